@@ -1,8 +1,9 @@
 //! The server's settings, as `server.toml` spells them. The command line lays its flags and variables over them.
 
+mod oidc;
 mod upkeep;
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,8 +12,9 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use url::Url;
 
+pub use self::oidc::Oidc;
+pub(crate) use self::oidc::is_private_channel;
 pub use self::upkeep::{Backups, Bucket};
-pub use crate::oidc::Oidc;
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -145,4 +147,15 @@ impl<'de> Deserialize<'de> for Days {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         NonZeroU16::deserialize(deserializer).map(Self).map_err(|_| D::Error::custom(Self::EXPECTED))
     }
+}
+
+/// Where a client on this machine reaches a server that is bound to this address.
+pub(crate) fn local_url(bound: SocketAddr) -> String {
+    let ip = match bound.ip() {
+        IpAddr::V4(ip) if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(ip) if ip.is_unspecified() => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    };
+    let scheme = if ip.is_loopback() { "http" } else { "https" };
+    format!("{scheme}://{}", SocketAddr::new(ip, bound.port()))
 }

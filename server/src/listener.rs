@@ -20,7 +20,7 @@ use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
 
 use crate::crowd::{Crowd, Pulse, Watched};
-use crate::http::Refusal;
+use crate::http::{Peer, Refusal};
 
 const TLS_HANDSHAKE: u8 = 0x16;
 /// How long a peer may take over its first byte, its handshake or a request's headers.
@@ -28,13 +28,6 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const PING_EVERY: Duration = Duration::from_secs(30);
 /// About the most that an HTTP/1 connection buffers.
 const BUFFER_BYTES: usize = 128 * 1024;
-
-/// Who is at the other end. Every request carries this as an extension.
-#[derive(Clone, Copy, Debug)]
-pub struct Peer {
-    pub address: SocketAddr,
-    pub tls: bool,
-}
 
 /// Never returns. Dropping it closes every connection.
 pub async fn serve(socket: TcpListener, tls: ServerConfig, router: Router, behind_proxy: bool) {

@@ -18,8 +18,8 @@ use serde_json::{Map, Value};
 use url::{Host, Url};
 
 use crate::Result;
-use crate::app::App;
 use crate::app::request::Request;
+use crate::app::{self, App};
 use crate::http::{Refusal, bearer, input};
 
 pub fn router(app: Arc<App>) -> Router {
@@ -69,7 +69,7 @@ struct Bearer {
 impl Backend for Bearer {
     async fn call(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value> {
         let request = Request { operation, token: self.token.clone(), idempotency_key: None, input: Ok(input.into()) };
-        let reply = self.app.call(request).await?;
+        let reply = app::call(&self.app, request).await?;
         serde_json::from_str(&reply).map_err(|error| Code::Internal.because(format!("Cannot read the reply: {error}.")))
     }
 }

@@ -1,7 +1,7 @@
 //! What happens when a CLI asks before it acts: a rule answers at once, or a card goes before a person.
 
 use belay_protocol::api::{ActorStatus, ApprovalState, MessageKind};
-use belay_protocol::ids::{ApprovalId, RunId};
+use belay_protocol::ids::ApprovalId;
 use belay_protocol::limits::clip;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::{ApprovalRequested, Decide};
@@ -112,11 +112,4 @@ pub fn decide(tx: &Tx, approval: &Approval, allow: bool, remark: Option<String>)
 
 fn send(tx: &Tx, run: &Run, decision: Decide) -> Result<()> {
     orders::send(tx, run, Action::Decide(Decide { run: run.id.to_string(), ..decision }))
-}
-
-/// Withdraws one of a run's requests by the CLI's id for it, or all of them.
-pub fn withdraw(tx: &Tx, run: RunId, request: Option<&str>) -> Result<()> {
-    let pending = approvals::pending_of(tx, run)?;
-    let mut wanted = pending.iter().filter(|approval| request.is_none_or(|request| request == approval.request));
-    wanted.try_for_each(|approval| approvals::close(tx, approval, ApprovalState::Withdrawn, None))
 }

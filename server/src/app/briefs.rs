@@ -1,24 +1,21 @@
-//! Everything that the server says to a model. A brief is made from what is true now, so that a launch which
-//! follows a crash says all that the lost one did.
+//! What a run is told of its work. A brief is made from what is true now, so that a launch which follows a crash
+//! says all that the lost one did.
 
 use std::fmt::Write;
 
-use belay_protocol::api::{ConversationKind, MessageKind, TaskState, WorkKind};
-use belay_protocol::limits::clip;
+use belay_protocol::api::{ConversationKind, TaskState, WorkKind};
 use belay_protocol::worker::Workspace;
 use belay_protocol::worker::workspace::Checkout;
 
-use super::check::SERVER_NAME;
 use super::memory::{self, reflection};
-use super::{automation, digest, planning, views};
+use super::quoting::{listed, quote, standings};
+use super::{automation, digest, places, planning};
 use crate::Result;
 use crate::contexts::agents::Agent;
 use crate::contexts::agents::inputs::{Input, InputState};
-use crate::contexts::agents::runs::Run;
 use crate::contexts::agents::work::Item;
 use crate::contexts::conversations::Conversation;
-use crate::contexts::conversations::messages::Message;
-use crate::contexts::environment::files::{self, File};
+use crate::contexts::environment::files;
 use crate::contexts::identity::actors;
 use crate::contexts::projects::task_lifecycle::Cause;
 use crate::contexts::projects::tasks::{self, Task};
@@ -26,8 +23,6 @@ use crate::contexts::projects::{self, changes, issues, settings};
 use crate::store::Db;
 
 const LISTED_FILES: u32 = 40;
-/// Of a summary, a reason or a description that is not the work's own.
-const QUOTE_BYTES: usize = 16 * 1024;
 
 pub fn instructions(agent: &Agent) -> String {
     let mut text = format!(
@@ -174,7 +169,7 @@ fn review(db: &Db, task: &Task) -> Result<String> {
 }
 
 fn talk_in(db: &Db, item: &Item, conversation: &Conversation, resumed: bool) -> Result<String> {
-    let (name, topic) = views::conversations::title(db, conversation, item.agent)?;
+    let (name, topic) = places::title(db, conversation, item.agent)?;
     let mut text = match conversation.kind {
         ConversationKind::Channel => format!("You are wanted in the channel #{name}."),
         ConversationKind::Dm => format!("You are in a direct conversation with {name}."),
@@ -191,47 +186,6 @@ fn talk_in(db: &Db, item: &Item, conversation: &Conversation, resumed: bool) -> 
     Ok(text)
 }
 
-fn quote(text: &mut String, lead: &str, words: Option<&str>) {
-    if let Some(words) = words.filter(|words| !words.trim().is_empty()) {
-        let _ = write!(text, "\n\n{lead}{}", shortened(words, QUOTE_BYTES));
-    }
-}
-
-pub fn shortened(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes { text.to_owned() } else { format!("{} […]", clip(text, bytes)) }
-}
-
-/// A message as a model reads it. Its text cannot close the tag, and so cannot pose as someone else's.
-pub fn message(db: &Db, message: &Message) -> Result<String> {
-    let author = actors::maybe_name(db, message.author)?.unwrap_or_else(|| SERVER_NAME.to_owned());
-    let kind = if message.kind == MessageKind::Text { String::new() } else { format!(" kind=\"{}\"", message.kind) };
-    let body = message.body.replace("</message", "<\\/message");
-    let files = listed(&files::of_message(db, message.id)?);
-    Ok(format!("<message from=\"{author}\"{kind}>\n{body}{files}\n</message>"))
-}
-
-/// A line for each file, and how to get one. Nothing if there are none.
-fn listed(files: &[File]) -> String {
-    let line = |file: &File| {
-        let name = file.name.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
-        format!("\n<file id=\"{}\" name=\"{name}\" bytes=\"{}\"/>", file.id, file.size)
-    };
-    let lines: String = files.iter().map(line).collect();
-    if lines.is_empty() { lines } else { lines + "\n(Fetch a file by its id, with `download_file`.)" }
-}
-
-/// An input that arrives in the middle of a run.
-pub fn interjection(input: &Input, run: &Run) -> String {
-    if input.conversation == run.conversation {
-        return input.text.clone();
-    }
-    format!(
-        "This comes from another conversation. Answer it with `post_message`, with `conversation` set to `{}`, \
-         and then go on with your work.\n\n{}",
-        input.conversation, input.text
-    )
-}
-
 pub fn reminder(item: &Item) -> String {
     let key = item.task_key.as_deref().unwrap_or_default();
     let calls = match item.kind {
@@ -242,20 +196,4 @@ pub fn reminder(item: &Item) -> String {
         "Your turn ended, but {key} is not finished. {calls} If you need an answer, call `request_input`. \
          Another turn with no such call fails this attempt."
     )
-}
-
-/// What an agent that waited for these tasks is woken with.
-pub fn results(tasks: &[Task]) -> String {
-    format!("The tasks that you waited for now stand like this.{}", standings(tasks))
-}
-
-fn standings(tasks: &[Task]) -> String {
-    let mut text = String::new();
-    let share = QUOTE_BYTES * 4 / tasks.len().max(4);
-    for task in tasks {
-        let _ = write!(text, "\n\n### {} is {}: {}", task.key(), task.state, task.title);
-        let words = if task.is_done() { &task.summary } else { &task.reason };
-        quote(&mut text, "", words.as_deref().map(|words| shortened(words, share)).as_deref());
-    }
-    text
 }

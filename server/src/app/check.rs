@@ -6,10 +6,12 @@ use belay_protocol::limits::{FILE_NAME_BYTES, LABELS, NAME_CHARS, TEXT_BYTES, TI
 
 use crate::Result;
 use crate::contexts::conversations::mentions::is_name_character;
-use crate::contexts::environment::blobs::is_hex;
+use crate::contexts::environment::blob_store::is_hex;
 
 /// The name under which the server itself writes.
 pub const SERVER_NAME: &str = "belay";
+
+pub const MODEL_CHARS: usize = 200;
 
 /// A name can stand in a path and after `@` or `#`.
 pub fn name(what: &str, name: &str) -> Result<String> {
@@ -52,11 +54,23 @@ pub fn title(title: &str) -> Result<String> {
     filled("title", line("title", title, TITLE_CHARS)?)
 }
 
-pub fn text(field: &str, text: String) -> Result<String> {
-    if text.len() > TEXT_BYTES {
-        return Err(Code::LimitExceeded.because(format!("`{field}` is over the limit of {} KiB.", TEXT_BYTES / 1024)));
+/// `most` is a whole number of KiB.
+pub fn bytes(field: &str, text: &str, most: usize) -> Result<()> {
+    if text.len() > most {
+        return Err(Code::LimitExceeded.because(format!("`{field}` is over the limit of {} KiB.", most / 1024)));
     }
-    Ok(text)
+    Ok(())
+}
+
+pub fn count<T>(field: &str, items: &[T], most: usize) -> Result<()> {
+    if items.len() > most {
+        return Err(Code::LimitExceeded.because(format!("`{field}` is over the limit of {most}.")));
+    }
+    Ok(())
+}
+
+pub fn text(field: &str, text: String) -> Result<String> {
+    bytes(field, &text, TEXT_BYTES).map(|()| text)
 }
 
 /// Blank text counts as none.
@@ -93,9 +107,7 @@ pub fn sha256(digits: &str) -> Result<String> {
 }
 
 pub fn labels(labels: &[String]) -> Result<Vec<String>> {
-    if labels.len() > LABELS {
-        return Err(Code::LimitExceeded.because(format!("`labels` is over the limit of {LABELS}.")));
-    }
+    count("labels", labels, LABELS)?;
     let labels = labels.iter().map(|label| filled("label", line("label", label, NAME_CHARS)?));
     let mut labels = labels.collect::<Result<Vec<_>>>()?;
     labels.sort();
@@ -108,4 +120,13 @@ pub fn within(field: &str, value: u32, most: u32) -> Result<u32> {
         return Err(Code::InvalidInput.because(format!("`{field}` must be from 1 to {most}, not {value}.")));
     }
     Ok(value)
+}
+
+/// A model's name becomes an argument of a CLI, where it must not read as an option.
+pub fn model(name: &str) -> Result<Option<String>> {
+    let name = line("model", name, MODEL_CHARS)?;
+    if name.starts_with('-') {
+        return Err(Code::InvalidInput.because("A model's name cannot start with `-`."));
+    }
+    Ok(Some(name).filter(|name| !name.is_empty()))
 }

@@ -3,31 +3,26 @@
 //! A consumer's writes and its cursor share a transaction, so it deals with each event exactly once. What must
 //! leave the process is written as a row here, and sent from there.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use belay_protocol::api::{ConsumerStatus, Nothing, Page};
 use belay_protocol::time::Time;
-use futures_util::future::join_all;
 
-use super::App;
-use super::caller::Caller;
+use super::{App, indexing, notifications};
 use crate::Result;
 use crate::contexts::observability::cursors::{self, Cursor};
 use crate::contexts::observability::events::{self, Stored};
 use crate::store::{Db, Tx, Urgency};
 
-const CONSUMERS: &[&Consumer] = &[
-    // One line each.
-    &super::indexing::CONSUMER,
-    &super::notifications::CONSUMER,
-];
+pub const CONSUMERS: &[&Consumer] = &[&SEARCH, &NOTIFICATIONS];
+
+/// It can afford to wait, because a search first brings it up to date.
+pub const SEARCH: Consumer = Consumer { name: "search", gather: Duration::from_secs(1), handle: indexing::index };
+const NOTIFICATIONS: Consumer =
+    Consumer { name: "notifications", gather: Duration::from_millis(500), handle: notifications::handle };
 
 /// One step holds the writer for about this long, and takes at most this many events.
 const STEP_TIME: Duration = Duration::from_millis(4);
 const STEP_EVENTS: u32 = 256;
-/// The pause when not even the failure could be stored.
-const AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 pub struct Consumer {
     pub name: &'static str,
@@ -41,38 +36,7 @@ pub(super) fn open_cursors(tx: &Tx) -> Result<()> {
     CONSUMERS.iter().try_for_each(|consumer| cursors::open(tx, consumer.name))
 }
 
-pub(super) fn list(db: &Db, _: &Caller, _: Nothing) -> Result<Page<ConsumerStatus>> {
-    let status = |cursor: Cursor| {
-        let (lag, behind_since) = (cursor.lag(db)?, cursor.behind_since(db)?);
-        Ok(ConsumerStatus { name: cursor.id, lag, behind_since, error: cursor.error, retry_at: cursor.retry_at })
-    };
-    Ok(Page { items: db.all("ORDER BY id", &[])?.into_iter().map(status).collect::<Result<_>>()?, next_cursor: None })
-}
-
 impl App {
-    /// Never returns. Drop it to stop it.
-    pub async fn run_consumers(self: Arc<Self>) {
-        join_all(CONSUMERS.iter().map(|consumer| self.follow(consumer))).await;
-    }
-
-    async fn follow(&self, consumer: &'static Consumer) {
-        let mut commits = self.store.subscribe(events::OUTBOX);
-        loop {
-            commits.mark_unchanged();
-            match self.catch_up(consumer, Urgency::Bulk).await {
-                Ok(None) => {
-                    let _ = commits.changed().await;
-                    tokio::time::sleep(consumer.gather).await;
-                }
-                Ok(Some(retry_at)) => tokio::time::sleep(retry_at.since(Time::now())).await,
-                Err(problem) => {
-                    tracing::error!(consumer = consumer.name, "cannot follow the events: {problem}");
-                    tokio::time::sleep(AFTER_FAILURE).await;
-                }
-            }
-        }
-    }
-
     /// Takes a consumer through the events that exist now. If it is backing off, says until when instead.
     pub(super) async fn catch_up(&self, consumer: &'static Consumer, urgency: Urgency) -> Result<Option<Time>> {
         let look = |db: &Db| Ok((db.get::<Cursor>(consumer.name)?, events::newest(db)?));
@@ -81,7 +45,7 @@ impl App {
             if let Some(retry_at) = cursor.retry_at.filter(|at| *at > Time::now()) {
                 return Ok(Some(retry_at));
             }
-            cursor = self.write(urgency, |tx| step(tx, consumer)).await?;
+            cursor = self.store.write(urgency, |tx| step(tx, consumer)).await?;
         }
         Ok(None)
     }

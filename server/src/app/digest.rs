@@ -3,7 +3,7 @@
 
 use belay_protocol::ids::ConversationId;
 
-use super::briefs::{self, shortened};
+use super::quoting::{self, shortened};
 use crate::Result;
 use crate::contexts::agents::inputs::Input;
 use crate::contexts::conversations::messages::Message;
@@ -21,7 +21,7 @@ const OLDER_BYTES: usize = 400;
 pub fn of(db: &Db, conversation: ConversationId, owed: &[Input]) -> Result<Option<String>> {
     let is_owed = |message: &Message| owed.iter().any(|input| input.message == Some(message.id));
     let shown =
-        |message: Message, bytes| briefs::message(db, &Message { body: shortened(&message.body, bytes), ..message });
+        |message: Message, bytes| quoting::message(db, &Message { body: shortened(&message.body, bytes), ..message });
 
     let (mut said, mut bytes, mut before) = (Vec::new(), 0, i64::MAX);
     let latest = "WHERE conversation = ? AND kind != 'command' ORDER BY seq DESC LIMIT ?";

@@ -8,11 +8,12 @@ use belay_protocol::limits::{TEXT_BYTES, clip};
 use belay_protocol::time::Time;
 use belay_protocol::worker::ended::How;
 use belay_protocol::worker::failure::Class;
-use belay_protocol::worker::{Failure, TurnEnded};
+use belay_protocol::worker::{Closed, Failure, TurnEnded};
 
 use super::spending::providers::{self, Refusal};
-use super::{access, briefs, orders, posting, reports, settle_without_dispatch, waking};
+use super::{access, briefs, orders, output, posting, waking};
 use crate::Result;
+use crate::backoff::doubled;
 use crate::contexts::agents::inputs::{self, InputState};
 use crate::contexts::agents::runs::{self, Run, RunState};
 use crate::contexts::agents::work::{self, Item};
@@ -37,7 +38,7 @@ const PROGRESS: Duration = Duration::from_secs(10 * 60);
 
 /// `first`, doubled for each further time.
 pub fn backoff(first: Duration, times: u32) -> Duration {
-    first.saturating_mul(2u32.saturating_pow(times.saturating_sub(1))).min(LONGEST_BACKOFF)
+    doubled(first, times.saturating_sub(1), LONGEST_BACKOFF)
 }
 
 pub fn fault(message: impl Into<String>) -> Failure {
@@ -111,7 +112,7 @@ pub fn exited(tx: &Tx, id: RunId, how: How) -> Result<()> {
         (RunState::Concluded, How::Succeeded(success)) if run.task.is_none() => last_words(tx, &run, &success.text)?,
         (RunState::Concluded | RunState::Stopping, _) => {}
     }
-    settle_without_dispatch(tx)?;
+    tx.settle_facts()?;
 
     let mut conversations: Vec<_> = inputs::with_run(tx, id)?.iter().map(|input| input.conversation).collect();
     conversations.push(run.conversation);
@@ -146,7 +147,7 @@ fn succeeded(tx: &Tx, run: &Run, text: String) -> Result<()> {
 fn failed(tx: &Tx, run: &Run, failure: &Failure) -> Result<()> {
     let item: Item = tx.get(run.item)?;
     let message = clip(&failure.message, 8 * 1024);
-    reports::note_failure(tx, run, message)?;
+    output::note_failure(tx, run, message)?;
     let setbacks = if tx.now.since(run.started_at) > PROGRESS { 1 } else { item.setbacks + 1 };
     let (most, pause) = match failure.class() {
         Class::Work => {
@@ -228,4 +229,10 @@ fn give_up(tx: &Tx, item: &Item, why: &str) -> Result<()> {
         WorkKind::Reflection => "reflect",
     };
     messages::notice(tx, item.conversation, format!("{} could not {what}. {why}", agent.name))
+}
+
+/// Ends a run without waiting for a report. Its item is queued again, unless its fate was already known.
+pub fn fence(tx: &Tx, run: RunId) -> Result<()> {
+    orders::stop(tx, run, WorkState::Queued)?;
+    exited(tx, run, How::Closed(Closed {}))
 }

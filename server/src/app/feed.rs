@@ -11,26 +11,19 @@ use tokio::sync::{broadcast, watch};
 
 use super::caller::Caller;
 use super::request::Request;
+use super::state::Transient;
 use super::{App, access};
 use crate::Result;
 use crate::contexts::identity::actors;
 use crate::contexts::observability::events::{self, Stored};
 use crate::store::Db;
 
-/// A client that falls further behind than this skips transient events.
-pub(super) const TRANSIENT_BACKLOG: usize = 256;
 /// How many stored events are looked at in one read.
 const SPAN: i64 = 1000;
 /// Each feed beyond the first few makes every feed rest this much longer between reads. So all of them together
 /// make a bounded number of reads a second, however many there are.
 const REST_PER_FEED: Duration = Duration::from_micros(500);
 const UNHURRIED_FEEDS: usize = 8;
-
-pub(super) struct Transient {
-    org: OrgId,
-    conversation: ConversationId,
-    record: EventRecord,
-}
 
 pub struct Feed {
     app: Arc<App>,

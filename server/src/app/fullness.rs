@@ -1,16 +1,15 @@
 //! Shows in activity how full a session's context is: once for each tenth that it crosses, either way.
 
-use belay_protocol::events::Event;
 use belay_protocol::time::Time;
 use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::{Activity, Context};
 
+use super::output;
 use crate::Result;
 use crate::contexts::agents::runs::Run;
 use crate::contexts::agents::sessions;
-use crate::contexts::identity::actors;
-use crate::contexts::observability::activity::{self, Source};
-use crate::store::{Scope, Tx};
+use crate::contexts::observability::activity;
+use crate::store::Tx;
 
 /// In place of a tenth, until the CLI has said how much the context can hold.
 const STEP_TOKENS: i64 = 50_000;
@@ -33,11 +32,7 @@ pub fn reported(tx: &Tx, run: &Run, at: Time, context: &Context) -> Result<()> {
     let Some(text) = sentence(used, size).filter(|_| step(used, size) != step(before.used, before.size)) else {
         return Ok(());
     };
-    let (task, conversation) = (run.task_key.clone(), run.conversation);
-    let source = Source { run: run.id, agent: run.agent, task: run.task, conversation };
-    let through =
-        activity::append(tx, &source, at, &Activity { kind: Kind::Status.into(), text, ..Activity::default() })?;
-    let event = Event::ActivityAdded { agent: actors::name(tx, run.agent)?, task, conversation, through };
-    tx.raise(run.org, Scope::Conversation(conversation), event);
-    Ok(())
+    let (source, entry) = (output::source(run), Activity { kind: Kind::Status.into(), text, ..Activity::default() });
+    let through = activity::append(tx, &source, at, &entry)?;
+    output::announce(tx, run.org, &source, run.task_key.clone(), through)
 }

@@ -1,16 +1,16 @@
 //! What keeps a queued item from starting. Dispatch starts only what passes [`closed`], and `waiting` shows its answer.
 //! Whatever opens a gate must also mark the agent's worker, so that dispatch looks again.
 
-use belay_protocol::api::{Lifecycle, Waiting, WaitingReason, WorkerStatus};
-use belay_protocol::ids::{ActorId, ConversationId};
-use belay_protocol::time::Time;
+use belay_protocol::api::{Lifecycle, Waiting, WaitingReason};
+use belay_protocol::ids::{ActorId, ConversationId, WorkerId};
 
+use super::reasons::{first_line, offline, retry, waiting};
 use super::spending::{budgets, pause, providers};
-use super::waiting::{first_line, waiting};
-use super::{access, disks, jobs};
+use super::{access, disks};
 use crate::Result;
 use crate::contexts::agents::work::Item;
 use crate::contexts::agents::{Agent, runs};
+use crate::contexts::environment::jobs;
 use crate::contexts::environment::workers::Worker;
 use crate::store::Db;
 
@@ -50,7 +50,7 @@ pub fn closed(db: &Db, viewer: ActorId, agent: &Agent, item: Option<&Item>) -> R
     if let Some(held) = item.and_then(held) {
         return Ok(Some(held));
     }
-    if let Some(in_use) = item.map(|item| jobs::folder_in_use(db, worker.id, &item.folder)).transpose()?.flatten() {
+    if let Some(in_use) = item.map(|item| folder_in_use(db, worker.id, &item.folder)).transpose()?.flatten() {
         return Ok(Some(in_use));
     }
     if let Some(run) = runs::live_of(db, agent.id)? {
@@ -60,36 +60,31 @@ pub fn closed(db: &Db, viewer: ActorId, agent: &Agent, item: Option<&Item>) -> R
 }
 
 pub fn full(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
-    if jobs::slots_taken(db, worker.id)? < worker.slots {
+    if slots_taken(db, worker.id)? < worker.slots {
         return Ok(None);
     }
     let detail = format!("All {} slots of the worker {} are taken.", worker.slots, worker.name);
     Ok(waiting(WaitingReason::NoFreeSlot, Some(&worker.name), detail))
 }
 
+/// Runs and jobs share a worker's slots.
+fn slots_taken(db: &Db, worker: WorkerId) -> Result<u32> {
+    Ok(runs::count_live_on(db, worker)? + jobs::live_on(db, worker)?.len() as u32)
+}
+
+pub fn folder_in_use(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Waiting>> {
+    if runs::in_folder(db, worker, folder)?.is_none() && jobs::live_in(db, worker, folder)?.is_none() {
+        return Ok(None);
+    }
+    Ok(waiting(WaitingReason::PreviousRun, None, "An earlier run in its folder has not exited yet.".to_owned()))
+}
+
 pub fn worker_of(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
     agent.worker.map(|worker| db.get(worker)).transpose()
 }
 
-pub fn offline(worker: &Worker) -> Option<Waiting> {
-    if worker.status == WorkerStatus::Online {
-        return None;
-    }
-    waiting(WaitingReason::WorkerOffline, Some(&worker.name), format!("The worker {} is offline.", worker.name))
-}
-
-pub fn chain_spent() -> Option<Waiting> {
-    let detail = "Agents have woken each other as often as they may. A person can let them go on.";
-    waiting(WaitingReason::ChainSpent, None, detail.to_owned())
-}
-
 fn held(item: &Item) -> Option<Waiting> {
     retry(item.hold?, item.hold_until?)
-}
-
-pub fn retry(reason: WaitingReason, until: Time) -> Option<Waiting> {
-    let detail = until.timestamp().strftime("It is tried again at %H:%M:%S UTC.").to_string();
-    Some(Waiting { reason, detail, on: None, until: Some(until) })
 }
 
 fn behind(

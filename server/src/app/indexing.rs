@@ -1,11 +1,8 @@
 //! Feeds the search index from the outbox. It indexes what is true now, whatever the event said.
 
-use std::time::Duration;
-
 use belay_protocol::api::HitKind;
 use belay_protocol::events::Event;
 
-use super::consumers::Consumer;
 use crate::Result;
 use crate::contexts::conversations::messages::Message;
 use crate::contexts::environment::files;
@@ -14,10 +11,7 @@ use crate::contexts::observability::search::{self, Subject};
 use crate::contexts::projects::{issues, tasks};
 use crate::store::{Db, Tx};
 
-/// It can afford to wait, because a search first brings it up to date.
-pub const CONSUMER: Consumer = Consumer { name: "search", gather: Duration::from_secs(1), handle: index };
-
-fn index(tx: &Tx, event: &Stored) -> Result<()> {
+pub fn index(tx: &Tx, event: &Stored) -> Result<()> {
     let subject = |kind, id, conversation| Subject { org: event.org, kind, id, conversation };
     match &event.data.0 {
         Event::TaskCreated { task } | Event::TaskUpdated { task } => {

@@ -9,9 +9,9 @@ use belay_protocol::worker::command::Action;
 
 use super::{orders, posting};
 use crate::Result;
-use crate::contexts::agents::Agent;
 use crate::contexts::agents::inputs::{self, InputState};
-use crate::contexts::agents::runs;
+use crate::contexts::agents::{Agent, runs};
+use crate::contexts::approvals;
 use crate::contexts::conversations::messages::{self, Parsed};
 use crate::contexts::environment::workers::Worker;
 use crate::contexts::schedules::timers::{self, Timer};
@@ -52,7 +52,7 @@ pub fn interrupt(tx: &Tx, person: &str, agent: &Agent) -> Result<()> {
         return orders::stop(tx, run.id, fate);
     }
     orders::conclude(tx, run.id, fate)?;
-    super::approving::withdraw(tx, run.id, None)?;
+    approvals::withdraw(tx, run.id, None)?;
     timers::set(tx, Timer::ForceExit(run.id), tx.now + PATIENCE)?;
     orders::send(tx, &run, Action::Interrupt(Interrupt { run: run.id.to_string() }))
 }

@@ -5,19 +5,21 @@ use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::{ActorId, ConversationId, FileId, MessageId, OrgId, ProjectId};
 use belay_protocol::limits::{ATTACHMENTS, clip};
 
-use super::access;
 use super::caller::Caller;
+use super::{access, check};
 use crate::Result;
 use crate::contexts::agents::Agent;
 use crate::contexts::conversations::messages::Message;
 use crate::contexts::conversations::{self, Conversation};
 use crate::contexts::environment::files::File;
 use crate::contexts::environment::workers::{self, Worker};
+use crate::contexts::identity::accounts::Account;
 use crate::contexts::identity::actors::{self, Actor};
+use crate::contexts::identity::{members, orgs};
 use crate::contexts::projects::issues::{self, Issue};
 use crate::contexts::projects::tasks::{self, Task};
 use crate::contexts::projects::{self, Project};
-use crate::store::Db;
+use crate::store::{Db, Filter};
 
 pub fn missing(what: &str, name: &str) -> Problem {
     Code::NotFound.because(format!("There is no {what} `{}`.", clip(name, 200)))
@@ -161,9 +163,31 @@ pub fn file(db: &Db, caller: &Caller, id: FileId) -> Result<File> {
 
 /// Each of these files once, in the order given.
 pub fn attachments(db: &Db, caller: &Caller, ids: &[FileId]) -> Result<Vec<File>> {
-    if ids.len() > ATTACHMENTS {
-        return Err(Code::LimitExceeded.because(format!("`attachments` is over the limit of {ATTACHMENTS}.")));
-    }
+    check::count("attachments", ids, ATTACHMENTS)?;
     let firsts = ids.iter().enumerate().filter(|(index, id)| !ids[..*index].contains(id));
     firsts.map(|(_, id)| file(db, caller, *id)).collect()
+}
+
+/// Who an account is in the named organization, or else in its first.
+pub fn member_in(db: &Db, account: &Account, organization: Option<&str>) -> Result<Actor> {
+    let wanted = organization.map(|name| orgs::by_name(db, name)).transpose()?.flatten().map(|org| org.id);
+    let found = members::of(db, account.id)?.into_iter().find(|it| organization.is_none() || Some(it.org) == wanted);
+    found.ok_or_else(|| missing(&format!("organization of {} named", account.name), organization.unwrap_or("")))
+}
+
+/// Someone whom the caller may give a part in a task of this project. An empty name is nobody.
+pub fn participant(db: &Db, caller: &Caller, project: ProjectId, name: Option<&str>) -> Result<Option<Actor>> {
+    let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
+    let actor = active_actor(db, caller, name)?;
+    access::must_direct_if_agent(db, &caller.actor, Some(actor.id))?;
+    if !access::sees_project(db, actor.id, project)? {
+        let project = projects::name(db, project)?;
+        return Err(Code::Conflict.because(format!("{} is not a member of the private project {project}.", actor.name)));
+    }
+    Ok(Some(actor))
+}
+
+/// The attention items in the caller's inbox.
+pub fn inbox(caller: &Caller) -> Filter {
+    Filter::with_first(caller.id()).and_with("org = ?v", caller.org()).and(&access::attention_visible())
 }

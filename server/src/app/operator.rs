@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use anyhow::Context;
-use belay_protocol::api::{AttentionKind, Role};
+use belay_protocol::api::Role;
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 
-use super::handlers::member_in;
-use super::{lookup, settle, setup};
-use crate::contexts::attention::{self, Item};
+use super::lookup::{self, member_in};
+use super::{policies, setup};
 use crate::contexts::identity::actors::Actor;
 use crate::contexts::identity::orgs::{self, Org};
 use crate::contexts::identity::{accounts, identities, links, members, tokens};
@@ -61,20 +60,13 @@ pub async fn recover(data_dir: &Path, whom: Whom) -> anyhow::Result<Entry> {
     .await
 }
 
-/// Opens or closes the item about a trouble of the server itself. It is for the oldest owner of the first organization.
-pub(super) fn keep_item(tx: &Tx, kind: AttentionKind, summary: Option<String>) -> Result<()> {
-    let (owner, server) = (find(tx, &Whom::default())?, uuid::Uuid::nil());
-    let item = summary.map(|it| Item { person: Some(owner.id), ..Item::new(tx, owner.org, kind, server, &it) });
-    attention::keep(tx, kind, server, item)
-}
-
 async fn change(data_dir: &Path, work: impl FnOnce(&Tx) -> Result<Entry> + Send + 'static) -> anyhow::Result<Entry> {
-    let store = Store::attach(&data_folder::database(data_dir))
+    let store = Store::attach(&data_folder::database(data_dir), policies::REACTIONS)
         .with_context(|| format!("cannot open a server's database in {}", data_dir.display()))?;
-    Ok(store.write(Urgency::Command, |tx| work(tx).and_then(|entry| settle(tx).map(|()| entry))).await?)
+    Ok(store.write(Urgency::Command, work).await?)
 }
 
-fn find(db: &Db, whom: &Whom) -> Result<Actor> {
+pub(super) fn find(db: &Db, whom: &Whom) -> Result<Actor> {
     let organization = whom.organization.as_deref();
     if let Some(name) = &whom.name {
         let account = accounts::by_name(db, name)?.ok_or_else(|| lookup::missing("person", name))?;

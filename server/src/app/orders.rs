@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use belay_protocol::api::WorkState;
 use belay_protocol::ids::{InputId, RunId};
+use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::{self as wire};
 
+use super::quoting;
 use crate::Result;
+use crate::contexts::agents::Agent;
 use crate::contexts::agents::inputs::{self, Input};
 use crate::contexts::agents::runs::{self, Change, Run, RunState};
 use crate::contexts::agents::work::{self, Item};
+use crate::contexts::approvals;
 use crate::contexts::environment::commands;
 use crate::contexts::schedules::timers::{self, Timer};
 use crate::store::Tx;
@@ -30,7 +33,7 @@ pub fn tell(tx: &Tx, run: &Run, id: InputId, text: String) -> Result<()> {
 
 pub fn deliver(tx: &Tx, run: &Run, input: &Input) -> Result<()> {
     inputs::hand_to(tx, input.id, run.id, input.id)?;
-    tell(tx, run, input.id, super::briefs::interjection(input, run))
+    tell(tx, run, input.id, quoting::interjection(input, run))
 }
 
 /// Settles a run's fate, and lets its CLI end the turn in its own time.
@@ -54,7 +57,7 @@ pub fn finish(tx: &Tx, run: &Run) -> Result<()> {
 pub fn stop(tx: &Tx, run: RunId, fate: WorkState) -> Result<()> {
     match runs::apply(tx, run, Change::Stop(fate))? {
         Some(run) => {
-            super::approving::withdraw(tx, run.id, None)?;
+            approvals::withdraw(tx, run.id, None)?;
             send(tx, &run, Action::StopRun(wire::StopRun { run: run.id.to_string() }))
         }
         None => Ok(()),
@@ -75,4 +78,13 @@ pub fn abandon(tx: &Tx, item: &Item) -> Result<()> {
         inputs::advance(tx, input, inputs::InputState::Dropped)?;
     }
     withdraw(tx, item, WorkState::Canceled)
+}
+
+pub fn start_order(agent: &Agent) -> wire::StartAgent {
+    wire::StartAgent {
+        agent: agent.id.to_string(),
+        name: agent.name.clone(),
+        runtime: agent.runtime.clone(),
+        generation: agent.generation.cast_unsigned(),
+    }
 }

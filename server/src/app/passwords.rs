@@ -56,7 +56,7 @@ impl App {
         let _place = CHECKING.try_acquire().map_err(busy)?;
 
         let (keys, name) = (self.keys.clone(), name.trim().to_owned());
-        let counted = self.write(Urgency::Command, move |tx| {
+        let counted = self.store.write(Urgency::Command, move |tx| {
             throttle::count(tx, &keys, &name)?;
             accounts::by_name(tx, &name)
         });
@@ -73,7 +73,7 @@ impl App {
         let account = account.filter(|_| right).ok_or_else(wrong)?;
 
         let (keys, name) = (self.keys.clone(), account.name.clone());
-        self.write(Urgency::Command, move |tx| throttle::clear(tx, &keys, &name)).await?;
+        self.store.write(Urgency::Command, move |tx| throttle::clear(tx, &keys, &name)).await?;
         Ok(Proof(account))
     }
 }

@@ -8,11 +8,10 @@ use std::time::Duration;
 use belay_protocol::api::{Lifecycle, WorkKind, WorkState, WorkerStatus};
 use belay_protocol::ids::{ActorId, OrgId, WorkerId};
 use belay_protocol::time::Time;
+use belay_protocol::worker::StopAgent;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::ended::How;
-use belay_protocol::worker::{Closed, StopAgent};
 
-use super::{access, endings, orders};
+use super::{access, endings};
 use crate::Result;
 use crate::contexts::agents::work::Item;
 use crate::contexts::agents::{self, Agent, Change, runs};
@@ -50,7 +49,7 @@ pub fn elsewhere(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
 
 /// Moves an agent and starts it. Its run is ended here and now, and its old worker stops it when it can.
 pub fn relocate(tx: &Tx, agent: &Agent, to: WorkerId) -> Result<()> {
-    fence(tx, agent)?;
+    runs::live_of(tx, agent.id)?.map_or(Ok(()), |run| endings::fence(tx, run.id))?;
     if let Some(old) = agent.worker.map(|old| tx.get::<Worker>(old)).transpose()?
         && old.status != WorkerStatus::Revoked
     {
@@ -59,13 +58,6 @@ pub fn relocate(tx: &Tx, agent: &Agent, to: WorkerId) -> Result<()> {
         commands::append(tx, old.id, agent.id.0, None, Action::StopAgent(stop))?;
     }
     agents::apply(tx, agent.id, Change::Move(to))
-}
-
-/// Ends an agent's run without waiting for a report. Its item is queued again, unless its fate was already known.
-pub fn fence(tx: &Tx, agent: &Agent) -> Result<()> {
-    let Some(run) = runs::live_of(tx, agent.id)? else { return Ok(()) };
-    orders::stop(tx, run.id, WorkState::Queued)?;
-    endings::exited(tx, run.id, How::Closed(Closed {}))
 }
 
 /// Moves what may move off a worker that is offline or draining. Returns when to look again.
@@ -96,7 +88,7 @@ pub fn fail_over(tx: &Tx, agent: &Agent, worker: &Worker, items: &[Item]) -> Res
         // With nowhere to go it stays, and is looked at again when a worker comes.
         Some(due) if due <= tx.now => {
             if let Some(to) = elsewhere(tx, agent)? {
-                super::settle_without_dispatch(tx)?;
+                tx.settle_facts()?;
                 if let Some(agent) = agents::find(tx, agent.id)?.filter(|now| now.worker == Some(worker.id)) {
                     relocate(tx, &agent, to.id)?;
                 }

@@ -3,7 +3,7 @@
 use belay_protocol::api::{TaskLinks, TaskState, Waiting, WaitingReason};
 use belay_protocol::ids::TaskId;
 
-use super::waiting::waiting;
+use super::reasons::{self, waiting};
 use crate::Result;
 use crate::contexts::projects::links::{self, Link};
 use crate::contexts::projects::tasks::{self, Task};
@@ -77,7 +77,7 @@ pub fn holdback(db: &Db, task: &Task) -> Result<Option<Waiting>> {
         return Ok(None);
     }
     let by_links = if links::any(db, task.id)? { held_by_links(db, task)? } else { None };
-    Ok(by_links.or_else(|| task.chain_held.then(super::gates::chain_spent).flatten()))
+    Ok(by_links.or_else(|| task.chain_held.then(reasons::chain_spent).flatten()))
 }
 
 fn held_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {

@@ -4,7 +4,7 @@
 use belay_protocol::api::{TaskState, Waiting, WaitingReason};
 use belay_protocol::ids::{TaskId, TeamId, WorkerId};
 
-use super::waiting::waiting;
+use super::reasons::waiting;
 use super::{access, gates};
 use crate::Result;
 use crate::contexts::agents::teams::{self, Team};

@@ -10,32 +10,35 @@ use futures_util::future::BoxFuture;
 use super::App;
 use super::caller::Caller;
 use super::request::{Reply, Request, reply};
-use crate::keys::Keys;
+use crate::Result;
 use crate::store::{Db, Tx};
-use crate::{Config, Result};
 
 type Handler = Box<dyn Fn(Arc<App>, Request) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
-type Command = Arc<dyn Fn(&Tx, &Caller, &Request) -> Result<Reply> + Send + Sync>;
+type Command = Arc<dyn Fn(&App, &Tx, &Caller, &Request) -> Result<Reply> + Send + Sync>;
 type Query = Arc<dyn Fn(&Db, &Caller, &Request) -> Result<Reply> + Send + Sync>;
 
+#[derive(Default)]
 pub struct Registry {
-    pub config: Arc<Config>,
-    /// For the handlers that sign or seal.
-    pub keys: Arc<Keys>,
     handlers: HashMap<&'static str, Handler>,
 }
 
 impl Registry {
-    pub fn new(config: Arc<Config>, keys: Arc<Keys>) -> Self {
-        Self { config, keys, handlers: HashMap::new() }
-    }
-
     /// An operation that is one transaction on the writer.
     pub fn command<O: Operation>(
         &mut self,
         handler: impl Fn(&Tx, &Caller, O::Input) -> Result<O::Output> + Send + Sync + 'static,
     ) {
-        let erased = move |tx: &Tx, caller: &Caller, request: &Request| reply(&handler(tx, caller, request.parse()?)?);
+        self.command_with_app::<O>(move |_, tx, caller, input| handler(tx, caller, input));
+    }
+
+    /// As [`Self::command`], for a handler that needs the server's keys or settings.
+    pub fn command_with_app<O: Operation>(
+        &mut self,
+        handler: impl Fn(&App, &Tx, &Caller, O::Input) -> Result<O::Output> + Send + Sync + 'static,
+    ) {
+        let erased = move |app: &App, tx: &Tx, caller: &Caller, request: &Request| {
+            reply(&handler(app, tx, caller, request.parse()?)?)
+        };
         self.add_command(O::DECLARATION.name, Arc::new(erased));
     }
 
@@ -50,8 +53,10 @@ impl Registry {
 
     fn add_command(&mut self, name: &'static str, command: Command) {
         self.add(name, move |app, request| {
-            let command = command.clone();
-            Box::pin(async move { app.command(request, move |tx, caller, request| command(tx, caller, request)).await })
+            let (command, own) = (command.clone(), app.clone());
+            Box::pin(async move {
+                app.command(request, move |tx, caller, request| command(&own, tx, caller, request)).await
+            })
         });
     }
 
@@ -62,7 +67,7 @@ impl Registry {
         });
     }
 
-    /// [`Self::add`], for an `async fn`.
+    /// An operation of several steps, which admits its caller through [`App::query`] or [`App::command`].
     pub fn steps<O: Operation, F: Future<Output = Result<Reply>> + Send + 'static>(
         &mut self,
         handler: fn(Arc<App>, Request) -> F,
@@ -70,8 +75,7 @@ impl Registry {
         self.add(O::DECLARATION.name, move |app, request| Box::pin(handler(app, request)));
     }
 
-    /// An operation of several steps, which admits its caller through [`App::query`] or [`App::command`].
-    pub fn add(
+    fn add(
         &mut self,
         name: &'static str,
         handler: impl Fn(Arc<App>, Request) -> BoxFuture<'static, Result<Reply>> + Send + Sync + 'static,

@@ -1,16 +1,18 @@
 //! One call of an operation, whatever carried it: admission, the input's type, and idempotency.
 
-use std::sync::Arc;
-
-use belay_protocol::api::Declaration;
+use belay_protocol::api::{Callers, Declaration};
 use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::ActorId;
+use belay_protocol::limits::SMALL_REQUEST_BYTES;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::App;
 use super::caller::{self, Caller};
+use super::room::Room;
 use crate::Result;
 use crate::contexts::identity::idempotency::{self, Remembered};
 use crate::keys::Keys;
@@ -26,6 +28,19 @@ pub struct Request {
     /// The fields of the path, the query and the body, as one object. A transport that could not read them
     /// passes its complaint on, so that a caller who is not admitted hears of that first.
     pub input: Result<Value>,
+}
+
+/// The bytes that come with a request.
+pub struct Body {
+    /// How many the client has announced.
+    pub length: Option<u64>,
+    pub bytes: BoxStream<'static, Result<Bytes>>,
+}
+
+/// A long text that is sent as it is.
+pub enum Content {
+    Text(String),
+    File(tokio::fs::File),
 }
 
 /// An operation's output, as JSON text.
@@ -52,15 +67,15 @@ pub fn reply(output: &impl Serialize) -> Result<Reply> {
 }
 
 impl App {
-    /// Runs an operation that exchanges JSON.
-    pub async fn call(self: &Arc<Self>, request: Request) -> Result<Reply> {
-        let handler = self.registry.handler(request.operation)?;
-        let name = request.operation.name;
-        handler(self.clone(), request).await.inspect_err(|problem| {
-            if problem.status >= 500 {
-                tracing::error!(operation = name, "{problem}");
-            }
-        })
+    /// Admits the caller of a request that has turned out to be large, and waits for their turn.
+    pub async fn room_for(&self, operation: &'static Declaration, token: Option<String>) -> Result<Room> {
+        if operation.callers == Callers::Anyone {
+            let detail = format!("A request that needs no token is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
+            return Err(Code::LimitExceeded.because(detail));
+        }
+        let keys = self.keys.clone();
+        let caller = self.store.read(move |db| Ok(caller::admit(db, &keys, token.as_deref(), operation)?.id())).await?;
+        Ok(self.rooms.enter(caller.0).await)
     }
 
     /// Admits the caller, and reads on their behalf.
@@ -82,14 +97,17 @@ impl App {
         change: impl FnOnce(&Tx, &Caller, &Request) -> Result<Reply> + Send + 'static,
     ) -> Result<Reply> {
         let keys = self.keys.clone();
-        self.write(Urgency::Command, move |tx| {
-            let caller = caller::admit(tx, &keys, request.token.as_deref(), request.operation)?;
-            if let (Some(run), Ok(input)) = (&caller.run, &mut request.input) {
-                super::credentials::mask_input(tx, &keys, run, input)?;
-            }
-            once(tx, &keys, caller.id(), &request, || tx.acting_as(Some(caller.id()), || change(tx, &caller, &request)))
-        })
-        .await
+        self.store
+            .write(Urgency::Command, move |tx| {
+                let caller = caller::admit(tx, &keys, request.token.as_deref(), request.operation)?;
+                if let (Some(run), Ok(input)) = (&caller.run, &mut request.input) {
+                    super::credentials::mask_input(tx, &keys, run, input)?;
+                }
+                once(tx, &keys, caller.id(), &request, || {
+                    tx.acting_as(Some(caller.id()), || change(tx, &caller, &request))
+                })
+            })
+            .await
     }
 }
 

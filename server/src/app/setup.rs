@@ -23,20 +23,21 @@ impl App {
         &self,
         save_owner_token: impl FnOnce(&str) -> std::io::Result<()> + Send + 'static,
     ) -> Result<()> {
-        self.write(Urgency::Command, |tx| {
-            events::begin_epoch(tx)?;
-            super::consumers::open_cursors(tx)?;
-            if orgs::first(tx)?.is_none() {
-                let account = accounts::create(tx, "owner".to_owned(), None)?;
-                issue_owner_token(tx, &found_organization(tx, DEFAULT.to_owned(), &account)?, save_owner_token)?;
-            }
-            // No stream outlives the process.
-            for worker in workers::online(tx)? {
-                worker.stream.map_or(Ok(()), |stream| workers::apply(tx, worker.id, Change::Disconnect(stream)))?;
-            }
-            timers::set(tx, Timer::Prune, tx.now)
-        })
-        .await
+        self.store
+            .write(Urgency::Command, |tx| {
+                events::begin_epoch(tx)?;
+                super::consumers::open_cursors(tx)?;
+                if orgs::first(tx)?.is_none() {
+                    let account = accounts::create(tx, "owner".to_owned(), None)?;
+                    issue_owner_token(tx, &found_organization(tx, DEFAULT.to_owned(), &account)?, save_owner_token)?;
+                }
+                // No stream outlives the process.
+                for worker in workers::online(tx)? {
+                    worker.stream.map_or(Ok(()), |stream| workers::apply(tx, worker.id, Change::Disconnect(stream)))?;
+                }
+                timers::set(tx, Timer::Prune, tx.now)
+            })
+            .await
     }
 }
 

@@ -21,11 +21,7 @@ const ADDRESS_CHARS: usize = 2000;
 
 /// Blank text counts as none.
 pub fn command(field: &str, text: &str) -> Result<Option<String>> {
-    if text.len() > COMMAND_BYTES {
-        return Err(
-            Code::LimitExceeded.because(format!("`{field}` is over the limit of {} KiB.", COMMAND_BYTES / 1024))
-        );
-    }
+    check::bytes(field, text, COMMAND_BYTES)?;
     if text.contains('\0') {
         return Err(Code::InvalidInput.because(format!("`{field}` holds a NUL character.")));
     }

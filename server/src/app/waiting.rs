@@ -3,6 +3,7 @@
 use belay_protocol::api::{TaskState, Waiting, WaitingReason, WorkState};
 use belay_protocol::ids::ActorId;
 
+use super::reasons::{self, first_line, waiting};
 use super::{access, gates, jobs, planning, pools};
 use crate::Result;
 use crate::contexts::agents::work::{self, Item};
@@ -12,10 +13,6 @@ use crate::contexts::conversations::questions;
 use crate::contexts::identity::actors;
 use crate::contexts::projects::tasks::Task;
 use crate::store::Db;
-
-pub(super) fn waiting(reason: WaitingReason, on: Option<&str>, detail: String) -> Option<Waiting> {
-    Some(Waiting { reason, detail, on: on.map(str::to_owned), until: None })
-}
 
 pub fn of_task(db: &Db, viewer: ActorId, task: &Task) -> Result<Option<Waiting>> {
     use WaitingReason::*;
@@ -49,10 +46,6 @@ pub fn of_task(db: &Db, viewer: ActorId, task: &Task) -> Result<Option<Waiting>>
     }
 }
 
-pub(super) fn first_line(text: &Option<String>) -> &str {
-    belay_protocol::limits::clip(text.as_deref().unwrap_or_default().trim().lines().next().unwrap_or_default(), 300)
-}
-
 pub fn of_item(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiting>> {
     let agent: Agent = db.get(item.agent)?;
     match item.state {
@@ -74,7 +67,7 @@ pub fn active(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
             None,
             format!("It waits for a person to approve its use of {tool}."),
         ),
-        None => gates::worker_of(db, agent)?.as_ref().and_then(gates::offline),
+        None => gates::worker_of(db, agent)?.as_ref().and_then(reasons::offline),
     })
 }
 

@@ -3,7 +3,8 @@
 use belay_protocol::api::{ConversationKind, Lifecycle, TaskState, WakeEffect, WorkKind, WorkState};
 use belay_protocol::ids::{ActorId, ChainId, ConversationId, InputId, MessageId, WorkItemId};
 
-use super::{access, briefs, orders};
+use super::places::{self, task_of};
+use super::{access, orders, quoting};
 use crate::Result;
 use crate::contexts::agents::inputs::{self, Input, InputState};
 use crate::contexts::agents::runs::{self, Run, RunState};
@@ -23,7 +24,7 @@ pub fn audience(db: &Db, author: &Actor, conversation: &Conversation, parsed: &m
     let task = task_of(db, conversation)?;
     let mut named = parsed.mentions.clone();
     if conversation.kind == ConversationKind::Dm {
-        named.extend(conversations::members(db, conversation.id)?);
+        named.extend(conversations::members::of(db, conversation.id)?);
     }
     if !author.is_agent() {
         // A person needs no mention to reach the agents whose thread it is. In a channel, talk that does not name
@@ -60,13 +61,6 @@ pub fn audience(db: &Db, author: &Actor, conversation: &Conversation, parsed: &m
         }
     }
     Ok(audience)
-}
-
-pub fn task_of(db: &Db, conversation: &Conversation) -> Result<Option<Task>> {
-    match conversation.kind {
-        ConversationKind::Task => tasks::by_key(db, conversation.org, &conversation.name),
-        _ => Ok(None),
-    }
 }
 
 fn follows_up(author: &Actor, task: Option<&Task>, agent: ActorId) -> bool {
@@ -109,7 +103,7 @@ pub fn wake(
         return Ok(());
     }
     let chain = chain_of_actor(tx, conversation)?;
-    let text = briefs::message(tx, message)?;
+    let text = quoting::message(tx, message)?;
     for (agent, _) in audience {
         let paid = !author.is_agent() || chains::spend(tx, chain, conversation.id)?;
         let state = if paid { InputState::Queued } else { InputState::Held };
@@ -119,7 +113,7 @@ pub fn wake(
             // Its policy queues the work that takes the message along.
             let kept = task.reason.filter(|_| task.state == TaskState::Blocked);
             tasks::apply(tx, task.id, Change::FollowUp, kept)?;
-            super::settle_without_dispatch(tx)?;
+            tx.settle_facts()?;
         }
         if !author.is_agent() {
             for item in work::unfinished_in(tx, conversation.id)?.iter().filter(|item| item.agent == agent.id) {
@@ -197,11 +191,7 @@ pub fn turn_for(db: &Db, input: &Input) -> Result<Option<Run>> {
 /// The item for an agent's turn in a conversation, not yet queued.
 pub fn talk_item(tx: &Tx, agent: ActorId, place: &Conversation, chain: ChainId) -> Result<Item> {
     let (org, conversation) = (place.org, place.id);
-    // The assignee talks about its task in the task's own folder, where its session is.
-    let folder = match task_of(tx, place)? {
-        Some(task) if task.assignee == Some(agent) => task_folder(&task),
-        _ => format!("talk-{}-{}", short(conversation.0), short(agent.0)),
-    };
+    let folder = places::talk_folder(tx, agent, place)?;
     Ok(Item {
         id: WorkItemId::random(),
         org,
@@ -219,14 +209,4 @@ pub fn talk_item(tx: &Tx, agent: ActorId, place: &Conversation, chain: ChainId) 
         setbacks: 0,
         created_at: tx.now,
     })
-}
-
-/// The key is for people. The id keeps it apart from a task with the same key on a restored server.
-pub fn task_folder(task: &Task) -> String {
-    format!("{}-{}", task.key(), short(task.id.0))
-}
-
-/// The random end of an id.
-fn short(id: uuid::Uuid) -> String {
-    hex::encode(&id.as_bytes()[10..])
 }

@@ -14,7 +14,7 @@ use super::{
     DATABASE, FORMAT, HEADER, Header, KEYS, Metered, SECRET_KEY, SUMS, Summary, Watcher, blob_name, blobs_of, blocking,
     must_be_sound, schema_of, secret_key_in, sync_folder,
 };
-use crate::contexts::environment::blobs::is_hex;
+use crate::contexts::environment::blob_store::is_hex;
 use crate::data_folder::{self, DataFolder};
 use crate::store;
 

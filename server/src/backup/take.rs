@@ -18,7 +18,7 @@ use super::{
     DATABASE, FORMAT, HEADER, Header, KEYS, Metered, SUMS, Stage, Summary, Watcher, blob_name, blobs_of, blocking,
     must_be_sound, read_only, schema_of, secret_key_in, sync_folder,
 };
-use crate::contexts::environment::blobs::sha256_of;
+use crate::contexts::environment::blob_store::sha256_of;
 use crate::contexts::environment::bucket::Bucket;
 use crate::{Config, data_folder, store};
 

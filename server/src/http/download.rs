@@ -16,10 +16,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 
-use super::{Refusal, header};
+use super::headers::header;
+use super::replies::Refusal;
 use crate::Result;
-use crate::app::request::Request;
-use crate::app::{self, App, Content};
+use crate::app::request::{Content, Request};
+use crate::app::{self, App};
 use crate::program::Program;
 
 const CHUNK_BYTES: usize = 256 * 1024;

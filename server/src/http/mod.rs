@@ -2,7 +2,9 @@
 
 mod download;
 mod events;
+mod headers;
 pub mod input;
+mod replies;
 mod session;
 mod upload;
 mod watching;
@@ -11,15 +13,19 @@ use std::sync::{Arc, LazyLock};
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::http::Uri;
+use axum::response::Response;
 use axum::routing::{MethodFilter, any, get, on};
 use belay_protocol::api::{self, Declaration, Exchange, Method, Operation};
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 
+use self::headers::header;
+use self::replies::json;
 use crate::Result;
 use crate::app::{self, App};
+
+pub use self::headers::{Peer, bearer};
+pub use self::replies::Refusal;
 
 pub fn router(app: Arc<App>) -> Router {
     static OPENAPI: LazyLock<String> = LazyLock::new(|| belay_protocol::openapi::document().to_string());
@@ -84,21 +90,8 @@ async fn serve(app: Arc<App>, operation: &'static Declaration, request: Request)
             let github = app::GithubHeaders { signature, delivery, event };
             app::fire_trigger(&app, request, github, upload::body(&parts.headers, bytes)).await.map(json)
         }
-        _ => cookie.respond(operation, app.call(request).await?),
+        _ => cookie.respond(operation, app::call(&app, request).await?),
     }
-}
-
-fn header(headers: &HeaderMap, name: &str) -> Option<String> {
-    headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
-}
-
-pub fn bearer(headers: &HeaderMap) -> Option<String> {
-    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
-}
-
-fn json(text: String) -> Response {
-    ([(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-store")], text).into_response()
 }
 
 async fn no_route(uri: Uri) -> Refusal {
@@ -107,19 +100,4 @@ async fn no_route(uri: Uri) -> Refusal {
 
 async fn wrong_method(method: axum::http::Method, uri: Uri) -> Refusal {
     Refusal(Code::MethodNotAllowed.because(format!("{} does not take {method}.", uri.path())))
-}
-
-/// A problem, as a response.
-pub struct Refusal(pub Problem);
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (status, axum::Json(self.0)).into_response();
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-        if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
-    }
 }

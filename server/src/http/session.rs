@@ -8,11 +8,11 @@ use belay_protocol::api::{self, Callers, Declaration, Operation, SignedIn};
 use belay_protocol::errors::Code;
 use belay_protocol::tokens::{Fingerprint, SESSION_PREFIX};
 
-use super::{bearer, header, json};
+use super::headers::{Peer, bearer, header};
+use super::replies::json;
 use crate::Result;
 use crate::app::SESSION_LIFE;
 use crate::app::request::{Reply, reply};
-use crate::listener::Peer;
 
 const OPENERS: [&str; 5] = [
     api::FinishOidc::DECLARATION.name,

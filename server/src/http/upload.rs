@@ -8,7 +8,7 @@ use axum::http::header::{CONTENT_LENGTH, EXPECT};
 use belay_protocol::errors::Code;
 use futures_util::{StreamExt, stream};
 
-use crate::app::Body;
+use crate::app::request::Body;
 
 /// A body that is silent for this long is given up.
 const SILENCE: Duration = Duration::from_secs(120);

@@ -10,7 +10,8 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use tracing::Instrument;
 
-use super::{Refusal, bearer, header};
+use super::headers::{bearer, header};
+use super::replies::Refusal;
 use crate::app::App;
 use crate::metrics::METRICS;
 

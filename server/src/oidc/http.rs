@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use openidconnect::{AsyncHttpClient, HttpRequest, HttpResponse};
 use reqwest::redirect::Policy;
 
-use super::settings::is_private_channel;
+use crate::config::is_private_channel;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const ANSWER_BYTES: usize = 1 << 20;

@@ -3,7 +3,6 @@
 //! The provider's metadata and keys are read at each use, so the server starts without it and follows a new key.
 
 mod http;
-mod settings;
 
 use std::error::Error;
 
@@ -22,7 +21,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
 use self::http::Http;
-pub use self::settings::Oidc;
+use crate::config::is_private_channel;
 use crate::{Config, Result};
 
 /// The console's page that the provider sends a browser back to.
@@ -80,7 +79,7 @@ impl Provider {
             .add_scopes(["profile", "email"].map(|scope| Scope::new(scope.to_owned())))
             .set_pkce_challenge(challenge)
             .url();
-        if !settings::is_private_channel(&url) {
+        if !is_private_channel(&url) {
             return Err(Code::Unavailable.because(format!("The sign-in page of {} does not use TLS.", self.name)));
         }
         let (state, nonce, verifier) = (state.secret().clone(), nonce.secret().clone(), verifier.secret().clone());

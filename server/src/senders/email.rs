@@ -9,6 +9,7 @@ use lettre::transport::smtp::client::{Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use percent_encoding::percent_decode_str;
 
+use super::attempt::PATIENCE;
 use super::{Address, Failure, Message};
 
 const MOST_RECIPIENTS: usize = 50;
@@ -74,7 +75,7 @@ pub async fn send(address: &Address, reached: &[SocketAddr], message: &Message) 
         let mut transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(server.ip().to_string())
             .port(server.port())
             .tls(tls.clone())
-            .timeout(Some(super::PATIENCE / 3));
+            .timeout(Some(PATIENCE / 3));
         if let Some(password) = password(address) {
             transport = transport.credentials(Credentials::new(decoded(address.url.username()), password));
         }

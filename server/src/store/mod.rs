@@ -13,6 +13,10 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 
+use tokio::sync::watch;
+
+use crate::Result;
+
 #[cfg(test)]
 pub use clock::jump_clock;
 pub use clock::now;
@@ -21,11 +25,8 @@ pub(crate) use db::{record, stored_enum};
 pub use filter::Filter;
 pub use migrate::SCHEMA;
 pub use signals::Topic;
-use tokio::sync::watch;
-pub use tx::{Fact, Scope, Tx};
+pub use tx::{Fact, Reactions, Scope, Tx};
 pub use writer::Urgency;
-
-use crate::Result;
 
 pub struct Store {
     writer: writer::Writer,
@@ -35,27 +36,29 @@ pub struct Store {
 
 impl Store {
     /// Opens the database, creating or migrating it as needed.
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
+    pub fn open(path: &Path, reactions: Reactions) -> anyhow::Result<Self> {
         let db = Db::open(path, db::Access::Write)?;
         migrate::to_latest(&db)?;
-        Self::over(db, path)
+        Self::over(db, path, reactions)
     }
 
     /// Opens a database that a server may be using, and so leaves its schema alone. That server's subscribers hear
     /// of a change made here only with its own next commit.
-    pub fn attach(path: &Path) -> anyhow::Result<Self> {
+    pub fn attach(path: &Path, reactions: Reactions) -> anyhow::Result<Self> {
         anyhow::ensure!(path.exists(), "there is none");
         let db = Db::open(path, db::Access::Write)?;
         migrate::must_be_latest(&db)?;
-        Self::over(db, path)
+        Self::over(db, path, reactions)
     }
 
-    fn over(db: Db, path: &Path) -> anyhow::Result<Self> {
+    fn over(db: Db, path: &Path, reactions: Reactions) -> anyhow::Result<Self> {
         let signals = Arc::<signals::Signals>::default();
-        Ok(Self { writer: writer::Writer::spawn(db, signals.clone())?, readers: readers::Readers::new(path), signals })
+        let writer = writer::Writer::spawn(db, reactions, signals.clone())?;
+        Ok(Self { writer, readers: readers::Readers::new(path), signals })
     }
 
-    /// Runs `work` on the writer, and returns once its changes are on disk. On an error, none of them is.
+    /// Runs `work` and all that follows from it on the writer, and returns once the changes are on disk. On an error,
+    /// none of them is.
     pub async fn write<T: Send + 'static>(
         &self,
         urgency: Urgency,

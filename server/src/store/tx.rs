@@ -14,11 +14,19 @@ use crate::Result;
 
 pub struct Tx<'a> {
     db: &'a Db,
+    reactions: Reactions,
     pub now: Time,
     actor: Cell<Option<ActorId>>,
     facts: RefCell<VecDeque<Fact>>,
     marked: RefCell<BTreeSet<Uuid>>,
     topics: RefCell<Vec<Topic>>,
+}
+
+/// What follows from a change. Whoever opens the store says so, since the store knows no domain.
+#[derive(Clone, Copy)]
+pub struct Reactions {
+    pub to_fact: fn(&Tx, &Fact) -> Result<()>,
+    pub to_mark: fn(&Tx, Uuid) -> Result<()>,
 }
 
 /// An event on its way to the outbox and the policies.
@@ -39,9 +47,10 @@ pub enum Scope {
 }
 
 impl<'a> Tx<'a> {
-    pub(super) fn new(db: &'a Db, now: Time) -> Self {
+    pub(super) fn new(db: &'a Db, reactions: Reactions, now: Time) -> Self {
         Self {
             db,
+            reactions,
             now,
             actor: Cell::default(),
             facts: RefCell::default(),
@@ -92,17 +101,27 @@ impl<'a> Tx<'a> {
         self.facts.borrow_mut().push_back(Fact { org, actor: self.actor(), scope, event });
     }
 
-    pub fn next_fact(&self) -> Option<Fact> {
-        self.facts.borrow_mut().pop_front()
-    }
-
     /// Notes something to come back to once, after the facts have all been dealt with.
     pub fn mark(&self, id: Uuid) {
         self.marked.borrow_mut().insert(id);
     }
 
-    pub fn take_marked(&self) -> Option<Uuid> {
-        self.marked.borrow_mut().pop_first()
+    /// Reacts to every fact and then to every mark, until there are none. Each write ends with this, and a handler
+    /// calls it before it reads its reply.
+    pub fn settle(&self) -> Result<()> {
+        loop {
+            self.settle_facts()?;
+            let Some(id) = self.marked.borrow_mut().pop_first() else { return Ok(()) };
+            (self.reactions.to_mark)(self, id)?;
+        }
+    }
+
+    /// As [`Self::settle`], for the middle of a change, when it is too early for the marks.
+    pub fn settle_facts(&self) -> Result<()> {
+        loop {
+            let Some(fact) = self.facts.borrow_mut().pop_front() else { return Ok(()) };
+            (self.reactions.to_fact)(self, &fact)?;
+        }
     }
 
     /// Wakes the topic's subscribers once this transaction has committed.

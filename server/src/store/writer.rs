@@ -11,7 +11,7 @@ use belay_protocol::errors::{Code, Problem};
 use tokio::sync::oneshot;
 
 use super::signals::Signals;
-use super::{Db, Topic, Tx};
+use super::{Db, Reactions, Topic, Tx};
 use crate::Result;
 use crate::metrics::{METRICS, Queued};
 
@@ -41,12 +41,12 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn spawn(db: Db, signals: Arc<Signals>) -> std::io::Result<Self> {
+    pub fn spawn(db: Db, reactions: Reactions, signals: Arc<Signals>) -> std::io::Result<Self> {
         let (jobs, inbox) = sync_channel(QUEUE);
         let mut backlog = Backlog { inbox, commands: VecDeque::new(), bulk: VecDeque::new(), bulk_is_owed: false };
         std::thread::Builder::new().name("writer".to_owned()).spawn(move || {
             while backlog.wait() {
-                commit_batch(&db, &mut backlog, &signals);
+                commit_batch(&db, reactions, &mut backlog, &signals);
             }
         })?;
         Ok(Self { jobs })
@@ -61,7 +61,8 @@ impl Writer {
         let queued = Queued::count();
         let job: Job = Box::new(move |tx| {
             drop(queued);
-            let result = tx.and_then(|tx| tx.attempt(|| without_panic(|| work(tx))));
+            let settled = |tx: &Tx| work(tx).and_then(|result| tx.settle().map(|()| result));
+            let result = tx.and_then(|tx| tx.attempt(|| without_panic(|| settled(tx))));
             Box::new(move |committed| drop(sender.send(result.and_then(|value| committed.map(|()| value)))))
         });
         self.jobs.try_send((urgency, job)).map_err(|error| match error {
@@ -141,10 +142,10 @@ impl Backlog {
     }
 }
 
-fn commit_batch(db: &Db, backlog: &mut Backlog, signals: &Signals) {
+fn commit_batch(db: &Db, reactions: Reactions, backlog: &mut Backlog, signals: &Signals) {
     let started = Instant::now();
-    let mut batch =
-        Batch { db, open: db.run("BEGIN IMMEDIATE", &[]).map(drop), replies: vec![], topics: HashSet::new() };
+    let open = db.run("BEGIN IMMEDIATE", &[]).map(drop);
+    let mut batch = Batch { db, reactions, open, replies: vec![], topics: HashSet::new() };
     backlog.fill(&mut batch);
 
     let committed = batch.open.and_then(|()| db.run("COMMIT", &[]).map(drop));
@@ -163,6 +164,7 @@ fn commit_batch(db: &Db, backlog: &mut Backlog, signals: &Signals) {
 
 struct Batch<'a> {
     db: &'a Db,
+    reactions: Reactions,
     open: Result<()>,
     replies: Vec<Reply>,
     topics: HashSet<Topic>,
@@ -170,7 +172,7 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     fn run(&mut self, job: Job) {
-        let tx = Tx::new(self.db, super::now());
+        let tx = Tx::new(self.db, self.reactions, super::now());
         self.replies.push(job(self.open.clone().map(|()| &tx)));
         self.topics.extend(tx.into_topics());
         if self.open.is_ok() && self.db.0.is_autocommit() {

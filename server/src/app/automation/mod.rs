@@ -1,14 +1,12 @@
 //! Work that begins with nobody at hand: by a schedule, a trigger or an agent's own reminder.
-//! A schedule or a trigger goes through the handler that its owner would call, with the rights that they have now.
+//! A schedule or a trigger acts with the rights that its owner has now, through `handlers::ticks` or `handlers::hooks`.
 
 pub mod payloads;
 pub mod reminders;
-pub mod ticks;
 pub mod untrusted;
 
-use belay_protocol::api::{AttentionKind, AutomationAction, FiringOutcome, Lifecycle, NewTask, TaskState, WorkState};
+use belay_protocol::api::{AttentionKind, AutomationAction, FiringOutcome, NewTask};
 use belay_protocol::errors::Code;
-use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId};
 use uuid::Uuid;
 
@@ -17,9 +15,9 @@ use crate::Result;
 use crate::contexts::attention::{self, Item};
 use crate::contexts::identity::actors;
 use crate::contexts::schedules::firings::{self, Firing, Outcome};
-use crate::contexts::schedules::standing::{self, Schedule};
-use crate::contexts::schedules::triggers::{self, Trigger};
-use crate::store::{Db, Fact, Tx};
+use crate::contexts::schedules::standing::Schedule;
+use crate::contexts::schedules::triggers::Trigger;
+use crate::store::{Db, Tx};
 
 /// What a schedule and a trigger have in common.
 pub struct Automation {
@@ -89,34 +87,4 @@ pub fn must_be_a_template(task: &NewTask) -> Result<()> {
         return Ok(());
     }
     Err(Code::InvalidInput.because("A task that is made later cannot have `attachments`."))
-}
-
-/// The policies of this module.
-pub fn react(tx: &Tx, fact: &Fact) -> Result<()> {
-    match &fact.event {
-        Event::TaskCreated { task } => untrusted::a_task_is_as_trusted_as_its_maker(tx, fact, task),
-        Event::WorkItemTransitioned { item, to: WorkState::Canceled | WorkState::Superseded, .. } => {
-            reminders::go_with_their_work(tx, *item)
-        }
-        Event::TaskStateChanged { task, to: TaskState::Canceled, .. } => {
-            reminders::go_with_their_task(tx, fact.org, task)
-        }
-        Event::AgentLifecycleChanged { agent, to: Lifecycle::Archived, .. } => {
-            reminders::go_with_their_agent(tx, fact.org, agent)
-        }
-        Event::MemberRemoved { member_id, .. } => nothing_acts_for_one_who_has_left(tx, *member_id),
-        _ => Ok(()),
-    }
-}
-
-fn nothing_acts_for_one_who_has_left(tx: &Tx, person: ActorId) -> Result<()> {
-    for schedule in tx.all::<Schedule>("WHERE owner = ?", &[&person])? {
-        Automation::from(&schedule).clear_failure(tx)?;
-        standing::delete(tx, &schedule)?;
-    }
-    for trigger in tx.all::<Trigger>("WHERE owner = ?", &[&person])? {
-        Automation::from(&trigger).clear_failure(tx)?;
-        triggers::delete(tx, &trigger)?;
-    }
-    Ok(())
 }

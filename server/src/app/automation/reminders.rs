@@ -1,19 +1,18 @@
 //! An agent wakes itself later.
 
 use belay_protocol::api::{Waiting, WaitingReason, WorkState};
-use belay_protocol::ids::{OrgId, ReminderId, WorkItemId};
+use belay_protocol::ids::ReminderId;
 
 use crate::Result;
 use crate::app::{access, waking};
+use crate::contexts::agents::waits;
 use crate::contexts::agents::work::Item;
-use crate::contexts::agents::{self, waits};
 use crate::contexts::conversations::messages;
 use crate::contexts::identity::actors;
-use crate::contexts::projects::tasks;
 use crate::contexts::schedules::reminders::{self, Reminder};
 use crate::store::{Db, Tx};
 
-fn remove(tx: &Tx, reminder: &Reminder) -> Result<String> {
+pub fn remove(tx: &Tx, reminder: &Reminder) -> Result<String> {
     let agent = actors::name(tx, reminder.agent)?;
     reminders::remove(tx, reminder, &agent).map(|()| agent)
 }
@@ -54,18 +53,4 @@ pub fn waiting_of(db: &Db, item: &Item) -> Result<Option<Waiting>> {
         reminder.at.timestamp().strftime("It waits for its reminder, on %Y-%m-%d at %H:%M:%S UTC.").to_string();
     let waiting = Waiting { reason: WaitingReason::AwaitingReminder, detail, on: None, until: Some(reminder.at) };
     Ok(waits::of(db, item.id)?.is_empty().then_some(waiting))
-}
-
-pub(super) fn go_with_their_work(tx: &Tx, item: WorkItemId) -> Result<()> {
-    reminders::of_item(tx, item)?.iter().try_for_each(|reminder| remove(tx, reminder).map(drop))
-}
-
-pub(super) fn go_with_their_task(tx: &Tx, org: OrgId, key: &str) -> Result<()> {
-    let Some(task) = tasks::by_key(tx, org, key)? else { return Ok(()) };
-    reminders::of_conversation(tx, task.conversation)?.iter().try_for_each(|reminder| remove(tx, reminder).map(drop))
-}
-
-pub(super) fn go_with_their_agent(tx: &Tx, org: OrgId, agent: &str) -> Result<()> {
-    let Some(agent) = agents::by_name(tx, org, agent)? else { return Ok(()) };
-    reminders::of_agent(tx, agent.id)?.iter().try_for_each(|reminder| remove(tx, reminder).map(drop))
 }

@@ -7,15 +7,15 @@ use belay_protocol::ids::{ActorId, TaskId};
 
 use crate::Result;
 use crate::app::caller::Caller;
-use crate::app::waking;
+use crate::app::places;
 use crate::contexts::agents;
 use crate::contexts::agents::inputs::Input;
-use crate::contexts::agents::runs::{self, Run};
+use crate::contexts::agents::runs::Run;
 use crate::contexts::agents::work::Item;
 use crate::contexts::projects::settings;
-use crate::contexts::projects::tasks::{self, Task};
+use crate::contexts::projects::tasks::Task;
 use crate::contexts::schedules::triggers::{mark, mark_of};
-use crate::store::{Db, Fact, Tx};
+use crate::store::{Db, Tx};
 
 /// The name of the untrusted trigger that a task comes of.
 pub fn trigger_of(db: &Db, task: &Task) -> Result<Option<String>> {
@@ -24,7 +24,7 @@ pub fn trigger_of(db: &Db, task: &Task) -> Result<Option<String>> {
 
 /// Marks a run that is being launched, if its work is untrusted. Returns the most that it may be granted.
 pub fn bound(tx: &Tx, run: &Run, item: &Item, owed: &[Input]) -> Result<Permission> {
-    let thread = waking::task_of(tx, &tx.get(item.conversation)?)?.map(|task| task.id.0);
+    let thread = places::task_of(tx, &tx.get(item.conversation)?)?.map(|task| task.id.0);
     // A task gets the results and the code of those that it waited for.
     let awaited: Vec<TaskId> = tx.values("SELECT target FROM task_links WHERE task = ?", &[&item.task])?;
     let chains = owed.iter().map(|input| input.chain.0).chain([item.chain.0]);
@@ -68,14 +68,4 @@ pub fn merger(db: &Db, task: &Task) -> Result<Option<ActorId>> {
         return Ok(None);
     }
     Ok(Some(agents::find(db, task.creator)?.map_or(task.creator, |agent| agent.owner)))
-}
-
-pub(super) fn a_task_is_as_trusted_as_its_maker(tx: &Tx, fact: &Fact, key: &str) -> Result<()> {
-    if let Some(run) = fact.actor.map(|actor| runs::live_of(tx, actor)).transpose()?.flatten()
-        && let Some(trigger) = mark_of(tx, run.id.0)?
-        && let Some(task) = tasks::by_key(tx, fact.org, key)?
-    {
-        mark(tx, task.id.0, &trigger)?;
-    }
-    Ok(())
 }

@@ -1,27 +1,21 @@
-//! Reading activity and the audit trail.
+//! Reading activity.
 
-use belay_protocol::api::{
-    self, Activity, ActivityName, AgentActivityFilter, EventFilter, Order, Page, TaskActivityFilter,
-};
-use belay_protocol::events::EventRecord;
+use belay_protocol::api::{self, Activity, ActivityName, AgentActivityFilter, Order, Page, TaskActivityFilter};
 
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::request::Request;
-use crate::app::{App, access, feed, lookup};
+use crate::app::request::{Content, Request};
+use crate::app::{App, access, lookup};
 use crate::contexts::identity::actors;
 use crate::contexts::observability::activity::Entry;
-use crate::contexts::observability::events::{self, Stored};
 use crate::contexts::projects::tasks;
 use crate::store::{Db, Filter};
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListTaskActivity>(of_task);
     registry.query::<api::ListAgentActivity>(of_agent);
-    registry.query::<api::PollEvents>(feed::poll);
-    registry.query::<api::ListEvents>(audit);
 }
 
 fn of_task(db: &Db, caller: &Caller, input: TaskActivityFilter) -> Result<Page<Activity>> {
@@ -58,12 +52,6 @@ fn list(db: &Db, filter: Filter, order: Option<Order>, window: Window<i64>) -> R
     })
 }
 
-/// The whole text of an entry.
-pub enum Content {
-    Text(String),
-    File(tokio::fs::File),
-}
-
 pub async fn activity_content(app: &App, request: Request) -> Result<Content> {
     let read = |db: &Db, caller: &Caller, request: &Request| {
         let id = request.parse::<ActivityName>()?.entry;
@@ -77,22 +65,4 @@ pub async fn activity_content(app: &App, request: Request) -> Result<Content> {
         Some(sha256) => app.blobs.read(&sha256).await.map(Content::File),
         None => Ok(Content::Text(entry.text)),
     }
-}
-
-fn audit(db: &Db, caller: &Caller, input: EventFilter) -> Result<Page<EventRecord>> {
-    let actor = input.actor.map(|name| lookup::actor(db, caller, &name)).transpose()?;
-    let worker = input.worker.map(|name| lookup::worker(db, caller, &name)).transpose()?;
-    let filter = Filter::with_first(caller.id())
-        .and_with("org = ?v", caller.org())
-        // These only tell a page to read again.
-        .and("type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed')")
-        .and_if("substr(type, 1, length(?v)) = ?v", input.kind)
-        .and_if("actor = ?v", actor.map(|actor| actor.id))
-        .and_if("at >= ?v", input.since)
-        .and_if("at < ?v", input.until)
-        .and_if("data ->> 'worker' = ?v", worker.map(|worker| worker.name))
-        .and(&access::event_visible());
-    let epoch = events::epoch(db)?;
-    let newest_first = by("id", Order::Desc, |event: &Stored| event.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |event| feed::record(db, epoch, event))
 }

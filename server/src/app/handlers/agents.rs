@@ -10,15 +10,14 @@ use belay_protocol::ids::ActorId;
 
 use crate::Result;
 use crate::app::caller::Caller;
+use crate::app::check::{self, MODEL_CHARS, model};
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, check, interrupting, lookup, placement, settle, views};
+use crate::app::{absences, access, interrupting, lookup, placement, views};
 use crate::contexts::agents::{self, Agent, Change, teams};
 use crate::contexts::environment::workers::Worker;
 use crate::contexts::identity::actors;
 use crate::store::{Db, Filter, Json, Scope, Tx};
-
-const MODEL_CHARS: usize = 200;
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateAgent>(create);
@@ -34,7 +33,7 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn reply(tx: &Tx, caller: &Caller, id: ActorId) -> Result<api::Agent> {
-    settle(tx)?;
+    tx.settle()?;
     views::agents::agent(tx, caller, tx.get(id)?)
 }
 
@@ -75,7 +74,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
         instructions: check::text("instructions", input.instructions.unwrap_or_default())?,
     };
     agents::create(tx, &agent)?;
-    super::secrets::equip(tx, &agent, input.env, input.mcp_servers)?;
+    super::equipment::equip(tx, &agent, input.env, input.mcp_servers)?;
     super::skills::give(tx, caller, &agent.id, &agent.name, input.skills)?;
     agents::apply(tx, agent.id, Change::Start)?;
     reply(tx, caller, agent.id)
@@ -90,15 +89,6 @@ fn nowhere(which: &str, runtime: &str, labels: &[String]) -> Problem {
 
 fn failover(seconds: u32) -> Result<Option<u32>> {
     (seconds > 0).then(|| check::within("failover_seconds", seconds, super::watchdog::LONGEST_SECONDS)).transpose()
-}
-
-/// A model's name becomes an argument of a CLI, where it must not read as an option.
-pub fn model(name: &str) -> Result<Option<String>> {
-    let name = check::line("model", name, MODEL_CHARS)?;
-    if name.starts_with('-') {
-        return Err(Code::InvalidInput.because("A model's name cannot start with `-`."));
-    }
-    Ok(Some(name).filter(|name| !name.is_empty()))
 }
 
 /// The server can only name a runtime that the worker offers. One that has never connected has offered nothing
@@ -163,10 +153,10 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     agent.failover_seconds = input.failover_seconds.map_or(Ok(agent.failover_seconds), failover)?;
     agent.permission = input.permission.unwrap_or(agent.permission);
     agent.shared = input.shared.unwrap_or(agent.shared);
-    super::secrets::equip(tx, &agent, input.env, input.mcp_servers)?;
+    super::equipment::equip(tx, &agent, input.env, input.mcp_servers)?;
     super::skills::give(tx, caller, &agent.id, &agent.name, input.skills)?;
     agents::edit(tx, &agent)?;
-    crate::app::watchdog::look_at(tx, agent.id)?;
+    absences::look_at(tx, agent.id)?;
     reply(tx, caller, agent.id)
 }
 

@@ -83,9 +83,7 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
 }
 
 fn pattern(text: String) -> Result<String> {
-    if text.len() > INLINE_OUTPUT_BYTES {
-        return Err(Code::LimitExceeded.because("`pattern` is over the limit of 16 KiB."));
-    }
+    check::bytes("pattern", &text, INLINE_OUTPUT_BYTES)?;
     check::filled("pattern", text.trim().to_owned())
 }
 

@@ -8,23 +8,19 @@ use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, views};
+use crate::app::{lookup, views};
 use crate::contexts::approvals;
 use crate::contexts::attention::Item;
 use crate::contexts::conversations::{Conversation, questions};
 use crate::contexts::identity::actors;
-use crate::store::{Db, Filter};
+use crate::store::Db;
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListAttention>(list);
 }
 
-pub fn visible(caller: &Caller) -> Filter {
-    Filter::with_first(caller.id()).and_with("org = ?v", caller.org()).and(&access::attention_visible())
-}
-
 fn list(db: &Db, caller: &Caller, input: AttentionFilter) -> Result<Page<Attention>> {
-    let filter = visible(caller).and_if("kind = ?v", input.kind);
+    let filter = lookup::inbox(caller).and_if("kind = ?v", input.kind);
     let newest_first = by("id", Order::Desc, |item: &Item| item.id);
     Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |item| view(db, caller, item))
 }

@@ -1,12 +1,10 @@
-//! Budgets, the organization's pause, and the pauses that providers impose.
+//! Setting, listing and deleting budgets.
 
 use belay_protocol::api::{
-    self, BudgetFilter, BudgetName, BudgetPeriod, BudgetScope, BudgetUnit, Done, NewBudget, NewPause, Order, Page,
-    Paging, ProviderPauseName, ProviderPausePhase,
+    self, BudgetFilter, BudgetName, BudgetPeriod, BudgetScope, BudgetUnit, Done, NewBudget, Order, Page,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, BudgetId, TaskId};
-use belay_protocol::limits::TITLE_CHARS;
 use belay_protocol::time::Time;
 
 use crate::Result;
@@ -14,16 +12,11 @@ use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
 use crate::app::spending::budgets::Spender;
-use crate::app::spending::{pause, providers};
-use crate::app::{access, check, lookup};
+use crate::app::{access, lookup};
 use crate::contexts::agents::Agent;
-use crate::contexts::environment::workers::Worker;
-use crate::contexts::identity::actors;
 use crate::contexts::projects::tasks::Task;
 use crate::contexts::spending::budgets::{self, Budget};
 use crate::contexts::spending::ledger;
-use crate::contexts::spending::org_pauses::{self, OrgPause};
-use crate::contexts::spending::provider_pauses::{self, Change, ProviderPause};
 use crate::store::{Db, Filter, Scope, Tx};
 
 /// In stored units. Every whole number up to here is exact in JSON.
@@ -33,14 +26,6 @@ pub fn register(registry: &mut Registry) {
     registry.query::<api::ListBudgets>(list);
     registry.command::<api::SetBudget>(set);
     registry.command::<api::DeleteBudget>(delete);
-    registry.query::<api::GetPause>(|db, caller, _| pause_of(db, caller));
-    registry.command::<api::PauseOrganization>(pause_organization);
-    registry.command::<api::ResumeOrganization>(|tx, caller, _| {
-        org_pauses::end(tx, caller.org())?;
-        pause_of(tx, caller)
-    });
-    registry.query::<api::ListProviderPauses>(list_provider_pauses);
-    registry.command::<api::RetryProvider>(retry_provider);
 }
 
 fn visible_to(caller: &Caller) -> Filter {
@@ -133,49 +118,4 @@ fn view(db: &Db, caller: &Caller, budget: Budget) -> Result<api::Budget> {
         renews_at: ledger::renews_at(budget.period, now),
         editable: access::allowed(may_change(db, caller, &budget))?,
     })
-}
-
-fn pause_organization(tx: &Tx, caller: &Caller, input: NewPause) -> Result<api::Pause> {
-    let reason = input.reason.map(|reason| check::line("reason", &reason, TITLE_CHARS)).transpose()?;
-    let reason = reason.filter(|reason| !reason.is_empty());
-    let pause = OrgPause { org: caller.org(), person: caller.id(), reason, since: tx.now };
-    pause::begin(tx, &pause, input.let_finish.unwrap_or(false))?;
-    pause_of(tx, caller)
-}
-
-fn pause_of(db: &Db, caller: &Caller) -> Result<api::Pause> {
-    let pause = org_pauses::of(db, caller.org())?;
-    Ok(api::Pause {
-        paused: pause.is_some(),
-        by: actors::maybe_name(db, pause.as_ref().map(|pause| pause.person))?,
-        since: pause.as_ref().map(|pause| pause.since),
-        reason: pause.and_then(|pause| pause.reason),
-    })
-}
-
-fn list_provider_pauses(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::ProviderPause>> {
-    let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let oldest_first = by("id", Order::Asc, |pause: &ProviderPause| pause.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, oldest_first, |pause| {
-        Ok(api::ProviderPause {
-            id: pause.id,
-            cause: pause.cause,
-            phase: pause.phase,
-            worker: db.get::<Worker>(pause.worker)?.name,
-            agents: providers::agents_under(db, &pause)?.into_iter().map(|agent| agent.name).collect(),
-            until: pause.until.filter(|_| pause.phase == ProviderPausePhase::Paused),
-            resets_at: pause.resets_at,
-            summary: providers::summary(db, &pause)?,
-            account: pause.account,
-            runtime: pause.runtime,
-            message: pause.message,
-            since: pause.since,
-        })
-    })
-}
-
-fn retry_provider(tx: &Tx, caller: &Caller, input: ProviderPauseName) -> Result<Done> {
-    let pause = provider_pauses::find(tx, input.pause)?.filter(|pause| pause.org == caller.org());
-    let pause = pause.ok_or_else(|| lookup::missing("provider pause", &input.pause.to_string()))?;
-    providers::apply(tx, &pause, Change::Retry).map(|()| Done {})
 }

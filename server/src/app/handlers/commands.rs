@@ -10,7 +10,7 @@ use belay_protocol::ids::ActorId;
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::registry::Registry;
-use crate::app::{access, fullness, interrupting, lookup, orders, settle, waiting, waking};
+use crate::app::{access, fullness, interrupting, lookup, orders, places, waiting, waking};
 use crate::contexts::agents::inputs::{self, InputState};
 use crate::contexts::agents::sessions::{self, Next};
 use crate::contexts::agents::{self, Agent, runs, work};
@@ -65,7 +65,7 @@ pub fn parse(caller: &Caller, body: &str) -> Option<Command> {
 pub fn run(tx: &Tx, caller: &Caller, conversation: &Conversation, command: Command, body: String) -> Result<Message> {
     let post = |body| messages::append(tx, conversation.id, MessageKind::Command, body, Parsed::default());
     post(body.trim_end().to_owned())?;
-    let here = Here { tx, caller, conversation, task: waking::task_of(tx, conversation)?, whom: command.whom };
+    let here = Here { tx, caller, conversation, task: places::task_of(tx, conversation)?, whom: command.whom };
     let answer = match command.name {
         CommandName::Status => here.status()?,
         CommandName::Stop => here.stop()?,
@@ -79,7 +79,7 @@ pub fn run(tx: &Tx, caller: &Caller, conversation: &Conversation, command: Comma
             offered(conversation).iter().map(|it| format!("- `{}`: {}\n", usage(it), it.description)).collect()
         }
     };
-    settle(tx)?;
+    tx.settle()?;
     tx.acting_as(None, || post(answer.trim_end().to_owned()))
 }
 
@@ -104,7 +104,7 @@ impl Here<'_> {
         }
         let mut involved = Vec::from_iter(self.task.as_ref().and_then(|task| task.assignee));
         involved.extend(work::unfinished_in(db, id)?.iter().map(|item| item.agent));
-        involved.extend(conversations::members(db, id)?);
+        involved.extend(conversations::members::of(db, id)?);
         involved.extend(work::latest_in(db, id)?.map(|item| item.agent));
         let mut found: Vec<Agent> = Vec::new();
         for actor in involved {
@@ -258,7 +258,7 @@ impl Here<'_> {
 
     fn reflect(&self) -> Result<String> {
         let agent = self.agent()?.name;
-        let queued = super::memory::reflect(self.tx, self.caller, AgentName { agent: agent.clone() })?;
+        let queued = super::reflection::reflect(self.tx, self.caller, AgentName { agent: agent.clone() })?;
         Ok(match queued.projects[..] {
             [] => format!("{agent} has nothing new to reflect on."),
             _ => format!("{agent} reflects once its other work is done."),

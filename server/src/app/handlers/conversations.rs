@@ -1,7 +1,8 @@
 //! Channels and direct conversations, and each reader's place in a conversation.
 
 use belay_protocol::api::{
-    self, ChannelFilter, ChannelMember, ConversationKind, Done, Following, NewChannel, Order, Page, Paging, ReadCursor,
+    self, ChannelFilter, ChannelMember, ConversationKind, ConversationProject, Done, Following, NewChannel, Order,
+    Page, Paging, ReadCursor,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::limits::TITLE_CHARS;
@@ -13,7 +14,8 @@ use crate::app::registry::Registry;
 use crate::app::views::conversations::conversation as view;
 use crate::app::{access, check, lookup};
 use crate::contexts::conversations::mentions::{self, Found};
-use crate::contexts::conversations::{self, Conversation, readers};
+use crate::contexts::conversations::{self, Conversation, checkouts, readers};
+use crate::contexts::projects::settings;
 use crate::store::{Db, Filter, Tx};
 
 pub fn register(registry: &mut Registry) {
@@ -28,6 +30,7 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::RemoveChannelMember>(remove_member);
     registry.command::<api::MarkRead>(mark_read);
     registry.command::<api::Follow>(follow);
+    registry.command::<api::SetConversationProject>(set_project);
 }
 
 fn create_channel(tx: &Tx, caller: &Caller, input: NewChannel) -> Result<api::Conversation> {
@@ -41,13 +44,13 @@ fn create_channel(tx: &Tx, caller: &Caller, input: NewChannel) -> Result<api::Co
         ..Conversation::new(caller.org(), ConversationKind::Channel, name, caller.id())
     };
     conversations::create(tx, &channel)?;
-    conversations::add_member(tx, &channel, caller.id(), &caller.actor.name)?;
+    conversations::members::add(tx, &channel, caller.id(), &caller.actor.name)?;
     for name in &input.members {
         let member = lookup::active_actor(tx, caller, name)?;
-        conversations::add_member(tx, &channel, member.id, &member.name)?;
+        conversations::members::add(tx, &channel, member.id, &member.name)?;
     }
     if let Some(project) = &input.project {
-        super::repositories::name_project(tx, caller, &channel, project)?;
+        name_project(tx, caller, &channel, project)?;
     }
     view(tx, caller.id(), channel)
 }
@@ -96,7 +99,7 @@ pub fn open_dm(tx: &Tx, caller: &Caller, with: &str) -> Result<Conversation> {
     let dm = Conversation { private: true, ..Conversation::new(caller.org(), ConversationKind::Dm, name, caller.id()) };
     conversations::create(tx, &dm)?;
     for member in [&caller.actor, &other] {
-        conversations::add_member(tx, &dm, member.id, &member.name)?;
+        conversations::members::add(tx, &dm, member.id, &member.name)?;
     }
     Ok(dm)
 }
@@ -111,7 +114,7 @@ fn channel(db: &Db, caller: &Caller, name: &str) -> Result<Conversation> {
 fn add_member(tx: &Tx, caller: &Caller, input: ChannelMember) -> Result<api::Conversation> {
     let channel = channel(tx, caller, &input.conversation)?;
     let member = lookup::active_actor(tx, caller, &input.member)?;
-    conversations::add_member(tx, &channel, member.id, &member.name)?;
+    conversations::members::add(tx, &channel, member.id, &member.name)?;
     view(tx, caller.id(), channel)
 }
 
@@ -121,7 +124,7 @@ fn remove_member(tx: &Tx, caller: &Caller, input: ChannelMember) -> Result<Done>
     if member.id != caller.id() && !member.is_agent() && channel.creator != caller.id() && !caller.actor.is_admin() {
         return Err(Code::Forbidden.because("Only its creator or an admin may take another person off a channel."));
     }
-    conversations::remove_member(tx, &channel, member.id, &member.name)?;
+    conversations::members::remove(tx, &channel, member.id, &member.name)?;
     Ok(Done {})
 }
 
@@ -135,4 +138,24 @@ fn follow(tx: &Tx, caller: &Caller, input: Following) -> Result<api::Conversatio
     let conversation = lookup::conversation(tx, caller, &input.conversation)?;
     readers::set_following(tx, &conversation, caller.id(), input.following)?;
     view(tx, caller.id(), conversation)
+}
+
+fn set_project(tx: &Tx, caller: &Caller, input: ConversationProject) -> Result<api::Conversation> {
+    let conversation = lookup::conversation(tx, caller, &input.conversation)?;
+    name_project(tx, caller, &conversation, &input.project)?;
+    view(tx, caller.id(), conversation)
+}
+
+/// An empty name is none.
+fn name_project(tx: &Tx, caller: &Caller, conversation: &Conversation, name: &str) -> Result<()> {
+    if conversation.project.is_some() {
+        return Err(Code::InvalidInput.because("A thread has the project of its task or issue."));
+    }
+    let project = (!name.trim().is_empty()).then(|| lookup::project(tx, caller, name.trim())).transpose()?;
+    if let Some(project) = &project
+        && settings::of(tx, project.id)?.repo.is_none()
+    {
+        return Err(Code::Conflict.because(format!("{} names no repository to check out.", project.name)));
+    }
+    checkouts::set(tx, conversation, project.map(|project| project.id))
 }

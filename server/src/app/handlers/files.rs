@@ -4,45 +4,38 @@ use std::io::SeekFrom;
 use std::sync::Arc;
 
 use belay_protocol::api::{
-    self, Attachment, Done, Downloaded, FileDownload, FileFilter, FileName, FileUpload, NewFile, NewMessage, Operation,
-    Order, Page,
+    self, Attachment, Done, Downloaded, FileDownload, FileFilter, FileName, FileUpload, NewFile, NewMessage, Order,
+    Page,
 };
 use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::ConversationId;
 use belay_protocol::limits::FILE_BYTES;
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::request::{Reply, Request, reply};
+use crate::app::request::{Body, Reply, Request, reply};
 use crate::app::views::files::file as view;
 use crate::app::{App, check, lookup};
-use crate::contexts::environment::blobs::{Arrived, Blobs};
+use crate::contexts::environment::blob_store::{Arrived, Blobs};
 use crate::contexts::environment::files::{self, File};
 use crate::store::{Db, Filter, Tx};
 
 /// How much text one call returns. Even with every other byte escaped, it fits in a tool's reply.
 const TEXT_PIECE_BYTES: u64 = 24 * 1024;
 
-/// The bytes that come with a request.
-pub struct Body {
-    /// How many the client has announced.
-    pub length: Option<u64>,
-    pub bytes: BoxStream<'static, Result<Bytes>>,
-}
-
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListFiles>(list);
     registry.query::<api::GetFile>(|db, caller, it| view(db, caller, lookup::file(db, caller, it.file)?));
     registry.command::<api::DeleteFile>(delete);
     registry.command::<api::AttachFile>(attach);
-    registry.add(api::UploadFile::DECLARATION.name, |app, request| Box::pin(upload_text(app, request)));
-    registry.add(api::DownloadFile::DECLARATION.name, |app, request| Box::pin(download_text(app, request)));
+    registry.steps::<api::UploadFile, _>(upload_text);
+    registry.steps::<api::DownloadFile, _>(download_text);
 }
 
 fn list(db: &Db, caller: &Caller, input: FileFilter) -> Result<Page<api::File>> {

@@ -11,10 +11,9 @@ use futures_util::StreamExt;
 use ring::hmac;
 use serde_json::Value;
 
-use super::files::Body;
 use crate::Result;
 use crate::app::automation::{Automation, payloads};
-use crate::app::request::{Reply, Request, reply};
+use crate::app::request::{Body, Reply, Request, reply};
 use crate::app::room::Room;
 use crate::app::{App, check, lookup};
 use crate::contexts::schedules::firings::{self, Firing, Outcome};
@@ -51,7 +50,7 @@ pub async fn fire_trigger(app: &App, request: Request, github: GithubHeaders, bo
     }
     let (event, payload) = (line("X-GitHub-Event", github.event)?, payloads::parse(&body));
     let take = move |tx: &Tx| take(tx, &find(tx, id)?, delivery.as_deref(), event.as_deref(), &payload);
-    reply(&app.write(Urgency::Command, take).await??)
+    reply(&app.store.write(Urgency::Command, take).await??)
 }
 
 async fn read(app: &App, trigger: TriggerId, mut body: Body) -> Result<(Vec<u8>, Option<Room>)> {
@@ -62,7 +61,7 @@ async fn read(app: &App, trigger: TriggerId, mut body: Body) -> Result<(Vec<u8>,
             return Err(Code::LimitExceeded.because("The payload is over the limit of 1 MiB."));
         }
         if bytes.len() > SMALL_REQUEST_BYTES && room.is_none() {
-            room = Some(app.room_of(trigger.0).await);
+            room = Some(app.rooms.enter(trigger.0).await);
         }
     }
     Ok((bytes, room))

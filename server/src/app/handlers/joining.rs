@@ -107,7 +107,7 @@ fn from_afar(url: &str, token: &str, sha256: Option<&str>) -> Vec<JoinWay> {
 
 fn from_nearby(listen: SocketAddr, token: &str) -> Vec<JoinWay> {
     let port = listen.port();
-    let local = crate::local_url(listen);
+    let local = crate::config::local_url(listen);
     let address = local.rsplit('/').next().unwrap_or_default();
     vec![
         way(JoinWayKind::Local, "On the server's own machine:", join_and_run("belay", &local, token)),

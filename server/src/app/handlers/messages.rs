@@ -1,8 +1,8 @@
-//! Reading and posting messages, answering questions, and a person's word on what is held or queued.
+//! Reading and posting messages, answering questions, and delivering a queued message early.
 
 use belay_protocol::api::{
-    self, Answer, ChainName, Done, Draft, EarlyDelivery, MessageFilter, MessageKind, NewMessage, NewTaskMessage, Order,
-    Page, QuestionState, Wake, WakeEffect, WakePreview,
+    self, Answer, Draft, EarlyDelivery, MessageFilter, MessageKind, NewMessage, NewTaskMessage, Order, Page,
+    QuestionState, Wake, WakeEffect, WakePreview,
 };
 use belay_protocol::errors::Code;
 
@@ -12,14 +12,11 @@ use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
 use crate::app::views::messages::message as view;
-use crate::app::{access, check, gates, lookup, orders, posting, settle, waking};
-use crate::contexts::agents::Agent;
-use crate::contexts::agents::inputs::{self, InputState};
+use crate::app::{access, check, gates, lookup, orders, posting, waking};
+use crate::contexts::agents::{Agent, inputs};
 use crate::contexts::conversations::Conversation;
-use crate::contexts::conversations::chains::{self, Chain};
 use crate::contexts::conversations::messages::Message;
 use crate::contexts::conversations::questions::Question;
-use crate::contexts::projects::tasks;
 use crate::store::{Db, Filter, Tx};
 
 pub fn register(registry: &mut Registry) {
@@ -30,12 +27,10 @@ pub fn register(registry: &mut Registry) {
     registry.query::<api::PreviewMessage>(preview);
     registry.command::<api::DeliverNow>(deliver_now);
     registry.command::<api::AnswerQuestion>(answer);
-    registry.command::<api::ContinueChain>(continue_chain);
-    registry.command::<api::EndChain>(end_chain);
 }
 
 fn reply(tx: &Tx, caller: &Caller, message: Message) -> Result<api::Message> {
-    settle(tx)?;
+    tx.settle()?;
     view(tx, caller, message)
 }
 
@@ -117,40 +112,4 @@ fn answer(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Message> {
     audience.retain(|(woken, _)| woken.id == agent.id || parsed.mentions.contains(&woken.id));
     let message = posting::post_to(tx, &caller.actor, &conversation, MessageKind::Text, body, (parsed, audience))?;
     reply(tx, caller, message)
-}
-
-fn spent_chain(db: &Db, caller: &Caller, input: &ChainName) -> Result<Chain> {
-    match db.find::<Chain>("WHERE id = ?", &[&input.chain])? {
-        Some(chain) if lookup::can_open(db, caller, chain.conversation)? => match chain.holding {
-            true => Ok(chain),
-            false => Err(Code::Conflict.because("That chain holds nothing back.")),
-        },
-        _ => Err(lookup::missing("chain", &input.chain.to_string())),
-    }
-}
-
-fn continue_chain(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
-    let chain = spent_chain(tx, caller, &input)?;
-    chains::release(tx, &chain, true)?;
-    for task in tasks::held_by(tx, chain.id)? {
-        access::must_direct_if_agent(tx, &caller.actor, task.assignee)?;
-        task.team.map_or(Ok(()), |team| crate::app::pools::must_direct(tx, &caller.actor, team))?;
-        tasks::set_chain(tx, &task, chain.id, false)?;
-    }
-    for held in inputs::held_by(tx, chain.id)? {
-        access::must_direct_if_agent(tx, &caller.actor, Some(held.agent))?;
-        inputs::advance(tx, &held, InputState::Queued)?;
-        waking::route(tx, held.agent, held.conversation)?;
-    }
-    Ok(Done {})
-}
-
-fn end_chain(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
-    let chain = spent_chain(tx, caller, &input)?;
-    chains::release(tx, &chain, false)?;
-    for task in tasks::held_by(tx, chain.id)? {
-        tasks::assign(tx, task.id, None)?;
-    }
-    inputs::held_by(tx, chain.id)?.iter().try_for_each(|held| inputs::advance(tx, held, InputState::Dropped))?;
-    Ok(Done {})
 }

@@ -7,30 +7,39 @@ mod agents;
 mod approvals;
 mod attention;
 mod budgets;
+mod chains;
 mod commands;
-pub mod conversations;
+mod conversations;
+pub mod diffs;
+mod equipment;
+mod events;
 pub mod files;
 pub mod hooks;
 mod issues;
 mod joining;
+mod links;
 mod members;
-mod memory;
 mod messages;
+mod notes;
 mod notifications;
 mod oidc;
-pub mod plans;
+mod pauses;
+mod plans;
+mod project_settings;
 mod projects;
+mod reflection;
 mod remedies;
-pub mod repositories;
+mod reminders;
 mod roles;
 mod schedules;
 mod search;
 mod secrets;
 mod sign_in;
 mod skills;
-pub mod tasks;
+mod tasks;
 mod teams;
 mod threads;
+pub mod ticks;
 pub mod transfers;
 mod triggers;
 mod usage;
@@ -38,15 +47,26 @@ mod watchdog;
 mod work;
 mod workers;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-pub use self::sign_in::member_in;
+use super::App;
 use super::registry::Registry;
-use crate::Config;
-use crate::keys::Keys;
+use super::request::{Reply, Request};
+use crate::Result;
 
-pub fn registry(config: Arc<Config>, keys: Arc<Keys>) -> Registry {
-    let mut registry = Registry::new(config, keys);
+/// Runs an operation that exchanges JSON.
+pub async fn call(app: &Arc<App>, request: Request) -> Result<Reply> {
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
+    let name = request.operation.name;
+    REGISTRY.handler(request.operation)?(app.clone(), request).await.inspect_err(|problem| {
+        if problem.status >= 500 {
+            tracing::error!(operation = name, "{problem}");
+        }
+    })
+}
+
+fn registry() -> Registry {
+    let mut registry = Registry::default();
     accounts::register(&mut registry);
     activity::register(&mut registry);
     actors::register(&mut registry);
@@ -54,26 +74,31 @@ pub fn registry(config: Arc<Config>, keys: Arc<Keys>) -> Registry {
     approvals::register(&mut registry);
     attention::register(&mut registry);
     budgets::register(&mut registry);
+    chains::register(&mut registry);
     commands::register(&mut registry);
     conversations::register(&mut registry);
+    diffs::register(&mut registry);
+    events::register(&mut registry);
     files::register(&mut registry);
     issues::register(&mut registry);
     joining::register(&mut registry);
     members::register(&mut registry);
-    memory::register(&mut registry);
     messages::register(&mut registry);
+    notes::register(&mut registry);
     notifications::register(&mut registry);
     oidc::register(&mut registry);
+    pauses::register(&mut registry);
     plans::register(&mut registry);
     projects::register(&mut registry);
+    reflection::register(&mut registry);
+    remedies::register(&mut registry);
+    reminders::register(&mut registry);
     roles::register(&mut registry);
     schedules::register(&mut registry);
     search::register(&mut registry);
     secrets::register(&mut registry);
     sign_in::register(&mut registry);
-    remedies::register(&mut registry);
     skills::register(&mut registry);
-    repositories::register(&mut registry);
     tasks::register(&mut registry);
     teams::register(&mut registry);
     transfers::register(&mut registry);

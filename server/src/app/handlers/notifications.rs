@@ -7,25 +7,22 @@ use belay_protocol::api::{
 use belay_protocol::errors::Code;
 use belay_protocol::ids::DestinationId;
 
-use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, check, lookup, notifications};
+use crate::app::{App, access, check, lookup, notifications};
 use crate::contexts::identity::actors;
 use crate::contexts::notifications::destinations::{self, Destination};
 use crate::contexts::notifications::queue::{self, Notification};
 use crate::contexts::notifications::settings::{self, Settings};
-use crate::keys::Keys;
-use crate::senders::Address;
 use crate::store::{Db, Filter, Json, Tx};
+use crate::{Result, senders};
 
 const LONGEST_MERGE_SECONDS: u32 = 60 * 60;
 const LONGEST_REMIND_SECONDS: u32 = 7 * 24 * 60 * 60;
 
 pub fn register(registry: &mut Registry) {
-    let (keys, allow_internal) = (registry.keys.clone(), registry.config.allow_internal_destinations);
-    registry.command::<api::CreateDestination>(move |tx, caller, new| create(tx, caller, &keys, allow_internal, new));
+    registry.command_with_app::<api::CreateDestination>(create);
     registry.query::<api::ListDestinations>(list);
     registry.command::<api::DeleteDestination>(|tx, caller, input| {
         notifications::remove(tx, &named(tx, caller, &input.destination)?).map(|()| Done {})
@@ -43,14 +40,9 @@ fn named(db: &Db, caller: &Caller, name: &str) -> Result<Destination> {
     destinations::by_name(db, caller.org(), name)?.ok_or_else(|| lookup::missing("destination", name))
 }
 
-fn create(
-    tx: &Tx,
-    caller: &Caller,
-    keys: &Keys,
-    allow_internal: bool,
-    new: NewDestination,
-) -> Result<api::Destination> {
-    let address = Address::new(&new, allow_internal).map_err(|why| Code::InvalidInput.because(why))?;
+fn create(app: &App, tx: &Tx, caller: &Caller, new: NewDestination) -> Result<api::Destination> {
+    let address = senders::address(&new, app.config.allow_internal_destinations)
+        .map_err(|why| Code::InvalidInput.because(why))?;
     let person = new.person.as_ref().map(|name| lookup::active_actor(tx, caller, name)).transpose()?;
     if let Some(agent) = person.as_ref().filter(|actor| actor.is_agent()) {
         return Err(Code::InvalidInput.because(format!("{} is an agent, and has no inbox.", agent.name)));
@@ -65,7 +57,7 @@ fn create(
         name: check::name("destination", &new.name)?,
         kind: new.kind,
         host: address.host().to_owned(),
-        address: keys.seal(id.0.as_bytes(), &serde_json::to_vec(&new).expect("an input is plain data")),
+        address: app.keys.seal(id.0.as_bytes(), &serde_json::to_vec(&new).expect("an input is plain data")),
         person: person.map(|person| person.id),
         kinds: Json(kinds),
         creator: caller.id(),

@@ -15,9 +15,10 @@ use belay_protocol::limits::{NAME_CHARS, clip};
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
 
-use super::sign_in::{let_in, member_in};
+use super::sign_in::let_in;
 use crate::Result;
 use crate::app::caller::Caller;
+use crate::app::lookup::member_in;
 use crate::app::registry::Registry;
 use crate::app::request::{Reply, Request, reply};
 use crate::app::{App, check};
@@ -107,15 +108,16 @@ async fn finish(app: Arc<App>, request: Request) -> Result<Reply> {
         return Err(Code::TokenSpent.because("That sign-in took over 10 minutes. Begin again."));
     }
     let (visitor, domains) = (provider.identify(challenge, input.code).await?, app.config.oidc.join_domains.clone());
-    app.write(Urgency::Command, move |tx| {
-        let person = match purpose {
-            Purpose::SignIn => recognize(tx, &visitor, &domains)?,
-            Purpose::Accept(invitation) => accept(tx, &visitor, &tx.get(invitation)?)?,
-            Purpose::Link { session } => link_to(tx, &visitor, session)?,
-        };
-        reply(&let_in(tx, &person, None)?)
-    })
-    .await
+    app.store
+        .write(Urgency::Command, move |tx| {
+            let person = match purpose {
+                Purpose::SignIn => recognize(tx, &visitor, &domains)?,
+                Purpose::Accept(invitation) => accept(tx, &visitor, &tx.get(invitation)?)?,
+                Purpose::Link { session } => link_to(tx, &visitor, session)?,
+            };
+            reply(&let_in(tx, &person, None)?)
+        })
+        .await
 }
 
 fn recognize(tx: &Tx, visitor: &Visitor, domains: &[String]) -> Result<Actor> {

@@ -1,22 +1,18 @@
 //! Creating a graph of tasks in one call, and reading one back.
 
-use std::collections::HashMap;
-
-use belay_protocol::api::{self, Graph, NewPlan, NewTask, Plan, PlanEntry, PlannedTask, TaskAction, TaskKey};
+use belay_protocol::api::{self, Graph, NewPlan, NewTask, Plan, PlanEntry, PlannedTask, TaskKey};
 use belay_protocol::errors::{Code, Problem};
-use belay_protocol::ids::TaskId;
 
+use super::links::Names;
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::registry::Registry;
-use crate::app::{lookup, planning, task_rights, views};
-use crate::contexts::projects::links::{self, Link};
-use crate::contexts::projects::tasks::{self, Task};
-use crate::contexts::projects::{self};
+use crate::app::{lookup, planning, views};
+use crate::contexts::projects::tasks::Task;
+use crate::contexts::projects::{self, links};
 use crate::store::{Db, Tx};
 
 const MOST_TASKS: usize = 200;
-const MOST_NEEDED: usize = 100;
 const MOST_SHOWN: usize = 500;
 
 pub fn register(registry: &mut Registry) {
@@ -25,41 +21,6 @@ pub fn register(registry: &mut Registry) {
         _ => create(tx, caller, input),
     });
     registry.query::<api::GetTaskGraph>(graph);
-}
-
-/// The tasks of one call, by the names that the caller gave them.
-#[derive(Default)]
-pub struct Names(HashMap<String, TaskId>);
-
-impl Names {
-    fn find(&self, db: &Db, caller: &Caller, name: &str) -> Result<Task> {
-        self.0.get(name.trim()).map_or_else(|| lookup::task(db, caller, name), |id| db.get(id))
-    }
-
-    fn link(&self, tx: &Tx, task: &Task, kind: Link, target: &Task) -> Result<()> {
-        let given = |id| self.0.iter().find(|(_, task)| **task == id).map(|(name, _)| name.clone());
-        links::add(tx, task, kind, target, &|id| given(id).map_or_else(|| tasks::key_of(tx, id), Ok))
-    }
-
-    pub fn depend(&self, tx: &Tx, caller: &Caller, task: &Task, on: &[String]) -> Result<()> {
-        if on.len() > MOST_NEEDED {
-            return Err(Code::LimitExceeded.because(format!("`depends_on` is over the limit of {MOST_NEEDED} tasks.")));
-        }
-        on.iter().try_for_each(|name| self.link(tx, task, Link::Needs, &self.find(tx, caller, name)?))
-    }
-
-    /// A sub-task's result is put before its parent's agent, so adding one is an edit of the parent.
-    pub fn adopt(&self, tx: &Tx, caller: &Caller, task: &Task, parent: &str) -> Result<()> {
-        let parent = self.find(tx, caller, parent)?;
-        task_rights::check(tx, caller, &parent, TaskAction::Edit)?;
-        self.link(tx, &parent, Link::Parent, task)
-    }
-
-    pub fn back_up(&self, tx: &Tx, caller: &Caller, task: &Task, fallback: &Task) -> Result<()> {
-        task_rights::check(tx, caller, task, TaskAction::Cancel)?;
-        task_rights::check(tx, caller, fallback, TaskAction::Cancel)?;
-        self.link(tx, fallback, Link::Fallback, task)
-    }
 }
 
 /// Says which task of the plan a problem is about.

@@ -1,11 +1,12 @@
 //! Projects and their members.
 
-use belay_protocol::api::{self, NewProject, Order, Page, Paging, ProjectAction, ProjectChanges, ProjectMember};
+use belay_protocol::api::{self, Done, NewProject, Order, Page, Paging, ProjectAction, ProjectChanges, ProjectMember};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::ProjectId;
 
 use crate::Result;
 use crate::app::caller::Caller;
+use crate::app::jobs::{aligning, cleaning};
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
 use crate::app::{access, check, lookup};
@@ -20,6 +21,14 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::UpdateProject>(update);
     registry.command::<api::AddProjectMember>(add_member);
     registry.command::<api::RemoveProjectMember>(remove_member);
+    registry.command::<api::TestRepository>(|tx, caller, input| {
+        let project = managed(tx, caller, &input.project)?;
+        aligning::test_access(tx, &project, caller.id())?;
+        view(tx, caller, project)
+    });
+    registry.command::<api::CleanProject>(|tx, caller, input| {
+        cleaning::hasten(tx, managed(tx, caller, &input.project)?.id).map(|()| Done {})
+    });
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
@@ -40,7 +49,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
         let member = lookup::active_actor(tx, caller, name)?;
         projects::add_member(tx, &project, member.id, &member.name)?;
     }
-    super::repositories::configure(tx, caller, &project, settings)?;
+    super::project_settings::configure(tx, caller, &project, settings)?;
     view(tx, caller, project)
 }
 
@@ -57,7 +66,7 @@ fn manages(db: &Db, caller: &Caller, project: &Project) -> Result<bool> {
         || (!caller.actor.is_agent() && projects::members(db, project.id)?.contains(&caller.id())))
 }
 
-pub fn managed(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
+fn managed(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
     let project = lookup::project(db, caller, name)?;
     if !manages(db, caller, &project)? {
         return Err(Code::Forbidden.because(format!("Only its members or an admin may change {}.", project.name)));
@@ -67,7 +76,7 @@ pub fn managed(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
 
 fn update(tx: &Tx, caller: &Caller, input: ProjectChanges) -> Result<api::Project> {
     let mut project = managed(tx, caller, &input.project)?;
-    super::repositories::configure(tx, caller, &project, input.settings())?;
+    super::project_settings::configure(tx, caller, &project, input.settings())?;
     if let Some(description) = input.description {
         project.description = check::text("description", description)?;
     }
@@ -98,12 +107,12 @@ fn remove_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::
     view(tx, caller, project)
 }
 
-pub fn view(db: &Db, caller: &Caller, project: Project) -> Result<api::Project> {
+fn view(db: &Db, caller: &Caller, project: Project) -> Result<api::Project> {
     Ok(api::Project {
         id: project.id,
         members: actors::names(db, &projects::members(db, project.id)?)?,
         unfinished_tasks: tasks::count_unfinished(db, project.id)?,
-        settings: super::repositories::settings_of(db, project.id)?,
+        settings: super::project_settings::settings_of(db, project.id)?,
         actions: if manages(db, caller, &project)? { vec![ProjectAction::Edit] } else { Vec::new() },
         name: project.name,
         description: project.description,

@@ -63,7 +63,7 @@ pub fn offered(db: &Db, caller: &Caller, item: &Item) -> Result<Vec<Remedy>> {
 }
 
 fn resolve(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
-    let filter = super::attention::visible(caller).and_with("id = ?v", input.item);
+    let filter = lookup::inbox(caller).and_with("id = ?v", input.item);
     let item: Item = tx
         .find(filter.clause(), &filter.params())?
         .ok_or_else(|| lookup::missing("open attention item", &input.item.to_string()))?;

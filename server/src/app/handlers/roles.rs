@@ -72,10 +72,10 @@ fn save(tx: &Tx, caller: &Caller, mut role: Role, input: AgentRoleChanges) -> Re
         role.runtime = Some(check::line("runtime", &name, NAME_CHARS)?).filter(|name| !name.is_empty());
     }
     if let Some(name) = input.model {
-        role.model = super::agents::model(&name)?;
+        role.model = check::model(&name)?;
     }
     if let Some(servers) = input.mcp_servers {
-        super::secrets::check_equipment(&Settings::new(), &servers)?;
+        super::equipment::check_equipment(&Settings::new(), &servers)?;
         role.mcp_servers.0 = servers;
     }
     super::skills::give(tx, caller, &role.id, &role.name, input.skills)?;

@@ -1,36 +1,28 @@
-//! Schedules, and the reminders of agents.
-
-use std::time::Duration;
+//! Keeping schedules. `ticks` runs them.
 
 use belay_protocol::api::{
-    self, AutomationAction, Done, Missed, NewPlan, NewReminder, NewSchedule, NewTask, Order, Overlap, Page, Paging,
-    ReminderFilter, ReminderName, ScheduleChanges, ScheduleName, ScheduleTimes, ScheduledMessage, TimetableQuery,
+    self, AutomationAction, Done, Missed, NewPlan, NewSchedule, NewTask, Order, Overlap, Page, Paging, ScheduleChanges,
+    ScheduleName, ScheduleTimes, ScheduledMessage, TimetableQuery,
 };
 use belay_protocol::errors::{Code, Problem};
-use belay_protocol::ids::{ReminderId, ScheduleId};
+use belay_protocol::ids::ScheduleId;
 use belay_protocol::time::Time;
 use uuid::Uuid;
 
+use super::ticks;
 use crate::Result;
-use crate::app::automation::{self, Automation, ticks};
+use crate::app::automation::Automation;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
 use crate::app::{access, check, lookup};
-use crate::contexts::agents::Agent;
-use crate::contexts::agents::work::Item;
-use crate::contexts::conversations::chains;
 use crate::contexts::identity::actors;
 use crate::contexts::schedules::firings::{self, Firing};
-use crate::contexts::schedules::reminders::{self, Reminder};
 use crate::contexts::schedules::standing::{self, Action, Schedule};
 use crate::contexts::schedules::timetable::Timetable;
 use crate::store::{Db, Filter, Json, Tx};
 
 const DEFAULT_ZONE: &str = "UTC";
-const MOST_REMINDERS: usize = 20;
-const REMINDER_BYTES: usize = 4 * 1024;
-const FURTHEST_REMINDER: Duration = Duration::from_hours(366 * 24);
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateSchedule>(create);
@@ -43,9 +35,6 @@ pub fn register(registry: &mut Registry) {
     registry.query::<api::ListScheduleFirings>(|db, caller, input| {
         list_firings(db, find(db, caller, &input.schedule)?.id.0, Window::new(input.limit, input.cursor)?)
     });
-    registry.command::<api::SetReminder>(set_reminder);
-    registry.query::<api::ListReminders>(list_reminders);
-    registry.command::<api::CancelReminder>(cancel_reminder);
 }
 
 fn invalid(detail: &str) -> Problem {
@@ -203,78 +192,5 @@ fn view(db: &Db, caller: &Caller, schedule: Schedule) -> Result<api::Schedule> {
         last: firings::last(db, id.0)?.map(Into::into),
         created_at,
         actions,
-    })
-}
-
-fn set_reminder(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
-    let run = caller.own_run()?;
-    let at = match (input.in_seconds, input.at) {
-        (Some(seconds), None) => tx.now + Duration::from_secs(seconds.into()),
-        (None, Some(at)) => at,
-        _ => return Err(invalid("Give either `in_seconds` or `at`.")),
-    };
-    if at <= tx.now || at > tx.now + FURTHEST_REMINDER {
-        return Err(invalid(&format!("A reminder lies in the future, by at most a year. It is now {}.", tx.now)));
-    }
-    if input.text.len() > REMINDER_BYTES {
-        return Err(Code::LimitExceeded.because(format!("`text` is over the limit of {} KiB.", REMINDER_BYTES / 1024)));
-    }
-    if reminders::of_agent(tx, run.agent)?.len() >= MOST_REMINDERS {
-        return Err(Code::Conflict.because(format!("You have {MOST_REMINDERS} reminders, which is the limit.")));
-    }
-    // Paying now means that a reminder which was accepted is never held back.
-    if !chains::spend(tx, tx.get::<Item>(run.item)?.chain, run.conversation)? {
-        let detail = "You have used all the wakes that a person's word allows. To go on, ask with `request_input`.";
-        return Err(Code::Conflict.because(detail));
-    }
-    let reminder = Reminder {
-        id: ReminderId::random(),
-        org: run.org,
-        agent: run.agent,
-        item: run.item,
-        conversation: run.conversation,
-        at,
-        text: check::filled("text", input.text)?,
-    };
-    reminders::set(tx, &reminder, &caller.actor.name)?;
-    reminder_view(tx, caller, reminder)
-}
-
-fn visible_reminders(caller: &Caller) -> Filter {
-    let filter = Filter::with_first(caller.id()).and_with("org = ?v", caller.org());
-    filter.and(&access::conversation_visible("reminders.conversation"))
-}
-
-fn list_reminders(db: &Db, caller: &Caller, input: ReminderFilter) -> Result<Page<api::Reminder>> {
-    let agent = input.agent.map(|name| lookup::agent(db, caller, &name)).transpose()?;
-    let filter = visible_reminders(caller).and_if("agent = ?v", agent.map(|agent| agent.id));
-    let in_order = by("id", Order::Asc, |reminder: &Reminder| reminder.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, in_order, |reminder| reminder_view(db, caller, reminder))
-}
-
-fn may_cancel(db: &Db, caller: &Caller, reminder: &Reminder) -> Result<()> {
-    if reminder.agent == caller.id() {
-        return Ok(());
-    }
-    access::may_on_agent(db, caller, &db.get::<Agent>(reminder.agent)?, api::AgentAction::Interrupt)
-}
-
-fn cancel_reminder(tx: &Tx, caller: &Caller, input: ReminderName) -> Result<Done> {
-    let filter = visible_reminders(caller).and_with("id = ?v", input.reminder);
-    let reminder: Option<Reminder> = tx.find(filter.clause(), &filter.params())?;
-    let reminder = reminder.ok_or_else(|| lookup::missing("reminder", &input.reminder.to_string()))?;
-    may_cancel(tx, caller, &reminder)?;
-    automation::reminders::cancel(tx, &reminder).map(|()| Done {})
-}
-
-fn reminder_view(db: &Db, caller: &Caller, reminder: Reminder) -> Result<api::Reminder> {
-    Ok(api::Reminder {
-        id: reminder.id,
-        agent: actors::name(db, reminder.agent)?,
-        at: reminder.at,
-        conversation: reminder.conversation,
-        task: db.get::<Item>(reminder.item)?.task_key,
-        can_cancel: access::allowed(may_cancel(db, caller, &reminder))?,
-        text: reminder.text,
     })
 }

@@ -1,9 +1,9 @@
-//! Searching, and how the consumers of the outbox are faring.
+//! Searching.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use belay_protocol::api::{self, Hit, HitKind, Operation, Page, SearchQuery};
+use belay_protocol::api::{self, Hit, HitKind, Page, SearchQuery};
 use belay_protocol::limits::TITLE_CHARS;
 
 use crate::Result;
@@ -11,14 +11,14 @@ use crate::app::caller::Caller;
 use crate::app::paging::Window;
 use crate::app::registry::Registry;
 use crate::app::request::{Reply, Request, reply};
-use crate::app::{App, access, check, consumers, indexing, lookup, views};
+use crate::app::{App, access, check, consumers, indexing, lookup, places};
 use crate::contexts::conversations::Conversation;
 use crate::contexts::conversations::messages::Message;
 use crate::contexts::identity::actors;
 use crate::contexts::observability::search::{self, Document, Query};
+use crate::contexts::projects;
 use crate::contexts::projects::issues::Issue;
 use crate::contexts::projects::tasks::Task;
-use crate::contexts::projects::{self};
 use crate::store::{Db, Filter, Urgency};
 
 /// How long a search waits for the index to take in what was written before it.
@@ -28,14 +28,13 @@ const RANK_SHIFT: u32 = 56;
 const NEWEST: u64 = (1 << RANK_SHIFT) - 1;
 
 pub fn register(registry: &mut Registry) {
-    registry.add(api::Search::DECLARATION.name, |app, request| Box::pin(search(app, request)));
-    registry.query::<api::ListConsumers>(consumers::list);
+    registry.steps::<api::Search, _>(search);
 }
 
 async fn search(app: Arc<App>, request: Request) -> Result<Reply> {
     app.query(request.clone(), |_, _, _| Ok(())).await?;
     // An index that cannot catch up still answers with what it has.
-    let _ = tokio::time::timeout(PATIENCE, app.catch_up(&indexing::CONSUMER, Urgency::Command)).await;
+    let _ = tokio::time::timeout(PATIENCE, app.catch_up(&consumers::SEARCH, Urgency::Command)).await;
     app.query(request, |db, caller, request| reply(&find(db, caller, request.parse()?)?)).await
 }
 
@@ -67,7 +66,7 @@ fn find(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
 
 fn hit(db: &Db, caller: &Caller, query: &Query, document: &Document) -> Result<Hit> {
     let conversation: Conversation = db.get(document.conversation)?;
-    let (name, title) = views::conversations::title(db, &conversation, caller.id())?;
+    let (name, title) = places::title(db, &conversation, caller.id())?;
     let (snippet, author, at, state, message) = match document.kind {
         HitKind::Task => {
             let it: Task = db.get(document.subject)?;

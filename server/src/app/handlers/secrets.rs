@@ -1,44 +1,38 @@
-//! Storing secrets, and attaching them to agents.
+//! Storing, listing and deleting secrets.
 
-use belay_protocol::api::{
-    self, Done, McpServer, McpServers, Order, Page, Paging, SecretName, SecretValue, Setting, Settings,
-};
+use belay_protocol::api::{self, Done, Order, Page, Paging, SecretName, SecretValue};
 use belay_protocol::errors::{Code, Problem};
-use belay_protocol::limits::{EQUIPMENT_BYTES, NAME_CHARS, SECRET_BYTES, SECRETS_PER_AGENT, clip};
+use belay_protocol::limits::SECRET_BYTES;
 use belay_protocol::mask::SHORTEST_SECRET;
 
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{check, lookup};
-use crate::contexts::agents::{Agent, equipment};
+use crate::app::{App, check, lookup};
+use crate::contexts::agents::equipment;
 use crate::contexts::identity::actors;
 use crate::contexts::secrets::{self, Secret};
-use crate::keys::Keys;
 use crate::store::{Db, Filter, Tx};
 
 pub fn register(registry: &mut Registry) {
-    let keys = registry.keys.clone();
-    registry.command::<api::SetSecret>(move |tx, caller, input| set(tx, &keys, caller, input));
+    registry.command_with_app::<api::SetSecret>(set);
     registry.query::<api::ListSecrets>(list);
     registry.command::<api::DeleteSecret>(delete);
 }
 
-fn invalid(detail: impl Into<String>) -> Problem {
+pub(super) fn invalid(detail: impl Into<String>) -> Problem {
     Code::InvalidInput.because(detail)
 }
 
-fn set(tx: &Tx, keys: &Keys, caller: &Caller, input: SecretValue) -> Result<api::Secret> {
+fn set(app: &App, tx: &Tx, caller: &Caller, input: SecretValue) -> Result<api::Secret> {
     let name = check::name("secret", &input.secret)?;
-    if input.value.len() > SECRET_BYTES {
-        return Err(Code::LimitExceeded.because(format!("`value` is over the limit of {} KiB.", SECRET_BYTES / 1024)));
-    }
+    check::bytes("value", &input.value, SECRET_BYTES)?;
     if input.value.trim().len() < SHORTEST_SECRET {
         return Err(invalid(format!("A secret has at least {SHORTEST_SECRET} bytes. A shorter one cannot be masked.")));
     }
     must_fit_a_process("`value`", &input.value)?;
-    view(tx, secrets::set(tx, keys, caller.org(), caller.id(), name, &input.value)?)
+    view(tx, secrets::set(tx, &app.keys, caller.org(), caller.id(), name, &input.value)?)
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Secret>> {
@@ -69,87 +63,6 @@ fn view(db: &Db, secret: Secret) -> Result<api::Secret> {
     Ok(api::Secret { name, agents, updated_at, last_used_at })
 }
 
-/// Replaces what is given of an agent's variables and MCP servers. The caller must be its owner, and the names of
-/// secrets are looked up among the owner's alone.
-pub fn equip(tx: &Tx, agent: &Agent, env: Option<Settings>, mcp_servers: Option<McpServers>) -> Result<()> {
-    let mut equipment = equipment::of(tx, agent.id)?;
-    equipment.env.0 = env.unwrap_or(equipment.env.0);
-    equipment.mcp_servers.0 = mcp_servers.unwrap_or(equipment.mcp_servers.0);
-    check_equipment(&equipment.env.0, &equipment.mcp_servers.0)?;
-    for name in equipment.secrets() {
-        if secrets::by_name(tx, agent.owner, name)?.is_none() {
-            let name = clip(name, 200);
-            return Err(invalid(format!("You have no secret `{name}`. Store it with `belay secret set`.")));
-        }
-    }
-    equipment::set(tx, &equipment)
-}
-
-pub fn check_equipment(env: &Settings, mcp_servers: &McpServers) -> Result<()> {
-    let (bytes, secrets) =
-        (serde_json::json!([env, mcp_servers]).to_string().len(), equipment::secrets(env, mcp_servers));
-    if bytes > EQUIPMENT_BYTES || secrets.len() > SECRETS_PER_AGENT {
-        return Err(Code::LimitExceeded.because(format!(
-            "`env` and `mcp_servers` are over the limit of {} KiB and {SECRETS_PER_AGENT} secrets together.",
-            EQUIPMENT_BYTES / 1024
-        )));
-    }
-    check_variables(env)?;
-    mcp_servers.iter().try_for_each(|(name, server)| check_server(name, server))
-}
-
-fn must_fit_a_process(what: &str, text: &str) -> Result<()> {
+pub(super) fn must_fit_a_process(what: &str, text: &str) -> Result<()> {
     if text.contains('\0') { Err(invalid(format!("{what} cannot hold a NUL character."))) } else { Ok(()) }
-}
-
-fn check_word(what: &str, name: &str, marks: &str) -> Result<()> {
-    let fits = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it));
-    if fits && name.len() <= NAME_CHARS {
-        return Ok(());
-    }
-    let name = clip(name, 200);
-    Err(invalid(format!(
-        "`{name}` cannot be the name of {what}. Use up to {NAME_CHARS} ASCII letters, digits and `{marks}`."
-    )))
-}
-
-fn check_settings(what: &str, settings: &Settings, marks: &str) -> Result<()> {
-    settings.iter().try_for_each(|(name, setting)| {
-        check_word(what, name, marks)?;
-        if let Setting::Text(text) = setting { must_fit_a_process(name, text) } else { Ok(()) }
-    })
-}
-
-fn check_variables(env: &Settings) -> Result<()> {
-    match env.keys().find(|name| name.starts_with("BELAY_")) {
-        Some(name) => Err(invalid(format!("`{}` cannot be set: BELAY_ variables are Belay's own.", clip(name, 200)))),
-        None => check_settings("a variable", env, "_"),
-    }
-}
-
-fn check_server(name: &str, server: &McpServer) -> Result<()> {
-    check_word("an MCP server", name, "_-")?;
-    if name.eq_ignore_ascii_case(check::SERVER_NAME) {
-        return Err(Code::NameTaken.because("`belay` is the name of Belay's own MCP server."));
-    }
-    let is_web = |url| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    let well_formed = match &server.url {
-        Some(url) => is_web(url) && server.command.is_empty() && server.env.is_empty(),
-        None => server.command.first().is_some_and(|program| !program.is_empty()) && server.headers.is_empty(),
-    };
-    if !well_formed {
-        return Err(invalid(format!(
-            "The MCP server {name} needs either `command`, with `env`, or an http(s) `url`, with `headers`."
-        )));
-    }
-    for word in server.command.iter().chain(&server.url) {
-        must_fit_a_process("A command or an address", word)?;
-        // Claude Code would expand it, and so put a secret in an argument list.
-        if word.contains("${") {
-            return Err(invalid(format!("The MCP server {name} cannot use `${{…}}`. Use its `env` or `headers`.")));
-        }
-    }
-    check_variables(&server.env)?;
-    check_settings("a header", &server.headers, "_-")
 }

@@ -10,15 +10,15 @@ use belay_protocol::time::Time;
 
 use crate::Result;
 use crate::app::caller::Caller;
+use crate::app::lookup::member_in;
 use crate::app::passwords::{self, Proof};
 use crate::app::registry::Registry;
 use crate::app::request::{Reply, Request, once, reply};
-use crate::app::{App, check, lookup};
-use crate::contexts::identity::accounts::{self, Account};
+use crate::app::{App, check};
 use crate::contexts::identity::actors::{self, Actor};
 use crate::contexts::identity::invitations::{self, End, Invitation};
-use crate::contexts::identity::orgs::{self, Org};
-use crate::contexts::identity::{links, members, tokens};
+use crate::contexts::identity::orgs::Org;
+use crate::contexts::identity::{accounts, links, members, tokens};
 use crate::store::{Db, Tx, Urgency};
 
 pub fn register(registry: &mut Registry) {
@@ -39,33 +39,28 @@ pub fn let_in(tx: &Tx, person: &Actor, token_name: Option<&str>) -> Result<Signe
     Ok(SignedIn { name: person.name.clone(), organization: tx.get::<Org>(person.org)?.name, token: Some(token) })
 }
 
-/// Who an account is in the named organization, or else in its first.
-pub fn member_in(db: &Db, account: &Account, organization: Option<&str>) -> Result<Actor> {
-    let wanted = organization.map(|name| orgs::by_name(db, name)).transpose()?.flatten().map(|org| org.id);
-    let found = members::of(db, account.id)?.into_iter().find(|it| organization.is_none() || Some(it.org) == wanted);
-    found.ok_or_else(|| lookup::missing(&format!("organization of {} named", account.name), organization.unwrap_or("")))
-}
-
 async fn by_password(app: Arc<App>, request: Request) -> Result<Reply> {
     let input: PasswordSignIn = request.parse()?;
     let (proof, keys) = (app.prove(&input.name, input.password).await?, app.keys.clone());
-    app.write(Urgency::Command, move |tx| {
-        let person = member_in(tx, &proof.account(tx)?, input.organization.as_deref())?;
-        once(tx, &keys, person.id, &request, || reply(&let_in(tx, &person, input.token_name.as_deref())?))
-    })
-    .await
+    app.store
+        .write(Urgency::Command, move |tx| {
+            let person = member_in(tx, &proof.account(tx)?, input.organization.as_deref())?;
+            once(tx, &keys, person.id, &request, || reply(&let_in(tx, &person, input.token_name.as_deref())?))
+        })
+        .await
 }
 
 async fn by_link(app: Arc<App>, request: Request) -> Result<Reply> {
     let (LinkCode { code }, keys) = (request.parse()?, app.keys.clone());
-    app.write(Urgency::Command, move |tx| {
-        let link = links::by_code(tx, &code)?;
-        once(tx, &keys, link.actor, &request, || {
-            links::spend(tx, &link)?;
-            reply(&let_in(tx, &tx.get(link.actor)?, None)?)
+    app.store
+        .write(Urgency::Command, move |tx| {
+            let link = links::by_code(tx, &code)?;
+            once(tx, &keys, link.actor, &request, || {
+                links::spend(tx, &link)?;
+                reply(&let_in(tx, &tx.get(link.actor)?, None)?)
+            })
         })
-    })
-    .await
+        .await
 }
 
 async fn preview(app: Arc<App>, request: Request) -> Result<Reply> {
@@ -111,15 +106,16 @@ async fn accept(app: Arc<App>, request: Request) -> Result<Reply> {
             false => Joiner::New { name, password_hash: passwords::hash(input.password).await? },
         };
     let keys = app.keys.clone();
-    app.write(Urgency::Command, move |tx| {
-        let invitation = invitations::by_code(tx, &input.code)?;
-        let person = invitation.member.map_or_else(|| join(tx, &invitation, joiner), |member| tx.get(member))?;
-        once(tx, &keys, person.id, &request, || {
-            tx.acting_as(Some(person.id), || invitations::end(tx, &invitation, End::Accepted(person.id)))?;
-            reply(&let_in(tx, &person, input.token_name.as_deref())?)
+    app.store
+        .write(Urgency::Command, move |tx| {
+            let invitation = invitations::by_code(tx, &input.code)?;
+            let person = invitation.member.map_or_else(|| join(tx, &invitation, joiner), |member| tx.get(member))?;
+            once(tx, &keys, person.id, &request, || {
+                tx.acting_as(Some(person.id), || invitations::end(tx, &invitation, End::Accepted(person.id)))?;
+                reply(&let_in(tx, &person, input.token_name.as_deref())?)
+            })
         })
-    })
-    .await
+        .await
 }
 
 fn join(tx: &Tx, invitation: &Invitation, joiner: Joiner) -> Result<Actor> {

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, lookup, skill_folders};
+use crate::app::{access, check, lookup, skill_folders};
 use crate::contexts::agents::roles;
 use crate::contexts::agents::skills::{self, Skill};
 use crate::contexts::identity::actors;
@@ -108,9 +108,7 @@ fn view(db: &Db, caller: &Caller, skill: Skill) -> Result<api::Skill> {
 /// Replaces the skills of the agent or the role with this id and name, if any are given.
 pub fn give(tx: &Tx, caller: &Caller, holder: &dyn ToSql, name: &str, wanted: Option<Vec<String>>) -> Result<()> {
     let Some(wanted) = wanted else { return Ok(()) };
-    if wanted.len() > SKILLS_PER_AGENT {
-        return Err(Code::LimitExceeded.because(format!("`skills` is over the limit of {SKILLS_PER_AGENT}.")));
-    }
+    check::count("skills", &wanted, SKILLS_PER_AGENT)?;
     let found = wanted.iter().map(|name| find(tx, caller, name).map(|skill| skill.id));
     skills::give(tx, holder, &found.collect::<Result<Vec<_>>>()?)?;
     must_fit(tx, holder, name)

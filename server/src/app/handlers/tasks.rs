@@ -5,21 +5,22 @@ use belay_protocol::api::{
     TaskKey, TaskState,
 };
 use belay_protocol::errors::Code;
-use belay_protocol::ids::{ProjectId, TaskId};
+use belay_protocol::ids::TaskId;
 
-use super::plans::Names;
+use super::links::Names;
 use super::threads::{self, ThreadFilter};
 use crate::Result;
 use crate::app::caller::Caller;
+use crate::app::lookup::{self, participant};
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, check, lookup, planning, pools, settle, task_rights, terms, views};
+use crate::app::{access, check, planning, pools, task_rights, terms, views};
 use crate::contexts::agents::teams;
 use crate::contexts::environment::files;
 use crate::contexts::identity::actors::{self, Actor};
+use crate::contexts::projects;
 use crate::contexts::projects::task_lifecycle::Cause;
 use crate::contexts::projects::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task};
-use crate::contexts::projects::{self};
 use crate::store::{Db, Json, Tx};
 
 const MOST_ATTEMPTS: u32 = 100;
@@ -53,7 +54,7 @@ fn reason(text: String) -> Result<Option<String>> {
 }
 
 fn reply(tx: &Tx, caller: &Caller, id: TaskId) -> Result<api::Task> {
-    settle(tx)?;
+    tx.settle()?;
     views::tasks::whole(tx, caller, tx.get(id)?)
 }
 
@@ -136,18 +137,6 @@ fn hand_to(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<()> {
     }
 }
 
-/// Someone whom the caller may give a part in a task of this project. An empty name is nobody.
-pub fn participant(db: &Db, caller: &Caller, project: ProjectId, name: Option<&str>) -> Result<Option<Actor>> {
-    let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
-    let actor = lookup::active_actor(db, caller, name)?;
-    access::must_direct_if_agent(db, &caller.actor, Some(actor.id))?;
-    if !access::sees_project(db, actor.id, project)? {
-        let project = projects::name(db, project)?;
-        return Err(Code::Conflict.because(format!("{} is not a member of the private project {project}.", actor.name)));
-    }
-    Ok(Some(actor))
-}
-
 fn named(actor: &Option<Actor>) -> Option<(belay_protocol::ids::ActorId, &str)> {
     actor.as_ref().map(|actor| (actor.id, actor.name.as_str()))
 }
@@ -210,7 +199,7 @@ pub fn assign(tx: &Tx, caller: &Caller, input: Assignment) -> Result<api::Task> 
 
 fn reject(tx: &Tx, caller: &Caller, input: api::Rejection) -> Result<api::Task> {
     let task = lookup::task(tx, caller, &input.task)?;
-    let words = super::repositories::note_comments(tx, caller, &task, &input.reason, input.comments)?;
+    let words = super::diffs::note_comments(tx, caller, &task, &input.reason, input.comments)?;
     act(tx, caller, &input.task, TaskAction::Reject, reason(words)?)
 }
 

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, check, lookup, pools, settle};
+use crate::app::{access, check, lookup, pools};
 use crate::contexts::agents::teams::{self, Team};
 use crate::contexts::identity::actors;
 use crate::contexts::projects::tasks;
@@ -52,7 +52,7 @@ fn staff(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result<api::
     }
     teams::set_agents(tx, &team, &agents)?;
     pools::call(tx, team.id)?;
-    settle(tx)?;
+    tx.settle()?;
     view(tx, caller, team)
 }
 

@@ -1,24 +1,22 @@
 //! Uploads that can resume.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
-use belay_protocol::api::{self, Done, NewFile, NewTransfer, Operation, TransferName, TransferPiece};
+use belay_protocol::api::{self, Done, NewFile, NewTransfer, TransferName, TransferPiece};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::TransferId;
 use belay_protocol::time::Time;
 use futures_util::TryStreamExt;
-use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
-use super::files::{Body, Plan};
+use super::files::Plan;
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::registry::Registry;
-use crate::app::request::{Reply, Request, reply};
+use crate::app::request::{Body, Reply, Request, reply};
 use crate::app::views::files::transfer as view;
 use crate::app::{App, lookup};
-use crate::contexts::environment::blobs::Partial;
+use crate::contexts::environment::blob_store::Partial;
 use crate::contexts::environment::transfers::{self, Transfer};
 use crate::store::{Db, Tx, Urgency};
 
@@ -28,7 +26,7 @@ const CHECKPOINT_BYTES: u64 = 16 << 20;
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateTransfer>(create);
     registry.query::<api::GetTransfer>(|db, caller, it| view(db, caller, own(db, caller, it.transfer)?));
-    registry.add(api::CancelTransfer::DECLARATION.name, |app, request| Box::pin(cancel(app, request)));
+    registry.steps::<api::CancelTransfer, _>(cancel);
 }
 
 fn own(db: &Db, caller: &Caller, id: TransferId) -> Result<Transfer> {
@@ -67,29 +65,6 @@ async fn cancel(app: Arc<App>, request: Request) -> Result<Reply> {
     let _turn = app.turns.take(id).await;
     app.blobs.discard_partial(id).await;
     Ok(done)
-}
-
-/// One request at a time writes a transfer. The newest wins, since the one before it may be a dead connection.
-#[derive(Default)]
-pub struct Turns(Mutex<HashMap<TransferId, Turn>>);
-
-/// The lock on a transfer, and how to oust the last to ask for it.
-type Turn = (Weak<tokio::sync::Mutex<()>>, CancellationToken);
-
-impl Turns {
-    async fn take(&self, id: TransferId) -> (OwnedMutexGuard<()>, CancellationToken) {
-        let ousted = CancellationToken::new();
-        let lock = {
-            let mut turns = self.0.lock().expect("turns");
-            turns.retain(|_, (lock, _)| lock.strong_count() > 0);
-            let lock = turns.get(&id).and_then(|(lock, _)| lock.upgrade()).unwrap_or_default();
-            if let Some((_, earlier)) = turns.insert(id, (Arc::downgrade(&lock), ousted.clone())) {
-                earlier.cancel();
-            }
-            lock
-        };
-        (lock.lock_owned().await, ousted)
-    }
 }
 
 pub async fn write_transfer(app: Arc<App>, request: Request, body: Body) -> Result<Reply> {
@@ -154,14 +129,14 @@ async fn take_in(
 
 async fn checkpoint(app: &App, id: TransferId, partial: &mut Partial) -> Result<u64> {
     let received = partial.sync().await?;
-    app.write(Urgency::Command, move |tx| transfers::set_received(tx, id, received)).await.map(|()| received)
+    app.store.write(Urgency::Command, move |tx| transfers::set_received(tx, id, received)).await.map(|()| received)
 }
 
 async fn finish(app: &App, request: Request, transfer: Transfer, partial: Partial) -> Result<()> {
     let Transfer { id, name, conversation, sha256, .. } = transfer;
     let (plan, mut arrived, blobs) = (Plan { name, conversation, sha256 }, partial.finish().await?, app.blobs.clone());
     if let Err(mismatch) = plan.verify(&arrived) {
-        app.write(Urgency::Command, move |tx| transfers::delete(tx, id)).await?;
+        app.store.write(Urgency::Command, move |tx| transfers::delete(tx, id)).await?;
         return Err(mismatch);
     }
     if let Err(problem) = blobs.deposit(&mut arrived).await {

@@ -13,11 +13,11 @@ use crate::app::automation::{self, Automation, payloads};
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, check, lookup};
+use crate::app::{App, access, check, lookup};
 use crate::contexts::identity::actors;
 use crate::contexts::schedules::firings;
 use crate::contexts::schedules::triggers::{self, Trigger};
-use crate::keys::{Keys, random_token};
+use crate::keys::random_token;
 use crate::store::{Db, Filter, Json, Tx};
 
 const SECRET_PREFIX: &str = "belay_hook_";
@@ -25,11 +25,10 @@ const SECRET_CHARS: std::ops::RangeInclusive<usize> = 16..=256;
 const MOST_EVENTS: usize = 50;
 
 pub fn register(registry: &mut Registry) {
-    let (keys, same_keys) = (registry.keys.clone(), registry.keys.clone());
-    registry.command::<api::CreateTrigger>(move |tx, caller, input| create(tx, &keys, caller, input));
+    registry.command_with_app::<api::CreateTrigger>(create);
     registry.query::<api::ListTriggers>(list);
     registry.query::<api::GetTrigger>(|db, caller, input| view(db, caller, find(db, caller, &input.trigger)?, None));
-    registry.command::<api::UpdateTrigger>(move |tx, caller, input| update(tx, &same_keys, caller, input));
+    registry.command_with_app::<api::UpdateTrigger>(update);
     registry.command::<api::DeleteTrigger>(delete);
     registry.query::<api::ListTriggerFirings>(|db, caller, input| {
         list_firings(db, find(db, caller, &input.trigger)?.id.0, Window::new(input.limit, input.cursor)?)
@@ -64,9 +63,7 @@ fn events(kind: TriggerKind, events: &[String]) -> Result<Vec<String>> {
     if kind != TriggerKind::Github && !events.is_empty() {
         return Err(Code::InvalidInput.because("`events` is only for a trigger of the kind `github`."));
     }
-    if events.len() > MOST_EVENTS {
-        return Err(Code::LimitExceeded.because(format!("`events` is over the limit of {MOST_EVENTS}.")));
-    }
+    check::count("events", events, MOST_EVENTS)?;
     events.iter().map(|event| check::filled("event", check::line("event", event, NAME_CHARS)?)).collect()
 }
 
@@ -80,7 +77,7 @@ fn rehearse(tx: &Tx, caller: &Caller, template: &NewTask) -> Result<ProjectId> {
     Ok(tx.rehearse(|| super::tasks::insert(tx, caller, template.clone()))?.project)
 }
 
-fn create(tx: &Tx, keys: &Keys, caller: &Caller, input: NewTrigger) -> Result<api::Trigger> {
+fn create(app: &App, tx: &Tx, caller: &Caller, input: NewTrigger) -> Result<api::Trigger> {
     let (id, kind, secret) = (TriggerId::random(), input.kind.unwrap_or(TriggerKind::Secret), secret(input.secret)?);
     let trigger = Trigger {
         id,
@@ -89,7 +86,7 @@ fn create(tx: &Tx, keys: &Keys, caller: &Caller, input: NewTrigger) -> Result<ap
         owner: caller.id(),
         project: rehearse(tx, caller, &input.task)?,
         kind,
-        sealed: keys.seal(id.0.as_bytes(), secret.as_bytes()),
+        sealed: app.keys.seal(id.0.as_bytes(), secret.as_bytes()),
         events: Json(events(kind, &input.events)?),
         trusted: input.trusted.unwrap_or(false),
         paused: false,
@@ -103,7 +100,7 @@ fn create(tx: &Tx, keys: &Keys, caller: &Caller, input: NewTrigger) -> Result<ap
     view(tx, caller, trigger, Some(secret))
 }
 
-fn update(tx: &Tx, keys: &Keys, caller: &Caller, input: TriggerChanges) -> Result<api::Trigger> {
+fn update(app: &App, tx: &Tx, caller: &Caller, input: TriggerChanges) -> Result<api::Trigger> {
     let mut trigger = find(tx, caller, &input.trigger)?;
     let automation = Automation::from(&trigger);
     let edits = input.task.is_some() || input.events.is_some() || input.secret.is_some();
@@ -122,7 +119,7 @@ fn update(tx: &Tx, keys: &Keys, caller: &Caller, input: TriggerChanges) -> Resul
     }
     let secret = input.secret.map(|wanted| secret(Some(wanted))).transpose()?;
     if let Some(secret) = &secret {
-        trigger.sealed = keys.seal(trigger.id.0.as_bytes(), secret.as_bytes());
+        trigger.sealed = app.keys.seal(trigger.id.0.as_bytes(), secret.as_bytes());
     }
     automation.clear_failure(tx)?;
     triggers::save(tx, &trigger)?;

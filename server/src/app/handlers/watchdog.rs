@@ -5,7 +5,7 @@ use belay_protocol::api::{self, DeadlineChanges};
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::registry::Registry;
-use crate::app::{check, watchdog};
+use crate::app::{absences, check};
 use crate::contexts::schedules::deadlines::{self, Deadlines};
 use crate::store::Tx;
 
@@ -27,7 +27,7 @@ fn update(tx: &Tx, caller: &Caller, input: DeadlineChanges) -> Result<api::Deadl
         offline_seconds: seconds("offline_seconds", input.offline_seconds, old.offline_seconds)?,
     };
     deadlines::set(tx, &new)?;
-    watchdog::look_around(tx, caller.org(), None)?;
+    absences::look_around(tx, caller.org(), None)?;
     Ok(view(new))
 }
 

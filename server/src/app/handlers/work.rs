@@ -10,7 +10,7 @@ use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::Window;
 use crate::app::registry::Registry;
-use crate::app::{access, briefs, check, lookup, orders, planning, posting, settle, views};
+use crate::app::{access, check, lookup, orders, planning, posting, quoting, views};
 use crate::contexts::agents::runs::Run;
 use crate::contexts::agents::waits;
 use crate::contexts::agents::work::{self, Item};
@@ -69,7 +69,7 @@ fn request_input(tx: &Tx, caller: &Caller, input: NewQuestion) -> Result<Parked>
     let message = posting::post(tx, &caller.actor, &tx.get(run.conversation)?, MessageKind::Question, body)?;
     posting::open_question(tx, run, &message, choices.collect::<Result<_>>()?)?;
     orders::conclude(tx, run.id, WorkState::WaitingInput)?;
-    settle(tx)?;
+    tx.settle()?;
     let next = "Your question is posted. End your turn now: you will be woken with the answer.".to_owned();
     Ok(Parked { parked: true, next, message: Some(views::messages::message(tx, caller, message)?) })
 }
@@ -82,7 +82,7 @@ fn wait_for_tasks(tx: &Tx, caller: &Caller, input: AwaitedTasks) -> Result<Parke
     let awaited = input.tasks.iter().map(|key| lookup::task(tx, caller, key)).collect::<Result<Vec<_>>>()?;
     let stand_ins = planning::stand_ins(tx, awaited.iter().map(|task| task.id).collect())?;
     if planning::wait_is_over(&stand_ins) {
-        return Ok(Parked { parked: false, next: briefs::results(&stand_ins), message: None });
+        return Ok(Parked { parked: false, next: quoting::results(&stand_ins), message: None });
     }
     for task in &awaited {
         let key = task.key();

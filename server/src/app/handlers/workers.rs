@@ -7,16 +7,14 @@ use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, link, lookup, settle};
+use crate::app::{App, access, link, lookup};
 use crate::contexts::agents::runs;
 use crate::contexts::environment::workers::{self, Change, Worker};
 use crate::contexts::identity::actors;
-use crate::keys::Keys;
 use crate::store::{Db, Filter, Tx};
 
 pub fn register(registry: &mut Registry) {
-    let keys = registry.keys.clone();
-    registry.command::<api::RotateWorker>(move |tx, caller, input| rotate(tx, &keys, caller, input));
+    registry.command_with_app::<api::RotateWorker>(rotate);
     registry.query::<api::ListWorkers>(list);
     registry.query::<api::GetWorker>(|db, caller, input| view(db, caller, lookup::worker(db, caller, &input.worker)?));
     registry.command::<api::UpdateWorker>(update);
@@ -43,7 +41,7 @@ fn update(tx: &Tx, caller: &Caller, input: WorkerChanges) -> Result<api::Worker>
         worker.shared_with.0 = lookup::people(tx, caller, &names)?;
     }
     workers::set_sharing(tx, &worker)?;
-    settle(tx)?;
+    tx.settle()?;
     view(tx, caller, worker)
 }
 
@@ -51,15 +49,15 @@ fn drain(tx: &Tx, caller: &Caller, input: WorkerName, draining: bool) -> Result<
     let worker = lookup::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Drain)?;
     workers::set_draining(tx, &worker, draining)?;
-    settle(tx)?;
+    tx.settle()?;
     view(tx, caller, tx.get(worker.id)?)
 }
 
-fn rotate(tx: &Tx, keys: &Keys, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
+fn rotate(app: &App, tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
     let worker = lookup::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Rotate)?;
-    workers::begin_rotation(tx, &worker, &keys.next_worker_token(&worker.token_hash))?;
-    settle(tx)?;
+    workers::begin_rotation(tx, &worker, &app.keys.next_worker_token(&worker.token_hash))?;
+    tx.settle()?;
     view(tx, caller, tx.get(worker.id)?)
 }
 
@@ -67,7 +65,7 @@ fn revoke(tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
     let worker = lookup::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Revoke)?;
     workers::apply(tx, worker.id, Change::Revoke)?;
-    settle(tx)?;
+    tx.settle()?;
     view(tx, caller, tx.get(worker.id)?)
 }
 

@@ -3,9 +3,9 @@
 use belay_protocol::api::{AccessState, ActorStatus, Landing, TaskState, WorkerStatus};
 use belay_protocol::ids::{ActorId, WorkerId};
 
-use super::{cleaning, outcomes};
+use super::{cleaning, outcomes, queueing};
 use crate::Result;
-use crate::app::{access, waking};
+use crate::app::{access, places};
 use crate::contexts::agents;
 use crate::contexts::environment::jobs::{self, Job, Kind, State};
 use crate::contexts::environment::workers::{self, Worker};
@@ -31,21 +31,21 @@ pub fn jobs_follow_the_task(tx: &Tx, task: &Task) -> Result<()> {
         if Some(job.kind) == wanted && job.state != State::Stopping {
             present = true;
         } else {
-            super::withdraw(tx, job)?;
+            queueing::withdraw(tx, job)?;
         }
     }
     if let Some((kind, changes)) = wanted.filter(|_| !present).zip(changes::of(tx, task.id)?) {
         let (worker, folder) = match kind {
-            Kind::Seal => (changes.worker, waking::task_folder(task)),
+            Kind::Seal => (changes.worker, places::task_folder(task)),
             Kind::Merge => (publisher(tx, &changes)?, format!("merging-{}", task.project)),
             _ => (publisher(tx, &changes)?, format!("following-{}", task.id)),
         };
         let job = Job { task: Some(task.id), ..Job::new(tx, task.org, kind, worker, task.project, folder) };
         match tx.get::<Worker>(worker)? {
             gone if gone.status == WorkerStatus::Revoked => {
-                outcomes::apply(tx, &job, outcomes::refusal(super::revoked(&gone)))?;
+                outcomes::apply(tx, &job, outcomes::revoked(&gone))?;
             }
-            _ => super::queue(tx, &job)?,
+            _ => queueing::queue(tx, &job)?,
         }
     }
     cleaning::follows_the_task(tx, task)
@@ -72,7 +72,7 @@ pub fn the_project_names_a_reviewer(tx: &Tx, task: &Task) -> Result<()> {
 
 /// Asks the project's own worker, or else those that `person` may place agents on, to reach the repository.
 pub fn test_access(tx: &Tx, project: &Project, person: ActorId) -> Result<()> {
-    jobs::of_project(tx, project.id, Kind::Access)?.iter().try_for_each(|job| super::withdraw(tx, job))?;
+    jobs::of_project(tx, project.id, Kind::Access)?.iter().try_for_each(|job| queueing::withdraw(tx, job))?;
     settings::forget_access(tx, project.id)?;
     let settings = settings::of(tx, project.id)?;
     let candidates = match (&settings.repo, settings.worker) {
@@ -86,7 +86,7 @@ pub fn test_access(tx: &Tx, project: &Project, person: ActorId) -> Result<()> {
     for worker in candidates.iter().filter(usable).take(TESTED_WORKERS) {
         let (project, org, worker) = (project.id, project.org, worker.id);
         settings::note_access(tx, &Access { project, worker, state: AccessState::Testing, detail: None })?;
-        super::queue(tx, &Job::new(tx, org, Kind::Access, worker, project, format!("testing-{project}")))?;
+        queueing::queue(tx, &Job::new(tx, org, Kind::Access, worker, project, format!("testing-{project}")))?;
     }
     Ok(())
 }

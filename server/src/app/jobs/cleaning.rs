@@ -7,6 +7,7 @@ use belay_protocol::api::TaskState;
 use belay_protocol::ids::ProjectId;
 use belay_protocol::time::Time;
 
+use super::queueing;
 use crate::Result;
 use crate::contexts::environment::jobs::{self, Job, Kind, State};
 use crate::contexts::projects::settings;
@@ -26,15 +27,15 @@ pub fn worktree_is_used(tx: &Tx, cleaning: Job) -> Result<()> {
     let task = cleaning.task.map(|task| tx.get::<Task>(task)).transpose()?;
     let due_at = task.as_ref().is_none_or(is_finished).then(|| after_a_while(tx, cleaning.project)).transpose()?;
     match jobs::cleaning_of(tx, cleaning.worker, &cleaning.folder)? {
-        Some(job) => super::schedule(tx, &job, due_at),
-        None => super::queue(tx, &Job { due_at, ..cleaning }),
+        Some(job) => queueing::schedule(tx, &job, due_at),
+        None => queueing::queue(tx, &Job { due_at, ..cleaning }),
     }
 }
 
 pub fn follows_the_task(tx: &Tx, task: &Task) -> Result<()> {
     for job in jobs::of_task(tx, task.id)?.iter().filter(|job| job.kind == Kind::Clean && job.state == State::Queued) {
         if is_finished(task) != job.due_at.is_some() {
-            super::schedule(tx, job, is_finished(task).then(|| after_a_while(tx, task.project)).transpose()?)?;
+            queueing::schedule(tx, job, is_finished(task).then(|| after_a_while(tx, task.project)).transpose()?)?;
         }
     }
     Ok(())
@@ -44,5 +45,5 @@ pub fn follows_the_task(tx: &Tx, task: &Task) -> Result<()> {
 pub fn hasten(tx: &Tx, project: ProjectId) -> Result<()> {
     let cleanings = jobs::of_project(tx, project, Kind::Clean)?;
     let mut finished = cleanings.iter().filter(|job| job.state == State::Queued && job.due_at.is_some());
-    finished.try_for_each(|job| super::schedule(tx, job, Some(tx.now)))
+    finished.try_for_each(|job| queueing::schedule(tx, job, Some(tx.now)))
 }

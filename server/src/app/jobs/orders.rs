@@ -2,13 +2,13 @@
 
 use belay_protocol::api::{TaskState, WorkKind};
 use belay_protocol::ids::ProjectId;
+use belay_protocol::worker as wire;
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::workspace::Checkout;
-use belay_protocol::worker::{self as wire};
 
 use super::cleaning;
 use crate::Result;
-use crate::app::{access, planning, waking};
+use crate::app::{access, places, planning};
 use crate::contexts::agents::work::Item;
 use crate::contexts::conversations::checkouts;
 use crate::contexts::environment::jobs::{Job, Kind};
@@ -63,13 +63,13 @@ fn branch(db: &Db, task: &Task) -> Result<wire::Branch> {
 /// A reviewer reads a commit in a folder of its own, so that nothing it does there becomes part of the work.
 pub fn folder_for(db: &Db, task: &Task, kind: WorkKind) -> Result<String> {
     let apart = kind == WorkKind::Review && changes::of(db, task.id)?.is_some_and(|changes| changes.sealed.is_some());
-    Ok(waking::task_folder(task) + if apart { "-review" } else { "" })
+    Ok(places::task_folder(task) + if apart { "-review" } else { "" })
 }
 
 /// Gives a launch the checkout that its item calls for, and notes where the work lies. The task has not started yet.
 pub fn furnish(tx: &Tx, worker: &Worker, item: &Item) -> Result<Furnishing> {
     let conversation = tx.get(item.conversation)?;
-    let task = waking::task_of(tx, &conversation)?;
+    let task = places::task_of(tx, &conversation)?;
     if let Some(task) = item.task.filter(|_| item.kind == WorkKind::Task) {
         changes::begin(tx, task, item.agent, worker.id)?;
     }
@@ -83,7 +83,7 @@ pub fn furnish(tx: &Tx, worker: &Worker, item: &Item) -> Result<Furnishing> {
         return Ok(Furnishing::default());
     };
     let sealed = changes.and_then(|changes| changes.sealed);
-    let own = task.as_ref().filter(|task| item.folder == waking::task_folder(task));
+    let own = task.as_ref().filter(|task| item.folder == places::task_folder(task));
     let checkout = match (own, item.kind) {
         (Some(task), WorkKind::Task | WorkKind::Conversation) => Checkout::Branch(branch(tx, task)?),
         (Some(_), WorkKind::Review | WorkKind::Reflection) => return Ok(Furnishing::default()),

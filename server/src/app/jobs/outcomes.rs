@@ -9,6 +9,7 @@ use belay_protocol::limits::{TEXT_BYTES, clip};
 use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::{JobResult, Remark};
 
+use super::queueing;
 use crate::Result;
 use crate::app::automation::untrusted;
 use crate::app::endings::backoff;
@@ -35,13 +36,17 @@ pub fn refusal(why: String) -> JobResult {
     JobResult { verdict: Verdict::Refused.into(), detail: why, ..JobResult::default() }
 }
 
+pub fn revoked(worker: &Worker) -> JobResult {
+    refusal(format!("The worker {} was revoked. Move the agent to another, or assign the task anew.", worker.name))
+}
+
 fn again(tx: &Tx, job: &Job, faults: u32, after: Duration) -> Result<()> {
     let (id, state, due_at, rounds) = (JobId::random(), State::Queued, Some(tx.now + after), job.rounds + 1);
     // The worktree may have been given its next cleaning already.
     if job.kind == Kind::Clean && jobs::cleaning_of(tx, job.worker, &job.folder)?.is_some() {
         return Ok(());
     }
-    super::queue(tx, &Job { id, state, due_at, rounds, faults, ..job.clone() })
+    queueing::queue(tx, &Job { id, state, due_at, rounds, faults, ..job.clone() })
 }
 
 /// A job that came to no result costs its task nothing, and runs again.

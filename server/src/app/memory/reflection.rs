@@ -5,89 +5,31 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{ConversationKind, Lifecycle, MessageKind, Priority, TaskState, WorkKind, WorkState};
+use belay_protocol::api::{ConversationKind, Lifecycle, Priority, WorkKind, WorkState};
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, MessageId, ProjectId, WorkItemId};
-use belay_protocol::limits::clip;
+use belay_protocol::ids::{ActorId, ProjectId, WorkItemId};
 use belay_protocol::worker as wire;
 
 use crate::Result;
-use crate::app::automation::untrusted;
 use crate::app::{access, orders, waking};
+use crate::contexts::agents::Agent;
 use crate::contexts::agents::runs::{Run, RunState};
 use crate::contexts::agents::sessions::{self, Next};
 use crate::contexts::agents::work::{self, Item};
-use crate::contexts::agents::{self, Agent};
-use crate::contexts::conversations::messages::{self, Message};
-use crate::contexts::conversations::{self, Conversation, chains};
-use crate::contexts::identity::actors::Actor;
+use crate::contexts::conversations::{self, Conversation, chains, messages};
 use crate::contexts::memory::notes;
 use crate::contexts::memory::reflections::{self, Reflection};
-use crate::contexts::projects::task_lifecycle::Cause;
-use crate::contexts::projects::tasks::{self, Task};
-use crate::contexts::projects::{self};
+use crate::contexts::observability::usage;
+use crate::contexts::projects;
 use crate::contexts::schedules::timers::{self, Timer};
-use crate::store::{Db, Fact, Scope, Tx};
+use crate::store::{Db, Scope, Tx};
 
-const LESSON_BYTES: usize = 1500;
 const NOTES_BYTES: usize = 48 * 1024;
 const MOST_NOTES: usize = 200;
 
 pub const CLOSING: &str = "Bring the notes up to date with `remember`, `revise_note` and `forget_note`: keep what \
     will help with later tasks, merge notes on one subject, and drop what has proved wrong. Do no other work. Then \
     end your turn with a line on what you changed.";
-
-/// The policies of this module.
-pub fn react(tx: &Tx, fact: &Fact) -> Result<()> {
-    match &fact.event {
-        Event::TaskStateChanged { task, to, .. } if !matches!(to, TaskState::Running | TaskState::Checking) => {
-            tasks::by_key(tx, fact.org, task)?.map_or(Ok(()), |task| a_move_is_a_lesson(tx, &task, *to))
-        }
-        Event::MessageAdded { message, .. } => a_correction_is_a_lesson(tx, *message),
-        Event::WorkItemTransitioned { item, task: None, to, .. } if work::is_final(*to) => ended(tx, *item, *to),
-        _ => Ok(()),
-    }
-}
-
-fn a_move_is_a_lesson(tx: &Tx, task: &Task, to: TaskState) -> Result<()> {
-    let (what, words) = match (to, task.cause) {
-        (TaskState::Completed, _) => ("It was completed.", &task.summary),
-        (TaskState::Blocked, _) => ("It was blocked.", &task.reason),
-        (TaskState::Open, Cause::Retry) => ("An attempt failed.", &task.reason),
-        (TaskState::Open, Cause::Rejected) => ("Your result was rejected.", &task.reason),
-        (TaskState::Open, Cause::Conflict) => ("It could not be merged.", &task.reason),
-        _ => return Ok(()),
-    };
-    learn(tx, task, what, words.as_deref().unwrap_or_default())
-}
-
-fn a_correction_is_a_lesson(tx: &Tx, message: MessageId) -> Result<()> {
-    let message: Message = tx.get(message)?;
-    let Some(author) = message.author.filter(|_| message.kind == MessageKind::Text) else { return Ok(()) };
-    let Some(task) = waking::task_of(tx, &tx.get(message.conversation)?)? else { return Ok(()) };
-    let author: Actor = tx.get(author)?;
-    match assigned_agent(tx, &task)? {
-        Some(agent) if !author.is_agent() && access::directs(tx, &author, &agent)? => {
-            learn(tx, &task, &format!("{} wrote in its thread:", author.name), &message.body)
-        }
-        _ => Ok(()),
-    }
-}
-
-fn assigned_agent(db: &Db, task: &Task) -> Result<Option<Agent>> {
-    Ok(task.assignee.map(|assignee| agents::find(db, assignee)).transpose()?.flatten())
-}
-
-/// Nothing is learned from untrusted work, since notes reach runs that have no such bounds.
-fn learn(tx: &Tx, task: &Task, what: &str, words: &str) -> Result<()> {
-    let Some(agent) = assigned_agent(tx, task)? else { return Ok(()) };
-    if untrusted::trigger_of(tx, task)?.is_some() {
-        return Ok(());
-    }
-    let lesson = format!("### {}: {}\n\n{what} {}", task.key(), clip(&task.title, 200), clip(words, LESSON_BYTES));
-    reflections::learn(tx, agent.id, task.project, lesson.trim_end())?;
-    arm(tx, agent.id)
-}
 
 /// Sets the timer if the agent reflects by itself and has something to reflect on.
 pub fn arm(tx: &Tx, agent: ActorId) -> Result<()> {
@@ -139,7 +81,7 @@ fn place_of(tx: &Tx, agent: &Agent, project: ProjectId) -> Result<Conversation> 
 }
 
 /// One that failed uses its lessons up too, or they would fail the next.
-fn ended(tx: &Tx, item: WorkItemId, how: WorkState) -> Result<()> {
+pub fn ended(tx: &Tx, item: WorkItemId, how: WorkState) -> Result<()> {
     let Some(reflection) = reflections::of_item(tx, item)? else { return Ok(()) };
     if matches!(how, WorkState::Done | WorkState::Failed) {
         reflections::use_up_lessons(tx, &reflection)?;
@@ -152,8 +94,7 @@ fn ended(tx: &Tx, item: WorkItemId, how: WorkState) -> Result<()> {
 /// Counts what a run used, if it is a reflection, and ends it at its budget.
 pub fn charge(tx: &Tx, run: &Run, used: &wire::Usage) -> Result<()> {
     let Some(reflection) = reflections::of_item(tx, run.item)? else { return Ok(()) };
-    let tokens = [used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens];
-    let tokens = tokens.into_iter().fold(0, i64::saturating_add);
+    let tokens = usage::tokens(used);
     reflections::charge(tx, run.item, tokens)?;
     let budget = reflections::settings(tx, run.agent)?.token_budget;
     if run.state == RunState::Working && reflection.tokens.saturating_add(tokens) >= budget.into() {

@@ -2,12 +2,11 @@
 
 use belay_protocol::api::{ActorStatus, Lifecycle, WorkState};
 use belay_protocol::ids::{ActorId, ConversationId};
+use belay_protocol::worker::StopAgent;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::ended::How;
-use belay_protocol::worker::{Closed, StopAgent};
 
 use crate::Result;
-use crate::app::{access, endings, link, orders};
+use crate::app::{access, endings, orders};
 use crate::contexts::agents::inputs::{self, InputState};
 use crate::contexts::agents::work::{self, Item};
 use crate::contexts::agents::{self, Agent, Change, runs, waits};
@@ -22,7 +21,7 @@ use crate::store::Tx;
 pub fn the_worker_follows_the_lifecycle(tx: &Tx, agent: &Agent) -> Result<()> {
     let Some(worker) = agent.worker else { return Ok(()) };
     let action = match agent.lifecycle {
-        Lifecycle::Starting => Action::StartAgent(link::start_order(agent)),
+        Lifecycle::Starting => Action::StartAgent(orders::start_order(agent)),
         Lifecycle::Stopping | Lifecycle::Failed => {
             if let Some(run) = runs::live_of(tx, agent.id)? {
                 orders::stop(tx, run.id, WorkState::Queued)?;
@@ -108,8 +107,7 @@ pub fn agents_need_leave_to_stay(tx: &Tx, worker: &Worker) -> Result<()> {
 /// No report will ever come from a revoked worker, so the server ends its runs itself.
 pub fn revoking_fences_the_runs(tx: &Tx, worker: &Worker) -> Result<()> {
     for run in runs::live_on(tx, worker.id)? {
-        orders::stop(tx, run.id, WorkState::Queued)?;
-        endings::exited(tx, run.id, How::Closed(Closed {}))?;
+        endings::fence(tx, run.id)?;
     }
     for agent in agents::on_worker(tx, worker.id)? {
         let change = Change::Fail(format!("Its worker {} was revoked. Move it to another.", worker.name));
@@ -117,6 +115,6 @@ pub fn revoking_fences_the_runs(tx: &Tx, worker: &Worker) -> Result<()> {
             agents::apply(tx, agent.id, change)?;
         }
     }
-    super::settle_without_dispatch(tx)?;
+    tx.settle_facts()?;
     commands::drop_for_worker(tx, worker.id)
 }

@@ -60,5 +60,5 @@ fn what_was_private_to_them_gets_an_heir(tx: &Tx, person: &Actor) -> Result<()> 
     }
     let theirs = "WHERE kind = 'channel' AND id IN (SELECT conversation FROM conversation_members WHERE actor = ?)";
     let channels = tx.all::<Conversation>(theirs, &[&person.id])?;
-    channels.iter().try_for_each(|channel| conversations::remove_member(tx, channel, person.id, &person.name))
+    channels.iter().try_for_each(|channel| conversations::members::remove(tx, channel, person.id, &person.name))
 }

@@ -4,8 +4,11 @@
 
 mod agents;
 mod attention;
+mod automation;
 mod members;
+mod memory;
 mod plans;
+mod spending;
 mod tasks;
 
 use belay_protocol::api::{Lifecycle, TaskState};
@@ -13,37 +16,31 @@ use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::WorkerId;
 
-pub use self::tasks::work_follows_the_task;
 use super::jobs::{self, aligning};
-use super::{dispatch, watchdog};
+use super::{absences, dispatch, watchdog};
 use crate::Result;
+use crate::contexts::agents::Agent;
 use crate::contexts::agents::work::{self, Item};
 use crate::contexts::environment::workers;
 use crate::contexts::observability::events;
 use crate::contexts::projects::tasks::Task;
-use crate::contexts::{self, agents::Agent};
-use crate::store::{Fact, Tx};
+use crate::contexts::{self, approvals};
+use crate::store::{Fact, Reactions, Tx};
 
-/// Stores the pending events, runs their policies, and then starts whatever work has become possible.
-/// A handler calls this before it reads its reply; every write ends with it.
-pub fn settle(tx: &Tx) -> Result<()> {
-    loop {
-        settle_without_dispatch(tx)?;
-        let Some(worker) = tx.take_marked() else { return Ok(()) };
-        tx.acting_as(None, || dispatch::fill(tx, WorkerId(worker)))?;
-    }
-}
+pub use self::tasks::work_follows_the_task;
 
-/// As [`settle`], for the middle of a change, when starting work would be too early.
-pub fn settle_without_dispatch(tx: &Tx) -> Result<()> {
-    while let Some(fact) = tx.next_fact() {
-        events::append(tx, &fact)?;
-        tx.acting_as(fact.actor, || react(tx, &fact))?;
-        tx.acting_as(None, || super::spending::react(tx, &fact))?;
-        tx.acting_as(None, || super::automation::react(tx, &fact))?;
-        tx.acting_as(None, || super::memory::reflection::react(tx, &fact))?;
-    }
-    Ok(())
+/// Each event is stored and has its policies run. Then whatever work has become possible starts on the marked workers.
+pub const REACTIONS: Reactions =
+    Reactions { to_fact: follow, to_mark: |tx, worker| tx.acting_as(None, || dispatch::fill(tx, WorkerId(worker))) };
+
+fn follow(tx: &Tx, fact: &Fact) -> Result<()> {
+    events::append(tx, fact)?;
+    tx.acting_as(fact.actor, || react(tx, fact))?;
+    tx.acting_as(None, || {
+        spending::react(tx, fact)?;
+        automation::react(tx, fact)?;
+        memory::react(tx, fact)
+    })
 }
 
 fn react(tx: &Tx, fact: &Fact) -> Result<()> {
@@ -102,7 +99,7 @@ fn react(tx: &Tx, fact: &Fact) -> Result<()> {
                 agents::an_archived_agent_lets_go_of_its_work(tx, &agent)?;
             }
             look_for_work(tx, &agent);
-            watchdog::look_at(tx, agent.id)?;
+            absences::look_at(tx, agent.id)?;
             attention::a_failed_agent_needs_its_owner(tx, &agent)
         }
         Event::WorkItemTransitioned { item, to, .. } => {
@@ -112,15 +109,15 @@ fn react(tx: &Tx, fact: &Fact) -> Result<()> {
                 agents::a_finished_item_waits_for_nothing(tx, &item)?;
             }
             item.task.map_or(Ok(()), |task| attention::a_task_needs_a_person(tx, &tx.get(task)?))?;
-            watchdog::look_at(tx, item.agent)
+            absences::look_at(tx, item.agent)
         }
         Event::WorkerOnline { worker: name } | Event::WorkerUpdated { worker: name } => {
             let worker = worker(name)?;
             tx.mark(worker.id.0);
             agents::agents_need_leave_to_stay(tx, &worker)?;
-            watchdog::look_around(tx, fact.org, Some(worker.id))
+            absences::look_around(tx, fact.org, Some(worker.id))
         }
-        Event::WorkerOffline { worker: name } => watchdog::look_around(tx, fact.org, Some(worker(name)?.id)),
+        Event::WorkerOffline { worker: name } => absences::look_around(tx, fact.org, Some(worker(name)?.id)),
         Event::WorkerRevoked { worker: name } => {
             super::disks::of_worker(tx, &worker(name)?, false)?;
             jobs::give_up_on(tx, &worker(name)?)?;
@@ -136,7 +133,7 @@ fn react(tx: &Tx, fact: &Fact) -> Result<()> {
             // The slot that it frees may be on a worker that its agent has left.
             tx.mark(run.worker.0);
             watchdog::silence_needs_a_person(tx, &run)?;
-            super::approving::withdraw(tx, run.id, None)
+            approvals::withdraw(tx, run.id, None)
         }
         Event::ChainSpent { chain, conversation } => {
             attention::a_spent_chain_needs_a_person(tx, &tx.get(chain)?, Some(*conversation))
@@ -150,7 +147,7 @@ fn task_moved(tx: &Tx, task: &Task) -> Result<()> {
     tasks::work_follows_the_task(tx, task)?;
     aligning::jobs_follow_the_task(tx, task)?;
     attention::a_task_needs_a_person(tx, task)?;
-    watchdog::look_at_job_of(tx, task.id)?;
+    absences::look_at_job_of(tx, task.id)?;
     plans::a_move_reaches_linked_tasks(tx, task)
 }
 

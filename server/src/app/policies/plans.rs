@@ -4,7 +4,7 @@ use belay_protocol::api::{TaskState, WorkKind};
 use belay_protocol::ids::TaskId;
 
 use crate::Result;
-use crate::app::{briefs, planning, waking};
+use crate::app::{planning, quoting, waking};
 use crate::contexts::agents::{runs, waits, work};
 use crate::contexts::projects::links::{self, Link};
 use crate::contexts::projects::task_lifecycle::Change;
@@ -71,7 +71,7 @@ fn wake_those_who_wait(tx: &Tx, task: TaskId) -> Result<()> {
         if planning::wait_is_over(&awaited) {
             waits::clear(tx, item)?;
             let item: work::Item = tx.get(item)?;
-            waking::note(tx, &item, briefs::results(&awaited))?;
+            waking::note(tx, &item, quoting::results(&awaited))?;
             item.task.map_or(Ok(()), |own| a_parent_waits_for_its_children(tx, &tx.get(own)?))?;
         }
     }

@@ -135,7 +135,7 @@ impl Machine {
     pub async fn stay_awake(&self, time: Duration) {
         let (id, seconds) = (self.id, time.as_secs().try_into().unwrap());
         if self.is_connected() {
-            self.app.write(Urgency::Bulk, move |tx| watchdog::count(tx, &tx.get(id)?, seconds)).await.unwrap();
+            self.app.store.write(Urgency::Bulk, move |tx| watchdog::count(tx, &tx.get(id)?, seconds)).await.unwrap();
         }
     }
 }

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use self::machine::Machine;
 use super::App;
 use super::request::Request;
-use crate::contexts::environment::blobs::Blobs;
+use crate::contexts::environment::blob_store::Blobs;
 use crate::contexts::schedules::timers;
 use crate::keys::Keys;
 use crate::store::{self, Store, Urgency};
@@ -55,7 +55,7 @@ impl World {
     async fn new(seed: u64) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let config = crate::Config { data_dir: folder.path().to_owned(), ..Default::default() };
-        let store = Store::open(&folder.path().join("belay.db")).unwrap();
+        let store = Store::open(&folder.path().join("belay.db"), super::REACTIONS).unwrap();
         let keys = Keys::new(&[7; 32], Fingerprint::of(b"none"));
         let app = App::new(config, store, keys, Blobs::open(&folder.path().join("blobs"), None).unwrap());
         let (save, saved) = std::sync::mpsc::channel();
@@ -89,7 +89,7 @@ impl World {
     async fn call(&mut self, token: String, who: &str, name: &str, input: Value) -> Option<Value> {
         let (_, operation) = api::operations().find(|(_, it)| it.name == name).expect(name);
         let request = Request { operation, token: Some(token), idempotency_key: None, input: Ok(input.clone()) };
-        let reply = self.app.call(request).await;
+        let reply = crate::app::call(&self.app, request).await;
         self.story.push(format!("{who}: {name} {input} -> {}", reply.as_ref().map_or_else(|it| &*it.detail, |_| "ok")));
         assert!(reply.as_ref().err().is_none_or(|it| it.status < 500), "{}", self.story.join("\n"));
         reply.ok().map(|text| serde_json::from_str(&text).unwrap())
@@ -108,9 +108,9 @@ impl World {
             let config = self.app.config.clone();
             let fire = move |tx: &store::Tx| {
                 let due = timers::next(tx)?.is_some_and(|(_, at)| at <= tx.now);
-                super::clock::fire_next(tx, &config).map(|()| due)
+                super::loops::clock::fire_next(tx, &config).map(|()| due)
             };
-            if !self.app.write(Urgency::Bulk, fire).await.unwrap() {
+            if !self.app.store.write(Urgency::Bulk, fire).await.unwrap() {
                 return;
             }
         }

@@ -15,6 +15,7 @@ use crate::contexts::agents::Agent;
 use crate::contexts::agents::runs::Run;
 use crate::contexts::attention::{self, Item};
 use crate::contexts::identity::actors;
+use crate::contexts::observability::usage;
 use crate::contexts::projects::tasks::Task;
 use crate::contexts::schedules::timers::{self, Timer};
 use crate::contexts::spending::budgets::{self, Budget, WARNING_PERCENT};
@@ -113,15 +114,14 @@ pub fn gate(db: &Db, agent: &Agent, task: Option<TaskId>, now: Time) -> Result<O
 }
 
 pub fn charge_usage(tx: &Tx, run: &Run, used: &wire::Usage) -> Result<()> {
-    let tokens = [used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens];
-    let tokens = tokens.into_iter().fold(0, i64::saturating_add);
+    let tokens = usage::tokens(used);
     if tokens > 0 {
         super::providers::served(tx, run)?;
     }
     charge(tx, run, Charge { tokens, micro_usd: used.cost_micro_usd, wakes: 0 })
 }
 
-pub(super) fn charge_wake(tx: &Tx, run: &Run) -> Result<()> {
+pub fn charge_wake(tx: &Tx, run: &Run) -> Result<()> {
     charge(tx, run, Charge { wakes: 1, ..Charge::default() })
 }
 
@@ -133,7 +133,7 @@ fn charge(tx: &Tx, run: &Run, charge: Charge) -> Result<()> {
 }
 
 /// Brings a spender's runs, attention items and timer in line with its budgets.
-pub(super) fn review(tx: &Tx, spender: Spender) -> Result<()> {
+pub fn review(tx: &Tx, spender: Spender) -> Result<()> {
     let strains = strains(tx, spender, tx.now)?;
     // The run that took the last wake may finish.
     if strains.iter().any(|strain| strain.level == BudgetLevel::Spent && strain.budget.unit != BudgetUnit::Wakes) {

@@ -22,7 +22,7 @@ pub fn gate(db: &Db, org: OrgId) -> Result<Option<Waiting>> {
     Ok(Some(Waiting { reason: WaitingReason::Paused, detail, on: Some(by), until: None }))
 }
 
-pub(super) fn follow(tx: &Tx, org: OrgId) -> Result<()> {
+pub fn follow(tx: &Tx, org: OrgId) -> Result<()> {
     let item = gate(tx, org)?.map(|waiting| Item::new(tx, org, AttentionKind::Paused, org.0, &waiting.detail));
     attention::keep(tx, AttentionKind::Paused, org.0, item)?;
     super::look_for_work(tx, org)

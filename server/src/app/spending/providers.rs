@@ -11,7 +11,6 @@ use belay_protocol::limits::clip;
 use belay_protocol::time::Time;
 
 use crate::Result;
-use crate::app::settle;
 use crate::contexts::agents::runs::Run;
 use crate::contexts::agents::{Agent, work};
 use crate::contexts::attention::{self, Item};
@@ -133,7 +132,7 @@ fn apply_to_all(tx: &Tx, org: OrgId, change: Change) -> Result<()> {
     provider_pauses::of_org(tx, org)?.iter().try_for_each(|pause| apply(tx, pause, change))
 }
 
-pub(super) fn launched(tx: &Tx, run: &Run) -> Result<()> {
+pub fn launched(tx: &Tx, run: &Run) -> Result<()> {
     let pauses = covering(tx, &tx.get(run.worker)?, &run.runtime)?;
     pauses.iter().try_for_each(|pause| apply(tx, pause, Change::Launched(run.id)))
 }
@@ -142,7 +141,7 @@ pub fn served(tx: &Tx, run: &Run) -> Result<()> {
     apply_to_all(tx, run.org, Change::Served(run.id))
 }
 
-pub(super) fn ended(tx: &Tx, run: &Run) -> Result<()> {
+pub fn ended(tx: &Tx, run: &Run) -> Result<()> {
     match run.fate {
         Some(WorkState::Done | WorkState::WaitingInput) => served(tx, run),
         _ => apply_to_all(tx, run.org, Change::Ended(run.id)),
@@ -153,7 +152,7 @@ pub(super) fn ended(tx: &Tx, run: &Run) -> Result<()> {
 pub fn due(tx: &Tx, id: ProviderPauseId) -> Result<()> {
     let Some(pause) = provider_pauses::find(tx, id)? else { return Ok(()) };
     apply(tx, &pause, Change::Due)?;
-    settle(tx)?;
+    tx.settle()?;
     let pause: ProviderPause = tx.get(id)?;
     let over = match (pause.phase, pause.cause) {
         (Phase::Resuming, _) => pause.until.is_none(),
@@ -172,7 +171,7 @@ fn holds_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
     Ok(false)
 }
 
-pub(super) fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
+pub fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
     for pause in provider_pauses::of_org(tx, org)? {
         if pause.account.is_none() && tx.get::<Worker>(pause.worker)?.status == WorkerStatus::Revoked {
             provider_pauses::delete(tx, &pause)?;
@@ -182,7 +181,7 @@ pub(super) fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
 }
 
 /// Keeps a pause's timer and attention item, and looks for work when it lets a run start.
-pub(super) fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
+pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
     let pause = provider_pauses::find(tx, id)?;
     match pause.as_ref().and_then(|pause| pause.until) {
         Some(until) => timers::set(tx, Timer::ProviderPause(id), until)?,

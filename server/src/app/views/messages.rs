@@ -5,7 +5,7 @@ use belay_protocol::api::{self, Delivery, MessageKind};
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::check::SERVER_NAME;
-use crate::app::{access, gates, waking};
+use crate::app::{access, gates, reasons, waking};
 use crate::contexts::agents::Agent;
 use crate::contexts::agents::inputs::{self, Input, InputState};
 use crate::contexts::approvals;
@@ -45,7 +45,7 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
 fn delivery(db: &Db, caller: &Caller, input: &Input) -> Result<Delivery> {
     let agent: Agent = db.get(input.agent)?;
     let waiting = match input.state {
-        InputState::Held => gates::chain_spent(),
+        InputState::Held => reasons::chain_spent(),
         InputState::Queued if input.run.is_none() => {
             let item = waking::carrying_item(db, agent.id, input.conversation)?;
             gates::closed(db, caller.id(), &agent, item.as_ref())?

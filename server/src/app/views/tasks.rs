@@ -4,7 +4,7 @@ use belay_protocol::api::{self, TaskAction, TaskCard};
 
 use crate::Result;
 use crate::app::caller::Caller;
-use crate::app::{access, gates, planning, task_rights, waiting};
+use crate::app::{access, planning, reasons, task_rights, waiting};
 use crate::contexts::agents::runs;
 use crate::contexts::agents::teams::Team;
 use crate::contexts::identity::actors;
@@ -54,7 +54,7 @@ fn run_on(db: &Db, task: &Task) -> Result<Option<runs::Run>> {
         if run.holds_token() {
             return Ok(Some(run));
         }
-        if gates::offline(&db.get(run.worker)?).is_none() {
+        if reasons::offline(&db.get(run.worker)?).is_none() {
             fenced = Some(run);
         }
     }

@@ -4,7 +4,7 @@ use belay_protocol::api::{ConversationKind, Step, WorkItem};
 use belay_protocol::ids::ActorId;
 
 use crate::Result;
-use crate::app::waiting;
+use crate::app::{places, waiting};
 use crate::contexts::agents::runs::Run;
 use crate::contexts::agents::work::Item;
 use crate::contexts::conversations::Conversation;
@@ -25,7 +25,7 @@ pub fn step(db: &Db, run: &Run) -> Result<Step> {
 
 pub fn item(db: &Db, viewer: ActorId, item: &Item) -> Result<WorkItem> {
     let conversation: Conversation = db.get(item.conversation)?;
-    let (name, topic) = super::conversations::title(db, &conversation, item.agent)?;
+    let (name, topic) = places::title(db, &conversation, item.agent)?;
     Ok(WorkItem {
         id: item.id,
         kind: item.kind,

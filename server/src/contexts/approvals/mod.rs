@@ -65,3 +65,10 @@ pub fn pending_of(db: &Db, run: RunId) -> Result<Vec<Approval>> {
 pub fn in_message(db: &Db, message: MessageId) -> Result<Option<Approval>> {
     db.find("WHERE message = ?", &[&message])
 }
+
+/// Withdraws one of a run's requests by the CLI's id for it, or all of them.
+pub fn withdraw(tx: &Tx, run: RunId, request: Option<&str>) -> Result<()> {
+    let pending = pending_of(tx, run)?;
+    let mut wanted = pending.iter().filter(|approval| request.is_none_or(|request| request == approval.request));
+    wanted.try_for_each(|approval| close(tx, approval, ApprovalState::Withdrawn, None))
+}

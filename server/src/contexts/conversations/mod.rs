@@ -2,6 +2,7 @@
 
 pub mod chains;
 pub mod checkouts;
+pub mod members;
 pub mod mentions;
 pub mod messages;
 pub mod questions;
@@ -61,29 +62,4 @@ pub fn by_name(db: &Db, org: OrgId, kind: ConversationKind, name: &str) -> Resul
 /// The name under which the direct conversation of two actors is stored.
 pub fn dm_name(one: ActorId, other: ActorId) -> String {
     format!("{} {}", one.min(other), one.max(other))
-}
-
-pub fn members(db: &Db, conversation: ConversationId) -> Result<Vec<ActorId>> {
-    db.values("SELECT actor FROM conversation_members WHERE conversation = ?", &[&conversation])
-}
-
-/// A new member follows the conversation, and has nothing unread from before.
-pub fn add_member(tx: &Tx, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
-    let sql = "INSERT OR IGNORE INTO conversation_members (conversation, actor) VALUES (?, ?)";
-    if tx.execute(sql, &[&conversation.id, &actor])? > 0 {
-        readers::set_following(tx, conversation, actor, true)?;
-        conversation
-            .raise(tx, Event::ConversationMemberAdded { conversation: conversation.id, member: name.to_owned() });
-    }
-    Ok(())
-}
-
-pub fn remove_member(tx: &Tx, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
-    let sql = "DELETE FROM conversation_members WHERE conversation = ? AND actor = ?";
-    if tx.execute(sql, &[&conversation.id, &actor])? > 0 {
-        readers::set_following(tx, conversation, actor, false)?;
-        let event = Event::ConversationMemberRemoved { conversation: conversation.id, member: name.to_owned() };
-        conversation.raise(tx, event);
-    }
-    Ok(())
 }

@@ -6,7 +6,8 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, FileId, MessageId, OrgId};
 use belay_protocol::time::Time;
 
-use super::blobs::{self, Arrived, Blobs};
+use super::blob_store::{Arrived, Blobs};
+use super::blobs;
 use crate::Result;
 use crate::store::{Db, Scope, Tx, record};
 

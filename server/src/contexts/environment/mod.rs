@@ -1,5 +1,6 @@
 //! The machines and the bytes: workers, their command logs and journal cursors, blobs and files.
 
+pub mod blob_store;
 pub mod blobs;
 pub mod bucket;
 pub mod commands;

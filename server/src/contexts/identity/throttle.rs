@@ -6,6 +6,7 @@ use belay_protocol::errors::Code;
 use belay_protocol::time::Time;
 
 use crate::Result;
+use crate::backoff::doubled;
 use crate::keys::Keys;
 use crate::store::{Tx, record};
 
@@ -23,8 +24,7 @@ record! {
 }
 
 fn wait_after(tries: u32) -> Duration {
-    let doubled = |beyond: u32| FIRST_WAIT.saturating_mul(2u32.saturating_pow(beyond)).min(LONGEST_WAIT);
-    tries.checked_sub(FREE_TRIES).map_or(Duration::ZERO, doubled)
+    tries.checked_sub(FREE_TRIES).map_or(Duration::ZERO, |beyond| doubled(FIRST_WAIT, beyond, LONGEST_WAIT))
 }
 
 fn digest(keys: &Keys, name: &str) -> Vec<u8> {

@@ -13,6 +13,7 @@ use uuid::Uuid;
 use super::destinations::Destination;
 use super::settings;
 use crate::Result;
+use crate::backoff::doubled;
 use crate::store::{Db, Scope, Topic, Tx, record};
 
 /// Wakes the sender.
@@ -129,8 +130,7 @@ pub fn find(db: &Db, id: NotificationId) -> Result<Option<Notification>> {
 
 pub fn apply(tx: &Tx, before: &Notification, change: Change) -> Result<Notification> {
     let mut it = before.clone();
-    let retry_at =
-        |attempts: u32| tx.now + FIRST_RETRY.saturating_mul(2u32.saturating_pow(attempts - 1)).min(LONGEST_RETRY);
+    let retry_at = |attempts: u32| tx.now + doubled(FIRST_RETRY, attempts - 1, LONGEST_RETRY);
     match change {
         Change::Attempt => {
             it.attempts += 1;

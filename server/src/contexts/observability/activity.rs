@@ -3,10 +3,11 @@
 use belay_protocol::api::ActivityKind;
 use belay_protocol::ids::{ActorId, ConversationId, RunId, TaskId};
 use belay_protocol::time::Time;
-use belay_protocol::worker::{self as wire, activity::Kind};
+use belay_protocol::worker as wire;
+use belay_protocol::worker::activity::Kind;
 
 use crate::Result;
-use crate::store::{Tx, record};
+use crate::store::{Db, Tx, record};
 
 record! {
     Entry in "activity" {
@@ -77,7 +78,7 @@ pub fn append(tx: &Tx, source: &Source, at: Time, entry: &wire::Activity) -> Res
 }
 
 /// The last thing that an agent's program itself said in a conversation, if it is among the agent's latest entries.
-pub fn last_words(db: &crate::store::Db, agent: ActorId, conversation: ConversationId) -> Result<Option<String>> {
+pub fn last_words(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<String>> {
     db.maybe_value(
         "SELECT text FROM (SELECT * FROM activity WHERE agent = ? ORDER BY id DESC LIMIT 100)
          WHERE conversation = ? AND kind IN ('output', 'text') AND trim(text) != '' ORDER BY id DESC",

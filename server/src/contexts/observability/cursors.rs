@@ -6,6 +6,7 @@ use belay_protocol::time::Time;
 
 use super::events;
 use crate::Result;
+use crate::backoff::doubled;
 use crate::store::{Db, Tx, record};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -34,7 +35,7 @@ pub fn advance(tx: &Tx, consumer: &str, position: i64) -> Result<()> {
 
 pub fn back_off(tx: &Tx, consumer: &str, error: &str) -> Result<()> {
     let failures = tx.get::<Cursor>(consumer)?.failures;
-    let retry_at = tx.now + LONGEST_PAUSE.min(FIRST_PAUSE * 2u32.pow(failures.min(16)));
+    let retry_at = tx.now + doubled(FIRST_PAUSE, failures, LONGEST_PAUSE);
     let sql = "UPDATE cursors SET failures = failures + 1, retry_at = ?, error = ? WHERE id = ?";
     tx.execute(sql, &[&retry_at, &error, &consumer]).map(drop)
 }

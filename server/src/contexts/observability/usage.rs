@@ -70,3 +70,9 @@ pub fn read_sums(row: &Row) -> rusqlite::Result<Usage> {
         partial: row.get(5)?,
     })
 }
+
+/// Of every kind together.
+pub fn tokens(used: &wire::Usage) -> i64 {
+    let kinds = [used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens];
+    kinds.into_iter().fold(0, i64::saturating_add)
+}

@@ -6,7 +6,7 @@ use belay_protocol::ids::{ActorId, TaskId, WorkerId};
 use belay_protocol::time::Time;
 
 use super::settings;
-use super::tasks::Task;
+use super::task::Task;
 use crate::Result;
 use crate::store::{Db, Json, Scope, Tx, record};
 

@@ -6,7 +6,7 @@ use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::TaskId;
 
-use super::tasks::Task;
+use super::task::Task;
 use crate::Result;
 use crate::store::{Db, Scope, Tx, stored_enum};
 

@@ -4,6 +4,7 @@ pub mod changes;
 pub mod issues;
 pub mod links;
 pub mod settings;
+mod task;
 pub mod task_lifecycle;
 pub mod tasks;
 

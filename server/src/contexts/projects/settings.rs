@@ -5,7 +5,7 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ProjectId, WorkerId};
 
 use super::Project;
-use super::tasks::Task;
+use super::task::Task;
 use crate::Result;
 use crate::store::{Db, Tx, record};
 

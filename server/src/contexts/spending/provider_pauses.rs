@@ -8,6 +8,7 @@ use belay_protocol::ids::{OrgId, ProviderPauseId, RunId, WorkerId};
 use belay_protocol::time::Time;
 
 use crate::Result;
+use crate::backoff::doubled;
 use crate::store::{Db, Scope, Tx, record};
 
 const FIRST_WAIT: Duration = Duration::from_secs(5);
@@ -90,7 +91,7 @@ impl ProviderPause {
 
     fn backoff(&self) -> Duration {
         let longest = if self.cause == Cause::Login { LONGEST_WAIT_FOR_A_LOGIN } else { LONGEST_WAIT_FOR_A_LIMIT };
-        FIRST_WAIT.saturating_mul(2u32.saturating_pow(self.refusals)).min(longest)
+        doubled(FIRST_WAIT, self.refusals, longest)
     }
 }
 

@@ -10,18 +10,17 @@ use belay_protocol::api::AttentionKind;
 use belay_protocol::time::Time;
 use tokio_util::sync::CancellationToken;
 
-use super::{App, operator};
+use super::pace::LONGEST_SLEEP;
+use super::troubles;
+use crate::app::App;
 use crate::backup::{self, Watcher};
 use crate::store::Urgency;
 
 const NAME: &str = "belay-%Y%m%dT%H%M%SZ.tar";
-const AFTER_FAILURE: Duration = Duration::from_mins(15);
-/// A sleep is measured on a clock that stops while the machine does.
-const LONGEST_SLEEP: Duration = Duration::from_mins(1);
+const RETRY_AFTER: Duration = Duration::from_mins(15);
 
 impl App {
-    /// Never returns. Drop it to stop it.
-    pub async fn keep_backups(self: Arc<Self>) {
+    pub(super) async fn keep_backups(self: Arc<Self>) {
         match self.config.backups.every_hours {
             Some(hours) => match self.back_up_every(Duration::from_hours(hours.get().into())).await {},
             None => self.note_backup(None).await,
@@ -30,7 +29,7 @@ impl App {
     }
 
     /// When the newest scheduled backup was taken.
-    pub(super) fn last_backup(&self) -> Option<Time> {
+    pub fn last_backup(&self) -> Option<Time> {
         scheduled(&self.backups_folder()).pop().map(|(at, _)| at)
     }
 
@@ -49,7 +48,7 @@ impl App {
             self.note_backup(failure.as_deref()).await;
             if let Some(failure) = failure {
                 tracing::error!("the scheduled backup failed: {failure}");
-                tokio::time::sleep(AFTER_FAILURE).await;
+                tokio::time::sleep(RETRY_AFTER).await;
             }
         }
     }
@@ -82,7 +81,7 @@ impl App {
 
     async fn note_backup(&self, failure: Option<&str>) {
         let summary = failure.map(|why| format!("The scheduled backup failed: {why}."));
-        let noted = self.write(Urgency::Bulk, |tx| operator::keep_item(tx, AttentionKind::FailedBackup, summary));
+        let noted = self.store.write(Urgency::Bulk, |tx| troubles::keep(tx, AttentionKind::FailedBackup, summary));
         if let Err(problem) = noted.await {
             tracing::error!("cannot say how the backup went: {problem}");
         }

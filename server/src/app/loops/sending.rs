@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use belay_protocol::api::{AttentionKind, ConversationKind, NotificationState};
 use belay_protocol::errors::Code;
@@ -11,6 +10,7 @@ use belay_protocol::time::Time;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
+use super::pace::{AFTER_FAILURE, LONGEST_SLEEP};
 use crate::Result;
 use crate::app::{App, access};
 use crate::contexts::attention::{self, Item};
@@ -21,16 +21,12 @@ use crate::contexts::projects::Project;
 use crate::senders::{self, Address, Failure, Line, Message};
 use crate::store::{Db, Tx, Urgency};
 
-/// A sleep is measured on a clock that stops while the machine does.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
-const AFTER_FAILURE: Duration = Duration::from_secs(2);
 /// After so many attempts, which take about ten minutes, a person is told that the destination is down.
 const ATTEMPTS_BEFORE_TELLING: u32 = 9;
 const WITHHELD: &str = "Something in a private project or conversation needs attention.";
 
 impl App {
-    /// Never returns. Drop it to stop it. `console` is where links lead.
-    pub async fn send_notifications(self: Arc<Self>, console: String) {
+    pub(super) async fn send_notifications(self: Arc<Self>, console: String) {
         let mut changes = self.store.subscribe(queue::TOPIC);
         let (mut sending, mut in_flight) = (FuturesUnordered::new(), HashSet::new());
         loop {
@@ -58,7 +54,8 @@ impl App {
     async fn attempt(&self, id: NotificationId, console: &str) -> NotificationId {
         let console = console.to_owned();
         let attempt = async {
-            let Some((destination, message)) = self.write(Urgency::Bulk, move |tx| begin(tx, id, &console)).await?
+            let Some((destination, message)) =
+                self.store.write(Urgency::Bulk, move |tx| begin(tx, id, &console)).await?
             else {
                 return Ok(());
             };
@@ -66,7 +63,7 @@ impl App {
                 Ok(address) => senders::send(&address, &message, self.config.allow_internal_destinations).await,
                 Err(problem) => Err(Failure::for_good(problem.detail)),
             };
-            self.write(Urgency::Bulk, move |tx| finish(tx, id, outcome)).await
+            self.store.write(Urgency::Bulk, move |tx| finish(tx, id, outcome)).await
         };
         if let Err(problem) = attempt.await {
             tracing::error!("cannot send a notification: {problem}");
@@ -77,7 +74,7 @@ impl App {
 
     fn address_of(&self, destination: &Destination) -> Result<Address> {
         let plain = self.keys.open(destination.id.0.as_bytes(), &destination.address)?;
-        let address = serde_json::from_slice(&plain).ok().and_then(|given| Address::new(&given, true).ok());
+        let address = serde_json::from_slice(&plain).ok().and_then(|given| senders::address(&given, true).ok());
         address.ok_or_else(|| Code::Internal.because("The stored address cannot be read. Add the destination anew."))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::App;
 use crate::Result;
+use crate::app::App;
 use crate::contexts::environment::blobs;
 use crate::store::Urgency;
 
@@ -28,7 +28,7 @@ impl App {
             if !self.store.read(move |db| blobs::is_known(db, &asked)).await? {
                 bucket.delete(&sha256).await?;
             }
-            self.write(Urgency::Bulk, move |tx| blobs::mark_deleted_from_bucket(tx, &done)).await?;
+            self.store.write(Urgency::Bulk, move |tx| blobs::mark_deleted_from_bucket(tx, &done)).await?;
         }
         Ok(())
     }

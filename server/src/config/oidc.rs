@@ -56,7 +56,7 @@ impl Oidc {
 }
 
 /// Whether nobody on the network can read or change what goes to this URL.
-pub(super) fn is_private_channel(url: &Url) -> bool {
+pub fn is_private_channel(url: &Url) -> bool {
     let loopback = match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -1,8 +1,7 @@
-//! Writing and finding notes, and the settings of reflection.
+//! Writing and finding notes.
 
 use belay_protocol::api::{
-    self, AgentAction, AgentName, NewNote, NoteChange, NoteChanges, NoteFilter, NoteKey, NoteRollback, NoteVersion,
-    NoteVersions, Order, Page, Reflected, ReflectionChanges, ReflectionRun,
+    self, NewNote, NoteChange, NoteChanges, NoteFilter, NoteKey, NoteRollback, NoteVersion, NoteVersions, Order, Page,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::limits::TITLE_CHARS;
@@ -10,23 +9,17 @@ use belay_protocol::limits::TITLE_CHARS;
 use crate::Result;
 use crate::app::automation::untrusted;
 use crate::app::caller::Caller;
-use crate::app::memory::{self, reflection};
 use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
-use crate::app::{access, check, lookup};
-use crate::contexts::agents::Agent;
-use crate::contexts::agents::work::Item;
+use crate::app::{access, check, lookup, memory};
 use crate::contexts::conversations::Conversation;
 use crate::contexts::identity::actors;
 use crate::contexts::memory::notes::{self, Note, Version};
-use crate::contexts::memory::reflections::{self, Reflection};
 use crate::contexts::observability::search;
 use crate::contexts::projects;
-use crate::contexts::schedules::timers::{self, Timer};
 use crate::store::{Db, Filter, Tx};
 
 const NOTE_BYTES: usize = 4 * 1024;
-const LONGEST_WAIT_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::Remember>(remember);
@@ -37,11 +30,6 @@ pub fn register(registry: &mut Registry) {
     registry.query::<api::ListNoteVersions>(versions);
     registry.command::<api::RollBackNote>(roll_back);
     registry.command::<api::ShareNote>(share);
-    registry.query::<api::GetReflection>(|db, caller, input| {
-        reflection_view(db, caller, lookup::agent(db, caller, &input.agent)?)
-    });
-    registry.command::<api::UpdateReflection>(configure);
-    registry.command::<api::Reflect>(reflect);
 }
 
 fn find(db: &Db, caller: &Caller, key: &str) -> Result<Note> {
@@ -199,63 +187,5 @@ fn view(db: &Db, caller: &Caller, note: Note) -> Result<api::Note> {
         updated_at: note.updated_at,
         editable: access::allowed(may_change(db, caller, &note))?,
         text: note.text,
-    })
-}
-
-fn configure(tx: &Tx, caller: &Caller, input: ReflectionChanges) -> Result<api::Reflection> {
-    let agent = lookup::agent(tx, caller, &input.agent)?;
-    access::may_on_agent(tx, caller, &agent, AgentAction::Edit)?;
-    let mut settings = reflections::settings(tx, agent.id)?;
-    let (after, budget) = (input.after_seconds, input.token_budget);
-    settings.enabled = input.enabled.unwrap_or(settings.enabled);
-    settings.after_seconds =
-        check::within("after_seconds", after.unwrap_or(settings.after_seconds), LONGEST_WAIT_SECONDS)?;
-    settings.token_budget = check::within("token_budget", budget.unwrap_or(settings.token_budget), u32::MAX)?;
-    reflections::configure(tx, &settings)?;
-    timers::clear(tx, Timer::Reflect(agent.id))?;
-    reflection::arm(tx, agent.id)?;
-    reflection::changed(tx, &agent);
-    reflection_view(tx, caller, agent)
-}
-
-pub fn reflect(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Reflected> {
-    let agent = lookup::agent(tx, caller, &input.agent)?;
-    access::must_direct(tx, &caller.actor, &agent)?;
-    let mut names = Vec::new();
-    for project in reflection::queue(tx, &agent)? {
-        if access::sees_project(tx, caller.id(), project)? {
-            names.push(projects::name(tx, project)?);
-        }
-    }
-    Ok(Reflected { projects: names })
-}
-
-fn reflection_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Reflection> {
-    let settings = reflections::settings(db, agent.id)?;
-    let clause =
-        format!("WHERE agent = ?2 AND {} ORDER BY item DESC LIMIT 10", access::project_visible("reflections.project"));
-    let run = |it: Reflection| {
-        let Item { state, conversation, created_at, .. } = db.get(it.item)?;
-        Ok(ReflectionRun {
-            project: projects::name(db, it.project)?,
-            state,
-            tokens: it.tokens,
-            conversation,
-            created_at,
-        })
-    };
-    let mut news = 0;
-    for it in reflections::news(db, agent.id)? {
-        news += if access::sees_project(db, caller.id(), it.project)? { it.count } else { 0 };
-    }
-    Ok(api::Reflection {
-        enabled: settings.enabled,
-        after_seconds: settings.after_seconds,
-        token_budget: settings.token_budget,
-        news,
-        next_at: timers::due_at(db, Timer::Reflect(agent.id))?,
-        recent: db.all(&clause, &[&caller.id(), &agent.id])?.into_iter().map(run).collect::<Result<_>>()?,
-        editable: access::allowed(access::may_on_agent(db, caller, &agent, AgentAction::Edit))?,
-        agent: agent.name,
     })
 }

@@ -1,7 +1,5 @@
 //! Decides who is told of an attention item, and raises one again while it goes unanswered.
 
-mod sending;
-
 use std::time::Duration;
 
 use belay_protocol::api::{AttentionKind, AttentionStage};
@@ -9,7 +7,6 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::AttentionId;
 
 use super::access;
-use super::consumers::Consumer;
 use crate::Result;
 use crate::contexts::attention::{self, Item};
 use crate::contexts::identity::actors::Actor;
@@ -20,9 +17,7 @@ use crate::contexts::observability::events::Stored;
 use crate::contexts::schedules::timers::{self, Timer};
 use crate::store::{Db, Tx};
 
-pub const CONSUMER: Consumer = Consumer { name: "notifications", gather: Duration::from_millis(500), handle };
-
-fn handle(tx: &Tx, event: &Stored) -> Result<()> {
+pub fn handle(tx: &Tx, event: &Stored) -> Result<()> {
     match event.data.0 {
         Event::AttentionOpened { item, .. } | Event::AttentionRaised { item, .. } => {
             attention::find(tx, item)?.map_or(Ok(()), |item| tell_of(tx, &item))

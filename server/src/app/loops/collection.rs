@@ -4,8 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::App;
 use crate::Result;
+use crate::app::App;
+use crate::contexts::environment::blob_store::Scratch;
 use crate::contexts::environment::transfers::{self, Transfer};
 use crate::contexts::environment::{blobs, files};
 use crate::store::{Db, Tx, Urgency};
@@ -16,8 +17,7 @@ const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
 const STEP: u32 = 100;
 
 impl App {
-    /// Never returns. Drop it to stop it.
-    pub async fn collect_garbage(self: Arc<Self>) {
+    pub(super) async fn collect_garbage(self: Arc<Self>) {
         loop {
             match self.collect().await {
                 Ok(0) => {}
@@ -33,7 +33,9 @@ impl App {
 
     /// Readers find the candidates, and the writer checks each again before it acts.
     async fn collect(&self) -> Result<usize> {
-        while self.write(Urgency::Bulk, |tx| Ok(files::expire(tx, STEP)? + transfers::expire(tx, STEP)?)).await? > 0 {}
+        while self.store.write(Urgency::Bulk, |tx| Ok(files::expire(tx, STEP)? + transfers::expire(tx, STEP)?)).await?
+            > 0
+        {}
         for id in self.blobs.partials()? {
             let wanted = move |db: &Db| db.find::<Transfer>("WHERE id = ? AND file IS NULL", &[&id]);
             if self.store.read(wanted).await?.is_none() {
@@ -49,7 +51,7 @@ impl App {
                 let review = move |tx: &Tx| {
                     step.iter().filter_map(|it| blobs::review(tx, &store, it, GRACE).transpose()).collect()
                 };
-                let doomed: Vec<blobs::Scratch> = self.write(Urgency::Bulk, review).await?;
+                let doomed: Vec<Scratch> = self.store.write(Urgency::Bulk, review).await?;
                 collected += doomed.len();
                 let _ = tokio::task::spawn_blocking(|| drop(doomed)).await;
             }

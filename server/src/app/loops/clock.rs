@@ -1,12 +1,14 @@
 //! The one loop that sleeps until the next timer is due, and what each timer does.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use belay_protocol::api::{WorkState, WorkerStatus};
 use belay_protocol::time::Time;
 
-use super::{App, orders};
+use super::pace::{AFTER_FAILURE, LONGEST_SLEEP};
 use crate::Result;
+use crate::app::{App, absences, automation, handlers, jobs, memory, notifications, orders, spending};
 use crate::config::Config;
 use crate::contexts::agents::runs::Run;
 use crate::contexts::agents::work;
@@ -24,13 +26,9 @@ const KEEP_NOTIFICATIONS: Duration = DAY.saturating_mul(30);
 const KEEP_IDEMPOTENCY_KEYS: Duration = DAY;
 /// Rows of each table that one transaction prunes.
 const PRUNE_STEP: u32 = 1000;
-/// A sleep is measured on a clock that stops while the machine does, so no single one is longer than this.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
-const AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 impl App {
-    /// Never returns. Drop it to stop it.
-    pub async fn keep_time(&self) {
+    pub(super) async fn keep_time(self: Arc<Self>) {
         let mut changes = self.store.subscribe(timers::TOPIC);
         loop {
             let wait = self.tick().await.unwrap_or_else(|problem| {
@@ -48,16 +46,16 @@ impl App {
         let wait = self.store.read(timers::next).await?.map_or(LONGEST_SLEEP, |(_, due)| due.since(Time::now()));
         if wait.is_zero() {
             let config = self.config.clone();
-            self.write(Urgency::Bulk, move |tx| fire_next(tx, &config)).await?;
+            self.store.write(Urgency::Bulk, move |tx| fire_next(tx, &config)).await?;
         }
         Ok(wait)
     }
 }
 
-pub(super) fn fire_next(tx: &Tx, config: &Config) -> Result<()> {
+pub fn fire_next(tx: &Tx, config: &Config) -> Result<()> {
     let Some((timer, _)) = timers::next(tx)?.filter(|(_, due)| *due <= tx.now) else { return Ok(()) };
     timers::clear(tx, timer)?;
-    match tx.attempt(|| fire(tx, timer, config).and_then(|()| super::settle(tx))) {
+    match tx.attempt(|| fire(tx, timer, config).and_then(|()| tx.settle())) {
         // One timer that cannot fire must not hold up those behind it.
         Err(problem) if !problem.code.is_transient() => {
             tracing::error!("{timer:?} failed: {problem}");
@@ -76,15 +74,15 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
             WorkerStatus::Online => orders::stop(tx, run, WorkState::Queued),
             _ => Ok(()),
         },
-        Timer::ProviderPause(pause) => super::spending::providers::due(tx, pause),
-        Timer::Remind(item) => super::notifications::remind(tx, item),
-        Timer::Watch(agent) => super::watchdog::look_at(tx, agent),
-        Timer::WatchJob(task) => super::watchdog::look_at_job_of(tx, task),
-        Timer::NewDay(org) => super::spending::budgets::review_all(tx, org),
-        Timer::Job(job) => super::jobs::comes_due(tx, job),
-        Timer::Schedule(schedule) => super::automation::ticks::tick(tx, schedule),
-        Timer::Reminder(reminder) => super::automation::reminders::fire(tx, reminder),
-        Timer::Reflect(agent) => super::memory::reflection::queue(tx, &tx.get(agent)?).map(drop),
+        Timer::ProviderPause(pause) => spending::providers::due(tx, pause),
+        Timer::Remind(item) => notifications::remind(tx, item),
+        Timer::Watch(agent) => absences::look_at(tx, agent),
+        Timer::WatchJob(task) => absences::look_at_job_of(tx, task),
+        Timer::NewDay(org) => spending::budgets::review_all(tx, org),
+        Timer::Job(job) => jobs::comes_due(tx, job),
+        Timer::Schedule(schedule) => handlers::ticks::tick(tx, schedule),
+        Timer::Reminder(reminder) => automation::reminders::fire(tx, reminder),
+        Timer::Reflect(agent) => memory::reflection::queue(tx, &tx.get(agent)?).map(drop),
         Timer::Prune => prune(tx, config),
     }
 }

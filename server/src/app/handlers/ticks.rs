@@ -8,10 +8,10 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::ScheduleId;
 use belay_protocol::time::Time;
 
-use super::Automation;
 use crate::Result;
+use crate::app::automation::{self, Automation};
 use crate::app::caller::Caller;
-use crate::app::{access, check, handlers, lookup, waking};
+use crate::app::{access, check, lookup, waking};
 use crate::contexts::agents::work;
 use crate::contexts::conversations::Conversation;
 use crate::contexts::conversations::messages::{self, Parsed};
@@ -90,9 +90,9 @@ fn unfinished(db: &Db, schedule: &Schedule) -> Result<Option<String>> {
 /// Returns the keys of the tasks that it made.
 fn act(tx: &Tx, schedule: &Schedule) -> Result<Vec<String>> {
     Automation::from(schedule).act(tx, |owner| match schedule.action.0.clone() {
-        Action::Task(task) => Ok(vec![handlers::tasks::insert(tx, owner, *task)?.key()]),
+        Action::Task(task) => Ok(vec![super::tasks::insert(tx, owner, *task)?.key()]),
         Action::Plan(plan) => {
-            Ok(handlers::plans::create(tx, owner, plan)?.tasks.into_iter().map(|task| task.key).collect())
+            Ok(super::plans::create(tx, owner, plan)?.tasks.into_iter().map(|task| task.key).collect())
         }
         Action::Message(message) => send(tx, owner, schedule, &message).map(|()| Vec::new()),
     })
@@ -119,7 +119,7 @@ fn send(tx: &Tx, owner: &Caller, schedule: &Schedule, message: &ScheduledMessage
 pub fn rehearse(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Result<()> {
     (schedule.project, schedule.conversation) = (None, None);
     match &schedule.action.0 {
-        Action::Task(task) => super::must_be_a_template(task)?,
+        Action::Task(task) => automation::must_be_a_template(task)?,
         Action::Plan(NewPlan { dry_run: Some(true), .. }) => {
             return Err(Code::InvalidInput.because("A scheduled plan cannot be a `dry_run`."));
         }
@@ -128,7 +128,7 @@ pub fn rehearse(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Result<()> 
             check::filled("body", message.body.clone())?;
             let conversation = match &message.conversation {
                 Some(name) => lookup::conversation(tx, owner, name)?,
-                None => handlers::conversations::open_dm(tx, owner, &message.agent)?,
+                None => super::conversations::open_dm(tx, owner, &message.agent)?,
             };
             schedule.conversation = Some(conversation.id);
         }

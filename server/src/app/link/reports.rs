@@ -2,37 +2,31 @@
 
 use belay_protocol::api::{Lifecycle, Step, WorkKind, WorkState};
 use belay_protocol::errors::Code;
-use belay_protocol::events::Event;
-use belay_protocol::ids::{InputId, RunId, WorkerId};
-use belay_protocol::limits::clip;
+use belay_protocol::ids::{InputId, RunId};
 use belay_protocol::time::Time;
-use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::ended::How;
 use belay_protocol::worker::input_progress::Stage;
 use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{Activity, InputProgress, Receipt, Report, RunEvent, Stored};
+use belay_protocol::worker::{InputProgress, Receipt, Report, RunEvent, Stored};
 
-use super::{approving, endings, jobs, settle_without_dispatch, views, waking};
 use crate::Result;
+use crate::app::{approving, endings, fullness, jobs, memory, output, spending, views, waking};
 use crate::contexts::agents::inputs::{self, InputState};
 use crate::contexts::agents::runs::{self, Run, RunState};
 use crate::contexts::agents::{self, Agent, sessions, work};
+use crate::contexts::approvals;
 use crate::contexts::environment::workers::Worker;
-use crate::contexts::environment::{self, blobs, commands, journals};
-use crate::contexts::identity::actors;
-use crate::contexts::observability::activity::{self, Source};
+use crate::contexts::environment::{self, commands, journals};
 use crate::contexts::observability::usage;
 use crate::contexts::projects::changes;
 use crate::metrics::METRICS;
-use crate::store::{Scope, Tx};
-
-const STEP_BYTES: usize = 300;
+use crate::store::{Db, Tx};
 
 /// Applies one thing that a worker said. What cannot apply is logged and passed over, since the worker would only
 /// say it again for ever. Only a failure of storage is worth a retry.
 fn tolerating(tx: &Tx, worker: &Worker, apply: impl FnOnce() -> Result<()>) -> Result<()> {
-    match tx.attempt(|| apply().and_then(|()| settle_without_dispatch(tx))) {
+    match tx.attempt(|| apply().and_then(|()| tx.settle_facts())) {
         Err(problem) if !problem.code.is_transient() => {
             tracing::warn!(worker = worker.name, "passed over a report: {problem}");
             Ok(())
@@ -85,15 +79,15 @@ pub fn report(tx: &Tx, worker: &Worker, report: Report, steps: &mut Vec<Step>) -
             tolerating(tx, worker, || apply(tx, &own_run(tx, worker, &event.run)?, event))?;
             continue;
         }
-        let mut output = vec![event];
+        let mut lines = vec![event];
         while let Some(next) =
-            events.next_if(|next| next.run == output[0].run && matches!(next.what, Some(What::Activity(_))))
+            events.next_if(|next| next.run == lines[0].run && matches!(next.what, Some(What::Activity(_))))
         {
-            output.push(next);
+            lines.push(next);
         }
         tolerating(tx, worker, || {
-            let run = own_run(tx, worker, &output[0].run)?;
-            store_output(tx, &run, output)?;
+            let run = own_run(tx, worker, &lines[0].run)?;
+            output::store(tx, &run, lines)?;
             steps.extend(runs::live_of(tx, run.agent)?.map(|run| views::work::step(tx, &run)).transpose()?);
             Ok(())
         })?;
@@ -104,74 +98,25 @@ pub fn report(tx: &Tx, worker: &Worker, report: Report, steps: &mut Vec<Step>) -
 }
 
 /// A worker's token speaks only for its own runs.
-pub fn own_run(db: &crate::store::Db, worker: &Worker, id: &str) -> Result<Run> {
+pub fn own_run(db: &Db, worker: &Worker, id: &str) -> Result<Run> {
     let run = id.parse::<RunId>().ok().map(|id| runs::find(db, id)).transpose()?.flatten();
     run.filter(|run| run.worker == worker.id).ok_or_else(|| Code::NotFound.because(format!("It has no run {id}.")))
-}
-
-fn source(run: &Run) -> Source {
-    Source { run: run.id, agent: run.agent, task: run.task, conversation: run.conversation }
-}
-
-/// A worker may name only a blob whose bytes it has sent.
-pub fn vouch_for_blob(tx: &Tx, worker: WorkerId, entry: &mut Activity) -> Result<()> {
-    if let Some(blob) = &entry.blob
-        && !blobs::was_sent_by(tx, worker, &blob.sha256)?
-    {
-        (entry.blob, entry.cut) = (None, true);
-    }
-    Ok(())
-}
-
-fn store_output(tx: &Tx, run: &Run, events: Vec<RunEvent>) -> Result<()> {
-    let mut last = None;
-    for event in events {
-        let Some(What::Activity(mut entry)) = event.what else { continue };
-        if entry.kind() == Kind::ToolCall {
-            super::spending::providers::served(tx, run)?;
-        }
-        vouch_for_blob(tx, run.worker, &mut entry)?;
-        last = Some((activity::append(tx, &source(run), Time::from_millis(event.at), &entry)?, entry));
-    }
-    let Some((through, entry)) = last else { return Ok(()) };
-    let line = clip(entry.text.trim_start(), STEP_BYTES).lines().next();
-    match entry.kind() {
-        Kind::ToolCall => runs::set_step(tx, run.id, entry.tool.as_deref(), line)?,
-        Kind::ToolResult | Kind::Thinking => runs::set_step(tx, run.id, None, None)?,
-        _ => runs::set_step(tx, run.id, None, line)?,
-    }
-    if run.quiet_seconds > 0 {
-        super::watchdog::silence_needs_a_person(tx, &tx.get(run.id)?)?;
-    }
-    let (agent, task, conversation) = (actors::name(tx, run.agent)?, run.task_key.clone(), run.conversation);
-    tx.raise(run.org, Scope::Conversation(conversation), Event::ActivityAdded { agent, task, conversation, through });
-    Ok(())
-}
-
-/// Puts the cause of a failure where people look for what happened.
-pub fn note_failure(tx: &Tx, run: &Run, message: &str) -> Result<()> {
-    let entry = Activity { kind: Kind::Error.into(), text: clip(message, 16 * 1024).to_owned(), ..Activity::default() };
-    store_output(
-        tx,
-        run,
-        vec![RunEvent { at: tx.now.millis(), what: Some(What::Activity(entry)), ..RunEvent::default() }],
-    )
 }
 
 fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
     match event.what {
         // A late report from a fenced run changes no work, but what it used still counts.
         Some(What::Usage(used)) => {
-            usage::add(tx, run.org, &source(run), &used)?;
-            super::memory::reflection::charge(tx, run, &used)?;
-            super::spending::budgets::charge_usage(tx, run, &used)
+            usage::add(tx, run.org, &output::source(run), &used)?;
+            memory::reflection::charge(tx, run, &used)?;
+            spending::budgets::charge_usage(tx, run, &used)
         }
         _ if run.state == RunState::Ended => Ok(()),
         Some(What::Session(session)) => sessions::remember(tx, run, &session.id),
-        Some(What::Context(context)) => super::fullness::reported(tx, run, Time::from_millis(event.at), &context),
+        Some(What::Context(context)) => fullness::reported(tx, run, Time::from_millis(event.at), &context),
         Some(What::Input(progress)) => input_progress(tx, run, &progress),
         Some(What::ApprovalRequested(request)) => approving::requested(tx, run, request),
-        Some(What::ApprovalWithdrawn(request)) => approving::withdraw(tx, run.id, Some(&request.id)),
+        Some(What::ApprovalWithdrawn(request)) => approvals::withdraw(tx, run.id, Some(&request.id)),
         Some(What::CheckedOut(made)) => match run.task.filter(|_| made.branch.is_some()) {
             Some(task) => changes::edit(tx, &tx.get(task)?, |it| (it.branch, it.base) = (made.branch, Some(made.base))),
             None => Ok(()),

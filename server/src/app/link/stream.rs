@@ -1,31 +1,26 @@
-//! The server's side of a worker's stream: joining, the reconciliation at hello, and the frames in each direction.
+//! A worker's stream: its hello, and the frames in each direction.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use belay_protocol::api::Lifecycle;
 use belay_protocol::errors::{Code, Problem};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{OrgId, StreamId, WorkerId};
-use belay_protocol::limits::OUTPUT_LINE_BYTES;
 use belay_protocol::time::Time;
-use belay_protocol::tokens::WORKER_PREFIX;
+use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::ended::How;
 use belay_protocol::worker::up::Frame;
-use belay_protocol::worker::{self as wire, PROTOCOL};
 use tokio::sync::watch;
 
-use super::{App, check, credentials, disks, endings, jobs, orders, reports, watchdog};
+use super::greeting::{end_lost_runs, must_speak, take_offer, welcome};
+use super::reports;
 use crate::Result;
-use crate::contexts::agents::runs::{self, RunState};
-use crate::contexts::agents::{self, Agent};
-use crate::contexts::environment::blobs::{self, Incoming};
+use crate::app::{App, credentials, jobs, skill_folders, watchdog};
+use crate::contexts::agents::runs;
+use crate::contexts::environment::commands;
 use crate::contexts::environment::workers::{self, Change, Worker};
-use crate::contexts::environment::{commands, join_tokens, journals};
 use crate::contexts::identity::actors;
-use crate::keys::{self, Keys};
 use crate::metrics::METRICS;
 use crate::store::{Db, Tx, Urgency};
 
@@ -45,48 +40,16 @@ pub struct Link {
     vigil: Arc<Mutex<watchdog::Vigil>>,
 }
 
-pub(super) fn must_speak(protocol: u32) -> Result<()> {
-    if protocol == PROTOCOL {
-        return Ok(());
-    }
-    let older = if protocol < PROTOCOL { "worker" } else { "server" };
-    Err(Code::IllegalTransition.because(format!(
-        "The worker speaks protocol {protocol}, and the server (release {}) speaks {PROTOCOL}. Upgrade the {older}.",
-        belay_protocol::VERSION
-    )))
-}
-
 impl App {
-    pub async fn join(&self, request: wire::JoinRequest) -> Result<wire::JoinReply> {
-        must_speak(request.protocol)?;
-        self.write(Urgency::Command, move |tx| {
-            let invitation = join_tokens::redeem(tx, request.join_token.trim())?;
-            let (name, token) = (check::name("worker", &request.name)?, keys::random_token(WORKER_PREFIX));
-            let enrol = || workers::enrol(tx, invitation.org, invitation.creator, name, &token);
-            let worker = tx.acting_as(Some(invitation.creator), enrol)?;
-            Ok(wire::JoinReply { worker: worker.id.to_string(), name: worker.name, token })
-        })
-        .await
-    }
-
-    pub async fn admit_worker(&self, token: String) -> Result<WorkerId> {
-        let hash = keys::token_hash(&token);
-        let worker = self.store.read(move |db| workers::by_token(db, &token)).await?;
-        let id = worker.id;
-        if worker.token_hash != hash {
-            self.write(Urgency::Command, move |tx| workers::finish_rotation(tx, &worker)).await?;
-        }
-        Ok(id)
-    }
-
     pub async fn hello(self: &Arc<Self>, worker: WorkerId, hello: wire::Hello) -> Result<(Link, wire::Welcome)> {
         if let Err(refusal) = must_speak(hello.protocol) {
             // So that its page says why it stays offline.
-            self.write(Urgency::Command, move |tx| workers::describe(tx, &tx.get(worker)?, &hello)).await?;
+            self.store.write(Urgency::Command, move |tx| workers::describe(tx, &tx.get(worker)?, &hello)).await?;
             return Err(refusal);
         }
         let (stream, keys) = (StreamId::random(), self.keys.clone());
         let (org, welcome) = self
+            .store
             .write(Urgency::Command, move |tx| {
                 workers::apply(tx, worker, Change::Connect(stream))?;
                 let worker = speaker(tx, worker, stream)?;
@@ -98,23 +61,6 @@ impl App {
             })
             .await?;
         Ok((Link { app: self.clone(), org, worker, stream, vigil: Arc::default() }, welcome))
-    }
-
-    pub async fn receive_output(&self) -> Result<Incoming> {
-        // Bytes that are not UTF-8 grow to three each when they are replaced.
-        self.blobs.receive(3 * OUTPUT_LINE_BYTES as u64).await
-    }
-
-    pub async fn keep_output(&self, worker: WorkerId, incoming: Incoming) -> Result<wire::StoredBlob> {
-        let (mut arrived, store) = (incoming.finish().await?, self.blobs.clone());
-        // Runs must not wait for a bucket that is down. The next collection uploads what it lacks.
-        let _ = store.deposit(&mut arrived).await;
-        self.write(Urgency::Bulk, move |tx| {
-            blobs::keep(tx, &store, &arrived)?;
-            blobs::mark_sent_by(tx, worker, &arrived.sha256)?;
-            Ok(wire::StoredBlob { sha256: arrived.sha256.clone(), size: arrived.size })
-        })
-        .await
     }
 }
 
@@ -128,62 +74,8 @@ fn speaker(db: &Db, worker: WorkerId, stream: StreamId) -> Result<Worker> {
     }
 }
 
-fn take_offer(tx: &Tx, worker: &Worker, offer: wire::Offer) -> Result<()> {
-    disks::of_worker(tx, worker, offer.low_disk)?;
-    workers::set_offer(tx, worker, offer)
-}
-
 fn replaced() -> Problem {
     Code::Conflict.because("This stream is over: the worker has a newer one, or is to fetch a new token.")
-}
-
-/// Ends the runs that no report will ever end. Silence is not death: this is the worker's own word.
-fn end_lost_runs(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()> {
-    for run in runs::live_on(tx, worker.id)? {
-        let id = run.id.to_string();
-        if hello.lanes.iter().any(|lane| lane.runs.contains(&id)) {
-            // Its deadline counts only from now that its journal can be read again.
-            if run.state == RunState::Concluded {
-                orders::start_grace(tx, run.id)?;
-            }
-        } else if run.state == RunState::Stopping || !commands::launch_is_pending(tx, run.id)? {
-            endings::exited(tx, run.id, How::Failed(endings::fault("Its worker no longer knows of the run.")))?;
-        }
-    }
-    Ok(())
-}
-
-fn welcome(db: &Db, keys: &Keys, worker: &Worker, hello: &wire::Hello) -> Result<wire::Welcome> {
-    let wanted = |agent: &&Agent| matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running);
-    let agents = agents::on_worker(db, worker.id)?.iter().filter(wanted).map(start_order).collect();
-    let mut welcome = wire::Welcome { agents, jobs: jobs::wanted_on(db, worker.id)?, ..wire::Welcome::default() };
-    let next_token = keys.next_worker_token(&worker.token_hash);
-    welcome.new_token = Some(next_token).filter(|next| worker.next_token_hash == Some(keys::token_hash(next)));
-    for lane in &hello.lanes {
-        for id in &lane.runs {
-            let run = match reports::own_run(db, worker, id) {
-                Err(problem) if problem.code == Code::NotFound => None,
-                found => Some(found?),
-            };
-            let credentials = run.as_ref().map(|run| credentials::of(db, keys, run)).transpose()?;
-            let wanted = run.is_some_and(|run| run.holds_token()) || welcome.jobs.contains(id);
-            welcome.runs.push(wire::KnownRun { run: id.clone(), wanted, credentials });
-        }
-        for journal in &lane.journals {
-            let through = journals::stored_through(db, worker.id, journal)?;
-            welcome.journals.push(wire::Stored { lane: lane.lane.clone(), journal: journal.clone(), through });
-        }
-    }
-    Ok(welcome)
-}
-
-pub(super) fn start_order(agent: &Agent) -> wire::StartAgent {
-    wire::StartAgent {
-        agent: agent.id.to_string(),
-        name: agent.name.clone(),
-        runtime: agent.runtime.clone(),
-        generation: agent.generation.cast_unsigned(),
-    }
 }
 
 impl Link {
@@ -203,7 +95,7 @@ impl Link {
                 if let Some(Action::Launch(launch)) = &mut command.action {
                     let run = db.get(logged.run)?;
                     launch.credentials = Some(credentials::of(db, &keys, &run)?);
-                    launch.skills = super::skill_folders::on_the_wire(db, run.agent)?;
+                    launch.skills = skill_folders::on_the_wire(db, run.agent)?;
                 }
                 commands.push((logged.position, command));
             }
@@ -222,6 +114,7 @@ impl Link {
             && self.app.store.read(move |db| watchdog::has_deadlines(db, worker)).await?
         {
             self.app
+                .store
                 .write(Urgency::Bulk, move |tx| watchdog::count(tx, &speaker(tx, worker, stream)?, seconds))
                 .await?;
         }
@@ -260,7 +153,7 @@ impl Link {
             }
             Ok((stored, steps))
         };
-        let (stored, steps) = self.app.write(Urgency::Bulk, store).await?;
+        let (stored, steps) = self.app.store.write(Urgency::Bulk, store).await?;
         for step in steps {
             self.app.announce(self.org, step.conversation, Event::StepChanged { step });
         }
@@ -288,6 +181,7 @@ impl Link {
         loop {
             match self
                 .app
+                .store
                 .write(Urgency::Command, move |tx| workers::apply(tx, worker, Change::Disconnect(stream)))
                 .await
             {

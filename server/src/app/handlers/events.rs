@@ -1,0 +1,45 @@
+//! Reading events: the newest, the audit trail, and how far their consumers are.
+
+use belay_protocol::api::{self, ConsumerStatus, EventFilter, Nothing, Order, Page};
+use belay_protocol::events::EventRecord;
+
+use crate::Result;
+use crate::app::caller::Caller;
+use crate::app::paging::{Window, by};
+use crate::app::registry::Registry;
+use crate::app::{access, feed, lookup};
+use crate::contexts::observability::cursors::Cursor;
+use crate::contexts::observability::events::{self, Stored};
+use crate::store::{Db, Filter};
+
+pub fn register(registry: &mut Registry) {
+    registry.query::<api::PollEvents>(feed::poll);
+    registry.query::<api::ListEvents>(audit);
+    registry.query::<api::ListConsumers>(consumers);
+}
+
+fn audit(db: &Db, caller: &Caller, input: EventFilter) -> Result<Page<EventRecord>> {
+    let actor = input.actor.map(|name| lookup::actor(db, caller, &name)).transpose()?;
+    let worker = input.worker.map(|name| lookup::worker(db, caller, &name)).transpose()?;
+    let filter = Filter::with_first(caller.id())
+        .and_with("org = ?v", caller.org())
+        // These only tell a page to read again.
+        .and("type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed')")
+        .and_if("substr(type, 1, length(?v)) = ?v", input.kind)
+        .and_if("actor = ?v", actor.map(|actor| actor.id))
+        .and_if("at >= ?v", input.since)
+        .and_if("at < ?v", input.until)
+        .and_if("data ->> 'worker' = ?v", worker.map(|worker| worker.name))
+        .and(&access::event_visible());
+    let epoch = events::epoch(db)?;
+    let newest_first = by("id", Order::Desc, |event: &Stored| event.id);
+    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |event| feed::record(db, epoch, event))
+}
+
+fn consumers(db: &Db, _: &Caller, _: Nothing) -> Result<Page<ConsumerStatus>> {
+    let status = |cursor: Cursor| {
+        let (lag, behind_since) = (cursor.lag(db)?, cursor.behind_since(db)?);
+        Ok(ConsumerStatus { name: cursor.id, lag, behind_since, error: cursor.error, retry_at: cursor.retry_at })
+    };
+    Ok(Page { items: db.all("ORDER BY id", &[])?.into_iter().map(status).collect::<Result<_>>()?, next_cursor: None })
+}

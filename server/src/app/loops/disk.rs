@@ -1,0 +1,44 @@
+//! Watches the disk of the data folder.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use belay_protocol::api::AttentionKind;
+use belay_protocol::disk::Space;
+
+use super::troubles;
+use crate::Result;
+use crate::app::App;
+use crate::app::disks::describe;
+use crate::contexts::environment::{disks, workers};
+use crate::store::{Tx, Urgency};
+
+const EVERY: Duration = Duration::from_secs(2);
+
+impl App {
+    pub(super) async fn guard_disk(self: Arc<Self>) {
+        let (mut low, mut stored) = (false, None);
+        loop {
+            if let Ok(space) = Space::of(&self.config.data_dir)
+                && space.is_low(self.config.min_free_mib, low) != low
+            {
+                low = !low;
+                let state = if low { "is nearly full, so nothing new starts" } else { "has room again" };
+                tracing::warn!(free_bytes = space.free, "the disk of the data folder {state}");
+            }
+            // A disk that is quite full refuses this too, as it does every start of work.
+            if stored != Some(low) && self.store.write(Urgency::Command, move |tx| of_server(tx, low)).await.is_ok() {
+                stored = Some(low);
+            }
+            tokio::time::sleep(EVERY).await;
+        }
+    }
+}
+
+fn of_server(tx: &Tx, low: bool) -> Result<()> {
+    if !disks::set(tx, None, low)? {
+        return Ok(());
+    }
+    workers::online(tx)?.iter().for_each(|worker| tx.mark(worker.id.0));
+    troubles::keep(tx, AttentionKind::LowDisk, low.then(|| describe(None)))
+}

@@ -1,0 +1,33 @@
+//! Who is in a channel or a direct conversation.
+
+use belay_protocol::events::Event;
+use belay_protocol::ids::{ActorId, ConversationId};
+
+use super::{Conversation, readers};
+use crate::Result;
+use crate::store::{Db, Tx};
+
+pub fn of(db: &Db, conversation: ConversationId) -> Result<Vec<ActorId>> {
+    db.values("SELECT actor FROM conversation_members WHERE conversation = ?", &[&conversation])
+}
+
+/// A new member follows the conversation, and has nothing unread from before.
+pub fn add(tx: &Tx, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
+    let sql = "INSERT OR IGNORE INTO conversation_members (conversation, actor) VALUES (?, ?)";
+    if tx.execute(sql, &[&conversation.id, &actor])? > 0 {
+        readers::set_following(tx, conversation, actor, true)?;
+        conversation
+            .raise(tx, Event::ConversationMemberAdded { conversation: conversation.id, member: name.to_owned() });
+    }
+    Ok(())
+}
+
+pub fn remove(tx: &Tx, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
+    let sql = "DELETE FROM conversation_members WHERE conversation = ? AND actor = ?";
+    if tx.execute(sql, &[&conversation.id, &actor])? > 0 {
+        readers::set_following(tx, conversation, actor, false)?;
+        let event = Event::ConversationMemberRemoved { conversation: conversation.id, member: name.to_owned() };
+        conversation.raise(tx, event);
+    }
+    Ok(())
+}
