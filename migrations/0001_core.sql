@@ -76,7 +76,7 @@ CREATE TABLE readers (
     unread INTEGER NOT NULL DEFAULT FALSE,
     PRIMARY KEY (conversation, actor)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX readers_with_news ON readers (actor, conversation) WHERE following AND unread;
+CREATE INDEX readers_who_follow ON readers (actor, unread, conversation) WHERE following;
 
 CREATE TABLE messages (
     id BLOB PRIMARY KEY,
@@ -204,6 +204,24 @@ CREATE INDEX tasks_unfinished ON tasks (project) WHERE state NOT IN ('completed'
 CREATE INDEX tasks_by_assignee ON tasks (assignee, number) WHERE assignee IS NOT NULL;
 CREATE INDEX tasks_by_reviewer ON tasks (reviewer) WHERE reviewer IS NOT NULL;
 CREATE INDEX tasks_by_issue ON tasks (issue, number) WHERE issue IS NOT NULL;
+
+-- An index of tasks by each of their labels.
+CREATE TABLE task_labels (
+    org BLOB NOT NULL,
+    label TEXT NOT NULL,
+    state TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    PRIMARY KEY (org, label, state, number)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER task_labels_begin AFTER INSERT ON tasks WHEN new.labels != '[]' BEGIN
+    INSERT INTO task_labels SELECT new.org, value, new.state, new.number FROM json_each(new.labels);
+END;
+CREATE TRIGGER task_labels_follow AFTER UPDATE OF labels, state ON tasks WHEN old.labels || new.labels != '[][]' BEGIN
+    DELETE FROM task_labels WHERE org = old.org AND label IN (SELECT value FROM json_each(old.labels))
+        AND state = old.state AND number = old.number;
+    INSERT INTO task_labels SELECT new.org, value, new.state, new.number FROM json_each(new.labels);
+END;
 
 -- environment ---------------------------------------------------------------------------------------------------
 
@@ -402,6 +420,15 @@ CREATE TABLE events (
     scope_id BLOB,
     data TEXT NOT NULL
 ) STRICT;
+
+-- The audit trail, which leaves out what only tells a page to read again.
+CREATE INDEX audit_by_time ON events (org, at)
+    WHERE type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed');
+CREATE INDEX audit_by_type ON events (org, type, at)
+    WHERE type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed');
+CREATE INDEX audit_by_actor ON events (org, actor, at) WHERE actor IS NOT NULL
+    AND type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed');
+CREATE INDEX audit_by_worker ON events (org, data ->> 'worker', at) WHERE data ->> 'worker' IS NOT NULL;
 
 -- How far each consumer of the outbox has read. `id` is its name.
 CREATE TABLE cursors (

@@ -20,6 +20,8 @@ CREATE TABLE approvals (
     CHECK ((state IN ('allowed', 'denied')) = (decider IS NOT NULL))
 ) STRICT;
 CREATE INDEX approvals_by_org ON approvals (org, id);
+CREATE INDEX approvals_by_state ON approvals (org, state, id);
+CREATE INDEX approvals_by_conversation ON approvals (org, conversation, id);
 CREATE INDEX approvals_pending ON approvals (run) WHERE state = 'pending';
 
 -- A rule with a conversation holds only there. Any other holds in its whole project.

@@ -45,7 +45,15 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
         ),
         ("readers", 1, &[("conversation", thread), ("actor", "(SELECT creator FROM tasks WHERE rowid = 1)")]),
         ("messages", 1, &[("id", message), ("conversation", thread)]),
-        ("events", 1, &[("id", "NULL")]),
+        (
+            "events",
+            1,
+            &[
+                ("id", "NULL"),
+                ("at", "(SELECT at FROM events WHERE id = 1) + 60000 + n"),
+                ("type", "'pm.task.created'"),
+            ],
+        ),
         ("search_documents", 1, &[("id", "1000 + n"), ("kind", "'task'"), ("subject", task), ("conversation", thread)]),
         ("activity", ENTRIES_PER_TASK, &[("id", "NULL"), ("task", task), ("conversation", thread), ("agent", agent)]),
     ];
@@ -72,8 +80,9 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
         );
         database.execute_batch(&sql).unwrap_or_else(|error| panic!("copying {table}: {error}"));
     }
-    // The index marks each word of a title with an underscore.
-    let words = format!("'_t' || n || ' _' || replace({title}, ' ', ' _') || ' ' || {description}");
+    // The index marks each word with its document's era, and those of a title twice.
+    let marked = |text: &str, mark: &str| format!("replace(' ' || {text}, ' ', ' ' || ((1000 + n) >> 15) || '{mark}')");
+    let words = format!("{} || {}", marked(&format!("'t' || n || ' ' || {title}"), "__"), marked(description, "_"));
     let finish = format!(
         "INSERT INTO search_words (rowid, words) {counting} SELECT 1000 + n, {words} FROM numbers;
          UPDATE cursors SET position = (SELECT max(id) FROM events); COMMIT; PRAGMA journal_mode = WAL"

@@ -1,4 +1,4 @@
-//! Starting and reading a database with a long history, at a tenth of its size and then at its whole.
+//! Starting and reading a database with a long history, beside one of a tenth of its size.
 
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,7 @@ const LISTS: &[&str] = &[
     "/tasks?priority=urgent",
     "/tasks?label=bug",
     "/tasks?label=rare",
+    "/tasks?label=bug&state=running",
     "/tasks?following=true",
     "/tasks/T50",
     "/tasks/T50/activity",
@@ -38,19 +39,55 @@ const LISTS: &[&str] = &[
     "/conversations/T50/messages",
     "/audit",
     "/audit?type=workforce",
+    "/audit?type=pm",
+    "/audit?actor=agent-0",
+    "/audit?worker=agent-0-worker",
+    "/audit?since=2999-01-01T00:00:00Z",
+    "/audit?until=2000-01-01T00:00:00Z",
 ];
 
-/// In every title, in one of 1,000 titles, in two together, in one of 10,000 texts, nowhere, and unfinished words.
-const SEARCHES: &[&str] =
-    &["fix", "module77", "module77 service3", "error123", "absent", "module7 serv", "clien", "mod"];
+/// As a member who has just joined, and follows nothing.
+const NEWCOMERS_LISTS: &[&str] = &["/tasks", "/tasks?following=true", "/conversations", "/audit"];
 
-struct Times {
-    healthy: f64,
-    lists: Vec<f64>,
-    searches: Vec<f64>,
-}
+/// In every title, in one of 1,000 titles, in two together, in one of 10,000 texts, nowhere, and unfinished words.
+const SEARCHES: &[&str] = &[
+    "fix",
+    "module77",
+    "module77 service3",
+    "error123",
+    "absent",
+    "module7 serv",
+    "clien",
+    "mod",
+    "error",
+    "absent mod",
+];
 
 pub async fn scale(run: &Run) {
+    let tasks = run.size(1_000_000);
+    let (tenth, whole) = (with_history(tasks / 10).await, with_history(tasks).await);
+    let size = whole.data_dir.join("belay.db").metadata().unwrap().len() as f64 / f64::from(1 << 20);
+    show(&format!("{tasks} tasks and {} activity entries", tasks * history::ENTRIES_PER_TASK), size, "MiB");
+    judge("from the start to healthy", start(&whole).await, "ms", Target::Under(200.0));
+    start(&tenth).await;
+
+    let owners = [Client::of(&whole), Client::of(&tenth)];
+    let newcomers = [Client::of(&whole.member("new").await), Client::of(&tenth.member("new").await)];
+    for (clients, paths, who) in [(&owners, LISTS, ""), (&newcomers, NEWCOMERS_LISTS, ", as a newcomer")] {
+        for path in paths {
+            let [time, of_tenth] = medians(clients, path).await;
+            judge(&format!("{path}{who}"), time, "ms", Target::Under(20.0));
+            judge("    over its time at a tenth", time / of_tenth, "times", Target::Under(2.0));
+        }
+    }
+    for words in SEARCHES {
+        let [time, _] = medians(&owners, &format!("/search?q={words}")).await;
+        judge(&format!("search for `{words}`"), time, "ms", Target::Under(100.0));
+    }
+}
+
+/// A server that is down, and has this many tasks.
+async fn with_history(tasks: usize) -> Belay {
     let belay = Belay::start().await;
     let worker =
         belay.scripted_agent("agent-0", "echo test sessions::a_token_is_renewed_before_it_expires ... ok").await;
@@ -65,26 +102,13 @@ pub async fn scale(run: &Run) {
     client.post("/tasks/T1/verify", json!({})).await;
     until_count(&belay, "SELECT min(position) >= (SELECT max(id) FROM events) FROM cursors", 1).await;
     worker.kill();
-
-    let tasks = run.size(1_000_000);
-    let tenth = grow_and_read(&belay, 2..tasks / 10 + 1).await;
-    let whole = grow_and_read(&belay, tasks / 10 + 1..tasks + 1).await;
-    let size = belay.data_dir.join("belay.db").metadata().unwrap().len() as f64 / f64::from(1 << 20);
-    show(&format!("{tasks} tasks and {} activity entries", tasks * history::ENTRIES_PER_TASK), size, "MiB");
-    judge("from the start to healthy", whole.healthy, "ms", Target::Under(200.0));
-    for (path, (time, earlier)) in LISTS.iter().zip(whole.lists.into_iter().zip(tenth.lists)) {
-        judge(path, time, "ms", Target::Under(20.0));
-        judge("    over its time at a tenth", time / earlier, "times", Target::Under(2.0));
-    }
-    for (words, time) in SEARCHES.iter().zip(whole.searches) {
-        judge(&format!("search for `{words}`"), time, "ms", Target::Under(100.0));
-    }
+    belay.kill();
+    history::add(&belay.database(), 2..tasks + 1);
+    belay
 }
 
-async fn grow_and_read(belay: &Belay, numbers: std::ops::Range<usize>) -> Times {
-    belay.kill();
-    history::add(&belay.database(), numbers);
-
+/// The median of five starts.
+async fn start(belay: &Belay) -> f64 {
     let (health, mut starts) = (Client::new(belay.url.clone(), None), Vec::new());
     for _ in 0..5 {
         belay.kill();
@@ -96,23 +120,18 @@ async fn grow_and_read(belay: &Belay, numbers: std::ops::Range<usize>) -> Times 
         }
         starts.push(millis(started.elapsed()));
     }
-    let (client, mut lists, mut searches) = (Client::of(belay), Vec::new(), Vec::new());
-    for path in LISTS {
-        lists.push(median(&client, path).await);
-    }
-    for words in SEARCHES {
-        searches.push(median(&client, &format!("/search?q={words}")).await);
-    }
-    Times { healthy: percentile(&starts, 50), lists, searches }
+    percentile(&starts, 50)
 }
 
-/// Of 21 requests, or of as many as a second allows.
-async fn median(client: &Client, path: &str) -> f64 {
-    let mut times = Vec::new();
-    while times.len() < 21 && times.iter().sum::<f64>() < 1000.0 {
-        let sent = Instant::now();
-        client.request("GET", path).send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
-        times.push(millis(sent.elapsed()));
+/// Of 101 requests each, or of as many as two seconds allow. The clients take turns, so that drift hits both alike.
+async fn medians(clients: &[Client; 2], path: &str) -> [f64; 2] {
+    let (started, mut times) = (Instant::now(), [Vec::new(), Vec::new()]);
+    while times[0].len() < 101 && started.elapsed() < Duration::from_secs(2) {
+        for (client, times) in clients.iter().zip(&mut times) {
+            let sent = Instant::now();
+            client.request("GET", path).send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
+            times.push(millis(sent.elapsed()));
+        }
     }
-    percentile(&times, 50)
+    times.map(|times| percentile(&times, 50))
 }

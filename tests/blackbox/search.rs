@@ -127,6 +127,23 @@ async fn nobody_finds_what_they_cannot_open() {
 }
 
 #[tokio::test]
+async fn ranks_and_pages_reach_across_a_long_history() {
+    let belay = Belay::start().await;
+    let gap = "INSERT INTO search_documents SELECT max(id) + 100000, org, kind, randomblob(16), conversation
+               FROM search_documents";
+    for (title, description) in [("Red kite", ""), ("Old", "red kites"), ("Red kitten", ""), ("New", "red kite")] {
+        belay.post("/tasks", json!({ "title": title, "description": description })).await;
+        assert!(!hits(&belay, &[("q", title)]).await.is_empty());
+        belay.database().execute_batch(gap).unwrap();
+    }
+    belay.patch("/tasks/T2", json!({ "title": "Older" })).await;
+    for (q, expected) in [("red+kite", "T1 T4 T2"), ("red+kit", "T3 T1 T4 T2"), ("older+kit", "T2"), ("blue+kit", "")] {
+        let found = belay.list(&format!("/search?limit=1&q={q}")).await;
+        assert_eq!(found.iter().map(|hit| text(&hit["name"])).collect::<Vec<_>>().join(" "), expected, "{q}");
+    }
+}
+
+#[tokio::test]
 async fn a_failing_index_shows_its_lag_holds_up_nobody_and_misses_nothing() {
     let belay = Belay::start().await;
     let status = async |holds: fn(&Value) -> bool| {

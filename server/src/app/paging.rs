@@ -69,28 +69,24 @@ impl<K: FromStr + Display + ToSql + Clone + 'static> Window<K> {
         sort: Sort<R, K>,
         view: impl FnMut(R) -> Result<T>,
     ) -> Result<Page<T>> {
-        self.list_in_states(db, filter, &[] as &[bool], sort, view)
+        self.list_in_states(db, filter, R::TABLE, &[] as &[bool], sort, view)
     }
 
-    /// As [`Self::list`], for those in any of these states, or in any at all if there are none. It merges a search
-    /// for each, because with `state IN (…)` SQLite would rather read every row than sort.
+    /// As [`Self::list`], from their table or a join with it, and for those in any of these states if there are some.
     pub fn list_in_states<R: Record, T>(
         &self,
         db: &Db,
         filter: Filter,
+        from: &str,
         states: &[impl ToSql + Copy + PartialEq + 'static],
         Sort { column, order, key }: Sort<R, K>,
         view: impl FnMut(R) -> Result<T>,
     ) -> Result<Page<T>> {
         let beyond = if order == Order::Asc { '>' } else { '<' };
         let mut filter = filter.and_if(&format!("({column}) {beyond} ?v"), self.after.clone());
-        let common = filter.clause().to_owned();
-        let distinct = states.iter().enumerate().filter(|(at, state)| !states[..*at].contains(state));
-        let each = Vec::from_iter(distinct.map(|(_, state)| format!("{common} AND state = {}", filter.bind(*state))));
-        let union = format!(" UNION ALL SELECT {} FROM {} ", R::COLUMNS, R::TABLE);
-        let rows = if each.is_empty() { common } else { each.join(&union) };
-        let clause = format!("{rows} ORDER BY {column} {order} LIMIT {}", self.limit + 1);
-        self.page_of(db.some(&clause, &filter.params(), PAGE_BYTES)?, key, view)
+        let rows = filter.select::<R>(from, "state", states);
+        let sql = format!("{rows} ORDER BY {column} {order} LIMIT {}", self.limit + 1);
+        self.page_of(db.some(&sql, &filter.params(), PAGE_BYTES)?, key, view)
     }
 }
 

@@ -73,9 +73,9 @@ impl Db {
         self.rows(&format!("SELECT {} FROM {} {clause}", R::COLUMNS, R::TABLE), params, R::from_row)
     }
 
-    /// As [`Self::all`], but stops once the records hold `bytes`. Says whether that left any out.
-    pub fn some<R: Record>(&self, clause: &str, params: Params, bytes: usize) -> Result<(Vec<R>, bool)> {
-        let mut statement = self.0.prepare_cached(&format!("SELECT {} FROM {} {clause}", R::COLUMNS, R::TABLE))?;
+    /// The records of a whole query, until they hold `bytes`. Says whether that left any out.
+    pub fn some<R: Record>(&self, sql: &str, params: Params, bytes: usize) -> Result<(Vec<R>, bool)> {
+        let mut statement = self.0.prepare_cached(sql)?;
         let columns = statement.column_count();
         let (mut rows, mut records, mut held) = (statement.query(params)?, Vec::new(), 0);
         while let Some(row) = rows.next()? {

@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use rusqlite::ToSql;
 
+use super::Record;
+
 pub struct Filter {
     sql: String,
     params: Vec<Box<dyn ToSql>>,
@@ -43,6 +45,22 @@ impl Filter {
     pub fn and_any(mut self, column: &str, values: Vec<impl ToSql + 'static>) -> Self {
         let marks = Vec::from_iter(values.into_iter().map(|value| self.bind(value)));
         if marks.is_empty() { self } else { self.and(&format!("{column} IN ({})", marks.join(", "))) }
+    }
+
+    /// The `SELECT` of the records that pass, from their table or a join with it. With `values`, `column` must hold one
+    /// of them. Each gets a search of its own for an `ORDER BY` to merge, because with `IN (…)` SQLite would rather read
+    /// every row than sort.
+    pub fn select<R: Record>(
+        &mut self,
+        from: &str,
+        column: &str,
+        values: &[impl ToSql + Clone + PartialEq + 'static],
+    ) -> String {
+        let common = format!("SELECT {} FROM {from} {}", R::COLUMNS, self.sql);
+        let distinct = values.iter().enumerate().filter(|(at, value)| !values[..*at].contains(value));
+        let each =
+            Vec::from_iter(distinct.map(|(_, value)| format!("{common} AND {column} = {}", self.bind(value.clone()))));
+        if each.is_empty() { common } else { each.join(" UNION ALL ") }
     }
 
     pub fn clause(&self) -> &str {

@@ -1,4 +1,4 @@
-//! Issues, and finding things again.
+//! Issues.
 
 use crate::support::*;
 
@@ -23,29 +23,4 @@ async fn an_issue_follows_the_tasks_that_come_of_it() {
     assert!(refusal.contains("can become: open"), "{refusal}");
     belay.patch("/issues/I1", json!({ "state": "open" })).await;
     belay.patch("/issues/I1", json!({ "state": "withdrawn" })).await;
-}
-
-#[tokio::test]
-async fn tasks_and_issues_are_filtered_and_paged() {
-    let belay = Belay::start().await;
-    belay.post("/projects", json!({ "name": "shop" })).await;
-    for list in ["/tasks", "/issues"] {
-        belay.post(list, json!({ "title": "1", "labels": ["bug", "ui"] })).await;
-        belay.post(list, json!({ "title": "2", "labels": ["bug"], "priority": "high" })).await;
-        belay.post(list, json!({ "title": "3", "labels": ["' OR 1 --"], "project": "shop" })).await;
-        for (query, expected) in [
-            ("limit=1", "321"),
-            ("label=bug&limit=1", "21"),
-            ("label=%27+OR+1+--", "3"),
-            ("priority=high", "2"),
-            ("project=shop", "3"),
-            ("creator=owner&state=open", "321"),
-        ] {
-            let titles: String =
-                belay.list(&format!("{list}?{query}")).await.iter().map(|it| text(&it["title"])).collect();
-            assert_eq!(titles, expected, "{list}?{query}");
-        }
-    }
-    belay.post("/tasks/T2/cancel", json!({})).await;
-    assert_eq!(belay.list("/tasks?state=canceled,blocked").await.len(), 1);
 }

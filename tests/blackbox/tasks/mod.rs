@@ -4,3 +4,4 @@ mod agents;
 mod approvals;
 mod issues;
 mod lifecycle;
+mod lists;

@@ -77,7 +77,7 @@ fn list_mine(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Conver
          UNION SELECT c.id FROM conversations c CROSS JOIN readers r ON r.conversation = c.id AND r.actor = ?1
            WHERE c.org = (SELECT org FROM actors WHERE id = ?1) AND c.kind = 'channel' AND r.following
          UNION SELECT * FROM (SELECT c.id FROM readers r CROSS JOIN conversations c ON c.id = r.conversation
-           WHERE r.actor = ?1 AND r.following AND r.unread AND r.conversation < ?v AND {}
+           WHERE r.actor = ?1 AND r.following AND r.unread = 1 AND r.conversation < ?v AND {}
            ORDER BY r.conversation DESC LIMIT {}))",
         access::project_visible("c.project"),
         window.limit + 1

@@ -1,15 +1,15 @@
 //! Reading events: the newest, the audit trail, and how far their consumers are.
 
-use belay_protocol::api::{self, ConsumerStatus, EventFilter, Nothing, Order, Page};
+use belay_protocol::api::{self, ConsumerStatus, EventFilter, Nothing, Page};
 use belay_protocol::events::EventRecord;
 
 use crate::Result;
 use crate::app::caller::Caller;
-use crate::app::paging::{Window, by};
+use crate::app::paging::Window;
 use crate::app::registry::Registry;
 use crate::app::{access, feed, lookup};
 use crate::contexts::observability::cursors::Cursor;
-use crate::contexts::observability::events::{self, Stored};
+use crate::contexts::observability::{audit, events};
 use crate::store::{Db, Filter};
 
 pub fn register(registry: &mut Registry) {
@@ -22,18 +22,15 @@ fn audit(db: &Db, caller: &Caller, input: EventFilter) -> Result<Page<EventRecor
     let actor = input.actor.map(|name| lookup::actor(db, caller, &name)).transpose()?;
     let worker = input.worker.map(|name| lookup::worker(db, caller, &name)).transpose()?;
     let filter = Filter::with_first(caller.id())
-        .and_with("org = ?v", caller.org())
-        // These only tell a page to read again.
-        .and("type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed')")
-        .and_if("substr(type, 1, length(?v)) = ?v", input.kind)
         .and_if("actor = ?v", actor.map(|actor| actor.id))
         .and_if("at >= ?v", input.since)
         .and_if("at < ?v", input.until)
         .and_if("data ->> 'worker' = ?v", worker.map(|worker| worker.name))
         .and(&access::event_visible());
-    let epoch = events::epoch(db)?;
-    let newest_first = by("id", Order::Desc, |event: &Stored| event.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |event| feed::record(db, epoch, event))
+    let (window, epoch) = (Window::new(input.limit, input.cursor)?, events::epoch(db)?);
+    let beginning = input.kind.unwrap_or_default();
+    let found = audit::newest(db, caller.org(), filter, &beginning, window.after.as_ref(), window.limit + 1)?;
+    window.page_of(found, audit::Place::of, |event| feed::record(db, epoch, event))
 }
 
 fn consumers(db: &Db, _: &Caller, _: Nothing) -> Result<Page<ConsumerStatus>> {

@@ -47,7 +47,7 @@ fn find(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
     let after = window.after.unwrap_or(NEWEST);
 
     let mut found = Vec::new();
-    for (rank, expression) in (0..).zip(query.ranks()).skip((after >> RANK_SHIFT) as usize) {
+    for (rank, kind) in (0..).zip(query.ranks()).skip((after >> RANK_SHIFT) as usize) {
         let filter = Filter::with_first(caller.id())
             .and_with("org = ?v", caller.org())
             .and_any("kind", input.kind.clone())
@@ -55,7 +55,7 @@ fn find(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
             .and_if("(SELECT project FROM conversations c WHERE c.id = conversation) = ?v", project)
             .and(&access::conversation_visible("search_documents.conversation"));
         let before = if rank == after >> RANK_SHIFT { after & NEWEST } else { NEWEST };
-        let documents = search::find(db, filter, expression, before.cast_signed(), window.limit + 1 - found.len())?;
+        let documents = search::find(db, filter, &query, kind, before.cast_signed(), window.limit + 1 - found.len())?;
         found.extend(documents.into_iter().map(|it| (rank << RANK_SHIFT | it.id.cast_unsigned(), it)));
         if found.len() > window.limit {
             break;

@@ -149,12 +149,20 @@ fn list(db: &Db, caller: &Caller, input: TaskFilter) -> Result<Page<TaskCard>> {
     let TaskFilter { project, creator, priority, label, following, .. } = input;
     let assignee = input.assignee.map(|name| lookup::actor(db, caller, &name)).transpose()?;
     let issue = input.issue.map(|key| lookup::issue(db, caller, &key)).transpose()?;
+    let by_label = label.clone().filter(|_| issue.is_none());
     let filter = threads::filter(db, caller, "tasks", ThreadFilter { project, creator, priority, label, following })?
         .and_if("assignee = ?v", assignee.map(|actor| actor.id))
         .and_if("issue = ?v", issue.map(|issue| issue.id));
     let by_key = by("number", input.order.unwrap_or(Order::Desc), |task: &Task| task.number);
     let card = |task| views::tasks::card(db, caller, &task);
-    Window::new(input.limit, input.cursor)?.list_in_states(db, filter, &input.state, by_key, card)
+    let (filter, from, states) = match by_label {
+        Some(label) => {
+            let states = if input.state.is_empty() { TaskState::ALL } else { &input.state };
+            (filter.and_with("label = ?v", label), "task_labels CROSS JOIN tasks USING (org, state, number)", states)
+        }
+        None => (filter, "tasks", &input.state[..]),
+    };
+    Window::new(input.limit, input.cursor)?.list_in_states(db, filter, from, states, by_key, card)
 }
 
 pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task> {

@@ -179,7 +179,7 @@ fn attention_item(tx: &Tx, spender: Spender, strain: &Strain) -> Result<Option<I
 pub fn review_all(tx: &Tx, org: OrgId) -> Result<()> {
     let agents = tx.values("SELECT id FROM agents WHERE org = ? AND lifecycle != 'archived'", &[&org])?;
     let tasks = tx.values(
-        "SELECT id FROM tasks WHERE org = ? AND state NOT IN ('verified', 'canceled')
+        "SELECT id FROM tasks WHERE org = ? AND state IN ('open', 'running', 'checking', 'blocked', 'completed')
          AND (state != 'completed' OR reviewer IS NOT NULL) AND EXISTS (SELECT 1 FROM ledger WHERE subject = tasks.id)",
         &[&org],
     )?;

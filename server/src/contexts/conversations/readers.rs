@@ -62,3 +62,7 @@ pub fn unread_mentions(db: &Db, reader: &Reader) -> Result<u32> {
         &[&reader.actor, &reader.conversation, &reader.read_seq],
     )
 }
+
+pub fn follows_more_than(db: &Db, actor: ActorId, count: u32) -> Result<bool> {
+    db.value("SELECT EXISTS (SELECT 1 FROM readers WHERE actor = ? AND following LIMIT 1 OFFSET ?)", &[&actor, &count])
+}

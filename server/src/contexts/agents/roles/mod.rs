@@ -7,7 +7,7 @@ use belay_protocol::limits::PAGE_BYTES;
 
 use super::skills;
 use crate::Result;
-use crate::store::{Db, Json, Scope, Tx, record};
+use crate::store::{Db, Json, Record, Scope, Tx, record};
 
 /// Name, description and instructions.
 const BUILT_IN: [(&str, &str, &str); 3] = [
@@ -68,8 +68,8 @@ pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Role>> {
 
 /// The first `limit` roles whose names come after `after`, and whether their size cut that short.
 pub fn listed(db: &Db, org: OrgId, after: &str, limit: usize) -> Result<(Vec<Role>, bool)> {
-    let clause = "WHERE org = ? AND name > ? ORDER BY name LIMIT ?";
-    let (mut roles, cut): (Vec<Role>, _) = db.some(clause, &[&org, &after, &(limit as u32)], PAGE_BYTES)?;
+    let sql = format!("SELECT {} FROM roles WHERE org = ? AND name > ? ORDER BY name LIMIT ?", Role::COLUMNS);
+    let (mut roles, cut): (Vec<Role>, _) = db.some(&sql, &[&org, &after, &(limit as u32)], PAGE_BYTES)?;
     let (after, end) =
         (after.to_ascii_lowercase(), roles.last().filter(|_| cut).map(|it| it.name.to_ascii_lowercase()));
     let within = |role: &Role| role.name > after && end.as_ref().is_none_or(|end| role.name < *end);

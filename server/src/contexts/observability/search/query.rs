@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::IN_TITLE;
+use super::terms;
 use super::words::{self, Word};
 
 /// A snippet holds about this many characters, of which so many come before the first match.
@@ -13,6 +13,14 @@ const LEAD_CHARS: usize = 40;
 /// Every phrase must be found. The very last word may be unfinished.
 pub struct Query {
     phrases: Vec<Vec<String>>,
+    unfinished: bool,
+}
+
+/// A kind of hit. No document is of two kinds.
+#[derive(Clone, Copy)]
+pub struct Rank {
+    in_title: bool,
+    /// The last word is only the beginning of one that it holds.
     unfinished: bool,
 }
 
@@ -37,30 +45,32 @@ impl Query {
         Self { phrases, unfinished }
     }
 
-    /// One expression for each rank of hit, best first, and no document matches two: whole words before
-    /// unfinished ones, and titles before other text. Scoring would have to read every match.
-    pub fn ranks(&self) -> Vec<String> {
-        let mut ranks: Vec<String> = Vec::new();
-        if self.phrases.is_empty() {
-            return ranks;
-        }
-        let mut better = String::new();
-        for ending in if self.unfinished { &["", " *"][..] } else { &[""] } {
-            let (title, anywhere) = (self.expression(&[IN_TITLE], ending), self.expression(&[IN_TITLE, ""], ending));
-            ranks.push(format!("({title}){better}"));
-            ranks.push(format!("({anywhere}) NOT ({title}){better}"));
-            better = format!(" NOT ({anywhere})");
-        }
-        ranks
+    /// Best first: whole words before unfinished ones, and titles before other text. Scoring would read every match.
+    pub fn ranks(&self) -> impl Iterator<Item = Rank> {
+        let count = if self.phrases.is_empty() {
+            0
+        } else if self.unfinished {
+            4
+        } else {
+            2
+        };
+        (0..count).map(|rank| Rank { in_title: rank % 2 == 0, unfinished: rank >= 2 })
     }
 
-    fn expression(&self, places: &[&str], ending: &str) -> String {
-        let phrase = |(index, phrase): (usize, &Vec<String>)| {
-            let ending = if index + 1 == self.phrases.len() { ending } else { "" };
-            let placed = |place: &&str| format!("\"{place}{}\"{ending}", phrase.join(&format!(" {place}")));
-            format!("({})", places.iter().map(placed).collect::<Vec<_>>().join(" OR "))
-        };
-        self.phrases.iter().enumerate().map(phrase).collect::<Vec<_>>().join(" AND ")
+    /// What finds the hits of one rank in one era.
+    pub(super) fn expression(&self, Rank { in_title, unfinished }: Rank, era: i64) -> String {
+        let all = |in_title, unfinished| every(&self.phrases, era, in_title, unfinished);
+        let mut expression = all(in_title, unfinished);
+        if !in_title {
+            expression = format!("{expression} NOT {}", all(true, unfinished));
+        }
+        if unfinished { format!("{expression} NOT {}", all(false, false)) } else { expression }
+    }
+
+    /// What those hits need apart from their unfinished word, which is far quicker to look for.
+    pub(super) fn whole_part(&self, rank: Rank, era: i64) -> Option<String> {
+        let (_, whole) = self.phrases.split_last()?;
+        (rank.unfinished && !whole.is_empty()).then(|| every(whole, era, rank.in_title, false))
     }
 
     /// The part of the first of these texts that has a match, on one line.
@@ -93,4 +103,15 @@ impl Query {
         spans.sort_by_key(|span| span.start);
         spans
     }
+}
+
+/// Matches a document with all of the phrases in its title, or else anywhere.
+fn every(phrases: &[Vec<String>], era: i64, in_title: bool, unfinished: bool) -> String {
+    let marks = Vec::from_iter([terms::in_title(era)].into_iter().chain((!in_title).then(|| terms::in_text(era))));
+    let phrase = |(index, words): (usize, &Vec<String>)| {
+        let ending = if unfinished && index + 1 == phrases.len() { " *" } else { "" };
+        let marked = |mark: &String| format!("\"{mark}{}\"{ending}", words.join(&format!(" {mark}")));
+        format!("({})", marks.iter().map(marked).collect::<Vec<_>>().join(" OR "))
+    };
+    format!("({})", phrases.iter().enumerate().map(phrase).collect::<Vec<_>>().join(" AND "))
 }
