@@ -1,9 +1,14 @@
 // For every script in the repository. `npm run lint` runs it from the root, so that it reaches those under tests/ too.
 import js from "@eslint/js";
+import imports, { createNodeResolver } from "eslint-plugin-import-x";
 import hooks from "eslint-plugin-react-hooks";
 import { defineConfig, globalIgnores } from "eslint/config";
 import globals from "globals";
+import { join } from "node:path";
 import typescript from "typescript-eslint";
+
+const extensions = [".ts", ".tsx"];
+const alias = { "@": [join(import.meta.dirname, "src")] };
 
 export default defineConfig(
   globalIgnores(["target", "tests/programs", "**/installed", "**/dist", "**/generated", "**/test-results"]),
@@ -19,7 +24,13 @@ export default defineConfig(
   {
     files: ["**/src/**/*.{ts,tsx}"],
     extends: [hooks.configs.flat.recommended],
+    plugins: { "import-x": imports },
+    settings: {
+      "import-x/extensions": extensions,
+      "import-x/resolver-next": [createNodeResolver({ extensions, alias })],
+    },
     rules: {
+      "import-x/no-cycle": ["error", { ignoreExternal: true }],
       // This one only says where the React Compiler, which is not used here, would give up.
       "react-hooks/incompatible-library": "off",
       "no-restricted-syntax": [
