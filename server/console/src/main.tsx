@@ -4,6 +4,7 @@ import { createRoot } from "react-dom/client";
 import { cache } from "./api/cache";
 import { language } from "./i18n";
 import { shieldInputMethods } from "./lib/browser";
+import "./lib/theme";
 import { router } from "./router";
 
 document.documentElement.lang = language;

@@ -63,7 +63,7 @@ export class Api {
 }
 
 /** A bash script for the `command` runtime, or plays for the scripted ACP agent. */
-export type Runtimes = Record<string, string | Play[]>;
+type Runtimes = Record<string, string | Play[]>;
 
 export class Belay {
   readonly folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "belay-console-")));

@@ -3,7 +3,7 @@ import { t } from "@/i18n";
 import { randomKey } from "@/lib/browser";
 import type { Code, Input, Output, Problem, Route } from "./types";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     readonly code: Code | "unreachable",
     detail: string,

@@ -13,3 +13,6 @@ export const useProjects = () => useAll("GET /projects", {});
 export const useChannels = () => useAll("GET /channels", {});
 export const useConversations = () => useAll("GET /conversations", {});
 export const useAttention = () => useAll("GET /attention", {});
+export const useRoles = () => useAll("GET /roles", {});
+export const useTeams = () => useAll("GET /teams", {});
+export const useSecrets = () => useAll("GET /secrets", {}, { fleeting: true });

@@ -7,7 +7,7 @@ import { useMe } from "@/api/directory";
 import { t } from "@/i18n";
 import { saved } from "@/lib/store";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { TextField } from "@/ui/form";
+import { NameField } from "@/ui/form";
 import logo from "@/ui/logo.svg";
 import { Menu } from "@/ui/Menu";
 
@@ -27,7 +27,7 @@ const newOrganization = (
     action={t("Create organization")}
     onSubmit={async ({ text }) => switchTo((await mutate("POST /organizations", { name: text("name") })).name)}
   >
-    <TextField name="name" label={t("Name")} required maxLength={64} />
+    <NameField />
   </FormDialog>
 );
 

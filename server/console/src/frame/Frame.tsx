@@ -8,7 +8,6 @@ import { useAttention } from "@/api/directory";
 import { goLive } from "@/api/live";
 import { connection } from "@/api/stream";
 import { Notifier } from "@/features/notifications/browser";
-import { Palette } from "@/features/search/Palette";
 import { NewTask } from "@/features/tasks/NewTask";
 import { PauseBanner } from "@/features/usage/pauses";
 import { t } from "@/i18n";
@@ -22,6 +21,7 @@ import { Broken } from "@/ui/states";
 import { Toasts } from "@/ui/toast";
 import { DESTINATIONS } from "./destinations";
 import { BottomBar, Sidebar } from "./navigation";
+import { Palette } from "./Palette";
 
 /** A whole page load, so that nothing of the last session stays in memory. */
 function askToSignIn() {

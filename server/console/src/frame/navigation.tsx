@@ -5,7 +5,6 @@ import { Ellipsis, Flag, MessagesSquare, Search, SquarePen, type LucideIcon } fr
 import type { ReactNode } from "react";
 import { useAgents, useAttention, useConversations, useMe } from "@/api/directory";
 import { ConversationList } from "@/features/conversation/ConversationList";
-import { Palette } from "@/features/search/Palette";
 import { NewTask } from "@/features/tasks/NewTask";
 import { useFirstSteps } from "@/features/welcome/WelcomePage";
 import { t } from "@/i18n";
@@ -13,9 +12,10 @@ import { modifier } from "@/lib/browser";
 import { openDialog } from "@/ui/dialog";
 import { Header } from "@/ui/layout";
 import { Count, Key } from "@/ui/marks";
+import { NAV_ROW, NavGroup, NavLink } from "@/ui/NavLink";
 import { AccountMenu } from "./AccountMenu";
 import { DESTINATIONS, type Destination } from "./destinations";
-import { NAV_ROW, NavGroup, NavLink } from "./NavLink";
+import { Palette } from "./Palette";
 
 const { inbox, tasks, issues, projects, schedules, fleet, workers, usage, settings } = DESTINATIONS;
 

@@ -1,5 +1,5 @@
 // What differs between browsers, and between secure pages and plain HTTP.
-import { saved, Store, useStore } from "./store";
+import { Store, useStore } from "./store";
 
 export const modifier = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl ";
 
@@ -51,11 +51,3 @@ export const useRoomy = () => useStore(roomy);
 
 export const visible = new Store(!document.hidden);
 document.addEventListener("visibilitychange", () => visible.set(!document.hidden));
-
-export type Theme = "system" | "light" | "dark";
-export const theme = new Store(saved.get<Theme>("theme") ?? "system");
-document.documentElement.dataset.theme = theme.value;
-theme.subscribe(() => {
-  document.documentElement.dataset.theme = theme.value;
-  saved.set("theme", theme.value);
-});

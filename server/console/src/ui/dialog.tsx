@@ -6,6 +6,7 @@ import { Fragment, useState, type ReactNode } from "react";
 import { t } from "@/i18n";
 import { Store, useStore } from "@/lib/store";
 import { Button, IconButton } from "./Button";
+import { Code } from "./Code";
 import { Form, type Values } from "./form";
 
 const current = new Store<{ id: number; dialog: ReactNode } | null>(null);
@@ -88,3 +89,16 @@ export function FormDialog({ action, danger, onSubmit, children, ...dialog }: Fo
 
 /** Asks before something that cannot be undone. */
 export const confirm = (props: Omit<FormProps, "danger">) => openDialog(<FormDialog danger {...props} />);
+
+/** Shows something that the server gives out only once. */
+export const reveal = (title: string, text: string) =>
+  openDialog(
+    <Dialog wide title={title} description={t("Copy it now. It is not shown again.")}>
+      <Code text={text} wrap />
+      <div className="mt-4 flex justify-end">
+        <Button look="primary" onClick={closeDialog}>
+          {t("Done")}
+        </Button>
+      </div>
+    </Dialog>,
+  );

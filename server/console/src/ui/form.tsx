@@ -117,6 +117,16 @@ export function TextField({ label, hint, className, ...rest }: Labelled & Compon
   );
 }
 
+/** The name of something new. */
+export function NameField(props: Partial<Labelled> & ComponentProps<"input">) {
+  return <TextField name="name" label={t("Name")} required maxLength={64} {...props} />;
+}
+
+export function NewPasswordField({ label }: { label: string }) {
+  const hint = t("At least 8 characters.");
+  return <TextField name="password" label={label} hint={hint} required type="password" autoComplete="new-password" />;
+}
+
 export function TextArea({ label, hint, className, ...rest }: Labelled & ComponentProps<"textarea">) {
   const look = clsx("field field-sizing-content max-h-[50vh] min-h-24 resize-none", className);
   return <Field label={label} hint={hint} control={(ids) => <textarea className={look} {...ids} {...rest} />} />;
@@ -126,6 +136,9 @@ interface Options extends ComponentProps<"select"> {
   /** Maps each value to its label. */
   options: Record<string, string>;
 }
+
+/** Options that are shown as they are named. */
+export const optionsOf = (names: string[]) => Object.fromEntries(names.map((it) => [it, it]));
 
 function Dropdown({ options, ...rest }: Options) {
   return (

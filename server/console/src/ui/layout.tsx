@@ -1,10 +1,11 @@
 // The parts of a page: its header, tabs, sections and lists of properties.
-import { Link, useLocation, useNavigate, type LinkProps } from "@tanstack/react-router";
+import { Link, type LinkProps } from "@tanstack/react-router";
 import clsx from "clsx";
 import { ChevronLeft, ChevronRight, type LucideIcon } from "lucide-react";
 import { Tabs as Primitive } from "radix-ui";
 import { useEffect, type ReactNode } from "react";
 import { Store } from "@/lib/store";
+import { useParameters } from "@/lib/useParameters";
 
 export const pageTitle = new Store("");
 
@@ -39,16 +40,6 @@ export function Header({ title, icon, parent, detail, children }: HeaderProps) {
       {children}
     </header>
   );
-}
-
-/** The page's query string, as text values. An undefined value is taken out. */
-export function useParameters<Name extends string>() {
-  const search = useLocation({ select: (it) => it.search as Record<string, string> });
-  const values = search as Partial<Record<Name, string>>;
-  const navigate = useNavigate();
-  const set = (changes: Partial<Record<Name, string>>, replace = true) =>
-    void navigate({ to: ".", search: { ...values, ...changes } as never, replace });
-  return [values, set] as const;
 }
 
 export interface Tab {
@@ -131,17 +122,6 @@ export function Section({
       </div>
       {children}
     </section>
-  );
-}
-
-/** A box of rows, or one line saying that there are none. */
-export function Rows({ none, children }: { none: string; children: ReactNode[] }) {
-  if (children.length === 0)
-    return <p className="rounded-lg border border-dashed border-edge p-5 text-center text-muted">{none}</p>;
-  return (
-    <ul className="card divide-y [&>li]:flex [&>li]:min-h-11 [&>li]:items-center [&>li]:gap-3 [&>li]:px-3 [&>li]:py-1.5">
-      {children}
-    </ul>
   );
 }
 

@@ -26,8 +26,13 @@ export function Chip({ children, className }: { children: ReactNode; className?:
   );
 }
 
+export interface StatusLook {
+  label: string;
+  tone: Tone;
+}
+
 /** A state in a word, with a dot of its colour. */
-export function Status({ tone, children }: { tone: Tone; children: ReactNode }) {
+export function Status({ label, tone }: { label: ReactNode; tone: Tone }) {
   return (
     <span className="inline-flex shrink-0 items-center gap-1.5 font-normal whitespace-nowrap text-soft">
       <span
@@ -37,7 +42,7 @@ export function Status({ tone, children }: { tone: Tone; children: ReactNode }) 
           tone === "muted" ? "border-[1.5px] border-current" : "bg-current",
         )}
       />
-      {children}
+      {label}
     </span>
   );
 }
@@ -85,7 +90,7 @@ export const useNow = <T extends string | number>(select: (now: number) => T) =>
 export function Ago({ at, className }: { at: string; className?: string }) {
   return (
     <time dateTime={at} title={fullTime(at)} className={clsx("shrink-0 whitespace-nowrap text-muted", className)}>
-      {useStore(now, (time) => ago(at, time))}
+      {useNow((time) => ago(at, time))}
     </time>
   );
 }
@@ -93,7 +98,7 @@ export function Ago({ at, className }: { at: string; className?: string }) {
 export function Elapsed({ since }: { since: string }) {
   return (
     <span className="shrink-0 whitespace-nowrap tabular-nums">
-      {useStore(now, (time) => duration(time - Date.parse(since)))}
+      {useNow((time) => duration(time - Date.parse(since)))}
     </span>
   );
 }

@@ -28,6 +28,11 @@ export function Empty({
   );
 }
 
+/** One line in place of a small list or a field. */
+export function Blank({ children }: { children: ReactNode }) {
+  return <p className="rounded-lg border border-dashed border-edge p-5 text-center text-muted">{children}</p>;
+}
+
 export function Skeleton() {
   return (
     <div role="status" aria-label={t("Loading")} className="flex w-full animate-pulse flex-col gap-5 p-5">

@@ -4,8 +4,8 @@ import { useMemo, useState } from "react";
 import { useFeed } from "@/api/feed";
 import type { Activity } from "@/api/types";
 import { t } from "@/i18n";
+import { Log } from "@/ui/Log";
 import { Empty, Loaded } from "@/ui/states";
-import { Log } from "@/ui/VirtualList";
 import { EntryRow, FoldRow } from "./ActivityRow";
 import { toRows, type Row } from "./rows";
 

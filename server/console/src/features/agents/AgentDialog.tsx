@@ -2,13 +2,12 @@
 import { Server } from "lucide-react";
 import { useState } from "react";
 import { change } from "@/api/cache";
-import { useWorkers } from "@/api/directory";
+import { useRoles, useWorkers } from "@/api/directory";
 import type { Agent, Permission } from "@/api/types";
-import { useRoles } from "@/features/roles/RolesTab";
 import { AddWorkerButton } from "@/features/workers/AddWorker";
 import { t } from "@/i18n";
 import { Dialog, FormDialog } from "@/ui/dialog";
-import { Select, TextArea, TextField, type Values } from "@/ui/form";
+import { NameField, optionsOf, Select, TextArea, TextField, type Values } from "@/ui/form";
 import { Empty } from "@/ui/states";
 import { PERMISSIONS } from "./words";
 
@@ -73,19 +72,11 @@ export function AgentDialog({ agent, worker: initial, role: initialRole = "" }: 
     >
       {!agent && (
         <div className="grid gap-4 md:grid-cols-2">
-          {" "}
-          <TextField
-            name="name"
-            label={t("Name")}
-            hint={t("People mention it and assign tasks to it by this name.")}
-            required
-            maxLength={64}
-            placeholder="builder"
-          />
+          <NameField hint={t("People mention it and assign tasks to it by this name.")} placeholder="builder" />
           <Select
             label={t("Role")}
             hint={role?.description}
-            options={{ "": t("None"), ...Object.fromEntries(roles.map(({ name }) => [name, name])) }}
+            options={{ "": t("None"), ...optionsOf(roles.map((it) => it.name)) }}
             value={roleName}
             onChange={(event) => pickRole(event.target.value)}
           />
@@ -94,7 +85,7 @@ export function AgentDialog({ agent, worker: initial, role: initialRole = "" }: 
       <div key={role?.name} className="grid gap-4 md:grid-cols-2">
         <Select
           label={t("Worker")}
-          options={Object.fromEntries(workers.map((it) => [it.name, it.name]))}
+          options={optionsOf(workers.map((it) => it.name))}
           value={worker.name}
           onChange={(event) => pick(event.target.value)}
         />

@@ -9,6 +9,7 @@ import { Reflection } from "@/features/memory/Reflection";
 import { SkillsSection } from "@/features/roles/SkillsTab";
 import { NewTask } from "@/features/tasks/NewTask";
 import { WaitingLine } from "@/features/tasks/words";
+import { UsageFacts } from "@/features/usage/UsageFacts";
 import { t } from "@/i18n";
 import { placeOf, workerPlace } from "@/lib/places";
 import { Markdown } from "@/markdown/Markdown";
@@ -24,7 +25,6 @@ import { Doing } from "./AgentTable";
 import { Placement } from "./Placement";
 import { Environment } from "./Environment";
 import { Sharing } from "./Sharing";
-import { UsageFacts } from "./UsageFacts";
 import { AgentStatus, PERMISSIONS } from "./words";
 
 function Profile({ item }: { item: Agent }) {

@@ -13,7 +13,7 @@ import { Elapsed } from "@/ui/marks";
 import { Person } from "@/ui/people";
 import { AgentStatus, byNeed } from "./words";
 
-export interface Selection {
+interface Selection {
   names: string[];
   set: (names: string[]) => void;
 }

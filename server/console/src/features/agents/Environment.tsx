@@ -6,7 +6,8 @@ import type { Agent } from "@/api/types";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { Column, Rows, Section } from "@/ui/layout";
+import { Column, Section } from "@/ui/layout";
+import { Rows } from "@/ui/rows";
 import { McpServers, type Servers } from "./McpServers";
 import { SettingsField, useSettings } from "./SettingsField";
 

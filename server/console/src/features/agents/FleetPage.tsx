@@ -1,4 +1,4 @@
-import { Bot, Play, Plus, CircleStop } from "lucide-react";
+import { Play, CircleStop } from "lucide-react";
 import { useState } from "react";
 import { change, useAll } from "@/api/cache";
 import { RolesTab } from "@/features/roles/RolesTab";
@@ -6,29 +6,13 @@ import { SkillsTab } from "@/features/roles/SkillsTab";
 import { TeamsTab } from "@/features/teams/TeamsTab";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
-import { confirm, openDialog } from "@/ui/dialog";
+import { confirm } from "@/ui/dialog";
 import { Checkbox } from "@/ui/form";
 import { Header, Tabs } from "@/ui/layout";
-import { Empty, Loaded } from "@/ui/states";
+import { Loaded } from "@/ui/states";
 import { attempt } from "@/ui/toast";
-import { AgentDialog } from "./AgentDialog";
 import { AgentTable } from "./AgentTable";
-
-export function NewAgentButton({ worker }: { worker?: string }) {
-  return (
-    <Button icon={Plus} look="primary" onClick={() => openDialog(<AgentDialog worker={worker} />)}>
-      {t("New agent")}
-    </Button>
-  );
-}
-
-export function NoAgents({ worker }: { worker?: string }) {
-  return (
-    <Empty icon={Bot} title={t("No agents yet")} action={<NewAgentButton worker={worker} />}>
-      {t("An agent is a coding CLI on one of your workers, with a name and standing instructions.")}
-    </Empty>
-  );
-}
+import { NewAgentButton, NoAgents } from "./NewAgent";
 
 export function FleetPage() {
   const [archived, setArchived] = useState(false);

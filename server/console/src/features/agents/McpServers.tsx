@@ -2,12 +2,12 @@
 import { Globe, Pencil, SquareTerminal } from "lucide-react";
 import { useState } from "react";
 import type { McpServer } from "@/api/types";
-import { AddButton, RemoveButton, Titled } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { IconButton } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { TextArea, TextField, type Values } from "@/ui/form";
-import { Rows, Section, Segments } from "@/ui/layout";
+import { NameField, TextArea, TextField, type Values } from "@/ui/form";
+import { Section, Segments } from "@/ui/layout";
+import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
 import { SettingsField, useSettings } from "./SettingsField";
 
 export type Servers = Record<string, McpServer>;
@@ -47,7 +47,7 @@ function ServerDialog({ servers: all, owner, edit, name }: Editable & { name?: s
       action={t("Save")}
       onSubmit={submit}
     >
-      {!name && <TextField name="name" label={t("Server name")} required maxLength={64} placeholder="tracker" />}
+      {!name && <NameField label={t("Server name")} placeholder="tracker" />}
       <Segments
         label={t("Kind")}
         value={kind}

@@ -7,7 +7,7 @@ import { duration } from "@/i18n/format";
 import { splitList } from "@/lib/text";
 import { Button } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { DurationField, Select, TextField } from "@/ui/form";
+import { DurationField, optionsOf, Select, TextField } from "@/ui/form";
 import { Property, Section } from "@/ui/layout";
 import { Chip } from "@/ui/marks";
 
@@ -37,7 +37,7 @@ export function MoveDialog({ agent, move }: MoveProps) {
         defaultValue=""
         options={{
           "": t("The least crowded that fits"),
-          ...Object.fromEntries(workers.map(({ name }) => [name, name])),
+          ...optionsOf(workers.map((it) => it.name)),
         }}
       />
     </FormDialog>

@@ -1,14 +1,13 @@
 // Editing variables or headers: each has a name, and a text or a secret.
 import { Plus, X } from "lucide-react";
 import { useState } from "react";
-import { useMe } from "@/api/directory";
+import { useMe, useSecrets } from "@/api/directory";
 import type { Setting } from "@/api/types";
-import { useSecrets } from "@/features/settings/SecretsTab";
 import { t } from "@/i18n";
 import { Button, IconButton } from "@/ui/Button";
 import { Picker } from "@/ui/Picker";
 
-export type Settings = Record<string, Setting>;
+type Settings = Record<string, Setting>;
 type Entry = [name: string, value: Setting];
 
 export function useSettings(initial: Settings = {}) {

@@ -2,7 +2,7 @@
 import type { Agent, Permission } from "@/api/types";
 import { isStuck } from "@/features/tasks/words";
 import { t } from "@/i18n";
-import { Status, type Tone } from "@/ui/marks";
+import { Status, type StatusLook } from "@/ui/marks";
 
 /** In order of need. */
 const LOOKS = {
@@ -15,7 +15,7 @@ const LOOKS = {
   available: { label: t("Idle"), tone: "good" },
   stopped: { label: t("Stopped"), tone: "muted" },
   archived: { label: t("Archived"), tone: "muted" },
-} satisfies Record<string, { label: string; tone: Tone }>;
+} satisfies Record<string, StatusLook>;
 
 function lookOf({ lifecycle, availability, waiting }: Agent) {
   if (lifecycle !== "running") return lifecycle;
@@ -23,8 +23,7 @@ function lookOf({ lifecycle, availability, waiting }: Agent) {
 }
 
 export function AgentStatus({ agent }: { agent: Agent }) {
-  const { label, tone } = LOOKS[lookOf(agent)];
-  return <Status tone={tone}>{label}</Status>;
+  return <Status {...LOOKS[lookOf(agent)]} />;
 }
 
 const need = (agent: Agent) =>

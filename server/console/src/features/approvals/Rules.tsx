@@ -1,12 +1,12 @@
 // The rules that allow things unasked in a project.
 import { Pencil } from "lucide-react";
 import { change, useAll } from "@/api/cache";
-import { AddButton, RemoveButton, Titled } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { IconButton } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
 import { TextArea, TextField } from "@/ui/form";
-import { Column, Rows, Section } from "@/ui/layout";
+import { Column, Section } from "@/ui/layout";
+import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
 
 export function PatternField({ pattern }: { pattern?: string }) {

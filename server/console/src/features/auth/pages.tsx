@@ -5,7 +5,7 @@ import { useEffect, type ReactNode } from "react";
 import { call, mutate } from "@/api/client";
 import { language, LANGUAGES, setLanguage, t } from "@/i18n";
 import { Button, buttonClass } from "@/ui/Button";
-import { Failure, Form, TextField } from "@/ui/form";
+import { Failure, Form, NameField, NewPasswordField, TextField } from "@/ui/form";
 import logo from "@/ui/logo.svg";
 import { arrive, ProviderButton } from "./provider";
 
@@ -135,24 +135,14 @@ export function InvitationPage() {
           mutate("POST /invitations/accept", { code, name: text("name"), password: exact("password") }).then(enter)
         }
       >
-        <TextField
-          name="name"
+        <NameField
           label={t("User name")}
           hint={t("Others mention you by this name.")}
-          required
           autoFocus
-          maxLength={64}
           autoComplete="username"
           autoCapitalize="none"
         />
-        <TextField
-          name="password"
-          label={t("Password")}
-          hint={t("At least 8 characters.")}
-          required
-          type="password"
-          autoComplete="new-password"
-        />
+        <NewPasswordField label={t("Password")} />
       </Form>
     </Door>
   );

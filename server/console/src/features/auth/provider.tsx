@@ -9,7 +9,7 @@ import { Section } from "@/ui/layout";
 
 const TRIP = "oidc-trip";
 
-export const useProvider = () =>
+const useProvider = () =>
   useQuery({ queryKey: ["provider"], queryFn: () => call("GET /sign-in/options", {}) }).data?.provider;
 
 function depart({ url, ticket }: { url: string; ticket: string }, next: string | null) {

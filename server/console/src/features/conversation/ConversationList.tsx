@@ -4,14 +4,14 @@ import { Hash, Lock, MessageSquare, Plus } from "lucide-react";
 import { change } from "@/api/cache";
 import { useChannels, useConversations, useMe } from "@/api/directory";
 import type { Conversation } from "@/api/types";
-import { NavGroup, NavLink } from "@/frame/NavLink";
 import { t } from "@/i18n";
 import { addressOf, placeOf } from "@/lib/places";
 import { IconButton } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { Checkbox, TextField } from "@/ui/form";
+import { Checkbox, NameField, TextField } from "@/ui/form";
 import { Header } from "@/ui/layout";
 import { Count } from "@/ui/marks";
+import { NavGroup, NavLink } from "@/ui/NavLink";
 import { Avatar, Name, useActorChoices } from "@/ui/people";
 import { Picker } from "@/ui/Picker";
 
@@ -30,7 +30,7 @@ export function NewChannel() {
         await navigate(placeOf(`#${name}`));
       }}
     >
-      <TextField name="name" label={t("Name")} required maxLength={64} placeholder="releases" />
+      <NameField placeholder="releases" />
       <TextField name="topic" label={t("Topic")} />
       <Checkbox name="private" label={t("Private")} hint={t("Only its members see it.")} />
     </FormDialog>

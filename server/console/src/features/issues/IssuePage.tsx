@@ -9,10 +9,11 @@ import { EditDialog, Head, SharedProperties, WithRail } from "@/features/tasks/p
 import { StateIcon, TASK_STATES } from "@/features/tasks/words";
 import { t } from "@/i18n";
 import { taskPlace } from "@/lib/places";
+import { useParameters } from "@/lib/useParameters";
 import { Markdown } from "@/markdown/Markdown";
 import { Button, IconButton } from "@/ui/Button";
 import { openDialog } from "@/ui/dialog";
-import { Header, Property, Rail, RailSection, useParameters } from "@/ui/layout";
+import { Header, Property, Rail, RailSection } from "@/ui/layout";
 import { Picker } from "@/ui/Picker";
 import { Loaded } from "@/ui/states";
 import { ISSUE_STATES } from "./words";

@@ -3,7 +3,6 @@ import { History, Lock, LockOpen, Pencil, Pin, PinOff, Search, Trash2, Undo2 } f
 import { useState, type ReactNode } from "react";
 import { change, usePages } from "@/api/cache";
 import type { Note } from "@/api/types";
-import { AddButton } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { useDebounced } from "@/lib/useDebounced";
 import { Markdown } from "@/markdown/Markdown";
@@ -13,7 +12,8 @@ import { Checkbox, TextArea, type Values } from "@/ui/form";
 import { Column, Section, Segments } from "@/ui/layout";
 import { Ago } from "@/ui/marks";
 import { Menu } from "@/ui/Menu";
-import { Loaded } from "@/ui/states";
+import { AddButton } from "@/ui/rows";
+import { Blank, Loaded } from "@/ui/states";
 import { Versions } from "./Versions";
 
 type Owner = { agent: string } | { project: string };
@@ -108,9 +108,9 @@ export function Memory({ of, writable, children }: { of: Owner; writable: boolea
   const q = useDebounced(typed.trim(), 200) || undefined;
   const notes = usePages("GET /notes", { ...of, q, forgotten: shown === "forgotten" });
   const none = (
-    <p className="rounded-lg border border-dashed border-edge p-5 text-center text-muted">
+    <Blank>
       {q || shown === "forgotten" ? t("No matches") : t("No notes yet. Agents save them as they work, and so can you.")}
-    </p>
+    </Blank>
   );
   return (
     <Column>

@@ -8,11 +8,12 @@ import { placeOf } from "@/lib/places";
 import { Button } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
 import { Checkbox, DurationField, TextField } from "@/ui/form";
-import { Rows, Section } from "@/ui/layout";
-import { Ago, Status, type Tone } from "@/ui/marks";
+import { Section } from "@/ui/layout";
+import { Ago, Status, type StatusLook } from "@/ui/marks";
+import { Rows } from "@/ui/rows";
 import { toast } from "@/ui/toast";
 
-const STATES: Record<WorkState, { label: string; tone: Tone }> = {
+const STATES: Record<WorkState, StatusLook> = {
   queued: { label: t("Queued"), tone: "muted" },
   active: { label: t("Running"), tone: "accent" },
   waiting_input: { label: t("Awaiting an answer"), tone: "warn" },
@@ -68,10 +69,10 @@ export function Reflection({ agent }: { agent: string }) {
       title={t("Reflection")}
       description={t("It reads what has happened to its work, and consolidates its notes.")}
     >
-      <Rows none="">
+      <Rows>
         {[
           <li key="settings" className="flex-wrap">
-            <Status tone={enabled ? "good" : "muted"}>{enabled ? t("On") : t("Off")}</Status>
+            <Status tone={enabled ? "good" : "muted"} label={enabled ? t("On") : t("Off")} />
             <span className="min-w-32 flex-1 text-muted">
               {news > 0 ? t("{n} new thing|{n} new things", { n: news }) : t("Nothing is new.")}
               {next_at && ` · ${t("Next {time}", { time: shortTime(next_at) })}`}
@@ -85,7 +86,7 @@ export function Reflection({ agent }: { agent: string }) {
           </li>,
           ...recent.slice(0, 3).map(({ project, state, tokens, conversation, created_at }) => (
             <li key={`${created_at} ${project}`}>
-              <Status tone={STATES[state].tone}>{STATES[state].label}</Status>
+              <Status {...STATES[state]} />
               <Link {...placeOf(conversation)} className="link me-auto truncate">
                 {project}
               </Link>

@@ -3,12 +3,11 @@ import { useState } from "react";
 import { change } from "@/api/cache";
 import type { AttentionKind, DestinationKind } from "@/api/types";
 import { KINDS } from "@/features/inbox/kinds";
-import { reveal } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { randomKey } from "@/lib/browser";
 import { splitList } from "@/lib/text";
-import { FormDialog } from "@/ui/dialog";
-import { Checkbox, Select, TextField, type Values } from "@/ui/form";
+import { FormDialog, reveal } from "@/ui/dialog";
+import { Checkbox, NameField, Select, TextField, type Values } from "@/ui/form";
 import { useActorChoices } from "@/ui/people";
 
 interface Service {
@@ -56,7 +55,7 @@ export function NewDestination() {
   return (
     <FormDialog wide title={t("New destination")} action={t("Add destination")} onSubmit={submit}>
       <div className="grid gap-4 md:grid-cols-2">
-        <TextField name="name" label={t("Name")} required maxLength={64} placeholder="on-call" />
+        <NameField placeholder="on-call" />
         <Select
           label={t("Service")}
           options={Object.fromEntries(Object.entries(SERVICES).map(([value, { label }]) => [value, label]))}

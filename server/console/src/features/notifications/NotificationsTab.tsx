@@ -5,12 +5,12 @@ import { change, refresh, useAll, useRead } from "@/api/cache";
 import { useIsAdmin } from "@/api/directory";
 import type { Destination, Notification, NotificationState } from "@/api/types";
 import { lookOf } from "@/features/inbox/kinds";
-import { AddButton, RemoveButton, Titled } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
 import { DurationField, Form } from "@/ui/form";
-import { Column, Rows, Section } from "@/ui/layout";
-import { Ago, Countdown, Status, type Tone } from "@/ui/marks";
+import { Column, Section } from "@/ui/layout";
+import { Ago, Countdown, Status, type StatusLook } from "@/ui/marks";
+import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
 import { toast } from "@/ui/toast";
 import { BrowserSetting } from "./browser";
@@ -60,7 +60,7 @@ export function Destinations() {
   );
 }
 
-const STATES: Record<NotificationState, { label: string; tone: Tone }> = {
+const STATES: Record<NotificationState, StatusLook> = {
   pending: { label: t("Pending"), tone: "warn" },
   delivered: { label: t("Delivered"), tone: "good" },
   failed: { label: t("Failed"), tone: "bad" },
@@ -87,7 +87,7 @@ function LogRow({ entry }: { entry: Notification }) {
         </p>
         {troubled && <p className="text-xs wrap-anywhere text-bad">{error}</p>}
       </div>
-      <Status tone={STATES[state].tone}>{STATES[state].label}</Status>
+      <Status {...STATES[state]} />
     </li>
   );
 }

@@ -1,7 +1,7 @@
 // The arrows between the tasks of a plan. Each points from what comes first to what waits for it.
 import type { TaskCard } from "@/api/types";
 
-export type Linked = Pick<TaskCard, "key" | "depends_on" | "parent" | "on_failure">;
+type Linked = Pick<TaskCard, "key" | "depends_on" | "parent" | "on_failure">;
 
 export interface Arrow {
   from: string;

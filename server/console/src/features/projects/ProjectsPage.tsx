@@ -7,7 +7,7 @@ import { t } from "@/i18n";
 import { projectPlace } from "@/lib/places";
 import { Button } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { Checkbox, TextArea, TextField } from "@/ui/form";
+import { Checkbox, NameField, TextArea } from "@/ui/form";
 import { Header } from "@/ui/layout";
 import { Chip } from "@/ui/marks";
 import { Avatar } from "@/ui/people";
@@ -42,7 +42,7 @@ export function NewProject() {
         await navigate(projectPlace(name));
       }}
     >
-      <TextField name="name" label={t("Name")} required maxLength={64} placeholder="storefront" />
+      <NameField placeholder="storefront" />
       <ProjectFields />
     </FormDialog>
   );

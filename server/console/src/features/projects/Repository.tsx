@@ -5,13 +5,14 @@ import { useWorkers } from "@/api/directory";
 import type { AccessState, Project } from "@/api/types";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
-import { Checkbox, Form, Select, TextField, type Values } from "@/ui/form";
-import { Column, Rows, Section } from "@/ui/layout";
-import { Status, type Tone } from "@/ui/marks";
+import { Checkbox, Form, optionsOf, Select, TextField, type Values } from "@/ui/form";
+import { Column, Section } from "@/ui/layout";
+import { Status, type StatusLook } from "@/ui/marks";
 import { useActorChoices } from "@/ui/people";
+import { Rows } from "@/ui/rows";
 import { toast } from "@/ui/toast";
 
-const ACCESS: Record<AccessState, { label: string; tone: Tone }> = {
+const ACCESS: Record<AccessState, StatusLook> = {
   testing: { label: t("Testing"), tone: "warn" },
   ok: { label: t("Reachable"), tone: "good" },
   failed: { label: t("Failed"), tone: "bad" },
@@ -19,7 +20,7 @@ const ACCESS: Record<AccessState, { label: string; tone: Tone }> = {
 
 const named = (none: string, names: (string | null)[]) => ({
   "": none,
-  ...Object.fromEntries(names.flatMap((it) => (it ? [[it, it]] : []))),
+  ...optionsOf(names.filter((it) => it !== null)),
 });
 
 const MONO = { className: "font-mono text-xs/5", spellCheck: false };
@@ -125,7 +126,7 @@ export function Repository({ item }: { item: Project }) {
               <li key={worker}>
                 <span className="font-medium">{worker}</span>
                 <span className="min-w-0 flex-1 wrap-anywhere text-muted">{detail}</span>
-                <Status tone={ACCESS[state].tone}>{ACCESS[state].label}</Status>
+                <Status {...ACCESS[state]} />
               </li>
             ))}
           </Rows>

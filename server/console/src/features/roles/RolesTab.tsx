@@ -1,18 +1,17 @@
 // Roles: templates for agents.
 import { Link, useNavigate } from "@tanstack/react-router";
-import { change, useAll } from "@/api/cache";
+import { change } from "@/api/cache";
+import { useRoles } from "@/api/directory";
 import type { AgentRole, Permission } from "@/api/types";
 import { PERMISSIONS } from "@/features/agents/words";
-import { AddButton } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { rolePlace } from "@/lib/places";
 import { FormDialog } from "@/ui/dialog";
-import { Select, TextArea, TextField, type Values } from "@/ui/form";
+import { NameField, Select, TextArea, TextField, type Values } from "@/ui/form";
 import { Column, Section } from "@/ui/layout";
 import { Chip } from "@/ui/marks";
+import { AddButton } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
-
-export const useRoles = () => useAll("GET /roles", {});
 
 export function RoleDialog({ role }: { role?: AgentRole }) {
   const navigate = useNavigate();
@@ -45,7 +44,7 @@ export function RoleDialog({ role }: { role?: AgentRole }) {
       action={role ? t("Save") : t("Create role")}
       onSubmit={submit}
     >
-      {!role && <TextField name="name" label={t("Name")} required maxLength={64} placeholder="tester" />}
+      {!role && <NameField placeholder="tester" />}
       <TextField name="description" label={t("Description")} defaultValue={role?.description} />
       <div className="grid gap-4 md:grid-cols-3">
         <TextField name="runtime" label={t("Runtime")} placeholder={t("Any")} defaultValue={role?.runtime ?? ""} />

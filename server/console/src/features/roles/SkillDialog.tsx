@@ -7,9 +7,9 @@ import type { SkillFile, SkillWithFiles } from "@/api/types";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
 import { Dialog, FormDialog } from "@/ui/dialog";
-import { TextArea, TextField } from "@/ui/form";
+import { NameField, TextArea } from "@/ui/form";
 import { Picker } from "@/ui/Picker";
-import { Loaded } from "@/ui/states";
+import { Blank, Loaded } from "@/ui/states";
 import { attempt } from "@/ui/toast";
 import { MANIFEST, readFolder } from "./folder";
 
@@ -41,11 +41,8 @@ export function SkillDialog({ skill }: { skill?: SkillWithFiles }) {
   const body = (
     <div className="flex flex-col gap-4">
       {!skill && (
-        <TextField
-          label={t("Name")}
+        <NameField
           hint={t("Lower-case letters, digits and hyphens.")}
-          required
-          maxLength={64}
           placeholder="release-notes"
           value={name}
           onChange={({ target }) => setName(target.value)}
@@ -77,9 +74,7 @@ export function SkillDialog({ skill }: { skill?: SkillWithFiles }) {
         />
       </div>
       {open?.base64 ? (
-        <p className="rounded-lg border border-dashed border-edge p-5 text-center text-muted">
-          {t("This file is not text.")}
-        </p>
+        <Blank>{t("This file is not text.")}</Blank>
       ) : (
         <TextArea
           label={t("Content")}

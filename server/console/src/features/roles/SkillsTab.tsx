@@ -2,12 +2,12 @@
 import { BookOpen, Plus, X } from "lucide-react";
 import { change, useAll } from "@/api/cache";
 import type { Skill } from "@/api/types";
-import { AddButton, RemoveButton } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { Button, IconButton } from "@/ui/Button";
 import { openDialog } from "@/ui/dialog";
-import { Column, Rows, Section } from "@/ui/layout";
+import { Column, Section } from "@/ui/layout";
 import { Picker } from "@/ui/Picker";
+import { AddButton, RemoveButton, Rows } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
 import { OpenSkill, SkillDialog } from "./SkillDialog";
 

@@ -9,7 +9,7 @@ import { t } from "@/i18n";
 import { later } from "@/lib/later";
 import { schedulePlace } from "@/lib/places";
 import { FormDialog } from "@/ui/dialog";
-import { Select, TextArea, TextField, type Values } from "@/ui/form";
+import { NameField, optionsOf, Select, TextArea, TextField, type Values } from "@/ui/form";
 import { Segments } from "@/ui/layout";
 import { useTemplate } from "./parts";
 import { TimetableFields, useTimetable } from "./Timetable";
@@ -66,7 +66,7 @@ export function ScheduleDialog({ schedule }: { schedule?: Schedule }) {
       action={schedule ? t("Save") : t("Create schedule")}
       onSubmit={submit}
     >
-      {!schedule && <TextField name="name" label={t("Name")} required maxLength={64} placeholder="nightly-audit" />}
+      {!schedule && <NameField placeholder="nightly-audit" />}
       <TimetableFields {...timetable} />
       <div className="max-md:[&_svg]:hidden">
         <Segments label={t("What it does")} value={deed} onChange={setDeed} segments={[...DEEDS]} />
@@ -94,7 +94,7 @@ export function ScheduleDialog({ schedule }: { schedule?: Schedule }) {
             name="agent"
             label={t("Agent")}
             required
-            options={Object.fromEntries([...(message ? [message.agent] : []), ...agents].map((it) => [it, it]))}
+            options={optionsOf([...(message ? [message.agent] : []), ...agents])}
             defaultValue={message?.agent}
           />
           <TextField

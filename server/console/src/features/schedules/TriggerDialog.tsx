@@ -3,12 +3,11 @@ import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { change } from "@/api/cache";
 import type { Trigger, TriggerKind } from "@/api/types";
-import { reveal } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { triggerPlace } from "@/lib/places";
 import { splitList } from "@/lib/text";
-import { FormDialog } from "@/ui/dialog";
-import { Select, TextField, type Values } from "@/ui/form";
+import { FormDialog, reveal } from "@/ui/dialog";
+import { NameField, Select, TextField, type Values } from "@/ui/form";
 import { useTemplate } from "./parts";
 
 export const SENDERS: Record<TriggerKind, string> = { github: "GitHub", secret: t("Anything with the secret") };
@@ -40,7 +39,7 @@ export function TriggerDialog({ trigger }: { trigger?: Trigger }) {
     >
       {!trigger && (
         <div className="grid gap-4 md:grid-cols-2">
-          <TextField name="name" label={t("Name")} required maxLength={64} placeholder="new-issues" />
+          <NameField placeholder="new-issues" />
           <Select
             label={t("[webhook]Sender")}
             options={SENDERS}

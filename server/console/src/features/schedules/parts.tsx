@@ -12,10 +12,11 @@ import { Markdown } from "@/markdown/Markdown";
 import { Button } from "@/ui/Button";
 import { confirm, openDialog } from "@/ui/dialog";
 import { TextArea, TextField, type Values } from "@/ui/form";
-import { Rows, Section } from "@/ui/layout";
-import { Chip, Status, type Tone } from "@/ui/marks";
+import { Section } from "@/ui/layout";
+import { Chip, Status, type StatusLook } from "@/ui/marks";
 import { Menu } from "@/ui/Menu";
 import { Person } from "@/ui/people";
+import { Rows } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
 
 /** What the fields do not show, such as a check command, is kept. */
@@ -52,10 +53,10 @@ export function Template({ task: { title, description, assignee, project } }: { 
 }
 
 export function AutomationStatus({ item }: { item: Schedule | Trigger }) {
-  if (item.paused) return <Status tone="muted">{t("Paused")}</Status>;
-  if (item.last?.outcome === "failed") return <Status tone="bad">{t("Failed")}</Status>;
-  if ("next_at" in item && !item.next_at) return <Status tone="muted">{t("Finished")}</Status>;
-  return <Status tone="good">{t("[running]Active")}</Status>;
+  if (item.paused) return <Status tone="muted" label={t("Paused")} />;
+  if (item.last?.outcome === "failed") return <Status tone="bad" label={t("Failed")} />;
+  if ("next_at" in item && !item.next_at) return <Status tone="muted" label={t("Finished")} />;
+  return <Status tone="good" label={t("[running]Active")} />;
 }
 
 interface ActionsProps {
@@ -88,7 +89,7 @@ export function AutomationMenu({ item: { name, paused, actions }, edit, pause, r
   );
 }
 
-const OUTCOMES: Record<FiringOutcome, { label: string; tone: Tone }> = {
+const OUTCOMES: Record<FiringOutcome, StatusLook> = {
   done: { label: t("Ran"), tone: "good" },
   skipped: { label: t("Skipped"), tone: "muted" },
   failed: { label: t("Failed"), tone: "bad" },
@@ -113,7 +114,7 @@ export function Firings({ firings }: { firings: Pages<Firing> }) {
                   ))}
                   {detail}
                 </span>
-                <Status tone={OUTCOMES[outcome].tone}>{OUTCOMES[outcome].label}</Status>
+                <Status {...OUTCOMES[outcome]} />
               </li>
             ))}
           </Rows>

@@ -3,11 +3,11 @@ import { change, useRead } from "@/api/cache";
 import { useMe } from "@/api/directory";
 import { ProviderSection } from "@/features/auth/provider";
 import { language, LANGUAGES, setLanguage, t, type Language } from "@/i18n";
-import { theme } from "@/lib/browser";
 import { useStore } from "@/lib/store";
+import { theme } from "@/lib/theme";
 import { Button } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { TextField } from "@/ui/form";
+import { NewPasswordField, TextField } from "@/ui/form";
 import { Column, Section, Segments } from "@/ui/layout";
 import { Avatar } from "@/ui/people";
 import { toast } from "@/ui/toast";
@@ -36,14 +36,7 @@ function Password({ hasOne }: { hasOne: boolean }) {
           autoComplete="current-password"
         />
       )}
-      <TextField
-        name="password"
-        label={t("New password")}
-        hint={t("At least 8 characters.")}
-        required
-        type="password"
-        autoComplete="new-password"
-      />
+      <NewPasswordField label={t("New password")} />
     </FormDialog>
   );
   return (

@@ -1,7 +1,7 @@
 // The organization's audit trail, narrowed by who, what and when.
-import { Filters } from "@/features/tasks/Filters";
 import { t } from "@/i18n";
-import { useParameters } from "@/ui/layout";
+import { useParameters } from "@/lib/useParameters";
+import { Filters } from "@/ui/Filters";
 import { useActorChoices } from "@/ui/people";
 import { AuditTrail } from "./AuditTrail";
 

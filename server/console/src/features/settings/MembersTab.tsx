@@ -3,13 +3,13 @@ import { useIsAdmin, useMe } from "@/api/directory";
 import type { Role } from "@/api/types";
 import { t } from "@/i18n";
 import { date } from "@/i18n/format";
-import { FormDialog } from "@/ui/dialog";
+import { FormDialog, reveal } from "@/ui/dialog";
 import { Select, TextField } from "@/ui/form";
-import { Column, Rows, Section } from "@/ui/layout";
+import { Column, Section } from "@/ui/layout";
 import { Avatar } from "@/ui/people";
 import { Picker } from "@/ui/Picker";
+import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
-import { AddButton, RemoveButton, reveal, Titled } from "./parts";
 
 export const ROLES: Record<Role, string> = { member: t("Member"), admin: t("Admin"), owner: t("Owner") };
 
@@ -68,7 +68,7 @@ export function MembersTab() {
       <Section title={t("Members")}>
         <Loaded query={useAll("GET /members", {})}>
           {(members) => (
-            <Rows none="">
+            <Rows>
               {members.map(({ name: member, role, roles, removable, joined_at }) => (
                 <li key={member}>
                   <Avatar name={member} size="medium" />

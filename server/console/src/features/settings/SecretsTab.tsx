@@ -1,17 +1,16 @@
 // The reader's own secrets. A value goes in, and never comes back.
 import { KeyRound, Pencil } from "lucide-react";
-import { change, useAll } from "@/api/cache";
+import { change } from "@/api/cache";
+import { useSecrets } from "@/api/directory";
 import type { Secret } from "@/api/types";
 import { t } from "@/i18n";
 import { date } from "@/i18n/format";
 import { IconButton } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { TextArea, TextField } from "@/ui/form";
-import { Column, Rows, Section } from "@/ui/layout";
+import { NameField, TextArea } from "@/ui/form";
+import { Column, Section } from "@/ui/layout";
+import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
-import { AddButton, RemoveButton, Titled } from "./parts";
-
-export const useSecrets = () => useAll("GET /secrets", {}, { fleeting: true });
 
 function SecretDialog({ name }: { name?: string }) {
   const taken = useSecrets().data?.map((it) => it.name);
@@ -25,7 +24,7 @@ function SecretDialog({ name }: { name?: string }) {
         await change("PUT /secrets/{secret}", { secret: name ?? text("name"), value: exact("value") });
       }}
     >
-      {!name && <TextField name="name" label={t("Name")} required maxLength={64} placeholder="github" />}
+      {!name && <NameField placeholder="github" />}
       {/* No password field, which would drop a key's line breaks. */}
       <TextArea
         name="value"

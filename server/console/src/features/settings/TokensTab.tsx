@@ -1,11 +1,11 @@
 import { change, useAll } from "@/api/cache";
 import { t } from "@/i18n";
 import { date } from "@/i18n/format";
-import { FormDialog } from "@/ui/dialog";
-import { Select, TextField } from "@/ui/form";
-import { Column, Rows, Section } from "@/ui/layout";
+import { FormDialog, reveal } from "@/ui/dialog";
+import { NameField, Select } from "@/ui/form";
+import { Column, Section } from "@/ui/layout";
+import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
-import { AddButton, RemoveButton, reveal, Titled } from "./parts";
 
 const DAY_SECONDS = 86_400;
 
@@ -21,7 +21,7 @@ const newToken = (
       reveal(t("Your new token"), token);
     }}
   >
-    <TextField name="name" label={t("Name")} required maxLength={64} placeholder="laptop" />
+    <NameField placeholder="laptop" />
     <Select
       name="days"
       label={t("Expires")}

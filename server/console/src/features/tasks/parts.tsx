@@ -8,15 +8,16 @@ import { t } from "@/i18n";
 import { usePhone, useRoomy } from "@/lib/browser";
 import { projectPlace } from "@/lib/places";
 import { splitList } from "@/lib/text";
+import { useParameters } from "@/lib/useParameters";
 import { FormDialog } from "@/ui/dialog";
 import { TextArea, TextField } from "@/ui/form";
-import { Property, Tabs, useParameters, type Tab } from "@/ui/layout";
+import { Property, Tabs, type Tab } from "@/ui/layout";
 import { Ago, Chip } from "@/ui/marks";
 import { Person, useActorChoices } from "@/ui/people";
 import { Picker, type Choice } from "@/ui/Picker";
 import { priorityChoices } from "./words";
 
-export interface Written {
+interface Written {
   key: string;
   title: string;
   description: string;

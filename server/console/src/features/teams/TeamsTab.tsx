@@ -1,16 +1,16 @@
 // Teams: sets of agents with one queue.
 import { Pencil } from "lucide-react";
 import { change } from "@/api/cache";
-import { useAgents } from "@/api/directory";
+import { useAgents, useTeams } from "@/api/directory";
 import type { Team } from "@/api/types";
-import { AddButton, RemoveButton, Titled } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { IconButton } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { Checkboxes, TextField, type Values } from "@/ui/form";
-import { Column, Rows, Section } from "@/ui/layout";
+import { Checkboxes, NameField, type Values } from "@/ui/form";
+import { Column, Section } from "@/ui/layout";
+import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
-import { TeamIcon, useTeams } from "./choices";
+import { TeamIcon } from "./choices";
 
 function TeamDialog({ team }: { team?: Team }) {
   const directable = (useAgents().data ?? []).filter((it) => it.actions.includes("direct")).map((it) => it.name);
@@ -25,7 +25,7 @@ function TeamDialog({ team }: { team?: Team }) {
       action={team ? t("Save") : t("Create team")}
       onSubmit={submit}
     >
-      {!team && <TextField name="name" label={t("Name")} required maxLength={64} placeholder="coders" />}
+      {!team && <NameField placeholder="coders" />}
       <Checkboxes name="agents" label={t("Agents")} none={t("No agents yet")} values={names} checked={team?.agents} />
     </FormDialog>
   );

@@ -1,9 +1,7 @@
 import { UsersRound } from "lucide-react";
-import { useAll } from "@/api/cache";
+import { useTeams } from "@/api/directory";
 import { t } from "@/i18n";
 import type { Choice } from "@/ui/Picker";
-
-export const useTeams = () => useAll("GET /teams", {});
 
 export const TeamIcon = () => <UsersRound className="mx-0.5 text-muted" />;
 

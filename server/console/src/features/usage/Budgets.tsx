@@ -5,14 +5,14 @@ import { useState } from "react";
 import { change, useAll } from "@/api/cache";
 import { useAgents, useIsAdmin } from "@/api/directory";
 import type { Budget, BudgetLevel, BudgetPeriod, BudgetScope, BudgetUnit } from "@/api/types";
-import { AddButton, RemoveButton, Titled } from "@/features/settings/parts";
 import { t } from "@/i18n";
 import { compact, dollars, shortTime } from "@/i18n/format";
 import { IconButton } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
 import { Select, TextField } from "@/ui/form";
-import { Rows, Section } from "@/ui/layout";
+import { Section } from "@/ui/layout";
 import { Meter, TONES, type Tone } from "@/ui/marks";
+import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
 
 const UNITS: Record<BudgetUnit, { label: string; amount: (n: number) => string }> = {

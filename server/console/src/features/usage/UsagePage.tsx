@@ -2,10 +2,11 @@
 import { CircleCheckBig } from "lucide-react";
 import { useRead } from "@/api/cache";
 import type { UsageGrouping } from "@/api/types";
-import { Filters } from "@/features/tasks/Filters";
 import { useProjectChoices } from "@/features/tasks/parts";
 import { t } from "@/i18n";
-import { Column, Header, Segments, useParameters } from "@/ui/layout";
+import { useParameters } from "@/lib/useParameters";
+import { Filters } from "@/ui/Filters";
+import { Column, Header, Segments } from "@/ui/layout";
 import { useNow } from "@/ui/marks";
 import { useActorChoices } from "@/ui/people";
 import { Picker } from "@/ui/Picker";

@@ -7,8 +7,9 @@ import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
 import { Checkbox, TextField } from "@/ui/form";
-import { Rows, Section } from "@/ui/layout";
+import { Section } from "@/ui/layout";
 import { Countdown, Status } from "@/ui/marks";
+import { Rows } from "@/ui/rows";
 
 const usePause = () => useRead("GET /pause", {}).data;
 
@@ -83,15 +84,18 @@ function Row({ pause }: { pause: ProviderPause }) {
         {!summary.includes(message) && <p className="mt-1 line-clamp-3 font-mono text-xs text-muted">{message}</p>}
       </div>
       <div className="flex items-center gap-3 max-md:w-full max-md:justify-between max-md:ps-7">
-        <Status tone={phase === "paused" ? "warn" : "accent"}>
-          {phase === "paused" && until ? (
-            <>
-              {t("Next try in")} <Countdown to={until} />
-            </>
-          ) : (
-            PHASES[phase]
-          )}
-        </Status>
+        <Status
+          tone={phase === "paused" ? "warn" : "accent"}
+          label={
+            phase === "paused" && until ? (
+              <>
+                {t("Next try in")} <Countdown to={until} />
+              </>
+            ) : (
+              PHASES[phase]
+            )
+          }
+        />
         {phase === "paused" && (
           <Button onClick={() => change("POST /provider-pauses/{pause}/retry", { pause: id })}>{t("Try now")}</Button>
         )}
@@ -105,7 +109,7 @@ export function ProviderPauses() {
   if (pauses.length === 0) return null;
   return (
     <Section title={t("Paused by a provider")} description={t("The work waits, and resumes by itself.")}>
-      <Rows none="">
+      <Rows>
         {pauses.map((pause) => (
           <Row key={pause.id} pause={pause} />
         ))}

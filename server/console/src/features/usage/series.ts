@@ -22,7 +22,7 @@ export function startOf({ interval, steps }: Span, now: number, minutesEast: num
 }
 
 /** More colours than this cannot be told apart. The rest share the last series. */
-export const NAMED_SERIES = 5;
+const NAMED_SERIES = 5;
 
 /** The largest first, and what has no name last. */
 export const ranked = ({ groups }: Pick<UsageReport, "groups">, metric: Metric) =>

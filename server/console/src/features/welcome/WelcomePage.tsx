@@ -5,7 +5,7 @@ import { Check, Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { useRead } from "@/api/cache";
 import { useAgents, useWorkers } from "@/api/directory";
-import { NewAgentButton } from "@/features/agents/FleetPage";
+import { NewAgentButton } from "@/features/agents/NewAgent";
 import { NewTask } from "@/features/tasks/NewTask";
 import { Card } from "@/features/tasks/TaskItems";
 import { TASK_STATES } from "@/features/tasks/words";

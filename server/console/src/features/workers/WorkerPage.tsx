@@ -2,16 +2,17 @@ import { useNavigate, useParams } from "@tanstack/react-router";
 import { change, useAll, useRead } from "@/api/cache";
 import type { Worker } from "@/api/types";
 import { AgentTable } from "@/features/agents/AgentTable";
-import { NewAgentButton, NoAgents } from "@/features/agents/FleetPage";
+import { NewAgentButton, NoAgents } from "@/features/agents/NewAgent";
 import { Sharing } from "@/features/agents/Sharing";
 import { PERMISSIONS } from "@/features/agents/words";
 import { AuditTrail } from "@/features/settings/AuditTrail";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
 import { confirm } from "@/ui/dialog";
-import { Column, Header, Property, Rows, Section, Tabs } from "@/ui/layout";
+import { Column, Header, Property, Section, Tabs } from "@/ui/layout";
 import { Ago, Chip, Status } from "@/ui/marks";
 import { Person } from "@/ui/people";
+import { Rows } from "@/ui/rows";
 import { Loaded } from "@/ui/states";
 import { Slots, WorkerState } from "./WorkersPage";
 
@@ -60,7 +61,7 @@ function Profile({ item }: { item: Worker }) {
                 </p>
                 {problem && <p className="text-xs wrap-anywhere text-bad">{problem}</p>}
               </div>
-              <Status tone={problem ? "bad" : "good"}>{problem ? t("Cannot start") : t("Ready")}</Status>
+              <Status tone={problem ? "bad" : "good"} label={problem ? t("Cannot start") : t("Ready")} />
             </li>
           ))}
         </Rows>

@@ -5,11 +5,11 @@ import type { Worker, WorkerStatus } from "@/api/types";
 import { t } from "@/i18n";
 import { workerPlace } from "@/lib/places";
 import { Header } from "@/ui/layout";
-import { Chip, Meter, Status, type Tone } from "@/ui/marks";
+import { Chip, Meter, Status, type StatusLook } from "@/ui/marks";
 import { Empty, Loaded } from "@/ui/states";
 import { AddWorkerButton } from "./AddWorker";
 
-const STATUSES: Record<WorkerStatus, { label: string; tone: Tone }> = {
+const STATUSES: Record<WorkerStatus, StatusLook> = {
   online: { label: t("Online"), tone: "good" },
   offline: { label: t("Offline"), tone: "warn" },
   revoked: { label: t("Revoked"), tone: "muted" },
@@ -17,8 +17,8 @@ const STATUSES: Record<WorkerStatus, { label: string; tone: Tone }> = {
 
 export function WorkerState({ worker: { status, draining, slots_used } }: { worker: Worker }) {
   if (draining && status === "online")
-    return <Status tone="warn">{slots_used > 0 ? t("Draining") : t("Drained")}</Status>;
-  return <Status tone={STATUSES[status].tone}>{STATUSES[status].label}</Status>;
+    return <Status tone="warn" label={slots_used > 0 ? t("Draining") : t("Drained")} />;
+  return <Status {...STATUSES[status]} />;
 }
 
 export function Slots({ worker: { slots, slots_used } }: { worker: Worker }) {

@@ -11,15 +11,15 @@ import { NewIssue } from "@/features/issues/IssuesPage";
 import { NewProject } from "@/features/projects/ProjectsPage";
 import { NewTask } from "@/features/tasks/NewTask";
 import { addWorker } from "@/features/workers/AddWorker";
-import { DESTINATIONS } from "@/frame/destinations";
 import { t } from "@/i18n";
-import { theme } from "@/lib/browser";
 import { agentPlace, placeOf, projectPlace, workerPlace } from "@/lib/places";
+import { theme } from "@/lib/theme";
 import { useDebounced } from "@/lib/useDebounced";
 import { closeDialog, Dialog, openDialog } from "@/ui/dialog";
 import { Key } from "@/ui/marks";
 import { Avatar } from "@/ui/people";
 import { attempt } from "@/ui/toast";
+import { DESTINATIONS } from "./destinations";
 import { describeHit } from "./hits";
 
 interface Entry {

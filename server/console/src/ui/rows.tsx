@@ -1,23 +1,20 @@
-// What the tabs of Settings share.
+// A short list of things that are added and removed, such as tokens or rules.
 import { Plus, Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { t } from "@/i18n";
-import { Button, IconButton } from "@/ui/Button";
-import { Code } from "@/ui/Code";
-import { closeDialog, confirm, Dialog, openDialog } from "@/ui/dialog";
+import { Button, IconButton } from "./Button";
+import { confirm, openDialog } from "./dialog";
+import { Blank } from "./states";
 
-/** Shows something that the server gives out only once. */
-export const reveal = (title: string, text: string) =>
-  openDialog(
-    <Dialog wide title={title} description={t("Copy it now. It is not shown again.")}>
-      <Code text={text} wrap />
-      <div className="mt-4 flex justify-end">
-        <Button look="primary" onClick={closeDialog}>
-          {t("Done")}
-        </Button>
-      </div>
-    </Dialog>,
+/** A box of rows, or one line saying that there are none. */
+export function Rows({ none, children }: { none?: string; children: ReactNode[] }) {
+  if (children.length === 0) return <Blank>{none}</Blank>;
+  return (
+    <ul className="card divide-y [&>li]:flex [&>li]:min-h-11 [&>li]:items-center [&>li]:gap-3 [&>li]:px-3 [&>li]:py-1.5">
+      {children}
+    </ul>
   );
+}
 
 export function AddButton({ label, dialog }: { label: string; dialog: ReactNode }) {
   return (

@@ -2,7 +2,6 @@ import type { Usage } from "@/api/types";
 import { t } from "@/i18n";
 import { compact, dollars } from "@/i18n/format";
 import { Property } from "@/ui/layout";
-
 export function UsageFacts({ usage }: { usage: Usage }) {
   return (
     <>

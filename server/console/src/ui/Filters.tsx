@@ -2,11 +2,11 @@
 import { ListFilter, Tag, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { t } from "@/i18n";
-import { Button } from "@/ui/Button";
-import { useParameters } from "@/ui/layout";
-import { Picker, type Choice } from "@/ui/Picker";
+import { useParameters } from "@/lib/useParameters";
+import { Button } from "./Button";
+import { Picker, type Choice } from "./Picker";
 
-export interface Filter {
+interface Filter {
   name: string;
   label: string;
   choices: Choice[];
