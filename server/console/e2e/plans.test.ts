@@ -1,10 +1,4 @@
-import type { Page } from "@playwright/test";
-import { button, expect, show, test } from "./support/test";
-
-async function pick(page: Page, opener: string, option: string) {
-  await button(page, opener).click();
-  await page.getByRole("option", { name: option }).click();
-}
+import { button, expect, pick, show, test } from "./support/test";
 
 test("a plan is put together, taken by a team, and watched in its graph", async ({ belay, visit }) => {
   await belay.agent("coder", 'gate "$BELAY_TASK"');

@@ -86,6 +86,18 @@ export async function write(page: Page, text: string) {
   await composer(page).press("Enter");
 }
 
+/** From a menu of more actions. */
+export async function choose(page: Page, scope: Pick<Page, "getByRole">, action: string) {
+  await button(scope, "More actions").click();
+  await page.getByRole("menuitem", { name: action }).click();
+}
+
+/** From a picker. */
+export async function pick(page: Page, opener: string, option: string) {
+  await button(page, opener).click();
+  await page.getByRole("option", { name: option }).click();
+}
+
 /** Goes to another page without loading the console again, and waits until nothing is loading. */
 export async function show(page: Page, path: string) {
   await page.evaluate((to) => {

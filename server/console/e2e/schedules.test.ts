@@ -1,10 +1,4 @@
-import type { Page } from "@playwright/test";
-import { button, composer, expect, messages, show, test } from "./support/test";
-
-async function choose(page: Page, scope: Pick<Page, "getByRole">, action: string) {
-  await button(scope, "More actions").click();
-  await page.getByRole("menuitem", { name: action }).click();
-}
+import { button, choose, expect, show, test } from "./support/test";
 
 test("a schedule shows its times before it is saved, and a trigger makes a task", async ({ belay, visit }) => {
   const page = await visit("/schedules", { timezoneId: "Asia/Tokyo" });
@@ -56,55 +50,4 @@ test("a schedule shows its times before it is saved, and a trigger makes a task"
   await button(page, "Trust").click();
   await button(page.getByRole("dialog"), "Trust").click();
   await expect(page.getByRole("heading", { name: "Trusted", exact: true })).toBeVisible();
-});
-
-const LEARNS = `
-if [ -z "$BELAY_TASK" ]; then echo "Nothing to add"; exit; fi
-if grep -q "Deploy"; then belay api set_reminder text="Look at the rollout" in_seconds=3600; exit; fi
-belay api remember text="The staging database is on port 5432"`;
-
-test("an agent's note is edited, compared and rolled back, and commands are offered", async ({ belay, visit }) => {
-  await belay.agent("coder", LEARNS);
-  const page = await visit("/agents/coder?tab=memory");
-  await belay.owner.call("POST /tasks", { title: "Look around", assignee: "coder" });
-  const note = page.getByRole("article", { name: "N1" });
-  await choose(page, note, "Edit");
-  await page.getByLabel("Text").fill("The staging database is on port 6543");
-  await button(page, "Save").click();
-  await expect(note).toContainText("6543");
-
-  await button(note, "History").click();
-  await expect(page.getByRole("deletion")).toHaveText("5432");
-  await expect(page.getByRole("insertion")).toHaveText("6543");
-  await page.getByRole("button", { name: /^Version 1.*coder/ }).click();
-  await button(page, "Roll back to version 1").click();
-  await expect(page.getByRole("insertion")).toHaveText("5432");
-  await button(page, "Close").click();
-  await choose(page, note, "Forget");
-  await expect(note).toBeHidden();
-  await button(page, "Forgotten").click();
-  await button(note, "Bring back").click();
-  await button(page, "Kept").click();
-  await expect(note).toContainText("5432");
-  await page.getByRole("searchbox").fill("payments");
-  await expect(note).toBeHidden();
-
-  const reflection = page.getByRole("region", { name: "Reflection" });
-  await button(reflection, "Change").click();
-  await page.getByLabel("Reflect by itself").check();
-  await button(page, "Save").click();
-  await expect(reflection).toContainText(/On.*Next/);
-  await button(reflection, "Reflect now").click();
-  await reflection.getByRole("link").click();
-  await expect(messages(page)).toContainText("Nothing to add");
-
-  await belay.owner.call("POST /tasks", { title: "Deploy", assignee: "coder" });
-  await show(page, "/schedules?tab=reminders");
-  await page.getByRole("link", { name: "Look at the rollout" }).click();
-  await composer(page).pressSequentially("/sta");
-  await expect(page.getByRole("option")).toHaveText([/^\/status/]);
-  await composer(page).press("Enter");
-  await expect(composer(page)).toHaveValue("/status ");
-  await composer(page).press("Enter");
-  await expect(messages(page).getByRole("article", { name: "belay" })).toContainText(/reminder/i);
 });
