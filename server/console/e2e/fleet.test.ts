@@ -1,6 +1,6 @@
 import type { Page } from "@playwright/test";
 import type { Belay } from "./support/belay";
-import { button, expect, messages, sidebar, test } from "./support/test";
+import { button, choose, expect, messages, sidebar, test } from "./support/test";
 
 /** Runs the command that the open dialog shows, as someone would on their machine. */
 async function enrol(page: Page, belay: Belay, name: string) {
@@ -74,9 +74,29 @@ test("agents are stopped in bulk, and an archived one is marked wherever it appe
   await expect(page.getByRole("cell", { name: "Stopped" })).toHaveCount(2);
 
   await page.getByRole("link", { name: "coder", exact: true }).last().click();
-  await button(page, "More actions").click();
-  await page.getByRole("menuitem", { name: "Archive" }).click();
+  await choose(page, page, "Archive");
   await button(page.getByRole("dialog"), "Archive").click();
   await sidebar(page).getByRole("link", { name: "coder (archived)" }).click();
   await expect(messages(page).getByRole("article", { name: "coder" })).toContainText("(archived)");
+});
+
+test("editing an agent keeps a permission and a runtime that its worker does not offer", async ({ belay, visit }) => {
+  const capped = 'max_permission = "edits"';
+  await belay.worker("box", { first: "true", second: "true" }, capped);
+  await belay.owner.call("POST /agents", { name: "coder", worker: "box", runtime: "second", permission: "all" });
+  belay.configure("box", { first: "true" }, capped);
+  await expect
+    .poll(async () => (await belay.owner.call("GET /workers/{worker}", { worker: "box" })).runtimes)
+    .toHaveLength(1);
+
+  const page = await visit("/agents/coder");
+  await choose(page, page, "Edit");
+  await page.getByRole("dialog").getByLabel("Instructions").fill("Be brief.");
+  await button(page, "Save").click();
+  await expect(page.getByRole("dialog")).toBeHidden();
+  expect(await belay.owner.call("GET /agents/{agent}", { agent: "coder" })).toMatchObject({
+    instructions: "Be brief.",
+    permission: "all",
+    runtime: "second",
+  });
 });

@@ -4,6 +4,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
+import { invite } from "./support/people";
 import { button, expect, test } from "./support/test";
 
 test("a blocked task reaches a webhook that was added and tested here, and the browser", async ({ fresh, visit }) => {
@@ -67,4 +68,12 @@ test("a blocked task reaches a webhook that was added and tested here, and the b
   await shown.evaluate(([first]) => first?.dispatchEvent(new Event("click")));
   await expect(page.getByRole("heading", { name: "Migrate" })).toBeVisible();
   receiver.close();
+});
+
+test("a new destination is for everyone, also where someone's name is a number", async ({ belay, visit }) => {
+  await invite(belay, "1001");
+  const page = await visit("/settings?tab=notifications");
+  await button(page, "New destination").click();
+  await expect(page.getByLabel("Sends")).toContainText("The Inbox of 1001");
+  await expect(page.getByLabel("Sends")).toHaveValue("");
 });

@@ -1,5 +1,5 @@
 import { mkdirSync, writeFileSync } from "node:fs";
-import { button, expect, show, test } from "./support/test";
+import { button, expect, pick, show, test } from "./support/test";
 
 test("a skill's folder is uploaded, and reaches an agent through a role", async ({ belay, visit }) => {
   await belay.worker("box", { scripted: "true" });
@@ -32,8 +32,7 @@ test("a skill's folder is uploaded, and reaches an agent through a role", async 
   await page.getByLabel("Instructions").fill("Break things.");
   await page.getByLabel("May do unasked").selectOption("Only read");
   await button(page, "Create role").click();
-  await button(page, "Add a skill").click();
-  await page.getByRole("option", { name: "smoke" }).click();
+  await pick(page, "Add a skill", "smoke");
   await button(page, "Add an MCP server").click();
   await page.getByLabel("Server name").fill("tracker");
   await page.getByLabel("Program", { exact: true }).fill("cat");
@@ -47,4 +46,19 @@ test("a skill's folder is uploaded, and reaches an agent through a role", async 
   await expect(page.getByRole("dialog")).toBeHidden();
   await show(page, "/agents/tess");
   await expect(page.getByRole("tabpanel")).toContainText(/Roletester.*Only read.*Break things\..*smoke/);
+});
+
+test("a skill names the agents that have it, live, and can be removed from under them", async ({ belay, visit }) => {
+  await belay.agent("coder", "true");
+  const files = [{ path: "SKILL.md", content: "---\ndescription: Runs the smoke tests.\n---\n" }];
+  await belay.owner.call("PUT /skills/{skill}", { skill: "smoke", files });
+  const page = await visit("/agents/coder");
+  await pick(page, "Add a skill", "smoke");
+  await expect(button(page, "Remove smoke")).toBeVisible();
+
+  await show(page, "/fleet?tab=skills");
+  await expect(page.getByRole("region", { name: "Skills" })).toContainText("coder");
+  await button(page, "Remove smoke").click();
+  await button(page.getByRole("dialog"), "Remove").click();
+  await expect(page.getByText("There are no skills yet.")).toBeVisible();
 });

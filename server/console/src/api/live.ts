@@ -92,9 +92,12 @@ function apply(event: EventRecord) {
       refreshWorkers();
       break;
     case "agent.created":
+    case "agent.updated":
     case "agent.deleted":
     case "agent.lifecycle_changed":
       refresh("GET /actors");
+      // Each skill names the agents that have it.
+      refresh("GET /skills");
       break;
   }
 

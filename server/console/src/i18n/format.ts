@@ -24,6 +24,9 @@ const longDate = dates({ dateStyle: "full" });
 export const sameDay = (a: string | number, b: string | number) =>
   new Date(a).toDateString() === new Date(b).toDateString();
 
+/** With the date, unless that is today's. */
+export const clockOrDate = (at: string) => (sameDay(at, Date.now()) ? clock : shortTime)(at);
+
 export function day(at: string) {
   if (sameDay(at, Date.now())) return t("Today");
   return sameDay(at, Date.now() - 86_400_000) ? t("Yesterday") : longDate(at);

@@ -61,8 +61,14 @@ export function AgentDialog({ agent, worker: initial, role: initialRole = "" }: 
     });
   };
 
+  // A field whose value is not on offer falls to its first option, and saving would then change it unasked.
   const levels = Object.entries(PERMISSIONS);
-  const offered = levels.slice(0, levels.findIndex(([level]) => level === worker.max_permission) + 1);
+  const highest = levels.findIndex(([level]) => level === worker.max_permission);
+  const offered = levels.filter(([level], index) => index <= highest || level === start?.permission);
+  const runtimes = {
+    ...(agent?.worker === worker.name && optionsOf([agent.runtime])),
+    ...Object.fromEntries(worker.runtimes.map(({ name, problem }) => [name, problem ? `${name} (${problem})` : name])),
+  };
   return (
     <FormDialog
       wide
@@ -94,9 +100,7 @@ export function AgentDialog({ agent, worker: initial, role: initialRole = "" }: 
           label={t("Runtime")}
           required
           hint={worker.runtimes.length === 0 ? t("This worker found no agent CLI.") : undefined}
-          options={Object.fromEntries(
-            worker.runtimes.map(({ name, problem }) => [name, problem ? `${name} (${problem})` : name]),
-          )}
+          options={runtimes}
           defaultValue={start?.runtime ?? undefined}
         />
         <TextField

@@ -13,17 +13,22 @@ export type Draft = Spot & { body: string };
 export const nameOf = ({ path, side, line }: Spot) => `${side} ${line} ${path}`;
 
 const NONE: Draft[] = [];
-const drafts = new Store(saved.get<Record<string, Draft[]>>("line-comments") ?? {});
+const stored = () => saved.get<Record<string, Draft[]>>("line-comments") ?? {};
+const drafts = new Store(stored());
 
 /** A line's number means something only in one commit. */
 const keyOf = (task: Task) => `${task.id} ${task.commit}`;
 
 export const useDrafts = (task: Task) => useStore(drafts, (all) => all[keyOf(task)] ?? NONE);
 
+/** Other tabs keep their drafts in the same place, so only this task's entry is touched. */
 export function setDrafts(task: Task, next: Draft[]) {
-  const others = Object.entries(drafts.value).filter(([key]) => !key.startsWith(task.id));
-  drafts.set(Object.fromEntries(next.length > 0 ? [...others, [keyOf(task), next]] : others));
-  saved.set("line-comments", drafts.value);
+  const within = (all: Record<string, Draft[]>) => {
+    const others = Object.entries(all).filter(([key]) => !key.startsWith(task.id));
+    return Object.fromEntries(next.length > 0 ? [...others, [keyOf(task), next]] : others);
+  };
+  drafts.set(within(drafts.value));
+  saved.set("line-comments", within(stored()));
 }
 
 /** Hands those that say something to `send`, and forgets them once it succeeds. */

@@ -90,6 +90,7 @@ export function NewDestination() {
       <Select
         name="person"
         label={t("Sends")}
+        defaultValue=""
         options={{
           "": t("What needs anyone"),
           ...Object.fromEntries(people.map(({ value }) => [value, t("The Inbox of {name}", { name: value })])),

@@ -4,7 +4,7 @@ import { Clock, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Priority, TaskState, Waiting, WaitingReason } from "@/api/types";
 import { t } from "@/i18n";
-import { clock } from "@/i18n/format";
+import { clockOrDate } from "@/i18n/format";
 import { TONES, type Tone } from "@/ui/marks";
 import type { Choice } from "@/ui/Picker";
 
@@ -157,7 +157,7 @@ export const isStuck = (waiting: Waiting) => Boolean(WAITS[waiting.reason]?.stuc
 export function waitingText({ reason, detail, on, until }: Waiting) {
   const text = WAITS[reason]?.text;
   if (!text || (text.includes("{on}") && !on) || (text.includes("{until}") && !until)) return detail;
-  return t(text, { on: on ?? "", until: until ? clock(until) : "" });
+  return t(text, { on: on ?? "", until: until ? clockOrDate(until) : "" });
 }
 
 export function WaitingLine({ waiting }: { waiting: Waiting }) {
