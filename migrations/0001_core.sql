@@ -197,11 +197,10 @@ CREATE TABLE tasks (
     CHECK (state != 'blocked' OR reason IS NOT NULL)
 ) STRICT;
 CREATE INDEX tasks_by_state ON tasks (org, state, number);
-CREATE INDEX tasks_by_creator ON tasks (creator, number);
-CREATE INDEX tasks_by_priority ON tasks (org, priority, number) WHERE priority != 'normal';
-CREATE INDEX tasks_by_project ON tasks (project, number);
-CREATE INDEX tasks_unfinished ON tasks (project) WHERE state NOT IN ('completed', 'verified', 'canceled');
-CREATE INDEX tasks_by_assignee ON tasks (assignee, number) WHERE assignee IS NOT NULL;
+CREATE INDEX tasks_by_creator ON tasks (creator, state, number);
+CREATE INDEX tasks_by_priority ON tasks (org, priority, state, number) WHERE priority != 'normal';
+CREATE INDEX tasks_by_project ON tasks (project, state, number);
+CREATE INDEX tasks_by_assignee ON tasks (assignee, state, number) WHERE assignee IS NOT NULL;
 CREATE INDEX tasks_by_reviewer ON tasks (reviewer) WHERE reviewer IS NOT NULL;
 CREATE INDEX tasks_by_issue ON tasks (issue, number) WHERE issue IS NOT NULL;
 

@@ -15,7 +15,7 @@ fn id(kind: u8) -> String {
 pub fn add(database: &Connection, numbers: Range<usize>) {
     let (task, thread, message) = (&*id(1), &*id(2), &*id(3));
     let one_of = |table: &str| {
-        let rows = format!("(SELECT id FROM {table} ORDER BY name)");
+        let rows = format!("(SELECT id FROM {table} WHERE name != 'default' ORDER BY name)");
         let ids: String =
             database.query_row(&format!("SELECT group_concat(hex(id), '') FROM {rows}"), [], |row| row.get(0)).unwrap();
         format!("unhex(substr('{ids}', 1 + n % {} * 32, 32))", ids.len() / 32)
@@ -52,6 +52,8 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
                 ("id", "NULL"),
                 ("at", "(SELECT at FROM events WHERE id = 1) + 60000 + n"),
                 ("type", "'pm.task.created'"),
+                ("scope", "'project'"),
+                ("scope_id", project),
             ],
         ),
         ("search_documents", 1, &[("id", "1000 + n"), ("kind", "'task'"), ("subject", task), ("conversation", thread)]),
@@ -80,9 +82,11 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
         );
         database.execute_batch(&sql).unwrap_or_else(|error| panic!("copying {table}: {error}"));
     }
-    // The index marks each word with its document's era, and those of a title twice.
+    // The index marks each word with its document's era, and with whether it is of the title, the text or the tags.
     let marked = |text: &str, mark: &str| format!("replace(' ' || {text}, ' ', ' ' || ((1000 + n) >> 15) || '{mark}')");
-    let words = format!("{} || {}", marked(&format!("'t' || n || ' ' || {title}"), "__"), marked(description, "_"));
+    let tags = format!("'task ' || hex({thread}) || ' ' || hex({project})");
+    let parts = [marked(&format!("'t' || n || ' ' || {title}"), "__"), marked(description, "_"), marked(&tags, "t")];
+    let words = parts.join(" || ");
     let finish = format!(
         "INSERT INTO search_words (rowid, words) {counting} SELECT 1000 + n, {words} FROM numbers;
          UPDATE cursors SET position = (SELECT max(id) FROM events); COMMIT; PRAGMA journal_mode = WAL"

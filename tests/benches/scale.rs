@@ -16,8 +16,10 @@ const LISTS: &[&str] = &[
     "/tasks?state=running&state=blocked",
     "/tasks?project=project-1",
     "/tasks?project=project-1&state=blocked",
+    "/tasks?project=empty&state=verified",
     "/tasks?assignee=agent-1",
     "/tasks?assignee=agent-1&state=running",
+    "/tasks?assignee=owner&state=verified",
     "/tasks?creator=agent-1",
     "/tasks?priority=high",
     "/tasks?priority=urgent",
@@ -46,8 +48,16 @@ const LISTS: &[&str] = &[
     "/audit?until=2000-01-01T00:00:00Z",
 ];
 
-/// As a member who has just joined, and follows nothing.
-const NEWCOMERS_LISTS: &[&str] = &["/tasks", "/tasks?following=true", "/conversations", "/audit"];
+/// As a member who has just joined, follows nothing, and is in none of the private projects that hold the history.
+const NEWCOMERS_LISTS: &[&str] = &[
+    "/tasks",
+    "/tasks?state=verified",
+    "/tasks?following=true",
+    "/conversations",
+    "/audit",
+    "/agents/agent-1/activity",
+    "/search?q=fix",
+];
 
 /// In every title, in one of 1,000 titles, in two together, in one of 10,000 texts, nowhere, and unfinished words.
 const SEARCHES: &[&str] = &[
@@ -72,6 +82,9 @@ pub async fn scale(run: &Run) {
     start(&tenth).await;
 
     let owners = [Client::of(&whole), Client::of(&tenth)];
+    for owner in &owners {
+        owner.post("/projects", json!({ "name": "empty" })).await;
+    }
     let newcomers = [Client::of(&whole.member("new").await), Client::of(&tenth.member("new").await)];
     for (clients, paths, who) in [(&owners, LISTS, ""), (&newcomers, NEWCOMERS_LISTS, ", as a newcomer")] {
         for path in paths {
@@ -94,7 +107,7 @@ async fn with_history(tasks: usize) -> Belay {
     let client = Client::of(&belay);
     let agent = |n| json!({ "name": format!("agent-{n}"), "worker": worker.name, "runtime": "agent-0" });
     client.post_all("/agents", (1..19).map(agent)).await;
-    client.post_all("/projects", (1..7).map(|n| json!({ "name": format!("project-{n}") }))).await;
+    client.post_all("/projects", (1..8).map(|n| json!({ "name": format!("project-{n}"), "private": true }))).await;
     client
         .post("/tasks", json!({ "title": "First", "assignee": "agent-0", "priority": "urgent", "labels": ["rare"] }))
         .await;

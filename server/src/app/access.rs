@@ -129,3 +129,11 @@ pub fn allowed(verdict: Result<()>) -> Result<bool> {
         Err(problem) => Err(problem),
     }
 }
+
+/// The projects that the caller can see, unless that is all of them. The default one is always among them.
+pub fn only_projects(db: &Db, caller: &Caller) -> Result<Option<Vec<ProjectId>>> {
+    let sql = format!("SELECT id, {} FROM projects WHERE org = ?2", project_visible("projects.id"));
+    let all: Vec<(ProjectId, bool)> = db.rows(&sql, &[&caller.id(), &caller.org()], |row| row.try_into())?;
+    let seen = Vec::from_iter(all.iter().filter(|(_, seen)| *seen).map(|(project, _)| *project));
+    Ok((seen.len() < all.len()).then_some(seen))
+}

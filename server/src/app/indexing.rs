@@ -4,6 +4,7 @@ use belay_protocol::api::HitKind;
 use belay_protocol::events::Event;
 
 use crate::Result;
+use crate::contexts::conversations::Conversation;
 use crate::contexts::conversations::messages::Message;
 use crate::contexts::environment::files;
 use crate::contexts::observability::events::Stored;
@@ -12,24 +13,30 @@ use crate::contexts::projects::{issues, tasks};
 use crate::store::{Db, Tx};
 
 pub fn index(tx: &Tx, event: &Stored) -> Result<()> {
-    let subject = |kind, id, conversation| Subject { org: event.org, kind, id, conversation };
+    let subject = |kind, id, conversation, project| Subject { org: event.org, kind, id, conversation, project };
     match &event.data.0 {
         Event::TaskCreated { task } | Event::TaskUpdated { task } => {
             let Some(it) = tasks::by_key(tx, event.org, task)? else { return Ok(()) };
             let texts = [&*it.description, &it.labels.0.join(" ")];
-            search::put(tx, &subject(HitKind::Task, it.id.0, it.conversation), &format!("{task} {}", it.title), &texts)
+            search::put(
+                tx,
+                &subject(HitKind::Task, it.id.0, it.conversation, Some(it.project)),
+                &format!("{task} {}", it.title),
+                &texts,
+            )
         }
         Event::IssueCreated { issue } | Event::IssueUpdated { issue } => {
             let Some(it) = issues::by_key(tx, event.org, issue)? else { return Ok(()) };
             let texts = [&*it.description, &it.labels.0.join(" ")];
             let title = format!("{issue} {}", it.title);
-            search::put(tx, &subject(HitKind::Issue, it.id.0, it.conversation), &title, &texts)
+            search::put(tx, &subject(HitKind::Issue, it.id.0, it.conversation, Some(it.project)), &title, &texts)
         }
         Event::MessageAdded { message, .. } | Event::AttachmentRemoved { message, .. } => {
             let it: Message = tx.get(message)?;
+            let project = tx.get::<Conversation>(it.conversation)?.project;
             search::put(
                 tx,
-                &subject(HitKind::Message, it.id.0, it.conversation),
+                &subject(HitKind::Message, it.id.0, it.conversation, project),
                 "",
                 &[&it.body, &file_names(tx, &it)?],
             )

@@ -69,22 +69,22 @@ impl<K: FromStr + Display + ToSql + Clone + 'static> Window<K> {
         sort: Sort<R, K>,
         view: impl FnMut(R) -> Result<T>,
     ) -> Result<Page<T>> {
-        self.list_in_states(db, filter, R::TABLE, &[] as &[bool], sort, view)
+        self.list_from(db, filter, R::TABLE, &[], sort, view)
     }
 
-    /// As [`Self::list`], from their table or a join with it, and for those in any of these states if there are some.
-    pub fn list_in_states<R: Record, T>(
+    /// As [`Self::list`], with the `from` and the `alternatives` of [`Filter::select`].
+    pub fn list_from<R: Record, T>(
         &self,
         db: &Db,
         filter: Filter,
         from: &str,
-        states: &[impl ToSql + Copy + PartialEq + 'static],
+        alternatives: &[String],
         Sort { column, order, key }: Sort<R, K>,
         view: impl FnMut(R) -> Result<T>,
     ) -> Result<Page<T>> {
         let beyond = if order == Order::Asc { '>' } else { '<' };
-        let mut filter = filter.and_if(&format!("({column}) {beyond} ?v"), self.after.clone());
-        let rows = filter.select::<R>(from, "state", states);
+        let filter = filter.and_if(&format!("({column}) {beyond} ?v"), self.after.clone());
+        let rows = filter.select::<R>(from, alternatives);
         let sql = format!("{rows} ORDER BY {column} {order} LIMIT {}", self.limit + 1);
         self.page_of(db.some(&sql, &filter.params(), PAGE_BYTES)?, key, view)
     }

@@ -47,19 +47,18 @@ impl Filter {
         if marks.is_empty() { self } else { self.and(&format!("{column} IN ({})", marks.join(", "))) }
     }
 
-    /// The `SELECT` of the records that pass, from their table or a join with it. With `values`, `column` must hold one
-    /// of them. Each gets a search of its own for an `ORDER BY` to merge, because with `IN (…)` SQLite would rather read
-    /// every row than sort.
-    pub fn select<R: Record>(
-        &mut self,
-        from: &str,
-        column: &str,
-        values: &[impl ToSql + Clone + PartialEq + 'static],
-    ) -> String {
-        let common = format!("SELECT {} FROM {from} {}", R::COLUMNS, self.sql);
+    /// A condition for each distinct value: that `column` holds it.
+    pub fn each(&mut self, column: &str, values: &[impl ToSql + Clone + PartialEq + 'static]) -> Vec<String> {
         let distinct = values.iter().enumerate().filter(|(at, value)| !values[..*at].contains(value));
-        let each =
-            Vec::from_iter(distinct.map(|(_, value)| format!("{common} AND {column} = {}", self.bind(value.clone()))));
+        distinct.map(|(_, value)| format!("{column} = {}", self.bind(value.clone()))).collect()
+    }
+
+    /// The `SELECT` of the records that pass, from their table or a join with it. If there are `alternatives`, one of
+    /// them must hold too. Each gets a search of its own for an `ORDER BY` to merge, because with `IN (…)` SQLite would
+    /// rather read every row than sort.
+    pub fn select<R: Record>(&self, from: &str, alternatives: &[String]) -> String {
+        let common = format!("SELECT {} FROM {from} {}", R::COLUMNS, self.sql);
+        let each = Vec::from_iter(alternatives.iter().map(|condition| format!("{common} AND {condition}")));
         if each.is_empty() { common } else { each.join(" UNION ALL ") }
     }
 

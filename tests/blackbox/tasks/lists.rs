@@ -91,3 +91,31 @@ async fn the_audit_trail_is_filtered_and_paged_by_time() {
     assert_eq!(types("until=2000-01-01T00:00:00Z").await, "pm.issue.created");
     belay.call("GET", "/audit?cursor=MTI", Value::Null).await.refused("invalid_input");
 }
+
+#[tokio::test]
+async fn filters_combine_and_leave_out_the_projects_that_are_hidden() {
+    let belay = Belay::start().await;
+    let ada = belay.member("ada").await;
+    belay.post("/projects", json!({ "name": "shop" })).await;
+    belay.post("/projects", json!({ "name": "vault", "private": true })).await;
+    for (title, project) in [("1", "shop"), ("2", "vault"), ("3", "default"), ("4", "shop"), ("5", "vault")] {
+        let assignee = if title < "4" { "owner" } else { "" };
+        belay
+            .post("/tasks", json!({ "title": title, "project": project, "assignee": assignee, "priority": "low" }))
+            .await;
+    }
+    belay.post("/tasks/T3/cancel", json!({})).await;
+    for (query, all, hers) in [
+        ("limit=2", "54321", "431"),
+        ("state=open&order=asc&limit=1", "1245", "14"),
+        ("assignee=owner", "321", "31"),
+        ("assignee=owner&project=shop&priority=low", "1", "1"),
+        ("priority=low&state=canceled", "3", "3"),
+        ("priority=normal", "", ""),
+        ("creator=owner&state=open,canceled", "54321", "431"),
+        ("following=true&state=canceled", "3", ""),
+    ] {
+        let list = format!("/tasks?{query}");
+        assert_eq!((&*titles(&belay, &list).await, &*titles(&ada, &list).await), (all, hers), "{query}");
+    }
+}

@@ -36,6 +36,7 @@ mod search;
 mod secrets;
 mod sign_in;
 mod skills;
+mod task_lists;
 mod tasks;
 mod teams;
 mod threads;

@@ -15,7 +15,7 @@ use crate::app::{App, access, check, consumers, indexing, lookup, places};
 use crate::contexts::conversations::Conversation;
 use crate::contexts::conversations::messages::Message;
 use crate::contexts::identity::actors;
-use crate::contexts::observability::search::{self, Document, Query};
+use crate::contexts::observability::search::{self, Document, Query, Within};
 use crate::contexts::projects;
 use crate::contexts::projects::issues::Issue;
 use crate::contexts::projects::tasks::Task;
@@ -42,7 +42,14 @@ fn find(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
     check::line("q", &input.q, TITLE_CHARS)?;
     let query = Query::parse(&input.q);
     let project = input.project.map(|name| lookup::project(db, caller, &name)).transpose()?.map(|it| it.id);
-    let within = input.conversation.map(|name| lookup::conversation(db, caller, &name)).transpose()?.map(|it| it.id);
+    let conversation =
+        input.conversation.map(|name| lookup::conversation(db, caller, &name)).transpose()?.map(|it| it.id);
+    let projects = match (project, access::only_projects(db, caller)?) {
+        (Some(project), _) => vec![Some(project)],
+        (None, Some(seen)) => seen.into_iter().map(Some).chain([None]).collect(),
+        (None, None) => Vec::new(),
+    };
+    let within = Within { kinds: input.kind, conversation, projects };
     let window = Window::<u64>::new(input.limit, input.cursor)?;
     let after = window.after.unwrap_or(NEWEST);
 
@@ -50,12 +57,10 @@ fn find(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
     for (rank, kind) in (0..).zip(query.ranks()).skip((after >> RANK_SHIFT) as usize) {
         let filter = Filter::with_first(caller.id())
             .and_with("org = ?v", caller.org())
-            .and_any("kind", input.kind.clone())
-            .and_if("conversation = ?v", within)
-            .and_if("(SELECT project FROM conversations c WHERE c.id = conversation) = ?v", project)
             .and(&access::conversation_visible("search_documents.conversation"));
         let before = if rank == after >> RANK_SHIFT { after & NEWEST } else { NEWEST };
-        let documents = search::find(db, filter, &query, kind, before.cast_signed(), window.limit + 1 - found.len())?;
+        let documents =
+            search::find(db, filter, (&query, kind), &within, before.cast_signed(), window.limit + 1 - found.len())?;
         found.extend(documents.into_iter().map(|it| (rank << RANK_SHIFT | it.id.cast_unsigned(), it)));
         if found.len() > window.limit {
             break;

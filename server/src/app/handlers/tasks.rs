@@ -1,18 +1,16 @@
 //! Creating, reading and moving tasks.
 
 use belay_protocol::api::{
-    self, Assignment, ConversationKind, NewTask, Order, Page, Priority, TaskAction, TaskCard, TaskChanges, TaskFilter,
-    TaskKey, TaskState,
+    self, Assignment, ConversationKind, NewTask, Priority, TaskAction, TaskChanges, TaskKey, TaskState,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::ids::TaskId;
 
 use super::links::Names;
-use super::threads::{self, ThreadFilter};
+use super::threads;
 use crate::Result;
 use crate::app::caller::Caller;
 use crate::app::lookup::{self, participant};
-use crate::app::paging::{Window, by};
 use crate::app::registry::Registry;
 use crate::app::{access, check, planning, pools, task_rights, terms, views};
 use crate::contexts::agents::teams;
@@ -28,7 +26,7 @@ const MOST_ATTEMPTS: u32 = 100;
 pub fn register(registry: &mut Registry) {
     use TaskAction::*;
     registry.command::<api::CreateTask>(create);
-    registry.query::<api::ListTasks>(list);
+    registry.query::<api::ListTasks>(super::task_lists::list);
     registry.query::<api::GetTask>(get);
     registry.command::<api::UpdateTask>(update);
     registry.command::<api::AssignTask>(assign);
@@ -143,26 +141,6 @@ fn named(actor: &Option<Actor>) -> Option<(belay_protocol::ids::ActorId, &str)> 
 
 fn get(db: &Db, caller: &Caller, input: TaskKey) -> Result<api::Task> {
     views::tasks::whole(db, caller, lookup::task(db, caller, &input.task)?)
-}
-
-fn list(db: &Db, caller: &Caller, input: TaskFilter) -> Result<Page<TaskCard>> {
-    let TaskFilter { project, creator, priority, label, following, .. } = input;
-    let assignee = input.assignee.map(|name| lookup::actor(db, caller, &name)).transpose()?;
-    let issue = input.issue.map(|key| lookup::issue(db, caller, &key)).transpose()?;
-    let by_label = label.clone().filter(|_| issue.is_none());
-    let filter = threads::filter(db, caller, "tasks", ThreadFilter { project, creator, priority, label, following })?
-        .and_if("assignee = ?v", assignee.map(|actor| actor.id))
-        .and_if("issue = ?v", issue.map(|issue| issue.id));
-    let by_key = by("number", input.order.unwrap_or(Order::Desc), |task: &Task| task.number);
-    let card = |task| views::tasks::card(db, caller, &task);
-    let (filter, from, states) = match by_label {
-        Some(label) => {
-            let states = if input.state.is_empty() { TaskState::ALL } else { &input.state };
-            (filter.and_with("label = ?v", label), "task_labels CROSS JOIN tasks USING (org, state, number)", states)
-        }
-        None => (filter, "tasks", &input.state[..]),
-    };
-    Window::new(input.limit, input.cursor)?.list_in_states(db, filter, from, states, by_key, card)
 }
 
 pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task> {

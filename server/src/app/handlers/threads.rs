@@ -9,9 +9,6 @@ use crate::app::{access, lookup};
 use crate::contexts::conversations::{self, Conversation, readers};
 use crate::store::{Db, Filter, Tx};
 
-/// So many followed conversations are quicker to look up than to find by reading rows in order.
-const FEW_FOLLOWED: u32 = 2000;
-
 /// Opens the thread of a new task or issue, which its creator follows.
 pub fn open(
     tx: &Tx,
@@ -46,14 +43,7 @@ pub fn filter(db: &Db, caller: &Caller, table: &str, wanted: ThreadFilter) -> Re
         Some(Priority::Normal) => "priority = ?v",
         _ => "priority = ?v AND priority != 'normal'",
     };
-    let mut filter = Filter::with_first(caller.id());
-    if wanted.following == Some(true) && !readers::follows_more_than(db, caller.id(), FEW_FOLLOWED)? {
-        filter = filter.and(
-            "number IN (SELECT CAST(substr(c.name, 2) AS INTEGER) FROM readers r
-             CROSS JOIN conversations c ON c.id = r.conversation WHERE r.actor = ?1 AND r.following)",
-        );
-    }
-    Ok(filter
+    Ok(Filter::with_first(caller.id())
         .and_with("org = ?v", caller.org())
         .and(&access::project_visible(&format!("{table}.project")))
         .and_if("project = ?v", project.map(|project| project.id))

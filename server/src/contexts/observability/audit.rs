@@ -60,7 +60,8 @@ pub fn newest(
         let (at, id) = (filter.bind(before.at), filter.bind(before.id));
         filter = filter.and(&format!("(at, id) < ({at}, {id})"));
     }
-    let rows = filter.select::<Stored>("events", "type", &types);
+    let types = filter.each("type", &types);
+    let rows = filter.select::<Stored>("events", &types);
     db.some(&format!("{rows} ORDER BY at DESC, id DESC LIMIT {count}"), &filter.params(), PAGE_BYTES)
 }
 

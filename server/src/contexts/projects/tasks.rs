@@ -57,7 +57,7 @@ pub fn in_hand(db: &Db, project: ProjectId) -> Result<Vec<Task>> {
 
 pub fn count_unfinished(db: &Db, project: ProjectId) -> Result<u32> {
     db.value(
-        "SELECT count(*) FROM tasks WHERE project = ? AND state NOT IN ('completed', 'verified', 'canceled')",
+        "SELECT count(*) FROM tasks WHERE project = ? AND state IN ('open', 'running', 'checking', 'blocked')",
         &[&project],
     )
 }

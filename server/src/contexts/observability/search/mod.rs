@@ -5,11 +5,12 @@ mod terms;
 mod words;
 
 use belay_protocol::api::HitKind;
-use belay_protocol::ids::{ConversationId, OrgId};
+use belay_protocol::ids::{ConversationId, OrgId, ProjectId};
 use uuid::Uuid;
 
 use crate::Result;
 use crate::store::{Db, Filter, Record, Tx, record};
+
 pub use query::{Query, Rank};
 
 record! {
@@ -26,6 +27,29 @@ pub struct Subject {
     pub kind: HitKind,
     pub id: Uuid,
     pub conversation: ConversationId,
+    pub project: Option<ProjectId>,
+}
+
+/// Where to look. An empty list narrows nothing.
+pub struct Within {
+    pub kinds: Vec<HitKind>,
+    pub conversation: Option<ConversationId>,
+    /// `None` stands for the conversations that have no project.
+    pub projects: Vec<Option<ProjectId>>,
+}
+
+impl Within {
+    /// A document needs one tag of each list.
+    fn tags(&self, era: i64) -> Vec<Vec<String>> {
+        let project = |it: &Option<ProjectId>| it.map(|project| project.0).unwrap_or_default().simple().to_string();
+        let lists = [
+            Vec::from_iter(self.kinds.iter().map(HitKind::to_string)),
+            Vec::from_iter(self.conversation.map(|conversation| conversation.0.simple().to_string())),
+            Vec::from_iter(self.projects.iter().map(project)),
+        ];
+        let tagged = |names: Vec<String>| names.iter().map(|name| terms::tag(era, name)).collect();
+        lists.into_iter().filter(|names| !names.is_empty()).map(tagged).collect()
+    }
 }
 
 /// The words of a text, as every index holds them.
@@ -49,6 +73,9 @@ pub fn put(tx: &Tx, subject: &Subject, title: &str, texts: &[&str]) -> Result<()
     for (mark, text) in [(&in_title, &title)].into_iter().chain(texts.iter().map(|text| (&in_text, text))) {
         words::split(text).iter().for_each(|word| all.extend([mark.as_str(), &word.folded, " "]));
     }
+    let Subject { kind, conversation, project, .. } = *subject;
+    let own = Within { kinds: vec![kind], conversation: Some(conversation), projects: vec![project] };
+    all += &own.tags(terms::era_of(id)).concat().join(" ");
     tx.execute("INSERT INTO search_words (rowid, words) VALUES (?, ?)", &[&id, &all]).map(drop)
 }
 
@@ -56,8 +83,8 @@ pub fn put(tx: &Tx, subject: &Subject, title: &str, texts: &[&str]) -> Result<()
 pub fn find(
     db: &Db,
     mut filter: Filter,
-    query: &Query,
-    rank: Rank,
+    (query, rank): (&Query, Rank),
+    within: &Within,
     before: i64,
     count: usize,
 ) -> Result<Vec<Document>> {
@@ -71,13 +98,14 @@ pub fn find(
         filter.clause()
     );
     for era in (0..=terms::era_of(newest)).rev() {
-        let any = "SELECT EXISTS (SELECT 1 FROM search_words WHERE search_words MATCH ?)";
-        if let Some(needed) = query.whole_part(rank, era)
-            && !db.value::<bool>(any, &[&needed])?
-        {
+        let tags = Vec::from_iter(within.tags(era).iter().map(|any| format!("({})", any.join(" OR "))));
+        let all_of = |more: Option<String>| Vec::from_iter(tags.iter().cloned().chain(more)).join(" AND ");
+        let (needed, any) = (all_of(query.whole_part(rank, era)), "SELECT EXISTS (SELECT 1 FROM search_words(?))");
+        if !needed.is_empty() && !db.value::<bool>(any, &[&needed])? {
             continue;
         }
-        let (expression, left) = (query.expression(rank, era), (count - found.len()) as u32);
+        let (expression, left) =
+            (all_of(Some(format!("({})", query.expression(rank, era)))), (count - found.len()) as u32);
         found.extend(db.rows(&sql, &[filter.params(), vec![&expression, &left]].concat(), Document::from_row)?);
         if found.len() == count {
             break;

@@ -18,3 +18,8 @@ pub fn in_title(era: i64) -> String {
 pub fn in_text(era: i64) -> String {
     format!("{era}_")
 }
+
+/// Says what a document is or where it stands, so that the index itself can narrow a search. No word matches it.
+pub fn tag(era: i64, name: &str) -> String {
+    format!("{era}t{name}")
+}
