@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use crate::api::*;
 use crate::ids::*;
 use crate::time::Time;
-use crate::{api, ids};
 
 outputs! {
     EventRecord {
@@ -47,13 +46,13 @@ events! {
     StreamAlive = "stream.alive" {}
 
     OrganizationCreated = "identity.organization.created" { organization: String }
-    MemberJoined = "identity.member.joined" { member: String, role: api::Role }
-    MemberRoleChanged = "identity.member.role_changed" { member: String, role: api::Role }
-    MemberRemoved = "identity.member.removed" { member: String, member_id: ids::ActorId }
+    MemberJoined = "identity.member.joined" { member: String, role: Role }
+    MemberRoleChanged = "identity.member.role_changed" { member: String, role: Role }
+    MemberRemoved = "identity.member.removed" { member: String, member_id: ActorId }
     /// The operator reset their password from the data folder.
     MemberRecovered = "identity.member.recovered" { member: String }
-    InvitationCreated = "identity.invitation.created" { invitation: ids::InvitationId, role: api::Role }
-    InvitationEnded = "identity.invitation.ended" { invitation: ids::InvitationId, state: api::InvitationState }
+    InvitationCreated = "identity.invitation.created" { invitation: InvitationId, role: Role }
+    InvitationEnded = "identity.invitation.ended" { invitation: InvitationId, state: InvitationState }
     SignedIn = "identity.session.opened" {}
     SignedOut = "identity.session.ended" {}
     PasswordChanged = "identity.password.changed" {}

@@ -1,5 +1,6 @@
 //! Every contract between Belay's parts: the operations of the API, its events and errors, and the
-//! wire formats of workers and supervisors. It holds no behaviour, and depends on nothing of ours.
+//! wire formats of workers and supervisors. It also holds the little that both sides must do alike, such as
+//! masking secrets and offering tools. It depends on nothing of ours.
 
 #[macro_use]
 mod macros;

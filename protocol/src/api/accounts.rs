@@ -1,6 +1,7 @@
 //! A person's own account: signing in, their password, their organizations and their tokens.
 
-use super::{Done, Nothing, Page, Paging, Role};
+use super::actors::Role;
+use super::common::{Done, Nothing, Page, Paging};
 use crate::ids::TokenId;
 use crate::time::Time;
 

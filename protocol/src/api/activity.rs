@@ -1,6 +1,6 @@
 //! What happened: agents' working output, and the events of the whole organization.
 
-use super::{Order, Page};
+use super::common::{Order, Page};
 use crate::events::EventRecord;
 use crate::ids::RunId;
 use crate::time::Time;

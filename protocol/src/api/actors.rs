@@ -1,6 +1,6 @@
 //! People and agents, as far as they look alike.
 
-use super::{Nothing, Page};
+use super::common::{Nothing, Page};
 use crate::ids::ActorId;
 
 operations! {

@@ -1,7 +1,8 @@
 //! Agents: a name, a runtime on a worker, and standing instructions.
 
-use super::{Done, Page, Step, Usage, Waiting};
-use super::{McpServers, Settings};
+use super::common::{Done, Page};
+use super::progress::{Step, Usage, Waiting};
+use super::secrets::{McpServers, Settings};
 use crate::ids::ActorId;
 use crate::time::Time;
 

@@ -1,6 +1,6 @@
 //! Approvals: what a CLI asks before it acts, and the rules that answer for people.
 
-use super::{Done, Page};
+use super::common::{Done, Page};
 use crate::ids::{ApprovalId, ConversationId, MessageId, RuleId};
 use crate::time::Time;
 

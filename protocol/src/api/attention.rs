@@ -1,6 +1,8 @@
 //! What needs a person. An item is opened and closed by the state that it stands for, never by hand.
 
-use super::{Done, Page, Question};
+use super::approvals::Approval;
+use super::common::{Done, Page};
+use super::messages::Question;
 use crate::ids::{AttentionId, ChainId, ConversationId, MessageId};
 use crate::time::Time;
 
@@ -94,7 +96,7 @@ outputs! {
         /// The message that asks or mentions.
         message: Option<MessageId>,
         question: Option<Question>,
-        approval: Option<super::Approval>,
+        approval: Option<Approval>,
         chain: Option<ChainId>,
         opened_at: Time,
         /// What the caller may do to resolve it.

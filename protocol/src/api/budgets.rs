@@ -1,6 +1,7 @@
 //! What bounds spending: usage, budgets, the organization's pause, and the pauses that providers impose.
 
-use super::{Done, Nothing, Page, Paging, Usage};
+use super::common::{Done, Nothing, Page, Paging};
+use super::progress::Usage;
 use crate::ids::{BudgetId, ProviderPauseId};
 use crate::time::Time;
 

@@ -1,7 +1,8 @@
 //! Commands: a person's message such as `/status`, which the server answers itself. `post_message` takes one, and
 //! returns the answer.
 
-use super::{ConversationName, Page};
+use super::common::Page;
+use super::conversations::ConversationName;
 
 operations! {
     /// Lists the commands that suit a conversation, for a composer to offer.

@@ -1,6 +1,7 @@
 //! Conversations: channels, direct messages, and the threads of tasks and issues.
 
-use super::{Done, Page, Paging, Step};
+use super::common::{Done, Page, Paging};
+use super::progress::Step;
 use crate::ids::ConversationId;
 use crate::time::Time;
 

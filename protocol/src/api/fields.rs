@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::Declaration;
+use super::declaration::Declaration;
 
 pub struct Field {
     pub name: String,

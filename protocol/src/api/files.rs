@@ -1,6 +1,8 @@
 //! Files, and the transfers that bring large ones in.
 
-use super::{Done, Message, Page, current};
+use super::common::{Done, Page, current};
+use super::messages::Message;
+use super::stored_file::File;
 use crate::ids::{FileId, TransferId};
 use crate::time::Time;
 
@@ -120,20 +122,6 @@ paged_inputs! {
 }
 
 outputs! {
-    File {
-        id: FileId,
-        name: String,
-        /// In bytes.
-        size: u64,
-        sha256: String,
-        /// What it is served as: the type of a PNG, JPEG, GIF or WebP image, else `application/octet-stream`.
-        media_type: String,
-        uploader: String,
-        created_at: Time,
-        /// Whether the caller may delete it.
-        can_delete: bool,
-    }
-
     Downloaded {
         #[serde(flatten)]
         file: File,

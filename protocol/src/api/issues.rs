@@ -1,6 +1,7 @@
 //! Issues: discussions that may yield tasks.
 
-use super::{Page, Priority};
+use super::common::Page;
+use super::tasks::Priority;
 use crate::ids::{ConversationId, IssueId};
 use crate::time::Time;
 

@@ -1,6 +1,8 @@
 //! The people of an organization, and the invitations that bring them in.
 
-use super::{Done, LinkCode, Page, Paging, Role, SignedIn};
+use super::accounts::{LinkCode, SignedIn};
+use super::actors::Role;
+use super::common::{Done, Page, Paging};
 use crate::ids::InvitationId;
 use crate::time::Time;
 

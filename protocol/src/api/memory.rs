@@ -1,6 +1,8 @@
 //! Memory: the notes of agents and projects, and the reflection in which an agent consolidates them.
 
-use super::{AgentName, Page, WorkState};
+use super::agents::AgentName;
+use super::common::Page;
+use super::work::WorkState;
 use crate::ids::ConversationId;
 use crate::time::Time;
 

@@ -1,6 +1,10 @@
 //! Messages, whom they wake, and the questions among them.
 
-use super::{ActorKind, Done, File, Order, Page, Waiting, current};
+use super::actors::ActorKind;
+use super::approvals::Approval;
+use super::common::{Done, Order, Page, current};
+use super::progress::Waiting;
+use super::stored_file::File;
 use crate::ids::{ChainId, ConversationId, FileId, MessageId, QuestionId};
 use crate::time::Time;
 
@@ -159,7 +163,7 @@ outputs! {
         /// How far it has got with each agent that it wakes.
         deliveries: Vec<Delivery>,
         question: Option<Question>,
-        approval: Option<super::Approval>,
+        approval: Option<Approval>,
     }
 
     Reference {

@@ -1,6 +1,7 @@
 //! Notifications: attention items, sent to where people are.
 
-use super::{AttentionKind, Done, Nothing, Page, Paging};
+use super::attention::AttentionKind;
+use super::common::{Done, Nothing, Page, Paging};
 use crate::ids::NotificationId;
 use crate::time::Time;
 

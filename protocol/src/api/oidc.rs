@@ -1,6 +1,7 @@
 //! Signing in through an OpenID Connect provider. The browser keeps a ticket while it is away at the provider.
 
-use super::{Done, Nothing, SignedIn};
+use super::accounts::SignedIn;
+use super::common::{Done, Nothing};
 
 operations! {
     /// Says whether people can sign in through an OpenID Connect provider.

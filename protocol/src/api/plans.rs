@@ -1,6 +1,7 @@
 //! Plans: tasks that wait for each other, and the teams that share them out.
 
-use super::{Done, Page, Paging, Priority, TaskCard, TaskKey};
+use super::common::{Done, Page, Paging};
+use super::tasks::{Priority, TaskCard, TaskKey, TaskLinks};
 use crate::time::Time;
 
 operations! {
@@ -100,17 +101,6 @@ outputs! {
         assignee: Option<String>,
         #[serde(flatten)]
         links: TaskLinks,
-    }
-
-    /// A task's place in a plan, by keys.
-    #[derive(Default)]
-    TaskLinks {
-        depends_on: Vec<String>,
-        parent: Option<String>,
-        /// The task that starts if this one is blocked.
-        on_failure: Option<String>,
-        /// The task whose failure starts this one.
-        fallback_for: Option<String>,
     }
 
     Graph {

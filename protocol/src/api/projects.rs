@@ -1,6 +1,6 @@
 //! Projects, which hold tasks and issues, and decide who sees them.
 
-use super::{Page, Paging, ProjectSettings};
+use super::common::{Page, Paging};
 use crate::ids::ProjectId;
 use crate::time::Time;
 
@@ -30,6 +30,14 @@ words! {
     ProjectAction {
         /// Also covers its members.
         Edit = "edit",
+    }
+}
+
+words! {
+    AccessState {
+        Testing = "testing",
+        Ok = "ok",
+        Failed = "failed",
     }
 }
 
@@ -127,5 +135,29 @@ outputs! {
         created_at: Time,
         /// What the caller may do with it.
         actions: Vec<ProjectAction>,
+    }
+
+    ProjectSettings {
+        repo: Option<String>,
+        worker: Option<String>,
+        /// Null for the repository's default branch.
+        base: Option<String>,
+        setup: Option<String>,
+        check: Option<String>,
+        timeout_seconds: u32,
+        reviewer: Option<String>,
+        auto_merge: bool,
+        pull_requests: bool,
+        trust_repository: bool,
+        keep_worktrees_seconds: u32,
+        /// What each worker found when the repository was last tested. Empty if none could be asked.
+        access: Vec<Access>,
+    }
+
+    Access {
+        worker: String,
+        state: AccessState,
+        /// The base branch that it found, or git's reason.
+        detail: Option<String>,
     }
 }

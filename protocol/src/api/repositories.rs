@@ -1,6 +1,10 @@
-//! A project's repository and commands, and what becomes of a task's changes: the diff, comments on it, the merge.
+//! What is done with a project's repository: testing and cleaning it, a task's diff, comments on that, the merge.
 
-use super::{Conversation, Done, Page, Project, ProjectName, Task, TaskKey};
+use super::changes::{NewLineComment, Side};
+use super::common::{Done, Page};
+use super::conversations::Conversation;
+use super::projects::{Project, ProjectName};
+use super::tasks::{Task, TaskKey};
 use crate::time::Time;
 
 operations! {
@@ -28,47 +32,7 @@ operations! {
     -> Conversation, for People;
 }
 
-words! {
-    /// How far a task's commit is on its way into the base branch.
-    Landing {
-        /// It is merged when a person asks.
-        Unmerged = "unmerged",
-        /// It is merged by itself once the task is verified.
-        Pending = "pending",
-        Queued = "queued",
-        Merging = "merging",
-        /// Its pull request is open.
-        PullRequest = "pull_request",
-        Merged = "merged",
-    }
-}
-
-words! {
-    AccessState {
-        Testing = "testing",
-        Ok = "ok",
-        Failed = "failed",
-    }
-}
-
-words! {
-    Side {
-        Old = "old",
-        New = "new",
-    }
-}
-
 inputs! {
-    NewLineComment {
-        /// The file's path in the repository.
-        path: String,
-        #[schemars(range(min = 1))]
-        line: u32,
-        /// Which side of the diff counts the line: `new` by default.
-        side: Option<Side>,
-        body: String,
-    }
-
     NewLineComments {
         task: String,
         comments: Vec<NewLineComment>,
@@ -90,52 +54,6 @@ paged_inputs! {
 }
 
 outputs! {
-    ProjectSettings {
-        repo: Option<String>,
-        worker: Option<String>,
-        /// Null for the repository's default branch.
-        base: Option<String>,
-        setup: Option<String>,
-        check: Option<String>,
-        timeout_seconds: u32,
-        reviewer: Option<String>,
-        auto_merge: bool,
-        pull_requests: bool,
-        trust_repository: bool,
-        keep_worktrees_seconds: u32,
-        /// What each worker found when the repository was last tested. Empty if none could be asked.
-        access: Vec<Access>,
-    }
-
-    Access {
-        worker: String,
-        state: AccessState,
-        /// The base branch that it found, or git's reason.
-        detail: Option<String>,
-    }
-
-    /// What a task has changed in its project's repository.
-    #[derive(Default)]
-    TaskCode {
-        branch: Option<String>,
-        base: Option<String>,
-        /// The last commit that passed the check. Reviews, dependent tasks and the merge use it.
-        commit: Option<String>,
-        /// The size of `GET /tasks/{task}/diff`.
-        diff: Option<DiffSize>,
-        /// Its address.
-        pull_request: Option<String>,
-        merge_commit: Option<String>,
-    }
-
-    DiffSize {
-        files: u32,
-        additions: u32,
-        deletions: u32,
-        /// The diff was over the limit, and its end is left out.
-        cut: bool,
-    }
-
     LineComment {
         id: i64,
         author: String,

@@ -1,6 +1,8 @@
 //! Roles, which are templates for agents, and skills, which are `SKILL.md` folders that agents are given.
 
-use super::{Done, McpServers, Page, Paging, Permission};
+use super::agents::Permission;
+use super::common::{Done, Page, Paging};
+use super::secrets::McpServers;
 use crate::time::Time;
 
 operations! {

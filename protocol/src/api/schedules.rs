@@ -1,6 +1,8 @@
 //! Schedules, which act for a person at set times, and the reminders that agents set for themselves.
 
-use super::{Done, NewPlan, NewTask, Page, Paging};
+use super::common::{Done, Page, Paging};
+use super::plans::NewPlan;
+use super::tasks::NewTask;
 use crate::ids::{ConversationId, ReminderId};
 use crate::time::Time;
 

@@ -1,6 +1,7 @@
 //! Search, and the consumers of the outbox, of which its index is one.
 
-use super::{ConversationKind, Nothing, Page};
+use super::common::{Nothing, Page};
+use super::conversations::ConversationKind;
 use crate::ids::{ConversationId, MessageId};
 use crate::time::Time;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Done, Page, Paging};
+use super::common::{Done, Page, Paging};
 use crate::time::Time;
 
 operations! {

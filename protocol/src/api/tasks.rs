@@ -1,6 +1,9 @@
 //! Tasks: units of work with one assignee, a thread, and a result that someone else verifies.
 
-use super::{Landing, Message, NewLineComment, Order, Page, Step, TaskCode, TaskLinks, Usage, Waiting, current};
+use super::changes::{Landing, NewLineComment, TaskCode};
+use super::common::{Order, Page, current};
+use super::messages::Message;
+use super::progress::{Step, Usage, Waiting};
 use crate::ids::{ConversationId, FileId, TaskId};
 use crate::time::Time;
 
@@ -265,5 +268,16 @@ outputs! {
         untrusted_trigger: Option<String>,
         #[serde(flatten)]
         code: TaskCode,
+    }
+
+    /// A task's place in a plan, by keys.
+    #[derive(Default)]
+    TaskLinks {
+        depends_on: Vec<String>,
+        parent: Option<String>,
+        /// The task that starts if this one is blocked.
+        on_failure: Option<String>,
+        /// The task whose failure starts this one.
+        fallback_for: Option<String>,
     }
 }

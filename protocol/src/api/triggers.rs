@@ -1,6 +1,8 @@
 //! Triggers: inbound webhooks that make tasks.
 
-use super::{AutomationAction, Done, Firing, FiringOutcome, NewTask, Page, Paging};
+use super::common::{Done, Page, Paging};
+use super::schedules::{AutomationAction, Firing, FiringOutcome};
+use super::tasks::NewTask;
 use crate::ids::TriggerId;
 use crate::time::Time;
 

@@ -1,6 +1,6 @@
 //! The deadlines by which the server notices work that has stalled.
 
-use super::Nothing;
+use super::common::Nothing;
 
 operations! {
     /// Shows the organization's deadlines.

@@ -1,6 +1,7 @@
 //! Workers: the machines that run agents.
 
-use super::{Page, Paging, Permission};
+use super::agents::Permission;
+use super::common::{Page, Paging};
 use crate::ids::WorkerId;
 use crate::time::Time;
 
