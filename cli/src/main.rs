@@ -6,6 +6,7 @@ mod output;
 mod client;
 mod commands;
 mod local;
+mod machine;
 mod service;
 
 use std::process::ExitCode;

@@ -5,18 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::local::{DataDir, read_json, write_private};
+use crate::local::{DataDir, inside_run, read_json, write_private};
 
 #[derive(Serialize, Deserialize)]
 pub struct Credentials {
     pub url: String,
     pub token: String,
     pub fingerprint: Option<String>,
-}
-
-/// Whether this process belongs to an agent's run.
-pub fn inside_run() -> bool {
-    std::env::var_os("BELAY_RUN").is_some()
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -35,8 +30,8 @@ impl Credentials {
         }
         let login = if data_dir.is_named() { None } else { Self::saved()? };
         let stored = match &url {
-            None => login.map_or_else(|| data_dir.owner(), Ok)?,
-            Some(url) => [login, data_dir.owner().ok()]
+            None => login.map_or_else(|| Self::of_owner(data_dir), Ok)?,
+            Some(url) => [login, Self::of_owner(data_dir).ok()]
                 .into_iter()
                 .flatten()
                 .find(|stored| stored.url == url.trim_end_matches('/'))
@@ -45,6 +40,17 @@ impl Credentials {
                 })?,
         };
         Ok(Self { token: token.unwrap_or(stored.token), ..stored })
+    }
+
+    pub fn of_owner(data_dir: &DataDir) -> anyhow::Result<Self> {
+        let path = data_dir.path()?;
+        let server = data_dir.server()?.with_context(|| {
+            let (path, flag) = (path.display(), data_dir.flag());
+            format!("No Belay is running in {path}. Start one with `belay up{flag}`, or use `belay login URL`.")
+        })?;
+        let file = path.join("owner.token");
+        let token = std::fs::read_to_string(&file).with_context(|| format!("Cannot read {}", file.display()))?;
+        Ok(Self { url: server.url, token: token.trim().to_owned(), fingerprint: Some(server.fingerprint) })
     }
 
     fn login_file() -> Option<PathBuf> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use belay_protocol::api::{EventCursor, Operation, StreamEvents};
 use belay_protocol::errors::Problem;
 use futures_util::stream::BoxStream;
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use serde_json::Value;
 use sse_stream::{Sse, SseStream};
 
@@ -51,4 +51,19 @@ impl Follower {
             }
         }
     }
+}
+
+/// Waits for a reason to read again: a stored event that `matters`, or one of the stream's own. Takes a burst as one.
+pub async fn changed(
+    events: &mut (impl Stream<Item = Result<Value, Problem>> + Unpin),
+    matters: impl Fn(&Value) -> bool,
+) -> Result<bool, Problem> {
+    while let Some(event) = events.next().await.transpose()? {
+        let of_stream = event["type"].as_str().is_some_and(|name| name.starts_with("stream."));
+        if of_stream || (!event["id"].is_null() && matters(&event)) {
+            while events.next().now_or_never().flatten().transpose()?.is_some() {}
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

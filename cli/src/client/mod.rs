@@ -14,7 +14,9 @@ use belay_protocol::tls;
 use reqwest::{RequestBuilder, Response, Url};
 use serde_json::{Map, Value};
 
-pub use self::credentials::{Credentials, inside_run};
+pub use self::credentials::Credentials;
+pub use self::events::changed;
+use crate::local::inside_run;
 
 /// A reply that takes longer is taken for lost, and asked for again.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);

@@ -9,9 +9,8 @@ use belay_protocol::time::Time;
 use belay_server::operator::{self, Entry};
 use serde_json::json;
 
-use super::Usage;
 use super::session::{Amount, Session};
-use super::up::refuse_a_persons_folder;
+use super::usage::Usage;
 use crate::output::{Row, ago, table};
 
 #[derive(clap::Subcommand)]
@@ -123,17 +122,16 @@ pub struct Whom {
 }
 
 impl Whom {
-    fn into_person(self, session: &Session) -> Result<operator::Whom> {
-        refuse_a_persons_folder(&session.data_dir)?;
-        Ok(operator::Whom { name: self.name, organization: self.organization })
+    fn into_person(self) -> operator::Whom {
+        operator::Whom { name: self.name, organization: self.organization }
     }
 
     pub async fn sign_in(self, session: &Session) -> Result<()> {
-        print_link(session, &operator::sign_in_link(&session.data_dir.path()?, self.into_person(session)?).await?)
+        print_link(session, &operator::sign_in_link(&session.data_dir.path()?, self.into_person()).await?)
     }
 
     pub async fn recover(self, session: &Session) -> Result<()> {
-        let entry = operator::recover(&session.data_dir.path()?, self.into_person(session)?).await?;
+        let entry = operator::recover(&session.data_dir.path()?, self.into_person()).await?;
         note!("The password of {} is forgotten. They can choose a new one after signing in with the link.", entry.name);
         if entry.owner_token_renewed {
             note!("owner.token holds a new token of theirs, and the old one is revoked.");

@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use belay_protocol::api::*;
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::limits::PAGE_MAX;
-use futures_util::{FutureExt, Stream, StreamExt};
-use serde_json::Value;
 
+use super::message;
+use super::phrases::{standing, status, waiting};
 use super::session::Session;
-use super::{message, task};
-use crate::client::Client;
-use crate::output::{indented, one_line, or_blank, to_json};
+use crate::client::{Client, changed};
+use crate::output::{indented, or_blank, to_json};
 
 /// How much of a tool's result is shown. `--json` has it all.
 const RESULT_LINES: usize = 10;
@@ -29,7 +28,7 @@ pub struct Logs {
 }
 
 #[derive(Clone, Copy)]
-pub enum Sink {
+enum Sink {
     Stdout,
     Stderr,
     /// One entry to a line, on stdout.
@@ -47,7 +46,7 @@ impl Logs {
         let (client, source) = (session.client()?, Source::Task(key));
         let after = source.before_last(client, self.tail).await?;
         match self.follow {
-            true => note!("{}", task::status(&follow_task(session, key, after, Sink::of(session)).await?)),
+            true => note!("{}", status(&follow_task(session, key, after, Sink::of(session)).await?)),
             false => _ = source.print(client, after, Sink::of(session)).await?,
         }
         Ok(())
@@ -66,9 +65,34 @@ impl Logs {
     }
 }
 
+/// Streams a task's work and prints its outcome. Fails unless the task is done.
+pub async fn await_outcome(session: &Session, key: &str) -> Result<()> {
+    let task = follow_task(session, key, None, Sink::before_outcome(session)).await?;
+    let TaskCard { key, state, .. } = &task.card;
+    if matches!(state, TaskState::Completed | TaskState::Verified) {
+        let summary = task.summary.as_ref().map(|summary| format!(" {summary}"));
+        session.print(&task, |_| format!("{key} is {}.{}", standing(&task.card), or_blank(&summary)));
+        return Ok(());
+    }
+    if session.json {
+        session.print(&task, status);
+    }
+    bail!("{key} is {state}. {}", or_blank(&task.reason))
+}
+
+/// Asks for a task's merge and streams it. Fails unless it is merged.
+pub async fn await_merge(session: &Session, task: String) -> Result<()> {
+    let after = Source::Task(&task).before_last(session.client()?, Some(0)).await?;
+    let key = session.call::<MergeTask>(TaskKey { task }).await?.card.key;
+    let task = follow_task(session, &key, after, Sink::before_outcome(session)).await?;
+    session.print(&task, status);
+    ensure!(task.card.landing == Some(Landing::Merged), "{key} is not merged. {}", or_blank(&task.reason));
+    Ok(())
+}
+
 /// Prints a task's activity until nothing more happens to it without a person, and returns it. What it waits
 /// for and what is said in its thread go to stderr. A restart of the server loses and repeats nothing.
-pub async fn follow_task(session: &Session, key: &str, mut after: Option<i64>, sink: Sink) -> Result<Task> {
+async fn follow_task(session: &Session, key: &str, mut after: Option<i64>, sink: Sink) -> Result<Task> {
     let key = session.call::<GetTask>(TaskKey { task: key.to_owned() }).await?.card.key;
     let client = &session.client()?.with_patience(Duration::MAX);
     let mut events = client.events(None);
@@ -88,11 +112,6 @@ pub async fn follow_task(session: &Session, key: &str, mut after: Option<i64>, s
         }
         waiting_for = now;
     }
-}
-
-/// The id of a task's newest activity.
-pub async fn last_of_task(session: &Session, key: &str) -> Result<Option<i64>> {
-    Source::Task(key).before_last(session.client()?, Some(0)).await
 }
 
 async fn has_ended(client: &Client, task: &TaskCard) -> Result<bool> {
@@ -125,21 +144,6 @@ async fn note_messages(client: &Client, key: &str, mut after: Option<i64>) -> Re
             return Ok(after);
         }
     }
-}
-
-/// Waits for a reason to read again: a stored event that `matters`, or one of the stream's own. Takes a burst as one.
-pub async fn changed(
-    events: &mut (impl Stream<Item = Result<Value, Problem>> + Unpin),
-    matters: impl Fn(&Value) -> bool,
-) -> Result<bool, Problem> {
-    while let Some(event) = events.next().await.transpose()? {
-        let of_stream = event["type"].as_str().is_some_and(|name| name.starts_with("stream."));
-        if of_stream || (!event["id"].is_null() && matters(&event)) {
-            while events.next().now_or_never().flatten().transpose()?.is_some() {}
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 impl Source<'_> {
@@ -182,6 +186,11 @@ impl Sink {
         if session.json { Self::Json } else { Self::Stdout }
     }
 
+    /// With `--json`, stdout holds the finished task alone.
+    fn before_outcome(session: &Session) -> Self {
+        if session.json { Self::Stderr } else { Self::Stdout }
+    }
+
     fn print(self, entry: &Activity) {
         match self {
             Self::Stdout => say!("{}", render(entry)),
@@ -212,24 +221,4 @@ fn render(entry: &Activity) -> String {
         Some(size) => format!("{shown}… [{size} bytes: belay api get_activity_content entry={}]", entry.id),
         None => shown,
     }
-}
-
-pub fn waiting(waiting: &Option<Waiting>) -> String {
-    or_blank(&waiting.as_ref().map(|waiting| &waiting.detail))
-}
-
-pub fn step(step: &Option<Step>) -> String {
-    let Some(Step { task, tool, text, .. }) = step else { return String::new() };
-    let doing = one_line(&format!("{} {}", or_blank(tool), or_blank(text)));
-    let subject = task.as_deref().unwrap_or("a conversation");
-    if doing.is_empty() { subject.to_owned() } else { format!("{subject}: {doing:.80}") }
-}
-
-pub fn usage(usage: &Usage) -> String {
-    let Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, partial } = usage;
-    let input = input_tokens + cache_read_tokens + cache_write_tokens;
-    if input + output_tokens == 0 {
-        return String::new();
-    }
-    format!("{}{input} tokens in, {output_tokens} out, ${cost_usd:.2}", if *partial { "at least " } else { "" })
 }

@@ -3,9 +3,11 @@
 use anyhow::{Result, bail};
 use belay_protocol::api::*;
 
-use super::activity::{self, Logs};
-use super::secret;
+use super::activity::Logs;
+use super::equipment;
+use super::phrases::{self, sharing};
 use super::session::{Amount, Session, replacing, text_or_stdin};
+use super::usage::Usage;
 use crate::output::{Row, details, or_blank};
 
 #[derive(clap::Subcommand)]
@@ -66,9 +68,9 @@ pub enum Command {
         shared_with: Option<Vec<String>>,
     },
     /// Change an agent's variables
-    Env(secret::Env),
+    Env(equipment::Env),
     /// Give an agent another MCP server, or take one away
-    Mcp(secret::Mcp),
+    Mcp(equipment::Mcp),
     /// Start a stopped or failed agent
     Start { agent: String },
     /// Stop an agent; its work waits until it starts again
@@ -190,7 +192,7 @@ impl Command {
 
 async fn runtime_of(session: &Session, role: String) -> Result<String> {
     let AgentRole { name, runtime, .. } = session.call::<GetRole>(AgentRoleName { role }).await?;
-    runtime.ok_or_else(|| super::Usage(format!("The role {name} names no runtime. Choose one with --runtime.")).into())
+    runtime.ok_or_else(|| Usage(format!("The role {name} names no runtime. Choose one with --runtime.")).into())
 }
 
 async fn only_worker_with(session: &Session, runtime: &str) -> Result<String> {
@@ -204,18 +206,14 @@ async fn only_worker_with(session: &Session, runtime: &str) -> Result<String> {
         [] => bail!(
             "No worker that you may use offers the runtime `{runtime}`. `belay worker list` shows what each offers."
         ),
-        _ => bail!(super::Usage(format!("Choose a worker with --worker: {}.", names.join(", ")))),
+        _ => bail!(Usage(format!("Choose a worker with --worker: {}.", names.join(", ")))),
     }
 }
 
 /// What it does, or why it does nothing.
 fn doing(agent: &Agent) -> String {
-    let reasons = [or_blank(&agent.failure), activity::waiting(&agent.waiting), activity::step(&agent.step)];
+    let reasons = [or_blank(&agent.failure), phrases::waiting(&agent.waiting), phrases::step(&agent.step)];
     reasons.into_iter().find(|reason| !reason.is_empty()).unwrap_or_default()
-}
-
-pub fn sharing(shared: bool, shared_with: &[String]) -> String {
-    if shared { "everyone".to_owned() } else { shared_with.join(", ") }
 }
 
 fn describe(agent: &Agent) -> String {
@@ -230,12 +228,12 @@ fn describe(agent: &Agent) -> String {
         ("Runtime", agent.runtime.clone()),
         ("Model", or_blank(&agent.model)),
         ("Permission", agent.permission.to_string()),
-        ("Variables", secret::describe_env(&agent.env)),
+        ("Variables", equipment::describe_env(&agent.env)),
         ("MCP servers", agent.mcp_servers.keys().cloned().collect::<Vec<_>>().join(", ")),
         ("Skills", agent.skills.join(", ")),
         ("Owner", agent.owner.clone()),
         ("Shared with", sharing(agent.shared, &agent.shared_with)),
-        ("Usage", activity::usage(&agent.usage)),
+        ("Usage", phrases::usage(&agent.usage)),
     ];
     details(&agent.name, &facts, &[("Instructions", &agent.instructions)])
 }
@@ -257,6 +255,6 @@ impl Row for WorkItem {
 
     fn cells(&self) -> Vec<String> {
         let Self { kind, task, state, title, waiting, .. } = self;
-        vec![kind.to_string(), or_blank(task), state.to_string(), title.clone(), activity::waiting(waiting)]
+        vec![kind.to_string(), or_blank(task), state.to_string(), title.clone(), phrases::waiting(waiting)]
     }
 }

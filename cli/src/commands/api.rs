@@ -8,8 +8,8 @@ use futures_util::TryStreamExt;
 use serde_json::{Map, Value, json};
 use tokio_util::io::ReaderStream;
 
-use super::Usage;
 use super::session::{Session, text_or_stdin};
+use super::usage::Usage;
 use crate::output::{harmless, table, to_json};
 
 const EXAMPLES: &str = "\

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use belay_protocol::api::*;
 
+use super::phrases::{address, audience};
 use super::session::{Amount, Session};
 use crate::output::details;
 
@@ -100,9 +101,9 @@ fn with_hash(channel: &str) -> String {
 fn describe(channel: &Conversation) -> String {
     let facts = [
         ("Topic", channel.topic.clone()),
-        ("Seen by", super::project::audience(channel.private)),
+        ("Seen by", audience(channel.private)),
         ("Project", channel.project.clone().unwrap_or_default()),
         ("Members", channel.members.join(", ")),
     ];
-    details(super::message::address(channel), &facts, &[])
+    details(address(channel), &facts, &[])
 }

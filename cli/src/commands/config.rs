@@ -10,7 +10,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::session::Session;
-use super::upkeep::Upkeep;
+use super::upkeep::{Upkeep, lay};
 use crate::local::DataDir;
 
 #[derive(clap::Args)]
@@ -63,12 +63,6 @@ pub struct Settings {
     retention_events_days: Option<Days>,
     #[command(flatten)]
     upkeep: Box<Upkeep>,
-}
-
-pub fn lay<T: Clone + Into<S>, S>(given: &Option<T>, setting: &mut S) {
-    if let Some(value) = given {
-        *setting = value.clone().into();
-    }
 }
 
 impl Settings {

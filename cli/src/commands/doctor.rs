@@ -34,7 +34,6 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self, session: &Session) -> Result<()> {
         let data_dir = &session.data_dir;
-        super::up::refuse_a_persons_folder(data_dir)?;
         let folder = data_dir.path()?;
         if let Some(role) = Role::installed(&folder).next().filter(|_| !self.here && self.in_service.is_none()) {
             let mut again = service::belay_in(&service::read_environment(&role.environment_file(&folder))?, &folder)?;

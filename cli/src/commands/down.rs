@@ -16,7 +16,6 @@ const GRACE: Duration = Duration::from_secs(20);
 
 pub async fn down(session: &Session) -> Result<()> {
     let data_dir = &session.data_dir;
-    super::up::refuse_a_persons_folder(data_dir)?;
     let folder = data_dir.path()?;
     let worker_pid = || Ok(std::fs::read_to_string(folder.join("worker.lock"))?.trim().parse().ok());
 

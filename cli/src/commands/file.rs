@@ -9,10 +9,10 @@ use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::FileId;
 use indicatif::HumanBytes;
 
-use super::Usage;
-use super::message::{WHERE, receipt};
+use super::phrases::{WHERE, receipt};
 use super::session::{Amount, Session};
-use crate::client::inside_run;
+use super::usage::Usage;
+use crate::local::inside_run;
 use crate::output::{Row, ago, clock, details, progress};
 
 #[derive(clap::Subcommand)]

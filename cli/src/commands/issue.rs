@@ -4,6 +4,7 @@ use anyhow::Result;
 use belay_protocol::api::*;
 
 use super::session::{Amount, Session, replacing, text_or_stdin};
+use super::triage::{Triage, TriageChanges, TriageFilter};
 use crate::output::{Row, ago, details};
 
 #[derive(clap::Subcommand)]
@@ -18,11 +19,8 @@ pub enum Command {
         /// By default, the default project
         #[arg(long, short)]
         project: Option<String>,
-        #[arg(long, value_parser = one_of!(Priority))]
-        priority: Option<Priority>,
-        /// Repeat it, or separate several with commas
-        #[arg(long = "label", short, value_delimiter = ',', value_name = "LABEL")]
-        labels: Vec<String>,
+        #[command(flatten)]
+        triage: Triage,
     },
     /// List issues, newest first
     #[command(visible_alias = "ls")]
@@ -31,12 +29,8 @@ pub enum Command {
         state: Vec<IssueState>,
         #[arg(long, short)]
         project: Option<String>,
-        #[arg(long)]
-        creator: Option<String>,
-        #[arg(long, value_parser = one_of!(Priority))]
-        priority: Option<Priority>,
-        #[arg(long, short)]
-        label: Option<String>,
+        #[command(flatten)]
+        triage: TriageFilter,
         /// Only those whose thread you follow
         #[arg(long)]
         following: bool,
@@ -53,11 +47,8 @@ pub enum Command {
         /// `-` reads standard input
         #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
         description: Option<String>,
-        #[arg(long, value_parser = one_of!(Priority))]
-        priority: Option<Priority>,
-        /// Replaces its labels
-        #[arg(long = "label", short, value_delimiter = ',', value_name = "LABEL")]
-        labels: Option<Vec<String>>,
+        #[command(flatten)]
+        triage: TriageChanges,
     },
     /// Move an issue to another state
     Move {
@@ -78,16 +69,16 @@ impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         let status = |issue: &Issue| format!("{} is {}.", issue.key, issue.state);
         match self {
-            Self::Create { title, description, project, priority, labels } => {
+            Self::Create { title, description, project, triage: Triage { priority, labels } } => {
                 session.show::<CreateIssue>(NewIssue { title, description, project, priority, labels }, status).await
             }
-            Self::List { state, project, creator, priority, label, following, amount } => {
+            Self::List { state, project, triage: TriageFilter { creator, priority, label }, following, amount } => {
                 let following = following.then_some(true);
                 let filter = IssueFilter { state, project, creator, priority, label, following, ..Default::default() };
                 session.list::<ListIssues, _>(filter, amount).await
             }
             Self::Show { issue } => session.show::<GetIssue>(IssueKey { issue }, describe).await,
-            Self::Edit { issue, title, description, priority, labels } => {
+            Self::Edit { issue, title, description, triage: TriageChanges { priority, labels } } => {
                 let changes =
                     IssueChanges { issue, title, description, priority, labels: replacing(labels), state: None };
                 session.show::<UpdateIssue>(changes, describe).await

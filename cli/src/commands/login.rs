@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::account::ask_hidden;
 use super::session::Session;
-use crate::client::{Client, Credentials, inside_run};
+use crate::client::{Client, Credentials};
+use crate::local::inside_run;
 
 #[derive(clap::Args)]
 #[command(after_help = "It asks for the token or the password, or reads it from standard input.")]

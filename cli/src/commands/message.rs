@@ -6,12 +6,11 @@ use anyhow::Result;
 use belay_protocol::api::*;
 use belay_protocol::ids::MessageId;
 
-use super::activity::{self, changed};
 use super::file::{self, Attach};
+use super::phrases::{self, WHERE, address, deliveries, receipt};
 use super::session::{Amount, Session, text_or_stdin};
+use crate::client::changed;
 use crate::output::{Row, ago, clock, indented, or_blank, to_json};
-
-pub const WHERE: &str = "'#channel', @name for a direct conversation, a key such as T12 or I3, or an id";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -147,23 +146,6 @@ pub fn render(message: &Message) -> String {
     shown
 }
 
-/// What its author should know once it is posted.
-pub fn receipt(message: &Message) -> String {
-    if message.kind == MessageKind::Command {
-        return message.body.clone();
-    }
-    [vec!["Posted.".to_owned()], deliveries(message), message.warnings.clone()].concat().join("\n")
-}
-
-fn deliveries(message: &Message) -> Vec<String> {
-    let line = |delivery: &Delivery| {
-        let hint = delivery.can_deliver_now.then(|| format!(" To interrupt: belay message deliver {}", message.id));
-        let line = format!("{}: {}. {}", delivery.agent, delivery.state, activity::waiting(&delivery.waiting));
-        line.trim_end().to_owned() + &or_blank(&hint)
-    };
-    message.deliveries.iter().map(line).collect()
-}
-
 fn preview(preview: &WakePreview) -> String {
     let line = |wake: &Wake| {
         let effect = match wake.effect {
@@ -171,26 +153,13 @@ fn preview(preview: &WakePreview) -> String {
             WakeEffect::Resumes => "resume the work of",
             WakeEffect::Queues => "wake",
         };
-        format!("It would {effect} {}. {}", wake.agent, activity::waiting(&wake.waiting)).trim_end().to_owned()
+        format!("It would {effect} {}. {}", wake.agent, phrases::waiting(&wake.waiting)).trim_end().to_owned()
     };
     let mut lines: Vec<_> = preview.wakes.iter().map(line).collect();
     if lines.is_empty() {
         lines.push("It would wake nobody.".to_owned());
     }
     [lines, preview.warnings.clone()].concat().join("\n")
-}
-
-/// How a command names it.
-pub fn address(conversation: &Conversation) -> String {
-    address_of(conversation.kind, &conversation.name)
-}
-
-pub fn address_of(kind: ConversationKind, name: &str) -> String {
-    match kind {
-        ConversationKind::Channel => format!("#{name}"),
-        ConversationKind::Dm => format!("@{name}"),
-        ConversationKind::Task | ConversationKind::Issue | ConversationKind::Reflection => name.to_owned(),
-    }
 }
 
 impl Row for Conversation {

@@ -22,6 +22,7 @@ mod config;
 mod deadlines;
 mod doctor;
 mod down;
+mod equipment;
 mod events;
 mod file;
 mod inbox;
@@ -33,6 +34,7 @@ mod memory;
 mod message;
 mod notify;
 mod people;
+mod phrases;
 mod plan;
 mod project;
 mod repository;
@@ -47,29 +49,20 @@ mod skill;
 mod task;
 mod team;
 mod tour;
+mod triage;
 mod trigger;
 mod up;
 mod upgrade;
 mod upkeep;
+mod usage;
 mod worker;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::session::Session;
+pub use self::usage::Usage;
 use crate::local::DataDir;
-
-/// A mistake in the command itself, which exits with 2.
-#[derive(Debug)]
-pub struct Usage(pub String);
-
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 const START_HERE: &str = "\
 Start here:

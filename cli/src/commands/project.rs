@@ -3,6 +3,7 @@
 use anyhow::Result;
 use belay_protocol::api::*;
 
+use super::phrases::audience;
 use super::repository::{self, Settings, show_tested};
 use super::session::{Amount, Session};
 use crate::output::{Row, details};
@@ -86,10 +87,6 @@ impl Command {
             }
         }
     }
-}
-
-pub fn audience(private: bool) -> String {
-    if private { "members" } else { "everyone" }.to_owned()
 }
 
 fn describe(project: &Project) -> String {

@@ -5,10 +5,9 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail};
 use belay_protocol::api::*;
 
-use super::activity::changed;
 use super::session::{Amount, Session};
-use crate::client::inside_run;
-use crate::local::{Checkout, repo_argument};
+use crate::client::changed;
+use crate::local::{Checkout, inside_run, repo_argument};
 use crate::output::or_blank;
 
 /// A switch that `=false` turns off again.

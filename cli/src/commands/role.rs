@@ -3,7 +3,7 @@
 use anyhow::Result;
 use belay_protocol::api::*;
 
-use super::secret::McpEdit;
+use super::equipment::{McpEdit, describe_server};
 use super::session::{Amount, Session, replacing, text_or_stdin};
 use crate::output::{Row, details, or_blank};
 
@@ -117,7 +117,7 @@ fn describe(role: &AgentRole) -> String {
         ("Author", author(role)),
     ];
     // Whoever makes an agent from it runs these with their own secrets, so they are shown whole.
-    let servers = role.mcp_servers.iter().map(|(name, server)| super::secret::describe_server(name, server));
+    let servers = role.mcp_servers.iter().map(|(name, server)| describe_server(name, server));
     let servers = servers.collect::<Vec<_>>().join("\n");
     details(&role.name, &facts, &[("MCP servers", &servers), ("Instructions", &role.instructions)])
 }

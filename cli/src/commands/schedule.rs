@@ -7,8 +7,9 @@ use belay_protocol::api::*;
 use belay_protocol::ids::ReminderId;
 use belay_protocol::time::Time;
 
+use super::plan;
 use super::session::{Amount, Session, text_or_stdin};
-use super::{Usage, plan};
+use super::usage::Usage;
 use crate::output::{Row, ago, clock, details, or_blank};
 
 #[derive(clap::Subcommand)]

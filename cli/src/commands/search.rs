@@ -3,6 +3,7 @@
 use anyhow::Result;
 use belay_protocol::api::{Hit, HitKind, Search, SearchQuery};
 
+use super::phrases::address_of;
 use super::session::{Amount, Session};
 use crate::output::{Row, ago};
 
@@ -37,7 +38,7 @@ impl Row for Hit {
     const NONE: &str = "Nothing was found.";
 
     fn cells(&self) -> Vec<String> {
-        let place = super::message::address_of(self.conversation_kind, &self.name);
+        let place = address_of(self.conversation_kind, &self.name);
         vec![place, self.kind.to_string(), self.author.clone(), ago(self.at), self.snippet.clone()]
     }
 }

@@ -57,7 +57,6 @@ impl Which {
 impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         let data_dir = &session.data_dir;
-        super::up::refuse_a_persons_folder(data_dir)?;
         match self {
             Self::Install { which, print: true } => say!("{}", which.service(data_dir)?.unit().trim_end()),
             Self::Install { which, print: false } => {

@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use belay_protocol::api::*;
 
-use super::activity::changed;
 use super::session::Session;
-use super::{task, up};
-use crate::client::Client;
-use crate::local::{DataDir, Machine, on_interrupt, open_browser, start_logging};
+use super::{activity, up};
+use crate::client::{Client, changed};
+use crate::local::{DataDir, on_interrupt, open_browser, start_logging};
+use crate::machine::Machine;
 
 const AGENT: &str = "script";
 
@@ -94,7 +94,7 @@ async fn fix_the_test(session: &Session, worker: String) -> Result<()> {
     let new =
         NewTask { title: title.into(), assignee: Some(AGENT.into()), max_attempts: Some(1), ..Default::default() };
     let key = session.call::<CreateTask>(new).await?.card.key;
-    task::await_outcome(session, &key).await.map(drop)
+    activity::await_outcome(session, &key).await
 }
 
 async fn worker_online(client: &Client, name: &str) -> Result<()> {

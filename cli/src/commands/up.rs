@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use belay_protocol::api::*;
 use belay_protocol::errors::Code;
 
-use super::activity::changed;
 use super::config::Settings;
 use super::server::announce;
 use super::session::Session;
-use crate::client::{Client, inside_run};
-use crate::local::{DataDir, Machine, on_interrupt, open_browser, read_json, start_logging, write_private};
+use crate::client::{Client, Credentials, changed};
+use crate::local::{DataDir, on_interrupt, open_browser, read_json, start_logging, write_private};
+use crate::machine::Machine;
 
 /// The runtimes that were given an agent once, so that an agent which was deleted stays deleted.
 const SERVED_RUNTIMES: &str = "agents-made.json";
@@ -31,9 +31,10 @@ pub struct Up {
 impl Up {
     pub async fn run(self, session: &Session) -> Result<()> {
         let data_dir = &session.data_dir;
-        refuse_a_persons_folder(data_dir)?;
         if data_dir.server()?.is_some() {
-            return self.invite(session, "Belay is already running", &Client::new(&data_dir.owner()?)?).await;
+            return self
+                .invite(session, "Belay is already running", &Client::new(&Credentials::of_owner(data_dir)?)?)
+                .await;
         }
         start_logging("warn");
         let interrupted = on_interrupt()?;
@@ -70,12 +71,6 @@ impl Up {
         }
         Ok(())
     }
-}
-
-/// The default folder holds the owner's token, and the very worker that runs the agent.
-pub fn refuse_a_persons_folder(data_dir: &DataDir) -> Result<()> {
-    ensure!(data_dir.is_named() || !inside_run(), "Inside an agent's run, this command needs a --data-dir of its own.");
-    Ok(())
 }
 
 /// A fresh link that signs the owner in, once.

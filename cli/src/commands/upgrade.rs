@@ -12,7 +12,6 @@ use super::session::Session;
 use crate::client::{Client, Credentials};
 
 pub async fn upgrade(session: &Session) -> Result<()> {
-    super::up::refuse_a_persons_folder(&session.data_dir)?;
     let folder = session.data_dir.path()?;
     let joined = belay_worker::joined(&folder)?;
     // Whatever answers there is about to be run, so it must be the server that knows this worker.

@@ -6,8 +6,6 @@ use std::path::PathBuf;
 use belay_server::config::{Bucket, Config};
 use clap::builder::BoolishValueParser;
 
-use super::config::lay;
-
 #[derive(clap::Args)]
 pub struct Upkeep {
     /// Take a backup this often [default: never]
@@ -59,5 +57,11 @@ impl Upkeep {
         lay(&self.blobs_region, &mut config.blobs.region);
         lay(&self.blobs_key_id, &mut config.blobs.key_id);
         lay(&self.blobs_secret, &mut config.blobs.secret);
+    }
+}
+
+pub fn lay<T: Clone + Into<S>, S>(given: &Option<T>, setting: &mut S) {
+    if let Some(value) = given {
+        *setting = value.clone().into();
     }
 }

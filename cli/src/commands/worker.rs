@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use belay_protocol::api::*;
 use futures_util::StreamExt;
 
+use super::phrases::sharing;
 use super::session::{Amount, Session, replacing, text_or_stdin};
 use crate::local::{on_interrupt, start_logging};
 use crate::output::{Row, ago, clock, details};
@@ -101,7 +102,6 @@ impl Command {
                 Ok(())
             }
             Self::SetUrl { url, force } => {
-                super::up::refuse_a_persons_folder(&session.data_dir)?;
                 let folder = session.data_dir.path()?;
                 if !force {
                     belay_worker::check_url(&folder, &url).await.context("Nothing was changed (see --force)")?;
@@ -181,7 +181,7 @@ fn describe(worker: &Worker) -> String {
         ("Version", worker.version.clone()),
         ("Skew", worker.skew.clone().unwrap_or_default()),
         ("Owner", worker.owner.clone()),
-        ("Shared with", super::agent::sharing(worker.shared, &worker.shared_with)),
+        ("Shared with", sharing(worker.shared, &worker.shared_with)),
     ];
     details(&worker.name, &facts, &[])
 }

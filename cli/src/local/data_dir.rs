@@ -4,11 +4,14 @@ use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::client::Credentials;
+/// Whether this process belongs to an agent's run.
+pub fn inside_run() -> bool {
+    std::env::var_os(belay_protocol::supervisor::MARKER).is_some()
+}
 
 #[derive(Clone, clap::Args)]
 pub struct DataDir {
@@ -41,7 +44,9 @@ impl DataDir {
         self.named.is_some()
     }
 
+    /// A run never gets the default folder, which holds the owner's token and the very worker that runs the agent.
     pub fn path(&self) -> anyhow::Result<PathBuf> {
+        ensure!(self.is_named() || !inside_run(), "Inside an agent's run, this command needs a --data-dir of its own.");
         let path = self.named.clone().or_else(|| Some(dirs::data_local_dir()?.join("belay")));
         Ok(std::path::absolute(path.context("There is no home folder. Name a data folder with --data-dir.")?)?)
     }
@@ -68,17 +73,6 @@ impl DataDir {
     /// The server that runs in this folder, if one does.
     pub fn server(&self) -> anyhow::Result<Option<ServerFile>> {
         if self.is_locked("server.lock")? { read_json(&self.path()?.join("server.json")) } else { Ok(None) }
-    }
-
-    pub fn owner(&self) -> anyhow::Result<Credentials> {
-        let path = self.path()?;
-        let server = self.server()?.with_context(|| {
-            let (path, flag) = (path.display(), self.flag());
-            format!("No Belay is running in {path}. Start one with `belay up{flag}`, or use `belay login URL`.")
-        })?;
-        let file = path.join("owner.token");
-        let token = fs::read_to_string(&file).with_context(|| format!("Cannot read {}", file.display()))?;
-        Ok(Credentials { url: server.url, token: token.trim().to_owned(), fingerprint: Some(server.fingerprint) })
     }
 }
 

@@ -1,8 +1,7 @@
-//! Belay on this machine: its data folder, and the server and worker that run in this process.
+//! Belay on this machine: its data folder, the checkout that a command runs in, its log and its signals.
 
 mod checkout;
 mod data_dir;
-mod machine;
 
 use std::io::IsTerminal;
 
@@ -11,8 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 pub use self::checkout::{Checkout, repo_argument};
-pub use self::data_dir::{DataDir, read_json, write_private};
-pub use self::machine::Machine;
+pub use self::data_dir::{DataDir, inside_run, read_json, write_private};
 
 /// Sends the log to stderr, filtered by `BELAY_LOG` or else by `default`, in the form that `BELAY_LOG_FORMAT` names.
 pub fn start_logging(default: &str) {

@@ -2,45 +2,19 @@
 //! user's process and sees the user's PATH.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::getuid;
 
-use super::Service;
+use super::{Manager, Service};
 use crate::local::write_private;
 
 /// As long as launchd gives a process before it kills it, and a little more.
 const UNLOAD_PATIENCE: Duration = Duration::from_secs(25);
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Manager {
-    Systemd,
-    Launchd,
-}
-
-impl Manager {
-    pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
-}
-
 impl Service {
-    pub fn unit_file(&self) -> Result<PathBuf> {
-        let folder = match (self.manager, self.system) {
-            (Manager::Systemd, true) => Some("/etc/systemd/system".into()),
-            (Manager::Systemd, false) => dirs::config_dir().map(|config| config.join("systemd/user")),
-            (Manager::Launchd, true) => Some("/Library/LaunchDaemons".into()),
-            (Manager::Launchd, false) => dirs::home_dir().map(|home| home.join("Library/LaunchAgents")),
-        };
-        let extension = if self.manager == Manager::Systemd { "service" } else { "plist" };
-        Ok(folder.context("There is no home folder.")?.join(self.role.name()).with_extension(extension))
-    }
-
-    pub(super) fn log_file(&self) -> PathBuf {
-        self.environment_file().with_extension("log")
-    }
-
     /// Where its log is: a command, or a file.
     pub fn log(&self) -> String {
         match (self.manager, self.system) {

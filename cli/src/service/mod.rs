@@ -12,7 +12,6 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{User, getuid};
 
-pub use self::manager::Manager;
 use crate::local::DataDir;
 
 pub type Environment = BTreeMap<String, String>;
@@ -132,6 +131,16 @@ pub fn belay_in(environment: &Environment, folder: &Path) -> Result<Command> {
     Ok(command)
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Manager {
+    Systemd,
+    Launchd,
+}
+
+impl Manager {
+    pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
+}
+
 #[derive(Clone)]
 pub struct Service {
     pub role: Role,
@@ -163,5 +172,20 @@ impl Service {
 
     pub fn environment_file(&self) -> PathBuf {
         self.role.environment_file(&self.folder)
+    }
+
+    pub fn unit_file(&self) -> Result<PathBuf> {
+        let folder = match (self.manager, self.system) {
+            (Manager::Systemd, true) => Some("/etc/systemd/system".into()),
+            (Manager::Systemd, false) => dirs::config_dir().map(|config| config.join("systemd/user")),
+            (Manager::Launchd, true) => Some("/Library/LaunchDaemons".into()),
+            (Manager::Launchd, false) => dirs::home_dir().map(|home| home.join("Library/LaunchAgents")),
+        };
+        let extension = if self.manager == Manager::Systemd { "service" } else { "plist" };
+        Ok(folder.context("There is no home folder.")?.join(self.role.name()).with_extension(extension))
+    }
+
+    fn log_file(&self) -> PathBuf {
+        self.environment_file().with_extension("log")
     }
 }

@@ -13,8 +13,9 @@ use indicatif::ProgressBar;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::client::{Client, fields_of, inside_run};
+use crate::client::{Client, fields_of};
 use crate::commands::file::destination;
+use crate::local::inside_run;
 
 pub const UPLOAD: &str = UploadFile::DECLARATION.name;
 pub const DOWNLOAD: &str = DownloadFile::DECLARATION.name;

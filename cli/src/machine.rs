@@ -9,8 +9,8 @@ use belay_server::{Config, Server};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::DataDir;
-use crate::client::Client;
+use crate::client::{Client, Credentials};
+use crate::local::DataDir;
 
 pub struct Machine {
     /// Calls as the owner.
@@ -25,7 +25,7 @@ impl Machine {
     pub async fn start(config: Config) -> Result<Self> {
         let folder = config.data_dir.clone();
         let server = Server::start(config).await?;
-        let owner = DataDir::at(&folder).owner()?;
+        let owner = Credentials::of_owner(&DataDir::at(&folder))?;
         let client = Client::new(&owner)?;
         let (shutdown, mut parts) = (CancellationToken::new(), JoinSet::new());
         parts.spawn(server.run_until(shutdown.clone()));
