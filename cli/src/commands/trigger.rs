@@ -3,9 +3,9 @@
 use anyhow::Result;
 use belay_protocol::api::*;
 
-use super::Usage;
 use super::schedule::{Template, last};
 use super::session::{Amount, Session, replacing, text_or_stdin};
+use super::usage::Usage;
 use crate::output::{Row, details, or_blank};
 
 #[derive(clap::Subcommand)]
@@ -63,8 +63,8 @@ pub struct Settings {
 
 impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let server = session.client()?.url();
-        let describe = |trigger: &Trigger| describe(server, trigger);
+        let server = session.url_for_links()?;
+        let describe = |trigger: &Trigger| describe(&server, trigger);
         let of = |trigger| TriggerChanges { trigger, ..Default::default() };
         let changes = match self {
             Self::Create { name, kind, settings: Settings { template, events, secret } } => {
