@@ -7,6 +7,7 @@
 mod child;
 mod daemon;
 pub mod journal;
+mod options;
 mod processes;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod relocations;
@@ -16,26 +17,12 @@ mod socket;
 mod sweep;
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use belay_protocol::{VERSION, limits};
-
+pub use options::SWEEP_VARIABLE;
+use options::{Options, USAGE};
+pub use serve::build;
 pub use socket::connect;
-use sweep::Method;
-
-/// Set to `portable`, this makes a supervisor on Linux find descendants as it does on macOS.
-pub const SWEEP_VARIABLE: &str = "BELAY_SWEEP";
-
-const USAGE: &str = "usage: belay supervise FOLDER [--cap BYTES]\nA worker starts this for each agent.";
-
-struct Options {
-    folder: PathBuf,
-    /// With this much in the journal, the child's output is no longer read.
-    cap: u64,
-    method: Method,
-}
 
 /// Takes the arguments after `supervise`, and returns once a detached supervisor is listening.
 ///
@@ -57,27 +44,4 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         eprintln!("cannot supervise {}: {error}", options.folder.display());
         ExitCode::FAILURE
     })
-}
-
-/// Names the binary at `program`. A supervisor that greets with another name is outdated.
-pub fn build(program: &Path) -> String {
-    match program.metadata() {
-        Ok(file) => format!("{VERSION}+{:x}.{:x}.{:x}", file.len(), file.mtime(), file.mtime_nsec()),
-        Err(_) => VERSION.to_owned(),
-    }
-}
-
-impl Options {
-    fn parse(args: &[OsString]) -> Option<Self> {
-        let (folder, cap) = match args {
-            [folder] => (folder, limits::JOURNAL_BYTES),
-            [folder, flag, cap] if flag == "--cap" => (folder, cap.to_str()?.parse().ok()?),
-            _ => return None,
-        };
-        if folder.as_encoded_bytes().starts_with(b"-") {
-            return None;
-        }
-        let portable = !cfg!(target_os = "linux") || std::env::var_os(SWEEP_VARIABLE).is_some_and(|v| v == "portable");
-        Some(Self { folder: folder.into(), cap, method: if portable { Method::Portable } else { Method::Subreaper } })
-    }
 }

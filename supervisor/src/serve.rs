@@ -8,13 +8,14 @@ use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use belay_protocol::VERSION;
 use belay_protocol::supervisor::request::Action;
 use belay_protocol::supervisor::{Exited, Greeting, Launch, Launched, PROTOCOL, Reply, exited, notice, record};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use crate::Options;
 use crate::child::Child;
 use crate::journal::{SEGMENT_BYTES, Writer};
+use crate::options::Options;
 use crate::signals::Signals;
 use crate::socket::{self, Peer};
 use crate::sweep::{Method, Sweep};
@@ -43,7 +44,7 @@ pub struct Supervisor {
 impl Supervisor {
     /// Takes the folder over, and ends whatever the last supervisor left running.
     pub fn open(options: &Options) -> io::Result<Self> {
-        let build = crate::build(&std::env::current_exe().unwrap_or_default());
+        let build = build(&std::env::current_exe().unwrap_or_default());
         DirBuilder::new().recursive(true).mode(0o700).create(&options.folder)?;
         std::env::set_current_dir(&options.folder)?;
         let lock = lock()?;
@@ -186,6 +187,14 @@ impl Supervisor {
         if let Some(child) = &mut self.child {
             child.interrupt(reason);
         }
+    }
+}
+
+/// Names the binary at `program`. A supervisor that greets with another name is outdated.
+pub fn build(program: &Path) -> String {
+    match program.metadata() {
+        Ok(file) => format!("{VERSION}+{:x}.{:x}.{:x}", file.len(), file.mtime(), file.mtime_nsec()),
+        Err(_) => VERSION.to_owned(),
     }
 }
 

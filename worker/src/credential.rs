@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dial::{self, Address};
 use crate::home::{Durability, Home, write_private};
-use crate::{link, uplink};
+use crate::uplink;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Credential {
@@ -32,7 +32,7 @@ impl Credential {
         request.metadata_mut().insert("authorization", uplink::bearer(&self.token)?);
         let mut client = self.connect().await?;
         let reply = tokio::time::timeout(SILENCE, client.check(request)).await;
-        Ok(reply.with_context(|| format!("{} did not answer", self.url))?.map_err(link::explain)?.into_inner())
+        Ok(reply.with_context(|| format!("{} did not answer", self.url))?.map_err(dial::explain)?.into_inner())
     }
 }
 

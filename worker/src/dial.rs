@@ -14,6 +14,7 @@ use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tonic::Code;
 use tonic::body::Body;
 use tonic::codegen::{BoxFuture, StdError, http};
 use tonic::transport::{Channel, Endpoint};
@@ -34,6 +35,15 @@ pub enum Obstacle {
     Proxy(String),
     #[error("{0}")]
     Certificate(String),
+}
+
+/// An answer that dialling again would not change.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Credential(String),
+    #[error("{0}")]
+    Protocol(String),
 }
 
 /// A server's URL that is safe to send a token to.
@@ -159,4 +169,13 @@ fn only_grpc(answer: Result<http::Response<Body>, tonic::transport::Error>) -> R
         _ => PASS_GRPC,
     };
     Err(tonic::Status::unavailable(format!("something other than Belay answered {}; {cause}", answer.status())).into())
+}
+
+pub fn explain(status: tonic::Status) -> anyhow::Error {
+    let message = status.message().to_owned();
+    match status.code() {
+        Code::Unauthenticated => Refusal::Credential(message).into(),
+        Code::FailedPrecondition => Refusal::Protocol(message).into(),
+        _ => anyhow!(message),
+    }
 }

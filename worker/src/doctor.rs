@@ -18,9 +18,9 @@ use tokio::process::{Child, Command};
 use crate::adapters::{Adapter, Effect, Exit, Setting, Step};
 use crate::config::Config;
 use crate::credential::{self, Credential};
-use crate::dial::{Address, Obstacle};
+use crate::dial::{Address, Obstacle, Refusal};
 use crate::home::{Durability, Home, write_private};
-use crate::lane::PROBE_TIMEOUT;
+use crate::probes::PROBE_TIMEOUT;
 use crate::runtimes::Catalog;
 use crate::{environment, machine};
 
@@ -77,7 +77,7 @@ async fn reach(address: &Address, credential: &Credential) -> Vec<Finding> {
     let server = match credential.check().await {
         Ok(server) => server,
         Err(error) => {
-            let refused = error.downcast_ref::<crate::link::Refusal>().is_some();
+            let refused = error.downcast_ref::<Refusal>().is_some();
             let (check, remedy) = match error.downcast_ref::<Obstacle>() {
                 Some(Obstacle::Proxy(_)) => {
                     findings.clear();

@@ -8,7 +8,7 @@ use belay_protocol::worker::{Command, ObservedLane, Receipt, StopAgent, StopRun,
 use tokio_util::sync::DropGuard;
 
 use crate::home::check_name;
-use crate::lane::Lane;
+use crate::lane::{self, Lane};
 use crate::machine::Machine;
 use crate::uplink::Uplink;
 
@@ -21,7 +21,7 @@ pub struct Lanes {
 impl Lanes {
     /// Opens every lane that an earlier worker left on disk.
     pub fn open(machine: &Arc<Machine>) -> anyhow::Result<Self> {
-        let open = machine.home.lane_ids()?.into_iter().map(|id| (id.clone(), Lane::open(id, machine))).collect();
+        let open = machine.home.lane_ids()?.into_iter().map(|id| (id.clone(), lane::open(id, machine))).collect();
         Ok(Self { machine: machine.clone(), open: Mutex::new(open) })
     }
 
@@ -86,7 +86,7 @@ impl Lanes {
         if !open.contains_key(id) {
             open.retain(|_, (lane, _)| !lane.is_over());
         }
-        Ok(open.entry(id.to_owned()).or_insert_with(|| Lane::open(id.to_owned(), &self.machine)).0.clone())
+        Ok(open.entry(id.to_owned()).or_insert_with(|| lane::open(id.to_owned(), &self.machine)).0.clone())
     }
 
     fn all(&self) -> Vec<Arc<Lane>> {

@@ -11,10 +11,12 @@ pub mod dial;
 pub mod doctor;
 mod environment;
 mod home;
+mod json;
 mod lane;
 mod lanes;
 mod link;
 mod machine;
+mod probes;
 mod runtimes;
 mod skills;
 mod slots;
@@ -31,9 +33,9 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 pub use credential::{Joined, check_url, is_joined, join, joined, set_url};
+use dial::Refusal;
 use home::Home;
 use lanes::Lanes;
-use link::Refusal;
 use machine::Machine;
 
 /// How long `stop_everything` waits for a worker that is on its way out.

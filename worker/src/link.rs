@@ -11,23 +11,15 @@ use belay_protocol::worker::{Down, HEARTBEAT, Hello, PROTOCOL, SILENCE, Vitals, 
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Code, Streaming};
+use tonic::Streaming;
 
 use crate::backoff::Backoff;
+use crate::credential;
+use crate::dial::{self, Refusal, explain};
 use crate::lanes::Lanes;
 use crate::machine::Machine;
 use crate::runtimes::Catalog;
 use crate::uplink::Uplink;
-use crate::{credential, dial};
-
-/// An answer that dialling again would not change.
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error("{0}")]
-    Credential(String),
-    #[error("{0}")]
-    Protocol(String),
-}
 
 pub async fn maintain(machine: &Machine, lanes: &Lanes) -> Refusal {
     let mut backoff = Backoff::new();
@@ -122,13 +114,4 @@ fn vitals(machine: &Machine, lanes: &Lanes) -> up::Frame {
 async fn receive(stream: &mut Streaming<Down>) -> anyhow::Result<Option<down::Frame>> {
     let message = timeout(SILENCE, stream.message()).await.map_err(|_| anyhow!("the server has gone silent"))?;
     Ok(message.map_err(explain)?.context("the server closed the stream")?.frame)
-}
-
-pub fn explain(status: tonic::Status) -> anyhow::Error {
-    let message = status.message().to_owned();
-    match status.code() {
-        Code::Unauthenticated => Refusal::Credential(message).into(),
-        Code::FailedPrecondition => Refusal::Protocol(message).into(),
-        _ => anyhow!(message),
-    }
 }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 use crate::credential::{self, Credential};
 use crate::home::{Home, create_private_folder};
-use crate::lane::LastProbe;
+use crate::probes::LastProbe;
 use crate::runtimes::Catalog;
 use crate::slots::Slots;
 use crate::uplink::Uplink;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use belay_protocol::supervisor::Process;
 
-use super::Living;
+use super::living::Living;
 
 /// Start times count from the boot, so they tell processes apart only together with this.
 static BOOT: LazyLock<u64> = LazyLock::new(|| {

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use belay_protocol::supervisor::Process;
 use nix::libc;
 
-use super::Living;
+use super::living::Living;
 
 /// The most that arguments and environment can take together.
 const ARG_MAX: usize = 1 << 20;

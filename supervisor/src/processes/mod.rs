@@ -1,18 +1,12 @@
 //! What the operating system says about its processes.
 
+mod living;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
-use belay_protocol::supervisor::Process;
-
+pub use living::Living;
 pub use system::describe;
-
-pub struct Living {
-    pub process: Process,
-    pub parent: i32,
-    pub group: i32,
-}
 
 /// Every process but the zombies.
 pub fn living() -> Vec<Living> {

@@ -7,7 +7,8 @@ use belay_protocol::worker::{Activity, Closed, InputProgress, Launch, Succeeded,
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{StderrTail, Trouble, ended};
-use super::{Adapter, Effect, Exit, Intent, Plan, Setting, State, Step};
+use super::plan::{Plan, Setting};
+use super::steps::{Effect, Exit, Intent, Step};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Command {
@@ -19,15 +20,10 @@ pub struct Command {
     stopping: bool,
 }
 
-pub fn plan(launch: &Launch, setting: &Setting) -> Plan {
+pub fn plan(launch: &Launch, setting: &Setting) -> Plan<Command> {
     let prompt = launch.prompt.clone().unwrap_or_default();
     let command = Command { input: prompt.id, brief: prompt.text, ..Command::default() };
-    Plan {
-        argv: setting.command.to_vec(),
-        env: Default::default(),
-        files: Vec::new(),
-        adapter: Adapter(State::Command(command)),
-    }
+    Plan { argv: setting.command.to_vec(), env: Default::default(), files: Vec::new(), adapter: command }
 }
 
 impl Command {

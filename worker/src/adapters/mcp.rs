@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use belay_protocol::worker::{Launch, Value, value::Source};
 
-use super::Setting;
+use super::plan::Setting;
 
 pub const BELAY: &str = "belay";
 

@@ -7,7 +7,7 @@ use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::{Ended, Failure, ended, run_event::What};
 use serde::{Deserialize, Serialize};
 
-use super::{Effect, Exit};
+use super::steps::{Effect, Exit};
 
 const TAIL_LINES: usize = 20;
 const TAIL_LINE_BYTES: usize = 2000;

@@ -1,5 +1,7 @@
 //! `belay workspace`: as a job, or as the first part of a run, which its CLI's adapter then takes over.
 
+use std::path::PathBuf;
+
 use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::{Activity, CheckedOut, Closed, JobResult, ended::How, run_event::What};
@@ -7,16 +9,40 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{StderrTail, Trouble, ended};
-use super::{Adapter, Effect, Exit, Intent, Plan, State, Step};
-use crate::workspaces::{Invocation, Said};
+use super::plan::Plan;
+use super::steps::{Effect, Exit, Intent, Step};
 
 /// The CLI's first lines on stderr can be journalled ahead of the line which says that it starts.
 const EARLY_LINES: usize = 100;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Workspace {
+/// How to start `belay workspace`: its arguments, a variable to add to its environment, and a file to write first.
+pub struct Invocation {
+    pub argv: Vec<String>,
+    pub variable: (String, String),
+    pub file: (PathBuf, String),
+}
+
+/// One line of its stdout.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Said {
+    Status(String),
+    /// A line that a project's command printed.
+    Output(String),
+    /// The last line before the CLI's own.
+    Ready {
+        branch: Option<String>,
+        base: String,
+        claude_md: Option<String>,
+    },
+    /// The last line: a `JobResult`, encoded and in hex.
+    Result(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workspace<A> {
     /// The adapter that takes over. A job has none.
-    cli: Option<Box<Adapter>>,
+    cli: Option<Box<A>>,
     /// What that adapter has missed.
     intents: Vec<Intent>,
     stderr: Vec<String>,
@@ -24,22 +50,20 @@ pub struct Workspace {
     result: Option<String>,
 }
 
-/// Runs a job or, with a CLI's plan, makes the checkout for it.
-pub(crate) fn plan(Invocation { mut argv, variable, file }: Invocation, cli: Option<Plan>) -> Plan {
-    let (mut env, mut files, mut state) =
-        (std::collections::BTreeMap::from([variable]), vec![file], Workspace::default());
-    if let Some(cli) = cli {
+pub fn plan<A>(Invocation { mut argv, variable, file }: Invocation, cli: Option<Plan<A>>) -> Plan<Workspace<A>> {
+    let (mut env, mut files) = (std::collections::BTreeMap::from([variable]), vec![file]);
+    let cli = cli.map(|cli| {
         argv.extend(cli.argv);
         env.extend(cli.env);
         files.extend(cli.files);
-        state.cli = Some(Box::new(cli.adapter));
-    }
-    Plan { argv, env, files, adapter: Adapter(State::Workspace(state)) }
+        Box::new(cli.adapter)
+    });
+    Plan { argv, env, files, adapter: Workspace { cli, intents: Vec::new(), stderr: Vec::new(), result: None } }
 }
 
-impl Workspace {
-    /// Returns the adapter that takes over, once its CLI starts.
-    pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) -> Option<Adapter> {
+impl<A> Workspace<A> {
+    /// Returns the adapter that takes over once its CLI starts, with the checkout's CLAUDE.md.
+    pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) -> Option<(A, Option<String>)> {
         let activity = |kind: Kind, text| {
             Effect::Event(What::Activity(Activity { kind: kind.into(), text, ..Activity::default() }))
         };
@@ -55,7 +79,7 @@ impl Workspace {
                 Said::Result(result) => self.result = Some(result),
                 Said::Ready { branch, base, claude_md } => {
                     effects.push(Effect::Event(What::CheckedOut(CheckedOut { branch, base })));
-                    return self.hand_over(claude_md, effects);
+                    return Some((*self.cli.take()?, claude_md));
                 }
             },
             Step::Exited(exit) => effects.push(ended(self.ending(&exit))),
@@ -63,17 +87,10 @@ impl Workspace {
         None
     }
 
-    fn hand_over(&mut self, claude_md: Option<String>, effects: &mut Vec<Effect>) -> Option<Adapter> {
-        let mut cli = *self.cli.take()?;
-        if let State::Codex(codex) = &mut cli.0 {
-            codex.dialect_mut().claude_md = claude_md;
-        }
-        cli.step(Step::Started, effects);
-        self.intents.iter().for_each(|intent| cli.step(Step::Intent(intent), effects));
-        self.stderr
-            .iter()
-            .for_each(|line| cli.step(Step::Line { bytes: line.as_bytes(), stderr: true, cut: false }, effects));
-        Some(cli)
+    /// The first steps of the adapter that takes over.
+    pub fn missed(&self) -> impl Iterator<Item = Step<'_>> {
+        let lines = self.stderr.iter().map(|line| Step::Line { bytes: line.as_bytes(), stderr: true, cut: false });
+        [Step::Started].into_iter().chain(self.intents.iter().map(Step::Intent)).chain(lines)
     }
 
     fn ending(&self, exit: &Exit) -> How {

@@ -6,57 +6,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use belay_protocol::supervisor::{Note, Stop, request};
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::{Decide, Receipt, up};
 use tokio_util::sync::CancellationToken;
 
-use super::{Lane, Presence};
+use super::pending::{Aim, Pending, unless_stopped};
+use super::state::{Lane, Presence};
 use crate::adapters::Intent;
 use crate::uplink::Uplink;
-
-pub struct Pending {
-    aim: Aim,
-    cancel: CancellationToken,
-    done: CancellationToken,
-}
-
-/// What a command is, as far as order goes.
-#[derive(PartialEq)]
-enum Aim {
-    StartAgent,
-    StopAgent,
-    Launch(String),
-    StopRun(String),
-    Other,
-}
-
-impl Aim {
-    fn of(lane: &str, action: Option<&Action>) -> Self {
-        match action {
-            Some(Action::StartAgent(_)) => Self::StartAgent,
-            Some(Action::StopAgent(_) | Action::StopJob(_)) => Self::StopAgent,
-            Some(Action::StartJob(_)) => Self::Launch(lane.to_owned()),
-            Some(Action::Launch(launch)) => Self::Launch(launch.run.clone()),
-            Some(Action::StopRun(stop)) => Self::StopRun(stop.run.clone()),
-            _ => Self::Other,
-        }
-    }
-
-    fn cancels(&self, earlier: &Self) -> bool {
-        match (self, earlier) {
-            (Self::StopAgent, Self::StartAgent | Self::Launch(_)) => true,
-            (Self::StopRun(stopped), Self::Launch(run)) => stopped == run,
-            _ => false,
-        }
-    }
-
-    /// A stop waits only for what it has cancelled, which may be past the point of no return.
-    fn follows(&self, earlier: &Self) -> bool {
-        !matches!(self, Self::StopAgent | Self::StopRun(_)) || self.cancels(earlier)
-    }
-}
 
 impl Lane {
     /// Takes a command on. Without an `id` it is the worker's own, and gets no receipt.
@@ -86,10 +45,6 @@ impl Lane {
                 uplink.send(up::Frame::Receipt(Receipt { command, failure })).await;
             }
         });
-    }
-
-    pub(super) fn has_pending(&self) -> bool {
-        self.pending.lock().expect("no panic holds the lock").iter().any(|command| !command.done.is_cancelled())
     }
 
     async fn perform(&self, id: String, action: Option<Action>, cancel: &CancellationToken) -> anyhow::Result<()> {
@@ -122,14 +77,6 @@ impl Lane {
     async fn retire(&self) {
         self.state.send_modify(|state| state.wanted = false);
         self.until(|state| (state.wanted || matches!(state.supervisor, Presence::Gone)).then_some(())).await;
-    }
-}
-
-/// Waits for something that can be given up at any point.
-pub async fn unless_stopped<T>(cancel: &CancellationToken, wait: impl Future<Output = T>) -> anyhow::Result<T> {
-    match cancel.run_until_cancelled(wait).await {
-        Some(value) => Ok(value),
-        None => bail!("it was stopped before it started"),
     }
 }
 

@@ -11,10 +11,11 @@ use belay_protocol::supervisor::{Shutdown, Write};
 use belay_protocol::worker::{Partial, up};
 use belay_supervisor::journal::Reader;
 
-use super::launch::PROBE_TIMEOUT;
-use super::replay::{Batch, Launch, PROBE_PREFIX, Replay};
-use super::{Lane, Presence, State, commands, outgoing};
+use super::replay::{Batch, Launch, Replay};
+use super::state::{Lane, Presence, State};
+use super::{commands, outgoing};
 use crate::backoff::Backoff;
+use crate::probes::{PROBE_PREFIX, PROBE_TIMEOUT};
 use crate::supervisor::{self, Attached, Connection};
 
 /// How long a program that was told to exit may take to save its session.

@@ -9,32 +9,19 @@ use belay_protocol::worker::{Credentials, Job, Launch, ended::How};
 use prost::Message;
 use tokio_util::sync::CancellationToken;
 
-use super::Lane;
-use super::commands::unless_stopped;
-use super::replay::{PROBE_PREFIX, Steering};
+use super::pending::unless_stopped;
+use super::replay::Steering;
+use super::state::Lane;
 use crate::adapters::{self, Kind, Plan, Setting};
 use crate::config::RuntimeConfig;
 use crate::environment::{self, Environment};
 use crate::home::{Durability, check_name, create_private_folder, write_private};
 use crate::machine::blocking;
+use crate::probes::{PROBE_PREFIX, PROBE_TIMEOUT, Probed};
 use crate::{skills, workspaces};
 
-/// How long a CLI may take over its handshake.
-pub const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 /// With every slot busy for this long, an agent starts unprobed, and its first run is the test.
 const PROBE_SLOT_WAIT: Duration = Duration::from_secs(10);
-/// A passed probe also speaks for the agents that start within this time.
-const PROBE_VALIDITY: Duration = Duration::from_secs(60);
-
-/// Held while a runtime is probed, so that agents that start together share one probe.
-pub type LastProbe = tokio::sync::Mutex<Option<Probed>>;
-
-pub struct Probed {
-    runtime: RuntimeConfig,
-    at: Instant,
-    outcome: Result<(), String>,
-}
-
 /// A launch that is ready for the supervisor.
 struct Prepared {
     request: supervisor::Launch,
@@ -71,11 +58,7 @@ impl Lane {
         unless_stopped(cancel, self.idle()).await??;
         let last = self.machine.probes.lock().expect("no panic holds the lock").entry(name.into()).or_default().clone();
         let mut last = unless_stopped(cancel, last.lock()).await?;
-        let stands = |probed: &&Probed| {
-            probed.runtime == *runtime
-                && (probed.at > asked || probed.outcome.is_ok() && probed.at.elapsed() < PROBE_VALIDITY)
-        };
-        let outcome = match last.as_ref().filter(stands) {
+        let outcome = match last.as_ref().filter(|probed| probed.speaks_for(runtime, asked)) {
             Some(probed) => probed.outcome.clone(),
             None => {
                 let slot = tokio::time::timeout_at((asked + PROBE_SLOT_WAIT).into(), self.machine.slots.acquire(&id));

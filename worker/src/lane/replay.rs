@@ -15,9 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::{Checkpoint, Line, SavedLaunch};
 use crate::adapters::{Adapter, Effect, Exit, Intent, Kind, Step};
 use crate::machine::blocking;
-
-/// A launch whose id begins so is a probe, of which the server hears nothing.
-pub const PROBE_PREFIX: &str = "probe-";
+use crate::probes::PROBE_PREFIX;
 
 /// A position is an offset in the journal, with room below it for the events of one line. So it
 /// depends on no count, and a later version of an adapter gives its events the same neighbourhood.

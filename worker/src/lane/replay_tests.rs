@@ -12,7 +12,7 @@ use super::replay::{Replay, Steering};
 use crate::adapters::{Kind, Setting};
 use crate::home::Durability;
 
-pub(super) const RECORDINGS: [(Kind, &str); 3] = [
+const RECORDINGS: [(Kind, &str); 3] = [
     (Kind::Claude, include_str!("recordings/claude.jsonl")),
     (Kind::Codex, include_str!("recordings/codex.jsonl")),
     (Kind::Acp, include_str!("recordings/opencode.jsonl")),

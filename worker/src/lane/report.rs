@@ -14,8 +14,9 @@ use belay_supervisor::journal::segment_of;
 use prost::Message;
 
 use super::checkpoint::Checkpoint;
+use super::outgoing;
 use super::replay::{Replay, gap};
-use super::{Lane, outgoing};
+use super::state::Lane;
 use crate::backoff::Backoff;
 use crate::home::Durability;
 use crate::uplink::Uplink;

@@ -1,17 +1,15 @@
 //! Removing a worktree, unless it holds work that exists nowhere else.
 
-use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::fs;
 
 use belay_protocol::worker::JobResult;
 use belay_protocol::worker::job_result::Verdict;
 
 use super::git::Git;
 use super::mirror::Mirror;
-use super::worktree::Record;
-use super::{Result, Site, refused, verdict};
+use super::outcome::{Result, refused, verdict};
+use super::record::{Record, is_saved, unsaved};
+use super::site::{Site, remove_folder};
 
 pub fn clean(site: &Site) -> Result<JobResult> {
     let folder = site.folder();
@@ -22,9 +20,8 @@ pub fn clean(site: &Site) -> Result<JobResult> {
     };
     let mirror = Mirror::at(site, &record.url);
     let git = Git::worktree(site, mirror.path());
-    let has_files = folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());
     if record.whole
-        && has_files
+        && site.has_files()
         && let Some(what) = unsaved(&git, &record)?
     {
         return Err(refused(format!("{} holds {what}.", folder.display())));
@@ -43,47 +40,4 @@ pub fn clean(site: &Site) -> Result<JobResult> {
     }
     fs::remove_file(Record::path(site))?;
     Ok(verdict(Verdict::Done, ""))
-}
-
-fn is_saved(git: &Git, commit: &str, record: &Record) -> Result<bool> {
-    Ok(record.saved.as_deref() == Some(commit)
-        || git.run(&["rev-list", "-1", commit, "--not", "--remotes"])?.is_empty())
-}
-
-/// What would be lost with the worktree. Ignored files do not count.
-pub fn unsaved(git: &Git, record: &Record) -> Result<Option<&'static str>> {
-    if record.discard {
-        return Ok(None);
-    }
-    if git.is_dirty()? {
-        return Ok(Some("changes that are not committed"));
-    }
-    if !is_saved(git, &git.head()?, record)? {
-        return Ok(Some("commits that are not pushed"));
-    }
-    // Of a repository inside it, a commit records only the id.
-    let entries = git.run(&["ls-files", "--stage", "-z"])?;
-    let mut links = entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
-    let nested = links.any(|(_, path)| git.site.folder().join(path).join(".git").is_dir());
-    Ok(nested.then_some("a git repository of its own"))
-}
-
-/// Follows no link.
-pub fn remove_folder(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        // Some package managers make their folders read-only.
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            make_writable(folder).and_then(|()| fs::remove_dir_all(folder))
-        }
-        removed => removed,
-    }
-}
-
-fn make_writable(path: &Path) -> io::Result<()> {
-    if !path.symlink_metadata()?.is_dir() {
-        return Ok(());
-    }
-    fs::set_permissions(path, Permissions::from_mode(0o700))?;
-    path.read_dir()?.try_for_each(|entry| make_writable(&entry?.path()))
 }

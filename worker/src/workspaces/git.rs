@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::outcome::{Result, refused};
 use super::shell::{self, Finished};
-use super::{Result, Site, refused};
+use super::site::Site;
 
 /// Long enough for the first fetch of a large repository.
 const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);

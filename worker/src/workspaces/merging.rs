@@ -4,9 +4,10 @@ use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::workspace::Checkout;
 use belay_protocol::worker::{JobResult, Merge};
 
+use super::outcome::{Halt, Result, refused, required, status, verdict};
 use super::sealing::{check, conflict};
+use super::site::Site;
 use super::worktree::Worktree;
-use super::{Halt, Result, Site, refused, required, status, verdict};
 
 /// How often the base branch may move during the check before a person is told.
 const MOST_ROUNDS: u32 = 5;

@@ -7,7 +7,8 @@ use belay_protocol::worker::Repository;
 use sha2::{Digest, Sha256};
 
 use super::git::{self, Git};
-use super::{Result, Site, refused, status};
+use super::outcome::{Halt, Result, refused, status};
+use super::site::Site;
 use crate::home::create_private_folder;
 
 pub struct Mirror<'a> {
@@ -105,7 +106,7 @@ impl<'a> Mirror<'a> {
         found.ok_or_else(|| refused(format!("{} does not have {name}. Was its branch deleted?", self.url)))
     }
 
-    fn lacks(&self, branch: Option<&str>) -> super::Halt {
+    fn lacks(&self, branch: Option<&str>) -> Halt {
         refused(match branch {
             Some(branch) => format!("{} has no branch `{branch}`.", self.url),
             None => format!("{} has no default branch. Push a first commit, or name the project's `base`.", self.url),

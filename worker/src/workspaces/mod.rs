@@ -8,13 +8,15 @@ mod cleaning;
 mod git;
 mod merging;
 mod mirror;
+mod outcome;
 mod pull_requests;
+mod record;
 mod sealing;
 mod shell;
+mod site;
 mod worktree;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -25,7 +27,10 @@ use belay_protocol::worker::{Job, JobResult, Workspace};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
+use self::outcome::{Halt, Result, refused, required, say, verdict};
+use self::site::Site;
 use self::worktree::Worktree;
+use crate::adapters::{Invocation, Said, claude_md};
 use crate::config::Config;
 use crate::environment::{self, Environment};
 use crate::home::Home;
@@ -44,86 +49,6 @@ struct Order {
     folder: String,
     /// An encoded `Job`, or `Workspace` if a program follows the order on the command line.
     work: Vec<u8>,
-}
-
-/// One line of the process's stdout.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Said {
-    Status(String),
-    /// A line that a project's command printed.
-    Output(String),
-    /// The last line before the CLI's own.
-    Ready {
-        branch: Option<String>,
-        base: String,
-        claude_md: Option<String>,
-    },
-    /// The last line: a `JobResult`, encoded and in hex.
-    Result(String),
-}
-
-impl Said {
-    fn say(&self) {
-        let line = serde_json::to_string(self).expect("it is plain data");
-        // With nobody to hear it, the supervisor is gone, and its successor ends this process.
-        let _ = writeln!(std::io::stdout().lock(), "{line}");
-    }
-}
-
-fn status(text: impl Into<String>) {
-    Said::Status(text.into()).say();
-}
-
-/// Why the work stops here. It is boxed because a result is large.
-struct Halt(Box<JobResult>);
-
-type Result<T> = std::result::Result<T, Halt>;
-
-fn verdict(verdict: Verdict, detail: impl Into<String>) -> JobResult {
-    JobResult { verdict: verdict.into(), detail: detail.into(), ..JobResult::default() }
-}
-
-/// The work is at fault.
-fn failed(detail: impl Into<String>) -> Halt {
-    Halt(verdict(Verdict::Failed, detail).into())
-}
-
-/// Something outside the work is.
-fn refused(detail: impl Into<String>) -> Halt {
-    Halt(verdict(Verdict::Refused, detail).into())
-}
-
-impl From<std::io::Error> for Halt {
-    fn from(error: std::io::Error) -> Self {
-        refused(format!("The worker cannot use its data folder: {error}."))
-    }
-}
-
-fn required<T>(part: Option<T>) -> Result<T> {
-    part.ok_or_else(|| refused("This worker does not understand the server's order. Upgrade it."))
-}
-
-/// What every step needs to know of this machine.
-struct Site {
-    home: Home,
-    config: Config,
-    env: Environment,
-    /// The name of the folder to work in.
-    name: String,
-}
-
-impl Site {
-    fn folder(&self) -> PathBuf {
-        self.home.work(&self.name)
-    }
-}
-
-/// How to start `belay workspace`: its arguments, a variable to add to its environment, and a file to write first.
-pub(crate) struct Invocation {
-    pub argv: Vec<String>,
-    pub variable: (String, String),
-    pub file: (PathBuf, String),
 }
 
 /// `work` is a `Job`, or a `Workspace` if the CLI's own arguments are then added.
@@ -153,7 +78,7 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
         None => work(&site, required(Job::decode(&*order.work).ok())?),
     });
     let result = outcome.unwrap_or_else(|Halt(result)| *result);
-    Said::Result(hex::encode(result.encode_to_vec())).say();
+    say(Said::Result(hex::encode(result.encode_to_vec())));
     ExitCode::SUCCESS
 }
 
@@ -189,7 +114,7 @@ fn enter(site: &Site, workspace: &Workspace, cli: &mut Command) -> Result<JobRes
     // Held to the end, so that nothing which the set-up left behind speaks after this line.
     let _stdout = std::io::stdout().lock();
     let (branch, base) = (worktree.record.branch, worktree.record.base);
-    Said::Ready { branch, base, claude_md: crate::adapters::claude_md(&folder) }.say();
+    say(Said::Ready { branch, base, claude_md: claude_md(&folder) });
     eprintln!("cannot start {}: {}", cli.get_program().to_owned().display(), cli.exec());
     std::process::exit(127)
 }

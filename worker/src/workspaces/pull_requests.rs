@@ -8,7 +8,10 @@ use belay_protocol::worker::{JobResult, PullRequest, Remark};
 use serde_json::Value;
 
 use super::mirror::Mirror;
-use super::{Halt, Result, Site, failed, refused, required, shell, status, verdict};
+use super::outcome::{Halt, Result, failed, refused, required, status, verdict};
+use super::shell;
+use super::site::Site;
+use crate::json::{items, text};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const FIELDS: &str = "--json=url,state,baseRefName,headRefOid,mergeable,mergeCommit,reviews,statusCheckRollup";
@@ -156,12 +159,4 @@ pub fn look(site: &Site, request: &PullRequest) -> Result<JobResult> {
         remarks.iter_mut().for_each(|remark| remark.text.truncate(clip(&remark.text, REMARK_BYTES).len()));
     }
     Ok(JobResult { pull_request: Some(url.to_owned()), remarks, ..verdict(Verdict::Done, "") })
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> std::slice::Iter<'_, Value> {
-    value.as_array().map_or(&[][..], Vec::as_slice).iter()
 }

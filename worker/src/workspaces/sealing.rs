@@ -5,9 +5,10 @@ use belay_protocol::worker::workspace::Checkout;
 use belay_protocol::worker::{Branch, Diff, JobResult, Script, Seal};
 
 use super::git::Git;
+use super::outcome::{Halt, Result, failed, refused, required, status, verdict};
 use super::shell::{self, ANSWER_BYTES};
+use super::site::Site;
 use super::worktree::Worktree;
-use super::{Halt, Result, Site, failed, refused, required, status, verdict};
 
 pub fn seal(site: &Site, seal: &Seal) -> Result<JobResult> {
     let Some(workspace) = &seal.workspace else {

@@ -11,7 +11,9 @@ use belay_protocol::worker::Script;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::{Result, Said, Site, refused, status};
+use super::outcome::{Result, refused, say, status};
+use super::site::Site;
+use crate::adapters::Said;
 
 /// The end of a program's output that goes into a reason, and so into a brief.
 const TAIL_BYTES: usize = 10 * 1024;
@@ -60,7 +62,7 @@ fn follow(pipe: impl Read + Send + 'static, aloud: bool) -> impl FnOnce() -> Str
             let line = String::from_utf8_lossy(&std::mem::take(&mut bytes)).trim_end().to_owned();
             kept.lock().expect("no panic holds the lock").push(&line);
             if aloud {
-                Said::Output(line).say();
+                say(Said::Output(line));
             }
         }
     });

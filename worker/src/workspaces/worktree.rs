@@ -1,52 +1,17 @@
 //! A folder as a worktree: making it, giving it its branch, and setting it up.
 
-use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use belay_protocol::time::Time;
 use belay_protocol::worker::workspace::Checkout;
 use belay_protocol::worker::{Branch, Disposable, Workspace};
-use serde::{Deserialize, Serialize};
 
 use super::git::Git;
 use super::mirror::Mirror;
-use super::{Result, Site, cleaning, refused, required, shell, status};
-use crate::home::{Durability, create_private_folder, write_private};
-
-/// What the worker knows of a worktree. It lies outside the folder, where an agent's edits do not reach.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Record {
-    pub url: String,
-    pub base: String,
-    pub branch: Option<String>,
-    /// Otherwise it is half made or half removed, and holds nobody's work.
-    pub whole: bool,
-    pub discard: bool,
-    /// A commit that is known to be safe elsewhere.
-    pub saved: Option<String>,
-    /// The set-up command that last succeeded in it.
-    set_up_by: Option<String>,
-}
-
-impl Record {
-    pub fn path(site: &Site) -> PathBuf {
-        site.home.mirrors().join("worktrees").join(&site.name).with_extension("json")
-    }
-
-    pub fn load(site: &Site) -> Result<Option<Self>> {
-        match std::fs::read(Self::path(site)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => Ok(serde_json::from_slice(&read?).ok()),
-        }
-    }
-
-    pub fn save(&self, site: &Site) -> Result<()> {
-        let path = Self::path(site);
-        path.parent().map_or(Ok(()), create_private_folder)?;
-        Ok(write_private(&path, &serde_json::to_vec(self).expect("it is plain data"), Durability::PowerCut)?)
-    }
-}
+use super::outcome::{Result, refused, required, status};
+use super::record::{Record, unsaved};
+use super::shell;
+use super::site::{Site, remove_folder};
 
 pub struct Worktree<'a> {
     site: &'a Site,
@@ -64,12 +29,12 @@ impl<'a> Worktree<'a> {
         let git = Git::worktree(site, mirror.path());
         let known = Record::load(site)?;
         if known.as_ref().is_some_and(|record| !record.whole) {
-            cleaning::remove_folder(&site.folder())?;
+            remove_folder(&site.folder())?;
         }
         let record = known.filter(|record| record.url == repository.url).unwrap_or_default();
         let mut this = Self { site, mirror, git, record, fetched: false };
 
-        let has_files = site.folder().read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        let has_files = site.has_files();
         if this.record.whole && has_files && this.git.directory.exists() {
             // Nothing else runs in this folder now, so a lock is one that a killed git left.
             let _ = std::fs::remove_file(this.git.directory.join("index.lock"));
@@ -99,7 +64,7 @@ impl<'a> Worktree<'a> {
 
     fn create(&mut self, checkout: &Checkout) -> Result<()> {
         let _lock = self.mirror.lock()?;
-        cleaning::remove_folder(&self.git.directory)?;
+        remove_folder(&self.git.directory)?;
         let (branch, start) = match checkout {
             Checkout::Branch(branch) => self.choose(branch).map(|(name, start)| (Some(name), start))?,
             Checkout::Disposable(wanted) => {
@@ -177,11 +142,7 @@ impl<'a> Worktree<'a> {
                 self.fetch()?;
                 let target = self.target_of(wanted)?;
                 let moved = self.record.saved.as_ref() != Some(&target);
-                if moved && cleaning::unsaved(&self.git, &self.record)?.is_none() {
-                    self.reset_to(&target)
-                } else {
-                    Ok(())
-                }
+                if moved && unsaved(&self.git, &self.record)?.is_none() { self.reset_to(&target) } else { Ok(()) }
             }
         }
     }

@@ -5,9 +5,9 @@ use std::path::{Component, Path};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::adapters::conversation::{items, text};
 use crate::adapters::mcp;
 use crate::adapters::tools::{Call, content_text};
+use crate::json::{items, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ToolCall {

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use belay_protocol::worker::{Launch, Permission};
 use serde_json::{Value, json};
 
-use super::{Acp, Opening};
+use super::state::{Acp, Opening};
 use crate::adapters::conversation::Conversation;
 use crate::adapters::mcp::{self, Servers, Transport};
-use crate::adapters::{Adapter, Plan, Setting, State};
+use crate::adapters::plan::{Plan, Setting};
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
-pub fn plan(launch: &Launch, setting: &Setting) -> Plan {
+pub fn plan(launch: &Launch, setting: &Setting) -> Plan<Conversation<Acp>> {
     let servers = mcp::servers(launch, setting);
     let instructions = setting.scratch.join("instructions.md");
     let mut files = vec![(instructions.clone(), launch.instructions.clone())];
@@ -58,14 +58,18 @@ pub fn plan(launch: &Launch, setting: &Setting) -> Plan {
     Plan { files, ..starting(setting, env, Conversation::new(launch, acp)) }
 }
 
-pub fn probe(setting: &Setting) -> Plan {
+pub fn probe(setting: &Setting) -> Plan<Conversation<Acp>> {
     starting(setting, BTreeMap::new(), Conversation::probe(Acp::default()))
 }
 
-fn starting(setting: &Setting, mut env: BTreeMap<String, String>, conversation: Conversation<Acp>) -> Plan {
+fn starting(
+    setting: &Setting,
+    mut env: BTreeMap<String, String>,
+    conversation: Conversation<Acp>,
+) -> Plan<Conversation<Acp>> {
     // opencode also listens on a loopback port, which without this lets any local user drive it.
     env.insert("OPENCODE_SERVER_PASSWORD".into(), uuid::Uuid::new_v4().to_string());
-    Plan { argv: setting.command.to_vec(), env, files: Vec::new(), adapter: Adapter(State::Acp(conversation)) }
+    Plan { argv: setting.command.to_vec(), env, files: Vec::new(), adapter: conversation }
 }
 
 /// The request is journalled, so it holds no variable: the programs inherit the agent's.

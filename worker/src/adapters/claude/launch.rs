@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::Claude;
 use crate::adapters::conversation::Conversation;
 use crate::adapters::mcp::{self, Servers, Transport};
-use crate::adapters::{Adapter, Plan, Setting, State};
+use crate::adapters::plan::{Plan, Setting};
 
 /// A probe has these too, and so fails on a version that is too old for them.
 const STREAM: [&str; 7] = [
@@ -31,7 +31,7 @@ const UNFIT_TOOLS: &str = "CronCreate,CronDelete,CronList,ScheduleWakeup,EnterWo
 
 const REPOSITORY_INSTRUCTIONS: [&str; 4] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
 
-pub fn plan(launch: &Launch, setting: &Setting) -> Plan {
+pub fn plan(launch: &Launch, setting: &Setting) -> Plan<Conversation<Claude>> {
     let Servers { belay, extra, mut env } = mcp::servers(launch, setting);
     let (instructions, config) = (setting.scratch.join("instructions.md"), setting.scratch.join("mcp.json"));
     // Root may not bypass prompts, so under `all` the adapter answers them.
@@ -69,13 +69,13 @@ pub fn plan(launch: &Launch, setting: &Setting) -> Plan {
         (setting.scratch.join("CLAUDE.md"), imports(setting)),
     ];
     let claude = Claude::new(setting.folder.display().to_string(), launch.session.is_some());
-    Plan { argv, env, files, adapter: Adapter(State::Claude(Conversation::new(launch, claude))) }
+    Plan { argv, env, files, adapter: Conversation::new(launch, claude) }
 }
 
-pub fn probe(setting: &Setting) -> Plan {
+pub fn probe(setting: &Setting) -> Plan<Conversation<Claude>> {
     let mut argv = setting.command.to_vec();
     argv.extend(STREAM.into_iter().chain(UNTRUSTING).chain(["--no-session-persistence"]).map(String::from));
-    let adapter = Adapter(State::Claude(Conversation::probe(Claude::default())));
+    let adapter = Conversation::probe(Claude::default());
     Plan { argv, env: BTreeMap::new(), files: Vec::new(), adapter }
 }
 

@@ -7,8 +7,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::adapters::conversation::{Cx, text};
+use crate::adapters::conversation::Cx;
 use crate::adapters::usage::Spent;
+use crate::json::text;
 
 const STREAMED: [&str; 4] = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
 const SETTLED: [&str; 4] = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];

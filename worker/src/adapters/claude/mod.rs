@@ -10,10 +10,11 @@ use serde_json::{Map, Value, json};
 
 pub use self::launch::{inherits, plan, probe};
 use self::meter::Meter;
-use super::conversation::{Asked, Cx, Decision, Dialect, Input, items, text};
+use super::conversation::{Asked, Cx, Decision, Dialect, Input};
 use super::mcp;
 use super::outcome::{Trouble, class_of_status};
 use super::tools::{Call, content_text};
+use crate::json::{items, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Claude {

@@ -5,9 +5,9 @@ use std::path::Path;
 use belay_protocol::worker::failure::Class;
 use serde_json::Value;
 
-use crate::adapters::conversation::{items, text};
 use crate::adapters::outcome::{class_of_status, class_of_words};
 use crate::adapters::tools::{Call, content_text};
+use crate::json::{items, text};
 
 /// The call that an item stands for, if it is a tool's.
 pub fn call(item: &Value, folder: &str) -> Option<Call> {

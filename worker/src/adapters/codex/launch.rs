@@ -11,12 +11,12 @@ use serde_json::{Map, Value, json};
 use super::Codex;
 use crate::adapters::conversation::Conversation;
 use crate::adapters::mcp::{self, Servers, Transport};
-use crate::adapters::{Adapter, Plan, Setting, State};
+use crate::adapters::plan::{Plan, Setting};
 
 /// What Codex allows an AGENTS.md.
 const CLAUDE_MD_BYTES: u64 = 32 * 1024;
 
-pub fn plan(launch: &Launch, setting: &Setting) -> Plan {
+pub fn plan(launch: &Launch, setting: &Setting) -> Plan<Conversation<Codex>> {
     let servers = mcp::servers(launch, setting);
     let folder = setting.folder.display().to_string();
     let (approval, sandbox) = match launch.permission() {
@@ -52,17 +52,21 @@ pub fn plan(launch: &Launch, setting: &Setting) -> Plan {
     starting(setting, servers.env, Conversation::new(launch, codex))
 }
 
-pub fn probe(setting: &Setting) -> Plan {
+pub fn probe(setting: &Setting) -> Plan<Conversation<Codex>> {
     starting(setting, BTreeMap::new(), Conversation::probe(Codex::default()))
 }
 
-fn starting(setting: &Setting, mut env: BTreeMap<String, String>, conversation: Conversation<Codex>) -> Plan {
+fn starting(
+    setting: &Setting,
+    mut env: BTreeMap<String, String>,
+    conversation: Conversation<Codex>,
+) -> Plan<Conversation<Codex>> {
     let mut argv = setting.command.to_vec();
     if !argv.iter().any(|word| word == "app-server") {
         argv.push("app-server".into());
     }
     env.insert("NO_COLOR".into(), "1".into());
-    Plan { argv, env, files: Vec::new(), adapter: Adapter(State::Codex(conversation)) }
+    Plan { argv, env, files: Vec::new(), adapter: conversation }
 }
 
 /// Codex reads only AGENTS.md. A link is left out: it leads to that same file, or out of the checkout.

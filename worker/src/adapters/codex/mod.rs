@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 pub use self::launch::{claude_md, inherits, plan, probe};
-use super::conversation::{Asked, Cx, Decision, Dialect, Input, items, text};
+use super::conversation::{Asked, Cx, Decision, Dialect, Input};
 use super::outcome::Trouble;
 use super::tools::{Call, content_text};
 use super::usage::Spent;
+use crate::json::{items, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Codex {

@@ -4,8 +4,8 @@ use belay_protocol::limits::INLINE_OUTPUT_BYTES;
 use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::{Activity, run_event::What};
 
-use super::Cx;
-use crate::adapters::Effect;
+use super::run::Cx;
+use crate::adapters::steps::Effect;
 use crate::adapters::tools::Call;
 
 /// More than is sent, so that the lane can still mask a secret that lies across the cut.

@@ -1,48 +1,12 @@
 //! The permission requests and questions that a CLI has open.
 
 use belay_protocol::worker::{ApprovalRequested, ApprovalWithdrawn, Question, run_event::What};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Cx, Dialect, items, text};
-use crate::adapters::Effect;
+use super::dialect::{Decision, Dialect};
+use super::run::{Approval, Asked, Cx};
+use crate::adapters::steps::Effect;
 use crate::adapters::tools::Call;
-
-pub enum Decision {
-    Allow,
-    /// The answers to the request's questions, in order.
-    Answers(Vec<String>),
-    Deny(String),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Approval {
-    id: String,
-    /// The CLI's id for the request.
-    key: Value,
-    request: Value,
-    call: Call,
-    questions: Vec<Asked>,
-    answers: Vec<String>,
-}
-
-/// One question of a CLI's own question tool.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Asked {
-    pub text: String,
-    pub choices: Vec<String>,
-}
-
-impl Asked {
-    /// Reads `[{question, options: [{label}]}]`, the shape that the CLIs share.
-    pub fn list(questions: &Value) -> Vec<Asked> {
-        let asked = items(questions).map(|question| Asked {
-            text: text(&question["question"]).into(),
-            choices: items(&question["options"]).map(|option| text(&option["label"]).into()).collect(),
-        });
-        asked.collect()
-    }
-}
 
 impl Cx<'_> {
     /// The CLI's request `key` waits for leave to make `call`, or for answers if it has `questions`.

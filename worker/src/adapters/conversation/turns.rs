@@ -3,7 +3,8 @@
 use belay_protocol::worker::input_progress::Stage;
 use belay_protocol::worker::{InputProgress, TurnEnded, run_event::What};
 
-use super::{Cx, Dialect, Ending, Input, InputStage, Turn};
+use super::dialect::Dialect;
+use super::run::{Cx, Ending, Input, InputStage, Turn};
 use crate::adapters::outcome::Trouble;
 
 impl Cx<'_> {
@@ -22,10 +23,6 @@ impl Cx<'_> {
             self.run.turn = Turn::Aborting(trouble);
             dialect.interrupt(self);
         }
-    }
-
-    pub fn is_aborting(&self) -> bool {
-        matches!(self.run.turn, Turn::Aborting(_))
     }
 
     /// The CLI has put the input `key` before the model.

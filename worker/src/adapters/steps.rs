@@ -1,0 +1,59 @@
+//! What goes into an adapter, and what comes out.
+
+use belay_protocol::worker::run_event;
+use serde::{Deserialize, Serialize};
+
+/// What the server wants of a run. It is journalled before the adapter sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Intent {
+    Deliver {
+        id: String,
+        text: String,
+    },
+    /// A person's answer to the approval `id`.
+    Decide {
+        id: String,
+        allow: bool,
+        reason: String,
+        answer: Option<String>,
+    },
+    /// End the running turn and its command.
+    Interrupt,
+    /// Let the CLI save its session and exit.
+    Finish,
+    /// The supervisor is stopping the CLI, so its exit is no failure.
+    Stop,
+}
+
+/// One thing that the journal says happened.
+pub enum Step<'a> {
+    Started,
+    Intent(&'a Intent),
+    /// A whole line, without its newline. `cut` says that it was over the limit.
+    Line {
+        bytes: &'a [u8],
+        stderr: bool,
+        cut: bool,
+    },
+    /// The last step. The adapter answers it with exactly one `Ended` event, as its last.
+    Exited(Exit),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// The supervisor died or the machine restarted, for this reason.
+    Lost(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Bytes for the CLI's stdin. The lane numbers a run's writes, so a replayed one is not done twice.
+    Write(Vec<u8>),
+    CloseStdin,
+    /// An event, with text of any length: the lane masks secrets, then moves long text to a blob.
+    Event(run_event::What),
+    /// The reply that the model is writing, so far.
+    Partial(String),
+}
