@@ -84,7 +84,7 @@ impl Meter {
             let spent = Spent::tokens(usage, SETTLED) + Spent::dollars(&usage["costUSD"]);
             let missing = spent - self.ahead;
             self.ahead = self.ahead - spent;
-            self.cost_seen.micro_usd += missing.micro_usd;
+            self.cost_seen = self.cost_seen + Spent { micro_usd: missing.micro_usd, ..Spent::default() };
             cx.spent(model, missing, false);
         }
     }

@@ -262,7 +262,7 @@ impl Codex {
         let [total, last] = ["total", "last"].map(|scope| {
             let names = ["inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens"];
             let spent = Spent::tokens(&params["tokenUsage"][scope], names);
-            Spent { input: (spent.input - spent.cache_read - spent.cache_write).max(0), ..spent }
+            spent - Spent { input: spent.cache_read.saturating_add(spent.cache_write), ..Spent::default() }
         });
         if own {
             let usage = &params["tokenUsage"];

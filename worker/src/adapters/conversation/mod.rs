@@ -18,6 +18,10 @@ pub use self::run::{Asked, Cx, Input};
 use self::run::{Ending, InputStage, Run, Turn};
 use super::outcome::{Trouble, ended};
 use super::steps::{Effect, Exit, Intent, Step};
+use crate::json::cut_below;
+
+/// A checkpoint holds parts of lines some levels down, and serde reads only 128 levels of it.
+const LINE_DEPTH: usize = 100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conversation<D> {
@@ -51,7 +55,10 @@ impl<D: Dialect> Conversation<D> {
             Step::Started => dialect.start(cx),
             Step::Intent(intent) => cx.intend(intent, dialect),
             Step::Line { bytes, stderr, cut } => match (!stderr).then(|| serde_json::from_slice::<Value>(bytes)) {
-                Some(Ok(line)) if line.is_object() => dialect.read(&line, cx),
+                Some(Ok(mut line)) if line.is_object() => {
+                    cut_below(&mut line, LINE_DEPTH);
+                    dialect.read(&line, cx);
+                }
                 None if D::LOGS_ON_STDERR => cx.run.stderr.push(&String::from_utf8_lossy(bytes)),
                 _ => cx.stray_line(bytes, stderr, cut),
             },

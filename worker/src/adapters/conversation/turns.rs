@@ -38,7 +38,8 @@ impl Cx<'_> {
     /// The input `key` is in the session for good.
     pub fn saved(&mut self, key: &str) {
         self.delivered(key);
-        if let Some(at) = self.run.inputs.iter().position(|input| input.key == key) {
+        let delivered = |input: &Input| input.key == key && input.stage == InputStage::Delivered;
+        if let Some(at) = self.run.inputs.iter().position(delivered) {
             let input = self.run.inputs.remove(at).id;
             self.event(What::Input(InputProgress { input, stage: Stage::Saved.into() }));
         }
