@@ -65,3 +65,14 @@ async fn activity_is_pruned_at_its_configured_age_and_events_at_theirs() {
     belay.until(&format!("/tasks/{task}/activity"), |page| page["items"].as_array().unwrap().len() == 1).await;
     assert!(events() >= before);
 }
+
+#[tokio::test]
+async fn a_run_never_gets_the_default_data_folder() {
+    let scratch = Scratch::new();
+    let lines = ["backup copy", "restore copy", "config", "sign-in", "down", "worker run", "server", "up"];
+    for line in lines {
+        let mut command = scratch.belay(&Vec::from_iter(line.split(' ')));
+        command.env("BELAY_RUN", "any");
+        assert_says(&run(command).await.exits(1).stderr, "needs a --data-dir of its own");
+    }
+}
