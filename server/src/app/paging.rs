@@ -1,10 +1,10 @@
 //! Cursor paging. A cursor is the sort key of the last row given, so rows that come or go meanwhile shift nothing.
 
+mod cursor;
+
 use std::fmt::Display;
 use std::str::FromStr;
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use belay_protocol::api::{Order, Page};
 use belay_protocol::errors::Code;
 use belay_protocol::limits::{PAGE_BYTES, PAGE_DEFAULT, PAGE_MAX};
@@ -34,9 +34,8 @@ pub struct Window<K> {
 impl<K: FromStr + Display> Window<K> {
     pub fn new(limit: Option<u32>, cursor: Option<String>) -> Result<Self> {
         let limit = check::within("limit", limit.unwrap_or(PAGE_DEFAULT), PAGE_MAX)? as usize;
-        let decode = |cursor: String| {
-            let key = BASE64_URL_SAFE_NO_PAD.decode(cursor).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-            key.and_then(|key| key.parse().ok())
+        let decode = |text: String| {
+            cursor::decode(&text)
                 .ok_or_else(|| Code::InvalidInput.because("`cursor` is not a `next_cursor` of this list."))
         };
         Ok(Self { limit, after: cursor.filter(|cursor| !cursor.is_empty()).map(decode).transpose()? })
@@ -55,7 +54,7 @@ impl<K: FromStr + Display> Window<K> {
     ) -> Result<Page<T>> {
         let more = cut || rows.len() > self.limit;
         rows.truncate(self.limit);
-        let next_cursor = rows.last().filter(|_| more).map(|row| BASE64_URL_SAFE_NO_PAD.encode(key(row).to_string()));
+        let next_cursor = rows.last().filter(|_| more).map(|row| cursor::encode(&key(row)));
         Ok(Page { items: rows.into_iter().map(view).collect::<Result<_>>()?, next_cursor })
     }
 }
@@ -87,33 +86,5 @@ impl<K: FromStr + Display + ToSql + Clone + 'static> Window<K> {
         let rows = filter.select::<R>(from, alternatives);
         let sql = format!("{rows} ORDER BY {column} {order} LIMIT {}", self.limit + 1);
         self.page_of(db.some(&sql, &filter.params(), PAGE_BYTES)?, key, view)
-    }
-}
-
-#[cfg(test)]
-mod properties {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn a_cursor_gives_back_the_key_of_its_page(key in ".{1,40}") {
-            let window = Window::<String>::new(Some(1), None).unwrap();
-            let page = window.page(vec![key.clone(), String::new()], String::clone, Ok).unwrap();
-            prop_assert_eq!(Window::<String>::new(None, page.next_cursor).unwrap().after, Some(key));
-        }
-
-        #[test]
-        fn any_other_cursor_is_a_key_or_is_refused(text in "[-+0-9]{1,22}|.{1,20}", encoded in any::<bool>()) {
-            let cursor = if encoded { BASE64_URL_SAFE_NO_PAD.encode(&text) } else { text.clone() };
-            match Window::<i64>::new(None, Some(cursor)) {
-                Ok(window) => prop_assert!(!encoded || window.after == text.parse().ok()),
-                Err(problem) => prop_assert_eq!(problem.code, Code::InvalidInput),
-            }
-        }
     }
 }

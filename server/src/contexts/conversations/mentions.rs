@@ -1,4 +1,6 @@
 //! Finds `@name`, `#channel` and keys such as `T12` in markdown: never in code, a link's address or an e-mail address.
+//!
+//! `tests/fuzz` compiles this file too, so it uses nothing else of the server.
 
 use std::ops::Range;
 
@@ -116,35 +118,5 @@ mod tests {
         check("`@coder` and\n```\n@coder T1\n```\n\n    @coder", &[]);
         check("me@coder.example <me@coder.example> https://example.com/@coder/T1", &[]);
         check(r"@types/node @/etc/hostname \@coder T12x 10T1", &[]);
-    }
-}
-
-#[cfg(test)]
-mod properties {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn a_fenced_block_hides_whatever_it_holds(text in "[@#TI1a看 .\\n*_<>\\[\\]()/-]{0,60}") {
-            let fenced = format!("```\n{text}\n```");
-            prop_assert_eq!(scan(&fenced), []);
-        }
-
-        #[test]
-        fn whatever_is_found_stands_in_the_text(text in "([@#TI1a看é .\\n\\r\\t`&;!*_<>\\[\\]()/-]|\\PC){0,80}") {
-            for found in scan(&text) {
-                let written: Vec<String> = match found {
-                    Found::Mention(names) => names.iter().map(|name| format!("@{name}")).collect(),
-                    Found::Channel(names) => names.iter().map(|name| format!("#{name}")).collect(),
-                    Found::Key(key) => vec![key.to_owned()],
-                };
-                prop_assert!(written.iter().all(|it| it.len() > 1 && text.contains(it.as_str())), "{:?}", written);
-            }
-        }
     }
 }

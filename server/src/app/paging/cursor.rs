@@ -1,0 +1,15 @@
+//! A sort key as clients hold it. `tests/fuzz` compiles this file too, so it uses nothing else of the server.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+
+pub fn encode(key: &impl Display) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(key.to_string())
+}
+
+pub fn decode<K: FromStr>(cursor: &str) -> Option<K> {
+    String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?.parse().ok()
+}

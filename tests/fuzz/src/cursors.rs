@@ -1,0 +1,30 @@
+//! The cursors of lists. The input is taken both as a sort key and as what a client sends for a cursor.
+
+#[path = "../../../server/src/app/paging/cursor.rs"]
+mod parser;
+
+use fastrand::Rng;
+
+use self::parser::{decode, encode};
+
+pub fn check(input: &[u8]) {
+    let text = String::from_utf8_lossy(input).into_owned();
+
+    let cursor = encode(&text);
+    assert!(cursor.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)), "it is safe in a URL");
+    assert_eq!(decode::<i64>(&cursor), text.parse().ok());
+    assert_eq!(decode::<String>(&cursor).as_ref(), Some(&text));
+
+    if let Some(key) = decode::<String>(&text) {
+        assert_eq!(encode(&key), text, "only the cursor of a key names it");
+    }
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let keys = ["12", "-9223372036854775808", "général"];
+    keys.into_iter().flat_map(|key| [key.into(), encode(&key).into()]).collect()
+}
+
+pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
+    crate::spoil::bytes(input, &["=", "-", "+", "_", "0", "9", "MTIz"], rng);
+}

@@ -1,0 +1,112 @@
+//! The properties of Belay's parsers. Each is a function of any bytes, which panics if the property fails.
+//!
+//! The tests here give each one its seeds, spoiled in a fixed way. `scripts/fuzz` gives it libFuzzer's inputs.
+
+mod adapters;
+mod cursors;
+mod frames;
+mod journal;
+mod mentions;
+mod search;
+mod spoil;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use belay_worker::adapters::Kind;
+use fastrand::Rng;
+
+pub struct Target {
+    name: &'static str,
+    pub check: fn(&[u8]),
+    /// Sound inputs, and those that once failed.
+    seeds: fn() -> Vec<Vec<u8>>,
+    /// Makes one change, knowing more of the format than libFuzzer does.
+    spoil: fn(&mut Vec<u8>, &mut Rng),
+}
+
+/// Lists the targets, and gives each a test of so many cases.
+macro_rules! targets {
+    ($($name:ident: $module:ident $(($kind:expr))?, $cases:literal;)+) => {
+        static TARGETS: &[Target] = &[$(Target {
+            name: stringify!($name),
+            check: |input| $module::check($($kind,)? input),
+            seeds: || $module::seeds($($kind)?),
+            spoil: $module::spoil,
+        }),+];
+
+        #[cfg(test)]
+        mod properties {
+            $(
+                #[test]
+                fn $name() {
+                    super::Target::named(stringify!($name)).unwrap().check_seeded($cases);
+                }
+            )+
+        }
+    };
+}
+
+targets! {
+    journal: journal, 48;
+    frames: frames, 1000;
+    claude: adapters(Kind::Claude), 64;
+    codex: adapters(Kind::Codex), 64;
+    acp: adapters(Kind::Acp), 64;
+    command: adapters(Kind::Command), 64;
+    mentions: mentions, 1000;
+    cursors: cursors, 1000;
+    search: search, 1000;
+}
+
+/// The target that `FUZZ_TARGET` names, with its seeds put in `FUZZ_CORPUS`. Without one, this lists them and exits.
+pub static CHOSEN: LazyLock<&Target> = LazyLock::new(|| {
+    let Ok(name) = std::env::var("FUZZ_TARGET") else {
+        TARGETS.iter().for_each(|target| println!("{}", target.name));
+        std::process::exit(0);
+    };
+    let target = Target::named(&name).unwrap_or_else(|| panic!("there is no target `{name}`"));
+    let corpus = PathBuf::from(std::env::var_os("FUZZ_CORPUS").expect("FUZZ_CORPUS names a folder"));
+    for (number, seed) in (target.seeds)().into_iter().enumerate() {
+        std::fs::write(corpus.join(format!("seed-{number}")), seed).expect("the corpus can be written");
+    }
+    target
+});
+
+impl Target {
+    fn named(name: &str) -> Option<&'static Self> {
+        TARGETS.iter().find(|target| target.name == name)
+    }
+
+    /// Changes the first `size` bytes, in the target's own way or in `libfuzzers`, and returns their new size.
+    pub fn mutate(
+        &self,
+        buffer: &mut [u8],
+        (size, most): (usize, usize),
+        seed: u32,
+        libfuzzers: fn(&mut [u8], usize, usize) -> usize,
+    ) -> usize {
+        let mut rng = Rng::with_seed(seed.into());
+        if rng.bool() {
+            return libfuzzers(buffer, size, most);
+        }
+        let mut input = buffer[..size].to_vec();
+        (self.spoil)(&mut input, &mut rng);
+        input.truncate(most);
+        buffer[..input.len()].copy_from_slice(&input);
+        input.len()
+    }
+
+    #[cfg(test)]
+    fn check_seeded(&self, cases: usize) {
+        let (seeds, mut rng) = ((self.seeds)(), Rng::with_seed(1));
+        let spoiled = seeds.iter().cycle().take(cases).cloned().map(|mut input| {
+            (0..rng.usize(1..12)).for_each(|_| (self.spoil)(&mut input, &mut rng));
+            input
+        });
+        for input in seeds.iter().cloned().chain(spoiled) {
+            let held = std::panic::catch_unwind(|| (self.check)(&input)).is_ok();
+            assert!(held, "it fails for b\"{}\"", input.escape_ascii());
+        }
+    }
+}

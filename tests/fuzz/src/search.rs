@@ -1,0 +1,51 @@
+//! Search queries. The input is a line that someone typed, and then a text to find it in.
+
+#[path = "../../../server/src/contexts/observability/search/query.rs"]
+mod query;
+#[path = "../../../server/src/contexts/observability/search/words.rs"]
+mod words;
+
+use fastrand::Rng;
+
+use self::query::Query;
+
+/// What `query` takes from its parent in the server.
+const IN_TITLE: &str = "_";
+
+pub fn check(input: &[u8]) {
+    let input = String::from_utf8_lossy(input);
+    let (typed, text) = input.split_once('\n').unwrap_or((&input, &input));
+    let query = Query::parse(typed);
+    query.ranks().iter().for_each(|expression| nothing_typed_is_syntax(expression));
+
+    let snippet = query.snippet(&["", text]);
+    assert!(!snippet.text.contains('\n'));
+    for found in snippet.matches {
+        assert!(snippet.text.contains(&found), "{found:?} is not in {:?}", snippet.text);
+    }
+}
+
+fn nothing_typed_is_syntax(expression: &str) {
+    let parts = Vec::from_iter(expression.split('"'));
+    assert!(parts.len() % 2 == 1, "a quote is open in {expression}");
+    for between in parts.iter().step_by(2) {
+        let mut operators = between.split([' ', '(', ')', '*']);
+        assert!(!between.is_empty() && operators.all(|it| ["", "AND", "OR", "NOT"].contains(&it)), "in {expression}");
+    }
+    for phrase in parts.iter().skip(1).step_by(2) {
+        assert!(phrase.split(' ').all(|word| !word.is_empty() && !word.contains('\0')), "in {expression}");
+    }
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let long = format!("kettle\n{0} kettle {0}", "word ".repeat(50));
+    ["\"mend the\" kett\nMend  the\nkettle", "café 完了 NEAR(a*)\nCAFE\u{301}, 完了。ｎｅａｒ a", &long]
+        .map(Vec::from)
+        .into()
+}
+
+pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
+    const WORDS: &[&str] =
+        &["\"", "“", " ", "，", "*", " OR ", "\n", "é", "\u{301}", "看", "한", "ﷺ", "½", "＂", "İ", "🙂"];
+    crate::spoil::bytes(input, WORDS, rng);
+}
