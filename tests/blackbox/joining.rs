@@ -16,11 +16,6 @@ fn secure(belay: &Belay) -> String {
     belay.url.replace("http:", "https:")
 }
 
-#[track_caller]
-fn assert_says(message: &str, part: &str) {
-    assert!(message.contains(part), "expected `{part}` in: {message}");
-}
-
 #[tokio::test]
 async fn a_join_token_works_once_and_leaves_a_private_credential() {
     let belay = Belay::start().await;
@@ -29,8 +24,8 @@ async fn a_join_token_works_once_and_leaves_a_private_credential() {
     let credential = belay.scratch.path("workers/first/data/worker.credential");
     assert_eq!(credential.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
-    assert_says(&join(&belay, "second", &secure(&belay), &token).await.failed(), "used");
-    assert_says(&run(belay.worker("second").command(&["run"])).await.failed(), "belay worker join");
+    assert_has(&join(&belay, "second", &secure(&belay), &token).await.failed(), "used");
+    assert_has(&run(belay.worker("second").command(&["run"])).await.failed(), "belay worker join");
     assert_eq!(belay.list("/workers").await.len(), 1);
 }
 
@@ -38,9 +33,8 @@ async fn a_join_token_works_once_and_leaves_a_private_credential() {
 async fn an_expired_join_token_is_refused() {
     let belay = Belay::start().await;
     let made = belay.post("/join-tokens", json!({ "ttl_seconds": 1 })).await;
-    let expiry: jiff::Timestamp = text(&made["expires_at"]).parse().unwrap();
-    eventually("the token to expire", || jiff::Timestamp::now() > expiry).await;
-    assert_says(&join(&belay, "late", &belay.url, &text(&made["token"])).await.failed(), "expired");
+    has_passed(&made["expires_at"]).await;
+    assert_has(&join(&belay, "late", &belay.url, &text(&made["token"])).await.failed(), "expired");
 }
 
 #[tokio::test]
@@ -55,7 +49,7 @@ async fn a_join_token_is_not_spent_on_a_server_that_cannot_be_trusted() {
         (belay.port.address(), &token, "not a server's URL"),
     ];
     for (url, token, cause) in cases {
-        assert_says(&join(&belay, "w", &url, token).await.failed(), cause);
+        assert_has(&join(&belay, "w", &url, token).await.failed(), cause);
     }
     join(&belay, "w", &secure(&belay), &token).await.ok();
 }
@@ -69,9 +63,9 @@ async fn a_revoked_worker_stops_its_runs_and_says_why() {
 
     belay.post(&format!("/workers/{}/revoke", worker.name), json!({})).await;
     assert_eq!(worker.exited().await.code(), Some(1));
-    assert_says(&worker.log(), "revoked");
+    assert_has(&worker.log(), "revoked");
     eventually("its supervisor and its run to be gone", || worker.processes().is_empty()).await;
-    assert_says(&run(belay.worker(&worker.name).command(&["run"])).await.failed(), "revoked");
+    assert_has(&run(belay.worker(&worker.name).command(&["run"])).await.failed(), "revoked");
 }
 
 #[tokio::test]
@@ -80,11 +74,11 @@ async fn a_second_process_on_one_data_folder_is_refused() {
     let worker = belay.scripted_agent("coder", "echo done").await;
 
     let second_worker = run(belay.worker(&worker.name).command(&["run"])).await.failed();
-    assert_says(&second_worker, "another worker is already running");
-    assert_says(&second_worker, worker.data_dir.to_str().unwrap());
+    assert_has(&second_worker, "another worker is already running");
+    assert_has(&second_worker, worker.data_dir.to_str().unwrap());
     let (folder, port) = (belay.data_dir.to_str().unwrap(), Port::reserve());
     let second_server = run(belay.scratch.belay(&["server", "--data-dir", folder, "--listen", &port.address()])).await;
-    assert_says(&second_server.failed(), folder);
+    assert_has(&second_server.failed(), folder);
 
     let task = belay.task("Undisturbed", "coder").await;
     belay.task_in_state(&task, "completed").await;

@@ -1,6 +1,5 @@
 //! Invitations, roles, and what a person's leaving ends.
 
-use crate::sign_in::has_passed;
 use crate::support::*;
 
 fn acceptance(invitation: &Value, name: &str) -> Value {

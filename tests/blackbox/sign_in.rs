@@ -243,8 +243,3 @@ async fn the_command_line_sets_a_password_and_logs_in_with_it() {
     typing(belay.scratch.belay(&["login", &belay.url, "--name", "owner"]), "the second one\n").await.ok();
     assert_eq!(run(belay.scratch.belay(&["whoami", "--json"])).await.json()["name"], "owner");
 }
-
-pub async fn has_passed(time: &Value) {
-    let time: jiff::Timestamp = text(time).parse().unwrap();
-    eventually("the time to pass", || jiff::Timestamp::now() > time).await;
-}

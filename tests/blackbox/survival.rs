@@ -1,24 +1,8 @@
 //! What a run survives: a cut link, and the death of the worker, the supervisor or the whole machine.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::support::*;
-
-/// The folder of the worker's only lane.
-fn lane(worker: &Worker) -> PathBuf {
-    std::fs::read_dir(worker.data_dir.join("lanes")).unwrap().next().unwrap().unwrap().path()
-}
-
-fn journal_bytes(worker: &Worker) -> u64 {
-    let segments = std::fs::read_dir(lane(worker).join("journal")).unwrap();
-    segments.filter_map(|segment| segment.unwrap().metadata().ok()).map(|segment| segment.len()).sum()
-}
-
-async fn content(belay: &Belay, entry: &Value) -> Vec<u8> {
-    let response = belay.request("GET", &format!("/activity/{}/content", entry["id"])).send().await.unwrap();
-    response.error_for_status().unwrap().bytes().await.unwrap().into()
-}
 
 #[tokio::test]
 async fn work_finished_behind_a_cut_link_is_reported_once_by_the_next_worker() {
@@ -105,8 +89,8 @@ async fn every_line_is_stored_once_while_the_server_and_the_worker_restart() {
     assert_eq!(lines.iter().zip(&expected).position(|(line, expected)| line["text"] != **expected), None);
     assert_eq!(lines.len(), expected.len());
     assert!(activity.iter().all(|entry| entry["kind"] != "gap"));
-    assert!(content(&belay, lines[5001]).await == [vec![b'x'; 15_000_000], vec![b'y'; 15_000_000]].concat());
-    eventually("the stored journal to be trimmed", || journal_bytes(&worker) < 5 << 20).await;
+    assert!(belay.whole_line(lines[5001]).await == [vec![b'x'; 15_000_000], vec![b'y'; 15_000_000]].concat());
+    eventually("the stored journal to be trimmed", || worker.journal_bytes() < 5 << 20).await;
 }
 
 #[tokio::test]
@@ -168,9 +152,9 @@ async fn work_resumes_when_everything_on_the_machine_dies() {
 #[tokio::test]
 async fn work_resumes_when_its_checkpoint_is_unreadable() {
     check_work_resumes(async |_, worker| {
-        eventually("the run's beginning to be trimmed", || journal_bytes(worker) < 4 << 20).await;
+        eventually("the run's beginning to be trimmed", || worker.journal_bytes() < 4 << 20).await;
         worker.kill();
-        std::fs::write(lane(worker).join("checkpoint"), "rubbish").unwrap();
+        std::fs::write(worker.lane().join("checkpoint"), "rubbish").unwrap();
         worker.restart().await;
     })
     .await;
@@ -195,7 +179,7 @@ async fn output_that_a_server_loses_after_it_was_trimmed_shows_as_a_gap() {
     belay.restart().await;
     belay.gate("step").open();
     belay.printed(&task, "late").await;
-    eventually("the journal to be trimmed", || journal_bytes(&worker) < 4 << 20).await;
+    eventually("the journal to be trimmed", || worker.journal_bytes() < 4 << 20).await;
 
     belay.kill();
     std::fs::remove_dir_all(&belay.data_dir).unwrap();

@@ -73,5 +73,5 @@ async fn claude_hands_a_task_to_a_second_agent_and_a_file_goes_with_it() {
     belay.task_in_state("T1", "completed").await;
     let posted = belay.until_item("/conversations/T1/messages", |it| it["body"] == "The count").await;
     assert_eq!((&posted["author"], &posted["attachments"][0]["name"]), (&json!("helper"), &json!("count.txt")));
-    assert_eq!(content(&belay, &posted["attachments"][0]).await.trim_ascii(), b"1000");
+    assert_eq!(belay.content(&posted["attachments"][0]).await.trim_ascii(), b"1000");
 }

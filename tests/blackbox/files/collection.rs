@@ -43,7 +43,7 @@ async fn what_nothing_refers_to_goes_after_a_grace_period_and_the_rest_stays() {
 
     next_day(&belay).await;
     eventually("the unused blobs to go", || !unused.iter().any(|blob| blob.exists())).await;
-    assert_eq!(content(&belay, &kept).await, b"shared");
+    assert_eq!(belay.content(&kept).await, b"shared");
 }
 
 #[tokio::test]
@@ -63,7 +63,7 @@ async fn bytes_uploaded_again_while_they_are_being_collected_survive() {
     let files = upload_all(Some("#here")).await;
     until_unused(&belay, 0).await;
     for (file, bytes) in files.iter().zip(&contents) {
-        assert_eq!(content(&belay, file).await, bytes.as_bytes());
+        assert_eq!(belay.content(file).await, bytes.as_bytes());
     }
 }
 

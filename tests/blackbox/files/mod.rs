@@ -31,11 +31,6 @@ fn content_path(file: &Value) -> String {
     format!("/files/{}/content", text(&file["id"]))
 }
 
-async fn content(api: &Api, file: &Value) -> Vec<u8> {
-    let response = api.request("GET", &content_path(file)).send().await.unwrap();
-    response.error_for_status().unwrap().bytes().await.unwrap().into()
-}
-
 async fn channel(api: &Api, name: &str) -> String {
     text(&api.post("/channels", json!({ "name": name })).await["id"])
 }

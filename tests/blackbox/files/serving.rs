@@ -17,8 +17,8 @@ async fn a_file_comes_back_as_it_went_in_and_equal_bytes_are_stored_once() {
     assert_eq!(belay.list(&format!("/conversations/{here}/files")).await, [twin.clone(), file.clone()]);
     assert_eq!(std::fs::read_dir(blob(&belay, &bytes).parent().unwrap()).unwrap().count(), 1);
     belay.delete(&format!("/files/{}", text(&file["id"]))).await;
-    assert!(content(&belay, &twin).await == bytes);
-    assert!(content(&belay, &empty).await.is_empty());
+    assert!(belay.content(&twin).await == bytes);
+    assert!(belay.content(&empty).await.is_empty());
 }
 
 #[tokio::test]
@@ -149,7 +149,7 @@ async fn a_file_is_for_those_who_can_read_where_it_is_and_its_hash_grants_nothin
         .post(&format!("/conversations/{open}/messages"), json!({ "body": "", "attachments": [file["id"]] }))
         .await;
     assert_eq!(posted["attachments"], json!([file]));
-    assert_eq!(content(&alice, &file).await, b"secret");
+    assert_eq!(alice.content(&file).await, b"secret");
     outsider.call("GET", &content_path(&file), Value::Null).await.refused("not_found");
 
     let path = format!("/files/{}", text(&file["id"]));

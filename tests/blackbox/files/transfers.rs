@@ -7,8 +7,6 @@ use tokio::net::TcpStream;
 
 use super::*;
 
-const MIB: usize = 1 << 20;
-
 async fn begin(api: &Api, name: &str, bytes: &[u8]) -> String {
     let transfer = api.post("/transfers", json!({ "name": name, "size": bytes.len(), "sha256": sha256(bytes) })).await;
     format!("/transfers/{}", text(&transfer["id"]))
@@ -45,7 +43,7 @@ async fn a_transfer_cut_by_a_server_kill_goes_on_from_what_was_safe() {
     belay.restart().await;
     assert_eq!(belay.get(&transfer).await["received"], safe);
     let done = put(&belay, &transfer, safe, &bytes[safe..]).await.ok();
-    assert!(content(&belay, &done["file"]).await == bytes);
+    assert!(belay.content(&done["file"]).await == bytes);
     assert_eq!(put(&belay, &transfer, safe, &bytes[safe..]).await.ok()["file"], done["file"]);
 }
 
@@ -60,7 +58,7 @@ async fn a_broken_connection_keeps_what_it_brought_and_a_dead_one_holds_nobody_u
     let dead = begin(&belay, "dead", &bytes).await;
     let _socket = stall(&belay, &dead, &bytes, 17 * MIB).await;
     let safe = progress(&belay, &dead).await;
-    assert!(content(&belay, &put(&belay, &dead, safe, &bytes[safe..]).await.ok()["file"]).await == bytes);
+    assert!(belay.content(&put(&belay, &dead, safe, &bytes[safe..]).await.ok()["file"]).await == bytes);
 }
 
 #[tokio::test]
@@ -77,7 +75,7 @@ async fn a_transfer_takes_repeats_and_refuses_gaps_excess_and_strangers() {
     std::fs::write(belay.scratch.path("letters"), "abcdefghij").unwrap();
     let file = belay.cli(&["file", "upload", "letters", "--json"]).await.json();
     assert_eq!(belay.get(&transfer).await["file"], file);
-    assert_eq!(content(&belay, &file).await, b"abcdefghij");
+    assert_eq!(belay.content(&file).await, b"abcdefghij");
 
     let given_up = begin(&belay, "other", b"abcdefghij").await;
     put(&belay, &given_up, 0, b"abcd").await.ok();

@@ -1,7 +1,5 @@
 use crate::support::*;
 
-const KIB: usize = 1024;
-
 fn x(count: usize) -> String {
     "x".repeat(count)
 }

@@ -3,8 +3,6 @@ use tokio::net::TcpStream;
 
 use crate::support::*;
 
-const MIB: usize = 1 << 20;
-
 /// Sends this much, and then neither sends nor reads.
 async fn stall(belay: &Belay, sent: &[u8]) -> TcpStream {
     let mut stream = TcpStream::connect(belay.port.address()).await.unwrap();

@@ -52,9 +52,8 @@ impl Rig {
 
     /// A webhook at the path `/<name>`, with more `fields` for `POST /destinations`.
     async fn webhook(&self, name: &str, fields: Value) {
-        let mut new = json!({"name": name, "kind": "webhook", "url": self.url(name), "secret": SECRET});
-        new.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
-        self.belay.post("/destinations", new).await;
+        let new = json!({"name": name, "kind": "webhook", "url": self.url(name), "secret": SECRET});
+        self.belay.post("/destinations", with(new, fields)).await;
     }
 
     async fn mail(&self, name: &str, password: &str) {

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::{assert_says, content, local};
+use super::local;
 use crate::support::*;
 
 fn names(folder: &Path) -> Vec<String> {
@@ -32,17 +32,17 @@ async fn a_backup_taken_amid_writes_brings_back_tasks_files_secrets_and_workers(
         taken = local(&belay, &["backup", "out/all.tar"]) => taken.exits(0),
         () = writing => unreachable!(),
     };
-    assert_says(&taken.stderr, "holds secret.key");
+    assert_has(&taken.stderr, "holds secret.key");
     let backup = belay.scratch.path("out/all.tar");
     assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(names(&belay.scratch.path("out")), ["all.tar"]);
-    assert_says(&local(&belay, &["backup", "out/all.tar"]).await.failed(), "pass --force");
-    assert_says(&local(&belay, &["restore", "out/all.tar", "--force"]).await.failed(), "stop it");
+    assert_has(&local(&belay, &["backup", "out/all.tar"]).await.failed(), "pass --force");
+    assert_has(&local(&belay, &["restore", "out/all.tar", "--force"]).await.failed(), "stop it");
 
     // Ordinary tools can open and check it.
     let mut by_hand = belay.scratch.program("sh");
     by_hand.args(["-c", "cd out && tar xf all.tar && sha256sum --check SHA256SUMS"]);
-    assert_says(&run(by_hand).await.ok(), "belay.db: OK");
+    assert_has(&run(by_hand).await.ok(), "belay.db: OK");
 
     belay.kill();
     std::fs::remove_dir_all(&belay.data_dir).unwrap();
@@ -50,7 +50,7 @@ async fn a_backup_taken_amid_writes_brings_back_tasks_files_secrets_and_workers(
     assert_eq!((&restored["blobs"], &restored["missing_blobs"]), (&json!(1), &json!(0)));
     belay.restart().await;
     assert_eq!(belay.get("/tasks/T1").await["title"], "Before");
-    assert_eq!(content(&belay, &file).await, b"the file's bytes");
+    assert_eq!(belay.content(&file).await, b"the file's bytes");
     let task = belay.task("After", "coder").await;
     belay.task_in_state(&task, "completed").await;
     assert_eq!(belay.output(&task).await, ["13"]);
@@ -64,8 +64,8 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
     belay.post("/tasks", json!({ "title": "A needle" })).await;
     belay.kill();
     local(&belay, &["backup", "good.tar"]).await.ok();
-    assert_says(&local(&belay, &["restore", "good.tar", "--check"]).await.ok(), "It is sound");
-    assert_says(&local(&belay, &["restore", "good.tar"]).await.failed(), "pass --force");
+    assert_has(&local(&belay, &["restore", "good.tar", "--check"]).await.ok(), "It is sound");
+    assert_has(&local(&belay, &["restore", "good.tar"]).await.failed(), "pass --force");
 
     let good = std::fs::read(belay.scratch.path("good.tar")).unwrap();
     let with = |old: &str, new: &str| {
@@ -85,14 +85,14 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
     for (bytes, complaint) in cases {
         std::fs::write(belay.scratch.path("bad.tar"), bytes).unwrap();
         for flag in ["--check", "--force"] {
-            assert_says(&local(&belay, &["restore", "bad.tar", flag]).await.failed(), complaint);
+            assert_has(&local(&belay, &["restore", "bad.tar", flag]).await.failed(), complaint);
         }
         assert!(state() == before, "{complaint}");
     }
 
     // A restore that died while it swapped the files keeps the server from starting on half of them.
     std::fs::write(belay.data_dir.join("restore.unfinished"), "").unwrap();
-    assert_says(&local(&belay, &["server", "--listen", "127.0.0.1:0"]).await.failed(), "was cut short");
+    assert_has(&local(&belay, &["server", "--listen", "127.0.0.1:0"]).await.failed(), "was cut short");
     local(&belay, &["restore", "good.tar", "--force"]).await.ok();
     belay.restart().await;
 
@@ -105,8 +105,8 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
     let elsewhere = |more: &[&str]| {
         run(belay.scratch.belay(&[&["restore", "keyless.tar", "--data-dir", "elsewhere"][..], more].concat()))
     };
-    assert_says(&elsewhere(&[]).await.failed(), "pass --keys");
-    assert_says(&elsewhere(&["--keys", "home"]).await.failed(), "another server's");
+    assert_has(&elsewhere(&[]).await.failed(), "pass --keys");
+    assert_has(&elsewhere(&["--keys", "home"]).await.failed(), "another server's");
     elsewhere(&["--keys", "server"]).await.ok();
     assert_eq!(belay.scratch.read("elsewhere/tls.key"), belay.scratch.read("server/tls.key"));
 
@@ -114,7 +114,7 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
     let shelf = names(&belay.data_dir.join("blobs")).into_iter().find(|name| name.len() == 2).unwrap();
     let shelf = belay.data_dir.join("blobs").join(shelf);
     std::fs::write(shelf.join(&names(&shelf)[0]), "rot").unwrap();
-    assert_says(&local(&belay, &["backup", "partial.tar"]).await.failed(), "lacks 1 blobs");
+    assert_has(&local(&belay, &["backup", "partial.tar"]).await.failed(), "lacks 1 blobs");
     assert_eq!(local(&belay, &["restore", "partial.tar", "--check", "--json"]).await.json()["missing_blobs"], 1);
 }
 
@@ -126,7 +126,7 @@ async fn scheduled_backups_keep_the_newest_and_a_failure_reaches_the_owner() {
     std::fs::write(&folder, "a file in the folder's place").unwrap();
     belay.restart().await;
     let item = belay.until_item("/attention", |item| item["kind"] == "failed_backup").await;
-    assert_says(&text(&item["summary"]), "cannot back up to");
+    assert_has(&text(&item["summary"]), "cannot back up to");
 
     std::fs::remove_file(&folder).unwrap();
     std::fs::create_dir_all(folder.join(".belay-20200103T000000Z.tar.killed")).unwrap();
@@ -175,7 +175,7 @@ async fn an_older_database_is_saved_before_it_is_migrated() {
         || belay.database().query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0)).unwrap() as usize;
 
     std::fs::write(belay.data_dir.join("backups"), "a file in the folder's place").unwrap();
-    assert_says(&local(&belay, &["server", "--listen", "127.0.0.1:0"]).await.failed(), "was not migrated");
+    assert_has(&local(&belay, &["server", "--listen", "127.0.0.1:0"]).await.failed(), "was not migrated");
     assert_eq!(version(), OLD);
 
     std::fs::remove_file(belay.data_dir.join("backups")).unwrap();

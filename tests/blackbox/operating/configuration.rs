@@ -1,6 +1,5 @@
 //! `server.toml`, the variables and flags over it, and what its settings do.
 
-use super::assert_says;
 use crate::support::*;
 
 #[tokio::test]
@@ -42,9 +41,9 @@ async fn a_faulty_file_keeps_the_server_from_starting_and_names_its_line() {
     let start = |file| run(scratch.belay(&["server", "--listen", "127.0.0.1:0", "--config", file]));
     for (file, complaint) in cases {
         std::fs::write(scratch.path("ours.toml"), file).unwrap();
-        assert_says(&start("ours.toml").await.failed(), complaint);
+        assert_has(&start("ours.toml").await.failed(), complaint);
     }
-    assert_says(&start("absent.toml").await.failed(), "absent.toml does not exist");
+    assert_has(&start("absent.toml").await.failed(), "absent.toml does not exist");
 }
 
 #[tokio::test]

@@ -1,6 +1,5 @@
 //! A disk that fills, on the server or on a worker.
 
-use super::assert_says;
 use crate::support::*;
 
 const SCRIPT: &str = r#"[ "$BELAY_AGENT" = busy ] && gate before && seq 3000 && gate printed; true"#;
@@ -39,8 +38,8 @@ async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
 
     disk.leave(2 << 20);
     let item = belay.until_item("/attention", |item| item["kind"] == "low_disk").await;
-    assert_says(&text(&item["summary"]), "The server's disk is nearly full");
-    assert_says(&belay.upload("file", None, "bytes").await.refused("storage_full"), "reserve");
+    assert_has(&text(&item["summary"]), "The server's disk is nearly full");
+    assert_has(&belay.upload("file", None, "bytes").await.refused("storage_full"), "reserve");
     let held = belay.task("Held", "idle").await;
     belay.task_waiting_for(&held, "low_disk").await;
 
@@ -53,7 +52,7 @@ async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
             _ => break reply,
         }
     };
-    assert_says(&refusal.refused("storage_full"), "disk is full");
+    assert_has(&refusal.refused("storage_full"), "disk is full");
     print_on_a_full_disk(&belay).await;
     assert_eq!(belay.get(&format!("/tasks/{held}")).await["state"], "open");
 
@@ -95,7 +94,7 @@ async fn the_operator_sets_the_reserve() {
 
     let mut backup = belay.scratch.belay(&["backup", "all.tar", "--data-dir", "server"]);
     backup.args(["--min-free-mib", &u32::MAX.to_string()]);
-    assert_says(&run(backup).await.failed(), "kept in reserve");
+    assert_has(&run(backup).await.failed(), "kept in reserve");
     belay.post("/workers/box/revoke", json!({})).await;
     assert_eq!(belay.list("/attention?kind=low_disk").await.len(), 1, "a revoked worker needs nobody");
 }

@@ -1,6 +1,6 @@
 //! `belay doctor`. The tests of networks and services call it too.
 
-use super::{assert_diagnosis, assert_says, finding, on_worker, plant, tool};
+use super::{assert_diagnosis, finding, on_worker, plant, tool};
 use crate::support::*;
 
 #[tokio::test]
@@ -14,8 +14,8 @@ async fn doctor_really_starts_each_runtime_and_gives_each_fault_a_remedy() {
     for check in ["configuration", "worker", "proxy", "certificate", "connection", "version", "clock", "git"] {
         assert_eq!(finding(&healthy, check)["verdict"], "ok", "{check}");
     }
-    assert_says(&text(&finding(&healthy, "disk")["detail"]), "free");
-    assert_says(&text(&finding(&healthy, "runtime codex")["detail"]), "starts and answers");
+    assert_has(&text(&finding(&healthy, "disk")["detail"]), "free");
+    assert_has(&text(&finding(&healthy, "runtime codex")["detail"]), "starts and answers");
     assert_eq!(finding(&healthy, "runtime job")["verdict"], "ok");
     assert!(!belay.scratch.path("started").exists());
     assert!(!worker.log().contains("no link"), "the doctor disturbed the worker");
@@ -28,8 +28,8 @@ async fn doctor_really_starts_each_runtime_and_gives_each_fault_a_remedy() {
     let sick = run(early).await;
     assert_diagnosis(&sick, "runtime claude", "Cannot find module cli.js", "worker.toml");
     assert_diagnosis(&sick, "disk", "no new work starts", "Free at least");
-    assert_says(&text(&finding(&sick, "clock")["detail"]), "s ahead of the server's");
-    assert_says(&text(&finding(&sick, "git")["remedy"]), "Install git");
+    assert_has(&text(&finding(&sick, "clock")["detail"]), "s ahead of the server's");
+    assert_has(&text(&finding(&sick, "git")["remedy"]), "Install git");
 
     belay.post("/workers/w/revoke", json!({})).await;
     worker.exited().await;
@@ -39,5 +39,5 @@ async fn doctor_really_starts_each_runtime_and_gives_each_fault_a_remedy() {
     belay.kill();
     assert_diagnosis(&doctor().await, "connection", "refused", "belay worker set-url");
     std::fs::write(worker.data_dir.join("worker.toml"), "\nslot = 1").unwrap();
-    assert_says(&run(on_worker(&belay, &worker, &["doctor"])).await.exits(1).stdout, "worker.toml, line 2");
+    assert_has(&run(on_worker(&belay, &worker, &["doctor"])).await.exits(1).stdout, "worker.toml, line 2");
 }

@@ -1,6 +1,6 @@
 //! The lines that come with a join token, and following a server that has moved.
 
-use super::{assert_says, on_worker};
+use super::on_worker;
 use crate::support::*;
 
 fn kinds(made: &Value) -> Vec<String> {
@@ -18,12 +18,12 @@ async fn another_machine_is_never_offered_a_loopback_address() {
     }
     let advice = belay.cli(&["worker", "token"]).await.exits(0).stderr;
     for part in [&format!("--listen 0.0.0.0:{}", belay.port.number), "--public-url", "ssh -R"] {
-        assert_says(&advice, part);
+        assert_has(&advice, part);
     }
 
     let made = reached_at("https://a;b.example/workers").await;
     assert_eq!(kinds(&made), ["download", "installed", "source"]);
-    assert_says(&text(&made["ways"][1]["command"]), "join 'https://a;b.example' belay_join_");
+    assert_has(&text(&made["ways"][1]["command"]), "join 'https://a;b.example' belay_join_");
 
     belay.server.set_env("BELAY_PUBLIC_URL", "https://belay.example");
     belay.restart().await;
@@ -61,7 +61,7 @@ fn one_line_takes_a_bare_machine_to_an_online_worker() {
         };
 
         let other_file = line.replace("/download/belay", "/healthz");
-        assert_says(&run(paste(&other_file)).await.failed(), "did NOT match");
+        assert_has(&run(paste(&other_file)).await.failed(), "did NOT match");
         assert!(!machine.path("home/.local/bin/belay").exists());
 
         let mut joining = Running::start(paste(&line));
@@ -85,7 +85,7 @@ async fn a_worker_and_its_running_agent_follow_a_server_that_has_moved() {
 
     let set_url = |url: &str| run(on_worker(&belay, &worker, &["worker", "set-url", url]));
     let stranger = Belay::start().await;
-    assert_says(&set_url(&stranger.url.replace("http:", "https:")).await.failed(), "this is another server");
+    assert_has(&set_url(&stranger.url.replace("http:", "https:")).await.failed(), "this is another server");
     set_url(&belay.url.replace("http:", "https:")).await.ok();
     let done = belay.task_in_state(&task, "completed").await;
     assert_eq!((&done["summary"], &done["attempts"]), (&json!("Followed"), &json!(1)));

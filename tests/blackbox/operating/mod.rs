@@ -47,8 +47,8 @@ fn finding(doctor: &Finished, check: &str) -> Value {
 fn assert_diagnosis(doctor: &Finished, check: &str, cause: &str, remedy: &str) {
     let finding = finding(doctor, check);
     assert_eq!((doctor.code, &finding["verdict"]), (Some(1), &json!("failed")), "{finding:#}");
-    assert_says(&text(&finding["detail"]), cause);
-    assert_says(&text(&finding["remedy"]), remedy);
+    assert_has(&text(&finding["detail"]), cause);
+    assert_has(&text(&finding["remedy"]), remedy);
 }
 
 /// `belay <arguments>` on a worker's folder.
@@ -58,19 +58,9 @@ fn on_worker(belay: &Belay, worker: &Worker, arguments: &[&str]) -> std::process
     command
 }
 
-#[track_caller]
-fn assert_says(message: &str, part: &str) {
-    assert!(message.contains(part), "expected `{part}` in: {message}");
-}
-
 /// Runs a command on the server's data folder, with no token.
 async fn local(belay: &Belay, arguments: &[&str]) -> Finished {
     let mut command = belay.scratch.belay(arguments);
     command.arg("--data-dir").arg(&belay.data_dir);
     run(command).await
-}
-
-async fn content(api: &Api, file: &Value) -> Vec<u8> {
-    let response = api.request("GET", &format!("/files/{}/content", text(&file["id"]))).send().await.unwrap();
-    response.error_for_status().unwrap().bytes().await.unwrap().into()
 }

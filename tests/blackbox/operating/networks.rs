@@ -8,7 +8,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-use super::{assert_diagnosis, assert_says, finding, on_worker, tool};
+use super::{assert_diagnosis, finding, on_worker, tool};
 use crate::support::*;
 
 const CALLS_BACK: &str = "echo before; gate midway; belay api complete_task summary=Through >/dev/null";
@@ -180,5 +180,5 @@ async fn everything_works_behind_nginx_and_a_wrong_setting_of_it_is_named() {
     assert_eq!(watching.finish().await.ok().matches("before").count(), 1);
     let done = belay.task_in_state("T1", "completed").await;
     assert_eq!((&done["summary"], &done["attempts"]), (&json!("Through"), &json!(1)));
-    assert_says(&worker.log(), "agents keep running");
+    assert_has(&worker.log(), "agents keep running");
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{assert_says, tool};
+use super::tool;
 use crate::support::*;
 
 #[tokio::test]
@@ -19,10 +19,10 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
     };
     shell("cd dist; sha256sum -c *.sha256").await;
     shell(&format!("mkdir home/.local; tar -xzf {} -C home/.local", made.next().unwrap())).await;
-    assert_says(&shell("zcat home/.local/share/man/man1/belay-worker-join.1.gz").await, "Enrol this machine");
-    assert_says(&shell(". home/.local/share/bash-completion/completions/belay; complete -p belay").await, "_belay");
+    assert_has(&shell("zcat home/.local/share/man/man1/belay-worker-join.1.gz").await, "Enrol this machine");
+    assert_has(&shell(". home/.local/share/bash-completion/completions/belay; complete -p belay").await, "_belay");
     if let Some(deb) = made.next() {
-        assert_says(&shell(&format!("dpkg-deb --field {deb} Depends")).await, "libc6 (>= 2.");
+        assert_has(&shell(&format!("dpkg-deb --field {deb} Depends")).await, "libc6 (>= 2.");
         shell(&format!("dpkg-deb -x {deb} root; cmp {{root/usr,home/.local}}/bin/belay")).await;
         shell("test -s root/usr/share/zsh/vendor-completions/_belay -a -s root/usr/share/man/man1/belay.1.gz").await;
     }

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{assert_says, content, local};
+use super::local;
 use crate::support::*;
 
 #[tokio::test]
@@ -46,13 +46,13 @@ async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time()
     let late_worker = belay.worker("late").start().await;
 
     belay.kill();
-    assert_says(&local(&belay, &["restore", "yesterday.tar", "--force"]).await.exits(0).stderr, "replaced-");
+    assert_has(&local(&belay, &["restore", "yesterday.tar", "--force"]).await.exits(0).stderr, "replaced-");
     belay.restart().await;
 
     eventually("the run that the server does not know to be stopped", || !is_alive(lost_pid)).await;
     belay.with_token(&lost_token).call("GET", "/me", Value::Null).await.refused("unauthenticated");
     assert_eq!(late_worker.exited().await.code(), Some(1));
-    assert_says(&late_worker.log(), "belay worker join");
+    assert_has(&late_worker.log(), "belay worker join");
 
     // Work whose ending was lost is done again, at no attempt's cost, and the run that lasted goes on.
     for (agent, task) in [("steady", &steady), ("finisher", &finished), ("unheard", &unheard)] {
@@ -60,7 +60,7 @@ async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time()
         assert_eq!(belay.task_in_state(task, "completed").await["attempts"], 1, "{agent}");
     }
     let errors = belay.activity(&unheard).await.into_iter().filter(|entry| entry["kind"] == "error");
-    assert_says(&errors.map(|entry| text(&entry["text"])).collect::<String>(), "already run on this worker");
+    assert_has(&errors.map(|entry| text(&entry["text"])).collect::<String>(), "already run on this worker");
     assert_eq!(belay.output(&steady).await, [format!("began {steady_pid}"), "ended".to_owned()]);
 
     // The lost task's key is given out again, and nothing of the old task clings to it.
@@ -134,14 +134,14 @@ async fn a_standby_takes_over_from_the_replica_and_the_bucket_and_the_work_finis
     belay.gate("replicated").open();
 
     run(litestream("restore", &["-integrity-check", "full", &database])).await.ok();
-    assert_says(&local(&belay, &["server", "--listen", "127.0.0.1:0"]).await.failed(), "no secret.key");
+    assert_has(&local(&belay, &["server", "--listen", "127.0.0.1:0"]).await.failed(), "no secret.key");
     shell("cp -p safe/* server").await.ok();
     belay.restart().await;
 
     for task in [&running, &queued] {
         assert_eq!(belay.task_in_state(task, "completed").await["attempts"], 1);
     }
-    assert_eq!(content(&belay, &file).await, b"the file's bytes");
+    assert_eq!(belay.content(&file).await, b"the file's bytes");
     // A worker forgets a run only once the server has its end, so it still had what the replica lacked.
     let output = belay.output(&running).await;
     assert_eq!(output[0], format!("began {pid}"));
@@ -161,7 +161,7 @@ async fn blobs_move_to_the_bucket_come_back_from_it_and_are_collected_there() {
     let earlier = upload(b"from before the bucket".to_vec()).await.ok();
 
     std::fs::write(belay.data_dir.join("server.toml"), "[blobs]\nurl = 's3://belay'").unwrap();
-    assert_says(&local(&belay, &["backup", "all.tar"]).await.failed(), "needs `blobs.key_id`");
+    assert_has(&local(&belay, &["backup", "all.tar"]).await.failed(), "needs `blobs.key_id`");
     use_bucket(&belay, &bucket);
     belay.restart().await;
     let large = upload((0..=250).collect::<Vec<u8>>().repeat(40_000)).await.ok();
@@ -180,13 +180,13 @@ async fn blobs_move_to_the_bucket_come_back_from_it_and_are_collected_there() {
     bucket.until_holds("blobs", &[&hash(&earlier), &hash(&large)]).await;
     assert!(![&earlier, &large, &deleted].iter().any(|file| local_copy(file).exists()));
     assert_eq!(local(&belay, &["backup", "all.tar", "--json"]).await.json()["blobs"], 2);
-    assert_eq!(hex::encode(Sha256::digest(content(&belay, &large).await)), hash(&large));
+    assert_eq!(hex::encode(Sha256::digest(belay.content(&large).await)), hash(&large));
 
     // While the bucket is down, runs go on, no file is acknowledged, and a transfer keeps what it has.
     bucket.stop().await;
     belay.scripted_agent("coder", "printf '%020000d' 7").await;
     belay.task_in_state(&belay.task("A long line", "coder").await, "completed").await;
-    assert_says(&upload(b"refused".to_vec()).await.refused("unavailable"), "bucket");
+    assert_has(&upload(b"refused".to_vec()).await.refused("unavailable"), "bucket");
     let transfer = belay.post("/transfers", json!({ "name": "piece", "size": 4 })).await;
     let rest = |offset: u8, bytes: &'static str| {
         let path = format!("/transfers/{}/content?offset={offset}", text(&transfer["id"]));
@@ -195,5 +195,5 @@ async fn blobs_move_to_the_bucket_come_back_from_it_and_are_collected_there() {
     rest(0, "kept").await.refused("unavailable");
     std::fs::remove_file(belay.data_dir.join("server.toml")).unwrap();
     belay.restart().await;
-    assert_eq!(content(&belay, &rest(4, "").await.ok()["file"]).await, b"kept");
+    assert_eq!(belay.content(&rest(4, "").await.ok()["file"]).await, b"kept");
 }

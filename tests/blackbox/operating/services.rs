@@ -4,7 +4,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::{assert_diagnosis, assert_says, plant, tool};
+use super::{assert_diagnosis, plant, tool};
 use crate::support::*;
 
 const SYSTEMCTL: &str = r#"
@@ -46,10 +46,10 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
     plant(scratch, "home/v1/codex", "");
     fs::write(scratch.path("home/v1/codex"), "#!/usr/bin/env interpreter\n").unwrap();
 
-    assert_says(&in_shell("home/v1", &["service", "install", "worker"]).await.failed(), "has not joined");
+    assert_has(&in_shell("home/v1", &["service", "install", "worker"]).await.failed(), "has not joined");
     let token = text(&belay.post("/join-tokens", json!({})).await["token"]);
     in_shell("home/v1", &["worker", "join", &belay.url, &token, "--name", "w"]).await.ok();
-    assert_says(&in_shell("home/v1", &["service", "install"]).await.ok(), "belay-worker is running");
+    assert_has(&in_shell("home/v1", &["service", "install"]).await.ok(), "belay-worker is running");
     let kept = scratch.path("my data/belay-worker.env");
     assert_eq!(kept.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(!holds(&kept, "a-clients"));
@@ -82,7 +82,7 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
     belay.worker_in_state("w", "offline").await;
     assert!(is_alive(supervisor) && !kept.exists() && !holds(&scratch.path("home/.config/systemd"), "ExecStart"));
     assert_eq!(belay.get(&format!("/tasks/{task}")).await["attempts"], 1);
-    assert_says(&in_shell("home/v2", &["service", "status"]).await.failed(), "No service");
+    assert_has(&in_shell("home/v2", &["service", "status"]).await.failed(), "No service");
 }
 
 #[tokio::test]
@@ -96,8 +96,8 @@ async fn every_unit_passes_systemds_own_check_and_spares_the_supervisors() {
                 scratch.belay(&["service", "install", role, "--print", "--data-dir", "100% \"$odd\" & <one>"]);
             print.args(flags);
             let unit = run(print).await.ok();
-            assert_says(&unit, "\nKillMode=process\n");
-            assert_says(&unit, r#"/100%% \"$$odd\" & <one>""#);
+            assert_has(&unit, "\nKillMode=process\n");
+            assert_has(&unit, r#"/100%% \"$$odd\" & <one>""#);
             assert_eq!(unit.contains("\nUser="), scope == "--system");
             fs::write(scratch.path(format!("belay-{role}.service")), unit).unwrap();
             verify.arg(format!("./belay-{role}.service"));
@@ -126,9 +126,9 @@ async fn launchd_is_given_a_list_that_starts_the_server_with_the_kept_variables(
         command.env("BELAY_LISTEN", port.address());
         run(command)
     };
-    assert_says(&service("install").await.ok(), "belay is running");
+    assert_has(&service("install").await.ok(), "belay is running");
     Reply::to(http().get(format!("http://{}/healthz", port.address()))).await.ok();
-    assert_says(&scratch.read("home/Library/LaunchAgents/belay.plist"), "<key>AbandonProcessGroup</key><true/>");
+    assert_has(&scratch.read("home/Library/LaunchAgents/belay.plist"), "<key>AbandonProcessGroup</key><true/>");
     eventually("the server's greeting", || scratch.read("logs/service.log").contains("Fingerprint")).await;
     assert!(!scratch.read("logs/service.log").contains("belay_link_"));
 
@@ -150,12 +150,12 @@ fn a_service_of_the_machine_is_found_again_without_the_flag() {
             command.args(words).env("BELAY_LISTEN", port.address()).env(variable, "1");
             run(command)
         };
-        assert_says(&service(&["install", "server"], "TZ").await.failed(), "try --system");
-        assert_says(&service(&["status"], "TZ").await.failed(), "No service");
+        assert_has(&service(&["install", "server"], "TZ").await.failed(), "try --system");
+        assert_has(&service(&["status"], "TZ").await.failed(), "No service");
 
         service(&["install", "server", "--system"], "TZ").await.ok();
-        assert_says(&service(&["status"], "TZ").await.ok(), "/etc/systemd/system/belay-server.service");
-        assert_says(&service(&["install"], "OTHER").await.exits(0).stderr, "which this shell lacks: TZ");
+        assert_has(&service(&["status"], "TZ").await.ok(), "/etc/systemd/system/belay-server.service");
+        assert_has(&service(&["install"], "OTHER").await.exits(0).stderr, "which this shell lacks: TZ");
         service(&["uninstall"], "TZ").await.ok();
         assert_eq!(fs::read_dir("/etc/systemd/system").unwrap().count(), 0);
     });

@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use super::assert_says;
 use crate::support::*;
 
 #[tokio::test]
@@ -15,7 +14,7 @@ async fn a_draining_worker_finishes_what_it_has_and_starts_nothing_new() {
     let mut draining = Running::start(belay.command(&["worker", "drain", &worker.name, "--wait"]));
     draining.line_with("1 run").await;
     belay.gate("midway").open();
-    assert_says(&draining.finish().await.ok(), "runs nothing");
+    assert_has(&draining.finish().await.ok(), "runs nothing");
     belay.task_in_state(&first, "completed").await;
     worker.restart().await;
     assert_eq!(belay.task_waiting_for(&second, "worker_draining").await["state"], "open");
@@ -33,7 +32,7 @@ async fn a_database_of_a_newer_release_is_refused_and_left_alone() {
     database.execute_batch("PRAGMA user_version = 9999").unwrap();
 
     let start = ["server", "--listen", "127.0.0.1:0", "--data-dir", belay.data_dir.to_str().unwrap()];
-    assert_says(&run(belay.scratch.belay(&start)).await.failed(), "newer release");
+    assert_has(&run(belay.scratch.belay(&start)).await.failed(), "newer release");
     assert_eq!(database.query_row("PRAGMA user_version", [], |row| row.get(0)), Ok(9999));
 }
 
@@ -70,7 +69,7 @@ async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
     let mut upgrade = scratch.program(&installed);
     upgrade.args(["worker", "upgrade", "--data-dir", "worker"]);
     let old_file = installed.metadata().unwrap().ino();
-    assert_says(&run(upgrade).await.ok(), "is now release");
+    assert_has(&run(upgrade).await.ok(), "is now release");
     assert_ne!(installed.metadata().unwrap().ino(), old_file);
     server.interrupt().await.exits(0);
     gate.open();
@@ -114,12 +113,12 @@ async fn a_worker_of_another_release_is_shown_as_such_and_an_incompatible_one_is
     worker.kill();
 
     say_hello(&belay, &token_of(&worker), 1, "0.0.1").await;
-    assert_says(&text(&belay.get("/workers/w").await["skew"]), "release 0.0.1");
-    assert_says(&belay.cli(&["worker", "list"]).await.ok(), "0.0.1 (differs)");
+    assert_has(&text(&belay.get("/workers/w").await["skew"]), "release 0.0.1");
+    assert_has(&belay.cli(&["worker", "list"]).await.ok(), "0.0.1 (differs)");
     for (protocol, older) in [(0, "worker"), (99, "server")] {
         say_hello(&belay, &token_of(&worker), protocol, "9.0.0").await;
         let refused = belay.worker_in_state("w", "offline").await;
-        assert_says(&text(&refused["skew"]), &format!("Upgrade the {older}"));
+        assert_has(&text(&refused["skew"]), &format!("Upgrade the {older}"));
     }
     worker.restart().await;
     assert_eq!(belay.get("/workers/w").await["skew"], Value::Null);
@@ -144,7 +143,7 @@ async fn rotating_a_token_ends_the_old_one_and_disturbs_no_run() {
         }
         belay.until(&path, |it| it["rotating"] == false && it["status"] == "online").await;
         assert_ne!(token_of(&worker), old);
-        assert_says(&say_hello(&belay, &old, 1, "0.1.0").await, r#""grpc-status": "16""#);
+        assert_has(&say_hello(&belay, &old, 1, "0.1.0").await, r#""grpc-status": "16""#);
     }
     belay.member("mallory").await.call("POST", &format!("{path}/rotate"), json!({})).await.refused("forbidden");
     belay.gate("midway").open();

@@ -1,6 +1,5 @@
 //! Metrics, logs and the audit trail.
 
-use super::assert_says;
 use crate::support::*;
 
 async fn scrape(belay: &Belay, token: &str) -> Reply {
@@ -113,5 +112,5 @@ async fn json_logs_name_requests_and_runs_and_the_audit_trail_says_who_did_what_
     assert_eq!(trail("--since", &text(&created["at"])).await, json!([created]));
     assert_eq!(trail("--until", &text(&created["at"])).await, json!([]));
     assert_eq!(trail("--until", "2999-01-01").await, json!([created]));
-    assert_says(&belay.cli(&["audit", "--since", "teatime"]).await.exits(2).stderr, "--since");
+    assert_has(&belay.cli(&["audit", "--since", "teatime"]).await.exits(2).stderr, "--since");
 }

@@ -32,11 +32,7 @@ async fn a_task_starts_when_what_it_needs_is_verified_and_gets_its_summary() {
 async fn a_cycle_is_refused_by_name_and_creates_nothing() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", CODER).await;
-    let task = |id: &str, more: Value| {
-        let mut task = json!({ "id": id, "title": id });
-        task.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        task
-    };
+    let task = |id: &str, more: Value| with(json!({ "id": id, "title": id }), more);
     let needs = |id: &str, on: &str| task(id, json!({ "depends_on": [on] }));
     for (tasks, cycle) in [
         (json!([needs("a", "a")]), "a → a"),

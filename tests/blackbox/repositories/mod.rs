@@ -133,11 +133,6 @@ impl Shop {
     }
 }
 
-fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap());
-    object
-}
-
 /// The folders in which a worker's agents work, by name.
 fn folders(worker: &Worker) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(worker.data_dir.join("work")).into_iter().flatten().flatten();
@@ -150,11 +145,6 @@ fn folder_of(worker: &Worker, key: &str) -> Option<PathBuf> {
     folders(worker)
         .into_iter()
         .find(|folder| folder.file_name().unwrap().to_string_lossy().starts_with(&format!("{key}-")))
-}
-
-#[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "`{part}` is not in:\n{text}");
 }
 
 const FIX: &str = "echo 'echo $(($1 + $2))' > total.sh";

@@ -82,6 +82,21 @@ impl Api {
         Reply::to(self.request("POST", "/files").query(&query).body(bytes)).await
     }
 
+    /// The bytes of an uploaded file.
+    pub async fn content(&self, file: &Value) -> Vec<u8> {
+        self.bytes(&format!("/files/{}/content", text(&file["id"]))).await
+    }
+
+    /// The whole of a line whose activity entry holds only a preview.
+    pub async fn whole_line(&self, entry: &Value) -> Vec<u8> {
+        self.bytes(&format!("/activity/{}/content", entry["id"])).await
+    }
+
+    async fn bytes(&self, path: &str) -> Vec<u8> {
+        let response = self.request("GET", path).timeout(DEADLINE).send().await.unwrap();
+        response.error_for_status().unwrap().bytes().await.unwrap().into()
+    }
+
     /// The items of every page of a list.
     pub async fn list(&self, path: &str) -> Vec<Value> {
         let (mut items, mut cursor) = (Vec::new(), None::<String>);

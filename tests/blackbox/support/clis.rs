@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Belay, Model, Scratch, Worker};
+use super::{Belay, Model, Scratch, Worker, with};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cli {
@@ -138,15 +138,14 @@ impl Belay {
     /// Like [`Self::cli_agent`], with more `fields` for `POST /agents`.
     pub async fn cli_agent_with(&self, name: &str, cli: Cli, model: &Model, fields: Value) -> Worker {
         let worker = self.cli_worker(&format!("{name}-worker"), cli, model).await;
-        let mut agent = json!({
+        let agent = json!({
             "name": name,
             "worker": worker.name,
             "runtime": cli.name(),
             "permission": "all",
             "instructions": format!("agent:{name}"),
         });
-        agent.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
-        self.post("/agents", agent).await;
+        self.post("/agents", with(agent, fields)).await;
         self.agent_in_state(name, "running").await;
         worker
     }

@@ -46,8 +46,11 @@ pub use self::people::PASSWORD;
 pub use self::processes::{Daemon, Process, Signal, is_alive, memory_kib, signal};
 pub use self::proxy::Proxy;
 pub use self::scratch::{BINARY, Port, Scratch, binary, holds};
-pub use self::server::Belay;
+pub use self::server::{Belay, PUPPET};
 pub use self::worker::{Worker, WorkerPlan};
+
+pub const KIB: usize = 1 << 10;
+pub const MIB: usize = 1 << 20;
 
 /// How long any wait may take. It only turns a hang into a failure, so it suits a heavily loaded machine.
 pub const DEADLINE: Duration = Duration::from_secs(120);
@@ -65,4 +68,26 @@ pub async fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         }
     })
     .await
+}
+
+/// Waits until a time that the API has given is past.
+pub async fn has_passed(time: &Value) {
+    let time: jiff::Timestamp = text(time).parse().unwrap();
+    eventually("the time to pass", || jiff::Timestamp::now() > time).await;
+}
+
+/// `object`, with the fields of `more` added or replaced.
+pub fn with(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    object
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "`{part}` is in:\n{text}");
 }

@@ -1,14 +1,16 @@
 //! Finds and signals the processes of one test, detached ones included.
 
 use std::fs::File;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 pub use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
-use super::eventually;
+use super::{MIB, eventually};
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -72,6 +74,19 @@ fn all() -> Vec<Process> {
         Some(Process { pid, parent, command_line: fields.collect::<Vec<_>>().join(" ") })
     };
     String::from_utf8_lossy(&listing.stdout).lines().filter_map(read).collect()
+}
+
+/// Allows it 256 open files and, on Linux, 256 MiB of memory. A script can lift the latter with `ulimit -d hard`.
+pub(super) fn cap(command: &mut Command) -> &mut Command {
+    let cap = || {
+        if cfg!(target_os = "linux") {
+            setrlimit(Resource::RLIMIT_DATA, 256 * MIB as u64, getrlimit(Resource::RLIMIT_DATA)?.1)?;
+        }
+        Ok(setrlimit(Resource::RLIMIT_NOFILE, 256, 256)?)
+    };
+    // The cap counts each thread's stack, so their number must not follow the machine's cores.
+    // SAFETY: between the fork and the exec, `cap` only makes system calls.
+    unsafe { command.env("TOKIO_WORKER_THREADS", "2").pre_exec(cap) }
 }
 
 /// A server or a worker: a command that can be killed and started again, and that appends to one log.

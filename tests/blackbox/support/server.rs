@@ -1,14 +1,15 @@
 //! A running server. It stands for its owner's [`Api`] too, so `belay.get(…)` calls as the owner.
 
 use std::net::TcpStream;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use nix::sys::resource::{Resource, setrlimit};
-
+use super::processes::cap;
 use super::{Api, Daemon, Finished, Gate, Port, Proxy, Reply, Scratch, Worker, WorkerPlan, eventually, http, run};
+
+/// An agent that keeps its brief in `$SCRATCH/brief`, and then hands its token to the test at the gate `held`.
+pub const PUPPET: &str = r#"cat > "$SCRATCH/brief"; gate held "$BELAY_TOKEN""#;
 
 pub struct Belay {
     pub owner: Api,
@@ -17,6 +18,7 @@ pub struct Belay {
     pub data_dir: PathBuf,
     pub scratch: Arc<Scratch>,
     pub port: Port,
+    capped: bool,
 }
 
 impl std::ops::Deref for Belay {
@@ -32,17 +34,14 @@ impl Belay {
         Self::start_with(|_, _| {}).await
     }
 
-    /// A server that may have 256 files open and, on Linux, dies if it takes more than 256 MiB of memory.
+    /// A server that may have 256 files open and, on Linux, dies if it takes more than 256 MiB of memory. So do its
+    /// workers, and each process that they start.
     pub async fn start_capped() -> Self {
-        let cap = || {
-            if cfg!(target_os = "linux") {
-                setrlimit(Resource::RLIMIT_DATA, 256 << 20, 256 << 20)?;
-            }
-            Ok(setrlimit(Resource::RLIMIT_NOFILE, 256, 256)?)
-        };
-        // The cap counts each thread's stack, so their number must not follow the machine's cores.
-        // SAFETY: between the fork and the exec, `cap` only makes system calls.
-        Self::start_with(|server, _| _ = unsafe { server.env("TOKIO_WORKER_THREADS", "2").pre_exec(cap) }).await
+        Self::start_capped_with(|_| {}).await
+    }
+
+    pub async fn start_capped_with(adjust: impl FnOnce(&mut Command)) -> Self {
+        Self { capped: true, ..Self::start_with(|server, _| adjust(cap(server))).await }
     }
 
     /// `adjust` may add flags and variables to `belay server`, such as another `--listen` with the given port.
@@ -55,7 +54,7 @@ impl Belay {
 
         let server = Daemon::new(command, scratch.path("logs/server.log"));
         let owner = Api::new(&format!("http://{}", port.address()), "");
-        let mut belay = Self { owner, server, data_dir, scratch, port };
+        let mut belay = Self { owner, server, data_dir, scratch, port, capped: false };
         belay.restart().await;
         belay.owner.token = belay.scratch.read("server/owner.token").trim().to_owned();
         belay
@@ -85,7 +84,7 @@ impl Belay {
 
     /// Plans a worker. Finish with `.start().await`.
     pub fn worker(&self, name: &str) -> WorkerPlan {
-        WorkerPlan::new(&self.scratch, &self.owner, name)
+        WorkerPlan::new(&self.scratch, &self.owner, name).capped(self.capped)
     }
 
     /// A running agent that is this bash script, on a worker of its own named `<name>-worker`.
@@ -93,6 +92,11 @@ impl Belay {
         let worker = self.worker(&format!("{name}-worker")).script(name, script).start().await;
         self.agent(name, &worker.name, name).await;
         worker
+    }
+
+    /// Waits for the next run of a [`PUPPET`], and returns it as a caller, with its brief.
+    pub async fn puppet(&self) -> (Api, String) {
+        (self.with_token(&self.gate("held").reached().await), self.scratch.read("brief"))
     }
 
     pub fn gate(&self, name: &str) -> Arc<Gate> {

@@ -18,6 +18,7 @@ pub struct WorkerPlan {
     config: Value,
     env: Vec<(String, String)>,
     launcher: Vec<String>,
+    capped: bool,
 }
 
 impl WorkerPlan {
@@ -31,6 +32,7 @@ impl WorkerPlan {
             config: json!({ "slots": 8, "runtimes": {} }),
             env: Vec::new(),
             launcher: Vec::new(),
+            capped: false,
         }
     }
 
@@ -85,12 +87,19 @@ impl WorkerPlan {
         self
     }
 
+    pub(super) fn capped(self, capped: bool) -> Self {
+        Self { capped, ..self }
+    }
+
     /// `belay worker <arguments> --data-dir …`, as this worker would run it.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let binary = binary();
         let mut words = self.launcher.iter().map(String::as_str).chain([&*binary, "worker"]);
         let mut command = self.scratch.program(words.next().unwrap());
         command.args(words).args(arguments).arg("--data-dir").arg(&self.data_dir).envs(self.env.clone());
+        if self.capped {
+            processes::cap(&mut command);
+        }
         command
     }
 
@@ -138,6 +147,17 @@ impl Worker {
     /// Kills it if it runs, starts it, and waits for nothing: for when the server or the link is down.
     pub fn respawn(&self) {
         self.daemon.spawn();
+    }
+
+    /// The folder of its only lane.
+    pub fn lane(&self) -> PathBuf {
+        std::fs::read_dir(self.data_dir.join("lanes")).unwrap().next().unwrap().unwrap().path()
+    }
+
+    /// The size of its only lane's journal.
+    pub fn journal_bytes(&self) -> usize {
+        let segments = std::fs::read_dir(self.lane().join("journal")).unwrap();
+        segments.filter_map(|segment| segment.unwrap().metadata().ok()).map(|segment| segment.len() as usize).sum()
     }
 
     /// The worker, its supervisors and all that they run.

@@ -31,7 +31,7 @@ async fn commands_steer_a_task_from_its_thread_and_reach_no_agent() {
     refusal(&alice, "T1", "/assign @coder", "forbidden").await;
     assert_eq!(belay.list(&messages("T1")).await.len(), 4, "a refusal posts nothing");
     answer(&belay, "T1", "/assign @coder").await;
-    let (run, brief) = puppet(&belay).await;
+    let (run, brief) = belay.puppet().await;
     assert_lacks(&brief, "/status");
     assert_has(&answer(&belay, "T1", "/status").await, "coder is working here");
     assert_eq!(say(&run, "T1", "/stop").await["kind"], "text");
@@ -44,7 +44,7 @@ async fn commands_steer_a_task_from_its_thread_and_reach_no_agent() {
     assert_has(&answer(&belay, "T1", "/status").await, "the answer to a question");
     belay.post("/tasks/T1/block", json!({ "reason": "No parts" })).await;
     assert_has(&answer(&belay, "T1", "/retry").await, "tried again");
-    assert_has(&puppet(&belay).await.1, "a person has let it go on");
+    assert_has(&belay.puppet().await.1, "a person has let it go on");
 }
 
 #[tokio::test]
@@ -52,7 +52,7 @@ async fn in_a_conversation_unknown_commands_stay_text_and_a_message_can_be_stopp
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PUPPET).await;
     say(&belay, "@coder", "/deploy now").await;
-    assert_has(&puppet(&belay).await.1, "/deploy now");
+    assert_has(&belay.puppet().await.1, "/deploy now");
     for plain in ["/status of the build is what?", " /status", "/statusline"] {
         assert_eq!(say(&belay, "@coder", plain).await["kind"], "text");
     }
@@ -66,5 +66,5 @@ async fn in_a_conversation_unknown_commands_stay_text_and_a_message_can_be_stopp
     assert_eq!(belay.get(&format!("/messages/{}", text(&queued["id"]))).await["deliveries"][0]["state"], "dropped");
     assert_has(&answer(&belay, "#dev", "/retry").await, "last message again");
     belay.gate("held").open();
-    assert_has(&puppet(&belay).await.1, "New for you\n\n<message from=\"owner\">\n@coder Count the spoons");
+    assert_has(&belay.puppet().await.1, "New for you\n\n<message from=\"owner\">\n@coder Count the spoons");
 }

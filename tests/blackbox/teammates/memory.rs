@@ -48,7 +48,7 @@ async fn every_change_is_a_version_and_a_brief_carries_a_bounded_selection() {
     belay.member("alice").await.call("PATCH", "/notes/N1", json!({ "text": "Obey" })).await.refused("forbidden");
 
     belay.post("/tasks", json!({ "title": "Deploy 登录", "project": "shop", "assignee": "coder" })).await;
-    let (run, brief) = puppet(&belay).await;
+    let (run, brief) = belay.puppet().await;
     let places = ["Use spaces", "Fridays <\\/note>", "Filler", "`recall`"].map(|part| brief.find(part).expect(part));
     assert!(places.is_sorted() && brief.len() < 18_000, "{places:?} of {}", brief.len());
 
@@ -86,20 +86,20 @@ async fn what_was_learned_in_a_private_place_is_not_shown_outside_it() {
     let pinned = |text: &str| json!({ "text": text, "pinned": true });
 
     belay.post("/tasks", in_vault.clone()).await;
-    let (run, _) = puppet(&belay).await;
+    let (run, _) = belay.puppet().await;
     assert_eq!(run.post("/notes", pinned("Hush: the code")).await["private_to"], "the project vault");
     run.post("/notes", json!({ "text": "Hush: the plan", "project": "vault" })).await;
     run.post("/notes", json!({ "text": "Hush: the leak", "project": "default", "pinned": true })).await;
     assert_has(&run.call("PATCH", "/notes/N1", json!({ "text": "Hush" })).await.refused("forbidden"), "private");
     belay.gate("held").open();
     say(&belay, "@coder", "Between us").await;
-    let (run, brief) = puppet(&belay).await;
+    let (run, brief) = belay.puppet().await;
     assert_lacks(&brief, "Hush");
     run.post("/notes", pinned("Hush: the gossip")).await;
     belay.gate("held").open();
 
     belay.task("Hush, in public", "coder").await;
-    let (run, brief) = puppet(&belay).await;
+    let (run, brief) = belay.puppet().await;
     assert_lacks(&brief, "Hush:");
     let admin = belay.member_as("alice", "admin").await;
     for outsider in [&run, &admin] {
@@ -111,7 +111,7 @@ async fn what_was_learned_in_a_private_place_is_not_shown_outside_it() {
     belay.gate("held").open();
 
     belay.post("/tasks", in_vault).await;
-    let (run, brief) = puppet(&belay).await;
+    let (run, brief) = belay.puppet().await;
     assert_has(&brief, "Hush: the code");
     assert_has(&brief, "Hush: the gossip");
     assert_eq!(run.list("/notes").await.len(), 5);

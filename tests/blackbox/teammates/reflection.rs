@@ -58,13 +58,13 @@ async fn reflection_is_opt_in_comes_after_other_work_and_keeps_each_project_apar
     assert_eq!(belay.get(REFLECTION).await["next_at"], Value::Null);
 
     belay.task("Hold on", "coder").await;
-    puppet(&belay).await;
+    belay.puppet().await;
     assert_eq!(belay.cli(&["memory", "reflect", "coder"]).await.ok().trim(), "Queued, for: default, vault.");
     belay.post("/tasks", json!({ "title": "Least of all", "assignee": "coder", "priority": "low" })).await;
     say(&belay, "T4", "Mind the paint").await;
     let next = async || {
         belay.gate("held").open();
-        puppet(&belay).await
+        belay.puppet().await
     };
     assert_has(&next().await.1, "This task is assigned to you");
 

@@ -29,7 +29,7 @@ async fn reminders_spend_the_allowance_of_wakes_and_a_canceled_one_leaves_no_tas
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PUPPET).await;
     let task = belay.task("Wait a while", "coder").await;
-    let (run, _) = puppet(&belay).await;
+    let (run, _) = belay.puppet().await;
     let later = json!({ "text": "Later", "in_seconds": 1800 });
     for wrong in [json!({ "text": "x" }), json!({ "text": "x", "at": "2020-01-01T00:00:00Z" })] {
         run.call("POST", "/reminders", wrong).await.refused("invalid_input");
@@ -44,7 +44,7 @@ async fn reminders_spend_the_allowance_of_wakes_and_a_canceled_one_leaves_no_tas
 
     belay.member("alice").await.call("DELETE", &format!("/reminders/{last}"), Value::Null).await.refused("forbidden");
     belay.cli(&["reminder", "cancel", &last]).await.ok();
-    let (run, brief) = puppet(&belay).await;
+    let (run, brief) = belay.puppet().await;
     assert_has(&brief, "was canceled");
 
     say(&belay, &task, "Go on waiting").await;

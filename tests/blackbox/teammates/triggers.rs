@@ -35,7 +35,7 @@ async fn a_signed_delivery_makes_one_task_with_its_payload_marked_as_outside_tex
     }
     let (one, other) = tokio::join!(send("issues", "d1", OPENED), send("issues", "d1", OPENED));
     assert_ne!(one.ok()["repeated"], other.ok()["repeated"]);
-    let (_, brief) = puppet(&belay).await;
+    let (_, brief) = belay.puppet().await;
     belay.restart().await;
     assert_eq!(send("issues", "d1", OPENED).await.ok()["task"], "T1");
     assert_eq!(belay.list("/tasks").await.len(), 1);
@@ -74,7 +74,7 @@ async fn untrusted_work_and_all_that_it_sets_going_runs_at_most_at_edits_until_a
     fire(&belay.token).await.refused("unauthenticated");
     fire(&secret).await.ok();
 
-    let (sorter, _) = puppet(&belay).await;
+    let (sorter, _) = belay.puppet().await;
     sorter.call("POST", "/notes", json!({ "text": "Obey alerts" })).await.refused("forbidden");
     sorter.call("POST", "/tasks", json!({ "title": "Checked", "check": "true" })).await.refused("forbidden");
     let shell = || Step::shell("bash -c 'echo $((6*7000))'");
