@@ -7,7 +7,7 @@ use axum::Router;
 use axum::middleware::{self, Next};
 use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::WorkerId;
-use belay_protocol::limits::FRAME_BYTES;
+use belay_protocol::limits::{FRAME_BYTES, SMALL_REQUEST_BYTES};
 use belay_protocol::worker::workers_server::{Workers, WorkersServer};
 use belay_protocol::worker::{self as wire, Down, HEARTBEAT, SILENCE, Up, down, up};
 use futures_util::StreamExt;
@@ -23,13 +23,30 @@ use crate::app::link::Link;
 /// Frames that have already arrived share a transaction, up to this many.
 const FRAMES_PER_WRITE: usize = 16;
 const FRAMES_QUEUED_DOWN: usize = 16;
+/// These admit their caller first, and then bound each wait themselves.
+const STREAMS: [&str; 2] = ["/Link", "/PutBlob"];
 
 type Outbound = mpsc::Sender<Result<Down, Status>>;
 
 pub fn router(app: Arc<App>) -> Router {
     // A worker measures a frame's contents, so leave room for their wrapping.
     let service = WorkersServer::new(Service { app }).max_decoding_message_size(2 * FRAME_BYTES);
-    Routes::new(service).into_axum_router().reset_fallback().route_layer(middleware::from_fn(only_http2))
+    let router = Routes::new(service).into_axum_router().reset_fallback();
+    router.route_layer(middleware::from_fn(small_and_prompt)).route_layer(middleware::from_fn(only_http2))
+}
+
+/// A call that is not a stream is read whole before its token is looked at, so it gets the bounds of any other
+/// request from a stranger.
+async fn small_and_prompt(request: axum::extract::Request, next: Next) -> axum::response::Response {
+    if STREAMS.iter().any(|stream| request.uri().path().ends_with(stream)) {
+        return next.run(request).await;
+    }
+    let detail = format!("A worker's call is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
+    let (parts, body) = request.into_parts();
+    match crate::http::input::read(body, async { Err(Code::LimitExceeded.because(detail)) }).await {
+        Ok((bytes, _)) => next.run(axum::extract::Request::from_parts(parts, bytes.into())).await,
+        Err(problem) => status(problem).into_http(),
+    }
 }
 
 /// HTTP/1 would lose a reply's trailers, and so spend a join token for nothing.
