@@ -44,7 +44,7 @@ pub fn body(headers: &HeaderMap, body: axum::body::Body) -> Body {
                 unread.rest = None;
                 Ok(None)
             }
-            Err(_) => Err(Code::InvalidInput.because("The body stopped coming.")),
+            Err(_) => Err(Code::InvalidInput.because(format!("The body stopped for {} seconds.", SILENCE.as_secs()))),
         }
     });
     let length = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());

@@ -39,7 +39,9 @@ pub async fn fire_trigger(app: &App, request: Request, github: GithubHeaders, bo
     let id = request.parse::<HookName>()?.hook;
     let trigger = app.store.read(move |db| find(db, id)).await?;
     let body = tokio::time::timeout(PATIENCE, read(app, id, body)).await;
-    let (body, _room) = body.unwrap_or_else(|_| Err(Code::InvalidInput.because("The body came too slowly.")))?;
+    let late =
+        |_| Code::InvalidInput.because(format!("The body did not arrive within {} seconds.", PATIENCE.as_secs()));
+    let (body, _room) = body.map_err(late)??;
     let key = hmac::Key::new(hmac::HMAC_SHA256, &app.keys.open(id.0.as_bytes(), &trigger.sealed)?);
     authenticate(trigger.kind, &key, request.token.as_deref(), github.signature.as_deref(), &body)?;
 
