@@ -25,7 +25,7 @@ pub fn task(template: &NewTask, trigger: &str, event: Option<&str>, payload: &Va
     let marked = |text: String| format!("<outside-text>{}</outside-text>", defused(&text));
     let own = fill(template.description.as_deref().unwrap_or_default(), payload, marked);
 
-    let whole = payload.as_str().map_or_else(|| format!("{payload:#}"), str::to_owned);
+    let whole = payload.as_str().map_or_else(|| laid_out(payload), str::to_owned);
     let whole = event.map(|event| format!("Event: {event}\n")).unwrap_or_default() + &whole;
     // An indented block, which no text can end.
     let block: String = defused(&whole).split(['\n', '\r']).map(|line| format!("    {line}\n")).collect();
@@ -43,6 +43,14 @@ pub fn task(template: &NewTask, trigger: &str, event: Option<&str>, payload: &Va
     }
 }
 
+/// Only as much as a task gets, since indenting all of a deep payload makes it a hundred times as large.
+fn laid_out(payload: &Value) -> String {
+    let mut room = std::io::Cursor::new(vec![0; PAYLOAD_BYTES].into_boxed_slice());
+    // The one failure is that the room is full.
+    let _ = serde_json::to_writer_pretty(&mut room, payload);
+    String::from_utf8_lossy(&room.get_ref()[..room.position() as usize]).into_owned()
+}
+
 /// Puts the payload's fields in the places of `{{a.b.0}}`. One that is missing leaves nothing.
 fn fill(template: &str, payload: &Value, mark: impl Fn(String) -> String) -> String {
     let (mut filled, mut rest, mut room) = (String::new(), template, FIELD_BYTES);
@@ -52,6 +60,7 @@ fn fill(template: &str, payload: &Value, mark: impl Fn(String) -> String) -> Str
         filled += before;
         let text = match payload.pointer(&format!("/{}", path.trim().replace('.', "/"))) {
             None | Some(Value::Null) => String::new(),
+            Some(_) if room == 0 => String::new(),
             Some(Value::String(text)) => clip(text, room).to_owned(),
             Some(other) => clip(&other.to_string(), room).to_owned(),
         };
