@@ -108,9 +108,9 @@ fn diff(git: &Git, base: &str, commit: &str) -> Result<Diff> {
         diff.deletions = diff.deletions.saturating_add(counts.next().unwrap_or(0));
     }
     let mut patch = git.attempt(&compare("--patch"), "")?.stdout;
-    diff.cut = patch.len() == ANSWER_BYTES;
+    diff.cut = patch.len() > ANSWER_BYTES;
     if diff.cut {
-        patch.truncate(memchr::memrchr(b'\n', &patch).map_or(0, |end| end + 1));
+        patch.truncate(memchr::memrchr(b'\n', &patch[..ANSWER_BYTES]).map_or(0, |end| end + 1));
     }
     diff.text = String::from_utf8_lossy(&patch).into_owned();
     Ok(diff)

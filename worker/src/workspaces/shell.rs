@@ -125,7 +125,8 @@ pub fn ask(mut command: Command, input: &str, limit: Duration) -> Result<Finishe
         scope.spawn(move || stdin.write_all(input.as_bytes()));
         let answer = scope.spawn(move || {
             let mut answer = Vec::new();
-            stdout.by_ref().take(ANSWER_BYTES as u64).read_to_end(&mut answer)?;
+            // One byte more shows that the answer was longer.
+            stdout.by_ref().take(ANSWER_BYTES as u64 + 1).read_to_end(&mut answer)?;
             std::io::copy(&mut stdout, &mut std::io::sink()).map(|_| answer)
         });
         let failure = wait(child, limit);
