@@ -7,8 +7,6 @@ mod command_line;
 mod contract;
 mod conversations;
 mod files;
-#[cfg(target_os = "linux")]
-mod flood;
 mod joining;
 mod lanes;
 mod limits;

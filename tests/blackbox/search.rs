@@ -1,5 +1,6 @@
 //! Search, and the consumer of the outbox that feeds it.
 
+use crate::conversations::say;
 use crate::support::*;
 
 async fn hits(api: &Api, query: &[(&str, &str)]) -> Vec<Value> {
@@ -8,10 +9,6 @@ async fn hits(api: &Api, query: &[(&str, &str)]) -> Vec<Value> {
 
 async fn snippets(api: &Api, q: &str) -> Vec<String> {
     hits(api, &[("q", q)]).await.iter().map(|hit| text(&hit["snippet"])).collect()
-}
-
-async fn say(api: &Api, conversation: &str, body: &str) -> Value {
-    api.post(&format!("/conversations/{conversation}/messages"), json!({ "body": body })).await
 }
 
 #[tokio::test]
@@ -27,7 +24,7 @@ async fn words_are_found_in_any_script_and_nothing_typed_is_syntax() {
         "登山记录 bar foo",
     ];
     for body in said {
-        say(&belay, "talk", body).await;
+        say(&belay, "#talk", body).await;
     }
     for (q, found) in [
         ("登录", Some(chinese)),

@@ -37,7 +37,7 @@ impl Browser {
         self.send("POST", "/sign-in", json!({ "name": name, "password": password })).await
     }
 
-    async fn open(&mut self, link: &Value) -> Reply {
+    pub async fn open(&mut self, link: &Value) -> Reply {
         let code = text(link).split_once("/sign-in#code=").unwrap().1.to_owned();
         self.send("POST", "/sign-in/link", json!({ "code": code })).await
     }

@@ -93,21 +93,6 @@ async fn every_line_is_stored_once_while_the_server_and_the_worker_restart() {
     eventually("the stored journal to be trimmed", || worker.journal_bytes() < 5 << 20).await;
 }
 
-#[tokio::test]
-async fn a_line_over_the_limit_is_cut_and_marked() {
-    let belay = Belay::start_capped().await;
-    belay
-        .scripted_agent("coder", "head -c 67108865 /dev/zero; echo; head -c 67108864 /dev/zero; echo; echo next")
-        .await;
-    let task = belay.task("Flood", "coder").await;
-    belay.task_in_state(&task, "completed").await;
-
-    let lines: Vec<_> = belay.activity(&task).await.into_iter().filter(|entry| entry["kind"] == "output").collect();
-    assert_eq!((&lines[0]["cut"], &lines[0]["size"]), (&json!(true), &json!(64 << 20)));
-    assert_eq!((&lines[1]["cut"], &lines[1]["size"]), (&json!(false), &json!(64 << 20)));
-    assert_eq!((&lines[2]["cut"], &lines[2]["text"]), (&json!(false), &json!("next")));
-}
-
 /// Cuts a run short with `accident`. The work must resume alone in its folder, at no attempt's cost.
 async fn check_work_resumes(accident: impl AsyncFnOnce(&Belay, &Worker)) {
     let belay = Belay::start().await;

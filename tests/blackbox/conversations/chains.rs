@@ -52,7 +52,7 @@ async fn a_ring_of_agents_stops_visibly_across_a_restart_and_a_person_can_let_it
 
 #[tokio::test]
 async fn a_task_past_the_allowance_says_that_it_waits_for_a_person() {
-    let belay = Belay::start().await;
+    let belay = Belay::start_capped().await;
     let script = r#"[ "$BELAY_TASK" = T1 ] || exit 0
         for n in $(seq 26); do belay api create_task title="Errand $n" assignee=coder; done > /dev/null"#;
     let _worker = belay.scripted_agent("coder", script).await;

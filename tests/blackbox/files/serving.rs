@@ -92,7 +92,7 @@ async fn a_hostile_name_is_neither_a_path_nor_a_header() {
 
 #[tokio::test]
 async fn a_file_over_the_limit_is_refused_before_its_bytes_come() {
-    let belay = Belay::start().await;
+    let belay = Belay::start_capped().await;
     let over = (2u64 << 30) + 1;
     let mut socket = tokio::net::TcpStream::connect(belay.port.address()).await.unwrap();
     let head = format!(

@@ -1,19 +1,6 @@
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+//! Clients that stall take up room, but never all of it.
 
-use crate::support::*;
-
-/// Sends this much, and then neither sends nor reads.
-async fn stall(belay: &Belay, sent: &[u8]) -> TcpStream {
-    let mut stream = TcpStream::connect(belay.port.address()).await.unwrap();
-    // The server may already have closed it, to make room.
-    let _ = within("the server to read", stream.write_all(sent)).await;
-    stream
-}
-
-fn head(route: &str, token: &str, length: usize) -> String {
-    format!("{route} HTTP/1.1\r\nHost: belay\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}\r\n\r\n")
-}
+use super::*;
 
 /// The server may open 256 files, so it has room for 128 connections.
 #[tokio::test]
@@ -71,4 +58,60 @@ async fn one_callers_unfinished_bodies_and_unread_replies_hold_up_nobody_else() 
     // Their own next large request waits its turn, and gets it when they give the others up.
     let (reply, ()) = tokio::join!(slow.call("POST", "/tasks", large), async { stalled.clear() });
     reply.ok();
+}
+
+#[tokio::test]
+async fn a_callers_fifth_large_request_waits_for_one_of_the_four() {
+    let belay = Belay::start_capped().await;
+    let unfinished = head("POST /api/v1/tasks", &belay.token, MIB) + &" ".repeat(32 * KIB + 1);
+    let send = |bytes: usize| Reply::to(belay.request("POST", "/tasks").body(format!("{:bytes$}", r#"{"title":"x"}"#)));
+    let mut stalled = Vec::new();
+    for _ in 0..3 {
+        stalled.push(stall(&belay, unfinished.as_bytes()).await);
+    }
+    send(32 * KIB + 1).await.ok();
+
+    stalled.push(stall(&belay, unfinished.as_bytes()).await);
+    // One may slip in before the fourth has taken its place.
+    let overtaken = within("a request to wait", async {
+        loop {
+            let large = tokio::spawn(send(32 * KIB + 1));
+            for _ in 0..10 {
+                send(32 * KIB).await.ok();
+            }
+            if !large.is_finished() {
+                break large;
+            }
+        }
+    })
+    .await;
+    stalled.pop();
+    overtaken.await.unwrap().ok();
+}
+
+/// The server holds `room` connections, and one of them makes way for the next.
+async fn check_room(belay: &Belay, room: usize) {
+    let ask = async || {
+        let mut stream = stall(belay, head("GET /healthz", "", 0).as_bytes()).await;
+        within("a reply", stream.read_exact(&mut [0])).await.unwrap();
+        stream
+    };
+    let (mut silent, mut served) = (Vec::new(), Vec::new());
+    // A reply shows that all before it were accepted.
+    for left in (0..room).rev() {
+        match left % 100 {
+            0 => served.push(ask().await),
+            _ => silent.push(stall(belay, b"").await),
+        }
+    }
+    let closed = || silent.iter().filter(|stream| !is_quiet(stream)).count();
+    assert_eq!(closed(), 0);
+    served.push(ask().await);
+    eventually("one to make way", || closed() > 0).await;
+    assert_eq!(closed(), 1);
+}
+
+#[tokio::test]
+async fn there_is_room_for_half_as_many_connections_as_open_files() {
+    check_room(&Belay::start_capped().await, 128).await;
 }

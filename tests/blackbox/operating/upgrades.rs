@@ -99,9 +99,7 @@ fn token_of(worker: &Worker) -> String {
 async fn say_hello(belay: &Belay, token: &str, protocol: u8, version: &str) -> String {
     let hello = [&[0x08, protocol, 0x12, version.len() as u8][..], version.as_bytes()].concat();
     let frame = [&[0, 0, 0, 0, hello.len() as u8 + 2, 0x0a, hello.len() as u8][..], &hello[..]].concat();
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).http2_prior_knowledge().build().unwrap();
-    let request = client.post(format!("{}/belay.worker.Workers/Link", belay.url)).bearer_auth(token);
-    let reply = request.header("content-type", "application/grpc").body(frame).send().await.unwrap();
+    let reply = belay.grpc(&http2(), "Link").bearer_auth(token).body(frame).send().await.unwrap();
     format!("{:?} {}", reply.headers().clone(), reply.text().await.unwrap())
 }
 

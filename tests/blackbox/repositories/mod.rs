@@ -39,7 +39,10 @@ impl std::ops::Deref for Shop {
 
 impl Shop {
     async fn open() -> Self {
-        let belay = Belay::start().await;
+        Self::on(Belay::start().await)
+    }
+
+    fn on(belay: Belay) -> Self {
         let (origin, clone) = (belay.scratch.path("shop.git"), belay.scratch.path("shop"));
         let shop = Self { belay, origin, clone };
         shop.sh(

@@ -13,10 +13,18 @@ const LOOK_AGAIN: Duration = Duration::from_millis(500);
 
 /// A client that ignores the machine's proxy settings, and keeps no connection that a restart would leave stale.
 pub fn http() -> reqwest::Client {
+    builder().pool_max_idle_per_host(0).build().unwrap()
+}
+
+/// A client whose calls share one HTTP/2 connection, as a worker's do.
+pub fn http2() -> reqwest::Client {
+    builder().http2_prior_knowledge().build().unwrap()
+}
+
+fn builder() -> reqwest::ClientBuilder {
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0);
-    builder.redirect(reqwest::redirect::Policy::none()).build().unwrap()
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none())
 }
 
 #[track_caller]
@@ -48,6 +56,11 @@ impl Api {
         let method = Method::from_bytes(method.as_bytes()).unwrap();
         let request = self.http.request(method, format!("{}/api/v1{path}", self.url));
         if self.token.is_empty() { request } else { request.bearer_auth(&self.token) }
+    }
+
+    /// A call of the workers' gRPC service, to finish by hand. It has no token.
+    pub fn grpc(&self, client: &reqwest::Client, method: &str) -> RequestBuilder {
+        client.post(format!("{}/belay.worker.Workers/{method}", self.url)).header("content-type", "application/grpc")
     }
 
     /// Returns the reply whatever its status. A null body sends none.

@@ -32,7 +32,7 @@ use std::time::Duration;
 
 pub use serde_json::{Value, json};
 
-pub use self::api::{Api, Reply, http, text};
+pub use self::api::{Api, Reply, http, http2, text};
 pub use self::bucket::Bucket;
 pub use self::clis::Cli;
 pub use self::command::{Finished, Running, run};
