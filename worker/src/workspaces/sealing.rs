@@ -107,11 +107,11 @@ fn diff(git: &Git, base: &str, commit: &str) -> Result<Diff> {
         diff.additions = diff.additions.saturating_add(counts.next().unwrap_or(0));
         diff.deletions = diff.deletions.saturating_add(counts.next().unwrap_or(0));
     }
-    let mut patch = git.attempt(&compare("--patch"), "")?.stdout;
-    diff.cut = patch.len() > ANSWER_BYTES;
+    // It is measured as text, in which a byte that is not UTF-8 takes three.
+    diff.text = String::from_utf8_lossy(&git.attempt(&compare("--patch"), "")?.stdout).into_owned();
+    diff.cut = diff.text.len() > ANSWER_BYTES;
     if diff.cut {
-        patch.truncate(memchr::memrchr(b'\n', &patch[..ANSWER_BYTES]).map_or(0, |end| end + 1));
+        diff.text.truncate(memchr::memrchr(b'\n', &diff.text.as_bytes()[..ANSWER_BYTES]).map_or(0, |end| end + 1));
     }
-    diff.text = String::from_utf8_lossy(&patch).into_owned();
     Ok(diff)
 }
