@@ -3,6 +3,7 @@
 mod checking;
 mod cleaning;
 mod command_line;
+mod diffs;
 mod merging;
 mod planning;
 mod pull_requests;

@@ -207,22 +207,3 @@ async fn a_conversation_that_names_a_project_gets_a_disposable_checkout() {
     }
     assert_eq!(shop.git("branch --list 'belay/*'"), "");
 }
-
-#[tokio::test]
-async fn a_diff_over_16_mib_is_cut_at_a_line_and_marked() {
-    let shop = Shop::on(Belay::start_capped().await);
-    let header = "diff --git a/large b/large\nnew file mode 100644\nindex 0000000..1234567\n--- /dev/null\n\
-                  +++ b/large\n@@ -0,0 +1,16384 @@\n";
-    // In the diff each line takes 1 KiB, the first with the header. The second task's is one byte longer.
-    let first = KIB - "+\n".len() - header.len();
-    let script = format!(
-        r#"perl -e 'print "x" x ({first} + ($ENV{{BELAY_TASK}} eq "T2")), "\n", ("x" x 1022 . "\n") x 16383' > large"#
-    );
-    shop.hire("coder", &script).await;
-    shop.project(json!({})).await;
-    for expected in [(16 * MIB, false), (16 * MIB + 1 - KIB, true)] {
-        let key = shop.completed().await;
-        let cut = shop.get(&format!("/tasks/{key}")).await["diff"]["cut"] == true;
-        assert_eq!((shop.diff(&key).await.len(), cut), expected);
-    }
-}

@@ -10,7 +10,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 pub use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
-use super::{MIB, eventually};
+use super::eventually;
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -76,11 +76,11 @@ fn all() -> Vec<Process> {
     String::from_utf8_lossy(&listing.stdout).lines().filter_map(read).collect()
 }
 
-/// Allows it 256 open files and, on Linux, 256 MiB of memory. A script can lift the latter with `ulimit -d hard`.
-pub(super) fn cap(command: &mut Command) -> &mut Command {
-    let cap = || {
+/// Allows it 256 open files and, on Linux, so much memory. A script can lift the latter with `ulimit -d hard`.
+pub(super) fn cap(command: &mut Command, bytes: usize) -> &mut Command {
+    let cap = move || {
         if cfg!(target_os = "linux") {
-            setrlimit(Resource::RLIMIT_DATA, 256 * MIB as u64, getrlimit(Resource::RLIMIT_DATA)?.1)?;
+            setrlimit(Resource::RLIMIT_DATA, bytes as u64, getrlimit(Resource::RLIMIT_DATA)?.1)?;
         }
         Ok(setrlimit(Resource::RLIMIT_NOFILE, 256, 256)?)
     };

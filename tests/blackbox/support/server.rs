@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::processes::cap;
-use super::{Api, Daemon, Finished, Gate, Port, Proxy, Reply, Scratch, Worker, WorkerPlan, eventually, http, run};
+use super::{Api, Daemon, Finished, Gate, MIB, Port, Proxy, Reply, Scratch, Worker, WorkerPlan, eventually, http, run};
 
 /// An agent that keeps its brief in `$SCRATCH/brief`, and then hands its token to the test at the gate `held`.
 pub const PUPPET: &str = r#"cat > "$SCRATCH/brief"; gate held "$BELAY_TOKEN""#;
@@ -34,14 +34,14 @@ impl Belay {
         Self::start_with(|_, _| {}).await
     }
 
-    /// A server that may have 256 files open and, on Linux, dies if it takes more than 256 MiB of memory. So do its
-    /// workers, and each process that they start.
+    /// A server that may have 256 files open and, on Linux, dies if it takes more than 256 MiB of memory. Its
+    /// workers, and each process that they start, have 512 MiB.
     pub async fn start_capped() -> Self {
         Self::start_capped_with(|_| {}).await
     }
 
     pub async fn start_capped_with(adjust: impl FnOnce(&mut Command)) -> Self {
-        Self { capped: true, ..Self::start_with(|server, _| adjust(cap(server))).await }
+        Self { capped: true, ..Self::start_with(|server, _| adjust(cap(server, 256 * MIB))).await }
     }
 
     /// `adjust` may add flags and variables to `belay server`, such as another `--listen` with the given port.

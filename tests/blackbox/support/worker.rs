@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Api, Daemon, Process, Proxy, Scratch, binary, processes, run, text};
+use super::{Api, Daemon, MIB, Process, Proxy, Scratch, binary, processes, run, text};
 
 #[must_use = "finish with `.start().await`"]
 pub struct WorkerPlan {
@@ -98,7 +98,8 @@ impl WorkerPlan {
         let mut command = self.scratch.program(words.next().unwrap());
         command.args(words).args(arguments).arg("--data-dir").arg(&self.data_dir).envs(self.env.clone());
         if self.capped {
-            processes::cap(&mut command);
+            // Two readers of the journal may each hold the longest line twice, as bytes and as text.
+            processes::cap(&mut command, 512 * MIB);
         }
         command
     }
