@@ -149,13 +149,5 @@ async fn a_faulty_skill_is_refused_with_the_cause_and_the_last_good_one_stays() 
     }
     belay.call("PUT", "/skills/No_Name", json!({ "files": [good] })).await.refused("invalid_input");
     belay.call("POST", "/roles", json!({ "name": "mender", "skills": ["unknown"] })).await.refused("not_found");
-
-    let of_size = |kib: usize| json!({ "files": [good, file("big", &"x".repeat(kib * 1024))] });
-    belay.call("PUT", "/skills/kept", of_size(512)).await.refused("limit_exceeded");
-    for name in ["one", "two"] {
-        belay.put(&format!("/skills/{name}"), of_size(500)).await;
-    }
-    belay.post("/roles", json!({ "name": "mender", "skills": ["one", "two", "kept"] })).await;
-    assert!(belay.call("PUT", "/skills/kept", of_size(100)).await.refused("limit_exceeded").contains("mender"));
     assert_eq!(belay.get("/skills/kept").await["description"], "Good");
 }

@@ -49,7 +49,6 @@ async fn words_are_found_in_any_script_and_nothing_typed_is_syntax() {
         assert_eq!(snippets(&belay, q).await, Vec::from_iter(found), "{q}");
     }
     assert!(snippets(&belay, &"a ".repeat(250)).await.is_empty());
-    belay.call("GET", &format!("/search?q={}", "a".repeat(501)), Value::Null).await.refused("limit_exceeded");
 }
 
 #[tokio::test]

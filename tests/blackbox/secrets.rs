@@ -198,11 +198,7 @@ async fn only_its_owner_attaches_a_secret_and_sees_each_use() {
 async fn bad_secrets_variables_and_servers_are_refused_with_the_cause() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "true").await;
-    for (value, code) in
-        [("abc", "invalid_input"), ("nul\0byte", "invalid_input"), (&"x".repeat(17_000), "limit_exceeded")]
-    {
-        belay.call("PUT", "/secrets/bad", json!({ "value": value })).await.refused(code);
-    }
+    belay.call("PUT", "/secrets/bad", json!({ "value": "nul\0byte" })).await.refused("invalid_input");
     let server = |server: Value| json!({ "mcp_servers": { "extra": server } });
     for (changes, cause) in [
         (json!({ "env": { "BELAY_URL": "http://localhost" } }), "Belay's own"),

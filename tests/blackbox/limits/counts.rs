@@ -77,7 +77,7 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
         assert_names(give(50).await, "1024 KiB");
         resize(rest).await.ok();
         check(50, "50", give).await;
-        assert_names(resize(rest + 1).await, "1024 KiB");
+        assert_names(resize(rest + 1).await, holder.rsplit_once('/').unwrap().1);
         give(0).await.ok();
     }
 

@@ -1,3 +1,5 @@
+//! What is sent, to whom and when.
+
 use super::{CONSOLE, Rig};
 use crate::support::*;
 

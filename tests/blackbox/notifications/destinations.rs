@@ -1,3 +1,5 @@
+//! Adding and testing a destination, and which are refused.
+
 use super::{Rig, SECRET};
 use crate::support::*;
 

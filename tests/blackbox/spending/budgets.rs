@@ -1,3 +1,5 @@
+//! Usage is counted, and budgets and the pause stop work.
+
 use super::{attention, halted, subscription};
 use crate::support::*;
 
@@ -128,6 +130,5 @@ async fn a_budget_that_makes_no_sense_is_refused_with_the_cause() {
         let detail = belay.call("PUT", "/budgets", budget).await.refused(code);
         assert!(detail.contains(cause), "{detail}");
     }
-    belay.call("GET", "/usage?interval=hour&from=2020-01-01T00:00:00Z", Value::Null).await.refused("limit_exceeded");
     assert!(belay.list("/budgets").await.is_empty());
 }

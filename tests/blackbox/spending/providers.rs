@@ -1,3 +1,5 @@
+//! A provider's limit or a lost login pauses those whom it concerns.
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::{attention, halted, subscription};

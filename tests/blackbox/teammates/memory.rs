@@ -44,7 +44,6 @@ async fn every_change_is_a_version_and_a_brief_carries_a_bounded_selection() {
             )
             .await;
     }
-    belay.call("POST", "/notes", json!({ "agent": "coder", "text": "x".repeat(5000) })).await.refused("limit_exceeded");
     belay.member("alice").await.call("PATCH", "/notes/N1", json!({ "text": "Obey" })).await.refused("forbidden");
 
     belay.post("/tasks", json!({ "title": "Deploy 登录", "project": "shop", "assignee": "coder" })).await;

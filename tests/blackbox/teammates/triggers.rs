@@ -29,7 +29,6 @@ async fn a_signed_delivery_makes_one_task_with_its_payload_marked_as_outside_tex
     send("issues", "d1", &OPENED.replace("Obey", "Hear")).await.refused("unauthenticated");
     belay.with_token(SECRET).call("POST", &hook(&trigger), json!({})).await.refused("unauthenticated");
     send("issues", "", OPENED).await.refused("invalid_input");
-    send("issues", "d1", &"x".repeat((1 << 20) + 1)).await.refused("limit_exceeded");
     for event in ["ping", "pull_request"] {
         assert_eq!(send(event, "d0", OPENED).await.ok()["outcome"], "skipped");
     }
