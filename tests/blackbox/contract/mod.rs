@@ -1,5 +1,6 @@
 //! What holds for every operation. The tests walk the served OpenAPI document, so a new operation is covered at once.
 
+mod conventions;
 mod examples;
 mod privacy;
 

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use super::clock::{Stopped, Timeless};
 use super::*;
-use crate::sign_in::Browser;
 
 #[tokio::test]
 async fn what_lets_someone_in_works_until_its_last_second() {

@@ -12,6 +12,7 @@
 //! ```
 
 mod api;
+mod browser;
 pub mod bucket;
 mod clis;
 mod command;
@@ -33,6 +34,7 @@ use std::time::Duration;
 pub use serde_json::{Value, json};
 
 pub use self::api::{Api, Reply, http, http2, text};
+pub use self::browser::Browser;
 pub use self::bucket::Bucket;
 pub use self::clis::Cli;
 pub use self::command::{Finished, Running, run};

@@ -5,3 +5,4 @@ mod approvals;
 mod issues;
 mod lifecycle;
 mod lists;
+mod queueing;

@@ -1,4 +1,4 @@
-//! What holds for every operation: idempotency, events that resume, and errors.
+//! The conventions of the API: idempotency, events that resume, and errors.
 
 use crate::support::*;
 

@@ -1,58 +1,13 @@
 //! Passwords, browser sessions, one-time links, personal tokens, and the operator's way back in.
 
-use reqwest::RequestBuilder;
-
+use super::operator;
 use crate::support::*;
-
-/// A browser on plain HTTP under a host name: it sends `Origin` with changes, and no `Sec-Fetch-Site`.
-pub struct Browser {
-    api: Api,
-    cookie: String,
-}
-
-const HOST: &str = "belay.lan:7420";
-
-impl Browser {
-    pub fn new(belay: &Belay) -> Self {
-        Self { api: belay.with_token(""), cookie: "theme=dark".to_owned() }
-    }
-
-    fn request(&self, method: &str, path: &str) -> RequestBuilder {
-        self.api.request(method, path).header("Host", HOST).header("Cookie", &self.cookie)
-    }
-
-    pub async fn get(&self, path: &str) -> Reply {
-        Reply::to(self.request("GET", path)).await
-    }
-
-    pub async fn send(&mut self, method: &str, path: &str, body: Value) -> Reply {
-        let reply = Reply::to(self.request(method, path).header("Origin", format!("http://{HOST}")).json(&body)).await;
-        if let Some(cookie) = reply.headers.get("set-cookie") {
-            self.cookie = format!("theme=dark; {}", cookie.to_str().unwrap().split(';').next().unwrap());
-        }
-        reply
-    }
-
-    pub async fn sign_in(&mut self, name: &str, password: &str) -> Reply {
-        self.send("POST", "/sign-in", json!({ "name": name, "password": password })).await
-    }
-
-    pub async fn open(&mut self, link: &Value) -> Reply {
-        let code = text(link).split_once("/sign-in#code=").unwrap().1.to_owned();
-        self.send("POST", "/sign-in/link", json!({ "code": code })).await
-    }
-}
 
 async fn alice_in_a_browser(belay: &Belay) -> Browser {
     belay.member("alice").await;
     let mut browser = Browser::new(belay);
     browser.sign_in("alice", PASSWORD).await.ok();
     browser
-}
-
-pub async fn operator(belay: &Belay, arguments: &[&str]) -> Value {
-    let flags = ["--json", "--data-dir", belay.data_dir.to_str().unwrap()];
-    run(belay.scratch.belay(&[arguments, &flags].concat())).await.json()
 }
 
 #[tokio::test]
@@ -75,7 +30,7 @@ async fn a_session_lives_in_a_cookie_through_a_restart_until_signing_out() {
     belay.restart().await;
     assert_eq!(browser.send("POST", "/tasks", json!({ "title": "Mine" })).await.ok()["creator"], "alice");
     let stream = browser.request("GET", "/events").send().await.unwrap().error_for_status().unwrap();
-    let copied = Browser { cookie: browser.cookie.clone(), ..Browser::new(&belay) };
+    let copied = browser.clone();
     browser.send("POST", "/sign-out", json!({})).await.ok();
     assert!(within("the stream to end", stream.text()).await.unwrap().contains("stream.ready"));
     assert!(browser.cookie.ends_with('='), "{}", browser.cookie);

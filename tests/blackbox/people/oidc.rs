@@ -5,7 +5,7 @@ use std::path::Path;
 
 use reqwest::Url;
 
-use crate::sign_in::{Browser, operator};
+use super::operator;
 use crate::support::*;
 
 const PUBLIC: &str = "https://belay.example.com";
