@@ -117,10 +117,11 @@ async fn a_program_is_stopped_a_minute_after_its_work_is_settled() {
     assert!(!is_alive(program));
 }
 
-/// A supervisor keeps these two, and its environment is empty, so they take their real time.
+/// A supervisor keeps these two, and its environment is empty, so they take their real time. The server's own
+/// minute never passes.
 #[tokio::test]
 async fn a_cli_gets_a_minute_for_its_probe_and_half_a_minute_to_exit_when_asked() {
-    let (belay, model) = (Belay::start_capped().await, Model::start().await);
+    let (belay, model) = (Timeless::start(Stopped::Calendar).await, Model::start().await);
     let mut clinging = Cli::Claude.runtime(&belay.scratch, &model);
     let script =
         format!(r#"ulimit -d hard; {} "$@"; [ -z "$BELAY_TASK" ] || gate clinging"#, text(&clinging["command"][0]));
