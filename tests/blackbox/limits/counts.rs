@@ -131,7 +131,7 @@ async fn a_triggers_log_keeps_what_made_a_task_and_100_others() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_schedules_log_keeps_what_made_a_task_and_100_others() {
-    let belay = clock::Timeless::start(clock::Stopped::Calendar).await;
+    let belay = Timeless::start(Stopped::Calendar).await;
     belay.post("/schedules", json!({ "name": "often", "cron": "* * * * *", "task": { "title": "Stays open" } })).await;
     // Half a minute from any tick.
     let first = 90 - belay.at(0).as_second() as usize % 60;

@@ -2,7 +2,6 @@
 
 use futures_util::{StreamExt, stream};
 
-use super::clock::{Stopped, Timeless};
 use super::*;
 
 /// Every stream is still open a second before `seconds`, and then is closed. Returns the last words to each.

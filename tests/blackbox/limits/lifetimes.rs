@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use super::clock::{Stopped, Timeless};
 use super::*;
 
 #[tokio::test]

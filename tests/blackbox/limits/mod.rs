@@ -1,11 +1,9 @@
 //! The limits of `docs/limits.md`, each from both sides, on servers and workers with little memory.
 //!
-//! Those that need another area's equipment are tried there, under the same cap: the largest file, the longest diff
-//! and the allowance of wakes.
+//! Those that need another area's equipment are tried there, under the same cap: the largest file, the longest diff,
+//! the allowance of wakes and a sign-in through a provider.
 
 mod briefs;
-#[cfg(target_os = "linux")]
-mod clock;
 mod counts;
 #[cfg(target_os = "linux")]
 mod cut_offs;
@@ -22,9 +20,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::support::*;
-
-const HOUR: usize = 60 * 60;
-const DAY: usize = 24 * HOUR;
 
 fn x(count: usize) -> String {
     "x".repeat(count)

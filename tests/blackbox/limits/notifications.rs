@@ -1,11 +1,10 @@
 //! How much one notification holds.
 
-use super::clock::{Stopped, Timeless};
 use super::*;
 
 #[tokio::test]
 async fn a_message_lists_100_items_for_a_webhook_and_8_for_people_and_counts_the_rest() {
-    let belay = Timeless::start_with(Stopped::Calendar, &["--allow-internal-destinations"]).await;
+    let belay = Timeless::start_with(Stopped::Calendar, |server| _ = server.arg("--allow-internal-destinations")).await;
     let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, (inbox, mut received)) = (socket.local_addr().unwrap(), tokio::sync::mpsc::unbounded_channel());
     let receive =

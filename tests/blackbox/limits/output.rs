@@ -5,8 +5,13 @@ use super::*;
 /// For scripts: `lines COUNT BYTES`.
 const LINES: &str = r#"lines() { perl -e 'my $line = "x" x $ARGV[1] . "\n"; print $line for 1 .. $ARGV[0]' "$@"; }"#;
 
-async fn printed(belay: &Belay, task: &str) -> Vec<Value> {
-    belay.activity(task).await.into_iter().filter(|entry| entry["kind"] == "output").collect()
+/// The lines of the first task, once it is completed at its first attempt.
+async fn printed(belay: &Belay, worker: &Worker) -> Vec<Value> {
+    tokio::select! {
+        task = belay.task_in_state("T1", "completed") => assert_eq!(task["attempts"], 1),
+        status = worker.exited() => panic!("the worker died: {status}"),
+    }
+    belay.activity("T1").await.into_iter().filter(|entry| entry["kind"] == "output").collect()
 }
 
 #[tokio::test]
@@ -15,13 +20,9 @@ async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked(
     let lengths = [16 * KIB, 16 * KIB + 1, 64 * MIB + 1, 64 * MIB, 4];
     let script = lengths.map(|bytes| format!("head -c {bytes} /dev/zero | tr '\\0' x; echo")).join("\n");
     let worker = belay.scripted_agent("coder", &script).await;
-    let task = belay.task("Flood", "coder").await;
-    tokio::select! {
-        _ = belay.task_in_state(&task, "completed") => {}
-        status = worker.exited() => panic!("the worker died: {status}"),
-    }
+    belay.task("Flood", "coder").await;
 
-    let lines = printed(&belay, &task).await;
+    let lines = printed(&belay, &worker).await;
     let shown = lines.iter().map(|line| json!([text(&line["text"]).len(), line["size"], line["cut"]]));
     let expected = json!([
         [16 * KIB, null, false],
@@ -35,6 +36,16 @@ async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked(
 }
 
 #[tokio::test]
+async fn the_longest_line_that_is_not_utf8_is_cut_to_the_same_limit() {
+    let belay = Belay::start_capped().await;
+    let worker = belay.scripted_agent("coder", &format!(r"head -c {} /dev/zero | tr '\0' '\377'", 64 * MIB)).await;
+    belay.task("Flood", "coder").await;
+    let line = &printed(&belay, &worker).await[0];
+    // Each byte becomes a character of three.
+    assert_eq!((&line["size"], &line["cut"]), (&json!(64 * MIB / 3 * 3), &json!(true)));
+}
+
+#[tokio::test]
 async fn an_agent_is_paused_at_a_gib_that_the_server_has_not_stored_and_loses_nothing() {
     let belay = Belay::start_capped().await;
     let script = format!(
@@ -43,7 +54,8 @@ async fn an_agent_is_paused_at_a_gib_that_the_server_has_not_stored_and_loses_no
         gate step; print 1 255; gate step; print 256 260; touch "$SCRATCH/finished""#
     );
     let worker = belay.scripted_agent("coder", &script).await;
-    let (task, step) = (belay.task("Flood", "coder").await, belay.gate("step"));
+    belay.task("Flood", "coder").await;
+    let step = belay.gate("step");
     step.reached().await;
     belay.kill();
     step.open();
@@ -61,8 +73,7 @@ async fn an_agent_is_paused_at_a_gib_that_the_server_has_not_stored_and_loses_no
     for left in [768, 512, 256] {
         eventually("the journal to shrink", || worker.journal_bytes() < left * MIB).await;
     }
-    assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 1);
-    let lines = printed(&belay, &task).await;
+    let lines = printed(&belay, &worker).await;
     let stored = lines.iter().map(|line| line["size"].as_u64().map_or_else(|| text(&line["text"]), |n| n.to_string()));
     assert!(stored.eq((1..=260).flat_map(|n| [n, MIB, MIB, MIB, MIB]).map(|n| n.to_string())));
 }

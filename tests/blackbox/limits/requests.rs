@@ -145,3 +145,26 @@ async fn what_is_left_out_has_the_manuals_default() {
     assert_eq!(belay.post("/tasks", json!({ "title": "x" })).await["max_attempts"], 5);
     assert_eq!(belay.get("/projects/default").await["timeout_seconds"], 30 * 60);
 }
+
+#[tokio::test]
+async fn a_webhooks_key_has_24_to_64_bytes() {
+    let belay = Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
+    let add = async |bytes: usize| {
+        // So many zeros, in base64.
+        let secret = format!("whsec_{}{}", "AAAA".repeat(bytes / 3), ["", "AA==", "AAA="][bytes % 3]);
+        let new = json!({ "name": bytes.to_string(), "kind": "webhook", "url": belay.url, "secret": secret });
+        belay.call("POST", "/destinations", new).await
+    };
+    assert_names(add(23).await, "24");
+    add(24).await.ok();
+    check(64, "64", add).await;
+}
+
+#[tokio::test]
+async fn a_request_id_is_kept_up_to_128_characters() {
+    let belay = Belay::start_capped().await;
+    for (length, kept) in [(128, true), (129, false)] {
+        let reply = Reply::to(belay.request("GET", "/me").header("X-Request-Id", x(length))).await;
+        assert_eq!(reply.headers["x-request-id"] == *x(length), kept);
+    }
+}

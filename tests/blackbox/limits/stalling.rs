@@ -73,20 +73,19 @@ async fn a_callers_fifth_large_request_waits_for_one_of_the_four() {
 
     stalled.push(stall(&belay, unfinished.as_bytes()).await);
     // One may slip in before the fourth has taken its place.
-    let overtaken = within("a request to wait", async {
+    within("a request to wait its turn", async {
         loop {
             let large = tokio::spawn(send(32 * KIB + 1));
             for _ in 0..10 {
                 send(32 * KIB).await.ok();
             }
             if !large.is_finished() {
-                break large;
+                stalled.pop();
+                break large.await.unwrap().ok();
             }
         }
     })
     .await;
-    stalled.pop();
-    overtaken.await.unwrap().ok();
 }
 
 /// The server holds `room` connections, and one of them makes way for the next.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::process::Command;
 
 use reqwest::Url;
 
@@ -19,13 +20,14 @@ async fn provider(belay: &Belay, port: &Port) -> Running {
     node
 }
 
+fn configure(server: &mut Command, provider: &Port) {
+    server.args(["--public-url", PUBLIC, "--oidc-client-id", "belay", "--oidc-name", "Acme ID"]);
+    server.args(["--oidc-issuer", &format!("http://{}", provider.address())]);
+    server.envs([("BELAY_OIDC_CLIENT_SECRET", "dummy-secret"), ("BELAY_OIDC_JOIN_DOMAINS", "Acme.test,b.test")]);
+}
+
 async fn server(provider: &Port) -> Belay {
-    Belay::start_with(|server, _| {
-        server.args(["--public-url", PUBLIC, "--oidc-client-id", "belay", "--oidc-name", "Acme ID"]);
-        server.args(["--oidc-issuer", &format!("http://{}", provider.address())]);
-        server.envs([("BELAY_OIDC_CLIENT_SECRET", "dummy-secret"), ("BELAY_OIDC_JOIN_DOMAINS", "Acme.test,b.test")]);
-    })
-    .await
+    Belay::start_with(|server, _| configure(server, provider)).await
 }
 
 /// Follows a trip through the provider's pages as `login`, and returns what the console would finish it with.
@@ -167,4 +169,19 @@ async fn settings_that_cannot_work_are_refused_and_the_secret_is_never_shown() {
         let why = config(file).await.failed();
         assert!(why.contains(cause), "{why}");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_sign_in_must_end_within_10_minutes() {
+    let port = Port::reserve();
+    let belay = Timeless::start_with(Stopped::Calendar, |server| configure(server, &port)).await;
+    let _provider = provider(&belay, &port).await;
+    let mut browser = Browser::new(&belay);
+    let prompt = visit(&browser.send("POST", "/sign-in/oidc", json!({})).await.ok(), "ada@acme.test").await;
+    let late = visit(&browser.send("POST", "/sign-in/oidc", json!({})).await.ok(), "ada@acme.test").await;
+    belay.move_to(599).await;
+    browser.finish(prompt).await.ok();
+    belay.move_to(601).await;
+    assert_has(&browser.finish(late).await.refused("token_spent"), "10 minutes");
 }

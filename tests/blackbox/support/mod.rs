@@ -15,6 +15,8 @@ mod api;
 mod browser;
 pub mod bucket;
 mod clis;
+#[cfg(target_os = "linux")]
+mod clock;
 mod command;
 mod disk;
 mod events;
@@ -37,6 +39,8 @@ pub use self::api::{Api, Reply, http, http2, text};
 pub use self::browser::Browser;
 pub use self::bucket::Bucket;
 pub use self::clis::Cli;
+#[cfg(target_os = "linux")]
+pub use self::clock::{Stopped, Timeless};
 pub use self::command::{Finished, Running, run};
 pub use self::disk::Disk;
 pub use self::events::Events;
@@ -53,6 +57,9 @@ pub use self::worker::{Worker, WorkerPlan};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
+/// In seconds.
+pub const HOUR: usize = 60 * 60;
+pub const DAY: usize = 24 * HOUR;
 
 /// How long any wait may take. It only turns a hang into a failure, so it suits a heavily loaded machine.
 pub const DEADLINE: Duration = Duration::from_secs(120);

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
 
-use super::*;
+use super::{Belay, DAY};
 
 #[derive(PartialEq)]
 pub enum Stopped {
@@ -30,13 +31,17 @@ impl std::ops::Deref for Timeless {
 
 impl Timeless {
     pub async fn start(stopped: Stopped) -> Self {
-        Self::start_with(stopped, &[]).await
+        Self::start_with(stopped, |_| {}).await
     }
 
-    pub async fn start_with(stopped: Stopped, flags: &[&str]) -> Self {
+    pub async fn start_with(stopped: Stopped, adjust: impl FnOnce(&mut Command)) -> Self {
         let (folder, began) = (tempfile::tempdir().unwrap(), Timestamp::now().round(jiff::Unit::Second).unwrap());
         show(folder.path(), began);
-        let belay = Belay::start_capped_with(|server| follow(folder.path(), stopped, server.args(flags))).await;
+        let belay = Belay::start_capped_with(|server| {
+            follow(folder.path(), stopped, server);
+            adjust(server);
+        })
+        .await;
         assert!(!belay.server.log().contains("LD_PRELOAD"), "libfaketime is missing: run scripts/setup --tests");
         // The library removes these only at a clean exit, and they would trip a later `faketime` with the same id.
         for name in ["faketime_shm", "sem.faketime_sem"] {
