@@ -71,6 +71,8 @@ const SEARCHES: &[&str] = &[
     "mod",
     "error",
     "absent mod",
+    "fix&project=empty",
+    "fix&kind=issue",
 ];
 
 pub async fn scale(run: &Run) {

@@ -72,6 +72,6 @@ async fn a_run_never_gets_the_default_data_folder() {
     for line in lines {
         let mut command = scratch.belay(&Vec::from_iter(line.split(' ')));
         command.env("BELAY_RUN", "any");
-        assert_says(&run(command).await.exits(1).stderr, "needs a --data-dir of its own");
+        assert_has(&run(command).await.exits(1).stderr, "needs a --data-dir of its own");
     }
 }

@@ -35,7 +35,7 @@ async fn another_machine_is_never_offered_a_loopback_address() {
     }
     let mut command = belay.scratch.belay(&["trigger", "create", "alerts", "--task", "Look into it"]);
     command.env("BELAY_DATA_DIR", &belay.data_dir);
-    assert_says(&run(command).await.ok(), "https://belay.example/api/v1/hooks/");
+    assert_has(&run(command).await.ok(), "https://belay.example/api/v1/hooks/");
 }
 
 #[cfg(target_os = "linux")]

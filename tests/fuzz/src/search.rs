@@ -2,6 +2,9 @@
 
 #[path = "../../../server/src/contexts/observability/search/query.rs"]
 mod query;
+#[expect(dead_code, reason = "the server uses the rest")]
+#[path = "../../../server/src/contexts/observability/search/terms.rs"]
+mod terms;
 #[path = "../../../server/src/contexts/observability/search/words.rs"]
 mod words;
 
@@ -9,14 +12,14 @@ use fastrand::Rng;
 
 use self::query::Query;
 
-/// What `query` takes from its parent in the server.
-const IN_TITLE: &str = "_";
-
 pub fn check(input: &[u8]) {
     let input = String::from_utf8_lossy(input);
     let (typed, text) = input.split_once('\n').unwrap_or((&input, &input));
     let query = Query::parse(typed);
-    query.ranks().iter().for_each(|expression| nothing_typed_is_syntax(expression));
+    for rank in query.ranks() {
+        nothing_typed_is_syntax(&query.expression(rank, 0));
+        query.whole_part(rank, 0).inspect(|part| nothing_typed_is_syntax(part));
+    }
 
     let snippet = query.snippet(&["", text]);
     assert!(!snippet.text.contains('\n'));

@@ -1,5 +1,5 @@
 //! What someone typed, as FTS5 expressions and as the places that it matches in a text. Nothing typed is syntax
-//! but a pair of quotes. `tests/fuzz` compiles this file and `words` too, so they use nothing else of the server.
+//! but a pair of quotes. `tests/fuzz` compiles this file, `terms` and `words`, so they use no other.
 
 use std::ops::Range;
 
