@@ -408,7 +408,7 @@ CREATE TABLE epochs (
     last_event INTEGER
 ) STRICT;
 
--- The outbox. `scope` and `scope_id` say who may see an event.
+-- The outbox. `scope` and `scope_id` say who may see an event. `project` is the one that they lie in, if any.
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,
     org BLOB NOT NULL,
@@ -417,11 +417,12 @@ CREATE TABLE events (
     type TEXT NOT NULL,
     scope TEXT NOT NULL,
     scope_id BLOB,
+    project BLOB,
     data TEXT NOT NULL
 ) STRICT;
 
 -- The audit trail, which leaves out what only tells a page to read again.
-CREATE INDEX audit_by_time ON events (org, at)
+CREATE INDEX audit_by_project ON events (org, project, at)
     WHERE type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed');
 CREATE INDEX audit_by_type ON events (org, type, at)
     WHERE type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed');
@@ -444,6 +445,7 @@ CREATE TABLE activity (
     agent BLOB NOT NULL,
     task BLOB,
     conversation BLOB NOT NULL,
+    project BLOB,
     at INTEGER NOT NULL,
     kind TEXT NOT NULL,
     stderr INTEGER NOT NULL,
@@ -458,7 +460,7 @@ CREATE TABLE activity (
     detail TEXT
 ) STRICT;
 CREATE INDEX activity_by_task ON activity (task, id) WHERE task IS NOT NULL;
-CREATE INDEX activity_by_agent ON activity (agent, id);
+CREATE INDEX activity_by_agent ON activity (agent, project, id);
 CREATE INDEX activity_by_blob ON activity (blob) WHERE blob IS NOT NULL;
 
 -- `at` is the start of a quarter of an hour.

@@ -54,10 +54,15 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
                 ("type", "'pm.task.created'"),
                 ("scope", "'project'"),
                 ("scope_id", project),
+                ("project", project),
             ],
         ),
         ("search_documents", 1, &[("id", "1000 + n"), ("kind", "'task'"), ("subject", task), ("conversation", thread)]),
-        ("activity", ENTRIES_PER_TASK, &[("id", "NULL"), ("task", task), ("conversation", thread), ("agent", agent)]),
+        (
+            "activity",
+            ENTRIES_PER_TASK,
+            &[("id", "NULL"), ("task", task), ("conversation", thread), ("agent", agent), ("project", project)],
+        ),
     ];
     let counting = format!(
         "WITH RECURSIVE numbers(n) AS (SELECT {} UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {})",

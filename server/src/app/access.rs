@@ -130,10 +130,14 @@ pub fn allowed(verdict: Result<()>) -> Result<bool> {
     }
 }
 
-/// The projects that the caller can see, unless that is all of them. The default one is always among them.
+/// The projects that the caller can see. The default one is always among them.
+pub fn projects(db: &Db, caller: &Caller) -> Result<Vec<ProjectId>> {
+    let sql = format!("SELECT id FROM projects WHERE org = ?2 AND {}", project_visible("projects.id"));
+    db.values(&sql, &[&caller.id(), &caller.org()])
+}
+
+/// As [`projects`], unless that is all of them.
 pub fn only_projects(db: &Db, caller: &Caller) -> Result<Option<Vec<ProjectId>>> {
-    let sql = format!("SELECT id, {} FROM projects WHERE org = ?2", project_visible("projects.id"));
-    let all: Vec<(ProjectId, bool)> = db.rows(&sql, &[&caller.id(), &caller.org()], |row| row.try_into())?;
-    let seen = Vec::from_iter(all.iter().filter(|(_, seen)| *seen).map(|(project, _)| *project));
-    Ok((seen.len() < all.len()).then_some(seen))
+    let all: u32 = db.value("SELECT count(*) FROM projects WHERE org = ?", &[&caller.org()])?;
+    Ok(Some(projects(db, caller)?).filter(|seen| seen.len() < all as usize))
 }

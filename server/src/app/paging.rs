@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use belay_protocol::api::{Order, Page};
 use belay_protocol::errors::Code;
+use belay_protocol::ids::ProjectId;
 use belay_protocol::limits::{PAGE_BYTES, PAGE_DEFAULT, PAGE_MAX};
 use rusqlite::ToSql;
 
@@ -78,13 +79,30 @@ impl<K: FromStr + Display + ToSql + Clone + 'static> Window<K> {
         filter: Filter,
         from: &str,
         alternatives: &[String],
-        Sort { column, order, key }: Sort<R, K>,
+        sort: Sort<R, K>,
         view: impl FnMut(R) -> Result<T>,
     ) -> Result<Page<T>> {
-        let beyond = if order == Order::Asc { '>' } else { '<' };
-        let filter = filter.and_if(&format!("({column}) {beyond} ?v"), self.after.clone());
+        let (filter, Sort { column, order, key }) = (self.beyond_cursor(filter, &sort), sort);
         let rows = filter.select::<R>(from, alternatives);
         let sql = format!("{rows} ORDER BY {column} {order} LIMIT {}", self.limit + 1);
         self.page_of(db.some(&sql, &filter.params(), PAGE_BYTES)?, key, view)
+    }
+
+    fn beyond_cursor<R>(&self, filter: Filter, sort: &Sort<R, K>) -> Filter {
+        let beyond = if sort.order == Order::Asc { '>' } else { '<' };
+        filter.and_if(&format!("({}) {beyond} ?v", sort.column), self.after.clone())
+    }
+}
+
+impl Window<i64> {
+    /// Leaves just this page's records, of those in these projects or in none. See [`Filter::first_in`].
+    pub fn narrow<R: Record>(
+        &self,
+        db: &Db,
+        filter: Filter,
+        projects: &[ProjectId],
+        sort: &Sort<R, i64>,
+    ) -> Result<Filter> {
+        self.beyond_cursor(filter, sort).first_in::<R>(db, projects, (sort.column, sort.order), self.limit + 1)
     }
 }

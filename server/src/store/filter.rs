@@ -2,9 +2,12 @@
 
 use std::fmt::Write;
 
+use belay_protocol::api::Order;
+use belay_protocol::ids::ProjectId;
 use rusqlite::ToSql;
 
-use super::Record;
+use super::{Db, Json, Record};
+use crate::Result;
 
 pub struct Filter {
     sql: String,
@@ -60,6 +63,30 @@ impl Filter {
         let common = format!("SELECT {} FROM {from} {}", R::COLUMNS, self.sql);
         let each = Vec::from_iter(alternatives.iter().map(|condition| format!("{common} AND {condition}")));
         if each.is_empty() { common } else { each.join(" UNION ALL ") }
+    }
+
+    /// A filter for just the first `count` records that pass this one, by the number `key`, and that lie in one of
+    /// `projects` or in none. Each project gets a search of its own, so the rows of other projects cost nothing.
+    pub fn first_in<R: Record>(
+        &self,
+        db: &Db,
+        projects: &[ProjectId],
+        (key, order): (&str, Order),
+        count: usize,
+    ) -> Result<Self> {
+        let (table, clause) = (R::TABLE, &self.sql);
+        let sql = format!(
+            "SELECT {key}, rowid FROM {table} {clause} AND project IS ? ORDER BY {key} {order}, rowid {order} LIMIT {count}"
+        );
+        let mut found: Vec<(i64, i64)> = Vec::new();
+        for project in projects.iter().map(Some).chain([None]) {
+            found.extend(
+                db.rows::<(i64, i64)>(&sql, &[&self.params()[..], &[&project]].concat(), |row| row.try_into())?,
+            );
+        }
+        found.sort_by(|one, other| if order == Order::Asc { one.cmp(other) } else { other.cmp(one) });
+        let rowids = Vec::from_iter(found.into_iter().take(count).map(|(_, rowid)| rowid));
+        Ok(Self::with_first(Json(rowids)).and("rowid IN (SELECT value FROM json_each(?1))"))
     }
 
     pub fn clause(&self) -> &str {

@@ -119,3 +119,27 @@ async fn filters_combine_and_leave_out_the_projects_that_are_hidden() {
         assert_eq!((&*titles(&belay, &list).await, &*titles(&ada, &list).await), (all, hers), "{query}");
     }
 }
+
+#[tokio::test]
+async fn activity_and_the_audit_trail_stay_in_order_across_the_projects_that_are_seen() {
+    let belay = Belay::start().await;
+    let _worker = belay.scripted_agent("coder", "echo done").await;
+    let ada = belay.member("ada").await;
+    belay.post("/projects", json!({ "name": "shop" })).await;
+    belay.post("/projects", json!({ "name": "vault", "private": true })).await;
+    belay.put("/projects/vault/members/coder", json!({})).await;
+    for (n, project) in (1..).zip(["shop", "vault", "default", "shop"]) {
+        belay.post("/tasks", json!({ "title": "x", "project": project, "assignee": "coder" })).await;
+        belay.task_in_state(&format!("T{n}"), "completed").await;
+    }
+    for (who, expected) in [(&*belay, "T4 T3 T2 T1"), (&ada, "T4 T3 T1")] {
+        let newest_first = who.list("/agents/coder/activity?limit=1").await;
+        let said = newest_first.iter().filter(|entry| entry["kind"] == "output");
+        assert_eq!(said.map(|entry| text(&entry["task"])).collect::<Vec<_>>().join(" "), expected);
+        assert!(who.list("/agents/coder/activity?limit=2&order=asc").await.iter().rev().eq(&newest_first));
+
+        let trail = who.list("/audit?limit=2").await;
+        let created = trail.iter().filter(|event| event["type"] == "pm.task.created");
+        assert_eq!(created.map(|event| text(&event["task"])).collect::<Vec<_>>().join(" "), expected);
+    }
+}

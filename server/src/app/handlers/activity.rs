@@ -4,7 +4,7 @@ use belay_protocol::api::{self, Activity, ActivityName, AgentActivityFilter, Ord
 
 use crate::Result;
 use crate::app::caller::Caller;
-use crate::app::paging::{Window, by};
+use crate::app::paging::{Sort, Window, by};
 use crate::app::registry::Registry;
 use crate::app::request::{Content, Request};
 use crate::app::{App, access, lookup};
@@ -20,18 +20,24 @@ pub fn register(registry: &mut Registry) {
 
 fn of_task(db: &Db, caller: &Caller, input: TaskActivityFilter) -> Result<Page<Activity>> {
     let filter = Filter::with_first(lookup::task(db, caller, &input.task)?.id).and("task = ?1");
-    list(db, filter.and_if("id > ?v", input.after), input.order, Window::new(input.limit, input.cursor)?)
+    list(db, filter.and_if("id > ?v", input.after), by_id(input.order), Window::new(input.limit, input.cursor)?)
 }
 
 fn of_agent(db: &Db, caller: &Caller, input: AgentActivityFilter) -> Result<Page<Activity>> {
     let filter = Filter::with_first(caller.id())
         .and_with("agent = ?v", lookup::agent(db, caller, &input.agent)?.id)
-        .and(&access::conversation_visible("activity.conversation"));
-    list(db, filter.and_if("id > ?v", input.after), input.order, Window::new(input.limit, input.cursor)?)
+        .and_if("id > ?v", input.after)
+        .and(&format!("project IS NOT NULL OR {}", access::conversation_visible("activity.conversation")));
+    let (sort, window) = (by_id(input.order), Window::new(input.limit, input.cursor)?);
+    list(db, window.narrow(db, filter, &access::projects(db, caller)?, &sort)?, sort, window)
 }
 
-fn list(db: &Db, filter: Filter, order: Option<Order>, window: Window<i64>) -> Result<Page<Activity>> {
-    window.list(db, filter, by("id", order.unwrap_or(Order::Desc), |entry: &Entry| entry.id), |entry| {
+fn by_id(order: Option<Order>) -> Sort<Entry, i64> {
+    by("id", order.unwrap_or(Order::Desc), |entry| entry.id)
+}
+
+fn list(db: &Db, filter: Filter, sort: Sort<Entry, i64>, window: Window<i64>) -> Result<Page<Activity>> {
+    window.list(db, filter, sort, |entry| {
         Ok(Activity {
             id: entry.id,
             kind: entry.kind,

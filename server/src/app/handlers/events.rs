@@ -8,6 +8,7 @@ use crate::app::caller::Caller;
 use crate::app::paging::Window;
 use crate::app::registry::Registry;
 use crate::app::{access, feed, lookup};
+use crate::contexts::observability::audit::Among;
 use crate::contexts::observability::cursors::Cursor;
 use crate::contexts::observability::{audit, events};
 use crate::store::{Db, Filter};
@@ -21,6 +22,11 @@ pub fn register(registry: &mut Registry) {
 fn audit(db: &Db, caller: &Caller, input: EventFilter) -> Result<Page<EventRecord>> {
     let actor = input.actor.map(|name| lookup::actor(db, caller, &name)).transpose()?;
     let worker = input.worker.map(|name| lookup::worker(db, caller, &name)).transpose()?;
+    let among = match input.kind.as_deref() {
+        Some(beginning) if !beginning.is_empty() => Among::TypesThatBegin(beginning),
+        _ if actor.is_some() || worker.is_some() => Among::All,
+        _ => Among::Projects(access::projects(db, caller)?),
+    };
     let filter = Filter::with_first(caller.id())
         .and_if("actor = ?v", actor.map(|actor| actor.id))
         .and_if("at >= ?v", input.since)
@@ -28,8 +34,7 @@ fn audit(db: &Db, caller: &Caller, input: EventFilter) -> Result<Page<EventRecor
         .and_if("data ->> 'worker' = ?v", worker.map(|worker| worker.name))
         .and(&access::event_visible());
     let (window, epoch) = (Window::new(input.limit, input.cursor)?, events::epoch(db)?);
-    let beginning = input.kind.unwrap_or_default();
-    let found = audit::newest(db, caller.org(), filter, &beginning, window.after.as_ref(), window.limit + 1)?;
+    let found = audit::newest(db, caller.org(), filter, among, window.after.as_ref(), window.limit + 1)?;
     window.page_of(found, audit::Place::of, |event| feed::record(db, epoch, event))
 }
 

@@ -54,7 +54,8 @@ pub fn append(tx: &Tx, source: &Source, at: Time, entry: &wire::Activity) -> Res
     let (blob, size) = entry.blob.as_ref().map(|blob| (&blob.sha256, blob.size.cast_signed())).unzip();
     tx.execute(
         "INSERT INTO activity (run, agent, task, conversation, at, kind, stderr, cut, tool, call, ok, blob, size,
-         detail_language, text, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+         detail_language, text, detail, project)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, (SELECT project FROM conversations WHERE id = ?4))",
         &[
             &source.run,
             &source.agent,
@@ -80,8 +81,9 @@ pub fn append(tx: &Tx, source: &Source, at: Time, entry: &wire::Activity) -> Res
 /// The last thing that an agent's program itself said in a conversation, if it is among the agent's latest entries.
 pub fn last_words(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<String>> {
     db.maybe_value(
-        "SELECT text FROM (SELECT * FROM activity WHERE agent = ? ORDER BY id DESC LIMIT 100)
-         WHERE conversation = ? AND kind IN ('output', 'text') AND trim(text) != '' ORDER BY id DESC",
+        "SELECT text FROM (SELECT * FROM activity WHERE agent = ?1
+             AND project IS (SELECT project FROM conversations WHERE id = ?2) ORDER BY id DESC LIMIT 100)
+         WHERE conversation = ?2 AND kind IN ('output', 'text') AND trim(text) != '' ORDER BY id DESC",
         &[&agent, &conversation],
     )
 }

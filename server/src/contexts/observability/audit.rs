@@ -4,7 +4,8 @@ use std::fmt::{self, Display, Formatter};
 use std::num::ParseIntError;
 use std::str::FromStr;
 
-use belay_protocol::ids::OrgId;
+use belay_protocol::api::Order;
+use belay_protocol::ids::{OrgId, ProjectId};
 use belay_protocol::limits::PAGE_BYTES;
 
 use super::events::Stored;
@@ -41,26 +42,40 @@ impl FromStr for Place {
     }
 }
 
-/// The newest events from before a place that pass the filter, and whose type has this beginning. Also says whether
-/// their size cut that short.
+/// Where to look, which decides the index.
+pub enum Among<'a> {
+    TypesThatBegin(&'a str),
+    /// These, and the events of no project.
+    Projects(Vec<ProjectId>),
+    /// For a filter that names an actor or a worker, each of which has an index.
+    All,
+}
+
+/// The newest events from before a place that pass the filter. Also says whether their size cut that short.
 pub fn newest(
     db: &Db,
     org: OrgId,
     filter: Filter,
-    beginning: &str,
+    among: Among,
     before: Option<&Place>,
     count: usize,
 ) -> Result<(Vec<Stored>, bool)> {
-    let types = if beginning.is_empty() { Vec::new() } else { types_that_begin(db, org, beginning)? };
-    if types.is_empty() && !beginning.is_empty() {
-        return Ok((Vec::new(), false));
-    }
     let mut filter = filter.and_with("org = ?v", org).and(AUDITED);
     if let Some(before) = before {
         let (at, id) = (filter.bind(before.at), filter.bind(before.id));
         filter = filter.and(&format!("(at, id) < ({at}, {id})"));
     }
-    let types = filter.each("type", &types);
+    let mut types = Vec::new();
+    match among {
+        Among::TypesThatBegin(beginning) => {
+            types = filter.each("type", &types_that_begin(db, org, beginning)?);
+            if types.is_empty() {
+                return Ok((Vec::new(), false));
+            }
+        }
+        Among::Projects(projects) => filter = filter.first_in::<Stored>(db, &projects, ("at", Order::Desc), count)?,
+        Among::All => {}
+    }
     let rows = filter.select::<Stored>("events", &types);
     db.some(&format!("{rows} ORDER BY at DESC, id DESC LIMIT {count}"), &filter.params(), PAGE_BYTES)
 }

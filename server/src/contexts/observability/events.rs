@@ -36,7 +36,8 @@ pub fn append(tx: &Tx, fact: &Fact) -> Result<()> {
         Scope::Actor(id) => ("actor", Some(id.0.into_bytes())),
     };
     tx.execute(
-        "INSERT INTO events (org, at, actor, type, scope, scope_id, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO events (org, at, actor, type, scope, scope_id, data, project) VALUES (?, ?, ?, ?, ?, ?, ?,
+         CASE ?5 WHEN 'project' THEN ?6 WHEN 'conversation' THEN (SELECT project FROM conversations WHERE id = ?6) END)",
         &[&fact.org, &tx.now, &fact.actor, &fact.event.name(), &scope, &scope_id, &Json(&fact.event)],
     )?;
     tx.wake(topic(fact.org));
