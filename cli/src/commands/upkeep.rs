@@ -21,7 +21,7 @@ pub struct Upkeep {
     #[arg(long, env = "BELAY_BACKUPS_WITH_KEYS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     backups_with_keys: Option<bool>,
-    /// Start no work and take no file with less than this free [default: 256]
+    /// Start no work and take no file with less than this free [default: 256, or a tenth of a small disk]
     #[arg(long, env = "BELAY_MIN_FREE_MIB", value_name = "MIB")]
     min_free_mib: Option<u32>,
     /// A token that reads /metrics, and nothing else
