@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::support::{Process, memory_kib};
+
 pub enum Target {
     Under(f64),
     AtLeast(f64),
@@ -38,4 +40,8 @@ pub fn percentile(samples: &[f64], percent: usize) -> f64 {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[(sorted.len() * percent).div_ceil(100) - 1]
+}
+
+pub fn pss_kib(processes: &[Process]) -> f64 {
+    processes.iter().map(|process| memory_kib(process.pid, "Pss") as f64).sum()
 }

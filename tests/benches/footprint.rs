@@ -4,13 +4,9 @@ use std::time::{Duration, Instant};
 
 use crate::Run;
 use crate::client::{all_reach, busy_agents, until_count};
-use crate::figures::{Target, judge, millis, show};
+use crate::figures::{Target, judge, millis, pss_kib, show};
 use crate::peers::{self, Peers};
 use crate::support::*;
-
-pub fn pss_kib(processes: &[Process]) -> f64 {
-    processes.iter().map(|process| memory_kib(process.pid, "Pss") as f64).sum()
-}
 
 /// The time that a process's threads have run, in milliseconds. One that has exited no longer counts.
 fn cpu_time(pid: i32) -> f64 {

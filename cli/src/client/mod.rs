@@ -1,7 +1,7 @@
 //! The API's client. Routes come from the declarations, so it knows no operation by name.
 
 mod credentials;
-mod events;
+pub mod events;
 mod transfers;
 
 use std::error::Error;
@@ -15,7 +15,6 @@ use reqwest::{RequestBuilder, Response, Url};
 use serde_json::{Map, Value};
 
 pub use self::credentials::Credentials;
-pub use self::events::changed;
 use crate::local::inside_run;
 
 /// A reply that takes longer is taken for lost, and asked for again.

@@ -10,7 +10,8 @@ use belay_protocol::limits::PAGE_MAX;
 use super::message;
 use super::phrases::{standing, status, waiting};
 use super::session::Session;
-use crate::client::{Client, changed};
+use crate::client::Client;
+use crate::client::events::changed;
 use crate::output::{indented, or_blank, to_json};
 
 /// How much of a tool's result is shown. `--json` has it all.

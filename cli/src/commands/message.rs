@@ -9,7 +9,7 @@ use belay_protocol::ids::MessageId;
 use super::file::{self, Attach};
 use super::phrases::{self, WHERE, address, deliveries, receipt};
 use super::session::{Amount, Session, text_or_stdin};
-use crate::client::changed;
+use crate::client::events::changed;
 use crate::output::{Row, ago, clock, indented, or_blank, to_json};
 
 #[derive(clap::Subcommand)]

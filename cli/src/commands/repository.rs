@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use belay_protocol::api::*;
 
 use super::session::{Amount, Session};
-use crate::client::changed;
+use crate::client::events::changed;
 use crate::local::{Checkout, inside_run, repo_argument};
 use crate::output::or_blank;
 

@@ -8,7 +8,8 @@ use belay_protocol::api::*;
 
 use super::session::Session;
 use super::{activity, up};
-use crate::client::{Client, changed};
+use crate::client::Client;
+use crate::client::events::changed;
 use crate::local::{DataDir, on_interrupt, open_browser, start_logging};
 use crate::machine::Machine;
 

@@ -9,7 +9,8 @@ use belay_protocol::errors::Code;
 use super::config::Settings;
 use super::server::announce;
 use super::session::Session;
-use crate::client::{Client, Credentials, changed};
+use crate::client::events::changed;
+use crate::client::{Client, Credentials};
 use crate::local::{DataDir, on_interrupt, open_browser, read_json, start_logging, write_private};
 use crate::machine::Machine;
 

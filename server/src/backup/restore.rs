@@ -10,10 +10,9 @@ use anyhow::{Context, anyhow, bail, ensure};
 use belay_protocol::time::Time;
 use rusqlite::Connection;
 
-use super::{
-    DATABASE, FORMAT, HEADER, Header, KEYS, Metered, SECRET_KEY, SUMS, Summary, Watcher, blob_name, blobs_of, blocking,
-    must_be_sound, schema_of, secret_key_in, sync_folder,
-};
+use super::files::{blobs_of, blocking, must_be_sound, schema_of, sync_folder};
+use super::format::{DATABASE, FORMAT, HEADER, Header, KEYS, SECRET_KEY, SUMS, Summary, blob_name, secret_key_in};
+use super::progress::{Metered, Watcher};
 use crate::contexts::environment::blob_store::is_hex;
 use crate::data_folder::{self, DataFolder};
 use crate::store;

@@ -14,10 +14,9 @@ use rusqlite::backup::{Backup, StepResult};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    DATABASE, FORMAT, HEADER, Header, KEYS, Metered, SUMS, Stage, Summary, Watcher, blob_name, blobs_of, blocking,
-    must_be_sound, read_only, schema_of, secret_key_in, sync_folder,
-};
+use super::files::{blobs_of, blocking, must_be_sound, read_only, schema_of, sync_folder};
+use super::format::{DATABASE, FORMAT, HEADER, Header, KEYS, SUMS, Summary, blob_name, secret_key_in};
+use super::progress::{Metered, Stage, Watcher};
 use crate::contexts::environment::blob_store::sha256_of;
 use crate::contexts::environment::bucket::Bucket;
 use crate::{Config, data_folder, store};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use belay_protocol::supervisor::{MESSAGE_BYTES, Record, record};
 use prost::Message;
 
-use super::{PREFIX_BYTES, if_there, segment_of, segment_path, segments, start_of};
+use super::format::{PREFIX_BYTES, if_there, segment_of, segment_path, segments, start_of};
 
 pub struct Entry {
     pub offset: u64,

@@ -13,7 +13,8 @@ use std::time::SystemTime;
 use belay_protocol::supervisor::record::What;
 use belay_protocol::supervisor::{Header, PROTOCOL, Record, Spawned};
 
-use super::{Reader, SEGMENT_BYTES, encode, segment_of, segment_path, segments, segments_folder, start_of};
+use super::format::{SEGMENT_BYTES, encode, if_there, segment_of, segment_path, segments, segments_folder, start_of};
+use super::reader::Reader;
 
 /// A launch is repeated only until its receipt is stored, so the repeat is of one of the last few.
 const REMEMBERED_LAUNCHES: usize = 64;
@@ -111,7 +112,7 @@ impl Writer {
     /// Removes the segments that end before `offset`.
     pub fn trim(&mut self, offset: u64) -> io::Result<()> {
         while let Some((number, _)) = self.complete.front().filter(|(number, _)| *number < segment_of(offset)) {
-            super::if_there(std::fs::remove_file(segment_path(&self.folder, *number)))?;
+            if_there(std::fs::remove_file(segment_path(&self.folder, *number)))?;
             self.complete.pop_front();
         }
         Ok(())

@@ -4,8 +4,7 @@ mod paperclip;
 
 use std::path::{Path, PathBuf};
 
-use crate::figures::percentile;
-use crate::footprint::pss_kib;
+use crate::figures::{percentile, pss_kib};
 use crate::support::*;
 use crate::{Row, Run};
 

@@ -9,8 +9,7 @@ use std::time::Duration;
 use super::here;
 use crate::Run;
 use crate::client::Client;
-use crate::figures::{percentile, stamp, wall_clock};
-use crate::footprint::pss_kib;
+use crate::figures::{percentile, pss_kib, stamp, wall_clock};
 use crate::support::*;
 
 /// PostgreSQL refuses to run as root.

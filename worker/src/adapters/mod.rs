@@ -20,7 +20,7 @@ mod workspace;
 use belay_protocol::worker::Launch;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::codex::claude_md;
+pub(crate) use self::codex::launch::claude_md;
 use self::conversation::Conversation;
 pub use self::plan::Setting;
 pub use self::steps::{Effect, Exit, Intent, Step};
@@ -56,9 +56,9 @@ impl Kind {
     /// `launch.permission` is already capped by the worker's configuration.
     pub fn plan(self, launch: &Launch, setting: &Setting) -> Plan {
         let plan = match self {
-            Kind::Claude => claude::plan(launch, setting).map(State::Claude),
-            Kind::Codex => codex::plan(launch, setting).map(State::Codex),
-            Kind::Acp => acp::plan(launch, setting).map(State::Acp),
+            Kind::Claude => claude::launch::plan(launch, setting).map(State::Claude),
+            Kind::Codex => codex::launch::plan(launch, setting).map(State::Codex),
+            Kind::Acp => acp::launch::plan(launch, setting).map(State::Acp),
             Kind::Command => command::plan(launch, setting).map(State::Command),
         };
         plan.map(Adapter)
@@ -68,9 +68,9 @@ impl Kind {
     /// `Succeeded` after a handshake, or as `Failed` with the cause. `None` for a kind that is never probed.
     pub fn probe(self, setting: &Setting) -> Option<Plan> {
         let plan = match self {
-            Kind::Claude => claude::probe(setting).map(State::Claude),
-            Kind::Codex => codex::probe(setting).map(State::Codex),
-            Kind::Acp => acp::probe(setting).map(State::Acp),
+            Kind::Claude => claude::launch::probe(setting).map(State::Claude),
+            Kind::Codex => codex::launch::probe(setting).map(State::Codex),
+            Kind::Acp => acp::launch::probe(setting).map(State::Acp),
             Kind::Command => return None,
         };
         Some(plan.map(Adapter))
@@ -88,9 +88,9 @@ impl Kind {
     /// Whether the worker's own variable `name` holds this CLI's login or configuration, and so is passed on.
     pub fn inherits(self, name: &str) -> bool {
         match self {
-            Kind::Claude => claude::inherits(name),
-            Kind::Codex => codex::inherits(name),
-            Kind::Acp => acp::inherits(name),
+            Kind::Claude => claude::launch::inherits(name),
+            Kind::Codex => codex::launch::inherits(name),
+            Kind::Acp => acp::launch::inherits(name),
             Kind::Command => false,
         }
     }

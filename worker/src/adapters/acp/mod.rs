@@ -2,7 +2,7 @@
 
 mod calls;
 mod handshake;
-mod launch;
+pub mod launch;
 mod prompts;
 mod state;
 mod updates;
@@ -10,7 +10,6 @@ mod updates;
 use belay_protocol::worker::failure::Class;
 use serde_json::{Value, json};
 
-pub use self::launch::{inherits, plan, probe};
 pub use self::state::Acp;
 use self::state::{AUTHENTICATION_REQUIRED, request};
 use super::conversation::{Cx, Decision, Dialect, Input};

@@ -1,6 +1,6 @@
 //! Claude Code, over its stream-json protocol.
 
-mod launch;
+pub mod launch;
 mod meter;
 
 use belay_protocol::worker::activity::Kind;
@@ -8,7 +8,6 @@ use belay_protocol::worker::failure::Class;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use self::launch::{inherits, plan, probe};
 use self::meter::Meter;
 use super::conversation::{Asked, Cx, Decision, Dialect, Input};
 use super::mcp;

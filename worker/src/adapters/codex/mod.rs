@@ -1,7 +1,7 @@
 //! Codex, over the JSON-RPC of `codex app-server`. A request's id names its purpose.
 
 mod items;
-mod launch;
+pub mod launch;
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,6 @@ use belay_protocol::worker::failure::Class;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use self::launch::{claude_md, inherits, plan, probe};
 use super::conversation::{Asked, Cx, Decision, Dialect, Input};
 use super::outcome::Trouble;
 use super::tools::{Call, content_text};
