@@ -70,7 +70,7 @@ impl Db {
 
     /// The records that a clause such as `WHERE … ORDER BY …` selects.
     pub fn all<R: Record>(&self, clause: &str, params: Params) -> Result<Vec<R>> {
-        self.rows(&format!("SELECT {} FROM {} {clause}", R::COLUMNS, R::TABLE), params, R::from_row)
+        self.rows(&[R::SELECT, clause].concat(), params, R::from_row)
     }
 
     /// The records of a whole query, until they hold `bytes`. Says whether that left any out.
@@ -93,7 +93,7 @@ impl Db {
     }
 
     pub fn find<R: Record>(&self, clause: &str, params: Params) -> Result<Option<R>> {
-        self.row(&format!("SELECT {} FROM {} {clause}", R::COLUMNS, R::TABLE), params, R::from_row)
+        self.row(&[R::SELECT, clause].concat(), params, R::from_row)
     }
 
     /// The record with an id that came from another row, and so must exist.
@@ -107,6 +107,9 @@ impl Db {
 pub trait Record: Sized {
     const TABLE: &'static str;
     const COLUMNS: &'static str;
+    /// Ends with a space, for a clause to follow.
+    const SELECT: &'static str;
+    const INSERT: &'static str;
 
     fn from_row(row: &Row) -> rusqlite::Result<Self>;
     fn values(&self) -> Vec<&dyn ToSql>;
@@ -127,6 +130,12 @@ macro_rules! record {
         impl $crate::store::Record for $name {
             const TABLE: &'static str = $table;
             const COLUMNS: &'static str = concat!(stringify!($first), $(", ", stringify!($field)),*);
+            const SELECT: &'static str =
+                concat!("SELECT ", stringify!($first), $(", ", stringify!($field),)* " FROM ", $table, " ");
+            const INSERT: &'static str = concat!(
+                "INSERT INTO ", $table, " (", stringify!($first), $(", ", stringify!($field),)*
+                ") VALUES (?", $(", :", stringify!($field),)* ")"
+            );
 
             fn from_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
                 let mut column = 0;

@@ -65,9 +65,7 @@ impl<'a> Tx<'a> {
     }
 
     pub fn insert<R: Record>(&self, record: &R) -> Result<()> {
-        let values = record.values();
-        let marks = ", ?".repeat(values.len() - 1);
-        self.execute(&format!("INSERT INTO {} ({}) VALUES (?{marks})", R::TABLE, R::COLUMNS), &values).map(drop)
+        self.execute(R::INSERT, &record.values()).map(drop)
     }
 
     /// Of the `step` oldest rows of a table with an `at` column, deletes those from before `before`.

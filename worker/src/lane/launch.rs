@@ -22,6 +22,7 @@ use crate::{skills, workspaces};
 
 /// With every slot busy for this long, an agent starts unprobed, and its first run is the test.
 const PROBE_SLOT_WAIT: Duration = Duration::from_secs(10);
+
 /// A launch that is ready for the supervisor.
 struct Prepared {
     request: supervisor::Launch,
@@ -174,7 +175,8 @@ impl Lane {
 
     async fn hand_over(&self, Prepared { request, files }: Prepared) -> anyhow::Result<()> {
         ensure!(request.encoded_len() < MESSAGE_BYTES - 1024, "the brief and the environment are too long together");
-        let folders = [self.scratch(&request.id), PathBuf::from(&request.folder)];
+        let scratch = (!files.is_empty()).then(|| self.scratch(&request.id));
+        let folders = scratch.into_iter().chain([PathBuf::from(&request.folder)]);
         blocking(move || {
             for folder in folders {
                 create_private_folder(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
