@@ -26,6 +26,9 @@ const LISTS: &[&str] = &[
     "/tasks?label=bug",
     "/tasks?label=rare",
     "/tasks?label=bug&state=running",
+    "/tasks?label=bug&creator=agent-1",
+    "/tasks?assignee=agent-1&project=empty",
+    "/tasks?label=bug&assignee=agent-1&project=project-2",
     "/tasks?following=true",
     "/tasks/T50",
     "/tasks/T50/activity",
@@ -59,6 +62,9 @@ const NEWCOMERS_LISTS: &[&str] = &[
     "/search?q=fix",
 ];
 
+/// The worst that can be asked, as the owner and as the newcomer: every row of the index fails a further condition.
+const WORST: [&str; 2] = ["/tasks?following=false", "/audit?type=pm"];
+
 /// In every title, in one of 1,000 titles, in two together, in one of 10,000 texts, nowhere, and unfinished words.
 const SEARCHES: &[&str] = &[
     "fix",
@@ -88,8 +94,9 @@ pub async fn scale(run: &Run) {
         owner.post("/projects", json!({ "name": "empty" })).await;
     }
     let newcomers = [Client::of(&whole.member("new").await), Client::of(&tenth.member("new").await)];
-    for (clients, paths, who) in [(&owners, LISTS, ""), (&newcomers, NEWCOMERS_LISTS, ", as a newcomer")] {
-        for path in paths {
+    let lists = [(&owners, LISTS, ""), (&newcomers, NEWCOMERS_LISTS, ", as a newcomer")];
+    for ((clients, paths, who), worst) in lists.into_iter().zip(WORST) {
+        for path in paths.iter().chain([&worst]) {
             let [time, of_tenth] = medians(clients, path).await;
             judge(&format!("{path}{who}"), time, "ms", Target::Under(20.0));
             judge("    over its time at a tenth", time / of_tenth, "times", Target::Under(2.0));

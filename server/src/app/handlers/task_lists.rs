@@ -17,6 +17,11 @@ use crate::store::{Db, Filter};
 /// So many followed conversations are quicker to look up than to find by reading tasks in order.
 const FEW_FOLLOWED: u32 = 2000;
 const MOST_SEARCHES: usize = 70;
+/// Counting this far takes about a millisecond.
+const MOST_COUNTED: u32 = 10_000;
+
+const BY_LABEL: &str = "task_labels CROSS JOIN tasks USING (org, state, number)";
+const BY_PROJECT: &str = "tasks INDEXED BY tasks_by_project";
 
 pub fn list(db: &Db, caller: &Caller, input: TaskFilter) -> Result<Page<TaskCard>> {
     let TaskFilter { project, creator, priority, label, following, .. } = input.clone();
@@ -47,26 +52,52 @@ fn plan(
         return Ok((filter.and(followed).and_any("state", input.state.clone()), "tasks", Vec::new()));
     }
     let states = filter.each("state", if input.state.is_empty() { TaskState::ALL } else { &input.state });
-    let from = match input {
-        TaskFilter { label: Some(label), .. } => {
-            filter = filter.and_with("label = ?v", label.clone());
-            "task_labels CROSS JOIN tasks USING (org, state, number)"
+    if let Some(from) = narrowest_index(db, caller, input)? {
+        if from == BY_LABEL {
+            filter = filter.and_if("label = ?v", input.label.clone());
         }
-        TaskFilter { assignee: Some(_), .. } => "tasks INDEXED BY tasks_by_assignee",
-        TaskFilter { priority: Some(priority), .. } if *priority != Priority::Normal => {
-            "tasks INDEXED BY tasks_by_priority"
+        return Ok((filter, from, states));
+    }
+    match access::only_projects(db, caller)?.filter(|projects| projects.len() * states.len() <= MOST_SEARCHES) {
+        Some(projects) => {
+            let projects = filter.each("project", &projects);
+            let both = projects.iter().flat_map(|it| states.iter().map(move |state| format!("{it} AND {state}")));
+            Ok((filter, BY_PROJECT, both.collect()))
         }
-        TaskFilter { project: Some(_), .. } => "tasks INDEXED BY tasks_by_project",
-        TaskFilter { creator: Some(_), .. } => "tasks INDEXED BY tasks_by_creator",
-        _ => match access::only_projects(db, caller)?.filter(|projects| projects.len() * states.len() <= MOST_SEARCHES)
-        {
-            Some(projects) => {
-                let projects = filter.each("project", &projects);
-                let both = projects.iter().flat_map(|it| states.iter().map(move |state| format!("{it} AND {state}")));
-                return Ok((filter, "tasks INDEXED BY tasks_by_project", both.collect()));
-            }
-            None => "tasks INDEXED BY tasks_by_state",
-        },
+        None => Ok((filter, "tasks INDEXED BY tasks_by_state", states)),
+    }
+}
+
+/// Of the filters that have an index, the one that leaves the fewest tasks.
+fn narrowest_index(db: &Db, caller: &Caller, input: &TaskFilter) -> Result<Option<&'static str>> {
+    let any = || Filter::with_first(caller.org()).and_any("state", input.state.clone());
+    let mut indexes = Vec::new();
+    if let Some(label) = &input.label {
+        indexes.push((BY_LABEL, any().and_with("org = ?1 AND label = ?v", label.clone())));
+    }
+    if let Some(name) = &input.assignee {
+        let filter = any().and_with("assignee = ?v", lookup::actor(db, caller, name)?.id);
+        indexes.push(("tasks INDEXED BY tasks_by_assignee", filter));
+    }
+    if let Some(priority) = input.priority.filter(|priority| *priority != Priority::Normal) {
+        let filter = any().and_with("org = ?1 AND priority = ?v AND priority != 'normal'", priority);
+        indexes.push(("tasks INDEXED BY tasks_by_priority", filter));
+    }
+    if let Some(name) = &input.project {
+        indexes.push((BY_PROJECT, any().and_with("project = ?v", lookup::project(db, caller, name)?.id)));
+    }
+    if let Some(name) = &input.creator {
+        let filter = any().and_with("creator = ?v", lookup::actor(db, caller, name)?.id);
+        indexes.push(("tasks INDEXED BY tasks_by_creator", filter));
+    }
+    if indexes.len() < 2 {
+        return Ok(indexes.first().map(|(from, _)| *from));
+    }
+    let count = |(from, filter): (&'static str, Filter)| {
+        let index = if from == BY_LABEL { "task_labels" } else { from };
+        let sql = format!("SELECT count(*) FROM (SELECT 1 FROM {index} {} LIMIT {MOST_COUNTED})", filter.clause());
+        Ok((db.value::<u32>(&sql, &filter.params())?, from))
     };
-    Ok((filter, from, states))
+    let counted = indexes.into_iter().map(count).collect::<Result<Vec<_>>>()?;
+    Ok(counted.into_iter().min_by_key(|(count, _)| *count).map(|(_, from)| from))
 }
