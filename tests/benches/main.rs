@@ -3,6 +3,7 @@
 #[path = "../../worker/src/backoff.rs"]
 mod backoff;
 mod client;
+mod crowd;
 mod figures;
 mod fleet;
 mod footprint;
@@ -39,6 +40,8 @@ enum Row {
     Fleet,
     /// A million tasks and ten million activity entries
     Scale,
+    /// The most connections, stalled
+    Crowd,
 }
 
 /// Benchmarks the binary that cargo has built, or the one that BELAY_BINARY names. It needs Linux.
@@ -91,6 +94,7 @@ async fn main() {
             Row::Reattach => footprint::reattach(run).await,
             Row::Fleet => fleet::fleet(run).await,
             Row::Scale => scale::scale(run).await,
+            Row::Crowd => crowd::crowd().await,
         }
     }
     println!("\nDone after {} s", started.elapsed().as_secs());

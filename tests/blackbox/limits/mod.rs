@@ -1,7 +1,7 @@
 //! The limits of `docs/limits.md`, each from both sides, on servers and workers with little memory.
 //!
 //! Those that need another area's equipment are tried there, under the same cap: the largest file, the longest diff,
-//! the allowance of wakes and a sign-in through a provider.
+//! the allowance of wakes and a sign-in through a provider. The ceiling on connections is in the benchmarks.
 
 mod briefs;
 mod counts;

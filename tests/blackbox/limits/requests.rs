@@ -168,3 +168,15 @@ async fn a_request_id_is_kept_up_to_128_characters() {
         assert_eq!(reply.headers["x-request-id"] == *x(length), kept);
     }
 }
+
+#[tokio::test]
+async fn headers_may_take_128_kib() {
+    let belay = Belay::start_capped().await;
+    for (ending, status) in [("\r\n\r\n", b"HTTP/1.1 200"), ("xxxx", b"HTTP/1.1 431")] {
+        let beginning = "GET /healthz HTTP/1.1\r\nHost: belay\r\nCookie: ";
+        let sent = format!("{beginning}{}{ending}", x(128 * KIB - beginning.len() - ending.len()));
+        let (mut stream, mut reply) = (stall(&belay, sent.as_bytes()).await, [0; 12]);
+        within("a reply", stream.read_exact(&mut reply)).await.unwrap();
+        assert_eq!(&reply, status);
+    }
+}
