@@ -1,8 +1,10 @@
-//! When a disk counts as nearly full, which is the same for the server and a worker.
+//! Free disk space, and the rule for when a disk is nearly full. The server and workers use the
+//! same rule.
 
 use std::path::Path;
 
 const MIB: u64 = 1 << 20;
+const DEFAULT_RESERVE_BYTES: u64 = 256 * MIB;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Space {
@@ -12,7 +14,7 @@ pub struct Space {
 }
 
 impl Space {
-    /// Of the file system that holds `path`.
+    /// Measures the file system that contains `path`.
     #[allow(clippy::useless_conversion, reason = "these types are narrower on macOS")]
     pub fn of(path: &Path) -> std::io::Result<Self> {
         let disk = nix::sys::statvfs::statvfs(path)?;
@@ -20,17 +22,23 @@ impl Space {
         Ok(Self { free: bytes(disk.blocks_available()), total: bytes(disk.blocks()) })
     }
 
-    /// The bytes to leave for work under way: the operator's `min_free_mib`, or else 256 MiB, or a tenth of a small disk.
+    /// The bytes to keep free for work in progress: `min_free_mib` if it is configured, otherwise
+    /// 256 MiB or a tenth of the disk, whichever is smaller.
     pub fn reserve(self, min_free_mib: Option<u32>) -> u64 {
-        min_free_mib.map_or((256 * MIB).min(self.total / 10), |mib| u64::from(mib) * MIB)
+        match min_free_mib {
+            Some(mib) => u64::from(mib) * MIB,
+            None => DEFAULT_RESERVE_BYTES.min(self.total / 10),
+        }
     }
 
     pub fn has_room_for(self, bytes: u64, min_free_mib: Option<u32>) -> bool {
         self.free >= self.reserve(min_free_mib).saturating_add(bytes)
     }
 
-    /// A disk that was low must gain a quarter more than its reserve, so that one at the line does not flap.
+    /// Whether the disk is nearly full. A disk that was low stays low until it has 25% more than
+    /// the reserve, so that the state does not flap near the threshold.
     pub fn is_low(self, min_free_mib: Option<u32>, was_low: bool) -> bool {
-        !self.has_room_for(if was_low { self.reserve(min_free_mib) / 4 } else { 0 }, min_free_mib)
+        let margin = if was_low { self.reserve(min_free_mib) / 4 } else { 0 };
+        !self.has_room_for(margin, min_free_mib)
     }
 }

@@ -83,20 +83,19 @@ impl Code {
     }
 }
 
-outputs! {
-    /// An RFC 9457 problem document.
-    Problem {
-        #[serde(rename = "type")]
-        kind: String,
-        title: String,
-        status: u16,
-        code: Code,
-        /// What happened, and what to try next.
-        detail: String,
-        /// The part of the request that it is about, as a JSON pointer.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pointer: Option<String>,
-    }
+/// An RFC 9457 problem document.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+pub struct Problem {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub title: String,
+    pub status: u16,
+    pub code: Code,
+    /// What happened, and what to try next.
+    pub detail: String,
+    /// The part of the request that it is about, as a JSON pointer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pointer: Option<String>,
 }
 
 impl std::fmt::Display for Problem {

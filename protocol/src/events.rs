@@ -1,4 +1,5 @@
-//! What happened, as clients see it. Events name things; clients read the things themselves.
+//! The events that clients receive. An event identifies what changed, and clients fetch the current
+//! state themselves.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,18 +8,18 @@ use crate::api::*;
 use crate::ids::*;
 use crate::time::Time;
 
-outputs! {
-    EventRecord {
-        /// The cursor to resume from. Null for a transient event, which is not stored.
-        id: Option<String>,
-        at: Time,
-        /// Who caused it. Null for the server.
-        actor: Option<String>,
-        #[serde(flatten)]
-        event: Event,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct EventRecord {
+    /// The cursor to resume from. Null for a transient event, which is not stored.
+    pub id: Option<String>,
+    pub at: Time,
+    /// Who caused the event. Null for the server.
+    pub actor: Option<String>,
+    #[serde(flatten)]
+    pub event: Event,
 }
 
+/// Declares [`Event`], with the published name of each variant.
 macro_rules! events {
     ($($(#[$meta:meta])* $variant:ident = $name:literal { $($field:ident: $type:ty),* $(,)? })+) => {
         #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -38,9 +39,9 @@ macro_rules! events {
 }
 
 events! {
-    /// Opens a stream that resumes where the client asked.
+    /// The first event of a stream that resumes at the requested cursor.
     StreamReady = "stream.ready" {}
-    /// Opens a stream that could not resume: events were missed, so read everything afresh.
+    /// The first event of a stream that could not resume. Events were missed, so reload all data.
     StreamReset = "stream.reset" {}
     /// Sent every 15 seconds, so that a client can tell a quiet stream from a dead one.
     StreamAlive = "stream.alive" {}
@@ -49,10 +50,13 @@ events! {
     MemberJoined = "identity.member.joined" { member: String, role: Role }
     MemberRoleChanged = "identity.member.role_changed" { member: String, role: Role }
     MemberRemoved = "identity.member.removed" { member: String, member_id: ActorId }
-    /// The operator reset their password from the data folder.
+    /// The operator reset the member's password directly in the data folder.
     MemberRecovered = "identity.member.recovered" { member: String }
     InvitationCreated = "identity.invitation.created" { invitation: InvitationId, role: Role }
-    InvitationEnded = "identity.invitation.ended" { invitation: InvitationId, state: InvitationState }
+    InvitationEnded = "identity.invitation.ended" {
+        invitation: InvitationId,
+        state: InvitationState,
+    }
     SignedIn = "identity.session.opened" {}
     SignedOut = "identity.session.ended" {}
     PasswordChanged = "identity.password.changed" {}
@@ -60,7 +64,7 @@ events! {
     OidcUnlinked = "identity.oidc.unlinked" {}
     SecretSet = "secret.set" { secret: String }
     SecretDeleted = "secret.deleted" { secret: String }
-    /// A run was given its value.
+    /// A run received the secret's value.
     SecretUsed = "secret.used" { secret: String, agent: String, worker: String, run: RunId }
     TokenCreated = "identity.token.created" { name: String }
     TokenRevoked = "identity.token.revoked" { name: String }
@@ -74,10 +78,10 @@ events! {
     TaskUpdated = "pm.task.updated" { task: String }
     TaskAssigned = "pm.task.assigned" { task: String, assignee: Option<String> }
     TaskReviewerChanged = "pm.task.reviewer_changed" { task: String, reviewer: Option<String> }
-    /// What it depends on, its parent or its fallback changed.
+    /// The task's dependencies, parent or fallback changed.
     TaskLinked = "pm.task.linked" { task: String }
     TaskStateChanged = "pm.task.state_changed" { task: String, from: TaskState, to: TaskState }
-    /// Its branch, commit, diff, line comments or pull request changed.
+    /// The task's branch, commit, diff, line comments or pull request changed.
     TaskCodeChanged = "pm.task.code_changed" { task: String }
     TaskLandingChanged = "pm.task.landing_changed" { task: String, landing: Option<Landing> }
     IssueCreated = "pm.issue.created" { issue: String }
@@ -87,62 +91,120 @@ events! {
     AgentCreated = "agent.created" { agent: String }
     AgentUpdated = "agent.updated" { agent: String }
     AgentDeleted = "agent.deleted" { agent: String }
-    /// It was created or edited.
+    /// The role was created or edited.
     RoleSaved = "role.saved" { name: String }
     RoleDeleted = "role.deleted" { name: String }
     SkillSaved = "skill.saved" { name: String }
     SkillDeleted = "skill.deleted" { name: String }
-    AgentLifecycleChanged = "agent.lifecycle_changed" { agent: String, from: Lifecycle, to: Lifecycle }
-    /// `from` is null for a new item.
-    WorkItemTransitioned = "agent.work_item_transitioned" {
-        agent: String, item: WorkItemId, task: Option<String>, conversation: ConversationId,
-        from: Option<WorkState>, to: WorkState,
+    AgentLifecycleChanged = "agent.lifecycle_changed" {
+        agent: String,
+        from: Lifecycle,
+        to: Lifecycle,
     }
-    RunStarted = "agent.run_started" { agent: String, run: RunId, task: Option<String>, conversation: ConversationId }
-    RunEnded = "agent.run_ended" { agent: String, run: RunId, task: Option<String>, conversation: ConversationId }
+    /// `from` is null for a new work item.
+    WorkItemTransitioned = "agent.work_item_transitioned" {
+        agent: String,
+        item: WorkItemId,
+        task: Option<String>,
+        conversation: ConversationId,
+        from: Option<WorkState>,
+        to: WorkState,
+    }
+    RunStarted = "agent.run_started" {
+        agent: String,
+        run: RunId,
+        task: Option<String>,
+        conversation: ConversationId,
+    }
+    RunEnded = "agent.run_ended" {
+        agent: String,
+        run: RunId,
+        task: Option<String>,
+        conversation: ConversationId,
+    }
     /// Activity was stored, up to the entry `through`.
     ActivityAdded = "agent.activity_added" {
-        agent: String, task: Option<String>, conversation: ConversationId, through: i64,
+        agent: String,
+        task: Option<String>,
+        conversation: ConversationId,
+        through: i64,
     }
     /// Transient.
     StepChanged = "agent.step_changed" { step: Step }
-    /// Transient: the reply that an agent is writing, so far.
+    /// Transient. The text so far of the reply that an agent is writing.
     PartialReply = "agent.partial_reply" {
-        agent: String, task: Option<String>, conversation: ConversationId, text: String,
+        agent: String,
+        task: Option<String>,
+        conversation: ConversationId,
+        text: String,
     }
 
     ConversationCreated = "conversation.created" { conversation: ConversationId }
     ConversationProjectChanged = "conversation.project_changed" { conversation: ConversationId }
-    ConversationMemberAdded = "conversation.member_added" { conversation: ConversationId, member: String }
-    ConversationMemberRemoved = "conversation.member_removed" { conversation: ConversationId, member: String }
-    /// The viewer's own read cursor or Follow changed.
+    ConversationMemberAdded = "conversation.member_added" {
+        conversation: ConversationId,
+        member: String,
+    }
+    ConversationMemberRemoved = "conversation.member_removed" {
+        conversation: ConversationId,
+        member: String,
+    }
+    /// The viewer's own read cursor or follow setting changed.
     ConversationRead = "conversation.read" { conversation: ConversationId }
-    MessageAdded = "conversation.message_added" { conversation: ConversationId, message: MessageId, seq: i64 }
-    DeliveryChanged = "conversation.delivery_changed" { conversation: ConversationId, message: MessageId }
+    MessageAdded = "conversation.message_added" {
+        conversation: ConversationId,
+        message: MessageId,
+        seq: i64,
+    }
+    DeliveryChanged = "conversation.delivery_changed" {
+        conversation: ConversationId,
+        message: MessageId,
+    }
     QuestionChanged = "conversation.question_changed" {
-        conversation: ConversationId, message: MessageId, question: QuestionId, state: QuestionState,
+        conversation: ConversationId,
+        message: MessageId,
+        question: QuestionId,
+        state: QuestionState,
     }
     ApprovalChanged = "conversation.approval_changed" {
-        conversation: ConversationId, message: MessageId, approval: ApprovalId, state: ApprovalState,
+        conversation: ConversationId,
+        message: MessageId,
+        approval: ApprovalId,
+        state: ApprovalState,
     }
-    RuleChanged = "pm.project.rule_changed" { rule: RuleId, tool: String, pattern: String, deleted: bool }
+    RuleChanged = "pm.project.rule_changed" {
+        rule: RuleId,
+        tool: String,
+        pattern: String,
+        deleted: bool,
+    }
     FileAdded = "conversation.file_added" { conversation: ConversationId, file: FileId }
     FileRemoved = "conversation.file_removed" { conversation: ConversationId, file: FileId }
-    /// A file that this message carried was deleted.
-    AttachmentRemoved = "conversation.attachment_removed" { conversation: ConversationId, message: MessageId }
+    /// A file attached to this message was deleted.
+    AttachmentRemoved = "conversation.attachment_removed" {
+        conversation: ConversationId,
+        message: MessageId,
+    }
     ChainSpent = "conversation.chain_spent" { chain: ChainId, conversation: ConversationId }
     ChainReleased = "conversation.chain_released" { chain: ChainId, continued: bool }
 
     AttentionOpened = "attention.opened" { item: AttentionId, kind: AttentionKind }
-    /// It has gone unanswered.
-    AttentionRaised = "attention.raised" { item: AttentionId, kind: AttentionKind, stage: AttentionStage }
+    /// An unanswered inbox item moved to the next escalation stage.
+    AttentionRaised = "attention.raised" {
+        item: AttentionId,
+        kind: AttentionKind,
+        stage: AttentionStage,
+    }
     AttentionClosed = "attention.closed" { item: AttentionId, kind: AttentionKind }
 
     ScheduleChanged = "schedule.changed" { schedule: String, deleted: bool }
     ScheduleFired = "schedule.fired" { schedule: String, outcome: FiringOutcome }
-    /// It was set, or is gone because it fired or was canceled.
+    /// The reminder was set or, if `gone` is true, it fired or was canceled.
     ReminderChanged = "schedule.reminder_changed" {
-        reminder: ReminderId, agent: String, conversation: ConversationId, gone: bool,
+        reminder: ReminderId,
+        agent: String,
+        conversation: ConversationId,
+        gone: bool,
     }
     TriggerChanged = "trigger.changed" { trigger: String, trusted: bool, deleted: bool }
     TriggerFired = "trigger.fired" { trigger: String, outcome: FiringOutcome }
@@ -152,15 +214,21 @@ events! {
 
     DestinationCreated = "notifications.destination_created" { destination: String }
     DestinationDeleted = "notifications.destination_deleted" { destination: String }
-    NotificationChanged = "notifications.changed" { notification: NotificationId, state: NotificationState }
+    NotificationChanged = "notifications.changed" {
+        notification: NotificationId,
+        state: NotificationState,
+    }
     NotificationSettingsChanged = "notifications.settings_changed" {}
 
     BudgetSet = "spending.budget_set" { budget: BudgetId }
     BudgetDeleted = "spending.budget_deleted" { budget: BudgetId }
     OrganizationPaused = "spending.paused" {}
     OrganizationResumed = "spending.resumed" {}
-    /// `phase` is null once the pause is over.
-    ProviderPauseChanged = "spending.provider_pause_changed" { pause: ProviderPauseId, phase: Option<ProviderPausePhase> }
+    /// `phase` is null when the pause has ended.
+    ProviderPauseChanged = "spending.provider_pause_changed" {
+        pause: ProviderPauseId,
+        phase: Option<ProviderPausePhase>,
+    }
 
     JoinTokenCreated = "workforce.join_token.created" {}
     TeamChanged = "workforce.team.changed" { team: String }
@@ -169,7 +237,7 @@ events! {
     WorkerJoined = "workforce.worker.joined" { worker: String }
     WorkerOnline = "workforce.worker.online" { worker: String }
     WorkerOffline = "workforce.worker.offline" { worker: String }
-    /// Its runtimes, slots or sharing changed.
+    /// The worker's runtimes, slots or sharing changed.
     WorkerUpdated = "workforce.worker.updated" { worker: String }
     WorkerRevoked = "workforce.worker.revoked" { worker: String }
 }

@@ -1,4 +1,5 @@
-//! Typed ids. Each is a UUID of version 7: random, but close in an index to those made near it in time.
+//! Typed ids. Each is a version 7 UUID, so ids sort by creation time. Queries with `ORDER BY id`
+//! rely on this, and it keeps recent rows close together in an index.
 
 use uuid::Uuid;
 
@@ -10,6 +11,8 @@ macro_rules! ids {
         pub struct $name(pub Uuid);
 
         impl $name {
+            /// Generates a unique, time-ordered id.
+            #[allow(clippy::new_without_default, reason = "a default value should not be unique")]
             pub fn random() -> Self {
                 Self(Uuid::now_v7())
             }

@@ -1,6 +1,9 @@
-//! Every contract between Belay's parts: the operations of the API, its events and errors, and the
-//! wire formats of workers and supervisors. It also holds the little that both sides must do alike, such as
-//! masking secrets and offering tools. It depends on nothing of ours.
+//! The contracts between Belay's components: API operations, events, errors, and the wire formats
+//! of workers and supervisors. This crate also has the few helpers that must behave the same in
+//! several components, such as secret masking and the MCP tools. It depends on no other Belay
+//! crate.
+
+#![allow(legacy_derive_helpers, reason = "`words!` emits `#[schemars]` before its derives")]
 
 #[macro_use]
 mod macros;
@@ -25,5 +28,5 @@ pub mod tls;
 pub mod tokens;
 pub mod worker;
 
-/// The release that this binary was built from.
+/// The Belay version of this binary.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,13 +1,13 @@
-//! The bounds that users can meet. `docs/limits.md` lists them.
+//! The limits that users can reach. `docs/reference/limits.md` lists them.
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
 pub const JSON_REQUEST_BYTES: usize = MIB;
 pub const JSON_DEPTH: usize = 64;
-/// A larger JSON request is read only once its caller is known.
+/// A larger JSON request is read only after its caller is authenticated.
 pub const SMALL_REQUEST_BYTES: usize = 32 * KIB;
-/// How many larger ones a caller has in hand at once. Further ones wait.
+/// How many larger requests one caller can have in progress. Additional requests wait.
 pub const LARGE_REQUESTS: usize = 4;
 pub const NAME_CHARS: usize = 64;
 pub const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 8..=1024;
@@ -23,7 +23,7 @@ pub const ATTACHMENTS: usize = 20;
 pub const OPEN_TRANSFERS: usize = 100;
 pub const SECRET_BYTES: usize = 16 * KIB;
 pub const SECRETS_PER_AGENT: usize = 16;
-/// An agent's variables and extra MCP servers together, as JSON.
+/// An agent's environment variables and additional MCP servers together, as JSON.
 pub const EQUIPMENT_BYTES: usize = 32 * KIB;
 /// All the files of one skill.
 pub const SKILL_BYTES: usize = 512 * KIB;
@@ -32,19 +32,19 @@ pub const SKILLS_PER_AGENT: usize = 50;
 pub const SKILL_BYTES_PER_AGENT: usize = MIB;
 pub const PAGE_DEFAULT: u32 = 50;
 pub const PAGE_MAX: u32 = 1000;
-/// A page ends early once its rows hold this much.
+/// A page ends early when its rows reach this size.
 pub const PAGE_BYTES: usize = 8 * MIB;
-pub const TOOL_REPLY_BYTES: usize = 50_000;
-/// Longer output is kept as a blob, with a preview of this size.
+pub const MAX_TOOL_REPLY_BYTES: usize = 50_000;
+/// Longer output is stored as a blob, with a preview of this size.
 pub const INLINE_OUTPUT_BYTES: usize = 16 * KIB;
-/// A longer line is cut, and marked so.
+/// A longer line is truncated and marked as truncated.
 pub const OUTPUT_LINE_BYTES: usize = 64 * MIB;
-/// An agent with this much output that the server has not stored is paused.
+/// An agent is paused when it has this much output that the server has not stored.
 pub const JOURNAL_BYTES: u64 = 1024 * MIB as u64;
 /// One frame of the control channel.
 pub const FRAME_BYTES: usize = MIB;
 
-/// The longest beginning of `text` that fits in `bytes` and ends on a character.
-pub fn clip(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
+/// Returns the longest prefix of `text` that fits in `max_bytes` and ends on a character boundary.
+pub fn clip(text: &str, max_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(max_bytes)]
 }

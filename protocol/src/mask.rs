@@ -1,4 +1,5 @@
-//! Keeps a run's token and secrets out of what it says. The worker masks its output, and the server its calls.
+//! Masks a run's token and secrets in text. The worker masks the run's output, and the server masks
+//! its API calls.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -9,81 +10,113 @@ use memchr::memmem::Finder;
 use crate::worker::Credentials;
 
 const MASKED: &str = "[masked]";
-/// Hiding anything shorter would garble ordinary output.
+/// Masking a shorter value would garble ordinary output.
 pub const SHORTEST_SECRET: usize = 4;
-/// The same for one line of a longer secret, which may be a mere bracket or a common word.
-const SHORTEST_LINE: usize = 12;
+/// The minimum for one line of a multi-line secret. A shorter line may be just a bracket or a
+/// common word.
+const MIN_SECRET_LINE_BYTES: usize = 12;
 
-pub struct Mask(Vec<Finder<'static>>);
+pub struct Mask {
+    /// One finder for each form in which a secret can appear in output.
+    finders: Vec<Finder<'static>>,
+}
 
 impl Mask {
     pub fn of(credentials: &Credentials) -> Self {
         let mut forms = BTreeSet::new();
         for secret in credentials.secrets.values().chain([&credentials.token]) {
-            // Output is reported line by line, so a secret of several lines never shows whole.
-            let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-            // A header's value is stored whole, and what receives it may show only the part that matters.
-            let bare = ["Bearer ", "Basic "].iter().find_map(|scheme| secret.trim().strip_prefix(scheme));
-            for text in lines.chain([secret.trim()]).chain(bare).filter(|text| text.len() >= SHORTEST_SECRET) {
-                let json = escape(text);
-                forms.extend([text.to_owned(), escape(&json), ascii_only(&json), json.replace('/', "\\/"), json]);
+            // Output is reported line by line, so each line of a multi-line secret is masked
+            // separately.
+            let lines = secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LINE_BYTES);
+            // The secret may be a full header value, and a program may print it without the scheme.
+            let without_scheme = ["Bearer ", "Basic "].iter().find_map(|scheme| secret.trim().strip_prefix(scheme));
+            for text in lines.chain([secret.trim()]).chain(without_scheme).filter(|text| text.len() >= SHORTEST_SECRET)
+            {
+                let json = escape_json(text);
+                forms.extend([
+                    text.to_owned(),
+                    escape_json(&json),
+                    escape_non_ascii(&json),
+                    json.replace('/', "\\/"),
+                    json,
+                ]);
             }
         }
-        Self(forms.iter().map(|form| Finder::new(form).into_owned()).collect())
+        let finders = forms.iter().map(|form| Finder::new(form).into_owned()).collect();
+        Self { finders }
     }
 
     pub fn apply(&self, text: &mut String) {
-        self.replace(text, None);
+        let ranges = self.find_secrets(text);
+        replace_ranges(text, ranges);
     }
 
-    /// For text that stops short, whose end may be the beginning of a secret.
+    /// Masks text that is still being written, which may end with the start of a secret.
     pub fn apply_to_unfinished(&self, text: &mut String) {
-        let begun =
-            |needle: &[u8]| (SHORTEST_SECRET..needle.len()).rfind(|end| text.as_bytes().ends_with(&needle[..*end]));
-        let tail = self.0.iter().filter_map(|form| begun(form.needle())).max();
-        self.replace(text, tail.map(|length| text.len() - length..text.len()));
+        let mut ranges = self.find_secrets(text);
+        let longest_prefix =
+            self.finders.iter().filter_map(|finder| trailing_prefix_length(text, finder.needle())).max();
+        if let Some(length) = longest_prefix {
+            ranges.push(text.len() - length..text.len());
+        }
+        replace_ranges(text, ranges);
     }
 
-    fn replace(&self, text: &mut String, also: Option<Range<usize>>) {
-        let mut found = Vec::from_iter(also);
-        for form in &self.0 {
-            let mut from = 0;
-            // One occurrence may begin inside another.
-            while let Some(start) = form.find(&text.as_bytes()[from..]).map(|offset| from + offset) {
-                found.push(start..start + form.needle().len());
-                from = start + 1;
+    fn find_secrets(&self, text: &str) -> Vec<Range<usize>> {
+        let mut ranges = Vec::new();
+        for finder in &self.finders {
+            let mut search_from = 0;
+            while let Some(offset) = finder.find(&text.as_bytes()[search_from..]) {
+                let start = search_from + offset;
+                ranges.push(start..start + finder.needle().len());
+                // Occurrences can overlap, so advance by one byte only.
+                search_from = start + 1;
             }
         }
-        if found.is_empty() {
-            return;
-        }
-        found.sort_unstable_by_key(|range| range.start);
-        let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
-        for range in found {
-            if range.start >= done {
-                masked.extend([&text[done..range.start], MASKED]);
-            }
-            done = done.max(range.end);
-        }
-        *text = masked + &text[done..];
+        ranges
     }
 }
 
-/// The text as it stands between the quotes of a JSON string.
-fn escape(text: &str) -> String {
+/// The length of the longest incomplete prefix of `secret` that `text` ends with.
+fn trailing_prefix_length(text: &str, secret: &[u8]) -> Option<usize> {
+    (SHORTEST_SECRET..secret.len()).rfind(|length| text.as_bytes().ends_with(&secret[..*length]))
+}
+
+/// Replaces each range with [`MASKED`]. Overlapping ranges are merged.
+fn replace_ranges(text: &mut String, mut ranges: Vec<Range<usize>>) {
+    if ranges.is_empty() {
+        return;
+    }
+    ranges.sort_unstable_by_key(|range| range.start);
+    let mut masked = String::with_capacity(text.len());
+    let mut position = 0;
+    for range in ranges {
+        if range.start >= position {
+            masked.push_str(&text[position..range.start]);
+            masked.push_str(MASKED);
+        }
+        position = position.max(range.end);
+    }
+    masked.push_str(&text[position..]);
+    *text = masked;
+}
+
+/// Escapes `text` as a JSON string, without the surrounding quotes.
+fn escape_json(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }
 
-/// As Python writes JSON.
-fn ascii_only(json: &str) -> String {
-    json.encode_utf16().fold(String::new(), |mut ascii, unit| {
-        match u8::try_from(unit).ok().filter(u8::is_ascii) {
-            Some(byte) => ascii.push(byte.into()),
-            None => write!(ascii, "\\u{unit:04x}").expect("a string takes any text"),
+/// Escapes non-ASCII characters as `\uXXXX`, as Python's JSON encoder does.
+fn escape_non_ascii(json: &str) -> String {
+    let mut escaped = String::new();
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => escaped.push(byte.into()),
+            _ => write!(escaped, "\\u{unit:04x}").expect("writing to a String cannot fail"),
         }
-        ascii
-    })
+    }
+    escaped
 }
 
 #[cfg(test)]
@@ -96,7 +129,7 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_is_hidden_in_every_form_that_output_gives_it() {
+    fn a_secret_is_masked_in_every_encoding() {
         let cases: &[(&[&str], &str, &str)] = &[
             (&[], "token=belay_run_abc!", "token=[masked]!"),
             (&["pa\"ss/é"], r#"pa"ss/é pa\"ss/é pa\\\"ss/é"#, "[masked] [masked] [masked]"),
@@ -115,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_is_hidden_while_it_is_being_written() {
+    fn a_partly_written_secret_is_masked() {
         let mut text = "it is hunter2-and-m".to_owned();
         mask(&["hunter2-and-more"]).apply_to_unfinished(&mut text);
         assert_eq!(text, "it is [masked]");

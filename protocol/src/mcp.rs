@@ -1,5 +1,5 @@
-//! The MCP server that stdio and HTTP share: which operations are tools, and how their replies reach a model.
-//! It does not know how an operation is carried out.
+//! The MCP server shared by the stdio and HTTP transports. It selects the operations that are tools
+//! and formats their replies for a model. A [`Backend`] executes the operations.
 
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -11,18 +11,25 @@ use serde_json::{Map, Value};
 
 use crate::api::{self, ActorKind, Callers, Declaration, Method};
 use crate::errors::{Code, Problem};
-use crate::limits::{TOOL_REPLY_BYTES, clip};
+use crate::limits::{MAX_TOOL_REPLY_BYTES, clip};
 use crate::tokens::RUN_PREFIX;
 
-const FOR_AGENTS: &str = "Belay gave you this work, and these tools are how you report on it. \
-    Ending your turn does not end a task: first call complete_task or block_task, or wait with request_input or \
-    wait_for_tasks. Belay wakes you when something happens, so never poll.";
+const AGENT_INSTRUCTIONS: &str = "Belay assigned you this work. Use these tools to report on it. \
+    Ending your turn does not end a task: first call complete_task or block_task, or wait with \
+    request_input or wait_for_tasks. Belay wakes you when something happens, so never poll.";
 
-const FOR_PEOPLE: &str = "Belay runs coding agents on the user's machines, and these tools act there as the user. \
-    To hand work off, find an agent with list_agents and call create_task. Follow it with get_task. \
-    list_attention shows what is waiting for the user.";
+const PERSON_INSTRUCTIONS: &str = "Belay runs coding agents on the user's machines. \
+    These tools act in Belay as the user. To delegate work, find an agent with list_agents and \
+    call create_task. Check progress with get_task. list_attention shows the user's inbox.";
 
-/// Carries out operations as one caller.
+/// Strings in an oversized reply are truncated until their limit is this small. If the reply is
+/// still too large, its JSON text is truncated instead.
+const MIN_STRING_BYTES: usize = 200;
+
+/// The space reserved for the note at the end of a truncated reply.
+const TRUNCATION_NOTE_BYTES: usize = 200;
+
+/// Executes operations on behalf of one caller.
 pub trait Backend: Send + Sync + 'static {
     fn call(
         &self,
@@ -31,45 +38,55 @@ pub trait Backend: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Value, Problem>> + Send;
 }
 
+/// The MCP request handler for one caller.
 pub struct Tools<B> {
     backend: B,
     caller: ActorKind,
 }
 
 impl<B: Backend> Tools<B> {
-    /// The token only decides which tools are listed, so that listing needs no server.
+    /// The token's prefix selects which tools are listed, so listing works without a server.
     pub fn new(backend: B, token: &str) -> Self {
-        Self { backend, caller: if token.starts_with(RUN_PREFIX) { ActorKind::Agent } else { ActorKind::Person } }
+        let caller = if token.starts_with(RUN_PREFIX) { ActorKind::Agent } else { ActorKind::Person };
+        Self { backend, caller }
     }
 
-    fn offered(&self) -> impl Iterator<Item = &'static Declaration> {
-        api::operations().map(|(_, operation)| operation).filter(|operation| {
-            operation.tool
-                && match operation.callers {
-                    Callers::Anyone | Callers::Members => true,
-                    Callers::People | Callers::Admins => self.caller == ActorKind::Person,
-                    Callers::Agents => self.caller == ActorKind::Agent,
-                }
-        })
+    fn available_tools(&self) -> impl Iterator<Item = &'static Declaration> {
+        api::operations().map(|(_, operation)| operation).filter(|operation| operation.tool && self.may_call(operation))
     }
 
-    /// A page that is too large is asked for again with fewer items, so that its cursor skips nothing.
-    async fn reply(&self, operation: &'static Declaration, mut input: Map<String, Value>) -> Result<String, Problem> {
-        // Models write null for a field that they mean to leave out.
+    fn may_call(&self, operation: &Declaration) -> bool {
+        match operation.callers {
+            Callers::Anyone | Callers::Members => true,
+            Callers::People | Callers::Admins => self.caller == ActorKind::Person,
+            Callers::Agents => self.caller == ActorKind::Agent,
+        }
+    }
+
+    /// Calls an operation and returns a reply that fits the size limit. An oversized page is
+    /// requested again with a smaller `limit`, so that its cursor does not skip any items.
+    async fn call_within_size_limit(
+        &self,
+        operation: &'static Declaration,
+        mut input: Map<String, Value>,
+    ) -> Result<String, Problem> {
+        // Models often send null for a field that they mean to omit.
         input.retain(|_, value| !value.is_null());
         loop {
             let reply = self.backend.call(operation, input.clone()).await?;
             let text = reply.to_string();
-            if text.len() < TOOL_REPLY_BYTES {
+            if text.len() < MAX_TOOL_REPLY_BYTES {
                 return Ok(text);
             }
-            let items = reply["items"].as_array().map_or(0, Vec::len);
-            let asked = input.get("limit").and_then(Value::as_u64).unwrap_or(u64::MAX);
-            let fewer = (items * (TOOL_REPLY_BYTES * 9 / 10) / text.len()).max(1);
-            if operation.method != Method::Get || fewer >= items || fewer as u64 >= asked {
-                return Ok(clipped(operation, &reply));
+            let item_count = reply["items"].as_array().map_or(0, Vec::len);
+            let requested_limit = input.get("limit").and_then(Value::as_u64).unwrap_or(u64::MAX);
+            let new_limit = (item_count * (MAX_TOOL_REPLY_BYTES * 9 / 10) / text.len()).max(1);
+            let can_request_fewer =
+                operation.method == Method::Get && new_limit < item_count && (new_limit as u64) < requested_limit;
+            if !can_request_fewer {
+                return Ok(truncate_reply(operation, &reply));
             }
-            input.insert("limit".into(), fewer.into());
+            input.insert("limit".into(), new_limit.into());
         }
     }
 }
@@ -78,7 +95,7 @@ impl<B: Backend> ServerHandler for Tools<B> {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("belay", crate::VERSION))
-            .with_instructions(if self.caller == ActorKind::Agent { FOR_AGENTS } else { FOR_PEOPLE })
+            .with_instructions(if self.caller == ActorKind::Agent { AGENT_INSTRUCTIONS } else { PERSON_INSTRUCTIONS })
     }
 
     async fn list_tools(
@@ -86,7 +103,7 @@ impl<B: Backend> ServerHandler for Tools<B> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = ListToolsResult::with_all_items(self.offered().map(tool).collect());
+        let tools = ListToolsResult::with_all_items(self.available_tools().map(tool_definition).collect());
         Ok(ListToolsResult { ttl_ms: Some(0), cache_scope: Some(CacheScope::Private), ..tools })
     }
 
@@ -95,73 +112,90 @@ impl<B: Backend> ServerHandler for Tools<B> {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(operation) = self.offered().find(|operation| operation.name == request.name) else {
-            let names: Vec<_> = self.offered().map(|operation| operation.name).collect();
-            let message = format!("You have no tool `{:.100}`. Yours are: {}.", request.name, names.join(", "));
+        let Some(operation) = self.available_tools().find(|operation| operation.name == request.name) else {
+            let names: Vec<_> = self.available_tools().map(|operation| operation.name).collect();
+            let message = format!("Unknown tool `{:.100}`. Available tools: {}.", request.name, names.join(", "));
             return Err(ErrorData::invalid_params(message, None));
         };
-        let reply = context.ct.run_until_cancelled(self.reply(operation, request.arguments.unwrap_or_default())).await;
-        let result = match reply.ok_or_else(|| ErrorData::internal_error("The call was canceled.", None))? {
+        let call = self.call_within_size_limit(operation, request.arguments.unwrap_or_default());
+        let Some(reply) = context.ct.run_until_cancelled(call).await else {
+            return Err(ErrorData::internal_error("The call was canceled.", None));
+        };
+        let result = match reply {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(problem) => CallToolResult::error(vec![ContentBlock::text(explain(operation, &problem, self.caller))]),
+            Err(problem) => {
+                CallToolResult::error(vec![ContentBlock::text(format_error(operation, &problem, self.caller))])
+            }
         };
         Ok(result.into())
     }
 }
 
-fn tool(operation: &Declaration) -> Tool {
-    // Without this, Claude Code shows the model only the tool's name until it searches for it.
+fn tool_definition(operation: &Declaration) -> Tool {
+    // Without this, Claude Code shows the model only the tool's name until the model searches for
+    // the tool.
     let always_load = Map::from_iter([("anthropic/alwaysLoad".to_owned(), true.into())]);
-    Tool::new(operation.name, operation.description(), operation.plain_input_schema())
+    Tool::new(operation.name, operation.description(), operation.non_nullable_input_schema())
         .with_annotations(ToolAnnotations::new().read_only(operation.method == Method::Get).open_world(false))
         .with_meta(MetaObject(always_load))
 }
 
-/// The problem, and what a model should do about it.
-fn explain(operation: &Declaration, problem: &Problem, caller: ActorKind) -> String {
+/// Formats an error for a model, with advice on what to do next.
+fn format_error(operation: &Declaration, problem: &Problem, caller: ActorKind) -> String {
     let advice = match problem.code {
-        Code::InvalidInput => format!("Correct the arguments and call again. It takes: {}.", fields(operation)),
-        Code::Unauthenticated if caller == ActorKind::Agent => "This run is over. Stop, and end your turn.".into(),
+        Code::InvalidInput => {
+            format!("Correct the arguments and call again. Arguments: {}.", format_arguments(operation))
+        }
+        Code::Unauthenticated if caller == ActorKind::Agent => "This run has ended. Stop and end your turn.".into(),
         Code::Unauthenticated => "Ask the user to run `belay login`.".into(),
-        Code::NotFound => "Look the name or key up with one of the list tools.".into(),
-        Code::LimitExceeded => "Send less.".into(),
-        Code::Throttled | Code::Unavailable | Code::StorageFull | Code::Internal => "It may work later.".into(),
-        _ => "The same call will be refused again until that changes.".into(),
+        Code::NotFound => "Find the correct name or key with a list tool.".into(),
+        Code::LimitExceeded => "Reduce the size of the request.".into(),
+        Code::Throttled | Code::Unavailable | Code::StorageFull | Code::Internal => "Try again later.".into(),
+        _ => "The same call will fail until the cause is resolved.".into(),
     };
-    format!("{} failed ({}): {}\n{advice}", operation.name, problem.code, clip(&problem.detail, TOOL_REPLY_BYTES / 2))
+    format!(
+        "{} failed ({}): {}\n{advice}",
+        operation.name,
+        problem.code,
+        clip(&problem.detail, MAX_TOOL_REPLY_BYTES / 2)
+    )
 }
 
-fn fields(operation: &Declaration) -> String {
-    let name = |field: api::Field| if field.required { field.name + " (required)" } else { field.name };
-    let names: Vec<_> = operation.fields().into_iter().map(name).collect();
-    if names.is_empty() { "no arguments".into() } else { names.join(", ") }
+fn format_arguments(operation: &Declaration) -> String {
+    let label = |field: api::Field| if field.required { field.name + " (required)" } else { field.name };
+    let labels: Vec<_> = operation.fields().into_iter().map(label).collect();
+    if labels.is_empty() { "none".into() } else { labels.join(", ") }
 }
 
-/// The reply with its longest texts shortened until it fits.
-fn clipped(operation: &Declaration, reply: &Value) -> String {
+/// Truncates the longest strings in a reply until the reply fits the size limit.
+fn truncate_reply(operation: &Declaration, reply: &Value) -> String {
     let note = match operation.method {
-        Method::Get => format!("`belay api {} field=value` in a shell prints it whole", operation.name),
-        _ => "the whole text is stored".to_owned(),
+        Method::Get => format!("for the full text, run `belay api {} field=value`", operation.name),
+        _ => "the full text is stored".to_owned(),
     };
-    let mut longest = TOOL_REPLY_BYTES;
+    let mut max_string_bytes = MAX_TOOL_REPLY_BYTES;
     let mut text = String::new();
-    while longest > 200 {
-        longest = longest * 3 / 4;
-        text = shortened(reply, longest, &note).to_string();
-        if text.len() < TOOL_REPLY_BYTES {
+    while max_string_bytes > MIN_STRING_BYTES {
+        max_string_bytes = max_string_bytes * 3 / 4;
+        text = truncate_strings(reply, max_string_bytes, &note).to_string();
+        if text.len() < MAX_TOOL_REPLY_BYTES {
             return text;
         }
     }
-    format!("{}… [clipped; {note}]", clip(&text, TOOL_REPLY_BYTES - 200))
+    let prefix = clip(&text, MAX_TOOL_REPLY_BYTES - TRUNCATION_NOTE_BYTES);
+    format!("{prefix}… [truncated; {note}]")
 }
 
-fn shortened(value: &Value, longest: usize, note: &str) -> Value {
+fn truncate_strings(value: &Value, max_bytes: usize, note: &str) -> Value {
     match value {
-        Value::String(text) if text.len() > longest => {
-            format!("{}… [clipped from {} bytes; {note}]", clip(text, longest), text.len()).into()
+        Value::String(text) if text.len() > max_bytes => {
+            let prefix = clip(text, max_bytes);
+            format!("{prefix}… [truncated from {} bytes; {note}]", text.len()).into()
         }
-        Value::Array(items) => items.iter().map(|item| shortened(item, longest, note)).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, it)| (name.clone(), shortened(it, longest, note))).collect(),
+        Value::Array(items) => items.iter().map(|item| truncate_strings(item, max_bytes, note)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| (name.clone(), truncate_strings(field, max_bytes, note))).collect()
+        }
         other => other.clone(),
     }
 }

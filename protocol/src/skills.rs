@@ -1,4 +1,4 @@
-//! What the server, a worker and the command line must agree on about a skill's folder.
+//! The rules for a skill's file paths and contents, shared by the server, the worker and the CLI.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -6,29 +6,34 @@ use base64::prelude::BASE64_STANDARD;
 use crate::api::SkillFile;
 use crate::limits::{FILE_NAME_BYTES, clip};
 
-/// The file that makes a folder a skill.
+/// The file that every skill must have at the top of its folder.
 pub const MANIFEST: &str = "SKILL.md";
 
-/// A path stays inside the folder. It is never hidden, because CLIs take some hidden files for their own settings.
+/// Checks that a path stays inside the skill's folder and is not hidden. Agent CLIs read some
+/// hidden files as their own settings.
 pub fn check_path(path: &str) -> Result<(), String> {
-    let unfit = |part: &str| part.is_empty() || part.starts_with('.') || part.contains('\\');
-    let why = if path.len() > FILE_NAME_BYTES {
+    let is_invalid_part = |part: &str| part.is_empty() || part.starts_with('.') || part.contains('\\');
+    let reason = if path.len() > FILE_NAME_BYTES {
         format!("it is over the limit of {FILE_NAME_BYTES} bytes")
-    } else if path.split('/').any(unfit) || path.contains(char::is_control) {
+    } else if path.split('/').any(is_invalid_part) || path.contains(char::is_control) {
         "it must be relative, with `/` between parts that do not start with a dot".to_owned()
     } else if path != MANIFEST && path.split('/').any(|part| part.eq_ignore_ascii_case(MANIFEST)) {
-        format!("a skill has one {MANIFEST}, at its top and spelled so")
+        format!("{MANIFEST} must be at the top of the skill's folder, with exactly that case")
     } else {
         return Ok(());
     };
-    Err(format!("`{}` cannot be a path in a skill: {why}.", clip(path, FILE_NAME_BYTES)))
+    Err(format!("`{}` cannot be a path in a skill: {reason}.", clip(path, FILE_NAME_BYTES)))
 }
 
 impl SkillFile {
-    /// Text stays readable. What has a NUL would swell as JSON, and is no text anyway.
+    /// Keeps UTF-8 text as it is and encodes anything else as base64. Content with a NUL byte
+    /// counts as binary, because JSON escapes would make it much larger.
     pub fn new(path: String, bytes: &[u8], executable: bool) -> Self {
         let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let content = text.map_or_else(|| BASE64_STANDARD.encode(bytes), str::to_owned);
+        let content = match text {
+            Some(text) => text.to_owned(),
+            None => BASE64_STANDARD.encode(bytes),
+        };
         Self { path, content, base64: Some(text.is_none()), executable: Some(executable) }
     }
 

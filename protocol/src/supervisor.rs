@@ -1,21 +1,23 @@
 //! The contract between a worker and a supervisor. `proto/supervisor.proto` documents it.
 
-/// Raised only by a change that an older peer cannot ignore.
+/// The protocol version. Increase it only for a change that an older peer cannot ignore.
 pub const PROTOCOL: u32 = 1;
 
-/// The variable that holds a launch's id, and so marks the child and whatever it starts.
+/// The environment variable with the launch id. It identifies the child and all its descendants.
 pub const MARKER: &str = "BELAY_RUN";
 
-/// The longest message on the socket, and the longest record in the journal.
+/// The maximum size of a socket message or a journal record.
 pub const MESSAGE_BYTES: usize = 8 << 20;
 
-/// A message as it travels on the socket.
+/// Encodes a message for the socket, prefixed with its length.
 pub fn frame(message: &impl prost::Message) -> Vec<u8> {
     let body = message.encode_to_vec();
-    [&u32::try_from(body.len()).unwrap_or(u32::MAX).to_le_bytes(), body.as_slice()].concat()
+    let length = u32::try_from(body.len()).unwrap_or(u32::MAX);
+    [&length.to_le_bytes(), body.as_slice()].concat()
 }
 
-/// Takes the first message off `received`, if all of it has arrived.
+/// Removes the first message from `received` and decodes it. Returns `None` if the message is
+/// incomplete.
 pub fn unframe<M: prost::Message + Default>(received: &mut Vec<u8>) -> std::io::Result<Option<M>> {
     let Some((length, rest)) = received.split_first_chunk() else { return Ok(None) };
     let length = u32::from_le_bytes(*length) as usize;

@@ -1,4 +1,5 @@
-//! The one type for a moment: RFC 3339 in JSON, milliseconds since the Unix epoch everywhere else.
+//! The timestamp type. It is RFC 3339 in JSON, and milliseconds since the Unix epoch everywhere
+//! else.
 
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ impl Time {
         Self(Timestamp::now().as_millisecond())
     }
 
-    /// Clamps to the years 1970 to 9999, since another machine's clock may say anything.
+    /// Clamps to the years 1970 to 9999, because another machine's clock can have any value.
     pub fn from_millis(millis: i64) -> Self {
         Self(millis.clamp(0, Timestamp::MAX.as_millisecond()))
     }
@@ -25,29 +26,29 @@ impl Time {
         Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::MAX)
     }
 
-    /// How long after `earlier` this is, or zero if it is not after it.
+    /// The time elapsed since `earlier`, or zero if `earlier` is later than `self`.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
     }
 }
 
-fn millis_of(span: Duration) -> i64 {
-    i64::try_from(span.as_millis()).unwrap_or(i64::MAX)
+fn saturating_millis(duration: Duration) -> i64 {
+    i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
 }
 
 impl std::ops::Add<Duration> for Time {
     type Output = Self;
 
-    fn add(self, span: Duration) -> Self {
-        Self::from_millis(self.0.saturating_add(millis_of(span)))
+    fn add(self, duration: Duration) -> Self {
+        Self::from_millis(self.0.saturating_add(saturating_millis(duration)))
     }
 }
 
 impl std::ops::Sub<Duration> for Time {
     type Output = Self;
 
-    fn sub(self, span: Duration) -> Self {
-        Self::from_millis(self.0.saturating_sub(millis_of(span)))
+    fn sub(self, duration: Duration) -> Self {
+        Self::from_millis(self.0.saturating_sub(saturating_millis(duration)))
     }
 }
 
@@ -65,7 +66,7 @@ impl serde::Serialize for Time {
 
 impl<'de> serde::Deserialize<'de> for Time {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Timestamp::deserialize(deserializer).map(|at| Self::from_millis(at.as_millisecond()))
+        Timestamp::deserialize(deserializer).map(|timestamp| Self::from_millis(timestamp.as_millisecond()))
     }
 }
 

@@ -1,5 +1,5 @@
-//! How workers and clients trust a server: by the fingerprint of its self-made certificate or, where a reverse proxy
-//! ends TLS, as a browser would.
+//! How workers and clients verify a server: by the fingerprint of its self-signed certificate or,
+//! when a reverse proxy terminates TLS, with the system's certificate authorities.
 
 use std::sync::Arc;
 
@@ -10,35 +10,38 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
 use crate::tokens::Fingerprint;
 
-/// Offered in the handshake, and never chosen. It asks the server for its self-made certificate.
+/// A client offers this ALPN protocol to request the server's self-signed certificate. The server
+/// never selects it.
 pub const PINNED_ALPN: &[u8] = b"belay-pinned";
 
-/// The one provider that Belay links. ring has no post-quantum key exchange, but builds with only a C compiler.
+/// The only crypto provider that Belay links. `ring` has no post-quantum key exchange, but it
+/// builds with only a C compiler.
 #[allow(deprecated)]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// A client configuration that accepts the certificate with this fingerprint under any host name, and any other only
-/// if an authority that this machine trusts has issued it for the host.
+/// Returns a client configuration that accepts the certificate with this fingerprint for any host
+/// name. Any other certificate must be issued for the host by an authority that this machine
+/// trusts.
 pub fn pinned(fingerprint: Fingerprint) -> ClientConfig {
     let mut config = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Pinned { fingerprint, provider: provider() }))
+        .with_custom_certificate_verifier(Arc::new(PinnedVerifier { fingerprint, provider: provider() }))
         .with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), PINNED_ALPN.to_vec()];
     config
 }
 
 #[derive(Debug)]
-struct Pinned {
+struct PinnedVerifier {
     fingerprint: Fingerprint,
     provider: Arc<CryptoProvider>,
 }
 
-impl ServerCertVerifier for Pinned {
+impl ServerCertVerifier for PinnedVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
@@ -47,16 +50,17 @@ impl ServerCertVerifier for Pinned {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let found = Fingerprint::of(certificate);
-        if found == self.fingerprint {
+        let actual = Fingerprint::of(certificate);
+        if actual == self.fingerprint {
             return Ok(ServerCertVerified::assertion());
         }
         let verified = rustls_platform_verifier::Verifier::new(self.provider.clone())
             .and_then(|system| system.verify_server_cert(certificate, intermediates, name, ocsp, now));
         verified.map_err(|cause| {
             Error::General(format!(
-                "the server's certificate has the fingerprint {found}, but {} was expected, and this machine does not \
-                 trust it otherwise ({cause}); this is another server, or something in between is answering for it",
+                "the server's certificate has the fingerprint {actual}, but {} was expected, \
+                 and this machine does not otherwise trust it ({cause}); this is another server, \
+                 or the connection is being intercepted",
                 self.fingerprint
             ))
         })

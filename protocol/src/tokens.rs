@@ -1,4 +1,4 @@
-//! What tokens look like. A prefix tells the kinds apart, and lets a secret scanner find one.
+//! Token formats. The prefix identifies the kind of token, and lets secret scanners detect it.
 
 use sha2::{Digest, Sha256};
 
@@ -19,9 +19,11 @@ impl Fingerprint {
         Self(Sha256::digest(certificate_der).into())
     }
 
-    /// A join token is `belay_join_<secret>.<fingerprint>`.
+    /// Extracts the fingerprint from a join token, which has the form
+    /// `belay_join_<secret>.<fingerprint>`.
     pub fn in_join_token(token: &str) -> Option<Self> {
-        token.strip_prefix(JOIN_PREFIX)?.split_once('.')?.1.parse().ok()
+        let (_secret, fingerprint) = token.strip_prefix(JOIN_PREFIX)?.split_once('.')?;
+        fingerprint.parse().ok()
     }
 }
 
@@ -36,7 +38,8 @@ impl std::str::FromStr for Fingerprint {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(text, &mut bytes).map_err(|_| format!("a fingerprint is 64 hex digits, not `{text}`"))?;
+        hex::decode_to_slice(text, &mut bytes)
+            .map_err(|_| format!("a fingerprint must be 64 hex digits, not `{text}`"))?;
         Ok(Self(bytes))
     }
 }

@@ -1,46 +1,38 @@
-//! What happened: agents' working output, and the events of the whole organization.
+//! Activity: the stored output and tool calls of agents' runs.
 
-use super::common::{Order, Page};
-use crate::events::EventRecord;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Order, Page};
 use crate::ids::RunId;
 use crate::time::Time;
 
 operations! {
-    /// Reads what agents did and printed while working on a task, newest first.
-    ListTaskActivity "list_task_activity": Get "/tasks/{task}/activity" (TaskActivityFilter) -> Page<Activity>,
-    for Members, tool;
+    /// Lists the agents' tool calls and output on a task, newest first.
+    ListTaskActivity "list_task_activity": Get "/tasks/{task}/activity"
+        (TaskActivityFilter) -> Page<Activity>, for Members, tool;
 
-    /// Reads what an agent did and printed, newest first.
-    ListAgentActivity "list_agent_activity": Get "/agents/{agent}/activity" (AgentActivityFilter) -> Page<Activity>,
-    for Members;
+    /// Lists an agent's tool calls and output, newest first.
+    ListAgentActivity "list_agent_activity": Get "/agents/{agent}/activity"
+        (AgentActivityFilter) -> Page<Activity>, for Members;
 
-    /// Downloads the whole text of an activity entry.
-    GetActivityContent "get_activity_content": Get "/activity/{entry}/content" (ActivityName) -> () as Download,
-    for Members;
-
-    /// Streams the events that the caller may see, from now or from the `Last-Event-ID` header. The first is
-    /// `stream.ready`, or `stream.reset` if the stream cannot resume from there and the client must read afresh.
-    StreamEvents "stream_events": Get "/events" (EventCursor) -> EventRecord as Events, for Members;
-
-    /// Returns the next events at once, for a client that cannot hold a stream. `next_cursor` is never null.
-    PollEvents "poll_events": Get "/events/poll" (EventCursor) -> Page<EventRecord>, for Members;
-
-    /// Reads the audit trail, newest first: who did what, as far as the caller may see it.
-    ListEvents "list_events": Get "/audit" (EventFilter) -> Page<EventRecord>, for People;
+    /// Downloads the full text of an activity entry.
+    GetActivityContent "get_activity_content": Get "/activity/{entry}/content"
+        (ActivityName) -> () as Download, for Members;
 }
 
 words! {
     ActivityKind {
         /// A line that a program printed.
         Output = "output",
-        /// What the model said.
+        /// Text written by the model.
         Text = "text",
         Thinking = "thinking",
-        /// `text` is the readable argument, such as the command or the path.
+        /// `text` is the tool's main argument, such as the command or the path.
         ToolCall = "tool_call",
         /// `text` is what the tool returned.
         ToolResult = "tool_result",
-        /// A note about the run itself.
+        /// A status message about the run.
         Status = "status",
         Error = "error",
         /// Output was lost here.
@@ -48,74 +40,65 @@ words! {
     }
 }
 
-paged_inputs! {
-    TaskActivityFilter {
-        /// A key such as `T12`.
-        task: String,
-        /// `desc` by default.
-        order: Option<Order>,
-        /// Only entries with a higher `id`.
-        after: Option<i64>,
-    }
-
-    AgentActivityFilter {
-        agent: String,
-        /// `desc` by default.
-        order: Option<Order>,
-        /// Only entries with a higher `id`.
-        after: Option<i64>,
-    }
-
-    EventFilter {
-        /// The beginning of the events' names, such as `pm.task`.
-        #[serde(rename = "type")]
-        kind: Option<String>,
-        /// Who caused them.
-        actor: Option<String>,
-        /// Only those about this worker.
-        worker: Option<String>,
-        /// Only those at this time or later.
-        since: Option<Time>,
-        /// Only those before this time.
-        until: Option<Time>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TaskActivityFilter {
+    /// A key such as `T12`.
+    pub task: String,
+    /// `desc` by default.
+    pub order: Option<Order>,
+    /// Only entries with a higher `id`.
+    pub after: Option<i64>,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
 }
 
-inputs! {
-    ActivityName {
-        entry: i64,
-    }
-
-    #[derive(Default)]
-    EventCursor {
-        /// The `id` of the last event seen. By default, start from now.
-        cursor: Option<String>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentActivityFilter {
+    pub agent: String,
+    /// `desc` by default.
+    pub order: Option<Order>,
+    /// Only entries with a higher `id`.
+    pub after: Option<i64>,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
 }
 
-outputs! {
-    Activity {
-        /// Rises in the order of storing.
-        id: i64,
-        kind: ActivityKind,
-        /// At most 16 KiB.
-        text: String,
-        at: Time,
-        agent: String,
-        task: Option<String>,
-        run: RunId,
-        stderr: bool,
-        tool: Option<String>,
-        /// Pairs a tool's call with its result, within a run.
-        call: Option<String>,
-        /// Whether the tool succeeded.
-        ok: Option<bool>,
-        /// A call's whole input, made readable: a unified diff for an edit.
-        detail: Option<String>,
-        detail_language: Option<String>,
-        /// The size of the whole text in bytes, when `text` is only its beginning.
-        size: Option<i64>,
-        /// The line was over the limit, and its end is lost.
-        cut: bool,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ActivityName {
+    pub entry: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Activity {
+    /// Increases in the order in which entries are stored.
+    pub id: i64,
+    pub kind: ActivityKind,
+    /// At most 16 KiB.
+    pub text: String,
+    pub at: Time,
+    pub agent: String,
+    pub task: Option<String>,
+    pub run: RunId,
+    pub stderr: bool,
+    pub tool: Option<String>,
+    /// The id that links a tool call to its result, within a run.
+    pub call: Option<String>,
+    /// Whether the tool succeeded.
+    pub ok: Option<bool>,
+    /// The tool call's full input, formatted for display. For an edit, a unified diff.
+    pub detail: Option<String>,
+    pub detail_language: Option<String>,
+    /// The size of the full text in bytes. Set when `text` is only a preview.
+    pub size: Option<i64>,
+    /// Whether the line exceeded the size limit and was truncated.
+    pub cut: bool,
 }

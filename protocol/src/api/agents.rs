@@ -1,13 +1,14 @@
-//! Agents: a name, a runtime on a worker, and standing instructions.
+//! Agents. An agent is a name, a runtime on a worker, and instructions for all its runs.
 
-use super::common::{Done, Page};
-use super::progress::{Step, Usage, Waiting};
-use super::secrets::{McpServers, Settings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Done, McpServers, Page, Settings, Step, Usage, Waiting};
 use crate::ids::ActorId;
 use crate::time::Time;
 
 operations! {
-    /// Creates an agent and starts it. It is private to the caller until it is shared.
+    /// Creates an agent and starts it. The agent is private to the caller until it is shared.
     CreateAgent "create_agent": Post "/agents" (NewAgent) -> Agent, for People;
 
     /// Lists the agents by name, with what each is doing.
@@ -16,26 +17,32 @@ operations! {
     /// Shows one agent.
     GetAgent "get_agent": Get "/agents/{agent}" (AgentName) -> Agent, for Members;
 
-    /// Edits an agent. Its next run gets the changes. To change its worker or runtime, stop it first.
+    /// Edits an agent. The changes apply from its next run. Stop the agent before changing its
+    /// worker or runtime.
     UpdateAgent "update_agent": Patch "/agents/{agent}" (AgentChanges) -> Agent, for People;
 
     /// Starts a stopped or failed agent.
     StartAgent "start_agent": Post "/agents/{agent}/start" (AgentName) -> Agent, for People;
 
-    /// Stops an agent, with whatever it is running. Its work waits, and resumes when it starts again.
+    /// Stops an agent and its current run. Its work resumes when the agent is started again.
     StopAgent "stop_agent": Post "/agents/{agent}/stop" (AgentName) -> Agent, for People;
 
-    /// Moves an agent to another worker and starts it there. Its run is fenced, and its work goes on in a new session.
+    /// Moves an agent to another worker and starts it there. Its current run is fenced, and its
+    /// work continues in a new session.
     MoveAgent "move_agent": Post "/agents/{agent}/move" (AgentMove) -> Agent, for People;
 
-    /// Ends the turn that an agent is running, with its command. A message that is queued for the turn starts the
-    /// next one. Without one, a task waits to be told what to do, and a conversation is over.
-    InterruptAgent "interrupt_agent": Post "/agents/{agent}/interrupt" (AgentName) -> Agent, for People;
+    /// Interrupts the agent's current turn and any command that it is running. A queued message
+    /// starts the next turn. If there is none, a task waits for instructions and work on a
+    /// conversation ends.
+    InterruptAgent "interrupt_agent": Post "/agents/{agent}/interrupt"
+        (AgentName) -> Agent, for People;
 
-    /// Retires a stopped or failed agent for good. Its history stays, and its unfinished tasks are unassigned.
+    /// Archives a stopped or failed agent permanently. Its history is kept, and its unfinished
+    /// tasks are unassigned.
     ArchiveAgent "archive_agent": Post "/agents/{agent}/archive" (AgentName) -> Agent, for People;
 
-    /// Deletes an agent that is not running, and frees its name. What it wrote stays.
+    /// Deletes an agent that is not running, and frees its name. Everything that the agent wrote is
+    /// kept.
     DeleteAgent "delete_agent": Delete "/agents/{agent}" (AgentName) -> Done, for Admins;
 }
 
@@ -59,11 +66,11 @@ words! {
 }
 
 words! {
-    /// What an agent may do unasked, from the least to the most.
+    /// What an agent may do without approval, from least to most permissive.
     Permission {
-        /// Only read.
+        /// Read only.
         Ask = "ask",
-        /// Also edit files in its folder.
+        /// Read, and edit files in its working folder.
         Edits = "edits",
         All = "all",
     }
@@ -71,7 +78,7 @@ words! {
 
 words! {
     AgentAction {
-        /// Assign it tasks and wake it with messages.
+        /// Assign tasks to the agent and wake it with messages.
         Direct = "direct",
         Start = "start",
         Stop = "stop",
@@ -82,113 +89,124 @@ words! {
     }
 }
 
-inputs! {
-    #[derive(Default)]
-    NewAgent {
-        name: String,
-        /// Without it, the least crowded worker that offers the runtime and has the `worker_labels`.
-        worker: Option<String>,
-        /// Its queued work follows it to any worker that has all of these, when its own is away.
-        #[serde(default)]
-        worker_labels: Vec<String>,
-        /// Lets work that it has begun move once its worker has been offline for this long. 0, the default, is never.
-        failover_seconds: Option<u32>,
-        /// The role from which it gets a copy of whatever is left out here.
-        role: Option<String>,
-        /// One of the worker's runtimes. Required, unless the role names one.
-        runtime: Option<String>,
-        model: Option<String>,
-        instructions: Option<String>,
-        /// Variables for its runs.
-        env: Option<Settings>,
-        /// MCP servers that it gets beside Belay's own.
-        mcp_servers: Option<McpServers>,
-        /// By name.
-        skills: Option<Vec<String>>,
-        /// `edits` by default.
-        permission: Option<Permission>,
-        /// Lets everyone in the organization direct it.
-        shared: Option<bool>,
-    }
-
-    AgentName {
-        agent: String,
-    }
-
-    AgentMove {
-        agent: String,
-        /// By default the least crowded one that fits.
-        worker: Option<String>,
-    }
-
-    #[derive(Default)]
-    AgentChanges {
-        agent: String,
-        worker: Option<String>,
-        worker_labels: Option<Vec<String>>,
-        /// Lets work that it has begun move once its worker has been offline for this long. 0, the default, is never.
-        failover_seconds: Option<u32>,
-        runtime: Option<String>,
-        /// Replaces all its variables.
-        env: Option<Settings>,
-        /// Replaces all its extra MCP servers.
-        mcp_servers: Option<McpServers>,
-        /// Replaces all its skills.
-        skills: Option<Vec<String>>,
-        /// An empty text goes back to the CLI's default.
-        model: Option<String>,
-        instructions: Option<String>,
-        permission: Option<Permission>,
-        /// Lets everyone in the organization direct it.
-        shared: Option<bool>,
-        /// The people who may, with their agents, when it is not shared with everyone.
-        shared_with: Option<Vec<String>>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewAgent {
+    pub name: String,
+    /// Defaults to the least loaded worker that has the runtime and the `worker_labels`.
+    pub worker: Option<String>,
+    /// When the agent's worker is offline, the agent and its queued work can move to any worker
+    /// that has all of these labels.
+    #[serde(default)]
+    pub worker_labels: Vec<String>,
+    /// Lets work in progress move to another worker after the agent's worker has been offline for
+    /// this long. The default, 0, means never.
+    pub failover_seconds: Option<u32>,
+    /// The role to copy omitted settings from.
+    pub role: Option<String>,
+    /// One of the worker's runtimes. Required unless the role sets one.
+    pub runtime: Option<String>,
+    pub model: Option<String>,
+    pub instructions: Option<String>,
+    /// Environment variables for the agent's runs.
+    pub env: Option<Settings>,
+    /// MCP servers in addition to Belay's own.
+    pub mcp_servers: Option<McpServers>,
+    /// Skill names.
+    pub skills: Option<Vec<String>>,
+    /// `edits` by default.
+    pub permission: Option<Permission>,
+    /// Lets everyone in the organization assign tasks to the agent and wake it.
+    pub shared: Option<bool>,
 }
 
-paged_inputs! {
-    AgentFilter {
-        worker: Option<String>,
-        /// Also list the archived ones.
-        archived: Option<bool>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentName {
+    pub agent: String,
 }
 
-outputs! {
-    Agent {
-        id: ActorId,
-        name: String,
-        lifecycle: Lifecycle,
-        /// Why it failed.
-        failure: Option<String>,
-        availability: Availability,
-        /// Null once it is archived.
-        worker: Option<String>,
-        worker_labels: Vec<String>,
-        failover_seconds: Option<u32>,
-        runtime: String,
-        model: Option<String>,
-        instructions: String,
-        /// Empty for a caller who may not edit it.
-        env: Settings,
-        /// Empty for a caller who may not edit it.
-        mcp_servers: McpServers,
-        skills: Vec<String>,
-        /// The role that it was made from.
-        role: Option<String>,
-        permission: Permission,
-        owner: String,
-        shared: bool,
-        shared_with: Vec<String>,
-        /// What it is doing now, if the caller may see that.
-        step: Option<Step>,
-        /// How many work items are queued for it.
-        queued: u32,
-        /// What holds up its step, or without a run, why the first of them does not start.
-        waiting: Option<Waiting>,
-        usage: Usage,
-        created_at: Time,
-        /// What the caller may do with it.
-        actions: Vec<AgentAction>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentMove {
+    pub agent: String,
+    /// Defaults to the least loaded eligible worker.
+    pub worker: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentChanges {
+    pub agent: String,
+    pub worker: Option<String>,
+    pub worker_labels: Option<Vec<String>>,
+    /// Lets work in progress move to another worker after the agent's worker has been offline for
+    /// this long. The default, 0, means never.
+    pub failover_seconds: Option<u32>,
+    pub runtime: Option<String>,
+    /// Replaces all environment variables.
+    pub env: Option<Settings>,
+    /// Replaces all additional MCP servers.
+    pub mcp_servers: Option<McpServers>,
+    /// Replaces all skills.
+    pub skills: Option<Vec<String>>,
+    /// An empty string restores the CLI's default model.
+    pub model: Option<String>,
+    pub instructions: Option<String>,
+    pub permission: Option<Permission>,
+    /// Lets everyone in the organization assign tasks to the agent and wake it.
+    pub shared: Option<bool>,
+    /// When `shared` is false: the people who may direct the agent. Their agents may too.
+    pub shared_with: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AgentFilter {
+    pub worker: Option<String>,
+    /// Include archived agents.
+    pub archived: Option<bool>,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Agent {
+    pub id: ActorId,
+    pub name: String,
+    pub lifecycle: Lifecycle,
+    /// Why the agent failed.
+    pub failure: Option<String>,
+    pub availability: Availability,
+    /// Null for an archived agent.
+    pub worker: Option<String>,
+    pub worker_labels: Vec<String>,
+    pub failover_seconds: Option<u32>,
+    pub runtime: String,
+    pub model: Option<String>,
+    pub instructions: String,
+    /// Empty if the caller may not edit the agent.
+    pub env: Settings,
+    /// Empty if the caller may not edit the agent.
+    pub mcp_servers: McpServers,
+    pub skills: Vec<String>,
+    /// The role that the agent was created from.
+    pub role: Option<String>,
+    pub permission: Permission,
+    pub owner: String,
+    pub shared: bool,
+    pub shared_with: Vec<String>,
+    /// What the agent is doing now, if the caller may see it.
+    pub step: Option<Step>,
+    /// The number of queued work items.
+    pub queued: u32,
+    /// What the current run waits for or, with no run, why the first queued item has not started.
+    pub waiting: Option<Waiting>,
+    pub usage: Usage,
+    pub created_at: Time,
+    /// The actions that the caller may perform.
+    pub actions: Vec<AgentAction>,
 }

@@ -1,45 +1,54 @@
-//! Memory: the notes of agents and projects, and the reflection in which an agent consolidates them.
+//! Memory: the notes of agents and projects, and reflection, in which an agent consolidates its
+//! notes.
 
-use super::agents::AgentName;
-use super::common::Page;
-use super::work::WorkState;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{AgentName, Page, WorkState};
 use crate::ids::ConversationId;
 use crate::time::Time;
 
 operations! {
-    /// Saves a short note for later work: a fact, a convention or a lesson that is not in the code. Later briefs
-    /// carry the notes that bear on them. One subject to a note; if you have one on it, call `revise_note` instead.
+    /// Saves a short note for later work: a fact, a convention or a lesson that is not in the code.
+    /// Later prompts include the relevant notes. Use one note per subject; if one exists, call
+    /// `revise_note` instead.
     Remember "remember": Post "/notes" (NewNote) -> Note, for Members, tool;
 
-    /// Finds notes, the most relevant first. Without `q` it lists them, pinned ones first and then the newest.
+    /// Searches notes, most relevant first. Without `q`, lists pinned notes first and then the
+    /// newest.
     Recall "recall": Get "/notes" (NoteFilter) -> Page<Note>, for Members, tool;
 
     /// Rewrites, pins or unpins a note. Its earlier versions are kept.
     ReviseNote "revise_note": Patch "/notes/{note}" (NoteChanges) -> Note, for Members, tool;
 
-    /// Forgets a note that is wrong or no longer needed. A person can bring it back.
+    /// Forgets a note that is wrong or no longer needed. A person can restore it.
     ForgetNote "forget_note": Delete "/notes/{note}" (NoteKey) -> Note, for Members, tool;
 
     /// Shows one note.
     GetNote "get_note": Get "/notes/{note}" (NoteKey) -> Note, for Members;
 
     /// Lists a note's versions, newest first.
-    ListNoteVersions "list_note_versions": Get "/notes/{note}/versions" (NoteVersions) -> Page<NoteVersion>, for People;
+    ListNoteVersions "list_note_versions": Get "/notes/{note}/versions"
+        (NoteVersions) -> Page<NoteVersion>, for People;
 
-    /// Makes a note what it was at an earlier version, as a new version.
-    RollBackNote "roll_back_note": Post "/notes/{note}/roll-back" (NoteRollback) -> Note, for People;
+    /// Restores an earlier version of a note, as a new version.
+    RollBackNote "roll_back_note": Post "/notes/{note}/roll-back"
+        (NoteRollback) -> Note, for People;
 
-    /// Lets a note that was learned in a private place be read outside it, with all its versions.
+    /// Makes a note from a private conversation or project readable outside it, with all its
+    /// versions.
     ShareNote "share_note": Post "/notes/{note}/share" (NoteKey) -> Note, for People;
 
-    /// Shows whether and when an agent reflects, and its latest reflections.
-    GetReflection "get_reflection": Get "/agents/{agent}/reflection" (AgentName) -> Reflection, for People;
+    /// Returns an agent's reflection settings, its next reflection time and its latest reflections.
+    GetReflection "get_reflection": Get "/agents/{agent}/reflection"
+        (AgentName) -> Reflection, for People;
 
-    /// Turns an agent's reflection on or off, and sets its pace and its budget.
-    UpdateReflection "update_reflection": Patch "/agents/{agent}/reflection" (ReflectionChanges) -> Reflection,
-    for People;
+    /// Turns an agent's reflection on or off, and sets its delay and token budget.
+    UpdateReflection "update_reflection": Patch "/agents/{agent}/reflection"
+        (ReflectionChanges) -> Reflection, for People;
 
-    /// Has an agent reflect once its other work is done, if anything is new. Reflection need not be turned on.
+    /// Queues a reflection to run after the agent's other work, if there is anything new. Works
+    /// even if automatic reflection is off.
     Reflect "reflect": Post "/agents/{agent}/reflect" (AgentName) -> Reflected, for People;
 }
 
@@ -53,126 +62,147 @@ words! {
     }
 }
 
-inputs! {
-    #[derive(Default)]
-    NewNote {
-        /// Markdown, up to 4 KiB. It is found by its words, so name the subject.
-        text: String,
-        /// Makes it a note of this project, for every agent that works there. By default it is your own.
-        project: Option<String>,
-        /// For a person: the agent whose note it is.
-        agent: Option<String>,
-        /// Every brief carries a pinned note, so pin little.
-        pinned: Option<bool>,
-    }
-
-    NoteKey {
-        /// A key such as `N4`.
-        note: String,
-    }
-
-    #[derive(Default)]
-    NoteChanges {
-        /// A key such as `N4`.
-        note: String,
-        /// The whole new text.
-        text: Option<String>,
-        pinned: Option<bool>,
-        /// The version that you read. If the note has changed since, the edit is refused.
-        version: Option<u32>,
-    }
-
-    NoteRollback {
-        note: String,
-        /// By default, the one before the latest. 0 is before the note existed, and forgets it.
-        version: Option<u32>,
-    }
-
-    #[derive(Default)]
-    ReflectionChanges {
-        agent: String,
-        enabled: Option<bool>,
-        /// How long after the first new thing it reflects: six hours at first.
-        after_seconds: Option<u32>,
-        /// The tokens that one reflection may use: 500,000 at first.
-        token_budget: Option<u32>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewNote {
+    /// Markdown, up to 4 KiB. Search matches words, so name the subject.
+    pub text: String,
+    /// Shares the note with every agent in this project. By default the note is your own.
+    pub project: Option<String>,
+    /// For a person: the agent that owns the note.
+    pub agent: Option<String>,
+    /// Every prompt includes pinned notes, so pin few.
+    pub pinned: Option<bool>,
 }
 
-paged_inputs! {
-    NoteFilter {
-        /// Words, of which any may match.
-        q: Option<String>,
-        /// Only this agent's own notes.
-        agent: Option<String>,
-        /// Only this project's notes.
-        project: Option<String>,
-        /// List the forgotten ones instead.
-        forgotten: Option<bool>,
-    }
-
-    NoteVersions {
-        note: String,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoteKey {
+    /// A key such as `N4`.
+    pub note: String,
 }
 
-outputs! {
-    Note {
-        key: String,
-        /// Whose it is: an agent's or a project's.
-        agent: Option<String>,
-        project: Option<String>,
-        text: String,
-        pinned: bool,
-        forgotten: bool,
-        /// The private place where it was learned, outside which it is not shown.
-        private_to: Option<String>,
-        version: u32,
-        /// Of the latest version.
-        author: String,
-        updated_at: Time,
-        /// Whether the caller may change it.
-        editable: bool,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoteChanges {
+    /// A key such as `N4`.
+    pub note: String,
+    /// The full new text.
+    pub text: Option<String>,
+    pub pinned: Option<bool>,
+    /// The version that you read. The edit is rejected if the note has changed since.
+    pub version: Option<u32>,
+}
 
-    NoteVersion {
-        /// Counts from 1.
-        version: u32,
-        change: NoteChange,
-        author: String,
-        at: Time,
-        text: String,
-        pinned: bool,
-        forgotten: bool,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoteRollback {
+    pub note: String,
+    /// Defaults to the previous version. 0 means before the note existed, and forgets the note.
+    pub version: Option<u32>,
+}
 
-    Reflection {
-        agent: String,
-        enabled: bool,
-        after_seconds: u32,
-        token_budget: u32,
-        /// How many things it has not reflected on yet.
-        news: u32,
-        /// Null unless it is turned on and something is new.
-        next_at: Option<Time>,
-        /// The latest ten, newest first.
-        recent: Vec<ReflectionRun>,
-        /// Whether the caller may change these settings.
-        editable: bool,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReflectionChanges {
+    pub agent: String,
+    pub enabled: Option<bool>,
+    /// The delay from the first new activity to the reflection. Initially six hours.
+    pub after_seconds: Option<u32>,
+    /// The token limit for one reflection. Initially 500,000.
+    pub token_budget: Option<u32>,
+}
 
-    /// One reflection, on the agent's work in one project.
-    ReflectionRun {
-        project: String,
-        state: WorkState,
-        tokens: i64,
-        /// Holds what the agent said of it.
-        conversation: ConversationId,
-        created_at: Time,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoteFilter {
+    /// Search words. A note matches if it has any of them.
+    pub q: Option<String>,
+    /// Only this agent's own notes.
+    pub agent: Option<String>,
+    /// Only this project's notes.
+    pub project: Option<String>,
+    /// List forgotten notes instead.
+    pub forgotten: Option<bool>,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+}
 
-    Reflected {
-        /// One reflection is queued for each of these projects. Empty if nothing is new.
-        projects: Vec<String>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoteVersions {
+    pub note: String,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Note {
+    pub key: String,
+    /// The agent that owns the note. Null for a project's note.
+    pub agent: Option<String>,
+    pub project: Option<String>,
+    pub text: String,
+    pub pinned: bool,
+    pub forgotten: bool,
+    /// The private conversation or project that the note came from. The note is hidden elsewhere.
+    pub private_to: Option<String>,
+    pub version: u32,
+    /// The author of the latest version.
+    pub author: String,
+    pub updated_at: Time,
+    /// Whether the caller may change the note.
+    pub editable: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NoteVersion {
+    /// Starts at 1.
+    pub version: u32,
+    pub change: NoteChange,
+    pub author: String,
+    pub at: Time,
+    pub text: String,
+    pub pinned: bool,
+    pub forgotten: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Reflection {
+    pub agent: String,
+    pub enabled: bool,
+    pub after_seconds: u32,
+    pub token_budget: u32,
+    /// The number of new items that the agent has not reflected on.
+    pub news: u32,
+    /// Null unless reflection is enabled and there are new items.
+    pub next_at: Option<Time>,
+    /// The latest ten reflections, newest first.
+    pub recent: Vec<ReflectionRun>,
+    /// Whether the caller may change these settings.
+    pub editable: bool,
+}
+
+/// One reflection on the agent's work in one project.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ReflectionRun {
+    pub project: String,
+    pub state: WorkState,
+    pub tokens: i64,
+    /// The thread with the agent's report.
+    pub conversation: ConversationId,
+    pub created_at: Time,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Reflected")]
+pub struct Reflected {
+    /// One reflection is queued for each of these projects. Empty if nothing is new.
+    pub projects: Vec<String>,
 }

@@ -1,93 +1,68 @@
-//! The operations of the API, each declared once. The router, the OpenAPI document, the MCP tools and the
-//! clients all come from these declarations.
+//! The operations of the API, with one module for each area. Each operation is declared once. The
+//! router, the OpenAPI document, the MCP tools and the clients are all derived from the
+//! declarations. Everything is re-exported from this module.
 //!
-//! An operation has one input type. Over HTTP, the fields that its path names travel there; the others travel
-//! in the JSON body, or in the query string where there is no JSON body.
+//! An operation has one input type. Over HTTP, the fields named in the route are path parameters.
+//! The other fields are in the JSON body, or in the query string if there is no JSON body.
 //!
-//! A type that two areas would take from each other has a module of its own, with no operations.
+//! Input types deny unknown fields, so that a typo is reported. Output types allow them, so that an
+//! older client can read a newer server's responses.
+//!
+//! Doc comments on operations and types become the OpenAPI and MCP tool descriptions. A
+//! `#[schemars(rename)]` attribute keeps a published schema name that differs from the Rust name.
 
-macro_rules! areas {
-    ($($area:ident,)+) => {
-        $(pub use $area::*;)+
+#[macro_use]
+mod core;
 
-        /// Every operation, with the name of its area.
-        pub fn operations() -> impl Iterator<Item = (&'static str, &'static Declaration)> {
-            [$((stringify!($area), $area::OPERATIONS)),+]
-                .into_iter()
-                .flat_map(|(area, operations)| operations.iter().map(move |operation| (area, operation)))
-        }
-    };
-}
-
-mod accounts;
 mod activity;
-mod actors;
 mod agents;
 mod approvals;
-mod attention;
-mod budgets;
-mod changes;
-mod commands;
-mod common;
 mod conversations;
-mod declaration;
-mod fields;
+mod events;
 mod files;
+mod identity;
+mod inbox;
 mod issues;
-mod members;
 mod memory;
-mod messages;
 mod notifications;
-mod oidc;
-mod plans;
-mod progress;
 mod projects;
 mod repositories;
 mod roles;
+mod runs;
 mod schedules;
 mod search;
 mod secrets;
-mod stored_file;
+mod skills;
+mod spending;
 mod tasks;
+mod teams;
 mod triggers;
 mod watchdog;
-mod work;
 mod workers;
 
-areas! {
-    accounts,
-    activity,
-    actors,
-    agents,
-    approvals,
-    attention,
-    budgets,
-    commands,
-    conversations,
-    files,
-    issues,
-    members,
-    memory,
-    messages,
-    notifications,
-    oidc,
-    plans,
-    projects,
-    search,
-    repositories,
-    roles,
-    schedules,
-    secrets,
-    tasks,
-    watchdog,
-    triggers,
-    work,
-    workers,
-}
-
-pub use changes::*;
-pub use common::*;
-pub use declaration::*;
-pub use fields::Field;
-pub use progress::*;
-pub use stored_file::*;
+pub use self::activity::*;
+pub use self::agents::*;
+pub use self::approvals::*;
+pub use self::conversations::*;
+pub use self::core::*;
+pub use self::events::*;
+pub use self::files::*;
+pub use self::identity::*;
+pub use self::inbox::*;
+pub use self::issues::*;
+pub use self::memory::*;
+pub use self::notifications::*;
+pub use self::projects::*;
+pub use self::repositories::*;
+pub use self::roles::*;
+pub use self::runs::*;
+pub use self::schedules::*;
+pub use self::search::*;
+pub use self::secrets::*;
+pub use self::skills::*;
+pub use self::spending::*;
+pub use self::tasks::*;
+pub use self::teams::*;
+pub use self::triggers::*;
+pub use self::watchdog::*;
+pub use self::workers::*;

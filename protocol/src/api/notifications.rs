@@ -1,36 +1,44 @@
-//! Notifications: attention items, sent to where people are.
+//! Notifications, which send inbox items to webhooks, chat services and e-mail.
 
-use super::attention::AttentionKind;
-use super::common::{Done, Nothing, Page, Paging};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{AttentionKind, Done, Nothing, Page, Paging};
 use crate::ids::NotificationId;
 use crate::time::Time;
 
 operations! {
-    /// Adds a place to send notifications to. Its URL and secret are stored encrypted, and never shown again.
-    CreateDestination "create_destination": Post "/destinations" (NewDestination) -> Destination, for Admins;
+    /// Adds a notification destination. Its URL and secret are stored encrypted and are never
+    /// returned.
+    CreateDestination "create_destination": Post "/destinations"
+        (NewDestination) -> Destination, for Admins;
 
     /// Lists the destinations by name.
-    ListDestinations "list_destinations": Get "/destinations" (Paging) -> Page<Destination>, for Admins;
+    ListDestinations "list_destinations": Get "/destinations"
+        (Paging) -> Page<Destination>, for Admins;
 
-    /// Removes a destination, with its part of the delivery log.
-    DeleteDestination "delete_destination": Delete "/destinations/{destination}" (DestinationName) -> Done, for Admins;
+    /// Deletes a destination and its entries in the delivery log.
+    DeleteDestination "delete_destination": Delete "/destinations/{destination}"
+        (DestinationName) -> Done, for Admins;
 
-    /// Sends a test message, once. The reply is still `pending`; the delivery log gets the outcome.
-    TestDestination "test_destination": Post "/destinations/{destination}/test" (DestinationName) -> Notification,
-        for Admins;
+    /// Sends a test message, with no retries. The returned notification is `pending`; read the
+    /// result in the delivery log.
+    TestDestination "test_destination": Post "/destinations/{destination}/test"
+        (DestinationName) -> Notification, for Admins;
 
     /// Lists the delivery log, newest first.
-    ListNotifications "list_notifications": Get "/notifications" (NotificationFilter) -> Page<Notification>, for Admins;
+    ListNotifications "list_notifications": Get "/notifications"
+        (NotificationFilter) -> Page<Notification>, for Admins;
 
     /// Shows one entry of the delivery log.
-    GetNotification "get_notification": Get "/notifications/{notification}" (NotificationName) -> Notification,
-        for Admins;
+    GetNotification "get_notification": Get "/notifications/{notification}"
+        (NotificationName) -> Notification, for Admins;
 
-    /// Shows when notifications are merged and repeated.
-    GetNotificationSettings "get_notification_settings": Get "/notification-settings" (Nothing) -> NotificationSettings,
-        for Admins;
+    /// Returns the intervals for batching notifications and sending reminders.
+    GetNotificationSettings "get_notification_settings": Get "/notification-settings"
+        (Nothing) -> NotificationSettings, for Admins;
 
-    /// Changes when notifications are merged and repeated.
+    /// Changes the intervals for batching notifications and sending reminders.
     UpdateNotificationSettings "update_notification_settings": Patch "/notification-settings"
         (NotificationSettingsChanges) -> NotificationSettings, for Admins;
 }
@@ -51,87 +59,100 @@ words! {
         Pending = "pending",
         Delivered = "delivered",
         Failed = "failed",
-        /// Its items were all settled before it could be delivered.
+        /// All its inbox items were closed before the notification could be delivered.
         Obsolete = "obsolete",
     }
 }
 
-inputs! {
-    NewDestination {
-        name: String,
-        kind: DestinationKind,
-        /// The webhook's URL, an ntfy topic's URL, or for e-mail `smtp://user@host:587` or `smtps://user@host`.
-        url: String,
-        /// A webhook's signing secret (`whsec_…`, required), a Feishu bot's, an ntfy token, or the SMTP password.
-        secret: Option<String>,
-        /// For e-mail: the sender.
-        from: Option<String>,
-        /// For e-mail: the recipients.
-        #[serde(default)]
-        to: Vec<String>,
-        /// Sends only what is in this person's inbox. Without one, the destination is shared.
-        person: Option<String>,
-        /// Sends only these kinds of item. By default, all.
-        #[serde(default)]
-        kinds: Vec<AttentionKind>,
-    }
-
-    DestinationName {
-        destination: String,
-    }
-
-    NotificationName {
-        notification: NotificationId,
-    }
-
-    #[derive(Default)]
-    NotificationSettingsChanges {
-        /// The least time between two messages to one destination: 30 by default, an hour at most.
-        merge_seconds: Option<u32>,
-        /// How long an item is unanswered before it is raised again, and as long again before it goes to the admins:
-        /// an hour by default, a week at most. 0 turns both off.
-        remind_seconds: Option<u32>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewDestination {
+    pub name: String,
+    pub kind: DestinationKind,
+    /// The webhook's URL, an ntfy topic's URL, or for e-mail `smtp://user@host:587` or
+    /// `smtps://user@host`.
+    pub url: String,
+    /// A webhook's signing secret (`whsec_…`, required), a Feishu bot's signing secret, an ntfy
+    /// token, or the SMTP password.
+    pub secret: Option<String>,
+    /// For e-mail: the sender.
+    pub from: Option<String>,
+    /// For e-mail: the recipients.
+    #[serde(default)]
+    pub to: Vec<String>,
+    /// Sends only this person's inbox items. If omitted, the destination is shared.
+    pub person: Option<String>,
+    /// Sends only these kinds of inbox item. Defaults to all kinds.
+    #[serde(default)]
+    pub kinds: Vec<AttentionKind>,
 }
 
-paged_inputs! {
-    NotificationFilter {
-        destination: Option<String>,
-        state: Option<NotificationState>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DestinationName {
+    pub destination: String,
 }
 
-outputs! {
-    Destination {
-        name: String,
-        kind: DestinationKind,
-        /// The one part of its URL that is no secret.
-        host: String,
-        person: Option<String>,
-        /// Empty for all.
-        kinds: Vec<AttentionKind>,
-        created_at: Time,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NotificationName {
+    pub notification: NotificationId,
+}
 
-    Notification {
-        /// Also a webhook's `webhook-id`.
-        id: NotificationId,
-        destination: String,
-        state: NotificationState,
-        test: bool,
-        /// How many attention items it holds.
-        items: u32,
-        /// The first of them, if the caller may see it.
-        summary: Option<String>,
-        attempts: u32,
-        /// Why the last attempt failed.
-        error: Option<String>,
-        next_attempt_at: Option<Time>,
-        created_at: Time,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NotificationSettingsChanges {
+    /// The minimum time between two messages to one destination: 30 by default, an hour at most.
+    pub merge_seconds: Option<u32>,
+    /// The time until an unanswered inbox item causes a reminder, and from then until it is
+    /// escalated to admins: an hour by default, a week at most. 0 turns both off.
+    pub remind_seconds: Option<u32>,
+}
 
-    NotificationSettings {
-        merge_seconds: u32,
-        remind_seconds: u32,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NotificationFilter {
+    pub destination: Option<String>,
+    pub state: Option<NotificationState>,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Destination {
+    pub name: String,
+    pub kind: DestinationKind,
+    /// The host of the URL. The rest of the URL is secret.
+    pub host: String,
+    pub person: Option<String>,
+    /// Empty means all kinds.
+    pub kinds: Vec<AttentionKind>,
+    pub created_at: Time,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Notification {
+    /// Also sent as a webhook's `webhook-id` header.
+    pub id: NotificationId,
+    pub destination: String,
+    pub state: NotificationState,
+    pub test: bool,
+    /// The number of inbox items in the notification.
+    pub items: u32,
+    /// The summary of the first item, if the caller may see it.
+    pub summary: Option<String>,
+    pub attempts: u32,
+    /// Why the last attempt failed.
+    pub error: Option<String>,
+    pub next_attempt_at: Option<Time>,
+    pub created_at: Time,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NotificationSettings {
+    pub merge_seconds: u32,
+    pub remind_seconds: u32,
 }

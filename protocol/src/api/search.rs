@@ -1,20 +1,20 @@
-//! Search, and the consumers of the outbox, of which its index is one.
+//! Full-text search of tasks, issues and messages.
 
-use super::common::{Nothing, Page};
-use super::conversations::ConversationKind;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{ConversationKind, Page};
 use crate::ids::{ConversationId, MessageId};
 use crate::time::Time;
 
 operations! {
-    /// Finds the tasks, issues and messages that hold all the words given, in any language. Matches in titles come
-    /// first, then the newest. Use a few telling words, not a sentence.
+    /// Finds tasks, issues and messages that contain all the given words, in any language. Title
+    /// matches come first, then the newest. Use a few keywords, not a sentence.
     Search "search": Get "/search" (SearchQuery) -> Page<Hit>, for Members, tool;
-
-    /// Shows how far each reader of the server's events, such as the search index, is behind.
-    ListConsumers "list_consumers": Get "/consumers" (Nothing) -> Page<ConsumerStatus>, for Admins;
 }
 
 words! {
+    #[schemars(rename = "HitKind")]
     HitKind {
         Task = "task",
         Issue = "issue",
@@ -22,50 +22,45 @@ words! {
     }
 }
 
-paged_inputs! {
-    SearchQuery {
-        /// Words, of which the last may be unfinished. "Quoted words" must stand together. There are no operators.
-        q: String,
-        /// Any of these kinds.
-        #[serde(default)]
-        kind: Vec<HitKind>,
-        project: Option<String>,
-        /// Only in this one: `#channel`, `@name`, a key such as `T12`, or an id.
-        conversation: Option<String>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SearchQuery {
+    /// Search words. The last may be a prefix. "Quoted words" match as a phrase. There are no
+    /// operators.
+    pub q: String,
+    /// Any of these kinds.
+    #[serde(default)]
+    pub kind: Vec<HitKind>,
+    pub project: Option<String>,
+    /// Only in this conversation: `#channel`, `@name`, a key such as `T12`, or an id.
+    pub conversation: Option<String>,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
 }
 
-outputs! {
-    Hit {
-        kind: HitKind,
-        /// Where it is: the key of the task or the issue, the channel's name, or the other side of a direct
-        /// conversation.
-        name: String,
-        /// The title of the task or the issue, or the channel's topic.
-        title: String,
-        /// Plain text, on one line.
-        snippet: String,
-        /// The parts of the snippet that matched.
-        matches: Vec<String>,
-        /// Of a task or an issue.
-        state: Option<String>,
-        project: Option<String>,
-        conversation: ConversationId,
-        conversation_kind: ConversationKind,
-        message: Option<MessageId>,
-        seq: Option<i64>,
-        author: String,
-        at: Time,
-    }
-
-    ConsumerStatus {
-        name: String,
-        /// How many events wait for it.
-        lag: i64,
-        /// When the oldest of them happened.
-        behind_since: Option<Time>,
-        /// Why its last try failed.
-        error: Option<String>,
-        retry_at: Option<Time>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Hit")]
+pub struct Hit {
+    pub kind: HitKind,
+    /// The key of the task or issue, the channel's name, or the other participant of a direct
+    /// conversation.
+    pub name: String,
+    /// The title of the task or the issue, or the channel's topic.
+    pub title: String,
+    /// Plain text, on one line.
+    pub snippet: String,
+    /// The parts of the snippet that matched.
+    pub matches: Vec<String>,
+    /// The state of the task or issue.
+    pub state: Option<String>,
+    pub project: Option<String>,
+    pub conversation: ConversationId,
+    pub conversation_kind: ConversationKind,
+    pub message: Option<MessageId>,
+    pub seq: Option<i64>,
+    pub author: String,
+    pub at: Time,
 }

@@ -1,13 +1,16 @@
-//! A person's secrets, and the variables and MCP servers through which their agents get them.
+//! A person's secrets, and the environment variables and MCP servers that pass them to agents.
 
 use std::collections::BTreeMap;
 
-use super::common::{Done, Page, Paging};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Done, Page, Paging};
 use crate::time::Time;
 
 operations! {
-    /// Stores or replaces one of the caller's secrets. No operation ever returns its value. A run that has started
-    /// keeps the value that it was given.
+    /// Creates or replaces one of the caller's secrets. No operation returns the value. Runs that
+    /// have already started keep the old value.
     SetSecret "set_secret": Put "/secrets/{secret}" (SecretValue) -> Secret, for People;
 
     /// Lists the caller's secrets by name.
@@ -17,9 +20,11 @@ operations! {
     DeleteSecret "delete_secret": Delete "/secrets/{secret}" (SecretName) -> Done, for People;
 }
 
-/// The value of a variable or a header: a text, or one of the secrets of the agent's owner.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[serde(untagged, expecting = r#"expected a text, or {"secret": NAME}"#)]
+/// The value of an environment variable or a header: a string, or a reference to a secret of the
+/// agent's owner.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = r#"expected a string, or {"secret": NAME}"#)]
+#[schemars(rename = "Setting")]
 pub enum Setting {
     Text(String),
     Secret(SecretName),
@@ -34,43 +39,47 @@ impl Setting {
     }
 }
 
-/// By the name of the variable or the header.
+/// Values by environment variable name or header name.
 pub type Settings = BTreeMap<String, Setting>;
 
-/// By name.
+/// MCP servers by name.
 pub type McpServers = BTreeMap<String, McpServer>;
 
-inputs! {
-    SecretName {
-        secret: String,
-    }
-
-    SecretValue {
-        secret: String,
-        /// From 4 bytes to 16 KiB.
-        value: String,
-    }
-
-    /// An MCP server beside Belay's own: a program (`command`, `env`) or an address (`url`, `headers`).
-    McpServer {
-        /// The program and its arguments.
-        #[serde(default)]
-        command: Vec<String>,
-        #[serde(default)]
-        env: Settings,
-        url: Option<String>,
-        #[serde(default)]
-        headers: Settings,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecretName {
+    pub secret: String,
 }
 
-outputs! {
-    Secret {
-        name: String,
-        /// The agents that refer to it.
-        agents: Vec<String>,
-        updated_at: Time,
-        /// When a run was last given it.
-        last_used_at: Option<Time>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecretValue {
+    pub secret: String,
+    /// From 4 bytes to 16 KiB.
+    pub value: String,
+}
+
+/// An additional MCP server: either a program (`command`, `env`) or an HTTP endpoint (`url`,
+/// `headers`).
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct McpServer {
+    /// The program and its arguments.
+    #[serde(default)]
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub env: Settings,
+    pub url: Option<String>,
+    #[serde(default)]
+    pub headers: Settings,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Secret {
+    pub name: String,
+    /// The agents that refer to the secret.
+    pub agents: Vec<String>,
+    pub updated_at: Time,
+    /// When a run last received the secret.
+    pub last_used_at: Option<Time>,
 }

@@ -1,13 +1,15 @@
-//! Triggers: inbound webhooks that make tasks.
+//! Triggers: inbound webhooks that create tasks.
 
-use super::common::{Done, Page, Paging};
-use super::schedules::{AutomationAction, Firing, FiringOutcome};
-use super::tasks::NewTask;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{AutomationAction, Done, Firing, FiringOutcome, NewTask, Page, Paging};
 use crate::ids::TriggerId;
 use crate::time::Time;
 
 operations! {
-    /// Creates a trigger, which makes tasks in the caller's name. Only this reply holds its secret.
+    /// Creates a trigger that creates tasks as the caller. The secret is shown only in this
+    /// response.
     CreateTrigger "create_trigger": Post "/triggers" (NewTrigger) -> Trigger, for People;
 
     /// Lists the triggers by name.
@@ -16,101 +18,117 @@ operations! {
     /// Shows one trigger.
     GetTrigger "get_trigger": Get "/triggers/{trigger}" (TriggerName) -> Trigger, for People;
 
-    /// Edits, pauses, resumes or trusts a trigger. An edit by someone who is no admin ends the trust in it.
-    UpdateTrigger "update_trigger": Patch "/triggers/{trigger}" (TriggerChanges) -> Trigger, for People;
+    /// Edits, pauses, resumes or trusts a trigger. An edit by a non-admin makes the trigger
+    /// untrusted.
+    UpdateTrigger "update_trigger": Patch "/triggers/{trigger}"
+        (TriggerChanges) -> Trigger, for People;
 
-    /// Deletes a trigger. The tasks that it made stay.
+    /// Deletes a trigger. The tasks that it created are kept.
     DeleteTrigger "delete_trigger": Delete "/triggers/{trigger}" (TriggerName) -> Done, for People;
 
-    /// Lists what came of the requests to a trigger, newest first.
-    ListTriggerFirings "list_trigger_firings": Get "/triggers/{trigger}/firings" (TriggerFirings) -> Page<Firing>,
-    for People;
+    /// Lists a trigger's executions, newest first.
+    ListTriggerFirings "list_trigger_firings": Get "/triggers/{trigger}/firings"
+        (TriggerFirings) -> Page<Firing>, for People;
 
-    /// Takes a webhook's payload, of up to 1 MiB. It carries the trigger's secret as a bearer token, or GitHub's
-    /// `X-Hub-Signature-256`. A delivery id, in `X-GitHub-Delivery` or `Idempotency-Key`, makes at most one task.
-    FireTrigger "fire_trigger": Post "/hooks/{hook}" (HookName) -> HookReceipt as Upload, for Anyone;
+    /// Receives a webhook payload of up to 1 MiB. The request must have the trigger's secret as a
+    /// bearer token, or GitHub's `X-Hub-Signature-256`. Each delivery id, in `X-GitHub-Delivery` or
+    /// `Idempotency-Key`, creates at most one task.
+    FireTrigger "fire_trigger": Post "/hooks/{hook}"
+        (HookName) -> HookReceipt as Upload, for Anyone;
 }
 
 words! {
-    /// How a request proves where it comes from.
+    /// How a webhook request is authenticated.
     TriggerKind {
-        /// It carries the secret itself.
+        /// The request contains the secret.
         Secret = "secret",
-        /// It is signed with the secret, as GitHub does it.
+        /// The request is signed with the secret, using GitHub's scheme.
         Github = "github",
     }
 }
 
-inputs! {
-    #[derive(Default)]
-    NewTrigger {
-        name: String,
-        /// `secret` by default.
-        kind: Option<TriggerKind>,
-        /// At least 16 characters. By default, one is made up.
-        secret: Option<String>,
-        /// In its title and description, `{{issue.title}}` stands for that field of the payload.
-        task: NewTask,
-        /// Only these GitHub events, such as `push` or `issues.opened`. By default, all.
-        #[serde(default)]
-        events: Vec<String>,
-        /// Lifts the bounds on its tasks. Only an admin may set it.
-        trusted: Option<bool>,
-    }
-
-    TriggerName {
-        trigger: String,
-    }
-
-    #[derive(Default)]
-    TriggerChanges {
-        trigger: String,
-        task: Option<NewTask>,
-        events: Option<Vec<String>>,
-        /// Replaces the secret. With an empty text, one is made up.
-        secret: Option<String>,
-        /// Only an admin may set it.
-        trusted: Option<bool>,
-        paused: Option<bool>,
-    }
-
-    HookName {
-        hook: TriggerId,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTrigger {
+    pub name: String,
+    /// `secret` by default.
+    pub kind: Option<TriggerKind>,
+    /// At least 16 characters. Generated if omitted.
+    pub secret: Option<String>,
+    /// The task template. In the title and description, a placeholder such as `{{issue.title}}` is
+    /// replaced with that field of the payload.
+    pub task: NewTask,
+    /// Only these GitHub events, such as `push` or `issues.opened`. By default, all.
+    #[serde(default)]
+    pub events: Vec<String>,
+    /// Removes the restrictions on the trigger's tasks. Only admins may set this.
+    pub trusted: Option<bool>,
 }
 
-paged_inputs! {
-    TriggerFirings {
-        trigger: String,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TriggerName {
+    pub trigger: String,
 }
 
-outputs! {
-    Trigger {
-        name: String,
-        /// In whose name it makes tasks.
-        owner: String,
-        kind: TriggerKind,
-        /// Where to post, after the server's address: `/api/v1/hooks/…`.
-        path: String,
-        /// Only in the reply to the call that set it.
-        secret: Option<String>,
-        task: NewTask,
-        events: Vec<String>,
-        /// Unless it is, its tasks run at most at `edits`, and only a person merges them.
-        trusted: bool,
-        paused: bool,
-        last: Option<Firing>,
-        created_at: Time,
-        actions: Vec<AutomationAction>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TriggerChanges {
+    pub trigger: String,
+    pub task: Option<NewTask>,
+    pub events: Option<Vec<String>>,
+    /// Replaces the secret. An empty string generates a new one.
+    pub secret: Option<String>,
+    /// Only admins may set this.
+    pub trusted: Option<bool>,
+    pub paused: Option<bool>,
+}
 
-    HookReceipt {
-        outcome: FiringOutcome,
-        /// The key of the task that this delivery made.
-        task: Option<String>,
-        /// The delivery had come before, and nothing was made now.
-        repeated: bool,
-        detail: Option<String>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HookName {
+    pub hook: TriggerId,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TriggerFirings {
+    pub trigger: String,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Trigger {
+    pub name: String,
+    /// The person that the trigger creates tasks as.
+    pub owner: String,
+    pub kind: TriggerKind,
+    /// The webhook path, `/api/v1/hooks/…`. Append it to the server's URL.
+    pub path: String,
+    /// Present only in the response to the request that set the secret.
+    pub secret: Option<String>,
+    pub task: NewTask,
+    pub events: Vec<String>,
+    /// An untrusted trigger's tasks run with at most the `edits` permission, and only a person can
+    /// merge them.
+    pub trusted: bool,
+    pub paused: bool,
+    pub last: Option<Firing>,
+    pub created_at: Time,
+    pub actions: Vec<AutomationAction>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "HookReceipt")]
+pub struct HookReceipt {
+    pub outcome: FiringOutcome,
+    /// The key of the task that this delivery created.
+    pub task: Option<String>,
+    /// Whether this delivery was a duplicate. A duplicate creates nothing.
+    pub repeated: bool,
+    pub detail: Option<String>,
 }

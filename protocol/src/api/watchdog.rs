@@ -1,35 +1,38 @@
-//! The deadlines by which the server notices work that has stalled.
+//! The deadlines that the watchdog uses to detect stalled work.
 
-use super::common::Nothing;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::Nothing;
 
 operations! {
     /// Shows the organization's deadlines.
     GetDeadlines "get_deadlines": Get "/deadlines" (Nothing) -> Deadlines, for People;
 
-    /// Changes the organization's deadlines. What you leave out stays as it is.
-    UpdateDeadlines "update_deadlines": Patch "/deadlines" (DeadlineChanges) -> Deadlines, for Admins;
+    /// Changes the organization's deadlines. Omitted fields are unchanged.
+    UpdateDeadlines "update_deadlines": Patch "/deadlines"
+        (DeadlineChanges) -> Deadlines, for Admins;
 }
 
-inputs! {
-    #[derive(Default)]
-    DeadlineChanges {
-        start_seconds: Option<u32>,
-        silence_seconds: Option<u32>,
-        task_seconds: Option<u32>,
-        offline_seconds: Option<u32>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeadlineChanges {
+    pub start_seconds: Option<u32>,
+    pub silence_seconds: Option<u32>,
+    pub task_seconds: Option<u32>,
+    pub offline_seconds: Option<u32>,
 }
 
-outputs! {
-    /// The first three count only while the worker is awake and connected, and no person is awaited.
-    Deadlines {
-        /// An agent whose start has no receipt by then fails.
-        start_seconds: u32,
-        /// A run that prints nothing for this long is put before a person. It is not stopped.
-        silence_seconds: u32,
-        /// A task whose runs add up to this is stopped and blocked.
-        task_seconds: u32,
-        /// Work on a worker that is offline for this long is put before a person.
-        offline_seconds: u32,
-    }
+/// The first three deadlines count time only while the worker is awake and connected, and the work
+/// is not waiting for a person.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Deadlines {
+    /// An agent fails if its worker does not acknowledge the start within this time.
+    pub start_seconds: u32,
+    /// A run with no output for this long opens an inbox item. The run is not stopped.
+    pub silence_seconds: u32,
+    /// A task is stopped and blocked when its total run time reaches this limit.
+    pub task_seconds: u32,
+    /// Work on a worker that is offline for this long opens an inbox item.
+    pub offline_seconds: u32,
 }

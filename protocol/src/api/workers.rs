@@ -1,16 +1,17 @@
 //! Workers: the machines that run agents.
 
-use super::agents::Permission;
-use super::common::{Page, Paging};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Page, Paging, Permission};
 use crate::ids::WorkerId;
 use crate::time::Time;
 
-/// Where the server offers the binary that it runs, to anyone. It lies outside the API's prefix.
-pub const BINARY_ROUTE: &str = "/download/belay";
-
 operations! {
-    /// Makes a token that enrols one worker, once, with the lines that use it. The worker will belong to the caller.
-    CreateJoinToken "create_join_token": Post "/join-tokens" (NewJoinToken) -> JoinToken, for People;
+    /// Creates a single-use token that enrolls one worker, and returns the commands that use it.
+    /// The caller will own the worker.
+    CreateJoinToken "create_join_token": Post "/join-tokens"
+        (NewJoinToken) -> JoinToken, for People;
 
     /// Lists the workers by name.
     ListWorkers "list_workers": Get "/workers" (Paging) -> Page<Worker>, for People;
@@ -18,21 +19,29 @@ operations! {
     /// Shows one worker.
     GetWorker "get_worker": Get "/workers/{worker}" (WorkerName) -> Worker, for People;
 
-    /// Changes who may place agents on a worker. Only its owner may.
+    /// Changes who may place agents on a worker. Only the worker's owner may do this.
     UpdateWorker "update_worker": Patch "/workers/{worker}" (WorkerChanges) -> Worker, for People;
 
-    /// Lets a worker finish what it is running, and starts nothing new there.
+    /// Drains a worker: its current work finishes, and no new work starts on it.
     DrainWorker "drain_worker": Post "/workers/{worker}/drain" (WorkerName) -> Worker, for People;
 
-    /// Lets a drained worker take work again.
-    UndrainWorker "undrain_worker": Post "/workers/{worker}/undrain" (WorkerName) -> Worker, for People;
+    /// Lets a drained worker accept work again.
+    UndrainWorker "undrain_worker": Post "/workers/{worker}/undrain"
+        (WorkerName) -> Worker, for People;
 
-    /// Gives a worker a new token, now or when it next connects. Its runs go on.
-    RotateWorker "rotate_worker": Post "/workers/{worker}/rotate" (WorkerName) -> Worker, for People;
+    /// Rotates a worker's token, now or when it next connects. Its runs continue.
+    RotateWorker "rotate_worker": Post "/workers/{worker}/rotate"
+        (WorkerName) -> Worker, for People;
 
-    /// Shuts a worker out for good. Its runs are fenced and its agents fail. Its name is free for a new worker.
-    RevokeWorker "revoke_worker": Post "/workers/{worker}/revoke" (WorkerName) -> Worker, for People;
+    /// Revokes a worker permanently. Its runs are fenced, its agents fail, and its name can be
+    /// reused.
+    RevokeWorker "revoke_worker": Post "/workers/{worker}/revoke"
+        (WorkerName) -> Worker, for People;
 }
+
+/// The route that serves the server's own binary, without authentication. It is outside
+/// [`PREFIX`](crate::api::PREFIX).
+pub const BINARY_ROUTE: &str = "/download/belay";
 
 words! {
     WorkerStatus {
@@ -53,8 +62,9 @@ words! {
 }
 
 words! {
+    #[schemars(rename = "JoinWayKind")]
     JoinWayKind {
-        /// Fetches the binary from the server first.
+        /// Downloads the binary from the server first.
         Download = "download",
         Installed = "installed",
         Source = "source",
@@ -66,85 +76,91 @@ words! {
     }
 }
 
-inputs! {
-    #[derive(Default)]
-    NewJoinToken {
-        /// How long the token works: an hour by default, a week at most.
-        #[schemars(range(min = 1, max = 604_800))]
-        ttl_seconds: Option<u32>,
-        /// The URL at which the caller reaches the server. The lines use it, if it suits and no public URL is set.
-        reached_at: Option<String>,
-    }
-
-    WorkerName {
-        worker: String,
-    }
-
-    #[derive(Default)]
-    WorkerChanges {
-        worker: String,
-        /// Lets everyone in the organization place agents on it.
-        shared: Option<bool>,
-        /// The people who may, when it is not shared with everyone.
-        shared_with: Option<Vec<String>>,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewJoinToken {
+    /// The token's lifetime: an hour by default, a week at most.
+    #[schemars(range(min = 1, max = 604_800))]
+    pub ttl_seconds: Option<u32>,
+    /// The URL at which the caller reaches the server. The commands use it if it is a non-local
+    /// HTTPS URL and no public URL is configured.
+    pub reached_at: Option<String>,
 }
 
-outputs! {
-    JoinToken {
-        /// Shown only this once.
-        token: String,
-        expires_at: Time,
-        /// Where another machine reaches the server. Null if none can.
-        url: Option<String>,
-        /// The first is the usual one. Without a `url`, the others say how to let another machine in.
-        ways: Vec<JoinWay>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkerName {
+    pub worker: String,
+}
 
-    JoinWay {
-        kind: JoinWayKind,
-        /// Says where the command is to be run, and what for.
-        text: String,
-        /// One line for a POSIX shell.
-        command: String,
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkerChanges {
+    pub worker: String,
+    /// Lets everyone in the organization place agents on the worker.
+    pub shared: Option<bool>,
+    /// When `shared` is false: the people who may place agents on the worker.
+    pub shared_with: Option<Vec<String>>,
+}
 
-    Worker {
-        id: WorkerId,
-        name: String,
-        status: WorkerStatus,
-        /// Nothing new starts on it.
-        draining: bool,
-        /// It has yet to take up its new token.
-        rotating: bool,
-        owner: String,
-        shared: bool,
-        shared_with: Vec<String>,
-        runtimes: Vec<Runtime>,
-        slots: u32,
-        slots_used: u32,
-        labels: Vec<String>,
-        max_permission: Permission,
-        version: String,
-        /// Set if its release is not the server's. It says whether the two can work together.
-        skew: Option<String>,
-        platform: String,
-        hostname: String,
-        /// When its status last changed.
-        status_since: Time,
-        created_at: Time,
-        /// What the caller may do with it.
-        actions: Vec<WorkerAction>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct JoinToken {
+    /// Shown only once.
+    pub token: String,
+    pub expires_at: Time,
+    /// The URL at which other machines reach the server. Null if they cannot.
+    pub url: Option<String>,
+    /// Ways to enroll the worker, the usual one first. If `url` is null, the others explain how to
+    /// make the server reachable.
+    pub ways: Vec<JoinWay>,
+}
 
-    #[derive(PartialEq)]
-    Runtime {
-        name: String,
-        kind: String,
-        account: Option<String>,
-        /// Found on the worker's PATH, as opposed to named in its configuration.
-        detected: bool,
-        /// Why it cannot start, if it cannot.
-        problem: Option<String>,
-    }
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "JoinWay")]
+pub struct JoinWay {
+    pub kind: JoinWayKind,
+    /// Explains where to run the command and what it does.
+    pub text: String,
+    /// One line for a POSIX shell.
+    pub command: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Worker {
+    pub id: WorkerId,
+    pub name: String,
+    pub status: WorkerStatus,
+    /// Whether the worker is draining. No new work starts on it.
+    pub draining: bool,
+    /// Whether the worker has a new token that it has not used yet.
+    pub rotating: bool,
+    pub owner: String,
+    pub shared: bool,
+    pub shared_with: Vec<String>,
+    pub runtimes: Vec<Runtime>,
+    pub slots: u32,
+    pub slots_used: u32,
+    pub labels: Vec<String>,
+    pub max_permission: Permission,
+    pub version: String,
+    /// Set if the worker's version differs from the server's. Says whether the two are compatible.
+    pub skew: Option<String>,
+    pub platform: String,
+    pub hostname: String,
+    /// When the status last changed.
+    pub status_since: Time,
+    pub created_at: Time,
+    /// The actions that the caller may perform.
+    pub actions: Vec<WorkerAction>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Runtime {
+    pub name: String,
+    pub kind: String,
+    pub account: Option<String>,
+    /// Whether the runtime was found on the worker's PATH, not listed in its configuration.
+    pub detected: bool,
+    /// Why the runtime cannot start. Null if it can.
+    pub problem: Option<String>,
 }

@@ -1,14 +1,13 @@
-//! What is said of every operation.
+//! The declaration of an operation: its name, route, allowed callers, input and output.
 
-use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
 
-/// What every route starts with.
+/// The path prefix of every API route.
 pub const PREFIX: &str = "/api/v1";
 
+/// An API operation, with its input and output types. Implemented by the `operations!` macro.
 pub trait Operation: 'static {
     type Input: Serialize + DeserializeOwned + JsonSchema + Send + 'static;
     type Output: Serialize + DeserializeOwned + JsonSchema + Send + 'static;
@@ -16,15 +15,16 @@ pub trait Operation: 'static {
     const DECLARATION: Declaration;
 }
 
+/// The run-time description of an [`Operation`].
 pub struct Declaration {
-    /// Also the name of its tool.
+    /// The OpenAPI operation id, which is also the MCP tool name.
     pub name: &'static str,
     pub method: Method,
-    /// Under [`PREFIX`]. `{field}` stands for that field of the input.
+    /// The route, relative to [`PREFIX`]. `{field}` is replaced with that field of the input.
     pub path: &'static str,
     pub doc: &'static str,
     pub callers: Callers,
-    /// Whether MCP offers it, to the callers who may call it.
+    /// Whether the operation is offered as an MCP tool to its allowed callers.
     pub tool: bool,
     pub exchange: Exchange,
     pub input: fn(&mut SchemaGenerator) -> Schema,
@@ -42,29 +42,29 @@ words! {
 }
 
 words! {
-    /// Who may call an operation at all. A worker's token may call none.
+    /// The kinds of caller that an operation accepts. No operation accepts a worker's token.
     Callers {
-        /// No token is needed: the input itself proves who is calling.
+        /// No token is required. The input itself authenticates the caller.
         Anyone = "anyone",
-        /// People, and agents by their run's token.
+        /// People, and agents with a run token.
         Members = "members",
         People = "people",
         /// People who are admins or owners.
         Admins = "admins",
-        /// Agents, by their run's token.
+        /// Agents with a run token.
         Agents = "agents",
     }
 }
 
-/// What travels in the bodies of a request and its reply.
+/// The format of an operation's request and response bodies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exchange {
     Json,
-    /// Bytes in, JSON out.
+    /// The request body is raw bytes, and the response is JSON.
     Upload,
-    /// Bytes out.
+    /// The response body is raw bytes.
     Download,
-    /// Server-sent events out, each holding the output type.
+    /// The response is a stream of server-sent events. Each event contains the output type.
     Events,
 }
 
@@ -73,21 +73,13 @@ impl Declaration {
         self.doc.trim()
     }
 
-    /// The fields of the input that travel in the path.
+    /// The input fields that are path parameters.
     pub fn path_fields(&self) -> impl Iterator<Item = &'static str> {
         self.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'))
     }
 
-    /// Whether the other fields travel in a JSON body, as opposed to the query string.
+    /// Whether the other input fields are in a JSON body. If not, they are in the query string.
     pub fn has_json_body(&self) -> bool {
         self.exchange == Exchange::Json && !matches!(self.method, Method::Get | Method::Delete)
-    }
-
-    /// The input's JSON Schema, standing alone with no references.
-    pub fn input_schema(&self) -> Map<String, Value> {
-        let mut generator = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into();
-        let mut schema = (self.input)(&mut generator).as_object().cloned().unwrap_or_default();
-        schema.entry("properties").or_insert_with(|| Map::new().into());
-        schema
     }
 }

@@ -1,0 +1,118 @@
+//! The inbox: items that need a person's action. The server opens and closes each item when the
+//! underlying state changes. The public name is `attention`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Approval, Done, Page, Question};
+use crate::ids::{AttentionId, ChainId, ConversationId, MessageId};
+use crate::time::Time;
+
+operations! {
+    /// Lists your inbox, newest first: questions, approvals, blocked tasks, results to review,
+    /// failed agents, exhausted wake budgets and unread mentions.
+    ListAttention "list_attention": Get "/attention"
+        (AttentionFilter) -> Page<Attention>, for People, tool;
+
+    /// Performs one of an inbox item's `actions`. The item closes when its cause is resolved.
+    ResolveAttention "resolve_attention": Post "/attention/{item}/resolve"
+        (Resolution) -> Done, for People;
+}
+
+words! {
+    #[schemars(rename = "AttentionKind")]
+    AttentionKind {
+        Question = "question",
+        Approval = "approval",
+        BlockedTask = "blocked_task",
+        Review = "review",
+        FailedAgent = "failed_agent",
+        /// A run has printed nothing for too long.
+        SilentRun = "silent_run",
+        /// A worker with assigned work has been offline for too long.
+        LostWorker = "lost_worker",
+        /// The reviewing agent could not review a task.
+        FailedReview = "failed_review",
+        SpentChain = "spent_chain",
+        Mention = "mention",
+        BudgetWarning = "budget_warning",
+        BudgetSpent = "budget_spent",
+        /// The organization is paused.
+        Paused = "paused",
+        /// A runtime's CLI needs a new login.
+        Login = "login",
+        ProviderLimit = "provider_limit",
+        /// Notifications cannot be delivered to a destination.
+        FailedDestination = "failed_destination",
+        /// The disk of the server or of a worker is nearly full.
+        LowDisk = "low_disk",
+        /// The server's last scheduled backup failed.
+        FailedBackup = "failed_backup",
+        /// A schedule or a trigger failed to execute.
+        FailedAutomation = "failed_automation",
+    }
+}
+
+words! {
+    /// How far an unanswered inbox item has been escalated.
+    #[schemars(rename = "AttentionStage")]
+    AttentionStage {
+        New = "new",
+        Reminded = "reminded",
+        /// Admins now see the item too.
+        Escalated = "escalated",
+    }
+}
+
+words! {
+    #[schemars(rename = "Remedy")]
+    Remedy {
+        Retry = "retry",
+        /// Assign the task, or its review, to someone else.
+        Reassign = "reassign",
+        /// Move the agent to another worker.
+        Move = "move",
+        Cancel = "cancel",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resolution {
+    pub item: AttentionId,
+    pub action: Remedy,
+    /// For `reassign`: a person, an agent or a team. For `move`: a worker, by default the least
+    /// loaded eligible one.
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AttentionFilter {
+    pub kind: Option<AttentionKind>,
+    /// The maximum number of items. 50 by default.
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Attention")]
+pub struct Attention {
+    pub id: AttentionId,
+    pub kind: AttentionKind,
+    pub stage: AttentionStage,
+    pub summary: String,
+    pub task: Option<String>,
+    pub agent: Option<String>,
+    pub conversation: Option<ConversationId>,
+    /// The message with the question, approval request or mention.
+    pub message: Option<MessageId>,
+    pub question: Option<Question>,
+    pub approval: Option<Approval>,
+    pub chain: Option<ChainId>,
+    pub opened_at: Time,
+    /// The actions that the caller may take to resolve the item.
+    pub actions: Vec<Remedy>,
+}

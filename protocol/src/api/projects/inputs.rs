@@ -1,0 +1,168 @@
+//! The inputs that create and edit a project.
+//!
+//! Both repeat the fields of [`ProjectSettingsChanges`], because serde does not support `flatten`
+//! together with `deny_unknown_fields`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The settings that [`NewProject`] and [`ProjectChanges`] have in common.
+#[derive(Clone, Debug, Default)]
+pub struct SettingChanges {
+    pub repo: Option<String>,
+    pub worker: Option<String>,
+    pub base: Option<String>,
+    pub setup: Option<String>,
+    pub check: Option<String>,
+    pub timeout_seconds: Option<u32>,
+    pub reviewer: Option<String>,
+    pub auto_merge: Option<bool>,
+    pub pull_requests: Option<bool>,
+    pub trust_repository: Option<bool>,
+    pub keep_worktrees_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewProject {
+    pub name: String,
+    pub description: Option<String>,
+    /// A private project is visible only to its members. Other projects are visible to the whole
+    /// organization.
+    pub private: Option<bool>,
+    /// The names of people and agents.
+    #[serde(default)]
+    pub members: Vec<String>,
+    /// A git URL, or an absolute path on a worker. For all string settings, an empty string clears
+    /// the value.
+    pub repo: Option<String>,
+    /// The worker that has the repository, if `repo` is a path.
+    pub worker: Option<String>,
+    /// The branch that work starts from and is merged into. Defaults to the repository's default
+    /// branch.
+    pub base: Option<String>,
+    /// A shell command that prepares a new worktree, such as `npm ci`.
+    pub setup: Option<String>,
+    /// A shell command that must pass before a task is completed, and again before it is merged.
+    pub check: Option<String>,
+    /// The time limit for `setup` and for each check. 1,800 by default.
+    #[schemars(range(min = 1, max = 86400))]
+    pub timeout_seconds: Option<u32>,
+    /// The default reviewer for tasks.
+    pub reviewer: Option<String>,
+    /// Merge each task once it is verified.
+    pub auto_merge: Option<bool>,
+    /// Merge by pull request, through the worker's `gh`.
+    pub pull_requests: Option<bool>,
+    /// Let agent CLIs run the repository's own hooks and MCP servers.
+    pub trust_repository: Option<bool>,
+    /// How long a finished worktree is kept: 86,400 by default.
+    pub keep_worktrees_seconds: Option<u32>,
+}
+
+impl NewProject {
+    pub fn settings(&self) -> SettingChanges {
+        SettingChanges {
+            repo: self.repo.clone(),
+            worker: self.worker.clone(),
+            base: self.base.clone(),
+            setup: self.setup.clone(),
+            check: self.check.clone(),
+            timeout_seconds: self.timeout_seconds,
+            reviewer: self.reviewer.clone(),
+            auto_merge: self.auto_merge,
+            pull_requests: self.pull_requests,
+            trust_repository: self.trust_repository,
+            keep_worktrees_seconds: self.keep_worktrees_seconds,
+        }
+    }
+}
+
+impl From<SettingChanges> for NewProject {
+    fn from(settings: SettingChanges) -> Self {
+        Self {
+            repo: settings.repo,
+            worker: settings.worker,
+            base: settings.base,
+            setup: settings.setup,
+            check: settings.check,
+            timeout_seconds: settings.timeout_seconds,
+            reviewer: settings.reviewer,
+            auto_merge: settings.auto_merge,
+            pull_requests: settings.pull_requests,
+            trust_repository: settings.trust_repository,
+            keep_worktrees_seconds: settings.keep_worktrees_seconds,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectChanges {
+    pub project: String,
+    pub description: Option<String>,
+    pub private: Option<bool>,
+    /// A git URL, or an absolute path on a worker. For all string settings, an empty string clears
+    /// the value.
+    pub repo: Option<String>,
+    /// The worker that has the repository, if `repo` is a path.
+    pub worker: Option<String>,
+    /// The branch that work starts from and is merged into. Defaults to the repository's default
+    /// branch.
+    pub base: Option<String>,
+    /// A shell command that prepares a new worktree, such as `npm ci`.
+    pub setup: Option<String>,
+    /// A shell command that must pass before a task is completed, and again before it is merged.
+    pub check: Option<String>,
+    /// The time limit for `setup` and for each check. 1,800 by default.
+    #[schemars(range(min = 1, max = 86400))]
+    pub timeout_seconds: Option<u32>,
+    /// The default reviewer for tasks.
+    pub reviewer: Option<String>,
+    /// Merge each task once it is verified.
+    pub auto_merge: Option<bool>,
+    /// Merge by pull request, through the worker's `gh`.
+    pub pull_requests: Option<bool>,
+    /// Let agent CLIs run the repository's own hooks and MCP servers.
+    pub trust_repository: Option<bool>,
+    /// How long a finished worktree is kept: 86,400 by default.
+    pub keep_worktrees_seconds: Option<u32>,
+}
+
+impl ProjectChanges {
+    pub fn settings(&self) -> SettingChanges {
+        SettingChanges {
+            repo: self.repo.clone(),
+            worker: self.worker.clone(),
+            base: self.base.clone(),
+            setup: self.setup.clone(),
+            check: self.check.clone(),
+            timeout_seconds: self.timeout_seconds,
+            reviewer: self.reviewer.clone(),
+            auto_merge: self.auto_merge,
+            pull_requests: self.pull_requests,
+            trust_repository: self.trust_repository,
+            keep_worktrees_seconds: self.keep_worktrees_seconds,
+        }
+    }
+}
+
+impl From<SettingChanges> for ProjectChanges {
+    fn from(settings: SettingChanges) -> Self {
+        Self {
+            repo: settings.repo,
+            worker: settings.worker,
+            base: settings.base,
+            setup: settings.setup,
+            check: settings.check,
+            timeout_seconds: settings.timeout_seconds,
+            reviewer: settings.reviewer,
+            auto_merge: settings.auto_merge,
+            pull_requests: settings.pull_requests,
+            trust_repository: settings.trust_repository,
+            keep_worktrees_seconds: settings.keep_worktrees_seconds,
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Projects, which contain tasks and issues and control who can see them.
+
+mod inputs;
+
+pub use inputs::*;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Page, Paging};
+use crate::ids::ProjectId;
+use crate::time::Time;
+
+operations! {
+    /// Creates a project, with the caller as its first member.
+    CreateProject "create_project": Post "/projects" (NewProject) -> Project, for People;
+
+    /// Lists the projects that you can see, by name.
+    ListProjects "list_projects": Get "/projects" (Paging) -> Page<Project>, for Members, tool;
+
+    /// Shows one project.
+    GetProject "get_project": Get "/projects/{project}" (ProjectName) -> Project, for Members;
+
+    /// Edits a project.
+    UpdateProject "update_project": Patch "/projects/{project}"
+        (ProjectChanges) -> Project, for People;
+
+    /// Adds a person or an agent to a project.
+    AddProjectMember "add_project_member": Put "/projects/{project}/members/{member}"
+        (ProjectMember) -> Project, for People;
+
+    /// Removes a person or an agent from a project. In a private project, their unfinished tasks
+    /// are unassigned.
+    RemoveProjectMember "remove_project_member": Delete "/projects/{project}/members/{member}"
+        (ProjectMember) -> Project, for People;
+}
+
+words! {
+    ProjectAction {
+        /// Edit the project and its members.
+        Edit = "edit",
+    }
+}
+
+words! {
+    #[schemars(rename = "AccessState")]
+    AccessState {
+        Testing = "testing",
+        Ok = "ok",
+        Failed = "failed",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectName {
+    pub project: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectMember {
+    pub project: String,
+    pub member: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Project {
+    pub id: ProjectId,
+    pub name: String,
+    pub description: String,
+    pub private: bool,
+    /// Whether tasks and issues that name no project go to this one.
+    pub default: bool,
+    pub members: Vec<String>,
+    pub unfinished_tasks: u32,
+    #[serde(flatten)]
+    pub settings: ProjectSettings,
+    pub created_at: Time,
+    /// The actions that the caller may perform.
+    pub actions: Vec<ProjectAction>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ProjectSettings {
+    pub repo: Option<String>,
+    pub worker: Option<String>,
+    /// Null for the repository's default branch.
+    pub base: Option<String>,
+    pub setup: Option<String>,
+    pub check: Option<String>,
+    pub timeout_seconds: u32,
+    pub reviewer: Option<String>,
+    pub auto_merge: bool,
+    pub pull_requests: bool,
+    pub trust_repository: bool,
+    pub keep_worktrees_seconds: u32,
+    /// Each worker's result from the last repository test. Empty if no worker was available.
+    pub access: Vec<Access>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Access")]
+pub struct Access {
+    pub worker: String,
+    pub state: AccessState,
+    /// The base branch that the worker found, or git's error message.
+    pub detail: Option<String>,
+}

@@ -1,0 +1,63 @@
+//! A task's changes in its project's repository, and their merge state.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+words! {
+    /// The state of merging a task's commit into the base branch.
+    #[schemars(rename = "Landing")]
+    Landing {
+        /// The commit is merged when a person requests it.
+        Unmerged = "unmerged",
+        /// The commit is merged automatically when the task is verified.
+        Pending = "pending",
+        Queued = "queued",
+        Merging = "merging",
+        /// The task's pull request is open.
+        PullRequest = "pull_request",
+        Merged = "merged",
+    }
+}
+
+words! {
+    #[schemars(rename = "Side")]
+    Side {
+        Old = "old",
+        New = "new",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewLineComment {
+    /// The file's path in the repository.
+    pub path: String,
+    #[schemars(range(min = 1))]
+    pub line: u32,
+    /// The side of the diff that `line` refers to. `new` by default.
+    pub side: Option<Side>,
+    pub body: String,
+}
+
+/// What a task has changed in its project's repository.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TaskCode {
+    pub branch: Option<String>,
+    pub base: Option<String>,
+    /// The last commit that passed the check. Reviews, dependent tasks and the merge use it.
+    pub commit: Option<String>,
+    /// The size of `GET /tasks/{task}/diff`.
+    pub diff: Option<DiffSize>,
+    /// The pull request's URL.
+    pub pull_request: Option<String>,
+    pub merge_commit: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DiffSize {
+    pub files: u32,
+    pub additions: u32,
+    pub deletions: u32,
+    /// Whether the diff exceeded the size limit and was truncated.
+    pub cut: bool,
+}
