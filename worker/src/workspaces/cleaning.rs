@@ -18,7 +18,7 @@ pub fn clean(site: &Site) -> Result<JobResult> {
         let _ = fs::remove_dir(&folder);
         return Ok(verdict(Verdict::Done, ""));
     };
-    let mirror = Mirror::at(site, &record.url);
+    let mirror = Mirror::at(site, &record.url, record.mirror_layout);
     let git = Git::worktree(site, mirror.path());
     if record.whole
         && site.has_files()

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use belay_protocol::worker::Repository;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::git::{self, Git};
@@ -11,9 +12,25 @@ use super::outcome::{Halt, Result, refused, status};
 use super::site::Site;
 use crate::home::create_private_folder;
 
+/// Where a repository's mirror is, inside the `mirrors` folder.
+///
+/// A mirror is never moved, because its worktrees refer to it by absolute path and an agent may be
+/// running in one. Each worktree stays with the mirror that it was created from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MirrorLayout {
+    /// `NAME/.git`, for all new worktrees. Claude Code asks for approval of every git command in
+    /// a worktree unless the path of its git directory has a component named exactly `.git`.
+    #[default]
+    Nested,
+    /// `NAME.git`, for worktrees whose record names no layout.
+    Flat,
+}
+
 pub struct Mirror<'a> {
     pub git: Git<'a>,
     url: String,
+    lock_path: PathBuf,
 }
 
 fn path_of(url: &str) -> Option<&Path> {
@@ -22,7 +39,7 @@ fn path_of(url: &str) -> Option<&Path> {
 
 /// Tests that the repository can be read, and names its base branch. It copies nothing.
 pub fn reach(site: &Site, repository: &Repository) -> Result<String> {
-    let mirror = Mirror::of(site, repository)?;
+    let mirror = Mirror::of(site, repository, MirrorLayout::default())?;
     let wanted = repository.base.iter().map(String::as_str).chain(["main", "master"]);
     let patterns: Vec<_> = wanted.map(|name| format!("refs/heads/{name}")).collect();
     let mut arguments = vec!["ls-remote", "--symref", "--", &repository.url, "HEAD"];
@@ -42,20 +59,25 @@ pub fn reach(site: &Site, repository: &Repository) -> Result<String> {
 }
 
 impl<'a> Mirror<'a> {
-    pub fn of(site: &'a Site, repository: &Repository) -> Result<Self> {
+    pub fn of(site: &'a Site, repository: &Repository, layout: MirrorLayout) -> Result<Self> {
         match &repository.only_on {
             Some(worker) => Err(refused(format!(
                 "The repository is a path on the worker {worker}. Use an agent there, or give the project a URL."
             ))),
-            None => Ok(Self::at(site, &repository.url)),
+            None => Ok(Self::at(site, &repository.url, layout)),
         }
     }
 
-    pub fn at(site: &'a Site, url: &str) -> Self {
+    pub fn at(site: &'a Site, url: &str, layout: MirrorLayout) -> Self {
         let last = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or_default();
         let readable: String = last.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
-        let name = format!("{readable}-{}.git", hex::encode(&Sha256::digest(url)[..8]));
-        Self { git: Git::bare(site, &site.home.mirrors().join(name)), url: url.to_owned() }
+        let name = format!("{readable}-{}", hex::encode(&Sha256::digest(url)[..8]));
+        let stem = site.home.mirrors().join(name);
+        let path = match layout {
+            MirrorLayout::Nested => stem.join(".git"),
+            MirrorLayout::Flat => stem.with_extension("git"),
+        };
+        Self { git: Git::bare(site, &path), url: url.to_owned(), lock_path: stem.with_extension("lock") }
     }
 
     pub fn path(&self) -> &PathBuf {
@@ -65,7 +87,7 @@ impl<'a> Mirror<'a> {
     /// Held while its refs or its list of worktrees change.
     pub fn lock(&self) -> Result<File> {
         create_private_folder(&self.git.site.home.mirrors())?;
-        let lock = File::create(self.path().with_extension("lock"))?;
+        let lock = File::create(&self.lock_path)?;
         lock.lock()?;
         Ok(lock)
     }
@@ -74,6 +96,7 @@ impl<'a> Mirror<'a> {
     pub fn create(&self) -> Result<()> {
         let _lock = self.lock()?;
         if self.git.attempt(&["config", "--local", "remote.origin.fetch"], "")?.failure.is_some() {
+            create_private_folder(self.path())?;
             self.git.run(&["init", "--quiet", "--bare"])?;
             self.git.run(&["config", "--", "remote.origin.url", &self.url])?;
             self.git.run(&["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"])?;

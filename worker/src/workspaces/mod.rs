@@ -14,6 +14,8 @@ mod record;
 mod sealing;
 mod shell;
 mod site;
+#[cfg(test)]
+mod tests;
 mod worktree;
 
 use std::ffi::OsString;

@@ -18,6 +18,7 @@ pub fn status(text: impl Into<String>) {
 }
 
 /// Why the work stops here. It is boxed because a result is large.
+#[derive(Debug)]
 pub struct Halt(pub Box<JobResult>);
 
 pub type Result<T> = std::result::Result<T, Halt>;

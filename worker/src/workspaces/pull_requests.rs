@@ -7,7 +7,7 @@ use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::{JobResult, PullRequest, Remark};
 use serde_json::Value;
 
-use super::mirror::Mirror;
+use super::mirror::{Mirror, MirrorLayout};
 use super::outcome::{Halt, Result, failed, refused, required, status, verdict};
 use super::shell;
 use super::site::Site;
@@ -126,7 +126,8 @@ impl Gh<'_> {
 }
 
 pub fn look(site: &Site, request: &PullRequest) -> Result<JobResult> {
-    let gh = Gh { mirror: Mirror::of(site, required(request.repository.as_ref())?)?, opening: request.open };
+    let mirror = Mirror::of(site, required(request.repository.as_ref())?, MirrorLayout::default())?;
+    let gh = Gh { mirror, opening: request.open };
     gh.mirror.create()?;
     let tip = gh.tip(&request.branch)?;
     let is_current = |found: &Value| tip.as_ref().is_none_or(|tip| found["headRefOid"] == **tip);

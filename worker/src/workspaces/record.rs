@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::git::Git;
+use super::mirror::MirrorLayout;
 use super::outcome::Result;
 use super::site::Site;
 use crate::home::{Durability, create_private_folder, write_private};
@@ -24,6 +25,13 @@ pub struct Record {
     pub saved: Option<String>,
     /// The set-up command that last succeeded in it.
     pub set_up_by: Option<String>,
+    /// Which of the repository's mirrors the worktree belongs to.
+    #[serde(default = "flat_layout")]
+    pub mirror_layout: MirrorLayout,
+}
+
+fn flat_layout() -> MirrorLayout {
+    MirrorLayout::Flat
 }
 
 impl Record {

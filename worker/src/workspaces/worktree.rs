@@ -25,13 +25,14 @@ impl<'a> Worktree<'a> {
     /// Finds the site's folder as a worktree, or makes it one.
     pub fn open(site: &'a Site, workspace: &Workspace) -> Result<Self> {
         let repository = required(workspace.repository.as_ref())?;
-        let mirror = Mirror::of(site, repository)?;
-        let git = Git::worktree(site, mirror.path());
         let known = Record::load(site)?;
-        if known.as_ref().is_some_and(|record| !record.whole) {
+        let is_incomplete = known.as_ref().is_some_and(|record| !record.whole);
+        let record = known.filter(|record| record.url == repository.url).unwrap_or_default();
+        let mirror = Mirror::of(site, repository, record.mirror_layout)?;
+        let git = Git::worktree(site, mirror.path());
+        if is_incomplete {
             remove_folder(&site.folder())?;
         }
-        let record = known.filter(|record| record.url == repository.url).unwrap_or_default();
         let mut this = Self { site, mirror, git, record, fetched: false };
 
         let has_files = site.has_files();
@@ -41,9 +42,13 @@ impl<'a> Worktree<'a> {
             this.record.base = repository.base.clone().unwrap_or(this.record.base);
         } else {
             this.fetch()?;
-            let (url, base, branch) =
-                (repository.url.clone(), this.mirror.base_of(repository)?, this.record.branch.take());
-            this.record = Record { url, base, branch, ..Record::default() };
+            this.record = Record {
+                url: repository.url.clone(),
+                base: this.mirror.base_of(repository)?,
+                branch: this.record.branch.take(),
+                mirror_layout: this.record.mirror_layout,
+                ..Record::default()
+            };
             if has_files {
                 set_aside(&site.folder())?;
             }

@@ -1,0 +1,128 @@
+//! Worktrees and mirrors, with the machine's real git.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use belay_protocol::worker::job_result::Verdict;
+use belay_protocol::worker::workspace::Checkout;
+use belay_protocol::worker::{Branch, Repository, Seal, Workspace};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use super::site::Site;
+use super::worktree::Worktree;
+use super::{cleaning, sealing};
+use crate::environment::Environment;
+use crate::home::Home;
+
+/// A data folder, with the bare repository `shop.git` in it as the project's origin.
+struct Fixture {
+    root: TempDir,
+}
+
+impl Fixture {
+    fn new() -> Self {
+        let fixture = Self { root: tempfile::tempdir().unwrap() };
+        fixture.shell(
+            "git config --global user.name Pat; git config --global user.email pat@example.com
+             git init -q --bare -b main shop.git; git init -q -b main clone; cd clone
+             git commit -q --allow-empty -m First; git push -q ../shop.git main",
+        );
+        fixture
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.root.path().canonicalize().unwrap().join(name)
+    }
+
+    fn url(&self) -> String {
+        self.path("shop.git").display().to_string()
+    }
+
+    fn mirror_name(&self) -> String {
+        format!("mirrors/shop-{}", hex::encode(&Sha256::digest(self.url())[..8]))
+    }
+
+    fn env(&self) -> Environment {
+        Environment::from([
+            ("HOME".to_owned(), self.path("").display().to_string()),
+            ("PATH".to_owned(), std::env::var("PATH").unwrap()),
+        ])
+    }
+
+    fn shell(&self, script: &str) -> String {
+        let mut command = Command::new("sh");
+        command.args(["-ec", script]).env_clear().envs(self.env()).current_dir(self.path(""));
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim().to_owned()
+    }
+
+    fn site(&self, task: &str) -> Site {
+        let home = Home::at(&self.path("")).unwrap();
+        Site { home, config: Default::default(), env: self.env(), name: task.to_owned() }
+    }
+
+    fn workspace(&self, task: &str) -> Workspace {
+        let branch = Branch { name: format!("belay/{task}"), ..Branch::default() };
+        Workspace {
+            repository: Some(Repository { url: self.url(), ..Repository::default() }),
+            checkout: Some(Checkout::Branch(branch)),
+            ..Workspace::default()
+        }
+    }
+
+    /// Opens the task's worktree, and returns the path of the mirror that it belongs to.
+    fn open(&self, task: &str) -> PathBuf {
+        Worktree::open(&self.site(task), &self.workspace(task)).unwrap();
+        self.shell(&format!("git -C work/{task} rev-parse --git-common-dir")).into()
+    }
+
+    /// Creates a mirror and the worktree T1 as version 1 does, with a commit that is not pushed.
+    fn create_version_1_worktree(&self) {
+        let record = json!({"url": self.url(), "base": "main", "branch": "belay/T1", "whole": true});
+        self.shell(&format!(
+            "mkdir -p mirrors/worktrees; echo '{record}' > mirrors/worktrees/T1.json
+             export GIT_DIR={mirror}.git; git init -q --bare; git remote add origin '{url}'
+             git fetch -q; git worktree add -q --no-track -B belay/T1 work/T1 origin/main
+             unset GIT_DIR; cd work/T1; touch committed; git add .; git commit -qm Work",
+            mirror = self.mirror_name(),
+            url = self.url(),
+        ));
+    }
+}
+
+#[test]
+fn a_worktree_of_version_1_keeps_its_mirror_and_its_work_while_new_ones_use_the_nested_mirror() {
+    let fixture = Fixture::new();
+    fixture.create_version_1_worktree();
+    fixture.shell("touch work/T1/uncommitted");
+
+    assert_eq!(fixture.open("T2"), fixture.path(&fixture.mirror_name()).join(".git"));
+    assert_eq!(fixture.open("T1"), fixture.path(&fixture.mirror_name()).with_extension("git"));
+
+    let site = fixture.site("T1");
+    assert!(cleaning::clean(&site).is_err(), "unpushed work is kept");
+    let workspace = Some(fixture.workspace("T1"));
+    let result = sealing::seal(&site, &Seal { workspace, check: None, message: "Rest".into() });
+    assert_eq!(result.unwrap().verdict(), Verdict::Done);
+    let published = fixture.shell("git -C shop.git ls-tree --name-only belay/T1");
+    assert_eq!(published, "committed\nuncommitted");
+
+    cleaning::clean(&site).unwrap();
+    assert!(!site.folder().exists());
+}
+
+#[test]
+fn a_deleted_worktree_of_version_1_gets_its_unpushed_commits_back() {
+    let fixture = Fixture::new();
+    fixture.create_version_1_worktree();
+    std::fs::remove_dir_all(fixture.path("work/T1")).unwrap();
+
+    // The second call reads the record that the first one saved.
+    for _ in 0..2 {
+        fixture.open("T1");
+        assert!(fixture.path("work/T1/committed").exists());
+    }
+}
