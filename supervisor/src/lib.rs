@@ -9,8 +9,6 @@ mod daemon;
 pub mod journal;
 mod options;
 mod processes;
-#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
-mod relocations;
 mod serve;
 mod signals;
 mod socket;
@@ -34,9 +32,6 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     };
     daemon::detach(|ready| {
         let supervisor = serve::Supervisor::open(&options)?;
-        // If this fails, the supervisor is only larger.
-        #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
-        let _ = relocations::page_out();
         ready.announce()?;
         supervisor.serve()
     })
