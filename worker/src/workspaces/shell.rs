@@ -1,13 +1,15 @@
 //! Runs programs with a time limit and no terminal: git, gh, and a project's own commands.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::time::{Duration, Instant};
 
 use belay_protocol::worker::Script;
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
@@ -24,6 +26,10 @@ const LINE_BYTES: u64 = 1 << 20;
 pub const ANSWER_BYTES: usize = 16 << 20;
 /// How long a pipe may stay open after its program's exit. Only something that has detached itself holds it so long.
 const DRAIN: Duration = Duration::from_secs(5);
+/// At least the capacity of a pipe, so that one read empties it.
+const PIPE_BUFFER_BYTES: usize = 1 << 20;
+/// How often the reader of an idle stdout checks whether the program has exited.
+const POLL_INTERVAL_MS: u16 = 100;
 
 pub struct Finished {
     /// How it ended, such as "exited with code 1". `None` is success.
@@ -119,19 +125,47 @@ pub fn ask(mut command: Command, input: &str, limit: Duration) -> Result<Finishe
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = spawn(command)?;
     let piped = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let (Some(mut stdin), Some(mut stdout), Some(stderr)) = piped else { unreachable!("all three are piped") };
+    let (Some(mut stdin), Some(stdout), Some(stderr)) = piped else { unreachable!("all three are piped") };
     let tail = follow(stderr, false);
+    // Not joined: a detached descendant may hold stdin open and never read it.
+    let input = input.to_owned();
+    std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+
+    let exited_at = OnceLock::new();
     std::thread::scope(|scope| {
-        scope.spawn(move || stdin.write_all(input.as_bytes()));
-        let answer = scope.spawn(move || {
-            let mut answer = Vec::new();
-            // One byte more shows that the answer was longer.
-            stdout.by_ref().take(ANSWER_BYTES as u64 + 1).read_to_end(&mut answer)?;
-            std::io::copy(&mut stdout, &mut std::io::sink()).map(|_| answer)
-        });
+        let reader = scope.spawn(|| read_stdout(stdout, &exited_at));
         let failure = wait(child, limit);
-        Ok(Finished { failure, stdout: answer.join().expect("reading does not panic")?, tail: tail() })
+        exited_at.get_or_init(Instant::now);
+        let stdout = reader.join().expect("reading does not panic")?;
+        Ok(Finished { failure, stdout, tail: tail() })
     })
+}
+
+/// Reads until the pipe closes, or until [`DRAIN`] after the program's exit. The last read comes
+/// after that deadline, so nothing that the program itself wrote is lost on a slow machine.
+fn read_stdout(mut pipe: ChildStdout, exited_at: &OnceLock<Instant>) -> io::Result<Vec<u8>> {
+    let mut output = Vec::new();
+    let mut buffer = vec![0; PIPE_BUFFER_BYTES];
+    loop {
+        let is_overdue = exited_at.get().is_some_and(|exit| exit.elapsed() > DRAIN);
+        match poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], POLL_INTERVAL_MS) {
+            Ok(0) => {}
+            Ok(_) => {
+                let count = pipe.read(&mut buffer)?;
+                if count == 0 {
+                    return Ok(output);
+                }
+                // One extra byte shows that the output was longer than the limit.
+                let room = ANSWER_BYTES + 1 - output.len();
+                output.extend_from_slice(&buffer[..count.min(room)]);
+            }
+            Err(nix::Error::EINTR) => continue,
+            Err(error) => return Err(error.into()),
+        }
+        if is_overdue {
+            return Ok(output);
+        }
+    }
 }
 
 /// Runs one of a project's commands in the folder, with its output in the activity. Says why, if it fails.
@@ -163,4 +197,38 @@ pub fn fenced(text: &str) -> String {
     let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use nix::sys::signal::kill;
+
+    use super::*;
+
+    fn shell(script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]).process_group(0);
+        command
+    }
+
+    #[test]
+    fn a_descendant_that_holds_the_pipes_open_does_not_hang_the_caller() {
+        let command = shell("exec 3<&0; sleep 60 <&3 2>/dev/null & echo $!");
+        let unread_input = "x".repeat(2 * PIPE_BUFFER_BYTES);
+        let started = Instant::now();
+        let finished = ask(command, &unread_input, Duration::from_secs(600)).unwrap();
+        assert!(started.elapsed() < Duration::from_secs(50), "it waited for the descendant");
+
+        let descendant = String::from_utf8(finished.stdout).unwrap().trim().parse().unwrap();
+        kill(Pid::from_raw(descendant), Signal::SIGKILL).unwrap();
+        assert_eq!(finished.failure, None);
+    }
+
+    #[test]
+    fn output_over_the_limit_is_discarded_without_blocking_the_program() {
+        let command = shell(&format!("head -c {} /dev/zero", 2 * ANSWER_BYTES));
+        let finished = ask(command, "", Duration::from_secs(600)).unwrap();
+        assert_eq!(finished.failure, None);
+        assert_eq!(finished.stdout.len(), ANSWER_BYTES + 1);
+    }
 }
