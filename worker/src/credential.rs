@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dial::{self, Address};
 use crate::home::{Durability, Home, write_private};
+use crate::saved_state::{self, DecodeError};
 use crate::uplink;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -112,12 +113,18 @@ pub fn load(home: &Home) -> anyhow::Result<Credential> {
         }
         other => other.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged; join the server again", path.display()))
+    saved_state::decode(&bytes).map_err(|error| {
+        let context = match error {
+            DecodeError::NewerVersion(_) => format!("cannot read {}", path.display()),
+            DecodeError::Damaged(_) => format!("{} is damaged; join the server again", path.display()),
+        };
+        anyhow::Error::new(error).context(context)
+    })
 }
 
 fn save(home: &Home, credential: &Credential) -> anyhow::Result<()> {
     let path = home.credential();
-    write_private(&path, &serde_json::to_vec_pretty(credential)?, Durability::PowerCut)
+    write_private(&path, saved_state::encode(credential).as_bytes(), Durability::PowerCut)
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -129,4 +136,13 @@ fn default_name() -> String {
     let host = hostname().to_ascii_lowercase();
     let label = host.split('.').next().unwrap_or_default().replace(|one: char| !one.is_ascii_alphanumeric(), "-");
     Some(label.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("worker").to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_credential_of_version_1_is_read() {
+        let saved = include_bytes!("fixtures/v1/credential.json");
+        crate::saved_state::assert_round_trips::<super::Credential>(saved);
+    }
 }

@@ -18,6 +18,7 @@ mod link;
 mod machine;
 mod probes;
 mod runtimes;
+mod saved_state;
 mod skills;
 mod slots;
 mod supervisor;

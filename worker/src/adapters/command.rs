@@ -11,6 +11,7 @@ use super::plan::{Plan, Setting};
 use super::steps::{Effect, Exit, Intent, Step};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Command {
     input: String,
     /// Emptied once it is written.

@@ -13,7 +13,8 @@ const TAIL_LINES: usize = 20;
 const TAIL_LINE_BYTES: usize = 2000;
 
 /// A `Failure` that can be serialized.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Trouble {
     class: i32,
     message: String,

@@ -30,6 +30,7 @@ const TELLING: [&str; 14] = [
 ];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Call {
     pub tool: String,
     pub argument: String,

@@ -40,6 +40,7 @@ pub enum Said {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Workspace<A> {
     /// The adapter that takes over. A job has none.
     cli: Option<Box<A>>,
@@ -50,6 +51,13 @@ pub struct Workspace<A> {
     result: Option<String>,
 }
 
+// Deriving this would require `A: Default`.
+impl<A> Default for Workspace<A> {
+    fn default() -> Self {
+        Self { cli: None, intents: Vec::new(), stderr: Vec::new(), result: None }
+    }
+}
+
 pub fn plan<A>(Invocation { mut argv, variable, file }: Invocation, cli: Option<Plan<A>>) -> Plan<Workspace<A>> {
     let (mut env, mut files) = (std::collections::BTreeMap::from([variable]), vec![file]);
     let cli = cli.map(|cli| {
@@ -58,7 +66,7 @@ pub fn plan<A>(Invocation { mut argv, variable, file }: Invocation, cli: Option<
         files.extend(cli.files);
         Box::new(cli.adapter)
     });
-    Plan { argv, env, files, adapter: Workspace { cli, intents: Vec::new(), stderr: Vec::new(), result: None } }
+    Plan { argv, env, files, adapter: Workspace { cli, ..Workspace::default() } }
 }
 
 impl<A> Workspace<A> {

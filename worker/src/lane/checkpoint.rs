@@ -58,7 +58,16 @@ impl Checkpoint {
     /// Without a readable checkpoint, a replay begins with whatever the journal still holds.
     pub fn load(folder: &Path, journal: &str) -> Self {
         let saved = std::fs::read(path(folder)).ok().and_then(|bytes| Self::decode(bytes.as_slice()).ok());
-        saved.filter(|saved| saved.version == VERSION && saved.journal == journal).unwrap_or(Self::at_start(journal))
+        match saved {
+            Some(saved) if saved.version == VERSION && saved.journal == journal => return saved,
+            Some(saved) if saved.version > VERSION => tracing::warn!(
+                "ignoring {}: it was saved by a newer version of Belay (checkpoint version {})",
+                path(folder).display(),
+                saved.version
+            ),
+            _ => {}
+        }
+        Self::at_start(journal)
     }
 
     pub fn save(&self, folder: &Path, durability: Durability) -> io::Result<()> {

@@ -9,6 +9,8 @@
 
 mod checkpoint;
 mod commands;
+#[cfg(test)]
+mod compatibility_tests;
 mod follow;
 mod launch;
 mod outgoing;

@@ -16,6 +16,7 @@ use super::checkpoint::{Checkpoint, Line, SavedLaunch};
 use crate::adapters::{Adapter, Effect, Exit, Intent, Kind, Step};
 use crate::machine::blocking;
 use crate::probes::PROBE_PREFIX;
+use crate::saved_state::{self, DecodeError};
 
 /// A position is an offset in the journal, with room below it for the events of one line. So it
 /// depends on no count, and a later version of an adapter gives its events the same neighbourhood.
@@ -32,8 +33,10 @@ const CHECKPOINT_SEGMENTS: u64 = 64;
 pub struct Steering {
     kind: Kind,
     adapter: Adapter,
+    #[serde(default)]
     writes: u64,
     /// The program has been told to exit.
+    #[serde(default)]
     dismissed: bool,
 }
 
@@ -43,7 +46,7 @@ impl Steering {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("an adapter is plain data")
+        saved_state::encode(self).into_bytes()
     }
 }
 
@@ -51,13 +54,37 @@ pub struct Launch {
     pub id: String,
     /// `None` once its state is unreadable. Such a launch is stopped, and ends as a fault.
     steering: Option<Steering>,
+    /// State that a newer worker saved. Checkpoints keep it, so the error is the same on each replay.
+    newer_state: Vec<u8>,
     stdout: Line,
     stderr: Line,
 }
 
 impl Launch {
     fn restore(SavedLaunch { id, steering, stdout, stderr }: SavedLaunch) -> Self {
-        Self { id, steering: serde_json::from_slice(&steering).ok(), stdout, stderr }
+        let decoded = saved_state::decode(&steering);
+        let newer_state = match decoded {
+            Err(DecodeError::NewerVersion(_)) => steering,
+            Ok(_) | Err(DecodeError::Damaged(_)) => Vec::new(),
+        };
+        Self { id, steering: decoded.ok(), newer_state, stdout, stderr }
+    }
+
+    fn save(&self) -> SavedLaunch {
+        let steering = match &self.steering {
+            Some(steering) => steering.encode(),
+            None => self.newer_state.clone(),
+        };
+        SavedLaunch { id: self.id.clone(), steering, stdout: self.stdout.clone(), stderr: self.stderr.clone() }
+    }
+
+    /// The failure message of a launch whose state is unreadable.
+    fn unreadable_message(&self) -> String {
+        let summary = "The worker could not read its own record of this run, so it stopped the run";
+        match saved_state::decode::<Steering>(&self.newer_state) {
+            Err(error @ DecodeError::NewerVersion(_)) => format!("{summary}: {error}."),
+            Ok(_) | Err(DecodeError::Damaged(_)) => format!("{summary}."),
+        }
     }
 
     pub fn is_probe(&self) -> bool {
@@ -129,12 +156,7 @@ impl Replay {
         let mut checkpoint = Checkpoint::at_start(&self.journal);
         (checkpoint.offset, checkpoint.position) = (self.offset(), self.position);
         checkpoint.last_run.clone_from(&self.last_run);
-        checkpoint.launch = self.launch.as_ref().map(|launch| SavedLaunch {
-            id: launch.id.clone(),
-            steering: launch.steering.as_ref().map(Steering::encode).unwrap_or_default(),
-            stdout: launch.stdout.clone(),
-            stderr: launch.stderr.clone(),
-        });
+        checkpoint.launch = self.launch.as_ref().map(Launch::save);
         checkpoint
     }
 
@@ -233,8 +255,10 @@ impl Replay {
             }
         }
         self.step(Step::Exited(exit));
-        if self.launch.as_ref().is_some_and(Launch::is_adrift) {
-            let message = "The worker could not read its own record of this run, so it stopped the run.".into();
+        if let Some(launch) = &self.launch
+            && launch.is_adrift()
+        {
+            let message = launch.unreadable_message();
             let fault = Failure { class: failure::Class::Fault.into(), message, resets_at: None };
             self.emit(What::Ended(Ended { how: Some(ended::How::Failed(fault)) }));
         }

@@ -44,7 +44,7 @@ fn launched(kind: Kind, run: &str) -> record::What {
 }
 
 /// Writes a journal of these records and this exit, and returns its id.
-fn journal(folder: &Path, records: &[record::What], exit: exited::How) -> String {
+pub fn journal(folder: &Path, records: &[record::What], exit: exited::How) -> String {
     let mut writer = Writer::open(folder, |_, _| {}).unwrap();
     records.iter().for_each(|record| writer.append(record.clone()));
     writer.append(record::What::Exited(Exited { how: Some(exit) }));
@@ -53,13 +53,13 @@ fn journal(folder: &Path, records: &[record::What], exit: exited::How) -> String
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Effects {
-    events: Vec<RunEvent>,
-    writes: Vec<Write>,
+pub struct Effects {
+    pub events: Vec<RunEvent>,
+    pub writes: Vec<Write>,
 }
 
 /// Replays from the saved checkpoint, as a new worker would, and adds to `effects`.
-async fn replay(folder: &Path, journal: &str, until: u64, effects: &mut Effects) -> Box<Replay> {
+pub async fn replay(folder: &Path, journal: &str, until: u64, effects: &mut Effects) -> Box<Replay> {
     let mut replay = Replay::open(folder, journal);
     while replay.offset() < until {
         let (next, batch) = replay.advance(until).await.unwrap();

@@ -37,6 +37,7 @@ use crate::config::Config;
 use crate::environment::{self, Environment};
 use crate::home::Home;
 use crate::machine::Machine;
+use crate::saved_state;
 
 /// The first argument by which `belay` knows to come here.
 pub const COMMAND: &str = "workspace";
@@ -62,16 +63,22 @@ pub(crate) fn invocation(machine: &Machine, folder: &str, scratch: &Path, work: 
     Invocation {
         argv: vec![belay.display().to_string(), COMMAND.to_owned(), path.display().to_string()],
         variable: (ENVIRONMENT.to_owned(), env),
-        file: (path, serde_json::to_string(&order).expect("the data folder's path is UTF-8")),
+        file: (path, saved_state::encode(&order)),
     }
 }
 
 /// Takes the arguments after [`COMMAND`].
 pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
-    let order = arguments.next().and_then(|path| serde_json::from_slice::<Order>(&std::fs::read(path).ok()?).ok());
-    let Some(order) = order else {
-        eprintln!("`belay {COMMAND}` is started by a worker, with the path of an order.");
+    let Some(json) = arguments.next().and_then(|path| std::fs::read(path).ok()) else {
+        eprintln!("`belay {COMMAND}` is started by a worker, with the path of a spec file.");
         return ExitCode::from(2);
+    };
+    let order: Order = match saved_state::decode(&json) {
+        Ok(order) => order,
+        Err(error) => {
+            eprintln!("`belay {COMMAND}` cannot read its spec file: {error}");
+            return ExitCode::from(2);
+        }
     };
     let outcome = site(&order).and_then(|site| match arguments.next() {
         Some(program) => {

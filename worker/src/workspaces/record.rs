@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::git::Git;
 use super::mirror::MirrorLayout;
-use super::outcome::Result;
+use super::outcome::{Result, refused};
 use super::site::Site;
 use crate::home::{Durability, create_private_folder, write_private};
+use crate::saved_state::{self, DecodeError};
 
 /// What the worker knows of a worktree. It lies outside the folder, where an agent's edits do not reach.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -40,16 +41,25 @@ impl Record {
     }
 
     pub fn load(site: &Site) -> Result<Option<Self>> {
-        match std::fs::read(Self::path(site)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => Ok(serde_json::from_slice(&read?).ok()),
+        let path = Self::path(site);
+        let json = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            read => read?,
+        };
+        match saved_state::decode(&json) {
+            Ok(record) => Ok(Some(record)),
+            // The folder then counts as unknown, so its files are kept.
+            Err(DecodeError::Damaged(_)) => Ok(None),
+            Err(error @ DecodeError::NewerVersion(_)) => {
+                Err(refused(format!("The worker cannot read {}: {error}.", path.display())))
+            }
         }
     }
 
     pub fn save(&self, site: &Site) -> Result<()> {
         let path = Self::path(site);
         path.parent().map_or(Ok(()), create_private_folder)?;
-        Ok(write_private(&path, &serde_json::to_vec(self).expect("it is plain data"), Durability::PowerCut)?)
+        Ok(write_private(&path, saved_state::encode(self).as_bytes(), Durability::PowerCut)?)
     }
 }
 

@@ -3,18 +3,23 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use belay_protocol::worker::job::Work;
 use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::workspace::Checkout;
-use belay_protocol::worker::{Branch, Repository, Seal, Workspace};
+use belay_protocol::worker::{Branch, Job, Repository, Seal, Workspace};
+use prost::Message;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use super::mirror::MirrorLayout;
+use super::record::Record;
 use super::site::Site;
 use super::worktree::Worktree;
-use super::{cleaning, sealing};
+use super::{Order, cleaning, sealing};
 use crate::environment::Environment;
 use crate::home::Home;
+use crate::saved_state::{assert_round_trips, decode};
 
 /// A data folder, with the bare repository `shop.git` in it as the project's origin.
 struct Fixture {
@@ -125,4 +130,40 @@ fn a_deleted_worktree_of_version_1_gets_its_unpushed_commits_back() {
         fixture.open("T1");
         assert!(fixture.path("work/T1/committed").exists());
     }
+}
+
+#[test]
+fn a_worktree_record_of_version_1_is_read() {
+    let saved = include_bytes!("../fixtures/v1/worktree-record.json");
+    assert_round_trips::<Record>(saved);
+    assert_eq!(decode::<Record>(saved).unwrap().mirror_layout, MirrorLayout::Flat);
+}
+
+#[test]
+fn helper_specs_of_version_1_are_read() {
+    let [job, checkout] = [
+        include_bytes!("../fixtures/v1/job-spec.json").as_slice(),
+        include_bytes!("../fixtures/v1/checkout-spec.json").as_slice(),
+    ]
+    .map(|saved| {
+        assert_round_trips::<Order>(saved);
+        decode::<Order>(saved).unwrap().work
+    });
+
+    let workspace = Workspace::decode(checkout.as_slice()).unwrap();
+    assert_eq!(workspace.author, "coder");
+    let submit = Seal { workspace: Some(workspace), check: None, message: "Fix the total".into() };
+    assert_eq!(Job::decode(job.as_slice()).unwrap().work, Some(Work::Seal(submit)));
+}
+
+#[test]
+fn a_worktree_record_of_a_newer_version_is_an_error_and_the_folder_is_left_alone() {
+    let fixture = Fixture::new();
+    fixture.create_version_1_worktree();
+    let site = fixture.site("T1");
+    std::fs::write(Record::path(&site), r#"{"version": 1000}"#).unwrap();
+
+    let error = Worktree::open(&site, &fixture.workspace("T1")).err().unwrap();
+    assert!(error.0.detail.contains("saved by a newer version of Belay"), "{error:?}");
+    assert!(site.folder().join("committed").exists());
 }

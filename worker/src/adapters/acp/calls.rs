@@ -10,6 +10,7 @@ use crate::adapters::tools::{Call, content_text};
 use crate::json::{items, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ToolCall {
     /// The first title, which for opencode is the tool's name.
     name: String,

@@ -15,6 +15,7 @@ pub const AUTHENTICATION_REQUIRED: i64 = -32000;
 pub const COST_MARK: char = '#';
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Acp {
     pub(super) folder: String,
     pub(super) may_edit: bool,
@@ -42,7 +43,8 @@ pub struct Acp {
     pub(super) cost: Spent,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Opening {
     pub model: Option<String>,
     /// MCP servers, as the protocol lists them.
@@ -51,7 +53,8 @@ pub struct Opening {
     pub addresses: Vec<(String, Option<String>)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Block {
     pub thought: bool,
     pub message: Value,

@@ -15,6 +15,7 @@ const STREAMED: [&str; 4] = ["input_tokens", "output_tokens", "cache_read_input_
 const SETTLED: [&str; 4] = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Meter {
     model: String,
     /// The counts that the running request began with.

@@ -16,6 +16,7 @@ use super::tools::{Call, content_text};
 use crate::json::{items, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Claude {
     folder: String,
     resumed: bool,

@@ -17,6 +17,7 @@ use super::usage::Spent;
 use crate::json::{items, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Codex {
     folder: String,
     /// The parameters that start or resume the thread, until they are sent. A probe has none.

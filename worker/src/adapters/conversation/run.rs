@@ -15,6 +15,7 @@ use crate::adapters::usage::Spent;
 use crate::json::{items, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Run {
     pub id: String,
     pub probe: bool,
@@ -60,7 +61,8 @@ pub(super) enum Ending {
     Stopped,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Input {
     pub(super) id: String,
     /// The CLI's name for it. Each sending has a new one, since a CLI skips an id that it has seen.
@@ -69,14 +71,16 @@ pub struct Input {
     pub(super) stage: InputStage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) enum InputStage {
+    #[default]
     Queued,
     Sent,
     Delivered,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Approval {
     pub id: String,
     /// The CLI's id for the request.
@@ -88,7 +92,8 @@ pub(super) struct Approval {
 }
 
 /// One question of a CLI's own question tool.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Asked {
     pub text: String,
     pub choices: Vec<String>,
