@@ -1,31 +1,31 @@
-//! The server: all truth and all decisions.
+//! The server: it stores all state and makes all decisions.
 //!
-//! Imports point one way: the transports (`http`, `grpc`, `mcp`), then `app`, then `contexts`, then `store`.
+//! `docs/architecture.md` describes the layers, and `tests/layers.rs` enforces them.
 
+mod admin;
+mod api;
 mod app;
+mod background;
 mod backoff;
-pub mod backup;
-mod certificates;
+mod blob_store;
 pub mod config;
-mod contexts;
-mod crowd;
-mod data_folder;
-mod grpc;
-mod http;
+mod db;
+mod integrations;
 mod keys;
-mod listener;
-mod mcp;
 mod metrics;
-mod oidc;
-mod program;
-mod senders;
+mod reactions;
 mod server;
+mod services;
+#[cfg(test)]
+mod simulation;
 mod store;
+mod transport;
+mod worker_link;
 
 use belay_protocol::errors::Problem;
 
-pub use crate::app::operator;
-pub use crate::certificates::check as check_certificate;
+pub use crate::admin::certificates::check as check_certificate;
+pub use crate::admin::{backup, local_admin as operator};
 pub use crate::config::Config;
 pub use crate::server::Server;
 

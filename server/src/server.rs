@@ -6,14 +6,16 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::app::{self, App};
+use crate::admin::backup;
+use crate::admin::data_folder::{self, DataFolder};
+use crate::app::App;
+use crate::blob_store::Blobs;
+use crate::blob_store::bucket::Bucket;
 use crate::config::local_url;
-use crate::contexts::environment::blob_store::Blobs;
-use crate::contexts::environment::bucket::Bucket;
-use crate::data_folder::{self, DataFolder};
 use crate::keys::Keys;
 use crate::store::Store;
-use crate::{Config, backup, grpc, http, listener, mcp};
+use crate::transport::{grpc, http, listener, mcp};
+use crate::{Config, background, reactions};
 
 /// A server that is serving. Dropping it stops it at once, which loses nothing.
 pub struct Server {
@@ -35,7 +37,7 @@ impl Server {
         let keys = Keys::new(&folder.master_key()?, fingerprint);
         let blobs = Blobs::open(&folder.blobs(), Bucket::open(&config.blobs)?).context("cannot open the blob store")?;
         backup::before_migration(&config).await?;
-        let store = Store::open(&folder.database(), app::REACTIONS).context("cannot open the database")?;
+        let store = Store::open(&folder.database(), reactions::REACTIONS).context("cannot open the database")?;
         let app = App::new(config.clone(), store, keys, blobs);
         app.start(data_folder::owner_token_saver(&config.data_dir)).await?;
         folder.announce(&url, config.public_url.as_ref(), fingerprint)?;
@@ -45,7 +47,7 @@ impl Server {
         let mut tasks = JoinSet::new();
         tasks.spawn(listener::serve(socket, tls, router, config.behind_proxy));
         let console = config.public_url.as_ref().map_or_else(|| url.clone(), |url| url.origin().ascii_serialization());
-        app::loops::spawn(&app, console, &mut tasks);
+        background::spawn(&app, console, &mut tasks);
         Ok(Self { url, fingerprint, tasks, _folder: folder })
     }
 

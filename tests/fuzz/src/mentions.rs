@@ -1,6 +1,6 @@
 //! Mentions, channels and keys. The input is a message.
 
-#[path = "../../../server/src/contexts/conversations/mentions.rs"]
+#[path = "../../../server/src/db/conversations/mentions.rs"]
 mod parser;
 
 use fastrand::Rng;

@@ -1,12 +1,12 @@
 //! Search queries. The input is a line that someone typed, and then a text to find it in.
 
-#[path = "../../../server/src/contexts/observability/search/query.rs"]
+#[path = "../../../server/src/db/search/query.rs"]
 mod query;
 #[expect(dead_code, reason = "the server uses the rest")]
-#[path = "../../../server/src/contexts/observability/search/terms.rs"]
+#[path = "../../../server/src/db/search/terms.rs"]
 mod terms;
-#[path = "../../../server/src/contexts/observability/search/words.rs"]
-mod words;
+#[path = "../../../server/src/db/search/tokenizer.rs"]
+mod tokenizer;
 
 use fastrand::Rng;
 

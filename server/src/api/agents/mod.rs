@@ -1,0 +1,5 @@
+//! TODO
+
+pub mod agent_config;
+pub mod handlers;
+pub mod views;

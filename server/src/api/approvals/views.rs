@@ -1,0 +1,48 @@
+//! Approvals, with what the caller may do about each.
+
+use belay_protocol::api::{self, ApprovalState, Reach};
+
+use crate::Result;
+use crate::db::agents::Agent;
+use crate::db::approvals::Approval;
+use crate::db::conversations::Conversation;
+use crate::db::identity::actors;
+use crate::db::runs::Run;
+use crate::services::authz::access;
+use crate::services::authz::caller::Caller;
+use crate::store::Db;
+
+/// How far an approval can be allowed by someone who may decide it.
+pub fn reaches(db: &Db, approval: &Approval) -> Result<&'static [Reach]> {
+    Ok(match (&approval.rule_subject, db.get::<Conversation>(approval.conversation)?.project) {
+        (None, _) => &[Reach::Once],
+        (Some(_), None) => &[Reach::Once, Reach::Task],
+        (Some(_), Some(_)) => Reach::ALL,
+    })
+}
+
+pub fn approval(db: &Db, caller: &Caller, approval: Approval) -> Result<api::Approval> {
+    let run: Run = db.get(approval.run)?;
+    let agent: Agent = db.get(run.agent)?;
+    let decides = approval.state == ApprovalState::Pending
+        && !caller.actor.is_agent()
+        && access::directs(db, &caller.actor, &agent)?;
+    Ok(api::Approval {
+        id: approval.id,
+        state: approval.state,
+        scopes: if decides { reaches(db, &approval)?.to_vec() } else { Vec::new() },
+        decided_by: actors::maybe_name(db, approval.decider)?,
+        agent: agent.name,
+        task: run.task_key,
+        conversation: approval.conversation,
+        message: approval.message,
+        tool: approval.tool,
+        argument: approval.argument,
+        detail: approval.detail,
+        detail_language: approval.detail_language,
+        question: approval.question,
+        choices: approval.choices.0,
+        remark: approval.remark,
+        created_at: approval.created_at,
+    })
+}

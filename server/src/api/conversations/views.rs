@@ -1,0 +1,41 @@
+//! Conversations, as one reader has them.
+
+use belay_protocol::api;
+use belay_protocol::ids::ActorId;
+
+use crate::Result;
+use crate::api::runs::views as run_views;
+use crate::db::conversations::{Conversation, checkouts, members, readers};
+use crate::db::identity::actors;
+use crate::db::{projects, runs};
+use crate::services::authz::access;
+use crate::services::conversation_info::title;
+use crate::store::Db;
+
+pub fn conversation(db: &Db, viewer: ActorId, conversation: Conversation) -> Result<api::Conversation> {
+    let (name, topic) = title(db, &conversation, viewer)?;
+    let reader = readers::of(db, conversation.id, viewer)?;
+    let following = reader.following == Some(true);
+    let unread = if following { conversation.last_seq - reader.read_seq } else { 0 };
+    let working = runs::live_in(db, conversation.id)?;
+    let project = match checkouts::project_of(db, &conversation)? {
+        Some(project) if access::sees_project(db, viewer, project)? => Some(projects::name(db, project)?),
+        _ => None,
+    };
+    Ok(api::Conversation {
+        project,
+        id: conversation.id,
+        kind: conversation.kind,
+        name,
+        topic,
+        private: conversation.private,
+        members: actors::names(db, &members::of(db, conversation.id)?)?,
+        following,
+        last_seq: conversation.last_seq,
+        last_message_at: conversation.last_message_at,
+        read_seq: reader.read_seq,
+        unread: unread.try_into().unwrap_or(u32::MAX),
+        mentions: readers::unread_mentions(db, &reader)?,
+        working: working.iter().map(|run| run_views::step(db, run)).collect::<Result<_>>()?,
+    })
+}

@@ -1,0 +1,5 @@
+//! TODO
+
+pub mod metrics;
+pub mod registry;
+pub mod request;

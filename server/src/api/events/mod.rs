@@ -1,0 +1,4 @@
+//! TODO
+
+pub mod event_stream;
+pub mod handlers;

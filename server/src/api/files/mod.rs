@@ -1,0 +1,5 @@
+//! TODO
+
+pub mod handlers;
+pub mod transfers;
+pub mod views;

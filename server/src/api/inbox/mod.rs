@@ -1,0 +1,4 @@
+//! TODO
+
+pub mod actions;
+pub mod handlers;

@@ -1,0 +1,85 @@
+//! Creating, reading and moving issues.
+
+use belay_protocol::api::{
+    self, ConversationKind, IssueChanges, IssueFilter, IssueState, NewIssue, Order, Page, Priority,
+};
+use belay_protocol::ids::IssueId;
+
+use crate::Result;
+use crate::api::core::registry::Registry;
+use crate::api::tasks::threads::{self, ThreadFilter};
+use crate::db::identity::actors;
+use crate::db::issues::{self, Issue};
+use crate::db::{projects, tasks};
+use crate::services::authz::caller::Caller;
+use crate::services::paging::{Window, by};
+use crate::services::{resolve, validate};
+use crate::store::{Db, Json, Tx};
+
+pub fn register(registry: &mut Registry) {
+    registry.command::<api::CreateIssue>(create);
+    registry.query::<api::ListIssues>(list);
+    registry.query::<api::GetIssue>(|db, caller, input| view(db, resolve::issue(db, caller, &input.issue)?));
+    registry.command::<api::UpdateIssue>(update);
+}
+
+fn create(tx: &Tx, caller: &Caller, input: NewIssue) -> Result<api::Issue> {
+    let project = resolve::project_or_default(tx, caller, input.project.as_deref())?;
+    let number = issues::next_number(tx, caller.org())?;
+    let issue = Issue {
+        id: IssueId::random(),
+        org: caller.org(),
+        number,
+        project,
+        conversation: threads::open(tx, caller, ConversationKind::Issue, issues::key(number), project)?,
+        state: IssueState::Open,
+        creator: caller.id(),
+        priority: input.priority.unwrap_or(Priority::Normal),
+        labels: Json(validate::labels(&input.labels)?),
+        created_at: tx.now,
+        updated_at: tx.now,
+        title: validate::title(&input.title)?,
+        description: validate::text("description", input.description.unwrap_or_default())?,
+    };
+    issues::create(tx, &issue)?;
+    view(tx, issue)
+}
+
+fn list(db: &Db, caller: &Caller, input: IssueFilter) -> Result<Page<api::Issue>> {
+    let IssueFilter { state, project, creator, priority, label, following, limit, cursor } = input;
+    let filter = threads::filter(db, caller, "issues", ThreadFilter { project, creator, priority, label, following })?;
+    let by_key = by("number", Order::Desc, |issue: &Issue| issue.number);
+    Window::new(limit, cursor)?.list(db, filter.and_any("state", state), by_key, |issue| view(db, issue))
+}
+
+fn update(tx: &Tx, caller: &Caller, input: IssueChanges) -> Result<api::Issue> {
+    let mut issue = resolve::issue(tx, caller, &input.issue)?;
+    if input.title.is_some() || input.description.is_some() || input.labels.is_some() || input.priority.is_some() {
+        issue.title = input.title.map_or(Ok(issue.title), |title| validate::title(&title))?;
+        issue.description = input.description.map_or(Ok(issue.description), |it| validate::text("description", it))?;
+        issue.labels.0 = input.labels.map_or(Ok(issue.labels.0), |labels| validate::labels(&labels))?;
+        issue.priority = input.priority.unwrap_or(issue.priority);
+        issues::edit(tx, &issue)?;
+    }
+    issues::move_to(tx, &issue, input.state.unwrap_or(issue.state))?;
+    view(tx, tx.get(issue.id)?)
+}
+
+fn view(db: &Db, issue: Issue) -> Result<api::Issue> {
+    Ok(api::Issue {
+        id: issue.id,
+        key: issue.key(),
+        project: projects::name(db, issue.project)?,
+        next_states: issue.next_states().to_vec(),
+        creator: actors::name(db, issue.creator)?,
+        tasks: tasks::of_issue(db, issue.id)?.iter().map(tasks::Task::key).collect(),
+        title: issue.title,
+        description: issue.description,
+        state: issue.state,
+        priority: issue.priority,
+        labels: issue.labels.0,
+        conversation: issue.conversation,
+        created_at: issue.created_at,
+        updated_at: issue.updated_at,
+    })
+}

@@ -1,0 +1,4 @@
+//! TODO
+
+pub mod notes;
+pub mod reflection;

@@ -1,0 +1,91 @@
+//! One handler per operation, filed like the declarations. Each authorizes, decides, writes, and reads its reply.
+
+pub mod activity;
+pub mod agents;
+pub mod approvals;
+pub mod conversations;
+pub mod core;
+pub mod events;
+pub mod files;
+pub mod identity;
+pub mod inbox;
+pub mod issues;
+pub mod memory;
+pub mod notifications;
+pub mod projects;
+pub mod repositories;
+pub mod roles;
+pub mod runs;
+pub mod schedules;
+pub mod search;
+pub mod secrets;
+pub mod skills;
+pub mod spending;
+pub mod tasks;
+pub mod teams;
+pub mod triggers;
+pub mod watchdog;
+pub mod workers;
+
+use std::sync::{Arc, LazyLock};
+
+use self::core::registry::Registry;
+use self::core::request::{Reply, Request};
+use crate::Result;
+use crate::app::App;
+
+/// Runs an operation that exchanges JSON.
+pub async fn call(app: &Arc<App>, request: Request) -> Result<Reply> {
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
+    let name = request.operation.name;
+    REGISTRY.handler(request.operation)?(app.clone(), request).await.inspect_err(|problem| {
+        if problem.status >= 500 {
+            tracing::error!(operation = name, "{problem}");
+        }
+    })
+}
+
+fn registry() -> Registry {
+    let mut registry = Registry::default();
+    identity::accounts::register(&mut registry);
+    activity::register(&mut registry);
+    identity::actors::register(&mut registry);
+    agents::handlers::register(&mut registry);
+    approvals::handlers::register(&mut registry);
+    inbox::handlers::register(&mut registry);
+    spending::budgets::register(&mut registry);
+    conversations::wake_budgets::register(&mut registry);
+    conversations::slash_commands::register(&mut registry);
+    conversations::handlers::register(&mut registry);
+    repositories::handlers::register(&mut registry);
+    events::handlers::register(&mut registry);
+    files::handlers::register(&mut registry);
+    issues::register(&mut registry);
+    workers::enrollment::register(&mut registry);
+    identity::members::register(&mut registry);
+    conversations::messages::register(&mut registry);
+    memory::notes::register(&mut registry);
+    notifications::register(&mut registry);
+    identity::oidc::register(&mut registry);
+    spending::pauses::register(&mut registry);
+    tasks::plans::register(&mut registry);
+    projects::register(&mut registry);
+    memory::reflection::register(&mut registry);
+    inbox::actions::register(&mut registry);
+    schedules::reminders::register(&mut registry);
+    roles::register(&mut registry);
+    schedules::handlers::register(&mut registry);
+    search::register(&mut registry);
+    secrets::register(&mut registry);
+    identity::sign_in::register(&mut registry);
+    skills::register(&mut registry);
+    tasks::handlers::register(&mut registry);
+    teams::register(&mut registry);
+    files::transfers::register(&mut registry);
+    triggers::handlers::register(&mut registry);
+    spending::usage::register(&mut registry);
+    watchdog::register(&mut registry);
+    runs::handlers::register(&mut registry);
+    workers::handlers::register(&mut registry);
+    registry
+}

@@ -1,0 +1,5 @@
+//! TODO
+
+pub mod fire;
+pub mod handlers;
+pub mod reminders;

@@ -1,0 +1,5 @@
+//! TODO
+
+pub mod budgets;
+pub mod pauses;
+pub mod usage;

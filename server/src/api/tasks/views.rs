@@ -1,0 +1,85 @@
+//! Tasks.
+
+use belay_protocol::api::{self, TaskAction, TaskCard};
+
+use crate::Result;
+use crate::api::runs::views as run_views;
+use crate::db::identity::actors;
+use crate::db::repositories::{changes, settings};
+use crate::db::spending::usage;
+use crate::db::tasks::Task;
+use crate::db::teams::Team;
+use crate::db::{issues, projects, runs};
+use crate::services::authz::caller::Caller;
+use crate::services::authz::{access, task_rights, untrusted};
+use crate::services::scheduler::waiting;
+use crate::services::{task_graph, wait_reason};
+use crate::store::Db;
+
+pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
+    let run = run_on(db, task)?;
+    let mut actions = Vec::new();
+    for action in TaskAction::ALL {
+        if task_rights::is_possible(task, *action) && access::allowed(task_rights::check(db, caller, task, *action))? {
+            actions.push(*action);
+        }
+    }
+    Ok(TaskCard {
+        id: task.id,
+        key: task.key(),
+        title: task.title.clone(),
+        project: projects::name(db, task.project)?,
+        state: task.state,
+        landing: task.landing,
+        assignee: actors::maybe_name(db, task.assignee)?,
+        team: task.team.map(|team| db.get::<Team>(team)).transpose()?.map(|team| team.name),
+        links: task_graph::links_of(db, task.id)?,
+        reviewer: actors::maybe_name(db, task.reviewer)?,
+        creator: actors::name(db, task.creator)?,
+        priority: task.priority,
+        labels: task.labels.0.clone(),
+        issue: task.issue.map(|issue| issues::key_of(db, issue)).transpose()?,
+        attempts: task.attempts,
+        max_attempts: task.max_attempts,
+        waiting: waiting::of_task(db, caller.id(), task)?,
+        step: run.map(|run| run_views::step(db, &run)).transpose()?,
+        conversation: task.conversation,
+        created_at: task.created_at,
+        updated_at: task.updated_at,
+        actions,
+    })
+}
+
+/// A fenced run on a worker that is away has no part in the task any more, however long it takes to hear of that.
+fn run_on(db: &Db, task: &Task) -> Result<Option<runs::Run>> {
+    let mut fenced = None;
+    for run in runs::live_in(db, task.conversation)?.into_iter().filter(|run| run.task.is_some()) {
+        if run.holds_token() {
+            return Ok(Some(run));
+        }
+        if wait_reason::offline(&db.get(run.worker)?).is_none() {
+            fenced = Some(run);
+        }
+    }
+    Ok(fenced)
+}
+
+pub fn whole(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
+    Ok(api::Task {
+        card: card(db, caller, &task)?,
+        completed_by: actors::maybe_name(db, task.completer)?,
+        verified_by: actors::maybe_name(db, task.verifier)?,
+        usage: usage::of_task(db, task.id)?,
+        check: settings::of(db, task.project)?.check_of(&task).map(str::to_owned),
+        untrusted_trigger: untrusted::trigger_of(db, &task)?,
+        code: changes::of(db, task.id)?.map(code).unwrap_or_default(),
+        description: task.description,
+        summary: task.summary,
+        reason: task.reason,
+    })
+}
+
+fn code(changes: changes::Changes) -> api::TaskCode {
+    let changes::Changes { branch, base, sealed, diff_size, pull_request, merge_commit, .. } = changes;
+    api::TaskCode { branch, base, commit: sealed, diff: diff_size.map(|size| size.0), pull_request, merge_commit }
+}

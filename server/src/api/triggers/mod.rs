@@ -1,0 +1,4 @@
+//! TODO
+
+pub mod handlers;
+pub mod webhook;

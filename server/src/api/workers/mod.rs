@@ -1,0 +1,4 @@
+//! TODO
+
+pub mod enrollment;
+pub mod handlers;

@@ -1,0 +1,161 @@
+//! The server's settings, as `server.toml` spells them. The command line lays its flags and variables over them.
+
+mod oidc;
+mod storage;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use url::Url;
+
+pub use self::oidc::Oidc;
+pub(crate) use self::oidc::is_private_channel;
+pub use self::storage::{Backups, Bucket};
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(skip)]
+    pub data_dir: PathBuf,
+    #[serde(deserialize_with = "listen")]
+    pub listen: SocketAddr,
+    /// Where people and other machines reach the server. It has no path.
+    #[serde(deserialize_with = "public_url", serialize_with = "as_text")]
+    pub public_url: Option<Url>,
+    /// Accept plain HTTP from other machines, because a proxy in front has ended TLS.
+    pub behind_proxy: bool,
+    pub tls: Tls,
+    /// Let the server call loopback and private addresses on its users' behalf.
+    pub allow_internal_destinations: bool,
+    pub oidc: Oidc,
+    pub retention: Retention,
+    /// With less than this free, no work starts and no file is taken.
+    pub min_free_mib: Option<u32>,
+    pub metrics_token: Option<String>,
+    pub backups: Backups,
+    pub blobs: Bucket,
+}
+
+/// The operator's own certificate chain and its key, as PEM files.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tls {
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+}
+
+/// How long what is pruned by age is kept.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    pub activity_days: Days,
+    pub events_days: Days,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Days(NonZeroU16);
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            data_dir: PathBuf::new(),
+            listen: (Ipv4Addr::LOCALHOST, 7420).into(),
+            public_url: None,
+            behind_proxy: false,
+            tls: Tls::default(),
+            allow_internal_destinations: false,
+            oidc: Oidc::default(),
+            retention: Retention::default(),
+            min_free_mib: None,
+            metrics_token: None,
+            backups: Backups::default(),
+            blobs: Bucket::default(),
+        }
+    }
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        const QUARTER: Days = Days(NonZeroU16::new(90).expect("it is not zero"));
+        Self { activity_days: QUARTER, events_days: QUARTER }
+    }
+}
+
+impl Config {
+    /// Reads `file`, which must exist, or else the data folder's `server.toml`, which need not.
+    pub fn load(data_dir: &Path, file: Option<&Path>) -> anyhow::Result<Self> {
+        if let Some(file) = file {
+            anyhow::ensure!(file.exists(), "the configuration file {} does not exist", file.display());
+        }
+        let file = file.map_or_else(|| data_dir.join("server.toml"), Path::to_owned);
+        let mut config: Self = belay_protocol::config_file::load(&file).map_err(anyhow::Error::msg)?;
+        for path in [&mut config.tls.certificate, &mut config.tls.key].into_iter().flatten() {
+            *path = file.parent().unwrap_or(data_dir).join(&*path);
+        }
+        Ok(Self { data_dir: data_dir.to_owned(), ..config })
+    }
+
+    pub fn parse_listen(text: &str) -> Result<SocketAddr, String> {
+        let found = text.trim().to_socket_addrs().ok().and_then(Iterator::min);
+        found.ok_or_else(|| format!("`{text}` is not a host and a port, such as 127.0.0.1:7420"))
+    }
+
+    pub fn parse_public_url(text: &str) -> Result<Url, String> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| format!("`{text}` is not a URL such as https://belay.example.com"))?;
+        let origin = url.origin().ascii_serialization();
+        if url.as_str().strip_suffix('/') != Some(&origin) {
+            return Err(format!("Belay is served at the top of its host, so write only {origin}"));
+        }
+        Ok(url)
+    }
+}
+
+fn listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    Config::parse_listen(&String::deserialize(deserializer)?).map_err(D::Error::custom)
+}
+
+fn public_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+    Config::parse_public_url(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+}
+
+fn as_text<S: serde::Serializer>(url: &Option<Url>, serializer: S) -> Result<S::Ok, S::Error> {
+    url.as_ref().map(Url::as_str).serialize(serializer)
+}
+
+impl Days {
+    const EXPECTED: &str = "expected a whole number of days, from 1 to 65535, without quotes";
+
+    pub fn duration(self) -> Duration {
+        Duration::from_hours(24 * u64::from(self.0.get()))
+    }
+}
+
+impl std::str::FromStr for Days {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.trim().parse().map(Self).map_err(|_| Self::EXPECTED)
+    }
+}
+
+impl<'de> Deserialize<'de> for Days {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        NonZeroU16::deserialize(deserializer).map(Self).map_err(|_| D::Error::custom(Self::EXPECTED))
+    }
+}
+
+/// Where a client on this machine reaches a server that is bound to this address.
+pub(crate) fn local_url(bound: SocketAddr) -> String {
+    let ip = match bound.ip() {
+        IpAddr::V4(ip) if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(ip) if ip.is_unspecified() => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    };
+    let scheme = if ip.is_loopback() { "http" } else { "https" };
+    format!("{scheme}://{}", SocketAddr::new(ip, bound.port()))
+}

@@ -1,0 +1,4 @@
+//! TODO
+
+pub mod changes;
+pub mod settings;

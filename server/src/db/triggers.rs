@@ -1,0 +1,66 @@
+//! Triggers, and the marks on what comes of an untrusted one.
+
+use belay_protocol::api::{NewTask, TriggerKind};
+use belay_protocol::errors::Code;
+use belay_protocol::events::Event;
+use belay_protocol::ids::{ActorId, OrgId, ProjectId, TriggerId};
+use belay_protocol::time::Time;
+use uuid::Uuid;
+
+use crate::Result;
+use crate::db::schedules::executions;
+use crate::store::{Db, Json, Scope, Tx, record};
+
+record! {
+    Trigger in "triggers" {
+        id: TriggerId,
+        org: OrgId,
+        name: String,
+        owner: ActorId,
+        project: ProjectId,
+        kind: TriggerKind,
+        sealed: Vec<u8>,
+        events: Json<Vec<String>>,
+        trusted: bool,
+        paused: bool,
+        created_at: Time,
+        task: Json<NewTask>,
+    }
+}
+
+impl Trigger {
+    pub fn raise(&self, tx: &Tx, event: Event) {
+        tx.raise(self.org, Scope::Project(self.project), event);
+    }
+
+    fn changed(&self, tx: &Tx, deleted: bool) {
+        self.raise(tx, Event::TriggerChanged { trigger: self.name.clone(), trusted: self.trusted, deleted });
+    }
+}
+
+/// Stores a new trigger, or an edited one.
+pub fn save(tx: &Tx, trigger: &Trigger) -> Result<()> {
+    tx.execute("DELETE FROM triggers WHERE id = ?", &[&trigger.id])?;
+    if tx.find::<Trigger>("WHERE org = ? AND name = ?", &[&trigger.org, &trigger.name])?.is_some() {
+        return Err(Code::NameTaken.because(format!("There is already a trigger named `{}`.", trigger.name)));
+    }
+    trigger.changed(tx, false);
+    tx.insert(trigger)
+}
+
+pub fn delete(tx: &Tx, trigger: &Trigger) -> Result<()> {
+    tx.execute("DELETE FROM triggers WHERE id = ?", &[&trigger.id])?;
+    trigger.changed(tx, true);
+    executions::forget(tx, trigger.id.0)
+}
+
+/// Marks a task, a chain or a run for good.
+pub fn mark(tx: &Tx, subject: Uuid, trigger: &str) -> Result<()> {
+    let sql = "INSERT OR IGNORE INTO untrusted (subject, trigger_name) VALUES (?, ?)";
+    tx.execute(sql, &[subject.as_bytes(), &trigger]).map(drop)
+}
+
+/// The name of the untrusted trigger that something comes of.
+pub fn mark_of(db: &Db, subject: Uuid) -> Result<Option<String>> {
+    db.maybe_value("SELECT trigger_name FROM untrusted WHERE subject = ?", &[subject.as_bytes()])
+}

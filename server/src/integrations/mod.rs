@@ -1,0 +1,4 @@
+//! TODO
+
+pub mod oidc;
+pub mod senders;

@@ -1,0 +1,57 @@
+//! An agent wakes itself later.
+
+use belay_protocol::api::{Waiting, WaitingReason, WorkState};
+use belay_protocol::ids::ReminderId;
+
+use crate::Result;
+use crate::db::conversations::messages;
+use crate::db::identity::actors;
+use crate::db::runs::waits;
+use crate::db::runs::work_items::Item;
+use crate::db::schedules::reminders::{self, Reminder};
+use crate::services::authz::access;
+use crate::services::messaging::delivery;
+use crate::store::{Db, Tx};
+
+pub fn remove(tx: &Tx, reminder: &Reminder) -> Result<String> {
+    let agent = actors::name(tx, reminder.agent)?;
+    reminders::remove(tx, reminder, &agent).map(|()| agent)
+}
+
+/// Its wake was paid for when it was set.
+pub fn fire(tx: &Tx, id: ReminderId) -> Result<()> {
+    let reminder: Reminder = tx.get(id)?;
+    let agent = remove(tx, &reminder)?;
+    if !access::sees_conversation(tx, reminder.agent, reminder.conversation)? {
+        return Ok(());
+    }
+    messages::notice(tx, reminder.conversation, format!("A reminder that {agent} set is due."))?;
+    delivery::note(tx, &tx.get(reminder.item)?, format!("The reminder that you set is due:\n\n{}", reminder.text))
+}
+
+pub fn cancel(tx: &Tx, reminder: &Reminder) -> Result<()> {
+    remove(tx, reminder)?;
+    let item: Item = tx.get(reminder.item)?;
+    let last = reminders::of_item(tx, item.id)?.is_empty();
+    if last && item.task.is_some() && item.state == WorkState::WaitingInput {
+        delivery::note(tx, &item, format!("This reminder of yours was canceled:\n\n{}", reminder.text))?;
+    }
+    Ok(())
+}
+
+/// A task whose turn ends with no outcome waits for the reminder that was set in it. A conversation is simply over.
+pub fn awaited_by(db: &Db, item: &Item) -> Result<Option<Reminder>> {
+    if item.task.is_none() {
+        return Ok(None);
+    }
+    Ok(reminders::of_item(db, item.id)?.into_iter().next())
+}
+
+/// For a parked item that waits for no tasks.
+pub fn waiting_of(db: &Db, item: &Item) -> Result<Option<Waiting>> {
+    let Some(reminder) = awaited_by(db, item)? else { return Ok(None) };
+    let detail =
+        reminder.at.timestamp().strftime("It waits for its reminder, on %Y-%m-%d at %H:%M:%S UTC.").to_string();
+    let waiting = Waiting { reason: WaitingReason::AwaitingReminder, detail, on: None, until: Some(reminder.at) };
+    Ok(waits::of(db, item.id)?.is_empty().then_some(waiting))
+}

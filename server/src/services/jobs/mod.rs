@@ -1,0 +1,13 @@
+//! Jobs, from queue to end: checking, merging and cleaning, which a worker runs as plain commands.
+
+pub mod kinds;
+pub mod outcomes;
+pub mod queue;
+pub mod reconcile;
+pub mod reports;
+pub mod spec;
+pub mod start;
+
+pub use self::queue::comes_due;
+pub use self::reports::{end_lost, give_up_on, receipt, report, wanted_on};
+pub use self::start::{start_due, waiting_of};

@@ -1,0 +1,4 @@
+//! TODO
+
+pub mod delivery;
+pub mod posting;

@@ -1,0 +1,22 @@
+//! TODO
+
+pub mod admission;
+pub mod authz;
+pub mod automation;
+pub mod conversation_info;
+pub mod jobs;
+pub mod memory;
+pub mod messaging;
+pub mod notifications;
+pub mod paging;
+pub mod prompt_format;
+pub mod prompts;
+pub mod resolve;
+pub mod run_control;
+pub mod runs;
+pub mod scheduler;
+pub mod search_index;
+pub mod spending;
+pub mod task_graph;
+pub mod validate;
+pub mod wait_reason;

@@ -1,0 +1,192 @@
+//! The gRPC transport, which workers dial. It only moves frames between a stream and its [`Link`].
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::middleware::{self, Next};
+use belay_protocol::errors::{Code, Problem};
+use belay_protocol::ids::WorkerId;
+use belay_protocol::limits::{FRAME_BYTES, SMALL_REQUEST_BYTES};
+use belay_protocol::worker::workers_server::{Workers, WorkersServer};
+use belay_protocol::worker::{self as wire, Down, HEARTBEAT, SILENCE, Up, down, up};
+use futures_util::StreamExt;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::service::Routes;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::http;
+use super::http::input;
+use crate::app::App;
+use crate::worker_link::Link;
+
+/// Frames that have already arrived share a transaction, up to this many.
+const FRAMES_PER_WRITE: usize = 16;
+const FRAMES_QUEUED_DOWN: usize = 16;
+/// These admit their caller first, and then bound each wait themselves.
+const STREAMS: [&str; 2] = ["/Link", "/PutBlob"];
+
+type Outbound = mpsc::Sender<Result<Down, Status>>;
+
+pub fn router(app: Arc<App>) -> Router {
+    // A worker measures a frame's contents, so leave room for their wrapping.
+    let service = WorkersServer::new(Service { app }).max_decoding_message_size(2 * FRAME_BYTES);
+    let router = Routes::new(service).into_axum_router().reset_fallback();
+    router.route_layer(middleware::from_fn(small_and_prompt)).route_layer(middleware::from_fn(only_http2))
+}
+
+/// A call that is not a stream is read whole before its token is looked at, so it gets the bounds of any other
+/// request from a stranger.
+async fn small_and_prompt(request: axum::extract::Request, next: Next) -> axum::response::Response {
+    if STREAMS.iter().any(|stream| request.uri().path().ends_with(stream)) {
+        return next.run(request).await;
+    }
+    let detail = format!("A worker's call is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
+    let (parts, body) = request.into_parts();
+    match input::read(body, async { Err(Code::LimitExceeded.because(detail)) }).await {
+        Ok((bytes, _)) => next.run(axum::extract::Request::from_parts(parts, bytes.into())).await,
+        Err(problem) => status(problem).into_http(),
+    }
+}
+
+/// HTTP/1 would lose a reply's trailers, and so spend a join token for nothing.
+async fn only_http2(request: axum::extract::Request, next: Next) -> axum::response::Response {
+    if request.version() == axum::http::Version::HTTP_2 {
+        return next.run(request).await;
+    }
+    let advice = "A reverse proxy passes this call on as HTTP/1. It must pass /belay.worker.Workers/ on as gRPC.";
+    Status::unavailable(advice).into_http()
+}
+
+struct Service {
+    app: Arc<App>,
+}
+
+/// A worker gives up only on `UNAUTHENTICATED` and `FAILED_PRECONDITION`.
+fn status(problem: Problem) -> Status {
+    let code = match problem.code {
+        Code::Unauthenticated | Code::TokenSpent => tonic::Code::Unauthenticated,
+        Code::IllegalTransition => tonic::Code::FailedPrecondition,
+        Code::InvalidInput | Code::LimitExceeded => tonic::Code::InvalidArgument,
+        Code::NameTaken => tonic::Code::AlreadyExists,
+        Code::Conflict => tonic::Code::Aborted,
+        _ => tonic::Code::Unavailable,
+    };
+    Status::new(code, problem.detail)
+}
+
+fn silent() -> Status {
+    Status::deadline_exceeded(format!("The worker sent nothing for {} seconds.", SILENCE.as_secs()))
+}
+
+impl Service {
+    async fn admit<T>(&self, request: Request<T>) -> Result<(WorkerId, T), Status> {
+        let (metadata, _, body) = request.into_parts();
+        let token = http::bearer(&metadata.into_headers()).unwrap_or_default();
+        Ok((self.app.admit_worker(token).await.map_err(status)?, body))
+    }
+}
+
+#[tonic::async_trait]
+impl Workers for Service {
+    type LinkStream = ReceiverStream<Result<Down, Status>>;
+
+    async fn join(&self, request: Request<wire::JoinRequest>) -> Result<Response<wire::JoinReply>, Status> {
+        self.app.join(request.into_inner()).await.map(Response::new).map_err(status)
+    }
+
+    async fn check(&self, request: Request<wire::CheckRequest>) -> Result<Response<wire::CheckReply>, Status> {
+        self.admit(request).await?;
+        let (version, now) = (belay_protocol::VERSION.to_owned(), belay_protocol::time::Time::now().millis());
+        Ok(Response::new(wire::CheckReply { protocol: wire::PROTOCOL, version, now }))
+    }
+
+    async fn link(&self, request: Request<Streaming<Up>>) -> Result<Response<Self::LinkStream>, Status> {
+        let (worker, frames) = self.admit(request).await?;
+        let (outbound, replies) = mpsc::channel(FRAMES_QUEUED_DOWN);
+        let app = self.app.clone();
+        // It ends with its stream: when the reply is dropped, or the worker falls silent.
+        tokio::spawn(async move {
+            if let Err(status) = converse(&app, worker, frames, &outbound).await {
+                tracing::info!(%worker, "a worker's stream ended: {}", status.message());
+                let _ = outbound.send_timeout(Err(status), SILENCE).await;
+            }
+        });
+        Ok(Response::new(ReceiverStream::new(replies)))
+    }
+
+    async fn put_blob(
+        &self,
+        request: Request<Streaming<wire::BlobChunk>>,
+    ) -> Result<Response<wire::StoredBlob>, Status> {
+        let (worker, mut chunks) = self.admit(request).await?;
+        let mut incoming = self.app.receive_output().await.map_err(status)?;
+        while let Some(chunk) = timeout(SILENCE, chunks.message()).await.map_err(|_| silent())?? {
+            incoming.write(&chunk.data).await.map_err(status)?;
+        }
+        self.app.keep_output(worker, incoming).await.map(Response::new).map_err(status)
+    }
+}
+
+async fn converse(
+    app: &Arc<App>,
+    worker: WorkerId,
+    mut frames: Streaming<Up>,
+    outbound: &Outbound,
+) -> Result<(), Status> {
+    let Some(Up { frame: Some(up::Frame::Hello(hello)) }) =
+        timeout(SILENCE, frames.message()).await.map_err(|_| silent())??
+    else {
+        return Err(Status::invalid_argument("A stream must open with a Hello."));
+    };
+    let (link, welcome) = app.hello(worker, hello).await.map_err(status)?;
+    let ended = async {
+        send(outbound, down::Frame::Welcome(welcome)).await?;
+        tokio::select! {
+            ended = receive(&link, frames, outbound) => ended,
+            ended = send_commands(&link, outbound) => ended,
+            () = outbound.closed() => Ok(()),
+        }
+    };
+    let ended = ended.await;
+    link.close().await.map_err(status)?;
+    ended
+}
+
+async fn send(outbound: &Outbound, frame: down::Frame) -> Result<(), Status> {
+    let sent = outbound.send_timeout(Ok(Down { frame: Some(frame) }), SILENCE).await;
+    sent.map_err(|_| Status::unavailable("The worker no longer reads its stream."))
+}
+
+/// One write at a time, and the stream ends if one fails: so a cursor can never move past a report that was lost.
+async fn receive(link: &Link, frames: Streaming<Up>, outbound: &Outbound) -> Result<(), Status> {
+    let mut batches = frames.ready_chunks(FRAMES_PER_WRITE);
+    while let Some(batch) = timeout(SILENCE, batches.next()).await.map_err(|_| silent())? {
+        let frames = batch.into_iter().filter_map(|up| up.map(|up| up.frame).transpose());
+        let mut frames = frames.collect::<Result<VecDeque<_>, _>>()?;
+        while !frames.is_empty() {
+            for stored in link.apply(&mut frames).await.map_err(status)? {
+                send(outbound, down::Frame::Stored(stored)).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn send_commands(link: &Link, outbound: &Outbound) -> Result<(), Status> {
+    let (mut changes, mut position) = (link.changes(), 0);
+    loop {
+        let commands = link.commands_after(position).await.map_err(status)?;
+        if commands.is_empty() {
+            while timeout(HEARTBEAT, changes.changed()).await.is_err() {
+                send(outbound, down::Frame::Heartbeat(wire::Heartbeat {})).await?;
+            }
+        }
+        for (at, command) in commands {
+            send(outbound, down::Frame::Command(command)).await?;
+            position = at;
+        }
+    }
+}

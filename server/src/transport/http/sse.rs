@@ -1,0 +1,42 @@
+//! Server-sent events. Events are read only as fast as the client takes them, so a stalled one costs no memory.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::response::sse::{self, Sse};
+use axum::response::{IntoResponse, Response};
+use belay_protocol::events::{Event, EventRecord};
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::Result;
+use crate::api::core::request::Request;
+use crate::api::events::event_stream::{self, Feed};
+use crate::app::App;
+
+const ALIVE_EVERY: Duration = Duration::from_secs(15);
+
+pub async fn stream(app: Arc<App>, mut request: Request, last_event_id: Option<String>) -> Result<Response> {
+    // A browser that reconnects repeats the URL, so the header is the newer of the two.
+    if let (Some(cursor), Ok(Value::Object(fields))) = (last_event_id, &mut request.input) {
+        fields.insert("cursor".to_owned(), cursor.into());
+    }
+    let (feed, opening) = app.feed(request).await?;
+    let records = stream::iter([opening]).chain(stream::unfold(feed, next).flat_map(stream::iter));
+    let events = Sse::new(records.map(|record| Ok::<_, Infallible>(render(&record))));
+    Ok(([("x-accel-buffering", "no")], events).into_response())
+}
+
+async fn next(mut feed: Feed) -> Option<(Vec<EventRecord>, Feed)> {
+    match tokio::time::timeout(ALIVE_EVERY, feed.next()).await {
+        Ok(records) => Some((records.ok()?, feed)),
+        Err(_) => Some((vec![event_stream::unstored(None, Event::StreamAlive {})], feed)),
+    }
+}
+
+fn render(record: &EventRecord) -> sse::Event {
+    let event = sse::Event::default().event(record.event.name());
+    let event = record.id.iter().fold(event, |event, id| event.id(id));
+    event.json_data(record).expect("an event is plain data")
+}
