@@ -37,6 +37,8 @@ words! {
         ChecksumMismatch = "checksum_mismatch",
         /// The `Idempotency-Key` was used before, for a different request.
         IdempotencyMismatch = "idempotency_mismatch",
+        /// A worker speaks another version of the worker protocol than the server.
+        ProtocolMismatch = "protocol_mismatch",
         Throttled = "throttled",
         Internal = "internal",
         /// The server is stopping or cannot write just now. Trying again may work.
@@ -54,7 +56,7 @@ impl Code {
             WrongPassword | CrossSite | WrongCaller | Forbidden | SelfVerification | TlsRequired => 403,
             NotFound => 404,
             MethodNotAllowed => 405,
-            NameTaken | LastOwner | IllegalTransition | MustStopFirst | Conflict | Cycle => 409,
+            NameTaken | LastOwner | IllegalTransition | MustStopFirst | Conflict | Cycle | ProtocolMismatch => 409,
             TokenSpent => 410,
             LimitExceeded => 413,
             RangeNotSatisfiable => 416,
@@ -105,26 +107,3 @@ impl std::fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
-
-#[cfg(feature = "sqlite")]
-impl From<rusqlite::Error> for Problem {
-    fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::ErrorCode::*;
-        match error.sqlite_error_code() {
-            Some(DiskFull) => Code::StorageFull.because("The server's disk is full, so nothing was changed."),
-            Some(DatabaseBusy | DatabaseLocked | OutOfMemory | SystemIoFailure | CannotOpen | ReadOnly) => {
-                Code::Unavailable.because(format!("The server cannot use its database just now: {error}."))
-            }
-            _ => Code::Internal.because(format!("The database refused a statement: {error}.")),
-        }
-    }
-}
-
-impl From<std::io::Error> for Problem {
-    fn from(error: std::io::Error) -> Self {
-        match error.kind() {
-            std::io::ErrorKind::StorageFull => Code::StorageFull.because("The server's disk is full."),
-            _ => Code::Unavailable.because(format!("The server cannot use its data folder just now: {error}.")),
-        }
-    }
-}

@@ -10,7 +10,7 @@ use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
 use sha2::{Digest, Sha256};
 
-use crate::Result;
+use crate::{Error, Result};
 
 pub struct Keys {
     runs: hmac::Key,
@@ -71,7 +71,7 @@ impl Keys {
             let plain = self.sealing.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(context), &mut body);
             plain.ok().map(|plain| plain.to_vec())
         });
-        opened.ok_or_else(|| Code::Internal.because("A stored value does not open with this server's secret.key."))
+        opened.ok_or_else(|| Error::new(Code::Internal, "A stored value does not open with this server's secret.key."))
     }
 }
 

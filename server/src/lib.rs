@@ -10,6 +10,8 @@ mod backoff;
 mod blob_store;
 pub mod config;
 mod db;
+mod domain_events;
+mod error;
 mod integrations;
 mod keys;
 mod metrics;
@@ -17,16 +19,14 @@ mod reactions;
 mod server;
 mod services;
 #[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
 mod simulation;
 mod store;
 mod transport;
 mod worker_link;
 
-use belay_protocol::errors::Problem;
-
 pub use crate::admin::certificates::check as check_certificate;
 pub use crate::admin::{backup, local_admin as operator};
 pub use crate::config::Config;
+use crate::error::{Error, Result};
 pub use crate::server::Server;
-
-type Result<T, E = Problem> = std::result::Result<T, E>;

@@ -14,6 +14,7 @@ pub type Labels = Vec<(&'static str, String)>;
 
 pub struct Metrics {
     pub dispatch: Histogram,
+    pub dispatch_repairs: Counter,
     pub writer_queue: Gauge,
     pub writer_transactions: Histogram,
     pub requests: Family<Labels, Counter>,
@@ -27,6 +28,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let seconds = || Histogram::new(exponential_buckets(0.000_25, 2.0, 18));
     Metrics {
         dispatch: seconds(),
+        dispatch_repairs: Counter::default(),
         writer_queue: Gauge::default(),
         writer_transactions: seconds(),
         requests: Family::default(),

@@ -42,7 +42,10 @@ impl Server {
         app.start(data_folder::owner_token_saver(&config.data_dir)).await?;
         folder.announce(&url, config.public_url.as_ref(), fingerprint)?;
 
-        let web = http::observed(http::router(app.clone()).merge(mcp::router(app.clone())), app.clone());
+        let web = http::observed(
+            http::router(app.clone(), belay_console::router()).merge(mcp::router(app.clone())),
+            app.clone(),
+        );
         let router = grpc::router(app.clone()).merge(web);
         let mut tasks = JoinSet::new();
         tasks.spawn(listener::serve(socket, tls, router, config.behind_proxy));

@@ -4,16 +4,16 @@ use std::path::Path;
 
 use anyhow::Context;
 use belay_protocol::api::Role;
-use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 
 use super::{data_folder, setup};
 use crate::db::identity::actors::Actor;
 use crate::db::identity::orgs::{self, Org};
 use crate::db::identity::{accounts, members, oidc_identities, sign_in_links, tokens};
+use crate::domain_events::Initiator;
 use crate::services::resolve::{self, member_in};
-use crate::store::{Db, Scope, Store, Tx, Urgency};
-use crate::{Result, reactions};
+use crate::store::{Db, Scope, Store, Tx, WritePriority};
+use crate::{Error, Result, reactions};
 
 /// A person. With no name, it is the oldest owner. With no organization, it is their first, or the server's.
 #[derive(Clone, Default)]
@@ -45,14 +45,16 @@ pub async fn recover(data_dir: &Path, whom: Whom) -> anyhow::Result<Entry> {
         let person = find(tx, &whom)?;
         let account = accounts::of(tx, person.id)?;
         accounts::set_password(tx, account.id, None)?;
-        oidc_identities::unlink(tx, &person)?;
-        tokens::sessions_of(tx, account.id)?.iter().try_for_each(|session| tokens::revoke(tx, session))?;
-        tx.raise(person.org, Scope::Org, Event::MemberRecovered { member: person.name.clone() });
+        oidc_identities::unlink(tx, Initiator::System, &person)?;
+        tokens::sessions_of(tx, account.id)?
+            .iter()
+            .try_for_each(|session| tokens::revoke(tx, Initiator::System, session))?;
+        tx.publish(Initiator::System, person.org, Scope::Org, Event::MemberRecovered { member: person.name.clone() });
 
         let renew = person.role == Some(Role::Owner) && orgs::first(tx)? == Some(person.org);
         if renew {
             let old = data_folder::owner_token(&folder).map(|old| tokens::by_secret(tx, &old)).transpose()?;
-            old.flatten().map_or(Ok(()), |old| tokens::revoke(tx, &old))?;
+            old.flatten().map_or(Ok(()), |old| tokens::revoke(tx, Initiator::System, &old))?;
             setup::issue_owner_token(tx, &person, save)?;
         }
         entry(tx, &person, renew)
@@ -63,7 +65,7 @@ pub async fn recover(data_dir: &Path, whom: Whom) -> anyhow::Result<Entry> {
 async fn change(data_dir: &Path, work: impl FnOnce(&Tx) -> Result<Entry> + Send + 'static) -> anyhow::Result<Entry> {
     let store = Store::attach(&data_folder::database(data_dir), reactions::REACTIONS)
         .with_context(|| format!("cannot open a server's database in {}", data_dir.display()))?;
-    Ok(store.write(Urgency::Command, work).await?)
+    Ok(store.write(WritePriority::Command, work).await?)
 }
 
 pub fn find(db: &Db, whom: &Whom) -> Result<Actor> {
@@ -74,7 +76,7 @@ pub fn find(db: &Db, whom: &Whom) -> Result<Actor> {
     }
     let org = match organization {
         Some(name) => orgs::by_name(db, name)?.ok_or_else(|| resolve::missing("organization", name))?.id,
-        None => orgs::first(db)?.ok_or_else(|| Code::Conflict.because("This server has never finished starting."))?,
+        None => orgs::first(db)?.ok_or_else(|| Error::conflict("This server has never finished starting."))?,
     };
     Ok(members::owners(db, org)?.swap_remove(0))
 }

@@ -13,7 +13,8 @@ use crate::db::identity::{members, orgs, tokens};
 use crate::db::projects::{self, Project};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::{self, Change};
-use crate::store::{Tx, Urgency};
+use crate::domain_events::Initiator;
+use crate::store::{Tx, WritePriority};
 
 const DEFAULT: &str = "default";
 
@@ -25,7 +26,7 @@ impl App {
         save_owner_token: impl FnOnce(&str) -> std::io::Result<()> + Send + 'static,
     ) -> Result<()> {
         self.store
-            .write(Urgency::Command, |tx| {
+            .write(WritePriority::Command, |tx| {
                 events::begin_epoch(tx)?;
                 registry::open_cursors(tx)?;
                 if orgs::first(tx)?.is_none() {
@@ -34,7 +35,9 @@ impl App {
                 }
                 // No stream outlives the process.
                 for worker in workers::online(tx)? {
-                    worker.stream.map_or(Ok(()), |stream| workers::apply(tx, worker.id, Change::Disconnect(stream)))?;
+                    worker.stream.map_or(Ok(()), |stream| {
+                        workers::apply(tx, Initiator::System, worker.id, Change::Disconnect(stream))
+                    })?;
                 }
                 timers::set(tx, Timer::Prune, tx.now)
             })
@@ -43,13 +46,13 @@ impl App {
 }
 
 pub fn issue_owner_token(tx: &Tx, owner: &Actor, save: impl FnOnce(&str) -> std::io::Result<()>) -> Result<()> {
-    Ok(save(&tokens::issue(tx, owner, "owner.token".to_owned(), None)?.1)?)
+    Ok(save(&tokens::issue(tx, Initiator::System, owner, "owner.token".to_owned(), None)?.1)?)
 }
 
 /// Creates an organization with its owner, whom it returns, and its default project.
 pub fn found_organization(tx: &Tx, name: String, owner: &Account) -> Result<Actor> {
     let org = orgs::create(tx, name)?;
-    let owner = members::join(tx, org.id, owner, Role::Owner)?;
+    let owner = members::join(tx, Initiator::System, org.id, owner, Role::Owner)?;
     let project = Project {
         id: ProjectId::random(),
         org: org.id,
@@ -60,7 +63,7 @@ pub fn found_organization(tx: &Tx, name: String, owner: &Account) -> Result<Acto
         creator: owner.id,
         created_at: tx.now,
     };
-    projects::create(tx, &project)?;
-    projects::add_member(tx, &project, owner.id, &owner.name)?;
+    projects::create(tx, Initiator::System, &project)?;
+    projects::add_member(tx, Initiator::System, &project, owner.id, &owner.name)?;
     Ok(owner)
 }

@@ -8,10 +8,10 @@ use crate::api::core::request::{Content, Request};
 use crate::app::App;
 use crate::db::activity::Entry;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
+use crate::db::reads::visibility;
 use crate::db::tasks;
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Sort, Window, by};
 use crate::services::resolve;
 use crate::store::{Db, Filter};
 
@@ -22,24 +22,24 @@ pub fn register(registry: &mut Registry) {
 
 fn of_task(db: &Db, caller: &Caller, input: TaskActivityFilter) -> Result<Page<Activity>> {
     let filter = Filter::with_first(resolve::task(db, caller, &input.task)?.id).and("task = ?1");
-    list(db, filter.and_if("id > ?v", input.after), by_id(input.order), Window::new(input.limit, input.cursor)?)
+    list(db, filter.and_if("id > ?v", input.after), by_id(input.order), PageRequest::new(input.limit, input.cursor)?)
 }
 
 fn of_agent(db: &Db, caller: &Caller, input: AgentActivityFilter) -> Result<Page<Activity>> {
     let filter = Filter::with_first(caller.id())
         .and_with("agent = ?v", resolve::agent(db, caller, &input.agent)?.id)
         .and_if("id > ?v", input.after)
-        .and(&format!("project IS NOT NULL OR {}", access::conversation_visible("activity.conversation")));
-    let (sort, window) = (by_id(input.order), Window::new(input.limit, input.cursor)?);
-    list(db, window.narrow(db, filter, &access::projects(db, caller)?, &sort)?, sort, window)
+        .and(&format!("project IS NOT NULL OR {}", visibility::conversation_visible("activity.conversation")));
+    let (sort, window) = (by_id(input.order), PageRequest::new(input.limit, input.cursor)?);
+    list(db, window.narrow(db, filter, &visibility::visible_projects(db, &caller.actor)?, &sort)?, sort, window)
 }
 
 fn by_id(order: Option<Order>) -> Sort<Entry, i64> {
-    by("id", order.unwrap_or(Order::Desc), |entry| entry.id)
+    Sort::by("id", order.unwrap_or(Order::Desc), |entry| entry.id)
 }
 
-fn list(db: &Db, filter: Filter, sort: Sort<Entry, i64>, window: Window<i64>) -> Result<Page<Activity>> {
-    window.list(db, filter, sort, |entry| {
+fn list(db: &Db, filter: Filter, sort: Sort<Entry, i64>, window: PageRequest<i64>) -> Result<Page<Activity>> {
+    window.list(db, filter, sort)?.into_page(|entry| {
         Ok(Activity {
             id: entry.id,
             kind: entry.kind,

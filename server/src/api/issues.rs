@@ -10,9 +10,9 @@ use crate::api::core::registry::Registry;
 use crate::api::tasks::threads::{self, ThreadFilter};
 use crate::db::identity::actors;
 use crate::db::issues::{self, Issue};
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::{projects, tasks};
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Json, Tx};
 
@@ -41,15 +41,17 @@ fn create(tx: &Tx, caller: &Caller, input: NewIssue) -> Result<api::Issue> {
         title: validate::title(&input.title)?,
         description: validate::text("description", input.description.unwrap_or_default())?,
     };
-    issues::create(tx, &issue)?;
+    issues::create(tx, caller.initiator(), &issue)?;
     view(tx, issue)
 }
 
 fn list(db: &Db, caller: &Caller, input: IssueFilter) -> Result<Page<api::Issue>> {
     let IssueFilter { state, project, creator, priority, label, following, limit, cursor } = input;
     let filter = threads::filter(db, caller, "issues", ThreadFilter { project, creator, priority, label, following })?;
-    let by_key = by("number", Order::Desc, |issue: &Issue| issue.number);
-    Window::new(limit, cursor)?.list(db, filter.and_any("state", state), by_key, |issue| view(db, issue))
+    let by_key = Sort::by("number", Order::Desc, |issue: &Issue| issue.number);
+    PageRequest::new(limit, cursor)?
+        .list(db, filter.and_any("state", state), by_key)?
+        .into_page(|issue| view(db, issue))
 }
 
 fn update(tx: &Tx, caller: &Caller, input: IssueChanges) -> Result<api::Issue> {
@@ -59,9 +61,9 @@ fn update(tx: &Tx, caller: &Caller, input: IssueChanges) -> Result<api::Issue> {
         issue.description = input.description.map_or(Ok(issue.description), |it| validate::text("description", it))?;
         issue.labels.0 = input.labels.map_or(Ok(issue.labels.0), |labels| validate::labels(&labels))?;
         issue.priority = input.priority.unwrap_or(issue.priority);
-        issues::edit(tx, &issue)?;
+        issues::edit(tx, caller.initiator(), &issue)?;
     }
-    issues::move_to(tx, &issue, input.state.unwrap_or(issue.state))?;
+    issues::move_to(tx, caller.initiator(), &issue, input.state.unwrap_or(issue.state))?;
     view(tx, tx.get(issue.id)?)
 }
 

@@ -37,12 +37,7 @@ use crate::app::App;
 /// Runs an operation that exchanges JSON.
 pub async fn call(app: &Arc<App>, request: Request) -> Result<Reply> {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
-    let name = request.operation.name;
-    REGISTRY.handler(request.operation)?(app.clone(), request).await.inspect_err(|problem| {
-        if problem.status >= 500 {
-            tracing::error!(operation = name, "{problem}");
-        }
-    })
+    REGISTRY.handler(request.operation)?(app.clone(), request).await
 }
 
 fn registry() -> Registry {

@@ -4,22 +4,21 @@ use belay_protocol::api::{
     self, Done, NewDestination, NotificationFilter, NotificationName, NotificationSettings,
     NotificationSettingsChanges, Order, Page, Paging,
 };
-use belay_protocol::errors::Code;
 use belay_protocol::ids::DestinationId;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::notifications::destinations::{self, Destination};
 use crate::db::notifications::queue::{self, Notification};
 use crate::db::notifications::settings::{self, Settings};
+use crate::db::paging::{PageRequest, Sort};
+use crate::db::reads::visibility;
 use crate::integrations::senders::address;
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::{notifications, resolve, validate};
 use crate::store::{Db, Filter, Json, Tx};
+use crate::{Error, Result};
 
 const LONGEST_MERGE_SECONDS: u32 = 60 * 60;
 const LONGEST_REMIND_SECONDS: u32 = 7 * 24 * 60 * 60;
@@ -28,10 +27,10 @@ pub fn register(registry: &mut Registry) {
     registry.command_with_app::<api::CreateDestination>(create);
     registry.query::<api::ListDestinations>(list);
     registry.command::<api::DeleteDestination>(|tx, caller, input| {
-        notifications::remove(tx, &named(tx, caller, &input.destination)?).map(|()| Done {})
+        notifications::remove(tx, caller.initiator(), &named(tx, caller, &input.destination)?).map(|()| Done {})
     });
     registry.command::<api::TestDestination>(|tx, caller, input| {
-        entry(tx, caller, queue::open(tx, &named(tx, caller, &input.destination)?, true, tx.now)?)
+        entry(tx, caller, queue::open(tx, caller.initiator(), &named(tx, caller, &input.destination)?, true, tx.now)?)
     });
     registry.query::<api::ListNotifications>(log);
     registry.query::<api::GetNotification>(get);
@@ -44,11 +43,10 @@ fn named(db: &Db, caller: &Caller, name: &str) -> Result<Destination> {
 }
 
 fn create(app: &App, tx: &Tx, caller: &Caller, new: NewDestination) -> Result<api::Destination> {
-    let address =
-        address(&new, app.config.allow_internal_destinations).map_err(|why| Code::InvalidInput.because(why))?;
+    let address = address(&new, app.config.allow_internal_destinations).map_err(|why| Error::invalid_input(why))?;
     let person = new.person.as_ref().map(|name| resolve::active_actor(tx, caller, name)).transpose()?;
     if let Some(agent) = person.as_ref().filter(|actor| actor.is_agent()) {
-        return Err(Code::InvalidInput.because(format!("{} is an agent, and has no inbox.", agent.name)));
+        return Err(Error::invalid_input(format!("{} is an agent, and has no inbox.", agent.name)));
     }
     let mut kinds = new.kinds.clone();
     kinds.sort();
@@ -66,14 +64,16 @@ fn create(app: &App, tx: &Tx, caller: &Caller, new: NewDestination) -> Result<ap
         creator: caller.id(),
         created_at: tx.now,
     };
-    destinations::create(tx, &destination)?;
+    destinations::create(tx, caller.initiator(), &destination)?;
     view(tx, destination)
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Destination>> {
     let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let by_name = by("name", Order::Asc, |destination: &Destination| destination.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, filter, by_name, |destination| view(db, destination))
+    let by_name = Sort::by("name", Order::Asc, |destination: &Destination| destination.name.clone());
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, by_name)?
+        .into_page(|destination| view(db, destination))
 }
 
 fn view(db: &Db, destination: Destination) -> Result<api::Destination> {
@@ -87,8 +87,8 @@ fn log(db: &Db, caller: &Caller, input: NotificationFilter) -> Result<Page<api::
         .and("org = ?1")
         .and_if("destination = ?v", destination.map(|destination| destination.id))
         .and_if("state = ?v", input.state);
-    let newest_first = by("id", Order::Desc, |notification: &Notification| notification.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |it| entry(db, caller, it))
+    let newest_first = Sort::by("id", Order::Desc, |notification: &Notification| notification.id);
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, newest_first)?.into_page(|it| entry(db, caller, it))
 }
 
 fn get(db: &Db, caller: &Caller, input: NotificationName) -> Result<api::Notification> {
@@ -100,7 +100,8 @@ fn entry(db: &Db, caller: &Caller, notification: Notification) -> Result<api::No
     let entries = queue::entries(db, notification.id)?;
     let first = entries.first();
     let place = first.and_then(|first| first.conversation);
-    let seen = place.map_or(Ok(true), |conversation| access::sees_conversation(db, caller.id(), conversation))?;
+    let seen =
+        place.map_or(Ok(true), |conversation| visibility::can_see_conversation(db, caller.id(), conversation))?;
     Ok(api::Notification {
         id: notification.id,
         destination: db.get::<Destination>(notification.destination)?.name,
@@ -127,7 +128,7 @@ fn update_settings(tx: &Tx, caller: &Caller, input: NotificationSettingsChanges)
         remind_seconds: at_most("remind_seconds", remind.unwrap_or(before.remind_seconds), LONGEST_REMIND_SECONDS)?,
         ..before
     };
-    settings::save(tx, &settings)?;
+    settings::save(tx, caller.initiator(), &settings)?;
     Ok(settings_view(settings))
 }
 

@@ -1,22 +1,21 @@
 //! Projects and their members.
 
 use belay_protocol::api::{self, Done, NewProject, Order, Page, Paging, ProjectAction, ProjectChanges, ProjectMember};
-use belay_protocol::errors::Code;
 use belay_protocol::ids::ProjectId;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::api::repositories::project_settings;
 use crate::db::identity::actors::{self, Actor};
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::projects::{self, Project};
+use crate::db::reads::visibility;
 use crate::db::tasks;
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::jobs::kinds::cleanup;
 use crate::services::jobs::reconcile;
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateProject>(create);
@@ -27,7 +26,7 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::RemoveProjectMember>(remove_member);
     registry.command::<api::TestRepository>(|tx, caller, input| {
         let project = managed(tx, caller, &input.project)?;
-        reconcile::test_access(tx, &project, caller.id())?;
+        reconcile::test_access(tx, caller.initiator(), &project, caller.id())?;
         view(tx, caller, project)
     });
     registry.command::<api::CleanProject>(|tx, caller, input| {
@@ -47,21 +46,24 @@ fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
         creator: caller.id(),
         created_at: tx.now,
     };
-    projects::create(tx, &project)?;
-    projects::add_member(tx, &project, caller.id(), &caller.actor.name)?;
+    projects::create(tx, caller.initiator(), &project)?;
+    projects::add_member(tx, caller.initiator(), &project, caller.id(), &caller.actor.name)?;
     for name in &input.members {
         let member = resolve::active_actor(tx, caller, name)?;
-        projects::add_member(tx, &project, member.id, &member.name)?;
+        projects::add_member(tx, caller.initiator(), &project, member.id, &member.name)?;
     }
     project_settings::configure(tx, caller, &project, settings)?;
     view(tx, caller, project)
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Project>> {
-    let filter =
-        Filter::with_first(caller.id()).and_with("org = ?v", caller.org()).and(&access::project_visible("projects.id"));
-    let by_name = by("name", Order::Asc, |project: &Project| project.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, filter, by_name, |project| view(db, caller, project))
+    let filter = Filter::with_first(caller.id())
+        .and_with("org = ?v", caller.org())
+        .and(&visibility::project_visible("projects.id"));
+    let by_name = Sort::by("name", Order::Asc, |project: &Project| project.name.clone());
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, by_name)?
+        .into_page(|project| view(db, caller, project))
 }
 
 /// Its members manage a project, and so does an admin who can see it.
@@ -73,7 +75,7 @@ fn manages(db: &Db, caller: &Caller, project: &Project) -> Result<bool> {
 fn managed(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
     let project = resolve::project(db, caller, name)?;
     if !manages(db, caller, &project)? {
-        return Err(Code::Forbidden.because(format!("Only its members or an admin may change {}.", project.name)));
+        return Err(Error::forbidden(format!("Only its members or an admin may change {}.", project.name)));
     }
     Ok(project)
 }
@@ -86,27 +88,27 @@ fn update(tx: &Tx, caller: &Caller, input: ProjectChanges) -> Result<api::Projec
     }
     project.private = input.private.unwrap_or(project.private);
     if project.private {
-        projects::add_member(tx, &project, caller.id(), &caller.actor.name)?;
+        projects::add_member(tx, caller.initiator(), &project, caller.id(), &caller.actor.name)?;
     }
-    projects::edit(tx, &project)?;
+    projects::edit(tx, caller.initiator(), &project)?;
     view(tx, caller, project)
 }
 
 fn add_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::Project> {
     let project = managed(tx, caller, &input.project)?;
     let member = resolve::active_actor(tx, caller, &input.member)?;
-    projects::add_member(tx, &project, member.id, &member.name)?;
+    projects::add_member(tx, caller.initiator(), &project, member.id, &member.name)?;
     view(tx, caller, project)
 }
 
 fn remove_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::Project> {
     let project = managed(tx, caller, &input.project)?;
     let member = resolve::actor(tx, caller, &input.member)?;
-    projects::remove_member(tx, &project, member.id, &member.name)?;
+    projects::remove_member(tx, caller.initiator(), &project, member.id, &member.name)?;
     let left = projects::members(tx, project.id)?.into_iter().map(|id| tx.get(id)).collect::<Result<Vec<Actor>>>()?;
     if project.private && left.iter().all(Actor::is_agent) {
         let detail = format!("{} is the last person in {}. Add another first.", member.name, project.name);
-        return Err(Code::Conflict.because(detail));
+        return Err(Error::conflict(detail));
     }
     view(tx, caller, project)
 }

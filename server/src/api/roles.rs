@@ -7,17 +7,17 @@ use belay_protocol::api::{
 use belay_protocol::errors::Code;
 use belay_protocol::limits::{NAME_CHARS, TITLE_CHARS};
 
-use crate::Result;
 use crate::api::agents::agent_config;
 use crate::api::core::registry::Registry;
 use crate::api::skills as skill_handlers;
 use crate::db::identity::actors;
+use crate::db::paging::PageRequest;
 use crate::db::roles::{self, Role};
 use crate::db::skills;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::Window;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateRole>(create);
@@ -35,20 +35,20 @@ fn find(db: &Db, caller: &Caller, name: &str) -> Result<Role> {
 fn may(caller: &Caller, role: &Role, action: TemplateAction) -> Result<()> {
     let name = &role.name;
     if action == TemplateAction::Delete && role.author.is_none() {
-        return Err(Code::Conflict.because(format!("The role {name} is built in, and is as it came.")));
+        return Err(Error::conflict(format!("The role {name} is built in, and is as it came.")));
     }
     if caller.actor.is_admin() || (role.author == Some(caller.id()) && !role.is_built_in()) {
         return Ok(());
     }
     let who = if role.is_built_in() { "an admin" } else { "its author or an admin" };
-    Err(Code::Forbidden.because(format!("Only {who} may {action} the role {name}.")))
+    Err(Error::forbidden(format!("Only {who} may {action} the role {name}.")))
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewAgentRole) -> Result<AgentRole> {
     let NewAgentRole { name, description, instructions, runtime, model, permission, mcp_servers, skills } = input;
     let role = validate::name("role", &name)?;
     if roles::by_name(tx, caller.org(), &role)?.is_some() {
-        return Err(Code::NameTaken.because(format!("There is a role `{role}` already.")));
+        return Err(Error::new(Code::NameTaken, format!("There is a role `{role}` already.")));
     }
     let blank = Role::blank(caller.org(), role.clone());
     let fields = AgentRoleChanges { role, description, instructions, runtime, model, permission, mcp_servers, skills };
@@ -81,20 +81,20 @@ fn save(tx: &Tx, caller: &Caller, mut role: Role, input: AgentRoleChanges) -> Re
         role.mcp_servers.0 = servers;
     }
     skill_handlers::give(tx, caller, &role.id, &role.name, input.skills)?;
-    roles::save(tx, &role)?;
+    roles::save(tx, caller.initiator(), &role)?;
     view(tx, caller, role)
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<AgentRole>> {
-    let window = Window::<String>::new(input.limit, input.cursor)?;
+    let window = PageRequest::<String>::new(input.limit, input.cursor)?;
     let roles = roles::listed(db, caller.org(), window.after.as_deref().unwrap_or_default(), window.limit + 1)?;
-    window.page_of(roles, |role| role.name.clone(), |role| view(db, caller, role))
+    window.page_of(roles, |role| role.name.clone()).into_page(|role| view(db, caller, role))
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: AgentRoleName) -> Result<Done> {
     let role = find(tx, caller, &input.role)?;
     may(caller, &role, TemplateAction::Delete)?;
-    roles::delete(tx, role)?;
+    roles::delete(tx, caller.initiator(), role)?;
     Ok(Done {})
 }
 

@@ -15,14 +15,14 @@ use crate::db::conversations::Conversation;
 use crate::db::conversations::messages::Message;
 use crate::db::identity::actors;
 use crate::db::issues::Issue;
+use crate::db::paging::PageRequest;
 use crate::db::projects;
+use crate::db::reads::visibility;
 use crate::db::search::{self, Document, Query, Within};
 use crate::db::tasks::Task;
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::Window;
 use crate::services::{conversation_info, resolve, search_index, validate};
-use crate::store::{Db, Filter, Urgency};
+use crate::store::{Db, Filter, WritePriority};
 
 /// How long a search waits for the index to take in what was written before it.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -37,7 +37,7 @@ pub fn register(registry: &mut Registry) {
 async fn search(app: Arc<App>, request: Request) -> Result<Reply> {
     app.query(request.clone(), |_, _, _| Ok(())).await?;
     // An index that cannot catch up still answers with what it has.
-    let _ = tokio::time::timeout(PATIENCE, app.catch_up(&registry::SEARCH, Urgency::Command)).await;
+    let _ = tokio::time::timeout(PATIENCE, app.catch_up(&registry::SEARCH, WritePriority::Command)).await;
     app.query(request, |db, caller, request| reply(&find(db, caller, request.parse()?)?)).await
 }
 
@@ -47,20 +47,20 @@ fn find(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
     let project = input.project.map(|name| resolve::project(db, caller, &name)).transpose()?.map(|it| it.id);
     let conversation =
         input.conversation.map(|name| resolve::conversation(db, caller, &name)).transpose()?.map(|it| it.id);
-    let projects = match (project, access::only_projects(db, caller)?) {
+    let projects = match (project, visibility::visible_projects_unless_all(db, &caller.actor)?) {
         (Some(project), _) => vec![Some(project)],
         (None, Some(seen)) => seen.into_iter().map(Some).chain([None]).collect(),
         (None, None) => Vec::new(),
     };
     let within = Within { kinds: input.kind, conversation, projects };
-    let window = Window::<u64>::new(input.limit, input.cursor)?;
+    let window = PageRequest::<u64>::new(input.limit, input.cursor)?;
     let after = window.after.unwrap_or(NEWEST);
 
     let mut found = Vec::new();
     for (rank, kind) in (0..).zip(query.ranks()).skip((after >> RANK_SHIFT) as usize) {
         let filter = Filter::with_first(caller.id())
             .and_with("org = ?v", caller.org())
-            .and(&access::conversation_visible("search_documents.conversation"));
+            .and(&visibility::conversation_visible("search_documents.conversation"));
         let before = if rank == after >> RANK_SHIFT { after & NEWEST } else { NEWEST };
         let documents =
             search::find(db, filter, (&query, kind), &within, before.cast_signed(), window.limit + 1 - found.len())?;
@@ -69,7 +69,7 @@ fn find(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
             break;
         }
     }
-    window.page(found, |(cursor, _)| *cursor, |(_, document)| hit(db, caller, &query, &document))
+    window.page(found, |(cursor, _)| *cursor).into_page(|(_, document)| hit(db, caller, &query, &document))
 }
 
 fn hit(db: &Db, caller: &Caller, query: &Query, document: &Document) -> Result<Hit> {

@@ -1,20 +1,19 @@
 //! Storing, listing and deleting secrets.
 
 use belay_protocol::api::{self, Done, Order, Page, Paging, SecretName, SecretValue};
-use belay_protocol::errors::{Code, Problem};
 use belay_protocol::limits::SECRET_BYTES;
 use belay_protocol::mask::SHORTEST_SECRET;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::app::App;
 use crate::db::agents::agent_config;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::secrets::{self, Secret};
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.command_with_app::<api::SetSecret>(set);
@@ -22,8 +21,8 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::DeleteSecret>(delete);
 }
 
-pub fn invalid(detail: impl Into<String>) -> Problem {
-    Code::InvalidInput.because(detail)
+pub fn invalid(detail: impl Into<String>) -> Error {
+    Error::invalid_input(detail)
 }
 
 fn set(app: &App, tx: &Tx, caller: &Caller, input: SecretValue) -> Result<api::Secret> {
@@ -33,13 +32,13 @@ fn set(app: &App, tx: &Tx, caller: &Caller, input: SecretValue) -> Result<api::S
         return Err(invalid(format!("A secret has at least {SHORTEST_SECRET} bytes. A shorter one cannot be masked.")));
     }
     must_fit_a_process("`value`", &input.value)?;
-    view(tx, secrets::set(tx, &app.keys, caller.org(), caller.id(), name, &input.value)?)
+    view(tx, secrets::set(tx, caller.initiator(), &app.keys, caller.org(), caller.id(), name, &input.value)?)
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Secret>> {
     let filter = Filter::with_first(caller.id()).and("owner = ?1");
-    let by_name = by("name", Order::Asc, |secret: &Secret| secret.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, filter, by_name, |secret| view(db, secret))
+    let by_name = Sort::by("name", Order::Asc, |secret: &Secret| secret.name.clone());
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|secret| view(db, secret))
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: SecretName) -> Result<Done> {
@@ -47,9 +46,9 @@ fn delete(tx: &Tx, caller: &Caller, input: SecretName) -> Result<Done> {
     let secret = secret.ok_or_else(|| resolve::missing("secret", &input.secret))?;
     let agents = users(tx, &secret)?.join(", ");
     if !agents.is_empty() {
-        return Err(Code::Conflict.because(format!("`{}` is attached to: {agents}. Detach it first.", secret.name)));
+        return Err(Error::conflict(format!("`{}` is attached to: {agents}. Detach it first.", secret.name)));
     }
-    secrets::delete(tx, caller.org(), secret)?;
+    secrets::delete(tx, caller.initiator(), caller.org(), secret)?;
     Ok(Done {})
 }
 

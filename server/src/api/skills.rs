@@ -8,17 +8,17 @@ use belay_protocol::ids::SkillId;
 use belay_protocol::limits::{SKILL_BYTES_PER_AGENT, SKILLS_PER_AGENT};
 use rusqlite::ToSql;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::roles;
 use crate::db::skills::{self, Skill};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::runs::skill_folders;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::SetSkill>(set);
@@ -38,14 +38,11 @@ fn may(db: &Db, caller: &Caller, skill: &Skill, action: TemplateAction) -> Resul
     }
     if !caller.actor.is_admin() {
         let (name, author) = (&skill.name, actors::name(db, skill.author)?);
-        return Err(Code::Forbidden.because(format!("Only {author} or an admin may {action} the skill {name}.")));
+        return Err(Error::forbidden(format!("Only {author} or an admin may {action} the skill {name}.")));
     }
     let instructed = if action == TemplateAction::Edit { skills::agents_with(db, skill.id)? } else { Vec::new() };
     instructed.iter().try_for_each(|agent| {
-        access::must_direct(db, &caller.actor, agent).map_err(|mut problem| {
-            problem.detail += " It has this skill.";
-            problem
-        })
+        access::must_direct(db, &caller.actor, agent).map_err(|error| error.with_hint("It has this skill."))
     })
 }
 
@@ -58,7 +55,7 @@ fn set(tx: &Tx, caller: &Caller, input: SkillFolder) -> Result<api::Skill> {
     let files = skill_folders::files(id, &input.files)?;
     let (description, size) = (skill_folders::description(&input.skill, &files)?, skill_folders::size(&files) as u32);
     let skill = Skill { id, org: caller.org(), name: input.skill, author, size, updated_at: tx.now, description };
-    skills::save(tx, &skill, &files)?;
+    skills::save(tx, caller.initiator(), &skill, &files)?;
     skills::agents_with(tx, id)?.iter().try_for_each(|agent| must_fit(tx, &agent.id, &agent.name))?;
     roles::with_skill(tx, id)?.iter().try_for_each(|role| must_fit(tx, &role.id, &role.name))?;
     view(tx, caller, skill)
@@ -66,8 +63,8 @@ fn set(tx: &Tx, caller: &Caller, input: SkillFolder) -> Result<api::Skill> {
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Skill>> {
     let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let by_name = by("name", Order::Asc, |skill: &Skill| skill.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, filter, by_name, |skill| view(db, caller, skill))
+    let by_name = Sort::by("name", Order::Asc, |skill: &Skill| skill.name.clone());
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|skill| view(db, caller, skill))
 }
 
 fn get(db: &Db, caller: &Caller, input: SkillName) -> Result<SkillWithFiles> {
@@ -84,9 +81,9 @@ fn delete(tx: &Tx, caller: &Caller, input: SkillDeletion) -> Result<Done> {
     let holders: Vec<_> = agents.into_iter().chain(roles.iter().map(|role| format!("the role {role}"))).collect();
     if !holders.is_empty() && input.force != Some(true) {
         let detail = format!("These have {name}: {}. Take it off them first, or use `force`.", holders.join(", "));
-        return Err(Code::Conflict.because(detail));
+        return Err(Error::conflict(detail));
     }
-    skills::delete(tx, skill)?;
+    skills::delete(tx, caller.initiator(), skill)?;
     Ok(Done {})
 }
 
@@ -122,5 +119,8 @@ fn must_fit(db: &Db, holder: &dyn ToSql, name: &str) -> Result<()> {
         return Ok(());
     }
     let limit = SKILL_BYTES_PER_AGENT / 1024;
-    Err(Code::LimitExceeded.because(format!("The skills of {name} would be over the limit of {limit} KiB together.")))
+    Err(Error::new(
+        Code::LimitExceeded,
+        format!("The skills of {name} would be over the limit of {limit} KiB together."),
+    ))
 }

@@ -4,17 +4,17 @@ use belay_protocol::api::{self, Done, NewTeam, Order, Page, Paging, TeamChanges,
 use belay_protocol::errors::Code;
 use belay_protocol::ids::TeamId;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::tasks;
 use crate::db::teams::{self, Team};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::scheduler::team_queue;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 const MOST_AGENTS: usize = 200;
 
@@ -28,7 +28,7 @@ pub fn register(registry: &mut Registry) {
 fn create(tx: &Tx, caller: &Caller, input: NewTeam) -> Result<api::Team> {
     let name = validate::actor_name("team", &input.name)?;
     if let Some(other) = actors::by_name(tx, caller.org(), &name)? {
-        return Err(Code::NameTaken.because(format!("The {} `{}` already has that name.", other.kind, other.name)));
+        return Err(Error::new(Code::NameTaken, format!("The {} `{}` already has that name.", other.kind, other.name)));
     }
     let team = Team { id: TeamId::random(), org: caller.org(), name, creator: caller.id(), created_at: tx.now };
     teams::create(tx, &team)?;
@@ -42,7 +42,7 @@ fn update(tx: &Tx, caller: &Caller, input: TeamChanges) -> Result<api::Team> {
 /// Whoever adds an agent sets it to work on the team's queue, and so must be one who may direct it.
 fn staff(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result<api::Team> {
     if !(1..=MOST_AGENTS).contains(&names.len()) {
-        return Err(Code::InvalidInput.because(format!("A team has 1 to {MOST_AGENTS} `agents`.")));
+        return Err(Error::invalid_input(format!("A team has 1 to {MOST_AGENTS} `agents`.")));
     }
     let (before, mut agents) = (teams::agents(tx, team.id)?, Vec::new());
     for name in names {
@@ -52,9 +52,9 @@ fn staff(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result<api::
         }
         agents.push(agent.id);
     }
-    teams::set_agents(tx, &team, &agents)?;
+    teams::set_agents(tx, caller.initiator(), &team, &agents)?;
     team_queue::call(tx, team.id)?;
-    tx.settle()?;
+    tx.run_reactions()?;
     view(tx, caller, team)
 }
 
@@ -65,21 +65,21 @@ fn may_edit(caller: &Caller, team: &Team) -> bool {
 fn editable(db: &Db, caller: &Caller, name: &str) -> Result<Team> {
     match teams::by_name(db, caller.org(), name)? {
         Some(team) if may_edit(caller, &team) => Ok(team),
-        Some(team) => Err(Code::Forbidden.because(format!("Only its creator or an admin may change {}.", team.name))),
+        Some(team) => Err(Error::forbidden(format!("Only its creator or an admin may change {}.", team.name))),
         None => Err(resolve::missing("team", name)),
     }
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: TeamName) -> Result<Done> {
     let team = editable(tx, caller, &input.team)?;
-    tasks::forget_team(tx, team.id)?;
-    teams::delete(tx, &team).map(|()| Done {})
+    tasks::forget_team(tx, caller.initiator(), team.id)?;
+    teams::delete(tx, caller.initiator(), &team).map(|()| Done {})
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Team>> {
     let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let by_name = by("name", Order::Asc, |team: &Team| team.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, filter, by_name, |team| view(db, caller, team))
+    let by_name = Sort::by("name", Order::Asc, |team: &Team| team.name.clone());
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|team| view(db, caller, team))
 }
 
 fn view(db: &Db, caller: &Caller, team: Team) -> Result<api::Team> {

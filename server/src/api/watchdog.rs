@@ -27,8 +27,8 @@ fn update(tx: &Tx, caller: &Caller, input: DeadlineChanges) -> Result<api::Deadl
         task_seconds: seconds("task_seconds", input.task_seconds, old.task_seconds)?,
         offline_seconds: seconds("offline_seconds", input.offline_seconds, old.offline_seconds)?,
     };
-    watchdog::set(tx, &new)?;
-    failover::look_around(tx, caller.org(), None)?;
+    watchdog::set(tx, caller.initiator(), &new)?;
+    failover::reconcile_org(tx, caller.initiator(), caller.org(), None)?;
     Ok(view(new))
 }
 

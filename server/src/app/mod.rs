@@ -17,7 +17,7 @@ use self::upload_locks::Turns;
 use crate::blob_store::Blobs;
 use crate::keys::Keys;
 use crate::store::Store;
-use crate::{Config, Result};
+use crate::{Config, Error, Result};
 
 /// A client that falls further behind than this skips transient events.
 const TRANSIENT_BACKLOG: usize = 256;
@@ -70,10 +70,13 @@ impl App {
         if space.has_room_for(bytes, setting) {
             return Ok(());
         }
-        Err(Code::StorageFull.because(format!(
-            "The server's disk has no room for this file: {} MiB are free, and {} are kept in reserve.",
-            space.free >> 20,
-            space.reserve(setting) >> 20
-        )))
+        Err(Error::new(
+            Code::StorageFull,
+            format!(
+                "The server's disk has no room for this file: {} MiB are free, and {} are kept in reserve.",
+                space.free >> 20,
+                space.reserve(setting) >> 20
+            ),
+        ))
     }
 }

@@ -14,7 +14,7 @@ use super::intervals::LONGEST_SLEEP;
 use super::system_alerts;
 use crate::admin::backup::{Watcher, take};
 use crate::app::App;
-use crate::store::Urgency;
+use crate::store::WritePriority;
 
 const NAME: &str = "belay-%Y%m%dT%H%M%SZ.tar";
 const RETRY_AFTER: Duration = Duration::from_mins(15);
@@ -81,9 +81,10 @@ impl App {
 
     async fn note_backup(&self, failure: Option<&str>) {
         let summary = failure.map(|why| format!("The scheduled backup failed: {why}."));
-        let noted = self.store.write(Urgency::Bulk, |tx| system_alerts::keep(tx, AttentionKind::FailedBackup, summary));
-        if let Err(problem) = noted.await {
-            tracing::error!("cannot say how the backup went: {problem}");
+        let noted =
+            self.store.write(WritePriority::Bulk, |tx| system_alerts::keep(tx, AttentionKind::FailedBackup, summary));
+        if let Err(error) = noted.await {
+            tracing::error!("cannot say how the backup went: {error:#}");
         }
     }
 }

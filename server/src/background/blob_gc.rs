@@ -10,7 +10,7 @@ use crate::blob_store::Scratch;
 use crate::db::files;
 use crate::db::files::blobs;
 use crate::db::files::transfers::{self, Transfer};
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
 
 const EVERY: Duration = Duration::from_secs(60 * 60);
 const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -23,10 +23,10 @@ impl App {
             match self.collect().await {
                 Ok(0) => {}
                 Ok(blobs) => tracing::info!(blobs, "collected unused blobs"),
-                Err(problem) => tracing::error!("cannot collect unused blobs: {problem}"),
+                Err(error) => tracing::error!("cannot collect unused blobs: {error:#}"),
             }
-            if let Err(problem) = self.tend_bucket().await {
-                tracing::error!("cannot bring the bucket up to date: {problem}");
+            if let Err(error) = self.tend_bucket().await {
+                tracing::error!("cannot bring the bucket up to date: {error:#}");
             }
             tokio::time::sleep(EVERY).await;
         }
@@ -34,7 +34,10 @@ impl App {
 
     /// Readers find the candidates, and the writer checks each again before it acts.
     async fn collect(&self) -> Result<usize> {
-        while self.store.write(Urgency::Bulk, |tx| Ok(files::expire(tx, STEP)? + transfers::expire(tx, STEP)?)).await?
+        while self
+            .store
+            .write(WritePriority::Bulk, |tx| Ok(files::expire(tx, STEP)? + transfers::expire(tx, STEP)?))
+            .await?
             > 0
         {}
         for id in self.blobs.partials()? {
@@ -52,7 +55,7 @@ impl App {
                 let review = move |tx: &Tx| {
                     step.iter().filter_map(|it| blobs::review(tx, &store, it, GRACE).transpose()).collect()
                 };
-                let doomed: Vec<Scratch> = self.store.write(Urgency::Bulk, review).await?;
+                let doomed: Vec<Scratch> = self.store.write(WritePriority::Bulk, review).await?;
                 collected += doomed.len();
                 let _ = tokio::task::spawn_blocking(|| drop(doomed)).await;
             }

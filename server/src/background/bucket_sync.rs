@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::Result;
 use crate::app::App;
 use crate::db::files::blobs;
-use crate::store::Urgency;
+use crate::store::WritePriority;
 
 /// How long a blob stays in the data folder after it was stored or fetched.
 const LOCAL_LIFE: Duration = Duration::from_hours(24);
@@ -28,7 +28,7 @@ impl App {
             if !self.store.read(move |db| blobs::is_known(db, &asked)).await? {
                 bucket.delete(&sha256).await?;
             }
-            self.store.write(Urgency::Bulk, move |tx| blobs::mark_deleted_from_bucket(tx, &done)).await?;
+            self.store.write(WritePriority::Bulk, move |tx| blobs::mark_deleted_from_bucket(tx, &done)).await?;
         }
         Ok(())
     }

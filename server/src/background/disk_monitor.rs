@@ -12,7 +12,7 @@ use crate::app::App;
 use crate::db::workers;
 use crate::db::workers::disks;
 use crate::services::admission::disk_space::describe;
-use crate::store::{Tx, Urgency};
+use crate::store::{Tx, WritePriority};
 
 const EVERY: Duration = Duration::from_secs(2);
 
@@ -28,7 +28,9 @@ impl App {
                 tracing::warn!(free_bytes = space.free, "the disk of the data folder {state}");
             }
             // A disk that is quite full refuses this too, as it does every start of work.
-            if stored != Some(low) && self.store.write(Urgency::Command, move |tx| of_server(tx, low)).await.is_ok() {
+            if stored != Some(low)
+                && self.store.write(WritePriority::Command, move |tx| of_server(tx, low)).await.is_ok()
+            {
                 stored = Some(low);
             }
             tokio::time::sleep(EVERY).await;
@@ -40,6 +42,6 @@ fn of_server(tx: &Tx, low: bool) -> Result<()> {
     if !disks::set(tx, None, low)? {
         return Ok(());
     }
-    workers::online(tx)?.iter().for_each(|worker| tx.mark(worker.id.0));
+    workers::online(tx)?.iter().for_each(|worker| tx.request_dispatch(worker.id));
     system_alerts::keep(tx, AttentionKind::LowDisk, low.then(|| describe(None)))
 }

@@ -5,6 +5,7 @@ pub mod blob_gc;
 pub mod bucket_sync;
 pub mod consumers;
 pub mod disk_monitor;
+pub mod dispatch_check;
 pub mod intervals;
 pub mod notification_sender;
 pub mod system_alerts;
@@ -24,4 +25,5 @@ pub fn spawn(app: &Arc<App>, console: String, tasks: &mut JoinSet<()>) {
     tasks.spawn(app.clone().keep_backups());
     tasks.spawn(app.clone().send_notifications(console));
     tasks.spawn(app.clone().keep_time());
+    tasks.spawn(dispatch_check::run(app.clone()));
 }

@@ -11,16 +11,17 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::intervals::{AFTER_FAILURE, LONGEST_SLEEP};
-use crate::Result;
 use crate::app::App;
 use crate::db::conversations::Conversation;
 use crate::db::inbox::{self, Item};
 use crate::db::notifications::destinations::Destination;
 use crate::db::notifications::queue::{self, Change, Entry, Notification};
 use crate::db::projects::Project;
+use crate::db::reads::visibility;
+use crate::domain_events::Initiator;
 use crate::integrations::senders::{self, Address, Failure, Line, Message, address};
-use crate::services::authz::access;
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
+use crate::{Error, Result};
 
 /// After so many attempts, which take about ten minutes, a person is told that the destination is down.
 const ATTEMPTS_BEFORE_TELLING: u32 = 9;
@@ -32,8 +33,8 @@ impl App {
         let (mut sending, mut in_flight) = (FuturesUnordered::new(), HashSet::new());
         loop {
             changes.mark_unchanged();
-            let heads = self.store.read(queue::heads).await.unwrap_or_else(|problem| {
-                tracing::error!("cannot read the notifications: {problem}");
+            let heads = self.store.read(queue::heads).await.unwrap_or_else(|error| {
+                tracing::error!("cannot read the notifications: {error:#}");
                 Vec::new()
             });
             let mut wait = LONGEST_SLEEP;
@@ -56,18 +57,18 @@ impl App {
         let console = console.to_owned();
         let attempt = async {
             let Some((destination, message)) =
-                self.store.write(Urgency::Bulk, move |tx| begin(tx, id, &console)).await?
+                self.store.write(WritePriority::Bulk, move |tx| begin(tx, id, &console)).await?
             else {
                 return Ok(());
             };
             let outcome = match self.address_of(&destination) {
                 Ok(address) => senders::send(&address, &message, self.config.allow_internal_destinations).await,
-                Err(problem) => Err(Failure::for_good(problem.detail)),
+                Err(error) => Err(Failure::for_good(error.to_string())),
             };
-            self.store.write(Urgency::Bulk, move |tx| finish(tx, id, outcome)).await
+            self.store.write(WritePriority::Bulk, move |tx| finish(tx, id, outcome)).await
         };
-        if let Err(problem) = attempt.await {
-            tracing::error!("cannot send a notification: {problem}");
+        if let Err(error) = attempt.await {
+            tracing::error!("cannot send a notification: {error:#}");
             tokio::time::sleep(AFTER_FAILURE).await;
         }
         id
@@ -76,7 +77,8 @@ impl App {
     fn address_of(&self, destination: &Destination) -> Result<Address> {
         let plain = self.keys.open(destination.id.0.as_bytes(), &destination.address)?;
         let address = serde_json::from_slice(&plain).ok().and_then(|given| address(&given, true).ok());
-        address.ok_or_else(|| Code::Internal.because("The stored address cannot be read. Add the destination anew."))
+        address
+            .ok_or_else(|| Error::new(Code::Internal, "The stored address cannot be read. Add the destination anew."))
     }
 }
 
@@ -97,7 +99,7 @@ fn begin(tx: &Tx, id: NotificationId, console: &str) -> Result<Option<(Destinati
             queue::remove(tx, &entry)?;
         }
     }
-    queue::apply(tx, &notification, if needed { Change::Attempt } else { Change::Obsolete })?;
+    queue::apply(tx, Initiator::System, &notification, if needed { Change::Attempt } else { Change::Obsolete })?;
     let message = Message { id, at: notification.at, lines, inbox: format!("{console}/inbox") };
     Ok(needed.then_some((destination, message)))
 }
@@ -123,7 +125,8 @@ fn may_carry(db: &Db, destination: &Destination, conversation: &Conversation) ->
         None => conversation.private,
     };
     let creator = destination.creator;
-    Ok(!private || (destination.person == Some(creator) && access::sees_conversation(db, creator, conversation.id)?))
+    Ok(!private
+        || (destination.person == Some(creator) && visibility::can_see_conversation(db, creator, conversation.id)?))
 }
 
 fn finish(tx: &Tx, id: NotificationId, outcome: Result<(), Failure>) -> Result<()> {
@@ -132,19 +135,19 @@ fn finish(tx: &Tx, id: NotificationId, outcome: Result<(), Failure>) -> Result<(
     let destination: Destination = tx.get(notification.destination)?;
     let (kind, subject) = (AttentionKind::FailedDestination, destination.id.0);
     let Err(Failure { error, for_good }) = outcome else {
-        queue::apply(tx, &notification, Change::Delivered)?;
+        queue::apply(tx, Initiator::System, &notification, Change::Delivered)?;
         for retried in queue::heads(tx)?.iter().filter(|it| it.destination == destination.id && it.attempts > 0) {
-            queue::apply(tx, retried, Change::Hurry)?;
+            queue::apply(tx, Initiator::System, retried, Change::Hurry)?;
         }
-        return inbox::keep(tx, kind, subject, None);
+        return inbox::keep(tx, Initiator::System, kind, subject, None);
     };
     let Notification { test, state, attempts, .. } =
-        queue::apply(tx, &notification, Change::Failed { error, for_good })?;
+        queue::apply(tx, Initiator::System, &notification, Change::Failed { error, for_good })?;
     if test || (state == NotificationState::Pending && attempts < ATTEMPTS_BEFORE_TELLING) {
         return Ok(());
     }
     let summary =
         format!("Notifications do not reach the destination {}. The delivery log says why.", destination.name);
     let item = Item { person: Some(destination.creator), ..Item::new(tx, destination.org, kind, subject, &summary) };
-    inbox::keep(tx, kind, subject, Some(item))
+    inbox::keep(tx, Initiator::System, kind, subject, Some(item))
 }

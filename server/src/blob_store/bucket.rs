@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use futures_util::TryStreamExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path as Key;
@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 
-use crate::{Result, config};
+use crate::{Error, Result, config};
 
 /// A longer blob goes up in parts, so that memory stays flat.
 const PART_BYTES: u64 = 8 << 20;
@@ -114,7 +114,7 @@ fn if_there<T>(result: object_store::Result<T>) -> Result<Option<T>> {
 }
 
 /// The cause names the bucket's address and may name its key's id, so it is for the operator alone.
-fn unavailable(error: object_store::Error) -> Problem {
+fn unavailable(error: object_store::Error) -> Error {
     tracing::error!("the blobs' bucket failed: {error}");
-    Code::Unavailable.because("The bucket that holds the server's files cannot be used just now. Its log says why.")
+    Error::new(Code::Unavailable, "The bucket that holds the server's files cannot be used just now. Its log says why.")
 }

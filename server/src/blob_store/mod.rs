@@ -16,7 +16,7 @@ use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 use uuid::Uuid;
 
 use self::bucket::Bucket;
-use crate::Result;
+use crate::{Error, Result};
 
 const BUFFER_BYTES: usize = 1 << 20;
 
@@ -86,7 +86,7 @@ impl Blobs {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             opened => return Ok(opened?),
         }
-        let missing = |from| Code::Internal.because(format!("The content is missing from the server's {from}."));
+        let missing = |from| Error::new(Code::Internal, format!("The content is missing from the server's {from}."));
         let (bucket, fetched) = (self.bucket().ok_or_else(|| missing("data folder"))?, self.scratch());
         if !bucket.get(sha256, &fetched.0).await? {
             return Err(missing("bucket, or is damaged there"));
@@ -270,7 +270,7 @@ impl Incoming {
     pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.size += bytes.len() as u64;
         if self.size > self.limit {
-            return Err(Code::LimitExceeded.because(format!("The limit is {} bytes.", self.limit)));
+            return Err(Error::new(Code::LimitExceeded, format!("The limit is {} bytes.", self.limit)));
         }
         self.hasher.update(bytes);
         Ok(self.file.write_all(bytes).await?)

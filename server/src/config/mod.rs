@@ -16,6 +16,8 @@ pub use self::oidc::Oidc;
 pub(crate) use self::oidc::is_private_channel;
 pub use self::storage::{Backups, Bucket};
 
+const DEFAULT_DISPATCH_CHECK_SECONDS: NonZeroU16 = NonZeroU16::new(60).expect("it is not zero");
+
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -36,6 +38,8 @@ pub struct Config {
     /// With less than this free, no work starts and no file is taken.
     pub min_free_mib: Option<u32>,
     pub metrics_token: Option<String>,
+    /// How often the server checks that no startable work was left waiting.
+    pub dispatch_check_seconds: NonZeroU16,
     pub backups: Backups,
     pub blobs: Bucket,
 }
@@ -72,6 +76,7 @@ impl Default for Config {
             retention: Retention::default(),
             min_free_mib: None,
             metrics_token: None,
+            dispatch_check_seconds: DEFAULT_DISPATCH_CHECK_SECONDS,
             backups: Backups::default(),
             blobs: Bucket::default(),
         }
@@ -97,6 +102,10 @@ impl Config {
             *path = file.parent().unwrap_or(data_dir).join(&*path);
         }
         Ok(Self { data_dir: data_dir.to_owned(), ..config })
+    }
+
+    pub fn dispatch_check_interval(&self) -> Duration {
+        Duration::from_secs(self.dispatch_check_seconds.get().into())
     }
 
     pub fn parse_listen(text: &str) -> Result<SocketAddr, String> {

@@ -8,6 +8,7 @@ use belay_protocol::time::Time;
 use uuid::Uuid;
 
 use crate::Result;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
 
 const SUMMARY_BYTES: usize = 600;
@@ -48,16 +49,16 @@ impl Item {
         }
     }
 
-    fn raise(&self, tx: &Tx, event: Event) {
+    fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
         let only_for = self.person.filter(|_| self.stage != AttentionStage::Escalated);
         let scope = only_for.map(Scope::Actor).or(self.conversation.map(Scope::Conversation));
-        tx.raise(self.org, scope.unwrap_or(Scope::Org), event);
+        tx.publish(initiator, self.org, scope.unwrap_or(Scope::Org), event);
     }
 }
 
-pub fn open(tx: &Tx, item: &Item) -> Result<()> {
+pub fn open(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     tx.insert(item)?;
-    item.raise(tx, Event::AttentionOpened { item: item.id, kind: item.kind });
+    item.publish(tx, initiator, Event::AttentionOpened { item: item.id, kind: item.kind });
     Ok(())
 }
 
@@ -66,29 +67,33 @@ pub fn find(db: &Db, id: AttentionId) -> Result<Option<Item>> {
 }
 
 /// Takes an unanswered item to its next stage.
-pub fn raise_again(tx: &Tx, item: &Item) -> Result<()> {
+pub fn raise_again(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     let stage = if item.stage == AttentionStage::New { AttentionStage::Reminded } else { AttentionStage::Escalated };
     tx.execute("UPDATE attention SET stage = ? WHERE id = ?", &[&stage, &item.id])?;
-    Item { stage, ..item.clone() }.raise(tx, Event::AttentionRaised { item: item.id, kind: item.kind, stage });
+    Item { stage, ..item.clone() }.publish(
+        tx,
+        initiator,
+        Event::AttentionRaised { item: item.id, kind: item.kind, stage },
+    );
     Ok(())
 }
 
-pub fn close(tx: &Tx, item: &Item) -> Result<()> {
+pub fn close(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     tx.execute("DELETE FROM attention WHERE id = ?", &[&item.id])?;
-    item.raise(tx, Event::AttentionClosed { item: item.id, kind: item.kind });
+    item.publish(tx, initiator, Event::AttentionClosed { item: item.id, kind: item.kind });
     Ok(())
 }
 
 /// Makes `wanted` the one item of its kind about a subject, or with `None` closes that item.
-pub fn keep(tx: &Tx, kind: AttentionKind, subject: Uuid, wanted: Option<Item>) -> Result<()> {
+pub fn keep(tx: &Tx, initiator: Initiator, kind: AttentionKind, subject: Uuid, wanted: Option<Item>) -> Result<()> {
     let current: Option<Item> = tx.find("WHERE subject = ? AND kind = ?", &[subject.as_bytes(), &kind])?;
     if let (Some(current), Some(wanted)) = (&current, &wanted)
         && (current.person, &current.summary) == (wanted.person, &wanted.summary)
     {
         return Ok(());
     }
-    current.map_or(Ok(()), |item| close(tx, &item))?;
-    wanted.map_or(Ok(()), |item| open(tx, &item))
+    current.map_or(Ok(()), |item| close(tx, initiator, &item))?;
+    wanted.map_or(Ok(()), |item| open(tx, initiator, &item))
 }
 
 pub fn mentions_of(db: &Db, person: ActorId, conversation: ConversationId) -> Result<Vec<Item>> {

@@ -6,9 +6,10 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, IssueId, OrgId, ProjectId};
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::db::projects;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Json, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Issue in "issues" {
@@ -43,8 +44,8 @@ impl Issue {
         }
     }
 
-    fn raise(&self, tx: &Tx, event: Event) {
-        tx.raise(self.org, Scope::Project(self.project), event);
+    fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
+        tx.publish(initiator, self.org, Scope::Project(self.project), event);
     }
 }
 
@@ -56,9 +57,9 @@ pub fn next_number(db: &Db, org: OrgId) -> Result<i64> {
     db.value("SELECT coalesce(max(number), 0) + 1 FROM issues WHERE org = ?", &[&org])
 }
 
-pub fn create(tx: &Tx, issue: &Issue) -> Result<()> {
+pub fn create(tx: &Tx, initiator: Initiator, issue: &Issue) -> Result<()> {
     tx.insert(issue)?;
-    issue.raise(tx, Event::IssueCreated { issue: issue.key() });
+    issue.publish(tx, initiator, Event::IssueCreated { issue: issue.key() });
     Ok(())
 }
 
@@ -72,25 +73,28 @@ pub fn key_of(db: &Db, issue: IssueId) -> Result<String> {
 }
 
 /// Stores the fields that can be edited.
-pub fn edit(tx: &Tx, issue: &Issue) -> Result<()> {
+pub fn edit(tx: &Tx, initiator: Initiator, issue: &Issue) -> Result<()> {
     tx.execute(
         "UPDATE issues SET title = ?, description = ?, priority = ?, labels = ?, updated_at = ? WHERE id = ?",
         &[&issue.title, &issue.description, &issue.priority, &issue.labels, &tx.now, &issue.id],
     )?;
-    issue.raise(tx, Event::IssueUpdated { issue: issue.key() });
+    issue.publish(tx, initiator, Event::IssueUpdated { issue: issue.key() });
     Ok(())
 }
 
-pub fn move_to(tx: &Tx, issue: &Issue, to: IssueState) -> Result<()> {
+pub fn move_to(tx: &Tx, initiator: Initiator, issue: &Issue, to: IssueState) -> Result<()> {
     let (key, from) = (issue.key(), issue.state);
     if from == to {
         return Ok(());
     }
     if !issue.next_states().contains(&to) {
         let next: Vec<_> = issue.next_states().iter().map(|state| state.as_str()).collect();
-        return Err(Code::IllegalTransition.because(format!("{key} is {from}. It can become: {}.", next.join(", "))));
+        return Err(Error::new(
+            Code::IllegalTransition,
+            format!("{key} is {from}. It can become: {}.", next.join(", ")),
+        ));
     }
     tx.execute("UPDATE issues SET state = ?, updated_at = ? WHERE id = ?", &[&to, &tx.now, &issue.id])?;
-    issue.raise(tx, Event::IssueStateChanged { issue: key, from, to });
+    issue.publish(tx, initiator, Event::IssueStateChanged { issue: key, from, to });
     Ok(())
 }

@@ -5,8 +5,9 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, ProjectId};
 use belay_protocol::time::Time;
 
-use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Project in "projects" {
@@ -22,17 +23,17 @@ record! {
 }
 
 impl Project {
-    pub(super) fn raise(&self, tx: &Tx, event: Event) {
-        tx.raise(self.org, Scope::Project(self.id), event);
+    pub(super) fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
+        tx.publish(initiator, self.org, Scope::Project(self.id), event);
     }
 }
 
-pub fn create(tx: &Tx, project: &Project) -> Result<()> {
+pub fn create(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
     if by_name(tx, project.org, &project.name)?.is_some() {
-        return Err(Code::NameTaken.because(format!("There is already a project named `{}`.", project.name)));
+        return Err(Error::new(Code::NameTaken, format!("There is already a project named `{}`.", project.name)));
     }
     tx.insert(project)?;
-    project.raise(tx, Event::ProjectCreated { project: project.name.clone() });
+    project.publish(tx, initiator, Event::ProjectCreated { project: project.name.clone() });
     Ok(())
 }
 
@@ -49,15 +50,16 @@ pub fn default_of(db: &Db, org: OrgId) -> Result<ProjectId> {
 }
 
 /// Stores the fields that can be edited.
-pub fn edit(tx: &Tx, project: &Project) -> Result<()> {
+pub fn edit(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
     if project.is_default && project.private {
-        return Err(Code::Conflict.because("The default project is for everyone. Create another to keep work private."));
+        return Err(Error::conflict("The default project is for everyone. Create another to keep work private."));
     }
     tx.execute(
         "UPDATE projects SET description = ?, private = ? WHERE id = ?",
         &[&project.description, &project.private, &project.id],
     )?;
-    project.raise(tx, Event::ProjectUpdated { project: project.name.clone() });
+    project.publish(tx, initiator, Event::ProjectUpdated { project: project.name.clone() });
+    tx.emit(initiator, DomainEvent::ProjectAccessChanged(project.id));
     Ok(())
 }
 
@@ -65,16 +67,25 @@ pub fn members(db: &Db, project: ProjectId) -> Result<Vec<ActorId>> {
     db.values("SELECT actor FROM project_members WHERE project = ?", &[&project])
 }
 
-pub fn add_member(tx: &Tx, project: &Project, actor: ActorId, name: &str) -> Result<()> {
+pub fn add_member(tx: &Tx, initiator: Initiator, project: &Project, actor: ActorId, name: &str) -> Result<()> {
     if tx.execute("INSERT OR IGNORE INTO project_members (project, actor) VALUES (?, ?)", &[&project.id, &actor])? > 0 {
-        project.raise(tx, Event::ProjectMemberAdded { project: project.name.clone(), member: name.to_owned() });
+        project.publish(
+            tx,
+            initiator,
+            Event::ProjectMemberAdded { project: project.name.clone(), member: name.to_owned() },
+        );
     }
     Ok(())
 }
 
-pub fn remove_member(tx: &Tx, project: &Project, actor: ActorId, name: &str) -> Result<()> {
+pub fn remove_member(tx: &Tx, initiator: Initiator, project: &Project, actor: ActorId, name: &str) -> Result<()> {
     if tx.execute("DELETE FROM project_members WHERE project = ? AND actor = ?", &[&project.id, &actor])? > 0 {
-        project.raise(tx, Event::ProjectMemberRemoved { project: project.name.clone(), member: name.to_owned() });
+        project.publish(
+            tx,
+            initiator,
+            Event::ProjectMemberRemoved { project: project.name.clone(), member: name.to_owned() },
+        );
+        tx.emit(initiator, DomainEvent::ProjectAccessChanged(project.id));
     }
     Ok(())
 }

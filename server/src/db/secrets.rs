@@ -5,6 +5,7 @@ use belay_protocol::ids::{ActorId, OrgId, RunId, SecretId, WorkItemId, WorkerId}
 use belay_protocol::time::Time;
 
 use crate::Result;
+use crate::domain_events::Initiator;
 use crate::keys::Keys;
 use crate::store::{Db, Scope, Tx, record};
 
@@ -40,20 +41,28 @@ pub fn by_name(db: &Db, owner: ActorId, name: &str) -> Result<Option<Secret>> {
     db.find("WHERE owner = ? AND name = ?", &[&owner, &name])
 }
 
-pub fn set(tx: &Tx, keys: &Keys, org: OrgId, owner: ActorId, name: String, value: &str) -> Result<Secret> {
+pub fn set(
+    tx: &Tx,
+    initiator: Initiator,
+    keys: &Keys,
+    org: OrgId,
+    owner: ActorId,
+    name: String,
+    value: &str,
+) -> Result<Secret> {
     let id = by_name(tx, owner, &name)?.map_or_else(SecretId::random, |secret| secret.id);
     tx.execute(
         "INSERT INTO secrets (id, owner, name, updated_at, sealed) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET updated_at = ?4, sealed = ?5",
         &[&id, &owner, &name, &tx.now, &keys.seal(id.0.as_bytes(), value.as_bytes())],
     )?;
-    tx.raise(org, Scope::Actor(owner), Event::SecretSet { secret: name });
+    tx.publish(initiator, org, Scope::Actor(owner), Event::SecretSet { secret: name });
     tx.get(id)
 }
 
-pub fn delete(tx: &Tx, org: OrgId, secret: Secret) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, org: OrgId, secret: Secret) -> Result<()> {
     tx.execute("DELETE FROM secrets WHERE id = ?", &[&secret.id])?;
-    tx.raise(org, Scope::Actor(secret.owner), Event::SecretDeleted { secret: secret.name });
+    tx.publish(initiator, org, Scope::Actor(secret.owner), Event::SecretDeleted { secret: secret.name });
     Ok(())
 }
 

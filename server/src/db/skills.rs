@@ -7,6 +7,7 @@ use rusqlite::ToSql;
 
 use crate::Result;
 use crate::db::agents::Agent;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
 
 record! {
@@ -60,19 +61,19 @@ pub fn give(tx: &Tx, holder: &dyn ToSql, skills: &[SkillId]) -> Result<()> {
     skills.iter().try_for_each(|skill| tx.execute(hold, &[holder, skill]).map(drop))
 }
 
-pub fn save(tx: &Tx, skill: &Skill, files: &[File]) -> Result<()> {
+pub fn save(tx: &Tx, initiator: Initiator, skill: &Skill, files: &[File]) -> Result<()> {
     let update = "UPDATE skills SET size = ?, updated_at = ?, description = ? WHERE id = ?";
     if tx.execute(update, &[&skill.size, &skill.updated_at, &skill.description, &skill.id])? == 0 {
         tx.insert(skill)?;
     }
     tx.execute("DELETE FROM skill_files WHERE skill = ?", &[&skill.id])?;
     files.iter().try_for_each(|file| tx.insert(file))?;
-    tx.raise(skill.org, Scope::Org, Event::SkillSaved { name: skill.name.clone() });
+    tx.publish(initiator, skill.org, Scope::Org, Event::SkillSaved { name: skill.name.clone() });
     Ok(())
 }
 
-pub fn delete(tx: &Tx, skill: Skill) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, skill: Skill) -> Result<()> {
     tx.execute("DELETE FROM skills WHERE id = ?", &[&skill.id])?;
-    tx.raise(skill.org, Scope::Org, Event::SkillDeleted { name: skill.name });
+    tx.publish(initiator, skill.org, Scope::Org, Event::SkillDeleted { name: skill.name });
     Ok(())
 }

@@ -5,9 +5,10 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, TaskId, TeamId, WorkerId};
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::db::agents::Agent;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Team in "teams" {
@@ -25,23 +26,23 @@ pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Team>> {
 
 pub fn create(tx: &Tx, team: &Team) -> Result<()> {
     if by_name(tx, team.org, &team.name)?.is_some() {
-        return Err(Code::NameTaken.because(format!("There is already a team named `{}`.", team.name)));
+        return Err(Error::new(Code::NameTaken, format!("There is already a team named `{}`.", team.name)));
     }
     tx.insert(team)
 }
 
-pub fn set_agents(tx: &Tx, team: &Team, agents: &[ActorId]) -> Result<()> {
+pub fn set_agents(tx: &Tx, initiator: Initiator, team: &Team, agents: &[ActorId]) -> Result<()> {
     tx.execute("DELETE FROM team_agents WHERE team = ?", &[&team.id])?;
     for agent in agents {
         tx.execute("INSERT OR IGNORE INTO team_agents (team, agent) VALUES (?, ?)", &[&team.id, agent])?;
     }
-    tx.raise(team.org, Scope::Org, Event::TeamChanged { team: team.name.clone() });
+    tx.publish(initiator, team.org, Scope::Org, Event::TeamChanged { team: team.name.clone() });
     Ok(())
 }
 
-pub fn delete(tx: &Tx, team: &Team) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, team: &Team) -> Result<()> {
     tx.execute("DELETE FROM teams WHERE id = ?", &[&team.id])?;
-    tx.raise(team.org, Scope::Org, Event::TeamDeleted { team: team.name.clone() });
+    tx.publish(initiator, team.org, Scope::Org, Event::TeamDeleted { team: team.name.clone() });
     Ok(())
 }
 

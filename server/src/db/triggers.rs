@@ -7,9 +7,10 @@ use belay_protocol::ids::{ActorId, OrgId, ProjectId, TriggerId};
 use belay_protocol::time::Time;
 use uuid::Uuid;
 
-use crate::Result;
 use crate::db::schedules::executions;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Json, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Trigger in "triggers" {
@@ -29,28 +30,32 @@ record! {
 }
 
 impl Trigger {
-    pub fn raise(&self, tx: &Tx, event: Event) {
-        tx.raise(self.org, Scope::Project(self.project), event);
+    pub fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
+        tx.publish(initiator, self.org, Scope::Project(self.project), event);
     }
 
-    fn changed(&self, tx: &Tx, deleted: bool) {
-        self.raise(tx, Event::TriggerChanged { trigger: self.name.clone(), trusted: self.trusted, deleted });
+    fn changed(&self, tx: &Tx, initiator: Initiator, deleted: bool) {
+        self.publish(
+            tx,
+            initiator,
+            Event::TriggerChanged { trigger: self.name.clone(), trusted: self.trusted, deleted },
+        );
     }
 }
 
 /// Stores a new trigger, or an edited one.
-pub fn save(tx: &Tx, trigger: &Trigger) -> Result<()> {
+pub fn save(tx: &Tx, initiator: Initiator, trigger: &Trigger) -> Result<()> {
     tx.execute("DELETE FROM triggers WHERE id = ?", &[&trigger.id])?;
     if tx.find::<Trigger>("WHERE org = ? AND name = ?", &[&trigger.org, &trigger.name])?.is_some() {
-        return Err(Code::NameTaken.because(format!("There is already a trigger named `{}`.", trigger.name)));
+        return Err(Error::new(Code::NameTaken, format!("There is already a trigger named `{}`.", trigger.name)));
     }
-    trigger.changed(tx, false);
+    trigger.changed(tx, initiator, false);
     tx.insert(trigger)
 }
 
-pub fn delete(tx: &Tx, trigger: &Trigger) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, trigger: &Trigger) -> Result<()> {
     tx.execute("DELETE FROM triggers WHERE id = ?", &[&trigger.id])?;
-    trigger.changed(tx, true);
+    trigger.changed(tx, initiator, true);
     executions::forget(tx, trigger.id.0)
 }
 

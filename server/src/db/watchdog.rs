@@ -4,6 +4,7 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::OrgId;
 
 use crate::Result;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
 
 record! {
@@ -22,8 +23,8 @@ pub fn of(db: &Db, org: OrgId) -> Result<Deadlines> {
     Ok(db.find("WHERE org = ?", &[&org])?.unwrap_or(defaults))
 }
 
-pub fn set(tx: &Tx, deadlines: &Deadlines) -> Result<()> {
+pub fn set(tx: &Tx, initiator: Initiator, deadlines: &Deadlines) -> Result<()> {
     tx.execute("DELETE FROM deadlines WHERE org = ?", &[&deadlines.org])?;
-    tx.raise(deadlines.org, Scope::Org, Event::DeadlinesChanged {});
+    tx.publish(initiator, deadlines.org, Scope::Org, Event::DeadlinesChanged {});
     tx.insert(deadlines)
 }

@@ -14,11 +14,12 @@ use crate::db::identity::actors::{self, Actor};
 use crate::db::inbox::{self, Item};
 use crate::db::runs::{Run, work_items};
 use crate::db::tasks::Task;
+use crate::domain_events::Initiator;
 use crate::services::authz::untrusted;
 use crate::services::task_graph;
-use crate::store::{Fact, Scope, Tx};
+use crate::store::Tx;
 
-pub fn a_task_needs_a_person(tx: &Tx, task: &Task) -> Result<()> {
+pub fn sync_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     let about = |kind, summary: String| Item {
         conversation: Some(task.conversation),
         ..Item::new(tx, task.org, kind, task.id.0, &summary)
@@ -30,7 +31,7 @@ pub fn a_task_needs_a_person(tx: &Tx, task: &Task) -> Result<()> {
             format!("{} is blocked: {}", task.key(), task.reason.as_deref().unwrap_or("")),
         )
     });
-    inbox::keep(tx, AttentionKind::BlockedTask, task.id.0, blocked)?;
+    inbox::keep(tx, initiator, AttentionKind::BlockedTask, task.id.0, blocked)?;
 
     let (mut review, mut failed) = (None, None);
     if let person @ Some(_) = untrusted::merger(tx, task)? {
@@ -48,8 +49,8 @@ pub fn a_task_needs_a_person(tx: &Tx, task: &Task) -> Result<()> {
             }
         }
     }
-    inbox::keep(tx, AttentionKind::FailedReview, task.id.0, failed)?;
-    inbox::keep(tx, AttentionKind::Review, task.id.0, review)
+    inbox::keep(tx, initiator, AttentionKind::FailedReview, task.id.0, failed)?;
+    inbox::keep(tx, initiator, AttentionKind::Review, task.id.0, review)
 }
 
 /// A completed task goes to its reviewer. With none, or one that is an agent and has given up, it goes to its
@@ -74,17 +75,17 @@ fn reviewing_person(tx: &Tx, task: &Task) -> Result<Option<ActorId>> {
     Ok(person.filter(|person| Some(*person) != task.completer || task.reviewer.is_some()))
 }
 
-pub fn a_failed_agent_needs_its_owner(tx: &Tx, agent: &Agent) -> Result<()> {
+pub fn sync_failed_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     let kind = AttentionKind::FailedAgent;
     let item = agent.failure.as_ref().map(|failure| Item {
         person: Some(agent.owner),
         agent: Some(agent.id),
         ..Item::new(tx, agent.org, kind, agent.id.0, &format!("{} has failed: {failure}", agent.name))
     });
-    inbox::keep(tx, kind, agent.id.0, item)
+    inbox::keep(tx, initiator, kind, agent.id.0, item)
 }
 
-pub fn a_question_needs_an_answer(tx: &Tx, question: &Question) -> Result<()> {
+pub fn sync_question(tx: &Tx, initiator: Initiator, question: &Question) -> Result<()> {
     let kind = AttentionKind::Question;
     let message: Message = tx.get(question.message)?;
     let asker = actors::maybe_name(tx, message.author)?;
@@ -95,10 +96,10 @@ pub fn a_question_needs_an_answer(tx: &Tx, question: &Question) -> Result<()> {
         message: Some(question.message),
         ..Item::new(tx, question.org, kind, question.id.0, &summary)
     });
-    inbox::keep(tx, kind, question.id.0, item)
+    inbox::keep(tx, initiator, kind, question.id.0, item)
 }
 
-pub fn an_approval_needs_a_person(tx: &Tx, approval: &Approval) -> Result<()> {
+pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Result<()> {
     let kind = AttentionKind::Approval;
     let agent = tx.get::<Run>(approval.run)?.agent;
     let summary = match (actors::name(tx, agent)?, &approval.question) {
@@ -111,22 +112,27 @@ pub fn an_approval_needs_a_person(tx: &Tx, approval: &Approval) -> Result<()> {
         message: Some(approval.message),
         ..Item::new(tx, approval.org, kind, approval.id.0, &summary)
     });
-    inbox::keep(tx, kind, approval.id.0, item)
+    inbox::keep(tx, initiator, kind, approval.id.0, item)
 }
 
 /// The item stands where the chain began, which its person can see. The notice stands where it stopped.
-pub fn a_spent_chain_needs_a_person(tx: &Tx, chain: &Chain, stopped_in: Option<ConversationId>) -> Result<()> {
+pub fn sync_wake_budget(
+    tx: &Tx,
+    initiator: Initiator,
+    chain: &Chain,
+    stopped_in: Option<ConversationId>,
+) -> Result<()> {
     let kind = AttentionKind::SpentChain;
     let summary = format!("Agents have woken each other {ALLOWANCE} times, and wait for a person to let them go on.");
     let item = chain.holding.then(|| Item {
         conversation: Some(chain.conversation),
         ..Item::new(tx, chain.org, kind, chain.id.0, &summary)
     });
-    inbox::keep(tx, kind, chain.id.0, item)?;
-    stopped_in.map_or(Ok(()), |conversation| tx.acting_as(None, || messages::notice(tx, conversation, summary)))
+    inbox::keep(tx, initiator, kind, chain.id.0, item)?;
+    stopped_in.map_or(Ok(()), |conversation| messages::notice(tx, Initiator::System, conversation, summary))
 }
 
-pub fn a_mention_needs_the_person(tx: &Tx, org: OrgId, message: &Message) -> Result<()> {
+pub fn open_mentions(tx: &Tx, initiator: Initiator, org: OrgId, message: &Message) -> Result<()> {
     let Some(author) = message.author.filter(|_| message.kind == MessageKind::Text) else { return Ok(()) };
     for person in messages::mentioned(tx, message)? {
         if person != author && !tx.get::<Actor>(person)?.is_agent() {
@@ -137,17 +143,16 @@ pub fn a_mention_needs_the_person(tx: &Tx, org: OrgId, message: &Message) -> Res
                 message: Some(message.id),
                 ..Item::new(tx, org, AttentionKind::Mention, message.id.0, &summary)
             };
-            inbox::open(tx, &item)?;
+            inbox::open(tx, initiator, &item)?;
         }
     }
     Ok(())
 }
 
-pub fn reading_closes_mentions(tx: &Tx, fact: &Fact, conversation: ConversationId) -> Result<()> {
-    let Scope::Actor(person) = fact.scope else { return Ok(()) };
+pub fn close_read_mentions(tx: &Tx, initiator: Initiator, person: ActorId, conversation: ConversationId) -> Result<()> {
     for item in inbox::mentions_of(tx, person, conversation)? {
         if tx.get::<Message>(item.message)?.seq <= readers::of(tx, conversation, person)?.read_seq {
-            inbox::close(tx, &item)?;
+            inbox::close(tx, initiator, &item)?;
         }
     }
     Ok(())

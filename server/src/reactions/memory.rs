@@ -1,7 +1,6 @@
 //! Which events give an agent something to reflect on.
 
 use belay_protocol::api::{MessageKind, TaskState};
-use belay_protocol::events::Event;
 use belay_protocol::ids::MessageId;
 use belay_protocol::limits::clip;
 
@@ -10,30 +9,16 @@ use crate::db::agents::{self, Agent};
 use crate::db::conversations::messages::Message;
 use crate::db::identity::actors::Actor;
 use crate::db::memory::reflections;
-use crate::db::runs::work_items;
+use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::Cause;
-use crate::db::tasks::{self, Task};
 use crate::services::authz::{access, untrusted};
 use crate::services::conversation_info;
 use crate::services::memory::reflection;
-use crate::store::{Db, Fact, Tx};
+use crate::store::{Db, Tx};
 
 const LESSON_BYTES: usize = 1500;
 
-pub fn react(tx: &Tx, fact: &Fact) -> Result<()> {
-    match &fact.event {
-        Event::TaskStateChanged { task, to, .. } if !matches!(to, TaskState::Running | TaskState::Checking) => {
-            tasks::by_key(tx, fact.org, task)?.map_or(Ok(()), |task| a_move_is_a_lesson(tx, &task, *to))
-        }
-        Event::MessageAdded { message, .. } => a_correction_is_a_lesson(tx, *message),
-        Event::WorkItemTransitioned { item, task: None, to, .. } if work_items::is_final(*to) => {
-            reflection::ended(tx, *item, *to)
-        }
-        _ => Ok(()),
-    }
-}
-
-fn a_move_is_a_lesson(tx: &Tx, task: &Task, to: TaskState) -> Result<()> {
+pub fn record_state_change_lesson(tx: &Tx, task: &Task, to: TaskState) -> Result<()> {
     let (what, words) = match (to, task.cause) {
         (TaskState::Completed, _) => ("It was completed.", &task.summary),
         (TaskState::Blocked, _) => ("It was blocked.", &task.reason),
@@ -45,7 +30,7 @@ fn a_move_is_a_lesson(tx: &Tx, task: &Task, to: TaskState) -> Result<()> {
     learn(tx, task, what, words.as_deref().unwrap_or_default())
 }
 
-fn a_correction_is_a_lesson(tx: &Tx, message: MessageId) -> Result<()> {
+pub fn record_correction_lesson(tx: &Tx, message: MessageId) -> Result<()> {
     let message: Message = tx.get(message)?;
     let Some(author) = message.author.filter(|_| message.kind == MessageKind::Text) else { return Ok(()) };
     let Some(task) = conversation_info::task_of(tx, &tx.get(message.conversation)?)? else { return Ok(()) };

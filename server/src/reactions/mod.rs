@@ -1,158 +1,201 @@
-//! Policies: the small rules from an event to its consequences, run in the transaction that raised the event.
+//! Reactions: the consequences of each [`DomainEvent`], run in the transaction that emitted it.
 //!
-//! A policy looks at what is true now rather than at what the event says, so running one twice is harmless.
+//! [`handle_event`] is the one table from event to reactions. A reaction runs exactly once for each
+//! event. Other reactions may have run since the event was emitted, so it reads the current state
+//! rather than trusting the event. It acts for the event's initiator, unless the table passes
+//! [`Initiator::System`] or the reaction takes no initiator.
 
 mod agents;
 mod automation;
 mod identity;
 mod inbox;
 mod memory;
-mod spending;
 mod task_links;
 mod tasks;
 
-use belay_protocol::api::{Lifecycle, TaskState};
-use belay_protocol::errors::Code;
-use belay_protocol::events::Event;
-use belay_protocol::ids::WorkerId;
+use belay_protocol::api::{Lifecycle, TaskState, WorkState};
+use belay_protocol::ids::{ActorId, RunId, TaskId, WorkItemId, WorkerId};
 
-pub use self::tasks::work_follows_the_task;
+pub use self::tasks::reconcile_work_items;
 use crate::Result;
 use crate::db::agents::Agent;
+use crate::db::runs::Run;
 use crate::db::runs::work_items::{self, Item};
 use crate::db::tasks::Task;
-use crate::db::{self, approvals, events, projects, runs, workers};
+use crate::db::workers::Worker;
+use crate::db::{approvals, events};
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::services::admission::disk_space;
 use crate::services::jobs;
-use crate::services::jobs::reconcile;
+use crate::services::memory::reflection;
 use crate::services::runs::watchdog;
 use crate::services::scheduler::{dispatch, failover};
-use crate::store::{Fact, Reactions, Tx};
+use crate::services::spending::budgets::{self, Spender};
+use crate::services::spending::{org_pause, providers};
+use crate::store::{Reactions, Tx};
 
-/// Each event is stored and has its policies run. Then whatever work has become possible starts on the marked workers.
 pub const REACTIONS: Reactions =
-    Reactions { to_fact: follow, to_mark: |tx, worker| tx.acting_as(None, || dispatch::fill(tx, WorkerId(worker))) };
+    Reactions { append_to_outbox: events::append, handle_event, dispatch: dispatch::dispatch_worker };
 
-fn follow(tx: &Tx, fact: &Fact) -> Result<()> {
-    events::append(tx, fact)?;
-    tx.acting_as(fact.actor, || react(tx, fact))?;
-    tx.acting_as(None, || {
-        spending::react(tx, fact)?;
-        automation::react(tx, fact)?;
-        memory::react(tx, fact)
-    })
-}
+fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()> {
+    use DomainEvent::*;
+    match event {
+        MemberRemoved(person) => {
+            identity::release_removed_member(tx, initiator, &tx.get(person)?)?;
+            automation::delete_owned_by(tx, person)
+        }
+        ProjectAccessChanged(project) => agents::cancel_work_without_project_access(tx, initiator, &tx.get(project)?),
 
-fn react(tx: &Tx, fact: &Fact) -> Result<()> {
-    let gone = || Code::Internal.because(format!("The subject of {} is missing.", fact.event.name()));
-    let task = |key: &str| db::tasks::by_key(tx, fact.org, key)?.ok_or_else(gone);
-    let agent = |name: &str| db::agents::by_name(tx, fact.org, name)?.ok_or_else(gone);
-    let worker = |name: &str| workers::by_name(tx, fact.org, name)?.ok_or_else(gone);
-
-    match &fact.event {
-        Event::MemberRemoved { member_id, .. } => {
-            identity::a_person_who_leaves_lets_go_of_everything(tx, &tx.get(member_id)?)
+        TaskCreated(task) => automation::inherit_untrusted_mark(tx, initiator, task),
+        TaskUpdated(task) => on_task_updated(tx, &tx.get(task)?),
+        TaskAssigned(task) => {
+            let task = tx.get(task)?;
+            tasks::queue_assigned_work(tx, initiator, &task)?;
+            tasks::subscribe_assignee_and_reviewer(tx, &task)
         }
-
-        Event::TaskAssigned { task: key, .. } => {
-            let task = task(key)?;
-            tasks::assigning_queues_work(tx, &task)?;
-            tasks::its_people_follow_the_thread(tx, &task)
+        TaskReviewerChanged(task) => {
+            let task = tx.get(task)?;
+            tasks::subscribe_assignee_and_reviewer(tx, &task)?;
+            reconcile_task(tx, initiator, &task)
         }
-        Event::TaskReviewerChanged { task: key, .. } => {
-            tasks::its_people_follow_the_thread(tx, &task(key)?)?;
-            task_moved(tx, &task(key)?)
-        }
-        Event::TaskStateChanged { task: key, from, to } => {
-            if matches!(to, TaskState::Checking | TaskState::Completed) {
-                reconcile::the_project_names_a_reviewer(tx, &task(key)?)?;
-            }
-            let task = task(key)?;
-            tasks::a_move_is_noted_in_the_thread(tx, &task, *from, *to)?;
-            tasks::an_issue_follows_its_tasks(tx, &task)?;
-            task_moved(tx, &task)
-        }
-        Event::TaskLandingChanged { task: key, .. } => {
-            tasks::an_issue_follows_its_tasks(tx, &task(key)?)?;
-            task_moved(tx, &task(key)?)
-        }
-        Event::TaskLinked { task: key } => task_moved(tx, &task(key)?),
-        Event::TaskUpdated { task: key } => {
-            let task = task(key)?;
-            if task.state == TaskState::Open {
-                tx.acting_as(None, || tasks::work_follows_the_task(tx, &task))?;
-            }
-            tasks::priority_orders_the_queue(tx, &task)
-        }
-        Event::ProjectUpdated { project } | Event::ProjectMemberRemoved { project, .. } => {
-            let project = projects::by_name(tx, fact.org, project)?.ok_or_else(gone)?;
-            agents::work_ends_with_access_to_a_project(tx, &project)
-        }
-        Event::ConversationMemberRemoved { conversation, .. } => agents::work_ends_with_access(tx, *conversation),
-
-        Event::AgentLifecycleChanged { agent: name, to, .. } => {
-            let agent = agent(name)?;
-            if agent.lifecycle == *to {
-                agents::the_worker_follows_the_lifecycle(tx, &agent)?;
-            }
-            if *to == Lifecycle::Archived {
-                agents::an_archived_agent_lets_go_of_its_work(tx, &agent)?;
-            }
-            look_for_work(tx, &agent);
-            failover::look_at(tx, agent.id)?;
-            inbox::a_failed_agent_needs_its_owner(tx, &agent)
-        }
-        Event::WorkItemTransitioned { item, to, .. } => {
-            let item: Item = tx.get(item)?;
-            look_for_work(tx, &tx.get(item.agent)?);
-            if work_items::is_final(*to) {
-                agents::a_finished_item_waits_for_nothing(tx, &item)?;
-            }
-            item.task.map_or(Ok(()), |task| inbox::a_task_needs_a_person(tx, &tx.get(task)?))?;
-            failover::look_at(tx, item.agent)
-        }
-        Event::WorkerOnline { worker: name } | Event::WorkerUpdated { worker: name } => {
-            let worker = worker(name)?;
-            tx.mark(worker.id.0);
-            agents::agents_need_leave_to_stay(tx, &worker)?;
-            failover::look_around(tx, fact.org, Some(worker.id))
-        }
-        Event::WorkerOffline { worker: name } => failover::look_around(tx, fact.org, Some(worker(name)?.id)),
-        Event::WorkerRevoked { worker: name } => {
-            disk_space::of_worker(tx, &worker(name)?, false)?;
-            jobs::give_up_on(tx, &worker(name)?)?;
-            agents::revoking_fences_the_runs(tx, &worker(name)?)
+        TaskLinksChanged(task) => reconcile_task(tx, initiator, &tx.get(task)?),
+        TaskStateChanged { task, from, to } => on_task_state_changed(tx, initiator, task, from, to),
+        TaskMergeStateChanged(task) => {
+            let task = tx.get(task)?;
+            tasks::update_issue_state(tx, initiator, &task)?;
+            reconcile_task(tx, initiator, &task)
         }
 
-        Event::MessageAdded { message, .. } => inbox::a_mention_needs_the_person(tx, fact.org, &tx.get(message)?),
-        Event::ConversationRead { conversation } => inbox::reading_closes_mentions(tx, fact, *conversation),
-        Event::QuestionChanged { question, .. } => inbox::a_question_needs_an_answer(tx, &tx.get(question)?),
-        Event::ApprovalChanged { approval, .. } => inbox::an_approval_needs_a_person(tx, &tx.get(approval)?),
-        Event::RunEnded { run, .. } => {
-            let run: runs::Run = tx.get(run)?;
-            // The slot that it frees may be on a worker that its agent has left.
-            tx.mark(run.worker.0);
-            watchdog::silence_needs_a_person(tx, &run)?;
-            approvals::withdraw(tx, run.id, None)
+        AgentLifecycleChanged { agent, to } => on_agent_lifecycle_changed(tx, initiator, agent, to),
+        WorkItemStateChanged { item, to } => on_work_item_state_changed(tx, initiator, item, to),
+        RunStarted(run) => {
+            let run = tx.get(run)?;
+            budgets::charge_wake(tx, &run)?;
+            providers::launched(tx, &run)
         }
-        Event::ChainSpent { chain, conversation } => {
-            inbox::a_spent_chain_needs_a_person(tx, &tx.get(chain)?, Some(*conversation))
+        RunEnded(run) => on_run_ended(tx, initiator, run),
+
+        WorkerOnline(worker) | WorkerUpdated(worker) => {
+            let worker: Worker = tx.get(worker)?;
+            tx.request_dispatch(worker.id);
+            agents::fail_agents_without_worker_access(tx, initiator, &worker)?;
+            failover::reconcile_org(tx, initiator, worker.org, Some(worker.id))
         }
-        Event::ChainReleased { chain, .. } => inbox::a_spent_chain_needs_a_person(tx, &tx.get(chain)?, None),
-        _ => Ok(()),
+        WorkerOffline(worker) => {
+            let worker: Worker = tx.get(worker)?;
+            failover::reconcile_org(tx, initiator, worker.org, Some(worker.id))
+        }
+        WorkerRevoked(worker) => on_worker_revoked(tx, initiator, worker),
+
+        MessageAdded { org, message } => {
+            inbox::open_mentions(tx, initiator, org, &tx.get(message)?)?;
+            memory::record_correction_lesson(tx, message)
+        }
+        ConversationRead { conversation, reader } => inbox::close_read_mentions(tx, initiator, reader, conversation),
+        ConversationMemberRemoved(conversation) => {
+            agents::cancel_work_without_conversation_access(tx, initiator, conversation)
+        }
+        QuestionChanged(question) => inbox::sync_question(tx, initiator, &tx.get(question)?),
+        ApprovalChanged(approval) => inbox::sync_approval(tx, initiator, &tx.get(approval)?),
+        WakeBudgetExhausted { budget, conversation } => {
+            inbox::sync_wake_budget(tx, initiator, &tx.get(budget)?, Some(conversation))
+        }
+        WakeBudgetReleased(budget) => inbox::sync_wake_budget(tx, initiator, &tx.get(budget)?, None),
+
+        BudgetsChanged(org) => budgets::review_all(tx, org),
+        OrgPauseChanged(org) => org_pause::follow(tx, org),
+        ProviderPauseChanged { org, pause } => providers::follow(tx, org, pause),
     }
 }
 
-fn task_moved(tx: &Tx, task: &Task) -> Result<()> {
-    tasks::work_follows_the_task(tx, task)?;
-    reconcile::jobs_follow_the_task(tx, task)?;
-    inbox::a_task_needs_a_person(tx, task)?;
-    failover::look_at_job_of(tx, task.id)?;
-    task_links::a_move_reaches_linked_tasks(tx, task)
+/// Brings everything that is derived from a task in line with the task's current state.
+fn reconcile_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
+    tasks::reconcile_work_items(tx, initiator, task)?;
+    jobs::reconcile::reconcile_task_jobs(tx, initiator, task)?;
+    inbox::sync_task(tx, initiator, task)?;
+    failover::reconcile_task_job(tx, initiator, task.id)?;
+    task_links::update_linked_tasks(tx, task)
 }
 
-fn look_for_work(tx: &Tx, agent: &Agent) {
+fn on_task_updated(tx: &Tx, task: &Task) -> Result<()> {
+    if task.state == TaskState::Open {
+        tasks::reconcile_work_items(tx, Initiator::System, task)?;
+    }
+    tasks::update_queue_priority(tx, task)
+}
+
+fn on_task_state_changed(tx: &Tx, initiator: Initiator, id: TaskId, from: TaskState, to: TaskState) -> Result<()> {
+    if matches!(to, TaskState::Checking | TaskState::Completed) {
+        jobs::reconcile::assign_default_reviewer(tx, initiator, &tx.get(id)?)?;
+    }
+    let task: Task = tx.get(id)?;
+    tasks::post_state_change_notice(tx, initiator, &task, from, to)?;
+    tasks::update_issue_state(tx, initiator, &task)?;
+    reconcile_task(tx, initiator, &task)?;
+    budgets::review(tx, Spender::task(task.org, id))?;
+    if to == TaskState::Canceled {
+        automation::cancel_task_reminders(tx, &task)?;
+    }
+    if !matches!(to, TaskState::Running | TaskState::Checking) {
+        memory::record_state_change_lesson(tx, &tx.get(id)?, to)?;
+    }
+    Ok(())
+}
+
+fn on_agent_lifecycle_changed(tx: &Tx, initiator: Initiator, id: ActorId, to: Lifecycle) -> Result<()> {
+    let agent: Agent = tx.get(id)?;
+    // If the agent has moved on since, the event of that later change sends the command.
+    if agent.lifecycle == to {
+        agents::send_lifecycle_command(tx, initiator, &agent)?;
+    }
+    if to == Lifecycle::Archived {
+        agents::release_archived_agent(tx, initiator, &agent)?;
+        automation::cancel_agent_reminders(tx, id)?;
+    }
+    request_dispatch_for(tx, &agent);
+    failover::reconcile_agent(tx, initiator, id)?;
+    inbox::sync_failed_agent(tx, initiator, &agent)?;
+    budgets::review(tx, Spender::agent(agent.org, id))
+}
+
+fn on_work_item_state_changed(tx: &Tx, initiator: Initiator, id: WorkItemId, to: WorkState) -> Result<()> {
+    let item: Item = tx.get(id)?;
+    request_dispatch_for(tx, &tx.get(item.agent)?);
+    if work_items::is_final(to) {
+        agents::clean_up_finished_work_item(tx, initiator, &item)?;
+    }
+    if let Some(task) = item.task {
+        inbox::sync_task(tx, initiator, &tx.get(task)?)?;
+    }
+    failover::reconcile_agent(tx, initiator, item.agent)?;
+    if matches!(to, WorkState::Canceled | WorkState::Superseded) {
+        automation::cancel_work_item_reminders(tx, id)?;
+    }
+    if item.task_key.is_none() && work_items::is_final(to) {
+        reflection::ended(tx, id, to)?;
+    }
+    Ok(())
+}
+
+fn on_run_ended(tx: &Tx, initiator: Initiator, id: RunId) -> Result<()> {
+    let run: Run = tx.get(id)?;
+    // The freed slot is on the run's worker, which its agent may have left.
+    tx.request_dispatch(run.worker);
+    watchdog::sync_silent_run_item(tx, initiator, &run)?;
+    approvals::withdraw(tx, initiator, id, None)?;
+    providers::ended(tx, &run)
+}
+
+fn on_worker_revoked(tx: &Tx, initiator: Initiator, id: WorkerId) -> Result<()> {
+    let worker: Worker = tx.get(id)?;
+    disk_space::of_worker(tx, initiator, &worker, false)?;
+    jobs::abandon_on_worker(tx, initiator, &worker)?;
+    agents::fence_revoked_worker(tx, initiator, &worker)?;
+    providers::forget_revoked(tx, worker.org)
+}
+
+fn request_dispatch_for(tx: &Tx, agent: &Agent) {
     if let Some(worker) = agent.worker {
-        tx.mark(worker.0);
+        tx.request_dispatch(worker);
     }
 }

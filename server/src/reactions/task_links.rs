@@ -10,30 +10,31 @@ use crate::db::runs::{waits, work_items};
 use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::links::{self, Link};
 use crate::db::tasks::{self, Task};
+use crate::domain_events::Initiator;
 use crate::services::messaging::delivery;
 use crate::services::{prompt_format, task_graph};
 use crate::store::Tx;
 
 /// The server acts here, not whoever moved the task: each linked task stays in the chain that it was assigned in.
-pub fn a_move_reaches_linked_tasks(tx: &Tx, task: &Task) -> Result<()> {
-    tx.acting_as(None, || {
+pub fn update_linked_tasks(tx: &Tx, task: &Task) -> Result<()> {
+    {
         if !links::any(tx, task.id)? {
             return wake_those_who_wait(tx, task.id);
         }
         tidy_up_after(tx, task)?;
-        a_parent_waits_for_its_children(tx, task)?;
+        wait_for_subtasks(tx, task)?;
         // A fallback's news is also news of the tasks that it stands in for.
         let mut next = Some(task.id);
         while let Some(subject) = next {
             for waiter in links::waiters(tx, subject)? {
-                super::tasks::work_follows_the_task(tx, &tx.get(waiter)?)?;
+                super::tasks::reconcile_work_items(tx, Initiator::System, &tx.get(waiter)?)?;
             }
             wake_those_who_wait(tx, subject)?;
             next = links::fallback_for(tx, subject)?;
-            next.map_or(Ok(()), |first| inbox::a_task_needs_a_person(tx, &tx.get(first)?))?;
+            next.map_or(Ok(()), |first| inbox::sync_task(tx, Initiator::System, &tx.get(first)?))?;
         }
         Ok(())
-    })
+    }
 }
 
 /// Cancels what a task's end has made pointless.
@@ -63,7 +64,7 @@ fn tidy_up_after(tx: &Tx, task: &Task) -> Result<()> {
 fn cancel(tx: &Tx, id: TaskId, pointless: fn(&Task) -> bool, why: String) -> Result<()> {
     let task: Task = tx.get(id)?;
     if pointless(&task) && task.can(Change::Cancel) {
-        tasks::apply(tx, id, Change::Cancel, Some(why))?;
+        tasks::apply(tx, Initiator::System, id, Change::Cancel, Some(why))?;
     }
     Ok(())
 }
@@ -74,15 +75,15 @@ fn wake_those_who_wait(tx: &Tx, task: TaskId) -> Result<()> {
         if task_graph::wait_is_over(&awaited) {
             waits::clear(tx, item)?;
             let item: work_items::Item = tx.get(item)?;
-            delivery::note(tx, &item, prompt_format::results(&awaited))?;
-            item.task.map_or(Ok(()), |own| a_parent_waits_for_its_children(tx, &tx.get(own)?))?;
+            delivery::note(tx, Initiator::System, &item, prompt_format::results(&awaited))?;
+            item.task.map_or(Ok(()), |own| wait_for_subtasks(tx, &tx.get(own)?))?;
         }
     }
     Ok(())
 }
 
 /// A parent that has begun parks for its new sub-tasks when its turn ends. One that has not is simply held back.
-pub fn a_parent_waits_for_its_children(tx: &Tx, parent: &Task) -> Result<()> {
+pub fn wait_for_subtasks(tx: &Tx, parent: &Task) -> Result<()> {
     let under_way = task_graph::children_under_way(tx, parent.id)?;
     if under_way.is_empty() {
         return Ok(());

@@ -14,6 +14,7 @@ use crate::db::tasks::lifecycle::Cause;
 use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
 use crate::db::{agents, runs};
+use crate::domain_events::Initiator;
 use crate::services::jobs::spec;
 use crate::services::messaging::delivery;
 use crate::services::runs::exit;
@@ -22,24 +23,24 @@ use crate::services::{run_control, task_graph};
 use crate::store::Tx;
 
 /// An assignment is the one move by which an agent wakes another, so it alone spends from the chain.
-pub fn assigning_queues_work(tx: &Tx, task: &Task) -> Result<()> {
+pub fn queue_assigned_work(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     let is_agent = |actor: Option<ActorId>| actor.map_or(Ok(false), |id| agents::find(tx, id).map(|it| it.is_some()));
     // The server only passes on an assignment that has been paid for.
-    if tx.actor().is_none() || !(task.team.is_some() || is_agent(task.assignee)?) {
-        return align_work(tx, task, task.chain);
+    if initiator.actor().is_none() || !(task.team.is_some() || is_agent(task.assignee)?) {
+        return align_work(tx, initiator, task, task.chain);
     }
-    let chain = delivery::chain_of_actor(tx, &tx.get(task.conversation)?)?;
-    let chain_held = is_agent(tx.actor())? && !wake_budgets::spend(tx, chain, task.conversation)?;
-    tasks::set_chain(tx, task, chain, chain_held)?;
-    align_work(tx, &Task { chain_held, ..task.clone() }, Some(chain))
+    let chain = delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?)?;
+    let chain_held = is_agent(initiator.actor())? && !wake_budgets::spend(tx, initiator, chain, task.conversation)?;
+    tasks::set_chain(tx, initiator, task, chain, chain_held)?;
+    align_work(tx, initiator, &Task { chain_held, ..task.clone() }, Some(chain))
 }
 
-pub fn work_follows_the_task(tx: &Tx, task: &Task) -> Result<()> {
-    align_work(tx, task, None)
+pub fn reconcile_work_items(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
+    align_work(tx, initiator, task, None)
 }
 
 /// A task has at most one item that counts: its assignee's while it is to do, then its reviewer's.
-fn align_work(tx: &Tx, task: &Task, chain: Option<ChainId>) -> Result<()> {
+fn align_work(tx: &Tx, initiator: Initiator, task: &Task, chain: Option<ChainId>) -> Result<()> {
     let may_start = task_graph::holdback(tx, task)?.is_none();
     team_queue::align(tx, task, may_start)?;
     let wanted = match task.state {
@@ -53,30 +54,43 @@ fn align_work(tx: &Tx, task: &Task, chain: Option<ChainId>) -> Result<()> {
     for item in work_items::unfinished_in(tx, task.conversation)?.iter().filter(|item| item.task.is_some()) {
         let run = runs::live_of(tx, item.agent)?.filter(|run| run.item == item.id);
         match run {
-            _ if task.state == TaskState::Canceled => run_control::withdraw(tx, item, WorkState::Canceled)?,
+            _ if task.state == TaskState::Canceled => run_control::withdraw(tx, initiator, item, WorkState::Canceled)?,
             Some(run) if run.ends_item() => {}
             _ if wanted == Some((item.agent, item.kind)) => present = true,
             // The run itself made the move, so it may end its turn in peace.
-            Some(run) if tx.actor() == Some(run.agent) => run_control::conclude(tx, run.id, WorkState::Done)?,
-            _ => run_control::withdraw(tx, item, WorkState::Superseded)?,
+            Some(run) if initiator.actor() == Some(run.agent) => {
+                run_control::conclude(tx, initiator, run.id, WorkState::Done)?
+            }
+            _ => run_control::withdraw(tx, initiator, item, WorkState::Superseded)?,
         }
     }
     match wanted {
-        Some((agent, kind)) if !present && agents::find(tx, agent)?.is_some() => queue(tx, task, agent, kind, chain),
+        Some((agent, kind)) if !present && agents::find(tx, agent)?.is_some() => {
+            queue(tx, initiator, task, agent, kind, chain)
+        }
         _ => Ok(()),
     }
 }
 
-fn queue(tx: &Tx, task: &Task, agent: ActorId, kind: WorkKind, chain: Option<ChainId>) -> Result<()> {
+fn queue(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    agent: ActorId,
+    kind: WorkKind,
+    chain: Option<ChainId>,
+) -> Result<()> {
     // What the server queues by itself stays in the chain that the task was last worked on or assigned in.
     let chain = match chain {
-        None if tx.actor().is_none() => work_items::latest_in(tx, task.conversation)?.map(|it| it.chain).or(task.chain),
+        None if initiator.actor().is_none() => {
+            work_items::latest_in(tx, task.conversation)?.map(|it| it.chain).or(task.chain)
+        }
         given => given,
     };
-    let chain = chain.map_or_else(|| delivery::chain_of_actor(tx, &tx.get(task.conversation)?), Ok)?;
+    let chain = chain.map_or_else(|| delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?), Ok)?;
     // This item takes the thread's owed messages along.
     if let Some(talk) = delivery::carrying_item(tx, agent, task.conversation)?.filter(|item| item.task.is_none()) {
-        work_items::move_to(tx, talk.id, WorkState::Superseded)?;
+        work_items::move_to(tx, initiator, talk.id, WorkState::Superseded)?;
     }
 
     let id = WorkItemId::random();
@@ -105,21 +119,27 @@ fn queue(tx: &Tx, task: &Task, agent: ActorId, kind: WorkKind, chain: Option<Cha
         setbacks: 0,
         created_at: tx.now,
     };
-    work_items::queue(tx, &item)
+    work_items::queue(tx, initiator, &item)
 }
 
-pub fn priority_orders_the_queue(tx: &Tx, task: &Task) -> Result<()> {
+pub fn update_queue_priority(tx: &Tx, task: &Task) -> Result<()> {
     work_items::unfinished_in(tx, task.conversation)?
         .iter()
         .try_for_each(|item| work_items::set_priority(tx, item, task.priority))
 }
 
-pub fn its_people_follow_the_thread(tx: &Tx, task: &Task) -> Result<()> {
+pub fn subscribe_assignee_and_reviewer(tx: &Tx, task: &Task) -> Result<()> {
     let thread: Conversation = tx.get(task.conversation)?;
     [task.assignee, task.reviewer].into_iter().flatten().try_for_each(|actor| readers::involve(tx, &thread, actor))
 }
 
-pub fn a_move_is_noted_in_the_thread(tx: &Tx, task: &Task, from: TaskState, to: TaskState) -> Result<()> {
+pub fn post_state_change_notice(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    from: TaskState,
+    to: TaskState,
+) -> Result<()> {
     let attempt = format!("{} of {}", task.attempts, task.max_attempts);
     let (what, words) = match (to, task.cause) {
         (TaskState::Completed, _) => ("Completed".to_owned(), &task.summary),
@@ -141,21 +161,21 @@ pub fn a_move_is_noted_in_the_thread(tx: &Tx, task: &Task, from: TaskState, to: 
         (TaskState::Open | TaskState::Running | TaskState::Checking, _) => return Ok(()),
     };
     let body = words.as_ref().map_or_else(|| format!("{what}."), |words| format!("{what}: {words}"));
-    messages::notice(tx, task.conversation, clip(&body, TEXT_BYTES).to_owned())
+    messages::notice(tx, initiator, task.conversation, clip(&body, TEXT_BYTES).to_owned())
 }
 
-pub fn an_issue_follows_its_tasks(tx: &Tx, task: &Task) -> Result<()> {
+pub fn update_issue_state(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     let Some(issue) = task.issue else { return Ok(()) };
     let issue: Issue = tx.get(issue)?;
     match (issue.state, task.state) {
         (IssueState::Open, TaskState::Running | TaskState::Completed) => {
-            issues::move_to(tx, &issue, IssueState::InProgress)
+            issues::move_to(tx, initiator, &issue, IssueState::InProgress)
         }
         (IssueState::Open | IssueState::InProgress, TaskState::Verified) => {
             let over =
                 |task: &Task| task.state == TaskState::Canceled || task.state == TaskState::Verified && task.is_done();
             let all_over = tasks::of_issue(tx, issue.id)?.iter().all(over);
-            if all_over { issues::move_to(tx, &issue, IssueState::Resolved) } else { Ok(()) }
+            if all_over { issues::move_to(tx, initiator, &issue, IssueState::Resolved) } else { Ok(()) }
         }
         _ => Ok(()),
     }

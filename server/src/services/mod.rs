@@ -8,7 +8,6 @@ pub mod jobs;
 pub mod memory;
 pub mod messaging;
 pub mod notifications;
-pub mod paging;
 pub mod prompt_format;
 pub mod prompts;
 pub mod resolve;

@@ -13,8 +13,9 @@ use crate::db::inbox::{self, Item};
 use crate::db::notifications::destinations::{self, Destination};
 use crate::db::notifications::queue::{self, Entry};
 use crate::db::notifications::settings;
+use crate::db::reads::visibility;
 use crate::db::timers::{self, Timer};
-use crate::services::authz::access;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Tx};
 
 pub fn handle(tx: &Tx, event: &Stored) -> Result<()> {
@@ -31,7 +32,7 @@ fn tell_of(tx: &Tx, item: &Item) -> Result<()> {
     for destination in destinations::of_org(tx, item.org)? {
         if wants(tx, &destination, item)? {
             let Item { id, stage, kind, conversation, summary, .. } = item.clone();
-            let notification = queue::gathering(tx, &destination)?;
+            let notification = queue::gathering(tx, Initiator::System, &destination)?;
             queue::add(tx, &Entry { notification, item: id, stage, kind, conversation, summary })?;
         }
     }
@@ -50,24 +51,27 @@ fn wants(db: &Db, destination: &Destination, item: &Item) -> Result<bool> {
         return Ok(false);
     }
     let Some(person) = destination.person else { return Ok(item.kind != AttentionKind::Mention) };
-    let in_inbox = format!("SELECT EXISTS (SELECT 1 FROM attention WHERE id = ?2 AND {})", access::attention_visible());
+    let in_inbox =
+        format!("SELECT EXISTS (SELECT 1 FROM attention WHERE id = ?2 AND {})", visibility::inbox_item_visible());
     db.value(&in_inbox, &[&person, &item.id])
 }
 
 pub fn remind(tx: &Tx, item: AttentionId) -> Result<()> {
     match inbox::find(tx, item)? {
-        Some(item) if settings::of(tx, item.org)?.remind_seconds > 0 => inbox::raise_again(tx, &item),
+        Some(item) if settings::of(tx, item.org)?.remind_seconds > 0 => {
+            inbox::raise_again(tx, Initiator::System, &item)
+        }
         _ => Ok(()),
     }
 }
 
-pub fn remove(tx: &Tx, destination: &Destination) -> Result<()> {
-    inbox::keep(tx, AttentionKind::FailedDestination, destination.id.0, None)?;
-    destinations::delete(tx, destination)
+pub fn remove(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
+    inbox::keep(tx, initiator, AttentionKind::FailedDestination, destination.id.0, None)?;
+    destinations::delete(tx, initiator, destination)
 }
 
 /// A person's own destinations go when they do.
-pub fn forget(tx: &Tx, person: &Actor) -> Result<()> {
+pub fn forget(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
     let all = destinations::of_org(tx, person.org)?;
-    all.iter().filter(|it| it.person == Some(person.id)).try_for_each(|destination| remove(tx, destination))
+    all.iter().filter(|it| it.person == Some(person.id)).try_for_each(|destination| remove(tx, initiator, destination))
 }

@@ -1,11 +1,9 @@
 //! From what a caller typed to the thing itself. What the caller may not see is not found, like what does not exist.
 
 use belay_protocol::api::{ActorStatus, CURRENT, ConversationKind};
-use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::{ActorId, ConversationId, FileId, MessageId, OrgId, ProjectId};
 use belay_protocol::limits::{ATTACHMENTS, clip};
 
-use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::conversations::messages::Message;
 use crate::db::conversations::{self, Conversation};
@@ -15,15 +13,17 @@ use crate::db::identity::actors::{self, Actor};
 use crate::db::identity::{members, orgs};
 use crate::db::issues::{self, Issue};
 use crate::db::projects::{self, Project};
+use crate::db::reads::visibility;
 use crate::db::tasks::{self, Task};
 use crate::db::workers::{self, Worker};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::validate;
 use crate::store::{Db, Filter};
+use crate::{Error, Result};
 
-pub fn missing(what: &str, name: &str) -> Problem {
-    Code::NotFound.because(format!("There is no {what} `{}`.", clip(name, 200)))
+pub fn missing(what: &str, name: &str) -> Error {
+    Error::not_found(format!("There is no {what} `{}`.", clip(name, 200)))
 }
 
 /// A sentence that offers the names most like `name`, or nothing if there are none.
@@ -41,9 +41,8 @@ pub fn actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
     match actors::by_name(db, caller.org(), name)? {
         Some(actor) => Ok(actor),
         None => {
-            let mut problem = missing("person or agent", name);
-            problem.detail += &nearest_names(db, caller.org(), name)?;
-            Err(problem)
+            let error = missing("person or agent", name);
+            Err(error.with_hint(nearest_names(db, caller.org(), name)?.trim_start()))
         }
     }
 }
@@ -51,15 +50,16 @@ pub fn actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
 pub fn active_actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
     let actor = actor(db, caller, name)?;
     if actor.status != ActorStatus::Active {
-        return Err(Code::Conflict.because(format!("{} is {}.", actor.name, actor.status)));
+        return Err(Error::conflict(format!("{} is {}.", actor.name, actor.status)));
     }
     Ok(actor)
 }
 
 pub fn people(db: &Db, caller: &Caller, names: &[String]) -> Result<Vec<ActorId>> {
     let person = |name: &String| match actor(db, caller, name)? {
-        actor if actor.is_agent() => Err(Code::InvalidInput
-            .because(format!("{name} is an agent. Share with its owner, which also covers their agents."))),
+        actor if actor.is_agent() => Err(Error::invalid_input(format!(
+            "{name} is an agent. Share with its owner, which also covers their agents."
+        ))),
         actor => Ok(actor.id),
     };
     let mut people = names.iter().map(person).collect::<Result<Vec<_>>>()?;
@@ -79,7 +79,7 @@ pub fn worker(db: &Db, caller: &Caller, name: &str) -> Result<Worker> {
 
 pub fn project(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
     match projects::by_name(db, caller.org(), name)? {
-        Some(project) if access::sees_project(db, caller.id(), project.id)? => Ok(project),
+        Some(project) if visibility::can_see_project(db, caller.id(), project.id)? => Ok(project),
         _ => Err(missing("project", name)),
     }
 }
@@ -97,21 +97,21 @@ pub fn task(db: &Db, caller: &Caller, key: &str) -> Result<Task> {
     let task = if key == CURRENT {
         let own = caller.run.as_ref().map(|run| db.get::<Conversation>(run.conversation)).transpose()?;
         let own = own.filter(|conversation| conversation.kind == ConversationKind::Task).ok_or_else(|| {
-            Code::InvalidInput.because("You are not working on a task. Name one in `task`, by a key such as `T12`.")
+            Error::invalid_input("You are not working on a task. Name one in `task`, by a key such as `T12`.")
         })?;
         tasks::by_key(db, caller.org(), &own.name)?
     } else {
         tasks::by_key(db, caller.org(), key)?
     };
     match task {
-        Some(task) if access::sees_project(db, caller.id(), task.project)? => Ok(task),
+        Some(task) if visibility::can_see_project(db, caller.id(), task.project)? => Ok(task),
         _ => Err(missing("task", key)),
     }
 }
 
 pub fn issue(db: &Db, caller: &Caller, key: &str) -> Result<Issue> {
     match issues::by_key(db, caller.org(), key)? {
-        Some(issue) if access::sees_project(db, caller.id(), issue.project)? => Ok(issue),
+        Some(issue) if visibility::can_see_project(db, caller.id(), issue.project)? => Ok(issue),
         _ => Err(missing("issue", key)),
     }
 }
@@ -121,7 +121,7 @@ pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation
     let by_name = |kind, name: &str| conversations::by_name(db, caller.org(), kind, name);
     let found = if name == CURRENT {
         let run = caller.run.as_ref().ok_or_else(|| {
-            Code::InvalidInput.because("Say where, in `conversation`: `#channel`, `@name`, or a key such as `T12`.")
+            Error::invalid_input("Say where, in `conversation`: `#channel`, `@name`, or a key such as `T12`.")
         })?;
         Some(db.get(run.conversation)?)
     } else if let Ok(id) = name.parse::<ConversationId>() {
@@ -134,7 +134,7 @@ pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation
         thread.or(by_name(ConversationKind::Channel, name)?)
     };
     match found {
-        Some(conversation) if access::sees_conversation(db, caller.id(), conversation.id)? => Ok(conversation),
+        Some(conversation) if visibility::can_see_conversation(db, caller.id(), conversation.id)? => Ok(conversation),
         _ => Err(missing("conversation", name)),
     }
 }
@@ -142,7 +142,7 @@ pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation
 /// Whether the conversation with this id, from any organization, is one that the caller can see.
 pub fn can_open(db: &Db, caller: &Caller, conversation: ConversationId) -> Result<bool> {
     Ok(db.get::<Conversation>(conversation)?.org == caller.org()
-        && access::sees_conversation(db, caller.id(), conversation)?)
+        && visibility::can_see_conversation(db, caller.id(), conversation)?)
 }
 
 pub fn message(db: &Db, caller: &Caller, id: MessageId) -> Result<Message> {
@@ -157,7 +157,7 @@ pub fn file(db: &Db, caller: &Caller, id: FileId) -> Result<File> {
     let clause = format!(
         "WHERE id = ?2 AND org = ?3 AND iif(expires_at IS NOT NULL, uploader = ?1,
          EXISTS (SELECT 1 FROM conversation_files cf WHERE cf.file = files.id AND {}))",
-        access::conversation_visible("cf.conversation")
+        visibility::conversation_visible("cf.conversation")
     );
     db.find(&clause, &[&caller.id(), &id, &caller.org()])?.ok_or_else(|| missing("file", &id.to_string()))
 }
@@ -181,14 +181,14 @@ pub fn participant(db: &Db, caller: &Caller, project: ProjectId, name: Option<&s
     let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
     let actor = active_actor(db, caller, name)?;
     access::must_direct_if_agent(db, &caller.actor, Some(actor.id))?;
-    if !access::sees_project(db, actor.id, project)? {
+    if !visibility::can_see_project(db, actor.id, project)? {
         let project = projects::name(db, project)?;
-        return Err(Code::Conflict.because(format!("{} is not a member of the private project {project}.", actor.name)));
+        return Err(Error::conflict(format!("{} is not a member of the private project {project}.", actor.name)));
     }
     Ok(Some(actor))
 }
 
 /// The attention items in the caller's inbox.
 pub fn inbox(caller: &Caller) -> Filter {
-    Filter::with_first(caller.id()).and_with("org = ?v", caller.org()).and(&access::attention_visible())
+    Filter::with_first(caller.id()).and_with("org = ?v", caller.org()).and(&visibility::inbox_item_visible())
 }

@@ -15,6 +15,7 @@ use crate::db::runs::work_items::{self, Item};
 use crate::db::runs::{self, Change, Run, RunState};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::command_log;
+use crate::domain_events::Initiator;
 use crate::services::prompt_format;
 use crate::store::Tx;
 
@@ -37,8 +38,8 @@ pub fn deliver(tx: &Tx, run: &Run, input: &Input) -> Result<()> {
 }
 
 /// Settles a run's fate, and lets its CLI end the turn in its own time.
-pub fn conclude(tx: &Tx, run: RunId, fate: WorkState) -> Result<()> {
-    match runs::apply(tx, run, Change::Conclude(fate))? {
+pub fn conclude(tx: &Tx, initiator: Initiator, run: RunId, fate: WorkState) -> Result<()> {
+    match runs::apply(tx, initiator, run, Change::Conclude(fate))? {
         Some(run) if run.state == RunState::Concluded => start_grace(tx, run.id),
         _ => Ok(()),
     }
@@ -54,10 +55,10 @@ pub fn finish(tx: &Tx, run: &Run) -> Result<()> {
 }
 
 /// Fences a run at once, and has its worker stop it.
-pub fn stop(tx: &Tx, run: RunId, fate: WorkState) -> Result<()> {
-    match runs::apply(tx, run, Change::Stop(fate))? {
+pub fn stop(tx: &Tx, initiator: Initiator, run: RunId, fate: WorkState) -> Result<()> {
+    match runs::apply(tx, initiator, run, Change::Stop(fate))? {
         Some(run) => {
-            approvals::withdraw(tx, run.id, None)?;
+            approvals::withdraw(tx, initiator, run.id, None)?;
             send(tx, &run, Action::StopRun(wire::StopRun { run: run.id.to_string() }))
         }
         None => Ok(()),
@@ -65,19 +66,19 @@ pub fn stop(tx: &Tx, run: RunId, fate: WorkState) -> Result<()> {
 }
 
 /// Ends an unfinished item as canceled or superseded. An active one stays active until its run has exited.
-pub fn withdraw(tx: &Tx, item: &Item, fate: WorkState) -> Result<()> {
+pub fn withdraw(tx: &Tx, initiator: Initiator, item: &Item, fate: WorkState) -> Result<()> {
     match runs::live_of(tx, item.agent)?.filter(|run| run.item == item.id) {
-        Some(run) => stop(tx, run.id, fate),
-        None => work_items::move_to(tx, item.id, fate),
+        Some(run) => stop(tx, initiator, run.id, fate),
+        None => work_items::move_to(tx, initiator, item.id, fate),
     }
 }
 
 /// Cancels an item together with the messages that it was to answer, which would only queue it again.
-pub fn abandon(tx: &Tx, item: &Item) -> Result<()> {
+pub fn abandon(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     for input in inputs::owed_to(tx, item.agent)?.iter().filter(|input| input.conversation == item.conversation) {
-        inputs::advance(tx, input, inputs::InputState::Dropped)?;
+        inputs::advance(tx, initiator, input, inputs::InputState::Dropped)?;
     }
-    withdraw(tx, item, WorkState::Canceled)
+    withdraw(tx, initiator, item, WorkState::Canceled)
 }
 
 pub fn start_order(agent: &Agent) -> wire::StartAgent {

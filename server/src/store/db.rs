@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use belay_protocol::errors::Code;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Result;
+use crate::{Error, Result};
 
 pub type Params<'a> = &'a [&'a dyn ToSql];
 
@@ -99,7 +98,7 @@ impl Db {
     /// The record with an id that came from another row, and so must exist.
     pub fn get<R: Record>(&self, id: impl ToSql) -> Result<R> {
         self.find("WHERE id = ?", &[&id])?
-            .ok_or_else(|| Code::Internal.because(format!("A row of `{}` is missing.", R::TABLE)))
+            .ok_or_else(|| Error::internal(format!("A row of `{}` is missing.", R::TABLE)))
     }
 }
 

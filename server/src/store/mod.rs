@@ -6,7 +6,10 @@ mod db;
 mod filter;
 mod migrate;
 mod readers;
+mod savepoint;
 mod signals;
+#[cfg(test)]
+mod tests;
 mod tx;
 mod writer;
 
@@ -25,8 +28,8 @@ pub(crate) use db::{record, stored_enum};
 pub use filter::Filter;
 pub use migrate::SCHEMA;
 pub use signals::Topic;
-pub use tx::{Fact, Reactions, Scope, Tx};
-pub use writer::Urgency;
+pub use tx::{OutboxEvent, Reactions, Scope, Tx};
+pub use writer::WritePriority;
 
 pub struct Store {
     writer: writer::Writer,
@@ -61,10 +64,10 @@ impl Store {
     /// none of them is.
     pub async fn write<T: Send + 'static>(
         &self,
-        urgency: Urgency,
+        priority: WritePriority,
         work: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.writer.write(urgency, work).await
+        self.writer.write(priority, work).await
     }
 
     /// Runs `work` on one consistent snapshot.

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::Db;
 use super::db::Access;
-use crate::Result;
+use crate::{Error, Result};
 
 /// Further readers wait their turn.
 const CONNECTIONS: usize = 8;
@@ -40,8 +40,8 @@ impl Readers {
             result
         });
         reading.await.unwrap_or_else(|error| match error.is_panic() {
-            true => Err(Code::Internal.because("The server met a bug while reading. See its log.")),
-            false => Err(Code::Unavailable.because("The server is stopping. Try again when it is back.")),
+            true => Err(Error::internal("a query panicked")),
+            false => Err(Error::new(Code::Unavailable, "The server is stopping. Try again when it is back.")),
         })
     }
 }

@@ -1,43 +1,55 @@
-//! One command's part of a transaction: its changes, the facts that it raises, and whom its commit wakes.
+//! One command's part of a write transaction: its changes, the events that it emits, and the
+//! subscribers that its commit wakes. `docs/internals/engine.md` follows a command through it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, VecDeque};
 
-use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ConversationId, OrgId, ProjectId};
+use belay_protocol::ids::{ActorId, ConversationId, OrgId, ProjectId, WorkerId};
 use belay_protocol::time::Time;
-use uuid::Uuid;
 
+use super::savepoint::Savepoint;
 use super::{Db, Params, Record, Topic};
-use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
+use crate::{Error, Result};
+
+/// The most events and dispatch passes that one command may cause. A command that needs more fails
+/// and changes nothing, so reactions that trigger each other cannot hang the only writer.
+const MAX_REACTION_STEPS: u32 = 1_000_000;
 
 pub struct Tx<'a> {
     db: &'a Db,
     reactions: Reactions,
     pub now: Time,
-    actor: Cell<Option<ActorId>>,
-    facts: RefCell<VecDeque<Fact>>,
-    marked: RefCell<BTreeSet<Uuid>>,
+    pending_events: RefCell<VecDeque<PendingEvent>>,
+    dispatch_requests: RefCell<BTreeSet<WorkerId>>,
+    reaction_steps: Cell<u32>,
     topics: RefCell<Vec<Topic>>,
 }
 
-/// What follows from a change. Whoever opens the store says so, since the store knows no domain.
+/// The callbacks that give a change its consequences. They live in higher layers, so the store
+/// gets them when it is opened.
 #[derive(Clone, Copy)]
 pub struct Reactions {
-    pub to_fact: fn(&Tx, &Fact) -> Result<()>,
-    pub to_mark: fn(&Tx, Uuid) -> Result<()>,
+    pub append_to_outbox: fn(&Tx, &OutboxEvent) -> Result<()>,
+    pub handle_event: fn(&Tx, Initiator, DomainEvent) -> Result<()>,
+    pub dispatch: fn(&Tx, WorkerId) -> Result<()>,
 }
 
-/// An event on its way to the outbox and the policies.
-pub struct Fact {
+enum PendingEvent {
+    Outbox(Box<OutboxEvent>),
+    Domain(Initiator, DomainEvent),
+}
+
+/// A public event that is about to be stored.
+pub struct OutboxEvent {
     pub org: OrgId,
-    pub actor: Option<ActorId>,
+    pub initiator: Initiator,
     pub scope: Scope,
     pub event: Event,
 }
 
-/// Who may see an event.
+/// Who may see a public event.
 #[derive(Clone, Copy, Debug)]
 pub enum Scope {
     Org,
@@ -52,74 +64,98 @@ impl<'a> Tx<'a> {
             db,
             reactions,
             now,
-            actor: Cell::default(),
-            facts: RefCell::default(),
-            marked: RefCell::default(),
+            pending_events: RefCell::default(),
+            dispatch_requests: RefCell::default(),
+            reaction_steps: Cell::default(),
             topics: RefCell::default(),
         }
     }
 
-    /// Returns how many rows changed.
+    /// Runs a statement, and returns how many rows it changed.
     pub fn execute(&self, sql: &str, params: Params) -> Result<usize> {
         self.db.run(sql, params)
     }
 
     pub fn insert<R: Record>(&self, record: &R) -> Result<()> {
-        self.execute(R::INSERT, &record.values()).map(drop)
+        self.execute(R::INSERT, &record.values())?;
+        Ok(())
     }
 
-    /// Of the `step` oldest rows of a table with an `at` column, deletes those from before `before`.
-    /// The newest row always stays, so that no row number is used twice.
-    pub fn prune_oldest(&self, table: &str, before: Time, step: u32) -> Result<usize> {
+    /// Looks at the `limit` oldest rows of a table that has an `at` column, and deletes those older
+    /// than `before`. The newest row always stays, so that no rowid is used twice.
+    pub fn prune_oldest(&self, table: &str, before: Time, limit: u32) -> Result<usize> {
         let sql = format!(
             "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT ?)
              AND at < ? AND rowid < (SELECT max(rowid) FROM {table})"
         );
-        self.execute(&sql, &[&step, &before])
+        self.execute(&sql, &[&limit, &before])
     }
 
     pub fn last_rowid(&self) -> i64 {
         self.db.0.last_insert_rowid()
     }
 
-    /// Who is acting. `None` is the server itself.
-    pub fn actor(&self) -> Option<ActorId> {
-        self.actor.get()
+    /// A counter of changed rows. Compare two readings to learn whether anything was written.
+    pub fn total_changes(&self) -> u64 {
+        self.db.0.total_changes()
     }
 
-    /// Runs `work` in the name of `actor`.
-    pub fn acting_as<T>(&self, actor: Option<ActorId>, work: impl FnOnce() -> T) -> T {
-        let before = self.actor.replace(actor);
-        let result = work();
-        self.actor.set(before);
-        result
+    /// Queues a public event for the outbox, from which clients and consumers read it.
+    pub fn publish(&self, initiator: Initiator, org: OrgId, scope: Scope, event: Event) {
+        let event = OutboxEvent { org, initiator, scope, event };
+        self.pending_events.borrow_mut().push_back(PendingEvent::Outbox(Box::new(event)));
     }
 
-    pub fn raise(&self, org: OrgId, scope: Scope, event: Event) {
-        self.facts.borrow_mut().push_back(Fact { org, actor: self.actor(), scope, event });
+    /// Queues a domain event, whose reactions run before the commit.
+    pub fn emit(&self, initiator: Initiator, event: DomainEvent) {
+        self.pending_events.borrow_mut().push_back(PendingEvent::Domain(initiator, event));
     }
 
-    /// Notes something to come back to once, after the facts have all been dealt with.
-    pub fn mark(&self, id: Uuid) {
-        self.marked.borrow_mut().insert(id);
+    /// Asks the scheduler to look for work that can start on a worker, once all pending events have
+    /// been handled. Repeated requests for one worker count as one.
+    pub fn request_dispatch(&self, worker: WorkerId) {
+        self.dispatch_requests.borrow_mut().insert(worker);
     }
 
-    /// Reacts to every fact and then to every mark, until there are none. Each write ends with this, and a handler
-    /// calls it before it reads its reply.
-    pub fn settle(&self) -> Result<()> {
+    /// Handles pending events and then dispatch requests, until none of either is left.
+    ///
+    /// Every write ends with this. A handler also calls it before it reads its reply. Records that
+    /// were read earlier may be stale afterwards.
+    pub fn run_reactions(&self) -> Result<()> {
         loop {
-            self.settle_facts()?;
-            let Some(id) = self.marked.borrow_mut().pop_first() else { return Ok(()) };
-            (self.reactions.to_mark)(self, id)?;
+            self.run_reactions_without_dispatch()?;
+            let Some(worker) = self.dispatch_requests.borrow_mut().pop_first() else {
+                return Ok(());
+            };
+            self.count_reaction_step()?;
+            (self.reactions.dispatch)(self, worker)?;
         }
     }
 
-    /// As [`Self::settle`], for the middle of a change, when it is too early for the marks.
-    pub fn settle_facts(&self) -> Result<()> {
+    /// Handles pending events, but starts no work. Use it in the middle of a change, when the
+    /// scheduler must not see the state yet. Records that were read earlier may be stale afterwards.
+    pub fn run_reactions_without_dispatch(&self) -> Result<()> {
         loop {
-            let Some(fact) = self.facts.borrow_mut().pop_front() else { return Ok(()) };
-            (self.reactions.to_fact)(self, &fact)?;
+            let Some(pending) = self.pending_events.borrow_mut().pop_front() else {
+                return Ok(());
+            };
+            self.count_reaction_step()?;
+            match pending {
+                PendingEvent::Outbox(event) => (self.reactions.append_to_outbox)(self, &event)?,
+                PendingEvent::Domain(initiator, event) => (self.reactions.handle_event)(self, initiator, event)?,
+            }
         }
+    }
+
+    fn count_reaction_step(&self) -> Result<()> {
+        let steps = self.reaction_steps.get() + 1;
+        if steps > MAX_REACTION_STEPS {
+            // The caller may roll back a savepoint and go on, as the timer loop does.
+            self.reaction_steps.set(0);
+            return Err(Error::internal(format!("one command caused more than {MAX_REACTION_STEPS} reactions")));
+        }
+        self.reaction_steps.set(steps);
+        Ok(())
     }
 
     /// Wakes the topic's subscribers once this transaction has committed.
@@ -130,30 +166,19 @@ impl<'a> Tx<'a> {
         }
     }
 
-    /// Runs `work` in a savepoint. If it fails, its changes and its facts are undone, and the rest stands.
-    pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let earlier = self.facts.take();
-        self.execute("SAVEPOINT attempt", &[])?;
-        let result = work();
-        let raised = self.facts.replace(earlier);
-        match result {
-            Ok(_) => self.facts.borrow_mut().extend(raised),
-            // Some errors, such as a full disk, have already rolled the whole transaction back.
-            Err(_) if self.db.0.is_autocommit() => return result,
-            Err(_) => drop(self.execute("ROLLBACK TO attempt", &[])?),
-        }
-        self.execute("RELEASE attempt", &[])?;
-        result
+    /// Runs `work` in a savepoint. If it fails or panics, its changes, events and dispatch requests
+    /// are undone, and the rest of the transaction stands.
+    pub fn savepoint<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let scope = SavepointScope::begin(self)?;
+        let value = work()?;
+        scope.keep()?;
+        Ok(value)
     }
 
-    /// Runs `work` for its result alone, and then undoes it.
-    pub fn rehearse<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let mut rehearsed = None;
-        let undone = self.attempt(|| {
-            rehearsed = Some(work()?);
-            Err(Code::Internal.because("It was only a rehearsal."))
-        });
-        rehearsed.map_or(undone, Ok)
+    /// Runs `work` for its result only, and then undoes it.
+    pub fn dry_run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _scope = SavepointScope::begin(self)?;
+        work()
     }
 
     pub(super) fn into_topics(self) -> Vec<Topic> {
@@ -166,5 +191,43 @@ impl std::ops::Deref for Tx<'_> {
 
     fn deref(&self) -> &Db {
         self.db
+    }
+}
+
+/// A savepoint, together with the transaction's queues as they were when it began. Dropping it
+/// restores both.
+struct SavepointScope<'a> {
+    tx: &'a Tx<'a>,
+    /// `None` once the savepoint has been released.
+    savepoint: Option<Savepoint<'a>>,
+    /// Held back, so that a rollback cannot undo the reactions to an earlier change.
+    earlier_events: VecDeque<PendingEvent>,
+    earlier_dispatch_requests: BTreeSet<WorkerId>,
+}
+
+impl<'a> SavepointScope<'a> {
+    fn begin(tx: &'a Tx<'a>) -> Result<Self> {
+        Ok(Self {
+            tx,
+            savepoint: Some(Savepoint::begin(tx.db)?),
+            earlier_events: tx.pending_events.take(),
+            earlier_dispatch_requests: tx.dispatch_requests.borrow().clone(),
+        })
+    }
+
+    fn keep(mut self) -> Result<()> {
+        if let Some(savepoint) = self.savepoint.take() {
+            savepoint.release()?;
+        }
+        self.earlier_events.append(&mut self.tx.pending_events.borrow_mut());
+        self.earlier_dispatch_requests = self.tx.dispatch_requests.take();
+        Ok(())
+    }
+}
+
+impl Drop for SavepointScope<'_> {
+    fn drop(&mut self) {
+        self.tx.pending_events.replace(std::mem::take(&mut self.earlier_events));
+        self.tx.dispatch_requests.replace(std::mem::take(&mut self.earlier_dispatch_requests));
     }
 }

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::time::{Duration, Instant};
 
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use tokio::sync::oneshot;
 
 use super::signals::Signals;
 use super::{Db, Reactions, Topic, Tx};
-use crate::Result;
 use crate::metrics::{METRICS, Queued};
+use crate::{Error, Result};
 
 /// Past this many waiting jobs, callers are told to try again.
 const QUEUE: usize = 8192;
@@ -24,7 +24,7 @@ const BATCH_TIME: Duration = Duration::from_millis(5);
 const BULK_TIME: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, Debug)]
-pub enum Urgency {
+pub enum WritePriority {
     /// Somebody waits for the answer.
     Command,
     /// Reports and housekeeping, which go behind commands.
@@ -37,7 +37,7 @@ type Reply = Box<dyn FnOnce(Result<()>) + Send>;
 type Job = Box<dyn FnOnce(Result<&Tx>) -> Reply + Send>;
 
 pub(super) struct Writer {
-    jobs: SyncSender<(Urgency, Job)>,
+    jobs: SyncSender<(WritePriority, Job)>,
 }
 
 impl Writer {
@@ -54,37 +54,38 @@ impl Writer {
 
     pub async fn write<T: Send + 'static>(
         &self,
-        urgency: Urgency,
+        priority: WritePriority,
         work: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (sender, receiver) = oneshot::channel();
         let queued = Queued::count();
         let job: Job = Box::new(move |tx| {
             drop(queued);
-            let settled = |tx: &Tx| work(tx).and_then(|result| tx.settle().map(|()| result));
-            let result = tx.and_then(|tx| tx.attempt(|| without_panic(|| settled(tx))));
+            let settled = |tx: &Tx| work(tx).and_then(|result| tx.run_reactions().map(|()| result));
+            let result = tx.and_then(|tx| tx.savepoint(|| without_panic(|| settled(tx))));
             Box::new(move |committed| drop(sender.send(result.and_then(|value| committed.map(|()| value)))))
         });
-        self.jobs.try_send((urgency, job)).map_err(|error| match error {
-            TrySendError::Full(_) => Code::Unavailable.because("The server has too many writes waiting. Try again."),
+        self.jobs.try_send((priority, job)).map_err(|error| match error {
+            TrySendError::Full(_) => {
+                Error::new(Code::Unavailable, "The server has too many writes waiting. Try again.")
+            }
             TrySendError::Disconnected(_) => stopping(),
         })?;
         receiver.await.map_err(|_| stopping())?
     }
 }
 
-fn stopping() -> Problem {
-    Code::Unavailable.because("The server is stopping. Try again when it is back.")
+fn stopping() -> Error {
+    Error::new(Code::Unavailable, "The server is stopping. Try again when it is back.")
 }
 
 /// A broken invariant fails its own command, and not the writer that everyone shares.
 fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Code::Internal.because("The server met a bug, and changed nothing. See its log.")))
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal("a command panicked")))
 }
 
 struct Backlog {
-    inbox: Receiver<(Urgency, Job)>,
+    inbox: Receiver<(WritePriority, Job)>,
     commands: VecDeque<Job>,
     bulk: VecDeque<Job>,
     /// The last transaction left bulk work waiting, and did none.
@@ -97,10 +98,10 @@ impl Backlog {
         !self.commands.is_empty() || !self.bulk.is_empty() || self.inbox.recv().map(|job| self.sort(job)).is_ok()
     }
 
-    fn sort(&mut self, (urgency, job): (Urgency, Job)) {
-        match urgency {
-            Urgency::Command => self.commands.push_back(job),
-            Urgency::Bulk => self.bulk.push_back(job),
+    fn sort(&mut self, (priority, job): (WritePriority, Job)) {
+        match priority {
+            WritePriority::Command => self.commands.push_back(job),
+            WritePriority::Bulk => self.bulk.push_back(job),
         }
     }
 
@@ -152,8 +153,8 @@ fn commit_batch(db: &Db, reactions: Reactions, backlog: &mut Backlog, signals: &
     METRICS.writer_transactions.observe(started.elapsed().as_secs_f64());
     match &committed {
         Ok(()) => signals.wake(batch.topics),
-        Err(problem) => {
-            tracing::error!("a transaction failed: {problem}");
+        Err(error) => {
+            tracing::error!("a transaction failed: {error:#}");
             let _ = db.run("ROLLBACK", &[]);
         }
     }
@@ -176,7 +177,8 @@ impl Batch<'_> {
         self.replies.push(job(self.open.clone().map(|()| &tx)));
         self.topics.extend(tx.into_topics());
         if self.open.is_ok() && self.db.0.is_autocommit() {
-            self.open = Err(Code::Unavailable.because("The server could not write to its disk, and changed nothing."));
+            self.open =
+                Err(Error::new(Code::Unavailable, "The server could not write to its disk, and changed nothing."));
         }
     }
 }

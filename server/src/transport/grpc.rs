@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::middleware::{self, Next};
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::limits::{FRAME_BYTES, SMALL_REQUEST_BYTES};
 use belay_protocol::worker::workers_server::{Workers, WorkersServer};
@@ -19,6 +19,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::http;
 use super::http::input;
+use crate::Error;
 use crate::app::App;
 use crate::worker_link::Link;
 
@@ -45,9 +46,9 @@ async fn small_and_prompt(request: axum::extract::Request, next: Next) -> axum::
     }
     let detail = format!("A worker's call is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
     let (parts, body) = request.into_parts();
-    match input::read(body, async { Err(Code::LimitExceeded.because(detail)) }).await {
+    match input::read(body, async { Err(Error::new(Code::LimitExceeded, detail)) }).await {
         Ok((bytes, _)) => next.run(axum::extract::Request::from_parts(parts, bytes.into())).await,
-        Err(problem) => status(problem).into_http(),
+        Err(error) => status(error).into_http(),
     }
 }
 
@@ -65,16 +66,19 @@ struct Service {
 }
 
 /// A worker gives up only on `UNAUTHENTICATED` and `FAILED_PRECONDITION`.
-fn status(problem: Problem) -> Status {
-    let code = match problem.code {
+fn status(error: Error) -> Status {
+    if error.is_server_fault() {
+        tracing::error!("{error:#}");
+    }
+    let code = match error.code() {
         Code::Unauthenticated | Code::TokenSpent => tonic::Code::Unauthenticated,
-        Code::IllegalTransition => tonic::Code::FailedPrecondition,
+        Code::ProtocolMismatch => tonic::Code::FailedPrecondition,
         Code::InvalidInput | Code::LimitExceeded => tonic::Code::InvalidArgument,
         Code::NameTaken => tonic::Code::AlreadyExists,
         Code::Conflict => tonic::Code::Aborted,
         _ => tonic::Code::Unavailable,
     };
-    Status::new(code, problem.detail)
+    Status::new(code, error.to_string())
 }
 
 fn silent() -> Status {

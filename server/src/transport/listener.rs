@@ -21,6 +21,7 @@ use tower::ServiceExt;
 
 use super::connection_limiter::{Crowd, Pulse, Watched};
 use super::http::{Peer, Refusal};
+use crate::Error;
 
 const TLS_HANDSHAKE: u8 = 0x16;
 /// How long a peer may take over its first byte, its handshake or a request's headers.
@@ -68,7 +69,7 @@ async fn greet(stream: Watched, address: SocketAddr, acceptor: TlsAcceptor, rout
         converse(Box::new(stream), peer, pulse, router).await;
     } else {
         let detail = "Plain HTTP is accepted only from the server's own machine. Use https:// on the same port.";
-        let refuse = Router::new().fallback(move || async move { Refusal(Code::TlsRequired.because(detail)) });
+        let refuse = Router::new().fallback(move || async move { Refusal(Error::new(Code::TlsRequired, detail)) });
         converse(Box::new(stream), peer, pulse, refuse).await;
     }
 }

@@ -9,7 +9,7 @@ use axum::http::header::ORIGIN;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use belay_protocol::api::{Declaration, GetMe, Operation};
-use belay_protocol::errors::Code;
+use belay_protocol::errors::Problem;
 use belay_protocol::limits::JSON_REQUEST_BYTES;
 use belay_protocol::mcp::{Backend, Tools};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -17,10 +17,10 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Map, Value};
 use url::{Host, Url};
 
-use super::http::{Refusal, bearer, input};
+use super::http::{Refusal, bearer, input, telemetry};
 use crate::api::core::request::Request;
 use crate::app::App;
-use crate::{Result, api};
+use crate::{Error, Result, api};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
@@ -30,11 +30,11 @@ pub fn router(app: Arc<App>) -> Router {
 
 async fn serve(app: Arc<App>, request: axum::extract::Request) -> Result<Response> {
     if !request.headers().get_all(ORIGIN).iter().all(is_loopback) {
-        return Err(Code::Forbidden.because("A web page may call /mcp only from a loopback address."));
+        return Err(Error::forbidden("A web page may call /mcp only from a loopback address."));
     }
-    let bearer = Bearer { app, token: bearer(request.headers()) };
+    let bearer = Bearer { app, token: bearer(request.headers()), request_id: telemetry::request_id() };
     // Even a request that calls no tool needs a good token, so that a client learns at once that it has none.
-    bearer.call(&GetMe::DECLARATION, Map::new()).await?;
+    bearer.call_operation(&GetMe::DECLARATION, Map::new()).await?;
     let (parts, body) = request.into_parts();
     let (body, _room) = input::read(body, bearer.app.room_for(&GetMe::DECLARATION, bearer.token.clone())).await?;
     let request = axum::extract::Request::from_parts(parts, axum::body::Body::from(body));
@@ -64,12 +64,20 @@ fn is_loopback(origin: &HeaderValue) -> bool {
 struct Bearer {
     app: Arc<App>,
     token: Option<String>,
+    request_id: Option<String>,
 }
 
 impl Backend for Bearer {
-    async fn call(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value> {
+    async fn call(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value, Problem> {
+        let result = self.call_operation(operation, input).await;
+        result.map_err(|error| telemetry::report(error, self.request_id.as_deref()))
+    }
+}
+
+impl Bearer {
+    async fn call_operation(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value> {
         let request = Request { operation, token: self.token.clone(), idempotency_key: None, input: Ok(input.into()) };
         let reply = api::call(&self.app, request).await?;
-        serde_json::from_str(&reply).map_err(|error| Code::Internal.because(format!("Cannot read the reply: {error}.")))
+        serde_json::from_str(&reply).map_err(|error| Error::internal(format!("Cannot read the reply: {error}.")))
     }
 }

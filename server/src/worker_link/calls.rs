@@ -10,19 +10,26 @@ use crate::app::App;
 use crate::blob_store::Incoming;
 use crate::db::files::blobs;
 use crate::db::workers::{self, join_tokens};
+use crate::domain_events::Initiator;
 use crate::services::validate;
-use crate::store::Urgency;
+use crate::store::WritePriority;
 use crate::{Result, keys};
 
 impl App {
     pub async fn join(&self, request: wire::JoinRequest) -> Result<wire::JoinReply> {
         must_speak(request.protocol)?;
         self.store
-            .write(Urgency::Command, move |tx| {
+            .write(WritePriority::Command, move |tx| {
                 let invitation = join_tokens::redeem(tx, request.join_token.trim())?;
                 let (name, token) = (validate::name("worker", &request.name)?, keys::random_token(WORKER_PREFIX));
-                let enrol = || workers::enrol(tx, invitation.org, invitation.creator, name, &token);
-                let worker = tx.acting_as(Some(invitation.creator), enrol)?;
+                let worker = workers::enrol(
+                    tx,
+                    Initiator::Actor(invitation.creator),
+                    invitation.org,
+                    invitation.creator,
+                    name,
+                    &token,
+                )?;
                 Ok(wire::JoinReply { worker: worker.id.to_string(), name: worker.name, token })
             })
             .await
@@ -33,7 +40,9 @@ impl App {
         let worker = self.store.read(move |db| workers::by_token(db, &token)).await?;
         let id = worker.id;
         if worker.token_hash != hash {
-            self.store.write(Urgency::Command, move |tx| workers::finish_rotation(tx, &worker)).await?;
+            self.store
+                .write(WritePriority::Command, move |tx| workers::finish_rotation(tx, Initiator::System, &worker))
+                .await?;
         }
         Ok(id)
     }
@@ -48,7 +57,7 @@ impl App {
         // Runs must not wait for a bucket that is down. The next collection uploads what it lacks.
         let _ = store.deposit(&mut arrived).await;
         self.store
-            .write(Urgency::Bulk, move |tx| {
+            .write(WritePriority::Bulk, move |tx| {
                 blobs::keep(tx, &store, &arrived)?;
                 blobs::mark_sent_by(tx, worker, &arrived.sha256)?;
                 Ok(wire::StoredBlob { sha256: arrived.sha256.clone(), size: arrived.size })

@@ -6,30 +6,34 @@ use belay_protocol::worker::ended::How;
 use belay_protocol::worker::{self as wire, PROTOCOL};
 
 use super::reports;
-use crate::Result;
 use crate::db::agents::{self, Agent};
 use crate::db::runs::{self, RunState};
 use crate::db::workers::{self, Worker, command_log, journals};
+use crate::domain_events::Initiator;
 use crate::keys::{self, Keys};
 use crate::services::admission::disk_space;
 use crate::services::runs::{credentials, exit};
 use crate::services::{jobs, run_control};
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 pub fn must_speak(protocol: u32) -> Result<()> {
     if protocol == PROTOCOL {
         return Ok(());
     }
     let older = if protocol < PROTOCOL { "worker" } else { "server" };
-    Err(Code::IllegalTransition.because(format!(
-        "The worker speaks protocol {protocol}, and the server (release {}) speaks {PROTOCOL}. Upgrade the {older}.",
-        belay_protocol::VERSION
-    )))
+    Err(Error::new(
+        Code::ProtocolMismatch,
+        format!(
+            "The worker speaks protocol {protocol}, and the server (release {}) speaks {PROTOCOL}. Upgrade the {older}.",
+            belay_protocol::VERSION
+        ),
+    ))
 }
 
 pub fn take_offer(tx: &Tx, worker: &Worker, offer: wire::Offer) -> Result<()> {
-    disk_space::of_worker(tx, worker, offer.low_disk)?;
-    workers::set_offer(tx, worker, offer)
+    disk_space::of_worker(tx, Initiator::System, worker, offer.low_disk)?;
+    workers::set_offer(tx, Initiator::System, worker, offer)
 }
 
 /// Ends the runs that no report will ever end. Silence is not death: this is the worker's own word.
@@ -42,7 +46,12 @@ pub fn end_lost_runs(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()
                 run_control::start_grace(tx, run.id)?;
             }
         } else if run.state == RunState::Stopping || !command_log::launch_is_pending(tx, run.id)? {
-            exit::exited(tx, run.id, How::Failed(exit::fault("Its worker no longer knows of the run.")))?;
+            exit::exited(
+                tx,
+                Initiator::System,
+                run.id,
+                How::Failed(exit::fault("Its worker no longer knows of the run.")),
+            )?;
         }
     }
     Ok(())
@@ -57,7 +66,7 @@ pub fn welcome(db: &Db, keys: &Keys, worker: &Worker, hello: &wire::Hello) -> Re
     for lane in &hello.lanes {
         for id in &lane.runs {
             let run = match reports::own_run(db, worker, id) {
-                Err(problem) if problem.code == Code::NotFound => None,
+                Err(error) if error.code() == Code::NotFound => None,
                 found => Some(found?),
             };
             let credentials = run.as_ref().map(|run| credentials::of(db, keys, run)).transpose()?;

@@ -1,7 +1,6 @@
 //! Applies what a worker says happened: receipts of commands, and reports from journals.
 
 use belay_protocol::api::{Lifecycle, Step, WorkKind, WorkState};
-use belay_protocol::errors::Code;
 use belay_protocol::ids::{InputId, RunId};
 use belay_protocol::time::Time;
 use belay_protocol::worker::command::Action;
@@ -18,20 +17,21 @@ use crate::db::runs::{self, Run, RunState, sessions, work_items};
 use crate::db::spending::usage;
 use crate::db::workers::{Worker, command_log, journals};
 use crate::db::{approvals, jobs};
+use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
 use crate::services::memory::reflection;
 use crate::services::messaging::delivery;
 use crate::services::runs::{approval_requests, context_usage, exit, output};
 use crate::services::spending::budgets;
 use crate::store::{Db, Tx};
-use crate::{Result, services};
+use crate::{Error, Result, services};
 
 /// Applies one thing that a worker said. What cannot apply is logged and passed over, since the worker would only
 /// say it again for ever. Only a failure of storage is worth a retry.
 fn tolerating(tx: &Tx, worker: &Worker, apply: impl FnOnce() -> Result<()>) -> Result<()> {
-    match tx.attempt(|| apply().and_then(|()| tx.settle_facts())) {
-        Err(problem) if !problem.code.is_transient() => {
-            tracing::warn!(worker = worker.name, "passed over a report: {problem}");
+    match tx.savepoint(|| apply().and_then(|()| tx.run_reactions_without_dispatch())) {
+        Err(error) if !error.is_transient() => {
+            tracing::warn!(worker = worker.name, "passed over a report: {error:#}");
             Ok(())
         }
         result => result,
@@ -48,7 +48,7 @@ pub fn receipt(tx: &Tx, worker: &Worker, receipt: Receipt) -> Result<()> {
             (Some(Action::StartAgent(start)), Some(why), _) => (start.generation, agents::Change::Fail(why)),
             (Some(Action::StopAgent(stop)), _, _) => (stop.generation, agents::Change::Stopped),
             (Some(Action::Launch(_)), Some(why), Some(run)) => {
-                return exit::exited(tx, run, How::Failed(exit::fault(why)));
+                return exit::exited(tx, Initiator::System, run, How::Failed(exit::fault(why)));
             }
             (Some(Action::Launch(_)), None, Some(run)) => {
                 let Run { id, task_key, started_at, .. } = tx.get(run)?;
@@ -64,7 +64,7 @@ pub fn receipt(tx: &Tx, worker: &Worker, receipt: Receipt) -> Result<()> {
         let agent: Agent = tx.get(command.lane.parse::<belay_protocol::ids::ActorId>().ok())?;
         let awaited = matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Stopping);
         if awaited && agent.generation.cast_unsigned() == generation {
-            agents::apply(tx, agent.id, change)?;
+            agents::apply(tx, Initiator::System, agent.id, change)?;
         }
         Ok(())
     })
@@ -90,7 +90,7 @@ pub fn report(tx: &Tx, worker: &Worker, report: Report, steps: &mut Vec<Step>) -
         }
         tolerating(tx, worker, || {
             let run = own_run(tx, worker, &lines[0].run)?;
-            output::store(tx, &run, lines)?;
+            output::store(tx, Initiator::System, &run, lines)?;
             steps.extend(runs::live_of(tx, run.agent)?.map(|run| run_views::step(tx, &run)).transpose()?);
             Ok(())
         })?;
@@ -103,7 +103,7 @@ pub fn report(tx: &Tx, worker: &Worker, report: Report, steps: &mut Vec<Step>) -
 /// A worker's token speaks only for its own runs.
 pub fn own_run(db: &Db, worker: &Worker, id: &str) -> Result<Run> {
     let run = id.parse::<RunId>().ok().map(|id| runs::find(db, id)).transpose()?.flatten();
-    run.filter(|run| run.worker == worker.id).ok_or_else(|| Code::NotFound.because(format!("It has no run {id}.")))
+    run.filter(|run| run.worker == worker.id).ok_or_else(|| Error::not_found(format!("It has no run {id}.")))
 }
 
 fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
@@ -119,16 +119,18 @@ fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
         Some(What::Context(context)) => context_usage::reported(tx, run, Time::from_millis(event.at), &context),
         Some(What::Input(progress)) => input_progress(tx, run, &progress),
         Some(What::ApprovalRequested(request)) => approval_requests::requested(tx, run, request),
-        Some(What::ApprovalWithdrawn(request)) => approvals::withdraw(tx, run.id, Some(&request.id)),
+        Some(What::ApprovalWithdrawn(request)) => approvals::withdraw(tx, Initiator::System, run.id, Some(&request.id)),
         Some(What::CheckedOut(made)) => match run.task.filter(|_| made.branch.is_some()) {
-            Some(task) => changes::edit(tx, &tx.get(task)?, |it| (it.branch, it.base) = (made.branch, Some(made.base))),
+            Some(task) => changes::edit(tx, Initiator::System, &tx.get(task)?, |it| {
+                (it.branch, it.base) = (made.branch, Some(made.base))
+            }),
             None => Ok(()),
         },
         Some(What::TurnEnded(turn)) => exit::turn_ended(tx, run, turn),
         Some(What::Ended(ended)) => {
             tracing::info!(run_id = %run.id, task = run.task_key, "a run has ended");
             let unknown = || How::Failed(exit::fault("The run ended in a way that this server does not know."));
-            exit::exited(tx, run.id, ended.how.unwrap_or_else(unknown))
+            exit::exited(tx, Initiator::System, run.id, ended.how.unwrap_or_else(unknown))
         }
         Some(What::Activity(_)) | None => Ok(()),
     }
@@ -138,14 +140,14 @@ fn input_progress(tx: &Tx, run: &Run, progress: &InputProgress) -> Result<()> {
     let carrier = progress.input.parse::<InputId>().ok();
     let to = if progress.stage() == Stage::Saved { InputState::Saved } else { InputState::Delivered };
     for input in inputs::with_run(tx, run.id)?.iter().filter(|input| input.carrier == carrier) {
-        inputs::advance(tx, input, to)?;
+        inputs::advance(tx, Initiator::System, input, to)?;
         // A message that was delivered ahead of its place leaves its own item with nothing to do.
         if input.conversation != run.conversation
             && inputs::unsent(tx, run.agent, input.conversation)?.is_empty()
             && let Some(item) = delivery::carrying_item(tx, run.agent, input.conversation)?
             && item.kind == WorkKind::Conversation
         {
-            work_items::move_to(tx, item.id, WorkState::Superseded)?;
+            work_items::move_to(tx, Initiator::System, item.id, WorkState::Superseded)?;
         }
     }
     Ok(())

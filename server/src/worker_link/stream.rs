@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use belay_protocol::errors::{Code, Problem};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{OrgId, StreamId, WorkerId};
 use belay_protocol::time::Time;
@@ -15,15 +14,16 @@ use tokio::sync::watch;
 
 use super::handshake::{end_lost_runs, must_speak, take_offer, welcome};
 use super::reports;
-use crate::Result;
 use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::runs;
 use crate::db::workers::{self, Change, Worker, command_log};
+use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
 use crate::services::jobs;
 use crate::services::runs::{credentials, skill_folders, watchdog};
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
+use crate::{Error, Result};
 
 /// How many commands are read from the log at a time.
 const COMMAND_BATCH: u32 = 32;
@@ -45,16 +45,20 @@ impl App {
     pub async fn hello(self: &Arc<Self>, worker: WorkerId, hello: wire::Hello) -> Result<(Link, wire::Welcome)> {
         if let Err(refusal) = must_speak(hello.protocol) {
             // So that its page says why it stays offline.
-            self.store.write(Urgency::Command, move |tx| workers::describe(tx, &tx.get(worker)?, &hello)).await?;
+            self.store
+                .write(WritePriority::Command, move |tx| {
+                    workers::describe(tx, Initiator::System, &tx.get(worker)?, &hello)
+                })
+                .await?;
             return Err(refusal);
         }
         let (stream, keys) = (StreamId::random(), self.keys.clone());
         let (org, welcome) = self
             .store
-            .write(Urgency::Command, move |tx| {
-                workers::apply(tx, worker, Change::Connect(stream))?;
+            .write(WritePriority::Command, move |tx| {
+                workers::apply(tx, Initiator::System, worker, Change::Connect(stream))?;
                 let worker = speaker(tx, worker, stream)?;
-                workers::describe(tx, &worker, &hello)?;
+                workers::describe(tx, Initiator::System, &worker, &hello)?;
                 take_offer(tx, &worker, hello.offer.clone().unwrap_or_default())?;
                 end_lost_runs(tx, &worker, &hello)?;
                 jobs::end_lost(tx, &worker, &hello)?;
@@ -75,8 +79,8 @@ fn speaker(db: &Db, worker: WorkerId, stream: StreamId) -> Result<Worker> {
     }
 }
 
-fn replaced() -> Problem {
-    Code::Conflict.because("This stream is over: the worker has a newer one, or is to fetch a new token.")
+fn replaced() -> Error {
+    Error::conflict("This stream is over: the worker has a newer one, or is to fetch a new token.")
 }
 
 impl Link {
@@ -116,7 +120,7 @@ impl Link {
         {
             self.app
                 .store
-                .write(Urgency::Bulk, move |tx| watchdog::count(tx, &speaker(tx, worker, stream)?, seconds))
+                .write(WritePriority::Bulk, move |tx| watchdog::count(tx, &speaker(tx, worker, stream)?, seconds))
                 .await?;
         }
         Ok(stored)
@@ -154,7 +158,7 @@ impl Link {
             }
             Ok((stored, steps))
         };
-        let (stored, steps) = self.app.store.write(Urgency::Bulk, store).await?;
+        let (stored, steps) = self.app.store.write(WritePriority::Bulk, store).await?;
         for step in steps {
             self.app.announce(self.org, step.conversation, Event::StepChanged { step });
         }
@@ -183,10 +187,12 @@ impl Link {
             match self
                 .app
                 .store
-                .write(Urgency::Command, move |tx| workers::apply(tx, worker, Change::Disconnect(stream)))
+                .write(WritePriority::Command, move |tx| {
+                    workers::apply(tx, Initiator::System, worker, Change::Disconnect(stream))
+                })
                 .await
             {
-                Err(problem) if problem.code.is_transient() => tokio::time::sleep(CLOSE_RETRY).await,
+                Err(error) if error.is_transient() => tokio::time::sleep(CLOSE_RETRY).await,
                 closed => return closed,
             }
         }

@@ -1,6 +1,6 @@
 //! The cursors of lists. The input is taken both as a sort key and as what a client sends for a cursor.
 
-#[path = "../../../server/src/services/paging/cursor.rs"]
+#[path = "../../../server/src/db/paging/cursor.rs"]
 mod parser;
 
 use fastrand::Rng;

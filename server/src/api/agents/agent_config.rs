@@ -4,12 +4,12 @@ use belay_protocol::api::{McpServer, McpServers, Setting, Settings};
 use belay_protocol::errors::Code;
 use belay_protocol::limits::{EQUIPMENT_BYTES, NAME_CHARS, SECRETS_PER_AGENT, clip};
 
-use crate::Result;
 use crate::api::secrets::{invalid, must_fit_a_process};
 use crate::db::agents::{Agent, agent_config};
 use crate::db::secrets;
 use crate::services::validate;
 use crate::store::Tx;
+use crate::{Error, Result};
 
 /// Replaces what is given of an agent's variables and MCP servers. The caller must be its owner, and the names of
 /// secrets are looked up among the owner's alone.
@@ -31,10 +31,13 @@ pub fn check_equipment(env: &Settings, mcp_servers: &McpServers) -> Result<()> {
     let (bytes, secrets) =
         (serde_json::json!([env, mcp_servers]).to_string().len(), agent_config::secrets(env, mcp_servers));
     if bytes > EQUIPMENT_BYTES || secrets.len() > SECRETS_PER_AGENT {
-        return Err(Code::LimitExceeded.because(format!(
-            "`env` and `mcp_servers` are over the limit of {} KiB and {SECRETS_PER_AGENT} secrets together.",
-            EQUIPMENT_BYTES / 1024
-        )));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!(
+                "`env` and `mcp_servers` are over the limit of {} KiB and {SECRETS_PER_AGENT} secrets together.",
+                EQUIPMENT_BYTES / 1024
+            ),
+        ));
     }
     check_variables(env)?;
     mcp_servers.iter().try_for_each(|(name, server)| check_server(name, server))
@@ -69,7 +72,7 @@ fn check_variables(env: &Settings) -> Result<()> {
 fn check_server(name: &str, server: &McpServer) -> Result<()> {
     check_word("an MCP server", name, "_-")?;
     if name.eq_ignore_ascii_case(validate::SERVER_NAME) {
-        return Err(Code::NameTaken.because("`belay` is the name of Belay's own MCP server."));
+        return Err(Error::new(Code::NameTaken, "`belay` is the name of Belay's own MCP server."));
     }
     let is_web = |url| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     let well_formed = match &server.url {

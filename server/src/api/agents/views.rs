@@ -6,6 +6,7 @@ use crate::Result;
 use crate::api::runs::views as run_views;
 use crate::db::agents::{Agent, Change, agent_config};
 use crate::db::identity::actors;
+use crate::db::reads::visibility;
 use crate::db::runs::{self, work_items};
 use crate::db::skills;
 use crate::db::spending::usage;
@@ -24,7 +25,9 @@ pub fn agent(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> {
         _ => Availability::Unavailable,
     };
     let step = match &run {
-        Some(run) if access::sees_conversation(db, caller.id(), run.conversation)? => Some(run_views::step(db, run)?),
+        Some(run) if visibility::can_see_conversation(db, caller.id(), run.conversation)? => {
+            Some(run_views::step(db, run)?)
+        }
         _ => None,
     };
     let waiting = match work_items::first_queued(db, agent.id)?.filter(|_| run.is_none()) {

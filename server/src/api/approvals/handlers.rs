@@ -3,24 +3,24 @@
 use belay_protocol::api::{
     self, ApprovalFilter, Decision, Done, NewRule, Order, Page, Reach, RuleChanges, RuleFilter, RuleName,
 };
-use belay_protocol::errors::Code;
 use belay_protocol::ids::RuleId;
 use belay_protocol::limits::{INLINE_OUTPUT_BYTES, NAME_CHARS};
 
 use super::views::{approval as view, reaches};
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::approvals::rules::{self, Rule, SHELL};
 use crate::db::approvals::{self, Approval};
 use crate::db::conversations::Conversation;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
+use crate::db::reads::visibility;
 use crate::db::runs::Run;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::runs::approval_requests;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListApprovals>(list);
@@ -37,9 +37,11 @@ fn list(db: &Db, caller: &Caller, input: ApprovalFilter) -> Result<Page<api::App
         .and_with("org = ?v", caller.org())
         .and_if("state = ?v", input.state)
         .and_if("conversation = ?v", task.map(|task| task.conversation))
-        .and(&access::conversation_visible("approvals.conversation"));
-    let newest_first = by("id", Order::Desc, |approval: &Approval| approval.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |approval| view(db, caller, approval))
+        .and(&visibility::conversation_visible("approvals.conversation"));
+    let newest_first = Sort::by("id", Order::Desc, |approval: &Approval| approval.id);
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, newest_first)?
+        .into_page(|approval| view(db, caller, approval))
 }
 
 fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
@@ -51,14 +53,14 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
     access::must_direct_if_agent(tx, &caller.actor, Some(run.agent))?;
     let reach = input.scope.unwrap_or(Reach::Once);
     if reach != Reach::Once && !(input.allow && reaches(tx, &approval)?.contains(&reach)) {
-        return Err(Code::InvalidInput.because(format!("This decision cannot be remembered for the {reach}.")));
+        return Err(Error::invalid_input(format!("This decision cannot be remembered for the {reach}.")));
     }
     let remark = match (input.allow, &approval.question) {
         (true, Some(_)) => Some(validate::filled("answer", input.answer.unwrap_or_default())?),
         (true, None) => None,
         (false, _) => validate::maybe_text("reason", input.reason)?,
     };
-    approval_requests::decide(tx, &approval, input.allow, remark)?;
+    approval_requests::decide(tx, caller.initiator(), &approval, input.allow, remark)?;
 
     if let Some(subject) = approval.rule_subject.filter(|_| reach != Reach::Once) {
         let rule = Rule {
@@ -71,13 +73,13 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
             pattern: pattern(input.pattern.unwrap_or(subject))?,
             created_at: tx.now,
         };
-        rules::save(tx, &rule)?;
+        rules::save(tx, caller.initiator(), &rule)?;
         // The same run may have asked for more of the same meanwhile.
         for other in approvals::pending_of(tx, run.id)? {
             if let Some(subject) = &other.rule_subject
                 && approval_requests::is_allowed(tx, &run, &other.tool, subject)?
             {
-                approval_requests::decide(tx, &other, true, None)?;
+                approval_requests::decide(tx, caller.initiator(), &other, true, None)?;
             }
         }
     }
@@ -91,8 +93,8 @@ fn pattern(text: String) -> Result<String> {
 
 fn list_rules(db: &Db, caller: &Caller, input: RuleFilter) -> Result<Page<api::Rule>> {
     let filter = Filter::with_first(resolve::project(db, caller, &input.project)?.id).and("project = ?1");
-    let oldest_first = by("id", Order::Asc, |rule: &Rule| rule.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, oldest_first, |rule| rule_view(db, rule))
+    let oldest_first = Sort::by("id", Order::Asc, |rule: &Rule| rule.id);
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, oldest_first)?.into_page(|rule| rule_view(db, rule))
 }
 
 fn create_rule(tx: &Tx, caller: &Caller, input: NewRule) -> Result<api::Rule> {
@@ -107,7 +109,7 @@ fn create_rule(tx: &Tx, caller: &Caller, input: NewRule) -> Result<api::Rule> {
         pattern: pattern(input.pattern)?,
         created_at: tx.now,
     };
-    rules::save(tx, &rule)?;
+    rules::save(tx, caller.initiator(), &rule)?;
     rule_view(tx, rule)
 }
 
@@ -115,8 +117,8 @@ fn create_rule(tx: &Tx, caller: &Caller, input: NewRule) -> Result<api::Rule> {
 fn rule(db: &Db, caller: &Caller, id: RuleId) -> Result<Rule> {
     let rule = db.find::<Rule>("WHERE id = ? AND org = ?", &[&id, &caller.org()])?;
     let seen = match rule.as_ref().map(|rule| (rule.conversation, rule.project)) {
-        Some((Some(conversation), _)) => access::sees_conversation(db, caller.id(), conversation)?,
-        Some((None, Some(project))) => access::sees_project(db, caller.id(), project)?,
+        Some((Some(conversation), _)) => visibility::can_see_conversation(db, caller.id(), conversation)?,
+        Some((None, Some(project))) => visibility::can_see_project(db, caller.id(), project)?,
         _ => false,
     };
     rule.filter(|_| seen).ok_or_else(|| resolve::missing("rule", &id.to_string()))
@@ -124,12 +126,12 @@ fn rule(db: &Db, caller: &Caller, id: RuleId) -> Result<Rule> {
 
 fn update_rule(tx: &Tx, caller: &Caller, input: RuleChanges) -> Result<api::Rule> {
     let rule = Rule { author: caller.id(), pattern: pattern(input.pattern)?, ..rule(tx, caller, input.rule)? };
-    rules::save(tx, &rule)?;
+    rules::save(tx, caller.initiator(), &rule)?;
     rule_view(tx, rule)
 }
 
 fn delete_rule(tx: &Tx, caller: &Caller, input: RuleName) -> Result<Done> {
-    rules::delete(tx, &rule(tx, caller, input.rule)?).map(|()| Done {})
+    rules::delete(tx, caller.initiator(), &rule(tx, caller, input.rule)?).map(|()| Done {})
 }
 
 fn rule_view(db: &Db, rule: Rule) -> Result<api::Rule> {

@@ -4,23 +4,22 @@ use belay_protocol::api::{
     self, Answer, Draft, EarlyDelivery, MessageFilter, MessageKind, NewMessage, NewTaskMessage, Order, Page,
     QuestionState, Wake, WakeEffect, WakePreview,
 };
-use belay_protocol::errors::Code;
 
 use super::message_views::message as view;
 use super::{handlers, slash_commands};
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
 use crate::db::conversations::Conversation;
 use crate::db::conversations::messages::Message;
 use crate::db::conversations::questions::Question;
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::runs::inputs;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::messaging::{delivery, posting};
-use crate::services::paging::{Window, by};
 use crate::services::{admission, resolve, run_control, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListMessages>(list);
@@ -33,15 +32,17 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn reply(tx: &Tx, caller: &Caller, message: Message) -> Result<api::Message> {
-    tx.settle()?;
+    tx.run_reactions()?;
     view(tx, caller, message)
 }
 
 fn list(db: &Db, caller: &Caller, input: MessageFilter) -> Result<Page<api::Message>> {
     let conversation = resolve::conversation(db, caller, &input.conversation)?;
     let filter = Filter::with_first(conversation.id).and("conversation = ?1").and_if("seq > ?v", input.after);
-    let in_order = by("seq", input.order.unwrap_or(Order::Asc), |message: &Message| message.seq);
-    Window::new(input.limit, input.cursor)?.list(db, filter, in_order, |message| view(db, caller, message))
+    let in_order = Sort::by("seq", input.order.unwrap_or(Order::Asc), |message: &Message| message.seq);
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, in_order)?
+        .into_page(|message| view(db, caller, message))
 }
 
 pub fn post(tx: &Tx, caller: &Caller, input: NewMessage) -> Result<api::Message> {
@@ -93,7 +94,7 @@ fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Me
         delivered = true;
     }
     if !delivered {
-        return Err(Code::Conflict.because("That message is not queued for an agent that is running a turn."));
+        return Err(Error::conflict("That message is not queued for an agent that is running a turn."));
     }
     reply(tx, caller, message)
 }
@@ -104,7 +105,7 @@ fn answer(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Message> {
         _ => return Err(resolve::missing("question", &input.question.to_string())),
     };
     if question.state != QuestionState::Open {
-        return Err(Code::Conflict.because(format!("That question is already {}.", question.state)));
+        return Err(Error::conflict(format!("That question is already {}.", question.state)));
     }
     let agent: Agent = tx.get(question.agent)?;
     access::must_direct(tx, &caller.actor, &agent)?;

@@ -4,10 +4,8 @@ use belay_protocol::api::{
     self, AgentAction, AgentName, Assignment, CommandName, ConversationKind, MessageKind, Page, TaskAction, TaskState,
     ThreadCommand, WaitingReason, WakeEffect, WorkState,
 };
-use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::ActorId;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::api::memory::reflection;
 use crate::api::tasks::handlers as task_handlers;
@@ -15,11 +13,13 @@ use crate::db::agents::{self, Agent};
 use crate::db::conversations::messages::{self, Message, Parsed};
 use crate::db::conversations::{Conversation, members};
 use crate::db::identity::actors;
+use crate::db::reads::visibility;
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::runs::sessions::{self, Next};
 use crate::db::runs::{self, work_items};
 use crate::db::spending::usage;
 use crate::db::tasks::Task;
+use crate::domain_events::Initiator;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::messaging::delivery;
@@ -27,6 +27,7 @@ use crate::services::runs::{context_usage, interrupt};
 use crate::services::scheduler::waiting;
 use crate::services::{conversation_info, resolve, run_control};
 use crate::store::Tx;
+use crate::{Error, Result};
 
 /// An answer is for all who read the conversation, so it names only what someone with no memberships may see.
 const ANY_READER: ActorId = ActorId(uuid::Uuid::nil());
@@ -70,8 +71,10 @@ pub fn parse(caller: &Caller, body: &str) -> Option<Command> {
 
 /// Posts the command and its answer, and returns the answer. A refusal posts nothing.
 pub fn run(tx: &Tx, caller: &Caller, conversation: &Conversation, command: Command, body: String) -> Result<Message> {
-    let post = |body| messages::append(tx, conversation.id, MessageKind::Command, body, Parsed::default());
-    post(body.trim_end().to_owned())?;
+    let post = |initiator, body| {
+        messages::append(tx, initiator, conversation.id, MessageKind::Command, body, Parsed::default())
+    };
+    post(caller.initiator(), body.trim_end().to_owned())?;
     let here =
         Here { tx, caller, conversation, task: conversation_info::task_of(tx, conversation)?, whom: command.whom };
     let answer = match command.name {
@@ -87,12 +90,12 @@ pub fn run(tx: &Tx, caller: &Caller, conversation: &Conversation, command: Comma
             offered(conversation).iter().map(|it| format!("- `{}`: {}\n", usage(it), it.description)).collect()
         }
     };
-    tx.settle()?;
-    tx.acting_as(None, || post(answer.trim_end().to_owned()))
+    tx.run_reactions()?;
+    post(Initiator::System, answer.trim_end().to_owned())
 }
 
-fn conflict(detail: impl Into<String>) -> Problem {
-    Code::Conflict.because(detail)
+fn conflict(detail: impl Into<String>) -> Error {
+    Error::conflict(detail)
 }
 
 struct Here<'a> {
@@ -130,7 +133,7 @@ impl Here<'_> {
             [] => return Err(conflict("No agent has a part here. Name one after the command.")),
             [first, _, ..] if Some(first.id) != assignee => {
                 let names = agents.iter().map(|agent| format!("@{}", agent.name)).collect::<Vec<_>>().join(", ");
-                return Err(Code::InvalidInput.because(format!("Name one of these after the command: {names}.")));
+                return Err(Error::invalid_input(format!("Name one of these after the command: {names}.")));
             }
             _ => agents.swap_remove(0),
         };
@@ -194,12 +197,14 @@ impl Here<'_> {
             }
             access::may_on_agent(tx, self.caller, &agent, AgentAction::Interrupt)?;
             if running {
-                interrupt::interrupt(tx, &self.caller.actor.name, &agent)?;
+                interrupt::interrupt(tx, self.caller.initiator(), &self.caller.actor.name, &agent)?;
             }
             if let Some(item) = queued {
                 let unsent = inputs::unsent(tx, agent.id, id)?;
-                unsent.iter().try_for_each(|input| inputs::advance(tx, input, InputState::Dropped))?;
-                run_control::withdraw(tx, &item, WorkState::Canceled)?;
+                unsent
+                    .iter()
+                    .try_for_each(|input| inputs::advance(tx, self.caller.initiator(), input, InputState::Dropped))?;
+                run_control::withdraw(tx, self.caller.initiator(), &item, WorkState::Canceled)?;
             }
             stopped.push(agent.name);
         }
@@ -237,7 +242,7 @@ impl Here<'_> {
         let agent = self.agent()?;
         match work_items::unfinished_in(tx, id)?.into_iter().rfind(|item| item.agent == agent.id) {
             Some(item) if item.hold == Some(WaitingReason::Retry) => {
-                work_items::release(tx, item.id)?;
+                work_items::release(tx, self.caller.initiator(), item.id)?;
                 Ok(format!("{} tries again now.", agent.name))
             }
             Some(_) => Err(conflict(format!("{} has not failed here. `/status` says where it stands.", agent.name))),
@@ -246,11 +251,18 @@ impl Here<'_> {
                             AND EXISTS (SELECT 1 FROM inputs WHERE message = messages.id AND agent = ?2) ORDER BY seq DESC";
                 let last: Message =
                     tx.find(last, &[&id, &agent.id])?.ok_or_else(|| conflict("There is nothing to try again here."))?;
-                if !access::sees_conversation(tx, agent.id, id)? {
+                if !visibility::can_see_conversation(tx, agent.id, id)? {
                     return Err(conflict(format!("{} cannot see this conversation.", agent.name)));
                 }
                 let answer = format!("{} gets the last message again.", agent.name);
-                delivery::wake(tx, &self.caller.actor, self.conversation, &last, &vec![(agent, WakeEffect::Queues)])?;
+                delivery::wake(
+                    tx,
+                    self.caller.initiator(),
+                    &self.caller.actor,
+                    self.conversation,
+                    &last,
+                    &vec![(agent, WakeEffect::Queues)],
+                )?;
                 Ok(answer)
             }
         }
@@ -258,7 +270,7 @@ impl Here<'_> {
 
     fn assign(&self) -> Result<String> {
         let Some((task, assignee)) = self.task.as_ref().zip(self.whom.clone()) else {
-            return Err(Code::InvalidInput.because("Write `/assign @name` in the thread of a task."));
+            return Err(Error::invalid_input("Write `/assign @name` in the thread of a task."));
         };
         let answer = format!("{} is assigned to {assignee}.", task.key());
         task_handlers::assign(self.tx, self.caller, Assignment { task: task.key(), assignee }).map(|_| answer)

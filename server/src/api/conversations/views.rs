@@ -7,8 +7,8 @@ use crate::Result;
 use crate::api::runs::views as run_views;
 use crate::db::conversations::{Conversation, checkouts, members, readers};
 use crate::db::identity::actors;
+use crate::db::reads::visibility;
 use crate::db::{projects, runs};
-use crate::services::authz::access;
 use crate::services::conversation_info::title;
 use crate::store::Db;
 
@@ -19,7 +19,7 @@ pub fn conversation(db: &Db, viewer: ActorId, conversation: Conversation) -> Res
     let unread = if following { conversation.last_seq - reader.read_seq } else { 0 };
     let working = runs::live_in(db, conversation.id)?;
     let project = match checkouts::project_of(db, &conversation)? {
-        Some(project) if access::sees_project(db, viewer, project)? => Some(projects::name(db, project)?),
+        Some(project) if visibility::can_see_project(db, viewer, project)? => Some(projects::name(db, project)?),
         _ => None,
     };
     Ok(api::Conversation {

@@ -4,13 +4,11 @@ use std::sync::atomic::AtomicU64;
 
 use belay_protocol::api::{GetMe, Operation, WorkerStatus};
 use belay_protocol::disk::Space;
-use belay_protocol::errors::Code;
 use belay_protocol::time::Time;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use crate::Result;
 use crate::app::App;
 use crate::db::events::consumer_cursors::Cursor;
 use crate::db::identity::orgs::{self, Org};
@@ -19,6 +17,7 @@ use crate::keys::token_hash;
 use crate::metrics::{Labels, METRICS};
 use crate::services::authz::caller;
 use crate::store::Db;
+use crate::{Error, Result};
 
 /// Each is counted through an index that holds only what waits.
 const QUEUES: [(&str, &str); 5] = [
@@ -64,7 +63,7 @@ impl App {
                 let caller = caller::admit(db, &keys, token.as_deref(), &GetMe::DECLARATION)?;
                 if !caller.actor.is_admin() || orgs::first(db)? != Some(caller.org()) {
                     let who = "`metrics_token`, or the token of an admin of the server's first organization";
-                    return Err(Code::Forbidden.because(format!("The metrics cover the whole server, and need {who}.")));
+                    return Err(Error::forbidden(format!("The metrics cover the whole server, and need {who}.")));
                 }
             }
             let mut page = measured();
@@ -88,6 +87,11 @@ impl App {
 fn measured() -> Page {
     let (mut registry, it) = (Registry::with_prefix("belay"), &*METRICS);
     registry.register("dispatch_seconds", "From ordering a run to its worker's receipt", it.dispatch.clone());
+    registry.register(
+        "dispatch_repairs",
+        "Missed dispatch requests that the periodic check made up for",
+        it.dispatch_repairs.clone(),
+    );
     registry.register("writer_queue_depth", "Writes that wait for the writer", it.writer_queue.clone());
     registry.register("writer_seconds", "Each transaction, with its flush", it.writer_transactions.clone());
     registry.register("http_requests", "Requests answered", it.requests.clone());

@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use belay_protocol::api::{Declaration, Operation};
-use belay_protocol::errors::Code;
 use futures_util::future::BoxFuture;
 
 use super::request::{Reply, Request, reply};
-use crate::Result;
 use crate::app::App;
 use crate::services::authz::caller::Caller;
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 type Handler = Box<dyn Fn(Arc<App>, Request) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
 type Command = Arc<dyn Fn(&App, &Tx, &Caller, &Request) -> Result<Reply> + Send + Sync>;
@@ -84,7 +83,7 @@ impl Registry {
     }
 
     pub fn handler(&self, operation: &Declaration) -> Result<&Handler> {
-        let missing = || Code::Internal.because(format!("`{}` has no handler.", operation.name));
+        let missing = || Error::internal(format!("`{}` has no handler.", operation.name));
         self.handlers.get(operation.name).ok_or_else(missing)
     }
 }

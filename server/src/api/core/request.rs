@@ -1,7 +1,7 @@
 //! One call of an operation, whatever carried it: admission, the input's type, and idempotency.
 
 use belay_protocol::api::{Callers, Declaration};
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::ids::ActorId;
 use belay_protocol::limits::SMALL_REQUEST_BYTES;
 use bytes::Bytes;
@@ -10,14 +10,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Result;
 use crate::app::App;
 use crate::app::body_limiter::Room;
 use crate::db::identity::idempotency::{self, Remembered};
 use crate::keys::Keys;
 use crate::services::authz::caller::{self, Caller};
 use crate::services::runs::credentials;
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
+use crate::{Error, Result};
 
 const IDEMPOTENCY_KEY_BYTES: usize = 255;
 
@@ -49,22 +49,22 @@ pub type Reply = String;
 
 impl Request {
     pub fn parse<I: DeserializeOwned>(&self) -> Result<I> {
-        let input = self.input.as_ref().map_err(Problem::clone)?;
+        let input = self.input.as_ref().map_err(Error::clone)?;
         serde_path_to_error::deserialize(input).map_err(|error| invalid(error.path(), error.inner()))
     }
 }
 
-fn invalid(path: &serde_path_to_error::Path, error: &serde_json::Error) -> Problem {
+fn invalid(path: &serde_path_to_error::Path, error: &serde_json::Error) -> Error {
     let message = error.to_string();
     let message = belay_protocol::limits::clip(&message, 1000);
-    Code::InvalidInput.because(match path.iter().next() {
+    Error::invalid_input(match path.iter().next() {
         Some(_) if !message.starts_with("unknown field") => format!("`{path}` is wrong: {message}."),
         _ => format!("The input is wrong: {message}."),
     })
 }
 
 pub fn reply(output: &impl Serialize) -> Result<Reply> {
-    serde_json::to_string(output).map_err(|error| Code::Internal.because(format!("Cannot write the reply: {error}.")))
+    serde_json::to_string(output).map_err(|error| Error::internal(format!("Cannot write the reply: {error}.")))
 }
 
 impl App {
@@ -72,7 +72,7 @@ impl App {
     pub async fn room_for(&self, operation: &'static Declaration, token: Option<String>) -> Result<Room> {
         if operation.callers == Callers::Anyone {
             let detail = format!("A request that needs no token is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
-            return Err(Code::LimitExceeded.because(detail));
+            return Err(Error::new(Code::LimitExceeded, detail));
         }
         let keys = self.keys.clone();
         let caller = self.store.read(move |db| Ok(caller::admit(db, &keys, token.as_deref(), operation)?.id())).await?;
@@ -99,14 +99,12 @@ impl App {
     ) -> Result<Reply> {
         let keys = self.keys.clone();
         self.store
-            .write(Urgency::Command, move |tx| {
+            .write(WritePriority::Command, move |tx| {
                 let caller = caller::admit(tx, &keys, request.token.as_deref(), request.operation)?;
                 if let (Some(run), Ok(input)) = (&caller.run, &mut request.input) {
                     credentials::mask_input(tx, &keys, run, input)?;
                 }
-                once(tx, &keys, caller.id(), &request, || {
-                    tx.acting_as(Some(caller.id()), || change(tx, &caller, &request))
-                })
+                once(tx, &keys, caller.id(), &request, || change(tx, &caller, &request))
             })
             .await
     }
@@ -122,7 +120,7 @@ pub fn once(
 ) -> Result<Reply> {
     let Some(key) = &request.idempotency_key else { return change() };
     if key.is_empty() || key.len() > IDEMPOTENCY_KEY_BYTES {
-        return Err(Code::InvalidInput.because(format!("An Idempotency-Key is 1 to {IDEMPOTENCY_KEY_BYTES} bytes.")));
+        return Err(Error::invalid_input(format!("An Idempotency-Key is 1 to {IDEMPOTENCY_KEY_BYTES} bytes.")));
     }
     let mut input = request.input.clone()?;
     input.sort_all_objects();
@@ -132,7 +130,10 @@ pub fn once(
 
     if let Some(earlier) = idempotency::recall(tx, caller, key)? {
         if earlier.request != digest {
-            return Err(Code::IdempotencyMismatch.because("That Idempotency-Key was used for a different request."));
+            return Err(Error::new(
+                Code::IdempotencyMismatch,
+                "That Idempotency-Key was used for a different request.",
+            ));
         }
         return Ok(String::from_utf8_lossy(&keys.open(&digest, &earlier.reply)?).into_owned());
     }

@@ -14,7 +14,7 @@ use crate::api::core::request::Request;
 use crate::app::{App, Transient};
 use crate::db::events::{self, Stored};
 use crate::db::identity::actors;
-use crate::services::authz::access;
+use crate::db::reads::visibility;
 use crate::services::authz::caller::Caller;
 use crate::store::Db;
 
@@ -94,7 +94,7 @@ impl Feed {
         let read = move |db: &Db, caller: &Caller, _: &Request| {
             let (mut records, position, caught_up) = after(db, caller, position)?;
             for transient in transients.iter().filter(|_| caught_up) {
-                if access::sees_conversation(db, caller.id(), transient.conversation)? {
+                if visibility::can_see_conversation(db, caller.id(), transient.conversation)? {
                     records.push(transient.record.clone());
                 }
             }
@@ -126,7 +126,7 @@ fn start(db: &Db, cursor: Option<String>) -> Result<(i64, EventRecord)> {
 fn after(db: &Db, caller: &Caller, position: i64) -> Result<(Vec<EventRecord>, i64, bool)> {
     let newest = events::newest(db)?;
     let through = newest.min(position + SPAN);
-    let clause = format!("WHERE id > ?2 AND id <= ?3 AND org = ?4 AND {} ORDER BY id", access::event_visible());
+    let clause = format!("WHERE id > ?2 AND id <= ?3 AND org = ?4 AND {} ORDER BY id", visibility::event_visible());
     let stored = db.all(&clause, &[&caller.id(), &position, &through, &caller.org()])?;
     let epoch = events::epoch(db)?;
     let records = stored.into_iter().map(|stored| record(db, epoch, stored)).collect::<Result<_>>()?;

@@ -9,9 +9,9 @@ use crate::api::core::registry::Registry;
 use crate::db::events;
 use crate::db::events::audit::{self, Among};
 use crate::db::events::consumer_cursors::Cursor;
-use crate::services::authz::access;
+use crate::db::paging::PageRequest;
+use crate::db::reads::visibility;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::Window;
 use crate::services::resolve;
 use crate::store::{Db, Filter};
 
@@ -27,17 +27,17 @@ fn audit(db: &Db, caller: &Caller, input: EventFilter) -> Result<Page<EventRecor
     let among = match input.kind.as_deref() {
         Some(beginning) if !beginning.is_empty() => Among::TypesThatBegin(beginning),
         _ if actor.is_some() || worker.is_some() => Among::All,
-        _ => Among::Projects(access::projects(db, caller)?),
+        _ => Among::Projects(visibility::visible_projects(db, &caller.actor)?),
     };
     let filter = Filter::with_first(caller.id())
         .and_if("actor = ?v", actor.map(|actor| actor.id))
         .and_if("at >= ?v", input.since)
         .and_if("at < ?v", input.until)
         .and_if("data ->> 'worker' = ?v", worker.map(|worker| worker.name))
-        .and(&access::event_visible());
-    let (window, epoch) = (Window::new(input.limit, input.cursor)?, events::epoch(db)?);
+        .and(&visibility::event_visible());
+    let (window, epoch) = (PageRequest::new(input.limit, input.cursor)?, events::epoch(db)?);
     let found = audit::newest(db, caller.org(), filter, among, window.after.as_ref(), window.limit + 1)?;
-    window.page_of(found, audit::Place::of, |event| event_stream::record(db, epoch, event))
+    window.page_of(found, audit::Place::of).into_page(|event| event_stream::record(db, epoch, event))
 }
 
 fn consumers(db: &Db, _: &Caller, _: Nothing) -> Result<Page<ConsumerStatus>> {

@@ -7,7 +7,7 @@ use belay_protocol::api::{
     self, Attachment, Done, Downloaded, FileDownload, FileFilter, FileName, FileUpload, NewFile, NewMessage, Order,
     Page,
 };
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::ids::ConversationId;
 use belay_protocol::limits::FILE_BYTES;
 use bytes::Bytes;
@@ -16,17 +16,17 @@ use futures_util::{StreamExt, TryStreamExt};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
 use super::views::file as view;
-use crate::Result;
 use crate::api::conversations::messages;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Body, Reply, Request, reply};
 use crate::app::App;
 use crate::blob_store::{Arrived, Blobs};
 use crate::db::files::{self, File};
+use crate::db::paging::{PageRequest, Sort};
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 /// How much text one call returns. Even with every other byte escaped, it fits in a tool's reply.
 const TEXT_PIECE_BYTES: u64 = 24 * 1024;
@@ -43,16 +43,18 @@ pub fn register(registry: &mut Registry) {
 fn list(db: &Db, caller: &Caller, input: FileFilter) -> Result<Page<api::File>> {
     let filter = Filter::with_first(resolve::conversation(db, caller, &input.conversation)?.id)
         .and("id IN (SELECT file FROM conversation_files WHERE conversation = ?1)");
-    let newest_first = by("id", Order::Desc, |file: &File| file.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |file| view(db, caller, file))
+    let newest_first = Sort::by("id", Order::Desc, |file: &File| file.id);
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, newest_first)?
+        .into_page(|file| view(db, caller, file))
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: FileName) -> Result<Done> {
     let file = resolve::file(tx, caller, input.file)?;
     if !view(tx, caller, file.clone())?.can_delete {
-        return Err(Code::Forbidden.because("Only its uploader or an admin may delete a file."));
+        return Err(Error::forbidden("Only its uploader or an admin may delete a file."));
     }
-    files::delete(tx, &file).map(|()| Done {})
+    files::delete(tx, caller.initiator(), &file).map(|()| Done {})
 }
 
 fn attach(tx: &Tx, caller: &Caller, Attachment { file, conversation, body }: Attachment) -> Result<api::Message> {
@@ -87,10 +89,13 @@ impl Plan {
 
     pub fn verify(&self, arrived: &Arrived) -> Result<()> {
         match self.sha256.as_ref().filter(|expected| **expected != arrived.sha256) {
-            Some(expected) => Err(Code::ChecksumMismatch.because(format!(
-                "The bytes that arrived have the SHA-256 {}, not {expected}, and were thrown away. Send them again.",
-                arrived.sha256
-            ))),
+            Some(expected) => Err(Error::new(
+                Code::ChecksumMismatch,
+                format!(
+                    "The bytes that arrived have the SHA-256 {}, not {expected}, and were thrown away. Send them again.",
+                    arrived.sha256
+                ),
+            )),
             None => Ok(()),
         }
     }
@@ -100,18 +105,18 @@ impl Plan {
         let conversation =
             self.conversation.map(|id| resolve::conversation(tx, caller, &id.to_string())).transpose()?;
         let file = files::create(tx, store, arrived, caller.org(), caller.id(), self.name)?;
-        conversation.map_or(Ok(()), |conversation| files::share(tx, &file, conversation.id))?;
+        conversation.map_or(Ok(()), |conversation| files::share(tx, caller.initiator(), &file, conversation.id))?;
         Ok(file)
     }
 }
 
-fn too_large() -> Problem {
-    Code::LimitExceeded.because(format!("The file is over the limit of {} GiB.", FILE_BYTES >> 30))
+fn too_large() -> Error {
+    Error::new(Code::LimitExceeded, format!("The file is over the limit of {} GiB.", FILE_BYTES >> 30))
 }
 
 /// The server never opens a path that a caller names.
-fn no_path(instead: &str) -> Problem {
-    Code::InvalidInput.because(format!(
+fn no_path(instead: &str) -> Error {
+    Error::invalid_input(format!(
         "`path` works only through `belay mcp`, which runs on your machine. This server cannot see your files. {instead}"
     ))
 }
@@ -131,7 +136,7 @@ async fn upload_text(app: Arc<App>, request: Request) -> Result<Reply> {
             return Err(no_path("Pass `text` and `name`, or run `belay file upload PATH` in a shell."));
         }
         let (text, name) =
-            text.zip(name).ok_or_else(|| Code::InvalidInput.because("Give `path`, or else `text` and `name`."))?;
+            text.zip(name).ok_or_else(|| Error::invalid_input("Give `path`, or else `text` and `name`."))?;
         let conversation = conversation.or_else(|| caller.run.as_ref().map(|run| run.conversation.to_string()));
         Ok((Plan::new(db, caller, NewFile { name, conversation, sha256: None }, None)?, text))
     };
@@ -143,7 +148,7 @@ async fn store(app: &App, plan: Plan, mut request: Request, mut bytes: BoxStream
     let mut incoming = app.blobs.receive(FILE_BYTES).await?;
     while let Some(piece) = bytes.try_next().await? {
         app.must_have_room(piece.len() as u64)?;
-        incoming.write(&piece).await.map_err(|it| if it.code == Code::LimitExceeded { too_large() } else { it })?;
+        incoming.write(&piece).await.map_err(|it| if it.code() == Code::LimitExceeded { too_large() } else { it })?;
     }
     let (mut arrived, blobs) = (incoming.finish().await?, app.blobs.clone());
     plan.verify(&arrived)?;
@@ -183,7 +188,7 @@ async fn download_text(app: Arc<App>, request: Request) -> Result<Reply> {
     // A piece may end inside a character. Whatever else is not UTF-8 is met at the start of the next piece.
     let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     if bytes.contains(&0) || (text.is_empty() && !bytes.is_empty()) {
-        return Err(Code::InvalidInput.because(format!(
+        return Err(Error::invalid_input(format!(
             "{} is not text. Give `path` to save it, or run `belay file download {}` in a shell.",
             file.name, file.id
         )));

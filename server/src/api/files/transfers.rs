@@ -11,7 +11,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::handlers::Plan;
 use super::views::transfer as view;
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Body, Reply, Request, reply};
 use crate::app::App;
@@ -19,7 +18,8 @@ use crate::blob_store::Partial;
 use crate::db::files::transfers::{self, Transfer};
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
+use crate::{Error, Result};
 
 /// Within a long piece, progress is made safe this often.
 const CHECKPOINT_BYTES: u64 = 16 << 20;
@@ -31,11 +31,8 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn own(db: &Db, caller: &Caller, id: TransferId) -> Result<Transfer> {
-    transfers::find(db, caller.id(), id, Time::now())?.ok_or_else(|| {
-        let mut problem = resolve::missing("transfer", &id.to_string());
-        problem.detail += " It may have expired. Begin another.";
-        problem
-    })
+    transfers::find(db, caller.id(), id, Time::now())?
+        .ok_or_else(|| resolve::missing("transfer", &id.to_string()).with_hint("It may have expired. Begin another."))
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewTransfer) -> Result<api::Transfer> {
@@ -72,7 +69,7 @@ pub async fn write_transfer(app: Arc<App>, request: Request, body: Body) -> Resu
     // In a task of its own, so that a connection which is cut still keeps what it brought, and ends its last write.
     // An offset already makes a repeat harmless, so no idempotency key is remembered.
     let writing = tokio::spawn(async move { write(&app, Request { idempotency_key: None, ..request }, body).await });
-    writing.await.unwrap_or_else(|_| Err(Code::Unavailable.because("The transfer was interrupted. Try again.")))
+    writing.await.unwrap_or_else(|_| Err(Error::new(Code::Unavailable, "The transfer was interrupted. Try again.")))
 }
 
 async fn write(app: &App, request: Request, body: Body) -> Result<Reply> {
@@ -105,14 +102,14 @@ async fn take_in(
 ) -> Result<()> {
     let (size, mut safe) = (transfer.size.cast_unsigned(), partial.length());
     if position > safe {
-        return Err(Code::Conflict.because(format!("Only {safe} bytes have arrived. Go on from that `offset`.")));
+        return Err(Error::conflict(format!("Only {safe} bytes have arrived. Go on from that `offset`.")));
     }
-    let too_long = || Code::InvalidInput.because(format!("That is more than the transfer's size of {size} bytes."));
+    let too_long = || Error::invalid_input(format!("That is more than the transfer's size of {size} bytes."));
     if body.length.is_some_and(|length| length > size - position) {
         return Err(too_long());
     }
     app.must_have_room(size - safe)?;
-    let taken_over = || Code::Conflict.because("A newer request has taken this transfer over.");
+    let taken_over = || Error::conflict("A newer request has taken this transfer over.");
     while let Some(piece) = ousted.run_until_cancelled(body.bytes.try_next()).await.ok_or_else(taken_over)?? {
         let known = (partial.length() - position).min(piece.len() as u64);
         position += piece.len() as u64;
@@ -130,20 +127,23 @@ async fn take_in(
 
 async fn checkpoint(app: &App, id: TransferId, partial: &mut Partial) -> Result<u64> {
     let received = partial.sync().await?;
-    app.store.write(Urgency::Command, move |tx| transfers::set_received(tx, id, received)).await.map(|()| received)
+    app.store
+        .write(WritePriority::Command, move |tx| transfers::set_received(tx, id, received))
+        .await
+        .map(|()| received)
 }
 
 async fn finish(app: &App, request: Request, transfer: Transfer, partial: Partial) -> Result<()> {
     let Transfer { id, name, conversation, sha256, .. } = transfer;
     let (plan, mut arrived, blobs) = (Plan { name, conversation, sha256 }, partial.finish().await?, app.blobs.clone());
     if let Err(mismatch) = plan.verify(&arrived) {
-        app.store.write(Urgency::Command, move |tx| transfers::delete(tx, id)).await?;
+        app.store.write(WritePriority::Command, move |tx| transfers::delete(tx, id)).await?;
         return Err(mismatch);
     }
-    if let Err(problem) = blobs.deposit(&mut arrived).await {
+    if let Err(error) = blobs.deposit(&mut arrived).await {
         // The bytes were acknowledged, and the next request finishes with them.
         arrived.leave();
-        return Err(problem);
+        return Err(error);
     }
     let keep = move |tx: &Tx, caller: &Caller, _: &Request| {
         transfers::finish(tx, own(tx, caller, id)?.id, plan.carry_out(tx, caller, &blobs, &arrived)?.id)?;

@@ -7,12 +7,10 @@ use belay_protocol::api::{
     self, Done, FoundedOrganization, IssuedToken, Membership, NewOrganization, NewPassword, NewToken, Nothing, Order,
     Page, Paging, PersonalToken, Role, TokenRef,
 };
-use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::limits::NAME_CHARS;
 
 use super::passwords;
-use crate::Result;
 use crate::admin::setup;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Reply, Request, reply};
@@ -20,10 +18,12 @@ use crate::app::App;
 use crate::db::identity::orgs::{self, Org};
 use crate::db::identity::tokens::{self, Kind, Token};
 use crate::db::identity::{accounts, members, oidc_identities, throttle};
+use crate::db::paging::{PageRequest, Sort};
+use crate::domain_events::Initiator;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Scope, Tx};
+use crate::{Error, Result};
 
 const LONGEST_TTL_SECONDS: u32 = 10 * 366 * 24 * 60 * 60;
 
@@ -67,7 +67,7 @@ async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
     // A refusal waits for the transaction, where a repeat of a request that worked is known for one.
     let proof = match input.current_password.filter(|_| account.password.is_some()) {
         Some(current) => app.prove(&account.name, current).await,
-        None => Err(Code::InvalidInput.because("Give the password that you have now, in `current_password`.")),
+        None => Err(Error::invalid_input("Give the password that you have now, in `current_password`.")),
     };
     let keys = app.keys.clone();
     app.command(request, move |tx, caller, _| {
@@ -76,14 +76,14 @@ async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
             proof?.account(tx)?;
         } else if caller.session().is_none() && !runs_the_server(tx, caller)? {
             // A password opens all of a person's organizations, and a token stands for only one.
-            return Err(Code::Forbidden.because("This token cannot set a first password. Use a sign-in link."));
+            return Err(Error::forbidden("This token cannot set a first password. Use a sign-in link."));
         }
         accounts::set_password(tx, account.id, Some(&hash))?;
         throttle::clear(tx, &keys, &account.name)?;
         for session in tokens::sessions_of(tx, account.id)?.iter().filter(|it| !caller.holds(it)) {
-            tx.acting_as(Some(session.actor), || tokens::revoke(tx, session))?;
+            tokens::revoke(tx, Initiator::Actor(session.actor), session)?;
         }
-        tx.raise(caller.org(), Scope::Actor(caller.id()), Event::PasswordChanged {});
+        tx.publish(caller.initiator(), caller.org(), Scope::Actor(caller.id()), Event::PasswordChanged {});
         reply(&Done {})
     })
     .await
@@ -91,16 +91,24 @@ async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
 
 fn create_organization(tx: &Tx, caller: &Caller, input: NewOrganization) -> Result<FoundedOrganization> {
     if !runs_the_server(tx, caller)? {
-        return Err(Code::Forbidden.because("Only an owner of the server's first organization may create another."));
+        return Err(Error::forbidden("Only an owner of the server's first organization may create another."));
     }
     let name = validate::name("organization", &input.name)?;
-    tx.raise(caller.org(), Scope::Actor(caller.id()), Event::OrganizationCreated { organization: name.clone() });
+    tx.publish(
+        caller.initiator(),
+        caller.org(),
+        Scope::Actor(caller.id()),
+        Event::OrganizationCreated { organization: name.clone() },
+    );
     let account = accounts::of(tx, caller.id())?;
     // The caller is somebody else in the new organization.
-    tx.acting_as(None, || {
+    {
         let owner = setup::found_organization(tx, name.clone(), &account)?;
-        Ok(FoundedOrganization { name, token: tokens::issue(tx, &owner, "first token".to_owned(), None)?.1 })
-    })
+        Ok(FoundedOrganization {
+            name,
+            token: tokens::issue(tx, Initiator::System, &owner, "first token".to_owned(), None)?.1,
+        })
+    }
 }
 
 pub fn token_name(name: &str) -> Result<String> {
@@ -112,19 +120,21 @@ fn create_token(tx: &Tx, caller: &Caller, input: NewToken) -> Result<IssuedToken
     let wanted = ttl.map(|ttl| tx.now + Duration::from_secs(ttl.into()));
     let own = caller.token.as_ref().filter(|token| token.kind == Kind::Personal).and_then(|token| token.expires_at);
     let expires_at = wanted.into_iter().chain(own).min();
-    let (row, token) = tokens::issue(tx, &caller.actor, token_name(&input.name)?, expires_at)?;
+    let (row, token) = tokens::issue(tx, caller.initiator(), &caller.actor, token_name(&input.name)?, expires_at)?;
     Ok(IssuedToken { about: view(caller, row), token })
 }
 
 fn list_tokens(db: &Db, caller: &Caller, input: Paging) -> Result<Page<PersonalToken>> {
     let filter = Filter::with_first(caller.id()).and("actor = ?1 AND kind = 'personal'");
-    let newest_first = by("id", Order::Desc, |token: &Token| token.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |token| Ok(view(caller, token)))
+    let newest_first = Sort::by("id", Order::Desc, |token: &Token| token.id);
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, newest_first)?
+        .into_page(|token| Ok(view(caller, token)))
 }
 
 fn revoke_token(tx: &Tx, caller: &Caller, input: TokenRef) -> Result<Done> {
     let token = tx.find("WHERE id = ? AND actor = ?", &[&input.token, &caller.id()])?;
-    tokens::revoke(tx, &token.ok_or_else(|| resolve::missing("token", &input.token.to_string()))?)?;
+    tokens::revoke(tx, caller.initiator(), &token.ok_or_else(|| resolve::missing("token", &input.token.to_string()))?)?;
     Ok(Done {})
 }
 

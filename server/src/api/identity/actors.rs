@@ -6,8 +6,8 @@ use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors::Actor;
 use crate::db::identity::orgs::Org;
+use crate::db::paging::{PageRequest, Sort};
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::store::{Db, Filter};
 
 pub fn register(registry: &mut Registry) {
@@ -29,6 +29,6 @@ fn find(db: &Db, caller: &Caller, input: ActorFilter) -> Result<Page<api::Actor>
         .and("org = ?1 AND status != 'removed'")
         .and_if("instr(lower(name), lower(?v))", input.q)
         .and_if("kind = ?v", input.kind);
-    let by_name = by("name", Order::Asc, |actor: &Actor| actor.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, filter, by_name, |actor| Ok(view(actor)))
+    let by_name = Sort::by("name", Order::Asc, |actor: &Actor| actor.name.clone());
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|actor| Ok(view(actor)))
 }

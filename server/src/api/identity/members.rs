@@ -6,20 +6,19 @@ use belay_protocol::api::{
     self, Done, InvitationRef, IssuedInvitation, Member, MemberName, NewInvitation, Order, Page, Paging, Role,
     RoleChange,
 };
-use belay_protocol::errors::Code;
 use belay_protocol::limits::TITLE_CHARS;
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors::{self, Actor};
 use crate::db::identity::invitations::{self, End, Invitation};
 use crate::db::identity::members;
+use crate::db::paging::{PageRequest, Sort};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 const DEFAULT_TTL_SECONDS: u32 = 7 * 24 * 60 * 60;
 const LONGEST_TTL_SECONDS: u32 = 30 * 24 * 60 * 60;
@@ -44,7 +43,7 @@ fn must_rank(caller: &Caller, role: Option<Role>, what: &str) -> Result<()> {
         return Ok(());
     }
     let who = if role == Some(Role::Owner) { "an owner" } else { "an admin" };
-    Err(Code::Forbidden.because(format!("Only {who} may {what}.")))
+    Err(Error::forbidden(format!("Only {who} may {what}.")))
 }
 
 fn may_give(caller: &Caller, person: &Actor, role: Role) -> Result<()> {
@@ -57,21 +56,21 @@ fn may_remove(caller: &Caller, person: &Actor) -> Result<()> {
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<Member>> {
     let filter = Filter::with_first(caller.org()).and("org = ?1 AND status != 'removed' AND kind = 'person'");
-    let by_name = by("name", Order::Asc, |person: &Actor| person.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, filter, by_name, |person| view(db, caller, person))
+    let by_name = Sort::by("name", Order::Asc, |person: &Actor| person.name.clone());
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|person| view(db, caller, person))
 }
 
 fn set_role(tx: &Tx, caller: &Caller, input: RoleChange) -> Result<Member> {
     let person = person(tx, caller, &input.member)?;
     may_give(caller, &person, input.role)?;
-    members::set_role(tx, &person, input.role)?;
+    members::set_role(tx, caller.initiator(), &person, input.role)?;
     view(tx, caller, tx.get(person.id)?)
 }
 
 fn remove(tx: &Tx, caller: &Caller, input: MemberName) -> Result<Done> {
     let person = person(tx, caller, &input.member)?;
     may_remove(caller, &person)?;
-    members::remove(tx, &person)?;
+    members::remove(tx, caller.initiator(), &person)?;
     Ok(Done {})
 }
 
@@ -93,20 +92,20 @@ fn invite(tx: &Tx, caller: &Caller, input: NewInvitation) -> Result<IssuedInvita
     let ttl = validate::within("ttl_seconds", input.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS), LONGEST_TTL_SECONDS)?;
     let note = validate::line("note", &input.note.unwrap_or_default(), TITLE_CHARS)?;
     let expires_at = tx.now + Duration::from_secs(ttl.into());
-    let (invitation, code) = invitations::create(tx, &caller.actor, role, note, expires_at)?;
+    let (invitation, code) = invitations::create(tx, caller.initiator(), &caller.actor, role, note, expires_at)?;
     Ok(IssuedInvitation { about: invitation_view(tx, invitation)?, link: format!("/invitation#code={code}"), code })
 }
 
 fn list_invitations(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Invitation>> {
     let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let newest_first = by("id", Order::Desc, |invitation: &Invitation| invitation.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |it| invitation_view(db, it))
+    let newest_first = Sort::by("id", Order::Desc, |invitation: &Invitation| invitation.id);
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, newest_first)?.into_page(|it| invitation_view(db, it))
 }
 
 fn revoke(tx: &Tx, caller: &Caller, input: InvitationRef) -> Result<api::Invitation> {
     let found = tx.find("WHERE id = ? AND org = ?", &[&input.invitation, &caller.org()])?;
     let invitation = found.ok_or_else(|| resolve::missing("invitation", &input.invitation.to_string()))?;
-    invitations::end(tx, &invitation, End::Revoked)?;
+    invitations::end(tx, caller.initiator(), &invitation, End::Revoked)?;
     invitation_view(tx, tx.get(input.invitation)?)
 }
 

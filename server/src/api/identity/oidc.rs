@@ -16,7 +16,6 @@ use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
 
 use super::sign_in::let_in;
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Reply, Request, reply};
 use crate::app::App;
@@ -26,11 +25,13 @@ use crate::db::identity::actors::{self, Actor};
 use crate::db::identity::invitations::{self, End, Invitation};
 use crate::db::identity::tokens::{self, Token};
 use crate::db::identity::{members, oidc_identities, orgs};
+use crate::domain_events::Initiator;
 use crate::integrations::oidc::{Challenge, Provider, Visitor};
 use crate::services::authz::caller::Caller;
 use crate::services::resolve::member_in;
 use crate::services::validate;
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
+use crate::{Error, Result};
 
 const TICKET_LIFE: Duration = Duration::from_secs(10 * 60);
 const TICKET_CONTEXT: &[u8] = b"a trip to the provider";
@@ -58,13 +59,13 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn provider(app: &App) -> Result<Provider> {
-    let none = || Code::Conflict.because("This server has no OpenID Connect provider. Its operator can name one.");
+    let none = || Error::conflict("This server has no OpenID Connect provider. Its operator can name one.");
     Provider::of(&app.config).ok_or_else(none)
 }
 
 /// A way in opens all of a person's organizations, and a token stands for only one.
 fn session_of(caller: &Caller) -> Result<TokenId> {
-    let only = || Code::WrongCaller.because("Only a browser session can change how an account signs in.");
+    let only = || Error::new(Code::WrongCaller, "Only a browser session can change how an account signs in.");
     caller.session().map(|session| session.id).ok_or_else(only)
 }
 
@@ -103,14 +104,14 @@ async fn finish(app: Arc<App>, request: Request) -> Result<Reply> {
         BASE64_URL_SAFE_NO_PAD.decode(&input.ticket).ok().and_then(|it| app.keys.open(TICKET_CONTEXT, &it).ok());
     let ticket = plain.and_then(|plain| serde_json::from_slice::<Ticket>(&plain).ok());
     let Some(Ticket { purpose, challenge, expires_at }) = ticket.filter(|it| it.challenge.state == input.state) else {
-        return Err(Code::Unauthenticated.because("This browser did not begin that sign-in. Begin again."));
+        return Err(Error::new(Code::Unauthenticated, "This browser did not begin that sign-in. Begin again."));
     };
     if expires_at <= Time::now() {
-        return Err(Code::TokenSpent.because("That sign-in took over 10 minutes. Begin again."));
+        return Err(Error::new(Code::TokenSpent, "That sign-in took over 10 minutes. Begin again."));
     }
     let (visitor, domains) = (provider.identify(challenge, input.code).await?, app.config.oidc.join_domains.clone());
     app.store
-        .write(Urgency::Command, move |tx| {
+        .write(WritePriority::Command, move |tx| {
             let person = match purpose {
                 Purpose::SignIn => recognize(tx, &visitor, &domains)?,
                 Purpose::Accept(invitation) => accept(tx, &visitor, &tx.get(invitation)?)?,
@@ -126,7 +127,7 @@ fn recognize(tx: &Tx, visitor: &Visitor, domains: &[String]) -> Result<Actor> {
     let domain = visitor.email.as_ref().and_then(|email| Some(email.rsplit_once('@')?.1.to_ascii_lowercase()));
     let welcome = domain.is_some_and(|domain| domains.contains(&domain));
     let known = oidc_identities::find(tx, &visitor.issuer, &visitor.subject)?.map(|identity| identity.account);
-    Err(Code::Forbidden.because(match (known, orgs::first(tx)?) {
+    Err(Error::forbidden(match (known, orgs::first(tx)?) {
         (Some(Some(account)), _) => return member_in(tx, &tx.get(account)?, None),
         (Some(None), _) => format!("{label} was removed from this server. Ask an admin for an invitation."),
         (None, Some(org)) if welcome && visitor.email_verified => return enrol(tx, visitor, org, Role::Member),
@@ -141,30 +142,47 @@ fn recognize(tx: &Tx, visitor: &Visitor, domains: &[String]) -> Result<Actor> {
 fn accept(tx: &Tx, visitor: &Visitor, invitation: &Invitation) -> Result<Actor> {
     let person =
         match oidc_identities::find(tx, &visitor.issuer, &visitor.subject)?.and_then(|identity| identity.account) {
-            Some(account) => members::join(tx, invitation.org, &tx.get::<Account>(account)?, invitation.role)?,
+            Some(account) => {
+                members::join(tx, Initiator::System, invitation.org, &tx.get::<Account>(account)?, invitation.role)?
+            }
             None => enrol(tx, visitor, invitation.org, invitation.role)?,
         };
-    tx.acting_as(Some(person.id), || invitations::end(tx, invitation, End::Accepted(person.id)))?;
+    invitations::end(tx, Initiator::Actor(person.id), invitation, End::Accepted(person.id))?;
     Ok(person)
 }
 
 /// The session that began the trip must still be open. A new one replaces it.
 fn link_to(tx: &Tx, visitor: &Visitor, session: TokenId) -> Result<Actor> {
     let session = tx.find::<Token>("WHERE id = ? AND expires_at > ?", &[&session, &tx.now])?;
-    let session = session.ok_or_else(|| Code::Unauthenticated.because("This session has ended. Sign in again."))?;
+    let session = session.ok_or_else(|| Error::new(Code::Unauthenticated, "This session has ended. Sign in again."))?;
     let person: Actor = tx.get(session.actor)?;
-    tx.acting_as(Some(person.id), || {
-        oidc_identities::link(tx, &person, &visitor.issuer, &visitor.subject, &label(visitor))?;
-        tokens::revoke(tx, &session)
-    })?;
+    {
+        oidc_identities::link(
+            tx,
+            Initiator::Actor(person.id),
+            &person,
+            &visitor.issuer,
+            &visitor.subject,
+            &label(visitor),
+        )?;
+        tokens::revoke(tx, Initiator::Actor(person.id), &session)
+    }?;
     Ok(person)
 }
 
 fn enrol(tx: &Tx, visitor: &Visitor, org: OrgId, role: Role) -> Result<Actor> {
-    let person = members::join(tx, org, &accounts::create(tx, free_name(tx, org, visitor)?, None)?, role)?;
-    tx.acting_as(Some(person.id), || {
-        oidc_identities::link(tx, &person, &visitor.issuer, &visitor.subject, &label(visitor))
-    })?;
+    let person =
+        members::join(tx, Initiator::System, org, &accounts::create(tx, free_name(tx, org, visitor)?, None)?, role)?;
+    {
+        oidc_identities::link(
+            tx,
+            Initiator::Actor(person.id),
+            &person,
+            &visitor.issuer,
+            &visitor.subject,
+            &label(visitor),
+        )
+    }?;
     Ok(person)
 }
 
@@ -195,7 +213,7 @@ fn label(visitor: &Visitor) -> String {
 fn unlink(tx: &Tx, caller: &Caller, _: Nothing) -> Result<Done> {
     session_of(caller)?;
     if accounts::of(tx, caller.id())?.password.is_none() {
-        return Err(Code::Conflict.because("Set a password first, or you could not sign in again."));
+        return Err(Error::conflict("Set a password first, or you could not sign in again."));
     }
-    oidc_identities::unlink(tx, &caller.actor).map(|()| Done {})
+    oidc_identities::unlink(tx, caller.initiator(), &caller.actor).map(|()| Done {})
 }

@@ -10,7 +10,6 @@ use belay_protocol::time::Time;
 
 use super::accounts as account_handlers;
 use super::passwords::{self, Proof};
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Reply, Request, once, reply};
 use crate::app::App;
@@ -18,10 +17,12 @@ use crate::db::identity::actors::{self, Actor};
 use crate::db::identity::invitations::{self, End, Invitation};
 use crate::db::identity::orgs::Org;
 use crate::db::identity::{accounts, members, sign_in_links, tokens};
+use crate::domain_events::Initiator;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve::member_in;
 use crate::services::validate;
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
+use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.steps::<api::SignIn, _>(by_password);
@@ -34,10 +35,12 @@ pub fn register(registry: &mut Registry) {
 
 /// The transport moves a session's secret from the reply into a cookie.
 pub fn let_in(tx: &Tx, person: &Actor, token_name: Option<&str>) -> Result<SignedIn> {
-    let token = tx.acting_as(Some(person.id), || match token_name {
-        Some(name) => Ok(tokens::issue(tx, person, account_handlers::token_name(name)?, None)?.1),
-        None => tokens::open_session(tx, person),
-    })?;
+    let token = match token_name {
+        Some(name) => {
+            Ok(tokens::issue(tx, Initiator::Actor(person.id), person, account_handlers::token_name(name)?, None)?.1)
+        }
+        None => tokens::open_session(tx, Initiator::Actor(person.id), person),
+    }?;
     Ok(SignedIn { name: person.name.clone(), organization: tx.get::<Org>(person.org)?.name, token: Some(token) })
 }
 
@@ -45,7 +48,7 @@ async fn by_password(app: Arc<App>, request: Request) -> Result<Reply> {
     let input: PasswordSignIn = request.parse()?;
     let (proof, keys) = (app.prove(&input.name, input.password).await?, app.keys.clone());
     app.store
-        .write(Urgency::Command, move |tx| {
+        .write(WritePriority::Command, move |tx| {
             let person = member_in(tx, &proof.account(tx)?, input.organization.as_deref())?;
             once(tx, &keys, person.id, &request, || reply(&let_in(tx, &person, input.token_name.as_deref())?))
         })
@@ -55,7 +58,7 @@ async fn by_password(app: Arc<App>, request: Request) -> Result<Reply> {
 async fn by_link(app: Arc<App>, request: Request) -> Result<Reply> {
     let (LinkCode { code }, keys) = (request.parse()?, app.keys.clone());
     app.store
-        .write(Urgency::Command, move |tx| {
+        .write(WritePriority::Command, move |tx| {
             let link = sign_in_links::by_code(tx, &code)?;
             once(tx, &keys, link.actor, &request, || {
                 sign_in_links::spend(tx, &link)?;
@@ -97,23 +100,23 @@ async fn accept(app: Arc<App>, request: Request) -> Result<Reply> {
         }
         Ok(accounts::by_name(db, &wanted)?.is_some())
     };
-    let joiner =
-        match app.store.read(is_known).await? {
-            true => Joiner::Known(app.prove(&name, input.password).await.map_err(|problem| match problem.code {
-                Code::WrongPassword => Code::NameTaken.because(format!(
-                    "There is already an account `{name}`. Give its password, or choose another name."
-                )),
-                _ => problem,
-            })?),
-            false => Joiner::New { name, password_hash: passwords::hash(input.password).await? },
-        };
+    let joiner = match app.store.read(is_known).await? {
+        true => Joiner::Known(app.prove(&name, input.password).await.map_err(|error| match error.code() {
+            Code::WrongPassword => Error::new(
+                Code::NameTaken,
+                format!("There is already an account `{name}`. Give its password, or choose another name."),
+            ),
+            _ => error,
+        })?),
+        false => Joiner::New { name, password_hash: passwords::hash(input.password).await? },
+    };
     let keys = app.keys.clone();
     app.store
-        .write(Urgency::Command, move |tx| {
+        .write(WritePriority::Command, move |tx| {
             let invitation = invitations::by_code(tx, &input.code)?;
             let person = invitation.member.map_or_else(|| join(tx, &invitation, joiner), |member| tx.get(member))?;
             once(tx, &keys, person.id, &request, || {
-                tx.acting_as(Some(person.id), || invitations::end(tx, &invitation, End::Accepted(person.id)))?;
+                invitations::end(tx, Initiator::Actor(person.id), &invitation, End::Accepted(person.id))?;
                 reply(&let_in(tx, &person, input.token_name.as_deref())?)
             })
         })
@@ -125,19 +128,19 @@ fn join(tx: &Tx, invitation: &Invitation, joiner: Joiner) -> Result<Actor> {
         Joiner::Known(proof) => proof.account(tx)?,
         Joiner::New { name, password_hash } => accounts::create(tx, name, Some(password_hash))?,
     };
-    members::join(tx, invitation.org, &account, invitation.role)
+    members::join(tx, Initiator::System, invitation.org, &account, invitation.role)
 }
 
 fn switch(tx: &Tx, caller: &Caller, input: OrganizationName) -> Result<SignedIn> {
     let only = "A token belongs to one organization. Only a browser session can switch.";
-    let session = caller.session().ok_or_else(|| Code::WrongCaller.because(only))?;
+    let session = caller.session().ok_or_else(|| Error::new(Code::WrongCaller, only))?;
     let person = member_in(tx, &accounts::of(tx, caller.id())?, Some(&input.organization))?;
-    tokens::revoke(tx, session)?;
+    tokens::revoke(tx, caller.initiator(), session)?;
     let_in(tx, &person, None)
 }
 
 fn sign_out(tx: &Tx, caller: &Caller, _: Nothing) -> Result<Done> {
     let only = "Only a browser session can sign out. To end a token, revoke it.";
-    tokens::revoke(tx, caller.session().ok_or_else(|| Code::WrongCaller.because(only))?)?;
+    tokens::revoke(tx, caller.initiator(), caller.session().ok_or_else(|| Error::new(Code::WrongCaller, only))?)?;
     Ok(Done {})
 }

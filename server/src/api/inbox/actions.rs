@@ -4,7 +4,6 @@ use belay_protocol::api::{
     self, AgentAction, AgentMove, AgentName, Assignment, AttentionKind, Done, Remedy, Resolution, TaskAction,
     TaskChanges, WorkState,
 };
-use belay_protocol::errors::Code;
 
 use crate::api::agents::handlers as agent_handlers;
 use crate::api::core::registry::Registry;
@@ -18,7 +17,7 @@ use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, task_rights};
 use crate::services::{resolve, run_control};
 use crate::store::{Db, Tx};
-use crate::{Result, reactions};
+use crate::{Error, Result, reactions};
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::ResolveAttention>(resolve);
@@ -71,19 +70,22 @@ fn resolve(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
         .find(filter.clause(), &filter.params())?
         .ok_or_else(|| resolve::missing("open attention item", &input.item.to_string()))?;
     let offered = offered(tx, caller, &item)?;
-    let to = || input.to.clone().ok_or_else(|| Code::InvalidInput.because("Say in `to` who is to take it over."));
+    let to = || input.to.clone().ok_or_else(|| Error::invalid_input("Say in `to` who is to take it over."));
 
     match (input.action, item.kind, subjects(tx, &item)?) {
         (action, ..) if !offered.contains(&action) => {
             let offered: Vec<_> = offered.iter().map(|remedy| remedy.as_str()).collect();
-            return Err(Code::Conflict.because(format!("You cannot {action} this. You can: {}.", offered.join(", "))));
+            return Err(Error::conflict(format!("You cannot {action} this. You can: {}.", offered.join(", "))));
         }
         (Remedy::Retry, AttentionKind::BlockedTask, (Some(task), _)) => {
             task_handlers::act(tx, caller, &task.key(), TaskAction::Unblock, None)?;
         }
-        (Remedy::Retry, AttentionKind::FailedReview, (Some(task), _)) => reactions::work_follows_the_task(tx, &task)?,
+        (Remedy::Retry, AttentionKind::FailedReview, (Some(task), _)) => {
+            reactions::reconcile_work_items(tx, caller.initiator(), &task)?
+        }
         (Remedy::Retry, AttentionKind::SilentRun, (_, Some(agent))) => {
-            runs::live_of(tx, agent.id)?.map_or(Ok(()), |run| run_control::stop(tx, run.id, WorkState::Queued))?;
+            runs::live_of(tx, agent.id)?
+                .map_or(Ok(()), |run| run_control::stop(tx, caller.initiator(), run.id, WorkState::Queued))?;
         }
         (Remedy::Retry, _, (_, Some(agent))) => {
             drop(agent_handlers::start(tx, caller, AgentName { agent: agent.name })?)
@@ -108,10 +110,10 @@ fn resolve(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
             for talk in
                 work_items::unfinished_of(tx, agent.id)?.iter().filter(|it| Some(it.conversation) == item.conversation)
             {
-                run_control::abandon(tx, talk)?;
+                run_control::abandon(tx, caller.initiator(), talk)?;
             }
         }
-        _ => return Err(Code::Internal.because("That remedy has nothing to act on.")),
+        _ => return Err(Error::internal("That remedy has nothing to act on.")),
     }
     Ok(Done {})
 }

@@ -13,8 +13,8 @@ use crate::db::approvals;
 use crate::db::conversations::{Conversation, questions};
 use crate::db::identity::actors;
 use crate::db::inbox::Item;
+use crate::db::paging::{PageRequest, Sort};
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::resolve;
 use crate::store::Db;
 
@@ -24,8 +24,10 @@ pub fn register(registry: &mut Registry) {
 
 fn list(db: &Db, caller: &Caller, input: AttentionFilter) -> Result<Page<Attention>> {
     let filter = resolve::inbox(caller).and_if("kind = ?v", input.kind);
-    let newest_first = by("id", Order::Desc, |item: &Item| item.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |item| view(db, caller, item))
+    let newest_first = Sort::by("id", Order::Desc, |item: &Item| item.id);
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, newest_first)?
+        .into_page(|item| view(db, caller, item))
 }
 
 fn view(db: &Db, caller: &Caller, item: Item) -> Result<Attention> {

@@ -6,17 +6,17 @@ use belay_protocol::api::{
 use belay_protocol::errors::Code;
 use belay_protocol::limits::TITLE_CHARS;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::conversations::Conversation;
 use crate::db::identity::actors;
 use crate::db::memory::notes::{self, Note, Version};
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::{projects, search};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, untrusted};
-use crate::services::paging::{Window, by};
 use crate::services::{memory, resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 const NOTE_BYTES: usize = 4 * 1024;
 
@@ -39,7 +39,7 @@ fn find(db: &Db, caller: &Caller, key: &str) -> Result<Note> {
 fn text(text: String) -> Result<String> {
     if text.len() > NOTE_BYTES {
         let detail = format!("A note is at most {} KiB. Keep to one subject, and make several.", NOTE_BYTES / 1024);
-        return Err(Code::LimitExceeded.because(detail));
+        return Err(Error::new(Code::LimitExceeded, detail));
     }
     validate::filled("text", text)
 }
@@ -49,7 +49,7 @@ fn may_change(db: &Db, caller: &Caller, note: &Note) -> Result<()> {
     untrusted::may_not(db, caller, "change notes")?;
     match note.agent {
         Some(agent) if agent == caller.id() => Ok(()),
-        Some(_) if caller.actor.is_agent() => Err(Code::Forbidden.because("You cannot write another agent's notes.")),
+        Some(_) if caller.actor.is_agent() => Err(Error::forbidden("You cannot write another agent's notes.")),
         agent => access::must_direct_if_agent(db, &caller.actor, agent),
     }
 }
@@ -57,7 +57,7 @@ fn may_change(db: &Db, caller: &Caller, note: &Note) -> Result<()> {
 fn save(tx: &Tx, caller: &Caller, note: Note, change: NoteChange) -> Result<api::Note> {
     may_change(tx, caller, &note)?;
     let words = search::words_of(&note.text);
-    view(tx, caller, notes::save(tx, note, caller.id(), change, &words)?)
+    view(tx, caller, notes::save(tx, caller.initiator(), note, caller.id(), change, &words)?)
 }
 
 fn remember(tx: &Tx, caller: &Caller, input: NewNote) -> Result<api::Note> {
@@ -65,7 +65,7 @@ fn remember(tx: &Tx, caller: &Caller, input: NewNote) -> Result<api::Note> {
         (Some(agent), None) => (Some(resolve::agent(tx, caller, &agent)?.id), None),
         (None, Some(project)) => (None, Some(resolve::project(tx, caller, &project)?.id)),
         (None, None) if caller.actor.is_agent() => (Some(caller.id()), None),
-        _ => return Err(Code::InvalidInput.because("Say whose note it is, in either `agent` or `project`.")),
+        _ => return Err(Error::invalid_input("Say whose note it is, in either `agent` or `project`.")),
     };
     let note = Note {
         agent,
@@ -77,9 +77,9 @@ fn remember(tx: &Tx, caller: &Caller, input: NewNote) -> Result<api::Note> {
     };
     let saved = save(tx, caller, note, NoteChange::Created)?;
     // From here it could be neither read nor revised.
-    find(tx, caller, &saved.key).map(|_| saved).map_err(|problem| match problem.code {
-        Code::NotFound => Code::Forbidden.because("A private project's notes are written from its own threads."),
-        _ => problem,
+    find(tx, caller, &saved.key).map(|_| saved).map_err(|error| match error.code() {
+        Code::NotFound => Error::forbidden("A private project's notes are written from its own threads."),
+        _ => error,
     })
 }
 
@@ -87,10 +87,10 @@ fn revise(tx: &Tx, caller: &Caller, input: NoteChanges) -> Result<api::Note> {
     let note = find(tx, caller, &input.note)?;
     let (key, version) = (note.key(), note.version);
     if note.forgotten {
-        return Err(Code::Conflict.because(format!("{key} is forgotten. A person can roll it back.")));
+        return Err(Error::conflict(format!("{key} is forgotten. A person can roll it back.")));
     }
     if input.version.is_some_and(|read| read != version) {
-        return Err(Code::Conflict.because(format!("{key} has changed, and is at version {version}. Read it again.")));
+        return Err(Error::conflict(format!("{key} has changed, and is at version {version}. Read it again.")));
     }
     let (text, pinned) = (input.text.map_or(Ok(note.text.clone()), text)?, input.pinned.unwrap_or(note.pinned));
     if (&text, pinned) == (&note.text, note.pinned) {
@@ -108,7 +108,7 @@ fn must_not_leak(db: &Db, caller: &Caller, note: &Note) -> Result<()> {
     let here: Conversation = db.get(run.conversation)?;
     let confined = private_to(db, note)?.is_some() || (note.project.is_some() && note.project == here.project);
     match memory::private_name(db, &here)? {
-        Some(place) if !confined => Err(Code::Forbidden.because(format!(
+        Some(place) if !confined => Err(Error::forbidden(format!(
             "You are in {place}, which is private, and {} is read outside it. Make a new note with `remember`.",
             note.key()
         ))),
@@ -129,7 +129,7 @@ fn roll_back(tx: &Tx, caller: &Caller, input: NoteRollback) -> Result<api::Note>
     let note = match notes::version(tx, &note, wanted)? {
         Some(Version { text, pinned, forgotten, .. }) => Note { text, pinned, forgotten, ..note },
         None if wanted == 0 => Note { forgotten: true, ..note },
-        None => return Err(Code::InvalidInput.because(format!("{} has only {} versions.", note.key(), note.version))),
+        None => return Err(Error::invalid_input(format!("{} has only {} versions.", note.key(), note.version))),
     };
     save(tx, caller, note, NoteChange::RolledBack)
 }
@@ -150,20 +150,20 @@ fn recall(db: &Db, caller: &Caller, input: NoteFilter) -> Result<Page<api::Note>
         .and_with("forgotten = ?v", input.forgotten.unwrap_or(false))
         .and_if("agent = ?v", agent.map(|agent| agent.id))
         .and_if("project = ?v", project.map(|project| project.id));
-    let window = Window::<u32>::new(input.limit, input.cursor)?;
+    let window = PageRequest::<u32>::new(input.limit, input.cursor)?;
     let (skip, count) = (window.after.unwrap_or(0), window.limit + 1);
     let found = match validate::line("q", &input.q.unwrap_or_default(), TITLE_CHARS)? {
         q if q.is_empty() => notes::listed(db, filter, skip as usize, count)?,
         q => notes::matching(db, filter, &memory::keywords(&q), skip as usize, count)?,
     };
     let placed = found.into_iter().zip(skip.saturating_add(1)..=u32::MAX).collect();
-    window.page(placed, |(_, place): &(Note, u32)| *place, |(note, _)| view(db, caller, note))
+    window.page(placed, |(_, place): &(Note, u32)| *place).into_page(|(note, _)| view(db, caller, note))
 }
 
 fn versions(db: &Db, caller: &Caller, input: NoteVersions) -> Result<Page<NoteVersion>> {
     let filter = Filter::with_first(find(db, caller, &input.note)?.id).and("note = ?1");
-    let newest_first = by("version", Order::Desc, |it: &Version| it.version);
-    Window::new(input.limit, input.cursor)?.list(db, filter, newest_first, |it| {
+    let newest_first = Sort::by("version", Order::Desc, |it: &Version| it.version);
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, newest_first)?.into_page(|it| {
         let Version { version, change, author, at, pinned, forgotten, text, .. } = it;
         Ok(NoteVersion { version, change, author: actors::name(db, author)?, at, text, pinned, forgotten })
     })

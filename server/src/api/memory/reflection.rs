@@ -7,6 +7,7 @@ use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
 use crate::db::memory::reflections::{self, Reflection};
 use crate::db::projects;
+use crate::db::reads::visibility;
 use crate::db::runs::work_items::Item;
 use crate::db::timers::{self, Timer};
 use crate::services::authz::access;
@@ -36,7 +37,7 @@ fn configure(tx: &Tx, caller: &Caller, input: ReflectionChanges) -> Result<api::
     reflections::configure(tx, &settings)?;
     timers::clear(tx, Timer::Reflect(agent.id))?;
     reflection::arm(tx, agent.id)?;
-    reflection::changed(tx, &agent);
+    reflection::changed(tx, caller.initiator(), &agent);
     view(tx, caller, agent)
 }
 
@@ -44,8 +45,8 @@ pub fn reflect(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Reflected> 
     let agent = resolve::agent(tx, caller, &input.agent)?;
     access::must_direct(tx, &caller.actor, &agent)?;
     let mut names = Vec::new();
-    for project in reflection::queue(tx, &agent)? {
-        if access::sees_project(tx, caller.id(), project)? {
+    for project in reflection::queue(tx, caller.initiator(), &agent)? {
+        if visibility::can_see_project(tx, caller.id(), project)? {
             names.push(projects::name(tx, project)?);
         }
     }
@@ -54,8 +55,10 @@ pub fn reflect(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Reflected> 
 
 fn view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Reflection> {
     let settings = reflections::settings(db, agent.id)?;
-    let clause =
-        format!("WHERE agent = ?2 AND {} ORDER BY item DESC LIMIT 10", access::project_visible("reflections.project"));
+    let clause = format!(
+        "WHERE agent = ?2 AND {} ORDER BY item DESC LIMIT 10",
+        visibility::project_visible("reflections.project")
+    );
     let run = |it: Reflection| {
         let Item { state, conversation, created_at, .. } = db.get(it.item)?;
         Ok(ReflectionRun {
@@ -68,7 +71,7 @@ fn view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Reflection> {
     };
     let mut news = 0;
     for it in reflections::news(db, agent.id)? {
-        news += if access::sees_project(db, caller.id(), it.project)? { it.count } else { 0 };
+        news += if visibility::can_see_project(db, caller.id(), it.project)? { it.count } else { 0 };
     }
     Ok(api::Reflection {
         enabled: settings.enabled,

@@ -6,23 +6,22 @@ use belay_protocol::api::{
     self, Landing, LineComment, LineCommentFilter, MessageKind, NewLineComment, NewLineComments, Order, Page, Side,
     TaskAction, TaskKey, TaskState,
 };
-use belay_protocol::errors::Code;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Content, Request};
 use crate::api::tasks::views as task_views;
 use crate::app::App;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::repositories::changes::{self, Comment};
 use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, task_rights};
 use crate::services::messaging::posting;
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 const MOST_COMMENTS: usize = 200;
 const PATH_CHARS: usize = 1000;
@@ -64,7 +63,7 @@ pub fn note_comments(tx: &Tx, caller: &Caller, task: &Task, remark: &str, all: V
         let before = if comment.side == Side::Old { " (before the change)" } else { "" };
         let _ = write!(text, "\n\n`{}:{line}`{before}: {}", comment.path.replace('`', "'"), comment.body);
     }
-    changes::announce(tx, task);
+    changes::announce(tx, caller.initiator(), task);
     validate::text("comments", text.trim_start_matches('\n').to_owned())
 }
 
@@ -72,7 +71,7 @@ fn comment(tx: &Tx, caller: &Caller, input: NewLineComments) -> Result<api::Task
     let task = resolve::task(tx, caller, &input.task)?;
     if matches!(task.state, TaskState::Verified | TaskState::Canceled) {
         let detail = format!("{} is {}, so no agent would read this. Reopen it first.", task.key(), task.state);
-        return Err(Code::Conflict.because(detail));
+        return Err(Error::conflict(detail));
     }
     access::must_direct_if_agent(tx, &caller.actor, task.assignee)?;
     let body = note_comments(tx, caller, &task, &input.body.unwrap_or_default(), input.comments)?;
@@ -83,7 +82,7 @@ fn comment(tx: &Tx, caller: &Caller, input: NewLineComments) -> Result<api::Task
         MessageKind::Text,
         validate::filled("comments", body)?,
     )?;
-    tx.settle()?;
+    tx.run_reactions()?;
     task_views::whole(tx, caller, tx.get(task.id)?)
 }
 
@@ -91,8 +90,8 @@ fn list_comments(db: &Db, caller: &Caller, input: LineCommentFilter) -> Result<P
     let task = resolve::task(db, caller, &input.task)?;
     let diff = changes::of(db, task.id)?.and_then(|changes| changes.diff);
     let (filter, oldest_first) =
-        (Filter::with_first(task.id).and("task = ?1"), by("id", Order::Asc, |it: &Comment| it.id));
-    Window::new(input.limit, input.cursor)?.list(db, filter, oldest_first, |comment| {
+        (Filter::with_first(task.id).and("task = ?1"), Sort::by("id", Order::Asc, |it: &Comment| it.id));
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, oldest_first)?.into_page(|comment| {
         let Comment { id, path, line, side, body, at, .. } = comment;
         let (author, outdated) = (actors::name(db, comment.author)?, comment.diff != diff);
         Ok(LineComment { id, author, path, line, side, body, outdated, at })
@@ -104,13 +103,13 @@ fn merge(tx: &Tx, caller: &Caller, input: TaskKey) -> Result<api::Task> {
     task_rights::check(tx, caller, &task, TaskAction::Merge)?;
     match task.landing {
         None if task.can(Change::Verify) || task.state == TaskState::Verified => {
-            return Err(Code::Conflict.because(format!("{} has changed nothing in a repository.", task.key())));
+            return Err(Error::conflict(format!("{} has changed nothing in a repository.", task.key())));
         }
         // Asking twice is harmless.
         Some(Landing::Queued | Landing::Merging | Landing::PullRequest | Landing::Merged)
             if !task.can(Change::Merge) => {}
-        _ => drop(tasks::apply(tx, task.id, Change::Merge, None)?),
+        _ => drop(tasks::apply(tx, caller.initiator(), task.id, Change::Merge, None)?),
     }
-    tx.settle()?;
+    tx.run_reactions()?;
     task_views::whole(tx, caller, tx.get(task.id)?)
 }

@@ -1,10 +1,8 @@
 //! A project's repository, commands and way of merging.
 
 use belay_protocol::api::{self, Landing, SettingChanges, TaskState};
-use belay_protocol::errors::Code;
 use belay_protocol::ids::ProjectId;
 
-use crate::Result;
 use crate::db::identity::actors;
 use crate::db::projects::Project;
 use crate::db::repositories::settings;
@@ -15,6 +13,7 @@ use crate::services::authz::{access, commands, untrusted};
 use crate::services::jobs::reconcile;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 const LONGEST_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
 
@@ -45,7 +44,7 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
     }
 
     if now.repo.is_none() && (now.setup.is_some() || now.auto_merge || now.pull_requests) {
-        return Err(Code::InvalidInput.because("`setup`, `auto_merge` and `pull_requests` need a `repo`."));
+        return Err(Error::invalid_input("`setup`, `auto_merge` and `pull_requests` need a `repo`."));
     }
     if !now.runs_the_same_as(&before) {
         commands::may_change_project(tx, caller, project)?;
@@ -56,11 +55,11 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
         let to = if now.auto_merge { Landing::Pending } else { Landing::Unmerged };
         for task in tasks::in_hand(tx, project.id)?.iter().filter(|task| task.state == TaskState::Completed) {
             if task.landing.is_some() && untrusted::trigger_of(tx, task)?.is_none() {
-                tasks::land(tx, task.id, Some(to))?;
+                tasks::land(tx, caller.initiator(), task.id, Some(to))?;
             }
         }
     }
-    if retest { reconcile::test_access(tx, project, caller.id()) } else { Ok(()) }
+    if retest { reconcile::test_access(tx, caller.initiator(), project, caller.id()) } else { Ok(()) }
 }
 
 pub fn settings_of(db: &Db, project: ProjectId) -> Result<api::ProjectSettings> {

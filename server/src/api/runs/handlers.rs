@@ -7,18 +7,18 @@ use belay_protocol::errors::Code;
 use belay_protocol::limits::TITLE_CHARS;
 
 use super::views as view_handlers;
-use crate::Result;
 use crate::api::conversations::message_views;
 use crate::api::core::registry::Registry;
 use crate::api::tasks::views as task_views;
+use crate::db::paging::PageRequest;
+use crate::db::reads::visibility;
 use crate::db::runs::work_items::{self, Item};
 use crate::db::runs::{Run, waits};
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::messaging::posting;
-use crate::services::paging::Window;
 use crate::services::{prompt_format, resolve, run_control, task_graph, validate};
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 const QUEUE_SHOWN: usize = 20;
 const MOST_CHOICES: usize = 10;
@@ -47,20 +47,22 @@ fn my_work(db: &Db, caller: &Caller, _: Nothing) -> Result<MyWork> {
 /// A queue is reordered as it moves, so its cursor is simply a place in it.
 fn list(db: &Db, caller: &Caller, input: AgentWorkFilter) -> Result<Page<WorkItem>> {
     let agent = resolve::agent(db, caller, &input.agent)?;
-    let window = Window::<usize>::new(input.limit, input.cursor)?;
+    let window = PageRequest::<usize>::new(input.limit, input.cursor)?;
     let mut rows = Vec::new();
     for (place, item) in work_items::unfinished_of(db, agent.id)?.into_iter().enumerate() {
         let wanted = window.after.is_none_or(|after| place > after) && rows.len() <= window.limit;
-        if wanted && access::sees_conversation(db, caller.id(), item.conversation)? {
+        if wanted && visibility::can_see_conversation(db, caller.id(), item.conversation)? {
             rows.push((place, item));
         }
     }
-    window.page(rows, |(place, _): &(usize, Item)| *place, |(_, item)| view_handlers::item(db, caller.id(), &item))
+    window
+        .page(rows, |(place, _): &(usize, Item)| *place)
+        .into_page(|(_, item)| view_handlers::item(db, caller.id(), &item))
 }
 
 fn parkable(caller: &Caller) -> Result<&Run> {
     match caller.own_run()? {
-        run if run.ends_item() => Err(Code::IllegalTransition.because("Your work here is over. End your turn.")),
+        run if run.ends_item() => Err(Error::new(Code::IllegalTransition, "Your work here is over. End your turn.")),
         run => Ok(run),
     }
 }
@@ -68,15 +70,15 @@ fn parkable(caller: &Caller) -> Result<&Run> {
 fn request_input(tx: &Tx, caller: &Caller, input: NewQuestion) -> Result<Parked> {
     let run = parkable(caller)?;
     if input.choices.len() > MOST_CHOICES {
-        return Err(Code::LimitExceeded.because(format!("Offer at most {MOST_CHOICES} choices.")));
+        return Err(Error::new(Code::LimitExceeded, format!("Offer at most {MOST_CHOICES} choices.")));
     }
     let choices =
         input.choices.iter().map(|choice| validate::filled("choice", validate::line("choice", choice, TITLE_CHARS)?));
     let body = validate::filled("question", input.question)?;
     let message = posting::post(tx, &caller.actor, &tx.get(run.conversation)?, MessageKind::Question, body)?;
-    posting::open_question(tx, run, &message, choices.collect::<Result<_>>()?)?;
-    run_control::conclude(tx, run.id, WorkState::WaitingInput)?;
-    tx.settle()?;
+    posting::open_question(tx, caller.initiator(), run, &message, choices.collect::<Result<_>>()?)?;
+    run_control::conclude(tx, caller.initiator(), run.id, WorkState::WaitingInput)?;
+    tx.run_reactions()?;
     let next = "Your question is posted. End your turn now: you will be woken with the answer.".to_owned();
     Ok(Parked { parked: true, next, message: Some(message_views::message(tx, caller, message)?) })
 }
@@ -84,7 +86,7 @@ fn request_input(tx: &Tx, caller: &Caller, input: NewQuestion) -> Result<Parked>
 fn wait_for_tasks(tx: &Tx, caller: &Caller, input: AwaitedTasks) -> Result<Parked> {
     let run = parkable(caller)?;
     if !(1..=MOST_AWAITED).contains(&input.tasks.len()) {
-        return Err(Code::InvalidInput.because(format!("Name 1 to {MOST_AWAITED} tasks in `tasks`.")));
+        return Err(Error::invalid_input(format!("Name 1 to {MOST_AWAITED} tasks in `tasks`.")));
     }
     let awaited = input.tasks.iter().map(|key| resolve::task(tx, caller, key)).collect::<Result<Vec<_>>>()?;
     let stand_ins = task_graph::stand_ins(tx, awaited.iter().map(|task| task.id).collect())?;
@@ -94,18 +96,14 @@ fn wait_for_tasks(tx: &Tx, caller: &Caller, input: AwaitedTasks) -> Result<Parke
     for task in &awaited {
         let key = task.key();
         if task.assignee.is_none() && task.team.is_none() && !task.is_done() {
-            return Err(
-                Code::Conflict.because(format!("{key} has no assignee, so it would never end. Assign it first."))
-            );
+            return Err(Error::conflict(format!("{key} has no assignee, so it would never end. Assign it first.")));
         }
         if leads_back(tx, task.conversation, run)? {
-            return Err(
-                Code::Conflict.because(format!("{key} is your own work or waits for it, so neither could end."))
-            );
+            return Err(Error::conflict(format!("{key} is your own work or waits for it, so neither could end.")));
         }
         waits::add(tx, run.item, task.id)?;
     }
-    run_control::conclude(tx, run.id, WorkState::WaitingInput)?;
+    run_control::conclude(tx, caller.initiator(), run.id, WorkState::WaitingInput)?;
     let next = "End your turn now: you will be woken with their results.".to_owned();
     Ok(Parked { parked: true, next, message: None })
 }

@@ -3,27 +3,28 @@
 use std::time::Duration;
 
 use belay_protocol::api::{MessageKind, Missed, NewPlan, Overlap, ScheduledMessage, TaskState, WakeEffect};
-use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::ScheduleId;
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::api::conversations::handlers as conversation_handlers;
 use crate::api::tasks::{handlers as task_handlers, plans};
 use crate::db::agents;
 use crate::db::conversations::Conversation;
 use crate::db::conversations::messages::{self, Parsed};
+use crate::db::reads::visibility;
 use crate::db::runs::work_items;
 use crate::db::schedules::executions::{self, Firing, Outcome};
 use crate::db::schedules::{self, Action, Schedule};
 use crate::db::tasks::{self, Task};
+use crate::domain_events::Initiator;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::automation::{self, Automation};
 use crate::services::messaging::delivery;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 /// A tick that is later than this was missed.
 pub const LATE: Duration = Duration::from_secs(60);
@@ -41,9 +42,9 @@ pub fn tick(tx: &Tx, id: ScheduleId) -> Result<()> {
             let missed = (!just_now && tx.now.since(due) > LATE).then(|| timetable.on_the_clock(due));
             decide(tx, &schedule, missed)?
         }
-        Err(problem) => Outcome::Failed(problem.detail),
+        Err(error) => Outcome::Failed(error.to_string()),
     };
-    record(tx, &schedule, outcome).map(drop)
+    record(tx, Initiator::System, &schedule, outcome).map(drop)
 }
 
 fn decide(tx: &Tx, schedule: &Schedule, missed: Option<String>) -> Result<Outcome> {
@@ -60,19 +61,19 @@ fn decide(tx: &Tx, schedule: &Schedule, missed: Option<String>) -> Result<Outcom
             let remark = missed.map(|due| format!("It stands for what was missed, from {due} on."));
             Ok(Outcome::Done { tasks, remark })
         }
-        Err(problem) if problem.code.is_transient() => Err(problem),
-        Err(problem) => Ok(Outcome::Failed(problem.detail)),
+        Err(error) if error.is_transient() => Err(error),
+        Err(error) => Ok(Outcome::Failed(error.to_string())),
     }
 }
 
-pub fn run_now(tx: &Tx, schedule: &Schedule) -> Result<Firing> {
+pub fn run_now(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<Firing> {
     let tasks = act(tx, schedule)?;
-    record(tx, schedule, Outcome::Done { tasks, remark: Some("It was run by hand.".to_owned()) })
+    record(tx, initiator, schedule, Outcome::Done { tasks, remark: Some("It was run by hand.".to_owned()) })
 }
 
-fn record(tx: &Tx, schedule: &Schedule, outcome: Outcome) -> Result<Firing> {
-    let firing = Automation::from(schedule).record(tx, None, outcome)?;
-    schedule.raise(tx, Event::ScheduleFired { schedule: schedule.name.clone(), outcome: firing.outcome });
+fn record(tx: &Tx, initiator: Initiator, schedule: &Schedule, outcome: Outcome) -> Result<Firing> {
+    let firing = Automation::from(schedule).record(tx, initiator, None, outcome)?;
+    schedule.publish(tx, initiator, Event::ScheduleFired { schedule: schedule.name.clone(), outcome: firing.outcome });
     Ok(firing)
 }
 
@@ -107,15 +108,14 @@ fn send(tx: &Tx, owner: &Caller, schedule: &Schedule, message: &ScheduledMessage
     let agent = resolve::agent(tx, owner, &message.agent)?;
     access::must_direct(tx, &owner.actor, &agent)?;
     for (who, name) in [(owner.id(), &owner.actor.name), (agent.id, &agent.name)] {
-        if !access::sees_conversation(tx, who, conversation.id)? {
-            return Err(Code::Conflict.because(format!("{name} cannot see that conversation.")));
+        if !visibility::can_see_conversation(tx, who, conversation.id)? {
+            return Err(Error::conflict(format!("{name} cannot see that conversation.")));
         }
     }
     let (from, to) = (&owner.actor.name, &agent.name);
     let body = format!("For {to}, from {from}'s schedule `{}`:\n\n{}", schedule.name, message.body);
-    let append = || messages::append(tx, conversation.id, MessageKind::Text, body, Parsed::default());
-    let posted = tx.acting_as(None, append)?;
-    delivery::wake(tx, &owner.actor, &conversation, &posted, &vec![(agent, WakeEffect::Queues)])
+    let posted = messages::append(tx, Initiator::System, conversation.id, MessageKind::Text, body, Parsed::default())?;
+    delivery::wake(tx, owner.initiator(), &owner.actor, &conversation, &posted, &vec![(agent, WakeEffect::Queues)])
 }
 
 /// Finds where a schedule's action takes effect, and refuses one that would fail if it were done now.
@@ -124,7 +124,7 @@ pub fn rehearse(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Result<()> 
     match &schedule.action.0 {
         Action::Task(task) => automation::must_be_a_template(task)?,
         Action::Plan(NewPlan { dry_run: Some(true), .. }) => {
-            return Err(Code::InvalidInput.because("A scheduled plan cannot be a `dry_run`."));
+            return Err(Error::invalid_input("A scheduled plan cannot be a `dry_run`."));
         }
         Action::Plan(_) => {}
         Action::Message(message) => {
@@ -136,7 +136,7 @@ pub fn rehearse(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Result<()> 
             schedule.conversation = Some(conversation.id);
         }
     }
-    let first = tx.rehearse(|| act(tx, schedule)?.first().map(|key| resolve::task(tx, owner, key)).transpose())?;
+    let first = tx.dry_run(|| act(tx, schedule)?.first().map(|key| resolve::task(tx, owner, key)).transpose())?;
     schedule.project = first.map(|task| task.project);
     Ok(())
 }
@@ -145,7 +145,7 @@ pub fn rehearse(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Result<()> 
 pub fn first(schedule: &Schedule, now: Time) -> Result<Time> {
     let from = if schedule.at.is_some() { now - LATE } else { now };
     schedule.timetable()?.after(from).ok_or_else(|| {
-        Code::InvalidInput.because(match schedule.at {
+        Error::invalid_input(match schedule.at {
             Some(at) => format!("`at` is in the past: {at}."),
             None => "`cron` names a time that never comes.".to_owned(),
         })

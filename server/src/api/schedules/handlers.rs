@@ -4,24 +4,24 @@ use belay_protocol::api::{
     self, AutomationAction, Done, Missed, NewPlan, NewSchedule, NewTask, Order, Overlap, Page, Paging, ScheduleChanges,
     ScheduleName, ScheduleTimes, ScheduledMessage, TimetableQuery,
 };
-use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::ScheduleId;
 use belay_protocol::time::Time;
 use uuid::Uuid;
 
 use super::fire;
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
+use crate::db::reads::visibility;
 use crate::db::schedules::cron::Timetable;
 use crate::db::schedules::executions::{self, Firing};
 use crate::db::schedules::{self, Action, Schedule};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::automation::Automation;
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Json, Tx};
+use crate::{Error, Result};
 
 const DEFAULT_ZONE: &str = "UTC";
 
@@ -34,17 +34,17 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::DeleteSchedule>(delete);
     registry.command::<api::RunSchedule>(run);
     registry.query::<api::ListScheduleFirings>(|db, caller, input| {
-        list_firings(db, find(db, caller, &input.schedule)?.id.0, Window::new(input.limit, input.cursor)?)
+        list_firings(db, find(db, caller, &input.schedule)?.id.0, PageRequest::new(input.limit, input.cursor)?)
     });
 }
 
-fn invalid(detail: &str) -> Problem {
-    Code::InvalidInput.because(detail)
+fn invalid(detail: &str) -> Error {
+    Error::invalid_input(detail)
 }
 
 fn visible(caller: &Caller) -> Filter {
     let (project, conversation) =
-        (access::project_visible("schedules.project"), access::conversation_visible("schedules.conversation"));
+        (visibility::project_visible("schedules.project"), visibility::conversation_visible("schedules.conversation"));
     let filter = Filter::with_first(caller.id()).and_with("org = ?v", caller.org());
     filter.and(&format!("owner = ?1 OR {project} OR {conversation}"))
 }
@@ -85,7 +85,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewSchedule) -> Result<api::Schedule>
     };
     schedule.next_at = Some(fire::first(&schedule, tx.now)?);
     fire::rehearse(tx, caller, &mut schedule)?;
-    schedules::save(tx, &schedule)?;
+    schedules::save(tx, caller.initiator(), &schedule)?;
     view(tx, caller, schedule)
 }
 
@@ -117,8 +117,8 @@ fn update(tx: &Tx, caller: &Caller, input: ScheduleChanges) -> Result<api::Sched
         schedule.action.0 = action;
         fire::rehearse(tx, caller, &mut schedule)?;
     }
-    automation.clear_failure(tx)?;
-    schedules::save(tx, &schedule)?;
+    automation.clear_failure(tx, caller.initiator())?;
+    schedules::save(tx, caller.initiator(), &schedule)?;
     view(tx, caller, schedule)
 }
 
@@ -126,14 +126,14 @@ fn delete(tx: &Tx, caller: &Caller, input: ScheduleName) -> Result<Done> {
     let schedule = find(tx, caller, &input.schedule)?;
     let automation = Automation::from(&schedule);
     automation.may(tx, caller, AutomationAction::Delete)?;
-    automation.clear_failure(tx)?;
-    schedules::delete(tx, &schedule).map(|()| Done {})
+    automation.clear_failure(tx, caller.initiator())?;
+    schedules::delete(tx, caller.initiator(), &schedule).map(|()| Done {})
 }
 
 fn run(tx: &Tx, caller: &Caller, input: ScheduleName) -> Result<api::Firing> {
     let schedule = find(tx, caller, &input.schedule)?;
     Automation::from(&schedule).may(tx, caller, AutomationAction::Run)?;
-    fire::run_now(tx, &schedule).map(Into::into)
+    fire::run_now(tx, caller.initiator(), &schedule).map(Into::into)
 }
 
 fn preview(_: &Db, _: &Caller, input: TimetableQuery) -> Result<ScheduleTimes> {
@@ -144,13 +144,17 @@ fn preview(_: &Db, _: &Caller, input: TimetableQuery) -> Result<ScheduleTimes> {
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Schedule>> {
-    let by_name = by("name", Order::Asc, |schedule: &Schedule| schedule.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, visible(caller), by_name, |schedule| view(db, caller, schedule))
+    let by_name = Sort::by("name", Order::Asc, |schedule: &Schedule| schedule.name.clone());
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, visible(caller), by_name)?
+        .into_page(|schedule| view(db, caller, schedule))
 }
 
-pub fn list_firings(db: &Db, source: Uuid, window: Window<i64>) -> Result<Page<api::Firing>> {
+pub fn list_firings(db: &Db, source: Uuid, window: PageRequest<i64>) -> Result<Page<api::Firing>> {
     let filter = Filter::with_first(source.into_bytes()).and("source = ?1");
-    window.list(db, filter, by("id", Order::Desc, |firing: &Firing| firing.id), |firing| Ok(firing.into()))
+    window
+        .list(db, filter, Sort::by("id", Order::Desc, |firing: &Firing| firing.id))?
+        .into_page(|firing| Ok(firing.into()))
 }
 
 /// What the caller may do, of the actions that are not `absent` from this kind of automation.

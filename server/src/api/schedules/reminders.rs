@@ -3,21 +3,21 @@
 use std::time::Duration;
 
 use belay_protocol::api::{self, Done, NewReminder, Order, Page, ReminderFilter, ReminderName};
-use belay_protocol::errors::Code;
 use belay_protocol::ids::ReminderId;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
 use crate::db::conversations::wake_budgets;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
+use crate::db::reads::visibility;
 use crate::db::runs::work_items::Item;
 use crate::db::schedules::reminders::{self, Reminder};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::{automation, resolve, validate};
 use crate::store::{Db, Filter, Tx};
+use crate::{Error, Result};
 
 const MOST_REMINDERS: usize = 20;
 const REMINDER_BYTES: usize = 4 * 1024;
@@ -34,20 +34,22 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
     let at = match (input.in_seconds, input.at) {
         (Some(seconds), None) => tx.now + Duration::from_secs(seconds.into()),
         (None, Some(at)) => at,
-        _ => return Err(Code::InvalidInput.because("Give either `in_seconds` or `at`.")),
+        _ => return Err(Error::invalid_input("Give either `in_seconds` or `at`.")),
     };
     if at <= tx.now || at > tx.now + FURTHEST_REMINDER {
-        return Err(Code::InvalidInput
-            .because(format!("A reminder lies in the future, by at most a year. It is now {}.", tx.now)));
+        return Err(Error::invalid_input(format!(
+            "A reminder lies in the future, by at most a year. It is now {}.",
+            tx.now
+        )));
     }
     validate::bytes("text", &input.text, REMINDER_BYTES)?;
     if reminders::of_agent(tx, run.agent)?.len() >= MOST_REMINDERS {
-        return Err(Code::Conflict.because(format!("You have {MOST_REMINDERS} reminders, which is the limit.")));
+        return Err(Error::conflict(format!("You have {MOST_REMINDERS} reminders, which is the limit.")));
     }
     // Paying now means that a reminder which was accepted is never held back.
-    if !wake_budgets::spend(tx, tx.get::<Item>(run.item)?.chain, run.conversation)? {
+    if !wake_budgets::spend(tx, caller.initiator(), tx.get::<Item>(run.item)?.chain, run.conversation)? {
         let detail = "You have used all the wakes that a person's word allows. To go on, ask with `request_input`.";
-        return Err(Code::Conflict.because(detail));
+        return Err(Error::conflict(detail));
     }
     let reminder = Reminder {
         id: ReminderId::random(),
@@ -58,20 +60,22 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
         at,
         text: validate::filled("text", input.text)?,
     };
-    reminders::set(tx, &reminder, &caller.actor.name)?;
+    reminders::set(tx, caller.initiator(), &reminder, &caller.actor.name)?;
     view(tx, caller, reminder)
 }
 
 fn visible(caller: &Caller) -> Filter {
     let filter = Filter::with_first(caller.id()).and_with("org = ?v", caller.org());
-    filter.and(&access::conversation_visible("reminders.conversation"))
+    filter.and(&visibility::conversation_visible("reminders.conversation"))
 }
 
 fn list(db: &Db, caller: &Caller, input: ReminderFilter) -> Result<Page<api::Reminder>> {
     let agent = input.agent.map(|name| resolve::agent(db, caller, &name)).transpose()?;
     let filter = visible(caller).and_if("agent = ?v", agent.map(|agent| agent.id));
-    let in_order = by("id", Order::Asc, |reminder: &Reminder| reminder.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, in_order, |reminder| view(db, caller, reminder))
+    let in_order = Sort::by("id", Order::Asc, |reminder: &Reminder| reminder.id);
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, in_order)?
+        .into_page(|reminder| view(db, caller, reminder))
 }
 
 fn may_cancel(db: &Db, caller: &Caller, reminder: &Reminder) -> Result<()> {
@@ -86,7 +90,7 @@ fn cancel(tx: &Tx, caller: &Caller, input: ReminderName) -> Result<Done> {
     let reminder: Option<Reminder> = tx.find(filter.clause(), &filter.params())?;
     let reminder = reminder.ok_or_else(|| resolve::missing("reminder", &input.reminder.to_string()))?;
     may_cancel(tx, caller, &reminder)?;
-    automation::reminders::cancel(tx, &reminder).map(|()| Done {})
+    automation::reminders::cancel(tx, caller.initiator(), &reminder).map(|()| Done {})
 }
 
 fn view(db: &Db, caller: &Caller, reminder: Reminder) -> Result<api::Reminder> {

@@ -3,22 +3,22 @@
 use belay_protocol::api::{
     self, BudgetFilter, BudgetName, BudgetPeriod, BudgetScope, BudgetUnit, Done, NewBudget, Order, Page,
 };
-use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, BudgetId, TaskId};
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
+use crate::db::paging::{PageRequest, Sort};
+use crate::db::reads::visibility;
 use crate::db::spending::budgets::{self, Budget};
 use crate::db::spending::ledger;
 use crate::db::tasks::Task;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::resolve;
 use crate::services::spending::budgets::Spender;
 use crate::store::{Db, Filter, Scope, Tx};
+use crate::{Error, Result};
 
 /// In stored units. Every whole number up to here is exact in JSON.
 const LARGEST_AMOUNT: f64 = 1e15;
@@ -32,14 +32,16 @@ pub fn register(registry: &mut Registry) {
 fn visible_to(caller: &Caller) -> Filter {
     Filter::with_first(caller.id()).and_with("org = ?v", caller.org()).and(&format!(
         "scope != 'task' OR subject IS NULL OR {}",
-        access::project_visible("(SELECT project FROM tasks WHERE tasks.id = budgets.subject)")
+        visibility::project_visible("(SELECT project FROM tasks WHERE tasks.id = budgets.subject)")
     ))
 }
 
 fn list(db: &Db, caller: &Caller, input: BudgetFilter) -> Result<Page<api::Budget>> {
     let filter = visible_to(caller).and_if("scope = ?v", input.scope);
-    let oldest_first = by("id", Order::Asc, |budget: &Budget| budget.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, oldest_first, |budget| view(db, caller, budget))
+    let oldest_first = Sort::by("id", Order::Asc, |budget: &Budget| budget.id);
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, filter, oldest_first)?
+        .into_page(|budget| view(db, caller, budget))
 }
 
 fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
@@ -47,7 +49,7 @@ fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
     let subject = match (scope, input.name) {
         (BudgetScope::Organization, None) => Some(caller.org().0),
         (BudgetScope::Organization, Some(_)) => {
-            return Err(Code::InvalidInput.because("The organization's budget takes no `name`."));
+            return Err(Error::invalid_input("The organization's budget takes no `name`."));
         }
         (BudgetScope::Agent, Some(name)) => Some(resolve::agent(tx, caller, &name)?.id.0),
         (BudgetScope::Task, Some(key)) => Some(resolve::task(tx, caller, &key)?.id.0),
@@ -57,7 +59,7 @@ fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
     if !(1.0..=LARGEST_AMOUNT).contains(&amount) || (unit != BudgetUnit::Usd && amount != input.limit) {
         let (what, most) = (if unit == BudgetUnit::Usd { "an amount" } else { "a whole number" }, LARGEST_AMOUNT);
         let most = most / budgets::scale(unit);
-        return Err(Code::InvalidInput.because(format!("`limit` must be {what} above 0, and at most {most}.")));
+        return Err(Error::invalid_input(format!("`limit` must be {what} above 0, and at most {most}.")));
     }
     let period = input.period.unwrap_or(match (scope, unit) {
         (BudgetScope::Task, _) => BudgetPeriod::Total,
@@ -70,10 +72,10 @@ fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
     if !caller.actor.is_admin()
         && budgets::counterpart(tx, &budget, None)?.is_some_and(|default| budget.amount > default.amount)
     {
-        return Err(Code::Forbidden.because(format!("Only an admin may go above the budget that each {scope} has.")));
+        return Err(Error::forbidden(format!("Only an admin may go above the budget that each {scope} has.")));
     }
     let seen_by = seen_by(tx, &budget)?;
-    view(tx, caller, budgets::set(tx, budget, seen_by)?)
+    view(tx, caller, budgets::set(tx, caller.initiator(), budget, seen_by)?)
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: BudgetName) -> Result<Done> {
@@ -81,7 +83,7 @@ fn delete(tx: &Tx, caller: &Caller, input: BudgetName) -> Result<Done> {
     let budget = tx.find(filter.clause(), &filter.params())?;
     let budget = budget.ok_or_else(|| resolve::missing("budget", &input.budget.to_string()))?;
     may_change(tx, caller, &budget)?;
-    budgets::delete(tx, &budget, seen_by(tx, &budget)?).map(|()| Done {})
+    budgets::delete(tx, caller.initiator(), &budget, seen_by(tx, &budget)?).map(|()| Done {})
 }
 
 /// A task's budget is as private as the task.
@@ -101,7 +103,7 @@ fn may_change(db: &Db, caller: &Caller, budget: &Budget) -> Result<()> {
     if caller.actor.is_admin() || keeper == Some(caller.id()) {
         return Ok(());
     }
-    Err(Code::Forbidden.because(format!("Only {who}an admin may change this budget.")))
+    Err(Error::forbidden(format!("Only {who}an admin may change this budget.")))
 }
 
 fn view(db: &Db, caller: &Caller, budget: Budget) -> Result<api::Budget> {

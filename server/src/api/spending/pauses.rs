@@ -6,11 +6,11 @@ use belay_protocol::limits::TITLE_CHARS;
 use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::spending::org_pauses::{self, OrgPause};
 use crate::db::spending::provider_pauses::{self, Change, ProviderPause};
 use crate::db::workers::Worker;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::spending::{org_pause, providers};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Tx};
@@ -19,7 +19,7 @@ pub fn register(registry: &mut Registry) {
     registry.query::<api::GetPause>(|db, caller, _| pause_of(db, caller));
     registry.command::<api::PauseOrganization>(pause_organization);
     registry.command::<api::ResumeOrganization>(|tx, caller, _| {
-        org_pauses::end(tx, caller.org())?;
+        org_pauses::end(tx, caller.initiator(), caller.org())?;
         pause_of(tx, caller)
     });
     registry.query::<api::ListProviderPauses>(list_provider_pauses);
@@ -30,7 +30,7 @@ fn pause_organization(tx: &Tx, caller: &Caller, input: NewPause) -> Result<api::
     let reason = input.reason.map(|reason| validate::line("reason", &reason, TITLE_CHARS)).transpose()?;
     let reason = reason.filter(|reason| !reason.is_empty());
     let pause = OrgPause { org: caller.org(), person: caller.id(), reason, since: tx.now };
-    org_pause::begin(tx, &pause, input.let_finish.unwrap_or(false))?;
+    org_pause::begin(tx, caller.initiator(), &pause, input.let_finish.unwrap_or(false))?;
     pause_of(tx, caller)
 }
 
@@ -46,8 +46,8 @@ fn pause_of(db: &Db, caller: &Caller) -> Result<api::Pause> {
 
 fn list_provider_pauses(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::ProviderPause>> {
     let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let oldest_first = by("id", Order::Asc, |pause: &ProviderPause| pause.id);
-    Window::new(input.limit, input.cursor)?.list(db, filter, oldest_first, |pause| {
+    let oldest_first = Sort::by("id", Order::Asc, |pause: &ProviderPause| pause.id);
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, oldest_first)?.into_page(|pause| {
         Ok(api::ProviderPause {
             id: pause.id,
             cause: pause.cause,
@@ -68,5 +68,5 @@ fn list_provider_pauses(db: &Db, caller: &Caller, input: Paging) -> Result<Page<
 fn retry_provider(tx: &Tx, caller: &Caller, input: ProviderPauseName) -> Result<Done> {
     let pause = provider_pauses::find(tx, input.pause)?.filter(|pause| pause.org == caller.org());
     let pause = pause.ok_or_else(|| resolve::missing("provider pause", &input.pause.to_string()))?;
-    providers::apply(tx, &pause, Change::Retry).map(|()| Done {})
+    providers::apply(tx, caller.initiator(), &pause, Change::Retry).map(|()| Done {})
 }

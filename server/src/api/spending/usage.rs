@@ -8,13 +8,13 @@ use belay_protocol::errors::Code;
 use belay_protocol::limits::{PAGE_DEFAULT, PAGE_MAX};
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
+use crate::db::reads::visibility;
 use crate::db::spending::usage::{self, SUMS};
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Json};
+use crate::{Error, Result};
 
 const DEFAULT_SPAN: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const MOST_STEPS: i64 = 1000;
@@ -29,7 +29,7 @@ fn report(db: &Db, caller: &Caller, input: UsageFilter) -> Result<UsageReport> {
     let to = input.to.unwrap_or_else(Time::now);
     let from = input.from.unwrap_or(to - DEFAULT_SPAN);
     if from > to {
-        return Err(Code::InvalidInput.because("`from` is after `to`."));
+        return Err(Error::invalid_input("`from` is after `to`."));
     }
     let limit = validate::within("limit", input.limit.unwrap_or(PAGE_DEFAULT), PAGE_MAX)?;
     let filter = Filter::with_first(caller.id())
@@ -77,7 +77,7 @@ fn report(db: &Db, caller: &Caller, input: UsageFilter) -> Result<UsageReport> {
 
 /// SQL for the name of a row's group.
 fn name_by(grouping: UsageGrouping) -> String {
-    let if_seen = |name: &str| format!("iif({}, {name}, NULL)", access::conversation_visible("c.id"));
+    let if_seen = |name: &str| format!("iif({}, {name}, NULL)", visibility::conversation_visible("c.id"));
     match grouping {
         UsageGrouping::Agent => "(SELECT name FROM actors WHERE id = u.agent)".to_owned(),
         UsageGrouping::Model => "nullif(u.model, '')".to_owned(),
@@ -94,11 +94,14 @@ fn name_by(grouping: UsageGrouping) -> String {
 fn step_of(interval: UsageInterval, from: Time, to: Time, offset_minutes: i32) -> Result<String> {
     let length = if interval == UsageInterval::Day { 24 * HOUR_MILLIS } else { HOUR_MILLIS };
     if (to.millis() - from.millis()) / length > MOST_STEPS {
-        return Err(Code::LimitExceeded.because(format!("A series is at most {MOST_STEPS} steps. Ask for less time.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("A series is at most {MOST_STEPS} steps. Ask for less time."),
+        ));
     }
     if !(-LARGEST_OFFSET_MINUTES..=LARGEST_OFFSET_MINUTES).contains(&offset_minutes) {
         let detail = format!("`utc_offset_minutes` must be within {LARGEST_OFFSET_MINUTES} of 0.");
-        return Err(Code::InvalidInput.because(detail));
+        return Err(Error::invalid_input(detail));
     }
     Ok(format!("at - (at + {}) % {length}", i64::from(offset_minutes) * 60_000))
 }

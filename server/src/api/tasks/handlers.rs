@@ -3,24 +3,24 @@
 use belay_protocol::api::{
     self, Assignment, ConversationKind, NewTask, Priority, TaskAction, TaskChanges, TaskKey, TaskState,
 };
-use belay_protocol::errors::Code;
 use belay_protocol::ids::TaskId;
 
 use super::links::Names;
 use super::{list, threads, views};
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::api::repositories::handlers as repository_handlers;
 use crate::db::identity::actors::{self, Actor};
+use crate::db::reads::visibility;
 use crate::db::tasks::lifecycle::Cause;
 use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task, links};
 use crate::db::{files, teams};
 use crate::services::authz::caller::Caller;
-use crate::services::authz::{access, commands, task_rights};
+use crate::services::authz::{commands, task_rights};
 use crate::services::resolve::{self, participant};
 use crate::services::scheduler::team_queue;
 use crate::services::{task_graph, validate};
 use crate::store::{Db, Json, Tx};
+use crate::{Error, Result};
 
 const MOST_ATTEMPTS: u32 = 100;
 
@@ -53,7 +53,7 @@ fn reason(text: String) -> Result<Option<String>> {
 }
 
 fn reply(tx: &Tx, caller: &Caller, id: TaskId) -> Result<api::Task> {
-    tx.settle()?;
+    tx.run_reactions()?;
     views::whole(tx, caller, tx.get(id)?)
 }
 
@@ -71,7 +71,7 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         (_, name) => resolve::project_or_default(tx, caller, name)?,
     };
     if let Some(issue) = issue.as_ref().filter(|issue| issue.project != project) {
-        return Err(Code::InvalidInput.because(format!("A task of {} must be in that issue's project.", issue.key())));
+        return Err(Error::invalid_input(format!("A task of {} must be in that issue's project.", issue.key())));
     }
     let reviewer = participant(tx, caller, project, input.reviewer.as_deref())?;
     commands::may_name_reviewer(tx, caller, project, input.reviewer.as_deref())?;
@@ -110,13 +110,13 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         reason: None,
         description: validate::text("description", input.description.unwrap_or_default())?,
     };
-    tasks::create(tx, &task)?;
+    tasks::create(tx, caller.initiator(), &task)?;
     for file in resolve::attachments(tx, caller, &input.attachments)? {
-        files::share(tx, &file, task.conversation)?;
+        files::share(tx, caller.initiator(), &file, task.conversation)?;
     }
     input.assignee.map_or(Ok(()), |name| hand_to(tx, caller, &task, &name))?;
     if reviewer.is_some() {
-        tasks::set_reviewer(tx, task.id, named(&reviewer))?;
+        tasks::set_reviewer(tx, caller.initiator(), task.id, named(&reviewer))?;
     }
     Names::default().depend(tx, caller, &task, &input.depends_on)?;
     parent.map_or(Ok(()), |parent| Names::default().adopt(tx, caller, &task, &parent.key()))?;
@@ -129,14 +129,14 @@ fn hand_to(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<()> {
         Some(team) if actors::by_name(tx, caller.org(), &team.name)?.is_none() => {
             team_queue::must_direct(tx, &caller.actor, team.id)?;
             let mut members = teams::agents(tx, team.id)?.into_iter();
-            if !members
-                .try_fold(false, |any, it| access::sees_project(tx, it.id, task.project).map(|sees| any || sees))?
-            {
-                return Err(Code::Conflict.because(format!("No agent of {} can see the task's project.", team.name)));
+            if !members.try_fold(false, |any, it| {
+                visibility::can_see_project(tx, it.id, task.project).map(|sees| any || sees)
+            })? {
+                return Err(Error::conflict(format!("No agent of {} can see the task's project.", team.name)));
             }
-            tasks::assign_to_team(tx, task.id, team.id)
+            tasks::assign_to_team(tx, caller.initiator(), task.id, team.id)
         }
-        _ => tasks::assign(tx, task.id, named(&participant(tx, caller, task.project, Some(name))?)),
+        _ => tasks::assign(tx, caller.initiator(), task.id, named(&participant(tx, caller, task.project, Some(name))?)),
     }
 }
 
@@ -156,12 +156,12 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
         && task.creator != caller.id()
         && (input.reviewer.is_some() || input.max_attempts.is_some())
     {
-        return Err(Code::Forbidden.because("Only its creator or a person may change a task's reviewer or attempts."));
+        return Err(Error::forbidden("Only its creator or a person may change a task's reviewer or attempts."));
     }
     commands::may_name_reviewer(tx, caller, task.project, input.reviewer.as_deref())?;
     if let Some(check) = &input.check {
         if caller.actor.is_agent() {
-            return Err(Code::Forbidden.because("Only a person may change a task's check. Say so in its thread."));
+            return Err(Error::forbidden("Only a person may change a task's check. Say so in its thread."));
         }
         task.check_command = commands::command("check", check)?;
     }
@@ -171,13 +171,18 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
     task.priority = input.priority.unwrap_or(task.priority);
     task.max_attempts =
         validate::within("max_attempts", input.max_attempts.unwrap_or(task.max_attempts), MOST_ATTEMPTS)?;
-    tasks::edit(tx, &task)?;
+    tasks::edit(tx, caller.initiator(), &task)?;
     if let Some(needed) = input.depends_on {
-        links::clear_needs(tx, &task)?;
+        links::clear_needs(tx, caller.initiator(), &task)?;
         Names::default().depend(tx, caller, &task, &needed)?;
     }
     if let Some(name) = input.reviewer {
-        tasks::set_reviewer(tx, task.id, named(&participant(tx, caller, task.project, Some(&name))?))?;
+        tasks::set_reviewer(
+            tx,
+            caller.initiator(),
+            task.id,
+            named(&participant(tx, caller, task.project, Some(&name))?),
+        )?;
     }
     reply(tx, caller, task.id)
 }
@@ -206,10 +211,10 @@ pub fn act(tx: &Tx, caller: &Caller, key: &str, action: TaskAction, words: Optio
         } else {
             "Finish or cancel them first"
         };
-        return Err(Code::Conflict.because(format!("{} has unfinished sub-tasks: {keys}. {next}.", task.key())));
+        return Err(Error::conflict(format!("{} has unfinished sub-tasks: {keys}. {next}.", task.key())));
     }
     if let Some(change) = task_rights::change_of(action) {
-        tasks::apply(tx, task.id, change, words)?;
+        tasks::apply(tx, caller.initiator(), task.id, change, words)?;
     }
     reply(tx, caller, task.id)
 }

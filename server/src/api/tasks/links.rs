@@ -6,13 +6,14 @@ use belay_protocol::api::TaskAction;
 use belay_protocol::errors::Code;
 use belay_protocol::ids::TaskId;
 
-use crate::Result;
 use crate::db::tasks::links::{self, Link};
 use crate::db::tasks::{self, Task};
+use crate::domain_events::Initiator;
 use crate::services::authz::caller::Caller;
 use crate::services::authz::task_rights;
 use crate::services::resolve;
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 const MOST_NEEDED: usize = 100;
 
@@ -25,28 +26,32 @@ impl Names {
         self.0.get(name.trim()).map_or_else(|| resolve::task(db, caller, name), |id| db.get(id))
     }
 
-    fn link(&self, tx: &Tx, task: &Task, kind: Link, target: &Task) -> Result<()> {
+    fn link(&self, tx: &Tx, initiator: Initiator, task: &Task, kind: Link, target: &Task) -> Result<()> {
         let given = |id| self.0.iter().find(|(_, task)| **task == id).map(|(name, _)| name.clone());
-        links::add(tx, task, kind, target, &|id| given(id).map_or_else(|| tasks::key_of(tx, id), Ok))
+        links::add(tx, initiator, task, kind, target, &|id| given(id).map_or_else(|| tasks::key_of(tx, id), Ok))
     }
 
     pub fn depend(&self, tx: &Tx, caller: &Caller, task: &Task, on: &[String]) -> Result<()> {
         if on.len() > MOST_NEEDED {
-            return Err(Code::LimitExceeded.because(format!("`depends_on` is over the limit of {MOST_NEEDED} tasks.")));
+            return Err(Error::new(
+                Code::LimitExceeded,
+                format!("`depends_on` is over the limit of {MOST_NEEDED} tasks."),
+            ));
         }
-        on.iter().try_for_each(|name| self.link(tx, task, Link::Needs, &self.find(tx, caller, name)?))
+        on.iter()
+            .try_for_each(|name| self.link(tx, caller.initiator(), task, Link::Needs, &self.find(tx, caller, name)?))
     }
 
     /// A sub-task's result is put before its parent's agent, so adding one is an edit of the parent.
     pub fn adopt(&self, tx: &Tx, caller: &Caller, task: &Task, parent: &str) -> Result<()> {
         let parent = self.find(tx, caller, parent)?;
         task_rights::check(tx, caller, &parent, TaskAction::Edit)?;
-        self.link(tx, &parent, Link::Parent, task)
+        self.link(tx, caller.initiator(), &parent, Link::Parent, task)
     }
 
     pub fn back_up(&self, tx: &Tx, caller: &Caller, task: &Task, fallback: &Task) -> Result<()> {
         task_rights::check(tx, caller, task, TaskAction::Cancel)?;
         task_rights::check(tx, caller, fallback, TaskAction::Cancel)?;
-        self.link(tx, fallback, Link::Fallback, task)
+        self.link(tx, caller.initiator(), fallback, Link::Fallback, task)
     }
 }

@@ -9,10 +9,10 @@ use super::threads::{self, ThreadFilter};
 use super::views;
 use crate::Result;
 use crate::db::conversations::readers;
+use crate::db::paging::{PageRequest, Sort};
+use crate::db::reads::visibility;
 use crate::db::tasks::Task;
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::resolve;
 use crate::store::{Db, Filter};
 
@@ -33,9 +33,9 @@ pub fn list(db: &Db, caller: &Caller, input: TaskFilter) -> Result<Page<TaskCard
         .and_if("assignee = ?v", assignee.map(|actor| actor.id))
         .and_if("issue = ?v", issue.map(|issue| issue.id));
     let (filter, from, searches) = plan(db, caller, &input, filter)?;
-    let by_key = by("number", input.order.unwrap_or(Order::Desc), |task: &Task| task.number);
+    let by_key = Sort::by("number", input.order.unwrap_or(Order::Desc), |task: &Task| task.number);
     let card = |task| views::card(db, caller, &task);
-    Window::new(input.limit, input.cursor)?.list_from(db, filter, from, &searches, by_key, card)
+    PageRequest::new(input.limit, input.cursor)?.list_from(db, filter, from, &searches, by_key)?.into_page(card)
 }
 
 /// Chooses the index, since SQLite has no statistics to choose by, and the searches to make in it.
@@ -60,7 +60,9 @@ fn plan(
         }
         return Ok((filter, from, states));
     }
-    match access::only_projects(db, caller)?.filter(|projects| projects.len() * states.len() <= MOST_SEARCHES) {
+    match visibility::visible_projects_unless_all(db, &caller.actor)?
+        .filter(|projects| projects.len() * states.len() <= MOST_SEARCHES)
+    {
         Some(projects) => {
             let projects = filter.each("project", &projects);
             let both = projects.iter().flat_map(|it| states.iter().map(move |state| format!("{it} AND {state}")));

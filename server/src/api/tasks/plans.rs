@@ -1,43 +1,43 @@
 //! Creating a graph of tasks in one call, and reading one back.
 
 use belay_protocol::api::{self, Graph, NewPlan, NewTask, Plan, PlanEntry, PlannedTask, TaskKey};
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 
 use super::links::Names;
 use super::{handlers, views};
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::projects;
 use crate::db::tasks::{Task, links};
 use crate::services::authz::caller::Caller;
 use crate::services::{resolve, task_graph};
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 const MOST_TASKS: usize = 200;
 const MOST_SHOWN: usize = 500;
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreatePlan>(|tx, caller, input| match input.dry_run {
-        Some(true) => tx.rehearse(|| create(tx, caller, input)).map(|plan| Plan { created: false, ..plan }),
+        Some(true) => tx.dry_run(|| create(tx, caller, input)).map(|plan| Plan { created: false, ..plan }),
         _ => create(tx, caller, input),
     });
     registry.query::<api::GetTaskGraph>(graph);
 }
 
 /// Says which task of the plan a problem is about.
-fn about(index: usize, planned: &PlannedTask) -> impl Fn(Problem) -> Problem {
-    move |problem| {
+fn about(index: usize, planned: &PlannedTask) -> impl Fn(Error) -> Error {
+    move |error| {
         let name = belay_protocol::limits::clip(planned.id.as_deref().unwrap_or(&planned.title), 80);
-        let detail = format!("Task {} (`{name}`): {}", index + 1, problem.detail);
-        Problem { pointer: Some(format!("/tasks/{index}")), detail, ..problem }
+        let context = format!("Task {} (`{name}`)", index + 1);
+        error.with_context(&context).with_pointer(format!("/tasks/{index}"))
     }
 }
 
 pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
     match plan.tasks.len() {
-        0 => return Err(Code::InvalidInput.because("The plan has no `tasks`.")),
+        0 => return Err(Error::invalid_input("The plan has no `tasks`.")),
         1..=MOST_TASKS => {}
-        _ => return Err(Code::LimitExceeded.because(format!("The plan is over the limit of {MOST_TASKS} tasks."))),
+        _ => return Err(Error::new(Code::LimitExceeded, format!("The plan is over the limit of {MOST_TASKS} tasks."))),
     }
     let parent = plan.parent.as_deref().map(|key| resolve::task(tx, caller, key)).transpose()?;
     let project = match (&plan.project, &parent) {
@@ -64,7 +64,7 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
         };
         let task = handlers::insert(tx, caller, input).map_err(about(index, planned))?;
         if id.is_some_and(|id| names.0.insert(id.trim().to_owned(), task.id).is_some()) {
-            return Err(about(index, planned)(Code::InvalidInput.because("An earlier task has the same `id`.")));
+            return Err(about(index, planned)(Error::invalid_input("An earlier task has the same `id`.")));
         }
         created.push(task);
     }

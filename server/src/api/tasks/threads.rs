@@ -5,7 +5,7 @@ use belay_protocol::ids::{ConversationId, ProjectId};
 
 use crate::Result;
 use crate::db::conversations::{self, Conversation, readers};
-use crate::services::authz::access;
+use crate::db::reads::visibility;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
 use crate::store::{Db, Filter, Tx};
@@ -19,7 +19,7 @@ pub fn open(
     project: ProjectId,
 ) -> Result<ConversationId> {
     let thread = Conversation { project: Some(project), ..Conversation::new(caller.org(), kind, key, caller.id()) };
-    conversations::create(tx, &thread)?;
+    conversations::create(tx, caller.initiator(), &thread)?;
     readers::involve(tx, &thread, caller.id())?;
     Ok(thread.id)
 }
@@ -46,7 +46,7 @@ pub fn filter(db: &Db, caller: &Caller, table: &str, wanted: ThreadFilter) -> Re
     };
     Ok(Filter::with_first(caller.id())
         .and_with("org = ?v", caller.org())
-        .and(&access::project_visible(&format!("{table}.project")))
+        .and(&visibility::project_visible(&format!("{table}.project")))
         .and_if("project = ?v", project.map(|project| project.id))
         .and_if("creator = ?v", creator.map(|creator| creator.id))
         .and_if(of_priority, wanted.priority)

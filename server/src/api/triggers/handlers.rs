@@ -7,21 +7,21 @@ use belay_protocol::errors::Code;
 use belay_protocol::ids::{ProjectId, TriggerId};
 use belay_protocol::limits::NAME_CHARS;
 
-use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::api::schedules::handlers::{actions, list_firings};
 use crate::api::tasks::handlers as task_handlers;
 use crate::app::App;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
+use crate::db::reads::visibility;
 use crate::db::schedules::executions;
 use crate::db::triggers::{self, Trigger};
 use crate::keys::random_token;
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::automation::{self, Automation, payload_templates};
-use crate::services::paging::{Window, by};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Filter, Json, Tx};
+use crate::{Error, Result};
 
 const SECRET_PREFIX: &str = "belay_hook_";
 const SECRET_CHARS: std::ops::RangeInclusive<usize> = 16..=256;
@@ -34,13 +34,13 @@ pub fn register(registry: &mut Registry) {
     registry.command_with_app::<api::UpdateTrigger>(update);
     registry.command::<api::DeleteTrigger>(delete);
     registry.query::<api::ListTriggerFirings>(|db, caller, input| {
-        list_firings(db, find(db, caller, &input.trigger)?.id.0, Window::new(input.limit, input.cursor)?)
+        list_firings(db, find(db, caller, &input.trigger)?.id.0, PageRequest::new(input.limit, input.cursor)?)
     });
 }
 
 fn visible(caller: &Caller) -> Filter {
     let filter = Filter::with_first(caller.id()).and_with("org = ?v", caller.org());
-    filter.and(&format!("owner = ?1 OR {}", access::project_visible("triggers.project")))
+    filter.and(&format!("owner = ?1 OR {}", visibility::project_visible("triggers.project")))
 }
 
 fn find(db: &Db, caller: &Caller, name: &str) -> Result<Trigger> {
@@ -54,7 +54,7 @@ fn secret(wanted: Option<String>) -> Result<String> {
         Some(secret) if SECRET_CHARS.contains(&secret.len()) && secret.bytes().all(|it| it.is_ascii_graphic()) => {
             Ok(secret)
         }
-        Some(_) => Err(Code::InvalidInput.because(format!(
+        Some(_) => Err(Error::invalid_input(format!(
             "`secret` must be {} to {} ASCII characters, with no spaces.",
             SECRET_CHARS.start(),
             SECRET_CHARS.end()
@@ -64,7 +64,7 @@ fn secret(wanted: Option<String>) -> Result<String> {
 
 fn events(kind: TriggerKind, events: &[String]) -> Result<Vec<String>> {
     if kind != TriggerKind::Github && !events.is_empty() {
-        return Err(Code::InvalidInput.because("`events` is only for a trigger of the kind `github`."));
+        return Err(Error::invalid_input("`events` is only for a trigger of the kind `github`."));
     }
     validate::count("events", events, MOST_EVENTS)?;
     events.iter().map(|event| validate::filled("event", validate::line("event", event, NAME_CHARS)?)).collect()
@@ -75,9 +75,12 @@ fn rehearse(tx: &Tx, caller: &Caller, template: &NewTask) -> Result<ProjectId> {
     automation::must_be_a_template(template)?;
     if template.description.as_ref().is_some_and(|text| text.len() > payload_templates::TEMPLATE_BYTES) {
         let limit = payload_templates::TEMPLATE_BYTES / 1024;
-        return Err(Code::LimitExceeded.because(format!("A trigger's `description` is over the limit of {limit} KiB.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("A trigger's `description` is over the limit of {limit} KiB."),
+        ));
     }
-    Ok(tx.rehearse(|| task_handlers::insert(tx, caller, template.clone()))?.project)
+    Ok(tx.dry_run(|| task_handlers::insert(tx, caller, template.clone()))?.project)
 }
 
 fn create(app: &App, tx: &Tx, caller: &Caller, input: NewTrigger) -> Result<api::Trigger> {
@@ -99,7 +102,7 @@ fn create(app: &App, tx: &Tx, caller: &Caller, input: NewTrigger) -> Result<api:
     if trigger.trusted {
         Automation::from(&trigger).may(tx, caller, AutomationAction::Trust)?;
     }
-    triggers::save(tx, &trigger)?;
+    triggers::save(tx, caller.initiator(), &trigger)?;
     view(tx, caller, trigger, Some(secret))
 }
 
@@ -124,8 +127,8 @@ fn update(app: &App, tx: &Tx, caller: &Caller, input: TriggerChanges) -> Result<
     if let Some(secret) = &secret {
         trigger.sealed = app.keys.seal(trigger.id.0.as_bytes(), secret.as_bytes());
     }
-    automation.clear_failure(tx)?;
-    triggers::save(tx, &trigger)?;
+    automation.clear_failure(tx, caller.initiator())?;
+    triggers::save(tx, caller.initiator(), &trigger)?;
     view(tx, caller, trigger, secret)
 }
 
@@ -133,13 +136,15 @@ fn delete(tx: &Tx, caller: &Caller, input: TriggerName) -> Result<Done> {
     let trigger = find(tx, caller, &input.trigger)?;
     let automation = Automation::from(&trigger);
     automation.may(tx, caller, AutomationAction::Delete)?;
-    automation.clear_failure(tx)?;
-    triggers::delete(tx, &trigger).map(|()| Done {})
+    automation.clear_failure(tx, caller.initiator())?;
+    triggers::delete(tx, caller.initiator(), &trigger).map(|()| Done {})
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Trigger>> {
-    let by_name = by("name", Order::Asc, |trigger: &Trigger| trigger.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, visible(caller), by_name, |it| view(db, caller, it, None))
+    let by_name = Sort::by("name", Order::Asc, |trigger: &Trigger| trigger.name.clone());
+    PageRequest::new(input.limit, input.cursor)?
+        .list(db, visible(caller), by_name)?
+        .into_page(|it| view(db, caller, it, None))
 }
 
 fn view(db: &Db, caller: &Caller, trigger: Trigger, secret: Option<String>) -> Result<api::Trigger> {

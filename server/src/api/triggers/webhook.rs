@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use belay_protocol::api::{HookName, HookReceipt, TriggerKind};
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::TriggerId;
 use belay_protocol::limits::{JSON_REQUEST_BYTES, SMALL_REQUEST_BYTES};
@@ -11,16 +11,17 @@ use futures_util::StreamExt;
 use ring::hmac;
 use serde_json::Value;
 
-use crate::Result;
 use crate::api::core::request::{Body, Reply, Request, reply};
 use crate::api::tasks::handlers as task_handlers;
 use crate::app::App;
 use crate::app::body_limiter::Room;
 use crate::db::schedules::executions::{self, Firing, Outcome};
 use crate::db::triggers::{self, Trigger};
+use crate::domain_events::Initiator;
 use crate::services::automation::{Automation, payload_templates};
 use crate::services::{resolve, validate};
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
+use crate::{Error, Result};
 
 const DELIVERY_CHARS: usize = 255;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -41,8 +42,7 @@ pub async fn fire_trigger(app: &App, request: Request, github: GithubHeaders, bo
     let id = request.parse::<HookName>()?.hook;
     let trigger = app.store.read(move |db| find(db, id)).await?;
     let body = tokio::time::timeout(PATIENCE, read(app, id, body)).await;
-    let late =
-        |_| Code::InvalidInput.because(format!("The body did not arrive within {} seconds.", PATIENCE.as_secs()));
+    let late = |_| Error::invalid_input(format!("The body did not arrive within {} seconds.", PATIENCE.as_secs()));
     let (body, _room) = body.map_err(late)??;
     let key = hmac::Key::new(hmac::HMAC_SHA256, &app.keys.open(id.0.as_bytes(), &trigger.sealed)?);
     authenticate(trigger.kind, &key, request.token.as_deref(), github.signature.as_deref(), &body)?;
@@ -50,11 +50,11 @@ pub async fn fire_trigger(app: &App, request: Request, github: GithubHeaders, bo
     let line = |field, text: Option<String>| text.map(|text| validate::line(field, &text, DELIVERY_CHARS)).transpose();
     let delivery = line("delivery id", github.delivery.or(request.idempotency_key))?.filter(|id| !id.is_empty());
     if delivery.is_none() && trigger.kind == TriggerKind::Github {
-        return Err(Code::InvalidInput.because("The request has no `X-GitHub-Delivery` header."));
+        return Err(Error::invalid_input("The request has no `X-GitHub-Delivery` header."));
     }
     let (event, payload) = (line("X-GitHub-Event", github.event)?, payload_templates::parse(&body));
     let take = move |tx: &Tx| take(tx, &find(tx, id)?, delivery.as_deref(), event.as_deref(), &payload);
-    reply(&app.store.write(Urgency::Command, take).await??)
+    reply(&app.store.write(WritePriority::Command, take).await??)
 }
 
 async fn read(app: &App, trigger: TriggerId, mut body: Body) -> Result<(Vec<u8>, Option<Room>)> {
@@ -62,7 +62,7 @@ async fn read(app: &App, trigger: TriggerId, mut body: Body) -> Result<(Vec<u8>,
     while let Some(piece) = body.bytes.next().await {
         bytes.extend_from_slice(&piece?);
         if bytes.len() > JSON_REQUEST_BYTES {
-            return Err(Code::LimitExceeded.because("The payload is over the limit of 1 MiB."));
+            return Err(Error::new(Code::LimitExceeded, "The payload is over the limit of 1 MiB."));
         }
         if bytes.len() > SMALL_REQUEST_BYTES && room.is_none() {
             room = Some(app.rooms.enter(trigger.0).await);
@@ -91,7 +91,7 @@ fn authenticate(
             "`X-Hub-Signature-256` must be the payload's signature under the trigger's secret.",
         ),
     };
-    tag.and_then(|tag| hmac::verify(key, body, &tag).ok()).ok_or_else(|| Code::Unauthenticated.because(how))
+    tag.and_then(|tag| hmac::verify(key, body, &tag).ok()).ok_or_else(|| Error::new(Code::Unauthenticated, how))
 }
 
 /// The inner error is for the sender, and is returned once its record has been stored.
@@ -101,7 +101,7 @@ fn take(
     delivery: Option<&str>,
     event: Option<&str>,
     payload: &Value,
-) -> Result<Result<HookReceipt, Problem>> {
+) -> Result<Result<HookReceipt, Error>> {
     if let Some(earlier) = delivery.map(|id| executions::of_delivery(tx, trigger.id.0, id)).transpose()?.flatten() {
         return Ok(Ok(receipt(earlier, true)));
     }
@@ -122,13 +122,17 @@ fn take(
     let (outcome, failed) =
         match passed_over(trigger, event, payload).map_or_else(make, |why| Ok(Outcome::Skipped(why))) {
             Ok(outcome) => (outcome, false),
-            Err(problem) if problem.code.is_transient() => return Err(problem),
-            Err(problem) => (Outcome::Failed(problem.detail), true),
+            Err(error) if error.is_transient() => return Err(error),
+            Err(error) => (Outcome::Failed(error.to_string()), true),
         };
-    let firing = automation.record(tx, delivery, outcome)?;
-    trigger.raise(tx, Event::TriggerFired { trigger: trigger.name.clone(), outcome: firing.outcome });
+    let firing = automation.record(tx, Initiator::System, delivery, outcome)?;
+    trigger.publish(
+        tx,
+        Initiator::System,
+        Event::TriggerFired { trigger: trigger.name.clone(), outcome: firing.outcome },
+    );
     // The cause may name people and projects, which are not the sender's business.
-    let refusal = || Code::Conflict.because("The trigger could not make its task, and its owner has been told why.");
+    let refusal = || Error::conflict("The trigger could not make its task, and its owner has been told why.");
     Ok(if failed { Err(refusal()) } else { Ok(receipt(firing, false)) })
 }
 

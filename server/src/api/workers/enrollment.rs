@@ -37,7 +37,7 @@ async fn create(app: Arc<App>, request: Request) -> Result<Reply> {
         let ttl = request.parse::<NewJoinToken>()?.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS);
         let expires_at =
             tx.now + Duration::from_secs(validate::within("ttl_seconds", ttl, LONGEST_TTL_SECONDS)?.into());
-        join_tokens::create(tx, caller.org(), caller.id(), &token, expires_at)?;
+        join_tokens::create(tx, caller.initiator(), caller.org(), caller.id(), &token, expires_at)?;
         let ways = match &url {
             Some(url) => from_afar(url, &token, sha256),
             None => from_nearby(listen, &token),

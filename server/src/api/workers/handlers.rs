@@ -1,19 +1,18 @@
 //! Sharing, draining, rotating and revoking workers.
 
 use belay_protocol::api::{self, Order, Page, Paging, WorkerAction, WorkerChanges, WorkerName, WorkerStatus};
-use belay_protocol::errors::Code;
 
 use crate::api::core::registry::Registry;
 use crate::app::App;
 use crate::db::identity::actors;
+use crate::db::paging::{PageRequest, Sort};
 use crate::db::runs;
 use crate::db::workers::{self, Change, Worker};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::paging::{Window, by};
 use crate::services::resolve;
 use crate::store::{Db, Filter, Tx};
-use crate::{Result, worker_link};
+use crate::{Error, Result, worker_link};
 
 pub fn register(registry: &mut Registry) {
     registry.command_with_app::<api::RotateWorker>(rotate);
@@ -31,8 +30,8 @@ fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Worker>> {
         "org = ?1 AND (status != 'revoked'
          OR NOT EXISTS (SELECT 1 FROM workers w WHERE w.org = ?1 AND w.name = workers.name AND w.id > workers.id))",
     );
-    let by_name = by("name", Order::Asc, |worker: &Worker| worker.name.clone());
-    Window::new(input.limit, input.cursor)?.list(db, filter, by_name, |worker| view(db, caller, worker))
+    let by_name = Sort::by("name", Order::Asc, |worker: &Worker| worker.name.clone());
+    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|worker| view(db, caller, worker))
 }
 
 fn update(tx: &Tx, caller: &Caller, input: WorkerChanges) -> Result<api::Worker> {
@@ -42,32 +41,32 @@ fn update(tx: &Tx, caller: &Caller, input: WorkerChanges) -> Result<api::Worker>
     if let Some(names) = input.shared_with {
         worker.shared_with.0 = resolve::people(tx, caller, &names)?;
     }
-    workers::set_sharing(tx, &worker)?;
-    tx.settle()?;
+    workers::set_sharing(tx, caller.initiator(), &worker)?;
+    tx.run_reactions()?;
     view(tx, caller, worker)
 }
 
 fn drain(tx: &Tx, caller: &Caller, input: WorkerName, draining: bool) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Drain)?;
-    workers::set_draining(tx, &worker, draining)?;
-    tx.settle()?;
+    workers::set_draining(tx, caller.initiator(), &worker, draining)?;
+    tx.run_reactions()?;
     view(tx, caller, tx.get(worker.id)?)
 }
 
 fn rotate(app: &App, tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Rotate)?;
-    workers::begin_rotation(tx, &worker, &app.keys.next_worker_token(&worker.token_hash))?;
-    tx.settle()?;
+    workers::begin_rotation(tx, caller.initiator(), &worker, &app.keys.next_worker_token(&worker.token_hash))?;
+    tx.run_reactions()?;
     view(tx, caller, tx.get(worker.id)?)
 }
 
 fn revoke(tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Revoke)?;
-    workers::apply(tx, worker.id, Change::Revoke)?;
-    tx.settle()?;
+    workers::apply(tx, caller.initiator(), worker.id, Change::Revoke)?;
+    tx.run_reactions()?;
     view(tx, caller, tx.get(worker.id)?)
 }
 
@@ -76,7 +75,7 @@ pub fn may(caller: &Caller, worker: &Worker, action: WorkerAction) -> Result<()>
     let (name, owns) = (&worker.name, worker.owner == caller.id());
     let refusal = match action {
         _ if worker.status == WorkerStatus::Revoked => {
-            return Err(Code::Conflict.because(format!("The worker {name} is revoked.")));
+            return Err(Error::conflict(format!("The worker {name} is revoked.")));
         }
         WorkerAction::PlaceAgent if !access::places_on(caller.id(), worker) => "has not shared it with you",
         WorkerAction::Share if !owns => "alone may share it",
@@ -85,14 +84,14 @@ pub fn may(caller: &Caller, worker: &Worker, action: WorkerAction) -> Result<()>
         WorkerAction::Revoke if !owns && !caller.actor.is_admin() => "or an admin may revoke it",
         _ => return Ok(()),
     };
-    Err(Code::Forbidden.because(format!("The owner of the worker {name} {refusal}.")))
+    Err(Error::forbidden(format!("The owner of the worker {name} {refusal}.")))
 }
 
 fn skew(worker: &Worker) -> Option<String> {
     let (own, servers) = (&worker.version, belay_protocol::VERSION);
     match worker_link::must_speak(worker.protocol) {
         _ if worker.status == WorkerStatus::Revoked => None,
-        Err(refusal) => Some(refusal.detail),
+        Err(refusal) => Some(refusal.to_string()),
         Ok(()) if own.is_empty() || own == servers => None,
         Ok(()) => Some(format!("It runs release {own}, and the server {servers}. The two work together.")),
     }

@@ -11,7 +11,7 @@ use self::registry::{CONSUMERS, Consumer};
 use super::intervals::AFTER_FAILURE;
 use crate::app::App;
 use crate::db::events;
-use crate::store::Urgency;
+use crate::store::WritePriority;
 
 impl App {
     pub async fn run_consumers(self: Arc<Self>) {
@@ -22,14 +22,14 @@ impl App {
         let mut commits = self.store.subscribe(events::OUTBOX);
         loop {
             commits.mark_unchanged();
-            match self.catch_up(consumer, Urgency::Bulk).await {
+            match self.catch_up(consumer, WritePriority::Bulk).await {
                 Ok(None) => {
                     let _ = commits.changed().await;
                     tokio::time::sleep(consumer.gather).await;
                 }
                 Ok(Some(retry_at)) => tokio::time::sleep(retry_at.since(Time::now())).await,
-                Err(problem) => {
-                    tracing::error!(consumer = consumer.name, "cannot follow the events: {problem}");
+                Err(error) => {
+                    tracing::error!(consumer = consumer.name, "cannot follow the events: {error:#}");
                     tokio::time::sleep(AFTER_FAILURE).await;
                 }
             }

@@ -12,7 +12,7 @@ use crate::app::App;
 use crate::db::events::consumer_cursors::{self, Cursor};
 use crate::db::events::{self, Stored};
 use crate::services::{notifications, search_index};
-use crate::store::{Db, Tx, Urgency};
+use crate::store::{Db, Tx, WritePriority};
 
 pub const CONSUMERS: &[&Consumer] = &[&SEARCH, &NOTIFICATIONS];
 
@@ -39,14 +39,14 @@ pub fn open_cursors(tx: &Tx) -> Result<()> {
 
 impl App {
     /// Takes a consumer through the events that exist now. If it is backing off, says until when instead.
-    pub async fn catch_up(&self, consumer: &'static Consumer, urgency: Urgency) -> Result<Option<Time>> {
+    pub async fn catch_up(&self, consumer: &'static Consumer, priority: WritePriority) -> Result<Option<Time>> {
         let look = |db: &Db| Ok((db.get::<Cursor>(consumer.name)?, events::newest(db)?));
         let (mut cursor, goal) = self.store.read(look).await?;
         while cursor.position < goal {
             if let Some(retry_at) = cursor.retry_at.filter(|at| *at > Time::now()) {
                 return Ok(Some(retry_at));
             }
-            cursor = self.store.write(urgency, |tx| step(tx, consumer)).await?;
+            cursor = self.store.write(priority, |tx| step(tx, consumer)).await?;
         }
         Ok(None)
     }
@@ -54,7 +54,7 @@ impl App {
 
 fn step(tx: &Tx, consumer: &Consumer) -> Result<Cursor> {
     let started = Instant::now();
-    let taken = tx.attempt(|| {
+    let taken = tx.savepoint(|| {
         let mut position = tx.get::<Cursor>(consumer.name)?.position;
         for event in tx.all::<Stored>("WHERE id > ? ORDER BY id LIMIT ?", &[&position, &STEP_EVENTS])? {
             (consumer.handle)(tx, &event)?;
@@ -66,9 +66,9 @@ fn step(tx: &Tx, consumer: &Consumer) -> Result<Cursor> {
         consumer_cursors::advance(tx, consumer.name, position)
     });
     match taken {
-        Err(problem) if !problem.code.is_transient() => {
-            tracing::error!(consumer = consumer.name, "cannot deal with an event: {problem}");
-            consumer_cursors::back_off(tx, consumer.name, &problem.detail)?;
+        Err(error) if !error.is_transient() => {
+            tracing::error!(consumer = consumer.name, "cannot deal with an event: {error:#}");
+            consumer_cursors::back_off(tx, consumer.name, &error.to_string())?;
         }
         taken => taken?,
     }

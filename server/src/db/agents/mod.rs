@@ -8,8 +8,9 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, WorkerId};
 use belay_protocol::time::Time;
 
-use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Json, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Agent in "agents" {
@@ -71,9 +72,9 @@ impl Agent {
     }
 }
 
-pub fn create(tx: &Tx, agent: &Agent) -> Result<()> {
+pub fn create(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     tx.insert(agent)?;
-    tx.raise(agent.org, Scope::Org, Event::AgentCreated { agent: agent.name.clone() });
+    tx.publish(initiator, agent.org, Scope::Org, Event::AgentCreated { agent: agent.name.clone() });
     Ok(())
 }
 
@@ -109,7 +110,7 @@ pub(super) fn name(db: &Db, agent: ActorId) -> Result<String> {
 }
 
 /// Stores the fields that can be edited.
-pub fn edit(tx: &Tx, agent: &Agent) -> Result<()> {
+pub fn edit(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     tx.execute(
         "UPDATE agents SET owner = ?, worker = ?, runtime = ?, model = ?, instructions = ?, permission = ?, shared = ?,
          shared_with = ?, worker_labels = ?, failover_seconds = ? WHERE id = ?",
@@ -127,17 +128,17 @@ pub fn edit(tx: &Tx, agent: &Agent) -> Result<()> {
             &agent.id,
         ],
     )?;
-    tx.raise(agent.org, Scope::Org, Event::AgentUpdated { agent: agent.name.clone() });
+    tx.publish(initiator, agent.org, Scope::Org, Event::AgentUpdated { agent: agent.name.clone() });
     Ok(())
 }
 
 /// The only writer of an agent's lifecycle.
-pub fn apply(tx: &Tx, id: ActorId, change: Change) -> Result<()> {
+pub fn apply(tx: &Tx, initiator: Initiator, id: ActorId, change: Change) -> Result<()> {
     let agent: Agent = tx.get(id)?;
     let (name, from) = (&agent.name, agent.lifecycle);
     let to = agent.after(&change).ok_or_else(|| match change {
-        Change::Archive => Code::MustStopFirst.because(format!("{name} is {from}. Stop it first.")),
-        _ => Code::IllegalTransition.because(format!("{name} is {from}, so that cannot be done.")),
+        Change::Archive => Error::new(Code::MustStopFirst, format!("{name} is {from}. Stop it first.")),
+        _ => Error::new(Code::IllegalTransition, format!("{name} is {from}, so that cannot be done.")),
     })?;
     let worker = match change {
         Change::Move(worker) => Some(worker),
@@ -153,6 +154,7 @@ pub fn apply(tx: &Tx, id: ActorId, change: Change) -> Result<()> {
          starting_seconds = NULL WHERE id = ?",
         &[&to, &failure, &worker, &id],
     )?;
-    tx.raise(agent.org, Scope::Org, Event::AgentLifecycleChanged { agent: agent.name, from, to });
+    tx.publish(initiator, agent.org, Scope::Org, Event::AgentLifecycleChanged { agent: agent.name, from, to });
+    tx.emit(initiator, DomainEvent::AgentLifecycleChanged { agent: agent.id, to });
     Ok(())
 }

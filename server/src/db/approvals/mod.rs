@@ -9,8 +9,9 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ApprovalId, ConversationId, MessageId, OrgId, RunId};
 use belay_protocol::time::Time;
 
-use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Json, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Approval in "approvals" {
@@ -34,28 +35,35 @@ record! {
     }
 }
 
-pub fn open(tx: &Tx, approval: &Approval) -> Result<()> {
+pub fn open(tx: &Tx, initiator: Initiator, approval: &Approval) -> Result<()> {
     tx.insert(approval)?;
-    raise(tx, approval, ApprovalState::Pending);
+    publish(tx, initiator, approval, ApprovalState::Pending);
     Ok(())
 }
 
 /// A decision stands in the name of the transaction's actor.
-pub fn close(tx: &Tx, approval: &Approval, to: ApprovalState, remark: Option<&str>) -> Result<()> {
+pub fn close(
+    tx: &Tx,
+    initiator: Initiator,
+    approval: &Approval,
+    to: ApprovalState,
+    remark: Option<&str>,
+) -> Result<()> {
     if approval.state != ApprovalState::Pending {
-        return Err(Code::IllegalTransition.because(format!("That request is already {}.", approval.state)));
+        return Err(Error::new(Code::IllegalTransition, format!("That request is already {}.", approval.state)));
     }
-    let decider = tx.actor().filter(|_| to != ApprovalState::Withdrawn);
+    let decider = initiator.actor().filter(|_| to != ApprovalState::Withdrawn);
     let sql = "UPDATE approvals SET state = ?, decider = ?, remark = ? WHERE id = ?";
     tx.execute(sql, &[&to, &decider, &remark, &approval.id])?;
-    raise(tx, approval, to);
+    publish(tx, initiator, approval, to);
     Ok(())
 }
 
-fn raise(tx: &Tx, approval: &Approval, state: ApprovalState) {
+fn publish(tx: &Tx, initiator: Initiator, approval: &Approval, state: ApprovalState) {
     let &Approval { id, org, conversation, message, .. } = approval;
     let event = Event::ApprovalChanged { conversation, message, approval: id, state };
-    tx.raise(org, Scope::Conversation(conversation), event);
+    tx.publish(initiator, org, Scope::Conversation(conversation), event);
+    tx.emit(initiator, DomainEvent::ApprovalChanged(id));
 }
 
 pub fn pending_of(db: &Db, run: RunId) -> Result<Vec<Approval>> {
@@ -67,8 +75,8 @@ pub fn in_message(db: &Db, message: MessageId) -> Result<Option<Approval>> {
 }
 
 /// Withdraws one of a run's requests by the CLI's id for it, or all of them.
-pub fn withdraw(tx: &Tx, run: RunId, request: Option<&str>) -> Result<()> {
+pub fn withdraw(tx: &Tx, initiator: Initiator, run: RunId, request: Option<&str>) -> Result<()> {
     let pending = pending_of(tx, run)?;
     let mut wanted = pending.iter().filter(|approval| request.is_none_or(|request| request == approval.request));
-    wanted.try_for_each(|approval| close(tx, approval, ApprovalState::Withdrawn, None))
+    wanted.try_for_each(|approval| close(tx, initiator, approval, ApprovalState::Withdrawn, None))
 }

@@ -6,6 +6,7 @@ use belay_protocol::time::Time;
 
 use super::shell;
 use crate::Result;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
 
 /// The tool of a rule about shell commands, whatever a CLI calls its shell.
@@ -56,23 +57,23 @@ pub fn in_force(db: &Db, tool: &str, project: Option<ProjectId>, conversation: C
     )
 }
 
-pub fn save(tx: &Tx, rule: &Rule) -> Result<()> {
+pub fn save(tx: &Tx, initiator: Initiator, rule: &Rule) -> Result<()> {
     tx.execute("DELETE FROM approval_rules WHERE id = ?", &[&rule.id])?;
     tx.insert(rule)?;
-    raise(tx, rule, false);
+    publish(tx, initiator, rule, false);
     Ok(())
 }
 
-pub fn delete(tx: &Tx, rule: &Rule) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, rule: &Rule) -> Result<()> {
     tx.execute("DELETE FROM approval_rules WHERE id = ?", &[&rule.id])?;
-    raise(tx, rule, true);
+    publish(tx, initiator, rule, true);
     Ok(())
 }
 
-fn raise(tx: &Tx, rule: &Rule, deleted: bool) {
+fn publish(tx: &Tx, initiator: Initiator, rule: &Rule, deleted: bool) {
     let scope = rule.conversation.map(Scope::Conversation).or(rule.project.map(Scope::Project));
     let event = Event::RuleChanged { rule: rule.id, tool: rule.tool.clone(), pattern: rule.pattern.clone(), deleted };
-    tx.raise(rule.org, scope.unwrap_or(Scope::Actor(rule.author)), event);
+    tx.publish(initiator, rule.org, scope.unwrap_or(Scope::Actor(rule.author)), event);
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use belay_protocol::ids::{ActorId, ConversationId};
 
 use super::{Conversation, readers};
 use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Tx};
 
 pub fn of(db: &Db, conversation: ConversationId) -> Result<Vec<ActorId>> {
@@ -12,22 +13,26 @@ pub fn of(db: &Db, conversation: ConversationId) -> Result<Vec<ActorId>> {
 }
 
 /// A new member follows the conversation, and has nothing unread from before.
-pub fn add(tx: &Tx, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
+pub fn add(tx: &Tx, initiator: Initiator, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO conversation_members (conversation, actor) VALUES (?, ?)";
     if tx.execute(sql, &[&conversation.id, &actor])? > 0 {
-        readers::set_following(tx, conversation, actor, true)?;
-        conversation
-            .raise(tx, Event::ConversationMemberAdded { conversation: conversation.id, member: name.to_owned() });
+        readers::set_following(tx, initiator, conversation, actor, true)?;
+        conversation.publish(
+            tx,
+            initiator,
+            Event::ConversationMemberAdded { conversation: conversation.id, member: name.to_owned() },
+        );
     }
     Ok(())
 }
 
-pub fn remove(tx: &Tx, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
+pub fn remove(tx: &Tx, initiator: Initiator, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
     let sql = "DELETE FROM conversation_members WHERE conversation = ? AND actor = ?";
     if tx.execute(sql, &[&conversation.id, &actor])? > 0 {
-        readers::set_following(tx, conversation, actor, false)?;
+        readers::set_following(tx, initiator, conversation, actor, false)?;
         let event = Event::ConversationMemberRemoved { conversation: conversation.id, member: name.to_owned() };
-        conversation.raise(tx, event);
+        conversation.publish(tx, initiator, event);
+        tx.emit(initiator, DomainEvent::ConversationMemberRemoved(conversation.id));
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use belay_protocol::time::Time;
 
 use super::{Conversation, readers};
 use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Json, Tx, record};
 
 record! {
@@ -33,14 +34,21 @@ pub struct Parsed {
 }
 
 /// Appends a message by the transaction's actor.
-pub fn append(tx: &Tx, id: ConversationId, kind: MessageKind, body: String, parsed: Parsed) -> Result<Message> {
+pub fn append(
+    tx: &Tx,
+    initiator: Initiator,
+    id: ConversationId,
+    kind: MessageKind,
+    body: String,
+    parsed: Parsed,
+) -> Result<Message> {
     let before: Conversation = tx.get(id)?;
     let message = Message {
         id: MessageId::random(),
         conversation: id,
         seq: before.last_seq + 1,
         kind,
-        author: tx.actor(),
+        author: initiator.actor(),
         at: tx.now,
         refs: Json(parsed.references),
         warnings: Json(parsed.warnings),
@@ -57,20 +65,21 @@ pub fn append(tx: &Tx, id: ConversationId, kind: MessageKind, body: String, pars
     }
     message.author.map_or(Ok(()), |author| readers::involve(tx, &before, author))?;
     readers::fall_behind(tx, id)?;
-    before.raise(tx, Event::MessageAdded { conversation: id, message: message.id, seq: message.seq });
+    before.publish(tx, initiator, Event::MessageAdded { conversation: id, message: message.id, seq: message.seq });
+    tx.emit(initiator, DomainEvent::MessageAdded { org: before.org, message: message.id });
 
     if let Some(author) = message.author {
         // Whoever writes has read what came before. A notice is only a side effect of something else.
         if kind != MessageKind::Notice || readers::of(tx, id, author)?.read_seq == before.last_seq {
-            readers::mark_read(tx, &Conversation { last_seq: message.seq, ..before }, author, message.seq)?;
+            readers::mark_read(tx, initiator, &Conversation { last_seq: message.seq, ..before }, author, message.seq)?;
         }
     }
     Ok(message)
 }
 
 /// Appends a remark about something that the transaction's actor, or the server, did. It wakes nobody.
-pub fn notice(tx: &Tx, conversation: ConversationId, body: String) -> Result<()> {
-    append(tx, conversation, MessageKind::Notice, body, Parsed::default()).map(drop)
+pub fn notice(tx: &Tx, initiator: Initiator, conversation: ConversationId, body: String) -> Result<()> {
+    append(tx, initiator, conversation, MessageKind::Notice, body, Parsed::default()).map(drop)
 }
 
 pub fn mentioned(db: &Db, message: &Message) -> Result<Vec<ActorId>> {

@@ -14,8 +14,9 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, ProjectId};
 use belay_protocol::time::Time;
 
-use crate::Result;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Conversation in "conversations" {
@@ -39,18 +40,21 @@ impl Conversation {
         Self { id, org, kind, name, topic, project: None, private: false, creator, last_seq: 0, last_message_at: None }
     }
 
-    fn raise(&self, tx: &Tx, event: Event) {
-        tx.raise(self.org, Scope::Conversation(self.id), event);
+    fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
+        tx.publish(initiator, self.org, Scope::Conversation(self.id), event);
     }
 }
 
-pub fn create(tx: &Tx, conversation: &Conversation) -> Result<()> {
+pub fn create(tx: &Tx, initiator: Initiator, conversation: &Conversation) -> Result<()> {
     if conversation.project.is_none() {
         if by_name(tx, conversation.org, conversation.kind, &conversation.name)?.is_some() {
-            return Err(Code::NameTaken.because(format!("There is already a channel named `{}`.", conversation.name)));
+            return Err(Error::new(
+                Code::NameTaken,
+                format!("There is already a channel named `{}`.", conversation.name),
+            ));
         }
         // A thread is announced by its task or issue.
-        conversation.raise(tx, Event::ConversationCreated { conversation: conversation.id });
+        conversation.publish(tx, initiator, Event::ConversationCreated { conversation: conversation.id });
     }
     tx.insert(conversation)
 }

@@ -5,6 +5,7 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, MessageId, OrgId, QuestionId, WorkItemId};
 
 use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Json, Scope, Tx, record};
 
 record! {
@@ -21,26 +22,27 @@ record! {
     }
 }
 
-pub fn ask(tx: &Tx, question: &Question) -> Result<()> {
+pub fn ask(tx: &Tx, initiator: Initiator, question: &Question) -> Result<()> {
     tx.insert(question)?;
-    raise(tx, question, QuestionState::Open);
+    publish(tx, initiator, question, QuestionState::Open);
     Ok(())
 }
 
 /// Closes an open question: as answered by this message, or without one as withdrawn.
-pub fn close(tx: &Tx, question: &Question, answer: Option<MessageId>) -> Result<()> {
+pub fn close(tx: &Tx, initiator: Initiator, question: &Question, answer: Option<MessageId>) -> Result<()> {
     let state = if answer.is_some() { QuestionState::Answered } else { QuestionState::Withdrawn };
     let sql = "UPDATE questions SET state = ?, answer = ? WHERE id = ? AND state = 'open'";
     if tx.execute(sql, &[&state, &answer, &question.id])? > 0 {
-        raise(tx, question, state);
+        publish(tx, initiator, question, state);
     }
     Ok(())
 }
 
-fn raise(tx: &Tx, question: &Question, state: QuestionState) {
+fn publish(tx: &Tx, initiator: Initiator, question: &Question, state: QuestionState) {
     let &Question { id, org, conversation, message, .. } = question;
     let event = Event::QuestionChanged { conversation, message, question: id, state };
-    tx.raise(org, Scope::Conversation(conversation), event);
+    tx.publish(initiator, org, Scope::Conversation(conversation), event);
+    tx.emit(initiator, DomainEvent::QuestionChanged(id));
 }
 
 pub fn open_of(db: &Db, item: WorkItemId) -> Result<Vec<Question>> {

@@ -5,6 +5,7 @@ use belay_protocol::ids::{ActorId, ConversationId};
 
 use super::Conversation;
 use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record};
 
 record! {
@@ -29,16 +30,34 @@ pub fn involve(tx: &Tx, conversation: &Conversation, actor: ActorId) -> Result<(
     tx.execute(sql, &[&actor, &conversation.id, &conversation.last_seq]).map(drop)
 }
 
-pub fn set_following(tx: &Tx, conversation: &Conversation, actor: ActorId, following: bool) -> Result<()> {
+pub fn set_following(
+    tx: &Tx,
+    initiator: Initiator,
+    conversation: &Conversation,
+    actor: ActorId,
+    following: bool,
+) -> Result<()> {
     involve(tx, conversation, actor)?;
     let sql = "UPDATE readers SET following = ? WHERE actor = ? AND conversation = ?";
     tx.execute(sql, &[&following, &actor, &conversation.id])?;
-    tx.raise(conversation.org, Scope::Actor(actor), Event::ConversationRead { conversation: conversation.id });
+    tx.publish(
+        initiator,
+        conversation.org,
+        Scope::Actor(actor),
+        Event::ConversationRead { conversation: conversation.id },
+    );
+    tx.emit(initiator, DomainEvent::ConversationRead { conversation: conversation.id, reader: actor });
     Ok(())
 }
 
 /// The cursor only moves forward, so that a slow second tab cannot make anything unread again.
-pub fn mark_read(tx: &Tx, conversation: &Conversation, actor: ActorId, through: i64) -> Result<()> {
+pub fn mark_read(
+    tx: &Tx,
+    initiator: Initiator,
+    conversation: &Conversation,
+    actor: ActorId,
+    through: i64,
+) -> Result<()> {
     let through = through.clamp(0, conversation.last_seq);
     if through > of(tx, conversation.id, actor)?.read_seq {
         tx.execute(
@@ -46,7 +65,13 @@ pub fn mark_read(tx: &Tx, conversation: &Conversation, actor: ActorId, through: 
              ON CONFLICT DO UPDATE SET read_seq = ?3, unread = ?4",
             &[&actor, &conversation.id, &through, &(through < conversation.last_seq)],
         )?;
-        tx.raise(conversation.org, Scope::Actor(actor), Event::ConversationRead { conversation: conversation.id });
+        tx.publish(
+            initiator,
+            conversation.org,
+            Scope::Actor(actor),
+            Event::ConversationRead { conversation: conversation.id },
+        );
+        tx.emit(initiator, DomainEvent::ConversationRead { conversation: conversation.id, reader: actor });
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use belay_protocol::ids::{ActorId, EpochId, OrgId};
 use belay_protocol::time::Time;
 
 use crate::Result;
-use crate::store::{Db, Fact, Json, Scope, Topic, Tx, record};
+use crate::store::{Db, Json, OutboxEvent, Scope, Topic, Tx, record};
 
 record! {
     Stored in "events" {
@@ -31,8 +31,8 @@ pub fn topic(org: OrgId) -> Topic {
     Topic("events", org.0)
 }
 
-pub fn append(tx: &Tx, fact: &Fact) -> Result<()> {
-    let (scope, scope_id) = match fact.scope {
+pub fn append(tx: &Tx, outgoing: &OutboxEvent) -> Result<()> {
+    let (scope, scope_id) = match outgoing.scope {
         Scope::Org => ("org", None),
         Scope::Project(id) => ("project", Some(id.0.into_bytes())),
         Scope::Conversation(id) => ("conversation", Some(id.0.into_bytes())),
@@ -41,9 +41,9 @@ pub fn append(tx: &Tx, fact: &Fact) -> Result<()> {
     tx.execute(
         "INSERT INTO events (org, at, actor, type, scope, scope_id, data, project) VALUES (?, ?, ?, ?, ?, ?, ?,
          CASE ?5 WHEN 'project' THEN ?6 WHEN 'conversation' THEN (SELECT project FROM conversations WHERE id = ?6) END)",
-        &[&fact.org, &tx.now, &fact.actor, &fact.event.name(), &scope, &scope_id, &Json(&fact.event)],
+        &[&outgoing.org, &tx.now, &outgoing.initiator.actor(), &outgoing.event.name(), &scope, &scope_id, &Json(&outgoing.event)],
     )?;
-    tx.wake(topic(fact.org));
+    tx.wake(topic(outgoing.org));
     tx.wake(OUTBOX);
     Ok(())
 }

@@ -11,6 +11,7 @@ use belay_protocol::time::Time;
 
 use crate::Result;
 use crate::blob_store::{Arrived, Blobs};
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
 
 /// How long a file that nothing refers to waits to be attached.
@@ -59,18 +60,29 @@ fn media_type(beginning: &[u8]) -> &'static str {
 }
 
 /// Lets a conversation's readers have the file.
-pub fn share(tx: &Tx, file: &File, conversation: ConversationId) -> Result<()> {
+pub fn share(tx: &Tx, initiator: Initiator, file: &File, conversation: ConversationId) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO conversation_files (conversation, file) VALUES (?, ?)";
     if tx.execute(sql, &[&conversation, &file.id])? > 0 {
         tx.execute("UPDATE files SET expires_at = NULL WHERE id = ?", &[&file.id])?;
-        tx.raise(file.org, Scope::Conversation(conversation), Event::FileAdded { conversation, file: file.id });
+        tx.publish(
+            initiator,
+            file.org,
+            Scope::Conversation(conversation),
+            Event::FileAdded { conversation, file: file.id },
+        );
     }
     Ok(())
 }
 
-pub fn attach(tx: &Tx, files: &[FileId], conversation: ConversationId, message: MessageId) -> Result<()> {
+pub fn attach(
+    tx: &Tx,
+    initiator: Initiator,
+    files: &[FileId],
+    conversation: ConversationId,
+    message: MessageId,
+) -> Result<()> {
     for (position, file) in (0..).zip(files) {
-        share(tx, &tx.get(file)?, conversation)?;
+        share(tx, initiator, &tx.get(file)?, conversation)?;
         tx.execute("INSERT INTO attachments (message, position, file) VALUES (?, ?, ?)", &[&message, &position, file])?;
     }
     Ok(())
@@ -89,13 +101,23 @@ pub fn latest(db: &Db, conversation: ConversationId, count: u32) -> Result<Vec<F
 }
 
 /// Its bytes go when they are collected.
-pub fn delete(tx: &Tx, file: &File) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, file: &File) -> Result<()> {
     for conversation in tx.values("SELECT conversation FROM conversation_files WHERE file = ?", &[&file.id])? {
-        tx.raise(file.org, Scope::Conversation(conversation), Event::FileRemoved { conversation, file: file.id });
+        tx.publish(
+            initiator,
+            file.org,
+            Scope::Conversation(conversation),
+            Event::FileRemoved { conversation, file: file.id },
+        );
     }
     let sql = "SELECT conversation, id FROM attachments JOIN messages ON id = message WHERE file = ?";
     for (conversation, message) in tx.rows(sql, &[&file.id], |row| Ok((row.get(0)?, row.get(1)?)))? {
-        tx.raise(file.org, Scope::Conversation(conversation), Event::AttachmentRemoved { conversation, message });
+        tx.publish(
+            initiator,
+            file.org,
+            Scope::Conversation(conversation),
+            Event::AttachmentRemoved { conversation, message },
+        );
     }
     tx.execute("DELETE FROM files WHERE id = ?", &[&file.id]).map(drop)
 }

@@ -7,8 +7,8 @@ use belay_protocol::ids::{ActorId, ConversationId, FileId, TransferId};
 use belay_protocol::limits::OPEN_TRANSFERS;
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::store::{Db, Tx, record};
+use crate::{Error, Result};
 
 /// How long a transfer waits for its next bytes.
 pub const IDLE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -37,8 +37,10 @@ pub fn begin(tx: &Tx, new: Transfer) -> Result<Transfer> {
         return Ok(begun.clone());
     }
     if open.len() >= OPEN_TRANSFERS {
-        return Err(Code::LimitExceeded
-            .because(format!("You have {OPEN_TRANSFERS} unfinished transfers, which is the limit. Cancel one.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("You have {OPEN_TRANSFERS} unfinished transfers, which is the limit. Cancel one."),
+        ));
     }
     tx.insert(&new).map(|()| new)
 }

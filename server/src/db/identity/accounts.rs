@@ -3,8 +3,8 @@
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{AccountId, ActorId};
 
-use crate::Result;
 use crate::store::{Db, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Account in "accounts" {
@@ -17,7 +17,7 @@ record! {
 
 pub fn create(tx: &Tx, name: String, password: Option<String>) -> Result<Account> {
     if by_name(tx, &name)?.is_some() {
-        return Err(Code::NameTaken.because(format!("There is already an account `{name}`.")));
+        return Err(Error::new(Code::NameTaken, format!("There is already an account `{name}`.")));
     }
     let account = Account { id: AccountId::random(), name, password };
     tx.insert(&account)?;

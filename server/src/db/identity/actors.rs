@@ -5,8 +5,8 @@ use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, OrgId};
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::store::{Db, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Actor in "actors" {
@@ -33,7 +33,7 @@ impl Actor {
 /// Creates a person with this role, or without one an agent.
 pub fn create(tx: &Tx, org: OrgId, name: String, role: Option<Role>) -> Result<Actor> {
     if let Some(other) = by_name(tx, org, &name)? {
-        return Err(Code::NameTaken.because(format!("The {} `{}` already has that name.", other.kind, other.name)));
+        return Err(Error::new(Code::NameTaken, format!("The {} `{}` already has that name.", other.kind, other.name)));
     }
     let kind = if role.is_some() { ActorKind::Person } else { ActorKind::Agent };
     let actor = Actor { id: ActorId::random(), org, name, kind, role, status: ActorStatus::Active, created_at: tx.now };

@@ -8,8 +8,9 @@ use belay_protocol::time::Time;
 use belay_protocol::tokens::INVITATION_PREFIX;
 
 use super::actors::Actor;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
-use crate::{Result, keys};
+use crate::{Error, Result, keys};
 
 const REMEDY: &str = "Ask for a new one.";
 
@@ -49,12 +50,19 @@ impl Invitation {
             InvitationState::Revoked => "was revoked".to_owned(),
             InvitationState::Expired => format!("expired at {}", self.expires_at),
         };
-        Err(Code::TokenSpent.because(format!("That invitation {why}. {REMEDY}")))
+        Err(Error::new(Code::TokenSpent, format!("That invitation {why}. {REMEDY}")))
     }
 }
 
 /// Returns the row, and the code that is stored nowhere.
-pub fn create(tx: &Tx, inviter: &Actor, role: Role, note: String, expires_at: Time) -> Result<(Invitation, String)> {
+pub fn create(
+    tx: &Tx,
+    initiator: Initiator,
+    inviter: &Actor,
+    role: Role,
+    note: String,
+    expires_at: Time,
+) -> Result<(Invitation, String)> {
     let code = keys::random_token(INVITATION_PREFIX);
     let invitation = Invitation {
         id: InvitationId::random(),
@@ -69,16 +77,16 @@ pub fn create(tx: &Tx, inviter: &Actor, role: Role, note: String, expires_at: Ti
         expires_at,
     };
     tx.insert(&invitation)?;
-    tx.raise(inviter.org, Scope::Org, Event::InvitationCreated { invitation: invitation.id, role });
+    tx.publish(initiator, inviter.org, Scope::Org, Event::InvitationCreated { invitation: invitation.id, role });
     Ok((invitation, code))
 }
 
 pub fn by_code(db: &Db, code: &str) -> Result<Invitation> {
     db.find("WHERE hash = ?", &[&keys::token_hash(code.trim())])?
-        .ok_or_else(|| Code::NotFound.because(format!("This server does not know that invitation. {REMEDY}")))
+        .ok_or_else(|| Error::not_found(format!("This server does not know that invitation. {REMEDY}")))
 }
 
-pub fn end(tx: &Tx, invitation: &Invitation, end: End) -> Result<()> {
+pub fn end(tx: &Tx, initiator: Initiator, invitation: &Invitation, end: End) -> Result<()> {
     let (state, member) = match (invitation.state, end) {
         (_, End::Accepted(member)) => {
             invitation.must_be_pending(tx.now)?;
@@ -86,18 +94,21 @@ pub fn end(tx: &Tx, invitation: &Invitation, end: End) -> Result<()> {
         }
         (InvitationState::Revoked, End::Revoked) => return Ok(()),
         (InvitationState::Accepted, End::Revoked) => {
-            return Err(Code::IllegalTransition.because("That invitation was accepted. Remove the member instead."));
+            return Err(Error::new(
+                Code::IllegalTransition,
+                "That invitation was accepted. Remove the member instead.",
+            ));
         }
         (_, End::Revoked) => (InvitationState::Revoked, None),
     };
     tx.execute("UPDATE invitations SET state = ?, member = ? WHERE id = ?", &[&state, &member, &invitation.id])?;
-    tx.raise(invitation.org, Scope::Org, Event::InvitationEnded { invitation: invitation.id, state });
+    tx.publish(initiator, invitation.org, Scope::Org, Event::InvitationEnded { invitation: invitation.id, state });
     Ok(())
 }
 
 /// Revokes the invitations that a person could no longer make, with this role or with none.
-pub fn revoke_beyond(tx: &Tx, inviter: ActorId, role: Option<Role>) -> Result<()> {
+pub fn revoke_beyond(tx: &Tx, initiator: Initiator, inviter: ActorId, role: Option<Role>) -> Result<()> {
     let pending: Vec<Invitation> = tx.all("WHERE inviter = ? AND state = 'pending'", &[&inviter])?;
     let mut beyond = pending.iter().filter(|invitation| role < Some(invitation.role.max(Role::Admin)));
-    beyond.try_for_each(|invitation| end(tx, invitation, End::Revoked))
+    beyond.try_for_each(|invitation| end(tx, initiator, invitation, End::Revoked))
 }

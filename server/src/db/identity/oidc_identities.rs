@@ -1,14 +1,14 @@
 //! Who an account is at an OpenID Connect provider. Only the issuer and the subject identify: names and addresses
 //! change hands.
 
-use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::AccountId;
 
 use super::accounts;
 use super::actors::Actor;
-use crate::Result;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Identity in "identities" {
@@ -30,10 +30,10 @@ pub fn of(db: &Db, account: AccountId) -> Result<Option<Identity>> {
 }
 
 /// Gives an identity to a person's account, in place of any that it had.
-pub fn link(tx: &Tx, person: &Actor, issuer: &str, subject: &str, label: &str) -> Result<()> {
+pub fn link(tx: &Tx, initiator: Initiator, person: &Actor, issuer: &str, subject: &str, label: &str) -> Result<()> {
     let account = accounts::of(tx, person.id)?.id;
     if find(tx, issuer, subject)?.and_then(|known| known.account).is_some_and(|holder| holder != account) {
-        return Err(Code::Conflict.because(format!("{label} already signs in to another account. Unlink it there.")));
+        return Err(Error::conflict(format!("{label} already signs in to another account. Unlink it there.")));
     }
     tx.execute(
         "DELETE FROM identities WHERE account = ? OR (issuer = ? AND subject = ?)",
@@ -45,13 +45,13 @@ pub fn link(tx: &Tx, person: &Actor, issuer: &str, subject: &str, label: &str) -
         account: Some(account),
         label: label.into(),
     })?;
-    tx.raise(person.org, Scope::Actor(person.id), Event::OidcLinked { identity: label.to_owned() });
+    tx.publish(initiator, person.org, Scope::Actor(person.id), Event::OidcLinked { identity: label.to_owned() });
     Ok(())
 }
 
-pub fn unlink(tx: &Tx, person: &Actor) -> Result<()> {
+pub fn unlink(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
     if tx.execute("DELETE FROM identities WHERE account = ?", &[&accounts::of(tx, person.id)?.id])? > 0 {
-        tx.raise(person.org, Scope::Actor(person.id), Event::OidcUnlinked {});
+        tx.publish(initiator, person.org, Scope::Actor(person.id), Event::OidcUnlinked {});
     }
     Ok(())
 }

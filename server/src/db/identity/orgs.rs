@@ -4,8 +4,8 @@ use belay_protocol::errors::Code;
 use belay_protocol::ids::OrgId;
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::store::{Db, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Org in "orgs" {
@@ -26,7 +26,7 @@ pub fn by_name(db: &Db, name: &str) -> Result<Option<Org>> {
 
 pub fn create(tx: &Tx, name: String) -> Result<Org> {
     if by_name(tx, &name)?.is_some() {
-        return Err(Code::NameTaken.because(format!("There is already an organization named `{name}`.")));
+        return Err(Error::new(Code::NameTaken, format!("There is already an organization named `{name}`.")));
     }
     let org = Org { id: OrgId::random(), name, created_at: tx.now };
     tx.insert(&org)?;

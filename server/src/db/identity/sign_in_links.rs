@@ -8,7 +8,7 @@ use belay_protocol::time::Time;
 use belay_protocol::tokens::LINK_PREFIX;
 
 use crate::store::{Db, Tx, record};
-use crate::{Result, keys};
+use crate::{Error, Result, keys};
 
 const LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 const REMEDY: &str = "Run `belay sign-in` on the server's machine for a new one.";
@@ -33,13 +33,13 @@ pub fn create(tx: &Tx, actor: ActorId) -> Result<String> {
 pub fn by_code(db: &Db, code: &str) -> Result<Link> {
     let unknown = || format!("That sign-in link is unknown, or a newer one has replaced it. {REMEDY}");
     db.find("WHERE hash = ?", &[&keys::token_hash(code.trim())])?
-        .ok_or_else(|| Code::Unauthenticated.because(unknown()))
+        .ok_or_else(|| Error::new(Code::Unauthenticated, unknown()))
 }
 
 pub fn spend(tx: &Tx, link: &Link) -> Result<()> {
     if link.used || link.expires_at <= tx.now {
         let why = if link.used { "was already used" } else { "has expired" };
-        return Err(Code::TokenSpent.because(format!("That sign-in link {why}. {REMEDY}")));
+        return Err(Error::new(Code::TokenSpent, format!("That sign-in link {why}. {REMEDY}")));
     }
     tx.execute("UPDATE sign_in_links SET used = TRUE WHERE hash = ?", &[&link.hash]).map(drop)
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use belay_protocol::errors::Code;
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::backoff::doubled;
 use crate::keys::Keys;
 use crate::store::{Tx, record};
+use crate::{Error, Result};
 
 const FREE_TRIES: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_secs(30);
@@ -38,7 +38,7 @@ pub fn count(tx: &Tx, keys: &Keys, name: &str) -> Result<()> {
         let left = wait_after(earlier.tries).saturating_sub(tx.now.since(earlier.at));
         if !left.is_zero() {
             let seconds = left.as_millis().div_ceil(1000);
-            return Err(Code::Throttled.because(format!("Too many wrong passwords. Try again in {seconds} s.")));
+            return Err(Error::new(Code::Throttled, format!("Too many wrong passwords. Try again in {seconds} s.")));
         }
     }
     let sql = "INSERT INTO password_tries (name, tries, at) VALUES (?1, 1, ?2)

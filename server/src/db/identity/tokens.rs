@@ -8,6 +8,7 @@ use belay_protocol::time::Time;
 use belay_protocol::tokens::{PERSON_PREFIX, SESSION_PREFIX};
 
 use super::actors::Actor;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record, stored_enum};
 use crate::{Result, keys};
 
@@ -40,17 +41,23 @@ fn insert(tx: &Tx, actor: ActorId, kind: Kind, name: String, secret: &str, expir
 }
 
 /// Returns the row, and the secret that is stored nowhere.
-pub fn issue(tx: &Tx, person: &Actor, name: String, expires_at: Option<Time>) -> Result<(Token, String)> {
+pub fn issue(
+    tx: &Tx,
+    initiator: Initiator,
+    person: &Actor,
+    name: String,
+    expires_at: Option<Time>,
+) -> Result<(Token, String)> {
     let secret = keys::random_token(PERSON_PREFIX);
-    tx.raise(person.org, Scope::Actor(person.id), Event::TokenCreated { name: name.clone() });
+    tx.publish(initiator, person.org, Scope::Actor(person.id), Event::TokenCreated { name: name.clone() });
     Ok((insert(tx, person.id, Kind::Personal, name, &secret, expires_at)?, secret))
 }
 
 /// Returns the session's secret.
-pub fn open_session(tx: &Tx, person: &Actor) -> Result<String> {
+pub fn open_session(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<String> {
     let secret = keys::random_token(SESSION_PREFIX);
     insert(tx, person.id, Kind::Session, String::new(), &secret, Some(tx.now + SESSION_LIFE))?;
-    tx.raise(person.org, Scope::Actor(person.id), Event::SignedIn {});
+    tx.publish(initiator, person.org, Scope::Actor(person.id), Event::SignedIn {});
     Ok(secret)
 }
 
@@ -68,13 +75,13 @@ pub fn sessions_of(db: &Db, account: AccountId) -> Result<Vec<Token>> {
 }
 
 /// The event also wakes the streams that the token has open, which then find it gone.
-pub fn revoke(tx: &Tx, token: &Token) -> Result<()> {
+pub fn revoke(tx: &Tx, initiator: Initiator, token: &Token) -> Result<()> {
     tx.execute("DELETE FROM tokens WHERE id = ?", &[&token.id])?;
     let event = match token.kind {
         Kind::Personal => Event::TokenRevoked { name: token.name.clone() },
         Kind::Session => Event::SignedOut {},
     };
-    tx.raise(tx.get::<Actor>(token.actor)?.org, Scope::Actor(token.actor), event);
+    tx.publish(initiator, tx.get::<Actor>(token.actor)?.org, Scope::Actor(token.actor), event);
     Ok(())
 }
 

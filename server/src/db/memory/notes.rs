@@ -6,8 +6,9 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, ProjectId};
 use belay_protocol::time::Time;
 
-use crate::Result;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Filter, Record, Scope, Tx, record};
+use crate::{Error, Result};
 
 /// That one agent or project remembers.
 const MOST_NOTES: u32 = 1000;
@@ -71,11 +72,18 @@ pub fn number_in(key: &str) -> Option<i64> {
 }
 
 /// Stores a note as its next version. `words` are those of its text.
-pub fn save(tx: &Tx, note: Note, author: ActorId, change: NoteChange, words: &[String]) -> Result<Note> {
+pub fn save(
+    tx: &Tx,
+    initiator: Initiator,
+    note: Note,
+    author: ActorId,
+    change: NoteChange,
+    words: &[String],
+) -> Result<Note> {
     let others = "SELECT count(*) FROM notes WHERE (agent = ? OR project = ?) AND NOT forgotten AND id != ?";
     if !note.forgotten && tx.value::<u32>(others, &[&note.agent, &note.project, &note.id])? >= MOST_NOTES {
         let detail = format!("An agent or a project keeps at most {MOST_NOTES} notes. Merge or forget some first.");
-        return Err(Code::LimitExceeded.because(detail));
+        return Err(Error::new(Code::LimitExceeded, detail));
     }
     let note = Note { version: note.version + 1, author, updated_at: tx.now, ..note };
     let Note { id, version, learned_in, pinned, forgotten, .. } = note;
@@ -93,7 +101,12 @@ pub fn save(tx: &Tx, note: Note, author: ActorId, change: NoteChange, words: &[S
     tx.insert(&Version { note: id, version, change, author, at: tx.now, pinned, forgotten, text: note.text.clone() })?;
 
     let place = learned_in.map(Scope::Conversation).or(note.project.map(Scope::Project));
-    tx.raise(note.org, place.unwrap_or(Scope::Org), Event::NoteChanged { note: note.key(), version, change });
+    tx.publish(
+        initiator,
+        note.org,
+        place.unwrap_or(Scope::Org),
+        Event::NoteChanged { note: note.key(), version, change },
+    );
     Ok(note)
 }
 

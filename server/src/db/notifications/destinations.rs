@@ -6,8 +6,9 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, DestinationId, OrgId};
 use belay_protocol::time::Time;
 
-use crate::Result;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Json, Scope, Tx, record};
+use crate::{Error, Result};
 
 const MOST: usize = 100;
 
@@ -35,19 +36,24 @@ pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Destination>> {
     db.find("WHERE org = ? AND name = ?", &[&org, &name])
 }
 
-pub fn create(tx: &Tx, destination: &Destination) -> Result<()> {
+pub fn create(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
     let Destination { org, name, .. } = destination;
     if by_name(tx, *org, name)?.is_some() {
-        return Err(Code::NameTaken.because(format!("There is already a destination named `{name}`.")));
+        return Err(Error::new(Code::NameTaken, format!("There is already a destination named `{name}`.")));
     }
     if of_org(tx, *org)?.len() >= MOST {
-        return Err(Code::LimitExceeded.because(format!("An organization has at most {MOST} destinations.")));
+        return Err(Error::new(Code::LimitExceeded, format!("An organization has at most {MOST} destinations.")));
     }
-    tx.raise(*org, Scope::Org, Event::DestinationCreated { destination: name.clone() });
+    tx.publish(initiator, *org, Scope::Org, Event::DestinationCreated { destination: name.clone() });
     tx.insert(destination)
 }
 
-pub fn delete(tx: &Tx, destination: &Destination) -> Result<()> {
-    tx.raise(destination.org, Scope::Org, Event::DestinationDeleted { destination: destination.name.clone() });
+pub fn delete(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
+    tx.publish(
+        initiator,
+        destination.org,
+        Scope::Org,
+        Event::DestinationDeleted { destination: destination.name.clone() },
+    );
     tx.execute("DELETE FROM destinations WHERE id = ?", &[&destination.id]).map(drop)
 }

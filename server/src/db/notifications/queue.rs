@@ -14,6 +14,7 @@ use super::destinations::Destination;
 use super::settings;
 use crate::Result;
 use crate::backoff::doubled;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Topic, Tx, record};
 
 /// Wakes the sender.
@@ -66,7 +67,13 @@ pub enum Change {
     Hurry,
 }
 
-pub fn open(tx: &Tx, destination: &Destination, test: bool, due_at: Time) -> Result<Notification> {
+pub fn open(
+    tx: &Tx,
+    initiator: Initiator,
+    destination: &Destination,
+    test: bool,
+    due_at: Time,
+) -> Result<Notification> {
     let notification = Notification {
         id: NotificationId::random(),
         org: destination.org,
@@ -80,12 +87,12 @@ pub fn open(tx: &Tx, destination: &Destination, test: bool, due_at: Time) -> Res
         at: tx.now,
     };
     tx.insert(&notification)?;
-    announce(tx, &notification);
+    announce(tx, initiator, &notification);
     Ok(notification)
 }
 
 /// The message that takes in new items for a destination.
-pub fn gathering(tx: &Tx, destination: &Destination) -> Result<NotificationId> {
+pub fn gathering(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<NotificationId> {
     let last: Option<Notification> = tx.find(
         "WHERE destination = ? AND NOT test AND (state = 'pending' OR attempts > 0) ORDER BY id DESC",
         &[&destination.id],
@@ -96,7 +103,7 @@ pub fn gathering(tx: &Tx, destination: &Destination) -> Result<NotificationId> {
         Some((_, Some(tried_at))) => tried_at + quiet,
         None => tx.now,
     };
-    Ok(open(tx, destination, false, earliest.max(tx.now + GATHER))?.id)
+    Ok(open(tx, initiator, destination, false, earliest.max(tx.now + GATHER))?.id)
 }
 
 /// An item that is there already takes its later stage.
@@ -128,7 +135,7 @@ pub fn find(db: &Db, id: NotificationId) -> Result<Option<Notification>> {
     db.find("WHERE id = ?", &[&id])
 }
 
-pub fn apply(tx: &Tx, before: &Notification, change: Change) -> Result<Notification> {
+pub fn apply(tx: &Tx, initiator: Initiator, before: &Notification, change: Change) -> Result<Notification> {
     let mut it = before.clone();
     let retry_at = |attempts: u32| tx.now + doubled(FIRST_RETRY, attempts - 1, LONGEST_RETRY);
     match change {
@@ -149,14 +156,14 @@ pub fn apply(tx: &Tx, before: &Notification, change: Change) -> Result<Notificat
         &[&it.state, &it.attempts, &it.tried_at, &it.due_at, &it.error, &it.id],
     )?;
     if (it.state, &it.error) != (before.state, &before.error) {
-        announce(tx, &it);
+        announce(tx, initiator, &it);
     }
     Ok(it)
 }
 
-fn announce(tx: &Tx, notification: &Notification) {
+fn announce(tx: &Tx, initiator: Initiator, notification: &Notification) {
     let (id, state) = (notification.id, notification.state);
-    tx.raise(notification.org, Scope::Org, Event::NotificationChanged { notification: id, state });
+    tx.publish(initiator, notification.org, Scope::Org, Event::NotificationChanged { notification: id, state });
     tx.wake(TOPIC);
 }
 

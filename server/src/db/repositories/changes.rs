@@ -8,6 +8,7 @@ use belay_protocol::time::Time;
 use super::settings;
 use crate::Result;
 use crate::db::tasks::record::Task;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Json, Scope, Tx, record};
 
 record! {
@@ -64,12 +65,12 @@ pub fn begin(tx: &Tx, task: TaskId, agent: ActorId, worker: WorkerId) -> Result<
 }
 
 /// Changes what is known of a task that an agent has begun.
-pub fn edit(tx: &Tx, task: &Task, change: impl FnOnce(&mut Changes)) -> Result<()> {
+pub fn edit(tx: &Tx, initiator: Initiator, task: &Task, change: impl FnOnce(&mut Changes)) -> Result<()> {
     let Some(mut changes) = of(tx, task.id)? else { return Ok(()) };
     change(&mut changes);
     tx.execute("DELETE FROM task_changes WHERE task = ?", &[&task.id])?;
     tx.insert(&changes)?;
-    announce(tx, task);
+    announce(tx, initiator, task);
     Ok(())
 }
 
@@ -83,6 +84,6 @@ pub fn comment(tx: &Tx, task: &Task, comment: &Comment) -> Result<()> {
     .map(drop)
 }
 
-pub fn announce(tx: &Tx, task: &Task) {
-    tx.raise(task.org, Scope::Project(task.project), Event::TaskCodeChanged { task: task.key() });
+pub fn announce(tx: &Tx, initiator: Initiator, task: &Task) {
+    tx.publish(initiator, task.org, Scope::Project(task.project), Event::TaskCodeChanged { task: task.key() });
 }

@@ -7,6 +7,7 @@ use belay_protocol::ids::{ActorId, ProjectId, WorkerId};
 use crate::Result;
 use crate::db::projects::Project;
 use crate::db::tasks::record::Task;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Tx, record};
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 30 * 60;
@@ -83,10 +84,10 @@ pub fn forget_access(tx: &Tx, project: ProjectId) -> Result<()> {
     tx.execute("DELETE FROM repository_access WHERE project = ?", &[&project]).map(drop)
 }
 
-pub fn note_access(tx: &Tx, access: &Access) -> Result<()> {
+pub fn note_access(tx: &Tx, initiator: Initiator, access: &Access) -> Result<()> {
     tx.execute("DELETE FROM repository_access WHERE project = ? AND worker = ?", &[&access.project, &access.worker])?;
     tx.insert(access)?;
     let project: Project = tx.get(access.project)?;
-    project.raise(tx, Event::ProjectAccessTested { project: project.name.clone(), state: access.state });
+    project.publish(tx, initiator, Event::ProjectAccessTested { project: project.name.clone(), state: access.state });
     Ok(())
 }

@@ -7,6 +7,7 @@ use belay_protocol::limits::PAGE_BYTES;
 
 use crate::Result;
 use crate::db::skills;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Json, Record, Scope, Tx, record};
 
 /// Name, description and instructions.
@@ -85,16 +86,16 @@ pub fn with_skill(db: &Db, skill: SkillId) -> Result<Vec<Role>> {
     db.all("WHERE id IN (SELECT holder FROM skill_holders WHERE skill = ?) ORDER BY name", &[&skill])
 }
 
-pub fn save(tx: &Tx, role: &Role) -> Result<()> {
+pub fn save(tx: &Tx, initiator: Initiator, role: &Role) -> Result<()> {
     tx.execute("DELETE FROM roles WHERE id = ?", &[&role.id])?;
     tx.insert(role)?;
-    tx.raise(role.org, Scope::Org, Event::RoleSaved { name: role.name.clone() });
+    tx.publish(initiator, role.org, Scope::Org, Event::RoleSaved { name: role.name.clone() });
     Ok(())
 }
 
-pub fn delete(tx: &Tx, role: Role) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, role: Role) -> Result<()> {
     skills::give(tx, &role.id, &[])?;
     tx.execute("DELETE FROM roles WHERE id = ?", &[&role.id])?;
-    tx.raise(role.org, Scope::Org, Event::RoleDeleted { name: role.name });
+    tx.publish(initiator, role.org, Scope::Org, Event::RoleDeleted { name: role.name });
     Ok(())
 }

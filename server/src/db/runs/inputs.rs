@@ -5,6 +5,7 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ChainId, ConversationId, InputId, MessageId, OrgId, RunId};
 
 use crate::Result;
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record, stored_enum};
 
 stored_enum! {
@@ -56,7 +57,7 @@ pub fn owe(tx: &Tx, input: &Input) -> Result<()> {
 }
 
 /// The only writer of an input's state. A move that is behind the times changes nothing.
-pub fn advance(tx: &Tx, input: &Input, to: InputState) -> Result<()> {
+pub fn advance(tx: &Tx, initiator: Initiator, input: &Input, to: InputState) -> Result<()> {
     if !input.state.can_become(to) {
         return Ok(());
     }
@@ -70,7 +71,12 @@ pub fn advance(tx: &Tx, input: &Input, to: InputState) -> Result<()> {
         && to.shown() != input.state.shown()
     {
         let conversation = input.conversation;
-        tx.raise(input.org, Scope::Conversation(conversation), Event::DeliveryChanged { conversation, message });
+        tx.publish(
+            initiator,
+            input.org,
+            Scope::Conversation(conversation),
+            Event::DeliveryChanged { conversation, message },
+        );
     }
     Ok(())
 }

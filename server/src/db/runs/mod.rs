@@ -15,6 +15,7 @@ use belay_protocol::time::Time;
 use self::work_items::Item;
 use crate::Result;
 use crate::db::agents;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record, stored_enum};
 
 stored_enum! {
@@ -90,7 +91,7 @@ impl Run {
     }
 }
 
-pub fn start(tx: &Tx, item: &Item, worker: WorkerId, runtime: &str) -> Result<Run> {
+pub fn start(tx: &Tx, initiator: Initiator, item: &Item, worker: WorkerId, runtime: &str) -> Result<Run> {
     let run = Run {
         id: RunId::random(),
         org: item.org,
@@ -114,14 +115,20 @@ pub fn start(tx: &Tx, item: &Item, worker: WorkerId, runtime: &str) -> Result<Ru
         ended_at: None,
     };
     tx.insert(&run)?;
-    work_items::move_to(tx, item.id, WorkState::Active)?;
+    work_items::move_to(tx, initiator, item.id, WorkState::Active)?;
     let (agent, task, conversation) = (agents::name(tx, run.agent)?, run.task_key.clone(), run.conversation);
-    tx.raise(run.org, Scope::Conversation(conversation), Event::RunStarted { agent, run: run.id, task, conversation });
+    tx.publish(
+        initiator,
+        run.org,
+        Scope::Conversation(conversation),
+        Event::RunStarted { agent, run: run.id, task, conversation },
+    );
+    tx.emit(initiator, DomainEvent::RunStarted(run.id));
     Ok(run)
 }
 
 /// Returns the run if its state changed. Ending a run gives its item its fate.
-pub fn apply(tx: &Tx, id: RunId, change: Change) -> Result<Option<Run>> {
+pub fn apply(tx: &Tx, initiator: Initiator, id: RunId, change: Change) -> Result<Option<Run>> {
     let before: Run = tx.get(id)?;
     let (state, fate) = before.after(change);
     let ended_at = before.ended_at.or((state == RunState::Ended).then_some(tx.now));
@@ -131,9 +138,15 @@ pub fn apply(tx: &Tx, id: RunId, change: Change) -> Result<Option<Run>> {
     }
     let run = Run { state, fate: Some(fate), ended_at, ..before };
     if state == RunState::Ended {
-        work_items::move_to(tx, run.item, fate)?;
+        work_items::move_to(tx, initiator, run.item, fate)?;
         let (agent, task, conversation) = (agents::name(tx, run.agent)?, run.task_key.clone(), run.conversation);
-        tx.raise(run.org, Scope::Conversation(conversation), Event::RunEnded { agent, run: id, task, conversation });
+        tx.publish(
+            initiator,
+            run.org,
+            Scope::Conversation(conversation),
+            Event::RunEnded { agent, run: id, task, conversation },
+        );
+        tx.emit(initiator, DomainEvent::RunEnded(id));
     }
     Ok(Some(run))
 }

@@ -6,9 +6,10 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ChainId, ConversationId, OrgId, TaskId, WorkItemId, WorkerId};
 use belay_protocol::time::Time;
 
-use crate::Result;
 use crate::db::agents;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Item in "work_items" {
@@ -55,20 +56,20 @@ fn can_move(from: WorkState, to: WorkState) -> bool {
     )
 }
 
-pub fn queue(tx: &Tx, item: &Item) -> Result<()> {
+pub fn queue(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     tx.insert(item)?;
-    raise(tx, item, None, WorkState::Queued)
+    publish(tx, initiator, item, None, WorkState::Queued)
 }
 
-pub fn move_to(tx: &Tx, id: WorkItemId, to: WorkState) -> Result<()> {
+pub fn move_to(tx: &Tx, initiator: Initiator, id: WorkItemId, to: WorkState) -> Result<()> {
     let item: Item = tx.get(id)?;
     if !can_move(item.state, to) {
-        return Err(Code::IllegalTransition.because(format!("A work item cannot go from {} to {to}.", item.state)));
+        return Err(Error::new(Code::IllegalTransition, format!("A work item cannot go from {} to {to}.", item.state)));
     }
     let rank = if item.state == WorkState::WaitingInput { RESUMED_RANK } else { item.rank };
     let hold = item.hold.filter(|_| to == WorkState::Queued);
     tx.execute("UPDATE work_items SET state = ?, rank = ?, hold = ? WHERE id = ?", &[&to, &rank, &hold, &id])?;
-    raise(tx, &item, Some(item.state), to)
+    publish(tx, initiator, &item, Some(item.state), to)
 }
 
 /// Counts a setback of an active item, and holds it back once it is queued again.
@@ -82,10 +83,10 @@ pub fn set_back(tx: &Tx, id: WorkItemId, setbacks: u32, hold: Option<(WaitingRea
 }
 
 /// Lifts whatever holds an item back.
-pub fn release(tx: &Tx, id: WorkItemId) -> Result<()> {
+pub fn release(tx: &Tx, initiator: Initiator, id: WorkItemId) -> Result<()> {
     if tx.execute("UPDATE work_items SET hold = NULL WHERE id = ? AND hold IS NOT NULL", &[&id])? > 0 {
         let item: Item = tx.get(id)?;
-        raise(tx, &item, Some(item.state), item.state)?;
+        publish(tx, initiator, &item, Some(item.state), item.state)?;
     }
     Ok(())
 }
@@ -99,7 +100,7 @@ pub fn set_priority(tx: &Tx, item: &Item, priority: Priority) -> Result<()> {
     tx.execute(sql, &[&task_rank(priority), &item.id, &CONVERSATION_RANK]).map(drop)
 }
 
-fn raise(tx: &Tx, item: &Item, from: Option<WorkState>, to: WorkState) -> Result<()> {
+fn publish(tx: &Tx, initiator: Initiator, item: &Item, from: Option<WorkState>, to: WorkState) -> Result<()> {
     let event = Event::WorkItemTransitioned {
         agent: agents::name(tx, item.agent)?,
         item: item.id,
@@ -108,7 +109,8 @@ fn raise(tx: &Tx, item: &Item, from: Option<WorkState>, to: WorkState) -> Result
         from,
         to,
     };
-    tx.raise(item.org, Scope::Conversation(item.conversation), event);
+    tx.publish(initiator, item.org, Scope::Conversation(item.conversation), event);
+    tx.emit(initiator, DomainEvent::WorkItemStateChanged { item: item.id, to });
     Ok(())
 }
 

@@ -1,13 +1,13 @@
 //! When a schedule ticks. It reads no clock.
 
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::limits::clip;
 use belay_protocol::time::Time;
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Year};
 use jiff::tz::TimeZone;
 
-use crate::Result;
+use crate::{Error, Result};
 
 const CRON_BYTES: usize = 500;
 const UPCOMING: usize = 5;
@@ -22,8 +22,8 @@ enum Ticks {
     Cron(Box<Cron>),
 }
 
-fn invalid(detail: impl Into<String>) -> Problem {
-    Code::InvalidInput.because(detail)
+fn invalid(detail: impl Into<String>) -> Error {
+    Error::invalid_input(detail)
 }
 
 impl Timetable {
@@ -62,7 +62,7 @@ impl Timetable {
 
 fn parse(cron: &str) -> Result<Cron> {
     if cron.len() > CRON_BYTES {
-        return Err(Code::LimitExceeded.because(format!("`cron` is over the limit of {CRON_BYTES} bytes.")));
+        return Err(Error::new(Code::LimitExceeded, format!("`cron` is over the limit of {CRON_BYTES} bytes.")));
     }
     // As in Vixie cron, a list of times such as `30 2,14` runs once for each, also on a day when the clocks change.
     let parser = CronParser::builder().year(Year::Disallowed).fixed_time_rule(FixedTimeRule::NoWildcard).build();

@@ -12,9 +12,10 @@ use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
 
 use self::cron::Timetable;
-use crate::Result;
 use crate::db::timers::{self, Timer};
+use crate::domain_events::Initiator;
 use crate::store::{Json, Scope, Tx, record};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,20 +50,20 @@ impl Schedule {
         Timetable::new(self.cron.as_deref(), self.at, &self.timezone)
     }
 
-    pub fn raise(&self, tx: &Tx, event: Event) {
+    pub fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
         let place = self.project.map(Scope::Project).or(self.conversation.map(Scope::Conversation));
-        tx.raise(self.org, place.unwrap_or(Scope::Actor(self.owner)), event);
+        tx.publish(initiator, self.org, place.unwrap_or(Scope::Actor(self.owner)), event);
     }
 }
 
 /// Stores a new schedule, or an edited one.
-pub fn save(tx: &Tx, schedule: &Schedule) -> Result<()> {
+pub fn save(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<()> {
     tx.execute("DELETE FROM schedules WHERE id = ?", &[&schedule.id])?;
     if tx.find::<Schedule>("WHERE org = ? AND name = ?", &[&schedule.org, &schedule.name])?.is_some() {
-        return Err(Code::NameTaken.because(format!("There is already a schedule named `{}`.", schedule.name)));
+        return Err(Error::new(Code::NameTaken, format!("There is already a schedule named `{}`.", schedule.name)));
     }
     tx.insert(schedule)?;
-    schedule.raise(tx, Event::ScheduleChanged { schedule: schedule.name.clone(), deleted: false });
+    schedule.publish(tx, initiator, Event::ScheduleChanged { schedule: schedule.name.clone(), deleted: false });
     set_next(tx, schedule.id, schedule.next_at)
 }
 
@@ -74,9 +75,9 @@ pub fn set_next(tx: &Tx, id: ScheduleId, next_at: Option<Time>) -> Result<()> {
     }
 }
 
-pub fn delete(tx: &Tx, schedule: &Schedule) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<()> {
     tx.execute("DELETE FROM schedules WHERE id = ?", &[&schedule.id])?;
-    schedule.raise(tx, Event::ScheduleChanged { schedule: schedule.name.clone(), deleted: true });
+    schedule.publish(tx, initiator, Event::ScheduleChanged { schedule: schedule.name.clone(), deleted: true });
     timers::clear(tx, Timer::Schedule(schedule.id))?;
     executions::forget(tx, schedule.id.0)
 }

@@ -6,6 +6,7 @@ use belay_protocol::time::Time;
 
 use crate::Result;
 use crate::db::timers::{self, Timer};
+use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
 
 record! {
@@ -22,22 +23,22 @@ record! {
 }
 
 impl Reminder {
-    fn changed(&self, tx: &Tx, agent: &str, gone: bool) {
+    fn changed(&self, tx: &Tx, initiator: Initiator, agent: &str, gone: bool) {
         let (reminder, agent, conversation) = (self.id, agent.to_owned(), self.conversation);
         let event = Event::ReminderChanged { reminder, agent, conversation, gone };
-        tx.raise(self.org, Scope::Conversation(conversation), event);
+        tx.publish(initiator, self.org, Scope::Conversation(conversation), event);
     }
 }
 
-pub fn set(tx: &Tx, reminder: &Reminder, agent: &str) -> Result<()> {
+pub fn set(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent: &str) -> Result<()> {
     tx.insert(reminder)?;
-    reminder.changed(tx, agent, false);
+    reminder.changed(tx, initiator, agent, false);
     timers::set(tx, Timer::Reminder(reminder.id), reminder.at)
 }
 
-pub fn remove(tx: &Tx, reminder: &Reminder, agent: &str) -> Result<()> {
+pub fn remove(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent: &str) -> Result<()> {
     tx.execute("DELETE FROM reminders WHERE id = ?", &[&reminder.id])?;
-    reminder.changed(tx, agent, true);
+    reminder.changed(tx, initiator, agent, true);
     timers::clear(tx, Timer::Reminder(reminder.id))
 }
 

@@ -6,6 +6,7 @@ use belay_protocol::ids::{BudgetId, OrgId};
 use uuid::Uuid;
 
 use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record};
 
 pub const WARNING_PERCENT: i64 = 80;
@@ -49,19 +50,21 @@ pub fn counterpart(db: &Db, like: &Budget, subject: Option<[u8; 16]>) -> Result<
 }
 
 /// Returns it as it is stored: one that replaces another keeps that one's id.
-pub fn set(tx: &Tx, mut budget: Budget, seen_by: Scope) -> Result<Budget> {
+pub fn set(tx: &Tx, initiator: Initiator, mut budget: Budget, seen_by: Scope) -> Result<Budget> {
     if let Some(earlier) = counterpart(tx, &budget, budget.subject)? {
         tx.execute("DELETE FROM budgets WHERE id = ?", &[&earlier.id])?;
         budget.id = earlier.id;
     }
     tx.insert(&budget)?;
-    tx.raise(budget.org, seen_by, Event::BudgetSet { budget: budget.id });
+    tx.publish(initiator, budget.org, seen_by, Event::BudgetSet { budget: budget.id });
+    tx.emit(initiator, DomainEvent::BudgetsChanged(budget.org));
     Ok(budget)
 }
 
-pub fn delete(tx: &Tx, budget: &Budget, seen_by: Scope) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, budget: &Budget, seen_by: Scope) -> Result<()> {
     tx.execute("DELETE FROM budgets WHERE id = ?", &[&budget.id])?;
-    tx.raise(budget.org, seen_by, Event::BudgetDeleted { budget: budget.id });
+    tx.publish(initiator, budget.org, seen_by, Event::BudgetDeleted { budget: budget.id });
+    tx.emit(initiator, DomainEvent::BudgetsChanged(budget.org));
     Ok(())
 }
 

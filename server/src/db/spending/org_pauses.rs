@@ -5,6 +5,7 @@ use belay_protocol::ids::{ActorId, OrgId};
 use belay_protocol::time::Time;
 
 use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record};
 
 record! {
@@ -21,17 +22,19 @@ pub fn of(db: &Db, org: OrgId) -> Result<Option<OrgPause>> {
 }
 
 /// Pausing twice leaves the first pause as it is.
-pub fn begin(tx: &Tx, pause: &OrgPause) -> Result<()> {
+pub fn begin(tx: &Tx, initiator: Initiator, pause: &OrgPause) -> Result<()> {
     if of(tx, pause.org)?.is_none() {
         tx.insert(pause)?;
-        tx.raise(pause.org, Scope::Org, Event::OrganizationPaused {});
+        tx.publish(initiator, pause.org, Scope::Org, Event::OrganizationPaused {});
+        tx.emit(initiator, DomainEvent::OrgPauseChanged(pause.org));
     }
     Ok(())
 }
 
-pub fn end(tx: &Tx, org: OrgId) -> Result<()> {
+pub fn end(tx: &Tx, initiator: Initiator, org: OrgId) -> Result<()> {
     if tx.execute("DELETE FROM org_pauses WHERE org = ?", &[&org])? > 0 {
-        tx.raise(org, Scope::Org, Event::OrganizationResumed {});
+        tx.publish(initiator, org, Scope::Org, Event::OrganizationResumed {});
+        tx.emit(initiator, DomainEvent::OrgPauseChanged(org));
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use belay_protocol::time::Time;
 
 use crate::Result;
 use crate::backoff::doubled;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record};
 
 const FIRST_WAIT: Duration = Duration::from_secs(5);
@@ -103,15 +104,22 @@ pub fn find(db: &Db, id: ProviderPauseId) -> Result<Option<ProviderPause>> {
     db.find("WHERE id = ?", &[&id])
 }
 
-pub fn save(tx: &Tx, pause: &ProviderPause) -> Result<()> {
+pub fn save(tx: &Tx, initiator: Initiator, pause: &ProviderPause) -> Result<()> {
     tx.execute("DELETE FROM provider_pauses WHERE id = ?", &[&pause.id])?;
     tx.insert(pause)?;
-    tx.raise(pause.org, Scope::Org, Event::ProviderPauseChanged { pause: pause.id, phase: Some(pause.phase) });
+    tx.publish(
+        initiator,
+        pause.org,
+        Scope::Org,
+        Event::ProviderPauseChanged { pause: pause.id, phase: Some(pause.phase) },
+    );
+    tx.emit(initiator, DomainEvent::ProviderPauseChanged { org: pause.org, pause: pause.id });
     Ok(())
 }
 
-pub fn delete(tx: &Tx, pause: &ProviderPause) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, pause: &ProviderPause) -> Result<()> {
     tx.execute("DELETE FROM provider_pauses WHERE id = ?", &[&pause.id])?;
-    tx.raise(pause.org, Scope::Org, Event::ProviderPauseChanged { pause: pause.id, phase: None });
+    tx.publish(initiator, pause.org, Scope::Org, Event::ProviderPauseChanged { pause: pause.id, phase: None });
+    tx.emit(initiator, DomainEvent::ProviderPauseChanged { org: pause.org, pause: pause.id });
     Ok(())
 }

@@ -7,8 +7,9 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::TaskId;
 
 use super::record::Task;
-use crate::Result;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, stored_enum};
+use crate::{Error, Result};
 
 stored_enum! {
     /// Why a task waits on its target.
@@ -46,8 +47,15 @@ pub fn fallback_for(db: &Db, task: TaskId) -> Result<Option<TaskId>> {
 }
 
 /// `name` says what to call a task in a refusal.
-pub fn add(tx: &Tx, task: &Task, kind: Link, target: &Task, name: &dyn Fn(TaskId) -> Result<String>) -> Result<()> {
-    let refuse = |code: Code, why: String| Err(code.because(why));
+pub fn add(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    kind: Link,
+    target: &Task,
+    name: &dyn Fn(TaskId) -> Result<String>,
+) -> Result<()> {
+    let refuse = |code: Code, why: String| Err(Error::new(code, why));
     if task.project != target.project {
         return refuse(Code::InvalidInput, format!("{} is in another project.", name(target.id)?));
     }
@@ -69,19 +77,20 @@ pub fn add(tx: &Tx, task: &Task, kind: Link, target: &Task, name: &dyn Fn(TaskId
         let names = cycle.into_iter().map(name).collect::<Result<Vec<_>>>()?;
         return refuse(Code::Cycle, format!("These would wait for each other for ever: {}.", names.join(" → ")));
     }
-    raise(tx, task);
-    raise(tx, target);
+    publish(tx, initiator, task);
+    publish(tx, initiator, target);
     Ok(())
 }
 
-pub fn clear_needs(tx: &Tx, task: &Task) -> Result<()> {
+pub fn clear_needs(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     tx.execute("DELETE FROM task_links WHERE task = ? AND kind = 'needs'", &[&task.id])?;
-    raise(tx, task);
+    publish(tx, initiator, task);
     Ok(())
 }
 
-fn raise(tx: &Tx, task: &Task) {
-    tx.raise(task.org, Scope::Project(task.project), Event::TaskLinked { task: task.key() });
+fn publish(tx: &Tx, initiator: Initiator, task: &Task) {
+    tx.publish(initiator, task.org, Scope::Project(task.project), Event::TaskLinked { task: task.key() });
+    tx.emit(initiator, DomainEvent::TaskLinksChanged(task.id));
 }
 
 /// All that a task may have to wait for. A fallback takes its task's place, so it is waited for too.

@@ -11,10 +11,11 @@ use belay_protocol::ids::{ActorId, ChainId, IssueId, OrgId, ProjectId, TaskId, T
 
 use self::lifecycle::{Change, Progress};
 pub use self::record::{Task, key};
-use crate::Result;
 use crate::db::projects;
 use crate::db::repositories::changes;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 pub const DEFAULT_MAX_ATTEMPTS: u32 = 5;
 
@@ -22,9 +23,10 @@ pub fn next_number(db: &Db, org: OrgId) -> Result<i64> {
     db.value("SELECT coalesce(max(number), 0) + 1 FROM tasks WHERE org = ?", &[&org])
 }
 
-pub fn create(tx: &Tx, task: &Task) -> Result<()> {
+pub fn create(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     tx.insert(task)?;
-    task.raise(tx, Event::TaskCreated { task: task.key() });
+    task.publish(tx, initiator, Event::TaskCreated { task: task.key() });
+    tx.emit(initiator, DomainEvent::TaskCreated(task.id));
     Ok(())
 }
 
@@ -68,7 +70,7 @@ pub fn count_unfinished(db: &Db, project: ProjectId) -> Result<u32> {
 }
 
 /// Stores the fields that can be edited.
-pub fn edit(tx: &Tx, task: &Task) -> Result<()> {
+pub fn edit(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     tx.execute(
         "UPDATE tasks SET title = ?, description = ?, priority = ?, labels = ?, max_attempts = ?,
          check_command = ?, updated_at = ? WHERE id = ?",
@@ -83,62 +85,65 @@ pub fn edit(tx: &Tx, task: &Task) -> Result<()> {
             &task.id,
         ],
     )?;
-    task.raise(tx, Event::TaskUpdated { task: task.key() });
+    task.publish(tx, initiator, Event::TaskUpdated { task: task.key() });
+    tx.emit(initiator, DomainEvent::TaskUpdated(task.id));
     Ok(())
 }
 
-pub fn assign(tx: &Tx, id: TaskId, assignee: Option<(ActorId, &str)>) -> Result<()> {
+pub fn assign(tx: &Tx, initiator: Initiator, id: TaskId, assignee: Option<(ActorId, &str)>) -> Result<()> {
     let (assignee, name) = assignee.unzip();
-    reassign(tx, &tx.get(id)?, (assignee, None), name)
+    reassign(tx, initiator, &tx.get(id)?, (assignee, None), name)
 }
 
-pub fn assign_to_team(tx: &Tx, id: TaskId, team: TeamId) -> Result<()> {
-    reassign(tx, &tx.get(id)?, (None, Some(team)), None)
+pub fn assign_to_team(tx: &Tx, initiator: Initiator, id: TaskId, team: TeamId) -> Result<()> {
+    reassign(tx, initiator, &tx.get(id)?, (None, Some(team)), None)
 }
 
 /// Takes a task from its assignee. If it is a team's, another of the team may then take it.
-pub fn hand_back(tx: &Tx, id: TaskId) -> Result<()> {
+pub fn hand_back(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
     let task: Task = tx.get(id)?;
-    reassign(tx, &task, (None, task.team), None)
+    reassign(tx, initiator, &task, (None, task.team), None)
 }
 
 /// One of its team's agents takes it.
-pub fn take(tx: &Tx, id: TaskId, agent: ActorId, name: &str) -> Result<()> {
+pub fn take(tx: &Tx, initiator: Initiator, id: TaskId, agent: ActorId, name: &str) -> Result<()> {
     let task: Task = tx.get(id)?;
-    give(tx, &task, (Some(agent), task.team), Some(name))
+    give(tx, initiator, &task, (Some(agent), task.team), Some(name))
 }
 
 type Holder = (Option<ActorId>, Option<TeamId>);
 
-fn reassign(tx: &Tx, task: &Task, (assignee, team): Holder, name: Option<&str>) -> Result<()> {
+fn reassign(tx: &Tx, initiator: Initiator, task: &Task, (assignee, team): Holder, name: Option<&str>) -> Result<()> {
     let same = assignee == task.assignee && (assignee.is_some() || team == task.team);
     if same && matches!(task.state, TaskState::Open | TaskState::Running) {
         return Ok(());
     }
-    give(tx, task, (assignee, team), name)?;
-    apply(tx, task.id, Change::Reassign, None).map(drop)
+    give(tx, initiator, task, (assignee, team), name)?;
+    apply(tx, initiator, task.id, Change::Reassign, None).map(drop)
 }
 
-fn give(tx: &Tx, task: &Task, (assignee, team): Holder, name: Option<&str>) -> Result<()> {
+fn give(tx: &Tx, initiator: Initiator, task: &Task, (assignee, team): Holder, name: Option<&str>) -> Result<()> {
     refuse_self_review(task, assignee, task.reviewer)?;
     let sql = "UPDATE tasks SET assignee = ?, team = ?, chain_held = FALSE WHERE id = ?";
     tx.execute(sql, &[&assignee, &team, &task.id])?;
-    task.raise(tx, Event::TaskAssigned { task: task.key(), assignee: name.map(str::to_owned) });
+    task.publish(tx, initiator, Event::TaskAssigned { task: task.key(), assignee: name.map(str::to_owned) });
+    tx.emit(initiator, DomainEvent::TaskAssigned(task.id));
     Ok(())
 }
 
 /// A team's tasks stay with the agents that have taken them, and the rest have no assignee.
-pub fn forget_team(tx: &Tx, team: TeamId) -> Result<()> {
+pub fn forget_team(tx: &Tx, initiator: Initiator, team: TeamId) -> Result<()> {
     for task in tx.all::<Task>("WHERE team = ? AND assignee IS NULL AND state = 'open'", &[&team])? {
-        give(tx, &task, (None, None), None)?;
+        give(tx, initiator, &task, (None, None), None)?;
     }
     tx.execute("UPDATE tasks SET team = NULL WHERE team = ?", &[&team]).map(drop)
 }
 
-pub fn set_chain(tx: &Tx, task: &Task, chain: ChainId, held: bool) -> Result<()> {
+pub fn set_chain(tx: &Tx, initiator: Initiator, task: &Task, chain: ChainId, held: bool) -> Result<()> {
     tx.execute("UPDATE tasks SET chain = ?, chain_held = ? WHERE id = ?", &[&chain, &held, &task.id])?;
     if held != task.chain_held {
-        task.raise(tx, Event::TaskUpdated { task: task.key() });
+        task.publish(tx, initiator, Event::TaskUpdated { task: task.key() });
+        tx.emit(initiator, DomainEvent::TaskUpdated(task.id));
     }
     Ok(())
 }
@@ -153,7 +158,7 @@ pub fn count_worked(tx: &Tx, id: TaskId, seconds: u32) -> Result<u32> {
     tx.value("SELECT worked_seconds FROM tasks WHERE id = ?", &[&id])
 }
 
-pub fn set_reviewer(tx: &Tx, id: TaskId, reviewer: Option<(ActorId, &str)>) -> Result<()> {
+pub fn set_reviewer(tx: &Tx, initiator: Initiator, id: TaskId, reviewer: Option<(ActorId, &str)>) -> Result<()> {
     let task: Task = tx.get(id)?;
     let (reviewer, name) = reviewer.unzip();
     if reviewer == task.reviewer {
@@ -161,25 +166,29 @@ pub fn set_reviewer(tx: &Tx, id: TaskId, reviewer: Option<(ActorId, &str)>) -> R
     }
     refuse_self_review(&task, task.completer.or(task.assignee), reviewer)?;
     tx.execute("UPDATE tasks SET reviewer = ?, updated_at = ? WHERE id = ?", &[&reviewer, &tx.now, &id])?;
-    task.raise(tx, Event::TaskReviewerChanged { task: task.key(), reviewer: name.map(str::to_owned) });
+    task.publish(tx, initiator, Event::TaskReviewerChanged { task: task.key(), reviewer: name.map(str::to_owned) });
+    tx.emit(initiator, DomainEvent::TaskReviewerChanged(task.id));
     Ok(())
 }
 
 fn refuse_self_review(task: &Task, doer: Option<ActorId>, reviewer: Option<ActorId>) -> Result<()> {
     if doer.is_some() && doer == reviewer {
         let key = task.key();
-        return Err(Code::SelfVerification.because(format!("Whoever does {key} cannot also review it. Name another.")));
+        return Err(Error::new(
+            Code::SelfVerification,
+            format!("Whoever does {key} cannot also review it. Name another."),
+        ));
     }
     Ok(())
 }
 
 /// Moves a task in the name of the transaction's actor. `words` are the summary or the reason.
-pub fn apply(tx: &Tx, id: TaskId, change: Change, words: Option<String>) -> Result<Task> {
+pub fn apply(tx: &Tx, initiator: Initiator, id: TaskId, change: Change, words: Option<String>) -> Result<Task> {
     let mut task: Task = tx.get(id)?;
     let (key, from) = (task.key(), task.state);
     let mut next = task.progress().after(change).ok_or_else(|| {
         let is = if task.landing == Some(Landing::Merged) { "merged" } else { from.as_str() };
-        Code::IllegalTransition.because(format!("{key} is {is}, so it cannot be {}.", change.participle()))
+        Error::new(Code::IllegalTransition, format!("{key} is {is}, so it cannot be {}.", change.participle()))
     })?;
     if change == Change::Complete && !changes::need_sealing(tx, &task)? {
         next = next.after(Change::Pass).unwrap_or(next);
@@ -192,13 +201,16 @@ pub fn apply(tx: &Tx, id: TaskId, change: Change, words: Option<String>) -> Resu
         Change::Stall => task.reason = words,
         Change::Unblock | Change::Merge if next.state != TaskState::Open => task.reason = None,
         Change::Complete => {
-            refuse_self_review(&task, tx.actor(), task.reviewer)?;
-            (task.completer, task.verifier, task.summary, task.reason) = (tx.actor(), None, words, None);
+            refuse_self_review(&task, initiator.actor(), task.reviewer)?;
+            (task.completer, task.verifier, task.summary, task.reason) = (initiator.actor(), None, words, None);
         }
-        Change::Verify if tx.actor() == task.completer => {
-            return Err(Code::SelfVerification.because(format!("You completed {key}, so someone else must verify it.")));
+        Change::Verify if initiator.actor() == task.completer => {
+            return Err(Error::new(
+                Code::SelfVerification,
+                format!("You completed {key}, so someone else must verify it."),
+            ));
         }
-        Change::Verify => (task.verifier, task.reason) = (tx.actor(), words),
+        Change::Verify => (task.verifier, task.reason) = (initiator.actor(), words),
         _ => (task.completer, task.verifier, task.reason) = (None, None, words),
     }
     Progress { state: task.state, cause: task.cause, attempts: task.attempts, .. } = next;
@@ -221,18 +233,20 @@ pub fn apply(tx: &Tx, id: TaskId, change: Change, words: Option<String>) -> Resu
         ],
     )?;
     if task.state != from {
-        task.raise(tx, Event::TaskStateChanged { task: key, from, to: task.state });
+        task.publish(tx, initiator, Event::TaskStateChanged { task: key, from, to: task.state });
+        tx.emit(initiator, DomainEvent::TaskStateChanged { task: task.id, from, to: task.state });
     }
-    land(tx, id, next.landing)?;
+    land(tx, initiator, id, next.landing)?;
     Ok(Task { landing: next.landing, ..task })
 }
 
 /// The only writer of a task's landing. [`apply`] moves it with the task's state, and jobs move it in between.
-pub fn land(tx: &Tx, id: TaskId, landing: Option<Landing>) -> Result<()> {
+pub fn land(tx: &Tx, initiator: Initiator, id: TaskId, landing: Option<Landing>) -> Result<()> {
     let sql = "UPDATE tasks SET landing = ?1, updated_at = ?2 WHERE id = ?3 AND landing IS NOT ?1";
     if tx.execute(sql, &[&landing, &tx.now, &id])? > 0 {
         let task: Task = tx.get(id)?;
-        task.raise(tx, Event::TaskLandingChanged { task: task.key(), landing });
+        task.publish(tx, initiator, Event::TaskLandingChanged { task: task.key(), landing });
+        tx.emit(initiator, DomainEvent::TaskMergeStateChanged(task.id));
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use belay_protocol::ids::{ActorId, ChainId, ConversationId, IssueId, OrgId, Proj
 use belay_protocol::time::Time;
 
 use super::lifecycle::{Cause, Change, Progress};
+use crate::domain_events::Initiator;
 use crate::store::{Json, Scope, Tx, record};
 
 record! {
@@ -63,8 +64,8 @@ impl Task {
         Progress { state, cause, attempts, max_attempts, landing }
     }
 
-    pub fn raise(&self, tx: &Tx, event: Event) {
-        tx.raise(self.org, Scope::Project(self.project), event);
+    pub fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
+        tx.publish(initiator, self.org, Scope::Project(self.project), event);
     }
 }
 

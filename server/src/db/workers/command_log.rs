@@ -1,15 +1,14 @@
 //! Each worker's command log. A command stays in it, and is sent on every new stream, until its receipt is stored.
 
-use belay_protocol::errors::Code;
 use belay_protocol::ids::{CommandId, RunId, WorkerId};
 use belay_protocol::worker::Command;
 use belay_protocol::worker::command::Action;
 use prost::Message;
 use uuid::Uuid;
 
-use crate::Result;
 use crate::db::workers;
 use crate::store::{Db, Tx, record};
+use crate::{Error, Result};
 
 record! {
     Logged in "commands" {
@@ -23,7 +22,7 @@ record! {
 
 impl Logged {
     pub fn command(&self) -> Result<Command> {
-        Command::decode(&*self.body).map_err(|error| Code::Internal.because(format!("A command is damaged: {error}.")))
+        Command::decode(&*self.body).map_err(|error| Error::internal(format!("A command is damaged: {error}.")))
     }
 }
 

@@ -5,8 +5,9 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, TokenId};
 use belay_protocol::time::Time;
 
+use crate::domain_events::Initiator;
 use crate::store::{Scope, Tx, record};
-use crate::{Result, keys};
+use crate::{Error, Result, keys};
 
 record! {
     JoinToken in "join_tokens" {
@@ -19,10 +20,17 @@ record! {
     }
 }
 
-pub fn create(tx: &Tx, org: OrgId, creator: ActorId, secret: &str, expires_at: Time) -> Result<()> {
+pub fn create(
+    tx: &Tx,
+    initiator: Initiator,
+    org: OrgId,
+    creator: ActorId,
+    secret: &str,
+    expires_at: Time,
+) -> Result<()> {
     let hash = keys::token_hash(secret);
     tx.insert(&JoinToken { id: TokenId::random(), org, creator, hash, expires_at, used_at: None })?;
-    tx.raise(org, Scope::Org, Event::JoinTokenCreated {});
+    tx.publish(initiator, org, Scope::Org, Event::JoinTokenCreated {});
     Ok(())
 }
 
@@ -32,14 +40,14 @@ pub fn revoke_made_by(tx: &Tx, creator: ActorId) -> Result<()> {
 
 pub fn redeem(tx: &Tx, secret: &str) -> Result<JoinToken> {
     const REMEDY: &str = "Make a new one with `belay worker token`.";
-    let token: JoinToken = tx
-        .find("WHERE hash = ?", &[&keys::token_hash(secret)])?
-        .ok_or_else(|| Code::Unauthenticated.because(format!("This server does not know that join token. {REMEDY}")))?;
+    let token: JoinToken = tx.find("WHERE hash = ?", &[&keys::token_hash(secret)])?.ok_or_else(|| {
+        Error::new(Code::Unauthenticated, format!("This server does not know that join token. {REMEDY}"))
+    })?;
     if let Some(at) = token.used_at {
-        return Err(Code::TokenSpent.because(format!("That join token was already used, at {at}. {REMEDY}")));
+        return Err(Error::new(Code::TokenSpent, format!("That join token was already used, at {at}. {REMEDY}")));
     }
     if token.expires_at <= tx.now {
-        return Err(Code::TokenSpent.because(format!("That join token expired at {}. {REMEDY}", token.expires_at)));
+        return Err(Error::new(Code::TokenSpent, format!("That join token expired at {}. {REMEDY}", token.expires_at)));
     }
     tx.execute("UPDATE join_tokens SET used_at = ? WHERE id = ?", &[&tx.now, &token.id])?;
     Ok(token)

@@ -6,14 +6,15 @@ pub mod join_tokens;
 pub mod journals;
 
 use belay_protocol::api::{Permission, Runtime, WorkerStatus};
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, StreamId, WorkerId};
 use belay_protocol::time::Time;
 use belay_protocol::worker as wire;
 
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Json, Scope, Topic, Tx, record};
-use crate::{Result, keys};
+use crate::{Error, Result, keys};
 
 record! {
     Worker in "workers" {
@@ -62,14 +63,19 @@ pub fn topic(worker: WorkerId) -> Topic {
     Topic("worker", worker.0)
 }
 
-pub fn revoked(name: &str) -> Problem {
-    Code::Unauthenticated.because(format!("The worker {name} was revoked. To use this machine again, join it anew."))
+pub fn revoked(name: &str) -> Error {
+    Error::new(
+        Code::Unauthenticated,
+        format!("The worker {name} was revoked. To use this machine again, join it anew."),
+    )
 }
 
-pub fn enrol(tx: &Tx, org: OrgId, owner: ActorId, name: String, token: &str) -> Result<Worker> {
+pub fn enrol(tx: &Tx, initiator: Initiator, org: OrgId, owner: ActorId, name: String, token: &str) -> Result<Worker> {
     if by_name(tx, org, &name)?.is_some_and(|other| other.status != WorkerStatus::Revoked) {
-        return Err(Code::NameTaken
-            .because(format!("There is already a worker named `{name}`. Choose another with --name, or revoke it.")));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is already a worker named `{name}`. Choose another with --name, or revoke it."),
+        ));
     }
     let worker = Worker {
         id: WorkerId::random(),
@@ -95,7 +101,7 @@ pub fn enrol(tx: &Tx, org: OrgId, owner: ActorId, name: String, token: &str) -> 
         created_at: tx.now,
     };
     tx.insert(&worker)?;
-    tx.raise(org, Scope::Org, Event::WorkerJoined { worker: worker.name.clone() });
+    tx.publish(initiator, org, Scope::Org, Event::WorkerJoined { worker: worker.name.clone() });
     Ok(worker)
 }
 
@@ -111,7 +117,7 @@ pub fn by_token(db: &Db, token: &str) -> Result<Worker> {
     match db.find::<Worker>("WHERE token_hash = ?1 OR next_token_hash = ?1", &[&keys::token_hash(token)])? {
         Some(worker) if worker.status == WorkerStatus::Revoked => Err(revoked(&worker.name)),
         Some(worker) => Ok(worker),
-        None => Err(Code::Unauthenticated.because("This server does not know this worker. Join it anew.")),
+        None => Err(Error::new(Code::Unauthenticated, "This server does not know this worker. Join it anew.")),
     }
 }
 
@@ -119,7 +125,7 @@ pub fn online(db: &Db) -> Result<Vec<Worker>> {
     db.all("WHERE status = 'online'", &[])
 }
 
-pub fn apply(tx: &Tx, id: WorkerId, change: Change) -> Result<()> {
+pub fn apply(tx: &Tx, initiator: Initiator, id: WorkerId, change: Change) -> Result<()> {
     let worker: Worker = tx.get(id)?;
     let (status, stream) = match (worker.status, change) {
         (WorkerStatus::Revoked, _) => return Ok(()),
@@ -136,17 +142,19 @@ pub fn apply(tx: &Tx, id: WorkerId, change: Change) -> Result<()> {
     )?;
     tx.wake(topic(id));
     if status != worker.status {
-        let event = match status {
-            WorkerStatus::Online => Event::WorkerOnline { worker: worker.name },
-            WorkerStatus::Offline => Event::WorkerOffline { worker: worker.name },
-            WorkerStatus::Revoked => Event::WorkerRevoked { worker: worker.name },
+        let name = worker.name;
+        let (event, domain_event) = match status {
+            WorkerStatus::Online => (Event::WorkerOnline { worker: name }, DomainEvent::WorkerOnline(id)),
+            WorkerStatus::Offline => (Event::WorkerOffline { worker: name }, DomainEvent::WorkerOffline(id)),
+            WorkerStatus::Revoked => (Event::WorkerRevoked { worker: name }, DomainEvent::WorkerRevoked(id)),
         };
-        tx.raise(worker.org, Scope::Org, event);
+        tx.publish(initiator, worker.org, Scope::Org, event);
+        tx.emit(initiator, domain_event);
     }
     Ok(())
 }
 
-pub fn describe(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()> {
+pub fn describe(tx: &Tx, initiator: Initiator, worker: &Worker, hello: &wire::Hello) -> Result<()> {
     let changed = tx.execute(
         "UPDATE workers SET protocol = ?1, version = ?2, platform = ?3, hostname = ?4
          WHERE id = ?5 AND (protocol, version, platform, hostname) != (?1, ?2, ?3, ?4)",
@@ -154,28 +162,31 @@ pub fn describe(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()> {
     )?;
     // Its first hello is no change.
     if changed > 0 && !worker.version.is_empty() {
-        tx.raise(worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+        tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+        tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
     }
     Ok(())
 }
 
 /// The worker learns its next token from a welcome, so this ends its stream.
-pub fn begin_rotation(tx: &Tx, worker: &Worker, next_token: &str) -> Result<()> {
+pub fn begin_rotation(tx: &Tx, initiator: Initiator, worker: &Worker, next_token: &str) -> Result<()> {
     tx.execute("UPDATE workers SET next_token_hash = ? WHERE id = ?", &[&keys::token_hash(next_token), &worker.id])?;
-    tx.raise(worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
-    worker.stream.map_or(Ok(()), |stream| apply(tx, worker.id, Change::Disconnect(stream)))
+    tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+    tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
+    worker.stream.map_or(Ok(()), |stream| apply(tx, initiator, worker.id, Change::Disconnect(stream)))
 }
 
-pub fn finish_rotation(tx: &Tx, worker: &Worker) -> Result<()> {
+pub fn finish_rotation(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
     tx.execute(
         "UPDATE workers SET token_hash = next_token_hash, next_token_hash = NULL WHERE id = ? AND next_token_hash = ?",
         &[&worker.id, &worker.next_token_hash],
     )?;
-    tx.raise(worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+    tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+    tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
     Ok(())
 }
 
-pub fn set_offer(tx: &Tx, worker: &Worker, offer: wire::Offer) -> Result<()> {
+pub fn set_offer(tx: &Tx, initiator: Initiator, worker: &Worker, offer: wire::Offer) -> Result<()> {
     let max_permission = match offer.max_permission() {
         wire::Permission::Ask => Permission::Ask,
         wire::Permission::Edits => Permission::Edits,
@@ -191,25 +202,28 @@ pub fn set_offer(tx: &Tx, worker: &Worker, offer: wire::Offer) -> Result<()> {
         &[&offer.slots, &Json(offer.labels), &max_permission, &Json(runtimes.collect::<Vec<_>>()), &worker.id],
     )?;
     if changed > 0 {
-        tx.raise(worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+        tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+        tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
     }
     Ok(())
 }
 
-pub fn set_draining(tx: &Tx, worker: &Worker, draining: bool) -> Result<()> {
+pub fn set_draining(tx: &Tx, initiator: Initiator, worker: &Worker, draining: bool) -> Result<()> {
     if worker.draining != draining {
         tx.execute("UPDATE workers SET draining = ? WHERE id = ?", &[&draining, &worker.id])?;
-        tx.raise(worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+        tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+        tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
     }
     Ok(())
 }
 
 /// Stores who may place agents on it.
-pub fn set_sharing(tx: &Tx, worker: &Worker) -> Result<()> {
+pub fn set_sharing(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
     tx.execute(
         "UPDATE workers SET shared = ?, shared_with = ? WHERE id = ?",
         &[&worker.shared, &worker.shared_with, &worker.id],
     )?;
-    tx.raise(worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+    tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+    tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
     Ok(())
 }

@@ -4,9 +4,7 @@
 
 mod http;
 
-use std::error::Error;
-
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::limits::clip;
 use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreProviderMetadata, CoreUserInfoClaims,
@@ -22,7 +20,7 @@ use url::Url;
 
 use self::http::Http;
 use crate::config::is_private_channel;
-use crate::{Config, Result};
+use crate::{Config, Error, Result};
 
 /// The console's page that the provider sends a browser back to.
 const RETURN_PATH: &str = "/sign-in/oidc";
@@ -80,7 +78,7 @@ impl Provider {
             .set_pkce_challenge(challenge)
             .url();
         if !is_private_channel(&url) {
-            return Err(Code::Unavailable.because(format!("The sign-in page of {} does not use TLS.", self.name)));
+            return Err(Error::new(Code::Unavailable, format!("The sign-in page of {} does not use TLS.", self.name)));
         }
         let (state, nonce, verifier) = (state.secret().clone(), nonce.secret().clone(), verifier.secret().clone());
         Ok((url, Challenge { state, nonce, verifier }))
@@ -133,20 +131,22 @@ impl Provider {
             .set_redirect_uri(RedirectUrl::from_url(self.return_to.clone())))
     }
 
-    fn unusable(&self, error: &dyn Error) -> Problem {
-        Code::Unavailable.because(format!("The server cannot use {} just now: {}.", self.name, causes(error)))
+    fn unusable(&self, error: &dyn std::error::Error) -> Error {
+        Error::new(Code::Unavailable, format!("The server cannot use {} just now: {}.", self.name, causes(error)))
     }
 
-    fn refused(&self, why: &str) -> Problem {
-        Code::Unauthenticated.because(format!("{} did not confirm the sign-in: {}.", self.name, clip(why, 400)))
+    fn refused(&self, why: &str) -> Error {
+        Error::new(Code::Unauthenticated, format!("{} did not confirm the sign-in: {}.", self.name, clip(why, 400)))
     }
 }
 
 fn turn() -> Result<SemaphorePermit<'static>> {
-    CALLING.try_acquire().map_err(|_| Code::Throttled.because("Too many people are signing in. Try again in a moment."))
+    CALLING
+        .try_acquire()
+        .map_err(|_| Error::new(Code::Throttled, "Too many people are signing in. Try again in a moment."))
 }
 
-fn causes(error: &dyn Error) -> String {
+fn causes(error: &dyn std::error::Error) -> String {
     let (mut text, mut cause) = (error.to_string(), error.source());
     while let Some(next) = cause {
         text = format!("{text}: {next}");

@@ -6,6 +6,7 @@ use belay_protocol::ids::WorkerId;
 use crate::Result;
 use crate::db::inbox::{self, Item};
 use crate::db::workers::{Worker, disks};
+use crate::domain_events::Initiator;
 use crate::services::wait_reason::waiting;
 use crate::store::{Db, Tx};
 
@@ -24,15 +25,15 @@ pub fn describe(worker: Option<&str>) -> String {
 }
 
 /// Takes a worker's word on its own disk.
-pub fn of_worker(tx: &Tx, worker: &Worker, low: bool) -> Result<()> {
+pub fn of_worker(tx: &Tx, initiator: Initiator, worker: &Worker, low: bool) -> Result<()> {
     if !disks::set(tx, Some(worker), low)? {
         return Ok(());
     }
-    tx.mark(worker.id.0);
+    tx.request_dispatch(worker.id);
     let kind = AttentionKind::LowDisk;
     let item = low.then(|| Item {
         person: Some(worker.owner),
         ..Item::new(tx, worker.org, kind, worker.id.0, &describe(Some(&worker.name)))
     });
-    inbox::keep(tx, kind, worker.id.0, item)
+    inbox::keep(tx, initiator, kind, worker.id.0, item)
 }

@@ -8,10 +8,10 @@ use belay_protocol::ids::{ActorId, ConversationId, WorkerId};
 
 use crate::Result;
 use crate::db::agents::Agent;
+use crate::db::reads::visibility;
 use crate::db::runs::work_items::Item;
 use crate::db::workers::Worker;
 use crate::db::{jobs, runs};
-use crate::services::authz::access;
 use crate::services::spending::{budgets, org_pause, providers};
 use crate::services::wait_reason::{first_line, offline, retry, waiting};
 use crate::store::{self, Db};
@@ -96,7 +96,7 @@ fn behind(
     conversation: ConversationId,
     task: Option<String>,
 ) -> Result<Option<Waiting>> {
-    let task = if access::sees_conversation(db, viewer, conversation)? { task } else { None };
+    let task = if visibility::can_see_conversation(db, viewer, conversation)? { task } else { None };
     let detail = format!("It is behind {}, which {agent} is busy with.", task.as_deref().unwrap_or("other work"));
     Ok(waiting(WaitingReason::Behind, task.as_deref(), detail))
 }

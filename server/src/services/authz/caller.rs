@@ -1,17 +1,18 @@
 //! Who is calling. This is the one place where a token becomes a caller and an organization.
 
 use belay_protocol::api::{ActorStatus, Callers, Declaration};
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, OrgId};
 use belay_protocol::time::Time;
 use belay_protocol::tokens::{JOIN_PREFIX, RUN_PREFIX, SESSION_PREFIX, WORKER_PREFIX};
 
-use crate::Result;
 use crate::db::identity::actors::Actor;
 use crate::db::identity::tokens::{self, Kind, Token};
 use crate::db::runs::{self, Run};
+use crate::domain_events::Initiator;
 use crate::keys::Keys;
 use crate::store::Db;
+use crate::{Error, Result};
 
 pub struct Caller {
     pub actor: Actor,
@@ -24,6 +25,10 @@ pub struct Caller {
 impl Caller {
     pub fn id(&self) -> ActorId {
         self.actor.id
+    }
+
+    pub fn initiator(&self) -> Initiator {
+        Initiator::Actor(self.actor.id)
     }
 
     pub fn org(&self) -> OrgId {
@@ -39,7 +44,7 @@ impl Caller {
     }
 
     pub fn own_run(&self) -> Result<&Run> {
-        self.run.as_ref().ok_or_else(|| Code::WrongCaller.because("Only an agent can do that, from its run."))
+        self.run.as_ref().ok_or_else(|| Error::new(Code::WrongCaller, "Only an agent can do that, from its run."))
     }
 
     pub fn may_call(&self, callers: Callers) -> bool {
@@ -63,13 +68,13 @@ pub fn admit(db: &Db, keys: &Keys, token: Option<&str>, operation: &Declaration)
     } else {
         Code::WrongCaller
     };
-    Err(code.because(format!("`{}` is only for {}.", operation.name, operation.callers)))
+    Err(Error::new(code, format!("`{}` is only for {}.", operation.name, operation.callers)))
 }
 
 fn authenticate(db: &Db, keys: &Keys, token: Option<&str>) -> Result<Caller> {
     let token = token.ok_or_else(|| refused("This needs a token: send `Authorization: Bearer <token>`."))?;
     if token.starts_with(WORKER_PREFIX) || token.starts_with(JOIN_PREFIX) {
-        return Err(Code::WrongCaller.because("That token is for a worker, and opens nothing in the API."));
+        return Err(Error::new(Code::WrongCaller, "That token is for a worker, and opens nothing in the API."));
     }
     let unknown = || match token.starts_with(SESSION_PREFIX) {
         true => refused("This session has ended. Sign in again."),
@@ -96,6 +101,6 @@ fn authenticate(db: &Db, keys: &Keys, token: Option<&str>) -> Result<Caller> {
     Ok(Caller { actor, run, token })
 }
 
-fn refused(why: &str) -> Problem {
-    Code::Unauthenticated.because(why)
+fn refused(why: &str) -> Error {
+    Error::new(Code::Unauthenticated, why)
 }

@@ -4,12 +4,10 @@
 //! whoever assigns a task accepts its commands as they stand.
 
 use belay_protocol::api::Permission;
-use belay_protocol::errors::Code;
 use belay_protocol::ids::ProjectId;
 
 use super::caller::Caller;
 use super::{access, untrusted};
-use crate::Result;
 use crate::db::agents::{self, Agent};
 use crate::db::projects;
 use crate::db::repositories::settings;
@@ -17,6 +15,7 @@ use crate::db::tasks::{self, Task};
 use crate::db::workers::Worker;
 use crate::services::validate;
 use crate::store::Db;
+use crate::{Error, Result};
 
 const COMMAND_BYTES: usize = 16 * 1024;
 const ADDRESS_CHARS: usize = 2000;
@@ -25,7 +24,7 @@ const ADDRESS_CHARS: usize = 2000;
 pub fn command(field: &str, text: &str) -> Result<Option<String>> {
     validate::bytes(field, text, COMMAND_BYTES)?;
     if text.contains('\0') {
-        return Err(Code::InvalidInput.because(format!("`{field}` holds a NUL character.")));
+        return Err(Error::invalid_input(format!("`{field}` holds a NUL character.")));
     }
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
@@ -36,7 +35,7 @@ pub fn repository(text: &str) -> Result<Option<String>> {
     let authority = after.strip_prefix("//").map(|rest| rest.split('/').next().unwrap_or_default());
     let user = authority.and_then(|authority| authority.rsplit_once('@')).map(|(user, _)| user);
     let is_host = !before.is_empty() && !before.contains(['/', ' ']) && !after.starts_with(':');
-    let wrong = |why: &str| Err(Code::InvalidInput.because(format!("`repo` {why}")));
+    let wrong = |why: &str| Err(Error::invalid_input(format!("`repo` {why}")));
     match &*repo {
         "" => Ok(None),
         _ if user.is_some_and(|user| user.contains(':')) => {
@@ -60,7 +59,7 @@ pub fn branch(text: &str) -> Result<Option<String>> {
         || name.split('/').any(bad_part);
     match &*name {
         "" => Ok(None),
-        _ if malformed => Err(Code::InvalidInput.because(format!("`{name}` cannot be the name of a branch."))),
+        _ if malformed => Err(Error::invalid_input(format!("`{name}` cannot be the name of a branch."))),
         _ => Ok(Some(name)),
     }
 }
@@ -72,14 +71,12 @@ pub fn check_of_task(db: &Db, caller: &Caller, project: ProjectId, text: Option<
     untrusted::may_not(db, caller, "set a check")?;
     let (agent, worker) = (db.get::<Agent>(run.agent)?, db.get::<Worker>(run.worker)?);
     if settings::of(db, project)?.check_command.is_some() {
-        return Err(
-            Code::Forbidden.because("The project has a check, and only a person may replace it. Leave `check` out.")
-        );
+        return Err(Error::forbidden("The project has a check, and only a person may replace it. Leave `check` out."));
     }
     if agent.permission.min(worker.max_permission) != Permission::All {
         let detail = "A check runs with no approval, so only an agent with the permission `all` may set one. \
                       Leave `check` out, and say in the description how the work is to be checked.";
-        return Err(Code::Forbidden.because(detail));
+        return Err(Error::forbidden(detail));
     }
     Ok(command)
 }
@@ -88,7 +85,7 @@ pub fn check_of_task(db: &Db, caller: &Caller, project: ProjectId, text: Option<
 pub fn may_name_reviewer(db: &Db, caller: &Caller, project: ProjectId, name: Option<&str>) -> Result<()> {
     let named = name.is_some() && caller.actor.is_agent();
     if named && settings::of(db, project)?.reviewer.is_some() {
-        return Err(Code::Forbidden.because("The project has a reviewer, and only a person may name another."));
+        return Err(Error::forbidden("The project has a reviewer, and only a person may name another."));
     }
     Ok(())
 }
@@ -98,10 +95,8 @@ pub fn may_change_commands(db: &Db, caller: &Caller, tasks: &[Task]) -> Result<(
     for task in tasks {
         for actor in [task.assignee, task.reviewer].into_iter().flatten() {
             let Some(agent) = agents::find(db, actor)?.filter(|agent| agent.worker.is_some()) else { continue };
-            access::must_direct(db, &caller.actor, &agent).map_err(|mut problem| {
-                problem.detail += &format!(" It would run this for {}.", task.key());
-                problem
-            })?;
+            access::must_direct(db, &caller.actor, &agent)
+                .map_err(|error| error.with_hint(&format!("It would run this for {}.", task.key())))?;
         }
     }
     Ok(())

@@ -5,11 +5,11 @@ use belay_protocol::errors::Code;
 
 use super::access;
 use super::caller::Caller;
-use crate::Result;
 use crate::db::agents;
 use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::Change;
 use crate::store::Db;
+use crate::{Error, Result};
 
 /// The move that an action makes, if it makes one.
 pub fn change_of(action: TaskAction) -> Option<Change> {
@@ -35,16 +35,21 @@ pub fn check(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Resul
     use TaskAction::*;
     let (key, me) = (task.key(), Some(caller.id()));
     if matches!(action, Verify | Reject | Merge) && task.state == TaskState::Completed && task.completer == me {
-        return Err(Code::SelfVerification.because(format!("You completed {key}, so someone else must review it.")));
+        return Err(Error::new(
+            Code::SelfVerification,
+            format!("You completed {key}, so someone else must review it."),
+        ));
     }
     if action == Complete && task.reviewer == me {
-        return Err(Code::SelfVerification.because(format!("You review {key}, so someone else must complete it.")));
+        return Err(Error::new(Code::SelfVerification, format!("You review {key}, so someone else must complete it.")));
     }
     if let Some(run) = &caller.run {
         // The task may have come back since, but that is the next run's work.
         if run.task == Some(task.id) && run.ends_item() && matches!(action, Complete | Block | Verify | Reject) {
-            return Err(Code::IllegalTransition
-                .because(format!("Your part in {key} is over, and it is {}. End your turn.", task.state)));
+            return Err(Error::new(
+                Code::IllegalTransition,
+                format!("Your part in {key} is over, and it is {}. End your turn.", task.state),
+            ));
         }
         let (allowed, who) = match action {
             Complete | Block => (task.assignee == me, "its assignee"),
@@ -54,9 +59,7 @@ pub fn check(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Resul
             Unblock | Reopen | Merge => (false, "a person"),
         };
         if !allowed {
-            return Err(
-                Code::Forbidden.because(format!("Only {who} may {action} {key}. Say so in its thread instead."))
-            );
+            return Err(Error::forbidden(format!("Only {who} may {action} {key}. Say so in its thread instead.")));
         }
     }
     // These put the caller's words before the assignee, set it going again, or run commands on its worker.

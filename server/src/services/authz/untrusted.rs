@@ -2,11 +2,9 @@
 //! tasks that it creates, and along its chain to whatever it wakes.
 
 use belay_protocol::api::{Landing, Permission, TaskState};
-use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, TaskId};
 
 use super::caller::Caller;
-use crate::Result;
 use crate::db::agents;
 use crate::db::repositories::settings;
 use crate::db::runs::Run;
@@ -16,6 +14,7 @@ use crate::db::tasks::Task;
 use crate::db::triggers::{mark, mark_of};
 use crate::services::conversation_info;
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 /// The name of the untrusted trigger that a task comes of.
 pub fn trigger_of(db: &Db, task: &Task) -> Result<Option<String>> {
@@ -53,8 +52,9 @@ pub fn warning(db: &Db, item: &Item) -> Result<Option<String>> {
 /// Refuses a run of untrusted work something that would outlast its bounds.
 pub fn may_not(db: &Db, caller: &Caller, what: &str) -> Result<()> {
     match caller.run.as_ref().map(|run| mark_of(db, run.id.0)).transpose()?.flatten() {
-        Some(trigger) => Err(Code::Forbidden
-            .because(format!("This work comes of the untrusted trigger {trigger}, so it may not {what}."))),
+        Some(trigger) => {
+            Err(Error::forbidden(format!("This work comes of the untrusted trigger {trigger}, so it may not {what}.")))
+        }
         None => Ok(()),
     }
 }

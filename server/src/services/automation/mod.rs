@@ -5,18 +5,18 @@ pub mod payload_templates;
 pub mod reminders;
 
 use belay_protocol::api::{AttentionKind, AutomationAction, FiringOutcome, NewTask};
-use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, OrgId};
 use uuid::Uuid;
 
-use crate::Result;
 use crate::db::identity::actors;
 use crate::db::inbox::{self, Item};
 use crate::db::schedules::Schedule;
 use crate::db::schedules::executions::{self, Firing, Outcome};
 use crate::db::triggers::Trigger;
+use crate::domain_events::Initiator;
 use crate::services::authz::caller::Caller;
 use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 /// What a schedule and a trigger have in common.
 pub struct Automation {
@@ -51,32 +51,32 @@ impl Automation {
             AutomationAction::Trust if !admin => "an admin".to_owned(),
             _ => return Ok(()),
         };
-        Err(Code::Forbidden.because(format!("Only {who} may {action} {}.", self.called)))
+        Err(Error::forbidden(format!("Only {who} may {action} {}.", self.called)))
     }
 
     /// All of what it does, as its owner, or none of it.
     pub fn act<T>(&self, tx: &Tx, deed: impl FnOnce(&Caller) -> Result<T>) -> Result<T> {
         let owner = Caller { actor: tx.get(self.owner)?, run: None, token: None };
-        tx.attempt(|| tx.acting_as(Some(self.owner), || deed(&owner)))
+        tx.savepoint(|| deed(&owner))
     }
 
     /// A failure is on its owner's list until it has worked again, or is changed.
-    pub fn record(&self, tx: &Tx, delivery: Option<&str>, outcome: Outcome) -> Result<Firing> {
+    pub fn record(&self, tx: &Tx, initiator: Initiator, delivery: Option<&str>, outcome: Outcome) -> Result<Firing> {
         let firing = executions::add(tx, self.id, delivery, outcome)?;
         match (firing.outcome, &firing.detail) {
             (FiringOutcome::Failed, Some(why)) => {
                 let (kind, summary) = (AttentionKind::FailedAutomation, format!("{why} So {} failed.", self.called));
                 let item = Item { person: Some(self.owner), ..Item::new(tx, self.org, kind, self.id, &summary) };
-                inbox::keep(tx, kind, self.id, Some(item))?;
+                inbox::keep(tx, initiator, kind, self.id, Some(item))?;
             }
-            (FiringOutcome::Done, _) => self.clear_failure(tx)?,
+            (FiringOutcome::Done, _) => self.clear_failure(tx, initiator)?,
             _ => {}
         }
         Ok(firing)
     }
 
-    pub fn clear_failure(&self, tx: &Tx) -> Result<()> {
-        inbox::keep(tx, AttentionKind::FailedAutomation, self.id, None)
+    pub fn clear_failure(&self, tx: &Tx, initiator: Initiator) -> Result<()> {
+        inbox::keep(tx, initiator, AttentionKind::FailedAutomation, self.id, None)
     }
 }
 
@@ -85,5 +85,5 @@ pub fn must_be_a_template(task: &NewTask) -> Result<()> {
     if task.attachments.is_empty() {
         return Ok(());
     }
-    Err(Code::InvalidInput.because("A task that is made later cannot have `attachments`."))
+    Err(Error::invalid_input("A task that is made later cannot have `attachments`."))
 }

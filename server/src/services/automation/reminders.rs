@@ -6,35 +6,41 @@ use belay_protocol::ids::ReminderId;
 use crate::Result;
 use crate::db::conversations::messages;
 use crate::db::identity::actors;
+use crate::db::reads::visibility;
 use crate::db::runs::waits;
 use crate::db::runs::work_items::Item;
 use crate::db::schedules::reminders::{self, Reminder};
-use crate::services::authz::access;
+use crate::domain_events::Initiator;
 use crate::services::messaging::delivery;
 use crate::store::{Db, Tx};
 
-pub fn remove(tx: &Tx, reminder: &Reminder) -> Result<String> {
+pub fn remove(tx: &Tx, initiator: Initiator, reminder: &Reminder) -> Result<String> {
     let agent = actors::name(tx, reminder.agent)?;
-    reminders::remove(tx, reminder, &agent).map(|()| agent)
+    reminders::remove(tx, initiator, reminder, &agent).map(|()| agent)
 }
 
 /// Its wake was paid for when it was set.
 pub fn fire(tx: &Tx, id: ReminderId) -> Result<()> {
     let reminder: Reminder = tx.get(id)?;
-    let agent = remove(tx, &reminder)?;
-    if !access::sees_conversation(tx, reminder.agent, reminder.conversation)? {
+    let agent = remove(tx, Initiator::System, &reminder)?;
+    if !visibility::can_see_conversation(tx, reminder.agent, reminder.conversation)? {
         return Ok(());
     }
-    messages::notice(tx, reminder.conversation, format!("A reminder that {agent} set is due."))?;
-    delivery::note(tx, &tx.get(reminder.item)?, format!("The reminder that you set is due:\n\n{}", reminder.text))
+    messages::notice(tx, Initiator::System, reminder.conversation, format!("A reminder that {agent} set is due."))?;
+    delivery::note(
+        tx,
+        Initiator::System,
+        &tx.get(reminder.item)?,
+        format!("The reminder that you set is due:\n\n{}", reminder.text),
+    )
 }
 
-pub fn cancel(tx: &Tx, reminder: &Reminder) -> Result<()> {
-    remove(tx, reminder)?;
+pub fn cancel(tx: &Tx, initiator: Initiator, reminder: &Reminder) -> Result<()> {
+    remove(tx, initiator, reminder)?;
     let item: Item = tx.get(reminder.item)?;
     let last = reminders::of_item(tx, item.id)?.is_empty();
     if last && item.task.is_some() && item.state == WorkState::WaitingInput {
-        delivery::note(tx, &item, format!("This reminder of yours was canceled:\n\n{}", reminder.text))?;
+        delivery::note(tx, initiator, &item, format!("This reminder of yours was canceled:\n\n{}", reminder.text))?;
     }
     Ok(())
 }

@@ -9,5 +9,5 @@ pub mod spec;
 pub mod start;
 
 pub use self::queue::comes_due;
-pub use self::reports::{end_lost, give_up_on, receipt, report, wanted_on};
+pub use self::reports::{abandon_on_worker, end_lost, receipt, report, wanted_on};
 pub use self::start::{start_due, waiting_of};

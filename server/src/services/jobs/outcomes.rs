@@ -19,6 +19,7 @@ use crate::db::repositories::settings::{self, Access};
 use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::db::workers::Worker;
+use crate::domain_events::Initiator;
 use crate::services::authz::untrusted;
 use crate::services::runs::exit::backoff;
 use crate::store::{Json, Tx};
@@ -50,13 +51,13 @@ fn again(tx: &Tx, job: &Job, faults: u32, after: Duration) -> Result<()> {
 }
 
 /// A job that came to no result costs its task nothing, and runs again.
-pub fn fault(tx: &Tx, job: &Job, why: String) -> Result<()> {
+pub fn fault(tx: &Tx, initiator: Initiator, job: &Job, why: String) -> Result<()> {
     let faults = job.faults + 1;
     if faults > if job.kind == Kind::Follow { MOST_FAILED_LOOKS } else { MOST_FAULTS } {
-        return apply(tx, job, refusal(format!("{faults} tries in a row came to nothing. The last: {why}")));
+        return apply(tx, initiator, job, refusal(format!("{faults} tries in a row came to nothing. The last: {why}")));
     }
     if job.kind == Kind::Merge {
-        job.task.map_or(Ok(()), |task| tasks::land(tx, task, Some(Landing::Queued)))?;
+        job.task.map_or(Ok(()), |task| tasks::land(tx, initiator, task, Some(Landing::Queued)))?;
     }
     again(tx, job, faults, backoff(Duration::from_millis(250), faults))
 }
@@ -64,44 +65,49 @@ pub fn fault(tx: &Tx, job: &Job, why: String) -> Result<()> {
 /// A push cannot be taken back, so a merge that was stopped too late still counts.
 pub fn of_withdrawn(tx: &Tx, job: &Job, result: JobResult) -> Result<()> {
     match job.task {
-        Some(task) if result.verdict() == Verdict::Merged => merged(tx, &tx.get(task)?, result),
+        Some(task) if result.verdict() == Verdict::Merged => merged(tx, Initiator::System, &tx.get(task)?, result),
         _ => Ok(()),
     }
 }
 
-pub fn apply(tx: &Tx, job: &Job, result: JobResult) -> Result<()> {
+pub fn apply(tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
     let task = job.task.map(|task| tx.get::<Task>(task)).transpose()?;
     match (job.kind, task) {
         (Kind::Access, _) => {
             let (project, worker) = (job.project, job.worker);
             let state = if result.verdict() == Verdict::Done { AccessState::Ok } else { AccessState::Failed };
-            settings::note_access(tx, &Access { project, worker, state, detail: Some(result.detail) })
+            settings::note_access(tx, initiator, &Access { project, worker, state, detail: Some(result.detail) })
         }
-        (Kind::Clean, task) => cleaned(tx, job, task, result),
-        (Kind::Seal, Some(task)) => sealed(tx, job, &task, result),
-        (Kind::Merge | Kind::Follow, Some(task)) => landed(tx, job, &task, result),
+        (Kind::Clean, task) => cleaned(tx, initiator, job, task, result),
+        (Kind::Seal, Some(task)) => sealed(tx, initiator, job, &task, result),
+        (Kind::Merge | Kind::Follow, Some(task)) => landed(tx, initiator, job, &task, result),
         (_, None) => Ok(()),
     }
 }
 
-fn cleaned(tx: &Tx, job: &Job, task: Option<Task>, result: JobResult) -> Result<()> {
+fn cleaned(tx: &Tx, initiator: Initiator, job: &Job, task: Option<Task>, result: JobResult) -> Result<()> {
     if result.verdict() == Verdict::Done {
         return Ok(());
     }
     if let Some(task) = task.filter(|_| job.rounds == job.faults) {
         let worker = tx.get::<Worker>(job.worker)?.name;
-        messages::notice(tx, task.conversation, format!("Its worktree on {worker} is kept. {}", result.detail))?;
+        messages::notice(
+            tx,
+            initiator,
+            task.conversation,
+            format!("Its worktree on {worker} is kept. {}", result.detail),
+        )?;
     }
     again(tx, job, 0, KEPT_FOR)
 }
 
-fn sealed(tx: &Tx, job: &Job, task: &Task, result: JobResult) -> Result<()> {
+fn sealed(tx: &Tx, initiator: Initiator, job: &Job, task: &Task, result: JobResult) -> Result<()> {
     let verdict = result.verdict();
     let JobResult { detail, commit, branch, diff, .. } = result;
     let changed = diff.as_ref().is_some_and(|diff| diff.files > 0);
     let blob = diff.as_ref().and_then(|diff| diff.blob.as_ref()).map(|blob| blob.sha256.clone());
     let vouched = blob.as_ref().map_or(Ok(false), |blob| blobs::was_sent_by(tx, job.worker, blob))?;
-    changes::edit(tx, task, |changes| {
+    changes::edit(tx, initiator, task, |changes| {
         if let Some(diff) = diff {
             let (files, additions, deletions) = (diff.files, diff.additions, diff.deletions);
             changes.diff_size =
@@ -116,52 +122,58 @@ fn sealed(tx: &Tx, job: &Job, task: &Task, result: JobResult) -> Result<()> {
         let proposed = changes::of(tx, task.id)?.is_some_and(|changes| changes.pull_request.is_some());
         let automatic =
             (proposed || settings::of(tx, task.project)?.auto_merge) && untrusted::trigger_of(tx, task)?.is_none();
-        tasks::land(tx, task.id, changed.then_some(if automatic { Landing::Pending } else { Landing::Unmerged }))?;
+        tasks::land(
+            tx,
+            initiator,
+            task.id,
+            changed.then_some(if automatic { Landing::Pending } else { Landing::Unmerged }),
+        )?;
     }
     match verdict {
-        Verdict::Done => tasks::apply(tx, task.id, Change::Pass, None),
-        Verdict::Failed => tasks::apply(tx, task.id, Change::Fail, Some(detail)),
-        _ => tasks::apply(tx, task.id, Change::Stall, Some(detail)),
+        Verdict::Done => tasks::apply(tx, initiator, task.id, Change::Pass, None),
+        Verdict::Failed => tasks::apply(tx, initiator, task.id, Change::Fail, Some(detail)),
+        _ => tasks::apply(tx, initiator, task.id, Change::Stall, Some(detail)),
     }
     .map(drop)
 }
 
-fn landed(tx: &Tx, job: &Job, task: &Task, result: JobResult) -> Result<()> {
+fn landed(tx: &Tx, initiator: Initiator, job: &Job, task: &Task, result: JobResult) -> Result<()> {
     let change = match result.verdict() {
-        Verdict::Merged => return merged(tx, task, result),
-        Verdict::Done => return proposed(tx, job, task, result),
-        Verdict::Unknown => return fault(tx, job, result.detail),
+        Verdict::Merged => return merged(tx, initiator, task, result),
+        Verdict::Done => return proposed(tx, initiator, job, task, result),
+        Verdict::Unknown => return fault(tx, initiator, job, result.detail),
         Verdict::Failed => Change::Conflict,
         Verdict::Refused => Change::Stall,
     };
-    tasks::apply(tx, task.id, change, Some(result.detail)).map(drop)
+    tasks::apply(tx, initiator, task.id, change, Some(result.detail)).map(drop)
 }
 
-fn merged(tx: &Tx, task: &Task, result: JobResult) -> Result<()> {
-    changes::edit(tx, task, |changes| changes.merge_commit = result.commit)?;
-    tasks::land(tx, task.id, Some(Landing::Merged))?;
-    messages::notice(tx, task.conversation, result.detail)
+fn merged(tx: &Tx, initiator: Initiator, task: &Task, result: JobResult) -> Result<()> {
+    changes::edit(tx, initiator, task, |changes| changes.merge_commit = result.commit)?;
+    tasks::land(tx, initiator, task.id, Some(Landing::Merged))?;
+    messages::notice(tx, initiator, task.conversation, result.detail)
 }
 
 /// The pull request is open. What has been said against it since the last look goes back to the agent.
-fn proposed(tx: &Tx, job: &Job, task: &Task, result: JobResult) -> Result<()> {
+fn proposed(tx: &Tx, initiator: Initiator, job: &Job, task: &Task, result: JobResult) -> Result<()> {
     let Some((known, url)) = changes::of(tx, task.id)?.zip(result.pull_request) else { return Ok(()) };
     if known.pull_request.as_ref() != Some(&url) {
-        changes::edit(tx, task, |changes| changes.pull_request = Some(url.clone()))?;
-        messages::notice(tx, task.conversation, format!("Its pull request is {url}"))?;
+        changes::edit(tx, initiator, task, |changes| changes.pull_request = Some(url.clone()))?;
+        messages::notice(tx, initiator, task.conversation, format!("Its pull request is {url}"))?;
     }
     let is_news = |remark: &&Remark| remark.id.as_ref().is_none_or(|id| !known.relayed.0.contains(id));
     let news: Vec<_> = result.remarks.iter().filter(is_news).collect();
     if !news.is_empty() {
-        changes::edit(tx, task, |changes| {
+        changes::edit(tx, initiator, task, |changes| {
             changes.relayed.0.extend(news.iter().filter_map(|remark| remark.id.clone()))
         })?;
         let mut reason = format!("The pull request {url} needs more work.");
         news.iter().for_each(|remark| _ = write!(reason, "\n\n{}", remark.text));
-        return tasks::apply(tx, task.id, Change::Reject, Some(clip(&reason, TEXT_BYTES).to_owned())).map(drop);
+        return tasks::apply(tx, initiator, task.id, Change::Reject, Some(clip(&reason, TEXT_BYTES).to_owned()))
+            .map(drop);
     }
     match job.kind {
         Kind::Follow => again(tx, job, 0, backoff(Duration::from_secs(1), job.rounds + 1).min(SLOWEST_LOOK)),
-        _ => tasks::land(tx, task.id, Some(Landing::PullRequest)),
+        _ => tasks::land(tx, initiator, task.id, Some(Landing::PullRequest)),
     }
 }

@@ -18,7 +18,7 @@ pub fn queue(tx: &Tx, job: &Job) -> Result<()> {
 
 pub fn schedule(tx: &Tx, job: &Job, due_at: Option<Time>) -> Result<()> {
     jobs::set_due(tx, job.id, due_at)?;
-    tx.mark(job.worker.0);
+    tx.request_dispatch(job.worker);
     match due_at.filter(|at| *at > tx.now) {
         Some(at) => timers::set(tx, Timer::Job(job.id), at),
         None => timers::clear(tx, Timer::Job(job.id)),
@@ -26,7 +26,7 @@ pub fn schedule(tx: &Tx, job: &Job, due_at: Option<Time>) -> Result<()> {
 }
 
 pub fn comes_due(tx: &Tx, id: JobId) -> Result<()> {
-    tx.find::<Job>("WHERE id = ?", &[&id]).map(|job| job.iter().for_each(|job| tx.mark(job.worker.0)))
+    tx.find::<Job>("WHERE id = ?", &[&id]).map(|job| job.iter().for_each(|job| tx.request_dispatch(job.worker)))
 }
 
 /// Takes back a job that is no longer wanted. One that runs keeps its folder and its slot until it is gone.
@@ -45,9 +45,9 @@ pub fn retire_lane(tx: &Tx, job: &Job) -> Result<()> {
 pub fn forget(tx: &Tx, job: &Job) -> Result<()> {
     jobs::remove(tx, job.id)?;
     timers::clear(tx, Timer::Job(job.id))?;
-    tx.mark(job.worker.0);
+    tx.request_dispatch(job.worker);
     if job.kind == Kind::Merge {
-        jobs::of_project(tx, job.project, Kind::Merge)?.iter().for_each(|next| tx.mark(next.worker.0));
+        jobs::of_project(tx, job.project, Kind::Merge)?.iter().for_each(|next| tx.request_dispatch(next.worker));
     }
     Ok(())
 }

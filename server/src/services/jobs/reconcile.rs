@@ -10,10 +10,12 @@ use crate::db::agents;
 use crate::db::identity::actors::Actor;
 use crate::db::jobs::{self, Job, Kind, State};
 use crate::db::projects::Project;
+use crate::db::reads::visibility;
 use crate::db::repositories::changes;
 use crate::db::repositories::settings::{self, Access};
 use crate::db::tasks::{self, Task};
 use crate::db::workers::{self, Worker};
+use crate::domain_events::Initiator;
 use crate::services::authz::access;
 use crate::services::conversation_info;
 use crate::store::{Db, Tx};
@@ -22,7 +24,7 @@ use crate::store::{Db, Tx};
 const TESTED_WORKERS: usize = 8;
 
 /// A task has at most one job that counts: its sealing, then its merge, then the next look at its pull request.
-pub fn jobs_follow_the_task(tx: &Tx, task: &Task) -> Result<()> {
+pub fn reconcile_task_jobs(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     let wanted = match (task.state, task.landing) {
         (TaskState::Checking, _) => Some(Kind::Seal),
         (TaskState::Verified, Some(Landing::Queued | Landing::Merging)) => Some(Kind::Merge),
@@ -46,7 +48,7 @@ pub fn jobs_follow_the_task(tx: &Tx, task: &Task) -> Result<()> {
         let job = Job { task: Some(task.id), ..Job::new(tx, task.org, kind, worker, task.project, folder) };
         match tx.get::<Worker>(worker)? {
             gone if gone.status == WorkerStatus::Revoked => {
-                outcomes::apply(tx, &job, outcomes::revoked(&gone))?;
+                outcomes::apply(tx, initiator, &job, outcomes::revoked(&gone))?;
             }
             _ => queue::queue(tx, &job)?,
         }
@@ -60,21 +62,21 @@ fn publisher(db: &Db, changes: &changes::Changes) -> Result<WorkerId> {
 }
 
 /// A result that names no reviewer gets the project's, unless that is who completed it.
-pub fn the_project_names_a_reviewer(tx: &Tx, task: &Task) -> Result<()> {
+pub fn assign_default_reviewer(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     let reviewer = settings::of(tx, task.project)?.reviewer;
     let Some(reviewer) = reviewer.filter(|_| task.reviewer.is_none() && task.completer.is_some()) else {
         return Ok(());
     };
     let reviewer: Actor = tx.get(reviewer)?;
-    let fit = reviewer.status == ActorStatus::Active && access::sees_project(tx, reviewer.id, task.project)?;
+    let fit = reviewer.status == ActorStatus::Active && visibility::can_see_project(tx, reviewer.id, task.project)?;
     if fit && ![task.completer, task.assignee].contains(&Some(reviewer.id)) {
-        tasks::set_reviewer(tx, task.id, Some((reviewer.id, &reviewer.name)))?;
+        tasks::set_reviewer(tx, initiator, task.id, Some((reviewer.id, &reviewer.name)))?;
     }
     Ok(())
 }
 
 /// Asks the project's own worker, or else those that `person` may place agents on, to reach the repository.
-pub fn test_access(tx: &Tx, project: &Project, person: ActorId) -> Result<()> {
+pub fn test_access(tx: &Tx, initiator: Initiator, project: &Project, person: ActorId) -> Result<()> {
     jobs::of_project(tx, project.id, Kind::Access)?.iter().try_for_each(|job| queue::withdraw(tx, job))?;
     settings::forget_access(tx, project.id)?;
     let settings = settings::of(tx, project.id)?;
@@ -88,7 +90,7 @@ pub fn test_access(tx: &Tx, project: &Project, person: ActorId) -> Result<()> {
     };
     for worker in candidates.iter().filter(usable).take(TESTED_WORKERS) {
         let (project, org, worker) = (project.id, project.org, worker.id);
-        settings::note_access(tx, &Access { project, worker, state: AccessState::Testing, detail: None })?;
+        settings::note_access(tx, initiator, &Access { project, worker, state: AccessState::Testing, detail: None })?;
         queue::queue(tx, &Job::new(tx, org, Kind::Access, worker, project, format!("testing-{project}")))?;
     }
     Ok(())

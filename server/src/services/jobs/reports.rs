@@ -15,6 +15,7 @@ use crate::db::jobs::{self, Job, Kind, State};
 use crate::db::repositories::changes;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
+use crate::domain_events::Initiator;
 use crate::services::runs::output;
 use crate::store::{Db, Tx};
 
@@ -26,8 +27,8 @@ fn end(tx: &Tx, job: &Job, result: Result<wire::JobResult, String>) -> Result<()
     }
     retire_lane(tx, job)?;
     match result {
-        Ok(result) => outcomes::apply(tx, job, result),
-        Err(why) => outcomes::fault(tx, job, why),
+        Ok(result) => outcomes::apply(tx, Initiator::System, job, result),
+        Err(why) => outcomes::fault(tx, Initiator::System, job, why),
     }
 }
 
@@ -61,7 +62,7 @@ pub fn report(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
         }
     }
     if let Some((source, through)) = source.zip(through) {
-        output::announce(tx, job.org, &source, task.as_ref().map(Task::key), through)?;
+        output::announce(tx, Initiator::System, job.org, &source, task.as_ref().map(Task::key), through)?;
     }
     match ended {
         Some(Some(How::Job(result))) => end(tx, job, Ok(result)),
@@ -89,11 +90,11 @@ pub fn wanted_on(db: &Db, worker: WorkerId) -> Result<Vec<String>> {
 }
 
 /// No report will ever come from a revoked worker.
-pub fn give_up_on(tx: &Tx, worker: &Worker) -> Result<()> {
+pub fn abandon_on_worker(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
     for job in jobs::on(tx, worker.id)? {
         forget(tx, &job)?;
         if job.state != State::Stopping && job.kind != Kind::Clean {
-            outcomes::apply(tx, &job, outcomes::revoked(worker))?;
+            outcomes::apply(tx, initiator, &job, outcomes::revoked(worker))?;
         }
     }
     Ok(())

@@ -11,13 +11,13 @@ use crate::Result;
 use crate::db::conversations::checkouts;
 use crate::db::identity::actors;
 use crate::db::jobs::{Job, Kind};
+use crate::db::reads::visibility;
 use crate::db::repositories::changes::{self, Changes};
 use crate::db::repositories::settings::{self, Settings};
 use crate::db::runs::work_items::Item;
 use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::Cause;
 use crate::db::workers::Worker;
-use crate::services::authz::access;
 use crate::services::{conversation_info, task_graph};
 use crate::store::{Db, Tx};
 
@@ -89,7 +89,7 @@ pub fn furnish(tx: &Tx, worker: &Worker, item: &Item) -> Result<Furnishing> {
     let checkout = match (own, item.kind) {
         (Some(task), WorkKind::Task | WorkKind::Conversation) => Checkout::Branch(branch(tx, task)?),
         (Some(_), WorkKind::Review | WorkKind::Reflection) => return Ok(Furnishing::default()),
-        (None, _) if access::sees_project(tx, item.agent, project)? => {
+        (None, _) if visibility::can_see_project(tx, item.agent, project)? => {
             Checkout::Disposable(wire::Disposable { commit: sealed, discard: item.kind == WorkKind::Review })
         }
         (None, _) => return Ok(Furnishing::default()),

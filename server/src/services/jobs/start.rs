@@ -11,6 +11,7 @@ use crate::db::jobs::{self, Job, Kind, State};
 use crate::db::repositories::changes;
 use crate::db::tasks::{self, Task};
 use crate::db::workers::{Worker, command_log};
+use crate::domain_events::Initiator;
 use crate::services::admission;
 use crate::services::admission::disk_space;
 use crate::services::spending::org_pause;
@@ -38,13 +39,15 @@ pub fn start_due(tx: &Tx, worker: WorkerId) -> Result<()> {
 fn start(tx: &Tx, job: &Job) -> Result<()> {
     let order = match spec::for_job(tx, job)? {
         Ok(order) => order,
-        Err(why) => return forget(tx, job).and_then(|()| outcomes::apply(tx, job, outcomes::refusal(why))),
+        Err(why) => {
+            return forget(tx, job).and_then(|()| outcomes::apply(tx, Initiator::System, job, outcomes::refusal(why)));
+        }
     };
     jobs::advance(tx, job, State::Sent)?;
     command_log::append(tx, job.worker, job.id.0, None, Action::StartJob(order))?;
     match (job.kind, job.task) {
-        (Kind::Merge, Some(task)) => tasks::land(tx, task, Some(Landing::Merging)),
-        (Kind::Seal, Some(task)) => tx.get(task).map(|task| changes::announce(tx, &task)),
+        (Kind::Merge, Some(task)) => tasks::land(tx, Initiator::System, task, Some(Landing::Merging)),
+        (Kind::Seal, Some(task)) => tx.get(task).map(|task| changes::announce(tx, Initiator::System, &task)),
         _ => Ok(()),
     }
 }

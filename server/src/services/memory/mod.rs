@@ -16,11 +16,11 @@ use crate::db::conversations::{Conversation, checkouts};
 use crate::db::identity::actors;
 use crate::db::memory::notes::{self, Note};
 use crate::db::projects::Project;
+use crate::db::reads::visibility;
 use crate::db::runs::inputs::Input;
 use crate::db::runs::work_items::Item;
 use crate::db::search;
 use crate::db::tasks::Task;
-use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::store::{Db, Filter};
 
@@ -53,8 +53,8 @@ pub fn readable_by(db: &Db, caller: &Caller) -> Result<Filter> {
     }
     Ok(Filter::with_first(caller.id())
         .and_with("org = ?v", caller.org())
-        .and(&format!("project IS NULL OR {}", access::project_visible("notes.project")))
-        .and(&format!("learned_in IS NULL OR {}", access::conversation_visible("notes.learned_in"))))
+        .and(&format!("project IS NULL OR {}", visibility::project_visible("notes.project")))
+        .and(&format!("learned_in IS NULL OR {}", visibility::conversation_visible("notes.learned_in"))))
 }
 
 /// An agent's own notes and those of projects, as far as they are public or belong to this place.

@@ -16,12 +16,13 @@ use crate::db::conversations::{self, Conversation, messages, wake_budgets};
 use crate::db::memory::notes;
 use crate::db::memory::reflections::{self, Reflection};
 use crate::db::projects;
+use crate::db::reads::visibility;
 use crate::db::runs::sessions::{self, Next};
 use crate::db::runs::work_items::{self, Item};
 use crate::db::runs::{Run, RunState};
 use crate::db::spending::usage;
 use crate::db::timers::{self, Timer};
-use crate::services::authz::access;
+use crate::domain_events::Initiator;
 use crate::services::messaging::delivery;
 use crate::services::{memory, run_control};
 use crate::store::{Db, Scope, Tx};
@@ -42,44 +43,44 @@ pub fn arm(tx: &Tx, agent: ActorId) -> Result<()> {
     Ok(())
 }
 
-pub fn changed(tx: &Tx, agent: &Agent) {
-    tx.raise(agent.org, Scope::Org, Event::ReflectionChanged { agent: agent.name.clone() });
+pub fn changed(tx: &Tx, initiator: Initiator, agent: &Agent) {
+    tx.publish(initiator, agent.org, Scope::Org, Event::ReflectionChanged { agent: agent.name.clone() });
 }
 
 /// Queues a reflection for each project with news, behind all other work. Returns the projects that now have one.
-pub fn queue(tx: &Tx, agent: &Agent) -> Result<Vec<ProjectId>> {
+pub fn queue(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<Vec<ProjectId>> {
     timers::clear(tx, Timer::Reflect(agent.id))?;
     let mut queued = Vec::new();
     for news in reflections::news(tx, agent.id)? {
-        if agent.lifecycle == Lifecycle::Archived || !access::sees_project(tx, agent.id, news.project)? {
+        if agent.lifecycle == Lifecycle::Archived || !visibility::can_see_project(tx, agent.id, news.project)? {
             continue;
         }
         queued.push(news.project);
-        let place = place_of(tx, agent, news.project)?;
+        let place = place_of(tx, initiator, agent, news.project)?;
         if work_items::unfinished_in(tx, place.id)?.iter().any(|item| item.kind == WorkKind::Reflection) {
             continue;
         }
         let item = Item {
             kind: WorkKind::Reflection,
             rank: work_items::task_rank(Priority::Low) + 1,
-            ..delivery::talk_item(tx, agent.id, &place, wake_budgets::begin(tx, agent.org, place.id)?)?
+            ..delivery::talk_item(tx, agent.id, &place, wake_budgets::begin(tx, initiator, agent.org, place.id)?)?
         };
-        work_items::queue(tx, &item)?;
+        work_items::queue(tx, initiator, &item)?;
         let (project, through) = (news.project, news.last);
         reflections::begin(tx, &Reflection { item: item.id, agent: agent.id, project, through, tokens: 0 })?;
         sessions::set_next(tx, agent.id, place.id, Next::Reset)?;
-        changed(tx, agent);
+        changed(tx, initiator, agent);
     }
     Ok(queued)
 }
 
-fn place_of(tx: &Tx, agent: &Agent, project: ProjectId) -> Result<Conversation> {
+fn place_of(tx: &Tx, initiator: Initiator, agent: &Agent, project: ProjectId) -> Result<Conversation> {
     let (kind, name) = (ConversationKind::Reflection, format!("{} {project}", agent.id));
     if let Some(place) = conversations::by_name(tx, agent.org, kind, &name)? {
         return Ok(place);
     }
     let place = Conversation { project: Some(project), ..Conversation::new(agent.org, kind, name, agent.id) };
-    conversations::create(tx, &place).map(|()| place)
+    conversations::create(tx, initiator, &place).map(|()| place)
 }
 
 /// One that failed uses its lessons up too, or they would fail the next.
@@ -88,7 +89,7 @@ pub fn ended(tx: &Tx, item: WorkItemId, how: WorkState) -> Result<()> {
     if matches!(how, WorkState::Done | WorkState::Failed) {
         reflections::use_up_lessons(tx, &reflection)?;
     }
-    changed(tx, &tx.get(reflection.agent)?);
+    changed(tx, Initiator::System, &tx.get(reflection.agent)?);
     timers::clear(tx, Timer::Reflect(reflection.agent))?;
     arm(tx, reflection.agent)
 }
@@ -102,8 +103,8 @@ pub fn charge(tx: &Tx, run: &Run, used: &wire::Usage) -> Result<()> {
     if run.state == RunState::Working && reflection.tokens.saturating_add(tokens) >= budget.into() {
         let notice =
             format!("The reflection was stopped at its budget of {budget} tokens. The notes that it saved stay.");
-        messages::notice(tx, run.conversation, notice)?;
-        run_control::stop(tx, run.id, WorkState::Failed)?;
+        messages::notice(tx, Initiator::System, run.conversation, notice)?;
+        run_control::stop(tx, Initiator::System, run.id, WorkState::Failed)?;
     }
     Ok(())
 }

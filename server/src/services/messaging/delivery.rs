@@ -8,11 +8,13 @@ use crate::db::agents::{self, Agent};
 use crate::db::conversations::messages::{self, Message, Parsed};
 use crate::db::conversations::{Conversation, members, questions, wake_budgets};
 use crate::db::identity::actors::Actor;
+use crate::db::reads::visibility;
 use crate::db::runs::inputs::{self, Input, InputState};
 use crate::db::runs::work_items::{self, Item};
 use crate::db::runs::{self, Run, RunState};
 use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
+use crate::domain_events::Initiator;
 use crate::services::authz::access;
 use crate::services::conversation_info::{self, task_of};
 use crate::services::{prompt_format, run_control};
@@ -51,7 +53,7 @@ pub fn audience(db: &Db, author: &Actor, conversation: &Conversation, parsed: &m
         if let Err(refusal) = access::must_direct(db, author, &agent) {
             access::allowed(Err(refusal.clone()))?;
             parsed.warnings.push(format!("{refusal} It was not woken."));
-        } else if access::sees_conversation(db, id, conversation.id)? {
+        } else if visibility::can_see_conversation(db, id, conversation.id)? {
             let effect = match Place::of(db, id, conversation.id)? {
                 _ if follows_up(author, task.as_ref(), id) => WakeEffect::Resumes,
                 Place::Turn(_) => WakeEffect::JoinsTurn,
@@ -95,6 +97,7 @@ impl Place {
 
 pub fn wake(
     tx: &Tx,
+    initiator: Initiator,
     author: &Actor,
     conversation: &Conversation,
     message: &Message,
@@ -103,42 +106,42 @@ pub fn wake(
     if audience.is_empty() {
         return Ok(());
     }
-    let chain = chain_of_actor(tx, conversation)?;
+    let chain = chain_of_actor(tx, initiator, conversation)?;
     let text = prompt_format::message(tx, message)?;
     for (agent, _) in audience {
-        let paid = !author.is_agent() || wake_budgets::spend(tx, chain, conversation.id)?;
+        let paid = !author.is_agent() || wake_budgets::spend(tx, initiator, chain, conversation.id)?;
         let state = if paid { InputState::Queued } else { InputState::Held };
         owe(tx, agent, conversation.id, Some(message.id), (chain, state), text.clone())?;
 
         if let Some(task) = task_of(tx, conversation)?.filter(|task| follows_up(author, Some(task), agent.id)) {
             // Its policy queues the work that takes the message along.
             let kept = task.reason.filter(|_| task.state == TaskState::Blocked);
-            tasks::apply(tx, task.id, Change::FollowUp, kept)?;
-            tx.settle_facts()?;
+            tasks::apply(tx, initiator, task.id, Change::FollowUp, kept)?;
+            tx.run_reactions_without_dispatch()?;
         }
         if !author.is_agent() {
             for item in work_items::unfinished_in(tx, conversation.id)?.iter().filter(|item| item.agent == agent.id) {
                 work_items::set_chain(tx, item.id, chain)?;
                 // A person who writes has looked, so nothing need wait for a timer or for their word.
-                work_items::release(tx, item.id)?;
+                work_items::release(tx, initiator, item.id)?;
             }
         }
-        route(tx, agent.id, conversation.id)?;
+        route(tx, initiator, agent.id, conversation.id)?;
 
         if paid && matches!(agent.lifecycle, Lifecycle::Stopped | Lifecycle::Stopping | Lifecycle::Failed) {
             let state = if agent.lifecycle == Lifecycle::Failed { "has failed" } else { "is stopped" };
             let notice = format!("{} {state}, and will get this message when it is started.", agent.name);
-            tx.acting_as(None, || messages::notice(tx, conversation.id, notice))?;
+            messages::notice(tx, Initiator::System, conversation.id, notice)?;
         }
     }
     Ok(())
 }
 
 /// An agent acts within the chain of its active item. A person begins a new one.
-pub fn chain_of_actor(tx: &Tx, conversation: &Conversation) -> Result<ChainId> {
-    match tx.actor().map(|actor| runs::live_of(tx, actor)).transpose()?.flatten() {
+pub fn chain_of_actor(tx: &Tx, initiator: Initiator, conversation: &Conversation) -> Result<ChainId> {
+    match initiator.actor().map(|actor| runs::live_of(tx, actor)).transpose()?.flatten() {
         Some(run) => Ok(tx.get::<Item>(run.item)?.chain),
-        None => wake_budgets::begin(tx, conversation.org, conversation.id),
+        None => wake_budgets::begin(tx, initiator, conversation.org, conversation.id),
     }
 }
 
@@ -155,21 +158,21 @@ fn owe(
 }
 
 /// Wakes an item with a note of the server's. It spends nothing of the chain.
-pub fn note(tx: &Tx, item: &Item, text: String) -> Result<()> {
+pub fn note(tx: &Tx, initiator: Initiator, item: &Item, text: String) -> Result<()> {
     owe(tx, &tx.get(item.agent)?, item.conversation, None, (item.chain, InputState::Queued), text)?;
-    route(tx, item.agent, item.conversation)
+    route(tx, initiator, item.agent, item.conversation)
 }
 
 /// Sees to it that what an agent is owed in a conversation is on its way: into the running turn, or with a work item.
-pub fn route(tx: &Tx, agent: ActorId, conversation: ConversationId) -> Result<()> {
+pub fn route(tx: &Tx, initiator: Initiator, agent: ActorId, conversation: ConversationId) -> Result<()> {
     let unsent = inputs::unsent(tx, agent, conversation)?;
     // What the model has seen but a crash may have lost goes along with the next run, and is no reason for one.
     let Some(news) = unsent.iter().rfind(|input| input.state == InputState::Queued) else { return Ok(()) };
     match Place::of(tx, agent, conversation)? {
         Place::Turn(run) => unsent.iter().try_for_each(|input| run_control::deliver(tx, &run, input)),
-        Place::Parked(item) => work_items::move_to(tx, item.id, WorkState::Queued),
+        Place::Parked(item) => work_items::move_to(tx, initiator, item.id, WorkState::Queued),
         Place::Queued(_) | Place::Ending => Ok(()),
-        Place::Nowhere => work_items::queue(tx, &talk_item(tx, agent, &tx.get(conversation)?, news.chain)?),
+        Place::Nowhere => work_items::queue(tx, initiator, &talk_item(tx, agent, &tx.get(conversation)?, news.chain)?),
     }
 }
 

@@ -11,8 +11,9 @@ use crate::db::conversations::questions::{self, Question};
 use crate::db::conversations::{self, Conversation};
 use crate::db::files;
 use crate::db::identity::actors::{self, Actor};
+use crate::db::reads::visibility;
 use crate::db::runs::{self, Run};
-use crate::services::authz::access;
+use crate::domain_events::Initiator;
 use crate::services::resolve;
 use crate::store::{Db, Json, Tx};
 
@@ -31,25 +32,25 @@ pub fn post_to(
     body: String,
     (parsed, audience): (Parsed, Audience),
 ) -> Result<Message> {
-    tx.acting_as(Some(author.id), || {
+    {
         let attachments = parsed.attachments.clone();
-        let message = messages::append(tx, conversation.id, kind, body, parsed)?;
-        files::attach(tx, &attachments, conversation.id, message.id)?;
+        let message = messages::append(tx, Initiator::Actor(author.id), conversation.id, kind, body, parsed)?;
+        files::attach(tx, Initiator::Actor(author.id), &attachments, conversation.id, message.id)?;
         if let Some(run) = runs::live_of(tx, author.id)?.filter(|run| run.conversation == conversation.id) {
             runs::set_posted(tx, run.id, true)?;
         }
         for question in questions::open_in(tx, conversation.id)? {
             if !author.is_agent() && audience.iter().any(|(agent, _)| agent.id == question.agent) {
-                questions::close(tx, &question, Some(message.id))?;
+                questions::close(tx, Initiator::Actor(author.id), &question, Some(message.id))?;
             }
         }
-        delivery::wake(tx, author, conversation, &message, &audience)?;
+        delivery::wake(tx, Initiator::Actor(author.id), author, conversation, &message, &audience)?;
         Ok(message)
-    })
+    }
 }
 
 /// Makes a message a question that the run's item waits on.
-pub fn open_question(tx: &Tx, run: &Run, message: &Message, choices: Vec<String>) -> Result<()> {
+pub fn open_question(tx: &Tx, initiator: Initiator, run: &Run, message: &Message, choices: Vec<String>) -> Result<()> {
     let question = Question {
         id: QuestionId::random(),
         org: run.org,
@@ -61,7 +62,7 @@ pub fn open_question(tx: &Tx, run: &Run, message: &Message, choices: Vec<String>
         choices: Json(choices),
         answer: None,
     };
-    questions::ask(tx, &question)
+    questions::ask(tx, initiator, &question)
 }
 
 /// What a text names, and whom it would wake.
@@ -106,7 +107,7 @@ fn unreachable(db: &Db, actor: &Actor, conversation: &Conversation) -> Result<Op
     let name = &actor.name;
     Ok(if actor.status != ActorStatus::Active {
         Some(format!("{name} is {}, and was not told.", actor.status))
-    } else if !access::sees_conversation(db, actor.id, conversation.id)? {
+    } else if !visibility::can_see_conversation(db, actor.id, conversation.id)? {
         Some(format!("{name} cannot see this conversation, and was not told."))
     } else {
         None
@@ -116,7 +117,7 @@ fn unreachable(db: &Db, actor: &Actor, conversation: &Conversation) -> Result<Op
 fn reference(db: &Db, author: &Actor, kind: ConversationKind, names: &[&str]) -> Result<Option<Reference>> {
     for name in names {
         if let Some(target) = conversations::by_name(db, author.org, kind, name)?
-            && access::sees_conversation(db, author.id, target.id)?
+            && visibility::can_see_conversation(db, author.id, target.id)?
         {
             let kind = match kind {
                 ConversationKind::Task => ReferenceKind::Task,

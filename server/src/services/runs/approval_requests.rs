@@ -16,6 +16,7 @@ use crate::db::identity::actors::Actor;
 use crate::db::repositories::settings;
 use crate::db::runs::{Run, RunState};
 use crate::db::tasks::Task;
+use crate::domain_events::Initiator;
 use crate::services::authz::access;
 use crate::services::run_control;
 use crate::store::{Db, Json, Tx};
@@ -43,14 +44,21 @@ pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
 
     let (question, choices) = request.question.map(|question| (question.text, question.choices)).unzip();
     let body = question.clone().unwrap_or_else(|| format!("May I use {tool}?\n\n{}", as_code(&request.argument)));
-    let card = || messages::append(tx, run.conversation, MessageKind::Approval, body, Parsed::default());
+    let card = messages::append(
+        tx,
+        Initiator::Actor(run.agent),
+        run.conversation,
+        MessageKind::Approval,
+        body,
+        Parsed::default(),
+    )?;
     let approval = Approval {
         id: ApprovalId::random(),
         org: run.org,
         run: run.id,
         request: request.id,
         conversation: run.conversation,
-        message: tx.acting_as(Some(run.agent), card)?.id,
+        message: card.id,
         state: ApprovalState::Pending,
         decider: None,
         remark: None,
@@ -63,7 +71,7 @@ pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
         question,
         choices: Json(choices.unwrap_or_default()),
     };
-    approvals::open(tx, &approval)
+    approvals::open(tx, Initiator::System, &approval)
 }
 
 /// An indented block, which no text can end.
@@ -98,9 +106,9 @@ pub fn is_allowed(db: &Db, run: &Run, tool: &str, subject: &str) -> Result<bool>
 }
 
 /// Records a person's decision, and sends it. `remark` is the reason for a denial, or the answer to a question.
-pub fn decide(tx: &Tx, approval: &Approval, allow: bool, remark: Option<String>) -> Result<()> {
+pub fn decide(tx: &Tx, initiator: Initiator, approval: &Approval, allow: bool, remark: Option<String>) -> Result<()> {
     let state = if allow { ApprovalState::Allowed } else { ApprovalState::Denied };
-    approvals::close(tx, approval, state, remark.as_deref())?;
+    approvals::close(tx, initiator, approval, state, remark.as_deref())?;
     let run: Run = tx.get(approval.run)?;
     if run.state == RunState::Concluded {
         // Its deadline did not count while a person was awaited.

@@ -8,6 +8,7 @@ use super::output;
 use crate::Result;
 use crate::db::activity;
 use crate::db::runs::{Run, sessions};
+use crate::domain_events::Initiator;
 use crate::store::Tx;
 
 /// In place of a tenth, until the CLI has said how much the context can hold.
@@ -33,5 +34,5 @@ pub fn reported(tx: &Tx, run: &Run, at: Time, context: &Context) -> Result<()> {
     };
     let (source, entry) = (output::source(run), Activity { kind: Kind::Status.into(), text, ..Activity::default() });
     let through = activity::append(tx, &source, at, &entry)?;
-    output::announce(tx, run.org, &source, run.task_key.clone(), through)
+    output::announce(tx, Initiator::System, run.org, &source, run.task_key.clone(), through)
 }

@@ -12,6 +12,7 @@ use crate::db::agents::{Agent, agent_config};
 use crate::db::runs::Run;
 use crate::db::secrets;
 use crate::db::workers::Worker;
+use crate::domain_events::Initiator;
 use crate::keys::Keys;
 use crate::store::{Db, Scope, Tx};
 
@@ -24,7 +25,7 @@ pub fn equip(tx: &Tx, agent: &Agent, worker: &Worker, run: &Run) -> Result<wire:
         secrets::give(tx, secret, run.item, run.id, worker.id)?;
         let (secret, worker) = (name.to_owned(), worker.name.clone());
         let used = Event::SecretUsed { secret, agent: agent.name.clone(), worker, run: run.id };
-        tx.raise(agent.org, Scope::Actor(agent.owner), used);
+        tx.publish(Initiator::System, agent.org, Scope::Actor(agent.owner), used);
     }
     let server = |(name, McpServer { command, env, url, headers })| wire::McpServer {
         name,
@@ -57,7 +58,7 @@ pub fn of(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
             Ok(value) if credentials.secrets.values().any(|known| *known == value) => {}
             Ok(value) => drop(credentials.secrets.insert(format!("{} of {}", given.name, given.run), value)),
             // The worker then refuses this one launch, and names the secret.
-            Err(problem) => tracing::error!("cannot give a run the secret `{}`: {problem}", given.name),
+            Err(error) => tracing::error!("cannot give a run the secret `{}`: {error:#}", given.name),
         }
     }
     Ok(credentials)

@@ -16,6 +16,7 @@ use crate::backoff::doubled;
 use crate::db::activity;
 use crate::db::agents::{self, Agent};
 use crate::db::conversations::{messages, questions};
+use crate::db::reads::visibility;
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::runs::work_items::{self, Item};
 use crate::db::runs::{self, Run, RunState, sessions, waits};
@@ -23,7 +24,7 @@ use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::command_log;
-use crate::services::authz::access;
+use crate::domain_events::Initiator;
 use crate::services::automation::reminders;
 use crate::services::messaging::{delivery, posting};
 use crate::services::spending::providers::{self, Refusal};
@@ -53,9 +54,11 @@ pub fn turn_ended(tx: &Tx, run: &Run, turn: TurnEnded) -> Result<()> {
     let item: Item = tx.get(run.item)?;
     match (run.state, turn.failure) {
         // Stopping it also ends the commands that a CLI leaves running, and the turn that queued input would start.
-        (RunState::Concluded, _) if turn.interrupted => return run_control::stop(tx, run.id, WorkState::Queued),
+        (RunState::Concluded, _) if turn.interrupted => {
+            return run_control::stop(tx, Initiator::System, run.id, WorkState::Queued);
+        }
         (RunState::Working, None) => {}
-        (RunState::Working, Some(failure)) => return failed(tx, run, &failure),
+        (RunState::Working, Some(failure)) => return failed(tx, Initiator::System, run, &failure),
         (RunState::Concluded, failure) => {
             if item.task.is_none() && failure.is_none() {
                 last_words(tx, run, &turn.text)?;
@@ -73,12 +76,17 @@ pub fn turn_ended(tx: &Tx, run: &Run, turn: TurnEnded) -> Result<()> {
         return Ok(());
     }
     if still_waits(tx, &item)? {
-        run_control::conclude(tx, run.id, WorkState::WaitingInput)?;
+        run_control::conclude(tx, Initiator::System, run.id, WorkState::WaitingInput)?;
     } else if item.task.is_none() {
-        run_control::conclude(tx, run.id, WorkState::Done)?;
+        run_control::conclude(tx, Initiator::System, run.id, WorkState::Done)?;
     } else if run.reminded {
-        run_control::conclude(tx, run.id, WorkState::Failed)?;
-        attempt_failed(tx, &item, "The agent ended two turns without saying whether the work is done.")?;
+        run_control::conclude(tx, Initiator::System, run.id, WorkState::Failed)?;
+        attempt_failed(
+            tx,
+            Initiator::System,
+            &item,
+            "The agent ended two turns without saying whether the work is done.",
+        )?;
     } else {
         runs::mark_reminded(tx, run.id)?;
         return run_control::tell(tx, run, InputId::random(), prompts::reminder(&item));
@@ -104,71 +112,71 @@ fn last_words(tx: &Tx, run: &Run, text: &str) -> Result<()> {
 }
 
 /// Ends a run whose process is gone, and finds a place for what it was still owed.
-pub fn exited(tx: &Tx, id: RunId, how: How) -> Result<()> {
+pub fn exited(tx: &Tx, initiator: Initiator, id: RunId, how: How) -> Result<()> {
     let run: Run = tx.get(id)?;
     match (run.state, how) {
         (RunState::Ended, _) => return Ok(()),
-        (RunState::Working, How::Succeeded(success)) => succeeded(tx, &run, success.text)?,
-        (RunState::Working, How::Failed(failure)) => failed(tx, &run, &failure)?,
+        (RunState::Working, How::Succeeded(success)) => succeeded(tx, initiator, &run, success.text)?,
+        (RunState::Working, How::Failed(failure)) => failed(tx, initiator, &run, &failure)?,
         (RunState::Working, How::Closed(_) | How::Job(_)) => {
-            failed(tx, &run, &fault("The run was stopped on its worker."))?
+            failed(tx, initiator, &run, &fault("The run was stopped on its worker."))?
         }
         (RunState::Concluded, How::Succeeded(success)) if run.task.is_none() => last_words(tx, &run, &success.text)?,
         (RunState::Concluded | RunState::Stopping, _) => {}
     }
-    tx.settle_facts()?;
+    tx.run_reactions_without_dispatch()?;
 
     let mut conversations: Vec<_> = inputs::with_run(tx, id)?.iter().map(|input| input.conversation).collect();
     conversations.push(run.conversation);
     inputs::take_back(tx, id)?;
-    runs::apply(tx, id, runs::Change::End)?;
+    runs::apply(tx, initiator, id, runs::Change::End)?;
     command_log::drop_for_run(tx, id)?;
     timers::clear(tx, Timer::ForceExit(id))?;
     for conversation in conversations {
-        if access::sees_conversation(tx, run.agent, conversation)? {
-            delivery::route(tx, run.agent, conversation)?;
+        if visibility::can_see_conversation(tx, run.agent, conversation)? {
+            delivery::route(tx, initiator, run.agent, conversation)?;
         }
     }
     Ok(())
 }
 
 /// A program's exit with 0 stands for the tool call that a model would make.
-fn succeeded(tx: &Tx, run: &Run, text: String) -> Result<()> {
+fn succeeded(tx: &Tx, initiator: Initiator, run: &Run, text: String) -> Result<()> {
     let item: Item = tx.get(run.item)?;
     if item.task.is_none() {
         last_words(tx, run, &text)?;
     }
     if still_waits(tx, &item)? {
-        return run_control::conclude(tx, run.id, WorkState::WaitingInput);
+        return run_control::conclude(tx, initiator, run.id, WorkState::WaitingInput);
     }
-    run_control::conclude(tx, run.id, WorkState::Done)?;
+    run_control::conclude(tx, initiator, run.id, WorkState::Done)?;
     let Some(task) = item.task else { return Ok(()) };
     let change = if item.kind == WorkKind::Review { Change::Verify } else { Change::Complete };
     let summary = Some(clip(&text, TEXT_BYTES).to_owned()).filter(|text| !text.trim().is_empty());
-    tx.acting_as(Some(run.agent), || tasks::apply(tx, task, change, summary)).map(drop)
+    tasks::apply(tx, Initiator::Actor(run.agent), task, change, summary).map(drop)
 }
 
-fn failed(tx: &Tx, run: &Run, failure: &Failure) -> Result<()> {
+fn failed(tx: &Tx, initiator: Initiator, run: &Run, failure: &Failure) -> Result<()> {
     let item: Item = tx.get(run.item)?;
     let message = clip(&failure.message, 8 * 1024);
-    output::note_failure(tx, run, message)?;
+    output::note_failure(tx, initiator, run, message)?;
     let setbacks = if tx.now.since(run.started_at) > PROGRESS { 1 } else { item.setbacks + 1 };
     let (most, pause) = match failure.class() {
         Class::Work => {
-            run_control::stop(tx, run.id, WorkState::Failed)?;
-            return attempt_failed(tx, &item, message);
+            run_control::stop(tx, initiator, run.id, WorkState::Failed)?;
+            return attempt_failed(tx, initiator, &item, message);
         }
         Class::Workspace => {
-            run_control::stop(tx, run.id, WorkState::Failed)?;
-            return give_up(tx, &item, message);
+            run_control::stop(tx, initiator, run.id, WorkState::Failed)?;
+            return give_up(tx, initiator, &item, message);
         }
         Class::Login | Class::Limit => {
             let cause =
                 if failure.class() == Class::Login { ProviderPauseCause::Login } else { ProviderPauseCause::Limit };
-            match providers::refused(tx, run, cause, message, failure.resets_at.map(Time::from_millis))? {
+            match providers::refused(tx, initiator, run, cause, message, failure.resets_at.map(Time::from_millis))? {
                 Refusal::First => (MOST_PROVIDER_ERRORS, Duration::ZERO),
-                Refusal::Probe(next) => return set_back(tx, run, item.setbacks, next + YIELD),
-                Refusal::Expected => return run_control::stop(tx, run.id, WorkState::Queued),
+                Refusal::Probe(next) => return set_back(tx, initiator, run, item.setbacks, next + YIELD),
+                Refusal::Expected => return run_control::stop(tx, initiator, run.id, WorkState::Queued),
             }
         }
         Class::Fault | Class::SessionLost => (MOST_FAULTS, backoff(Duration::from_millis(250), setbacks)),
@@ -178,65 +186,65 @@ fn failed(tx: &Tx, run: &Run, failure: &Failure) -> Result<()> {
         sessions::forget(tx, run)?;
     }
     if setbacks > most && matches!(failure.class(), Class::Fault | Class::SessionLost) {
-        return crash_loop(tx, run, setbacks, message);
+        return crash_loop(tx, initiator, run, setbacks, message);
     }
     if setbacks > most {
-        run_control::stop(tx, run.id, WorkState::Failed)?;
-        return give_up(tx, &item, &format!("{setbacks} runs in a row were cut short. The last: {message}"));
+        run_control::stop(tx, initiator, run.id, WorkState::Failed)?;
+        return give_up(tx, initiator, &item, &format!("{setbacks} runs in a row were cut short. The last: {message}"));
     }
-    set_back(tx, run, setbacks, tx.now + pause)
+    set_back(tx, initiator, run, setbacks, tx.now + pause)
 }
 
 /// The fault lies with the agent or its machine, and not with the work, which waits for the agent to start again.
-fn crash_loop(tx: &Tx, run: &Run, crashes: u32, message: &str) -> Result<()> {
+fn crash_loop(tx: &Tx, initiator: Initiator, run: &Run, crashes: u32, message: &str) -> Result<()> {
     let words = activity::last_words(tx, run.agent, run.conversation)?;
     let words = words.map(|words| format!("Its last words: {} ", clip(words.trim(), 300))).unwrap_or_default();
     let what = format!("{crashes} runs in a row were cut short.");
     let whole = format!("{what} {words}{message}");
     work_items::set_back(tx, run.item, 0, None)?;
-    run_control::stop(tx, run.id, WorkState::Queued)?;
+    run_control::stop(tx, initiator, run.id, WorkState::Queued)?;
     let agent: Agent = tx.get(run.agent)?;
-    messages::notice(tx, run.conversation, format!("{} has failed. {whole}", agent.name))?;
+    messages::notice(tx, initiator, run.conversation, format!("{} has failed. {whole}", agent.name))?;
     // Everyone can read why an agent failed, so what it said in a private place stays in that thread.
-    let change = agents::Change::Fail(if access::is_public(tx, run.conversation)? { whole } else { what });
-    if agent.can(&change) { agents::apply(tx, agent.id, change) } else { Ok(()) }
+    let change = agents::Change::Fail(if visibility::is_public(tx, run.conversation)? { whole } else { what });
+    if agent.can(&change) { agents::apply(tx, initiator, agent.id, change) } else { Ok(()) }
 }
 
-fn set_back(tx: &Tx, run: &Run, setbacks: u32, until: Time) -> Result<()> {
+fn set_back(tx: &Tx, initiator: Initiator, run: &Run, setbacks: u32, until: Time) -> Result<()> {
     work_items::set_back(tx, run.item, setbacks, Some((WaitingReason::Retry, until)))?;
     timers::set(tx, Timer::Release(run.item), until)?;
-    run_control::stop(tx, run.id, WorkState::Queued)
+    run_control::stop(tx, initiator, run.id, WorkState::Queued)
 }
 
-fn attempt_failed(tx: &Tx, item: &Item, why: &str) -> Result<()> {
+fn attempt_failed(tx: &Tx, initiator: Initiator, item: &Item, why: &str) -> Result<()> {
     match (item.kind, item.task) {
-        (WorkKind::Task, Some(task)) => tasks::apply(tx, task, Change::Fail, Some(why.to_owned())).map(drop),
-        _ => give_up(tx, item, why),
+        (WorkKind::Task, Some(task)) => tasks::apply(tx, initiator, task, Change::Fail, Some(why.to_owned())).map(drop),
+        _ => give_up(tx, initiator, item, why),
     }
 }
 
 /// Hands work that cannot go on to a person.
-fn give_up(tx: &Tx, item: &Item, why: &str) -> Result<()> {
+fn give_up(tx: &Tx, initiator: Initiator, item: &Item, why: &str) -> Result<()> {
     let agent: Agent = tx.get(item.agent)?;
     let task = item.task.map(|task| tx.get::<Task>(task)).transpose()?;
     if let Some(task) = task.as_ref().filter(|task| task.state == TaskState::Running) {
-        return tasks::apply(tx, task.id, Change::Block, Some(why.to_owned())).map(drop);
+        return tasks::apply(tx, initiator, task.id, Change::Block, Some(why.to_owned())).map(drop);
     }
     // What it was given would only fail it again.
     let given = runs::live_of(tx, agent.id)?.map(|run| inputs::with_run(tx, run.id)).transpose()?.unwrap_or_default();
     for input in given.iter().filter(|input| input.conversation == item.conversation) {
-        inputs::advance(tx, input, InputState::Dropped)?;
+        inputs::advance(tx, initiator, input, InputState::Dropped)?;
     }
     let what = match item.kind {
         WorkKind::Task | WorkKind::Review => "review this",
         WorkKind::Conversation => "answer",
         WorkKind::Reflection => "reflect",
     };
-    messages::notice(tx, item.conversation, format!("{} could not {what}. {why}", agent.name))
+    messages::notice(tx, initiator, item.conversation, format!("{} could not {what}. {why}", agent.name))
 }
 
 /// Ends a run without waiting for a report. Its item is queued again, unless its fate was already known.
-pub fn fence(tx: &Tx, run: RunId) -> Result<()> {
-    run_control::stop(tx, run, WorkState::Queued)?;
-    exited(tx, run, How::Closed(Closed {}))
+pub fn fence(tx: &Tx, initiator: Initiator, run: RunId) -> Result<()> {
+    run_control::stop(tx, initiator, run, WorkState::Queued)?;
+    exited(tx, initiator, run, How::Closed(Closed {}))
 }

@@ -14,6 +14,7 @@ use crate::db::activity::{self, Source};
 use crate::db::files::blobs;
 use crate::db::identity::actors;
 use crate::db::runs::{self, Run};
+use crate::domain_events::Initiator;
 use crate::services::spending::providers;
 use crate::store::{Scope, Tx};
 
@@ -33,12 +34,12 @@ pub fn vouch_for_blob(tx: &Tx, worker: WorkerId, entry: &mut Activity) -> Result
     Ok(())
 }
 
-pub fn store(tx: &Tx, run: &Run, events: Vec<RunEvent>) -> Result<()> {
+pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) -> Result<()> {
     let mut last = None;
     for event in events {
         let Some(What::Activity(mut entry)) = event.what else { continue };
         if entry.kind() == Kind::ToolCall {
-            providers::served(tx, run)?;
+            providers::served(tx, initiator, run)?;
         }
         vouch_for_blob(tx, run.worker, &mut entry)?;
         last = Some((activity::append(tx, &source(run), Time::from_millis(event.at), &entry)?, entry));
@@ -51,20 +52,37 @@ pub fn store(tx: &Tx, run: &Run, events: Vec<RunEvent>) -> Result<()> {
         _ => runs::set_step(tx, run.id, None, line)?,
     }
     if run.quiet_seconds > 0 {
-        watchdog::silence_needs_a_person(tx, &tx.get(run.id)?)?;
+        watchdog::sync_silent_run_item(tx, initiator, &tx.get(run.id)?)?;
     }
-    announce(tx, run.org, &source(run), run.task_key.clone(), through)
+    announce(tx, initiator, run.org, &source(run), run.task_key.clone(), through)
 }
 
 /// Puts the cause of a failure where people look for what happened.
-pub fn note_failure(tx: &Tx, run: &Run, message: &str) -> Result<()> {
+pub fn note_failure(tx: &Tx, initiator: Initiator, run: &Run, message: &str) -> Result<()> {
     let entry = Activity { kind: Kind::Error.into(), text: clip(message, 16 * 1024).to_owned(), ..Activity::default() };
-    store(tx, run, vec![RunEvent { at: tx.now.millis(), what: Some(What::Activity(entry)), ..RunEvent::default() }])
+    store(
+        tx,
+        initiator,
+        run,
+        vec![RunEvent { at: tx.now.millis(), what: Some(What::Activity(entry)), ..RunEvent::default() }],
+    )
 }
 
 /// `task` is the key of the source's task, and `through` the id of its newest entry.
-pub fn announce(tx: &Tx, org: OrgId, source: &Source, task: Option<String>, through: i64) -> Result<()> {
+pub fn announce(
+    tx: &Tx,
+    initiator: Initiator,
+    org: OrgId,
+    source: &Source,
+    task: Option<String>,
+    through: i64,
+) -> Result<()> {
     let (agent, conversation) = (actors::name(tx, source.agent)?, source.conversation);
-    tx.raise(org, Scope::Conversation(conversation), Event::ActivityAdded { agent, task, conversation, through });
+    tx.publish(
+        initiator,
+        org,
+        Scope::Conversation(conversation),
+        Event::ActivityAdded { agent, task, conversation, through },
+    );
     Ok(())
 }

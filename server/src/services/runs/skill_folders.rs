@@ -1,16 +1,16 @@
 //! A skill's folder on its way in, where it is checked, and on its way out to a worker.
 
 use belay_protocol::api::SkillFile;
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, SkillId};
 use belay_protocol::limits::{NAME_CHARS, SKILL_BYTES, SKILL_FILES, clip};
 use belay_protocol::skills::{MANIFEST, check_path};
 use belay_protocol::worker as wire;
 
-use crate::Result;
 use crate::db::skills::{self, File};
 use crate::services::validate;
 use crate::store::Db;
+use crate::{Error, Result};
 
 /// The most that every CLI takes.
 const DESCRIPTION_CHARS: usize = 1024;
@@ -21,8 +21,8 @@ struct FrontMatter {
     description: Option<String>,
 }
 
-fn invalid(detail: impl Into<String>) -> Problem {
-    Code::InvalidInput.because(detail)
+fn invalid(detail: impl Into<String>) -> Error {
+    Error::invalid_input(detail)
 }
 
 /// The names that every CLI takes.
@@ -41,7 +41,7 @@ pub fn check_name(name: &str) -> Result<()> {
 /// The files as they are to be stored.
 pub fn files(skill: SkillId, given: &[SkillFile]) -> Result<Vec<File>> {
     if given.len() > SKILL_FILES {
-        return Err(Code::LimitExceeded.because(format!("The skill is over the limit of {SKILL_FILES} files.")));
+        return Err(Error::new(Code::LimitExceeded, format!("The skill is over the limit of {SKILL_FILES} files.")));
     }
     let mut files: Vec<File> = Vec::new();
     for file in given {
@@ -53,7 +53,10 @@ pub fn files(skill: SkillId, given: &[SkillFile]) -> Result<Vec<File>> {
         files.push(File { skill, path, executable, content: file.bytes().map_err(invalid)? });
     }
     if size(&files) > SKILL_BYTES {
-        return Err(Code::LimitExceeded.because(format!("The skill is over the limit of {} KiB.", SKILL_BYTES / 1024)));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("The skill is over the limit of {} KiB.", SKILL_BYTES / 1024),
+        ));
     }
     Ok(files)
 }

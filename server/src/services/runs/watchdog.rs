@@ -18,6 +18,7 @@ use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::db::workers::Worker;
 use crate::db::{agents, approvals, watchdog};
+use crate::domain_events::Initiator;
 use crate::store::{Db, Tx};
 
 /// Adds up the time for which one stream has shown its worker to be awake.
@@ -52,7 +53,7 @@ pub fn count(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
     for agent in agents::starting_on(tx, worker.id)? {
         if agents::count_starting(tx, agent.id, seconds)? >= deadlines.start_seconds {
             let why = format!("Its worker did not confirm its start within {}.", span(deadlines.start_seconds));
-            agents::apply(tx, agent.id, agents::Change::Fail(why))?;
+            agents::apply(tx, Initiator::System, agent.id, agents::Change::Fail(why))?;
         }
     }
     for run in runs::live_on(tx, worker.id)? {
@@ -61,21 +62,21 @@ pub fn count(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
         }
         let since = |then: Time| seconds.min(tx.now.since(then).as_secs().try_into().unwrap_or(u32::MAX));
         runs::count_quiet(tx, run.id, since(run.last_output_at.unwrap_or(run.started_at)))?;
-        silence_needs_a_person(tx, &tx.get(run.id)?)?;
+        sync_silent_run_item(tx, Initiator::System, &tx.get(run.id)?)?;
 
         let task = run.task.map(|task| tx.get::<Task>(task)).transpose()?;
         if let Some(task) = task.filter(|task| task.state == TaskState::Running && run.state == RunState::Working)
             && tasks::count_worked(tx, task.id, since(run.started_at))? >= deadlines.task_seconds
         {
             let why = format!("It has run for {}, which is the limit for a task.", span(deadlines.task_seconds));
-            tasks::apply(tx, task.id, Change::Block, Some(why))?;
+            tasks::apply(tx, Initiator::System, task.id, Change::Block, Some(why))?;
         }
     }
     Ok(())
 }
 
 /// A silent run may only be a long build, so it is not stopped. The item goes when it prints again, or ends.
-pub fn silence_needs_a_person(tx: &Tx, run: &Run) -> Result<()> {
+pub fn sync_silent_run_item(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
     let (kind, limit) = (AttentionKind::SilentRun, watchdog::of(tx, run.org)?.silence_seconds);
     let item = if run.state != RunState::Ended && run.quiet_seconds >= limit {
         let on = run.task_key.as_ref().map(|key| format!(" on {key}")).unwrap_or_default();
@@ -86,7 +87,7 @@ pub fn silence_needs_a_person(tx: &Tx, run: &Run) -> Result<()> {
     } else {
         None
     };
-    inbox::keep(tx, kind, run.id.0, item)
+    inbox::keep(tx, initiator, kind, run.id.0, item)
 }
 
 pub fn span(seconds: u32) -> String {

@@ -14,6 +14,7 @@ use crate::db::runs::{inputs, sessions};
 use crate::db::tasks::lifecycle::Change;
 use crate::db::workers::Worker;
 use crate::db::{runs, tasks};
+use crate::domain_events::Initiator;
 use crate::services::authz::untrusted;
 use crate::services::jobs::spec;
 use crate::services::runs::credentials;
@@ -23,7 +24,7 @@ use crate::store::Tx;
 /// Owed messages beyond this much follow the launch one by one, which keeps the launch within a frame.
 const OWED_BYTES_IN_BRIEF: usize = 128 * 1024;
 
-pub fn fill(tx: &Tx, worker: WorkerId) -> Result<()> {
+pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
     jobs::start_due(tx, worker)?;
     let mut candidates = work_items::heads_on(tx, worker)?;
     if candidates.is_empty() {
@@ -49,7 +50,7 @@ pub fn fill(tx: &Tx, worker: WorkerId) -> Result<()> {
 
 fn launch(tx: &Tx, worker: &Worker, item: &Item) -> Result<()> {
     let agent: Agent = tx.get(item.agent)?;
-    let run = runs::start(tx, item, worker.id, &agent.runtime)?;
+    let run = runs::start(tx, Initiator::System, item, worker.id, &agent.runtime)?;
     let compact = sessions::take_next(tx, &run)? == sessions::Next::Compact;
     let session = sessions::resumable_by(tx, &run)?;
 
@@ -73,7 +74,7 @@ fn launch(tx: &Tx, worker: &Worker, item: &Item) -> Result<()> {
         inputs::hand_to(tx, input.id, run.id, prompt)?;
     }
     if let (WorkKind::Task, Some(task)) = (item.kind, item.task) {
-        tasks::apply(tx, task, Change::Start, None)?;
+        tasks::apply(tx, Initiator::System, task, Change::Start, None)?;
     }
 
     let permission = match agent.permission.min(most) {

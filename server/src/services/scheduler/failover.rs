@@ -14,11 +14,12 @@ use crate::db::tasks::Task;
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::db::{jobs, watchdog};
+use crate::domain_events::Initiator;
 use crate::services::runs::watchdog::span;
 use crate::store::Tx;
 
 /// Looks at each agent whose worker is away, or was.
-pub fn look_around(tx: &Tx, org: OrgId, changed: Option<WorkerId>) -> Result<()> {
+pub fn reconcile_org(tx: &Tx, initiator: Initiator, org: OrgId, changed: Option<WorkerId>) -> Result<()> {
     // After a restart every worker comes by here, so this begins with the workers, and passes over those that left
     // only a moment ago. Their agents have timers.
     let agents: Vec<ActorId> = tx.values(
@@ -29,24 +30,26 @@ pub fn look_around(tx: &Tx, org: OrgId, changed: Option<WorkerId>) -> Result<()>
             OR EXISTS (SELECT 1 FROM work_items WHERE agent = a.id AND state = 'queued'))",
         &[&org, &changed, &(tx.now - placement::BLINK)],
     )?;
-    agents.into_iter().try_for_each(|agent| look_at(tx, agent))?;
+    agents.into_iter().try_for_each(|agent| reconcile_agent(tx, initiator, agent))?;
     let sql =
         "SELECT task FROM jobs WHERE org = ?1 AND kind != 'clean' AND task IS NOT NULL AND (?2 IS NULL OR worker = ?2)";
-    tx.values::<TaskId>(sql, &[&org, &changed])?.into_iter().try_for_each(|task| look_at_job_of(tx, task))
+    tx.values::<TaskId>(sql, &[&org, &changed])?
+        .into_iter()
+        .try_for_each(|task| reconcile_task_job(tx, initiator, task))
 }
 
 /// Tells a person, in time, of a task whose check or merge is on a worker that is offline.
-pub fn look_at_job_of(tx: &Tx, id: TaskId) -> Result<()> {
+pub fn reconcile_task_job(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
     let kind = AttentionKind::LostWorker;
     let job = jobs::of_task(tx, id)?.into_iter().find(jobs::Job::counts);
     let worker = job.map(|job| tx.get::<Worker>(job.worker)).transpose()?;
     let Some(worker) = worker.filter(|worker| worker.status == WorkerStatus::Offline) else {
-        return inbox::keep(tx, kind, id.0, None);
+        return inbox::keep(tx, initiator, kind, id.0, None);
     };
     let (task, patience) = (tx.get::<Task>(id)?, watchdog::of(tx, worker.org)?.offline_seconds);
     let lost_at = worker.status_since + Duration::from_secs(patience.into());
     if lost_at > tx.now {
-        inbox::keep(tx, kind, id.0, None)?;
+        inbox::keep(tx, initiator, kind, id.0, None)?;
         return timers::set(tx, Timer::WatchJob(id), lost_at);
     }
     let to = if task.state == TaskState::Checking { "checked" } else { "merged" };
@@ -57,23 +60,23 @@ pub fn look_at_job_of(tx: &Tx, id: TaskId) -> Result<()> {
         task.key()
     );
     let item = Item { conversation: Some(task.conversation), ..Item::new(tx, task.org, kind, id.0, &summary) };
-    inbox::keep(tx, kind, id.0, Some(item))
+    inbox::keep(tx, initiator, kind, id.0, Some(item))
 }
 
 /// If an agent has work and its worker is away, moves what may move, tells a person of the rest in time, and sets
 /// the timer for whatever is not due yet.
-pub fn look_at(tx: &Tx, id: ActorId) -> Result<()> {
+pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()> {
     let kind = AttentionKind::LostWorker;
     let agent: Agent = tx.get(id)?;
     let worker = agent.worker.map(|worker| tx.get::<Worker>(worker)).transpose()?;
     let Some(worker) = worker.filter(|worker| worker.status == WorkerStatus::Offline || worker.draining) else {
-        return inbox::keep(tx, kind, id.0, None);
+        return inbox::keep(tx, initiator, kind, id.0, None);
     };
     let items = work_items::unfinished_of(tx, id)?;
     // A run whose item is over anyway only waits to be told so, and a parked item waits for something else.
     let over = runs::live_of(tx, id)?.filter(Run::ends_item).map(|run| run.item);
     let Some(first) = items.iter().find(|item| item.state != WorkState::WaitingInput && Some(item.id) != over) else {
-        return inbox::keep(tx, kind, id.0, None);
+        return inbox::keep(tx, initiator, kind, id.0, None);
     };
 
     let patience = watchdog::of(tx, agent.org)?.offline_seconds;
@@ -95,9 +98,9 @@ pub fn look_at(tx: &Tx, id: ActorId) -> Result<()> {
             ..Item::new(tx, agent.org, kind, id.0, &summary)
         }
     });
-    inbox::keep(tx, kind, id.0, item)?;
+    inbox::keep(tx, initiator, kind, id.0, item)?;
 
-    let moves_at = tx.acting_as(None, || placement::fail_over(tx, &agent, &worker, &items))?;
+    let moves_at = placement::fail_over(tx, &agent, &worker, &items)?;
     let next = [lost_at.filter(|at| *at > tx.now), moves_at].into_iter().flatten().min();
     next.map_or(Ok(()), |at| timers::set(tx, Timer::Watch(id), at))
 }

@@ -17,6 +17,7 @@ use crate::db::runs;
 use crate::db::runs::work_items::Item;
 use crate::db::tasks::{self, Task};
 use crate::db::workers::{Worker, command_log};
+use crate::domain_events::Initiator;
 use crate::services::authz::access;
 use crate::services::runs::exit;
 use crate::store::{Db, Tx};
@@ -49,8 +50,8 @@ pub fn elsewhere(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
 }
 
 /// Moves an agent and starts it. Its run is ended here and now, and its old worker stops it when it can.
-pub fn relocate(tx: &Tx, agent: &Agent, to: WorkerId) -> Result<()> {
-    runs::live_of(tx, agent.id)?.map_or(Ok(()), |run| exit::fence(tx, run.id))?;
+pub fn relocate(tx: &Tx, initiator: Initiator, agent: &Agent, to: WorkerId) -> Result<()> {
+    runs::live_of(tx, agent.id)?.map_or(Ok(()), |run| exit::fence(tx, initiator, run.id))?;
     if let Some(old) = agent.worker.map(|old| tx.get::<Worker>(old)).transpose()?
         && old.status != WorkerStatus::Revoked
     {
@@ -58,7 +59,7 @@ pub fn relocate(tx: &Tx, agent: &Agent, to: WorkerId) -> Result<()> {
         let stop = StopAgent { generation: agent.generation.cast_unsigned() };
         command_log::append(tx, old.id, agent.id.0, None, Action::StopAgent(stop))?;
     }
-    agents::apply(tx, agent.id, Change::Move(to))
+    agents::apply(tx, initiator, agent.id, Change::Move(to))
 }
 
 /// Moves what may move off a worker that is offline or draining. Returns when to look again.
@@ -79,7 +80,7 @@ pub fn fail_over(tx: &Tx, agent: &Agent, worker: &Worker, items: &[Item]) -> Res
         let due = if begun { begun_at } else { Some(unbegun_at) };
         let over = run.as_ref().is_some_and(|run| run.item == item.id && run.ends_item());
         match task.filter(|task| task.team.is_some() && !over) {
-            Some(task) if due.is_some_and(|due| due <= tx.now) => tasks::hand_back(tx, task.id)?,
+            Some(task) if due.is_some_and(|due| due <= tx.now) => tasks::hand_back(tx, Initiator::System, task.id)?,
             Some(_) => dues.extend(due),
             None => {}
         }
@@ -89,9 +90,9 @@ pub fn fail_over(tx: &Tx, agent: &Agent, worker: &Worker, items: &[Item]) -> Res
         // With nowhere to go it stays, and is looked at again when a worker comes.
         Some(due) if due <= tx.now => {
             if let Some(to) = elsewhere(tx, agent)? {
-                tx.settle_facts()?;
+                tx.run_reactions_without_dispatch()?;
                 if let Some(agent) = agents::find(tx, agent.id)?.filter(|now| now.worker == Some(worker.id)) {
-                    relocate(tx, &agent, to.id)?;
+                    relocate(tx, Initiator::System, &agent, to.id)?;
                 }
             }
         }

@@ -6,9 +6,11 @@ use belay_protocol::ids::{TaskId, TeamId, WorkerId};
 
 use crate::Result;
 use crate::db::identity::actors::Actor;
+use crate::db::reads::visibility;
 use crate::db::runs::work_items;
 use crate::db::tasks::{self, Task};
 use crate::db::teams::{self, Team};
+use crate::domain_events::Initiator;
 use crate::services::admission;
 use crate::services::authz::access;
 use crate::services::wait_reason::waiting;
@@ -28,7 +30,7 @@ pub fn must_direct(db: &Db, actor: &Actor, team: TeamId) -> Result<()> {
 
 /// Has dispatch look at each of a team's agents.
 pub fn call(tx: &Tx, team: TeamId) -> Result<()> {
-    teams::agents(tx, team)?.iter().filter_map(|agent| agent.worker).for_each(|worker| tx.mark(worker.0));
+    teams::agents(tx, team)?.iter().filter_map(|agent| agent.worker).for_each(|worker| tx.request_dispatch(worker));
     Ok(())
 }
 
@@ -41,10 +43,10 @@ pub fn share_out(tx: &Tx, worker: WorkerId) -> Result<()> {
         let sql = format!(
             "SELECT q.task FROM team_agents m JOIN team_queue q ON q.team = m.team JOIN tasks t ON t.id = q.task
              WHERE m.agent = ?1 AND t.reviewer IS NOT ?1 AND {} ORDER BY q.rank, q.task LIMIT 1",
-            access::project_visible("t.project")
+            visibility::project_visible("t.project")
         );
         if let Some(task) = tx.maybe_value::<TaskId>(&sql, &[&agent.id])? {
-            return tasks::take(tx, task, agent.id, &agent.name);
+            return tasks::take(tx, Initiator::System, task, agent.id, &agent.name);
         }
     }
     Ok(())

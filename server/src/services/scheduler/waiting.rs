@@ -9,11 +9,11 @@ use crate::db::agents::Agent;
 use crate::db::approvals::{self, Approval};
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
+use crate::db::reads::visibility;
 use crate::db::runs;
 use crate::db::runs::waits;
 use crate::db::runs::work_items::{self, Item};
 use crate::db::tasks::Task;
-use crate::services::authz::access;
 use crate::services::automation::reminders;
 use crate::services::wait_reason::{self, first_line, waiting};
 use crate::services::{admission, jobs, task_graph};
@@ -90,7 +90,7 @@ fn parked(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiting>> {
     let mut keys = Vec::new();
     for task in waits::of(db, item.id)? {
         let task = task_graph::stand_in(db, task)?;
-        if !task.is_done() && access::sees_project(db, viewer, task.project)? {
+        if !task.is_done() && visibility::can_see_project(db, viewer, task.project)? {
             keys.push(task.key());
         }
     }

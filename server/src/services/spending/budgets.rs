@@ -21,6 +21,7 @@ use crate::db::spending::ledger::{self, Charge};
 use crate::db::spending::usage;
 use crate::db::tasks::Task;
 use crate::db::timers::{self, Timer};
+use crate::domain_events::Initiator;
 use crate::services::spending;
 use crate::store::{Db, Tx};
 
@@ -118,7 +119,7 @@ pub fn gate(db: &Db, agent: &Agent, task: Option<TaskId>, now: Time) -> Result<O
 pub fn charge_usage(tx: &Tx, run: &Run, used: &wire::Usage) -> Result<()> {
     let tokens = usage::tokens(used);
     if tokens > 0 {
-        providers::served(tx, run)?;
+        providers::served(tx, Initiator::System, run)?;
     }
     charge(tx, run, Charge { tokens, micro_usd: used.cost_micro_usd, wakes: 0 })
 }
@@ -139,7 +140,7 @@ pub fn review(tx: &Tx, spender: Spender) -> Result<()> {
     let strains = strains(tx, spender, tx.now)?;
     // The run that took the last wake may finish.
     if strains.iter().any(|strain| strain.level == BudgetLevel::Spent && strain.budget.unit != BudgetUnit::Wakes) {
-        spending::stop_runs(tx, spender.org, |run| {
+        spending::stop_runs(tx, Initiator::System, spender.org, |run| {
             Spender::all(run.org, run.agent, run.task).any(|payer| payer.id == spender.id)
         })?;
     }
@@ -149,9 +150,9 @@ pub fn review(tx: &Tx, spender: Spender) -> Result<()> {
         timers::set_once(tx, Timer::NewDay(spender.org), midnight)?;
     }
     let item = strains.first().map(|strain| attention_item(tx, spender, strain)).transpose()?.flatten();
-    [AttentionKind::BudgetWarning, AttentionKind::BudgetSpent]
-        .into_iter()
-        .try_for_each(|kind| inbox::keep(tx, kind, spender.id, item.clone().filter(|item| item.kind == kind)))
+    [AttentionKind::BudgetWarning, AttentionKind::BudgetSpent].into_iter().try_for_each(|kind| {
+        inbox::keep(tx, Initiator::System, kind, spender.id, item.clone().filter(|item| item.kind == kind))
+    })
 }
 
 /// None for a spender that has no more work to do.

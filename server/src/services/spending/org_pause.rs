@@ -7,12 +7,13 @@ use crate::Result;
 use crate::db::identity::actors;
 use crate::db::inbox::{self, Item};
 use crate::db::spending::org_pauses::{self, OrgPause};
+use crate::domain_events::Initiator;
 use crate::services::spending;
 use crate::store::{Db, Tx};
 
-pub fn begin(tx: &Tx, pause: &OrgPause, let_finish: bool) -> Result<()> {
-    org_pauses::begin(tx, pause)?;
-    spending::stop_runs(tx, pause.org, |_| !let_finish)
+pub fn begin(tx: &Tx, initiator: Initiator, pause: &OrgPause, let_finish: bool) -> Result<()> {
+    org_pauses::begin(tx, initiator, pause)?;
+    spending::stop_runs(tx, initiator, pause.org, |_| !let_finish)
 }
 
 pub fn gate(db: &Db, org: OrgId) -> Result<Option<Waiting>> {
@@ -25,6 +26,6 @@ pub fn gate(db: &Db, org: OrgId) -> Result<Option<Waiting>> {
 
 pub fn follow(tx: &Tx, org: OrgId) -> Result<()> {
     let item = gate(tx, org)?.map(|waiting| Item::new(tx, org, AttentionKind::Paused, org.0, &waiting.detail));
-    inbox::keep(tx, AttentionKind::Paused, org.0, item)?;
+    inbox::keep(tx, Initiator::System, AttentionKind::Paused, org.0, item)?;
     spending::look_for_work(tx, org)
 }

@@ -17,6 +17,7 @@ use crate::db::runs::{Run, work_items};
 use crate::db::spending::provider_pauses::{self, Change, ProviderPause};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
+use crate::domain_events::Initiator;
 use crate::services::spending;
 use crate::store::{Db, Tx};
 
@@ -95,7 +96,14 @@ pub enum Refusal {
     Expected,
 }
 
-pub fn refused(tx: &Tx, run: &Run, cause: Cause, message: &str, resets_at: Option<Time>) -> Result<Refusal> {
+pub fn refused(
+    tx: &Tx,
+    initiator: Initiator,
+    run: &Run,
+    cause: Cause,
+    message: &str,
+    resets_at: Option<Time>,
+) -> Result<Refusal> {
     let worker: Worker = tx.get(run.worker)?;
     let known = covering(tx, &worker, &run.runtime)?.into_iter().find(|pause| pause.cause == cause);
     let before = known.unwrap_or_else(|| ProviderPause {
@@ -117,7 +125,11 @@ pub fn refused(tx: &Tx, run: &Run, cause: Cause, message: &str, resets_at: Optio
     let Some(pause) = before.after(Change::Refused { run: run.id, resets_at }, tx.now) else {
         return Ok(Refusal::Expected);
     };
-    provider_pauses::save(tx, &ProviderPause { message: clip(message, MESSAGE_BYTES).to_owned(), ..pause.clone() })?;
+    provider_pauses::save(
+        tx,
+        initiator,
+        &ProviderPause { message: clip(message, MESSAGE_BYTES).to_owned(), ..pause.clone() },
+    )?;
     Ok(match pause.until {
         _ if before.phase == Phase::Resuming => Refusal::First,
         Some(until) if before.probe == Some(run.id) => Refusal::Probe(until),
@@ -125,42 +137,42 @@ pub fn refused(tx: &Tx, run: &Run, cause: Cause, message: &str, resets_at: Optio
     })
 }
 
-pub fn apply(tx: &Tx, pause: &ProviderPause, change: Change) -> Result<()> {
-    pause.after(change, tx.now).map_or(Ok(()), |pause| provider_pauses::save(tx, &pause))
+pub fn apply(tx: &Tx, initiator: Initiator, pause: &ProviderPause, change: Change) -> Result<()> {
+    pause.after(change, tx.now).map_or(Ok(()), |pause| provider_pauses::save(tx, initiator, &pause))
 }
 
-fn apply_to_all(tx: &Tx, org: OrgId, change: Change) -> Result<()> {
-    provider_pauses::of_org(tx, org)?.iter().try_for_each(|pause| apply(tx, pause, change))
+fn apply_to_all(tx: &Tx, initiator: Initiator, org: OrgId, change: Change) -> Result<()> {
+    provider_pauses::of_org(tx, org)?.iter().try_for_each(|pause| apply(tx, initiator, pause, change))
 }
 
 pub fn launched(tx: &Tx, run: &Run) -> Result<()> {
     let pauses = covering(tx, &tx.get(run.worker)?, &run.runtime)?;
-    pauses.iter().try_for_each(|pause| apply(tx, pause, Change::Launched(run.id)))
+    pauses.iter().try_for_each(|pause| apply(tx, Initiator::System, pause, Change::Launched(run.id)))
 }
 
-pub fn served(tx: &Tx, run: &Run) -> Result<()> {
-    apply_to_all(tx, run.org, Change::Served(run.id))
+pub fn served(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
+    apply_to_all(tx, initiator, run.org, Change::Served(run.id))
 }
 
 pub fn ended(tx: &Tx, run: &Run) -> Result<()> {
     match run.fate {
-        Some(WorkState::Done | WorkState::WaitingInput) => served(tx, run),
-        _ => apply_to_all(tx, run.org, Change::Ended(run.id)),
+        Some(WorkState::Done | WorkState::WaitingInput) => served(tx, Initiator::System, run),
+        _ => apply_to_all(tx, Initiator::System, run.org, Change::Ended(run.id)),
     }
 }
 
 /// Lets the next run start. A pause ends here, once no work takes the turn that it offers.
 pub fn due(tx: &Tx, id: ProviderPauseId) -> Result<()> {
     let Some(pause) = provider_pauses::find(tx, id)? else { return Ok(()) };
-    apply(tx, &pause, Change::Due)?;
-    tx.settle()?;
+    apply(tx, Initiator::System, &pause, Change::Due)?;
+    tx.run_reactions()?;
     let pause: ProviderPause = tx.get(id)?;
     let over = match (pause.phase, pause.cause) {
         (Phase::Resuming, _) => pause.until.is_none(),
         (Phase::Ready, Cause::Limit) => !holds_work(tx, &pause)?,
         _ => false,
     };
-    if over { provider_pauses::delete(tx, &pause) } else { Ok(()) }
+    if over { provider_pauses::delete(tx, Initiator::System, &pause) } else { Ok(()) }
 }
 
 fn holds_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
@@ -175,7 +187,7 @@ fn holds_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
 pub fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
     for pause in provider_pauses::of_org(tx, org)? {
         if pause.account.is_none() && tx.get::<Worker>(pause.worker)?.status == WorkerStatus::Revoked {
-            provider_pauses::delete(tx, &pause)?;
+            provider_pauses::delete(tx, Initiator::System, &pause)?;
         }
     }
     Ok(())
@@ -192,8 +204,8 @@ pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
         }
     }
     let Some(pause) = pause else {
-        inbox::keep(tx, AttentionKind::Login, id.0, None)?;
-        return inbox::keep(tx, AttentionKind::ProviderLimit, id.0, None);
+        inbox::keep(tx, Initiator::System, AttentionKind::Login, id.0, None)?;
+        return inbox::keep(tx, Initiator::System, AttentionKind::ProviderLimit, id.0, None);
     };
     let kind = match (pause.phase, pause.cause, pause.until) {
         (Phase::Paused, Cause::Login, _) => AttentionKind::Login,
@@ -203,5 +215,11 @@ pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
         _ => return Ok(()),
     };
     let person = Some(tx.get::<Worker>(pause.worker)?.owner);
-    inbox::keep(tx, kind, id.0, Some(Item { person, ..Item::new(tx, org, kind, id.0, &summary(tx, &pause)?) }))
+    inbox::keep(
+        tx,
+        Initiator::System,
+        kind,
+        id.0,
+        Some(Item { person, ..Item::new(tx, org, kind, id.0, &summary(tx, &pause)?) }),
+    )
 }

@@ -4,9 +4,9 @@ use belay_protocol::api::CURRENT;
 use belay_protocol::errors::Code;
 use belay_protocol::limits::{FILE_NAME_BYTES, LABELS, NAME_CHARS, TEXT_BYTES, TITLE_CHARS};
 
-use crate::Result;
 use crate::blob_store::is_hex;
 use crate::db::conversations::mentions::is_name_character;
+use crate::{Error, Result};
 
 /// The name under which the server itself writes.
 pub const SERVER_NAME: &str = "belay";
@@ -17,11 +17,11 @@ pub const MODEL_CHARS: usize = 200;
 pub fn name(what: &str, name: &str) -> Result<String> {
     let name = name.trim();
     if name.chars().count() > NAME_CHARS {
-        return Err(Code::LimitExceeded.because(format!("The {what}'s name is over {NAME_CHARS} characters.")));
+        return Err(Error::new(Code::LimitExceeded, format!("The {what}'s name is over {NAME_CHARS} characters.")));
     }
     let ends_well = name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
     if !ends_well || !name.chars().all(is_name_character) {
-        return Err(Code::InvalidInput.because(format!(
+        return Err(Error::invalid_input(format!(
             "`{name}` cannot be the {what}'s name. Use letters and digits, with `-`, `_` or `.` between them."
         )));
     }
@@ -36,7 +36,7 @@ pub fn is_reserved(name: &str) -> bool {
 pub fn actor_name(what: &str, wanted: &str) -> Result<String> {
     let name = name(what, wanted)?;
     if is_reserved(&name) {
-        return Err(Code::NameTaken.because(format!("`{name}` is reserved. Choose another name.")));
+        return Err(Error::new(Code::NameTaken, format!("`{name}` is reserved. Choose another name.")));
     }
     Ok(name)
 }
@@ -45,7 +45,7 @@ pub fn actor_name(what: &str, wanted: &str) -> Result<String> {
 pub fn line(field: &str, text: &str, chars: usize) -> Result<String> {
     let line = text.trim().replace(char::is_control, " ");
     if line.chars().count() > chars {
-        return Err(Code::LimitExceeded.because(format!("`{field}` is over the limit of {chars} characters.")));
+        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {chars} characters.")));
     }
     Ok(line)
 }
@@ -57,14 +57,14 @@ pub fn title(title: &str) -> Result<String> {
 /// `most` is a whole number of KiB.
 pub fn bytes(field: &str, text: &str, most: usize) -> Result<()> {
     if text.len() > most {
-        return Err(Code::LimitExceeded.because(format!("`{field}` is over the limit of {} KiB.", most / 1024)));
+        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {} KiB.", most / 1024)));
     }
     Ok(())
 }
 
 pub fn count<T>(field: &str, items: &[T], most: usize) -> Result<()> {
     if items.len() > most {
-        return Err(Code::LimitExceeded.because(format!("`{field}` is over the limit of {most}.")));
+        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {most}.")));
     }
     Ok(())
 }
@@ -80,7 +80,7 @@ pub fn maybe_text(field: &str, value: Option<String>) -> Result<Option<String>> 
 
 pub fn filled(field: &str, value: String) -> Result<String> {
     if value.trim().is_empty() {
-        return Err(Code::InvalidInput.because(format!("`{field}` is empty.")));
+        return Err(Error::invalid_input(format!("`{field}` is empty.")));
     }
     text(field, value)
 }
@@ -93,17 +93,17 @@ pub fn file_name(wanted: &str) -> Result<String> {
     };
     let name = wanted.rsplit(['/', '\\']).next().unwrap_or_default().trim().replace(hidden, "_");
     if name.len() > FILE_NAME_BYTES {
-        return Err(Code::LimitExceeded.because(format!("`name` is over the limit of {FILE_NAME_BYTES} bytes.")));
+        return Err(Error::new(Code::LimitExceeded, format!("`name` is over the limit of {FILE_NAME_BYTES} bytes.")));
     }
     if name.chars().all(|it| it == '.') {
-        return Err(Code::InvalidInput.because("`name` must be a file's name, such as `report.pdf`."));
+        return Err(Error::invalid_input("`name` must be a file's name, such as `report.pdf`."));
     }
     Ok(name)
 }
 
 pub fn sha256(digits: &str) -> Result<String> {
     let digits = Some(digits.to_ascii_lowercase()).filter(|digits| is_hex(digits, 64));
-    digits.ok_or_else(|| Code::InvalidInput.because("`sha256` must be 64 hexadecimal digits."))
+    digits.ok_or_else(|| Error::invalid_input("`sha256` must be 64 hexadecimal digits."))
 }
 
 pub fn labels(labels: &[String]) -> Result<Vec<String>> {
@@ -117,7 +117,7 @@ pub fn labels(labels: &[String]) -> Result<Vec<String>> {
 
 pub fn within(field: &str, value: u32, most: u32) -> Result<u32> {
     if !(1..=most).contains(&value) {
-        return Err(Code::InvalidInput.because(format!("`{field}` must be from 1 to {most}, not {value}.")));
+        return Err(Error::invalid_input(format!("`{field}` must be from 1 to {most}, not {value}.")));
     }
     Ok(value)
 }
@@ -126,7 +126,7 @@ pub fn within(field: &str, value: u32, most: u32) -> Result<u32> {
 pub fn model(name: &str) -> Result<Option<String>> {
     let name = line("model", name, MODEL_CHARS)?;
     if name.starts_with('-') {
-        return Err(Code::InvalidInput.because("A model's name cannot start with `-`."));
+        return Err(Error::invalid_input("A model's name cannot start with `-`."));
     }
     Ok(Some(name).filter(|name| !name.is_empty()))
 }

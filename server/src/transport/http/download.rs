@@ -19,10 +19,10 @@ use tokio_util::io::ReaderStream;
 use super::headers::header;
 use super::responses::Refusal;
 use super::self_binary::Program;
-use crate::Result;
 use crate::api::core::request::{Content, Request};
 use crate::api::files::handlers as file_handlers;
 use crate::app::App;
+use crate::{Error, Result};
 
 const CHUNK_BYTES: usize = 256 * 1024;
 const INERT: [(HeaderName, &str); 4] = [
@@ -59,8 +59,8 @@ pub async fn file(app: &App, request: Request, headers: &HeaderMap) -> Result<Re
     let asked = header(headers, "range").filter(|_| header(headers, "if-range").is_none_or(|only| only == tag));
     let range = asked.and_then(|asked| range(&asked, size));
     if range.as_ref().is_some_and(Range::is_empty) {
-        let problem = Code::RangeNotSatisfiable.because(format!("The file has only {size} bytes."));
-        return Ok(([(CONTENT_RANGE, format!("bytes */{size}"))], Refusal(problem)).into_response());
+        let error = Error::new(Code::RangeNotSatisfiable, format!("The file has only {size} bytes."));
+        return Ok(([(CONTENT_RANGE, format!("bytes */{size}"))], Refusal(error)).into_response());
     }
     let part = range.as_ref().map(|it| [(CONTENT_RANGE, format!("bytes {}-{}/{size}", it.start, it.end - 1))]);
     let status = if part.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };

@@ -9,13 +9,13 @@ use axum::body::{Body, BodyDataStream};
 use axum::extract::RawPathParams;
 use axum::http::request::Parts;
 use belay_protocol::api::{self, Declaration};
-use belay_protocol::errors::{Code, Problem};
+use belay_protocol::errors::Code;
 use belay_protocol::limits::{JSON_DEPTH, JSON_REQUEST_BYTES, SMALL_REQUEST_BYTES};
 use futures_util::StreamExt;
 use serde_json::{Map, Value};
 
-use crate::Result;
 use crate::app::body_limiter::Room;
+use crate::{Error, Result};
 
 /// How long a JSON body may take to arrive.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -50,8 +50,8 @@ fn shape(schema_type: &Value) -> Option<Shape> {
     }
 }
 
-fn invalid(detail: String) -> Problem {
-    Code::InvalidInput.because(detail)
+fn invalid(detail: String) -> Error {
+    Error::invalid_input(detail)
 }
 
 pub async fn gather(operation: &Declaration, parts: &mut Parts, body: Vec<u8>) -> Result<Value> {
@@ -82,7 +82,7 @@ pub async fn read(body: Body, room: impl Future<Output = Result<Room>>) -> Resul
         let refusal = match room.await {
             Ok(room) => match fill(&mut stream, &mut bytes, JSON_REQUEST_BYTES).await? {
                 true => return Ok((bytes, Some(room))),
-                false => Code::LimitExceeded.because("The request is over the limit of 1 MiB."),
+                false => Error::new(Code::LimitExceeded, "The request is over the limit of 1 MiB."),
             },
             Err(refusal) => refusal,
         };
@@ -113,7 +113,7 @@ fn object(bytes: &[u8]) -> Result<Map<String, Value>> {
         return Ok(Map::new());
     }
     if nesting(bytes) > JSON_DEPTH {
-        return Err(Code::LimitExceeded.because(format!("The JSON is over the limit of {JSON_DEPTH} levels.")));
+        return Err(Error::new(Code::LimitExceeded, format!("The JSON is over the limit of {JSON_DEPTH} levels.")));
     }
     match serde_json::from_slice(bytes) {
         Ok(Value::Object(fields)) => Ok(fields),

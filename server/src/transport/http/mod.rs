@@ -30,9 +30,10 @@ use crate::api::files::{handlers as file_handlers, transfers};
 use crate::api::repositories::handlers as repository_handlers;
 use crate::api::triggers::webhook;
 use crate::app::App;
-use crate::{Result, api as api_handlers};
+use crate::{Error, Result, api as api_handlers};
 
-pub fn router(app: Arc<App>) -> Router {
+/// `console` serves every path that the API does not.
+pub fn router(app: Arc<App>, console: Router) -> Router {
     static OPENAPI: LazyLock<String> = LazyLock::new(|| belay_protocol::openapi::document().to_string());
 
     let mut router = Router::new()
@@ -47,7 +48,7 @@ pub fn router(app: Arc<App>) -> Router {
         let handler = move |State(app), request| async move { serve(app, operation, request).await.map_err(Refusal) };
         router = router.route(&format!("{}{}", api::PREFIX, operation.path), on(filter(operation.method), handler));
     }
-    router.method_not_allowed_fallback(wrong_method).fallback_service(belay_console::router()).with_state(app)
+    router.method_not_allowed_fallback(wrong_method).fallback_service(console).with_state(app)
 }
 
 /// Gives each of the router's requests an id, a line in the log and a count.
@@ -72,7 +73,7 @@ async fn serve(app: Arc<App>, operation: &'static Declaration, request: Request)
     let token = cookie.credential(operation, &parts)?;
     let (input, _room) = match input::read(body, app.room_for(operation, token.clone())).await {
         Ok((body, room)) => (input::gather(operation, &mut parts, body).await, room),
-        Err(problem) => (Err(problem), None),
+        Err(error) => (Err(error), None),
     };
     let idempotency_key = header(&parts.headers, "idempotency-key");
     let request = request::Request { operation, token, idempotency_key, input };
@@ -104,9 +105,9 @@ async fn serve(app: Arc<App>, operation: &'static Declaration, request: Request)
 }
 
 async fn no_route(uri: Uri) -> Refusal {
-    Refusal(Code::NotFound.because(format!("There is no route {}. See {}/openapi.json.", uri.path(), api::PREFIX)))
+    Refusal(Error::not_found(format!("There is no route {}. See {}/openapi.json.", uri.path(), api::PREFIX)))
 }
 
 async fn wrong_method(method: axum::http::Method, uri: Uri) -> Refusal {
-    Refusal(Code::MethodNotAllowed.because(format!("{} does not take {method}.", uri.path())))
+    Refusal(Error::new(Code::MethodNotAllowed, format!("{} does not take {method}.", uri.path())))
 }

@@ -10,9 +10,9 @@ use belay_protocol::tokens::{Fingerprint, SESSION_PREFIX};
 
 use super::headers::{Peer, bearer, header};
 use super::responses::json;
-use crate::Result;
 use crate::api::core::request::{Reply, reply};
 use crate::db::identity::tokens::SESSION_LIFE;
+use crate::{Error, Result};
 
 const OPENERS: [&str; 5] = [
     api::FinishOidc::DECLARATION.name,
@@ -47,7 +47,8 @@ impl Cookie {
         };
         let session = lines.into_iter().find_map(|line| value_in(&line));
         if (session.is_some() || operation.callers == Callers::Anyone) && is_from_elsewhere(request) {
-            return Err(Code::CrossSite.because(
+            return Err(Error::new(
+                Code::CrossSite,
                 "This request came from another site's page. If a proxy is in front, it must pass on the `Host` \
                  header, or set `X-Forwarded-Host`.",
             ));

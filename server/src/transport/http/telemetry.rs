@@ -8,15 +8,35 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use belay_protocol::errors::Problem;
 use tracing::Instrument;
 
 use super::headers::{bearer, header};
 use super::responses::Refusal;
+use crate::Error;
 use crate::app::App;
 use crate::metrics::METRICS;
 
 const REQUEST_ID: &str = "x-request-id";
 const ID_BYTES: usize = 128;
+
+tokio::task_local! {
+    static CURRENT_REQUEST_ID: String;
+}
+
+/// The id of the request that this task is serving.
+pub fn request_id() -> Option<String> {
+    CURRENT_REQUEST_ID.try_with(String::clone).ok()
+}
+
+/// Turns an error into its reply. If the server is at fault, this logs the cause, which the reply
+/// leaves out.
+pub fn report(error: Error, request_id: Option<&str>) -> Problem {
+    if error.is_server_fault() {
+        tracing::error!(request_id, "{error:#}");
+    }
+    error.into_problem(request_id)
+}
 
 pub async fn metrics(State(app): State<Arc<App>>, headers: HeaderMap) -> Result<Response, Refusal> {
     let text = app.metrics(bearer(&headers)).await.map_err(Refusal)?;
@@ -35,7 +55,7 @@ pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) 
     let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
     let method = request.method().clone();
 
-    let mut response = next.run(request).instrument(span.clone()).await;
+    let mut response = CURRENT_REQUEST_ID.scope(id.clone(), next.run(request)).instrument(span.clone()).await;
 
     let (status, took) = (response.status().as_u16(), started.elapsed());
     let ms = took.as_micros() as f64 / 1000.0;

@@ -5,9 +5,9 @@ use std::time::Duration;
 use axum::body::BodyDataStream;
 use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_LENGTH, EXPECT};
-use belay_protocol::errors::Code;
 use futures_util::{StreamExt, stream};
 
+use crate::Error;
 use crate::api::core::request::Body;
 
 /// A body that is silent for this long is given up.
@@ -39,12 +39,12 @@ pub fn body(headers: &HeaderMap, body: axum::body::Body) -> Body {
         unread.flowing = true;
         match tokio::time::timeout(SILENCE, rest.next()).await {
             Ok(Some(Ok(piece))) => Ok(Some((piece, unread))),
-            Ok(Some(Err(error))) => Err(Code::InvalidInput.because(format!("The body was cut off: {error}."))),
+            Ok(Some(Err(error))) => Err(Error::invalid_input(format!("The body was cut off: {error}."))),
             Ok(None) => {
                 unread.rest = None;
                 Ok(None)
             }
-            Err(_) => Err(Code::InvalidInput.because(format!("The body stopped for {} seconds.", SILENCE.as_secs()))),
+            Err(_) => Err(Error::invalid_input(format!("The body stopped for {} seconds.", SILENCE.as_secs()))),
         }
     });
     let length = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());

@@ -58,7 +58,7 @@ fn is_accounted_for(db: &Db, task: &Task, why: Option<&Waiting>) -> Result<bool>
         |kinds: &str| exists(&format!("attention WHERE kind IN ({kinds}) AND conversation = t.conversation"));
     let timer = |name: &str| exists(&format!("timers WHERE timer LIKE '%{name}%'"));
     let moving = || {
-        Ok::<_, crate::Problem>(
+        Ok::<_, crate::Error>(
             exists("runs WHERE task = t.id AND state != 'ended'")?
                 || exists("jobs WHERE task = t.id AND state != 'queued'")?,
         )

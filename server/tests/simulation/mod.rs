@@ -15,12 +15,14 @@ use belay_protocol::tokens::Fingerprint;
 use serde_json::{Value, json};
 
 use self::fake_worker::Machine;
+use crate::Error;
 use crate::api::core::request::Request;
 use crate::app::App;
+use crate::background::dispatch_check;
 use crate::blob_store::Blobs;
 use crate::db::timers;
 use crate::keys::Keys;
-use crate::store::{self, Store, Urgency};
+use crate::store::{self, Store, WritePriority};
 use crate::{api as api_handlers, background, reactions};
 
 const STEPS: usize = 250;
@@ -48,6 +50,8 @@ async fn whatever_happens_no_task_stalls_silently() {
             world.fire_timers().await;
             let broken = world.app.store.read(invariants::broken).await.unwrap();
             assert!(broken.is_empty(), "{}\nseed {seed}: {broken:#?}", world.story.join("\n"));
+            let repairs = dispatch_check::check_all_workers(&world.app).await.unwrap();
+            assert_eq!(repairs, 0, "{}\nseed {seed}: a dispatch request was missed", world.story.join("\n"));
         }
     }
 }
@@ -91,8 +95,11 @@ impl World {
         let (_, operation) = api::operations().find(|(_, it)| it.name == name).expect(name);
         let request = Request { operation, token: Some(token), idempotency_key: None, input: Ok(input.clone()) };
         let reply = api_handlers::call(&self.app, request).await;
-        self.story.push(format!("{who}: {name} {input} -> {}", reply.as_ref().map_or_else(|it| &*it.detail, |_| "ok")));
-        assert!(reply.as_ref().err().is_none_or(|it| it.status < 500), "{}", self.story.join("\n"));
+        self.story.push(format!(
+            "{who}: {name} {input} -> {}",
+            reply.as_ref().map_or_else(Error::to_string, |_| "ok".to_owned())
+        ));
+        assert!(reply.as_ref().err().is_none_or(|it| !it.is_server_fault()), "{}", self.story.join("\n"));
         reply.ok().map(|text| serde_json::from_str(&text).unwrap())
     }
 
@@ -111,7 +118,7 @@ impl World {
                 let due = timers::next(tx)?.is_some_and(|(_, at)| at <= tx.now);
                 background::timers::fire_next(tx, &config).map(|()| due)
             };
-            if !self.app.store.write(Urgency::Bulk, fire).await.unwrap() {
+            if !self.app.store.write(WritePriority::Bulk, fire).await.unwrap() {
                 return;
             }
         }

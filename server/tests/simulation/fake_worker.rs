@@ -12,7 +12,7 @@ use belay_protocol::worker::{self as wire, PROTOCOL};
 
 use crate::app::App;
 use crate::services::runs::watchdog;
-use crate::store::Urgency;
+use crate::store::WritePriority;
 use crate::worker_link::Link;
 
 #[derive(Clone)]
@@ -136,7 +136,11 @@ impl Machine {
     pub async fn stay_awake(&self, time: Duration) {
         let (id, seconds) = (self.id, time.as_secs().try_into().unwrap());
         if self.is_connected() {
-            self.app.store.write(Urgency::Bulk, move |tx| watchdog::count(tx, &tx.get(id)?, seconds)).await.unwrap();
+            self.app
+                .store
+                .write(WritePriority::Bulk, move |tx| watchdog::count(tx, &tx.get(id)?, seconds))
+                .await
+                .unwrap();
         }
     }
 }

@@ -1,0 +1,122 @@
+//! Cursor paging. A cursor is the sort key of the last row returned, so rows that are added or
+//! deleted between two requests do not shift the next page.
+
+pub mod cursor;
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use belay_protocol::api::{Order, Page};
+use belay_protocol::ids::ProjectId;
+use belay_protocol::limits::{PAGE_BYTES, PAGE_DEFAULT, PAGE_MAX};
+use rusqlite::ToSql;
+
+use crate::store::{Db, Filter, Record};
+use crate::{Error, Result};
+
+/// A column to sort by, and how to read its value from a record.
+pub struct Sort<R, K> {
+    column: &'static str,
+    order: Order,
+    key: fn(&R) -> K,
+}
+
+impl<R, K> Sort<R, K> {
+    pub fn by(column: &'static str, order: Order, key: fn(&R) -> K) -> Self {
+        Self { column, order, key }
+    }
+}
+
+/// One page of records.
+pub struct RecordPage<R> {
+    pub records: Vec<R>,
+    pub next_cursor: Option<String>,
+}
+
+impl<R> RecordPage<R> {
+    /// Builds the reply by turning each record into its view.
+    pub fn into_page<T>(self, view: impl FnMut(R) -> Result<T>) -> Result<Page<T>> {
+        let items = self.records.into_iter().map(view).collect::<Result<_>>()?;
+        Ok(Page { items, next_cursor: self.next_cursor })
+    }
+}
+
+/// Which page a caller wants. `K` is the type of the sort key.
+pub struct PageRequest<K> {
+    pub limit: usize,
+    pub after: Option<K>,
+}
+
+impl<K: FromStr + Display> PageRequest<K> {
+    pub fn new(limit: Option<u32>, cursor: Option<String>) -> Result<Self> {
+        let limit = limit.unwrap_or(PAGE_DEFAULT);
+        if !(1..=PAGE_MAX).contains(&limit) {
+            return Err(Error::invalid_input(format!("`limit` must be from 1 to {PAGE_MAX}, not {limit}.")));
+        }
+        let after = match cursor.as_deref() {
+            None | Some("") => None,
+            Some(text) => Some(
+                cursor::decode(text)
+                    .ok_or_else(|| Error::invalid_input("`cursor` is not a `next_cursor` of this list."))?,
+            ),
+        };
+        Ok(Self { limit: limit as usize, after })
+    }
+
+    /// Makes a page from rows that were fetched with a limit of one more than the page holds.
+    pub fn page<R>(&self, rows: Vec<R>, key: fn(&R) -> K) -> RecordPage<R> {
+        self.page_of((rows, false), key)
+    }
+
+    /// Like [`Self::page`], for the result of [`Db::some`], which may have stopped at a byte limit.
+    pub fn page_of<R>(&self, (mut records, truncated): (Vec<R>, bool), key: fn(&R) -> K) -> RecordPage<R> {
+        let has_more = truncated || records.len() > self.limit;
+        records.truncate(self.limit);
+        let next_cursor = match records.last() {
+            Some(last) if has_more => Some(cursor::encode(&key(last))),
+            _ => None,
+        };
+        RecordPage { records, next_cursor }
+    }
+}
+
+impl<K: FromStr + Display + ToSql + Clone + 'static> PageRequest<K> {
+    /// Lists the records that pass a filter, sorted by a column whose values are unique among them.
+    pub fn list<R: Record>(&self, db: &Db, filter: Filter, sort: Sort<R, K>) -> Result<RecordPage<R>> {
+        self.list_from(db, filter, R::TABLE, &[], sort)
+    }
+
+    /// Like [`Self::list`], with the `from` and `alternatives` of [`Filter::select`].
+    pub fn list_from<R: Record>(
+        &self,
+        db: &Db,
+        filter: Filter,
+        from: &str,
+        alternatives: &[String],
+        sort: Sort<R, K>,
+    ) -> Result<RecordPage<R>> {
+        let filter = self.after_cursor(filter, &sort);
+        let select = filter.select::<R>(from, alternatives);
+        let sql = format!("{select} ORDER BY {} {} LIMIT {}", sort.column, sort.order, self.limit + 1);
+        Ok(self.page_of(db.some(&sql, &filter.params(), PAGE_BYTES)?, sort.key))
+    }
+
+    fn after_cursor<R>(&self, filter: Filter, sort: &Sort<R, K>) -> Filter {
+        let comparison = if sort.order == Order::Asc { '>' } else { '<' };
+        filter.and_if(&format!("({}) {comparison} ?v", sort.column), self.after.clone())
+    }
+}
+
+impl PageRequest<i64> {
+    /// Narrows a filter to this page's records, among those that are in one of `projects` or in no
+    /// project. See [`Filter::first_in`].
+    pub fn narrow<R: Record>(
+        &self,
+        db: &Db,
+        filter: Filter,
+        projects: &[ProjectId],
+        sort: &Sort<R, i64>,
+    ) -> Result<Filter> {
+        self.after_cursor(filter, sort).first_in::<R>(db, projects, (sort.column, sort.order), self.limit + 1)
+    }
+}

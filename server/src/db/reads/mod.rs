@@ -1,0 +1,3 @@
+//! Queries that join the tables of several areas. Nothing here writes.
+
+pub mod visibility;
