@@ -1,6 +1,6 @@
 //! Why a request failed. Callers act on the code; the detail is for people and models to read.
 
-words! {
+string_enum! {
     Code {
         /// The request is malformed, or a value in it is wrong.
         InvalidInput = "invalid_input",

@@ -3,8 +3,6 @@
 //! several components, such as secret masking and the MCP tools. It depends on no other Belay
 //! crate.
 
-#![allow(legacy_derive_helpers, reason = "`words!` emits `#[schemars]` before its derives")]
-
 #[macro_use]
 mod macros;
 

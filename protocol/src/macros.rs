@@ -1,13 +1,15 @@
 //! Declaration helpers, which keep one spelling for a value in Rust, JSON and SQL.
 
-/// Declares a field-less enum with the word that stands for each variant everywhere.
-macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$meta])*
+/// Declares an enum without fields, and the string that stands for each variant in JSON, SQL and
+/// text. The calling crate must depend on `serde` and `schemars`.
+#[macro_export]
+macro_rules! string_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+ }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        $(#[$meta])*
         pub enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)+
+            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)+
         }
 
         impl $name {
@@ -15,7 +17,7 @@ macro_rules! words {
 
             pub const fn as_str(self) -> &'static str {
                 match self {
-                    $(Self::$variant => $word,)+
+                    $(Self::$variant => $text,)+
                 }
             }
         }
@@ -29,26 +31,41 @@ macro_rules! words {
         impl std::str::FromStr for $name {
             type Err = String;
 
-            fn from_str(word: &str) -> Result<Self, String> {
-                match word {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(format!("`{word}` is not one of: {}", [$($word),+].join(", "))),
+            fn from_str(text: &str) -> std::result::Result<Self, String> {
+                match text {
+                    $($text => Ok(Self::$variant),)+
+                    _ => Err(format!("`{text}` is not one of: {}", [$($text),+].join(", "))),
                 }
             }
         }
 
-        #[cfg(feature = "sqlite")]
+        $crate::string_enum_sql!($name);
+    };
+}
+
+/// The SQL conversions of a [`string_enum!`].
+#[cfg(feature = "sqlite")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! string_enum_sql {
+    ($name:ident) => {
         impl rusqlite::ToSql for $name {
             fn to_sql(&self, to: rusqlite::types::Assign) -> rusqlite::Result<()> {
                 self.as_str().to_sql(to)
             }
         }
 
-        #[cfg(feature = "sqlite")]
         impl rusqlite::types::FromSql for $name {
             fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
-                value.as_str()?.parse().map_err(|problem: String| rusqlite::types::FromSqlError::Other(problem.into()))
+                value.as_str()?.parse().map_err(|error: String| rusqlite::types::FromSqlError::Other(error.into()))
             }
         }
     };
+}
+
+#[cfg(not(feature = "sqlite"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! string_enum_sql {
+    ($name:ident) => {};
 }

@@ -21,7 +21,7 @@ operations! {
         (ActivityName) -> () as Download, for Members;
 }
 
-words! {
+string_enum! {
     ActivityKind {
         /// A line that a program printed.
         Output = "output",

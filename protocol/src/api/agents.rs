@@ -46,7 +46,7 @@ operations! {
     DeleteAgent "delete_agent": Delete "/agents/{agent}" (AgentName) -> Done, for Admins;
 }
 
-words! {
+string_enum! {
     Lifecycle {
         Stopped = "stopped",
         Starting = "starting",
@@ -57,7 +57,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     Availability {
         Available = "available",
         Busy = "busy",
@@ -65,7 +65,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// What an agent may do without approval, from least to most permissive.
     Permission {
         /// Read only.
@@ -76,7 +76,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     AgentAction {
         /// Assign tasks to the agent and wake it with messages.
         Direct = "direct",

@@ -30,7 +30,7 @@ operations! {
     DeleteRule "delete_rule": Delete "/rules/{rule}" (RuleName) -> Done, for People;
 }
 
-words! {
+string_enum! {
     ApprovalState {
         Pending = "pending",
         Allowed = "allowed",
@@ -40,7 +40,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// The scope of an approval.
     #[schemars(rename = "Reach")]
     Reach {

@@ -19,7 +19,7 @@ operations! {
         (Resolution) -> Done, for People;
 }
 
-words! {
+string_enum! {
     #[schemars(rename = "AttentionKind")]
     AttentionKind {
         Question = "question",
@@ -53,7 +53,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// How far an unanswered inbox item has been escalated.
     #[schemars(rename = "AttentionStage")]
     AttentionStage {
@@ -64,7 +64,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     #[schemars(rename = "Remedy")]
     Remedy {
         Retry = "retry",

@@ -22,7 +22,7 @@ operations! {
     UpdateIssue "update_issue": Patch "/issues/{issue}" (IssueChanges) -> Issue, for Members, tool;
 }
 
-words! {
+string_enum! {
     IssueState {
         Open = "open",
         InProgress = "in_progress",

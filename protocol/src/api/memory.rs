@@ -52,7 +52,7 @@ operations! {
     Reflect "reflect": Post "/agents/{agent}/reflect" (AgentName) -> Reflected, for People;
 }
 
-words! {
+string_enum! {
     NoteChange {
         Created = "created",
         Revised = "revised",

@@ -43,7 +43,7 @@ operations! {
         (NotificationSettingsChanges) -> NotificationSettings, for Admins;
 }
 
-words! {
+string_enum! {
     DestinationKind {
         Webhook = "webhook",
         Slack = "slack",
@@ -54,7 +54,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     NotificationState {
         Pending = "pending",
         Delivered = "delivered",

@@ -22,7 +22,7 @@ operations! {
     DeleteRole "delete_role": Delete "/roles/{role}" (AgentRoleName) -> Done, for People;
 }
 
-words! {
+string_enum! {
     /// An action on a role or a skill.
     TemplateAction {
         Edit = "edit",

@@ -13,7 +13,7 @@ operations! {
     Search "search": Get "/search" (SearchQuery) -> Page<Hit>, for Members, tool;
 }
 
-words! {
+string_enum! {
     #[schemars(rename = "HitKind")]
     HitKind {
         Task = "task",

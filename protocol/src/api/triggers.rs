@@ -37,7 +37,7 @@ operations! {
         (HookName) -> HookReceipt as Upload, for Anyone;
 }
 
-words! {
+string_enum! {
     /// How a webhook request is authenticated.
     TriggerKind {
         /// The request contains the secret.

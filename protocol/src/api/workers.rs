@@ -43,7 +43,7 @@ operations! {
 /// [`PREFIX`](crate::api::PREFIX).
 pub const BINARY_ROUTE: &str = "/download/belay";
 
-words! {
+string_enum! {
     WorkerStatus {
         Online = "online",
         Offline = "offline",
@@ -51,7 +51,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     WorkerAction {
         PlaceAgent = "place_agent",
         Share = "share",
@@ -61,7 +61,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     #[schemars(rename = "JoinWayKind")]
     JoinWayKind {
         /// Downloads the binary from the server first.

@@ -4,12 +4,13 @@
 //! ends. One that must run again does so under a new id, since a supervisor never repeats a launch.
 
 use belay_protocol::ids::{JobId, OrgId, ProjectId, TaskId, WorkerId};
+use belay_protocol::string_enum;
 use belay_protocol::time::Time;
 
 use crate::Result;
-use crate::store::{Db, Tx, record, stored_enum};
+use crate::store::{Db, Tx, record};
 
-stored_enum! {
+string_enum! {
     Kind {
         /// Tests that the repository can be reached.
         Access = "access",
@@ -24,7 +25,7 @@ stored_enum! {
     }
 }
 
-stored_enum! {
+string_enum! {
     State {
         Queued = "queued",
         /// Its command has no receipt yet.

@@ -149,35 +149,6 @@ macro_rules! record {
 }
 pub(crate) use record;
 
-/// Declares an enum that only the server knows, stored as a word.
-macro_rules! stored_enum {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $name {
-            $($(#[$variant_meta])* $variant,)+
-        }
-
-        impl rusqlite::ToSql for $name {
-            fn to_sql(&self, to: rusqlite::types::Assign) -> rusqlite::Result<()> {
-                match self {
-                    $(Self::$variant => $word.to_sql(to),)+
-                }
-            }
-        }
-
-        impl rusqlite::types::FromSql for $name {
-            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
-                match value.as_str()? {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(rusqlite::types::FromSqlError::InvalidType),
-                }
-            }
-        }
-    };
-}
-pub(crate) use stored_enum;
-
 /// A value kept in one column as JSON.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Json<T>(pub T);

@@ -40,7 +40,7 @@ operations! {
     EndChain "end_chain": Post "/chains/{chain}/end" (ChainName) -> Done, for People;
 }
 
-words! {
+string_enum! {
     MessageKind {
         Text = "text",
         /// A server notice, such as a task's state change. It wakes no agent.
@@ -53,7 +53,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     DeliveryState {
         /// The message's wake budget is exhausted.
         Held = "held",
@@ -65,7 +65,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     WakeEffect {
         /// The message joins the agent's current turn.
         JoinsTurn = "joins_turn",
@@ -76,7 +76,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     QuestionState {
         Open = "open",
         Answered = "answered",
@@ -85,7 +85,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     ReferenceKind {
         Task = "task",
         Issue = "issue",

@@ -51,7 +51,7 @@ operations! {
         (Following) -> Conversation, for People;
 }
 
-words! {
+string_enum! {
     ConversationKind {
         Channel = "channel",
         Dm = "dm",

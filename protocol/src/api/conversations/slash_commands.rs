@@ -12,7 +12,7 @@ operations! {
         (ConversationName) -> Page<ThreadCommand>, for People;
 }
 
-words! {
+string_enum! {
     /// The name of a slash command. It follows a `/` at the start of a message.
     #[schemars(rename = "CommandName")]
     CommandName {

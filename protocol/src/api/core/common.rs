@@ -18,7 +18,7 @@ pub struct Page<T> {
     pub next_cursor: Option<String>,
 }
 
-words! {
+string_enum! {
     #[schemars(rename = "Order")]
     Order {
         Asc = "asc",

@@ -31,7 +31,7 @@ pub struct Declaration {
     pub output: fn(&mut SchemaGenerator) -> Schema,
 }
 
-words! {
+string_enum! {
     Method {
         Get = "GET",
         Post = "POST",
@@ -41,7 +41,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// The kinds of caller that an operation accepts. No operation accepts a worker's token.
     Callers {
         /// No token is required. The input itself authenticates the caller.

@@ -15,14 +15,14 @@ operations! {
     FindPeople "find_people": Get "/actors" (ActorFilter) -> Page<Actor>, for Members, tool;
 }
 
-words! {
+string_enum! {
     ActorKind {
         Person = "person",
         Agent = "agent",
     }
 }
 
-words! {
+string_enum! {
     /// A person's role in an organization, from least to most privileged.
     Role {
         Member = "member",
@@ -31,7 +31,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     ActorStatus {
         Active = "active",
         /// An archived agent. Its name stays reserved.

@@ -41,7 +41,7 @@ operations! {
         (Acceptance) -> SignedIn, for Anyone;
 }
 
-words! {
+string_enum! {
     InvitationState {
         Pending = "pending",
         Accepted = "accepted",

@@ -35,14 +35,14 @@ operations! {
         (ProjectMember) -> Project, for People;
 }
 
-words! {
+string_enum! {
     ProjectAction {
         /// Edit the project and its members.
         Edit = "edit",
     }
 }
 
-words! {
+string_enum! {
     #[schemars(rename = "AccessState")]
     AccessState {
         Testing = "testing",

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-words! {
+string_enum! {
     /// The state of merging a task's commit into the base branch.
     #[schemars(rename = "Landing")]
     Landing {
@@ -19,7 +19,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     #[schemars(rename = "Side")]
     Side {
         Old = "old",

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::ids::ConversationId;
 use crate::time::Time;
 
-words! {
+string_enum! {
     WaitingReason {
         NoAssignee = "no_assignee",
         /// A dependency is not done.

@@ -26,7 +26,7 @@ operations! {
     WaitForTasks "wait_for_tasks": Post "/my-work/wait" (AwaitedTasks) -> Parked, for Agents, tool;
 }
 
-words! {
+string_enum! {
     WorkKind {
         Task = "task",
         Review = "review",
@@ -35,7 +35,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     WorkState {
         Queued = "queued",
         Active = "active",

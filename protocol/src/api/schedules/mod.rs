@@ -43,7 +43,7 @@ operations! {
         (ScheduleFirings) -> Page<Firing>, for People;
 }
 
-words! {
+string_enum! {
     /// What happens when an execution is due while the previous execution's work is unfinished.
     #[schemars(rename = "Overlap")]
     Overlap {
@@ -52,7 +52,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// What happens to executions that were due while the server was down.
     #[schemars(rename = "Missed")]
     Missed {
@@ -62,7 +62,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     #[schemars(rename = "FiringOutcome")]
     FiringOutcome {
         Done = "done",
@@ -73,7 +73,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// An action on a schedule or a trigger.
     AutomationAction {
         Edit = "edit",

@@ -19,7 +19,7 @@ operations! {
     DeleteBudget "delete_budget": Delete "/budgets/{budget}" (BudgetName) -> Done, for People;
 }
 
-words! {
+string_enum! {
     BudgetScope {
         Organization = "organization",
         Agent = "agent",
@@ -27,7 +27,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     BudgetUnit {
         /// Input, output and cached tokens together.
         Tokens = "tokens",
@@ -37,7 +37,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// Periods use UTC. Weeks start on Monday.
     BudgetPeriod {
         Day = "day",
@@ -47,7 +47,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     BudgetLevel {
         Ok = "ok",
         /// At least 80% is spent.

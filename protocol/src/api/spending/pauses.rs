@@ -28,7 +28,7 @@ operations! {
         (ProviderPauseName) -> Done, for People;
 }
 
-words! {
+string_enum! {
     ProviderPauseCause {
         /// A rate limit, a quota or an empty balance.
         Limit = "limit",
@@ -36,7 +36,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     ProviderPausePhase {
         Paused = "paused",
         /// The next run that starts tests the provider.

@@ -10,7 +10,7 @@ operations! {
     GetUsage "get_usage": Get "/usage" (UsageFilter) -> UsageReport, for People, tool;
 }
 
-words! {
+string_enum! {
     UsageGrouping {
         Agent = "agent",
         Project = "project",
@@ -20,7 +20,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     UsageInterval {
         Hour = "hour",
         Day = "day",

@@ -61,7 +61,7 @@ operations! {
         (NewTaskMessage) -> Message, for Members, tool;
 }
 
-words! {
+string_enum! {
     TaskState {
         Open = "open",
         Running = "running",
@@ -74,7 +74,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// From highest to lowest.
     Priority {
         Urgent = "urgent",
@@ -84,7 +84,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     TaskAction {
         Edit = "edit",
         Assign = "assign",

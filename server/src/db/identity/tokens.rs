@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::{AccountId, ActorId, TokenId};
+use belay_protocol::string_enum;
 use belay_protocol::time::Time;
 use belay_protocol::tokens::{PERSON_PREFIX, SESSION_PREFIX};
 
 use super::actors::Actor;
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Tx, record, stored_enum};
+use crate::store::{Db, Scope, Tx, record};
 use crate::{Result, keys};
 
 pub const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-stored_enum! {
+string_enum! {
     Kind {
         Personal = "personal",
         Session = "session",

@@ -3,12 +3,13 @@
 use belay_protocol::api::DeliveryState;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ChainId, ConversationId, InputId, MessageId, OrgId, RunId};
+use belay_protocol::string_enum;
 
 use crate::Result;
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Tx, record, stored_enum};
+use crate::store::{Db, Scope, Tx, record};
 
-stored_enum! {
+string_enum! {
     InputState {
         /// Its chain is spent.
         Held = "held",

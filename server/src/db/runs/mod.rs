@@ -10,15 +10,16 @@ pub mod work_items;
 use belay_protocol::api::WorkState;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, RunId, TaskId, WorkItemId, WorkerId};
+use belay_protocol::string_enum;
 use belay_protocol::time::Time;
 
 use self::work_items::Item;
 use crate::Result;
 use crate::db::agents;
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Scope, Tx, record, stored_enum};
+use crate::store::{Db, Scope, Tx, record};
 
-stored_enum! {
+string_enum! {
     RunState {
         Working = "working",
         /// Its fate is known, and its CLI may finish the turn.

@@ -1,12 +1,13 @@
 //! The CLI session that an agent keeps for each conversation. It lives on one worker, in one runtime.
 
 use belay_protocol::ids::{ActorId, ConversationId};
+use belay_protocol::string_enum;
 
 use super::Run;
 use crate::Result;
-use crate::store::{Db, Tx, record, stored_enum};
+use crate::store::{Db, Tx, record};
 
-stored_enum! {
+string_enum! {
     /// What the next launch does with a session.
     Next {
         Resume = "resume",

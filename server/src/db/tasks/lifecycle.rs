@@ -1,10 +1,11 @@
 //! The moves of a task, as a pure table. `tasks::apply` stores the result.
 
 use belay_protocol::api::{Landing, TaskState};
+use belay_protocol::string_enum;
 
 use crate::store::stored_enum;
 
-stored_enum! {
+string_enum! {
     /// Why a task last became open. It decides what the next brief says, and whether starting counts as an attempt.
     Cause {
         New = "new",

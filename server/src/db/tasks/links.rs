@@ -5,13 +5,14 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::TaskId;
+use belay_protocol::string_enum;
 
 use super::record::Task;
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Scope, Tx, stored_enum};
+use crate::store::{Db, Scope, Tx};
 use crate::{Error, Result};
 
-stored_enum! {
+string_enum! {
     /// Why a task waits on its target.
     Link {
         Needs = "needs",
