@@ -1,4 +1,5 @@
-// For every script in the repository. `npm run lint` runs it from the root, so that it reaches those under tests/ too.
+// Lint rules for every script in the repository. `npm run lint` runs ESLint from the repository
+// root, so that it also checks the scripts under tests/.
 import js from "@eslint/js";
 import imports, { createNodeResolver } from "eslint-plugin-import-x";
 import hooks from "eslint-plugin-react-hooks";
@@ -11,14 +12,27 @@ const extensions = [".ts", ".tsx"];
 const alias = { "@": [join(import.meta.dirname, "src")] };
 
 export default defineConfig(
-  globalIgnores(["target", "tests/programs", "**/installed", "**/dist", "**/generated", "**/test-results"]),
+  globalIgnores([
+    "target",
+    "tests/programs",
+    "**/installed",
+    "**/dist",
+    "**/generated",
+    "**/test-results",
+  ]),
   js.configs.recommended,
   typescript.configs.recommended,
   {
-    languageOptions: { globals: globals.node, parserOptions: { tsconfigRootDir: import.meta.dirname } },
+    languageOptions: {
+      globals: globals.node,
+      parserOptions: { tsconfigRootDir: import.meta.dirname },
+    },
     rules: {
       eqeqeq: ["error", "smart"],
-      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }],
+      "@typescript-eslint/no-unused-vars": [
+        "error",
+        { argsIgnorePattern: "^_", ignoreRestSiblings: true },
+      ],
     },
   },
   {
@@ -30,12 +44,16 @@ export default defineConfig(
       "import-x/resolver-next": [createNodeResolver({ extensions, alias })],
     },
     rules: {
+      curly: ["error", "multi-line"],
       "import-x/no-cycle": ["error", { ignoreExternal: true }],
-      // This one only says where the React Compiler, which is not used here, would give up.
+      // This rule only concerns the React Compiler, which the console does not use.
       "react-hooks/incompatible-library": "off",
       "no-restricted-syntax": [
         "error",
-        { selector: "JSXAttribute[name.name='dangerouslySetInnerHTML']", message: "What users write stays text." },
+        {
+          selector: "JSXAttribute[name.name='dangerouslySetInnerHTML']",
+          message: "Render user content as text, never as HTML.",
+        },
       ],
     },
   },

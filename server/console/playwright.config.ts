@@ -6,10 +6,15 @@ const folders = (process.env.PATH ?? "").split(delimiter);
 const chromium =
   process.env.CHROMIUM ??
   [
-    ...["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((it) => join(it, name))),
+    ...["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+      folders.map((folder) => join(folder, name)),
+    ),
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
   ].find(existsSync);
-if (!chromium) throw new Error("No Chromium is on the PATH. Install it, or set CHROMIUM to its program.");
+if (!chromium)
+  throw new Error(
+    "Chromium was not found on the PATH. Install it, or set CHROMIUM to its executable.",
+  );
 
 export default defineConfig({
   testDir: "e2e",
@@ -17,7 +22,7 @@ export default defineConfig({
   fullyParallel: true,
   forbidOnly: true,
   reporter: "list",
-  // Generous, for a loaded machine. Nothing waits this long when all is well.
+  // The timeouts allow for a heavily loaded machine. A passing test never waits this long.
   timeout: 240_000,
   expect: { timeout: 45_000 },
   use: {
@@ -28,7 +33,8 @@ export default defineConfig({
     screenshot: "only-on-failure",
     launchOptions: {
       executablePath: chromium,
-      // Under this name the page is plain HTTP and no secure context, as it is on a local network.
+      // Under the name belay.test, the page is plain HTTP and not a secure context, as on a local
+      // network.
       args: [
         "--host-resolver-rules=MAP belay.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--no-proxy-server",

@@ -6,11 +6,13 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import type { Plugin, UserConfig } from "vite";
 
-/** Puts a `.gz` beside each text asset, so that the server never compresses at run time. */
+/** Writes a `.gz` copy of each text asset, so that the server never compresses at run time. */
 const compress: Plugin = {
   name: "compress",
   writeBundle({ dir = "dist" }) {
-    for (const name of readdirSync(join(dir, "assets")).filter((it) => /\.(js|css)$/.test(it))) {
+    for (const name of readdirSync(join(dir, "assets")).filter((file) =>
+      /\.(js|css)$/.test(file),
+    )) {
       const path = join(dir, "assets", name);
       writeFileSync(`${path}.gz`, gzipSync(readFileSync(path), { level: 9 }));
     }
@@ -25,8 +27,10 @@ export default {
     chunkSizeWarningLimit: 800,
     assetsInlineLimit: 0,
     modulePreload: { polyfill: false },
-    // What every page needs is one file, not dozens.
-    rolldownOptions: { output: { codeSplitting: { groups: [{ name: "shared", tags: ["$initial"] }] } } },
+    // Bundle the code that every page needs into one file.
+    rolldownOptions: {
+      output: { codeSplitting: { groups: [{ name: "shared", tags: ["$initial"] }] } },
+    },
   },
   server: { proxy: { "/api": { target: process.env.BELAY_URL ?? "http://127.0.0.1:7420" } } },
   test: { include: ["src/**/*.test.{ts,tsx}"] },

@@ -1,4 +1,5 @@
-//! Serves the console's built files from the binary. It knows nothing of the API or of who is asking.
+//! Serves the console's built files, which are embedded in the binary. This crate knows nothing
+//! about the API or authentication.
 
 use axum::Router;
 use axum::extract::Path;
@@ -7,34 +8,35 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-const PAGE: &str = include_str!(concat!(env!("OUT_DIR"), "/app/dist/index.html"));
+const INDEX_HTML: &str = include_str!(concat!(env!("OUT_DIR"), "/app/dist/index.html"));
 
-/// Each name holds a hash of the content. A text file also has a gzipped twin, named with `.gz`.
+/// File names and contents. Each name includes a content hash, and each text file also has a
+/// gzipped copy whose name ends in `.gz`.
 const ASSETS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
-/// Nothing inline, and nothing from another host.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; \
+/// Forbids inline scripts and styles, and all content from other hosts.
+const SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-/// For every path that is not the API's: the assets, and the one page, which does its own routing.
+/// Handles every path outside the API. Any path that is not an asset gets `index.html`, and the
+/// console routes it in the browser.
 pub fn router() -> Router {
-    Router::new().route("/assets/{*name}", get(asset)).fallback_service(get(page))
+    Router::new().route("/assets/{*name}", get(serve_asset)).fallback_service(get(serve_index))
 }
 
-async fn page() -> impl IntoResponse {
+async fn serve_index() -> impl IntoResponse {
     let headers = [
         (CONTENT_TYPE, "text/html; charset=utf-8"),
         (CACHE_CONTROL, "no-cache"),
-        (CONTENT_SECURITY_POLICY, POLICY),
+        (CONTENT_SECURITY_POLICY, SECURITY_POLICY),
         (REFERRER_POLICY, "same-origin"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    (headers, PAGE)
+    (headers, INDEX_HTML)
 }
 
-async fn asset(Path(name): Path<String>, request: HeaderMap) -> Response {
-    let find = |name: &str| ASSETS.iter().find(|(own, _)| *own == name).map(|(_, bytes)| *bytes);
-    let Some(plain) = find(&name) else {
+async fn serve_asset(Path(name): Path<String>, request_headers: HeaderMap) -> Response {
+    let Some(plain) = find_asset(&name) else {
         return (StatusCode::NOT_FOUND, "This release of the console has no such file.").into_response();
     };
     let headers = [
@@ -43,14 +45,20 @@ async fn asset(Path(name): Path<String>, request: HeaderMap) -> Response {
         (VARY, "accept-encoding"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    match find(&format!("{name}.gz")).filter(|_| accepts_gzip(&request)) {
-        Some(packed) => (headers, [(CONTENT_ENCODING, "gzip")], packed).into_response(),
-        None => (headers, plain).into_response(),
+    if accepts_gzip(&request_headers)
+        && let Some(compressed) = find_asset(&format!("{name}.gz"))
+    {
+        return (headers, [(CONTENT_ENCODING, "gzip")], compressed).into_response();
     }
+    (headers, plain).into_response()
 }
 
-fn accepts_gzip(request: &HeaderMap) -> bool {
-    let values = request.get_all(ACCEPT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+fn find_asset(name: &str) -> Option<&'static [u8]> {
+    ASSETS.iter().find(|(asset_name, _)| *asset_name == name).map(|(_, bytes)| *bytes)
+}
+
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let values = headers.get_all(ACCEPT_ENCODING).iter().filter_map(|value| value.to_str().ok());
     values.flat_map(|value| value.split(',')).any(|choice| {
         let (coding, weight) = choice.split_once(';').unwrap_or((choice, ""));
         coding.trim() == "gzip" && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)

@@ -1,8 +1,16 @@
-import { button, expect, messages, test } from "./support/test";
+import { button, expect, messages, test } from "./support/fixtures";
 
-test("approvals are decided in the Inbox and the thread, and their rules can be edited", async ({ belay, visit }) => {
-  const asking = ["npm run build", "npm run lint", "make", "rm -r cache"].map((shell) => ({ shell, ask: true }));
-  await belay.agent("coder", [{ cue: "Build it", moves: [...asking, { shell: "npm run watch", gate: "never" }] }]);
+test("approvals are decided in the Inbox and the thread, and their rules can be edited", async ({
+  belay,
+  visit,
+}) => {
+  const requests = ["npm run build", "npm run lint", "make", "rm -r cache"].map((shell) => ({
+    shell,
+    ask: true,
+  }));
+  await belay.agent("coder", [
+    { promptIncludes: "Build it", steps: [...requests, { shell: "npm run watch", gate: "never" }] },
+  ]);
   await belay.owner.call("POST /tasks", { title: "Build it", assignee: "coder" });
   const page = await visit("/inbox");
   const cards = messages(page).getByRole("region", { name: "Approval" });
@@ -18,14 +26,16 @@ test("approvals are decided in the Inbox and the thread, and their rules can be 
 
   await page.getByRole("link", { name: "T1", exact: true }).click();
   await button(cards, "Deny").click();
-  await page.getByLabel("Why?").fill("Keep the cache");
+  await page.getByLabel("Reason").fill("Keep the cache");
   await button(page.getByRole("dialog"), "Deny").click();
   await expect(cards.last()).toContainText("denied this. Keep the cache");
 
   await expect(messages(page)).toContainText("npm run watch");
   await button(messages(page), "Stop").click();
   await expect(button(messages(page), "Stop")).toHaveCount(0);
-  expect((await belay.owner.call("GET /agents/{agent}", { agent: "coder" })).lifecycle).toBe("running");
+  expect((await belay.owner.call("GET /agents/{agent}", { agent: "coder" })).lifecycle).toBe(
+    "running",
+  );
 
   await page.goto("/projects/default?tab=rules");
   await button(page, "Edit npm run *").click();
@@ -33,5 +43,5 @@ test("approvals are decided in the Inbox and the thread, and their rules can be 
   await button(page, "Save").click();
   await button(page, "Remove npm run build").click();
   await button(page.getByRole("dialog"), "Remove").click();
-  await expect(page.getByText("There are no rules")).toBeVisible();
+  await expect(page.getByText("No rules yet")).toBeVisible();
 });

@@ -1,39 +1,43 @@
-// Measures the console on large data, against the binary that BELAY_BINARY names. It prints figures and judges none.
+// Benchmarks the console on large data sets, using the binary named by BELAY_BINARY. It prints the
+// measurements and enforces no thresholds.
 import type { Locator, Page } from "@playwright/test";
 import { cpus } from "node:os";
-import { expect, test } from "./support/test";
+import { expect, test } from "./support/fixtures";
 
 const RUNS = 5;
 const SCROLL_FRAMES = 300;
-const PIXELS_A_FRAME = 100;
+const PIXELS_PER_FRAME = 100;
 
-const percentile = (values: number[], part: number) =>
-  values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * part)]!;
+const percentile = (values: number[], fraction: number) =>
+  values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * fraction)]!;
 
-async function repeat(count: number, make: (n: number) => Promise<unknown>) {
+async function runConcurrently(count: number, action: (n: number) => Promise<unknown>) {
   let next = 0;
-  const lane = async () => {
-    while (next < count) await make(++next);
+  const runLoop = async () => {
+    while (next < count) await action(++next);
   };
-  await Promise.all(Array.from({ length: 32 }, lane));
+  await Promise.all(Array.from({ length: 32 }, runLoop));
 }
 
-/** From the start of navigation to the frame that first shows `selector`, with an empty cache. */
-async function usableAfter(page: Page, path: string, selector: string) {
+/**
+ * Measures the time from the start of navigation to the first frame that shows `selector`, with an
+ * empty browser cache.
+ */
+async function measureTimeToUsable(page: Page, path: string, selector: string) {
   const browser = await page.context().newCDPSession(page);
   await browser.send("Network.clearBrowserCache");
   await page.goto("about:blank");
   await page.goto(path, { waitUntil: "commit" });
-  return page.evaluate(async (wanted) => {
-    const frame = () => new Promise(requestAnimationFrame);
-    while (!document.querySelector(wanted)) await frame();
-    await frame();
+  return page.evaluate(async (target) => {
+    const nextFrame = () => new Promise(requestAnimationFrame);
+    while (!document.querySelector(target)) await nextFrame();
+    await nextFrame();
     return performance.now();
   }, selector);
 }
 
-/** The time between frames while scrolling, which also loads further pages. */
-const frameTimes = (scroller: Locator, direction: number) =>
+/** Measures the time between frames while scrolling. Scrolling also loads more pages. */
+const measureFrameTimes = (scroller: Locator, direction: number) =>
   scroller.evaluate(
     async (element, [frames, pixels]) => {
       const times = [];
@@ -46,31 +50,35 @@ const frameTimes = (scroller: Locator, direction: number) =>
       }
       return times;
     },
-    [SCROLL_FRAMES, direction * PIXELS_A_FRAME],
+    [SCROLL_FRAMES, direction * PIXELS_PER_FRAME],
   );
 
-test("the first screen's script", async ({ belay, visit }) => {
+test("JavaScript size of the first screen", async ({ belay, visit }) => {
   await belay.agent("coder", "true");
-  await belay.owner.taskIn(
+  await belay.owner.waitForTaskState(
     await belay.owner.call("POST /tasks", { title: "Fill the Inbox", assignee: "coder" }),
     "completed",
   );
   const page = await visit("/inbox");
-  const shown = await usableAfter(page, "/inbox", "main [data-index]");
+  const usableAt = await measureTimeToUsable(page, "/inbox", "main [data-index]");
   const scripts = await page.evaluate(() =>
     (performance.getEntriesByType("resource") as PerformanceResourceTiming[])
-      .filter((it) => it.name.endsWith(".js"))
-      .map((it) => it.toJSON()),
+      .filter((entry) => entry.name.endsWith(".js"))
+      .map((entry) => entry.toJSON()),
   );
-  const first = scripts.filter((it) => it.responseEnd < shown).reduce((sum, it) => sum + it.encodedBodySize, 0);
-  console.log(`${cpus().length} × ${cpus()[0]?.model}, Chromium ${page.context().browser()!.version()}`);
-  console.log(`The first screen's script: ${(first / 1000).toFixed(0)} KB gzipped`);
+  const initialBytes = scripts
+    .filter((entry) => entry.responseEnd < usableAt)
+    .reduce((sum, entry) => sum + entry.encodedBodySize, 0);
+  console.log(
+    `${cpus().length} × ${cpus()[0]?.model}, Chromium ${page.context().browser()!.version()}`,
+  );
+  console.log(`The first screen's script: ${(initialBytes / 1000).toFixed(0)} KB gzipped`);
 });
 
-test("three large views", async ({ belay, visit }) => {
+test("load and scroll times of three large views", async ({ belay, visit }) => {
   const { owner } = belay;
   await belay.agent("printer", "seq -f 'compiling unit %g of the build' 1 100000");
-  await owner.taskIn(
+  await owner.waitForTaskState(
     await owner.call("POST /tasks", { title: "Print a lot", assignee: "printer" }),
     "completed",
     600_000,
@@ -81,8 +89,10 @@ test("three large views", async ({ belay, visit }) => {
     "The **second** case fails, see `total.ts` and T1.\n\n- one\n- two",
     "```ts\nconst sum = a + b;\n```",
   ];
-  await repeat(10_000, (n) => owner.say(thread.conversation, `Message ${n}.\n${bodies[n % 3]}`));
-  await repeat(1998, (n) =>
+  await runConcurrently(10_000, (n) =>
+    owner.postMessage(thread.conversation, `Message ${n}.\n${bodies[n % 3]}`),
+  );
+  await runConcurrently(1998, (n) =>
     owner.call("POST /tasks", {
       title: `Task number ${n}, with a title of a usual length`,
       labels: n % 3 ? [] : ["bug"],
@@ -91,7 +101,12 @@ test("three large views", async ({ belay, visit }) => {
 
   const page = await visit("/inbox");
   const views = [
-    { name: "Thread of 10,000 messages", path: "/tasks/T2", scroller: page.getByRole("log"), direction: -1 },
+    {
+      name: "Thread of 10,000 messages",
+      path: "/tasks/T2",
+      scroller: page.getByRole("log"),
+      direction: -1,
+    },
     {
       name: "Activity of 100,000 entries",
       path: "/tasks/T1?tab=activity",
@@ -107,16 +122,18 @@ test("three large views", async ({ belay, visit }) => {
   ];
   const rows: Record<string, object> = {};
   for (const { name, path, scroller, direction } of views) {
-    const loads = [];
-    while (loads.length < RUNS) loads.push(await usableAfter(page, path, "main [data-index]"));
+    const loadTimes = [];
+    while (loadTimes.length < RUNS) {
+      loadTimes.push(await measureTimeToUsable(page, path, "main [data-index]"));
+    }
     await page.waitForTimeout(1500);
     const topRow = () => scroller.locator("[data-index]").first().innerText();
     const before = await topRow();
-    const frames = await frameTimes(scroller, direction);
+    const frames = await measureFrameTimes(scroller, direction);
     expect(await topRow(), "the view really scrolled").not.toBe(before);
     rows[name] = {
-      "usable, median ms": Math.round(percentile(loads, 0.5)),
-      "slowest ms": Math.round(Math.max(...loads)),
+      "usable, median ms": Math.round(percentile(loadTimes, 0.5)),
+      "slowest ms": Math.round(Math.max(...loadTimes)),
       "frame, median ms": Number(percentile(frames, 0.5).toFixed(1)),
       "p95 ms": Number(percentile(frames, 0.95).toFixed(1)),
       "longest ms": Math.round(Math.max(...frames)),

@@ -1,16 +1,27 @@
-import { button, choose, composer, expect, messages, show, test } from "./support/test";
+import {
+  button,
+  composer,
+  expect,
+  messages,
+  navigateTo,
+  selectMenuAction,
+  test,
+} from "./support/fixtures";
 
-const LEARNS = `
+const NOTE_TAKER_SCRIPT = `
 if [ -z "$BELAY_TASK" ]; then echo "Nothing to add"; exit; fi
 if grep -q "Deploy"; then belay api set_reminder text="Look at the rollout" in_seconds=3600; exit; fi
 belay api remember text="The staging database is on port 5432"`;
 
-test("an agent's note is edited, compared and rolled back, and commands are offered", async ({ belay, visit }) => {
-  await belay.agent("coder", LEARNS);
+test("notes can be edited, compared and rolled back, and the composer suggests slash commands", async ({
+  belay,
+  visit,
+}) => {
+  await belay.agent("coder", NOTE_TAKER_SCRIPT);
   const page = await visit("/agents/coder?tab=memory");
   await belay.owner.call("POST /tasks", { title: "Look around", assignee: "coder" });
   const note = page.getByRole("article", { name: "N1" });
-  await choose(page, note, "Edit");
+  await selectMenuAction(page, note, "Edit");
   await page.getByLabel("Text").fill("The staging database is on port 6543");
   await button(page, "Save").click();
   await expect(note).toContainText("6543");
@@ -22,18 +33,18 @@ test("an agent's note is edited, compared and rolled back, and commands are offe
   await button(page, "Roll back to version 1").click();
   await expect(page.getByRole("insertion")).toHaveText("5432");
   await button(page, "Close").click();
-  await choose(page, note, "Forget");
+  await selectMenuAction(page, note, "Forget");
   await expect(note).toBeHidden();
   await button(page, "Forgotten").click();
-  await button(note, "Bring back").click();
-  await button(page, "Kept").click();
+  await button(note, "Restore").click();
+  await button(page, "Current").click();
   await expect(note).toContainText("5432");
   await page.getByRole("searchbox").fill("payments");
   await expect(note).toBeHidden();
 
   const reflection = page.getByRole("region", { name: "Reflection" });
   await button(reflection, "Change").click();
-  await page.getByLabel("Reflect by itself").check();
+  await page.getByLabel("Reflect automatically").check();
   await button(page, "Save").click();
   await expect(reflection).toContainText(/On.*Next/);
   await button(reflection, "Reflect now").click();
@@ -41,7 +52,7 @@ test("an agent's note is edited, compared and rolled back, and commands are offe
   await expect(messages(page)).toContainText("Nothing to add");
 
   await belay.owner.call("POST /tasks", { title: "Deploy", assignee: "coder" });
-  await show(page, "/schedules?tab=reminders");
+  await navigateTo(page, "/schedules?tab=reminders");
   await page.getByRole("link", { name: "Look at the rollout" }).click();
   await composer(page).pressSequentially("/sta");
   await expect(page.getByRole("option")).toHaveText([/^\/status/]);

@@ -1,41 +1,51 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
-import { button, expect, messages, test, write } from "./support/test";
+import { button, expect, messages, sendMessage, test } from "./support/fixtures";
 
-test("a server restart under an open page leaves nothing missing or doubled", async ({ belay, visit }) => {
-  await belay.agent("coder", "seq -f 'step %g' 1 5; gate down; seq -f 'step %g' 6 10; gate up; seq -f 'step %g' 11 15");
+test("an open page has no missing or duplicate items after a server restart", async ({
+  belay,
+  visit,
+}) => {
+  await belay.agent(
+    "coder",
+    "seq -f 'step %g' 1 5; gate down; seq -f 'step %g' 6 10; gate up; seq -f 'step %g' 11 15",
+  );
   await belay.owner.call("POST /channels", { name: "general" });
   await belay.owner.call("POST /tasks", { title: "Count", assignee: "coder" });
   const task = await visit("/tasks/T1?tab=activity");
   const chat = await visit("/channels/general");
-  await write(chat, "said before");
+  await sendMessage(chat, "said before");
   await expect(chat.getByText("Sending…")).toHaveCount(0);
   await expect(task.getByRole("log").getByText("step 5")).toBeVisible();
 
   await belay.kill("server");
-  belay.open("down");
+  belay.openGate("down");
   await expect(chat.getByText("Reconnecting to the server")).toBeVisible();
-  await write(chat, "said during");
+  await sendMessage(chat, "said during");
   await expect(chat.getByRole("alert")).toContainText("Not sent.");
 
   await belay.start();
   await expect(chat.getByText("Reconnecting to the server")).toHaveCount(0);
   await expect(chat.getByText(/Not sent|Sending…/)).toHaveCount(0);
-  await belay.owner.say("#general", "said after");
-  belay.open("up");
+  await belay.owner.postMessage("#general", "said after");
+  belay.openGate("up");
 
-  const said = ["said before", "said during", "said after"];
-  await expect(messages(chat).getByText(/^said/)).toHaveText(said);
-  const stored = await belay.owner.call("GET /conversations/{conversation}/messages", { conversation: "#general" });
-  expect(stored.items.filter((it) => it.kind === "text").map((it) => it.body)).toEqual(said);
+  const expectedMessages = ["said before", "said during", "said after"];
+  await expect(messages(chat).getByText(/^said/)).toHaveText(expectedMessages);
+  const stored = await belay.owner.call("GET /conversations/{conversation}/messages", {
+    conversation: "#general",
+  });
+  expect(
+    stored.items.filter((message) => message.kind === "text").map((message) => message.body),
+  ).toEqual(expectedMessages);
   await expect(task.getByRole("log").getByText(/^step/)).toHaveText(
     Array.from({ length: 15 }, (_, n) => `step ${n + 1}`),
   );
   await expect(task.getByRole("complementary")).toContainText("Completed");
 });
 
-test("a message whose reply was lost is posted once, however often it is sent", async ({ belay, visit }) => {
+test("retrying a message whose response was lost posts it only once", async ({ belay, visit }) => {
   await belay.owner.call("POST /channels", { name: "general" });
   const page = await visit("/channels/general");
   await page.route("**/messages", async (route) => {
@@ -51,7 +61,7 @@ test("a message whose reply was lost is posted once, however often it is sent", 
     });
     await route.abort();
   });
-  await write(page, "only once");
+  await sendMessage(page, "only once");
   await expect(page.getByRole("alert")).toContainText("Not sent.");
 
   await page.unrouteAll();
@@ -61,7 +71,7 @@ test("a message whose reply was lost is posted once, however often it is sent", 
   await expect(messages(page).getByText("only once")).toHaveCount(1);
 });
 
-test("behind a proxy that buffers, the page stays live by polling", async ({ belay, visit }) => {
+test("the page falls back to polling behind a buffering proxy", async ({ belay, visit }) => {
   const proxy = createServer((incoming, outgoing) => {
     const { method, headers, url } = incoming;
     const forwarded = request(belay.url + url, { method, headers }, (reply) => {
@@ -81,7 +91,7 @@ test("behind a proxy that buffers, the page stays live by polling", async ({ bel
   });
   for (const text of ["before polling began", "while polling"]) {
     await expect(messages(page)).toBeVisible();
-    await belay.owner.say("#general", text);
+    await belay.owner.postMessage("#general", text);
     await expect(messages(page).getByText(text)).toBeVisible();
   }
   await expect(page.getByText("Reconnecting to the server")).toHaveCount(0);

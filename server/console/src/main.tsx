@@ -1,17 +1,20 @@
+// The console's entry point.
 import { QueryClientProvider } from "@tanstack/react-query";
 import { RouterProvider } from "@tanstack/react-router";
 import { createRoot } from "react-dom/client";
-import { cache } from "./api/cache";
+import { queryClient } from "./api/cache";
+import { reloadOnSessionChange } from "./features/identity/session";
 import { language } from "./i18n";
-import { shieldInputMethods } from "./lib/browser";
+import { ignoreImeKeyEvents } from "./lib/browser";
 import "./lib/theme";
 import { router } from "./router";
 
 document.documentElement.lang = language;
-shieldInputMethods();
+ignoreImeKeyEvents();
+reloadOnSessionChange();
 
 createRoot(document.getElementById("root")!).render(
-  <QueryClientProvider client={cache}>
+  <QueryClientProvider client={queryClient}>
     <RouterProvider router={router} />
   </QueryClientProvider>,
 );

@@ -1,4 +1,4 @@
-// Every address of the console. A page that is seldom the first is fetched when it is opened.
+// The console's routes. Pages that are rarely opened first are loaded on demand.
 import {
   createRootRoute,
   createRoute,
@@ -9,107 +9,124 @@ import {
 } from "@tanstack/react-router";
 import { SearchX } from "lucide-react";
 import { FleetPage } from "./features/agents/FleetPage";
-import { InvitationPage, ProviderReturnPage, SignInPage } from "./features/auth/pages";
-import { ChatPage } from "./features/conversation/ConversationList";
-import { ChannelPage, ConversationRedirect, DirectPage } from "./features/conversation/ConversationPage";
+import { ChatPage } from "./features/conversations/ConversationList";
+import {
+  ChannelPage,
+  ConversationRedirect,
+  DirectMessagePage,
+} from "./features/conversations/ConversationPage";
+import { InvitationPage, OidcCallbackPage, SignInPage } from "./features/identity/signInPages";
 import { InboxPage } from "./features/inbox/InboxPage";
 import { IssuePage } from "./features/issues/IssuePage";
 import { IssuesPage } from "./features/issues/IssuesPage";
+import { HomePage, WelcomePage } from "./features/onboarding/WelcomePage";
 import { ProjectsPage } from "./features/projects/ProjectsPage";
 import { TaskPage } from "./features/tasks/TaskPage";
 import { TasksPage } from "./features/tasks/TasksPage";
-import { HomePage, WelcomePage } from "./features/welcome/WelcomePage";
 import { WorkersPage } from "./features/workers/WorkersPage";
-import { Frame } from "./frame/Frame";
-import { MorePage } from "./frame/navigation";
 import { t } from "./i18n";
+import { MorePage } from "./shell/navigation";
+import { Shell } from "./shell/Shell";
 import { buttonClass } from "./ui/Button";
-import { Broken, Empty } from "./ui/states";
+import { EmptyState, ErrorState } from "./ui/states";
 
-const root = createRootRoute();
-const frame = createRoute({ getParentRoute: () => root, id: "frame", component: Frame });
+const rootRoute = createRootRoute();
+const shellRoute = createRoute({ getParentRoute: () => rootRoute, id: "shell", component: Shell });
 
-const page = <Path extends string>(path: Path, component: RouteComponent) =>
-  createRoute({ getParentRoute: () => frame, path, component, remountDeps: ({ params }) => params });
+const pageRoute = <Path extends string>(path: Path, component: RouteComponent) =>
+  createRoute({
+    getParentRoute: () => shellRoute,
+    path,
+    component,
+    remountDeps: ({ params }) => params,
+  });
 
 function NotFound() {
-  const home = (
+  const homeLink = (
     <Link to="/" className={buttonClass()}>
       {t("Go to the Inbox")}
     </Link>
   );
-  return <Empty icon={SearchX} title={t("Nothing here")} action={home} />;
+  return <EmptyState icon={SearchX} title={t("Not found")} action={homeLink} />;
 }
 
-const routeTree = root.addChildren([
-  createRoute({ getParentRoute: () => root, path: "/sign-in", component: SignInPage }),
-  createRoute({ getParentRoute: () => root, path: "/sign-in/oidc", component: ProviderReturnPage }),
-  createRoute({ getParentRoute: () => root, path: "/invitation", component: InvitationPage }),
-  frame.addChildren([
-    page("/", HomePage),
-    page("/welcome", WelcomePage),
-    page("/inbox", InboxPage),
-    page("/tasks", TasksPage),
-    page("/tasks/$task", TaskPage),
-    page("/issues", IssuesPage),
-    page("/issues/$issue", IssuePage),
-    page("/projects", ProjectsPage),
-    page(
+const routeTree = rootRoute.addChildren([
+  createRoute({ getParentRoute: () => rootRoute, path: "/sign-in", component: SignInPage }),
+  createRoute({
+    getParentRoute: () => rootRoute,
+    path: "/sign-in/oidc",
+    component: OidcCallbackPage,
+  }),
+  createRoute({ getParentRoute: () => rootRoute, path: "/invitation", component: InvitationPage }),
+  shellRoute.addChildren([
+    pageRoute("/", HomePage),
+    pageRoute("/welcome", WelcomePage),
+    pageRoute("/inbox", InboxPage),
+    pageRoute("/tasks", TasksPage),
+    pageRoute("/tasks/$task", TaskPage),
+    pageRoute("/issues", IssuesPage),
+    pageRoute("/issues/$issue", IssuePage),
+    pageRoute("/projects", ProjectsPage),
+    pageRoute(
       "/projects/$project",
       lazyRouteComponent(() => import("./features/projects/ProjectPage"), "ProjectPage"),
     ),
-    page(
+    pageRoute(
       "/schedules",
       lazyRouteComponent(() => import("./features/schedules/SchedulesPage"), "SchedulesPage"),
     ),
-    page(
+    pageRoute(
       "/schedules/$schedule",
       lazyRouteComponent(() => import("./features/schedules/SchedulePage"), "SchedulePage"),
     ),
-    page(
+    pageRoute(
       "/triggers/$trigger",
-      lazyRouteComponent(() => import("./features/schedules/TriggerPage"), "TriggerPage"),
+      lazyRouteComponent(() => import("./features/triggers/TriggerPage"), "TriggerPage"),
     ),
-    page("/chat", ChatPage),
-    page("/channels/$name", ChannelPage),
-    page("/dm/$name", DirectPage),
-    page("/conversations/$id", ConversationRedirect),
-    page("/fleet", FleetPage),
-    page(
+    pageRoute("/chat", ChatPage),
+    pageRoute("/channels/$name", ChannelPage),
+    pageRoute("/dm/$name", DirectMessagePage),
+    pageRoute("/conversations/$id", ConversationRedirect),
+    pageRoute("/fleet", FleetPage),
+    pageRoute(
       "/agents/$agent",
       lazyRouteComponent(() => import("./features/agents/AgentPage"), "AgentPage"),
     ),
-    page(
+    pageRoute(
       "/roles/$role",
       lazyRouteComponent(() => import("./features/roles/RolePage"), "RolePage"),
     ),
-    page("/workers", WorkersPage),
-    page(
+    pageRoute("/workers", WorkersPage),
+    pageRoute(
       "/workers/$worker",
       lazyRouteComponent(() => import("./features/workers/WorkerPage"), "WorkerPage"),
     ),
-    page(
+    pageRoute(
       "/usage",
-      lazyRouteComponent(() => import("./features/usage/UsagePage"), "UsagePage"),
+      lazyRouteComponent(() => import("./features/spending/UsagePage"), "UsagePage"),
     ),
-    page(
+    pageRoute(
       "/settings",
       lazyRouteComponent(() => import("./features/settings/SettingsPage"), "SettingsPage"),
     ),
-    page("/more", MorePage),
-    page("$", NotFound),
+    pageRoute("/more", MorePage),
+    pageRoute("$", NotFound),
   ]),
 ]);
 
 export const router = createRouter({
   routeTree,
-  // Values in the query string are plain text, not JSON: a project may be called 2024.
+  // Query string values are plain text, not JSON, because a project may be named 2024.
   parseSearch: (text) => Object.fromEntries(new URLSearchParams(text)),
   stringifySearch: (values) => {
-    const text = new URLSearchParams(Object.entries(values).filter(([, value]) => value !== undefined)).toString();
+    const text = new URLSearchParams(
+      Object.entries(values).filter(([, value]) => value !== undefined),
+    ).toString();
     return text && `?${text}`;
   },
-  defaultErrorComponent: ({ error }) => <Broken error={error as Error} retry={() => location.reload()} />,
+  defaultErrorComponent: ({ error }) => (
+    <ErrorState error={error as Error} onRetry={() => location.reload()} />
+  ),
 });
 
 declare module "@tanstack/react-router" {

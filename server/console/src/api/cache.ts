@@ -1,13 +1,19 @@
-// The query cache and the hooks that read it. A query's key is its route, then its input. Nothing goes stale by
-// age: events say what to read again.
-import { keepPreviousData, QueryClient, useInfiniteQuery, useQuery, type Query } from "@tanstack/react-query";
+// The query cache and the hooks that read it. A query key is the route followed by its input.
+// Queries never go stale with age; server events trigger refetches.
+import {
+  keepPreviousData,
+  QueryClient,
+  useInfiniteQuery,
+  useQuery,
+  type Query,
+} from "@tanstack/react-query";
 import { useMemo } from "react";
-import { call, isTransient, mutate, pause } from "./client";
+import { callApi, isTransient, mutateWithRetry, sleep } from "./client";
 import type { Input, Item, ListRoute, Output, Page, ReadRoute, Route } from "./types";
 
-export const cache = new QueryClient({
+export const queryClient = new QueryClient({
   defaultOptions: {
-    // The server may be on this very machine, so whether the browser is "online" says nothing.
+    // The server may run on this machine, so the browser's online status is irrelevant.
     queries: {
       staleTime: Infinity,
       networkMode: "always",
@@ -17,110 +23,138 @@ export const cache = new QueryClient({
   },
 });
 
-interface ReadOptions {
+interface QueryOptions {
   enabled?: boolean;
-  /** Shows the last result while that of a new input loads. */
-  keep?: boolean;
-  /** For what no event tracks: it is forgotten once it is off the screen. */
-  fleeting?: boolean;
+  /** Keeps showing the previous result while the result for a new input loads. */
+  keepPrevious?: boolean;
+  /** Drops the result when no component uses it. For data that no event refreshes. */
+  discardWhenUnused?: boolean;
 }
 
-const settings = ({ enabled, keep, fleeting }: ReadOptions) => ({
-  ...(fleeting && { gcTime: 0 }),
+const toQueryOptions = ({ enabled, keepPrevious, discardWhenUnused }: QueryOptions) => ({
+  ...(discardWhenUnused && { gcTime: 0 }),
   enabled,
-  ...(keep && { placeholderData: keepPreviousData }),
+  ...(keepPrevious && { placeholderData: keepPreviousData }),
 });
 
-export function useRead<R extends ReadRoute>(route: R, input: Input<R>, options: ReadOptions = {}) {
-  return useQuery<Output<R>>({ queryKey: [route, input], queryFn: () => call(route, input), ...settings(options) });
+export function useApiQuery<R extends ReadRoute>(
+  route: R,
+  input: Input<R>,
+  options: QueryOptions = {},
+) {
+  return useQuery<Output<R>>({
+    queryKey: [route, input],
+    queryFn: () => callApi(route, input),
+    ...toQueryOptions(options),
+  });
 }
 
-export const readPage = <R extends ListRoute>(route: R, input: Input<R>, paging: object) =>
-  call(route, { ...input, ...paging }) as Promise<unknown> as Promise<Page<Item<R>>>;
+export const fetchPage = <R extends ListRoute>(route: R, input: Input<R>, paging: object) =>
+  callApi(route, { ...input, ...paging }) as Promise<unknown> as Promise<Page<Item<R>>>;
 
-/** A whole list, for those that stay small. */
-export function useAll<R extends ListRoute>(route: R, input: Input<R>, options: ReadOptions = {}) {
+/** Fetches every page of a list. Use it only for lists that stay small. */
+export function useFullList<R extends ListRoute>(
+  route: R,
+  input: Input<R>,
+  options: QueryOptions = {},
+) {
   return useQuery<Item<R>[]>({
     queryKey: [route, input, "all"],
     queryFn: async () => {
       const items: Item<R>[] = [];
-      for (let cursor: string | null | undefined; cursor !== null;) {
-        const page: Page<Item<R>> = await readPage(route, input, { limit: 1000, cursor });
+      let cursor: string | null | undefined;
+      while (cursor !== null) {
+        const page: Page<Item<R>> = await fetchPage(route, input, { limit: 1000, cursor });
         items.push(...page.items);
         cursor = page.next_cursor;
       }
       return items;
     },
-    ...settings(options),
+    ...toQueryOptions(options),
   });
 }
 
-export interface Pages<T> {
+export interface PagedList<T> {
   data: T[] | undefined;
   error: Error | null;
   refetch: () => unknown;
-  /** Set while there are more pages. */
-  more: (() => void) | undefined;
+  /** Defined while there are more pages to load. */
+  loadMore: (() => void) | undefined;
 }
 
-/** A list that is read as far as it is scrolled. */
-export function usePages<R extends ListRoute>(route: R, input: Input<R>): Pages<Item<R>> {
+/** Fetches a list one page at a time, as the user scrolls. */
+export function usePagedList<R extends ListRoute>(route: R, input: Input<R>): PagedList<Item<R>> {
   const { data, error, refetch, hasNextPage, fetchNextPage, isFetching } = useInfiniteQuery({
     queryKey: [route, input, "pages"],
-    queryFn: ({ pageParam }) => readPage(route, input, { limit: pageParam ? 400 : 100, cursor: pageParam }),
+    queryFn: ({ pageParam }) =>
+      fetchPage(route, input, { limit: pageParam ? 400 : 100, cursor: pageParam }),
     initialPageParam: null as string | null,
     getNextPageParam: (page) => page.next_cursor,
   });
   const items = useMemo(() => data?.pages.flatMap((page) => page.items), [data]);
-  const more = useMemo(
-    () => (hasNextPage ? () => void (isFetching || error || fetchNextPage()) : undefined),
-    [hasNextPage, isFetching, error, fetchNextPage],
-  );
-  return { data: items, error, refetch, more };
+  const loadMore = useMemo(() => {
+    if (!hasNextPage) return undefined;
+    return () => {
+      if (!isFetching && !error) void fetchNextPage();
+    };
+  }, [hasNextPage, isFetching, error, fetchNextPage]);
+  return { data: items, error, refetch, loadMore };
 }
 
-const refreshing = new Map<Query, { again: boolean }>();
+const activeRefreshes = new Map<Query, { requested: boolean }>();
 
 /**
- * Reads a query again, in step with a burst of events: one request at a time, a rest between two, and always one
- * that starts after the last event.
+ * Refetches a query, throttled for bursts of events: one request runs at a time, with a delay
+ * between requests, and one request always starts after the last event.
  */
 async function refreshQuery(query: Query) {
-  const running = refreshing.get(query);
-  if (running) return void (running.again = true);
-  const state = { again: true };
-  refreshing.set(query, state);
-  await pause(10);
-  while (state.again) {
-    if (query.state.fetchStatus === "fetching") await query.promise?.catch(() => {});
-    state.again = false;
-    const began = performance.now();
-    await cache.invalidateQueries({ predicate: (it) => it === query }, { cancelRefetch: false });
-    await pause(Math.min(2000, 150 + 2 * (performance.now() - began)));
+  const running = activeRefreshes.get(query);
+  if (running) {
+    running.requested = true;
+    return;
   }
-  refreshing.delete(query);
+  const state = { requested: true };
+  activeRefreshes.set(query, state);
+  await sleep(10);
+  while (state.requested) {
+    if (query.state.fetchStatus === "fetching") await query.promise?.catch(() => {});
+    state.requested = false;
+    const startedAt = performance.now();
+    await queryClient.invalidateQueries(
+      { predicate: (candidate) => candidate === query },
+      { cancelRefetch: false },
+    );
+    await sleep(Math.min(2000, 150 + 2 * (performance.now() - startedAt)));
+  }
+  activeRefreshes.delete(query);
 }
 
-/** Reads again every query of this route whose input has these fields. */
-export function refresh<R extends ReadRoute>(route: R, input?: Partial<Input<R>>) {
-  for (const query of cache.getQueryCache().findAll({ queryKey: input ? [route, input] : [route] })) {
+/** Refetches every query of this route whose input contains these fields. */
+export function refreshRoute<R extends ReadRoute>(route: R, input?: Partial<Input<R>>) {
+  for (const query of queryClient
+    .getQueryCache()
+    .findAll({ queryKey: input ? [route, input] : [route] })) {
     void refreshQuery(query);
   }
 }
 
-/** Reads again every query whose path begins with one of these, such as `tasks`. */
+/** Refetches every query whose path starts with one of these prefixes, such as `tasks`. */
 export function refreshAreas(...areas: string[]) {
-  const predicate = (query: Query) => areas.some((it) => String(query.queryKey[0]).startsWith(`GET /${it}`));
-  for (const query of cache.getQueryCache().findAll({ predicate })) void refreshQuery(query);
+  const predicate = (query: Query) =>
+    areas.some((area) => String(query.queryKey[0]).startsWith(`GET /${area}`));
+  for (const query of queryClient.getQueryCache().findAll({ predicate })) void refreshQuery(query);
 }
 
 export function refreshEverything() {
-  for (const query of cache.getQueryCache().getAll()) void refreshQuery(query);
+  for (const query of queryClient.getQueryCache().getAll()) void refreshQuery(query);
 }
 
-/** A mutation whose result shows at once, even when events arrive only by polling. */
-export async function change<R extends Route>(route: R, input: Input<R>) {
-  const output = await mutate(route, input);
+/**
+ * Sends a mutation and refreshes its area, so that the result shows immediately even when events
+ * arrive only by polling.
+ */
+export async function mutateAndRefresh<R extends Route>(route: R, input: Input<R>) {
+  const output = await mutateWithRetry(route, input);
   refreshAreas(route.split("/")[1] ?? "");
   return output;
 }

@@ -1,6 +1,6 @@
-// One request to the API.
+// The HTTP client for the API.
 import { t } from "@/i18n";
-import { randomKey } from "@/lib/browser";
+import { randomHex } from "@/lib/browser";
 import type { Code, Input, Output, Problem, Route } from "./types";
 
 class ApiError extends Error {
@@ -15,64 +15,94 @@ class ApiError extends Error {
 export const hasCode = (error: unknown, ...codes: ApiError["code"][]) =>
   error instanceof ApiError && codes.includes(error.code);
 
-/** Whether the same request may work in a moment. */
+/** Whether retrying the same request may succeed. */
 export const isTransient = (error: unknown) => hasCode(error, "unreachable", "unavailable");
 
-const unreachable = () => new ApiError("unreachable", t("The server cannot be reached."));
+const unreachableError = () => new ApiError("unreachable", t("The server cannot be reached."));
 
-function locate(route: Route, input: object, hasJsonBody: boolean) {
-  const rest: Record<string, unknown> = { ...input };
+function buildRequest(route: Route, input: object, hasJsonBody: boolean) {
+  const fields: Record<string, unknown> = { ...input };
   const path = route.replace(/^\w+ /, "/api/v1").replace(/\{(\w+)\}/g, (_, name: string) => {
-    const value = String(rest[name]);
-    delete rest[name];
+    const value = String(fields[name]);
+    delete fields[name];
     return encodeURIComponent(value);
   });
-  if (hasJsonBody) return { url: path, body: JSON.stringify(rest) };
-  const query = new URLSearchParams(
-    Object.entries(rest).flatMap(([name, value]) => [value ?? []].flat().map((it) => [name, String(it)])),
-  ).toString();
+  if (hasJsonBody) return { url: path, body: JSON.stringify(fields) };
+  const params = new URLSearchParams();
+  for (const [name, value] of Object.entries(fields)) {
+    for (const element of [value ?? []].flat()) params.append(name, String(element));
+  }
+  const query = params.toString();
   return { url: query ? `${path}?${query}` : path };
 }
 
-export const urlOf = <R extends Route>(route: R, input: Input<R>) => locate(route, input, false).url;
+export const apiUrl = <R extends Route>(route: R, input: Input<R>) =>
+  buildRequest(route, input, false).url;
 
-interface Options {
+interface RequestOptions {
   signal?: AbortSignal;
-  /** Makes a repeat of this mutation harmless. */
-  key?: string;
+  /** Makes it safe to repeat a mutation. */
+  idempotencyKey?: string;
   upload?: Blob;
 }
 
-export async function request<R extends Route>(route: R, input: Input<R>, { signal, key, upload }: Options = {}) {
+export async function request<R extends Route>(
+  route: R,
+  input: Input<R>,
+  { signal, idempotencyKey, upload }: RequestOptions = {},
+) {
   const method = route.slice(0, route.indexOf(" "));
-  const { url, body } = locate(route, input, !upload && method !== "GET" && method !== "DELETE");
+  const { url, body } = buildRequest(
+    route,
+    input,
+    !upload && method !== "GET" && method !== "DELETE",
+  );
   const headers = new Headers();
-  if (method !== "GET") headers.set("Idempotency-Key", key ?? randomKey());
-  if (body ?? upload) headers.set("Content-Type", upload ? "application/octet-stream" : "application/json");
+  if (method !== "GET") headers.set("Idempotency-Key", idempotencyKey ?? randomHex());
+  if (body ?? upload) {
+    headers.set("Content-Type", upload ? "application/octet-stream" : "application/json");
+  }
 
-  const response = await fetch(url, { method, headers, body: upload ?? body, signal }).catch(() => undefined);
+  const response = await fetch(url, { method, headers, body: upload ?? body, signal }).catch(
+    () => undefined,
+  );
   if (response?.ok) return response;
-  // A reply that is no problem document comes from a proxy that could not reach the server either.
+  // A response that is not a problem document comes from a proxy that could not reach the server.
   const problem: Partial<Problem> | undefined = await response?.json().catch(() => undefined);
-  throw problem?.code ? new ApiError(problem.code, problem.detail ?? problem.code) : unreachable();
+  throw problem?.code
+    ? new ApiError(problem.code, problem.detail ?? problem.code)
+    : unreachableError();
 }
 
-export async function call<R extends Route>(route: R, input: Input<R>, options?: Options): Promise<Output<R>> {
+export async function callApi<R extends Route>(
+  route: R,
+  input: Input<R>,
+  options?: RequestOptions,
+): Promise<Output<R>> {
   const response = await request(route, input, options);
-  return response.json().catch(() => Promise.reject(unreachable()));
+  return response.json().catch(() => Promise.reject(unreachableError()));
 }
 
-export const pause = (ms: number) => new Promise((resume) => setTimeout(resume, ms));
+export const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** A mutation that rides out a short outage: it is repeated under one key, so it happens once. */
-export async function mutate<R extends Route>(route: R, input: Input<R>, options: Options = {}) {
-  const key = options.key ?? randomKey();
+const MAX_RETRIES = 3;
+
+/**
+ * Retries a mutation through a short outage. Every attempt uses the same idempotency key, so the
+ * server applies the mutation once.
+ */
+export async function mutateWithRetry<R extends Route>(
+  route: R,
+  input: Input<R>,
+  options: RequestOptions = {},
+) {
+  const idempotencyKey = options.idempotencyKey ?? randomHex();
   for (let attempt = 1; ; attempt++) {
     try {
-      return await call(route, input, { ...options, key });
+      return await callApi(route, input, { ...options, idempotencyKey });
     } catch (error) {
-      if (attempt > 3 || !isTransient(error) || options.signal?.aborted) throw error;
-      await pause(attempt * 400);
+      if (attempt > MAX_RETRIES || !isTransient(error) || options.signal?.aborted) throw error;
+      await sleep(attempt * 400);
     }
   }
 }

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { zh } from "./zh";
 
-const values = (text: string) => new Set(text.match(/\{\w+\}/g));
+const placeholders = (text: string) => new Set(text.match(/\{\w+\}/g));
 
-test("each Chinese text shows the same values as its English one", () => {
-  for (const [english, chinese] of Object.entries(zh)) expect(values(chinese), english).toEqual(values(english));
+test("each Chinese text has the same placeholders as its English text", () => {
+  for (const [english, chinese] of Object.entries(zh)) {
+    expect(placeholders(chinese), english).toEqual(placeholders(english));
+  }
 });

@@ -1,4 +1,4 @@
-// State that lives outside React and the query cache, and what of it survives a reload.
+// An observable store for state that lives outside React and the query cache.
 import { useSyncExternalStore } from "react";
 
 export class Store<T> {
@@ -17,26 +17,10 @@ export class Store<T> {
   };
 }
 
-/** `select` must return a part of the value, not something built from it. */
-export function useStore<T, Part = T>(store: Store<T>, select = (value: T) => value as unknown as Part): Part {
+/** `select` must return a stable part of the value, not a newly created object. */
+export function useStore<T, Part = T>(
+  store: Store<T>,
+  select = (value: T) => value as unknown as Part,
+): Part {
   return useSyncExternalStore(store.subscribe, () => select(store.value));
 }
-
-/** Local storage, which may be full or switched off: then things last only as long as the page. */
-export const saved = {
-  get<T>(key: string): T | undefined {
-    try {
-      return JSON.parse(localStorage.getItem(`belay.${key}`) ?? "null") ?? undefined;
-    } catch {
-      return undefined;
-    }
-  },
-  set(key: string, value: unknown) {
-    try {
-      if (value === undefined) localStorage.removeItem(`belay.${key}`);
-      else localStorage.setItem(`belay.${key}`, JSON.stringify(value));
-    } catch {
-      // See above.
-    }
-  },
-};

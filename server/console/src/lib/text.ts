@@ -1,13 +1,13 @@
-/** The source of a regular expression that matches any of these texts, the longest first. */
-export const anyOf = (texts: string[]) =>
+/** Returns a regular expression source that matches any of these strings, longest first. */
+export const literalAlternation = (texts: string[]) =>
   texts
     .toSorted((a, b) => b.length - a.length)
     .map((text) => text.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"))
     .join("|");
 
-/** The entries of a list that was typed with commas. */
-export const splitList = (text: string) =>
+/** Splits a comma-separated list and drops empty entries. */
+export const splitCommaList = (text: string) =>
   text
     .split(/[,，]/)
-    .map((it) => it.trim())
+    .map((entry) => entry.trim())
     .filter(Boolean);

@@ -1,45 +1,61 @@
-// Buttons.
+// Text, icon and copy buttons.
 import clsx from "clsx";
 import { Check, Copy, LoaderCircle, type LucideIcon } from "lucide-react";
 import { useState, type ComponentProps } from "react";
 import { t } from "@/i18n";
-import { copy } from "@/lib/browser";
-import { attempt } from "./toast";
+import { copyToClipboard } from "@/lib/browser";
+import { toastOnError } from "./toast";
 
-const LOOKS = {
+const VARIANTS = {
   primary: "bg-accent-fill text-white shadow-card enabled:hover:brightness-110",
   danger: "bg-bad-fill text-white shadow-card enabled:hover:brightness-110",
   plain: "border border-edge bg-raised shadow-card hover:bg-hover",
   ghost: "text-soft hover:bg-active hover:text-ink aria-expanded:bg-active",
 };
 
-export const buttonClass = (look: keyof typeof LOOKS = "plain") =>
+export const buttonClass = (variant: keyof typeof VARIANTS = "plain") =>
   clsx(
     "inline-flex h-7 shrink-0 items-center justify-center gap-1.5 rounded-md px-2.5 text-sm font-medium whitespace-nowrap focus-visible:outline-offset-1 disabled:opacity-50 max-md:h-8",
-    LOOKS[look],
+    VARIANTS[variant],
   );
 
-interface Props extends Omit<ComponentProps<"button">, "onClick"> {
-  look?: keyof typeof LOOKS;
+interface ButtonProps extends Omit<ComponentProps<"button">, "onClick"> {
+  variant?: keyof typeof VARIANTS;
   icon?: LucideIcon;
   busy?: boolean;
-  /** If it returns a promise, the button is busy until that settles, and a failure is shown. */
+  /**
+   * If the handler returns a promise, the button is busy until it settles, and errors are shown.
+   */
   onClick?: (event: React.MouseEvent<HTMLButtonElement>) => unknown;
 }
 
-export function Button({ look, icon: Icon, busy, onClick, className, children, ...rest }: Props) {
+export function Button({
+  variant,
+  icon: Icon,
+  busy,
+  onClick,
+  className,
+  children,
+  ...rest
+}: ButtonProps) {
   const [pending, setPending] = useState(false);
-  const working = busy || pending;
-  const click = (event: React.MouseEvent<HTMLButtonElement>) => {
-    if (working) return event.preventDefault();
+  const isBusy = busy || pending;
+  const handleClick = (event: React.MouseEvent<HTMLButtonElement>) => {
+    if (isBusy) return event.preventDefault();
     const result = onClick?.(event);
     if (!(result instanceof Promise)) return;
     setPending(true);
-    void attempt(result).then(() => setPending(false));
+    void toastOnError(result).then(() => setPending(false));
   };
   return (
-    <button type="button" aria-busy={working} className={clsx(buttonClass(look), className)} onClick={click} {...rest}>
-      {working ? (
+    <button
+      type="button"
+      aria-busy={isBusy}
+      className={clsx(buttonClass(variant), className)}
+      onClick={handleClick}
+      {...rest}
+    >
+      {isBusy ? (
         <LoaderCircle className="size-3.5! animate-spin" />
       ) : (
         Icon && <Icon className={children ? "size-3.5!" : undefined} />
@@ -49,10 +65,14 @@ export function Button({ look, icon: Icon, busy, onClick, className, children, .
   );
 }
 
-export function IconButton({ label, className, ...rest }: Props & { label: string; icon: LucideIcon }) {
+export function IconButton({
+  label,
+  className,
+  ...rest
+}: ButtonProps & { label: string; icon: LucideIcon }) {
   return (
     <Button
-      look="ghost"
+      variant="ghost"
       aria-label={label}
       title={label}
       className={clsx("aspect-square px-0!", className)}
@@ -63,12 +83,18 @@ export function IconButton({ label, className, ...rest }: Props & { label: strin
 
 export function CopyButton({ text }: { text: string }) {
   const [copied, setCopied] = useState(false);
-  const click = () =>
-    void attempt(
-      copy(text).then(() => {
+  const handleClick = () =>
+    void toastOnError(
+      copyToClipboard(text).then(() => {
         setCopied(true);
         setTimeout(() => setCopied(false), 1500);
       }),
     );
-  return <IconButton label={copied ? t("Copied") : t("Copy")} icon={copied ? Check : Copy} onClick={click} />;
+  return (
+    <IconButton
+      label={copied ? t("Copied") : t("Copy")}
+      icon={copied ? Check : Copy}
+      onClick={handleClick}
+    />
+  );
 }

@@ -5,18 +5,24 @@ import { DropdownMenu } from "radix-ui";
 import type { ReactNode } from "react";
 import { t } from "@/i18n";
 import { IconButton } from "./Button";
-import { attempt } from "./toast";
+import { toastOnError } from "./toast";
 
-export interface Action {
+export interface MenuAction {
   label: string;
   icon: LucideIcon;
   danger?: boolean;
   run: () => unknown;
 }
 
-export function Menu({ actions, trigger }: { actions: (Action | false)[]; trigger?: ReactNode }) {
-  const offered = actions.filter((it) => it !== false);
-  if (offered.length === 0) return null;
+export function Menu({
+  actions,
+  trigger,
+}: {
+  actions: (MenuAction | false)[];
+  trigger?: ReactNode;
+}) {
+  const available = actions.filter((action) => action !== false);
+  if (available.length === 0) return null;
   return (
     <DropdownMenu.Root modal={false}>
       <DropdownMenu.Trigger asChild>
@@ -29,12 +35,12 @@ export function Menu({ actions, trigger }: { actions: (Action | false)[]; trigge
           collisionPadding={8}
           className="floating min-w-48 p-1"
         >
-          {offered.map(({ label, icon: Icon, danger, run }) => (
-            // Runs once the menu has handed the focus back, so that a dialog can take it.
+          {available.map(({ label, icon: Icon, danger, run }) => (
+            // Defer until the menu has returned the focus, so that a dialog can take it.
             <DropdownMenu.Item
               key={label}
               className={clsx("option", danger && "text-bad")}
-              onSelect={() => setTimeout(() => attempt(run()))}
+              onSelect={() => setTimeout(() => toastOnError(run()))}
             >
               <Icon className={clsx(!danger && "text-muted")} />
               {label}

@@ -1,11 +1,11 @@
-// Choosing one of many, by typing.
+// A searchable single-choice picker.
 import clsx from "clsx";
 import { Command } from "cmdk";
 import { Check, ChevronDown } from "lucide-react";
 import { Popover } from "radix-ui";
 import { useState, type ReactNode } from "react";
 import { t } from "@/i18n";
-import { attempt } from "./toast";
+import { toastOnError } from "./toast";
 
 export interface Choice<Value extends string = string> {
   value: Value;
@@ -14,7 +14,7 @@ export interface Choice<Value extends string = string> {
   hint?: string;
 }
 
-const LOOKS = {
+const VARIANTS = {
   /** A value in a list of properties. */
   inline: "-mx-2 px-2 enabled:hover:bg-active",
   chip: "border border-edge px-2 enabled:hover:bg-hover",
@@ -22,14 +22,14 @@ const LOOKS = {
   unset: "border border-dashed border-edge px-2 enabled:hover:bg-hover",
 };
 
-interface Props<Value extends string> {
+interface PickerProps<Value extends string> {
   label: string;
   choices: Choice<Value>[];
   value?: Value | null;
   onPick: (value: Value) => unknown;
-  /** Shown while the value is none of the choices. */
+  /** Shown when the value matches none of the choices. */
   placeholder?: ReactNode;
-  look?: keyof typeof LOOKS;
+  variant?: keyof typeof VARIANTS;
   disabled?: boolean;
   trigger?: ReactNode;
 }
@@ -40,38 +40,46 @@ export function Picker<Value extends string>({
   value,
   onPick,
   placeholder,
-  look = "inline",
+  variant = "inline",
   disabled,
   trigger,
-}: Props<Value>) {
+}: PickerProps<Value>) {
   const [open, setOpen] = useState(false);
   const [query, setQuery] = useState("");
-  const chosen = choices.find((it) => it.value === value);
-  const toggle = (next: boolean) => {
+  const selected = choices.find((choice) => choice.value === value);
+  const handleOpenChange = (next: boolean) => {
     setOpen(next);
     setQuery("");
   };
   return (
-    <Popover.Root open={open} onOpenChange={toggle}>
+    <Popover.Root open={open} onOpenChange={handleOpenChange}>
       <Popover.Trigger asChild disabled={disabled}>
         {trigger ?? (
           <button
             type="button"
-            aria-label={chosen ? `${label}: ${chosen.label}` : label}
+            aria-label={selected ? `${label}: ${selected.label}` : label}
             className={clsx(
               "flex h-7 max-w-full min-w-0 shrink-0 items-center gap-2 rounded-md max-md:h-8",
-              LOOKS[look],
-              !chosen && "text-muted",
+              VARIANTS[variant],
+              !selected && "text-muted",
             )}
           >
-            {chosen?.icon}
-            {chosen ? <span className="truncate">{chosen.label}</span> : (placeholder ?? label)}
-            {look === "chip" && !chosen?.icon && <ChevronDown className="-mx-0.5 size-3.5! text-muted" />}
+            {selected?.icon}
+            {selected ? <span className="truncate">{selected.label}</span> : (placeholder ?? label)}
+            {variant === "chip" && !selected?.icon && (
+              <ChevronDown className="-mx-0.5 size-3.5! text-muted" />
+            )}
           </button>
         )}
       </Popover.Trigger>
       <Popover.Portal>
-        <Popover.Content aria-label={label} align="start" sideOffset={4} collisionPadding={8} className="floating w-64">
+        <Popover.Content
+          aria-label={label}
+          align="start"
+          sideOffset={4}
+          collisionPadding={8}
+          className="floating w-64"
+        >
           <Command label={label} shouldFilter={false} loop>
             <Command.Input
               value={query}
@@ -82,7 +90,7 @@ export function Picker<Value extends string>({
             <Command.List label={label} className="max-h-72 overflow-y-auto p-1">
               <Command.Empty className="px-2 py-1.5 text-muted">{t("No matches")}</Command.Empty>
               {choices
-                .filter((it) => it.label.toLowerCase().includes(query.trim().toLowerCase()))
+                .filter((choice) => choice.label.toLowerCase().includes(query.trim().toLowerCase()))
                 .slice(0, 100)
                 .map((choice) => (
                   <Command.Item
@@ -90,14 +98,14 @@ export function Picker<Value extends string>({
                     value={`=${choice.value}`}
                     className="option"
                     onSelect={() => {
-                      toggle(false);
-                      void attempt(onPick(choice.value));
+                      handleOpenChange(false);
+                      void toastOnError(onPick(choice.value));
                     }}
                   >
                     {choice.icon}
                     <span className="flex-1 truncate">{choice.label}</span>
                     {choice.hint && <span className="text-xs text-muted">{choice.hint}</span>}
-                    {choice === chosen && <Check className="text-muted" />}
+                    {choice === selected && <Check className="text-muted" />}
                   </Command.Item>
                 ))}
             </Command.List>

@@ -1,26 +1,32 @@
-// A list of any length that draws only what is in sight.
+// A list of any length that renders only the visible rows.
 import { useVirtualizer, type Virtualizer } from "@tanstack/react-virtual";
 import clsx from "clsx";
 import { useCallback, useEffect, useRef, type ReactNode } from "react";
 
-export interface Rows<T> {
+export interface VirtualRowsProps<T> {
   label: string;
   items: T[];
   /** Must not change between renders. */
-  keyOf: (item: T) => string | number;
-  /** A guess at a row's height in pixels. */
+  getKey: (item: T) => string | number;
+  /** The estimated row height in pixels. */
   rowHeight: number;
   className?: string;
   children: (item: T) => ReactNode;
 }
 
-export function useRows<T>({ items, keyOf, rowHeight }: Rows<T>, options: object = {}) {
+export function useVirtualRows<T>(
+  { items, getKey, rowHeight }: VirtualRowsProps<T>,
+  options: object = {},
+) {
   const scroller = useRef<HTMLDivElement>(null);
   const virtualizer = useVirtualizer({
     count: items.length,
     getScrollElement: () => scroller.current,
     estimateSize: () => rowHeight,
-    getItemKey: useCallback((index: number) => (items[index] ? keyOf(items[index]) : -index), [items, keyOf]),
+    getItemKey: useCallback(
+      (index: number) => (items[index] ? getKey(items[index]) : -index),
+      [items, getKey],
+    ),
     overscan: 6,
     useFlushSync: false,
     ...options,
@@ -28,7 +34,10 @@ export function useRows<T>({ items, keyOf, rowHeight }: Rows<T>, options: object
   return { scroller, virtualizer };
 }
 
-export function drawRows<T>(virtualizer: Virtualizer<HTMLDivElement, Element>, { items, children }: Rows<T>) {
+export function renderVirtualRows<T>(
+  virtualizer: Virtualizer<HTMLDivElement, Element>,
+  { items, children }: VirtualRowsProps<T>,
+) {
   return virtualizer.getVirtualItems().map(({ key, index, start }) => (
     <div
       key={key}
@@ -42,13 +51,13 @@ export function drawRows<T>(virtualizer: Virtualizer<HTMLDivElement, Element>, {
   ));
 }
 
-export function VirtualList<T>(props: Rows<T> & { onEnd?: () => void }) {
-  const { scroller, virtualizer } = useRows(props);
-  const { onEnd, items } = props;
+export function VirtualList<T>(props: VirtualRowsProps<T> & { onNearEnd?: () => void }) {
+  const { scroller, virtualizer } = useVirtualRows(props);
+  const { onNearEnd, items } = props;
   const nearEnd = (virtualizer.range?.endIndex ?? 0) > items.length - 40;
   useEffect(() => {
-    if (nearEnd) onEnd?.();
-  }, [nearEnd, onEnd]);
+    if (nearEnd) onNearEnd?.();
+  }, [nearEnd, onNearEnd]);
   return (
     <div
       ref={scroller}
@@ -58,7 +67,7 @@ export function VirtualList<T>(props: Rows<T> & { onEnd?: () => void }) {
       className={clsx("min-h-0 flex-1 overflow-y-auto", props.className)}
     >
       <div className="relative" style={{ height: virtualizer.getTotalSize() }}>
-        {drawRows(virtualizer, props)}
+        {renderVirtualRows(virtualizer, props)}
       </div>
     </div>
   );

@@ -1,4 +1,5 @@
-// Forms: fields keep their own values, and a failure is shown in place with nothing lost.
+// Forms and fields. Fields are uncontrolled, and a failed submit shows its error and keeps the
+// input.
 import { useMutation } from "@tanstack/react-query";
 import clsx from "clsx";
 import { ChevronDown, CircleAlert } from "lucide-react";
@@ -6,39 +7,47 @@ import { useId, type ComponentProps, type ReactNode } from "react";
 import { t } from "@/i18n";
 import { Button } from "./Button";
 
-export interface Values {
+export interface FormValues {
   text: (name: string) => string;
-  /** Undefined if it is empty. */
+  /** Returns undefined if the field is empty. */
   optional: (name: string) => string | undefined;
   checked: (name: string) => boolean;
-  /** As typed, with the spaces around it. */
-  exact: (name: string) => string;
-  /** Of `Checkboxes`. */
-  all: (name: string) => string[];
-  /** Of a `DurationField`. */
+  /** Returns the value without trimming it. */
+  raw: (name: string) => string;
+  /** Returns the checked values of a `Checkboxes` field. */
+  list: (name: string) => string[];
+  /** Returns the value of a `DurationField`. */
   seconds: (name: string) => number;
 }
 
 interface FormProps {
-  action: string;
+  submitLabel: string;
   danger?: boolean;
-  cancel?: ReactNode;
-  /** The button takes the form's width. */
-  block?: boolean;
-  onSubmit: (values: Values) => Promise<unknown>;
+  cancelButton?: ReactNode;
+  /** Makes the submit button as wide as the form. */
+  fullWidth?: boolean;
+  onSubmit: (values: FormValues) => Promise<unknown>;
   children?: ReactNode;
 }
 
-export function Form({ action, danger, cancel, block, onSubmit, children }: FormProps) {
+export function Form({
+  submitLabel,
+  danger,
+  cancelButton,
+  fullWidth,
+  onSubmit,
+  children,
+}: FormProps) {
   const { mutate, isPending, error } = useMutation({
     mutationFn: (data: FormData) => {
-      const exact = (name: string) => String(data.get(name) ?? "");
-      const text = (name: string) => exact(name).trim();
-      const all = (name: string) => data.getAll(name).map(String);
-      const seconds = (name: string) => Math.round(Number(text(name)) * Number(text(`${name} unit`)));
+      const raw = (name: string) => String(data.get(name) ?? "");
+      const text = (name: string) => raw(name).trim();
+      const list = (name: string) => data.getAll(name).map(String);
+      const seconds = (name: string) =>
+        Math.round(Number(text(name)) * Number(text(`${name} unit`)));
       return onSubmit({
-        exact,
-        all,
+        raw,
+        list,
         text,
         seconds,
         optional: (name) => text(name) || undefined,
@@ -60,23 +69,23 @@ export function Form({ action, danger, cancel, block, onSubmit, children }: Form
       }}
     >
       {children}
-      {error && <Failure>{error.message}</Failure>}
+      {error && <ErrorMessage>{error.message}</ErrorMessage>}
       <div className="flex justify-end gap-2">
-        {cancel}
+        {cancelButton}
         <Button
           type="submit"
-          look={danger ? "danger" : "primary"}
+          variant={danger ? "danger" : "primary"}
           busy={isPending}
-          className={clsx(block && "h-9 w-full")}
+          className={clsx(fullWidth && "h-9 w-full")}
         >
-          {action}
+          {submitLabel}
         </Button>
       </div>
     </form>
   );
 }
 
-export function Failure({ children }: { children: ReactNode }) {
+export function ErrorMessage({ children }: { children: ReactNode }) {
   return (
     <p role="alert" className="flex gap-2 rounded-md bg-bad/8 px-2.5 py-2 wrap-anywhere text-bad">
       <CircleAlert className="mt-0.5" />
@@ -85,19 +94,23 @@ export function Failure({ children }: { children: ReactNode }) {
   );
 }
 
-interface Labelled {
+interface FieldProps {
   label: string;
   hint?: string;
 }
 
-function Field({ label, hint, control }: Labelled & { control: (ids: object) => ReactNode }) {
+function Field({
+  label,
+  hint,
+  renderControl,
+}: FieldProps & { renderControl: (ids: object) => ReactNode }) {
   const id = useId();
   return (
     <div className="flex min-w-0 flex-col gap-1.5">
       <label htmlFor={id} className="font-medium">
         {label}
       </label>
-      {control({ id, "aria-describedby": hint && `${id}-hint` })}
+      {renderControl({ id, "aria-describedby": hint && `${id}-hint` })}
       {hint && (
         <p id={`${id}-hint`} className="text-xs text-muted">
           {hint}
@@ -107,40 +120,67 @@ function Field({ label, hint, control }: Labelled & { control: (ids: object) => 
   );
 }
 
-export function TextField({ label, hint, className, ...rest }: Labelled & ComponentProps<"input">) {
+export function TextField({
+  label,
+  hint,
+  className,
+  ...rest
+}: FieldProps & ComponentProps<"input">) {
   return (
     <Field
       label={label}
       hint={hint}
-      control={(ids) => <input autoComplete="off" className={clsx("field", className)} {...ids} {...rest} />}
+      renderControl={(ids) => (
+        <input autoComplete="off" className={clsx("field", className)} {...ids} {...rest} />
+      )}
     />
   );
 }
 
-/** The name of something new. */
-export function NameField(props: Partial<Labelled> & ComponentProps<"input">) {
+/** The name field for a new resource. */
+export function NameField(props: Partial<FieldProps> & ComponentProps<"input">) {
   return <TextField name="name" label={t("Name")} required maxLength={64} {...props} />;
 }
 
 export function NewPasswordField({ label }: { label: string }) {
   const hint = t("At least 8 characters.");
-  return <TextField name="password" label={label} hint={hint} required type="password" autoComplete="new-password" />;
+  return (
+    <TextField
+      name="password"
+      label={label}
+      hint={hint}
+      required
+      type="password"
+      autoComplete="new-password"
+    />
+  );
 }
 
-export function TextArea({ label, hint, className, ...rest }: Labelled & ComponentProps<"textarea">) {
-  const look = clsx("field field-sizing-content max-h-[50vh] min-h-24 resize-none", className);
-  return <Field label={label} hint={hint} control={(ids) => <textarea className={look} {...ids} {...rest} />} />;
+export function TextArea({
+  label,
+  hint,
+  className,
+  ...rest
+}: FieldProps & ComponentProps<"textarea">) {
+  const classes = clsx("field field-sizing-content max-h-[50vh] min-h-24 resize-none", className);
+  return (
+    <Field
+      label={label}
+      hint={hint}
+      renderControl={(ids) => <textarea className={classes} {...ids} {...rest} />}
+    />
+  );
 }
 
-interface Options extends ComponentProps<"select"> {
+interface DropdownProps extends ComponentProps<"select"> {
   /** Maps each value to its label. */
   options: Record<string, string>;
 }
 
-/** Options that are shown as they are named. */
-export const optionsOf = (names: string[]) => Object.fromEntries(names.map((it) => [it, it]));
+/** Builds options whose labels equal their values. */
+export const toOptions = (names: string[]) => Object.fromEntries(names.map((name) => [name, name]));
 
-function Dropdown({ options, ...rest }: Options) {
+function Dropdown({ options, ...rest }: DropdownProps) {
   return (
     <div className="relative">
       <select className="field appearance-none truncate pe-8" {...rest}>
@@ -155,15 +195,22 @@ function Dropdown({ options, ...rest }: Options) {
   );
 }
 
-export function Select({ label, hint, ...rest }: Labelled & Options) {
-  return <Field label={label} hint={hint} control={(ids) => <Dropdown {...ids} {...rest} />} />;
+export function Select({ label, hint, ...rest }: FieldProps & DropdownProps) {
+  return (
+    <Field label={label} hint={hint} renderControl={(ids) => <Dropdown {...ids} {...rest} />} />
+  );
 }
 
 const TIME_UNITS = { 1: t("seconds"), 60: t("minutes"), 3600: t("hours") };
 
-export function DurationField({ label, hint, name, seconds }: Labelled & { name: string; seconds: number }) {
-  const unit = [3600, 60].find((it) => seconds > 0 && seconds % it === 0) ?? 1;
-  const control = (ids: object) => (
+export function DurationField({
+  label,
+  hint,
+  name,
+  seconds,
+}: FieldProps & { name: string; seconds: number }) {
+  const unit = [3600, 60].find((size) => seconds > 0 && seconds % size === 0) ?? 1;
+  const renderControl = (ids: object) => (
     <div className="grid grid-cols-2 gap-2">
       <input
         name={name}
@@ -183,10 +230,10 @@ export function DurationField({ label, hint, name, seconds }: Labelled & { name:
       />
     </div>
   );
-  return <Field label={label} hint={hint} control={control} />;
+  return <Field label={label} hint={hint} renderControl={renderControl} />;
 }
 
-export function Checkbox({ label, hint, ...rest }: Labelled & ComponentProps<"input">) {
+export function Checkbox({ label, hint, ...rest }: FieldProps & ComponentProps<"input">) {
   return (
     <label className="flex cursor-pointer items-start gap-2.5">
       <input type="checkbox" className="mt-0.5 size-4 shrink-0" {...rest} />
@@ -201,20 +248,26 @@ export function Checkbox({ label, hint, ...rest }: Labelled & ComponentProps<"in
 interface CheckboxesProps {
   name: string;
   label: string;
-  /** Shown if there is nothing to choose from. */
-  none: string;
+  /** Shown if there are no values to choose from. */
+  emptyText: string;
   values: string[];
   checked?: string[];
 }
 
-export function Checkboxes({ name, label, none, values, checked = [] }: CheckboxesProps) {
+export function Checkboxes({ name, label, emptyText, values, checked = [] }: CheckboxesProps) {
   return (
     <fieldset className="min-w-0">
       <legend className="mb-1.5 font-medium">{label}</legend>
-      {values.length === 0 && <p className="text-muted">{none}</p>}
+      {values.length === 0 && <p className="text-muted">{emptyText}</p>}
       <div className="grid max-h-60 grid-cols-[repeat(auto-fill,minmax(9rem,1fr))] gap-2 overflow-y-auto wrap-anywhere [&_span]:font-normal">
         {values.map((value) => (
-          <Checkbox key={value} name={name} value={value} label={value} defaultChecked={checked.includes(value)} />
+          <Checkbox
+            key={value}
+            name={name}
+            value={value}
+            label={value}
+            defaultChecked={checked.includes(value)}
+          />
         ))}
       </div>
     </fieldset>

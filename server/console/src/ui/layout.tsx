@@ -1,24 +1,24 @@
-// The parts of a page: its header, tabs, sections and lists of properties.
+// Page layout: headers, tabs, sections and property lists.
 import { Link, type LinkProps } from "@tanstack/react-router";
 import clsx from "clsx";
 import { ChevronLeft, ChevronRight, type LucideIcon } from "lucide-react";
 import { Tabs as Primitive } from "radix-ui";
 import { useEffect, type ReactNode } from "react";
 import { Store } from "@/lib/store";
-import { useParameters } from "@/lib/useParameters";
+import { useSearchParams } from "@/lib/useSearchParams";
 
 export const pageTitle = new Store("");
 
-interface HeaderProps {
+interface PageHeaderProps {
   title: string;
   icon?: ReactNode;
   parent?: { label: string; to: LinkProps["to"] };
-  /** Follows the title. */
+  /** Rendered after the title. */
   detail?: ReactNode;
   children?: ReactNode;
 }
 
-export function Header({ title, icon, parent, detail, children }: HeaderProps) {
+export function PageHeader({ title, icon, parent, detail, children }: PageHeaderProps) {
   useEffect(() => pageTitle.set(title), [title]);
   return (
     <header className="flex h-12 shrink-0 items-center gap-2 border-b ps-4 pe-3 md:ps-5">
@@ -46,39 +46,40 @@ export interface Tab {
   id: string;
   label: string;
   content: ReactNode;
-  /** It needs the room that a rail beside it would take. */
+  /** Hides the details panel to make room for this tab, unless the screen is very wide. */
   wide?: boolean;
 }
 
-const bringIntoView = (tab: HTMLElement | null) => tab?.scrollIntoView({ block: "nearest", inline: "center" });
+const scrollTabIntoView = (tab: HTMLElement | null) =>
+  tab?.scrollIntoView({ block: "nearest", inline: "center" });
 
-/** The open tab is kept in the address. */
+/** The selected tab is stored in the URL. */
 export function Tabs({ label, tabs }: { label: string; tabs: (Tab | false)[] }) {
-  const [{ tab }, set] = useParameters<"tab">();
-  const shown = tabs.filter((it) => it !== false);
-  const open = shown.find((it) => it.id === tab) ?? shown[0];
+  const [{ tab }, setParams] = useSearchParams<"tab">();
+  const visibleTabs = tabs.filter((entry) => entry !== false);
+  const selectedTab = visibleTabs.find((entry) => entry.id === tab) ?? visibleTabs[0];
   return (
     <Primitive.Root
-      value={open?.id}
-      onValueChange={(next) => set({ tab: next })}
+      value={selectedTab?.id}
+      onValueChange={(next) => setParams({ tab: next })}
       className="flex min-h-0 min-w-0 flex-1 flex-col"
     >
       <Primitive.List
         aria-label={label}
         className="flex h-11 shrink-0 items-center gap-1 [scrollbar-width:none] overflow-x-auto border-b px-2 md:px-3"
       >
-        {shown.map(({ id, label: name }) => (
+        {visibleTabs.map(({ id, label: name }) => (
           <Primitive.Trigger
             key={id}
             value={id}
-            ref={id === open?.id ? bringIntoView : undefined}
+            ref={id === selectedTab?.id ? scrollTabIntoView : undefined}
             className="h-7 shrink-0 rounded-md px-2.5 font-medium text-muted hover:text-ink aria-selected:bg-active aria-selected:text-ink"
           >
             {name}
           </Primitive.Trigger>
         ))}
       </Primitive.List>
-      {shown.map(({ id, content }) => (
+      {visibleTabs.map(({ id, content }) => (
         <Primitive.Content key={id} value={id} className="flex min-h-0 flex-1 flex-col">
           {content}
         </Primitive.Content>
@@ -87,12 +88,15 @@ export function Tabs({ label, tabs }: { label: string; tabs: (Tab | false)[] }) 
   );
 }
 
-/** A scrolling column of sections, at a width that reads well. */
+/** A scrolling column of sections, at a comfortable reading width. */
 export function Column({ wide, children }: { wide?: boolean; children: ReactNode }) {
   return (
     <div tabIndex={0} className="min-h-0 flex-1 overflow-y-auto">
       <div
-        className={clsx("mx-auto flex flex-col gap-9 px-4 py-5 md:px-6 md:py-8", wide ? "max-w-5xl" : "max-w-reading")}
+        className={clsx(
+          "mx-auto flex flex-col gap-9 px-4 py-5 md:px-6 md:py-8",
+          wide ? "max-w-5xl" : "max-w-reading",
+        )}
       >
         {children}
       </div>
@@ -129,13 +133,15 @@ export function Property({ label, children }: { label: string; children: ReactNo
   return (
     <div className="flex min-h-8 items-start gap-3">
       <dt className="w-22 shrink-0 py-1.5 text-muted">{label}</dt>
-      <dd className="flex min-h-8 min-w-0 flex-1 flex-wrap items-center gap-x-1.5 wrap-anywhere">{children}</dd>
+      <dd className="flex min-h-8 min-w-0 flex-1 flex-wrap items-center gap-x-1.5 wrap-anywhere">
+        {children}
+      </dd>
     </div>
   );
 }
 
-/** The properties beside a task or an issue. */
-export function Rail({ label, children }: { label: string; children: ReactNode }) {
+/** The panel of properties beside a task or an issue. */
+export function DetailsPanel({ label, children }: { label: string; children: ReactNode }) {
   return (
     <aside
       aria-label={label}
@@ -146,7 +152,7 @@ export function Rail({ label, children }: { label: string; children: ReactNode }
   );
 }
 
-export function RailSection({ title, children }: { title: string; children: ReactNode }) {
+export function DetailsSection({ title, children }: { title: string; children: ReactNode }) {
   return (
     <section>
       <h2 className="py-1.5 text-xs font-medium text-muted">{title}</h2>
@@ -155,25 +161,30 @@ export function RailSection({ title, children }: { title: string; children: Reac
   );
 }
 
-interface SegmentsProps<Value> {
+interface SegmentedControlProps<Value> {
   label: string;
   value: Value;
   onChange: (value: Value) => void;
   segments: { value: Value; label: string; icon?: LucideIcon }[];
 }
 
-export function Segments<Value extends string>({ label, value, onChange, segments }: SegmentsProps<Value>) {
+export function SegmentedControl<Value extends string>({
+  label,
+  value,
+  onChange,
+  segments,
+}: SegmentedControlProps<Value>) {
   return (
     <div role="group" aria-label={label} className="flex w-fit shrink-0 rounded-md bg-active p-0.5">
-      {segments.map(({ value: own, label: name, icon: Icon }) => (
+      {segments.map(({ value: segmentValue, label: name, icon: Icon }) => (
         <button
-          key={own}
+          key={segmentValue}
           type="button"
-          aria-pressed={own === value}
-          onClick={() => onChange(own)}
+          aria-pressed={segmentValue === value}
+          onClick={() => onChange(segmentValue)}
           className={clsx(
             "flex h-6 items-center gap-1.5 rounded-[5px] px-2 font-medium max-md:h-7",
-            own === value ? "bg-raised shadow-card" : "text-soft hover:text-ink",
+            segmentValue === value ? "bg-raised shadow-card" : "text-soft hover:text-ink",
           )}
         >
           {Icon && <Icon className="size-3.5!" />}

@@ -1,11 +1,11 @@
-// What stands in for content that is loading, empty or out of reach.
+// Loading, empty and error states.
 import { CloudOff, SearchX, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { hasCode } from "@/api/client";
 import { t } from "@/i18n";
 import { Button } from "./Button";
 
-export function Empty({
+export function EmptyState({
   icon: Icon,
   title,
   children,
@@ -28,14 +28,22 @@ export function Empty({
   );
 }
 
-/** One line in place of a small list or a field. */
-export function Blank({ children }: { children: ReactNode }) {
-  return <p className="rounded-lg border border-dashed border-edge p-5 text-center text-muted">{children}</p>;
+/** A one-line empty state for a small list or a field. */
+export function EmptyText({ children }: { children: ReactNode }) {
+  return (
+    <p className="rounded-lg border border-dashed border-edge p-5 text-center text-muted">
+      {children}
+    </p>
+  );
 }
 
 export function Skeleton() {
   return (
-    <div role="status" aria-label={t("Loading")} className="flex w-full animate-pulse flex-col gap-5 p-5">
+    <div
+      role="status"
+      aria-label={t("Loading")}
+      className="flex w-full animate-pulse flex-col gap-5 p-5"
+    >
       {[62, 45, 54, 33].map((width) => (
         <div key={width} className="flex items-center gap-3">
           <div className="size-4 rounded-full bg-active" />
@@ -46,30 +54,35 @@ export function Skeleton() {
   );
 }
 
-export function Broken({ error, retry }: { error: Error; retry: () => unknown }) {
-  const missing = hasCode(error, "not_found");
+export function ErrorState({ error, onRetry }: { error: Error; onRetry: () => unknown }) {
+  const notFound = hasCode(error, "not_found");
   return (
-    <Empty
-      icon={missing ? SearchX : CloudOff}
-      title={missing ? t("Nothing here") : t("This could not be loaded")}
-      action={!missing && <Button onClick={retry}>{t("Try again")}</Button>}
+    <EmptyState
+      icon={notFound ? SearchX : CloudOff}
+      title={notFound ? t("Not found") : t("This could not be loaded")}
+      action={!notFound && <Button onClick={onRetry}>{t("Try again")}</Button>}
     >
       {error.message}
-    </Empty>
+    </EmptyState>
   );
 }
 
-interface Props<T> {
+interface QueryResultProps<T> {
   query: { data: T | undefined; error: Error | null; refetch: () => unknown };
   /** Shown for an empty list. */
   empty?: ReactNode;
   children: (data: T) => ReactNode;
 }
 
-/** What was read stays on screen through an outage, but not once it is gone or hidden from the reader. */
-export function Loaded<T>({ query: { data, error, refetch }, empty, children }: Props<T>) {
-  if (error && (data === undefined || hasCode(error, "not_found", "forbidden")))
-    return <Broken error={error} retry={refetch} />;
+/** Cached data stays visible during an outage, but not after it is deleted or access is lost. */
+export function QueryResult<T>({
+  query: { data, error, refetch },
+  empty,
+  children,
+}: QueryResultProps<T>) {
+  if (error && (data === undefined || hasCode(error, "not_found", "forbidden"))) {
+    return <ErrorState error={error} onRetry={refetch} />;
+  }
   if (data === undefined) return <Skeleton />;
   return empty && Array.isArray(data) && data.length === 0 ? empty : children(data);
 }

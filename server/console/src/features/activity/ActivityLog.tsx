@@ -1,57 +1,70 @@
-// What agents did and printed, for a task or for an agent.
+// The activity log of a task or an agent: tool calls and output.
 import { Activity as Pulse } from "lucide-react";
 import { useMemo, useState } from "react";
 import { useFeed } from "@/api/feed";
 import type { Activity } from "@/api/types";
 import { t } from "@/i18n";
-import { Log } from "@/ui/Log";
-import { Empty, Loaded } from "@/ui/states";
-import { EntryRow, FoldRow } from "./ActivityRow";
-import { toRows, type Row } from "./rows";
+import { EmptyState, QueryResult } from "@/ui/states";
+import { VirtualLog } from "@/ui/VirtualLog";
+import { EntryRow, GroupRow } from "./ActivityRow";
+import { toRows, type ActivityRow } from "./rows";
 
-const SHAPE = { position: (entry: Activity) => entry.id, pageSize: 300 };
-const keyOf = (row: Row) => row.id;
+const FEED_OPTIONS = { position: (entry: Activity) => entry.id, pageSize: 300 };
+const getKey = (row: ActivityRow) => row.id;
 
-function useIds() {
+function useIdSet() {
   const [ids, setIds] = useState<ReadonlySet<number>>(new Set());
-  const set = (some: number[], present: boolean) => {
+  const update = (changedIds: number[], present: boolean) => {
     const next = new Set(ids);
-    for (const id of some) next[present ? "add" : "delete"](id);
+    for (const id of changedIds) {
+      if (present) next.add(id);
+      else next.delete(id);
+    }
     setIds(next);
   };
-  return [ids, set] as const;
+  return [ids, update] as const;
 }
 
-export function ActivityLog({ of, working }: { of: { task: string } | { agent: string }; working: boolean }) {
-  const feed = useFeed("task" in of ? "GET /tasks/{task}/activity" : "GET /agents/{agent}/activity", of, SHAPE);
-  const [unfolded, setUnfolded] = useIds();
-  const [expanded, setExpanded] = useIds();
-  const rows = useMemo(() => toRows(feed.data ?? [], unfolded), [feed.data, unfolded]);
+export function ActivityLog({
+  source,
+  working,
+}: {
+  source: { task: string } | { agent: string };
+  working: boolean;
+}) {
+  const feed = useFeed(
+    "task" in source ? "GET /tasks/{task}/activity" : "GET /agents/{agent}/activity",
+    source,
+    FEED_OPTIONS,
+  );
+  const [expandedGroups, setExpandedGroups] = useIdSet();
+  const [expandedEntries, setExpandedEntries] = useIdSet();
+  const rows = useMemo(() => toRows(feed.data ?? [], expandedGroups), [feed.data, expandedGroups]);
   const liveRun = working ? feed.data?.at(-1)?.run : undefined;
 
   const empty = (
-    <Empty icon={Pulse} title={t("No activity yet")}>
+    <EmptyState icon={Pulse} title={t("No activity yet")}>
       {t("Every command, edit and line of output appears here as it happens.")}
-    </Empty>
+    </EmptyState>
   );
   return (
-    <Loaded query={feed} empty={empty}>
+    <QueryResult query={feed} empty={empty}>
       {() => (
-        <Log
+        <VirtualLog
           label={t("Activity")}
           items={rows}
-          keyOf={keyOf}
+          getKey={getKey}
           rowHeight={24}
           older={feed.older}
-          head={<div className="h-3" />}
+          header={<div className="h-3" />}
         >
           {(row) =>
-            row.type === "fold" ? (
-              <FoldRow
-                fold={row}
-                toggle={() =>
-                  setUnfolded(
-                    row.calls.map((it) => it.id),
+            row.type === "group" ? (
+              <GroupRow
+                group={row}
+                onToggle={() =>
+                  setExpandedGroups(
+                    row.calls.map((call) => call.id),
                     !row.open,
                   )
                 }
@@ -60,13 +73,13 @@ export function ActivityLog({ of, working }: { of: { task: string } | { agent: s
               <EntryRow
                 row={row}
                 live={row.entry.run === liveRun}
-                open={expanded.has(row.id)}
-                toggle={() => setExpanded([row.id], !expanded.has(row.id))}
+                open={expandedEntries.has(row.id)}
+                onToggle={() => setExpandedEntries([row.id], !expandedEntries.has(row.id))}
               />
             )
           }
-        </Log>
+        </VirtualLog>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }

@@ -1,4 +1,4 @@
-// One row of activity, which expands in place to its output or its diff.
+// One activity row, which expands in place to show its output or diff.
 import clsx from "clsx";
 import {
   Brain,
@@ -21,13 +21,19 @@ import {
   type LucideIcon,
 } from "lucide-react";
 import type { ReactNode } from "react";
-import { urlOf } from "@/api/client";
+import { apiUrl } from "@/api/client";
 import type { Activity } from "@/api/types";
 import { t } from "@/i18n";
-import { bytes, fullTime, preciseDuration } from "@/i18n/format";
+import { formatBytes, formatDateTime, formatPreciseDuration } from "@/i18n/format";
 import { Markdown } from "@/markdown/Markdown";
-import { Code } from "@/ui/Code";
-import { toolKind, withoutColours, type Entry, type Fold, type ToolKind } from "./rows";
+import { CodeBlock } from "@/ui/CodeBlock";
+import {
+  stripAnsiCodes,
+  toolKind,
+  type ActivityEntry,
+  type CallGroup,
+  type ToolKind,
+} from "./rows";
 
 const TOOL_ICONS: Record<ToolKind, LucideIcon> = {
   shell: SquareTerminal,
@@ -41,12 +47,20 @@ const TOOL_ICONS: Record<ToolKind, LucideIcon> = {
 
 const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 
-function Line({ at, nested, children }: { at: string; nested?: boolean; children: ReactNode }) {
+function TimestampedLine({
+  at,
+  nested,
+  children,
+}: {
+  at: string;
+  nested?: boolean;
+  children: ReactNode;
+}) {
   return (
     <div className="flex gap-2 px-2 md:px-5">
       <time
         dateTime={at}
-        title={fullTime(at)}
+        title={formatDateTime(at)}
         className="w-14 shrink-0 pt-1 text-xs text-muted tabular-nums max-md:hidden"
       >
         {timeOfDay.format(new Date(at))}
@@ -56,95 +70,132 @@ function Line({ at, nested, children }: { at: string; nested?: boolean; children
   );
 }
 
-interface Toggle {
+interface ExpandableProps {
   open: boolean;
-  toggle: () => void;
+  onToggle: () => void;
 }
 
-function Summary({ icon: Icon, open, toggle, children }: Toggle & { icon: LucideIcon; children: ReactNode }) {
+function ExpandableSummary({
+  icon: Icon,
+  open,
+  onToggle,
+  children,
+}: ExpandableProps & { icon: LucideIcon; children: ReactNode }) {
   return (
     <button
       type="button"
       aria-expanded={open}
-      onClick={toggle}
+      onClick={onToggle}
       className="group -mt-0.5 mb-0.5 flex h-7 w-full items-center gap-2 rounded-md px-1.5 text-start hover:bg-hover"
     >
       <Icon className="text-muted" />
       {children}
       <ChevronRight
-        className={clsx("size-3.5! text-muted", open ? "rotate-90" : "opacity-40 group-hover:opacity-100")}
+        className={clsx(
+          "size-3.5! text-muted",
+          open ? "rotate-90" : "opacity-40 group-hover:opacity-100",
+        )}
       />
     </button>
   );
 }
 
-function Rest({ entry }: { entry: Activity }) {
+function FullOutputLink({ entry }: { entry: Activity }) {
   if (entry.size === null) return null;
   return (
     <p className="py-1 font-sans text-xs text-muted">
       <a
         download={`output-${entry.id}.txt`}
-        href={urlOf("GET /activity/{entry}/content", { entry: entry.id })}
+        href={apiUrl("GET /activity/{entry}/content", { entry: entry.id })}
         className="link"
       >
-        {t("Download all {size}", { size: bytes(entry.size) })}
+        {t("Download all {size}", { size: formatBytes(entry.size) })}
       </a>{" "}
-      {entry.cut && t("The line was too long, and its end is lost.")}
+      {entry.cut && t("The line was too long and was truncated.")}
     </p>
   );
 }
 
-/** The row already names the file that a diff begins by naming. */
-const withoutOwnName = ({ detail, text }: Activity) => detail!.replace(`--- ${text}\n+++ ${text}\n`, "");
+/** Removes the diff's file header, because the row already shows the file name. */
+const stripFileHeader = ({ detail, text }: Activity) =>
+  detail!.replace(`--- ${text}\n+++ ${text}\n`, "");
 
-const mayBeClipped = (argument: string) => argument.length > 30 || argument.includes("\n");
+const mayBeTruncated = (argument: string) => argument.length > 30 || argument.includes("\n");
 
-function Call({ call, result, live, ...toggle }: Toggle & { call?: Activity; result?: Activity; live: boolean }) {
+function CallStatusIcon({ result, live }: { result?: Activity; live: boolean }) {
+  if (result?.ok === false) {
+    return <X role="img" aria-label={t("Failed")} className="size-3.5! text-bad" />;
+  }
+  if (result) {
+    return <Check role="img" aria-label={t("Succeeded")} className="size-3.5! text-good" />;
+  }
+  if (!live) return null;
+  return (
+    <LoaderCircle
+      role="img"
+      aria-label={t("Running")}
+      className="size-3.5! animate-spin text-accent"
+    />
+  );
+}
+
+function ToolCall({
+  call,
+  result,
+  live,
+  ...expandable
+}: ExpandableProps & { call?: Activity; result?: Activity; live: boolean }) {
   const tool = call?.tool ?? result?.tool ?? "";
   const kind = toolKind(tool);
-  const input = call?.detail && <Code text={withoutOwnName(call)} language={call.detail_language} />;
-  // A tool's raw input comes last, after what a person would rather read.
-  const raw = call?.detail_language === "json";
+  const input = call?.detail && (
+    <CodeBlock text={stripFileHeader(call)} language={call.detail_language} />
+  );
+  // Raw JSON input is shown last, after the more readable parts.
+  const isRawInput = call?.detail_language === "json";
   return (
     <>
-      <Summary icon={TOOL_ICONS[kind]} {...toggle}>
+      <ExpandableSummary icon={TOOL_ICONS[kind]} {...expandable}>
         <span className="max-w-1/2 shrink-0 truncate font-medium">{tool || t("Result")}</span>
-        <span className={clsx("flex-1 truncate text-soft", kind !== "belay" && "font-mono text-xs")}>
+        <span
+          className={clsx("flex-1 truncate text-soft", kind !== "belay" && "font-mono text-xs")}
+        >
           {(call ?? result)?.text.slice(0, 300)}
         </span>
         {call && result && (
           <span className="text-xs text-muted tabular-nums">
-            {preciseDuration(Date.parse(result.at) - Date.parse(call.at))}
+            {formatPreciseDuration(Date.parse(result.at) - Date.parse(call.at))}
           </span>
         )}
-        {result?.ok === false ? (
-          <X role="img" aria-label={t("Failed")} className="size-3.5! text-bad" />
-        ) : result ? (
-          <Check role="img" aria-label={t("Succeeded")} className="size-3.5! text-good" />
-        ) : (
-          live && <LoaderCircle role="img" aria-label={t("Running")} className="size-3.5! animate-spin text-accent" />
-        )}
-      </Summary>
-      {toggle.open && (
+        <CallStatusIcon result={result} live={live} />
+      </ExpandableSummary>
+      {expandable.open && (
         <div className="flex flex-col gap-1.5 ps-7.5 pb-3">
-          {call && mayBeClipped(call.text) && (!input || raw) && (
-            <Code text={call.text} language={kind === "shell" ? "bash" : null} wrap />
+          {call && mayBeTruncated(call.text) && (!input || isRawInput) && (
+            <CodeBlock text={call.text} language={kind === "shell" ? "bash" : null} wrap />
           )}
-          {!raw && input}
+          {!isRawInput && input}
           {result?.text ? (
-            <Code text={withoutColours(result.text)} />
+            <CodeBlock text={stripAnsiCodes(result.text)} />
           ) : (
             !input && <p className="text-xs text-muted">{t("No output")}</p>
           )}
-          {result && <Rest entry={result} />}
-          {raw && input}
+          {result && <FullOutputLink entry={result} />}
+          {isRawInput && input}
         </div>
       )}
     </>
   );
 }
 
-function Note({ icon: Icon, className, children }: { icon: LucideIcon; className?: string; children: ReactNode }) {
+function IconLine({
+  icon: Icon,
+  className,
+  children,
+}: {
+  icon: LucideIcon;
+  className?: string;
+  children: ReactNode;
+}) {
   return (
     <div className={clsx("flex gap-2 px-1.5 pt-0.5 pb-2", className)}>
       <Icon className="mt-0.5" />
@@ -153,89 +204,97 @@ function Note({ icon: Icon, className, children }: { icon: LucideIcon; className
   );
 }
 
-/** A longer line of output is shown as its beginning, until it is expanded. */
-const LINE_CHARS = 600;
+/** Longer output lines are truncated until the user expands them. */
+const MAX_LINE_CHARS = 600;
 
-function Body({ row: { entry, result }, live, ...toggle }: Toggle & { row: Entry; live: boolean }) {
+function EntryContent({
+  row: { entry, result },
+  live,
+  ...expandable
+}: ExpandableProps & { row: ActivityEntry; live: boolean }) {
   switch (entry.kind) {
     case "tool_call":
-      return <Call call={entry} result={result} live={live} {...toggle} />;
+      return <ToolCall call={entry} result={result} live={live} {...expandable} />;
     case "tool_result":
-      return <Call result={entry} live={live} {...toggle} />;
+      return <ToolCall result={entry} live={live} {...expandable} />;
     case "text":
       return (
-        <Note icon={MessageSquare} className="[&_.prose]:text-sm [&>svg]:text-muted">
+        <IconLine icon={MessageSquare} className="[&_.prose]:text-sm [&>svg]:text-muted">
           <Markdown text={entry.text} />
-          <Rest entry={entry} />
-        </Note>
+          <FullOutputLink entry={entry} />
+        </IconLine>
       );
     case "thinking":
       return (
         <>
-          <Summary icon={Brain} {...toggle}>
+          <ExpandableSummary icon={Brain} {...expandable}>
             <span className="shrink-0 font-medium text-muted">{t("Thinking")}</span>
-            <span className="flex-1 truncate text-muted">{!toggle.open && entry.text.slice(0, 300)}</span>
-          </Summary>
-          {toggle.open && <p className="ps-7.5 pb-3 wrap-anywhere whitespace-pre-wrap text-soft">{entry.text}</p>}
+            <span className="flex-1 truncate text-muted">
+              {!expandable.open && entry.text.slice(0, 300)}
+            </span>
+          </ExpandableSummary>
+          {expandable.open && (
+            <p className="ps-7.5 pb-3 wrap-anywhere whitespace-pre-wrap text-soft">{entry.text}</p>
+          )}
         </>
       );
     case "status":
       return (
-        <Note icon={Info} className="text-muted">
+        <IconLine icon={Info} className="text-muted">
           {entry.text}
-        </Note>
+        </IconLine>
       );
     case "error":
       return (
-        <Note icon={CircleAlert} className="whitespace-pre-wrap text-bad">
+        <IconLine icon={CircleAlert} className="whitespace-pre-wrap text-bad">
           {entry.text}
-        </Note>
+        </IconLine>
       );
     case "gap":
       return (
-        <Note icon={Scissors} className="text-warn">
+        <IconLine icon={Scissors} className="text-warn">
           {entry.text || t("Output was lost here.")}
-        </Note>
+        </IconLine>
       );
     case "output": {
-      const text = withoutColours(entry.text);
-      const clipped = text.length > LINE_CHARS && !toggle.open;
+      const text = stripAnsiCodes(entry.text);
+      const truncated = text.length > MAX_LINE_CHARS && !expandable.open;
       return (
         <div className="min-h-6 px-1.5 py-0.5 font-mono text-xs/5 break-all whitespace-pre-wrap text-soft">
           {entry.stderr && <span className="me-2 font-sans text-warn select-none">stderr</span>}
-          {clipped ? text.slice(0, LINE_CHARS) : text}
-          {clipped && (
-            <button type="button" onClick={toggle.toggle} className="link ms-2 font-sans">
+          {truncated ? text.slice(0, MAX_LINE_CHARS) : text}
+          {truncated && (
+            <button type="button" onClick={expandable.onToggle} className="link ms-2 font-sans">
               {t("Show more")}
             </button>
           )}
-          <Rest entry={entry} />
+          <FullOutputLink entry={entry} />
         </div>
       );
     }
   }
 }
 
-export function EntryRow(props: Toggle & { row: Entry; live: boolean }) {
+export function EntryRow(props: ExpandableProps & { row: ActivityEntry; live: boolean }) {
   return (
-    <Line at={props.row.entry.at} nested={props.row.nested}>
-      <Body {...props} />
-    </Line>
+    <TimestampedLine at={props.row.entry.at} nested={props.row.nested}>
+      <EntryContent {...props} />
+    </TimestampedLine>
   );
 }
 
-export function FoldRow({ fold, toggle }: { fold: Fold; toggle: () => void }) {
+export function GroupRow({ group, onToggle }: { group: CallGroup; onToggle: () => void }) {
   const counts = new Map<string, number>();
-  for (const { entry } of fold.calls) counts.set(entry.tool!, (counts.get(entry.tool!) ?? 0) + 1);
+  for (const { entry } of group.calls) counts.set(entry.tool!, (counts.get(entry.tool!) ?? 0) + 1);
   return (
-    <Line at={fold.calls[0]!.entry.at}>
-      <Summary icon={Layers} open={fold.open} toggle={toggle}>
-        <span className="shrink-0 font-medium">{t("{n} lookups", { n: fold.calls.length })}</span>
+    <TimestampedLine at={group.calls[0]!.entry.at}>
+      <ExpandableSummary icon={Layers} open={group.open} onToggle={onToggle}>
+        <span className="shrink-0 font-medium">{t("{n} lookups", { n: group.calls.length })}</span>
         <span className="flex-1 truncate text-xs text-muted">
           {[...counts].map(([tool, n]) => `${tool} ×${n}`).join(" · ")}
         </span>
         <Check role="img" aria-label={t("Succeeded")} className="size-3.5! text-good" />
-      </Summary>
-    </Line>
+      </ExpandableSummary>
+    </TimestampedLine>
   );
 }

@@ -1,27 +1,28 @@
-// Turns activity entries into rows: a call joins its result, and a run of routine calls folds into one row.
+// Converts activity entries to rows. A tool call is paired with its result, and consecutive
+// read-only calls collapse into one row.
 import type { Activity } from "@/api/types";
 
-export interface Entry {
+export interface ActivityEntry {
   type: "entry";
   id: number;
   entry: Activity;
   result?: Activity;
-  /** Inside a fold that is open. */
+  /** True for a row inside an expanded group. */
   nested?: boolean;
 }
 
-export interface Fold {
-  type: "fold";
+export interface CallGroup {
+  type: "group";
   id: number;
-  calls: Entry[];
+  calls: ActivityEntry[];
   open: boolean;
 }
 
-export type Row = Entry | Fold;
+export type ActivityRow = ActivityEntry | CallGroup;
 
 export type ToolKind = "shell" | "edit" | "read" | "search" | "web" | "belay" | "other";
 
-/** Belay's own tools are the ones named in snake case. */
+/** Belay's own tools are recognized by their snake_case names. */
 export function toolKind(tool: string): ToolKind {
   if (/^[a-z]+(_[a-z]+)+$/.test(tool)) return "belay";
   if (/^(bash|shell|exec|command|terminal)/i.test(tool)) return "shell";
@@ -31,46 +32,49 @@ export function toolKind(tool: string): ToolKind {
   return /^(web|fetch)/i.test(tool) ? "web" : "other";
 }
 
-/** A call that only looked at something, and succeeded. */
-const isRoutine = ({ entry, result }: Entry) =>
-  result !== undefined && result.ok !== false && ["read", "search"].includes(toolKind(entry.tool ?? ""));
+/** Whether this is a read or search call that succeeded. */
+const isSuccessfulLookup = ({ entry, result }: ActivityEntry) =>
+  result !== undefined &&
+  result.ok !== false &&
+  ["read", "search"].includes(toolKind(entry.tool ?? ""));
 
-const FOLD_FROM = 3;
+const MIN_GROUP_SIZE = 3;
 
 /**
- * Works on all that is loaded, so pages leave no seam. A fold is open if `opened` holds any of its calls, so it
- * stays open as it grows at either end.
+ * Processes all loaded entries at once, so that groups span page boundaries. A group is expanded if
+ * `expandedIds` contains any of its calls, so it stays expanded as it grows at either end.
  */
-export function toRows(entries: Activity[], opened: ReadonlySet<number>): Row[] {
-  const steps: Entry[] = [];
-  const calls = new Map<string, Entry>();
+export function toRows(entries: Activity[], expandedIds: ReadonlySet<number>): ActivityRow[] {
+  const steps: ActivityEntry[] = [];
+  const calls = new Map<string, ActivityEntry>();
   for (const entry of entries) {
     const call = entry.kind === "tool_result" && calls.get(`${entry.run} ${entry.call}`);
     if (call && !call.result) {
       call.result = entry;
       continue;
     }
-    const step: Entry = { type: "entry", id: entry.id, entry };
+    const step: ActivityEntry = { type: "entry", id: entry.id, entry };
     if (entry.kind === "tool_call" && entry.call) calls.set(`${entry.run} ${entry.call}`, step);
     steps.push(step);
   }
 
-  const rows: Row[] = [];
-  for (let start = 0; start < steps.length;) {
+  const rows: ActivityRow[] = [];
+  let start = 0;
+  while (start < steps.length) {
     let end = start;
-    while (end < steps.length && isRoutine(steps[end]!)) end++;
-    if (end - start < FOLD_FROM) {
+    while (end < steps.length && isSuccessfulLookup(steps[end]!)) end++;
+    if (end - start < MIN_GROUP_SIZE) {
       rows.push(steps[start++]!);
       continue;
     }
-    const run = steps.slice(start, end);
-    const open = run.some((it) => opened.has(it.id));
-    rows.push({ type: "fold", id: -run[0]!.id, calls: run, open });
-    if (open) for (const call of run) rows.push({ ...call, nested: true });
+    const groupCalls = steps.slice(start, end);
+    const open = groupCalls.some((call) => expandedIds.has(call.id));
+    rows.push({ type: "group", id: -groupCalls[0]!.id, calls: groupCalls, open });
+    if (open) for (const call of groupCalls) rows.push({ ...call, nested: true });
     start = end;
   }
   return rows;
 }
 
-// eslint-disable-next-line no-control-regex -- the escape character is what is looked for.
-export const withoutColours = (text: string) => text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "");
+// eslint-disable-next-line no-control-regex -- the pattern must match the escape character.
+export const stripAnsiCodes = (text: string) => text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "");

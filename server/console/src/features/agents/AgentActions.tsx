@@ -1,67 +1,88 @@
-// The moves that the server allows on an agent.
+// Buttons and menu items for the actions that the server allows on an agent.
 import { useNavigate } from "@tanstack/react-router";
 import { Archive, ArrowRightLeft, CircleStop, Pencil, Play, Trash2 } from "lucide-react";
-import { change } from "@/api/cache";
+import { mutateAndRefresh } from "@/api/cache";
 import type { Agent, AgentAction } from "@/api/types";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
-import { confirm, openDialog } from "@/ui/dialog";
+import { openConfirmDialog, openDialog } from "@/ui/dialog";
 import { Menu } from "@/ui/Menu";
 import { AgentDialog } from "./AgentDialog";
-import { MoveDialog } from "./Placement";
+import { MoveDialog } from "./failover";
 
-export function AgentActions({ item }: { item: Agent }) {
+export function AgentActions({ agent }: { agent: Agent }) {
   const navigate = useNavigate();
-  const agent = item.name;
-  const may = (action: AgentAction) => item.actions.includes(action);
+  const agentName = agent.name;
+  const isAllowed = (action: AgentAction) => agent.actions.includes(action);
 
-  const stopNow = () => change("POST /agents/{agent}/stop", { agent });
+  const stopNow = () => mutateAndRefresh("POST /agents/{agent}/stop", { agent: agentName });
   const stop = () =>
-    item.availability !== "busy"
+    agent.availability !== "busy"
       ? stopNow()
-      : confirm({
-          title: t("Stop {name}?", { name: agent }),
-          description: t("Running work is interrupted. It waits, and resumes on the next start."),
-          action: t("Stop"),
+      : openConfirmDialog({
+          title: t("Stop {name}?", { name: agentName }),
+          description: t("Running work is interrupted, and resumes when the agent starts again."),
+          submitLabel: t("Stop"),
           onSubmit: stopNow,
         });
-  const move = <MoveDialog agent={item} move={(worker) => change("POST /agents/{agent}/move", { agent, worker })} />;
+  const moveDialog = (
+    <MoveDialog
+      agent={agent}
+      onMove={(worker) =>
+        mutateAndRefresh("POST /agents/{agent}/move", { agent: agentName, worker })
+      }
+    />
+  );
   const archive = () =>
-    confirm({
-      title: t("Archive {name}?", { name: agent }),
-      description: t("It can never run again. Its history stays, and its unfinished tasks are unassigned."),
-      action: t("Archive"),
-      onSubmit: () => change("POST /agents/{agent}/archive", { agent }),
+    openConfirmDialog({
+      title: t("Archive {name}?", { name: agentName }),
+      description: t(
+        "The agent can never run again. Its history is kept, and its unfinished tasks are unassigned.",
+      ),
+      submitLabel: t("Archive"),
+      onSubmit: () => mutateAndRefresh("POST /agents/{agent}/archive", { agent: agentName }),
     });
   const remove = () =>
-    confirm({
-      title: t("Delete {name}?", { name: agent }),
-      description: t("Its name becomes free. What it wrote stays."),
-      action: t("Delete"),
+    openConfirmDialog({
+      title: t("Delete {name}?", { name: agentName }),
+      description: t("The agent's name can be reused. Everything it wrote is kept."),
+      submitLabel: t("Delete"),
       onSubmit: async () => {
-        await change("DELETE /agents/{agent}", { agent });
+        await mutateAndRefresh("DELETE /agents/{agent}", { agent: agentName });
         await navigate({ to: "/fleet" });
       },
     });
 
   return (
     <>
-      {may("start") && (
-        <Button look="primary" icon={Play} onClick={() => change("POST /agents/{agent}/start", { agent })}>
+      {isAllowed("start") && (
+        <Button
+          variant="primary"
+          icon={Play}
+          onClick={() => mutateAndRefresh("POST /agents/{agent}/start", { agent: agentName })}
+        >
           {t("Start")}
         </Button>
       )}
-      {may("stop") && (
+      {isAllowed("stop") && (
         <Button icon={CircleStop} onClick={stop}>
           {t("Stop")}
         </Button>
       )}
       <Menu
         actions={[
-          may("edit") && { label: t("Edit"), icon: Pencil, run: () => openDialog(<AgentDialog agent={item} />) },
-          may("edit") && { label: t("Move to another worker"), icon: ArrowRightLeft, run: () => openDialog(move) },
-          may("archive") && { label: t("Archive"), icon: Archive, run: archive },
-          may("delete") && { label: t("Delete"), icon: Trash2, danger: true, run: remove },
+          isAllowed("edit") && {
+            label: t("Edit"),
+            icon: Pencil,
+            run: () => openDialog(<AgentDialog agent={agent} />),
+          },
+          isAllowed("edit") && {
+            label: t("Move to another worker"),
+            icon: ArrowRightLeft,
+            run: () => openDialog(moveDialog),
+          },
+          isAllowed("archive") && { label: t("Archive"), icon: Archive, run: archive },
+          isAllowed("delete") && { label: t("Delete"), icon: Trash2, danger: true, run: remove },
         ]}
       />
     </>

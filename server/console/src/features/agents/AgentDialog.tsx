@@ -1,47 +1,57 @@
-// Creating an agent, and editing one.
+// The dialog that creates or edits an agent.
 import { Server } from "lucide-react";
 import { useState } from "react";
-import { change } from "@/api/cache";
-import { useRoles, useWorkers } from "@/api/directory";
+import { mutateAndRefresh } from "@/api/cache";
+import { useRoles, useWorkers } from "@/api/sharedQueries";
 import type { Agent, Permission } from "@/api/types";
-import { AddWorkerButton } from "@/features/workers/AddWorker";
+import { AddWorkerButton } from "@/features/workers/AddWorkerDialog";
 import { t } from "@/i18n";
 import { Dialog, FormDialog } from "@/ui/dialog";
-import { NameField, optionsOf, Select, TextArea, TextField, type Values } from "@/ui/form";
-import { Empty } from "@/ui/states";
-import { PERMISSIONS } from "./words";
+import { NameField, Select, TextArea, TextField, toOptions, type FormValues } from "@/ui/form";
+import { EmptyState } from "@/ui/states";
+import { PERMISSION_LABELS } from "./labels";
 
-interface Props {
+interface AgentDialogProps {
   agent?: Agent;
-  /** For a new one, to begin with. */
+  /** The initial worker of a new agent. */
   worker?: string;
   role?: string;
 }
 
-export function AgentDialog({ agent, worker: initial, role: initialRole = "" }: Props) {
-  const [roleName, pickRole] = useState(initialRole);
+export function AgentDialog({
+  agent,
+  worker: initialWorker,
+  role: initialRole = "",
+}: AgentDialogProps) {
+  const [roleName, setRoleName] = useState(initialRole);
   const roles = useRoles().data ?? [];
-  const role = roles.find((it) => it.name === roleName);
-  const start = agent ?? role;
-  const [picked, pick] = useState(agent?.worker ?? initial);
-  const workers = useWorkers().data?.filter((it) => it.actions.includes("place_agent") || it.name === agent?.worker);
+  const role = roles.find((candidate) => candidate.name === roleName);
+  const defaults = agent ?? role;
+  const [workerName, setWorkerName] = useState(agent?.worker ?? initialWorker);
+  const workers = useWorkers().data?.filter(
+    (candidate) => candidate.actions.includes("place_agent") || candidate.name === agent?.worker,
+  );
   if (!workers) return null;
-  const worker = workers.find((it) => it.name === picked) ?? workers.find((it) => it.status === "online") ?? workers[0];
+  const worker =
+    workers.find((candidate) => candidate.name === workerName) ??
+    workers.find((candidate) => candidate.status === "online") ??
+    workers[0];
   if (!worker) {
     return (
       <Dialog title={t("New agent")}>
-        <Empty icon={Server} title={t("An agent needs a worker")} action={<AddWorkerButton />}>
-          {t("A worker is a machine of yours where agents run, with the logins and tools that are already there.")}
-        </Empty>
+        <EmptyState icon={Server} title={t("An agent needs a worker")} action={<AddWorkerButton />}>
+          {t("A worker is a machine where agents run, using the logins and tools installed on it.")}
+        </EmptyState>
       </Dialog>
     );
   }
 
-  const submit = ({ text }: Values) => {
+  const submit = ({ text }: FormValues) => {
     const permission = text("permission") as Permission;
-    const [instructions, runtime] = [text("instructions"), text("runtime")];
-    if (!agent)
-      return change("POST /agents", {
+    const instructions = text("instructions");
+    const runtime = text("runtime");
+    if (!agent) {
+      return mutateAndRefresh("POST /agents", {
         name: text("name"),
         worker: worker.name,
         role: role?.name,
@@ -50,78 +60,92 @@ export function AgentDialog({ agent, worker: initial, role: initialRole = "" }: 
         instructions,
         permission,
       });
-    // Moving is refused while it runs, so it is asked for only when it is meant.
-    const move = (worker.name !== agent.worker || runtime !== agent.runtime) && { worker: worker.name, runtime };
-    return change("PATCH /agents/{agent}", {
+    }
+    // The server refuses to move a running agent, so send these fields only if they changed.
+    const placement = (worker.name !== agent.worker || runtime !== agent.runtime) && {
+      worker: worker.name,
+      runtime,
+    };
+    return mutateAndRefresh("PATCH /agents/{agent}", {
       agent: agent.name,
       model: text("model"),
       instructions,
       permission,
-      ...move,
+      ...placement,
     });
   };
 
-  // A field whose value is not on offer falls to its first option, and saving would then change it unasked.
-  const levels = Object.entries(PERMISSIONS);
+  // A select whose value is missing from its options falls back to the first option, and saving
+  // would then change the value silently. So the current values are always included.
+  const levels = Object.entries(PERMISSION_LABELS);
   const highest = levels.findIndex(([level]) => level === worker.max_permission);
-  const offered = levels.filter(([level], index) => index <= highest || level === start?.permission);
-  const runtimes = {
-    ...(agent?.worker === worker.name && optionsOf([agent.runtime])),
-    ...Object.fromEntries(worker.runtimes.map(({ name, problem }) => [name, problem ? `${name} (${problem})` : name])),
+  const permissionOptions = levels.filter(
+    ([level], index) => index <= highest || level === defaults?.permission,
+  );
+  const runtimeOptions = {
+    ...(agent?.worker === worker.name && toOptions([agent.runtime])),
+    ...Object.fromEntries(
+      worker.runtimes.map(({ name, problem }) => [name, problem ? `${name} (${problem})` : name]),
+    ),
   };
   return (
     <FormDialog
       wide
       title={agent ? t("Edit {name}", { name: agent.name }) : t("New agent")}
-      action={agent ? t("Save") : t("Create agent")}
+      submitLabel={agent ? t("Save") : t("Create agent")}
       onSubmit={submit}
     >
       {!agent && (
         <div className="grid gap-4 md:grid-cols-2">
-          <NameField hint={t("People mention it and assign tasks to it by this name.")} placeholder="builder" />
+          <NameField
+            hint={t("Use this name to mention the agent and assign tasks to it.")}
+            placeholder="builder"
+          />
           <Select
             label={t("Role")}
             hint={role?.description}
-            options={{ "": t("None"), ...optionsOf(roles.map((it) => it.name)) }}
+            options={{ "": t("None"), ...toOptions(roles.map((option) => option.name)) }}
             value={roleName}
-            onChange={(event) => pickRole(event.target.value)}
+            onChange={(event) => setRoleName(event.target.value)}
           />
         </div>
       )}
       <div key={role?.name} className="grid gap-4 md:grid-cols-2">
         <Select
           label={t("Worker")}
-          options={optionsOf(workers.map((it) => it.name))}
+          options={toOptions(workers.map((option) => option.name))}
           value={worker.name}
-          onChange={(event) => pick(event.target.value)}
+          onChange={(event) => setWorkerName(event.target.value)}
         />
         <Select
           name="runtime"
           label={t("Runtime")}
           required
           hint={worker.runtimes.length === 0 ? t("This worker found no agent CLI.") : undefined}
-          options={runtimes}
-          defaultValue={start?.runtime ?? undefined}
+          options={runtimeOptions}
+          defaultValue={defaults?.runtime ?? undefined}
         />
         <TextField
           name="model"
           label={t("Model")}
-          placeholder={t("The CLI's default")}
-          defaultValue={start?.model ?? ""}
+          placeholder={t("CLI default")}
+          defaultValue={defaults?.model ?? ""}
         />
         <Select
           name="permission"
-          label={t("May do unasked")}
-          options={Object.fromEntries(offered)}
-          defaultValue={start?.permission ?? "edits"}
+          label={t("Allowed without approval")}
+          options={Object.fromEntries(permissionOptions)}
+          defaultValue={defaults?.permission ?? "edits"}
         />
       </div>
       <TextArea
         key={`of ${role?.name}`}
         name="instructions"
         label={t("Instructions")}
-        placeholder={t("What it should know in every task, such as its role and your conventions.")}
-        defaultValue={start?.instructions}
+        placeholder={t(
+          "Instructions for every task, such as the agent's role and your conventions.",
+        )}
+        defaultValue={defaults?.instructions}
       />
     </FormDialog>
   );

@@ -1,29 +1,29 @@
-// Agents in dense rows, with what each is doing. Those that need a look come first.
+// A compact table of agents and their current work. Agents that need attention come first.
 import { Link } from "@tanstack/react-router";
 import clsx from "clsx";
-import { useStep } from "@/api/live";
+import { useLiveStep } from "@/api/liveUpdates";
 import type { Agent, Step } from "@/api/types";
-import { StepLine } from "@/features/activity/StepLine";
-import { WaitingLine } from "@/features/tasks/words";
-import { totalTokens } from "@/features/usage/series";
+import { StepLine } from "@/features/runs/StepLine";
+import { WaitingLine } from "@/features/runs/waitReasons";
+import { totalTokens } from "@/features/spending/series";
 import { t } from "@/i18n";
-import { compact } from "@/i18n/format";
-import { agentPlace, placeOf, workerPlace } from "@/lib/places";
-import { Elapsed } from "@/ui/marks";
-import { Person } from "@/ui/people";
-import { AgentStatus, byNeed } from "./words";
+import { formatCompactNumber } from "@/i18n/format";
+import { agentLink, conversationLink, workerLink } from "@/lib/links";
+import { ActorLabel } from "@/ui/actors";
+import { ElapsedTime } from "@/ui/time";
+import { AgentStatus, compareByUrgency } from "./labels";
 
-interface Selection {
+interface AgentSelection {
   names: string[];
-  set: (names: string[]) => void;
+  onChange: (names: string[]) => void;
 }
 
-function Quiet({ step }: { step: Step }) {
-  const { last_output_at, started_at } = useStep(step);
-  return <Elapsed since={last_output_at ?? started_at} />;
+function TimeSinceOutput({ step }: { step: Step }) {
+  const { last_output_at, started_at } = useLiveStep(step);
+  return <ElapsedTime since={last_output_at ?? started_at} />;
 }
 
-export function Doing({ agent: { step, failure, waiting } }: { agent: Agent }) {
+export function CurrentWork({ agent: { step, failure, waiting } }: { agent: Agent }) {
   if (step && !waiting) return <StepLine step={step} />;
   if (!failure) return waiting && <WaitingLine waiting={waiting} />;
   return (
@@ -33,19 +33,19 @@ export function Doing({ agent: { step, failure, waiting } }: { agent: Agent }) {
   );
 }
 
-const WIDE = "max-lg:hidden";
-const NUMBER = "text-end tabular-nums max-lg:hidden";
+const WIDE_ONLY_CLASSES = "max-lg:hidden";
+const NUMBER_CELL_CLASSES = "text-end tabular-nums max-lg:hidden";
 
-export function AgentTable({ agents, selection }: { agents: Agent[]; selection?: Selection }) {
-  const box = (label: string, names: string[]) => {
-    const checked = names.every((it) => selection!.names.includes(it));
-    const others = selection!.names.filter((it) => !names.includes(it));
+export function AgentTable({ agents, selection }: { agents: Agent[]; selection?: AgentSelection }) {
+  const renderCheckbox = (label: string, names: string[]) => {
+    const checked = names.every((name) => selection!.names.includes(name));
+    const others = selection!.names.filter((name) => !names.includes(name));
     return (
       <input
         type="checkbox"
         aria-label={label}
         checked={checked}
-        onChange={() => selection!.set(checked ? others : [...others, ...names])}
+        onChange={() => selection!.onChange(checked ? others : [...others, ...names])}
         className="size-3.5"
       />
     );
@@ -57,40 +57,45 @@ export function AgentTable({ agents, selection }: { agents: Agent[]; selection?:
           <tr className="*:not-[.text-end]:text-start">
             {selection && (
               <th className="w-11">
-                {box(
+                {renderCheckbox(
                   t("Select all"),
-                  agents.map((it) => it.name),
+                  agents.map((agent) => agent.name),
                 )}
               </th>
             )}
             <th className="md:w-44">{t("Agent")}</th>
             <th className="w-30">{t("State")}</th>
-            <th className={clsx("w-32", WIDE)}>{t("Worker")}</th>
+            <th className={clsx("w-32", WIDE_ONLY_CLASSES)}>{t("Worker")}</th>
             <th className="w-16 max-md:hidden">{t("Task")}</th>
             <th className="max-md:hidden">{t("Now")}</th>
-            <th className={clsx("w-24", NUMBER)}>{t("Last output")}</th>
-            <th className={clsx("w-18", NUMBER)}>{t("Queued")}</th>
-            <th className={clsx("w-22", NUMBER)}>{t("Tokens")}</th>
+            <th className={clsx("w-24", NUMBER_CELL_CLASSES)}>{t("Last output")}</th>
+            <th className={clsx("w-18", NUMBER_CELL_CLASSES)}>{t("Queued")}</th>
+            <th className={clsx("w-22", NUMBER_CELL_CLASSES)}>{t("Tokens")}</th>
           </tr>
         </thead>
         <tbody className="text-soft">
-          {agents.toSorted(byNeed).map((agent) => (
+          {agents.toSorted(compareByUrgency).map((agent) => (
             <tr key={agent.id} className="hover:bg-hover has-checked:bg-accent/6">
-              {selection && <td>{box(t("Select {name}", { name: agent.name }), [agent.name])}</td>}
+              {selection && (
+                <td>{renderCheckbox(t("Select {name}", { name: agent.name }), [agent.name])}</td>
+              )}
               <td>
-                <Link {...agentPlace(agent.name)} className="flex font-medium text-ink hover:underline">
-                  <Person name={agent.name} />
+                <Link
+                  {...agentLink(agent.name)}
+                  className="flex font-medium text-ink hover:underline"
+                >
+                  <ActorLabel name={agent.name} />
                 </Link>
                 <div className="mt-1 empty:hidden md:hidden">
-                  <Doing agent={agent} />
+                  <CurrentWork agent={agent} />
                 </div>
               </td>
               <td>
                 <AgentStatus agent={agent} />
               </td>
-              <td className={WIDE}>
+              <td className={WIDE_ONLY_CLASSES}>
                 {agent.worker && (
-                  <Link {...workerPlace(agent.worker)} className="hover:underline">
+                  <Link {...workerLink(agent.worker)} className="hover:underline">
                     {agent.worker}
                   </Link>
                 )}
@@ -98,7 +103,7 @@ export function AgentTable({ agents, selection }: { agents: Agent[]; selection?:
               <td className="max-md:hidden">
                 {agent.step && (
                   <Link
-                    {...placeOf(agent.step.task ?? agent.step.conversation)}
+                    {...conversationLink(agent.step.task ?? agent.step.conversation)}
                     className="font-medium text-accent hover:underline"
                   >
                     {agent.step.task ?? t("Chat")}
@@ -106,11 +111,15 @@ export function AgentTable({ agents, selection }: { agents: Agent[]; selection?:
                 )}
               </td>
               <td className="max-md:hidden">
-                <Doing agent={agent} />
+                <CurrentWork agent={agent} />
               </td>
-              <td className={NUMBER}>{agent.step && <Quiet step={agent.step} />}</td>
-              <td className={NUMBER}>{agent.queued || ""}</td>
-              <td className={NUMBER}>{totalTokens(agent.usage) > 0 && compact(totalTokens(agent.usage))}</td>
+              <td className={NUMBER_CELL_CLASSES}>
+                {agent.step && <TimeSinceOutput step={agent.step} />}
+              </td>
+              <td className={NUMBER_CELL_CLASSES}>{agent.queued || ""}</td>
+              <td className={NUMBER_CELL_CLASSES}>
+                {totalTokens(agent.usage) > 0 && formatCompactNumber(totalTokens(agent.usage))}
+              </td>
             </tr>
           ))}
         </tbody>

@@ -1,75 +1,97 @@
-import { Play, CircleStop } from "lucide-react";
+// The Fleet page: agents, teams, roles and skills.
+import { CircleStop, Play } from "lucide-react";
 import { useState } from "react";
-import { change, useAll } from "@/api/cache";
+import { mutateAndRefresh, useFullList } from "@/api/cache";
 import { RolesTab } from "@/features/roles/RolesTab";
-import { SkillsTab } from "@/features/roles/SkillsTab";
+import { SkillsTab } from "@/features/skills/SkillsTab";
 import { TeamsTab } from "@/features/teams/TeamsTab";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
-import { confirm } from "@/ui/dialog";
+import { openConfirmDialog } from "@/ui/dialog";
 import { Checkbox } from "@/ui/form";
-import { Header, Tabs } from "@/ui/layout";
-import { Loaded } from "@/ui/states";
-import { attempt } from "@/ui/toast";
+import { PageHeader, Tabs } from "@/ui/layout";
+import { QueryResult } from "@/ui/states";
+import { toastOnError } from "@/ui/toast";
 import { AgentTable } from "./AgentTable";
-import { NewAgentButton, NoAgents } from "./NewAgent";
+import { NewAgentButton, NoAgentsState } from "./NewAgentButton";
 
 export function FleetPage() {
   const [archived, setArchived] = useState(false);
-  const [names, set] = useState<string[]>([]);
-  const query = useAll("GET /agents", archived ? { archived } : {}, { keep: true });
+  const [selectedNames, setSelectedNames] = useState<string[]>([]);
+  const query = useFullList("GET /agents", archived ? { archived } : {}, { keepPrevious: true });
   const agents = query.data ?? [];
 
-  const able = (action: "start" | "stop") =>
-    agents.filter((it) => names.includes(it.name) && it.actions.includes(action));
-  const apply = async (action: "start" | "stop") => {
+  const selectedAgentsAllowing = (action: "start" | "stop") =>
+    agents.filter((agent) => selectedNames.includes(agent.name) && agent.actions.includes(action));
+  const applyToSelected = async (action: "start" | "stop") => {
     await Promise.all(
-      able(action).map(({ name }) => attempt(change(`POST /agents/{agent}/${action}`, { agent: name }))),
+      selectedAgentsAllowing(action).map(({ name }) =>
+        toastOnError(mutateAndRefresh(`POST /agents/{agent}/${action}`, { agent: name })),
+      ),
     );
-    set([]);
+    setSelectedNames([]);
   };
-  const stop = () =>
-    confirm({
-      title: t("Stop {n} agent?|Stop {n} agents?", { n: able("stop").length }),
-      description: t("Running work is interrupted. It waits, and resumes on the next start."),
-      action: t("Stop"),
-      onSubmit: () => apply("stop"),
+  const confirmStop = () =>
+    openConfirmDialog({
+      title: t("Stop {n} agent?|Stop {n} agents?", { n: selectedAgentsAllowing("stop").length }),
+      description: t("Running work is interrupted, and resumes when the agent starts again."),
+      submitLabel: t("Stop"),
+      onSubmit: () => applyToSelected("stop"),
     });
 
   const table = (
     <>
-      <Loaded query={query} empty={<NoAgents />}>
-        {() => <AgentTable agents={agents} selection={{ names, set }} />}
-      </Loaded>
+      <QueryResult query={query} empty={<NoAgentsState />}>
+        {() => (
+          <AgentTable
+            agents={agents}
+            selection={{ names: selectedNames, onChange: setSelectedNames }}
+          />
+        )}
+      </QueryResult>
       <div className="flex h-10 shrink-0 items-center border-t px-4 text-muted md:px-5 [&_span]:font-normal">
-        <Checkbox label={t("Show archived agents")} checked={archived} onChange={() => setArchived(!archived)} />
+        <Checkbox
+          label={t("Show archived agents")}
+          checked={archived}
+          onChange={() => setArchived(!archived)}
+        />
       </div>
     </>
   );
-  const working = agents.filter((it) => it.availability === "busy").length;
+  const busyCount = agents.filter((agent) => agent.availability === "busy").length;
   return (
     <>
-      <Header
+      <PageHeader
         title={t("Fleet")}
         detail={
           agents.length > 0 && (
-            <span className="truncate">{t("{n} of {most} working", { n: working, most: agents.length })}</span>
+            <span className="truncate">
+              {t("{n} of {total} working", { n: busyCount, total: agents.length })}
+            </span>
           )
         }
       >
-        {names.length > 0 ? (
+        {selectedNames.length > 0 ? (
           <>
-            <Button icon={Play} disabled={able("start").length === 0} onClick={() => apply("start")}>
+            <Button
+              icon={Play}
+              disabled={selectedAgentsAllowing("start").length === 0}
+              onClick={() => applyToSelected("start")}
+            >
               {t("Start")}
             </Button>
-            <Button icon={CircleStop} disabled={able("stop").length === 0} onClick={stop}>
+            <Button
+              icon={CircleStop}
+              disabled={selectedAgentsAllowing("stop").length === 0}
+              onClick={confirmStop}
+            >
               {t("Stop")}
             </Button>
           </>
         ) : (
           <NewAgentButton />
         )}
-      </Header>
+      </PageHeader>
       <Tabs
         label={t("Fleet")}
         tabs={[

@@ -1,60 +1,68 @@
-// Files on their way into a message or a new task: picked, pasted or dropped.
+// Uploads files that are picked, pasted or dropped into a message or a new task.
 import clsx from "clsx";
 import { CircleAlert, LoaderCircle, Paperclip, X } from "lucide-react";
 import { useRef, useState, type ClipboardEvent, type DragEvent } from "react";
-import { mutate } from "@/api/client";
-import type { File as Stored } from "@/api/types";
+import { mutateWithRetry } from "@/api/client";
+import type { File as StoredFile } from "@/api/types";
 import { t } from "@/i18n";
 import { IconButton } from "@/ui/Button";
 
 interface Upload {
   name: string;
-  cancel: AbortController;
-  stored?: Stored;
-  failure?: string;
+  controller: AbortController;
+  stored?: StoredFile;
+  error?: string;
 }
 
 /** A file is private to its uploader until it is attached. */
 export function useUploads() {
-  const [all, setAll] = useState<Upload[]>([]);
+  const [uploads, setUploads] = useState<Upload[]>([]);
   const [dragging, setDragging] = useState(false);
 
   const add = (files: Iterable<File>) => {
     for (const source of files) {
-      const upload = { name: source.name, cancel: new AbortController() };
-      const settle = (outcome: Partial<Upload>) =>
-        setAll((now) => now.map((it) => (it === upload ? { ...it, ...outcome } : it)));
-      setAll((now) => [...now, upload]);
-      mutate("POST /files", { name: source.name }, { upload: source, signal: upload.cancel.signal }).then(
-        (stored) => settle({ stored }),
-        (error: Error) => settle({ failure: error.message }),
+      const upload = { name: source.name, controller: new AbortController() };
+      const finish = (outcome: Partial<Upload>) =>
+        setUploads((current) =>
+          current.map((entry) => (entry === upload ? { ...entry, ...outcome } : entry)),
+        );
+      setUploads((current) => [...current, upload]);
+      mutateWithRetry(
+        "POST /files",
+        { name: source.name },
+        { upload: source, signal: upload.controller.signal },
+      ).then(
+        (stored) => finish({ stored }),
+        (error: Error) => finish({ error: error.message }),
       );
     }
   };
-  const take = (event: ClipboardEvent | DragEvent, data: DataTransfer) => {
+  const addFromTransfer = (event: ClipboardEvent | DragEvent, data: DataTransfer) => {
     setDragging(false);
-    // Some programs copy a picture of their text along with it.
-    if (data.files.length === 0 || (event.type === "paste" && data.types.includes("text/rtf"))) return;
+    // Some programs copy an image of the text along with the text. Ignore that image.
+    if (data.files.length === 0 || (event.type === "paste" && data.types.includes("text/rtf"))) {
+      return;
+    }
     event.preventDefault();
     add(data.files);
   };
 
   return {
-    all,
+    all: uploads,
     add,
     dragging,
-    stored: all.flatMap((it) => it.stored ?? []),
-    /** False while one is on its way, or has failed and is still listed. */
-    settled: all.every((it) => it.stored),
-    clear: () => setAll([]),
+    stored: uploads.flatMap((upload) => upload.stored ?? []),
+    /** False while an upload is in progress, or a failed upload is still listed. */
+    complete: uploads.every((upload) => upload.stored),
+    clear: () => setUploads([]),
     remove: (upload: Upload) => {
-      upload.cancel.abort();
-      setAll(all.filter((it) => it !== upload));
+      upload.controller.abort();
+      setUploads(uploads.filter((other) => other !== upload));
     },
-    /** For the element that takes pasted and dropped files. */
-    target: {
-      onPaste: (event: ClipboardEvent) => take(event, event.clipboardData),
-      onDrop: (event: DragEvent) => take(event, event.dataTransfer),
+    /** Props for the element that accepts pasted and dropped files. */
+    dropTargetProps: {
+      onPaste: (event: ClipboardEvent) => addFromTransfer(event, event.clipboardData),
+      onDrop: (event: DragEvent) => addFromTransfer(event, event.dataTransfer),
       onDragLeave: () => setDragging(false),
       onDragOver: (event: DragEvent) => {
         if (!event.dataTransfer.types.includes("Files")) return;
@@ -71,7 +79,11 @@ export function AttachButton({ uploads }: { uploads: Uploads }) {
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
-      <IconButton label={t("Attach files")} icon={Paperclip} onClick={() => input.current!.click()} />
+      <IconButton
+        label={t("Attach files")}
+        icon={Paperclip}
+        onClick={() => input.current!.click()}
+      />
       <input
         ref={input}
         type="file"
@@ -86,6 +98,14 @@ export function AttachButton({ uploads }: { uploads: Uploads }) {
   );
 }
 
+function UploadIcon({ upload }: { upload: Upload }) {
+  if (upload.error) return <CircleAlert />;
+  if (upload.stored) return <Paperclip className="size-3.5! text-muted" />;
+  return (
+    <LoaderCircle role="img" aria-label={t("Uploading")} className="animate-spin text-muted" />
+  );
+}
+
 export function UploadList({ uploads, className }: { uploads: Uploads; className?: string }) {
   if (uploads.all.length === 0) return null;
   return (
@@ -95,20 +115,14 @@ export function UploadList({ uploads, className }: { uploads: Uploads; className
           key={index}
           className={clsx(
             "flex max-w-full items-center gap-1.5 rounded-md border bg-sunken ps-2",
-            upload.failure && "text-bad",
+            upload.error && "text-bad",
           )}
         >
-          {upload.failure ? (
-            <CircleAlert />
-          ) : upload.stored ? (
-            <Paperclip className="size-3.5! text-muted" />
-          ) : (
-            <LoaderCircle role="img" aria-label={t("Uploading")} className="animate-spin text-muted" />
-          )}
+          <UploadIcon upload={upload} />
           <bdi className="max-w-48 shrink-0 truncate">{upload.name}</bdi>
-          {upload.failure && (
+          {upload.error && (
             <span role="alert" className="text-xs">
-              {upload.failure}
+              {upload.error}
             </span>
           )}
           <IconButton

@@ -1,34 +1,34 @@
-// One item of the Inbox, with whatever settles it.
+// The detail view of an inbox item, with the controls that resolve it.
 import { Link, type LinkOptions } from "@tanstack/react-router";
 import { ArrowUpRight, ChevronLeft, CircleCheck } from "lucide-react";
 import type { ReactNode } from "react";
-import { change, useRead } from "@/api/cache";
+import { mutateAndRefresh, useApiQuery } from "@/api/cache";
 import type { Attention, AttentionKind } from "@/api/types";
 import { ActivityLog } from "@/features/activity/ActivityLog";
 import { AgentActions } from "@/features/agents/AgentActions";
-import { changesTab } from "@/features/changes/tab";
-import { ConversationView } from "@/features/conversation/ConversationView";
-import { DeliveryLog, Destinations } from "@/features/notifications/NotificationsTab";
+import { ConversationView } from "@/features/conversations/ConversationView";
+import { DeliveryLog, DestinationsSection } from "@/features/notifications/NotificationsTab";
+import { changesTab } from "@/features/repositories/changesTab";
+import { BudgetsSection } from "@/features/spending/BudgetsSection";
+import { ProviderPauses } from "@/features/spending/pauses";
 import { TaskActions } from "@/features/tasks/TaskActions";
 import { TaskThread } from "@/features/tasks/TaskThread";
-import { Budgets } from "@/features/usage/Budgets";
-import { ProviderPauses } from "@/features/usage/pauses";
 import { t } from "@/i18n";
-import { agentPlace, placeOf } from "@/lib/places";
+import { agentLink, conversationLink } from "@/lib/links";
 import { Button } from "@/ui/Button";
-import { Failure } from "@/ui/form";
+import { ErrorMessage } from "@/ui/form";
 import { Column, Tabs } from "@/ui/layout";
-import { Loaded } from "@/ui/states";
-import { Remedies } from "./Remedies";
+import { QueryResult } from "@/ui/states";
+import { InboxActions } from "./InboxActions";
 
-interface Props {
+interface InboxItemProps {
   item: Attention;
   title: string;
-  settled: boolean;
-  next?: () => void;
+  resolved: boolean;
+  onNext?: () => void;
 }
 
-function Bar({ children }: { children: ReactNode }) {
+function ActionBar({ children }: { children: ReactNode }) {
   return (
     <div className="flex shrink-0 flex-wrap items-center gap-2 border-b bg-sunken py-2 ps-4 pe-3 md:ps-5">
       {children}
@@ -36,10 +36,10 @@ function Bar({ children }: { children: ReactNode }) {
   );
 }
 
-/** What settles an item that is about no conversation. */
-const SECTIONS: Partial<Record<AttentionKind, ReactNode>> = {
-  budget_warning: <Budgets />,
-  budget_spent: <Budgets />,
+/** The controls for item kinds that are not tied to a conversation. */
+const CONTROLS_BY_KIND: Partial<Record<AttentionKind, ReactNode>> = {
+  budget_warning: <BudgetsSection />,
+  budget_spent: <BudgetsSection />,
   login: <ProviderPauses />,
   provider_limit: <ProviderPauses />,
   failed_automation: (
@@ -49,108 +49,141 @@ const SECTIONS: Partial<Record<AttentionKind, ReactNode>> = {
   ),
   failed_destination: (
     <>
-      <Destinations />
+      <DestinationsSection />
       <DeliveryLog />
     </>
   ),
 };
 
-/** The thread of the task does not say what is wrong with these. */
-const STALLS: AttentionKind[] = ["silent_run", "lost_worker", "failed_review"];
+/** For these kinds the task's thread does not explain the problem, so the summary is shown. */
+const STALLED_KINDS: AttentionKind[] = ["silent_run", "lost_worker", "failed_review"];
 
-export function InboxItem({ item, title, settled, next }: Props) {
+export function InboxItem({ item, title, resolved, onNext }: InboxItemProps) {
   const { chain, conversation, message } = item;
-  const task = useRead("GET /tasks/{task}", { task: item.task ?? "" }, { enabled: item.task !== null });
-  const failed = item.kind === "failed_agent" ? item.agent : null;
-  const agent = useRead("GET /agents/{agent}", { agent: failed ?? "" }, { enabled: failed !== null }).data;
+  const task = useApiQuery(
+    "GET /tasks/{task}",
+    { task: item.task ?? "" },
+    { enabled: item.task !== null },
+  );
+  const failedAgent = item.kind === "failed_agent" ? item.agent : null;
+  const agent = useApiQuery(
+    "GET /agents/{agent}",
+    { agent: failedAgent ?? "" },
+    { enabled: failedAgent !== null },
+  ).data;
   const subject = item.task ?? conversation;
-  const place: LinkOptions | undefined = failed ? agentPlace(failed) : subject ? placeOf(subject) : undefined;
+  let link: LinkOptions | undefined;
+  if (failedAgent) link = agentLink(failedAgent);
+  else if (subject) link = conversationLink(subject);
 
-  const body = () => {
-    if (item.kind in SECTIONS || (!failed && !subject)) {
+  const renderBody = () => {
+    if (item.kind in CONTROLS_BY_KIND || (!failedAgent && !subject)) {
       return (
         <Column>
           <p className="text-base wrap-anywhere">{item.summary}</p>
-          {SECTIONS[item.kind]}
+          {CONTROLS_BY_KIND[item.kind]}
         </Column>
       );
     }
-    if (failed) {
+    if (failedAgent) {
       return (
         <>
           <div className="p-4 pb-0">
-            <Failure>{item.summary}</Failure>
+            <ErrorMessage>{item.summary}</ErrorMessage>
           </div>
-          <ActivityLog of={{ agent: failed }} working={false} />
+          <ActivityLog source={{ agent: failedAgent }} working={false} />
         </>
       );
     }
-    // What is to be judged, a result or a reason, stands at the top of the thread.
+    // The result or reason to review is at the top of the thread, so only mentions focus a message.
     const focus = item.kind === "mention" ? message : undefined;
-    if (item.task)
+    if (item.task) {
       return (
-        <Loaded query={task}>
-          {(it) => {
+        <QueryResult query={task}>
+          {(loadedTask) => {
             const thread = (
-              <TaskThread task={it} focus={focus} opening={message && item.kind !== "review" ? "end" : "top"} />
+              <TaskThread
+                task={loadedTask}
+                focus={focus}
+                initialPosition={message && item.kind !== "review" ? "end" : "top"}
+              />
             );
-            const changes = item.kind === "review" && changesTab(it);
+            const changes = item.kind === "review" && changesTab(loadedTask);
             return changes ? (
-              <Tabs label={it.key} tabs={[{ id: "thread", label: t("Thread"), content: thread }, changes]} />
+              <Tabs
+                label={loadedTask.key}
+                tabs={[{ id: "thread", label: t("Thread"), content: thread }, changes]}
+              />
             ) : (
               thread
             );
           }}
-        </Loaded>
+        </QueryResult>
       );
-    return conversation && <ConversationView id={conversation} focus={focus} opening="end" narrow />;
+    }
+    return (
+      conversation && (
+        <ConversationView id={conversation} focus={focus} initialPosition="end" narrow />
+      )
+    );
   };
 
   return (
     <section aria-label={title} className="flex min-w-0 flex-1 flex-col">
       <div className="flex h-12 shrink-0 items-center gap-2 border-b pe-3 md:ps-5">
-        <Link to="/inbox" aria-label={t("Inbox")} className="flex h-full items-center ps-3 text-muted md:hidden">
+        <Link
+          to="/inbox"
+          aria-label={t("Inbox")}
+          className="flex h-full items-center ps-3 text-muted md:hidden"
+        >
           <ChevronLeft className="size-5!" />
         </Link>
         <h2 className="shrink-0 font-semibold">{title}</h2>
         <div className="flex min-w-0 flex-1">
-          {place && (
+          {link && (
             <Link
-              {...place}
+              {...link}
               className="flex h-7 items-center gap-1 truncate rounded-md px-1.5 text-muted hover:bg-active hover:text-ink"
             >
-              {failed ?? item.task ?? t("Open conversation")}
+              {failedAgent ?? item.task ?? t("Open conversation")}
               <ArrowUpRight className="size-3.5!" />
             </Link>
           )}
         </div>
-        {agent ? <AgentActions item={agent} /> : task.data && <TaskActions task={task.data} />}
+        {agent ? <AgentActions agent={agent} /> : task.data && <TaskActions task={task.data} />}
       </div>
-      {settled && (
-        <Bar>
+      {resolved && (
+        <ActionBar>
           <p role="status" className="flex h-7 flex-1 items-center gap-2">
             <CircleCheck className="text-good" />
-            {t("This no longer needs you.")}
+            {t("This item is resolved.")}
           </p>
-          {next && <Button onClick={next}>{t("Next")}</Button>}
-        </Bar>
+          {onNext && <Button onClick={onNext}>{t("Next")}</Button>}
+        </ActionBar>
       )}
-      {item.actions.length > 0 && !settled && (
-        <Bar>
-          {STALLS.includes(item.kind) && <p className="w-full wrap-anywhere">{item.summary}</p>}
-          <Remedies item={item} />
-        </Bar>
+      {item.actions.length > 0 && !resolved && (
+        <ActionBar>
+          {STALLED_KINDS.includes(item.kind) && (
+            <p className="w-full wrap-anywhere">{item.summary}</p>
+          )}
+          <InboxActions item={item} />
+        </ActionBar>
       )}
-      {chain && !settled && (
-        <Bar>
+      {chain && !resolved && (
+        <ActionBar>
           <p className="min-w-48 flex-1">{item.summary}</p>
-          <Button onClick={() => change("POST /chains/{chain}/end", { chain })}>{t("End it here")}</Button>
-          <Button look="primary" onClick={() => change("POST /chains/{chain}/continue", { chain })}>
+          <Button onClick={() => mutateAndRefresh("POST /chains/{chain}/end", { chain })}>
+            {t("Stop the exchange")}
+          </Button>
+          <Button
+            variant="primary"
+            onClick={() => mutateAndRefresh("POST /chains/{chain}/continue", { chain })}
+          >
             {t("Let them continue")}
           </Button>
-        </Bar>
+        </ActionBar>
       )}
-      {body()}
+      {renderBody()}
     </section>
   );
 }

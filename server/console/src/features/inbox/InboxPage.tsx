@@ -1,24 +1,25 @@
-// What needs this person. An item opens beside the list and is answered there.
+// The Inbox: items that need the current user. An item opens beside the list and is resolved there.
 import { Link } from "@tanstack/react-router";
 import clsx from "clsx";
 import { Inbox } from "lucide-react";
 import { useEffect, useState } from "react";
-import { useAttention } from "@/api/directory";
+import { useInboxItems } from "@/api/sharedQueries";
 import type { Attention } from "@/api/types";
 import { t } from "@/i18n";
-import { isShortcut, usePhone } from "@/lib/browser";
-import { useParameters } from "@/lib/useParameters";
-import { Header } from "@/ui/layout";
-import { Ago, Key, TONES } from "@/ui/marks";
-import { Empty, Loaded } from "@/ui/states";
+import { canBeShortcut, useIsPhone } from "@/lib/browser";
+import { useSearchParams } from "@/lib/useSearchParams";
+import { ShortcutKey, TONE_CLASSES } from "@/ui/indicators";
+import { PageHeader } from "@/ui/layout";
+import { EmptyState, QueryResult } from "@/ui/states";
+import { RelativeTime } from "@/ui/time";
 import { VirtualList } from "@/ui/VirtualList";
 import { InboxItem } from "./InboxItem";
-import { lookOf } from "./kinds";
+import { inboxItemStyle } from "./labels";
 
-const keyOf = (item: Attention) => item.id;
+const getKey = (item: Attention) => item.id;
 
-function Row({ item, open }: { item: Attention; open: boolean }) {
-  const { label, icon: Icon, tone } = lookOf(item);
+function InboxRow({ item, open }: { item: Attention; open: boolean }) {
+  const { label, icon: Icon, tone } = inboxItemStyle(item);
   return (
     <div className="px-1.5 pt-1">
       <Link
@@ -26,12 +27,14 @@ function Row({ item, open }: { item: Attention; open: boolean }) {
         search={{ item: item.id } as never}
         className={clsx("flex gap-3 rounded-lg px-3 py-2.5", open ? "bg-active" : "hover:bg-hover")}
       >
-        <Icon className={clsx("mt-0.5", TONES[tone])} />
+        <Icon className={clsx("mt-0.5", TONE_CLASSES[tone])} />
         <span className="min-w-0 flex-1">
           <span className="flex items-baseline gap-2">
             <span className="shrink-0 font-medium">{label}</span>
-            <span className="flex-1 truncate text-muted">{[item.task, item.agent].filter(Boolean).join(" · ")}</span>
-            <Ago at={item.opened_at} className="text-xs" />
+            <span className="flex-1 truncate text-muted">
+              {[item.task, item.agent].filter(Boolean).join(" · ")}
+            </span>
+            <RelativeTime at={item.opened_at} className="text-xs" />
           </span>
           <span className="line-clamp-2 wrap-anywhere text-soft">{item.summary}</span>
         </span>
@@ -41,71 +44,79 @@ function Row({ item, open }: { item: Attention; open: boolean }) {
 }
 
 export function InboxPage() {
-  const query = useAttention();
+  const query = useInboxItems();
   const items = query.data ?? [];
-  const phone = usePhone();
-  const [{ item: id }, set] = useParameters<"item">();
+  const isPhone = useIsPhone();
+  const [{ item: id }, setParams] = useSearchParams<"item">();
 
-  // An item that has been dealt with leaves the list, but stays open so that its outcome can be seen.
-  const listed = items.find((it) => it.id === id);
-  const [last, setLast] = useState<{ item: Attention; index: number }>();
-  if (listed && listed !== last?.item) setLast({ item: listed, index: items.indexOf(listed) });
-  const open = listed ?? (last?.item.id === id ? last?.item : undefined);
+  // A resolved item leaves the list, but stays open so that the user can see the outcome.
+  const listedItem = items.find((item) => item.id === id);
+  const [lastOpened, setLastOpened] = useState<{ item: Attention; index: number }>();
+  if (listedItem && listedItem !== lastOpened?.item) {
+    setLastOpened({ item: listedItem, index: items.indexOf(listedItem) });
+  }
+  const openItem = listedItem ?? (lastOpened?.item.id === id ? lastOpened?.item : undefined);
 
-  const index = listed ? items.indexOf(listed) : open ? last!.index - 0.5 : -1;
-  const [previous, next] = [items[Math.ceil(index - 1)], items[Math.floor(index + 1)]];
+  let index = -1;
+  if (listedItem) index = items.indexOf(listedItem);
+  // A resolved item counts as lying between its former neighbors.
+  else if (openItem) index = lastOpened!.index - 0.5;
+  const previous = items[Math.ceil(index - 1)];
+  const next = items[Math.floor(index + 1)];
   useEffect(() => {
-    const move = (event: KeyboardEvent) => {
-      const target = isShortcut(event) && { j: next, k: previous }[event.key];
-      if (target) set({ item: target.id });
+    const handleKeyDown = (event: KeyboardEvent) => {
+      const target = canBeShortcut(event) && { j: next, k: previous }[event.key];
+      if (target) setParams({ item: target.id });
     };
-    addEventListener("keydown", move);
-    return () => removeEventListener("keydown", move);
+    addEventListener("keydown", handleKeyDown);
+    return () => removeEventListener("keydown", handleKeyDown);
   });
 
-  const clear = (
-    <Empty icon={Inbox} title={t("Nothing needs you")}>
+  const emptyState = (
+    <EmptyState icon={Inbox} title={t("Your Inbox is empty")}>
       {t("Questions, results to review, blocked tasks and mentions arrive here.")}
-    </Empty>
+    </EmptyState>
   );
-  const following = next ?? previous;
+  const nextToOpen = next ?? previous;
   return (
     <div className="flex min-h-0 flex-1">
-      {!(phone && open) && (
+      {!(isPhone && openItem) && (
         <div
           className={clsx(
             "flex flex-col",
-            !phone && (open || items.length > 0) ? "w-72 shrink-0 border-e xl:w-88" : "flex-1",
+            !isPhone && (openItem || items.length > 0)
+              ? "w-72 shrink-0 border-e xl:w-88"
+              : "flex-1",
           )}
         >
-          <Header title={t("Inbox")} detail={items.length > 0 && items.length} />
-          <Loaded query={query} empty={clear}>
+          <PageHeader title={t("Inbox")} detail={items.length > 0 && items.length} />
+          <QueryResult query={query} empty={emptyState}>
             {() => (
-              <VirtualList label={t("Inbox")} items={items} keyOf={keyOf} rowHeight={76}>
-                {(item) => <Row item={item} open={item === listed} />}
+              <VirtualList label={t("Inbox")} items={items} getKey={getKey} rowHeight={76}>
+                {(item) => <InboxRow item={item} open={item === listedItem} />}
               </VirtualList>
             )}
-          </Loaded>
+          </QueryResult>
         </div>
       )}
-      {open ? (
+      {openItem ? (
         <InboxItem
-          key={open.id}
-          item={open}
-          title={lookOf(open).label}
-          settled={!listed}
-          next={following && (() => set({ item: following.id }))}
+          key={openItem.id}
+          item={openItem}
+          title={inboxItemStyle(openItem).label}
+          resolved={!listedItem}
+          onNext={nextToOpen && (() => setParams({ item: nextToOpen.id }))}
         />
       ) : (
-        !phone &&
+        !isPhone &&
         items.length > 0 && (
-          <Empty
+          <EmptyState
             icon={Inbox}
-            title={t("{n} thing needs you|{n} things need you", { n: items.length })}
+            title={t("{n} item needs attention|{n} items need attention", { n: items.length })}
             action={
               <span className="flex items-center gap-1.5 text-xs text-muted">
-                <Key>J</Key>
-                <Key>K</Key>
+                <ShortcutKey>J</ShortcutKey>
+                <ShortcutKey>K</ShortcutKey>
                 {t("move through the list")}
               </span>
             }

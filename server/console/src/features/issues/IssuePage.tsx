@@ -1,120 +1,145 @@
+// An issue's page: its thread, properties and tasks.
 import { Link, useParams } from "@tanstack/react-router";
 import { Pencil, Plus } from "lucide-react";
-import { change, useAll, useRead } from "@/api/cache";
+import { mutateAndRefresh, useApiQuery, useFullList } from "@/api/cache";
 import type { Issue } from "@/api/types";
-import { ConversationView, FollowButton } from "@/features/conversation/ConversationView";
-import { FilesSection } from "@/features/files/files";
-import { NewTask } from "@/features/tasks/NewTask";
-import { EditDialog, Head, SharedProperties, WithRail } from "@/features/tasks/parts";
-import { StateIcon, TASK_STATES } from "@/features/tasks/words";
+import { ConversationView, FollowButton } from "@/features/conversations/ConversationView";
+import { FilesSection } from "@/features/files/attachments";
+import { TASK_STATE_STYLES } from "@/features/tasks/labels";
+import { NewTaskDialog } from "@/features/tasks/NewTaskDialog";
+import { EditDialog, SharedProperties, ThreadHeader } from "@/features/tasks/sharedFields";
+import { StateIcon } from "@/features/tasks/StateIcon";
 import { t } from "@/i18n";
-import { taskPlace } from "@/lib/places";
-import { useParameters } from "@/lib/useParameters";
+import { taskLink } from "@/lib/links";
+import { useSearchParams } from "@/lib/useSearchParams";
 import { Markdown } from "@/markdown/Markdown";
 import { Button, IconButton } from "@/ui/Button";
 import { openDialog } from "@/ui/dialog";
-import { Header, Property, Rail, RailSection } from "@/ui/layout";
+import { DetailsPanel, DetailsSection, PageHeader, Property } from "@/ui/layout";
 import { Picker } from "@/ui/Picker";
-import { Loaded } from "@/ui/states";
-import { ISSUE_STATES } from "./words";
+import { QueryResult } from "@/ui/states";
+import { TabsWithDetails } from "@/ui/TabsWithDetails";
+import { ISSUE_STATE_STYLES } from "./labels";
 
-function IssueRail({ item }: { item: Issue }) {
-  const issue = item.key;
-  const tasks = useAll("GET /tasks", { issue, order: "asc" }).data ?? [];
-  const states = [item.state, ...item.next_states].map((value) => ({
+function IssueDetails({ issue }: { issue: Issue }) {
+  const issueKey = issue.key;
+  const tasks = useFullList("GET /tasks", { issue: issueKey, order: "asc" }).data ?? [];
+  const stateChoices = [issue.state, ...issue.next_states].map((value) => ({
     value,
-    label: ISSUE_STATES[value].label,
+    label: ISSUE_STATE_STYLES[value].label,
     icon: (
       <span className="mx-0.5">
-        <StateIcon look={ISSUE_STATES[value]} />
+        <StateIcon stateStyle={ISSUE_STATE_STYLES[value]} />
       </span>
     ),
   }));
   return (
-    <Rail label={t("Details")}>
+    <DetailsPanel label={t("Details")}>
       <dl>
         <Property label={t("State")}>
           <Picker
             label={t("State")}
-            choices={states}
-            value={item.state}
-            onPick={(state) => state !== item.state && change("PATCH /issues/{issue}", { issue, state })}
+            choices={stateChoices}
+            value={issue.state}
+            onPick={(state) =>
+              state !== issue.state &&
+              mutateAndRefresh("PATCH /issues/{issue}", { issue: issueKey, state })
+            }
           />
         </Property>
         <SharedProperties
-          item={item}
-          setPriority={(priority) => change("PATCH /issues/{issue}", { issue, priority })}
+          item={issue}
+          onPriorityChange={(priority) =>
+            mutateAndRefresh("PATCH /issues/{issue}", { issue: issueKey, priority })
+          }
         />
       </dl>
-      <RailSection title={t("Tasks")}>
+      <DetailsSection title={t("Tasks")}>
         {tasks.length === 0 && <p className="py-1.5 text-muted">{t("No tasks yet")}</p>}
         {tasks.map(({ key, title, state }) => (
           <Link
             key={key}
-            {...taskPlace(key)}
+            {...taskLink(key)}
             className="-mx-2 flex h-8 items-center gap-2 rounded-md px-2 hover:bg-active"
           >
-            <StateIcon look={TASK_STATES[state]} labelled />
+            <StateIcon stateStyle={TASK_STATE_STYLES[state]} labeled />
             <span className="text-muted">{key}</span>
             <span className="truncate">{title}</span>
           </Link>
         ))}
-      </RailSection>
-      <FilesSection conversation={item.conversation} />
-    </Rail>
+      </DetailsSection>
+      <FilesSection conversation={issue.conversation} />
+    </DetailsPanel>
   );
 }
 
 export function IssuePage() {
-  const { issue } = useParams({ from: "/frame/issues/$issue" });
-  const [{ message }] = useParameters<"message">();
+  const { issue: issueKey } = useParams({ from: "/shell/issues/$issue" });
+  const [{ message }] = useSearchParams<"message">();
   return (
-    <Loaded query={useRead("GET /issues/{issue}", { issue })}>
-      {(item) => {
-        const { key, title, description, project, priority } = item;
-        const head = <Head item={item}>{description && <Markdown text={description} />}</Head>;
+    <QueryResult query={useApiQuery("GET /issues/{issue}", { issue: issueKey })}>
+      {(issue) => {
+        const { key, title, description, project, priority } = issue;
+        const header = (
+          <ThreadHeader item={issue}>{description && <Markdown text={description} />}</ThreadHeader>
+        );
         return (
           <>
-            <Header
+            <PageHeader
               parent={{ label: t("Issues"), to: "/issues" }}
               title={key}
-              icon={<StateIcon look={ISSUE_STATES[item.state]} labelled />}
+              icon={<StateIcon stateStyle={ISSUE_STATE_STYLES[issue.state]} labeled />}
               detail={<span className="truncate max-md:hidden">{title}</span>}
             >
-              <FollowButton id={item.conversation} />
+              <FollowButton id={issue.conversation} />
               <IconButton
                 label={t("Edit")}
                 icon={Pencil}
                 onClick={() =>
                   openDialog(
                     <EditDialog
-                      item={item}
-                      save={(changes) => change("PATCH /issues/{issue}", { issue, ...changes })}
+                      item={issue}
+                      onSave={(changes) =>
+                        mutateAndRefresh("PATCH /issues/{issue}", { issue: issueKey, ...changes })
+                      }
                     />,
                   )
                 }
               />
               <Button
                 icon={Plus}
-                onClick={() => openDialog(<NewTask initial={{ issue: key, title, description, project, priority }} />)}
+                onClick={() =>
+                  openDialog(
+                    <NewTaskDialog
+                      initial={{ issue: key, title, description, project, priority }}
+                    />,
+                  )
+                }
               >
-                {t("Make a task")}
+                {t("Create task from issue")}
               </Button>
-            </Header>
-            <WithRail
+            </PageHeader>
+            <TabsWithDetails
               label={key}
-              rail={<IssueRail item={item} />}
+              details={<IssueDetails issue={issue} />}
               tabs={[
                 {
                   id: "thread",
                   label: t("Thread"),
-                  content: <ConversationView id={item.conversation} head={head} focus={message} narrow />,
+                  content: (
+                    <ConversationView
+                      id={issue.conversation}
+                      header={header}
+                      focus={message}
+                      narrow
+                    />
+                  ),
                 },
               ]}
             />
           </>
         );
       }}
-    </Loaded>
+    </QueryResult>
   );
 }

@@ -1,70 +1,36 @@
-import { Link, useNavigate } from "@tanstack/react-router";
+// The list of issues, with filters.
+import { Link } from "@tanstack/react-router";
 import { CircleDot, Plus } from "lucide-react";
-import { useState } from "react";
-import { change, usePages } from "@/api/cache";
-import { useProjects } from "@/api/directory";
-import type { Input, Issue, IssueState, Priority } from "@/api/types";
-import { TitleAndDescription, useProjectChoices } from "@/features/tasks/parts";
-import { priorityChoices, PriorityIcon, StateIcon } from "@/features/tasks/words";
+import { usePagedList } from "@/api/cache";
+import type { Input, Issue, IssueState } from "@/api/types";
+import { useProjectChoices } from "@/features/projects/choices";
+import { priorityChoices, PriorityIcon } from "@/features/tasks/priority";
+import { StateIcon } from "@/features/tasks/StateIcon";
 import { t } from "@/i18n";
-import { placeOf } from "@/lib/places";
-import { useParameters } from "@/lib/useParameters";
+import { conversationLink } from "@/lib/links";
+import { useSearchParams } from "@/lib/useSearchParams";
+import { ActorLabel } from "@/ui/actors";
 import { Button } from "@/ui/Button";
-import { FormDialog, openDialog } from "@/ui/dialog";
+import { openDialog } from "@/ui/dialog";
 import { Filters, labelFilter } from "@/ui/Filters";
-import { Header, Segments } from "@/ui/layout";
-import { Ago, Chip } from "@/ui/marks";
-import { Person } from "@/ui/people";
-import { Picker } from "@/ui/Picker";
-import { Empty, Loaded } from "@/ui/states";
+import { Chip } from "@/ui/indicators";
+import { PageHeader, SegmentedControl } from "@/ui/layout";
+import { EmptyState, QueryResult } from "@/ui/states";
+import { RelativeTime } from "@/ui/time";
 import { VirtualList } from "@/ui/VirtualList";
-import { ISSUE_STATES } from "./words";
+import { ISSUE_STATE_STYLES } from "./labels";
+import { NewIssueDialog } from "./NewIssueDialog";
 
-export function NewIssue(initial: { project?: string }) {
-  const navigate = useNavigate();
-  const [project, setProject] = useState(initial.project);
-  const [priority, setPriority] = useState<Priority>("normal");
-  const usualProject = useProjects().data?.find((it) => it.default)?.name;
+const getKey = (issue: Issue) => issue.id;
+
+function IssueRow({ issue }: { issue: Issue }) {
   return (
-    <FormDialog
-      wide
-      title={t("New issue")}
-      action={t("Create issue")}
-      onSubmit={async ({ text, optional }) => {
-        const { key } = await change("POST /issues", {
-          title: text("title"),
-          description: optional("description"),
-          project,
-          priority,
-        });
-        await navigate(placeOf(key));
-      }}
-    >
-      <TitleAndDescription hint={t("A problem or an idea. Nobody starts work until a task is made of it.")} />
-      <div className="flex flex-wrap gap-2">
-        <Picker look="chip" label={t("Priority")} choices={priorityChoices} value={priority} onPick={setPriority} />
-        <Picker
-          look="chip"
-          label={t("Project")}
-          choices={useProjectChoices()}
-          value={project ?? usualProject}
-          onPick={setProject}
-        />
-      </div>
-    </FormDialog>
-  );
-}
-
-const keyOf = (issue: Issue) => issue.id;
-
-function Row({ issue }: { issue: Issue }) {
-  return (
-    <Link {...placeOf(issue.key)} className="row">
+    <Link {...conversationLink(issue.key)} className="row">
       <span className="max-md:hidden">
         <PriorityIcon priority={issue.priority} />
       </span>
       <span className="shrink-0 text-muted tabular-nums md:w-11">{issue.key}</span>
-      <StateIcon look={ISSUE_STATES[issue.state]} labelled />
+      <StateIcon stateStyle={ISSUE_STATE_STYLES[issue.state]} labeled />
       <span className="flex-1 truncate font-medium">{issue.title}</span>
       <span className="flex items-center gap-3 max-md:hidden">
         {issue.tasks.length > 0 && (
@@ -75,37 +41,46 @@ function Row({ issue }: { issue: Issue }) {
         {issue.labels.slice(0, 2).map((label) => (
           <Chip key={label}>{label}</Chip>
         ))}
-        <Person name={issue.creator} className="w-32 text-soft" />
+        <ActorLabel name={issue.creator} className="w-32 text-soft" />
       </span>
-      <Ago at={issue.updated_at} className="text-end text-xs md:w-16" />
+      <RelativeTime at={issue.updated_at} className="text-end text-xs md:w-16" />
     </Link>
   );
 }
 
-const SHOWN: Record<string, IssueState[]> = {
+const STATES_BY_FILTER: Record<string, IssueState[]> = {
   active: ["open", "in_progress"],
   finished: ["resolved", "closed", "withdrawn"],
   all: [],
 };
 
 export function IssuesPage() {
-  const [{ show = "active", project, priority, label }, set] = useParameters<
+  const [{ show = "active", project, priority, label }, setParams] = useSearchParams<
     "show" | "project" | "priority" | "label"
   >();
-  const issues = usePages("GET /issues", { state: SHOWN[show], project, priority, label } as Input<"GET /issues">);
-  const create = (
-    <Button icon={Plus} look="primary" onClick={() => openDialog(<NewIssue project={project} />)}>
+  const issues = usePagedList("GET /issues", {
+    state: STATES_BY_FILTER[show],
+    project,
+    priority,
+    label,
+  } as Input<"GET /issues">);
+  const createButton = (
+    <Button
+      icon={Plus}
+      variant="primary"
+      onClick={() => openDialog(<NewIssueDialog project={project} />)}
+    >
       {t("New issue")}
     </Button>
   );
   const empty = (
-    <Empty icon={CircleDot} title={t("No issues here")} action={create}>
-      {t("A problem or an idea. Nobody starts work until a task is made of it.")}
-    </Empty>
+    <EmptyState icon={CircleDot} title={t("No issues here")} action={createButton}>
+      {t("A problem or an idea. No work starts until you create a task from it.")}
+    </EmptyState>
   );
   return (
     <>
-      <Header title={t("Issues")}>{create}</Header>
+      <PageHeader title={t("Issues")}>{createButton}</PageHeader>
       <Filters
         filters={[
           { name: "project", label: t("Project"), choices: useProjectChoices() },
@@ -113,10 +88,10 @@ export function IssuesPage() {
           labelFilter(issues.data ?? [], label),
         ]}
       >
-        <Segments
+        <SegmentedControl
           label={t("State")}
           value={show}
-          onChange={(next) => set({ show: next })}
+          onChange={(next) => setParams({ show: next })}
           segments={[
             { value: "active", label: t("Active") },
             { value: "finished", label: t("Finished") },
@@ -124,13 +99,19 @@ export function IssuesPage() {
           ]}
         />
       </Filters>
-      <Loaded query={issues} empty={empty}>
+      <QueryResult query={issues} empty={empty}>
         {(items) => (
-          <VirtualList label={t("Issues")} items={items} keyOf={keyOf} rowHeight={40} onEnd={issues.more}>
-            {(issue) => <Row issue={issue} />}
+          <VirtualList
+            label={t("Issues")}
+            items={items}
+            getKey={getKey}
+            rowHeight={40}
+            onNearEnd={issues.loadMore}
+          >
+            {(issue) => <IssueRow issue={issue} />}
           </VirtualList>
         )}
-      </Loaded>
+      </QueryResult>
     </>
   );
 }

@@ -1,66 +1,79 @@
-// Where Inbox items are sent, when, and what became of each message.
+// Notification settings: destinations, timing, and the delivery log.
 import { Send } from "lucide-react";
 import { useState } from "react";
-import { change, refresh, useAll, useRead } from "@/api/cache";
-import { useIsAdmin } from "@/api/directory";
+import { mutateAndRefresh, refreshRoute, useApiQuery, useFullList } from "@/api/cache";
+import { useIsAdmin } from "@/api/sharedQueries";
 import type { Destination, Notification, NotificationState } from "@/api/types";
-import { lookOf } from "@/features/inbox/kinds";
+import { inboxItemStyle } from "@/features/inbox/labels";
 import { t } from "@/i18n";
 import { Button } from "@/ui/Button";
 import { DurationField, Form } from "@/ui/form";
+import { Status, type StatusStyle } from "@/ui/indicators";
 import { Column, Section } from "@/ui/layout";
-import { Ago, Countdown, Status, type StatusLook } from "@/ui/marks";
-import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
-import { Loaded } from "@/ui/states";
-import { toast } from "@/ui/toast";
-import { BrowserSetting } from "./browser";
-import { NewDestination, SERVICES } from "./NewDestination";
+import { AddButton, RemoveButton, RowList, RowSummary } from "@/ui/RowList";
+import { QueryResult } from "@/ui/states";
+import { Countdown, RelativeTime } from "@/ui/time";
+import { showToast } from "@/ui/toast";
+import { BrowserNotificationSection } from "./browserNotifications";
+import { NewDestinationDialog, SERVICES } from "./NewDestinationDialog";
 
-function DestinationRow({ item: { name: destination, kind, host, person, kinds } }: { item: Destination }) {
-  const facts = [
+function DestinationRow({
+  destination: { name: name, kind, host, person, kinds },
+}: {
+  destination: Destination;
+}) {
+  const details = [
     SERVICES[kind].label,
     host,
-    person && t("The Inbox of {name}", { name: person }),
-    kinds.map((it) => lookOf({ kind: it }).label).join(", "),
+    person && t("{name}'s Inbox", { name: person }),
+    kinds.map((itemKind) => inboxItemStyle({ kind: itemKind }).label).join(", "),
   ];
-  const test = () =>
-    change("POST /destinations/{destination}/test", { destination }).then(() => refresh("GET /notifications"));
+  const sendTest = () =>
+    mutateAndRefresh("POST /destinations/{destination}/test", { destination: name }).then(() =>
+      refreshRoute("GET /notifications"),
+    );
   return (
     <li>
-      <Titled title={destination} detail={facts.filter(Boolean).join(" · ")} />
-      <Button icon={Send} onClick={test}>
+      <RowSummary title={name} detail={details.filter(Boolean).join(" · ")} />
+      <Button icon={Send} onClick={sendTest}>
         {t("Send a test")}
       </Button>
       <RemoveButton
-        name={destination}
-        effect={t("Nothing more is sent there, and its part of the log goes too.")}
-        remove={() => change("DELETE /destinations/{destination}", { destination })}
+        name={name}
+        consequence={t("No more notifications are sent to it, and its delivery log is deleted.")}
+        onRemove={() =>
+          mutateAndRefresh("DELETE /destinations/{destination}", { destination: name })
+        }
       />
     </li>
   );
 }
 
-export function Destinations() {
+export function DestinationsSection() {
   return (
     <Section
       title={t("Destinations")}
-      description={t("Inbox items also go to these, each with its link.")}
-      action={<AddButton label={t("New destination")} dialog={<NewDestination />} />}
+      description={t("Inbox items are also sent to these destinations, with a link to each item.")}
+      action={<AddButton label={t("New destination")} dialog={<NewDestinationDialog />} />}
     >
-      <Loaded query={useAll("GET /destinations", {})}>
+      <QueryResult query={useFullList("GET /destinations", {})}>
         {(destinations) => (
-          <Rows none={t("Add Slack, Feishu, ntfy, e-mail or a webhook, to hear of trouble while you are away.")}>
-            {destinations.map((item) => (
-              <DestinationRow key={item.name} item={item} />
+          <RowList
+            emptyText={t(
+              "Add Slack, Feishu, ntfy, email or a webhook to be notified while you are away.",
+            )}
+          >
+            {destinations.map((destination) => (
+              <DestinationRow key={destination.name} destination={destination} />
             ))}
-          </Rows>
+          </RowList>
         )}
-      </Loaded>
+      </QueryResult>
     </Section>
   );
 }
 
-const STATES: Record<NotificationState, StatusLook> = {
+const NOTIFICATION_STATE_STYLES: Record<NotificationState, StatusStyle> = {
   pending: { label: t("Pending"), tone: "warn" },
   delivered: { label: t("Delivered"), tone: "good" },
   failed: { label: t("Failed"), tone: "bad" },
@@ -68,90 +81,100 @@ const STATES: Record<NotificationState, StatusLook> = {
 };
 
 function LogRow({ entry }: { entry: Notification }) {
-  const { destination, state, test, items, summary, attempts, error, next_attempt_at, created_at } = entry;
-  const troubled = error !== null && (state === "pending" || state === "failed");
+  const {
+    destination: name,
+    state,
+    test,
+    items,
+    summary,
+    attempts,
+    error,
+    next_attempt_at,
+    created_at,
+  } = entry;
+  const showError = error !== null && (state === "pending" || state === "failed");
   return (
     <li>
       <div className="min-w-0 flex-1">
-        <p className="truncate">{test ? t("A test") : (summary ?? t("A private item"))}</p>
+        <p className="truncate">{test ? t("Test notification") : (summary ?? t("Private item"))}</p>
         <p className="text-xs text-muted">
-          {destination} · <Ago at={created_at} />
+          {name} · <RelativeTime at={created_at} />
           {items > 1 && ` · ${t("{n} items", { n: items })}`}
           {attempts > 1 && ` · ${t("{n} attempts", { n: attempts })}`}
-          {troubled && next_attempt_at && (
+          {showError && next_attempt_at && (
             <>
-              {` · ${t("Next try in")} `}
+              {` · ${t("Next retry in")} `}
               <Countdown to={next_attempt_at} />
             </>
           )}
         </p>
-        {troubled && <p className="text-xs wrap-anywhere text-bad">{error}</p>}
+        {showError && <p className="text-xs wrap-anywhere text-bad">{error}</p>}
       </div>
-      <Status {...STATES[state]} />
+      <Status {...NOTIFICATION_STATE_STYLES[state]} />
     </li>
   );
 }
 
-/** The longest page that the server gives. */
-const MOST_ENTRIES = 1000;
+/** The server's maximum page size. */
+const MAX_LOG_ENTRIES = 1000;
 
 export function DeliveryLog() {
   const [limit, setLimit] = useState(10);
   return (
     <Section title={t("Delivery log")}>
-      <Loaded query={useRead("GET /notifications", { limit }, { keep: true })}>
+      <QueryResult query={useApiQuery("GET /notifications", { limit }, { keepPrevious: true })}>
         {({ items, next_cursor }) => (
           <>
-            <Rows none={t("Nothing has been sent yet.")}>
+            <RowList emptyText={t("Nothing has been sent yet.")}>
               {items.map((entry) => (
                 <LogRow key={entry.id} entry={entry} />
               ))}
-            </Rows>
-            {next_cursor && limit < MOST_ENTRIES && (
+            </RowList>
+            {next_cursor && limit < MAX_LOG_ENTRIES && (
               <Button className="self-center" onClick={() => setLimit(limit * 10)}>
                 {t("Show more")}
               </Button>
             )}
           </>
         )}
-      </Loaded>
+      </QueryResult>
     </Section>
   );
 }
 
-function Timing() {
+function TimingSection() {
   return (
     <Section title={t("Timing")}>
-      <Loaded query={useRead("GET /notification-settings", {})}>
+      <QueryResult query={useApiQuery("GET /notification-settings", {})}>
         {({ merge_seconds, remind_seconds }) => (
           <Form
             key={`${merge_seconds} ${remind_seconds}`}
-            action={t("Save")}
+            submitLabel={t("Save")}
             onSubmit={async ({ seconds }) => {
-              await change("PATCH /notification-settings", {
+              await mutateAndRefresh("PATCH /notification-settings", {
                 merge_seconds: seconds("merge"),
                 remind_seconds: seconds("remind"),
               });
-              toast(t("Saved"));
+              showToast(t("Saved"));
             }}
           >
             <div className="grid gap-4 md:grid-cols-2">
               <DurationField
                 name="merge"
                 label={t("Merge bursts within")}
-                hint={t("The least time between two messages to one destination.")}
+                hint={t("The minimum time between two messages to one destination.")}
                 seconds={merge_seconds}
               />
               <DurationField
                 name="remind"
                 label={t("Remind after")}
-                hint={t("After as long again, it goes to the admins. 0 turns both off.")}
+                hint={t("After the same time again, admins are notified. 0 turns off both.")}
                 seconds={remind_seconds}
               />
             </div>
           </Form>
         )}
-      </Loaded>
+      </QueryResult>
     </Section>
   );
 }
@@ -159,12 +182,12 @@ function Timing() {
 export function NotificationsTab() {
   return (
     <Column>
-      <BrowserSetting />
+      <BrowserNotificationSection />
       {useIsAdmin() && (
         <>
-          <Destinations />
+          <DestinationsSection />
           <DeliveryLog />
-          <Timing />
+          <TimingSection />
         </>
       )}
     </Column>

@@ -1,66 +1,86 @@
+// A project's page: tasks, repository, memory, rules and settings.
 import { Link, useParams } from "@tanstack/react-router";
 import { CircleCheckBig, Plus } from "lucide-react";
-import { change, usePages, useRead } from "@/api/cache";
+import { mutateAndRefresh, useApiQuery, usePagedList } from "@/api/cache";
 import type { Project, TaskCard } from "@/api/types";
-import { Rules } from "@/features/approvals/Rules";
-import { Memory } from "@/features/memory/Notes";
-import { NewTask } from "@/features/tasks/NewTask";
-import { Row } from "@/features/tasks/TaskItems";
+import { RulesTab } from "@/features/approvals/RulesTab";
+import { MemoryTab } from "@/features/memory/MemoryTab";
+import { RepositoryTab } from "@/features/repositories/RepositoryTab";
+import { NewTaskDialog } from "@/features/tasks/NewTaskDialog";
+import { TaskRow } from "@/features/tasks/TaskItems";
 import { t } from "@/i18n";
+import { MemberList } from "@/ui/actors";
 import { Button, buttonClass } from "@/ui/Button";
 import { openDialog } from "@/ui/dialog";
 import { Form } from "@/ui/form";
-import { Column, Header, Section, Tabs } from "@/ui/layout";
-import { Members } from "@/ui/people";
-import { Empty, Loaded } from "@/ui/states";
-import { toast } from "@/ui/toast";
+import { Column, PageHeader, Section, Tabs } from "@/ui/layout";
+import { EmptyState, QueryResult } from "@/ui/states";
+import { showToast } from "@/ui/toast";
 import { VirtualList } from "@/ui/VirtualList";
 import { ProjectFields } from "./ProjectsPage";
-import { Repository } from "./Repository";
 
-const keyOf = (task: TaskCard) => task.id;
+const getKey = (task: TaskCard) => task.id;
 
 function ProjectTasks({ project }: { project: string }) {
-  const tasks = usePages("GET /tasks", { project });
+  const tasks = usePagedList("GET /tasks", { project });
   return (
-    <Loaded query={tasks} empty={<Empty icon={CircleCheckBig} title={t("No tasks yet")} />}>
+    <QueryResult
+      query={tasks}
+      empty={<EmptyState icon={CircleCheckBig} title={t("No tasks yet")} />}
+    >
       {(items) => (
-        <VirtualList label={t("Tasks")} items={items} keyOf={keyOf} rowHeight={40} onEnd={tasks.more}>
-          {(task) => <Row task={task} />}
+        <VirtualList
+          label={t("Tasks")}
+          items={items}
+          getKey={getKey}
+          rowHeight={40}
+          onNearEnd={tasks.loadMore}
+        >
+          {(task) => <TaskRow task={task} />}
         </VirtualList>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }
 
-function ProjectSettings({ item }: { item: Project }) {
-  const project = item.name;
-  const editable = item.actions.includes("edit");
+function ProjectSettings({ project }: { project: Project }) {
+  const projectName = project.name;
+  const editable = project.actions.includes("edit");
   return (
     <Column>
       {editable && (
         <Section title={t("General")}>
           <Form
-            action={t("Save")}
+            submitLabel={t("Save")}
             onSubmit={async ({ text, checked }) => {
-              await change("PATCH /projects/{project}", {
-                project,
+              await mutateAndRefresh("PATCH /projects/{project}", {
+                project: projectName,
                 description: text("description"),
                 private: checked("private"),
               });
-              toast(t("Saved"));
+              showToast(t("Saved"));
             }}
           >
-            <ProjectFields project={item} />
+            <ProjectFields project={project} />
           </Form>
         </Section>
       )}
       <Section title={t("Members")}>
-        <Members
-          names={item.members}
+        <MemberList
+          names={project.members}
           editable={editable}
-          add={(member) => change("PUT /projects/{project}/members/{member}", { project, member })}
-          remove={(member) => change("DELETE /projects/{project}/members/{member}", { project, member })}
+          onAdd={(member) =>
+            mutateAndRefresh("PUT /projects/{project}/members/{member}", {
+              project: projectName,
+              member,
+            })
+          }
+          onRemove={(member) =>
+            mutateAndRefresh("DELETE /projects/{project}/members/{member}", {
+              project: projectName,
+              member,
+            })
+          }
         />
       </Section>
     </Column>
@@ -68,36 +88,56 @@ function ProjectSettings({ item }: { item: Project }) {
 }
 
 export function ProjectPage() {
-  const { project } = useParams({ from: "/frame/projects/$project" });
+  const { project: projectName } = useParams({ from: "/shell/projects/$project" });
   return (
-    <Loaded query={useRead("GET /projects/{project}", { project })}>
-      {(item) => (
+    <QueryResult query={useApiQuery("GET /projects/{project}", { project: projectName })}>
+      {(project) => (
         <>
-          <Header
+          <PageHeader
             parent={{ label: t("Projects"), to: "/projects" }}
-            title={item.name}
-            detail={<span className="truncate max-md:hidden">{item.description}</span>}
+            title={project.name}
+            detail={<span className="truncate max-md:hidden">{project.description}</span>}
           >
-            <Link to="/issues" search={{ project } as never} className={`${buttonClass("ghost")} max-md:hidden`}>
+            <Link
+              to="/issues"
+              search={{ project: projectName } as never}
+              className={`${buttonClass("ghost")} max-md:hidden`}
+            >
               {t("Issues")}
             </Link>
-            <Button icon={Plus} look="primary" onClick={() => openDialog(<NewTask initial={{ project }} />)}>
+            <Button
+              icon={Plus}
+              variant="primary"
+              onClick={() => openDialog(<NewTaskDialog initial={{ project: projectName }} />)}
+            >
               {t("New task")}
             </Button>
-          </Header>
+          </PageHeader>
           <Tabs
-            key={item.id}
-            label={item.name}
+            key={project.id}
+            label={project.name}
             tabs={[
-              { id: "tasks", label: t("Tasks"), content: <ProjectTasks project={project} /> },
-              { id: "repository", label: t("Repository"), content: <Repository item={item} /> },
-              { id: "memory", label: t("Memory"), content: <Memory of={{ project: item.name }} writable /> },
-              { id: "rules", label: t("Rules"), content: <Rules project={project} /> },
-              { id: "settings", label: t("Settings"), content: <ProjectSettings item={item} /> },
+              { id: "tasks", label: t("Tasks"), content: <ProjectTasks project={projectName} /> },
+              {
+                id: "repository",
+                label: t("Repository"),
+                content: <RepositoryTab project={project} />,
+              },
+              {
+                id: "memory",
+                label: t("Memory"),
+                content: <MemoryTab owner={{ project: project.name }} writable />,
+              },
+              { id: "rules", label: t("Rules"), content: <RulesTab project={projectName} /> },
+              {
+                id: "settings",
+                label: t("Settings"),
+                content: <ProjectSettings project={project} />,
+              },
             ]}
           />
         </>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }

@@ -1,33 +1,36 @@
+// A role's page: its settings, skills and MCP servers.
 import { useNavigate, useParams } from "@tanstack/react-router";
 import { Pencil, Plus, Trash2, Undo2 } from "lucide-react";
-import { change, useRead } from "@/api/cache";
-import { call } from "@/api/client";
+import { mutateAndRefresh, useApiQuery } from "@/api/cache";
+import { callApi } from "@/api/client";
 import type { AgentRole } from "@/api/types";
 import { AgentDialog } from "@/features/agents/AgentDialog";
+import { PERMISSION_LABELS } from "@/features/agents/labels";
 import { McpServers } from "@/features/agents/McpServers";
-import { PERMISSIONS } from "@/features/agents/words";
+import { SkillsSection } from "@/features/skills/SkillsTab";
 import { t } from "@/i18n";
 import { Markdown } from "@/markdown/Markdown";
+import { ActorLabel } from "@/ui/actors";
 import { Button } from "@/ui/Button";
-import { confirm, openDialog } from "@/ui/dialog";
-import { Column, Header, Property, Section } from "@/ui/layout";
+import { openConfirmDialog, openDialog } from "@/ui/dialog";
+import { Column, PageHeader, Property, Section } from "@/ui/layout";
 import { Menu } from "@/ui/Menu";
-import { Person } from "@/ui/people";
-import { Loaded } from "@/ui/states";
-import { RoleDialog } from "./RolesTab";
-import { SkillsSection } from "./SkillsTab";
+import { QueryResult } from "@/ui/states";
+import { RoleDialog } from "./RoleDialog";
 
-function RoleMenu({ item }: { item: AgentRole }) {
+function RoleMenu({ role }: { role: AgentRole }) {
   const navigate = useNavigate();
-  const { name, built_in, actions } = item;
+  const { name, built_in, actions } = role;
   const label = built_in ? t("Reset") : t("Delete");
-  const remove = () =>
-    confirm({
-      title: built_in ? t("Reset {name} to how it came?", { name }) : t("Delete {name}?", { name }),
-      description: t("Agents that were made from it stay as they are."),
-      action: label,
+  const confirmRemove = () =>
+    openConfirmDialog({
+      title: built_in
+        ? t("Reset {name} to its defaults?", { name })
+        : t("Delete {name}?", { name }),
+      description: t("Agents created from this role are not changed."),
+      submitLabel: label,
       onSubmit: async () => {
-        await change("DELETE /roles/{role}", { role: name });
+        await mutateAndRefresh("DELETE /roles/{role}", { role: name });
         if (!built_in) await navigate({ to: "/fleet", search: { tab: "roles" } as never });
       },
     });
@@ -37,60 +40,79 @@ function RoleMenu({ item }: { item: AgentRole }) {
         actions.includes("edit") && {
           label: t("Edit"),
           icon: Pencil,
-          run: () => openDialog(<RoleDialog role={item} />),
+          run: () => openDialog(<RoleDialog role={role} />),
         },
-        actions.includes("delete") && { label, icon: built_in ? Undo2 : Trash2, danger: true, run: remove },
+        actions.includes("delete") && {
+          label,
+          icon: built_in ? Undo2 : Trash2,
+          danger: true,
+          run: confirmRemove,
+        },
       ]}
     />
   );
 }
 
 export function RolePage() {
-  const { role } = useParams({ from: "/frame/roles/$role" });
+  const { role: roleName } = useParams({ from: "/shell/roles/$role" });
   return (
-    <Loaded query={useRead("GET /roles/{role}", { role })}>
-      {(item) => (
+    <QueryResult query={useApiQuery("GET /roles/{role}", { role: roleName })}>
+      {(role) => (
         <>
-          <Header
+          <PageHeader
             parent={{ label: t("Fleet"), to: "/fleet" }}
-            title={item.name}
-            detail={<span className="truncate max-md:hidden">{item.description}</span>}
+            title={role.name}
+            detail={<span className="truncate max-md:hidden">{role.description}</span>}
           >
-            <Button icon={Plus} look="primary" onClick={() => openDialog(<AgentDialog role={item.name} />)}>
+            <Button
+              icon={Plus}
+              variant="primary"
+              onClick={() => openDialog(<AgentDialog role={role.name} />)}
+            >
               {t("New agent")}
             </Button>
-            <RoleMenu item={item} />
-          </Header>
+            <RoleMenu role={role} />
+          </PageHeader>
           <Column>
             <dl className="card grid gap-x-6 px-4 py-2 md:grid-cols-2">
-              <Property label={t("Runtime")}>{item.runtime ?? t("Any")}</Property>
-              <Property label={t("Model")}>{item.model ?? t("The CLI's default")}</Property>
-              <Property label={t("Permission")}>{PERMISSIONS[item.permission]}</Property>
-              <Property label={t("Author")}>{item.author ? <Person name={item.author} /> : t("Built in")}</Property>
+              <Property label={t("Runtime")}>{role.runtime ?? t("Any")}</Property>
+              <Property label={t("Model")}>{role.model ?? t("CLI default")}</Property>
+              <Property label={t("Permission")}>{PERMISSION_LABELS[role.permission]}</Property>
+              <Property label={t("Author")}>
+                {role.author ? <ActorLabel name={role.author} /> : t("Built in")}
+              </Property>
             </dl>
-            {item.instructions && (
+            {role.instructions && (
               <Section title={t("Instructions")}>
-                <Markdown text={item.instructions} />
+                <Markdown text={role.instructions} />
               </Section>
             )}
             <SkillsSection
-              skills={item.skills}
-              save={item.actions.includes("edit") && ((skills) => change("PATCH /roles/{role}", { role, skills }))}
+              skills={role.skills}
+              onSave={
+                role.actions.includes("edit") &&
+                ((skills) => mutateAndRefresh("PATCH /roles/{role}", { role: roleName, skills }))
+              }
             />
             <McpServers
-              servers={item.mcp_servers}
-              description={t("Everyone can read these. A secret's name means a secret of whoever makes the agent.")}
-              edit={
-                item.actions.includes("edit") &&
+              servers={role.mcp_servers}
+              description={t(
+                "Everyone can read these settings. Secret names refer to the secrets of the user who creates the agent.",
+              )}
+              onEdit={
+                role.actions.includes("edit") &&
                 (async (edit) => {
-                  const { mcp_servers } = await call("GET /roles/{role}", { role });
-                  await change("PATCH /roles/{role}", { role, mcp_servers: edit(mcp_servers) });
+                  const { mcp_servers } = await callApi("GET /roles/{role}", { role: roleName });
+                  await mutateAndRefresh("PATCH /roles/{role}", {
+                    role: roleName,
+                    mcp_servers: edit(mcp_servers),
+                  });
                 })
               }
             />
           </Column>
         </>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }

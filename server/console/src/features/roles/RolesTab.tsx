@@ -1,70 +1,13 @@
-// Roles: templates for agents.
-import { Link, useNavigate } from "@tanstack/react-router";
-import { change } from "@/api/cache";
-import { useRoles } from "@/api/directory";
-import type { AgentRole, Permission } from "@/api/types";
-import { PERMISSIONS } from "@/features/agents/words";
+// The list of roles. A role is a template for agents.
+import { Link } from "@tanstack/react-router";
+import { useRoles } from "@/api/sharedQueries";
 import { t } from "@/i18n";
-import { rolePlace } from "@/lib/places";
-import { FormDialog } from "@/ui/dialog";
-import { NameField, Select, TextArea, TextField, type Values } from "@/ui/form";
+import { roleLink } from "@/lib/links";
+import { Chip } from "@/ui/indicators";
 import { Column, Section } from "@/ui/layout";
-import { Chip } from "@/ui/marks";
-import { AddButton } from "@/ui/rows";
-import { Loaded } from "@/ui/states";
-
-export function RoleDialog({ role }: { role?: AgentRole }) {
-  const navigate = useNavigate();
-  const submit = async ({ text, optional }: Values) => {
-    const fields = {
-      description: text("description"),
-      instructions: text("instructions"),
-      permission: text("permission") as Permission,
-    };
-    if (role)
-      return change("PATCH /roles/{role}", {
-        role: role.name,
-        runtime: text("runtime"),
-        model: text("model"),
-        ...fields,
-      });
-    const { name } = await change("POST /roles", {
-      name: text("name"),
-      runtime: optional("runtime"),
-      model: optional("model"),
-      ...fields,
-    });
-    return navigate(rolePlace(name));
-  };
-  return (
-    <FormDialog
-      wide
-      title={role ? t("Edit {name}", { name: role.name }) : t("New role")}
-      description={role && t("Agents that were made from it stay as they are.")}
-      action={role ? t("Save") : t("Create role")}
-      onSubmit={submit}
-    >
-      {!role && <NameField placeholder="tester" />}
-      <TextField name="description" label={t("Description")} defaultValue={role?.description} />
-      <div className="grid gap-4 md:grid-cols-3">
-        <TextField name="runtime" label={t("Runtime")} placeholder={t("Any")} defaultValue={role?.runtime ?? ""} />
-        <TextField
-          name="model"
-          label={t("Model")}
-          placeholder={t("The CLI's default")}
-          defaultValue={role?.model ?? ""}
-        />
-        <Select
-          name="permission"
-          label={t("May do unasked")}
-          options={PERMISSIONS}
-          defaultValue={role?.permission ?? "edits"}
-        />
-      </div>
-      <TextArea name="instructions" label={t("Instructions")} defaultValue={role?.instructions} />
-    </FormDialog>
-  );
-}
+import { AddButton } from "@/ui/RowList";
+import { QueryResult } from "@/ui/states";
+import { RoleDialog } from "./RoleDialog";
 
 export function RolesTab() {
   return (
@@ -74,13 +17,13 @@ export function RolesTab() {
         description={t("A new agent gets a copy of its role's instructions, settings and skills.")}
         action={<AddButton label={t("New role")} dialog={<RoleDialog />} />}
       >
-        <Loaded query={useRoles()}>
+        <QueryResult query={useRoles()}>
           {(roles) => (
             <div className="grid gap-3 md:grid-cols-2">
               {roles.map(({ name, description, built_in }) => (
                 <Link
                   key={name}
-                  {...rolePlace(name)}
+                  {...roleLink(name)}
                   className="card flex min-w-0 flex-col gap-1 p-4 hover:border-edge"
                 >
                   <span className="flex items-center gap-2 text-base font-medium">
@@ -92,7 +35,7 @@ export function RolesTab() {
               ))}
             </div>
           )}
-        </Loaded>
+        </QueryResult>
       </Section>
     </Column>
   );

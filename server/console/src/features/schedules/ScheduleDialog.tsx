@@ -1,25 +1,31 @@
-// Creating a schedule, and editing one.
+// The dialog that creates or edits a schedule.
 import { useNavigate } from "@tanstack/react-router";
 import { CircleCheckBig, MessageSquare, Workflow } from "lucide-react";
 import { useState } from "react";
-import { change } from "@/api/cache";
-import { useAgents } from "@/api/directory";
+import { mutateAndRefresh } from "@/api/cache";
+import { useAgents } from "@/api/sharedQueries";
 import type { Missed, Overlap, Schedule } from "@/api/types";
 import { t } from "@/i18n";
-import { later } from "@/lib/later";
-import { schedulePlace } from "@/lib/places";
+import { lazyModule } from "@/lib/lazyModule";
+import { scheduleLink } from "@/lib/links";
 import { FormDialog } from "@/ui/dialog";
-import { NameField, optionsOf, Select, TextArea, TextField, type Values } from "@/ui/form";
-import { Segments } from "@/ui/layout";
-import { useTemplate } from "./parts";
-import { TimetableFields, useTimetable } from "./Timetable";
+import { NameField, Select, TextArea, TextField, toOptions, type FormValues } from "@/ui/form";
+import { SegmentedControl } from "@/ui/layout";
+import { useTaskTemplate } from "./taskTemplate";
+import { TimingFields, useTimingFields } from "./timing";
 
-const planText = later(() => import("./planText"));
+const planYaml = lazyModule(() => import("./planYaml"));
 
-export const OVERLAPS: Record<Overlap, string> = { skip: t("Skip this time"), allow: t("Run anyway") };
-export const MISSES: Record<Missed, string> = { run_once: t("Run once when it is back"), skip: t("Skip those times") };
+export const OVERLAP_LABELS: Record<Overlap, string> = {
+  skip: t("Skip this time"),
+  allow: t("Run anyway"),
+};
+export const MISSED_LABELS: Record<Missed, string> = {
+  run_once: t("Run once after restart"),
+  skip: t("Skip missed runs"),
+};
 
-const DEEDS = [
+const ACTION_KINDS = [
   { value: "task", label: t("Create a task"), icon: CircleCheckBig },
   { value: "plan", label: t("Create a plan"), icon: Workflow },
   { value: "message", label: t("Send a message"), icon: MessageSquare },
@@ -32,30 +38,41 @@ tasks:
   - title: Write the changelog
     depends_on: [update]`;
 
-const PART = "flex min-w-0 flex-col gap-4 disabled:hidden";
+const FIELDSET_CLASSES = "flex min-w-0 flex-col gap-4 disabled:hidden";
 
 export function ScheduleDialog({ schedule }: { schedule?: Schedule }) {
   const navigate = useNavigate();
-  const timetable = useTimetable(schedule);
-  const template = useTemplate(schedule?.task);
-  const [deed, setDeed] = useState(DEEDS.find((it) => schedule?.[it.value])?.value ?? "task");
-  const yaml = planText.use(deed === "plan");
-  const agents = (useAgents().data ?? []).filter((it) => it.actions.includes("direct")).map((it) => it.name);
+  const timing = useTimingFields(schedule);
+  const template = useTaskTemplate(schedule?.task);
+  const [actionKind, setActionKind] = useState(
+    ACTION_KINDS.find((kind) => schedule?.[kind.value])?.value ?? "task",
+  );
+  const yaml = planYaml.use(actionKind === "plan");
+  const agents = (useAgents().data ?? [])
+    .filter((agent) => agent.actions.includes("direct"))
+    .map((agent) => agent.name);
 
-  const submit = async (values: Values) => {
-    const { text, optional, exact } = values;
+  const submit = async (values: FormValues) => {
+    const { text, optional, raw } = values;
     const fields = {
-      ...timetable.value,
-      task: deed === "task" ? template.read(values) : undefined,
-      plan: deed === "plan" ? yaml?.fromText(exact("plan")) : undefined,
+      ...timing.value,
+      task: actionKind === "task" ? template.read(values) : undefined,
+      plan: actionKind === "plan" ? yaml?.fromYaml(raw("plan")) : undefined,
       message:
-        deed === "message" ? { agent: text("agent"), body: text("body"), conversation: optional("where") } : undefined,
+        actionKind === "message"
+          ? { agent: text("agent"), body: text("body"), conversation: optional("where") }
+          : undefined,
       overlap: text("overlap") as Overlap,
       missed: text("missed") as Missed,
     };
-    if (schedule) return change("PATCH /schedules/{schedule}", { schedule: schedule.name, ...fields });
-    const { name } = await change("POST /schedules", { name: text("name"), ...fields });
-    return navigate(schedulePlace(name));
+    if (schedule) {
+      return mutateAndRefresh("PATCH /schedules/{schedule}", {
+        schedule: schedule.name,
+        ...fields,
+      });
+    }
+    const { name } = await mutateAndRefresh("POST /schedules", { name: text("name"), ...fields });
+    return navigate(scheduleLink(name));
   };
 
   const message = schedule?.message;
@@ -63,43 +80,48 @@ export function ScheduleDialog({ schedule }: { schedule?: Schedule }) {
     <FormDialog
       wide
       title={schedule ? t("Edit {name}", { name: schedule.name }) : t("New schedule")}
-      action={schedule ? t("Save") : t("Create schedule")}
+      submitLabel={schedule ? t("Save") : t("Create schedule")}
       onSubmit={submit}
     >
       {!schedule && <NameField placeholder="nightly-audit" />}
-      <TimetableFields {...timetable} />
+      <TimingFields {...timing} />
       <div className="max-md:[&_svg]:hidden">
-        <Segments label={t("What it does")} value={deed} onChange={setDeed} segments={[...DEEDS]} />
+        <SegmentedControl
+          label={t("Action")}
+          value={actionKind}
+          onChange={setActionKind}
+          segments={[...ACTION_KINDS]}
+        />
       </div>
-      <fieldset disabled={deed !== "task"} className={PART}>
+      <fieldset disabled={actionKind !== "task"} className={FIELDSET_CLASSES}>
         {template.fields}
       </fieldset>
-      <fieldset disabled={deed !== "plan"} className={PART}>
+      <fieldset disabled={actionKind !== "plan"} className={FIELDSET_CLASSES}>
         {yaml && (
           <TextArea
             name="plan"
             label={t("Plan")}
-            hint={t("In YAML, as for “belay plan apply”.")}
+            hint={t("YAML, in the same format as “belay plan apply”.")}
             required
             spellCheck={false}
             className="min-h-36! font-mono text-xs/5"
             placeholder={PLAN_EXAMPLE}
-            defaultValue={schedule?.plan ? yaml.toText(schedule.plan) : ""}
+            defaultValue={schedule?.plan ? yaml.toYaml(schedule.plan) : ""}
           />
         )}
       </fieldset>
-      <fieldset disabled={deed !== "message"} className={PART}>
+      <fieldset disabled={actionKind !== "message"} className={FIELDSET_CLASSES}>
         <div className="grid gap-3 md:grid-cols-2">
           <Select
             name="agent"
             label={t("Agent")}
             required
-            options={optionsOf([...(message ? [message.agent] : []), ...agents])}
+            options={toOptions([...(message ? [message.agent] : []), ...agents])}
             defaultValue={message?.agent}
           />
           <TextField
             name="where"
-            label={t("Where (optional)")}
+            label={t("Conversation (optional)")}
             placeholder="#channel, T12"
             defaultValue={message?.conversation ?? ""}
           />
@@ -109,11 +131,16 @@ export function ScheduleDialog({ schedule }: { schedule?: Schedule }) {
       <div className="grid gap-3 border-t pt-4 md:grid-cols-2">
         <Select
           name="overlap"
-          label={t("If the last is unfinished")}
-          options={OVERLAPS}
+          label={t("If the previous run is unfinished")}
+          options={OVERLAP_LABELS}
           defaultValue={schedule?.overlap}
         />
-        <Select name="missed" label={t("If the server was down")} options={MISSES} defaultValue={schedule?.missed} />
+        <Select
+          name="missed"
+          label={t("If the server was down")}
+          options={MISSED_LABELS}
+          defaultValue={schedule?.missed}
+        />
       </div>
     </FormDialog>
   );

@@ -1,25 +1,28 @@
+// A schedule's page: its timing, action and history.
 import { useNavigate, useParams } from "@tanstack/react-router";
 import { Play } from "lucide-react";
-import { change, usePages, useRead } from "@/api/cache";
+import { mutateAndRefresh, useApiQuery, usePagedList } from "@/api/cache";
 import type { Schedule } from "@/api/types";
 import { t } from "@/i18n";
-import { zonedTime } from "@/i18n/format";
+import { formatZonedDateTime } from "@/i18n/format";
 import { Markdown } from "@/markdown/Markdown";
+import { ActorLabel } from "@/ui/actors";
 import { Button } from "@/ui/Button";
-import { Column, Header, Property, Section } from "@/ui/layout";
-import { Person } from "@/ui/people";
-import { Loaded } from "@/ui/states";
-import { AutomationMenu, AutomationStatus, Firings, Template } from "./parts";
-import { MISSES, OVERLAPS, ScheduleDialog } from "./ScheduleDialog";
-import { timetableText } from "./Timetable";
+import { Column, PageHeader, Property, Section } from "@/ui/layout";
+import { QueryResult } from "@/ui/states";
+import { AutomationMenu, AutomationStatus } from "./automationControls";
+import { ExecutionHistory } from "./ExecutionHistory";
+import { MISSED_LABELS, OVERLAP_LABELS, ScheduleDialog } from "./ScheduleDialog";
+import { TaskTemplateCard } from "./taskTemplate";
+import { describeTiming } from "./timing";
 
-function Deed({ item: { task, plan, message } }: { item: Schedule }) {
+function ScheduleAction({ schedule: { task, plan, message } }: { schedule: Schedule }) {
   if (message) {
     return (
       <Section title={t("Send a message")}>
         <div className="card flex flex-col gap-2 p-4">
           <p className="flex items-center gap-2 font-medium">
-            <Person name={message.agent} />
+            <ActorLabel name={message.agent} />
             <span className="truncate font-normal text-muted">{message.conversation}</span>
           </p>
           <Markdown text={message.body} />
@@ -29,67 +32,82 @@ function Deed({ item: { task, plan, message } }: { item: Schedule }) {
   }
   return (
     <Section title={task ? t("Create a task") : t("Create a plan")}>
-      {task && <Template task={task} />}
-      {plan?.tasks.map((it, index) => (
-        <Template key={index} task={{ ...it, assignee: it.assignee ?? plan.assignee }} />
+      {task && <TaskTemplateCard task={task} />}
+      {plan?.tasks.map((planTask, index) => (
+        <TaskTemplateCard
+          key={index}
+          task={{ ...planTask, assignee: planTask.assignee ?? plan.assignee }}
+        />
       ))}
     </Section>
   );
 }
 
 export function SchedulePage() {
-  const { schedule } = useParams({ from: "/frame/schedules/$schedule" });
+  const { schedule: scheduleName } = useParams({ from: "/shell/schedules/$schedule" });
   const navigate = useNavigate();
-  const firings = usePages("GET /schedules/{schedule}/firings", { schedule });
-  const remove = () => change("DELETE /schedules/{schedule}", { schedule }).then(() => navigate({ to: "/schedules" }));
+  const executions = usePagedList("GET /schedules/{schedule}/firings", { schedule: scheduleName });
+  const remove = () =>
+    mutateAndRefresh("DELETE /schedules/{schedule}", { schedule: scheduleName }).then(() =>
+      navigate({ to: "/schedules" }),
+    );
   return (
-    <Loaded query={useRead("GET /schedules/{schedule}", { schedule })}>
-      {(item) => (
+    <QueryResult query={useApiQuery("GET /schedules/{schedule}", { schedule: scheduleName })}>
+      {(schedule) => (
         <>
-          <Header
+          <PageHeader
             parent={{ label: t("Schedules"), to: "/schedules" }}
-            title={item.name}
-            detail={<AutomationStatus item={item} />}
+            title={schedule.name}
+            detail={<AutomationStatus automation={schedule} />}
           >
-            {item.actions.includes("run") && (
-              <Button icon={Play} onClick={() => change("POST /schedules/{schedule}/run", { schedule })}>
+            {schedule.actions.includes("run") && (
+              <Button
+                icon={Play}
+                onClick={() =>
+                  mutateAndRefresh("POST /schedules/{schedule}/run", { schedule: scheduleName })
+                }
+              >
                 {t("Run now")}
               </Button>
             )}
             <AutomationMenu
-              item={item}
-              edit={<ScheduleDialog schedule={item} />}
-              pause={(paused) => change("PATCH /schedules/{schedule}", { schedule, paused })}
-              remove={remove}
+              automation={schedule}
+              editDialog={<ScheduleDialog schedule={schedule} />}
+              onSetPaused={(paused) =>
+                mutateAndRefresh("PATCH /schedules/{schedule}", { schedule: scheduleName, paused })
+              }
+              onRemove={remove}
             />
-          </Header>
+          </PageHeader>
           <Column>
-            <Section title={timetableText(item)}>
+            <Section title={describeTiming(schedule)}>
               <div className="card grid gap-x-6 px-4 py-2 md:grid-cols-2">
                 <dl>
-                  <Property label={t("Next times")}>
+                  <Property label={t("Upcoming times")}>
                     <ol className="py-1.5 tabular-nums *:not-first:text-muted">
-                      {item.upcoming.map((at) => (
-                        <li key={at}>{zonedTime(at)}</li>
+                      {schedule.upcoming.map((at) => (
+                        <li key={at}>{formatZonedDateTime(at)}</li>
                       ))}
-                      {item.upcoming.length === 0 && <li>{item.paused ? t("Paused") : t("No time is left.")}</li>}
+                      {schedule.upcoming.length === 0 && (
+                        <li>{schedule.paused ? t("Paused") : t("No upcoming times.")}</li>
+                      )}
                     </ol>
                   </Property>
                 </dl>
                 <dl>
                   <Property label={t("Acts as")}>
-                    <Person name={item.owner} />
+                    <ActorLabel name={schedule.owner} />
                   </Property>
-                  <Property label={t("On overlap")}>{OVERLAPS[item.overlap]}</Property>
-                  <Property label={t("If missed")}>{MISSES[item.missed]}</Property>
+                  <Property label={t("On overlap")}>{OVERLAP_LABELS[schedule.overlap]}</Property>
+                  <Property label={t("If missed")}>{MISSED_LABELS[schedule.missed]}</Property>
                 </dl>
               </div>
             </Section>
-            <Deed item={item} />
-            <Firings firings={firings} />
+            <ScheduleAction schedule={schedule} />
+            <ExecutionHistory executions={executions} />
           </Column>
         </>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }

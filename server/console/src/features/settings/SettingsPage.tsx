@@ -1,17 +1,18 @@
+// The Settings page. Each tab lives in the feature that it configures.
+import { AuditTab } from "@/features/events/AuditTab";
+import { AccountTab } from "@/features/identity/AccountTab";
+import { MembersTab } from "@/features/identity/MembersTab";
+import { TokensTab } from "@/features/identity/TokensTab";
 import { NotificationsTab } from "@/features/notifications/NotificationsTab";
+import { SecretsTab } from "@/features/secrets/SecretsTab";
+import { DeadlinesTab } from "@/features/watchdog/DeadlinesTab";
 import { t } from "@/i18n";
-import { Header, Tabs } from "@/ui/layout";
-import { AccountTab } from "./AccountTab";
-import { AuditTab } from "./AuditTab";
-import { DeadlinesTab } from "./DeadlinesTab";
-import { MembersTab } from "./MembersTab";
-import { SecretsTab } from "./SecretsTab";
-import { TokensTab } from "./TokensTab";
+import { PageHeader, Tabs } from "@/ui/layout";
 
 export function SettingsPage() {
   return (
     <>
-      <Header title={t("Settings")} />
+      <PageHeader title={t("Settings")} />
       <Tabs
         label={t("Settings")}
         tabs={[

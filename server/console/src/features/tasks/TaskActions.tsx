@@ -1,120 +1,174 @@
-// The moves that the server allows on a task.
-import { Ban, Check, CheckCheck, CircleX, GitMerge, Pencil, Play, RotateCcw, Undo2 } from "lucide-react";
-import { change } from "@/api/cache";
+// Buttons and menu items for the actions that the server allows on a task.
+import {
+  Ban,
+  Check,
+  CheckCheck,
+  CircleX,
+  GitMerge,
+  Pencil,
+  Play,
+  RotateCcw,
+  Undo2,
+} from "lucide-react";
+import { mutateAndRefresh } from "@/api/cache";
 import type { Task, TaskAction } from "@/api/types";
-import { sendDrafts } from "@/features/changes/drafts";
+import { sendDrafts } from "@/features/repositories/commentDrafts";
 import { t } from "@/i18n";
-import { usePhone } from "@/lib/browser";
+import { useIsPhone } from "@/lib/browser";
 import { Button } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
 import { TextArea, TextField } from "@/ui/form";
-import { Menu, type Action } from "@/ui/Menu";
-import { EditDialog } from "./parts";
+import { Menu, type MenuAction } from "@/ui/Menu";
+import { EditDialog } from "./sharedFields";
 
-interface Prompt {
+interface TextPrompt {
   title: string;
-  field: string;
+  fieldLabel: string;
   required?: boolean;
   danger?: boolean;
   send: (text: string) => Promise<unknown>;
 }
 
-/** An action that first asks for a few words. */
-function asking(label: string, icon: Action["icon"], { title, field, required, danger, send }: Prompt): Action {
+/** Creates an action that first asks for text in a dialog. */
+function actionWithPrompt(
+  label: string,
+  icon: MenuAction["icon"],
+  { title, fieldLabel, required, danger, send }: TextPrompt,
+): MenuAction {
   const dialog = (
-    <FormDialog title={title} action={label} danger={danger} onSubmit={({ text }) => send(text("text"))}>
-      <TextArea name="text" label={field} required={required} />
+    <FormDialog
+      title={title}
+      submitLabel={label}
+      danger={danger}
+      onSubmit={({ text }) => send(text("text"))}
+    >
+      <TextArea name="text" label={fieldLabel} required={required} />
     </FormDialog>
   );
   return { label, icon, danger, run: () => openDialog(dialog) };
 }
 
-function actionsOf(item: Task): Record<Exclude<TaskAction, "assign">, Action> {
-  const task = item.key;
-  const edit = (
+function buildActions(task: Task): Record<Exclude<TaskAction, "assign">, MenuAction> {
+  const taskKey = task.key;
+  const editDialog = (
     <EditDialog
-      item={item}
-      save={(changes, field) =>
-        change("PATCH /tasks/{task}", { task, ...changes, max_attempts: Number(field("attempts")) })
+      item={task}
+      onSave={(changes, getField) =>
+        mutateAndRefresh("PATCH /tasks/{task}", {
+          task: taskKey,
+          ...changes,
+          max_attempts: Number(getField("attempts")),
+        })
       }
     >
       <TextField
         name="attempts"
-        label={t("Attempts before it is blocked")}
+        label={t("Attempts before the task is blocked")}
         type="number"
         min={1}
         max={100}
         required
-        defaultValue={item.max_attempts}
+        defaultValue={task.max_attempts}
         className="max-w-24"
       />
     </EditDialog>
   );
-  const merge = (
+  const mergeDialog = (
     <FormDialog
-      title={t("Merge {task} into {base}?", { task, base: item.base ?? "" })}
-      description={t("The branch is brought up to date and checked again first. Merging also verifies the task.")}
-      action={t("Merge")}
-      onSubmit={() => change("POST /tasks/{task}/merge", { task })}
+      title={t("Merge {task} into {base}?", { task: taskKey, base: task.base ?? "" })}
+      description={t(
+        "The branch is brought up to date and checked again first. Merging also verifies the task.",
+      )}
+      submitLabel={t("Merge")}
+      onSubmit={() => mutateAndRefresh("POST /tasks/{task}/merge", { task: taskKey })}
     />
   );
   return {
-    reject: asking(t("Send back"), Undo2, {
-      title: t("Send {task} back", { task }),
-      field: t("What must change?"),
+    reject: actionWithPrompt(t("Send back"), Undo2, {
+      title: t("Send {task} back", { task: taskKey }),
+      fieldLabel: t("What must change?"),
       required: true,
-      send: (reason) => sendDrafts(item, (comments) => change("POST /tasks/{task}/reject", { task, reason, comments })),
+      send: (reason) =>
+        sendDrafts(task, (comments) =>
+          mutateAndRefresh("POST /tasks/{task}/reject", { task: taskKey, reason, comments }),
+        ),
     }),
-    verify: { label: t("Verify"), icon: CheckCheck, run: () => change("POST /tasks/{task}/verify", { task }) },
-    merge: { label: t("Merge"), icon: GitMerge, run: () => openDialog(merge) },
-    unblock: asking(t("Unblock"), Play, {
-      title: t("Unblock {task}", { task }),
-      field: t("What has changed? (optional)"),
-      send: (reason) => change("POST /tasks/{task}/unblock", { task, reason: reason || undefined }),
+    verify: {
+      label: t("Verify"),
+      icon: CheckCheck,
+      run: () => mutateAndRefresh("POST /tasks/{task}/verify", { task: taskKey }),
+    },
+    merge: { label: t("Merge"), icon: GitMerge, run: () => openDialog(mergeDialog) },
+    unblock: actionWithPrompt(t("Unblock"), Play, {
+      title: t("Unblock {task}", { task: taskKey }),
+      fieldLabel: t("What has changed? (optional)"),
+      send: (reason) =>
+        mutateAndRefresh("POST /tasks/{task}/unblock", {
+          task: taskKey,
+          reason: reason || undefined,
+        }),
     }),
-    edit: { label: t("Edit"), icon: Pencil, run: () => openDialog(edit) },
-    complete: asking(t("Complete"), Check, {
-      title: t("Complete {task}", { task }),
-      field: t("What was done? (optional)"),
-      send: (summary) => change("POST /tasks/{task}/complete", { task, summary: summary || undefined }),
+    edit: { label: t("Edit"), icon: Pencil, run: () => openDialog(editDialog) },
+    complete: actionWithPrompt(t("Complete"), Check, {
+      title: t("Complete {task}", { task: taskKey }),
+      fieldLabel: t("What was done? (optional)"),
+      send: (summary) =>
+        mutateAndRefresh("POST /tasks/{task}/complete", {
+          task: taskKey,
+          summary: summary || undefined,
+        }),
     }),
-    block: asking(t("Block"), Ban, {
-      title: t("Block {task}", { task }),
-      field: t("What is in the way?"),
+    block: actionWithPrompt(t("Block"), Ban, {
+      title: t("Block {task}", { task: taskKey }),
+      fieldLabel: t("What is blocking the task?"),
       required: true,
-      send: (reason) => change("POST /tasks/{task}/block", { task, reason }),
+      send: (reason) => mutateAndRefresh("POST /tasks/{task}/block", { task: taskKey, reason }),
     }),
-    reopen: { label: t("Reopen"), icon: RotateCcw, run: () => change("POST /tasks/{task}/reopen", { task }) },
-    cancel: asking(t("Cancel task"), CircleX, {
-      title: t("Cancel {task} and stop its work?", { task }),
-      field: t("Why? (optional)"),
+    reopen: {
+      label: t("Reopen"),
+      icon: RotateCcw,
+      run: () => mutateAndRefresh("POST /tasks/{task}/reopen", { task: taskKey }),
+    },
+    cancel: actionWithPrompt(t("Cancel task"), CircleX, {
+      title: t("Cancel {task} and stop its work?", { task: taskKey }),
+      fieldLabel: t("Reason (optional)"),
       danger: true,
-      send: (reason) => change("POST /tasks/{task}/cancel", { task, reason: reason || undefined }),
+      send: (reason) =>
+        mutateAndRefresh("POST /tasks/{task}/cancel", {
+          task: taskKey,
+          reason: reason || undefined,
+        }),
     }),
   };
 }
 
-/** These are what a task waits for, so they are buttons, as far as there is room. The rest are in the menu. */
-const PROMINENT: TaskAction[] = ["reject", "verify", "merge", "unblock"];
+/**
+ * A task waits for these actions, so they are buttons where there is room. The rest go in the menu.
+ */
+const BUTTON_ACTIONS: TaskAction[] = ["reject", "verify", "merge", "unblock"];
 
 export function TaskActions({ task }: { task: Task }) {
-  const allowed = (Object.entries(actionsOf(task)) as [TaskAction, Action][]).filter(([name]) =>
-    task.actions.includes(name),
+  const allowed = (Object.entries(buildActions(task)) as [TaskAction, MenuAction][]).filter(
+    ([name]) => task.actions.includes(name),
   );
-  const buttons = allowed.filter(([name]) => PROMINENT.includes(name)).slice(usePhone() ? -1 : 0);
+  const buttons = allowed
+    .filter(([name]) => BUTTON_ACTIONS.includes(name))
+    .slice(useIsPhone() ? -1 : 0);
   return (
     <>
       {buttons.map(([name, { label, icon, run }], index) => (
         <Button
           key={name}
-          look={name !== "reject" && index === buttons.length - 1 ? "primary" : "plain"}
+          variant={name !== "reject" && index === buttons.length - 1 ? "primary" : "plain"}
           icon={icon}
           onClick={run}
         >
           {label}
         </Button>
       ))}
-      <Menu actions={allowed.filter((it) => !buttons.includes(it)).map(([, action]) => action)} />
+      <Menu
+        actions={allowed.filter((entry) => !buttons.includes(entry)).map(([, action]) => action)}
+      />
     </>
   );
 }

@@ -3,29 +3,39 @@ import { Link } from "@tanstack/react-router";
 import clsx from "clsx";
 import { memo } from "react";
 import type { TaskCard } from "@/api/types";
-import { StepLine } from "@/features/activity/StepLine";
-import { LandingLine } from "@/features/changes/CodeSection";
+import { MergeStateLine } from "@/features/repositories/CodeSection";
+import { StepLine } from "@/features/runs/StepLine";
+import { WaitingLine } from "@/features/runs/waitReasons";
 import { TeamIcon } from "@/features/teams/choices";
-import { taskPlace } from "@/lib/places";
-import { Ago, Chip } from "@/ui/marks";
-import { Person } from "@/ui/people";
-import { PriorityIcon, StateIcon, TASK_STATES, WaitingLine } from "./words";
+import { taskLink } from "@/lib/links";
+import { ActorLabel } from "@/ui/actors";
+import { Chip } from "@/ui/indicators";
+import { RelativeTime } from "@/ui/time";
+import { TASK_STATE_STYLES } from "./labels";
+import { PriorityIcon } from "./priority";
+import { StateIcon } from "./StateIcon";
 
-export function LiveLine({ task: { step, waiting, landing } }: { task: TaskCard }) {
+export function TaskStatusLine({ task: { step, waiting, landing } }: { task: TaskCard }) {
   if (waiting) return <WaitingLine waiting={waiting} />;
   if (step) return <StepLine step={step} />;
   return (
     landing && (
       <span className="text-xs text-muted">
-        <LandingLine landing={landing} />
+        <MergeStateLine mergeState={landing} />
       </span>
     )
   );
 }
 
-/** Who has it, or the team in whose queue it is. */
-export function Assignee({ task: { assignee, team }, className }: { task: TaskCard; className?: string }) {
-  if (assignee) return <Person name={assignee} className={className} />;
+/** Shows the assignee, or the team whose queue holds the task. */
+export function Assignee({
+  task: { assignee, team },
+  className,
+}: {
+  task: TaskCard;
+  className?: string;
+}) {
+  if (assignee) return <ActorLabel name={assignee} className={className} />;
   return (
     team && (
       <span className={clsx("inline-flex max-w-full min-w-0 items-center gap-2", className)}>
@@ -36,10 +46,10 @@ export function Assignee({ task: { assignee, team }, className }: { task: TaskCa
   );
 }
 
-export const Card = memo(function Card({ task }: { task: TaskCard }) {
+export const BoardCard = memo(function BoardCard({ task }: { task: TaskCard }) {
   return (
     <div className="px-2 pb-2">
-      <Link {...taskPlace(task.key)} className="card flex flex-col gap-1.5 p-3 hover:border-edge">
+      <Link {...taskLink(task.key)} className="card flex flex-col gap-1.5 p-3 hover:border-edge">
         <span className="flex h-5 items-center gap-2 text-xs text-muted">
           <span className="tabular-nums">{task.key}</span>
           {task.priority !== "normal" && <PriorityIcon priority={task.priority} />}
@@ -54,25 +64,27 @@ export const Card = memo(function Card({ task }: { task: TaskCard }) {
           </span>
         )}
         <span className="mt-0.5 empty:hidden">
-          <LiveLine task={task} />
+          <TaskStatusLine task={task} />
         </span>
       </Link>
     </div>
   );
 });
 
-export const Row = memo(function Row({ task }: { task: TaskCard }) {
+export const TaskRow = memo(function TaskRow({ task }: { task: TaskCard }) {
   return (
-    <Link {...taskPlace(task.key)} className="row max-md:h-14!">
+    <Link {...taskLink(task.key)} className="row max-md:h-14!">
       <span className="max-md:hidden">
         <PriorityIcon priority={task.priority} />
       </span>
-      <span className="w-11 shrink-0 text-muted tabular-nums max-md:w-auto max-md:min-w-7">{task.key}</span>
-      <StateIcon look={TASK_STATES[task.state]} labelled />
+      <span className="w-11 shrink-0 text-muted tabular-nums max-md:w-auto max-md:min-w-7">
+        {task.key}
+      </span>
+      <StateIcon stateStyle={TASK_STATE_STYLES[task.state]} labeled />
       <span className="flex min-w-0 flex-1 gap-x-3 max-md:flex-col md:items-center">
         <span className="truncate font-medium">{task.title}</span>
         <span className="min-w-0 md:max-w-96 md:min-w-32 md:flex-1">
-          <LiveLine task={task} />
+          <TaskStatusLine task={task} />
         </span>
       </span>
       {task.labels.slice(0, 2).map((label) => (
@@ -83,7 +95,7 @@ export const Row = memo(function Row({ task }: { task: TaskCard }) {
       <span className="flex shrink-0 text-soft max-md:max-w-24 md:w-32">
         <Assignee task={task} />
       </span>
-      <Ago at={task.updated_at} className="w-16 text-end text-xs max-md:hidden" />
+      <RelativeTime at={task.updated_at} className="w-16 text-end text-xs max-md:hidden" />
     </Link>
   );
 });

@@ -1,160 +1,184 @@
+// A task's page: thread, activity, changes, plan and properties.
 import { Link, useParams } from "@tanstack/react-router";
 import { ShieldAlert } from "lucide-react";
-import { change, useRead } from "@/api/cache";
+import { mutateAndRefresh, useApiQuery } from "@/api/cache";
 import type { Task } from "@/api/types";
 import { ActivityLog } from "@/features/activity/ActivityLog";
-import { StepLine } from "@/features/activity/StepLine";
-import { CodeSection } from "@/features/changes/CodeSection";
-import { changesTab } from "@/features/changes/tab";
-import { FollowButton } from "@/features/conversation/ConversationView";
-import { FilesSection } from "@/features/files/files";
-import { PlanSections } from "@/features/plans/PlanSections";
-import { usePlanTab } from "@/features/plans/views";
+import { FollowButton } from "@/features/conversations/ConversationView";
+import { FilesSection } from "@/features/files/attachments";
+import { changesTab } from "@/features/repositories/changesTab";
+import { CodeSection } from "@/features/repositories/CodeSection";
+import { StepLine } from "@/features/runs/StepLine";
+import { WaitingLine } from "@/features/runs/waitReasons";
+import { totalTokens } from "@/features/spending/series";
+import { UsageSummary } from "@/features/spending/UsageSummary";
 import { useTeamChoices } from "@/features/teams/choices";
-import { totalTokens } from "@/features/usage/series";
-import { UsageFacts } from "@/features/usage/UsageFacts";
 import { t } from "@/i18n";
-import { placeOf, triggerPlace } from "@/lib/places";
-import { useParameters } from "@/lib/useParameters";
-import { Header, Property, Rail, RailSection } from "@/ui/layout";
-import { nobody, Person } from "@/ui/people";
+import { conversationLink, triggerLink } from "@/lib/links";
+import { useSearchParams } from "@/lib/useSearchParams";
+import { ActorLabel, noActorChoice } from "@/ui/actors";
+import { DetailsPanel, DetailsSection, PageHeader, Property } from "@/ui/layout";
 import { Picker, type Choice } from "@/ui/Picker";
-import { Loaded } from "@/ui/states";
-import { SharedProperties, useAssigneeChoices, WithRail } from "./parts";
+import { QueryResult } from "@/ui/states";
+import { TabsWithDetails } from "@/ui/TabsWithDetails";
+import { useAssigneeChoices } from "./choices";
+import { usePlanTab } from "./graph/graphViews";
+import { PlanSections } from "./graph/PlanSections";
+import { TASK_STATE_STYLES } from "./labels";
+import { SharedProperties } from "./sharedFields";
+import { StateIcon } from "./StateIcon";
 import { TaskActions } from "./TaskActions";
 import { TaskThread } from "./TaskThread";
-import { StateIcon, TASK_STATES, WaitingLine } from "./words";
 
-interface WhoProps {
+interface ActorPropertyProps {
   label: string;
-  none: string;
+  emptyLabel: string;
   name: string | null;
   teams?: Choice[];
-  pick?: (name: string) => unknown;
+  onPick?: (name: string) => unknown;
 }
 
-function Who({ label, none, name, teams = [], pick }: WhoProps) {
-  const choices = [nobody(none), ...useAssigneeChoices(name), ...teams];
+function ActorProperty({ label, emptyLabel, name, teams = [], onPick }: ActorPropertyProps) {
+  const choices = [noActorChoice(emptyLabel), ...useAssigneeChoices(name), ...teams];
   return (
     <Property label={label}>
       <Picker
         label={label}
         choices={choices}
         value={name ?? ""}
-        placeholder={name && <Person name={name} />}
-        disabled={!pick}
-        onPick={(it) => pick?.(it)}
+        placeholder={name && <ActorLabel name={name} />}
+        disabled={!onPick}
+        onPick={(value) => onPick?.(value)}
       />
     </Property>
   );
 }
 
-function TaskRail({ item }: { item: Task }) {
-  const task = item.key;
-  const editable = item.actions.includes("edit");
-  const assign = (assignee: string) => change("POST /tasks/{task}/assign", { task, assignee });
-  const review = (reviewer: string) => change("PATCH /tasks/{task}", { task, reviewer });
+function TaskDetails({ task }: { task: Task }) {
+  const taskKey = task.key;
+  const editable = task.actions.includes("edit");
+  const assign = (assignee: string) =>
+    mutateAndRefresh("POST /tasks/{task}/assign", { task: taskKey, assignee });
+  const setReviewer = (reviewer: string) =>
+    mutateAndRefresh("PATCH /tasks/{task}", { task: taskKey, reviewer });
   return (
-    <Rail label={t("Details")}>
-      {(item.step || (item.waiting && item.state !== "blocked")) && (
+    <DetailsPanel label={t("Details")}>
+      {(task.step || (task.waiting && task.state !== "blocked")) && (
         <div className="flex h-11 shrink-0 items-center">
-          {item.waiting ? <WaitingLine waiting={item.waiting} /> : <StepLine step={item.step!} />}
+          {task.waiting ? <WaitingLine waiting={task.waiting} /> : <StepLine step={task.step!} />}
         </div>
       )}
       <dl>
         <Property label={t("State")}>
           <span className="flex h-8 w-full items-center gap-2.5 ps-0.5 font-medium">
-            <StateIcon look={TASK_STATES[item.state]} />
-            {TASK_STATES[item.state].label}
+            <StateIcon stateStyle={TASK_STATE_STYLES[task.state]} />
+            {TASK_STATE_STYLES[task.state].label}
           </span>
         </Property>
-        <Who
+        <ActorProperty
           label={t("Assignee")}
-          none={t("No assignee")}
-          name={item.assignee ?? item.team}
+          emptyLabel={t("No assignee")}
+          name={task.assignee ?? task.team}
           teams={useTeamChoices()}
-          pick={item.actions.includes("assign") ? assign : undefined}
+          onPick={task.actions.includes("assign") ? assign : undefined}
         />
-        {item.assignee && item.team && <Property label={t("Team")}>{item.team}</Property>}
-        <Who label={t("Reviewer")} none={t("No reviewer")} name={item.reviewer} pick={editable ? review : undefined} />
+        {task.assignee && task.team && <Property label={t("Team")}>{task.team}</Property>}
+        <ActorProperty
+          label={t("Reviewer")}
+          emptyLabel={t("No reviewer")}
+          name={task.reviewer}
+          onPick={editable ? setReviewer : undefined}
+        />
         <SharedProperties
-          item={item}
-          setPriority={editable ? (priority) => change("PATCH /tasks/{task}", { task, priority }) : undefined}
+          item={task}
+          onPriorityChange={
+            editable
+              ? (priority) => mutateAndRefresh("PATCH /tasks/{task}", { task: taskKey, priority })
+              : undefined
+          }
         />
       </dl>
       <dl>
-        <Property label={t("Attempts")}>{t("{n} of {most}", { n: item.attempts, most: item.max_attempts })}</Property>
-        {item.issue && (
+        <Property label={t("Attempts")}>
+          {t("{n} of {total}", { n: task.attempts, total: task.max_attempts })}
+        </Property>
+        {task.issue && (
           <Property label={t("Issue")}>
-            <Link {...placeOf(item.issue)} className="link">
-              {item.issue}
+            <Link {...conversationLink(task.issue)} className="link">
+              {task.issue}
             </Link>
           </Property>
         )}
-        {item.verified_by && (
+        {task.verified_by && (
           <Property label={t("Verified by")}>
-            <Person name={item.verified_by} />
+            <ActorLabel name={task.verified_by} />
           </Property>
         )}
       </dl>
-      {item.untrusted_trigger && (
+      {task.untrusted_trigger && (
         <p className="flex gap-2 text-xs text-soft">
           <ShieldAlert className="size-3.5! mt-px text-warn" />
           <span>
-            <Link {...triggerPlace(item.untrusted_trigger)} className="link">
+            <Link {...triggerLink(task.untrusted_trigger)} className="link">
               {t("From an untrusted trigger")}
             </Link>
             <br />
-            {t("It may at most edit files unasked, and only a person merges it.")}
+            {t(
+              "This task needs approval for anything beyond editing files, and only a person can merge it.",
+            )}
           </span>
         </p>
       )}
-      <PlanSections item={item} />
-      <CodeSection task={item} />
-      {totalTokens(item.usage) + item.usage.cost_usd > 0 && (
-        <RailSection title={t("Usage")}>
-          <UsageFacts usage={item.usage} />
-        </RailSection>
+      <PlanSections task={task} />
+      <CodeSection task={task} />
+      {totalTokens(task.usage) + task.usage.cost_usd > 0 && (
+        <DetailsSection title={t("Usage")}>
+          <UsageSummary usage={task.usage} />
+        </DetailsSection>
       )}
-      <FilesSection conversation={item.conversation} />
-    </Rail>
+      <FilesSection conversation={task.conversation} />
+    </DetailsPanel>
   );
 }
 
 export function TaskPage() {
-  const { task } = useParams({ from: "/frame/tasks/$task" });
-  const [{ message }] = useParameters<"message">();
-  const planTab = usePlanTab(task);
+  const { task: taskKey } = useParams({ from: "/shell/tasks/$task" });
+  const [{ message }] = useSearchParams<"message">();
+  const planTab = usePlanTab(taskKey);
   return (
-    <Loaded query={useRead("GET /tasks/{task}", { task })}>
-      {(item) => (
+    <QueryResult query={useApiQuery("GET /tasks/{task}", { task: taskKey })}>
+      {(task) => (
         <>
-          <Header
+          <PageHeader
             parent={{ label: t("Tasks"), to: "/tasks" }}
-            title={item.key}
-            icon={<StateIcon look={TASK_STATES[item.state]} labelled />}
-            detail={<span className="truncate max-md:hidden">{item.title}</span>}
+            title={task.key}
+            icon={<StateIcon stateStyle={TASK_STATE_STYLES[task.state]} labeled />}
+            detail={<span className="truncate max-md:hidden">{task.title}</span>}
           >
-            <FollowButton id={item.conversation} />
-            <TaskActions task={item} />
-          </Header>
-          <WithRail
-            key={item.id}
-            label={item.key}
-            rail={<TaskRail item={item} />}
+            <FollowButton id={task.conversation} />
+            <TaskActions task={task} />
+          </PageHeader>
+          <TabsWithDetails
+            key={task.id}
+            label={task.key}
+            details={<TaskDetails task={task} />}
             tabs={[
-              { id: "thread", label: t("Thread"), content: <TaskThread task={item} focus={message} /> },
+              {
+                id: "thread",
+                label: t("Thread"),
+                content: <TaskThread task={task} focus={message} />,
+              },
               {
                 id: "activity",
                 label: t("Activity"),
-                content: <ActivityLog of={{ task: item.key }} working={item.step !== null} />,
+                content: <ActivityLog source={{ task: task.key }} working={task.step !== null} />,
               },
-              changesTab(item),
+              changesTab(task),
               planTab,
             ]}
           />
         </>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }

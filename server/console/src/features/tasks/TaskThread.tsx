@@ -1,14 +1,23 @@
-// A task's description, its result or what holds it up, and its thread.
+// A task's description, its result or the reason it stopped, and its thread.
 import clsx from "clsx";
 import type { ReactNode } from "react";
 import type { Task } from "@/api/types";
-import { ConversationView } from "@/features/conversation/ConversationView";
+import { ConversationView } from "@/features/conversations/ConversationView";
 import { t } from "@/i18n";
 import { Markdown } from "@/markdown/Markdown";
-import { Head } from "./parts";
-import { StateIcon, TASK_STATES } from "./words";
+import { TASK_STATE_STYLES } from "./labels";
+import { ThreadHeader } from "./sharedFields";
+import { StateIcon } from "./StateIcon";
 
-function Outcome({ task, title, children }: { task: Task; title: string; children: ReactNode }) {
+function OutcomeCard({
+  task,
+  title,
+  children,
+}: {
+  task: Task;
+  title: string;
+  children: ReactNode;
+}) {
   return (
     <section
       aria-label={title}
@@ -18,7 +27,7 @@ function Outcome({ task, title, children }: { task: Task; title: string; childre
       )}
     >
       <p className="flex items-center gap-2 font-medium">
-        <StateIcon look={TASK_STATES[task.state]} />
+        <StateIcon stateStyle={TASK_STATE_STYLES[task.state]} />
         {title}
       </p>
       {children}
@@ -26,26 +35,37 @@ function Outcome({ task, title, children }: { task: Task; title: string; childre
   );
 }
 
-export function TaskThread({ task, ...view }: { task: Task; focus?: string | null; opening?: "top" | "end" }) {
+export function TaskThread({
+  task,
+  ...view
+}: {
+  task: Task;
+  focus?: string | null;
+  initialPosition?: "top" | "end";
+}) {
   const { state, summary, reason, description } = task;
   const finished = state === "completed" || state === "verified";
-  const head = (
-    <Head item={task}>
+  const header = (
+    <ThreadHeader item={task}>
       {description && <Markdown text={description} />}
       {finished && summary && (
-        <Outcome task={task} title={t("Result from {name}", { name: task.completed_by ?? "" })}>
+        <OutcomeCard task={task} title={t("Result from {name}", { name: task.completed_by ?? "" })}>
           <Markdown text={summary} />
-        </Outcome>
+        </OutcomeCard>
       )}
       {!finished && reason && (
-        <Outcome
+        <OutcomeCard
           task={task}
-          title={state === "blocked" || state === "canceled" ? TASK_STATES[state].label : t("Sent back")}
+          title={
+            state === "blocked" || state === "canceled"
+              ? TASK_STATE_STYLES[state].label
+              : t("Sent back")
+          }
         >
           <Markdown text={reason} />
-        </Outcome>
+        </OutcomeCard>
       )}
-    </Head>
+    </ThreadHeader>
   );
-  return <ConversationView id={task.conversation} head={head} narrow {...view} />;
+  return <ConversationView id={task.conversation} header={header} narrow {...view} />;
 }

@@ -1,66 +1,69 @@
-// All tasks, as a board or a list. Each state is read on its own, as far as it is scrolled.
+// All tasks, as a board, list or graph. Each state has its own query, which loads as it is
+// scrolled.
 import { CircleCheckBig, Kanban, List, Plus, Workflow } from "lucide-react";
-import { usePages, type Pages } from "@/api/cache";
+import { usePagedList, type PagedList } from "@/api/cache";
 import type { Input, TaskCard, TaskState } from "@/api/types";
-import { GraphView } from "@/features/plans/views";
+import { useProjectChoices } from "@/features/projects/choices";
 import { t } from "@/i18n";
-import { usePhone } from "@/lib/browser";
-import { saved } from "@/lib/store";
-import { useParameters } from "@/lib/useParameters";
+import { useIsPhone } from "@/lib/browser";
+import { preferences } from "@/lib/storage";
+import { useSearchParams } from "@/lib/useSearchParams";
+import { useActorChoices } from "@/ui/actors";
 import { Button } from "@/ui/Button";
 import { openDialog } from "@/ui/dialog";
 import { Filters, labelFilter } from "@/ui/Filters";
-import { Header, Segments } from "@/ui/layout";
-import { useActorChoices } from "@/ui/people";
-import { Broken, Empty, Skeleton } from "@/ui/states";
+import { PageHeader, SegmentedControl } from "@/ui/layout";
+import { EmptyState, ErrorState, Skeleton } from "@/ui/states";
 import { VirtualList } from "@/ui/VirtualList";
-import { NewTask } from "./NewTask";
-import { useProjectChoices } from "./parts";
-import { Card, Row } from "./TaskItems";
-import { priorityChoices, StateIcon, TASK_STATES } from "./words";
+import { GraphView } from "./graph/graphViews";
+import { TASK_STATE_STYLES } from "./labels";
+import { NewTaskDialog } from "./NewTaskDialog";
+import { priorityChoices } from "./priority";
+import { StateIcon } from "./StateIcon";
+import { BoardCard, TaskRow } from "./TaskItems";
 
-interface Group extends Pages<TaskCard> {
+interface StateGroup extends PagedList<TaskCard> {
   state: TaskState;
 }
 
-const STATES = Object.keys(TASK_STATES) as TaskState[];
-/** These get a column only while they hold something. */
-const OCCASIONAL: TaskState[] = ["blocked", "checking", "canceled"];
+const STATES = Object.keys(TASK_STATE_STYLES) as TaskState[];
+/** These states get a column only while they contain tasks. */
+const HIDDEN_WHEN_EMPTY: TaskState[] = ["blocked", "checking", "canceled"];
 
-function GroupName({ group: { state, data, more } }: { group: Group }) {
+function GroupHeading({ group: { state, data, loadMore } }: { group: StateGroup }) {
   return (
     <h2 className="flex items-center gap-2 font-medium">
-      <StateIcon look={TASK_STATES[state]} />
-      {TASK_STATES[state].label}
-      <span className="font-normal text-muted tabular-nums">{`${data?.length ?? 0}${more ? "+" : ""}`}</span>
+      <StateIcon stateStyle={TASK_STATE_STYLES[state]} />
+      {TASK_STATE_STYLES[state].label}
+      <span className="font-normal text-muted tabular-nums">{`${data?.length ?? 0}${loadMore ? "+" : ""}`}</span>
     </h2>
   );
 }
 
-const cardKey = (task: TaskCard) => task.id;
+const getCardKey = (task: TaskCard) => task.id;
 
-function Board({ groups }: { groups: Group[] }) {
+function Board({ groups }: { groups: StateGroup[] }) {
   return (
     <div className="flex min-h-0 flex-1 gap-2 overflow-x-auto p-3">
       {groups
-        .filter((it) => it.data?.length || !OCCASIONAL.includes(it.state))
+        .filter((group) => group.data?.length || !HIDDEN_WHEN_EMPTY.includes(group.state))
         .map((group) => (
           <section
             key={group.state}
-            aria-label={TASK_STATES[group.state].label}
+            aria-label={TASK_STATE_STYLES[group.state].label}
             className="flex max-w-96 min-w-50 flex-1 flex-col rounded-xl bg-sunken"
           >
             <div className="px-3.5 py-3">
-              <GroupName group={group} />
+              <GroupHeading group={group} />
             </div>
             <VirtualList
-              label={TASK_STATES[group.state].label}
+              label={TASK_STATE_STYLES[group.state].label}
               items={group.data ?? []}
-              keyOf={cardKey}
+              getKey={getCardKey}
               rowHeight={104}
-              onEnd={group.more}
+              onNearEnd={group.loadMore}
             >
-              {(task) => <Card task={task} />}
+              {(task) => <BoardCard task={task} />}
             </VirtualList>
           </section>
         ))}
@@ -68,76 +71,107 @@ function Board({ groups }: { groups: Group[] }) {
   );
 }
 
-type Line = { group: Group } | { task: TaskCard; state: TaskState } | { more: () => void; state: TaskState };
-const lineKey = (line: Line) =>
-  "group" in line ? line.group.state : `${line.state} ${"task" in line ? line.task.id : "more"}`;
+type ListRow =
+  | { group: StateGroup }
+  | { task: TaskCard; state: TaskState }
+  | { loadMore: () => void; state: TaskState };
+const getRowKey = (row: ListRow) =>
+  "group" in row ? row.group.state : `${row.state} ${"task" in row ? row.task.id : "more"}`;
 
-function Table({ groups }: { groups: Group[] }) {
-  const lines = groups.flatMap((group): Line[] => {
-    const { state, data = [], more } = group;
+function renderListRow(row: ListRow) {
+  if ("task" in row) return <TaskRow task={row.task} />;
+  if ("group" in row) {
+    return (
+      <div className="flex h-9 items-center border-b bg-sunken px-4 md:px-5">
+        <GroupHeading group={row.group} />
+      </div>
+    );
+  }
+  return (
+    <button
+      type="button"
+      className="row w-full justify-center font-medium text-muted"
+      onClick={row.loadMore}
+    >
+      {t("Show more")}
+    </button>
+  );
+}
+
+function TaskList({ groups }: { groups: StateGroup[] }) {
+  const rows = groups.flatMap((group): ListRow[] => {
+    const { state, data = [], loadMore } = group;
     return data.length === 0
       ? []
-      : [{ group }, ...data.map((task) => ({ task, state })), ...(more ? [{ more, state }] : [])];
+      : [
+          { group },
+          ...data.map((task) => ({ task, state })),
+          ...(loadMore ? [{ loadMore, state }] : []),
+        ];
   });
   return (
-    <VirtualList label={t("Tasks")} items={lines} keyOf={lineKey} rowHeight={40}>
-      {(line) =>
-        "task" in line ? (
-          <Row task={line.task} />
-        ) : "group" in line ? (
-          <div className="flex h-9 items-center border-b bg-sunken px-4 md:px-5">
-            <GroupName group={line.group} />
-          </div>
-        ) : (
-          <button type="button" className="row w-full justify-center font-medium text-muted" onClick={line.more}>
-            {t("Show more")}
-          </button>
-        )
-      }
+    <VirtualList label={t("Tasks")} items={rows} getKey={getRowKey} rowHeight={40}>
+      {renderListRow}
     </VirtualList>
   );
 }
 
 export function TasksPage() {
-  const [{ view: asked, project, assignee, priority, label }, set] = useParameters<
+  const [{ view: viewParam, project, assignee, priority, label }, setParams] = useSearchParams<
     "view" | "project" | "assignee" | "priority" | "label"
   >();
   const filter = { project, assignee, priority, label } as Input<"GET /tasks">;
-  // eslint-disable-next-line react-hooks/rules-of-hooks -- the states are a constant.
-  const groups = STATES.map((state) => ({ state, ...usePages("GET /tasks", { ...filter, state: [state] }) }));
-  const tasks = groups.flatMap((it) => it.data ?? []);
 
-  const phone = usePhone();
-  const view = phone ? "list" : (asked ?? saved.get<string>("tasks.view") ?? "board");
+  const groups = STATES.map((state) => ({
+    state,
+    // eslint-disable-next-line react-hooks/rules-of-hooks -- STATES is constant.
+    ...usePagedList("GET /tasks", { ...filter, state: [state] }),
+  }));
+  const tasks = groups.flatMap((group) => group.data ?? []);
+
+  const isPhone = useIsPhone();
+  const view = isPhone ? "list" : (viewParam ?? preferences.get<string>("tasks.view") ?? "board");
   const setView = (next: string) => {
-    saved.set("tasks.view", next);
-    set({ view: next });
+    preferences.set("tasks.view", next);
+    setParams({ view: next });
   };
 
-  const create = (
-    <Button icon={Plus} look="primary" onClick={() => openDialog(<NewTask initial={{ project, assignee }} />)}>
+  const createButton = (
+    <Button
+      icon={Plus}
+      variant="primary"
+      onClick={() => openDialog(<NewTaskDialog initial={{ project, assignee }} />)}
+    >
       {t("New task")}
     </Button>
   );
-  const body = () => {
-    const missing = groups.filter((it) => !it.data);
-    const error = missing.find((it) => it.error)?.error;
-    if (error) return <Broken error={error} retry={() => missing.forEach((it) => it.refetch())} />;
-    if (missing.length > 0) return <Skeleton />;
-    if (tasks.length > 0 && view === "graph") return <GraphView tasks={tasks} more={groups.some((it) => it.more)} />;
-    if (tasks.length > 0) return view === "list" ? <Table groups={groups} /> : <Board groups={groups} />;
-    if (Object.values(filter).some(Boolean))
-      return <Empty icon={CircleCheckBig} title={t("No tasks match these filters")} />;
+  const renderBody = () => {
+    const unloaded = groups.filter((group) => !group.data);
+    const retry = () => {
+      for (const group of unloaded) group.refetch();
+    };
+    const error = unloaded.find((group) => group.error)?.error;
+    if (error) return <ErrorState error={error} onRetry={retry} />;
+    if (unloaded.length > 0) return <Skeleton />;
+    if (tasks.length > 0 && view === "graph") {
+      return <GraphView tasks={tasks} hasMore={groups.some((group) => group.loadMore)} />;
+    }
+    if (tasks.length > 0) {
+      return view === "list" ? <TaskList groups={groups} /> : <Board groups={groups} />;
+    }
+    if (Object.values(filter).some(Boolean)) {
+      return <EmptyState icon={CircleCheckBig} title={t("No tasks match these filters")} />;
+    }
     return (
-      <Empty icon={CircleCheckBig} title={t("No tasks yet")} action={create}>
-        {t("Describe a piece of work and give it to an agent. It starts as soon as that agent is free.")}
-      </Empty>
+      <EmptyState icon={CircleCheckBig} title={t("No tasks yet")} action={createButton}>
+        {t("Describe the work and assign it to an agent. It starts as soon as the agent is free.")}
+      </EmptyState>
     );
   };
 
   return (
     <>
-      <Header title={t("Tasks")}>{create}</Header>
+      <PageHeader title={t("Tasks")}>{createButton}</PageHeader>
       <Filters
         filters={[
           { name: "project", label: t("Project"), choices: useProjectChoices() },
@@ -146,8 +180,8 @@ export function TasksPage() {
           labelFilter(tasks, label),
         ]}
       >
-        {!phone && (
-          <Segments
+        {!isPhone && (
+          <SegmentedControl
             label={t("View")}
             value={view}
             onChange={setView}
@@ -159,7 +193,7 @@ export function TasksPage() {
           />
         )}
       </Filters>
-      {body()}
+      {renderBody()}
     </>
   );
 }

@@ -1,42 +1,50 @@
-// Teams: sets of agents with one queue.
+// The list of teams. A team is a set of agents that share a queue.
 import { Pencil } from "lucide-react";
-import { change } from "@/api/cache";
-import { useAgents, useTeams } from "@/api/directory";
+import { mutateAndRefresh } from "@/api/cache";
+import { useAgents, useTeams } from "@/api/sharedQueries";
 import type { Team } from "@/api/types";
 import { t } from "@/i18n";
 import { IconButton } from "@/ui/Button";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { Checkboxes, NameField, type Values } from "@/ui/form";
+import { Checkboxes, NameField, type FormValues } from "@/ui/form";
 import { Column, Section } from "@/ui/layout";
-import { AddButton, RemoveButton, Rows, Titled } from "@/ui/rows";
-import { Loaded } from "@/ui/states";
+import { AddButton, RemoveButton, RowList, RowSummary } from "@/ui/RowList";
+import { QueryResult } from "@/ui/states";
 import { TeamIcon } from "./choices";
 
 function TeamDialog({ team }: { team?: Team }) {
-  const directable = (useAgents().data ?? []).filter((it) => it.actions.includes("direct")).map((it) => it.name);
-  const names = [...new Set([...(team?.agents ?? []), ...directable])].toSorted();
-  const submit = ({ text, all }: Values) =>
+  const directableAgents = (useAgents().data ?? [])
+    .filter((agent) => agent.actions.includes("direct"))
+    .map((agent) => agent.name);
+  const names = [...new Set([...(team?.agents ?? []), ...directableAgents])].toSorted();
+  const submit = ({ text, list }: FormValues) =>
     team
-      ? change("PATCH /teams/{team}", { team: team.name, agents: all("agents") })
-      : change("POST /teams", { name: text("name"), agents: all("agents") });
+      ? mutateAndRefresh("PATCH /teams/{team}", { team: team.name, agents: list("agents") })
+      : mutateAndRefresh("POST /teams", { name: text("name"), agents: list("agents") });
   return (
     <FormDialog
       title={team ? t("Edit {name}", { name: team.name }) : t("New team")}
-      action={team ? t("Save") : t("Create team")}
+      submitLabel={team ? t("Save") : t("Create team")}
       onSubmit={submit}
     >
       {!team && <NameField placeholder="coders" />}
-      <Checkboxes name="agents" label={t("Agents")} none={t("No agents yet")} values={names} checked={team?.agents} />
+      <Checkboxes
+        name="agents"
+        label={t("Agents")}
+        emptyText={t("No agents yet")}
+        values={names}
+        checked={team?.agents}
+      />
     </FormDialog>
   );
 }
 
-function Row({ team }: { team: Team }) {
+function TeamRow({ team }: { team: Team }) {
   const { name, agents, queued, editable } = team;
   return (
     <li>
       <TeamIcon />
-      <Titled title={name} detail={agents.join(", ") || t("No agents yet")} />
+      <RowSummary title={name} detail={agents.join(", ") || t("No agents yet")} />
       {queued > 0 && <span className="text-xs text-muted">{t("{n} queued", { n: queued })}</span>}
       {editable && (
         <div className="flex">
@@ -47,8 +55,10 @@ function Row({ team }: { team: Team }) {
           />
           <RemoveButton
             name={name}
-            effect={t("Its agents stay. The tasks that none of them has taken are unassigned.")}
-            remove={() => change("DELETE /teams/{team}", { team: name })}
+            consequence={t(
+              "The team's agents are kept. Tasks that no agent has taken are unassigned.",
+            )}
+            onRemove={() => mutateAndRefresh("DELETE /teams/{team}", { team: name })}
           />
         </div>
       )}
@@ -61,18 +71,18 @@ export function TeamsTab() {
     <Column>
       <Section
         title={t("Teams")}
-        description={t("Assign a task to a team, and the first of its agents that is free takes it.")}
+        description={t("When you assign a task to a team, its first free agent takes the task.")}
         action={<AddButton label={t("New team")} dialog={<TeamDialog />} />}
       >
-        <Loaded query={useTeams()}>
+        <QueryResult query={useTeams()}>
           {(teams) => (
-            <Rows none={t("There are no teams yet.")}>
+            <RowList emptyText={t("No teams yet.")}>
               {teams.map((team) => (
-                <Row key={team.name} team={team} />
+                <TeamRow key={team.name} team={team} />
               ))}
-            </Rows>
+            </RowList>
           )}
-        </Loaded>
+        </QueryResult>
       </Section>
     </Column>
   );

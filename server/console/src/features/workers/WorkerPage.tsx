@@ -1,94 +1,110 @@
+// A worker's page: profile, agents, management and activity.
 import { useNavigate, useParams } from "@tanstack/react-router";
-import { change, useAll, useRead } from "@/api/cache";
+import { mutateAndRefresh, useApiQuery, useFullList } from "@/api/cache";
 import type { Worker } from "@/api/types";
 import { AgentTable } from "@/features/agents/AgentTable";
-import { NewAgentButton, NoAgents } from "@/features/agents/NewAgent";
-import { Sharing } from "@/features/agents/Sharing";
-import { PERMISSIONS } from "@/features/agents/words";
-import { AuditTrail } from "@/features/settings/AuditTrail";
+import { PERMISSION_LABELS } from "@/features/agents/labels";
+import { NewAgentButton, NoAgentsState } from "@/features/agents/NewAgentButton";
+import { SharingSection } from "@/features/agents/SharingSection";
+import { AuditTrail } from "@/features/events/AuditTrail";
 import { t } from "@/i18n";
+import { ActorLabel } from "@/ui/actors";
 import { Button } from "@/ui/Button";
-import { confirm } from "@/ui/dialog";
-import { Column, Header, Property, Section, Tabs } from "@/ui/layout";
-import { Ago, Chip, Status } from "@/ui/marks";
-import { Person } from "@/ui/people";
-import { Rows } from "@/ui/rows";
-import { Loaded } from "@/ui/states";
-import { Slots, WorkerState } from "./WorkersPage";
+import { openConfirmDialog } from "@/ui/dialog";
+import { Chip, Status } from "@/ui/indicators";
+import { Column, PageHeader, Property, Section, Tabs } from "@/ui/layout";
+import { RowList } from "@/ui/RowList";
+import { QueryResult } from "@/ui/states";
+import { RelativeTime } from "@/ui/time";
+import { SlotUsage, WorkerState } from "./WorkersPage";
 
-function Profile({ item }: { item: Worker }) {
+function WorkerProfile({ worker }: { worker: Worker }) {
   return (
     <Column>
       <Section title={t("Machine")}>
         <dl className="card grid gap-x-6 px-4 py-2 md:grid-cols-2">
           <Property label={t("State")}>
-            <WorkerState worker={item} />·<Ago at={item.status_since} />
+            <WorkerState worker={worker} />·<RelativeTime at={worker.status_since} />
           </Property>
           <Property label={t("Slots")}>
-            <Slots worker={item} />
+            <SlotUsage worker={worker} />
           </Property>
-          <Property label={t("Host name")}>{item.hostname}</Property>
-          <Property label={t("Platform")}>{item.platform}</Property>
+          <Property label={t("Host name")}>{worker.hostname}</Property>
+          <Property label={t("Platform")}>{worker.platform}</Property>
           <Property label={t("Owner")}>
-            <Person name={item.owner} />
+            <ActorLabel name={worker.owner} />
           </Property>
-          <Property label={t("Version")}>{item.version}</Property>
-          <Property label={t("Allows")}>{PERMISSIONS[item.max_permission]}</Property>
-          {item.labels.length > 0 && (
+          <Property label={t("Version")}>{worker.version}</Property>
+          <Property label={t("Allows")}>{PERMISSION_LABELS[worker.max_permission]}</Property>
+          {worker.labels.length > 0 && (
             <Property label={t("Labels")}>
-              {item.labels.map((label) => (
+              {worker.labels.map((label) => (
                 <Chip key={label}>{label}</Chip>
               ))}
             </Property>
           )}
         </dl>
-        {item.skew && (
+        {worker.skew && (
           <p lang="en" className="mt-2 text-warn">
-            {item.skew}
+            {worker.skew}
           </p>
         )}
       </Section>
-      <Section title={t("Runtimes")} description={t("Only the machine's owner changes these, in worker.toml.")}>
-        <Rows none={t("This worker found no agent CLI.")}>
-          {item.runtimes.map(({ name, kind, account, detected, problem }) => (
+      <Section
+        title={t("Runtimes")}
+        description={t("Only the machine's owner can change these, in worker.toml.")}
+      >
+        <RowList emptyText={t("This worker found no agent CLI.")}>
+          {worker.runtimes.map(({ name, kind, account, detected, problem }) => (
             <li key={name}>
               <div className="min-w-0 flex-1">
                 <p className="flex items-center gap-2">
                   <span className="truncate font-medium">{name}</span>
                   <span className="text-muted">
-                    {[kind !== name && kind, account, detected && t("found on PATH")].filter(Boolean).join(" · ")}
+                    {[kind !== name && kind, account, detected && t("found on PATH")]
+                      .filter(Boolean)
+                      .join(" · ")}
                   </span>
                 </p>
                 {problem && <p className="text-xs wrap-anywhere text-bad">{problem}</p>}
               </div>
-              <Status tone={problem ? "bad" : "good"} label={problem ? t("Cannot start") : t("Ready")} />
+              <Status
+                tone={problem ? "bad" : "good"}
+                label={problem ? t("Cannot start") : t("Ready")}
+              />
             </li>
           ))}
-        </Rows>
+        </RowList>
       </Section>
     </Column>
   );
 }
 
-function Agents({ worker }: { worker: string }) {
+function WorkerAgents({ worker }: { worker: string }) {
   return (
-    <Loaded query={useAll("GET /agents", { worker })} empty={<NoAgents worker={worker} />}>
+    <QueryResult
+      query={useFullList("GET /agents", { worker })}
+      empty={<NoAgentsState worker={worker} />}
+    >
       {(agents) => <AgentTable agents={agents} />}
-    </Loaded>
+    </QueryResult>
   );
 }
 
-function Rotation({ item }: { item: Worker }) {
+function TokenRotationSection({ worker }: { worker: Worker }) {
   return (
     <Section
       title={t("Worker token")}
       description={
-        item.rotating
-          ? t("The worker takes up its new token when it next connects.")
-          : t("Rotating replaces the token that this machine connects with. Its runs go on.")
+        worker.rotating
+          ? t("The worker switches to its new token when it next connects.")
+          : t("Rotating replaces the token that this worker uses to connect. Its runs continue.")
       }
       action={
-        <Button disabled={item.rotating} onClick={() => change("POST /workers/{worker}/rotate", { worker: item.name })}>
+        <Button
+          disabled={worker.rotating}
+          onClick={() => mutateAndRefresh("POST /workers/{worker}/rotate", { worker: worker.name })}
+        >
           {t("Rotate")}
         </Button>
       }
@@ -96,46 +112,61 @@ function Rotation({ item }: { item: Worker }) {
   );
 }
 
-function Management({ item }: { item: Worker }) {
+function WorkerManagement({ worker }: { worker: Worker }) {
   const navigate = useNavigate();
-  const worker = item.name;
-  const effect = t("It is shut out for good. Its runs are cut off and its agents fail.");
-  const revoke = () =>
-    confirm({
-      title: t("Revoke {name}?", { name: worker }),
-      description: effect,
-      action: t("Revoke"),
+  const workerName = worker.name;
+  const revokeWarning = t(
+    "The worker loses access permanently. Its runs are cut off and its agents fail.",
+  );
+  const confirmRevoke = () =>
+    openConfirmDialog({
+      title: t("Revoke {name}?", { name: workerName }),
+      description: revokeWarning,
+      submitLabel: t("Revoke"),
       onSubmit: async () => {
-        await change("POST /workers/{worker}/revoke", { worker });
+        await mutateAndRefresh("POST /workers/{worker}/revoke", { worker: workerName });
         await navigate({ to: "/workers" });
       },
     });
   return (
     <Column>
-      <Sharing
-        item={item}
-        warning={t("Whoever may place agents here can run code on this machine.")}
-        editable={item.actions.includes("share")}
-        save={(changes) => change("PATCH /workers/{worker}", { worker, ...changes })}
+      <SharingSection
+        resource={worker}
+        warning={t("Anyone who can place agents on this worker can run code on its machine.")}
+        editable={worker.actions.includes("share")}
+        onSave={(changes) =>
+          mutateAndRefresh("PATCH /workers/{worker}", { worker: workerName, ...changes })
+        }
       />
-      {item.actions.includes("drain") && (
+      {worker.actions.includes("drain") && (
         <Section
-          title={item.draining ? t("Nothing new starts here") : t("Drain this worker")}
-          description={t("A drained worker finishes what it is running and starts nothing new, as before maintenance.")}
+          title={
+            worker.draining ? t("This worker is not accepting new work") : t("Drain this worker")
+          }
+          description={t(
+            "A drained worker finishes its current runs and starts no new ones. Use this before maintenance.",
+          )}
           action={
-            <Button onClick={() => change(`POST /workers/{worker}/${item.draining ? "undrain" : "drain"}`, { worker })}>
-              {item.draining ? t("Take work again") : t("Drain")}
+            <Button
+              onClick={() =>
+                mutateAndRefresh(
+                  `POST /workers/{worker}/${worker.draining ? "undrain" : "drain"}`,
+                  { worker: workerName },
+                )
+              }
+            >
+              {worker.draining ? t("Accept work again") : t("Drain")}
             </Button>
           }
         />
       )}
-      {item.actions.includes("rotate") && <Rotation item={item} />}
-      {item.actions.includes("revoke") && (
+      {worker.actions.includes("rotate") && <TokenRotationSection worker={worker} />}
+      {worker.actions.includes("revoke") && (
         <Section
           title={t("Revoke this worker")}
-          description={effect}
+          description={revokeWarning}
           action={
-            <Button className="text-bad" onClick={revoke}>
+            <Button className="text-bad" onClick={confirmRevoke}>
               {t("Revoke")}
             </Button>
           }
@@ -146,30 +177,38 @@ function Management({ item }: { item: Worker }) {
 }
 
 export function WorkerPage() {
-  const { worker } = useParams({ from: "/frame/workers/$worker" });
+  const { worker: workerName } = useParams({ from: "/shell/workers/$worker" });
   return (
-    <Loaded query={useRead("GET /workers/{worker}", { worker })}>
-      {(item) => (
+    <QueryResult query={useApiQuery("GET /workers/{worker}", { worker: workerName })}>
+      {(worker) => (
         <>
-          <Header
+          <PageHeader
             parent={{ label: t("Workers"), to: "/workers" }}
-            title={item.name}
-            detail={<WorkerState worker={item} />}
+            title={worker.name}
+            detail={<WorkerState worker={worker} />}
           >
-            {item.actions.includes("place_agent") && <NewAgentButton worker={item.name} />}
-          </Header>
+            {worker.actions.includes("place_agent") && <NewAgentButton worker={worker.name} />}
+          </PageHeader>
           <Tabs
-            key={item.id}
-            label={item.name}
+            key={worker.id}
+            label={worker.name}
             tabs={[
-              { id: "profile", label: t("Profile"), content: <Profile item={item} /> },
-              { id: "agents", label: t("Agents"), content: <Agents worker={item.name} /> },
-              { id: "management", label: t("Management"), content: <Management item={item} /> },
-              { id: "activity", label: t("Activity"), content: <AuditTrail filter={{ worker: item.name }} /> },
+              { id: "profile", label: t("Profile"), content: <WorkerProfile worker={worker} /> },
+              { id: "agents", label: t("Agents"), content: <WorkerAgents worker={worker.name} /> },
+              {
+                id: "management",
+                label: t("Management"),
+                content: <WorkerManagement worker={worker} />,
+              },
+              {
+                id: "activity",
+                label: t("Activity"),
+                content: <AuditTrail filter={{ worker: worker.name }} />,
+              },
             ]}
           />
         </>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }

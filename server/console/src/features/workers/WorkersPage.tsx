@@ -1,38 +1,40 @@
+// The list of workers.
 import { Link } from "@tanstack/react-router";
 import { Server } from "lucide-react";
-import { useWorkers } from "@/api/directory";
+import { useWorkers } from "@/api/sharedQueries";
 import type { Worker, WorkerStatus } from "@/api/types";
 import { t } from "@/i18n";
-import { workerPlace } from "@/lib/places";
-import { Header } from "@/ui/layout";
-import { Chip, Meter, Status, type StatusLook } from "@/ui/marks";
-import { Empty, Loaded } from "@/ui/states";
-import { AddWorkerButton } from "./AddWorker";
+import { workerLink } from "@/lib/links";
+import { Chip, Meter, Status, type StatusStyle } from "@/ui/indicators";
+import { PageHeader } from "@/ui/layout";
+import { EmptyState, QueryResult } from "@/ui/states";
+import { AddWorkerButton } from "./AddWorkerDialog";
 
-const STATUSES: Record<WorkerStatus, StatusLook> = {
+const WORKER_STATUS_STYLES: Record<WorkerStatus, StatusStyle> = {
   online: { label: t("Online"), tone: "good" },
   offline: { label: t("Offline"), tone: "warn" },
   revoked: { label: t("Revoked"), tone: "muted" },
 };
 
 export function WorkerState({ worker: { status, draining, slots_used } }: { worker: Worker }) {
-  if (draining && status === "online")
+  if (draining && status === "online") {
     return <Status tone="warn" label={slots_used > 0 ? t("Draining") : t("Drained")} />;
-  return <Status {...STATUSES[status]} />;
+  }
+  return <Status {...WORKER_STATUS_STYLES[status]} />;
 }
 
-export function Slots({ worker: { slots, slots_used } }: { worker: Worker }) {
+export function SlotUsage({ worker: { slots, slots_used } }: { worker: Worker }) {
   return (
     <span className="flex items-center gap-2.5">
-      <Meter share={slots_used / Math.max(1, slots)} className="w-16" />
-      {t("{n} of {most} slots in use", { n: slots_used, most: slots })}
+      <Meter fraction={slots_used / Math.max(1, slots)} className="w-16" />
+      {t("{n} of {total} slots in use", { n: slots_used, total: slots })}
     </span>
   );
 }
 
-function Tile({ worker }: { worker: Worker }) {
+function WorkerTile({ worker }: { worker: Worker }) {
   return (
-    <Link {...workerPlace(worker.name)} className="card flex flex-col gap-3 p-4 hover:border-edge">
+    <Link {...workerLink(worker.name)} className="card flex flex-col gap-3 p-4 hover:border-edge">
       <span>
         <span className="flex items-center gap-2">
           <Server className="text-muted" />
@@ -49,7 +51,7 @@ function Tile({ worker }: { worker: Worker }) {
         ))}
       </span>
       <span className="text-xs text-muted">
-        <Slots worker={worker} />
+        <SlotUsage worker={worker} />
       </span>
     </Link>
   );
@@ -57,24 +59,24 @@ function Tile({ worker }: { worker: Worker }) {
 
 export function WorkersPage() {
   const empty = (
-    <Empty icon={Server} title={t("No workers yet")} action={<AddWorkerButton />}>
-      {t("A worker is a machine of yours where agents run, with the logins and tools that are already there.")}
-    </Empty>
+    <EmptyState icon={Server} title={t("No workers yet")} action={<AddWorkerButton />}>
+      {t("A worker is a machine where agents run, using the logins and tools installed on it.")}
+    </EmptyState>
   );
   return (
     <>
-      <Header title={t("Workers")}>
+      <PageHeader title={t("Workers")}>
         <AddWorkerButton />
-      </Header>
-      <Loaded query={useWorkers()} empty={empty}>
+      </PageHeader>
+      <QueryResult query={useWorkers()} empty={empty}>
         {(workers) => (
           <div className="grid grid-cols-[repeat(auto-fill,minmax(18rem,1fr))] gap-3 overflow-y-auto p-4 md:p-5">
             {workers.map((worker) => (
-              <Tile key={worker.id} worker={worker} />
+              <WorkerTile key={worker.id} worker={worker} />
             ))}
           </div>
         )}
-      </Loaded>
+      </QueryResult>
     </>
   );
 }

@@ -1,0 +1,59 @@
+import { button, expect, test } from "./support/fixtures";
+
+const CODER_SCRIPT = `
+case "$(cat)" in
+  *"Keep this line"*) { echo hi; echo "hello world"; } ;;
+  *"Say world"*) echo "hello world" ;;
+  *) echo "hello there" ;;
+esac > greeting.txt`;
+
+test("a task's diff can be viewed, commented on and merged once the project has a repository", async ({
+  belay,
+  visit,
+}) => {
+  const repo = await belay.repository("shop", { "greeting.txt": "hi\n" });
+  await belay.agent("coder", CODER_SCRIPT);
+  const page = await visit("/projects/default?tab=repository");
+  await page.getByLabel("Git URL or path").fill(repo);
+  await page.getByLabel("Check command").fill("grep hello greeting.txt");
+  await button(page, "Save").click();
+  await expect(page.getByRole("region", { name: "Access" })).toContainText("Reachable");
+
+  await belay.owner.call("POST /tasks", { title: "Greet properly", assignee: "coder" });
+  await page.getByRole("link", { name: "Inbox" }).click();
+  await page.getByRole("main").getByRole("link", { name: "Greet properly" }).click();
+  await page.getByRole("tab", { name: "Changes" }).click();
+  const diff = page.getByRole("group", { name: "Changes" });
+  await expect(diff.getByRole("code")).toHaveText(["hi", "hello there"]);
+
+  const countRows = () =>
+    diff
+      .getByRole("code")
+      .evaluateAll((lines) => new Set(lines.map((line) => line.getBoundingClientRect().y)).size);
+  expect(await countRows()).toBe(2);
+  await button(page, "Split").click();
+  await expect.poll(countRows).toBe(1);
+
+  await page.goto("/tasks/T1?tab=changes");
+  await button(diff, "Comment on line 1").click();
+  await page.keyboard.type("Say world");
+  await page.reload();
+  await button(page, "Send 1 comment").click();
+  await expect(diff.getByRole("code")).toHaveText(["hi", "hello world"]);
+
+  await button(diff, "Comment on removed line 1").click();
+  await page.keyboard.type("Keep this line");
+  await button(page, "Send back").click();
+  await page.getByLabel("What must change?").fill("See the comment");
+  await button(page.getByRole("dialog"), "Send back").click();
+  await expect(diff.getByRole("code")).toHaveText(["hi", "hello world"]);
+  await expect(page.getByText("+1−0").first()).toBeVisible();
+  await page.getByRole("tab", { name: "Thread" }).click();
+
+  await button(page, "Merge").click();
+  await button(page.getByRole("dialog"), "Merge").click();
+  await expect(page.getByRole("complementary").getByText("Merged", { exact: true })).toBeVisible();
+  expect(await belay.run("git", "-C", belay.path("shop.git"), "show", "main:greeting.txt")).toBe(
+    "hi\nhello world\n",
+  );
+});

@@ -1,0 +1,56 @@
+// The label, icon and color of each kind of inbox item.
+import {
+  AtSign,
+  Ban,
+  BellOff,
+  CalendarX,
+  CircleAlert,
+  CirclePause,
+  DatabaseBackup,
+  Eye,
+  EyeOff,
+  Gauge,
+  HardDrive,
+  KeyRound,
+  MessageCircleQuestionMark,
+  Repeat,
+  ServerOff,
+  ShieldQuestionMark,
+  VolumeOff,
+  Wallet,
+  type LucideIcon,
+} from "lucide-react";
+import type { Attention, AttentionKind } from "@/api/types";
+import { t } from "@/i18n";
+import type { Tone } from "@/ui/indicators";
+
+interface InboxKindStyle {
+  label: string;
+  icon: LucideIcon;
+  tone: Tone;
+}
+
+export const INBOX_KIND_STYLES: Partial<Record<AttentionKind, InboxKindStyle>> = {
+  question: { label: t("Question"), icon: MessageCircleQuestionMark, tone: "warn" },
+  approval: { label: t("Approval"), icon: ShieldQuestionMark, tone: "warn" },
+  blocked_task: { label: t("Blocked"), icon: Ban, tone: "bad" },
+  review: { label: t("Review"), icon: Eye, tone: "good" },
+  failed_agent: { label: t("Agent failed"), icon: CircleAlert, tone: "bad" },
+  silent_run: { label: t("Silent run"), icon: VolumeOff, tone: "warn" },
+  lost_worker: { label: t("Worker lost"), icon: ServerOff, tone: "bad" },
+  failed_review: { label: t("Review failed"), icon: EyeOff, tone: "bad" },
+  spent_chain: { label: t("Agents paused"), icon: Repeat, tone: "warn" },
+  mention: { label: t("Mention"), icon: AtSign, tone: "accent" },
+  budget_warning: { label: t("Budget almost exhausted"), icon: Wallet, tone: "warn" },
+  budget_spent: { label: t("Budget exhausted"), icon: Wallet, tone: "bad" },
+  paused: { label: t("All agents paused"), icon: CirclePause, tone: "warn" },
+  login: { label: t("Login needed"), icon: KeyRound, tone: "bad" },
+  provider_limit: { label: t("Provider limit"), icon: Gauge, tone: "warn" },
+  failed_automation: { label: t("Automation failed"), icon: CalendarX, tone: "bad" },
+  failed_destination: { label: t("Notifications failing"), icon: BellOff, tone: "bad" },
+  low_disk: { label: t("Low disk space"), icon: HardDrive, tone: "bad" },
+  failed_backup: { label: t("Backup failed"), icon: DatabaseBackup, tone: "bad" },
+};
+
+export const inboxItemStyle = ({ kind }: Pick<Attention, "kind">): InboxKindStyle =>
+  INBOX_KIND_STYLES[kind] ?? { label: t("Notice"), icon: CircleAlert, tone: "warn" };

@@ -1,0 +1,151 @@
+// A project's repository settings, commands and merge options.
+import { useState } from "react";
+import { mutateAndRefresh } from "@/api/cache";
+import { useWorkers } from "@/api/sharedQueries";
+import type { AccessState, Project } from "@/api/types";
+import { t } from "@/i18n";
+import { useActorChoices } from "@/ui/actors";
+import { Button } from "@/ui/Button";
+import { Checkbox, Form, Select, TextField, toOptions, type FormValues } from "@/ui/form";
+import { Status, type StatusStyle } from "@/ui/indicators";
+import { Column, Section } from "@/ui/layout";
+import { RowList } from "@/ui/RowList";
+import { showToast } from "@/ui/toast";
+
+const ACCESS_STATE_STYLES: Record<AccessState, StatusStyle> = {
+  testing: { label: t("Testing"), tone: "warn" },
+  ok: { label: t("Reachable"), tone: "good" },
+  failed: { label: t("Failed"), tone: "bad" },
+};
+
+const optionsWithEmpty = (emptyLabel: string, names: (string | null)[]) => ({
+  "": emptyLabel,
+  ...toOptions(names.filter((name) => name !== null)),
+});
+
+const MONOSPACE_PROPS = { className: "font-mono text-xs/5", spellCheck: false };
+
+function RepositoryForm({ project }: { project: Project }) {
+  const [repo, setRepo] = useState(project.repo ?? "");
+  const workers = (useWorkers().data ?? []).map((worker) => worker.name);
+  const people = useActorChoices().map((choice) => choice.value);
+  const save = async ({ text, checked }: FormValues) => {
+    const textFields = Object.fromEntries(
+      ["repo", "worker", "base", "setup", "check", "reviewer"].map((name) => [name, text(name)]),
+    );
+    const checkboxes = Object.fromEntries(
+      ["auto_merge", "pull_requests", "trust_repository"].map((name) => [name, checked(name)]),
+    );
+    await mutateAndRefresh("PATCH /projects/{project}", {
+      project: project.name,
+      ...textFields,
+      ...checkboxes,
+    });
+    showToast(t("Saved"));
+  };
+  return (
+    <Form submitLabel={t("Save")} onSubmit={save}>
+      <TextField
+        name="repo"
+        label={t("Git URL or path")}
+        placeholder="git@github.com:acme/shop.git"
+        value={repo}
+        onChange={(event) => setRepo(event.target.value)}
+        {...MONOSPACE_PROPS}
+      />
+      {repo.startsWith("/") && (
+        <Select
+          name="worker"
+          label={t("Worker that has this path")}
+          options={optionsWithEmpty("", [project.worker, ...workers])}
+          defaultValue={project.worker ?? ""}
+        />
+      )}
+      <div className="grid gap-4 md:grid-cols-2">
+        <TextField
+          name="base"
+          label={t("Base branch")}
+          hint={t("Defaults to the repository's default branch.")}
+          defaultValue={project.base ?? ""}
+          {...MONOSPACE_PROPS}
+        />
+        <Select
+          name="reviewer"
+          label={t("Reviewer")}
+          hint={t("Used for tasks that have no reviewer.")}
+          options={optionsWithEmpty(t("No reviewer"), [project.reviewer, ...people])}
+          defaultValue={project.reviewer ?? ""}
+        />
+        <TextField
+          name="setup"
+          label={t("Setup command")}
+          hint={t("Prepares each new worktree.")}
+          defaultValue={project.setup ?? ""}
+          {...MONOSPACE_PROPS}
+        />
+        <TextField
+          name="check"
+          label={t("Check command")}
+          hint={t("Must pass before a task is completed and before it is merged.")}
+          defaultValue={project.check ?? ""}
+          {...MONOSPACE_PROPS}
+        />
+      </div>
+      <Checkbox
+        name="auto_merge"
+        label={t("Merge each task once it is verified")}
+        defaultChecked={project.auto_merge}
+      />
+      <Checkbox
+        name="pull_requests"
+        label={t("Merge by pull request")}
+        hint={t("For protected branches. Uses the gh command on the worker.")}
+        defaultChecked={project.pull_requests}
+      />
+      <Checkbox
+        name="trust_repository"
+        label={t("Trust the repository")}
+        hint={t("Agent CLIs then run its hooks and MCP servers.")}
+        defaultChecked={project.trust_repository}
+      />
+    </Form>
+  );
+}
+
+export function RepositoryTab({ project }: { project: Project }) {
+  const editable = project.actions.includes("edit");
+  const testButton = editable && (
+    <Button
+      onClick={() => mutateAndRefresh("POST /projects/{project}/test", { project: project.name })}
+    >
+      {t("Test again")}
+    </Button>
+  );
+  return (
+    <Column>
+      <Section
+        title={t("Repository")}
+        description={t(
+          "Each task gets a worktree and a branch. Workers use their own git and credentials.",
+        )}
+      >
+        <fieldset disabled={!editable} className="min-w-0 pt-2">
+          <RepositoryForm project={project} />
+        </fieldset>
+      </Section>
+      {project.repo && (
+        <Section title={t("Access")} action={testButton}>
+          <RowList emptyText={t("No worker was available to test access.")}>
+            {project.access.map(({ worker, state, detail }) => (
+              <li key={worker}>
+                <span className="font-medium">{worker}</span>
+                <span className="min-w-0 flex-1 wrap-anywhere text-muted">{detail}</span>
+                <Status {...ACCESS_STATE_STYLES[state]} />
+              </li>
+            ))}
+          </RowList>
+        </Section>
+      )}
+    </Column>
+  );
+}
