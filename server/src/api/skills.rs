@@ -1,23 +1,22 @@
-//! Storing skills, and giving them to agents and roles.
+//! The operations on skills, and the assignment of skills to agents and roles.
 
 use belay_protocol::api::{
-    self, Done, Order, Page, Paging, SkillDeletion, SkillFile, SkillFolder, SkillName, SkillWithFiles, TemplateAction,
+    self, Done, Page, Paging, SkillDeletion, SkillFile, SkillFolder, SkillName, SkillWithFiles, TemplateAction,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::ids::SkillId;
 use belay_protocol::limits::{SKILL_BYTES_PER_AGENT, SKILLS_PER_AGENT};
-use rusqlite::ToSql;
 
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::paging::PageRequest;
 use crate::db::roles;
-use crate::db::skills::{self, Skill};
+use crate::db::skills::{self, Skill, SkillHolder};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::runs::skill_folders;
 use crate::services::{resolve, validate};
-use crate::store::{Db, Filter, Tx};
+use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
@@ -27,75 +26,91 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::DeleteSkill>(delete);
 }
 
-fn find(db: &Db, caller: &Caller, name: &str) -> Result<Skill> {
-    skills::by_name(db, caller.org(), name)?.ok_or_else(|| resolve::missing("skill", name))
+fn require_skill(db: &Db, caller: &Caller, name: &str) -> Result<Skill> {
+    skills::find_by_name(db, caller.org(), name)?.ok_or_else(|| resolve::missing("skill", name))
 }
 
-/// To give an agent a skill is to trust its author. An admin who edits it instructs those agents, and needs leave to.
-fn may(db: &Db, caller: &Caller, skill: &Skill, action: TemplateAction) -> Result<()> {
+/// Whoever gives an agent a skill trusts the skill's author. An admin who edits someone else's
+/// skill instructs the agents that have it, and so must be allowed to direct each of them.
+fn authorize(db: &Db, caller: &Caller, skill: &Skill, action: TemplateAction) -> Result<()> {
     if skill.author == caller.id() {
         return Ok(());
     }
     if !caller.actor.is_admin() {
-        let (name, author) = (&skill.name, actors::name(db, skill.author)?);
-        return Err(Error::forbidden(format!("Only {author} or an admin may {action} the skill {name}.")));
+        let author = actors::name(db, skill.author)?;
+        return Err(Error::forbidden(format!("Only {author} or an admin may {action} the skill {}.", skill.name)));
     }
-    let instructed = if action == TemplateAction::Edit { skills::agents_with(db, skill.id)? } else { Vec::new() };
-    instructed.iter().try_for_each(|agent| {
-        access::must_direct(db, &caller.actor, agent).map_err(|error| error.with_hint("It has this skill."))
-    })
+    if action == TemplateAction::Edit {
+        for agent in skills::list_agents(db, skill.id)? {
+            access::must_direct(db, &caller.actor, &agent).map_err(|error| error.with_hint("It has this skill."))?;
+        }
+    }
+    Ok(())
 }
 
 fn set(tx: &Tx, caller: &Caller, input: SkillFolder) -> Result<api::Skill> {
-    skill_folders::check_name(&input.skill)?;
-    let (id, author) = match skills::by_name(tx, caller.org(), &input.skill)? {
-        Some(known) => may(tx, caller, &known, TemplateAction::Edit).map(|()| (known.id, known.author))?,
+    skill_folders::validate_name(&input.skill)?;
+    let (id, author) = match skills::find_by_name(tx, caller.org(), &input.skill)? {
+        Some(existing) => {
+            authorize(tx, caller, &existing, TemplateAction::Edit)?;
+            (existing.id, existing.author)
+        }
         None => (SkillId::random(), caller.id()),
     };
-    let files = skill_folders::files(id, &input.files)?;
-    let (description, size) = (skill_folders::description(&input.skill, &files)?, skill_folders::size(&files) as u32);
+    let files = skill_folders::validate_files(id, &input.files)?;
+    let description = skill_folders::read_description(&input.skill, &files)?;
+    let size = skill_folders::total_bytes(&files) as u32;
     let skill = Skill { id, org: caller.org(), name: input.skill, author, size, updated_at: tx.now, description };
     skills::save(tx, caller.initiator(), &skill, &files)?;
-    skills::agents_with(tx, id)?.iter().try_for_each(|agent| must_fit(tx, &agent.id, &agent.name))?;
-    roles::with_skill(tx, id)?.iter().try_for_each(|role| must_fit(tx, &role.id, &role.name))?;
-    view(tx, caller, skill)
+    for agent in skills::list_agents(tx, id)? {
+        validate_total_size(tx, SkillHolder::Agent(agent.id), &agent.name)?;
+    }
+    for role in roles::list_with_skill(tx, id)? {
+        validate_total_size(tx, SkillHolder::Role(role.id), &role.name)?;
+    }
+    skill_view(tx, caller, skill)
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Skill>> {
-    let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let by_name = Sort::by("name", Order::Asc, |skill: &Skill| skill.name.clone());
-    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|skill| view(db, caller, skill))
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    skills::list(db, caller.org(), &page)?.into_page(|skill| skill_view(db, caller, skill))
 }
 
 fn get(db: &Db, caller: &Caller, input: SkillName) -> Result<SkillWithFiles> {
-    let skill = find(db, caller, &input.skill)?;
-    let files = skills::files(db, skill.id)?.into_iter();
-    let files = files.map(|file| SkillFile::new(file.path, &file.content, file.executable)).collect();
-    Ok(SkillWithFiles { skill: view(db, caller, skill)?, files })
+    let skill = require_skill(db, caller, &input.skill)?;
+    let files = skills::list_files(db, skill.id)?
+        .into_iter()
+        .map(|file| SkillFile::new(file.path, &file.content, file.executable))
+        .collect();
+    Ok(SkillWithFiles { skill: skill_view(db, caller, skill)?, files })
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: SkillDeletion) -> Result<Done> {
-    let skill = find(tx, caller, &input.skill)?;
-    may(tx, caller, &skill, TemplateAction::Delete)?;
-    let api::Skill { name, agents, roles, .. } = view(tx, caller, skill.clone())?;
+    let skill = require_skill(tx, caller, &input.skill)?;
+    authorize(tx, caller, &skill, TemplateAction::Delete)?;
+    let api::Skill { name, agents, roles, .. } = skill_view(tx, caller, skill.clone())?;
     let holders: Vec<_> = agents.into_iter().chain(roles.iter().map(|role| format!("the role {role}"))).collect();
     if !holders.is_empty() && input.force != Some(true) {
-        let detail = format!("These have {name}: {}. Take it off them first, or use `force`.", holders.join(", "));
-        return Err(Error::conflict(detail));
+        let holders = holders.join(", ");
+        return Err(Error::conflict(format!(
+            "The skill {name} is used by: {holders}. Remove it from them first, or use `force`."
+        )));
     }
     skills::delete(tx, caller.initiator(), skill)?;
     Ok(Done {})
 }
 
-fn view(db: &Db, caller: &Caller, skill: Skill) -> Result<api::Skill> {
+fn skill_view(db: &Db, caller: &Caller, skill: Skill) -> Result<api::Skill> {
     let mut actions = Vec::new();
-    for action in TemplateAction::ALL {
-        actions.extend(access::allowed(may(db, caller, &skill, *action))?.then_some(*action));
+    for &action in TemplateAction::ALL {
+        if access::allowed(authorize(db, caller, &skill, action))? {
+            actions.push(action);
+        }
     }
     Ok(api::Skill {
         author: actors::name(db, skill.author)?,
-        agents: skills::agents_with(db, skill.id)?.into_iter().map(|agent| agent.name).collect(),
-        roles: roles::with_skill(db, skill.id)?.into_iter().map(|role| role.name).collect(),
+        agents: skills::list_agents(db, skill.id)?.into_iter().map(|agent| agent.name).collect(),
+        roles: roles::list_with_skill(db, skill.id)?.into_iter().map(|role| role.name).collect(),
         actions,
         name: skill.name,
         description: skill.description,
@@ -104,23 +119,31 @@ fn view(db: &Db, caller: &Caller, skill: Skill) -> Result<api::Skill> {
     })
 }
 
-/// Replaces the skills of the agent or the role with this id and name, if any are given.
-pub fn give(tx: &Tx, caller: &Caller, holder: &dyn ToSql, name: &str, wanted: Option<Vec<String>>) -> Result<()> {
-    let Some(wanted) = wanted else { return Ok(()) };
-    validate::count("skills", &wanted, SKILLS_PER_AGENT)?;
-    let found = wanted.iter().map(|name| find(tx, caller, name).map(|skill| skill.id));
-    skills::give(tx, holder, &found.collect::<Result<Vec<_>>>()?)?;
-    must_fit(tx, holder, name)
+/// Replaces the skills of an agent or a role. With `None`, they stay as they are.
+pub fn assign(
+    tx: &Tx,
+    caller: &Caller,
+    holder: SkillHolder,
+    holder_name: &str,
+    skill_names: Option<Vec<String>>,
+) -> Result<()> {
+    let Some(skill_names) = skill_names else { return Ok(()) };
+    validate::count("skills", &skill_names, SKILLS_PER_AGENT)?;
+    let mut skill_ids = Vec::new();
+    for name in &skill_names {
+        skill_ids.push(require_skill(tx, caller, name)?.id);
+    }
+    skills::set_for_holder(tx, holder, &skill_ids)?;
+    validate_total_size(tx, holder, holder_name)
 }
 
-/// An agent's skills all travel with each launch.
-fn must_fit(db: &Db, holder: &dyn ToSql, name: &str) -> Result<()> {
-    if skills::held_by(db, holder)?.iter().map(|skill| skill.size as usize).sum::<usize>() <= SKILL_BYTES_PER_AGENT {
+/// The total is limited because all of an agent's skills are sent with each launch.
+fn validate_total_size(db: &Db, holder: SkillHolder, holder_name: &str) -> Result<()> {
+    let total_bytes: usize = skills::list_for_holder(db, holder)?.iter().map(|skill| skill.size as usize).sum();
+    if total_bytes <= SKILL_BYTES_PER_AGENT {
         return Ok(());
     }
     let limit = SKILL_BYTES_PER_AGENT / 1024;
-    Err(Error::new(
-        Code::LimitExceeded,
-        format!("The skills of {name} would be over the limit of {limit} KiB together."),
-    ))
+    let message = format!("The skills of {holder_name} would be over the limit of {limit} KiB together.");
+    Err(Error::new(Code::LimitExceeded, message))
 }

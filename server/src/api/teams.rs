@@ -1,22 +1,22 @@
-//! Teams of agents.
+//! The operations on teams of agents.
 
-use belay_protocol::api::{self, Done, NewTeam, Order, Page, Paging, TeamChanges, TeamName};
+use belay_protocol::api::{self, Done, NewTeam, Page, Paging, TeamChanges, TeamName};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::TeamId;
 
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::paging::PageRequest;
 use crate::db::tasks;
 use crate::db::teams::{self, Team};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::scheduler::team_queue;
 use crate::services::{resolve, validate};
-use crate::store::{Db, Filter, Tx};
+use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
-const MOST_AGENTS: usize = 200;
+const MAX_TEAM_SIZE: usize = 200;
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateTeam>(create);
@@ -32,22 +32,25 @@ fn create(tx: &Tx, caller: &Caller, input: NewTeam) -> Result<api::Team> {
     }
     let team = Team { id: TeamId::random(), org: caller.org(), name, creator: caller.id(), created_at: tx.now };
     teams::create(tx, &team)?;
-    staff(tx, caller, team, &input.agents)
+    set_members(tx, caller, team, &input.agents)
 }
 
 fn update(tx: &Tx, caller: &Caller, input: TeamChanges) -> Result<api::Team> {
-    staff(tx, caller, editable(tx, caller, &input.team)?, &input.agents)
+    let team = require_editable_team(tx, caller, &input.team)?;
+    set_members(tx, caller, team, &input.agents)
 }
 
-/// Whoever adds an agent sets it to work on the team's queue, and so must be one who may direct it.
-fn staff(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result<api::Team> {
-    if !(1..=MOST_AGENTS).contains(&names.len()) {
-        return Err(Error::invalid_input(format!("A team has 1 to {MOST_AGENTS} `agents`.")));
+/// Adding an agent makes it work on the team's queue, so the caller must be allowed to direct each
+/// new member.
+fn set_members(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result<api::Team> {
+    if !(1..=MAX_TEAM_SIZE).contains(&names.len()) {
+        return Err(Error::invalid_input(format!("A team has 1 to {MAX_TEAM_SIZE} `agents`.")));
     }
-    let (before, mut agents) = (teams::agents(tx, team.id)?, Vec::new());
+    let current_members = teams::agents(tx, team.id)?;
+    let mut agents = Vec::new();
     for name in names {
         let agent = resolve::agent(tx, caller, name)?;
-        if before.iter().all(|member| member.id != agent.id) {
+        if current_members.iter().all(|member| member.id != agent.id) {
             access::must_direct(tx, &caller.actor, &agent)?;
         }
         agents.push(agent.id);
@@ -55,14 +58,14 @@ fn staff(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result<api::
     teams::set_agents(tx, caller.initiator(), &team, &agents)?;
     team_queue::call(tx, team.id)?;
     tx.run_reactions()?;
-    view(tx, caller, team)
+    team_view(tx, caller, team)
 }
 
 fn may_edit(caller: &Caller, team: &Team) -> bool {
     team.creator == caller.id() || caller.actor.is_admin()
 }
 
-fn editable(db: &Db, caller: &Caller, name: &str) -> Result<Team> {
+fn require_editable_team(db: &Db, caller: &Caller, name: &str) -> Result<Team> {
     match teams::by_name(db, caller.org(), name)? {
         Some(team) if may_edit(caller, &team) => Ok(team),
         Some(team) => Err(Error::forbidden(format!("Only its creator or an admin may change {}.", team.name))),
@@ -71,18 +74,18 @@ fn editable(db: &Db, caller: &Caller, name: &str) -> Result<Team> {
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: TeamName) -> Result<Done> {
-    let team = editable(tx, caller, &input.team)?;
+    let team = require_editable_team(tx, caller, &input.team)?;
     tasks::forget_team(tx, caller.initiator(), team.id)?;
-    teams::delete(tx, caller.initiator(), &team).map(|()| Done {})
+    teams::delete(tx, caller.initiator(), &team)?;
+    Ok(Done {})
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Team>> {
-    let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let by_name = Sort::by("name", Order::Asc, |team: &Team| team.name.clone());
-    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|team| view(db, caller, team))
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    teams::list(db, caller.org(), &page)?.into_page(|team| team_view(db, caller, team))
 }
 
-fn view(db: &Db, caller: &Caller, team: Team) -> Result<api::Team> {
+fn team_view(db: &Db, caller: &Caller, team: Team) -> Result<api::Team> {
     Ok(api::Team {
         agents: teams::agents(db, team.id)?.into_iter().map(|agent| agent.name).collect(),
         creator: actors::name(db, team.creator)?,

@@ -1,14 +1,16 @@
-//! Skills, their files, and which agents and roles hold them.
+//! Skills, their files, and the agents and roles that have them.
 
+use belay_protocol::api::Order;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, OrgId, SkillId};
+use belay_protocol::ids::{ActorId, OrgId, RoleId, SkillId};
 use belay_protocol::time::Time;
 use rusqlite::ToSql;
 
 use crate::Result;
 use crate::db::agents::Agent;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 
 record! {
     Skill in "skills" {
@@ -16,6 +18,7 @@ record! {
         org: OrgId,
         name: String,
         author: ActorId,
+        /// The total size of its files, in bytes.
         size: u32,
         updated_at: Time,
         description: String,
@@ -23,7 +26,7 @@ record! {
 }
 
 record! {
-    File in "skill_files" {
+    StoredSkillFile in "skill_files" {
         skill: SkillId,
         path: String,
         executable: bool,
@@ -31,43 +34,71 @@ record! {
     }
 }
 
-pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Skill>> {
+/// An agent or a role that can have skills.
+#[derive(Clone, Copy)]
+pub enum SkillHolder {
+    Agent(ActorId),
+    Role(RoleId),
+}
+
+impl SkillHolder {
+    fn id(&self) -> &dyn ToSql {
+        match self {
+            Self::Agent(id) => id,
+            Self::Role(id) => id,
+        }
+    }
+}
+
+pub fn find_by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Skill>> {
     db.find("WHERE org = ? AND name = ?", &[&org, &name])
 }
 
-pub fn files(db: &Db, skill: SkillId) -> Result<Vec<File>> {
+pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Skill>> {
+    let filter = Filter::with_first(org).and("org = ?1");
+    page.list(db, filter, Sort::by("name", Order::Asc, |skill: &Skill| skill.name.clone()))
+}
+
+pub fn list_files(db: &Db, skill: SkillId) -> Result<Vec<StoredSkillFile>> {
     db.all("WHERE skill = ? ORDER BY path", &[&skill])
 }
 
-/// `holder` is the id of an agent or of a role.
-pub fn held_by(db: &Db, holder: &dyn ToSql) -> Result<Vec<Skill>> {
-    db.all("WHERE id IN (SELECT skill FROM skill_holders WHERE holder = ?) ORDER BY name", &[holder])
+pub fn list_for_holder(db: &Db, holder: SkillHolder) -> Result<Vec<Skill>> {
+    db.all("WHERE id IN (SELECT skill FROM skill_holders WHERE holder = ?) ORDER BY name", &[holder.id()])
 }
 
-pub fn names_held_by(db: &Db, holder: &dyn ToSql) -> Result<Vec<String>> {
-    Ok(held_by(db, holder)?.into_iter().map(|skill| skill.name).collect())
+pub fn names_for_holder(db: &Db, holder: SkillHolder) -> Result<Vec<String>> {
+    Ok(list_for_holder(db, holder)?.into_iter().map(|skill| skill.name).collect())
 }
 
-/// Those that can still run.
-pub fn agents_with(db: &Db, skill: SkillId) -> Result<Vec<Agent>> {
-    let clause = "WHERE id IN (SELECT holder FROM skill_holders WHERE skill = ?) AND lifecycle != 'archived'";
-    db.all(&format!("{clause} ORDER BY name"), &[&skill])
+/// The agents that have a skill, except those that are archived.
+pub fn list_agents(db: &Db, skill: SkillId) -> Result<Vec<Agent>> {
+    db.all(
+        "WHERE id IN (SELECT holder FROM skill_holders WHERE skill = ?) AND lifecycle != 'archived'
+         ORDER BY name",
+        &[&skill],
+    )
 }
 
-/// Replaces all that an agent or a role holds.
-pub fn give(tx: &Tx, holder: &dyn ToSql, skills: &[SkillId]) -> Result<()> {
-    tx.execute("DELETE FROM skill_holders WHERE holder = ?", &[holder])?;
-    let hold = "INSERT OR IGNORE INTO skill_holders (holder, skill) VALUES (?, ?)";
-    skills.iter().try_for_each(|skill| tx.execute(hold, &[holder, skill]).map(drop))
+/// Replaces all the skills of an agent or a role.
+pub fn set_for_holder(tx: &Tx, holder: SkillHolder, skills: &[SkillId]) -> Result<()> {
+    tx.execute("DELETE FROM skill_holders WHERE holder = ?", &[holder.id()])?;
+    for skill in skills {
+        tx.execute("INSERT OR IGNORE INTO skill_holders (holder, skill) VALUES (?, ?)", &[holder.id(), skill])?;
+    }
+    Ok(())
 }
 
-pub fn save(tx: &Tx, initiator: Initiator, skill: &Skill, files: &[File]) -> Result<()> {
+/// Creates or updates a skill, and replaces all its files.
+pub fn save(tx: &Tx, initiator: Initiator, skill: &Skill, files: &[StoredSkillFile]) -> Result<()> {
     let update = "UPDATE skills SET size = ?, updated_at = ?, description = ? WHERE id = ?";
     if tx.execute(update, &[&skill.size, &skill.updated_at, &skill.description, &skill.id])? == 0 {
         tx.insert(skill)?;
     }
     tx.execute("DELETE FROM skill_files WHERE skill = ?", &[&skill.id])?;
-    files.iter().try_for_each(|file| tx.insert(file))?;
+    for file in files {
+        tx.insert(file)?;
+    }
     tx.publish(initiator, skill.org, Scope::Org, Event::SkillSaved { name: skill.name.clone() });
     Ok(())
 }

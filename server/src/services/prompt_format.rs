@@ -1,4 +1,4 @@
-//! Other people's words, messages and results, as a model reads them.
+//! Formats messages, files, quoted text and task results for a model to read.
 
 use std::fmt::Write;
 
@@ -15,62 +15,75 @@ use crate::db::tasks::Task;
 use crate::services::validate::SERVER_NAME;
 use crate::store::Db;
 
-/// Of a summary, a reason or a description that is not the work's own.
-const QUOTE_BYTES: usize = 16 * 1024;
+/// The limit for a quoted summary, reason or description. The description of the task that a run
+/// works on or reviews is never truncated.
+const MAX_QUOTE_BYTES: usize = 16 * 1024;
+/// Shared equally by the summaries and reasons in one list of tasks.
+const MAX_TASK_LIST_QUOTE_BYTES: usize = 4 * MAX_QUOTE_BYTES;
 
-pub fn quote(text: &mut String, lead: &str, words: Option<&str>) {
-    if let Some(words) = words.filter(|words| !words.trim().is_empty()) {
-        let _ = write!(text, "\n\n{lead}{}", shortened(words, QUOTE_BYTES));
+/// Appends `prefix` and `quote` as a new paragraph, unless the quote is missing or blank.
+pub fn append_quote(text: &mut String, prefix: &str, quote: Option<&str>) {
+    if let Some(quote) = quote
+        && !quote.trim().is_empty()
+    {
+        let _ = write!(text, "\n\n{prefix}{}", truncate_with_ellipsis(quote, MAX_QUOTE_BYTES));
     }
 }
 
-pub fn shortened(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes { text.to_owned() } else { format!("{} […]", clip(text, bytes)) }
+pub fn truncate_with_ellipsis(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes { text.to_owned() } else { format!("{} […]", clip(text, max_bytes)) }
 }
 
-/// A message as a model reads it. Its text cannot close the tag, and so cannot pose as someone else's.
+/// Wraps a message in a `<message>` tag. A closing tag in the body is escaped, so that the body
+/// cannot imitate a message from someone else.
 pub fn message(db: &Db, message: &Message) -> Result<String> {
     let author = actors::maybe_name(db, message.author)?.unwrap_or_else(|| SERVER_NAME.to_owned());
     let kind = if message.kind == MessageKind::Text { String::new() } else { format!(" kind=\"{}\"", message.kind) };
     let body = message.body.replace("</message", "<\\/message");
-    let files = listed(&files::of_message(db, message.id)?);
+    let files = format_file_list(&files::of_message(db, message.id)?);
     Ok(format!("<message from=\"{author}\"{kind}>\n{body}{files}\n</message>"))
 }
 
-/// A line for each file, and how to get one. Nothing if there are none.
-pub fn listed(files: &[File]) -> String {
-    let line = |file: &File| {
+/// One line for each file, and a line on how to download them. Empty if there are no files.
+pub fn format_file_list(files: &[File]) -> String {
+    let mut text = String::new();
+    for file in files {
         let name = file.name.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
-        format!("\n<file id=\"{}\" name=\"{name}\" bytes=\"{}\"/>", file.id, file.size)
-    };
-    let lines: String = files.iter().map(line).collect();
-    if lines.is_empty() { lines } else { lines + "\n(Fetch a file by its id, with `download_file`.)" }
+        let _ = write!(text, "\n<file id=\"{}\" name=\"{name}\" bytes=\"{}\"/>", file.id, file.size);
+    }
+    if !files.is_empty() {
+        text += "\n(To get a file, call `download_file` with its id.)";
+    }
+    text
 }
 
-/// An input that arrives in the middle of a run.
+/// Formats an input that arrives in the middle of a run.
 pub fn interjection(input: &Input, run: &Run) -> String {
     if input.conversation == run.conversation {
         return input.text.clone();
     }
     format!(
-        "This comes from another conversation. Answer it with `post_message`, with `conversation` set to `{}`, \
-         and then go on with your work.\n\n{}",
+        "This comes from another conversation. Answer it with `post_message`, with `conversation` \
+         set to `{}`, and then continue your work.\n\n{}",
         input.conversation, input.text
     )
 }
 
-/// What an agent that waited for these tasks is woken with.
+/// The input that wakes an agent that waited for these tasks.
 pub fn results(tasks: &[Task]) -> String {
-    format!("The tasks that you waited for now stand like this.{}", standings(tasks))
+    format!("Here is the current state of the tasks that you waited for.{}", format_task_states(tasks))
 }
 
-pub fn standings(tasks: &[Task]) -> String {
+/// A heading with each task's state, followed by its summary if it is done, or else its reason.
+pub fn format_task_states(tasks: &[Task]) -> String {
+    let max_bytes = MAX_QUOTE_BYTES.min(MAX_TASK_LIST_QUOTE_BYTES / tasks.len().max(1));
     let mut text = String::new();
-    let share = QUOTE_BYTES * 4 / tasks.len().max(4);
     for task in tasks {
         let _ = write!(text, "\n\n### {} is {}: {}", task.key(), task.state, task.title);
-        let words = if task.is_done() { &task.summary } else { &task.reason };
-        quote(&mut text, "", words.as_deref().map(|words| shortened(words, share)).as_deref());
+        let details = if task.is_done() { &task.summary } else { &task.reason };
+        if let Some(details) = details {
+            append_quote(&mut text, "", Some(&truncate_with_ellipsis(details, max_bytes)));
+        }
     }
     text
 }

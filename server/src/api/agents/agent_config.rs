@@ -1,96 +1,114 @@
-//! An agent's variables and extra MCP servers, which may name secrets.
+//! Validates and updates an agent's environment variables and extra MCP servers.
 
 use belay_protocol::api::{McpServer, McpServers, Setting, Settings};
 use belay_protocol::errors::Code;
 use belay_protocol::limits::{EQUIPMENT_BYTES, NAME_CHARS, SECRETS_PER_AGENT, clip};
 
-use crate::api::secrets::{invalid, must_fit_a_process};
+use crate::api::secrets::must_fit_a_process;
 use crate::db::agents::{Agent, agent_config};
 use crate::db::secrets;
 use crate::services::validate;
 use crate::store::Tx;
 use crate::{Error, Result};
 
-/// Replaces what is given of an agent's variables and MCP servers. The caller must be its owner, and the names of
-/// secrets are looked up among the owner's alone.
-pub fn equip(tx: &Tx, agent: &Agent, env: Option<Settings>, mcp_servers: Option<McpServers>) -> Result<()> {
-    let mut equipment = agent_config::of(tx, agent.id)?;
-    equipment.env.0 = env.unwrap_or(equipment.env.0);
-    equipment.mcp_servers.0 = mcp_servers.unwrap_or(equipment.mcp_servers.0);
-    check_equipment(&equipment.env.0, &equipment.mcp_servers.0)?;
-    for name in equipment.secrets() {
+/// Replaces whichever of `env` and `mcp_servers` is given. The caller must be the agent's owner,
+/// and the config may refer only to the owner's secrets.
+pub fn update(tx: &Tx, agent: &Agent, env: Option<Settings>, mcp_servers: Option<McpServers>) -> Result<()> {
+    let mut config = agent_config::load(tx, agent.id)?;
+    if let Some(env) = env {
+        config.env.0 = env;
+    }
+    if let Some(mcp_servers) = mcp_servers {
+        config.mcp_servers.0 = mcp_servers;
+    }
+    validate_config(&config.env.0, &config.mcp_servers.0)?;
+    for name in config.secrets() {
         if secrets::by_name(tx, agent.owner, name)?.is_none() {
             let name = clip(name, 200);
-            return Err(invalid(format!("You have no secret `{name}`. Store it with `belay secret set`.")));
+            return Err(Error::invalid_input(format!(
+                "You have no secret `{name}`. Store it with `belay secret set`."
+            )));
         }
     }
-    agent_config::set(tx, &equipment)
+    agent_config::set(tx, &config)
 }
 
-pub fn check_equipment(env: &Settings, mcp_servers: &McpServers) -> Result<()> {
-    let (bytes, secrets) =
-        (serde_json::json!([env, mcp_servers]).to_string().len(), agent_config::secrets(env, mcp_servers));
-    if bytes > EQUIPMENT_BYTES || secrets.len() > SECRETS_PER_AGENT {
-        return Err(Error::new(
-            Code::LimitExceeded,
-            format!(
-                "`env` and `mcp_servers` are over the limit of {} KiB and {SECRETS_PER_AGENT} secrets together.",
-                EQUIPMENT_BYTES / 1024
-            ),
-        ));
+pub fn validate_config(env: &Settings, mcp_servers: &McpServers) -> Result<()> {
+    let bytes = serde_json::json!([env, mcp_servers]).to_string().len();
+    let secret_count = agent_config::referenced_secrets(env, mcp_servers).len();
+    if bytes > EQUIPMENT_BYTES || secret_count > SECRETS_PER_AGENT {
+        let message = format!(
+            "`env` and `mcp_servers` are over the limit of {} KiB and {SECRETS_PER_AGENT} secrets \
+             together.",
+            EQUIPMENT_BYTES / 1024
+        );
+        return Err(Error::new(Code::LimitExceeded, message));
     }
-    check_variables(env)?;
-    mcp_servers.iter().try_for_each(|(name, server)| check_server(name, server))
+    validate_env(env)?;
+    for (name, server) in mcp_servers {
+        validate_mcp_server(name, server)?;
+    }
+    Ok(())
 }
 
-fn check_word(what: &str, name: &str, marks: &str) -> Result<()> {
-    let fits = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it));
-    if fits && name.len() <= NAME_CHARS {
+/// `kind` says what is named, such as "a header". `punctuation` is allowed besides letters and
+/// digits.
+fn validate_name(kind: &str, name: &str, punctuation: &str) -> Result<()> {
+    let is_well_formed = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character));
+    if is_well_formed && name.len() <= NAME_CHARS {
         return Ok(());
     }
     let name = clip(name, 200);
-    Err(invalid(format!(
-        "`{name}` cannot be the name of {what}. Use up to {NAME_CHARS} ASCII letters, digits and `{marks}`."
+    Err(Error::invalid_input(format!(
+        "`{name}` cannot be the name of {kind}. Use up to {NAME_CHARS} ASCII letters, digits and \
+         `{punctuation}`."
     )))
 }
 
-fn check_settings(what: &str, settings: &Settings, marks: &str) -> Result<()> {
-    settings.iter().try_for_each(|(name, setting)| {
-        check_word(what, name, marks)?;
-        if let Setting::Text(text) = setting { must_fit_a_process(name, text) } else { Ok(()) }
-    })
-}
-
-fn check_variables(env: &Settings) -> Result<()> {
-    match env.keys().find(|name| name.starts_with("BELAY_")) {
-        Some(name) => Err(invalid(format!("`{}` cannot be set: BELAY_ variables are Belay's own.", clip(name, 200)))),
-        None => check_settings("a variable", env, "_"),
+fn validate_values(kind: &str, values: &Settings, punctuation: &str) -> Result<()> {
+    for (name, value) in values {
+        validate_name(kind, name, punctuation)?;
+        if let Setting::Text(text) = value {
+            must_fit_a_process(name, text)?;
+        }
     }
+    Ok(())
 }
 
-fn check_server(name: &str, server: &McpServer) -> Result<()> {
-    check_word("an MCP server", name, "_-")?;
+fn validate_env(env: &Settings) -> Result<()> {
+    if let Some(name) = env.keys().find(|name| name.starts_with("BELAY_")) {
+        let name = clip(name, 200);
+        return Err(Error::invalid_input(format!("`{name}` cannot be set: BELAY_ variables are Belay's own.")));
+    }
+    validate_values("a variable", env, "_")
+}
+
+fn validate_mcp_server(name: &str, server: &McpServer) -> Result<()> {
+    validate_name("an MCP server", name, "_-")?;
     if name.eq_ignore_ascii_case(validate::SERVER_NAME) {
         return Err(Error::new(Code::NameTaken, "`belay` is the name of Belay's own MCP server."));
     }
-    let is_web = |url| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    let well_formed = match &server.url {
-        Some(url) => is_web(url) && server.command.is_empty() && server.env.is_empty(),
+    let is_http_url = |url| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    let is_well_formed = match &server.url {
+        Some(url) => is_http_url(url) && server.command.is_empty() && server.env.is_empty(),
         None => server.command.first().is_some_and(|program| !program.is_empty()) && server.headers.is_empty(),
     };
-    if !well_formed {
-        return Err(invalid(format!(
-            "The MCP server {name} needs either `command`, with `env`, or an http(s) `url`, with `headers`."
+    if !is_well_formed {
+        return Err(Error::invalid_input(format!(
+            "The MCP server {name} needs either `command`, with `env`, or an http(s) `url`, \
+             with `headers`."
         )));
     }
-    for word in server.command.iter().chain(&server.url) {
-        must_fit_a_process("A command or an address", word)?;
-        // Claude Code would expand it, and so put a secret in an argument list.
-        if word.contains("${") {
-            return Err(invalid(format!("The MCP server {name} cannot use `${{…}}`. Use its `env` or `headers`.")));
+    for argument in server.command.iter().chain(&server.url) {
+        must_fit_a_process("A command or an address", argument)?;
+        // Claude Code would expand `${…}`, which could put a secret in an argument list.
+        if argument.contains("${") {
+            return Err(Error::invalid_input(format!(
+                "The MCP server {name} cannot use `${{…}}`. Use its `env` or `headers`."
+            )));
         }
     }
-    check_variables(&server.env)?;
-    check_settings("a header", &server.headers, "_-")
+    validate_env(&server.env)?;
+    validate_values("a header", &server.headers, "_-")
 }

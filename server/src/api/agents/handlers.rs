@@ -1,20 +1,22 @@
-//! Creating, editing, starting and retiring agents.
+//! Handlers that create, edit, move, start, stop and delete agents.
 
 use belay_protocol::api::{
-    self, ActorStatus, AgentAction, AgentChanges, AgentFilter, AgentMove, AgentName, Done, Lifecycle, NewAgent, Order,
-    Page, Permission, WorkerAction, WorkerStatus,
+    self, ActorStatus, AgentAction, AgentChanges, AgentFilter, AgentMove, AgentName, Done, Lifecycle, NewAgent, Page,
+    Permission, WorkerAction, WorkerStatus,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::ActorId;
+use belay_protocol::limits::clip;
 
 use super::{agent_config, views};
 use crate::api::core::registry::Registry;
 use crate::api::workers::handlers as worker_handlers;
 use crate::api::{roles, skills, watchdog};
-use crate::db::agents::{self, Agent, Change};
+use crate::db::agents::{self, Agent, AgentQuery, Change};
 use crate::db::identity::actors;
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::paging::PageRequest;
+use crate::db::skills::SkillHolder;
 use crate::db::teams;
 use crate::db::workers::Worker;
 use crate::services::authz::access;
@@ -22,8 +24,8 @@ use crate::services::authz::caller::Caller;
 use crate::services::resolve;
 use crate::services::runs::interrupt;
 use crate::services::scheduler::{failover, placement};
-use crate::services::validate::{self, MODEL_CHARS, model};
-use crate::store::{Db, Filter, Json, Scope, Tx};
+use crate::services::validate::{self, MODEL_CHARS};
+use crate::store::{Db, Json, Scope, Tx};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
@@ -33,15 +35,16 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::UpdateAgent>(update);
     registry.command::<api::StartAgent>(start);
     registry.command::<api::MoveAgent>(relocate);
-    registry.command::<api::StopAgent>(|tx, caller, input| make(tx, caller, input, AgentAction::Stop, Change::Stop));
-    registry.command::<api::ArchiveAgent>(|tx, caller, it| make(tx, caller, it, AgentAction::Archive, Change::Archive));
+    registry.command::<api::StopAgent>(stop);
+    registry.command::<api::ArchiveAgent>(archive);
     registry.command::<api::InterruptAgent>(interrupt);
     registry.command::<api::DeleteAgent>(delete);
 }
 
-fn reply(tx: &Tx, caller: &Caller, id: ActorId) -> Result<api::Agent> {
+/// Runs the pending reactions first, so that the reply shows their effects.
+fn updated_view(tx: &Tx, caller: &Caller, id: ActorId) -> Result<api::Agent> {
     tx.run_reactions()?;
-    views::agent(tx, caller, tx.get(id)?)
+    views::agent_view(tx, caller, tx.get(id)?)
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
@@ -49,17 +52,17 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
     if let Some(team) = teams::by_name(tx, caller.org(), &name)? {
         return Err(Error::new(Code::NameTaken, format!("The team `{}` already has that name.", team.name)));
     }
-    let input = roles::fill_in(tx, caller, input)?;
+    let input = roles::apply_role_defaults(tx, caller, input)?;
     let runtime = input.runtime.ok_or_else(|| {
-        Error::invalid_input("`runtime` is missing, and no role names one. Name one that a worker offers.")
+        Error::invalid_input("`runtime` is missing. Name a runtime that a worker offers, or a role that has one.")
     })?;
     let labels = validate::labels(&input.worker_labels)?;
     let worker = match &input.worker {
         Some(name) => resolve::worker(tx, caller, name)?,
         None => placement::choose(tx, (caller.org(), caller.id()), &runtime, &labels, None)?
-            .ok_or_else(|| nowhere("No", &runtime, &labels))?,
+            .ok_or_else(|| no_suitable_worker("No worker", &runtime, &labels))?,
     };
-    must_fit(caller, &worker, &runtime)?;
+    require_placeable(caller, &worker, &runtime)?;
     let agent = Agent {
         id: actors::create(tx, caller.org(), name.clone(), None)?.id,
         org: caller.org(),
@@ -69,10 +72,10 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
         shared_with: Json::default(),
         worker: Some(worker.id),
         worker_labels: Json(labels),
-        failover_seconds: input.failover_seconds.map(failover).transpose()?.flatten(),
+        failover_seconds: input.failover_seconds.map(validate_failover_seconds).transpose()?.flatten(),
         runtime,
         made_from: input.role,
-        model: input.model.as_deref().map(model).transpose()?.flatten(),
+        model: input.model.as_deref().map(validate::model).transpose()?.flatten(),
         permission: input.permission.unwrap_or(Permission::Edits),
         lifecycle: Lifecycle::Stopped,
         generation: 0,
@@ -81,73 +84,89 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
         instructions: validate::text("instructions", input.instructions.unwrap_or_default())?,
     };
     agents::create(tx, caller.initiator(), &agent)?;
-    agent_config::equip(tx, &agent, input.env, input.mcp_servers)?;
-    skills::give(tx, caller, &agent.id, &agent.name, input.skills)?;
+    agent_config::update(tx, &agent, input.env, input.mcp_servers)?;
+    skills::assign(tx, caller, SkillHolder::Agent(agent.id), &agent.name, input.skills)?;
     agents::apply(tx, caller.initiator(), agent.id, Change::Start)?;
-    reply(tx, caller, agent.id)
+    updated_view(tx, caller, agent.id)
 }
 
-fn nowhere(which: &str, runtime: &str, labels: &[String]) -> Error {
-    let labels = if labels.is_empty() { String::new() } else { format!(" and has the labels {}", labels.join(", ")) };
-    let runtime = belay_protocol::limits::clip(runtime, MODEL_CHARS);
-    Error::conflict(format!("{which} worker that you may use is online, offers the runtime `{runtime}`{labels}."))
+/// `subject` starts the sentence, as in "No other worker".
+fn no_suitable_worker(subject: &str, runtime: &str, labels: &[String]) -> Error {
+    let offers = format!("offers the runtime `{}`", clip(runtime, MODEL_CHARS));
+    let requirements = match labels {
+        [] => format!("is online and {offers}"),
+        [label] => format!("is online, {offers} and has the label {label}"),
+        _ => format!("is online, {offers} and has the labels {}", labels.join(", ")),
+    };
+    Error::conflict(format!("{subject} that you may use {requirements}."))
 }
 
-fn failover(seconds: u32) -> Result<Option<u32>> {
-    (seconds > 0).then(|| validate::within("failover_seconds", seconds, watchdog::LONGEST_SECONDS)).transpose()
+/// Zero turns failover off.
+fn validate_failover_seconds(seconds: u32) -> Result<Option<u32>> {
+    if seconds == 0 {
+        return Ok(None);
+    }
+    Ok(Some(validate::within("failover_seconds", seconds, watchdog::LONGEST_SECONDS)?))
 }
 
-/// The server can only name a runtime that the worker offers. One that has never connected has offered nothing
-/// yet, so there the receipt of the start decides.
-fn must_fit(caller: &Caller, worker: &Worker, runtime: &str) -> Result<()> {
+/// Checks that the caller may place an agent on the worker, and that the worker offers the runtime.
+/// A worker that has never connected has reported no runtimes, so it accepts or refuses the runtime
+/// when the agent starts.
+fn require_placeable(caller: &Caller, worker: &Worker, runtime: &str) -> Result<()> {
     worker_handlers::may(caller, worker, WorkerAction::PlaceAgent)?;
     validate::filled("runtime", validate::line("runtime", runtime, MODEL_CHARS)?)?;
     let offered: Vec<_> = worker.runtimes.0.iter().map(|runtime| runtime.name.as_str()).collect();
-    if offered.contains(&runtime) || worker.version.is_empty() {
+    let never_connected = worker.version.is_empty();
+    if offered.contains(&runtime) || never_connected {
         return Ok(());
     }
-    let instead = match offered[..] {
+    let hint = match offered[..] {
         [] => "It offers none: install an agent CLI there, or name a runtime in its worker.toml".to_owned(),
         _ => format!("It offers: {}", offered.join(", ")),
     };
-    Err(Error::invalid_input(format!("The worker {} has no runtime `{runtime}`. {instead}.", worker.name)))
+    Err(Error::invalid_input(format!("The worker {} has no runtime `{runtime}`. {hint}.", worker.name)))
 }
 
 fn get(db: &Db, caller: &Caller, input: AgentName) -> Result<api::Agent> {
-    views::agent(db, caller, resolve::agent(db, caller, &input.agent)?)
+    views::agent_view(db, caller, resolve::agent(db, caller, &input.agent)?)
 }
 
 fn list(db: &Db, caller: &Caller, input: AgentFilter) -> Result<Page<api::Agent>> {
     let worker = input.worker.map(|name| resolve::worker(db, caller, &name)).transpose()?;
-    let filter = Filter::with_first(caller.org())
-        .and("org = ?1 AND (SELECT status FROM actors WHERE actors.id = agents.id) != 'removed'")
-        .and_if("worker = ?v", worker.map(|worker| worker.id))
-        .and_if("lifecycle != ?v", (input.archived != Some(true)).then_some(Lifecycle::Archived));
-    let by_name = Sort::by("name", Order::Asc, |agent: &Agent| agent.name.clone());
-    PageRequest::new(input.limit, input.cursor)?
-        .list(db, filter, by_name)?
-        .into_page(|agent| views::agent(db, caller, agent))
+    let query = AgentQuery {
+        org: caller.org(),
+        worker: worker.map(|worker| worker.id),
+        include_archived: input.archived == Some(true),
+    };
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    agents::list(db, &query, &page)?.into_page(|agent| views::agent_view(db, caller, agent))
 }
 
 fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     let mut agent = resolve::agent(tx, caller, &input.agent)?;
     access::may_on_agent(tx, caller, &agent, AgentAction::Edit)?;
-    let Some(current) = agent.worker else {
+    let Some(current_worker) = agent.worker else {
         return Err(Error::conflict(format!("{} is archived.", agent.name)));
     };
-    let worker = input.worker.map_or_else(|| tx.get(current), |name| resolve::worker(tx, caller, &name))?;
+    let worker = match input.worker {
+        Some(name) => resolve::worker(tx, caller, &name)?,
+        None => tx.get(current_worker)?,
+    };
     let runtime = input.runtime.unwrap_or_else(|| agent.runtime.clone());
-    // An admin who edits an agent whose owner has left adopts it, and so must be welcome on its worker.
-    if worker.id != current || runtime != agent.runtime || agent.owner != caller.id() {
+    // An admin who edits an agent whose owner has left becomes its owner, and so must be allowed
+    // to use its worker.
+    if worker.id != current_worker || runtime != agent.runtime || agent.owner != caller.id() {
         if !matches!(agent.lifecycle, Lifecycle::Stopped | Lifecycle::Failed) {
-            let detail = format!("{} is {}. Stop it before you move it.", agent.name, agent.lifecycle);
-            return Err(Error::new(Code::MustStopFirst, detail));
+            let message = format!("{} is {}. Stop it before you move it.", agent.name, agent.lifecycle);
+            return Err(Error::new(Code::MustStopFirst, message));
         }
-        must_fit(caller, &worker, &runtime)?;
-        (agent.owner, agent.worker, agent.runtime) = (caller.id(), Some(worker.id), runtime);
+        require_placeable(caller, &worker, &runtime)?;
+        agent.owner = caller.id();
+        agent.worker = Some(worker.id);
+        agent.runtime = runtime;
     }
     if let Some(name) = input.model {
-        agent.model = model(&name)?;
+        agent.model = validate::model(&name)?;
     }
     if let Some(instructions) = input.instructions {
         agent.instructions = validate::text("instructions", instructions)?;
@@ -158,70 +177,107 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     if let Some(labels) = input.worker_labels {
         agent.worker_labels.0 = validate::labels(&labels)?;
     }
-    agent.failover_seconds = input.failover_seconds.map_or(Ok(agent.failover_seconds), failover)?;
+    if let Some(seconds) = input.failover_seconds {
+        agent.failover_seconds = validate_failover_seconds(seconds)?;
+    }
     agent.permission = input.permission.unwrap_or(agent.permission);
     agent.shared = input.shared.unwrap_or(agent.shared);
-    agent_config::equip(tx, &agent, input.env, input.mcp_servers)?;
-    skills::give(tx, caller, &agent.id, &agent.name, input.skills)?;
-    agents::edit(tx, caller.initiator(), &agent)?;
+    agent_config::update(tx, &agent, input.env, input.mcp_servers)?;
+    skills::assign(tx, caller, SkillHolder::Agent(agent.id), &agent.name, input.skills)?;
+    agents::update(tx, caller.initiator(), &agent)?;
     failover::reconcile_agent(tx, caller.initiator(), agent.id)?;
-    reply(tx, caller, agent.id)
+    updated_view(tx, caller, agent.id)
 }
 
 pub fn relocate(tx: &Tx, caller: &Caller, input: AgentMove) -> Result<api::Agent> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
     access::may_on_agent(tx, caller, &agent, AgentAction::Edit)?;
-    must_have_its_owner(tx, &agent)?;
-    let to = match input.worker {
+    require_active_owner(tx, &agent)?;
+    let target = match input.worker {
         Some(name) => resolve::worker(tx, caller, &name)?,
         None => placement::elsewhere(tx, &agent)?
-            .ok_or_else(|| nowhere("No other", &agent.runtime, &agent.worker_labels.0))?,
+            .ok_or_else(|| no_suitable_worker("No other worker", &agent.runtime, &agent.worker_labels.0))?,
     };
-    if agent.worker == Some(to.id) {
-        return Err(Error::conflict(format!("{} is on the worker {} already.", agent.name, to.name)));
+    if agent.worker == Some(target.id) {
+        return Err(Error::conflict(format!("{} is on the worker {} already.", agent.name, target.name)));
     }
-    must_fit(caller, &to, &agent.runtime)?;
-    placement::relocate(tx, caller.initiator(), &agent, to.id)?;
-    reply(tx, caller, agent.id)
+    require_placeable(caller, &target, &agent.runtime)?;
+    placement::relocate(tx, caller.initiator(), &agent, target.id)?;
+    updated_view(tx, caller, agent.id)
 }
 
-fn must_have_its_owner(db: &Db, agent: &Agent) -> Result<()> {
+fn require_active_owner(db: &Db, agent: &Agent) -> Result<()> {
     if agent.worker.is_some() && access::has_left(db, agent.owner)? {
-        let detail = format!("The owner of {} has left. An admin can adopt it, by editing it.", agent.name);
-        return Err(Error::conflict(detail));
+        let message = format!("The owner of {} has left. An admin can adopt it, by editing it.", agent.name);
+        return Err(Error::conflict(message));
     }
     Ok(())
 }
 
 pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
-    must_have_its_owner(tx, &agent)?;
-    if let Some(worker) = agent.worker.map(|worker| tx.get::<Worker>(worker)).transpose()?
-        && (worker.status == WorkerStatus::Revoked || !access::places_on(agent.owner, &worker))
-    {
-        let detail = format!("{} can no longer run on the worker {}. Move it to another.", agent.name, worker.name);
-        return Err(Error::conflict(detail));
+    require_active_owner(tx, &agent)?;
+    if let Some(worker) = agent.worker {
+        let worker: Worker = tx.get(worker)?;
+        if worker.status == WorkerStatus::Revoked || !access::places_on(agent.owner, &worker) {
+            let message =
+                format!("{} can no longer run on the worker {}. Move it to another.", agent.name, worker.name);
+            return Err(Error::conflict(message));
+        }
     }
-    make(tx, caller, input, AgentAction::Start, Change::Start)
+    change_lifecycle(tx, caller, input, AgentAction::Start, Change::Start)
 }
 
-fn make(tx: &Tx, caller: &Caller, input: AgentName, action: AgentAction, change: Change) -> Result<api::Agent> {
+fn stop(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
+    change_lifecycle(tx, caller, input, AgentAction::Stop, Change::Stop)
+}
+
+fn archive(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
+    change_lifecycle(tx, caller, input, AgentAction::Archive, Change::Archive)
+}
+
+fn change_lifecycle(
+    tx: &Tx,
+    caller: &Caller,
+    input: AgentName,
+    action: AgentAction,
+    transition: Change,
+) -> Result<api::Agent> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
     access::may_on_agent(tx, caller, &agent, action)?;
-    agents::apply(tx, caller.initiator(), agent.id, change)?;
-    reply(tx, caller, agent.id)
+    agents::apply(tx, caller.initiator(), agent.id, transition)?;
+    updated_view(tx, caller, agent.id)
 }
 
 fn interrupt(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
     access::may_on_agent(tx, caller, &agent, AgentAction::Interrupt)?;
     interrupt::interrupt(tx, caller.initiator(), &caller.actor.name, &agent)?;
-    reply(tx, caller, agent.id)
+    updated_view(tx, caller, agent.id)
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Done> {
-    let agent = make(tx, caller, input, AgentAction::Delete, Change::Archive)?;
+    let agent = change_lifecycle(tx, caller, input, AgentAction::Delete, Change::Archive)?;
     actors::set_status(tx, agent.id, ActorStatus::Removed)?;
     tx.publish(caller.initiator(), caller.org(), Scope::Org, Event::AgentDeleted { agent: agent.name });
     Ok(Done {})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_error_for_no_suitable_worker_is_a_sentence_with_any_number_of_labels() {
+        let cases: [(&[&str], &str); 3] = [
+            (&[], "is online and offers the runtime `claude`."),
+            (&["gpu"], "is online, offers the runtime `claude` and has the label gpu."),
+            (&["gpu", "eu"], "is online, offers the runtime `claude` and has the labels gpu, eu."),
+        ];
+        for (labels, ending) in cases {
+            let labels: Vec<_> = labels.iter().map(|label| label.to_string()).collect();
+            let error = no_suitable_worker("No worker", "claude", &labels);
+            assert_eq!(error.to_string(), format!("No worker that you may use {ending}"));
+        }
+    }
 }

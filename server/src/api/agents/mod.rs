@@ -1,4 +1,4 @@
-//! TODO
+//! The operations on agents.
 
 pub mod agent_config;
 pub mod handlers;

@@ -1,4 +1,4 @@
-//! Agents, with their derived availability.
+//! Builds an agent's view, with its availability and the actions that the caller may take.
 
 use belay_protocol::api::{self, AgentAction, Availability, Lifecycle, WorkerStatus};
 
@@ -7,8 +7,8 @@ use crate::api::runs::views as run_views;
 use crate::db::agents::{Agent, Change, agent_config};
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
-use crate::db::runs::{self, work_items};
-use crate::db::skills;
+use crate::db::runs::{self, Run, work_items};
+use crate::db::skills::{self, SkillHolder};
 use crate::db::spending::usage;
 use crate::db::workers::Worker;
 use crate::services::authz::access;
@@ -16,7 +16,7 @@ use crate::services::authz::caller::Caller;
 use crate::services::scheduler::waiting;
 use crate::store::Db;
 
-pub fn agent(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> {
+pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> {
     let worker = agent.worker.map(|worker| db.get::<Worker>(worker)).transpose()?;
     let run = runs::live_of(db, agent.id)?;
     let availability = match (worker.as_ref().map(|worker| worker.status), agent.lifecycle, &run) {
@@ -30,26 +30,27 @@ pub fn agent(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> {
         }
         _ => None,
     };
-    let waiting = match work_items::first_queued(db, agent.id)?.filter(|_| run.is_none()) {
-        Some(next) => waiting::of_item(db, caller.id(), &next)?,
-        None if step.is_some() => waiting::active(db, &agent)?,
-        None => None,
+    let waiting = if step.is_some() {
+        waiting::active(db, &agent)?
+    } else if run.is_none()
+        && let Some(next) = work_items::first_queued(db, agent.id)?
+    {
+        waiting::of_item(db, caller.id(), &next)?
+    } else {
+        None
     };
-
-    let mut actions = Vec::new();
-    for action in AgentAction::ALL {
-        if is_possible(&agent, run.as_ref(), *action)
-            && access::allowed(access::may_on_agent(db, caller, &agent, *action))?
-        {
-            actions.push(*action);
-        }
-    }
-    let equipment = actions.contains(&AgentAction::Edit).then(|| agent_config::of(db, agent.id)).transpose()?;
-    let (env, mcp_servers) = equipment.map(|it| (it.env.0, it.mcp_servers.0)).unwrap_or_default();
+    let actions = allowed_actions(db, caller, &agent, run.as_ref())?;
+    // Only a caller who may edit the agent sees its config.
+    let (env, mcp_servers) = if actions.contains(&AgentAction::Edit) {
+        let config = agent_config::load(db, agent.id)?;
+        (config.env.0, config.mcp_servers.0)
+    } else {
+        Default::default()
+    };
     Ok(api::Agent {
         env,
         mcp_servers,
-        skills: skills::names_held_by(db, &agent.id)?,
+        skills: skills::names_for_holder(db, SkillHolder::Agent(agent.id))?,
         role: agent.made_from,
         id: agent.id,
         availability,
@@ -75,12 +76,23 @@ pub fn agent(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> {
     })
 }
 
-fn is_possible(agent: &Agent, run: Option<&runs::Run>, action: AgentAction) -> bool {
+fn allowed_actions(db: &Db, caller: &Caller, agent: &Agent, run: Option<&Run>) -> Result<Vec<AgentAction>> {
+    let mut actions = Vec::new();
+    for &action in AgentAction::ALL {
+        if is_possible(agent, run, action) && access::allowed(access::may_on_agent(db, caller, agent, action))? {
+            actions.push(action);
+        }
+    }
+    Ok(actions)
+}
+
+/// Whether the agent's state allows an action, whoever the caller is.
+fn is_possible(agent: &Agent, run: Option<&Run>, action: AgentAction) -> bool {
     match action {
         AgentAction::Direct | AgentAction::Edit => agent.lifecycle != Lifecycle::Archived,
         AgentAction::Start => agent.can(&Change::Start),
         AgentAction::Stop => agent.can(&Change::Stop),
-        AgentAction::Interrupt => run.is_some_and(runs::Run::holds_token),
+        AgentAction::Interrupt => run.is_some_and(Run::holds_token),
         AgentAction::Archive => agent.can(&Change::Archive),
         AgentAction::Delete => agent.after(&Change::Archive).is_some(),
     }

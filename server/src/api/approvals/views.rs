@@ -1,4 +1,4 @@
-//! Approvals, with what the caller may do about each.
+//! Builds an approval's view, with the scopes in which the caller may allow it.
 
 use belay_protocol::api::{self, ApprovalState, Reach};
 
@@ -12,8 +12,8 @@ use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::store::Db;
 
-/// How far an approval can be allowed by someone who may decide it.
-pub fn reaches(db: &Db, approval: &Approval) -> Result<&'static [Reach]> {
+/// The scopes in which an approval can be allowed. Any scope other than `once` creates a rule.
+pub fn available_scopes(db: &Db, approval: &Approval) -> Result<&'static [Reach]> {
     Ok(match (&approval.rule_subject, db.get::<Conversation>(approval.conversation)?.project) {
         (None, _) => &[Reach::Once],
         (Some(_), None) => &[Reach::Once, Reach::Task],
@@ -24,13 +24,13 @@ pub fn reaches(db: &Db, approval: &Approval) -> Result<&'static [Reach]> {
 pub fn approval(db: &Db, caller: &Caller, approval: Approval) -> Result<api::Approval> {
     let run: Run = db.get(approval.run)?;
     let agent: Agent = db.get(run.agent)?;
-    let decides = approval.state == ApprovalState::Pending
+    let may_decide = approval.state == ApprovalState::Pending
         && !caller.actor.is_agent()
         && access::directs(db, &caller.actor, &agent)?;
     Ok(api::Approval {
         id: approval.id,
         state: approval.state,
-        scopes: if decides { reaches(db, &approval)?.to_vec() } else { Vec::new() },
+        scopes: if may_decide { available_scopes(db, &approval)?.to_vec() } else { Vec::new() },
         decided_by: actors::maybe_name(db, approval.decider)?,
         agent: agent.name,
         task: run.task_key,

@@ -1,4 +1,4 @@
-//! TODO
+//! The operations on an agent's work queue, and those by which a run parks its work item.
 
 pub mod handlers;
 pub mod views;

@@ -1,6 +1,6 @@
-//! Work items, and what a run is doing.
+//! Builds the views of a work item and of a run's current step.
 
-use belay_protocol::api::{ConversationKind, Step, WorkItem};
+use belay_protocol::api::{self, ConversationKind, Step};
 use belay_protocol::ids::ActorId;
 
 use crate::Result;
@@ -24,10 +24,10 @@ pub fn step(db: &Db, run: &Run) -> Result<Step> {
     })
 }
 
-pub fn item(db: &Db, viewer: ActorId, item: &Item) -> Result<WorkItem> {
+pub fn work_item_view(db: &Db, viewer: ActorId, item: &Item) -> Result<api::WorkItem> {
     let conversation: Conversation = db.get(item.conversation)?;
     let (name, topic) = conversation_info::title(db, &conversation, item.agent)?;
-    Ok(WorkItem {
+    Ok(api::WorkItem {
         id: item.id,
         kind: item.kind,
         state: item.state,

@@ -1,4 +1,5 @@
-//! What an agent's runs get beside the brief: variables and extra MCP servers, which may name secrets.
+//! An agent's config: the environment variables and extra MCP servers that its runs get. Values may
+//! refer to secrets by name.
 
 use std::collections::BTreeSet;
 
@@ -17,34 +18,38 @@ record! {
 }
 
 impl Equipment {
+    /// The names of the secrets that this config refers to.
     pub fn secrets(&self) -> BTreeSet<&str> {
-        secrets(&self.env.0, &self.mcp_servers.0)
+        referenced_secrets(&self.env.0, &self.mcp_servers.0)
     }
 
+    /// Removes every variable and header whose value is a secret.
     pub fn without_secrets(mut self) -> Self {
-        let of_servers = self.mcp_servers.0.values_mut().flat_map(|server| [&mut server.env, &mut server.headers]);
-        of_servers.chain([&mut self.env.0]).for_each(|settings| settings.retain(|_, it| it.secret().is_none()));
+        let server_values = self.mcp_servers.0.values_mut().flat_map(|server| [&mut server.env, &mut server.headers]);
+        for values in server_values.chain([&mut self.env.0]) {
+            values.retain(|_, value| value.secret().is_none());
+        }
         self
     }
 }
 
-/// The names of the secrets that these refer to.
-pub fn secrets<'a>(env: &'a Settings, mcp_servers: &'a McpServers) -> BTreeSet<&'a str> {
-    let of_servers = mcp_servers.values().flat_map(|server| [&server.env, &server.headers]);
-    of_servers.chain([env]).flat_map(Settings::values).filter_map(Setting::secret).collect()
+pub fn referenced_secrets<'a>(env: &'a Settings, mcp_servers: &'a McpServers) -> BTreeSet<&'a str> {
+    let server_values = mcp_servers.values().flat_map(|server| [&server.env, &server.headers]);
+    server_values.chain([env]).flat_map(Settings::values).filter_map(Setting::secret).collect()
 }
 
-pub fn of(db: &Db, agent: ActorId) -> Result<Equipment> {
-    let none = Equipment { agent, env: Json::default(), mcp_servers: Json::default() };
-    Ok(db.find("WHERE agent = ?", &[&agent])?.unwrap_or(none))
+/// Returns an empty config if the agent has none.
+pub fn load(db: &Db, agent: ActorId) -> Result<Equipment> {
+    let empty = Equipment { agent, env: Json::default(), mcp_servers: Json::default() };
+    Ok(db.find("WHERE agent = ?", &[&agent])?.unwrap_or(empty))
 }
 
-/// Of a person's agents that can still run.
+/// The configs of a person's agents, except those that are archived.
 pub fn owned_by(db: &Db, person: ActorId) -> Result<Vec<Equipment>> {
     db.all("WHERE agent IN (SELECT id FROM agents WHERE owner = ? AND lifecycle != 'archived')", &[&person])
 }
 
-pub fn set(tx: &Tx, equipment: &Equipment) -> Result<()> {
-    tx.execute("DELETE FROM equipment WHERE agent = ?", &[&equipment.agent])?;
-    tx.insert(equipment)
+pub fn set(tx: &Tx, config: &Equipment) -> Result<()> {
+    tx.execute("DELETE FROM equipment WHERE agent = ?", &[&config.agent])?;
+    tx.insert(config)
 }

@@ -1,15 +1,16 @@
-//! Agents, their queues of work items, their runs, and the messages that they are owed.
+//! Agents and their lifecycle. [`apply`] is the only writer of the lifecycle.
 
 pub mod agent_config;
 
-use belay_protocol::api::{Lifecycle, Permission};
+use belay_protocol::api::{Lifecycle, Order, Permission};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, WorkerId};
 use belay_protocol::time::Time;
 
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Json, Scope, Tx, record};
+use crate::store::{Db, Filter, Json, Scope, Tx, record};
 use crate::{Error, Result};
 
 record! {
@@ -27,11 +28,13 @@ record! {
         model: Option<String>,
         permission: Permission,
         lifecycle: Lifecycle,
-        /// Counts its changes of lifecycle, so that the receipt of an older command is known for one.
+        /// Increases with each lifecycle change, so that a worker's ack of an older command can be
+        /// recognized.
         generation: i64,
+        /// Why the agent failed, while its lifecycle is `failed`.
         failure: Option<String>,
         created_at: Time,
-        /// The name of its role.
+        /// The name of the role that the agent was created from.
         made_from: Option<String>,
         instructions: String,
     }
@@ -40,36 +43,48 @@ record! {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     Start,
-    /// The worker's receipt that the runtime really starts.
+    /// The worker has confirmed that the runtime starts.
     Started,
     Stop,
     Stopped,
     Fail(String),
-    /// It starts anew on this worker.
+    /// The agent starts again on this worker.
     Move(WorkerId),
     Archive,
 }
 
+/// The lifecycle table. Returns `None` for an illegal transition. Repeating a request is harmless.
+fn next_lifecycle(from: Lifecycle, transition: &Change) -> Option<Lifecycle> {
+    use Lifecycle::*;
+    Some(match (from, transition) {
+        (Stopped | Failed | Stopping | Starting, Change::Start) => Starting,
+        (Stopped | Failed | Stopping | Starting | Running, Change::Move(_)) => Starting,
+        (Running, Change::Start) | (Starting, Change::Started) => Running,
+        (Starting | Running | Stopping, Change::Stop) => Stopping,
+        (Stopped | Failed, Change::Stop) | (Stopping, Change::Stopped | Change::Fail(_)) => Stopped,
+        (Starting | Running, Change::Fail(_)) => Failed,
+        (Stopped | Failed | Archived, Change::Archive) => Archived,
+        _ => return None,
+    })
+}
+
 impl Agent {
-    /// The lifecycle after a change, if there is such a move. Asking twice is harmless.
-    pub fn after(&self, change: &Change) -> Option<Lifecycle> {
-        use Lifecycle::*;
-        Some(match (self.lifecycle, change) {
-            (Stopped | Failed | Stopping | Starting, Change::Start) => Starting,
-            (Stopped | Failed | Stopping | Starting | Running, Change::Move(_)) => Starting,
-            (Running, Change::Start) | (Starting, Change::Started) => Running,
-            (Starting | Running | Stopping, Change::Stop) => Stopping,
-            (Stopped | Failed, Change::Stop) | (Stopping, Change::Stopped | Change::Fail(_)) => Stopped,
-            (Starting | Running, Change::Fail(_)) => Failed,
-            (Stopped | Failed | Archived, Change::Archive) => Archived,
-            _ => return None,
-        })
+    /// The lifecycle after a transition, or `None` if the transition is illegal.
+    pub fn after(&self, transition: &Change) -> Option<Lifecycle> {
+        next_lifecycle(self.lifecycle, transition)
     }
 
-    /// Whether a change would move it.
-    pub fn can(&self, change: &Change) -> bool {
-        self.after(change).is_some_and(|to| to != self.lifecycle)
+    /// Whether a transition is legal and would change the lifecycle.
+    pub fn can(&self, transition: &Change) -> bool {
+        self.after(transition).is_some_and(|to| to != self.lifecycle)
     }
+}
+
+/// Which of an organization's agents to list. Deleted agents are never listed.
+pub struct AgentQuery {
+    pub org: OrgId,
+    pub worker: Option<WorkerId>,
+    pub include_archived: bool,
 }
 
 pub fn create(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
@@ -82,22 +97,32 @@ pub fn find(db: &Db, actor: ActorId) -> Result<Option<Agent>> {
     db.find("WHERE id = ?", &[&actor])
 }
 
-/// The newest agent of that name, which is the only one that is not deleted.
+/// The newest agent with this name. Any older one has been deleted.
 pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Agent>> {
     db.find("WHERE org = ? AND name = ? ORDER BY created_at DESC", &[&org, &name])
+}
+
+pub fn list(db: &Db, query: &AgentQuery, page: &PageRequest<String>) -> Result<RecordPage<Agent>> {
+    let mut filter = Filter::with_first(query.org)
+        .and("org = ?1 AND (SELECT status FROM actors WHERE actors.id = agents.id) != 'removed'")
+        .and_if("worker = ?v", query.worker);
+    if !query.include_archived {
+        filter = filter.and_with("lifecycle != ?v", Lifecycle::Archived);
+    }
+    page.list(db, filter, Sort::by("name", Order::Asc, |agent: &Agent| agent.name.clone()))
 }
 
 pub fn on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
     db.all("WHERE worker = ?", &[&worker])
 }
 
-pub fn starting_on(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
+pub fn list_starting_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
     db.all("WHERE worker = ? AND lifecycle = 'starting'", &[&worker])
 }
 
-/// Adds to the time that its start has taken, and returns the sum. The first span may have begun before the start
-/// did, so it does not count.
-pub fn count_starting(tx: &Tx, id: ActorId, seconds: u32) -> Result<u32> {
+/// Adds to the time that the agent has spent starting, and returns the total. The first interval is
+/// not counted, because it may have begun before the start did.
+pub fn add_starting_seconds(tx: &Tx, id: ActorId, seconds: u32) -> Result<u32> {
     tx.execute(
         "UPDATE agents SET starting_seconds = coalesce(starting_seconds + ?, 0) WHERE id = ?",
         &[&seconds, &id],
@@ -110,10 +135,11 @@ pub(super) fn name(db: &Db, agent: ActorId) -> Result<String> {
 }
 
 /// Stores the fields that can be edited.
-pub fn edit(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
+pub fn update(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     tx.execute(
-        "UPDATE agents SET owner = ?, worker = ?, runtime = ?, model = ?, instructions = ?, permission = ?, shared = ?,
-         shared_with = ?, worker_labels = ?, failover_seconds = ? WHERE id = ?",
+        "UPDATE agents SET owner = ?, worker = ?, runtime = ?, model = ?, instructions = ?,
+         permission = ?, shared = ?, shared_with = ?, worker_labels = ?, failover_seconds = ?
+         WHERE id = ?",
         &[
             &agent.owner,
             &agent.worker,
@@ -132,20 +158,24 @@ pub fn edit(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     Ok(())
 }
 
-/// The only writer of an agent's lifecycle.
-pub fn apply(tx: &Tx, initiator: Initiator, id: ActorId, change: Change) -> Result<()> {
+/// Applies a lifecycle transition. An archived agent loses its worker.
+pub fn apply(tx: &Tx, initiator: Initiator, id: ActorId, transition: Change) -> Result<()> {
     let agent: Agent = tx.get(id)?;
-    let (name, from) = (&agent.name, agent.lifecycle);
-    let to = agent.after(&change).ok_or_else(|| match change {
-        Change::Archive => Error::new(Code::MustStopFirst, format!("{name} is {from}. Stop it first.")),
-        _ => Error::new(Code::IllegalTransition, format!("{name} is {from}, so that cannot be done.")),
-    })?;
-    let worker = match change {
+    let from = agent.lifecycle;
+    let Some(to) = agent.after(&transition) else {
+        let name = &agent.name;
+        return Err(match transition {
+            Change::Archive => Error::new(Code::MustStopFirst, format!("{name} is {from}. Stop it first.")),
+            _ => Error::new(Code::IllegalTransition, format!("{name} is {from}, so that cannot be done.")),
+        });
+    };
+    let worker = match transition {
         Change::Move(worker) => Some(worker),
         _ if to == from => return Ok(()),
-        _ => agent.worker.filter(|_| to != Lifecycle::Archived),
+        _ if to == Lifecycle::Archived => None,
+        _ => agent.worker,
     };
-    let failure = match change {
+    let failure = match transition {
         Change::Fail(reason) if to == Lifecycle::Failed => Some(reason),
         _ => None,
     };
@@ -157,4 +187,46 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: ActorId, change: Change) -> Resu
     tx.publish(initiator, agent.org, Scope::Org, Event::AgentLifecycleChanged { agent: agent.name, from, to });
     tx.emit(initiator, DomainEvent::AgentLifecycleChanged { agent: agent.id, to });
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use Lifecycle::*;
+
+    use super::*;
+
+    /// `legal` lists every lifecycle in which the transition is allowed, with its result.
+    fn check(transition: Change, legal: &[(Lifecycle, Lifecycle)]) {
+        for from in [Stopped, Starting, Running, Stopping, Failed, Archived] {
+            let expected = legal.iter().find(|(start, _)| *start == from).map(|(_, to)| *to);
+            assert_eq!(next_lifecycle(from, &transition), expected, "{transition:?} when {from}");
+        }
+    }
+
+    #[test]
+    fn an_agent_runs_only_after_its_worker_confirms_the_start() {
+        let restarts = [Stopped, Starting, Stopping, Failed].map(|from| (from, Starting));
+        check(Change::Start, &[&restarts[..], &[(Running, Running)]].concat());
+        check(Change::Move(WorkerId::random()), &[&restarts[..], &[(Running, Starting)]].concat());
+        check(Change::Started, &[(Starting, Running)]);
+    }
+
+    #[test]
+    fn a_live_agent_stops_only_after_its_worker_confirms_the_stop() {
+        check(
+            Change::Stop,
+            &[(Starting, Stopping), (Running, Stopping), (Stopping, Stopping), (Stopped, Stopped), (Failed, Stopped)],
+        );
+        check(Change::Stopped, &[(Stopping, Stopped)]);
+    }
+
+    #[test]
+    fn a_failure_while_stopping_counts_as_a_stop() {
+        check(Change::Fail("crash".to_owned()), &[(Starting, Failed), (Running, Failed), (Stopping, Stopped)]);
+    }
+
+    #[test]
+    fn an_agent_must_stop_before_it_is_archived() {
+        check(Change::Archive, &[(Stopped, Archived), (Failed, Archived), (Archived, Archived)]);
+    }
 }

@@ -1,19 +1,21 @@
-//! Rules: what a person has allowed ahead of time.
+//! Approval rules: patterns for the tool calls that a person has allowed in advance.
 
+use belay_protocol::api::Order;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, ProjectId, RuleId};
 use belay_protocol::time::Time;
 
 use super::shell;
 use crate::Result;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 
-/// The tool of a rule about shell commands, whatever a CLI calls its shell.
-pub const SHELL: &str = "Bash";
+/// The tool name in rules for shell commands, whatever a CLI calls its own shell tool.
+pub const SHELL_TOOL: &str = "Bash";
 
 record! {
-    Rule in "approval_rules" {
+    ApprovalRule in "approval_rules" {
         id: RuleId,
         org: OrgId,
         project: Option<ProjectId>,
@@ -25,55 +27,86 @@ record! {
     }
 }
 
-/// Whether these patterns allow a call of a tool. A shell command is allowed if one of them is the whole of it,
-/// or if it is plain commands joined together and each of them is allowed.
-pub fn allow(patterns: &[String], tool: &str, subject: &str) -> bool {
+/// Whether these patterns allow a tool call. A shell command is allowed if it equals a pattern, or
+/// if it consists of simple commands that each match a pattern.
+pub fn patterns_allow(patterns: &[String], tool: &str, subject: &str) -> bool {
     let subject = subject.trim();
     if patterns.iter().any(|pattern| pattern == subject) {
         return true;
     }
-    let covered = |part: &str| patterns.iter().any(|pattern| covers(pattern, part));
-    if tool == SHELL {
-        shell::plain_commands(subject).is_some_and(|parts| parts.iter().all(|part| covered(part)))
+    let matches_any = |text: &str| patterns.iter().any(|pattern| pattern_matches(pattern, text));
+    if tool == SHELL_TOOL {
+        let Some(commands) = shell::split_simple_commands(subject) else { return false };
+        commands.iter().all(|command| matches_any(command))
     } else {
-        // A path must not climb out of the folder that a pattern names.
-        !subject.split('/').any(|segment| segment == "..") && covered(subject)
+        // A path must not leave the folder that a pattern names.
+        !subject.split('/').any(|segment| segment == "..") && matches_any(subject)
     }
 }
 
-/// `cargo test *` covers `cargo test` with any arguments or none, and not `cargo testify`.
-fn covers(pattern: &str, subject: &str) -> bool {
+/// `cargo test *` matches `cargo test` with any arguments or none, but not `cargo testify`.
+fn pattern_matches(pattern: &str, subject: &str) -> bool {
     match pattern.strip_suffix('*') {
-        Some(beginning) => subject.starts_with(beginning) || subject == beginning.trim_end(),
+        Some(prefix) => subject.starts_with(prefix) || subject == prefix.trim_end(),
         None => subject == pattern,
     }
 }
 
-/// The rules for a tool that hold in a conversation.
-pub fn in_force(db: &Db, tool: &str, project: Option<ProjectId>, conversation: ConversationId) -> Result<Vec<Rule>> {
+pub fn find(db: &Db, org: OrgId, id: RuleId) -> Result<Option<ApprovalRule>> {
+    db.find("WHERE id = ? AND org = ?", &[&id, &org])
+}
+
+/// Oldest first.
+pub fn list_for_project(db: &Db, project: ProjectId, page: &PageRequest<RuleId>) -> Result<RecordPage<ApprovalRule>> {
+    let filter = Filter::with_first(project).and("project = ?1");
+    page.list(db, filter, Sort::by("id", Order::Asc, |rule: &ApprovalRule| rule.id))
+}
+
+/// The rules for a tool that apply in a conversation: its own, and those for its whole project.
+pub fn list_applicable(
+    db: &Db,
+    tool: &str,
+    project: Option<ProjectId>,
+    conversation: ConversationId,
+) -> Result<Vec<ApprovalRule>> {
     db.all(
         "WHERE tool = ? AND (conversation = ? OR (project = ? AND conversation IS NULL))",
         &[&tool, &conversation, &project],
     )
 }
 
-pub fn save(tx: &Tx, initiator: Initiator, rule: &Rule) -> Result<()> {
+pub fn save(tx: &Tx, initiator: Initiator, rule: &ApprovalRule) -> Result<()> {
     tx.execute("DELETE FROM approval_rules WHERE id = ?", &[&rule.id])?;
     tx.insert(rule)?;
-    publish(tx, initiator, rule, false);
+    publish(tx, initiator, rule, RuleEvent::Saved);
     Ok(())
 }
 
-pub fn delete(tx: &Tx, initiator: Initiator, rule: &Rule) -> Result<()> {
+pub fn delete(tx: &Tx, initiator: Initiator, rule: &ApprovalRule) -> Result<()> {
     tx.execute("DELETE FROM approval_rules WHERE id = ?", &[&rule.id])?;
-    publish(tx, initiator, rule, true);
+    publish(tx, initiator, rule, RuleEvent::Deleted);
     Ok(())
 }
 
-fn publish(tx: &Tx, initiator: Initiator, rule: &Rule, deleted: bool) {
-    let scope = rule.conversation.map(Scope::Conversation).or(rule.project.map(Scope::Project));
-    let event = Event::RuleChanged { rule: rule.id, tool: rule.tool.clone(), pattern: rule.pattern.clone(), deleted };
-    tx.publish(initiator, rule.org, scope.unwrap_or(Scope::Actor(rule.author)), event);
+#[derive(PartialEq)]
+enum RuleEvent {
+    Saved,
+    Deleted,
+}
+
+fn publish(tx: &Tx, initiator: Initiator, rule: &ApprovalRule, kind: RuleEvent) {
+    let scope = match (rule.conversation, rule.project) {
+        (Some(conversation), _) => Scope::Conversation(conversation),
+        (None, Some(project)) => Scope::Project(project),
+        (None, None) => Scope::Actor(rule.author),
+    };
+    let event = Event::RuleChanged {
+        rule: rule.id,
+        tool: rule.tool.clone(),
+        pattern: rule.pattern.clone(),
+        deleted: kind == RuleEvent::Deleted,
+    };
+    tx.publish(initiator, rule.org, scope, event);
 }
 
 #[cfg(test)]
@@ -83,12 +116,12 @@ mod tests {
     fn check(allowed: bool, commands: &[&str]) {
         let patterns = ["git add *", "git commit *", "make test", "tail *"].map(str::to_owned);
         for command in commands {
-            assert_eq!(allow(&patterns, SHELL, command), allowed, "{command}");
+            assert_eq!(patterns_allow(&patterns, SHELL_TOOL, command), allowed, "{command}");
         }
     }
 
     #[test]
-    fn plain_commands_are_allowed_part_by_part() {
+    fn a_script_is_allowed_if_each_simple_command_is() {
         check(
             true,
             &[
@@ -102,7 +135,7 @@ mod tests {
     }
 
     #[test]
-    fn nothing_rides_along_with_an_allowed_command() {
+    fn an_allowed_command_does_not_allow_anything_added_to_it() {
         check(
             false,
             &[
@@ -128,9 +161,9 @@ mod tests {
     }
 
     #[test]
-    fn a_path_cannot_climb_out_of_its_pattern() {
+    fn a_path_cannot_leave_the_folder_of_its_pattern() {
         let patterns = ["src/*".to_owned()];
-        assert!(allow(&patterns, "Edit", "src/a/b.rs"));
-        assert!(!allow(&patterns, "Edit", "src/../../b.rs"));
+        assert!(patterns_allow(&patterns, "Edit", "src/a/b.rs"));
+        assert!(!patterns_allow(&patterns, "Edit", "src/../../b.rs"));
     }
 }

@@ -1,53 +1,116 @@
-//! Reads just enough of a shell command to know that it is harmless to judge by its words. It gives up on anything
-//! that could run or write more than those words say, and then a person is asked.
+//! Splits a shell script into simple commands that rules can match as text. It rejects any syntax
+//! that could run or write more than the text shows, and a person is then asked.
 
-/// How models pass a commit message of several lines.
-const QUOTED_TEXT_START: &str = "\"$(cat <<'EOF'\n";
-const QUOTED_TEXT_END: &str = "\nEOF\n)\"";
+const SEPARATORS: [&str; 5] = ["&&", "||", "|", ";", "\n"];
 
-/// The commands that `&&`, `||`, `|`, `;` or a new line join, if none of them expands, redirects or forks anything.
-pub fn plain_commands(script: &str) -> Option<Vec<String>> {
+/// The here-document in which models pass a commit message of several lines.
+const HEREDOC_START: &str = "\"$(cat <<'EOF'\n";
+const HEREDOC_END: &str = "\nEOF\n)\"";
+
+/// Returns the commands between the separators. Returns `None` if there are no commands, or if any
+/// of them uses expansion, redirection (except `2>&1`), a subshell or a background job.
+pub fn split_simple_commands(script: &str) -> Option<Vec<String>> {
     let mut commands = vec![String::new()];
     let mut rest = script;
     while let Some(next) = rest.chars().next() {
-        if let Some(joint) = ["&&", "||", "|", ";", "\n"].into_iter().find(|joint| rest.starts_with(joint)) {
+        if let Some(after) = SEPARATORS.into_iter().find_map(|separator| rest.strip_prefix(separator)) {
             commands.push(String::new());
-            rest = &rest[joint.len()..];
+            rest = after;
             continue;
         }
-        if let Some(after) = rest.strip_prefix(" 2>&1").filter(|after| after.is_empty() || after.starts_with(' ')) {
+        if let Some(after) = rest.strip_prefix(" 2>&1")
+            && (after.is_empty() || after.starts_with(' '))
+        {
             rest = after;
             continue;
         }
         let length = match next {
             '\'' => rest[1..].find('\'')? + 2,
-            '"' => quoted_text(rest).or_else(|| double_quoted(rest))?,
+            '"' => heredoc_length(rest).or_else(|| double_quoted_length(rest))?,
             '$' | '`' | '\\' | '&' | '<' | '>' | '(' | ')' | '{' | '}' | '#' | '!' => return None,
             _ => next.len_utf8(),
         };
         commands.last_mut()?.push_str(&rest[..length]);
         rest = &rest[length..];
     }
-    let commands: Vec<_> = commands.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect();
-    (!commands.is_empty()).then_some(commands)
+    let commands: Vec<_> =
+        commands.iter().map(|command| command.trim().to_owned()).filter(|command| !command.is_empty()).collect();
+    if commands.is_empty() { None } else { Some(commands) }
 }
 
-/// The length of the double-quoted word that `text` starts with, if it expands nothing.
-fn double_quoted(text: &str) -> Option<usize> {
+/// The length of the double-quoted string at the start of `text`, if it expands nothing.
+fn double_quoted_length(text: &str) -> Option<usize> {
     let mut characters = text.char_indices().skip(1);
     loop {
-        match characters.next()? {
-            (at, '"') => return Some(at + 1),
-            (_, '\\') => drop(characters.next()?),
-            (_, '$' | '`') => return None,
+        let (index, character) = characters.next()?;
+        match character {
+            '"' => return Some(index + 1),
+            '\\' => {
+                characters.next()?;
+            }
+            '$' | '`' => return None,
             _ => {}
         }
     }
 }
 
-fn quoted_text(text: &str) -> Option<usize> {
-    let (body, _) = text.strip_prefix(QUOTED_TEXT_START)?.split_once(QUOTED_TEXT_END)?;
-    // Shells disagree on where such a text ends, so it must be inert however it is read.
-    let inert = !body.contains(['$', '`', '"', '\\']) && !body.lines().any(|line| line.starts_with("EOF"));
-    inert.then_some(QUOTED_TEXT_START.len() + body.len() + QUOTED_TEXT_END.len())
+/// The length of the here-document at the start of `text`, if its body is harmless.
+fn heredoc_length(text: &str) -> Option<usize> {
+    let (body, _) = text.strip_prefix(HEREDOC_START)?.split_once(HEREDOC_END)?;
+    // Shells disagree about where such a here-document ends, so the body must be harmless however
+    // it is parsed.
+    if body.contains(['$', '`', '"', '\\']) || body.lines().any(|line| line.starts_with("EOF")) {
+        return None;
+    }
+    Some(HEREDOC_START.len() + body.len() + HEREDOC_END.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_is_split_at_separators_outside_quotes() {
+        let heredoc = "git commit -m \"$(cat <<'EOF'\nOne; two\nEOF\n)\"";
+        let cases: [(&str, &[&str]); 8] = [
+            ("ls -l", &["ls -l"]),
+            ("a && b || c | d; e\nf", &["a", "b", "c", "d", "e", "f"]),
+            (" a ;; b ;", &["a", "b"]),
+            ("make 2>&1 | tail", &["make", "tail"]),
+            ("echo 'a; $b' && c", &["echo 'a; $b'", "c"]),
+            (r#"echo "a \" | b""#, &[r#"echo "a \" | b""#]),
+            ("echo größe", &["echo größe"]),
+            (heredoc, &[heredoc]),
+        ];
+        for (script, commands) in cases {
+            assert_eq!(split_simple_commands(script).expect(script), commands);
+        }
+    }
+
+    #[test]
+    fn syntax_that_could_do_more_than_it_shows_is_rejected() {
+        let scripts = [
+            "",
+            " ; ",
+            "echo $HOME",
+            "echo \"$HOME\"",
+            "echo `id`",
+            "a > file",
+            "a < file",
+            "a 2>&1x",
+            "a & b",
+            "(a)",
+            "a {b,c}",
+            "a # comment",
+            "! a",
+            "a \\; b",
+            "a 'unclosed",
+            "a \"unclosed",
+            "a \"$(cat <<'EOF'\n$HOME\nEOF\n)\"",
+            "a \"$(cat <<'EOF'\nx\nEOF\nb\nEOF\n)\"",
+        ];
+        for script in scripts {
+            assert_eq!(split_simple_commands(script), None, "{script}");
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! Templates for agents. Three are built in, and a stored role of the same name stands in for one of those.
+//! Roles: templates for agents. Three are built in, and a stored role with the same name overrides
+//! a built-in one.
 
 use belay_protocol::api::{McpServers, Permission};
 use belay_protocol::events::Event;
@@ -6,15 +7,33 @@ use belay_protocol::ids::{ActorId, OrgId, RoleId, SkillId};
 use belay_protocol::limits::PAGE_BYTES;
 
 use crate::Result;
-use crate::db::skills;
+use crate::db::paging::{PageRequest, RecordPage};
+use crate::db::skills::{self, SkillHolder};
 use crate::domain_events::Initiator;
 use crate::store::{Db, Json, Record, Scope, Tx, record};
 
-/// Name, description and instructions.
-const BUILT_IN: [(&str, &str, &str); 3] = [
-    ("coder", "Does a task in code, with tests", include_str!("coder.md")),
-    ("planner", "Splits an issue into tasks for others, and reports back", include_str!("planner.md")),
-    ("reviewer", "Verifies or rejects the work of others", include_str!("reviewer.md")),
+struct BuiltInRole {
+    name: &'static str,
+    description: &'static str,
+    instructions: &'static str,
+}
+
+const BUILT_IN_ROLES: [BuiltInRole; 3] = [
+    BuiltInRole {
+        name: "coder",
+        description: "Does a task in code, with tests",
+        instructions: include_str!("coder.md"),
+    },
+    BuiltInRole {
+        name: "planner",
+        description: "Splits an issue into tasks for others, and reports back",
+        instructions: include_str!("planner.md"),
+    },
+    BuiltInRole {
+        name: "reviewer",
+        description: "Verifies or rejects the work of others",
+        instructions: include_str!("reviewer.md"),
+    },
 ];
 
 record! {
@@ -22,7 +41,7 @@ record! {
         id: RoleId,
         org: OrgId,
         name: String,
-        /// A built-in role has none until it is edited.
+        /// `None` for a built-in role that has not been edited.
         author: Option<ActorId>,
         description: String,
         runtime: Option<String>,
@@ -50,39 +69,46 @@ impl Role {
     }
 
     pub fn is_built_in(&self) -> bool {
-        BUILT_IN.iter().any(|(name, ..)| *name == self.name)
+        BUILT_IN_ROLES.iter().any(|role| role.name == self.name)
     }
 }
 
-fn built_in(org: OrgId) -> [Role; 3] {
-    BUILT_IN.map(|(name, description, instructions)| Role {
-        description: description.to_owned(),
-        instructions: instructions.to_owned(),
-        ..Role::blank(org, name.to_owned())
+fn built_in_roles(org: OrgId) -> [Role; 3] {
+    BUILT_IN_ROLES.map(|role| Role {
+        description: role.description.to_owned(),
+        instructions: role.instructions.to_owned(),
+        ..Role::blank(org, role.name.to_owned())
     })
 }
 
-pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Role>> {
+pub fn find_by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Role>> {
     let stored = db.find("WHERE org = ? AND name = ?", &[&org, &name])?;
-    Ok(stored.or_else(|| built_in(org).into_iter().find(|role| role.name.eq_ignore_ascii_case(name))))
+    Ok(stored.or_else(|| built_in_roles(org).into_iter().find(|role| role.name.eq_ignore_ascii_case(name))))
 }
 
-/// The first `limit` roles whose names come after `after`, and whether their size cut that short.
-pub fn listed(db: &Db, org: OrgId, after: &str, limit: usize) -> Result<(Vec<Role>, bool)> {
+/// Lists the stored and built-in roles together, by name.
+pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Role>> {
+    let after = page.after.as_deref().unwrap_or_default();
+    let limit = page.limit + 1;
     let sql = format!("SELECT {} FROM roles WHERE org = ? AND name > ? ORDER BY name LIMIT ?", Role::COLUMNS);
-    let (mut roles, cut): (Vec<Role>, _) = db.some(&sql, &[&org, &after, &(limit as u32)], PAGE_BYTES)?;
-    let (after, end) =
-        (after.to_ascii_lowercase(), roles.last().filter(|_| cut).map(|it| it.name.to_ascii_lowercase()));
-    let within = |role: &Role| role.name > after && end.as_ref().is_none_or(|end| role.name < *end);
-    roles.extend(built_in(org).into_iter().filter(within));
-    // The sort is stable, so of two with one name the stored one stays.
+    let (mut roles, truncated) = db.some::<Role>(&sql, &[&org, &after, &(limit as u32)], PAGE_BYTES)?;
+
+    // If the size limit ended the page early, built-in roles after that point go on a later page.
+    let after = after.to_ascii_lowercase();
+    let end = match roles.last() {
+        Some(last) if truncated => Some(last.name.to_ascii_lowercase()),
+        _ => None,
+    };
+    let is_on_page = |role: &Role| role.name > after && end.as_ref().is_none_or(|end| role.name < *end);
+    roles.extend(built_in_roles(org).into_iter().filter(is_on_page));
+    // The sort is stable, so a stored role comes before the built-in role that it overrides.
     roles.sort_by_key(|role| role.name.to_ascii_lowercase());
-    roles.dedup_by(|one, other| one.name == other.name);
+    roles.dedup_by(|later, earlier| later.name == earlier.name);
     roles.truncate(limit);
-    Ok((roles, cut))
+    Ok(page.page_of((roles, truncated), |role| role.name.clone()))
 }
 
-pub fn with_skill(db: &Db, skill: SkillId) -> Result<Vec<Role>> {
+pub fn list_with_skill(db: &Db, skill: SkillId) -> Result<Vec<Role>> {
     db.all("WHERE id IN (SELECT holder FROM skill_holders WHERE skill = ?) ORDER BY name", &[&skill])
 }
 
@@ -94,7 +120,7 @@ pub fn save(tx: &Tx, initiator: Initiator, role: &Role) -> Result<()> {
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, role: Role) -> Result<()> {
-    skills::give(tx, &role.id, &[])?;
+    skills::set_for_holder(tx, SkillHolder::Role(role.id), &[])?;
     tx.execute("DELETE FROM roles WHERE id = ?", &[&role.id])?;
     tx.publish(initiator, role.org, Scope::Org, Event::RoleDeleted { name: role.name });
     Ok(())

@@ -1,4 +1,5 @@
-//! What an agent is owed: messages, and notes of the server's. One stays owed until the CLI has saved it.
+//! Inputs: the messages and server notes that must reach an agent. An input stays pending until the
+//! CLI has saved it in its session.
 
 use belay_protocol::api::DeliveryState;
 use belay_protocol::events::Event;
@@ -11,7 +12,7 @@ use crate::store::{Db, Scope, Tx, record};
 
 string_enum! {
     InputState {
-        /// Its chain is spent.
+        /// Its wake budget is exhausted.
         Held = "held",
         Queued = "queued",
         /// The model has seen it, but a crash of the CLI could still lose it.
@@ -27,6 +28,7 @@ impl InputState {
         matches!((self, to), (Held, Queued | Dropped) | (Queued, Delivered | Saved | Dropped) | (Delivered, Saved))
     }
 
+    /// The state that the API shows.
     pub fn shown(self) -> DeliveryState {
         match self {
             Self::Held => DeliveryState::Held,
@@ -43,12 +45,15 @@ record! {
         org: OrgId,
         agent: ActorId,
         conversation: ConversationId,
+        /// `None` for a note from the server.
         message: Option<MessageId>,
+        /// The wake budget that pays for the input.
         chain: ChainId,
         state: InputState,
         run: Option<RunId>,
+        /// The batch id: the id of the CLI input that contains this input, alone or with others.
         carrier: Option<InputId>,
-        /// As the model reads it.
+        /// The text that the model gets.
         text: String,
     }
 }
@@ -57,16 +62,17 @@ pub fn owe(tx: &Tx, input: &Input) -> Result<()> {
     tx.insert(input)
 }
 
-/// The only writer of an input's state. A move that is behind the times changes nothing.
+/// The only writer of an input's state. An outdated transition is ignored.
 pub fn advance(tx: &Tx, initiator: Initiator, input: &Input, to: InputState) -> Result<()> {
     if !input.state.can_become(to) {
         return Ok(());
     }
-    // Once it is no longer owed, the message itself is the record.
-    let settled = matches!(to, InputState::Saved | InputState::Dropped);
+    // An input that is no longer pending needs no text, because its message has it.
+    let is_final = matches!(to, InputState::Saved | InputState::Dropped);
     tx.execute(
-        "UPDATE inputs SET state = ?1, text = iif(?2, '', text), run = iif(?2, NULL, run) WHERE id = ?3",
-        &[&to, &settled, &input.id],
+        "UPDATE inputs SET state = ?1, text = iif(?2, '', text), run = iif(?2, NULL, run)
+         WHERE id = ?3",
+        &[&to, &is_final, &input.id],
     )?;
     if let Some(message) = input.message
         && to.shown() != input.state.shown()
@@ -82,17 +88,19 @@ pub fn advance(tx: &Tx, initiator: Initiator, input: &Input, to: InputState) -> 
     Ok(())
 }
 
-/// Records that a run is given this input, as all or part of the CLI input `carrier`.
-pub fn hand_to(tx: &Tx, input: InputId, run: RunId, carrier: InputId) -> Result<()> {
-    tx.execute("UPDATE inputs SET run = ?, carrier = ? WHERE id = ?", &[&run, &carrier, &input]).map(drop)
+/// Records that an input was sent to a run, as all or part of the CLI input `batch`.
+pub fn hand_to(tx: &Tx, input: InputId, run: RunId, batch: InputId) -> Result<()> {
+    tx.execute("UPDATE inputs SET run = ?, carrier = ? WHERE id = ?", &[&run, &batch, &input])?;
+    Ok(())
 }
 
-/// Takes back what a run did not save.
-pub fn take_back(tx: &Tx, run: RunId) -> Result<()> {
-    tx.execute("UPDATE inputs SET run = NULL, carrier = NULL WHERE run = ?", &[&run]).map(drop)
+/// Makes the inputs that a run did not save available to a later run.
+pub fn unassign_from_run(tx: &Tx, run: RunId) -> Result<()> {
+    tx.execute("UPDATE inputs SET run = NULL, carrier = NULL WHERE run = ?", &[&run])?;
+    Ok(())
 }
 
-/// What an agent is owed in a conversation and no run has, oldest first.
+/// An agent's pending inputs in a conversation that are neither held nor with a run, oldest first.
 pub fn unsent(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Vec<Input>> {
     db.all(
         "WHERE agent = ? AND conversation = ? AND state IN ('held', 'queued', 'delivered')
@@ -105,7 +113,7 @@ pub fn owed_to(db: &Db, agent: ActorId) -> Result<Vec<Input>> {
     db.all("WHERE agent = ? AND state IN ('held', 'queued', 'delivered') ORDER BY id", &[&agent])
 }
 
-/// What a run has been given and has not saved.
+/// The inputs that were sent to a run, and that it has not saved.
 pub fn with_run(db: &Db, run: RunId) -> Result<Vec<Input>> {
     db.all("WHERE run = ? ORDER BY id", &[&run])
 }
@@ -114,6 +122,6 @@ pub fn of_message(db: &Db, message: MessageId) -> Result<Vec<Input>> {
     db.all("WHERE message = ? ORDER BY id", &[&message])
 }
 
-pub fn held_by(db: &Db, chain: ChainId) -> Result<Vec<Input>> {
-    db.all("WHERE chain = ? AND state = 'held' ORDER BY id", &[&chain])
+pub fn held_by(db: &Db, wake_budget: ChainId) -> Result<Vec<Input>> {
+    db.all("WHERE chain = ? AND state = 'held' ORDER BY id", &[&wake_budget])
 }

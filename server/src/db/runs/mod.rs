@@ -1,6 +1,7 @@
-//! Runs: one launch of a CLI for one work item. [`apply`] is the only writer of their state.
+//! Runs: a run is one launch of a CLI for one work item. [`apply`] is the only writer of its state.
 //!
-//! What becomes of the item is often known before the CLI has exited. It is kept as the run's fate until then.
+//! The work item's next state is often known before the CLI has exited. The run keeps it as its
+//! outcome, and applies it to the item when the run ends.
 
 pub mod inputs;
 pub mod sessions;
@@ -22,9 +23,9 @@ use crate::store::{Db, Scope, Tx, record};
 string_enum! {
     RunState {
         Working = "working",
-        /// Its fate is known, and its CLI may finish the turn.
+        /// The outcome is known, and the CLI may finish its turn.
         Concluded = "concluded",
-        /// It is fenced: its token is dead, and its CLI is being stopped.
+        /// The run is fenced: its token is no longer valid, and its CLI is being stopped.
         Stopping = "stopping",
         Ended = "ended",
     }
@@ -43,15 +44,16 @@ record! {
         task_key: Option<String>,
         folder: String,
         state: RunState,
+        /// The outcome: the state that the work item gets when the run ends.
         fate: Option<WorkState>,
-        /// It has had its one reminder to call a tool that ends the work.
+        /// Whether the run has had its one reminder to call a tool that ends the work.
         reminded: bool,
-        /// It has posted in its conversation during this turn.
+        /// Whether the run has posted in its conversation during this turn.
         posted: bool,
         step_tool: Option<String>,
         step_text: Option<String>,
         last_output_at: Option<Time>,
-        /// For how long it has printed nothing, by the watchdog's count.
+        /// The time since the last output, as the watchdog counts it.
         quiet_seconds: u32,
         started_at: Time,
         ended_at: Option<Time>,
@@ -62,34 +64,36 @@ record! {
 pub enum Change {
     Conclude(WorkState),
     Stop(WorkState),
-    /// Without a fate by now, the item is queued again.
+    /// If the run has no outcome yet, its work item is queued again.
     End,
 }
 
 impl Run {
+    /// Whether the run may still call the API.
     pub fn holds_token(&self) -> bool {
         matches!(self.state, RunState::Working | RunState::Concluded)
     }
 
-    /// Whether its item will be over once it ends.
+    /// Whether the work item will be in a final state once the run ends.
     pub fn ends_item(&self) -> bool {
         self.fate.is_some_and(work_items::is_final)
     }
+}
 
-    fn after(&self, change: Change) -> (RunState, WorkState) {
-        use {Change::*, RunState::*};
-        let (state, wanted) = match (self.state, change) {
-            (_, End) | (Ended, _) => (Ended, WorkState::Queued),
-            (Stopping, Conclude(fate)) | (_, Stop(fate)) => (Stopping, fate),
-            (Working | Concluded, Conclude(fate)) => (Concluded, fate),
-        };
-        // A later error undoes no outcome, but an outcome does replace a pause.
-        let fate = match self.fate {
-            Some(fate) if work_items::is_final(fate) || !work_items::is_final(wanted) => fate,
-            _ => wanted,
-        };
-        (state, fate)
-    }
+/// The lifecycle table: a run's state and outcome after a transition.
+fn next_state_and_outcome(state: RunState, outcome: Option<WorkState>, transition: Change) -> (RunState, WorkState) {
+    use {Change::*, RunState::*};
+    let (state, requested) = match (state, transition) {
+        (_, End) | (Ended, _) => (Ended, WorkState::Queued),
+        (Stopping, Conclude(requested)) | (_, Stop(requested)) => (Stopping, requested),
+        (Working | Concluded, Conclude(requested)) => (Concluded, requested),
+    };
+    // The first outcome stays, except that a final one replaces parking or queueing again.
+    let outcome = match outcome {
+        Some(earlier) if work_items::is_final(earlier) || !work_items::is_final(requested) => earlier,
+        _ => requested,
+    };
+    (state, outcome)
 }
 
 pub fn start(tx: &Tx, initiator: Initiator, item: &Item, worker: WorkerId, runtime: &str) -> Result<Run> {
@@ -117,62 +121,73 @@ pub fn start(tx: &Tx, initiator: Initiator, item: &Item, worker: WorkerId, runti
     };
     tx.insert(&run)?;
     work_items::move_to(tx, initiator, item.id, WorkState::Active)?;
-    let (agent, task, conversation) = (agents::name(tx, run.agent)?, run.task_key.clone(), run.conversation);
-    tx.publish(
-        initiator,
-        run.org,
-        Scope::Conversation(conversation),
-        Event::RunStarted { agent, run: run.id, task, conversation },
-    );
+    let event = Event::RunStarted {
+        agent: agents::name(tx, run.agent)?,
+        run: run.id,
+        task: run.task_key.clone(),
+        conversation: run.conversation,
+    };
+    tx.publish(initiator, run.org, Scope::Conversation(run.conversation), event);
     tx.emit(initiator, DomainEvent::RunStarted(run.id));
     Ok(run)
 }
 
-/// Returns the run if its state changed. Ending a run gives its item its fate.
-pub fn apply(tx: &Tx, initiator: Initiator, id: RunId, change: Change) -> Result<Option<Run>> {
+/// Applies a transition, and returns the run if its state changed. When a run ends, its work item
+/// moves to the run's outcome.
+pub fn apply(tx: &Tx, initiator: Initiator, id: RunId, transition: Change) -> Result<Option<Run>> {
     let before: Run = tx.get(id)?;
-    let (state, fate) = before.after(change);
-    let ended_at = before.ended_at.or((state == RunState::Ended).then_some(tx.now));
-    tx.execute("UPDATE runs SET state = ?, fate = ?, ended_at = ? WHERE id = ?", &[&state, &fate, &ended_at, &id])?;
+    let (state, outcome) = next_state_and_outcome(before.state, before.fate, transition);
+    let ended_at = match before.ended_at {
+        None if state == RunState::Ended => Some(tx.now),
+        unchanged => unchanged,
+    };
+    tx.execute("UPDATE runs SET state = ?, fate = ?, ended_at = ? WHERE id = ?", &[&state, &outcome, &ended_at, &id])?;
     if state == before.state {
         return Ok(None);
     }
-    let run = Run { state, fate: Some(fate), ended_at, ..before };
+    let run = Run { state, fate: Some(outcome), ended_at, ..before };
     if state == RunState::Ended {
-        work_items::move_to(tx, initiator, run.item, fate)?;
-        let (agent, task, conversation) = (agents::name(tx, run.agent)?, run.task_key.clone(), run.conversation);
-        tx.publish(
-            initiator,
-            run.org,
-            Scope::Conversation(conversation),
-            Event::RunEnded { agent, run: id, task, conversation },
-        );
+        work_items::move_to(tx, initiator, run.item, outcome)?;
+        let event = Event::RunEnded {
+            agent: agents::name(tx, run.agent)?,
+            run: id,
+            task: run.task_key.clone(),
+            conversation: run.conversation,
+        };
+        tx.publish(initiator, run.org, Scope::Conversation(run.conversation), event);
         tx.emit(initiator, DomainEvent::RunEnded(id));
     }
     Ok(Some(run))
 }
 
 pub fn mark_reminded(tx: &Tx, id: RunId) -> Result<()> {
-    tx.execute("UPDATE runs SET reminded = TRUE WHERE id = ?", &[&id]).map(drop)
+    tx.execute("UPDATE runs SET reminded = TRUE WHERE id = ?", &[&id])?;
+    Ok(())
 }
 
 pub fn set_posted(tx: &Tx, id: RunId, posted: bool) -> Result<()> {
-    tx.execute("UPDATE runs SET posted = ? WHERE id = ?", &[&posted, &id]).map(drop)
+    tx.execute("UPDATE runs SET posted = ? WHERE id = ?", &[&posted, &id])?;
+    Ok(())
 }
 
+/// Records what the run is doing now, and resets its time without output.
 pub fn set_step(tx: &Tx, id: RunId, tool: Option<&str>, text: Option<&str>) -> Result<()> {
-    let sql = "UPDATE runs SET step_tool = ?, step_text = ?, last_output_at = ?, quiet_seconds = 0 WHERE id = ?";
-    tx.execute(sql, &[&tool, &text, &tx.now, &id]).map(drop)
+    let sql = "UPDATE runs SET step_tool = ?, step_text = ?, last_output_at = ?, quiet_seconds = 0
+               WHERE id = ?";
+    tx.execute(sql, &[&tool, &text, &tx.now, &id])?;
+    Ok(())
 }
 
-pub fn count_quiet(tx: &Tx, id: RunId, seconds: u32) -> Result<()> {
-    tx.execute("UPDATE runs SET quiet_seconds = quiet_seconds + ? WHERE id = ?", &[&seconds, &id]).map(drop)
+pub fn add_quiet_seconds(tx: &Tx, id: RunId, seconds: u32) -> Result<()> {
+    tx.execute("UPDATE runs SET quiet_seconds = quiet_seconds + ? WHERE id = ?", &[&seconds, &id])?;
+    Ok(())
 }
 
 pub fn find(db: &Db, id: RunId) -> Result<Option<Run>> {
     db.find("WHERE id = ?", &[&id])
 }
 
+/// A run is live until it has ended. An agent has at most one live run.
 pub fn live_of(db: &Db, agent: ActorId) -> Result<Option<Run>> {
     db.find("WHERE agent = ? AND state != 'ended'", &[&agent])
 }
@@ -191,4 +206,52 @@ pub fn count_live_on(db: &Db, worker: WorkerId) -> Result<u32> {
 
 pub fn in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Run>> {
     db.find("WHERE worker = ? AND folder = ? AND state != 'ended'", &[&worker, &folder])
+}
+
+#[cfg(test)]
+mod tests {
+    use Change::*;
+    use RunState::*;
+    use WorkState::{Canceled, Done, Failed, Queued, WaitingInput};
+
+    use super::*;
+
+    /// Applies the transitions to a new run.
+    fn check(transitions: &[Change], expected_state: RunState, expected_outcome: WorkState) {
+        let mut state = Working;
+        let mut outcome = None;
+        for transition in transitions {
+            let (next_state, next_outcome) = next_state_and_outcome(state, outcome, *transition);
+            state = next_state;
+            outcome = Some(next_outcome);
+        }
+        assert_eq!((state, outcome), (expected_state, Some(expected_outcome)), "{transitions:?}");
+    }
+
+    #[test]
+    fn a_run_that_ends_without_an_outcome_queues_its_item_again() {
+        check(&[End], Ended, Queued);
+    }
+
+    #[test]
+    fn a_final_outcome_is_never_replaced() {
+        check(&[Conclude(Done), End], Ended, Done);
+        check(&[Conclude(Done), Conclude(WaitingInput)], Concluded, Done);
+        check(&[Conclude(Done), Stop(Failed)], Stopping, Done);
+        check(&[Stop(Canceled), Conclude(Done)], Stopping, Canceled);
+    }
+
+    #[test]
+    fn only_a_final_outcome_replaces_parking() {
+        check(&[Conclude(WaitingInput), Conclude(Done)], Concluded, Done);
+        check(&[Conclude(WaitingInput), Stop(Canceled)], Stopping, Canceled);
+        check(&[Conclude(WaitingInput), Stop(Queued), End], Ended, WaitingInput);
+    }
+
+    #[test]
+    fn a_run_never_returns_to_an_earlier_state() {
+        check(&[Stop(Queued), Conclude(Done)], Stopping, Done);
+        check(&[End, Conclude(Done)], Ended, Queued);
+        check(&[End, Stop(Failed)], Ended, Queued);
+    }
 }

@@ -1,4 +1,5 @@
-//! The CLI session that an agent keeps for each conversation. It lives on one worker, in one runtime.
+//! CLI sessions. An agent has one for each conversation, which can be resumed only on the same
+//! worker and with the same runtime.
 
 use belay_protocol::ids::{ActorId, ConversationId};
 use belay_protocol::string_enum;
@@ -17,57 +18,67 @@ string_enum! {
 }
 
 record! {
-    Session in "cli_sessions" {
+    /// `used` is the number of tokens in the context window.
+    CliSession in "cli_sessions" {
         used: i64,
-        /// How many tokens its context can hold, or 0 if the CLI has not said.
+        /// The size of the context window in tokens, or 0 if the CLI has not reported it.
         size: i64,
         next: Next,
     }
 }
 
-pub fn of(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<Session>> {
+pub fn of(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<CliSession>> {
     db.find("WHERE agent = ? AND conversation = ?", &[&agent, &conversation])
 }
 
-/// False if there is no such session.
+/// Sets what the next launch does with a session. Returns false if there is no such session.
 pub fn set_next(tx: &Tx, agent: ActorId, conversation: ConversationId, next: Next) -> Result<bool> {
     let sql = "UPDATE cli_sessions SET next = ? WHERE agent = ? AND conversation = ?";
     Ok(tx.execute(sql, &[&next, &agent, &conversation])? > 0)
 }
 
-/// Does what was asked for the launch of this run, once, and says what that was.
+/// Returns what this run's launch must do with its session, and clears that request. A reset
+/// deletes the session.
 pub fn take_next(tx: &Tx, run: &Run) -> Result<Next> {
-    let next = of(tx, run.agent, run.conversation)?.map_or(Next::Resume, |session| session.next);
-    match next {
+    let Some(session) = of(tx, run.agent, run.conversation)? else { return Ok(Next::Resume) };
+    match session.next {
         Next::Resume => {}
-        Next::Compact => drop(set_next(tx, run.agent, run.conversation, Next::Resume)?),
-        Next::Reset => forget(tx, run)?,
+        Next::Compact => {
+            set_next(tx, run.agent, run.conversation, Next::Resume)?;
+        }
+        Next::Reset => delete(tx, run)?,
     }
-    Ok(next)
+    Ok(session.next)
 }
 
-pub fn measure(tx: &Tx, run: &Run, used: i64, size: i64) -> Result<()> {
+pub fn set_context_usage(tx: &Tx, run: &Run, used: i64, size: i64) -> Result<()> {
     let sql = "UPDATE cli_sessions SET used = ?, size = ? WHERE agent = ? AND conversation = ?";
-    tx.execute(sql, &[&used, &size, &run.agent, &run.conversation]).map(drop)
+    tx.execute(sql, &[&used, &size, &run.agent, &run.conversation])?;
+    Ok(())
 }
 
+/// The CLI's id for the session that this run can resume.
 pub fn resumable_by(db: &Db, run: &Run) -> Result<Option<String>> {
     db.maybe_value(
-        "SELECT session FROM cli_sessions WHERE agent = ? AND conversation = ? AND worker = ? AND runtime = ?",
+        "SELECT session FROM cli_sessions
+         WHERE agent = ? AND conversation = ? AND worker = ? AND runtime = ?",
         &[&run.agent, &run.conversation, &run.worker, &run.runtime],
     )
 }
 
+/// Stores the CLI's id for a run's session. A change of runtime resets the known context size.
 pub fn remember(tx: &Tx, run: &Run, session: &str) -> Result<()> {
     tx.execute(
-        "INSERT INTO cli_sessions (agent, conversation, worker, runtime, session) VALUES (?1, ?2, ?3, ?4, ?5)
-         ON CONFLICT DO UPDATE SET size = iif(runtime = ?4, size, 0), worker = ?3, runtime = ?4, session = ?5",
+        "INSERT INTO cli_sessions (agent, conversation, worker, runtime, session)
+         VALUES (?1, ?2, ?3, ?4, ?5)
+         ON CONFLICT DO UPDATE
+         SET size = iif(runtime = ?4, size, 0), worker = ?3, runtime = ?4, session = ?5",
         &[&run.agent, &run.conversation, &run.worker, &run.runtime, &session],
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
-pub fn forget(tx: &Tx, run: &Run) -> Result<()> {
-    tx.execute("DELETE FROM cli_sessions WHERE agent = ? AND conversation = ?", &[&run.agent, &run.conversation])
-        .map(drop)
+pub fn delete(tx: &Tx, run: &Run) -> Result<()> {
+    tx.execute("DELETE FROM cli_sessions WHERE agent = ? AND conversation = ?", &[&run.agent, &run.conversation])?;
+    Ok(())
 }

@@ -6,17 +6,21 @@ use crate::Result;
 use crate::store::{Db, Tx};
 
 pub fn add(tx: &Tx, item: WorkItemId, task: TaskId) -> Result<()> {
-    tx.execute("INSERT OR IGNORE INTO waits (item, task) VALUES (?, ?)", &[&item, &task]).map(drop)
+    tx.execute("INSERT OR IGNORE INTO waits (item, task) VALUES (?, ?)", &[&item, &task])?;
+    Ok(())
 }
 
 pub fn clear(tx: &Tx, item: WorkItemId) -> Result<()> {
-    tx.execute("DELETE FROM waits WHERE item = ?", &[&item]).map(drop)
+    tx.execute("DELETE FROM waits WHERE item = ?", &[&item])?;
+    Ok(())
 }
 
+/// The tasks that a work item waits for.
 pub fn of(db: &Db, item: WorkItemId) -> Result<Vec<TaskId>> {
     db.values("SELECT task FROM waits WHERE item = ?", &[&item])
 }
 
+/// The work items that wait for a task.
 pub fn on(db: &Db, task: TaskId) -> Result<Vec<WorkItemId>> {
     db.values("SELECT item FROM waits WHERE task = ?", &[&task])
 }

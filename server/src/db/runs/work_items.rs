@@ -1,4 +1,4 @@
-//! Work items: what an agent has to do. [`move_to`] is the only writer of their state.
+//! Work items: the entries of an agent's queue. [`move_to`] is the only writer of their state.
 
 use belay_protocol::api::{Priority, WaitingReason, WorkKind, WorkState};
 use belay_protocol::errors::Code;
@@ -22,12 +22,15 @@ record! {
         task: Option<TaskId>,
         task_key: Option<String>,
         folder: String,
+        /// The wake budget that pays for the item's runs.
         chain: ChainId,
-        /// The queue is ordered by this, and then by age.
+        /// The queue is ordered by rank, lowest first, and then by age.
         rank: u8,
+        /// Why a queued item may not start yet.
         hold: Option<WaitingReason>,
         hold_until: Option<Time>,
-        /// Faults and provider errors in a row. They cost no attempt, so they have a bound of their own.
+        /// Consecutive failures: faults and provider errors. They use up none of a task's attempts,
+        /// so they have their own limit.
         setbacks: u32,
         created_at: Time,
     }
@@ -58,7 +61,7 @@ fn can_move(from: WorkState, to: WorkState) -> bool {
 
 pub fn queue(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     tx.insert(item)?;
-    publish(tx, initiator, item, None, WorkState::Queued)
+    publish_transition(tx, initiator, item, None, WorkState::Queued)
 }
 
 pub fn move_to(tx: &Tx, initiator: Initiator, id: WorkItemId, to: WorkState) -> Result<()> {
@@ -67,40 +70,54 @@ pub fn move_to(tx: &Tx, initiator: Initiator, id: WorkItemId, to: WorkState) -> 
         return Err(Error::new(Code::IllegalTransition, format!("A work item cannot go from {} to {to}.", item.state)));
     }
     let rank = if item.state == WorkState::WaitingInput { RESUMED_RANK } else { item.rank };
-    let hold = item.hold.filter(|_| to == WorkState::Queued);
+    let hold = if to == WorkState::Queued { item.hold } else { None };
     tx.execute("UPDATE work_items SET state = ?, rank = ?, hold = ? WHERE id = ?", &[&to, &rank, &hold, &id])?;
-    publish(tx, initiator, &item, Some(item.state), to)
+    publish_transition(tx, initiator, &item, Some(item.state), to)
 }
 
-/// Counts a setback of an active item, and holds it back once it is queued again.
-pub fn set_back(tx: &Tx, id: WorkItemId, setbacks: u32, hold: Option<(WaitingReason, Time)>) -> Result<()> {
-    let (hold, until) = hold.unzip();
+/// Records the consecutive failures of an active item, and delays it once it is queued again.
+pub fn hold_for_retry(tx: &Tx, id: WorkItemId, failures: u32, until: Time) -> Result<()> {
     tx.execute(
         "UPDATE work_items SET setbacks = ?, hold = ?, hold_until = ? WHERE id = ?",
-        &[&setbacks, &hold, &until, &id],
-    )
-    .map(drop)
+        &[&failures, &WaitingReason::Retry, &until, &id],
+    )?;
+    Ok(())
 }
 
-/// Lifts whatever holds an item back.
+/// Clears an item's consecutive failures and its retry delay.
+pub fn reset_failures(tx: &Tx, id: WorkItemId) -> Result<()> {
+    tx.execute("UPDATE work_items SET setbacks = 0, hold = NULL, hold_until = NULL WHERE id = ?", &[&id])?;
+    Ok(())
+}
+
+/// Removes an item's hold, if it has one.
 pub fn release(tx: &Tx, initiator: Initiator, id: WorkItemId) -> Result<()> {
     if tx.execute("UPDATE work_items SET hold = NULL WHERE id = ? AND hold IS NOT NULL", &[&id])? > 0 {
         let item: Item = tx.get(id)?;
-        publish(tx, initiator, &item, Some(item.state), item.state)?;
+        publish_transition(tx, initiator, &item, Some(item.state), item.state)?;
     }
     Ok(())
 }
 
-pub fn set_chain(tx: &Tx, id: WorkItemId, chain: ChainId) -> Result<()> {
-    tx.execute("UPDATE work_items SET chain = ? WHERE id = ?", &[&chain, &id]).map(drop)
+pub fn set_chain(tx: &Tx, id: WorkItemId, wake_budget: ChainId) -> Result<()> {
+    tx.execute("UPDATE work_items SET chain = ? WHERE id = ?", &[&wake_budget, &id])?;
+    Ok(())
 }
 
+/// Ranks an item by its task's priority. A conversation or a woken item keeps its better rank.
 pub fn set_priority(tx: &Tx, item: &Item, priority: Priority) -> Result<()> {
     let sql = "UPDATE work_items SET rank = ? WHERE id = ? AND rank > ?";
-    tx.execute(sql, &[&task_rank(priority), &item.id, &CONVERSATION_RANK]).map(drop)
+    tx.execute(sql, &[&task_rank(priority), &item.id, &CONVERSATION_RANK])?;
+    Ok(())
 }
 
-fn publish(tx: &Tx, initiator: Initiator, item: &Item, from: Option<WorkState>, to: WorkState) -> Result<()> {
+fn publish_transition(
+    tx: &Tx,
+    initiator: Initiator,
+    item: &Item,
+    from: Option<WorkState>,
+    to: WorkState,
+) -> Result<()> {
     let event = Event::WorkItemTransitioned {
         agent: agents::name(tx, item.agent)?,
         item: item.id,
@@ -144,7 +161,8 @@ pub fn heads_on(db: &Db, worker: WorkerId) -> Result<Vec<Item>> {
     db.all(
         "WHERE id IN (
             SELECT (
-                SELECT i.id FROM work_items i WHERE i.agent = a.id AND i.state = 'queued' AND i.hold IS NULL
+                SELECT i.id FROM work_items i
+                WHERE i.agent = a.id AND i.state = 'queued' AND i.hold IS NULL
                 ORDER BY i.rank, i.id LIMIT 1
             )
             FROM agents a WHERE a.worker = ?
@@ -157,7 +175,34 @@ pub fn heads_on(db: &Db, worker: WorkerId) -> Result<Vec<Item>> {
 /// The next item of the same queue that has no hold.
 pub fn next_after(db: &Db, item: &Item) -> Result<Option<Item>> {
     db.find(
-        "WHERE agent = ? AND state = 'queued' AND hold IS NULL AND (rank, id) > (?, ?) ORDER BY rank, id",
+        "WHERE agent = ? AND state = 'queued' AND hold IS NULL AND (rank, id) > (?, ?)
+         ORDER BY rank, id",
         &[&item.agent, &item.rank, &item.id],
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use WorkState::*;
+
+    use super::*;
+
+    #[test]
+    fn a_work_item_makes_only_the_listed_transitions() {
+        let table: [(WorkState, &[WorkState]); 7] = [
+            (Queued, &[Active, Canceled, Superseded]),
+            (Active, &[Queued, WaitingInput, Done, Failed, Canceled, Superseded]),
+            (WaitingInput, &[Queued, Canceled, Superseded]),
+            (Done, &[]),
+            (Failed, &[]),
+            (Canceled, &[]),
+            (Superseded, &[]),
+        ];
+        for (from, targets) in table {
+            assert_eq!(is_final(from), targets.is_empty(), "{from}");
+            for (to, _) in table {
+                assert_eq!(can_move(from, to), targets.contains(&to), "{from} to {to}");
+            }
+        }
+    }
 }

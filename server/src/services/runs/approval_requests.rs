@@ -1,4 +1,5 @@
-//! What happens when a CLI asks before it acts: a rule answers at once, or a card goes before a person.
+//! Handles a CLI's request for permission to use a tool. Either a rule allows it at once, or an
+//! approval card is posted for a person to decide.
 
 use belay_protocol::api::{ActorStatus, ApprovalState, MessageKind};
 use belay_protocol::ids::ApprovalId;
@@ -8,7 +9,7 @@ use belay_protocol::worker::{ApprovalRequested, Decide};
 
 use crate::Result;
 use crate::db::agents::Agent;
-use crate::db::approvals::rules::{self, SHELL};
+use crate::db::approvals::rules::{self, SHELL_TOOL};
 use crate::db::approvals::{self, Approval};
 use crate::db::conversations::Conversation;
 use crate::db::conversations::messages::{self, Parsed};
@@ -21,37 +22,47 @@ use crate::services::authz::access;
 use crate::services::run_control;
 use crate::store::{Db, Json, Tx};
 
-/// A task's agent may always commit its work. An option of git itself, such as `-C`, would come before these words.
-const COMMITTING: [&str; 3] = ["git add *", "git commit *", "git status *"];
-const CARD_BYTES: usize = 500;
+/// A task's agent may always commit its work. Git's global options, such as `-C`, come before the
+/// subcommand, so these patterns do not allow them.
+const COMMIT_PATTERNS: [&str; 3] = ["git add *", "git commit *", "git status *"];
+const MAX_CARD_ARGUMENT_BYTES: usize = 500;
 
+/// A person's response to an approval.
+pub enum Verdict {
+    /// `answer` is set if the CLI asked a question.
+    Allow {
+        answer: Option<String>,
+    },
+    Deny {
+        reason: Option<String>,
+    },
+}
+
+/// Handles a worker's report that a CLI is waiting for approval.
 pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
     if !run.holds_token() {
         return Ok(());
     }
     let (tool, rule_subject) = match (&request.question, request.command) {
         (Some(_), _) => (request.tool, None),
-        (None, Some(command)) => (SHELL.to_owned(), Some(command)),
-        // A command that is too long to be shown whole is not one that a rule can vouch for.
-        (None, None) if request.tool == SHELL => (request.tool, None),
+        (None, Some(command)) => (SHELL_TOOL.to_owned(), Some(command)),
+        // The command was too long to be reported in full, so no rule may allow it.
+        (None, None) if request.tool == SHELL_TOOL => (request.tool, None),
         (None, None) => (request.tool, Some(request.argument.clone())),
     };
     if let Some(subject) = &rule_subject
-        && is_allowed(tx, run, &tool, subject)?
+        && is_allowed_by_rules(tx, run, &tool, subject)?
     {
-        return send(tx, run, Decide { id: request.id, allow: true, ..Decide::default() });
+        return send_decision(tx, run, Decide { id: request.id, allow: true, ..Decide::default() });
     }
 
     let (question, choices) = request.question.map(|question| (question.text, question.choices)).unzip();
-    let body = question.clone().unwrap_or_else(|| format!("May I use {tool}?\n\n{}", as_code(&request.argument)));
-    let card = messages::append(
-        tx,
-        Initiator::Actor(run.agent),
-        run.conversation,
-        MessageKind::Approval,
-        body,
-        Parsed::default(),
-    )?;
+    let body = match &question {
+        Some(text) => text.clone(),
+        None => format!("May I use {tool}?\n\n{}", format_code_block(&request.argument)),
+    };
+    let author = Initiator::Actor(run.agent);
+    let card = messages::append(tx, author, run.conversation, MessageKind::Approval, body, Parsed::default())?;
     let approval = Approval {
         id: ApprovalId::random(),
         org: run.org,
@@ -71,54 +82,69 @@ pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
         question,
         choices: Json(choices.unwrap_or_default()),
     };
-    approvals::open(tx, Initiator::System, &approval)
+    approvals::create(tx, Initiator::System, &approval)
 }
 
-/// An indented block, which no text can end.
-fn as_code(text: &str) -> String {
-    clip(text, CARD_BYTES).split(['\n', '\r']).map(|line| format!("    {line}\n")).collect()
+/// Formats an indented Markdown code block. Unlike a fenced block, its content cannot end it.
+fn format_code_block(text: &str) -> String {
+    clip(text, MAX_CARD_ARGUMENT_BYTES).split(['\n', '\r']).map(|line| format!("    {line}\n")).collect()
 }
 
-/// A rule speaks for its author, so it holds only for the agents that its author may direct today.
-pub fn is_allowed(db: &Db, run: &Run, tool: &str, subject: &str) -> Result<bool> {
+/// Whether a run may call a tool without asking. A task's run may also commit, and may run the
+/// project's setup command and the task's check command.
+pub fn is_allowed_by_rules(db: &Db, run: &Run, tool: &str, subject: &str) -> Result<bool> {
     let agent: Agent = db.get(run.agent)?;
     let project = db.get::<Conversation>(run.conversation)?.project;
     let mut patterns = Vec::new();
-    for rule in rules::in_force(db, tool, project, run.conversation)? {
+    for rule in rules::list_applicable(db, tool, project, run.conversation)? {
+        // A rule decides on behalf of its author, who must still be allowed to direct the agent.
         let author: Actor = db.get(rule.author)?;
         if author.status == ActorStatus::Active && access::directs(db, &author, &agent)? {
             patterns.push(rule.pattern);
         }
     }
-    if let Some(task) = run.task.filter(|_| tool == SHELL) {
-        patterns.extend(COMMITTING.map(str::to_owned));
+    if tool == SHELL_TOOL
+        && let Some(task) = run.task
+    {
+        patterns.extend(COMMIT_PATTERNS.map(str::to_owned));
         let task: Task = db.get(task)?;
         let settings = settings::of(db, task.project)?;
         for command in [settings.setup.as_deref(), settings.check_of(&task)].into_iter().flatten() {
             if command == subject.trim() {
                 return Ok(true);
             }
-            // A command's last star is the shell's, and must not make it a pattern.
-            patterns.extend((!command.ends_with('*')).then(|| command.to_owned()));
+            // A final `*` in a command is a shell glob, and must not act as a rule's wildcard.
+            if !command.ends_with('*') {
+                patterns.push(command.to_owned());
+            }
         }
     }
-    Ok(rules::allow(&patterns, tool, subject))
+    Ok(rules::patterns_allow(&patterns, tool, subject))
 }
 
-/// Records a person's decision, and sends it. `remark` is the reason for a denial, or the answer to a question.
-pub fn decide(tx: &Tx, initiator: Initiator, approval: &Approval, allow: bool, remark: Option<String>) -> Result<()> {
-    let state = if allow { ApprovalState::Allowed } else { ApprovalState::Denied };
+/// Records a person's verdict, and sends it to the run.
+pub fn decide(tx: &Tx, initiator: Initiator, approval: &Approval, verdict: Verdict) -> Result<()> {
+    let (state, remark) = match &verdict {
+        Verdict::Allow { answer } => (ApprovalState::Allowed, answer),
+        Verdict::Deny { reason } => (ApprovalState::Denied, reason),
+    };
     approvals::close(tx, initiator, approval, state, remark.as_deref())?;
     let run: Run = tx.get(approval.run)?;
     if run.state == RunState::Concluded {
-        // Its deadline did not count while a person was awaited.
+        // The run's deadline to exit did not apply while it waited for a person.
         run_control::start_grace(tx, run.id)?;
     }
-    let (reason, answer) =
-        if allow { (String::new(), remark) } else { (remark.unwrap_or_else(|| "A person said no.".to_owned()), None) };
-    send(tx, &run, Decide { id: approval.request.clone(), allow, reason, answer, ..Decide::default() })
+    let id = approval.request.clone();
+    let decision = match verdict {
+        Verdict::Allow { answer } => Decide { id, allow: true, answer, ..Decide::default() },
+        Verdict::Deny { reason } => {
+            let reason = reason.unwrap_or_else(|| "A person denied this request.".to_owned());
+            Decide { id, allow: false, reason, ..Decide::default() }
+        }
+    };
+    send_decision(tx, &run, decision)
 }
 
-fn send(tx: &Tx, run: &Run, decision: Decide) -> Result<()> {
+fn send_decision(tx: &Tx, run: &Run, decision: Decide) -> Result<()> {
     run_control::send(tx, run, Action::Decide(Decide { run: run.id.to_string(), ..decision }))
 }

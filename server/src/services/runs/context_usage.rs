@@ -1,4 +1,5 @@
-//! Shows in activity how full a session's context is: once for each tenth that it crosses, either way.
+//! Records how much of its context window a CLI session uses. An activity entry is added each time
+//! the usage crosses a multiple of 10%, upwards or downwards.
 
 use belay_protocol::time::Time;
 use belay_protocol::worker::activity::Kind;
@@ -11,28 +12,48 @@ use crate::db::runs::{Run, sessions};
 use crate::domain_events::Initiator;
 use crate::store::Tx;
 
-/// In place of a tenth, until the CLI has said how much the context can hold.
-const STEP_TOKENS: i64 = 50_000;
+/// Takes the place of 10% until the CLI has reported the size of its context window.
+const TOKENS_PER_BUCKET: i64 = 50_000;
 
-fn step(used: i64, size: i64) -> (bool, i64) {
-    (size > 0, used.saturating_mul(10).checked_div(size).unwrap_or(used / STEP_TOKENS))
+/// A range of usage. Only a move to another bucket is shown in activity.
+#[derive(PartialEq)]
+enum UsageBucket {
+    Tenth(i64),
+    UnknownSize(i64),
 }
 
+fn usage_bucket(used: i64, size: i64) -> UsageBucket {
+    if size > 0 {
+        UsageBucket::Tenth(used.saturating_mul(10) / size)
+    } else {
+        UsageBucket::UnknownSize(used / TOKENS_PER_BUCKET)
+    }
+}
+
+/// Describes the usage in a sentence, unless the context is empty. `size` is 0 if it is unknown.
 pub fn sentence(used: i64, size: i64) -> Option<String> {
-    (used > 0).then(|| match used.saturating_mul(100).checked_div(size) {
+    if used <= 0 {
+        return None;
+    }
+    Some(match used.saturating_mul(100).checked_div(size) {
         Some(percent) => format!("The context is {percent}% full: {used} of {size} tokens."),
         None => format!("The context holds {used} tokens."),
     })
 }
 
-pub fn reported(tx: &Tx, run: &Run, at: Time, context: &Context) -> Result<()> {
-    let Some(before) = sessions::of(tx, run.agent, run.conversation)? else { return Ok(()) };
-    let (used, size) = (context.used.max(0), if context.size > 0 { context.size } else { before.size });
-    sessions::measure(tx, run, used, size)?;
-    let Some(text) = sentence(used, size).filter(|_| step(used, size) != step(before.used, before.size)) else {
+/// Stores the usage that a run has reported.
+pub fn reported(tx: &Tx, run: &Run, at: Time, usage: &Context) -> Result<()> {
+    let Some(previous) = sessions::of(tx, run.agent, run.conversation)? else { return Ok(()) };
+    let used = usage.used.max(0);
+    let size = if usage.size > 0 { usage.size } else { previous.size };
+    sessions::set_context_usage(tx, run, used, size)?;
+    if usage_bucket(used, size) == usage_bucket(previous.used, previous.size) {
         return Ok(());
-    };
-    let (source, entry) = (output::source(run), Activity { kind: Kind::Status.into(), text, ..Activity::default() });
-    let through = activity::append(tx, &source, at, &entry)?;
-    output::announce(tx, Initiator::System, run.org, &source, run.task_key.clone(), through)
+    }
+    let Some(text) = sentence(used, size) else { return Ok(()) };
+
+    let source = output::source(run);
+    let entry = Activity { kind: Kind::Status.into(), text, ..Activity::default() };
+    let entry_id = activity::append(tx, &source, at, &entry)?;
+    output::announce(tx, Initiator::System, run.org, &source, run.task_key.clone(), entry_id)
 }

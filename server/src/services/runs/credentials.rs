@@ -1,10 +1,10 @@
-//! How secrets reach a run, and are kept from coming back in what it says.
+//! Gives a run its agent's secrets, and masks them in the API calls that the run makes.
 
-use belay_protocol::api::{McpServer, Setting, Settings};
+use belay_protocol::api::{Setting, Settings};
 use belay_protocol::events::Event;
 use belay_protocol::mask::Mask;
+use belay_protocol::worker as wire;
 use belay_protocol::worker::value::Source;
-use belay_protocol::worker::{self as wire};
 use serde_json::Value;
 
 use crate::Result;
@@ -16,64 +16,94 @@ use crate::domain_events::Initiator;
 use crate::keys::Keys;
 use crate::store::{Db, Scope, Tx};
 
-/// Gives a new run its agent's secrets. Returns a launch with only the variables and the MCP servers, which name
-/// them.
+/// Grants a new run the secrets in its agent's config. Returns a launch in which only the
+/// environment variables and MCP servers are set. They refer to secrets by name.
 pub fn equip(tx: &Tx, agent: &Agent, worker: &Worker, run: &Run) -> Result<wire::Launch> {
-    let equipment = agent_config::of(tx, agent.id)?;
-    for name in equipment.secrets() {
+    let config = agent_config::load(tx, agent.id)?;
+    for name in config.secrets() {
         let Some(secret) = secrets::by_name(tx, agent.owner, name)? else { continue };
         secrets::give(tx, secret, run.item, run.id, worker.id)?;
-        let (secret, worker) = (name.to_owned(), worker.name.clone());
-        let used = Event::SecretUsed { secret, agent: agent.name.clone(), worker, run: run.id };
-        tx.publish(Initiator::System, agent.org, Scope::Actor(agent.owner), used);
+        let event = Event::SecretUsed {
+            secret: name.to_owned(),
+            agent: agent.name.clone(),
+            worker: worker.name.clone(),
+            run: run.id,
+        };
+        tx.publish(Initiator::System, agent.org, Scope::Actor(agent.owner), event);
     }
-    let server = |(name, McpServer { command, env, url, headers })| wire::McpServer {
-        name,
-        command,
-        env: on_the_wire(env),
-        url,
-        headers: on_the_wire(headers),
-    };
-    let mcp_servers = equipment.mcp_servers.0.into_iter().map(server).collect();
-    Ok(wire::Launch { env: on_the_wire(equipment.env.0), mcp_servers, ..wire::Launch::default() })
+    let mut launch = wire::Launch { env: to_wire_values(config.env.0), ..wire::Launch::default() };
+    for (name, server) in config.mcp_servers.0 {
+        launch.mcp_servers.push(wire::McpServer {
+            name,
+            command: server.command,
+            env: to_wire_values(server.env),
+            url: server.url,
+            headers: to_wire_values(server.headers),
+        });
+    }
+    Ok(launch)
 }
 
-fn on_the_wire<M: FromIterator<(String, wire::Value)>>(settings: Settings) -> M {
-    let source = |setting| match setting {
-        Setting::Text(text) => Source::Text(text),
-        Setting::Secret(name) => Source::Secret(name.secret),
-    };
-    settings.into_iter().map(|(name, setting)| (name, wire::Value { source: Some(source(setting)) })).collect()
+fn to_wire_values<M: FromIterator<(String, wire::Value)>>(values: Settings) -> M {
+    values
+        .into_iter()
+        .map(|(name, value)| {
+            let source = match value {
+                Setting::Text(text) => Source::Text(text),
+                Setting::Secret(reference) => Source::Secret(reference.secret),
+            };
+            (name, wire::Value { source: Some(source) })
+        })
+        .collect()
 }
 
-/// What a run needs and no log may hold. A resumed CLI session remembers the values of the work item's earlier runs,
-/// so those come along to be masked, under names that no secret can have.
+/// A run's token and decrypted secrets, which must never be logged.
+///
+/// A resumed CLI session remembers the values that the work item's earlier runs had. Those values
+/// are included so that they are masked too, under names that no secret can have.
 pub fn of(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
     let mut credentials = wire::Credentials { token: keys.run_token(run.id), ..wire::Credentials::default() };
-    let mut given = secrets::given(db, run.item, run.worker)?;
-    given.sort_by_key(|given| given.run != run.id);
-    for given in given {
-        match given.open(keys) {
-            Ok(value) if given.run == run.id => drop(credentials.secrets.insert(given.name, value)),
-            Ok(value) if credentials.secrets.values().any(|known| *known == value) => {}
-            Ok(value) => drop(credentials.secrets.insert(format!("{} of {}", given.name, given.run), value)),
-            // The worker then refuses this one launch, and names the secret.
-            Err(error) => tracing::error!("cannot give a run the secret `{}`: {error:#}", given.name),
+    let mut grants = secrets::given(db, run.item, run.worker)?;
+    // This run's own grants come first.
+    grants.sort_by_key(|grant| grant.run != run.id);
+    for grant in grants {
+        let value = match grant.open(keys) {
+            Ok(value) => value,
+            Err(error) => {
+                // The worker then refuses only this launch, with an error that names the secret.
+                tracing::error!("cannot give a run the secret `{}`: {error:#}", grant.name);
+                continue;
+            }
+        };
+        if grant.run == run.id {
+            credentials.secrets.insert(grant.name, value);
+        } else if !credentials.secrets.values().any(|known| *known == value) {
+            credentials.secrets.insert(format!("{} of {}", grant.name, grant.run), value);
         }
     }
     Ok(credentials)
 }
 
-/// Masks a run's secrets and its token in the input of one of its calls, which does not pass through the worker.
+/// Masks a run's secrets and token in the input of one of its API calls. The worker cannot do it,
+/// because those calls do not pass through the worker.
 pub fn mask_input(db: &Db, keys: &Keys, run: &Run, input: &mut Value) -> Result<()> {
-    fn walk(mask: &Mask, value: &mut Value) {
-        match value {
-            Value::String(text) => mask.apply(text),
-            Value::Array(values) => values.iter_mut().for_each(|value| walk(mask, value)),
-            Value::Object(fields) => fields.values_mut().for_each(|value| walk(mask, value)),
-            _ => {}
-        }
-    }
-    walk(&Mask::of(&of(db, keys, run)?), input);
+    mask_strings(&Mask::of(&of(db, keys, run)?), input);
     Ok(())
+}
+
+fn mask_strings(mask: &Mask, value: &mut Value) {
+    match value {
+        Value::String(text) => mask.apply(text),
+        Value::Array(elements) => {
+            for element in elements {
+                mask_strings(mask, element);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                mask_strings(mask, field);
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
 }

@@ -1,4 +1,5 @@
-//! TODO
+//! What happens to a run after the scheduler has launched it: its output, approval requests, exit
+//! and retries. The commands that the server sends to a run are in `services::run_control`.
 
 pub mod approval_requests;
 pub mod context_usage;
@@ -6,5 +7,6 @@ pub mod credentials;
 pub mod exit;
 pub mod interrupt;
 pub mod output;
+pub mod retry;
 pub mod skill_folders;
 pub mod watchdog;

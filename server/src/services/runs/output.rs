@@ -1,4 +1,4 @@
-//! Stores what runs and jobs print, and says that there is more to read.
+//! Stores the output of runs and jobs as activity, and tells clients that there is more to read.
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::{OrgId, WorkerId};
@@ -18,71 +18,75 @@ use crate::domain_events::Initiator;
 use crate::services::spending::providers;
 use crate::store::{Scope, Tx};
 
-const STEP_BYTES: usize = 300;
+const MAX_STEP_BYTES: usize = 300;
+const MAX_FAILURE_ENTRY_BYTES: usize = 16 * 1024;
 
 pub fn source(run: &Run) -> Source {
     Source { run: run.id, agent: run.agent, task: run.task, conversation: run.conversation }
 }
 
-/// A worker may name only a blob whose bytes it has sent.
+/// A worker may refer only to a blob that it has uploaded. Any other reference is removed, and the
+/// entry is marked as truncated.
 pub fn vouch_for_blob(tx: &Tx, worker: WorkerId, entry: &mut Activity) -> Result<()> {
     if let Some(blob) = &entry.blob
         && !blobs::was_sent_by(tx, worker, &blob.sha256)?
     {
-        (entry.blob, entry.cut) = (None, true);
+        entry.blob = None;
+        entry.cut = true;
     }
     Ok(())
 }
 
+/// Appends the activity entries among `events`, and makes the newest one the run's current step.
 pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) -> Result<()> {
-    let mut last = None;
+    let source = source(run);
+    let mut newest = None;
     for event in events {
         let Some(What::Activity(mut entry)) = event.what else { continue };
         if entry.kind() == Kind::ToolCall {
             providers::served(tx, initiator, run)?;
         }
         vouch_for_blob(tx, run.worker, &mut entry)?;
-        last = Some((activity::append(tx, &source(run), Time::from_millis(event.at), &entry)?, entry));
+        let entry_id = activity::append(tx, &source, Time::from_millis(event.at), &entry)?;
+        newest = Some((entry_id, entry));
     }
-    let Some((through, entry)) = last else { return Ok(()) };
-    let line = clip(entry.text.trim_start(), STEP_BYTES).lines().next();
+    let Some((entry_id, entry)) = newest else { return Ok(()) };
+
+    let first_line = clip(entry.text.trim_start(), MAX_STEP_BYTES).lines().next();
     match entry.kind() {
-        Kind::ToolCall => runs::set_step(tx, run.id, entry.tool.as_deref(), line)?,
+        Kind::ToolCall => runs::set_step(tx, run.id, entry.tool.as_deref(), first_line)?,
         Kind::ToolResult | Kind::Thinking => runs::set_step(tx, run.id, None, None)?,
-        _ => runs::set_step(tx, run.id, None, line)?,
+        _ => runs::set_step(tx, run.id, None, first_line)?,
     }
     if run.quiet_seconds > 0 {
         watchdog::sync_silent_run_item(tx, initiator, &tx.get(run.id)?)?;
     }
-    announce(tx, initiator, run.org, &source(run), run.task_key.clone(), through)
+    announce(tx, initiator, run.org, &source, run.task_key.clone(), entry_id)
 }
 
-/// Puts the cause of a failure where people look for what happened.
-pub fn note_failure(tx: &Tx, initiator: Initiator, run: &Run, message: &str) -> Result<()> {
-    let entry = Activity { kind: Kind::Error.into(), text: clip(message, 16 * 1024).to_owned(), ..Activity::default() };
-    store(
-        tx,
-        initiator,
-        run,
-        vec![RunEvent { at: tx.now.millis(), what: Some(What::Activity(entry)), ..RunEvent::default() }],
-    )
+/// Adds the cause of a failure to the run's activity, where people look for what happened.
+pub(super) fn record_failure(tx: &Tx, initiator: Initiator, run: &Run, message: &str) -> Result<()> {
+    let text = clip(message, MAX_FAILURE_ENTRY_BYTES).to_owned();
+    let entry = Activity { kind: Kind::Error.into(), text, ..Activity::default() };
+    let event = RunEvent { at: tx.now.millis(), what: Some(What::Activity(entry)), ..RunEvent::default() };
+    store(tx, initiator, run, vec![event])
 }
 
-/// `task` is the key of the source's task, and `through` the id of its newest entry.
+/// Publishes the event that tells clients to fetch activity up to `newest_entry_id`.
 pub fn announce(
     tx: &Tx,
     initiator: Initiator,
     org: OrgId,
     source: &Source,
-    task: Option<String>,
-    through: i64,
+    task_key: Option<String>,
+    newest_entry_id: i64,
 ) -> Result<()> {
-    let (agent, conversation) = (actors::name(tx, source.agent)?, source.conversation);
-    tx.publish(
-        initiator,
-        org,
-        Scope::Conversation(conversation),
-        Event::ActivityAdded { agent, task, conversation, through },
-    );
+    let event = Event::ActivityAdded {
+        agent: actors::name(tx, source.agent)?,
+        task: task_key,
+        conversation: source.conversation,
+        through: newest_entry_id,
+    };
+    tx.publish(initiator, org, Scope::Conversation(source.conversation), event);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! A skill's folder on its way in, where it is checked, and on its way out to a worker.
+//! Validates the folder of an uploaded skill, and converts stored skills for a run's launch.
 
 use belay_protocol::api::SkillFile;
 use belay_protocol::errors::Code;
@@ -7,13 +7,19 @@ use belay_protocol::limits::{NAME_CHARS, SKILL_BYTES, SKILL_FILES, clip};
 use belay_protocol::skills::{MANIFEST, check_path};
 use belay_protocol::worker as wire;
 
-use crate::db::skills::{self, File};
+use crate::db::skills::{self, SkillHolder, StoredSkillFile};
 use crate::services::validate;
 use crate::store::Db;
 use crate::{Error, Result};
 
-/// The most that every CLI takes.
-const DESCRIPTION_CHARS: usize = 1024;
+/// The longest description that every CLI accepts.
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+
+/// A skill's `SKILL.md`, split at the end of its front matter.
+struct Manifest<'a> {
+    front_matter: &'a str,
+    body: &'a str,
+}
 
 #[derive(serde::Deserialize)]
 struct FrontMatter {
@@ -21,95 +27,116 @@ struct FrontMatter {
     description: Option<String>,
 }
 
-fn invalid(detail: impl Into<String>) -> Error {
-    Error::invalid_input(detail)
-}
-
-/// The names that every CLI takes.
-pub fn check_name(name: &str) -> Result<()> {
+/// Allows only the names that every CLI accepts.
+pub fn validate_name(name: &str) -> Result<()> {
     let is_word =
-        |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit());
+        |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
     if name.len() <= NAME_CHARS && name.split('-').all(is_word) {
         return Ok(());
     }
-    Err(invalid(format!(
-        "`{}` cannot be a skill's name. Use up to {NAME_CHARS} lower-case letters and digits, with `-` between words.",
+    Err(Error::invalid_input(format!(
+        "`{}` cannot be a skill's name. Use up to {NAME_CHARS} lower-case letters and digits, \
+         with `-` between words.",
         clip(name, 200)
     )))
 }
 
-/// The files as they are to be stored.
-pub fn files(skill: SkillId, given: &[SkillFile]) -> Result<Vec<File>> {
-    if given.len() > SKILL_FILES {
-        return Err(Error::new(Code::LimitExceeded, format!("The skill is over the limit of {SKILL_FILES} files.")));
+/// Checks the paths and sizes of uploaded files, and returns the records to store.
+pub fn validate_files(skill: SkillId, uploaded: &[SkillFile]) -> Result<Vec<StoredSkillFile>> {
+    if uploaded.len() > SKILL_FILES {
+        let message = format!("The skill is over the limit of {SKILL_FILES} files.");
+        return Err(Error::new(Code::LimitExceeded, message));
     }
-    let mut files: Vec<File> = Vec::new();
-    for file in given {
-        check_path(&file.path).map_err(invalid)?;
-        if let Some(other) = files.iter().find(|other| collide(&other.path, &file.path)) {
-            return Err(invalid(format!("`{}` and `{}` cannot both be files in one folder.", other.path, file.path)));
+    let mut files: Vec<StoredSkillFile> = Vec::new();
+    for file in uploaded {
+        check_path(&file.path).map_err(Error::invalid_input)?;
+        if let Some(other) = files.iter().find(|other| paths_collide(&other.path, &file.path)) {
+            let message = format!("`{}` and `{}` cannot both be files in one folder.", other.path, file.path);
+            return Err(Error::invalid_input(message));
         }
-        let (path, executable) = (file.path.clone(), file.executable == Some(true));
-        files.push(File { skill, path, executable, content: file.bytes().map_err(invalid)? });
+        files.push(StoredSkillFile {
+            skill,
+            path: file.path.clone(),
+            executable: file.executable == Some(true),
+            content: file.bytes().map_err(Error::invalid_input)?,
+        });
     }
-    if size(&files) > SKILL_BYTES {
-        return Err(Error::new(
-            Code::LimitExceeded,
-            format!("The skill is over the limit of {} KiB.", SKILL_BYTES / 1024),
-        ));
+    if total_bytes(&files) > SKILL_BYTES {
+        let message = format!("The skill is over the limit of {} KiB.", SKILL_BYTES / 1024);
+        return Err(Error::new(Code::LimitExceeded, message));
     }
     Ok(files)
 }
 
-pub fn size(files: &[File]) -> usize {
+pub fn total_bytes(files: &[StoredSkillFile]) -> usize {
     files.iter().map(|file| file.content.len()).sum()
 }
 
-/// Whether they are one path, or one is a folder of the other. A worker's file system may ignore case.
-fn collide(one: &str, other: &str) -> bool {
-    one.split('/').zip(other.split('/')).all(|(one, other)| one.to_lowercase() == other.to_lowercase())
+/// Whether the paths are the same, or one is a parent folder of the other. The comparison ignores
+/// case, as a worker's file system may.
+fn paths_collide(left: &str, right: &str) -> bool {
+    left.split('/').zip(right.split('/')).all(|(left, right)| left.to_lowercase() == right.to_lowercase())
 }
 
-/// The manifest's front matter, and the rest of it.
-fn manifest(files: &[File]) -> Result<(&str, &str)> {
-    let file = files.iter().find(|file| file.path == MANIFEST);
-    let file = file.ok_or_else(|| invalid(format!("A skill needs a {MANIFEST} at the top of its folder.")))?;
-    let text = str::from_utf8(&file.content).map_err(|_| invalid(format!("{MANIFEST} must be UTF-8 text.")))?;
+fn read_manifest(files: &[StoredSkillFile]) -> Result<Manifest<'_>> {
+    let Some(file) = files.iter().find(|file| file.path == MANIFEST) else {
+        return Err(Error::invalid_input(format!("A skill needs a {MANIFEST} at the top of its folder.")));
+    };
+    let Ok(text) = str::from_utf8(&file.content) else {
+        return Err(Error::invalid_input(format!("{MANIFEST} must be UTF-8 text.")));
+    };
     let text = text.trim_start_matches('\u{feff}');
     let mut offset = 0;
     for line in text.split_inclusive('\n') {
-        match (offset, line.trim_end() == "---") {
-            (0, false) => break,
-            (1.., true) => return Ok((&text[..offset], &text[offset + line.len()..])),
-            _ => offset += line.len(),
+        let is_delimiter = line.trim_end() == "---";
+        if offset == 0 && !is_delimiter {
+            break;
         }
+        if offset > 0 && is_delimiter {
+            return Ok(Manifest { front_matter: &text[..offset], body: &text[offset + line.len()..] });
+        }
+        offset += line.len();
     }
-    Err(invalid(format!("{MANIFEST} must open with front matter: a line `---`, a `description: …`, and `---` again.")))
+    Err(Error::invalid_input(format!(
+        "{MANIFEST} must open with front matter: a line `---`, a `description: …`, and `---` again."
+    )))
 }
 
-pub fn description(name: &str, files: &[File]) -> Result<String> {
-    let front: FrontMatter = serde_saphyr::from_str(manifest(files)?.0).map_err(|error| {
-        invalid(format!("The front matter of {MANIFEST} is faulty: {}", clip(&error.to_string(), 1000)))
+/// Validates the front matter of the skill `name`, and returns its description.
+pub fn read_description(name: &str, files: &[StoredSkillFile]) -> Result<String> {
+    let manifest = read_manifest(files)?;
+    let front_matter: FrontMatter = serde_saphyr::from_str(manifest.front_matter).map_err(|error| {
+        let cause = error.to_string();
+        Error::invalid_input(format!("The front matter of {MANIFEST} is invalid: {}", clip(&cause, 1000)))
     })?;
-    if let Some(other) = front.name.filter(|other| other != name) {
-        return Err(invalid(format!("{MANIFEST} names the skill `{}`, not `{name}`.", clip(&other, 200))));
+    if let Some(declared_name) = front_matter.name
+        && declared_name != name
+    {
+        let message = format!("{MANIFEST} names the skill `{}`, not `{name}`.", clip(&declared_name, 200));
+        return Err(Error::invalid_input(message));
     }
-    let description = validate::line("description", &front.description.unwrap_or_default(), DESCRIPTION_CHARS)?;
+    let description = front_matter.description.unwrap_or_default();
+    let description = validate::line("description", &description, MAX_DESCRIPTION_CHARS)?;
     if description.is_empty() {
-        return Err(invalid(format!("The front matter of {MANIFEST} needs a `description` of when to use the skill.")));
+        let message = format!("The front matter of {MANIFEST} needs a `description` of when to use the skill.");
+        return Err(Error::invalid_input(message));
     }
     Ok(description)
 }
 
-/// An agent's skills as they are now. They are attached as a launch is sent, which keeps the command log small.
+/// An agent's current skills, as the worker gets them. They are attached when a launch is sent,
+/// which keeps them out of the command log.
 pub fn on_the_wire(db: &Db, agent: ActorId) -> Result<Vec<wire::Skill>> {
-    let mut sent = Vec::new();
-    for skill in skills::held_by(db, &agent)? {
-        let files = skills::files(db, skill.id)?;
-        let body = manifest(&files)?.1.to_owned();
-        let others = files.into_iter().filter(|file| file.path != MANIFEST);
-        let files = others.map(|File { path, content, executable, .. }| wire::SkillFile { path, content, executable });
-        sent.push(wire::Skill { name: skill.name, description: skill.description, body, files: files.collect() });
+    let mut wire_skills = Vec::new();
+    for skill in skills::list_for_holder(db, SkillHolder::Agent(agent))? {
+        let files = skills::list_files(db, skill.id)?;
+        let body = read_manifest(&files)?.body.to_owned();
+        let files = files
+            .into_iter()
+            .filter(|file| file.path != MANIFEST)
+            .map(|file| wire::SkillFile { path: file.path, content: file.content, executable: file.executable })
+            .collect();
+        wire_skills.push(wire::Skill { name: skill.name, description: skill.description, body, files });
     }
-    Ok(sent)
+    Ok(wire_skills)
 }

@@ -1,7 +1,7 @@
-//! Notices work that has stalled, and puts it before a person.
+//! Detects stalled work and reports it to a person.
 //!
-//! A deadline on a worker's work is counted in that worker's own signs of life, and not by the clock. So nothing
-//! falls due while its machine sleeps, while it is cut off, or while the server is away.
+//! Deadlines count the time for which a worker's stream shows it to be up, and not clock time. So
+//! no deadline passes while the worker sleeps or is disconnected, or while the server is down.
 
 use std::time::Duration;
 
@@ -21,7 +21,10 @@ use crate::db::{agents, approvals, watchdog};
 use crate::domain_events::Initiator;
 use crate::store::{Db, Tx};
 
-/// Adds up the time for which one stream has shown its worker to be awake.
+/// Less uptime than this is not worth a database write.
+const MIN_COUNTED_SECONDS: u64 = 2;
+
+/// Measures a worker's uptime from the frames on one stream.
 #[derive(Default)]
 pub struct Vigil {
     last_frame: Option<Time>,
@@ -29,71 +32,110 @@ pub struct Vigil {
 }
 
 impl Vigil {
-    /// Notes a frame. Returns the whole seconds that are ready to be counted, when there are enough for a write.
+    /// Records a frame. Returns the whole seconds of uptime to count, once there are enough.
     pub fn frame_at(&mut self, now: Time) -> Option<u32> {
-        let gap = self.last_frame.replace(now).map_or(Duration::ZERO, |last| now.since(last));
-        // After a longer gap, one side or the other has been asleep.
-        if gap <= HEARTBEAT * 3 / 2 {
-            self.uncounted += gap;
+        if let Some(last_frame) = self.last_frame.replace(now) {
+            let gap = now.since(last_frame);
+            // A longer gap means that the worker or the server was asleep.
+            if gap <= HEARTBEAT * 3 / 2 {
+                self.uncounted += gap;
+            }
         }
-        let seconds = Some(self.uncounted.as_secs()).filter(|seconds| *seconds >= 2)?;
+        let seconds = self.uncounted.as_secs();
+        if seconds < MIN_COUNTED_SECONDS {
+            return None;
+        }
         self.uncounted -= Duration::from_secs(seconds);
         seconds.try_into().ok()
     }
 }
 
-/// Whether a worker has anything with a deadline. An idle one costs no write.
+/// Whether a worker has a live run or a starting agent. An idle worker needs no database write.
 pub fn has_deadlines(db: &Db, worker: WorkerId) -> Result<bool> {
-    Ok(runs::count_live_on(db, worker)? > 0 || !agents::starting_on(db, worker)?.is_empty())
+    Ok(runs::count_live_on(db, worker)? > 0 || !agents::list_starting_on_worker(db, worker)?.is_empty())
 }
 
-/// Counts time against the deadlines of all that a worker is doing.
+/// Counts a worker's uptime against the deadlines of its agents, runs and tasks.
 pub fn count(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
     let deadlines = watchdog::of(tx, worker.org)?;
-    for agent in agents::starting_on(tx, worker.id)? {
-        if agents::count_starting(tx, agent.id, seconds)? >= deadlines.start_seconds {
-            let why = format!("Its worker did not confirm its start within {}.", span(deadlines.start_seconds));
-            agents::apply(tx, Initiator::System, agent.id, agents::Change::Fail(why))?;
+    for agent in agents::list_starting_on_worker(tx, worker.id)? {
+        if agents::add_starting_seconds(tx, agent.id, seconds)? >= deadlines.start_seconds {
+            let reason = format!("Its worker did not confirm its start within {}.", span(deadlines.start_seconds));
+            agents::apply(tx, Initiator::System, agent.id, agents::Change::Fail(reason))?;
         }
     }
+
+    let uptime_since = |start: Time| seconds.min(tx.now.since(start).as_secs().try_into().unwrap_or(u32::MAX));
     for run in runs::live_on(tx, worker.id)? {
         if run.state == RunState::Concluded || !approvals::pending_of(tx, run.id)?.is_empty() {
             continue;
         }
-        let since = |then: Time| seconds.min(tx.now.since(then).as_secs().try_into().unwrap_or(u32::MAX));
-        runs::count_quiet(tx, run.id, since(run.last_output_at.unwrap_or(run.started_at)))?;
+        runs::add_quiet_seconds(tx, run.id, uptime_since(run.last_output_at.unwrap_or(run.started_at)))?;
         sync_silent_run_item(tx, Initiator::System, &tx.get(run.id)?)?;
 
-        let task = run.task.map(|task| tx.get::<Task>(task)).transpose()?;
-        if let Some(task) = task.filter(|task| task.state == TaskState::Running && run.state == RunState::Working)
-            && tasks::count_worked(tx, task.id, since(run.started_at))? >= deadlines.task_seconds
+        if let Some(task) = run.task
+            && run.state == RunState::Working
+            && tx.get::<Task>(task)?.state == TaskState::Running
+            && tasks::count_worked(tx, task, uptime_since(run.started_at))? >= deadlines.task_seconds
         {
-            let why = format!("It has run for {}, which is the limit for a task.", span(deadlines.task_seconds));
-            tasks::apply(tx, Initiator::System, task.id, Change::Block, Some(why))?;
+            let reason = format!("It has run for {}, which is the limit for a task.", span(deadlines.task_seconds));
+            tasks::apply(tx, Initiator::System, task, Change::Block, Some(reason))?;
         }
     }
     Ok(())
 }
 
-/// A silent run may only be a long build, so it is not stopped. The item goes when it prints again, or ends.
+/// Opens an inbox item for a run that has been silent for too long, and closes the item when the
+/// run prints again or ends. The run is not stopped, because it may be waiting for a long build.
 pub fn sync_silent_run_item(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
-    let (kind, limit) = (AttentionKind::SilentRun, watchdog::of(tx, run.org)?.silence_seconds);
-    let item = if run.state != RunState::Ended && run.quiet_seconds >= limit {
-        let on = run.task_key.as_ref().map(|key| format!(" on {key}")).unwrap_or_default();
-        let last = run.step_text.as_ref().map(|text| format!(" Its last step: {text}")).unwrap_or_default();
-        let summary = format!("{} has printed nothing{on} for {}.{last}", actors::name(tx, run.agent)?, span(limit));
-        let item = Item::new(tx, run.org, kind, run.id.0, &summary);
-        Some(Item { conversation: Some(run.conversation), agent: Some(run.agent), ..item })
-    } else {
-        None
+    let kind = AttentionKind::SilentRun;
+    let limit = watchdog::of(tx, run.org)?.silence_seconds;
+    if run.state == RunState::Ended || run.quiet_seconds < limit {
+        return inbox::keep(tx, initiator, kind, run.id.0, None);
+    }
+    let agent_name = actors::name(tx, run.agent)?;
+    let on_task = run.task_key.as_ref().map(|key| format!(" on {key}")).unwrap_or_default();
+    let last_step = run.step_text.as_ref().map(|text| format!(" Its last step: {text}")).unwrap_or_default();
+    let summary = format!("{agent_name} has printed nothing{on_task} for {}.{last_step}", span(limit));
+    let item = Item {
+        conversation: Some(run.conversation),
+        agent: Some(run.agent),
+        ..Item::new(tx, run.org, kind, run.id.0, &summary)
     };
-    inbox::keep(tx, initiator, kind, run.id.0, item)
+    inbox::keep(tx, initiator, kind, run.id.0, Some(item))
 }
 
+/// Formats a duration in the largest unit that divides it, such as "2 hours" or "90 seconds".
 pub fn span(seconds: u32) -> String {
-    let (count, unit) = [(3600, "hour"), (60, "minute")]
-        .into_iter()
-        .find(|(length, _)| seconds.is_multiple_of(*length))
-        .map_or((seconds, "second"), |(length, unit)| (seconds / length, unit));
-    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
+    let (count, unit) = if seconds.is_multiple_of(3600) {
+        (seconds / 3600, "hour")
+    } else if seconds.is_multiple_of(60) {
+        (seconds / 60, "minute")
+    } else {
+        (seconds, "second")
+    };
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{count} {unit}{plural}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uptime_is_counted_in_whole_seconds_and_leaves_out_sleep() {
+        let mut counter = Vigil::default();
+        let hour = 3_600_000;
+        let frames = [(0, None), (1_500, None), (2_500, Some(2)), (hour, None), (hour + 1_500, Some(2))];
+        for (millis, expected) in frames {
+            assert_eq!(counter.frame_at(Time::from_millis(millis)), expected, "at {millis} ms");
+        }
+    }
+
+    #[test]
+    fn a_duration_uses_the_largest_exact_unit() {
+        for (seconds, expected) in [(1, "1 second"), (90, "90 seconds"), (60, "1 minute"), (7200, "2 hours")] {
+            assert_eq!(span(seconds), expected);
+        }
+    }
 }
