@@ -1,7 +1,8 @@
-//! One launch: its process, its pipes, and the way from running to gone.
+//! The child process of one launch: its pipes, and its phases from running to exited.
 //!
-//! An exit is `waitpid`, then the sweep, then draining the pipes. The end of a pipe means nothing,
-//! since a child may close it early and a descendant may hold it for ever.
+//! An exit is detected by `waitpid`, and followed by the sweep of descendants and then by draining
+//! the pipes. End-of-file on a pipe does not mean an exit: a child may close a pipe early, and a
+//! descendant may hold one open for ever.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -22,17 +23,19 @@ use nix::unistd::getpid;
 use crate::journal::Writer;
 use crate::processes;
 use crate::socket::write_some;
-use crate::sweep::{self, Method, Sweep};
+use crate::sweep::{self, Sweep, SweepMethod};
 
-/// Output is journalled in pieces of at most this size, however long its lines are.
-const PIECE_BYTES: usize = 32 << 10;
-/// More than a pipe can hold. It bounds the drain if something that escaped the sweep still writes.
-const DRAIN_BYTES: usize = 2 << 20;
+/// Output is journaled in chunks of at most this size, however long its lines are.
+const CHUNK_BYTES: usize = 32 << 10;
+/// More than a pipe can hold. Bounds the final drain if a process that escaped the sweep is still
+/// writing.
+const MAX_DRAIN_BYTES: usize = 2 << 20;
 
 enum Phase {
     Running,
-    /// It may exit by itself until then. After that, the note is journalled and the sweep begins.
-    Lingering {
+    /// The child may exit by itself before `until`. After that, `note` is journaled and the sweep
+    /// begins.
+    Stopping {
         until: Instant,
         note: Vec<u8>,
     },
@@ -43,28 +46,29 @@ enum Phase {
 }
 
 pub struct Child {
-    pub launch: String,
+    pub launch_id: String,
     spawned: Spawned,
-    method: Method,
+    sweep_method: SweepMethod,
     phase: Phase,
-    /// The first cause stands: the child's own exit, or the supervisor's having to go.
-    how: Option<How>,
+    /// Why the child ended: its own exit, or the supervisor's shutdown. The first cause is kept.
+    exit: Option<How>,
     stdin: Option<File>,
-    input: Vec<u8>,
+    pending_input: Vec<u8>,
     close_after_input: bool,
-    writes: u64,
-    notes: HashSet<String>,
-    stdout: Output,
-    stderr: Output,
+    /// The number of the last accepted write. A replayed write has no higher number, and is dropped.
+    last_write_number: u64,
+    seen_note_ids: HashSet<String>,
+    stdout: OutputPipe,
+    stderr: OutputPipe,
 }
 
-struct Output {
+struct OutputPipe {
     pipe: Option<File>,
     record: fn(Vec<u8>) -> What,
 }
 
 impl Child {
-    pub fn spawn(launch: &Launch, method: Method, journal: &mut Writer) -> io::Result<Self> {
+    pub fn spawn(launch: &Launch, sweep_method: SweepMethod, journal: &mut Writer) -> io::Result<Self> {
         let (program, args) = launch.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut child = Command::new(program)
             .args(args)
@@ -79,126 +83,143 @@ impl Child {
             .stderr(Stdio::piped())
             .spawn()?;
         let pid = child.id() as i32;
-        // A child that has exited already has no birth to read, and its group is still worth knowing.
-        let process = processes::describe(pid).map_or(Process { pid, birth: 0 }, |living| living.process);
+        // The start time of a child that has already exited cannot be read, but its process group
+        // is still needed for the sweep.
+        let process = processes::describe(pid).map_or(Process { pid, birth: 0 }, |info| info.process);
         let spawned = Spawned { child: Some(process), session: getpid().as_raw() };
         journal.append(What::Spawned(spawned));
         Ok(Self {
-            launch: launch.id.clone(),
+            launch_id: launch.id.clone(),
             spawned,
-            method,
+            sweep_method,
             phase: Phase::Running,
-            how: None,
-            stdin: child.stdin.take().map(unblocked),
-            input: Vec::new(),
+            exit: None,
+            stdin: child.stdin.take().map(into_nonblocking_file),
+            pending_input: Vec::new(),
             close_after_input: false,
-            writes: 0,
-            notes: HashSet::new(),
-            stdout: Output { pipe: child.stdout.take().map(unblocked), record: What::Stdout },
-            stderr: Output { pipe: child.stderr.take().map(unblocked), record: What::Stderr },
+            last_write_number: 0,
+            seen_note_ids: HashSet::new(),
+            stdout: OutputPipe { pipe: child.stdout.take().map(into_nonblocking_file), record: What::Stdout },
+            stderr: OutputPipe { pipe: child.stderr.take().map(into_nonblocking_file), record: What::Stderr },
         })
     }
 
-    pub fn note(&mut self, note: Note, journal: &mut Writer) {
-        if self.how.is_none() && self.notes.insert(note.id) {
+    pub fn add_note(&mut self, note: Note, journal: &mut Writer) {
+        if self.exit.is_none() && self.seen_note_ids.insert(note.id) {
             journal.append(What::Note(note.note));
         }
     }
 
-    pub fn write(&mut self, write: Write) {
-        if write.number > self.writes && self.stdin.is_some() && !self.close_after_input {
-            self.writes = write.number;
-            self.input.extend(write.data);
+    pub fn queue_write(&mut self, write: Write) {
+        if write.number > self.last_write_number && self.stdin.is_some() && !self.close_after_input {
+            self.last_write_number = write.number;
+            self.pending_input.extend(write.data);
             self.close_after_input = write.close;
         }
     }
 
     pub fn stop(&mut self, stop: Stop) {
         let until = Instant::now() + Duration::from_millis(stop.after_ms.into());
-        if matches!(self.phase, Phase::Running)
-            || matches!(self.phase, Phase::Lingering { until: set, .. } if until < set)
-        {
-            self.phase = Phase::Lingering { until, note: stop.note };
+        let is_earliest_deadline = match self.phase {
+            Phase::Running => true,
+            Phase::Stopping { until: current, .. } => until < current,
+            Phase::Sweeping { .. } => false,
+        };
+        if is_earliest_deadline {
+            self.phase = Phase::Stopping { until, note: stop.note };
         }
     }
 
     pub fn interrupt(&mut self, reason: &str) {
         if !matches!(self.phase, Phase::Sweeping { .. }) {
-            self.how = Some(How::Interrupted(reason.to_owned()));
+            self.exit = Some(How::Interrupted(reason.to_owned()));
             self.begin_sweep();
         }
     }
 
-    pub fn interests(&self, reading: bool) -> impl Iterator<Item = PollFd<'_>> {
-        let stdin = self.stdin.iter().filter(|_| !self.input.is_empty()).map(|pipe| (pipe, PollFlags::POLLOUT));
-        let outputs = self.stdout.pipe.iter().chain(&self.stderr.pipe).filter(move |_| reading);
-        stdin.chain(outputs.map(|pipe| (pipe, PollFlags::POLLIN))).map(|(pipe, flags)| PollFd::new(pipe.as_fd(), flags))
+    pub fn poll_fds(&self, read_output: bool) -> Vec<PollFd<'_>> {
+        let mut fds = Vec::new();
+        if let Some(stdin) = &self.stdin
+            && !self.pending_input.is_empty()
+        {
+            fds.push(PollFd::new(stdin.as_fd(), PollFlags::POLLOUT));
+        }
+        if read_output {
+            for pipe in self.stdout.pipe.iter().chain(&self.stderr.pipe) {
+                fds.push(PollFd::new(pipe.as_fd(), PollFlags::POLLIN));
+            }
+        }
+        fds
     }
 
     pub fn deadline(&self) -> Option<Instant> {
         match self.phase {
             Phase::Running => None,
-            Phase::Lingering { until: at, .. } | Phase::Sweeping { next_pass: at, .. } => Some(at),
+            Phase::Stopping { until: deadline, .. } | Phase::Sweeping { next_pass: deadline, .. } => Some(deadline),
         }
     }
 
-    /// Does what can be done without waiting. It returns true once the exit is journalled.
-    pub fn advance(&mut self, reading: bool, journal: &mut Writer) -> bool {
-        if let Some(stdin) = &mut self.stdin
-            && write_some(stdin, &mut self.input).map_or(true, |all| all && self.close_after_input)
-        {
-            (self.stdin, self.input) = (None, Vec::new());
+    /// Does all the work that is possible without blocking. Returns true once the exit is
+    /// journaled.
+    pub fn advance(&mut self, read_output: bool, journal: &mut Writer) -> bool {
+        self.flush_input();
+        if read_output {
+            self.stdout.read_chunk(journal);
+            self.stderr.read_chunk(journal);
         }
-        if reading {
-            self.stdout.read_piece(journal);
-            self.stderr.read_piece(journal);
-        }
-        let childless = self.reap();
+        let no_children_left = self.reap();
         match &mut self.phase {
-            Phase::Running | Phase::Lingering { .. } if self.how.is_some() => self.begin_sweep(),
-            Phase::Lingering { until, note } if *until <= Instant::now() => {
+            Phase::Running | Phase::Stopping { .. } if self.exit.is_some() => self.begin_sweep(),
+            Phase::Stopping { until, note } if *until <= Instant::now() => {
                 journal.append(What::Note(std::mem::take(note)));
                 self.begin_sweep();
             }
             _ => {}
         }
-        if !self.is_swept(childless) {
+        if !self.advance_sweep(no_children_left) {
             return false;
         }
         self.reap();
-        for output in [&mut self.stdout, &mut self.stderr] {
-            let mut drained = 0;
-            while let count @ 1.. = output.read_piece(journal)
-                && drained < DRAIN_BYTES
-            {
-                drained += count;
-            }
-        }
-        let how = self.how.take().unwrap_or_else(|| How::Interrupted("the process could not be killed".into()));
-        journal.append(What::Exited(Exited { how: Some(how) }));
+        self.stdout.drain(journal);
+        self.stderr.drain(journal);
+        let exit = self.exit.take().unwrap_or_else(|| How::Interrupted("the process could not be killed".into()));
+        journal.append(What::Exited(Exited { how: Some(exit) }));
         true
+    }
+
+    fn flush_input(&mut self) {
+        let Some(stdin) = &mut self.stdin else { return };
+        let should_close = match write_some(stdin, &mut self.pending_input) {
+            Ok(wrote_all) => wrote_all && self.close_after_input,
+            Err(_) => true,
+        };
+        if should_close {
+            self.stdin = None;
+            self.pending_input = Vec::new();
+        }
     }
 
     fn begin_sweep(&mut self) {
         self.stdin = None;
-        let sweep = Sweep::new(self.method, &self.launch, self.spawned);
+        let sweep = Sweep::new(self.sweep_method, &self.launch_id, self.spawned);
         self.phase = Phase::Sweeping { sweep, next_pass: Instant::now() };
     }
 
-    fn is_swept(&mut self, childless: bool) -> bool {
+    /// Runs a pass of the sweep if one is due. Returns true once the sweep is finished.
+    fn advance_sweep(&mut self, no_children_left: bool) -> bool {
         let Phase::Sweeping { sweep, next_pass } = &mut self.phase else { return false };
-        if childless && self.method == Method::Subreaper {
+        if no_children_left && self.sweep_method == SweepMethod::Subreaper {
             return true;
         }
         if Instant::now() < *next_pass {
             return false;
         }
-        let over = sweep.pass();
-        *next_pass = Instant::now() + sweep::INTERVAL;
-        over
+        let is_finished = sweep.run_pass();
+        *next_pass = Instant::now() + sweep::PASS_INTERVAL;
+        is_finished
     }
 
-    /// Collects the child and any orphans that have exited, and says whether no child is left.
+    /// Reaps the child and any orphans that have exited. Returns true if no child process is left.
     fn reap(&mut self) -> bool {
         loop {
             let mut status = 0;
@@ -208,7 +229,7 @@ impl Child {
                 ..0 => return true,
                 pid if self.spawned.child.is_some_and(|child| child.pid == pid) => {
                     let status = ExitStatus::from_raw(status);
-                    self.how = self.how.take().or(status.code().map(How::Code)).or(status.signal().map(How::Signal));
+                    self.exit = self.exit.take().or(status.code().map(How::Code)).or(status.signal().map(How::Signal));
                 }
                 _orphan => {}
             }
@@ -216,13 +237,24 @@ impl Child {
     }
 }
 
-impl Output {
-    fn read_piece(&mut self, journal: &mut Writer) -> usize {
+impl OutputPipe {
+    fn drain(&mut self, journal: &mut Writer) {
+        let mut drained = 0;
+        while drained < MAX_DRAIN_BYTES {
+            match self.read_chunk(journal) {
+                0 => break,
+                count => drained += count,
+            }
+        }
+    }
+
+    /// Journals the next chunk of output, if there is one, and returns its size.
+    fn read_chunk(&mut self, journal: &mut Writer) -> usize {
         let Some(pipe) = &mut self.pipe else { return 0 };
-        let mut piece = [0; PIECE_BYTES];
-        match pipe.read(&mut piece) {
+        let mut chunk = [0; CHUNK_BYTES];
+        match pipe.read(&mut chunk) {
             Ok(count @ 1..) => {
-                journal.append((self.record)(piece[..count].to_vec()));
+                journal.append((self.record)(chunk[..count].to_vec()));
                 return count;
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
@@ -232,7 +264,7 @@ impl Output {
     }
 }
 
-fn unblocked(pipe: impl Into<OwnedFd>) -> File {
+fn into_nonblocking_file(pipe: impl Into<OwnedFd>) -> File {
     let pipe = pipe.into();
     fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).expect("an open pipe takes flags");
     pipe.into()

@@ -1,8 +1,10 @@
-//! `belay supervise FOLDER`: holds one child at a time, with its journal and its descendants, and
-//! outlives the worker that started it. It knows no CLI's format, no network and no async runtime.
+//! `belay supervise FOLDER`: runs one child process at a time, journals its input and output, and
+//! cleans up its descendants. It outlives the worker that started it, and uses no CLI-specific
+//! format, no network and no async runtime.
 //!
-//! The folder holds `lock`, `socket`, `journal/` and `supervisor.log`. The lock, never a process id,
-//! says whether a supervisor lives. Workers use [`connect`], [`build`] and [`journal::Reader`].
+//! The folder contains `lock`, `socket`, `journal/` and `supervisor.log`. The lock, never a process
+//! id, shows whether a supervisor is alive. Workers use [`connect`], [`build_id`] and
+//! [`journal::Reader`].
 
 mod child;
 mod daemon;
@@ -19,12 +21,12 @@ use std::process::ExitCode;
 
 pub use options::SWEEP_VARIABLE;
 use options::{Options, USAGE};
-pub use serve::build;
+pub use serve::build_id;
 pub use socket::connect;
 
 /// Takes the arguments after `supervise`, and returns once a detached supervisor is listening.
 ///
-/// It forks, so call it before any thread starts.
+/// This function forks, so call it before any thread starts.
 pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let Some(options) = Options::parse(&args.into_iter().collect::<Vec<_>>()) else {
         eprintln!("{USAGE}");
@@ -32,7 +34,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     };
     daemon::detach(|ready| {
         let supervisor = serve::Supervisor::open(&options)?;
-        ready.announce()?;
+        ready.send()?;
         supervisor.serve()
     })
     .unwrap_or_else(|error| {

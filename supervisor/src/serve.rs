@@ -1,4 +1,4 @@
-//! The supervisor's one loop: it waits on the socket, the pipes and signals, and answers requests.
+//! The supervisor's event loop: waits on the socket, the pipes and signals, and answers requests.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io;
@@ -17,41 +17,42 @@ use crate::child::Child;
 use crate::journal::{SEGMENT_BYTES, Writer};
 use crate::options::Options;
 use crate::signals::Signals;
-use crate::socket::{self, Peer};
-use crate::sweep::{Method, Sweep};
+use crate::socket::{self, WorkerConnection};
+use crate::sweep::{Sweep, SweepMethod};
 
-/// A supervisor that is exiting closes its socket a moment before its lock.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
-/// How often a full disk is tried again.
-const DISK_RETRY: Duration = Duration::from_millis(250);
+/// How long to wait for the lock. An exiting supervisor closes its socket shortly before it
+/// releases the lock.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+/// How often a write to a full disk is retried.
+const DISK_RETRY_INTERVAL: Duration = Duration::from_millis(250);
 /// How often a supervisor without a worker checks that its folder still exists.
-const ORPHAN_CHECK: Duration = Duration::from_secs(5);
+const ORPHAN_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Supervisor {
     listener: UnixListener,
-    worker: Option<Peer>,
+    worker: Option<WorkerConnection>,
     signals: Signals,
     journal: Writer,
     child: Option<Child>,
-    cap: u64,
-    method: Method,
-    build: String,
-    /// It exits as soon as there is no child.
-    leaving: bool,
+    max_journal_bytes: u64,
+    sweep_method: SweepMethod,
+    build_id: String,
+    /// The supervisor exits as soon as it has no child.
+    shutting_down: bool,
     lock: File,
 }
 
 impl Supervisor {
-    /// Takes the folder over, and ends whatever the last supervisor left running.
+    /// Locks the folder, and kills whatever the previous supervisor left running.
     pub fn open(options: &Options) -> io::Result<Self> {
-        let build = build(&std::env::current_exe().unwrap_or_default());
+        let build_id = build_id(&std::env::current_exe().unwrap_or_default());
         DirBuilder::new().recursive(true).mode(0o700).create(&options.folder)?;
         std::env::set_current_dir(&options.folder)?;
-        let lock = lock()?;
+        let lock = acquire_lock()?;
         let signals = Signals::install()?;
         #[cfg(target_os = "linux")]
-        nix::sys::prctl::set_child_subreaper(options.method == Method::Subreaper)?;
-        let journal = Writer::open(Path::new("."), Sweep::abandoned)?;
+        nix::sys::prctl::set_child_subreaper(options.sweep_method == SweepMethod::Subreaper)?;
+        let journal = Writer::open(Path::new("."), Sweep::kill_abandoned)?;
         Ok(Self {
             listener: socket::listen()?,
             worker: None,
@@ -59,31 +60,38 @@ impl Supervisor {
             journal,
             child: None,
             // The segment being written is never trimmed, so it alone must not fill the cap.
-            cap: options.cap.max(2 * SEGMENT_BYTES),
-            method: options.method,
-            build,
-            leaving: false,
+            max_journal_bytes: options.max_journal_bytes.max(2 * SEGMENT_BYTES),
+            sweep_method: options.sweep_method,
+            build_id,
+            shutting_down: false,
             lock,
         })
     }
 
     pub fn serve(mut self) -> io::Result<()> {
         while !self.is_done() {
-            self.wait()?;
-            if self.signals.take() {
-                self.leave("its supervisor was told to end, as at a shutdown of the machine");
+            self.wait_for_events()?;
+            if self.signals.take_termination_request() {
+                self.begin_shutdown("its supervisor was told to end, as at a shutdown of the machine");
             }
             if self.worker.is_none() && self.lock.metadata().is_ok_and(|lock| lock.nlink() == 0) {
-                self.leave("its supervisor's folder was removed");
+                self.begin_shutdown("its supervisor's folder was removed");
             }
             self.accept();
-            self.answer_requests();
-            let _ = self.journal.catch_up();
-            let reading = self.is_reading();
-            let ended = self.child.take_if(|child| child.advance(reading, &mut self.journal)).is_some();
-            self.worker.take_if(|worker| worker.flush(self.journal.end()).is_err());
+            self.handle_requests();
+            let _ = self.journal.flush_pending();
+            let read_output = self.should_read_output();
+            let ended = self.child.as_mut().is_some_and(|child| child.advance(read_output, &mut self.journal));
             if ended {
-                // After the worker is told, so that the flush delays no report.
+                self.child = None;
+            }
+            if let Some(worker) = &mut self.worker
+                && worker.flush(self.journal.end()).is_err()
+            {
+                self.worker = None;
+            }
+            if ended {
+                // Sync after notifying the worker, so that the sync does not delay the report.
                 let _ = self.journal.sync();
             }
         }
@@ -91,48 +99,60 @@ impl Supervisor {
     }
 
     fn is_done(&self) -> bool {
-        self.leaving && self.child.is_none()
+        self.shutting_down && self.child.is_none()
     }
 
-    /// Not reading fills the pipes, which pauses the child and loses nothing.
-    fn is_reading(&self) -> bool {
-        !self.journal.is_behind() && self.journal.bytes_on_disk() < self.cap
+    /// While output is not read, the pipes fill up. That pauses the child and loses nothing.
+    fn should_read_output(&self) -> bool {
+        !self.journal.has_pending_records() && self.journal.bytes_on_disk() < self.max_journal_bytes
     }
 
-    fn wait(&self) -> io::Result<()> {
-        let own = [self.signals.as_fd(), self.listener.as_fd()].map(|one| PollFd::new(one, PollFlags::POLLIN));
-        let mut interests = Vec::from(own);
-        interests.extend(self.worker.iter().map(Peer::interest));
-        interests.extend(self.child.iter().flat_map(|child| child.interests(self.is_reading())));
+    fn wait_for_events(&self) -> io::Result<()> {
+        let mut fds = vec![
+            PollFd::new(self.signals.as_fd(), PollFlags::POLLIN),
+            PollFd::new(self.listener.as_fd(), PollFlags::POLLIN),
+        ];
+        if let Some(worker) = &self.worker {
+            fds.push(worker.poll_fd());
+        }
+        if let Some(child) = &self.child {
+            fds.extend(child.poll_fds(self.should_read_output()));
+        }
         let timeouts = [
-            self.child.as_ref().and_then(Child::deadline).map(|at| at.saturating_duration_since(Instant::now())),
-            self.journal.is_behind().then_some(DISK_RETRY),
-            self.worker.is_none().then_some(ORPHAN_CHECK),
+            self.child
+                .as_ref()
+                .and_then(Child::deadline)
+                .map(|deadline| deadline.saturating_duration_since(Instant::now())),
+            self.journal.has_pending_records().then_some(DISK_RETRY_INTERVAL),
+            self.worker.is_none().then_some(ORPHAN_CHECK_INTERVAL),
         ];
         let rounded_up = |timeout: Duration| u16::try_from(timeout.as_millis() + 1).unwrap_or(u16::MAX);
-        match poll(&mut interests, PollTimeout::from(timeouts.into_iter().flatten().min().map(rounded_up))) {
+        let timeout = timeouts.into_iter().flatten().min().map(rounded_up);
+        match poll(&mut fds, PollTimeout::from(timeout)) {
             Ok(_) | Err(nix::Error::EINTR) => Ok(()),
             Err(error) => Err(error.into()),
         }
     }
 
     fn accept(&mut self) {
-        let Ok(mut worker) = self.listener.accept().and_then(|(stream, _)| Peer::new(stream)) else { return };
+        let Ok(mut worker) = self.listener.accept().and_then(|(stream, _)| WorkerConnection::new(stream)) else {
+            return;
+        };
         worker.queue(notice::What::Greeting(Greeting {
             protocol: PROTOCOL,
-            build: self.build.clone(),
+            build: self.build_id.clone(),
             journal: self.journal.id().to_owned(),
             end: self.journal.end(),
         }));
         self.worker = Some(worker);
     }
 
-    fn answer_requests(&mut self) {
+    fn handle_requests(&mut self) {
         let Some(mut worker) = self.worker.take() else { return };
         while !self.is_done() {
-            match worker.request() {
+            match worker.read_request() {
                 Ok(Some(request)) => {
-                    let refusal = self.answer(request.action).err();
+                    let refusal = self.handle_request(request.action).err();
                     worker.queue(notice::What::Reply(Reply { refusal, end: self.journal.end() }));
                 }
                 Ok(None) => break,
@@ -142,36 +162,39 @@ impl Supervisor {
         self.worker = Some(worker);
     }
 
-    fn answer(&mut self, action: Option<Action>) -> Result<(), String> {
-        match (action.ok_or("this supervisor is too old for that request")?, &mut self.child) {
+    fn handle_request(&mut self, action: Option<Action>) -> Result<(), String> {
+        let action = action.ok_or("this supervisor is too old for that request")?;
+        match (action, &mut self.child) {
             (Action::Launch(launch), _) => return self.launch(launch),
-            (Action::Note(note), Some(child)) if child.launch == note.launch => child.note(note, &mut self.journal),
-            (Action::Write(write), Some(child)) if child.launch == write.launch => child.write(write),
-            (Action::Stop(stop), Some(child)) if child.launch == stop.launch => child.stop(stop),
+            (Action::Note(note), Some(child)) if child.launch_id == note.launch => {
+                child.add_note(note, &mut self.journal)
+            }
+            (Action::Write(write), Some(child)) if child.launch_id == write.launch => child.queue_write(write),
+            (Action::Stop(stop), Some(child)) if child.launch_id == stop.launch => child.stop(stop),
             (Action::Note(_) | Action::Write(_) | Action::Stop(_), _) => {}
             (Action::Trim(trim), _) => self.journal.trim(trim.before).map_err(|error| error.to_string())?,
             (Action::Shutdown(shutdown), child) => {
-                if shutdown.only_if_idle && (child.is_some() || self.journal.is_behind()) {
+                if shutdown.only_if_idle && (child.is_some() || self.journal.has_pending_records()) {
                     return Err("the supervisor is not idle".into());
                 }
-                self.leave(&shutdown.reason);
+                self.begin_shutdown(&shutdown.reason);
             }
         }
         Ok(())
     }
 
     fn launch(&mut self, mut launch: Launch) -> Result<(), String> {
-        if self.journal.remembers(&launch.id) {
+        if self.journal.has_recent_launch(&launch.id) {
             return Ok(());
         }
         if let Some(child) = &self.child {
-            return Err(format!("the launch {} is still running", child.launch));
+            return Err(format!("the launch {} is still running", child.launch_id));
         }
         let launched = Launched { id: launch.id.clone(), note: std::mem::take(&mut launch.note) };
         self.journal
-            .append_now(record::What::Launched(launched))
+            .try_append(record::What::Launched(launched))
             .map_err(|error| format!("the journal cannot be written: {error}"))?;
-        match Child::spawn(&launch, self.method, &mut self.journal) {
+        match Child::spawn(&launch, self.sweep_method, &mut self.journal) {
             Ok(child) => self.child = Some(child),
             Err(error) => {
                 let program = launch.argv.first().map_or("", String::as_str);
@@ -182,16 +205,16 @@ impl Supervisor {
         Ok(())
     }
 
-    fn leave(&mut self, reason: &str) {
-        self.leaving = true;
+    fn begin_shutdown(&mut self, reason: &str) {
+        self.shutting_down = true;
         if let Some(child) = &mut self.child {
             child.interrupt(reason);
         }
     }
 }
 
-/// Names the binary at `program`. A supervisor that greets with another name is outdated.
-pub fn build(program: &Path) -> String {
+/// Identifies the binary at `program`. A supervisor whose greeting has a different id is outdated.
+pub fn build_id(program: &Path) -> String {
     match program.metadata() {
         Ok(file) => format!("{VERSION}+{:x}.{:x}.{:x}", file.len(), file.mtime(), file.mtime_nsec()),
         Err(_) => VERSION.to_owned(),
@@ -199,14 +222,14 @@ pub fn build(program: &Path) -> String {
 }
 
 /// The file closes on `exec`, so no child inherits the lock.
-fn lock() -> io::Result<File> {
+fn acquire_lock() -> io::Result<File> {
     let file = File::options().create(true).append(true).open("lock")?;
-    let began = Instant::now();
+    let started = Instant::now();
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) if began.elapsed() > LOCK_PATIENCE => {
+            Err(TryLockError::WouldBlock) if started.elapsed() > LOCK_TIMEOUT => {
                 return Err(io::Error::other("another supervisor holds this folder"));
             }
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),

@@ -9,32 +9,33 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-static WAKER: AtomicI32 = AtomicI32::new(-1);
-static TOLD_TO_END: AtomicBool = AtomicBool::new(false);
+static WAKE_FD: AtomicI32 = AtomicI32::new(-1);
+static TERMINATION_REQUESTED: AtomicBool = AtomicBool::new(false);
 
 pub struct Signals(UnixStream);
 
 impl Signals {
     pub fn install() -> io::Result<Self> {
         use Signal::*;
-        let (woken, waker) = UnixStream::pair()?;
-        woken.set_nonblocking(true)?;
-        waker.set_nonblocking(true)?;
-        WAKER.store(waker.into_raw_fd(), Ordering::SeqCst);
+        let (receiver, sender) = UnixStream::pair()?;
+        receiver.set_nonblocking(true)?;
+        sender.set_nonblocking(true)?;
+        WAKE_FD.store(sender.into_raw_fd(), Ordering::SeqCst);
         let flags = SaFlags::SA_RESTART | SaFlags::SA_NOCLDSTOP;
-        // Even the signals that mean nothing here get a handler: a child would inherit their being ignored.
+        // Signals that the supervisor ignores get a handler too, because a child would inherit
+        // `SIG_IGN`.
         for signal in [SIGCHLD, SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGXFSZ] {
             // SAFETY: the handler touches only atomics, `errno` and `write`.
-            unsafe { sigaction(signal, &SigAction::new(SigHandler::Handler(wake), flags, SigSet::empty())) }?;
+            unsafe { sigaction(signal, &SigAction::new(SigHandler::Handler(handle_signal), flags, SigSet::empty())) }?;
         }
         SigSet::empty().thread_set_mask()?;
-        Ok(Self(woken))
+        Ok(Self(receiver))
     }
 
-    /// Clears the descriptor, and says whether a signal has asked this process to end.
-    pub fn take(&mut self) -> bool {
+    /// Drains the descriptor, and returns whether a signal has asked this process to exit.
+    pub fn take_termination_request(&mut self) -> bool {
         while self.0.read(&mut [0; 64]).is_ok_and(|count| count > 0) {}
-        TOLD_TO_END.swap(false, Ordering::SeqCst)
+        TERMINATION_REQUESTED.swap(false, Ordering::SeqCst)
     }
 }
 
@@ -44,12 +45,12 @@ impl AsFd for Signals {
     }
 }
 
-extern "C" fn wake(signal: libc::c_int) {
+extern "C" fn handle_signal(signal: libc::c_int) {
     let errno = Errno::last_raw();
     if matches!(signal, libc::SIGTERM | libc::SIGINT | libc::SIGQUIT) {
-        TOLD_TO_END.store(true, Ordering::SeqCst);
+        TERMINATION_REQUESTED.store(true, Ordering::SeqCst);
     }
     // SAFETY: one valid byte goes to a descriptor that is never closed.
-    unsafe { libc::write(WAKER.load(Ordering::SeqCst), b"!".as_ptr().cast(), 1) };
+    unsafe { libc::write(WAKE_FD.load(Ordering::SeqCst), b"!".as_ptr().cast(), 1) };
     Errno::set_raw(errno);
 }

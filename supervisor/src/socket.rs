@@ -1,4 +1,5 @@
-//! The supervisor's socket: reaching it under a path of any length, and the connected worker's buffers.
+//! The supervisor's Unix socket: connecting through a path of any length, and buffered I/O with the
+//! connected worker.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
@@ -10,23 +11,24 @@ use nix::poll::{PollFd, PollFlags};
 
 const SOCKET: &str = "socket";
 /// A socket's address holds 103 bytes on macOS, and 107 on Linux.
-const ADDRESS_BYTES: usize = 100;
+const MAX_ADDRESS_BYTES: usize = 100;
 
 /// Connects to the supervisor of `folder`.
 pub fn connect(folder: &Path) -> io::Result<UnixStream> {
     let socket = std::path::absolute(folder)?.join(SOCKET);
-    if socket.as_os_str().len() <= ADDRESS_BYTES {
+    if socket.as_os_str().len() <= MAX_ADDRESS_BYTES {
         return UnixStream::connect(socket);
     }
-    // Not TMPDIR, which may be long too.
-    let shortcut = Path::new("/tmp").join(format!("belay-{}", uuid::Uuid::new_v4().simple()));
-    std::os::unix::fs::symlink(socket, &shortcut)?;
-    let stream = UnixStream::connect(&shortcut);
-    std::fs::remove_file(shortcut)?;
+    // Connect through a short symlink. It is not in TMPDIR, because that path may be long too.
+    let link = Path::new("/tmp").join(format!("belay-{}", uuid::Uuid::new_v4().simple()));
+    std::os::unix::fs::symlink(socket, &link)?;
+    let stream = UnixStream::connect(&link);
+    std::fs::remove_file(link)?;
     stream
 }
 
-/// Binds in the current folder, so its path does not count. The caller holds the lock.
+/// Binds with a relative path, so the length of the folder's path does not matter. The caller holds
+/// the lock.
 pub fn listen() -> io::Result<UnixListener> {
     let _ = std::fs::remove_file(SOCKET);
     let listener = UnixListener::bind(SOCKET)?;
@@ -34,27 +36,27 @@ pub fn listen() -> io::Result<UnixListener> {
     Ok(listener)
 }
 
-/// The connected worker. Nothing here blocks, so a worker that is stopped holds up no child.
-pub struct Peer {
+/// The connection to the worker. Nothing here blocks, so a suspended worker cannot stall the child.
+pub struct WorkerConnection {
     stream: UnixStream,
     received: Vec<u8>,
     unsent: Vec<u8>,
-    told_end: u64,
+    last_sent_end: u64,
 }
 
-impl Peer {
+impl WorkerConnection {
     pub fn new(stream: UnixStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
-        Ok(Self { stream, received: Vec::new(), unsent: Vec::new(), told_end: 0 })
+        Ok(Self { stream, received: Vec::new(), unsent: Vec::new(), last_sent_end: 0 })
     }
 
-    pub fn interest(&self) -> PollFd<'_> {
+    pub fn poll_fd(&self) -> PollFd<'_> {
         let flags = if self.unsent.is_empty() { PollFlags::POLLIN } else { PollFlags::POLLIN | PollFlags::POLLOUT };
         PollFd::new(self.stream.as_fd(), flags)
     }
 
     /// The next request that has fully arrived. An error means that the worker is gone.
-    pub fn request(&mut self) -> io::Result<Option<Request>> {
+    pub fn read_request(&mut self) -> io::Result<Option<Request>> {
         let mut buffer = [0; 4096];
         loop {
             if let Some(request) = unframe(&mut self.received)? {
@@ -74,21 +76,24 @@ impl Peer {
         self.unsent.extend(frame(&Notice { what: Some(what) }));
     }
 
-    /// Sends what is queued, and then where the journal ends. A slow worker gets only the latest end.
+    /// Sends the queued notices, and then the journal's end offset. A slow worker gets only the
+    /// latest offset.
     pub fn flush(&mut self, end: u64) -> io::Result<()> {
-        while write_some(&mut self.stream, &mut self.unsent)? && self.told_end != end {
-            self.told_end = end;
+        while write_some(&mut self.stream, &mut self.unsent)? && self.last_sent_end != end {
+            self.last_sent_end = end;
             self.queue(notice::What::Grew(end));
         }
         Ok(())
     }
 }
 
-/// Writes as much of `bytes` as `to` takes without blocking, and says whether that was all.
-pub fn write_some(to: &mut impl Write, bytes: &mut Vec<u8>) -> io::Result<bool> {
+/// Writes as much of `bytes` as possible without blocking. Returns true if everything was written.
+pub fn write_some(writer: &mut impl Write, bytes: &mut Vec<u8>) -> io::Result<bool> {
     while !bytes.is_empty() {
-        match to.write(bytes) {
-            Ok(count) => drop(bytes.drain(..count)),
+        match writer.write(bytes) {
+            Ok(count) => {
+                bytes.drain(..count);
+            }
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(false),
             Err(error) => return Err(error),
         }

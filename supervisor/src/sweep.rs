@@ -1,5 +1,5 @@
-//! Finding and ending every descendant of a launch. CLIs put each shell command in a process session
-//! of its own, so signalling a group would miss them.
+//! A sweep finds and kills every descendant of a launch. CLIs run each shell command in its own
+//! process session, so signaling one process group would miss them.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -8,105 +8,114 @@ use belay_protocol::supervisor::{MARKER, Process, Spawned};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpid, getsid};
 
-use crate::processes::{self, Living};
+use crate::processes::{self, ProcessInfo};
 
-/// Between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(3);
-/// A process that outlasts SIGKILL this long is stuck in the kernel, and will run no more of its own code.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// Nothing announces the end of a process that is not our child.
-pub const INTERVAL: Duration = Duration::from_millis(50);
+/// The time between SIGTERM and SIGKILL.
+const TERMINATION_GRACE: Duration = Duration::from_secs(3);
+/// A process that survives SIGKILL this long is stuck in the kernel, and will run no more of its
+/// own code.
+const KILL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The time between passes. Polling is needed because only the exit of a direct child causes a
+/// signal.
+pub const PASS_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Method {
-    /// Orphans become the supervisor's children, so its process tree holds them all.
+pub enum SweepMethod {
+    /// Orphans become the supervisor's children, so its process tree contains every descendant.
     Subreaper,
-    /// The process tree, the child's group, and whatever carries the launch's marker, with their trees.
+    /// Searches the process tree, the child's process group, and all processes with the launch's
+    /// marker variable, each with its descendants.
     Portable,
 }
 
 pub struct Sweep {
     marker: Option<String>,
-    /// With its session, since a group's id alone may have been used again.
+    /// The child's process group and session. A group id alone may have been reused.
     group: Option<(i32, Pid)>,
-    /// Once found, a process stays found, though its parent dies.
+    /// A process stays in this set even after its parent dies.
     found: HashSet<Process>,
     terminated: HashSet<Process>,
-    began: Instant,
+    started: Instant,
 }
 
 impl Sweep {
-    pub fn new(method: Method, launch: &str, spawned: Spawned) -> Self {
-        match method {
-            Method::Subreaper => Self::with(None, None),
-            Method::Portable => Self::with(Some(launch), Some(spawned)),
+    pub fn new(sweep_method: SweepMethod, launch: &str, spawned: Spawned) -> Self {
+        match sweep_method {
+            SweepMethod::Subreaper => Self::with_targets(None, None),
+            SweepMethod::Portable => Self::with_targets(Some(launch), Some(spawned)),
         }
     }
 
-    /// Ends what a dead supervisor has left. Its child's id may be another process's by now.
-    pub fn abandoned(launch: &str, spawned: Option<Spawned>) {
-        let is_reused = |child: Process| processes::describe(child.pid).is_some_and(|now| now.process != child);
-        let mut sweep = Self::with(Some(launch), spawned.filter(|spawned| !spawned.child.is_some_and(is_reused)));
-        while !sweep.pass() {
-            std::thread::sleep(INTERVAL);
+    /// Kills what a dead supervisor left running. Its child's pid may have been reused since.
+    pub fn kill_abandoned(launch: &str, spawned: Option<Spawned>) {
+        let is_reused = |child: Process| processes::describe(child.pid).is_some_and(|current| current.process != child);
+        let mut sweep =
+            Self::with_targets(Some(launch), spawned.filter(|spawned| !spawned.child.is_some_and(is_reused)));
+        while !sweep.run_pass() {
+            std::thread::sleep(PASS_INTERVAL);
         }
     }
 
-    fn with(launch: Option<&str>, spawned: Option<Spawned>) -> Self {
+    fn with_targets(launch: Option<&str>, spawned: Option<Spawned>) -> Self {
         let child = spawned.and_then(|spawned| spawned.child);
         Self {
             marker: launch.map(|launch| format!("{MARKER}={launch}")),
             group: child.zip(spawned).map(|(child, spawned)| (child.pid, Pid::from_raw(spawned.session))),
-            found: HashSet::from_iter(child),
+            found: child.into_iter().collect(),
             terminated: HashSet::new(),
-            began: Instant::now(),
+            started: Instant::now(),
         }
     }
 
-    /// Signals whatever is left, and says whether the sweep is over.
-    pub fn pass(&mut self) -> bool {
-        // A process that forks and exits during one look is missed by it, and so is its child.
-        self.signal_all() && self.signal_all() || self.began.elapsed() > GRACE + PATIENCE
+    /// Signals the remaining processes. Returns true once the sweep is finished.
+    pub fn run_pass(&mut self) -> bool {
+        // Scan twice: one scan misses a process that forks and exits during it, and also misses its
+        // child.
+        (self.signal_all() && self.signal_all()) || self.started.elapsed() > TERMINATION_GRACE + KILL_TIMEOUT
     }
 
+    /// Returns true if there is no process left to wait for.
     fn signal_all(&mut self) -> bool {
-        let mut clear = true;
-        for process in self.find() {
+        let mut none_left = true;
+        for process in self.find_descendants() {
             let pid = Pid::from_raw(process.pid);
-            let signalled = if self.began.elapsed() > GRACE {
+            let result = if self.started.elapsed() > TERMINATION_GRACE {
                 kill(pid, Signal::SIGKILL)
             } else if self.terminated.insert(process) {
                 kill(pid, Signal::SIGTERM).and_then(|()| kill(pid, Signal::SIGCONT))
             } else {
                 kill(pid, None)
             };
-            // Waiting would not help with another user's process, as `sudo` leaves.
-            clear &= signalled == Err(nix::Error::EPERM);
+            // Do not wait for a process of another user, such as one that `sudo` started.
+            none_left &= result == Err(nix::Error::EPERM);
         }
-        clear
+        none_left
     }
 
-    /// Parents come before their children, so that a shell ends before it can start its next command.
-    fn find(&mut self) -> Vec<Process> {
-        let own = getpid().as_raw();
-        let mut others: Vec<Living> = processes::living().into_iter().filter(|one| one.process.pid != own).collect();
-        let mut ours: Vec<Living> = others.extract_if(.., |one| one.parent == own || self.claims(one)).collect();
+    /// Parents come before their children, so that a shell is killed before it can start its next
+    /// command.
+    fn find_descendants(&mut self) -> Vec<Process> {
+        let own_pid = getpid().as_raw();
+        let mut others: Vec<ProcessInfo> =
+            processes::list().into_iter().filter(|info| info.process.pid != own_pid).collect();
+        let mut descendants: Vec<ProcessInfo> =
+            others.extract_if(.., |info| info.parent == own_pid || self.belongs_to_launch(info)).collect();
         let mut next = 0;
-        while let Some(parent) = ours.get(next).map(|one| one.process.pid) {
-            ours.extend(others.extract_if(.., |one| one.parent == parent));
+        while let Some(parent) = descendants.get(next).map(|info| info.process.pid) {
+            descendants.extend(others.extract_if(.., |info| info.parent == parent));
             next += 1;
         }
-        let pids: HashSet<i32> = ours.iter().map(|one| one.process.pid).collect();
-        ours.sort_by_key(|one| pids.contains(&one.parent));
-        self.found.extend(ours.iter().map(|one| one.process));
-        ours.into_iter().map(|one| one.process).collect()
+        let pids: HashSet<i32> = descendants.iter().map(|info| info.process.pid).collect();
+        descendants.sort_by_key(|info| pids.contains(&info.parent));
+        self.found.extend(descendants.iter().map(|info| info.process));
+        descendants.into_iter().map(|info| info.process).collect()
     }
 
-    fn claims(&self, one: &Living) -> bool {
-        self.found.contains(&one.process)
+    fn belongs_to_launch(&self, info: &ProcessInfo) -> bool {
+        self.found.contains(&info.process)
             || self.group.is_some_and(|(group, session)| {
-                one.group == group && getsid(Some(Pid::from_raw(one.process.pid))) == Ok(session)
+                info.group == group && getsid(Some(Pid::from_raw(info.process.pid))) == Ok(session)
             })
-            || self.marker.as_ref().is_some_and(|marker| processes::carries(one.process.pid, marker))
+            || self.marker.as_ref().is_some_and(|marker| processes::has_env_entry(info.process.pid, marker))
     }
 }

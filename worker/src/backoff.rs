@@ -1,27 +1,28 @@
-//! Waits between attempts. They are jittered, so that a fleet does not return all at once.
+//! Exponential backoff between attempts. The delays have jitter, so that many workers do not
+//! reconnect at once.
 
 use std::time::{Duration, Instant};
 
-const FIRST: Duration = Duration::from_millis(100);
-const LONGEST: Duration = Duration::from_secs(5);
+const INITIAL_DELAY: Duration = Duration::from_millis(100);
+const MAX_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Backoff {
-    next: Duration,
-    attempt_began: Instant,
+    next_delay: Duration,
+    attempt_started: Instant,
 }
 
 impl Backoff {
     pub fn new() -> Self {
-        Self { next: FIRST, attempt_began: Instant::now() }
+        Self { next_delay: INITIAL_DELAY, attempt_started: Instant::now() }
     }
 
-    /// Each wait is longer than the last, unless the attempt between them held for a while.
+    /// Each delay is longer than the last, unless the attempt in between lasted for a while.
     pub async fn wait(&mut self) {
-        if self.attempt_began.elapsed() > self.next.max(Duration::from_secs(1)) {
-            self.next = FIRST;
+        if self.attempt_started.elapsed() > self.next_delay.max(Duration::from_secs(1)) {
+            self.next_delay = INITIAL_DELAY;
         }
-        tokio::time::sleep(self.next.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-        self.next = LONGEST.min(self.next * 2);
-        self.attempt_began = Instant::now();
+        tokio::time::sleep(self.next_delay.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+        self.next_delay = MAX_DELAY.min(self.next_delay * 2);
+        self.attempt_started = Instant::now();
     }
 }

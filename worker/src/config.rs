@@ -1,4 +1,4 @@
-//! `worker.toml`: what the machine's owner lets run here.
+//! `worker.toml`: what the machine's owner allows to run on this worker.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,19 +11,20 @@ use crate::adapters::Kind;
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    #[serde(deserialize_with = "slots")]
+    #[serde(deserialize_with = "deserialize_slots")]
     pub slots: u32,
     pub labels: Vec<String>,
     pub detect: bool,
-    #[serde(deserialize_with = "permission", serialize_with = "permission_word")]
+    #[serde(deserialize_with = "deserialize_permission", serialize_with = "serialize_permission")]
     pub max_permission: Permission,
     pub pass_env: Vec<String>,
-    /// With less than this free, no work starts here.
+    /// No new work starts while the disk has less free space than this.
     pub min_free_mib: Option<u32>,
     pub runtimes: BTreeMap<String, RuntimeConfig>,
     /// Whether the set-up and check commands of projects and tasks may run here.
     pub project_commands: bool,
-    /// By a project's `repo`, so that no edit of a project sends the files to another repository.
+    /// Keyed by a project's `repo`, so that editing a project cannot send the files to another
+    /// repository.
     pub repositories: BTreeMap<String, RepositoryConfig>,
 }
 
@@ -32,12 +33,12 @@ pub struct Config {
 pub struct RepositoryConfig {
     /// Ignored files that each worktree gets a copy of.
     pub copy: Vec<String>,
-    /// The folder that has them. By default the repository, if that is a path.
+    /// The folder to copy them from. The default is the repository, if that is a local path.
     pub from: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(try_from = "WrittenRuntime")]
+#[serde(try_from = "RawRuntimeConfig")]
 pub struct RuntimeConfig {
     pub kind: Kind,
     /// Never empty.
@@ -48,7 +49,7 @@ pub struct RuntimeConfig {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct WrittenRuntime {
+struct RawRuntimeConfig {
     kind: Kind,
     command: Option<Vec<String>>,
     account: Option<String>,
@@ -78,27 +79,28 @@ impl Config {
     }
 }
 
-impl TryFrom<WrittenRuntime> for RuntimeConfig {
+impl TryFrom<RawRuntimeConfig> for RuntimeConfig {
     type Error = &'static str;
 
-    fn try_from(WrittenRuntime { kind, command, account, env }: WrittenRuntime) -> Result<Self, Self::Error> {
-        // A kind with one usual program, such as `claude`, needs no command.
-        let usual: Vec<_> = Kind::detectable().iter().filter(|(of, ..)| *of == kind).collect();
-        let command = match (command, usual.as_slice()) {
+    fn try_from(raw: RawRuntimeConfig) -> Result<Self, Self::Error> {
+        let RawRuntimeConfig { kind, command, account, env } = raw;
+        // A kind with exactly one known CLI, such as `claude`, needs no command.
+        let known_clis: Vec<_> = Kind::known_clis().iter().filter(|cli| cli.kind == kind).collect();
+        let command = match (command, known_clis.as_slice()) {
             (Some(command), _) if command.first().is_some_and(|program| !program.is_empty()) => command,
-            (None, [(.., command)]) => command.iter().map(ToString::to_string).collect(),
+            (None, [cli]) => cli.command.iter().map(ToString::to_string).collect(),
             _ => return Err("this runtime needs a `command`, such as [\"./run.sh\", \"--full\"]"),
         };
         Ok(Self { kind, command, account, env })
     }
 }
 
-fn slots<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+fn deserialize_slots<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
     let slots = u32::deserialize(deserializer).ok().filter(|slots| *slots > 0);
     slots.ok_or_else(|| D::Error::custom("`slots` must be a whole number, at least 1, without quotes"))
 }
 
-fn permission<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Permission, D::Error> {
+fn deserialize_permission<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Permission, D::Error> {
     match String::deserialize(deserializer)?.as_str() {
         "ask" => Ok(Permission::Ask),
         "edits" => Ok(Permission::Edits),
@@ -107,6 +109,6 @@ fn permission<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Permission, 
     }
 }
 
-fn permission_word<S: Serializer>(permission: &Permission, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_permission<S: Serializer>(permission: &Permission, serializer: S) -> Result<S::Ok, S::Error> {
     permission.as_str_name().trim_start_matches("PERMISSION_").to_lowercase().serialize(serializer)
 }

@@ -1,4 +1,4 @@
-//! Joining a server, and the file that remembers it.
+//! Enrolls the worker with a server, and stores the resulting credential.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -9,8 +9,8 @@ use belay_protocol::tokens::Fingerprint;
 use belay_protocol::worker::{CheckReply, CheckRequest, JoinRequest, PROTOCOL, SILENCE};
 use serde::{Deserialize, Serialize};
 
+use crate::data_dir::{DataDir, Durability, write_private};
 use crate::dial::{self, Address};
-use crate::home::{Durability, Home, write_private};
 use crate::saved_state::{self, DecodeError};
 use crate::uplink;
 
@@ -33,29 +33,29 @@ impl Credential {
         request.metadata_mut().insert("authorization", uplink::bearer(&self.token)?);
         let mut client = self.connect().await?;
         let reply = tokio::time::timeout(SILENCE, client.check(request)).await;
-        Ok(reply.with_context(|| format!("{} did not answer", self.url))?.map_err(dial::explain)?.into_inner())
+        Ok(reply.with_context(|| format!("{} did not answer", self.url))?.map_err(dial::status_to_error)?.into_inner())
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Joined {
+pub struct Enrollment {
     /// The name that the server knows this worker by.
     pub name: String,
     pub url: String,
-    /// Of the server's certificate.
+    /// The fingerprint of the server's certificate.
     pub fingerprint: String,
 }
 
-/// Trades a join token for this worker's own, and saves that in `data_dir` in place of any earlier one.
-/// The name defaults to the machine's.
-pub async fn join(data_dir: &Path, url: &str, token: &str, name: Option<&str>) -> anyhow::Result<Joined> {
+/// Exchanges a join token for the worker's own token, and saves that in the data folder in place of
+/// any earlier one. The name defaults to the machine's.
+pub async fn join(data_path: &Path, url: &str, token: &str, name: Option<&str>) -> anyhow::Result<Enrollment> {
     let token = token.trim();
     let fingerprint = Fingerprint::in_join_token(token)
         .context("that is not a whole join token; one looks like `belay_join_<secret>.<fingerprint>`")?;
     let address: Address = url.parse()?;
-    // Before the token is spent, so that a folder that cannot be used does not cost it.
-    let home = Home::at(data_dir)?;
-    let _lock = home.lock(Duration::ZERO).await?;
+    // Lock before the token is used, so that an unusable folder does not waste it.
+    let data_dir = DataDir::new(data_path)?;
+    let _lock = data_dir.lock(Duration::ZERO).await?;
 
     let name = name.map_or_else(default_name, str::to_owned);
     let request = JoinRequest { join_token: token.to_owned(), name, protocol: PROTOCOL };
@@ -65,51 +65,57 @@ pub async fn join(data_dir: &Path, url: &str, token: &str, name: Option<&str>) -
         .map_err(|_| anyhow!("{address} did not answer"))?
         .map_err(|status| anyhow!("{address} refused the join: {}", status.message()))?
         .into_inner();
-    let (url, fingerprint) = (address.to_string(), fingerprint.to_string());
-    save(&home, &Credential { url, fingerprint, name: reply.name, token: reply.token })?;
-    // They were another server's addresses.
-    let _ = std::fs::remove_file(home.moves());
-    joined(data_dir)
+    let url = address.to_string();
+    let fingerprint = fingerprint.to_string();
+    save(&data_dir, &Credential { url, fingerprint, name: reply.name, token: reply.token })?;
+    // The file lists the addresses of the previous server.
+    let _ = std::fs::remove_file(data_dir.url_history_file());
+    joined(data_path)
 }
 
-/// Which server `data_dir` has joined, and under what name.
-pub fn joined(data_dir: &Path) -> anyhow::Result<Joined> {
-    load(&Home::at(data_dir)?).map(|Credential { name, url, fingerprint, .. }| Joined { name, url, fingerprint })
+/// The server that the data folder is enrolled with, and the worker's name there.
+pub fn joined(data_path: &Path) -> anyhow::Result<Enrollment> {
+    let Credential { name, url, fingerprint, .. } = load(&DataDir::new(data_path)?)?;
+    Ok(Enrollment { name, url, fingerprint })
 }
 
-pub fn is_joined(data_dir: &Path) -> bool {
-    Home::at(data_dir).is_ok_and(|home| home.credential().exists())
+pub fn is_joined(data_path: &Path) -> bool {
+    DataDir::new(data_path).is_ok_and(|data_dir| data_dir.credential_file().exists())
 }
 
-/// Whether the server that `data_dir` has joined answers at `url`.
-pub async fn check_url(data_dir: &Path, url: &str) -> anyhow::Result<()> {
-    Credential { url: url.to_owned(), ..load(&Home::at(data_dir)?)? }.check().await.map(drop)
+/// Checks that the server which the data folder is enrolled with answers at `url`.
+pub async fn check_url(data_path: &Path, url: &str) -> anyhow::Result<()> {
+    let credential = Credential { url: url.to_owned(), ..load(&DataDir::new(data_path)?)? };
+    credential.check().await?;
+    Ok(())
 }
 
-/// Points a joined worker and its runs at the server's new address. The fingerprint stays pinned.
-pub fn set_url(data_dir: &Path, url: &str) -> anyhow::Result<()> {
-    let home = Home::at(data_dir)?;
-    let (credential, url) = (load(&home)?, url.parse::<Address>()?.to_string());
+/// Points an enrolled worker and its runs at the server's new address. The fingerprint stays
+/// pinned.
+pub fn set_url(data_path: &Path, url: &str) -> anyhow::Result<()> {
+    let data_dir = DataDir::new(data_path)?;
+    let credential = load(&data_dir)?;
+    let url = url.parse::<Address>()?.to_string();
     if credential.url == url {
         return Ok(());
     }
-    let earlier = std::fs::read_to_string(home.moves()).unwrap_or_default();
-    let mut moves: Vec<_> = earlier.lines().filter(|one| *one != url && *one != credential.url).collect();
-    moves.extend([credential.url.as_str(), url.as_str(), ""]);
-    write_private(&home.moves(), moves.join("\n").as_bytes(), Durability::Crash)
-        .with_context(|| format!("cannot write {}", home.moves().display()))?;
-    save(&home, &Credential { url, ..credential })
+    let history = std::fs::read_to_string(data_dir.url_history_file()).unwrap_or_default();
+    let mut urls: Vec<_> = history.lines().filter(|line| *line != url && *line != credential.url).collect();
+    urls.extend([credential.url.as_str(), url.as_str(), ""]);
+    write_private(&data_dir.url_history_file(), urls.join("\n").as_bytes(), Durability::Crash)
+        .with_context(|| format!("cannot write {}", data_dir.url_history_file().display()))?;
+    save(&data_dir, &Credential { url, ..credential })
 }
 
-pub fn set_token(home: &Home, token: &str) -> anyhow::Result<()> {
-    save(home, &Credential { token: token.to_owned(), ..load(home)? })
+pub fn set_token(data_dir: &DataDir, token: &str) -> anyhow::Result<()> {
+    save(data_dir, &Credential { token: token.to_owned(), ..load(data_dir)? })
 }
 
-pub fn load(home: &Home) -> anyhow::Result<Credential> {
-    let path = home.credential();
+pub fn load(data_dir: &DataDir) -> anyhow::Result<Credential> {
+    let path = data_dir.credential_file();
     let bytes = match std::fs::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("{} has not joined a server; run `belay worker join URL TOKEN` first", home.folder().display())
+            bail!("{} has not joined a server; run `belay worker join URL TOKEN` first", data_dir.path().display())
         }
         other => other.with_context(|| format!("cannot read {}", path.display()))?,
     };
@@ -122,8 +128,8 @@ pub fn load(home: &Home) -> anyhow::Result<Credential> {
     })
 }
 
-fn save(home: &Home, credential: &Credential) -> anyhow::Result<()> {
-    let path = home.credential();
+fn save(data_dir: &DataDir, credential: &Credential) -> anyhow::Result<()> {
+    let path = data_dir.credential_file();
     write_private(&path, saved_state::encode(credential).as_bytes(), Durability::PowerCut)
         .with_context(|| format!("cannot write {}", path.display()))
 }
@@ -134,8 +140,11 @@ pub fn hostname() -> String {
 
 fn default_name() -> String {
     let host = hostname().to_ascii_lowercase();
-    let label = host.split('.').next().unwrap_or_default().replace(|one: char| !one.is_ascii_alphanumeric(), "-");
-    Some(label.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("worker").to_owned()
+    let label = host.split('.').next().unwrap_or_default().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    match label.trim_matches('-') {
+        "" => "worker".to_owned(),
+        name => name.to_owned(),
+    }
 }
 
 #[cfg(test)]

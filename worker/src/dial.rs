@@ -1,4 +1,5 @@
-//! One connection to the server: TLS, through a proxy if the environment names one, or plain HTTP to loopback.
+//! Opens one connection to the server: TLS, through a proxy if the environment names one, or plain
+//! HTTP to loopback.
 
 use std::sync::Arc;
 use std::task::{self, Poll};
@@ -23,23 +24,24 @@ use url::{Host, Url};
 
 const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
 
-/// What to do about anything between the worker and the server that does not speak gRPC.
-pub const PASS_GRPC: &str = "a reverse proxy must take HTTP/2 and pass /belay.worker.Workers/ on as gRPC, unbuffered";
+/// Advice for when something between the worker and the server does not pass gRPC.
+pub const GRPC_PROXY_ADVICE: &str =
+    "a reverse proxy must take HTTP/2 and pass /belay.worker.Workers/ on as gRPC, unbuffered";
 
-pub type Client = WorkersClient<Grpc>;
+pub type Client = WorkersClient<GrpcOnlyChannel>;
 
-/// The step at which a connection failed, where that is not simply the way to the server.
+/// A connection failure with a more specific cause than an unreachable server.
 #[derive(Debug, thiserror::Error)]
-pub enum Obstacle {
+pub enum ConnectError {
     #[error("{0}")]
     Proxy(String),
     #[error("{0}")]
     Certificate(String),
 }
 
-/// An answer that dialling again would not change.
+/// A rejection by the server that reconnecting would not change.
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum Rejection {
     #[error("{0}")]
     Credential(String),
     #[error("{0}")]
@@ -85,40 +87,47 @@ impl Address {
         self.url.scheme() == "https"
     }
 
-    /// What `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` say. Its URL holds no password.
+    /// The proxy that `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` select. Its URL contains no
+    /// password.
     pub fn proxy(&self) -> Option<Intercept> {
-        Matcher::from_env().intercept(&self.to_string().parse().ok()?).filter(|_| !self.loopback)
+        if self.loopback {
+            return None;
+        }
+        Matcher::from_env().intercept(&self.to_string().parse().ok()?)
     }
 }
 
-/// The client never dials again by itself: when its connection ends, every call fails.
+/// The client never reconnects by itself: once its connection ends, every call fails.
 pub async fn connect(address: &Address, fingerprint: Fingerprint) -> anyhow::Result<Client> {
     let connecting = async {
         let tcp = match address.proxy() {
             None => TcpStream::connect((address.host.as_str(), address.port)).await?,
-            Some(proxy) => tunnel(&proxy, address)
-                .await
-                .map_err(|error| Obstacle::Proxy(format!("the proxy {} opens no tunnel: {error:#}", proxy.uri())))?,
+            Some(proxy) => open_tunnel(&proxy, address).await.map_err(|error| {
+                ConnectError::Proxy(format!("the proxy {} opens no tunnel: {error:#}", proxy.uri()))
+            })?,
         };
         tcp.set_nodelay(true)?;
         if !address.is_secure() {
-            return over(tcp, address).await;
+            return create_client(tcp, address).await;
         }
         let tls = TlsConnector::from(Arc::new(belay_protocol::tls::pinned(fingerprint)));
         let tls = tls.connect(ServerName::try_from(address.host.clone())?, tcp).await.map_err(|error| {
             match error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
-                Some(rustls::Error::General(cause)) => Obstacle::Certificate(cause.clone()).into(),
+                Some(rustls::Error::General(cause)) => ConnectError::Certificate(cause.clone()).into(),
                 _ => anyhow::Error::new(error).context("the TLS handshake failed"),
             }
         })?;
-        ensure!(tls.get_ref().1.alpn_protocol() == Some(b"h2".as_slice()), "it offers no HTTP/2; {PASS_GRPC}");
-        over(tls, address).await
+        ensure!(
+            tls.get_ref().1.alpn_protocol() == Some(b"h2".as_slice()),
+            "the server's address offers no HTTP/2; {GRPC_PROXY_ADVICE}"
+        );
+        create_client(tls, address).await
     };
     let connected = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await;
     connected.unwrap_or_else(|_| Err(anyhow!("no answer"))).with_context(|| format!("cannot connect to {address}"))
 }
 
-async fn tunnel(proxy: &Intercept, address: &Address) -> anyhow::Result<TcpStream> {
+async fn open_tunnel(proxy: &Intercept, address: &Address) -> anyhow::Result<TcpStream> {
     ensure!(proxy.uri().scheme_str() == Some("http"), "a worker can use only an http:// proxy");
     let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
     if let Some(authorization) = proxy.basic_auth() {
@@ -128,23 +137,23 @@ async fn tunnel(proxy: &Intercept, address: &Address) -> anyhow::Result<TcpStrea
     Ok(tunnel.oneshot(destination).await?.into_inner())
 }
 
-async fn over(
+async fn create_client(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     address: &Address,
 ) -> anyhow::Result<Client> {
     let mut stream = Some(TokioIo::new(stream));
-    let once = tower::service_fn(move |_| std::future::ready(stream.take().ok_or("the connection has ended")));
+    let connector = tower::service_fn(move |_| std::future::ready(stream.take().ok_or("the connection has ended")));
     // tonic would add TLS of its own to an `https` endpoint, so only the origin names the scheme.
     let endpoint = Endpoint::from_static("http://belay").origin(address.to_string().parse()?);
-    Ok(WorkersClient::new(Grpc(endpoint.connect_with_connector(once).await?)))
+    Ok(WorkersClient::new(GrpcOnlyChannel(endpoint.connect_with_connector(connector).await?)))
 }
 
-/// A channel that takes only gRPC for an answer. tonic would read a reverse proxy's own 401 as the server's word
-/// that the worker is revoked, which stops every run.
+/// A channel that accepts only gRPC responses. Otherwise tonic would read a reverse proxy's own 401
+/// as the server revoking the worker, which stops every run.
 #[derive(Clone)]
-pub struct Grpc(Channel);
+pub struct GrpcOnlyChannel(Channel);
 
-impl Service<http::Request<Body>> for Grpc {
+impl Service<http::Request<Body>> for GrpcOnlyChannel {
     type Response = http::Response<Body>;
     type Error = StdError;
     type Future = BoxFuture<Self::Response, StdError>;
@@ -154,28 +163,31 @@ impl Service<http::Request<Body>> for Grpc {
     }
 
     fn call(&mut self, request: http::Request<Body>) -> Self::Future {
-        let answer = self.0.call(request);
-        Box::pin(async move { only_grpc(answer.await) })
+        let response = self.0.call(request);
+        Box::pin(async move { require_grpc(response.await) })
     }
 }
 
-fn only_grpc(answer: Result<http::Response<Body>, tonic::transport::Error>) -> Result<http::Response<Body>, StdError> {
-    let answer = answer?;
-    if answer.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc")) {
-        return Ok(answer);
+fn require_grpc(
+    response: Result<http::Response<Body>, tonic::transport::Error>,
+) -> Result<http::Response<Body>, StdError> {
+    let response = response?;
+    if response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc")) {
+        return Ok(response);
     }
-    let cause = match answer.status().as_u16() {
+    let cause = match response.status().as_u16() {
         502..=504 => "the reverse proxy cannot reach the server",
-        _ => PASS_GRPC,
+        _ => GRPC_PROXY_ADVICE,
     };
-    Err(tonic::Status::unavailable(format!("something other than Belay answered {}; {cause}", answer.status())).into())
+    Err(tonic::Status::unavailable(format!("something other than Belay answered {}; {cause}", response.status()))
+        .into())
 }
 
-pub fn explain(status: tonic::Status) -> anyhow::Error {
+pub fn status_to_error(status: tonic::Status) -> anyhow::Error {
     let message = status.message().to_owned();
     match status.code() {
-        Code::Unauthenticated => Refusal::Credential(message).into(),
-        Code::FailedPrecondition => Refusal::Protocol(message).into(),
+        Code::Unauthenticated => Rejection::Credential(message).into(),
+        Code::FailedPrecondition => Rejection::Protocol(message).into(),
         _ => anyhow!(message),
     }
 }

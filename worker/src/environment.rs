@@ -1,4 +1,5 @@
-//! The environment of a run. Of the worker's own variables, only those on a list get through.
+//! Builds the environment of a run. Of the worker's own variables, only those on an allow-list are
+//! passed on.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +8,7 @@ use belay_protocol::worker::{Launch, Permission, Value, value::Source};
 
 use crate::adapters::Kind;
 use crate::config::{Config, RuntimeConfig};
-use crate::machine::Machine;
+use crate::worker_state::WorkerState;
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -16,7 +17,7 @@ const LOCALE: &[&str] = &["LANG", "LANGUAGE", "TZ"];
 const CERTIFICATES: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
 /// A login in the desktop's keyring is reached through these.
 const DESKTOP: &[&str] = &["DBUS_SESSION_BUS_ADDRESS"];
-/// In either case.
+/// Matched in upper and lower case.
 const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 const PREFIXES: &[&str] = &["LC_", "XDG_"];
 
@@ -30,33 +31,38 @@ fn is_allowed(name: &str) -> bool {
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-fn own(passes: impl Fn(&String) -> bool) -> impl Iterator<Item = (String, String)> {
-    let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    own.filter(move |(name, _)| passes(name))
+fn worker_variables(include: impl Fn(&String) -> bool) -> impl Iterator<Item = (String, String)> {
+    let all = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    all.filter(move |(name, _)| include(name))
 }
 
-/// What git, gh and a project's commands get.
-pub fn of_machine(config: &Config) -> Environment {
-    own(|name| is_allowed(name) || config.pass_env.contains(name)).collect()
+/// The environment of git, gh and a project's commands.
+pub fn for_machine(config: &Config) -> Environment {
+    worker_variables(|name| is_allowed(name) || config.pass_env.contains(name)).collect()
 }
 
-/// What any launch of the runtime gets, a probe included.
-pub fn of_runtime(config: &Config, runtime: &RuntimeConfig) -> Environment {
-    of_machine(config).into_iter().chain(own(|name| runtime.kind.inherits(name))).chain(runtime.env.clone()).collect()
+/// The base environment of every launch of the runtime, including a probe.
+pub fn for_runtime(config: &Config, runtime: &RuntimeConfig) -> Environment {
+    for_machine(config)
+        .into_iter()
+        .chain(worker_variables(|name| runtime.kind.inherits_variable(name)))
+        .chain(runtime.env.clone())
+        .collect()
 }
 
-pub fn of_any_runtime(config: &Config) -> Environment {
-    let inherited = own(|name| Kind::detectable().iter().any(|(kind, ..)| kind.inherits(name)));
-    of_machine(config).into_iter().chain(inherited).collect()
+pub fn for_any_runtime(config: &Config) -> Environment {
+    let inherited = worker_variables(|name| Kind::known_clis().iter().any(|cli| cli.kind.inherits_variable(name)));
+    for_machine(config).into_iter().chain(inherited).collect()
 }
 
-/// An agent adds to what the machine's owner has set up, and changes none of it. A program, or a variable such as
-/// `LD_PRELOAD` or a provider's address, would get round `max_permission`, and no list of those can be complete.
-pub fn check_equipment(config: &Config, own: &Environment, launch: &Launch) -> anyhow::Result<()> {
+/// Checks that the agent's variables and MCP servers only add to what the machine's owner has set
+/// up. A program, or a variable such as `LD_PRELOAD` or a provider's URL, could bypass
+/// `max_permission`, and no deny-list of those can be complete.
+pub fn check_agent_config(config: &Config, base_env: &Environment, launch: &Launch) -> anyhow::Result<()> {
     let trusted = config.max_permission == Permission::All;
     for name in launch.env.keys() {
         let reserved = name.starts_with("BELAY_") || is_allowed(name);
-        ensure!(!reserved && !own.contains_key(name), "the agent cannot set {name}, which this worker decides");
+        ensure!(!reserved && !base_env.contains_key(name), "the agent cannot set {name}, which this worker decides");
         ensure!(
             trusted || CREDENTIAL_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)),
             "the agent cannot set {name}: below max_permission = \"all\", a worker takes only names that end in {}",
@@ -75,32 +81,38 @@ pub fn check_equipment(config: &Config, own: &Environment, launch: &Launch) -> a
 fn resolve<'a>(launch: &'a Launch, name: &str, value: &'a Value) -> anyhow::Result<&'a String> {
     match &value.source {
         Some(Source::Text(text)) => Ok(text),
-        Some(Source::Secret(secret)) => (launch.credentials.as_ref().and_then(|given| given.secrets.get(secret)))
-            .with_context(|| format!("{name} needs the secret `{secret}`, which the server cannot open; set it again")),
+        Some(Source::Secret(secret)) => {
+            let found = launch.credentials.as_ref().and_then(|credentials| credentials.secrets.get(secret));
+            found.with_context(|| {
+                format!("{name} needs the secret `{secret}`, which the server cannot decrypt; set it again")
+            })
+        }
         None => anyhow::bail!("{name} has a kind of value that this worker is too old for"),
     }
 }
 
 /// Adds the agent's variables, and then Belay's. The supervisor adds `BELAY_RUN`.
-pub fn of_run(mut env: Environment, launch: &Launch, machine: &Machine) -> anyhow::Result<Environment> {
+pub fn for_run(mut env: Environment, launch: &Launch, worker: &WorkerState) -> anyhow::Result<Environment> {
     let credentials = launch.credentials.as_ref().context("the launch came without credentials")?;
     for (name, value) in &launch.env {
         ensure!(!name.is_empty() && !name.contains(['=', '\0']), "`{name}` cannot be the name of a variable");
         env.insert(name.clone(), resolve(launch, name, value)?.clone());
     }
-    let path = format!("{}:{}", machine.home.bin().display(), env.get("PATH").map_or(FALLBACK_PATH, String::as_str));
-    let (worker, moves) = (machine.credential(), machine.home.moves().display().to_string());
-    let belay = [
+    let path =
+        format!("{}:{}", worker.data_dir.bin_folder().display(), env.get("PATH").map_or(FALLBACK_PATH, String::as_str));
+    let credential = worker.credential();
+    let url_history = worker.data_dir.url_history_file().display().to_string();
+    let belay_variables = [
         ("PATH", Some(&path)),
-        ("BELAY_URL", Some(&worker.url)),
-        ("BELAY_MOVES", Some(&moves)),
-        ("BELAY_FINGERPRINT", Some(&worker.fingerprint)),
+        ("BELAY_URL", Some(&credential.url)),
+        ("BELAY_MOVES", Some(&url_history)),
+        ("BELAY_FINGERPRINT", Some(&credential.fingerprint)),
         ("BELAY_TOKEN", Some(&credentials.token)),
         ("BELAY_AGENT", Some(&launch.agent_name)),
         ("BELAY_CONVERSATION", Some(&launch.conversation)),
         ("BELAY_TASK", launch.task.as_ref()),
     ];
-    for (name, value) in belay {
+    for (name, value) in belay_variables {
         match value {
             Some(value) => env.insert(name.to_owned(), value.clone()),
             None => env.remove(name),

@@ -1,4 +1,5 @@
-//! The worker's one stream to the server: hello, heartbeats, and dialling again when it ends.
+//! The worker's one stream to the server: the hello, heartbeats, and reconnecting when the stream
+//! ends.
 
 use std::convert::Infallible;
 use std::env::consts::{ARCH, OS};
@@ -15,103 +16,112 @@ use tonic::Streaming;
 
 use crate::backoff::Backoff;
 use crate::credential;
-use crate::dial::{self, Refusal, explain};
-use crate::lanes::Lanes;
-use crate::machine::Machine;
-use crate::runtimes::Catalog;
+use crate::dial::{self, Rejection, status_to_error};
+use crate::lane_registry::LaneRegistry;
+use crate::runtimes::RuntimeCatalog;
 use crate::uplink::Uplink;
+use crate::worker_state::WorkerState;
 
-pub async fn maintain(machine: &Machine, lanes: &Lanes) -> Refusal {
+/// Keeps a link to the server open. Returns only when the server rejects this worker.
+pub async fn maintain(worker: &WorkerState, lanes: &LaneRegistry) -> Rejection {
     let mut backoff = Backoff::new();
-    let mut logged = None;
+    let mut last_logged_error = None;
     loop {
-        let Err(error) = converse(machine, lanes, &mut logged).await else { continue };
+        let Err(error) = run_link(worker, lanes, &mut last_logged_error).await else { continue };
         let cause = match error.downcast() {
-            Ok(refusal) => return refusal,
+            Ok(rejection) => return rejection,
             Err(error) => format!("{error:#}"),
         };
-        if logged.as_ref() != Some(&cause) {
-            tracing::warn!("no link to the server: {cause}; agents keep running, and the worker keeps dialling");
-            logged = Some(cause);
+        if last_logged_error.as_ref() != Some(&cause) {
+            tracing::warn!("no link to the server: {cause}; agents keep running, and the worker keeps reconnecting");
+            last_logged_error = Some(cause);
         }
         backoff.wait().await;
     }
 }
 
-/// Ends without an error only when there is a new token to dial with.
-async fn converse(machine: &Machine, lanes: &Lanes, logged: &mut Option<String>) -> anyhow::Result<()> {
-    lanes.loaded().await;
-    let worker = machine.credential();
-    let mut client = worker.connect().await?;
-    let (uplink, frames) = Uplink::new(client.clone(), &worker.token)?;
+/// Runs one link. Returns `Ok` only when there is a new token to reconnect with.
+async fn run_link(
+    worker: &WorkerState,
+    lanes: &LaneRegistry,
+    last_logged_error: &mut Option<String>,
+) -> anyhow::Result<()> {
+    lanes.wait_until_loaded().await;
+    let credential = worker.credential();
+    let mut client = credential.connect().await?;
+    let (uplink, frames) = Uplink::new(client.clone(), &credential.token)?;
     let uplink = Arc::new(uplink);
     let _closing = uplink.closed.clone().drop_guard();
 
-    let mut catalog = machine.catalog.subscribe();
+    let mut catalog = worker.catalog.subscribe();
     let hello = Hello {
         protocol: PROTOCOL,
         version: VERSION.to_owned(),
         platform: format!("{OS}-{ARCH}"),
         hostname: credential::hostname(),
-        offer: Some(catalog.borrow_and_update().offer()),
+        offer: Some(catalog.borrow_and_update().node_info()),
         lanes: lanes.observe(),
     };
     let observed = hello.lanes.clone();
     uplink.send(up::Frame::Hello(hello)).await;
     let opening = timeout(SILENCE, client.link(uplink.authorized(ReceiverStream::new(frames))));
-    let opened = opening.await.map_err(|_| anyhow!("the server does not answer; {}", dial::PASS_GRPC))?;
-    let mut stream = opened.map_err(explain)?.into_inner();
+    let opened = opening.await.map_err(|_| anyhow!("the server does not answer; {}", dial::GRPC_PROXY_ADVICE))?;
+    let mut stream = opened.map_err(status_to_error)?.into_inner();
     let Some(down::Frame::Welcome(welcome)) = receive(&mut stream).await? else { bail!("the server sent no welcome") };
-    if let Some(token) = welcome.new_token.as_ref().filter(|token| **token != worker.token) {
-        match credential::set_token(&machine.home, token) {
+    if let Some(token) = welcome.new_token.as_ref().filter(|token| **token != credential.token) {
+        match credential::set_token(&worker.data_dir, token) {
             Ok(()) => return Ok(()),
             Err(error) => tracing::warn!("the worker keeps its old token: {error:#}"),
         }
     }
-    uplink.send(vitals(machine, lanes)).await;
+    uplink.send(stats_frame(worker, lanes)).await;
     lanes.reconcile(&observed, &welcome, &uplink);
-    machine.uplink.send_replace(Some(uplink.clone()));
-    tracing::info!("the worker {} is linked to {}", worker.name, worker.url);
-    *logged = None;
+    worker.uplink.send_replace(Some(uplink.clone()));
+    tracing::info!("the worker {} is linked to {}", credential.name, credential.url);
+    *last_logged_error = None;
 
     tokio::select! {
-        ended = listen(&mut stream, lanes, &uplink) => ended.map(drop),
-        never = speak(&uplink, catalog, || vitals(machine, lanes)) => match never {},
+        Err(error) = receive_commands(&mut stream, lanes, &uplink) => Err(error),
+        never = send_heartbeats(&uplink, catalog, || stats_frame(worker, lanes)) => match never {},
         () = uplink.closed.cancelled() => bail!("a lane needs a new hello"),
     }
 }
 
-async fn listen(stream: &mut Streaming<Down>, lanes: &Lanes, uplink: &Arc<Uplink>) -> anyhow::Result<Infallible> {
+async fn receive_commands(
+    stream: &mut Streaming<Down>,
+    lanes: &LaneRegistry,
+    uplink: &Arc<Uplink>,
+) -> anyhow::Result<Infallible> {
     loop {
         match receive(stream).await? {
             Some(down::Frame::Command(command)) => lanes.dispatch(command, uplink),
-            Some(down::Frame::Stored(stored)) => lanes.stored(&stored),
+            Some(down::Frame::Stored(stored)) => lanes.set_stored(&stored),
             Some(down::Frame::Heartbeat(_) | down::Frame::Welcome(_)) | None => {}
         }
     }
 }
 
-async fn speak(
+async fn send_heartbeats(
     uplink: &Uplink,
-    mut catalog: watch::Receiver<Arc<Catalog>>,
+    mut catalog: watch::Receiver<Arc<RuntimeCatalog>>,
     heartbeat: impl Fn() -> up::Frame,
 ) -> Infallible {
     loop {
         let frame = match timeout(HEARTBEAT, catalog.changed()).await {
-            Ok(_) => up::Frame::Offer(catalog.borrow_and_update().offer()),
+            Ok(_) => up::Frame::Offer(catalog.borrow_and_update().node_info()),
             Err(_) => heartbeat(),
         };
         uplink.send(frame).await;
     }
 }
 
-fn vitals(machine: &Machine, lanes: &Lanes) -> up::Frame {
-    let disk_free_bytes = Space::of(machine.home.folder()).ok().map(|space| space.free);
+fn stats_frame(worker: &WorkerState, lanes: &LaneRegistry) -> up::Frame {
+    let disk_free_bytes = Space::of(worker.data_dir.path()).ok().map(|space| space.free);
     up::Frame::Vitals(Vitals { journal_backlog_bytes: lanes.backlog(), disk_free_bytes })
 }
 
-/// `None` is a frame that this worker is too old to know.
+/// Returns `None` for a frame that this worker is too old to know.
 async fn receive(stream: &mut Streaming<Down>) -> anyhow::Result<Option<down::Frame>> {
     let message = timeout(SILENCE, stream.message()).await.map_err(|_| anyhow!("the server has gone silent"))?;
-    Ok(message.map_err(explain)?.context("the server closed the stream")?.frame)
+    Ok(message.map_err(status_to_error)?.context("the server closed the stream")?.frame)
 }

@@ -1,4 +1,5 @@
-//! What this machine can run right now: `worker.toml`, the CLIs on PATH, and where each program lies.
+//! The catalog of runtimes that this machine can run now: those in `worker.toml` and the CLIs on
+//! PATH, with the path of each program.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -11,63 +12,68 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::adapters::Kind;
 use crate::config::{Config, RuntimeConfig};
-use crate::home::{Durability, Home, write_private};
+use crate::data_dir::{DataDir, Durability, write_private};
 
 /// As much of a script's first line as the kernel reads.
 const SHEBANG_BYTES: u64 = 256;
 
 #[derive(Clone, PartialEq)]
-pub struct Catalog {
+pub struct RuntimeCatalog {
     pub config: Config,
     pub low_disk: bool,
     runtimes: BTreeMap<String, Runtime>,
-    /// Where each detected CLI was last found, so that one which goes missing is still listed, and says why.
-    found: BTreeMap<String, String>,
+    /// The last known path of each detected CLI, so that a CLI that goes missing is still listed,
+    /// with the reason.
+    detected_paths: BTreeMap<String, String>,
 }
 
 #[derive(Clone, PartialEq)]
 pub struct Runtime {
-    /// Its command holds absolute paths, unless there is a problem.
+    /// The command has absolute paths, unless there is a `problem`.
     pub config: RuntimeConfig,
     detected: bool,
     problem: Option<String>,
 }
 
-impl Catalog {
-    /// Looks only at files. No program is started to see whether it is there.
-    pub fn survey(config: Config, home: &Home) -> Self {
-        let remembered = std::fs::read(home.detected()).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let mut found: BTreeMap<String, String> = remembered.unwrap_or_default();
+impl RuntimeCatalog {
+    /// Inspects only files, and starts no program.
+    pub fn scan(config: Config, data_dir: &DataDir) -> Self {
+        let saved =
+            std::fs::read(data_dir.detected_clis_file()).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let mut detected_paths: BTreeMap<String, String> = saved.unwrap_or_default();
         let mut runtimes = BTreeMap::new();
-        for (kind, name, command) in Kind::detectable().iter().filter(|_| config.detect) {
-            let command: Vec<_> = command.iter().map(ToString::to_string).collect();
-            let usual = RuntimeConfig { kind: *kind, command, account: None, env: BTreeMap::new() };
-            let mut runtime = Runtime { detected: true, ..Runtime::locate(usual, home.folder()) };
+        let known_clis = if config.detect { Kind::known_clis() } else { &[] };
+        for cli in known_clis {
+            let name = cli.runtime_name;
+            let command: Vec<_> = cli.command.iter().map(ToString::to_string).collect();
+            let default_config = RuntimeConfig { kind: cli.kind, command, account: None, env: BTreeMap::new() };
+            let mut runtime = Runtime { detected: true, ..Runtime::locate(default_config, data_dir.path()) };
             let program = &runtime.config.command[0];
             if Path::new(program).is_absolute() {
-                found.insert(name.to_string(), program.clone());
-            } else if let Some(place) = found.get(*name) {
+                detected_paths.insert(name.to_string(), program.clone());
+            } else if let Some(last_path) = detected_paths.get(name) {
                 runtime.problem = Some(format!(
-                    "`{program}` was at {place}, and is no longer on the worker's PATH (to forget it, delete {})",
-                    home.detected().display()
+                    "`{program}` was at {last_path}, and is no longer on the worker's PATH (to forget it, delete {})",
+                    data_dir.detected_clis_file().display()
                 ));
             } else {
                 continue;
             }
             runtimes.insert(name.to_string(), runtime);
         }
-        for (name, named) in &config.runtimes {
-            runtimes.insert(name.clone(), Runtime::locate(named.clone(), home.folder()));
+        for (name, runtime_config) in &config.runtimes {
+            runtimes.insert(name.clone(), Runtime::locate(runtime_config.clone(), data_dir.path()));
         }
-        Self { config, low_disk: false, runtimes, found }
+        Self { config, low_disk: false, runtimes, detected_paths }
     }
 
-    /// Without this, a CLI that goes missing is merely not offered, so a failure needs no word.
-    pub fn remember(&self, home: &Home) {
-        if !self.found.is_empty() {
+    /// Saves the paths of the detected CLIs. Errors are ignored: without the file, a CLI that goes
+    /// missing is simply not offered.
+    pub fn save_detected_paths(&self, data_dir: &DataDir) {
+        if !self.detected_paths.is_empty() {
             let _ = write_private(
-                &home.detected(),
-                serde_json::json!(self.found).to_string().as_bytes(),
+                &data_dir.detected_clis_file(),
+                serde_json::json!(self.detected_paths).to_string().as_bytes(),
                 Durability::Crash,
             );
         }
@@ -77,8 +83,8 @@ impl Catalog {
         self.runtimes.keys()
     }
 
-    /// The runtime, if it is offered and its program is there.
-    pub fn usable(&self, name: &str) -> anyhow::Result<&Runtime> {
+    /// The runtime, if it is offered and its program exists.
+    pub fn get_usable(&self, name: &str) -> anyhow::Result<&Runtime> {
         let runtime = self.runtimes.get(name).ok_or_else(|| {
             anyhow!("this worker has no runtime `{name}`; install that CLI, or add it to the worker's worker.toml")
         })?;
@@ -88,7 +94,7 @@ impl Catalog {
         }
     }
 
-    pub fn offer(&self) -> Offer {
+    pub fn node_info(&self) -> Offer {
         let runtimes = self.runtimes.iter().map(|(name, runtime)| worker::Runtime {
             name: name.clone(),
             kind: serde_json::json!(runtime.config.kind).as_str().unwrap_or_default().to_owned(),
@@ -107,12 +113,12 @@ impl Catalog {
 }
 
 impl Runtime {
-    fn locate(mut config: RuntimeConfig, data_dir: &Path) -> Self {
+    fn locate(mut config: RuntimeConfig, data_path: &Path) -> Self {
         let path = config.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
-        let problem = match find_program(&config.command[0], &path, data_dir) {
+        let problem = match find_program(&config.command[0], &path, data_path) {
             Ok(program) => {
                 config.command[0] = program.display().to_string();
-                let missing = interpreter(&program).and_then(|name| find_program(&name, &path, data_dir).err());
+                let missing = read_interpreter(&program).and_then(|name| find_program(&name, &path, data_path).err());
                 missing.map(|problem| format!("{} needs its interpreter: {problem}", program.display()))
             }
             Err(problem) => Some(problem),
@@ -120,7 +126,7 @@ impl Runtime {
         // A run starts in another folder, where the script of `["python3", "./agent.py"]` would not be found.
         for argument in &mut config.command[1..] {
             if let Some(file) =
-                argument.strip_prefix("./").map(|file| data_dir.join(file)).filter(|file| file.is_file())
+                argument.strip_prefix("./").map(|file| data_path.join(file)).filter(|file| file.is_file())
             {
                 *argument = file.display().to_string();
             }
@@ -129,8 +135,8 @@ impl Runtime {
     }
 }
 
-/// What the first line of a script names, directly or through a plain `env`.
-fn interpreter(script: &Path) -> Option<String> {
+/// The interpreter that a script's shebang line names, directly or through a plain `env`.
+fn read_interpreter(script: &Path) -> Option<String> {
     let mut start = Vec::new();
     std::fs::File::open(script).ok()?.take(SHEBANG_BYTES).read_to_end(&mut start).ok()?;
     let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?).split_once('\n')?.0.to_owned();
@@ -141,14 +147,15 @@ fn interpreter(script: &Path) -> Option<String> {
     }
 }
 
-fn find_program(program: &str, path: &OsString, data_dir: &Path) -> Result<PathBuf, String> {
-    let runs = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
+fn find_program(program: &str, path: &OsString, data_path: &Path) -> Result<PathBuf, String> {
+    let is_executable = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
     if !program.contains('/') {
-        let mut candidates = std::env::split_paths(path).filter(|one| one.is_absolute()).map(|one| one.join(program));
-        return candidates.find(runs).ok_or_else(|| format!("`{program}` is not on the worker's PATH"));
+        let mut candidates =
+            std::env::split_paths(path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(program));
+        return candidates.find(is_executable).ok_or_else(|| format!("`{program}` is not on the worker's PATH"));
     }
-    match data_dir.join(program).components().collect() {
-        file if runs(&file) => Ok(file),
+    match data_path.join(program).components().collect() {
+        file if is_executable(&file) => Ok(file),
         file if file.exists() => Err(format!("{} is not executable", file.display())),
         file => Err(format!("{} does not exist", file.display())),
     }

@@ -1,24 +1,25 @@
-//! How many launches run at once. The server counts too, but the machine's owner need not trust it to.
+//! Limits how many launches run at once. The server applies the same limit, but the machine's owner
+//! does not have to trust it to.
 
 use std::collections::HashSet;
 
 use tokio::sync::watch;
 
-pub struct Slots(watch::Sender<Tally>);
+pub struct Slots(watch::Sender<SlotUsage>);
 
-struct Tally {
+struct SlotUsage {
     limit: usize,
-    /// By launch, so that holding or releasing twice is harmless.
+    /// The ids of the launches that hold a slot, so that holding or releasing twice is harmless.
     held: HashSet<String>,
 }
 
 impl Slots {
     pub fn new(limit: u32) -> Self {
-        Self(watch::Sender::new(Tally { limit: limit as usize, held: HashSet::new() }))
+        Self(watch::Sender::new(SlotUsage { limit: limit as usize, held: HashSet::new() }))
     }
 
     pub fn set_limit(&self, limit: u32) {
-        self.0.send_modify(|tally| tally.limit = limit as usize);
+        self.0.send_modify(|usage| usage.limit = limit as usize);
     }
 
     /// Waits for a free slot.
@@ -26,9 +27,9 @@ impl Slots {
         let mut changes = self.0.subscribe();
         loop {
             let mut acquired = false;
-            self.0.send_if_modified(|tally| {
-                acquired = tally.held.contains(launch) || tally.held.len() < tally.limit;
-                acquired && tally.held.insert(launch.to_owned())
+            self.0.send_if_modified(|usage| {
+                acquired = usage.held.contains(launch) || usage.held.len() < usage.limit;
+                acquired && usage.held.insert(launch.to_owned())
             });
             if acquired {
                 return;
@@ -39,10 +40,10 @@ impl Slots {
 
     /// Counts a launch that is running already, whatever the limit.
     pub fn hold(&self, launch: &str) {
-        self.0.send_if_modified(|tally| tally.held.insert(launch.to_owned()));
+        self.0.send_if_modified(|usage| usage.held.insert(launch.to_owned()));
     }
 
     pub fn release(&self, launch: &str) {
-        self.0.send_if_modified(|tally| tally.held.remove(launch));
+        self.0.send_if_modified(|usage| usage.held.remove(launch));
     }
 }

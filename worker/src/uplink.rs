@@ -1,4 +1,5 @@
-//! The sending half of one link. It ends with its stream, and whatever was lost with it is sent again.
+//! The sending half of one link. It ends with its stream, and whatever was lost is sent again on
+//! the next link.
 
 use belay_protocol::worker::{BlobChunk, StoredBlob, Up, up::Frame};
 use tokio::sync::{Semaphore, mpsc};
@@ -7,18 +8,18 @@ use tonic::metadata::{Ascii, MetadataValue};
 
 use crate::dial::Client;
 
-const QUEUED_FRAMES: usize = 128;
-/// Reports that are sent and not yet stored. Each journal has at most one among them.
-const REPORTS_IN_FLIGHT: usize = 32;
+const MAX_QUEUED_FRAMES: usize = 128;
+/// The limit on reports that are sent but not yet stored. Each journal has at most one in flight.
+const MAX_REPORTS_IN_FLIGHT: usize = 32;
 const BLOB_CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Uplink {
     frames: mpsc::Sender<Up>,
     client: Client,
     authorization: MetadataValue<Ascii>,
-    /// Journals take turns at these, first come first served.
-    pub turns: Semaphore,
-    /// Cancelling it ends the link, and the worker dials again.
+    /// Permits to have a report in flight, granted to journals in order of arrival.
+    pub report_permits: Semaphore,
+    /// Cancelling this token ends the link, and the worker reconnects.
     pub closed: CancellationToken,
 }
 
@@ -30,10 +31,11 @@ pub fn bearer(token: &str) -> anyhow::Result<MetadataValue<Ascii>> {
 
 impl Uplink {
     pub fn new(client: Client, token: &str) -> anyhow::Result<(Self, mpsc::Receiver<Up>)> {
-        let (frames, queued) = mpsc::channel(QUEUED_FRAMES);
+        let (frames, queued) = mpsc::channel(MAX_QUEUED_FRAMES);
         let authorization = bearer(token)?;
-        let (turns, closed) = (Semaphore::new(REPORTS_IN_FLIGHT), CancellationToken::new());
-        Ok((Self { frames, client, authorization, turns, closed }, queued))
+        let report_permits = Semaphore::new(MAX_REPORTS_IN_FLIGHT);
+        let closed = CancellationToken::new();
+        Ok((Self { frames, client, authorization, report_permits, closed }, queued))
     }
 
     pub fn authorized<T>(&self, message: T) -> tonic::Request<T> {
@@ -46,9 +48,9 @@ impl Uplink {
         self.closed.run_until_cancelled(self.frames.send(Up { frame: Some(frame) })).await;
     }
 
-    /// For a frame that the next one makes up for. It is dropped if the link is busy.
+    /// Sends a frame that a later one supersedes. It is dropped if the link is busy.
     pub fn send_if_idle(&self, frame: Frame) {
-        if self.frames.capacity() > QUEUED_FRAMES / 2 {
+        if self.frames.capacity() > MAX_QUEUED_FRAMES / 2 {
             let _ = self.frames.try_send(Up { frame: Some(frame) });
         }
     }

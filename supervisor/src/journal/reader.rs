@@ -1,4 +1,4 @@
-//! Reads a journal, also while its supervisor writes to it or after it has died.
+//! Reads a journal. Safe while its supervisor is writing, and after the supervisor has died.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use belay_protocol::supervisor::{MESSAGE_BYTES, Record, record};
 use prost::Message;
 
-use super::format::{PREFIX_BYTES, if_there, segment_of, segment_path, segments, start_of};
+use super::format::{PREFIX_BYTES, ignore_not_found, list_segments, segment_number, segment_path, segment_start};
 
 pub struct Entry {
     pub offset: u64,
     pub record: Record,
-    /// Something unreadable, such as a torn tail, was passed over to get here.
+    /// Unreadable data, such as a partly written record, was skipped to reach this entry.
     pub after_damage: bool,
 }
 
@@ -37,13 +37,13 @@ impl Reader {
         })
     }
 
-    /// Where the journal in `folder` ends now, torn tail included.
+    /// The offset at which the journal in `folder` ends, including any partly written record.
     pub fn journal_end(folder: &Path) -> io::Result<u64> {
-        let Some(last) = segments(folder)?.pop() else { return Ok(0) };
-        Ok(start_of(last) + segment_path(folder, last).metadata()?.len())
+        let Some(last) = list_segments(folder)?.pop() else { return Ok(0) };
+        Ok(segment_start(last) + segment_path(folder, last).metadata()?.len())
     }
 
-    /// Where the last record that was read ends.
+    /// The offset just after the last record that was read.
     pub fn offset(&self) -> u64 {
         self.offset
     }
@@ -53,16 +53,17 @@ impl Reader {
         let mut after_damage = false;
         loop {
             let offset = self.offset;
-            let mut record = self.read_here()?;
+            let mut record = self.read_at_offset()?;
             if record.is_none() {
                 let Some(next) = self.next_segment()? else { return Ok(None) };
-                // Only now is this segment known to be complete, and it may have grown since the first look.
-                record = self.read_here()?;
+                // Only now is this segment known to be complete, and it may have grown since the
+                // first read.
+                record = self.read_at_offset()?;
                 if record.is_none() {
                     if let Some(file) = self.segment.take() {
-                        after_damage |= file.metadata()?.len() > self.place();
+                        after_damage |= file.metadata()?.len() > self.position_in_segment();
                     }
-                    self.offset = start_of(next);
+                    self.offset = segment_start(next);
                 }
             }
             if let Some(record) = record {
@@ -71,30 +72,32 @@ impl Reader {
         }
     }
 
-    fn place(&self) -> u64 {
-        self.offset - start_of(segment_of(self.offset))
+    fn position_in_segment(&self) -> u64 {
+        self.offset - segment_start(segment_number(self.offset))
     }
 
     fn next_segment(&self) -> io::Result<Option<u64>> {
-        Ok(segments(&self.folder)?.into_iter().find(|number| *number > segment_of(self.offset)))
+        Ok(list_segments(&self.folder)?.into_iter().find(|number| *number > segment_number(self.offset)))
     }
 
-    fn read_here(&mut self) -> io::Result<Option<Record>> {
+    fn read_at_offset(&mut self) -> io::Result<Option<Record>> {
         if self.segment.is_none() {
-            self.segment = if_there(File::open(segment_path(&self.folder, segment_of(self.offset))))?;
+            self.segment = ignore_not_found(File::open(segment_path(&self.folder, segment_number(self.offset))))?;
         }
         let Some(file) = &self.segment else { return Ok(None) };
         let mut prefix = [[0; 4]; 2];
-        if !fill(file, prefix.as_flattened_mut(), self.place())? {
+        if !try_read_exact(file, prefix.as_flattened_mut(), self.position_in_segment())? {
             return Ok(None);
         }
         let [length, checksum] = prefix.map(u32::from_le_bytes);
-        // A power cut can leave zeros, which would pass for an empty record.
+        // A power cut can leave zeros, which would otherwise parse as an empty record.
         if length == 0 || length as usize > MESSAGE_BYTES {
             return Ok(None);
         }
         let mut body = vec![0; length as usize];
-        if !fill(file, &mut body, self.place() + PREFIX_BYTES as u64)? || crc32fast::hash(&body) != checksum {
+        if !try_read_exact(file, &mut body, self.position_in_segment() + PREFIX_BYTES as u64)?
+            || crc32fast::hash(&body) != checksum
+        {
             return Ok(None);
         }
         let Ok(record) = Record::decode(body.as_slice()) else { return Ok(None) };
@@ -103,8 +106,9 @@ impl Reader {
     }
 }
 
-fn fill(file: &File, buffer: &mut [u8], place: u64) -> io::Result<bool> {
-    match file.read_exact_at(buffer, place) {
+/// Returns false if the file ends before `buffer` is full.
+fn try_read_exact(file: &File, buffer: &mut [u8], position: u64) -> io::Result<bool> {
+    match file.read_exact_at(buffer, position) {
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
         other => other.map(|()| true),
     }

@@ -1,19 +1,20 @@
-//! What the operating system says about its processes.
+//! Lists and inspects the operating system's processes.
 
-mod living;
+mod info;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
-pub use living::Living;
+pub use info::ProcessInfo;
 pub use system::describe;
 
-/// Every process but the zombies.
-pub fn living() -> Vec<Living> {
-    system::ids().into_iter().filter_map(describe).collect()
+/// All processes except zombies.
+pub fn list() -> Vec<ProcessInfo> {
+    system::pids().into_iter().filter_map(describe).collect()
 }
 
 /// Whether the process was started with `entry`, a `NAME=value`, in its environment.
-pub fn carries(pid: i32, entry: &str) -> bool {
-    system::environment(pid).is_some_and(|all| all.split(|byte| *byte == 0).any(|one| one == entry.as_bytes()))
+pub fn has_env_entry(pid: i32, entry: &str) -> bool {
+    let Some(environment) = system::environment(pid) else { return false };
+    environment.split(|byte| *byte == 0).any(|variable| variable == entry.as_bytes())
 }

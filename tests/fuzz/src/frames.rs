@@ -1,4 +1,5 @@
-//! The frames on a supervisor's socket. The input is the size of a read, and then what arrives.
+//! Fuzzes the frames on a supervisor's socket. The first input byte sets the size of each read, and
+//! the rest is the stream.
 
 use std::fmt::Debug;
 
@@ -10,40 +11,45 @@ use fastrand::Rng;
 use prost::Message;
 
 pub fn check(input: &[u8]) {
-    let Some((piece, stream)) = input.split_first() else { return };
-    let piece = usize::from(*piece) + 1;
-    arrive_the_same_however_they_are_cut::<Request>(stream, piece);
-    arrive_the_same_however_they_are_cut::<Notice>(stream, piece);
+    let Some((read_size, stream)) = input.split_first() else { return };
+    let read_size = usize::from(*read_size) + 1;
+    assert_read_size_does_not_matter::<Request>(stream, read_size);
+    assert_read_size_does_not_matter::<Notice>(stream, read_size);
 
     let write = Write { launch: String::from_utf8_lossy(stream).into(), number: 1, data: stream.into(), close: true };
     let sent = vec![Request { action: Some(Action::Write(write)) }, Request::default()];
-    assert_eq!(receive(&Vec::from_iter(sent.iter().flat_map(frame)), piece), (sent, Some(Vec::new())));
+    let encoded: Vec<u8> = sent.iter().flat_map(frame).collect();
+    assert_eq!(receive(&encoded, read_size), (sent, Some(Vec::new())));
 }
 
-fn arrive_the_same_however_they_are_cut<M: Message + Default + Debug + PartialEq>(stream: &[u8], piece: usize) {
+fn assert_read_size_does_not_matter<M: Message + Default + Debug + PartialEq>(stream: &[u8], read_size: usize) {
     let whole = receive::<M>(stream, stream.len() + 1);
-    assert_eq!(receive(stream, piece), whole);
-    let again = Vec::from_iter(whole.0.iter().flat_map(frame));
-    assert_eq!(receive(&again, piece), (whole.0, Some(Vec::new())));
+    assert_eq!(receive(stream, read_size), whole);
+    let reencoded: Vec<u8> = whole.0.iter().flat_map(frame).collect();
+    assert_eq!(receive(&reencoded, read_size), (whole.0, Some(Vec::new())));
 }
 
-/// The messages, and the bytes that still wait, unless the stream was refused.
-fn receive<M: Message + Default>(stream: &[u8], piece: usize) -> (Vec<M>, Option<Vec<u8>>) {
-    let (mut received, mut messages) = (Vec::new(), Vec::new());
-    for piece in stream.chunks(piece) {
-        received.extend(piece);
+/// Returns the decoded messages, and the leftover bytes unless the stream was rejected.
+fn receive<M: Message + Default>(stream: &[u8], read_size: usize) -> (Vec<M>, Option<Vec<u8>>) {
+    let mut received = Vec::new();
+    let mut messages = Vec::new();
+    for chunk in stream.chunks(read_size) {
+        received.extend(chunk);
         loop {
             let length = received.first_chunk().map(|length| u32::from_le_bytes(*length) as usize);
             let rest = length.and_then(|length| received.get(4 + length..)).map(<[u8]>::to_vec);
             let too_long = length.is_some_and(|length| length > MESSAGE_BYTES);
             match unframe(&mut received) {
                 Ok(Some(message)) => {
-                    assert_eq!(Some(&received), rest.as_ref(), "a frame takes its own length");
+                    assert_eq!(Some(&received), rest.as_ref(), "a frame consumes exactly its length");
                     messages.push(message);
                 }
-                Ok(None) => break assert!(rest.is_none() && !too_long, "only a frame that may yet come is waited for"),
+                Ok(None) => {
+                    assert!(rest.is_none() && !too_long, "only an incomplete frame is waited for");
+                    break;
+                }
                 Err(_) => {
-                    assert!(rest.is_some() || too_long, "half a frame is not refused");
+                    assert!(rest.is_some() || too_long, "an incomplete frame is not rejected");
                     return (messages, None);
                 }
             }

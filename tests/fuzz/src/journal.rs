@@ -1,5 +1,6 @@
-//! A supervisor's journal. The input is a run of parts, each a byte and then a body of up to 127 bytes. The byte holds
-//! the body's length, and in its top bit whether the body gets a record's prefix, and so reaches the decoder.
+//! Fuzzes a supervisor's journal. The input is a sequence of parts, each a header byte and a body
+//! of up to 127 bytes. The header byte holds the body's length. Its top bit says whether the body
+//! gets a valid record prefix, and so reaches the decoder.
 
 use std::path::{Path, PathBuf};
 
@@ -15,47 +16,53 @@ pub fn check(mut input: &[u8]) {
     let damage = crc32fast::hash(input) as usize;
     let mut parts = Vec::new();
     while let Some((first, rest)) = input.split_first() {
-        let body;
-        (body, input) = rest.split_at(rest.len().min((first & !FRAMED).into()));
+        let (body, remaining) = rest.split_at(rest.len().min((first & !FRAMED).into()));
+        input = remaining;
         parts.push((body, first & FRAMED != 0));
     }
-    any_bytes_in_a_segment_are_read_past(&parts);
+    assert_any_segment_contents_are_skipped(&parts);
     if !parts.is_empty() {
-        damage_costs_only_the_rest_of_its_segment(Vec::from_iter(parts.iter().map(|(body, _)| body.to_vec())), damage);
+        assert_damage_loses_only_the_rest_of_its_segment(parts.iter().map(|(body, _)| body.to_vec()).collect(), damage);
     }
 }
 
-fn any_bytes_in_a_segment_are_read_past(parts: &[(&[u8], bool)]) {
+fn assert_any_segment_contents_are_skipped(parts: &[(&[u8], bool)]) {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    let bytes = parts.iter().flat_map(|(body, framed)| match framed {
-        true => [&(body.len() as u32).to_le_bytes(), &crc32fast::hash(body).to_le_bytes(), *body].concat(),
-        false => body.to_vec(),
-    });
+    let mut bytes = Vec::new();
+    for (body, framed) in parts {
+        if *framed {
+            bytes.extend((body.len() as u32).to_le_bytes());
+            bytes.extend(crc32fast::hash(body).to_le_bytes());
+        }
+        bytes.extend_from_slice(body);
+    }
     std::fs::create_dir(folder.join("journal")).unwrap();
-    std::fs::write(first_segment(folder), Vec::from_iter(bytes)).unwrap();
+    std::fs::write(first_segment(folder), bytes).unwrap();
 
     open(folder).append(What::Stdout(b"later".into()));
-    assert_eq!(output(folder).pop(), Some(b"later".into()));
+    assert_eq!(read_stdout(folder).pop(), Some(b"later".into()));
 }
 
-fn damage_costs_only_the_rest_of_its_segment(mut pieces: Vec<Vec<u8>>, damage: usize) {
+fn assert_damage_loses_only_the_rest_of_its_segment(mut chunks: Vec<Vec<u8>>, damage: usize) {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     let mut first = open(folder);
     let size = || first_segment(folder).metadata().unwrap().len() as usize;
     let header = size();
-    let ends = Vec::from_iter(pieces.iter().map(|piece| {
-        first.append(What::Stdout(piece.clone()));
-        size()
-    }));
+    let mut ends = Vec::new();
+    for chunk in &chunks {
+        first.append(What::Stdout(chunk.clone()));
+        ends.push(size());
+    }
 
     let mut bytes = std::fs::read(first_segment(folder)).unwrap();
-    let (place, torn) = (header + damage / 2 % (bytes.len() - header), damage.is_multiple_of(2));
-    if torn {
-        bytes.truncate(place)
+    let damage_position = header + damage / 2 % (bytes.len() - header);
+    let is_truncated = damage.is_multiple_of(2);
+    if is_truncated {
+        bytes.truncate(damage_position)
     } else {
-        bytes[place] ^= 0x40
+        bytes[damage_position] ^= 0x40
     }
     std::fs::write(first_segment(folder), bytes).unwrap();
     let mut second = open(folder);
@@ -63,9 +70,9 @@ fn damage_costs_only_the_rest_of_its_segment(mut pieces: Vec<Vec<u8>>, damage: u
     assert_eq!(second.id(), first.id());
     second.append(What::Stdout(b"later".into()));
 
-    pieces.truncate(ends.iter().filter(|end| **end <= place).count());
-    pieces.push(b"later".into());
-    assert_eq!(output(folder), pieces);
+    chunks.truncate(ends.iter().filter(|end| **end <= damage_position).count());
+    chunks.push(b"later".into());
+    assert_eq!(read_stdout(folder), chunks);
 }
 
 fn open(folder: &Path) -> Writer {
@@ -76,7 +83,7 @@ fn first_segment(folder: &Path) -> PathBuf {
     folder.join("journal/0000000001")
 }
 
-fn output(folder: &Path) -> Vec<Vec<u8>> {
+fn read_stdout(folder: &Path) -> Vec<Vec<u8>> {
     let mut reader = Reader::new(folder, 0);
     std::iter::from_fn(|| reader.read().unwrap())
         .filter_map(|entry| if let Some(What::Stdout(bytes)) = entry.record.what { Some(bytes) } else { None })

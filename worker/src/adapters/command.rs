@@ -1,4 +1,5 @@
-//! The `command` runtime: any program, with the brief on stdin and the outcome in its exit code.
+//! The adapter of the `command` runtime: any program that reads the prompt on stdin and gives its
+//! outcome as an exit code.
 
 use belay_protocol::limits::{TEXT_BYTES, clip};
 use belay_protocol::worker::failure::Class;
@@ -6,70 +7,78 @@ use belay_protocol::worker::input_progress::Stage;
 use belay_protocol::worker::{Activity, Closed, InputProgress, Launch, Succeeded, ended::How, run_event::What};
 use serde::{Deserialize, Serialize};
 
-use super::outcome::{StderrTail, Trouble, ended};
-use super::plan::{Plan, Setting};
+use super::outcome::{RunError, StderrTail, ended_event};
+use super::process_spec::{LaunchContext, ProcessSpec};
 use super::steps::{Effect, Exit, Intent, Step};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Command {
-    input: String,
+pub struct CommandAdapter {
+    #[serde(rename = "input")]
+    input_id: String,
     /// Emptied once it is written.
-    brief: String,
+    #[serde(rename = "brief")]
+    prompt: String,
     last_line: String,
     stderr: StderrTail,
     stopping: bool,
 }
 
-pub fn plan(launch: &Launch, setting: &Setting) -> Plan<Command> {
+pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<CommandAdapter> {
     let prompt = launch.prompt.clone().unwrap_or_default();
-    let command = Command { input: prompt.id, brief: prompt.text, ..Command::default() };
-    Plan { argv: setting.command.to_vec(), env: Default::default(), files: Vec::new(), adapter: command }
+    let command = CommandAdapter { input_id: prompt.id, prompt: prompt.text, ..CommandAdapter::default() };
+    ProcessSpec { argv: context.command.to_vec(), env: Default::default(), files: Vec::new(), adapter: command }
 }
 
-impl Command {
+impl CommandAdapter {
     pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) {
         match step {
             Step::Started => {
-                let mut brief = std::mem::take(&mut self.brief);
+                let mut prompt = std::mem::take(&mut self.prompt);
                 // A shell's `read` drops a last line that has no newline.
-                if !brief.ends_with('\n') {
-                    brief.push('\n');
+                if !prompt.ends_with('\n') {
+                    prompt.push('\n');
                 }
                 effects.extend([
-                    Effect::Write(brief.into_bytes()),
+                    Effect::Write(prompt.into_bytes()),
                     Effect::CloseStdin,
-                    self.progress(Stage::Delivered),
+                    self.progress_event(Stage::Delivered),
                 ]);
             }
             Step::Intent(Intent::Stop) => self.stopping = true,
             Step::Intent(_) => {}
-            Step::Line { bytes, stderr, cut } => {
+            Step::Line { bytes, stderr, truncated } => {
                 let text = String::from_utf8_lossy(bytes).into_owned();
                 if stderr {
                     self.stderr.push(&text);
                 } else if !text.trim().is_empty() {
                     clip(text.trim_end(), TEXT_BYTES).clone_into(&mut self.last_line);
                 }
-                effects.push(Effect::Event(What::Activity(Activity { text, stderr, cut, ..Activity::default() })));
+                effects.push(Effect::Event(What::Activity(Activity {
+                    text,
+                    stderr,
+                    cut: truncated,
+                    ..Activity::default()
+                })));
             }
-            Step::Exited(exit) => self.exited(&exit, effects),
+            Step::Exited(exit) => self.on_exit(&exit, effects),
         }
     }
 
-    fn exited(&mut self, exit: &Exit, effects: &mut Vec<Effect>) {
-        let failed = |class| How::Failed(Trouble::new(class, self.stderr.explain("The command", exit)).into());
-        // A program that was cut short has not dealt with its brief, so that stays owed.
+    fn on_exit(&mut self, exit: &Exit, effects: &mut Vec<Effect>) {
+        let failed = |class| How::Failed(RunError::new(class, self.stderr.describe_exit("The command", exit)).into());
+        // A program that was stopped or lost has not handled its prompt, so the prompt stays
+        // pending.
         let how = match exit {
-            _ if self.stopping => return effects.push(ended(How::Closed(Closed {}))),
-            Exit::Lost(_) => return effects.push(ended(failed(Class::Fault))),
+            _ if self.stopping => return effects.push(ended_event(How::Closed(Closed {}))),
+            Exit::Lost(_) => return effects.push(ended_event(failed(Class::Fault))),
             Exit::Code(0) => How::Succeeded(Succeeded { text: self.last_line.clone() }),
             Exit::Code(_) | Exit::Signal(_) => failed(Class::Work),
         };
-        effects.extend([self.progress(Stage::Saved), ended(how)]);
+        effects.extend([self.progress_event(Stage::Saved), ended_event(how)]);
     }
 
-    fn progress(&self, stage: Stage) -> Effect {
-        Effect::Event(What::Input(InputProgress { input: self.input.clone(), stage: stage.into() }))
+    fn progress_event(&self, stage: Stage) -> Effect {
+        Effect::Event(What::Input(InputProgress { input: self.input_id.clone(), stage: stage.into() }))
     }
 }

@@ -1,32 +1,39 @@
-//! One adapter per kind of CLI. Nothing outside this module knows a vendor's format.
+//! One adapter for each kind of CLI. Nothing outside this module knows a vendor's format.
 //!
-//! An adapter is a pure state machine: what the journal holds goes in, and CLI input and neutral
+//! An adapter is a pure state machine: journal records go in, and CLI input and vendor-neutral
 //! events come out. It reads no clock, file or random number, so replaying a journal from any
 //! checkpoint gives the same effects, and the supervisor drops the writes that it has already done.
+//! Its state is saved as JSON, under the rules in `saved_state`.
 
 mod acp;
 mod claude;
 mod codex;
 mod command;
-mod conversation;
 mod mcp;
 mod outcome;
-mod plan;
+mod process_spec;
+mod session;
 mod steps;
 mod tools;
 mod usage;
 mod workspace;
 
+use std::path::Path;
+
 use belay_protocol::worker::Launch;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::codex::launch::claude_md;
-use self::conversation::Conversation;
-pub use self::plan::Setting;
+pub use self::process_spec::{LaunchContext, ProcessSpec};
+use self::session::Session;
 pub use self::steps::{Effect, Exit, Intent, Step};
-pub(crate) use self::workspace::{Invocation, Said};
+pub(crate) use self::workspace::{HelperInvocation, HelperMessage};
 
-pub type Plan = plan::Plan<Adapter>;
+/// A CLI that the worker offers as a runtime if it is on PATH.
+pub struct KnownCli {
+    pub kind: Kind,
+    pub runtime_name: &'static str,
+    pub command: &'static [&'static str],
+}
 
 /// The kinds of runtime that `worker.toml` can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,82 +45,97 @@ pub enum Kind {
     Command,
 }
 
-/// A run's state between two steps. Serialized, it is the checkpoint.
+/// A run's state between two steps. Checkpoints hold it in serialized form.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Adapter(State);
+pub struct Adapter(AnyAdapter);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum State {
-    Claude(Conversation<claude::Claude>),
-    Codex(Conversation<codex::Codex>),
-    Acp(Conversation<acp::Acp>),
-    Command(command::Command),
-    Workspace(workspace::Workspace<Adapter>),
+enum AnyAdapter {
+    Claude(Session<claude::ClaudeAdapter>),
+    Codex(Session<codex::CodexAdapter>),
+    Acp(Session<acp::AcpAdapter>),
+    Command(command::CommandAdapter),
+    Workspace(workspace::WorkspaceAdapter<Adapter>),
 }
 
 impl Kind {
-    /// `launch.permission` is already capped by the worker's configuration.
-    pub fn plan(self, launch: &Launch, setting: &Setting) -> Plan {
-        let plan = match self {
-            Kind::Claude => claude::launch::plan(launch, setting).map(State::Claude),
-            Kind::Codex => codex::launch::plan(launch, setting).map(State::Codex),
-            Kind::Acp => acp::launch::plan(launch, setting).map(State::Acp),
-            Kind::Command => command::plan(launch, setting).map(State::Command),
+    /// Describes the process for a run. `launch.permission` is already capped by the worker's
+    /// configuration.
+    pub fn run_spec(self, launch: &Launch, context: &LaunchContext) -> ProcessSpec<Adapter> {
+        let spec = match self {
+            Kind::Claude => claude::launch::run_spec(launch, context).map(AnyAdapter::Claude),
+            Kind::Codex => codex::launch::run_spec(launch, context).map(AnyAdapter::Codex),
+            Kind::Acp => acp::launch::run_spec(launch, context).map(AnyAdapter::Acp),
+            Kind::Command => command::run_spec(launch, context).map(AnyAdapter::Command),
         };
-        plan.map(Adapter)
+        spec.map(Adapter)
     }
 
-    /// A launch that shows whether the CLI really starts, with no model call. It ends by itself: as
-    /// `Succeeded` after a handshake, or as `Failed` with the cause. `None` for a kind that is never probed.
-    pub fn probe(self, setting: &Setting) -> Option<Plan> {
-        let plan = match self {
-            Kind::Claude => claude::launch::probe(setting).map(State::Claude),
-            Kind::Codex => codex::launch::probe(setting).map(State::Codex),
-            Kind::Acp => acp::launch::probe(setting).map(State::Acp),
+    /// Describes a process that tests whether the CLI starts, with no model call. It ends by
+    /// itself: as `Succeeded` after a handshake, or as `Failed` with the cause. `None` for a kind
+    /// that is never probed.
+    pub fn probe_spec(self, context: &LaunchContext) -> Option<ProcessSpec<Adapter>> {
+        let spec = match self {
+            Kind::Claude => claude::launch::probe_spec(context).map(AnyAdapter::Claude),
+            Kind::Codex => codex::launch::probe_spec(context).map(AnyAdapter::Codex),
+            Kind::Acp => acp::launch::probe_spec(context).map(AnyAdapter::Acp),
             Kind::Command => return None,
         };
-        Some(plan.map(Adapter))
+        Some(spec.map(Adapter))
     }
 
-    /// The programs to look for on PATH: the runtime's name and its command.
-    pub fn detectable() -> &'static [(Kind, &'static str, &'static [&'static str])] {
+    /// The CLIs to look for on PATH.
+    pub fn known_clis() -> &'static [KnownCli] {
         &[
-            (Kind::Claude, "claude", &["claude"]),
-            (Kind::Codex, "codex", &["codex"]),
-            (Kind::Acp, "opencode", &["opencode", "acp"]),
+            KnownCli { kind: Kind::Claude, runtime_name: "claude", command: &["claude"] },
+            KnownCli { kind: Kind::Codex, runtime_name: "codex", command: &["codex"] },
+            KnownCli { kind: Kind::Acp, runtime_name: "opencode", command: &["opencode", "acp"] },
         ]
     }
 
-    /// Whether the worker's own variable `name` holds this CLI's login or configuration, and so is passed on.
-    pub fn inherits(self, name: &str) -> bool {
+    /// Whether the worker's variable `name` holds this CLI's login or configuration, and so is
+    /// passed to the CLI.
+    pub fn inherits_variable(self, name: &str) -> bool {
         match self {
-            Kind::Claude => claude::launch::inherits(name),
-            Kind::Codex => codex::launch::inherits(name),
-            Kind::Acp => acp::launch::inherits(name),
+            Kind::Claude => claude::launch::inherits_variable(name),
+            Kind::Codex => codex::launch::inherits_variable(name),
+            Kind::Acp => acp::launch::inherits_variable(name),
             Kind::Command => false,
         }
     }
 }
 
-/// Runs a job or, with a CLI's plan, makes the checkout for it.
-pub(crate) fn in_workspace(first: Invocation, cli: Option<Plan>) -> Plan {
-    workspace::plan(first, cli).map(State::Workspace).map(Adapter)
+/// Describes a process that runs the workspace helper: for a job, or to create the checkout before
+/// `cli` starts.
+pub(crate) fn with_workspace_helper(
+    helper: HelperInvocation,
+    cli: Option<ProcessSpec<Adapter>>,
+) -> ProcessSpec<Adapter> {
+    workspace::helper_spec(helper, cli).map(AnyAdapter::Workspace).map(Adapter)
+}
+
+/// Reads the instructions in a checkout that some CLIs do not load by themselves. Adapters read no
+/// files, so the workspace helper calls this and passes the text through the journal.
+pub(crate) fn read_checkout_instructions(folder: &Path) -> Option<String> {
+    codex::launch::read_claude_md(folder)
 }
 
 impl Adapter {
     pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) {
         match &mut self.0 {
-            State::Claude(conversation) => conversation.step(step, effects),
-            State::Codex(conversation) => conversation.step(step, effects),
-            State::Acp(conversation) => conversation.step(step, effects),
-            State::Command(command) => command.step(step, effects),
-            State::Workspace(workspace) => {
-                let Some((mut cli, claude_md)) = workspace.step(step, effects) else { return };
-                if let State::Codex(codex) = &mut cli.0 {
-                    codex.dialect_mut().claude_md = claude_md;
+            AnyAdapter::Claude(session) => session.step(step, effects),
+            AnyAdapter::Codex(session) => session.step(step, effects),
+            AnyAdapter::Acp(session) => session.step(step, effects),
+            AnyAdapter::Command(command) => command.step(step, effects),
+            AnyAdapter::Workspace(workspace) => {
+                let Some((mut cli, instructions)) = workspace.step(step, effects) else { return };
+                if let AnyAdapter::Codex(codex) = &mut cli.0 {
+                    codex.protocol_mut().claude_md = instructions;
                 }
-                workspace.missed().for_each(|step| cli.step(step, effects));
+                for step in workspace.buffered_steps() {
+                    cli.step(step, effects);
+                }
                 *self = cli;
             }
         }

@@ -1,4 +1,4 @@
-//! How turns and runs end, in a form that a checkpoint can hold.
+//! Errors of turns and runs, in a form that a checkpoint can hold, and their classification.
 
 use std::collections::VecDeque;
 
@@ -9,36 +9,40 @@ use serde::{Deserialize, Serialize};
 
 use super::steps::{Effect, Exit};
 
-const TAIL_LINES: usize = 20;
-const TAIL_LINE_BYTES: usize = 2000;
+const MAX_TAIL_LINES: usize = 20;
+const MAX_TAIL_LINE_BYTES: usize = 2000;
 
 /// A `Failure` that can be serialized.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Trouble {
+pub struct RunError {
     class: i32,
     message: String,
     resets_at: Option<i64>,
 }
 
-impl Trouble {
+impl RunError {
     pub fn new(class: Class, message: impl Into<String>) -> Self {
-        Trouble { class: class.into(), message: message.into(), resets_at: None }
+        RunError { class: class.into(), message: message.into(), resets_at: None }
     }
 
-    pub fn resetting_at(self, resets_at: Option<i64>) -> Self {
-        Trouble { resets_at, ..self }
+    /// Adds the time at which the provider's limit resets. Only an error of class `Limit` keeps it.
+    pub fn with_reset_time(mut self, resets_at: Option<i64>) -> Self {
+        if self.class == i32::from(Class::Limit) {
+            self.resets_at = resets_at;
+        }
+        self
     }
 }
 
-impl From<Trouble> for Failure {
-    fn from(Trouble { class, message, resets_at }: Trouble) -> Self {
+impl From<RunError> for Failure {
+    fn from(RunError { class, message, resets_at }: RunError) -> Self {
         Failure { class, message, resets_at }
     }
 }
 
-/// What a provider's HTTP status means, where it means more than that the request was bad.
-pub fn class_of_status(status: i64) -> Option<Class> {
+/// Classifies a provider's HTTP status. `None` if it only means that the request was bad.
+pub fn classify_http_status(status: i64) -> Option<Class> {
     match status {
         401 | 403 => Some(Class::Login),
         402 | 429 => Some(Class::Limit),
@@ -47,19 +51,25 @@ pub fn class_of_status(status: i64) -> Option<Class> {
     }
 }
 
-/// What a provider's message means, for the CLIs that pass on nothing else.
-pub fn class_of_words(message: &str) -> Option<Class> {
-    const LIMIT: [&str; 7] =
+/// Classifies a provider's error message, for CLIs that report nothing more structured.
+pub fn classify_message(message: &str) -> Option<Class> {
+    const LIMIT_PHRASES: [&str; 7] =
         ["rate limit", "rate_limit", "too many requests", "quota", "usage limit", "credit", "balance"];
-    const LOGIN: [&str; 5] = ["api key", "api-key", "unauthorized", "authenticat", "missing environment variable"];
+    const LOGIN_PHRASES: [&str; 5] =
+        ["api key", "api-key", "unauthorized", "authenticat", "missing environment variable"];
     let message = message.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    let status =
-        || message.split(|letter: char| !letter.is_alphanumeric()).find_map(|word| class_of_status(word.parse().ok()?));
-    says(&LIMIT).then_some(Class::Limit).or(says(&LOGIN).then_some(Class::Login)).or_else(status)
+    let contains_any = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    if contains_any(&LIMIT_PHRASES) {
+        return Some(Class::Limit);
+    }
+    if contains_any(&LOGIN_PHRASES) {
+        return Some(Class::Login);
+    }
+    let mut words = message.split(|letter: char| !letter.is_alphanumeric());
+    words.find_map(|word| classify_http_status(word.parse().ok()?))
 }
 
-pub fn ended(how: ended::How) -> Effect {
+pub fn ended_event(how: ended::How) -> Effect {
     Effect::Event(What::Ended(Ended { how: Some(how) }))
 }
 
@@ -72,19 +82,21 @@ impl StderrTail {
         if line.trim().is_empty() {
             return;
         }
-        if self.0.len() == TAIL_LINES {
+        if self.0.len() == MAX_TAIL_LINES {
             self.0.pop_front();
         }
-        // Dropping the word that the limit splits keeps half a secret from escaping the mask.
-        let kept = clip(line, TAIL_LINE_BYTES);
-        self.0.push_back(match kept.len() < line.len() {
-            true => format!("{} …", kept.rsplit_once(' ').map_or("", |(words, _)| words)),
-            false => kept.to_owned(),
-        });
+        // Drop the word that the limit splits, because half of a secret would not be masked.
+        let kept = clip(line, MAX_TAIL_LINE_BYTES);
+        if kept.len() < line.len() {
+            let whole_words = kept.rsplit_once(' ').map_or("", |(words, _)| words);
+            self.0.push_back(format!("{whole_words} …"));
+        } else {
+            self.0.push_back(kept.to_owned());
+        }
     }
 
-    /// Says how `program` ended, followed by these lines.
-    pub fn explain(&self, program: &str, exit: &Exit) -> String {
+    /// Describes how `program` ended, followed by these lines.
+    pub fn describe_exit(&self, program: &str, exit: &Exit) -> String {
         let headline = match exit {
             Exit::Code(code) => format!("{program} exited with code {code}"),
             Exit::Signal(signal) => format!("{program} was killed by signal {signal}"),

@@ -1,9 +1,10 @@
-//! What goes into an adapter, and what comes out.
+//! The inputs and outputs of an adapter's state machine.
 
 use belay_protocol::worker::run_event;
 use serde::{Deserialize, Serialize};
 
-/// What the server wants of a run. It is journalled before the adapter sees it.
+/// A request from the server to a run. It is journaled as JSON before the adapter sees it, so its
+/// names must not change, and a new field needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Intent {
     Deliver {
@@ -25,15 +26,15 @@ pub enum Intent {
     Stop,
 }
 
-/// One thing that the journal says happened.
+/// One input of an adapter, taken from the journal.
 pub enum Step<'a> {
     Started,
     Intent(&'a Intent),
-    /// A whole line, without its newline. `cut` says that it was over the limit.
+    /// A whole line, without its newline. `truncated` is set if the line was over the limit.
     Line {
         bytes: &'a [u8],
         stderr: bool,
-        cut: bool,
+        truncated: bool,
     },
     /// The last step. The adapter answers it with exactly one `Ended` event, as its last.
     Exited(Exit),
@@ -52,7 +53,8 @@ pub enum Effect {
     /// Bytes for the CLI's stdin. The lane numbers a run's writes, so a replayed one is not done twice.
     Write(Vec<u8>),
     CloseStdin,
-    /// An event, with text of any length: the lane masks secrets, then moves long text to a blob.
+    /// An event with text of any length. The lane masks secrets, and then moves long text to a
+    /// blob.
     Event(run_event::What),
     /// The reply that the model is writing, so far.
     Partial(String),

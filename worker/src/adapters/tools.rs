@@ -1,4 +1,4 @@
-//! Makes a tool call readable, the same way for every CLI.
+//! Summarizes a tool call for users, in the same form for every CLI.
 
 use std::path::Path;
 
@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::mcp;
 
 /// Diffing takes quadratic time at worst, and a row shows only the beginning anyway.
-const DIFFED_BYTES: usize = 64 * 1024;
+const MAX_DIFF_INPUT_BYTES: usize = 64 * 1024;
 
-/// The fields that best sum up a call, most telling first.
-const TELLING: [&str; 14] = [
+/// The input fields that best summarize a call, in order of preference.
+const SUMMARY_FIELDS: [&str; 14] = [
     "command",
     "summary",
     "question",
@@ -31,7 +31,7 @@ const TELLING: [&str; 14] = [
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Call {
+pub struct ToolSummary {
     pub tool: String,
     pub argument: String,
     /// The whole input, and its language.
@@ -39,24 +39,24 @@ pub struct Call {
     pub command: Option<String>,
 }
 
-impl Call {
-    pub fn named(tool: &str, argument: &str) -> Self {
-        Call { tool: tool.into(), argument: argument.into(), ..Call::default() }
+impl ToolSummary {
+    pub fn new(tool: &str, argument: &str) -> Self {
+        ToolSummary { tool: tool.into(), argument: argument.into(), ..ToolSummary::default() }
     }
 
     pub fn shell(command: &str) -> Self {
-        Call { command: Some(command.into()), ..Call::named("Bash", command) }
+        ToolSummary { command: Some(command.into()), ..ToolSummary::new("Bash", command) }
     }
 
-    /// A call that is about one file, named from the run's folder.
-    pub fn on_file(tool: &str, folder: &str, path: &str) -> Self {
+    /// A call on one file. The path is shown relative to the run's folder.
+    pub fn for_file(tool: &str, folder: &str, path: &str) -> Self {
         let path = Path::new(path).strip_prefix(folder).ok().and_then(Path::to_str).unwrap_or(path);
-        Call::named(tool, path)
+        ToolSummary::new(tool, path)
     }
 
     /// Adds the change from `old` to `new` in the call's file.
-    pub fn changing(self, old: &str, new: &str) -> Self {
-        let diff = similar::TextDiff::from_lines(clip(old, DIFFED_BYTES), clip(new, DIFFED_BYTES))
+    pub fn with_change(self, old: &str, new: &str) -> Self {
+        let diff = similar::TextDiff::from_lines(clip(old, MAX_DIFF_INPUT_BYTES), clip(new, MAX_DIFF_INPUT_BYTES))
             .unified_diff()
             .missing_newline_hint(false)
             .header(&self.argument, &self.argument)
@@ -65,23 +65,24 @@ impl Call {
     }
 
     pub fn with_diff(self, diff: String) -> Self {
-        Call { detail: Some((diff, "diff".into())), ..self }
+        ToolSummary { detail: Some((diff, "diff".into())), ..self }
     }
 
-    /// Belay's own tools go by their bare names, and no other server can pass for it.
+    /// Only Belay's own tools are shown without their server's name, so no other server can imitate
+    /// them.
     pub fn mcp(server: &str, tool: &str, input: &Value) -> Self {
         match server {
-            mcp::BELAY => Call::other(tool, input),
-            _ => Call::other(&format!("{server}.{tool}"), input),
+            mcp::BELAY_SERVER_NAME => ToolSummary::generic(tool, input),
+            _ => ToolSummary::generic(&format!("{server}.{tool}"), input),
         }
     }
 
-    pub fn other(tool: &str, input: &Value) -> Self {
+    pub fn generic(tool: &str, input: &Value) -> Self {
         let fields = input.as_object().filter(|fields| !fields.is_empty());
-        let argument = TELLING.iter().find_map(|name| input[name].as_str());
+        let argument = SUMMARY_FIELDS.iter().find_map(|name| input[name].as_str());
         let argument = argument.or_else(|| fields?.values().find_map(Value::as_str)).unwrap_or_default();
-        let detail = fields.map(|_| (format!("{input:#}"), "json".into()));
-        Call { tool: tool.into(), argument: argument.into(), detail, command: None }
+        let detail = if fields.is_some() { Some((format!("{input:#}"), "json".into())) } else { None };
+        ToolSummary { tool: tool.into(), argument: argument.into(), detail, command: None }
     }
 }
 

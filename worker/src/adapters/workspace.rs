@@ -1,5 +1,7 @@
-//! `belay workspace`: as a job, or as the first part of a run, which its CLI's adapter then takes over.
+//! The adapter for the workspace helper, `belay workspace`. The helper runs either as a job, or as
+//! the first part of a run, after which the CLI's adapter takes over.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use belay_protocol::worker::activity::Kind;
@@ -8,69 +10,75 @@ use belay_protocol::worker::{Activity, CheckedOut, Closed, JobResult, ended::How
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
-use super::outcome::{StderrTail, Trouble, ended};
-use super::plan::Plan;
+use super::outcome::{RunError, StderrTail, ended_event};
+use super::process_spec::ProcessSpec;
 use super::steps::{Effect, Exit, Intent, Step};
 
-/// The CLI's first lines on stderr can be journalled ahead of the line which says that it starts.
-const EARLY_LINES: usize = 100;
+/// The CLI's first lines on stderr can be journaled before the helper's `Ready` message, so this
+/// many are kept for the CLI's adapter.
+const MAX_EARLY_STDERR_LINES: usize = 100;
 
 /// How to start `belay workspace`: its arguments, a variable to add to its environment, and a file to write first.
-pub struct Invocation {
+pub struct HelperInvocation {
     pub argv: Vec<String>,
     pub variable: (String, String),
     pub file: (PathBuf, String),
 }
 
-/// One line of its stdout.
+/// One JSON line of the helper's stdout. Journals store these, so the format must not change.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Said {
+pub enum HelperMessage {
     Status(String),
     /// A line that a project's command printed.
     Output(String),
-    /// The last line before the CLI's own.
+    /// The helper's last line before the CLI starts.
     Ready {
         branch: Option<String>,
         base: String,
-        claude_md: Option<String>,
+        /// The result of [`super::read_checkout_instructions`].
+        #[serde(rename = "claude_md")]
+        instructions: Option<String>,
     },
-    /// The last line: a `JobResult`, encoded and in hex.
+    /// The helper's last line otherwise: a protobuf `JobResult`, in hex.
     Result(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Workspace<A> {
+pub struct WorkspaceAdapter<A> {
     /// The adapter that takes over. A job has none.
     cli: Option<Box<A>>,
-    /// What that adapter has missed.
+    /// The intents and stderr lines that arrived before the CLI's adapter took over.
     intents: Vec<Intent>,
     stderr: Vec<String>,
-    /// As in [`Said::Result`].
+    /// As in [`HelperMessage::Result`].
     result: Option<String>,
 }
 
 // Deriving this would require `A: Default`.
-impl<A> Default for Workspace<A> {
+impl<A> Default for WorkspaceAdapter<A> {
     fn default() -> Self {
         Self { cli: None, intents: Vec::new(), stderr: Vec::new(), result: None }
     }
 }
 
-pub fn plan<A>(Invocation { mut argv, variable, file }: Invocation, cli: Option<Plan<A>>) -> Plan<Workspace<A>> {
-    let (mut env, mut files) = (std::collections::BTreeMap::from([variable]), vec![file]);
-    let cli = cli.map(|cli| {
+pub fn helper_spec<A>(helper: HelperInvocation, cli: Option<ProcessSpec<A>>) -> ProcessSpec<WorkspaceAdapter<A>> {
+    let mut argv = helper.argv;
+    let mut env = BTreeMap::from([helper.variable]);
+    let mut files = vec![helper.file];
+    let mut adapter = WorkspaceAdapter::default();
+    if let Some(cli) = cli {
         argv.extend(cli.argv);
         env.extend(cli.env);
         files.extend(cli.files);
-        Box::new(cli.adapter)
-    });
-    Plan { argv, env, files, adapter: Workspace { cli, ..Workspace::default() } }
+        adapter.cli = Some(Box::new(cli.adapter));
+    }
+    ProcessSpec { argv, env, files, adapter }
 }
 
-impl<A> Workspace<A> {
-    /// Returns the adapter that takes over once its CLI starts, with the checkout's CLAUDE.md.
+impl<A> WorkspaceAdapter<A> {
+    /// Once the CLI starts, returns its adapter and the checkout's instructions.
     pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) -> Option<(A, Option<String>)> {
         let activity = |kind: Kind, text| {
             Effect::Event(What::Activity(Activity { kind: kind.into(), text, ..Activity::default() }))
@@ -79,46 +87,48 @@ impl<A> Workspace<A> {
             Step::Started => {}
             Step::Intent(intent) => self.intents.push(intent.clone()),
             Step::Line { bytes, stderr: true, .. } => {
-                self.stderr.extend((self.stderr.len() < EARLY_LINES).then(|| String::from_utf8_lossy(bytes).into()));
+                if self.stderr.len() < MAX_EARLY_STDERR_LINES {
+                    self.stderr.push(String::from_utf8_lossy(bytes).into());
+                }
             }
             Step::Line { bytes, .. } => match serde_json::from_slice(bytes).ok()? {
-                Said::Status(text) => effects.push(activity(Kind::Status, text)),
-                Said::Output(text) => effects.push(activity(Kind::Output, text)),
-                Said::Result(result) => self.result = Some(result),
-                Said::Ready { branch, base, claude_md } => {
+                HelperMessage::Status(text) => effects.push(activity(Kind::Status, text)),
+                HelperMessage::Output(text) => effects.push(activity(Kind::Output, text)),
+                HelperMessage::Result(result) => self.result = Some(result),
+                HelperMessage::Ready { branch, base, instructions } => {
                     effects.push(Effect::Event(What::CheckedOut(CheckedOut { branch, base })));
-                    return Some((*self.cli.take()?, claude_md));
+                    return Some((*self.cli.take()?, instructions));
                 }
             },
-            Step::Exited(exit) => effects.push(ended(self.ending(&exit))),
+            Step::Exited(exit) => effects.push(ended_event(self.outcome(&exit))),
         }
         None
     }
 
     /// The first steps of the adapter that takes over.
-    pub fn missed(&self) -> impl Iterator<Item = Step<'_>> {
-        let lines = self.stderr.iter().map(|line| Step::Line { bytes: line.as_bytes(), stderr: true, cut: false });
+    pub fn buffered_steps(&self) -> impl Iterator<Item = Step<'_>> {
+        let lines =
+            self.stderr.iter().map(|line| Step::Line { bytes: line.as_bytes(), stderr: true, truncated: false });
         [Step::Started].into_iter().chain(self.intents.iter().map(Step::Intent)).chain(lines)
     }
 
-    fn ending(&self, exit: &Exit) -> How {
+    fn outcome(&self, exit: &Exit) -> How {
         let result = self.result.as_ref().and_then(|result| JobResult::decode(&*hex::decode(result).ok()?).ok());
         let stopped = self.intents.iter().any(|intent| matches!(intent, Intent::Stop));
+        let exited_normally = matches!(exit, Exit::Code(_));
+        let is_job = self.cli.is_none();
         match result {
-            // Being stopped makes git and the check fail, which says nothing about the work. A merge is a fact.
-            Some(result)
-                if self.cli.is_none() && (!stopped && matches!(exit, Exit::Code(_)) || result.commit.is_some()) =>
-            {
-                How::Job(result)
-            }
+            // A stop makes git and the check fail, which says nothing about the work. But a result
+            // with a commit has already been pushed, so it counts.
+            Some(result) if is_job && ((exited_normally && !stopped) || result.commit.is_some()) => How::Job(result),
             _ if stopped => How::Closed(Closed {}),
-            Some(result) if matches!(exit, Exit::Code(_)) => {
-                How::Failed(Trouble::new(Class::Workspace, result.detail).into())
-            }
+            Some(result) if exited_normally => How::Failed(RunError::new(Class::Workspace, result.detail).into()),
             _ => {
                 let mut tail = StderrTail::default();
-                self.stderr.iter().for_each(|line| tail.push(line));
-                How::Failed(Trouble::new(Class::Fault, tail.explain("The work on the checkout", exit)).into())
+                for line in &self.stderr {
+                    tail.push(line);
+                }
+                How::Failed(RunError::new(Class::Fault, tail.describe_exit("The workspace helper", exit)).into())
             }
         }
     }

@@ -1,13 +1,12 @@
-//! Where a replay can begin: the state of a lane's journal between two records, and its file.
-//!
-//! It is saved only when the server has stored every event before it.
+//! A checkpoint is the state of a replay between two journal records, from which a later replay can
+//! start. It is saved only when the server has stored every event before it.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use prost::Message;
 
-use crate::home::{Durability, write_private};
+use crate::data_dir::{Durability, write_private};
 
 const VERSION: u32 = 1;
 
@@ -33,21 +32,21 @@ pub struct SavedLaunch {
     #[prost(string, tag = "1")]
     pub id: String,
     #[prost(bytes = "vec", tag = "2")]
-    pub steering: Vec<u8>,
+    pub adapter_state: Vec<u8>,
     #[prost(message, required, tag = "3")]
-    pub stdout: Line,
+    pub stdout: PartialLine,
     #[prost(message, required, tag = "4")]
-    pub stderr: Line,
+    pub stderr: PartialLine,
 }
 
-/// A line whose end has not come yet.
+/// A line of output whose newline has not arrived yet.
 #[derive(Clone, PartialEq, Message)]
-pub struct Line {
+pub struct PartialLine {
     #[prost(bytes = "vec", tag = "1")]
     pub bytes: Vec<u8>,
-    /// It is over the limit, and the rest is dropped.
+    /// The line is over the limit, and the rest is dropped.
     #[prost(bool, tag = "2")]
-    pub cut: bool,
+    pub truncated: bool,
 }
 
 impl Checkpoint {

@@ -1,7 +1,7 @@
-//! The server's commands for one lane: in order, except that stops overtake.
+//! Executes the server's commands for one lane, in order, except that stop commands go first.
 //!
-//! A command belongs to the link that brought it. If that closes, a command that is still waiting is
-//! dropped, and the server sends it again if it still means it.
+//! A command belongs to the link that delivered it. If that link closes, a command that is still
+//! waiting is dropped, and the server sends it again if it is still needed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,42 +12,49 @@ use belay_protocol::worker::command::Action;
 use belay_protocol::worker::{Decide, Receipt, up};
 use tokio_util::sync::CancellationToken;
 
-use super::pending::{Aim, Pending, unless_stopped};
-use super::state::{Lane, Presence};
+use super::command_order::{CommandKind, PendingCommand, unless_cancelled};
+use super::state::{Lane, SupervisorStatus};
 use crate::adapters::Intent;
 use crate::uplink::Uplink;
 
 impl Lane {
-    /// Takes a command on. Without an `id` it is the worker's own, and gets no receipt.
+    /// Queues a command. One without an `id` comes from the worker itself, and is not acknowledged.
     pub fn submit(self: &Arc<Self>, id: Option<String>, action: Option<Action>, uplink: &Arc<Uplink>) {
-        let aim = Aim::of(&self.id, action.as_ref());
-        // Decided now, because the run may be stored and forgotten by the time its turn comes.
-        let repeat = matches!(&aim, Aim::Launch(run) if self.state.borrow().knows(run));
-        let (cancel, done) = (uplink.closed.child_token(), CancellationToken::new());
+        let kind = CommandKind::from_action(&self.id, action.as_ref());
+        // Decide this now: by the time the command executes, the run may be stored and forgotten.
+        let is_duplicate = matches!(&kind, CommandKind::Launch(run) if self.state.borrow().has_run(run));
+        let cancel = uplink.closed.child_token();
+        let done = CancellationToken::new();
 
         let mut pending = self.pending.lock().expect("no panic holds the lock");
         pending.retain(|earlier| !earlier.done.is_cancelled());
-        pending.iter().filter(|earlier| aim.cancels(&earlier.aim)).for_each(|earlier| earlier.cancel.cancel());
-        let ahead = pending.iter().filter(|earlier| aim.follows(&earlier.aim)).map(|earlier| earlier.done.clone());
-        let ahead = futures_util::future::join_all(ahead.map(CancellationToken::cancelled_owned));
-        pending.push(Pending { aim, cancel: cancel.clone(), done: done.clone() });
+        for earlier in pending.iter() {
+            if kind.cancels(&earlier.kind) {
+                earlier.cancel.cancel();
+            }
+        }
+        let predecessors =
+            pending.iter().filter(|earlier| kind.waits_for(&earlier.kind)).map(|earlier| earlier.done.clone());
+        let predecessors = futures_util::future::join_all(predecessors.map(CancellationToken::cancelled_owned));
+        pending.push(PendingCommand { kind, cancel: cancel.clone(), done: done.clone() });
 
-        let (lane, uplink) = (self.clone(), uplink.clone());
+        let lane = self.clone();
+        let uplink = uplink.clone();
         self.spawn(async move {
             let _done = done.drop_guard();
             let note_id = id.clone().unwrap_or_default();
             let work = async {
-                unless_stopped(&cancel, ahead).await?;
-                lane.perform(note_id, action, &cancel).await
+                unless_cancelled(&cancel, predecessors).await?;
+                lane.execute(note_id, action, &cancel).await
             };
-            let failure = if repeat { None } else { work.await.err().map(|error| format!("{error:#}")) };
+            let failure = if is_duplicate { None } else { work.await.err().map(|error| format!("{error:#}")) };
             if let Some(command) = id {
                 uplink.send(up::Frame::Receipt(Receipt { command, failure })).await;
             }
         });
     }
 
-    async fn perform(&self, id: String, action: Option<Action>, cancel: &CancellationToken) -> anyhow::Result<()> {
+    async fn execute(&self, id: String, action: Option<Action>, cancel: &CancellationToken) -> anyhow::Result<()> {
         let request = match action.context("this worker is too old for that command; upgrade it")? {
             Action::StartAgent(start) => {
                 let started = self.start_agent(&start.runtime, cancel).await;
@@ -59,33 +66,34 @@ impl Lane {
             }
             Action::Launch(launch) => return self.launch(launch, cancel).await,
             Action::StartJob(job) => return self.start_job(&job, cancel).await,
-            Action::StopAgent(_) | Action::StopJob(_) => return unless_stopped(cancel, self.retire()).await,
-            Action::StopRun(run) => stop(run.run, Duration::ZERO),
-            Action::FinishRun(finish) => note(finish.run, id, &Intent::Finish),
+            Action::StopAgent(_) | Action::StopJob(_) => return unless_cancelled(cancel, self.retire()).await,
+            Action::StopRun(run) => stop_request(run.run, Duration::ZERO),
+            Action::FinishRun(finish) => note_request(finish.run, id, &Intent::Finish),
             Action::Deliver(deliver) => {
-                let input = deliver.input.context("the delivery holds no message")?;
-                note(deliver.run, input.id.clone(), &Intent::Deliver { id: input.id, text: input.text })
+                let input = deliver.input.context("the deliver command has no message")?;
+                note_request(deliver.run, input.id.clone(), &Intent::Deliver { id: input.id, text: input.text })
             }
             Action::Decide(Decide { run, id: approval, allow, reason, answer }) => {
-                note(run, id, &Intent::Decide { id: approval, allow, reason, answer })
+                note_request(run, id, &Intent::Decide { id: approval, allow, reason, answer })
             }
-            Action::Interrupt(interrupt) => note(interrupt.run, id, &Intent::Interrupt),
+            Action::Interrupt(interrupt) => note_request(interrupt.run, id, &Intent::Interrupt),
         };
-        unless_stopped(cancel, self.ask(request)).await?.map(drop)
+        unless_cancelled(cancel, self.request_with_retry(request)).await??;
+        Ok(())
     }
 
     async fn retire(&self) {
         self.state.send_modify(|state| state.wanted = false);
-        self.until(|state| (state.wanted || matches!(state.supervisor, Presence::Gone)).then_some(())).await;
+        self.wait_until(|state| state.wanted || matches!(state.supervisor, SupervisorStatus::Absent)).await;
     }
 }
 
 /// Stops the launch, unless it exits by itself within `after`.
-pub fn stop(launch: String, after: Duration) -> request::Action {
+pub fn stop_request(launch: String, after: Duration) -> request::Action {
     request::Action::Stop(Stop { launch, after_ms: after.as_millis() as u32, note: encode(&Intent::Stop) })
 }
 
-fn note(launch: String, id: String, intent: &Intent) -> request::Action {
+fn note_request(launch: String, id: String, intent: &Intent) -> request::Action {
     request::Action::Note(Note { launch, id, note: encode(intent) })
 }
 

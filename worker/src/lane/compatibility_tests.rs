@@ -11,10 +11,10 @@ use prost::Message;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::active_launch::AdapterState;
 use super::checkpoint::Checkpoint;
-use super::replay::Steering;
-use super::replay_tests::{Effects, journal, replay};
-use crate::home::Durability;
+use super::replay_tests::{Effects, replay, write_journal};
+use crate::data_dir::Durability;
 use crate::saved_state::assert_round_trips;
 
 const JOURNALS: [&str; 10] = [
@@ -94,7 +94,7 @@ fn command_launch_state() -> Value {
 async fn outcome_with_state(state: &Value) -> How {
     let lane = tempfile::tempdir().unwrap();
     let launched = Launched { id: "run".into(), note: state.to_string().into_bytes() };
-    let id = journal(lane.path(), &[record::What::Launched(launched)], exited::How::Code(0));
+    let id = write_journal(lane.path(), &[record::What::Launched(launched)], exited::How::Code(0));
     let mut reader = Reader::new(lane.path(), 0);
     for _header_then_launch in 0..2 {
         reader.read().unwrap();
@@ -142,7 +142,7 @@ async fn checkpoints_of_version_1_resume_with_the_same_events_and_writes() {
 fn every_field_that_version_1_saved_keeps_its_name_and_value() {
     for cut in JOURNALS.into_iter().flat_map(|name| load_expected(name).cut_points) {
         if let Some(launch) = Checkpoint::decode(cut.checkpoint.as_slice()).unwrap().launch {
-            assert_round_trips::<Steering>(&launch.steering);
+            assert_round_trips::<AdapterState>(&launch.adapter_state);
         }
     }
 }

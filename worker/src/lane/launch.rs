@@ -1,4 +1,4 @@
-//! Starting programs in a lane: runs, jobs, and the probes that show whether a runtime really starts.
+//! Starts processes in a lane: runs, jobs, and the probes that test whether a runtime starts.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -9,66 +9,74 @@ use belay_protocol::worker::{Credentials, Job, Launch, ended::How};
 use prost::Message;
 use tokio_util::sync::CancellationToken;
 
-use super::pending::unless_stopped;
-use super::replay::Steering;
+use super::active_launch::AdapterState;
+use super::command_order::unless_cancelled;
 use super::state::Lane;
-use crate::adapters::{self, Kind, Plan, Setting};
+use crate::adapters::{self, Adapter, Kind, LaunchContext, ProcessSpec};
 use crate::config::RuntimeConfig;
+use crate::data_dir::{Durability, create_private_folder, validate_name, write_private};
 use crate::environment::{self, Environment};
-use crate::home::{Durability, check_name, create_private_folder, write_private};
-use crate::machine::blocking;
-use crate::probes::{PROBE_PREFIX, PROBE_TIMEOUT, Probed};
+use crate::runtime_probes::{PROBE_PREFIX, PROBE_TIMEOUT, ProbeResult};
+use crate::worker_state::run_blocking;
 use crate::{skills, workspaces};
 
-/// With every slot busy for this long, an agent starts unprobed, and its first run is the test.
-const PROBE_SLOT_WAIT: Duration = Duration::from_secs(10);
+/// If every slot stays busy for this long, an agent starts without a probe, and its first run is
+/// the test.
+const PROBE_SLOT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A launch that is ready for the supervisor.
-struct Prepared {
+struct PreparedLaunch {
     request: supervisor::Launch,
     files: Vec<(PathBuf, String)>,
 }
 
-impl Prepared {
-    fn new(id: &str, kind: Kind, plan: Plan, setting: &Setting) -> Self {
+impl PreparedLaunch {
+    fn new(id: &str, kind: Kind, spec: ProcessSpec<Adapter>, context: &LaunchContext) -> Self {
         let request = supervisor::Launch {
             id: id.to_owned(),
-            argv: plan.argv,
-            env: setting.env.clone().into_iter().chain(plan.env).collect(),
-            folder: setting.folder.display().to_string(),
-            note: Steering::new(kind, plan.adapter).encode(),
+            argv: spec.argv,
+            env: context.env.clone().into_iter().chain(spec.env).collect(),
+            folder: context.folder.display().to_string(),
+            note: AdapterState::new(kind, spec.adapter).encode(),
         };
-        Self { request, files: plan.files }
+        Self { request, files: spec.files }
     }
 }
 
 impl Lane {
     pub(super) async fn start_agent(&self, name: &str, cancel: &CancellationToken) -> anyhow::Result<()> {
-        let asked = Instant::now();
-        let catalog = self.machine.survey().await;
-        let runtime = &catalog.usable(name)?.config;
-        self.keep();
-        unless_stopped(cancel, self.connection()).await??;
+        let requested_at = Instant::now();
+        let catalog = self.worker.refresh_catalog().await;
+        let runtime = &catalog.get_usable(name)?.config;
+        self.mark_wanted();
+        unless_cancelled(cancel, self.connection()).await??;
 
         let id = format!("{PROBE_PREFIX}{}", uuid::Uuid::new_v4());
-        let (env, scratch) = (environment::of_runtime(&catalog.config, runtime), self.scratch(&id));
+        let env = environment::for_runtime(&catalog.config, runtime);
+        let scratch = self.scratch(&id);
         let folder = scratch.join("folder");
-        let setting = self.setting(runtime, &folder, &scratch, &env);
-        let Some(plan) = runtime.kind.probe(&setting) else { return Ok(()) };
+        let context = self.launch_context(runtime, &folder, &scratch, &env);
+        let Some(spec) = runtime.kind.probe_spec(&context) else { return Ok(()) };
 
-        unless_stopped(cancel, self.idle()).await??;
-        let last = self.machine.probes.lock().expect("no panic holds the lock").entry(name.into()).or_default().clone();
-        let mut last = unless_stopped(cancel, last.lock()).await?;
-        let outcome = match last.as_ref().filter(|probed| probed.speaks_for(runtime, asked)) {
-            Some(probed) => probed.outcome.clone(),
+        unless_cancelled(cancel, self.wait_until_idle()).await??;
+        let last_probe_result =
+            self.worker.probes.lock().expect("no panic holds the lock").entry(name.into()).or_default().clone();
+        let mut last_probe_result = unless_cancelled(cancel, last_probe_result.lock()).await?;
+        let outcome = match last_probe_result.as_ref().filter(|result| result.is_reusable_for(runtime, requested_at)) {
+            Some(result) => result.outcome.clone(),
             None => {
-                let slot = tokio::time::timeout_at((asked + PROBE_SLOT_WAIT).into(), self.machine.slots.acquire(&id));
-                if unless_stopped(cancel, slot).await?.is_err() {
+                let slot =
+                    tokio::time::timeout_at((requested_at + PROBE_SLOT_TIMEOUT).into(), self.worker.slots.acquire(&id));
+                if unless_cancelled(cancel, slot).await?.is_err() {
                     return Ok(());
                 }
-                self.commit(Prepared::new(&id, runtime.kind, plan, &setting)).await?;
-                let outcome = unless_stopped(cancel, self.probe_outcome(&id)).await?;
-                *last = Some(Probed { runtime: runtime.clone(), at: Instant::now(), outcome: outcome.clone() });
+                self.start_prepared(PreparedLaunch::new(&id, runtime.kind, spec, &context)).await?;
+                let outcome = unless_cancelled(cancel, self.probe_outcome(&id)).await?;
+                *last_probe_result = Some(ProbeResult {
+                    runtime: runtime.clone(),
+                    finished_at: Instant::now(),
+                    outcome: outcome.clone(),
+                });
                 outcome
             }
         };
@@ -76,9 +84,14 @@ impl Lane {
     }
 
     async fn probe_outcome(&self, id: &str) -> Result<(), String> {
-        let how = self.until(|state| {
-            let ended = state.last_probe.as_ref().filter(|(probe, _)| probe == id);
-            (state.running.as_deref() != Some(id)).then(|| ended.and_then(|(_, ended)| ended.how.clone()))
+        let how = self.wait_for_value(|state| {
+            if state.running.as_deref() == Some(id) {
+                return None;
+            }
+            match &state.last_probe {
+                Some((probe, ended)) if probe == id => Some(ended.how.clone()),
+                _ => Some(None),
+            }
         });
         match how.await {
             Some(How::Succeeded(_)) => Ok(()),
@@ -91,116 +104,137 @@ impl Lane {
 
     pub(super) async fn launch(&self, mut launch: Launch, cancel: &CancellationToken) -> anyhow::Result<()> {
         let run = launch.run.clone();
-        check_name(&run)?;
-        check_name(&launch.folder)?;
-        self.keep();
-        unless_stopped(cancel, self.connection()).await??;
-        // The last worker may have handed it over in its last moment.
-        if self.state.borrow().knows(&run) {
-            self.learn_credentials(&run, &launch.credentials.unwrap_or_default());
+        validate_name(&run)?;
+        validate_name(&launch.folder)?;
+        self.mark_wanted();
+        unless_cancelled(cancel, self.connection()).await??;
+        // The previous worker may have started this run just before it exited.
+        if self.state.borrow().has_run(&run) {
+            self.register_secrets(&run, &launch.credentials.unwrap_or_default());
             return Ok(());
         }
 
-        let mut catalog = self.machine.catalog.borrow().clone();
-        if catalog.usable(&launch.runtime).is_err() {
-            catalog = self.machine.survey().await;
+        let mut catalog = self.worker.catalog.borrow().clone();
+        if catalog.get_usable(&launch.runtime).is_err() {
+            catalog = self.worker.refresh_catalog().await;
         }
-        let runtime = &catalog.usable(&launch.runtime)?.config;
+        let runtime = &catalog.get_usable(&launch.runtime)?.config;
         launch.set_permission(launch.permission().min(catalog.config.max_permission));
-        let own = environment::of_runtime(&catalog.config, runtime);
-        environment::check_equipment(&catalog.config, &own, &launch)?;
-        let mut env = environment::of_run(own, &launch, &self.machine)?;
+        let base_env = environment::for_runtime(&catalog.config, runtime);
+        environment::check_agent_config(&catalog.config, &base_env, &launch)?;
+        let mut env = environment::for_run(base_env, &launch, &self.worker)?;
         if !launch.skills.is_empty() {
             env.insert(skills::VARIABLE.to_owned(), skills::folder(&self.folder).display().to_string());
         }
-        let (folder, scratch) = (self.machine.home.work(&launch.folder), self.scratch(&run));
-        let setting = self.setting(runtime, &folder, &scratch, &env);
-        let mut plan = runtime.kind.plan(&launch, &setting);
+        let folder = self.worker.data_dir.work_folder(&launch.folder);
+        let scratch = self.scratch(&run);
+        let context = self.launch_context(runtime, &folder, &scratch, &env);
+        let mut spec = runtime.kind.run_spec(&launch, &context);
         if let Some(workspace) = &launch.workspace {
-            let first = workspaces::invocation(&self.machine, &launch.folder, &scratch, workspace);
-            plan = adapters::in_workspace(first, Some(plan));
+            let helper = workspaces::helper_invocation(&self.worker, &launch.folder, &scratch, workspace);
+            spec = adapters::with_workspace_helper(helper, Some(spec));
         }
-        let prepared = Prepared::new(&run, runtime.kind, plan, &setting);
+        let prepared = PreparedLaunch::new(&run, runtime.kind, spec, &context);
 
-        unless_stopped(cancel, self.idle()).await??;
-        let given = std::mem::take(&mut launch.skills);
-        self.with_files(move |lane| skills::place(&lane, &given)).await?;
-        unless_stopped(cancel, self.machine.slots.acquire(&run)).await?;
-        self.learn_credentials(&run, &launch.credentials.unwrap_or_default());
-        self.commit(prepared).await.inspect_err(|_| self.state.send_modify(|state| drop(state.masks.remove(&run))))
+        unless_cancelled(cancel, self.wait_until_idle()).await??;
+        let agent_skills = std::mem::take(&mut launch.skills);
+        self.with_files(move |lane| skills::install(&lane, &agent_skills)).await?;
+        unless_cancelled(cancel, self.worker.slots.acquire(&run)).await?;
+        self.register_secrets(&run, &launch.credentials.unwrap_or_default());
+        let outcome = self.start_prepared(prepared).await;
+        if outcome.is_err() {
+            self.state.send_modify(|state| {
+                state.masks.remove(&run);
+            });
+        }
+        outcome
     }
 
     /// A job has its lane to itself, and its launch has the lane's id.
     pub(super) async fn start_job(&self, job: &Job, cancel: &CancellationToken) -> anyhow::Result<()> {
-        check_name(&job.folder)?;
-        self.keep();
-        unless_stopped(cancel, self.connection()).await??;
-        self.learn_credentials(&self.id, &Credentials::default());
-        if self.state.borrow().knows(&self.id) {
+        validate_name(&job.folder)?;
+        self.mark_wanted();
+        unless_cancelled(cancel, self.connection()).await??;
+        self.register_secrets(&self.id, &Credentials::default());
+        if self.state.borrow().has_run(&self.id) {
             return Ok(());
         }
-        let (scratch, env) = (self.scratch(&self.id), Environment::new());
-        let plan = adapters::in_workspace(workspaces::invocation(&self.machine, &job.folder, &scratch, job), None);
-        let setting =
-            Setting { command: &[], belay: &self.machine.belay, folder: &scratch, scratch: &scratch, env: &env };
-        let prepared = Prepared::new(&self.id, Kind::Command, plan, &setting);
-        unless_stopped(cancel, self.machine.slots.acquire(&self.id)).await?;
-        self.commit(prepared).await
+        let scratch = self.scratch(&self.id);
+        let env = Environment::new();
+        let spec = adapters::with_workspace_helper(
+            workspaces::helper_invocation(&self.worker, &job.folder, &scratch, job),
+            None,
+        );
+        let context =
+            LaunchContext { command: &[], belay: &self.worker.belay, folder: &scratch, scratch: &scratch, env: &env };
+        let prepared = PreparedLaunch::new(&self.id, Kind::Command, spec, &context);
+        unless_cancelled(cancel, self.worker.slots.acquire(&self.id)).await?;
+        self.start_prepared(prepared).await
     }
 
-    fn setting<'a>(
+    fn launch_context<'a>(
         &'a self,
         runtime: &'a RuntimeConfig,
         folder: &'a Path,
         scratch: &'a Path,
         env: &'a Environment,
-    ) -> Setting<'a> {
-        Setting { command: &runtime.command, belay: &self.machine.belay, folder, scratch, env }
+    ) -> LaunchContext<'a> {
+        LaunchContext { command: &runtime.command, belay: &self.worker.belay, folder, scratch, env }
     }
 
-    async fn idle(&self) -> anyhow::Result<()> {
-        self.until(|state| state.running.is_none().then_some(())).await;
-        self.connection().await.map(drop)
+    async fn wait_until_idle(&self) -> anyhow::Result<()> {
+        self.wait_until(|state| state.running.is_none()).await;
+        self.connection().await?;
+        Ok(())
     }
 
-    /// Hands over a launch that holds a slot. Nothing cancels this: whether it started must be known.
-    async fn commit(&self, prepared: Prepared) -> anyhow::Result<()> {
+    /// Starts a launch that holds a slot. This is never cancelled, because the lane must know
+    /// whether the launch started.
+    async fn start_prepared(&self, prepared: PreparedLaunch) -> anyhow::Result<()> {
         let id = prepared.request.id.clone();
-        let outcome = self.hand_over(prepared).await;
+        let outcome = self.send_to_supervisor(prepared).await;
         if self.state.borrow().running.as_ref() != Some(&id) {
             self.release(&id).await;
         }
         outcome
     }
 
-    async fn hand_over(&self, Prepared { request, files }: Prepared) -> anyhow::Result<()> {
-        ensure!(request.encoded_len() < MESSAGE_BYTES - 1024, "the brief and the environment are too long together");
-        let scratch = (!files.is_empty()).then(|| self.scratch(&request.id));
-        let folders = scratch.into_iter().chain([PathBuf::from(&request.folder)]);
-        blocking(move || {
-            for folder in folders {
-                create_private_folder(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            }
-            files.iter().try_for_each(|(path, text)| {
-                write_private(path, text.as_bytes(), Durability::Crash)
-                    .with_context(|| format!("cannot write {}", path.display()))
-            })
-        })
-        .await?;
+    async fn send_to_supervisor(&self, prepared: PreparedLaunch) -> anyhow::Result<()> {
+        let PreparedLaunch { request, files } = prepared;
+        ensure!(request.encoded_len() < MESSAGE_BYTES - 1024, "the prompt and the environment are too long together");
+        let mut folders = Vec::new();
+        if !files.is_empty() {
+            folders.push(self.scratch(&request.id));
+        }
+        folders.push(PathBuf::from(&request.folder));
+        run_blocking(move || create_launch_files(&folders, &files)).await?;
         loop {
             let (connection, reply) =
-                self.ask(Action::Launch(request.clone())).await?.context("the agent is stopped")?;
-            // Once the receipt is out, every hello must name the run.
+                self.request_with_retry(Action::Launch(request.clone())).await?.context("the agent is stopped")?;
+            // Wait for the tailer to see the launch: once the ack is sent, every hello must list
+            // the run.
             tokio::select! {
-                () = self.until(|state| (state.followed >= reply.end).then_some(())) => break,
+                () = self.wait_until(|state| state.tailed_offset >= reply.end) => break,
                 () = connection.closed() => {}
             }
         }
-        // A receipt promises an ending. A server that was restored to an earlier time can ask for a launch whose
-        // ending it once stored, which the supervisor will not repeat and the journal no longer holds.
-        let reports = request.id.starts_with(PROBE_PREFIX) || self.state.borrow().knows(&request.id);
-        ensure!(reports, "it has already run on this worker, and the server has lost its ending");
+        // An ack promises that an end will be reported. A server restored from a backup can request
+        // a launch whose end it once stored. The supervisor will not repeat that launch, and the
+        // journal no longer holds it.
+        let will_report_end = request.id.starts_with(PROBE_PREFIX) || self.state.borrow().has_run(&request.id);
+        ensure!(will_report_end, "it has already run on this worker, and the server has lost its ending");
         tracing::info!(run_id = request.id, "a run has started");
         Ok(())
     }
+}
+
+fn create_launch_files(folders: &[PathBuf], files: &[(PathBuf, String)]) -> anyhow::Result<()> {
+    for folder in folders {
+        create_private_folder(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    }
+    for (path, text) in files {
+        write_private(path, text.as_bytes(), Durability::Crash)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
 }

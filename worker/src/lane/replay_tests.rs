@@ -1,4 +1,5 @@
-//! Replays what the real CLIs said, cut at every record. `tests/blackbox/runtimes/recording.rs` records it.
+//! Replays recorded output of the real CLIs, cut at every record.
+//! `tests/blackbox/runtimes/recording.rs` makes the recordings.
 
 use std::path::Path;
 
@@ -8,9 +9,10 @@ use belay_protocol::worker::{Input, Launch, RunEvent, activity, ended::How};
 use belay_supervisor::journal::{Reader, Writer};
 use serde_json::Value;
 
-use super::replay::{Replay, Steering};
-use crate::adapters::{Kind, Setting};
-use crate::home::Durability;
+use super::active_launch::AdapterState;
+use super::replay::Replay;
+use crate::adapters::{Kind, LaunchContext};
+use crate::data_dir::Durability;
 
 const RECORDINGS: [(Kind, &str); 3] = [
     (Kind::Claude, include_str!("recordings/claude.jsonl")),
@@ -19,36 +21,39 @@ const RECORDINGS: [(Kind, &str); 3] = [
 ];
 
 /// The records of a launch, without its exit. Each line of output comes in two pieces.
-fn records(kind: Kind, recording: &str) -> Vec<record::What> {
+fn parse_records(kind: Kind, recording: &str) -> Vec<record::What> {
     let record = |line: &str| match serde_json::from_str::<Value>(line).unwrap().as_object().unwrap().iter().next() {
-        Some((what, run)) if what == "launched" => vec![launched(kind, run.as_str().unwrap())],
+        Some((what, run)) if what == "launched" => vec![launch_record(kind, run.as_str().unwrap())],
         Some((what, intent)) if what == "note" => vec![record::What::Note(intent.to_string().into_bytes())],
         Some((_, output)) => {
             let bytes = format!("{output}\n").into_bytes();
-            bytes.chunks(bytes.len().div_ceil(2)).map(|piece| record::What::Stdout(piece.to_vec())).collect()
+            bytes.chunks(bytes.len().div_ceil(2)).map(|chunk| record::What::Stdout(chunk.to_vec())).collect()
         }
         None => panic!("an empty record"),
     };
     recording.lines().flat_map(record).collect()
 }
 
-fn launched(kind: Kind, run: &str) -> record::What {
-    let prompt = Input { id: "brief".into(), text: "Mend the kettle".into() };
+fn launch_record(kind: Kind, run: &str) -> record::What {
+    let prompt = Input { id: "prompt".into(), text: "Mend the kettle".into() };
     let launch = Launch { run: run.into(), prompt: Some(prompt), ..Launch::default() };
     let nowhere = Path::new("/nowhere");
-    let setting = Setting { command: &[], belay: nowhere, folder: nowhere, scratch: nowhere, env: &Default::default() };
+    let context =
+        LaunchContext { command: &[], belay: nowhere, folder: nowhere, scratch: nowhere, env: &Default::default() };
     record::What::Launched(Launched {
         id: run.into(),
-        note: Steering::new(kind, kind.plan(&launch, &setting).adapter).encode(),
+        note: AdapterState::new(kind, kind.run_spec(&launch, &context).adapter).encode(),
     })
 }
 
 /// Writes a journal of these records and this exit, and returns its id.
-pub fn journal(folder: &Path, records: &[record::What], exit: exited::How) -> String {
+pub fn write_journal(folder: &Path, records: &[record::What], exit: exited::How) -> String {
     let mut writer = Writer::open(folder, |_, _| {}).unwrap();
-    records.iter().for_each(|record| writer.append(record.clone()));
+    for record in records {
+        writer.append(record.clone());
+    }
     writer.append(record::What::Exited(Exited { how: Some(exit) }));
-    writer.catch_up().unwrap();
+    writer.flush_pending().unwrap();
     writer.id().to_owned()
 }
 
@@ -73,11 +78,11 @@ pub async fn replay(folder: &Path, journal: &str, until: u64, effects: &mut Effe
     replay
 }
 
-fn count(effects: &Effects, is: impl Fn(&What) -> bool) -> usize {
-    effects.events.iter().filter_map(|event| event.what.as_ref()).filter(|what| is(what)).count()
+fn count(effects: &Effects, matches: impl Fn(&What) -> bool) -> usize {
+    effects.events.iter().filter_map(|event| event.what.as_ref()).filter(|what| matches(what)).count()
 }
 
-fn activity(effects: &Effects, kind: activity::Kind) -> usize {
+fn count_activity(effects: &Effects, kind: activity::Kind) -> usize {
     count(effects, |what| matches!(what, What::Activity(entry) if entry.kind() == kind))
 }
 
@@ -85,28 +90,30 @@ fn activity(effects: &Effects, kind: activity::Kind) -> usize {
 async fn a_worker_that_takes_over_at_any_record_gives_the_same_events_and_input() {
     for (kind, recording) in RECORDINGS {
         let folder = tempfile::tempdir().unwrap();
-        let (folder, mut whole) = (folder.path(), Effects::default());
-        let id = journal(folder, &records(kind, recording), exited::How::Code(0));
-        replay(folder, &id, u64::MAX, &mut whole).await;
-        let said =
+        let folder = folder.path();
+        let mut uninterrupted = Effects::default();
+        let id = write_journal(folder, &parse_records(kind, recording), exited::How::Code(0));
+        replay(folder, &id, u64::MAX, &mut uninterrupted).await;
+        let is_final_reply =
             |what: &What| matches!(what, What::TurnEnded(turn) if turn.text == "Done — 完了" && turn.failure.is_none());
-        assert_eq!(count(&whole, said), 1, "{kind:?}");
-        assert_eq!(count(&whole, |what| matches!(what, What::ApprovalRequested(_))), 3, "{kind:?}");
-        assert_eq!(count(&whole, |what| matches!(what, What::ApprovalWithdrawn(_))), 0, "they were decided");
-        assert_eq!(count(&whole, |what| matches!(what, What::Input(_))), 2, "{kind:?}");
+        assert_eq!(count(&uninterrupted, is_final_reply), 1, "{kind:?}");
+        assert_eq!(count(&uninterrupted, |what| matches!(what, What::ApprovalRequested(_))), 3, "{kind:?}");
+        assert_eq!(count(&uninterrupted, |what| matches!(what, What::ApprovalWithdrawn(_))), 0, "they were decided");
+        assert_eq!(count(&uninterrupted, |what| matches!(what, What::Input(_))), 2, "{kind:?}");
         assert_eq!(
-            count(&whole, |what| matches!(what, What::Ended(end) if matches!(end.how, Some(How::Closed(_))))),
+            count(&uninterrupted, |what| matches!(what, What::Ended(end) if matches!(end.how, Some(How::Closed(_))))),
             1
         );
 
-        // `before` was gathered by a different worker for each record so far.
-        let (mut reader, mut before) = (Reader::new(folder, 0), Effects::default());
+        // `before` holds the effects so far, each record's from a different replay.
+        let mut reader = Reader::new(folder, 0);
+        let mut before = Effects::default();
         while reader.read().unwrap().is_some() {
             let cut = replay(folder, &id, reader.offset(), &mut before).await;
             cut.checkpoint().save(folder, Durability::Crash).unwrap();
             let mut rebuilt = before.clone();
             replay(folder, &id, u64::MAX, &mut rebuilt).await;
-            assert_eq!(rebuilt, whole, "{kind:?}, cut at {}", reader.offset());
+            assert_eq!(rebuilt, uninterrupted, "{kind:?}, cut at {}", reader.offset());
         }
     }
 }
@@ -114,10 +121,11 @@ async fn a_worker_that_takes_over_at_any_record_gives_the_same_events_and_input(
 #[tokio::test]
 async fn a_cli_killed_at_any_record_ends_once_and_leaves_nothing_open() {
     for (kind, recording) in RECORDINGS {
-        let records = records(kind, recording);
+        let records = parse_records(kind, recording);
         for cut in 1..records.len() {
-            let (folder, mut effects) = (tempfile::tempdir().unwrap(), Effects::default());
-            let id = journal(folder.path(), &records[..cut], exited::How::Signal(9));
+            let folder = tempfile::tempdir().unwrap();
+            let mut effects = Effects::default();
+            let id = write_journal(folder.path(), &records[..cut], exited::How::Signal(9));
             replay(folder.path(), &id, u64::MAX, &mut effects).await;
 
             let Some(What::Ended(ended)) = &effects.events.last().unwrap().what else { panic!("{kind:?} at {cut}") };
@@ -127,7 +135,10 @@ async fn a_cli_killed_at_any_record_ends_once_and_leaves_nothing_open() {
                 how => assert!(finished && matches!(how, How::Closed(_)), "{kind:?} at {cut}"),
             }
             assert_eq!(count(&effects, |what| matches!(what, What::Ended(_))), 1);
-            assert_eq!(activity(&effects, activity::Kind::ToolCall), activity(&effects, activity::Kind::ToolResult));
+            assert_eq!(
+                count_activity(&effects, activity::Kind::ToolCall),
+                count_activity(&effects, activity::Kind::ToolResult)
+            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a lane's tasks share, and how they wait for it.
+//! The state that a lane's tasks share, and the ways to wait for it to change.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -14,45 +14,48 @@ use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::pending::Pending;
-use crate::machine::{Machine, blocking};
-use crate::supervisor::Connection;
+use super::command_order::PendingCommand;
+use crate::supervisor_client::Connection;
+use crate::worker_state::{WorkerState, run_blocking};
 
 pub struct Lane {
     pub(super) id: String,
     pub(super) folder: PathBuf,
-    pub(super) machine: Arc<Machine>,
-    pub(super) state: watch::Sender<State>,
-    pub(super) pending: Mutex<Vec<Pending>>,
-    /// Orders work on the checkpoint and the folder, which goes on even if its task is cancelled.
-    files: Arc<tokio::sync::Mutex<()>>,
+    pub(super) worker: Arc<WorkerState>,
+    pub(super) state: watch::Sender<LaneState>,
+    pub(super) pending: Mutex<Vec<PendingCommand>>,
+    /// Serializes file operations on the checkpoint and the folder, which continue even if their
+    /// task is cancelled.
+    file_lock: Arc<tokio::sync::Mutex<()>>,
     pub(super) closed: CancellationToken,
 }
 
 #[derive(Default)]
-pub(super) struct State {
-    /// Otherwise the lane stops its run, waits until the server has stored it, and removes itself.
+pub(super) struct LaneState {
+    /// Whether the server wants this lane. If not, the lane retires: it stops its run, waits until
+    /// the server has stored the run, and deletes its folder.
     pub wanted: bool,
-    pub supervisor: Presence,
+    pub supervisor: SupervisorStatus,
     pub journal: Option<String>,
-    /// The offset up to which the journal is known, and its input has reached the supervisor.
-    pub followed: u64,
-    /// The offset up to which the server has stored it, once that is known.
-    pub reported: Option<u64>,
+    /// The offset up to which the journal has been read, and its writes have reached the
+    /// supervisor.
+    pub tailed_offset: u64,
+    /// The offset up to which the server has stored the journal's events, once that is known.
+    pub reported_offset: Option<u64>,
     /// The launch, run or probe, that has not exited.
     pub running: Option<String>,
-    /// The runs that the checkpoint has not passed, each with the position of its `Ended`.
-    pub runs: Vec<(String, Option<u64>)>,
+    /// The runs that the checkpoint has not passed yet.
+    pub runs: Vec<KnownRun>,
     pub last_probe: Option<(String, Ended)>,
     pub masks: HashMap<String, Arc<Mask>>,
     pub stored: Stored,
 }
 
 #[derive(Default)]
-pub(super) enum Presence {
+pub(super) enum SupervisorStatus {
     /// The lane has no folder.
     #[default]
-    Gone,
+    Absent,
     /// The journal that an earlier worker left is being read.
     Loading,
     Attaching,
@@ -61,9 +64,21 @@ pub(super) enum Presence {
     Failing(String),
 }
 
-impl State {
-    pub fn knows(&self, run: &str) -> bool {
-        self.runs.iter().any(|(id, _)| id == run)
+pub(super) struct KnownRun {
+    pub id: String,
+    /// The position of the run's `Ended` event, once it has one.
+    pub end_position: Option<u64>,
+}
+
+impl KnownRun {
+    pub fn ended_by(&self, position: u64) -> bool {
+        self.end_position.is_some_and(|end| end <= position)
+    }
+}
+
+impl LaneState {
+    pub fn has_run(&self, run: &str) -> bool {
+        self.runs.iter().any(|known| known.id == run)
     }
 
     pub fn stored_through(&self, journal: &str) -> u64 {
@@ -72,45 +87,48 @@ impl State {
 
     pub fn can_retire(&self) -> bool {
         let stored = self.journal.as_ref().map_or(0, |journal| self.stored_through(journal));
-        !self.wanted && self.running.is_none() && self.runs.iter().all(|(_, end)| end.is_some_and(|end| end <= stored))
+        !self.wanted && self.running.is_none() && self.runs.iter().all(|run| run.ended_by(stored))
     }
 }
 
 impl Lane {
-    pub(super) fn new(id: String, machine: &Arc<Machine>) -> Self {
-        let folder = machine.home.lane(&id);
-        let state = match folder.exists() {
-            true => State { wanted: true, supervisor: Presence::Loading, ..State::default() },
-            false => State::default(),
+    pub(super) fn new(id: String, worker: &Arc<WorkerState>) -> Self {
+        let folder = worker.data_dir.lane_folder(&id);
+        let state = if folder.exists() {
+            LaneState { wanted: true, supervisor: SupervisorStatus::Loading, ..LaneState::default() }
+        } else {
+            LaneState::default()
         };
         Self {
             id,
             folder,
-            machine: machine.clone(),
+            worker: worker.clone(),
             state: watch::Sender::new(state),
             pending: Mutex::default(),
-            files: Arc::default(),
+            file_lock: Arc::default(),
             closed: CancellationToken::new(),
         }
     }
 
-    pub async fn loaded(&self) {
-        self.until(|state| (!matches!(state.supervisor, Presence::Loading)).then_some(())).await;
+    pub async fn wait_until_loaded(&self) {
+        self.wait_until(|state| !matches!(state.supervisor, SupervisorStatus::Loading)).await;
     }
 
     pub fn observe(&self) -> ObservedLane {
         let state = self.state.borrow();
-        let runs = state.runs.iter().map(|(run, _)| run.clone()).collect();
-        ObservedLane { lane: self.id.clone(), journals: Vec::from_iter(state.journal.clone()), runs }
+        let runs = state.runs.iter().map(|run| run.id.clone()).collect();
+        ObservedLane { lane: self.id.clone(), journals: state.journal.iter().cloned().collect(), runs }
     }
 
-    /// About how many bytes of the journal the server has not stored.
+    /// The approximate number of journal bytes that the server has not stored.
     pub fn backlog(&self) -> u64 {
         let state = self.state.borrow();
-        state.reported.map_or(0, |reported| belay_supervisor::journal::bytes_between(reported, state.followed))
+        state
+            .reported_offset
+            .map_or(0, |reported_offset| belay_supervisor::journal::bytes_between(reported_offset, state.tailed_offset))
     }
 
-    pub fn keep(&self) {
+    pub fn mark_wanted(&self) {
         self.state.send_if_modified(|state| !std::mem::replace(&mut state.wanted, true));
     }
 
@@ -118,16 +136,18 @@ impl Lane {
         self.state.send_modify(|state| state.stored = stored.cloned().unwrap_or_default());
     }
 
-    /// The first that the worker hears stand: they are closest to what the run was given.
-    pub fn learn_credentials(&self, run: &str, credentials: &Credentials) {
+    /// Sets the secrets to mask in a run's output. The first credentials that arrive are kept,
+    /// because they are closest to what the run was given.
+    pub fn register_secrets(&self, run: &str, credentials: &Credentials) {
         self.state.send_modify(|state| {
             state.masks.entry(run.to_owned()).or_insert_with(|| Arc::new(Mask::of(credentials)));
         });
     }
 
-    /// Whether it has retired, and has nothing left to do.
-    pub fn is_over(&self) -> bool {
-        !self.has_pending() && matches!(*self.state.borrow(), State { wanted: false, supervisor: Presence::Gone, .. })
+    /// Whether the lane has retired, and has no pending command.
+    pub fn is_retired(&self) -> bool {
+        !self.has_pending()
+            && matches!(*self.state.borrow(), LaneState { wanted: false, supervisor: SupervisorStatus::Absent, .. })
     }
 
     fn has_pending(&self) -> bool {
@@ -135,40 +155,45 @@ impl Lane {
     }
 
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let (closed, broken) = (self.closed.clone(), self.machine.broken.clone());
+        let closed = self.closed.clone();
+        let task_panicked = self.worker.task_panicked.clone();
         tokio::spawn(async move {
             if AssertUnwindSafe(closed.run_until_cancelled(task)).catch_unwind().await.is_err() {
-                broken.cancel();
+                task_panicked.cancel();
             }
         });
     }
 
-    /// Waits until `look` finds something in the state.
-    pub(super) async fn until<T>(&self, mut look: impl FnMut(&State) -> Option<T>) -> T {
+    pub(super) async fn wait_until(&self, condition: impl Fn(&LaneState) -> bool) {
+        self.wait_for_value(|state| condition(state).then_some(())).await;
+    }
+
+    /// Waits until `find` returns a value for the state.
+    pub(super) async fn wait_for_value<T>(&self, mut find: impl FnMut(&LaneState) -> Option<T>) -> T {
         let mut changes = self.state.subscribe();
         loop {
-            if let Some(found) = look(&changes.borrow_and_update()) {
+            if let Some(found) = find(&changes.borrow_and_update()) {
                 return found;
             }
             let _ = changes.changed().await;
         }
     }
 
-    /// Waits for a supervisor. There is none for a lane that has retired.
+    /// Waits for a connection to the supervisor. `None` if the lane has retired.
     pub(super) async fn connection(&self) -> anyhow::Result<Option<Connection>> {
-        self.until(|state| match &state.supervisor {
-            Presence::Attached(connection) if connection.is_open() => Some(Ok(Some(connection.clone()))),
-            Presence::Failing(cause) => Some(Err(anyhow::Error::msg(cause.clone()))),
-            Presence::Gone if !state.wanted => Some(Ok(None)),
+        self.wait_for_value(|state| match &state.supervisor {
+            SupervisorStatus::Attached(connection) if connection.is_open() => Some(Ok(Some(connection.clone()))),
+            SupervisorStatus::Failing(cause) => Some(Err(anyhow::Error::msg(cause.clone()))),
+            SupervisorStatus::Absent if !state.wanted => Some(Ok(None)),
             _ => None,
         })
         .await
     }
 
-    /// Asks until a supervisor answers, which is safe because repeats are harmless.
-    pub(super) async fn ask(&self, action: Action) -> anyhow::Result<Option<(Connection, Reply)>> {
+    /// Repeats the request until a supervisor replies. Requests are idempotent, so this is safe.
+    pub(super) async fn request_with_retry(&self, action: Action) -> anyhow::Result<Option<(Connection, Reply)>> {
         while let Some(connection) = self.connection().await? {
-            match connection.ask(action.clone()).await {
+            match connection.request(action.clone()).await {
                 Some(Reply { refusal: Some(refusal), .. }) => bail!(refusal),
                 Some(reply) => return Ok(Some((connection, reply))),
                 None => connection.closed().await,
@@ -178,9 +203,10 @@ impl Lane {
     }
 
     pub(super) async fn with_files<T: Send + 'static>(&self, work: impl FnOnce(PathBuf) -> T + Send + 'static) -> T {
-        let (folder, turn) = (self.folder.clone(), self.files.clone().lock_owned().await);
-        blocking(move || {
-            let _turn = turn;
+        let folder = self.folder.clone();
+        let guard = self.file_lock.clone().lock_owned().await;
+        run_blocking(move || {
+            let _guard = guard;
             work(folder)
         })
         .await
@@ -190,10 +216,10 @@ impl Lane {
         self.folder.join("scratch").join(launch)
     }
 
-    /// Gives back what a launch held.
+    /// Releases a launch's slot, and deletes its scratch folder.
     pub(super) async fn release(&self, launch: &str) {
-        self.machine.slots.release(launch);
+        self.worker.slots.release(launch);
         let scratch = self.scratch(launch);
-        let _ = blocking(|| std::fs::remove_dir_all(scratch)).await;
+        let _ = run_blocking(|| std::fs::remove_dir_all(scratch)).await;
     }
 }

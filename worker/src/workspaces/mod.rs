@@ -1,19 +1,28 @@
-//! Git workspaces: one mirror per repository, a worktree per folder, and the jobs that are done in them.
+//! Git workspaces: a mirror for each repository, a worktree for each folder, and the jobs that run
+//! in them.
 //!
-//! None of this runs in the worker. It runs as `belay workspace ORDER` under a supervisor, so it outlives the
-//! worker, stops with all its descendants, and says what it does in the journal, one [`Said`] to a line. For a
-//! run, it makes the checkout and then becomes the agent's CLI. Every step may be cut short and done again.
+//! This code runs in the *workspace helper*, `belay workspace SPEC_FILE [CLI…]`, and not in the
+//! worker. The helper runs under a supervisor, so it outlives the worker and is stopped with all
+//! its descendants. For a run, it creates the checkout and then replaces itself with the agent's
+//! CLI. Every step can be interrupted and repeated.
+//!
+//!  # Formats
+//!
+//! - The spec file is a `HelperSpec` in JSON. Its `work` is a protobuf message, as an array of
+//!   bytes: a `Workspace` if a CLI follows on the command line, and otherwise a `Job`.
+//! - Stdout has one `HelperMessage` in JSON on each line. The final result is a protobuf
+//!   `JobResult` in hex.
+//!
+//! The protobuf messages are the server's own, passed through unchanged. Journals store the output,
+//! and a helper can outlive an upgrade of its worker, so neither format may change.
 
-mod cleaning;
+mod context;
 mod git;
-mod merging;
+mod jobs;
 mod mirror;
 mod outcome;
-mod pull_requests;
+mod process;
 mod record;
-mod sealing;
-mod shell;
-mod site;
 #[cfg(test)]
 mod tests;
 mod worktree;
@@ -23,47 +32,54 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use belay_protocol::worker::job::Work;
-use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::{Job, JobResult, Workspace};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
-use self::outcome::{Halt, Result, refused, required, say, verdict};
-use self::site::Site;
+use self::context::WorkspaceContext;
+use self::outcome::{JobError, Result, emit, refused, required};
 use self::worktree::Worktree;
-use crate::adapters::{Invocation, Said, claude_md};
+use crate::adapters::{HelperInvocation, HelperMessage, read_checkout_instructions};
 use crate::config::Config;
+use crate::data_dir::DataDir;
 use crate::environment::{self, Environment};
-use crate::home::Home;
-use crate::machine::Machine;
 use crate::saved_state;
+use crate::worker_state::WorkerState;
 
-/// The first argument by which `belay` knows to come here.
+/// The subcommand of `belay` that runs the helper.
 pub const COMMAND: &str = "workspace";
 
-/// Carries the environment of git and of the project's commands, which is not the agent's.
-const ENVIRONMENT: &str = "BELAY_WORKSPACE_ENV";
+/// The variable that carries the environment for git and the project's commands, which differs from
+/// the agent's.
+const ENV_VARIABLE: &str = "BELAY_WORKSPACE_ENV";
 
-/// What the process is to do. Its file holds no credential.
+/// The contents of the spec file. It holds no credential.
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct HelperSpec {
     data_dir: PathBuf,
     folder: String,
-    /// An encoded `Job`, or `Workspace` if a program follows the order on the command line.
+    /// An encoded `Job`, or a `Workspace` if a CLI follows the spec file on the command line.
     work: Vec<u8>,
 }
 
-/// `work` is a `Job`, or a `Workspace` if the CLI's own arguments are then added.
-pub(crate) fn invocation(machine: &Machine, folder: &str, scratch: &Path, work: &impl Message) -> Invocation {
-    let (Machine { belay, home, .. }, config) = (machine, &machine.catalog.borrow().config);
-    let order = Order { data_dir: home.folder().to_owned(), folder: folder.to_owned(), work: work.encode_to_vec() };
+/// Describes how to start the helper. `work` is a `Job`, or a `Workspace` if the caller appends a
+/// CLI's arguments.
+pub(crate) fn helper_invocation(
+    worker: &WorkerState,
+    folder: &str,
+    scratch: &Path,
+    work: &impl Message,
+) -> HelperInvocation {
+    let WorkerState { belay, data_dir, .. } = worker;
+    let config = &worker.catalog.borrow().config;
+    let spec =
+        HelperSpec { data_dir: data_dir.path().to_owned(), folder: folder.to_owned(), work: work.encode_to_vec() };
     let path = scratch.join("workspace.json");
-    let env = serde_json::to_string(&environment::of_machine(config)).expect("it is plain data");
-    Invocation {
+    let env = serde_json::to_string(&environment::for_machine(config)).expect("a map of strings is valid JSON");
+    HelperInvocation {
         argv: vec![belay.display().to_string(), COMMAND.to_owned(), path.display().to_string()],
-        variable: (ENVIRONMENT.to_owned(), env),
-        file: (path, saved_state::encode(&order)),
+        variable: (ENV_VARIABLE.to_owned(), env),
+        file: (path, saved_state::encode(&spec)),
     }
 }
 
@@ -73,57 +89,64 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
         eprintln!("`belay {COMMAND}` is started by a worker, with the path of a spec file.");
         return ExitCode::from(2);
     };
-    let order: Order = match saved_state::decode(&json) {
-        Ok(order) => order,
+    let spec: HelperSpec = match saved_state::decode(&json) {
+        Ok(spec) => spec,
         Err(error) => {
             eprintln!("`belay {COMMAND}` cannot read its spec file: {error}");
             return ExitCode::from(2);
         }
     };
-    let outcome = site(&order).and_then(|site| match arguments.next() {
-        Some(program) => {
-            enter(&site, &required(Workspace::decode(&*order.work).ok())?, Command::new(program).args(arguments))
-        }
-        None => work(&site, required(Job::decode(&*order.work).ok())?),
-    });
-    let result = outcome.unwrap_or_else(|Halt(result)| *result);
-    say(Said::Result(hex::encode(result.encode_to_vec())));
+    let result = execute(&spec, arguments).unwrap_or_else(|JobError(result)| *result);
+    emit(HelperMessage::Result(hex::encode(result.encode_to_vec())));
     ExitCode::SUCCESS
 }
 
-fn site(order: &Order) -> Result<Site> {
-    let unfit = |error: anyhow::Error| refused(format!("The worker's configuration is faulty: {error:#}"));
-    let home = Home::at(&order.data_dir).map_err(unfit)?;
-    let mut env: Environment =
-        required(std::env::var(ENVIRONMENT).ok().and_then(|env| serde_json::from_str(&env).ok()))?;
-    // By this mark the supervisor's successor finds what was left running.
-    let marker = belay_protocol::supervisor::MARKER;
-    env.extend(std::env::var(marker).map(|run| (marker.to_owned(), run)));
-    Ok(Site { config: Config::load(&home.config()).map_err(unfit)?, home, env, name: order.folder.clone() })
-}
-
-fn work(site: &Site, job: Job) -> Result<JobResult> {
-    match required(job.work)? {
-        Work::Access(repository) => Ok(verdict(Verdict::Done, mirror::reach(site, &repository)?)),
-        Work::Seal(seal) => sealing::seal(site, &seal),
-        Work::Merge(merge) => merging::merge(site, &merge),
-        Work::PullRequest(request) => pull_requests::look(site, &request),
-        Work::Clean(_) => cleaning::clean(site),
+fn execute(spec: &HelperSpec, mut cli_arguments: impl Iterator<Item = OsString>) -> Result<JobResult> {
+    let context = load_context(spec)?;
+    match cli_arguments.next() {
+        Some(program) => {
+            let workspace = required(Workspace::decode(&*spec.work).ok())?;
+            check_out_and_exec(&context, &workspace, Command::new(program).args(cli_arguments))
+        }
+        None => jobs::run(&context, required(Job::decode(&*spec.work).ok())?),
     }
 }
 
-/// Makes the checkout, and becomes the CLI in it. Returns only if the checkout cannot be made.
-fn enter(site: &Site, workspace: &Workspace, cli: &mut Command) -> Result<JobResult> {
-    let mut worktree = Worktree::open(site, workspace)?;
-    worktree.bring_up_to_date(workspace)?;
+fn load_context(spec: &HelperSpec) -> Result<WorkspaceContext> {
+    let config_error = |error: anyhow::Error| refused(format!("The worker's configuration is invalid: {error:#}"));
+    let data_dir = DataDir::new(&spec.data_dir).map_err(config_error)?;
+    let mut env: Environment =
+        required(std::env::var(ENV_VARIABLE).ok().and_then(|env| serde_json::from_str(&env).ok()))?;
+    // If the supervisor dies, the next one uses this marker to find what was left running.
+    let marker = belay_protocol::supervisor::MARKER;
+    if let Ok(run) = std::env::var(marker) {
+        env.insert(marker.to_owned(), run);
+    }
+    Ok(WorkspaceContext {
+        config: Config::load(&data_dir.config_file()).map_err(config_error)?,
+        data_dir,
+        env,
+        folder_name: spec.folder.clone(),
+    })
+}
+
+/// Creates the checkout, and replaces this process with the CLI. Returns only if the checkout
+/// fails.
+fn check_out_and_exec(context: &WorkspaceContext, workspace: &Workspace, cli: &mut Command) -> Result<JobResult> {
+    let mut worktree = Worktree::open(context, workspace)?;
+    worktree.update(workspace)?;
     worktree.set_up(workspace)?;
 
-    let folder = site.folder();
-    cli.current_dir(&folder).env_remove(ENVIRONMENT).envs(worktree.git.stand_in_identity());
-    // Held to the end, so that nothing which the set-up left behind speaks after this line.
+    let folder = context.folder();
+    cli.current_dir(&folder).env_remove(ENV_VARIABLE).envs(worktree.git.fallback_identity_env());
+    // Hold stdout until `exec`, so that no leftover output of the set-up command follows the
+    // `Ready` line.
     let _stdout = std::io::stdout().lock();
-    let (branch, base) = (worktree.record.branch, worktree.record.base);
-    say(Said::Ready { branch, base, claude_md: claude_md(&folder) });
+    emit(HelperMessage::Ready {
+        branch: worktree.record.branch,
+        base: worktree.record.base,
+        instructions: read_checkout_instructions(&folder),
+    });
     eprintln!("cannot start {}: {}", cli.get_program().to_owned().display(), cli.exec());
     std::process::exit(127)
 }

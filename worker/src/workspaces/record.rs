@@ -1,31 +1,36 @@
-//! What is noted of a worktree, and whether its work exists anywhere else.
+//! The worker's record of a worktree, and the checks for work that exists only in that worktree.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::context::WorkspaceContext;
 use super::git::Git;
 use super::mirror::MirrorLayout;
 use super::outcome::{Result, refused};
-use super::site::Site;
-use crate::home::{Durability, create_private_folder, write_private};
+use crate::data_dir::{Durability, create_private_folder, write_private};
 use crate::saved_state::{self, DecodeError};
 
-/// What the worker knows of a worktree. It lies outside the folder, where an agent's edits do not reach.
+/// What the worker knows about a worktree. The file is outside the worktree, where an agent's edits
+/// cannot reach it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct WorktreeRecord {
     pub url: String,
     pub base: String,
     pub branch: Option<String>,
-    /// Otherwise it is half made or half removed, and holds nobody's work.
-    pub whole: bool,
+    /// If false, the worktree is partly created or partly removed, and holds no work.
+    #[serde(rename = "whole")]
+    pub is_complete: bool,
+    /// Changes in the worktree are not worth keeping.
     pub discard: bool,
-    /// A commit that is known to be safe elsewhere.
-    pub saved: Option<String>,
-    /// The set-up command that last succeeded in it.
-    pub set_up_by: Option<String>,
+    /// A commit that is known to exist elsewhere.
+    #[serde(rename = "saved")]
+    pub saved_commit: Option<String>,
+    /// The set-up command that last succeeded in the worktree.
+    #[serde(rename = "set_up_by")]
+    pub last_setup_command: Option<String>,
     /// Which of the repository's mirrors the worktree belongs to.
     #[serde(default = "flat_layout")]
     pub mirror_layout: MirrorLayout,
@@ -35,13 +40,13 @@ fn flat_layout() -> MirrorLayout {
     MirrorLayout::Flat
 }
 
-impl Record {
-    pub fn path(site: &Site) -> PathBuf {
-        site.home.mirrors().join("worktrees").join(&site.name).with_extension("json")
+impl WorktreeRecord {
+    pub fn path(context: &WorkspaceContext) -> PathBuf {
+        context.data_dir.mirrors_folder().join("worktrees").join(&context.folder_name).with_extension("json")
     }
 
-    pub fn load(site: &Site) -> Result<Option<Self>> {
-        let path = Self::path(site);
+    pub fn load(context: &WorkspaceContext) -> Result<Option<Self>> {
+        let path = Self::path(context);
         let json = match std::fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read?,
@@ -56,20 +61,22 @@ impl Record {
         }
     }
 
-    pub fn save(&self, site: &Site) -> Result<()> {
-        let path = Self::path(site);
-        path.parent().map_or(Ok(()), create_private_folder)?;
+    pub fn save(&self, context: &WorkspaceContext) -> Result<()> {
+        let path = Self::path(context);
+        if let Some(parent) = path.parent() {
+            create_private_folder(parent)?;
+        }
         Ok(write_private(&path, saved_state::encode(self).as_bytes(), Durability::PowerCut)?)
     }
 }
 
-pub fn is_saved(git: &Git, commit: &str, record: &Record) -> Result<bool> {
-    Ok(record.saved.as_deref() == Some(commit)
+pub fn is_saved(git: &Git, commit: &str, record: &WorktreeRecord) -> Result<bool> {
+    Ok(record.saved_commit.as_deref() == Some(commit)
         || git.run(&["rev-list", "-1", commit, "--not", "--remotes"])?.is_empty())
 }
 
-/// What would be lost with the worktree. Ignored files do not count.
-pub fn unsaved(git: &Git, record: &Record) -> Result<Option<&'static str>> {
+/// Describes what would be lost if the worktree were removed. Ignored files do not count.
+pub fn describe_unsaved_work(git: &Git, record: &WorktreeRecord) -> Result<Option<&'static str>> {
     if record.discard {
         return Ok(None);
     }
@@ -79,9 +86,9 @@ pub fn unsaved(git: &Git, record: &Record) -> Result<Option<&'static str>> {
     if !is_saved(git, &git.head()?, record)? {
         return Ok(Some("commits that are not pushed"));
     }
-    // Of a repository inside it, a commit records only the id.
+    // A commit records only the id of a nested repository, not its contents.
     let entries = git.run(&["ls-files", "--stage", "-z"])?;
     let mut links = entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
-    let nested = links.any(|(_, path)| git.site.folder().join(path).join(".git").is_dir());
+    let nested = links.any(|(_, path)| git.context.folder().join(path).join(".git").is_dir());
     Ok(nested.then_some("a git repository of its own"))
 }

@@ -12,13 +12,14 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use super::HelperSpec;
+use super::context::WorkspaceContext;
+use super::jobs::{cleanup, submit};
 use super::mirror::MirrorLayout;
-use super::record::Record;
-use super::site::Site;
+use super::record::WorktreeRecord;
 use super::worktree::Worktree;
-use super::{Order, cleaning, sealing};
+use crate::data_dir::DataDir;
 use crate::environment::Environment;
-use crate::home::Home;
 use crate::saved_state::{assert_round_trips, decode};
 
 /// A data folder, with the bare repository `shop.git` in it as the project's origin.
@@ -64,9 +65,9 @@ impl Fixture {
         String::from_utf8_lossy(&output.stdout).trim().to_owned()
     }
 
-    fn site(&self, task: &str) -> Site {
-        let home = Home::at(&self.path("")).unwrap();
-        Site { home, config: Default::default(), env: self.env(), name: task.to_owned() }
+    fn context(&self, task: &str) -> WorkspaceContext {
+        let data_dir = DataDir::new(&self.path("")).unwrap();
+        WorkspaceContext { data_dir, config: Default::default(), env: self.env(), folder_name: task.to_owned() }
     }
 
     fn workspace(&self, task: &str) -> Workspace {
@@ -80,7 +81,7 @@ impl Fixture {
 
     /// Opens the task's worktree, and returns the path of the mirror that it belongs to.
     fn open(&self, task: &str) -> PathBuf {
-        Worktree::open(&self.site(task), &self.workspace(task)).unwrap();
+        Worktree::open(&self.context(task), &self.workspace(task)).unwrap();
         self.shell(&format!("git -C work/{task} rev-parse --git-common-dir")).into()
     }
 
@@ -107,16 +108,16 @@ fn a_worktree_of_version_1_keeps_its_mirror_and_its_work_while_new_ones_use_the_
     assert_eq!(fixture.open("T2"), fixture.path(&fixture.mirror_name()).join(".git"));
     assert_eq!(fixture.open("T1"), fixture.path(&fixture.mirror_name()).with_extension("git"));
 
-    let site = fixture.site("T1");
-    assert!(cleaning::clean(&site).is_err(), "unpushed work is kept");
+    let context = fixture.context("T1");
+    assert!(cleanup::run(&context).is_err(), "unpushed work is kept");
     let workspace = Some(fixture.workspace("T1"));
-    let result = sealing::seal(&site, &Seal { workspace, check: None, message: "Rest".into() });
+    let result = submit::run(&context, &Seal { workspace, check: None, message: "Rest".into() });
     assert_eq!(result.unwrap().verdict(), Verdict::Done);
     let published = fixture.shell("git -C shop.git ls-tree --name-only belay/T1");
     assert_eq!(published, "committed\nuncommitted");
 
-    cleaning::clean(&site).unwrap();
-    assert!(!site.folder().exists());
+    cleanup::run(&context).unwrap();
+    assert!(!context.folder().exists());
 }
 
 #[test]
@@ -135,8 +136,8 @@ fn a_deleted_worktree_of_version_1_gets_its_unpushed_commits_back() {
 #[test]
 fn a_worktree_record_of_version_1_is_read() {
     let saved = include_bytes!("../fixtures/v1/worktree-record.json");
-    assert_round_trips::<Record>(saved);
-    assert_eq!(decode::<Record>(saved).unwrap().mirror_layout, MirrorLayout::Flat);
+    assert_round_trips::<WorktreeRecord>(saved);
+    assert_eq!(decode::<WorktreeRecord>(saved).unwrap().mirror_layout, MirrorLayout::Flat);
 }
 
 #[test]
@@ -146,24 +147,24 @@ fn helper_specs_of_version_1_are_read() {
         include_bytes!("../fixtures/v1/checkout-spec.json").as_slice(),
     ]
     .map(|saved| {
-        assert_round_trips::<Order>(saved);
-        decode::<Order>(saved).unwrap().work
+        assert_round_trips::<HelperSpec>(saved);
+        decode::<HelperSpec>(saved).unwrap().work
     });
 
     let workspace = Workspace::decode(checkout.as_slice()).unwrap();
     assert_eq!(workspace.author, "coder");
-    let submit = Seal { workspace: Some(workspace), check: None, message: "Fix the total".into() };
-    assert_eq!(Job::decode(job.as_slice()).unwrap().work, Some(Work::Seal(submit)));
+    let request = Seal { workspace: Some(workspace), check: None, message: "Fix the total".into() };
+    assert_eq!(Job::decode(job.as_slice()).unwrap().work, Some(Work::Seal(request)));
 }
 
 #[test]
 fn a_worktree_record_of_a_newer_version_is_an_error_and_the_folder_is_left_alone() {
     let fixture = Fixture::new();
     fixture.create_version_1_worktree();
-    let site = fixture.site("T1");
-    std::fs::write(Record::path(&site), r#"{"version": 1000}"#).unwrap();
+    let context = fixture.context("T1");
+    std::fs::write(WorktreeRecord::path(&context), r#"{"version": 1000}"#).unwrap();
 
-    let error = Worktree::open(&site, &fixture.workspace("T1")).err().unwrap();
+    let error = Worktree::open(&context, &fixture.workspace("T1")).err().unwrap();
     assert!(error.0.detail.contains("saved by a newer version of Belay"), "{error:?}");
-    assert!(site.folder().join("committed").exists());
+    assert!(context.folder().join("committed").exists());
 }

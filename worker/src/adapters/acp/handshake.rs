@@ -1,84 +1,97 @@
-//! From `initialize` to a session that takes prompts.
+//! The ACP handshake: from `initialize` to a session that accepts prompts.
 
 use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::failure::Class;
 use serde_json::{Value, json};
 
-use super::state::{Acp, Opening, request};
-use crate::adapters::conversation::Cx;
-use crate::adapters::outcome::Trouble;
+use super::state::{AcpAdapter, SessionParams, send_request};
+use crate::adapters::outcome::RunError;
+use crate::adapters::session::SessionContext;
 use crate::json::{items, text};
 
-impl Acp {
-    pub(super) fn handshake(&mut self, purpose: &str, result: &Value, cx: &mut Cx) {
-        match (purpose, self.opening.clone()) {
+impl AcpAdapter {
+    pub(super) fn on_handshake_response(&mut self, purpose: &str, result: &Value, cx: &mut SessionContext) {
+        match (purpose, self.session_params.clone()) {
             ("initialize", _) if result["protocolVersion"] != 1 => {
                 let message =
                     format!("The agent speaks version {} of ACP, and Belay version 1", result["protocolVersion"]);
-                cx.give_up(Trouble::new(Class::Fault, message));
+                cx.fail_run(RunError::new(Class::Fault, message));
             }
-            ("initialize", Some(opening)) => self.open_session(opening, result, cx),
-            ("new" | "resume", Some(opening)) => {
+            ("initialize", Some(session_params)) => self.open_session(session_params, result, cx),
+            ("new" | "resume", Some(session_params)) => {
                 if purpose == "new" {
                     self.session = text(&result["sessionId"]).into();
                 }
-                let option =
-                    items(&result["configOptions"]).find(|it| it["category"] == "model" || it["id"] == "model");
-                let current = option.map_or(&result["models"]["currentModelId"], |option| &option["currentValue"]);
-                self.model = opening.model.unwrap_or_else(|| text(current).into());
-                let (session, model) = (&self.session, &self.model);
-                match option {
-                    _ if model == text(current) => self.opened(cx),
-                    Some(option) => {
-                        let params = json!({"sessionId": session, "configId": option["id"], "value": model});
-                        request("model", "session/set_config_option", params, cx);
-                    }
-                    None => request("model", "session/set_model", json!({"sessionId": session, "modelId": model}), cx),
-                }
+                self.select_model(session_params.model, result, cx);
             }
-            ("initialize" | "model", _) => self.opened(cx),
-            ("compact", _) if cx.compaction_ended() => cx.note(Kind::Status, "The session was compacted"),
+            ("initialize" | "model", _) => self.finish_handshake(cx),
+            ("compact", _) if cx.finish_compaction() => cx.report_activity(Kind::Status, "The session was compacted"),
             _ => {}
         }
     }
 
-    /// The protocol has no way to compact. For an agent with no command for it, a new session is the nearest thing.
-    fn opened(&self, cx: &mut Cx) {
-        match (cx.is_compacting(), self.opencode) {
-            (false, _) => cx.ready(),
-            (true, true) => {
-                let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": "/compact"}]});
-                request("compact", "session/prompt", params, cx);
-            }
-            (true, false) => cx.give_up(Trouble::new(
-                Class::SessionLost,
-                "This agent cannot compact a session, so it starts a new one",
-            )),
+    /// Switches the session to `requested_model`, unless it already uses that model.
+    fn select_model(&mut self, requested_model: Option<String>, session: &Value, cx: &mut SessionContext) {
+        let option =
+            items(&session["configOptions"]).find(|option| option["category"] == "model" || option["id"] == "model");
+        let current = match option {
+            Some(option) => text(&option["currentValue"]),
+            None => text(&session["models"]["currentModelId"]),
+        };
+        self.model = requested_model.unwrap_or_else(|| current.into());
+        if self.model == current {
+            self.finish_handshake(cx);
+        } else if let Some(option) = option {
+            let params = json!({"sessionId": self.session, "configId": option["id"], "value": self.model});
+            send_request("model", "session/set_config_option", params, cx);
+        } else {
+            let params = json!({"sessionId": self.session, "modelId": self.model});
+            send_request("model", "session/set_model", params, cx);
         }
     }
 
-    fn open_session(&mut self, opening: Opening, agent: &Value, cx: &mut Cx) {
-        let can = &agent["agentCapabilities"];
-        let mut servers = opening.programs;
-        self.opencode = text(&agent["agentInfo"]["name"]).eq_ignore_ascii_case("opencode");
-        if self.opencode {
-            self.instructions.clear();
+    /// Ends the handshake, after compacting the session if the launch asks for that. ACP has no
+    /// compaction request, so an agent without a command for it starts a new session instead.
+    fn finish_handshake(&self, cx: &mut SessionContext) {
+        if !cx.is_compacting() {
+            cx.mark_ready();
+        } else if self.is_opencode {
+            let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": "/compact"}]});
+            send_request("compact", "session/prompt", params, cx);
+        } else {
+            let message = "This agent cannot compact a session, so it starts a new one";
+            cx.fail_run(RunError::new(Class::SessionLost, message));
         }
-        for (name, url) in opening.addresses.into_iter().filter(|_| !self.opencode) {
-            match url.filter(|_| can["mcpCapabilities"]["http"] == true) {
-                Some(url) => servers.push(json!({"type": "http", "name": name, "url": url, "headers": []})),
-                None => cx.note(Kind::Error, &format!("This agent cannot be given the MCP server {name}")),
+    }
+
+    fn open_session(&mut self, session_params: SessionParams, agent: &Value, cx: &mut SessionContext) {
+        let capabilities = &agent["agentCapabilities"];
+        let mut servers = session_params.stdio_servers;
+        self.is_opencode = text(&agent["agentInfo"]["name"]).eq_ignore_ascii_case("opencode");
+        if self.is_opencode {
+            // opencode gets its instructions and HTTP servers from its configuration.
+            self.instructions.clear();
+        } else {
+            for (name, url) in session_params.http_servers {
+                match url {
+                    Some(url) if capabilities["mcpCapabilities"]["http"] == true => {
+                        servers.push(json!({"type": "http", "name": name, "url": url, "headers": []}));
+                    }
+                    _ => cx.report_activity(Kind::Error, &format!("This agent cannot be given the MCP server {name}")),
+                }
             }
         }
         let mut params = json!({"cwd": self.folder, "mcpServers": servers});
         if self.session.is_empty() {
-            return request("new", "session/new", params, cx);
+            return send_request("new", "session/new", params, cx);
         }
         params["sessionId"] = json!(self.session);
-        match (can["loadSession"] == true, can["sessionCapabilities"]["resume"].is_object()) {
-            (_, true) => request("resume", "session/resume", params, cx),
-            (true, false) => request("resume", "session/load", params, cx),
-            (false, false) => cx.give_up(Trouble::new(Class::SessionLost, "This agent cannot resume a session")),
+        if capabilities["sessionCapabilities"]["resume"].is_object() {
+            send_request("resume", "session/resume", params, cx);
+        } else if capabilities["loadSession"] == true {
+            send_request("resume", "session/load", params, cx);
+        } else {
+            cx.fail_run(RunError::new(Class::SessionLost, "This agent cannot resume a session"));
         }
     }
 }

@@ -1,135 +1,150 @@
-//! How an ACP agent starts. The protocol has no word for permissions, instructions, skills or trust,
-//! so opencode gets these through its own variables, which other agents ignore.
+//! The arguments, files and environment of an ACP agent. ACP cannot express permissions,
+//! instructions, skills or trust, so opencode gets these through its own variables, which other
+//! agents ignore.
 
 use std::collections::BTreeMap;
 
 use belay_protocol::worker::{Launch, Permission};
 use serde_json::{Value, json};
 
-use super::state::{Acp, Opening};
-use crate::adapters::conversation::Conversation;
-use crate::adapters::mcp::{self, Servers, Transport};
-use crate::adapters::plan::{Plan, Setting};
+use super::state::{AcpAdapter, SessionParams};
+use crate::adapters::mcp::{self, McpServers, Transport};
+use crate::adapters::process_spec::{LaunchContext, ProcessSpec};
+use crate::adapters::session::Session;
 
-const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
-pub fn plan(launch: &Launch, setting: &Setting) -> Plan<Conversation<Acp>> {
-    let servers = mcp::servers(launch, setting);
-    let instructions = setting.scratch.join("instructions.md");
+pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session<AcpAdapter>> {
+    let servers = mcp::configure_servers(launch, context);
+    let instructions = context.scratch.join("instructions.md");
     let mut files = vec![(instructions.clone(), launch.instructions.clone())];
     let mut env = servers.env.clone();
     if !launch.trust_repository {
         env.insert("OPENCODE_DISABLE_PROJECT_CONFIG".into(), "1".into());
     }
-    env.insert("OPENCODE_PERMISSION".into(), opencode_permission(launch, &servers, setting).to_string());
+    env.insert("OPENCODE_PERMISSION".into(), opencode_permission(launch, &servers, context).to_string());
 
-    let ours = json!({
-        "instructions": [instructions, setting.folder.join("AGENTS.md"), setting.folder.join("CLAUDE.md")],
-        "skills": {"paths": Vec::from_iter(setting.skills())},
+    let config = json!({
+        "instructions": [instructions, context.folder.join("AGENTS.md"), context.folder.join("CLAUDE.md")],
+        "skills": {"paths": context.skills_folder().as_slice()},
         "experimental": {"mcp_timeout": mcp::BELAY_TOOL_TIMEOUT.as_millis(), "continue_loop_on_deny": true},
         // Naming the session would cost a model call.
         "agent": {"title": {"disable": true}},
-        "mcp": opencode_addresses(&servers, &mut env),
+        "mcp": opencode_http_servers(&servers, &mut env),
     });
-    match setting.env.get(CONFIG).map_or(Ok(json!({})), |theirs| serde_json::from_str(theirs)) {
-        Ok(theirs) => drop(env.insert(CONFIG.into(), merged(theirs, ours).to_string())),
-        // Theirs may have comments, which only opencode reads.
+    let user_config = match context.env.get(CONFIG_VARIABLE) {
+        Some(json) => serde_json::from_str(json),
+        None => Ok(json!({})),
+    };
+    match user_config {
+        Ok(user_config) => {
+            env.insert(CONFIG_VARIABLE.into(), merge_json(user_config, config).to_string());
+        }
+        // The user's configuration may contain comments, which only opencode can parse.
         Err(_) => {
-            let file = setting.scratch.join("opencode.json");
+            let file = context.scratch.join("opencode.json");
             env.insert("OPENCODE_CONFIG".into(), file.display().to_string());
-            files.push((file, ours.to_string()));
+            files.push((file, config.to_string()));
         }
     }
 
-    let opening = Opening {
+    let session_params = SessionParams {
         model: launch.model.clone(),
-        programs: programs(&servers),
-        addresses: servers
-            .extra
-            .iter()
-            .filter_map(|server| match &server.transport {
-                Transport::Address(url) => Some((server.name.clone(), server.values.is_empty().then(|| url.clone()))),
-                Transport::Program(_) => None,
-            })
-            .collect(),
+        stdio_servers: stdio_servers(&servers),
+        http_servers: http_servers(&servers),
     };
-    let mut acp = Acp::new(setting.folder.display().to_string(), launch, opening);
-    acp.instructions += &crate::skills::listing(setting.skills(), &launch.skills);
-    Plan { files, ..starting(setting, env, Conversation::new(launch, acp)) }
+    let mut acp = AcpAdapter::new(context.folder.display().to_string(), launch, session_params);
+    acp.instructions += &crate::skills::format_instructions(context.skills_folder(), &launch.skills);
+    ProcessSpec { files, ..build_spec(context, env, Session::new(launch, acp)) }
 }
 
-pub fn probe(setting: &Setting) -> Plan<Conversation<Acp>> {
-    starting(setting, BTreeMap::new(), Conversation::probe(Acp::default()))
+pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<AcpAdapter>> {
+    build_spec(context, BTreeMap::new(), Session::probe(AcpAdapter::default()))
 }
 
-fn starting(
-    setting: &Setting,
+fn build_spec(
+    context: &LaunchContext,
     mut env: BTreeMap<String, String>,
-    conversation: Conversation<Acp>,
-) -> Plan<Conversation<Acp>> {
-    // opencode also listens on a loopback port, which without this lets any local user drive it.
+    session: Session<AcpAdapter>,
+) -> ProcessSpec<Session<AcpAdapter>> {
+    // opencode also listens on a loopback port. Without a password, any local user could control
+    // it.
     env.insert("OPENCODE_SERVER_PASSWORD".into(), uuid::Uuid::new_v4().to_string());
-    Plan { argv: setting.command.to_vec(), env, files: Vec::new(), adapter: conversation }
+    ProcessSpec { argv: context.command.to_vec(), env, files: Vec::new(), adapter: session }
 }
 
-/// The request is journalled, so it holds no variable: the programs inherit the agent's.
-fn programs(servers: &Servers) -> Vec<Value> {
+/// The stdio MCP servers. The request is journaled, so it contains no variables: the servers
+/// inherit the agent's environment.
+fn stdio_servers(servers: &McpServers) -> Vec<Value> {
     let extra = servers.extra.iter().filter_map(|server| match &server.transport {
-        Transport::Program(command) => Some((server.name.as_str(), server.with_own_variables(command))),
-        Transport::Address(_) => None,
+        Transport::Stdio(command) => Some((server.name.as_str(), server.wrap_with_variables(command))),
+        Transport::Http(_) => None,
     });
-    let all = [(mcp::BELAY, servers.belay.clone())].into_iter().chain(extra);
+    let all = [(mcp::BELAY_SERVER_NAME, servers.belay.clone())].into_iter().chain(extra);
     all.map(|(name, command)| json!({"name": name, "command": command[0], "args": command[1..], "env": []})).collect()
 }
 
-fn opencode_addresses(servers: &Servers, env: &mut BTreeMap<String, String>) -> Value {
-    let mut addresses = json!({});
+/// The HTTP MCP servers by name. One that needs headers gets no URL, since the request is journaled.
+fn http_servers(servers: &McpServers) -> Vec<(String, Option<String>)> {
+    let mut list = Vec::new();
     for server in &servers.extra {
-        let Transport::Address(url) = &server.transport else { continue };
-        let mut headers = json!({});
-        for (name, held) in &server.values {
-            headers[name] = json!(format!("{{env:{held}}}"));
-            // opencode pastes the variable into the JSON before parsing it.
-            let quoted = json!(servers.env[held]).to_string();
-            env.insert(held.clone(), quoted[1..quoted.len() - 1].into());
+        if let Transport::Http(url) = &server.transport {
+            let url = if server.values.is_empty() { Some(url.clone()) } else { None };
+            list.push((server.name.clone(), url));
         }
-        addresses[&server.name] = json!({"type": "remote", "url": url, "headers": headers});
     }
-    addresses
+    list
 }
 
-/// By itself, opencode asks for next to nothing.
-fn opencode_permission(launch: &Launch, servers: &Servers, setting: &Setting) -> Value {
-    let mut ours = json!({});
+fn opencode_http_servers(servers: &McpServers, env: &mut BTreeMap<String, String>) -> Value {
+    let mut http_servers = json!({});
+    for server in &servers.extra {
+        let Transport::Http(url) = &server.transport else { continue };
+        let mut headers = json!({});
+        for (name, variable) in &server.values {
+            headers[name] = json!(format!("{{env:{variable}}}"));
+            // opencode pastes the variable into the JSON before parsing it.
+            let quoted = json!(servers.env[variable]).to_string();
+            env.insert(variable.clone(), quoted[1..quoted.len() - 1].into());
+        }
+        http_servers[&server.name] = json!({"type": "remote", "url": url, "headers": headers});
+    }
+    http_servers
+}
+
+/// By default, opencode asks for almost no approvals.
+fn opencode_permission(launch: &Launch, servers: &McpServers, context: &LaunchContext) -> Value {
+    let mut config = json!({});
     if launch.permission() != Permission::All {
-        ours = json!({"bash": "ask", "webfetch": "ask"});
+        config = json!({"bash": "ask", "webfetch": "ask"});
         for server in &servers.extra {
-            ours[format!("{}_*", server.name)] = json!("ask");
+            config[format!("{}_*", server.name)] = json!("ask");
         }
     }
     if launch.permission() == Permission::Ask {
-        ours["edit"] = json!("ask");
+        config["edit"] = json!("ask");
     }
-    let theirs = setting.env.get("OPENCODE_PERMISSION").and_then(|theirs| serde_json::from_str(theirs).ok());
-    merged(theirs.unwrap_or_default(), ours)
+    let user_rules = context.env.get("OPENCODE_PERMISSION").and_then(|json| serde_json::from_str(json).ok());
+    merge_json(user_rules.unwrap_or_default(), config)
 }
 
-fn merged(base: Value, over: Value) -> Value {
-    match (base, over) {
-        (Value::Object(mut base), Value::Object(over)) => {
-            for (key, value) in over {
+/// Merges objects recursively and concatenates arrays. For other values, `overrides` wins.
+fn merge_json(base: Value, overrides: Value) -> Value {
+    match (base, overrides) {
+        (Value::Object(mut base), Value::Object(overrides)) => {
+            for (key, value) in overrides {
                 let slot = base.entry(key).or_insert(Value::Null);
-                *slot = merged(slot.take(), value);
+                *slot = merge_json(slot.take(), value);
             }
             Value::Object(base)
         }
-        (Value::Array(base), Value::Array(over)) => Value::Array([base, over].concat()),
-        (_, over) => over,
+        (Value::Array(base), Value::Array(overrides)) => Value::Array([base, overrides].concat()),
+        (_, overrides) => overrides,
     }
 }
 
-/// An ACP agent may use any provider, and those name their keys alike.
-pub fn inherits(name: &str) -> bool {
+/// An ACP agent may use any model provider. Providers name their variables in the same pattern.
+pub fn inherits_variable(name: &str) -> bool {
     const PROVIDERS: [&str; 10] = [
         "ANTHROPIC",
         "DEEPSEEK",

@@ -1,4 +1,5 @@
-//! Any agent of the Agent Client Protocol, version 1. A request's id names its purpose.
+//! The adapter for any agent that speaks version 1 of the Agent Client Protocol (ACP). The id of
+//! each JSON-RPC request names its purpose, so no table of open requests is needed.
 
 mod calls;
 mod handshake;
@@ -10,40 +11,39 @@ mod updates;
 use belay_protocol::worker::failure::Class;
 use serde_json::{Value, json};
 
-pub use self::state::Acp;
-use self::state::{AUTHENTICATION_REQUIRED, request};
-use super::conversation::{Cx, Decision, Dialect, Input};
-use super::outcome::Trouble;
+pub use self::state::AcpAdapter;
+use self::state::{AUTHENTICATION_REQUIRED, send_request};
+use super::outcome::RunError;
+use super::session::{CliProtocol, Decision, PendingInput, SessionContext};
 use crate::json::{items, text};
 
-/// The key of a prompt that stands for no input.
-const ASIDE: &str = "aside";
+/// The key prefix of a prompt that carries a denial's reason, and so belongs to no input.
+const DENIAL_KEY_PREFIX: &str = "aside";
 
-impl Dialect for Acp {
+impl CliProtocol for AcpAdapter {
     const NAME: &str = "The ACP agent";
     const LOGS_ON_STDERR: bool = true;
 
-    fn start(&mut self, cx: &mut Cx) {
+    fn start(&mut self, cx: &mut SessionContext) {
         let client = json!({"name": "belay", "version": belay_protocol::VERSION});
-        request(
-            "initialize",
-            "initialize",
-            json!({"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client}),
-            cx,
-        );
+        let params = json!({"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client});
+        send_request("initialize", "initialize", params, cx);
     }
 
-    fn read(&mut self, line: &Value, cx: &mut Cx) {
-        let (id, params) = (&line["id"], &line["params"]);
+    fn on_line(&mut self, line: &Value, cx: &mut SessionContext) {
+        let id = &line["id"];
+        let params = &line["params"];
         match (line["method"].as_str(), text(id).strip_prefix("prompt:")) {
-            (Some("session/update"), _) => self.update(&params["update"], cx),
-            (Some("session/request_permission"), _) => self.permission(line, cx),
+            (Some("session/update"), _) => self.on_update(&params["update"], cx),
+            (Some("session/request_permission"), _) => self.on_permission_request(line, cx),
             (Some(_), _) if id.is_null() => {}
             (Some(_), _) => {
-                cx.write(json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}}));
+                cx.write_line(
+                    json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}}),
+                );
             }
-            (None, Some(key)) => self.prompt_ended(key, line, cx),
-            (None, None) if line["error"].is_null() => self.handshake(text(id), &line["result"], cx),
+            (None, Some(key)) => self.on_prompt_response(key, line, cx),
+            (None, None) if line["error"].is_null() => self.on_handshake_response(text(id), &line["result"], cx),
             (None, None) => {
                 let class = match text(id) {
                     _ if line["error"]["code"] == AUTHENTICATION_REQUIRED => Class::Login,
@@ -51,87 +51,96 @@ impl Dialect for Acp {
                     "resume" => Class::SessionLost,
                     _ => Class::Fault,
                 };
-                cx.give_up(Trouble::new(class, format!("The ACP agent refused: {}", text(&line["error"]["message"]))));
+                cx.fail_run(RunError::new(
+                    class,
+                    format!("The ACP agent refused: {}", text(&line["error"]["message"])),
+                ));
             }
         }
     }
 
-    fn send(&mut self, input: &Input, cx: &mut Cx) {
-        self.prompt(input.key.clone(), input.text.clone(), cx);
+    fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext) {
+        self.send_prompt(input.key.clone(), input.text.clone(), cx);
     }
 
-    fn answer(&mut self, asked: Value, decision: Decision, cx: &mut Cx) {
-        self.asking.retain(|id| *id != asked["id"]);
-        let wanted = if matches!(decision, Decision::Deny(_)) { "reject_once" } else { "allow_once" };
-        // A refusal has no field for its reason, so that goes ahead as a message.
+    fn send_decision(&mut self, pending: Value, decision: Decision, cx: &mut SessionContext) {
+        self.open_permission_requests.retain(|id| *id != pending["id"]);
+        let option_kind = if matches!(decision, Decision::Deny(_)) { "reject_once" } else { "allow_once" };
+        // A denial has no field for its reason, so the reason is sent first as a prompt.
         if let Decision::Deny(reason) = decision {
-            self.asides += 1;
-            self.prompt(format!("{ASIDE}{}", self.asides), reason, cx);
+            self.denial_count += 1;
+            self.send_prompt(format!("{DENIAL_KEY_PREFIX}{}", self.denial_count), reason, cx);
         }
-        let outcome = match items(&asked["options"]).find(|option| option["kind"] == wanted) {
+        let outcome = match items(&pending["options"]).find(|option| option["kind"] == option_kind) {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
         };
-        permit(&asked["id"], outcome, cx);
+        send_permission_outcome(&pending["id"], outcome, cx);
     }
 
-    fn interrupt(&mut self, cx: &mut Cx) {
-        cx.write(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": self.session}}));
-        for id in std::mem::take(&mut self.asking) {
-            cx.withdraw(&id);
-            permit(&id, json!({"outcome": "cancelled"}), cx);
+    fn interrupt(&mut self, cx: &mut SessionContext) {
+        cx.write_line(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": self.session}}));
+        for id in std::mem::take(&mut self.open_permission_requests) {
+            cx.withdraw_approval(&id);
+            send_permission_outcome(&id, json!({"outcome": "cancelled"}), cx);
         }
     }
 }
 
-impl Acp {
-    fn update(&mut self, update: &Value, cx: &mut Cx) {
+impl AcpAdapter {
+    fn on_update(&mut self, update: &Value, cx: &mut SessionContext) {
         let kind = text(&update["sessionUpdate"]);
-        // Outside a turn, this is a loaded session's history.
-        if self.open.is_empty() {
+        // Updates outside a turn are the history of a loaded session.
+        if self.open_prompts.is_empty() {
             return;
         }
-        if kind == "tool_call" || kind.starts_with("agent_") && self.block.is_none() {
-            self.unseen.drain(..).for_each(|key| cx.delivered(&key));
+        if kind == "tool_call" || (kind.starts_with("agent_") && self.block.is_none()) {
+            for key in self.undelivered_prompts.drain(..) {
+                cx.mark_delivered(&key);
+            }
         }
         match kind {
-            "agent_message_chunk" | "agent_thought_chunk" => self.chunk(kind == "agent_thought_chunk", update, cx),
+            "agent_message_chunk" | "agent_thought_chunk" => self.on_chunk(update, cx),
             "tool_call" | "tool_call_update" => {
-                if let Some(request) = self.tool(update, cx) {
-                    self.permission(&request, cx);
+                if let Some(request) = self.on_tool_update(update, cx) {
+                    self.on_permission_request(&request, cx);
                 }
             }
             "usage_update" => {
-                cx.context(update["used"].as_i64().unwrap_or(0), &update["size"]);
-                self.cost_is(&update["cost"], cx);
+                cx.report_context_usage(update["used"].as_i64().unwrap_or(0), &update["size"]);
+                self.update_total_cost(&update["cost"], cx);
             }
             _ => return,
         }
-        self.report_session(cx);
+        self.report_session_with_cost(cx);
     }
 
-    fn permission(&mut self, request: &Value, cx: &mut Cx) {
-        let (id, params) = (&request["id"], &request["params"]);
+    fn on_permission_request(&mut self, request: &Value, cx: &mut SessionContext) {
+        let id = &request["id"];
+        let params = &request["params"];
         let known = self.calls.get_mut(text(&params["toolCall"]["toolCallId"]));
         let mut call = match known {
             // opencode's request for an MCP tool lacks the arguments, which a person must see.
-            Some(call) if self.opencode && !call.shown => return call.early_request = Some(request.clone()),
+            Some(call) if self.is_opencode && !call.reported => {
+                call.early_request = Some(request.clone());
+                return;
+            }
             known => known.cloned().unwrap_or_default(),
         };
-        call.absorb(&params["toolCall"]);
+        call.apply_update(&params["toolCall"]);
         self.end_block(cx);
-        let asked = json!({"id": id, "options": params["options"]});
+        let pending = json!({"id": id, "options": params["options"]});
         if cx.is_aborting() {
-            permit(id, json!({"outcome": "cancelled"}), cx);
-        } else if call.belay_tool().is_some() || self.may_edit && call.only_edits(&self.folder) {
-            self.answer(asked, Decision::Allow, cx);
+            send_permission_outcome(id, json!({"outcome": "cancelled"}), cx);
+        } else if call.belay_tool().is_some() || (self.may_edit && call.only_edits_within(&self.folder)) {
+            self.send_decision(pending, Decision::Allow, cx);
         } else {
-            self.asking.push(id.clone());
-            cx.ask(id, asked, call.readable(&self.folder), Vec::new(), self);
+            self.open_permission_requests.push(id.clone());
+            cx.request_approval(id, pending, call.summarize(&self.folder), Vec::new(), self);
         }
     }
 }
 
-fn permit(id: &Value, outcome: Value, cx: &mut Cx) {
-    cx.write(json!({"jsonrpc": "2.0", "id": id, "result": {"outcome": outcome}}));
+fn send_permission_outcome(id: &Value, outcome: Value, cx: &mut SessionContext) {
+    cx.write_line(json!({"jsonrpc": "2.0", "id": id, "result": {"outcome": outcome}}));
 }

@@ -1,105 +1,111 @@
-//! Prompts, their replies, and what they cost.
+//! Sends ACP prompts, and handles their responses and cost.
 
 use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::failure::Class;
 use serde_json::{Value, json};
 
-use super::state::{AUTHENTICATION_REQUIRED, Acp, COST_MARK, request};
-use crate::adapters::conversation::Cx;
-use crate::adapters::outcome::{Trouble, class_of_words};
-use crate::adapters::usage::Spent;
+use super::state::{AUTHENTICATION_REQUIRED, AcpAdapter, COST_SEPARATOR, send_request};
+use crate::adapters::outcome::{RunError, classify_message};
+use crate::adapters::session::SessionContext;
+use crate::adapters::usage::{Coverage, UsageCounts};
 use crate::json::text;
 
-impl Acp {
-    pub(super) fn prompt(&mut self, key: String, mut words: String, cx: &mut Cx) {
-        if !self.opencode && !self.open.is_empty() {
-            return self.held.push((key, words));
-        }
-        if !self.instructions.is_empty() {
-            words = format!("{}\n\n{words}", std::mem::take(&mut self.instructions));
-        }
-        // Agents take a leading slash for one of their commands.
-        if words.trim_start().starts_with('/') {
-            words.insert_str(0, "Message: ");
-        }
-        let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": words}]});
-        request(&format!("prompt:{key}"), "session/prompt", params, cx);
-        // The protocol has no receipt for a prompt, so the model's next words stand for one.
-        if self.open.is_empty() {
-            cx.delivered(&key)
-        } else {
-            self.unseen.push(key.clone())
-        }
-        self.open.push(key);
-    }
-
-    pub(super) fn prompt_ended(&mut self, key: &str, reply: &Value, cx: &mut Cx) {
-        let (result, error) = (&reply["result"], &reply["error"]);
-        self.open.retain(|open| open != key);
-        self.end_block(cx);
-        self.report_session(cx);
-        let unseen = self.unseen.extract_if(.., |unseen| unseen == key).count() > 0;
-        if !(unseen && cx.is_aborting()) {
-            cx.saved(key);
-        }
-        // Prompts that shared a turn all report its usage.
-        if !self.open.is_empty() {
+impl AcpAdapter {
+    pub(super) fn send_prompt(&mut self, key: String, mut prompt: String, cx: &mut SessionContext) {
+        if !self.is_opencode && !self.open_prompts.is_empty() {
+            self.queued_prompts.push((key, prompt));
             return;
         }
-        let tokens =
-            Spent::tokens(&result["usage"], ["inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens"]);
-        // opencode counts only the turn's last request.
-        cx.spent(&self.model, tokens, true);
-
-        let trouble = match text(&result["stopReason"]) {
-            _ if cx.is_aborting() => None,
-            "end_turn" => None,
-            "cancelled" => Some(Trouble::new(Class::Fault, "The ACP agent broke off the turn")),
-            "" => Some(Trouble::new(classify(error), text(&error["message"]))),
-            reason => Some(Trouble::new(Class::Work, format!("The ACP agent ended the turn with {reason}"))),
-        };
-        let held = std::mem::take(&mut self.held);
-        if trouble.is_none() && !cx.is_aborting() && !held.is_empty() {
-            return held.into_iter().for_each(|(key, words)| self.prompt(key, words, cx));
+        if !self.instructions.is_empty() {
+            prompt = format!("{}\n\n{prompt}", std::mem::take(&mut self.instructions));
         }
-        self.calls.clear();
-        self.asking.clear();
-        cx.end_turn(trouble, false);
+        // Agents treat text with a leading slash as one of their commands.
+        if prompt.trim_start().starts_with('/') {
+            prompt.insert_str(0, "Message: ");
+        }
+        let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": prompt}]});
+        send_request(&format!("prompt:{key}"), "session/prompt", params, cx);
+        // ACP does not acknowledge a prompt. One that joins a turn counts as delivered at the
+        // model's next output.
+        if self.open_prompts.is_empty() {
+            cx.mark_delivered(&key)
+        } else {
+            self.undelivered_prompts.push(key.clone())
+        }
+        self.open_prompts.push(key);
     }
 
-    pub(super) fn cost_is(&mut self, cost: &Value, cx: &mut Cx) {
+    pub(super) fn on_prompt_response(&mut self, key: &str, reply: &Value, cx: &mut SessionContext) {
+        let result = &reply["result"];
+        let error = &reply["error"];
+        self.open_prompts.retain(|other| other != key);
+        self.end_block(cx);
+        self.report_session_with_cost(cx);
+        let was_undelivered = self.undelivered_prompts.extract_if(.., |other| other == key).count() > 0;
+        if !(was_undelivered && cx.is_aborting()) {
+            cx.mark_saved(key);
+        }
+        // Prompts that shared a turn all report its usage.
+        if !self.open_prompts.is_empty() {
+            return;
+        }
+        let tokens = UsageCounts::from_tokens(
+            &result["usage"],
+            ["inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens"],
+        );
+        // opencode counts only the turn's last request.
+        cx.report_usage(&self.model, tokens, Coverage::Partial);
+
+        let error = match text(&result["stopReason"]) {
+            _ if cx.is_aborting() => None,
+            "end_turn" => None,
+            "cancelled" => Some(RunError::new(Class::Fault, "The ACP agent cancelled the turn unexpectedly")),
+            "" => Some(RunError::new(classify(error), text(&error["message"]))),
+            reason => Some(RunError::new(Class::Work, format!("The ACP agent ended the turn with {reason}"))),
+        };
+        let queued_prompts = std::mem::take(&mut self.queued_prompts);
+        if error.is_none() && !cx.is_aborting() && !queued_prompts.is_empty() {
+            for (key, prompt) in queued_prompts {
+                self.send_prompt(key, prompt, cx);
+            }
+            return;
+        }
+        self.calls.clear();
+        self.open_permission_requests.clear();
+        cx.end_turn(error);
+    }
+
+    pub(super) fn update_total_cost(&mut self, cost: &Value, cx: &mut SessionContext) {
         if cost["currency"] == "USD" {
-            let total = Spent::dollars(&cost["amount"]);
-            cx.spent(&self.model, total - self.cost, true);
+            let total = UsageCounts::from_dollars(&cost["amount"]);
+            cx.report_usage(&self.model, total - self.cost, Coverage::Partial);
             self.cost = total;
         }
     }
 
-    /// An agent gives only the session's whole cost, and not before a turn has ended. So the id that the
-    /// next launch resumes also carries how much of that is counted.
-    pub(super) fn report_session(&self, cx: &mut Cx) {
-        cx.session(&format!("{}{COST_MARK}{}", self.session, self.cost.micro_usd));
+    /// An agent reports only the session's total cost, and only after a turn has ended. So the
+    /// session id that the next launch resumes also carries the cost that has been counted.
+    pub(super) fn report_session_with_cost(&self, cx: &mut SessionContext) {
+        cx.report_session(&format!("{}{COST_SEPARATOR}{}", self.session, self.cost.micro_usd));
     }
 
-    pub(super) fn end_block(&mut self, cx: &mut Cx) {
+    pub(super) fn end_block(&mut self, cx: &mut SessionContext) {
         match self.block.take() {
-            Some(block) if block.thought => cx.note(Kind::Thinking, &block.text),
-            Some(block) => cx.said(&block.text),
+            Some(block) if block.thought => cx.report_activity(Kind::Thinking, &block.text),
+            Some(block) => cx.report_text(&block.text),
             None => {}
         }
     }
 }
 
-/// The protocol has a code for a missing login and none for the rest, so the provider's words must do.
+/// ACP has an error code only for a missing login. Other errors are classified by the provider's
+/// message.
 fn classify(error: &Value) -> Class {
     match text(&error["data"]["errorName"]) {
         _ if error["code"] == AUTHENTICATION_REQUIRED => Class::Login,
         "ProviderAuthError" => Class::Login,
         "ContextOverflowError" | "MessageOutputLengthError" => Class::Work,
-        name => class_of_words(text(&error["message"])).unwrap_or(if name == "APIError" {
-            Class::Provider
-        } else {
-            Class::Fault
-        }),
+        "APIError" => classify_message(text(&error["message"])).unwrap_or(Class::Provider),
+        _ => classify_message(text(&error["message"])).unwrap_or(Class::Fault),
     }
 }

@@ -1,4 +1,4 @@
-//! What is remembered of an ACP agent between its lines.
+//! The state that the ACP adapter keeps between lines of output.
 
 use std::collections::BTreeMap;
 
@@ -6,77 +6,88 @@ use belay_protocol::worker::{Launch, Permission};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::calls::ToolCall;
-use crate::adapters::conversation::Cx;
-use crate::adapters::usage::Spent;
+use super::calls::ToolCallState;
+use crate::adapters::session::SessionContext;
+use crate::adapters::usage::UsageCounts;
 
 pub const AUTHENTICATION_REQUIRED: i64 = -32000;
 
-pub const COST_MARK: char = '#';
+/// Separates the agent's session id from the counted cost, in the id that the server stores.
+pub const COST_SEPARATOR: char = '#';
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Acp {
+pub struct AcpAdapter {
     pub(super) folder: String,
     pub(super) may_edit: bool,
-    /// A probe has none.
-    pub(super) opening: Option<Opening>,
-    /// opencode lets a second prompt join the turn. The protocol promises no such thing.
-    pub(super) opencode: bool,
-    /// Goes before the first prompt, to an agent that has no other place for it.
+    /// What the handshake needs to open a session. `None` for a probe.
+    #[serde(rename = "opening")]
+    pub(super) session_params: Option<SessionParams>,
+    /// opencode lets a second prompt join the running turn. ACP does not guarantee that.
+    #[serde(rename = "opencode")]
+    pub(super) is_opencode: bool,
+    /// Prepended to the first prompt, for an agent that has no other way to receive instructions.
     pub(super) instructions: String,
     pub(super) session: String,
     pub(super) model: String,
     /// The keys of the prompts that have no reply yet.
-    pub(super) open: Vec<String>,
-    /// Those that joined a turn, and that the model has written nothing after.
-    pub(super) unseen: Vec<String>,
-    /// Keys and texts that wait for the open prompt's reply.
-    pub(super) held: Vec<(String, String)>,
-    pub(super) asides: u64,
+    #[serde(rename = "open")]
+    pub(super) open_prompts: Vec<String>,
+    /// The keys of the prompts that joined a running turn, with no model output after them yet.
+    #[serde(rename = "unseen")]
+    pub(super) undelivered_prompts: Vec<String>,
+    /// The keys and texts of the prompts that wait for the open prompt's reply.
+    #[serde(rename = "held")]
+    pub(super) queued_prompts: Vec<(String, String)>,
+    /// How many denial reasons have been sent as prompts.
+    #[serde(rename = "asides")]
+    pub(super) denial_count: u64,
     /// The text or thought that is being streamed.
-    pub(super) block: Option<Block>,
-    pub(super) calls: BTreeMap<String, ToolCall>,
-    /// The permission requests that are open, which a cancel must answer.
-    pub(super) asking: Vec<Value>,
+    pub(super) block: Option<StreamedBlock>,
+    pub(super) calls: BTreeMap<String, ToolCallState>,
+    /// The ids of the open permission requests, which a cancellation must answer.
+    #[serde(rename = "asking")]
+    pub(super) open_permission_requests: Vec<Value>,
     /// The part of the session's running cost that has been reported.
-    pub(super) cost: Spent,
+    pub(super) cost: UsageCounts,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Opening {
+pub struct SessionParams {
     pub model: Option<String>,
-    /// MCP servers, as the protocol lists them.
-    pub programs: Vec<Value>,
-    /// MCP servers by name, with the address of each that needs no header.
-    pub addresses: Vec<(String, Option<String>)>,
+    /// Stdio MCP servers, in ACP's format.
+    #[serde(rename = "programs")]
+    pub stdio_servers: Vec<Value>,
+    /// HTTP MCP servers by name, with the URL of each one that needs no headers.
+    #[serde(rename = "addresses")]
+    pub http_servers: Vec<(String, Option<String>)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Block {
+pub struct StreamedBlock {
     pub thought: bool,
     pub message: Value,
     pub text: String,
 }
 
-impl Acp {
-    pub fn new(folder: String, launch: &Launch, opening: Opening) -> Self {
-        let handle = launch.session.as_deref().unwrap_or_default();
-        let (session, cost) = handle.rsplit_once(COST_MARK).unwrap_or((handle, ""));
-        Acp {
+impl AcpAdapter {
+    pub fn new(folder: String, launch: &Launch, session_params: SessionParams) -> Self {
+        let stored_id = launch.session.as_deref().unwrap_or_default();
+        let (session, cost) = stored_id.rsplit_once(COST_SEPARATOR).unwrap_or((stored_id, ""));
+        AcpAdapter {
             folder,
             may_edit: launch.permission() != Permission::Ask,
             instructions: launch.instructions.clone(),
             session: session.into(),
-            cost: Spent { micro_usd: cost.parse().unwrap_or(0), ..Spent::default() },
-            opening: Some(opening),
-            ..Acp::default()
+            cost: UsageCounts { micro_usd: cost.parse().unwrap_or(0), ..UsageCounts::default() },
+            session_params: Some(session_params),
+            ..AcpAdapter::default()
         }
     }
 }
 
-pub fn request(purpose: &str, method: &str, params: Value, cx: &mut Cx) {
-    cx.write(json!({"jsonrpc": "2.0", "id": purpose, "method": method, "params": params}));
+pub fn send_request(purpose: &str, method: &str, params: Value, cx: &mut SessionContext) {
+    cx.write_line(json!({"jsonrpc": "2.0", "id": purpose, "method": method, "params": params}));
 }

@@ -1,5 +1,5 @@
-//! Codex's arguments, and the settings of its thread. They travel in the request that opens the
-//! thread, so the user's `config.toml` applies and is never written.
+//! Codex's arguments and thread settings. The settings are sent in the request that opens the
+//! thread, so the user's `config.toml` applies and is never modified.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -8,37 +8,39 @@ use std::path::Path;
 use belay_protocol::worker::{Launch, Permission};
 use serde_json::{Map, Value, json};
 
-use super::Codex;
-use crate::adapters::conversation::Conversation;
-use crate::adapters::mcp::{self, Servers, Transport};
-use crate::adapters::plan::{Plan, Setting};
+use super::CodexAdapter;
+use crate::adapters::mcp::{self, McpServers, Transport};
+use crate::adapters::process_spec::{LaunchContext, ProcessSpec};
+use crate::adapters::session::Session;
 
-/// What Codex allows an AGENTS.md.
-const CLAUDE_MD_BYTES: u64 = 32 * 1024;
+/// The same limit that Codex has for an AGENTS.md.
+const MAX_CLAUDE_MD_BYTES: u64 = 32 * 1024;
 
-pub fn plan(launch: &Launch, setting: &Setting) -> Plan<Conversation<Codex>> {
-    let servers = mcp::servers(launch, setting);
-    let folder = setting.folder.display().to_string();
+pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session<CodexAdapter>> {
+    let servers = mcp::configure_servers(launch, context);
+    let folder = context.folder.display().to_string();
     let (approval, sandbox) = match launch.permission() {
         Permission::Ask => ("untrusted", "danger-full-access"),
         Permission::Edits => ("on-request", "workspace-write"),
         Permission::All => ("never", "danger-full-access"),
     };
+    // Codex lists a skill by name alone, which does not say when to read it.
+    let skills = crate::skills::format_instructions(context.skills_folder(), &launch.skills);
     let mut thread = json!({
         "model": launch.model,
         "approvalPolicy": approval,
         "approvalsReviewer": "user",
         "sandbox": sandbox,
-        // Codex lists a skill by name alone, which does not say when to read it.
-        "developerInstructions": launch.instructions.clone() + &crate::skills::listing(setting.skills(), &launch.skills),
+        "developerInstructions": launch.instructions.clone() + &skills,
         "config": {
-            "mcp_servers": mcp_config(&servers, setting),
+            "mcp_servers": mcp_config(&servers, context),
             // Otherwise an unreachable provider is retried for ever.
             "features.unbounded_connection_retries": false,
         },
     });
-    // Given a `cwd`, Codex trusts it and notes that in config.toml, unless `projects` has said so first.
-    // Given none, it works where it was started, and reads nothing there but instructions.
+    // With a `cwd`, Codex trusts the folder and records that in config.toml, unless `projects`
+    // already trusts it. Without one, Codex works where it was started, and reads only instructions
+    // there.
     if launch.trust_repository {
         thread["cwd"] = json!(folder);
         thread["config"]["projects"] = json!({&folder: {"trust_level": "trusted"}});
@@ -47,57 +49,62 @@ pub fn plan(launch: &Launch, setting: &Setting) -> Plan<Conversation<Codex>> {
         thread["threadId"] = json!(session);
         thread["excludeTurns"] = json!(true);
     }
-    let skills = setting.skills().map(str::to_owned);
-    let codex = Codex { claude_md: claude_md(setting.folder), skills, ..Codex::new(folder, thread) };
-    starting(setting, servers.env, Conversation::new(launch, codex))
+    let skills = context.skills_folder().map(str::to_owned);
+    let codex = CodexAdapter { claude_md: read_claude_md(context.folder), skills, ..CodexAdapter::new(folder, thread) };
+    build_spec(context, servers.env, Session::new(launch, codex))
 }
 
-pub fn probe(setting: &Setting) -> Plan<Conversation<Codex>> {
-    starting(setting, BTreeMap::new(), Conversation::probe(Codex::default()))
+pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<CodexAdapter>> {
+    build_spec(context, BTreeMap::new(), Session::probe(CodexAdapter::default()))
 }
 
-fn starting(
-    setting: &Setting,
+fn build_spec(
+    context: &LaunchContext,
     mut env: BTreeMap<String, String>,
-    conversation: Conversation<Codex>,
-) -> Plan<Conversation<Codex>> {
-    let mut argv = setting.command.to_vec();
-    if !argv.iter().any(|word| word == "app-server") {
+    session: Session<CodexAdapter>,
+) -> ProcessSpec<Session<CodexAdapter>> {
+    let mut argv = context.command.to_vec();
+    if !argv.iter().any(|argument| argument == "app-server") {
         argv.push("app-server".into());
     }
     env.insert("NO_COLOR".into(), "1".into());
-    Plan { argv, env, files: Vec::new(), adapter: conversation }
+    ProcessSpec { argv, env, files: Vec::new(), adapter: session }
 }
 
-/// Codex reads only AGENTS.md. A link is left out: it leads to that same file, or out of the checkout.
-pub fn claude_md(folder: &Path) -> Option<String> {
+/// Returns the checkout's CLAUDE.md as extra instructions, because Codex reads only AGENTS.md. A
+/// symlink is ignored: it points either to that same file or out of the checkout.
+pub fn read_claude_md(folder: &Path) -> Option<String> {
     let path = folder.join("CLAUDE.md");
-    path.symlink_metadata().ok().filter(|metadata| metadata.is_file())?;
+    if !path.symlink_metadata().ok()?.is_file() {
+        return None;
+    }
     let mut bytes = Vec::new();
-    std::fs::File::open(path).ok()?.take(CLAUDE_MD_BYTES).read_to_end(&mut bytes).ok()?;
+    std::fs::File::open(path).ok()?.take(MAX_CLAUDE_MD_BYTES).read_to_end(&mut bytes).ok()?;
     Some(format!("\n\n# The repository's CLAUDE.md\n\n{}", String::from_utf8_lossy(&bytes)))
 }
 
-fn mcp_config(servers: &Servers, setting: &Setting) -> Map<String, Value> {
-    let own = json!({
+fn mcp_config(servers: &McpServers, context: &LaunchContext) -> Map<String, Value> {
+    let belay_server = json!({
         "command": servers.belay[0],
         "args": servers.belay[1..],
         // A server gets only the variables that are named here.
-        "env_vars": setting.env.keys().collect::<Vec<_>>(),
+        "env_vars": context.env.keys().collect::<Vec<_>>(),
         "required": true,
         "startup_timeout_sec": 120,
         "tool_timeout_sec": mcp::BELAY_TOOL_TIMEOUT.as_secs(),
         "default_tools_approval_mode": "approve",
         "omit_tools_from": ["deferred", "code_mode"],
     });
-    let mut config = Map::from_iter([(mcp::BELAY.to_owned(), own)]);
+    let mut config = Map::new();
+    config.insert(mcp::BELAY_SERVER_NAME.to_owned(), belay_server);
     for server in &servers.extra {
         let mut entry = match &server.transport {
-            Transport::Program(command) => {
-                let command = server.with_own_variables(command);
-                json!({"command": command[0], "args": command[1..], "env_vars": server.values.values().collect::<Vec<_>>()})
+            Transport::Stdio(command) => {
+                let command = server.wrap_with_variables(command);
+                let variables: Vec<_> = server.values.values().collect();
+                json!({"command": command[0], "args": command[1..], "env_vars": variables})
             }
-            Transport::Address(url) => json!({"url": url, "env_http_headers": server.values}),
+            Transport::Http(url) => json!({"url": url, "env_http_headers": server.values}),
         };
         entry["omit_tools_from"] = json!(["deferred", "code_mode"]);
         config.insert(server.name.clone(), entry);
@@ -105,7 +112,7 @@ fn mcp_config(servers: &Servers, setting: &Setting) -> Map<String, Value> {
     config
 }
 
-pub fn inherits(name: &str) -> bool {
+pub fn inherits_variable(name: &str) -> bool {
     matches!(name, "CODEX_HOME" | "CODEX_API_KEY" | "CODEX_CA_CERTIFICATE" | "AZURE_OPENAI_API_KEY")
         || name.starts_with("OPENAI_")
 }

@@ -1,7 +1,9 @@
-//! Codex, over the JSON-RPC of `codex app-server`. A request's id names its purpose.
+//! The adapter for Codex, which speaks the JSON-RPC protocol of `codex app-server`. The id of each
+//! request names its purpose, so no table of open requests is needed.
 
 mod items;
 pub mod launch;
+mod notifications;
 
 use std::collections::BTreeMap;
 
@@ -10,19 +12,20 @@ use belay_protocol::worker::failure::Class;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::conversation::{Asked, Cx, Decision, Dialect, Input};
-use super::outcome::Trouble;
-use super::tools::{Call, content_text};
-use super::usage::Spent;
+use super::outcome::RunError;
+use super::session::{CliProtocol, CliQuestion, Decision, PendingInput, SessionContext};
+use super::tools::ToolSummary;
+use super::usage::UsageCounts;
 use crate::json::{items, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Codex {
+pub struct CodexAdapter {
     folder: String,
     /// The parameters that start or resume the thread, until they are sent. A probe has none.
-    opening: Value,
-    /// Added to its instructions. A checkout that is made for the run brings its own.
+    #[serde(rename = "opening")]
+    thread_params: Value,
+    /// Appended to the instructions. If a checkout is created for the run, its file replaces this.
     pub claude_md: Option<String>,
     /// The folder of the agent's skills, until Codex is told of it.
     skills: Option<String>,
@@ -30,105 +33,108 @@ pub struct Codex {
     thread: String,
     model: String,
     turn: Option<String>,
-    /// The inputs that Codex has taken into the running turn, and whether the model has seen each.
-    taken: BTreeMap<String, bool>,
-    /// The tools that are running, by item. An approval names only the item.
-    running: BTreeMap<String, Call>,
-    /// The last running total of each thread: ours, and those of its subagents.
-    totals: BTreeMap<String, Spent>,
+    /// The inputs that Codex has accepted into the running turn, and whether the model has seen
+    /// each.
+    #[serde(rename = "taken")]
+    accepted_inputs: BTreeMap<String, bool>,
+    /// The running tool calls, by item id. An approval request names only the item.
+    #[serde(rename = "running")]
+    running_tools: BTreeMap<String, ToolSummary>,
+    /// The latest total usage of each thread: the main thread and those of its subagents.
+    totals: BTreeMap<String, UsageCounts>,
     resets_at: Option<i64>,
 }
 
-impl Dialect for Codex {
+impl CliProtocol for CodexAdapter {
     const NAME: &str = "Codex";
     const LOGS_ON_STDERR: bool = true;
 
-    fn start(&mut self, cx: &mut Cx) {
+    fn start(&mut self, cx: &mut SessionContext) {
         let client = json!({"name": "belay", "version": belay_protocol::VERSION});
-        request(
-            "initialize",
-            "initialize",
-            json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}),
-            cx,
-        );
+        let params = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
+        send_request("initialize", "initialize", params, cx);
     }
 
-    fn read(&mut self, line: &Value, cx: &mut Cx) {
+    fn on_line(&mut self, line: &Value, cx: &mut SessionContext) {
         match (line["method"].as_str(), line["id"].is_null()) {
-            (Some(method), true) => self.notification(method, &line["params"], cx),
-            (Some(method), false) => self.request(&line["id"], method, &line["params"], cx),
-            (None, _) if line["error"].is_null() => self.response(text(&line["id"]), &line["result"], cx),
-            (None, _) => self.refusal(text(&line["id"]), text(&line["error"]["message"]), cx),
+            (Some(method), true) => self.on_notification(method, &line["params"], cx),
+            (Some(method), false) => self.on_request(&line["id"], method, &line["params"], cx),
+            (None, _) if line["error"].is_null() => self.on_response(text(&line["id"]), &line["result"], cx),
+            (None, _) => self.on_error_response(text(&line["id"]), text(&line["error"]["message"]), cx),
         }
     }
 
     /// `turn/start` joins a running turn, and unlike `turn/steer` it cannot miss one that has just ended.
-    fn send(&mut self, input: &Input, cx: &mut Cx) {
-        let params = json!({"threadId": self.thread, "input": words(&input.text), "clientUserMessageId": input.key});
-        request(&format!("input:{}", input.key), "turn/start", params, cx);
+    fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext) {
+        let params =
+            json!({"threadId": self.thread, "input": text_input(&input.text), "clientUserMessageId": input.key});
+        send_request(&format!("input:{}", input.key), "turn/start", params, cx);
     }
 
-    fn answer(&mut self, asked: Value, decision: Decision, cx: &mut Cx) {
-        // A refusal has no field for its reason, so that goes ahead as a message.
+    fn send_decision(&mut self, request: Value, decision: Decision, cx: &mut SessionContext) {
+        // A denial has no field for its reason, so the reason is sent first as a message.
         if let (Decision::Deny(reason), Some(turn)) = (&decision, &self.turn) {
-            request(
-                "reason",
-                "turn/steer",
-                json!({"threadId": self.thread, "expectedTurnId": turn, "input": words(reason)}),
-                cx,
-            );
+            let params = json!({"threadId": self.thread, "expectedTurnId": turn, "input": text_input(reason)});
+            send_request("reason", "turn/steer", params, cx);
         }
         let allow = !matches!(decision, Decision::Deny(_));
         let verdict = if allow { "accept" } else { "decline" };
-        let result = match text(&asked["method"]) {
+        let result = match text(&request["method"]) {
             "mcpServer/elicitation/request" => json!({"action": verdict, "content": {}}),
-            "item/permissions/requestApproval" if allow => json!({"permissions": asked["about"], "scope": "turn"}),
+            "item/permissions/requestApproval" if allow => json!({"permissions": request["about"], "scope": "turn"}),
             "item/permissions/requestApproval" => json!({"permissions": {}, "scope": "turn"}),
             "item/tool/requestUserInput" => {
                 let answers = if let Decision::Answers(answers) = decision { answers } else { Vec::new() };
                 let pair =
                     |(question, answer): (&Value, _)| (text(&question["id"]).to_owned(), json!({"answers": [answer]}));
-                json!({"answers": items(&asked["about"]).zip(answers).map(pair).collect::<Map<_, _>>()})
+                json!({"answers": items(&request["about"]).zip(answers).map(pair).collect::<Map<_, _>>()})
             }
             _ => json!({"decision": verdict}),
         };
-        cx.write(json!({"id": asked["id"], "result": result}));
+        cx.write_line(json!({"id": request["id"], "result": result}));
     }
 
     /// A turn that has no id yet is interrupted when it gets one.
-    fn interrupt(&mut self, cx: &mut Cx) {
+    fn interrupt(&mut self, cx: &mut SessionContext) {
         if let Some(turn) = &self.turn {
-            request("interrupt", "turn/interrupt", json!({"threadId": self.thread, "turnId": turn}), cx);
+            send_request("interrupt", "turn/interrupt", json!({"threadId": self.thread, "turnId": turn}), cx);
         }
     }
 }
 
-fn request(purpose: &str, method: &str, params: Value, cx: &mut Cx) {
-    cx.write(json!({"id": purpose, "method": method, "params": params}));
+fn send_request(purpose: &str, method: &str, params: Value, cx: &mut SessionContext) {
+    cx.write_line(json!({"id": purpose, "method": method, "params": params}));
 }
 
-fn words(text: &str) -> Value {
+fn text_input(text: &str) -> Value {
     json!([{"type": "text", "text": text}])
 }
 
-impl Codex {
-    fn new(folder: String, opening: Value) -> Self {
-        Codex { folder, resumed: !opening["threadId"].is_null(), opening, ..Codex::default() }
+impl CodexAdapter {
+    fn new(folder: String, thread_params: Value) -> Self {
+        CodexAdapter { folder, resumed: !thread_params["threadId"].is_null(), thread_params, ..CodexAdapter::default() }
     }
 
-    fn open_thread(&mut self, cx: &mut Cx) {
-        let instructions = text(&self.opening["developerInstructions"]).to_owned();
-        self.opening["developerInstructions"] = json!(instructions + &self.claude_md.take().unwrap_or_default());
-        request("thread", if self.resumed { "thread/resume" } else { "thread/start" }, self.opening.take(), cx);
+    fn open_thread(&mut self, cx: &mut SessionContext) {
+        let instructions = text(&self.thread_params["developerInstructions"]).to_owned();
+        self.thread_params["developerInstructions"] = json!(instructions + &self.claude_md.take().unwrap_or_default());
+        send_request(
+            "thread",
+            if self.resumed { "thread/resume" } else { "thread/start" },
+            self.thread_params.take(),
+            cx,
+        );
     }
 
-    fn response(&mut self, purpose: &str, result: &Value, cx: &mut Cx) {
+    fn on_response(&mut self, purpose: &str, result: &Value, cx: &mut SessionContext) {
         match purpose.split_once(':').unwrap_or((purpose, "")) {
-            ("initialize", _) if self.opening.is_null() => cx.ready(),
+            ("initialize", _) if self.thread_params.is_null() => cx.mark_ready(),
             ("initialize", _) => {
-                cx.write(json!({"method": "initialized"}));
+                cx.write_line(json!({"method": "initialized"}));
                 match self.skills.take() {
-                    Some(folder) => request("skills", "skills/extraRoots/set", json!({"extraRoots": [folder]}), cx),
+                    Some(folder) => {
+                        send_request("skills", "skills/extraRoots/set", json!({"extraRoots": [folder]}), cx)
+                    }
                     None => self.open_thread(cx),
                 }
             }
@@ -137,166 +143,68 @@ impl Codex {
                 self.thread = text(&result["thread"]["id"]).into();
                 self.model = text(&result["model"]).into();
                 if cx.is_compacting() {
-                    return request("compact", "thread/compact/start", json!({"threadId": self.thread}), cx);
+                    return send_request("compact", "thread/compact/start", json!({"threadId": self.thread}), cx);
                 }
-                cx.ready();
+                cx.mark_ready();
             }
-            ("input", key) => drop(self.taken.entry(key.into()).or_default()),
-            ("clean", _) => cx.end_turn(None, false),
+            ("input", key) => {
+                self.accepted_inputs.entry(key.into()).or_default();
+            }
+            ("clean", _) => cx.end_turn(None),
             _ => {}
         }
     }
 
-    fn refusal(&mut self, purpose: &str, message: &str, cx: &mut Cx) {
-        // These refusals share one code with every other.
-        let lost = ["no rollout found", "invalid session id"].iter().any(|words| message.contains(words));
+    fn on_error_response(&mut self, purpose: &str, message: &str, cx: &mut SessionContext) {
+        // Codex uses one code for all errors, so only the message shows that the session is lost.
+        let is_session_lost = ["no rollout found", "invalid session id"].iter().any(|phrase| message.contains(phrase));
         let class = match purpose {
-            "clean" => return cx.end_turn(None, false),
-            "compact" if cx.compaction_ended() => return cx.note(Kind::Error, "Compacting the session failed"),
+            "clean" => return cx.end_turn(None),
+            "compact" if cx.finish_compaction() => {
+                return cx.report_activity(Kind::Error, "Compacting the session failed");
+            }
             "interrupt" | "reason" => return,
-            "thread" if self.resumed && lost => Class::SessionLost,
+            "thread" if self.resumed && is_session_lost => Class::SessionLost,
             _ => Class::Fault,
         };
-        cx.give_up(Trouble::new(class, format!("Codex refused: {message}")));
+        cx.fail_run(RunError::new(class, format!("Codex refused: {message}")));
     }
 
-    fn request(&mut self, id: &Value, method: &str, params: &Value, cx: &mut Cx) {
+    fn on_request(&mut self, id: &Value, method: &str, params: &Value, cx: &mut SessionContext) {
         let meta = &params["_meta"];
-        let (call, about) = match method {
+        let (call, details) = match method {
             "item/commandExecution/requestApproval" if params["command"].is_string() => {
-                (items::shell(text(&params["command"])), &Value::Null)
+                (items::summarize_command(text(&params["command"])), &Value::Null)
             }
             "item/commandExecution/requestApproval" | "item/fileChange/requestApproval" => {
-                let known = self.running.get(text(&params["itemId"])).cloned();
-                (known.unwrap_or_else(|| Call::other("Permission", params)), &Value::Null)
+                let known = self.running_tools.get(text(&params["itemId"])).cloned();
+                (known.unwrap_or_else(|| ToolSummary::generic("Permission", params)), &Value::Null)
             }
             "item/permissions/requestApproval" => {
-                let asked = json!({"reason": params["reason"], "permissions": params["permissions"]});
-                (Call::other("Permission", &asked), &params["permissions"])
+                let details = json!({"reason": params["reason"], "permissions": params["permissions"]});
+                (ToolSummary::generic("Permission", &details), &params["permissions"])
             }
-            "item/tool/requestUserInput" => (Call::named("AskUserQuestion", ""), &params["questions"]),
-            "mcpServer/elicitation/request" if meta["codex_approval_kind"] == "mcp_tool_call" => {
-                (Call::mcp(text(&params["serverName"]), text(&meta["tool_name"]), &meta["tool_params"]), &Value::Null)
+            "item/tool/requestUserInput" => (ToolSummary::new("AskUserQuestion", ""), &params["questions"]),
+            "mcpServer/elicitation/request" if meta["codex_approval_kind"] == "mcp_tool_call" => (
+                ToolSummary::mcp(text(&params["serverName"]), text(&meta["tool_name"]), &meta["tool_params"]),
+                &Value::Null,
+            ),
+            // Belay cannot show an MCP server's form to anyone.
+            "mcpServer/elicitation/request" => {
+                return cx.write_line(json!({"id": id, "result": {"action": "decline"}}));
             }
-            // Nobody is here to fill in a server's form.
-            "mcpServer/elicitation/request" => return cx.write(json!({"id": id, "result": {"action": "decline"}})),
             _ => {
-                return cx
-                    .write(json!({"id": id, "error": {"code": -32601, "message": "Belay does not support this"}}));
+                return cx.write_line(
+                    json!({"id": id, "error": {"code": -32601, "message": "Belay does not support this"}}),
+                );
             }
         };
-        cx.ask(id, json!({"id": id, "method": method, "about": about}), call, Asked::list(about), self);
-    }
-
-    fn notification(&mut self, method: &str, params: &Value, cx: &mut Cx) {
-        // Subagents have threads of their own.
-        let own = params["threadId"] == self.thread.as_str();
-        match method {
-            "turn/started" if own => {
-                self.turn = Some(text(&params["turn"]["id"]).into());
-                cx.begin_turn();
-                if cx.is_aborting() {
-                    self.interrupt(cx);
-                }
-            }
-            "turn/completed" if own => self.turn_completed(&params["turn"], cx),
-            "item/started" => self.item_started(&params["item"], own, cx),
-            "item/completed" => self.item_completed(&params["item"], own, cx),
-            "item/agentMessage/delta" if own => cx.writing(text(&params["delta"])),
-            "thread/tokenUsage/updated" => self.usage(params, own, cx),
-            "serverRequest/resolved" => cx.withdraw(&params["requestId"]),
-            "account/rateLimits/updated" => {
-                let windows = ["primary", "secondary"].map(|window| &params["rateLimits"][window]);
-                let spent = windows.into_iter().filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
-                self.resets_at = spent.filter_map(|window| window["resetsAt"].as_i64()?.checked_mul(1000)).max();
-            }
-            "mcpServer/startupStatus/updated" if params["status"] == "failed" => {
-                cx.note(Kind::Error, text(&params["error"]))
-            }
-            "error" if own && params["willRetry"] == true => match items::classify(&params["error"]) {
-                Class::Login => {
-                    cx.abort_turn(Some(Trouble::new(Class::Login, "The provider refused Codex's login or key")), self)
-                }
-                _ => cx.note(Kind::Status, &format!("The model request failed: {}", text(&params["error"]["message"]))),
-            },
-            _ => {}
-        }
-    }
-
-    fn item_started(&mut self, item: &Value, own: bool, cx: &mut Cx) {
-        if let Some(call) = items::call(item, &self.folder) {
-            self.running.insert(text(&item["id"]).into(), call.clone());
-            cx.tool_call(text(&item["id"]), call);
-        } else if own {
-            cx.new_block();
-        }
-    }
-
-    fn item_completed(&mut self, item: &Value, own: bool, cx: &mut Cx) {
-        let id = text(&item["id"]);
-        match text(&item["type"]) {
-            "userMessage" if own => {
-                // A thread can be resumed only once it has had a message.
-                cx.session(&self.thread);
-                if let Some(key) = item["clientId"].as_str() {
-                    self.taken.insert(key.into(), true);
-                    cx.delivered(key);
-                }
-            }
-            "agentMessage" | "plan" if own => cx.said(text(&item["text"])),
-            "reasoning" if own => cx.note(Kind::Thinking, &content_text(&item["summary"])),
-            "contextCompaction" if own => cx.note(Kind::Status, "The session was compacted"),
-            _ => {
-                if !self.running.contains_key(id) {
-                    self.item_started(item, false, cx);
-                }
-                if self.running.remove(id).is_some() {
-                    let (ok, returned) = items::result(item);
-                    cx.tool_result(id, ok, returned);
-                }
-            }
-        }
-    }
-
-    fn usage(&mut self, params: &Value, own: bool, cx: &mut Cx) {
-        let [total, last] = ["total", "last"].map(|scope| {
-            let names = ["inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens"];
-            let spent = Spent::tokens(&params["tokenUsage"][scope], names);
-            spent - Spent { input: spent.cache_read.saturating_add(spent.cache_write), ..Spent::default() }
-        });
-        if own {
-            let usage = &params["tokenUsage"];
-            cx.context(usage["last"]["totalTokens"].as_i64().unwrap_or(0), &usage["modelContextWindow"]);
-        }
-        let before = self.totals.insert(text(&params["threadId"]).into(), total);
-        // A resumed thread first repeats the total of an earlier run's turn.
-        let repeated = own && before.is_none() && params["turnId"].as_str() != self.turn.as_deref();
-        if !repeated {
-            cx.spent(&self.model, before.map_or(last, |before| total - before), false);
-        }
-    }
-
-    fn turn_completed(&mut self, turn: &Value, cx: &mut Cx) {
-        self.turn = None;
-        if cx.compaction_ended() {
-            return cx.note(Kind::Error, text(&turn["error"]["message"]));
-        }
-        // A message that was still waiting when the turn was cut short is gone.
-        for (key, seen) in std::mem::take(&mut self.taken) {
-            if seen { cx.saved(&key) } else { cx.dropped(&key) }
-        }
-        if cx.is_aborting() {
-            // An interrupt leaves the turn's commands running.
-            return request("clean", "thread/backgroundTerminals/clean", json!({"threadId": self.thread}), cx);
-        }
-        let trouble = match text(&turn["status"]) {
-            "completed" => None,
-            "failed" => {
-                let (class, message) = (items::classify(&turn["error"]), text(&turn["error"]["message"]));
-                Some(Trouble::new(class, message).resetting_at(self.resets_at.filter(|_| class == Class::Limit)))
-            }
-            _ => Some(Trouble::new(Class::Fault, "Codex broke off the turn")),
-        };
-        cx.end_turn(trouble, false);
+        cx.request_approval(
+            id,
+            json!({"id": id, "method": method, "about": details}),
+            call,
+            CliQuestion::parse_list(details),
+            self,
+        );
     }
 }

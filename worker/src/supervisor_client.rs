@@ -1,4 +1,4 @@
-//! The worker's end of a supervisor's socket, and starting a supervisor where none lives.
+//! The worker's client for a supervisor's socket. Starts a supervisor if none is alive.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -16,12 +16,12 @@ use tokio_util::task::AbortOnDropHandle;
 /// Longer than a sweep can take.
 const STOP_TIMEOUT: Duration = Duration::from_secs(45);
 
-type Asked = (Action, oneshot::Sender<Reply>);
+type PendingRequest = (Action, oneshot::Sender<Reply>);
 
 #[derive(Clone)]
 pub struct Connection {
-    requests: mpsc::Sender<Asked>,
-    /// Where the journal ends. It closes with the connection.
+    requests: mpsc::Sender<PendingRequest>,
+    /// The journal's end offset. The channel closes with the connection.
     pub end: watch::Receiver<u64>,
     _relay: Arc<AbortOnDropHandle<()>>,
 }
@@ -33,25 +33,28 @@ pub struct Attached {
     pub started: bool,
 }
 
-/// Connects to the supervisor of `folder`. If none lives, it starts one, which first ends whatever
-/// the last one left running.
+/// Connects to the supervisor of `folder`. If none is alive, starts one, which first kills whatever
+/// the previous one left running.
 pub async fn attach(folder: &Path, belay: &Path) -> anyhow::Result<Attached> {
-    if let Ok(attached) = greet(folder).await {
+    if let Ok(attached) = connect(folder).await {
         return Ok(attached);
     }
     let sweep = std::env::vars_os().filter(|(name, _)| name == belay_supervisor::SWEEP_VARIABLE);
     let mut command = tokio::process::Command::new(belay);
     command.arg("supervise").arg(folder).env_clear().envs(sweep).stdin(std::process::Stdio::null()).process_group(0);
     let output = command.output().await.with_context(|| format!("cannot start {}", belay.display()))?;
-    // If this one failed, one that the last worker was starting may have won.
-    match greet(folder).await {
+    // If this supervisor failed to start, one that the previous worker was starting may have the
+    // lock.
+    match connect(folder).await {
         Ok(attached) => Ok(Attached { started: output.status.success(), ..attached }),
         Err(error) if output.status.success() => Err(error.context("the new supervisor does not answer")),
-        Err(_) => bail!("no supervisor starts ({}): {}", output.status, String::from_utf8_lossy(&output.stderr).trim()),
+        Err(_) => {
+            bail!("cannot start a supervisor ({}): {}", output.status, String::from_utf8_lossy(&output.stderr).trim())
+        }
     }
 }
 
-/// Ends the supervisor of `folder` with every descendant, and says whether one was alive.
+/// Stops the supervisor of `folder` with all its descendants. Returns whether one was alive.
 pub async fn stop(folder: &Path, belay: &Path, reason: &str) -> anyhow::Result<bool> {
     let stopping = async {
         let Attached { connection, started, .. } = attach(folder, belay).await?;
@@ -62,16 +65,17 @@ pub async fn stop(folder: &Path, belay: &Path, reason: &str) -> anyhow::Result<b
 }
 
 impl Connection {
-    /// `None` means that the connection ended first, so the request may or may not have been done.
-    pub async fn ask(&self, action: Action) -> Option<Reply> {
-        let (answer, answered) = oneshot::channel();
-        self.requests.send((action, answer)).await.ok()?;
-        answered.await.ok()
+    /// `None` means that the connection ended first, so the request may or may not have been
+    /// performed.
+    pub async fn request(&self, action: Action) -> Option<Reply> {
+        let (reply_sender, reply_receiver) = oneshot::channel();
+        self.requests.send((action, reply_sender)).await.ok()?;
+        reply_receiver.await.ok()
     }
 
-    /// Returns when the supervisor has gone, or has refused to.
+    /// Returns when the supervisor has exited, or has refused to.
     pub async fn shut_down(&self, shutdown: Shutdown) {
-        if self.ask(Action::Shutdown(shutdown)).await.is_some_and(|reply| reply.refusal.is_none()) {
+        if self.request(Action::Shutdown(shutdown)).await.is_some_and(|reply| reply.refusal.is_none()) {
             self.closed().await;
         }
     }
@@ -85,16 +89,18 @@ impl Connection {
     }
 }
 
-async fn greet(folder: &Path) -> anyhow::Result<Attached> {
+async fn connect(folder: &Path) -> anyhow::Result<Attached> {
     let stream = belay_supervisor::connect(folder)?;
     stream.set_nonblocking(true)?;
     let mut socket = Socket { stream: UnixStream::from_std(stream)?, received: Vec::new() };
-    let notice::What::Greeting(greeting) = socket.notice().await? else { bail!("it sent no greeting") };
-    ensure!(greeting.protocol <= PROTOCOL, "it was started by a later version of Belay");
-    let (requests, asked) = mpsc::channel(16);
-    let (grew, end) = watch::channel(greeting.end);
+    let notice::What::Greeting(greeting) = socket.next_notice().await? else {
+        bail!("the supervisor sent no greeting")
+    };
+    ensure!(greeting.protocol <= PROTOCOL, "the supervisor was started by a newer version of Belay");
+    let (requests, request_queue) = mpsc::channel(16);
+    let (end_sender, end) = watch::channel(greeting.end);
     let relay = tokio::spawn(async move {
-        let Err(error) = socket.relay(asked, grew).await;
+        let Err(error) = socket.relay(request_queue, end_sender).await;
         tracing::debug!("a supervisor's socket closed: {error}");
     });
     let connection = Connection { requests, end, _relay: Arc::new(AbortOnDropHandle::new(relay)) };
@@ -107,32 +113,34 @@ struct Socket {
 }
 
 impl Socket {
-    async fn notice(&mut self) -> anyhow::Result<notice::What> {
+    async fn next_notice(&mut self) -> anyhow::Result<notice::What> {
         loop {
             match unframe(&mut self.received)? {
                 Some(Notice { what: Some(what) }) => return Ok(what),
                 Some(Notice { what: None }) => {}
-                None => ensure!(self.stream.read_buf(&mut self.received).await? > 0, "the supervisor has gone"),
+                None => {
+                    ensure!(self.stream.read_buf(&mut self.received).await? > 0, "the supervisor closed the connection")
+                }
             }
         }
     }
 
     async fn relay(
         mut self,
-        mut asked: mpsc::Receiver<Asked>,
-        grew: watch::Sender<u64>,
+        mut request_queue: mpsc::Receiver<PendingRequest>,
+        end_sender: watch::Sender<u64>,
     ) -> anyhow::Result<std::convert::Infallible> {
         let mut unanswered = VecDeque::new();
         loop {
             tokio::select! {
-                Some((action, answer)) = asked.recv() => {
+                Some((action, reply_sender)) = request_queue.recv() => {
                     self.stream.write_all(&frame(&Request { action: Some(action) })).await?;
-                    unanswered.push_back(answer);
+                    unanswered.push_back(reply_sender);
                 }
-                notice = self.notice() => match notice? {
-                    notice::What::Reply(reply) => drop(unanswered.pop_front().context("a stray reply")?.send(reply)),
-                    notice::What::Grew(end) => drop(grew.send_replace(end)),
-                    notice::What::Greeting(_) => bail!("a second greeting"),
+                notice = self.next_notice() => match notice? {
+                    notice::What::Reply(reply) => { let caller = unanswered.pop_front().context("the supervisor sent an unexpected reply")?; let _ = caller.send(reply); }
+                    notice::What::Grew(end) => { end_sender.send_replace(end); }
+                    notice::What::Greeting(_) => bail!("the supervisor sent a second greeting"),
                 },
             }
         }

@@ -1,8 +1,8 @@
-//! What is known of a process on any system.
+//! The facts about a live process that are available on every platform.
 
 use belay_protocol::supervisor::Process;
 
-pub struct Living {
+pub struct ProcessInfo {
     pub process: Process,
     pub parent: i32,
     pub group: i32,

@@ -1,7 +1,8 @@
-//! Sends a lane's events to the server, and lets go of the journal that the server has stored.
+//! Sends a lane's events to the server, and trims the part of the journal that the server has
+//! stored.
 //!
-//! One report is in flight at a time, so the next one grows with whatever arrives meanwhile. Each link
-//! starts again from the checkpoint, and passes over what the server already has.
+//! One report is in flight at a time, so the next one collects whatever arrives meanwhile. Each new
+//! link starts again from the checkpoint, and skips the events that the server already has.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -10,36 +11,36 @@ use anyhow::{Context, bail, ensure};
 use belay_protocol::supervisor::{Trim, request::Action};
 use belay_protocol::time::Time;
 use belay_protocol::worker::{Report, RunEvent, up};
-use belay_supervisor::journal::segment_of;
+use belay_supervisor::journal::segment_number;
 use prost::Message;
 
 use super::checkpoint::Checkpoint;
-use super::outgoing;
-use super::replay::{Replay, gap};
+use super::replay::{Replay, gap_event};
+use super::sanitize;
 use super::state::Lane;
 use crate::backoff::Backoff;
-use crate::home::Durability;
+use crate::data_dir::Durability;
 use crate::uplink::Uplink;
 
-/// A report ends with the event that takes it past either of these, which keeps it within a frame, and keeps
-/// the server's writer from being held for long.
-const REPORT_BYTES: usize = 256 << 10;
-const REPORT_EVENTS: usize = 250;
+/// A report ends with the event that takes it past either limit. That keeps it within a frame, and
+/// keeps it from occupying the server's writer for long.
+const MAX_REPORT_BYTES: usize = 256 << 10;
+const MAX_REPORT_EVENTS: usize = 250;
 
-pub async fn report(lane: Arc<Lane>) {
-    let mut links = lane.machine.uplink.subscribe();
+pub async fn run(lane: Arc<Lane>) {
+    let mut links = lane.worker.uplink.subscribe();
     let mut backoff = Backoff::new();
     loop {
         let open = links.wait_for(|link| link.as_ref().is_some_and(|link| !link.closed.is_cancelled()));
         let Ok(Some(uplink)) = open.await.map(|link| link.clone()) else { return };
-        let journal = lane.until(|state| state.journal.clone()).await;
+        let journal = lane.wait_for_value(|state| state.journal.clone()).await;
         let reporter = Reporter { lane: &lane, uplink: &uplink, journal: &journal };
         tokio::select! {
             biased;
             () = uplink.closed.cancelled() => {}
-            () = lane.until(|state| (state.journal.as_ref() != Some(&journal)).then_some(())) => {}
+            () = lane.wait_until(|state| state.journal.as_ref() != Some(&journal)) => {}
             Err(error) = reporter.run() => {
-                tracing::warn!(lane = lane.id, "cannot report for now: {error:#}");
+                tracing::warn!(lane = lane.id, "cannot report to the server, and will retry: {error:#}");
                 backoff.wait().await;
             }
         }
@@ -57,48 +58,53 @@ impl Reporter<'_> {
         let journal = self.journal.to_owned();
         let mut replay = self.lane.with_files(move |folder| Replay::open(&folder, &journal)).await;
         let mut trimmed_to = 0;
-        if self.stored() < replay.position {
-            let what = Some(gap("The server has lost output that it had stored, and the worker no longer has it."));
-            let (run, position) = (replay.last_run.clone(), replay.position);
+        if self.stored_position() < replay.position {
+            let what =
+                Some(gap_event("The server has lost output that it had stored, and the worker no longer has it."));
+            let run = replay.last_run.clone();
+            let position = replay.position;
             self.send(vec![RunEvent { run, position, at: Time::now().millis(), what }]).await?;
         }
         loop {
             let from = replay.offset();
-            let until = self.lane.until(|state| Some(state.followed).filter(|followed| *followed > from)).await;
+            let until =
+                self.lane.wait_for_value(|state| (state.tailed_offset > from).then_some(state.tailed_offset)).await;
             let batch;
             (replay, batch) = replay.advance(until).await.context("the journal cannot be read")?;
             ensure!(replay.offset() > from, "the journal is shorter than it was");
             self.send_all(batch.events).await?;
-            // Nobody waits for this, so nobody is woken.
+            // No task waits for this field, so do not notify.
             self.lane.state.send_if_modified(|state| {
-                state.reported = Some(replay.offset());
+                state.reported_offset = Some(replay.offset());
                 false
             });
             if batch.checkpoint_due {
-                self.let_go(replay.checkpoint(), &mut trimmed_to).await;
+                self.save_and_trim(replay.checkpoint(), &mut trimmed_to).await;
             }
         }
     }
 
-    fn stored(&self) -> u64 {
+    fn stored_position(&self) -> u64 {
         self.lane.state.borrow().stored_through(self.journal)
     }
 
     async fn send_all(&self, events: Vec<RunEvent>) -> anyhow::Result<()> {
-        let stored = self.stored();
-        let (mut report, mut bytes) = (Vec::new(), 0);
+        let stored = self.stored_position();
+        let mut report = Vec::new();
+        let mut bytes = 0;
         for mut event in events.into_iter().filter(|event| event.position > stored) {
             let Some(mask) = self.lane.state.borrow().masks.get(&event.run).cloned() else {
-                // The last worker launched it too late for this one's hello.
+                // The previous worker launched this run too late for the hello to list it, so
+                // reconnect.
                 self.uplink.closed.cancel();
                 bail!("the credentials of the run {} are not known yet", event.run);
             };
             if let Some(what) = &mut event.what {
-                outgoing::event(what, &mask, self.uplink).await?;
+                sanitize::sanitize_event(what, &mask, self.uplink).await?;
             }
             bytes += event.encoded_len();
             report.push(event);
-            if bytes >= REPORT_BYTES || report.len() >= REPORT_EVENTS {
+            if bytes >= MAX_REPORT_BYTES || report.len() >= MAX_REPORT_EVENTS {
                 self.send(std::mem::take(&mut report)).await?;
                 bytes = 0;
             }
@@ -109,18 +115,19 @@ impl Reporter<'_> {
     /// Returns once the server has stored the events.
     async fn send(&self, events: Vec<RunEvent>) -> anyhow::Result<()> {
         let Some(through) = events.last().map(|event| event.position) else { return Ok(()) };
-        let _turn = self.uplink.turns.acquire().await?;
+        let _permit = self.uplink.report_permits.acquire().await?;
         let report = Report { lane: self.lane.id.clone(), journal: self.journal.to_owned(), through, events };
         self.uplink.send(up::Frame::Report(report)).await;
-        self.lane.until(|state| (state.stored_through(self.journal) >= through).then_some(())).await;
+        self.lane.wait_until(|state| state.stored_through(self.journal) >= through).await;
         Ok(())
     }
 
-    /// Failing here only keeps more of the journal, until the next checkpoint.
-    async fn let_go(&self, checkpoint: Checkpoint, trimmed_to: &mut u64) {
-        let (offset, position) = (checkpoint.offset, checkpoint.position);
-        let trims = segment_of(offset) > segment_of(*trimmed_to).max(1);
-        let durability = if trims { Durability::PowerCut } else { Durability::Crash };
+    /// Saves the checkpoint, and trims the journal before it. A failure only keeps more of the
+    /// journal until the next checkpoint.
+    async fn save_and_trim(&self, checkpoint: Checkpoint, trimmed_to: &mut u64) {
+        let Checkpoint { offset, position, .. } = checkpoint;
+        let should_trim = segment_number(offset) > segment_number(*trimmed_to).max(1);
+        let durability = if should_trim { Durability::PowerCut } else { Durability::Crash };
         match self.lane.with_files(move |folder| checkpoint.save(&folder, durability)).await {
             Ok(()) => {}
             // The lane has retired.
@@ -128,11 +135,11 @@ impl Reporter<'_> {
             Err(error) => return tracing::warn!(lane = self.lane.id, "cannot save a checkpoint: {error}"),
         }
         self.lane.state.send_modify(|state| {
-            for (run, _) in state.runs.extract_if(.., |(_, end)| end.is_some_and(|end| end <= position)) {
-                state.masks.remove(&run);
+            for run in state.runs.extract_if(.., |run| run.ended_by(position)) {
+                state.masks.remove(&run.id);
             }
         });
-        if trims && self.lane.ask(Action::Trim(Trim { before: offset })).await.is_ok() {
+        if should_trim && self.lane.request_with_retry(Action::Trim(Trim { before: offset })).await.is_ok() {
             *trimmed_to = offset;
         }
     }

@@ -1,4 +1,4 @@
-//! The folder that the work is done in.
+//! The context of the workspace helper: the folder that it works in, and this machine's settings.
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
@@ -6,21 +6,21 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::config::Config;
+use crate::data_dir::DataDir;
 use crate::environment::Environment;
-use crate::home::Home;
 
-/// What every step needs to know of this machine.
-pub struct Site {
-    pub home: Home,
+/// What every step of the helper needs to know about this machine.
+pub struct WorkspaceContext {
+    pub data_dir: DataDir,
     pub config: Config,
     pub env: Environment,
     /// The name of the folder to work in.
-    pub name: String,
+    pub folder_name: String,
 }
 
-impl Site {
+impl WorkspaceContext {
     pub fn folder(&self) -> PathBuf {
-        self.home.work(&self.name)
+        self.data_dir.work_folder(&self.folder_name)
     }
 
     pub fn has_files(&self) -> bool {
@@ -28,7 +28,7 @@ impl Site {
     }
 }
 
-/// Follows no link.
+/// Removes a folder with its contents, if it exists. Does not follow symlinks.
 pub fn remove_folder(folder: &Path) -> io::Result<()> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
@@ -45,5 +45,8 @@ fn make_writable(path: &Path) -> io::Result<()> {
         return Ok(());
     }
     fs::set_permissions(path, Permissions::from_mode(0o700))?;
-    path.read_dir()?.try_for_each(|entry| make_writable(&entry?.path()))
+    for entry in path.read_dir()? {
+        make_writable(&entry?.path())?;
+    }
+    Ok(())
 }

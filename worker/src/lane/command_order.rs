@@ -1,18 +1,18 @@
-//! The commands that a lane has taken on: which waits for which, and which cancels which.
+//! The order of a lane's pending commands: which command waits for which, and which cancels which.
 
 use anyhow::bail;
 use belay_protocol::worker::command::Action;
 use tokio_util::sync::CancellationToken;
 
-pub struct Pending {
-    pub aim: Aim,
+pub struct PendingCommand {
+    pub kind: CommandKind,
     pub cancel: CancellationToken,
     pub done: CancellationToken,
 }
 
-/// What a command is, as far as order goes.
+/// The aspects of a command that affect ordering.
 #[derive(PartialEq)]
-pub enum Aim {
+pub enum CommandKind {
     StartAgent,
     StopAgent,
     Launch(String),
@@ -20,8 +20,8 @@ pub enum Aim {
     Other,
 }
 
-impl Aim {
-    pub fn of(lane: &str, action: Option<&Action>) -> Self {
+impl CommandKind {
+    pub fn from_action(lane: &str, action: Option<&Action>) -> Self {
         match action {
             Some(Action::StartAgent(_)) => Self::StartAgent,
             Some(Action::StopAgent(_) | Action::StopJob(_)) => Self::StopAgent,
@@ -40,15 +40,16 @@ impl Aim {
         }
     }
 
-    /// A stop waits only for what it has cancelled, which may be past the point of no return.
-    pub fn follows(&self, earlier: &Self) -> bool {
+    /// Whether this command waits for `earlier`. A stop waits only for the commands that it
+    /// cancelled, which may be too far along to abort.
+    pub fn waits_for(&self, earlier: &Self) -> bool {
         !matches!(self, Self::StopAgent | Self::StopRun(_)) || self.cancels(earlier)
     }
 }
 
-/// Waits for something that can be given up at any point.
-pub async fn unless_stopped<T>(cancel: &CancellationToken, wait: impl Future<Output = T>) -> anyhow::Result<T> {
-    match cancel.run_until_cancelled(wait).await {
+/// Awaits a future that is safe to drop at any point, or fails if the command is cancelled.
+pub async fn unless_cancelled<T>(cancel: &CancellationToken, future: impl Future<Output = T>) -> anyhow::Result<T> {
+    match cancel.run_until_cancelled(future).await {
         Some(value) => Ok(value),
         None => bail!("it was stopped before it started"),
     }

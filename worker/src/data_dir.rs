@@ -1,4 +1,5 @@
-//! The worker's part of a data folder, which a server may share: where things lie, and the lock.
+//! The worker's files in a data folder, which a server may share: their paths, the folder's lock,
+//! and atomic writes.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, Write};
@@ -9,54 +10,56 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 
 /// Room for a UUID or a key with a title, well within what file systems allow.
-const NAME_BYTES: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
 #[derive(Clone)]
-pub struct Home(PathBuf);
+pub struct DataDir(PathBuf);
 
-impl Home {
-    pub fn at(data_dir: &Path) -> anyhow::Result<Self> {
-        let folder = std::path::absolute(data_dir).context("the data folder has no absolute path")?;
+impl DataDir {
+    pub fn new(data_path: &Path) -> anyhow::Result<Self> {
+        let folder = std::path::absolute(data_path).context("the data folder has no absolute path")?;
         ensure!(folder.to_str().is_some(), "the data folder's path, {}, must be UTF-8", folder.display());
         Ok(Self(folder))
     }
 
-    pub fn folder(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.0
     }
 
-    pub fn config(&self) -> PathBuf {
+    pub fn config_file(&self) -> PathBuf {
         self.0.join("worker.toml")
     }
 
-    pub fn credential(&self) -> PathBuf {
+    pub fn credential_file(&self) -> PathBuf {
         self.0.join("worker.credential")
     }
 
-    /// The server's addresses, one to a line, with the present one last. It lets a run follow a move.
-    pub fn moves(&self) -> PathBuf {
+    /// The server's past URLs, one per line, with the current one last. A run uses it to follow the
+    /// server to a new address.
+    pub fn url_history_file(&self) -> PathBuf {
         self.0.join("worker.moves")
     }
 
-    /// Where each CLI that was found on PATH lay.
-    pub fn detected(&self) -> PathBuf {
+    /// The last known path of each CLI that was found on PATH. It is only a cache, so it has no
+    /// version, and is ignored if unreadable.
+    pub fn detected_clis_file(&self) -> PathBuf {
         self.0.join("detected.json")
     }
 
-    /// Holds only a link to `belay`, so that a run's PATH gains nothing else.
-    pub fn bin(&self) -> PathBuf {
+    /// Contains only a link to `belay`, so that a run's PATH gains nothing else.
+    pub fn bin_folder(&self) -> PathBuf {
         self.0.join("bin")
     }
 
-    pub fn lane(&self, id: &str) -> PathBuf {
+    pub fn lane_folder(&self, id: &str) -> PathBuf {
         self.0.join("lanes").join(id)
     }
 
-    pub fn work(&self, name: &str) -> PathBuf {
+    pub fn work_folder(&self, name: &str) -> PathBuf {
         self.0.join("work").join(name)
     }
 
-    pub fn mirrors(&self) -> PathBuf {
+    pub fn mirrors_folder(&self) -> PathBuf {
         self.0.join("mirrors")
     }
 
@@ -67,22 +70,23 @@ impl Home {
             other => other.with_context(|| format!("cannot read {}", folder.display()))?,
         };
         let names = entries.flatten().filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name());
-        Ok(names.filter_map(|name| name.into_string().ok()).filter(|name| check_name(name).is_ok()).collect())
+        Ok(names.filter_map(|name| name.into_string().ok()).filter(|name| validate_name(name).is_ok()).collect())
     }
 
-    /// Only one worker uses a folder. The lock lasts as long as the returned file is open,
-    /// and the file names the holder's process id for `belay down`.
-    pub async fn lock(&self, patience: Duration) -> anyhow::Result<File> {
+    /// Ensures that only one worker uses the folder. The lock is held while the returned file is
+    /// open. The file contains the holder's process id, for `belay down`.
+    pub async fn lock(&self, timeout: Duration) -> anyhow::Result<File> {
         let folder = self.0.display();
         let file = create_private_folder(&self.0)
             .and_then(|()| File::options().create(true).append(true).open(self.0.join("worker.lock")))
             .with_context(|| format!("cannot write to the data folder {folder}"))?;
         // A process that a dead worker was just starting holds the lock until its `exec`.
-        let deadline = Instant::now() + patience.max(Duration::from_millis(500));
+        let deadline = Instant::now() + timeout.max(Duration::from_millis(500));
         loop {
             match file.try_lock() {
                 Ok(()) => {
-                    // A full disk must not keep anyone from stopping the agents.
+                    // Ignore write errors: a full disk must not prevent anyone from stopping the
+                    // agents.
                     let _ = file.set_len(0).and_then(|()| (&file).write_all(std::process::id().to_string().as_bytes()));
                     return Ok(file);
                 }
@@ -96,10 +100,13 @@ impl Home {
     }
 }
 
-/// A name from the server must be one plain part of a path.
-pub fn check_name(name: &str) -> anyhow::Result<()> {
-    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    ensure!(plain && (1..=NAME_BYTES).contains(&name.len()), "`{name}` is not a name of letters, digits and dashes");
+/// Checks that a name from the server is safe to use as one component of a path.
+pub fn validate_name(name: &str) -> anyhow::Result<()> {
+    let has_valid_characters = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    ensure!(
+        has_valid_characters && (1..=MAX_NAME_BYTES).contains(&name.len()),
+        "`{name}` is not a name of letters, digits and dashes"
+    );
     Ok(())
 }
 
@@ -114,15 +121,15 @@ pub enum Durability {
     PowerCut,
 }
 
-/// Replaces the file whole or not at all, with mode 0600.
+/// Replaces the file atomically, with mode 0600.
 pub fn write_private(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
-    let draft = path.with_added_extension("new");
-    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    let temporary = path.with_added_extension("new");
+    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
     file.write_all(bytes)?;
     if durability == Durability::PowerCut {
         file.sync_data()?;
     }
-    std::fs::rename(draft, path)?;
+    std::fs::rename(temporary, path)?;
     match path.parent() {
         Some(folder) if durability == Durability::PowerCut => File::open(folder)?.sync_all(),
         _ => Ok(()),

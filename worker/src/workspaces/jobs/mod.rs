@@ -1,0 +1,24 @@
+//! The jobs that the workspace helper runs. Each kind of job has one module, with a `run` function.
+
+mod check;
+pub mod cleanup;
+mod merge;
+mod poll_pr;
+mod probe;
+pub mod submit;
+
+use belay_protocol::worker::job::Work;
+use belay_protocol::worker::{Job, JobResult};
+
+use crate::workspaces::context::WorkspaceContext;
+use crate::workspaces::outcome::{Result, required};
+
+pub fn run(context: &WorkspaceContext, job: Job) -> Result<JobResult> {
+    match required(job.work)? {
+        Work::Access(repository) => probe::run(context, &repository),
+        Work::Seal(request) => submit::run(context, &request),
+        Work::Merge(request) => merge::run(context, &request),
+        Work::PullRequest(request) => poll_pr::run(context, &request),
+        Work::Clean(_) => cleanup::run(context),
+    }
+}
