@@ -55,7 +55,8 @@ pub struct Child {
     stdin: Option<File>,
     pending_input: Vec<u8>,
     close_after_input: bool,
-    /// The number of the last accepted write. A replayed write has no higher number, and is dropped.
+    /// The number of the last accepted write. A replayed write has no higher number, and is
+    /// dropped.
     last_write_number: u64,
     seen_note_ids: HashSet<String>,
     stdout: OutputPipe,

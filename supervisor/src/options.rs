@@ -10,7 +10,8 @@ use crate::sweep::SweepMethod;
 /// When set to `portable`, a supervisor on Linux finds descendants the way it does on macOS.
 pub const SWEEP_VARIABLE: &str = "BELAY_SWEEP";
 
-pub const USAGE: &str = "usage: belay supervise FOLDER [--cap BYTES]\nA worker starts this for each agent.";
+pub const USAGE: &str = "usage: belay supervise FOLDER [--cap BYTES]\n\
+                         A worker starts this for each agent.";
 
 pub struct Options {
     pub folder: PathBuf,

@@ -50,8 +50,10 @@ pub struct Enrollment {
 /// any earlier one. The name defaults to the machine's.
 pub async fn join(data_path: &Path, url: &str, token: &str, name: Option<&str>) -> anyhow::Result<Enrollment> {
     let token = token.trim();
-    let fingerprint = Fingerprint::in_join_token(token)
-        .context("that is not a whole join token; one looks like `belay_join_<secret>.<fingerprint>`")?;
+    let fingerprint = Fingerprint::in_join_token(token).context(
+        "that is not a whole join token; one looks like \
+             `belay_join_<secret>.<fingerprint>`",
+    )?;
     let address: Address = url.parse()?;
     // Lock before the token is used, so that an unusable folder does not waste it.
     let data_dir = DataDir::new(data_path)?;

@@ -92,7 +92,10 @@ impl DataDir {
                 }
                 Err(TryLockError::Error(error)) => bail!("cannot lock the data folder {folder}: {error}"),
                 Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
-                    bail!("another worker is already running on {folder}; stop it first, or pass another --data-dir")
+                    bail!(
+                        "another worker is already running on {folder}; stop it first, or pass \
+                         another --data-dir"
+                    )
                 }
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
             }

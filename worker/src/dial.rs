@@ -25,8 +25,8 @@ use url::{Host, Url};
 const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
 
 /// Advice for when something between the worker and the server does not pass gRPC.
-pub const GRPC_PROXY_ADVICE: &str =
-    "a reverse proxy must take HTTP/2 and pass /belay.worker.Workers/ on as gRPC, unbuffered";
+pub const GRPC_PROXY_ADVICE: &str = "a reverse proxy must take HTTP/2 and pass /belay.worker.Workers/ on as \
+     gRPC, unbuffered";
 
 pub type Client = WorkersClient<GrpcOnlyChannel>;
 
@@ -69,7 +69,10 @@ impl std::str::FromStr for Address {
             Host::Ipv6(ip) => (ip.to_string(), ip.is_loopback()),
         };
         if url.scheme() == "http" && !loopback {
-            bail!("plain http would expose this worker's token, so it is only for loopback; use https:// for {host}");
+            bail!(
+                "plain http would expose this worker's token, so it is only for loopback; \
+                 use https:// for {host}"
+            );
         }
         ensure!(url.path() == "/", "a server's URL has no path; leave out `{}`", url.path());
         Ok(Self { port: url.port_or_known_default().ok_or_else(malformed)?, host, url, loopback })

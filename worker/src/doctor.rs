@@ -140,7 +140,8 @@ fn check_clock(server_time: Time) -> Finding {
     Finding::warning(
         "clock",
         format!("{:.0} s {direction} the server's", gap.as_secs_f64()),
-        "Turn on time synchronisation on both machines, such as with `timedatectl set-ntp true`.",
+        "Turn on time synchronisation on both machines, such as with `timedatectl \
+         set-ntp true`.",
     )
 }
 
@@ -158,7 +159,8 @@ pub async fn programs(data_path: &Path) -> anyhow::Result<Vec<Finding>> {
 }
 
 async fn check_git(config: &Config) -> Finding {
-    const REMEDY: &str = "Install git. Without it, agents here cannot work on a project that has a repository.";
+    const REMEDY: &str = "Install git. Without it, agents here cannot work on a project that has a \
+         repository.";
     match Command::new("git").arg("--version").env_clear().envs(environment::for_machine(config)).output().await {
         Ok(git) if git.status.success() => Finding::ok("git", String::from_utf8_lossy(&git.stdout).trim()),
         Ok(git) => Finding::warning("git", String::from_utf8_lossy(&git.stderr).trim(), REMEDY),

@@ -84,7 +84,10 @@ fn resolve<'a>(launch: &'a Launch, name: &str, value: &'a Value) -> anyhow::Resu
         Some(Source::Secret(secret)) => {
             let found = launch.credentials.as_ref().and_then(|credentials| credentials.secrets.get(secret));
             found.with_context(|| {
-                format!("{name} needs the secret `{secret}`, which the server cannot decrypt; set it again")
+                format!(
+                    "{name} needs the secret `{secret}`, which the server cannot decrypt; set \
+                     it again"
+                )
             })
         }
         None => anyhow::bail!("{name} has a kind of value that this worker is too old for"),

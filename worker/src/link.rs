@@ -33,7 +33,10 @@ pub async fn maintain(worker: &WorkerState, lanes: &LaneRegistry) -> Rejection {
             Err(error) => format!("{error:#}"),
         };
         if last_logged_error.as_ref() != Some(&cause) {
-            tracing::warn!("no link to the server: {cause}; agents keep running, and the worker keeps reconnecting");
+            tracing::warn!(
+                "no link to the server: {cause}; agents keep running, and the worker keeps \
+                 reconnecting"
+            );
             last_logged_error = Some(cause);
         }
         backoff.wait().await;

@@ -53,7 +53,8 @@ impl RuntimeCatalog {
                 detected_paths.insert(name.to_string(), program.clone());
             } else if let Some(last_path) = detected_paths.get(name) {
                 runtime.problem = Some(format!(
-                    "`{program}` was at {last_path}, and is no longer on the worker's PATH (to forget it, delete {})",
+                    "`{program}` was at {last_path}, and is no longer on the worker's PATH (to \
+                     forget it, delete {})",
                     data_dir.detected_clis_file().display()
                 ));
             } else {
@@ -86,7 +87,10 @@ impl RuntimeCatalog {
     /// The runtime, if it is offered and its program exists.
     pub fn get_usable(&self, name: &str) -> anyhow::Result<&Runtime> {
         let runtime = self.runtimes.get(name).ok_or_else(|| {
-            anyhow!("this worker has no runtime `{name}`; install that CLI, or add it to the worker's worker.toml")
+            anyhow!(
+                "this worker has no runtime `{name}`; install that CLI, or add it to the \
+                 worker's worker.toml"
+            )
         })?;
         match &runtime.problem {
             Some(problem) => bail!("the runtime `{name}` cannot start: {problem}"),
@@ -123,7 +127,8 @@ impl Runtime {
             }
             Err(problem) => Some(problem),
         };
-        // A run starts in another folder, where the script of `["python3", "./agent.py"]` would not be found.
+        // A run starts in another folder, where the script of `["python3", "./agent.py"]` would not
+        // be found.
         for argument in &mut config.command[1..] {
             if let Some(file) =
                 argument.strip_prefix("./").map(|file| data_path.join(file)).filter(|file| file.is_file())

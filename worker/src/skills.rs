@@ -64,7 +64,8 @@ fn write_file(path: &Path, content: &[u8], mode: u32) -> std::io::Result<()> {
     File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(content)
 }
 
-/// Instructions for a CLI that does not itself tell its model what each skill is for. Empty if there are none.
+/// Instructions for a CLI that does not itself tell its model what each skill is for. Empty if
+/// there are none.
 pub fn format_instructions(folder: Option<&str>, skills: &[Skill]) -> String {
     let Some(folder) = folder else { return String::new() };
     let line = |Skill { name, description, .. }: &Skill| format!("- {folder}/{name}/{MANIFEST}: {description}\n");

@@ -61,7 +61,8 @@ impl WorkerState {
         })
     }
 
-    /// Reads the file each time, since the server's address and the token can change while the worker runs.
+    /// Reads the file each time, since the server's address and the token can change while the
+    /// worker runs.
     pub fn credential(&self) -> Credential {
         let mut cached = self.credential.lock().expect("no panic holds the lock");
         if let Ok(saved) = credential::load(&self.data_dir) {

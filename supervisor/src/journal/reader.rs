@@ -24,7 +24,8 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Reads the journal of the supervisor's `folder` from `offset`, or from the first record after it.
+    /// Reads the journal of the supervisor's `folder` from `offset`, or from the first record after
+    /// it.
     pub fn new(folder: &Path, offset: u64) -> Self {
         Self { folder: folder.to_owned(), offset, segment: None }
     }

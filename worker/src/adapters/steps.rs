@@ -50,7 +50,8 @@ pub enum Exit {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    /// Bytes for the CLI's stdin. The lane numbers a run's writes, so a replayed one is not done twice.
+    /// Bytes for the CLI's stdin. The lane numbers a run's writes, so a replayed one is not done
+    /// twice.
     Write(Vec<u8>),
     CloseStdin,
     /// An event with text of any length. The lane masks secrets, and then moves long text to a

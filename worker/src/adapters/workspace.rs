@@ -18,7 +18,8 @@ use super::steps::{Effect, Exit, Intent, Step};
 /// many are kept for the CLI's adapter.
 const MAX_EARLY_STDERR_LINES: usize = 100;
 
-/// How to start `belay workspace`: its arguments, a variable to add to its environment, and a file to write first.
+/// How to start `belay workspace`: its arguments, a variable to add to its environment, and a file
+/// to write first.
 pub struct HelperInvocation {
     pub argv: Vec<String>,
     pub variable: (String, String),

@@ -40,7 +40,8 @@ pub struct ActiveLaunch {
     pub id: String,
     /// `None` if the state is unreadable. Such a launch is stopped, and ends as a fault.
     pub adapter_state: Option<AdapterState>,
-    /// State that a newer worker saved. Checkpoints keep it, so the error is the same on each replay.
+    /// State that a newer worker saved. Checkpoints keep it, so the error is the same on each
+    /// replay.
     newer_state: Vec<u8>,
     pub stdout: PartialLine,
     pub stderr: PartialLine,

@@ -47,7 +47,8 @@ impl<'a> Mirror<'a> {
     ) -> Result<Self> {
         match &repository.only_on {
             Some(worker) => Err(refused(format!(
-                "The repository is a path on the worker {worker}. Use an agent there, or give the project a URL."
+                "The repository is a path on the worker {worker}. Use an agent there, or \
+                 give the project a URL."
             ))),
             None => Ok(Self::for_url(context, &repository.url, layout)),
         }
@@ -108,7 +109,8 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    /// Asks the repository for its base branch, which also tests that it can be read. Fetches nothing.
+    /// Asks the repository for its base branch, which also tests that it can be read. Fetches
+    /// nothing.
     pub fn query_base_branch(&self, repository: &Repository) -> Result<String> {
         let candidates = repository.base.iter().map(String::as_str).chain(COMMON_BASE_BRANCHES);
         let patterns: Vec<_> = candidates.map(|name| format!("refs/heads/{name}")).collect();

@@ -6,7 +6,7 @@
 //! its descendants. For a run, it creates the checkout and then replaces itself with the agent's
 //! CLI. Every step can be interrupted and repeated.
 //!
-//!  # Formats
+//! # Formats
 //!
 //! - The spec file is a `HelperSpec` in JSON. Its `work` is a protobuf message, as an array of
 //!   bytes: a `Workspace` if a CLI follows on the command line, and otherwise a `Job`.

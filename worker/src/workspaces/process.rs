@@ -147,8 +147,8 @@ pub fn capture(mut command: Command, input: &str, timeout: Duration) -> Result<P
     })
 }
 
-/// Reads until the pipe closes, or until [`DRAIN_TIMEOUT`] after the program's exit. The last read comes
-/// after that deadline, so nothing that the program itself wrote is lost on a slow machine.
+/// Reads until the pipe closes, or until [`DRAIN_TIMEOUT`] after the program's exit. The last read
+/// comes after that deadline, so nothing that the program itself wrote is lost on a slow machine.
 fn read_stdout(mut pipe: ChildStdout, exited_at: &OnceLock<Instant>) -> io::Result<Vec<u8>> {
     let mut output = Vec::new();
     let mut buffer = vec![0; PIPE_BUFFER_BYTES];
@@ -178,8 +178,10 @@ fn read_stdout(mut pipe: ChildStdout, exited_at: &OnceLock<Instant>) -> io::Resu
 /// reason if it fails.
 pub fn run_script(context: &WorkspaceContext, label: &str, script: &Script) -> Result<Option<String>> {
     if !context.config.project_commands {
-        let detail =
-            format!("The worker's configuration has `project_commands = false`, so it does not run the {label}.");
+        let detail = format!(
+            "The worker's configuration has `project_commands = false`, so it does not \
+                 run the {label}."
+        );
         return Err(refused(detail));
     }
     report_status(format!("Running the {label}: {}", script.command));

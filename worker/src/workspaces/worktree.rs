@@ -127,7 +127,8 @@ impl<'a> Worktree<'a> {
         Ok(git.contains(&tip, published)? && !git.contains(&self.base_tip()?, published)?)
     }
 
-    /// `name`, or else the first of `name-2`, `name-3` and so on that no branch has, here or in the repository.
+    /// `name`, or else the first of `name-2`, `name-3` and so on that no branch has, here or in the
+    /// repository.
     pub fn unused_branch_name(&self, name: &str) -> Result<String> {
         let git = &self.mirror.git;
         let mut candidate = name.to_owned();
@@ -221,7 +222,8 @@ impl<'a> Worktree<'a> {
         self.record.save(self.context)
     }
 
-    /// Copies in the files that the worker's configuration names, and runs the set-up command if it has not run here.
+    /// Copies in the files that the worker's configuration names, and runs the set-up command if it
+    /// has not run here.
     pub fn set_up(&mut self, workspace: &Workspace) -> Result<()> {
         self.copy_configured_files()?;
         let Some(setup) = &workspace.setup else { return Ok(()) };
@@ -244,11 +246,13 @@ impl<'a> Worktree<'a> {
             if target.symlink_metadata().is_ok() {
                 continue;
             }
-            // Git also refuses a path that leads through a link, which could lead out of the worktree.
+            // Git also refuses a path that leads through a link, which could lead out of the
+            // worktree.
             let is_plain_path = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
             if !is_plain_path || !self.git.succeeds(&["check-ignore", "--quiet", "--", name])? {
                 report_status(format!(
-                    "{name} is not copied in: the repository does not ignore it, so it would be published."
+                    "{name} is not copied in: the repository does not ignore it, so it would be \
+                     published."
                 ));
                 continue;
             }
@@ -262,7 +266,8 @@ impl<'a> Worktree<'a> {
     }
 }
 
-/// Moves away files that are in a worktree's place, such as those from before the project had this repository.
+/// Moves existing files out of a worktree's path, such as those from before the project had this
+/// repository.
 fn move_aside(folder: &Path) -> Result<()> {
     let aside = folder.with_extension(format!("before-{}", Time::now().millis()));
     std::fs::rename(folder, &aside)?;

@@ -84,7 +84,8 @@ fn stdio_servers(servers: &McpServers) -> Vec<Value> {
     all.map(|(name, command)| json!({"name": name, "command": command[0], "args": command[1..], "env": []})).collect()
 }
 
-/// The HTTP MCP servers by name. One that needs headers gets no URL, since the request is journaled.
+/// The HTTP MCP servers by name. One that needs headers gets no URL, since the request is
+/// journaled.
 fn http_servers(servers: &McpServers) -> Vec<(String, Option<String>)> {
     let mut list = Vec::new();
     for server in &servers.extra {

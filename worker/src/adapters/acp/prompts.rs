@@ -45,7 +45,8 @@ impl AcpAdapter {
         if !(was_undelivered && cx.is_aborting()) {
             cx.mark_saved(key);
         }
-        // Prompts that shared a turn all report its usage.
+        // Prompts that shared a turn each report the whole turn's usage, so count only the last
+        // reply.
         if !self.open_prompts.is_empty() {
             return;
         }

@@ -61,7 +61,8 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     if let Some(model) = &launch.model {
         argv.push(format!("--model={model}"));
     }
-    // A plugin's skills load whatever the setting sources are. A rule's absolute path starts with two slashes.
+    // A plugin's skills load whatever the setting sources are. A rule's absolute path starts with
+    // two slashes.
     if let Some(plugin) = context.skills_folder().and_then(|skills| Path::new(skills).parent()).map(Path::display) {
         argv.extend([format!("--plugin-dir={plugin}"), format!("--allowedTools=Read(/{plugin}/**)")]);
     }

@@ -86,7 +86,8 @@ impl CliProtocol for ClaudeAdapter {
     }
 
     fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext) {
-        // Without `client_composed`, a leading `/clear` wipes the session and `@path` reads any file.
+        // Without `client_composed`, a leading `/clear` wipes the session and `@path` reads any
+        // file.
         let message = json!({"role": "user", "content": input.text});
         cx.write_line(json!({"type": "user", "uuid": input.key, "client_composed": true, "message": message}));
     }

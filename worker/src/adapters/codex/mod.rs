@@ -27,7 +27,7 @@ pub struct CodexAdapter {
     thread_params: Value,
     /// Appended to the instructions. If a checkout is created for the run, its file replaces this.
     pub claude_md: Option<String>,
-    /// The folder of the agent's skills, until Codex is told of it.
+    /// The folder of the agent's skills, until it has been sent to Codex.
     skills: Option<String>,
     resumed: bool,
     thread: String,
@@ -64,7 +64,8 @@ impl CliProtocol for CodexAdapter {
         }
     }
 
-    /// `turn/start` joins a running turn, and unlike `turn/steer` it cannot miss one that has just ended.
+    /// `turn/start` joins a running turn, and unlike `turn/steer` it cannot miss one that has just
+    /// ended.
     fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext) {
         let params =
             json!({"threadId": self.thread, "input": text_input(&input.text), "clientUserMessageId": input.key});

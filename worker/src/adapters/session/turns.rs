@@ -66,7 +66,8 @@ impl SessionContext<'_> {
         self.finish_turn(error, BackgroundWork::None);
     }
 
-    /// Like [`Self::end_turn`], when the CLI still has background work that will start another turn.
+    /// Like [`Self::end_turn`], when the CLI still has background work that will start another
+    /// turn.
     pub fn end_turn_with_background_work(&mut self, error: Option<RunError>) {
         self.finish_turn(error, BackgroundWork::Running);
     }

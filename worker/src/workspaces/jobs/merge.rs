@@ -53,7 +53,8 @@ pub fn run(context: &WorkspaceContext, merge: &Merge) -> Result<JobResult> {
         report_status(format!("{base} has moved meanwhile."));
     }
     Err(refused(format!(
-        "{base} moved {MAX_MERGE_ATTEMPTS} times while this was being checked. Merge it again when the branch is less busy."
+        "{base} moved {MAX_MERGE_ATTEMPTS} times while this was being checked. \
+         Merge it again when the branch is less busy."
     )))
 }
 
@@ -64,5 +65,8 @@ fn explain_rejected_push(reason: &str, base: &str, url: &str, commit: &str) -> S
              there, or switch to another branch. Then merge this task again."
         );
     }
-    format!("{reason}\n\nIf {base} is protected, set the project's `pull_requests`. Then merge this task again.")
+    format!(
+        "{reason}\n\nIf {base} is protected, set the project's `pull_requests`. \
+         Then merge this task again."
+    )
 }
