@@ -1,23 +1,42 @@
-//! The `belay` binary: flags, the API client and the MCP bridge. It decides nothing that the server could.
+//! The `belay` binary: the command line, the API client and the MCP bridge. Decisions that the
+//! server can make are left to the server.
+//!
+//! Each command has a module of the same name in [`commands`]. Flags that several commands share
+//! are in [`args`], and text that several commands print is in [`render`].
 
 #[macro_use]
 mod output;
 
+mod activity_log;
+mod args;
 mod client;
 mod commands;
+mod context;
+mod error;
+mod help;
 mod local;
-mod machine;
+mod render;
 mod service;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use belay_protocol::errors::Problem;
+use clap::FromArgMatches;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use crate::commands::{Cli, Usage};
+use crate::commands::Cli;
+use crate::error::UsageError;
+
+const USAGE_EXIT_CODE: u8 = 2;
+
+/// The open-file limit that a server or worker asks for. A server holds one file open for each
+/// worker and client, and a worker holds three for each agent. The default limit is 1,024 on Linux
+/// and 256 on macOS.
+const OPEN_FILE_LIMIT: u64 = 10_240;
 
 fn main() -> ExitCode {
-    // A supervisor forks and must stay small, so it comes before anything that starts a thread or builds a table.
+    // A supervisor forks and must use little memory, so the internal commands run before any
+    // thread starts and before the argument parser is built.
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next().as_ref().and_then(|first| first.to_str()) {
         Some("supervise") => return belay_supervisor::main(arguments),
@@ -25,36 +44,37 @@ fn main() -> ExitCode {
         _ => {}
     }
 
-    let cli = Cli::parse();
-    let mut runtime = match cli.is_daemon() {
-        true => {
-            allow_open_files();
-            tokio::runtime::Builder::new_multi_thread()
-        }
-        false => tokio::runtime::Builder::new_current_thread(),
-    };
+    let mut matches = help::root_command().get_matches();
+    let cli = Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit());
     let json = cli.json;
-    let outcome = runtime.enable_all().build().map_err(anyhow::Error::from).and_then(|runtime| {
-        let outcome = runtime.block_on(cli.run());
-        // A read of stdin cannot be canceled, and must not keep the process alive.
-        runtime.shutdown_background();
-        outcome
-    });
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    match error.downcast_ref::<belay_protocol::errors::Problem>() {
-        Some(problem) if json => note!("{}", output::to_json(problem, false)),
-        _ => note!("error: {error:#}"),
+    let Err(error) = run(cli) else { return ExitCode::SUCCESS };
+
+    match error.downcast_ref::<Problem>() {
+        Some(problem) if json => errln!("{}", output::to_json_line(problem)),
+        _ => errln!("error: {error:#}"),
     }
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    if error.is::<UsageError>() { ExitCode::from(USAGE_EXIT_CODE) } else { ExitCode::FAILURE }
 }
 
-/// A server holds a file open for each worker and client, and a worker three for each agent. Linux starts a process
-/// with room for 1,024, and macOS for 256.
-fn allow_open_files() {
-    const ENOUGH: u64 = 10_240;
-    if let Ok((soft @ ..ENOUGH, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
-        && let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, hard.min(ENOUGH), hard)
+fn run(cli: Cli) -> anyhow::Result<()> {
+    let mut builder = if cli.is_daemon() {
+        raise_open_file_limit();
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = builder.enable_all().build()?;
+    let result = runtime.block_on(cli.run());
+    // A read from stdin cannot be canceled, and must not keep the process alive.
+    runtime.shutdown_background();
+    result
+}
+
+fn raise_open_file_limit() {
+    let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return };
+    if soft < OPEN_FILE_LIMIT
+        && let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, hard.min(OPEN_FILE_LIMIT), hard)
     {
-        note!("warning: the limit of {soft} open files stays, since it cannot be raised: {error}");
+        errln!("warning: cannot raise the limit of {soft} open files: {error}");
     }
 }

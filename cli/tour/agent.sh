@@ -1,5 +1,5 @@
-# The tour's agent. It uses no model: it tries each arithmetic operator in total.sh until the test passes.
-# Like any `command` runtime, it reports through the `belay` command, with its run's own token.
+# The agent for `belay tour`. It uses no model: it tries each arithmetic operator in total.sh until
+# the test passes. Like any `command` runtime, it reports through `belay` with the token of its run.
 set -eu
 cd "$1"
 

@@ -1,75 +1,99 @@
-//! Which server a command calls, and as whom: the environment, then a saved login, then the local data folder.
+//! Chooses the server and token that a command uses. Environment variables come first, then the
+//! saved login, then the owner of the local data folder.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::local::{DataDir, inside_run, read_json, write_private};
+use crate::local::{DataDir, is_inside_run, read_json, write_private};
 
 #[derive(Serialize, Deserialize)]
 pub struct Credentials {
     pub url: String,
+    /// Empty for requests without authentication.
     pub token: String,
     pub fingerprint: Option<String>,
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
 impl Credentials {
-    /// A stored token goes only to the server that it was stored for. A folder that was named beats a login.
-    pub fn find(data_dir: &DataDir) -> anyhow::Result<Self> {
-        let (url, token) = (variable("BELAY_URL"), variable("BELAY_TOKEN"));
-        if let (Some(url), Some(token)) = (url.clone(), token.clone()) {
-            return Ok(Self { url, token, fingerprint: variable("BELAY_FINGERPRINT") });
+    /// A stored token is only sent to the server that it was stored for. An explicit data folder
+    /// takes precedence over the saved login.
+    pub fn resolve(data_dir: &DataDir) -> Result<Self> {
+        let url = non_empty_env("BELAY_URL");
+        let token = non_empty_env("BELAY_TOKEN");
+        if let Some(url) = &url
+            && let Some(token) = &token
+        {
+            return Ok(Self {
+                url: url.clone(),
+                token: token.clone(),
+                fingerprint: non_empty_env("BELAY_FINGERPRINT"),
+            });
         }
-        if inside_run() {
-            bail!("Inside an agent's run, BELAY_URL and BELAY_TOKEN must be set. A person's login is never used.");
-        }
-        let login = if data_dir.is_named() { None } else { Self::saved()? };
-        let stored = match &url {
-            None => login.map_or_else(|| Self::of_owner(data_dir), Ok)?,
-            Some(url) => [login, Self::of_owner(data_dir).ok()]
-                .into_iter()
-                .flatten()
-                .find(|stored| stored.url == url.trim_end_matches('/'))
-                .with_context(|| {
-                    format!("There is no token for {url}. Set BELAY_TOKEN, or run `belay login {url}`.")
-                })?,
+        ensure!(
+            !is_inside_run(),
+            "Inside an agent's run, BELAY_URL and BELAY_TOKEN must be set. A person's login is \
+             never used."
+        );
+
+        let login = if data_dir.is_explicit() { None } else { Self::load_login()? };
+        let mut credentials = if let Some(url) = url {
+            let mut candidates = login.into_iter().chain(Self::local_owner(data_dir).ok());
+            candidates
+                .find(|candidate| candidate.url == url.trim_end_matches('/'))
+                .with_context(|| format!("There is no token for {url}. Set BELAY_TOKEN, or run `belay login {url}`."))?
+        } else if let Some(login) = login {
+            login
+        } else {
+            Self::local_owner(data_dir)?
         };
-        Ok(Self { token: token.unwrap_or(stored.token), ..stored })
+        if let Some(token) = token {
+            credentials.token = token;
+        }
+        Ok(credentials)
     }
 
-    pub fn of_owner(data_dir: &DataDir) -> anyhow::Result<Self> {
-        let path = data_dir.path()?;
-        let server = data_dir.server()?.with_context(|| {
-            let (path, flag) = (path.display(), data_dir.flag());
-            format!("No Belay is running in {path}. Start one with `belay up{flag}`, or use `belay login URL`.")
+    /// Returns the owner's credentials for the server that is running in the data folder.
+    pub fn local_owner(data_dir: &DataDir) -> Result<Self> {
+        let folder = data_dir.path()?;
+        let server = data_dir.running_server()?.with_context(|| {
+            format!(
+                "No Belay server is running in {}. Start one with `belay up{}`, or connect to one \
+                 with `belay login URL`.",
+                folder.display(),
+                data_dir.flag_suffix()
+            )
         })?;
-        let file = path.join("owner.token");
-        let token = std::fs::read_to_string(&file).with_context(|| format!("Cannot read {}", file.display()))?;
+        let token_file = folder.join("owner.token");
+        let token =
+            std::fs::read_to_string(&token_file).with_context(|| format!("Cannot read {}", token_file.display()))?;
         Ok(Self { url: server.url, token: token.trim().to_owned(), fingerprint: Some(server.fingerprint) })
     }
 
-    fn login_file() -> Option<PathBuf> {
-        Some(dirs::config_dir()?.join("belay/login.json"))
+    fn load_login() -> Result<Option<Self>> {
+        let Some(file) = login_file() else { return Ok(None) };
+        read_json(&file)
     }
 
-    fn saved() -> anyhow::Result<Option<Self>> {
-        Self::login_file().map_or(Ok(None), |file| read_json(&file))
-    }
-
-    pub fn save(&self) -> anyhow::Result<()> {
-        let file = Self::login_file().context("There is no home folder to save the login in.")?;
+    pub fn save_login(&self) -> Result<()> {
+        let file = login_file().context("Cannot save the login: your home folder was not found.")?;
         write_private(&file, &serde_json::to_vec_pretty(self)?)
     }
 
-    /// Returns whether there was a login.
-    pub fn forget() -> anyhow::Result<bool> {
-        let Some(file) = Self::login_file().filter(|file| file.exists()) else { return Ok(false) };
+    /// Deletes the saved login, and returns whether there was one.
+    pub fn delete_login() -> Result<bool> {
+        let Some(file) = login_file().filter(|file| file.exists()) else { return Ok(false) };
         std::fs::remove_file(&file).with_context(|| format!("Cannot remove {}", file.display()))?;
         Ok(true)
     }
+}
+
+fn login_file() -> Option<PathBuf> {
+    Some(dirs::config_dir()?.join("belay/login.json"))
+}
+
+fn non_empty_env(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?.trim().to_owned();
+    if value.is_empty() { None } else { Some(value) }
 }

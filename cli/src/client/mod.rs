@@ -1,66 +1,81 @@
-//! The API's client. Routes come from the declarations, so it knows no operation by name.
+//! The HTTP client for Belay's API. It builds requests from the operations' declarations, so a new
+//! operation needs no code here.
 
 mod credentials;
+mod download;
 pub mod events;
-mod transfers;
+mod request;
+mod retry;
+mod upload;
 
-use std::error::Error;
-use std::time::{Duration, Instant};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Context;
-use belay_protocol::api::{BINARY_ROUTE, Declaration, Method, Operation, PREFIX};
+use belay_protocol::api::{BINARY_ROUTE, Declaration, Operation};
 use belay_protocol::errors::{Code, Problem};
 use belay_protocol::tls;
-use reqwest::{RequestBuilder, Response, Url};
+use reqwest::{Response, Url};
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 pub use self::credentials::Credentials;
-use crate::local::inside_run;
+pub use self::download::{IfExists, download_path};
+use self::retry::{AttemptError, clone_request};
+use crate::local::is_inside_run;
 
-/// A reply that takes longer is taken for lost, and asked for again.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// A response that takes longer is treated as lost, and the request is retried.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How long a person's command retries while the server is unavailable.
+const INTERACTIVE_RETRY_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a file transfer retries, which is long enough for the server to restart.
+const TRANSFER_RETRY_TIMEOUT: Duration = Duration::from_secs(120);
+const FILE_BUFFER_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     url: Url,
     token: String,
-    /// How long a call waits for a server that is away.
-    patience: Duration,
-}
-
-/// Why one try at a request failed.
-enum Failure {
-    /// The same request may work later.
-    Outage(Problem),
-    Final(Problem),
+    /// How long a call keeps retrying while the server is unavailable.
+    retry_timeout: Duration,
 }
 
 impl Client {
-    /// An agent's calls wait through any outage. A person's are soon given up.
+    /// Inside an agent's run, calls retry until the server is back. Otherwise they fail quickly.
     pub fn new(credentials: &Credentials) -> anyhow::Result<Self> {
-        let url = Url::parse(&credentials.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.with_context(|| format!("`{}` is not a URL such as https://host:7420", credentials.url))?;
+        let url = Url::parse(&credentials.url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .with_context(|| format!("`{}` is not a URL such as https://host:7420", credentials.url))?;
         let _ = tls::provider().as_ref().clone().install_default();
-        let mut http =
+
+        let mut builder =
             reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none());
-        http = match (url.scheme(), &credentials.fingerprint) {
-            (_, Some(pin)) => http.tls_backend_preconfigured(tls::pinned(pin.parse().map_err(anyhow::Error::msg)?)),
-            ("http", None) => http.tls_certs_only([]),
-            (_, None) => http,
-        };
-        if is_loopback(&url) {
-            http = http.no_proxy();
+        if let Some(fingerprint) = &credentials.fingerprint {
+            let fingerprint = fingerprint.parse().map_err(anyhow::Error::msg)?;
+            builder = builder.tls_backend_preconfigured(tls::pinned(fingerprint));
+        } else if url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
         }
-        let patience = if inside_run() { Duration::MAX } else { Duration::from_secs(2) };
-        Ok(Self { http: http.build()?, url, token: credentials.token.clone(), patience })
+        if is_loopback(&url) {
+            builder = builder.no_proxy();
+        }
+        let retry_timeout = if is_inside_run() { Duration::MAX } else { INTERACTIVE_RETRY_TIMEOUT };
+        Ok(Self { http: builder.build()?, url, token: credentials.token.clone(), retry_timeout })
     }
 
-    pub fn with_patience(&self, patience: Duration) -> Self {
-        Self { patience: patience.max(self.patience), ..self.clone() }
+    /// Returns a client that retries for at least `timeout` while the server is unavailable.
+    pub fn with_min_retry_timeout(&self, timeout: Duration) -> Self {
+        Self { retry_timeout: timeout.max(self.retry_timeout), ..self.clone() }
+    }
+
+    /// Returns a client that retries until the server is back.
+    pub fn with_unlimited_retries(&self) -> Self {
+        self.with_min_retry_timeout(Duration::MAX)
     }
 
     pub fn url(&self) -> &str {
@@ -68,165 +83,69 @@ impl Client {
     }
 
     pub async fn call<O: Operation>(&self, input: O::Input) -> Result<O::Output, Problem> {
-        decode(self.call_json(&O::DECLARATION, fields_of(&input)).await?)
+        let response = self.call_json(&O::DECLARATION, to_json_object(&input)).await?;
+        decode_response(response)
     }
 
-    /// Every try carries the same idempotency key, so the operation happens once.
+    /// Calls an operation with untyped input. Every attempt has the same idempotency key, so the
+    /// operation takes effect once.
     pub async fn call_json(&self, operation: &Declaration, input: Map<String, Value>) -> Result<Value, Problem> {
-        let request = self.request(operation, input)?.timeout(REPLY_TIMEOUT);
-        let reply = self.persist(|| async {
-            let response = self.try_send(copy(&request)?).await?;
-            response.bytes().await.map_err(|error| self.unreachable(&error))
-        });
-        serde_json::from_slice(&reply.await?).map_err(|_| self.not_belay("something that is not JSON"))
+        let request = self.build_request(operation, input)?.timeout(RESPONSE_TIMEOUT);
+        let attempt = || async {
+            let response = self.send_once(clone_request(&request)?).await?;
+            response.bytes().await.map_err(|error| self.connection_error(&error))
+        };
+        let body = self.retry(attempt).await?;
+        serde_json::from_slice(&body).map_err(|_| self.unexpected_response("a body that is not JSON"))
     }
 
-    /// For an operation whose reply is a stream of bytes.
-    pub async fn open(&self, operation: &Declaration, input: Map<String, Value>) -> Result<Response, Problem> {
-        let request = self.request(operation, input)?;
-        self.persist(|| async { self.try_send(copy(&request)?).await }).await
+    /// Calls an operation whose response is a stream of bytes.
+    pub async fn call_streaming(
+        &self,
+        operation: &Declaration,
+        input: Map<String, Value>,
+    ) -> Result<Response, Problem> {
+        let request = self.build_request(operation, input)?;
+        self.retry(|| async { self.send_once(clone_request(&request)?).await }).await
     }
 
-    /// The binary that the server runs.
-    pub async fn binary(&self) -> Result<Response, Problem> {
-        let request = self.http.get(format!("{}{BINARY_ROUTE}", self.url()));
-        self.persist(|| async { self.try_send(copy(&request)?).await }).await
-    }
-
-    /// For an operation that takes a stream of bytes, which can be tried only once.
-    pub async fn upload(
+    /// Calls an operation whose request is a stream of bytes. A stream can be sent only once, so
+    /// the call is not retried.
+    pub async fn call_with_body(
         &self,
         operation: &Declaration,
         input: Map<String, Value>,
         body: reqwest::Body,
     ) -> Result<Value, Problem> {
-        let response = self.try_send(self.request(operation, input)?.body(body)).await;
-        let response = response.map_err(|(Failure::Outage(problem) | Failure::Final(problem))| problem)?;
-        response.json().await.map_err(|_| self.not_belay("something that is not JSON"))
+        let request = self.build_request(operation, input)?.body(body);
+        let response = self.send_once(request).await.map_err(AttemptError::into_problem)?;
+        response.json().await.map_err(|_| self.unexpected_response("a body that is not JSON"))
     }
 
-    fn request(&self, operation: &Declaration, mut input: Map<String, Value>) -> Result<RequestBuilder, Problem> {
-        input.retain(|_, value| !value.is_null());
-        let mut url = self.url.clone();
-        for segment in PREFIX.split('/').chain(operation.path.split('/')).filter(|segment| !segment.is_empty()) {
-            let segment = match segment.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-                Some(field) => path_segment(operation, field, input.shift_remove(field))?,
-                None => segment.to_owned(),
-            };
-            url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().push(&segment);
-        }
-        let method = operation.method.as_str().parse().expect("a declared method is valid");
-        let mut request = self.http.request(method, url);
-        if !self.token.is_empty() {
-            request = request.bearer_auth(&self.token);
-        }
-        if operation.method != Method::Get {
-            request = request.header("Idempotency-Key", uuid::Uuid::new_v4().to_string());
-        }
-        if operation.has_json_body() {
-            return Ok(request.json(&input));
-        }
-        let pairs = input.iter().flat_map(|(name, value)| {
-            let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            values.iter().map(move |value| (name, as_text(value)))
-        });
-        Ok(request.query(&pairs.collect::<Vec<_>>()))
-    }
-
-    async fn persist<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, Problem>
-    where
-        F: Future<Output = Result<T, Failure>>,
-    {
-        let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
-        loop {
-            match attempt().await {
-                Ok(value) => return Ok(value),
-                Err(Failure::Outage(_)) if started.elapsed() < self.patience => tokio::time::sleep(pause).await,
-                Err(Failure::Outage(problem) | Failure::Final(problem)) => return Err(problem),
-            }
-            pause = (pause * 2).min(LONGEST_PAUSE);
-        }
-    }
-
-    async fn try_send(&self, request: RequestBuilder) -> Result<Response, Failure> {
-        let mut request = request.build().map_err(|error| self.unreachable(&error))?;
-        if let Some(mut moved) = self.moved() {
-            moved.set_path(request.url().path());
-            moved.set_query(request.url().query());
-            *request.url_mut() = moved;
-        }
-        let response = self.http.execute(request).await.map_err(|error| self.unreachable(&error))?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
-        Err(match serde_json::from_slice::<Problem>(&body) {
-            Ok(problem) if problem.code.is_transient() => Failure::Outage(problem),
-            Ok(problem) => Failure::Final(problem),
-            // A proxy answers for a server that is away.
-            Err(_) if status.is_server_error() => Failure::Outage(self.not_belay(status)),
-            Err(_) => Failure::Final(self.not_belay(status)),
-        })
-    }
-
-    /// A run's environment cannot change, so its worker lists the server's addresses in a file, the present one last.
-    fn moved(&self) -> Option<Url> {
-        let moves = std::fs::read_to_string(std::env::var_os("BELAY_MOVES")?).ok()?;
-        moves.lines().find(|former| *former == self.url())?;
-        moves.lines().next_back()?.parse().ok()
-    }
-
-    fn unreachable(&self, error: &reqwest::Error) -> Failure {
-        let (url, cause) = (self.url(), root_cause(error));
-        let problem = |detail| Code::Unavailable.because(detail);
-        match cause.downcast_ref::<rustls::Error>() {
-            Some(rustls::Error::InvalidCertificate(_)) => Failure::Final(problem(format!(
-                "The certificate of {url} is not trusted ({cause}). If the server made its own, give the fingerprint \
-                 that it prints on starting, with `belay login --fingerprint` or in BELAY_FINGERPRINT."
-            ))),
-            Some(_) => Failure::Final(problem(format!("Cannot make a secure connection to {url}: {cause}."))),
-            None => Failure::Outage(problem(format!("Cannot reach Belay at {url}: {cause}."))),
-        }
-    }
-
-    fn not_belay(&self, answer: impl std::fmt::Display) -> Problem {
-        Code::Unavailable.because(format!("{} answered with {answer}. Is that Belay's address?", self.url()))
+    /// Requests the `belay` binary that the server runs.
+    pub async fn download_server_binary(&self) -> Result<Response, Problem> {
+        let request = self.http.get(format!("{}{BINARY_ROUTE}", self.url()));
+        self.retry(|| async { self.send_once(clone_request(&request)?).await }).await
     }
 }
 
-/// Fails only if the request could not be built, and the token is the one part that is not encoded.
-fn copy(request: &RequestBuilder) -> Result<RequestBuilder, Failure> {
-    request.try_clone().ok_or_else(|| Failure::Final(Code::Unauthenticated.because("The token is malformed.")))
-}
-
-pub fn fields_of(input: &impl serde::Serialize) -> Map<String, Value> {
-    match serde_json::to_value(input) {
+pub fn to_json_object(value: &impl serde::Serialize) -> Map<String, Value> {
+    match serde_json::to_value(value) {
         Ok(Value::Object(fields)) => fields,
-        _ => unreachable!("an input is a struct"),
+        _ => unreachable!("API inputs and outputs are structs"),
     }
 }
 
-pub fn decode<T: serde::de::DeserializeOwned>(reply: Value) -> Result<T, Problem> {
-    serde_json::from_value(reply).map_err(|error| {
-        Code::Internal.because(format!("Cannot read the server's reply ({error}). Is it newer than this command?"))
+pub fn decode_response<T: serde::de::DeserializeOwned>(response: Value) -> Result<T, Problem> {
+    serde_json::from_value(response).map_err(|error| {
+        Code::Internal
+            .because(format!("Cannot read the server's response ({error}). The server may be newer than this binary."))
     })
 }
 
-fn path_segment(operation: &Declaration, field: &str, value: Option<Value>) -> Result<String, Problem> {
-    let default = || operation.input_schema()["properties"][field].get("default").cloned();
-    let value = value.or_else(default).ok_or_else(|| Code::InvalidInput.because(format!("`{field}` is missing.")))?;
-    match as_text(&value) {
-        // In a URL, these would name another route.
-        text if matches!(&*text, "" | "." | "..") => {
-            Err(Code::InvalidInput.because(format!("`{field}` cannot be \"{text}\".")))
-        }
-        text => Ok(text),
-    }
-}
-
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+/// Converts an I/O error on a local file into the error that the caller sees.
+pub fn path_error(path: &Path, error: io::Error) -> Problem {
+    Code::InvalidInput.because(format!("Cannot use {}: {error}.", path.display()))
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -234,8 +153,14 @@ fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
-fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    // `source` skips the error that an I/O error wraps.
-    let wrapped = error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref());
-    wrapped.map(|inner| inner as &dyn Error).or(error.source()).map_or(error, root_cause)
+async fn sha256_hex(mut reader: impl AsyncRead + Unpin) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; FILE_BUFFER_BYTES];
+    loop {
+        let count = reader.read(&mut buffer).await?;
+        if count == 0 {
+            return Ok(hex::encode(hasher.finalize()));
+        }
+        hasher.update(&buffer[..count]);
+    }
 }

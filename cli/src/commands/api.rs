@@ -1,121 +1,146 @@
-//! `belay api`: any operation by its name, with its fields typed by its schema.
-
-use std::io::{IsTerminal, Write};
+//! `belay api`: calls any operation by name. The operation's schema gives its fields their types.
 
 use anyhow::Result;
 use belay_protocol::api::{self, Declaration, Exchange, Field};
-use futures_util::TryStreamExt;
 use serde_json::{Map, Value, json};
 use tokio_util::io::ReaderStream;
 
-use super::session::{Session, text_or_stdin};
-use super::usage::Usage;
-use crate::output::{harmless, table, to_json};
+use crate::args::parsers::text_or_stdin;
+use crate::client::Client;
+use crate::context::Context;
+use crate::error::UsageError;
+use crate::output::{join, print_response_body, table, to_json_line, to_json_pretty};
 
 const EXAMPLES: &str = "\
 Examples:
-  belay api                                   list the operations
-  belay api create_task --describe            show one's fields
+  belay api                                   List the operations
+  belay api create_task --describe            Show an operation's fields
   belay api create_task title='Fix it' labels=bug labels=ui max_attempts=2
   belay api update_task task=T3 labels:='[]'";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Api {
-    /// Its name; without one, they are listed
+pub struct ApiArgs {
+    /// Name of the operation; omit it to list all operations
     operation: Option<String>,
-    /// name=text, repeated for a list, or name:=JSON
+    /// Input field as name=text (repeat it for a list) or as name:=JSON
     #[arg(value_name = "FIELD")]
     fields: Vec<String>,
-    /// The fields as one JSON object; `-` reads standard input
+    /// All input fields as one JSON object; `-` reads standard input
     #[arg(long, value_name = "JSON", value_parser = text_or_stdin, requires = "operation")]
     input: Option<String>,
-    /// Show the operation's fields, and call nothing
+    /// Show the operation's fields instead of calling it
     #[arg(long, requires = "operation")]
     describe: bool,
+}
+
+impl ApiArgs {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
+        let Some(name) = &self.operation else {
+            print_operations(ctx);
+            return Ok(());
+        };
+        let operation = find_operation(name)?;
+        if self.describe {
+            ctx.print(&operation_json(operation), |_| render_operation(operation));
+            return Ok(());
+        }
+        let input = self.build_input(operation)?;
+        call(ctx.client()?, operation, input).await
+    }
+
+    fn build_input(&self, operation: &Declaration) -> Result<Map<String, Value>, UsageError> {
+        let mut input: Map<_, _> = serde_json::from_str(self.input.as_deref().unwrap_or("{}"))
+            .map_err(|error| UsageError::new(format!("--input is not a JSON object: {error}.")))?;
+        let fields = operation.fields();
+        let usage_error = |message: String| UsageError::new(format!("{message}\n\n{}", render_operation(operation)));
+        for argument in &self.fields {
+            let Some((name, text)) = argument.split_once('=') else {
+                return Err(usage_error(format!("`{argument}` is not name=value.")));
+            };
+            let is_raw_json = name.ends_with(':');
+            let name = name.strip_suffix(':').unwrap_or(name);
+            let Some(Field { schema, .. }) = fields.iter().find(|field| field.name == name) else {
+                return Err(usage_error(format!("{} has no field `{name}`.", operation.name)));
+            };
+            let invalid_value = |_| usage_error(format!("`{name}` cannot be `{text}`."));
+            if is_raw_json {
+                input.insert(name.to_owned(), serde_json::from_str(text).map_err(invalid_value)?);
+            } else if schema["type"] != "array" {
+                input.insert(name.to_owned(), parse_value(schema, text).map_err(invalid_value)?);
+            } else if let Value::Array(items) = input.entry(name).or_insert_with(|| json!([])) {
+                items.push(parse_value(&schema["items"], text).map_err(invalid_value)?);
+            }
+        }
+        for field in &fields {
+            if field.required && !input.contains_key(&field.name) {
+                return Err(usage_error(format!("`{}` is missing.", field.name)));
+            }
+        }
+        Ok(input)
+    }
+}
+
+async fn call(client: &Client, operation: &Declaration, input: Map<String, Value>) -> Result<()> {
+    match operation.exchange {
+        Exchange::Json => {
+            let response = client.call_json(operation, input).await?;
+            outln!("{}", to_json_pretty(&response));
+        }
+        Exchange::Upload => {
+            let body = reqwest::Body::wrap_stream(ReaderStream::new(tokio::io::stdin()));
+            let response = client.call_with_body(operation, input, body).await?;
+            outln!("{}", to_json_pretty(&response));
+        }
+        Exchange::Download => {
+            let response = client.call_streaming(operation, input).await?;
+            print_response_body(response).await?;
+        }
+        Exchange::Events => {
+            let cursor = input.get("cursor").and_then(Value::as_str).map(str::to_owned);
+            let mut events = client.events(cursor);
+            loop {
+                let event = events.next().await?;
+                outln!("{}", to_json_line(&event));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn operations() -> impl Iterator<Item = &'static Declaration> {
     api::operations().map(|(_, operation)| operation)
 }
 
-impl Api {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let Some(name) = &self.operation else {
-            let row = |it: &Declaration| vec![it.name.to_owned(), it.description().to_owned()];
-            let items: Vec<_> = operations().map(as_json).collect();
-            session.print(&json!({ "items": items }), |_| table(&["OPERATION", "DESCRIPTION"], operations().map(row)));
-            return Ok(());
-        };
-        let operation = find(name)?;
-        if self.describe {
-            session.print(&as_json(operation), |_| describe(operation));
-            return Ok(());
-        }
-        let input = self.input(operation)?;
-        let client = session.client()?;
-        match operation.exchange {
-            Exchange::Json => say!("{}", to_json(&client.call_json(operation, input).await?, true)),
-            Exchange::Upload => {
-                let body = reqwest::Body::wrap_stream(ReaderStream::new(tokio::io::stdin()));
-                say!("{}", to_json(&client.upload(operation, input, body).await?, true));
-            }
-            Exchange::Download => print_download(client.open(operation, input).await?).await?,
-            Exchange::Events => {
-                let mut events = client.events(input.get("cursor").and_then(Value::as_str).map(str::to_owned));
-                while let Some(event) = events.try_next().await? {
-                    say!("{}", to_json(&event, false));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn input(&self, operation: &Declaration) -> Result<Map<String, Value>, Usage> {
-        let mut input: Map<_, _> = serde_json::from_str(self.input.as_deref().unwrap_or("{}"))
-            .map_err(|error| Usage(format!("--input is not a JSON object: {error}.")))?;
-        let fields = operation.fields();
-        let mistake = |what: String| Usage(format!("{what}\n\n{}", describe(operation)));
-        for argument in &self.fields {
-            let (name, text) =
-                argument.split_once('=').ok_or_else(|| mistake(format!("`{argument}` is not name=value.")))?;
-            let (name, is_json) = name.strip_suffix(':').map_or((name, false), |name| (name, true));
-            let field = fields.iter().find(|field| field.name == name);
-            let schema = &field.ok_or_else(|| mistake(format!("{} has no field `{name}`.", operation.name)))?.schema;
-            let wrong = |_| mistake(format!("`{name}` cannot be `{text}`."));
-            if is_json {
-                input.insert(name.to_owned(), serde_json::from_str(text).map_err(wrong)?);
-            } else if schema["type"] != "array" {
-                input.insert(name.to_owned(), typed(schema, text).map_err(wrong)?);
-            } else if let Value::Array(items) = input.entry(name).or_insert_with(|| json!([])) {
-                items.push(typed(&schema["items"], text).map_err(wrong)?);
-            }
-        }
-        match fields.iter().find(|field| field.required && !input.contains_key(&field.name)) {
-            Some(field) => Err(mistake(format!("`{}` is missing.", field.name))),
-            None => Ok(input),
-        }
-    }
+fn print_operations(ctx: &Context) {
+    let items: Vec<_> = operations().map(operation_json).collect();
+    let rows = operations().map(|operation| vec![operation.name.to_owned(), operation.description().to_owned()]);
+    ctx.print(&json!({ "items": items }), |_| table(&["OPERATION", "DESCRIPTION"], rows));
 }
 
-fn find(name: &str) -> Result<&'static Declaration, Usage> {
+fn find_operation(name: &str) -> Result<&'static Declaration, UsageError> {
     let name = name.replace('-', "_");
-    operations().find(|operation| operation.name == name).ok_or_else(|| {
-        let nearest = operations().map(|operation| operation.name).min_by_key(|it| strsim::osa_distance(it, &name));
-        let nearest = nearest.unwrap_or_default();
-        Usage(format!("There is no operation `{name}`. The nearest is `{nearest}`, and `belay api` lists them all."))
-    })
+    if let Some(operation) = operations().find(|operation| operation.name == name) {
+        return Ok(operation);
+    }
+    let closest = operations()
+        .map(|operation| operation.name)
+        .min_by_key(|candidate| strsim::osa_distance(candidate, &name))
+        .unwrap_or_default();
+    Err(UsageError::new(format!(
+        "There is no operation `{name}`. Did you mean `{closest}`? `belay api` lists them all."
+    )))
 }
 
-/// Text stays text unless the schema asks for something else.
-fn typed(schema: &Value, text: &str) -> serde_json::Result<Value> {
+/// Parses `text` as the type that the schema requires. By default, it stays a string.
+fn parse_value(schema: &Value, text: &str) -> serde_json::Result<Value> {
     match schema["type"].as_str() {
         Some("integer" | "number" | "boolean" | "object") => serde_json::from_str(text),
         _ => Ok(text.into()),
     }
 }
 
-fn as_json(operation: &Declaration) -> Value {
+fn operation_json(operation: &Declaration) -> Value {
     json!({
         "name": operation.name,
         "description": operation.description(),
@@ -126,38 +151,38 @@ fn as_json(operation: &Declaration) -> Value {
     })
 }
 
-fn describe(operation: &Declaration) -> String {
-    let row = |field: Field| {
-        let kind = type_name(&field.schema) + if field.required { ", required" } else { "" };
-        vec![field.name, kind, field.schema["description"].as_str().unwrap_or_default().to_owned()]
+fn render_operation(operation: &Declaration) -> String {
+    let fields = operation.fields();
+    let field_table = if fields.is_empty() {
+        "This operation has no fields.".to_owned()
+    } else {
+        table(&["FIELD", "TYPE", "DESCRIPTION"], fields.into_iter().map(field_row))
     };
-    let fields = match operation.fields() {
-        fields if fields.is_empty() => "It has no fields.".to_owned(),
-        fields => table(&["FIELD", "TYPE", "DESCRIPTION"], fields.into_iter().map(row)),
-    };
-    format!("{} {}{}\n{}\n\n{fields}", operation.method, api::PREFIX, operation.path, operation.description())
+    format!("{} {}{}\n{}\n\n{field_table}", operation.method, api::PREFIX, operation.path, operation.description())
+}
+
+fn field_row(field: Field) -> Vec<String> {
+    let mut field_type = type_name(&field.schema);
+    if field.required {
+        field_type.push_str(", required");
+    }
+    let description = field.schema["description"].as_str().unwrap_or_default().to_owned();
+    vec![field.name, field_type, description]
 }
 
 fn type_name(schema: &Value) -> String {
-    let join = |names: Vec<String>| names.join("|");
-    match (&schema["const"], &schema["enum"], &schema["oneOf"], schema["type"].as_str()) {
-        (Value::String(word), ..) => word.clone(),
-        (_, Value::Array(words), ..) => join(words.iter().filter_map(Value::as_str).map(str::to_owned).collect()),
-        (_, _, Value::Array(choices), _) => join(choices.iter().map(type_name).collect()),
-        (.., Some("array")) => format!("list of {}", type_name(&schema["items"])),
-        (.., name) => name.unwrap_or("JSON").to_owned(),
+    if let Some(value) = schema["const"].as_str() {
+        return value.to_owned();
     }
-}
-
-/// A file or a pipe gets the bytes as they are.
-pub async fn print_download(mut response: reqwest::Response) -> Result<()> {
-    let mut stdout = std::io::stdout();
-    let on_terminal = stdout.is_terminal();
-    while let Some(bytes) = response.chunk().await? {
-        match on_terminal {
-            true => stdout.write_all(harmless(&String::from_utf8_lossy(&bytes)).as_bytes())?,
-            false => stdout.write_all(&bytes)?,
-        }
+    if let Some(values) = schema["enum"].as_array() {
+        return join(values.iter().filter_map(Value::as_str), "|");
     }
-    Ok(stdout.flush()?)
+    if let Some(alternatives) = schema["oneOf"].as_array() {
+        return join(alternatives.iter().map(type_name), "|");
+    }
+    match schema["type"].as_str() {
+        Some("array") => format!("list of {}", type_name(&schema["items"])),
+        Some(name) => name.to_owned(),
+        None => "JSON".to_owned(),
+    }
 }

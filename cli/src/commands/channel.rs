@@ -1,109 +1,123 @@
-//! `belay channel`
+//! `belay channel`: channels and their members.
 
 use anyhow::Result;
 use belay_protocol::api::*;
 
-use super::phrases::{address, audience};
-use super::session::{Amount, Session};
-use crate::output::details;
+use crate::args::ListLimit;
+use crate::context::Context;
+use crate::output::{details, or_empty};
+use crate::render;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum ChannelCommand {
     /// Create a channel
     Create {
+        /// Name of the new channel
         name: String,
+        /// What the channel is about
         #[arg(long, short)]
         topic: Option<String>,
-        /// Show it only to its members
+        /// Make the channel visible only to its members
         #[arg(long)]
         private: bool,
-        /// People and agents
+        /// People and agents to add, separated by commas
         #[arg(long = "member", short, value_delimiter = ',', value_name = "NAME")]
         members: Vec<String>,
-        /// Agents in it get a disposable checkout of this project's repository
+        /// Give agents in the channel a disposable checkout of this project's repository
         #[arg(long, short)]
         project: Option<String>,
     },
-    /// Give the agents in a channel, or in `@name`, a disposable checkout; with no project, take it away
-    Project { channel: String, project: Option<String> },
+    /// Give the agents in a conversation a disposable checkout of a project's repository
+    Project {
+        /// Channel name, or @name for a direct conversation
+        channel: String,
+        /// Project name; omit it to remove the checkout
+        project: Option<String>,
+    },
     /// List the channels that you can see
     #[command(visible_alias = "ls")]
     List {
-        /// Part of a name
+        /// Show only names that contain this text
         query: Option<String>,
         #[command(flatten)]
-        amount: Amount,
+        limit: ListLimit,
     },
     /// Show a channel
-    Show { channel: String },
-    /// Add a person or an agent to a channel; by default, yourself
+    Show {
+        /// Channel name
+        channel: String,
+    },
+    /// Add a person or an agent to a channel
     #[command(visible_alias = "join")]
-    Add(Membership),
-    /// Take a person or an agent off a channel; by default, yourself
+    Add(ChannelMemberArgs),
+    /// Remove a person or an agent from a channel
     #[command(visible_alias = "leave")]
-    Remove(Membership),
+    Remove(ChannelMemberArgs),
 }
 
 #[derive(clap::Args)]
-pub struct Membership {
+pub struct ChannelMemberArgs {
+    /// Channel name
     channel: String,
+    /// Name of the person or agent [default: you]
     member: Option<String>,
 }
 
-impl Membership {
-    async fn resolve(self, session: &Session) -> Result<ChannelMember> {
+impl ChannelMemberArgs {
+    async fn resolve(self, ctx: &Context) -> Result<ChannelMember> {
         let member = match self.member {
             Some(member) => member,
-            None => session.call::<GetMe>(Nothing {}).await?.actor.name,
+            None => ctx.call::<GetMe>(Nothing {}).await?.actor.name,
         };
-        Ok(ChannelMember { conversation: with_hash(&self.channel), member })
+        Ok(ChannelMember { conversation: channel_address(&self.channel), member })
     }
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
+impl ChannelCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Create { name, topic, private, members, project } => {
                 let name = name.trim_start_matches('#').to_owned();
-                session
-                    .show::<CreateChannel>(
-                        NewChannel { name, topic, private: Some(private), project, members },
-                        describe,
-                    )
-                    .await
+                let input = NewChannel { name, topic, private: Some(private), project, members };
+                ctx.call_and_print::<CreateChannel>(input, render_details).await
             }
             Self::Project { channel, project } => {
-                let conversation = if channel.starts_with('@') { channel } else { with_hash(&channel) };
+                let conversation = if channel.starts_with('@') { channel } else { channel_address(&channel) };
                 let input = ConversationProject { conversation, project: project.unwrap_or_default() };
-                session.show::<SetConversationProject>(input, describe).await
+                ctx.call_and_print::<SetConversationProject>(input, render_details).await
             }
-            Self::List { query, amount } => {
-                session.list::<ListChannels, _>(ChannelFilter { q: query, ..Default::default() }, amount).await
+            Self::List { query, limit } => {
+                let filter = ChannelFilter { q: query, ..Default::default() };
+                ctx.print_list::<ListChannels, _>(filter, limit).await
             }
             Self::Show { channel } => {
-                session.show::<GetConversation>(ConversationName { conversation: with_hash(&channel) }, describe).await
+                let input = ConversationName { conversation: channel_address(&channel) };
+                ctx.call_and_print::<GetConversation>(input, render_details).await
             }
-            Self::Add(who) => session.show::<AddChannelMember>(who.resolve(session).await?, describe).await,
-            Self::Remove(who) => {
-                let who = who.resolve(session).await?;
-                let done = format!("{} has left {}.", who.member, who.conversation);
-                session.show::<RemoveChannelMember>(who, |_| done).await
+            Self::Add(args) => {
+                let input = args.resolve(ctx).await?;
+                ctx.call_and_print::<AddChannelMember>(input, render_details).await
+            }
+            Self::Remove(args) => {
+                let input = args.resolve(ctx).await?;
+                let message = format!("{} has left {}.", input.member, input.conversation);
+                ctx.call_and_print::<RemoveChannelMember>(input, |_| message).await
             }
         }
     }
 }
 
-/// A shell takes a bare `#` for a comment, so these commands do without it.
-fn with_hash(channel: &str) -> String {
+/// Adds the leading `#`. It is optional here, because a shell treats an unquoted `#` as a comment.
+fn channel_address(channel: &str) -> String {
     format!("#{}", channel.trim_start_matches('#'))
 }
 
-fn describe(channel: &Conversation) -> String {
-    let facts = [
+fn render_details(channel: &Conversation) -> String {
+    let fields = [
         ("Topic", channel.topic.clone()),
-        ("Seen by", audience(channel.private)),
-        ("Project", channel.project.clone().unwrap_or_default()),
+        ("Seen by", render::identity::visibility(channel.private)),
+        ("Project", or_empty(&channel.project)),
         ("Members", channel.members.join(", ")),
     ];
-    details(address(channel), &facts, &[])
+    details(render::conversations::address(channel.kind, &channel.name), &fields, &[])
 }

@@ -1,40 +1,45 @@
-//! `belay deadlines`.
+//! `belay deadlines`: shows or changes the watchdog's deadlines.
 
 use anyhow::Result;
-use belay_protocol::api::{self, DeadlineChanges, GetDeadlines, Nothing, UpdateDeadlines};
+use belay_protocol::api::{DeadlineChanges, Deadlines, GetDeadlines, Nothing, UpdateDeadlines};
 
-use super::session::Session;
+use crate::context::Context;
 
 #[derive(clap::Args)]
-pub struct Deadlines {
-    /// For a worker to confirm an agent's start
+#[command(after_help = "With no options, prints the current deadlines.")]
+pub struct DeadlinesArgs {
+    /// Time for a worker to confirm an agent's start before the agent fails
     #[arg(long, value_name = "SECONDS")]
     start: Option<u32>,
-    /// For a run that prints nothing
+    /// Time that a run may print nothing before a person is alerted
     #[arg(long, value_name = "SECONDS")]
     silence: Option<u32>,
-    /// For all the runs of a task together
+    /// Total time for all runs of a task before the task is stopped and blocked
     #[arg(long, value_name = "SECONDS")]
     task: Option<u32>,
-    /// For a worker that is offline with work on it
+    /// Time that a worker with unfinished work may be offline before a person is alerted
     #[arg(long, value_name = "SECONDS")]
     offline: Option<u32>,
 }
 
-impl Deadlines {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let show = |it: &api::Deadlines| {
-            let api::Deadlines { start_seconds, silence_seconds, task_seconds, offline_seconds } = it;
-            format!(
-                "start {start_seconds} s, silence {silence_seconds} s, task {task_seconds} s, offline {offline_seconds} s"
-            )
-        };
-        match [self.start, self.silence, self.task, self.offline] {
-            [None, None, None, None] => session.show::<GetDeadlines>(Nothing {}, show).await,
-            [start_seconds, silence_seconds, task_seconds, offline_seconds] => {
-                let changes = DeadlineChanges { start_seconds, silence_seconds, task_seconds, offline_seconds };
-                session.show::<UpdateDeadlines>(changes, show).await
-            }
+impl DeadlinesArgs {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
+        if [self.start, self.silence, self.task, self.offline].iter().all(Option::is_none) {
+            return ctx.call_and_print::<GetDeadlines>(Nothing {}, render_deadlines).await;
         }
+        let changes = DeadlineChanges {
+            start_seconds: self.start,
+            silence_seconds: self.silence,
+            task_seconds: self.task,
+            offline_seconds: self.offline,
+        };
+        ctx.call_and_print::<UpdateDeadlines>(changes, render_deadlines).await
     }
+}
+
+fn render_deadlines(deadlines: &Deadlines) -> String {
+    format!(
+        "start {} s, silence {} s, task {} s, offline {} s",
+        deadlines.start_seconds, deadlines.silence_seconds, deadlines.task_seconds, deadlines.offline_seconds
+    )
 }

@@ -1,160 +1,204 @@
-//! `belay doctor`: what is wrong on this machine, and what to do about it.
+//! `belay doctor`: checks this machine's setup, and suggests a fix for each problem.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use belay_protocol::api::{GetMe, Nothing};
 use belay_protocol::disk::Space;
 use belay_protocol::errors::Code;
 use belay_server::Config;
 use belay_worker::doctor::{self, Finding, Verdict};
 use indicatif::HumanBytes;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::config::Settings;
-use super::session::Session;
+use crate::args::config::ServerConfigArgs;
 use crate::client::{Client, Credentials};
+use crate::context::Context;
 use crate::local::DataDir;
-use crate::output::one_line;
-use crate::service::{self, Role};
+use crate::output::single_line;
+use crate::service::{ServiceRole, environment, has_server_database};
 
 #[derive(clap::Args)]
-pub struct Doctor {
-    /// Examine this shell's environment, even if a service is installed
+pub struct DoctorArgs {
+    /// Check this shell's environment, even if a service is installed
     #[arg(long)]
     here: bool,
-    /// The service whose environment this process has been given
+    /// Name of the service whose environment this process runs in
     #[arg(long, hide = true)]
     in_service: Option<String>,
-    #[command(flatten, next_help_heading = "The server's settings")]
-    settings: Settings,
+    #[command(flatten, next_help_heading = "Server settings")]
+    server_config: ServerConfigArgs,
 }
 
-impl Doctor {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let data_dir = &session.data_dir;
-        let folder = data_dir.path()?;
-        if let Some(role) = Role::installed(&folder).next().filter(|_| !self.here && self.in_service.is_none()) {
-            let mut again = service::belay_in(&service::read_environment(&role.environment_file(&folder))?, &folder)?;
-            let error = again.args(std::env::args_os().skip(1)).args(["--in-service", role.name()]).exec();
-            return Err(error).context("Cannot start Belay in the service's environment");
+impl DoctorArgs {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
+        let folder = ctx.data_dir.path()?;
+        if !self.here
+            && self.in_service.is_none()
+            && let Some(role) = ServiceRole::find_installed(&folder)
+        {
+            return exec_in_service_environment(role, &folder);
         }
 
-        let findings = self.examine(data_dir, &folder).await?;
-        session.print(&json!({ "findings": findings }), |_| render(&findings));
+        let findings = self.run_checks(&ctx.data_dir, &folder).await?;
+        ctx.print(&json!({ "findings": findings }), |_| render_findings(&findings));
         let failed = findings.iter().filter(|finding| finding.verdict == Verdict::Failed).count();
         ensure!(failed == 0, "{failed} of {} checks failed.", findings.len());
         Ok(())
     }
 
-    async fn examine(&self, data_dir: &DataDir, folder: &Path) -> Result<Vec<Finding>> {
-        const MEND: &str = "Correct that line. The manual's page on configuration lists every key.";
-        let whose =
-            self.in_service.as_ref().map_or_else(|| "this shell's".to_owned(), |it| format!("the service {it}'s"));
-        let mut findings = vec![Finding::ok("environment", whose)];
-        let load = || anyhow::Ok((self.settings.resolve(data_dir)?, json!(belay_worker::configuration(folder)?)));
-        let (config, worker) = match load() {
-            Ok(both) => both,
+    async fn run_checks(&self, data_dir: &DataDir, folder: &Path) -> Result<Vec<Finding>> {
+        let environment = match &self.in_service {
+            Some(service) => format!("from the service {service}"),
+            None => "from this shell".to_owned(),
+        };
+        let mut findings = vec![Finding::ok("environment", environment)];
+
+        let (server_config, worker_config) = match self.load_configs(data_dir, folder) {
+            Ok(configs) => configs,
             Err(error) => {
-                findings.push(Finding::failed("configuration", format!("{error:#}"), MEND));
+                let fix = "Correct that line. The manual's configuration page lists every key.";
+                findings.push(Finding::failed("configuration", format!("{error:#}"), fix));
                 return Ok(findings);
             }
         };
-        let reserve = config.min_free_mib.max(serde_json::from_value(worker["min_free_mib"].clone())?);
-        findings
-            .extend([Finding::ok("configuration", format!("sound, in {}", folder.display())), disk(folder, reserve)]);
+        findings.push(Finding::ok("configuration", format!("valid, in {}", folder.display())));
 
-        let (serves, works) = (service::has_server(folder), belay_worker::is_joined(folder));
-        if serves {
-            findings.extend(server(data_dir, &config).await?);
+        let worker_min_free_mib = serde_json::from_value(worker_config["min_free_mib"].clone())?;
+        findings.push(check_disk(folder, server_config.min_free_mib.max(worker_min_free_mib)));
+
+        let has_server = has_server_database(folder);
+        let has_worker = belay_worker::is_joined(folder);
+        if has_server {
+            findings.extend(check_server(data_dir, &server_config).await?);
         }
-        if works {
-            findings.push(running(data_dir, "worker", if serves { "up" } else { "worker run" })?);
-            // A local worker learns its server's address at each start.
-            if !serves || data_dir.server()?.is_some() {
+        if has_worker {
+            let start_command = if has_server { "up" } else { "worker run" };
+            findings.push(check_running(data_dir, "worker", start_command)?);
+            // A local worker gets its server's address at each start, so the saved address means
+            // nothing while that server is stopped.
+            if !has_server || data_dir.running_server()?.is_some() {
                 findings.extend(doctor::link(folder).await);
             }
         }
-        if works || !serves {
+        if has_worker || !has_server {
             findings.extend(doctor::programs(folder).await?);
         }
         Ok(findings)
     }
-}
 
-fn running(data_dir: &DataDir, part: &str, command: &str) -> Result<Finding> {
-    let flag = data_dir.flag();
-    let remedy = format!("Start it with `belay {command}{flag}`, or for good with `belay service install{flag}`.");
-    Ok(match data_dir.is_locked(&format!("{part}.lock"))? {
-        true => Finding::ok(part, "running"),
-        false => Finding::failed(part, "not running", remedy),
-    })
-}
-
-async fn server(data_dir: &DataDir, config: &Config) -> Result<Vec<Finding>> {
-    let start = if belay_worker::is_joined(&config.data_dir) { "up" } else { "server" };
-    let mut findings = vec![running(data_dir, "server", start)?];
-    if let Err(error) = belay_server::check_certificate(&config.tls) {
-        let remedy = "Name the whole chain and its key, as PEM files that the server's user can read.";
-        findings.push(Finding::failed("tls", format!("{error:#}"), remedy));
+    /// Returns the server's configuration and the worker's.
+    fn load_configs(&self, data_dir: &DataDir, folder: &Path) -> Result<(Config, Value)> {
+        let server = self.server_config.load(data_dir)?;
+        let worker = json!(belay_worker::configuration(folder)?);
+        Ok((server, worker))
     }
-    let Some(server) = data_dir.server()? else { return Ok(findings) };
-    let Some(url) = server.public_url else { return Ok(findings) };
-    // The operator's own certificate is looked at as a browser would. No token goes to an address that is in doubt.
-    let fingerprint = config.tls.certificate.is_none().then_some(server.fingerprint);
-    let knock = async {
-        match Client::new(&Credentials { url: url.clone(), token: String::new(), fingerprint })?
-            .call::<GetMe>(Nothing {})
-            .await
-        {
-            Err(problem) if problem.code != Code::Unauthenticated => Err(anyhow::Error::from(problem)),
-            _ => Ok(()),
-        }
-    };
-    findings.push(match knock.await {
+}
+
+/// Replaces this process with the same command in the service's environment. Returns only on error.
+fn exec_in_service_environment(role: ServiceRole, folder: &Path) -> Result<()> {
+    let variables = environment::read(&role.environment_file(folder))?;
+    let error = environment::belay_command(&variables, folder)?
+        .args(std::env::args_os().skip(1))
+        .args(["--in-service", role.service_name()])
+        .exec();
+    Err(error).context("Cannot start Belay in the service's environment")
+}
+
+/// `component` is `server` or `worker`.
+fn check_running(data_dir: &DataDir, component: &str, start_command: &str) -> Result<Finding> {
+    if data_dir.is_locked(&format!("{component}.lock"))? {
+        return Ok(Finding::ok(component, "running"));
+    }
+    let flag = data_dir.flag_suffix();
+    let fix = format!(
+        "Start it with `belay {start_command}{flag}`, or as a service with \
+         `belay service install{flag}`."
+    );
+    Ok(Finding::failed(component, "not running", fix))
+}
+
+async fn check_server(data_dir: &DataDir, config: &Config) -> Result<Vec<Finding>> {
+    let start_command = if belay_worker::is_joined(&config.data_dir) { "up" } else { "server" };
+    let mut findings = vec![check_running(data_dir, "server", start_command)?];
+    if let Err(error) = belay_server::check_certificate(&config.tls) {
+        let fix = "Configure the full certificate chain and its key, as PEM files that the \
+                   server's user can read.";
+        findings.push(Finding::failed("tls", format!("{error:#}"), fix));
+    }
+    if let Some(server) = data_dir.running_server()?
+        && let Some(url) = server.public_url
+    {
+        // A certificate that the operator supplied is verified as a browser would verify it.
+        let is_self_signed = config.tls.certificate.is_none();
+        let fingerprint = is_self_signed.then_some(server.fingerprint);
+        findings.push(check_public_url(&url, fingerprint).await);
+    }
+    Ok(findings)
+}
+
+async fn check_public_url(url: &str, fingerprint: Option<String>) -> Finding {
+    match probe_server(url, fingerprint).await {
         Ok(()) => Finding::ok("public URL", format!("Belay answers at {url}")),
         Err(error) => Finding::failed(
             "public URL",
             format!("{error:#}"),
-            "See to the name's DNS record, `listen`, the firewall, the reverse proxy and the certificate's dates.",
-        ),
-    });
-    Ok(findings)
-}
-
-/// Low by the measure at which a server or a worker holds new work back.
-fn disk(folder: &Path, min_free_mib: Option<u32>) -> Finding {
-    let nearest = folder.ancestors().find(|it| it.exists()).unwrap_or(folder);
-    let measure = || {
-        tempfile::tempfile_in(nearest)?;
-        anyhow::Ok(Space::of(nearest)?)
-    };
-    match measure() {
-        Ok(space) if space.is_low(min_free_mib, false) => Finding::failed(
-            "disk",
-            format!("only {} free, so no new work starts", HumanBytes(space.free)),
-            format!("Free at least {}, or lower `min_free_mib`.", HumanBytes(space.reserve(min_free_mib) - space.free)),
-        ),
-        Ok(space) => Finding::ok("disk", format!("{} free", HumanBytes(space.free))),
-        Err(error) => Finding::failed(
-            "disk",
-            format!("cannot write to {}: {error:#}", nearest.display()),
-            "Run Belay as the folder's owner, make room, or choose another --data-dir.",
+            "Check the host's DNS record, the `listen` setting, the firewall, the reverse proxy \
+             and the certificate's dates.",
         ),
     }
 }
 
-fn render(findings: &[Finding]) -> String {
+/// Succeeds if Belay responds at `url`. No token is sent, because the address is not yet verified.
+async fn probe_server(url: &str, fingerprint: Option<String>) -> Result<()> {
+    let credentials = Credentials { url: url.to_owned(), token: String::new(), fingerprint };
+    match Client::new(&credentials)?.call::<GetMe>(Nothing {}).await {
+        Err(problem) if problem.code != Code::Unauthenticated => Err(problem.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Uses the same threshold at which a server or a worker stops starting new work.
+fn check_disk(folder: &Path, min_free_mib: Option<u32>) -> Finding {
+    let existing_folder = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(folder);
+    match writable_space(existing_folder) {
+        Ok(space) if space.is_low(min_free_mib, false) => {
+            let shortfall = HumanBytes(space.reserve(min_free_mib) - space.free);
+            Finding::failed(
+                "disk",
+                format!("only {} free, so no new work starts", HumanBytes(space.free)),
+                format!("Free at least {shortfall}, or lower `min_free_mib`."),
+            )
+        }
+        Ok(space) => Finding::ok("disk", format!("{} free", HumanBytes(space.free))),
+        Err(error) => Finding::failed(
+            "disk",
+            format!("cannot write to {}: {error:#}", existing_folder.display()),
+            "Run Belay as the folder's owner, free some space, or choose another --data-dir.",
+        ),
+    }
+}
+
+/// Measures the folder's disk. Fails if a file cannot be created there.
+fn writable_space(folder: &Path) -> Result<Space> {
+    tempfile::tempfile_in(folder)?;
+    Ok(Space::of(folder)?)
+}
+
+fn render_findings(findings: &[Finding]) -> String {
     let width = findings.iter().map(|finding| finding.check.chars().count()).max().unwrap_or(0);
-    let lines = findings.iter().map(|Finding { check, verdict, detail, remedy }| {
-        let verdict = match verdict {
+    let mut lines = Vec::new();
+    for finding in findings {
+        let verdict = match finding.verdict {
             Verdict::Ok => "ok",
             Verdict::Warning => "warning",
             Verdict::Failed => "FAILED",
         };
-        let remedy = remedy.as_ref().map(|remedy| format!("\n{:9}{:width$}  → {remedy}", "", ""));
-        format!("{verdict:9}{check:width$}  {}{}", one_line(detail), remedy.unwrap_or_default())
-    });
-    lines.collect::<Vec<_>>().join("\n")
+        lines.push(format!("{verdict:9}{:width$}  {}", finding.check, single_line(&finding.detail)));
+        if let Some(fix) = &finding.remedy {
+            lines.push(format!("{:9}{:width$}  → {fix}", "", ""));
+        }
+    }
+    lines.join("\n")
 }

@@ -1,87 +1,109 @@
-//! `belay events`
+//! `belay events`: lists past events, or follows new ones.
 
 use anyhow::Result;
 use belay_protocol::api::{EventFilter, ListEvents};
 use belay_protocol::events::EventRecord;
 use belay_protocol::time::Time;
-use futures_util::TryStreamExt;
 use serde_json::Value;
 
-use super::session::{Amount, Session};
-use crate::client::fields_of;
-use crate::output::{Row, clock, one_line, or_blank, to_json};
+use crate::args::ListLimit;
+use crate::client::events::{is_stored_event, is_stream_event};
+use crate::client::to_json_object;
+use crate::context::Context;
+use crate::output::{TableRow, local_time, or_empty, single_line, to_json_line};
 
 #[derive(clap::Args)]
-pub struct Events {
-    /// The beginning of the events' names, such as pm.task
+pub struct EventsArgs {
+    /// Filter by the start of the event name, such as pm.task
     #[arg(long = "type", short = 't', value_name = "PREFIX")]
     kind: Option<String>,
-    /// Who caused them
+    /// Filter by the person or agent who caused the event
     #[arg(long, short)]
     actor: Option<String>,
-    /// Only those about this worker
+    /// Filter by worker
     #[arg(long, short, conflicts_with = "follow")]
     worker: Option<String>,
-    /// Only those from this day or time on, such as 2026-03-01 or "2026-03-01 14:00"
-    #[arg(long, value_name = "TIME", value_parser = moment, conflicts_with = "follow")]
+    /// Show events from this date or time on, such as 2026-03-01 or "2026-03-01 14:00"
+    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "follow")]
     since: Option<Time>,
-    /// Only those before this day or time
-    #[arg(long, value_name = "TIME", value_parser = moment, conflicts_with = "follow")]
+    /// Show events before this date or time
+    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "follow")]
     until: Option<Time>,
-    /// Print new events as they happen, in place of past ones
+    /// Print new events as they happen, instead of past events
     #[arg(long, short)]
     follow: bool,
     #[command(flatten)]
-    amount: Amount,
+    limit: ListLimit,
 }
 
-/// Without an offset, it is in this machine's time zone.
-fn moment(text: &str) -> Result<Time, jiff::Error> {
-    let local = |_| text.parse::<jiff::civil::DateTime>().and_then(|at| jiff::tz::TimeZone::system().to_timestamp(at));
-    text.parse::<jiff::Timestamp>().or_else(local).map(|at| Time::from_millis(at.as_millisecond()))
+/// A time without a UTC offset is in this machine's time zone.
+fn parse_time(argument: &str) -> Result<Time, jiff::Error> {
+    let timestamp = match argument.parse::<jiff::Timestamp>() {
+        Ok(timestamp) => timestamp,
+        Err(_) => jiff::tz::TimeZone::system().to_timestamp(argument.parse()?)?,
+    };
+    Ok(Time::from_millis(timestamp.as_millisecond()))
 }
 
-impl Events {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let Self { kind, actor, worker, since, until, follow, amount } = self;
-        if !follow {
-            return session
-                .list::<ListEvents, _>(EventFilter { kind, actor, worker, since, until, ..Default::default() }, amount)
-                .await;
+impl EventsArgs {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
+        if self.follow {
+            return self.follow_events(ctx).await;
         }
-        let mut events = session.client()?.events(None);
-        while let Some(event) = events.try_next().await? {
-            let name = event["type"].as_str().unwrap_or_default();
-            if name == "stream.reset" {
-                note!("Some events were missed.");
+        let filter = EventFilter {
+            kind: self.kind,
+            actor: self.actor,
+            worker: self.worker,
+            since: self.since,
+            until: self.until,
+            ..Default::default()
+        };
+        ctx.print_list::<ListEvents, _>(filter, self.limit).await
+    }
+
+    async fn follow_events(&self, ctx: &Context) -> Result<()> {
+        let mut events = ctx.client()?.events(None);
+        loop {
+            let event = events.next().await?;
+            if event["type"] == "stream.reset" {
+                errln!("Some events were missed.");
             }
-            let wanted = name.starts_with(kind.as_deref().unwrap_or_default())
-                && actor.as_ref().is_none_or(|actor| event["actor"] == **actor);
-            if !wanted || name.starts_with("stream.") || event["id"].is_null() {
+            if is_stream_event(&event) || !is_stored_event(&event) || !self.matches(&event) {
                 continue;
             }
+            // An event from a newer server may not parse, and is then printed as JSON.
             match serde_json::from_value::<EventRecord>(event.clone()) {
-                Ok(record) if !session.json => say!("{}", one_line(&record.cells().join(" "))),
-                _ => say!("{}", to_json(&event, false)),
+                Ok(record) if !ctx.json => outln!("{}", single_line(&record.cells().join(" "))),
+                _ => outln!("{}", to_json_line(&event)),
             }
         }
-        Ok(())
+    }
+
+    fn matches(&self, event: &Value) -> bool {
+        let name = event["type"].as_str().unwrap_or_default();
+        name.starts_with(self.kind.as_deref().unwrap_or_default())
+            && self.actor.as_ref().is_none_or(|actor| event["actor"] == **actor)
     }
 }
 
-impl Row for EventRecord {
+impl TableRow for EventRecord {
     const HEADER: &[&str] = &["TIME", "EVENT", "BY", "ABOUT"];
-    const NONE: &str = "No such events.";
+    const EMPTY_MESSAGE: &str = "No matching events.";
 
     fn cells(&self) -> Vec<String> {
-        let fact = |(name, value): (String, Value)| match value {
-            _ if name == "type" => None,
-            Value::Null => None,
-            // Ids say nothing to a reader, and `--json` has them.
-            Value::String(text) => text.parse::<uuid::Uuid>().is_err().then(|| format!("{name}={text}")),
-            other => Some(format!("{name}={other}")),
-        };
-        let about: Vec<_> = fields_of(&self.event).into_iter().filter_map(fact).collect();
-        vec![clock(self.at), self.event.name().to_owned(), or_blank(&self.actor), about.join(" ")]
+        let mut fields = Vec::new();
+        for (name, value) in to_json_object(&self.event) {
+            if name == "type" {
+                continue;
+            }
+            match value {
+                Value::Null => {}
+                // UUIDs mean nothing to a reader, and `--json` includes them.
+                Value::String(text) if text.parse::<uuid::Uuid>().is_ok() => {}
+                Value::String(text) => fields.push(format!("{name}={text}")),
+                _ => fields.push(format!("{name}={value}")),
+            }
+        }
+        vec![local_time(self.at), self.event.name().to_owned(), or_empty(&self.actor), fields.join(" ")]
     }
 }

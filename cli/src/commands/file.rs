@@ -1,160 +1,157 @@
-//! `belay file`
+//! `belay file`: uploads, downloads and attaches files.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use belay_protocol::api::*;
-use belay_protocol::errors::{Code, Problem};
 use belay_protocol::ids::FileId;
 use indicatif::HumanBytes;
 
-use super::phrases::{WHERE, receipt};
-use super::session::{Amount, Session};
-use super::usage::Usage;
-use crate::local::inside_run;
-use crate::output::{Row, ago, clock, details, progress};
+use crate::args::{CONVERSATION_HELP, ListLimit};
+use crate::client::{IfExists, download_path};
+use crate::context::Context;
+use crate::error::UsageError;
+use crate::local::is_inside_run;
+use crate::output::{TableRow, details, local_time, progress_bar, time_ago};
+use crate::render;
+
+const FILE_HELP: &str = "File id, from `belay file upload` or `belay file list`";
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Upload a file; run again after an interruption, it sends only what is missing
+pub enum FileCommand {
+    /// Upload a file; run it again to resume an interrupted upload
     Upload {
+        /// Path of the file to upload
         path: PathBuf,
-        /// Whose readers may download it; without one, attach it somewhere within a day
+        /// Conversation whose readers may download the file; without one, the file is deleted
+        /// unless it is attached within a day
         #[arg(long, short, visible_alias = "conversation", value_name = "CONVERSATION")]
         to: Option<String>,
-        /// By default, the last part of the path
+        /// Name to store the file under [default: its local file name]
         #[arg(long)]
         name: Option<String>,
     },
-    /// Download a file, and verify it
+    /// Download a file and verify its checksum
     Download {
+        #[arg(help = FILE_HELP)]
         file: FileId,
-        /// A file or a folder; `-` is standard output
+        /// File or folder to save to; `-` writes to standard output
         #[arg(default_value = ".")]
         path: PathBuf,
-        /// Replace a file that is there
+        /// Overwrite an existing file
         #[arg(long, short)]
         force: bool,
     },
     /// Post an uploaded file in a conversation
     Attach {
+        #[arg(help = FILE_HELP)]
         file: FileId,
-        #[arg(help = WHERE)]
+        #[arg(help = CONVERSATION_HELP)]
         conversation: String,
-        /// What to say with it
+        /// Message to post with the file
         body: Option<String>,
     },
     /// List the files of a task, an issue or a conversation
     #[command(visible_alias = "ls")]
     List {
-        #[arg(help = WHERE)]
+        #[arg(help = CONVERSATION_HELP)]
         conversation: String,
         #[command(flatten)]
-        amount: Amount,
+        limit: ListLimit,
     },
     /// Show a file's name, size and checksum
-    Show { file: FileId },
-    /// Delete a file, everywhere that it is attached
-    Delete { file: FileId },
+    Show {
+        #[arg(help = FILE_HELP)]
+        file: FileId,
+    },
+    /// Delete a file from everywhere that it is attached
+    Delete {
+        #[arg(help = FILE_HELP)]
+        file: FileId,
+    },
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
+impl FileCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Upload { path, to, name } => {
-                let to = to.or_else(|| inside_run().then(|| CURRENT.to_owned()));
-                let kept = to.is_some();
-                session.print(&upload(session, &path, name, to).await?, describe);
-                if !kept && !session.json {
-                    note!("Only you can see it, and it goes in a day. Keep it with `belay file attach`.");
-                }
-                Ok(())
+            Self::Upload { path, to, name } => upload(ctx, &path, name, to).await,
+            Self::Download { file, path, force } => {
+                let if_exists = if force { IfExists::Replace } else { IfExists::Keep };
+                download(ctx, file, &path, if_exists).await
             }
-            Self::Download { file, path, force } => download(session, file, &path, force).await,
             Self::Attach { file, conversation, body } => {
-                session.show::<AttachFile>(Attachment { file, conversation, body }, receipt).await
+                let input = Attachment { file, conversation, body };
+                ctx.call_and_print::<AttachFile>(input, render::conversations::post_confirmation).await
             }
-            Self::List { conversation, amount } => {
-                session.list::<ListFiles, _>(FileFilter { conversation, ..Default::default() }, amount).await
+            Self::List { conversation, limit } => {
+                let filter = FileFilter { conversation, ..Default::default() };
+                ctx.print_list::<ListFiles, _>(filter, limit).await
             }
-            Self::Show { file } => session.show::<GetFile>(FileName { file }, show).await,
-            Self::Delete { file } => session.show::<DeleteFile>(FileName { file }, |_| "Deleted.".to_owned()).await,
+            Self::Show { file } => ctx.call_and_print::<GetFile>(FileName { file }, render_details).await,
+            Self::Delete { file } => ctx.call_and_print::<DeleteFile>(FileName { file }, |_| "Deleted.".into()).await,
         }
     }
 }
 
-/// The flag of the commands that files can go with.
-#[derive(clap::Args)]
-pub struct Attach {
-    /// A file to send along; repeat for more
-    #[arg(long = "attach", value_name = "PATH")]
-    paths: Vec<PathBuf>,
-}
-
-impl Attach {
-    pub async fn upload(self, session: &Session) -> Result<Vec<FileId>> {
-        let mut ids = Vec::new();
-        for path in self.paths {
-            ids.push(upload(session, &path, None, None).await?.id);
-        }
-        Ok(ids)
+async fn upload(ctx: &Context, path: &Path, name: Option<String>, mut conversation: Option<String>) -> Result<()> {
+    if conversation.is_none() && is_inside_run() {
+        conversation = Some(CURRENT.to_owned());
     }
-}
-
-async fn upload(session: &Session, path: &Path, name: Option<String>, to: Option<String>) -> Result<File> {
-    Ok(session.client()?.upload_file(path, name, to, &progress(&path.to_string_lossy(), 0)).await?)
-}
-
-async fn download(session: &Session, file: FileId, path: &Path, force: bool) -> Result<()> {
-    let file = session.call::<GetFile>(FileName { file }).await?;
-    let (client, bar) = (session.client()?, progress(&file.name, file.size));
-    if path == "-" {
-        if std::io::stdout().is_terminal() {
-            return Err(Usage("A file's bytes could steer this terminal. Pipe them, or name a path.".into()).into());
-        }
-        return Ok(client.download_file(&file, tokio::io::stdout(), &bar).await?);
+    let is_temporary = conversation.is_none();
+    let progress = progress_bar(&path.to_string_lossy(), 0);
+    let file = ctx.client()?.upload_file(path, name, conversation, &progress).await?;
+    drop(progress);
+    ctx.print(&file, render::files::summary);
+    if is_temporary && !ctx.json {
+        errln!(
+            "Only you can see this file, and it will be deleted in a day. Keep it with \
+             `belay file attach`."
+        );
     }
-    let path = destination(&file, path)?;
-    client.save_file(&file, &path, force, &bar).await?;
-    drop(bar);
-    let saved = Downloaded { file, path: Some(path.to_string_lossy().into_owned()), text: None, next_offset: None };
-    session.print(&saved, |_| format!("Saved {}.", path.display()));
     Ok(())
 }
 
-/// `path`, or the file's own name in it if it is a folder. Somebody else chose that name, so it must be a plain one.
-pub fn destination(file: &File, path: &Path) -> Result<PathBuf, Problem> {
-    if path != "" && !path.is_dir() && !path.to_string_lossy().ends_with('/') {
-        return Ok(path.to_owned());
+async fn download(ctx: &Context, id: FileId, path: &Path, if_exists: IfExists) -> Result<()> {
+    let file = ctx.call::<GetFile>(FileName { file: id }).await?;
+    let client = ctx.client()?;
+    let progress = progress_bar(&file.name, file.size);
+    if path == "-" {
+        ensure!(
+            !std::io::stdout().is_terminal(),
+            UsageError::new("The file could contain terminal control codes. Pipe the output, or give a path.")
+        );
+        return Ok(client.download_to_writer(&file, tokio::io::stdout(), &progress).await?);
     }
-    if file.name.starts_with('.') || file.name.contains('/') {
-        let detail = format!("Its name, `{}`, is not a plain one. Give the whole path to save it as.", file.name);
-        return Err(Code::InvalidInput.because(detail));
-    }
-    Ok(path.join(&file.name))
+    let path = download_path(&file, path)?;
+    client.download_to_path(&file, &path, if_exists, &progress).await?;
+    drop(progress);
+    let output = Downloaded { file, path: Some(path.to_string_lossy().into_owned()), text: None, next_offset: None };
+    ctx.print(&output, |_| format!("Saved {}.", path.display()));
+    Ok(())
 }
 
-pub fn describe(file: &File) -> String {
-    format!("{}  {} ({})", file.id, file.name, HumanBytes(file.size))
-}
-
-fn show(file: &File) -> String {
-    let facts = [
+fn render_details(file: &File) -> String {
+    let fields = [
         ("Id", file.id.to_string()),
         ("Size", format!("{} bytes", file.size)),
         ("SHA-256", file.sha256.clone()),
-        ("Uploaded", format!("{} by {}", clock(file.created_at), file.uploader)),
+        ("Uploaded", format!("{} by {}", local_time(file.created_at), file.uploader)),
     ];
-    details(&file.name, &facts, &[])
+    details(&file.name, &fields, &[])
 }
 
-impl Row for File {
+impl TableRow for File {
     const HEADER: &[&str] = &["ID", "NAME", "SIZE", "UPLOADER", "UPLOADED"];
-    const NONE: &str = "No files.";
+    const EMPTY_MESSAGE: &str = "No files.";
 
     fn cells(&self) -> Vec<String> {
-        let size = HumanBytes(self.size).to_string();
-        vec![self.id.to_string(), self.name.clone(), size, self.uploader.clone(), ago(self.created_at)]
+        vec![
+            self.id.to_string(),
+            self.name.clone(),
+            HumanBytes(self.size).to_string(),
+            self.uploader.clone(),
+            time_ago(self.created_at),
+        ]
     }
 }

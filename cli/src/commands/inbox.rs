@@ -1,134 +1,87 @@
-//! `belay inbox`, and the two nouns that exist only there: `belay question` and `belay chain`.
+//! `belay inbox`: lists the items that need a person, each with the commands that resolve it.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use belay_protocol::api::*;
-use belay_protocol::ids::{AttentionId, ChainId, QuestionId};
+use belay_protocol::ids::AttentionId;
 
-use super::session::{Amount, Session, text_or_stdin};
-use crate::output::{ago, indented, one_line, or_blank};
+use crate::args::{ListLimit, enum_parser};
+use crate::context::Context;
+use crate::output::{indent, join, or_empty, single_line, time_ago};
+use crate::render;
+
+#[derive(clap::Args)]
+pub struct InboxArgs {
+    #[command(subcommand)]
+    command: Option<InboxCommand>,
+    /// Filter by kind of item
+    #[arg(long, short, value_parser = enum_parser!(AttentionKind))]
+    kind: Option<AttentionKind>,
+    #[command(flatten)]
+    limit: ListLimit,
+}
 
 #[derive(clap::Subcommand)]
-enum Command {
-    /// Take one of the actions that an item offers
+enum InboxCommand {
+    /// Take one of the actions that an inbox item offers
     Resolve {
+        /// Item id, from `belay inbox`
         item: AttentionId,
-        #[arg(value_parser = one_of!(Remedy))]
+        /// Action to take
+        #[arg(value_parser = enum_parser!(Remedy))]
         action: Remedy,
-        /// Who takes it over, or the worker to move to
+        /// Who takes over the work (for reassign), or the worker to move to (for move)
         #[arg(long, value_name = "NAME")]
         to: Option<String>,
     },
 }
 
-#[derive(clap::Args)]
-pub struct Inbox {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[arg(long, short, value_parser = one_of!(AttentionKind))]
-    kind: Option<AttentionKind>,
-    #[command(flatten)]
-    amount: Amount,
-}
-
-#[derive(clap::Subcommand)]
-pub enum QuestionCommand {
-    /// List the open questions
-    #[command(visible_alias = "ls")]
-    List(Amount),
-    /// Answer a question; the agent resumes where it was
-    Answer {
-        /// The question's id, or the key of the task that it was asked in
-        question: String,
-        /// `-` reads standard input
-        #[arg(value_parser = text_or_stdin)]
-        answer: String,
-    },
-}
-
-#[derive(clap::Subcommand)]
-pub enum ChainCommand {
-    /// Renew a spent chain's allowance, and wake the agents that it held back
-    Continue { chain: ChainId },
-    /// Drop what a spent chain held back
-    End { chain: ChainId },
-}
-
-impl Inbox {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        if let Some(Command::Resolve { item, action, to }) = self.command {
-            return session.show::<ResolveAttention>(Resolution { item, action, to }, |_| "Done.".to_owned()).await;
-        }
-        let filter = AttentionFilter { kind: self.kind, ..Default::default() };
-        let page = session.fetch::<ListAttention, _>(filter, self.amount).await?;
-        session.print_page(&page, "Nothing needs you.", |all| all.iter().map(render).collect::<Vec<_>>().join("\n\n"));
-        Ok(())
-    }
-}
-
-impl QuestionCommand {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        match self {
-            Self::List(amount) => {
-                Inbox { command: None, kind: Some(AttentionKind::Question), amount }.run(session).await
+impl InboxArgs {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
+        match self.command {
+            Some(InboxCommand::Resolve { item, action, to }) => {
+                let input = Resolution { item, action, to };
+                ctx.call_and_print::<ResolveAttention>(input, |_| "Done.".into()).await
             }
-            Self::Answer { question, answer } => {
-                let question = match question.parse() {
-                    Ok(id) => id,
-                    Err(_) => open_question_of(session, &question).await?,
-                };
-                session.show::<AnswerQuestion>(Answer { question, answer }, |_| "Answered.".to_owned()).await
-            }
+            None => list(ctx, self.kind, self.limit).await,
         }
     }
 }
 
-impl ChainCommand {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        match self {
-            Self::Continue { chain } => {
-                session.show::<ContinueChain>(ChainName { chain }, |_| "The chain goes on.".to_owned()).await
-            }
-            Self::End { chain } => {
-                session.show::<EndChain>(ChainName { chain }, |_| "The chain is ended.".to_owned()).await
-            }
-        }
-    }
+pub async fn list(ctx: &Context, kind: Option<AttentionKind>, limit: ListLimit) -> Result<()> {
+    let filter = AttentionFilter { kind, ..Default::default() };
+    let page = ctx.fetch_list::<ListAttention, _>(filter, limit).await?;
+    ctx.print_page(&page, "Nothing needs your attention.", |items| join(items.iter().map(render_item), "\n\n"));
+    Ok(())
 }
 
-async fn open_question_of(session: &Session, task: &str) -> Result<QuestionId> {
-    let filter = AttentionFilter { kind: Some(AttentionKind::Question), ..Default::default() };
-    let items = session.fetch::<ListAttention, _>(filter, Amount::ALL).await?.items;
-    let item = items.into_iter().find(|item| item.task.as_ref().is_some_and(|key| key.eq_ignore_ascii_case(task)));
-    let question = item.and_then(|item| item.question);
-    Ok(question.with_context(|| format!("`{task}` has no open question for you. `belay inbox` lists them."))?.id)
+fn render_item(item: &Attention) -> String {
+    let heading = format!(
+        "{} {} {} ({})",
+        item.kind.as_str().replace('_', " "),
+        or_empty(&item.task),
+        or_empty(&item.agent),
+        time_ago(item.opened_at)
+    );
+    format!("{}\n  {}\n{}", single_line(&heading), single_line(&item.summary), indent(&suggested_commands(item)))
 }
 
-pub fn how_to_answer(question: &Question) -> String {
-    let choices = question.choices.iter().map(|choice| format!("- {}\n", one_line(choice))).collect::<String>();
-    format!("{choices}$ belay question answer {} ANSWER", question.id)
-}
-
-fn remedies(item: &Attention) -> String {
-    let command = |action: &Remedy| {
-        let to = if *action == Remedy::Reassign { " --to NAME" } else { "" };
-        format!("$ belay inbox resolve {} {action}{to}", item.id)
-    };
-    item.actions.iter().map(command).collect::<Vec<_>>().join("\n")
-}
-
-/// An item, with the command that settles it.
-fn render(item: &Attention) -> String {
-    let (task, agent, chain) = (or_blank(&item.task), or_blank(&item.agent), or_blank(&item.chain));
-    let next = match item.kind {
-        AttentionKind::Question => or_blank(&item.question.as_ref().map(how_to_answer)),
-        AttentionKind::Approval => or_blank(&item.approval.as_ref().map(super::approval::how_to_decide)),
+fn suggested_commands(item: &Attention) -> String {
+    match item.kind {
+        AttentionKind::Question => or_empty(&item.question.as_ref().map(render::approvals::answer_instructions)),
+        AttentionKind::Approval => or_empty(&item.approval.as_ref().map(render::approvals::request_with_commands)),
         AttentionKind::BlockedTask
         | AttentionKind::FailedAgent
         | AttentionKind::SilentRun
         | AttentionKind::LostWorker
-        | AttentionKind::FailedReview => remedies(item),
-        AttentionKind::Review => format!("$ belay task verify {task}\n$ belay task reject {task} --reason WHY"),
-        AttentionKind::SpentChain => format!("$ belay chain continue {chain}\n$ belay chain end {chain}"),
+        | AttentionKind::FailedReview => resolve_commands(item),
+        AttentionKind::Review => {
+            let task = or_empty(&item.task);
+            format!("$ belay task verify {task}\n$ belay task reject {task} --reason WHY")
+        }
+        AttentionKind::SpentChain => {
+            let chain = or_empty(&item.chain);
+            format!("$ belay chain continue {chain}\n$ belay chain end {chain}")
+        }
         AttentionKind::BudgetWarning | AttentionKind::BudgetSpent => "$ belay budget list".to_owned(),
         AttentionKind::FailedDestination => "$ belay notify log".to_owned(),
         AttentionKind::LowDisk | AttentionKind::FailedBackup => "$ belay config".to_owned(),
@@ -136,11 +89,17 @@ fn render(item: &Attention) -> String {
         AttentionKind::Paused => "$ belay resume".to_owned(),
         AttentionKind::Login | AttentionKind::ProviderLimit => "$ belay provider retry".to_owned(),
         AttentionKind::Mention => {
-            let conversation = item.task.clone().unwrap_or_else(|| or_blank(&item.conversation));
+            let conversation = item.task.clone().unwrap_or_else(|| or_empty(&item.conversation));
             format!("$ belay message list {conversation}\n$ belay message mark-read {conversation}")
         }
-    };
-    let heading =
-        one_line(&format!("{} {task} {agent} ({})", item.kind.as_str().replace('_', " "), ago(item.opened_at)));
-    format!("{heading}\n  {}\n{}", one_line(&item.summary), indented(&next))
+    }
+}
+
+/// Returns one `belay inbox resolve` command for each action that the item offers.
+fn resolve_commands(item: &Attention) -> String {
+    let commands = item.actions.iter().map(|action| {
+        let flag = if *action == Remedy::Reassign { " --to NAME" } else { "" };
+        format!("$ belay inbox resolve {} {action}{flag}", item.id)
+    });
+    join(commands, "\n")
 }

@@ -1,116 +1,155 @@
-//! `belay issue`
+//! `belay issue`: opens and tracks issues.
 
 use anyhow::Result;
 use belay_protocol::api::*;
 
-use super::session::{Amount, Session, replacing, text_or_stdin};
-use super::triage::{Triage, TriageChanges, TriageFilter};
-use crate::output::{Row, ago, details};
+use crate::args::parsers::text_or_stdin;
+use crate::args::priority_labels::{PriorityLabelArgs, PriorityLabelEditArgs, PriorityLabelFilterArgs};
+use crate::args::{ListLimit, enum_parser, replacement_list};
+use crate::context::Context;
+use crate::output::{TableRow, details, time_ago};
+use crate::render;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum IssueCommand {
     /// Open an issue
     Create {
-        /// One line that says what it is about
+        /// One-line title
         title: String,
-        /// Markdown; `-` reads standard input
+        /// Description, in Markdown; `-` reads standard input
         #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
         description: Option<String>,
-        /// By default, the default project
+        /// Project to open the issue in [default: the default project]
         #[arg(long, short)]
         project: Option<String>,
         #[command(flatten)]
-        triage: Triage,
+        common: PriorityLabelArgs,
     },
     /// List issues, newest first
     #[command(visible_alias = "ls")]
     List {
-        #[arg(long, short, value_delimiter = ',', value_parser = one_of!(IssueState))]
+        /// Filter by state; separate several with commas
+        #[arg(long, short, value_delimiter = ',', value_parser = enum_parser!(IssueState))]
         state: Vec<IssueState>,
+        /// Filter by project
         #[arg(long, short)]
         project: Option<String>,
         #[command(flatten)]
-        triage: TriageFilter,
-        /// Only those whose thread you follow
+        common: PriorityLabelFilterArgs,
+        /// Show only issues whose thread you follow
         #[arg(long)]
         following: bool,
         #[command(flatten)]
-        amount: Amount,
+        limit: ListLimit,
     },
     /// Show an issue
-    Show { issue: String },
+    Show {
+        /// Issue key, such as I3
+        issue: String,
+    },
     /// Edit an issue
     Edit {
+        /// Issue key, such as I3
         issue: String,
+        /// New title
         #[arg(long, short)]
         title: Option<String>,
-        /// `-` reads standard input
+        /// New description, in Markdown; `-` reads standard input
         #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
         description: Option<String>,
         #[command(flatten)]
-        triage: TriageChanges,
+        common: PriorityLabelEditArgs,
     },
     /// Move an issue to another state
     Move {
+        /// Issue key, such as I3
         issue: String,
-        #[arg(value_parser = one_of!(IssueState))]
+        /// New state
+        #[arg(value_parser = enum_parser!(IssueState))]
         state: IssueState,
     },
-    /// Write in an issue's thread
+    /// Post a comment in an issue's thread
     Comment {
+        /// Issue key, such as I3
         issue: String,
-        /// `-` reads standard input
+        /// The comment, in Markdown; `-` reads standard input
         #[arg(value_parser = text_or_stdin)]
         body: String,
     },
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let status = |issue: &Issue| format!("{} is {}.", issue.key, issue.state);
+impl IssueCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Create { title, description, project, triage: Triage { priority, labels } } => {
-                session.show::<CreateIssue>(NewIssue { title, description, project, priority, labels }, status).await
+            Self::Create { title, description, project, common } => {
+                let input = NewIssue { title, description, project, priority: common.priority, labels: common.labels };
+                ctx.call_and_print::<CreateIssue>(input, render_status).await
             }
-            Self::List { state, project, triage: TriageFilter { creator, priority, label }, following, amount } => {
-                let following = following.then_some(true);
-                let filter = IssueFilter { state, project, creator, priority, label, following, ..Default::default() };
-                session.list::<ListIssues, _>(filter, amount).await
+            Self::List { state, project, common, following, limit } => {
+                let filter = IssueFilter {
+                    state,
+                    project,
+                    creator: common.creator,
+                    priority: common.priority,
+                    label: common.label,
+                    following: following.then_some(true),
+                    ..Default::default()
+                };
+                ctx.print_list::<ListIssues, _>(filter, limit).await
             }
-            Self::Show { issue } => session.show::<GetIssue>(IssueKey { issue }, describe).await,
-            Self::Edit { issue, title, description, triage: TriageChanges { priority, labels } } => {
-                let changes =
-                    IssueChanges { issue, title, description, priority, labels: replacing(labels), state: None };
-                session.show::<UpdateIssue>(changes, describe).await
+            Self::Show { issue } => ctx.call_and_print::<GetIssue>(IssueKey { issue }, render_details).await,
+            Self::Edit { issue, title, description, common } => {
+                let changes = IssueChanges {
+                    issue,
+                    title,
+                    description,
+                    priority: common.priority,
+                    labels: replacement_list(common.labels),
+                    state: None,
+                };
+                ctx.call_and_print::<UpdateIssue>(changes, render_details).await
             }
             Self::Move { issue, state } => {
-                session
-                    .show::<UpdateIssue>(IssueChanges { issue, state: Some(state), ..Default::default() }, status)
-                    .await
+                let changes = IssueChanges { issue, state: Some(state), ..Default::default() };
+                ctx.call_and_print::<UpdateIssue>(changes, render_status).await
             }
-            Self::Comment { issue, body } => super::message::post(session, issue, body).await,
+            Self::Comment { issue, body } => {
+                let input = NewMessage { conversation: issue, body, attachments: Vec::new() };
+                ctx.call_and_print::<PostMessage>(input, render::conversations::post_confirmation).await
+            }
         }
     }
 }
 
-fn describe(issue: &Issue) -> String {
-    let facts = [
+fn render_status(issue: &Issue) -> String {
+    format!("{} is {}.", issue.key, issue.state)
+}
+
+fn render_details(issue: &Issue) -> String {
+    let fields = [
         ("State", issue.state.to_string()),
         ("Project", issue.project.clone()),
         ("Priority", issue.priority.to_string()),
         ("Labels", issue.labels.join(", ")),
         ("Tasks", issue.tasks.join(", ")),
-        ("Created", format!("{} by {}", ago(issue.created_at), issue.creator)),
+        ("Created", format!("{} by {}", time_ago(issue.created_at), issue.creator)),
     ];
-    details(format!("{}  {}", issue.key, issue.title), &facts, &[("Description", &issue.description)])
+    let heading = format!("{}  {}", issue.key, issue.title);
+    details(heading, &fields, &[("Description", &issue.description)])
 }
 
-impl Row for Issue {
+impl TableRow for Issue {
     const HEADER: &[&str] = &["KEY", "STATE", "PRIORITY", "UPDATED", "TITLE", "TASKS"];
-    const NONE: &str = "No issues. `belay issue create TITLE` opens one.";
+    const EMPTY_MESSAGE: &str = "No issues. Open one with `belay issue create TITLE`.";
 
     fn cells(&self) -> Vec<String> {
-        let Self { key, state, priority, updated_at, title, tasks, .. } = self;
-        vec![key.clone(), state.to_string(), priority.to_string(), ago(*updated_at), title.clone(), tasks.join(", ")]
+        vec![
+            self.key.clone(),
+            self.state.to_string(),
+            self.priority.to_string(),
+            time_ago(self.updated_at),
+            self.title.clone(),
+            self.tasks.join(", "),
+        ]
     }
 }

@@ -1,173 +1,185 @@
-//! `belay message`
-
-use std::time::Duration;
+//! `belay message`: reads and posts messages.
 
 use anyhow::Result;
 use belay_protocol::api::*;
 use belay_protocol::ids::MessageId;
 
-use super::file::{self, Attach};
-use super::phrases::{self, WHERE, address, deliveries, receipt};
-use super::session::{Amount, Session, text_or_stdin};
-use crate::client::events::changed;
-use crate::output::{Row, ago, clock, indented, or_blank, to_json};
+use crate::args::attachments::AttachArgs;
+use crate::args::parsers::text_or_stdin;
+use crate::args::{CONVERSATION_HELP, ListLimit};
+use crate::context::Context;
+use crate::output::{join, to_json_line};
+use crate::render;
+use crate::render::conversations::{address, delivery_lines, post_confirmation};
+
+const MESSAGE_HELP: &str = "Message id, from `belay message list --json`";
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Post a message; @name in it wakes that agent
+pub enum MessageCommand {
+    /// Post a message; mention an agent with @name to wake it
     #[command(visible_alias = "post")]
     Send {
-        #[arg(help = WHERE)]
+        #[arg(help = CONVERSATION_HELP)]
         conversation: String,
-        /// Markdown; `-` reads standard input
+        /// The message, in Markdown; `-` reads standard input
         #[arg(value_parser = text_or_stdin)]
         body: String,
         #[command(flatten)]
-        attach: Attach,
-        /// Say whom it would wake, and post nothing
+        attach: AttachArgs,
+        /// Show which agents the message would wake, without posting it
         #[arg(long)]
         dry_run: bool,
     },
     /// Print a conversation's latest messages
     #[command(visible_alias = "ls")]
     List {
-        #[arg(help = WHERE)]
+        #[arg(help = CONVERSATION_HELP)]
         conversation: String,
-        /// Keep printing new ones
+        /// Keep printing new messages
         #[arg(long, short)]
         follow: bool,
         #[command(flatten)]
-        amount: Amount,
+        limit: ListLimit,
     },
-    /// Show a message, and how far it has got with each agent
-    Show { message: MessageId },
-    /// Give a queued message to the turn that its agent is running now
-    Deliver {
+    /// Show a message and its delivery state for each agent
+    Show {
+        #[arg(help = MESSAGE_HELP)]
         message: MessageId,
-        /// By default, every agent that it is queued for
+    },
+    /// Deliver a queued message now, in the turn that the agent is running
+    Deliver {
+        #[arg(help = MESSAGE_HELP)]
+        message: MessageId,
+        /// Agent to deliver to [default: every agent that the message is queued for]
         #[arg(long, short)]
         agent: Option<String>,
     },
-    /// List your conversations, with what is unread
-    Conversations(Amount),
+    /// List your conversations and their unread messages
+    Conversations(ListLimit),
     /// Mark a conversation as read
     MarkRead {
-        #[arg(help = WHERE)]
+        #[arg(help = CONVERSATION_HELP)]
         conversation: String,
     },
     /// Subscribe to a conversation, a task or an issue
     Follow {
-        #[arg(help = WHERE)]
+        #[arg(help = CONVERSATION_HELP)]
         conversation: String,
     },
-    /// Stop following one
+    /// Unsubscribe from a conversation, a task or an issue
     Unfollow {
-        #[arg(help = WHERE)]
+        #[arg(help = CONVERSATION_HELP)]
         conversation: String,
     },
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let following = |it: &Conversation| {
-            format!("You {} {}.", if it.following { "follow" } else { "no longer follow" }, address(it))
-        };
+impl MessageCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Send { conversation, body, attach, dry_run: false } => {
-                let message = NewMessage { conversation, body, attachments: attach.upload(session).await? };
-                session.show::<PostMessage>(message, receipt).await
+            Self::Send { conversation, body, attach, dry_run } => {
+                if dry_run {
+                    let draft = Draft { conversation, body };
+                    return ctx.call_and_print::<PreviewMessage>(draft, render_preview).await;
+                }
+                let attachments = attach.upload(ctx).await?;
+                let input = NewMessage { conversation, body, attachments };
+                ctx.call_and_print::<PostMessage>(input, post_confirmation).await
             }
-            Self::Send { conversation, body, dry_run: true, .. } => {
-                session.show::<PreviewMessage>(Draft { conversation, body }, preview).await
+            Self::List { conversation, follow, limit } => {
+                let filter = MessageFilter { conversation, ..Default::default() };
+                if follow { follow_messages(ctx, filter, limit).await } else { list_messages(ctx, filter, limit).await }
             }
-            Self::List { conversation, follow, amount } => list(session, conversation, follow, amount).await,
-            Self::Show { message } => {
-                let show = |message: &Message| [vec![render(message)], deliveries(message)].concat().join("\n");
-                session.show::<GetMessage>(MessageName { message }, show).await
-            }
+            Self::Show { message } => ctx.call_and_print::<GetMessage>(MessageName { message }, render_details).await,
             Self::Deliver { message, agent } => {
-                session.show::<DeliverNow>(EarlyDelivery { message, agent }, |it| deliveries(it).join("\n")).await
+                let input = EarlyDelivery { message, agent };
+                ctx.call_and_print::<DeliverNow>(input, |message| delivery_lines(message).join("\n")).await
             }
-            Self::Conversations(amount) => session.list::<ListConversations, _>(Paging::default(), amount).await,
+            Self::Conversations(limit) => ctx.print_list::<ListConversations, _>(Paging::default(), limit).await,
             Self::MarkRead { conversation } => {
-                let cursor = ReadCursor { conversation, through: None };
-                session.show::<MarkRead>(cursor, |it| format!("{} is read.", address(it))).await
+                let input = ReadCursor { conversation, through: None };
+                ctx.call_and_print::<MarkRead>(input, render_marked_read).await
             }
             Self::Follow { conversation } => {
-                session.show::<Follow>(Following { conversation, following: true }, following).await
+                let input = Following { conversation, following: true };
+                ctx.call_and_print::<Follow>(input, render_subscription).await
             }
             Self::Unfollow { conversation } => {
-                session.show::<Follow>(Following { conversation, following: false }, following).await
+                let input = Following { conversation, following: false };
+                ctx.call_and_print::<Follow>(input, render_subscription).await
             }
         }
     }
 }
 
-pub async fn post(session: &Session, conversation: String, body: String) -> Result<()> {
-    session.show::<PostMessage>(NewMessage { conversation, body, attachments: Vec::new() }, receipt).await
-}
-
-async fn list(session: &Session, conversation: String, follow: bool, amount: Amount) -> Result<()> {
-    let filter = MessageFilter { conversation, ..Default::default() };
-    let newest = MessageFilter { order: Some(Order::Desc), ..filter.clone() };
-    let mut page = session.fetch::<ListMessages, _>(newest, amount).await?;
+/// Fetches the latest messages, and returns them oldest first.
+async fn fetch_latest(ctx: &Context, filter: MessageFilter, limit: ListLimit) -> Result<Page<Message>> {
+    let newest_first = MessageFilter { order: Some(Order::Desc), ..filter };
+    let mut page = ctx.fetch_list::<ListMessages, _>(newest_first, limit).await?;
     page.items.reverse();
-    if !follow {
-        session.print_page(&page, "No messages yet.", |all| all.iter().map(render).collect::<Vec<_>>().join("\n"));
-        return Ok(());
-    }
-    let client = session.client()?.with_patience(Duration::MAX);
-    let (mut events, mut after) = (client.events(None), None);
-    page.next_cursor = None;
+    Ok(page)
+}
+
+async fn list_messages(ctx: &Context, filter: MessageFilter, limit: ListLimit) -> Result<()> {
+    let page = fetch_latest(ctx, filter, limit).await?;
+    ctx.print_page(&page, "No messages yet.", |messages| {
+        join(messages.iter().map(render::conversations::message), "\n")
+    });
+    Ok(())
+}
+
+async fn follow_messages(ctx: &Context, mut filter: MessageFilter, limit: ListLimit) -> Result<()> {
+    let mut messages = fetch_latest(ctx, filter.clone(), limit).await?.items;
+    let client = ctx.client()?.with_unlimited_retries();
+    let mut events = client.events(None);
+    let mut caught_up = true;
     loop {
-        for message in &page.items {
-            say!("{}", if session.json { to_json(message, false) } else { render(message) });
-            after = Some(message.seq);
+        for message in &messages {
+            if ctx.json {
+                outln!("{}", to_json_line(message));
+            } else {
+                outln!("{}", render::conversations::message(message));
+            }
+            filter.after = Some(message.seq);
         }
-        if page.next_cursor.is_none() {
-            changed(&mut events, |event| event["type"] == "conversation.message_added").await?;
+        if caught_up {
+            events.wait_for_change(|event| event["type"] == "conversation.message_added").await?;
         }
-        page = client.call::<ListMessages>(MessageFilter { after, ..filter.clone() }).await?;
+        let page = client.call::<ListMessages>(filter.clone()).await?;
+        caught_up = page.next_cursor.is_none();
+        messages = page.items;
     }
 }
 
-/// The body is indented, so that no text in it can pass for another's message.
-pub fn render(message: &Message) -> String {
-    let mut shown = format!("{}  {}\n{}", message.author, clock(message.at), indented(&message.body));
-    if let Some(approval) = message.approval.as_ref().filter(|approval| approval.state == ApprovalState::Pending) {
-        shown = format!("{shown}\n{}", indented(&super::approval::how_to_decide(approval)));
-    }
-    for attached in &message.attachments {
-        shown = format!("{shown}\nAttached: {}", file::describe(attached));
-    }
-    if let Some(question) = message.question.as_ref().filter(|question| question.state == QuestionState::Open) {
-        shown = format!("{shown}\n{}", indented(&super::inbox::how_to_answer(question)));
-    }
-    shown
+fn render_details(message: &Message) -> String {
+    let mut lines = vec![render::conversations::message(message)];
+    lines.extend(delivery_lines(message));
+    lines.join("\n")
 }
 
-fn preview(preview: &WakePreview) -> String {
-    let line = |wake: &Wake| {
+fn render_marked_read(conversation: &Conversation) -> String {
+    format!("Marked {} as read.", address(conversation.kind, &conversation.name))
+}
+
+fn render_subscription(conversation: &Conversation) -> String {
+    let verb = if conversation.following { "follow" } else { "no longer follow" };
+    format!("You {verb} {}.", address(conversation.kind, &conversation.name))
+}
+
+fn render_preview(preview: &WakePreview) -> String {
+    let mut lines = Vec::new();
+    for wake in &preview.wakes {
         let effect = match wake.effect {
             WakeEffect::JoinsTurn => "join the running turn of",
             WakeEffect::Resumes => "resume the work of",
             WakeEffect::Queues => "wake",
         };
-        format!("It would {effect} {}. {}", wake.agent, phrases::waiting(&wake.waiting)).trim_end().to_owned()
-    };
-    let mut lines: Vec<_> = preview.wakes.iter().map(line).collect();
+        let reason = render::agents::wait_reason(&wake.waiting);
+        let line = format!("The message would {effect} {}. {reason}", wake.agent);
+        lines.push(line.trim_end().to_owned());
+    }
     if lines.is_empty() {
-        lines.push("It would wake nobody.".to_owned());
+        lines.push("The message would wake nobody.".to_owned());
     }
-    [lines, preview.warnings.clone()].concat().join("\n")
-}
-
-impl Row for Conversation {
-    const HEADER: &[&str] = &["NAME", "UNREAD", "MENTIONS", "LAST MESSAGE", "TOPIC"];
-    const NONE: &str = "None yet.";
-
-    fn cells(&self) -> Vec<String> {
-        let last = or_blank(&self.last_message_at.map(ago));
-        vec![address(self), self.unread.to_string(), self.mentions.to_string(), last, self.topic.clone()]
-    }
+    lines.extend_from_slice(&preview.warnings);
+    lines.join("\n")
 }

@@ -1,4 +1,4 @@
-//! `belay notify`
+//! `belay notify`: the destinations that inbox items are sent to.
 
 use std::time::Duration;
 
@@ -6,145 +6,187 @@ use anyhow::{Result, bail};
 use belay_protocol::api::*;
 use uuid::Uuid;
 
-use super::session::{Amount, Session, text_or_stdin};
-use crate::output::{Row, ago, details, or_blank};
+use crate::args::parsers::text_or_stdin;
+use crate::args::{ListLimit, enum_parser};
+use crate::context::Context;
+use crate::output::{TableRow, details, join, or_empty, time_ago};
 
-const LOOK_AGAIN: Duration = Duration::from_millis(200);
+const TEST_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Add a destination
-    Add(Add),
-    /// List the destinations
+pub enum NotifyCommand {
+    /// Add a destination for notifications
+    Add(AddArgs),
+    /// List destinations
     #[command(visible_alias = "ls")]
-    List(Amount),
+    List(ListLimit),
     /// Remove a destination
     #[command(visible_alias = "rm")]
-    Remove { destination: String },
-    /// Send a test, and wait for the outcome
-    Test { destination: String },
-    /// List what was sent, and what failed
+    Remove {
+        /// Destination name
+        destination: String,
+    },
+    /// Send a test notification and wait for the result
+    Test {
+        /// Destination name
+        destination: String,
+    },
+    /// List sent and failed notifications
     Log {
+        /// Destination name [default: all destinations]
         destination: Option<String>,
         #[command(flatten)]
-        amount: Amount,
+        limit: ListLimit,
     },
-    /// Show or change when notifications are merged and repeated
+    /// Show or change how notifications are batched and repeated
     Settings {
-        /// The least time between two messages to one destination
+        /// Minimum seconds between two messages to one destination
         #[arg(long)]
         merge_seconds: Option<u32>,
-        /// Until an unanswered item is raised again, and as long again until it goes to the admins; 0 for never
+        /// Seconds until an open item is sent again, and again until it goes to the admins;
+        /// 0 means never
         #[arg(long)]
         remind_seconds: Option<u32>,
     },
 }
 
 #[derive(clap::Args)]
-pub struct Add {
+pub struct AddArgs {
+    /// Name of the new destination
     name: String,
-    #[arg(value_parser = one_of!(DestinationKind))]
+    /// Kind of destination
+    #[arg(value_parser = enum_parser!(DestinationKind))]
     kind: DestinationKind,
-    /// For e-mail, smtp://user@host:587 or smtps://user@host; `-` reads standard input
+    /// URL to send to; for email, smtp://user@host:587 or smtps://user@host; `-` reads standard
+    /// input
     #[arg(value_parser = text_or_stdin)]
     url: String,
-    /// A signing secret (made up for a webhook if left out), an ntfy token or the SMTP password; `-` reads standard input
+    /// Signing secret (generated for a webhook if omitted), ntfy token or SMTP password; `-` reads
+    /// standard input
     #[arg(long, value_parser = text_or_stdin)]
     secret: Option<String>,
-    /// For e-mail
+    /// Sender address, for email
     #[arg(long, value_name = "ADDRESS")]
     from: Option<String>,
-    /// For e-mail
+    /// Recipient address, for email; repeat the flag for more recipients
     #[arg(long, value_name = "ADDRESS")]
     to: Vec<String>,
-    /// Send only what is in this person's inbox
+    /// Send only the items in this person's inbox
     #[arg(long)]
     person: Option<String>,
-    /// Send only these kinds of item
-    #[arg(long, value_delimiter = ',', value_name = "KIND", value_parser = one_of!(AttentionKind))]
+    /// Send only these kinds of inbox item, separated by commas
+    #[arg(long, value_delimiter = ',', value_name = "KIND")]
+    #[arg(value_parser = enum_parser!(AttentionKind))]
     only: Vec<AttentionKind>,
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
+impl NotifyCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Add(add) => add.run(session).await,
-            Self::List(amount) => session.list::<ListDestinations, _>(Paging::default(), amount).await,
+            Self::Add(args) => args.run(ctx).await,
+            Self::List(limit) => ctx.print_list::<ListDestinations, _>(Paging::default(), limit).await,
             Self::Remove { destination } => {
-                session.show::<DeleteDestination>(DestinationName { destination }, |_| "Removed.".to_owned()).await
+                let input = DestinationName { destination };
+                ctx.call_and_print::<DeleteDestination>(input, |_| "Removed.".into()).await
             }
-            Self::Test { destination } => test(session, destination).await,
-            Self::Log { destination, amount } => {
-                session
-                    .list::<ListNotifications, _>(NotificationFilter { destination, ..Default::default() }, amount)
-                    .await
+            Self::Test { destination } => send_test(ctx, destination).await,
+            Self::Log { destination, limit } => {
+                let filter = NotificationFilter { destination, ..Default::default() };
+                ctx.print_list::<ListNotifications, _>(filter, limit).await
             }
             Self::Settings { merge_seconds: None, remind_seconds: None } => {
-                session.show::<GetNotificationSettings>(Nothing {}, describe).await
+                ctx.call_and_print::<GetNotificationSettings>(Nothing {}, render_settings).await
             }
             Self::Settings { merge_seconds, remind_seconds } => {
                 let changes = NotificationSettingsChanges { merge_seconds, remind_seconds };
-                session.show::<UpdateNotificationSettings>(changes, describe).await
+                ctx.call_and_print::<UpdateNotificationSettings>(changes, render_settings).await
             }
         }
     }
 }
 
-impl Add {
-    async fn run(self, session: &Session) -> Result<()> {
-        let Self { name, kind, url, secret, from, to, person, only } = self;
-        // Hexadecimal digits are base64 too.
-        let made_up = (kind == DestinationKind::Webhook && secret.is_none())
-            .then(|| format!("whsec_{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()));
-        let new = NewDestination { name, kind, url, secret: secret.or(made_up.clone()), from, to, person, kinds: only };
-        session.show::<CreateDestination>(new, |it| format!("Added. Try: belay notify test {}", it.name)).await?;
-        if let Some(secret) = made_up {
-            note!("Its signing secret, which is shown only now: {secret}");
+impl AddArgs {
+    async fn run(self, ctx: &Context) -> Result<()> {
+        let needs_secret = self.kind == DestinationKind::Webhook && self.secret.is_none();
+        let generated_secret = needs_secret.then(generate_webhook_secret);
+        let input = NewDestination {
+            name: self.name,
+            kind: self.kind,
+            url: self.url,
+            secret: self.secret.or(generated_secret.clone()),
+            from: self.from,
+            to: self.to,
+            person: self.person,
+            kinds: self.only,
+        };
+        ctx.call_and_print::<CreateDestination>(input, |destination| {
+            format!("Added. Try: belay notify test {}", destination.name)
+        })
+        .await?;
+        if let Some(secret) = generated_secret {
+            errln!("Signing secret (shown only once): {secret}");
         }
         Ok(())
     }
 }
 
-async fn test(session: &Session, destination: String) -> Result<()> {
-    let mut test = session.call::<TestDestination>(DestinationName { destination }).await?;
-    while test.state == NotificationState::Pending {
-        tokio::time::sleep(LOOK_AGAIN).await;
-        test = session.call::<GetNotification>(NotificationName { notification: test.id }).await?;
+/// The part after `whsec_` must be base64, and 64 hexadecimal digits are valid base64.
+fn generate_webhook_secret() -> String {
+    format!("whsec_{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
+}
+
+async fn send_test(ctx: &Context, destination: String) -> Result<()> {
+    let mut notification = ctx.call::<TestDestination>(DestinationName { destination }).await?;
+    while notification.state == NotificationState::Pending {
+        tokio::time::sleep(TEST_POLL_INTERVAL).await;
+        let input = NotificationName { notification: notification.id };
+        notification = ctx.call::<GetNotification>(input).await?;
     }
-    if let Some(error) = test.error {
-        bail!("The test did not reach {}. {error}", test.destination);
+    if let Some(error) = notification.error {
+        bail!("The test did not reach {}. {error}", notification.destination);
     }
-    session.print(&test, |_| "Delivered.".to_owned());
+    ctx.print(&notification, |_| "Delivered.".into());
     Ok(())
 }
 
-fn describe(settings: &NotificationSettings) -> String {
-    let remind =
-        if settings.remind_seconds == 0 { "never".to_owned() } else { format!("{} s", settings.remind_seconds) };
-    details(
-        "Notifications",
-        &[("Merged within", format!("{} s", settings.merge_seconds)), ("Raised again", remind)],
-        &[],
-    )
+fn render_settings(settings: &NotificationSettings) -> String {
+    let reminder = match settings.remind_seconds {
+        0 => "never".to_owned(),
+        seconds => format!("{seconds} s"),
+    };
+    let fields = [("Merged within", format!("{} s", settings.merge_seconds)), ("Remind after", reminder)];
+    details("Notifications", &fields, &[])
 }
 
-impl Row for Destination {
+impl TableRow for Destination {
     const HEADER: &[&str] = &["NAME", "KIND", "HOST", "PERSON", "ONLY"];
-    const NONE: &str = "No destinations. `belay notify add NAME KIND URL` makes one.";
+    const EMPTY_MESSAGE: &str = "No destinations. Add one with `belay notify add NAME KIND URL`.";
 
     fn cells(&self) -> Vec<String> {
-        let kinds = self.kinds.iter().map(|kind| kind.as_str()).collect::<Vec<_>>().join(", ");
-        vec![self.name.clone(), self.kind.to_string(), self.host.clone(), or_blank(&self.person), kinds]
+        vec![
+            self.name.clone(),
+            self.kind.to_string(),
+            self.host.clone(),
+            or_empty(&self.person),
+            join(&self.kinds, ", "),
+        ]
     }
 }
 
-impl Row for Notification {
+impl TableRow for Notification {
     const HEADER: &[&str] = &["WHEN", "DESTINATION", "STATE", "ITEMS", "ATTEMPTS", "DETAIL"];
-    const NONE: &str = "Nothing has been sent.";
+    const EMPTY_MESSAGE: &str = "No notifications have been sent.";
 
     fn cells(&self) -> Vec<String> {
         let items = if self.test { "test".to_owned() } else { self.items.to_string() };
-        let (state, detail) = (self.state.to_string(), or_blank(&self.error.as_ref().or(self.summary.as_ref())));
-        vec![ago(self.created_at), self.destination.clone(), state, items, self.attempts.to_string(), detail]
+        let detail = self.error.as_ref().or(self.summary.as_ref());
+        vec![
+            time_ago(self.created_at),
+            self.destination.clone(),
+            self.state.to_string(),
+            items,
+            self.attempts.to_string(),
+            or_empty(&detail),
+        ]
     }
 }

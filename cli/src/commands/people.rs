@@ -1,33 +1,35 @@
-//! `belay people`
+//! `belay people`: finds people and agents by name.
 
 use anyhow::Result;
 use belay_protocol::api::*;
 
-use super::session::{Amount, Session};
-use crate::output::{Row, or_blank};
+use crate::args::{ListLimit, enum_parser};
+use crate::context::Context;
+use crate::output::{TableRow, or_empty};
 
 #[derive(clap::Args)]
-pub struct People {
-    /// Part of a name
+pub struct PeopleArgs {
+    /// Show only names that contain this text
     query: Option<String>,
-    #[arg(long, short, value_parser = one_of!(ActorKind))]
+    /// Filter by kind
+    #[arg(long, short, value_parser = enum_parser!(ActorKind))]
     kind: Option<ActorKind>,
     #[command(flatten)]
-    amount: Amount,
+    limit: ListLimit,
 }
 
-impl People {
-    pub async fn run(self, session: &Session) -> Result<()> {
+impl PeopleArgs {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         let filter = ActorFilter { q: self.query, kind: self.kind, ..Default::default() };
-        session.list::<FindPeople, _>(filter, self.amount).await
+        ctx.print_list::<FindPeople, _>(filter, self.limit).await
     }
 }
 
-impl Row for Actor {
+impl TableRow for Actor {
     const HEADER: &[&str] = &["NAME", "KIND", "ROLE", "STATUS"];
-    const NONE: &str = "Nobody has such a name.";
+    const EMPTY_MESSAGE: &str = "No matching people or agents.";
 
     fn cells(&self) -> Vec<String> {
-        vec![self.name.clone(), self.kind.to_string(), or_blank(&self.role), self.status.to_string()]
+        vec![self.name.clone(), self.kind.to_string(), or_empty(&self.role), self.status.to_string()]
     }
 }

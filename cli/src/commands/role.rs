@@ -1,140 +1,173 @@
-//! `belay role`
+//! `belay role`: templates for new agents.
 
 use anyhow::Result;
 use belay_protocol::api::*;
 
-use super::equipment::{McpEdit, describe_server};
-use super::session::{Amount, Session, replacing, text_or_stdin};
-use crate::output::{Row, details, or_blank};
+use crate::args::agent_config::McpServerArgs;
+use crate::args::parsers::text_or_stdin;
+use crate::args::{ListLimit, enum_parser, replacement_list};
+use crate::context::Context;
+use crate::output::{TableRow, details, join, or_empty};
+use crate::render;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Create a role; `belay agent create NAME --role ROLE` makes an agent from it
+pub enum RoleCommand {
+    /// Create a role, to use with `belay agent create NAME --role ROLE`
     Create {
+        /// Name of the new role
         name: String,
         #[command(flatten)]
-        settings: Settings,
+        settings: RoleSettingsArgs,
     },
     /// List roles
     #[command(visible_alias = "ls")]
-    List(Amount),
+    List(ListLimit),
     /// Show a role
-    Show { role: String },
-    /// Edit a role; agents that were made from it stay as they are
+    Show {
+        /// Role name
+        role: String,
+    },
+    /// Edit a role; agents that were created from it do not change
     Edit {
+        /// Role name
         role: String,
         #[command(flatten)]
-        settings: Settings,
+        settings: RoleSettingsArgs,
     },
-    /// Give a role another MCP server, or take one away
+    /// Add an MCP server to a role, or remove one
     Mcp {
+        /// Role name
         role: String,
         #[command(flatten)]
-        edit: McpEdit,
+        change: McpServerArgs,
     },
-    /// Delete a role, or put a built-in one back as it came
-    Delete { role: String },
+    /// Delete a role, or reset a built-in role to its defaults
+    Delete {
+        /// Role name
+        role: String,
+    },
 }
 
 #[derive(clap::Args)]
-pub struct Settings {
-    /// One line on what it is for
+pub struct RoleSettingsArgs {
+    /// One line on what the role is for
     #[arg(long, short)]
     description: Option<String>,
-    /// Standing instructions; `-` reads standard input
+    /// Instructions that apply to all of an agent's work; `-` reads standard input
     #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
     instructions: Option<String>,
-    /// Without one, each agent names its own
+    /// Agent CLI to run, such as claude; if omitted, each agent needs its own --runtime
     #[arg(long, short)]
     runtime: Option<String>,
-    /// By default, the CLI's own choice
+    /// Model to use [default: chosen by the agent CLI]
     #[arg(long, short)]
     model: Option<String>,
-    /// What its agents may do unasked: read, also edit their folder (the default), or anything
-    #[arg(long, short, value_parser = one_of!(Permission))]
+    /// What agents may do without approval: only read (ask), also edit files in their folder
+    /// (edits, the default), or anything (all)
+    #[arg(long, short, value_parser = enum_parser!(Permission))]
     permission: Option<Permission>,
-    /// Replaces its skills
+    /// The role's skills, separated by commas; replaces the current list
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     skills: Option<Vec<String>>,
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
+impl RoleSettingsArgs {
+    fn into_new_role(self, name: String) -> NewAgentRole {
+        NewAgentRole {
+            name,
+            description: self.description,
+            instructions: self.instructions,
+            runtime: self.runtime,
+            model: self.model,
+            permission: self.permission,
+            mcp_servers: None,
+            skills: replacement_list(self.skills),
+        }
+    }
+
+    fn into_changes(self, role: String) -> AgentRoleChanges {
+        AgentRoleChanges {
+            role,
+            description: self.description,
+            instructions: self.instructions,
+            runtime: self.runtime,
+            model: self.model,
+            permission: self.permission,
+            mcp_servers: None,
+            skills: replacement_list(self.skills),
+        }
+    }
+}
+
+impl RoleCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Create { name, settings } => {
-                let Settings { description, instructions, runtime, model, permission, skills } = settings;
-                let (mcp_servers, skills) = (None, replacing(skills));
-                let new =
-                    NewAgentRole { name, description, instructions, runtime, model, permission, mcp_servers, skills };
-                session.show::<CreateRole>(new, describe).await
+                ctx.call_and_print::<CreateRole>(settings.into_new_role(name), render_details).await
             }
-            Self::List(amount) => session.list::<ListRoles, _>(Paging::default(), amount).await,
-            Self::Show { role } => session.show::<GetRole>(AgentRoleName { role }, describe).await,
+            Self::List(limit) => ctx.print_list::<ListRoles, _>(Paging::default(), limit).await,
+            Self::Show { role } => ctx.call_and_print::<GetRole>(AgentRoleName { role }, render_details).await,
             Self::Edit { role, settings } => {
-                let Settings { description, instructions, runtime, model, permission, skills } = settings;
-                let (mcp_servers, skills) = (None, replacing(skills));
-                let changes = AgentRoleChanges {
-                    role,
-                    description,
-                    instructions,
-                    runtime,
-                    model,
-                    permission,
-                    mcp_servers,
-                    skills,
-                };
-                session.show::<UpdateRole>(changes, describe).await
+                ctx.call_and_print::<UpdateRole>(settings.into_changes(role), render_details).await
             }
-            Self::Mcp { role, edit } => {
-                let servers = session.call::<GetRole>(AgentRoleName { role: role.clone() }).await?.mcp_servers;
-                let mcp_servers = Some(edit.applied_to(servers, &role)?);
-                session.show::<UpdateRole>(AgentRoleChanges { role, mcp_servers, ..Default::default() }, describe).await
+            Self::Mcp { role, change } => {
+                let mut servers = fetch_role(ctx, &role).await?.mcp_servers;
+                change.apply(&mut servers, &role)?;
+                let changes = AgentRoleChanges { role, mcp_servers: Some(servers), ..Default::default() };
+                ctx.call_and_print::<UpdateRole>(changes, render_details).await
             }
             Self::Delete { role } => {
-                let built_in = session.call::<GetRole>(AgentRoleName { role: role.clone() }).await?.built_in;
-                let text = format!("{role} is {}.", if built_in { "as it came again" } else { "deleted" });
-                session.show::<DeleteRole>(AgentRoleName { role }, |_| text).await
+                let message = if fetch_role(ctx, &role).await?.built_in {
+                    format!("Reset {role} to its defaults.")
+                } else {
+                    format!("Deleted {role}.")
+                };
+                ctx.call_and_print::<DeleteRole>(AgentRoleName { role }, |_| message).await
             }
         }
     }
 }
 
-fn author(role: &AgentRole) -> String {
-    match (&role.author, role.built_in) {
-        (None, _) => "built in".to_owned(),
-        (Some(_), true) => "built in, edited".to_owned(),
-        (Some(author), false) => author.clone(),
+async fn fetch_role(ctx: &Context, name: &str) -> Result<AgentRole> {
+    ctx.call::<GetRole>(AgentRoleName { role: name.to_owned() }).await
+}
+
+fn render_author(role: &AgentRole) -> String {
+    match &role.author {
+        None => "built in".to_owned(),
+        Some(_) if role.built_in => "built in, edited".to_owned(),
+        Some(author) => author.clone(),
     }
 }
 
-fn describe(role: &AgentRole) -> String {
-    let facts = [
-        ("For", role.description.clone()),
-        ("Runtime", or_blank(&role.runtime)),
-        ("Model", or_blank(&role.model)),
+fn render_details(role: &AgentRole) -> String {
+    let fields = [
+        ("Purpose", role.description.clone()),
+        ("Runtime", or_empty(&role.runtime)),
+        ("Model", or_empty(&role.model)),
         ("Permission", role.permission.to_string()),
         ("Skills", role.skills.join(", ")),
-        ("Author", author(role)),
+        ("Author", render_author(role)),
     ];
-    // Whoever makes an agent from it runs these with their own secrets, so they are shown whole.
-    let servers = role.mcp_servers.iter().map(|(name, server)| describe_server(name, server));
-    let servers = servers.collect::<Vec<_>>().join("\n");
-    details(&role.name, &facts, &[("MCP servers", &servers), ("Instructions", &role.instructions)])
+    // The MCP servers are shown in full, because anyone who creates an agent from this role runs
+    // them with their own secrets.
+    let servers = role.mcp_servers.iter().map(|(name, server)| render::agents::mcp_server(name, server));
+    let servers = join(servers, "\n");
+    details(&role.name, &fields, &[("MCP servers", &servers), ("Instructions", &role.instructions)])
 }
 
-impl Row for AgentRole {
+impl TableRow for AgentRole {
     const HEADER: &[&str] = &["NAME", "RUNTIME", "PERMISSION", "SKILLS", "AUTHOR", "FOR"];
-    const NONE: &str = "No roles.";
+    const EMPTY_MESSAGE: &str = "No roles.";
 
     fn cells(&self) -> Vec<String> {
-        let Self { name, runtime, permission, skills, description, .. } = self;
         vec![
-            name.clone(),
-            or_blank(runtime),
-            permission.to_string(),
-            skills.join(", "),
-            author(self),
-            description.clone(),
+            self.name.clone(),
+            or_empty(&self.runtime),
+            self.permission.to_string(),
+            self.skills.join(", "),
+            render_author(self),
+            self.description.clone(),
         ]
     }
 }

@@ -1,44 +1,55 @@
-//! `belay search`
+//! `belay search`: full-text search of tasks, issues and messages.
 
 use anyhow::Result;
 use belay_protocol::api::{Hit, HitKind, Search, SearchQuery};
 
-use super::phrases::address_of;
-use super::session::{Amount, Session};
-use crate::output::{Row, ago};
+use crate::args::{ListLimit, enum_parser};
+use crate::context::Context;
+use crate::output::{TableRow, time_ago};
+use crate::render::conversations::address;
 
 #[derive(clap::Args)]
-pub struct Find {
-    /// All of them must be found; '"quoted words"' must stand together
+pub struct SearchArgs {
+    /// Words that must all match; use '"quoted words"' for an exact phrase
     #[arg(required = true)]
     words: Vec<String>,
-    /// Only these kinds
-    #[arg(long, short, value_delimiter = ',', value_parser = one_of!(HitKind))]
+    /// Search only these kinds, separated by commas
+    #[arg(long, short, value_delimiter = ',', value_parser = enum_parser!(HitKind))]
     kind: Vec<HitKind>,
-    /// Only in this project
+    /// Search only this project
     #[arg(long, short)]
     project: Option<String>,
-    /// Only in this conversation: '#channel', @name, or a key such as T12
+    /// Search only this conversation: '#channel', @name, or a key such as T12
     #[arg(long = "in", value_name = "CONVERSATION")]
     conversation: Option<String>,
     #[command(flatten)]
-    amount: Amount,
+    limit: ListLimit,
 }
 
-impl Find {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let Self { words, kind, project, conversation, amount } = self;
-        let query = SearchQuery { q: words.join(" "), kind, project, conversation, ..Default::default() };
-        session.list::<Search, _>(query, amount).await
+impl SearchArgs {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
+        let query = SearchQuery {
+            q: self.words.join(" "),
+            kind: self.kind,
+            project: self.project,
+            conversation: self.conversation,
+            ..Default::default()
+        };
+        ctx.print_list::<Search, _>(query, self.limit).await
     }
 }
 
-impl Row for Hit {
+impl TableRow for Hit {
     const HEADER: &[&str] = &["WHERE", "KIND", "BY", "WHEN", "TEXT"];
-    const NONE: &str = "Nothing was found.";
+    const EMPTY_MESSAGE: &str = "Nothing was found.";
 
     fn cells(&self) -> Vec<String> {
-        let place = address_of(self.conversation_kind, &self.name);
-        vec![place, self.kind.to_string(), self.author.clone(), ago(self.at), self.snippet.clone()]
+        vec![
+            address(self.conversation_kind, &self.name),
+            self.kind.to_string(),
+            self.author.clone(),
+            time_ago(self.at),
+            self.snippet.clone(),
+        ]
     }
 }

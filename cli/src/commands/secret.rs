@@ -1,51 +1,63 @@
-//! `belay secret`
+//! `belay secret`: the caller's stored secrets.
 
 use std::io::IsTerminal;
 
 use anyhow::Result;
 use belay_protocol::api::*;
 
-use super::session::{Amount, Session, text_or_stdin};
-use crate::output::{Row, ago};
+use crate::args::ListLimit;
+use crate::args::parsers::read_stdin;
+use crate::context::Context;
+use crate::output::{TableRow, time_ago};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Store or replace a secret; it asks for the value, or reads standard input
-    Set { name: String },
+pub enum SecretCommand {
+    /// Store or replace a secret; prompts for the value, or reads it from standard input
+    Set {
+        /// Secret name
+        name: String,
+    },
     /// List your secrets, without their values
     #[command(visible_alias = "ls")]
-    List(Amount),
-    /// Delete a secret that no agent refers to
-    Delete { name: String },
+    List(ListLimit),
+    /// Delete a secret that no agent uses
+    Delete {
+        /// Secret name
+        name: String,
+    },
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
+impl SecretCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Set { name } => {
-                let value = match std::io::stdin().is_terminal() {
-                    true => rpassword::prompt_password("Its value (it stays hidden): ")?,
-                    false => text_or_stdin("-")?,
-                };
-                session
-                    .show::<SetSecret>(SecretValue { secret: name, value }, |it| format!("{} is set.", it.name))
-                    .await
+                let input = SecretValue { secret: name, value: read_value()? };
+                ctx.call_and_print::<SetSecret>(input, |secret| format!("{} is set.", secret.name)).await
             }
-            Self::List(amount) => session.list::<ListSecrets, _>(Paging::default(), amount).await,
+            Self::List(limit) => ctx.print_list::<ListSecrets, _>(Paging::default(), limit).await,
             Self::Delete { name } => {
-                let text = format!("{name} is deleted.");
-                session.show::<DeleteSecret>(SecretName { secret: name }, |_| text).await
+                let message = format!("Deleted {name}.");
+                ctx.call_and_print::<DeleteSecret>(SecretName { secret: name }, |_| message).await
             }
         }
     }
 }
 
-impl Row for Secret {
+/// Piped input is read to its end, because a secret may have several lines.
+fn read_value() -> std::io::Result<String> {
+    if std::io::stdin().is_terminal() {
+        rpassword::prompt_password("Enter the secret's value (input is hidden): ")
+    } else {
+        read_stdin()
+    }
+}
+
+impl TableRow for Secret {
     const HEADER: &[&str] = &["NAME", "AGENTS", "SET", "LAST USED"];
-    const NONE: &str = "No secrets. `belay secret set NAME` stores one.";
+    const EMPTY_MESSAGE: &str = "No secrets. Store one with `belay secret set NAME`.";
 
     fn cells(&self) -> Vec<String> {
-        let used = self.last_used_at.map_or_else(|| "never".to_owned(), ago);
-        vec![self.name.clone(), self.agents.join(", "), ago(self.updated_at), used]
+        let last_used = self.last_used_at.map_or_else(|| "never".to_owned(), time_ago);
+        vec![self.name.clone(), self.agents.join(", "), time_ago(self.updated_at), last_used]
     }
 }

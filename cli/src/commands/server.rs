@@ -1,35 +1,42 @@
-//! `belay server`
+//! `belay server`: runs the server without a local worker.
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::config::Settings;
-use super::session::Session;
-use crate::local::{log_format, on_interrupt, start_logging};
+use crate::args::config::ServerConfigArgs;
+use crate::context::Context;
+use crate::local::{init_logging, log_format, shutdown_signal};
+use crate::output::details;
 
-pub async fn serve(settings: Settings, session: &Session) -> Result<()> {
-    start_logging("info,rmcp=warn");
-    let interrupted = on_interrupt()?;
-    let server = belay_server::Server::start(settings.resolve(&session.data_dir)?).await?;
-    announce(session, "Belay is serving", server.url())?;
-    server.run_until(interrupted).await
+pub async fn run(ctx: &Context, args: ServerConfigArgs) -> Result<()> {
+    init_logging("info,rmcp=warn");
+    let shutdown = shutdown_signal()?;
+    let server = belay_server::Server::start(args.load(&ctx.data_dir)?).await?;
+    print_banner(ctx, "Belay is serving", server.url())?;
+    server.run_until(shutdown).await
 }
 
-/// Says where the server in the session's data folder is. `link` opens its console.
-pub fn announce(session: &Session, heading: &str, link: &str) -> Result<()> {
-    let folder = session.data_dir.path()?.display().to_string();
-    let server = session.data_dir.server()?.context("The server has stopped.")?;
-    // A service manager puts this among the lines of the log.
-    if session.json || log_format() == "json" {
-        say!("{}", json!({ "url": server.url, "link": link, "fingerprint": server.fingerprint, "data_dir": folder }));
+/// Prints how to reach the server that is running in the data folder.
+pub fn print_banner(ctx: &Context, heading: &str, console_link: &str) -> Result<()> {
+    let folder = ctx.data_dir.path()?.display().to_string();
+    let server = ctx.data_dir.running_server()?.context("The server has stopped.")?;
+    // A service manager mixes stdout into the log, so a JSON log needs a one-line JSON banner.
+    if ctx.json || log_format() == "json" {
+        let banner = json!({
+            "url": server.url,
+            "link": console_link,
+            "fingerprint": server.fingerprint,
+            "data_dir": folder,
+        });
+        outln!("{banner}");
     } else {
-        let facts = [
-            ("Console", link.to_owned()),
+        let fields = [
+            ("Console", console_link.to_owned()),
             ("Public URL", server.public_url.unwrap_or_default()),
             ("Data", folder),
             ("Fingerprint", server.fingerprint),
         ];
-        say!("{}", crate::output::details(heading, &facts, &[]));
+        outln!("{}", details(heading, &fields, &[]));
     }
     Ok(())
 }

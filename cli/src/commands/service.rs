@@ -1,144 +1,199 @@
-//! `belay service`
+//! `belay service`: installs, inspects and removes Belay's systemd or launchd service.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::session::Session;
+use crate::context::Context;
 use crate::local::DataDir;
-use crate::output::details;
-use crate::service::{self, Manager, Role, Service};
+use crate::output::{details, join};
+use crate::service::environment::{self, Environment};
+use crate::service::{Service, ServiceManager, ServiceRole, ServiceScope};
 
-/// How long a service may take to claim its data folder.
-const START_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a new service may take to lock its data folder.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+const START_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Start Belay now and at every boot, with this shell's PATH; run it again to restart, or to renew the PATH
+pub enum ServiceCommand {
+    /// Start Belay now and at every boot, with this shell's PATH
+    #[command(after_help = "Run this command again to restart the service or to update its PATH.")]
     Install {
         #[command(flatten)]
-        which: Which,
-        /// Print the unit, and change nothing
+        service: ServiceArgs,
+        /// Print the unit file instead of installing it
         #[arg(long)]
         print: bool,
     },
-    /// Say whether the service runs; exits with 1 if not
-    Status(Which),
-    /// Stop and remove the service; the data stays, and agents keep running
-    Uninstall(Which),
+    /// Show whether the service is running; exits with 1 if it is not
+    Status(ServiceArgs),
+    /// Stop and remove the service; its data is kept, and agents keep running
+    Uninstall(ServiceArgs),
 }
 
 #[derive(clap::Args)]
-pub struct Which {
-    /// What it runs [default: what the data folder holds]
-    role: Option<Role>,
-    /// A service of the machine, which still runs as you; it calls sudo itself
+pub struct ServiceArgs {
+    /// What the service runs [default: inferred from the data folder]
+    role: Option<ServiceRole>,
+    /// Use a system-wide service that still runs as you; calls sudo when needed
     #[arg(long)]
     system: bool,
-    /// [default: the platform's]
+    /// Service manager to use [default: launchd on macOS, otherwise systemd]
     #[arg(long)]
-    manager: Option<Manager>,
+    manager: Option<ServiceManager>,
 }
 
-impl Which {
-    fn service(self, data_dir: &DataDir) -> Result<Service> {
-        Service::new(self.role, self.manager.unwrap_or(Manager::NATIVE), self.system, data_dir)
+impl ServiceArgs {
+    fn resolve(self, data_dir: &DataDir) -> Result<Service> {
+        let manager = self.manager.unwrap_or(ServiceManager::NATIVE);
+        let scope = if self.system { ServiceScope::System } else { ServiceScope::User };
+        Service::new(self.role, manager, scope, data_dir)
     }
 
-    fn installed(self, data_dir: &DataDir) -> Result<Service> {
-        let service = self.service(data_dir)?;
-        let (name, folder) = (service.role.name(), service.folder.display());
-        ensure!(service.environment_file().exists(), "No service {name} is installed for {folder}.");
+    fn resolve_installed(self, data_dir: &DataDir) -> Result<Service> {
+        let service = self.resolve(data_dir)?;
+        ensure!(
+            service.environment_file().exists(),
+            "No service {} is installed for {}.",
+            service.name(),
+            service.data_dir.display()
+        );
         Ok(service)
     }
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let data_dir = &session.data_dir;
+impl ServiceCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
+        let data_dir = &ctx.data_dir;
         match self {
-            Self::Install { which, print: true } => say!("{}", which.service(data_dir)?.unit().trim_end()),
-            Self::Install { which, print: false } => {
-                let service = which.service(data_dir)?;
-                install(&service, data_dir).await?;
-                report(session, &service)?;
+            Self::Install { service, print } => {
+                let service = service.resolve(data_dir)?;
+                if print {
+                    outln!("{}", service.unit_text().trim_end());
+                    return Ok(());
+                }
+                install(&service, data_dir)?;
+                wait_until_running(&service, data_dir).await;
+                print_status(ctx, &service)
             }
-            Self::Status(which) => report(session, &which.installed(data_dir)?)?,
-            Self::Uninstall(which) => {
-                let service = which.installed(data_dir)?;
-                service.remove()?;
-                std::fs::remove_file(service.environment_file())?;
-                let (name, flag) = (service.role.name(), data_dir.flag());
-                let text = format!("Removed the service {name}. Agents keep running until `belay down{flag}`.");
-                session.print(&json!({ "name": name }), |_| text);
-            }
+            Self::Status(service) => print_status(ctx, &service.resolve_installed(data_dir)?),
+            Self::Uninstall(service) => uninstall(ctx, &service.resolve_installed(data_dir)?),
         }
-        Ok(())
     }
 }
 
-fn held_locks(service: &Service, data_dir: &DataDir) -> usize {
-    service.role.locks().iter().filter(|lock| data_dir.is_locked(lock).unwrap_or(false)).count()
-}
-
-fn is_running(service: &Service, data_dir: &DataDir) -> bool {
-    held_locks(service, data_dir) == service.role.locks().len() && service.is_active()
-}
-
-async fn install(service: &Service, data_dir: &DataDir) -> Result<()> {
-    let Service { role, folder, .. } = service;
-    let (file, unit) = (service.environment_file(), service.unit_file()?);
-    let renewing = file.exists();
-    ensure!(
-        *role != Role::Worker || belay_worker::is_joined(folder),
-        "{} has not joined a server. Run `belay worker join URL TOKEN` first.",
-        folder.display()
-    );
-    ensure!(renewing || !unit.exists(), "{} runs Belay on another data folder. Uninstall that first.", unit.display());
-    ensure!(
-        held_locks(service, data_dir) == 0 || (renewing && service.is_active()),
-        "Belay already runs on {}. Stop it with Ctrl-C, which leaves its agents running, and try again.",
-        folder.display()
-    );
+fn install(service: &Service, data_dir: &DataDir) -> Result<()> {
+    let environment_file = service.environment_file();
+    let unit_file = service.unit_file()?;
+    let is_reinstall = environment_file.exists();
+    ensure_can_install(service, data_dir)?;
     if std::env::var_os("SUDO_USER").is_some() && nix::unistd::getuid().is_root() {
-        note!("Under sudo, agents will run as root, with sudo's PATH. --system calls sudo itself when it needs to.");
+        errln!(
+            "Under sudo, agents will run as root, with sudo's PATH. You do not need sudo for \
+             --system, which calls it when needed."
+        );
     }
 
-    let environment = role.environment_here(folder)?;
-    let checked = service::belay_in(&environment, folder)?.arg("config").current_dir("/").output()?;
-    let complaint = String::from_utf8_lossy(&checked.stderr);
-    ensure!(checked.status.success(), "{}", complaint.trim().trim_start_matches("error: "));
-    let mut dropped = service::read_environment(&file).unwrap_or_default();
-    dropped.retain(|name, _| !environment.contains_key(name));
-    service::write_environment(&file, &environment)?;
-    if let Err(error) = service.start() {
-        if !renewing && !service.system {
-            // So that nothing claims to be installed.
-            let _ = (std::fs::remove_file(&unit), std::fs::remove_file(&file));
-        }
-        if !service.system {
-            note!("If your user has no service manager of its own, try --system.");
+    let variables = environment::capture(service.role, &service.data_dir)?;
+    validate_config(&variables, &service.data_dir)?;
+    let mut removed_variables = environment::read(&environment_file).unwrap_or_default();
+    removed_variables.retain(|name, _| !variables.contains_key(name));
+    environment::write(&environment_file, &variables)?;
+
+    if let Err(error) = service.install_and_start() {
+        if !service.is_system_wide() {
+            if !is_reinstall {
+                // These files would make the service look installed.
+                let _ = std::fs::remove_file(&unit_file);
+                let _ = std::fs::remove_file(&environment_file);
+            }
+            errln!("If your user has no service manager of its own, try --system.");
         }
         return Err(error);
     }
-    note!("It keeps these variables: {}", environment.into_keys().collect::<Vec<_>>().join(", "));
-    if !dropped.is_empty() {
-        note!("It no longer has these, which this shell lacks: {}", Vec::from_iter(dropped.into_keys()).join(", "));
-    }
-
-    let started = Instant::now();
-    while !is_running(service, data_dir) && started.elapsed() < START_PATIENCE {
-        tokio::time::sleep(Duration::from_millis(100)).await;
+    errln!("The service has these variables: {}", join(variables.keys(), ", "));
+    if !removed_variables.is_empty() {
+        errln!("Removed these variables, which this shell does not set: {}", join(removed_variables.keys(), ", "));
     }
     Ok(())
 }
 
-fn report(session: &Session, service: &Service) -> Result<()> {
-    let (name, running, log) = (service.role.name(), is_running(service, &session.data_dir), service.log());
-    let [unit, environment] = [service.unit_file()?, service.environment_file()].map(|it| it.display().to_string());
-    let about = json!({ "name": name, "running": running, "unit": unit, "environment": environment, "log": log });
-    let heading = format!("The service {name} is {}", if running { "running" } else { "not running" });
-    session.print(&about, |_| details(heading, &[("Unit", unit), ("Variables", environment), ("Log", log)], &[]));
-    running.then_some(()).with_context(|| format!("See its log, or run `belay doctor{}`.", session.data_dir.flag()))
+fn ensure_can_install(service: &Service, data_dir: &DataDir) -> Result<()> {
+    let folder = &service.data_dir;
+    let unit_file = service.unit_file()?;
+    let is_reinstall = service.environment_file().exists();
+    ensure!(
+        service.role != ServiceRole::Worker || belay_worker::is_joined(folder),
+        "{} has not joined a server. Run `belay worker join URL TOKEN` first.",
+        folder.display()
+    );
+    ensure!(
+        is_reinstall || !unit_file.exists(),
+        "{} runs Belay on another data folder. Uninstall that service first.",
+        unit_file.display()
+    );
+    ensure!(
+        count_held_locks(service, data_dir) == 0 || (is_reinstall && service.is_active()),
+        "Belay is already running in {}. Stop it with Ctrl-C, which leaves its agents running, and \
+         try again.",
+        folder.display()
+    );
+    Ok(())
+}
+
+/// Runs `belay config` as the service would, so that a configuration error is reported now.
+fn validate_config(variables: &Environment, folder: &Path) -> Result<()> {
+    let output = environment::belay_command(variables, folder)?.arg("config").current_dir("/").output()?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{}", stderr.trim().trim_start_matches("error: "));
+    Ok(())
+}
+
+fn uninstall(ctx: &Context, service: &Service) -> Result<()> {
+    service.stop_and_remove()?;
+    std::fs::remove_file(service.environment_file())?;
+    let name = service.name();
+    let flag = ctx.data_dir.flag_suffix();
+    ctx.print(&json!({ "name": name }), |_| {
+        format!("Removed the service {name}. Agents keep running until `belay down{flag}`.")
+    });
+    Ok(())
+}
+
+fn count_held_locks(service: &Service, data_dir: &DataDir) -> usize {
+    service.role.lock_files().iter().filter(|lock_file| data_dir.is_locked(lock_file).unwrap_or(false)).count()
+}
+
+fn is_running(service: &Service, data_dir: &DataDir) -> bool {
+    count_held_locks(service, data_dir) == service.role.lock_files().len() && service.is_active()
+}
+
+async fn wait_until_running(service: &Service, data_dir: &DataDir) {
+    let started = Instant::now();
+    while !is_running(service, data_dir) && started.elapsed() < START_TIMEOUT {
+        tokio::time::sleep(START_POLL_INTERVAL).await;
+    }
+}
+
+/// Prints the service's status, and fails if it is not running.
+fn print_status(ctx: &Context, service: &Service) -> Result<()> {
+    let name = service.name();
+    let running = is_running(service, &ctx.data_dir);
+    let unit_file = service.unit_file()?.display().to_string();
+    let environment_file = service.environment_file().display().to_string();
+    let log = service.log_location();
+    let status = json!({
+        "name": name,
+        "running": running,
+        "unit": unit_file,
+        "environment": environment_file,
+        "log": log,
+    });
+    let state = if running { "running" } else { "not running" };
+    let fields = [("Unit", unit_file), ("Variables", environment_file), ("Log", log)];
+    ctx.print(&status, |_| details(format!("The service {name} is {state}"), &fields, &[]));
+    ensure!(running, "Check the service's log, or run `belay doctor{}`.", ctx.data_dir.flag_suffix());
+    Ok(())
 }

@@ -1,140 +1,165 @@
-//! `belay skill`
+//! `belay skill`: uploads, downloads and lists SKILL.md folders.
 
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context as _, Error, Result, ensure};
 use belay_protocol::api::*;
 use belay_protocol::limits::{SKILL_BYTES, SKILL_FILES};
 use belay_protocol::skills::{MANIFEST, check_path};
 
-use super::session::{Amount, Session};
-use crate::output::{Row, ago, details};
+use crate::args::ListLimit;
+use crate::context::Context;
+use crate::output::{TableRow, details, join, time_ago};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Store a folder that has a SKILL.md, or replace the skill of its name; hidden files are left out
+pub enum SkillCommand {
+    /// Upload a skill, replacing any skill with the same name
     Upload {
+        /// Folder that contains a SKILL.md; hidden files are skipped
         folder: PathBuf,
-        /// By default, the folder's
+        /// Skill name [default: the folder's name]
         #[arg(long)]
         name: Option<String>,
     },
-    /// Copy a skill into a new folder
+    /// Download a skill into a new folder
     Download {
+        /// Skill name
         skill: String,
-        /// By default, one of the skill's name
+        /// Folder to create [default: the skill's name]
         folder: Option<PathBuf>,
     },
-    /// List skills, with who has each
+    /// List skills, and the agents and roles that have them
     #[command(visible_alias = "ls")]
-    List(Amount),
+    List(ListLimit),
     /// Show a skill and its SKILL.md
-    Show { skill: String },
+    Show {
+        /// Skill name
+        skill: String,
+    },
     /// Delete a skill
     Delete {
+        /// Skill name
         skill: String,
-        /// Also take it off the agents and roles that have it
+        /// Also remove the skill from the agents and roles that have it
         #[arg(long)]
         force: bool,
     },
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
+impl SkillCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Upload { folder, name } => {
-                let folder = folder.canonicalize().with_context(|| format!("Cannot read {}", folder.display()))?;
-                ensure!(folder.join(MANIFEST).is_file(), "{} is not a folder with a {MANIFEST}.", folder.display());
-                let skill = name.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
-                let mut gathered = Gathered::default();
-                gathered.add(&folder, "").with_context(|| format!("Cannot upload {}", folder.display()))?;
-                let text = |skill: &Skill| format!("{} is stored.", skill.name);
-                session.show::<SetSkill>(SkillFolder { skill, files: gathered.files }, text).await
-            }
-            Self::Download { skill, folder } => {
-                let folder = folder.unwrap_or_else(|| PathBuf::from(&skill));
-                let whole = session.call::<GetSkill>(SkillName { skill }).await?;
-                write(&folder, &whole.files).with_context(|| format!("Cannot make {}", folder.display()))?;
-                session.print(&whole.skill, |skill| format!("{} is in {}.", skill.name, folder.display()));
-                Ok(())
-            }
-            Self::List(amount) => session.list::<ListSkills, _>(Paging::default(), amount).await,
-            Self::Show { skill } => session.show::<GetSkill>(SkillName { skill }, describe).await,
+            Self::Upload { folder, name } => upload(ctx, &folder, name).await,
+            Self::Download { skill, folder } => download(ctx, skill, folder).await,
+            Self::List(limit) => ctx.print_list::<ListSkills, _>(Paging::default(), limit).await,
+            Self::Show { skill } => ctx.call_and_print::<GetSkill>(SkillName { skill }, render_details).await,
             Self::Delete { skill, force } => {
-                let text = format!("{skill} is deleted.");
-                session.show::<DeleteSkill>(SkillDeletion { skill, force: Some(force) }, |_| text).await
+                let message = format!("Deleted {skill}.");
+                let input = SkillDeletion { skill, force: Some(force) };
+                ctx.call_and_print::<DeleteSkill>(input, |_| message).await
             }
         }
     }
 }
 
-#[derive(Default)]
-struct Gathered {
-    files: Vec<SkillFile>,
-    bytes: u64,
+async fn upload(ctx: &Context, folder: &Path, name: Option<String>) -> Result<()> {
+    let folder = folder.canonicalize().with_context(|| format!("Cannot read {}", folder.display()))?;
+    ensure!(folder.join(MANIFEST).is_file(), "{} is not a folder with a {MANIFEST}.", folder.display());
+    let skill = name.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
+    let mut collector = FileCollector::default();
+    collector.add_folder(&folder, "").with_context(|| format!("Cannot upload {}", folder.display()))?;
+    let input = SkillFolder { skill, files: collector.files };
+    ctx.call_and_print::<SetSkill>(input, |skill| format!("Uploaded {}.", skill.name)).await
 }
 
-impl Gathered {
-    /// A link is refused: in a skill from elsewhere, it could lead to a private file that everyone would then see.
-    fn add(&mut self, folder: &Path, prefix: &str) -> Result<()> {
+async fn download(ctx: &Context, skill: String, folder: Option<PathBuf>) -> Result<()> {
+    let folder = folder.unwrap_or_else(|| PathBuf::from(&skill));
+    let SkillWithFiles { skill, files } = ctx.call::<GetSkill>(SkillName { skill }).await?;
+    write_files(&folder, &files).with_context(|| format!("Cannot create {}", folder.display()))?;
+    ctx.print(&skill, |skill| format!("Downloaded {} to {}.", skill.name, folder.display()));
+    Ok(())
+}
+
+/// Reads a skill's files, within the limits on their number and total size.
+#[derive(Default)]
+struct FileCollector {
+    files: Vec<SkillFile>,
+    total_bytes: u64,
+}
+
+impl FileCollector {
+    /// Symlinks are rejected: in a third-party skill, one could point to a private file, which
+    /// everyone would then see.
+    fn add_folder(&mut self, folder: &Path, prefix: &str) -> Result<()> {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            let (name, about) = (entry.file_name().to_string_lossy().into_owned(), entry.metadata()?);
-            let path = format!("{prefix}{name}");
+            let name = entry.file_name().to_string_lossy().into_owned();
             if name.starts_with('.') {
                 continue;
-            } else if about.is_dir() {
-                self.add(&entry.path(), &format!("{path}/"))?;
-            } else if about.is_file() {
-                self.bytes += about.len();
-                let fits = self.bytes <= SKILL_BYTES as u64 && self.files.len() < SKILL_FILES;
-                ensure!(fits, "it is over the limit of {SKILL_FILES} files and {} KiB", SKILL_BYTES / 1024);
-                self.files.push(SkillFile::new(
-                    path,
-                    &fs::read(entry.path())?,
-                    about.permissions().mode() & 0o100 != 0,
-                ));
-            } else {
-                bail!("{path} is a link or a special file; put a copy in its place");
             }
+            let relative_path = format!("{prefix}{name}");
+            let metadata = entry.metadata()?;
+            if metadata.is_dir() {
+                self.add_folder(&entry.path(), &format!("{relative_path}/"))?;
+                continue;
+            }
+            ensure!(metadata.is_file(), "{relative_path} is a link or a special file; replace it with a copy");
+            self.total_bytes += metadata.len();
+            ensure!(
+                self.total_bytes <= SKILL_BYTES as u64 && self.files.len() < SKILL_FILES,
+                "the skill is over the limit of {SKILL_FILES} files and {} KiB",
+                SKILL_BYTES / 1024
+            );
+            let is_executable = metadata.permissions().mode() & 0o100 != 0;
+            let content = fs::read(entry.path())?;
+            self.files.push(SkillFile::new(relative_path, &content, is_executable));
         }
         Ok(())
     }
 }
 
-fn write(folder: &Path, files: &[SkillFile]) -> Result<()> {
+/// Creates `folder`, which must not exist yet, and writes the files into it.
+fn write_files(folder: &Path, files: &[SkillFile]) -> Result<()> {
     fs::create_dir(folder)?;
     for file in files {
         check_path(&file.path).map_err(Error::msg)?;
-        let (path, mode) = (folder.join(&file.path), if file.executable == Some(true) { 0o777 } else { 0o666 });
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut made = fs::File::options().write(true).create_new(true).mode(mode).open(path)?;
-        made.write_all(&file.bytes().map_err(Error::msg)?)?;
+        let path = folder.join(&file.path);
+        if let Some(parent) = path.parent() {
+            fs::create_dir_all(parent)?;
+        }
+        let mode = if file.executable == Some(true) { 0o777 } else { 0o666 };
+        let mut output = fs::File::options().write(true).create_new(true).mode(mode).open(path)?;
+        output.write_all(&file.bytes().map_err(Error::msg)?)?;
     }
     Ok(())
 }
 
-fn describe(SkillWithFiles { skill, files }: &SkillWithFiles) -> String {
-    let facts = [
-        ("Files", files.iter().map(|file| &*file.path).collect::<Vec<_>>().join(", ")),
+fn render_details(SkillWithFiles { skill, files }: &SkillWithFiles) -> String {
+    let fields = [
+        ("Files", join(files.iter().map(|file| &file.path), ", ")),
         ("Agents", skill.agents.join(", ")),
         ("Roles", skill.roles.join(", ")),
         ("Author", skill.author.clone()),
-        ("Changed", ago(skill.updated_at)),
+        ("Changed", time_ago(skill.updated_at)),
     ];
     let manifest = files.iter().find(|file| file.path == MANIFEST).map_or("", |file| &file.content);
-    details(&skill.name, &facts, &[(MANIFEST, manifest)])
+    details(&skill.name, &fields, &[(MANIFEST, manifest)])
 }
 
-impl Row for Skill {
+impl TableRow for Skill {
     const HEADER: &[&str] = &["NAME", "AGENTS", "ROLES", "AUTHOR", "DESCRIPTION"];
-    const NONE: &str = "No skills. `belay skill upload FOLDER` stores one.";
+    const EMPTY_MESSAGE: &str = "No skills. Upload one with `belay skill upload FOLDER`.";
 
     fn cells(&self) -> Vec<String> {
-        let Self { name, agents, roles, author, description, .. } = self;
-        vec![name.clone(), agents.join(", "), roles.join(", "), author.clone(), description.clone()]
+        vec![
+            self.name.clone(),
+            self.agents.join(", "),
+            self.roles.join(", "),
+            self.author.clone(),
+            self.description.clone(),
+        ]
     }
 }

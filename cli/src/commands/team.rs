@@ -1,47 +1,62 @@
-//! `belay team`.
+//! `belay team`: groups of agents that share a queue of tasks.
 
 use anyhow::Result;
 use belay_protocol::api::*;
 
-use super::session::{Amount, Session};
-use crate::output::Row;
+use crate::args::ListLimit;
+use crate::context::Context;
+use crate::output::TableRow;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Create a team; a task that is assigned to it goes to its first free agent
+pub enum TeamCommand {
+    /// Create a team; a task assigned to the team goes to its first free agent
     Create {
+        /// Name of the new team
         name: String,
+        /// Names of the agents in the team
         #[arg(required = true)]
         agents: Vec<String>,
     },
-    /// List the teams
+    /// List teams
     #[command(visible_alias = "ls")]
-    List(Amount),
-    /// Say which agents are in a team
+    List(ListLimit),
+    /// Replace the agents in a team
     Set {
+        /// Team name
         team: String,
+        /// Names of the agents in the team
         #[arg(required = true)]
         agents: Vec<String>,
     },
-    /// Delete a team, and unassign the tasks that wait for it
-    Delete { team: String },
+    /// Delete a team, and unassign the tasks in its queue
+    Delete {
+        /// Team name
+        team: String,
+    },
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let members = |team: &Team| format!("The team {} is: {}.", team.name, team.agents.join(", "));
+impl TeamCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Create { name, agents } => session.show::<CreateTeam>(NewTeam { name, agents }, members).await,
-            Self::List(amount) => session.list::<ListTeams, _>(Paging::default(), amount).await,
-            Self::Set { team, agents } => session.show::<UpdateTeam>(TeamChanges { team, agents }, members).await,
-            Self::Delete { team } => session.show::<DeleteTeam>(TeamName { team }, |_| "Deleted.".to_owned()).await,
+            Self::Create { name, agents } => {
+                ctx.call_and_print::<CreateTeam>(NewTeam { name, agents }, render_members).await
+            }
+            Self::List(limit) => ctx.print_list::<ListTeams, _>(Paging::default(), limit).await,
+            Self::Set { team, agents } => {
+                ctx.call_and_print::<UpdateTeam>(TeamChanges { team, agents }, render_members).await
+            }
+            Self::Delete { team } => ctx.call_and_print::<DeleteTeam>(TeamName { team }, |_| "Deleted.".into()).await,
         }
     }
 }
 
-impl Row for Team {
+fn render_members(team: &Team) -> String {
+    format!("The team {} has these agents: {}.", team.name, team.agents.join(", "))
+}
+
+impl TableRow for Team {
     const HEADER: &[&str] = &["NAME", "QUEUED", "AGENTS"];
-    const NONE: &str = "No teams. `belay team create NAME AGENT…` makes one.";
+    const EMPTY_MESSAGE: &str = "No teams. Create one with `belay team create NAME AGENT…`.";
 
     fn cells(&self) -> Vec<String> {
         vec![self.name.clone(), self.queued.to_string(), self.agents.join(", ")]

@@ -1,5 +1,5 @@
-//! Telling systemd or launchd about a service. What needs root goes through `sudo`, so that Belay itself stays the
-//! user's process and sees the user's PATH.
+//! Starts and stops a service through systemd or launchd. Steps that need root run through `sudo`,
+//! so that Belay itself runs as the user and sees the user's PATH.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -8,105 +8,135 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use nix::unistd::getuid;
 
-use super::{Manager, Service};
+use super::{Service, ServiceManager, ServiceScope};
 use crate::local::write_private;
 
-/// As long as launchd gives a process before it kills it, and a little more.
-const UNLOAD_PATIENCE: Duration = Duration::from_secs(25);
+/// Slightly longer than launchd waits before it kills a process.
+const UNLOAD_TIMEOUT: Duration = Duration::from_secs(25);
+const UNLOAD_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Service {
-    /// Where its log is: a command, or a file.
-    pub fn log(&self) -> String {
-        match (self.manager, self.system) {
-            (Manager::Systemd, true) => format!("journalctl -u {}", self.role.name()),
-            (Manager::Systemd, false) => format!("journalctl --user -u {}", self.role.name()),
-            (Manager::Launchd, _) => self.log_file().display().to_string(),
+    /// Returns the command that shows the service's log, or the path of its log file.
+    pub fn log_location(&self) -> String {
+        match (self.manager, self.scope) {
+            (ServiceManager::Systemd, ServiceScope::System) => format!("journalctl -u {}", self.name()),
+            (ServiceManager::Systemd, ServiceScope::User) => format!("journalctl --user -u {}", self.name()),
+            (ServiceManager::Launchd, _) => self.log_file().display().to_string(),
         }
     }
 
     pub fn is_active(&self) -> bool {
-        let question = match self.manager {
-            Manager::Systemd => self.systemctl(&["is-active", self.role.name()]),
-            Manager::Launchd => words(&["launchctl", "print", &self.launchd_target()]),
+        let output = match self.manager {
+            ServiceManager::Systemd => Command::new("systemctl")
+                .args([self.systemd_scope_flag(), "is-active", self.name()])
+                .stdin(Stdio::null())
+                .output(),
+            ServiceManager::Launchd => {
+                Command::new("launchctl").args(["print", &self.launchd_target()]).stdin(Stdio::null()).output()
+            }
         };
-        let answer = Command::new(&question[0]).args(&question[1..]).stdin(Stdio::null()).output();
-        answer.is_ok_and(|answer| answer.status.success())
+        output.is_ok_and(|output| output.status.success())
     }
 
-    /// Writes the unit, and starts the service, or restarts it.
-    pub fn start(&self) -> Result<()> {
-        let (file, name) = (self.unit_file()?, self.role.name());
-        if self.system {
-            let mut draft = tempfile::NamedTempFile::new()?;
-            draft.write_all(self.unit().as_bytes())?;
-            self.change(words(&["install", "-m", "644", &draft.path().to_string_lossy(), &file.to_string_lossy()]))?;
+    /// Writes the unit file, and starts or restarts the service.
+    pub fn install_and_start(&self) -> Result<()> {
+        let unit_file = self.unit_file()?;
+        let unit_path = unit_file.to_string_lossy();
+        if self.is_system_wide() {
+            let mut temp_file = tempfile::NamedTempFile::new()?;
+            temp_file.write_all(self.unit_text().as_bytes())?;
+            self.run(&["install", "-m", "644", &temp_file.path().to_string_lossy(), &unit_path])?;
         } else {
-            write_private(&file, self.unit().as_bytes())?;
+            write_private(&unit_file, self.unit_text().as_bytes())?;
         }
         match self.manager {
-            Manager::Systemd => {
-                for step in [&["daemon-reload"][..], &["enable", name], &["restart", name]] {
-                    self.change(self.systemctl(step))?;
-                }
-                if !self.system && self.change(words(&["loginctl", "--no-ask-password", "enable-linger"])).is_err() {
-                    note!("It will stop when you log out. To prevent that: sudo loginctl enable-linger {}", self.user);
-                }
-                Ok(())
-            }
-            Manager::Launchd => {
-                self.unload()?;
-                self.change(words(&["launchctl", "bootstrap", &self.launchd_domain(), &file.to_string_lossy()]))
+            ServiceManager::Systemd => self.start_with_systemd(),
+            ServiceManager::Launchd => {
+                self.unload_from_launchd()?;
+                self.run(&["launchctl", "bootstrap", &self.launchd_domain(), &unit_path])
             }
         }
     }
 
-    /// Stops the service, and deletes the unit.
-    pub fn remove(&self) -> Result<()> {
+    /// Stops the service and deletes its unit file.
+    pub fn stop_and_remove(&self) -> Result<()> {
         match self.manager {
-            Manager::Systemd => self.change(self.systemctl(&["disable", "--now", self.role.name()]))?,
-            Manager::Launchd => self.unload()?,
+            ServiceManager::Systemd => self.systemctl(&["disable", "--now", self.name()])?,
+            ServiceManager::Launchd => self.unload_from_launchd()?,
         }
-        self.change(words(&["rm", "-f", &self.unit_file()?.to_string_lossy()]))?;
-        if self.manager == Manager::Systemd { self.change(self.systemctl(&["daemon-reload"])) } else { Ok(()) }
+        self.run(&["rm", "-f", &self.unit_file()?.to_string_lossy()])?;
+        if self.manager == ServiceManager::Systemd {
+            self.systemctl(&["daemon-reload"])?;
+        }
+        Ok(())
     }
 
-    /// launchd answers before the process has gone, and refuses to load it again until then.
-    fn unload(&self) -> Result<()> {
+    fn start_with_systemd(&self) -> Result<()> {
+        self.systemctl(&["daemon-reload"])?;
+        self.systemctl(&["enable", self.name()])?;
+        self.systemctl(&["restart", self.name()])?;
+        if !self.is_system_wide() && self.run(&["loginctl", "--no-ask-password", "enable-linger"]).is_err() {
+            errln!(
+                "The service will stop when you log out. To prevent that, run: \
+                 sudo loginctl enable-linger {}",
+                self.user
+            );
+        }
+        Ok(())
+    }
+
+    /// Also waits for the process to exit. `launchctl bootout` returns earlier, and launchd refuses
+    /// to load the service again until then.
+    fn unload_from_launchd(&self) -> Result<()> {
         if self.is_active() {
-            self.change(words(&["launchctl", "bootout", &self.launchd_target()]))?;
+            self.run(&["launchctl", "bootout", &self.launchd_target()])?;
         }
         let started = Instant::now();
         while self.is_active() {
-            ensure!(started.elapsed() < UNLOAD_PATIENCE, "launchd has not stopped {}.", self.role.name());
-            std::thread::sleep(Duration::from_millis(100));
+            ensure!(started.elapsed() < UNLOAD_TIMEOUT, "launchd did not stop {} in time.", self.name());
+            std::thread::sleep(UNLOAD_POLL_INTERVAL);
         }
         Ok(())
     }
 
-    fn systemctl(&self, arguments: &[&str]) -> Vec<String> {
-        words(&[&["systemctl", if self.system { "--system" } else { "--user" }][..], arguments].concat())
+    fn systemd_scope_flag(&self) -> &'static str {
+        match self.scope {
+            ServiceScope::System => "--system",
+            ServiceScope::User => "--user",
+        }
+    }
+
+    fn systemctl(&self, arguments: &[&str]) -> Result<()> {
+        let mut command_line = vec!["systemctl", self.systemd_scope_flag()];
+        command_line.extend(arguments);
+        self.run(&command_line)
     }
 
     fn launchd_domain(&self) -> String {
-        if self.system { "system".to_owned() } else { format!("gui/{}", getuid()) }
+        match self.scope {
+            ServiceScope::System => "system".to_owned(),
+            ServiceScope::User => format!("gui/{}", getuid()),
+        }
     }
 
     fn launchd_target(&self) -> String {
-        format!("{}/{}", self.launchd_domain(), self.role.name())
+        format!("{}/{}", self.launchd_domain(), self.name())
     }
 
-    fn change(&self, mut line: Vec<String>) -> Result<()> {
-        if self.system && !getuid().is_root() {
-            line.insert(0, "sudo".to_owned());
+    /// Runs a command that changes the service, through `sudo` if the service is system-wide.
+    fn run(&self, command_line: &[&str]) -> Result<()> {
+        let mut command_line = command_line.to_vec();
+        if self.is_system_wide() && !getuid().is_root() {
+            command_line.insert(0, "sudo");
         }
-        let outcome = Command::new(&line[0]).args(&line[1..]).stdin(Stdio::inherit()).output();
-        let outcome = outcome.with_context(|| format!("Cannot run `{}`", line[0]))?;
-        let said = String::from_utf8_lossy(&outcome.stderr);
-        ensure!(outcome.status.success(), "`{}` failed: {}", line.join(" "), said.trim());
+        let program = command_line[0];
+        let output = Command::new(program)
+            .args(&command_line[1..])
+            .stdin(Stdio::inherit())
+            .output()
+            .with_context(|| format!("Cannot run `{program}`"))?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "`{}` failed: {}", command_line.join(" "), stderr.trim());
         Ok(())
     }
-}
-
-fn words(words: &[&str]) -> Vec<String> {
-    words.iter().map(|word| (*word).to_owned()).collect()
 }

@@ -1,38 +1,19 @@
-//! Belay as a service of the machine: what it runs, and the environment that it keeps from the installing shell.
-//!
-//! The environment is a private file in the data folder, which systemd, launchd and `belay doctor` all read.
+//! Runs Belay as a systemd or launchd service: what the service runs, and where its files are.
 
+pub mod environment;
 mod manager;
 mod units;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::{User, getuid};
 
-use crate::local::DataDir;
+use crate::local::{DataDir, SERVER_LOCK, WORKER_LOCK};
 
-pub type Environment = BTreeMap<String, String>;
-
-/// These name things that end with the shell's session, or are a client's.
-const FLEETING: &[&str] = &[
-    "BELAY_DATA_DIR",
-    "BELAY_FINGERPRINT",
-    "BELAY_TOKEN",
-    "BELAY_URL",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "SSH_AUTH_SOCK",
-    "TMPDIR",
-    "XDG_RUNTIME_DIR",
-    "XDG_SEAT",
-    "XDG_SESSION_",
-    "XDG_VTNR",
-];
-
+/// What a service runs.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Role {
+pub enum ServiceRole {
     /// Only the worker
     Worker,
     /// A server and its local worker
@@ -41,22 +22,25 @@ pub enum Role {
     Server,
 }
 
-impl Role {
-    /// Those that have a service on this folder.
-    pub fn installed(folder: &Path) -> impl Iterator<Item = Self> {
-        [Self::Worker, Self::Up, Self::Server].into_iter().filter(move |role| role.environment_file(folder).exists())
+impl ServiceRole {
+    /// Returns the role of the first service that is installed for this data folder, if any.
+    pub fn find_installed(folder: &Path) -> Option<Self> {
+        [Self::Worker, Self::Up, Self::Server].into_iter().find(|role| role.environment_file(folder).exists())
     }
 
-    /// What has been run on this folder so far.
-    pub fn usual(folder: &Path) -> Self {
-        Self::installed(folder).next().unwrap_or(match (has_server(folder), belay_worker::is_joined(folder)) {
+    /// Infers the role from what has run in this data folder so far.
+    fn infer(folder: &Path) -> Self {
+        if let Some(role) = Self::find_installed(folder) {
+            return role;
+        }
+        match (has_server_database(folder), belay_worker::is_joined(folder)) {
             (true, false) => Self::Server,
             (false, true) => Self::Worker,
             _ => Self::Up,
-        })
+        }
     }
 
-    pub fn name(self) -> &'static str {
+    pub fn service_name(self) -> &'static str {
         match self {
             Self::Worker => "belay-worker",
             Self::Up => "belay",
@@ -72,120 +56,121 @@ impl Role {
         }
     }
 
-    pub fn locks(self) -> &'static [&'static str] {
+    /// The lock files that the service holds while it runs.
+    pub fn lock_files(self) -> &'static [&'static str] {
         match self {
-            Self::Worker => &["worker.lock"],
-            Self::Up => &["server.lock", "worker.lock"],
-            Self::Server => &["server.lock"],
+            Self::Worker => &[WORKER_LOCK],
+            Self::Up => &[SERVER_LOCK, WORKER_LOCK],
+            Self::Server => &[SERVER_LOCK],
         }
     }
 
     pub fn environment_file(self, folder: &Path) -> PathBuf {
-        folder.join(format!("{}.env", self.name()))
-    }
-
-    /// What it keeps of this process's environment. A server needs no agent CLI's key.
-    pub fn environment_here(self, folder: &Path) -> Result<Environment> {
-        let for_server = |name: &str| {
-            ["HOME", "PATH", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"].contains(&name)
-                || name.to_ascii_uppercase().ends_with("_PROXY")
-        };
-        let mut kept = belay_worker::variables(folder)?;
-        kept.retain(|name, _| self != Self::Server || for_server(name));
-        let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        kept.extend(own.filter(|(name, _)| name.starts_with("BELAY_")));
-        kept.retain(|name, _| {
-            name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-                && !FLEETING.iter().any(|fleeting| name.starts_with(fleeting))
-        });
-        Ok(kept)
+        folder.join(format!("{}.env", self.service_name()))
     }
 }
 
-pub fn has_server(folder: &Path) -> bool {
+pub fn has_server_database(folder: &Path) -> bool {
     folder.join("belay.db").exists()
 }
 
-/// In the form that systemd and a shell read alike.
-pub fn write_environment(file: &Path, environment: &Environment) -> Result<()> {
-    let line = |(name, value): (&String, &String)| {
-        let escaped =
-            ['\\', '"', '$', '`'].iter().fold(value.clone(), |text, it| text.replace(*it, &format!("\\{it}")));
-        format!("{name}=\"{escaped}\"\n")
-    };
-    let lines: String = environment.iter().map(line).collect();
-    crate::local::write_private(file, format!("# `belay service install` replaces this file.\n{lines}").as_bytes())
-}
-
-pub fn read_environment(file: &Path) -> Result<Environment> {
-    let text = std::fs::read_to_string(file).with_context(|| format!("Cannot read {}", file.display()))?;
-    let pair = |word: &String| word.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let pairs = shlex::split(&text).and_then(|words| words.iter().map(pair).collect());
-    pairs.with_context(|| format!("Each line of {} must look like NAME=\"value\".", file.display()))
-}
-
-/// This binary, with only that environment.
-pub fn belay_in(environment: &Environment, folder: &Path) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe().context("Cannot find the path of the belay binary")?);
-    command.env_clear().envs(environment).env("BELAY_DATA_DIR", folder);
-    Ok(command)
-}
-
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Manager {
+pub enum ServiceManager {
     Systemd,
     Launchd,
 }
 
-impl Manager {
+impl ServiceManager {
     pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
+}
+
+/// Whether the user's own service manager runs the service, or the system-wide one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ServiceScope {
+    User,
+    System,
 }
 
 #[derive(Clone)]
 pub struct Service {
-    pub role: Role,
-    pub manager: Manager,
-    /// Whether the machine's manager runs it, as opposed to the user's own.
-    pub system: bool,
-    pub folder: PathBuf,
-    /// Who it runs as, either way.
+    pub role: ServiceRole,
+    pub manager: ServiceManager,
+    pub scope: ServiceScope,
+    pub data_dir: PathBuf,
+    /// The user that the service runs as, in both scopes.
     user: String,
     program: PathBuf,
 }
 
 impl Service {
-    pub fn new(role: Option<Role>, manager: Manager, system: bool, data_dir: &DataDir) -> Result<Self> {
-        let (folder, program) = (data_dir.path()?, std::env::current_exe()?);
-        for path in [&folder, &program] {
-            let plain = path.to_str().is_some_and(|text| !text.contains(|it: char| it.is_control() || it == '\\'));
-            ensure!(plain, "A service cannot name {path:?}. Choose a path without control characters or backslashes.");
-        }
-        let user = User::from_uid(getuid())?.map_or_else(|| getuid().to_string(), |user| user.name);
-        let role = role.unwrap_or_else(|| Role::usual(&folder));
-        let own = Self { role, manager, system, folder, user, program };
-        // One that was installed with --system needs the flag no more.
-        let machines = Self { system: true, ..own.clone() };
-        let is_machines =
-            own.environment_file().exists() && machines.unit_file()?.exists() && !own.unit_file()?.exists();
-        Ok(if is_machines { machines } else { own })
+    pub fn new(
+        role: Option<ServiceRole>,
+        manager: ServiceManager,
+        scope: ServiceScope,
+        data_dir: &DataDir,
+    ) -> Result<Self> {
+        let data_dir = data_dir.path()?;
+        let program = std::env::current_exe()?;
+        validate_unit_path(&data_dir)?;
+        validate_unit_path(&program)?;
+        let user = match User::from_uid(getuid())? {
+            Some(user) => user.name,
+            None => getuid().to_string(),
+        };
+        let role = role.unwrap_or_else(|| ServiceRole::infer(&data_dir));
+        let requested = Self { role, manager, scope, data_dir, user, program };
+
+        // A service that was installed with --system is found again without that flag.
+        let system_wide = Self { scope: ServiceScope::System, ..requested.clone() };
+        let is_installed_system_wide = requested.environment_file().exists()
+            && system_wide.unit_file()?.exists()
+            && !requested.unit_file()?.exists();
+        Ok(if is_installed_system_wide { system_wide } else { requested })
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.role.service_name()
+    }
+
+    pub fn is_system_wide(&self) -> bool {
+        self.scope == ServiceScope::System
     }
 
     pub fn environment_file(&self) -> PathBuf {
-        self.role.environment_file(&self.folder)
+        self.role.environment_file(&self.data_dir)
     }
 
+    /// The path of the systemd unit or the launchd property list.
     pub fn unit_file(&self) -> Result<PathBuf> {
-        let folder = match (self.manager, self.system) {
-            (Manager::Systemd, true) => Some("/etc/systemd/system".into()),
-            (Manager::Systemd, false) => dirs::config_dir().map(|config| config.join("systemd/user")),
-            (Manager::Launchd, true) => Some("/Library/LaunchDaemons".into()),
-            (Manager::Launchd, false) => dirs::home_dir().map(|home| home.join("Library/LaunchAgents")),
+        let folder = match (self.manager, self.scope) {
+            (ServiceManager::Systemd, ServiceScope::System) => Some("/etc/systemd/system".into()),
+            (ServiceManager::Systemd, ServiceScope::User) => {
+                dirs::config_dir().map(|config| config.join("systemd/user"))
+            }
+            (ServiceManager::Launchd, ServiceScope::System) => Some("/Library/LaunchDaemons".into()),
+            (ServiceManager::Launchd, ServiceScope::User) => {
+                dirs::home_dir().map(|home| home.join("Library/LaunchAgents"))
+            }
         };
-        let extension = if self.manager == Manager::Systemd { "service" } else { "plist" };
-        Ok(folder.context("There is no home folder.")?.join(self.role.name()).with_extension(extension))
+        let folder = folder.context("Cannot find your home folder.")?;
+        let extension = match self.manager {
+            ServiceManager::Systemd => "service",
+            ServiceManager::Launchd => "plist",
+        };
+        Ok(folder.join(self.name()).with_extension(extension))
     }
 
     fn log_file(&self) -> PathBuf {
         self.environment_file().with_extension("log")
     }
+}
+
+fn validate_unit_path(path: &Path) -> Result<()> {
+    let is_forbidden = |character: char| character.is_control() || character == '\\';
+    ensure!(
+        path.to_str().is_some_and(|text| !text.contains(is_forbidden)),
+        "A service cannot use the path {path:?}. Choose a path without control characters or \
+         backslashes."
+    );
+    Ok(())
 }

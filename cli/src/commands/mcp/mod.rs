@@ -1,6 +1,7 @@
-//! `belay mcp`: the bridge from an agent CLI's stdio to the API. It starts, and lists its tools, with no server.
+//! `belay mcp`: an MCP server on stdin and stdout that forwards tool calls to the API. It can start
+//! and list its tools while the Belay server is down.
 
-mod paths;
+mod file_tools;
 
 use std::time::Duration;
 
@@ -12,30 +13,33 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use serde_json::{Map, Value};
 
-use super::session::Session;
 use crate::client::{Client, Credentials};
+use crate::context::Context;
 
-/// How long a person's own CLI waits for the server: enough for a restart. An agent's waits without end.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a call from a person's own agent CLI retries, which is long enough for the server to
+/// restart. Inside an agent's run, calls retry without a limit.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Backend for Client {
     async fn call(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value, Problem> {
         let has_path = input.get("path").is_some_and(|path| !path.is_null());
         match operation.name {
-            paths::UPLOAD if has_path => paths::upload(self, input).await,
-            paths::DOWNLOAD if has_path => paths::download(self, input).await,
+            file_tools::UPLOAD_TOOL if has_path => file_tools::upload(self, input).await,
+            file_tools::DOWNLOAD_TOOL if has_path => file_tools::download(self, input).await,
             _ => self.call_json(operation, input).await,
         }
     }
 }
 
-pub async fn serve(session: &Session) -> Result<()> {
-    let credentials = Credentials::find(&session.data_dir)?;
-    let tools = Tools::new(Client::new(&credentials)?.with_patience(PATIENCE), &credentials.token);
-    match tools.serve(rmcp::transport::stdio()).await {
-        Ok(service) => _ = service.waiting().await?,
-        Err(ServerInitializeError::ConnectionClosed(_)) => {}
+pub async fn run(ctx: &Context) -> Result<()> {
+    let credentials = Credentials::resolve(&ctx.data_dir)?;
+    let client = Client::new(&credentials)?.with_min_retry_timeout(RETRY_TIMEOUT);
+    let tools = Tools::new(client, &credentials.token);
+    let service = match tools.serve(rmcp::transport::stdio()).await {
+        Ok(service) => service,
+        Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
         Err(error) => return Err(error.into()),
-    }
+    };
+    service.waiting().await?;
     Ok(())
 }

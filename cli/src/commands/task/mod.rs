@@ -1,154 +1,180 @@
-//! `belay task`
+//! `belay task`: creates tasks and moves them through their lifecycle.
 
-mod fields;
+mod comment;
+mod create;
+mod edit;
+mod list;
 mod view;
+pub mod watch;
 
 use anyhow::Result;
 use belay_protocol::api::*;
+use serde_json::json;
 
-use self::fields::{Create, Edit, Key, List};
-use self::view::describe;
-use super::activity::{Logs, await_merge, await_outcome};
-use super::file::Attach;
-use super::phrases::{receipt, status};
-use super::session::{Session, text_or_stdin};
-use crate::client::fields_of;
+use self::view::render_details;
+use crate::args::logs::LogArgs;
+use crate::args::parsers::text_or_stdin;
+use crate::client::to_json_object;
+use crate::context::Context;
+use crate::output::{print_response_body, to_json_pretty};
+use crate::render::tasks::status_line;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum TaskCommand {
     /// Create a task
-    Create(Create),
+    Create(create::CreateArgs),
     /// List tasks, newest first
     #[command(visible_alias = "ls")]
-    List(List),
+    List(list::ListArgs),
     /// Show a task
-    Show(Key),
+    Show(TaskKeyArg),
     /// Print what agents did on a task
     Logs {
         #[command(flatten)]
-        key: Key,
+        key: TaskKeyArg,
         #[command(flatten)]
-        logs: Logs,
+        options: LogArgs,
     },
-    /// Stream a task's work, then exit with 0 if it is done and 1 if it is blocked or canceled
-    Wait { task: String },
-    /// Edit a task
-    Edit(Edit),
-    /// Give a task to an agent, a team or a person
-    Assign { task: String, assignee: String },
-    /// Take a task from its assignee, and stop the work on it
-    Unassign { task: String },
-    /// Say that a task is done
-    Complete(Summary),
-    /// Confirm that someone else's completed task is really done
-    Verify(Summary),
-    /// Print a task's changes against its base branch
-    Diff(Key),
-    /// Merge a task's branch, or open its pull request; this verifies a completed task
-    Merge {
+    /// Stream a task's work, then exit with 0 if it is done, or 1 if it is blocked or canceled
+    Wait {
+        /// Task key, such as T12
         task: String,
-        /// Stream the merge, then exit with 0 if it is merged
+    },
+    /// Edit a task
+    Edit(edit::EditArgs),
+    /// Assign a task to an agent, a team or a person
+    Assign {
+        /// Task key, such as T12
+        task: String,
+        /// Name of the agent, team or person
+        assignee: String,
+    },
+    /// Unassign a task, and stop the work on it
+    Unassign {
+        /// Task key, such as T12
+        task: String,
+    },
+    /// Mark a task as completed
+    Complete(SummaryArgs),
+    /// Confirm that a task that someone else completed is really done
+    Verify(SummaryArgs),
+    /// Print a task's changes against its base branch
+    Diff(TaskKeyArg),
+    /// Merge a task's branch, or open its pull request; this also verifies a completed task
+    Merge {
+        /// Task key, such as T12
+        task: String,
+        /// Stream the merge, then exit with 0 only if the task is merged
         #[arg(long, short)]
         wait: bool,
     },
     /// Send a completed task back for another attempt
-    Reject(Reason),
-    /// Say that a task cannot go on
-    Block(Reason),
-    /// Let a blocked task go on, with its attempts renewed
-    Unblock(Remark),
+    Reject(RequiredReasonArgs),
+    /// Mark a task as blocked, because the work cannot continue
+    Block(RequiredReasonArgs),
+    /// Unblock a task, and reset its count of attempts
+    Unblock(OptionalReasonArgs),
     /// Cancel a task, and stop the work on it
-    Cancel(Remark),
-    /// Open a canceled or verified task again
-    Reopen(Remark),
-    /// Write in a task's thread
-    Comment {
-        task: String,
-        /// `-` reads standard input
-        #[arg(value_parser = text_or_stdin)]
-        body: String,
-        #[command(flatten)]
-        attach: Attach,
-        /// Make it a comment on this line of the diff
-        #[arg(long, value_name = "PATH:LINE", value_parser = place, conflicts_with = "Attach")]
-        on: Option<(String, u32)>,
-    },
+    Cancel(OptionalReasonArgs),
+    /// Reopen a canceled or verified task
+    Reopen(OptionalReasonArgs),
+    /// Post a comment in a task's thread
+    Comment(comment::CommentArgs),
 }
 
 #[derive(clap::Args)]
-pub struct Summary {
+pub struct TaskKeyArg {
+    /// Task key, such as T12; inside an agent's run, defaults to the run's task
+    #[arg(env = "BELAY_TASK", hide_env = true)]
+    task: String,
+}
+
+#[derive(clap::Args)]
+pub struct SummaryArgs {
     #[command(flatten)]
-    key: Key,
+    key: TaskKeyArg,
     /// What was done and how it was checked; `-` reads standard input
     #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
     summary: Option<String>,
 }
 
+impl From<SummaryArgs> for TaskSummary {
+    fn from(args: SummaryArgs) -> Self {
+        Self { task: args.key.task, summary: args.summary }
+    }
+}
+
 #[derive(clap::Args)]
-pub struct Reason {
+pub struct RequiredReasonArgs {
     #[command(flatten)]
-    key: Key,
-    /// What must change; `-` reads standard input
+    key: TaskKeyArg,
+    /// What is wrong and what must change; `-` reads standard input
     #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
     reason: String,
 }
 
 #[derive(clap::Args)]
-pub struct Remark {
-    /// A key such as T12
+pub struct OptionalReasonArgs {
+    /// Task key, such as T12
     task: String,
+    /// Reason for the change
     #[arg(long, short)]
     reason: Option<String>,
 }
 
-fn place(argument: &str) -> Result<(String, u32), &'static str> {
-    let place = argument.rsplit_once(':').and_then(|(path, line)| Some((path.to_owned(), line.parse().ok()?)));
-    place.ok_or("write a path and a line, such as src/cart.rs:12")
+impl From<OptionalReasonArgs> for TaskRemark {
+    fn from(args: OptionalReasonArgs) -> Self {
+        Self { task: args.task, reason: args.reason }
+    }
 }
 
-impl Command {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let summary = |it: Summary| TaskSummary { task: it.key.task, summary: it.summary };
-        let reason = |it: Reason| TaskReason { task: it.key.task, reason: it.reason };
-        let remark = |it: Remark| TaskRemark { task: it.task, reason: it.reason };
+impl TaskCommand {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Create(create) => create.run(session).await,
-            Self::List(list) => list.run(session).await,
-            Self::Show(Key { task }) => session.show::<GetTask>(TaskKey { task }, describe).await,
-            Self::Logs { key, logs } => logs.of_task(session, &key.task).await,
-            Self::Wait { task } => await_outcome(session, &task).await,
-            Self::Edit(edit) => session.show::<UpdateTask>(edit.into(), describe).await,
-            Self::Assign { task, assignee } => session.show::<AssignTask>(Assignment { task, assignee }, status).await,
+            Self::Create(args) => args.run(ctx).await,
+            Self::List(args) => args.run(ctx).await,
+            Self::Show(TaskKeyArg { task }) => ctx.call_and_print::<GetTask>(TaskKey { task }, render_details).await,
+            Self::Logs { key, options } => watch::print_logs(ctx, &key.task, options).await,
+            Self::Wait { task } => watch::wait_until_done(ctx, &task).await,
+            Self::Edit(args) => ctx.call_and_print::<UpdateTask>(args.into(), render_details).await,
+            Self::Assign { task, assignee } => transition::<AssignTask>(ctx, Assignment { task, assignee }).await,
             Self::Unassign { task } => {
-                session.show::<AssignTask>(Assignment { task, assignee: String::new() }, status).await
+                let assignee = String::new();
+                transition::<AssignTask>(ctx, Assignment { task, assignee }).await
             }
-            Self::Complete(it) => session.show::<CompleteTask>(summary(it), status).await,
-            Self::Verify(it) => session.show::<VerifyTask>(summary(it), status).await,
-            Self::Diff(Key { task }) => {
-                let diff = session.client()?.open(&GetTaskDiff::DECLARATION, fields_of(&TaskKey { task })).await?;
-                if !session.json {
-                    return super::api::print_download(diff).await;
-                }
-                session.print(&serde_json::json!({ "diff": diff.text().await? }), |_| String::new());
-                Ok(())
+            Self::Complete(args) => transition::<CompleteTask>(ctx, args.into()).await,
+            Self::Verify(args) => transition::<VerifyTask>(ctx, args.into()).await,
+            Self::Diff(key) => print_diff(ctx, key.task).await,
+            Self::Merge { task, wait: false } => transition::<MergeTask>(ctx, TaskKey { task }).await,
+            Self::Merge { task, wait: true } => watch::merge_and_wait(ctx, task).await,
+            Self::Reject(args) => {
+                let input = Rejection { task: args.key.task, reason: args.reason, comments: Vec::new() };
+                transition::<RejectTask>(ctx, input).await
             }
-            Self::Merge { task, wait: false } => session.show::<MergeTask>(TaskKey { task }, status).await,
-            Self::Merge { task, wait: true } => await_merge(session, task).await,
-            Self::Reject(Reason { key: Key { task }, reason }) => {
-                session.show::<RejectTask>(Rejection { task, reason, comments: Vec::new() }, status).await
+            Self::Block(args) => {
+                let input = TaskReason { task: args.key.task, reason: args.reason };
+                transition::<BlockTask>(ctx, input).await
             }
-            Self::Block(it) => session.show::<BlockTask>(reason(it), status).await,
-            Self::Unblock(it) => session.show::<UnblockTask>(remark(it), status).await,
-            Self::Cancel(it) => session.show::<CancelTask>(remark(it), status).await,
-            Self::Reopen(it) => session.show::<ReopenTask>(remark(it), status).await,
-            Self::Comment { task, body, on: Some((path, line)), .. } => {
-                let comments = vec![NewLineComment { path, line, side: None, body }];
-                session.show::<CommentOnDiff>(NewLineComments { task, comments, body: None }, status).await
-            }
-            Self::Comment { task, body, attach, on: None } => {
-                let message = NewTaskMessage { task, body, attachments: attach.upload(session).await? };
-                session.show::<PostTaskMessage>(message, receipt).await
-            }
+            Self::Unblock(args) => transition::<UnblockTask>(ctx, args.into()).await,
+            Self::Cancel(args) => transition::<CancelTask>(ctx, args.into()).await,
+            Self::Reopen(args) => transition::<ReopenTask>(ctx, args.into()).await,
+            Self::Comment(args) => args.run(ctx).await,
         }
     }
+}
+
+/// Calls an operation that changes a task's state, and prints the new status.
+async fn transition<O: Operation<Output = Task>>(ctx: &Context, input: O::Input) -> Result<()> {
+    ctx.call_and_print::<O>(input, status_line).await
+}
+
+async fn print_diff(ctx: &Context, task: String) -> Result<()> {
+    let input = to_json_object(&TaskKey { task });
+    let response = ctx.client()?.call_streaming(&GetTaskDiff::DECLARATION, input).await?;
+    if !ctx.json {
+        return print_response_body(response).await;
+    }
+    let diff = response.text().await?;
+    outln!("{}", to_json_pretty(&json!({ "diff": diff })));
+    Ok(())
 }

@@ -1,57 +1,63 @@
-//! A task by itself, and in a list.
+//! Formats a task's details and its row in a list.
 
-use belay_protocol::api::*;
+use belay_protocol::api::{DiffSize, Task, TaskCard};
 
-use crate::commands::phrases::{self, standing};
-use crate::output::{Row, ago, details, or_blank};
+use crate::output::{TableRow, details, or_empty, time_ago};
+use crate::render;
 
-pub fn describe(task: &Task) -> String {
-    let (card, code) = (&task.card, &task.code);
-    let size = |it: &DiffSize| format!("{} changed, +{} -{}", it.files, it.additions, it.deletions);
-    let facts = [
-        ("State", standing(card)),
-        ("Waiting", phrases::waiting(&card.waiting)),
-        ("Doing", phrases::step(&card.step)),
-        ("Assignee", or_blank(&card.assignee)),
-        ("Team", or_blank(&card.team)),
+pub fn render_details(task: &Task) -> String {
+    let card = &task.card;
+    let code = &task.code;
+    let fields = [
+        ("State", render::tasks::state(card)),
+        ("Waiting", render::agents::wait_reason(&card.waiting)),
+        ("Doing", render::agents::current_step(&card.step)),
+        ("Assignee", or_empty(&card.assignee)),
+        ("Team", or_empty(&card.team)),
         ("Depends on", card.links.depends_on.join(", ")),
-        ("Parent", or_blank(&card.links.parent)),
-        ("Fallback", or_blank(&card.links.on_failure)),
-        ("Reviewer", or_blank(&card.reviewer)),
+        ("Parent", or_empty(&card.links.parent)),
+        ("Fallback", or_empty(&card.links.on_failure)),
+        ("Reviewer", or_empty(&card.reviewer)),
         ("Project", card.project.clone()),
-        ("Check", or_blank(&task.check)),
-        ("Branch", or_blank(&code.branch)),
-        ("Commit", or_blank(&code.commit)),
-        ("Files", or_blank(&code.diff.as_ref().map(size))),
-        ("Pull request", or_blank(&code.pull_request)),
-        ("Merge commit", or_blank(&code.merge_commit)),
+        ("Check", or_empty(&task.check)),
+        ("Branch", or_empty(&code.branch)),
+        ("Commit", or_empty(&code.commit)),
+        ("Files", or_empty(&code.diff.as_ref().map(render_diff_size))),
+        ("Pull request", or_empty(&code.pull_request)),
+        ("Merge commit", or_empty(&code.merge_commit)),
         ("Priority", card.priority.to_string()),
         ("Labels", card.labels.join(", ")),
-        ("Issue", or_blank(&card.issue)),
+        ("Issue", or_empty(&card.issue)),
         ("Attempts", format!("{} of {}", card.attempts, card.max_attempts)),
-        ("Usage", phrases::usage(&task.usage)),
-        ("Created", format!("{} by {}", ago(card.created_at), card.creator)),
-        ("Completed by", or_blank(&task.completed_by)),
-        ("Verified by", or_blank(&task.verified_by)),
+        ("Usage", render::spending::usage_summary(&task.usage)),
+        ("Created", format!("{} by {}", time_ago(card.created_at), card.creator)),
+        ("Completed by", or_empty(&task.completed_by)),
+        ("Verified by", or_empty(&task.verified_by)),
     ];
-    let (summary, reason) = (or_blank(&task.summary), or_blank(&task.reason));
-    let texts = [("Description", &*task.description), ("Summary", &summary), ("Reason", &reason)];
-    details(format!("{}  {}", card.key, card.title), &facts, &texts)
+    let sections = [
+        ("Description", task.description.as_str()),
+        ("Summary", task.summary.as_deref().unwrap_or_default()),
+        ("Reason", task.reason.as_deref().unwrap_or_default()),
+    ];
+    details(format!("{}  {}", card.key, card.title), &fields, &sections)
 }
 
-impl Row for TaskCard {
+fn render_diff_size(size: &DiffSize) -> String {
+    format!("{} changed, +{} -{}", size.files, size.additions, size.deletions)
+}
+
+impl TableRow for TaskCard {
     const HEADER: &[&str] = &["KEY", "STATE", "ASSIGNEE", "UPDATED", "TITLE", "WAITING"];
-    const NONE: &str = "No tasks. `belay task create TITLE` makes one.";
+    const EMPTY_MESSAGE: &str = "No tasks. Create one with `belay task create TITLE`.";
 
     fn cells(&self) -> Vec<String> {
-        let Self { key, assignee, updated_at, title, waiting, .. } = self;
         vec![
-            key.clone(),
-            standing(self),
-            or_blank(&assignee.as_ref().or(self.team.as_ref())),
-            ago(*updated_at),
-            title.clone(),
-            phrases::waiting(waiting),
+            self.key.clone(),
+            render::tasks::state(self),
+            or_empty(&self.assignee.as_ref().or(self.team.as_ref())),
+            time_ago(self.updated_at),
+            self.title.clone(),
+            render::agents::wait_reason(&self.waiting),
         ]
     }
 }

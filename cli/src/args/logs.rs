@@ -1,0 +1,14 @@
+//! The flags of `belay task logs` and `belay agent logs`.
+
+use belay_protocol::limits::PAGE_MAX;
+
+#[derive(clap::Args)]
+pub struct LogArgs {
+    /// Keep printing new entries; for a task, until it is done, blocked or canceled
+    #[arg(long, short)]
+    pub follow: bool,
+    /// Start with the last N entries [default: all for a task, 100 for an agent]
+    #[arg(long, short = 'n', value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(..i64::from(PAGE_MAX)))]
+    pub tail: Option<u32>,
+}

@@ -1,0 +1,51 @@
+//! The flags that describe the task that a schedule or a trigger creates.
+
+use belay_protocol::api::{NewTask, Priority};
+
+use super::enum_parser;
+use super::parsers::text_or_stdin;
+
+#[derive(clap::Args)]
+pub struct TaskTemplateArgs {
+    /// Title of the task to create
+    #[arg(long, value_name = "TITLE")]
+    task: Option<String>,
+    /// The task's description; `-` reads standard input
+    #[arg(long, short, requires = "task", allow_hyphen_values = true, value_parser = text_or_stdin)]
+    description: Option<String>,
+    /// Agent, team or person to assign the task to
+    #[arg(long, short, requires = "task")]
+    assignee: Option<String>,
+    /// Agent or person who verifies the result
+    #[arg(long, short, requires = "task")]
+    reviewer: Option<String>,
+    /// Project to create the task in
+    #[arg(long, short, requires = "task")]
+    project: Option<String>,
+    /// The task's priority [default: normal]
+    #[arg(long, requires = "task", value_parser = enum_parser!(Priority))]
+    priority: Option<Priority>,
+    /// Label for the task; repeat the flag, or separate labels with commas
+    #[arg(long = "label", short, requires = "task", value_delimiter = ',', value_name = "LABEL")]
+    labels: Vec<String>,
+    /// Shell command that must pass before the task is completed
+    #[arg(long, requires = "task", value_name = "COMMAND")]
+    check: Option<String>,
+}
+
+impl TaskTemplateArgs {
+    /// Returns `None` if `--task` was not given.
+    pub fn into_new_task(self) -> Option<NewTask> {
+        Some(NewTask {
+            title: self.task?,
+            description: self.description,
+            assignee: self.assignee,
+            reviewer: self.reviewer,
+            project: self.project,
+            priority: self.priority,
+            labels: self.labels,
+            check: self.check,
+            ..Default::default()
+        })
+    }
+}

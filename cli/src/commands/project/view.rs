@@ -1,0 +1,62 @@
+//! Formats projects and their repository settings.
+
+use belay_protocol::api::{Access, AccessState, Project, ProjectSettings};
+
+use crate::output::{TableRow, details, or_empty};
+use crate::render::identity::visibility;
+
+pub fn render_details(project: &Project) -> String {
+    let settings = &project.settings;
+    let hooks = if settings.trust_repository { "trusted" } else { "" };
+    let mut fields = vec![
+        ("Seen by", visibility(project.private)),
+        ("Members", project.members.join(", ")),
+        ("Unfinished tasks", project.unfinished_tasks.to_string()),
+        ("Repository", or_empty(&settings.repo)),
+        ("Only on worker", or_empty(&settings.worker)),
+        ("Base branch", or_empty(&settings.base)),
+        ("Setup", or_empty(&settings.setup)),
+        ("Check", or_empty(&settings.check)),
+        ("Reviewer", or_empty(&settings.reviewer)),
+        ("Merged", merge_mode(settings).to_owned()),
+        ("Repository hooks", hooks.to_owned()),
+    ];
+    for access in &settings.access {
+        fields.push(("Access", render_access(access)));
+    }
+    details(&project.name, &fields, &[("Description", &project.description)])
+}
+
+fn merge_mode(settings: &ProjectSettings) -> &'static str {
+    if settings.repo.is_none() {
+        return "";
+    }
+    match (settings.auto_merge, settings.pull_requests) {
+        (true, true) => "by pull request, once verified",
+        (true, false) => "once verified",
+        (false, true) => "by pull request, on `belay task merge`",
+        (false, false) => "on `belay task merge`",
+    }
+}
+
+fn render_access(access: &Access) -> String {
+    let worker = &access.worker;
+    let detail = or_empty(&access.detail);
+    match access.state {
+        AccessState::Testing => format!("{worker} has not answered yet"),
+        AccessState::Ok => format!("{worker} can reach the repository, on the branch {detail}"),
+        AccessState::Failed => {
+            let reason = detail.lines().next().unwrap_or_default();
+            format!("{worker} cannot reach the repository: {reason}")
+        }
+    }
+}
+
+impl TableRow for Project {
+    const HEADER: &[&str] = &["NAME", "SEEN BY", "UNFINISHED", "DESCRIPTION"];
+    const EMPTY_MESSAGE: &str = "No projects. Create one with `belay project create NAME`.";
+
+    fn cells(&self) -> Vec<String> {
+        vec![self.name.clone(), visibility(self.private), self.unfinished_tasks.to_string(), self.description.clone()]
+    }
+}

@@ -1,0 +1,50 @@
+//! The flags of `belay task edit`.
+
+use belay_protocol::api::TaskChanges;
+
+use super::TaskKeyArg;
+use crate::args::parsers::text_or_stdin;
+use crate::args::priority_labels::PriorityLabelEditArgs;
+use crate::args::replacement_list;
+
+#[derive(clap::Args)]
+pub struct EditArgs {
+    #[command(flatten)]
+    key: TaskKeyArg,
+    /// New title
+    #[arg(long, short)]
+    title: Option<String>,
+    /// New description, in Markdown; `-` reads standard input
+    #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
+    description: Option<String>,
+    /// New reviewer; "" removes the reviewer
+    #[arg(long, short)]
+    reviewer: Option<String>,
+    #[command(flatten)]
+    common: PriorityLabelEditArgs,
+    /// Tasks that must be done first, separated by commas; replaces the current list
+    #[arg(long, value_delimiter = ',', value_name = "TASK")]
+    depends_on: Option<Vec<String>>,
+    /// Shell command that must pass before the task is completed; "" uses the project's check
+    #[arg(long, value_name = "COMMAND")]
+    check: Option<String>,
+    /// Block the task after this many failed attempts
+    #[arg(long)]
+    max_attempts: Option<u32>,
+}
+
+impl From<EditArgs> for TaskChanges {
+    fn from(args: EditArgs) -> Self {
+        Self {
+            task: args.key.task,
+            title: args.title,
+            description: args.description,
+            reviewer: args.reviewer,
+            priority: args.common.priority,
+            labels: replacement_list(args.common.labels),
+            depends_on: replacement_list(args.depends_on),
+            check: args.check,
+            max_attempts: args.max_attempts,
+        }
+    }
+}
