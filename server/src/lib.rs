@@ -16,6 +16,7 @@ mod integrations;
 mod keys;
 mod metrics;
 mod reactions;
+mod self_binary;
 mod server;
 mod services;
 #[cfg(test)]

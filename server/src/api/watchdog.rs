@@ -1,4 +1,4 @@
-//! The organization's deadlines.
+//! Reads and updates the organization's watchdog deadlines.
 
 use belay_protocol::api::{self, DeadlineChanges};
 
@@ -18,20 +18,22 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn update(tx: &Tx, caller: &Caller, input: DeadlineChanges) -> Result<api::Deadlines> {
-    let old = watchdog::of(tx, caller.org())?;
-    let seconds = |field, new: Option<u32>, old| validate::within(field, new.unwrap_or(old), LONGEST_SECONDS);
-    let new = Deadlines {
-        org: old.org,
-        start_seconds: seconds("start_seconds", input.start_seconds, old.start_seconds)?,
-        silence_seconds: seconds("silence_seconds", input.silence_seconds, old.silence_seconds)?,
-        task_seconds: seconds("task_seconds", input.task_seconds, old.task_seconds)?,
-        offline_seconds: seconds("offline_seconds", input.offline_seconds, old.offline_seconds)?,
+    let current = watchdog::of(tx, caller.org())?;
+    let seconds =
+        |field, requested: Option<u32>, current| validate::within(field, requested.unwrap_or(current), LONGEST_SECONDS);
+    let updated = Deadlines {
+        org: current.org,
+        start_seconds: seconds("start_seconds", input.start_seconds, current.start_seconds)?,
+        silence_seconds: seconds("silence_seconds", input.silence_seconds, current.silence_seconds)?,
+        task_seconds: seconds("task_seconds", input.task_seconds, current.task_seconds)?,
+        offline_seconds: seconds("offline_seconds", input.offline_seconds, current.offline_seconds)?,
     };
-    watchdog::set(tx, caller.initiator(), &new)?;
+    watchdog::save(tx, caller.initiator(), &updated)?;
     failover::reconcile_org(tx, caller.initiator(), caller.org(), None)?;
-    Ok(view(new))
+    Ok(view(updated))
 }
 
-fn view(Deadlines { start_seconds, silence_seconds, task_seconds, offline_seconds, .. }: Deadlines) -> api::Deadlines {
+fn view(deadlines: Deadlines) -> api::Deadlines {
+    let Deadlines { start_seconds, silence_seconds, task_seconds, offline_seconds, .. } = deadlines;
     api::Deadlines { start_seconds, silence_seconds, task_seconds, offline_seconds }
 }

@@ -1,7 +1,7 @@
-//! Jobs: plain commands that a worker runs under a supervisor of their own, such as a check or a merge.
+//! Jobs: plain commands, such as a check or a merge, that a worker runs under their own supervisor.
 //!
-//! A job goes `queued → sent → running`, may be `stopping` from either of the last two, and is deleted when it
-//! ends. One that must run again does so under a new id, since a supervisor never repeats a launch.
+//! A job moves `queued → sent → running`, may move to `stopping` from either of the last two, and
+//! is deleted when it ends. A retry gets a new id, because a supervisor never repeats a launch.
 
 use belay_protocol::ids::{JobId, OrgId, ProjectId, TaskId, WorkerId};
 use belay_protocol::string_enum;
@@ -11,28 +11,36 @@ use crate::Result;
 use crate::store::{Db, Tx, record};
 
 string_enum! {
-    Kind {
-        /// Tests that the repository can be reached.
-        Access = "access",
+    /// What a job does. Each kind has a module in `services::jobs::kinds`.
+    JobKind {
+        /// Tests that a worker can reach the project's repository.
+        ProbeRepository = "access",
         /// Commits, checks and publishes a task's work.
-        Seal = "seal",
-        /// Merges it, or opens its pull request.
+        Submit = "seal",
+        /// Merges a task's work, or opens its pull request.
         Merge = "merge",
-        /// Looks at its pull request once.
-        Follow = "follow",
+        /// Reads the state of a task's pull request once.
+        PollPullRequest = "follow",
         /// Removes a worktree.
-        Clean = "clean",
+        Cleanup = "clean",
     }
 }
 
 string_enum! {
-    State {
+    JobState {
         Queued = "queued",
-        /// Its command has no receipt yet.
+        /// The worker has not acknowledged the start command yet.
         Sent = "sent",
         Running = "running",
-        /// Its result is no longer wanted.
+        /// The job was canceled, and its process may still be running.
         Stopping = "stopping",
+    }
+}
+
+impl JobState {
+    fn can_move_to(self, next: Self) -> bool {
+        use JobState::*;
+        matches!((self, next), (Queued, Sent) | (Sent, Running) | (Sent | Running, Stopping))
     }
 }
 
@@ -40,87 +48,148 @@ record! {
     Job in "jobs" {
         id: JobId,
         org: OrgId,
-        kind: Kind,
-        state: State,
+        kind: JobKind,
+        state: JobState,
         worker: WorkerId,
         project: ProjectId,
         task: Option<TaskId>,
-        /// No run and no other job uses this folder meanwhile.
+        /// No run and no other job may use this folder while the job runs.
         folder: String,
-        /// When it may start. With none, it waits to be given a time.
+        /// The earliest time at which the job may start. `None` if it is not scheduled yet.
         due_at: Option<Time>,
-        /// How often it has run before.
+        /// The number of earlier attempts.
         rounds: u32,
-        /// How often in a row it came to no result.
+        /// Consecutive failures: how many of the latest attempts ended without a result.
         faults: u32,
     }
 }
 
 impl Job {
-    /// Whether its task waits for it.
-    pub fn counts(&self) -> bool {
-        self.kind != Kind::Clean && self.state != State::Stopping
+    /// A job that is due now and belongs to no task. It is not stored yet.
+    pub fn new(tx: &Tx, org: OrgId, kind: JobKind, worker: WorkerId, project: ProjectId, folder: String) -> Self {
+        Self {
+            id: JobId::random(),
+            org,
+            kind,
+            state: JobState::Queued,
+            worker,
+            project,
+            task: None,
+            folder,
+            due_at: Some(tx.now),
+            rounds: 0,
+            faults: 0,
+        }
     }
 
-    /// A job that is due at once, not yet stored.
-    pub fn new(tx: &Tx, org: OrgId, kind: Kind, worker: WorkerId, project: ProjectId, folder: String) -> Self {
-        let (id, state, due_at) = (JobId::random(), State::Queued, Some(tx.now));
-        Self { id, org, kind, state, worker, project, task: None, folder, due_at, rounds: 0, faults: 0 }
+    /// The attempt that follows one that produced a result. It is not stored yet.
+    pub fn next_attempt(&self, due_at: Time) -> Self {
+        Self {
+            id: JobId::random(),
+            state: JobState::Queued,
+            due_at: Some(due_at),
+            rounds: self.attempt_number(),
+            faults: 0,
+            ..self.clone()
+        }
+    }
+
+    /// The number of this attempt, counted from 1.
+    pub fn attempt_number(&self) -> u32 {
+        self.rounds + 1
+    }
+
+    /// Whether any earlier attempt produced a result.
+    pub fn has_earlier_result(&self) -> bool {
+        self.rounds != self.faults
     }
 }
 
-pub fn queue(tx: &Tx, job: &Job) -> Result<()> {
+pub fn insert(tx: &Tx, job: &Job) -> Result<()> {
     tx.insert(job)
 }
 
-/// Moves a job forward. Any other move is ignored, and gives `false`.
-pub fn advance(tx: &Tx, job: &Job, to: State) -> Result<bool> {
-    use State::*;
-    let allowed = matches!((job.state, to), (Queued, Sent) | (Sent, Running) | (Sent | Running, Stopping));
-    Ok(allowed && tx.execute("UPDATE jobs SET state = ? WHERE id = ?", &[&to, &job.id])? > 0)
+/// Moves a job to a later state. Returns `false`, and changes nothing, if the move is not allowed.
+pub fn advance(tx: &Tx, job: &Job, to: JobState) -> Result<bool> {
+    if !job.state.can_move_to(to) {
+        return Ok(false);
+    }
+    Ok(tx.execute("UPDATE jobs SET state = ? WHERE id = ?", &[&to, &job.id])? > 0)
 }
 
-pub fn set_due(tx: &Tx, job: JobId, due_at: Option<Time>) -> Result<()> {
-    tx.execute("UPDATE jobs SET due_at = ? WHERE id = ?", &[&due_at, &job]).map(drop)
+pub fn set_due_at(tx: &Tx, job: JobId, due_at: Option<Time>) -> Result<()> {
+    tx.execute("UPDATE jobs SET due_at = ? WHERE id = ?", &[&due_at, &job])?;
+    Ok(())
 }
 
-pub fn remove(tx: &Tx, job: JobId) -> Result<()> {
-    tx.execute("DELETE FROM jobs WHERE id = ?", &[&job]).map(drop)
+pub fn delete(tx: &Tx, job: JobId) -> Result<()> {
+    tx.execute("DELETE FROM jobs WHERE id = ?", &[&job])?;
+    Ok(())
 }
 
-/// A worker speaks only for its own jobs.
-pub fn own(db: &Db, worker: WorkerId, id: &str) -> Result<Option<Job>> {
-    db.find("WHERE id = ? AND worker = ?", &[&id.parse::<JobId>().ok(), &worker])
+pub fn find(db: &Db, id: JobId) -> Result<Option<Job>> {
+    db.find("WHERE id = ?", &[&id])
 }
 
-pub fn of_task(db: &Db, task: TaskId) -> Result<Vec<Job>> {
+/// The job that a worker's lane belongs to. A worker may report only on its own jobs.
+pub fn find_by_lane(db: &Db, worker: WorkerId, lane: &str) -> Result<Option<Job>> {
+    db.find("WHERE id = ? AND worker = ?", &[&lane.parse::<JobId>().ok(), &worker])
+}
+
+pub fn list_for_task(db: &Db, task: TaskId) -> Result<Vec<Job>> {
     db.all("WHERE task = ?", &[&task])
 }
 
-pub fn of_project(db: &Db, project: ProjectId, kind: Kind) -> Result<Vec<Job>> {
+pub fn list_for_project(db: &Db, project: ProjectId, kind: JobKind) -> Result<Vec<Job>> {
     db.all("WHERE project = ? AND kind = ? ORDER BY due_at, id", &[&project, &kind])
 }
 
-pub fn on(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
+pub fn list_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
     db.all("WHERE worker = ?", &[&worker])
 }
 
-pub fn live_on(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
+/// The jobs that have been sent to a worker, each of which takes a slot.
+pub fn list_started_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
     db.all("WHERE worker = ? AND state != 'queued'", &[&worker])
 }
 
-pub fn live_in(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Job>> {
+pub fn find_started_in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Job>> {
     db.find("WHERE worker = ? AND folder = ? AND state != 'queued'", &[&worker, &folder])
 }
 
-/// Oldest first, except that cleaning comes last.
-pub fn due_on(db: &Db, worker: WorkerId, now: Time) -> Result<Vec<Job>> {
+/// The queued jobs that may start now: oldest first, except that cleanups come last.
+pub fn list_due_on_worker(db: &Db, worker: WorkerId, now: Time) -> Result<Vec<Job>> {
     db.all(
-        "WHERE worker = ? AND state = 'queued' AND due_at <= ? ORDER BY kind = 'clean', due_at, id",
+        "WHERE worker = ? AND state = 'queued' AND due_at <= ?
+         ORDER BY kind = 'clean', due_at, id",
         &[&worker, &now],
     )
 }
 
-pub fn cleaning_of(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Job>> {
+pub fn find_queued_cleanup(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Job>> {
     db.find("WHERE worker = ? AND folder = ? AND kind = 'clean' AND state = 'queued'", &[&worker, &folder])
+}
+
+/// The tasks that have a job other than a cleanup, on one worker or on any.
+pub fn list_waiting_tasks(db: &Db, org: OrgId, worker: Option<WorkerId>) -> Result<Vec<TaskId>> {
+    db.values(
+        "SELECT task FROM jobs WHERE org = ?1 AND kind != 'clean' AND task IS NOT NULL
+         AND (?2 IS NULL OR worker = ?2)",
+        &[&org, &worker],
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::JobState::{self, *};
+
+    #[test]
+    fn a_job_only_moves_forward() {
+        let allowed = [(Queued, Sent), (Sent, Running), (Sent, Stopping), (Running, Stopping)];
+        for &from in JobState::ALL {
+            for &to in JobState::ALL {
+                assert_eq!(from.can_move_to(to), allowed.contains(&(from, to)), "{from} to {to}");
+            }
+        }
+    }
 }

@@ -1,31 +1,40 @@
-//! The reasons for waiting that several parts give.
+//! Builds the wait reasons that several modules report.
 
 use belay_protocol::api::{Waiting, WaitingReason, WorkerStatus};
+use belay_protocol::limits::clip;
 use belay_protocol::time::Time;
 
 use crate::db::workers::Worker;
 
+const MAX_QUOTED_BYTES: usize = 300;
+
+/// A wait with no known end. `on` names what is waited for. The result is always `Some`, because
+/// that is how callers say "blocked".
 pub fn waiting(reason: WaitingReason, on: Option<&str>, detail: String) -> Option<Waiting> {
     Some(Waiting { reason, detail, on: on.map(str::to_owned), until: None })
 }
 
-pub fn first_line(text: &Option<String>) -> &str {
-    belay_protocol::limits::clip(text.as_deref().unwrap_or_default().trim().lines().next().unwrap_or_default(), 300)
+/// The first line of a text, short enough to quote in a wait reason.
+pub fn first_line(text: Option<&str>) -> &str {
+    let line = text.unwrap_or_default().trim().lines().next().unwrap_or_default();
+    clip(line, MAX_QUOTED_BYTES)
 }
 
+/// `None` if the worker is online.
 pub fn offline(worker: &Worker) -> Option<Waiting> {
     if worker.status == WorkerStatus::Online {
         return None;
     }
-    waiting(WaitingReason::WorkerOffline, Some(&worker.name), format!("The worker {} is offline.", worker.name))
+    let detail = format!("The worker {} is offline.", worker.name);
+    waiting(WaitingReason::WorkerOffline, Some(&worker.name), detail)
 }
 
 pub fn chain_spent() -> Option<Waiting> {
-    let detail = "Agents have woken each other as often as they may. A person can let them go on.";
+    let detail = "Agents have reached the limit on waking each other. A person can let them continue.";
     waiting(WaitingReason::ChainSpent, None, detail.to_owned())
 }
 
-pub fn retry(reason: WaitingReason, until: Time) -> Option<Waiting> {
-    let detail = until.timestamp().strftime("It is tried again at %H:%M:%S UTC.").to_string();
+pub fn retry_at(reason: WaitingReason, until: Time) -> Option<Waiting> {
+    let detail = until.timestamp().strftime("Retrying at %H:%M:%S UTC.").to_string();
     Some(Waiting { reason, detail, on: None, until: Some(until) })
 }

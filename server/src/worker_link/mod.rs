@@ -1,9 +1,10 @@
-//! The server's side of what workers say and are told.
+//! The server's side of the worker protocol: the handshake, the commands that go to a worker, and
+//! the acks and reports that come back. `transport::grpc` moves the frames.
 
 mod calls;
 mod handshake;
 mod reports;
+mod run_events;
 mod stream;
 
-pub use self::handshake::must_speak;
 pub use self::stream::Link;

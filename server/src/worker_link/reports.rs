@@ -1,154 +1,145 @@
-//! Applies what a worker says happened: receipts of commands, and reports from journals.
+//! Applies a worker's acks and journal reports exactly once.
+//!
+//! A worker resends an ack or a report until it knows that the server has stored it, so either may
+//! arrive many times. Three rules make its effects happen once:
+//!
+//! 1. The effects commit in the same transaction as the record that they happened. For an ack, that
+//!    is the command's removal from the log. For a report, it is the journal's cursor.
+//! 2. An ack whose command is not in the log, and an event at or before the cursor, are ignored.
+//! 3. An ack or event that can never be applied is skipped, but still recorded. See
+//!    [`apply_or_skip`].
 
-use belay_protocol::api::{Lifecycle, Step, WorkKind, WorkState};
-use belay_protocol::ids::{InputId, RunId};
-use belay_protocol::time::Time;
+use belay_protocol::api::{Lifecycle, Step};
+use belay_protocol::ids::{ActorId, RunId};
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::ended::How;
-use belay_protocol::worker::input_progress::Stage;
 use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{InputProgress, Receipt, Report, RunEvent, Stored};
+use belay_protocol::worker::{Receipt, Report, RunEvent, Stored};
 
+use super::run_events::{self, require_worker_run};
 use crate::api::runs::views as run_views;
 use crate::db::agents::{self, Agent};
-use crate::db::repositories::changes;
-use crate::db::runs::inputs::{self, InputState};
-use crate::db::runs::{self, Run, RunState, sessions, work_items};
-use crate::db::spending::usage;
-use crate::db::workers::{Worker, command_log, journals};
-use crate::db::{approvals, jobs};
+use crate::db::jobs;
+use crate::db::runs::{self, Run};
+use crate::db::workers::command_log::{self, LoggedCommand};
+use crate::db::workers::{Worker, journals};
 use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
-use crate::services::memory::reflection;
-use crate::services::messaging::delivery;
-use crate::services::runs::{approval_requests, context_usage, exit, output};
-use crate::services::spending::budgets;
-use crate::store::{Db, Tx};
-use crate::{Error, Result, services};
+use crate::services::runs::{exit, output};
+use crate::store::Tx;
+use crate::{Result, services};
 
-/// Applies one thing that a worker said. What cannot apply is logged and passed over, since the worker would only
-/// say it again for ever. Only a failure of storage is worth a retry.
-fn tolerating(tx: &Tx, worker: &Worker, apply: impl FnOnce() -> Result<()>) -> Result<()> {
-    match tx.savepoint(|| apply().and_then(|()| tx.run_reactions_without_dispatch())) {
+/// Runs `apply` and its reactions in a savepoint, so that they take effect fully or not at all.
+///
+/// A transient error, such as a full disk, is returned. It fails the whole transaction, including
+/// the cursor, and the worker sends the same frames again. Any other error is logged and skipped:
+/// it would happen again on every resend, and block everything after it in the journal.
+fn apply_or_skip(tx: &Tx, worker: &Worker, apply: impl FnOnce() -> Result<()>) -> Result<()> {
+    let result = tx.savepoint(|| {
+        apply()?;
+        tx.run_reactions_without_dispatch()
+    });
+    match result {
         Err(error) if !error.is_transient() => {
-            tracing::warn!(worker = worker.name, "passed over a report: {error:#}");
+            tracing::warn!(worker = worker.name, "skipped a report: {error:#}");
             Ok(())
         }
         result => result,
     }
 }
 
-pub fn receipt(tx: &Tx, worker: &Worker, receipt: Receipt) -> Result<()> {
-    let Ok(id) = receipt.command.parse() else { return Ok(()) };
+/// Removes an acknowledged command from the log, and applies its success or failure.
+pub fn apply_ack(tx: &Tx, worker: &Worker, ack: Receipt) -> Result<()> {
+    let Ok(id) = ack.command.parse() else { return Ok(()) };
     let Some(logged) = command_log::acknowledge(tx, worker.id, id)? else { return Ok(()) };
-    tolerating(tx, worker, || {
-        let command = logged.command()?;
-        let (generation, change) = match (command.action, receipt.failure, logged.run) {
-            (Some(Action::StartAgent(start)), None, _) => (start.generation, agents::Change::Started),
-            (Some(Action::StartAgent(start)), Some(why), _) => (start.generation, agents::Change::Fail(why)),
-            (Some(Action::StopAgent(stop)), _, _) => (stop.generation, agents::Change::Stopped),
-            (Some(Action::Launch(_)), Some(why), Some(run)) => {
-                return exit::exited(tx, Initiator::System, run, How::Failed(exit::fault(why)));
-            }
-            (Some(Action::Launch(_)), None, Some(run)) => {
-                let Run { id, task_key, started_at, .. } = tx.get(run)?;
-                METRICS.dispatch.observe(tx.now.since(started_at).as_secs_f64());
-                tracing::info!(run_id = %id, task = task_key, worker = worker.name, "a run has started");
-                return Ok(());
-            }
-            (Some(action @ (Action::StartJob(_) | Action::StopJob(_))), failure, _) => {
-                return services::jobs::receipt(tx, worker, &command.lane, &action, failure);
-            }
-            _ => return Ok(()),
-        };
-        let agent: Agent = tx.get(command.lane.parse::<belay_protocol::ids::ActorId>().ok())?;
-        let awaited = matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Stopping);
-        if awaited && agent.generation.cast_unsigned() == generation {
-            agents::apply(tx, Initiator::System, agent.id, change)?;
-        }
-        Ok(())
-    })
+    apply_or_skip(tx, worker, || apply_command_result(tx, worker, &logged, ack.failure))
 }
 
-/// Stores a report's effects and its cursor together. Returns the acknowledgement, and the steps that changed.
-pub fn report(tx: &Tx, worker: &Worker, report: Report, steps: &mut Vec<Step>) -> Result<Stored> {
-    let stored = journals::stored_through(tx, worker.id, &report.journal)?;
-    let mut events = report.events.into_iter().filter(|event| event.position > stored).peekable();
-    if let Some(job) = jobs::own(tx, worker.id, &report.lane)? {
-        tolerating(tx, worker, || services::jobs::report(tx, &job, events.by_ref().collect()))?;
-    }
-    while let Some(event) = events.next() {
-        if !matches!(event.what, Some(What::Activity(_))) {
-            tolerating(tx, worker, || apply(tx, &own_run(tx, worker, &event.run)?, event))?;
-            continue;
+fn apply_command_result(tx: &Tx, worker: &Worker, logged: &LoggedCommand, failure: Option<String>) -> Result<()> {
+    let command = logged.decode()?;
+    match (command.action, logged.run) {
+        (Some(Action::StartAgent(start)), _) => {
+            let transition = match failure {
+                Some(error) => agents::Change::Fail(error),
+                None => agents::Change::Started,
+            };
+            apply_agent_transition(tx, &command.lane, start.generation, transition)
         }
-        let mut lines = vec![event];
-        while let Some(next) =
-            events.next_if(|next| next.run == lines[0].run && matches!(next.what, Some(What::Activity(_))))
-        {
-            lines.push(next);
+        (Some(Action::StopAgent(stop)), _) => {
+            apply_agent_transition(tx, &command.lane, stop.generation, agents::Change::Stopped)
         }
-        tolerating(tx, worker, || {
-            let run = own_run(tx, worker, &lines[0].run)?;
-            output::store(tx, Initiator::System, &run, lines)?;
-            steps.extend(runs::live_of(tx, run.agent)?.map(|run| run_views::step(tx, &run)).transpose()?);
-            Ok(())
-        })?;
+        (Some(Action::Launch(_)), Some(run)) => apply_launch_result(tx, worker, run, failure),
+        (Some(action @ (Action::StartJob(_) | Action::StopJob(_))), _) => {
+            services::jobs::apply_ack(tx, worker, &command.lane, &action, failure)
+        }
+        _ => Ok(()),
     }
-    let through = report.through.max(stored);
-    journals::advance(tx, worker.id, &report.journal, through)?;
+}
+
+/// Completes an agent's start or stop, unless a newer generation has replaced that request.
+fn apply_agent_transition(tx: &Tx, lane: &str, generation: u64, transition: agents::Change) -> Result<()> {
+    let agent: Agent = tx.get(lane.parse::<ActorId>().ok())?;
+    let awaits_ack = matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Stopping);
+    if awaits_ack && agent.generation.cast_unsigned() == generation {
+        agents::apply(tx, Initiator::System, agent.id, transition)?;
+    }
+    Ok(())
+}
+
+fn apply_launch_result(tx: &Tx, worker: &Worker, run: RunId, failure: Option<String>) -> Result<()> {
+    if let Some(error) = failure {
+        return exit::exited(tx, Initiator::System, run, How::Failed(exit::fault(error)));
+    }
+    let run: Run = tx.get(run)?;
+    METRICS.dispatch.observe(tx.now.since(run.started_at).as_secs_f64());
+    tracing::info!(run_id = %run.id, task = run.task_key, worker = worker.name, "a run has started");
+    Ok(())
+}
+
+/// Applies the events of a report that are past the journal's cursor, and advances the cursor.
+///
+/// Returns the acknowledgement, which may be sent only after the commit. Adds the current step of
+/// each run that has new activity to `changed_steps`.
+pub fn apply_report(tx: &Tx, worker: &Worker, report: Report, changed_steps: &mut Vec<Step>) -> Result<Stored> {
+    let cursor = journals::get_cursor(tx, worker.id, &report.journal)?;
+    let mut events = report.events;
+    events.retain(|event| event.position > cursor);
+    match jobs::find_by_lane(tx, worker.id, &report.lane)? {
+        Some(job) => apply_or_skip(tx, worker, || services::jobs::apply_events(tx, &job, events))?,
+        None => apply_run_events(tx, worker, events, changed_steps)?,
+    }
+    let through = report.through.max(cursor);
+    journals::set_cursor(tx, worker.id, &report.journal, through)?;
     Ok(Stored { lane: report.lane, journal: report.journal, through })
 }
 
-/// A worker's token speaks only for its own runs.
-pub fn own_run(db: &Db, worker: &Worker, id: &str) -> Result<Run> {
-    let run = id.parse::<RunId>().ok().map(|id| runs::find(db, id)).transpose()?.flatten();
-    run.filter(|run| run.worker == worker.id).ok_or_else(|| Error::not_found(format!("It has no run {id}.")))
-}
-
-fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
-    match event.what {
-        // A late report from a fenced run changes no work, but what it used still counts.
-        Some(What::Usage(used)) => {
-            usage::add(tx, run.org, &output::source(run), &used)?;
-            reflection::charge(tx, run, &used)?;
-            budgets::charge_usage(tx, run, &used)
+/// Applies each event by itself, except that consecutive activity of one run is stored as a batch.
+fn apply_run_events(tx: &Tx, worker: &Worker, events: Vec<RunEvent>, changed_steps: &mut Vec<Step>) -> Result<()> {
+    let mut events = events.into_iter().peekable();
+    while let Some(event) = events.next() {
+        if !is_activity(&event) {
+            apply_or_skip(tx, worker, || {
+                let run = require_worker_run(tx, worker.id, &event.run)?;
+                run_events::apply(tx, &run, event)
+            })?;
+            continue;
         }
-        _ if run.state == RunState::Ended => Ok(()),
-        Some(What::Session(session)) => sessions::remember(tx, run, &session.id),
-        Some(What::Context(context)) => context_usage::reported(tx, run, Time::from_millis(event.at), &context),
-        Some(What::Input(progress)) => input_progress(tx, run, &progress),
-        Some(What::ApprovalRequested(request)) => approval_requests::requested(tx, run, request),
-        Some(What::ApprovalWithdrawn(request)) => approvals::withdraw(tx, Initiator::System, run.id, Some(&request.id)),
-        Some(What::CheckedOut(made)) => match run.task.filter(|_| made.branch.is_some()) {
-            Some(task) => changes::edit(tx, Initiator::System, &tx.get(task)?, |it| {
-                (it.branch, it.base) = (made.branch, Some(made.base))
-            }),
-            None => Ok(()),
-        },
-        Some(What::TurnEnded(turn)) => exit::turn_ended(tx, run, turn),
-        Some(What::Ended(ended)) => {
-            tracing::info!(run_id = %run.id, task = run.task_key, "a run has ended");
-            let unknown = || How::Failed(exit::fault("The run ended in a way that this server does not know."));
-            exit::exited(tx, Initiator::System, run.id, ended.how.unwrap_or_else(unknown))
+        let mut batch = vec![event];
+        while let Some(next) = events.next_if(|next| next.run == batch[0].run && is_activity(next)) {
+            batch.push(next);
         }
-        Some(What::Activity(_)) | None => Ok(()),
-    }
-}
-
-fn input_progress(tx: &Tx, run: &Run, progress: &InputProgress) -> Result<()> {
-    let carrier = progress.input.parse::<InputId>().ok();
-    let to = if progress.stage() == Stage::Saved { InputState::Saved } else { InputState::Delivered };
-    for input in inputs::with_run(tx, run.id)?.iter().filter(|input| input.carrier == carrier) {
-        inputs::advance(tx, Initiator::System, input, to)?;
-        // A message that was delivered ahead of its place leaves its own item with nothing to do.
-        if input.conversation != run.conversation
-            && inputs::unsent(tx, run.agent, input.conversation)?.is_empty()
-            && let Some(item) = delivery::carrying_item(tx, run.agent, input.conversation)?
-            && item.kind == WorkKind::Conversation
-        {
-            work_items::move_to(tx, Initiator::System, item.id, WorkState::Superseded)?;
-        }
+        apply_or_skip(tx, worker, || {
+            let run = require_worker_run(tx, worker.id, &batch[0].run)?;
+            output::store(tx, Initiator::System, &run, batch)?;
+            if let Some(live_run) = runs::live_of(tx, run.agent)? {
+                changed_steps.push(run_views::step(tx, &live_run)?);
+            }
+            Ok(())
+        })?;
     }
     Ok(())
+}
+
+fn is_activity(event: &RunEvent) -> bool {
+    matches!(event.what, Some(What::Activity(_)))
 }

@@ -1,9 +1,10 @@
-//! A worker's stream: its hello, and the frames in each direction.
+//! One worker's stream: opens it, supplies its commands, applies its frames, and closes it.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use belay_protocol::api::WorkerStatus;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{OrgId, StreamId, WorkerId};
 use belay_protocol::time::Time;
@@ -12,91 +13,85 @@ use belay_protocol::worker::command::Action;
 use belay_protocol::worker::up::Frame;
 use tokio::sync::watch;
 
-use super::handshake::{end_lost_runs, must_speak, take_offer, welcome};
-use super::reports;
+use super::run_events::find_worker_run;
+use super::{handshake, reports};
 use crate::app::App;
 use crate::db::identity::actors;
-use crate::db::runs;
-use crate::db::workers::{self, Change, Worker, command_log};
+use crate::db::workers::{self, Change, Worker, command_log, protocol_version};
 use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
-use crate::services::jobs;
 use crate::services::runs::{credentials, skill_folders, watchdog};
 use crate::store::{Db, Tx, WritePriority};
 use crate::{Error, Result};
 
 /// How many commands are read from the log at a time.
-const COMMAND_BATCH: u32 = 32;
-/// A write takes no further frame once it has this many events, so that a flood of output holds up no command.
-const EVENTS_PER_WRITE: usize = 250;
-const CLOSE_RETRY: Duration = Duration::from_secs(1);
+const COMMAND_BATCH_SIZE: u32 = 32;
+/// A write takes no more frames once it has this many events, so that a flood of output does not
+/// delay API commands.
+const MAX_EVENTS_PER_WRITE: usize = 250;
+const CLOSE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-/// One connection of one worker. Only the newest may speak for it.
+/// One connection of one worker. Only a worker's newest connection may read or change anything.
 #[derive(Clone)]
 pub struct Link {
     app: Arc<App>,
     org: OrgId,
     worker: WorkerId,
     stream: StreamId,
-    vigil: Arc<Mutex<watchdog::Vigil>>,
+    uptime: Arc<Mutex<watchdog::Vigil>>,
 }
 
 impl App {
+    /// Takes a worker online with a new stream, which replaces any earlier one.
     pub async fn hello(self: &Arc<Self>, worker: WorkerId, hello: wire::Hello) -> Result<(Link, wire::Welcome)> {
-        if let Err(refusal) = must_speak(hello.protocol) {
-            // So that its page says why it stays offline.
-            self.store
-                .write(WritePriority::Command, move |tx| {
-                    workers::describe(tx, Initiator::System, &tx.get(worker)?, &hello)
-                })
-                .await?;
-            return Err(refusal);
+        if let Err(mismatch) = protocol_version::require_supported(hello.protocol) {
+            // Store the version anyway, so that users can see why the worker stays offline.
+            let store_version = move |tx: &Tx| workers::set_hello_info(tx, Initiator::System, &tx.get(worker)?, &hello);
+            self.store.write(WritePriority::Command, store_version).await?;
+            return Err(mismatch);
         }
-        let (stream, keys) = (StreamId::random(), self.keys.clone());
-        let (org, welcome) = self
-            .store
-            .write(WritePriority::Command, move |tx| {
-                workers::apply(tx, Initiator::System, worker, Change::Connect(stream))?;
-                let worker = speaker(tx, worker, stream)?;
-                workers::describe(tx, Initiator::System, &worker, &hello)?;
-                take_offer(tx, &worker, hello.offer.clone().unwrap_or_default())?;
-                end_lost_runs(tx, &worker, &hello)?;
-                jobs::end_lost(tx, &worker, &hello)?;
-                Ok((worker.org, welcome(tx, &keys, &worker, &hello)?))
-            })
-            .await?;
-        Ok((Link { app: self.clone(), org, worker, stream, vigil: Arc::default() }, welcome))
+        let stream = StreamId::random();
+        let keys = self.keys.clone();
+        let connect = move |tx: &Tx| {
+            workers::apply(tx, Initiator::System, worker, Change::Connect(stream))?;
+            let worker = require_current_stream(tx, worker, stream)?;
+            let welcome = handshake::apply_hello(tx, &keys, &worker, &hello)?;
+            Ok((worker.org, welcome))
+        };
+        let (org, welcome) = self.store.write(WritePriority::Command, connect).await?;
+        let link = Link { app: self.clone(), org, worker, stream, uptime: Arc::default() };
+        Ok((link, welcome))
     }
 }
 
-/// The worker, if this stream is still the one that speaks for it.
-fn speaker(db: &Db, worker: WorkerId, stream: StreamId) -> Result<Worker> {
+/// Loads a worker, and fails if it is revoked or `stream` is no longer its current stream.
+fn require_current_stream(db: &Db, worker: WorkerId, stream: StreamId) -> Result<Worker> {
     let worker: Worker = db.get(worker)?;
-    match worker.status {
-        belay_protocol::api::WorkerStatus::Revoked => Err(workers::revoked(&worker.name)),
-        _ if worker.stream == Some(stream) => Ok(worker),
-        _ => Err(replaced()),
+    if worker.status == WorkerStatus::Revoked {
+        return Err(workers::revoked_error(&worker.name));
     }
-}
-
-fn replaced() -> Error {
-    Error::conflict("This stream is over: the worker has a newer one, or is to fetch a new token.")
+    if worker.stream != Some(stream) {
+        return Err(Error::conflict("This stream is closed: the worker has a newer one, or must fetch a new token."));
+    }
+    Ok(worker)
 }
 
 impl Link {
-    /// Changes when there may be new commands, or when this stream has been replaced.
+    /// Signals when there may be new commands, or when this stream has been replaced.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.app.store.subscribe(workers::topic(self.worker))
     }
 
-    /// The next commands that have no receipt, each with its position in the log.
+    /// The next unacknowledged commands, each with its position in the log. A launch gets its
+    /// credentials and skills here, because the log does not store them.
     pub async fn commands_after(&self, position: i64) -> Result<Vec<(i64, wire::Command)>> {
-        let (worker, stream, keys) = (self.worker, self.stream, self.app.keys.clone());
-        let read = move |db: &Db| {
-            speaker(db, worker, stream)?;
+        let Self { worker, stream, .. } = *self;
+        let keys = self.app.keys.clone();
+        let read_commands = move |db: &Db| {
+            require_current_stream(db, worker, stream)?;
             let mut commands = Vec::new();
-            for logged in command_log::after(db, worker, position, COMMAND_BATCH)? {
-                let mut command = logged.command()?;
+            for logged in command_log::list_after(db, worker, position, COMMAND_BATCH_SIZE)? {
+                let mut command = logged.decode()?;
                 if let Some(Action::Launch(launch)) = &mut command.action {
                     let run = db.get(logged.run)?;
                     launch.credentials = Some(credentials::of(db, &keys, &run)?);
@@ -106,94 +101,115 @@ impl Link {
             }
             Ok(commands)
         };
-        self.app.store.read(read).await
+        self.app.store.read(read_commands).await
     }
 
-    /// Takes one write's worth of frames from the front, applies them all or none, and returns what may be
-    /// acknowledged.
+    /// Takes as many frames from the front as fit in one write, and applies all or none of them.
+    /// Returns the acknowledgements to send to the worker.
     pub async fn apply(&self, frames: &mut VecDeque<Frame>) -> Result<Vec<wire::Stored>> {
-        let awake = self.vigil.lock().unwrap_or_else(PoisonError::into_inner).frame_at(Time::now());
-        let stored = self.store(frames).await?;
-        let Self { worker, stream, .. } = *self;
-        if let Some(seconds) = awake
-            && self.app.store.read(move |db| watchdog::has_deadlines(db, worker)).await?
-        {
-            self.app
-                .store
-                .write(WritePriority::Bulk, move |tx| watchdog::count(tx, &speaker(tx, worker, stream)?, seconds))
-                .await?;
+        let uptime_seconds = self.uptime.lock().unwrap_or_else(PoisonError::into_inner).frame_at(Time::now());
+        let durable_frames = self.take_batch(frames).await?;
+        let acknowledgements = self.store_frames(durable_frames).await?;
+        if let Some(seconds) = uptime_seconds {
+            self.advance_watchdog(seconds).await?;
         }
-        Ok(stored)
+        Ok(acknowledgements)
     }
 
-    async fn store(&self, frames: &mut VecDeque<Frame>) -> Result<Vec<wire::Stored>> {
-        let (mut durable, mut events) = (Vec::new(), 0);
-        while events < EVENTS_PER_WRITE
+    /// Takes one write's frames. Handles those that are never stored, and returns the others.
+    async fn take_batch(&self, frames: &mut VecDeque<Frame>) -> Result<Vec<Frame>> {
+        let mut durable_frames = Vec::new();
+        let mut event_count = 0;
+        while event_count < MAX_EVENTS_PER_WRITE
             && let Some(frame) = frames.pop_front()
         {
             if let Frame::Report(report) = &frame {
-                events += report.events.len();
+                event_count += report.events.len();
             }
             match frame {
                 Frame::Hello(_) | Frame::Heartbeat(_) => {}
-                Frame::Vitals(vitals) => _ = METRICS.vitals.lock().expect("vitals").insert(self.worker, vitals),
-                Frame::Partial(partial) => self.relay(partial).await?,
-                frame => durable.push(frame),
+                Frame::Vitals(stats) => {
+                    METRICS.vitals.lock().expect("the node stats lock is poisoned").insert(self.worker, stats);
+                }
+                Frame::Partial(reply) => self.broadcast_partial_reply(reply).await?,
+                Frame::Offer(_) | Frame::Receipt(_) | Frame::Report(_) => durable_frames.push(frame),
             }
         }
-        if durable.is_empty() {
+        Ok(durable_frames)
+    }
+
+    async fn store_frames(&self, frames: Vec<Frame>) -> Result<Vec<wire::Stored>> {
+        if frames.is_empty() {
             return Ok(Vec::new());
         }
         let Self { worker, stream, .. } = *self;
-        let store = move |tx: &Tx| {
-            let worker = speaker(tx, worker, stream)?;
-            let (mut stored, mut steps) = (Vec::new(), Vec::new());
-            for frame in durable {
+        let apply_frames = move |tx: &Tx| {
+            let worker = require_current_stream(tx, worker, stream)?;
+            let mut acknowledgements = Vec::new();
+            let mut changed_steps = Vec::new();
+            for frame in frames {
                 match frame {
-                    Frame::Offer(offer) => take_offer(tx, &worker, offer)?,
-                    Frame::Receipt(receipt) => reports::receipt(tx, &worker, receipt)?,
-                    Frame::Report(report) => stored.push(reports::report(tx, &worker, report, &mut steps)?),
-                    _ => {}
+                    Frame::Offer(node_info) => handshake::apply_node_info(tx, &worker, node_info)?,
+                    Frame::Receipt(ack) => reports::apply_ack(tx, &worker, ack)?,
+                    Frame::Report(report) => {
+                        acknowledgements.push(reports::apply_report(tx, &worker, report, &mut changed_steps)?);
+                    }
+                    Frame::Hello(_) | Frame::Heartbeat(_) | Frame::Vitals(_) | Frame::Partial(_) => {}
                 }
             }
-            Ok((stored, steps))
+            Ok((acknowledgements, changed_steps))
         };
-        let (stored, steps) = self.app.store.write(WritePriority::Bulk, store).await?;
-        for step in steps {
+        let (acknowledgements, changed_steps) = self.app.store.write(WritePriority::Bulk, apply_frames).await?;
+        for step in changed_steps {
             self.app.announce(self.org, step.conversation, Event::StepChanged { step });
         }
-        Ok(stored)
+        Ok(acknowledgements)
     }
 
-    async fn relay(&self, partial: wire::Partial) -> Result<()> {
-        let worker = self.worker;
-        let read = move |db: &Db| {
-            let run = partial.run.parse().ok().map(|id| runs::find(db, id)).transpose()?.flatten();
-            let Some(run) = run.filter(|run| run.worker == worker && run.holds_token()) else { return Ok(None) };
-            let (agent, task, conversation) = (actors::name(db, run.agent)?, run.task_key, run.conversation);
-            Ok(Some((conversation, Event::PartialReply { agent, task, conversation, text: partial.text })))
+    /// Counts time during which the worker was connected towards the deadlines of its work.
+    async fn advance_watchdog(&self, seconds: u32) -> Result<()> {
+        let Self { worker, stream, .. } = *self;
+        if !self.app.store.read(move |db| watchdog::has_deadlines(db, worker)).await? {
+            return Ok(());
+        }
+        let advance = move |tx: &Tx| {
+            let worker = require_current_stream(tx, worker, stream)?;
+            watchdog::count(tx, &worker, seconds)
         };
-        if let Some((conversation, event)) = self.app.store.read(read).await? {
+        self.app.store.write(WritePriority::Bulk, advance).await
+    }
+
+    /// Sends the text of an unfinished reply to the clients that are watching its conversation.
+    async fn broadcast_partial_reply(&self, reply: wire::Partial) -> Result<()> {
+        let worker = self.worker;
+        let build_event = move |db: &Db| {
+            let run = match find_worker_run(db, worker, &reply.run)? {
+                Some(run) if run.holds_token() => run,
+                _ => return Ok(None),
+            };
+            let event = Event::PartialReply {
+                agent: actors::name(db, run.agent)?,
+                task: run.task_key,
+                conversation: run.conversation,
+                text: reply.text,
+            };
+            Ok(Some((run.conversation, event)))
+        };
+        if let Some((conversation, event)) = self.app.store.read(build_event).await? {
             self.app.announce(self.org, conversation, event);
         }
         Ok(())
     }
 
-    /// Takes the worker offline, unless it has a newer stream. That ends no run. It waits out a full disk, since
-    /// nothing else would ever notice that this worker has gone.
+    /// Takes the worker offline, unless it has a newer stream. This ends no run. It retries while
+    /// the disk is full, because nothing else would notice that the worker has disconnected.
     pub async fn close(&self) -> Result<()> {
         let Self { worker, stream, .. } = *self;
+        let disconnect = move |tx: &Tx| workers::apply(tx, Initiator::System, worker, Change::Disconnect(stream));
         loop {
-            match self
-                .app
-                .store
-                .write(WritePriority::Command, move |tx| {
-                    workers::apply(tx, Initiator::System, worker, Change::Disconnect(stream))
-                })
-                .await
-            {
-                Err(error) if error.is_transient() => tokio::time::sleep(CLOSE_RETRY).await,
-                closed => return closed,
+            match self.app.store.write(WritePriority::Command, disconnect).await {
+                Err(error) if error.is_transient() => tokio::time::sleep(CLOSE_RETRY_INTERVAL).await,
+                result => return result,
             }
         }
     }

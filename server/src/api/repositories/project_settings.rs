@@ -1,11 +1,11 @@
-//! A project's repository, commands and way of merging.
+//! Updates and renders a project's repository settings, for the project handlers.
 
 use belay_protocol::api::{self, Landing, SettingChanges, TaskState};
-use belay_protocol::ids::ProjectId;
+use belay_protocol::ids::{ProjectId, WorkerId};
 
 use crate::db::identity::actors;
 use crate::db::projects::Project;
-use crate::db::repositories::settings;
+use crate::db::repositories::settings::{self, Settings};
 use crate::db::tasks;
 use crate::db::workers::Worker;
 use crate::services::authz::caller::Caller;
@@ -15,61 +15,91 @@ use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
-const LONGEST_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
+const MAX_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
 
-/// Changes what `input` names, and tests a repository that it names.
+/// Changes the settings that `input` sets. If it sets the repository, its base branch or its worker,
+/// also probes the repository.
 pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChanges) -> Result<()> {
-    let before = settings::of(tx, project.id)?;
-    let mut now = before.clone();
-    let retest = input.repo.is_some() || input.base.is_some() || input.worker.is_some();
-    now.repo = input.repo.map_or(Ok(now.repo), |repo| commands::repository(&repo))?;
-    now.base = input.base.map_or(Ok(now.base), |base| commands::branch(&base))?;
-    now.setup = input.setup.map_or(Ok(now.setup), |text| commands::command("setup", &text))?;
-    now.check_command = input.check.map_or(Ok(now.check_command), |text| commands::command("check", &text))?;
-    let timeout = input.timeout_seconds.unwrap_or(now.timeout_seconds);
-    now.timeout_seconds = validate::within("timeout_seconds", timeout, LONGEST_TIMEOUT_SECONDS)?;
-    now.auto_merge = input.auto_merge.unwrap_or(now.auto_merge);
-    now.pull_requests = input.pull_requests.unwrap_or(now.pull_requests);
-    now.trust_repository = input.trust_repository.unwrap_or(now.trust_repository);
-    now.keep_worktrees_seconds = input.keep_worktrees_seconds.unwrap_or(now.keep_worktrees_seconds);
-    if now.repo != before.repo {
-        now.worker = None;
-    }
-    if let Some(name) = input.worker {
-        let worker = Some(name.trim()).filter(|name| !name.is_empty()).map(|name| resolve::worker(tx, caller, name));
-        now.worker = worker.transpose()?.map(|worker| worker.id);
-    }
-    if let Some(name) = input.reviewer {
-        now.reviewer = resolve::participant(tx, caller, project.id, Some(&name))?.map(|actor| actor.id);
-    }
+    let needs_probe = input.repo.is_some() || input.base.is_some() || input.worker.is_some();
+    let previous = settings::of(tx, project.id)?;
+    let updated = with_changes(tx, caller, &previous, input)?;
 
-    if now.repo.is_none() && (now.setup.is_some() || now.auto_merge || now.pull_requests) {
+    if updated.repo.is_none() && (updated.setup.is_some() || updated.auto_merge || updated.pull_requests) {
         return Err(Error::invalid_input("`setup`, `auto_merge` and `pull_requests` need a `repo`."));
     }
-    if !now.runs_the_same_as(&before) {
+    if !updated.runs_same_code_as(&previous) {
         commands::may_change_project(tx, caller, project)?;
-        access::must_direct_if_agent(tx, &caller.actor, now.reviewer)?;
+        access::must_direct_if_agent(tx, &caller.actor, updated.reviewer)?;
     }
-    settings::save(tx, &now)?;
-    if now.auto_merge != before.auto_merge {
-        let to = if now.auto_merge { Landing::Pending } else { Landing::Unmerged };
-        for task in tasks::in_hand(tx, project.id)?.iter().filter(|task| task.state == TaskState::Completed) {
-            if task.landing.is_some() && untrusted::trigger_of(tx, task)?.is_none() {
-                tasks::land(tx, caller.initiator(), task.id, Some(to))?;
-            }
+    settings::save(tx, &updated)?;
+    if updated.auto_merge != previous.auto_merge {
+        update_merge_states(tx, caller, &updated)?;
+    }
+    if needs_probe {
+        reconcile::test_access(tx, caller.initiator(), project, caller.id())?;
+    }
+    Ok(())
+}
+
+/// Validates each field of `input`, and applies it to a copy of `previous`.
+fn with_changes(tx: &Tx, caller: &Caller, previous: &Settings, input: SettingChanges) -> Result<Settings> {
+    let mut settings = previous.clone();
+    if let Some(repo) = input.repo {
+        settings.repo = commands::repository(&repo)?;
+    }
+    if let Some(base) = input.base {
+        settings.base = commands::branch(&base)?;
+    }
+    if let Some(setup) = input.setup {
+        settings.setup = commands::command("setup", &setup)?;
+    }
+    if let Some(check) = input.check {
+        settings.check_command = commands::command("check", &check)?;
+    }
+    let timeout_seconds = input.timeout_seconds.unwrap_or(settings.timeout_seconds);
+    settings.timeout_seconds = validate::within("timeout_seconds", timeout_seconds, MAX_TIMEOUT_SECONDS)?;
+    settings.auto_merge = input.auto_merge.unwrap_or(settings.auto_merge);
+    settings.pull_requests = input.pull_requests.unwrap_or(settings.pull_requests);
+    settings.trust_repository = input.trust_repository.unwrap_or(settings.trust_repository);
+    settings.keep_worktrees_seconds = input.keep_worktrees_seconds.unwrap_or(settings.keep_worktrees_seconds);
+
+    if settings.repo != previous.repo {
+        settings.worker = None;
+    }
+    if let Some(name) = input.worker {
+        settings.worker = match name.trim() {
+            "" => None,
+            name => Some(resolve::worker(tx, caller, name)?.id),
+        };
+    }
+    if let Some(name) = input.reviewer {
+        let reviewer = resolve::participant(tx, caller, settings.project, Some(&name))?;
+        settings.reviewer = reviewer.map(|actor| actor.id);
+    }
+    Ok(settings)
+}
+
+/// Applies a change of `auto_merge` to the tasks that are waiting for review. A task that came from
+/// an untrusted trigger is never merged automatically, so it is left alone.
+fn update_merge_states(tx: &Tx, caller: &Caller, settings: &Settings) -> Result<()> {
+    let merge_state = if settings.auto_merge { Landing::Pending } else { Landing::Unmerged };
+    for task in tasks::in_hand(tx, settings.project)? {
+        if task.state == TaskState::Completed && task.landing.is_some() && untrusted::trigger_of(tx, &task)?.is_none() {
+            tasks::land(tx, caller.initiator(), task.id, Some(merge_state))?;
         }
     }
-    if retest { reconcile::test_access(tx, caller.initiator(), project, caller.id()) } else { Ok(()) }
+    Ok(())
 }
 
 pub fn settings_of(db: &Db, project: ProjectId) -> Result<api::ProjectSettings> {
-    let name = |worker| db.get::<Worker>(worker).map(|worker| worker.name);
-    let tested =
-        |it: settings::Access| Ok(api::Access { worker: name(it.worker)?, state: it.state, detail: it.detail });
     let settings = settings::of(db, project)?;
+    let mut access = Vec::new();
+    for probe in settings::list_probe_results(db, project)? {
+        access.push(api::Access { worker: worker_name(db, probe.worker)?, state: probe.state, detail: probe.detail });
+    }
     Ok(api::ProjectSettings {
         repo: settings.repo,
-        worker: settings.worker.map(name).transpose()?,
+        worker: settings.worker.map(|worker| worker_name(db, worker)).transpose()?,
         base: settings.base,
         setup: settings.setup,
         check: settings.check_command,
@@ -79,6 +109,10 @@ pub fn settings_of(db: &Db, project: ProjectId) -> Result<api::ProjectSettings> 
         pull_requests: settings.pull_requests,
         trust_repository: settings.trust_repository,
         keep_worktrees_seconds: settings.keep_worktrees_seconds,
-        access: settings::access(db, project)?.into_iter().map(tested).collect::<Result<_>>()?,
+        access,
     })
+}
+
+fn worker_name(db: &Db, worker: WorkerId) -> Result<String> {
+    Ok(db.get::<Worker>(worker)?.name)
 }

@@ -1,37 +1,36 @@
-//! Sharing, draining, rotating and revoking workers.
+//! Listing, sharing, draining, rotating and revoking workers.
 
-use belay_protocol::api::{self, Order, Page, Paging, WorkerAction, WorkerChanges, WorkerName, WorkerStatus};
+use belay_protocol::api::{self, Page, Paging, WorkerAction, WorkerChanges, WorkerName, WorkerStatus};
 
 use crate::api::core::registry::Registry;
 use crate::app::App;
 use crate::db::identity::actors;
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::paging::PageRequest;
 use crate::db::runs;
-use crate::db::workers::{self, Change, Worker};
+use crate::db::workers::{self, Change, Worker, protocol_version};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
-use crate::store::{Db, Filter, Tx};
-use crate::{Error, Result, worker_link};
+use crate::store::{Db, Tx};
+use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
-    registry.command_with_app::<api::RotateWorker>(rotate);
+    registry.command_with_app::<api::RotateWorker>(rotate_token);
     registry.query::<api::ListWorkers>(list);
-    registry.query::<api::GetWorker>(|db, caller, input| view(db, caller, resolve::worker(db, caller, &input.worker)?));
+    registry.query::<api::GetWorker>(get);
     registry.command::<api::UpdateWorker>(update);
-    registry.command::<api::DrainWorker>(|tx, caller, input| drain(tx, caller, input, true));
-    registry.command::<api::UndrainWorker>(|tx, caller, input| drain(tx, caller, input, false));
+    registry.command::<api::DrainWorker>(|tx, caller, input| set_draining(tx, caller, input, true));
+    registry.command::<api::UndrainWorker>(|tx, caller, input| set_draining(tx, caller, input, false));
     registry.command::<api::RevokeWorker>(revoke);
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Worker>> {
-    // A revoked worker is listed until another takes its name.
-    let filter = Filter::with_first(caller.org()).and(
-        "org = ?1 AND (status != 'revoked'
-         OR NOT EXISTS (SELECT 1 FROM workers w WHERE w.org = ?1 AND w.name = workers.name AND w.id > workers.id))",
-    );
-    let by_name = Sort::by("name", Order::Asc, |worker: &Worker| worker.name.clone());
-    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|worker| view(db, caller, worker))
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    workers::list(db, caller.org(), &page)?.into_page(|worker| view(db, caller, worker))
+}
+
+fn get(db: &Db, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
+    view(db, caller, resolve::worker(db, caller, &input.worker)?)
 }
 
 fn update(tx: &Tx, caller: &Caller, input: WorkerChanges) -> Result<api::Worker> {
@@ -46,7 +45,7 @@ fn update(tx: &Tx, caller: &Caller, input: WorkerChanges) -> Result<api::Worker>
     view(tx, caller, worker)
 }
 
-fn drain(tx: &Tx, caller: &Caller, input: WorkerName, draining: bool) -> Result<api::Worker> {
+fn set_draining(tx: &Tx, caller: &Caller, input: WorkerName, draining: bool) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Drain)?;
     workers::set_draining(tx, caller.initiator(), &worker, draining)?;
@@ -54,10 +53,11 @@ fn drain(tx: &Tx, caller: &Caller, input: WorkerName, draining: bool) -> Result<
     view(tx, caller, tx.get(worker.id)?)
 }
 
-fn rotate(app: &App, tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
+fn rotate_token(app: &App, tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Rotate)?;
-    workers::begin_rotation(tx, caller.initiator(), &worker, &app.keys.next_worker_token(&worker.token_hash))?;
+    let next_token = app.keys.next_worker_token(&worker.token_hash);
+    workers::begin_rotation(tx, caller.initiator(), &worker, &next_token)?;
     tx.run_reactions()?;
     view(tx, caller, tx.get(worker.id)?)
 }
@@ -70,31 +70,48 @@ fn revoke(tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
     view(tx, caller, tx.get(worker.id)?)
 }
 
-/// The machine's owner decides what runs there. An admin can only drain it, rotate its token or shut it out.
+/// The worker's owner decides what runs on it. An admin can only drain it, rotate its token or
+/// revoke it.
 pub fn may(caller: &Caller, worker: &Worker, action: WorkerAction) -> Result<()> {
-    let (name, owns) = (&worker.name, worker.owner == caller.id());
-    let refusal = match action {
-        _ if worker.status == WorkerStatus::Revoked => {
-            return Err(Error::conflict(format!("The worker {name} is revoked.")));
+    let name = &worker.name;
+    if worker.status == WorkerStatus::Revoked {
+        return Err(Error::conflict(format!("The worker {name} is revoked.")));
+    }
+    let is_owner = worker.owner == caller.id();
+    let can_manage = is_owner || caller.actor.is_admin();
+    let denial = match action {
+        WorkerAction::PlaceAgent if !access::places_on(caller.id(), worker) => {
+            format!("The owner of the worker {name} has not shared it with you.")
         }
-        WorkerAction::PlaceAgent if !access::places_on(caller.id(), worker) => "has not shared it with you",
-        WorkerAction::Share if !owns => "alone may share it",
-        WorkerAction::Drain if !owns && !caller.actor.is_admin() => "or an admin may drain it",
-        WorkerAction::Rotate if !owns && !caller.actor.is_admin() => "or an admin may rotate its token",
-        WorkerAction::Revoke if !owns && !caller.actor.is_admin() => "or an admin may revoke it",
+        WorkerAction::Share if !is_owner => format!("Only the owner of the worker {name} may share it."),
+        WorkerAction::Drain if !can_manage => format!("Only the owner of the worker {name} or an admin may drain it."),
+        WorkerAction::Rotate if !can_manage => {
+            format!("Only the owner of the worker {name} or an admin may rotate its token.")
+        }
+        WorkerAction::Revoke if !can_manage => {
+            format!("Only the owner of the worker {name} or an admin may revoke it.")
+        }
         _ => return Ok(()),
     };
-    Err(Error::forbidden(format!("The owner of the worker {name} {refusal}.")))
+    Err(Error::forbidden(denial))
 }
 
-fn skew(worker: &Worker) -> Option<String> {
-    let (own, servers) = (&worker.version, belay_protocol::VERSION);
-    match worker_link::must_speak(worker.protocol) {
-        _ if worker.status == WorkerStatus::Revoked => None,
-        Err(refusal) => Some(refusal.to_string()),
-        Ok(()) if own.is_empty() || own == servers => None,
-        Ok(()) => Some(format!("It runs release {own}, and the server {servers}. The two work together.")),
+/// Describes how the worker's version differs from the server's, if it does.
+fn version_skew(worker: &Worker) -> Option<String> {
+    if worker.status == WorkerStatus::Revoked {
+        return None;
     }
+    if let Err(mismatch) = protocol_version::require_supported(worker.protocol) {
+        return Some(mismatch.to_string());
+    }
+    if worker.version.is_empty() || worker.version == belay_protocol::VERSION {
+        return None;
+    }
+    Some(format!(
+        "The worker runs release {}, and the server runs {}. The two work together.",
+        worker.version,
+        belay_protocol::VERSION
+    ))
 }
 
 fn view(db: &Db, caller: &Caller, worker: Worker) -> Result<api::Worker> {
@@ -104,7 +121,7 @@ fn view(db: &Db, caller: &Caller, worker: Worker) -> Result<api::Worker> {
         shared_with: actors::names(db, &worker.shared_with.0)?,
         slots_used: runs::count_live_on(db, worker.id)?,
         actions: WorkerAction::ALL.iter().copied().filter(|action| may(caller, &worker, *action).is_ok()).collect(),
-        skew: skew(&worker),
+        skew: version_skew(&worker),
         rotating: worker.next_token_hash.is_some(),
         name: worker.name,
         status: worker.status,

@@ -1,27 +1,30 @@
-//! Where a task's work lies and what has come of it: its branch, its commit, its diff, and comments on that diff.
+//! A task's code changes: where the work is, its branch, commit, diff and pull request, and the
+//! line comments on the diff.
 
-use belay_protocol::api::{DiffSize, Side};
+use belay_protocol::api::{DiffSize, Order, Side};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, TaskId, WorkerId};
 use belay_protocol::time::Time;
 
 use super::settings;
 use crate::Result;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::db::tasks::record::Task;
 use crate::domain_events::Initiator;
-use crate::store::{Db, Json, Scope, Tx, record};
+use crate::store::{Db, Filter, Json, Scope, Tx, record};
 
 record! {
     Changes in "task_changes" {
         task: TaskId,
-        /// Who last worked on the task, and where its folder is.
+        /// The agent that last worked on the task.
         agent: ActorId,
+        /// The worker that has the task's folder.
         worker: WorkerId,
         branch: Option<String>,
         base: Option<String>,
-        /// The last commit that passed the check. It is published on `branch`.
+        /// The last submitted commit that passed the check. It is published on `branch`.
         sealed: Option<String>,
-        /// The hash of a blob. An empty diff has none.
+        /// The hash of the blob that holds the diff. `None` for an empty diff.
         diff: Option<String>,
         diff_size: Option<Json<DiffSize>>,
         pull_request: Option<String>,
@@ -32,11 +35,11 @@ record! {
 }
 
 record! {
-    Comment in "line_comments" {
+    DiffComment in "line_comments" {
         id: i64,
         task: TaskId,
         author: ActorId,
-        /// The diff that it was made on.
+        /// The hash of the diff that the comment was made on.
         diff: Option<String>,
         path: String,
         line: u32,
@@ -46,44 +49,56 @@ record! {
     }
 }
 
-/// There are none until an agent has begun the task.
+/// `None` until an agent has started the task.
 pub fn of(db: &Db, task: TaskId) -> Result<Option<Changes>> {
     db.find("WHERE task = ?", &[&task])
 }
 
-/// Whether its assignee's folder holds anything to commit or to check. A person's work lies outside Belay.
+/// Whether the assignee's folder has anything to commit or check. That is never so for a person,
+/// who works outside Belay.
 pub fn need_sealing(db: &Db, task: &Task) -> Result<bool> {
     let settings = settings::of(db, task.project)?;
-    Ok((settings.repo.is_some() || settings.check_of(task).is_some())
-        && of(db, task.id)?.is_some_and(|changes| Some(changes.agent) == task.assignee))
+    if settings.repo.is_none() && settings.check_of(task).is_none() {
+        return Ok(false);
+    }
+    Ok(of(db, task.id)?.is_some_and(|changes| Some(changes.agent) == task.assignee))
 }
 
-pub fn begin(tx: &Tx, task: TaskId, agent: ActorId, worker: WorkerId) -> Result<()> {
+/// Records that an agent is starting work on a task on this worker.
+pub fn record_work_location(tx: &Tx, task: TaskId, agent: ActorId, worker: WorkerId) -> Result<()> {
     let sql = "INSERT INTO task_changes (task, agent, worker, relayed) VALUES (?1, ?2, ?3, '[]')
                ON CONFLICT DO UPDATE SET agent = ?2, worker = ?3";
-    tx.execute(sql, &[&task, &agent, &worker]).map(drop)
-}
-
-/// Changes what is known of a task that an agent has begun.
-pub fn edit(tx: &Tx, initiator: Initiator, task: &Task, change: impl FnOnce(&mut Changes)) -> Result<()> {
-    let Some(mut changes) = of(tx, task.id)? else { return Ok(()) };
-    change(&mut changes);
-    tx.execute("DELETE FROM task_changes WHERE task = ?", &[&task.id])?;
-    tx.insert(&changes)?;
-    announce(tx, initiator, task);
+    tx.execute(sql, &[&task, &agent, &worker])?;
     Ok(())
 }
 
-/// Its `id` is ignored.
-pub fn comment(tx: &Tx, task: &Task, comment: &Comment) -> Result<()> {
-    let Comment { author, diff, path, line, side, at, body, .. } = comment;
-    tx.execute(
-        "INSERT INTO line_comments (task, author, diff, path, line, side, at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        &[&task.id, author, diff, path, line, side, at, body],
-    )
-    .map(drop)
+/// Edits a task's changes and publishes the event. Does nothing if no agent has started the task.
+pub fn update(tx: &Tx, initiator: Initiator, task: &Task, edit: impl FnOnce(&mut Changes)) -> Result<()> {
+    let Some(mut changes) = of(tx, task.id)? else { return Ok(()) };
+    edit(&mut changes);
+    tx.execute("DELETE FROM task_changes WHERE task = ?", &[&task.id])?;
+    tx.insert(&changes)?;
+    publish_changed(tx, initiator, task);
+    Ok(())
 }
 
-pub fn announce(tx: &Tx, initiator: Initiator, task: &Task) {
+/// The comment's `id` is ignored: the database assigns one.
+pub fn insert_comment(tx: &Tx, comment: &DiffComment) -> Result<()> {
+    let DiffComment { task, author, diff, path, line, side, at, body, .. } = comment;
+    tx.execute(
+        "INSERT INTO line_comments (task, author, diff, path, line, side, at, body)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        &[task, author, diff, path, line, side, at, body],
+    )?;
+    Ok(())
+}
+
+/// A task's line comments, oldest first.
+pub fn list_comments(db: &Db, task: TaskId, page: &PageRequest<i64>) -> Result<RecordPage<DiffComment>> {
+    let filter = Filter::with_first(task).and("task = ?1");
+    page.list(db, filter, Sort::by("id", Order::Asc, |comment: &DiffComment| comment.id))
+}
+
+pub fn publish_changed(tx: &Tx, initiator: Initiator, task: &Task) {
     tx.publish(initiator, task.org, Scope::Project(task.project), Event::TaskCodeChanged { task: task.key() });
 }

@@ -1,4 +1,5 @@
-//! A project's repository, its commands and its way of merging, and which workers can reach that repository.
+//! A project's repository settings (URL, commands and merge options), and the results of probing
+//! the repository from workers.
 
 use belay_protocol::api::AccessState;
 use belay_protocol::events::Event;
@@ -11,18 +12,21 @@ use crate::domain_events::Initiator;
 use crate::store::{Db, Tx, record};
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 30 * 60;
-const DEFAULT_KEEP_SECONDS: u32 = 24 * 60 * 60;
+const DEFAULT_KEEP_WORKTREES_SECONDS: u32 = 24 * 60 * 60;
 
 record! {
     Settings in "project_settings" {
         project: ProjectId,
         repo: Option<String>,
-        /// The one worker on which `repo`, a path, exists.
+        /// If `repo` is a local path, the only worker on which it exists.
         worker: Option<WorkerId>,
+        /// The base branch. `None` means the repository's default branch.
         base: Option<String>,
+        /// The command that prepares a checkout.
         setup: Option<String>,
         check_command: Option<String>,
         timeout_seconds: u32,
+        /// The reviewer of tasks that name none.
         reviewer: Option<ActorId>,
         auto_merge: bool,
         pull_requests: bool,
@@ -32,7 +36,8 @@ record! {
 }
 
 record! {
-    Access in "repository_access" {
+    /// Whether a worker can reach a project's repository.
+    ProbeResult in "repository_access" {
         project: ProjectId,
         worker: WorkerId,
         state: AccessState,
@@ -46,13 +51,17 @@ impl Settings {
         task.check_command.as_deref().or(self.check_command.as_deref())
     }
 
-    /// Whether a worker would run the same code under both.
-    pub fn runs_the_same_as(&self, other: &Self) -> bool {
-        (&self.repo, &self.base, &self.setup, &self.check_command, self.trust_repository)
-            == (&other.repo, &other.base, &other.setup, &other.check_command, other.trust_repository)
+    /// Whether a worker would run the same code under both settings.
+    pub fn runs_same_code_as(&self, other: &Self) -> bool {
+        self.repo == other.repo
+            && self.base == other.base
+            && self.setup == other.setup
+            && self.check_command == other.check_command
+            && self.trust_repository == other.trust_repository
     }
 }
 
+/// A project's settings, or the defaults if it has none.
 pub fn of(db: &Db, project: ProjectId) -> Result<Settings> {
     Ok(db.find("WHERE project = ?", &[&project])?.unwrap_or(Settings {
         project,
@@ -66,28 +75,29 @@ pub fn of(db: &Db, project: ProjectId) -> Result<Settings> {
         auto_merge: false,
         pull_requests: false,
         trust_repository: false,
-        keep_worktrees_seconds: DEFAULT_KEEP_SECONDS,
+        keep_worktrees_seconds: DEFAULT_KEEP_WORKTREES_SECONDS,
     }))
 }
 
-/// The caller raises the project's event.
+/// Publishes no event. The caller publishes one for the project.
 pub fn save(tx: &Tx, settings: &Settings) -> Result<()> {
     tx.execute("DELETE FROM project_settings WHERE project = ?", &[&settings.project])?;
     tx.insert(settings)
 }
 
-pub fn access(db: &Db, project: ProjectId) -> Result<Vec<Access>> {
+pub fn list_probe_results(db: &Db, project: ProjectId) -> Result<Vec<ProbeResult>> {
     db.all("WHERE project = ?", &[&project])
 }
 
-pub fn forget_access(tx: &Tx, project: ProjectId) -> Result<()> {
-    tx.execute("DELETE FROM repository_access WHERE project = ?", &[&project]).map(drop)
+pub fn delete_probe_results(tx: &Tx, project: ProjectId) -> Result<()> {
+    tx.execute("DELETE FROM repository_access WHERE project = ?", &[&project])?;
+    Ok(())
 }
 
-pub fn note_access(tx: &Tx, initiator: Initiator, access: &Access) -> Result<()> {
-    tx.execute("DELETE FROM repository_access WHERE project = ? AND worker = ?", &[&access.project, &access.worker])?;
-    tx.insert(access)?;
-    let project: Project = tx.get(access.project)?;
-    project.publish(tx, initiator, Event::ProjectAccessTested { project: project.name.clone(), state: access.state });
+pub fn save_probe_result(tx: &Tx, initiator: Initiator, probe: &ProbeResult) -> Result<()> {
+    tx.execute("DELETE FROM repository_access WHERE project = ? AND worker = ?", &[&probe.project, &probe.worker])?;
+    tx.insert(probe)?;
+    let project: Project = tx.get(probe.project)?;
+    project.publish(tx, initiator, Event::ProjectAccessTested { project: project.name.clone(), state: probe.state });
     Ok(())
 }

@@ -3,7 +3,6 @@
 use belay_protocol::api::{Landing, TaskState};
 use belay_protocol::string_enum;
 
-
 string_enum! {
     /// Why a task last became open. It decides what the next brief says, and whether starting counts as an attempt.
     Cause {

@@ -1,4 +1,5 @@
-//! Each worker's command log. A command stays in it, and is sent on every new stream, until its receipt is stored.
+//! Each worker's command log. A command stays in the log, and is sent again on every new stream,
+//! until its ack is stored.
 
 use belay_protocol::ids::{CommandId, RunId, WorkerId};
 use belay_protocol::worker::Command;
@@ -11,21 +12,23 @@ use crate::store::{Db, Tx, record};
 use crate::{Error, Result};
 
 record! {
-    Logged in "commands" {
+    LoggedCommand in "commands" {
         position: i64,
         id: CommandId,
         worker: WorkerId,
         run: Option<RunId>,
+        /// An encoded [`Command`].
         body: Vec<u8>,
     }
 }
 
-impl Logged {
-    pub fn command(&self) -> Result<Command> {
-        Command::decode(&*self.body).map_err(|error| Error::internal(format!("A command is damaged: {error}.")))
+impl LoggedCommand {
+    pub fn decode(&self) -> Result<Command> {
+        Command::decode(&*self.body).map_err(Error::internal)
     }
 }
 
+/// Queues a command for a worker. `lane` is the id of the agent or job that it is for.
 pub fn append(tx: &Tx, worker: WorkerId, lane: Uuid, run: Option<RunId>, action: Action) -> Result<()> {
     let id = CommandId::random();
     let body = Command { id: id.to_string(), lane: lane.to_string(), action: Some(action) }.encode_to_vec();
@@ -34,27 +37,30 @@ pub fn append(tx: &Tx, worker: WorkerId, lane: Uuid, run: Option<RunId>, action:
     Ok(())
 }
 
-pub fn after(db: &Db, worker: WorkerId, position: i64, limit: u32) -> Result<Vec<Logged>> {
+pub fn list_after(db: &Db, worker: WorkerId, position: i64, limit: u32) -> Result<Vec<LoggedCommand>> {
     db.all("WHERE worker = ? AND position > ? ORDER BY position LIMIT ?", &[&worker, &position, &limit])
 }
 
-/// Takes a command out of the log. `None` if an earlier receipt already did.
-pub fn acknowledge(tx: &Tx, worker: WorkerId, id: CommandId) -> Result<Option<Logged>> {
+/// Removes a command from the log and returns it. `None` if an earlier ack already removed it.
+pub fn acknowledge(tx: &Tx, worker: WorkerId, id: CommandId) -> Result<Option<LoggedCommand>> {
     let logged = tx.find("WHERE id = ? AND worker = ?", &[&id, &worker])?;
     tx.execute("DELETE FROM commands WHERE id = ? AND worker = ?", &[&id, &worker])?;
     Ok(logged)
 }
 
-pub fn launch_is_pending(db: &Db, run: RunId) -> Result<bool> {
-    let first: Option<Logged> = db.find("WHERE run = ? ORDER BY position", &[&run])?;
-    let first = first.map(|logged| logged.command()).transpose()?;
+/// Whether the worker has not acknowledged the run's launch yet.
+pub fn is_launch_pending(db: &Db, run: RunId) -> Result<bool> {
+    let first: Option<LoggedCommand> = db.find("WHERE run = ? ORDER BY position", &[&run])?;
+    let first = first.map(|logged| logged.decode()).transpose()?;
     Ok(matches!(first, Some(Command { action: Some(Action::Launch(_)), .. })))
 }
 
 pub fn drop_for_run(tx: &Tx, run: RunId) -> Result<()> {
-    tx.execute("DELETE FROM commands WHERE run = ?", &[&run]).map(drop)
+    tx.execute("DELETE FROM commands WHERE run = ?", &[&run])?;
+    Ok(())
 }
 
 pub fn drop_for_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
-    tx.execute("DELETE FROM commands WHERE worker = ?", &[&worker]).map(drop)
+    tx.execute("DELETE FROM commands WHERE worker = ?", &[&worker])?;
+    Ok(())
 }

@@ -7,26 +7,30 @@ use crate::Result;
 use crate::store::{Db, Tx, record};
 
 record! {
-    Low in "low_disks" {
+    LowDisk in "low_disks" {
         machine: WorkerId,
-        /// The worker's. The server has none.
+        /// The worker's name, or `None` for the server.
         name: Option<String>,
     }
 }
 
+/// The value of `machine` that stands for the server.
 const SERVER: WorkerId = WorkerId(uuid::Uuid::nil());
 
-/// Notes the state of a worker's disk, or of the server's, and says whether that is news.
-pub fn set(tx: &Tx, worker: Option<&Worker>, low: bool) -> Result<bool> {
-    let (machine, name) = (worker.map_or(SERVER, |worker| worker.id), worker.map(|worker| worker.name.clone()));
-    let changed = match low {
-        true => tx.execute("INSERT OR IGNORE INTO low_disks (machine, name) VALUES (?, ?)", &[&machine, &name])?,
-        false => tx.execute("DELETE FROM low_disks WHERE machine = ?", &[&machine])?,
+/// Stores whether a worker's disk is nearly full or, with `None`, the server's. Returns whether
+/// that is a change.
+pub fn set(tx: &Tx, worker: Option<&Worker>, is_low: bool) -> Result<bool> {
+    let machine = worker.map_or(SERVER, |worker| worker.id);
+    let name = worker.map(|worker| worker.name.clone());
+    let changed = if is_low {
+        tx.execute("INSERT OR IGNORE INTO low_disks (machine, name) VALUES (?, ?)", &[&machine, &name])?
+    } else {
+        tx.execute("DELETE FROM low_disks WHERE machine = ?", &[&machine])?
     };
     Ok(changed > 0)
 }
 
-/// The server's disk if that is low, or else this worker's.
-pub fn low_for(db: &Db, worker: WorkerId) -> Result<Option<Low>> {
+/// The server's disk if it is nearly full, or else this worker's if that is.
+pub fn find_low_disk(db: &Db, worker: WorkerId) -> Result<Option<LowDisk>> {
     db.find("WHERE machine IN (?, ?) ORDER BY machine", &[&SERVER, &worker])
 }

@@ -1,4 +1,4 @@
-//! Tokens that enrol one worker, once.
+//! Join tokens. Each one enrolls a single worker.
 
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
@@ -35,19 +35,21 @@ pub fn create(
 }
 
 pub fn revoke_made_by(tx: &Tx, creator: ActorId) -> Result<()> {
-    tx.execute("DELETE FROM join_tokens WHERE creator = ?", &[&creator]).map(drop)
+    tx.execute("DELETE FROM join_tokens WHERE creator = ?", &[&creator])?;
+    Ok(())
 }
 
+/// Marks a token as used. Fails if it is unknown, already used or expired.
 pub fn redeem(tx: &Tx, secret: &str) -> Result<JoinToken> {
-    const REMEDY: &str = "Make a new one with `belay worker token`.";
-    let token: JoinToken = tx.find("WHERE hash = ?", &[&keys::token_hash(secret)])?.ok_or_else(|| {
-        Error::new(Code::Unauthenticated, format!("This server does not know that join token. {REMEDY}"))
-    })?;
+    const HINT: &str = "Create a new one with `belay worker token`.";
+    let Some(token) = tx.find::<JoinToken>("WHERE hash = ?", &[&keys::token_hash(secret)])? else {
+        return Err(Error::new(Code::Unauthenticated, format!("This server does not know that join token. {HINT}")));
+    };
     if let Some(at) = token.used_at {
-        return Err(Error::new(Code::TokenSpent, format!("That join token was already used, at {at}. {REMEDY}")));
+        return Err(Error::new(Code::TokenSpent, format!("That join token was already used, at {at}. {HINT}")));
     }
     if token.expires_at <= tx.now {
-        return Err(Error::new(Code::TokenSpent, format!("That join token expired at {}. {REMEDY}", token.expires_at)));
+        return Err(Error::new(Code::TokenSpent, format!("That join token expired at {}. {HINT}", token.expires_at)));
     }
     tx.execute("UPDATE join_tokens SET used_at = ? WHERE id = ?", &[&tx.now, &token.id])?;
     Ok(token)

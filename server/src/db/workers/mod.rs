@@ -1,19 +1,22 @@
-//! Workers, as the server knows them. [`apply`] is the only writer of their status.
+//! Worker records: enrollment, connection status, tokens, sharing, and what each worker reports
+//! about itself.
 
 pub mod command_log;
 pub mod disks;
 pub mod join_tokens;
 pub mod journals;
+pub mod protocol_version;
 
-use belay_protocol::api::{Permission, Runtime, WorkerStatus};
+use belay_protocol::api::{Order, Permission, Runtime, WorkerStatus};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, StreamId, WorkerId};
 use belay_protocol::time::Time;
 use belay_protocol::worker as wire;
 
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Json, Scope, Topic, Tx, record};
+use crate::store::{Db, Filter, Json, Scope, Topic, Tx, record};
 use crate::{Error, Result, keys};
 
 record! {
@@ -25,11 +28,11 @@ record! {
         shared: bool,
         shared_with: Json<Vec<ActorId>>,
         token_hash: Vec<u8>,
-        /// Of the token that replaces it at its first use.
+        /// Set during a rotation. The new token replaces the current one when it is first used.
         next_token_hash: Option<Vec<u8>>,
         status: WorkerStatus,
         status_since: Time,
-        /// The one stream that may speak for it.
+        /// The worker's current stream. Frames from any other stream are rejected.
         stream: Option<StreamId>,
         draining: bool,
         slots: u32,
@@ -45,12 +48,13 @@ record! {
 }
 
 impl Worker {
-    /// Whether anything new may start on it.
-    pub fn takes_work(&self) -> bool {
+    /// Whether a new run may start on the worker.
+    pub fn accepts_work(&self) -> bool {
         self.status == WorkerStatus::Online && !self.draining
     }
 }
 
+/// An event that may change a worker's status.
 #[derive(Clone, Copy, Debug)]
 pub enum Change {
     Connect(StreamId),
@@ -58,23 +62,42 @@ pub enum Change {
     Revoke,
 }
 
-/// Wakes a worker's stream: it has new commands, or has been replaced.
+/// The status and the stream that a worker has after `change`, or `None` if it is ignored.
+fn next_connection_state(
+    status: WorkerStatus,
+    current_stream: Option<StreamId>,
+    change: Change,
+) -> Option<(WorkerStatus, Option<StreamId>)> {
+    match (status, change) {
+        (WorkerStatus::Revoked, _) => None,
+        (_, Change::Connect(stream)) => Some((WorkerStatus::Online, Some(stream))),
+        (_, Change::Disconnect(stream)) if current_stream == Some(stream) => Some((WorkerStatus::Offline, None)),
+        // The stream that ended had already been replaced.
+        (_, Change::Disconnect(_)) => None,
+        (_, Change::Revoke) => Some((WorkerStatus::Revoked, None)),
+    }
+}
+
+/// The topic that wakes a worker's stream when it has new commands or has been replaced.
 pub fn topic(worker: WorkerId) -> Topic {
     Topic("worker", worker.0)
 }
 
-pub fn revoked(name: &str) -> Error {
+pub fn revoked_error(name: &str) -> Error {
     Error::new(
         Code::Unauthenticated,
-        format!("The worker {name} was revoked. To use this machine again, join it anew."),
+        format!("The worker {name} was revoked. To use this machine again, enroll it again."),
     )
 }
 
-pub fn enrol(tx: &Tx, initiator: Initiator, org: OrgId, owner: ActorId, name: String, token: &str) -> Result<Worker> {
+pub fn enroll(tx: &Tx, initiator: Initiator, org: OrgId, owner: ActorId, name: String, token: &str) -> Result<Worker> {
     if by_name(tx, org, &name)?.is_some_and(|other| other.status != WorkerStatus::Revoked) {
         return Err(Error::new(
             Code::NameTaken,
-            format!("There is already a worker named `{name}`. Choose another with --name, or revoke it."),
+            format!(
+                "There is already a worker named `{name}`. \
+                 Choose another name with --name, or revoke that worker."
+            ),
         ));
     }
     let worker = Worker {
@@ -105,7 +128,7 @@ pub fn enrol(tx: &Tx, initiator: Initiator, org: OrgId, owner: ActorId, name: St
     Ok(worker)
 }
 
-/// The newest worker of that name, which is the only one that may not be revoked.
+/// The newest worker with this name. Any older ones are revoked.
 pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Worker>> {
     match db.find("WHERE org = ? AND name = ? AND status != 'revoked'", &[&org, &name])? {
         None => db.find("WHERE org = ? AND name = ? ORDER BY id DESC", &[&org, &name]),
@@ -113,27 +136,35 @@ pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Worker>> {
     }
 }
 
-pub fn by_token(db: &Db, token: &str) -> Result<Worker> {
+/// The worker that a token belongs to. During a rotation, both of its tokens are valid.
+pub fn authenticate(db: &Db, token: &str) -> Result<Worker> {
     match db.find::<Worker>("WHERE token_hash = ?1 OR next_token_hash = ?1", &[&keys::token_hash(token)])? {
-        Some(worker) if worker.status == WorkerStatus::Revoked => Err(revoked(&worker.name)),
+        Some(worker) if worker.status == WorkerStatus::Revoked => Err(revoked_error(&worker.name)),
         Some(worker) => Ok(worker),
-        None => Err(Error::new(Code::Unauthenticated, "This server does not know this worker. Join it anew.")),
+        None => Err(Error::new(Code::Unauthenticated, "This server does not know this worker. Enroll it again.")),
     }
 }
 
+/// An organization's workers by name. A revoked worker is listed until another takes its name.
+pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Worker>> {
+    let filter = Filter::with_first(org).and(
+        "org = ?1 AND (status != 'revoked' OR NOT EXISTS (
+            SELECT 1 FROM workers w
+            WHERE w.org = ?1 AND w.name = workers.name AND w.id > workers.id))",
+    );
+    page.list(db, filter, Sort::by("name", Order::Asc, |worker: &Worker| worker.name.clone()))
+}
+
+/// The online workers of all organizations.
 pub fn online(db: &Db) -> Result<Vec<Worker>> {
     db.all("WHERE status = 'online'", &[])
 }
 
+/// The only writer of a worker's status.
 pub fn apply(tx: &Tx, initiator: Initiator, id: WorkerId, change: Change) -> Result<()> {
     let worker: Worker = tx.get(id)?;
-    let (status, stream) = match (worker.status, change) {
-        (WorkerStatus::Revoked, _) => return Ok(()),
-        (_, Change::Connect(stream)) => (WorkerStatus::Online, Some(stream)),
-        (_, Change::Disconnect(stream)) if worker.stream == Some(stream) => (WorkerStatus::Offline, None),
-        // The end of a stream that was already replaced.
-        (_, Change::Disconnect(_)) => return Ok(()),
-        (_, Change::Revoke) => (WorkerStatus::Revoked, None),
+    let Some((status, stream)) = next_connection_state(worker.status, worker.stream, change) else {
+        return Ok(());
     };
     let since = if status == worker.status { worker.status_since } else { tx.now };
     tx.execute(
@@ -154,56 +185,60 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: WorkerId, change: Change) -> Res
     Ok(())
 }
 
-pub fn describe(tx: &Tx, initiator: Initiator, worker: &Worker, hello: &wire::Hello) -> Result<()> {
+/// Stores the versions, platform and host name from a worker's hello.
+pub fn set_hello_info(tx: &Tx, initiator: Initiator, worker: &Worker, hello: &wire::Hello) -> Result<()> {
     let changed = tx.execute(
         "UPDATE workers SET protocol = ?1, version = ?2, platform = ?3, hostname = ?4
          WHERE id = ?5 AND (protocol, version, platform, hostname) != (?1, ?2, ?3, ?4)",
         &[&hello.protocol, &hello.version, &hello.platform, &hello.hostname, &worker.id],
     )?;
-    // Its first hello is no change.
+    // A worker's first hello does not count as an update.
     if changed > 0 && !worker.version.is_empty() {
-        tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
-        tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
+        publish_updated(tx, initiator, worker);
     }
     Ok(())
 }
 
-/// The worker learns its next token from a welcome, so this ends its stream.
+/// Starts a token rotation. This ends the worker's stream, because the worker gets its new token
+/// in the welcome when it reconnects.
 pub fn begin_rotation(tx: &Tx, initiator: Initiator, worker: &Worker, next_token: &str) -> Result<()> {
     tx.execute("UPDATE workers SET next_token_hash = ? WHERE id = ?", &[&keys::token_hash(next_token), &worker.id])?;
-    tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
-    tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
-    worker.stream.map_or(Ok(()), |stream| apply(tx, initiator, worker.id, Change::Disconnect(stream)))
-}
-
-pub fn finish_rotation(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
-    tx.execute(
-        "UPDATE workers SET token_hash = next_token_hash, next_token_hash = NULL WHERE id = ? AND next_token_hash = ?",
-        &[&worker.id, &worker.next_token_hash],
-    )?;
-    tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
-    tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
+    publish_updated(tx, initiator, worker);
+    if let Some(stream) = worker.stream {
+        apply(tx, initiator, worker.id, Change::Disconnect(stream))?;
+    }
     Ok(())
 }
 
-pub fn set_offer(tx: &Tx, initiator: Initiator, worker: &Worker, offer: wire::Offer) -> Result<()> {
-    let max_permission = match offer.max_permission() {
+/// Makes the worker's next token its only token.
+pub fn finish_rotation(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
+    tx.execute(
+        "UPDATE workers SET token_hash = next_token_hash, next_token_hash = NULL
+         WHERE id = ? AND next_token_hash = ?",
+        &[&worker.id, &worker.next_token_hash],
+    )?;
+    publish_updated(tx, initiator, worker);
+    Ok(())
+}
+
+/// Stores the slots, labels, permission limit and runtimes that a worker reports.
+pub fn set_node_info(tx: &Tx, initiator: Initiator, worker: &Worker, node_info: wire::Offer) -> Result<()> {
+    let max_permission = match node_info.max_permission() {
         wire::Permission::Ask => Permission::Ask,
         wire::Permission::Edits => Permission::Edits,
         wire::Permission::All => Permission::All,
     };
-    let runtimes = offer.runtimes.into_iter().map(|runtime| {
+    let runtimes = node_info.runtimes.into_iter().map(|runtime| {
         let wire::Runtime { name, kind, account, detected, problem } = runtime;
         Runtime { name, kind, account, detected, problem }
     });
     let changed = tx.execute(
         "UPDATE workers SET slots = ?1, labels = ?2, max_permission = ?3, runtimes = ?4
          WHERE id = ?5 AND (slots, labels, max_permission, runtimes) != (?1, ?2, ?3, ?4)",
-        &[&offer.slots, &Json(offer.labels), &max_permission, &Json(runtimes.collect::<Vec<_>>()), &worker.id],
+        &[&node_info.slots, &Json(node_info.labels), &max_permission, &Json(runtimes.collect::<Vec<_>>()), &worker.id],
     )?;
     if changed > 0 {
-        tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
-        tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
+        publish_updated(tx, initiator, worker);
     }
     Ok(())
 }
@@ -211,19 +246,47 @@ pub fn set_offer(tx: &Tx, initiator: Initiator, worker: &Worker, offer: wire::Of
 pub fn set_draining(tx: &Tx, initiator: Initiator, worker: &Worker, draining: bool) -> Result<()> {
     if worker.draining != draining {
         tx.execute("UPDATE workers SET draining = ? WHERE id = ?", &[&draining, &worker.id])?;
-        tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
-        tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
+        publish_updated(tx, initiator, worker);
     }
     Ok(())
 }
 
-/// Stores who may place agents on it.
+/// Stores who may place agents on the worker.
 pub fn set_sharing(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
     tx.execute(
         "UPDATE workers SET shared = ?, shared_with = ? WHERE id = ?",
         &[&worker.shared, &worker.shared_with, &worker.id],
     )?;
+    publish_updated(tx, initiator, worker);
+    Ok(())
+}
+
+fn publish_updated(tx: &Tx, initiator: Initiator, worker: &Worker) {
     tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
     tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
-    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use WorkerStatus::*;
+
+    use super::*;
+
+    #[test]
+    fn only_the_newest_stream_decides_the_status_and_revocation_is_final() {
+        let old = StreamId::random();
+        let new = StreamId::random();
+        let cases = [
+            (Offline, None, Change::Connect(new), Some((Online, Some(new)))),
+            (Online, Some(old), Change::Connect(new), Some((Online, Some(new)))),
+            (Online, Some(new), Change::Disconnect(new), Some((Offline, None))),
+            (Online, Some(new), Change::Disconnect(old), None),
+            (Online, Some(new), Change::Revoke, Some((Revoked, None))),
+            (Offline, None, Change::Revoke, Some((Revoked, None))),
+            (Revoked, None, Change::Connect(new), None),
+        ];
+        for (status, stream, change, expected) in cases {
+            assert_eq!(next_connection_state(status, stream, change), expected, "{status}, {change:?}");
+        }
+    }
 }

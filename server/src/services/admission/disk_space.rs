@@ -1,4 +1,5 @@
-//! The disk guards. Where a disk is nearly full nothing new starts, so that what is left serves the work under way.
+//! Admission by disk space. Nothing new starts while a disk is nearly full, so that the remaining
+//! space is left for work in progress.
 
 use belay_protocol::api::{AttentionKind, Waiting, WaitingReason};
 use belay_protocol::ids::WorkerId;
@@ -10,28 +11,33 @@ use crate::domain_events::Initiator;
 use crate::services::wait_reason::waiting;
 use crate::store::{Db, Tx};
 
-pub fn gate(db: &Db, worker: WorkerId) -> Result<Option<Waiting>> {
-    let low = disks::low_for(db, worker)?;
-    Ok(low.and_then(|low| waiting(WaitingReason::LowDisk, low.name.as_deref(), describe(low.name.as_deref()))))
+/// `Some` if the disk of the server or of this worker is nearly full.
+pub fn blocked_reason(db: &Db, worker: WorkerId) -> Result<Option<Waiting>> {
+    let Some(disk) = disks::find_low_disk(db, worker)? else { return Ok(None) };
+    let worker_name = disk.name.as_deref();
+    Ok(waiting(WaitingReason::LowDisk, worker_name, describe(worker_name)))
 }
 
-pub fn describe(worker: Option<&str>) -> String {
-    match worker {
-        Some(name) => {
-            format!("The disk of the worker {name} is nearly full. Work starts there again once it has room.")
-        }
-        None => "The server's disk is nearly full. Work starts again once it has room.".to_owned(),
+/// The message about a worker's low disk or, with `None`, about the server's.
+pub fn describe(worker_name: Option<&str>) -> String {
+    match worker_name {
+        Some(name) => format!(
+            "The disk of the worker {name} is nearly full. \
+             Work resumes there when space is freed."
+        ),
+        None => "The server's disk is nearly full. Work resumes when space is freed.".to_owned(),
     }
 }
 
-/// Takes a worker's word on its own disk.
-pub fn of_worker(tx: &Tx, initiator: Initiator, worker: &Worker, low: bool) -> Result<()> {
-    if !disks::set(tx, Some(worker), low)? {
+/// Stores whether a worker's disk is nearly full, and opens or closes its owner's inbox item.
+pub fn of_worker(tx: &Tx, initiator: Initiator, worker: &Worker, is_low: bool) -> Result<()> {
+    let changed = disks::set(tx, Some(worker), is_low)?;
+    if !changed {
         return Ok(());
     }
     tx.request_dispatch(worker.id);
     let kind = AttentionKind::LowDisk;
-    let item = low.then(|| Item {
+    let item = is_low.then(|| Item {
         person: Some(worker.owner),
         ..Item::new(tx, worker.org, kind, worker.id.0, &describe(Some(&worker.name)))
     });

@@ -1,102 +1,117 @@
-//! What keeps a queued item from starting. Dispatch starts only what passes [`closed`], and `waiting` shows its answer.
-//! Whatever opens a gate must also mark the agent's worker, so that dispatch looks again.
+//! Admission: the checks that a queued work item must pass before it starts. Dispatch starts only
+//! items that have no blocked reason, and users see the same reason as the item's wait reason.
+//!
+//! Any change that can unblock an item must also request a dispatch for the agent's worker.
 
 pub mod disk_space;
 
 use belay_protocol::api::{Lifecycle, Waiting, WaitingReason};
-use belay_protocol::ids::{ActorId, ConversationId, WorkerId};
+use belay_protocol::ids::{ActorId, WorkerId};
 
 use crate::Result;
 use crate::db::agents::Agent;
+use crate::db::jobs;
 use crate::db::reads::visibility;
 use crate::db::runs::work_items::Item;
+use crate::db::runs::{self, Run};
 use crate::db::workers::Worker;
-use crate::db::{jobs, runs};
 use crate::services::spending::{budgets, org_pause, providers};
-use crate::services::wait_reason::{first_line, offline, retry, waiting};
+use crate::services::wait_reason::{self, first_line, waiting};
 use crate::store::{self, Db};
 
-/// What a queued item waits for or, without one, what a new item at the front of the agent's queue would.
+/// Why a queued item cannot start now, in words that `viewer` may see. Without an item, answers for
+/// a new item at the front of the agent's queue.
 pub fn closed(db: &Db, viewer: ActorId, agent: &Agent, item: Option<&Item>) -> Result<Option<Waiting>> {
-    use WaitingReason::*;
     let name = agent.name.as_str();
-    let worker = match (agent.lifecycle, worker_of(db, agent)?) {
-        (Lifecycle::Failed, _) => {
-            return Ok(waiting(AgentFailed, Some(name), format!("{name} has failed: {}", first_line(&agent.failure))));
-        }
+    let worker = match (agent.lifecycle, find_agent_worker(db, agent)?) {
         (Lifecycle::Starting | Lifecycle::Running, Some(worker)) => worker,
-        _ => return Ok(waiting(AgentStopped, Some(name), format!("{name} is stopped. This goes on when it starts."))),
+        (Lifecycle::Failed, _) => {
+            let detail = format!("{name} has failed: {}", first_line(agent.failure.as_deref()));
+            return Ok(waiting(WaitingReason::AgentFailed, Some(name), detail));
+        }
+        _ => {
+            let detail = format!("{name} is stopped. This work continues when the agent starts.");
+            return Ok(waiting(WaitingReason::AgentStopped, Some(name), detail));
+        }
     };
-    if let Some(offline) = offline(&worker) {
+    if let Some(reason) = worker_unavailable(db, &worker)? {
+        return Ok(Some(reason));
+    }
+    if agent.lifecycle == Lifecycle::Starting {
+        return Ok(waiting(WaitingReason::AgentStarting, Some(name), format!("{name} is starting.")));
+    }
+    if let Some(reason) = spending_blocked(db, agent, &worker, item)? {
+        return Ok(Some(reason));
+    }
+    if let Some(item) = item
+        && let Some(reason) = item_blocked(db, &worker, item)?
+    {
+        return Ok(Some(reason));
+    }
+    if let Some(run) = runs::live_of(db, agent.id)? {
+        return queued_behind(db, viewer, agent, &run);
+    }
+    no_free_slot(db, &worker)
+}
+
+fn worker_unavailable(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
+    if let Some(offline) = wait_reason::offline(worker) {
         return Ok(Some(offline));
     }
     if worker.draining {
         let detail = format!("The worker {} is draining, so nothing new starts there.", worker.name);
-        return Ok(waiting(WorkerDraining, Some(&worker.name), detail));
+        return Ok(waiting(WaitingReason::WorkerDraining, Some(&worker.name), detail));
     }
-    if let Some(low) = disk_space::gate(db, worker.id)? {
-        return Ok(Some(low));
-    }
-    if agent.lifecycle == Lifecycle::Starting {
-        return Ok(waiting(AgentStarting, Some(name), format!("{name} is starting.")));
-    }
+    disk_space::blocked_reason(db, worker.id)
+}
+
+fn spending_blocked(db: &Db, agent: &Agent, worker: &Worker, item: Option<&Item>) -> Result<Option<Waiting>> {
     if let Some(paused) = org_pause::gate(db, agent.org)? {
         return Ok(Some(paused));
     }
-    if let Some(spent) = budgets::gate(db, agent, item.and_then(|item| item.task), store::now())? {
-        return Ok(Some(spent));
+    let task = item.and_then(|item| item.task);
+    if let Some(exhausted) = budgets::gate(db, agent, task, store::now())? {
+        return Ok(Some(exhausted));
     }
-    if let Some(refused) = providers::gate(db, &worker, &agent.runtime)? {
-        return Ok(Some(refused));
-    }
-    if let Some(held) = item.and_then(held) {
-        return Ok(Some(held));
-    }
-    if let Some(in_use) = item.map(|item| folder_in_use(db, worker.id, &item.folder)).transpose()?.flatten() {
-        return Ok(Some(in_use));
-    }
-    if let Some(run) = runs::live_of(db, agent.id)? {
-        return behind(db, viewer, name, run.conversation, run.task_key);
-    }
-    full(db, &worker)
+    providers::gate(db, worker, &agent.runtime)
 }
 
-pub fn full(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
-    if slots_taken(db, worker.id)? < worker.slots {
+fn item_blocked(db: &Db, worker: &Worker, item: &Item) -> Result<Option<Waiting>> {
+    if let (Some(reason), Some(until)) = (item.hold, item.hold_until) {
+        return Ok(wait_reason::retry_at(reason, until));
+    }
+    folder_in_use(db, worker.id, &item.folder)
+}
+
+/// The agent is busy with `run`, whose task is named only if `viewer` may see it.
+fn queued_behind(db: &Db, viewer: ActorId, agent: &Agent, run: &Run) -> Result<Option<Waiting>> {
+    let is_visible = visibility::can_see_conversation(db, viewer, run.conversation)?;
+    let task_key = if is_visible { run.task_key.as_deref() } else { None };
+    let work = task_key.unwrap_or("other work");
+    let detail = format!("Queued behind {work}, which {} is busy with.", agent.name);
+    Ok(waiting(WaitingReason::Behind, task_key, detail))
+}
+
+/// `Some` if all of a worker's slots are taken. Runs and jobs share the slots.
+pub fn no_free_slot(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
+    let run_count = runs::count_live_on(db, worker.id)?;
+    let job_count = jobs::list_started_on_worker(db, worker.id)?.len() as u32;
+    if run_count + job_count < worker.slots {
         return Ok(None);
     }
     let detail = format!("All {} slots of the worker {} are taken.", worker.slots, worker.name);
     Ok(waiting(WaitingReason::NoFreeSlot, Some(&worker.name), detail))
 }
 
-/// Runs and jobs share a worker's slots.
-fn slots_taken(db: &Db, worker: WorkerId) -> Result<u32> {
-    Ok(runs::count_live_on(db, worker)? + jobs::live_on(db, worker)?.len() as u32)
-}
-
+/// `Some` if a run or a job is using the folder.
 pub fn folder_in_use(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Waiting>> {
-    if runs::in_folder(db, worker, folder)?.is_none() && jobs::live_in(db, worker, folder)?.is_none() {
+    if runs::in_folder(db, worker, folder)?.is_none() && jobs::find_started_in_folder(db, worker, folder)?.is_none() {
         return Ok(None);
     }
-    Ok(waiting(WaitingReason::PreviousRun, None, "An earlier run in its folder has not exited yet.".to_owned()))
+    let detail = "An earlier run in the same folder has not exited yet.".to_owned();
+    Ok(waiting(WaitingReason::PreviousRun, None, detail))
 }
 
-pub fn worker_of(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
+pub fn find_agent_worker(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
     agent.worker.map(|worker| db.get(worker)).transpose()
-}
-
-fn held(item: &Item) -> Option<Waiting> {
-    retry(item.hold?, item.hold_until?)
-}
-
-fn behind(
-    db: &Db,
-    viewer: ActorId,
-    agent: &str,
-    conversation: ConversationId,
-    task: Option<String>,
-) -> Result<Option<Waiting>> {
-    let task = if visibility::can_see_conversation(db, viewer, conversation)? { task } else { None };
-    let detail = format!("It is behind {}, which {agent} is busy with.", task.as_deref().unwrap_or("other work"));
-    Ok(waiting(WaitingReason::Behind, task.as_deref(), detail))
 }

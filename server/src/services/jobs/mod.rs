@@ -1,13 +1,16 @@
-//! Jobs, from queue to end: checking, merging and cleaning, which a worker runs as plain commands.
+//! Jobs: plain commands that a worker runs to submit, merge and clean up the work of agents.
+//!
+//! [`reconcile`] queues the jobs that a task needs, `start` sends them to a worker, and `reports`
+//! ends them. These modules treat all jobs alike: whatever depends on the kind is in [`kinds`].
 
 pub mod kinds;
-pub mod outcomes;
-pub mod queue;
+mod queue;
 pub mod reconcile;
-pub mod reports;
+mod reports;
+mod retry;
 pub mod spec;
-pub mod start;
+mod start;
 
-pub use self::queue::comes_due;
-pub use self::reports::{abandon_on_worker, end_lost, receipt, report, wanted_on};
-pub use self::start::{start_due, waiting_of};
+pub use self::queue::{comes_due, find_blocking_job};
+pub use self::reports::{abandon_on_worker, apply_ack, apply_events, end_lost_jobs, wanted_lanes};
+pub use self::start::{start_due_jobs, task_wait_reason};

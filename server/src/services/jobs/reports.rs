@@ -1,17 +1,17 @@
-//! What a worker says of its jobs: receipts, output and results.
+//! Applies what a worker reports about its jobs (acks, output and results), and ends the jobs that
+//! it will never report on.
 
 use belay_protocol::ids::{RunId, WorkerId};
 use belay_protocol::time::Time;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::ended::How;
 use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{self as wire, RunEvent};
+use belay_protocol::worker::{self as wire, JobResult, RunEvent};
 
-use super::outcomes;
-use super::queue::{forget, retire_lane};
+use super::{kinds, queue, retry};
 use crate::Result;
 use crate::db::activity::{self, Source};
-use crate::db::jobs::{self, Job, Kind, State};
+use crate::db::jobs::{self, Job, JobState};
 use crate::db::repositories::changes;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
@@ -19,82 +19,111 @@ use crate::domain_events::Initiator;
 use crate::services::runs::output;
 use crate::store::{Db, Tx};
 
-/// Ends a job whose process is gone, with its result or with the reason why it has none.
-fn end(tx: &Tx, job: &Job, result: Result<wire::JobResult, String>) -> Result<()> {
-    forget(tx, job)?;
-    if job.state == State::Stopping {
-        return result.map_or(Ok(()), |result| outcomes::of_withdrawn(tx, job, result));
-    }
-    retire_lane(tx, job)?;
-    match result {
-        Ok(result) => outcomes::apply(tx, Initiator::System, job, result),
-        Err(why) => outcomes::fault(tx, Initiator::System, job, why),
+/// How a job's process ended.
+enum JobExit {
+    Finished(Box<JobResult>),
+    /// The job produced no result, for this reason.
+    Failed(String),
+}
+
+impl From<wire::Ended> for JobExit {
+    fn from(ended: wire::Ended) -> Self {
+        match ended.how {
+            Some(How::Job(result)) => Self::Finished(Box::new(result)),
+            Some(How::Failed(failure)) => Self::Failed(failure.message),
+            _ => Self::Failed("The job was stopped on its worker.".to_owned()),
+        }
     }
 }
 
-pub fn receipt(tx: &Tx, worker: &Worker, lane: &str, action: &Action, failure: Option<String>) -> Result<()> {
-    let Some(job) = jobs::own(tx, worker.id, lane)? else { return Ok(()) };
-    match (action, failure) {
-        (Action::StartJob(_), None) => jobs::advance(tx, &job, State::Running).map(drop),
-        (_, failure) => end(tx, &job, Err(failure.unwrap_or_default())),
+/// Ends a job whose process is gone.
+fn end_job(tx: &Tx, job: &Job, exit: JobExit) -> Result<()> {
+    let handler = kinds::handler(job.kind);
+    queue::remove(tx, job)?;
+    if job.state == JobState::Stopping {
+        return match exit {
+            JobExit::Finished(result) => handler.on_result_after_cancel(tx, job, *result),
+            JobExit::Failed(_) => Ok(()),
+        };
+    }
+    queue::send_stop(tx, job)?;
+    match exit {
+        JobExit::Finished(result) => handler.on_result(tx, Initiator::System, job, *result),
+        JobExit::Failed(error) => retry::retry_or_give_up(tx, Initiator::System, job, &error),
     }
 }
 
-/// Stores a job's output among its task's activity, and ends the job with its last event.
-pub fn report(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
-    let task = job.task.map(|task| tx.get::<Task>(task)).transpose()?;
-    let doer = job.task.map(|task| changes::of(tx, task)).transpose()?.flatten().map(|changes| changes.agent);
-    let source = task.as_ref().zip(doer).map(|(task, agent)| Source {
-        run: RunId(job.id.0),
-        agent,
-        task: job.task,
-        conversation: task.conversation,
-    });
-    let (mut through, mut ended) = (None, None);
+/// Applies the ack of a command to start or stop a job.
+pub fn apply_ack(tx: &Tx, worker: &Worker, lane: &str, action: &Action, failure: Option<String>) -> Result<()> {
+    let Some(job) = jobs::find_by_lane(tx, worker.id, lane)? else { return Ok(()) };
+    if matches!(action, Action::StartJob(_)) && failure.is_none() {
+        jobs::advance(tx, &job, JobState::Running)?;
+        return Ok(());
+    }
+    end_job(tx, &job, JobExit::Failed(failure.unwrap_or_default()))
+}
+
+/// Stores a job's output in its task's activity, and ends the job if the events include its exit.
+pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
+    let task: Option<Task> = job.task.map(|task| tx.get(task)).transpose()?;
+    let source = match &task {
+        Some(task) => activity_source(tx, job, task)?,
+        None => None,
+    };
+    let mut last_entry = None;
+    let mut exit = None;
     for event in events {
         match (event.what, &source) {
             (Some(What::Activity(mut entry)), Some(source)) => {
                 output::vouch_for_blob(tx, job.worker, &mut entry)?;
-                through = Some(activity::append(tx, source, Time::from_millis(event.at), &entry)?);
+                last_entry = Some(activity::append(tx, source, Time::from_millis(event.at), &entry)?);
             }
-            (Some(What::Ended(wire::Ended { how })), _) => ended = Some(how),
+            (Some(What::Ended(ended)), _) => exit = Some(JobExit::from(ended)),
             _ => {}
         }
     }
-    if let Some((source, through)) = source.zip(through) {
-        output::announce(tx, Initiator::System, job.org, &source, task.as_ref().map(Task::key), through)?;
+    if let (Some(source), Some(last_entry)) = (source, last_entry) {
+        let task_key = task.as_ref().map(Task::key);
+        output::announce(tx, Initiator::System, job.org, &source, task_key, last_entry)?;
     }
-    match ended {
-        Some(Some(How::Job(result))) => end(tx, job, Ok(result)),
-        Some(Some(How::Failed(failure))) => end(tx, job, Err(failure.message)),
-        Some(_) => end(tx, job, Err("It was stopped on its worker.".to_owned())),
-        None => Ok(()),
+    if let Some(exit) = exit {
+        end_job(tx, job, exit)?;
     }
+    Ok(())
 }
 
-/// Ends the jobs that a worker's hello shows to be lost.
-pub fn end_lost(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()> {
-    for job in jobs::live_on(tx, worker.id)? {
+/// A job's output is attributed to the agent that last worked on the task. The job's id takes the
+/// place of a run's.
+fn activity_source(db: &Db, job: &Job, task: &Task) -> Result<Option<Source>> {
+    let Some(changes) = changes::of(db, task.id)? else { return Ok(None) };
+    Ok(Some(Source { run: RunId(job.id.0), agent: changes.agent, task: job.task, conversation: task.conversation }))
+}
+
+/// Ends the running jobs that a worker's hello does not list.
+pub fn end_lost_jobs(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()> {
+    for job in jobs::list_started_on_worker(tx, worker.id)? {
         let id = job.id.to_string();
-        if job.state == State::Running && !hello.lanes.iter().any(|lane| lane.runs.contains(&id)) {
-            end(tx, &job, Err("Its worker no longer knows of it.".to_owned()))?;
+        let is_listed = hello.lanes.iter().any(|lane| lane.runs.contains(&id));
+        if job.state == JobState::Running && !is_listed {
+            let error = "The worker has no record of the job.".to_owned();
+            end_job(tx, &job, JobExit::Failed(error))?;
         }
     }
     Ok(())
 }
 
-/// The lanes of the jobs that a worker should go on with.
-pub fn wanted_on(db: &Db, worker: WorkerId) -> Result<Vec<String>> {
-    let wanted = jobs::live_on(db, worker)?.into_iter().filter(|job| job.state != State::Stopping);
-    Ok(wanted.map(|job| job.id.to_string()).collect())
+/// The lanes of the jobs that a worker should keep running.
+pub fn wanted_lanes(db: &Db, worker: WorkerId) -> Result<Vec<String>> {
+    let started = jobs::list_started_on_worker(db, worker)?;
+    Ok(started.iter().filter(|job| job.state != JobState::Stopping).map(|job| job.id.to_string()).collect())
 }
 
-/// No report will ever come from a revoked worker.
+/// Ends all jobs of a revoked worker, which will never report again.
 pub fn abandon_on_worker(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
-    for job in jobs::on(tx, worker.id)? {
-        forget(tx, &job)?;
-        if job.state != State::Stopping && job.kind != Kind::Clean {
-            outcomes::apply(tx, initiator, &job, outcomes::revoked(worker))?;
+    for job in jobs::list_on_worker(tx, worker.id)? {
+        queue::remove(tx, &job)?;
+        if job.state != JobState::Stopping {
+            kinds::handler(job.kind).on_worker_revoked(tx, initiator, &job, worker)?;
         }
     }
     Ok(())

@@ -1,35 +1,34 @@
-//! Starting the jobs that are due, and what keeps one waiting.
+//! Starts the jobs that are due, and explains why a job is waiting.
 
-use belay_protocol::api::{Landing, Waiting, WaitingReason};
+use belay_protocol::api::{Waiting, WaitingReason};
 use belay_protocol::ids::WorkerId;
+use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
-use super::queue::forget;
-use super::{outcomes, spec};
+use super::kinds::{self, SpecInputs};
+use super::{queue, retry, spec};
 use crate::Result;
-use crate::db::jobs::{self, Job, Kind, State};
-use crate::db::repositories::changes;
-use crate::db::tasks::{self, Task};
+use crate::db::jobs::{self, Job, JobState};
+use crate::db::repositories::{changes, settings};
+use crate::db::tasks::Task;
 use crate::db::workers::{Worker, command_log};
 use crate::domain_events::Initiator;
-use crate::services::admission;
-use crate::services::admission::disk_space;
-use crate::services::spending::org_pause;
-use crate::services::wait_reason::{self, waiting};
+use crate::services::admission::{self, disk_space};
+use crate::services::wait_reason;
 use crate::store::{self, Db, Tx};
 
-/// Starts what is due on a worker. Jobs go ahead of runs, since each finishes work that is already paid for.
-pub fn start_due(tx: &Tx, worker: WorkerId) -> Result<()> {
-    let due = jobs::due_on(tx, worker, tx.now)?;
-    if due.is_empty() {
+/// Starts a worker's due jobs, for as long as it has free slots.
+pub fn start_due_jobs(tx: &Tx, worker: WorkerId) -> Result<()> {
+    let due_jobs = jobs::list_due_on_worker(tx, worker, tx.now)?;
+    if due_jobs.is_empty() {
         return Ok(());
     }
     let worker: Worker = tx.get(worker)?;
-    for job in due {
-        if wait_reason::offline(&worker).or(admission::full(tx, &worker)?).is_some() {
+    for job in due_jobs {
+        if wait_reason::offline(&worker).is_some() || admission::no_free_slot(tx, &worker)?.is_some() {
             break;
         }
-        if held(tx, &job)?.is_none() {
+        if blocked_reason(tx, &job)?.is_none() {
             start(tx, &job)?;
         }
     }
@@ -37,57 +36,66 @@ pub fn start_due(tx: &Tx, worker: WorkerId) -> Result<()> {
 }
 
 fn start(tx: &Tx, job: &Job) -> Result<()> {
-    let order = match spec::for_job(tx, job)? {
-        Ok(order) => order,
-        Err(why) => {
-            return forget(tx, job).and_then(|()| outcomes::apply(tx, Initiator::System, job, outcomes::refusal(why)));
-        }
+    let handler = kinds::handler(job.kind);
+    let Some(spec) = handler.build_spec(tx, load_spec_inputs(tx, job)?)? else {
+        queue::remove(tx, job)?;
+        let result = retry::refused("The project no longer has a repository.".to_owned());
+        return handler.on_result(tx, Initiator::System, job, result);
     };
-    jobs::advance(tx, job, State::Sent)?;
-    command_log::append(tx, job.worker, job.id.0, None, Action::StartJob(order))?;
-    match (job.kind, job.task) {
-        (Kind::Merge, Some(task)) => tasks::land(tx, Initiator::System, task, Some(Landing::Merging)),
-        (Kind::Seal, Some(task)) => tx.get(task).map(|task| changes::announce(tx, Initiator::System, &task)),
-        _ => Ok(()),
-    }
+    jobs::advance(tx, job, JobState::Sent)?;
+    let action = Action::StartJob(wire::Job { folder: job.folder.clone(), work: Some(spec) });
+    command_log::append(tx, job.worker, job.id.0, None, action)?;
+    handler.on_started(tx, job)
 }
 
-/// What keeps a due job back, apart from its worker.
-fn held(db: &Db, job: &Job) -> Result<Option<Waiting>> {
-    // Cleaning is what gives space back.
-    if let Some(low) = disk_space::gate(db, job.worker)?.filter(|_| job.kind != Kind::Clean) {
-        return Ok(Some(low));
+fn load_spec_inputs<'a>(db: &Db, job: &'a Job) -> Result<SpecInputs<'a>> {
+    let worker = db.get(job.worker)?;
+    let settings = settings::of(db, job.project)?;
+    let task = job.task.map(|task| db.get(task)).transpose()?;
+    let changes = match job.task {
+        Some(task) => changes::of(db, task)?,
+        None => None,
+    };
+    let repository = spec::repository(db, &settings, &worker, changes.as_ref())?;
+    Ok(SpecInputs { job, worker, settings, repository, task, changes })
+}
+
+/// Why a due job cannot start, even on an online worker with a free slot.
+fn blocked_reason(db: &Db, job: &Job) -> Result<Option<Waiting>> {
+    let handler = kinds::handler(job.kind);
+    if handler.needs_disk_space()
+        && let Some(low_disk) = disk_space::blocked_reason(db, job.worker)?
+    {
+        return Ok(Some(low_disk));
     }
-    if job.kind == Kind::Merge {
-        // Whoever pauses everything does not expect the base branch to go on changing.
-        if let Some(paused) = org_pause::gate(db, job.org)? {
-            return Ok(Some(paused));
-        }
-        let merges = jobs::of_project(db, job.project, Kind::Merge)?;
-        if let Some(ahead) = merges.iter().find(|other| other.state != State::Queued).and_then(|other| other.task) {
-            let key = tasks::key_of(db, ahead)?;
-            return Ok(waiting(WaitingReason::MergeQueue, Some(&key), format!("It is merged after {key}.")));
-        }
+    if let Some(reason) = handler.blocked_reason(db, job)? {
+        return Ok(Some(reason));
     }
     admission::folder_in_use(db, job.worker, &job.folder)
 }
 
-/// Why a task that is being checked or merged is not moving.
-pub fn waiting_of(db: &Db, task: &Task) -> Result<Option<Waiting>> {
-    let Some(job) = jobs::of_task(db, task.id)?.into_iter().find(Job::counts) else { return Ok(None) };
+/// Why a task that is being checked or merged is not making progress.
+pub fn task_wait_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
+    let Some(job) = queue::find_blocking_job(db, task.id)? else { return Ok(None) };
     let worker: Worker = db.get(job.worker)?;
     if let Some(offline) = wait_reason::offline(&worker) {
         return Ok(Some(offline));
     }
-    if job.kind == Kind::Follow {
-        let url = changes::of(db, task.id)?.and_then(|changes| changes.pull_request).unwrap_or_default();
-        return Ok(waiting(WaitingReason::PullRequest, Some(&url), format!("It waits for {url} to be merged.")));
+    if let Some(step) = kinds::handler(job.kind).task_step()
+        && let Some(reason) = step.external_wait_reason(db, task)?
+    {
+        return Ok(Some(reason));
     }
-    if job.state != State::Queued {
+    if job.state != JobState::Queued {
         return Ok(None);
     }
-    if let Some(until) = job.due_at.filter(|at| *at > store::now()) {
-        return Ok(wait_reason::retry(WaitingReason::Retry, until));
+    if let Some(due_at) = job.due_at
+        && due_at > store::now()
+    {
+        return Ok(wait_reason::retry_at(WaitingReason::Retry, due_at));
     }
-    held(db, &job)?.map_or_else(|| admission::full(db, &worker), |held| Ok(Some(held)))
+    if let Some(reason) = blocked_reason(db, &job)? {
+        return Ok(Some(reason));
+    }
+    admission::no_free_slot(db, &worker)
 }

@@ -1,105 +1,126 @@
-//! Starts work: fills a worker's free slots with the most pressing items of its idle agents.
+//! Dispatch: fills a worker's free slots with its due jobs, and then with the most urgent work
+//! items of its idle agents.
 
 use belay_protocol::api::{Permission, WorkKind};
 use belay_protocol::ids::{InputId, WorkerId};
+use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::{self as wire};
 
 use super::team_queue;
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::memory::reflections;
+use crate::db::runs::inputs::{self, Input};
 use crate::db::runs::work_items::{self, Item};
-use crate::db::runs::{inputs, sessions};
+use crate::db::runs::{self, sessions};
+use crate::db::tasks;
 use crate::db::tasks::lifecycle::Change;
 use crate::db::workers::Worker;
-use crate::db::{runs, tasks};
 use crate::domain_events::Initiator;
 use crate::services::authz::untrusted;
-use crate::services::jobs::spec;
+use crate::services::jobs::{self, spec};
 use crate::services::runs::credentials;
-use crate::services::{admission, jobs, prompts, run_control};
+use crate::services::{admission, prompts, run_control};
 use crate::store::Tx;
 
-/// Owed messages beyond this much follow the launch one by one, which keeps the launch within a frame.
-const OWED_BYTES_IN_BRIEF: usize = 128 * 1024;
+/// Once a prompt holds this many bytes of pending inputs, the rest are sent one by one after the
+/// launch. This keeps the launch command within one frame.
+const MAX_INPUT_BYTES_IN_PROMPT: usize = 128 * 1024;
 
+/// Starts a worker's due jobs and at most one run. A launch changes what else may start, and its
+/// events request another pass.
 pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
-    jobs::start_due(tx, worker)?;
+    // Jobs go ahead of runs, because each job finishes work that has already been paid for.
+    jobs::start_due_jobs(tx, worker)?;
+
     let mut candidates = work_items::heads_on(tx, worker)?;
     if candidates.is_empty() {
-        return team_queue::share_out(tx, worker);
+        return team_queue::assign_next_task(tx, worker);
     }
     let worker: Worker = tx.get(worker)?;
-    if !worker.takes_work() || admission::full(tx, &worker)?.is_some() {
+    if !worker.accepts_work() || admission::no_free_slot(tx, &worker)?.is_some() {
         return Ok(());
     }
-    while let Some(most_pressing) = (0..candidates.len()).min_by_key(|&it| (candidates[it].rank, candidates[it].id)) {
-        let item = candidates.swap_remove(most_pressing);
+    while let Some(item) = take_most_urgent(&mut candidates) {
         let agent: Agent = tx.get(item.agent)?;
         if admission::closed(tx, agent.id, &agent, Some(&item))?.is_none() {
-            // Each launch changes what else may start. Its events bring another pass.
-            return launch(tx, &worker, &item);
+            return launch(tx, &worker, agent, &item);
         }
+        // If only this item is blocked, the agent's next item may start.
         if admission::closed(tx, agent.id, &agent, None)?.is_none() {
             candidates.extend(work_items::next_after(tx, &item)?);
         }
     }
-    team_queue::share_out(tx, worker.id)
+    team_queue::assign_next_task(tx, worker.id)
 }
 
-fn launch(tx: &Tx, worker: &Worker, item: &Item) -> Result<()> {
-    let agent: Agent = tx.get(item.agent)?;
+fn take_most_urgent(items: &mut Vec<Item>) -> Option<Item> {
+    let (index, _) = items.iter().enumerate().min_by_key(|(_, item)| (item.rank, item.id))?;
+    Some(items.swap_remove(index))
+}
+
+fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &Item) -> Result<()> {
     let run = runs::start(tx, Initiator::System, item, worker.id, &agent.runtime)?;
-    let compact = sessions::take_next(tx, &run)? == sessions::Next::Compact;
+    let wants_compaction = sessions::take_next(tx, &run)? == sessions::Next::Compact;
     let session = sessions::resumable_by(tx, &run)?;
 
-    let mut owed = inputs::unsent(tx, agent.id, item.conversation)?;
-    let mut bytes = 0;
-    let fitting = owed.iter().take_while(|input| {
-        let fits = bytes < OWED_BYTES_IN_BRIEF;
-        bytes += input.text.len();
-        fits
-    });
-    let overflow = owed.split_off(fitting.count());
+    let pending_inputs = inputs::unsent(tx, agent.id, item.conversation)?;
+    let (prompt_inputs, later_inputs) = pending_inputs.split_at(count_fitting_in_prompt(&pending_inputs));
 
-    let most = untrusted::bound(tx, &run, item, &owed)?;
+    let max_permission = untrusted::bound(tx, &run, item, prompt_inputs)?;
     if item.kind == WorkKind::Reflection {
         reflections::catch_up(tx, item.id)?;
     }
-    let furnishing = spec::furnish(tx, worker, item)?;
-    let prompt = InputId::random();
-    let text = prompts::brief(tx, item, session.is_some(), &owed, furnishing.workspace.as_ref())?;
-    for input in &owed {
-        inputs::hand_to(tx, input.id, run.id, prompt)?;
+    let workspace = spec::prepare_run_workspace(tx, worker, item)?;
+    let batch_id = InputId::random();
+    let prompt = prompts::brief(tx, item, session.is_some(), prompt_inputs, workspace.spec.as_ref())?;
+    for input in prompt_inputs {
+        inputs::hand_to(tx, input.id, run.id, batch_id)?;
     }
     if let (WorkKind::Task, Some(task)) = (item.kind, item.task) {
         tasks::apply(tx, Initiator::System, task, Change::Start, None)?;
     }
 
-    let permission = match agent.permission.min(most) {
-        Permission::Ask => wire::Permission::Ask,
-        Permission::Edits => wire::Permission::Edits,
-        Permission::All => wire::Permission::All,
-    };
-    let equipped = credentials::equip(tx, &agent, worker, &run)?;
+    let agent_config = credentials::equip(tx, &agent, worker, &run)?;
     let launch = wire::Launch {
         run: run.id.to_string(),
         instructions: prompts::instructions(&agent),
         agent_name: agent.name,
         runtime: agent.runtime,
         model: agent.model,
-        permission: permission.into(),
-        prompt: Some(wire::Input { id: prompt.to_string(), text }),
-        compact: compact && session.is_some(),
+        permission: wire_permission(agent.permission.min(max_permission)).into(),
+        prompt: Some(wire::Input { id: batch_id.to_string(), text: prompt }),
+        compact: wants_compaction && session.is_some(),
         session,
         folder: item.folder.clone(),
         conversation: item.conversation.to_string(),
         task: item.task_key.clone(),
-        workspace: furnishing.workspace,
-        trust_repository: furnishing.trusted,
-        ..equipped
+        workspace: workspace.spec,
+        trust_repository: workspace.trust_repository,
+        ..agent_config
     };
     run_control::send(tx, &run, Action::Launch(launch))?;
-    overflow.iter().try_for_each(|input| run_control::deliver(tx, &run, input))
+    for input in later_inputs {
+        run_control::deliver(tx, &run, input)?;
+    }
+    Ok(())
+}
+
+fn count_fitting_in_prompt(inputs: &[Input]) -> usize {
+    let mut bytes = 0;
+    for (count, input) in inputs.iter().enumerate() {
+        if bytes >= MAX_INPUT_BYTES_IN_PROMPT {
+            return count;
+        }
+        bytes += input.text.len();
+    }
+    inputs.len()
+}
+
+fn wire_permission(permission: Permission) -> wire::Permission {
+    match permission {
+        Permission::Ask => wire::Permission::Ask,
+        Permission::Edits => wire::Permission::Edits,
+        Permission::All => wire::Permission::All,
+    }
 }

@@ -1,106 +1,222 @@
-//! Work whose worker is away: when it moves elsewhere, and when a person is told.
+//! Failover: decides when work moves off an offline or draining worker, and when a person is told
+//! that work is stuck there.
+//!
+//! An offline worker may still be running its agents. Work that has started therefore moves only
+//! when a user asks, or after the agent's own `failover_seconds`, and its old run is fenced first.
 
 use std::time::Duration;
 
 use belay_protocol::api::{AttentionKind, Lifecycle, TaskState, WorkKind, WorkState, WorkerStatus};
-use belay_protocol::ids::{ActorId, OrgId, TaskId, WorkerId};
+use belay_protocol::ids::{ActorId, OrgId, TaskId, WorkItemId, WorkerId};
+use belay_protocol::time::Time;
 
 use super::placement;
 use crate::Result;
-use crate::db::agents::Agent;
-use crate::db::inbox::{self, Item};
-use crate::db::runs::{self, Run, work_items};
-use crate::db::tasks::Task;
+use crate::db::agents::{self, Agent};
+use crate::db::reads::scheduling;
+use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::{self, Run};
+use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
-use crate::db::{jobs, watchdog};
+use crate::db::{inbox, jobs, watchdog};
 use crate::domain_events::Initiator;
+use crate::services::admission;
+use crate::services::jobs::find_blocking_job;
 use crate::services::runs::watchdog::span;
-use crate::store::Tx;
+use crate::store::{Db, Tx};
 
-/// Looks at each agent whose worker is away, or was.
-pub fn reconcile_org(tx: &Tx, initiator: Initiator, org: OrgId, changed: Option<WorkerId>) -> Result<()> {
-    // After a restart every worker comes by here, so this begins with the workers, and passes over those that left
-    // only a moment ago. Their agents have timers.
-    let agents: Vec<ActorId> = tx.values(
-        "SELECT a.id FROM workers w CROSS JOIN agents a ON a.worker = w.id WHERE w.org = ?1
-         AND (w.id = ?2 OR w.draining OR (w.status = 'offline' AND (?2 IS NULL OR w.status_since <= ?3)))
-         AND (w.id = ?2 OR ?2 IS NULL OR a.worker_labels != '[]')
-         AND (EXISTS (SELECT 1 FROM work_items WHERE agent = a.id AND state = 'active')
-            OR EXISTS (SELECT 1 FROM work_items WHERE agent = a.id AND state = 'queued'))",
-        &[&org, &changed, &(tx.now - placement::BLINK)],
-    )?;
-    agents.into_iter().try_for_each(|agent| reconcile_agent(tx, initiator, agent))?;
-    let sql =
-        "SELECT task FROM jobs WHERE org = ?1 AND kind != 'clean' AND task IS NOT NULL AND (?2 IS NULL OR worker = ?2)";
-    tx.values::<TaskId>(sql, &[&org, &changed])?
-        .into_iter()
-        .try_for_each(|task| reconcile_task_job(tx, initiator, task))
+/// A worker that reconnects within this time, as after a restart, keeps even its unstarted work.
+const RECONNECT_GRACE: Duration = Duration::from_secs(5);
+
+const INBOX_KIND: AttentionKind = AttentionKind::LostWorker;
+
+/// Reconciles the agents and tasks that a change to one worker may affect. With `None`, reconciles
+/// those of every offline or draining worker.
+pub fn reconcile_org(tx: &Tx, initiator: Initiator, org: OrgId, changed_worker: Option<WorkerId>) -> Result<()> {
+    let offline_before = tx.now - RECONNECT_GRACE;
+    for agent in scheduling::list_failover_candidates(tx, org, changed_worker, offline_before)? {
+        reconcile_agent(tx, initiator, agent)?;
+    }
+    for task in jobs::list_waiting_tasks(tx, org, changed_worker)? {
+        reconcile_task_job(tx, initiator, task)?;
+    }
+    Ok(())
 }
 
-/// Tells a person, in time, of a task whose check or merge is on a worker that is offline.
+/// Keeps an inbox item open while a task's check or merge is on a worker that has been offline for
+/// too long.
 pub fn reconcile_task_job(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
-    let kind = AttentionKind::LostWorker;
-    let job = jobs::of_task(tx, id)?.into_iter().find(jobs::Job::counts);
-    let worker = job.map(|job| tx.get::<Worker>(job.worker)).transpose()?;
-    let Some(worker) = worker.filter(|worker| worker.status == WorkerStatus::Offline) else {
-        return inbox::keep(tx, initiator, kind, id.0, None);
-    };
-    let (task, patience) = (tx.get::<Task>(id)?, watchdog::of(tx, worker.org)?.offline_seconds);
-    let lost_at = worker.status_since + Duration::from_secs(patience.into());
-    if lost_at > tx.now {
-        inbox::keep(tx, initiator, kind, id.0, None)?;
-        return timers::set(tx, Timer::WatchJob(id), lost_at);
+    let close_inbox_item = || inbox::keep(tx, initiator, INBOX_KIND, id.0, None);
+    let Some(job) = find_blocking_job(tx, id)? else { return close_inbox_item() };
+    let worker: Worker = tx.get(job.worker)?;
+    if worker.status != WorkerStatus::Offline {
+        return close_inbox_item();
     }
-    let to = if task.state == TaskState::Checking { "checked" } else { "merged" };
+    let deadline = OfflineDeadline::load(tx, &worker)?;
+    if deadline.expires_at > tx.now {
+        close_inbox_item()?;
+        return timers::set(tx, Timer::WatchJob(id), deadline.expires_at);
+    }
+
+    let task: Task = tx.get(id)?;
+    let step = if task.state == TaskState::Checking { "checked" } else { "merged" };
     let summary = format!(
-        "The worker {} has been offline for {}, and {} is to be {to} there.",
+        "The worker {} has been offline for {}, and {} is waiting to be {step} there.",
         worker.name,
-        span(patience),
+        span(deadline.seconds),
         task.key()
     );
-    let item = Item { conversation: Some(task.conversation), ..Item::new(tx, task.org, kind, id.0, &summary) };
-    inbox::keep(tx, initiator, kind, id.0, Some(item))
+    let inbox_item = inbox::Item {
+        conversation: Some(task.conversation),
+        ..inbox::Item::new(tx, task.org, INBOX_KIND, id.0, &summary)
+    };
+    inbox::keep(tx, initiator, INBOX_KIND, id.0, Some(inbox_item))
 }
 
-/// If an agent has work and its worker is away, moves what may move, tells a person of the rest in time, and sets
-/// the timer for whatever is not due yet.
+/// Handles an agent that has work on an offline or draining worker: opens an inbox item once the
+/// worker has been offline for too long, moves the work that may move, and sets a timer for
+/// whatever is not due yet.
 pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()> {
-    let kind = AttentionKind::LostWorker;
+    let close_inbox_item = || inbox::keep(tx, initiator, INBOX_KIND, id.0, None);
     let agent: Agent = tx.get(id)?;
-    let worker = agent.worker.map(|worker| tx.get::<Worker>(worker)).transpose()?;
-    let Some(worker) = worker.filter(|worker| worker.status == WorkerStatus::Offline || worker.draining) else {
-        return inbox::keep(tx, initiator, kind, id.0, None);
+    if !matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running) {
+        return close_inbox_item();
+    }
+    let worker = match admission::find_agent_worker(tx, &agent)? {
+        Some(worker) if worker.status == WorkerStatus::Offline || worker.draining => worker,
+        _ => return close_inbox_item(),
     };
     let items = work_items::unfinished_of(tx, id)?;
-    // A run whose item is over anyway only waits to be told so, and a parked item waits for something else.
-    let over = runs::live_of(tx, id)?.filter(Run::ends_item).map(|run| run.item);
-    let Some(first) = items.iter().find(|item| item.state != WorkState::WaitingInput && Some(item.id) != over) else {
-        return inbox::keep(tx, initiator, kind, id.0, None);
-    };
+    // Two kinds of item are not stuck on the worker: a parked one, and one whose outcome is already
+    // decided and whose run only has to exit.
+    let ending_item = runs::live_of(tx, id)?.filter(Run::ends_item).map(|run| run.item);
+    let is_stuck = |item: &&Item| item.state != WorkState::WaitingInput && Some(item.id) != ending_item;
+    let Some(stuck_item) = items.iter().find(is_stuck) else { return close_inbox_item() };
 
-    let patience = watchdog::of(tx, agent.org)?.offline_seconds;
-    let up = matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running);
-    let lost_at = Some(worker.status_since + Duration::from_secs(patience.into()))
-        .filter(|_| up && worker.status == WorkerStatus::Offline);
-    let item = lost_at.filter(|at| *at <= tx.now).map(|_| {
-        let work =
-            first.task_key.as_deref().filter(|_| first.kind != WorkKind::Conversation).unwrap_or("a conversation");
-        let summary = format!(
-            "The worker {} has been offline for {}, and {} has {work} on it.",
-            worker.name,
-            span(patience),
-            agent.name
-        );
-        Item {
-            conversation: Some(first.conversation),
-            agent: Some(id),
-            ..Item::new(tx, agent.org, kind, id.0, &summary)
+    let mut inbox_item = None;
+    let mut check_times = Vec::new();
+    if worker.status == WorkerStatus::Offline {
+        let deadline = OfflineDeadline::load(tx, &worker)?;
+        if deadline.expires_at <= tx.now {
+            inbox_item = Some(stuck_agent_inbox_item(tx, &agent, &worker, stuck_item, &deadline));
+        } else {
+            check_times.push(deadline.expires_at);
         }
-    });
-    inbox::keep(tx, initiator, kind, id.0, item)?;
+    }
+    inbox::keep(tx, initiator, INBOX_KIND, id.0, inbox_item)?;
 
-    let moves_at = placement::fail_over(tx, &agent, &worker, &items)?;
-    let next = [lost_at.filter(|at| *at > tx.now), moves_at].into_iter().flatten().min();
-    next.map_or(Ok(()), |at| timers::set(tx, Timer::Watch(id), at))
+    check_times.extend(fail_over(tx, &agent, &worker, &items, ending_item)?);
+    if let Some(next_check) = check_times.into_iter().min() {
+        timers::set(tx, Timer::Watch(id), next_check)?;
+    }
+    Ok(())
+}
+
+/// How long a worker may be offline before a person is told.
+struct OfflineDeadline {
+    seconds: u32,
+    expires_at: Time,
+}
+
+impl OfflineDeadline {
+    fn load(db: &Db, worker: &Worker) -> Result<Self> {
+        let seconds = watchdog::of(db, worker.org)?.offline_seconds;
+        Ok(Self { seconds, expires_at: worker.status_since + Duration::from_secs(seconds.into()) })
+    }
+}
+
+fn stuck_agent_inbox_item(
+    tx: &Tx,
+    agent: &Agent,
+    worker: &Worker,
+    item: &Item,
+    deadline: &OfflineDeadline,
+) -> inbox::Item {
+    let work = match &item.task_key {
+        Some(key) if item.kind != WorkKind::Conversation => key,
+        _ => "a conversation",
+    };
+    let summary = format!(
+        "The worker {} has been offline for {}, and {} has {work} on it.",
+        worker.name,
+        span(deadline.seconds),
+        agent.name
+    );
+    inbox::Item {
+        conversation: Some(item.conversation),
+        agent: Some(agent.id),
+        ..inbox::Item::new(tx, agent.org, INBOX_KIND, agent.id.0, &summary)
+    }
+}
+
+/// Returns team tasks to their team's queue, and moves an agent that is placed by labels to another
+/// worker, each when its time has come. Returns the next time at which something may move.
+fn fail_over(
+    tx: &Tx,
+    agent: &Agent,
+    worker: &Worker,
+    items: &[Item],
+    ending_item: Option<WorkItemId>,
+) -> Result<Option<Time>> {
+    // When work may move. `None` means never.
+    let mut unstarted_moves_at = tx.now;
+    let mut started_moves_at = None;
+    if worker.status == WorkerStatus::Offline {
+        unstarted_moves_at = worker.status_since + RECONNECT_GRACE;
+        started_moves_at =
+            agent.failover_seconds.map(|seconds| worker.status_since + Duration::from_secs(seconds.into()));
+    }
+
+    // The agent moves only when all of its items may.
+    let mut agent_moves_at = Some(unstarted_moves_at);
+    let mut check_times = Vec::new();
+    for item in items {
+        let task: Option<Task> = match item.task {
+            Some(task) if item.kind == WorkKind::Task => Some(tx.get(task)?),
+            _ => None,
+        };
+        let has_started = item.state != WorkState::Queued || task.as_ref().is_some_and(|task| task.attempts > 0);
+        let item_moves_at = if has_started { started_moves_at } else { Some(unstarted_moves_at) };
+        let Some(item_moves_at) = item_moves_at else {
+            agent_moves_at = None;
+            continue;
+        };
+        agent_moves_at = agent_moves_at.map(|at| at.max(item_moves_at));
+
+        if let Some(task) = task
+            && task.team.is_some()
+            && Some(item.id) != ending_item
+        {
+            if item_moves_at <= tx.now {
+                tasks::hand_back(tx, Initiator::System, task.id)?;
+            } else {
+                check_times.push(item_moves_at);
+            }
+        }
+    }
+
+    if !agent.worker_labels.0.is_empty()
+        && let Some(agent_moves_at) = agent_moves_at
+    {
+        if agent_moves_at <= tx.now {
+            move_agent_off(tx, agent, worker)?;
+        } else {
+            check_times.push(agent_moves_at);
+        }
+    }
+    Ok(check_times.into_iter().min())
+}
+
+/// If no other worker fits, the agent stays, and is reconciled again when a worker comes online.
+fn move_agent_off(tx: &Tx, agent: &Agent, worker: &Worker) -> Result<()> {
+    let Some(target) = placement::elsewhere(tx, agent)? else { return Ok(()) };
+    // The reactions to the tasks that were just returned may have moved the agent already.
+    tx.run_reactions_without_dispatch()?;
+    if let Some(agent) = agents::find(tx, agent.id)?
+        && agent.worker == Some(worker.id)
+    {
+        placement::relocate(tx, Initiator::System, &agent, target.id)?;
+    }
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! TODO
+//! The scheduler: decides which worker an agent runs on and which work starts next, and explains
+//! why other work is waiting.
 
 pub mod dispatch;
 pub mod failover;

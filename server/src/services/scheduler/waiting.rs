@@ -1,4 +1,5 @@
-//! Why unfinished work is not moving. It is derived here, and stored nowhere.
+//! Explains why an unfinished task or work item is not making progress. Wait reasons are computed
+//! when they are read, and never stored.
 
 use belay_protocol::api::{TaskState, Waiting, WaitingReason, WorkState};
 use belay_protocol::ids::ActorId;
@@ -6,94 +7,111 @@ use belay_protocol::ids::ActorId;
 use super::team_queue;
 use crate::Result;
 use crate::db::agents::Agent;
-use crate::db::approvals::{self, Approval};
+use crate::db::approvals;
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
-use crate::db::runs;
-use crate::db::runs::waits;
 use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::{self, waits};
 use crate::db::tasks::Task;
 use crate::services::automation::reminders;
 use crate::services::wait_reason::{self, first_line, waiting};
 use crate::services::{admission, jobs, task_graph};
 use crate::store::Db;
 
+/// What a task is waiting for, in words that `viewer` may see.
 pub fn of_task(db: &Db, viewer: ActorId, task: &Task) -> Result<Option<Waiting>> {
-    use WaitingReason::*;
-    let (who, reason, verb) = match task.state {
-        TaskState::Canceled => return Ok(None),
-        _ if task.is_done() => return Ok(None),
-        TaskState::Checking | TaskState::Verified => return jobs::waiting_of(db, task),
+    if task.is_done() {
+        return Ok(None);
+    }
+    match task.state {
+        TaskState::Canceled => Ok(None),
+        TaskState::Checking | TaskState::Verified => jobs::task_wait_reason(db, task),
+        TaskState::Blocked => {
+            let detail = format!("Blocked: {}", first_line(task.reason.as_deref()));
+            Ok(waiting(WaitingReason::Blocked, None, detail))
+        }
         TaskState::Completed if task.reviewer.is_none() => {
-            return Ok(waiting(AwaitingReview, None, "It is merged once someone verifies it.".to_owned()));
+            let detail = "The task is merged once someone verifies it.".to_owned();
+            Ok(waiting(WaitingReason::AwaitingReview, None, detail))
         }
-        TaskState::Blocked => return Ok(waiting(Blocked, None, format!("Blocked: {}", first_line(&task.reason)))),
-        TaskState::Completed => (task.reviewer, AwaitingReview, "review"),
-        TaskState::Open | TaskState::Running => (task.assignee, AwaitingPerson, "do"),
-    };
-    let who = match (task_graph::holdback(db, task)?, who, task.team) {
-        (Some(held), ..) => return Ok(Some(held)),
-        (None, Some(who), _) => who,
-        (None, None, Some(team)) => return team_queue::waiting_for(db, team),
-        (None, None, None) => return Ok(waiting(NoAssignee, None, "Nobody is assigned to it.".to_owned())),
-    };
-
-    // The newest item is the one that counts. An older one is only waiting for its run to exit.
-    let items = work_items::unfinished_in(db, task.conversation)?;
-    let item = items.iter().rev().find(|item| item.agent == who && item.task.is_some());
-    match item.map(|item| of_item(db, viewer, item)).transpose()? {
-        Some(why) if why.is_some() || task.state != TaskState::Completed => Ok(why),
-        _ => {
-            let name = actors::name(db, who)?;
-            Ok(waiting(reason, Some(&name), format!("It waits for {name} to {verb} it.")))
-        }
+        TaskState::Completed => awaiting_actor(db, viewer, task, task.reviewer),
+        TaskState::Open | TaskState::Running => awaiting_actor(db, viewer, task, task.assignee),
     }
 }
 
+/// The wait reason of a task whose next step is up to `actor`: its assignee or its reviewer.
+fn awaiting_actor(db: &Db, viewer: ActorId, task: &Task, actor: Option<ActorId>) -> Result<Option<Waiting>> {
+    if let Some(reason) = task_graph::holdback(db, task)? {
+        return Ok(Some(reason));
+    }
+    let Some(actor) = actor else {
+        return match task.team {
+            Some(team) => team_queue::no_free_agent(db, team),
+            None => Ok(waiting(WaitingReason::NoAssignee, None, "Nobody is assigned to the task.".to_owned())),
+        };
+    };
+
+    // Only the newest item matters. An older one is just waiting for its run to exit.
+    let is_in_review = task.state == TaskState::Completed;
+    let items = work_items::unfinished_in(db, task.conversation)?;
+    if let Some(item) = items.iter().rev().find(|item| item.agent == actor && item.task.is_some()) {
+        let reason = of_item(db, viewer, item)?;
+        if reason.is_some() || !is_in_review {
+            return Ok(reason);
+        }
+    }
+    let name = actors::name(db, actor)?;
+    let (reason, verb) =
+        if is_in_review { (WaitingReason::AwaitingReview, "review") } else { (WaitingReason::AwaitingPerson, "do") };
+    Ok(waiting(reason, Some(&name), format!("Waiting for {name} to {verb} the task.")))
+}
+
+/// What a work item is waiting for, in words that `viewer` may see.
 pub fn of_item(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiting>> {
     let agent: Agent = db.get(item.agent)?;
     match item.state {
         WorkState::Active => active(db, &agent),
-        WorkState::WaitingInput => parked(db, viewer, item),
+        WorkState::WaitingInput => for_parked_item(db, viewer, item),
         WorkState::Queued => admission::closed(db, viewer, &agent, Some(item)),
         _ => Ok(None),
     }
 }
 
-/// What holds up the run that an agent has, if anything does.
+/// What an agent's current run is waiting for, if anything.
 pub fn active(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
-    let run = runs::live_of(db, agent.id)?;
-    let asked = run.map(|run| approvals::pending_of(db, run.id)).transpose()?.unwrap_or_default();
-    Ok(match asked.first() {
-        Some(Approval { question: Some(_), .. }) => awaiting_answer(),
-        Some(Approval { tool, .. }) => waiting(
-            WaitingReason::AwaitingApproval,
-            None,
-            format!("It waits for a person to approve its use of {tool}."),
-        ),
-        None => admission::worker_of(db, agent)?.as_ref().and_then(wait_reason::offline),
-    })
+    if let Some(run) = runs::live_of(db, agent.id)?
+        && let Some(approval) = approvals::pending_of(db, run.id)?.first()
+    {
+        if approval.question.is_some() {
+            return Ok(awaiting_answer());
+        }
+        let detail = format!("Waiting for a person to approve the use of {}.", approval.tool);
+        return Ok(waiting(WaitingReason::AwaitingApproval, None, detail));
+    }
+    let worker = admission::find_agent_worker(db, agent)?;
+    Ok(worker.as_ref().and_then(wait_reason::offline))
 }
 
 fn awaiting_answer() -> Option<Waiting> {
-    waiting(WaitingReason::AwaitingAnswer, None, "It waits for the answer to a question.".to_owned())
+    waiting(WaitingReason::AwaitingAnswer, None, "Waiting for the answer to a question.".to_owned())
 }
 
-fn parked(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiting>> {
+fn for_parked_item(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiting>> {
     if !questions::open_of(db, item.id)?.is_empty() {
         return Ok(awaiting_answer());
     }
     if let Some(reminder) = reminders::waiting_of(db, item)? {
         return Ok(Some(reminder));
     }
-    let mut keys = Vec::new();
+    let mut task_keys = Vec::new();
     for task in waits::of(db, item.id)? {
         let task = task_graph::stand_in(db, task)?;
         if !task.is_done() && visibility::can_see_project(db, viewer, task.project)? {
-            keys.push(task.key());
+            task_keys.push(task.key());
         }
     }
-    let which = if keys.is_empty() { "other tasks".to_owned() } else { keys.join(", ") };
-    Ok(waiting(WaitingReason::AwaitingTasks, keys.first().map(String::as_str), format!("It waits for {which}.")))
+    let tasks = if task_keys.is_empty() { "other tasks".to_owned() } else { task_keys.join(", ") };
+    let first_key = task_keys.first().map(String::as_str);
+    Ok(waiting(WaitingReason::AwaitingTasks, first_key, format!("Waiting for {tasks}.")))
 }

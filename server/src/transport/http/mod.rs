@@ -4,7 +4,7 @@ pub mod download;
 pub mod headers;
 pub mod input;
 pub mod responses;
-pub mod self_binary;
+pub(crate) use crate::self_binary;
 pub mod session;
 pub mod sse;
 pub mod telemetry;

@@ -1,49 +1,130 @@
-//! When a worktree goes. Each has a cleaning job from its first use, which comes due a while after its task is
-//! finished or, with no task, after its last use. The worker decides whether it holds unsaved work.
+//! The cleanup job: removes a worktree, unless the worker finds unsaved work in it.
+//!
+//! A worktree has a queued cleanup from its first use. The job is due one retention period after
+//! the worktree's task is finished or, if there is no task, after the worktree's last use.
 
 use std::time::Duration;
 
 use belay_protocol::api::TaskState;
-use belay_protocol::ids::ProjectId;
+use belay_protocol::ids::{ProjectId, TaskId};
 use belay_protocol::time::Time;
+use belay_protocol::worker::job::Work;
+use belay_protocol::worker::job_result::Verdict;
+use belay_protocol::worker::{self as wire, JobResult};
 
+use super::{JobHandler, SpecInputs, TaskStep};
 use crate::Result;
-use crate::db::jobs::{self, Job, Kind, State};
+use crate::db::conversations::messages;
+use crate::db::jobs::{self, Job, JobKind, JobState};
 use crate::db::repositories::settings;
 use crate::db::tasks::Task;
+use crate::db::workers::Worker;
+use crate::domain_events::Initiator;
 use crate::services::jobs::queue;
 use crate::store::Tx;
 
-fn after_a_while(tx: &Tx, project: ProjectId) -> Result<Time> {
-    Ok(tx.now + Duration::from_secs(settings::of(tx, project)?.keep_worktrees_seconds.into()))
+/// A worktree that was kept is checked again after this long, in case its work has been saved.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+pub(super) struct Cleanup;
+
+impl JobHandler for Cleanup {
+    fn task_step(&self) -> Option<&dyn TaskStep> {
+        None
+    }
+
+    /// Schedules the task's cleanups when it finishes, and unschedules them if it is reopened.
+    fn on_task_changed(&self, tx: &Tx, task: &Task) -> Result<()> {
+        for job in jobs::list_for_task(tx, task.id)? {
+            if job.kind != JobKind::Cleanup || job.state != JobState::Queued {
+                continue;
+            }
+            if is_finished(task) && job.due_at.is_none() {
+                queue::reschedule(tx, &job, Some(end_of_retention(tx, task.project)?))?;
+            } else if !is_finished(task) && job.due_at.is_some() {
+                queue::reschedule(tx, &job, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A cleanup frees disk space.
+    fn needs_disk_space(&self) -> bool {
+        false
+    }
+
+    fn build_spec(&self, _tx: &Tx, _inputs: SpecInputs) -> Result<Option<Work>> {
+        Ok(Some(Work::Clean(wire::Clean {})))
+    }
+
+    fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
+        if result.verdict() == Verdict::Done {
+            return Ok(());
+        }
+        // The task's thread is told once, not at every recheck.
+        if let Some(task) = job.task
+            && !job.has_earlier_result()
+        {
+            let task: Task = tx.get(task)?;
+            let worker: Worker = tx.get(job.worker)?;
+            let notice = format!("The task's worktree on {} is kept. {}", worker.name, result.detail);
+            messages::notice(tx, initiator, task.conversation, notice)?;
+        }
+        enqueue_unless_queued(tx, &job.next_attempt(tx.now + RECHECK_INTERVAL))
+    }
+
+    /// Nothing waits for a cleanup, so nobody needs to be told.
+    fn on_worker_revoked(&self, _tx: &Tx, _initiator: Initiator, _job: &Job, _worker: &Worker) -> Result<()> {
+        Ok(())
+    }
+
+    fn enqueue_retry(&self, tx: &Tx, _initiator: Initiator, retry: &Job) -> Result<()> {
+        enqueue_unless_queued(tx, retry)
+    }
+}
+
+/// The worktree may have been used again, and so may have its next cleanup already.
+fn enqueue_unless_queued(tx: &Tx, job: &Job) -> Result<()> {
+    if jobs::find_queued_cleanup(tx, job.worker, &job.folder)?.is_none() {
+        queue::enqueue(tx, job)?;
+    }
+    Ok(())
+}
+
+fn end_of_retention(tx: &Tx, project: ProjectId) -> Result<Time> {
+    let seconds = settings::of(tx, project)?.keep_worktrees_seconds;
+    Ok(tx.now + Duration::from_secs(seconds.into()))
 }
 
 fn is_finished(task: &Task) -> bool {
     task.is_done() || task.state == TaskState::Canceled
 }
 
-/// Notes that a worktree is about to be used. `cleaning` is the job that it gets if it has none.
-pub fn worktree_is_used(tx: &Tx, cleaning: Job) -> Result<()> {
-    let task = cleaning.task.map(|task| tx.get::<Task>(task)).transpose()?;
-    let due_at = task.as_ref().is_none_or(is_finished).then(|| after_a_while(tx, cleaning.project)).transpose()?;
-    match jobs::cleaning_of(tx, cleaning.worker, &cleaning.folder)? {
-        Some(job) => queue::schedule(tx, &job, due_at),
-        None => queue::queue(tx, &Job { due_at, ..cleaning }),
+/// Queues or postpones the cleanup of a worktree that is about to be used.
+pub fn record_worktree_use(
+    tx: &Tx,
+    worker: &Worker,
+    project: ProjectId,
+    task: Option<TaskId>,
+    folder: &str,
+) -> Result<()> {
+    let due_at = match task {
+        Some(task) if !is_finished(&tx.get(task)?) => None,
+        _ => Some(end_of_retention(tx, project)?),
+    };
+    if let Some(job) = jobs::find_queued_cleanup(tx, worker.id, folder)? {
+        return queue::reschedule(tx, &job, due_at);
     }
+    let job = Job::new(tx, worker.org, JobKind::Cleanup, worker.id, project, folder.to_owned());
+    queue::enqueue(tx, &Job { task, due_at, ..job })
 }
 
-pub fn follows_the_task(tx: &Tx, task: &Task) -> Result<()> {
-    for job in jobs::of_task(tx, task.id)?.iter().filter(|job| job.kind == Kind::Clean && job.state == State::Queued) {
-        if is_finished(task) != job.due_at.is_some() {
-            queue::schedule(tx, job, is_finished(task).then(|| after_a_while(tx, task.project)).transpose()?)?;
+/// Deletes a project's finished worktrees now, without waiting for their retention period.
+pub fn hasten(tx: &Tx, project: ProjectId) -> Result<()> {
+    for job in jobs::list_for_project(tx, project, JobKind::Cleanup)? {
+        if job.state == JobState::Queued && job.due_at.is_some() {
+            queue::reschedule(tx, &job, Some(tx.now))?;
         }
     }
     Ok(())
-}
-
-/// Cuts short the while that a project's finished worktrees are kept.
-pub fn hasten(tx: &Tx, project: ProjectId) -> Result<()> {
-    let cleanings = jobs::of_project(tx, project, Kind::Clean)?;
-    let mut finished = cleanings.iter().filter(|job| job.state == State::Queued && job.due_at.is_some());
-    finished.try_for_each(|job| queue::schedule(tx, job, Some(tx.now)))
 }

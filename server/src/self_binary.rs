@@ -1,5 +1,6 @@
-//! The binary that this process runs, which a joining machine fetches. It is held open from the start, so that it
-//! stays the server's own release when a newer file is put in its place.
+//! The server's own executable, which a machine can download when it enrolls as a worker. The file
+//! is held open from startup, so the download stays the running release even if a newer file
+//! replaces it on disk.
 
 use std::fs::File;
 use std::io;
@@ -19,22 +20,22 @@ pub struct Program {
     sha256: OnceCell<String>,
 }
 
-/// `None` if the file may be run but not read.
+/// Opens the executable at the first call. `None` if the file may be executed but not read.
 pub fn own() -> Option<&'static Program> {
-    static OWN: LazyLock<Option<Program>> = LazyLock::new(|| {
+    static EXECUTABLE: LazyLock<Option<Program>> = LazyLock::new(|| {
         let file = std::env::current_exe().and_then(File::open).ok()?;
         Some(Program { size: file.metadata().ok()?.len(), file, sha256: OnceCell::new() })
     });
-    OWN.as_ref()
+    EXECUTABLE.as_ref()
 }
 
 impl Program {
     pub fn bytes(&'static self) -> impl Stream<Item = io::Result<Vec<u8>>> + Send + 'static {
-        stream::try_unfold(0, move |offset| self.chunk_at(offset))
+        stream::try_unfold(0, move |offset| self.read_chunk(offset))
     }
 
-    /// The chunk, with where the next begins.
-    async fn chunk_at(&'static self, offset: u64) -> io::Result<Option<(Vec<u8>, u64)>> {
+    /// The chunk at `offset` and the offset of the next one, or `None` at the end of the file.
+    async fn read_chunk(&'static self, offset: u64) -> io::Result<Option<(Vec<u8>, u64)>> {
         let read = move || {
             let mut chunk = vec![0; CHUNK_BYTES];
             let count = self.file.read_at(&mut chunk, offset)?;
@@ -44,9 +45,11 @@ impl Program {
         tokio::task::spawn_blocking(read).await?
     }
 
+    /// The file's hash in hex, computed at the first call.
     pub async fn sha256(&'static self) -> io::Result<&'static String> {
         let hash = || async {
-            let (mut hasher, mut chunks) = (Sha256::new(), pin!(self.bytes()));
+            let mut hasher = Sha256::new();
+            let mut chunks = pin!(self.bytes());
             while let Some(chunk) = chunks.try_next().await? {
                 hasher.update(&chunk);
             }

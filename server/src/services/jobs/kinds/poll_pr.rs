@@ -1,0 +1,131 @@
+//! The poll job: reads the state of a task's pull request, and sends new feedback to the agent. It
+//! queues the next poll for as long as the pull request stays open.
+
+use std::time::Duration;
+
+use belay_protocol::api::{Landing, TaskState, Waiting, WaitingReason};
+use belay_protocol::ids::WorkerId;
+use belay_protocol::limits::{TEXT_BYTES, clip};
+use belay_protocol::worker::job::Work;
+use belay_protocol::worker::{self as wire, JobResult, Remark};
+
+use super::merge::{self, Merge, MergeProgress};
+use super::{JobHandler, SpecInputs, TaskStep};
+use crate::Result;
+use crate::db::conversations::messages;
+use crate::db::jobs::Job;
+use crate::db::repositories::changes::{self, Changes};
+use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::{self, Task};
+use crate::domain_events::Initiator;
+use crate::services::jobs::queue;
+use crate::services::runs::exit::backoff;
+use crate::services::wait_reason::waiting;
+use crate::store::{Db, Tx};
+
+/// With their backoff, these retries last about two hours.
+const MAX_RETRIES: u32 = 20;
+const FIRST_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(60);
+
+pub struct PollPullRequest;
+
+impl TaskStep for PollPullRequest {
+    fn is_wanted(&self, state: TaskState, merge_state: Option<Landing>) -> bool {
+        state == TaskState::Verified && merge_state == Some(Landing::PullRequest)
+    }
+
+    fn worker(&self, db: &Db, changes: &Changes) -> Result<WorkerId> {
+        Merge.worker(db, changes)
+    }
+
+    fn folder(&self, task: &Task) -> String {
+        format!("following-{}", task.id)
+    }
+
+    fn external_wait_reason(&self, db: &Db, task: &Task) -> Result<Option<Waiting>> {
+        let url = changes::of(db, task.id)?.and_then(|changes| changes.pull_request).unwrap_or_default();
+        let detail = format!("Waiting for {url} to be merged.");
+        Ok(waiting(WaitingReason::PullRequest, Some(&url), detail))
+    }
+}
+
+impl JobHandler for PollPullRequest {
+    fn task_step(&self) -> Option<&dyn TaskStep> {
+        Some(self)
+    }
+
+    fn build_spec(&self, _tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
+        let SpecInputs { repository: Some(repository), task: Some(task), changes: Some(changes), .. } = inputs else {
+            return Ok(None);
+        };
+        Ok(Some(Work::PullRequest(pull_request_spec(repository, task, changes))))
+    }
+
+    fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
+        match merge::apply_result(tx, initiator, job, result)? {
+            MergeProgress::AwaitingPullRequest => {
+                let interval = backoff(FIRST_POLL_INTERVAL, job.attempt_number()).min(MAX_POLL_INTERVAL);
+                queue::enqueue(tx, &job.next_attempt(tx.now + interval))
+            }
+            MergeProgress::Handled => Ok(()),
+        }
+    }
+
+    fn on_result_after_cancel(&self, tx: &Tx, job: &Job, result: JobResult) -> Result<()> {
+        Merge.on_result_after_cancel(tx, job, result)
+    }
+
+    fn max_retries(&self) -> u32 {
+        MAX_RETRIES
+    }
+}
+
+/// A spec that reads the task's pull request, and does not open one.
+pub fn pull_request_spec(repository: wire::Repository, task: Task, changes: Changes) -> wire::PullRequest {
+    wire::PullRequest {
+        repository: Some(repository),
+        branch: changes.branch.unwrap_or_default(),
+        url: changes.pull_request,
+        open: false,
+        title: format!("{}: {}", task.key(), task.title),
+        body: task.summary.unwrap_or_default(),
+    }
+}
+
+/// Stores the URL of an open pull request. If the pull request has feedback that the agent has not
+/// seen, sends the task back to the agent with that feedback.
+pub fn record_open_pull_request(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    result: JobResult,
+) -> Result<MergeProgress> {
+    let (Some(stored), Some(url)) = (changes::of(tx, task.id)?, result.pull_request) else {
+        return Ok(MergeProgress::Handled);
+    };
+    if stored.pull_request.as_ref() != Some(&url) {
+        changes::update(tx, initiator, task, |changes| changes.pull_request = Some(url.clone()))?;
+        messages::notice(tx, initiator, task.conversation, format!("The task's pull request is {url}"))?;
+    }
+
+    let new_feedback: Vec<&Remark> = result
+        .remarks
+        .iter()
+        .filter(|feedback| feedback.id.as_ref().is_none_or(|id| !stored.relayed.0.contains(id)))
+        .collect();
+    if new_feedback.is_empty() {
+        return Ok(MergeProgress::AwaitingPullRequest);
+    }
+    changes::update(tx, initiator, task, |changes| {
+        changes.relayed.0.extend(new_feedback.iter().filter_map(|feedback| feedback.id.clone()));
+    })?;
+    let mut reason = format!("The pull request {url} needs more work.");
+    for feedback in new_feedback {
+        reason.push_str("\n\n");
+        reason.push_str(&feedback.text);
+    }
+    let reason = clip(&reason, TEXT_BYTES).to_owned();
+    tasks::apply(tx, initiator, task.id, Change::Reject, Some(reason))?;
+    Ok(MergeProgress::Handled)
+}

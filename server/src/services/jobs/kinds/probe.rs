@@ -1,0 +1,73 @@
+//! The probe job: tests whether a worker can reach a project's repository.
+
+use belay_protocol::api::{AccessState, WorkerStatus};
+use belay_protocol::ids::ActorId;
+use belay_protocol::worker::JobResult;
+use belay_protocol::worker::job::Work;
+use belay_protocol::worker::job_result::Verdict;
+
+use super::{JobHandler, SpecInputs, TaskStep};
+use crate::Result;
+use crate::db::jobs::{self, Job, JobKind};
+use crate::db::projects::Project;
+use crate::db::repositories::settings::{self, ProbeResult};
+use crate::db::workers::{self, Worker};
+use crate::domain_events::Initiator;
+use crate::services::authz::access;
+use crate::services::jobs::queue;
+use crate::store::{Db, Tx};
+
+const MAX_PROBED_WORKERS: usize = 8;
+
+pub struct ProbeRepository;
+
+impl JobHandler for ProbeRepository {
+    fn task_step(&self) -> Option<&dyn TaskStep> {
+        None
+    }
+
+    fn build_spec(&self, _tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
+        Ok(inputs.repository.map(Work::Access))
+    }
+
+    fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
+        let state = if result.verdict() == Verdict::Done { AccessState::Ok } else { AccessState::Failed };
+        let probe = ProbeResult { project: job.project, worker: job.worker, state, detail: Some(result.detail) };
+        settings::save_probe_result(tx, initiator, &probe)
+    }
+}
+
+/// Discards a project's earlier probes and their results, and queues new probes.
+pub fn test_access(tx: &Tx, initiator: Initiator, project: &Project, person: ActorId) -> Result<()> {
+    for job in jobs::list_for_project(tx, project.id, JobKind::ProbeRepository)? {
+        queue::cancel(tx, &job)?;
+    }
+    settings::delete_probe_results(tx, project.id)?;
+
+    for worker in workers_to_probe(tx, project, person)? {
+        let pending = ProbeResult { project: project.id, worker: worker.id, state: AccessState::Testing, detail: None };
+        settings::save_probe_result(tx, initiator, &pending)?;
+        let folder = format!("testing-{}", project.id);
+        let job = Job::new(tx, project.org, JobKind::ProbeRepository, worker.id, project.id, folder);
+        queue::enqueue(tx, &job)?;
+    }
+    Ok(())
+}
+
+/// The project's own worker if it has one, or else the online workers. In both cases, only workers
+/// on which `person` may place agents.
+fn workers_to_probe(db: &Db, project: &Project, person: ActorId) -> Result<Vec<Worker>> {
+    let settings = settings::of(db, project.id)?;
+    if settings.repo.is_none() {
+        return Ok(Vec::new());
+    }
+    let mut candidates = match settings.worker {
+        Some(worker) => vec![db.get(worker)?],
+        None => workers::online(db)?,
+    };
+    candidates.retain(|worker| {
+        worker.org == project.org && worker.status != WorkerStatus::Revoked && access::places_on(person, worker)
+    });
+    candidates.truncate(MAX_PROBED_WORKERS);
+    Ok(candidates)
+}
