@@ -17,8 +17,8 @@ use crate::{Error, Result};
 
 const MAX_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
 
-/// Changes the settings that `input` sets. If it sets the repository, its base branch or its worker,
-/// also probes the repository.
+/// Changes the settings that `input` sets. If it sets the repository, its base branch or its
+/// worker, also probes the repository.
 pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChanges) -> Result<()> {
     let needs_probe = input.repo.is_some() || input.base.is_some() || input.worker.is_some();
     let previous = settings::of(tx, project.id)?;
