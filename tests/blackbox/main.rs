@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod chaos;
 mod command_line;
+mod compatibility;
 mod contract;
 mod conversations;
 mod files;
@@ -12,12 +13,14 @@ mod notifications;
 mod operating;
 mod overnight;
 mod people;
+mod real_project;
 mod repositories;
 mod roles;
 mod runtimes;
 mod search;
 mod secrets;
 mod skills;
+mod snapshots;
 mod spending;
 mod support;
 mod tasks;

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::{Belay, DAY};
+use super::{Belay, DAY, Scratch, binary};
 
 #[derive(PartialEq)]
 pub enum Stopped {
@@ -42,6 +43,20 @@ impl Timeless {
             adjust(server);
         })
         .await;
+        Self::wrap(belay, began, folder)
+    }
+
+    /// Starts a server on the data folder `server` in `scratch`, with its calendar stopped at
+    /// `began`. Its memory is not capped.
+    pub async fn start_in(scratch: Arc<Scratch>, began: Timestamp) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        show(folder.path(), began);
+        let belay =
+            Belay::start_in(scratch, &binary(), |server, _| follow(folder.path(), Stopped::Calendar, server)).await;
+        Self::wrap(belay, began, folder)
+    }
+
+    fn wrap(belay: Belay, began: Timestamp, folder: tempfile::TempDir) -> Self {
         assert!(!belay.server.log().contains("LD_PRELOAD"), "libfaketime is missing: run scripts/setup --tests");
         // The library removes these only at a clean exit, and they would trip a later `faketime` with the same id.
         for name in ["faketime_shm", "sem.faketime_sem"] {

@@ -21,6 +21,7 @@ mod command;
 mod disk;
 mod events;
 mod gate;
+mod mcp;
 mod model;
 #[cfg(target_os = "linux")]
 mod network;
@@ -45,6 +46,7 @@ pub use self::command::{Finished, Running, run};
 pub use self::disk::Disk;
 pub use self::events::Events;
 pub use self::gate::Gate;
+pub use self::mcp::describe_mcp_server;
 pub use self::model::{Hold, Model, Step, Tokens};
 #[cfg(target_os = "linux")]
 pub use self::network::{Remote, isolated, system};

@@ -22,7 +22,7 @@ pub fn binary() -> String {
 
 /// All that a test's PATH holds besides `belay`, so that no agent CLI of the machine's can be found.
 const TOOLS: &str = "awk base64 basename bash cat chmod cmp cp cut date dd diff dirname echo du env expr false find git grep \
-    head id ip kill ln ls mkdir mkfifo mktemp mv node nohup od perl printf ps pwd readlink rm rmdir sed seq setsid sh \
+    gzip head id ip kill ln ls mkdir mkfifo mktemp mv node nohup od perl printf ps pwd readlink rm rmdir sed seq setsid sh \
     sha256sum sleep sort stat tail tar tee test timeout touch tr true uname uniq wc which xargs yes";
 
 const LOG_LINES_SHOWN: usize = 60;
@@ -80,6 +80,20 @@ impl Scratch {
         let mut command = self.program(binary());
         command.args(arguments);
         command
+    }
+
+    /// Runs a bash script in the scratch folder, with a git identity, and returns what it printed.
+    /// Every command in it must succeed.
+    #[track_caller]
+    pub fn bash(&self, script: &str) -> String {
+        let mut command = self.program("bash");
+        for role in ["AUTHOR", "COMMITTER"] {
+            command.env(format!("GIT_{role}_NAME"), "Pat").env(format!("GIT_{role}_EMAIL"), "pat@example.com");
+        }
+        let output = command.args(["-ec", script]).output().unwrap();
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success(), "`{script}` failed:\n{stdout}{}", String::from_utf8_lossy(&output.stderr));
+        stdout.trim().to_owned()
     }
 
     /// Writes a bash script that has `$SCRATCH` and `gate`, and returns its path. A second call replaces it.

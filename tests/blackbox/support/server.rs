@@ -6,7 +6,9 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::processes::cap;
-use super::{Api, Daemon, Finished, Gate, MIB, Port, Proxy, Reply, Scratch, Worker, WorkerPlan, eventually, http, run};
+use super::{
+    Api, Daemon, Finished, Gate, MIB, Port, Proxy, Reply, Scratch, Worker, WorkerPlan, binary, eventually, http, run,
+};
 
 /// An agent that keeps its brief in `$SCRATCH/brief`, and then hands its token to the test at the gate `held`.
 pub const PUPPET: &str = r#"cat > "$SCRATCH/brief"; gate held "$BELAY_TOKEN""#;
@@ -46,9 +48,15 @@ impl Belay {
 
     /// `adjust` may add flags and variables to `belay server`, such as another `--listen` with the given port.
     pub async fn start_with(adjust: impl FnOnce(&mut Command, u16)) -> Self {
-        let (scratch, port) = (Scratch::new(), Port::reserve());
+        Self::start_in(Scratch::new(), &binary(), adjust).await
+    }
+
+    /// Starts `program` as the server of the data folder `server` in `scratch`, which may exist.
+    pub async fn start_in(scratch: Arc<Scratch>, program: &str, adjust: impl FnOnce(&mut Command, u16)) -> Self {
+        let port = Port::reserve();
         let data_dir = scratch.path("server");
-        let mut command = scratch.belay(&["server", "--data-dir", data_dir.to_str().unwrap()]);
+        let mut command = scratch.program(program);
+        command.args(["server", "--data-dir"]).arg(&data_dir);
         command.env("BELAY_LISTEN", port.address());
         adjust(&mut command, port.number);
 

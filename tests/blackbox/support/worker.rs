@@ -13,6 +13,7 @@ pub struct WorkerPlan {
     scratch: Arc<Scratch>,
     owner: Api,
     name: String,
+    program: String,
     url: String,
     data_dir: PathBuf,
     config: Value,
@@ -27,6 +28,7 @@ impl WorkerPlan {
             scratch: scratch.clone(),
             owner: owner.clone(),
             name: name.to_owned(),
+            program: binary(),
             url: owner.url.clone(),
             data_dir: scratch.path("workers").join(name).join("data"),
             config: json!({ "slots": 8, "runtimes": {} }),
@@ -69,6 +71,12 @@ impl WorkerPlan {
         self
     }
 
+    /// Runs this binary in place of the one under test.
+    pub fn program(mut self, path: &str) -> Self {
+        self.program = path.to_owned();
+        self
+    }
+
     /// It must lie in the scratch folder.
     pub fn data_dir(mut self, path: PathBuf) -> Self {
         self.data_dir = path;
@@ -93,8 +101,7 @@ impl WorkerPlan {
 
     /// `belay worker <arguments> --data-dir …`, as this worker would run it.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let binary = binary();
-        let mut words = self.launcher.iter().map(String::as_str).chain([&*binary, "worker"]);
+        let mut words = self.launcher.iter().map(String::as_str).chain([self.program.as_str(), "worker"]);
         let mut command = self.scratch.program(words.next().unwrap());
         command.args(words).args(arguments).arg("--data-dir").arg(&self.data_dir).envs(self.env.clone());
         if self.capped {
@@ -110,7 +117,12 @@ impl WorkerPlan {
         std::fs::write(self.data_dir.join("worker.toml"), toml::to_string(&self.config).unwrap()).unwrap();
         let token = text(&self.owner.post("/join-tokens", json!({})).await["token"]);
         run(self.command(&["join", &self.url, &token, "--name", &self.name])).await.ok();
+        self.start_enrolled().await
+    }
 
+    /// Runs the worker on a data folder that has its credential and its `worker.toml` already, and
+    /// waits until it is online.
+    pub async fn start_enrolled(self) -> Worker {
         let daemon = Daemon::new(self.command(&["run"]), self.scratch.path(format!("logs/{}.log", self.name)));
         let Self { name, data_dir, owner, scratch, .. } = self;
         let worker = Worker { name, data_dir, daemon, owner, _scratch: scratch };
