@@ -1,4 +1,5 @@
-//! What this process measures as it works. `app::metrics` adds what the database says, and serves both.
+//! The metrics that this process records as it works. `api::core::metrics` adds those that come
+//! from the database, and serves both.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};
@@ -19,7 +20,7 @@ pub struct Metrics {
     pub writer_transactions: Histogram,
     pub requests: Family<Labels, Counter>,
     pub request_time: Histogram,
-    /// Each worker's latest.
+    /// The latest statistics from each worker.
     pub vitals: Mutex<HashMap<WorkerId, Vitals>>,
 }
 
@@ -37,7 +38,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     }
 });
 
-/// Counts one job as waiting for the writer, until it is dropped.
+/// Counts one write as waiting for the writer, until it is dropped.
 pub struct Queued(());
 
 impl Queued {

@@ -1,6 +1,7 @@
-//! Puts the parts together, and serves.
+//! Starts the server: opens the data folder, and runs the listener and the background loops.
 
 use anyhow::Context;
+use axum::Router;
 use belay_protocol::tokens::Fingerprint;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -17,7 +18,7 @@ use crate::store::Store;
 use crate::transport::{grpc, http, listener, mcp};
 use crate::{Config, background, reactions};
 
-/// A server that is serving. Dropping it stops it at once, which loses nothing.
+/// A running server. Dropping it stops it at once, which loses nothing.
 pub struct Server {
     url: String,
     fingerprint: Fingerprint,
@@ -26,7 +27,9 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(mut config: Config) -> anyhow::Result<Self> {
+    /// `console` serves every path that is not the API's. The binary passes it in, so that this crate
+    /// builds without Node.js.
+    pub async fn start(mut config: Config, console: Router) -> anyhow::Result<Self> {
         let folder = DataFolder::lock(&config.data_dir)?;
         let socket =
             TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
@@ -42,19 +45,17 @@ impl Server {
         app.start(data_folder::owner_token_saver(&config.data_dir)).await?;
         folder.announce(&url, config.public_url.as_ref(), fingerprint)?;
 
-        let web = http::observed(
-            http::router(app.clone(), belay_console::router()).merge(mcp::router(app.clone())),
-            app.clone(),
-        );
+        let web = http::with_telemetry(http::router(app.clone(), console).merge(mcp::router(app.clone())), app.clone());
         let router = grpc::router(app.clone()).merge(web);
         let mut tasks = JoinSet::new();
         tasks.spawn(listener::serve(socket, tls, router, config.behind_proxy));
-        let console = config.public_url.as_ref().map_or_else(|| url.clone(), |url| url.origin().ascii_serialization());
-        background::spawn(&app, console, &mut tasks);
+        let console_url =
+            config.public_url.as_ref().map_or_else(|| url.clone(), |url| url.origin().ascii_serialization());
+        background::spawn(&app, console_url, &mut tasks);
         Ok(Self { url, fingerprint, tasks, _folder: folder })
     }
 
-    /// Where a client on this machine reaches it.
+    /// The URL for clients on this machine.
     pub fn url(&self) -> &str {
         &self.url
     }

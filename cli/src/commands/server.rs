@@ -11,7 +11,7 @@ use crate::output::details;
 pub async fn run(ctx: &Context, args: ServerConfigArgs) -> Result<()> {
     init_logging("info,rmcp=warn");
     let shutdown = shutdown_signal()?;
-    let server = belay_server::Server::start(args.load(&ctx.data_dir)?).await?;
+    let server = belay_server::Server::start(args.load(&ctx.data_dir)?, belay_console::router()).await?;
     print_banner(ctx, "Belay is serving", server.url())?;
     server.run_until(shutdown).await
 }

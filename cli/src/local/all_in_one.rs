@@ -25,7 +25,7 @@ pub struct AllInOne {
 impl AllInOne {
     pub async fn start(config: Config) -> Result<Self> {
         let folder = config.data_dir.clone();
-        let server = Server::start(config).await?;
+        let server = Server::start(config, belay_console::router()).await?;
         let owner = Credentials::local_owner(&DataDir::new(&folder))?;
         let client = Client::new(&owner)?;
 

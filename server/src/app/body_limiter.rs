@@ -1,5 +1,5 @@
-//! Room for large requests. Each caller has a little of their own, so that nobody fills the server's memory, and
-//! nobody's slow requests hold up another's.
+//! Limits how many large request bodies each caller can have in memory. The limit is per caller, so
+//! that one caller's slow requests do not delay another's.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -15,18 +15,19 @@ pub struct Rooms(Mutex<HashMap<Uuid, Weak<Semaphore>>>);
 pub type Room = OwnedSemaphorePermit;
 
 impl Rooms {
-    /// Waits for the turn of a caller, or of a trigger.
+    /// Waits for a permit. `caller` is the id of an actor or a trigger.
     pub async fn enter(&self, caller: Uuid) -> Room {
-        self.of(caller).acquire_owned().await.expect("it is never closed")
+        self.semaphore_for(caller).acquire_owned().await.expect("the semaphore is never closed")
     }
 
-    fn of(&self, caller: Uuid) -> Arc<Semaphore> {
-        let mut rooms = self.0.lock().expect("rooms");
-        rooms.get(&caller).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let room = Arc::new(Semaphore::new(LARGE_REQUESTS));
-            rooms.retain(|_, room| room.strong_count() > 0);
-            rooms.insert(caller, Arc::downgrade(&room));
-            room
-        })
+    fn semaphore_for(&self, caller: Uuid) -> Arc<Semaphore> {
+        let mut semaphores = self.0.lock().expect("the lock is not poisoned");
+        if let Some(semaphore) = semaphores.get(&caller).and_then(Weak::upgrade) {
+            return semaphore;
+        }
+        semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
+        let semaphore = Arc::new(Semaphore::new(LARGE_REQUESTS));
+        semaphores.insert(caller, Arc::downgrade(&semaphore));
+        semaphore
     }
 }

@@ -1,4 +1,4 @@
-//! What all requests, workers' streams and loops of one server share.
+//! The state that one server's requests, worker streams and background loops share.
 
 pub mod body_limiter;
 pub mod upload_locks;
@@ -30,11 +30,12 @@ pub struct App {
     pub turns: Turns,
     pub rooms: Rooms,
     pub transients: broadcast::Sender<Arc<Transient>>,
-    /// Feeds read one at a time, so that no request or command for a worker queues behind a crowd of them.
+    /// Event streams read one at a time, so that many of them cannot take all read connections from
+    /// requests and worker links.
     pub feed_turn: tokio::sync::Mutex<()>,
 }
 
-/// An event for those who are listening now, which is not stored.
+/// An event that goes to the clients connected now, and is not stored.
 pub struct Transient {
     pub org: OrgId,
     pub conversation: ConversationId,
@@ -59,14 +60,15 @@ impl App {
         self.keys.fingerprint
     }
 
-    /// The run that a token was made for, whether or not that still lives.
+    /// The run that a token was made for, even if that run has ended.
     pub fn run_of_token(&self, token: &str) -> Option<RunId> {
         self.keys.run_of_token(token)
     }
 
-    /// Refuses a file's bytes if they would eat into the reserve.
+    /// Fails if storing `bytes` would use part of the disk reserve.
     pub fn must_have_room(&self, bytes: u64) -> Result<()> {
-        let (space, setting) = (Space::of(&self.config.data_dir)?, self.config.min_free_mib);
+        let space = Space::of(&self.config.data_dir)?;
+        let setting = self.config.min_free_mib;
         if space.has_room_for(bytes, setting) {
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! Whose turn it is to write a transfer.
+//! Lets only one request at a time write to a resumable upload.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -7,25 +7,27 @@ use belay_protocol::ids::TransferId;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
-/// One request at a time writes a transfer. The newest wins, since the one before it may be a dead connection.
+/// The newest request wins, because the one before it may be on a dead connection.
 #[derive(Default)]
-pub struct Turns(Mutex<HashMap<TransferId, Turn>>);
+pub struct Turns(Mutex<HashMap<TransferId, Entry>>);
 
-/// The lock on a transfer, and how to oust the last to ask for it.
-type Turn = (Weak<tokio::sync::Mutex<()>>, CancellationToken);
+/// The lock on a transfer, and the token that cancels the latest request for it.
+type Entry = (Weak<tokio::sync::Mutex<()>>, CancellationToken);
 
 impl Turns {
+    /// Cancels the previous request and waits for the lock. The returned token is canceled when a
+    /// newer request arrives.
     pub async fn take(&self, id: TransferId) -> (OwnedMutexGuard<()>, CancellationToken) {
-        let ousted = CancellationToken::new();
+        let superseded = CancellationToken::new();
         let lock = {
-            let mut turns = self.0.lock().expect("turns");
-            turns.retain(|_, (lock, _)| lock.strong_count() > 0);
-            let lock = turns.get(&id).and_then(|(lock, _)| lock.upgrade()).unwrap_or_default();
-            if let Some((_, earlier)) = turns.insert(id, (Arc::downgrade(&lock), ousted.clone())) {
+            let mut entries = self.0.lock().expect("the lock is not poisoned");
+            entries.retain(|_, (lock, _)| lock.strong_count() > 0);
+            let lock = entries.get(&id).and_then(|(lock, _)| lock.upgrade()).unwrap_or_default();
+            if let Some((_, earlier)) = entries.insert(id, (Arc::downgrade(&lock), superseded.clone())) {
                 earlier.cancel();
             }
             lock
         };
-        (lock.lock_owned().await, ousted)
+        (lock.lock_owned().await, superseded)
     }
 }

@@ -1,4 +1,4 @@
-//! The time that transactions are stamped with, which the simulation can put forward.
+//! The time that transactions are stamped with, which the simulation can move forward.
 
 use belay_protocol::time::Time;
 

@@ -1,4 +1,4 @@
-//! A connection, and the few ways in which the server reads rows through it.
+//! A connection, with helpers to read rows and records.
 
 use std::path::Path;
 
@@ -34,7 +34,7 @@ impl Db {
                 connection
             }
         };
-        // Savepoints and sorts need no temporary file, which a full disk would refuse.
+        // Savepoints and sorts need no temporary file, which could not be created on a full disk.
         connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA busy_timeout = 5000;")?;
         connection.set_prepared_statement_cache_capacity(512);
         // Otherwise SQLite compiles a statement again whenever a bound value, such as a limit, could change its plan.
@@ -44,6 +44,12 @@ impl Db {
 
     pub(super) fn run(&self, sql: &str, params: Params) -> Result<usize> {
         Ok(self.0.prepare_cached(sql)?.execute(params)?)
+    }
+
+    /// Runs a statement that controls the transaction, such as `COMMIT`.
+    pub(super) fn control(&self, sql: &str) -> Result<()> {
+        self.run(sql, &[])?;
+        Ok(())
     }
 
     pub fn rows<T>(&self, sql: &str, params: Params, read: fn(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
@@ -72,11 +78,14 @@ impl Db {
         self.rows(&[R::SELECT, clause].concat(), params, R::from_row)
     }
 
-    /// The records of a whole query, until they hold `bytes`. Says whether that left any out.
+    /// Runs a complete query, and stops once the records hold `bytes` of text. Also returns whether
+    /// rows were left out.
     pub fn some<R: Record>(&self, sql: &str, params: Params, bytes: usize) -> Result<(Vec<R>, bool)> {
         let mut statement = self.0.prepare_cached(sql)?;
         let columns = statement.column_count();
-        let (mut rows, mut records, mut held) = (statement.query(params)?, Vec::new(), 0);
+        let mut rows = statement.query(params)?;
+        let mut records = Vec::new();
+        let mut held = 0;
         while let Some(row) = rows.next()? {
             if held >= bytes {
                 return Ok((records, true));

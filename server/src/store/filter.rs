@@ -31,7 +31,7 @@ impl Filter {
         self.and(&numbered)
     }
 
-    /// Takes a value, and returns the mark that stands for it.
+    /// Takes a value, and returns its placeholder.
     pub fn bind(&mut self, value: impl ToSql + 'static) -> String {
         self.params.push(Box::new(value));
         format!("?{}", self.params.len())
@@ -46,27 +46,28 @@ impl Filter {
 
     /// Adds `column IN (…)`, unless there are no values.
     pub fn and_any(mut self, column: &str, values: Vec<impl ToSql + 'static>) -> Self {
-        let marks = Vec::from_iter(values.into_iter().map(|value| self.bind(value)));
-        if marks.is_empty() { self } else { self.and(&format!("{column} IN ({})", marks.join(", "))) }
+        let placeholders: Vec<_> = values.into_iter().map(|value| self.bind(value)).collect();
+        if placeholders.is_empty() { self } else { self.and(&format!("{column} IN ({})", placeholders.join(", "))) }
     }
 
     /// A condition for each distinct value: that `column` holds it.
     pub fn each(&mut self, column: &str, values: &[impl ToSql + Clone + PartialEq + 'static]) -> Vec<String> {
-        let distinct = values.iter().enumerate().filter(|(at, value)| !values[..*at].contains(value));
+        let distinct = values.iter().enumerate().filter(|(index, value)| !values[..*index].contains(value));
         distinct.map(|(_, value)| format!("{column} = {}", self.bind(value.clone()))).collect()
     }
 
-    /// The `SELECT` of the records that pass, from their table or a join with it. If there are `alternatives`, one of
-    /// them must hold too. Each gets a search of its own for an `ORDER BY` to merge, because with `IN (…)` SQLite would
-    /// rather read every row than sort.
+    /// Builds the `SELECT` of the matching records. `from` is their table, or a join with it. If there
+    /// are `alternatives`, one of them must hold too. Each becomes its own index search, which an
+    /// `ORDER BY` merges, because with `IN (…)` SQLite would scan every row to avoid a sort.
     pub fn select<R: Record>(&self, from: &str, alternatives: &[String]) -> String {
         let common = format!("SELECT {} FROM {from} {}", R::COLUMNS, self.sql);
-        let each = Vec::from_iter(alternatives.iter().map(|condition| format!("{common} AND {condition}")));
-        if each.is_empty() { common } else { each.join(" UNION ALL ") }
+        let selects: Vec<_> = alternatives.iter().map(|condition| format!("{common} AND {condition}")).collect();
+        if selects.is_empty() { common } else { selects.join(" UNION ALL ") }
     }
 
-    /// A filter for just the first `count` records that pass this one, by the number `key`, and that lie in one of
-    /// `projects` or in none. Each project gets a search of its own, so the rows of other projects cost nothing.
+    /// Returns a filter for the first `count` matching records, ordered by the numeric column `key`,
+    /// that are in one of `projects` or in no project. Each project gets its own index search, so the
+    /// rows of other projects cost nothing.
     pub fn first_in<R: Record>(
         &self,
         db: &Db,
@@ -74,7 +75,8 @@ impl Filter {
         (key, order): (&str, Order),
         count: usize,
     ) -> Result<Self> {
-        let (table, clause) = (R::TABLE, &self.sql);
+        let table = R::TABLE;
+        let clause = &self.sql;
         let sql = format!(
             "SELECT {key}, rowid FROM {table} {clause} AND project IS ? ORDER BY {key} {order}, rowid {order} LIMIT {count}"
         );
@@ -85,7 +87,7 @@ impl Filter {
             );
         }
         found.sort_by(|one, other| if order == Order::Asc { one.cmp(other) } else { other.cmp(one) });
-        let rowids = Vec::from_iter(found.into_iter().take(count).map(|(_, rowid)| rowid));
+        let rowids: Vec<_> = found.into_iter().take(count).map(|(_, rowid)| rowid).collect();
         Ok(Self::with_first(Json(rowids)).and("rowid IN (SELECT value FROM json_each(?1))"))
     }
 

@@ -39,7 +39,7 @@ pub(super) fn to_latest(db: &Db) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub(super) fn must_be_latest(db: &Db) -> anyhow::Result<()> {
+pub(super) fn require_latest(db: &Db) -> anyhow::Result<()> {
     let found = db.value::<u32>("PRAGMA user_version", &[])? as usize;
     ensure!(found == MIGRATIONS.len(), "another release of Belay last served it; start this release's server first");
     Ok(())

@@ -1,5 +1,5 @@
-//! Runs closures in SQLite transactions: one writer that shares each flush, and a pool of readers.
-//! It knows no table but its own version number.
+//! Runs closures in SQLite transactions: one writer, whose commands share a disk flush, and a pool
+//! of readers. It knows none of the tables.
 
 mod clock;
 mod db;
@@ -42,26 +42,26 @@ impl Store {
     pub fn open(path: &Path, reactions: Reactions) -> anyhow::Result<Self> {
         let db = Db::open(path, db::Access::Write)?;
         migrate::to_latest(&db)?;
-        Self::over(db, path, reactions)
+        Self::with_connection(db, path, reactions)
     }
 
-    /// Opens a database that a server may be using, and so leaves its schema alone. That server's subscribers hear
-    /// of a change made here only with its own next commit.
+    /// Opens a database that a running server may be using, without migrating it. That server's
+    /// subscribers learn of a change made here only at its own next commit.
     pub fn attach(path: &Path, reactions: Reactions) -> anyhow::Result<Self> {
-        anyhow::ensure!(path.exists(), "there is none");
+        anyhow::ensure!(path.exists(), "the file does not exist");
         let db = Db::open(path, db::Access::Write)?;
-        migrate::must_be_latest(&db)?;
-        Self::over(db, path, reactions)
+        migrate::require_latest(&db)?;
+        Self::with_connection(db, path, reactions)
     }
 
-    fn over(db: Db, path: &Path, reactions: Reactions) -> anyhow::Result<Self> {
+    fn with_connection(db: Db, path: &Path, reactions: Reactions) -> anyhow::Result<Self> {
         let signals = Arc::<signals::Signals>::default();
         let writer = writer::Writer::spawn(db, reactions, signals.clone())?;
         Ok(Self { writer, readers: readers::Readers::new(path), signals })
     }
 
-    /// Runs `work` and all that follows from it on the writer, and returns once the changes are on disk. On an error,
-    /// none of them is.
+    /// Runs `work` and its reactions on the writer, and returns once the changes are on disk. On an
+    /// error, nothing is changed.
     pub async fn write<T: Send + 'static>(
         &self,
         priority: WritePriority,
@@ -75,7 +75,8 @@ impl Store {
         self.readers.read(work).await
     }
 
-    /// Changes after each commit that named the topic. Subscribe first and read second, and nothing is missed.
+    /// The receiver is notified after each commit that woke `topic`. Subscribe before you read, so that
+    /// no change is missed.
     pub fn subscribe(&self, topic: Topic) -> watch::Receiver<()> {
         self.signals.subscribe(topic)
     }

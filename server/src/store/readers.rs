@@ -10,11 +10,11 @@ use super::Db;
 use super::db::Access;
 use crate::{Error, Result};
 
-/// Further readers wait their turn.
-const CONNECTIONS: usize = 8;
+/// Further readers wait for a free connection.
+const MAX_CONNECTIONS: usize = 8;
 
 pub(super) struct Readers {
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     pool: Arc<Pool>,
 }
 
@@ -26,36 +26,40 @@ struct Pool {
 impl Readers {
     pub fn new(path: &Path) -> Self {
         let pool = Pool { path: path.to_owned(), idle: Mutex::default() };
-        Self { turns: Arc::new(Semaphore::new(CONNECTIONS)), pool: Arc::new(pool) }
+        Self { permits: Arc::new(Semaphore::new(MAX_CONNECTIONS)), pool: Arc::new(pool) }
     }
 
     pub async fn read<T: Send + 'static>(&self, work: impl FnOnce(&Db) -> Result<T> + Send + 'static) -> Result<T> {
-        let turn = self.turns.clone().acquire_owned().await;
+        let permit = self.permits.clone().acquire_owned().await;
         let pool = self.pool.clone();
         let reading = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let _permit = permit;
             let db = pool.begin()?;
             let result = work(&db);
             pool.end(db);
             result
         });
-        reading.await.unwrap_or_else(|error| match error.is_panic() {
-            true => Err(Error::internal("a query panicked")),
-            false => Err(Error::new(Code::Unavailable, "The server is stopping. Try again when it is back.")),
-        })
+        match reading.await {
+            Ok(result) => result,
+            Err(error) if error.is_panic() => Err(Error::internal("a query panicked")),
+            Err(_) => Err(Error::new(Code::Unavailable, "The server is stopping. Try again when it is back.")),
+        }
     }
 }
 
 impl Pool {
     fn begin(&self) -> Result<Db> {
         let idle = self.idle.lock().expect("readers").pop();
-        let db = idle.map_or_else(|| Db::open(&self.path, Access::Read), Ok)?;
-        db.run("BEGIN", &[])?;
+        let db = match idle {
+            Some(db) => db,
+            None => Db::open(&self.path, Access::Read)?,
+        };
+        db.control("BEGIN")?;
         Ok(db)
     }
 
     fn end(&self, db: Db) {
-        if db.run("ROLLBACK", &[]).is_ok() {
+        if db.control("ROLLBACK").is_ok() {
             self.idle.lock().expect("readers").push(db);
         }
     }

@@ -12,20 +12,20 @@ pub(super) struct Savepoint<'a> {
 
 impl<'a> Savepoint<'a> {
     pub fn begin(db: &'a Db) -> Result<Self> {
-        db.run("SAVEPOINT nested", &[])?;
+        db.control("SAVEPOINT nested")?;
         Ok(Self { db, released: false })
     }
 
     /// Keeps the changes, as part of the enclosing transaction.
     pub fn release(mut self) -> Result<()> {
-        self.db.run("RELEASE nested", &[])?;
+        self.db.control("RELEASE nested")?;
         self.released = true;
         Ok(())
     }
 
     fn roll_back(&self) -> Result<()> {
-        self.db.run("ROLLBACK TO nested", &[])?;
-        self.db.run("RELEASE nested", &[])?;
+        self.db.control("ROLLBACK TO nested")?;
+        self.db.control("RELEASE nested")?;
         Ok(())
     }
 }
@@ -40,7 +40,7 @@ impl Drop for Savepoint<'_> {
             // The changes must not be committed. The writer notices that the transaction is gone,
             // and fails every command in it.
             tracing::error!("cannot roll back a savepoint: {error:#}");
-            let _ = self.db.run("ROLLBACK", &[]);
+            let _ = self.db.control("ROLLBACK");
         }
     }
 }

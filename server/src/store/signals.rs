@@ -1,4 +1,4 @@
-//! Wakes those who wait for a commit, so that nothing polls.
+//! Notifies subscribers after a commit, so that nothing polls.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use tokio::sync::watch;
 use uuid::Uuid;
 
-/// A kind of change, and whose.
+/// A kind of change, and the id of what changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Topic(pub &'static str, pub Uuid);
 

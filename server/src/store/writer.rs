@@ -1,5 +1,5 @@
-//! The one thread that writes. It takes what is waiting into one transaction, each job in a savepoint, so that
-//! load shares a flush. A job hears of its result only after the commit.
+//! The single writer thread. It runs the waiting writes in one transaction, each in a savepoint, so
+//! that they share a disk flush. A caller gets its result only after the commit.
 
 use std::collections::{HashSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,41 +15,43 @@ use super::{Db, Reactions, Topic, Tx};
 use crate::metrics::{METRICS, Queued};
 use crate::{Error, Result};
 
-/// Past this many waiting jobs, callers are told to try again.
-const QUEUE: usize = 8192;
+/// When this many writes are waiting, callers are told to try again.
+const MAX_QUEUED_WRITES: usize = 8192;
 
-/// A transaction takes no further job after this long, which bounds how long the first one waits.
-const BATCH_TIME: Duration = Duration::from_millis(5);
+/// A transaction takes no further write after this long, which bounds how long the first one waits.
+const MAX_BATCH_TIME: Duration = Duration::from_millis(5);
 /// The same for bulk work, which the next command waits behind.
-const BULK_TIME: Duration = Duration::from_millis(2);
+const MAX_BULK_TIME: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, Debug)]
 pub enum WritePriority {
-    /// Somebody waits for the answer.
+    /// A caller is waiting for the reply.
     Command,
-    /// Reports and housekeeping, which go behind commands.
+    /// Reports and housekeeping, which run after commands.
     Bulk,
 }
 
 type Reply = Box<dyn FnOnce(Result<()>) + Send>;
 
-/// Given a transaction, or the reason that there is none, a job returns how to tell its caller of the commit.
-type Job = Box<dyn FnOnce(Result<&Tx>) -> Reply + Send>;
+/// A write gets a transaction, or the reason why there is none. It returns the callback that tells
+/// its caller how the commit went.
+type Write = Box<dyn FnOnce(Result<&Tx>) -> Reply + Send>;
 
 pub(super) struct Writer {
-    jobs: SyncSender<(WritePriority, Job)>,
+    sender: SyncSender<(WritePriority, Write)>,
 }
 
 impl Writer {
     pub fn spawn(db: Db, reactions: Reactions, signals: Arc<Signals>) -> std::io::Result<Self> {
-        let (jobs, inbox) = sync_channel(QUEUE);
-        let mut backlog = Backlog { inbox, commands: VecDeque::new(), bulk: VecDeque::new(), bulk_is_owed: false };
+        let (sender, receiver) = sync_channel(MAX_QUEUED_WRITES);
+        let mut backlog =
+            Backlog { receiver, commands: VecDeque::new(), bulk: VecDeque::new(), bulk_was_skipped: false };
         std::thread::Builder::new().name("writer".to_owned()).spawn(move || {
             while backlog.wait() {
                 commit_batch(&db, reactions, &mut backlog, &signals);
             }
         })?;
-        Ok(Self { jobs })
+        Ok(Self { sender })
     }
 
     pub async fn write<T: Send + 'static>(
@@ -59,103 +61,114 @@ impl Writer {
     ) -> Result<T> {
         let (sender, receiver) = oneshot::channel();
         let queued = Queued::count();
-        let job: Job = Box::new(move |tx| {
+        let write: Write = Box::new(move |tx| {
             drop(queued);
-            let settled = |tx: &Tx| work(tx).and_then(|result| tx.run_reactions().map(|()| result));
-            let result = tx.and_then(|tx| tx.savepoint(|| without_panic(|| settled(tx))));
+            let result = tx.and_then(|tx| {
+                catch_panic(|| {
+                    tx.savepoint(|| {
+                        let value = work(tx)?;
+                        tx.run_reactions()?;
+                        Ok(value)
+                    })
+                })
+            });
             Box::new(move |committed| drop(sender.send(result.and_then(|value| committed.map(|()| value)))))
         });
-        self.jobs.try_send((priority, job)).map_err(|error| match error {
+        self.sender.try_send((priority, write)).map_err(|error| match error {
             TrySendError::Full(_) => {
                 Error::new(Code::Unavailable, "The server has too many writes waiting. Try again.")
             }
-            TrySendError::Disconnected(_) => stopping(),
+            TrySendError::Disconnected(_) => stopping_error(),
         })?;
-        receiver.await.map_err(|_| stopping())?
+        receiver.await.map_err(|_| stopping_error())?
     }
 }
 
-fn stopping() -> Error {
+fn stopping_error() -> Error {
     Error::new(Code::Unavailable, "The server is stopping. Try again when it is back.")
 }
 
-/// A broken invariant fails its own command, and not the writer that everyone shares.
-fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// A panic fails only its own command, and the shared writer goes on.
+fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal("a command panicked")))
 }
 
 struct Backlog {
-    inbox: Receiver<(WritePriority, Job)>,
-    commands: VecDeque<Job>,
-    bulk: VecDeque<Job>,
-    /// The last transaction left bulk work waiting, and did none.
-    bulk_is_owed: bool,
+    receiver: Receiver<(WritePriority, Write)>,
+    commands: VecDeque<Write>,
+    bulk: VecDeque<Write>,
+    /// The last transaction did no bulk work, although some was waiting.
+    bulk_was_skipped: bool,
 }
 
 impl Backlog {
-    /// Blocks until there is a job. False once the store is gone and nothing is left.
+    /// Blocks until a write is waiting. Returns false once the store is dropped and none is left.
     fn wait(&mut self) -> bool {
-        !self.commands.is_empty() || !self.bulk.is_empty() || self.inbox.recv().map(|job| self.sort(job)).is_ok()
+        !self.commands.is_empty()
+            || !self.bulk.is_empty()
+            || self.receiver.recv().map(|write| self.enqueue(write)).is_ok()
     }
 
-    fn sort(&mut self, (priority, job): (WritePriority, Job)) {
+    fn enqueue(&mut self, (priority, write): (WritePriority, Write)) {
         match priority {
-            WritePriority::Command => self.commands.push_back(job),
-            WritePriority::Bulk => self.bulk.push_back(job),
+            WritePriority::Command => self.commands.push_back(write),
+            WritePriority::Bulk => self.bulk.push_back(write),
         }
     }
 
-    fn next_command(&mut self) -> Option<Job> {
-        while self.commands.len() < QUEUE
-            && let Ok(job) = self.inbox.try_recv()
+    fn next_command(&mut self) -> Option<Write> {
+        while self.commands.len() < MAX_QUEUED_WRITES
+            && let Ok(write) = self.receiver.try_recv()
         {
-            self.sort(job);
+            self.enqueue(write);
         }
         self.commands.pop_front()
     }
 
-    /// Bulk work goes only until a command comes, which then waits for nothing but other commands and the flush.
-    /// It has a turn in every second transaction, so commands cannot starve the reports that end runs.
+    /// Runs writes until the batch is full. Bulk work stops when a command arrives, so a command waits
+    /// only for other commands and the flush. Bulk work gets a share of every second transaction, so
+    /// commands cannot starve the reports that end runs.
     fn fill(&mut self, batch: &mut Batch) {
         let started = Instant::now();
-        let (mut took_command, mut took_bulk) = (false, false);
+        let mut took_command = false;
+        let mut took_bulk = false;
         while batch.open.is_ok() || batch.replies.is_empty() {
-            let in_time = batch.replies.is_empty() || started.elapsed() < BATCH_TIME;
-            let bulk_fits = !took_bulk || started.elapsed() < BULK_TIME;
-            let bulk_first = self.bulk_is_owed && bulk_fits;
-            if bulk_first && let Some(job) = self.bulk.pop_front() {
+            let in_time = batch.replies.is_empty() || started.elapsed() < MAX_BATCH_TIME;
+            let bulk_fits = !took_bulk || started.elapsed() < MAX_BULK_TIME;
+            let bulk_first = self.bulk_was_skipped && bulk_fits;
+            if bulk_first && let Some(write) = self.bulk.pop_front() {
                 took_bulk = true;
-                batch.run(job);
-            } else if in_time && let Some(job) = self.next_command() {
+                batch.run(write);
+            } else if in_time && let Some(write) = self.next_command() {
                 took_command = true;
-                batch.run(job);
+                batch.run(write);
             } else if bulk_fits
                 && !took_command
-                && let Some(job) = self.bulk.pop_front()
+                && let Some(write) = self.bulk.pop_front()
             {
                 took_bulk = true;
-                batch.run(job);
+                batch.run(write);
             } else {
                 break;
             }
         }
-        self.bulk_is_owed = !took_bulk && !self.bulk.is_empty();
+        self.bulk_was_skipped = !took_bulk && !self.bulk.is_empty();
     }
 }
 
 fn commit_batch(db: &Db, reactions: Reactions, backlog: &mut Backlog, signals: &Signals) {
     let started = Instant::now();
-    let open = db.run("BEGIN IMMEDIATE", &[]).map(drop);
+    let open = db.control("BEGIN IMMEDIATE");
     let mut batch = Batch { db, reactions, open, replies: vec![], topics: HashSet::new() };
     backlog.fill(&mut batch);
 
-    let committed = batch.open.and_then(|()| db.run("COMMIT", &[]).map(drop));
+    let committed = batch.open.and_then(|()| db.control("COMMIT"));
     METRICS.writer_transactions.observe(started.elapsed().as_secs_f64());
     match &committed {
         Ok(()) => signals.wake(batch.topics),
         Err(error) => {
             tracing::error!("a transaction failed: {error:#}");
-            let _ = db.run("ROLLBACK", &[]);
+            let _ = db.control("ROLLBACK");
         }
     }
     for reply in batch.replies {
@@ -172,9 +185,9 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    fn run(&mut self, job: Job) {
+    fn run(&mut self, write: Write) {
         let tx = Tx::new(self.db, self.reactions, super::now());
-        self.replies.push(job(self.open.clone().map(|()| &tx)));
+        self.replies.push(write(self.open.clone().map(|()| &tx)));
         self.topics.extend(tx.into_topics());
         if self.open.is_ok() && self.db.0.is_autocommit() {
             self.open =

@@ -16,108 +16,115 @@ use tokio::net::TcpStream;
 use tokio::task::{AbortHandle, Id, JoinSet};
 use tokio::time::Sleep;
 
-const MOST_CONNECTIONS: u64 = 16_384;
-/// A client that takes no byte of a reply for this long is cut off.
-const STALL: Duration = Duration::from_secs(120);
+const MAX_CONNECTIONS: u64 = 16_384;
+/// A client that reads no byte of a reply for this long is disconnected.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// The open connections. When there is no room for another, the one that has done least makes way, so a new
-/// client always gets in.
-pub struct Crowd {
-    room: usize,
+/// The open connections. At the limit it evicts an idle one, so a new client is always accepted.
+pub struct ConnectionLimiter {
+    capacity: usize,
     tasks: JoinSet<()>,
-    open: HashMap<Id, (AbortHandle, Arc<Pulse>)>,
+    open: HashMap<Id, (AbortHandle, Arc<ConnectionStats>)>,
 }
 
-/// What a connection has done.
 #[derive(Default)]
-pub struct Pulse {
-    served: AtomicBool,
-    moved_at: AtomicI64,
+pub struct ConnectionStats {
+    has_succeeded: AtomicBool,
+    last_active_millis: AtomicI64,
 }
 
-impl Pulse {
-    /// One of its requests has succeeded.
-    pub fn served(&self) {
-        self.served.store(true, Relaxed);
+impl ConnectionStats {
+    /// Notes that a request on this connection got a successful reply.
+    pub fn record_success(&self) {
+        self.has_succeeded.store(true, Relaxed);
     }
 
-    fn moved(&self) {
-        self.moved_at.store(Time::now().millis(), Relaxed);
+    fn record_activity(&self) {
+        self.last_active_millis.store(Time::now().millis(), Relaxed);
     }
 }
 
-impl Crowd {
-    /// Half of the open files are left for the database, and for what connections upload and download.
+impl ConnectionLimiter {
+    /// Leaves half of the limit on open files for the database, uploads and downloads.
     pub fn new() -> Self {
-        let files = getrlimit(Resource::RLIMIT_NOFILE).map_or(u64::MAX, |(soft, _)| soft);
-        Self { room: (files / 2).min(MOST_CONNECTIONS) as usize, tasks: JoinSet::new(), open: HashMap::new() }
+        let open_files = getrlimit(Resource::RLIMIT_NOFILE).map_or(u64::MAX, |(soft, _)| soft);
+        let capacity = (open_files / 2).min(MAX_CONNECTIONS) as usize;
+        Self { capacity, tasks: JoinSet::new(), open: HashMap::new() }
     }
 
-    pub fn admit<F: Future<Output = ()> + Send + 'static>(
+    /// Serves a new connection in a task of its own.
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
         &mut self,
-        stream: TcpStream,
-        serve: impl FnOnce(Watched) -> F,
+        socket: TcpStream,
+        serve: impl FnOnce(TrackedStream) -> F,
     ) {
-        if self.open.len() >= self.room {
-            self.make_way();
+        if self.open.len() >= self.capacity {
+            self.evict_one();
         }
-        let pulse = Arc::<Pulse>::default();
-        pulse.moved();
-        let task = self.tasks.spawn(serve(Watched { stream, pulse: pulse.clone(), stall: None }));
-        self.open.insert(task.id(), (task, pulse));
+        let stats = Arc::<ConnectionStats>::default();
+        stats.record_activity();
+        let task = self.tasks.spawn(serve(TrackedStream { socket, stats: stats.clone(), write_deadline: None }));
+        self.open.insert(task.id(), (task, stats));
     }
 
-    /// Closes the longest silent of those that were never served. They keep an eighth of the room, since every
-    /// newcomer is one of them.
-    fn make_way(&mut self) {
-        let unserved = self.open.values().filter(|(_, pulse)| !pulse.served.load(Relaxed)).count();
-        let spared = unserved > self.room / 8;
-        let rank = |pulse: &Pulse| (pulse.served.load(Relaxed) == spared, pulse.moved_at.load(Relaxed));
-        let idlest = self.open.iter().min_by_key(|(_, (_, pulse))| rank(pulse)).map(|(id, _)| *id);
-        if let Some((task, _)) = idlest.and_then(|id| self.open.remove(&id)) {
+    /// Evicts the longest-idle connection, preferring those with no successful request. Every new
+    /// client starts as one of those, so they are safe while they hold under an eighth of the capacity.
+    fn evict_one(&mut self) {
+        let unproven = self.open.values().filter(|(_, stats)| !stats.has_succeeded.load(Relaxed)).count();
+        let evict_unproven = unproven > self.capacity / 8;
+        let victim = self.open.iter().min_by_key(|(_, (_, stats))| {
+            let is_protected = stats.has_succeeded.load(Relaxed) == evict_unproven;
+            (is_protected, stats.last_active_millis.load(Relaxed))
+        });
+        if let Some((&id, (task, _))) = victim {
             task.abort();
+            self.open.remove(&id);
         }
     }
 
-    /// Waits for a connection to end, and forgets it. None if there are none.
-    pub async fn departure(&mut self) -> Option<()> {
-        let id = self.tasks.join_next_with_id().await?.map_or_else(|error| error.id(), |(id, ())| id);
+    /// Waits for a connection to close, and forgets it. Returns `None` if none is open.
+    pub async fn reap_closed(&mut self) -> Option<()> {
+        let id = match self.tasks.join_next_with_id().await? {
+            Ok((id, ())) => id,
+            Err(aborted) => aborted.id(),
+        };
         self.open.remove(&id);
         Some(())
     }
 }
 
-/// A socket that notes when it moves, and fails when its peer has stopped reading.
-pub struct Watched {
-    pub stream: TcpStream,
-    pub pulse: Arc<Pulse>,
-    stall: Option<Pin<Box<Sleep>>>,
+/// A socket that records its activity, and fails when its peer has stopped reading.
+pub struct TrackedStream {
+    pub socket: TcpStream,
+    pub stats: Arc<ConnectionStats>,
+    write_deadline: Option<Pin<Box<Sleep>>>,
 }
 
-impl Watched {
-    fn written(&mut self, context: &mut Context, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+impl TrackedStream {
+    fn track_write(&mut self, context: &mut Context, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         if outcome.is_ready() {
-            self.stall = None;
-            self.pulse.moved();
+            self.write_deadline = None;
+            self.stats.record_activity();
             return outcome;
         }
-        ready!(self.stall.get_or_insert_with(|| Box::pin(tokio::time::sleep(STALL))).as_mut().poll(context));
+        let deadline = self.write_deadline.get_or_insert_with(|| Box::pin(tokio::time::sleep(WRITE_TIMEOUT)));
+        ready!(deadline.as_mut().poll(context));
         Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, "the client stopped reading")))
     }
 }
 
-impl AsyncRead for Watched {
+impl AsyncRead for TrackedStream {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let outcome = ready!(Pin::new(&mut self.stream).poll_read(context, buffer));
-        self.pulse.moved();
+        let outcome = ready!(Pin::new(&mut self.socket).poll_read(context, buffer));
+        self.stats.record_activity();
         Poll::Ready(outcome)
     }
 }
 
-impl AsyncWrite for Watched {
+impl AsyncWrite for TrackedStream {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let outcome = Pin::new(&mut self.stream).poll_write(context, bytes);
-        self.written(context, outcome)
+        let outcome = Pin::new(&mut self.socket).poll_write(context, bytes);
+        self.track_write(context, outcome)
     }
 
     fn poll_write_vectored(
@@ -125,19 +132,19 @@ impl AsyncWrite for Watched {
         context: &mut Context,
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        let outcome = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
-        self.written(context, outcome)
+        let outcome = Pin::new(&mut self.socket).poll_write_vectored(context, parts);
+        self.track_write(context, outcome)
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.stream.is_write_vectored()
+        self.socket.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+        Pin::new(&mut self.socket).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+        Pin::new(&mut self.socket).poll_shutdown(context)
     }
 }

@@ -1,4 +1,4 @@
-//! The gRPC transport, which workers dial. It only moves frames between a stream and its [`Link`].
+//! The gRPC transport, which workers connect to. It only moves frames between a stream and its [`Link`].
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -24,36 +24,36 @@ use crate::app::App;
 use crate::worker_link::Link;
 
 /// Frames that have already arrived share a transaction, up to this many.
-const FRAMES_PER_WRITE: usize = 16;
-const FRAMES_QUEUED_DOWN: usize = 16;
-/// These admit their caller first, and then bound each wait themselves.
-const STREAMS: [&str; 2] = ["/Link", "/PutBlob"];
+const MAX_FRAMES_PER_WRITE: usize = 16;
+const MAX_QUEUED_FRAMES: usize = 16;
+/// These calls authenticate first, and then put a timeout on each read themselves.
+const STREAMING_CALLS: [&str; 2] = ["/Link", "/PutBlob"];
 
 type Outbound = mpsc::Sender<Result<Down, Status>>;
 
 pub fn router(app: Arc<App>) -> Router {
-    // A worker measures a frame's contents, so leave room for their wrapping.
+    // A worker measures a frame's contents, so allow for the framing around them.
     let service = WorkersServer::new(Service { app }).max_decoding_message_size(2 * FRAME_BYTES);
     let router = Routes::new(service).into_axum_router().reset_fallback();
-    router.route_layer(middleware::from_fn(small_and_prompt)).route_layer(middleware::from_fn(only_http2))
+    router.route_layer(middleware::from_fn(limit_unary_calls)).route_layer(middleware::from_fn(require_http2))
 }
 
-/// A call that is not a stream is read whole before its token is looked at, so it gets the bounds of any other
-/// request from a stranger.
-async fn small_and_prompt(request: axum::extract::Request, next: Next) -> axum::response::Response {
-    if STREAMS.iter().any(|stream| request.uri().path().ends_with(stream)) {
+/// A unary call is read whole before its token is checked, so it gets the size and time limits of
+/// any other unauthenticated request.
+async fn limit_unary_calls(request: axum::extract::Request, next: Next) -> axum::response::Response {
+    if STREAMING_CALLS.iter().any(|stream| request.uri().path().ends_with(stream)) {
         return next.run(request).await;
     }
     let detail = format!("A worker's call is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
     let (parts, body) = request.into_parts();
-    match input::read(body, async { Err(Error::new(Code::LimitExceeded, detail)) }).await {
+    match input::read_body(body, async { Err(Error::new(Code::LimitExceeded, detail)) }).await {
         Ok((bytes, _)) => next.run(axum::extract::Request::from_parts(parts, bytes.into())).await,
-        Err(error) => status(error).into_http(),
+        Err(error) => to_status(error).into_http(),
     }
 }
 
-/// HTTP/1 would lose a reply's trailers, and so spend a join token for nothing.
-async fn only_http2(request: axum::extract::Request, next: Next) -> axum::response::Response {
+/// HTTP/1 would lose a reply's trailers, and so use up a join token without enrolling the worker.
+async fn require_http2(request: axum::extract::Request, next: Next) -> axum::response::Response {
     if request.version() == axum::http::Version::HTTP_2 {
         return next.run(request).await;
     }
@@ -66,7 +66,7 @@ struct Service {
 }
 
 /// A worker gives up only on `UNAUTHENTICATED` and `FAILED_PRECONDITION`.
-fn status(error: Error) -> Status {
+fn to_status(error: Error) -> Status {
     if error.is_server_fault() {
         tracing::error!("{error:#}");
     }
@@ -81,15 +81,15 @@ fn status(error: Error) -> Status {
     Status::new(code, error.to_string())
 }
 
-fn silent() -> Status {
+fn silence_timeout() -> Status {
     Status::deadline_exceeded(format!("The worker sent nothing for {} seconds.", SILENCE.as_secs()))
 }
 
 impl Service {
-    async fn admit<T>(&self, request: Request<T>) -> Result<(WorkerId, T), Status> {
+    async fn authenticate<T>(&self, request: Request<T>) -> Result<(WorkerId, T), Status> {
         let (metadata, _, body) = request.into_parts();
         let token = http::bearer(&metadata.into_headers()).unwrap_or_default();
-        Ok((self.app.admit_worker(token).await.map_err(status)?, body))
+        Ok((self.app.admit_worker(token).await.map_err(to_status)?, body))
     }
 }
 
@@ -98,22 +98,23 @@ impl Workers for Service {
     type LinkStream = ReceiverStream<Result<Down, Status>>;
 
     async fn join(&self, request: Request<wire::JoinRequest>) -> Result<Response<wire::JoinReply>, Status> {
-        self.app.join(request.into_inner()).await.map(Response::new).map_err(status)
+        self.app.join(request.into_inner()).await.map(Response::new).map_err(to_status)
     }
 
     async fn check(&self, request: Request<wire::CheckRequest>) -> Result<Response<wire::CheckReply>, Status> {
-        self.admit(request).await?;
-        let (version, now) = (belay_protocol::VERSION.to_owned(), belay_protocol::time::Time::now().millis());
+        self.authenticate(request).await?;
+        let version = belay_protocol::VERSION.to_owned();
+        let now = belay_protocol::time::Time::now().millis();
         Ok(Response::new(wire::CheckReply { protocol: wire::PROTOCOL, version, now }))
     }
 
     async fn link(&self, request: Request<Streaming<Up>>) -> Result<Response<Self::LinkStream>, Status> {
-        let (worker, frames) = self.admit(request).await?;
-        let (outbound, replies) = mpsc::channel(FRAMES_QUEUED_DOWN);
+        let (worker, frames) = self.authenticate(request).await?;
+        let (outbound, replies) = mpsc::channel(MAX_QUEUED_FRAMES);
         let app = self.app.clone();
-        // It ends with its stream: when the reply is dropped, or the worker falls silent.
+        // This task ends when the reply stream is dropped or the worker stops sending.
         tokio::spawn(async move {
-            if let Err(status) = converse(&app, worker, frames, &outbound).await {
+            if let Err(status) = serve_link(&app, worker, frames, &outbound).await {
                 tracing::info!(%worker, "a worker's stream ended: {}", status.message());
                 let _ = outbound.send_timeout(Err(status), SILENCE).await;
             }
@@ -125,27 +126,27 @@ impl Workers for Service {
         &self,
         request: Request<Streaming<wire::BlobChunk>>,
     ) -> Result<Response<wire::StoredBlob>, Status> {
-        let (worker, mut chunks) = self.admit(request).await?;
-        let mut incoming = self.app.receive_output().await.map_err(status)?;
-        while let Some(chunk) = timeout(SILENCE, chunks.message()).await.map_err(|_| silent())?? {
-            incoming.write(&chunk.data).await.map_err(status)?;
+        let (worker, mut chunks) = self.authenticate(request).await?;
+        let mut incoming = self.app.receive_output().await.map_err(to_status)?;
+        while let Some(chunk) = timeout(SILENCE, chunks.message()).await.map_err(|_| silence_timeout())?? {
+            incoming.write(&chunk.data).await.map_err(to_status)?;
         }
-        self.app.keep_output(worker, incoming).await.map(Response::new).map_err(status)
+        self.app.keep_output(worker, incoming).await.map(Response::new).map_err(to_status)
     }
 }
 
-async fn converse(
+async fn serve_link(
     app: &Arc<App>,
     worker: WorkerId,
     mut frames: Streaming<Up>,
     outbound: &Outbound,
 ) -> Result<(), Status> {
     let Some(Up { frame: Some(up::Frame::Hello(hello)) }) =
-        timeout(SILENCE, frames.message()).await.map_err(|_| silent())??
+        timeout(SILENCE, frames.message()).await.map_err(|_| silence_timeout())??
     else {
         return Err(Status::invalid_argument("A stream must open with a Hello."));
     };
-    let (link, welcome) = app.hello(worker, hello).await.map_err(status)?;
+    let (link, welcome) = app.hello(worker, hello).await.map_err(to_status)?;
     let ended = async {
         send(outbound, down::Frame::Welcome(welcome)).await?;
         tokio::select! {
@@ -155,7 +156,7 @@ async fn converse(
         }
     };
     let ended = ended.await;
-    link.close().await.map_err(status)?;
+    link.close().await.map_err(to_status)?;
     ended
 }
 
@@ -164,14 +165,17 @@ async fn send(outbound: &Outbound, frame: down::Frame) -> Result<(), Status> {
     sent.map_err(|_| Status::unavailable("The worker no longer reads its stream."))
 }
 
-/// One write at a time, and the stream ends if one fails: so a cursor can never move past a report that was lost.
+/// Stores frames one write at a time, and ends the stream if a write fails. So a cursor never moves
+/// past a report that was lost.
 async fn receive(link: &Link, frames: Streaming<Up>, outbound: &Outbound) -> Result<(), Status> {
-    let mut batches = frames.ready_chunks(FRAMES_PER_WRITE);
-    while let Some(batch) = timeout(SILENCE, batches.next()).await.map_err(|_| silent())? {
-        let frames = batch.into_iter().filter_map(|up| up.map(|up| up.frame).transpose());
-        let mut frames = frames.collect::<Result<VecDeque<_>, _>>()?;
+    let mut batches = frames.ready_chunks(MAX_FRAMES_PER_WRITE);
+    while let Some(batch) = timeout(SILENCE, batches.next()).await.map_err(|_| silence_timeout())? {
+        let mut frames = VecDeque::new();
+        for message in batch {
+            frames.extend(message?.frame);
+        }
         while !frames.is_empty() {
-            for stored in link.apply(&mut frames).await.map_err(status)? {
+            for stored in link.apply(&mut frames).await.map_err(to_status)? {
                 send(outbound, down::Frame::Stored(stored)).await?;
             }
         }
@@ -180,17 +184,18 @@ async fn receive(link: &Link, frames: Streaming<Up>, outbound: &Outbound) -> Res
 }
 
 async fn send_commands(link: &Link, outbound: &Outbound) -> Result<(), Status> {
-    let (mut changes, mut position) = (link.changes(), 0);
+    let mut changes = link.changes();
+    let mut position = 0;
     loop {
-        let commands = link.commands_after(position).await.map_err(status)?;
+        let commands = link.commands_after(position).await.map_err(to_status)?;
         if commands.is_empty() {
             while timeout(HEARTBEAT, changes.changed()).await.is_err() {
                 send(outbound, down::Frame::Heartbeat(wire::Heartbeat {})).await?;
             }
         }
-        for (at, command) in commands {
+        for (command_position, command) in commands {
             send(outbound, down::Frame::Command(command)).await?;
-            position = at;
+            position = command_position;
         }
     }
 }

@@ -17,14 +17,14 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Map, Value};
 use url::{Host, Url};
 
-use super::http::{Refusal, bearer, input, telemetry};
+use super::http::{ErrorResponse, bearer, input, telemetry};
 use crate::api::core::request::Request;
 use crate::app::App;
 use crate::{Error, Result, api};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
-        .route("/mcp", any(async |State(app), request| serve(app, request).await.map_err(Refusal)))
+        .route("/mcp", any(async |State(app), request| serve(app, request).await.map_err(ErrorResponse)))
         .with_state(app)
 }
 
@@ -32,20 +32,21 @@ async fn serve(app: Arc<App>, request: axum::extract::Request) -> Result<Respons
     if !request.headers().get_all(ORIGIN).iter().all(is_loopback) {
         return Err(Error::forbidden("A web page may call /mcp only from a loopback address."));
     }
-    let bearer = Bearer { app, token: bearer(request.headers()), request_id: telemetry::request_id() };
-    // Even a request that calls no tool needs a good token, so that a client learns at once that it has none.
-    bearer.call_operation(&GetMe::DECLARATION, Map::new()).await?;
+    let backend = McpBackend { app, token: bearer(request.headers()), request_id: telemetry::request_id() };
+    // Even a request that calls no tool needs a valid token, so that a client learns of a bad one at once.
+    backend.call_operation(&GetMe::DECLARATION, Map::new()).await?;
     let (parts, body) = request.into_parts();
-    let (body, _room) = input::read(body, bearer.app.room_for(&GetMe::DECLARATION, bearer.token.clone())).await?;
+    let (body, _permit) =
+        input::read_body(body, backend.app.room_for(&GetMe::DECLARATION, backend.token.clone())).await?;
     let request = axum::extract::Request::from_parts(parts, axum::body::Body::from(body));
 
-    // The server answers to any host name. The token and the origin are what stop a rebound one.
+    // The server answers to any host name. The token and the origin checks prevent DNS rebinding.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(JSON_REQUEST_BYTES);
-    let tools = move || Ok(Tools::new(bearer.clone(), bearer.token.as_deref().unwrap_or_default()));
+    let tools = move || Ok(Tools::new(backend.clone(), backend.token.as_deref().unwrap_or_default()));
     let service = StreamableHttpService::new(tools, Arc::new(NeverSessionManager::default()), config);
     Ok(service.handle(request).await.into_response())
 }
@@ -61,23 +62,23 @@ fn is_loopback(origin: &HeaderValue) -> bool {
 }
 
 #[derive(Clone)]
-struct Bearer {
+struct McpBackend {
     app: Arc<App>,
     token: Option<String>,
     request_id: Option<String>,
 }
 
-impl Backend for Bearer {
+impl Backend for McpBackend {
     async fn call(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value, Problem> {
         let result = self.call_operation(operation, input).await;
         result.map_err(|error| telemetry::report(error, self.request_id.as_deref()))
     }
 }
 
-impl Bearer {
+impl McpBackend {
     async fn call_operation(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value> {
         let request = Request { operation, token: self.token.clone(), idempotency_key: None, input: Ok(input.into()) };
         let reply = api::call(&self.app, request).await?;
-        serde_json::from_str(&reply).map_err(|error| Error::internal(format!("Cannot read the reply: {error}.")))
+        serde_json::from_str(&reply).map_err(Error::internal)
     }
 }

@@ -1,6 +1,7 @@
-//! TODO
+//! The network edge: the listening socket, HTTP, gRPC and MCP. It parses requests and renders
+//! replies, and decides nothing.
 
-pub mod connection_limiter;
+mod connection_limiter;
 pub mod grpc;
 pub mod http;
 pub mod listener;

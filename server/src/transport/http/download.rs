@@ -1,4 +1,4 @@
-//! Sends stored bytes, never as anything that a browser would run.
+//! Sends stored files and long text, with headers that stop a browser from running them.
 
 use std::io::SeekFrom;
 use std::ops::Range;
@@ -17,19 +17,19 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 
 use super::headers::header;
-use super::responses::Refusal;
-use super::self_binary::Program;
+use super::responses::ErrorResponse;
 use crate::api::core::request::{Content, Request};
 use crate::api::files::handlers as file_handlers;
 use crate::app::App;
+use crate::self_binary::Program;
 use crate::{Error, Result};
 
 const CHUNK_BYTES: usize = 256 * 1024;
-const INERT: [(HeaderName, &str); 4] = [
+const SAFETY_HEADERS: [(HeaderName, &str); 4] = [
     (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'"),
     (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
-    // Access can end, so a browser asks each time.
+    // Access can be revoked, so a browser must revalidate each time.
     (CACHE_CONTROL, "private, no-cache"),
 ];
 
@@ -42,57 +42,65 @@ pub async fn text(content: Content) -> Result<Response> {
         Content::Text(text) => Body::from(text),
         Content::File(file) => streamed(file),
     };
-    Ok((INERT, [(CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response())
+    Ok((SAFETY_HEADERS, [(CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response())
 }
 
 pub fn program(program: &'static Program) -> Response {
-    let about = [(CONTENT_TYPE, "application/octet-stream".to_owned()), (CONTENT_LENGTH, program.size.to_string())];
-    (INERT, about, Body::from_stream(program.bytes())).into_response()
+    let content_headers =
+        [(CONTENT_TYPE, "application/octet-stream".to_owned()), (CONTENT_LENGTH, program.size.to_string())];
+    (SAFETY_HEADERS, content_headers, Body::from_stream(program.bytes())).into_response()
 }
 
 pub async fn file(app: &App, request: Request, headers: &HeaderMap) -> Result<Response> {
     let (file, mut content) = file_handlers::file_content(app, request).await?;
-    let (tag, size) = (format!("\"{}\"", file.sha256), file.size);
-    if header(headers, "if-none-match").is_some_and(|tags| tags.contains(&tag)) {
-        return Ok((StatusCode::NOT_MODIFIED, INERT, [(ETAG, tag)]).into_response());
+    let etag = format!("\"{}\"", file.sha256);
+    let size = file.size;
+    if header(headers, "if-none-match").is_some_and(|tags| tags.contains(&etag)) {
+        return Ok((StatusCode::NOT_MODIFIED, SAFETY_HEADERS, [(ETAG, etag)]).into_response());
     }
-    let asked = header(headers, "range").filter(|_| header(headers, "if-range").is_none_or(|only| only == tag));
-    let range = asked.and_then(|asked| range(&asked, size));
+    let range_applies = header(headers, "if-range").is_none_or(|expected| expected == etag);
+    let range = match header(headers, "range") {
+        Some(text) if range_applies => parse_range(&text, size),
+        _ => None,
+    };
     if range.as_ref().is_some_and(Range::is_empty) {
         let error = Error::new(Code::RangeNotSatisfiable, format!("The file has only {size} bytes."));
-        return Ok(([(CONTENT_RANGE, format!("bytes */{size}"))], Refusal(error)).into_response());
+        return Ok(([(CONTENT_RANGE, format!("bytes */{size}"))], ErrorResponse(error)).into_response());
     }
-    let part = range.as_ref().map(|it| [(CONTENT_RANGE, format!("bytes {}-{}/{size}", it.start, it.end - 1))]);
-    let status = if part.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
+    let content_range =
+        range.as_ref().map(|range| [(CONTENT_RANGE, format!("bytes {}-{}/{size}", range.start, range.end - 1))]);
+    let status = if content_range.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
     let Range { start, end } = range.unwrap_or(0..size);
     content.seek(SeekFrom::Start(start)).await?;
-    let about = [
+    let content_headers = [
         (CONTENT_DISPOSITION, disposition(&file)),
         (CONTENT_TYPE, file.media_type),
         (CONTENT_LENGTH, (end - start).to_string()),
         (ACCEPT_RANGES, "bytes".to_owned()),
-        (ETAG, tag),
+        (ETAG, etag),
     ];
-    Ok((status, INERT, about, part, streamed(content.take(end - start))).into_response())
+    Ok((status, SAFETY_HEADERS, content_headers, content_range, streamed(content.take(end - start))).into_response())
 }
 
-/// Empty if it lies beyond the file. `None` if it is anything but one range of bytes, which gets the whole file.
-fn range(asked: &str, size: u64) -> Option<Range<u64>> {
+/// The range is empty if it lies beyond the file. Anything but a single byte range gives `None`,
+/// and the client gets the whole file.
+fn parse_range(text: &str, size: u64) -> Option<Range<u64>> {
     let number = |text: &str| text.parse::<u64>().ok();
-    match asked.strip_prefix("bytes=")?.trim().split_once('-')? {
+    match text.strip_prefix("bytes=")?.trim().split_once('-')? {
         ("", count) => Some(size.saturating_sub(number(count)?)..size),
         (first, "") => Some(number(first)?..size),
         (first, last) => {
-            let (first, last) = (number(first)?, number(last)?);
+            let first = number(first)?;
+            let last = number(last)?;
             (first <= last).then_some(first..last.saturating_add(1).min(size))
         }
     }
 }
 
-/// RFC 6266: the name in full, and a tame one for clients that know no better.
+/// RFC 6266: the full name, and an ASCII fallback for clients that do not support `filename*`.
 fn disposition(file: &File) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-    let how = if file.media_type.starts_with("image/") { "inline" } else { "attachment" };
-    let tame = file.name.replace(|it: char| !it.is_ascii_alphanumeric() && !" .-".contains(it), "_");
-    format!("{how}; filename=\"{tame}\"; filename*=UTF-8''{}", utf8_percent_encode(&file.name, ESCAPED))
+    let kind = if file.media_type.starts_with("image/") { "inline" } else { "attachment" };
+    let fallback = file.name.replace(|c: char| !c.is_ascii_alphanumeric() && !" .-".contains(c), "_");
+    format!("{kind}; filename=\"{fallback}\"; filename*=UTF-8''{}", utf8_percent_encode(&file.name, ESCAPED))
 }

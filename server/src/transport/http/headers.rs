@@ -1,11 +1,11 @@
-//! What a request says of itself.
+//! Reads a request's headers and the address that it came from.
 
 use std::net::SocketAddr;
 
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 
-/// Who is at the other end. Every request carries this as an extension.
+/// The client's end of the connection. Every request carries it as an extension.
 #[derive(Clone, Copy, Debug)]
 pub struct Peer {
     pub address: SocketAddr,

@@ -18,11 +18,12 @@ use crate::app::body_limiter::Room;
 use crate::{Error, Result};
 
 /// How long a JSON body may take to arrive.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// So much of a refused body is read and thrown away, since a client that is still sending hears no reply.
-const DRAINED_BYTES: usize = 16 * JSON_REQUEST_BYTES;
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// This much of a rejected body is read and discarded, because a client that is still sending does
+/// not read the reply.
+const MAX_DRAIN_BYTES: usize = 16 * JSON_REQUEST_BYTES;
 
-/// What a field's text in a URL stands for.
+/// How to parse a field that arrives as text in a URL.
 #[derive(Clone, Copy)]
 enum Shape {
     /// A number or a boolean, written as in JSON.
@@ -50,13 +51,10 @@ fn shape(schema_type: &Value) -> Option<Shape> {
     }
 }
 
-fn invalid(detail: String) -> Error {
-    Error::invalid_input(detail)
-}
-
 pub async fn gather(operation: &Declaration, parts: &mut Parts, body: Vec<u8>) -> Result<Value> {
-    let mut fields = object(&body)?;
-    let path: RawPathParams = parts.extract().await.map_err(|error| invalid(format!("The path is wrong: {error}.")))?;
+    let mut fields = parse_object(&body)?;
+    let path: RawPathParams =
+        parts.extract().await.map_err(|error| Error::invalid_input(format!("The path is wrong: {error}.")))?;
     let query = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
     for (name, text) in query.chain(path.iter().map(|(name, text)| (name.into(), text.into()))) {
         match SHAPES[operation.name].get(&*name) {
@@ -65,66 +63,85 @@ pub async fn gather(operation: &Declaration, parts: &mut Parts, body: Vec<u8>) -
                     values.extend(text.split(',').filter(|value| !value.is_empty()).map(Value::from));
                 }
             }
-            Some(Shape::Literal) => drop(fields.insert(name.into(), text.parse().unwrap_or_else(|_| text.into()))),
-            None => drop(fields.insert(name.into(), text.into())),
+            Some(Shape::Literal) => {
+                fields.insert(name.into(), text.parse().unwrap_or_else(|_| text.into()));
+            }
+            None => {
+                fields.insert(name.into(), text.into());
+            }
         }
     }
     Ok(fields.into())
 }
 
-/// Reads a JSON body. `room` is awaited only if it turns out to be large.
-pub async fn read(body: Body, room: impl Future<Output = Result<Room>>) -> Result<(Vec<u8>, Option<Room>)> {
-    let (mut stream, mut bytes) = (body.into_data_stream(), Vec::new());
-    let reading = async move {
-        if fill(&mut stream, &mut bytes, SMALL_REQUEST_BYTES).await? {
-            return Ok((bytes, None));
+/// Reads a JSON body. `permit` is awaited only if the body turns out to be large.
+pub async fn read_body(body: Body, permit: impl Future<Output = Result<Room>>) -> Result<(Vec<u8>, Option<Room>)> {
+    match tokio::time::timeout(BODY_TIMEOUT, read_within_limits(body.into_data_stream(), permit)).await {
+        Ok(result) => result,
+        Err(_) => {
+            Err(Error::invalid_input(format!("The body did not arrive within {} seconds.", BODY_TIMEOUT.as_secs())))
         }
-        let refusal = match room.await {
-            Ok(room) => match fill(&mut stream, &mut bytes, JSON_REQUEST_BYTES).await? {
-                true => return Ok((bytes, Some(room))),
-                false => Error::new(Code::LimitExceeded, "The request is over the limit of 1 MiB."),
-            },
-            Err(refusal) => refusal,
-        };
-        drop(bytes);
-        let mut drained = 0;
-        while drained <= DRAINED_BYTES
-            && let Some(Ok(chunk)) = stream.next().await
-        {
-            drained += chunk.len();
-        }
-        Err(refusal)
-    };
-    let late = |_| Err(invalid(format!("The body did not arrive within {} seconds.", PATIENCE.as_secs())));
-    tokio::time::timeout(PATIENCE, reading).await.unwrap_or_else(late)
+    }
 }
 
-/// Whether the body ended within `most` bytes.
-async fn fill(stream: &mut BodyDataStream, bytes: &mut Vec<u8>, most: usize) -> Result<bool> {
-    while bytes.len() <= most {
+async fn read_within_limits(
+    mut stream: BodyDataStream,
+    permit: impl Future<Output = Result<Room>>,
+) -> Result<(Vec<u8>, Option<Room>)> {
+    let mut bytes = Vec::new();
+    if read_up_to(&mut stream, &mut bytes, SMALL_REQUEST_BYTES).await? {
+        return Ok((bytes, None));
+    }
+    let error = match permit.await {
+        Ok(permit) => {
+            if read_up_to(&mut stream, &mut bytes, JSON_REQUEST_BYTES).await? {
+                return Ok((bytes, Some(permit)));
+            }
+            Error::new(Code::LimitExceeded, "The request is over the limit of 1 MiB.")
+        }
+        Err(error) => error,
+    };
+    drop(bytes);
+    let mut drained = 0;
+    while drained <= MAX_DRAIN_BYTES
+        && let Some(Ok(chunk)) = stream.next().await
+    {
+        drained += chunk.len();
+    }
+    Err(error)
+}
+
+/// Returns whether the body ended within `limit` bytes.
+async fn read_up_to(stream: &mut BodyDataStream, bytes: &mut Vec<u8>, limit: usize) -> Result<bool> {
+    while bytes.len() <= limit {
         let Some(chunk) = stream.next().await else { return Ok(true) };
-        bytes.extend_from_slice(&chunk.map_err(|error| invalid(format!("The body was cut off: {error}.")))?);
+        bytes.extend_from_slice(
+            &chunk.map_err(|error| Error::invalid_input(format!("The body was cut off: {error}.")))?,
+        );
     }
     Ok(false)
 }
 
-fn object(bytes: &[u8]) -> Result<Map<String, Value>> {
+fn parse_object(bytes: &[u8]) -> Result<Map<String, Value>> {
     if bytes.trim_ascii().is_empty() {
         return Ok(Map::new());
     }
-    if nesting(bytes) > JSON_DEPTH {
+    if max_nesting_depth(bytes) > JSON_DEPTH {
         return Err(Error::new(Code::LimitExceeded, format!("The JSON is over the limit of {JSON_DEPTH} levels.")));
     }
     match serde_json::from_slice(bytes) {
         Ok(Value::Object(fields)) => Ok(fields),
-        Ok(_) => Err(invalid("The body must be a JSON object.".into())),
-        Err(error) => Err(invalid(format!("The body is not JSON: {error}."))),
+        Ok(_) => Err(Error::invalid_input("The body must be a JSON object.")),
+        Err(error) => Err(Error::invalid_input(format!("The body is not JSON: {error}."))),
     }
 }
 
 /// The deepest nesting of brackets outside strings.
-fn nesting(json: &[u8]) -> usize {
-    let (mut depth, mut deepest, mut quoted, mut escaped) = (0usize, 0, false, false);
+fn max_nesting_depth(json: &[u8]) -> usize {
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    let mut quoted = false;
+    let mut escaped = false;
     for byte in json {
         match byte {
             _ if escaped => escaped = false,

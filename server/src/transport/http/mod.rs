@@ -1,14 +1,13 @@
-//! The HTTP transport. Its routes come from the declarations; it only parses and renders.
+//! The HTTP transport. Its routes come from the operations' declarations in `belay_protocol`.
 
-pub mod download;
-pub mod headers;
+mod download;
+mod headers;
 pub mod input;
-pub mod responses;
-pub(crate) use crate::self_binary;
-pub mod session;
-pub mod sse;
+mod responses;
+mod session;
+mod sse;
 pub mod telemetry;
-pub mod upload;
+mod upload;
 
 use std::sync::{Arc, LazyLock};
 
@@ -22,7 +21,7 @@ use belay_protocol::errors::Code;
 
 use self::headers::header;
 pub use self::headers::{Peer, bearer};
-pub use self::responses::Refusal;
+pub use self::responses::ErrorResponse;
 use self::responses::json;
 use crate::api::activity;
 use crate::api::core::request;
@@ -41,22 +40,24 @@ pub fn router(app: Arc<App>, console: Router) -> Router {
         .route("/metrics", get(telemetry::metrics))
         .route(&format!("{}/openapi.json", api::PREFIX), get(async || json(OPENAPI.clone())))
         .route("/api/{*rest}", any(no_route));
-    if let Some(program) = self_binary::own() {
+    if let Some(program) = crate::self_binary::own() {
         router = router.route(api::BINARY_ROUTE, get(move || async move { download::program(program) }));
     }
     for (_, operation) in api::operations() {
-        let handler = move |State(app), request| async move { serve(app, operation, request).await.map_err(Refusal) };
-        router = router.route(&format!("{}{}", api::PREFIX, operation.path), on(filter(operation.method), handler));
+        let handler =
+            move |State(app), request| async move { serve(app, operation, request).await.map_err(ErrorResponse) };
+        router =
+            router.route(&format!("{}{}", api::PREFIX, operation.path), on(method_filter(operation.method), handler));
     }
     router.method_not_allowed_fallback(wrong_method).fallback_service(console).with_state(app)
 }
 
-/// Gives each of the router's requests an id, a line in the log and a count.
-pub fn observed(router: Router, app: Arc<App>) -> Router {
+/// Gives each of the router's requests an id, a log line and a count.
+pub fn with_telemetry(router: Router, app: Arc<App>) -> Router {
     router.layer(axum::middleware::from_fn_with_state(app, telemetry::observe))
 }
 
-fn filter(method: Method) -> MethodFilter {
+fn method_filter(method: Method) -> MethodFilter {
     match method {
         Method::Get => MethodFilter::GET,
         Method::Post => MethodFilter::POST,
@@ -68,15 +69,18 @@ fn filter(method: Method) -> MethodFilter {
 
 async fn serve(app: Arc<App>, operation: &'static Declaration, request: Request) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
+    // A JSON body is part of the input. Any other body is streamed to the handler.
     let (body, bytes) = if operation.has_json_body() { (body, Default::default()) } else { (Default::default(), body) };
-    let cookie = session::Cookie::of(app.fingerprint(), &parts);
+    let cookie = session::Cookie::for_request(app.fingerprint(), &parts);
     let token = cookie.credential(operation, &parts)?;
-    let (input, _room) = match input::read(body, app.room_for(operation, token.clone())).await {
-        Ok((body, room)) => (input::gather(operation, &mut parts, body).await, room),
+    let (input, _permit) = match input::read_body(body, app.room_for(operation, token.clone())).await {
+        Ok((body, permit)) => (input::gather(operation, &mut parts, body).await, permit),
         Err(error) => (Err(error), None),
     };
     let idempotency_key = header(&parts.headers, "idempotency-key");
     let request = request::Request { operation, token, idempotency_key, input };
+
+    // Operations that do not exchange plain JSON.
     const ACTIVITY_CONTENT: &str = api::GetActivityContent::DECLARATION.name;
     const FILE_CONTENT: &str = api::GetFileContent::DECLARATION.name;
     const CREATE_FILE: &str = api::CreateFile::DECLARATION.name;
@@ -104,10 +108,10 @@ async fn serve(app: Arc<App>, operation: &'static Declaration, request: Request)
     }
 }
 
-async fn no_route(uri: Uri) -> Refusal {
-    Refusal(Error::not_found(format!("There is no route {}. See {}/openapi.json.", uri.path(), api::PREFIX)))
+async fn no_route(uri: Uri) -> ErrorResponse {
+    ErrorResponse(Error::not_found(format!("There is no route {}. See {}/openapi.json.", uri.path(), api::PREFIX)))
 }
 
-async fn wrong_method(method: axum::http::Method, uri: Uri) -> Refusal {
-    Refusal(Error::new(Code::MethodNotAllowed, format!("{} does not take {method}.", uri.path())))
+async fn wrong_method(method: axum::http::Method, uri: Uri) -> ErrorResponse {
+    ErrorResponse(Error::new(Code::MethodNotAllowed, format!("{} does not take {method}.", uri.path())))
 }

@@ -1,4 +1,4 @@
-//! JSON and problems, as responses.
+//! Renders JSON replies and errors as HTTP responses.
 
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
@@ -11,10 +11,10 @@ pub fn json(text: String) -> Response {
     ([(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-store")], text).into_response()
 }
 
-/// A problem, as a response.
-pub struct Refusal(pub Error);
+/// An error, rendered as an RFC 9457 problem document.
+pub struct ErrorResponse(pub Error);
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
         let problem = telemetry::report(self.0, telemetry::request_id().as_deref());
         let status = StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);

@@ -14,7 +14,8 @@ use crate::api::core::request::{Reply, reply};
 use crate::db::identity::tokens::SESSION_LIFE;
 use crate::{Error, Result};
 
-const OPENERS: [&str; 5] = [
+/// The operations whose reply may open a session.
+const SIGN_IN_OPERATIONS: [&str; 5] = [
     api::FinishOidc::DECLARATION.name,
     api::SignIn::DECLARATION.name,
     api::SignInByLink::DECLARATION.name,
@@ -28,12 +29,13 @@ pub struct Cookie {
 }
 
 impl Cookie {
-    /// Browsers keep cookies by host and not by port, so the name tells the servers of one host apart. Plain HTTP
-    /// cannot replace a secure cookie, so that has a name of its own.
-    pub fn of(server: Fingerprint, request: &Parts) -> Self {
+    /// Browsers store cookies by host and ignore the port, so the name includes the server's
+    /// fingerprint. Plain HTTP cannot replace a secure cookie, so the secure one has a different name.
+    pub fn for_request(server: Fingerprint, request: &Parts) -> Self {
         let secure = request.extensions.get::<Peer>().is_some_and(|peer| peer.tls)
             || header(&request.headers, "x-forwarded-proto").is_some_and(|proto| proto.starts_with("https"));
-        Self { name: format!("{}belay_{:.8}", if secure { "__Secure-" } else { "" }, server.to_string()), secure }
+        let prefix = if secure { "__Secure-" } else { "" };
+        Self { name: format!("{prefix}belay_{:.8}", server.to_string()), secure }
     }
 
     /// The request's bearer token, or else its session. Only the console's own pages may use or open a session.
@@ -46,7 +48,7 @@ impl Cookie {
             line.split(';').find_map(|pair| Some(pair.trim().strip_prefix(&self.name)?.strip_prefix('=')?.to_owned()))
         };
         let session = lines.into_iter().find_map(|line| value_in(&line));
-        if (session.is_some() || operation.callers == Callers::Anyone) && is_from_elsewhere(request) {
+        if (session.is_some() || operation.callers == Callers::Anyone) && is_cross_origin(request) {
             return Err(Error::new(
                 Code::CrossSite,
                 "This request came from another site's page. If a proxy is in front, it must pass on the `Host` \
@@ -61,7 +63,7 @@ impl Cookie {
         if operation.name == api::SignOut::DECLARATION.name {
             return Ok(self.set(json(text), "", 0));
         }
-        if OPENERS.contains(&operation.name)
+        if SIGN_IN_OPERATIONS.contains(&operation.name)
             && let Ok(mut signed_in) = serde_json::from_str::<SignedIn>(&text)
             && let Some(secret) = signed_in.token.take_if(|token| token.starts_with(SESSION_PREFIX))
         {
@@ -71,16 +73,19 @@ impl Cookie {
     }
 
     fn set(&self, mut response: Response, value: &str, seconds: u64) -> Response {
-        let (name, path, secure) = (&self.name, api::PREFIX, if self.secure { "; Secure" } else { "" });
+        let name = &self.name;
+        let path = api::PREFIX;
+        let secure = if self.secure { "; Secure" } else { "" };
         let cookie = format!("{name}={value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
         response.headers_mut().insert(SET_COOKIE, HeaderValue::from_str(&cookie).expect("a token is ASCII"));
         response
     }
 }
 
-/// `SameSite` lets in other ports and sibling hosts, such as a page that an agent serves, so this looks at the
-/// origin. Browsers send `Sec-Fetch-Site` only over TLS or to localhost, but `Origin` with every change.
-fn is_from_elsewhere(request: &Parts) -> bool {
+/// `SameSite` admits other ports and sibling hosts, such as a page that an agent serves, so this
+/// checks the origin. Browsers send `Sec-Fetch-Site` only over TLS or to localhost, but they send
+/// `Origin` with every request that changes something.
+fn is_cross_origin(request: &Parts) -> bool {
     if let Some(site) = request.headers.get("sec-fetch-site") {
         return site != "same-origin" && site != "none";
     }

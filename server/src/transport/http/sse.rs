@@ -1,4 +1,4 @@
-//! Server-sent events. Events are read only as fast as the client takes them, so a stalled one costs no memory.
+//! Server-sent events. Events are read only as fast as the client takes them, so a stalled client costs no memory.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use crate::api::core::request::Request;
 use crate::api::events::event_stream::{self, Feed};
 use crate::app::App;
 
-const ALIVE_EVERY: Duration = Duration::from_secs(15);
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
 
 pub async fn stream(app: Arc<App>, mut request: Request, last_event_id: Option<String>) -> Result<Response> {
-    // A browser that reconnects repeats the URL, so the header is the newer of the two.
+    // A browser that reconnects repeats the URL, so the header's cursor is newer than the query's.
     if let (Some(cursor), Ok(Value::Object(fields))) = (last_event_id, &mut request.input) {
         fields.insert("cursor".to_owned(), cursor.into());
     }
@@ -29,14 +29,16 @@ pub async fn stream(app: Arc<App>, mut request: Request, last_event_id: Option<S
 }
 
 async fn next(mut feed: Feed) -> Option<(Vec<EventRecord>, Feed)> {
-    match tokio::time::timeout(ALIVE_EVERY, feed.next()).await {
+    match tokio::time::timeout(KEEP_ALIVE_INTERVAL, feed.next()).await {
         Ok(records) => Some((records.ok()?, feed)),
         Err(_) => Some((vec![event_stream::unstored(None, Event::StreamAlive {})], feed)),
     }
 }
 
 fn render(record: &EventRecord) -> sse::Event {
-    let event = sse::Event::default().event(record.event.name());
-    let event = record.id.iter().fold(event, |event, id| event.id(id));
+    let mut event = sse::Event::default().event(record.event.name());
+    if let Some(id) = &record.id {
+        event = event.id(id);
+    }
     event.json_data(record).expect("an event is plain data")
 }

@@ -1,4 +1,4 @@
-//! Hands a request's body on as a stream, so that memory stays flat whatever its size.
+//! Passes a request's body on as a stream, so that memory use does not depend on its size.
 
 use std::time::Duration;
 
@@ -10,41 +10,44 @@ use futures_util::{StreamExt, stream};
 use crate::Error;
 use crate::api::core::request::Body;
 
-/// A body that is silent for this long is given up.
-const SILENCE: Duration = Duration::from_secs(120);
-/// A refused body is read and thrown away for this long, since a client that is cut off while sending hears no reply.
-const LINGER: Duration = Duration::from_secs(2);
+/// The upload fails if no byte arrives for this long.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+/// A rejected body is read and discarded for this long, because a client that is disconnected while
+/// sending does not read the reply.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
-struct Unread {
+/// The unread part of a body. Dropping it drains the body in the background.
+struct BodyReader {
     rest: Option<BodyDataStream>,
-    /// A client that asked whether to go on sends nothing until the first read.
-    flowing: bool,
+    /// False until the first read for a client that sent `Expect: 100-continue`.
+    is_sending: bool,
 }
 
-impl Drop for Unread {
+impl Drop for BodyReader {
     fn drop(&mut self) {
-        if let Some(mut rest) = self.rest.take().filter(|_| self.flowing)
+        if self.is_sending
+            && let Some(mut rest) = self.rest.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             let drain = async move { while let Some(Ok(_)) = rest.next().await {} };
-            runtime.spawn(async { tokio::time::timeout(LINGER, drain).await });
+            runtime.spawn(async { tokio::time::timeout(DRAIN_TIMEOUT, drain).await });
         }
     }
 }
 
 pub fn body(headers: &HeaderMap, body: axum::body::Body) -> Body {
-    let unread = Unread { rest: Some(body.into_data_stream()), flowing: !headers.contains_key(EXPECT) };
-    let bytes = stream::try_unfold(unread, async |mut unread| {
-        let Some(rest) = &mut unread.rest else { return Ok(None) };
-        unread.flowing = true;
-        match tokio::time::timeout(SILENCE, rest.next()).await {
-            Ok(Some(Ok(piece))) => Ok(Some((piece, unread))),
+    let reader = BodyReader { rest: Some(body.into_data_stream()), is_sending: !headers.contains_key(EXPECT) };
+    let bytes = stream::try_unfold(reader, async |mut reader| {
+        let Some(rest) = &mut reader.rest else { return Ok(None) };
+        reader.is_sending = true;
+        match tokio::time::timeout(IDLE_TIMEOUT, rest.next()).await {
+            Ok(Some(Ok(chunk))) => Ok(Some((chunk, reader))),
             Ok(Some(Err(error))) => Err(Error::invalid_input(format!("The body was cut off: {error}."))),
             Ok(None) => {
-                unread.rest = None;
+                reader.rest = None;
                 Ok(None)
             }
-            Err(_) => Err(Error::invalid_input(format!("The body stopped for {} seconds.", SILENCE.as_secs()))),
+            Err(_) => Err(Error::invalid_input(format!("The body stopped for {} seconds.", IDLE_TIMEOUT.as_secs()))),
         }
     });
     let length = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
