@@ -1,8 +1,7 @@
-//! Destinations, the delivery log, and the settings of notifications.
+//! Handlers for notification destinations, the delivery log and the notification settings.
 
 use belay_protocol::api::{
-    self, Done, NewDestination, NotificationFilter, NotificationName, NotificationSettings,
-    NotificationSettingsChanges, Order, Page, Paging,
+    self, Done, NewDestination, NotificationFilter, NotificationName, NotificationSettingsChanges, Page, Paging,
 };
 use belay_protocol::ids::DestinationId;
 
@@ -11,104 +10,139 @@ use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::notifications::destinations::{self, Destination};
 use crate::db::notifications::queue::{self, Notification};
-use crate::db::notifications::settings::{self, Settings};
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::notifications::settings::{self, NotificationSettings};
+use crate::db::paging::PageRequest;
 use crate::db::reads::visibility;
-use crate::integrations::senders::address;
+use crate::integrations::senders::{self, AddressPolicy};
 use crate::services::authz::caller::Caller;
 use crate::services::{notifications, resolve, validate};
-use crate::store::{Db, Filter, Json, Tx};
+use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
 
-const LONGEST_MERGE_SECONDS: u32 = 60 * 60;
-const LONGEST_REMIND_SECONDS: u32 = 7 * 24 * 60 * 60;
+const MAX_MERGE_SECONDS: u32 = 60 * 60;
+const MAX_REMIND_SECONDS: u32 = 7 * 24 * 60 * 60;
 
 pub fn register(registry: &mut Registry) {
-    registry.command_with_app::<api::CreateDestination>(create);
-    registry.query::<api::ListDestinations>(list);
+    registry.command_with_app::<api::CreateDestination>(create_destination);
+    registry.query::<api::ListDestinations>(list_destinations);
     registry.command::<api::DeleteDestination>(|tx, caller, input| {
-        notifications::remove(tx, caller.initiator(), &named(tx, caller, &input.destination)?).map(|()| Done {})
+        let destination = resolve_destination(tx, caller, &input.destination)?;
+        notifications::delete_destination(tx, caller.initiator(), &destination)?;
+        Ok(Done {})
     });
     registry.command::<api::TestDestination>(|tx, caller, input| {
-        entry(tx, caller, queue::open(tx, caller.initiator(), &named(tx, caller, &input.destination)?, true, tx.now)?)
+        let destination = resolve_destination(tx, caller, &input.destination)?;
+        notification_view(tx, caller, queue::create_test(tx, caller.initiator(), &destination)?)
     });
-    registry.query::<api::ListNotifications>(log);
-    registry.query::<api::GetNotification>(get);
-    registry.query::<api::GetNotificationSettings>(|db, caller, _| settings::of(db, caller.org()).map(settings_view));
+    registry.query::<api::ListNotifications>(list_notifications);
+    registry.query::<api::GetNotification>(get_notification);
+    registry.query::<api::GetNotificationSettings>(|db, caller, _| {
+        Ok(settings_view(settings::get_or_default(db, caller.org())?))
+    });
     registry.command::<api::UpdateNotificationSettings>(update_settings);
 }
 
-fn named(db: &Db, caller: &Caller, name: &str) -> Result<Destination> {
-    destinations::by_name(db, caller.org(), name)?.ok_or_else(|| resolve::missing("destination", name))
+fn resolve_destination(db: &Db, caller: &Caller, name: &str) -> Result<Destination> {
+    destinations::find_by_name(db, caller.org(), name)?.ok_or_else(|| resolve::missing("destination", name))
 }
 
-fn create(app: &App, tx: &Tx, caller: &Caller, new: NewDestination) -> Result<api::Destination> {
-    let address = address(&new, app.config.allow_internal_destinations).map_err(|why| Error::invalid_input(why))?;
-    let person = new.person.as_ref().map(|name| resolve::active_actor(tx, caller, name)).transpose()?;
-    if let Some(agent) = person.as_ref().filter(|actor| actor.is_agent()) {
-        return Err(Error::invalid_input(format!("{} is an agent, and has no inbox.", agent.name)));
+fn create_destination(app: &App, tx: &Tx, caller: &Caller, input: NewDestination) -> Result<api::Destination> {
+    let policy = AddressPolicy { allow_internal: app.config.allow_internal_destinations };
+    let address = senders::parse_address(&input, policy).map_err(Error::invalid_input)?;
+    let person = input.person.as_ref().map(|name| resolve::active_actor(tx, caller, name)).transpose()?;
+    if let Some(actor) = &person
+        && actor.is_agent()
+    {
+        return Err(Error::invalid_input(format!("{} is an agent, and has no inbox.", actor.name)));
     }
-    let mut kinds = new.kinds.clone();
+    let mut kinds = input.kinds.clone();
     kinds.sort();
     kinds.dedup();
+
     let id = DestinationId::random();
+    let plaintext = serde_json::to_vec(&input).map_err(Error::internal)?;
     let destination = Destination {
         id,
         org: caller.org(),
-        name: validate::name("destination", &new.name)?,
-        kind: new.kind,
+        name: validate::name("destination", &input.name)?,
+        kind: input.kind,
         host: address.host().to_owned(),
-        address: app.keys.seal(id.0.as_bytes(), &serde_json::to_vec(&new).expect("an input is plain data")),
+        address: app.keys.seal(id.0.as_bytes(), &plaintext),
         person: person.map(|person| person.id),
         kinds: Json(kinds),
         creator: caller.id(),
         created_at: tx.now,
     };
     destinations::create(tx, caller.initiator(), &destination)?;
-    view(tx, destination)
+    destination_view(tx, destination)
 }
 
-fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Destination>> {
-    let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let by_name = Sort::by("name", Order::Asc, |destination: &Destination| destination.name.clone());
-    PageRequest::new(input.limit, input.cursor)?
-        .list(db, filter, by_name)?
-        .into_page(|destination| view(db, destination))
+fn list_destinations(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Destination>> {
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    destinations::list(db, caller.org(), &page)?.into_page(|destination| destination_view(db, destination))
 }
 
-fn view(db: &Db, destination: Destination) -> Result<api::Destination> {
+fn list_notifications(db: &Db, caller: &Caller, input: NotificationFilter) -> Result<Page<api::Notification>> {
+    let destination = match &input.destination {
+        Some(name) => Some(resolve_destination(db, caller, name)?.id),
+        None => None,
+    };
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    let notifications = queue::list(db, caller.org(), destination, input.state, &page)?;
+    notifications.into_page(|notification| notification_view(db, caller, notification))
+}
+
+fn get_notification(db: &Db, caller: &Caller, input: NotificationName) -> Result<api::Notification> {
+    match queue::find(db, input.notification)? {
+        Some(notification) if notification.org == caller.org() => notification_view(db, caller, notification),
+        _ => Err(resolve::missing("notification", &input.notification.to_string())),
+    }
+}
+
+fn update_settings(tx: &Tx, caller: &Caller, input: NotificationSettingsChanges) -> Result<api::NotificationSettings> {
+    let mut settings = settings::get_or_default(tx, caller.org())?;
+    let merge_seconds = input.merge_seconds.unwrap_or(settings.merge_seconds);
+    let remind_seconds = input.remind_seconds.unwrap_or(settings.remind_seconds);
+    settings.merge_seconds = validate_seconds("merge_seconds", merge_seconds, MAX_MERGE_SECONDS)?;
+    settings.remind_seconds = validate_seconds("remind_seconds", remind_seconds, MAX_REMIND_SECONDS)?;
+    settings::save(tx, caller.initiator(), &settings)?;
+    Ok(settings_view(settings))
+}
+
+/// Zero is valid, and turns the setting off.
+fn validate_seconds(field: &str, seconds: u32, max: u32) -> Result<u32> {
+    if seconds == 0 {
+        return Ok(0);
+    }
+    validate::within(field, seconds, max)
+}
+
+fn destination_view(db: &Db, destination: Destination) -> Result<api::Destination> {
     let Destination { name, kind, host, person, kinds, created_at, .. } = destination;
     Ok(api::Destination { name, kind, host, person: actors::maybe_name(db, person)?, kinds: kinds.0, created_at })
 }
 
-fn log(db: &Db, caller: &Caller, input: NotificationFilter) -> Result<Page<api::Notification>> {
-    let destination = input.destination.map(|name| named(db, caller, &name)).transpose()?;
-    let filter = Filter::with_first(caller.org())
-        .and("org = ?1")
-        .and_if("destination = ?v", destination.map(|destination| destination.id))
-        .and_if("state = ?v", input.state);
-    let newest_first = Sort::by("id", Order::Desc, |notification: &Notification| notification.id);
-    PageRequest::new(input.limit, input.cursor)?.list(db, filter, newest_first)?.into_page(|it| entry(db, caller, it))
-}
-
-fn get(db: &Db, caller: &Caller, input: NotificationName) -> Result<api::Notification> {
-    let found = queue::find(db, input.notification)?.filter(|notification| notification.org == caller.org());
-    entry(db, caller, found.ok_or_else(|| resolve::missing("notification", &input.notification.to_string()))?)
-}
-
-fn entry(db: &Db, caller: &Caller, notification: Notification) -> Result<api::Notification> {
-    let entries = queue::entries(db, notification.id)?;
-    let first = entries.first();
-    let place = first.and_then(|first| first.conversation);
-    let seen =
-        place.map_or(Ok(true), |conversation| visibility::can_see_conversation(db, caller.id(), conversation))?;
+/// The summary is that of the first item, and is left out if the caller cannot see that item's
+/// conversation.
+fn notification_view(db: &Db, caller: &Caller, notification: Notification) -> Result<api::Notification> {
+    let items = queue::list_items(db, notification.id)?;
+    let mut summary = None;
+    if let Some(first) = items.first() {
+        let is_visible = match first.conversation {
+            Some(conversation) => visibility::can_see_conversation(db, caller.id(), conversation)?,
+            None => true,
+        };
+        if is_visible {
+            summary = Some(first.summary.clone());
+        }
+    }
     Ok(api::Notification {
         id: notification.id,
         destination: db.get::<Destination>(notification.destination)?.name,
         state: notification.state,
         test: notification.test,
-        items: entries.len() as u32,
-        summary: first.filter(|_| seen).map(|first| first.summary.clone()),
+        items: items.len() as u32,
+        summary,
         attempts: notification.attempts,
         error: notification.error,
         next_attempt_at: notification.due_at,
@@ -116,22 +150,6 @@ fn entry(db: &Db, caller: &Caller, notification: Notification) -> Result<api::No
     })
 }
 
-fn update_settings(tx: &Tx, caller: &Caller, input: NotificationSettingsChanges) -> Result<NotificationSettings> {
-    let at_most = |field: &str, value: u32, most: u32| match value {
-        0 => Ok(0),
-        _ => validate::within(field, value, most),
-    };
-    let before = settings::of(tx, caller.org())?;
-    let (merge, remind) = (input.merge_seconds, input.remind_seconds);
-    let settings = Settings {
-        merge_seconds: at_most("merge_seconds", merge.unwrap_or(before.merge_seconds), LONGEST_MERGE_SECONDS)?,
-        remind_seconds: at_most("remind_seconds", remind.unwrap_or(before.remind_seconds), LONGEST_REMIND_SECONDS)?,
-        ..before
-    };
-    settings::save(tx, caller.initiator(), &settings)?;
-    Ok(settings_view(settings))
-}
-
-fn settings_view(settings: Settings) -> NotificationSettings {
-    NotificationSettings { merge_seconds: settings.merge_seconds, remind_seconds: settings.remind_seconds }
+fn settings_view(settings: NotificationSettings) -> api::NotificationSettings {
+    api::NotificationSettings { merge_seconds: settings.merge_seconds, remind_seconds: settings.remind_seconds }
 }

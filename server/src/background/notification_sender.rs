@@ -1,153 +1,203 @@
-//! The loop that takes messages from the queue to their destinations, at least once each.
+//! The loop that sends queued notifications to their destinations. Delivery is at least once.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use belay_protocol::api::{AttentionKind, ConversationKind, NotificationState};
-use belay_protocol::errors::Code;
 use belay_protocol::ids::NotificationId;
 use belay_protocol::time::Time;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::intervals::{AFTER_FAILURE, LONGEST_SLEEP};
+use crate::Result;
 use crate::app::App;
 use crate::db::conversations::Conversation;
 use crate::db::inbox::{self, Item};
 use crate::db::notifications::destinations::Destination;
-use crate::db::notifications::queue::{self, Change, Entry, Notification};
+use crate::db::notifications::queue::{self, Notification, NotificationChange, NotifiedItem};
 use crate::db::projects::Project;
 use crate::db::reads::visibility;
 use crate::domain_events::Initiator;
-use crate::integrations::senders::{self, Address, Failure, Line, Message, address};
+use crate::integrations::senders::{self, Address, AddressPolicy, OutgoingItem, OutgoingMessage, SendError};
 use crate::store::{Db, Tx, WritePriority};
-use crate::{Error, Result};
 
-/// After so many attempts, which take about ten minutes, a person is told that the destination is down.
-const ATTEMPTS_BEFORE_TELLING: u32 = 9;
-const WITHHELD: &str = "Something in a private project or conversation needs attention.";
+/// After this many failed attempts, which take about ten minutes, the destination's creator gets an
+/// inbox item.
+const ATTEMPTS_BEFORE_ALERT: u32 = 9;
+const REDACTED_SUMMARY: &str = "Something in a private project or conversation needs attention.";
 
 impl App {
-    pub async fn send_notifications(self: Arc<Self>, console: String) {
+    pub async fn send_notifications(self: Arc<Self>, console_url: String) {
         let mut changes = self.store.subscribe(queue::TOPIC);
-        let (mut sending, mut in_flight) = (FuturesUnordered::new(), HashSet::new());
+        let mut attempts = FuturesUnordered::new();
+        let mut in_flight = HashSet::new();
         loop {
             changes.mark_unchanged();
-            let heads = self.store.read(queue::heads).await.unwrap_or_else(|error| {
-                tracing::error!("cannot read the notifications: {error:#}");
+            let pending = self.store.read(queue::list_next_to_send).await.unwrap_or_else(|error| {
+                tracing::error!("cannot read the notification queue: {error:#}");
                 Vec::new()
             });
-            let mut wait = LONGEST_SLEEP;
-            for head in heads {
-                let left = head.due_at.map_or(LONGEST_SLEEP, |due| due.since(Time::now()));
-                if !left.is_zero() {
-                    wait = wait.min(left);
-                } else if in_flight.insert(head.id) {
-                    sending.push(self.attempt(head.id, &console));
+            let mut sleep = LONGEST_SLEEP;
+            for notification in pending {
+                let until_due = notification.due_at.map_or(LONGEST_SLEEP, |due_at| due_at.since(Time::now()));
+                if !until_due.is_zero() {
+                    sleep = sleep.min(until_due);
+                } else if in_flight.insert(notification.id) {
+                    attempts.push(run_attempt(&self, notification.id, &console_url));
                 }
             }
             tokio::select! {
-                Some(done) = sending.next() => drop(in_flight.remove(&done)),
-                _ = tokio::time::timeout(wait, changes.changed()) => {}
+                Some(finished) = attempts.next() => {
+                    in_flight.remove(&finished);
+                }
+                _ = tokio::time::timeout(sleep, changes.changed()) => {}
             }
         }
     }
-
-    async fn attempt(&self, id: NotificationId, console: &str) -> NotificationId {
-        let console = console.to_owned();
-        let attempt = async {
-            let Some((destination, message)) =
-                self.store.write(WritePriority::Bulk, move |tx| begin(tx, id, &console)).await?
-            else {
-                return Ok(());
-            };
-            let outcome = match self.address_of(&destination) {
-                Ok(address) => senders::send(&address, &message, self.config.allow_internal_destinations).await,
-                Err(error) => Err(Failure::for_good(error.to_string())),
-            };
-            self.store.write(WritePriority::Bulk, move |tx| finish(tx, id, outcome)).await
-        };
-        if let Err(error) = attempt.await {
-            tracing::error!("cannot send a notification: {error:#}");
-            tokio::time::sleep(AFTER_FAILURE).await;
-        }
-        id
-    }
-
-    fn address_of(&self, destination: &Destination) -> Result<Address> {
-        let plain = self.keys.open(destination.id.0.as_bytes(), &destination.address)?;
-        let address = serde_json::from_slice(&plain).ok().and_then(|given| address(&given, true).ok());
-        address
-            .ok_or_else(|| Error::new(Code::Internal, "The stored address cannot be read. Add the destination anew."))
-    }
 }
 
-/// Counts an attempt and writes its message. None if there is nothing left to say.
-fn begin(tx: &Tx, id: NotificationId, console: &str) -> Result<Option<(Destination, Message)>> {
-    let Some(notification) = queue::find(tx, id)?.filter(|it| it.state == NotificationState::Pending) else {
-        return Ok(None);
+/// Makes one attempt, and returns `id` so that the loop knows which attempt has finished.
+async fn run_attempt(app: &App, id: NotificationId, console_url: &str) -> NotificationId {
+    if let Err(error) = send_and_record(app, id, console_url.to_owned()).await {
+        tracing::error!("cannot send a notification: {error:#}");
+        tokio::time::sleep(AFTER_FAILURE).await;
+    }
+    id
+}
+
+async fn send_and_record(app: &App, id: NotificationId, console_url: String) -> Result<()> {
+    let started = app.store.write(WritePriority::Bulk, move |tx| start_attempt(tx, id, &console_url)).await?;
+    let Some((destination, message)) = started else {
+        return Ok(());
+    };
+    let policy = AddressPolicy { allow_internal: app.config.allow_internal_destinations };
+    let outcome = match decrypt_address(app, &destination) {
+        Ok(address) => senders::send(&address, &message, policy).await,
+        Err(error) => Err(error),
+    };
+    app.store.write(WritePriority::Bulk, move |tx| finish_attempt(tx, id, outcome)).await
+}
+
+fn decrypt_address(app: &App, destination: &Destination) -> Result<Address, SendError> {
+    let plaintext = app.keys.open(destination.id.0.as_bytes(), &destination.address).map_err(|error| {
+        tracing::error!("cannot decrypt the address of destination {}: {error:#}", destination.name);
+        SendError::permanent(error.to_string())
+    })?;
+    // The server's own policy is applied when the message is sent.
+    let any_address = AddressPolicy { allow_internal: true };
+    if let Ok(request) = serde_json::from_slice(&plaintext)
+        && let Ok(address) = senders::parse_address(&request, any_address)
+    {
+        return Ok(address);
+    }
+    Err(SendError::permanent("The stored address cannot be read. Add the destination again."))
+}
+
+/// Counts an attempt and builds its message. Returns `None` if there is nothing left to send.
+fn start_attempt(tx: &Tx, id: NotificationId, console_url: &str) -> Result<Option<(Destination, OutgoingMessage)>> {
+    let notification = match queue::find(tx, id)? {
+        Some(notification) if notification.state == NotificationState::Pending => notification,
+        _ => return Ok(None),
     };
     let destination: Destination = tx.get(notification.destination)?;
-    let (mut lines, mut needed) = (Vec::new(), notification.test);
-    for entry in queue::entries(tx, id)? {
-        let open = inbox::find(tx, entry.item)?.is_some();
-        needed |= open;
-        // A retry says what the first attempt said, since the receiver may have got that one.
-        if open || notification.attempts > 0 {
-            lines.push(line(tx, &destination, entry, console)?);
+    let mut items = Vec::new();
+    let mut has_open_item = false;
+    for notified in queue::list_items(tx, id)? {
+        let is_open = inbox::find(tx, notified.item)?.is_some();
+        has_open_item |= is_open;
+        // A retry has the same items as the first attempt, which the receiver may have received.
+        if is_open || notification.attempts > 0 {
+            items.push(outgoing_item(tx, &destination, notified, console_url)?);
         } else {
-            queue::remove(tx, &entry)?;
+            queue::remove_item(tx, &notified)?;
         }
     }
-    queue::apply(tx, Initiator::System, &notification, if needed { Change::Attempt } else { Change::Obsolete })?;
-    let message = Message { id, at: notification.at, lines, inbox: format!("{console}/inbox") };
-    Ok(needed.then_some((destination, message)))
+    if !has_open_item && !notification.test {
+        queue::apply(tx, Initiator::System, &notification, NotificationChange::Obsolete)?;
+        return Ok(None);
+    }
+    queue::apply(tx, Initiator::System, &notification, NotificationChange::AttemptStarted)?;
+    let message = OutgoingMessage { id, created_at: notification.at, items, inbox_url: format!("{console_url}/inbox") };
+    Ok(Some((destination, message)))
 }
 
-fn line(db: &Db, destination: &Destination, entry: Entry, console: &str) -> Result<Line> {
-    let conversation = entry.conversation.map(|id| db.get::<Conversation>(id)).transpose()?;
-    let told = conversation.as_ref().map_or(Ok(true), |conversation| may_carry(db, destination, conversation))?;
-    Ok(Line {
-        id: entry.item,
-        stage: entry.stage,
-        kind: told.then_some(entry.kind),
-        summary: if told { entry.summary } else { WITHHELD.to_owned() },
-        task: conversation.filter(|it| told && it.kind == ConversationKind::Task).map(|thread| thread.name),
-        url: format!("{console}/inbox?item={}", entry.item),
-    })
+fn outgoing_item(
+    db: &Db,
+    destination: &Destination,
+    notified: NotifiedItem,
+    console_url: &str,
+) -> Result<OutgoingItem> {
+    let redacted = OutgoingItem {
+        id: notified.item,
+        stage: notified.stage,
+        kind: None,
+        summary: REDACTED_SUMMARY.to_owned(),
+        task: None,
+        url: format!("{console_url}/inbox?item={}", notified.item),
+    };
+    let mut task = None;
+    if let Some(id) = notified.conversation {
+        let conversation: Conversation = db.get(id)?;
+        if !may_disclose(db, destination, &conversation)? {
+            return Ok(redacted);
+        }
+        if conversation.kind == ConversationKind::Task {
+            task = Some(conversation.name);
+        }
+    }
+    Ok(OutgoingItem { kind: Some(notified.kind), summary: notified.summary, task, ..redacted })
 }
 
-/// What is private goes only to a destination that a member set up for themselves. Any admin can name any person
-/// as a destination's own, and admins have no right to what is private.
-fn may_carry(db: &Db, destination: &Destination, conversation: &Conversation) -> Result<bool> {
-    let private = match conversation.project {
+/// Private content goes only to a destination that a member created for themselves. An admin can
+/// create a destination in any person's name, but has no right to private content.
+fn may_disclose(db: &Db, destination: &Destination, conversation: &Conversation) -> Result<bool> {
+    let is_private = match conversation.project {
         Some(project) => db.get::<Project>(project)?.private,
         None => conversation.private,
     };
+    if !is_private {
+        return Ok(true);
+    }
     let creator = destination.creator;
-    Ok(!private
-        || (destination.person == Some(creator) && visibility::can_see_conversation(db, creator, conversation.id)?))
+    Ok(destination.person == Some(creator) && visibility::can_see_conversation(db, creator, conversation.id)?)
 }
 
-fn finish(tx: &Tx, id: NotificationId, outcome: Result<(), Failure>) -> Result<()> {
-    // Its destination may have been deleted meanwhile.
-    let Some(notification) = queue::find(tx, id)? else { return Ok(()) };
-    let destination: Destination = tx.get(notification.destination)?;
-    let (kind, subject) = (AttentionKind::FailedDestination, destination.id.0);
-    let Err(Failure { error, for_good }) = outcome else {
-        queue::apply(tx, Initiator::System, &notification, Change::Delivered)?;
-        for retried in queue::heads(tx)?.iter().filter(|it| it.destination == destination.id && it.attempts > 0) {
-            queue::apply(tx, Initiator::System, retried, Change::Hurry)?;
-        }
-        return inbox::keep(tx, Initiator::System, kind, subject, None);
+fn finish_attempt(tx: &Tx, id: NotificationId, outcome: Result<(), SendError>) -> Result<()> {
+    // The destination may have been deleted during the attempt, and its notifications with it.
+    let Some(notification) = queue::find(tx, id)? else {
+        return Ok(());
     };
-    let Notification { test, state, attempts, .. } =
-        queue::apply(tx, Initiator::System, &notification, Change::Failed { error, for_good })?;
-    if test || (state == NotificationState::Pending && attempts < ATTEMPTS_BEFORE_TELLING) {
+    let destination: Destination = tx.get(notification.destination)?;
+    match outcome {
+        Ok(()) => record_delivery(tx, &destination, &notification),
+        Err(error) => record_failure(tx, &destination, &notification, error),
+    }
+}
+
+fn record_delivery(tx: &Tx, destination: &Destination, notification: &Notification) -> Result<()> {
+    queue::apply(tx, Initiator::System, notification, NotificationChange::Delivered)?;
+    for waiting in queue::list_next_to_send(tx)? {
+        if waiting.destination == destination.id && waiting.attempts > 0 {
+            queue::apply(tx, Initiator::System, &waiting, NotificationChange::RetryNow)?;
+        }
+    }
+    inbox::keep(tx, Initiator::System, AttentionKind::FailedDestination, destination.id.0, None)
+}
+
+fn record_failure(tx: &Tx, destination: &Destination, notification: &Notification, error: SendError) -> Result<()> {
+    let change = NotificationChange::Failed { error: error.message, permanent: error.permanent };
+    let updated = queue::apply(tx, Initiator::System, notification, change)?;
+    let may_recover_soon = updated.state == NotificationState::Pending && updated.attempts < ATTEMPTS_BEFORE_ALERT;
+    if updated.test || may_recover_soon {
         return Ok(());
     }
-    let summary =
-        format!("Notifications do not reach the destination {}. The delivery log says why.", destination.name);
+    let kind = AttentionKind::FailedDestination;
+    let subject = destination.id.0;
+    let summary = format!(
+        "Notifications do not reach the destination {}. See the delivery log for the reason.",
+        destination.name
+    );
     let item = Item { person: Some(destination.creator), ..Item::new(tx, destination.org, kind, subject, &summary) };
     inbox::keep(tx, Initiator::System, kind, subject, Some(item))
 }

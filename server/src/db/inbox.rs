@@ -1,4 +1,5 @@
-//! The list of what needs a person. It holds only open items, and the policies keep it true.
+//! Inbox items: the things that need a person's attention. The table holds only open items, and
+//! reactions keep it in line with the state that the items describe.
 
 use belay_protocol::api::{AttentionKind, AttentionStage};
 use belay_protocol::events::Event;
@@ -11,15 +12,16 @@ use crate::Result;
 use crate::domain_events::Initiator;
 use crate::store::{Db, Scope, Tx, record};
 
-const SUMMARY_BYTES: usize = 600;
+const MAX_SUMMARY_BYTES: usize = 600;
 
 record! {
     Item in "attention" {
         id: AttentionId,
         org: OrgId,
         kind: AttentionKind,
-        /// The id of the thing whose state it stands for.
+        /// The id of the record that the item is about, such as a task or a run.
         subject: [u8; 16],
+        /// The recipient. `None` means everyone who can see the item.
         person: Option<ActorId>,
         conversation: Option<ConversationId>,
         agent: Option<ActorId>,
@@ -31,9 +33,9 @@ record! {
 }
 
 impl Item {
-    /// An item for nobody in particular, not yet stored.
+    /// An item with no specific recipient, not yet stored.
     pub fn new(tx: &Tx, org: OrgId, kind: AttentionKind, subject: Uuid, summary: &str) -> Self {
-        let line = clip(summary, SUMMARY_BYTES).split_whitespace().collect::<Vec<_>>().join(" ");
+        let line = clip(summary, MAX_SUMMARY_BYTES).split_whitespace().collect::<Vec<_>>().join(" ");
         Self {
             id: AttentionId::random(),
             org,
@@ -44,15 +46,18 @@ impl Item {
             agent: None,
             message: None,
             stage: AttentionStage::New,
-            summary: if summary.len() > SUMMARY_BYTES { format!("{line}…") } else { line },
+            summary: if summary.len() > MAX_SUMMARY_BYTES { format!("{line}…") } else { line },
             opened_at: tx.now,
         }
     }
 
     fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
-        let only_for = self.person.filter(|_| self.stage != AttentionStage::Escalated);
-        let scope = only_for.map(Scope::Actor).or(self.conversation.map(Scope::Conversation));
-        tx.publish(initiator, self.org, scope.unwrap_or(Scope::Org), event);
+        let scope = match (self.person, self.conversation) {
+            (Some(person), _) if self.stage != AttentionStage::Escalated => Scope::Actor(person),
+            (_, Some(conversation)) => Scope::Conversation(conversation),
+            (_, None) => Scope::Org,
+        };
+        tx.publish(initiator, self.org, scope, event);
     }
 }
 
@@ -66,15 +71,12 @@ pub fn find(db: &Db, id: AttentionId) -> Result<Option<Item>> {
     db.find("WHERE id = ?", &[&id])
 }
 
-/// Takes an unanswered item to its next stage.
-pub fn raise_again(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
+/// Moves an unanswered item to its next stage: from new to reminded, and then to escalated.
+pub fn advance_stage(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     let stage = if item.stage == AttentionStage::New { AttentionStage::Reminded } else { AttentionStage::Escalated };
     tx.execute("UPDATE attention SET stage = ? WHERE id = ?", &[&stage, &item.id])?;
-    Item { stage, ..item.clone() }.publish(
-        tx,
-        initiator,
-        Event::AttentionRaised { item: item.id, kind: item.kind, stage },
-    );
+    let advanced = Item { stage, ..item.clone() };
+    advanced.publish(tx, initiator, Event::AttentionRaised { item: item.id, kind: item.kind, stage });
     Ok(())
 }
 
@@ -84,16 +86,23 @@ pub fn close(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     Ok(())
 }
 
-/// Makes `wanted` the one item of its kind about a subject, or with `None` closes that item.
+/// Makes `wanted` the only item of this kind for the subject. `None` closes the current item.
+/// The current item stays if its recipient and summary are the wanted ones.
 pub fn keep(tx: &Tx, initiator: Initiator, kind: AttentionKind, subject: Uuid, wanted: Option<Item>) -> Result<()> {
     let current: Option<Item> = tx.find("WHERE subject = ? AND kind = ?", &[subject.as_bytes(), &kind])?;
     if let (Some(current), Some(wanted)) = (&current, &wanted)
-        && (current.person, &current.summary) == (wanted.person, &wanted.summary)
+        && current.person == wanted.person
+        && current.summary == wanted.summary
     {
         return Ok(());
     }
-    current.map_or(Ok(()), |item| close(tx, initiator, &item))?;
-    wanted.map_or(Ok(()), |item| open(tx, initiator, &item))
+    if let Some(current) = current {
+        close(tx, initiator, &current)?;
+    }
+    if let Some(wanted) = wanted {
+        open(tx, initiator, &wanted)?;
+    }
+    Ok(())
 }
 
 pub fn mentions_of(db: &Db, person: ActorId, conversation: ConversationId) -> Result<Vec<Item>> {

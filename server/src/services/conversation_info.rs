@@ -1,4 +1,5 @@
-//! What a conversation is about, what it is called, and the folder in which its work is done.
+//! A conversation's task, display name and topic, and the name of the workspace folder in which an
+//! agent works on it.
 
 use belay_protocol::api::ConversationKind;
 use belay_protocol::ids::ActorId;
@@ -10,6 +11,10 @@ use crate::db::tasks::{self, Task};
 use crate::db::{issues, projects};
 use crate::store::Db;
 
+/// The task whose thread this conversation is, if any.
+///
+/// A task's thread is named with the task's key, such as `T12`, and this looks the task up by that
+/// key. `tasks.conversation` has no index, so a lookup by that column would scan the table.
 pub fn task_of(db: &Db, conversation: &Conversation) -> Result<Option<Task>> {
     match conversation.kind {
         ConversationKind::Task => tasks::by_key(db, conversation.org, &conversation.name),
@@ -17,41 +22,48 @@ pub fn task_of(db: &Db, conversation: &Conversation) -> Result<Option<Task>> {
     }
 }
 
-/// What `viewer` calls a conversation, and what it is about.
+/// The name and the topic that `viewer` sees for a conversation.
 pub fn title(db: &Db, conversation: &Conversation, viewer: ActorId) -> Result<(String, String)> {
-    let (org, name) = (conversation.org, conversation.name.clone());
-    let topic = match conversation.kind {
-        ConversationKind::Channel => Some(conversation.topic.clone()),
-        ConversationKind::Task => tasks::by_key(db, org, &name)?.map(|task| task.title),
-        ConversationKind::Issue => issues::by_key(db, org, &name)?.map(|issue| issue.title),
+    let name = conversation.name.clone();
+    Ok(match conversation.kind {
+        ConversationKind::Channel => (name, conversation.topic.clone()),
+        ConversationKind::Task => {
+            let task = task_of(db, conversation)?;
+            (name, task.map(|task| task.title).unwrap_or_default())
+        }
+        ConversationKind::Issue => {
+            let issue = issues::by_key(db, conversation.org, &name)?;
+            (name, issue.map(|issue| issue.title).unwrap_or_default())
+        }
         ConversationKind::Reflection => {
             let agent = actors::name(db, conversation.creator)?;
             let project = conversation.project.map(|project| projects::name(db, project)).transpose()?;
             let topic = format!("{agent} reflects on its work in {}", project.unwrap_or_default());
-            return Ok(("reflection".to_owned(), topic));
+            ("reflection".to_owned(), topic)
         }
         ConversationKind::Dm => {
             let other = members::of(db, conversation.id)?.into_iter().find(|member| *member != viewer);
-            return Ok((actors::name(db, other.unwrap_or(viewer))?, String::new()));
+            (actors::name(db, other.unwrap_or(viewer))?, String::new())
         }
-    };
-    Ok((name, topic.unwrap_or_default()))
-}
-
-/// The key is for people. The id keeps it apart from a task with the same key on a restored server.
-pub fn task_folder(task: &Task) -> String {
-    format!("{}-{}", task.key(), short(task.id.0))
-}
-
-/// Where an agent talks. The assignee talks about its task in the task's own folder, where its session is.
-pub fn talk_folder(db: &Db, agent: ActorId, place: &Conversation) -> Result<String> {
-    Ok(match task_of(db, place)? {
-        Some(task) if task.assignee == Some(agent) => task_folder(&task),
-        _ => format!("talk-{}-{}", short(place.id.0), short(agent.0)),
     })
 }
 
-/// The random end of an id.
-fn short(id: uuid::Uuid) -> String {
+/// The workspace folder of a task. The key makes the name readable. The id suffix separates it from
+/// a task that has the same key on a restored server.
+pub fn task_folder(task: &Task) -> String {
+    format!("{}-{}", task.key(), random_suffix(task.id.0))
+}
+
+/// The workspace folder for an agent's turns in a conversation. In a task's thread the assignee
+/// uses the task's folder, because its session is there.
+pub fn conversation_folder(db: &Db, agent: ActorId, conversation: &Conversation) -> Result<String> {
+    Ok(match task_of(db, conversation)? {
+        Some(task) if task.assignee == Some(agent) => task_folder(&task),
+        _ => format!("talk-{}-{}", random_suffix(conversation.id.0), random_suffix(agent.0)),
+    })
+}
+
+/// The last bytes of an id, which are random. The first bytes are a timestamp.
+fn random_suffix(id: uuid::Uuid) -> String {
     hex::encode(&id.as_bytes()[10..])
 }

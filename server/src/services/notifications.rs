@@ -1,4 +1,5 @@
-//! Decides who is told of an attention item, and raises one again while it goes unanswered.
+//! Decides which destinations are notified of an inbox item, and escalates items that stay
+//! unanswered. `background::notification_sender` does the sending.
 
 use std::time::Duration;
 
@@ -11,67 +12,90 @@ use crate::db::events::Stored;
 use crate::db::identity::actors::Actor;
 use crate::db::inbox::{self, Item};
 use crate::db::notifications::destinations::{self, Destination};
-use crate::db::notifications::queue::{self, Entry};
+use crate::db::notifications::queue::{self, NotifiedItem};
 use crate::db::notifications::settings;
-use crate::db::reads::visibility;
+use crate::db::reads;
 use crate::db::timers::{self, Timer};
 use crate::domain_events::Initiator;
 use crate::store::{Db, Tx};
 
+/// The outbox consumer that turns inbox events into queued notifications.
 pub fn handle(tx: &Tx, event: &Stored) -> Result<()> {
     match event.data.0 {
         Event::AttentionOpened { item, .. } | Event::AttentionRaised { item, .. } => {
-            inbox::find(tx, item)?.map_or(Ok(()), |item| tell_of(tx, &item))
+            let Some(item) = inbox::find(tx, item)? else {
+                return Ok(());
+            };
+            queue_notifications(tx, &item)?;
+            schedule_escalation(tx, &item)
         }
         Event::AttentionClosed { item, .. } => timers::clear(tx, Timer::Remind(item)),
         _ => Ok(()),
     }
 }
 
-fn tell_of(tx: &Tx, item: &Item) -> Result<()> {
-    for destination in destinations::of_org(tx, item.org)? {
-        if wants(tx, &destination, item)? {
-            let Item { id, stage, kind, conversation, summary, .. } = item.clone();
-            let notification = queue::gathering(tx, Initiator::System, &destination)?;
-            queue::add(tx, &Entry { notification, item: id, stage, kind, conversation, summary })?;
+fn queue_notifications(tx: &Tx, item: &Item) -> Result<()> {
+    for destination in destinations::list_for_org(tx, item.org)? {
+        if !should_notify(tx, &destination, item)? {
+            continue;
         }
+        let notified = NotifiedItem {
+            notification: queue::find_or_create_batch(tx, Initiator::System, &destination)?,
+            item: item.id,
+            stage: item.stage,
+            kind: item.kind,
+            conversation: item.conversation,
+            summary: item.summary.clone(),
+        };
+        queue::upsert_item(tx, &notified)?;
     }
-    let only_informs =
-        matches!(item.kind, AttentionKind::Mention | AttentionKind::BudgetWarning | AttentionKind::Paused);
-    let patience = Duration::from_secs(settings::of(tx, item.org)?.remind_seconds.into());
-    if only_informs || patience.is_zero() || item.stage == AttentionStage::Escalated {
-        return Ok(());
-    }
-    timers::set(tx, Timer::Remind(item.id), tx.now + patience)
+    Ok(())
 }
 
-fn wants(db: &Db, destination: &Destination, item: &Item) -> Result<bool> {
+fn should_notify(db: &Db, destination: &Destination, item: &Item) -> Result<bool> {
     let kinds = &destination.kinds.0;
-    if item.subject == destination.id.0.into_bytes() || !(kinds.is_empty() || kinds.contains(&item.kind)) {
+    let is_wanted_kind = kinds.is_empty() || kinds.contains(&item.kind);
+    let is_about_destination = item.subject == destination.id.0.into_bytes();
+    if is_about_destination || !is_wanted_kind {
         return Ok(false);
     }
-    let Some(person) = destination.person else { return Ok(item.kind != AttentionKind::Mention) };
-    let in_inbox =
-        format!("SELECT EXISTS (SELECT 1 FROM attention WHERE id = ?2 AND {})", visibility::inbox_item_visible());
-    db.value(&in_inbox, &[&person, &item.id])
-}
-
-pub fn remind(tx: &Tx, item: AttentionId) -> Result<()> {
-    match inbox::find(tx, item)? {
-        Some(item) if settings::of(tx, item.org)?.remind_seconds > 0 => {
-            inbox::raise_again(tx, Initiator::System, &item)
-        }
-        _ => Ok(()),
+    match destination.person {
+        Some(person) => reads::inbox::is_visible(db, person, item.id),
+        None => Ok(item.kind != AttentionKind::Mention),
     }
 }
 
-pub fn remove(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
+fn schedule_escalation(tx: &Tx, item: &Item) -> Result<()> {
+    let is_informational =
+        matches!(item.kind, AttentionKind::Mention | AttentionKind::BudgetWarning | AttentionKind::Paused);
+    let delay = Duration::from_secs(settings::get_or_default(tx, item.org)?.remind_seconds.into());
+    if is_informational || delay.is_zero() || item.stage == AttentionStage::Escalated {
+        return Ok(());
+    }
+    timers::set(tx, Timer::Remind(item.id), tx.now + delay)
+}
+
+/// Moves an item that is still open to its next stage, unless reminders were turned off meanwhile.
+pub fn remind(tx: &Tx, item: AttentionId) -> Result<()> {
+    if let Some(item) = inbox::find(tx, item)?
+        && settings::get_or_default(tx, item.org)?.remind_seconds > 0
+    {
+        inbox::advance_stage(tx, Initiator::System, &item)?;
+    }
+    Ok(())
+}
+
+pub fn delete_destination(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
     inbox::keep(tx, initiator, AttentionKind::FailedDestination, destination.id.0, None)?;
     destinations::delete(tx, initiator, destination)
 }
 
-/// A person's own destinations go when they do.
+/// Deletes the personal destinations of a person who leaves the organization.
 pub fn forget(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
-    let all = destinations::of_org(tx, person.org)?;
-    all.iter().filter(|it| it.person == Some(person.id)).try_for_each(|destination| remove(tx, initiator, destination))
+    for destination in destinations::list_for_org(tx, person.org)? {
+        if destination.person == Some(person.id) {
+            delete_destination(tx, initiator, &destination)?;
+        }
+    }
+    Ok(())
 }

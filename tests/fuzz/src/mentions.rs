@@ -1,34 +1,34 @@
-//! Mentions, channels and keys. The input is a message.
+//! Fuzzes the parser of mentions, channel names and keys. The input is a message body.
 
 #[path = "../../../server/src/db/conversations/mentions.rs"]
 mod parser;
 
 use fastrand::Rng;
 
-use self::parser::{Found, is_name_character, scan};
+use self::parser::{Token, is_name_character, scan};
 
 pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    whatever_is_found_stands_in_the_text(&text);
-    a_fenced_block_hides_whatever_it_holds(&text);
+    assert_tokens_appear_in_text(&text);
+    assert_code_block_hides_tokens(&text);
 }
 
-fn whatever_is_found_stands_in_the_text(text: &str) {
-    for found in scan(text) {
-        let (mark, names) = match found {
-            Found::Mention(names) => ("@", names),
-            Found::Channel(names) => ("#", names),
-            Found::Key(key) => ("", vec![key]),
+fn assert_tokens_appear_in_text(text: &str) {
+    for token in scan(text) {
+        let (prefix, names) = match token {
+            Token::Mention(names) => ("@", names),
+            Token::Channel(names) => ("#", names),
+            Token::Key(key) => ("", vec![key]),
         };
         assert!(!names.is_empty());
         for name in names {
-            assert!(!name.is_empty() && name.chars().all(is_name_character), "{name:?} is no name");
-            assert!(text.contains(&format!("{mark}{name}")), "{mark}{name} is not there");
+            assert!(!name.is_empty() && name.chars().all(is_name_character), "{name:?} is not a valid name");
+            assert!(text.contains(&format!("{prefix}{name}")), "{prefix}{name} is not in the text");
         }
     }
 }
 
-fn a_fenced_block_hides_whatever_it_holds(text: &str) {
+fn assert_code_block_hides_tokens(text: &str) {
     let fence = "`".repeat(text.matches('`').count() + 3);
     assert_eq!(scan(&format!("{fence}\n{text}\n{fence}")), []);
 }

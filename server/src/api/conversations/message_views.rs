@@ -1,4 +1,4 @@
-//! Messages, with their deliveries and questions.
+//! Builds the API views of messages, with their deliveries, questions and approvals.
 
 use belay_protocol::api::{self, Delivery, MessageKind};
 
@@ -20,8 +20,14 @@ use crate::store::Db;
 
 pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Message> {
     let author = message.author.map(|author| db.get::<Actor>(author)).transpose()?;
-    let asked = if message.kind == MessageKind::Question { questions::in_message(db, message.id)? } else { None };
-    let card = if message.kind == MessageKind::Approval { approvals::in_message(db, message.id)? } else { None };
+    let question = match message.kind {
+        MessageKind::Question => questions::in_message(db, message.id)?,
+        _ => None,
+    };
+    let approval = match message.kind {
+        MessageKind::Approval => approvals::in_message(db, message.id)?,
+        _ => None,
+    };
     let inputs = inputs::of_message(db, message.id)?;
     Ok(api::Message {
         id: message.id,
@@ -32,9 +38,9 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
         author: author.map_or_else(|| SERVER_NAME.to_owned(), |author| author.name),
         at: message.at,
         mentions: actors::names(db, &messages::mentioned(db, &message)?)?,
-        deliveries: inputs.iter().map(|input| delivery(db, caller, input)).collect::<Result<_>>()?,
-        question: asked.map(|asked| question(db, asked)).transpose()?,
-        approval: card.map(|card| approval_views::approval(db, caller, card)).transpose()?,
+        deliveries: inputs.iter().map(|input| delivery_view(db, caller, input)).collect::<Result<_>>()?,
+        question: question.map(|question| question_view(db, question)).transpose()?,
+        approval: approval.map(|approval| approval_views::approval(db, caller, approval)).transpose()?,
         attachments: files::of_message(db, message.id)?
             .into_iter()
             .map(|file| file_views::file(db, caller, file))
@@ -45,7 +51,7 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
     })
 }
 
-fn delivery(db: &Db, caller: &Caller, input: &Input) -> Result<Delivery> {
+fn delivery_view(db: &Db, caller: &Caller, input: &Input) -> Result<Delivery> {
     let agent: Agent = db.get(input.agent)?;
     let waiting = match input.state {
         InputState::Held => wait_reason::chain_spent(),
@@ -55,13 +61,13 @@ fn delivery(db: &Db, caller: &Caller, input: &Input) -> Result<Delivery> {
         }
         _ => None,
     };
-    let can_deliver_now = delivery::turn_for(db, input)?.is_some()
+    let can_deliver_now = delivery::find_joinable_run(db, input)?.is_some()
         && !caller.actor.is_agent()
         && access::directs(db, &caller.actor, &agent)?;
     Ok(Delivery { agent: agent.name, state: input.state.shown(), waiting, can_deliver_now })
 }
 
-pub fn question(db: &Db, question: Question) -> Result<api::Question> {
+pub fn question_view(db: &Db, question: Question) -> Result<api::Question> {
     let answer = question.answer.map(|answer| db.get::<Message>(answer)).transpose()?;
     Ok(api::Question {
         id: question.id,

@@ -1,48 +1,48 @@
-//! Reading and posting messages, answering questions, and delivering a queued message early.
+//! Handlers that read and post messages, answer questions, and deliver a queued message early.
 
 use belay_protocol::api::{
     self, Answer, Draft, EarlyDelivery, MessageFilter, MessageKind, NewMessage, NewTaskMessage, Order, Page,
     QuestionState, Wake, WakeEffect, WakePreview,
 };
 
-use super::message_views::message as view;
-use super::{handlers, slash_commands};
+use super::{handlers, message_views, slash_commands};
 use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
-use crate::db::conversations::Conversation;
-use crate::db::conversations::messages::Message;
-use crate::db::conversations::questions::Question;
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::conversations::messages::{self, Message};
+use crate::db::conversations::{Conversation, questions};
+use crate::db::paging::PageRequest;
 use crate::db::runs::inputs;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::messaging::{delivery, posting};
 use crate::services::{admission, resolve, run_control, validate};
-use crate::store::{Db, Filter, Tx};
+use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListMessages>(list);
     registry.command::<api::PostMessage>(post);
     registry.command::<api::PostTaskMessage>(post_in_task);
-    registry.query::<api::GetMessage>(|db, caller, it| view(db, caller, resolve::message(db, caller, it.message)?));
+    registry.query::<api::GetMessage>(|db, caller, input| {
+        message_views::message(db, caller, resolve::message(db, caller, input.message)?)
+    });
     registry.query::<api::PreviewMessage>(preview);
     registry.command::<api::DeliverNow>(deliver_now);
-    registry.command::<api::AnswerQuestion>(answer);
+    registry.command::<api::AnswerQuestion>(answer_question);
 }
 
-fn reply(tx: &Tx, caller: &Caller, message: Message) -> Result<api::Message> {
+/// Runs the reactions first, so that the reply shows the final state of each delivery.
+fn view_after_reactions(tx: &Tx, caller: &Caller, message: Message) -> Result<api::Message> {
     tx.run_reactions()?;
-    view(tx, caller, message)
+    message_views::message(tx, caller, message)
 }
 
 fn list(db: &Db, caller: &Caller, input: MessageFilter) -> Result<Page<api::Message>> {
     let conversation = resolve::conversation(db, caller, &input.conversation)?;
-    let filter = Filter::with_first(conversation.id).and("conversation = ?1").and_if("seq > ?v", input.after);
-    let in_order = Sort::by("seq", input.order.unwrap_or(Order::Asc), |message: &Message| message.seq);
-    PageRequest::new(input.limit, input.cursor)?
-        .list(db, filter, in_order)?
-        .into_page(|message| view(db, caller, message))
+    let order = input.order.unwrap_or(Order::Asc);
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    let messages = messages::list(db, conversation.id, input.after, order, &page)?;
+    messages.into_page(|message| message_views::message(db, caller, message))
 }
 
 pub fn post(tx: &Tx, caller: &Caller, input: NewMessage) -> Result<api::Message> {
@@ -50,15 +50,22 @@ pub fn post(tx: &Tx, caller: &Caller, input: NewMessage) -> Result<api::Message>
         Some(name) => handlers::open_dm(tx, caller, name)?,
         None => resolve::conversation(tx, caller, &input.conversation)?,
     };
-    let attached = resolve::attachments(tx, caller, &input.attachments)?;
-    let body =
-        if attached.is_empty() { validate::filled("body", input.body) } else { validate::text("body", input.body) }?;
-    if let Some(command) = slash_commands::parse(caller, &body).filter(|_| attached.is_empty()) {
-        return reply(tx, caller, slash_commands::run(tx, caller, &conversation, command, body)?);
+    let attachments = resolve::attachments(tx, caller, &input.attachments)?;
+    let body = if attachments.is_empty() {
+        validate::filled("body", input.body)?
+    } else {
+        validate::text("body", input.body)?
+    };
+    if attachments.is_empty()
+        && let Some(command) = slash_commands::parse(caller, &body)
+    {
+        let reply = slash_commands::run(tx, caller, &conversation, command, &body)?;
+        return view_after_reactions(tx, caller, reply);
     }
-    let (mut parsed, audience) = posting::read(tx, &caller.actor, &conversation, &body)?;
-    parsed.attachments = attached.iter().map(|file| file.id).collect();
-    reply(tx, caller, posting::post_to(tx, &caller.actor, &conversation, MessageKind::Text, body, (parsed, audience))?)
+    let mut prepared = posting::prepare(tx, &caller.actor, &conversation, body)?;
+    prepared.parsed.attachments = attachments.iter().map(|file| file.id).collect();
+    let message = posting::post_prepared(tx, &caller.actor, &conversation, MessageKind::Text, prepared)?;
+    view_after_reactions(tx, caller, message)
 }
 
 fn post_in_task(tx: &Tx, caller: &Caller, input: NewTaskMessage) -> Result<api::Message> {
@@ -71,50 +78,59 @@ fn preview(db: &Db, caller: &Caller, input: Draft) -> Result<WakePreview> {
     if slash_commands::parse(caller, &input.body).is_some() {
         return Ok(WakePreview { wakes: Vec::new(), warnings: Vec::new() });
     }
-    let (parsed, audience) = posting::read(db, &caller.actor, &conversation, &validate::text("body", input.body)?)?;
-    let wake = |(agent, effect): (Agent, WakeEffect)| {
-        let joins = effect == WakeEffect::JoinsTurn;
-        let waiting = if joins { None } else { admission::closed(db, caller.id(), &agent, None)? };
-        Ok(Wake { agent: agent.name, effect, waiting })
-    };
-    Ok(WakePreview { wakes: audience.into_iter().map(wake).collect::<Result<_>>()?, warnings: parsed.warnings })
+    let body = validate::text("body", input.body)?;
+    let prepared = posting::prepare(db, &caller.actor, &conversation, body)?;
+    let mut wakes = Vec::new();
+    for (agent, effect) in prepared.audience {
+        let waiting = match effect {
+            WakeEffect::JoinsTurn => None,
+            _ => admission::closed(db, caller.id(), &agent, None)?,
+        };
+        wakes.push(Wake { agent: agent.name, effect, waiting });
+    }
+    Ok(WakePreview { wakes, warnings: prepared.parsed.warnings })
 }
 
 fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Message> {
     let message = resolve::message(tx, caller, input.message)?;
-    let only = input.agent.map(|name| resolve::agent(tx, caller, &name)).transpose()?.map(|agent| agent.id);
+    let only_agent = input.agent.map(|name| resolve::agent(tx, caller, &name)).transpose()?;
     let mut delivered = false;
-    for owed in inputs::of_message(tx, message.id)?.iter().filter(|owed| only.is_none_or(|only| only == owed.agent)) {
-        let Some(run) = delivery::turn_for(tx, owed)? else { continue };
-        access::must_direct_if_agent(tx, &caller.actor, Some(owed.agent))?;
-        // What was written before it goes along, so that the order holds.
-        for earlier in inputs::unsent(tx, owed.agent, owed.conversation)?.iter().filter(|it| it.id <= owed.id) {
-            run_control::deliver(tx, &run, earlier)?;
+    for pending in inputs::of_message(tx, message.id)? {
+        if only_agent.as_ref().is_some_and(|agent| agent.id != pending.agent) {
+            continue;
+        }
+        let Some(run) = delivery::find_joinable_run(tx, &pending)? else { continue };
+        access::must_direct_if_agent(tx, &caller.actor, Some(pending.agent))?;
+        // Earlier inputs of the conversation are delivered too, so that the order is kept.
+        for unsent in inputs::unsent(tx, pending.agent, pending.conversation)? {
+            if unsent.id <= pending.id {
+                run_control::deliver(tx, &run, &unsent)?;
+            }
         }
         delivered = true;
     }
     if !delivered {
         return Err(Error::conflict("That message is not queued for an agent that is running a turn."));
     }
-    reply(tx, caller, message)
+    view_after_reactions(tx, caller, message)
 }
 
-fn answer(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Message> {
-    let question = match tx.find::<Question>("WHERE id = ?", &[&input.question])? {
+fn answer_question(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Message> {
+    let question = match questions::find(tx, input.question)? {
         Some(question) if resolve::can_open(tx, caller, question.conversation)? => question,
         _ => return Err(resolve::missing("question", &input.question.to_string())),
     };
     if question.state != QuestionState::Open {
         return Err(Error::conflict(format!("That question is already {}.", question.state)));
     }
-    let agent: Agent = tx.get(question.agent)?;
-    access::must_direct(tx, &caller.actor, &agent)?;
+    let asker: Agent = tx.get(question.agent)?;
+    access::must_direct(tx, &caller.actor, &asker)?;
 
     let conversation: Conversation = tx.get(question.conversation)?;
     let body = validate::filled("answer", input.answer)?;
-    let (parsed, mut audience) = posting::read(tx, &caller.actor, &conversation, &body)?;
-    // Another agent's question in the same place stays open.
-    audience.retain(|(woken, _)| woken.id == agent.id || parsed.mentions.contains(&woken.id));
-    let message = posting::post_to(tx, &caller.actor, &conversation, MessageKind::Text, body, (parsed, audience))?;
-    reply(tx, caller, message)
+    let mut prepared = posting::prepare(tx, &caller.actor, &conversation, body)?;
+    // Another agent's question in the same conversation stays open.
+    prepared.audience.retain(|(agent, _)| agent.id == asker.id || prepared.parsed.mentions.contains(&agent.id));
+    let message = posting::post_prepared(tx, &caller.actor, &conversation, MessageKind::Text, prepared)?;
+    view_after_reactions(tx, caller, message)
 }

@@ -1,8 +1,8 @@
-//! TODO
+//! The operations on conversations, messages, questions, slash commands and wake budgets.
 
 pub mod handlers;
 pub mod message_views;
 pub mod messages;
 pub mod slash_commands;
-pub mod views;
+mod views;
 pub mod wake_budgets;

@@ -1,4 +1,4 @@
-//! Conversations, as one reader has them.
+//! Builds the API view of a conversation for one viewer.
 
 use belay_protocol::api;
 use belay_protocol::ids::ActorId;
@@ -9,15 +9,15 @@ use crate::db::conversations::{Conversation, checkouts, members, readers};
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
 use crate::db::{projects, runs};
-use crate::services::conversation_info::title;
+use crate::services::conversation_info;
 use crate::store::Db;
 
-pub fn conversation(db: &Db, viewer: ActorId, conversation: Conversation) -> Result<api::Conversation> {
-    let (name, topic) = title(db, &conversation, viewer)?;
+pub fn conversation_view(db: &Db, viewer: ActorId, conversation: Conversation) -> Result<api::Conversation> {
+    let (name, topic) = conversation_info::title(db, &conversation, viewer)?;
     let reader = readers::of(db, conversation.id, viewer)?;
     let following = reader.following == Some(true);
     let unread = if following { conversation.last_seq - reader.read_seq } else { 0 };
-    let working = runs::live_in(db, conversation.id)?;
+    let live_runs = runs::live_in(db, conversation.id)?;
     let project = match checkouts::project_of(db, &conversation)? {
         Some(project) if visibility::can_see_project(db, viewer, project)? => Some(projects::name(db, project)?),
         _ => None,
@@ -35,7 +35,7 @@ pub fn conversation(db: &Db, viewer: ActorId, conversation: Conversation) -> Res
         last_message_at: conversation.last_message_at,
         read_seq: reader.read_seq,
         unread: unread.try_into().unwrap_or(u32::MAX),
-        mentions: readers::unread_mentions(db, &reader)?,
-        working: working.iter().map(|run| run_views::step(db, run)).collect::<Result<_>>()?,
+        mentions: readers::count_unread_mentions(db, &reader)?,
+        working: live_runs.iter().map(|run| run_views::step(db, run)).collect::<Result<_>>()?,
     })
 }

@@ -1,9 +1,10 @@
-//! A person's word on a chain that is spent.
+//! Handlers that renew or end an exhausted wake budget.
 
 use belay_protocol::api::{self, ChainName, Done};
+use belay_protocol::ids::ChainId;
 
 use crate::api::core::registry::Registry;
-use crate::db::conversations::wake_budgets::{self, Chain};
+use crate::db::conversations::wake_budgets::{self, Chain, ReleaseDecision};
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::tasks;
 use crate::services::authz::access;
@@ -15,29 +16,33 @@ use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
-    registry.command::<api::ContinueChain>(continue_chain);
-    registry.command::<api::EndChain>(end_chain);
+    registry.command::<api::ContinueChain>(renew);
+    registry.command::<api::EndChain>(end);
 }
 
-fn spent_chain(db: &Db, caller: &Caller, input: &ChainName) -> Result<Chain> {
-    match db.find::<Chain>("WHERE id = ?", &[&input.chain])? {
-        Some(chain) if resolve::can_open(db, caller, chain.conversation)? => match chain.holding {
-            true => Ok(chain),
-            false => Err(Error::conflict("That chain holds nothing back.")),
-        },
-        _ => Err(resolve::missing("chain", &input.chain.to_string())),
+fn resolve_exhausted_budget(db: &Db, caller: &Caller, id: ChainId) -> Result<Chain> {
+    let budget = match wake_budgets::find(db, id)? {
+        Some(budget) if resolve::can_open(db, caller, budget.conversation)? => budget,
+        _ => return Err(resolve::missing("wake budget", &id.to_string())),
+    };
+    if !budget.holding {
+        return Err(Error::conflict("That wake budget is not holding back any message or task."));
     }
+    Ok(budget)
 }
 
-fn continue_chain(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
-    let chain = spent_chain(tx, caller, &input)?;
-    wake_budgets::release(tx, caller.initiator(), &chain, true)?;
-    for task in tasks::held_by(tx, chain.id)? {
+/// Refills the budget, and lets the tasks and inputs that it held back go ahead.
+fn renew(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
+    let budget = resolve_exhausted_budget(tx, caller, input.chain)?;
+    wake_budgets::release(tx, caller.initiator(), &budget, ReleaseDecision::Renew)?;
+    for task in tasks::held_by(tx, budget.id)? {
         access::must_direct_if_agent(tx, &caller.actor, task.assignee)?;
-        task.team.map_or(Ok(()), |team| team_queue::must_direct(tx, &caller.actor, team))?;
-        tasks::set_chain(tx, caller.initiator(), &task, chain.id, false)?;
+        if let Some(team) = task.team {
+            team_queue::must_direct(tx, &caller.actor, team)?;
+        }
+        tasks::set_chain(tx, caller.initiator(), &task, budget.id, false)?;
     }
-    for held in inputs::held_by(tx, chain.id)? {
+    for held in inputs::held_by(tx, budget.id)? {
         access::must_direct_if_agent(tx, &caller.actor, Some(held.agent))?;
         inputs::advance(tx, caller.initiator(), &held, InputState::Queued)?;
         delivery::route(tx, caller.initiator(), held.agent, held.conversation)?;
@@ -45,14 +50,15 @@ fn continue_chain(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
     Ok(Done {})
 }
 
-fn end_chain(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
-    let chain = spent_chain(tx, caller, &input)?;
-    wake_budgets::release(tx, caller.initiator(), &chain, false)?;
-    for task in tasks::held_by(tx, chain.id)? {
+/// Unassigns the tasks and drops the inputs that the budget held back.
+fn end(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
+    let budget = resolve_exhausted_budget(tx, caller, input.chain)?;
+    wake_budgets::release(tx, caller.initiator(), &budget, ReleaseDecision::End)?;
+    for task in tasks::held_by(tx, budget.id)? {
         tasks::assign(tx, caller.initiator(), task.id, None)?;
     }
-    inputs::held_by(tx, chain.id)?
-        .iter()
-        .try_for_each(|held| inputs::advance(tx, caller.initiator(), held, InputState::Dropped))?;
+    for held in inputs::held_by(tx, budget.id)? {
+        inputs::advance(tx, caller.initiator(), &held, InputState::Dropped)?;
+    }
     Ok(Done {})
 }

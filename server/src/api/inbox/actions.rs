@@ -1,4 +1,5 @@
-//! The actions that resolve stalled work. Each is an ordinary operation, with that operation's own rules.
+//! Inbox actions, which resolve stalled work: retry, reassign, move and cancel. Each calls an
+//! ordinary operation, so that operation's rules apply.
 
 use belay_protocol::api::{
     self, AgentAction, AgentMove, AgentName, Assignment, AttentionKind, Done, Remedy, Resolution, TaskAction,
@@ -9,111 +10,157 @@ use crate::api::agents::handlers as agent_handlers;
 use crate::api::core::registry::Registry;
 use crate::api::tasks::handlers as task_handlers;
 use crate::db::agents::Agent;
-use crate::db::conversations::Conversation;
 use crate::db::inbox::Item;
+use crate::db::reads;
 use crate::db::runs::{self, work_items};
-use crate::db::tasks::{Task, by_key};
+use crate::db::tasks::Task;
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, task_rights};
-use crate::services::{resolve, run_control};
+use crate::services::{conversation_info, resolve, run_control};
 use crate::store::{Db, Tx};
 use crate::{Error, Result, reactions};
 
 pub fn register(registry: &mut Registry) {
-    registry.command::<api::ResolveAttention>(resolve);
+    registry.command::<api::ResolveAttention>(resolve_item);
 }
 
-/// The task and the agent that an item is about.
-fn subjects(db: &Db, item: &Item) -> Result<(Option<Task>, Option<Agent>)> {
-    let thread = item.conversation.map(|id| db.get::<Conversation>(id)).transpose()?;
-    let task = thread.map(|thread| by_key(db, item.org, &thread.name)).transpose()?.flatten();
-    Ok((task.filter(|task| Some(task.conversation) == item.conversation), item.agent.map(|id| db.get(id)).transpose()?))
+/// The task and the agent that an inbox item is about.
+struct Subjects {
+    task: Option<Task>,
+    agent: Option<Agent>,
 }
 
-/// What the caller can do about an item.
-pub fn offered(db: &Db, caller: &Caller, item: &Item) -> Result<Vec<Remedy>> {
+impl Subjects {
+    fn load(db: &Db, item: &Item) -> Result<Self> {
+        let task = match item.conversation {
+            Some(conversation) => conversation_info::task_of(db, &db.get(conversation)?)?,
+            None => None,
+        };
+        let agent = item.agent.map(|id| db.get(id)).transpose()?;
+        Ok(Self { task, agent })
+    }
+
+    fn allows_on_task(&self, db: &Db, caller: &Caller, action: TaskAction) -> Result<bool> {
+        match &self.task {
+            Some(task) if task_rights::is_possible(task, action) => {
+                access::allowed(task_rights::check(db, caller, task, action))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn allows_on_agent(&self, db: &Db, caller: &Caller, action: AgentAction) -> Result<bool> {
+        match &self.agent {
+            Some(agent) => access::allowed(access::may_on_agent(db, caller, agent, action)),
+            None => Ok(false),
+        }
+    }
+}
+
+/// The actions that the caller may take on an item now.
+pub(super) fn available_actions(db: &Db, caller: &Caller, item: &Item) -> Result<Vec<Remedy>> {
     use {AttentionKind::*, Remedy::*};
-    let remedies: &[Remedy] = match item.kind {
+    let candidates: &[Remedy] = match item.kind {
         BlockedTask | FailedReview => &[Retry, Reassign, Cancel],
         FailedAgent => &[Retry, Move],
         SilentRun => &[Retry, Reassign, Move, Cancel],
         LostWorker => &[Reassign, Move, Cancel],
         _ => return Ok(Vec::new()),
     };
-    let (task, agent) = subjects(db, item)?;
-    let on_task = |action| match &task {
-        Some(task) if task_rights::is_possible(task, action) => {
-            access::allowed(task_rights::check(db, caller, task, action))
-        }
-        _ => Ok(false),
-    };
-    let on_agent =
-        |action| agent.as_ref().map_or(Ok(false), |it| access::allowed(access::may_on_agent(db, caller, it, action)));
-    let mut offered = Vec::new();
-    for remedy in remedies {
-        let allowed = match (remedy, item.kind) {
-            (Retry, BlockedTask) => on_task(TaskAction::Unblock)?,
-            (Retry, _) => on_agent(AgentAction::Start)?,
-            (Reassign, _) => on_task(TaskAction::Assign)?,
-            (Move, _) => on_agent(AgentAction::Edit)?,
-            (Cancel, _) if task.is_some() => on_task(TaskAction::Cancel)?,
-            (Cancel, _) => on_agent(AgentAction::Stop)?,
+    let subjects = Subjects::load(db, item)?;
+    let mut available = Vec::new();
+    for &action in candidates {
+        let is_allowed = match action {
+            Retry if item.kind == BlockedTask => subjects.allows_on_task(db, caller, TaskAction::Unblock)?,
+            Retry => subjects.allows_on_agent(db, caller, AgentAction::Start)?,
+            Reassign => subjects.allows_on_task(db, caller, TaskAction::Assign)?,
+            Move => subjects.allows_on_agent(db, caller, AgentAction::Edit)?,
+            Cancel if subjects.task.is_some() => subjects.allows_on_task(db, caller, TaskAction::Cancel)?,
+            Cancel => subjects.allows_on_agent(db, caller, AgentAction::Stop)?,
         };
-        offered.extend(allowed.then_some(*remedy));
+        if is_allowed {
+            available.push(action);
+        }
     }
-    Ok(offered)
+    Ok(available)
 }
 
-fn resolve(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
-    let filter = resolve::inbox(caller).and_with("id = ?v", input.item);
-    let item: Item = tx
-        .find(filter.clause(), &filter.params())?
-        .ok_or_else(|| resolve::missing("open attention item", &input.item.to_string()))?;
-    let offered = offered(tx, caller, &item)?;
-    let to = || input.to.clone().ok_or_else(|| Error::invalid_input("Say in `to` who is to take it over."));
+fn resolve_item(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
+    let Some(item) = reads::inbox::find_visible(tx, &caller.actor, input.item)? else {
+        return Err(resolve::missing("open inbox item", &input.item.to_string()));
+    };
+    let available = available_actions(tx, caller, &item)?;
+    if !available.contains(&input.action) {
+        let names: Vec<_> = available.iter().map(|action| action.as_str()).collect();
+        let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        let message = format!("You cannot {} this item. Available actions: {listed}.", input.action);
+        return Err(Error::conflict(message));
+    }
 
-    match (input.action, item.kind, subjects(tx, &item)?) {
-        (action, ..) if !offered.contains(&action) => {
-            let offered: Vec<_> = offered.iter().map(|remedy| remedy.as_str()).collect();
-            return Err(Error::conflict(format!("You cannot {action} this. You can: {}.", offered.join(", "))));
-        }
-        (Remedy::Retry, AttentionKind::BlockedTask, (Some(task), _)) => {
-            task_handlers::act(tx, caller, &task.key(), TaskAction::Unblock, None)?;
-        }
-        (Remedy::Retry, AttentionKind::FailedReview, (Some(task), _)) => {
-            reactions::reconcile_work_items(tx, caller.initiator(), &task)?
-        }
-        (Remedy::Retry, AttentionKind::SilentRun, (_, Some(agent))) => {
-            runs::live_of(tx, agent.id)?
-                .map_or(Ok(()), |run| run_control::stop(tx, caller.initiator(), run.id, WorkState::Queued))?;
-        }
-        (Remedy::Retry, _, (_, Some(agent))) => {
-            drop(agent_handlers::start(tx, caller, AgentName { agent: agent.name })?)
-        }
-        (Remedy::Reassign, _, (Some(task), agent)) if agent.is_some() && task.reviewer == item.agent => {
-            task_handlers::update(
-                tx,
-                caller,
-                TaskChanges { task: task.key(), reviewer: Some(to()?), ..Default::default() },
-            )?;
-        }
-        (Remedy::Reassign, _, (Some(task), _)) => {
-            task_handlers::assign(tx, caller, Assignment { task: task.key(), assignee: to()? })?;
-        }
-        (Remedy::Move, _, (_, Some(agent))) => {
+    let subjects = Subjects::load(tx, &item)?;
+    match input.action {
+        Remedy::Retry => retry(tx, caller, item.kind, subjects)?,
+        Remedy::Reassign => reassign(tx, caller, subjects, input.to)?,
+        Remedy::Move => {
+            let agent = subjects.agent.ok_or_else(missing_subject)?;
             agent_handlers::relocate(tx, caller, AgentMove { agent: agent.name, worker: input.to })?;
         }
-        (Remedy::Cancel, _, (Some(task), _)) => {
-            drop(task_handlers::act(tx, caller, &task.key(), TaskAction::Cancel, None)?)
-        }
-        (Remedy::Cancel, _, (None, Some(agent))) => {
-            for talk in
-                work_items::unfinished_of(tx, agent.id)?.iter().filter(|it| Some(it.conversation) == item.conversation)
-            {
-                run_control::abandon(tx, caller.initiator(), talk)?;
-            }
-        }
-        _ => return Err(Error::internal("That remedy has nothing to act on.")),
+        Remedy::Cancel => cancel(tx, caller, &item, subjects)?,
     }
     Ok(Done {})
+}
+
+fn missing_subject() -> Error {
+    Error::internal("an available inbox action has no task or agent to act on")
+}
+
+fn retry(tx: &Tx, caller: &Caller, kind: AttentionKind, subjects: Subjects) -> Result<()> {
+    match (kind, subjects.task, subjects.agent) {
+        (AttentionKind::BlockedTask, Some(task), _) => {
+            task_handlers::act(tx, caller, &task.key(), TaskAction::Unblock, None)?;
+        }
+        (AttentionKind::FailedReview, Some(task), _) => {
+            reactions::reconcile_work_items(tx, caller.initiator(), &task)?;
+        }
+        (AttentionKind::SilentRun, _, Some(agent)) => {
+            if let Some(run) = runs::live_of(tx, agent.id)? {
+                run_control::stop(tx, caller.initiator(), run.id, WorkState::Queued)?;
+            }
+        }
+        (_, _, Some(agent)) => {
+            agent_handlers::start(tx, caller, AgentName { agent: agent.name })?;
+        }
+        (_, _, None) => return Err(missing_subject()),
+    }
+    Ok(())
+}
+
+/// Replaces the task's reviewer if the item is about the reviewer, and otherwise its assignee.
+fn reassign(tx: &Tx, caller: &Caller, subjects: Subjects, successor: Option<String>) -> Result<()> {
+    let task = subjects.task.ok_or_else(missing_subject)?;
+    let Some(successor) = successor else {
+        return Err(Error::invalid_input("Set `to` to the person or agent who takes over."));
+    };
+    if subjects.agent.is_some_and(|agent| task.reviewer == Some(agent.id)) {
+        let changes = TaskChanges { task: task.key(), reviewer: Some(successor), ..Default::default() };
+        task_handlers::update(tx, caller, changes)?;
+    } else {
+        task_handlers::assign(tx, caller, Assignment { task: task.key(), assignee: successor })?;
+    }
+    Ok(())
+}
+
+/// Cancels the task or, if there is none, the agent's work in the item's conversation.
+fn cancel(tx: &Tx, caller: &Caller, item: &Item, subjects: Subjects) -> Result<()> {
+    if let Some(task) = subjects.task {
+        task_handlers::act(tx, caller, &task.key(), TaskAction::Cancel, None)?;
+        return Ok(());
+    }
+    let agent = subjects.agent.ok_or_else(missing_subject)?;
+    for work_item in work_items::unfinished_of(tx, agent.id)? {
+        if Some(work_item.conversation) == item.conversation {
+            run_control::abandon(tx, caller.initiator(), &work_item)?;
+        }
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! TODO
+//! The operations on the inbox, which the API calls `attention`.
 
 pub mod actions;
 pub mod handlers;

@@ -1,4 +1,4 @@
-//! TODO
+//! The operations on notes and reflection.
 
 pub mod notes;
 pub mod reflection;

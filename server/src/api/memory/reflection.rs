@@ -1,4 +1,4 @@
-//! An agent's settings for reflection, and asking for one.
+//! Handlers that read and change an agent's reflection settings, and start a reflection.
 
 use belay_protocol::api::{self, AgentAction, AgentName, Reflected, ReflectionChanges, ReflectionRun};
 
@@ -7,7 +7,7 @@ use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
 use crate::db::memory::reflections::{self, Reflection};
 use crate::db::projects;
-use crate::db::reads::visibility;
+use crate::db::reads::{self, visibility};
 use crate::db::runs::work_items::Item;
 use crate::db::timers::{self, Timer};
 use crate::services::authz::access;
@@ -16,32 +16,36 @@ use crate::services::memory::reflection;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
 
-const LONGEST_WAIT_SECONDS: u32 = 30 * 24 * 60 * 60;
+const MAX_DELAY_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 pub fn register(registry: &mut Registry) {
-    registry
-        .query::<api::GetReflection>(|db, caller, input| view(db, caller, resolve::agent(db, caller, &input.agent)?));
-    registry.command::<api::UpdateReflection>(configure);
-    registry.command::<api::Reflect>(reflect);
+    registry.query::<api::GetReflection>(|db, caller, input| {
+        reflection_view(db, caller, resolve::agent(db, caller, &input.agent)?)
+    });
+    registry.command::<api::UpdateReflection>(update_settings);
+    registry.command::<api::Reflect>(start);
 }
 
-fn configure(tx: &Tx, caller: &Caller, input: ReflectionChanges) -> Result<api::Reflection> {
+fn update_settings(tx: &Tx, caller: &Caller, input: ReflectionChanges) -> Result<api::Reflection> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
     access::may_on_agent(tx, caller, &agent, AgentAction::Edit)?;
-    let mut settings = reflections::settings(tx, agent.id)?;
-    let (after, budget) = (input.after_seconds, input.token_budget);
+
+    let mut settings = reflections::get_settings(tx, agent.id)?;
+    let after_seconds = input.after_seconds.unwrap_or(settings.after_seconds);
+    let token_budget = input.token_budget.unwrap_or(settings.token_budget);
     settings.enabled = input.enabled.unwrap_or(settings.enabled);
-    settings.after_seconds =
-        validate::within("after_seconds", after.unwrap_or(settings.after_seconds), LONGEST_WAIT_SECONDS)?;
-    settings.token_budget = validate::within("token_budget", budget.unwrap_or(settings.token_budget), u32::MAX)?;
-    reflections::configure(tx, &settings)?;
+    settings.after_seconds = validate::within("after_seconds", after_seconds, MAX_DELAY_SECONDS)?;
+    settings.token_budget = validate::within("token_budget", token_budget, u32::MAX)?;
+    reflections::save_settings(tx, &settings)?;
+
     timers::clear(tx, Timer::Reflect(agent.id))?;
     reflection::arm(tx, agent.id)?;
-    reflection::changed(tx, caller.initiator(), &agent);
-    view(tx, caller, agent)
+    reflection::publish_change(tx, caller.initiator(), &agent);
+    reflection_view(tx, caller, agent)
 }
 
-pub fn reflect(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Reflected> {
+/// Queues the agent's reflections. The reply names only the projects that the caller can see.
+pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Reflected> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
     access::must_direct(tx, &caller.actor, &agent)?;
     let mut names = Vec::new();
@@ -53,34 +57,34 @@ pub fn reflect(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Reflected> 
     Ok(Reflected { projects: names })
 }
 
-fn view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Reflection> {
-    let settings = reflections::settings(db, agent.id)?;
-    let clause = format!(
-        "WHERE agent = ?2 AND {} ORDER BY item DESC LIMIT 10",
-        visibility::project_visible("reflections.project")
-    );
-    let run = |it: Reflection| {
-        let Item { state, conversation, created_at, .. } = db.get(it.item)?;
-        Ok(ReflectionRun {
-            project: projects::name(db, it.project)?,
-            state,
-            tokens: it.tokens,
-            conversation,
-            created_at,
-        })
-    };
-    let mut news = 0;
-    for it in reflections::news(db, agent.id)? {
-        news += if visibility::can_see_project(db, caller.id(), it.project)? { it.count } else { 0 };
+fn reflection_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Reflection> {
+    let settings = reflections::get_settings(db, agent.id)?;
+    let recent = reads::memory::list_recent_reflections(db, caller.id(), agent.id)?;
+    let mut visible_lessons = 0;
+    for lessons in reflections::pending_lessons_by_project(db, agent.id)? {
+        if visibility::can_see_project(db, caller.id(), lessons.project)? {
+            visible_lessons += lessons.count;
+        }
     }
     Ok(api::Reflection {
         enabled: settings.enabled,
         after_seconds: settings.after_seconds,
         token_budget: settings.token_budget,
-        news,
+        news: visible_lessons,
         next_at: timers::due_at(db, Timer::Reflect(agent.id))?,
-        recent: db.all(&clause, &[&caller.id(), &agent.id])?.into_iter().map(run).collect::<Result<_>>()?,
+        recent: recent.iter().map(|reflection| run_view(db, reflection)).collect::<Result<_>>()?,
         editable: access::allowed(access::may_on_agent(db, caller, &agent, AgentAction::Edit))?,
         agent: agent.name,
+    })
+}
+
+fn run_view(db: &Db, reflection: &Reflection) -> Result<ReflectionRun> {
+    let item: Item = db.get(reflection.item)?;
+    Ok(ReflectionRun {
+        project: projects::name(db, reflection.project)?,
+        state: item.state,
+        tokens: reflection.tokens,
+        conversation: item.conversation,
+        created_at: item.created_at,
     })
 }

@@ -1,4 +1,5 @@
-//! The project whose code the agents in a conversation get a disposable checkout of.
+//! A conversation's checkout project. Agents that work in the conversation get a disposable
+//! checkout of that project's repository.
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::ProjectId;
@@ -8,13 +9,21 @@ use crate::Result;
 use crate::domain_events::Initiator;
 use crate::store::{Db, Tx};
 
-/// A thread has its own project.
+/// A thread's own project, or the project that was set for a channel or a direct conversation.
 pub fn project_of(db: &Db, conversation: &Conversation) -> Result<Option<ProjectId>> {
+    if conversation.project.is_some() {
+        return Ok(conversation.project);
+    }
     let sql = "SELECT project FROM conversation_checkouts WHERE conversation = ?";
-    conversation.project.map_or_else(|| db.maybe_value(sql, &[&conversation.id]), |own| Ok(Some(own)))
+    db.maybe_value(sql, &[&conversation.id])
 }
 
-pub fn set(tx: &Tx, initiator: Initiator, conversation: &Conversation, project: Option<ProjectId>) -> Result<()> {
+pub fn set_project(
+    tx: &Tx,
+    initiator: Initiator,
+    conversation: &Conversation,
+    project: Option<ProjectId>,
+) -> Result<()> {
     tx.execute("DELETE FROM conversation_checkouts WHERE conversation = ?", &[&conversation.id])?;
     if let Some(project) = project {
         let sql = "INSERT INTO conversation_checkouts (conversation, project) VALUES (?, ?)";

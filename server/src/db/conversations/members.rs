@@ -1,4 +1,4 @@
-//! Who is in a channel or a direct conversation.
+//! The members of channels and direct conversations.
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId};
@@ -12,16 +12,13 @@ pub fn of(db: &Db, conversation: ConversationId) -> Result<Vec<ActorId>> {
     db.values("SELECT actor FROM conversation_members WHERE conversation = ?", &[&conversation])
 }
 
-/// A new member follows the conversation, and has nothing unread from before.
+/// A new member follows the conversation. Earlier messages do not count as unread.
 pub fn add(tx: &Tx, initiator: Initiator, conversation: &Conversation, actor: ActorId, name: &str) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO conversation_members (conversation, actor) VALUES (?, ?)";
     if tx.execute(sql, &[&conversation.id, &actor])? > 0 {
         readers::set_following(tx, initiator, conversation, actor, true)?;
-        conversation.publish(
-            tx,
-            initiator,
-            Event::ConversationMemberAdded { conversation: conversation.id, member: name.to_owned() },
-        );
+        let event = Event::ConversationMemberAdded { conversation: conversation.id, member: name.to_owned() };
+        conversation.publish(tx, initiator, event);
     }
     Ok(())
 }

@@ -1,30 +1,34 @@
-//! Messages. Once written, one never changes.
+//! Messages. A stored message never changes.
 
-use belay_protocol::api::{MessageKind, Reference};
+use belay_protocol::api::{MessageKind, Order, Reference};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, FileId, MessageId};
 use belay_protocol::time::Time;
 
 use super::{Conversation, readers};
 use crate::Result;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Json, Tx, record};
+use crate::store::{Db, Filter, Json, Tx, record};
 
 record! {
     Message in "messages" {
         id: MessageId,
         conversation: ConversationId,
+        /// The position in the conversation, counted from 1.
         seq: i64,
         kind: MessageKind,
+        /// `None` if the server wrote the message.
         author: Option<ActorId>,
         at: Time,
+        /// The tasks, issues and channels that the body refers to.
         refs: Json<Vec<Reference>>,
         warnings: Json<Vec<String>>,
         body: String,
     }
 }
 
-/// What was found in a message's text, and what came with it.
+/// The result of parsing a message's body, and the files that are attached to the message.
 #[derive(Default)]
 pub struct Parsed {
     pub mentions: Vec<ActorId>,
@@ -33,7 +37,7 @@ pub struct Parsed {
     pub attachments: Vec<FileId>,
 }
 
-/// Appends a message by the transaction's actor.
+/// Appends a message whose author is the initiator.
 pub fn append(
     tx: &Tx,
     initiator: Initiator,
@@ -63,23 +67,39 @@ pub fn append(
         tx.execute("INSERT INTO mentions (conversation, seq, actor) VALUES (?, ?, ?)", &[&id, &message.seq, &actor])?;
         readers::involve(tx, &before, actor)?;
     }
-    message.author.map_or(Ok(()), |author| readers::involve(tx, &before, author))?;
-    readers::fall_behind(tx, id)?;
+    if let Some(author) = message.author {
+        readers::involve(tx, &before, author)?;
+    }
+    readers::mark_unread_for_all(tx, id)?;
     before.publish(tx, initiator, Event::MessageAdded { conversation: id, message: message.id, seq: message.seq });
     tx.emit(initiator, DomainEvent::MessageAdded { org: before.org, message: message.id });
 
     if let Some(author) = message.author {
-        // Whoever writes has read what came before. A notice is only a side effect of something else.
+        // Posting marks the earlier messages as read. A notice does not, because it is a side
+        // effect of another action, and its author may not have opened the conversation.
         if kind != MessageKind::Notice || readers::of(tx, id, author)?.read_seq == before.last_seq {
-            readers::mark_read(tx, initiator, &Conversation { last_seq: message.seq, ..before }, author, message.seq)?;
+            let after = Conversation { last_seq: message.seq, ..before };
+            readers::mark_read(tx, initiator, &after, author, message.seq)?;
         }
     }
     Ok(message)
 }
 
-/// Appends a remark about something that the transaction's actor, or the server, did. It wakes nobody.
+/// Appends a notice about something that the initiator did. A notice wakes no agent.
 pub fn notice(tx: &Tx, initiator: Initiator, conversation: ConversationId, body: String) -> Result<()> {
-    append(tx, initiator, conversation, MessageKind::Notice, body, Parsed::default()).map(drop)
+    append(tx, initiator, conversation, MessageKind::Notice, body, Parsed::default())?;
+    Ok(())
+}
+
+pub fn list(
+    db: &Db,
+    conversation: ConversationId,
+    after_seq: Option<i64>,
+    order: Order,
+    page: &PageRequest<i64>,
+) -> Result<RecordPage<Message>> {
+    let filter = Filter::with_first(conversation).and("conversation = ?1").and_if("seq > ?v", after_seq);
+    page.list(db, filter, Sort::by("seq", order, |message: &Message| message.seq))
 }
 
 pub fn mentioned(db: &Db, message: &Message) -> Result<Vec<ActorId>> {

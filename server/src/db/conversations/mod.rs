@@ -1,4 +1,4 @@
-//! Conversations: channels, direct conversations and threads, as one append-only model.
+//! Conversations. Channels, direct conversations and threads share one append-only model.
 
 pub mod checkouts;
 pub mod members;
@@ -23,21 +23,35 @@ record! {
         id: ConversationId,
         org: OrgId,
         kind: ConversationKind,
+        /// A channel's name, the key of a task or an issue, the two sorted actor ids of a direct
+        /// conversation, or the ids of a reflection's agent and project.
         name: String,
         topic: String,
+        /// Set only for the thread of a task, an issue or a reflection.
         project: Option<ProjectId>,
         private: bool,
         creator: ActorId,
+        /// The sequence number of the latest message, or 0 if there is none.
         last_seq: i64,
         last_message_at: Option<Time>,
     }
 }
 
 impl Conversation {
-    /// An open conversation with no project and no messages, not yet stored.
+    /// A public conversation with no project and no messages, not yet stored.
     pub fn new(org: OrgId, kind: ConversationKind, name: String, creator: ActorId) -> Self {
-        let (id, topic) = (ConversationId::random(), String::new());
-        Self { id, org, kind, name, topic, project: None, private: false, creator, last_seq: 0, last_message_at: None }
+        Self {
+            id: ConversationId::random(),
+            org,
+            kind,
+            name,
+            topic: String::new(),
+            project: None,
+            private: false,
+            creator,
+            last_seq: 0,
+            last_message_at: None,
+        }
     }
 
     fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
@@ -46,14 +60,12 @@ impl Conversation {
 }
 
 pub fn create(tx: &Tx, initiator: Initiator, conversation: &Conversation) -> Result<()> {
+    // A thread gets no event of its own, because its task or issue has one.
     if conversation.project.is_none() {
         if by_name(tx, conversation.org, conversation.kind, &conversation.name)?.is_some() {
-            return Err(Error::new(
-                Code::NameTaken,
-                format!("There is already a channel named `{}`.", conversation.name),
-            ));
+            let message = format!("There is already a channel named `{}`.", conversation.name);
+            return Err(Error::new(Code::NameTaken, message));
         }
-        // A thread is announced by its task or issue.
         conversation.publish(tx, initiator, Event::ConversationCreated { conversation: conversation.id });
     }
     tx.insert(conversation)
@@ -64,6 +76,6 @@ pub fn by_name(db: &Db, org: OrgId, kind: ConversationKind, name: &str) -> Resul
 }
 
 /// The name under which the direct conversation of two actors is stored.
-pub fn dm_name(one: ActorId, other: ActorId) -> String {
-    format!("{} {}", one.min(other), one.max(other))
+pub fn dm_name(first: ActorId, second: ActorId) -> String {
+    format!("{} {}", first.min(second), first.max(second))
 }

@@ -15,6 +15,7 @@ record! {
         conversation: ConversationId,
         message: MessageId,
         agent: ActorId,
+        /// The work item that waits for the answer.
         item: WorkItemId,
         state: QuestionState,
         choices: Json<Vec<String>>,
@@ -22,27 +23,31 @@ record! {
     }
 }
 
-pub fn ask(tx: &Tx, initiator: Initiator, question: &Question) -> Result<()> {
+pub fn create(tx: &Tx, initiator: Initiator, question: &Question) -> Result<()> {
     tx.insert(question)?;
-    publish(tx, initiator, question, QuestionState::Open);
+    publish_change(tx, initiator, question, QuestionState::Open);
     Ok(())
 }
 
-/// Closes an open question: as answered by this message, or without one as withdrawn.
+/// Marks an open question as answered by the message `answer`, or as withdrawn if there is none.
 pub fn close(tx: &Tx, initiator: Initiator, question: &Question, answer: Option<MessageId>) -> Result<()> {
     let state = if answer.is_some() { QuestionState::Answered } else { QuestionState::Withdrawn };
     let sql = "UPDATE questions SET state = ?, answer = ? WHERE id = ? AND state = 'open'";
     if tx.execute(sql, &[&state, &answer, &question.id])? > 0 {
-        publish(tx, initiator, question, state);
+        publish_change(tx, initiator, question, state);
     }
     Ok(())
 }
 
-fn publish(tx: &Tx, initiator: Initiator, question: &Question, state: QuestionState) {
+fn publish_change(tx: &Tx, initiator: Initiator, question: &Question, state: QuestionState) {
     let &Question { id, org, conversation, message, .. } = question;
     let event = Event::QuestionChanged { conversation, message, question: id, state };
     tx.publish(initiator, org, Scope::Conversation(conversation), event);
     tx.emit(initiator, DomainEvent::QuestionChanged(id));
+}
+
+pub fn find(db: &Db, id: QuestionId) -> Result<Option<Question>> {
+    db.find("WHERE id = ?", &[&id])
 }
 
 pub fn open_of(db: &Db, item: WorkItemId) -> Result<Vec<Question>> {

@@ -1,4 +1,4 @@
-//! What each actor has read of a conversation, and whether they follow it.
+//! Each actor's read position in a conversation, and whether the actor follows it.
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId};
@@ -12,8 +12,9 @@ record! {
     Reader in "readers" {
         actor: ActorId,
         conversation: ConversationId,
+        /// The sequence number of the last message that was read.
         read_seq: i64,
-        /// `None` until they take part in it or choose.
+        /// `None` until the actor takes part in the conversation, follows it or unfollows it.
         following: Option<bool>,
     }
 }
@@ -23,11 +24,12 @@ pub fn of(db: &Db, conversation: ConversationId, actor: ActorId) -> Result<Reade
     Ok(reader.unwrap_or(Reader { actor, conversation, read_seq: 0, following: None }))
 }
 
-/// Follows a conversation that the actor has become part of, unless they have chosen otherwise.
+/// Makes a participant follow the conversation, unless that actor has unfollowed it.
 pub fn involve(tx: &Tx, conversation: &Conversation, actor: ActorId) -> Result<()> {
     let sql = "INSERT INTO readers (actor, conversation, read_seq, following) VALUES (?, ?, ?, TRUE)
                ON CONFLICT DO UPDATE SET following = TRUE WHERE following IS NULL";
-    tx.execute(sql, &[&actor, &conversation.id, &conversation.last_seq]).map(drop)
+    tx.execute(sql, &[&actor, &conversation.id, &conversation.last_seq])?;
+    Ok(())
 }
 
 pub fn set_following(
@@ -40,17 +42,12 @@ pub fn set_following(
     involve(tx, conversation, actor)?;
     let sql = "UPDATE readers SET following = ? WHERE actor = ? AND conversation = ?";
     tx.execute(sql, &[&following, &actor, &conversation.id])?;
-    tx.publish(
-        initiator,
-        conversation.org,
-        Scope::Actor(actor),
-        Event::ConversationRead { conversation: conversation.id },
-    );
-    tx.emit(initiator, DomainEvent::ConversationRead { conversation: conversation.id, reader: actor });
+    publish_change(tx, initiator, conversation, actor);
     Ok(())
 }
 
-/// The cursor only moves forward, so that a slow second tab cannot make anything unread again.
+/// The read position only moves forward, so that a slow second browser tab cannot make a message
+/// unread again.
 pub fn mark_read(
     tx: &Tx,
     initiator: Initiator,
@@ -65,23 +62,24 @@ pub fn mark_read(
              ON CONFLICT DO UPDATE SET read_seq = ?3, unread = ?4",
             &[&actor, &conversation.id, &through, &(through < conversation.last_seq)],
         )?;
-        tx.publish(
-            initiator,
-            conversation.org,
-            Scope::Actor(actor),
-            Event::ConversationRead { conversation: conversation.id },
-        );
-        tx.emit(initiator, DomainEvent::ConversationRead { conversation: conversation.id, reader: actor });
+        publish_change(tx, initiator, conversation, actor);
     }
     Ok(())
 }
 
-/// Notes that a conversation has a new message.
-pub fn fall_behind(tx: &Tx, conversation: ConversationId) -> Result<()> {
-    tx.execute("UPDATE readers SET unread = TRUE WHERE conversation = ? AND NOT unread", &[&conversation]).map(drop)
+fn publish_change(tx: &Tx, initiator: Initiator, conversation: &Conversation, reader: ActorId) {
+    let event = Event::ConversationRead { conversation: conversation.id };
+    tx.publish(initiator, conversation.org, Scope::Actor(reader), event);
+    tx.emit(initiator, DomainEvent::ConversationRead { conversation: conversation.id, reader });
 }
 
-pub fn unread_mentions(db: &Db, reader: &Reader) -> Result<u32> {
+/// Records, for every reader, that the conversation has a new message.
+pub(super) fn mark_unread_for_all(tx: &Tx, conversation: ConversationId) -> Result<()> {
+    tx.execute("UPDATE readers SET unread = TRUE WHERE conversation = ? AND NOT unread", &[&conversation])?;
+    Ok(())
+}
+
+pub fn count_unread_mentions(db: &Db, reader: &Reader) -> Result<u32> {
     db.value(
         "SELECT count(*) FROM mentions WHERE actor = ? AND conversation = ? AND seq > ?",
         &[&reader.actor, &reader.conversation, &reader.read_seq],

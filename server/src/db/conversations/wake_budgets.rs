@@ -1,11 +1,12 @@
-//! Chains. Each action of a person allows agents to wake each other only so many times.
+//! Wake budgets, which the API calls chains. After each action of a person, agents may wake each
+//! other only a limited number of times.
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ChainId, ConversationId, OrgId};
 
 use crate::Result;
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Scope, Tx, record};
+use crate::store::{Db, Scope, Tx, record};
 
 pub const ALLOWANCE: u32 = 25;
 
@@ -13,17 +14,27 @@ record! {
     Chain in "chains" {
         id: ChainId,
         org: OrgId,
-        /// Whose action began it, and where.
+        /// The actor whose action created the budget.
         person: Option<ActorId>,
+        /// The conversation in which that action happened.
         conversation: ConversationId,
         remaining: u32,
-        /// It is spent, and has held a wake back.
+        /// The budget is exhausted, and has held back at least one wake.
         holding: bool,
     }
 }
 
-pub fn begin(tx: &Tx, initiator: Initiator, org: OrgId, conversation: ConversationId) -> Result<ChainId> {
-    let chain = Chain {
+/// What a person decides to do with an exhausted budget.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReleaseDecision {
+    /// Refill the budget, so that the held wakes can go ahead.
+    Renew,
+    /// Leave the budget empty, and give up the held wakes.
+    End,
+}
+
+pub fn create(tx: &Tx, initiator: Initiator, org: OrgId, conversation: ConversationId) -> Result<ChainId> {
+    let budget = Chain {
         id: ChainId::random(),
         org,
         person: initiator.actor(),
@@ -31,13 +42,19 @@ pub fn begin(tx: &Tx, initiator: Initiator, org: OrgId, conversation: Conversati
         remaining: ALLOWANCE,
         holding: false,
     };
-    tx.insert(&chain)?;
-    Ok(chain.id)
+    tx.insert(&budget)?;
+    Ok(budget.id)
 }
 
-/// Pays for one wake in `conversation`. False if the chain is spent, and the wake must be held.
+pub fn find(db: &Db, id: ChainId) -> Result<Option<Chain>> {
+    db.find("WHERE id = ?", &[&id])
+}
+
+/// Spends one wake in `conversation`. Returns false if the budget is exhausted, in which case the
+/// caller must hold the wake back.
 pub fn spend(tx: &Tx, initiator: Initiator, id: ChainId, conversation: ConversationId) -> Result<bool> {
-    if tx.execute("UPDATE chains SET remaining = remaining - 1 WHERE id = ? AND remaining > 0", &[&id])? > 0 {
+    let sql = "UPDATE chains SET remaining = remaining - 1 WHERE id = ? AND remaining > 0";
+    if tx.execute(sql, &[&id])? > 0 {
         return Ok(true);
     }
     tx.execute("UPDATE chains SET holding = TRUE WHERE id = ?", &[&id])?;
@@ -47,16 +64,13 @@ pub fn spend(tx: &Tx, initiator: Initiator, id: ChainId, conversation: Conversat
     Ok(false)
 }
 
-/// A person's word on a spent chain: it goes on with a new allowance, or what it holds is given up.
-pub fn release(tx: &Tx, initiator: Initiator, chain: &Chain, continued: bool) -> Result<()> {
+/// Records a person's decision on an exhausted budget. The caller deals with the held wakes.
+pub fn release(tx: &Tx, initiator: Initiator, budget: &Chain, decision: ReleaseDecision) -> Result<()> {
+    let continued = decision == ReleaseDecision::Renew;
     let remaining = if continued { ALLOWANCE } else { 0 };
-    tx.execute("UPDATE chains SET remaining = ?, holding = FALSE WHERE id = ?", &[&remaining, &chain.id])?;
-    tx.publish(
-        initiator,
-        chain.org,
-        Scope::Conversation(chain.conversation),
-        Event::ChainReleased { chain: chain.id, continued },
-    );
-    tx.emit(initiator, DomainEvent::WakeBudgetReleased(chain.id));
+    tx.execute("UPDATE chains SET remaining = ?, holding = FALSE WHERE id = ?", &[&remaining, &budget.id])?;
+    let event = Event::ChainReleased { chain: budget.id, continued };
+    tx.publish(initiator, budget.org, Scope::Conversation(budget.conversation), event);
+    tx.emit(initiator, DomainEvent::WakeBudgetReleased(budget.id));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! What agents keep from one piece of work to the next: notes, and what is still to be reflected on.
+//! What agents remember between work items: notes, and the lessons that await a reflection.
 
 pub mod notes;
 pub mod reflections;

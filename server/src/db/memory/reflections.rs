@@ -1,17 +1,19 @@
-//! The lessons that an agent has not reflected on, its settings for reflection, and what each reflection covers.
+//! Reflections, their settings, and lessons. A lesson is a short record of something that happened
+//! to an agent's task. It is deleted once a reflection has covered it.
 
 use belay_protocol::ids::{ActorId, ProjectId, WorkItemId};
 
 use crate::Result;
 use crate::store::{Db, Tx, record};
 
-/// Of one agent in one project. Older ones give way.
-const MOST_LESSONS: u32 = 50;
+/// The limit for one agent in one project. The oldest lessons are deleted first.
+const MAX_LESSONS: u32 = 50;
 
 record! {
-    Settings in "reflection_settings" {
+    ReflectionSettings in "reflection_settings" {
         agent: ActorId,
         enabled: bool,
+        /// How long lessons are collected before an automatic reflection is queued.
         after_seconds: u32,
         token_budget: u32,
     }
@@ -22,18 +24,19 @@ record! {
         item: WorkItemId,
         agent: ActorId,
         project: ProjectId,
-        /// The last lesson that it covers.
+        /// The id of the last lesson that the reflection covers.
         through: i64,
+        /// The tokens used so far.
         tokens: i64,
     }
 }
 
-pub fn settings(db: &Db, agent: ActorId) -> Result<Settings> {
-    let defaults = Settings { agent, enabled: false, after_seconds: 6 * 60 * 60, token_budget: 500_000 };
+pub fn get_settings(db: &Db, agent: ActorId) -> Result<ReflectionSettings> {
+    let defaults = ReflectionSettings { agent, enabled: false, after_seconds: 6 * 60 * 60, token_budget: 500_000 };
     Ok(db.find("WHERE agent = ?", &[&agent])?.unwrap_or(defaults))
 }
 
-pub fn configure(tx: &Tx, settings: &Settings) -> Result<()> {
+pub fn save_settings(tx: &Tx, settings: &ReflectionSettings) -> Result<()> {
     tx.execute("DELETE FROM reflection_settings WHERE agent = ?", &[&settings.agent])?;
     tx.insert(settings)
 }
@@ -43,49 +46,52 @@ pub fn learn(tx: &Tx, agent: ActorId, project: ProjectId, text: &str) -> Result<
     tx.execute(
         "DELETE FROM lessons WHERE id IN
          (SELECT id FROM lessons WHERE agent = ? AND project = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-        &[&agent, &project, &MOST_LESSONS],
-    )
-    .map(drop)
+        &[&agent, &project, &MAX_LESSONS],
+    )?;
+    Ok(())
 }
 
-/// What an agent has not reflected on in one project.
-pub struct News {
+/// A summary of the lessons in one project that an agent has not reflected on.
+pub struct PendingLessons {
     pub project: ProjectId,
     pub count: u32,
-    pub last: i64,
+    pub last_id: i64,
 }
 
-pub fn news(db: &Db, agent: ActorId) -> Result<Vec<News>> {
+pub fn pending_lessons_by_project(db: &Db, agent: ActorId) -> Result<Vec<PendingLessons>> {
     db.rows("SELECT project, count(*), max(id) FROM lessons WHERE agent = ? GROUP BY project", &[&agent], |row| {
-        Ok(News { project: row.get(0)?, count: row.get(1)?, last: row.get(2)? })
+        Ok(PendingLessons { project: row.get(0)?, count: row.get(1)?, last_id: row.get(2)? })
     })
 }
 
-pub fn begin(tx: &Tx, reflection: &Reflection) -> Result<()> {
+pub fn create(tx: &Tx, reflection: &Reflection) -> Result<()> {
     tx.insert(reflection)
 }
 
-pub fn of_item(db: &Db, item: WorkItemId) -> Result<Option<Reflection>> {
+pub fn find_for_item(db: &Db, item: WorkItemId) -> Result<Option<Reflection>> {
     db.find("WHERE item = ?", &[&item])
 }
 
-/// Has a reflection that is about to start cover what has happened while it was queued.
+/// Makes a reflection that is about to start also cover the lessons added while it was queued.
 pub fn catch_up(tx: &Tx, item: WorkItemId) -> Result<()> {
     let sql = "UPDATE reflections SET through = (SELECT coalesce(max(id), 0) FROM lessons) WHERE item = ?";
-    tx.execute(sql, &[&item]).map(drop)
+    tx.execute(sql, &[&item])?;
+    Ok(())
 }
 
-/// Oldest first.
-pub fn lessons(db: &Db, of: &Reflection) -> Result<Vec<String>> {
+/// The texts of the lessons that a reflection covers, oldest first.
+pub fn list_covered_lessons(db: &Db, reflection: &Reflection) -> Result<Vec<String>> {
     let sql = "SELECT text FROM lessons WHERE agent = ? AND project = ? AND id <= ? ORDER BY id";
-    db.values(sql, &[&of.agent, &of.project, &of.through])
+    db.values(sql, &[&reflection.agent, &reflection.project, &reflection.through])
 }
 
-pub fn use_up_lessons(tx: &Tx, of: &Reflection) -> Result<()> {
+pub fn delete_covered_lessons(tx: &Tx, reflection: &Reflection) -> Result<()> {
     let sql = "DELETE FROM lessons WHERE agent = ? AND project = ? AND id <= ?";
-    tx.execute(sql, &[&of.agent, &of.project, &of.through]).map(drop)
+    tx.execute(sql, &[&reflection.agent, &reflection.project, &reflection.through])?;
+    Ok(())
 }
 
-pub fn charge(tx: &Tx, item: WorkItemId, tokens: i64) -> Result<()> {
-    tx.execute("UPDATE reflections SET tokens = tokens + ? WHERE item = ?", &[&tokens, &item]).map(drop)
+pub fn add_tokens(tx: &Tx, item: WorkItemId, tokens: i64) -> Result<()> {
+    tx.execute("UPDATE reflections SET tokens = tokens + ? WHERE item = ?", &[&tokens, &item])?;
+    Ok(())
 }

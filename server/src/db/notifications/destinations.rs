@@ -1,16 +1,17 @@
-//! The places that notifications go to.
+//! Destinations: the webhooks, chat services and mail servers that notifications are sent to.
 
-use belay_protocol::api::{AttentionKind, DestinationKind};
+use belay_protocol::api::{AttentionKind, DestinationKind, Order};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, DestinationId, OrgId};
 use belay_protocol::time::Time;
 
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
-use crate::store::{Db, Json, Scope, Tx, record};
+use crate::store::{Db, Filter, Json, Scope, Tx, record};
 use crate::{Error, Result};
 
-const MOST: usize = 100;
+const MAX_DESTINATIONS_PER_ORG: usize = 100;
 
 record! {
     Destination in "destinations" {
@@ -19,41 +20,47 @@ record! {
         name: String,
         kind: DestinationKind,
         host: String,
-        /// The request that made it, sealed with the id as its context.
+        /// The `NewDestination` request as JSON, encrypted with the id as its context.
         address: Vec<u8>,
+        /// If set, the destination gets only the items in this person's inbox.
         person: Option<ActorId>,
+        /// The kinds of inbox item to send. Empty means all kinds.
         kinds: Json<Vec<AttentionKind>>,
         creator: ActorId,
         created_at: Time,
     }
 }
 
-pub fn of_org(db: &Db, org: OrgId) -> Result<Vec<Destination>> {
+pub fn list_for_org(db: &Db, org: OrgId) -> Result<Vec<Destination>> {
     db.all("WHERE org = ?", &[&org])
 }
 
-pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Destination>> {
+pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Destination>> {
+    let filter = Filter::with_first(org).and("org = ?1");
+    let by_name = Sort::by("name", Order::Asc, |destination: &Destination| destination.name.clone());
+    page.list(db, filter, by_name)
+}
+
+pub fn find_by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Destination>> {
     db.find("WHERE org = ? AND name = ?", &[&org, &name])
 }
 
 pub fn create(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
     let Destination { org, name, .. } = destination;
-    if by_name(tx, *org, name)?.is_some() {
+    if find_by_name(tx, *org, name)?.is_some() {
         return Err(Error::new(Code::NameTaken, format!("There is already a destination named `{name}`.")));
     }
-    if of_org(tx, *org)?.len() >= MOST {
-        return Err(Error::new(Code::LimitExceeded, format!("An organization has at most {MOST} destinations.")));
+    if list_for_org(tx, *org)?.len() >= MAX_DESTINATIONS_PER_ORG {
+        let message = format!("An organization can have at most {MAX_DESTINATIONS_PER_ORG} destinations.");
+        return Err(Error::new(Code::LimitExceeded, message));
     }
     tx.publish(initiator, *org, Scope::Org, Event::DestinationCreated { destination: name.clone() });
     tx.insert(destination)
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
-    tx.publish(
-        initiator,
-        destination.org,
-        Scope::Org,
-        Event::DestinationDeleted { destination: destination.name.clone() },
-    );
-    tx.execute("DELETE FROM destinations WHERE id = ?", &[&destination.id]).map(drop)
+    let event = Event::DestinationDeleted { destination: destination.name.clone() };
+    tx.publish(initiator, destination.org, Scope::Org, event);
+    tx.execute("DELETE FROM destinations WHERE id = ?", &[&destination.id])?;
+    Ok(())
 }

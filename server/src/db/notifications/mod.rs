@@ -1,4 +1,5 @@
-//! Destinations, the messages on their way to them, and the log that those become.
+//! Notification destinations and settings, and the queue of notifications, which is also the
+//! delivery log.
 
 pub mod destinations;
 pub mod queue;

@@ -1,10 +1,12 @@
-//! Messages, from the first item that one takes in to its last attempt. [`apply`] is the only writer of their state.
+//! The queue of notifications. A notification collects inbox items until its first attempt.
+//! [`apply`] is the only writer of its state.
 //!
-//! A destination's messages go in order. So one that is down has two: the one being tried, and one that gathers.
+//! A destination's notifications are sent in order. So a destination that is down has at most two
+//! pending ones: one that is being retried, and one that collects new items.
 
 use std::time::Duration;
 
-use belay_protocol::api::{AttentionKind, AttentionStage, NotificationState as State};
+use belay_protocol::api::{AttentionKind, AttentionStage, NotificationState, Order};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{AttentionId, ConversationId, DestinationId, NotificationId, OrgId};
 use belay_protocol::time::Time;
@@ -14,37 +16,42 @@ use super::destinations::Destination;
 use super::settings;
 use crate::Result;
 use crate::backoff::doubled;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Topic, Tx, record};
+use crate::store::{Db, Filter, Scope, Topic, Tx, record};
 
-/// Wakes the sender.
+/// Wakes the notification sender.
 pub const TOPIC: Topic = Topic("notifications", Uuid::nil());
 
-/// Even a destination that has been quiet waits this long for the rest of a burst.
-const GATHER: Duration = Duration::from_secs(1);
-const FIRST_RETRY: Duration = Duration::from_secs(2);
-const LONGEST_RETRY: Duration = Duration::from_secs(5 * 60);
-/// About a day.
-const MOST_ATTEMPTS: u32 = 300;
+/// Every notification waits at least this long, so that it includes the rest of a burst.
+const MIN_BATCH_DELAY: Duration = Duration::from_secs(1);
+const FIRST_RETRY_DELAY: Duration = Duration::from_secs(2);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(5 * 60);
+/// These attempts take about a day.
+const MAX_ATTEMPTS: u32 = 300;
 
 record! {
     Notification in "notifications" {
         id: NotificationId,
         org: OrgId,
         destination: DestinationId,
-        /// A test is tried once, and waits behind nothing.
+        /// A test notification gets one attempt, and does not wait for other notifications.
         test: bool,
-        state: State,
+        state: NotificationState,
         attempts: u32,
+        /// The time of the latest attempt.
         tried_at: Option<Time>,
+        /// The time of the next attempt.
         due_at: Option<Time>,
         error: Option<String>,
+        /// The time of creation.
         at: Time,
     }
 }
 
 record! {
-    Entry in "notified_items" {
+    /// A copy of an inbox item in a notification. It outlives the item.
+    NotifiedItem in "notified_items" {
         notification: NotificationId,
         item: AttentionId,
         stage: AttentionStage,
@@ -54,119 +61,202 @@ record! {
     }
 }
 
-pub enum Change {
-    /// Counted before it is made, with the time of the next, in case the server dies meanwhile.
-    Attempt,
+pub enum NotificationChange {
+    /// An attempt is about to start. It is counted first, and the next one is scheduled, in case
+    /// the server dies during the attempt.
+    AttemptStarted,
     Delivered,
     Failed {
         error: String,
-        for_good: bool,
+        permanent: bool,
     },
+    /// All of the notification's items were closed before it could be delivered.
     Obsolete,
-    /// Its destination is known to work again.
-    Hurry,
+    /// The destination is known to work again.
+    RetryNow,
 }
 
-pub fn open(
-    tx: &Tx,
-    initiator: Initiator,
-    destination: &Destination,
-    test: bool,
-    due_at: Time,
-) -> Result<Notification> {
-    let notification = Notification {
-        id: NotificationId::random(),
-        org: destination.org,
-        destination: destination.id,
-        test,
-        state: State::Pending,
-        attempts: 0,
-        tried_at: None,
-        due_at: Some(due_at),
-        error: None,
-        at: tx.now,
-    };
+impl Notification {
+    fn new(destination: &Destination, now: Time) -> Self {
+        Self {
+            id: NotificationId::random(),
+            org: destination.org,
+            destination: destination.id,
+            test: false,
+            state: NotificationState::Pending,
+            attempts: 0,
+            tried_at: None,
+            due_at: Some(now),
+            error: None,
+            at: now,
+        }
+    }
+
+    fn after(mut self, change: NotificationChange, now: Time) -> Self {
+        let retry_at = |attempts: u32| now + doubled(FIRST_RETRY_DELAY, attempts - 1, MAX_RETRY_DELAY);
+        match change {
+            NotificationChange::AttemptStarted => {
+                self.attempts += 1;
+                self.tried_at = Some(now);
+                self.due_at = Some(retry_at(self.attempts));
+            }
+            NotificationChange::Delivered => {
+                self.state = NotificationState::Delivered;
+                self.due_at = None;
+                self.error = None;
+            }
+            NotificationChange::Failed { error, permanent } => {
+                self.error = Some(error);
+                if permanent || self.test || self.attempts >= MAX_ATTEMPTS {
+                    self.state = NotificationState::Failed;
+                    self.due_at = None;
+                } else {
+                    self.due_at = Some(retry_at(self.attempts));
+                }
+            }
+            NotificationChange::Obsolete => {
+                self.state = NotificationState::Obsolete;
+                self.due_at = None;
+            }
+            NotificationChange::RetryNow => {
+                if self.due_at.is_some() {
+                    self.due_at = Some(now);
+                }
+            }
+        }
+        self
+    }
+}
+
+/// Queues a test notification, which is due at once.
+pub fn create_test(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<Notification> {
+    let notification = Notification { test: true, ..Notification::new(destination, tx.now) };
     tx.insert(&notification)?;
-    announce(tx, initiator, &notification);
+    publish_change(tx, initiator, &notification);
     Ok(notification)
 }
 
-/// The message that takes in new items for a destination.
-pub fn gathering(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<NotificationId> {
-    let last: Option<Notification> = tx.find(
-        "WHERE destination = ? AND NOT test AND (state = 'pending' OR attempts > 0) ORDER BY id DESC",
+/// Returns the notification that collects new items for a destination, and creates it if needed.
+pub fn find_or_create_batch(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<NotificationId> {
+    let latest: Option<Notification> = tx.find(
+        "WHERE destination = ? AND NOT test AND (state = 'pending' OR attempts > 0)
+         ORDER BY id DESC",
         &[&destination.id],
     )?;
-    let quiet = Duration::from_secs(settings::of(tx, destination.org)?.merge_seconds.into());
-    let earliest = match last.map(|last| (last.id, last.tried_at)) {
-        Some((untried, None)) => return Ok(untried),
-        Some((_, Some(tried_at))) => tried_at + quiet,
-        None => tx.now,
-    };
-    Ok(open(tx, initiator, destination, false, earliest.max(tx.now + GATHER))?.id)
+    let mut due_at = tx.now + MIN_BATCH_DELAY;
+    if let Some(latest) = latest {
+        let Some(tried_at) = latest.tried_at else {
+            return Ok(latest.id);
+        };
+        let merge_seconds = settings::get_or_default(tx, destination.org)?.merge_seconds;
+        due_at = due_at.max(tried_at + Duration::from_secs(merge_seconds.into()));
+    }
+    let notification = Notification { due_at: Some(due_at), ..Notification::new(destination, tx.now) };
+    tx.insert(&notification)?;
+    publish_change(tx, initiator, &notification);
+    Ok(notification.id)
 }
 
-/// An item that is there already takes its later stage.
-pub fn add(tx: &Tx, entry: &Entry) -> Result<()> {
-    remove(tx, entry)?;
-    tx.insert(entry)
+/// Adds an item to its notification, replacing any copy from an earlier stage.
+pub fn upsert_item(tx: &Tx, item: &NotifiedItem) -> Result<()> {
+    remove_item(tx, item)?;
+    tx.insert(item)
 }
 
-pub fn remove(tx: &Tx, entry: &Entry) -> Result<()> {
+pub fn remove_item(tx: &Tx, item: &NotifiedItem) -> Result<()> {
     let sql = "DELETE FROM notified_items WHERE notification = ? AND item = ?";
-    tx.execute(sql, &[&entry.notification, &entry.item]).map(drop)
+    tx.execute(sql, &[&item.notification, &item.item])?;
+    Ok(())
 }
 
 /// Oldest first.
-pub fn entries(db: &Db, notification: NotificationId) -> Result<Vec<Entry>> {
+pub fn list_items(db: &Db, notification: NotificationId) -> Result<Vec<NotifiedItem>> {
     db.all("WHERE notification = ? ORDER BY item", &[&notification])
 }
 
-/// The messages that wait behind no other.
-pub fn heads(db: &Db) -> Result<Vec<Notification>> {
+/// The pending notifications that wait for no other: all tests, and each destination's oldest.
+pub fn list_next_to_send(db: &Db) -> Result<Vec<Notification>> {
     db.all(
         "WHERE state = 'pending' AND (test OR id IN
-            (SELECT min(id) FROM notifications WHERE state = 'pending' AND NOT test GROUP BY destination))",
+            (SELECT min(id) FROM notifications WHERE state = 'pending' AND NOT test
+             GROUP BY destination))",
         &[],
     )
+}
+
+/// An organization's delivery log, newest first.
+pub fn list(
+    db: &Db,
+    org: OrgId,
+    destination: Option<DestinationId>,
+    state: Option<NotificationState>,
+    page: &PageRequest<NotificationId>,
+) -> Result<RecordPage<Notification>> {
+    let filter =
+        Filter::with_first(org).and("org = ?1").and_if("destination = ?v", destination).and_if("state = ?v", state);
+    page.list(db, filter, Sort::by("id", Order::Desc, |notification: &Notification| notification.id))
 }
 
 pub fn find(db: &Db, id: NotificationId) -> Result<Option<Notification>> {
     db.find("WHERE id = ?", &[&id])
 }
 
-pub fn apply(tx: &Tx, initiator: Initiator, before: &Notification, change: Change) -> Result<Notification> {
-    let mut it = before.clone();
-    let retry_at = |attempts: u32| tx.now + doubled(FIRST_RETRY, attempts - 1, LONGEST_RETRY);
-    match change {
-        Change::Attempt => {
-            it.attempts += 1;
-            (it.tried_at, it.due_at) = (Some(tx.now), Some(retry_at(it.attempts)));
-        }
-        Change::Delivered => (it.state, it.due_at, it.error) = (State::Delivered, None, None),
-        Change::Failed { error, for_good } if for_good || it.test || it.attempts >= MOST_ATTEMPTS => {
-            (it.state, it.due_at, it.error) = (State::Failed, None, Some(error));
-        }
-        Change::Failed { error, .. } => (it.due_at, it.error) = (Some(retry_at(it.attempts)), Some(error)),
-        Change::Obsolete => (it.state, it.due_at) = (State::Obsolete, None),
-        Change::Hurry => it.due_at = it.due_at.map(|_| tx.now),
-    }
+pub fn apply(tx: &Tx, initiator: Initiator, before: &Notification, change: NotificationChange) -> Result<Notification> {
+    let after = before.clone().after(change, tx.now);
     tx.execute(
-        "UPDATE notifications SET state = ?, attempts = ?, tried_at = ?, due_at = ?, error = ? WHERE id = ?",
-        &[&it.state, &it.attempts, &it.tried_at, &it.due_at, &it.error, &it.id],
+        "UPDATE notifications SET state = ?, attempts = ?, tried_at = ?, due_at = ?, error = ?
+         WHERE id = ?",
+        &[&after.state, &after.attempts, &after.tried_at, &after.due_at, &after.error, &after.id],
     )?;
-    if (it.state, &it.error) != (before.state, &before.error) {
-        announce(tx, initiator, &it);
+    if after.state != before.state || after.error != before.error {
+        publish_change(tx, initiator, &after);
     }
-    Ok(it)
+    Ok(after)
 }
 
-fn announce(tx: &Tx, initiator: Initiator, notification: &Notification) {
-    let (id, state) = (notification.id, notification.state);
-    tx.publish(initiator, notification.org, Scope::Org, Event::NotificationChanged { notification: id, state });
+fn publish_change(tx: &Tx, initiator: Initiator, notification: &Notification) {
+    let event = Event::NotificationChanged { notification: notification.id, state: notification.state };
+    tx.publish(initiator, notification.org, Scope::Org, event);
     tx.wake(TOPIC);
 }
 
-pub fn prune(tx: &Tx, before: Time, step: u32) -> Result<usize> {
-    tx.prune_oldest("notifications", before, step)
+/// Deletes up to `limit` notifications that were created before `before`.
+pub fn prune(tx: &Tx, before: Time, limit: u32) -> Result<usize> {
+    tx.prune_oldest("notifications", before, limit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_temporary_failure_is_retried_with_a_growing_delay_until_the_limit() {
+        let now = Time::now();
+        // Is a test, attempts made, is permanent, and the expected delay until the retry.
+        let cases = [
+            (false, 1, false, Some(FIRST_RETRY_DELAY)),
+            (false, 3, false, Some(FIRST_RETRY_DELAY * 4)),
+            (false, MAX_ATTEMPTS - 1, false, Some(MAX_RETRY_DELAY)),
+            (false, MAX_ATTEMPTS, false, None),
+            (false, 1, true, None),
+            (true, 1, false, None),
+        ];
+        for (test, attempts, permanent, delay) in cases {
+            let before = Notification {
+                id: NotificationId::random(),
+                org: OrgId::random(),
+                destination: DestinationId::random(),
+                test,
+                state: NotificationState::Pending,
+                attempts,
+                tried_at: Some(now),
+                due_at: Some(now),
+                error: None,
+                at: now,
+            };
+            let after = before.after(NotificationChange::Failed { error: "refused".to_owned(), permanent }, now);
+            assert_eq!(after.due_at, delay.map(|delay| now + delay), "after {attempts} attempts");
+            assert_eq!(after.state == NotificationState::Failed, delay.is_none(), "after {attempts} attempts");
+        }
+    }
 }

@@ -1,9 +1,12 @@
-//! Where a notification goes.
+//! A destination's address and credentials.
 
 use belay_protocol::api::DestinationKind;
 use url::Url;
 
-/// Everything about a destination that is kept secret.
+/// A part of a URL that is at least this long may be a token.
+const MIN_TOKEN_BYTES: usize = 8;
+
+/// The parts of a destination that are stored encrypted.
 pub struct Address {
     pub(super) kind: DestinationKind,
     pub(super) url: Url,
@@ -17,10 +20,11 @@ impl Address {
         self.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
     }
 
-    /// A receiver may quote the request in its refusal.
-    pub(super) fn mask(&self, text: &str) -> String {
-        let in_url = self.url.path().split('/').chain(self.url.query()).filter(|part| part.len() >= 8);
-        let secrets = self.secret.as_deref().into_iter().chain(self.url.password()).chain(in_url);
+    /// Hides the address's secrets in an error text, because a receiver may quote the request.
+    pub(super) fn mask_secrets(&self, text: &str) -> String {
+        let url_tokens =
+            self.url.path().split('/').chain(self.url.query()).filter(|part| part.len() >= MIN_TOKEN_BYTES);
+        let secrets = self.secret.as_deref().into_iter().chain(self.url.password()).chain(url_tokens);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "…"))
     }
 }

@@ -1,22 +1,22 @@
-//! How long one attempt may take, and how it can fail.
+//! The time limit and the error type of one delivery attempt.
 
 use std::time::Duration;
 
-/// For one whole attempt.
-pub(super) const PATIENCE: Duration = Duration::from_secs(20);
+/// Covers the whole attempt, including name resolution.
+pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub struct Failure {
-    pub error: String,
-    /// Trying again would not help.
-    pub for_good: bool,
+pub struct SendError {
+    pub message: String,
+    /// A retry would fail too.
+    pub permanent: bool,
 }
 
-impl Failure {
-    pub fn for_good(error: impl Into<String>) -> Self {
-        Self { error: error.into(), for_good: true }
+impl SendError {
+    pub fn permanent(message: impl Into<String>) -> Self {
+        Self { message: message.into(), permanent: true }
     }
 
-    pub(super) fn passing(error: impl Into<String>) -> Self {
-        Self { error: error.into(), for_good: false }
+    pub(super) fn temporary(message: impl Into<String>) -> Self {
+        Self { message: message.into(), permanent: false }
     }
 }

@@ -1,4 +1,4 @@
-//! What a notification says, in no vendor's format.
+//! The content of a notification, independent of any vendor's format.
 
 use belay_protocol::api::{AttentionKind, AttentionStage};
 use belay_protocol::ids::{AttentionId, NotificationId};
@@ -6,61 +6,75 @@ use belay_protocol::limits::clip;
 use belay_protocol::time::Time;
 use serde::Serialize;
 
-/// A message for people lists so many items, each this long at most, which keeps it under ntfy's 4,096 bytes.
-const LISTED: usize = 8;
+/// With [`MAX_SUMMARY_BYTES`], this keeps a message for people under ntfy's limit of 4,096 bytes.
+const MAX_LISTED_ITEMS: usize = 8;
+const MAX_SUMMARY_BYTES: usize = 300;
 
-const LINE_BYTES: usize = 300;
-
-pub struct Message {
+pub struct OutgoingMessage {
     pub id: NotificationId,
-    pub at: Time,
-    /// A test has none.
-    pub lines: Vec<Line>,
-    pub inbox: String,
+    pub created_at: Time,
+    /// Empty for a test notification.
+    pub items: Vec<OutgoingItem>,
+    pub inbox_url: String,
 }
 
+/// One inbox item. Its JSON form is part of the webhook payload.
 #[derive(Serialize)]
-pub struct Line {
+pub struct OutgoingItem {
     pub id: AttentionId,
     pub stage: AttentionStage,
-    /// None, like `task`, for an item that is withheld.
+    /// `None`, like `task`, if the item is redacted.
     pub kind: Option<AttentionKind>,
     pub summary: String,
     pub task: Option<String>,
     pub url: String,
 }
 
-impl Message {
-    /// It holds nobody's words, so it is safe in any header.
+pub struct Paragraph<'a> {
+    pub text: String,
+    pub link: &'a str,
+}
+
+impl OutgoingMessage {
+    /// The title contains no text from users or agents, so it is safe in any header.
     pub(super) fn title(&self) -> String {
-        match self.lines.len() {
+        match self.items.len() {
             0 => "Belay: a test".to_owned(),
             1 => "Belay: 1 thing needs attention".to_owned(),
             count => format!("Belay: {count} things need attention"),
         }
     }
 
-    /// What a person reads: a text and a link for each item.
-    pub(super) fn paragraphs(&self) -> Vec<(String, &str)> {
-        let paragraph = |line: &Line| {
-            let stage = match line.stage {
-                AttentionStage::New => "",
-                AttentionStage::Reminded => "Still unanswered: ",
-                AttentionStage::Escalated => "Unanswered, and now for the admins: ",
-            };
-            let cut = if line.summary.len() > LINE_BYTES { "…" } else { "" };
-            format!("{stage}{}{cut}", clip(&line.summary, LINE_BYTES))
-        };
-        let mut listed: Vec<_> = self.lines.iter().take(LISTED).map(|line| (paragraph(line), &*line.url)).collect();
-        match self.lines.len() {
-            0 => listed.push(("Notifications reach this destination.".to_owned(), &self.inbox)),
-            count if count > LISTED => listed.push((format!("And {} more.", count - LISTED), &self.inbox)),
-            _ => {}
+    /// The body for a person to read: one paragraph for each listed item.
+    pub(super) fn paragraphs(&self) -> Vec<Paragraph<'_>> {
+        let link = &self.inbox_url;
+        if self.items.is_empty() {
+            return vec![Paragraph { text: "Notifications reach this destination.".to_owned(), link }];
         }
-        listed
+        let mut paragraphs: Vec<_> = self.items.iter().take(MAX_LISTED_ITEMS).map(OutgoingItem::paragraph).collect();
+        let unlisted = self.items.len() - paragraphs.len();
+        if unlisted > 0 {
+            paragraphs.push(Paragraph { text: format!("And {unlisted} more."), link });
+        }
+        paragraphs
     }
 
     pub(super) fn plain_text(&self) -> String {
-        self.paragraphs().iter().map(|(text, link)| format!("{text}\n{link}")).collect::<Vec<_>>().join("\n\n")
+        let paragraphs = self.paragraphs();
+        let texts: Vec<_> = paragraphs.iter().map(|Paragraph { text, link }| format!("{text}\n{link}")).collect();
+        texts.join("\n\n")
+    }
+}
+
+impl OutgoingItem {
+    fn paragraph(&self) -> Paragraph<'_> {
+        let prefix = match self.stage {
+            AttentionStage::New => "",
+            AttentionStage::Reminded => "Still unanswered: ",
+            AttentionStage::Escalated => "Escalated to the admins: ",
+        };
+        let summary = clip(&self.summary, MAX_SUMMARY_BYTES);
+        let ellipsis = if self.summary.len() > MAX_SUMMARY_BYTES { "…" } else { "" };
+        Paragraph { text: format!("{prefix}{summary}{ellipsis}"), link: &self.url }
     }
 }

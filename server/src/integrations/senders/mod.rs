@@ -1,12 +1,12 @@
-//! The ways in which a notification leaves the server. This knows each vendor's format, and no table.
+//! Sends a notification to a webhook, Slack, Feishu, ntfy or a mail server, in each one's format.
 
-pub mod address;
-pub mod address_guard;
-pub mod attempt;
-pub mod email;
-pub mod http;
-pub mod message;
-pub mod payloads;
+mod address;
+mod address_guard;
+mod attempt;
+mod email;
+mod http;
+mod message;
+mod payloads;
 
 use belay_protocol::api::{DestinationKind, NewDestination};
 use belay_protocol::limits::clip;
@@ -14,43 +14,54 @@ use belay_protocol::time::Time;
 use url::Url;
 
 pub use self::address::Address;
-pub use self::attempt::Failure;
-use self::attempt::PATIENCE;
-pub use self::message::{Line, Message};
+pub use self::address_guard::AddressPolicy;
+use self::attempt::ATTEMPT_TIMEOUT;
+pub use self::attempt::SendError;
+pub use self::message::{OutgoingItem, OutgoingMessage};
 
-const FIELD_BYTES: usize = 2048;
-const ERROR_BYTES: usize = 400;
+const MAX_FIELD_BYTES: usize = 2048;
+const MAX_ERROR_BYTES: usize = 400;
 
-/// Says what is wrong, without repeating the URL or the secret.
-pub fn address(new: &NewDestination, allow_internal: bool) -> Result<Address, String> {
-    let secret = new.secret.clone().filter(|secret| !secret.is_empty());
-    if new.url.len() > FIELD_BYTES || secret.as_ref().is_some_and(|secret| secret.len() > FIELD_BYTES) {
-        return Err(format!("`url` and `secret` are at most {FIELD_BYTES} bytes each."));
+/// Validates a destination's address. An error never repeats the URL or the secret.
+pub fn parse_address(input: &NewDestination, policy: AddressPolicy) -> Result<Address, String> {
+    let secret = input.secret.clone().filter(|secret| !secret.is_empty());
+    if input.url.len() > MAX_FIELD_BYTES || secret.as_ref().is_some_and(|secret| secret.len() > MAX_FIELD_BYTES) {
+        return Err(format!("`url` and `secret` can be at most {MAX_FIELD_BYTES} bytes each."));
     }
-    let url = Url::parse(new.url.trim()).map_err(|error| format!("`url` is not a URL: {error}."))?;
-    let address = Address { kind: new.kind, url, secret, from: new.from.clone(), to: new.to.clone() };
+    let url = Url::parse(input.url.trim()).map_err(|error| format!("`url` is not a URL: {error}."))?;
+    let address = Address { kind: input.kind, url, secret, from: input.from.clone(), to: input.to.clone() };
     match address.kind {
-        DestinationKind::Email => email::check(&address)?,
-        _ => payloads::check(&address)?,
+        DestinationKind::Email => email::validate(&address)?,
+        _ => payloads::validate(&address)?,
     }
-    // A name is checked each time it is resolved.
-    address.host().parse().map_or(Ok(()), |ip| address_guard::admit(address.host(), ip, allow_internal))?;
+    // Only an IP address can be checked now. A host name is checked each time it is resolved.
+    if let Ok(ip) = address.host().parse() {
+        policy.check(address.host(), ip)?;
+    }
     Ok(address)
 }
 
-pub async fn send(address: &Address, message: &Message, allow_internal: bool) -> Result<(), Failure> {
-    let attempt = async {
-        if address.kind == DestinationKind::Email {
-            let reached = address_guard::resolve(address.host(), email::port(address), allow_internal).await?;
-            return email::send(address, &reached, message).await;
-        }
-        let port = address.url.port_or_known_default().unwrap_or_default();
-        let reached = address_guard::resolve(address.host(), port, allow_internal).await?;
-        http::send(address, &reached, payloads::request(address, message, Time::now())).await
+/// Makes one attempt. The message of an error is one short line, with the address's secrets masked.
+pub async fn send(address: &Address, message: &OutgoingMessage, policy: AddressPolicy) -> Result<(), SendError> {
+    let error = match tokio::time::timeout(ATTEMPT_TIMEOUT, resolve_and_send(address, message, policy)).await {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) => error,
+        Err(_) => SendError::temporary(format!("There was no answer within {} seconds.", ATTEMPT_TIMEOUT.as_secs())),
     };
-    let late = |_| Err(Failure::passing(format!("There was no answer within {} seconds.", PATIENCE.as_secs())));
-    tokio::time::timeout(PATIENCE, attempt).await.unwrap_or_else(late).map_err(|failure| {
-        let error = address.mask(&failure.error).split_whitespace().collect::<Vec<_>>().join(" ");
-        Failure { error: clip(&error, ERROR_BYTES).to_owned(), ..failure }
-    })
+    let line = address.mask_secrets(&error.message).split_whitespace().collect::<Vec<_>>().join(" ");
+    Err(SendError { message: clip(&line, MAX_ERROR_BYTES).to_owned(), ..error })
+}
+
+async fn resolve_and_send(
+    address: &Address,
+    message: &OutgoingMessage,
+    policy: AddressPolicy,
+) -> Result<(), SendError> {
+    if address.kind == DestinationKind::Email {
+        let servers = policy.resolve(address.host(), email::port(address)).await?;
+        return email::send(address, &servers, message).await;
+    }
+    let port = address.url.port_or_known_default().unwrap_or_default();
+    let servers = policy.resolve(address.host(), port).await?;
+    http::send(address, &servers, payloads::build_request(address, message, Time::now())).await
 }

@@ -1,7 +1,7 @@
-//! Whom a message wakes, and how what an agent is owed finds its way into a run.
+//! Decides which agents a message wakes, and routes each agent's pending inputs into a run.
 
 use belay_protocol::api::{ConversationKind, Lifecycle, TaskState, WakeEffect, WorkKind, WorkState};
-use belay_protocol::ids::{ActorId, ChainId, ConversationId, InputId, MessageId, WorkItemId};
+use belay_protocol::ids::{ActorId, ChainId, ConversationId, InputId, WorkItemId};
 
 use crate::Result;
 use crate::db::agents::{self, Agent};
@@ -16,85 +16,121 @@ use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::authz::access;
-use crate::services::conversation_info::{self, task_of};
-use crate::services::{prompt_format, run_control};
+use crate::services::{conversation_info, prompt_format, run_control};
 use crate::store::{Db, Tx};
 
+/// The agents that a message wakes, each with the effect that the message has on it.
 pub type Audience = Vec<(Agent, WakeEffect)>;
 
-/// The agents that a message would wake. Those that it names in vain become warnings.
-pub fn audience(db: &Db, author: &Actor, conversation: &Conversation, parsed: &mut Parsed) -> Result<Audience> {
-    let task = task_of(db, conversation)?;
-    let mut named = parsed.mentions.clone();
-    if conversation.kind == ConversationKind::Dm {
-        named.extend(members::of(db, conversation.id)?);
-    }
-    if !author.is_agent() {
-        // A person needs no mention to reach the agents whose thread it is. In a channel, talk that does not name
-        // an agent reaches it only while it waits there for an answer.
-        let waits_here = |item: &Item| match conversation.kind {
-            ConversationKind::Channel => questions::open_of(db, item.id).map(|open| !open.is_empty()),
-            _ => Ok(true),
-        };
-        for item in work_items::unfinished_in(db, conversation.id)? {
-            named.extend(waits_here(&item)?.then_some(item.agent));
-        }
-        named.extend(task.as_ref().filter(|task| task.can(Change::FollowUp)).and_then(|task| task.assignee));
-    }
+/// The agents that a message would wake. Adds a warning to `parsed` for each addressed agent that
+/// the author may not direct.
+pub(super) fn find_audience(
+    db: &Db,
+    author: &Actor,
+    conversation: &Conversation,
+    parsed: &mut Parsed,
+) -> Result<Audience> {
+    let task = conversation_info::task_of(db, conversation)?;
+    let mut addressed = parsed.mentions.clone();
+    addressed.extend(implicit_addressees(db, author, conversation, task.as_ref())?);
 
     let mut audience = Audience::new();
     let mut seen = vec![author.id];
-    for id in named {
+    for id in addressed {
         if seen.contains(&id) {
             continue;
         }
         seen.push(id);
         let Some(agent) = agents::find(db, id)? else { continue };
-        if let Err(refusal) = access::must_direct(db, author, &agent) {
-            access::allowed(Err(refusal.clone()))?;
-            parsed.warnings.push(format!("{refusal} It was not woken."));
-        } else if visibility::can_see_conversation(db, id, conversation.id)? {
-            let effect = match Place::of(db, id, conversation.id)? {
-                _ if follows_up(author, task.as_ref(), id) => WakeEffect::Resumes,
-                Place::Turn(_) => WakeEffect::JoinsTurn,
-                Place::Parked(_) => WakeEffect::Resumes,
-                Place::Queued(_) | Place::Ending | Place::Nowhere => WakeEffect::Queues,
-            };
-            audience.push((agent, effect));
+        if let Err(error) = access::must_direct(db, author, &agent) {
+            if error.is_server_fault() {
+                return Err(error);
+            }
+            parsed.warnings.push(format!("{error} The agent was not woken."));
+            continue;
         }
+        if !visibility::can_see_conversation(db, id, conversation.id)? {
+            continue;
+        }
+        let effect = if task.as_ref().is_some_and(|task| is_follow_up(author, task, id)) {
+            WakeEffect::Resumes
+        } else {
+            AgentPosition::load(db, id, conversation.id)?.wake_effect()
+        };
+        audience.push((agent, effect));
     }
     Ok(audience)
 }
 
-fn follows_up(author: &Actor, task: Option<&Task>, agent: ActorId) -> bool {
-    !author.is_agent() && task.is_some_and(|task| task.assignee == Some(agent) && task.can(Change::FollowUp))
+/// The actors that a message reaches without mentioning them.
+fn implicit_addressees(
+    db: &Db,
+    author: &Actor,
+    conversation: &Conversation,
+    task: Option<&Task>,
+) -> Result<Vec<ActorId>> {
+    let mut addressees = Vec::new();
+    if conversation.kind == ConversationKind::Dm {
+        addressees.extend(members::of(db, conversation.id)?);
+    }
+    if author.is_agent() {
+        return Ok(addressees);
+    }
+    // A person's message reaches the agents that have work in the conversation. In a channel, it
+    // reaches only those that are waiting there for an answer.
+    for item in work_items::unfinished_in(db, conversation.id)? {
+        if conversation.kind != ConversationKind::Channel || !questions::open_of(db, item.id)?.is_empty() {
+            addressees.push(item.agent);
+        }
+    }
+    if let Some(task) = task
+        && task.can(Change::FollowUp)
+    {
+        addressees.extend(task.assignee);
+    }
+    Ok(addressees)
 }
 
-/// Where an agent stands in a conversation.
-enum Place {
-    Turn(Run),
+/// Whether a message from `author` in the task's thread hands the task back to `agent`.
+fn is_follow_up(author: &Actor, task: &Task, agent: ActorId) -> bool {
+    !author.is_agent() && task.assignee == Some(agent) && task.can(Change::FollowUp)
+}
+
+/// What an agent is doing in one conversation, which decides how a new input reaches it.
+enum AgentPosition {
+    InTurn(Run),
     Parked(Item),
     Queued(Item),
-    /// Its run there takes nothing more. What is owed is looked at again when that run has exited.
-    Ending,
-    Nowhere,
+    /// The agent's run accepts no more input. Pending inputs are routed again when the run exits.
+    RunEnding,
+    NoWork,
 }
 
-impl Place {
-    fn of(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Self> {
+impl AgentPosition {
+    fn load(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Self> {
         let run = runs::live_of(db, agent)?.filter(|run| run.conversation == conversation);
         let items = work_items::unfinished_in(db, conversation)?;
         let waiting = items.into_iter().rfind(|item| item.agent == agent && item.state != WorkState::Active);
         Ok(match (run, waiting) {
-            (Some(run), _) if run.state == RunState::Working => Self::Turn(run),
+            (Some(run), _) if run.state == RunState::Working => Self::InTurn(run),
             (_, Some(item)) if item.state == WorkState::WaitingInput => Self::Parked(item),
             (_, Some(item)) => Self::Queued(item),
-            (Some(_), None) => Self::Ending,
-            (None, None) => Self::Nowhere,
+            (Some(_), None) => Self::RunEnding,
+            (None, None) => Self::NoWork,
         })
+    }
+
+    fn wake_effect(&self) -> WakeEffect {
+        match self {
+            Self::InTurn(_) => WakeEffect::JoinsTurn,
+            Self::Parked(_) => WakeEffect::Resumes,
+            Self::Queued(_) | Self::RunEnding | Self::NoWork => WakeEffect::Queues,
+        }
     }
 }
 
+/// Makes a message a pending input for each agent in the audience, and routes it. An agent's
+/// message spends one wake for each recipient, and is held back if the wake budget is exhausted.
 pub fn wake(
     tx: &Tx,
     initiator: Initiator,
@@ -106,107 +142,156 @@ pub fn wake(
     if audience.is_empty() {
         return Ok(());
     }
-    let chain = chain_of_actor(tx, initiator, conversation)?;
+    let budget = chain_of_actor(tx, initiator, conversation)?;
     let text = prompt_format::message(tx, message)?;
     for (agent, _) in audience {
-        let paid = !author.is_agent() || wake_budgets::spend(tx, initiator, chain, conversation.id)?;
-        let state = if paid { InputState::Queued } else { InputState::Held };
-        owe(tx, agent, conversation.id, Some(message.id), (chain, state), text.clone())?;
+        let within_budget = !author.is_agent() || wake_budgets::spend(tx, initiator, budget, conversation.id)?;
+        let input = Input {
+            message: Some(message.id),
+            state: if within_budget { InputState::Queued } else { InputState::Held },
+            ..new_input(agent, conversation.id, budget, text.clone())
+        };
+        inputs::owe(tx, &input)?;
 
-        if let Some(task) = task_of(tx, conversation)?.filter(|task| follows_up(author, Some(task), agent.id)) {
-            // Its policy queues the work that takes the message along.
-            let kept = task.reason.filter(|_| task.state == TaskState::Blocked);
-            tasks::apply(tx, initiator, task.id, Change::FollowUp, kept)?;
-            tx.run_reactions_without_dispatch()?;
+        if let Some(task) = conversation_info::task_of(tx, conversation)?
+            && is_follow_up(author, &task, agent.id)
+        {
+            follow_up(tx, initiator, task)?;
         }
         if !author.is_agent() {
-            for item in work_items::unfinished_in(tx, conversation.id)?.iter().filter(|item| item.agent == agent.id) {
-                work_items::set_chain(tx, item.id, chain)?;
-                // A person who writes has looked, so nothing need wait for a timer or for their word.
-                work_items::release(tx, initiator, item.id)?;
-            }
+            release_work_items(tx, initiator, agent.id, conversation.id, budget)?;
         }
         route(tx, initiator, agent.id, conversation.id)?;
-
-        if paid && matches!(agent.lifecycle, Lifecycle::Stopped | Lifecycle::Stopping | Lifecycle::Failed) {
-            let state = if agent.lifecycle == Lifecycle::Failed { "has failed" } else { "is stopped" };
-            let notice = format!("{} {state}, and will get this message when it is started.", agent.name);
-            messages::notice(tx, Initiator::System, conversation.id, notice)?;
+        if within_budget {
+            post_notice_if_not_running(tx, agent, conversation.id)?;
         }
     }
     Ok(())
 }
 
-/// An agent acts within the chain of its active item. A person begins a new one.
+/// Hands a task back to its assignee. The reactions queue the work item that carries the message.
+fn follow_up(tx: &Tx, initiator: Initiator, task: Task) -> Result<()> {
+    let reason = if task.state == TaskState::Blocked { task.reason } else { None };
+    tasks::apply(tx, initiator, task.id, Change::FollowUp, reason)?;
+    tx.run_reactions_without_dispatch()
+}
+
+/// Moves an agent's work items in a conversation to a new wake budget, and lifts their holds. A
+/// person who posts has seen the conversation, so the items need not wait for a timer or a decision.
+fn release_work_items(
+    tx: &Tx,
+    initiator: Initiator,
+    agent: ActorId,
+    conversation: ConversationId,
+    budget: ChainId,
+) -> Result<()> {
+    for item in work_items::unfinished_in(tx, conversation)? {
+        if item.agent == agent {
+            work_items::set_chain(tx, item.id, budget)?;
+            work_items::release(tx, initiator, item.id)?;
+        }
+    }
+    Ok(())
+}
+
+fn post_notice_if_not_running(tx: &Tx, agent: &Agent, conversation: ConversationId) -> Result<()> {
+    let state = match agent.lifecycle {
+        Lifecycle::Failed => "has failed",
+        Lifecycle::Stopped | Lifecycle::Stopping => "is stopped",
+        _ => return Ok(()),
+    };
+    let notice = format!("{} {state}, and will get this message when it is started.", agent.name);
+    messages::notice(tx, Initiator::System, conversation, notice)
+}
+
+/// The wake budget that the initiator's action spends. A running agent uses the budget of its work
+/// item. Anyone else gets a new budget.
 pub fn chain_of_actor(tx: &Tx, initiator: Initiator, conversation: &Conversation) -> Result<ChainId> {
-    match initiator.actor().map(|actor| runs::live_of(tx, actor)).transpose()?.flatten() {
-        Some(run) => Ok(tx.get::<Item>(run.item)?.chain),
-        None => wake_budgets::begin(tx, initiator, conversation.org, conversation.id),
+    if let Some(actor) = initiator.actor()
+        && let Some(run) = runs::live_of(tx, actor)?
+    {
+        return Ok(tx.get::<Item>(run.item)?.chain);
+    }
+    wake_budgets::create(tx, initiator, conversation.org, conversation.id)
+}
+
+/// A queued input that belongs to no message, not yet stored.
+fn new_input(agent: &Agent, conversation: ConversationId, budget: ChainId, text: String) -> Input {
+    Input {
+        id: InputId::random(),
+        org: agent.org,
+        agent: agent.id,
+        conversation,
+        message: None,
+        chain: budget,
+        state: InputState::Queued,
+        run: None,
+        carrier: None,
+        text,
     }
 }
 
-fn owe(
-    tx: &Tx,
-    agent: &Agent,
-    conversation: ConversationId,
-    message: Option<MessageId>,
-    (chain, state): (ChainId, InputState),
-    text: String,
-) -> Result<()> {
-    let (id, org, agent) = (InputId::random(), agent.org, agent.id);
-    inputs::owe(tx, &Input { id, org, agent, conversation, message, chain, state, run: None, carrier: None, text })
-}
-
-/// Wakes an item with a note of the server's. It spends nothing of the chain.
+/// Wakes a work item with a text from the server. This does not spend the wake budget.
 pub fn note(tx: &Tx, initiator: Initiator, item: &Item, text: String) -> Result<()> {
-    owe(tx, &tx.get(item.agent)?, item.conversation, None, (item.chain, InputState::Queued), text)?;
+    let agent: Agent = tx.get(item.agent)?;
+    inputs::owe(tx, &new_input(&agent, item.conversation, item.chain, text))?;
     route(tx, initiator, item.agent, item.conversation)
 }
 
-/// Sees to it that what an agent is owed in a conversation is on its way: into the running turn, or with a work item.
+/// Sends an agent's pending inputs in a conversation into the running turn, or makes sure that a
+/// queued work item will carry them.
 pub fn route(tx: &Tx, initiator: Initiator, agent: ActorId, conversation: ConversationId) -> Result<()> {
     let unsent = inputs::unsent(tx, agent, conversation)?;
-    // What the model has seen but a crash may have lost goes along with the next run, and is no reason for one.
-    let Some(news) = unsent.iter().rfind(|input| input.state == InputState::Queued) else { return Ok(()) };
-    match Place::of(tx, agent, conversation)? {
-        Place::Turn(run) => unsent.iter().try_for_each(|input| run_control::deliver(tx, &run, input)),
-        Place::Parked(item) => work_items::move_to(tx, initiator, item.id, WorkState::Queued),
-        Place::Queued(_) | Place::Ending => Ok(()),
-        Place::Nowhere => work_items::queue(tx, initiator, &talk_item(tx, agent, &tx.get(conversation)?, news.chain)?),
+    // An input that was delivered before a crash is sent again with the next run, but does not
+    // cause a run.
+    let Some(latest) = unsent.iter().rfind(|input| input.state == InputState::Queued) else {
+        return Ok(());
+    };
+    match AgentPosition::load(tx, agent, conversation)? {
+        AgentPosition::InTurn(run) => {
+            for input in &unsent {
+                run_control::deliver(tx, &run, input)?;
+            }
+            Ok(())
+        }
+        AgentPosition::Parked(item) => work_items::move_to(tx, initiator, item.id, WorkState::Queued),
+        AgentPosition::Queued(_) | AgentPosition::RunEnding => Ok(()),
+        AgentPosition::NoWork => {
+            let item = new_conversation_item(tx, agent, &tx.get(conversation)?, latest.chain)?;
+            work_items::queue(tx, initiator, &item)
+        }
     }
 }
 
-/// The queued item that will carry what an agent is owed in a conversation, if there is one.
+/// The queued work item that will carry an agent's pending inputs in a conversation, if any.
 pub fn carrying_item(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<Item>> {
-    Ok(match Place::of(db, agent, conversation)? {
-        Place::Queued(item) => Some(item),
+    Ok(match AgentPosition::load(db, agent, conversation)? {
+        AgentPosition::Queued(item) => Some(item),
         _ => None,
     })
 }
 
-/// The turn that a queued input could join ahead of its place, if its agent is running one.
-pub fn turn_for(db: &Db, input: &Input) -> Result<Option<Run>> {
+/// The running turn that a queued input could be delivered into now, in any conversation.
+pub fn find_joinable_run(db: &Db, input: &Input) -> Result<Option<Run>> {
     if input.state != InputState::Queued || input.run.is_some() {
         return Ok(None);
     }
     Ok(runs::live_of(db, input.agent)?.filter(|run| run.state == RunState::Working))
 }
 
-/// The item for an agent's turn in a conversation, not yet queued.
-pub fn talk_item(tx: &Tx, agent: ActorId, place: &Conversation, chain: ChainId) -> Result<Item> {
-    let (org, conversation) = (place.org, place.id);
-    let folder = conversation_info::talk_folder(tx, agent, place)?;
+/// A work item for an agent's turn in a conversation, not yet stored.
+pub fn new_conversation_item(tx: &Tx, agent: ActorId, conversation: &Conversation, budget: ChainId) -> Result<Item> {
     Ok(Item {
         id: WorkItemId::random(),
-        org,
+        org: conversation.org,
         agent,
         kind: WorkKind::Conversation,
         state: WorkState::Queued,
-        conversation,
+        conversation: conversation.id,
         task: None,
         task_key: None,
-        folder,
-        chain,
+        folder: conversation_info::conversation_folder(tx, agent, conversation)?,
+        chain: budget,
         rank: work_items::CONVERSATION_RANK,
         hold: None,
         hold_until: None,

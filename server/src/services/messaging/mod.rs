@@ -1,4 +1,4 @@
-//! TODO
+//! Posting messages, and delivering them to agents.
 
 pub mod delivery;
 pub mod posting;

@@ -1,11 +1,11 @@
-//! Posting a message: its text is parsed once, here, and then it wakes whom it should.
+//! Posts a message: parses its body once, stores it, and wakes the agents that it addresses.
 
 use belay_protocol::api::{ActorStatus, ConversationKind, MessageKind, QuestionState, Reference, ReferenceKind};
 use belay_protocol::ids::QuestionId;
 
 use super::delivery::{self, Audience};
 use crate::Result;
-use crate::db::conversations::mentions::{self, Found};
+use crate::db::conversations::mentions::{self, Token};
 use crate::db::conversations::messages::{self, Message, Parsed};
 use crate::db::conversations::questions::{self, Question};
 use crate::db::conversations::{self, Conversation};
@@ -17,39 +17,51 @@ use crate::domain_events::Initiator;
 use crate::services::resolve;
 use crate::store::{Db, Json, Tx};
 
-/// Posts in the name of `author`. A person's message answers the open questions of the agents that it wakes.
-pub fn post(tx: &Tx, author: &Actor, conversation: &Conversation, kind: MessageKind, body: String) -> Result<Message> {
-    let (parsed, audience) = read(tx, author, conversation, &body)?;
-    post_to(tx, author, conversation, kind, body, (parsed, audience))
+/// A message that has been parsed, but not yet posted.
+pub struct PreparedMessage {
+    body: String,
+    pub parsed: Parsed,
+    pub audience: Audience,
 }
 
-/// As [`post`], for a caller who has adjusted what [`read`] found.
-pub fn post_to(
+/// Posts a message as `author`. A person's message answers the open questions of the agents that it
+/// wakes.
+pub fn post(tx: &Tx, author: &Actor, conversation: &Conversation, kind: MessageKind, body: String) -> Result<Message> {
+    let prepared = prepare(tx, author, conversation, body)?;
+    post_prepared(tx, author, conversation, kind, prepared)
+}
+
+/// Like [`post`], for a caller that has adjusted the result of [`prepare`].
+pub fn post_prepared(
     tx: &Tx,
     author: &Actor,
     conversation: &Conversation,
     kind: MessageKind,
-    body: String,
-    (parsed, audience): (Parsed, Audience),
+    prepared: PreparedMessage,
 ) -> Result<Message> {
+    let PreparedMessage { body, parsed, audience } = prepared;
+    let initiator = Initiator::Actor(author.id);
+    let attachments = parsed.attachments.clone();
+    let message = messages::append(tx, initiator, conversation.id, kind, body, parsed)?;
+    files::attach(tx, initiator, &attachments, conversation.id, message.id)?;
+
+    if let Some(run) = runs::live_of(tx, author.id)?
+        && run.conversation == conversation.id
     {
-        let attachments = parsed.attachments.clone();
-        let message = messages::append(tx, Initiator::Actor(author.id), conversation.id, kind, body, parsed)?;
-        files::attach(tx, Initiator::Actor(author.id), &attachments, conversation.id, message.id)?;
-        if let Some(run) = runs::live_of(tx, author.id)?.filter(|run| run.conversation == conversation.id) {
-            runs::set_posted(tx, run.id, true)?;
-        }
+        runs::set_posted(tx, run.id, true)?;
+    }
+    if !author.is_agent() {
         for question in questions::open_in(tx, conversation.id)? {
-            if !author.is_agent() && audience.iter().any(|(agent, _)| agent.id == question.agent) {
-                questions::close(tx, Initiator::Actor(author.id), &question, Some(message.id))?;
+            if audience.iter().any(|(agent, _)| agent.id == question.agent) {
+                questions::close(tx, initiator, &question, Some(message.id))?;
             }
         }
-        delivery::wake(tx, Initiator::Actor(author.id), author, conversation, &message, &audience)?;
-        Ok(message)
     }
+    delivery::wake(tx, initiator, author, conversation, &message, &audience)?;
+    Ok(message)
 }
 
-/// Makes a message a question that the run's item waits on.
+/// Turns a message into a question that the run's work item waits for.
 pub fn open_question(tx: &Tx, initiator: Initiator, run: &Run, message: &Message, choices: Vec<String>) -> Result<()> {
     let question = Question {
         id: QuestionId::random(),
@@ -62,70 +74,76 @@ pub fn open_question(tx: &Tx, initiator: Initiator, run: &Run, message: &Message
         choices: Json(choices),
         answer: None,
     };
-    questions::ask(tx, initiator, &question)
+    questions::create(tx, initiator, &question)
 }
 
-/// What a text names, and whom it would wake.
-pub fn read(db: &Db, author: &Actor, conversation: &Conversation, body: &str) -> Result<(Parsed, Audience)> {
+/// Resolves the mentions and references in a body, and works out which agents it would wake.
+pub fn prepare(db: &Db, author: &Actor, conversation: &Conversation, body: String) -> Result<PreparedMessage> {
     let mut parsed = Parsed::default();
-    for found in mentions::scan(body) {
-        match found {
-            Found::Mention(names) => mention(db, author, conversation, &names, &mut parsed)?,
-            Found::Channel(names) => {
-                parsed.references.extend(reference(db, author, ConversationKind::Channel, &names)?);
+    for token in mentions::scan(&body) {
+        match token {
+            Token::Mention(names) => add_mention(db, author, conversation, &names, &mut parsed)?,
+            Token::Channel(names) => {
+                parsed.references.extend(find_reference(db, author, ReferenceKind::Channel, &names)?);
             }
-            Found::Key(key) => {
-                let kind = if key.starts_with('T') { ConversationKind::Task } else { ConversationKind::Issue };
-                parsed.references.extend(reference(db, author, kind, &[key])?);
+            Token::Key(key) => {
+                let kind = if key.starts_with('T') { ReferenceKind::Task } else { ReferenceKind::Issue };
+                parsed.references.extend(find_reference(db, author, kind, &[key])?);
             }
         }
     }
-    let audience = delivery::audience(db, author, conversation, &mut parsed)?;
-    Ok((parsed, audience))
+    let audience = delivery::find_audience(db, author, conversation, &mut parsed)?;
+    Ok(PreparedMessage { body, parsed, audience })
 }
 
-fn mention(db: &Db, author: &Actor, conversation: &Conversation, names: &[&str], parsed: &mut Parsed) -> Result<()> {
-    for name in names {
+/// Adds the first candidate that names an actor to the mentions, or else adds a warning.
+fn add_mention(
+    db: &Db,
+    author: &Actor,
+    conversation: &Conversation,
+    candidates: &[&str],
+    parsed: &mut Parsed,
+) -> Result<()> {
+    for name in candidates {
         let Some(actor) = actors::by_name(db, author.org, name)? else { continue };
-        match unreachable(db, &actor, conversation)? {
-            Some(why) => parsed.warnings.push(why),
-            None if parsed.mentions.contains(&actor.id) => {}
-            None => parsed.mentions.push(actor.id),
+        if let Some(warning) = unreachable_warning(db, &actor, conversation)? {
+            parsed.warnings.push(warning);
+        } else if !parsed.mentions.contains(&actor.id) {
+            parsed.mentions.push(actor.id);
         }
         return Ok(());
     }
-    // A name with a dot is more likely the rest of an address whose first part is not in ASCII.
-    let name = names.iter().find(|name| name.is_ascii()).unwrap_or(&names[0]);
+    // A name with a dot is probably the domain of an e-mail address whose local part is not ASCII.
+    let name = candidates.iter().find(|name| name.is_ascii()).unwrap_or(&candidates[0]);
     if !name.contains('.') {
-        let nearest = resolve::nearest_names(db, author.org, name)?;
-        parsed.warnings.push(format!("Nobody here is named @{name}, so nobody was told.{nearest}"));
+        let suggestion = resolve::nearest_names(db, author.org, name)?;
+        parsed.warnings.push(format!("Nobody here is named @{name}, so nobody was notified.{suggestion}"));
     }
     Ok(())
 }
 
-fn unreachable(db: &Db, actor: &Actor, conversation: &Conversation) -> Result<Option<String>> {
+fn unreachable_warning(db: &Db, actor: &Actor, conversation: &Conversation) -> Result<Option<String>> {
     let name = &actor.name;
-    Ok(if actor.status != ActorStatus::Active {
-        Some(format!("{name} is {}, and was not told.", actor.status))
-    } else if !visibility::can_see_conversation(db, actor.id, conversation.id)? {
-        Some(format!("{name} cannot see this conversation, and was not told."))
-    } else {
-        None
-    })
+    if actor.status != ActorStatus::Active {
+        return Ok(Some(format!("{name} is {}, and was not notified.", actor.status)));
+    }
+    if !visibility::can_see_conversation(db, actor.id, conversation.id)? {
+        return Ok(Some(format!("{name} cannot see this conversation, and was not notified.")));
+    }
+    Ok(None)
 }
 
-fn reference(db: &Db, author: &Actor, kind: ConversationKind, names: &[&str]) -> Result<Option<Reference>> {
-    for name in names {
-        if let Some(target) = conversations::by_name(db, author.org, kind, name)?
+/// The first candidate that names a channel, task or issue that the author can see.
+fn find_reference(db: &Db, author: &Actor, kind: ReferenceKind, candidates: &[&str]) -> Result<Option<Reference>> {
+    let conversation_kind = match kind {
+        ReferenceKind::Task => ConversationKind::Task,
+        ReferenceKind::Issue => ConversationKind::Issue,
+        ReferenceKind::Channel => ConversationKind::Channel,
+    };
+    for name in candidates {
+        if let Some(target) = conversations::by_name(db, author.org, conversation_kind, name)?
             && visibility::can_see_conversation(db, author.id, target.id)?
         {
-            let kind = match kind {
-                ConversationKind::Task => ReferenceKind::Task,
-                ConversationKind::Issue => ReferenceKind::Issue,
-                ConversationKind::Channel | ConversationKind::Dm | ConversationKind::Reflection => {
-                    ReferenceKind::Channel
-                }
-            };
             return Ok(Some(Reference { kind, name: target.name }));
         }
     }
