@@ -4,15 +4,26 @@ use super::json_subset::missing_parts;
 use super::release::{RELEASES, Release, count_rows, query_strings, table_names};
 use crate::support::*;
 
-/// Fields that the server words anew for each reply, or that depend on its version. An event's id
-/// begins with an id that the server picks at each start.
-const UNSTORED_FIELDS: [&str; 6] = [
+/// Fields of replies that are not read from the data folder.
+const UNSTORED_FIELDS: &[&str] = &[
+    // The server words these anew for each reply.
     ".waiting.detail",
     "/provider-pauses.items[].summary",
+    // These depend on the server's version.
     "/me.version",
     ".skew",
+    // An event's id begins with an id that the server picks at each start.
     "/audit.items[].id",
     "/audit?limit=1000.items[].id",
+    // The texts of the built-in roles are part of the binary.
+    "/roles.items[].description",
+    "/roles.items[].instructions",
+    "/roles/coder.description",
+    "/roles/coder.instructions",
+    "/roles/planner.description",
+    "/roles/planner.instructions",
+    "/roles/reviewer.description",
+    "/roles/reviewer.instructions",
 ];
 
 /// Tables whose rows a server updates as it starts. Only their number of rows is compared.
@@ -122,7 +133,7 @@ async fn assert_same_replies(belay: &Belay, release: Release) {
     assert!(recorded.len() > 200, "only {} replies were recorded", recorded.len());
     let mut missing = Vec::new();
     for (path, released) in &recorded {
-        missing.extend(missing_parts(path, released, &belay.get(path).await, &UNSTORED_FIELDS));
+        missing.extend(missing_parts(path, released, &belay.get(path).await, UNSTORED_FIELDS));
     }
     assert!(missing.is_empty(), "replies differ from {}'s:\n{:.8000}", release.name, missing.join("\n"));
 }

@@ -79,8 +79,10 @@ fn read_annotations(contract: &mut Contract, subject: &str, description: &str) {
         };
         match label {
             "env" => contract.guarantee(subject, format!("reads {}", value.split('=').next().unwrap())),
-            // A default of several words is a description, such as "the oldest owner".
-            "default" if !value.contains(' ') => contract.guarantee(subject, format!("defaults to {value}")),
+            // "never", and a default of several words, are descriptions and not values.
+            "default" if value != "never" && !value.contains(' ') => {
+                contract.guarantee(subject, format!("defaults to {value}"))
+            }
             "alias" | "aliases" => {
                 for alias in value.split(", ") {
                     contract.guarantee(subject, format!("has the alias {alias}"));
