@@ -1,16 +1,15 @@
-//! Creating, reading and moving issues.
+//! Handlers that create, list and update issues.
 
-use belay_protocol::api::{
-    self, ConversationKind, IssueChanges, IssueFilter, IssueState, NewIssue, Order, Page, Priority,
-};
+use belay_protocol::api::{self, ConversationKind, IssueChanges, IssueFilter, IssueState, NewIssue, Page, Priority};
 use belay_protocol::ids::IssueId;
 
 use crate::Result;
 use crate::api::core::registry::Registry;
-use crate::api::tasks::threads::{self, ThreadFilter};
+use crate::api::tasks::threads::{self, CommonFilterInput};
 use crate::db::identity::actors;
 use crate::db::issues::{self, Issue};
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::paging::PageRequest;
+use crate::db::reads::task_lists;
 use crate::db::{projects, tasks};
 use crate::services::authz::caller::Caller;
 use crate::services::{resolve, validate};
@@ -31,7 +30,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewIssue) -> Result<api::Issue> {
         org: caller.org(),
         number,
         project,
-        conversation: threads::open(tx, caller, ConversationKind::Issue, issues::key(number), project)?,
+        conversation: threads::create_thread(tx, caller, ConversationKind::Issue, issues::key(number), project)?,
         state: IssueState::Open,
         creator: caller.id(),
         priority: input.priority.unwrap_or(Priority::Normal),
@@ -47,23 +46,33 @@ fn create(tx: &Tx, caller: &Caller, input: NewIssue) -> Result<api::Issue> {
 
 fn list(db: &Db, caller: &Caller, input: IssueFilter) -> Result<Page<api::Issue>> {
     let IssueFilter { state, project, creator, priority, label, following, limit, cursor } = input;
-    let filter = threads::filter(db, caller, "issues", ThreadFilter { project, creator, priority, label, following })?;
-    let by_key = Sort::by("number", Order::Desc, |issue: &Issue| issue.number);
-    PageRequest::new(limit, cursor)?
-        .list(db, filter.and_any("state", state), by_key)?
-        .into_page(|issue| view(db, issue))
+    let filters = CommonFilterInput { project, creator, priority, label, following }.resolve(db, caller)?;
+    let page = PageRequest::new(limit, cursor)?;
+    task_lists::list_issues(db, &caller.actor, &filters, state, &page)?.into_page(|issue| view(db, issue))
 }
 
 fn update(tx: &Tx, caller: &Caller, input: IssueChanges) -> Result<api::Issue> {
     let mut issue = resolve::issue(tx, caller, &input.issue)?;
-    if input.title.is_some() || input.description.is_some() || input.labels.is_some() || input.priority.is_some() {
-        issue.title = input.title.map_or(Ok(issue.title), |title| validate::title(&title))?;
-        issue.description = input.description.map_or(Ok(issue.description), |it| validate::text("description", it))?;
-        issue.labels.0 = input.labels.map_or(Ok(issue.labels.0), |labels| validate::labels(&labels))?;
-        issue.priority = input.priority.unwrap_or(issue.priority);
+    let edits_fields =
+        input.title.is_some() || input.description.is_some() || input.labels.is_some() || input.priority.is_some();
+    if let Some(title) = input.title {
+        issue.title = validate::title(&title)?;
+    }
+    if let Some(description) = input.description {
+        issue.description = validate::text("description", description)?;
+    }
+    if let Some(labels) = input.labels {
+        issue.labels = Json(validate::labels(&labels)?);
+    }
+    if let Some(priority) = input.priority {
+        issue.priority = priority;
+    }
+    if edits_fields {
         issues::edit(tx, caller.initiator(), &issue)?;
     }
-    issues::move_to(tx, caller.initiator(), &issue, input.state.unwrap_or(issue.state))?;
+    if let Some(state) = input.state {
+        issues::move_to(tx, caller.initiator(), &issue, state)?;
+    }
     view(tx, tx.get(issue.id)?)
 }
 

@@ -1,36 +1,38 @@
-//! Projects and their members.
+//! Handlers for projects and their members.
 
-use belay_protocol::api::{self, Done, NewProject, Order, Page, Paging, ProjectAction, ProjectChanges, ProjectMember};
+use belay_protocol::api::{self, Done, NewProject, Page, Paging, ProjectAction, ProjectChanges, ProjectMember};
 use belay_protocol::ids::ProjectId;
 
 use crate::api::core::registry::Registry;
 use crate::api::repositories::project_settings;
-use crate::db::identity::actors::{self, Actor};
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::identity::actors;
+use crate::db::paging::PageRequest;
 use crate::db::projects::{self, Project};
-use crate::db::reads::visibility;
 use crate::db::tasks;
 use crate::services::authz::caller::Caller;
 use crate::services::jobs::kinds::cleanup;
 use crate::services::jobs::reconcile;
 use crate::services::{resolve, validate};
-use crate::store::{Db, Filter, Tx};
+use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateProject>(create);
     registry.query::<api::ListProjects>(list);
-    registry.query::<api::GetProject>(|db, caller, it| view(db, caller, resolve::project(db, caller, &it.project)?));
+    registry
+        .query::<api::GetProject>(|db, caller, input| view(db, caller, resolve::project(db, caller, &input.project)?));
     registry.command::<api::UpdateProject>(update);
     registry.command::<api::AddProjectMember>(add_member);
     registry.command::<api::RemoveProjectMember>(remove_member);
     registry.command::<api::TestRepository>(|tx, caller, input| {
-        let project = managed(tx, caller, &input.project)?;
+        let project = resolve_managed_project(tx, caller, &input.project)?;
         reconcile::test_access(tx, caller.initiator(), &project, caller.id())?;
         view(tx, caller, project)
     });
     registry.command::<api::CleanProject>(|tx, caller, input| {
-        cleanup::hasten(tx, managed(tx, caller, &input.project)?.id).map(|()| Done {})
+        let project = resolve_managed_project(tx, caller, &input.project)?;
+        cleanup::hasten(tx, project.id)?;
+        Ok(Done {})
     });
 }
 
@@ -57,31 +59,26 @@ fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Project>> {
-    let filter = Filter::with_first(caller.id())
-        .and_with("org = ?v", caller.org())
-        .and(&visibility::project_visible("projects.id"));
-    let by_name = Sort::by("name", Order::Asc, |project: &Project| project.name.clone());
-    PageRequest::new(input.limit, input.cursor)?
-        .list(db, filter, by_name)?
-        .into_page(|project| view(db, caller, project))
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    projects::list_visible(db, &caller.actor, &page)?.into_page(|project| view(db, caller, project))
 }
 
-/// Its members manage a project, and so does an admin who can see it.
-fn manages(db: &Db, caller: &Caller, project: &Project) -> Result<bool> {
+/// The people who are members of a project manage it, and so does an admin who can see it.
+fn can_manage(db: &Db, caller: &Caller, project: &Project) -> Result<bool> {
     Ok(caller.actor.is_admin()
         || (!caller.actor.is_agent() && projects::members(db, project.id)?.contains(&caller.id())))
 }
 
-fn managed(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
+fn resolve_managed_project(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
     let project = resolve::project(db, caller, name)?;
-    if !manages(db, caller, &project)? {
+    if !can_manage(db, caller, &project)? {
         return Err(Error::forbidden(format!("Only its members or an admin may change {}.", project.name)));
     }
     Ok(project)
 }
 
 fn update(tx: &Tx, caller: &Caller, input: ProjectChanges) -> Result<api::Project> {
-    let mut project = managed(tx, caller, &input.project)?;
+    let mut project = resolve_managed_project(tx, caller, &input.project)?;
     project_settings::configure(tx, caller, &project, input.settings())?;
     if let Some(description) = input.description {
         project.description = validate::text("description", description)?;
@@ -95,18 +92,17 @@ fn update(tx: &Tx, caller: &Caller, input: ProjectChanges) -> Result<api::Projec
 }
 
 fn add_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::Project> {
-    let project = managed(tx, caller, &input.project)?;
+    let project = resolve_managed_project(tx, caller, &input.project)?;
     let member = resolve::active_actor(tx, caller, &input.member)?;
     projects::add_member(tx, caller.initiator(), &project, member.id, &member.name)?;
     view(tx, caller, project)
 }
 
 fn remove_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::Project> {
-    let project = managed(tx, caller, &input.project)?;
+    let project = resolve_managed_project(tx, caller, &input.project)?;
     let member = resolve::actor(tx, caller, &input.member)?;
     projects::remove_member(tx, caller.initiator(), &project, member.id, &member.name)?;
-    let left = projects::members(tx, project.id)?.into_iter().map(|id| tx.get(id)).collect::<Result<Vec<Actor>>>()?;
-    if project.private && left.iter().all(Actor::is_agent) {
+    if project.private && !projects::has_human_member(tx, project.id)? {
         let detail = format!("{} is the last person in {}. Add another first.", member.name, project.name);
         return Err(Error::conflict(detail));
     }
@@ -119,7 +115,7 @@ fn view(db: &Db, caller: &Caller, project: Project) -> Result<api::Project> {
         members: actors::names(db, &projects::members(db, project.id)?)?,
         unfinished_tasks: tasks::count_unfinished(db, project.id)?,
         settings: project_settings::settings_of(db, project.id)?,
-        actions: if manages(db, caller, &project)? { vec![ProjectAction::Edit] } else { Vec::new() },
+        actions: if can_manage(db, caller, &project)? { vec![ProjectAction::Edit] } else { Vec::new() },
         name: project.name,
         description: project.description,
         private: project.private,

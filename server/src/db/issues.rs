@@ -1,4 +1,4 @@
-//! Issues. [`move_to`] is the only writer of their state.
+//! The `issues` table. `set_state` is the only writer of an issue's state.
 
 use belay_protocol::api::{IssueState, Priority};
 use belay_protocol::errors::Code;
@@ -34,6 +34,7 @@ impl Issue {
         key(self.number)
     }
 
+    /// The issue lifecycle: the states that this issue can move to.
     pub fn next_states(&self) -> &'static [IssueState] {
         use IssueState::*;
         match self.state {
@@ -64,7 +65,7 @@ pub fn create(tx: &Tx, initiator: Initiator, issue: &Issue) -> Result<()> {
 }
 
 pub fn by_key(db: &Db, org: OrgId, key: &str) -> Result<Option<Issue>> {
-    let Some(number) = projects::number_in(key, 'I') else { return Ok(None) };
+    let Some(number) = projects::parse_key_number(key, 'I') else { return Ok(None) };
     db.find("WHERE org = ? AND number = ?", &[&org, &number])
 }
 
@@ -72,7 +73,7 @@ pub fn key_of(db: &Db, issue: IssueId) -> Result<String> {
     db.value("SELECT number FROM issues WHERE id = ?", &[&issue]).map(key)
 }
 
-/// Stores the fields that can be edited.
+/// Stores the editable fields.
 pub fn edit(tx: &Tx, initiator: Initiator, issue: &Issue) -> Result<()> {
     tx.execute(
         "UPDATE issues SET title = ?, description = ?, priority = ?, labels = ?, updated_at = ? WHERE id = ?",
@@ -83,7 +84,8 @@ pub fn edit(tx: &Tx, initiator: Initiator, issue: &Issue) -> Result<()> {
 }
 
 pub fn move_to(tx: &Tx, initiator: Initiator, issue: &Issue, to: IssueState) -> Result<()> {
-    let (key, from) = (issue.key(), issue.state);
+    let key = issue.key();
+    let from = issue.state;
     if from == to {
         return Ok(());
     }

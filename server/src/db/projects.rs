@@ -1,12 +1,16 @@
-//! Projects, with their tasks and issues.
+//! The `projects` and `project_members` tables.
 
+use belay_protocol::api::Order;
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, ProjectId};
 use belay_protocol::time::Time;
 
+use crate::db::identity::actors::Actor;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
+use crate::db::reads::visibility;
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 use crate::{Error, Result};
 
 record! {
@@ -49,10 +53,17 @@ pub fn default_of(db: &Db, org: OrgId) -> Result<ProjectId> {
     db.value("SELECT id FROM projects WHERE org = ? AND is_default", &[&org])
 }
 
-/// Stores the fields that can be edited.
+/// Lists the projects that the viewer can see, by name.
+pub fn list_visible(db: &Db, viewer: &Actor, page: &PageRequest<String>) -> Result<RecordPage<Project>> {
+    let filter =
+        Filter::with_first(viewer.id).and_with("org = ?v", viewer.org).and(&visibility::project_visible("projects.id"));
+    page.list(db, filter, Sort::by("name", Order::Asc, |project: &Project| project.name.clone()))
+}
+
+/// Stores the editable fields.
 pub fn edit(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
     if project.is_default && project.private {
-        return Err(Error::conflict("The default project is for everyone. Create another to keep work private."));
+        return Err(Error::conflict("The default project cannot be private. Create another project for private work."));
     }
     tx.execute(
         "UPDATE projects SET description = ?, private = ? WHERE id = ?",
@@ -67,31 +78,66 @@ pub fn members(db: &Db, project: ProjectId) -> Result<Vec<ActorId>> {
     db.values("SELECT actor FROM project_members WHERE project = ?", &[&project])
 }
 
+/// The actors of the project's organization who are not members of the project.
+pub fn list_non_members(db: &Db, project: &Project) -> Result<Vec<ActorId>> {
+    db.values(
+        "SELECT id FROM actors
+         WHERE org = ? AND id NOT IN (SELECT actor FROM project_members WHERE project = ?)",
+        &[&project.org, &project.id],
+    )
+}
+
+/// Whether at least one member is a person, as opposed to an agent.
+pub fn has_human_member(db: &Db, project: ProjectId) -> Result<bool> {
+    for member in members(db, project)? {
+        if !db.get::<Actor>(member)?.is_agent() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 pub fn add_member(tx: &Tx, initiator: Initiator, project: &Project, actor: ActorId, name: &str) -> Result<()> {
-    if tx.execute("INSERT OR IGNORE INTO project_members (project, actor) VALUES (?, ?)", &[&project.id, &actor])? > 0 {
-        project.publish(
-            tx,
-            initiator,
-            Event::ProjectMemberAdded { project: project.name.clone(), member: name.to_owned() },
-        );
+    let added =
+        tx.execute("INSERT OR IGNORE INTO project_members (project, actor) VALUES (?, ?)", &[&project.id, &actor])?;
+    if added > 0 {
+        let event = Event::ProjectMemberAdded { project: project.name.clone(), member: name.to_owned() };
+        project.publish(tx, initiator, event);
     }
     Ok(())
 }
 
 pub fn remove_member(tx: &Tx, initiator: Initiator, project: &Project, actor: ActorId, name: &str) -> Result<()> {
-    if tx.execute("DELETE FROM project_members WHERE project = ? AND actor = ?", &[&project.id, &actor])? > 0 {
-        project.publish(
-            tx,
-            initiator,
-            Event::ProjectMemberRemoved { project: project.name.clone(), member: name.to_owned() },
-        );
+    let removed = tx.execute("DELETE FROM project_members WHERE project = ? AND actor = ?", &[&project.id, &actor])?;
+    if removed > 0 {
+        let event = Event::ProjectMemberRemoved { project: project.name.clone(), member: name.to_owned() };
+        project.publish(tx, initiator, event);
         tx.emit(initiator, DomainEvent::ProjectAccessChanged(project.id));
     }
     Ok(())
 }
 
-/// The number in a key such as `T12`, in either case and with or without a `#`.
-pub(super) fn number_in(key: &str, letter: char) -> Option<i64> {
+/// Parses the number of a task or issue key such as `T12`, `t12` or `#T12`.
+pub(super) fn parse_key_number(key: &str, letter: char) -> Option<i64> {
     let digits = key.trim().trim_start_matches('#').strip_prefix([letter, letter.to_ascii_lowercase()])?;
-    digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?
+    // `parse` alone would accept a sign.
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    digits.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_its_letter_and_only_digits() {
+        for key in ["T12", "t12", "#T12", " T012 "] {
+            assert_eq!(parse_key_number(key, 'T'), Some(12), "{key}");
+        }
+        for key in ["", "T", "12", "I12", "T+12", "T-1", "T 12", "T12a", "T99999999999999999999"] {
+            assert_eq!(parse_key_number(key, 'T'), None, "{key}");
+        }
+    }
 }

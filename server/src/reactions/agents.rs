@@ -1,4 +1,4 @@
-//! What follows from changes to agents, to their workers, and to what they may see.
+//! Reactions to changes in an agent's lifecycle, in its worker, and in what it may access.
 
 use belay_protocol::api::{ActorStatus, Lifecycle, WorkState};
 use belay_protocol::ids::{ActorId, ConversationId};
@@ -9,7 +9,7 @@ use crate::Result;
 use crate::db::agents::{self, Agent, Change};
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
-use crate::db::projects::Project;
+use crate::db::projects::{self, Project};
 use crate::db::reads::visibility;
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::runs::waits;
@@ -23,6 +23,7 @@ use crate::services::run_control;
 use crate::services::runs::exit;
 use crate::store::Tx;
 
+/// Tells the agent's worker to start or stop the agent.
 pub fn send_lifecycle_command(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     let Some(worker) = agent.worker else { return Ok(()) };
     let action = match agent.lifecycle {
@@ -38,6 +39,7 @@ pub fn send_lifecycle_command(tx: &Tx, initiator: Initiator, agent: &Agent) -> R
     command_log::append(tx, worker, agent.id.0, None, action)
 }
 
+/// Drops an archived agent's pending input, cancels its work and removes it from its tasks.
 pub fn release_archived_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     if tx.get::<actors::Actor>(agent.id)?.status == ActorStatus::Active {
         actors::set_status(tx, agent.id, ActorStatus::Archived)?;
@@ -48,11 +50,14 @@ pub fn release_archived_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> R
     for item in work_items::unfinished_of(tx, agent.id)? {
         run_control::withdraw(tx, initiator, &item, WorkState::Canceled)?;
     }
-    tasks::needing(tx, agent.id)?.iter().try_for_each(|task| relieve(tx, initiator, task, agent.id))
+    for task in tasks::needing(tx, agent.id)? {
+        remove_from_task(tx, initiator, &task, agent.id)?;
+    }
+    Ok(())
 }
 
-/// Takes an actor off a task that still needs them.
-pub fn relieve(tx: &Tx, initiator: Initiator, task: &Task, actor: ActorId) -> Result<()> {
+/// Removes an actor from a task, as its reviewer or else as its assignee.
+pub fn remove_from_task(tx: &Tx, initiator: Initiator, task: &Task, actor: ActorId) -> Result<()> {
     if task.reviewer == Some(actor) {
         tasks::set_reviewer(tx, initiator, task.id, None)
     } else {
@@ -63,23 +68,22 @@ pub fn relieve(tx: &Tx, initiator: Initiator, task: &Task, actor: ActorId) -> Re
 pub fn clean_up_finished_work_item(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     waits::clear(tx, item.id)?;
     secrets::forget_given(tx, item.id)?;
-    questions::open_of(tx, item.id)?.iter().try_for_each(|question| questions::close(tx, initiator, question, None))
+    for question in questions::open_of(tx, item.id)? {
+        questions::close(tx, initiator, &question, None)?;
+    }
+    Ok(())
 }
 
-/// Whoever can no longer see a project is taken off its tasks, and their runs there are fenced.
+/// Removes everyone who can no longer see a project from its tasks, and fences their runs there.
 pub fn cancel_work_without_project_access(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
     if !project.private {
         return Ok(());
     }
-    let outsiders: Vec<ActorId> = tx.values(
-        "SELECT id FROM actors WHERE org = ? AND id NOT IN (SELECT actor FROM project_members WHERE project = ?)",
-        &[&project.org, &project.id],
-    )?;
-    for actor in outsiders {
+    for actor in projects::list_non_members(tx, project)? {
         for task in tasks::needing(tx, actor)?.iter().filter(|task| task.project == project.id) {
-            relieve(tx, initiator, task, actor)?;
+            remove_from_task(tx, initiator, task, actor)?;
         }
-        end_unseen_work(tx, initiator, actor)?;
+        cancel_inaccessible_work(tx, initiator, actor)?;
     }
     Ok(())
 }
@@ -89,10 +93,14 @@ pub fn cancel_work_without_conversation_access(
     initiator: Initiator,
     conversation: ConversationId,
 ) -> Result<()> {
-    work_items::unfinished_in(tx, conversation)?.iter().try_for_each(|item| end_unseen_work(tx, initiator, item.agent))
+    for item in work_items::unfinished_in(tx, conversation)? {
+        cancel_inaccessible_work(tx, initiator, item.agent)?;
+    }
+    Ok(())
 }
 
-fn end_unseen_work(tx: &Tx, initiator: Initiator, agent: ActorId) -> Result<()> {
+/// Drops an agent's pending input and cancels its work in the conversations that it cannot see.
+fn cancel_inaccessible_work(tx: &Tx, initiator: Initiator, agent: ActorId) -> Result<()> {
     for input in inputs::owed_to(tx, agent)? {
         if !visibility::can_see_conversation(tx, agent, input.conversation)? {
             inputs::advance(tx, initiator, &input, InputState::Dropped)?;
@@ -106,12 +114,12 @@ fn end_unseen_work(tx: &Tx, initiator: Initiator, agent: ActorId) -> Result<()> 
     Ok(())
 }
 
-/// The machine's owner decides what runs there, also after the fact.
+/// A worker's owner decides what runs on it, so unsharing it also affects agents already there.
 pub fn fail_agents_without_worker_access(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
     for agent in agents::on_worker(tx, worker.id)? {
-        let change = Change::Fail(format!("Its owner may no longer place agents on the worker {}.", worker.name));
-        if !access::places_on(agent.owner, worker) && agent.after(&change) == Some(Lifecycle::Failed) {
-            agents::apply(tx, initiator, agent.id, change)?;
+        let transition = Change::Fail(format!("Its owner may no longer place agents on the worker {}.", worker.name));
+        if !access::places_on(agent.owner, worker) && agent.after(&transition) == Some(Lifecycle::Failed) {
+            agents::apply(tx, initiator, agent.id, transition)?;
         }
     }
     Ok(())
@@ -123,9 +131,9 @@ pub fn fence_revoked_worker(tx: &Tx, initiator: Initiator, worker: &Worker) -> R
         exit::fence(tx, initiator, run.id)?;
     }
     for agent in agents::on_worker(tx, worker.id)? {
-        let change = Change::Fail(format!("Its worker {} was revoked. Move it to another.", worker.name));
-        if agent.can(&change) {
-            agents::apply(tx, initiator, agent.id, change)?;
+        let transition = Change::Fail(format!("Its worker {} was revoked. Move it to another.", worker.name));
+        if agent.can(&transition) {
+            agents::apply(tx, initiator, agent.id, transition)?;
         }
     }
     tx.run_reactions_without_dispatch()?;

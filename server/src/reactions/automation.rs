@@ -1,50 +1,57 @@
-//! What follows for schedules, triggers and reminders.
+//! Reactions that affect schedules, triggers and reminders.
 
 use belay_protocol::ids::{ActorId, TaskId, WorkItemId};
 
 use crate::Result;
+use crate::db::reads::member_resources;
 use crate::db::runs;
-use crate::db::schedules::{self, Schedule, reminders};
+use crate::db::schedules::reminders::Reminder;
+use crate::db::schedules::{self, reminders};
 use crate::db::tasks::Task;
-use crate::db::triggers::{self, Trigger, mark, mark_of};
+use crate::db::triggers;
 use crate::domain_events::Initiator;
-use crate::services::automation::Automation;
-use crate::services::automation::reminders::remove;
+use crate::services::automation::{self, Automation};
 use crate::store::Tx;
 
+/// Deletes a removed member's schedules and triggers.
 pub fn delete_owned_by(tx: &Tx, person: ActorId) -> Result<()> {
-    for schedule in tx.all::<Schedule>("WHERE owner = ?", &[&person])? {
+    for schedule in member_resources::list_schedules(tx, person)? {
         Automation::from(&schedule).clear_failure(tx, Initiator::System)?;
         schedules::delete(tx, Initiator::System, &schedule)?;
     }
-    for trigger in tx.all::<Trigger>("WHERE owner = ?", &[&person])? {
+    for trigger in member_resources::list_triggers(tx, person)? {
         Automation::from(&trigger).clear_failure(tx, Initiator::System)?;
         triggers::delete(tx, Initiator::System, &trigger)?;
     }
     Ok(())
 }
 
-/// A task that a run with untrusted input creates is untrusted too.
+/// A task that an untrusted run creates is untrusted too.
 pub fn inherit_untrusted_mark(tx: &Tx, creator: Initiator, task: TaskId) -> Result<()> {
     if let Some(actor) = creator.actor()
         && let Some(run) = runs::live_of(tx, actor)?
-        && let Some(trigger) = mark_of(tx, run.id.0)?
+        && let Some(trigger) = triggers::mark_of(tx, run.id.0)?
     {
-        mark(tx, task.0, &trigger)?;
+        triggers::mark(tx, task.0, &trigger)?;
     }
     Ok(())
 }
 
 pub fn cancel_work_item_reminders(tx: &Tx, item: WorkItemId) -> Result<()> {
-    reminders::of_item(tx, item)?.iter().try_for_each(|reminder| remove(tx, Initiator::System, reminder).map(drop))
+    cancel_reminders(tx, &reminders::of_item(tx, item)?)
 }
 
 pub fn cancel_task_reminders(tx: &Tx, task: &Task) -> Result<()> {
-    reminders::of_conversation(tx, task.conversation)?
-        .iter()
-        .try_for_each(|reminder| remove(tx, Initiator::System, reminder).map(drop))
+    cancel_reminders(tx, &reminders::of_conversation(tx, task.conversation)?)
 }
 
 pub fn cancel_agent_reminders(tx: &Tx, agent: ActorId) -> Result<()> {
-    reminders::of_agent(tx, agent)?.iter().try_for_each(|reminder| remove(tx, Initiator::System, reminder).map(drop))
+    cancel_reminders(tx, &reminders::of_agent(tx, agent)?)
+}
+
+fn cancel_reminders(tx: &Tx, reminders: &[Reminder]) -> Result<()> {
+    for reminder in reminders {
+        automation::reminders::remove(tx, Initiator::System, reminder)?;
+    }
+    Ok(())
 }

@@ -1,69 +1,80 @@
-//! What follows when a person leaves an organization.
+//! Reactions to the removal of a person from an organization.
 
 use belay_protocol::ids::ActorId;
 
-use super::agents::relieve;
+use super::agents::remove_from_task;
 use crate::Result;
-use crate::db::agents::{self, Agent, agent_config};
-use crate::db::conversations::{self, Conversation};
+use crate::db::agents::{self, agent_config};
 use crate::db::identity::actors::Actor;
 use crate::db::identity::members;
-use crate::db::projects::{self, Project};
-use crate::db::workers::{self, Worker, join_tokens};
-use crate::db::{secrets, tasks};
+use crate::db::reads::member_resources;
+use crate::db::workers::{self, join_tokens};
+use crate::db::{conversations, projects, secrets, tasks};
 use crate::domain_events::Initiator;
 use crate::services::notifications;
 use crate::store::Tx;
 
 pub fn release_removed_member(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
-    tasks::needing(tx, person.id)?.iter().try_for_each(|task| relieve(tx, initiator, task, person.id))?;
-    their_agents_and_machines_stop(tx, initiator, person.id)?;
-    notifications::forget(tx, initiator, person)?;
-    their_secrets_go(tx, initiator, person)?;
-    what_was_private_to_them_gets_an_heir(tx, initiator, person)
-}
-
-/// The references go too, or they would name the secrets of whoever adopts the agent.
-fn their_secrets_go(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
-    for equipped in agent_config::owned_by(tx, person.id)? {
-        agent_config::set(tx, &equipped.without_secrets())?;
+    for task in tasks::needing(tx, person.id)? {
+        remove_from_task(tx, initiator, &task, person.id)?;
     }
-    tx.all("WHERE owner = ?", &[&person.id])?
-        .into_iter()
-        .try_for_each(|secret| secrets::delete(tx, initiator, person.org, secret))
+    stop_agents(tx, initiator, person.id)?;
+    revoke_workers(tx, initiator, person.id)?;
+    notifications::forget(tx, initiator, person)?;
+    delete_secrets(tx, initiator, person)?;
+    leave_projects(tx, initiator, person)?;
+    leave_channels(tx, initiator, person)
 }
 
-/// A worker would go on showing its owner the briefs of whatever runs there.
-fn their_agents_and_machines_stop(tx: &Tx, initiator: Initiator, person: ActorId) -> Result<()> {
-    for agent in tx.all::<Agent>("WHERE owner = ?", &[&person])? {
+fn stop_agents(tx: &Tx, initiator: Initiator, owner: ActorId) -> Result<()> {
+    for agent in member_resources::list_agents(tx, owner)? {
         if agent.can(&agents::Change::Stop) {
             agents::apply(tx, initiator, agent.id, agents::Change::Stop)?;
         }
     }
-    for worker in tx.all::<Worker>("WHERE owner = ?", &[&person])? {
-        workers::apply(tx, initiator, worker.id, workers::Change::Revoke)?;
-    }
-    join_tokens::revoke_made_by(tx, person)
+    Ok(())
 }
 
-/// The heir of a private project with no person left is whoever removed its last one, or else the oldest owner.
-/// A private channel holds only talk, and gets none.
-fn what_was_private_to_them_gets_an_heir(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
-    let heir: Actor = match initiator.actor().filter(|remover| *remover != person.id) {
-        Some(remover) => tx.get(remover)?,
-        None => members::owners(tx, person.org)?.swap_remove(0),
+/// A worker that stayed enrolled would keep showing its owner the prompts of whatever runs there.
+fn revoke_workers(tx: &Tx, initiator: Initiator, owner: ActorId) -> Result<()> {
+    for worker in member_resources::list_workers(tx, owner)? {
+        workers::apply(tx, initiator, worker.id, workers::Change::Revoke)?;
+    }
+    join_tokens::revoke_made_by(tx, owner)
+}
+
+/// Also removes the references in agent configs. They are by name, so they would otherwise resolve
+/// to the secrets of the agent's next owner.
+fn delete_secrets(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
+    for config in agent_config::owned_by(tx, person.id)? {
+        agent_config::set(tx, &config.without_secrets())?;
+    }
+    for secret in member_resources::list_secrets(tx, person.id)? {
+        secrets::delete(tx, initiator, person.org, secret)?;
+    }
+    Ok(())
+}
+
+/// A private project that is left with no person passes to whoever removed its last one, or else to
+/// the organization's oldest owner.
+fn leave_projects(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
+    let successor: Actor = match initiator.actor() {
+        Some(remover) if remover != person.id => tx.get(remover)?,
+        _ => members::owners(tx, person.org)?.swap_remove(0),
     };
-    let theirs = "WHERE id IN (SELECT project FROM project_members WHERE actor = ?)";
-    for project in tx.all::<Project>(theirs, &[&person.id])? {
+    for project in member_resources::list_projects(tx, person.id)? {
         projects::remove_member(tx, initiator, &project, person.id, &person.name)?;
-        let left = projects::members(tx, project.id)?.into_iter().map(|id| tx.get(id));
-        if project.private && left.collect::<Result<Vec<Actor>>>()?.iter().all(Actor::is_agent) {
-            projects::add_member(tx, initiator, &project, heir.id, &heir.name)?;
+        if project.private && !projects::has_human_member(tx, project.id)? {
+            projects::add_member(tx, initiator, &project, successor.id, &successor.name)?;
         }
     }
-    let theirs = "WHERE kind = 'channel' AND id IN (SELECT conversation FROM conversation_members WHERE actor = ?)";
-    let channels = tx.all::<Conversation>(theirs, &[&person.id])?;
-    channels
-        .iter()
-        .try_for_each(|channel| conversations::members::remove(tx, initiator, channel, person.id, &person.name))
+    Ok(())
+}
+
+/// A private channel holds only messages and no work, so it passes to no one.
+fn leave_channels(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
+    for channel in member_resources::list_channels(tx, person.id)? {
+        conversations::members::remove(tx, initiator, &channel, person.id, &person.name)?;
+    }
+    Ok(())
 }

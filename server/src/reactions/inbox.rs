@@ -1,4 +1,5 @@
-//! Keeps the attention list equal to the states that it stands for.
+//! Reactions that open and close inbox items, so that the inbox always matches the state of the
+//! tasks, agents, questions, approvals and mentions behind it.
 
 use belay_protocol::api::{ApprovalState, AttentionKind, MessageKind, QuestionState, TaskState, WorkKind};
 use belay_protocol::ids::{ActorId, ConversationId, OrgId};
@@ -20,59 +21,74 @@ use crate::services::task_graph;
 use crate::store::Tx;
 
 pub fn sync_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    let about = |kind, summary: String| Item {
-        conversation: Some(task.conversation),
-        ..Item::new(tx, task.org, kind, task.id.0, &summary)
+    inbox::keep(tx, initiator, AttentionKind::BlockedTask, task.id.0, blocked_task_item(tx, task)?)?;
+    let (failed_review, review) = match review_item(tx, task)? {
+        Some(item) if item.kind == AttentionKind::FailedReview => (Some(item), None),
+        item => (None, item),
     };
-    // While a fallback is in its place, there is nothing for a person to do.
-    let blocked = (task.state == TaskState::Blocked && task_graph::stand_in(tx, task.id)?.id == task.id).then(|| {
-        about(
-            AttentionKind::BlockedTask,
-            format!("{} is blocked: {}", task.key(), task.reason.as_deref().unwrap_or("")),
-        )
-    });
-    inbox::keep(tx, initiator, AttentionKind::BlockedTask, task.id.0, blocked)?;
-
-    let (mut review, mut failed) = (None, None);
-    if let person @ Some(_) = untrusted::merger(tx, task)? {
-        let summary = format!("{} is ready for a person to merge: {}", task.key(), task.title);
-        review = Some(Item { person, ..about(AttentionKind::Review, summary) });
-    } else if let person @ Some(_) = reviewing_person(tx, task)? {
-        match task.reviewer.map(|reviewer| tx.get::<Actor>(reviewer)).transpose()?.filter(Actor::is_agent) {
-            Some(agent) => {
-                let summary = format!("{} could not review {}: {}", agent.name, task.key(), task.title);
-                failed = Some(Item { person, agent: Some(agent.id), ..about(AttentionKind::FailedReview, summary) });
-            }
-            None => {
-                let summary = format!("{} is ready for review: {}", task.key(), task.title);
-                review = Some(Item { person, ..about(AttentionKind::Review, summary) });
-            }
-        }
-    }
-    inbox::keep(tx, initiator, AttentionKind::FailedReview, task.id.0, failed)?;
+    inbox::keep(tx, initiator, AttentionKind::FailedReview, task.id.0, failed_review)?;
     inbox::keep(tx, initiator, AttentionKind::Review, task.id.0, review)
 }
 
-/// A completed task goes to its reviewer. With none, or one that is an agent and has given up, it goes to its
-/// creator. What an agent delegated with no reviewer is that agent's to look at, unless its merge waits for that.
-fn reviewing_person(tx: &Tx, task: &Task) -> Result<Option<ActorId>> {
+fn task_item(tx: &Tx, task: &Task, kind: AttentionKind, summary: &str) -> Item {
+    Item { conversation: Some(task.conversation), ..Item::new(tx, task.org, kind, task.id.0, summary) }
+}
+
+fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
+    // While a fallback replaces the task, there is nothing for a person to do.
+    if task.state != TaskState::Blocked || task_graph::stand_in(tx, task.id)?.id != task.id {
+        return Ok(None);
+    }
+    let summary = format!("{} is blocked: {}", task.key(), task.reason.as_deref().unwrap_or(""));
+    Ok(Some(task_item(tx, task, AttentionKind::BlockedTask, &summary)))
+}
+
+/// The item that asks a person to merge or review a task, or reports that an agent's review failed.
+fn review_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
+    if let Some(person) = untrusted::find_merge_approver(tx, task)? {
+        let summary = format!("{} is ready for a person to merge: {}", task.key(), task.title);
+        return Ok(Some(Item { person: Some(person), ..task_item(tx, task, AttentionKind::Review, &summary) }));
+    }
     if task.state != TaskState::Completed {
         return Ok(None);
     }
-    let creator: Actor = tx.get(task.creator)?;
-    let person = match task.reviewer.map(|reviewer| tx.get::<Actor>(reviewer)).transpose()? {
-        None if creator.is_agent() && task.is_done() => None,
-        Some(reviewer) if !reviewer.is_agent() => Some(reviewer.id),
-        Some(_)
-            if work_items::unfinished_in(tx, task.conversation)?.iter().any(|item| item.kind == WorkKind::Review) =>
-        {
-            None
+    let reviewer = task.reviewer.map(|reviewer| tx.get::<Actor>(reviewer)).transpose()?;
+    let Some(person) = find_reviewing_person(tx, task, reviewer.as_ref())? else { return Ok(None) };
+    let item = match reviewer {
+        Some(agent) if agent.is_agent() => {
+            let summary = format!("{} could not review {}: {}", agent.name, task.key(), task.title);
+            Item { agent: Some(agent.id), ..task_item(tx, task, AttentionKind::FailedReview, &summary) }
         }
-        _ if creator.is_agent() => Some(tx.get::<Agent>(creator.id)?.owner),
-        _ => Some(creator.id),
+        _ => {
+            let summary = format!("{} is ready for review: {}", task.key(), task.title);
+            task_item(tx, task, AttentionKind::Review, &summary)
+        }
     };
-    // Whoever completed it cannot verify it, but can still have an agent's failed review tried again.
-    Ok(person.filter(|person| Some(*person) != task.completer || task.reviewer.is_some()))
+    Ok(Some(Item { person: Some(person), ..item }))
+}
+
+/// The person who must look at a completed task. That is its reviewer. If there is none, or the
+/// reviewer is an agent that has given up, it is the task's creator or the creating agent's owner.
+fn find_reviewing_person(tx: &Tx, task: &Task, reviewer: Option<&Actor>) -> Result<Option<ActorId>> {
+    let creator: Actor = tx.get(task.creator)?;
+    let person = match reviewer {
+        // An agent looks at what it delegated itself, unless a merge waits for the review.
+        None if creator.is_agent() && task.is_done() => return Ok(None),
+        Some(reviewer) if !reviewer.is_agent() => reviewer.id,
+        Some(_) if has_unfinished_review(tx, task)? => return Ok(None),
+        _ if creator.is_agent() => tx.get::<Agent>(creator.id)?.owner,
+        _ => creator.id,
+    };
+    // Whoever completed the task cannot verify it, but can still retry an agent's failed review.
+    if Some(person) == task.completer && reviewer.is_none() {
+        return Ok(None);
+    }
+    Ok(Some(person))
+}
+
+fn has_unfinished_review(tx: &Tx, task: &Task) -> Result<bool> {
+    let items = work_items::unfinished_in(tx, task.conversation)?;
+    Ok(items.iter().any(|item| item.kind == WorkKind::Review))
 }
 
 pub fn sync_failed_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
@@ -88,8 +104,10 @@ pub fn sync_failed_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result
 pub fn sync_question(tx: &Tx, initiator: Initiator, question: &Question) -> Result<()> {
     let kind = AttentionKind::Question;
     let message: Message = tx.get(question.message)?;
-    let asker = actors::maybe_name(tx, message.author)?;
-    let summary = asker.map(|name| format!("{name} asks: ")).unwrap_or_default() + &message.body;
+    let summary = match actors::maybe_name(tx, message.author)? {
+        Some(name) => format!("{name} asks: {}", message.body),
+        None => message.body,
+    };
     let item = (question.state == QuestionState::Open).then(|| Item {
         conversation: Some(question.conversation),
         agent: Some(question.agent),
@@ -102,9 +120,10 @@ pub fn sync_question(tx: &Tx, initiator: Initiator, question: &Question) -> Resu
 pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Result<()> {
     let kind = AttentionKind::Approval;
     let agent = tx.get::<Run>(approval.run)?.agent;
-    let summary = match (actors::name(tx, agent)?, &approval.question) {
-        (name, Some(question)) => format!("{name} asks: {question}"),
-        (name, None) => format!("{name} asks to use {}: {}", approval.tool, approval.argument),
+    let name = actors::name(tx, agent)?;
+    let summary = match &approval.question {
+        Some(question) => format!("{name} asks: {question}"),
+        None => format!("{name} asks to use {}: {}", approval.tool, approval.argument),
     };
     let item = (approval.state == ApprovalState::Pending).then(|| Item {
         conversation: Some(approval.conversation),
@@ -115,25 +134,35 @@ pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Resu
     inbox::keep(tx, initiator, kind, approval.id.0, item)
 }
 
-/// The item stands where the chain began, which its person can see. The notice stands where it stopped.
+/// The inbox item belongs to the conversation where the budget began, which the responsible person
+/// can see. The notice goes to `stopped_in`, where an agent could not be woken.
 pub fn sync_wake_budget(
     tx: &Tx,
     initiator: Initiator,
-    chain: &Chain,
+    budget: &Chain,
     stopped_in: Option<ConversationId>,
 ) -> Result<()> {
     let kind = AttentionKind::SpentChain;
-    let summary = format!("Agents have woken each other {ALLOWANCE} times, and wait for a person to let them go on.");
-    let item = chain.holding.then(|| Item {
-        conversation: Some(chain.conversation),
-        ..Item::new(tx, chain.org, kind, chain.id.0, &summary)
+    let summary = format!(
+        "Agents have woken each other {ALLOWANCE} times, \
+         and now wait for a person to let them continue."
+    );
+    let item = budget.holding.then(|| Item {
+        conversation: Some(budget.conversation),
+        ..Item::new(tx, budget.org, kind, budget.id.0, &summary)
     });
-    inbox::keep(tx, initiator, kind, chain.id.0, item)?;
-    stopped_in.map_or(Ok(()), |conversation| messages::notice(tx, Initiator::System, conversation, summary))
+    inbox::keep(tx, initiator, kind, budget.id.0, item)?;
+    if let Some(conversation) = stopped_in {
+        messages::notice(tx, Initiator::System, conversation, summary)?;
+    }
+    Ok(())
 }
 
 pub fn open_mentions(tx: &Tx, initiator: Initiator, org: OrgId, message: &Message) -> Result<()> {
-    let Some(author) = message.author.filter(|_| message.kind == MessageKind::Text) else { return Ok(()) };
+    if message.kind != MessageKind::Text {
+        return Ok(());
+    }
+    let Some(author) = message.author else { return Ok(()) };
     for person in messages::mentioned(tx, message)? {
         if person != author && !tx.get::<Actor>(person)?.is_agent() {
             let summary = format!("{} mentioned you: {}", actors::name(tx, author)?, message.body);

@@ -1,4 +1,4 @@
-//! Which events give an agent something to reflect on.
+//! Reactions that record lessons: the events that an agent later reflects on to update its notes.
 
 use belay_protocol::api::{MessageKind, TaskState};
 use belay_protocol::ids::MessageId;
@@ -16,10 +16,10 @@ use crate::services::conversation_info;
 use crate::services::memory::reflection;
 use crate::store::{Db, Tx};
 
-const LESSON_BYTES: usize = 1500;
+const MAX_LESSON_BYTES: usize = 1500;
 
 pub fn record_state_change_lesson(tx: &Tx, task: &Task, to: TaskState) -> Result<()> {
-    let (what, words) = match (to, task.cause) {
+    let (headline, detail) = match (to, task.cause) {
         (TaskState::Completed, _) => ("It was completed.", &task.summary),
         (TaskState::Blocked, _) => ("It was blocked.", &task.reason),
         (TaskState::Open, Cause::Retry) => ("An attempt failed.", &task.reason),
@@ -27,33 +27,40 @@ pub fn record_state_change_lesson(tx: &Tx, task: &Task, to: TaskState) -> Result
         (TaskState::Open, Cause::Conflict) => ("It could not be merged.", &task.reason),
         _ => return Ok(()),
     };
-    learn(tx, task, what, words.as_deref().unwrap_or_default())
+    record_lesson(tx, task, headline, detail.as_deref().unwrap_or_default())
 }
 
+/// Records a message in a task's thread, if its author is a person who may direct the task's agent.
 pub fn record_correction_lesson(tx: &Tx, message: MessageId) -> Result<()> {
     let message: Message = tx.get(message)?;
-    let Some(author) = message.author.filter(|_| message.kind == MessageKind::Text) else { return Ok(()) };
+    if message.kind != MessageKind::Text {
+        return Ok(());
+    }
+    let Some(author) = message.author else { return Ok(()) };
     let Some(task) = conversation_info::task_of(tx, &tx.get(message.conversation)?)? else { return Ok(()) };
     let author: Actor = tx.get(author)?;
-    match assigned_agent(tx, &task)? {
-        Some(agent) if !author.is_agent() && access::directs(tx, &author, &agent)? => {
-            learn(tx, &task, &format!("{} wrote in its thread:", author.name), &message.body)
-        }
-        _ => Ok(()),
+    if !author.is_agent()
+        && let Some(agent) = find_assigned_agent(tx, &task)?
+        && access::directs(tx, &author, &agent)?
+    {
+        record_lesson(tx, &task, &format!("{} wrote in its thread:", author.name), &message.body)?;
     }
+    Ok(())
 }
 
-fn assigned_agent(db: &Db, task: &Task) -> Result<Option<Agent>> {
-    Ok(task.assignee.map(|assignee| agents::find(db, assignee)).transpose()?.flatten())
+fn find_assigned_agent(db: &Db, task: &Task) -> Result<Option<Agent>> {
+    let Some(assignee) = task.assignee else { return Ok(None) };
+    agents::find(db, assignee)
 }
 
-/// Nothing is learned from untrusted work, since notes reach runs that have no such bounds.
-fn learn(tx: &Tx, task: &Task, what: &str, words: &str) -> Result<()> {
-    let Some(agent) = assigned_agent(tx, task)? else { return Ok(()) };
+/// Records nothing for untrusted work, because notes reach runs that are not restricted.
+fn record_lesson(tx: &Tx, task: &Task, headline: &str, detail: &str) -> Result<()> {
+    let Some(agent) = find_assigned_agent(tx, task)? else { return Ok(()) };
     if untrusted::trigger_of(tx, task)?.is_some() {
         return Ok(());
     }
-    let lesson = format!("### {}: {}\n\n{what} {}", task.key(), clip(&task.title, 200), clip(words, LESSON_BYTES));
+    let lesson =
+        format!("### {}: {}\n\n{headline} {}", task.key(), clip(&task.title, 200), clip(detail, MAX_LESSON_BYTES));
     reflections::learn(tx, agent.id, task.project, lesson.trim_end())?;
     reflection::arm(tx, agent.id)
 }

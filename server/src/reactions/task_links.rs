@@ -1,4 +1,5 @@
-//! What one task's changes mean for the tasks that are linked to it, and for the agents that wait for it.
+//! Reactions to a task's changes in the tasks that are linked to it, and in the agents that wait
+//! for it.
 
 use belay_protocol::api::{TaskState, WorkKind};
 use belay_protocol::ids::TaskId;
@@ -8,92 +9,103 @@ use crate::Result;
 use crate::db::runs;
 use crate::db::runs::{waits, work_items};
 use crate::db::tasks::lifecycle::Change;
-use crate::db::tasks::links::{self, Link};
+use crate::db::tasks::links::{self, LinkKind};
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::messaging::delivery;
 use crate::services::{prompt_format, task_graph};
 use crate::store::Tx;
 
-/// The server acts here, not whoever moved the task: each linked task stays in the chain that it was assigned in.
+/// The server is the initiator here, not whoever changed the task. That keeps each linked task
+/// under the wake budget that it was assigned under.
 pub fn update_linked_tasks(tx: &Tx, task: &Task) -> Result<()> {
-    {
-        if !links::any(tx, task.id)? {
-            return wake_those_who_wait(tx, task.id);
+    if !links::has_links(tx, task.id)? {
+        return wake_waiting_agents(tx, task.id);
+    }
+    cancel_obsolete_tasks(tx, task)?;
+    wait_for_subtasks(tx, task)?;
+    // A change to a fallback also affects whatever waits for the tasks that it replaces.
+    let mut changed = task.id;
+    loop {
+        for waiter in links::list_waiters(tx, changed)? {
+            super::tasks::reconcile_work_items(tx, Initiator::System, &tx.get(waiter)?)?;
         }
-        tidy_up_after(tx, task)?;
-        wait_for_subtasks(tx, task)?;
-        // A fallback's news is also news of the tasks that it stands in for.
-        let mut next = Some(task.id);
-        while let Some(subject) = next {
-            for waiter in links::waiters(tx, subject)? {
-                super::tasks::reconcile_work_items(tx, Initiator::System, &tx.get(waiter)?)?;
-            }
-            wake_those_who_wait(tx, subject)?;
-            next = links::fallback_for(tx, subject)?;
-            next.map_or(Ok(()), |first| inbox::sync_task(tx, Initiator::System, &tx.get(first)?))?;
-        }
-        Ok(())
+        wake_waiting_agents(tx, changed)?;
+        let Some(primary) = links::find_primary(tx, changed)? else { return Ok(()) };
+        inbox::sync_task(tx, Initiator::System, &tx.get(primary)?)?;
+        changed = primary;
     }
 }
 
-/// Cancels what a task's end has made pointless.
-fn tidy_up_after(tx: &Tx, task: &Task) -> Result<()> {
+/// Cancels the tasks that are no longer needed now that `task` has ended: its unused fallback, the
+/// failed tasks that it replaced, and its unfinished sub-tasks.
+fn cancel_obsolete_tasks(tx: &Tx, task: &Task) -> Result<()> {
     let key = task.key();
     let canceled = task.state == TaskState::Canceled;
-    if let Some(fallback) = links::waiter(tx, task.id, Link::Fallback)?
-        && (task.is_done() || canceled)
+    if (task.is_done() || canceled)
+        && let Some(fallback) = links::find_fallback(tx, task.id)?
     {
-        let unused = |fallback: &Task| fallback.state == TaskState::Open && fallback.attempts == 0;
-        cancel(tx, fallback, unused, format!("It was not needed, since {key} is {}.", task.state))?;
+        let is_unused = |fallback: &Task| fallback.state == TaskState::Open && fallback.attempts == 0;
+        cancel_if(tx, fallback, is_unused, format!("It was not needed, since {key} is {}.", task.state))?;
     }
-    let mut replaced = links::fallback_for(tx, task.id)?.filter(|_| task.is_done());
-    while let Some(first) = replaced {
-        cancel(tx, first, task_graph::has_failed, format!("{key} has done it instead."))?;
-        replaced = links::fallback_for(tx, first)?;
+    if task.is_done() {
+        let mut fallback = task.id;
+        while let Some(primary) = links::find_primary(tx, fallback)? {
+            cancel_if(tx, primary, task_graph::has_failed, format!("{key} has done it instead."))?;
+            fallback = primary;
+        }
     }
     if canceled {
-        let unfinished = |child: &Task| !matches!(child.state, TaskState::Completed | TaskState::Verified);
-        for child in links::targets(tx, task.id, Link::Parent)? {
-            cancel(tx, child, unfinished, format!("Its parent {key} was canceled."))?;
+        let is_unfinished = |subtask: &Task| !matches!(subtask.state, TaskState::Completed | TaskState::Verified);
+        for subtask in links::list_targets(tx, task.id, LinkKind::Parent)? {
+            cancel_if(tx, subtask, is_unfinished, format!("Its parent {key} was canceled."))?;
         }
     }
     Ok(())
 }
 
-fn cancel(tx: &Tx, id: TaskId, pointless: fn(&Task) -> bool, why: String) -> Result<()> {
+fn cancel_if(tx: &Tx, id: TaskId, is_obsolete: fn(&Task) -> bool, reason: String) -> Result<()> {
     let task: Task = tx.get(id)?;
-    if pointless(&task) && task.can(Change::Cancel) {
-        tasks::apply(tx, Initiator::System, id, Change::Cancel, Some(why))?;
+    if is_obsolete(&task) && task.can(Change::Cancel) {
+        tasks::apply(tx, Initiator::System, id, Change::Cancel, Some(reason))?;
     }
     Ok(())
 }
 
-fn wake_those_who_wait(tx: &Tx, task: TaskId) -> Result<()> {
+/// Delivers the results to each work item that waits for `task` and has nothing else to wait for.
+fn wake_waiting_agents(tx: &Tx, task: TaskId) -> Result<()> {
     for item in waits::on(tx, task)? {
         let awaited = task_graph::stand_ins(tx, waits::of(tx, item)?)?;
-        if task_graph::wait_is_over(&awaited) {
-            waits::clear(tx, item)?;
-            let item: work_items::Item = tx.get(item)?;
-            delivery::note(tx, Initiator::System, &item, prompt_format::results(&awaited))?;
-            item.task.map_or(Ok(()), |own| wait_for_subtasks(tx, &tx.get(own)?))?;
+        if !task_graph::wait_is_over(&awaited) {
+            continue;
+        }
+        waits::clear(tx, item)?;
+        let item: work_items::Item = tx.get(item)?;
+        delivery::note(tx, Initiator::System, &item, prompt_format::results(&awaited))?;
+        if let Some(own_task) = item.task {
+            wait_for_subtasks(tx, &tx.get(own_task)?)?;
         }
     }
     Ok(())
 }
 
-/// A parent that has begun parks for its new sub-tasks when its turn ends. One that has not is simply held back.
-pub fn wait_for_subtasks(tx: &Tx, parent: &Task) -> Result<()> {
-    let under_way = task_graph::children_under_way(tx, parent.id)?;
-    if under_way.is_empty() {
+/// Makes a parent that has started park for its active sub-tasks when its turn ends. A parent that
+/// has not started needs nothing here, because its links block it.
+fn wait_for_subtasks(tx: &Tx, parent: &Task) -> Result<()> {
+    if parent.attempts == 0 {
+        return Ok(());
+    }
+    let subtasks = task_graph::list_active_subtasks(tx, parent.id)?;
+    if subtasks.is_empty() {
         return Ok(());
     }
     let items = work_items::unfinished_in(tx, parent.conversation)?;
-    let Some(item) = items.iter().rfind(|item| item.kind == WorkKind::Task && parent.attempts > 0) else {
-        return Ok(());
-    };
+    let Some(item) = items.iter().rfind(|item| item.kind == WorkKind::Task) else { return Ok(()) };
     if runs::live_of(tx, item.agent)?.is_some_and(|run| run.item == item.id && run.ends_item()) {
         return Ok(());
     }
-    under_way.into_iter().try_for_each(|child| waits::add(tx, item.id, child))
+    for subtask in subtasks {
+        waits::add(tx, item.id, subtask)?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! What follows from a task's changes.
+//! Reactions to a task's changes in its own work items, its thread and its issue.
 
 use std::time::Duration;
 
@@ -22,88 +22,104 @@ use crate::services::scheduler::team_queue;
 use crate::services::{run_control, task_graph};
 use crate::store::Tx;
 
-/// An assignment is the one move by which an agent wakes another, so it alone spends from the chain.
+/// The base of the exponential backoff between a task's attempts.
+const RETRY_BACKOFF_BASE: Duration = Duration::from_millis(500);
+
+/// Assignment is the only task change by which one agent wakes another, so it is the only one that
+/// spends from the wake budget.
 pub fn queue_assigned_work(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    let is_agent = |actor: Option<ActorId>| actor.map_or(Ok(false), |id| agents::find(tx, id).map(|it| it.is_some()));
-    // The server only passes on an assignment that has been paid for.
-    if initiator.actor().is_none() || !(task.team.is_some() || is_agent(task.assignee)?) {
-        return align_work(tx, initiator, task, task.chain);
+    let wakes_agent = task.team.is_some() || is_agent(tx, task.assignee)?;
+    // The server only passes on an assignment that has already been charged.
+    if initiator == Initiator::System || !wakes_agent {
+        return reconcile_with_budget(tx, initiator, task, task.chain);
     }
-    let chain = delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?)?;
-    let chain_held = is_agent(initiator.actor())? && !wake_budgets::spend(tx, initiator, chain, task.conversation)?;
-    tasks::set_chain(tx, initiator, task, chain, chain_held)?;
-    align_work(tx, initiator, &Task { chain_held, ..task.clone() }, Some(chain))
+    let budget = delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?)?;
+    let held = is_agent(tx, initiator.actor())? && !wake_budgets::spend(tx, initiator, budget, task.conversation)?;
+    tasks::set_chain(tx, initiator, task, budget, held)?;
+    reconcile_with_budget(tx, initiator, &Task { chain_held: held, ..task.clone() }, Some(budget))
 }
 
+fn is_agent(tx: &Tx, actor: Option<ActorId>) -> Result<bool> {
+    let Some(actor) = actor else { return Ok(false) };
+    Ok(agents::find(tx, actor)?.is_some())
+}
+
+/// Ends and queues work items until the task has exactly the one that its state calls for, if any.
 pub fn reconcile_work_items(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    align_work(tx, initiator, task, None)
+    reconcile_with_budget(tx, initiator, task, None)
 }
 
-/// A task has at most one item that counts: its assignee's while it is to do, then its reviewer's.
-fn align_work(tx: &Tx, initiator: Initiator, task: &Task, chain: Option<ChainId>) -> Result<()> {
+/// The one work item that a task should have.
+#[derive(Clone, Copy, PartialEq)]
+struct DesiredWork {
+    actor: ActorId,
+    kind: WorkKind,
+}
+
+fn reconcile_with_budget(tx: &Tx, initiator: Initiator, task: &Task, budget: Option<ChainId>) -> Result<()> {
     let may_start = task_graph::holdback(tx, task)?.is_none();
     team_queue::align(tx, task, may_start)?;
-    let wanted = match task.state {
-        TaskState::Open | TaskState::Running => {
-            task.assignee.filter(|_| may_start).map(|agent| (agent, WorkKind::Task))
-        }
-        TaskState::Completed => task.reviewer.map(|agent| (agent, WorkKind::Review)),
+    let desired = match task.state {
+        TaskState::Open | TaskState::Running if !may_start => None,
+        TaskState::Open | TaskState::Running => task.assignee.map(|actor| DesiredWork { actor, kind: WorkKind::Task }),
+        TaskState::Completed => task.reviewer.map(|actor| DesiredWork { actor, kind: WorkKind::Review }),
         TaskState::Checking | TaskState::Verified | TaskState::Blocked | TaskState::Canceled => None,
     };
-    let mut present = false;
+
+    let mut exists = false;
     for item in work_items::unfinished_in(tx, task.conversation)?.iter().filter(|item| item.task.is_some()) {
-        let run = runs::live_of(tx, item.agent)?.filter(|run| run.item == item.id);
-        match run {
-            _ if task.state == TaskState::Canceled => run_control::withdraw(tx, initiator, item, WorkState::Canceled)?,
+        if task.state == TaskState::Canceled {
+            run_control::withdraw(tx, initiator, item, WorkState::Canceled)?;
+            continue;
+        }
+        match runs::live_of(tx, item.agent)?.filter(|run| run.item == item.id) {
             Some(run) if run.ends_item() => {}
-            _ if wanted == Some((item.agent, item.kind)) => present = true,
-            // The run itself made the move, so it may end its turn in peace.
+            _ if desired == Some(DesiredWork { actor: item.agent, kind: item.kind }) => exists = true,
+            // The run made the change itself, so it may finish its turn.
             Some(run) if initiator.actor() == Some(run.agent) => {
-                run_control::conclude(tx, initiator, run.id, WorkState::Done)?
+                run_control::conclude(tx, initiator, run.id, WorkState::Done)?;
             }
             _ => run_control::withdraw(tx, initiator, item, WorkState::Superseded)?,
         }
     }
-    match wanted {
-        Some((agent, kind)) if !present && agents::find(tx, agent)?.is_some() => {
-            queue(tx, initiator, task, agent, kind, chain)
-        }
-        _ => Ok(()),
+
+    if !exists
+        && let Some(work) = desired
+        && is_agent(tx, Some(work.actor))?
+    {
+        let budget = match budget {
+            Some(budget) => budget,
+            None => choose_wake_budget(tx, initiator, task)?,
+        };
+        queue_work_item(tx, initiator, task, work, budget)?;
     }
+    Ok(())
 }
 
-fn queue(
-    tx: &Tx,
-    initiator: Initiator,
-    task: &Task,
-    agent: ActorId,
-    kind: WorkKind,
-    chain: Option<ChainId>,
-) -> Result<()> {
-    // What the server queues by itself stays in the chain that the task was last worked on or assigned in.
-    let chain = match chain {
-        None if initiator.actor().is_none() => {
-            work_items::latest_in(tx, task.conversation)?.map(|it| it.chain).or(task.chain)
+/// Work that the server queues stays under the wake budget that the task was last worked on or
+/// assigned under. Other work uses its initiator's budget.
+fn choose_wake_budget(tx: &Tx, initiator: Initiator, task: &Task) -> Result<ChainId> {
+    if initiator == Initiator::System {
+        let latest = work_items::latest_in(tx, task.conversation)?;
+        if let Some(budget) = latest.map(|item| item.chain).or(task.chain) {
+            return Ok(budget);
         }
-        given => given,
-    };
-    let chain = chain.map_or_else(|| delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?), Ok)?;
-    // This item takes the thread's owed messages along.
-    if let Some(talk) = delivery::carrying_item(tx, agent, task.conversation)?.filter(|item| item.task.is_none()) {
-        work_items::move_to(tx, initiator, talk.id, WorkState::Superseded)?;
+    }
+    delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?)
+}
+
+fn queue_work_item(tx: &Tx, initiator: Initiator, task: &Task, work: DesiredWork, budget: ChainId) -> Result<()> {
+    let DesiredWork { actor: agent, kind } = work;
+    // The new item delivers the thread's pending input, so an item that only does that is obsolete.
+    if let Some(reply_item) = delivery::carrying_item(tx, agent, task.conversation)?
+        && reply_item.task.is_none()
+    {
+        work_items::move_to(tx, initiator, reply_item.id, WorkState::Superseded)?;
     }
 
-    let id = WorkItemId::random();
-    let (hold, hold_until) = if kind == WorkKind::Task && task.cause == Cause::Retry {
-        let until = tx.now + exit::backoff(Duration::from_millis(500), task.attempts);
-        timers::set(tx, Timer::Release(id), until)?;
-        (Some(WaitingReason::Retry), Some(until))
-    } else {
-        (None, None)
-    };
-    let follows_up = kind == WorkKind::Task && task.cause == Cause::FollowUp;
-    let item = Item {
-        id,
+    let is_follow_up = kind == WorkKind::Task && task.cause == Cause::FollowUp;
+    let mut item = Item {
+        id: WorkItemId::random(),
         org: task.org,
         agent,
         kind,
@@ -112,25 +128,35 @@ fn queue(
         task: Some(task.id),
         task_key: Some(task.key()),
         folder: spec::folder_for(tx, task, kind)?,
-        chain,
-        rank: if follows_up { work_items::CONVERSATION_RANK } else { work_items::task_rank(task.priority) },
-        hold,
-        hold_until,
+        chain: budget,
+        rank: if is_follow_up { work_items::CONVERSATION_RANK } else { work_items::task_rank(task.priority) },
+        hold: None,
+        hold_until: None,
         setbacks: 0,
         created_at: tx.now,
     };
+    if kind == WorkKind::Task && task.cause == Cause::Retry {
+        let until = tx.now + exit::backoff(RETRY_BACKOFF_BASE, task.attempts);
+        timers::set(tx, Timer::Release(item.id), until)?;
+        item.hold = Some(WaitingReason::Retry);
+        item.hold_until = Some(until);
+    }
     work_items::queue(tx, initiator, &item)
 }
 
 pub fn update_queue_priority(tx: &Tx, task: &Task) -> Result<()> {
-    work_items::unfinished_in(tx, task.conversation)?
-        .iter()
-        .try_for_each(|item| work_items::set_priority(tx, item, task.priority))
+    for item in work_items::unfinished_in(tx, task.conversation)? {
+        work_items::set_priority(tx, &item, task.priority)?;
+    }
+    Ok(())
 }
 
 pub fn subscribe_assignee_and_reviewer(tx: &Tx, task: &Task) -> Result<()> {
     let thread: Conversation = tx.get(task.conversation)?;
-    [task.assignee, task.reviewer].into_iter().flatten().try_for_each(|actor| readers::involve(tx, &thread, actor))
+    for actor in [task.assignee, task.reviewer].into_iter().flatten() {
+        readers::involve(tx, &thread, actor)?;
+    }
+    Ok(())
 }
 
 pub fn post_state_change_notice(
@@ -141,7 +167,7 @@ pub fn post_state_change_notice(
     to: TaskState,
 ) -> Result<()> {
     let attempt = format!("{} of {}", task.attempts, task.max_attempts);
-    let (what, words) = match (to, task.cause) {
+    let (headline, detail) = match (to, task.cause) {
         (TaskState::Completed, _) => ("Completed".to_owned(), &task.summary),
         (TaskState::Checking | TaskState::Verified, _) if from == TaskState::Blocked => ("Unblocked".to_owned(), &None),
         (TaskState::Verified, _) => ("Verified".to_owned(), &task.reason),
@@ -160,23 +186,29 @@ pub fn post_state_change_notice(
         (TaskState::Open, Cause::Reopened) => ("Reopened".to_owned(), &task.reason),
         (TaskState::Open | TaskState::Running | TaskState::Checking, _) => return Ok(()),
     };
-    let body = words.as_ref().map_or_else(|| format!("{what}."), |words| format!("{what}: {words}"));
+    let body = match detail {
+        Some(detail) => format!("{headline}: {detail}"),
+        None => format!("{headline}."),
+    };
     messages::notice(tx, initiator, task.conversation, clip(&body, TEXT_BYTES).to_owned())
 }
 
+/// An issue is in progress once one of its tasks starts, and resolved when the last is verified.
 pub fn update_issue_state(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     let Some(issue) = task.issue else { return Ok(()) };
     let issue: Issue = tx.get(issue)?;
-    match (issue.state, task.state) {
-        (IssueState::Open, TaskState::Running | TaskState::Completed) => {
-            issues::move_to(tx, initiator, &issue, IssueState::InProgress)
+    let next = match (issue.state, task.state) {
+        (IssueState::Open, TaskState::Running | TaskState::Completed) => IssueState::InProgress,
+        (IssueState::Open | IssueState::InProgress, TaskState::Verified)
+            if tasks::of_issue(tx, issue.id)?.iter().all(is_closed) =>
+        {
+            IssueState::Resolved
         }
-        (IssueState::Open | IssueState::InProgress, TaskState::Verified) => {
-            let over =
-                |task: &Task| task.state == TaskState::Canceled || task.state == TaskState::Verified && task.is_done();
-            let all_over = tasks::of_issue(tx, issue.id)?.iter().all(over);
-            if all_over { issues::move_to(tx, initiator, &issue, IssueState::Resolved) } else { Ok(()) }
-        }
-        _ => Ok(()),
-    }
+        _ => return Ok(()),
+    };
+    issues::move_to(tx, initiator, &issue, next)
+}
+
+fn is_closed(task: &Task) -> bool {
+    task.state == TaskState::Canceled || (task.state == TaskState::Verified && task.is_done())
 }

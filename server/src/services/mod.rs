@@ -1,4 +1,7 @@
-//! TODO
+//! Business logic that spans areas, shared by handlers, reactions and background loops.
+//!
+//! Services hold no SQL: they read and write through `db`. Imports between services point one way,
+//! from `scheduler` down to `validate`, and the layer test enforces that order.
 
 pub mod admission;
 pub mod authz;

@@ -1,4 +1,5 @@
-//! From what a caller typed to the thing itself. What the caller may not see is not found, like what does not exist.
+//! Resolves the names, keys and ids in a request to records. A record that the caller may not see
+//! gives the same error as one that does not exist.
 
 use belay_protocol::api::{ActorStatus, CURRENT, ConversationKind};
 use belay_protocol::ids::{ActorId, ConversationId, FileId, MessageId, OrgId, ProjectId};
@@ -13,27 +14,37 @@ use crate::db::identity::actors::{self, Actor};
 use crate::db::identity::{members, orgs};
 use crate::db::issues::{self, Issue};
 use crate::db::projects::{self, Project};
-use crate::db::reads::visibility;
+use crate::db::reads::{id_lookups, visibility};
 use crate::db::tasks::{self, Task};
 use crate::db::workers::{self, Worker};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::validate;
-use crate::store::{Db, Filter};
+use crate::store::Db;
 use crate::{Error, Result};
 
-pub fn missing(what: &str, name: &str) -> Error {
-    Error::not_found(format!("There is no {what} `{}`.", clip(name, 200)))
+/// How much of an unknown name is quoted in an error or compared with known names.
+const MAX_QUOTED_NAME_BYTES: usize = 200;
+const MAX_SUGGESTIONS: usize = 3;
+
+pub fn missing(resource: &str, name: &str) -> Error {
+    Error::not_found(format!("There is no {resource} `{}`.", clip(name, MAX_QUOTED_NAME_BYTES)))
 }
 
-/// A sentence that offers the names most like `name`, or nothing if there are none.
+/// A sentence, with a leading space, that suggests the actor names most similar to `name`. It is
+/// empty if there are none.
 pub fn nearest_names(db: &Db, org: OrgId, name: &str) -> Result<String> {
-    let wanted = clip(name, 200).to_lowercase();
-    let likeness = |name: String| (strsim::jaro_winkler(&wanted, &name.to_lowercase()), name);
-    let mut names: Vec<_> = actors::active_names(db, org)?.into_iter().map(likeness).collect();
-    names.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let nearest: Vec<_> = names.into_iter().take(3).map(|(_, name)| name).collect();
-    Ok(if nearest.is_empty() { String::new() } else { format!(" The nearest names are: {}.", nearest.join(", ")) })
+    let wanted = clip(name, MAX_QUOTED_NAME_BYTES).to_lowercase();
+    let mut scored: Vec<_> = actors::active_names(db, org)?
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&wanted, &candidate.to_lowercase()), candidate))
+        .collect();
+    if scored.is_empty() {
+        return Ok(String::new());
+    }
+    scored.sort_by(|(left, _), (right, _)| right.total_cmp(left));
+    let nearest: Vec<_> = scored.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect();
+    Ok(format!(" The nearest names are: {}.", nearest.join(", ")))
 }
 
 pub fn actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
@@ -55,22 +66,28 @@ pub fn active_actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
     Ok(actor)
 }
 
+/// Resolves the people to share something with. The ids are sorted and distinct.
 pub fn people(db: &Db, caller: &Caller, names: &[String]) -> Result<Vec<ActorId>> {
-    let person = |name: &String| match actor(db, caller, name)? {
-        actor if actor.is_agent() => Err(Error::invalid_input(format!(
-            "{name} is an agent. Share with its owner, which also covers their agents."
-        ))),
-        actor => Ok(actor.id),
-    };
-    let mut people = names.iter().map(person).collect::<Result<Vec<_>>>()?;
+    let mut people = Vec::new();
+    for name in names {
+        let actor = actor(db, caller, name)?;
+        if actor.is_agent() {
+            return Err(Error::invalid_input(format!(
+                "{name} is an agent. Share with its owner, which also covers their agents."
+            )));
+        }
+        people.push(actor.id);
+    }
     people.sort();
     people.dedup();
     Ok(people)
 }
 
 pub fn agent(db: &Db, caller: &Caller, name: &str) -> Result<Agent> {
-    let actor = actors::by_name(db, caller.org(), name)?.filter(Actor::is_agent);
-    db.get(actor.ok_or_else(|| missing("agent", name))?.id)
+    match actors::by_name(db, caller.org(), name)? {
+        Some(actor) if actor.is_agent() => db.get(actor.id),
+        _ => Err(missing("agent", name)),
+    }
 }
 
 pub fn worker(db: &Db, caller: &Caller, name: &str) -> Result<Worker> {
@@ -84,22 +101,24 @@ pub fn project(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
     }
 }
 
-/// The named project, else that of the thread which the caller's run works in, else the default one.
+/// The named project, else the project of the thread that the caller's run works in, else the
+/// default project.
 pub fn project_or_default(db: &Db, caller: &Caller, name: Option<&str>) -> Result<ProjectId> {
     if let Some(name) = name {
         return Ok(project(db, caller, name)?.id);
     }
-    let own = caller.run.as_ref().map(|run| db.get::<Conversation>(run.conversation)).transpose()?;
-    own.and_then(|conversation| conversation.project).map_or_else(|| projects::default_of(db, caller.org()), Ok)
+    if let Some(run) = &caller.run
+        && let Some(project) = db.get::<Conversation>(run.conversation)?.project
+    {
+        return Ok(project);
+    }
+    projects::default_of(db, caller.org())
 }
 
+/// Resolves a task by its key, or by [`CURRENT`].
 pub fn task(db: &Db, caller: &Caller, key: &str) -> Result<Task> {
     let task = if key == CURRENT {
-        let own = caller.run.as_ref().map(|run| db.get::<Conversation>(run.conversation)).transpose()?;
-        let own = own.filter(|conversation| conversation.kind == ConversationKind::Task).ok_or_else(|| {
-            Error::invalid_input("You are not working on a task. Name one in `task`, by a key such as `T12`.")
-        })?;
-        tasks::by_key(db, caller.org(), &own.name)?
+        tasks::by_key(db, caller.org(), &current_task_key(db, caller)?)?
     } else {
         tasks::by_key(db, caller.org(), key)?
     };
@@ -109,6 +128,17 @@ pub fn task(db: &Db, caller: &Caller, key: &str) -> Result<Task> {
     }
 }
 
+/// The key of the task in whose thread the caller's run works.
+fn current_task_key(db: &Db, caller: &Caller) -> Result<String> {
+    if let Some(run) = &caller.run {
+        let conversation: Conversation = db.get(run.conversation)?;
+        if conversation.kind == ConversationKind::Task {
+            return Ok(conversation.name);
+        }
+    }
+    Err(Error::invalid_input("You are not working on a task. Name one in `task`, by a key such as `T12`."))
+}
+
 pub fn issue(db: &Db, caller: &Caller, key: &str) -> Result<Issue> {
     match issues::by_key(db, caller.org(), key)? {
         Some(issue) if visibility::can_see_project(db, caller.id(), issue.project)? => Ok(issue),
@@ -116,16 +146,17 @@ pub fn issue(db: &Db, caller: &Caller, key: &str) -> Result<Issue> {
     }
 }
 
-/// By an id, `#channel`, `@name`, a key, a channel's bare name, or [`CURRENT`].
+/// Resolves a conversation by its id, `#channel`, `@name`, a task or issue key, a channel's bare
+/// name, or [`CURRENT`].
 pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation> {
     let by_name = |kind, name: &str| conversations::by_name(db, caller.org(), kind, name);
     let found = if name == CURRENT {
         let run = caller.run.as_ref().ok_or_else(|| {
-            Error::invalid_input("Say where, in `conversation`: `#channel`, `@name`, or a key such as `T12`.")
+            Error::invalid_input("Set `conversation` to `#channel`, `@name`, or a key such as `T12`.")
         })?;
         Some(db.get(run.conversation)?)
     } else if let Ok(id) = name.parse::<ConversationId>() {
-        db.find("WHERE id = ? AND org = ?", &[&id, &caller.org()])?
+        id_lookups::find_conversation(db, caller.org(), id)?
     } else if name.starts_with('@') {
         by_name(ConversationKind::Dm, &conversations::dm_name(caller.id(), actor(db, caller, name)?.id))?
     } else {
@@ -139,44 +170,47 @@ pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation
     }
 }
 
-/// Whether the conversation with this id, from any organization, is one that the caller can see.
+/// Whether the caller can see a conversation, which may be in another organization.
 pub fn can_open(db: &Db, caller: &Caller, conversation: ConversationId) -> Result<bool> {
     Ok(db.get::<Conversation>(conversation)?.org == caller.org()
         && visibility::can_see_conversation(db, caller.id(), conversation)?)
 }
 
 pub fn message(db: &Db, caller: &Caller, id: MessageId) -> Result<Message> {
-    match db.find::<Message>("WHERE id = ?", &[&id])? {
+    match id_lookups::find_message(db, id)? {
         Some(message) if can_open(db, caller, message.conversation)? => Ok(message),
         _ => Err(missing("message", &id.to_string())),
     }
 }
 
-/// A file that is in a conversation which the caller can see, or is in none yet and is the caller's own.
 pub fn file(db: &Db, caller: &Caller, id: FileId) -> Result<File> {
-    let clause = format!(
-        "WHERE id = ?2 AND org = ?3 AND iif(expires_at IS NOT NULL, uploader = ?1,
-         EXISTS (SELECT 1 FROM conversation_files cf WHERE cf.file = files.id AND {}))",
-        visibility::conversation_visible("cf.conversation")
-    );
-    db.find(&clause, &[&caller.id(), &id, &caller.org()])?.ok_or_else(|| missing("file", &id.to_string()))
+    id_lookups::find_visible_file(db, &caller.actor, id)?.ok_or_else(|| missing("file", &id.to_string()))
 }
 
-/// Each of these files once, in the order given.
+/// Resolves files in the order given, without duplicates.
 pub fn attachments(db: &Db, caller: &Caller, ids: &[FileId]) -> Result<Vec<File>> {
     validate::count("attachments", ids, ATTACHMENTS)?;
-    let firsts = ids.iter().enumerate().filter(|(index, id)| !ids[..*index].contains(id));
-    firsts.map(|(_, id)| file(db, caller, *id)).collect()
+    let mut files = Vec::new();
+    for (index, id) in ids.iter().enumerate() {
+        if !ids[..index].contains(id) {
+            files.push(file(db, caller, *id)?);
+        }
+    }
+    Ok(files)
 }
 
-/// Who an account is in the named organization, or else in its first.
+/// An account's actor in the named organization, or in its first organization if none is named.
 pub fn member_in(db: &Db, account: &Account, organization: Option<&str>) -> Result<Actor> {
-    let wanted = organization.map(|name| orgs::by_name(db, name)).transpose()?.flatten().map(|org| org.id);
-    let found = members::of(db, account.id)?.into_iter().find(|it| organization.is_none() || Some(it.org) == wanted);
-    found.ok_or_else(|| missing(&format!("organization of {} named", account.name), organization.unwrap_or("")))
+    let mut memberships = members::of(db, account.id)?.into_iter();
+    let member = match organization {
+        Some(name) => orgs::by_name(db, name)?.and_then(|org| memberships.find(|member| member.org == org.id)),
+        None => memberships.next(),
+    };
+    member.ok_or_else(|| missing(&format!("organization of {} named", account.name), organization.unwrap_or("")))
 }
 
-/// Someone whom the caller may give a part in a task of this project. An empty name is nobody.
+/// Resolves an assignee or a reviewer for a task in this project, and checks that the caller may
+/// choose them. An empty name means nobody.
 pub fn participant(db: &Db, caller: &Caller, project: ProjectId, name: Option<&str>) -> Result<Option<Actor>> {
     let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
     let actor = active_actor(db, caller, name)?;
@@ -186,9 +220,4 @@ pub fn participant(db: &Db, caller: &Caller, project: ProjectId, name: Option<&s
         return Err(Error::conflict(format!("{} is not a member of the private project {project}.", actor.name)));
     }
     Ok(Some(actor))
-}
-
-/// The attention items in the caller's inbox.
-pub fn inbox(caller: &Caller) -> Filter {
-    Filter::with_first(caller.id()).and_with("org = ?v", caller.org()).and(&visibility::inbox_item_visible())
 }

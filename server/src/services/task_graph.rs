@@ -1,35 +1,38 @@
-//! What the links between tasks mean: which task may start, and whose result stands for whose.
+//! What the links between tasks mean: when a task may start, and when a fallback's result counts in
+//! place of another task's.
 
 use belay_protocol::api::{TaskLinks, TaskState, Waiting, WaitingReason};
 use belay_protocol::ids::TaskId;
 
 use crate::Result;
-use crate::db::tasks::links::{self, Link};
+use crate::db::tasks::links::{self, LinkKind};
 use crate::db::tasks::{self, Task};
 use crate::services::wait_reason::{self, waiting};
 use crate::store::Db;
 
-/// Whether a task's own work has failed, as opposed to being held up after it was done.
+/// Whether a task's own work has failed, as opposed to stalling after it was completed.
 pub fn has_failed(task: &Task) -> bool {
     task.state == TaskState::Blocked && task.completer.is_none()
 }
 
-/// Whether nothing will come of a task unless a person steps in.
-pub fn is_stuck(task: &Task) -> bool {
+/// Whether a task will make no progress unless a person acts.
+fn is_stuck(task: &Task) -> bool {
     matches!(task.state, TaskState::Blocked | TaskState::Canceled)
 }
 
-/// The task whose outcome counts for this one: itself, or the fallback that has taken its place.
+/// The task whose outcome counts for this one: the task itself, or the fallback that replaced it.
 pub fn stand_in(db: &Db, id: TaskId) -> Result<Task> {
     let mut task: Task = db.get(id)?;
     while (has_failed(&task) || task.state == TaskState::Canceled)
-        && let Some(fallback) = links::waiter(db, task.id, Link::Fallback)?
+        && let Some(fallback) = links::find_fallback(db, task.id)?
     {
-        match db.get::<Task>(fallback)? {
-            // One that is canceled after a failure may have handed on to a fallback of its own.
-            next if next.state == TaskState::Canceled && next.attempts == 0 => break,
-            next => task = next,
+        let fallback: Task = db.get(fallback)?;
+        // A fallback that was canceled before it started replaces nothing. One that was canceled
+        // after it failed may have been replaced by its own fallback.
+        if fallback.state == TaskState::Canceled && fallback.attempts == 0 {
+            break;
         }
+        task = fallback;
     }
     Ok(task)
 }
@@ -38,85 +41,100 @@ pub fn stand_ins(db: &Db, tasks: Vec<TaskId>) -> Result<Vec<Task>> {
     tasks.into_iter().map(|task| stand_in(db, task)).collect()
 }
 
-/// Whether there is nothing more to wait for: all are done, or one will not be.
+/// Whether there is nothing more to wait for: all of the tasks are done, or one is stuck.
 pub fn wait_is_over(awaited: &[Task]) -> bool {
     awaited.iter().all(Task::is_done) || awaited.iter().any(is_stuck)
 }
 
-/// The sub-tasks that a parent waits for. A fallback counts only through the task that it stands in for.
-pub fn children(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
-    let mut children = Vec::new();
-    for child in links::targets(db, parent, Link::Parent)? {
-        children.extend(links::fallback_for(db, child)?.is_none().then_some(child));
+/// The sub-tasks that a parent waits for. A fallback counts only through its primary task.
+fn list_subtasks(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
+    let mut subtasks = Vec::new();
+    for subtask in links::list_targets(db, parent, LinkKind::Parent)? {
+        if links::find_primary(db, subtask)?.is_none() {
+            subtasks.push(subtask);
+        }
     }
-    Ok(children)
+    Ok(subtasks)
 }
 
-/// Its sub-tasks that are neither done nor stuck.
-pub fn children_under_way(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
-    let mut under_way = Vec::new();
-    for child in children(db, parent)? {
-        let stand_in = stand_in(db, child)?;
-        under_way.extend((!stand_in.is_done() && !is_stuck(&stand_in)).then_some(child));
+/// The sub-tasks that are neither done nor stuck.
+pub fn list_active_subtasks(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
+    let mut active = Vec::new();
+    for subtask in list_subtasks(db, parent)? {
+        let effective = stand_in(db, subtask)?;
+        if !effective.is_done() && !is_stuck(&effective) {
+            active.push(subtask);
+        }
     }
-    Ok(under_way)
+    Ok(active)
 }
 
+/// The tasks that `task` depends on, or the fallbacks that replaced them.
 pub fn needed(db: &Db, task: TaskId) -> Result<Vec<Task>> {
-    stand_ins(db, links::targets(db, task, Link::Needs)?)
+    stand_ins(db, links::list_targets(db, task, LinkKind::DependsOn)?)
 }
 
-/// The tasks whose results a task builds on: those that it needs, and its sub-tasks.
+/// The tasks whose results a task builds on: its dependencies and its sub-tasks.
 pub fn inputs_of(db: &Db, task: TaskId) -> Result<Vec<Task>> {
-    stand_ins(db, [links::targets(db, task, Link::Needs)?, children(db, task)?].concat())
+    let mut inputs = links::list_targets(db, task, LinkKind::DependsOn)?;
+    inputs.extend(list_subtasks(db, task)?);
+    stand_ins(db, inputs)
 }
 
-/// What keeps a task that has not begun from being given to anyone. Once it has begun, its links hold it no more.
+/// Why a task cannot start yet. Links do not block a task that has already started.
 pub fn holdback(db: &Db, task: &Task) -> Result<Option<Waiting>> {
     if task.state != TaskState::Open || task.attempts > 0 {
         return Ok(None);
     }
-    let by_links = if links::any(db, task.id)? { held_by_links(db, task)? } else { None };
-    Ok(by_links.or_else(|| task.chain_held.then(wait_reason::chain_spent).flatten()))
+    if links::has_links(db, task.id)?
+        && let Some(reason) = blocked_by_links(db, task)?
+    {
+        return Ok(Some(reason));
+    }
+    Ok(if task.chain_held { wait_reason::chain_spent() } else { None })
 }
 
-fn held_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
-    if let Some(first) = links::fallback_for(db, task.id)?.map(|first| db.get::<Task>(first)).transpose()?
-        && !has_failed(&first)
-        && first.state != TaskState::Canceled
-        // One that was not needed runs after all if a person reopens it.
-        && !first.is_done()
-    {
-        let key = first.key();
-        return Ok(waiting(WaitingReason::Standby, Some(&key), format!("It starts only if {key} fails.")));
+fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
+    if let Some(primary) = links::find_primary(db, task.id)? {
+        let primary: Task = db.get(primary)?;
+        // If the primary task is done, this fallback was canceled and a person has reopened it, so
+        // it runs after all.
+        if !has_failed(&primary) && primary.state != TaskState::Canceled && !primary.is_done() {
+            let key = primary.key();
+            return Ok(waiting(WaitingReason::Standby, Some(&key), format!("It starts only if {key} fails.")));
+        }
     }
-    let needed = needed(db, task.id)?;
-    if let Some(stuck) = needed.iter().find(|task| is_stuck(task)) {
+    let dependencies = needed(db, task.id)?;
+    if let Some(stuck) = dependencies.iter().find(|task| is_stuck(task)) {
         let detail = format!("It needs {}, which is {}.", stuck.key(), stuck.state);
         return Ok(waiting(WaitingReason::Needs, Some(&stuck.key()), detail));
     }
-    let children = stand_ins(db, children(db, task.id)?)?;
-    let (reason, lead, awaited) = if !needed.iter().all(Task::is_done) {
-        (WaitingReason::Needs, "It needs", needed)
-    } else if !wait_is_over(&children) {
-        (WaitingReason::AwaitingTasks, "It waits for its sub-tasks", children)
-    } else {
-        return Ok(None);
-    };
-    let keys: Vec<_> = awaited.iter().filter(|task| !task.is_done()).map(Task::key).collect();
-    Ok(waiting(reason, Some(&keys[0]), format!("{lead} {}.", keys.join(", "))))
+    if !dependencies.iter().all(Task::is_done) {
+        return Ok(waiting_for_unfinished(WaitingReason::Needs, "It needs", &dependencies));
+    }
+    let subtasks = stand_ins(db, list_subtasks(db, task.id)?)?;
+    if !wait_is_over(&subtasks) {
+        return Ok(waiting_for_unfinished(WaitingReason::AwaitingTasks, "It waits for its sub-tasks", &subtasks));
+    }
+    Ok(None)
 }
 
-pub fn links_of(db: &Db, task: TaskId) -> Result<TaskLinks> {
-    if !links::any(db, task)? {
+fn waiting_for_unfinished(reason: WaitingReason, prefix: &str, awaited: &[Task]) -> Option<Waiting> {
+    let keys: Vec<_> = awaited.iter().filter(|task| !task.is_done()).map(Task::key).collect();
+    waiting(reason, Some(keys.first()?), format!("{prefix} {}.", keys.join(", ")))
+}
+
+/// A task's links as the API shows them, by key.
+pub fn links_view(db: &Db, task: TaskId) -> Result<TaskLinks> {
+    if !links::has_links(db, task)? {
         return Ok(TaskLinks::default());
     }
-    let key = |task: Option<TaskId>| task.map(|task| tasks::key_of(db, task)).transpose();
-    let needed = links::targets(db, task, Link::Needs)?;
+    let key = |task| tasks::key_of(db, task);
+    let dependencies = links::list_targets(db, task, LinkKind::DependsOn)?;
     Ok(TaskLinks {
-        depends_on: needed.into_iter().map(|task| tasks::key_of(db, task)).collect::<Result<_>>()?,
-        parent: key(links::waiter(db, task, Link::Parent)?)?,
-        on_failure: key(links::waiter(db, task, Link::Fallback)?)?,
-        fallback_for: key(links::fallback_for(db, task)?)?,
+        depends_on: dependencies.into_iter().map(key).collect::<Result<_>>()?,
+        parent: links::find_parent(db, task)?.map(key).transpose()?,
+        on_failure: links::find_fallback(db, task)?.map(key).transpose()?,
+        fallback_for: links::find_primary(db, task)?.map(key).transpose()?,
     })
 }

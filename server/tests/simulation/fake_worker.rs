@@ -1,4 +1,4 @@
-//! A worker that speaks the real frames, and runs nothing.
+//! A fake worker that exchanges real frames with the server, but starts no processes.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,36 +16,43 @@ use crate::store::WritePriority;
 use crate::worker_link::Link;
 
 #[derive(Clone)]
-pub struct Process {
+pub struct FakeProcess {
     pub id: String,
     pub lane: String,
-    /// A job has none.
+    /// A run's token. A job has none.
     pub token: Option<String>,
     pub task: Option<String>,
     pub inputs: Vec<String>,
-    /// It has been told to exit.
-    pub ending: bool,
+    pub told_to_exit: bool,
 }
 
-pub struct Machine {
+pub struct FakeWorker {
     app: Arc<App>,
     id: WorkerId,
     pub name: &'static str,
     slots: u32,
     link: Option<Link>,
-    read_through: i64,
-    written: u64,
-    pub processes: Vec<Process>,
+    command_cursor: i64,
+    journal_position: u64,
+    pub processes: Vec<FakeProcess>,
 }
 
-impl Machine {
-    pub async fn join(app: &Arc<App>, name: &'static str, slots: u32, token: &str) -> Self {
+impl FakeWorker {
+    pub async fn enroll(app: &Arc<App>, name: &'static str, slots: u32, token: &str) -> Self {
         let request = wire::JoinRequest { join_token: token.to_owned(), name: name.to_owned(), protocol: PROTOCOL };
         let id = app.join(request).await.unwrap().worker.parse().unwrap();
-        let mut machine =
-            Self { app: app.clone(), id, name, slots, link: None, read_through: 0, written: 0, processes: vec![] };
-        machine.connect().await;
-        machine
+        let mut worker = Self {
+            app: app.clone(),
+            id,
+            name,
+            slots,
+            link: None,
+            command_cursor: 0,
+            journal_position: 0,
+            processes: vec![],
+        };
+        worker.connect().await;
+        worker
     }
 
     pub fn is_connected(&self) -> bool {
@@ -54,21 +61,34 @@ impl Machine {
 
     pub async fn connect(&mut self) {
         let runtime = wire::Runtime { name: "cli".to_owned(), kind: "claude".to_owned(), ..Default::default() };
-        let offer = wire::Offer {
+        let node_info = wire::Offer {
             slots: self.slots,
             labels: vec!["any".to_owned()],
             runtimes: vec![runtime],
             ..Default::default()
         };
-        let lane =
-            |it: &Process| wire::ObservedLane { lane: it.lane.clone(), runs: vec![it.id.clone()], journals: vec![] };
-        let (version, lanes) = ("0".to_owned(), self.processes.iter().map(lane).collect());
-        let hello = wire::Hello { protocol: PROTOCOL, version, offer: Some(offer), lanes, ..Default::default() };
+        let lanes = self
+            .processes
+            .iter()
+            .map(|process| wire::ObservedLane {
+                lane: process.lane.clone(),
+                runs: vec![process.id.clone()],
+                journals: vec![],
+            })
+            .collect();
+        let hello = wire::Hello {
+            protocol: PROTOCOL,
+            version: "0".to_owned(),
+            offer: Some(node_info),
+            lanes,
+            ..Default::default()
+        };
         let (link, welcome) = self.app.hello(self.id, hello).await.unwrap();
         for process in &mut self.processes {
-            process.ending |= welcome.runs.iter().any(|run| run.run == process.id && !run.wanted);
+            process.told_to_exit |= welcome.runs.iter().any(|run| run.run == process.id && !run.wanted);
         }
-        (self.link, self.read_through) = (Some(link), 0);
+        self.link = Some(link);
+        self.command_cursor = 0;
     }
 
     pub async fn disconnect(&mut self) {
@@ -77,64 +97,80 @@ impl Machine {
         }
     }
 
-    /// Takes the commands that wait, and gives their receipts. With a `failure`, starts and launches fail.
-    pub async fn obey(&mut self, failure: Option<&str>) {
+    /// Executes and acknowledges the pending commands. With a `failure`, every command that starts
+    /// an agent, a run or a job fails.
+    pub async fn handle_commands(&mut self, failure: Option<&str>) {
         let Some(link) = self.link.clone() else { return };
-        for (position, wire::Command { id, lane, action }) in link.commands_after(self.read_through).await.unwrap() {
-            self.read_through = position;
-            let fails = matches!(action, Some(Action::StartAgent(_) | Action::Launch(_) | Action::StartJob(_)));
-            let failure = failure.filter(|_| fails).map(str::to_owned);
-            let job = Process {
-                id: lane.clone(),
-                lane: lane.clone(),
-                token: None,
-                task: None,
-                inputs: vec![],
-                ending: false,
+        for (position, command) in link.commands_after(self.command_cursor).await.unwrap() {
+            self.command_cursor = position;
+            let failure = match command.action {
+                Some(Action::StartAgent(_) | Action::Launch(_) | Action::StartJob(_)) => failure.map(str::to_owned),
+                _ => None,
             };
-            match action.filter(|_| failure.is_none()) {
-                Some(Action::Launch(launch)) => {
-                    let (token, inputs) = (launch.credentials.map(|it| it.token), vec![launch.prompt.unwrap().id]);
-                    self.processes.push(Process { id: launch.run, token, task: launch.task, inputs, ..job });
-                }
-                Some(Action::StartJob(_)) => self.processes.push(job),
-                Some(Action::Deliver(deliver)) => {
-                    self.each(&deliver.run, |it| it.inputs.extend(deliver.input.clone().map(|it| it.id)))
-                }
-                Some(Action::FinishRun(wire::FinishRun { run }) | Action::StopRun(wire::StopRun { run })) => {
-                    self.each(&run, |it| it.ending = true);
-                }
-                Some(Action::StopAgent(_) | Action::StopJob(_)) => {
-                    while let Some(index) = self.processes.iter().position(|it| it.lane == lane) {
-                        self.exit(index, How::Closed(wire::Closed {})).await;
-                    }
-                }
-                _ => {}
+            if failure.is_none()
+                && let Some(action) = command.action
+            {
+                self.execute(command.lane, action).await;
             }
-            link.apply(&mut [Frame::Receipt(wire::Receipt { command: id, failure })].into()).await.unwrap();
+            let ack = Frame::Receipt(wire::Receipt { command: command.id, failure });
+            link.apply(&mut [ack].into()).await.unwrap();
         }
     }
 
-    fn each(&mut self, id: &str, change: impl FnMut(&mut Process)) {
-        self.processes.iter_mut().filter(|it| it.id == id).for_each(change);
+    async fn execute(&mut self, lane: String, action: Action) {
+        match action {
+            Action::Launch(launch) => self.processes.push(FakeProcess {
+                id: launch.run,
+                lane,
+                token: launch.credentials.map(|credentials| credentials.token),
+                task: launch.task,
+                inputs: vec![launch.prompt.unwrap().id],
+                told_to_exit: false,
+            }),
+            Action::StartJob(_) => self.processes.push(FakeProcess {
+                id: lane.clone(),
+                lane,
+                token: None,
+                task: None,
+                inputs: vec![],
+                told_to_exit: false,
+            }),
+            Action::Deliver(deliver) => {
+                for process in self.processes.iter_mut().filter(|process| process.id == deliver.run) {
+                    process.inputs.extend(deliver.input.as_ref().map(|input| input.id.clone()));
+                }
+            }
+            Action::FinishRun(wire::FinishRun { run }) | Action::StopRun(wire::StopRun { run }) => {
+                for process in self.processes.iter_mut().filter(|process| process.id == run) {
+                    process.told_to_exit = true;
+                }
+            }
+            Action::StopAgent(_) | Action::StopJob(_) => {
+                while let Some(index) = self.processes.iter().position(|process| process.lane == lane) {
+                    self.exit(index, How::Closed(wire::Closed {})).await;
+                }
+            }
+            _ => {}
+        }
     }
 
-    pub async fn report(&mut self, index: usize, what: What) {
-        let Process { id, lane, .. } = self.processes[index].clone();
-        self.written += 1;
-        let events = vec![wire::RunEvent { run: id, position: self.written, at: 0, what: Some(what) }];
-        let report = wire::Report { journal: lane.clone(), lane, through: self.written, events };
+    pub async fn report(&mut self, index: usize, payload: What) {
+        let FakeProcess { id, lane, .. } = self.processes[index].clone();
+        self.journal_position += 1;
+        let events = vec![wire::RunEvent { run: id, position: self.journal_position, at: 0, what: Some(payload) }];
+        let report = wire::Report { journal: lane.clone(), lane, through: self.journal_position, events };
         self.link.as_ref().unwrap().apply(&mut [Frame::Report(report)].into()).await.unwrap();
     }
 
-    pub async fn exit(&mut self, index: usize, how: How) {
-        self.report(index, What::Ended(wire::Ended { how: Some(how) })).await;
+    pub async fn exit(&mut self, index: usize, outcome: How) {
+        self.report(index, What::Ended(wire::Ended { how: Some(outcome) })).await;
         self.processes.remove(index);
     }
 
-    /// Stands for the heartbeats that it would have sent in that time.
-    pub async fn stay_awake(&self, time: Duration) {
-        let (id, seconds) = (self.id, time.as_secs().try_into().unwrap());
+    /// Replaces the heartbeats that the worker would have sent during a clock jump.
+    pub async fn count_uptime(&self, time: Duration) {
+        let id = self.id;
+        let seconds = time.as_secs().try_into().unwrap();
         if self.is_connected() {
             self.app
                 .store

@@ -1,87 +1,94 @@
-//! Creating, reading and moving tasks.
+//! Handlers that create, list, edit, assign and transition tasks.
 
 use belay_protocol::api::{
-    self, Assignment, ConversationKind, NewTask, Priority, TaskAction, TaskChanges, TaskKey, TaskState,
+    self, Assignment, ConversationKind, NewTask, Order, Page, Priority, TaskAction, TaskCard, TaskChanges, TaskFilter,
+    TaskKey, TaskState,
 };
-use belay_protocol::ids::TaskId;
+use belay_protocol::ids::{ActorId, ProjectId, TaskId};
 
-use super::links::Names;
-use super::{list, threads, views};
+use super::links::TaskLinker;
+use super::threads::{self, CommonFilterInput};
+use super::views;
 use crate::api::core::registry::Registry;
 use crate::api::repositories::handlers as repository_handlers;
 use crate::db::identity::actors::{self, Actor};
+use crate::db::issues::Issue;
+use crate::db::paging::PageRequest;
+use crate::db::reads::task_lists::{self, TaskQuery};
 use crate::db::reads::visibility;
 use crate::db::tasks::lifecycle::Cause;
 use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task, links};
+use crate::db::teams::Team;
 use crate::db::{files, teams};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{commands, task_rights};
-use crate::services::resolve::{self, participant};
 use crate::services::scheduler::team_queue;
-use crate::services::{task_graph, validate};
+use crate::services::{resolve, task_graph, validate};
 use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
 
-const MOST_ATTEMPTS: u32 = 100;
+/// The highest `max_attempts` that a task may have.
+const MAX_ATTEMPTS_LIMIT: u32 = 100;
 
 pub fn register(registry: &mut Registry) {
-    use TaskAction::*;
     registry.command::<api::CreateTask>(create);
-    registry.query::<api::ListTasks>(list::list);
+    registry.query::<api::ListTasks>(list);
     registry.query::<api::GetTask>(get);
     registry.command::<api::UpdateTask>(update);
     registry.command::<api::AssignTask>(assign);
-    registry.command::<api::CompleteTask>(|tx, caller, it| act(tx, caller, &it.task, Complete, summary(it.summary)?));
-    registry.command::<api::VerifyTask>(|tx, caller, it| act(tx, caller, &it.task, Verify, summary(it.summary)?));
+    registry.command::<api::CompleteTask>(|tx, caller, input| {
+        let summary = validate::maybe_text("summary", input.summary)?;
+        act(tx, caller, &input.task, TaskAction::Complete, summary)
+    });
+    registry.command::<api::VerifyTask>(|tx, caller, input| {
+        let summary = validate::maybe_text("summary", input.summary)?;
+        act(tx, caller, &input.task, TaskAction::Verify, summary)
+    });
     registry.command::<api::RejectTask>(reject);
-    registry.command::<api::BlockTask>(|tx, caller, it| act(tx, caller, &it.task, Block, reason(it.reason)?));
-    registry.command::<api::UnblockTask>(|tx, caller, it| act(tx, caller, &it.task, Unblock, remark(it.reason)?));
-    registry.command::<api::CancelTask>(|tx, caller, it| act(tx, caller, &it.task, Cancel, remark(it.reason)?));
-    registry.command::<api::ReopenTask>(|tx, caller, it| act(tx, caller, &it.task, Reopen, remark(it.reason)?));
+    registry.command::<api::BlockTask>(|tx, caller, input| {
+        let reason = validate::filled("reason", input.reason)?;
+        act(tx, caller, &input.task, TaskAction::Block, Some(reason))
+    });
+    registry.command::<api::UnblockTask>(|tx, caller, input| {
+        let reason = validate::maybe_text("reason", input.reason)?;
+        act(tx, caller, &input.task, TaskAction::Unblock, reason)
+    });
+    registry.command::<api::CancelTask>(|tx, caller, input| {
+        let reason = validate::maybe_text("reason", input.reason)?;
+        act(tx, caller, &input.task, TaskAction::Cancel, reason)
+    });
+    registry.command::<api::ReopenTask>(|tx, caller, input| {
+        let reason = validate::maybe_text("reason", input.reason)?;
+        act(tx, caller, &input.task, TaskAction::Reopen, reason)
+    });
 }
 
-fn summary(text: Option<String>) -> Result<Option<String>> {
-    validate::maybe_text("summary", text)
-}
-
-fn remark(text: Option<String>) -> Result<Option<String>> {
-    validate::maybe_text("reason", text)
-}
-
-fn reason(text: String) -> Result<Option<String>> {
-    validate::filled("reason", text).map(Some)
-}
-
-fn reply(tx: &Tx, caller: &Caller, id: TaskId) -> Result<api::Task> {
+fn view_after_reactions(tx: &Tx, caller: &Caller, id: TaskId) -> Result<api::Task> {
     tx.run_reactions()?;
     views::whole(tx, caller, tx.get(id)?)
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewTask) -> Result<api::Task> {
-    reply(tx, caller, insert(tx, caller, input)?.id)
+    let task = insert(tx, caller, input)?;
+    view_after_reactions(tx, caller, task.id)
 }
 
-/// Stores a new task. Nothing follows from it until the transaction settles.
+/// Validates and stores a new task. Nothing starts until the transaction runs its reactions.
 pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
     let issue = input.issue.map(|key| resolve::issue(tx, caller, &key)).transpose()?;
     let parent = input.parent.map(|key| resolve::task(tx, caller, &key)).transpose()?;
-    let implied = issue.as_ref().map(|issue| issue.project).or(parent.as_ref().map(|parent| parent.project));
-    let project = match (implied, input.project.as_deref()) {
-        (Some(project), None) => project,
-        (_, name) => resolve::project_or_default(tx, caller, name)?,
-    };
-    if let Some(issue) = issue.as_ref().filter(|issue| issue.project != project) {
-        return Err(Error::invalid_input(format!("A task of {} must be in that issue's project.", issue.key())));
-    }
-    let reviewer = participant(tx, caller, project, input.reviewer.as_deref())?;
-    commands::may_name_reviewer(tx, caller, project, input.reviewer.as_deref())?;
+    let project = choose_project(tx, caller, input.project.as_deref(), issue.as_ref(), parent.as_ref())?;
+    let reviewer = resolve::participant(tx, caller, project, input.reviewer.as_deref())?;
+    commands::authorize_reviewer(tx, caller, project, input.reviewer.as_deref())?;
+
     let number = tasks::next_number(tx, caller.org())?;
+    let max_attempts = input.max_attempts.unwrap_or(DEFAULT_MAX_ATTEMPTS);
     let task = Task {
         id: TaskId::random(),
         org: caller.org(),
         number,
         project,
-        conversation: threads::open(tx, caller, ConversationKind::Task, tasks::key(number), project)?,
+        conversation: threads::create_thread(tx, caller, ConversationKind::Task, tasks::key(number), project)?,
         issue: issue.map(|issue| issue.id),
         state: TaskState::Open,
         cause: Cause::New,
@@ -96,13 +103,9 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         priority: input.priority.unwrap_or(Priority::Normal),
         labels: Json(validate::labels(&input.labels)?),
         attempts: 0,
-        max_attempts: validate::within(
-            "max_attempts",
-            input.max_attempts.unwrap_or(DEFAULT_MAX_ATTEMPTS),
-            MOST_ATTEMPTS,
-        )?,
+        max_attempts: validate::within("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?,
         landing: None,
-        check_command: commands::check_of_task(tx, caller, project, input.check.as_deref())?,
+        check_command: parse_new_check(tx, caller, project, input.check.as_deref())?,
         created_at: tx.now,
         updated_at: tx.now,
         title: validate::title(&input.title)?,
@@ -111,37 +114,93 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         description: validate::text("description", input.description.unwrap_or_default())?,
     };
     tasks::create(tx, caller.initiator(), &task)?;
+
     for file in resolve::attachments(tx, caller, &input.attachments)? {
         files::share(tx, caller.initiator(), &file, task.conversation)?;
     }
-    input.assignee.map_or(Ok(()), |name| hand_to(tx, caller, &task, &name))?;
-    if reviewer.is_some() {
-        tasks::set_reviewer(tx, caller.initiator(), task.id, named(&reviewer))?;
+    if let Some(name) = input.assignee {
+        assign_by_name(tx, caller, &task, &name)?;
     }
-    Names::default().depend(tx, caller, &task, &input.depends_on)?;
-    parent.map_or(Ok(()), |parent| Names::default().adopt(tx, caller, &task, &parent.key()))?;
+    if let Some(reviewer) = &reviewer {
+        tasks::set_reviewer(tx, caller.initiator(), task.id, Some(id_and_name(reviewer)))?;
+    }
+    let linker = TaskLinker::new(tx, caller);
+    linker.add_dependencies(&task, &input.depends_on)?;
+    if let Some(parent) = parent {
+        linker.set_parent(&task, &parent.key())?;
+    }
     Ok(task)
 }
 
-/// Assigns a task to the person, agent or team of that name, or with an empty name to nobody.
-fn hand_to(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<()> {
-    match teams::by_name(tx, caller.org(), name.trim())? {
-        Some(team) if actors::by_name(tx, caller.org(), &team.name)?.is_none() => {
-            team_queue::must_direct(tx, &caller.actor, team.id)?;
-            let mut members = teams::agents(tx, team.id)?.into_iter();
-            if !members.try_fold(false, |any, it| {
-                visibility::can_see_project(tx, it.id, task.project).map(|sees| any || sees)
-            })? {
-                return Err(Error::conflict(format!("No agent of {} can see the task's project.", team.name)));
-            }
-            tasks::assign_to_team(tx, caller.initiator(), task.id, team.id)
-        }
-        _ => tasks::assign(tx, caller.initiator(), task.id, named(&participant(tx, caller, task.project, Some(name))?)),
+/// A new task's project: the named one, else its issue's, else its parent's, else the default.
+fn choose_project(
+    db: &Db,
+    caller: &Caller,
+    name: Option<&str>,
+    issue: Option<&Issue>,
+    parent: Option<&Task>,
+) -> Result<ProjectId> {
+    let project = match (name, issue, parent) {
+        (None, Some(issue), _) => issue.project,
+        (None, None, Some(parent)) => parent.project,
+        _ => resolve::project_or_default(db, caller, name)?,
+    };
+    if let Some(issue) = issue
+        && issue.project != project
+    {
+        return Err(Error::invalid_input(format!("A task of {} must be in that issue's project.", issue.key())));
     }
+    Ok(project)
 }
 
-fn named(actor: &Option<Actor>) -> Option<(belay_protocol::ids::ActorId, &str)> {
-    actor.as_ref().map(|actor| (actor.id, actor.name.as_str()))
+fn parse_new_check(db: &Db, caller: &Caller, project: ProjectId, text: Option<&str>) -> Result<Option<String>> {
+    let check = validate::git::command("check", text.unwrap_or_default())?;
+    if check.is_some() {
+        commands::authorize_task_check(db, caller, project)?;
+    }
+    Ok(check)
+}
+
+/// Assigns a task to the person, agent or team with this name. An empty name unassigns the task.
+fn assign_by_name(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<()> {
+    // If an actor and a team have the same name, the name means the actor.
+    if let Some(team) = teams::by_name(tx, caller.org(), name.trim())?
+        && actors::by_name(tx, caller.org(), &team.name)?.is_none()
+    {
+        team_queue::must_direct(tx, &caller.actor, team.id)?;
+        require_team_can_see_project(tx, &team, task.project)?;
+        return tasks::assign_to_team(tx, caller.initiator(), task.id, team.id);
+    }
+    let assignee = resolve::participant(tx, caller, task.project, Some(name))?;
+    tasks::assign(tx, caller.initiator(), task.id, assignee.as_ref().map(id_and_name))
+}
+
+fn require_team_can_see_project(db: &Db, team: &Team, project: ProjectId) -> Result<()> {
+    for agent in teams::agents(db, team.id)? {
+        if visibility::can_see_project(db, agent.id, project)? {
+            return Ok(());
+        }
+    }
+    Err(Error::conflict(format!("No agent of {} can see the task's project.", team.name)))
+}
+
+fn id_and_name(actor: &Actor) -> (ActorId, &str) {
+    (actor.id, &actor.name)
+}
+
+fn list(db: &Db, caller: &Caller, input: TaskFilter) -> Result<Page<TaskCard>> {
+    let TaskFilter { project, creator, priority, label, following, .. } = input;
+    let assignee = input.assignee.map(|name| resolve::actor(db, caller, &name)).transpose()?;
+    let issue = input.issue.map(|key| resolve::issue(db, caller, &key)).transpose()?;
+    let query = TaskQuery {
+        common: CommonFilterInput { project, creator, priority, label, following }.resolve(db, caller)?,
+        states: input.state,
+        assignee: assignee.map(|actor| actor.id),
+        issue: issue.map(|issue| issue.id),
+        order: input.order.unwrap_or(Order::Desc),
+    };
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    task_lists::list_tasks(db, &caller.actor, &query, &page)?.into_page(|task| views::card(db, caller, &task))
 }
 
 fn get(db: &Db, caller: &Caller, input: TaskKey) -> Result<api::Task> {
@@ -150,71 +209,91 @@ fn get(db: &Db, caller: &Caller, input: TaskKey) -> Result<api::Task> {
 
 pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task> {
     let mut task = resolve::task(tx, caller, &input.task)?;
-    task_rights::check(tx, caller, &task, TaskAction::Edit)?;
-    // Done means checked, so an agent cannot loosen the terms of its own task.
-    if caller.actor.is_agent()
-        && task.creator != caller.id()
-        && (input.reviewer.is_some() || input.max_attempts.is_some())
-    {
-        return Err(Error::forbidden("Only its creator or a person may change a task's reviewer or attempts."));
+    authorize_update(tx, caller, &task, &input)?;
+    if let Some(check) = input.check {
+        task.check_command = validate::git::command("check", &check)?;
     }
-    commands::may_name_reviewer(tx, caller, task.project, input.reviewer.as_deref())?;
-    if let Some(check) = &input.check {
-        if caller.actor.is_agent() {
-            return Err(Error::forbidden("Only a person may change a task's check. Say so in its thread."));
-        }
-        task.check_command = commands::command("check", check)?;
+    if let Some(title) = input.title {
+        task.title = validate::title(&title)?;
     }
-    task.title = input.title.map_or(Ok(task.title), |title| validate::title(&title))?;
-    task.description = input.description.map_or(Ok(task.description), |text| validate::text("description", text))?;
-    task.labels.0 = input.labels.map_or(Ok(task.labels.0), |labels| validate::labels(&labels))?;
-    task.priority = input.priority.unwrap_or(task.priority);
-    task.max_attempts =
-        validate::within("max_attempts", input.max_attempts.unwrap_or(task.max_attempts), MOST_ATTEMPTS)?;
+    if let Some(description) = input.description {
+        task.description = validate::text("description", description)?;
+    }
+    if let Some(labels) = input.labels {
+        task.labels = Json(validate::labels(&labels)?);
+    }
+    if let Some(priority) = input.priority {
+        task.priority = priority;
+    }
+    if let Some(max_attempts) = input.max_attempts {
+        task.max_attempts = validate::within("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?;
+    }
     tasks::edit(tx, caller.initiator(), &task)?;
-    if let Some(needed) = input.depends_on {
-        links::clear_needs(tx, caller.initiator(), &task)?;
-        Names::default().depend(tx, caller, &task, &needed)?;
+
+    if let Some(dependencies) = input.depends_on {
+        links::clear_dependencies(tx, caller.initiator(), &task)?;
+        TaskLinker::new(tx, caller).add_dependencies(&task, &dependencies)?;
     }
     if let Some(name) = input.reviewer {
-        tasks::set_reviewer(
-            tx,
-            caller.initiator(),
-            task.id,
-            named(&participant(tx, caller, task.project, Some(&name))?),
-        )?;
+        let reviewer = resolve::participant(tx, caller, task.project, Some(&name))?;
+        tasks::set_reviewer(tx, caller.initiator(), task.id, reviewer.as_ref().map(id_and_name))?;
     }
-    reply(tx, caller, task.id)
+    view_after_reactions(tx, caller, task.id)
+}
+
+/// Besides the right to edit, this makes sure that an agent cannot weaken how its work is checked.
+fn authorize_update(db: &Db, caller: &Caller, task: &Task, input: &TaskChanges) -> Result<()> {
+    task_rights::check(db, caller, task, TaskAction::Edit)?;
+    if !caller.actor.is_agent() {
+        return Ok(());
+    }
+    if task.creator != caller.id() && (input.reviewer.is_some() || input.max_attempts.is_some()) {
+        return Err(Error::forbidden("Only its creator or a person may change a task's reviewer or attempts."));
+    }
+    commands::authorize_reviewer(db, caller, task.project, input.reviewer.as_deref())?;
+    if input.check.is_some() {
+        return Err(Error::forbidden("Only a person may change a task's check. Ask in the task's thread."));
+    }
+    Ok(())
 }
 
 pub fn assign(tx: &Tx, caller: &Caller, input: Assignment) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
     task_rights::check(tx, caller, &task, TaskAction::Assign)?;
-    hand_to(tx, caller, &task, &input.assignee)?;
-    reply(tx, caller, task.id)
+    assign_by_name(tx, caller, &task, &input.assignee)?;
+    view_after_reactions(tx, caller, task.id)
 }
 
 fn reject(tx: &Tx, caller: &Caller, input: api::Rejection) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
-    let words = repository_handlers::note_comments(tx, caller, &task, &input.reason, input.comments)?;
-    act(tx, caller, &input.task, TaskAction::Reject, reason(words)?)
+    let reason = repository_handlers::note_comments(tx, caller, &task, &input.reason, input.comments)?;
+    let reason = validate::filled("reason", reason)?;
+    act(tx, caller, &input.task, TaskAction::Reject, Some(reason))
 }
 
-pub fn act(tx: &Tx, caller: &Caller, key: &str, action: TaskAction, words: Option<String>) -> Result<api::Task> {
+/// Authorizes an action and applies its transition. `note` is the summary or the reason.
+pub fn act(tx: &Tx, caller: &Caller, key: &str, action: TaskAction, note: Option<String>) -> Result<api::Task> {
     let task = resolve::task(tx, caller, key)?;
     task_rights::check(tx, caller, &task, action)?;
-    let unfinished = if action == TaskAction::Complete { task_graph::children_under_way(tx, task.id)? } else { vec![] };
-    if !unfinished.is_empty() {
-        let keys = unfinished.into_iter().map(|child| tasks::key_of(tx, child)).collect::<Result<Vec<_>>>()?.join(", ");
-        let next = if caller.actor.is_agent() {
-            "End your turn: you will be woken with their results"
-        } else {
-            "Finish or cancel them first"
-        };
-        return Err(Error::conflict(format!("{} has unfinished sub-tasks: {keys}. {next}.", task.key())));
+    if action == TaskAction::Complete {
+        require_no_active_subtasks(tx, caller, &task)?;
     }
-    if let Some(change) = task_rights::change_of(action) {
-        tasks::apply(tx, caller.initiator(), task.id, change, words)?;
+    if let Some(transition) = task_rights::transition_for(action) {
+        tasks::apply(tx, caller.initiator(), task.id, transition, note)?;
     }
-    reply(tx, caller, task.id)
+    view_after_reactions(tx, caller, task.id)
+}
+
+fn require_no_active_subtasks(db: &Db, caller: &Caller, task: &Task) -> Result<()> {
+    let subtasks = task_graph::list_active_subtasks(db, task.id)?;
+    if subtasks.is_empty() {
+        return Ok(());
+    }
+    let keys = subtasks.into_iter().map(|subtask| tasks::key_of(db, subtask)).collect::<Result<Vec<_>>>()?;
+    let advice = if caller.actor.is_agent() {
+        "End your turn: you will be woken with their results"
+    } else {
+        "Finish or cancel them first"
+    };
+    Err(Error::conflict(format!("{} has unfinished sub-tasks: {}. {advice}.", task.key(), keys.join(", "))))
 }

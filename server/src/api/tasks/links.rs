@@ -1,4 +1,4 @@
-//! Linking tasks, by their keys or by the names that one call gave them.
+//! Authorizes and creates the links between tasks that a request asks for.
 
 use std::collections::HashMap;
 
@@ -6,52 +6,81 @@ use belay_protocol::api::TaskAction;
 use belay_protocol::errors::Code;
 use belay_protocol::ids::TaskId;
 
-use crate::db::tasks::links::{self, Link};
+use crate::db::tasks::links::{self, LinkKind};
 use crate::db::tasks::{self, Task};
-use crate::domain_events::Initiator;
 use crate::services::authz::caller::Caller;
 use crate::services::authz::task_rights;
 use crate::services::resolve;
-use crate::store::{Db, Tx};
+use crate::store::Tx;
 use crate::{Error, Result};
 
-const MOST_NEEDED: usize = 100;
+const MAX_DEPENDENCIES: usize = 100;
 
-/// The tasks of one call, by the names that the caller gave them.
-#[derive(Default)]
-pub struct Names(pub HashMap<String, TaskId>);
+/// Links tasks for one request. A request names a task by its key, or by an alias: the `id` that a
+/// plan gives to one of its new tasks.
+pub struct TaskLinker<'a> {
+    tx: &'a Tx<'a>,
+    caller: &'a Caller,
+    aliases: HashMap<String, TaskId>,
+}
 
-impl Names {
-    pub fn find(&self, db: &Db, caller: &Caller, name: &str) -> Result<Task> {
-        self.0.get(name.trim()).map_or_else(|| resolve::task(db, caller, name), |id| db.get(id))
+impl<'a> TaskLinker<'a> {
+    pub fn new(tx: &'a Tx<'a>, caller: &'a Caller) -> Self {
+        Self { tx, caller, aliases: HashMap::new() }
     }
 
-    fn link(&self, tx: &Tx, initiator: Initiator, task: &Task, kind: Link, target: &Task) -> Result<()> {
-        let given = |id| self.0.iter().find(|(_, task)| **task == id).map(|(name, _)| name.clone());
-        links::add(tx, initiator, task, kind, target, &|id| given(id).map_or_else(|| tasks::key_of(tx, id), Ok))
+    pub fn add_alias(&mut self, alias: &str, task: TaskId) -> Result<()> {
+        if self.aliases.insert(alias.trim().to_owned(), task).is_some() {
+            return Err(Error::invalid_input("An earlier task has the same `id`."));
+        }
+        Ok(())
     }
 
-    pub fn depend(&self, tx: &Tx, caller: &Caller, task: &Task, on: &[String]) -> Result<()> {
-        if on.len() > MOST_NEEDED {
+    pub fn add_dependencies(&self, task: &Task, names: &[String]) -> Result<()> {
+        if names.len() > MAX_DEPENDENCIES {
             return Err(Error::new(
                 Code::LimitExceeded,
-                format!("`depends_on` is over the limit of {MOST_NEEDED} tasks."),
+                format!("`depends_on` is over the limit of {MAX_DEPENDENCIES} tasks."),
             ));
         }
-        on.iter()
-            .try_for_each(|name| self.link(tx, caller.initiator(), task, Link::Needs, &self.find(tx, caller, name)?))
+        for name in names {
+            self.link(task, LinkKind::DependsOn, &self.resolve(name)?)?;
+        }
+        Ok(())
     }
 
-    /// A sub-task's result is put before its parent's agent, so adding one is an edit of the parent.
-    pub fn adopt(&self, tx: &Tx, caller: &Caller, task: &Task, parent: &str) -> Result<()> {
-        let parent = self.find(tx, caller, parent)?;
-        task_rights::check(tx, caller, &parent, TaskAction::Edit)?;
-        self.link(tx, caller.initiator(), &parent, Link::Parent, task)
+    /// A sub-task's result goes into the prompt of its parent's agent, so adding a sub-task needs
+    /// the right to edit the parent.
+    pub fn set_parent(&self, task: &Task, parent_name: &str) -> Result<()> {
+        let parent = self.resolve(parent_name)?;
+        task_rights::check(self.tx, self.caller, &parent, TaskAction::Edit)?;
+        self.link(&parent, LinkKind::Parent, task)
     }
 
-    pub fn back_up(&self, tx: &Tx, caller: &Caller, task: &Task, fallback: &Task) -> Result<()> {
-        task_rights::check(tx, caller, task, TaskAction::Cancel)?;
-        task_rights::check(tx, caller, fallback, TaskAction::Cancel)?;
-        self.link(tx, caller.initiator(), fallback, Link::Fallback, task)
+    /// The success of either task cancels the other, so this needs the right to cancel both.
+    pub fn set_fallback(&self, task: &Task, fallback_name: &str) -> Result<()> {
+        let fallback = self.resolve(fallback_name)?;
+        task_rights::check(self.tx, self.caller, task, TaskAction::Cancel)?;
+        task_rights::check(self.tx, self.caller, &fallback, TaskAction::Cancel)?;
+        self.link(&fallback, LinkKind::Fallback, task)
+    }
+
+    fn resolve(&self, name: &str) -> Result<Task> {
+        match self.aliases.get(name.trim()) {
+            Some(id) => self.tx.get(id),
+            None => resolve::task(self.tx, self.caller, name),
+        }
+    }
+
+    fn link(&self, task: &Task, kind: LinkKind, target: &Task) -> Result<()> {
+        links::add(self.tx, self.caller.initiator(), task, kind, target, &|id| self.display_name(id))
+    }
+
+    /// The task's alias if it has one, and otherwise its key.
+    fn display_name(&self, id: TaskId) -> Result<String> {
+        match self.aliases.iter().find(|(_, task)| **task == id) {
+            Some((alias, _)) => Ok(alias.clone()),
+            None => tasks::key_of(self.tx, id),
+        }
     }
 }

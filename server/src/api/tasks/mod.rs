@@ -1,8 +1,7 @@
-//! TODO
+//! The task operations: single tasks, plans of linked tasks, and their views.
 
 pub mod handlers;
-pub mod links;
-pub mod list;
+mod links;
 pub mod plans;
 pub mod threads;
 pub mod views;

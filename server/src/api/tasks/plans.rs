@@ -1,9 +1,10 @@
-//! Creating a graph of tasks in one call, and reading one back.
+//! Handlers that create a plan (a graph of linked tasks) in one call, and read a task's graph.
 
 use belay_protocol::api::{self, Graph, NewPlan, NewTask, Plan, PlanEntry, PlannedTask, TaskKey};
 use belay_protocol::errors::Code;
+use belay_protocol::limits::clip;
 
-use super::links::Names;
+use super::links::TaskLinker;
 use super::{handlers, views};
 use crate::api::core::registry::Registry;
 use crate::db::projects;
@@ -13,31 +14,28 @@ use crate::services::{resolve, task_graph};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
-const MOST_TASKS: usize = 200;
-const MOST_SHOWN: usize = 500;
+const MAX_PLAN_TASKS: usize = 200;
+const MAX_GRAPH_TASKS: usize = 500;
 
 pub fn register(registry: &mut Registry) {
-    registry.command::<api::CreatePlan>(|tx, caller, input| match input.dry_run {
-        Some(true) => tx.dry_run(|| create(tx, caller, input)).map(|plan| Plan { created: false, ..plan }),
-        _ => create(tx, caller, input),
-    });
-    registry.query::<api::GetTaskGraph>(graph);
+    registry.command::<api::CreatePlan>(create_or_preview);
+    registry.query::<api::GetTaskGraph>(get_graph);
 }
 
-/// Says which task of the plan a problem is about.
-fn about(index: usize, planned: &PlannedTask) -> impl Fn(Error) -> Error {
-    move |error| {
-        let name = belay_protocol::limits::clip(planned.id.as_deref().unwrap_or(&planned.title), 80);
-        let context = format!("Task {} (`{name}`)", index + 1);
-        error.with_context(&context).with_pointer(format!("/tasks/{index}"))
+fn create_or_preview(tx: &Tx, caller: &Caller, input: NewPlan) -> Result<Plan> {
+    if input.dry_run == Some(true) {
+        let plan = tx.dry_run(|| create(tx, caller, input))?;
+        return Ok(Plan { created: false, ..plan });
     }
+    create(tx, caller, input)
 }
 
 pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
-    match plan.tasks.len() {
-        0 => return Err(Error::invalid_input("The plan has no `tasks`.")),
-        1..=MOST_TASKS => {}
-        _ => return Err(Error::new(Code::LimitExceeded, format!("The plan is over the limit of {MOST_TASKS} tasks."))),
+    if plan.tasks.is_empty() {
+        return Err(Error::invalid_input("The plan has no `tasks`."));
+    }
+    if plan.tasks.len() > MAX_PLAN_TASKS {
+        return Err(Error::new(Code::LimitExceeded, format!("The plan is over the limit of {MAX_PLAN_TASKS} tasks.")));
     }
     let parent = plan.parent.as_deref().map(|key| resolve::task(tx, caller, key)).transpose()?;
     let project = match (&plan.project, &parent) {
@@ -45,52 +43,74 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
         (project, _) => project.clone(),
     };
 
-    let (mut names, mut created) = (Names::default(), Vec::new());
+    let mut linker = TaskLinker::new(tx, caller);
+    let mut created = Vec::new();
     for (index, planned) in plan.tasks.iter().enumerate() {
-        let PlannedTask { id, title, description, assignee, reviewer, priority, labels, check, max_attempts, .. } =
-            planned.clone();
-        let input = NewTask {
-            title,
-            description,
-            project: project.clone(),
-            assignee: assignee.or(plan.assignee.clone()),
-            reviewer: reviewer.or(plan.reviewer.clone()),
-            priority,
-            labels,
-            issue: plan.issue.clone(),
-            check,
-            max_attempts,
-            ..NewTask::default()
-        };
-        let task = handlers::insert(tx, caller, input).map_err(about(index, planned))?;
-        if id.is_some_and(|id| names.0.insert(id.trim().to_owned(), task.id).is_some()) {
-            return Err(about(index, planned)(Error::invalid_input("An earlier task has the same `id`.")));
+        let locate = |error| locate_error(error, index, planned);
+        let task = handlers::insert(tx, caller, task_input(&plan, planned, project.clone())).map_err(locate)?;
+        if let Some(alias) = &planned.id {
+            linker.add_alias(alias, task.id).map_err(locate)?;
         }
         created.push(task);
     }
-    // No event has been acted on yet, so nothing starts before its links are there.
+    // No reaction has run yet, so no task starts before its links exist.
     for (index, (planned, task)) in plan.tasks.iter().zip(&created).enumerate() {
-        let link = || {
-            names.depend(tx, caller, task, &planned.depends_on)?;
-            if let Some(fallback) = &planned.on_failure {
-                names.back_up(tx, caller, task, &names.find(tx, caller, fallback)?)?;
-            }
-            let parent = planned.parent.clone().or(parent.as_ref().map(Task::key));
-            parent.map_or(Ok(()), |parent| names.adopt(tx, caller, task, &parent))
-        };
-        link().map_err(about(index, planned))?;
+        link_task(&linker, task, planned, parent.as_ref()).map_err(|error| locate_error(error, index, planned))?;
     }
 
-    let entry = |(planned, task): (PlannedTask, Task)| {
-        let (links, assignee) = (task_graph::links_of(tx, task.id)?, planned.assignee.or(plan.assignee.clone()));
-        Ok(PlanEntry { id: planned.id, key: task.key(), title: task.title, assignee, links })
-    };
-    Ok(Plan { tasks: plan.tasks.into_iter().zip(created).map(entry).collect::<Result<_>>()?, created: true })
+    let mut entries = Vec::new();
+    for (planned, task) in plan.tasks.into_iter().zip(created) {
+        entries.push(PlanEntry {
+            id: planned.id,
+            key: task.key(),
+            title: task.title,
+            assignee: planned.assignee.or(plan.assignee.clone()),
+            links: task_graph::links_view(tx, task.id)?,
+        });
+    }
+    Ok(Plan { tasks: entries, created: true })
 }
 
-/// Links stay within a project, so whoever sees one of the tasks sees them all.
-fn graph(db: &Db, caller: &Caller, input: TaskKey) -> Result<Graph> {
-    let (found, whole) = links::connected(db, resolve::task(db, caller, &input.task)?.id, MOST_SHOWN)?;
-    let tasks = found.into_iter().map(|task| views::card(db, caller, &db.get(task)?));
-    Ok(Graph { tasks: tasks.collect::<Result<_>>()?, cut: !whole })
+/// One task of a plan, with the plan's defaults filled in and without its links.
+fn task_input(plan: &NewPlan, planned: &PlannedTask, project: Option<String>) -> NewTask {
+    let planned = planned.clone();
+    NewTask {
+        title: planned.title,
+        description: planned.description,
+        project,
+        assignee: planned.assignee.or(plan.assignee.clone()),
+        reviewer: planned.reviewer.or(plan.reviewer.clone()),
+        priority: planned.priority,
+        labels: planned.labels,
+        issue: plan.issue.clone(),
+        check: planned.check,
+        max_attempts: planned.max_attempts,
+        ..NewTask::default()
+    }
+}
+
+fn link_task(linker: &TaskLinker, task: &Task, planned: &PlannedTask, plan_parent: Option<&Task>) -> Result<()> {
+    linker.add_dependencies(task, &planned.depends_on)?;
+    if let Some(fallback) = &planned.on_failure {
+        linker.set_fallback(task, fallback)?;
+    }
+    if let Some(parent) = planned.parent.clone().or(plan_parent.map(Task::key)) {
+        linker.set_parent(task, &parent)?;
+    }
+    Ok(())
+}
+
+/// Makes an error say which task of the plan caused it.
+fn locate_error(error: Error, index: usize, planned: &PlannedTask) -> Error {
+    let name = clip(planned.id.as_deref().unwrap_or(&planned.title), 80);
+    let context = format!("Task {} (`{name}`)", index + 1);
+    error.with_context(&context).with_pointer(format!("/tasks/{index}"))
+}
+
+/// Links stay within a project, so a caller who can see one of the tasks can see them all.
+fn get_graph(db: &Db, caller: &Caller, input: TaskKey) -> Result<Graph> {
+    let start = resolve::task(db, caller, &input.task)?;
+    let connected = links::list_connected(db, start.id, MAX_GRAPH_TASKS)?;
+    let cards = connected.tasks.into_iter().map(|task| views::card(db, caller, &db.get(task)?));
+    Ok(Graph { tasks: cards.collect::<Result<_>>()?, cut: connected.truncated })
 }

@@ -1,17 +1,17 @@
-//! What the handlers of tasks and issues share: each has a project, a thread, a creator, a priority and labels.
+//! What the task and issue handlers share: creating the thread, and resolving list filters.
 
 use belay_protocol::api::{ConversationKind, Priority};
 use belay_protocol::ids::{ConversationId, ProjectId};
 
 use crate::Result;
 use crate::db::conversations::{self, Conversation, readers};
-use crate::db::reads::visibility;
+use crate::db::reads::task_lists::CommonFilters;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
-use crate::store::{Db, Filter, Tx};
+use crate::store::{Db, Tx};
 
-/// Opens the thread of a new task or issue, which its creator follows.
-pub fn open(
+/// Creates the thread of a new task or issue, and makes the caller follow it.
+pub fn create_thread(
     tx: &Tx,
     caller: &Caller,
     kind: ConversationKind,
@@ -24,7 +24,8 @@ pub fn open(
     Ok(thread.id)
 }
 
-pub struct ThreadFilter {
+/// [`CommonFilters`] as a request gives them, with names in place of ids.
+pub struct CommonFilterInput {
     pub project: Option<String>,
     pub creator: Option<String>,
     pub priority: Option<Priority>,
@@ -32,24 +33,16 @@ pub struct ThreadFilter {
     pub following: Option<bool>,
 }
 
-/// The rows of `table` that the caller can see and has asked for.
-pub fn filter(db: &Db, caller: &Caller, table: &str, wanted: ThreadFilter) -> Result<Filter> {
-    let project = wanted.project.map(|name| resolve::project(db, caller, &name)).transpose()?;
-    let creator = wanted.creator.map(|name| resolve::actor(db, caller, &name)).transpose()?;
-    let followed = format!(
-        "EXISTS (SELECT 1 FROM readers r WHERE r.actor = ?1 AND r.conversation = {table}.conversation AND r.following) = ?v"
-    );
-    // Only the unusual priorities have an index, which SQLite uses if it is told so in the same words.
-    let of_priority = match wanted.priority {
-        Some(Priority::Normal) => "priority = ?v",
-        _ => "priority = ?v AND priority != 'normal'",
-    };
-    Ok(Filter::with_first(caller.id())
-        .and_with("org = ?v", caller.org())
-        .and(&visibility::project_visible(&format!("{table}.project")))
-        .and_if("project = ?v", project.map(|project| project.id))
-        .and_if("creator = ?v", creator.map(|creator| creator.id))
-        .and_if(of_priority, wanted.priority)
-        .and_if("labels != '[]' AND EXISTS (SELECT 1 FROM json_each(labels) WHERE value = ?v)", wanted.label)
-        .and_if(&followed, wanted.following))
+impl CommonFilterInput {
+    pub fn resolve(self, db: &Db, caller: &Caller) -> Result<CommonFilters> {
+        let project = self.project.map(|name| resolve::project(db, caller, &name)).transpose()?;
+        let creator = self.creator.map(|name| resolve::actor(db, caller, &name)).transpose()?;
+        Ok(CommonFilters {
+            project: project.map(|project| project.id),
+            creator: creator.map(|creator| creator.id),
+            priority: self.priority,
+            label: self.label,
+            following: self.following,
+        })
+    }
 }

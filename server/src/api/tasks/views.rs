@@ -1,4 +1,4 @@
-//! Tasks.
+//! Builds the API views of a task: the card for lists, and the full task.
 
 use belay_protocol::api::{self, TaskAction, TaskCard};
 
@@ -17,13 +17,7 @@ use crate::services::{task_graph, wait_reason};
 use crate::store::Db;
 
 pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
-    let run = run_on(db, task)?;
-    let mut actions = Vec::new();
-    for action in TaskAction::ALL {
-        if task_rights::is_possible(task, *action) && access::allowed(task_rights::check(db, caller, task, *action))? {
-            actions.push(*action);
-        }
-    }
+    let run = find_current_run(db, task)?;
     Ok(TaskCard {
         id: task.id,
         key: task.key(),
@@ -33,7 +27,7 @@ pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
         landing: task.landing,
         assignee: actors::maybe_name(db, task.assignee)?,
         team: task.team.map(|team| db.get::<Team>(team)).transpose()?.map(|team| team.name),
-        links: task_graph::links_of(db, task.id)?,
+        links: task_graph::links_view(db, task.id)?,
         reviewer: actors::maybe_name(db, task.reviewer)?,
         creator: actors::name(db, task.creator)?,
         priority: task.priority,
@@ -46,12 +40,23 @@ pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
         conversation: task.conversation,
         created_at: task.created_at,
         updated_at: task.updated_at,
-        actions,
+        actions: allowed_actions(db, caller, task)?,
     })
 }
 
-/// A fenced run on a worker that is away has no part in the task any more, however long it takes to hear of that.
-fn run_on(db: &Db, task: &Task) -> Result<Option<runs::Run>> {
+fn allowed_actions(db: &Db, caller: &Caller, task: &Task) -> Result<Vec<TaskAction>> {
+    let mut actions = Vec::new();
+    for &action in TaskAction::ALL {
+        if task_rights::is_possible(task, action) && access::allowed(task_rights::check(db, caller, task, action))? {
+            actions.push(action);
+        }
+    }
+    Ok(actions)
+}
+
+/// The run to show on a task. A fenced run counts only while its worker is online, because an
+/// offline worker may take any amount of time to report the run's end.
+fn find_current_run(db: &Db, task: &Task) -> Result<Option<runs::Run>> {
     let mut fenced = None;
     for run in runs::live_in(db, task.conversation)?.into_iter().filter(|run| run.task.is_some()) {
         if run.holds_token() {
@@ -72,14 +77,20 @@ pub fn whole(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
         usage: usage::of_task(db, task.id)?,
         check: settings::of(db, task.project)?.check_of(&task).map(str::to_owned),
         untrusted_trigger: untrusted::trigger_of(db, &task)?,
-        code: changes::of(db, task.id)?.map(code).unwrap_or_default(),
+        code: changes::of(db, task.id)?.map(code_view).unwrap_or_default(),
         description: task.description,
         summary: task.summary,
         reason: task.reason,
     })
 }
 
-fn code(changes: changes::Changes) -> api::TaskCode {
-    let changes::Changes { branch, base, sealed, diff_size, pull_request, merge_commit, .. } = changes;
-    api::TaskCode { branch, base, commit: sealed, diff: diff_size.map(|size| size.0), pull_request, merge_commit }
+fn code_view(changes: changes::Changes) -> api::TaskCode {
+    api::TaskCode {
+        branch: changes.branch,
+        base: changes.base,
+        commit: changes.sealed,
+        diff: changes.diff_size.map(|size| size.0),
+        pull_request: changes.pull_request,
+        merge_commit: changes.merge_commit,
+    }
 }

@@ -1,10 +1,11 @@
-//! The moves of a task, as a pure table. `tasks::apply` stores the result.
+//! The task lifecycle, as a pure transition table. `tasks::apply_transition` stores the result.
 
 use belay_protocol::api::{Landing, TaskState};
 use belay_protocol::string_enum;
 
 string_enum! {
-    /// Why a task last became open. It decides what the next brief says, and whether starting counts as an attempt.
+    /// Why a task last became open, or which step it stalled in. The cause decides what the next
+    /// prompt says, and whether starting counts as an attempt.
     Cause {
         New = "new",
         Retry = "retry",
@@ -13,15 +14,16 @@ string_enum! {
         Reassigned = "reassigned",
         Unblocked = "unblocked",
         Reopened = "reopened",
-        /// It does not merge with its base branch, or fails the check once merged.
+        /// The work conflicts with its base branch, or fails the check once merged.
         Conflict = "conflict",
-        /// It is blocked while being checked, by something outside the work. Unblocking goes on from there.
+        /// Something outside the work blocked the submit job. Unblocking runs that job again.
         Unsealed = "unsealed",
-        /// The same, while being merged.
+        /// Something outside the work blocked the merge. Unblocking queues the merge again.
         Unmerged = "unmerged",
     }
 }
 
+/// Something that happens to a task and may change its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Start,
@@ -33,20 +35,22 @@ pub enum Change {
     Unblock,
     Cancel,
     Reopen,
+    /// A person wrote in the task's thread, which sends the task back to its agent.
     FollowUp,
     Reassign,
-    /// Its result is sealed.
+    /// The submit job succeeded.
     Pass,
-    /// Something outside the work keeps it from being sealed or merged.
+    /// Something outside the work prevents the submit job or the merge.
     Stall,
-    /// A person asks for the merge.
+    /// A person requests the merge.
     Merge,
+    /// The merge hit a conflict, or the merged result failed the check.
     Conflict,
 }
 
 impl Change {
-    /// Completes "it cannot be …".
-    pub fn participle(self) -> &'static str {
+    /// Completes the sentence "it cannot be …".
+    pub(super) fn participle(self) -> &'static str {
         match self {
             Self::Start => "started",
             Self::Complete => "completed",
@@ -60,69 +64,240 @@ impl Change {
             Self::FollowUp => "followed up",
             Self::Reassign => "assigned",
             Self::Pass => "passed",
-            Self::Stall => "held up",
+            Self::Stall => "stalled",
             Self::Merge => "merged",
             Self::Conflict => "sent back",
         }
     }
 }
 
+/// The fields of a task that the transition table reads and writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Progress {
+pub(super) struct TaskProgress {
     pub state: TaskState,
     pub cause: Cause,
     pub attempts: u32,
     pub max_attempts: u32,
-    pub landing: Option<Landing>,
+    pub merge_state: Option<Landing>,
 }
 
-impl Progress {
-    /// A completion gives `checking`. Where there is nothing to seal, `Pass` follows at once.
-    pub fn after(self, change: Change) -> Option<Self> {
+impl TaskProgress {
+    /// The progress after a transition, or `None` if the transition is illegal.
+    ///
+    /// `Complete` always leads to `checking`. If there is nothing to submit, the caller applies
+    /// `Pass` at once.
+    pub fn after(self, transition: Change) -> Option<Self> {
         use {Change::*, TaskState::*};
-        let to = |state| Self { state, ..self };
-        // Whatever was to be merged is not the result any more.
-        let back = |state| Self { state, landing: self.landing.map(|_| Landing::Unmerged), ..self };
-        let again = |cause| Self { cause, ..back(Open) };
-        let afresh = |cause| Self { attempts: 0, ..again(cause) };
-        let stalled = |cause, landing| Self { cause, landing, ..to(Blocked) };
-        let queued = Self { landing: Some(Landing::Queued), ..to(Verified) };
-        // Leaving a stall forgets it.
-        let resumed = |next| Self { cause: Cause::Unblocked, ..next };
-        let spent = self.attempts >= self.max_attempts;
-        let landing = matches!(self.landing, Some(Landing::Queued | Landing::Merging | Landing::PullRequest));
-        let mergeable = matches!(self.landing, Some(Landing::Unmerged | Landing::Pending));
-        Some(match (self.state, change) {
-            (Verified, _) if self.landing == Some(Landing::Merged) => return None,
-            (Open, Start) if self.cause == Cause::FollowUp => to(Running),
-            (Open, Start) => Self { attempts: self.attempts + 1, ..to(Running) },
-            // A run that resumes after a question, a stop or a fault goes on with the same attempt.
+        let out_of_attempts = self.attempts >= self.max_attempts;
+        let merge_in_progress =
+            matches!(self.merge_state, Some(Landing::Queued | Landing::Merging | Landing::PullRequest));
+        let mergeable = matches!(self.merge_state, Some(Landing::Unmerged | Landing::Pending));
+
+        Some(match (self.state, transition) {
+            (Verified, _) if self.merge_state == Some(Landing::Merged) => return None,
+
+            (Open, Start) if self.cause == Cause::FollowUp => self.with_state(Running),
+            (Open, Start) => Self { attempts: self.attempts + 1, ..self.with_state(Running) },
+            // A run that resumes after a question, a stop or a fault continues the same attempt.
             (Running, Start) => self,
-            (Open | Running, Complete) => back(Checking),
-            (Blocked, Complete) => resumed(back(Checking)),
-            (Checking, Pass) => to(Completed),
-            (Completed, Verify) if self.landing == Some(Landing::Pending) => queued,
-            (Completed, Verify) => to(Verified),
-            (Completed | Verified, Merge) if mergeable => queued,
-            (Verified, Reject | Conflict | Stall) if !landing => return None,
-            (Running | Checking, Fail) | (Completed | Verified, Reject) if spent => back(Blocked),
-            (Verified, Conflict) if spent => Self { cause: Cause::Conflict, ..back(Blocked) },
-            (Running | Checking, Fail) => again(Cause::Retry),
-            (Completed | Verified, Reject) => again(Cause::Rejected),
-            (Verified, Conflict) => again(Cause::Conflict),
-            (Checking | Completed, FollowUp) => again(Cause::FollowUp),
-            (Open | Running | Checking, Block) => to(Blocked),
-            (Checking, Stall) => stalled(Cause::Unsealed, self.landing),
-            (Verified, Stall) => stalled(Cause::Unmerged, Some(Landing::Unmerged)),
-            (Blocked, Unblock) if self.cause == Cause::Unsealed => resumed(to(Checking)),
-            (Blocked, Unblock | Merge) if self.cause == Cause::Unmerged => resumed(queued),
-            (Blocked, Unblock | FollowUp) if self.cause == Cause::Conflict => afresh(Cause::Conflict),
-            (Blocked, Unblock | FollowUp) => afresh(Cause::Unblocked),
+
+            (Open | Running, Complete) => self.discard_result(Checking),
+            // Leaving `blocked` replaces the cause, so that an earlier stall is forgotten.
+            (Blocked, Complete) => self.discard_result(Checking).with_cause(Cause::Unblocked),
+            (Checking, Pass) => self.with_state(Completed),
+
+            (Completed, Verify) if self.merge_state == Some(Landing::Pending) => self.queue_merge(),
+            (Completed, Verify) => self.with_state(Verified),
+            (Completed | Verified, Merge) if mergeable => self.queue_merge(),
+
+            (Verified, Reject | Conflict | Stall) if !merge_in_progress => return None,
+            (Running | Checking, Fail) | (Completed | Verified, Reject) if out_of_attempts => {
+                self.discard_result(Blocked)
+            }
+            (Verified, Conflict) if out_of_attempts => self.discard_result(Blocked).with_cause(Cause::Conflict),
+            (Running | Checking, Fail) => self.reopen(Cause::Retry),
+            (Completed | Verified, Reject) => self.reopen(Cause::Rejected),
+            (Verified, Conflict) => self.reopen(Cause::Conflict),
+            (Checking | Completed, FollowUp) => self.reopen(Cause::FollowUp),
+
+            (Open | Running | Checking, Block) => self.with_state(Blocked),
+            (Checking, Stall) => self.with_state(Blocked).with_cause(Cause::Unsealed),
+            (Verified, Stall) => {
+                Self { state: Blocked, cause: Cause::Unmerged, merge_state: Some(Landing::Unmerged), ..self }
+            }
+
+            (Blocked, Unblock) if self.cause == Cause::Unsealed => {
+                self.with_state(Checking).with_cause(Cause::Unblocked)
+            }
+            (Blocked, Unblock | Merge) if self.cause == Cause::Unmerged => {
+                self.queue_merge().with_cause(Cause::Unblocked)
+            }
+            (Blocked, Unblock | FollowUp) if self.cause == Cause::Conflict => self.restart(Cause::Conflict),
+            (Blocked, Unblock | FollowUp) => self.restart(Cause::Unblocked),
+
             (Open, Reassign) if self.cause == Cause::New => self,
-            (Open | Running | Checking | Blocked | Completed, Reassign) => afresh(Cause::Reassigned),
-            (Open | Running | Checking | Blocked | Completed | Verified, Cancel) => back(Canceled),
-            (Canceled | Verified, Reopen) => afresh(Cause::Reopened),
+            (Open | Running | Checking | Blocked | Completed, Reassign) => self.restart(Cause::Reassigned),
+            (Open | Running | Checking | Blocked | Completed | Verified, Cancel) => self.discard_result(Canceled),
+            (Canceled | Verified, Reopen) => self.restart(Cause::Reopened),
             _ => return None,
         })
+    }
+
+    fn with_state(self, state: TaskState) -> Self {
+        Self { state, ..self }
+    }
+
+    fn with_cause(self, cause: Cause) -> Self {
+        Self { cause, ..self }
+    }
+
+    fn queue_merge(self) -> Self {
+        Self { state: TaskState::Verified, merge_state: Some(Landing::Queued), ..self }
+    }
+
+    /// Moves to `state` and calls off any merge, because the submitted commit is no longer the
+    /// task's result.
+    fn discard_result(self, state: TaskState) -> Self {
+        Self { state, merge_state: self.merge_state.and(Some(Landing::Unmerged)), ..self }
+    }
+
+    /// Opens the task again, with the attempts that it has left.
+    fn reopen(self, cause: Cause) -> Self {
+        self.discard_result(TaskState::Open).with_cause(cause)
+    }
+
+    /// Opens the task again, with all of its attempts.
+    fn restart(self, cause: Cause) -> Self {
+        Self { attempts: 0, ..self.reopen(cause) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Change::*;
+    use TaskState::*;
+
+    use super::*;
+    use crate::db::tasks::merge_state;
+
+    const MAX_ATTEMPTS: u32 = 3;
+    const TRANSITIONS: [Change; 15] = [
+        Start, Complete, Verify, Reject, Fail, Block, Unblock, Cancel, Reopen, FollowUp, Reassign, Pass, Stall, Merge,
+        Conflict,
+    ];
+
+    /// A task on its first attempt, with nothing to merge.
+    fn task(state: TaskState) -> TaskProgress {
+        TaskProgress { state, cause: Cause::New, attempts: 1, max_attempts: MAX_ATTEMPTS, merge_state: None }
+    }
+
+    impl TaskProgress {
+        fn with_attempts(self, attempts: u32) -> Self {
+            Self { attempts, ..self }
+        }
+
+        fn with_merge(self, merge_state: Landing) -> Self {
+            Self { merge_state: Some(merge_state), ..self }
+        }
+    }
+
+    #[track_caller]
+    fn check(from: TaskProgress, transition: Change, expected: TaskProgress) {
+        assert_eq!(from.after(transition), Some(expected), "{from:?} after {transition:?}");
+    }
+
+    #[test]
+    fn each_state_accepts_only_its_own_transitions() {
+        let cases: &[(TaskProgress, &[Change])] = &[
+            (task(Open), &[Start, Complete, Block, Cancel, Reassign]),
+            (task(Running), &[Start, Complete, Fail, Block, Cancel, Reassign]),
+            (task(Checking), &[Fail, Block, Cancel, FollowUp, Reassign, Pass, Stall]),
+            (task(Completed), &[Verify, Reject, Cancel, FollowUp, Reassign]),
+            (task(Completed).with_merge(Landing::Unmerged), &[Verify, Reject, Cancel, FollowUp, Reassign, Merge]),
+            (task(Verified), &[Cancel, Reopen]),
+            (task(Verified).with_merge(Landing::Unmerged), &[Cancel, Reopen, Merge]),
+            (task(Verified).with_merge(Landing::Merging), &[Reject, Cancel, Reopen, Stall, Conflict]),
+            (task(Verified).with_merge(Landing::Merged), &[]),
+            (task(Blocked), &[Complete, Unblock, Cancel, FollowUp, Reassign]),
+            (task(Canceled), &[Reopen]),
+        ];
+        for (from, expected) in cases {
+            let accepted: Vec<_> =
+                TRANSITIONS.into_iter().filter(|transition| from.after(*transition).is_some()).collect();
+            assert_eq!(accepted, *expected, "{from:?}");
+        }
+    }
+
+    #[test]
+    fn only_starting_new_work_counts_as_an_attempt() {
+        check(task(Open), Start, task(Running).with_attempts(2));
+        check(task(Running), Start, task(Running));
+        check(task(Open).with_cause(Cause::FollowUp), Start, task(Running).with_cause(Cause::FollowUp));
+    }
+
+    #[test]
+    fn a_failure_reopens_a_task_until_its_attempts_run_out() {
+        for (from, transition, cause) in
+            [(Running, Fail, Cause::Retry), (Checking, Fail, Cause::Retry), (Completed, Reject, Cause::Rejected)]
+        {
+            check(task(from), transition, task(Open).with_cause(cause));
+            check(task(from).with_attempts(MAX_ATTEMPTS), transition, task(Blocked).with_attempts(MAX_ATTEMPTS));
+        }
+    }
+
+    #[test]
+    fn unblocking_reassigning_and_reopening_reset_the_attempts() {
+        for (from, transition, cause) in [
+            (Blocked, Unblock, Cause::Unblocked),
+            (Blocked, FollowUp, Cause::Unblocked),
+            (Running, Reassign, Cause::Reassigned),
+            (Canceled, Reopen, Cause::Reopened),
+        ] {
+            check(task(from), transition, task(Open).with_cause(cause).with_attempts(0));
+        }
+    }
+
+    #[test]
+    fn verifying_queues_the_merge_only_if_it_is_automatic() {
+        let queued = task(Verified).with_merge(Landing::Queued);
+        let unmerged = task(Verified).with_merge(Landing::Unmerged);
+        check(task(Completed).with_merge(Landing::Pending), Verify, queued);
+        check(task(Completed).with_merge(Landing::Unmerged), Verify, unmerged);
+        check(unmerged, Merge, queued);
+    }
+
+    #[test]
+    fn a_stalled_task_resumes_at_the_step_that_stalled() {
+        let submit_stalled = task(Blocked).with_cause(Cause::Unsealed);
+        check(task(Checking), Stall, submit_stalled);
+        check(submit_stalled, Unblock, task(Checking).with_cause(Cause::Unblocked));
+
+        let merge_stalled = task(Blocked).with_cause(Cause::Unmerged).with_merge(Landing::Unmerged);
+        check(task(Verified).with_merge(Landing::Merging), Stall, merge_stalled);
+        check(merge_stalled, Unblock, task(Verified).with_cause(Cause::Unblocked).with_merge(Landing::Queued));
+    }
+
+    #[test]
+    fn a_conflict_stays_the_cause_after_unblocking() {
+        let merging = task(Verified).with_merge(Landing::Merging);
+        let reopened = task(Open).with_cause(Cause::Conflict).with_merge(Landing::Unmerged);
+        let blocked = reopened.with_state(Blocked).with_attempts(MAX_ATTEMPTS);
+        check(merging, Conflict, reopened);
+        check(merging.with_attempts(MAX_ATTEMPTS), Conflict, blocked);
+        check(blocked, Unblock, reopened.with_attempts(0));
+    }
+
+    #[test]
+    fn every_transition_makes_a_legal_merge_state_change() {
+        let mut tasks = vec![task(Blocked).with_cause(Cause::Unmerged).with_merge(Landing::Merged)];
+        for &state in TaskState::ALL {
+            tasks.push(task(state));
+            tasks.extend(Landing::ALL.iter().map(|&merge_state| task(state).with_merge(merge_state)));
+        }
+        for from in tasks {
+            for to in TRANSITIONS.into_iter().filter_map(|transition| from.after(transition)) {
+                assert!(merge_state::is_legal_change(from.merge_state, to.merge_state), "{from:?} to {to:?}");
+            }
+        }
     }
 }

@@ -1,11 +1,11 @@
-//! A task's row, and what can be read off it.
+//! The task record, and what can be derived from it without a query.
 
 use belay_protocol::api::{Landing, Priority, TaskState};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ChainId, ConversationId, IssueId, OrgId, ProjectId, TaskId, TeamId};
 use belay_protocol::time::Time;
 
-use super::lifecycle::{Cause, Change, Progress};
+use super::lifecycle::{Cause, Change, TaskProgress};
 use crate::domain_events::Initiator;
 use crate::store::{Json, Scope, Tx, record};
 
@@ -22,8 +22,9 @@ record! {
         creator: ActorId,
         assignee: Option<ActorId>,
         team: Option<TeamId>,
-        /// The chain that it was assigned in, and whether that was spent by then.
+        /// The wake budget that the task was assigned under.
         chain: Option<ChainId>,
+        /// That budget was exhausted at the time, so the task waits for it to be renewed.
         chain_held: bool,
         reviewer: Option<ActorId>,
         completer: Option<ActorId>,
@@ -32,7 +33,9 @@ record! {
         labels: Json<Vec<String>>,
         attempts: u32,
         max_attempts: u32,
+        /// The merge state. `None` if there is no commit to merge.
         landing: Option<Landing>,
+        /// Overrides the project's check.
         check_command: Option<String>,
         created_at: Time,
         updated_at: Time,
@@ -48,23 +51,24 @@ impl Task {
         key(self.number)
     }
 
-    pub fn can(&self, change: Change) -> bool {
-        self.progress().after(change).is_some()
+    pub fn can(&self, transition: Change) -> bool {
+        self.progress().after(transition).is_some()
     }
 
-    /// Whether whoever waits for its result can have it: verified, or completed with no reviewer, and merged
-    /// if it is to be.
+    /// Whether the result is ready for whatever waits for it. The task must be verified, or
+    /// completed with no reviewer, and have no merge still to come.
     pub fn is_done(&self) -> bool {
-        (self.state == TaskState::Verified || (self.state == TaskState::Completed && self.reviewer.is_none()))
-            && matches!(self.landing, None | Some(Landing::Unmerged | Landing::Merged))
+        let accepted =
+            self.state == TaskState::Verified || (self.state == TaskState::Completed && self.reviewer.is_none());
+        accepted && matches!(self.landing, None | Some(Landing::Unmerged | Landing::Merged))
     }
 
-    pub fn progress(&self) -> Progress {
+    pub(super) fn progress(&self) -> TaskProgress {
         let &Self { state, cause, attempts, max_attempts, landing, .. } = self;
-        Progress { state, cause, attempts, max_attempts, landing }
+        TaskProgress { state, cause, attempts, max_attempts, merge_state: landing }
     }
 
-    pub fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
+    pub(super) fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
         tx.publish(initiator, self.org, Scope::Project(self.project), event);
     }
 }

@@ -1,4 +1,5 @@
-//! Who may direct and manage which agent. `db::reads::visibility` decides who may see what.
+//! Who may direct and manage an agent, and who may place agents on a worker. To direct an agent is
+//! to give it work or instructions.
 
 use belay_protocol::api::{ActorStatus, AgentAction, Lifecycle};
 use belay_protocol::ids::ActorId;
@@ -10,8 +11,8 @@ use crate::db::workers::Worker;
 use crate::store::Db;
 use crate::{Error, Result};
 
-/// Whoever may direct an agent may run code as its worker's user, so being an admin is not enough.
-/// An agent has the standing of its owner.
+/// Whoever can direct an agent can run code as its worker's user, so being an admin is not enough.
+/// An agent has the rights of its owner.
 pub fn directs(db: &Db, actor: &Actor, agent: &Agent) -> Result<bool> {
     let person = if actor.is_agent() { db.get::<Agent>(actor.id)?.owner } else { actor.id };
     let allowed = agent.shared || agent.owner == person || agent.shared_with.0.contains(&person);
@@ -29,28 +30,32 @@ pub fn must_direct(db: &Db, actor: &Actor, agent: &Agent) -> Result<()> {
     Err(Error::forbidden(format!("{} is private to {owner}, who can share it.", agent.name)))
 }
 
-/// As [`must_direct`], for someone who may be a person or nobody.
+/// Like `require_can_direct`, but succeeds if `target` is a person or `None`.
 pub fn must_direct_if_agent(db: &Db, actor: &Actor, target: Option<ActorId>) -> Result<()> {
-    match target.map(|target| agents::find(db, target)).transpose()?.flatten() {
-        Some(agent) => must_direct(db, actor, &agent),
-        None => Ok(()),
+    if let Some(target) = target
+        && let Some(agent) = agents::find(db, target)?
+    {
+        must_direct(db, actor, &agent)?;
     }
+    Ok(())
 }
 
-/// An admin can halt any agent, but edits one only once its owner has left.
+/// Fails unless the caller may take this action on the agent. An admin can stop any agent, but can
+/// edit one only after its owner has been removed.
 pub fn may_on_agent(db: &Db, caller: &Caller, agent: &Agent, action: AgentAction) -> Result<()> {
-    let (owns, admin) = (agent.owner == caller.id(), caller.actor.is_admin());
+    let is_owner = agent.owner == caller.id();
+    let is_admin = caller.actor.is_admin();
     let (allowed, who) = match action {
         AgentAction::Direct => return must_direct(db, &caller.actor, agent),
         _ if caller.actor.is_agent() => (false, "a person"),
-        AgentAction::Stop | AgentAction::Interrupt if admin || owns => return Ok(()),
-        AgentAction::Start if owns => return Ok(()),
+        AgentAction::Stop | AgentAction::Interrupt if is_admin || is_owner => return Ok(()),
+        AgentAction::Start if is_owner => return Ok(()),
         AgentAction::Start | AgentAction::Stop | AgentAction::Interrupt => {
             return must_direct(db, &caller.actor, agent);
         }
-        AgentAction::Edit => (owns || (admin && has_left(db, agent.owner)?), "its owner"),
-        AgentAction::Archive => (owns || admin, "its owner or an admin"),
-        AgentAction::Delete => (admin, "an admin"),
+        AgentAction::Edit => (is_owner || (is_admin && has_left(db, agent.owner)?), "its owner"),
+        AgentAction::Archive => (is_owner || is_admin, "its owner or an admin"),
+        AgentAction::Delete => (is_admin, "an admin"),
     };
     if allowed { Ok(()) } else { Err(Error::forbidden(format!("Only {who} may {action} {}.", agent.name))) }
 }
@@ -59,13 +64,14 @@ pub fn has_left(db: &Db, person: ActorId) -> Result<bool> {
     Ok(db.get::<Actor>(person)?.status == ActorStatus::Removed)
 }
 
+/// Whether a person may place agents on a worker.
 pub fn places_on(person: ActorId, worker: &Worker) -> bool {
     worker.shared || worker.owner == person || worker.shared_with.0.contains(&person)
 }
 
-/// Turns a rule's verdict into a yes or a no, and keeps a failure of the store as a failure.
-pub fn allowed(verdict: Result<()>) -> Result<bool> {
-    match verdict {
+/// Turns the result of an authorization check into a yes or a no. A server fault stays an error.
+pub fn allowed(result: Result<()>) -> Result<bool> {
+    match result {
         Ok(()) => Ok(true),
         Err(error) if !error.is_server_fault() => Ok(false),
         Err(error) => Err(error),

@@ -1,4 +1,4 @@
-//! Who is calling. This is the one place where a token becomes a caller and an organization.
+//! Authentication. This is the only place where a token becomes a caller and an organization.
 
 use belay_protocol::api::{ActorStatus, Callers, Declaration};
 use belay_protocol::errors::Code;
@@ -18,7 +18,7 @@ pub struct Caller {
     pub actor: Actor,
     /// An agent always calls from a run.
     pub run: Option<Run>,
-    /// What a person calls with.
+    /// A person's session or personal token.
     pub token: Option<Token>,
 }
 
@@ -39,6 +39,7 @@ impl Caller {
         self.token.as_ref().filter(|token| token.kind == Kind::Session)
     }
 
+    /// Whether the caller authenticated with this token.
     pub fn holds(&self, token: &Token) -> bool {
         self.token.as_ref().is_some_and(|own| own.id == token.id)
     }
@@ -57,7 +58,7 @@ impl Caller {
     }
 }
 
-/// Finds the caller, and refuses one that may not call this operation at all.
+/// Authenticates the caller, and fails if the operation is not open to that kind of caller.
 pub fn admit(db: &Db, keys: &Keys, token: Option<&str>, operation: &Declaration) -> Result<Caller> {
     let caller = authenticate(db, keys, token)?;
     if caller.may_call(operation.callers) {
@@ -71,36 +72,59 @@ pub fn admit(db: &Db, keys: &Keys, token: Option<&str>, operation: &Declaration)
     Err(Error::new(code, format!("`{}` is only for {}.", operation.name, operation.callers)))
 }
 
-fn authenticate(db: &Db, keys: &Keys, token: Option<&str>) -> Result<Caller> {
-    let token = token.ok_or_else(|| refused("This needs a token: send `Authorization: Bearer <token>`."))?;
-    if token.starts_with(WORKER_PREFIX) || token.starts_with(JOIN_PREFIX) {
-        return Err(Error::new(Code::WrongCaller, "That token is for a worker, and opens nothing in the API."));
-    }
-    let unknown = || match token.starts_with(SESSION_PREFIX) {
-        true => refused("This session has ended. Sign in again."),
-        false => refused("This server does not know that token. It may have been revoked."),
+fn authenticate(db: &Db, keys: &Keys, secret: Option<&str>) -> Result<Caller> {
+    let Some(secret) = secret else {
+        return Err(unauthenticated("This needs a token: send `Authorization: Bearer <token>`."));
     };
-    let (actor, run, token) = if token.starts_with(RUN_PREFIX) {
-        let run = runs::find(db, keys.run_of_token(token).ok_or_else(unknown)?)?.ok_or_else(unknown)?;
-        if !run.holds_token() {
-            return Err(refused("This run has been ended, and its token with it. Stop working, and end your turn."));
-        }
-        (run.agent, Some(run), None)
+    if secret.starts_with(WORKER_PREFIX) || secret.starts_with(JOIN_PREFIX) {
+        return Err(Error::new(Code::WrongCaller, "That token is for a worker, and cannot be used with the API."));
+    }
+    let caller = if secret.starts_with(RUN_PREFIX) {
+        let run = authenticate_run(db, keys, secret)?;
+        Caller { actor: db.get(run.agent)?, run: Some(run), token: None }
     } else {
-        let token = tokens::by_secret(db, token)?.ok_or_else(unknown)?;
-        match token.expires_at.filter(|at| *at <= Time::now()) {
-            Some(at) if token.kind == Kind::Personal => return Err(refused(&format!("That token expired at {at}."))),
-            Some(_) => return Err(unknown()),
-            None => (token.actor, None, Some(token)),
-        }
+        let token = authenticate_person(db, secret)?;
+        Caller { actor: db.get(token.actor)?, run: None, token: Some(token) }
     };
-    let actor: Actor = db.get(actor)?;
-    if actor.status != ActorStatus::Active {
-        return Err(unknown());
+    if caller.actor.status != ActorStatus::Active {
+        return Err(unknown_token(secret));
     }
-    Ok(Caller { actor, run, token })
+    Ok(caller)
 }
 
-fn refused(why: &str) -> Error {
-    Error::new(Code::Unauthenticated, why)
+fn authenticate_run(db: &Db, keys: &Keys, secret: &str) -> Result<Run> {
+    let id = keys.run_of_token(secret).ok_or_else(|| unknown_token(secret))?;
+    let run = runs::find(db, id)?.ok_or_else(|| unknown_token(secret))?;
+    if !run.holds_token() {
+        return Err(unauthenticated(
+            "This run has been ended, so its token is no longer valid. \
+             Stop working, and end your turn.",
+        ));
+    }
+    Ok(run)
+}
+
+fn authenticate_person(db: &Db, secret: &str) -> Result<Token> {
+    let token = tokens::by_secret(db, secret)?.ok_or_else(|| unknown_token(secret))?;
+    if let Some(expires_at) = token.expires_at
+        && expires_at <= Time::now()
+    {
+        if token.kind == Kind::Personal {
+            return Err(unauthenticated(&format!("That token expired at {expires_at}.")));
+        }
+        return Err(unknown_token(secret));
+    }
+    Ok(token)
+}
+
+fn unknown_token(secret: &str) -> Error {
+    if secret.starts_with(SESSION_PREFIX) {
+        unauthenticated("This session has ended. Sign in again.")
+    } else {
+        unauthenticated("This server does not know that token. It may have been revoked.")
+    }
+}
+
+fn unauthenticated(message: &str) -> Error {
+    Error::new(Code::Unauthenticated, message)
 }

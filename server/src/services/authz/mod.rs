@@ -1,4 +1,5 @@
-//! TODO
+//! Authentication and authorization: who the caller is, and what the caller may do.
+//! `db::reads::visibility` decides what the caller may see.
 
 pub mod access;
 pub mod caller;

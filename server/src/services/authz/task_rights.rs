@@ -1,18 +1,21 @@
-//! Who may do what to a task that they can see. The handlers and the `actions` of a task both ask here.
+//! Who may do what to a task that they can see. The handlers and a task's `actions` field use the
+//! same rules.
 
 use belay_protocol::api::{TaskAction, TaskState};
 use belay_protocol::errors::Code;
+use belay_protocol::ids::ActorId;
 
 use super::access;
 use super::caller::Caller;
 use crate::db::agents;
+use crate::db::runs::Run;
 use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::Change;
 use crate::store::Db;
 use crate::{Error, Result};
 
-/// The move that an action makes, if it makes one.
-pub fn change_of(action: TaskAction) -> Option<Change> {
+/// The transition that an action applies, if any.
+pub fn transition_for(action: TaskAction) -> Option<Change> {
     Some(match action {
         TaskAction::Edit => return None,
         TaskAction::Assign => Change::Reassign,
@@ -27,45 +30,68 @@ pub fn change_of(action: TaskAction) -> Option<Change> {
     })
 }
 
+/// Whether the task's state allows the action, whoever the caller is.
 pub fn is_possible(task: &Task, action: TaskAction) -> bool {
-    change_of(action).is_none_or(|change| task.can(change))
+    transition_for(action).is_none_or(|transition| task.can(transition))
 }
 
+/// Fails unless the caller may take this action on the task.
 pub fn check(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Result<()> {
     use TaskAction::*;
-    let (key, me) = (task.key(), Some(caller.id()));
-    if matches!(action, Verify | Reject | Merge) && task.state == TaskState::Completed && task.completer == me {
+    forbid_self_review(caller.id(), task, action)?;
+    if let Some(run) = &caller.run {
+        authorize_run(run, task, action)?;
+    }
+    // These actions put the caller's text in the assignee's prompt, start the assignee again, or
+    // run commands on its worker.
+    let directs_assignee =
+        matches!(action, Edit | Unblock | Reopen | Merge) || (action == Reject && task.reviewer != Some(caller.id()));
+    if directs_assignee
+        && let Some(assignee) = task.assignee
+        && let Some(agent) = agents::find(db, assignee)?
+        && agent.worker.is_some()
+    {
+        access::must_direct(db, &caller.actor, &agent)?;
+    }
+    Ok(())
+}
+
+fn forbid_self_review(actor: ActorId, task: &Task, action: TaskAction) -> Result<()> {
+    use TaskAction::*;
+    let message = match action {
+        Verify | Reject | Merge if task.state == TaskState::Completed && task.completer == Some(actor) => {
+            format!("You completed {}, so someone else must review it.", task.key())
+        }
+        Complete if task.reviewer == Some(actor) => {
+            format!("You review {}, so someone else must complete it.", task.key())
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(Code::SelfVerification, message))
+}
+
+/// The rules that apply only to agents.
+fn authorize_run(run: &Run, task: &Task, action: TaskAction) -> Result<()> {
+    use TaskAction::*;
+    // The task may have been reopened since this run finished with it, but that is the next run's
+    // work.
+    if run.task == Some(task.id) && run.ends_item() && matches!(action, Complete | Block | Verify | Reject) {
         return Err(Error::new(
-            Code::SelfVerification,
-            format!("You completed {key}, so someone else must review it."),
+            Code::IllegalTransition,
+            format!("Your part in {} is over, and it is {}. End your turn.", task.key(), task.state),
         ));
     }
-    if action == Complete && task.reviewer == me {
-        return Err(Error::new(Code::SelfVerification, format!("You review {key}, so someone else must complete it.")));
+    let is_assignee = task.assignee == Some(run.agent);
+    let (allowed, who) = match action {
+        Complete | Block => (is_assignee, "its assignee"),
+        Verify | Reject => (task.reviewer.is_none_or(|reviewer| reviewer == run.agent), "its reviewer"),
+        Assign if task.assignee.is_none() => return Ok(()),
+        Edit | Assign | Cancel => (is_assignee || task.creator == run.agent, "its creator or its assignee"),
+        Unblock | Reopen | Merge => (false, "a person"),
+    };
+    if !allowed {
+        let key = task.key();
+        return Err(Error::forbidden(format!("Only {who} may {action} {key}. Ask in the task's thread instead.")));
     }
-    if let Some(run) = &caller.run {
-        // The task may have come back since, but that is the next run's work.
-        if run.task == Some(task.id) && run.ends_item() && matches!(action, Complete | Block | Verify | Reject) {
-            return Err(Error::new(
-                Code::IllegalTransition,
-                format!("Your part in {key} is over, and it is {}. End your turn.", task.state),
-            ));
-        }
-        let (allowed, who) = match action {
-            Complete | Block => (task.assignee == me, "its assignee"),
-            Verify | Reject => (task.reviewer.is_none() || task.reviewer == me, "its reviewer"),
-            Assign if task.assignee.is_none() => (true, "anyone"),
-            Edit | Assign | Cancel => (task.assignee == me || Some(task.creator) == me, "its creator or its assignee"),
-            Unblock | Reopen | Merge => (false, "a person"),
-        };
-        if !allowed {
-            return Err(Error::forbidden(format!("Only {who} may {action} {key}. Say so in its thread instead.")));
-        }
-    }
-    // These put the caller's words before the assignee, set it going again, or run commands on its worker.
-    let directs = matches!(action, Edit | Unblock | Reopen | Merge) || (action == Reject && task.reviewer != me);
-    match task.assignee.filter(|_| directs).map(|assignee| agents::find(db, assignee)).transpose()?.flatten() {
-        Some(agent) if agent.worker.is_some() => access::must_direct(db, &caller.actor, &agent),
-        _ => Ok(()),
-    }
+    Ok(())
 }

@@ -1,4 +1,6 @@
-//! Checks on what callers type. Each returns the value as it is to be stored.
+//! Input validation. A function that returns a value returns it in the form to store.
+
+pub mod git;
 
 use belay_protocol::api::CURRENT;
 use belay_protocol::errors::Code;
@@ -8,21 +10,22 @@ use crate::blob_store::is_hex;
 use crate::db::conversations::mentions::is_name_character;
 use crate::{Error, Result};
 
-/// The name under which the server itself writes.
+/// The author name on the server's own messages.
 pub const SERVER_NAME: &str = "belay";
 
 pub const MODEL_CHARS: usize = 200;
 
-/// A name can stand in a path and after `@` or `#`.
-pub fn name(what: &str, name: &str) -> Result<String> {
+/// Validates a name, which must be usable in a path and after `@` or `#`. Error messages call it
+/// "the `resource`'s name".
+pub fn name(resource: &str, name: &str) -> Result<String> {
     let name = name.trim();
     if name.chars().count() > NAME_CHARS {
-        return Err(Error::new(Code::LimitExceeded, format!("The {what}'s name is over {NAME_CHARS} characters.")));
+        return Err(Error::new(Code::LimitExceeded, format!("The {resource}'s name is over {NAME_CHARS} characters.")));
     }
-    let ends_well = name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
-    if !ends_well || !name.chars().all(is_name_character) {
+    let has_alphanumeric_ends = name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
+    if !has_alphanumeric_ends || !name.chars().all(is_name_character) {
         return Err(Error::invalid_input(format!(
-            "`{name}` cannot be the {what}'s name. Use letters and digits, with `-`, `_` or `.` between them."
+            "`{name}` cannot be the {resource}'s name. Use letters and digits, with `-`, `_` or `.` between them."
         )));
     }
     Ok(name.to_owned())
@@ -32,20 +35,20 @@ pub fn is_reserved(name: &str) -> bool {
     [SERVER_NAME, CURRENT].iter().any(|reserved| name.eq_ignore_ascii_case(reserved))
 }
 
-/// The name of a person or an agent.
-pub fn actor_name(what: &str, wanted: &str) -> Result<String> {
-    let name = name(what, wanted)?;
+/// Validates the name of a person or an agent.
+pub fn actor_name(resource: &str, input: &str) -> Result<String> {
+    let name = name(resource, input)?;
     if is_reserved(&name) {
         return Err(Error::new(Code::NameTaken, format!("`{name}` is reserved. Choose another name.")));
     }
     Ok(name)
 }
 
-/// One line, of at most `chars` characters, which may be empty.
-pub fn line(field: &str, text: &str, chars: usize) -> Result<String> {
+/// Trims text and replaces its control characters with spaces. The result may be empty.
+pub fn line(field: &str, text: &str, max_chars: usize) -> Result<String> {
     let line = text.trim().replace(char::is_control, " ");
-    if line.chars().count() > chars {
-        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {chars} characters.")));
+    if line.chars().count() > max_chars {
+        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {max_chars} characters.")));
     }
     Ok(line)
 }
@@ -54,28 +57,33 @@ pub fn title(title: &str) -> Result<String> {
     filled("title", line("title", title, TITLE_CHARS)?)
 }
 
-/// `most` is a whole number of KiB.
-pub fn bytes(field: &str, text: &str, most: usize) -> Result<()> {
-    if text.len() > most {
-        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {} KiB.", most / 1024)));
+/// `max_bytes` must be a whole number of KiB, which is the unit of the error message.
+pub fn bytes(field: &str, text: &str, max_bytes: usize) -> Result<()> {
+    if text.len() > max_bytes {
+        let max_kib = max_bytes / 1024;
+        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {max_kib} KiB.")));
     }
     Ok(())
 }
 
-pub fn count<T>(field: &str, items: &[T], most: usize) -> Result<()> {
-    if items.len() > most {
-        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {most}.")));
+pub fn count<T>(field: &str, items: &[T], max: usize) -> Result<()> {
+    if items.len() > max {
+        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {max}.")));
     }
     Ok(())
 }
 
 pub fn text(field: &str, text: String) -> Result<String> {
-    bytes(field, &text, TEXT_BYTES).map(|()| text)
+    bytes(field, &text, TEXT_BYTES)?;
+    Ok(text)
 }
 
-/// Blank text counts as none.
+/// Blank text becomes `None`.
 pub fn maybe_text(field: &str, value: Option<String>) -> Result<Option<String>> {
-    value.filter(|value| !value.trim().is_empty()).map(|value| text(field, value)).transpose()
+    match value {
+        Some(value) if !value.trim().is_empty() => Ok(Some(text(field, value)?)),
+        _ => Ok(None),
+    }
 }
 
 pub fn filled(field: &str, value: String) -> Result<String> {
@@ -85,27 +93,37 @@ pub fn filled(field: &str, value: String) -> Result<String> {
     text(field, value)
 }
 
-/// The last part of a path, with nothing in it that could steer a terminal or disguise its ending.
-pub fn file_name(wanted: &str) -> Result<String> {
-    let hidden = |it: char| {
-        it.is_control()
-            || matches!(it, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    let name = wanted.rsplit(['/', '\\']).next().unwrap_or_default().trim().replace(hidden, "_");
+/// Keeps the last component of a path, and replaces the characters that could control a terminal or
+/// disguise the file's extension.
+pub fn file_name(path: &str) -> Result<String> {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or_default().trim().replace(is_control_or_bidi, "_");
     if name.len() > FILE_NAME_BYTES {
         return Err(Error::new(Code::LimitExceeded, format!("`name` is over the limit of {FILE_NAME_BYTES} bytes.")));
     }
-    if name.chars().all(|it| it == '.') {
+    if name.chars().all(|character| character == '.') {
         return Err(Error::invalid_input("`name` must be a file's name, such as `report.pdf`."));
     }
     Ok(name)
 }
 
-pub fn sha256(digits: &str) -> Result<String> {
-    let digits = Some(digits.to_ascii_lowercase()).filter(|digits| is_hex(digits, 64));
-    digits.ok_or_else(|| Error::invalid_input("`sha256` must be 64 hexadecimal digits."))
+/// Control characters, Unicode line separators, and the marks that change the direction of text.
+fn is_control_or_bidi(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+        )
 }
 
+pub fn sha256(digits: &str) -> Result<String> {
+    let digits = digits.to_ascii_lowercase();
+    if !is_hex(&digits, 64) {
+        return Err(Error::invalid_input("`sha256` must be 64 hexadecimal digits."));
+    }
+    Ok(digits)
+}
+
+/// Validates labels, and returns them sorted and without duplicates.
 pub fn labels(labels: &[String]) -> Result<Vec<String>> {
     count("labels", labels, LABELS)?;
     let labels = labels.iter().map(|label| filled("label", line("label", label, NAME_CHARS)?));
@@ -115,18 +133,19 @@ pub fn labels(labels: &[String]) -> Result<Vec<String>> {
     Ok(labels)
 }
 
-pub fn within(field: &str, value: u32, most: u32) -> Result<u32> {
-    if !(1..=most).contains(&value) {
-        return Err(Error::invalid_input(format!("`{field}` must be from 1 to {most}, not {value}.")));
+/// Requires a number from 1 to `max`.
+pub fn within(field: &str, value: u32, max: u32) -> Result<u32> {
+    if !(1..=max).contains(&value) {
+        return Err(Error::invalid_input(format!("`{field}` must be from 1 to {max}, not {value}.")));
     }
     Ok(value)
 }
 
-/// A model's name becomes an argument of a CLI, where it must not read as an option.
+/// Validates a model name. It becomes an argument of a CLI, so it must not look like an option.
 pub fn model(name: &str) -> Result<Option<String>> {
     let name = line("model", name, MODEL_CHARS)?;
     if name.starts_with('-') {
         return Err(Error::invalid_input("A model's name cannot start with `-`."));
     }
-    Ok(Some(name).filter(|name| !name.is_empty()))
+    Ok(if name.is_empty() { None } else { Some(name) })
 }

@@ -1,0 +1,100 @@
+//! Validates repository addresses, branch names and shell commands. Blank text becomes `None`.
+
+use crate::{Error, Result};
+
+const MAX_COMMAND_BYTES: usize = 16 * 1024;
+const MAX_ADDRESS_CHARS: usize = 2000;
+const MAX_BRANCH_CHARS: usize = 250;
+
+/// Validates a shell command, such as a check or a setup command.
+pub fn command(field: &str, text: &str) -> Result<Option<String>> {
+    super::bytes(field, text, MAX_COMMAND_BYTES)?;
+    if text.contains('\0') {
+        return Err(Error::invalid_input(format!("`{field}` contains a NUL character.")));
+    }
+    let command = text.trim();
+    Ok(if command.is_empty() { None } else { Some(command.to_owned()) })
+}
+
+/// Validates a repository address: a URL, an scp-style address or an absolute path.
+pub fn repository(text: &str) -> Result<Option<String>> {
+    let address = super::line("repo", text, MAX_ADDRESS_CHARS)?;
+    if address.is_empty() {
+        return Ok(None);
+    }
+    // The prefix is the scheme of a URL, or the `user@host` of an scp-style address.
+    let (prefix, rest) = address.split_once(':').unwrap_or_default();
+    let authority = rest.strip_prefix("//").and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    if let Some((user_info, _)) = authority.rsplit_once('@')
+        && user_info.contains(':')
+    {
+        return Err(Error::invalid_input(
+            "`repo` contains a password, which everyone in the project would see. \
+             Give the password to git on the worker instead.",
+        ));
+    }
+
+    // With `::`, git would run a remote helper, and `ext::` runs any command.
+    let is_remote = !prefix.is_empty() && !prefix.contains(['/', ' ']) && !rest.starts_with(':');
+    let looks_like_option = prefix.starts_with('-') || authority.starts_with('-');
+    if address.starts_with('/') || (is_remote && !looks_like_option) {
+        return Ok(Some(address));
+    }
+    Err(Error::invalid_input(
+        "`repo` must be a URL, an address such as git@host:team/shop.git, \
+         or an absolute path on a worker.",
+    ))
+}
+
+/// Validates a base branch by the rules of `git check-ref-format --branch`.
+pub fn branch(text: &str) -> Result<Option<String>> {
+    let name = super::line("base", text, MAX_BRANCH_CHARS)?;
+    if name.is_empty() {
+        return Ok(None);
+    }
+    let is_bad_component = |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
+    let malformed = name.starts_with('-')
+        || name.ends_with('.')
+        || name.contains([' ', '~', '^', ':', '?', '*', '[', '\\'])
+        || name.contains("..")
+        || name.contains("@{")
+        || matches!(name.as_str(), "@" | "HEAD")
+        || name.split('/').any(is_bad_component);
+    if malformed {
+        return Err(Error::invalid_input(format!("`{name}` cannot be the name of a branch.")));
+    }
+    Ok(Some(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blank_text_means_none() {
+        assert_eq!(command("check", " \n").unwrap(), None);
+        assert_eq!(repository(" ").unwrap(), None);
+        assert_eq!(branch(" ").unwrap(), None);
+    }
+
+    #[test]
+    fn a_repository_is_a_remote_without_a_password_or_an_absolute_path() {
+        for address in ["https://example.com/shop", "ssh://git@example.com:22/shop", "git@host:shop.git", "/srv/shop"] {
+            assert_eq!(repository(address).unwrap().as_deref(), Some(address));
+        }
+        for address in ["shop", "./a:b", "ext::true", "-x:shop", "ssh://-x/shop", "https://ann:secret@example.com/shop"]
+        {
+            assert!(repository(address).is_err(), "{address}");
+        }
+    }
+
+    #[test]
+    fn branch_names_follow_the_rules_of_git() {
+        for name in ["main", "release/1.2", "fix@home"] {
+            assert_eq!(branch(name).unwrap().as_deref(), Some(name));
+        }
+        for name in ["-f", "a.", "a b", "a..b", "a@{1}", "@", "HEAD", "a//b", "a/.b", "a.lock", "a/"] {
+            assert!(branch(name).is_err(), "{name}");
+        }
+    }
+}
