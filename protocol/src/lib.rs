@@ -7,6 +7,7 @@
 mod macros;
 
 pub mod api;
+pub mod capabilities;
 pub mod config_file;
 pub mod disk;
 pub mod errors;

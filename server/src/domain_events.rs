@@ -33,8 +33,8 @@ impl Initiator {
 #[derive(Clone, Copy, Debug)]
 pub enum DomainEvent {
     MemberRemoved(ActorId),
-    /// The project's settings changed or a member left, so someone may have lost access to it.
-    ProjectAccessChanged(ProjectId),
+    /// The project's settings changed, or a member left it.
+    ProjectChanged(ProjectId),
 
     TaskCreated(TaskId),
     TaskUpdated(TaskId),
@@ -73,6 +73,8 @@ pub enum DomainEvent {
         reader: ActorId,
     },
     ConversationMemberRemoved(ConversationId),
+    /// A conversation of this organization now has another project's checkout, or none.
+    ConversationProjectChanged(OrgId),
     QuestionChanged(QuestionId),
     ApprovalChanged(ApprovalId),
     /// `conversation` is where an agent could not be woken.

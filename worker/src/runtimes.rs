@@ -7,6 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
+use belay_protocol::capabilities::Capability;
 use belay_protocol::worker::{self, Offer};
 use nix::unistd::{AccessFlags, access};
 
@@ -21,6 +22,7 @@ const SHEBANG_BYTES: u64 = 256;
 pub struct RuntimeCatalog {
     pub config: Config,
     pub low_disk: bool,
+    capabilities: Vec<Capability>,
     runtimes: BTreeMap<String, Runtime>,
     /// The last known path of each detected CLI, so that a CLI that goes missing is still listed,
     /// with the reason.
@@ -65,7 +67,7 @@ impl RuntimeCatalog {
         for (name, runtime_config) in &config.runtimes {
             runtimes.insert(name.clone(), Runtime::locate(runtime_config.clone(), data_dir.path()));
         }
-        Self { config, low_disk: false, runtimes, detected_paths }
+        Self { config, low_disk: false, capabilities: detect_capabilities(data_dir), runtimes, detected_paths }
     }
 
     /// Saves the paths of the detected CLIs. Errors are ignored: without the file, a CLI that goes
@@ -112,6 +114,7 @@ impl RuntimeCatalog {
             max_permission: self.config.max_permission.into(),
             runtimes: runtimes.collect(),
             low_disk: self.low_disk,
+            capabilities: Some(self.capabilities.iter().copied().collect()),
         }
     }
 }
@@ -138,6 +141,13 @@ impl Runtime {
         }
         Self { config, detected: false, problem }
     }
+}
+
+/// The capabilities whose programs are on the worker's PATH.
+fn detect_capabilities(data_dir: &DataDir) -> Vec<Capability> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_installed = |program: &&str| find_program(program, &path, data_dir.path()).is_ok();
+    Capability::ALL.iter().copied().filter(|capability| capability.programs().iter().all(is_installed)).collect()
 }
 
 /// The interpreter that a script's shebang line names, directly or through a plain `env`.

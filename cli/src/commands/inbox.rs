@@ -85,6 +85,7 @@ fn suggested_commands(item: &Attention) -> String {
         AttentionKind::BudgetWarning | AttentionKind::BudgetSpent => "$ belay budget list".to_owned(),
         AttentionKind::FailedDestination => "$ belay notify log".to_owned(),
         AttentionKind::LowDisk | AttentionKind::FailedBackup => "$ belay config".to_owned(),
+        AttentionKind::MissingCapability => "$ belay worker list".to_owned(),
         AttentionKind::FailedAutomation => "$ belay schedule list\n$ belay trigger list".to_owned(),
         AttentionKind::Paused => "$ belay resume".to_owned(),
         AttentionKind::Login | AttentionKind::ProviderLimit => "$ belay provider retry".to_owned(),

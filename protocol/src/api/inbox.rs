@@ -46,6 +46,8 @@ string_enum! {
         FailedDestination = "failed_destination",
         /// The disk of the server or of a worker is nearly full.
         LowDisk = "low_disk",
+        /// Work is waiting for a capability that its worker lacks.
+        MissingCapability = "missing_capability",
         /// The server's last scheduled backup failed.
         FailedBackup = "failed_backup",
         /// A schedule or a trigger failed to execute.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Page, Paging, Permission};
+use crate::capabilities::Capability;
 use crate::ids::WorkerId;
 use crate::time::Time;
 
@@ -142,6 +143,9 @@ pub struct Worker {
     pub slots_used: u32,
     pub labels: Vec<String>,
     pub max_permission: Permission,
+    /// What the worker can do. Work that needs any other capability waits.
+    #[serde(default)]
+    pub capabilities: Vec<Capability>,
     pub version: String,
     /// Set if the worker's version differs from the server's. Says whether the two are compatible.
     pub skew: Option<String>,

@@ -70,7 +70,7 @@ pub fn edit(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
         &[&project.description, &project.private, &project.id],
     )?;
     project.publish(tx, initiator, Event::ProjectUpdated { project: project.name.clone() });
-    tx.emit(initiator, DomainEvent::ProjectAccessChanged(project.id));
+    tx.emit(initiator, DomainEvent::ProjectChanged(project.id));
     Ok(())
 }
 
@@ -112,7 +112,7 @@ pub fn remove_member(tx: &Tx, initiator: Initiator, project: &Project, actor: Ac
     if removed > 0 {
         let event = Event::ProjectMemberRemoved { project: project.name.clone(), member: name.to_owned() };
         project.publish(tx, initiator, event);
-        tx.emit(initiator, DomainEvent::ProjectAccessChanged(project.id));
+        tx.emit(initiator, DomainEvent::ProjectChanged(project.id));
     }
     Ok(())
 }

@@ -19,6 +19,7 @@ use belay_protocol::ids::{ActorId, RunId, TaskId, WorkItemId, WorkerId};
 pub use self::tasks::reconcile_work_items;
 use crate::Result;
 use crate::db::agents::Agent;
+use crate::db::projects::Project;
 use crate::db::runs::Run;
 use crate::db::runs::work_items::{self, Item};
 use crate::db::tasks::Task;
@@ -29,7 +30,7 @@ use crate::services::admission::disk_space;
 use crate::services::jobs;
 use crate::services::memory::reflection;
 use crate::services::runs::watchdog;
-use crate::services::scheduler::{dispatch, failover};
+use crate::services::scheduler::{dispatch, failover, missing_capabilities};
 use crate::services::spending::budgets::{self, Spender};
 use crate::services::spending::{org_pause, providers};
 use crate::store::{Reactions, Tx};
@@ -44,7 +45,11 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             identity::release_removed_member(tx, initiator, &tx.get(person)?)?;
             automation::delete_owned_by(tx, person)
         }
-        ProjectAccessChanged(project) => agents::cancel_work_without_project_access(tx, initiator, &tx.get(project)?),
+        ProjectChanged(project) => {
+            let project: Project = tx.get(project)?;
+            agents::cancel_work_without_project_access(tx, initiator, &project)?;
+            missing_capabilities::recheck_org(tx, project.org)
+        }
 
         TaskCreated(task) => automation::inherit_untrusted_mark(tx, initiator, task),
         TaskUpdated(task) => on_task_updated(tx, &tx.get(task)?),
@@ -95,6 +100,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         ConversationMemberRemoved(conversation) => {
             agents::cancel_work_without_conversation_access(tx, initiator, conversation)
         }
+        ConversationProjectChanged(org) => missing_capabilities::recheck_org(tx, org),
         QuestionChanged(question) => inbox::sync_question(tx, initiator, &tx.get(question)?),
         ApprovalChanged(approval) => inbox::sync_approval(tx, initiator, &tx.get(approval)?),
         WakeBudgetExhausted { budget, conversation } => {
@@ -188,6 +194,7 @@ fn on_run_ended(tx: &Tx, initiator: Initiator, id: RunId) -> Result<()> {
 
 fn on_worker_revoked(tx: &Tx, initiator: Initiator, id: WorkerId) -> Result<()> {
     let worker: Worker = tx.get(id)?;
+    tx.request_dispatch(id);
     disk_space::of_worker(tx, initiator, &worker, false)?;
     jobs::abandon_on_worker(tx, initiator, &worker)?;
     agents::fence_revoked_worker(tx, initiator, &worker)?;

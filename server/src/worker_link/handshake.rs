@@ -5,6 +5,7 @@ use belay_protocol::api::Lifecycle;
 use belay_protocol::worker as wire;
 use belay_protocol::worker::ended::How;
 
+use super::reports;
 use super::run_events::find_worker_run;
 use crate::Result;
 use crate::db::agents;
@@ -21,6 +22,7 @@ use crate::store::{Db, Tx};
 pub fn apply_hello(tx: &Tx, keys: &Keys, worker: &Worker, hello: &wire::Hello) -> Result<wire::Welcome> {
     workers::set_hello_info(tx, Initiator::System, worker, hello)?;
     apply_node_info(tx, worker, hello.offer.clone().unwrap_or_default())?;
+    fail_unsupported_commands(tx, &tx.get(worker.id)?)?;
     end_lost_runs(tx, worker, hello)?;
     jobs::end_lost_jobs(tx, worker, hello)?;
     build_welcome(tx, keys, worker, hello)
@@ -29,6 +31,19 @@ pub fn apply_hello(tx: &Tx, keys: &Keys, worker: &Worker, hello: &wire::Hello) -
 pub fn apply_node_info(tx: &Tx, worker: &Worker, node_info: wire::Offer) -> Result<()> {
     disk_space::of_worker(tx, Initiator::System, worker, node_info.low_disk)?;
     workers::set_node_info(tx, Initiator::System, worker, node_info)
+}
+
+/// Fails the logged commands that need a capability that the worker no longer has, as after a
+/// downgrade. Their work is queued again, and then waits for the capability.
+fn fail_unsupported_commands(tx: &Tx, worker: &Worker) -> Result<()> {
+    for logged in command_log::list_after(tx, worker.id, 0, u32::MAX)? {
+        let command = logged.decode()?;
+        if let Some(missing) = command.action.and_then(|action| worker.missing_capability_for(&action)) {
+            let failure = Some(missing.describe_missing(&worker.name));
+            reports::apply_ack(tx, worker, wire::Receipt { command: command.id, failure })?;
+        }
+    }
+    Ok(())
 }
 
 /// Ends the runs that the hello does not list, since no report will ever end them. A lost

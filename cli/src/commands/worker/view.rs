@@ -7,12 +7,14 @@ use crate::render;
 
 pub fn render_details(worker: &Worker) -> String {
     let since = local_time(worker.status_since);
+    let capabilities: Vec<_> = worker.capabilities.iter().map(|capability| capability.as_str()).collect();
     let fields = [
         ("Status", format!("{} since {since}{}", worker.status, status_suffix(worker))),
         ("Runtimes", render_runtimes(worker)),
         ("Slots", format!("{} of {} in use", worker.slots_used, worker.slots)),
         ("Labels", worker.labels.join(", ")),
         ("Permission", format!("at most {}", worker.max_permission)),
+        ("Capabilities", capabilities.join(", ")),
         ("Host", worker.hostname.clone()),
         ("Platform", worker.platform.clone()),
         ("Version", worker.version.clone()),

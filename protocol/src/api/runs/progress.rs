@@ -23,6 +23,8 @@ string_enum! {
         WorkerDraining = "worker_draining",
         /// The disk of the worker or the server is nearly full.
         LowDisk = "low_disk",
+        /// The work needs a capability that its worker lacks.
+        MissingCapability = "missing_capability",
         /// Other work is ahead in the agent's queue.
         Behind = "behind",
         NoFreeSlot = "no_free_slot",

@@ -124,6 +124,7 @@ export const zh = {
   "Allowed without approval": "无需询问即可",
   "Allowed without asking": "无需询问即可执行",
   Allows: "权限上限",
+  Capabilities: "能力",
   "Almost exhausted": "即将用完",
   "Always in this project": "本项目内始终允许",
   "An agent is a coding CLI on one of your workers, with its own name and instructions.":
@@ -421,6 +422,7 @@ export const zh = {
   "Login needed": "需要登录",
   Low: "低",
   "Low disk space": "磁盘空间不足",
+  "Missing capability": "缺少能力",
   "Lower-case letters, digits and hyphens.": "小写字母、数字和连字符。",
   Machine: "机器",
   Main: "主导航",

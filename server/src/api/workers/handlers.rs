@@ -131,6 +131,7 @@ fn view(db: &Db, caller: &Caller, worker: Worker) -> Result<api::Worker> {
         slots: worker.slots,
         labels: worker.labels.0,
         max_permission: worker.max_permission,
+        capabilities: worker.capabilities.0,
         version: worker.version,
         platform: worker.platform,
         hostname: worker.hostname,

@@ -6,7 +6,7 @@ use belay_protocol::ids::ProjectId;
 
 use super::Conversation;
 use crate::Result;
-use crate::domain_events::Initiator;
+use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Tx};
 
 /// A thread's own project, or the project that was set for a channel or a direct conversation.
@@ -30,5 +30,6 @@ pub fn set_project(
         tx.execute(sql, &[&conversation.id, &project])?;
     }
     conversation.publish(tx, initiator, Event::ConversationProjectChanged { conversation: conversation.id });
+    tx.emit(initiator, DomainEvent::ConversationProjectChanged(conversation.org));
     Ok(())
 }

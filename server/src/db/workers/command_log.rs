@@ -30,6 +30,12 @@ impl LoggedCommand {
 
 /// Queues a command for a worker. `lane` is the id of the agent or job that it is for.
 pub fn append(tx: &Tx, worker: WorkerId, lane: Uuid, run: Option<RunId>, action: Action) -> Result<()> {
+    // Admission keeps such work waiting. This is the guard against a check that it lacks.
+    if !action.required_capabilities().is_empty()
+        && let Some(missing) = tx.get::<workers::Worker>(worker)?.missing_capability_for(&action)
+    {
+        return Err(Error::internal(format!("a command needs `{missing}`, which its worker lacks")));
+    }
     let id = CommandId::random();
     let body = Command { id: id.to_string(), lane: lane.to_string(), action: Some(action) }.encode_to_vec();
     tx.execute("INSERT INTO commands (id, worker, run, body) VALUES (?, ?, ?, ?)", &[&id, &worker, &run, &body])?;

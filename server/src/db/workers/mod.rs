@@ -8,6 +8,7 @@ pub mod journals;
 pub mod protocol_version;
 
 use belay_protocol::api::{Order, Permission, Runtime, WorkerStatus};
+use belay_protocol::capabilities::Capability;
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, StreamId, WorkerId};
@@ -39,6 +40,7 @@ record! {
         labels: Json<Vec<String>>,
         max_permission: Permission,
         runtimes: Json<Vec<Runtime>>,
+        capabilities: Json<Vec<Capability>>,
         protocol: u32,
         version: String,
         platform: String,
@@ -48,6 +50,19 @@ record! {
 }
 
 impl Worker {
+    pub fn has(&self, capability: Capability) -> bool {
+        self.capabilities.0.contains(&capability)
+    }
+
+    pub fn has_all_capabilities(&self) -> bool {
+        Capability::ALL.iter().all(|capability| self.has(*capability))
+    }
+
+    /// A capability that `action` needs and the worker lacks.
+    pub fn missing_capability_for(&self, action: &wire::command::Action) -> Option<Capability> {
+        action.required_capabilities().into_iter().find(|capability| !self.has(*capability))
+    }
+
     /// Whether a new run may start on the worker.
     pub fn accepts_work(&self) -> bool {
         self.status == WorkerStatus::Online && !self.draining
@@ -117,6 +132,8 @@ pub fn enroll(tx: &Tx, initiator: Initiator, org: OrgId, owner: ActorId, name: S
         labels: Json::default(),
         max_permission: Permission::All,
         runtimes: Json::default(),
+        // Until its first hello, nothing is known to be missing.
+        capabilities: Json(Capability::ALL.to_vec()),
         protocol: wire::PROTOCOL,
         version: String::new(),
         platform: String::new(),
@@ -158,6 +175,10 @@ pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPag
 /// The online workers of all organizations.
 pub fn online(db: &Db) -> Result<Vec<Worker>> {
     db.all("WHERE status = 'online'", &[])
+}
+
+pub fn list_unrevoked(db: &Db, org: OrgId) -> Result<Vec<Worker>> {
+    db.all("WHERE org = ? AND status != 'revoked'", &[&org])
 }
 
 /// The only writer of a worker's status.
@@ -221,21 +242,30 @@ pub fn finish_rotation(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result
     Ok(())
 }
 
-/// Stores the slots, labels, permission limit and runtimes that a worker reports.
+/// Stores the slots, labels, permission limit, runtimes and capabilities that a worker reports.
 pub fn set_node_info(tx: &Tx, initiator: Initiator, worker: &Worker, node_info: wire::Offer) -> Result<()> {
     let max_permission = match node_info.max_permission() {
         wire::Permission::Ask => Permission::Ask,
         wire::Permission::Edits => Permission::Edits,
         wire::Permission::All => Permission::All,
     };
+    let capabilities = Json(node_info.known_capabilities());
     let runtimes = node_info.runtimes.into_iter().map(|runtime| {
         let wire::Runtime { name, kind, account, detected, problem } = runtime;
         Runtime { name, kind, account, detected, problem }
     });
     let changed = tx.execute(
-        "UPDATE workers SET slots = ?1, labels = ?2, max_permission = ?3, runtimes = ?4
-         WHERE id = ?5 AND (slots, labels, max_permission, runtimes) != (?1, ?2, ?3, ?4)",
-        &[&node_info.slots, &Json(node_info.labels), &max_permission, &Json(runtimes.collect::<Vec<_>>()), &worker.id],
+        "UPDATE workers SET slots = ?1, labels = ?2, max_permission = ?3, runtimes = ?4, capabilities = ?6
+         WHERE id = ?5
+           AND (slots, labels, max_permission, runtimes, capabilities) != (?1, ?2, ?3, ?4, ?6)",
+        &[
+            &node_info.slots,
+            &Json(node_info.labels),
+            &max_permission,
+            &Json(runtimes.collect::<Vec<_>>()),
+            &worker.id,
+            &capabilities,
+        ],
     )?;
     if changed > 0 {
         publish_updated(tx, initiator, worker);

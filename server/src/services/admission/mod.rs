@@ -3,6 +3,7 @@
 //!
 //! Any change that can unblock an item must also request a dispatch for the agent's worker.
 
+pub mod capabilities;
 pub mod disk_space;
 
 use belay_protocol::api::{Lifecycle, Waiting, WaitingReason};
@@ -77,6 +78,9 @@ fn spending_blocked(db: &Db, agent: &Agent, worker: &Worker, item: Option<&Item>
 }
 
 fn item_blocked(db: &Db, worker: &Worker, item: &Item) -> Result<Option<Waiting>> {
+    if let Some(missing) = capabilities::missing_for_item(db, worker, item)? {
+        return Ok(capabilities::wait_reason(worker, missing));
+    }
     if let (Some(reason), Some(until)) = (item.hold, item.hold_until) {
         return Ok(wait_reason::retry_at(reason, until));
     }

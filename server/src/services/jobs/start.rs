@@ -1,7 +1,7 @@
 //! Starts the jobs that are due, and explains why a job is waiting.
 
 use belay_protocol::api::{Waiting, WaitingReason};
-use belay_protocol::ids::WorkerId;
+use belay_protocol::capabilities::Capability;
 use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
@@ -13,26 +13,35 @@ use crate::db::repositories::{changes, settings};
 use crate::db::tasks::Task;
 use crate::db::workers::{Worker, command_log};
 use crate::domain_events::Initiator;
-use crate::services::admission::{self, disk_space};
+use crate::services::admission::{self, capabilities, disk_space};
 use crate::services::wait_reason;
 use crate::store::{self, Db, Tx};
 
 /// Starts a worker's due jobs, for as long as it has free slots.
-pub fn start_due_jobs(tx: &Tx, worker: WorkerId) -> Result<()> {
-    let due_jobs = jobs::list_due_on_worker(tx, worker, tx.now)?;
-    if due_jobs.is_empty() {
-        return Ok(());
-    }
-    let worker: Worker = tx.get(worker)?;
-    for job in due_jobs {
-        if wait_reason::offline(&worker).is_some() || admission::no_free_slot(tx, &worker)?.is_some() {
+pub fn start_due_jobs(tx: &Tx, worker: &Worker) -> Result<()> {
+    for job in jobs::list_due_on_worker(tx, worker.id, tx.now)? {
+        if wait_reason::offline(worker).is_some() || admission::no_free_slot(tx, worker)?.is_some() {
             break;
         }
-        if blocked_reason(tx, &job)?.is_none() {
+        if blocked_reason(tx, worker, &job)?.is_none() {
             start(tx, &job)?;
         }
     }
     Ok(())
+}
+
+/// The capabilities that a worker's due jobs need and the worker lacks.
+pub fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<Vec<Capability>> {
+    let mut awaited = Vec::new();
+    for job in jobs::list_due_on_worker(tx, worker.id, tx.now)? {
+        awaited.extend(missing_capability(tx, worker, &job)?);
+    }
+    Ok(awaited)
+}
+
+fn missing_capability(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Capability>> {
+    let required = kinds::handler(job.kind).required_capability(&settings::of(db, job.project)?);
+    Ok(required.filter(|capability| !worker.has(*capability)))
 }
 
 fn start(tx: &Tx, job: &Job) -> Result<()> {
@@ -61,7 +70,10 @@ fn load_spec_inputs<'a>(db: &Db, job: &'a Job) -> Result<SpecInputs<'a>> {
 }
 
 /// Why a due job cannot start, even on an online worker with a free slot.
-fn blocked_reason(db: &Db, job: &Job) -> Result<Option<Waiting>> {
+fn blocked_reason(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Waiting>> {
+    if let Some(missing) = missing_capability(db, worker, job)? {
+        return Ok(capabilities::wait_reason(worker, missing));
+    }
     let handler = kinds::handler(job.kind);
     if handler.needs_disk_space()
         && let Some(low_disk) = disk_space::blocked_reason(db, job.worker)?
@@ -81,6 +93,11 @@ pub fn task_wait_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
     if let Some(offline) = wait_reason::offline(&worker) {
         return Ok(Some(offline));
     }
+    if job.state == JobState::Queued
+        && let Some(missing) = missing_capability(db, &worker, &job)?
+    {
+        return Ok(capabilities::wait_reason(&worker, missing));
+    }
     if let Some(step) = kinds::handler(job.kind).task_step()
         && let Some(reason) = step.external_wait_reason(db, task)?
     {
@@ -94,7 +111,7 @@ pub fn task_wait_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
     {
         return Ok(wait_reason::retry_at(WaitingReason::Retry, due_at));
     }
-    if let Some(reason) = blocked_reason(db, &job)? {
+    if let Some(reason) = blocked_reason(db, &worker, &job)? {
         return Ok(Some(reason));
     }
     admission::no_free_slot(db, &worker)

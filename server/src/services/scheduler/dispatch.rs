@@ -6,7 +6,7 @@ use belay_protocol::ids::{InputId, WorkerId};
 use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
-use super::team_queue;
+use super::{missing_capabilities, team_queue};
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::memory::reflections;
@@ -30,14 +30,15 @@ const MAX_INPUT_BYTES_IN_PROMPT: usize = 128 * 1024;
 /// Starts a worker's due jobs and at most one run. A launch changes what else may start, and its
 /// events request another pass.
 pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
-    // Jobs go ahead of runs, because each job finishes work that has already been paid for.
-    jobs::start_due_jobs(tx, worker)?;
-
-    let mut candidates = work_items::heads_on(tx, worker)?;
-    if candidates.is_empty() {
-        return team_queue::assign_next_task(tx, worker);
-    }
     let worker: Worker = tx.get(worker)?;
+    missing_capabilities::sync_inbox_item(tx, &worker)?;
+    // Jobs go ahead of runs, because each job finishes work that has already been paid for.
+    jobs::start_due_jobs(tx, &worker)?;
+
+    let mut candidates = work_items::heads_on(tx, worker.id)?;
+    if candidates.is_empty() {
+        return team_queue::assign_next_task(tx, worker.id);
+    }
     if !worker.accepts_work() || admission::no_free_slot(tx, &worker)?.is_some() {
         return Ok(());
     }

@@ -49,6 +49,7 @@ pub fn relocate(tx: &Tx, initiator: Initiator, agent: &Agent, to: WorkerId) -> R
         // The ack will name an old generation, so it will not change the agent.
         let stop = StopAgent { generation: agent.generation.cast_unsigned() };
         command_log::append(tx, old_worker.id, agent.id.0, None, Action::StopAgent(stop))?;
+        tx.request_dispatch(old_worker.id);
     }
     agents::apply(tx, initiator, agent.id, Change::Move(to))
 }

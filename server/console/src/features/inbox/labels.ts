@@ -48,6 +48,7 @@ export const INBOX_KIND_STYLES: Partial<Record<AttentionKind, InboxKindStyle>> =
   provider_limit: { label: t("Provider limit"), icon: Gauge, tone: "warn" },
   failed_automation: { label: t("Automation failed"), icon: CalendarX, tone: "bad" },
   failed_destination: { label: t("Notifications failing"), icon: BellOff, tone: "bad" },
+  missing_capability: { label: t("Missing capability"), icon: CircleAlert, tone: "bad" },
   low_disk: { label: t("Low disk space"), icon: HardDrive, tone: "bad" },
   failed_backup: { label: t("Backup failed"), icon: DatabaseBackup, tone: "bad" },
 };

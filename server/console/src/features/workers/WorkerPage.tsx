@@ -36,6 +36,11 @@ function WorkerProfile({ worker }: { worker: Worker }) {
           </Property>
           <Property label={t("Version")}>{worker.version}</Property>
           <Property label={t("Allows")}>{PERMISSION_LABELS[worker.max_permission]}</Property>
+          <Property label={t("Capabilities")}>
+            {worker.capabilities?.map((capability) => (
+              <Chip key={capability}>{capability}</Chip>
+            ))}
+          </Property>
           {worker.labels.length > 0 && (
             <Property label={t("Labels")}>
               {worker.labels.map((label) => (

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use belay_protocol::api::TaskState;
+use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::{ProjectId, TaskId};
 use belay_protocol::time::Time;
 use belay_protocol::worker::job::Work;
@@ -17,6 +18,7 @@ use crate::Result;
 use crate::db::conversations::messages;
 use crate::db::jobs::{self, Job, JobKind, JobState};
 use crate::db::repositories::settings;
+use crate::db::repositories::settings::Settings;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
@@ -31,6 +33,10 @@ pub(super) struct Cleanup;
 impl JobHandler for Cleanup {
     fn task_step(&self) -> Option<&dyn TaskStep> {
         None
+    }
+
+    fn required_capability(&self, _settings: &Settings) -> Option<Capability> {
+        Some(Capability::Repositories)
     }
 
     /// Schedules the task's cleanups when it finishes, and unschedules them if it is reopened.

@@ -2,6 +2,7 @@
 //! runs one merge at a time.
 
 use belay_protocol::api::{Landing, TaskState, Waiting, WaitingReason};
+use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::job_result::Verdict;
@@ -14,6 +15,7 @@ use crate::db::agents;
 use crate::db::conversations::messages;
 use crate::db::jobs::{self, Job, JobKind, JobState};
 use crate::db::repositories::changes::{self, Changes};
+use crate::db::repositories::settings::Settings;
 use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
@@ -43,6 +45,11 @@ impl TaskStep for Merge {
 impl JobHandler for Merge {
     fn task_step(&self) -> Option<&dyn TaskStep> {
         Some(self)
+    }
+
+    fn required_capability(&self, settings: &Settings) -> Option<Capability> {
+        let capability = if settings.pull_requests { Capability::PullRequests } else { Capability::Repositories };
+        settings.repo.is_some().then_some(capability)
     }
 
     fn blocked_reason(&self, db: &Db, job: &Job) -> Result<Option<Waiting>> {

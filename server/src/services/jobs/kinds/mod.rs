@@ -10,6 +10,7 @@ pub(super) mod probe;
 mod submit;
 
 use belay_protocol::api::{Landing, TaskState, Waiting};
+use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::{self as wire, JobResult};
@@ -47,6 +48,9 @@ pub(super) trait JobHandler {
     fn on_task_changed(&self, _tx: &Tx, _task: &Task) -> Result<()> {
         Ok(())
     }
+
+    /// The capability that the job's worker must have, given the settings of the job's project.
+    fn required_capability(&self, settings: &Settings) -> Option<Capability>;
 
     /// Whether the job must wait while a disk is nearly full.
     fn needs_disk_space(&self) -> bool {

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use belay_protocol::api::{Landing, TaskState, Waiting, WaitingReason};
+use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::limits::{TEXT_BYTES, clip};
 use belay_protocol::worker::job::Work;
@@ -15,6 +16,7 @@ use crate::Result;
 use crate::db::conversations::messages;
 use crate::db::jobs::Job;
 use crate::db::repositories::changes::{self, Changes};
+use crate::db::repositories::settings::Settings;
 use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
@@ -53,6 +55,10 @@ impl TaskStep for PollPullRequest {
 impl JobHandler for PollPullRequest {
     fn task_step(&self) -> Option<&dyn TaskStep> {
         Some(self)
+    }
+
+    fn required_capability(&self, settings: &Settings) -> Option<Capability> {
+        settings.repo.is_some().then_some(Capability::PullRequests)
     }
 
     fn build_spec(&self, _tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {

@@ -1,6 +1,7 @@
 //! The probe job: tests whether a worker can reach a project's repository.
 
 use belay_protocol::api::{AccessState, WorkerStatus};
+use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::ActorId;
 use belay_protocol::worker::JobResult;
 use belay_protocol::worker::job::Work;
@@ -10,6 +11,7 @@ use super::{JobHandler, SpecInputs, TaskStep};
 use crate::Result;
 use crate::db::jobs::{self, Job, JobKind};
 use crate::db::projects::Project;
+use crate::db::repositories::settings::Settings;
 use crate::db::repositories::settings::{self, ProbeResult};
 use crate::db::workers::{self, Worker};
 use crate::domain_events::Initiator;
@@ -24,6 +26,10 @@ pub struct ProbeRepository;
 impl JobHandler for ProbeRepository {
     fn task_step(&self) -> Option<&dyn TaskStep> {
         None
+    }
+
+    fn required_capability(&self, settings: &Settings) -> Option<Capability> {
+        settings.repo.is_some().then_some(Capability::Repositories)
     }
 
     fn build_spec(&self, _tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
@@ -45,6 +51,12 @@ pub fn test_access(tx: &Tx, initiator: Initiator, project: &Project, person: Act
     settings::delete_probe_results(tx, project.id)?;
 
     for worker in workers_to_probe(tx, project, person)? {
+        if !worker.has(Capability::Repositories) {
+            let detail = Some(Capability::Repositories.describe_missing(&worker.name));
+            let failed = ProbeResult { project: project.id, worker: worker.id, state: AccessState::Failed, detail };
+            settings::save_probe_result(tx, initiator, &failed)?;
+            continue;
+        }
         let pending = ProbeResult { project: project.id, worker: worker.id, state: AccessState::Testing, detail: None };
         settings::save_probe_result(tx, initiator, &pending)?;
         let folder = format!("testing-{}", project.id);

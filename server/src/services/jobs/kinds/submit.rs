@@ -2,6 +2,7 @@
 //! task's branch if the check passes.
 
 use belay_protocol::api::{DiffSize, Landing, TaskState};
+use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::job_result::Verdict;
@@ -14,6 +15,7 @@ use crate::db::files::blobs;
 use crate::db::jobs::Job;
 use crate::db::repositories::changes::{self, Changes};
 use crate::db::repositories::settings;
+use crate::db::repositories::settings::Settings;
 use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
@@ -41,6 +43,10 @@ impl TaskStep for Submit {
 impl JobHandler for Submit {
     fn task_step(&self) -> Option<&dyn TaskStep> {
         Some(self)
+    }
+
+    fn required_capability(&self, settings: &Settings) -> Option<Capability> {
+        settings.repo.is_some().then_some(Capability::Repositories)
     }
 
     /// Without a repository, the job only runs the check.

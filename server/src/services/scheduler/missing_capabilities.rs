@@ -1,0 +1,69 @@
+//! Tells a worker's owner that work is waiting for a capability that the worker lacks.
+
+use std::collections::BTreeSet;
+
+use belay_protocol::api::{AttentionKind, Lifecycle, WorkState, WorkerStatus};
+use belay_protocol::capabilities::Capability;
+use belay_protocol::ids::OrgId;
+
+use crate::Result;
+use crate::db::runs::work_items;
+use crate::db::workers::{self, Worker};
+use crate::db::{agents, inbox};
+use crate::domain_events::Initiator;
+use crate::services::admission::capabilities;
+use crate::services::jobs;
+use crate::store::Tx;
+
+/// Keeps one inbox item open for a worker while work waits for its capabilities. The item names no
+/// task, because the worker's owner may not be allowed to see it.
+pub(super) fn sync_inbox_item(tx: &Tx, worker: &Worker) -> Result<()> {
+    let kind = AttentionKind::MissingCapability;
+    let mut summary = String::new();
+    for capability in awaited_capabilities(tx, worker)? {
+        summary += &capability.describe_missing(&worker.name);
+        summary.push(' ');
+    }
+    let item = (!summary.is_empty()).then(|| inbox::Item {
+        person: Some(worker.owner),
+        ..inbox::Item::new(tx, worker.org, kind, worker.id.0, &format!("Work is waiting. {summary}"))
+    });
+    inbox::keep(tx, Initiator::System, kind, worker.id.0, item)
+}
+
+fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>> {
+    let mut awaited = BTreeSet::new();
+    if worker.status == WorkerStatus::Revoked || worker.has_all_capabilities() {
+        return Ok(awaited);
+    }
+    awaited.extend(jobs::awaited_capabilities(tx, worker)?);
+    // Runs need no other capability, so a worker that has this one is spared the search.
+    if worker.has(Capability::Repositories) {
+        return Ok(awaited);
+    }
+    for agent in agents::on_worker(tx, worker.id)? {
+        if !matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running) {
+            continue;
+        }
+        for item in work_items::unfinished_of(tx, agent.id)? {
+            if item.state == WorkState::Queued
+                && let Some(missing) = capabilities::missing_for_item(tx, worker, &item)?
+            {
+                awaited.insert(missing);
+                return Ok(awaited);
+            }
+        }
+    }
+    Ok(awaited)
+}
+
+/// Requests dispatch for the organization's workers that lack a capability, after a change that may
+/// have altered what their queued work needs.
+pub fn recheck_org(tx: &Tx, org: OrgId) -> Result<()> {
+    for worker in workers::list_unrevoked(tx, org)? {
+        if !worker.has_all_capabilities() {
+            tx.request_dispatch(worker.id);
+        }
+    }
+    Ok(())
+}
