@@ -1,4 +1,4 @@
-//! Measures Belay through its binary, durable and authenticated as shipped. docs/performance.md has the methods.
+//! Measures Belay through its binary, durable and authenticated as shipped. docs/internals/performance.md has the methods.
 
 #[path = "../../worker/src/backoff.rs"]
 mod backoff;

@@ -152,7 +152,7 @@ async fn large_replies_come_in_smaller_pages_or_are_clipped_and_say_so() {
     for mut client in Client::over_each_transport(&belay, &belay.token) {
         let task = client.call("get_task", json!({ "task": "T1" })).await;
         assert_eq!(task["title"], "Long");
-        assert!(text(&task["description"]).contains("[clipped from 180000 bytes"));
+        assert!(text(&task["description"]).contains("[truncated from 180000 bytes"));
 
         let (mut read, mut arguments) = (Vec::new(), json!({ "conversation": "#talk" }));
         loop {

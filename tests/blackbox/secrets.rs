@@ -203,7 +203,7 @@ async fn bad_secrets_variables_and_servers_are_refused_with_the_cause() {
     for (changes, cause) in [
         (json!({ "env": { "BELAY_URL": "http://localhost" } }), "Belay's own"),
         (json!({ "env": { "A=B": "c" } }), "name of a variable"),
-        (json!({ "env": { "A": 1 } }), "expected a text"),
+        (json!({ "env": { "A": 1 } }), "expected a string"),
         (server(json!({})), "needs either"),
         (server(json!({ "url": "file:///tmp/x" })), "needs either"),
         (server(json!({ "command": ["serve", "--key=${KEY}"] })), "${…}"),

@@ -44,7 +44,7 @@ async fn a_faulty_skill_is_refused_with_the_cause_and_the_last_good_one_stays() 
     let mut cases = vec![
         (json!([file("README.md", "")]), "needs a SKILL.md"),
         (json!([file("SKILL.md", "# No front matter")]), "must open with front matter"),
-        (json!([file("SKILL.md", "---\ndescription: [\n---\n")]), "is faulty"),
+        (json!([file("SKILL.md", "---\ndescription: [\n---\n")]), "is invalid"),
         (json!([file("SKILL.md", "---\nname: kept\n---\n")]), "needs a `description`"),
         (json!([file("SKILL.md", "---\nname: other\ndescription: Other\n---\n")]), "names the skill `other`"),
         (json!([good, file("notes", ""), file("Notes/one", "")]), "cannot both be files"),

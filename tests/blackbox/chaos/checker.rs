@@ -66,7 +66,7 @@ impl Evidence {
         let mut crashes = cluster.exits.take();
         crashes.retain(|words| !["disk is full", "No space left", "disk I/O"].iter().any(|full| words.contains(full)));
         for log in (0..=SERVER).map(|machine| cluster.daemon(machine).log()) {
-            let is_bug = |line: &&str| line.contains("panicked") || line.contains("passed over a report");
+            let is_bug = |line: &&str| line.contains("panicked") || line.contains("skipped a report");
             crashes.extend(log.lines().filter(is_bug).map(str::to_owned));
         }
         Self { clients: clients.record(), ledgers, bereft, leftovers: cluster.leftovers().await, crashes }

@@ -65,7 +65,7 @@ async fn agents_workers_and_conversations_can_be_managed() {
 
     let winding_down = [
         ("message conversations", "@coder"),
-        ("message mark-read @coder", "@coder is read"),
+        ("message mark-read @coder", "Marked @coder as read"),
         ("message unfollow #dev", "no longer follow #dev"),
         ("channel remove dev coder", "coder has left #dev"),
         ("channel list", "#dev"),
@@ -78,7 +78,7 @@ async fn agents_workers_and_conversations_can_be_managed() {
         ("agent queue coder", "Later"),
         ("agent archive coder", "coder is archived"),
         ("agent list", "No agents"),
-        ("agent delete coder", "coder is deleted"),
+        ("agent delete coder", "Deleted coder"),
     ];
     check(&belay, &retiring).await;
 }

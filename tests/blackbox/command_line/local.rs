@@ -105,7 +105,7 @@ async fn a_cli_installed_while_up_runs_gets_an_agent_and_a_deleted_agent_stays_d
     first.line_with("No agent CLI").await;
 
     install(&scratch, Cli::Claude, &model);
-    first.line_with("Made the agent claude").await;
+    first.line_with("Created the agent claude").await;
     let printed = run(scratch.belay(&["task", "create", "Greet", "-a", "claude", "--wait"])).await.ok();
     assert!(printed.contains("> complete_task") && printed.ends_with("T1 is completed. Greeted.\n"), "{printed}");
 
@@ -115,7 +115,7 @@ async fn a_cli_installed_while_up_runs_gets_an_agent_and_a_deleted_agent_stays_d
     first.interrupt().await.exits(0);
     install(&scratch, Cli::Codex, &model);
     let (mut second, owner) = up(&scratch).await;
-    second.line_with("Made the agent codex").await;
+    second.line_with("Created the agent codex").await;
     owner.agent_in_state("codex", "running").await;
     assert_eq!(owner.list("/agents").await.len(), 1);
 }

@@ -87,7 +87,7 @@ async fn a_hostile_name_is_neither_a_path_nor_a_header() {
     belay.upload(&"n".repeat(256), None, "x").await.refused("limit_exceeded");
 
     let profile = text(&belay.upload(".profile", None, "x").await.ok()["id"]);
-    assert!(belay.cli(&["file", "download", &profile, "home"]).await.failed().contains("whole path"));
+    assert!(belay.cli(&["file", "download", &profile, "home"]).await.failed().contains("full path"));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! The limits of `docs/limits.md`, each from both sides, on servers and workers with little memory.
+//! The limits of `docs/reference/limits.md`, each from both sides, on servers and workers with little memory.
 //!
 //! Those that need another area's equipment are tried there, under the same cap: the largest file, the longest diff,
 //! the allowance of wakes and a sign-in through a provider. The ceiling on connections is in the benchmarks.

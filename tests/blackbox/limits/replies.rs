@@ -57,7 +57,7 @@ async fn a_tools_reply_stays_under_50_kb() {
     assert_has(&reply_with(room - 5).await, &x(room - 5));
     for description in [room + 4, 256 * KIB] {
         let reply = reply_with(description).await;
-        assert!(reply.len() < 50_000 && reply.contains(&format!("clipped from {description} bytes")), "{reply:.300}");
+        assert!(reply.len() < 50_000 && reply.contains(&format!("truncated from {description} bytes")), "{reply:.300}");
     }
 }
 

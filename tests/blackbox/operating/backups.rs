@@ -32,7 +32,7 @@ async fn a_backup_taken_amid_writes_brings_back_tasks_files_secrets_and_workers(
         taken = local(&belay, &["backup", "out/all.tar"]) => taken.exits(0),
         () = writing => unreachable!(),
     };
-    assert_has(&taken.stderr, "holds secret.key");
+    assert_has(&taken.stderr, "contains secret.key");
     let backup = belay.scratch.path("out/all.tar");
     assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(names(&belay.scratch.path("out")), ["all.tar"]);
@@ -64,7 +64,7 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
     belay.post("/tasks", json!({ "title": "A needle" })).await;
     belay.kill();
     local(&belay, &["backup", "good.tar"]).await.ok();
-    assert_has(&local(&belay, &["restore", "good.tar", "--check"]).await.ok(), "It is sound");
+    assert_has(&local(&belay, &["restore", "good.tar", "--check"]).await.ok(), "The backup is valid");
     assert_has(&local(&belay, &["restore", "good.tar"]).await.failed(), "pass --force");
 
     let good = std::fs::read(belay.scratch.path("good.tar")).unwrap();

@@ -27,8 +27,8 @@ async fn a_faulty_file_keeps_the_server_from_starting_and_names_its_line() {
     let scratch = Scratch::new();
     let cases = [
         ("# Ours\nlisen = '127.0.0.1:0'", "line 2: unknown field `lisen`"),
-        ("listen\u{a0}= '127.0.0.1:0'", "the line holds a no-break"),
-        ("listen = \u{201c}127.0.0.1:0\u{201d}", "the line holds a curly quote"),
+        ("listen\u{a0}= '127.0.0.1:0'", "the line contains a no-break"),
+        ("listen = \u{201c}127.0.0.1:0\u{201d}", "the line contains a curly quote"),
         ("listen = '7420'", "line 1: `7420` is not a host and a port"),
         ("\n\nbehind_proxy = 'yes'", "line 3: invalid type"),
         ("public_url = 'belay.example'", "line 1: `belay.example` is not a URL"),
@@ -72,6 +72,6 @@ async fn a_run_never_gets_the_default_data_folder() {
     for line in lines {
         let mut command = scratch.belay(&Vec::from_iter(line.split(' ')));
         command.env("BELAY_RUN", "any");
-        assert_has(&run(command).await.exits(1).stderr, "needs a --data-dir of its own");
+        assert_has(&run(command).await.exits(1).stderr, "needs its own --data-dir");
     }
 }

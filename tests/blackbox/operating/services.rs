@@ -155,7 +155,7 @@ fn a_service_of_the_machine_is_found_again_without_the_flag() {
 
         service(&["install", "server", "--system"], "TZ").await.ok();
         assert_has(&service(&["status"], "TZ").await.ok(), "/etc/systemd/system/belay-server.service");
-        assert_has(&service(&["install"], "OTHER").await.exits(0).stderr, "which this shell lacks: TZ");
+        assert_has(&service(&["install"], "OTHER").await.exits(0).stderr, "which this shell does not set: TZ");
         service(&["uninstall"], "TZ").await.ok();
         assert_eq!(fs::read_dir("/etc/systemd/system").unwrap().count(), 0);
     });

@@ -14,7 +14,7 @@ async fn a_draining_worker_finishes_what_it_has_and_starts_nothing_new() {
     let mut draining = Running::start(belay.command(&["worker", "drain", &worker.name, "--wait"]));
     draining.line_with("1 run").await;
     belay.gate("midway").open();
-    assert_has(&draining.finish().await.ok(), "runs nothing");
+    assert_has(&draining.finish().await.ok(), "with no runs left");
     belay.task_in_state(&first, "completed").await;
     worker.restart().await;
     assert_eq!(belay.task_waiting_for(&second, "worker_draining").await["state"], "open");

@@ -12,9 +12,9 @@ async fn a_task_created_in_a_checkout_goes_to_its_project_and_is_merged_from_the
         command.current_dir(shop.clone.join("deep"));
         run(command).await
     };
-    assert_has(&inside(&["project", "create", "shop", "--repo", "/nowhere"]).await.failed(), "no worker reaches");
+    assert_has(&inside(&["project", "create", "shop", "--repo", "/nowhere"]).await.failed(), "no worker can reach");
     let edited = inside(&["project", "edit", "shop", "--repo", "../../shop.git", "--check", "sh test.sh"]).await.ok();
-    assert_has(&edited, "coder-worker reaches it, on the branch trunk");
+    assert_has(&edited, "coder-worker can reach the repository, on the branch trunk");
 
     assert_has(&inside(&["task", "create", "Fix it", "-a", "coder", "--wait"]).await.ok(), "The check passed.");
     assert_has(&inside(&["task", "show", "T1"]).await.ok(), "belay/T1");

@@ -32,7 +32,7 @@ async fn a_task_works_in_its_own_worktree_and_its_branch_is_published() {
     shop.completed().await;
     assert_eq!(shop.git("show belay/T2:later.txt belay/T2:left.txt"), "later\nT2");
     let mirrors = worker.data_dir.join("mirrors").read_dir().unwrap().flatten();
-    assert_eq!(mirrors.filter(|entry| entry.path().extension().is_some_and(|end| end == "git")).count(), 1);
+    assert_eq!(mirrors.filter(|entry| entry.path().join(".git").is_dir()).count(), 1);
     eventually("the jobs' supervisors to go", || worker.supervisors().len() == 1).await;
 }
 

@@ -44,7 +44,7 @@ async fn commands_steer_a_task_from_its_thread_and_reach_no_agent() {
     assert_has(&answer(&belay, "T1", "/status").await, "the answer to a question");
     belay.post("/tasks/T1/block", json!({ "reason": "No parts" })).await;
     assert_has(&answer(&belay, "T1", "/retry").await, "tried again");
-    assert_has(&belay.puppet().await.1, "a person has let it go on");
+    assert_has(&belay.puppet().await.1, "a person has unblocked it");
 }
 
 #[tokio::test]

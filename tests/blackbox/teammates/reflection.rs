@@ -59,7 +59,10 @@ async fn reflection_is_opt_in_comes_after_other_work_and_keeps_each_project_apar
 
     belay.task("Hold on", "coder").await;
     belay.puppet().await;
-    assert_eq!(belay.cli(&["memory", "reflect", "coder"]).await.ok().trim(), "Queued, for: default, vault.");
+    assert_eq!(
+        belay.cli(&["memory", "reflect", "coder"]).await.ok().trim(),
+        "Queued a reflection for: default, vault."
+    );
     belay.post("/tasks", json!({ "title": "Least of all", "assignee": "coder", "priority": "low" })).await;
     say(&belay, "T4", "Mind the paint").await;
     let next = async || {
