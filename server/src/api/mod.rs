@@ -1,4 +1,5 @@
-//! One handler per operation, filed like the declarations. Each authorizes, decides, writes, and reads its reply.
+//! The handlers of the API, with one module for each area of the protocol. A handler authorizes the
+//! caller, decides, writes, and reads its reply.
 
 pub mod activity;
 pub mod agents;
@@ -42,45 +43,45 @@ pub async fn call(app: &Arc<App>, request: Request) -> Result<Reply> {
 
 fn registry() -> Registry {
     let mut registry = Registry::default();
-    identity::accounts::register(&mut registry);
     activity::register(&mut registry);
-    identity::actors::register(&mut registry);
     agents::handlers::register(&mut registry);
     approvals::handlers::register(&mut registry);
-    inbox::handlers::register(&mut registry);
-    spending::budgets::register(&mut registry);
-    conversations::wake_budgets::register(&mut registry);
-    conversations::slash_commands::register(&mut registry);
     conversations::handlers::register(&mut registry);
-    repositories::handlers::register(&mut registry);
+    conversations::messages::register(&mut registry);
+    conversations::slash_commands::register(&mut registry);
+    conversations::wake_budgets::register(&mut registry);
     events::handlers::register(&mut registry);
     files::handlers::register(&mut registry);
-    issues::register(&mut registry);
-    workers::enrollment::register(&mut registry);
+    files::transfers::register(&mut registry);
+    identity::accounts::register(&mut registry);
+    identity::actors::register(&mut registry);
     identity::members::register(&mut registry);
-    conversations::messages::register(&mut registry);
-    memory::notes::register(&mut registry);
-    notifications::register(&mut registry);
     identity::oidc::register(&mut registry);
-    spending::pauses::register(&mut registry);
-    tasks::plans::register(&mut registry);
-    projects::register(&mut registry);
-    memory::reflection::register(&mut registry);
+    identity::sign_in::register(&mut registry);
     inbox::actions::register(&mut registry);
-    schedules::reminders::register(&mut registry);
+    inbox::handlers::register(&mut registry);
+    issues::register(&mut registry);
+    memory::notes::register(&mut registry);
+    memory::reflection::register(&mut registry);
+    notifications::register(&mut registry);
+    projects::register(&mut registry);
+    repositories::handlers::register(&mut registry);
     roles::register(&mut registry);
+    runs::handlers::register(&mut registry);
     schedules::handlers::register(&mut registry);
+    schedules::reminders::register(&mut registry);
     search::register(&mut registry);
     secrets::register(&mut registry);
-    identity::sign_in::register(&mut registry);
     skills::register(&mut registry);
-    tasks::handlers::register(&mut registry);
-    teams::register(&mut registry);
-    files::transfers::register(&mut registry);
-    triggers::handlers::register(&mut registry);
+    spending::budgets::register(&mut registry);
+    spending::pauses::register(&mut registry);
     spending::usage::register(&mut registry);
+    tasks::handlers::register(&mut registry);
+    tasks::plans::register(&mut registry);
+    teams::register(&mut registry);
+    triggers::handlers::register(&mut registry);
     watchdog::register(&mut registry);
-    runs::handlers::register(&mut registry);
+    workers::enrollment::register(&mut registry);
     workers::handlers::register(&mut registry);
     registry
 }

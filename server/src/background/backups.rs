@@ -1,8 +1,5 @@
-//! Scheduled backups. The names of the files in their folder are the schedule's only state, so that neither a
-//! restart nor a restore can mislead it.
+//! Takes scheduled backups, and deletes the oldest ones.
 
-use std::convert::Infallible;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,95 +11,65 @@ use super::intervals::LONGEST_SLEEP;
 use super::system_alerts;
 use crate::admin::backup::{Watcher, take};
 use crate::app::App;
-use crate::store::WritePriority;
+use crate::config::Config;
+use crate::services::backup_files;
+use crate::store::{Tx, WritePriority};
 
-const NAME: &str = "belay-%Y%m%dT%H%M%SZ.tar";
-const RETRY_AFTER: Duration = Duration::from_mins(15);
+const RETRY_DELAY: Duration = Duration::from_mins(15);
 
-impl App {
-    pub async fn keep_backups(self: Arc<Self>) {
-        match self.config.backups.every_hours {
-            Some(hours) => match self.back_up_every(Duration::from_hours(hours.get().into())).await {},
-            None => self.note_backup(None).await,
+pub async fn run(app: Arc<App>) {
+    let Some(hours) = app.config.backups.every_hours else {
+        // Close any alert from a time when backups were enabled.
+        update_alert(&app, None).await;
+        return std::future::pending().await;
+    };
+    let interval = Duration::from_hours(hours.get().into());
+    loop {
+        let wait = match backup_files::last_taken_at(&app.config) {
+            Some(last) => (last + interval).since(Time::now()),
+            None => Duration::ZERO,
+        };
+        if !wait.is_zero() {
+            tokio::time::sleep(wait.min(LONGEST_SLEEP)).await;
+            continue;
         }
-        std::future::pending().await
-    }
-
-    /// When the newest scheduled backup was taken.
-    pub fn last_backup(&self) -> Option<Time> {
-        scheduled(&self.backups_folder()).pop().map(|(at, _)| at)
-    }
-
-    fn backups_folder(&self) -> PathBuf {
-        self.config.data_dir.join(&self.config.backups.folder)
-    }
-
-    async fn back_up_every(&self, interval: Duration) -> Infallible {
-        loop {
-            let wait = self.last_backup().map_or(Duration::ZERO, |last| (last + interval).since(Time::now()));
-            if !wait.is_zero() {
-                tokio::time::sleep(wait.min(LONGEST_SLEEP)).await;
-                continue;
+        match back_up(&app.config).await {
+            Ok(()) => update_alert(&app, None).await,
+            Err(error) => {
+                update_alert(&app, Some(format!("The scheduled backup failed: {error:#}."))).await;
+                tracing::error!("the scheduled backup failed: {error:#}");
+                tokio::time::sleep(RETRY_DELAY).await;
             }
-            let failure = self.back_up().await.err().map(|error| format!("{error:#}"));
-            self.note_backup(failure.as_deref()).await;
-            if let Some(failure) = failure {
-                tracing::error!("the scheduled backup failed: {failure}");
-                tokio::time::sleep(RETRY_AFTER).await;
-            }
-        }
-    }
-
-    async fn back_up(&self) -> anyhow::Result<()> {
-        let (folder, settings) = (self.backups_folder(), &self.config.backups);
-        // What a server that was killed half way left.
-        for (name, path) in entries(&folder) {
-            let draft_of = name.strip_prefix('.').and_then(|name| name.rsplit_once('.'));
-            if draft_of.is_some_and(|(name, _)| taken_at(name).is_some()) {
-                let _ = tokio::fs::remove_dir_all(path).await;
-            }
-        }
-        let stop = CancellationToken::new();
-        let _stopping = stop.clone().drop_guard();
-        let file = folder.join(Time::now().timestamp().strftime(NAME).to_string());
-        let taken = take(&self.config, &file, settings.with_keys, Watcher::silent(stop)).await?;
-        anyhow::ensure!(
-            taken.missing_blobs == 0,
-            "{} lacks {} blobs, which are missing or damaged, so no older backup was deleted",
-            file.display(),
-            taken.missing_blobs
-        );
-        tracing::info!(bytes = taken.bytes, "backed up to {}", file.display());
-        for (_, old) in scheduled(&folder).into_iter().rev().skip(settings.keep.get().into()) {
-            tokio::fs::remove_file(old).await?;
-        }
-        Ok(())
-    }
-
-    async fn note_backup(&self, failure: Option<&str>) {
-        let summary = failure.map(|why| format!("The scheduled backup failed: {why}."));
-        let noted =
-            self.store.write(WritePriority::Bulk, |tx| system_alerts::keep(tx, AttentionKind::FailedBackup, summary));
-        if let Err(error) = noted.await {
-            tracing::error!("cannot say how the backup went: {error:#}");
         }
     }
 }
 
-fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect()
+async fn back_up(config: &Config) -> anyhow::Result<()> {
+    for path in backup_files::list_unfinished(config) {
+        let _ = tokio::fs::remove_dir_all(path).await;
+    }
+    let cancel = CancellationToken::new();
+    let _cancel_on_drop = cancel.clone().drop_guard();
+    let path = backup_files::path_for(config, Time::now());
+    let summary = take(config, &path, config.backups.with_keys, Watcher::silent(cancel)).await?;
+    anyhow::ensure!(
+        summary.missing_blobs == 0,
+        "{} lacks {} blobs, which are missing or damaged, so no older backup was deleted",
+        path.display(),
+        summary.missing_blobs
+    );
+    tracing::info!(bytes = summary.bytes, "backed up to {}", path.display());
+
+    let newest_first = backup_files::list(config).into_iter().rev();
+    for old in newest_first.skip(config.backups.keep.get().into()) {
+        tokio::fs::remove_file(old.path).await?;
+    }
+    Ok(())
 }
 
-fn taken_at(name: &str) -> Option<Time> {
-    let at = jiff::civil::DateTime::strptime(NAME, name).ok()?;
-    Some(Time::from_millis(jiff::tz::TimeZone::UTC.to_timestamp(at).ok()?.as_millisecond()))
-}
-
-/// Oldest first. One that a wrong clock dated in the future must not hold the schedule up.
-fn scheduled(folder: &Path) -> Vec<(Time, PathBuf)> {
-    let dated = entries(folder).into_iter().filter_map(|(name, path)| Some((taken_at(&name)?, path)));
-    let mut backups: Vec<_> = dated.filter(|(at, _)| *at <= Time::now()).collect();
-    backups.sort();
-    backups
+async fn update_alert(app: &App, failure: Option<String>) {
+    let update = |tx: &Tx| system_alerts::upsert_or_close(tx, AttentionKind::FailedBackup, failure);
+    if let Err(error) = app.store.write(WritePriority::Bulk, update).await {
+        tracing::error!("cannot record the result of the backup: {error:#}");
+    }
 }

@@ -1,65 +1,73 @@
-//! Gives back the disk space of what nothing refers to. A blob is first marked as unused, and goes only if it
-//! still is a grace period later, so whoever has just stored or looked up some bytes has time to use them.
+//! Deletes expired files, expired transfers and unreferenced blobs. A blob is first marked as
+//! unused, and is deleted only if it is still unused after a grace period. That gives a caller that
+//! has just stored or looked up a blob time to refer to it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::bucket_sync;
 use crate::Result;
 use crate::app::App;
-use crate::blob_store::Scratch;
-use crate::db::files;
-use crate::db::files::blobs;
-use crate::db::files::transfers::{self, Transfer};
-use crate::store::{Db, Tx, WritePriority};
+use crate::db::files::{self, blobs, transfers};
+use crate::store::{Tx, WritePriority};
 
-const EVERY: Duration = Duration::from_secs(60 * 60);
-const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
-/// Rows that one transaction deals with.
-const STEP: u32 = 100;
+const INTERVAL: Duration = Duration::from_hours(1);
+const GRACE_PERIOD: Duration = Duration::from_hours(24);
+/// Rows per transaction.
+const BATCH_SIZE: u32 = 100;
 
-impl App {
-    pub async fn collect_garbage(self: Arc<Self>) {
-        loop {
-            match self.collect().await {
-                Ok(0) => {}
-                Ok(blobs) => tracing::info!(blobs, "collected unused blobs"),
-                Err(error) => tracing::error!("cannot collect unused blobs: {error:#}"),
-            }
-            if let Err(error) = self.tend_bucket().await {
-                tracing::error!("cannot bring the bucket up to date: {error:#}");
-            }
-            tokio::time::sleep(EVERY).await;
+pub async fn run(app: Arc<App>) {
+    loop {
+        match collect_garbage(&app).await {
+            Ok(0) => {}
+            Ok(blobs) => tracing::info!(blobs, "collected unused blobs"),
+            Err(error) => tracing::error!("cannot collect unused blobs: {error:#}"),
+        }
+        if let Err(error) = bucket_sync::sync(&app).await {
+            tracing::error!("cannot bring the bucket up to date: {error:#}");
+        }
+        tokio::time::sleep(INTERVAL).await;
+    }
+}
+
+/// Returns the number of blobs deleted.
+async fn collect_garbage(app: &App) -> Result<usize> {
+    while app.store.write(WritePriority::Bulk, delete_expired).await? > 0 {}
+
+    for id in app.blobs.list_partials()? {
+        if app.store.read(move |db| transfers::find_unfinished(db, id)).await?.is_none() {
+            app.blobs.discard_partial(id).await;
         }
     }
 
-    /// Readers find the candidates, and the writer checks each again before it acts.
-    async fn collect(&self) -> Result<usize> {
-        while self
-            .store
-            .write(WritePriority::Bulk, |tx| Ok(files::expire(tx, STEP)? + transfers::expire(tx, STEP)?))
-            .await?
-            > 0
-        {}
-        for id in self.blobs.partials()? {
-            let wanted = move |db: &Db| db.find::<Transfer>("WHERE id = ? AND file IS NULL", &[&id]);
-            if self.store.read(wanted).await?.is_none() {
-                self.blobs.discard_partial(id).await;
-            }
+    let mut deleted = 0;
+    for shard in app.blobs.list_shards()? {
+        // A reader finds the candidates, and the writer checks each again before it deletes.
+        let store = app.blobs.clone();
+        let candidates = app.store.read(move |db| blobs::list_gc_candidates(db, &store, &shard)).await?;
+        for batch in candidates.chunks(BATCH_SIZE as usize) {
+            deleted += collect_batch(app, batch.to_vec()).await?;
         }
-
-        let mut collected = 0;
-        for shelf in self.blobs.shelves()? {
-            let store = self.blobs.clone();
-            for step in self.store.read(move |db| blobs::to_review(db, &store, &shelf)).await?.chunks(STEP as usize) {
-                let (step, store) = (step.to_vec(), self.blobs.clone());
-                let review = move |tx: &Tx| {
-                    step.iter().filter_map(|it| blobs::review(tx, &store, it, GRACE).transpose()).collect()
-                };
-                let doomed: Vec<Scratch> = self.store.write(WritePriority::Bulk, review).await?;
-                collected += doomed.len();
-                let _ = tokio::task::spawn_blocking(|| drop(doomed)).await;
-            }
-        }
-        Ok(collected)
     }
+    Ok(deleted)
+}
+
+fn delete_expired(tx: &Tx) -> Result<usize> {
+    Ok(files::delete_expired(tx, BATCH_SIZE)? + transfers::delete_expired(tx, BATCH_SIZE)?)
+}
+
+async fn collect_batch(app: &App, candidates: Vec<String>) -> Result<usize> {
+    let store = app.blobs.clone();
+    let sweep = move |tx: &Tx| {
+        let mut removed = Vec::new();
+        for sha256 in &candidates {
+            removed.extend(blobs::mark_or_remove(tx, &store, sha256, GRACE_PERIOD)?);
+        }
+        Ok(removed)
+    };
+    let removed = app.store.write(WritePriority::Bulk, sweep).await?;
+    let count = removed.len();
+    // Dropping deletes the files, which is slow for large ones.
+    let _ = tokio::task::spawn_blocking(|| drop(removed)).await;
+    Ok(count)
 }

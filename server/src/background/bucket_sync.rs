@@ -1,35 +1,36 @@
-//! Keeps the bucket equal to the blob store, of which the data folder then holds only what was stored lately.
+//! Brings the bucket up to date with the blob store, and evicts old blobs from the data folder.
+//! [`super::blob_gc`] calls it after each collection.
 
 use std::time::Duration;
 
 use crate::Result;
 use crate::app::App;
 use crate::db::files::blobs;
-use crate::store::WritePriority;
+use crate::store::{Tx, WritePriority};
 
 /// How long a blob stays in the data folder after it was stored or fetched.
-const LOCAL_LIFE: Duration = Duration::from_hours(24);
+const LOCAL_CACHE_TTL: Duration = Duration::from_hours(24);
 
-impl App {
-    pub async fn tend_bucket(&self) -> Result<()> {
-        let Some(bucket) = self.blobs.bucket() else { return Ok(()) };
-        for (sha256, age) in self.blobs.local()? {
-            // It is older than the bucket, or came while the bucket was down.
-            if !bucket.has(&sha256).await? {
-                bucket.put(&sha256, self.blobs.read(&sha256).await?).await?;
-            }
-            if age > LOCAL_LIFE {
-                self.blobs.evict(&sha256).await;
-            }
+pub async fn sync(app: &App) -> Result<()> {
+    let Some(bucket) = app.blobs.bucket() else { return Ok(()) };
+    for (sha256, age) in app.blobs.list_local()? {
+        // The blob may be older than the bucket, or have arrived while the bucket was down.
+        if !bucket.contains(&sha256).await? {
+            bucket.put(&sha256, app.blobs.read(&sha256).await?).await?;
         }
-        for sha256 in self.store.read(blobs::to_delete_from_bucket).await? {
-            let Some(_alone) = self.blobs.unless_depositing(&sha256) else { continue };
-            let (asked, done) = (sha256.clone(), sha256.clone());
-            if !self.store.read(move |db| blobs::is_known(db, &asked)).await? {
-                bucket.delete(&sha256).await?;
-            }
-            self.store.write(WritePriority::Bulk, move |tx| blobs::mark_deleted_from_bucket(tx, &done)).await?;
+        if age > LOCAL_CACHE_TTL {
+            app.blobs.evict(&sha256).await;
         }
-        Ok(())
     }
+    for sha256 in app.store.read(blobs::list_bucket_deletions).await? {
+        let Some(_lock) = app.blobs.try_block_uploads(&sha256) else { continue };
+        let key = sha256.clone();
+        let was_stored_again = app.store.read(move |db| blobs::exists(db, &key)).await?;
+        if !was_stored_again {
+            bucket.delete(&sha256).await?;
+        }
+        let mark_deleted = move |tx: &Tx| blobs::mark_deleted_from_bucket(tx, &sha256);
+        app.store.write(WritePriority::Bulk, mark_deleted).await?;
+    }
+    Ok(())
 }

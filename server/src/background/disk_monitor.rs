@@ -1,4 +1,4 @@
-//! Watches the disk of the data folder.
+//! Monitors free space on the data folder's disk. While it is low, no new work starts.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,34 +14,37 @@ use crate::db::workers::disks;
 use crate::services::admission::disk_space::describe;
 use crate::store::{Tx, WritePriority};
 
-const EVERY: Duration = Duration::from_secs(2);
+const INTERVAL: Duration = Duration::from_secs(2);
 
-impl App {
-    pub async fn guard_disk(self: Arc<Self>) {
-        let (mut low, mut stored) = (false, None);
-        loop {
-            if let Ok(space) = Space::of(&self.config.data_dir)
-                && space.is_low(self.config.min_free_mib, low) != low
-            {
-                low = !low;
-                let state = if low { "is nearly full, so nothing new starts" } else { "has room again" };
-                tracing::warn!(free_bytes = space.free, "the disk of the data folder {state}");
-            }
-            // A disk that is quite full refuses this too, as it does every start of work.
-            if stored != Some(low)
-                && self.store.write(WritePriority::Command, move |tx| of_server(tx, low)).await.is_ok()
-            {
-                stored = Some(low);
-            }
-            tokio::time::sleep(EVERY).await;
+pub async fn run(app: Arc<App>) {
+    let mut is_low = false;
+    let mut recorded = None;
+    loop {
+        if let Ok(space) = Space::of(&app.config.data_dir)
+            && space.is_low(app.config.min_free_mib, is_low) != is_low
+        {
+            is_low = !is_low;
+            let state = if is_low { "is nearly full, so no new work starts" } else { "has free space again" };
+            tracing::warn!(free_bytes = space.free, "the disk of the data folder {state}");
         }
+        if recorded != Some(is_low) {
+            // This write fails on a completely full disk, but so does every attempt to start work.
+            let result = app.store.write(WritePriority::Command, move |tx| record_state(tx, is_low)).await;
+            if result.is_ok() {
+                recorded = Some(is_low);
+            }
+        }
+        tokio::time::sleep(INTERVAL).await;
     }
 }
 
-fn of_server(tx: &Tx, low: bool) -> Result<()> {
-    if !disks::set(tx, None, low)? {
+fn record_state(tx: &Tx, is_low: bool) -> Result<()> {
+    let changed = disks::set(tx, None, is_low)?;
+    if !changed {
         return Ok(());
     }
-    workers::online(tx)?.iter().for_each(|worker| tx.request_dispatch(worker.id));
-    system_alerts::keep(tx, AttentionKind::LowDisk, low.then(|| describe(None)))
+    for worker in workers::online(tx)? {
+        tx.request_dispatch(worker.id);
+    }
+    system_alerts::upsert_or_close(tx, AttentionKind::LowDisk, is_low.then(|| describe(None)))
 }

@@ -1,7 +1,9 @@
-//! How long a loop sleeps at most, and after it has failed.
+//! Sleep times that the background loops share.
 
 use std::time::Duration;
 
-/// A sleep is measured on a clock that stops while the machine does.
+/// The longest that a loop sleeps before it reads the wall clock again. Sleeps use a monotonic
+/// clock, which stops while the machine is suspended.
 pub const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+/// How long a loop waits before it retries after an error.
 pub const AFTER_FAILURE: Duration = Duration::from_secs(2);

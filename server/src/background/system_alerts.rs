@@ -1,6 +1,8 @@
-//! Tells the operator of a trouble of the server itself.
+//! Inbox items about problems of the server itself. They go to the oldest owner of the first
+//! organization.
 
 use belay_protocol::api::AttentionKind;
+use uuid::Uuid;
 
 use crate::Result;
 use crate::admin::local_admin::{self, Whom};
@@ -8,9 +10,13 @@ use crate::db::inbox::{self, Item};
 use crate::domain_events::Initiator;
 use crate::store::Tx;
 
-/// Opens or closes the item about it, which is for the oldest owner of the first organization.
-pub fn keep(tx: &Tx, kind: AttentionKind, summary: Option<String>) -> Result<()> {
-    let (owner, server) = (local_admin::find(tx, &Whom::default())?, uuid::Uuid::nil());
-    let item = summary.map(|it| Item { person: Some(owner.id), ..Item::new(tx, owner.org, kind, server, &it) });
-    inbox::keep(tx, Initiator::System, kind, server, item)
+/// The subject of every system alert, which stands for the server.
+const SUBJECT: Uuid = Uuid::nil();
+
+/// Opens or updates the alert of this kind. A `summary` of `None` closes it.
+pub fn upsert_or_close(tx: &Tx, kind: AttentionKind, summary: Option<String>) -> Result<()> {
+    let owner = local_admin::find(tx, &Whom::default())?;
+    let item =
+        summary.map(|summary| Item { person: Some(owner.id), ..Item::new(tx, owner.org, kind, SUBJECT, &summary) });
+    inbox::keep(tx, Initiator::System, kind, SUBJECT, item)
 }

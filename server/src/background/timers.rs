@@ -1,9 +1,10 @@
-//! The one loop that sleeps until the next timer is due, and what each timer does.
+//! The loop that sleeps until the next timer is due, and the action of each kind of timer.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use belay_protocol::api::{WorkState, WorkerStatus};
+use belay_protocol::ids::RunId;
 use belay_protocol::time::Time;
 
 use super::intervals::{AFTER_FAILURE, LONGEST_SLEEP};
@@ -25,43 +26,52 @@ use crate::services::spending::{budgets, providers};
 use crate::services::{jobs, notifications, run_control};
 use crate::store::{Tx, WritePriority};
 
-const HOUR: Duration = Duration::from_secs(60 * 60);
-const DAY: Duration = HOUR.saturating_mul(24);
-const KEEP_NOTIFICATIONS: Duration = DAY.saturating_mul(30);
-const KEEP_IDEMPOTENCY_KEYS: Duration = DAY;
+const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
+const NOTIFICATION_RETENTION: Duration = Duration::from_hours(30 * 24);
+const IDEMPOTENCY_KEY_RETENTION: Duration = Duration::from_hours(24);
 /// Rows of each table that one transaction prunes.
-const PRUNE_STEP: u32 = 1000;
+const PRUNE_BATCH_SIZE: u32 = 1000;
 
-impl App {
-    pub async fn keep_time(self: Arc<Self>) {
-        let mut changes = self.store.subscribe(timers::TOPIC);
-        loop {
-            let wait = self.tick().await.unwrap_or_else(|error| {
+pub async fn run(app: Arc<App>) {
+    let mut changes = app.store.subscribe(timers::TOPIC);
+    loop {
+        let wait = match fire_if_due(&app).await {
+            Ok(wait) => wait,
+            Err(error) => {
                 tracing::error!("cannot fire a timer: {error:#}");
                 AFTER_FAILURE
-            });
-            if !wait.is_zero() {
-                let _ = tokio::time::timeout(wait.min(LONGEST_SLEEP), changes.changed()).await;
             }
+        };
+        if !wait.is_zero() {
+            let _ = tokio::time::timeout(wait.min(LONGEST_SLEEP), changes.changed()).await;
         }
-    }
-
-    /// Fires the next timer if it is due. Returns how long there is nothing to do.
-    async fn tick(&self) -> Result<Duration> {
-        let wait = self.store.read(timers::next).await?.map_or(LONGEST_SLEEP, |(_, due)| due.since(Time::now()));
-        if wait.is_zero() {
-            let config = self.config.clone();
-            self.store.write(WritePriority::Bulk, move |tx| fire_next(tx, &config)).await?;
-        }
-        Ok(wait)
     }
 }
 
+/// Fires the next timer if it is due. Returns how long the loop can sleep.
+async fn fire_if_due(app: &App) -> Result<Duration> {
+    let Some((_, due_at)) = app.store.read(timers::next).await? else { return Ok(LONGEST_SLEEP) };
+    let wait = due_at.since(Time::now());
+    if wait.is_zero() {
+        let config = app.config.clone();
+        app.store.write(WritePriority::Bulk, move |tx| fire_next(tx, &config)).await?;
+    }
+    Ok(wait)
+}
+
+/// Fires the earliest timer, if it is due.
 pub fn fire_next(tx: &Tx, config: &Config) -> Result<()> {
-    let Some((timer, _)) = timers::next(tx)?.filter(|(_, due)| *due <= tx.now) else { return Ok(()) };
+    let Some((timer, due_at)) = timers::next(tx)? else { return Ok(()) };
+    if due_at > tx.now {
+        return Ok(());
+    }
     timers::clear(tx, timer)?;
-    match tx.savepoint(|| fire(tx, timer, config).and_then(|()| tx.run_reactions())) {
-        // One timer that cannot fire must not hold up those behind it.
+    let result = tx.savepoint(|| {
+        fire(tx, timer, config)?;
+        tx.run_reactions()
+    });
+    match result {
+        // Postpone a timer that fails, so that it does not block later ones.
         Err(error) if !error.is_transient() => {
             tracing::error!("{timer:?} failed: {error:#}");
             timers::set(tx, timer, tx.now + LONGEST_SLEEP)
@@ -73,12 +83,7 @@ pub fn fire_next(tx: &Tx, config: &Config) -> Result<()> {
 fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
     match timer {
         Timer::Release(item) => work_items::release(tx, Initiator::System, item),
-        // It does not count while a person is awaited or the worker is offline. A decision or a hello sets it anew.
-        Timer::ForceExit(run) if !approvals::pending_of(tx, run)?.is_empty() => Ok(()),
-        Timer::ForceExit(run) => match tx.get::<Worker>(tx.get::<Run>(run)?.worker)?.status {
-            WorkerStatus::Online => run_control::stop(tx, Initiator::System, run, WorkState::Queued),
-            _ => Ok(()),
-        },
+        Timer::ForceExit(run) => force_exit(tx, run),
         Timer::ProviderPause(pause) => providers::due(tx, pause),
         Timer::Remind(item) => notifications::remind(tx, item),
         Timer::Watch(agent) => failover::reconcile_agent(tx, Initiator::System, agent),
@@ -87,17 +92,34 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
         Timer::Job(job) => jobs::comes_due(tx, job),
         Timer::Schedule(schedule) => fire::tick(tx, schedule),
         Timer::Reminder(reminder) => reminders::fire(tx, reminder),
-        Timer::Reflect(agent) => reflection::queue(tx, Initiator::System, &tx.get(agent)?).map(drop),
+        Timer::Reflect(agent) => {
+            reflection::queue(tx, Initiator::System, &tx.get(agent)?)?;
+            Ok(())
+        }
         Timer::Prune => prune(tx, config),
     }
 }
 
+/// Stops a run that has had time to exit. Does nothing while an approval is pending or the worker is
+/// offline: the decision, or the worker's next hello, sets the timer again.
+fn force_exit(tx: &Tx, run: RunId) -> Result<()> {
+    if !approvals::pending_of(tx, run)?.is_empty() {
+        return Ok(());
+    }
+    let worker: Worker = tx.get(tx.get::<Run>(run)?.worker)?;
+    if worker.status != WorkerStatus::Online {
+        return Ok(());
+    }
+    run_control::stop(tx, Initiator::System, run, WorkState::Queued)
+}
+
 fn prune(tx: &Tx, config: &Config) -> Result<()> {
-    let pruned = activity::prune(tx, tx.now - config.retention.activity_days.duration(), PRUNE_STEP)?
-        + tokens::prune(tx, PRUNE_STEP)?
-        + throttle::prune(tx, PRUNE_STEP)?
-        + queue::prune(tx, tx.now - KEEP_NOTIFICATIONS, PRUNE_STEP)?
-        + events::prune(tx, tx.now - config.retention.events_days.duration(), PRUNE_STEP)?
-        + idempotency::prune(tx, tx.now - KEEP_IDEMPOTENCY_KEYS, PRUNE_STEP)?;
-    timers::set(tx, Timer::Prune, if pruned > 0 { tx.now } else { tx.now + HOUR })
+    let pruned = activity::prune(tx, tx.now - config.retention.activity_days.duration(), PRUNE_BATCH_SIZE)?
+        + tokens::prune(tx, PRUNE_BATCH_SIZE)?
+        + throttle::prune(tx, PRUNE_BATCH_SIZE)?
+        + queue::prune(tx, tx.now - NOTIFICATION_RETENTION, PRUNE_BATCH_SIZE)?
+        + events::prune(tx, tx.now - config.retention.events_days.duration(), PRUNE_BATCH_SIZE)?
+        + idempotency::prune(tx, tx.now - IDEMPOTENCY_KEY_RETENTION, PRUNE_BATCH_SIZE)?;
+    let next_at = if pruned > 0 { tx.now } else { tx.now + PRUNE_INTERVAL };
+    timers::set(tx, Timer::Prune, next_at)
 }

@@ -15,9 +15,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 
 use crate::{Error, Result, config};
 
-/// A longer blob goes up in parts, so that memory stays flat.
+/// A larger blob is uploaded in parts of this size, which bounds memory use.
 const PART_BYTES: u64 = 8 << 20;
-const SILENCE: Duration = Duration::from_secs(120);
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Bucket {
     store: AmazonS3,
@@ -25,17 +25,18 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// `None` if none is configured. Nothing is sent yet, so the server starts while the bucket is down.
+    /// Returns `None` if no bucket is configured. It sends no request, so the server can start while
+    /// the bucket is down.
     pub fn open(settings: &config::Bucket) -> anyhow::Result<Option<Self>> {
         let Some(url) = &settings.url else { return Ok(None) };
         let url = url::Url::parse(url)?;
         // Without both, the library would look for credentials at a cloud's metadata address.
         let credentials = settings.key_id.as_ref().zip(settings.secret.as_ref());
         let (key_id, secret) = credentials.context("`blobs.url` needs `blobs.key_id` and `blobs.secret` too")?;
-        let plain = settings.endpoint.as_ref().is_some_and(|endpoint| endpoint.starts_with("http:"));
-        let client = ClientOptions::new().with_allow_http(plain).with_no_system_certificates(plain);
+        let is_plain_http = settings.endpoint.as_ref().is_some_and(|endpoint| endpoint.starts_with("http:"));
+        let client = ClientOptions::new().with_allow_http(is_plain_http).with_no_system_certificates(is_plain_http);
         let mut store = AmazonS3Builder::new()
-            .with_client_options(client.with_timeout_disabled().with_read_timeout(SILENCE))
+            .with_client_options(client.with_timeout_disabled().with_read_timeout(READ_TIMEOUT))
             .with_retry(RetryConfig { max_retries: 3, ..RetryConfig::default() })
             .with_disable_bulk_delete(true)
             .with_bucket_name(url.host_str().unwrap_or_default())
@@ -54,14 +55,16 @@ impl Bucket {
         Key::from(format!("{}/{sha256}", self.prefix))
     }
 
-    pub async fn has(&self, sha256: &str) -> Result<bool> {
-        Ok(if_there(self.store.head(&self.key(sha256)).await)?.is_some())
+    pub async fn contains(&self, sha256: &str) -> Result<bool> {
+        Ok(none_if_missing(self.store.head(&self.key(sha256)).await)?.is_some())
     }
 
     pub async fn put(&self, sha256: &str, mut file: File) -> Result<()> {
         let key = self.key(sha256);
         if file.metadata().await?.len() <= PART_BYTES {
-            return self.store.put(&key, next_part(&mut file).await?.into()).await.map(drop).map_err(unavailable);
+            let content = read_part(&mut file).await?;
+            self.store.put(&key, content.into()).await.map_err(unavailable)?;
+            return Ok(());
         }
         let mut upload = self.store.put_multipart(&key).await.map_err(unavailable)?;
         let sent = send_parts(&mut *upload, file).await;
@@ -71,14 +74,15 @@ impl Bucket {
         sent
     }
 
-    /// Copies a blob to `path`. False if the bucket lacks it, or holds other bytes under its name.
+    /// Downloads a blob to `path`. Returns false if it is missing, or its content has another hash.
     pub async fn get(&self, sha256: &str, path: &Path) -> Result<bool> {
-        let Some(found) = if_there(self.store.get(&self.key(sha256)).await)? else { return Ok(false) };
-        let (mut pieces, mut hasher) = (found.into_stream(), Sha256::new());
+        let Some(object) = none_if_missing(self.store.get(&self.key(sha256)).await)? else { return Ok(false) };
+        let mut chunks = object.into_stream();
+        let mut hasher = Sha256::new();
         let mut file = BufWriter::with_capacity(1 << 20, File::create(path).await?);
-        while let Some(piece) = pieces.try_next().await.map_err(unavailable)? {
-            hasher.update(&piece);
-            file.write_all(&piece).await?;
+        while let Some(chunk) = chunks.try_next().await.map_err(unavailable)? {
+            hasher.update(&chunk);
+            file.write_all(&chunk).await?;
         }
         file.flush().await?;
         file.get_ref().sync_all().await?;
@@ -86,11 +90,12 @@ impl Bucket {
     }
 
     pub async fn delete(&self, sha256: &str) -> Result<()> {
-        if_there(self.store.delete(&self.key(sha256)).await).map(drop)
+        none_if_missing(self.store.delete(&self.key(sha256)).await)?;
+        Ok(())
     }
 }
 
-async fn next_part(file: &mut File) -> Result<Vec<u8>> {
+async fn read_part(file: &mut File) -> Result<Vec<u8>> {
     let mut part = Vec::new();
     file.take(PART_BYTES).read_to_end(&mut part).await?;
     Ok(part)
@@ -98,23 +103,24 @@ async fn next_part(file: &mut File) -> Result<Vec<u8>> {
 
 async fn send_parts(upload: &mut dyn MultipartUpload, mut file: File) -> Result<()> {
     loop {
-        let part = next_part(&mut file).await?;
+        let part = read_part(&mut file).await?;
         if part.is_empty() {
-            return upload.complete().await.map(drop).map_err(unavailable);
+            upload.complete().await.map_err(unavailable)?;
+            return Ok(());
         }
         upload.put_part(part.into()).await.map_err(unavailable)?;
     }
 }
 
-fn if_there<T>(result: object_store::Result<T>) -> Result<Option<T>> {
+fn none_if_missing<T>(result: object_store::Result<T>) -> Result<Option<T>> {
     match result {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
         other => other.map(Some).map_err(unavailable),
     }
 }
 
-/// The cause names the bucket's address and may name its key's id, so it is for the operator alone.
+/// The cause includes the bucket's address and may include its key id, so only the log shows it.
 fn unavailable(error: object_store::Error) -> Error {
     tracing::error!("the blobs' bucket failed: {error}");
-    Error::new(Code::Unavailable, "The bucket that holds the server's files cannot be used just now. Its log says why.")
+    Error::new(Code::Unavailable, "The bucket that holds the server's files is unavailable. See the server's log.")
 }

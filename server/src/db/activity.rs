@@ -1,4 +1,4 @@
-//! Agents' working output, one entry per line or step.
+//! The activity log: the output of runs and jobs, with one entry for each line or step.
 
 use belay_protocol::api::ActivityKind;
 use belay_protocol::ids::{ActorId, ConversationId, RunId, TaskId};
@@ -10,7 +10,7 @@ use crate::Result;
 use crate::store::{Db, Tx, record};
 
 record! {
-    Entry in "activity" {
+    ActivityEntry in "activity" {
         id: i64,
         run: RunId,
         agent: ActorId,
@@ -19,10 +19,13 @@ record! {
         at: Time,
         kind: ActivityKind,
         stderr: bool,
+        /// Whether the output was truncated.
         cut: bool,
         tool: Option<String>,
+        /// The id that pairs a tool call with its result.
         call: Option<String>,
         ok: Option<bool>,
+        /// The SHA-256 of the blob that holds the full text.
         blob: Option<String>,
         size: Option<i64>,
         detail_language: Option<String>,
@@ -31,7 +34,7 @@ record! {
     }
 }
 
-/// Whose output it is.
+/// The run that produced an entry, and where the entry belongs.
 pub struct Source {
     pub run: RunId,
     pub agent: ActorId,
@@ -78,7 +81,12 @@ pub fn append(tx: &Tx, source: &Source, at: Time, entry: &wire::Activity) -> Res
     Ok(tx.last_rowid())
 }
 
-/// The last thing that an agent's program itself said in a conversation, if it is among the agent's latest entries.
+pub fn find(db: &Db, id: i64) -> Result<Option<ActivityEntry>> {
+    db.find("WHERE id = ?", &[&id])
+}
+
+/// Returns the last non-blank output or text of an agent's process in a conversation, if it is among
+/// the agent's latest 100 entries in that project.
 pub fn last_words(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<String>> {
     db.maybe_value(
         "SELECT text FROM (SELECT * FROM activity WHERE agent = ?1
@@ -88,6 +96,6 @@ pub fn last_words(db: &Db, agent: ActorId, conversation: ConversationId) -> Resu
     )
 }
 
-pub fn prune(tx: &Tx, before: Time, step: u32) -> Result<usize> {
-    tx.prune_oldest("activity", before, step)
+pub fn prune(tx: &Tx, before: Time, limit: u32) -> Result<usize> {
+    tx.prune_oldest("activity", before, limit)
 }

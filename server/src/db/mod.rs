@@ -1,5 +1,9 @@
-//! The contexts. Each alone writes its tables and raises their events, and none imports another.
-//! Who may do what, and what follows from an event, is decided in `app`.
+//! The database layer, with one module for each area. Each module alone writes its tables and
+//! publishes their events. [`reads`] holds the queries that join areas, and [`paging`] the cursor
+//! paging that lists share.
+//!
+//! Nothing here authorizes a caller (see `services::authz`) or decides what follows from an event
+//! (see `reactions`).
 
 pub mod activity;
 pub mod agents;

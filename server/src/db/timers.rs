@@ -1,3 +1,5 @@
+//! Durable timers: at most one due time for each [`Timer`] value. `background::timers` fires them.
+
 use belay_protocol::ids::{
     ActorId, AttentionId, JobId, OrgId, ProviderPauseId, ReminderId, RunId, ScheduleId, TaskId, WorkItemId,
 };
@@ -8,43 +10,59 @@ use uuid::Uuid;
 use crate::Result;
 use crate::store::{Db, Json, Topic, Tx};
 
+/// A timer's JSON is its primary key, and a row that cannot be parsed stops every timer. So the
+/// serialized form of a variant must never change.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub enum Timer {
-    /// A held item may be tried again.
+    /// A held work item may be tried again.
+    #[serde(rename = "release")]
     Release(WorkItemId),
-    /// A concluded run has had its time to exit.
+    /// A run whose work is done has had enough time to exit.
+    #[serde(rename = "force_exit")]
     ForceExit(RunId),
     /// A paused account or runtime may start its next run.
+    #[serde(rename = "provider_pause")]
     ProviderPause(ProviderPauseId),
-    /// An attention item has gone unanswered.
+    /// An inbox item is still unanswered.
+    #[serde(rename = "remind")]
     Remind(AttentionId),
-    /// The worker of an agent with work has been away for long enough to act on.
+    /// An agent has work, and its worker has been offline long enough for failover.
+    #[serde(rename = "watch")]
     Watch(ActorId),
-    /// The same for the worker that checks or merges a task.
+    /// The worker that checks or merges a task has been offline long enough for failover.
+    #[serde(rename = "watch_job")]
     WatchJob(TaskId),
-    /// Budgets may have renewed.
+    /// A day has ended, so budgets may have renewed.
+    #[serde(rename = "new_day")]
     NewDay(OrgId),
     /// A queued job may start.
+    #[serde(rename = "job")]
     Job(JobId),
-    /// A schedule ticks.
+    /// A schedule's next execution is due.
+    #[serde(rename = "schedule")]
     Schedule(ScheduleId),
-    /// An agent's own reminder is due.
+    /// A reminder that an agent set for itself is due.
+    #[serde(rename = "reminder")]
     Reminder(ReminderId),
-    /// An agent has had something to reflect on for long enough.
+    /// An agent has waited long enough to reflect on its recent work.
+    #[serde(rename = "reflect")]
     Reflect(ActorId),
+    /// Rows past their retention period may be deleted.
+    #[serde(rename = "prune")]
     Prune,
 }
 
 /// Wakes the timer loop.
 pub const TOPIC: Topic = Topic("timers", Uuid::nil());
 
+/// Sets a timer, replacing any earlier due time.
 pub fn set(tx: &Tx, timer: Timer, due_at: Time) -> Result<()> {
     tx.wake(TOPIC);
-    tx.execute("INSERT OR REPLACE INTO timers (timer, due_at) VALUES (?, ?)", &[&Json(timer), &due_at]).map(drop)
+    tx.execute("INSERT OR REPLACE INTO timers (timer, due_at) VALUES (?, ?)", &[&Json(timer), &due_at])?;
+    Ok(())
 }
 
-/// Leaves a timer that is already set where it is.
+/// Sets a timer, unless it is already set.
 pub fn set_once(tx: &Tx, timer: Timer, due_at: Time) -> Result<()> {
     let pending: bool = tx.value("SELECT EXISTS (SELECT 1 FROM timers WHERE timer = ?)", &[&Json(timer)])?;
     if pending { Ok(()) } else { set(tx, timer, due_at) }
@@ -55,11 +73,49 @@ pub fn due_at(db: &Db, timer: Timer) -> Result<Option<Time>> {
 }
 
 pub fn clear(tx: &Tx, timer: Timer) -> Result<()> {
-    tx.execute("DELETE FROM timers WHERE timer = ?", &[&Json(timer)]).map(drop)
+    tx.execute("DELETE FROM timers WHERE timer = ?", &[&Json(timer)])?;
+    Ok(())
 }
 
+/// Returns the earliest timer and its due time.
 pub fn next(db: &Db) -> Result<Option<(Timer, Time)>> {
     db.row("SELECT timer, due_at FROM timers ORDER BY due_at", &[], |row| {
-        Ok((row.get::<_, Json<Timer>>(0)?.0, row.get(1)?))
+        let Json(timer) = row.get(0)?;
+        Ok((timer, row.get(1)?))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: &str = "01890a5d-ac96-774b-bcce-b302099a8057";
+
+    fn check(timer: Timer, stored: &str) {
+        assert_eq!(serde_json::to_string(&timer).unwrap(), stored);
+        let parsed: Timer = serde_json::from_str(stored).unwrap();
+        assert_eq!(format!("{parsed:?}"), format!("{timer:?}"));
+    }
+
+    #[test]
+    fn every_timer_keeps_its_stored_text() {
+        let id = Uuid::parse_str(ID).unwrap();
+        let cases = [
+            (Timer::Release(WorkItemId(id)), "release"),
+            (Timer::ForceExit(RunId(id)), "force_exit"),
+            (Timer::ProviderPause(ProviderPauseId(id)), "provider_pause"),
+            (Timer::Remind(AttentionId(id)), "remind"),
+            (Timer::Watch(ActorId(id)), "watch"),
+            (Timer::WatchJob(TaskId(id)), "watch_job"),
+            (Timer::NewDay(OrgId(id)), "new_day"),
+            (Timer::Job(JobId(id)), "job"),
+            (Timer::Schedule(ScheduleId(id)), "schedule"),
+            (Timer::Reminder(ReminderId(id)), "reminder"),
+            (Timer::Reflect(ActorId(id)), "reflect"),
+        ];
+        for (timer, name) in cases {
+            check(timer, &format!(r#"{{"{name}":"{ID}"}}"#));
+        }
+        check(Timer::Prune, r#""prune""#);
+    }
 }

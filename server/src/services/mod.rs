@@ -6,6 +6,8 @@
 pub mod admission;
 pub mod authz;
 pub mod automation;
+pub mod backup_files;
+pub mod consumers;
 pub mod conversation_info;
 pub mod jobs;
 pub mod memory;

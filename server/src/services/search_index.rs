@@ -1,4 +1,5 @@
-//! Feeds the search index from the outbox. It indexes what is true now, whatever the event said.
+//! Updates the search index from the outbox. An event only says which record to index: the text comes
+//! from the record's current state.
 
 use belay_protocol::api::HitKind;
 use belay_protocol::events::Event;
@@ -7,43 +8,37 @@ use crate::Result;
 use crate::db::conversations::Conversation;
 use crate::db::conversations::messages::Message;
 use crate::db::events::Stored;
-use crate::db::search::{self, Subject};
+use crate::db::search::{self, DocumentSubject};
 use crate::db::{files, issues, tasks};
 use crate::store::{Db, Tx};
 
-pub fn index(tx: &Tx, event: &Stored) -> Result<()> {
-    let subject = |kind, id, conversation, project| Subject { org: event.org, kind, id, conversation, project };
+pub fn index_event(tx: &Tx, event: &Stored) -> Result<()> {
+    let subject = |kind, id, conversation, project| DocumentSubject { org: event.org, kind, id, conversation, project };
     match &event.data.0 {
-        Event::TaskCreated { task } | Event::TaskUpdated { task } => {
-            let Some(it) = tasks::by_key(tx, event.org, task)? else { return Ok(()) };
-            let texts = [&*it.description, &it.labels.0.join(" ")];
-            search::put(
-                tx,
-                &subject(HitKind::Task, it.id.0, it.conversation, Some(it.project)),
-                &format!("{task} {}", it.title),
-                &texts,
-            )
+        Event::TaskCreated { task: key } | Event::TaskUpdated { task: key } => {
+            let Some(task) = tasks::by_key(tx, event.org, key)? else { return Ok(()) };
+            let subject = subject(HitKind::Task, task.id.0, task.conversation, Some(task.project));
+            let title = format!("{key} {}", task.title);
+            search::upsert(tx, &subject, &title, &[&task.description, &task.labels.0.join(" ")])
         }
-        Event::IssueCreated { issue } | Event::IssueUpdated { issue } => {
-            let Some(it) = issues::by_key(tx, event.org, issue)? else { return Ok(()) };
-            let texts = [&*it.description, &it.labels.0.join(" ")];
-            let title = format!("{issue} {}", it.title);
-            search::put(tx, &subject(HitKind::Issue, it.id.0, it.conversation, Some(it.project)), &title, &texts)
+        Event::IssueCreated { issue: key } | Event::IssueUpdated { issue: key } => {
+            let Some(issue) = issues::by_key(tx, event.org, key)? else { return Ok(()) };
+            let subject = subject(HitKind::Issue, issue.id.0, issue.conversation, Some(issue.project));
+            let title = format!("{key} {}", issue.title);
+            search::upsert(tx, &subject, &title, &[&issue.description, &issue.labels.0.join(" ")])
         }
         Event::MessageAdded { message, .. } | Event::AttachmentRemoved { message, .. } => {
-            let it: Message = tx.get(message)?;
-            let project = tx.get::<Conversation>(it.conversation)?.project;
-            search::put(
-                tx,
-                &subject(HitKind::Message, it.id.0, it.conversation, project),
-                "",
-                &[&it.body, &file_names(tx, &it)?],
-            )
+            let message: Message = tx.get(message)?;
+            let project = tx.get::<Conversation>(message.conversation)?.project;
+            let subject = subject(HitKind::Message, message.id.0, message.conversation, project);
+            search::upsert(tx, &subject, "", &[&message.body, &attachment_names(tx, &message)?])
         }
         _ => Ok(()),
     }
 }
 
-pub fn file_names(db: &Db, message: &Message) -> Result<String> {
-    Ok(files::of_message(db, message.id)?.into_iter().map(|file| file.name).collect::<Vec<_>>().join(" "))
+/// Returns the names of a message's attachments, separated by spaces.
+pub fn attachment_names(db: &Db, message: &Message) -> Result<String> {
+    let names: Vec<_> = files::of_message(db, message.id)?.into_iter().map(|file| file.name).collect();
+    Ok(names.join(" "))
 }

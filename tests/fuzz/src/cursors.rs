@@ -1,4 +1,4 @@
-//! The cursors of lists. The input is taken both as a sort key and as what a client sends for a cursor.
+//! Fuzzes list cursors. The input is used both as a sort key and as a cursor from a client.
 
 #[path = "../../../server/src/db/paging/cursor.rs"]
 mod parser;
@@ -11,12 +11,15 @@ pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input).into_owned();
 
     let cursor = encode(&text);
-    assert!(cursor.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)), "it is safe in a URL");
+    assert!(
+        cursor.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)),
+        "a cursor must be URL-safe"
+    );
     assert_eq!(decode::<i64>(&cursor), text.parse().ok());
     assert_eq!(decode::<String>(&cursor).as_ref(), Some(&text));
 
     if let Some(key) = decode::<String>(&text) {
-        assert_eq!(encode(&key), text, "only the cursor of a key names it");
+        assert_eq!(encode(&key), text, "a key must have only one cursor");
     }
 }
 

@@ -1,4 +1,4 @@
-//! Search queries. The input is a line that someone typed, and then a text to find it in.
+//! Fuzzes search queries. The first line of the input is the query, and the rest is a text to search.
 
 #[path = "../../../server/src/db/search/query.rs"]
 mod query;
@@ -14,11 +14,13 @@ use self::query::Query;
 
 pub fn check(input: &[u8]) {
     let input = String::from_utf8_lossy(input);
-    let (typed, text) = input.split_once('\n').unwrap_or((&input, &input));
-    let query = Query::parse(typed);
+    let (query_text, text) = input.split_once('\n').unwrap_or((&input, &input));
+    let query = Query::parse(query_text);
     for rank in query.ranks() {
-        nothing_typed_is_syntax(&query.expression(rank, 0));
-        query.whole_part(rank, 0).inspect(|part| nothing_typed_is_syntax(part));
+        assert_input_is_quoted(&query.expression(rank, 0));
+        if let Some(precheck) = query.precheck_expression(rank, 0) {
+            assert_input_is_quoted(&precheck);
+        }
     }
 
     let snippet = query.snippet(&["", text]);
@@ -28,12 +30,15 @@ pub fn check(input: &[u8]) {
     }
 }
 
-fn nothing_typed_is_syntax(expression: &str) {
-    let parts = Vec::from_iter(expression.split('"'));
+fn assert_input_is_quoted(expression: &str) {
+    let parts: Vec<_> = expression.split('"').collect();
     assert!(parts.len() % 2 == 1, "a quote is open in {expression}");
     for between in parts.iter().step_by(2) {
         let mut operators = between.split([' ', '(', ')', '*']);
-        assert!(!between.is_empty() && operators.all(|it| ["", "AND", "OR", "NOT"].contains(&it)), "in {expression}");
+        assert!(
+            !between.is_empty() && operators.all(|token| ["", "AND", "OR", "NOT"].contains(&token)),
+            "in {expression}"
+        );
     }
     for phrase in parts.iter().skip(1).step_by(2) {
         assert!(phrase.split(' ').all(|word| !word.is_empty() && !word.contains('\0')), "in {expression}");

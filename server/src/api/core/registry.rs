@@ -1,4 +1,4 @@
-//! Which handler serves which operation. The types come from the operation's declaration.
+//! Maps each operation to its handler. A handler's types come from the operation's declaration.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// An operation that is one transaction on the writer.
+    /// Registers an operation that is one transaction on the writer.
     pub fn command<O: Operation>(
         &mut self,
         handler: impl Fn(&Tx, &Caller, O::Input) -> Result<O::Output> + Send + Sync + 'static,
@@ -30,7 +30,7 @@ impl Registry {
         self.command_with_app::<O>(move |_, tx, caller, input| handler(tx, caller, input));
     }
 
-    /// As [`Self::command`], for a handler that needs the server's keys or settings.
+    /// Like [`Self::command`], for a handler that needs the server's keys or settings.
     pub fn command_with_app<O: Operation>(
         &mut self,
         handler: impl Fn(&App, &Tx, &Caller, O::Input) -> Result<O::Output> + Send + Sync + 'static,
@@ -41,7 +41,7 @@ impl Registry {
         self.add_command(O::DECLARATION.name, Arc::new(erased));
     }
 
-    /// An operation that only reads.
+    /// Registers an operation that only reads.
     pub fn query<O: Operation>(
         &mut self,
         handler: impl Fn(&Db, &Caller, O::Input) -> Result<O::Output> + Send + Sync + 'static,
@@ -52,9 +52,10 @@ impl Registry {
 
     fn add_command(&mut self, name: &'static str, command: Command) {
         self.add(name, move |app, request| {
-            let (command, own) = (command.clone(), app.clone());
+            let command = command.clone();
+            let handler_app = app.clone();
             Box::pin(async move {
-                app.command(request, move |tx, caller, request| command(&own, tx, caller, request)).await
+                app.command(request, move |tx, caller, request| command(&handler_app, tx, caller, request)).await
             })
         });
     }
@@ -66,7 +67,8 @@ impl Registry {
         });
     }
 
-    /// An operation of several steps, which admits its caller through [`App::query`] or [`App::command`].
+    /// Registers an operation with several asynchronous steps. Its handler must authenticate the
+    /// caller itself, through [`App::query`] or [`App::command`].
     pub fn steps<O: Operation, F: Future<Output = Result<Reply>> + Send + 'static>(
         &mut self,
         handler: fn(Arc<App>, Request) -> F,

@@ -1,4 +1,4 @@
-//! One call of an operation, whatever carried it: admission, the input's type, and idempotency.
+//! One call of an operation, over any transport: authentication, input parsing and idempotency.
 
 use belay_protocol::api::{Callers, Declaration};
 use belay_protocol::errors::Code;
@@ -19,26 +19,26 @@ use crate::services::runs::credentials;
 use crate::store::{Db, Tx, WritePriority};
 use crate::{Error, Result};
 
-const IDEMPOTENCY_KEY_BYTES: usize = 255;
+const MAX_IDEMPOTENCY_KEY_BYTES: usize = 255;
 
 #[derive(Clone)]
 pub struct Request {
     pub operation: &'static Declaration,
     pub token: Option<String>,
     pub idempotency_key: Option<String>,
-    /// The fields of the path, the query and the body, as one object. A transport that could not read them
-    /// passes its complaint on, so that a caller who is not admitted hears of that first.
+    /// The fields of the path, the query and the body, as one object. If the transport could not
+    /// parse them, it passes the error here, so that an authentication error is reported first.
     pub input: Result<Value>,
 }
 
-/// The bytes that come with a request.
+/// The streamed body of a request.
 pub struct Body {
-    /// How many the client has announced.
+    /// The length that the client declared.
     pub length: Option<u64>,
     pub bytes: BoxStream<'static, Result<Bytes>>,
 }
 
-/// A long text that is sent as it is.
+/// A long reply that is sent as plain text instead of JSON.
 pub enum Content {
     Text(String),
     File(tokio::fs::File),
@@ -50,25 +50,27 @@ pub type Reply = String;
 impl Request {
     pub fn parse<I: DeserializeOwned>(&self) -> Result<I> {
         let input = self.input.as_ref().map_err(Error::clone)?;
-        serde_path_to_error::deserialize(input).map_err(|error| invalid(error.path(), error.inner()))
+        serde_path_to_error::deserialize(input).map_err(|error| invalid_input_error(error.path(), error.inner()))
     }
 }
 
-fn invalid(path: &serde_path_to_error::Path, error: &serde_json::Error) -> Error {
+fn invalid_input_error(path: &serde_path_to_error::Path, error: &serde_json::Error) -> Error {
     let message = error.to_string();
     let message = belay_protocol::limits::clip(&message, 1000);
-    Error::invalid_input(match path.iter().next() {
-        Some(_) if !message.starts_with("unknown field") => format!("`{path}` is wrong: {message}."),
-        _ => format!("The input is wrong: {message}."),
-    })
+    let is_top_level = path.iter().next().is_none();
+    if is_top_level || message.starts_with("unknown field") {
+        Error::invalid_input(format!("The input is wrong: {message}."))
+    } else {
+        Error::invalid_input(format!("`{path}` is wrong: {message}."))
+    }
 }
 
 pub fn reply(output: &impl Serialize) -> Result<Reply> {
-    serde_json::to_string(output).map_err(|error| Error::internal(format!("Cannot write the reply: {error}.")))
+    serde_json::to_string(output).map_err(Error::internal)
 }
 
 impl App {
-    /// Admits the caller of a request that has turned out to be large, and waits for their turn.
+    /// Authenticates the caller of a request with a large body, and waits for a permit to read it.
     pub async fn room_for(&self, operation: &'static Declaration, token: Option<String>) -> Result<Room> {
         if operation.callers == Callers::Anyone {
             let detail = format!("A request that needs no token is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
@@ -79,7 +81,7 @@ impl App {
         Ok(self.rooms.enter(caller.0).await)
     }
 
-    /// Admits the caller, and reads on their behalf.
+    /// Authenticates the caller, and runs a read on their behalf.
     pub async fn query<T: Send + 'static>(
         &self,
         request: Request,
@@ -87,11 +89,14 @@ impl App {
     ) -> Result<T> {
         let keys = self.keys.clone();
         self.store
-            .read(move |db| read(db, &caller::admit(db, &keys, request.token.as_deref(), request.operation)?, &request))
+            .read(move |db| {
+                let caller = caller::admit(db, &keys, request.token.as_deref(), request.operation)?;
+                read(db, &caller, &request)
+            })
             .await
     }
 
-    /// Admits the caller, and makes a change in their name, at most once for an idempotency key.
+    /// Authenticates the caller, and runs a write on their behalf, at most once per idempotency key.
     pub async fn command(
         &self,
         mut request: Request,
@@ -110,7 +115,8 @@ impl App {
     }
 }
 
-/// A refusal changes nothing and is not remembered, so the same key may be tried again.
+/// Runs `change`, or replays its stored reply if the request's idempotency key was used before. A
+/// failure changes nothing and is not stored, so the same key may be tried again.
 pub fn once(
     tx: &Tx,
     keys: &Keys,
@@ -119,13 +125,15 @@ pub fn once(
     change: impl FnOnce() -> Result<Reply>,
 ) -> Result<Reply> {
     let Some(key) = &request.idempotency_key else { return change() };
-    if key.is_empty() || key.len() > IDEMPOTENCY_KEY_BYTES {
-        return Err(Error::invalid_input(format!("An Idempotency-Key is 1 to {IDEMPOTENCY_KEY_BYTES} bytes.")));
+    if key.is_empty() || key.len() > MAX_IDEMPOTENCY_KEY_BYTES {
+        return Err(Error::invalid_input(format!("An Idempotency-Key is 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes.")));
     }
     let mut input = request.input.clone()?;
     input.sort_all_objects();
-    // A digest is far quicker to guess at than argon2.
-    input.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| !name.ends_with("password")));
+    // Leave passwords out, because this digest is much faster to brute-force than argon2.
+    if let Some(fields) = input.as_object_mut() {
+        fields.retain(|name, _| !name.ends_with("password"));
+    }
     let digest = keys.digest(format!("{} {input}", request.operation.name).as_bytes());
 
     if let Some(earlier) = idempotency::recall(tx, caller, key)? {
@@ -138,8 +146,8 @@ pub fn once(
         return Ok(String::from_utf8_lossy(&keys.open(&digest, &earlier.reply)?).into_owned());
     }
     let reply = change()?;
-    let sealed = keys.seal(&digest, reply.as_bytes());
-    let remembered = Remembered { actor: caller, key: key.clone(), request: digest, reply: sealed, at: tx.now };
+    let encrypted = keys.seal(&digest, reply.as_bytes());
+    let remembered = Remembered { actor: caller, key: key.clone(), request: digest, reply: encrypted, at: tx.now };
     idempotency::remember(tx, &remembered)?;
     Ok(reply)
 }

@@ -1,4 +1,5 @@
-//! One client's view of the outbox: the stored events that it may see, from its cursor on, and the transient ones.
+//! One client's event stream: the stored events after its cursor that it may see, and transient
+//! events, which are never stored.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,16 +15,23 @@ use crate::api::core::request::Request;
 use crate::app::{App, Transient};
 use crate::db::events::{self, Stored};
 use crate::db::identity::actors;
-use crate::db::reads::visibility;
+use crate::db::reads::{visibility, visible_events};
 use crate::services::authz::caller::Caller;
 use crate::store::Db;
 
-/// How many stored events are looked at in one read.
-const SPAN: i64 = 1000;
-/// Each feed beyond the first few makes every feed rest this much longer between reads. So all of them together
-/// make a bounded number of reads a second, however many there are.
-const REST_PER_FEED: Duration = Duration::from_micros(500);
-const UNHURRIED_FEEDS: usize = 8;
+const MAX_EVENTS_PER_READ: i64 = 1000;
+/// Each open stream beyond [`UNTHROTTLED_STREAMS`] adds this much to every stream's delay between
+/// reads. That bounds the total reads per second, however many streams there are.
+const DELAY_PER_STREAM: Duration = Duration::from_micros(500);
+const UNTHROTTLED_STREAMS: usize = 8;
+
+/// The result of one read of the outbox.
+struct Batch {
+    records: Vec<EventRecord>,
+    /// The last position that was read, whether or not the caller may see that event.
+    position: i64,
+    caught_up: bool,
+}
 
 pub struct Feed {
     app: Arc<App>,
@@ -37,27 +45,35 @@ pub struct Feed {
 }
 
 impl App {
-    /// Shows an event to those who are listening now, and stores nothing.
+    /// Sends a transient event to the streams that are open now.
     pub fn announce(&self, org: OrgId, conversation: ConversationId, event: Event) {
         let _ = self.transients.send(Arc::new(Transient { org, conversation, record: unstored(None, event) }));
     }
 
-    /// Returns the feed, and the event that opens it.
+    /// Opens a stream, and returns it with its first event.
     pub async fn feed(self: &Arc<Self>, request: Request) -> Result<(Feed, EventRecord)> {
         let open = |db: &Db, caller: &Caller, request: &Request| {
-            let (position, opening) = start(db, request.parse::<EventCursor>()?.cursor)?;
+            let (position, opening) = starting_point(db, request.parse::<EventCursor>()?.cursor)?;
             Ok((caller.org(), position, opening))
         };
         let (org, position, opening) = self.query(request.clone(), open).await?;
-        let (commits, transients) = (self.store.subscribe(events::topic(org)), self.transients.subscribe());
-        let (app, last_read) = (self.clone(), Instant::now());
-        Ok((Feed { app, request, org, position, caught_up: false, commits, transients, last_read }, opening))
+        let stream = Feed {
+            app: self.clone(),
+            request,
+            org,
+            position,
+            caught_up: false,
+            commits: self.store.subscribe(events::org_topic(org)),
+            transients: self.transients.subscribe(),
+            last_read: Instant::now(),
+        };
+        Ok((stream, opening))
     }
 }
 
 impl Feed {
-    /// Waits for the next events. The caller is admitted afresh for every read, so this fails as soon as their token
-    /// is dead. Dropping the future loses no stored event.
+    /// Waits for the next events. Every read authenticates the caller again, so this fails as soon as
+    /// their token is no longer valid. Dropping the future loses no stored event.
     pub async fn next(&mut self) -> Result<Vec<EventRecord>> {
         loop {
             let mut transients = Vec::new();
@@ -70,10 +86,7 @@ impl Feed {
                     },
                 }
                 self.caught_up = false;
-                let rest = REST_PER_FEED * self.app.transients.receiver_count().saturating_sub(UNHURRIED_FEEDS) as u32;
-                if let Some(left) = rest.checked_sub(self.last_read.elapsed()) {
-                    tokio::time::sleep(left).await;
-                }
+                self.throttle().await;
             }
             let records = self.read(transients).await?;
             if !records.is_empty() {
@@ -82,28 +95,43 @@ impl Feed {
         }
     }
 
-    /// One read, for all that has happened by the time that it has its turn.
+    async fn throttle(&mut self) {
+        let extra_streams = self.app.transients.receiver_count().saturating_sub(UNTHROTTLED_STREAMS);
+        let delay = DELAY_PER_STREAM * extra_streams as u32;
+        if let Some(remaining) = delay.checked_sub(self.last_read.elapsed()) {
+            tokio::time::sleep(remaining).await;
+        }
+    }
+
+    /// Waits for the lock that all streams share, then reads everything that has happened by then.
     async fn read(&mut self, mut transients: Vec<Arc<Transient>>) -> Result<Vec<EventRecord>> {
-        let _turn = self.app.feed_turn.lock().await;
+        let _lock = self.app.feed_turn.lock().await;
         self.commits.mark_unchanged();
-        let waiting = self.transients.len();
-        let waiting = (0..waiting).filter_map(|_| self.transients.try_recv().ok());
-        transients.extend(waiting.filter(|transient| transient.org == self.org));
+        for _ in 0..self.transients.len() {
+            if let Ok(transient) = self.transients.try_recv()
+                && transient.org == self.org
+            {
+                transients.push(transient);
+            }
+        }
 
         let position = self.position;
         let read = move |db: &Db, caller: &Caller, _: &Request| {
-            let (mut records, position, caught_up) = after(db, caller, position)?;
-            for transient in transients.iter().filter(|_| caught_up) {
-                if visibility::can_see_conversation(db, caller.id(), transient.conversation)? {
-                    records.push(transient.record.clone());
+            let mut batch = read_batch(db, caller, position)?;
+            if batch.caught_up {
+                for transient in &transients {
+                    if visibility::can_see_conversation(db, caller.id(), transient.conversation)? {
+                        batch.records.push(transient.record.clone());
+                    }
                 }
             }
-            Ok((records, position, caught_up))
+            Ok(batch)
         };
-        let records;
-        (records, self.position, self.caught_up) = self.app.query(self.request.clone(), read).await?;
+        let batch = self.app.query(self.request.clone(), read).await?;
+        self.position = batch.position;
+        self.caught_up = batch.caught_up;
         self.last_read = Instant::now();
-        Ok(records)
+        Ok(batch.records)
     }
 }
 
@@ -111,38 +139,41 @@ pub fn unstored(id: Option<String>, event: Event) -> EventRecord {
     EventRecord { id, at: Time::now(), actor: None, event }
 }
 
-/// Where a client with this cursor goes on from, and what it is told of that.
-fn start(db: &Db, cursor: Option<String>) -> Result<(i64, EventRecord)> {
-    let resumed = cursor.filter(|cursor| !cursor.is_empty()).map(|it| events::resume_from(db, &it)).transpose()?;
-    let (position, event) = match resumed {
-        Some(Some(position)) => (position, Event::StreamReady {}),
-        Some(None) => (events::newest(db)?, Event::StreamReset {}),
-        None => (events::newest(db)?, Event::StreamReady {}),
+/// Returns the position to continue from, and the event that tells the client whether its cursor
+/// could be used.
+fn starting_point(db: &Db, cursor: Option<String>) -> Result<(i64, EventRecord)> {
+    let (position, event) = match cursor.as_deref() {
+        None | Some("") => (events::latest_position(db)?, Event::StreamReady {}),
+        Some(cursor) => match events::resolve_cursor(db, cursor)? {
+            Some(position) => (position, Event::StreamReady {}),
+            None => (events::latest_position(db)?, Event::StreamReset {}),
+        },
     };
-    Ok((position, unstored(Some(events::cursor(events::epoch(db)?, position)), event)))
+    let cursor = events::format_cursor(events::current_epoch(db)?, position);
+    Ok((position, unstored(Some(cursor), event)))
 }
 
-/// The caller's events after a position, the position reached, and whether that is the end.
-fn after(db: &Db, caller: &Caller, position: i64) -> Result<(Vec<EventRecord>, i64, bool)> {
-    let newest = events::newest(db)?;
-    let through = newest.min(position + SPAN);
-    let clause = format!("WHERE id > ?2 AND id <= ?3 AND org = ?4 AND {} ORDER BY id", visibility::event_visible());
-    let stored = db.all(&clause, &[&caller.id(), &position, &through, &caller.org()])?;
-    let epoch = events::epoch(db)?;
-    let records = stored.into_iter().map(|stored| record(db, epoch, stored)).collect::<Result<_>>()?;
-    Ok((records, through, through == newest))
+fn read_batch(db: &Db, caller: &Caller, after: i64) -> Result<Batch> {
+    let latest = events::latest_position(db)?;
+    let through = latest.min(after + MAX_EVENTS_PER_READ);
+    let stored = visible_events::list_between(db, &caller.actor, after, through)?;
+    let epoch = events::current_epoch(db)?;
+    let records = stored.into_iter().map(|event| stored_record(db, epoch, event)).collect::<Result<_>>()?;
+    Ok(Batch { records, position: through, caught_up: through == latest })
 }
 
-pub fn record(db: &Db, epoch: EpochId, stored: Stored) -> Result<EventRecord> {
-    let id = Some(events::cursor(epoch, stored.id));
+pub fn stored_record(db: &Db, epoch: EpochId, stored: Stored) -> Result<EventRecord> {
+    let id = Some(events::format_cursor(epoch, stored.id));
     Ok(EventRecord { id, at: stored.at, actor: actors::maybe_name(db, stored.actor)?, event: stored.data.0 })
 }
 
+/// Reads one batch, for a client that cannot keep a stream open.
 pub fn poll(db: &Db, caller: &Caller, input: EventCursor) -> Result<Page<EventRecord>> {
-    let (position, opening) = start(db, input.cursor)?;
-    let (mut items, position, _) = after(db, caller, position)?;
+    let (position, opening) = starting_point(db, input.cursor)?;
+    let mut batch = read_batch(db, caller, position)?;
     if matches!(opening.event, Event::StreamReset {}) {
-        items.insert(0, opening);
+        batch.records.insert(0, opening);
     }
-    Ok(Page { items, next_cursor: Some(events::cursor(events::epoch(db)?, position)) })
+    let next_cursor = events::format_cursor(events::current_epoch(db)?, batch.position);
+    Ok(Page { items: batch.records, next_cursor: Some(next_cursor) })
 }

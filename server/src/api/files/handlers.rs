@@ -4,36 +4,34 @@ use std::io::SeekFrom;
 use std::sync::Arc;
 
 use belay_protocol::api::{
-    self, Attachment, Done, Downloaded, FileDownload, FileFilter, FileName, FileUpload, NewFile, NewMessage, Order,
-    Page,
+    self, Attachment, Done, Downloaded, FileDownload, FileFilter, FileName, FileUpload, NewFile, NewMessage, Page,
 };
 use belay_protocol::errors::Code;
-use belay_protocol::ids::ConversationId;
 use belay_protocol::limits::FILE_BYTES;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
+use super::upload::{UploadSpec, too_large};
 use super::views::file as view;
 use crate::api::conversations::messages;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Body, Reply, Request, reply};
 use crate::app::App;
-use crate::blob_store::{Arrived, Blobs};
-use crate::db::files::{self, File};
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::files;
+use crate::db::paging::PageRequest;
 use crate::services::authz::caller::Caller;
-use crate::services::{resolve, validate};
-use crate::store::{Db, Filter, Tx};
+use crate::services::resolve;
+use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
-/// How much text one call returns. Even with every other byte escaped, it fits in a tool's reply.
-const TEXT_PIECE_BYTES: u64 = 24 * 1024;
+/// The most text that one call returns. It fits in a tool's reply even if half of it is escaped.
+const MAX_TEXT_CHUNK_BYTES: u64 = 24 * 1024;
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListFiles>(list);
-    registry.query::<api::GetFile>(|db, caller, it| view(db, caller, resolve::file(db, caller, it.file)?));
+    registry.query::<api::GetFile>(get);
     registry.command::<api::DeleteFile>(delete);
     registry.command::<api::AttachFile>(attach);
     registry.steps::<api::UploadFile, _>(upload_text);
@@ -41,12 +39,13 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn list(db: &Db, caller: &Caller, input: FileFilter) -> Result<Page<api::File>> {
-    let filter = Filter::with_first(resolve::conversation(db, caller, &input.conversation)?.id)
-        .and("id IN (SELECT file FROM conversation_files WHERE conversation = ?1)");
-    let newest_first = Sort::by("id", Order::Desc, |file: &File| file.id);
-    PageRequest::new(input.limit, input.cursor)?
-        .list(db, filter, newest_first)?
-        .into_page(|file| view(db, caller, file))
+    let conversation = resolve::conversation(db, caller, &input.conversation)?;
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    files::list_for_conversation(db, conversation.id, &page)?.into_page(|file| view(db, caller, file))
+}
+
+fn get(db: &Db, caller: &Caller, input: FileName) -> Result<api::File> {
+    view(db, caller, resolve::file(db, caller, input.file)?)
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: FileName) -> Result<Done> {
@@ -54,7 +53,8 @@ fn delete(tx: &Tx, caller: &Caller, input: FileName) -> Result<Done> {
     if !view(tx, caller, file.clone())?.can_delete {
         return Err(Error::forbidden("Only its uploader or an admin may delete a file."));
     }
-    files::delete(tx, caller.initiator(), &file).map(|()| Done {})
+    files::delete(tx, caller.initiator(), &file)?;
+    Ok(Done {})
 }
 
 fn attach(tx: &Tx, caller: &Caller, Attachment { file, conversation, body }: Attachment) -> Result<api::Message> {
@@ -66,106 +66,71 @@ fn attach(tx: &Tx, caller: &Caller, Attachment { file, conversation, body }: Att
     messages::post(tx, caller, message)
 }
 
-/// What some bytes are to become, checked before any of them is read.
-#[derive(Clone)]
-pub struct Plan {
-    pub name: String,
-    pub conversation: Option<ConversationId>,
-    pub sha256: Option<String>,
-}
-
-impl Plan {
-    pub fn new(db: &Db, caller: &Caller, input: NewFile, size: Option<u64>) -> Result<Self> {
-        if size.is_some_and(|size| size > FILE_BYTES) {
-            return Err(too_large());
-        }
-        let conversation = input.conversation.map(|name| resolve::conversation(db, caller, &name)).transpose()?;
-        Ok(Self {
-            name: validate::file_name(&input.name)?,
-            conversation: conversation.map(|conversation| conversation.id),
-            sha256: input.sha256.as_deref().map(validate::sha256).transpose()?,
-        })
-    }
-
-    pub fn verify(&self, arrived: &Arrived) -> Result<()> {
-        match self.sha256.as_ref().filter(|expected| **expected != arrived.sha256) {
-            Some(expected) => Err(Error::new(
-                Code::ChecksumMismatch,
-                format!(
-                    "The bytes that arrived have the SHA-256 {}, not {expected}, and were thrown away. Send them again.",
-                    arrived.sha256
-                ),
-            )),
-            None => Ok(()),
-        }
-    }
-
-    pub fn carry_out(self, tx: &Tx, caller: &Caller, store: &Blobs, arrived: &Arrived) -> Result<File> {
-        // The caller may have lost sight of it while the bytes came.
-        let conversation =
-            self.conversation.map(|id| resolve::conversation(tx, caller, &id.to_string())).transpose()?;
-        let file = files::create(tx, store, arrived, caller.org(), caller.id(), self.name)?;
-        conversation.map_or(Ok(()), |conversation| files::share(tx, caller.initiator(), &file, conversation.id))?;
-        Ok(file)
-    }
-}
-
-fn too_large() -> Error {
-    Error::new(Code::LimitExceeded, format!("The file is over the limit of {} GiB.", FILE_BYTES >> 30))
-}
-
 /// The server never opens a path that a caller names.
-fn no_path(instead: &str) -> Error {
+fn path_not_supported(hint: &str) -> Error {
     Error::invalid_input(format!(
-        "`path` works only through `belay mcp`, which runs on your machine. This server cannot see your files. {instead}"
+        "`path` works only through `belay mcp`, which runs on your machine. \
+         This server cannot see your files. {hint}"
     ))
 }
 
 pub async fn create_file(app: &App, request: Request, body: Body) -> Result<Reply> {
     let length = body.length;
-    let plan = move |db: &Db, caller: &Caller, request: &Request| Plan::new(db, caller, request.parse()?, length);
-    let plan = app.query(request.clone(), plan).await?;
+    let validate =
+        move |db: &Db, caller: &Caller, request: &Request| UploadSpec::new(db, caller, request.parse()?, length);
+    let spec = app.query(request.clone(), validate).await?;
     app.must_have_room(length.unwrap_or(0))?;
-    store(app, plan, request, body.bytes).await
+    receive_and_store(app, spec, request, body.bytes).await
 }
 
 async fn upload_text(app: Arc<App>, request: Request) -> Result<Reply> {
-    let plan = |db: &Db, caller: &Caller, request: &Request| {
+    let validate = |db: &Db, caller: &Caller, request: &Request| {
         let FileUpload { path, text, name, conversation } = request.parse()?;
         if path.is_some() {
-            return Err(no_path("Pass `text` and `name`, or run `belay file upload PATH` in a shell."));
+            return Err(path_not_supported("Pass `text` and `name`, or run `belay file upload PATH` in a shell."));
         }
-        let (text, name) =
-            text.zip(name).ok_or_else(|| Error::invalid_input("Give `path`, or else `text` and `name`."))?;
+        let (Some(text), Some(name)) = (text, name) else {
+            return Err(Error::invalid_input("Give `path`, or else `text` and `name`."));
+        };
         let conversation = conversation.or_else(|| caller.run.as_ref().map(|run| run.conversation.to_string()));
-        Ok((Plan::new(db, caller, NewFile { name, conversation, sha256: None }, None)?, text))
+        Ok((UploadSpec::new(db, caller, NewFile { name, conversation, sha256: None }, None)?, text))
     };
-    let (plan, text) = app.query(request.clone(), plan).await?;
-    store(&app, plan, request, stream::iter([Ok(text.into())]).boxed()).await
+    let (spec, text) = app.query(request.clone(), validate).await?;
+    receive_and_store(&app, spec, request, stream::iter([Ok(text.into())]).boxed()).await
 }
 
-async fn store(app: &App, plan: Plan, mut request: Request, mut bytes: BoxStream<'_, Result<Bytes>>) -> Result<Reply> {
+async fn receive_and_store(
+    app: &App,
+    spec: UploadSpec,
+    mut request: Request,
+    mut bytes: BoxStream<'_, Result<Bytes>>,
+) -> Result<Reply> {
     let mut incoming = app.blobs.receive(FILE_BYTES).await?;
-    while let Some(piece) = bytes.try_next().await? {
-        app.must_have_room(piece.len() as u64)?;
-        incoming.write(&piece).await.map_err(|it| if it.code() == Code::LimitExceeded { too_large() } else { it })?;
+    while let Some(chunk) = bytes.try_next().await? {
+        app.must_have_room(chunk.len() as u64)?;
+        incoming.write(&chunk).await.map_err(|error| match error.code() {
+            Code::LimitExceeded => too_large(),
+            _ => error,
+        })?;
     }
-    let (mut arrived, blobs) = (incoming.finish().await?, app.blobs.clone());
-    plan.verify(&arrived)?;
-    blobs.deposit(&mut arrived).await?;
-    // An idempotency key stands for these bytes, too.
+    let mut staged = incoming.finish().await?;
+    let blobs = app.blobs.clone();
+    spec.verify_checksum(&staged)?;
+    blobs.deposit(&mut staged).await?;
+    // Make the idempotency key cover the content too.
     if let Ok(input) = &mut request.input {
-        input["sha256"] = arrived.sha256.clone().into();
+        input["sha256"] = staged.sha256.clone().into();
     }
-    app.command(request, move |tx, caller, _| reply(&view(tx, caller, plan.carry_out(tx, caller, &blobs, &arrived)?)?))
-        .await
+    app.command(request, move |tx, caller, _| {
+        let file = spec.create_file(tx, caller, &blobs, &staged)?;
+        reply(&view(tx, caller, file)?)
+    })
+    .await
 }
 
-/// A file that the caller may read, and its bytes.
+/// Opens the content of a file that the caller may read.
 pub async fn file_content(app: &App, request: Request) -> Result<(api::File, tokio::fs::File)> {
-    let find = |db: &Db, caller: &Caller, request: &Request| {
-        view(db, caller, resolve::file(db, caller, request.parse::<FileName>()?.file)?)
-    };
+    let find = |db: &Db, caller: &Caller, request: &Request| get(db, caller, request.parse()?);
     let file = app.query(request, find).await?;
     let content = app.blobs.read(&file.sha256).await?;
     Ok((file, content))
@@ -175,17 +140,21 @@ async fn download_text(app: Arc<App>, request: Request) -> Result<Reply> {
     let find = |db: &Db, caller: &Caller, request: &Request| {
         let input: FileDownload = request.parse()?;
         if input.path.is_some() {
-            return Err(no_path("Leave `path` out to read a text file, or run `belay file download ID` in a shell."));
+            return Err(path_not_supported(
+                "Leave `path` out to read a text file, or run `belay file download ID` in a shell.",
+            ));
         }
         let file = view(db, caller, resolve::file(db, caller, input.file)?)?;
         Ok((input.offset.unwrap_or(0).min(file.size), file))
     };
     let (offset, file) = app.query(request, find).await?;
-    let (mut content, mut bytes) = (app.blobs.read(&file.sha256).await?, vec![]);
+    let mut content = app.blobs.read(&file.sha256).await?;
+    let mut bytes = Vec::new();
     content.seek(SeekFrom::Start(offset)).await?;
-    content.take(TEXT_PIECE_BYTES).read_to_end(&mut bytes).await?;
+    content.take(MAX_TEXT_CHUNK_BYTES).read_to_end(&mut bytes).await?;
 
-    // A piece may end inside a character. Whatever else is not UTF-8 is met at the start of the next piece.
+    // A chunk may end inside a character, so keep only its valid part. Bytes that are really not
+    // UTF-8 then start the next chunk, and fail there.
     let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     if bytes.contains(&0) || (text.is_empty() && !bytes.is_empty()) {
         return Err(Error::invalid_input(format!(
@@ -193,6 +162,7 @@ async fn download_text(app: Arc<App>, request: Request) -> Result<Reply> {
             file.name, file.id
         )));
     }
-    let next_offset = Some(offset + text.len() as u64).filter(|next| *next < file.size);
+    let end = offset + text.len() as u64;
+    let next_offset = (end < file.size).then_some(end);
     reply(&Downloaded { file, path: None, text: Some(text.to_owned()), next_offset })
 }

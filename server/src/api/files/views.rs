@@ -1,4 +1,4 @@
-//! Files and transfers.
+//! Builds the API views of files and transfers.
 
 use belay_protocol::api;
 
@@ -9,7 +9,7 @@ use crate::db::identity::actors;
 use crate::services::authz::caller::Caller;
 use crate::store::Db;
 
-/// The caller must be one who can see the file.
+/// Does not check that the caller can see the file.
 pub fn file(db: &Db, caller: &Caller, file: File) -> Result<api::File> {
     Ok(api::File {
         id: file.id,

@@ -1,4 +1,4 @@
-//! How far each consumer of the outbox has read, and how it is faring.
+//! How far each consumer of the outbox has read, and its retry state after an error.
 
 use std::time::Duration;
 
@@ -9,13 +9,13 @@ use crate::backoff::doubled;
 use crate::db::events;
 use crate::store::{Db, Tx, record};
 
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
 record! {
-    Cursor in "cursors" {
+    ConsumerCursor in "cursors" {
         id: String,
-        /// The last event that the consumer has dealt with.
+        /// The last event that the consumer has handled.
         position: i64,
         failures: u32,
         retry_at: Option<Time>,
@@ -24,29 +24,37 @@ record! {
 }
 
 /// A consumer that is new to this database begins with the oldest event that is kept.
-pub fn open(tx: &Tx, consumer: &str) -> Result<()> {
-    tx.execute("INSERT OR IGNORE INTO cursors (id, position, failures) VALUES (?, 0, 0)", &[&consumer]).map(drop)
+pub fn create_if_missing(tx: &Tx, consumer: &str) -> Result<()> {
+    tx.execute("INSERT OR IGNORE INTO cursors (id, position, failures) VALUES (?, 0, 0)", &[&consumer])?;
+    Ok(())
 }
 
+pub fn list(db: &Db) -> Result<Vec<ConsumerCursor>> {
+    db.all("ORDER BY id", &[])
+}
+
+/// Moves the cursor, and clears any error.
 pub fn advance(tx: &Tx, consumer: &str, position: i64) -> Result<()> {
     let sql = "UPDATE cursors SET position = ?, failures = 0, retry_at = NULL, error = NULL WHERE id = ?";
-    tx.execute(sql, &[&position, &consumer]).map(drop)
+    tx.execute(sql, &[&position, &consumer])?;
+    Ok(())
 }
 
 pub fn back_off(tx: &Tx, consumer: &str, error: &str) -> Result<()> {
-    let failures = tx.get::<Cursor>(consumer)?.failures;
-    let retry_at = tx.now + doubled(FIRST_PAUSE, failures, LONGEST_PAUSE);
+    let failures = tx.get::<ConsumerCursor>(consumer)?.failures;
+    let retry_at = tx.now + doubled(INITIAL_BACKOFF, failures, MAX_BACKOFF);
     let sql = "UPDATE cursors SET failures = failures + 1, retry_at = ?, error = ? WHERE id = ?";
-    tx.execute(sql, &[&retry_at, &error, &consumer]).map(drop)
+    tx.execute(sql, &[&retry_at, &error, &consumer])?;
+    Ok(())
 }
 
-impl Cursor {
-    /// How many events wait for it.
+impl ConsumerCursor {
+    /// The number of events that the consumer has not handled yet.
     pub fn lag(&self, db: &Db) -> Result<i64> {
-        Ok(events::newest(db)? - self.position)
+        Ok(events::latest_position(db)? - self.position)
     }
 
-    /// When the oldest of them happened.
+    /// The time of the oldest event that the consumer has not handled yet.
     pub fn behind_since(&self, db: &Db) -> Result<Option<Time>> {
         db.maybe_value("SELECT at FROM events WHERE id > ? ORDER BY id", &[&self.position])
     }

@@ -1,21 +1,23 @@
-//! Files: names for blobs, and the conversations and messages that refer to them.
+//! Files, which are named blobs, and the conversations and messages that refer to them.
 
 pub mod blobs;
 pub mod transfers;
 
 use std::time::Duration;
 
+use belay_protocol::api::Order;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, FileId, MessageId, OrgId};
 use belay_protocol::time::Time;
 
 use crate::Result;
-use crate::blob_store::{Arrived, Blobs};
+use crate::blob_store::{Blobs, StagedBlob};
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 
-/// How long a file that nothing refers to waits to be attached.
-const UNATTACHED: Duration = Duration::from_secs(24 * 60 * 60);
+/// How long a file is kept if it is never shared with a conversation.
+const UNSHARED_FILE_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 
 record! {
     File in "files" {
@@ -31,26 +33,33 @@ record! {
     }
 }
 
-pub fn create(tx: &Tx, store: &Blobs, arrived: &Arrived, org: OrgId, uploader: ActorId, name: String) -> Result<File> {
+pub fn create(
+    tx: &Tx,
+    store: &Blobs,
+    staged: &StagedBlob,
+    org: OrgId,
+    uploader: ActorId,
+    name: String,
+) -> Result<File> {
     let file = File {
         id: FileId::random(),
         org,
-        sha256: arrived.sha256.clone(),
-        size: arrived.size.cast_signed(),
-        media_type: media_type(&arrived.beginning()?).to_owned(),
+        sha256: staged.sha256.clone(),
+        size: staged.size.cast_signed(),
+        media_type: detect_media_type(&staged.read_header()?).to_owned(),
         uploader,
         created_at: tx.now,
-        expires_at: Some(tx.now + UNATTACHED),
+        expires_at: Some(tx.now + UNSHARED_FILE_TTL),
         name,
     };
-    blobs::keep(tx, store, arrived)?;
+    blobs::keep(tx, store, staged)?;
     tx.insert(&file)?;
     Ok(file)
 }
 
-/// Only the bytes decide, and only formats that cannot hold a script have a type of their own.
-fn media_type(beginning: &[u8]) -> &'static str {
-    match beginning {
+/// Detects the type from the content alone. Only formats that cannot contain a script are recognized.
+fn detect_media_type(header: &[u8]) -> &'static str {
+    match header {
         [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => "image/png",
         [0xff, 0xd8, 0xff, ..] => "image/jpeg",
         [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
@@ -59,7 +68,7 @@ fn media_type(beginning: &[u8]) -> &'static str {
     }
 }
 
-/// Lets a conversation's readers have the file.
+/// Makes a file available to a conversation's readers, and stops it from expiring.
 pub fn share(tx: &Tx, initiator: Initiator, file: &File, conversation: ConversationId) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO conversation_files (conversation, file) VALUES (?, ?)";
     if tx.execute(sql, &[&conversation, &file.id])? > 0 {
@@ -92,7 +101,18 @@ pub fn of_message(db: &Db, message: MessageId) -> Result<Vec<File>> {
     db.all("JOIN attachments ON file = id WHERE message = ? ORDER BY position", &[&message])
 }
 
-/// Newest first.
+/// Lists a conversation's files, newest first.
+pub fn list_for_conversation(
+    db: &Db,
+    conversation: ConversationId,
+    page: &PageRequest<FileId>,
+) -> Result<RecordPage<File>> {
+    let filter =
+        Filter::with_first(conversation).and("id IN (SELECT file FROM conversation_files WHERE conversation = ?1)");
+    page.list(db, filter, Sort::by("id", Order::Desc, |file: &File| file.id))
+}
+
+/// Returns a conversation's newest files, newest first.
 pub fn latest(db: &Db, conversation: ConversationId, count: u32) -> Result<Vec<File>> {
     db.all(
         "JOIN conversation_files ON file = id WHERE conversation = ? ORDER BY file DESC LIMIT ?",
@@ -100,7 +120,7 @@ pub fn latest(db: &Db, conversation: ConversationId, count: u32) -> Result<Vec<F
     )
 }
 
-/// Its bytes go when they are collected.
+/// Deletes a file's record. Garbage collection deletes its blob later.
 pub fn delete(tx: &Tx, initiator: Initiator, file: &File) -> Result<()> {
     for conversation in tx.values("SELECT conversation FROM conversation_files WHERE file = ?", &[&file.id])? {
         tx.publish(
@@ -119,9 +139,32 @@ pub fn delete(tx: &Tx, initiator: Initiator, file: &File) -> Result<()> {
             Event::AttachmentRemoved { conversation, message },
         );
     }
-    tx.execute("DELETE FROM files WHERE id = ?", &[&file.id]).map(drop)
+    tx.execute("DELETE FROM files WHERE id = ?", &[&file.id])?;
+    Ok(())
 }
 
-pub fn expire(tx: &Tx, step: u32) -> Result<usize> {
-    tx.execute("DELETE FROM files WHERE id IN (SELECT id FROM files WHERE expires_at < ? LIMIT ?)", &[&tx.now, &step])
+pub fn delete_expired(tx: &Tx, limit: u32) -> Result<usize> {
+    let sql = "DELETE FROM files WHERE id IN (SELECT id FROM files WHERE expires_at < ? LIMIT ?)";
+    tx.execute(sql, &[&tx.now, &limit])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_images_without_scripts_get_a_media_type() {
+        let cases: [(&[u8], &str); 7] = [
+            (b"\x89PNG\r\n\x1a\n", "image/png"),
+            (b"\xff\xd8\xff\xe0", "image/jpeg"),
+            (b"GIF89a", "image/gif"),
+            (b"RIFF1234WEBP", "image/webp"),
+            (b"<svg>", "application/octet-stream"),
+            (b"<html>", "application/octet-stream"),
+            (b"", "application/octet-stream"),
+        ];
+        for (header, media_type) in cases {
+            assert_eq!(detect_media_type(header), media_type);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Uploads that can resume: what each is to become, and how much of it is safely on disk.
+//! Resumable uploads: the file that each will create, and how many bytes are safely on disk.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::store::{Db, Tx, record};
 use crate::{Error, Result};
 
 /// How long a transfer waits for its next bytes.
-pub const IDLE: Duration = Duration::from_secs(24 * 60 * 60);
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 record! {
     Transfer in "transfers" {
@@ -27,14 +27,20 @@ record! {
     }
 }
 
-/// Stores a transfer, unless its actor has begun one of the same bytes, which is returned instead.
-pub fn begin(tx: &Tx, new: Transfer) -> Result<Transfer> {
+/// Stores a new transfer. If its actor has an unfinished one with the same checksum, size, name and
+/// conversation, returns that one instead.
+pub fn create_or_resume(tx: &Tx, new: Transfer) -> Result<Transfer> {
     let open: Vec<Transfer> = tx.all("WHERE actor = ? AND file IS NULL AND expires_at > ?", &[&new.actor, &tx.now])?;
-    let same = |it: &&Transfer| {
-        (&it.sha256, it.size, &it.name, it.conversation) == (&new.sha256, new.size, &new.name, new.conversation)
+    let is_same_upload = |other: &&Transfer| {
+        other.sha256 == new.sha256
+            && other.size == new.size
+            && other.name == new.name
+            && other.conversation == new.conversation
     };
-    if let Some(begun) = open.iter().find(same).filter(|_| new.sha256.is_some()) {
-        return Ok(begun.clone());
+    if new.sha256.is_some()
+        && let Some(existing) = open.iter().find(is_same_upload)
+    {
+        return Ok(existing.clone());
     }
     if open.len() >= OPEN_TRANSFERS {
         return Err(Error::new(
@@ -42,28 +48,36 @@ pub fn begin(tx: &Tx, new: Transfer) -> Result<Transfer> {
             format!("You have {OPEN_TRANSFERS} unfinished transfers, which is the limit. Cancel one."),
         ));
     }
-    tx.insert(&new).map(|()| new)
+    tx.insert(&new)?;
+    Ok(new)
 }
 
 pub fn find(db: &Db, actor: ActorId, id: TransferId, now: Time) -> Result<Option<Transfer>> {
     db.find("WHERE id = ? AND actor = ? AND expires_at > ?", &[&id, &actor, &now])
 }
 
+pub fn find_unfinished(db: &Db, id: TransferId) -> Result<Option<Transfer>> {
+    db.find("WHERE id = ? AND file IS NULL", &[&id])
+}
+
 pub fn set_received(tx: &Tx, id: TransferId, received: u64) -> Result<()> {
     let sql = "UPDATE transfers SET received = ?, expires_at = ? WHERE id = ?";
-    tx.execute(sql, &[&received.cast_signed(), &(tx.now + IDLE), &id]).map(drop)
+    tx.execute(sql, &[&received.cast_signed(), &(tx.now + IDLE_TIMEOUT), &id])?;
+    Ok(())
 }
 
 /// The row stays until it expires, for a client that missed the last reply.
 pub fn finish(tx: &Tx, id: TransferId, file: FileId) -> Result<()> {
-    tx.execute("UPDATE transfers SET file = ? WHERE id = ?", &[&file, &id]).map(drop)
+    tx.execute("UPDATE transfers SET file = ? WHERE id = ?", &[&file, &id])?;
+    Ok(())
 }
 
 pub fn delete(tx: &Tx, id: TransferId) -> Result<()> {
-    tx.execute("DELETE FROM transfers WHERE id = ?", &[&id]).map(drop)
+    tx.execute("DELETE FROM transfers WHERE id = ?", &[&id])?;
+    Ok(())
 }
 
-pub fn expire(tx: &Tx, step: u32) -> Result<usize> {
+pub fn delete_expired(tx: &Tx, limit: u32) -> Result<usize> {
     let sql = "DELETE FROM transfers WHERE id IN (SELECT id FROM transfers WHERE expires_at < ? LIMIT ?)";
-    tx.execute(sql, &[&tx.now, &step])
+    tx.execute(sql, &[&tx.now, &limit])
 }

@@ -1,4 +1,5 @@
-//! A sort key as clients hold it. `tests/fuzz` compiles this file too, so it uses nothing else of the server.
+//! Encodes a sort key as an opaque cursor. `tests/fuzz` compiles this file too, so it may import no
+//! other module of the server.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -11,5 +12,6 @@ pub fn encode(key: &impl Display) -> String {
 }
 
 pub fn decode<K: FromStr>(cursor: &str) -> Option<K> {
-    String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?.parse().ok()
+    let bytes = BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?;
+    String::from_utf8(bytes).ok()?.parse().ok()
 }

@@ -1,5 +1,7 @@
 //! Queries that join the tables of several areas. Nothing here writes.
 
+pub mod activity_lists;
+pub mod audit_trail;
 pub mod conversations;
 pub mod id_lookups;
 pub mod inbox;
@@ -7,6 +9,9 @@ pub mod member_resources;
 pub mod memory;
 pub mod prompt_history;
 pub mod scheduling;
+pub mod search_results;
+pub mod server_stats;
 pub mod task_lists;
 pub mod visibility;
+pub mod visible_events;
 pub mod wait_cycles;

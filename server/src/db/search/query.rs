@@ -1,117 +1,210 @@
-//! What someone typed, as FTS5 expressions and as the places that it matches in a text. Nothing typed is syntax
-//! but a pair of quotes. `tests/fuzz` compiles this file, `terms` and `words`, so they use no other.
+//! Parses a search query into FTS5 expressions, and finds its matches in a text. The only syntax in
+//! a query is a pair of quotes.
+//!
+//! `tests/fuzz` compiles this file, `terms` and `tokenizer`, so they may import no other module.
 
 use std::ops::Range;
 
 use super::terms;
 use super::tokenizer::{self, Word};
 
-/// A snippet holds about this many characters, of which so many come before the first match.
+/// The approximate length of a snippet.
 const SNIPPET_CHARS: usize = 200;
-const LEAD_CHARS: usize = 40;
+/// How much of a snippet comes before the first match.
+const LEADING_CHARS: usize = 40;
 
-/// Every phrase must be found. The very last word may be unfinished.
+/// A document matches if it contains every phrase.
 pub struct Query {
     phrases: Vec<Vec<String>>,
-    unfinished: bool,
+    /// Whether the last word may be unfinished, and so also matches as a prefix.
+    allows_prefix: bool,
 }
 
-/// A kind of hit. No document is of two kinds.
+/// A class of results. No document has two ranks for one query.
 #[derive(Clone, Copy)]
 pub struct Rank {
-    in_title: bool,
-    /// The last word is only the beginning of one that it holds.
-    unfinished: bool,
+    field: Field,
+    last_word: WordMatch,
 }
+
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Title,
+    Any,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum WordMatch {
+    Exact,
+    Prefix,
+}
+
+/// Best first. There is no relevance score, because computing one would read every match.
+const RANKS: [Rank; 4] = [
+    Rank { field: Field::Title, last_word: WordMatch::Exact },
+    Rank { field: Field::Any, last_word: WordMatch::Exact },
+    Rank { field: Field::Title, last_word: WordMatch::Prefix },
+    Rank { field: Field::Any, last_word: WordMatch::Prefix },
+];
 
 pub struct Snippet {
     pub text: String,
-    /// The parts of it that matched, as they are written there.
+    /// The parts that matched, as they are written in `text`.
     pub matches: Vec<String>,
 }
 
 impl Query {
-    pub fn parse(typed: &str) -> Self {
-        let parts: Vec<_> = typed.split(['"', '“', '”']).collect();
-        let phrases =
-            parts.iter().enumerate().flat_map(|(index, part)| match index % 2 == 1 && index + 1 < parts.len() {
-                true => vec![*part],
-                false => part.split(|it: char| it.is_whitespace() || matches!(it, '，' | '、')).collect(),
-            });
-        let folded = |phrase| tokenizer::split(phrase).into_iter().map(|word| word.folded).collect::<Vec<_>>();
-        let phrases: Vec<_> = phrases.map(folded).filter(|phrase| !phrase.is_empty()).collect();
-        let last = phrases.last().and_then(|phrase| phrase.last());
-        let unfinished = typed.ends_with(char::is_alphanumeric) && last.is_some_and(|word| tokenizer::can_grow(word));
-        Self { phrases, unfinished }
-    }
-
-    /// Best first: whole words before unfinished ones, and titles before other text. Scoring would read every match.
-    pub fn ranks(&self) -> impl Iterator<Item = Rank> {
-        let count = if self.phrases.is_empty() {
-            0
-        } else if self.unfinished {
-            4
-        } else {
-            2
-        };
-        (0..count).map(|rank| Rank { in_title: rank % 2 == 0, unfinished: rank >= 2 })
-    }
-
-    /// What finds the hits of one rank in one era.
-    pub fn expression(&self, Rank { in_title, unfinished }: Rank, era: i64) -> String {
-        let all = |in_title, unfinished| every(&self.phrases, era, in_title, unfinished);
-        let mut expression = all(in_title, unfinished);
-        if !in_title {
-            expression = format!("{expression} NOT {}", all(true, unfinished));
+    pub fn parse(input: &str) -> Self {
+        let parts: Vec<_> = input.split(['"', '“', '”']).collect();
+        let mut phrases = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let is_quoted = index % 2 == 1 && index + 1 < parts.len();
+            if is_quoted {
+                phrases.push(parse_phrase(part));
+            } else {
+                phrases.extend(part.split(is_phrase_separator).map(parse_phrase));
+            }
         }
-        if unfinished { format!("{expression} NOT {}", all(false, false)) } else { expression }
+        phrases.retain(|phrase| !phrase.is_empty());
+
+        let last_word = phrases.last().and_then(|phrase| phrase.last());
+        let allows_prefix =
+            input.ends_with(char::is_alphanumeric) && last_word.is_some_and(|word| tokenizer::can_be_prefix(word));
+        Self { phrases, allows_prefix }
     }
 
-    /// What those hits need apart from their unfinished word, which is far quicker to look for.
-    pub fn whole_part(&self, rank: Rank, era: i64) -> Option<String> {
-        let (_, whole) = self.phrases.split_last()?;
-        (rank.unfinished && !whole.is_empty()).then(|| every(whole, era, rank.in_title, false))
+    /// The ranks that this query's results can have, best first.
+    pub fn ranks(&self) -> impl Iterator<Item = Rank> {
+        RANKS.into_iter().filter(|rank| match rank.last_word {
+            WordMatch::Exact => !self.phrases.is_empty(),
+            WordMatch::Prefix => self.allows_prefix,
+        })
     }
 
-    /// The part of the first of these texts that has a match, on one line.
+    /// The FTS5 expression for the results of one rank in one partition. It excludes better ranks.
+    pub fn expression(&self, rank: Rank, partition: i64) -> String {
+        let matching = |field, last_word| match_all(&self.phrases, partition, field, last_word);
+        let mut expression = matching(rank.field, rank.last_word);
+        if rank.field == Field::Any {
+            expression = format!("{expression} NOT {}", matching(Field::Title, rank.last_word));
+        }
+        if rank.last_word == WordMatch::Prefix {
+            expression = format!("{expression} NOT {}", matching(Field::Any, WordMatch::Exact));
+        }
+        expression
+    }
+
+    /// For a prefix rank, an expression for all phrases but the last. It is much faster to evaluate.
+    pub fn precheck_expression(&self, rank: Rank, partition: i64) -> Option<String> {
+        let (_, exact_phrases) = self.phrases.split_last()?;
+        if rank.last_word == WordMatch::Exact || exact_phrases.is_empty() {
+            return None;
+        }
+        Some(match_all(exact_phrases, partition, rank.field, WordMatch::Exact))
+    }
+
+    /// Returns a one-line excerpt from the first of `texts` that has a match.
     pub fn snippet(&self, texts: &[&str]) -> Snippet {
-        let found = texts.iter().map(|text| (*text, self.spans(text))).find(|(_, spans)| !spans.is_empty());
+        let found = texts.iter().map(|text| (*text, self.find_matches(text))).find(|(_, spans)| !spans.is_empty());
         let (text, spans) = found.unwrap_or((texts.first().copied().unwrap_or_default(), Vec::new()));
         let first = spans.first().cloned().unwrap_or_default();
-        let start = text[..first.start].char_indices().nth_back(LEAD_CHARS).map_or(0, |(at, _)| at);
-        let end = text[start..].char_indices().nth(SNIPPET_CHARS).map_or(text.len(), |(at, _)| start + at);
+        let start = text[..first.start].char_indices().nth_back(LEADING_CHARS).map_or(0, |(offset, _)| offset);
+        let end = text[start..].char_indices().nth(SNIPPET_CHARS).map_or(text.len(), |(offset, _)| start + offset);
         let one_line = |span: Range<usize>| text[span].split_whitespace().collect::<Vec<_>>().join(" ");
 
         let mut matches: Vec<_> = spans.into_iter().filter(|span| span.end <= end).map(one_line).collect();
         matches.sort();
         matches.dedup();
-        let more = |there_is| if there_is { "…" } else { "" };
-        Snippet { text: format!("{}{}{}", more(start > 0), one_line(start..end), more(end < text.len())), matches }
+        let before = if start > 0 { "…" } else { "" };
+        let after = if end < text.len() { "…" } else { "" };
+        Snippet { text: format!("{before}{}{after}", one_line(start..end)), matches }
     }
 
-    fn spans(&self, text: &str) -> Vec<Range<usize>> {
+    /// Returns the byte ranges where any phrase matches, in order.
+    fn find_matches(&self, text: &str) -> Vec<Range<usize>> {
         let words = tokenizer::split(text);
         let mut spans = Vec::new();
         for (index, phrase) in self.phrases.iter().enumerate() {
-            let loose = (self.unfinished && index + 1 == self.phrases.len()).then_some(phrase.len() - 1);
-            let same = |(at, (word, wanted)): (usize, (&Word, &String))| {
-                word.folded == *wanted || (loose == Some(at) && word.folded.starts_with(wanted))
-            };
-            let found = words.windows(phrase.len()).filter(|run| run.iter().zip(phrase).enumerate().all(same));
-            spans.extend(found.map(|run| run[0].span.start..run[run.len() - 1].span.end));
+            let is_last = index + 1 == self.phrases.len();
+            let last_word = if self.allows_prefix && is_last { WordMatch::Prefix } else { WordMatch::Exact };
+            for window in words.windows(phrase.len()) {
+                if matches_phrase(window, phrase, last_word) {
+                    spans.push(window[0].span.start..window[window.len() - 1].span.end);
+                }
+            }
         }
         spans.sort_by_key(|span| span.start);
         spans
     }
 }
 
-/// Matches a document with all of the phrases in its title, or else anywhere.
-fn every(phrases: &[Vec<String>], era: i64, in_title: bool, unfinished: bool) -> String {
-    let marks = Vec::from_iter([terms::in_title(era)].into_iter().chain((!in_title).then(|| terms::in_text(era))));
-    let phrase = |(index, words): (usize, &Vec<String>)| {
-        let ending = if unfinished && index + 1 == phrases.len() { " *" } else { "" };
-        let marked = |mark: &String| format!("\"{mark}{}\"{ending}", words.join(&format!(" {mark}")));
-        format!("({})", marks.iter().map(marked).collect::<Vec<_>>().join(" OR "))
-    };
-    format!("({})", phrases.iter().enumerate().map(phrase).collect::<Vec<_>>().join(" AND "))
+fn is_phrase_separator(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '，' | '、')
+}
+
+fn parse_phrase(text: &str) -> Vec<String> {
+    tokenizer::split(text).into_iter().map(|word| word.normalized).collect()
+}
+
+fn matches_phrase(words: &[Word], phrase: &[String], last_word: WordMatch) -> bool {
+    words.iter().zip(phrase).enumerate().all(|(index, (word, wanted))| {
+        if last_word == WordMatch::Prefix && index + 1 == phrase.len() {
+            word.normalized.starts_with(wanted)
+        } else {
+            word.normalized == *wanted
+        }
+    })
+}
+
+/// The FTS5 expression for documents that have all of the phrases in `field`.
+fn match_all(phrases: &[Vec<String>], partition: i64, field: Field, last_word: WordMatch) -> String {
+    let mut prefixes = vec![terms::title_prefix(partition)];
+    if field == Field::Any {
+        prefixes.push(terms::body_prefix(partition));
+    }
+    let mut conditions = Vec::new();
+    for (index, words) in phrases.iter().enumerate() {
+        let is_last = index + 1 == phrases.len();
+        let wildcard = if last_word == WordMatch::Prefix && is_last { " *" } else { "" };
+        let quote = |prefix: &String| format!("\"{prefix}{}\"{wildcard}", words.join(&format!(" {prefix}")));
+        let alternatives: Vec<_> = prefixes.iter().map(quote).collect();
+        conditions.push(format!("({})", alternatives.join(" OR ")));
+    }
+    format!("({})", conditions.join(" AND "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_splits_into_phrases_and_ranks() {
+        let cases: [(&str, &[&str], usize); 6] = [
+            ("Fix CAFÉ", &["fix", "cafe"], 4),
+            ("\"fix the\" bug ", &["fix the", "bug"], 2),
+            ("\"unclosed quote", &["unclosed", "quote"], 4),
+            ("完了", &["完 了"], 2),
+            ("a", &["a"], 2),
+            ("* ()", &[], 0),
+        ];
+        for (input, expected_phrases, rank_count) in cases {
+            let query = Query::parse(input);
+            let phrases: Vec<_> = query.phrases.iter().map(|words| words.join(" ")).collect();
+            assert_eq!(phrases, expected_phrases, "{input}");
+            assert_eq!(query.ranks().count(), rank_count, "{input}");
+        }
+    }
+
+    #[test]
+    fn each_rank_excludes_the_better_ones() {
+        let query = Query::parse("fix");
+        let expressions: Vec<_> = query.ranks().map(|rank| query.expression(rank, 7)).collect();
+        let expected = [
+            r#"(("7__fix"))"#,
+            r#"(("7__fix" OR "7_fix")) NOT (("7__fix"))"#,
+            r#"(("7__fix" *)) NOT (("7__fix" OR "7_fix"))"#,
+            r#"(("7__fix" * OR "7_fix" *)) NOT (("7__fix" *)) NOT (("7__fix" OR "7_fix"))"#,
+        ];
+        assert_eq!(expressions, expected);
+    }
 }

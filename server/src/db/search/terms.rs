@@ -1,25 +1,28 @@
-//! How the index spells a word: after marks for its document's era, and for whether it is in the title.
+//! The terms in the index. Each word gets a prefix for its document's partition, and for whether it
+//! is in the title.
 //!
-//! To find an unfinished word, FTS5 first merges the whole lists of all the terms that begin so. An era bounds that work,
-//! however many documents there are. And unlike a column, a mark gives titles lists of their own.
+//! For a prefix query, FTS5 first merges the full posting lists of all the terms that match.
+//! Partitions bound that work, however many documents there are. Titles get their own prefix
+//! because, unlike a column, that gives them separate posting lists.
 
-/// An era is 32,768 documents.
-const ERA_BITS: u32 = 15;
+/// A partition holds 32,768 documents.
+const PARTITION_BITS: u32 = 15;
 
-pub fn era_of(document: i64) -> i64 {
-    document >> ERA_BITS
+pub fn partition_for(document_id: i64) -> i64 {
+    document_id >> PARTITION_BITS
 }
 
-/// No word holds an underscore.
-pub fn in_title(era: i64) -> String {
-    format!("{era}__")
+/// No word contains an underscore, so this cannot be confused with [`body_prefix`].
+pub fn title_prefix(partition: i64) -> String {
+    format!("{partition}__")
 }
 
-pub fn in_text(era: i64) -> String {
-    format!("{era}_")
+pub fn body_prefix(partition: i64) -> String {
+    format!("{partition}_")
 }
 
-/// Says what a document is or where it stands, so that the index itself can narrow a search. No word matches it.
-pub fn tag(era: i64, name: &str) -> String {
-    format!("{era}t{name}")
+/// A term for a document's kind, conversation or project, so that the index itself can narrow a
+/// search. No word matches a tag.
+pub fn tag(partition: i64, name: &str) -> String {
+    format!("{partition}t{name}")
 }
