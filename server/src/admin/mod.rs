@@ -1,7 +1,8 @@
-//! TODO
+//! Server administration outside the API: the data folder, certificates, startup, backups, and
+//! account recovery.
 
 pub mod backup;
 pub mod certificates;
 pub mod data_folder;
 pub mod local_admin;
-pub mod setup;
+mod setup;

@@ -1,4 +1,5 @@
-//! The server's settings, as `server.toml` spells them. The command line lays its flags and variables over them.
+//! The server's settings, as written in `server.toml`. The CLI overrides them with flags and
+//! environment variables.
 
 mod oidc;
 mod storage;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use url::Url;
 
 pub use self::oidc::Oidc;
-pub(crate) use self::oidc::is_private_channel;
+pub(crate) use self::oidc::is_https_or_loopback;
 pub use self::storage::{Backups, Bucket};
 
 const DEFAULT_DISPATCH_CHECK_SECONDS: NonZeroU16 = NonZeroU16::new(60).expect("it is not zero");
@@ -23,19 +24,19 @@ const DEFAULT_DISPATCH_CHECK_SECONDS: NonZeroU16 = NonZeroU16::new(60).expect("i
 pub struct Config {
     #[serde(skip)]
     pub data_dir: PathBuf,
-    #[serde(deserialize_with = "listen")]
+    #[serde(deserialize_with = "deserialize_listen")]
     pub listen: SocketAddr,
     /// Where people and other machines reach the server. It has no path.
-    #[serde(deserialize_with = "public_url", serialize_with = "as_text")]
+    #[serde(deserialize_with = "deserialize_public_url", serialize_with = "serialize_url")]
     pub public_url: Option<Url>,
-    /// Accept plain HTTP from other machines, because a proxy in front has ended TLS.
+    /// Accept plain HTTP from other machines, because a reverse proxy terminates TLS.
     pub behind_proxy: bool,
     pub tls: Tls,
     /// Let the server call loopback and private addresses on its users' behalf.
     pub allow_internal_destinations: bool,
     pub oidc: Oidc,
     pub retention: Retention,
-    /// With less than this free, no work starts and no file is taken.
+    /// With less free disk space than this, no work starts and no upload is accepted.
     pub min_free_mib: Option<u32>,
     pub metrics_token: Option<String>,
     /// How often the server checks that no startable work was left waiting.
@@ -52,7 +53,7 @@ pub struct Tls {
     pub key: Option<PathBuf>,
 }
 
-/// How long what is pruned by age is kept.
+/// How long activity and events are kept.
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
@@ -85,13 +86,14 @@ impl Default for Config {
 
 impl Default for Retention {
     fn default() -> Self {
-        const QUARTER: Days = Days(NonZeroU16::new(90).expect("it is not zero"));
-        Self { activity_days: QUARTER, events_days: QUARTER }
+        const DEFAULT_DAYS: Days = Days(NonZeroU16::new(90).expect("it is not zero"));
+        Self { activity_days: DEFAULT_DAYS, events_days: DEFAULT_DAYS }
     }
 }
 
 impl Config {
-    /// Reads `file`, which must exist, or else the data folder's `server.toml`, which need not.
+    /// Reads `file`, which must exist. Without `file`, reads the data folder's `server.toml` if
+    /// there is one.
     pub fn load(data_dir: &Path, file: Option<&Path>) -> anyhow::Result<Self> {
         if let Some(file) = file {
             anyhow::ensure!(file.exists(), "the configuration file {} does not exist", file.display());
@@ -124,15 +126,15 @@ impl Config {
     }
 }
 
-fn listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+fn deserialize_listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
     Config::parse_listen(&String::deserialize(deserializer)?).map_err(D::Error::custom)
 }
 
-fn public_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+fn deserialize_public_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
     Config::parse_public_url(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
 }
 
-fn as_text<S: serde::Serializer>(url: &Option<Url>, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_url<S: serde::Serializer>(url: &Option<Url>, serializer: S) -> Result<S::Ok, S::Error> {
     url.as_ref().map(Url::as_str).serialize(serializer)
 }
 
@@ -158,7 +160,7 @@ impl<'de> Deserialize<'de> for Days {
     }
 }
 
-/// Where a client on this machine reaches a server that is bound to this address.
+/// Returns the URL at which a client on this machine reaches a server that is bound to `bound`.
 pub(crate) fn local_url(bound: SocketAddr) -> String {
     let ip = match bound.ip() {
         IpAddr::V4(ip) if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
@@ -167,4 +169,24 @@ pub(crate) fn local_url(bound: SocketAddr) -> String {
     };
     let scheme = if ip.is_loopback() { "http" } else { "https" };
     format!("{scheme}://{}", SocketAddr::new(ip, bound.port()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn public_url_must_be_an_http_origin() {
+        let cases = [
+            ("https://belay.example.com", true),
+            ("http://localhost:7420/", true),
+            ("https://example.com/belay", false),
+            ("https://example.com/?a=b", false),
+            ("ftp://example.com", false),
+            ("example.com", false),
+        ];
+        for (text, is_valid) in cases {
+            assert_eq!(Config::parse_public_url(text).is_ok(), is_valid, "{text}");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The settings for backups and for the blobs' bucket.
+//! The `[backups]` and `[blobs]` tables of `server.toml`.
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
@@ -10,8 +10,9 @@ use url::Url;
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Backups {
-    /// Without it, none is scheduled.
+    /// The interval between scheduled backups. If unset, no backups are scheduled.
     pub every_hours: Option<NonZeroU16>,
+    /// How many scheduled backups to keep.
     pub keep: NonZeroU16,
     /// Relative to the data folder.
     pub folder: PathBuf,
@@ -28,10 +29,10 @@ impl Default for Backups {
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Bucket {
-    /// Without it, blobs are only in the data folder.
-    #[serde(deserialize_with = "url")]
+    /// If unset, blobs are stored only in the data folder.
+    #[serde(deserialize_with = "deserialize_url")]
     pub url: Option<String>,
-    #[serde(deserialize_with = "endpoint")]
+    #[serde(deserialize_with = "deserialize_endpoint")]
     pub endpoint: Option<String>,
     pub region: Option<String>,
     pub key_id: Option<String>,
@@ -51,10 +52,10 @@ impl Bucket {
     }
 }
 
-fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn deserialize_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     Bucket::parse_url(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
 }
 
-fn endpoint<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn deserialize_endpoint<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     Bucket::parse_endpoint(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
 }

@@ -9,6 +9,7 @@ pub mod activity;
 pub mod agents;
 pub mod approvals;
 pub mod conversations;
+pub mod database_file;
 pub mod events;
 pub mod files;
 pub mod identity;

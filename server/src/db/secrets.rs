@@ -1,13 +1,15 @@
-//! People's secrets, sealed under the server's key, and the copies that runs were given.
+//! People's secrets, encrypted with the server's key, and the copies that were granted to runs.
 
+use belay_protocol::api::Order;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, RunId, SecretId, WorkItemId, WorkerId};
 use belay_protocol::time::Time;
 
 use crate::Result;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
 use crate::keys::Keys;
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 
 record! {
     Secret in "secrets" {
@@ -16,6 +18,7 @@ record! {
         name: String,
         updated_at: Time,
         last_used_at: Option<Time>,
+        /// The encrypted value.
         sealed: Vec<u8>,
     }
 }
@@ -27,6 +30,7 @@ record! {
         worker: WorkerId,
         secret: SecretId,
         name: String,
+        /// The encrypted value.
         sealed: Vec<u8>,
     }
 }
@@ -41,6 +45,13 @@ pub fn by_name(db: &Db, owner: ActorId, name: &str) -> Result<Option<Secret>> {
     db.find("WHERE owner = ? AND name = ?", &[&owner, &name])
 }
 
+/// Lists a person's secrets, by name.
+pub fn list(db: &Db, owner: ActorId, page: &PageRequest<String>) -> Result<RecordPage<Secret>> {
+    let filter = Filter::with_first(owner).and("owner = ?1");
+    page.list(db, filter, Sort::by("name", Order::Asc, |secret: &Secret| secret.name.clone()))
+}
+
+/// Creates a secret, or replaces its value.
 pub fn set(
     tx: &Tx,
     initiator: Initiator,
@@ -66,16 +77,18 @@ pub fn delete(tx: &Tx, initiator: Initiator, org: OrgId, secret: Secret) -> Resu
     Ok(())
 }
 
+/// Records that a run was granted the secret's current value.
 pub fn give(tx: &Tx, secret: Secret, item: WorkItemId, run: RunId, worker: WorkerId) -> Result<()> {
     tx.execute("UPDATE secrets SET last_used_at = ? WHERE id = ?", &[&tx.now, &secret.id])?;
     tx.insert(&Given { item, run, worker, secret: secret.id, name: secret.name, sealed: secret.sealed })
 }
 
-/// What the runs of a work item were given on one worker.
+/// Returns the secrets that were granted to the runs of a work item on one worker.
 pub fn given(db: &Db, item: WorkItemId, worker: WorkerId) -> Result<Vec<Given>> {
     db.all("WHERE item = ? AND worker = ?", &[&item, &worker])
 }
 
 pub fn forget_given(tx: &Tx, item: WorkItemId) -> Result<()> {
-    tx.execute("DELETE FROM given_secrets WHERE item = ?", &[&item]).map(drop)
+    tx.execute("DELETE FROM given_secrets WHERE item = ?", &[&item])?;
+    Ok(())
 }

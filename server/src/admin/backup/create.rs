@@ -1,31 +1,28 @@
-//! Taking a backup, whether or not the server runs. The file appears whole or not at all.
+//! Creates a backup, whether or not the server is running. The backup file appears atomically.
 
 use std::fmt::Write as _;
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{BufReader, BufWriter, ErrorKind, Read, Seek};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use belay_protocol::disk::Space;
 use belay_protocol::time::Time;
-use rusqlite::Connection;
-use rusqlite::backup::{Backup, StepResult};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::files::{blobs_of, blocking, must_be_sound, read_only, schema_of, sync_folder};
-use super::format::{DATABASE, FORMAT, HEADER, Header, KEYS, SUMS, Summary, blob_name, secret_key_in};
-use super::progress::{Metered, Stage, Watcher};
+use super::files::{BUFFER_BYTES, create_private_file, create_private_folder, run_blocking, sync_folder};
+use super::format::{
+    CHECKSUMS_FILE, DATABASE_FILE, FORMAT_VERSION, HEADER_FILE, Header, KEY_FILES, Summary, blob_path, secret_key_hash,
+};
+use super::progress::{HashingReader, Stage, Watcher};
 use crate::admin::data_folder;
 use crate::blob_store::bucket::Bucket;
 use crate::blob_store::sha256_of;
+use crate::db::database_file::{BlobEntry, DatabaseFile};
 use crate::{Config, store};
 
-const PAGES_PER_STEP: i32 = 1024;
-const BUFFER_BYTES: usize = 1 << 20;
-
-struct Job {
+struct BackupJob {
     config: Config,
     file: PathBuf,
     with_keys: bool,
@@ -35,47 +32,85 @@ struct Job {
 
 /// Backs up the server of `config.data_dir` into `file`, which it replaces.
 pub async fn take(config: &Config, file: &Path, with_keys: bool, watcher: Watcher) -> anyhow::Result<Summary> {
-    Job { config: config.clone(), file: std::path::absolute(file)?, with_keys, with_blobs: true, watcher }.run().await
+    BackupJob { config: config.clone(), file: std::path::absolute(file)?, with_keys, with_blobs: true, watcher }
+        .run()
+        .await
 }
 
-/// Saves a database that is about to be migrated. A migration touches neither blobs nor keys, so they stay out.
+/// Backs up a database that is about to be migrated. The backup omits blobs and keys, because a
+/// migration does not change them.
 pub async fn before_migration(config: &Config) -> anyhow::Result<()> {
-    let schema = schema_of(&read_only(&data_folder::database(&config.data_dir))?)?;
+    let schema = DatabaseFile::open_read_only(&data_folder::database(&config.data_dir))?.schema_version()?;
     if schema == 0 || schema >= store::SCHEMA {
         return Ok(());
     }
     let file = config.data_dir.join(&config.backups.folder).join(format!("before-upgrade-from-schema-{schema}.tar"));
     let watcher = Watcher::silent(CancellationToken::new());
-    let job = Job { config: config.clone(), file, with_keys: false, with_blobs: false, watcher };
+    let job = BackupJob { config: config.clone(), file, with_keys: false, with_blobs: false, watcher };
     let saved = job.run().await.context("the database was not migrated, because it could not be backed up first")?;
     tracing::warn!("migrating the database; it is saved as it was in {}", saved.file.display());
     Ok(())
 }
 
-impl Job {
+impl BackupJob {
     async fn run(self) -> anyhow::Result<Summary> {
         let file = self.file.clone();
-        blocking(move || self.write()).await.with_context(|| format!("cannot back up to {}", file.display()))
+        run_blocking(move || self.write()).await.with_context(|| format!("cannot back up to {}", file.display()))
     }
 
     fn write(&self) -> anyhow::Result<Summary> {
-        let (data_dir, database) = (&self.config.data_dir, data_folder::database(&self.config.data_dir));
+        let data_dir = &self.config.data_dir;
+        let database = data_folder::database(data_dir);
         ensure!(database.exists(), "{} holds no server's database", data_dir.display());
         let (folder, name) = self.file.parent().zip(self.file.file_name()).context("that is not a file's path")?;
 
-        // One transaction, so that every page comes from the same moment, and no write waits or restarts the copy.
-        let source = read_only(&database)?;
-        source.execute_batch("BEGIN")?;
-        let (schema, taken_at) = (schema_of(&source)?, Time::now());
+        let source = DatabaseFile::open_snapshot(&database)?;
+        let schema = source.schema_version()?;
+        let taken_at = Time::now();
         ensure!(schema > 0, "the server of {} has never finished starting", data_dir.display());
-        let number = |pragma| source.query_row(pragma, [], |row| row.get::<_, u32>(0).map(u64::from));
-        let page_bytes = number("PRAGMA page_size")?;
-        let database_bytes = page_bytes * number("PRAGMA page_count")?;
-        let blobs = if self.with_blobs { blobs_of(&source)? } else { Vec::new() };
-        let bytes = database_bytes + blobs.iter().map(|(_, size, _)| size).sum::<u64>();
+        let database_bytes = source.size_bytes()?;
+        let blobs = if self.with_blobs { source.blobs()? } else { Vec::new() };
+        let total_bytes = database_bytes + blobs.iter().map(|blob| blob.size).sum::<u64>();
 
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let (space, needed) = (Space::of(folder)?, database_bytes + bytes);
+        create_private_folder(folder)?;
+        // The copy of the database and the archive exist at the same time.
+        self.require_free_space(folder, database_bytes + total_bytes)?;
+        let temp_dir = tempfile::Builder::new().prefix(&format!(".{}.", name.display())).tempdir_in(folder)?;
+        let database_copy = temp_dir.path().join(DATABASE_FILE);
+        let mut stage = self.watcher.stage("Copying the database", database_bytes);
+        create_private_file(&database_copy)?;
+        source.copy_to(&database_copy, |bytes| stage.advance(bytes))?;
+
+        let header = Header {
+            format: FORMAT_VERSION,
+            version: belay_protocol::VERSION.to_owned(),
+            schema,
+            taken_at,
+            with_keys: self.with_keys,
+            secret_key: secret_key_hash(data_dir),
+        };
+        let temp_file = temp_dir.path().join("backup");
+        let mut archive = Archive {
+            tar: tar::Builder::new(BufWriter::with_capacity(BUFFER_BYTES, create_private_file(&temp_file)?)),
+            checksums: String::new(),
+            stage: self.watcher.stage("Writing the backup", total_bytes),
+            taken_at,
+        };
+        archive.add_text(HEADER_FILE, &serde_json::to_string_pretty(&header)?)?;
+        archive.add_file(DATABASE_FILE, File::open(&database_copy)?)?;
+        if self.with_keys {
+            self.add_keys(&mut archive)?;
+        }
+        let counts = self.add_blobs(&mut archive, &blobs, temp_dir.path())?;
+        let bytes = archive.finish()?;
+
+        std::fs::rename(&temp_file, &self.file)?;
+        sync_folder(folder)?;
+        Ok(Summary { file: self.file.clone(), bytes, header, blobs: counts.included, missing_blobs: counts.missing })
+    }
+
+    fn require_free_space(&self, folder: &Path, needed: u64) -> anyhow::Result<()> {
+        let space = Space::of(folder)?;
         ensure!(
             space.has_room_for(needed, self.config.min_free_mib),
             "it needs {} MiB, and that disk has {} MiB free, of which {} are kept in reserve",
@@ -83,86 +118,62 @@ impl Job {
             space.free >> 20,
             space.reserve(self.config.min_free_mib) >> 20
         );
-        let drafts = tempfile::Builder::new().prefix(&format!(".{}.", name.display())).tempdir_in(folder)?;
-        let (copy, draft) = (drafts.path().join(DATABASE), drafts.path().join("backup"));
-        snapshot(source, &copy, page_bytes, self.watcher.stage("Copying the database", database_bytes))?;
-
-        let (version, secret_key) = (belay_protocol::VERSION.to_owned(), secret_key_in(data_dir));
-        let header = Header { format: FORMAT, version, schema, taken_at, with_keys: self.with_keys, secret_key };
-        let mut archive = Archive {
-            tar: tar::Builder::new(BufWriter::with_capacity(BUFFER_BYTES, private_file(&draft)?)),
-            sums: String::new(),
-            stage: self.watcher.stage("Writing the backup", bytes),
-            taken_at,
-        };
-        archive.add_text(HEADER, &serde_json::to_string_pretty(&header)?)?;
-        archive.add_file(DATABASE, File::open(&copy)?)?;
-        for key in KEYS.into_iter().filter(|key| self.with_keys && data_dir.join(key).exists()) {
-            archive.add_file(key, File::open(data_dir.join(key)).with_context(|| format!("cannot read {key}"))?)?;
-        }
-        let (mut included, mut missing_blobs) = (0, 0);
-        let bucket = if self.with_blobs { Bucket::open(&self.config.blobs)? } else { None };
-        for (sha256, _, wanted) in blobs {
-            match self.blob(&sha256, bucket.as_ref(), drafts.path())? {
-                Some(file) => archive.add_file(&blob_name(&sha256), file).map(|()| included += 1)?,
-                None => missing_blobs += u64::from(wanted),
-            }
-        }
-        let sums = archive.sums.clone();
-        archive.add_text(SUMS, &sums)?;
-
-        let written = archive.tar.into_inner()?.into_inner().map_err(|error| error.into_error())?;
-        written.sync_all()?;
-        std::fs::rename(&draft, &self.file)?;
-        sync_folder(folder)?;
-        Ok(Summary {
-            file: self.file.clone(),
-            bytes: written.metadata()?.len(),
-            header,
-            blobs: included,
-            missing_blobs,
-        })
+        Ok(())
     }
 
-    /// The blob, if it is sound. One that has rotted must not make the whole backup fail its check.
-    fn blob(&self, sha256: &str, bucket: Option<&Bucket>, drafts: &Path) -> anyhow::Result<Option<File>> {
-        match File::open(self.config.data_dir.join(blob_name(sha256))) {
-            Ok(mut file) if sha256_of(&file)? == sha256 => return Ok(file.rewind().map(|()| Some(file))?),
+    fn add_keys(&self, archive: &mut Archive) -> anyhow::Result<()> {
+        for name in KEY_FILES {
+            let path = self.config.data_dir.join(name);
+            if path.exists() {
+                let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+                archive.add_file(name, file)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_blobs(&self, archive: &mut Archive, blobs: &[BlobEntry], temp_dir: &Path) -> anyhow::Result<BlobCounts> {
+        let bucket = if self.with_blobs { Bucket::open(&self.config.blobs)? } else { None };
+        let mut counts = BlobCounts::default();
+        for blob in blobs {
+            if let Some(file) = self.open_blob(&blob.sha256, bucket.as_ref(), temp_dir)? {
+                archive.add_file(&blob_path(&blob.sha256), file)?;
+                counts.included += 1;
+            } else if blob.in_use {
+                counts.missing += 1;
+            }
+        }
+        Ok(counts)
+    }
+
+    /// Opens a blob from the data folder, or else from the bucket. A corrupt blob counts as
+    /// missing, so that it does not make the whole backup fail its check.
+    fn open_blob(&self, sha256: &str, bucket: Option<&Bucket>, temp_dir: &Path) -> anyhow::Result<Option<File>> {
+        match File::open(self.config.data_dir.join(blob_path(sha256))) {
+            Ok(mut file) if sha256_of(&file)? == sha256 => {
+                file.rewind()?;
+                return Ok(Some(file));
+            }
             Err(error) if error.kind() != ErrorKind::NotFound => bail!("cannot read the blob {sha256}: {error}"),
             _ => {}
         }
-        let (Some(bucket), fetched) = (bucket, drafts.join("blob")) else { return Ok(None) };
-        let found = Handle::current().block_on(bucket.get(sha256, &fetched))?;
-        Ok(found.then(|| File::open(fetched)).transpose()?)
+        let Some(bucket) = bucket else { return Ok(None) };
+        let download = temp_dir.join("blob");
+        let found = Handle::current().block_on(bucket.get(sha256, &download))?;
+        if found { Ok(Some(File::open(download)?)) } else { Ok(None) }
     }
 }
 
-fn private_file(path: &Path) -> std::io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
-}
-
-fn snapshot(source: Connection, to: &Path, page_bytes: u64, mut stage: Stage) -> anyhow::Result<()> {
-    private_file(to)?;
-    let mut copy = Connection::open(to)?;
-    copy.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
-    let backup = Backup::new(&source, &mut copy)?;
-    loop {
-        match backup.step(PAGES_PER_STEP)? {
-            StepResult::Done => break,
-            StepResult::More => stage.advance(PAGES_PER_STEP as u64 * page_bytes)?,
-            _ => bail!("the database is locked"),
-        }
-    }
-    drop(backup);
-    // The server's log cannot be folded into its database while this reader lives.
-    drop((source, copy));
-    must_be_sound(&Connection::open(to)?, "quick_check")
+#[derive(Default)]
+struct BlobCounts {
+    included: u64,
+    missing: u64,
 }
 
 struct Archive<'a> {
     tar: tar::Builder<BufWriter<File>>,
-    /// As `sha256sum --check` reads them.
-    sums: String,
+    /// One line for each entry, in the format that `sha256sum --check` reads.
+    checksums: String,
     stage: Stage<'a>,
     taken_at: Time,
 }
@@ -177,6 +188,15 @@ impl Archive<'_> {
         self.add(name, size, BufReader::with_capacity(BUFFER_BYTES, file.take(size)))
     }
 
+    /// Writes the checksums, syncs the file, and returns its size.
+    fn finish(mut self) -> anyhow::Result<u64> {
+        let checksums = self.checksums.clone();
+        self.add_text(CHECKSUMS_FILE, &checksums)?;
+        let file = self.tar.into_inner()?.into_inner().map_err(|error| error.into_error())?;
+        file.sync_all()?;
+        Ok(file.metadata()?.len())
+    }
+
     fn add(&mut self, name: &str, size: u64, bytes: impl Read) -> anyhow::Result<()> {
         let mut entry = tar::Header::new_gnu();
         entry.set_size(size);
@@ -184,8 +204,8 @@ impl Archive<'_> {
         entry.set_uid(0);
         entry.set_gid(0);
         entry.set_mtime(self.taken_at.millis().cast_unsigned() / 1000);
-        let mut bytes = Metered::new(bytes, &mut self.stage);
+        let mut bytes = HashingReader::new(bytes, &mut self.stage);
         self.tar.append_data(&mut entry, name, &mut bytes)?;
-        Ok(writeln!(self.sums, "{}  {name}", bytes.sha256())?)
+        Ok(writeln!(self.checksums, "{}  {name}", bytes.sha256())?)
     }
 }

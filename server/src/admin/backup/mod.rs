@@ -1,11 +1,12 @@
-//! Backups. This works on files, and never through the store: the database may be a running server's, or another
-//! release's.
+//! Creating, checking and restoring backups. This works on files and never through the store,
+//! because the database may belong to a running server or to another release.
 
 mod create;
 mod files;
 mod format;
 mod progress;
 mod restore;
+mod unpack;
 
 pub(crate) use self::create::before_migration;
 pub use self::create::take;

@@ -1,18 +1,18 @@
-//! Showing how far a backup or a restore is, and giving it up.
+//! Progress reporting and cancellation for backups and restores.
 
 use std::io::{self, Read};
 
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
-type Show = dyn Fn(&'static str, u64, u64) + Send + Sync;
+type ProgressCallback = dyn Fn(&'static str, u64, u64) + Send + Sync;
 
-/// Whoever waits for a backup or a restore.
+/// Receives the progress of a backup or a restore, and can cancel it.
 pub struct Watcher {
-    /// Gives the work up, and leaves nothing of it behind.
+    /// Cancels the operation, which then removes its temporary files.
     pub stop: CancellationToken,
-    /// Gets the stage, the bytes that are done, and the bytes in all.
-    pub show: Box<Show>,
+    /// Called with the stage's name, the bytes done, and the total bytes.
+    pub show: Box<ProgressCallback>,
 }
 
 impl Watcher {
@@ -41,16 +41,16 @@ impl Stage<'_> {
     }
 }
 
-/// Hashes and counts what is read through it.
-pub(super) struct Metered<'a, 'b, R> {
-    bytes: R,
+/// A reader that hashes the bytes and reports them as progress.
+pub(super) struct HashingReader<'a, 'b, R> {
+    inner: R,
     hasher: Sha256,
     stage: &'a mut Stage<'b>,
 }
 
-impl<'a, 'b, R> Metered<'a, 'b, R> {
-    pub(super) fn new(bytes: R, stage: &'a mut Stage<'b>) -> Self {
-        Self { bytes, hasher: Sha256::new(), stage }
+impl<'a, 'b, R> HashingReader<'a, 'b, R> {
+    pub(super) fn new(inner: R, stage: &'a mut Stage<'b>) -> Self {
+        Self { inner, hasher: Sha256::new(), stage }
     }
 
     pub(super) fn sha256(self) -> String {
@@ -58,9 +58,9 @@ impl<'a, 'b, R> Metered<'a, 'b, R> {
     }
 }
 
-impl<R: Read> Read for Metered<'_, '_, R> {
+impl<R: Read> Read for HashingReader<'_, '_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.bytes.read(buffer)?;
+        let count = self.inner.read(buffer)?;
         self.hasher.update(&buffer[..count]);
         self.stage.advance(count as u64)?;
         Ok(count)

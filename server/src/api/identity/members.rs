@@ -1,95 +1,103 @@
-//! Roles, removal and invitations.
+//! Managing an organization's members: their roles, their removal, and invitations.
 
 use std::time::Duration;
 
 use belay_protocol::api::{
-    self, Done, InvitationRef, IssuedInvitation, Member, MemberName, NewInvitation, Order, Page, Paging, Role,
-    RoleChange,
+    self, Done, InvitationRef, IssuedInvitation, Member, MemberName, NewInvitation, Page, Paging, Role, RoleChange,
 };
 use belay_protocol::limits::TITLE_CHARS;
 use belay_protocol::time::Time;
 
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors::{self, Actor};
-use crate::db::identity::invitations::{self, End, Invitation};
+use crate::db::identity::invitations::{self, Invitation, InvitationOutcome};
 use crate::db::identity::members;
-use crate::db::paging::{PageRequest, Sort};
+use crate::db::paging::PageRequest;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::{resolve, validate};
-use crate::store::{Db, Filter, Tx};
+use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 const DEFAULT_TTL_SECONDS: u32 = 7 * 24 * 60 * 60;
-const LONGEST_TTL_SECONDS: u32 = 30 * 24 * 60 * 60;
+const MAX_TTL_SECONDS: u32 = 30 * 24 * 60 * 60;
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListMembers>(list);
     registry.command::<api::SetRole>(set_role);
     registry.command::<api::RemoveMember>(remove);
-    registry.command::<api::CreateInvitation>(invite);
+    registry.command::<api::CreateInvitation>(create_invitation);
     registry.query::<api::ListInvitations>(list_invitations);
-    registry.command::<api::RevokeInvitation>(revoke);
+    registry.command::<api::RevokeInvitation>(revoke_invitation);
 }
 
-fn person(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
+fn resolve_member(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
     let found = actors::by_name(db, caller.org(), name)?.filter(|actor| !actor.is_agent());
     found.ok_or_else(|| resolve::missing("member", name))
 }
 
-/// Admins and owners deal in the roles up to their own.
-fn must_rank(caller: &Caller, role: Option<Role>, what: &str) -> Result<()> {
+/// Requires an admin or owner whose own role is at least `role`.
+fn require_authority_over(caller: &Caller, role: Option<Role>, action: &str) -> Result<()> {
     if caller.actor.is_admin() && caller.actor.role >= role {
         return Ok(());
     }
     let who = if role == Some(Role::Owner) { "an owner" } else { "an admin" };
-    Err(Error::forbidden(format!("Only {who} may {what}.")))
+    Err(Error::forbidden(format!("Only {who} may {action}.")))
 }
 
-fn may_give(caller: &Caller, person: &Actor, role: Role) -> Result<()> {
-    must_rank(caller, person.role.max(Some(role)), &format!("change the role of {} to {role}", person.name))
+fn authorize_role_change(caller: &Caller, person: &Actor, role: Role) -> Result<()> {
+    require_authority_over(
+        caller,
+        person.role.max(Some(role)),
+        &format!("change the role of {} to {role}", person.name),
+    )
 }
 
-fn may_remove(caller: &Caller, person: &Actor) -> Result<()> {
-    if person.id == caller.id() { Ok(()) } else { must_rank(caller, person.role, &format!("remove {}", person.name)) }
+/// Any member may leave. Removing someone else needs authority over their role.
+fn authorize_removal(caller: &Caller, person: &Actor) -> Result<()> {
+    if person.id == caller.id() {
+        return Ok(());
+    }
+    require_authority_over(caller, person.role, &format!("remove {}", person.name))
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<Member>> {
-    let filter = Filter::with_first(caller.org()).and("org = ?1 AND status != 'removed' AND kind = 'person'");
-    let by_name = Sort::by("name", Order::Asc, |person: &Actor| person.name.clone());
-    PageRequest::new(input.limit, input.cursor)?.list(db, filter, by_name)?.into_page(|person| view(db, caller, person))
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    members::list(db, caller.org(), &page)?.into_page(|person| view(db, caller, person))
 }
 
 fn set_role(tx: &Tx, caller: &Caller, input: RoleChange) -> Result<Member> {
-    let person = person(tx, caller, &input.member)?;
-    may_give(caller, &person, input.role)?;
+    let person = resolve_member(tx, caller, &input.member)?;
+    authorize_role_change(caller, &person, input.role)?;
     members::set_role(tx, caller.initiator(), &person, input.role)?;
     view(tx, caller, tx.get(person.id)?)
 }
 
 fn remove(tx: &Tx, caller: &Caller, input: MemberName) -> Result<Done> {
-    let person = person(tx, caller, &input.member)?;
-    may_remove(caller, &person)?;
+    let person = resolve_member(tx, caller, &input.member)?;
+    authorize_removal(caller, &person)?;
     members::remove(tx, caller.initiator(), &person)?;
     Ok(Done {})
 }
 
 fn view(db: &Db, caller: &Caller, person: Actor) -> Result<Member> {
-    let movable = access::allowed(members::must_not_be_last_owner(db, &person))?;
-    let offered = |role: &Role| movable && person.role != Some(*role) && may_give(caller, &person, *role).is_ok();
+    let is_changeable = access::allowed(members::require_not_last_owner(db, &person))?;
+    let is_assignable = |role: &Role| {
+        is_changeable && person.role != Some(*role) && authorize_role_change(caller, &person, *role).is_ok()
+    };
     Ok(Member {
-        roles: Role::ALL.iter().copied().filter(offered).collect(),
-        removable: movable && may_remove(caller, &person).is_ok(),
+        roles: Role::ALL.iter().copied().filter(is_assignable).collect(),
+        removable: is_changeable && authorize_removal(caller, &person).is_ok(),
         role: person.role.unwrap_or(Role::Member),
         joined_at: person.created_at,
         name: person.name,
     })
 }
 
-fn invite(tx: &Tx, caller: &Caller, input: NewInvitation) -> Result<IssuedInvitation> {
+fn create_invitation(tx: &Tx, caller: &Caller, input: NewInvitation) -> Result<IssuedInvitation> {
     let role = input.role.unwrap_or(Role::Member);
-    must_rank(caller, Some(role), "invite an owner")?;
-    let ttl = validate::within("ttl_seconds", input.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS), LONGEST_TTL_SECONDS)?;
+    require_authority_over(caller, Some(role), "invite an owner")?;
+    let ttl = validate::within("ttl_seconds", input.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS), MAX_TTL_SECONDS)?;
     let note = validate::line("note", &input.note.unwrap_or_default(), TITLE_CHARS)?;
     let expires_at = tx.now + Duration::from_secs(ttl.into());
     let (invitation, code) = invitations::create(tx, caller.initiator(), &caller.actor, role, note, expires_at)?;
@@ -97,15 +105,14 @@ fn invite(tx: &Tx, caller: &Caller, input: NewInvitation) -> Result<IssuedInvita
 }
 
 fn list_invitations(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Invitation>> {
-    let filter = Filter::with_first(caller.org()).and("org = ?1");
-    let newest_first = Sort::by("id", Order::Desc, |invitation: &Invitation| invitation.id);
-    PageRequest::new(input.limit, input.cursor)?.list(db, filter, newest_first)?.into_page(|it| invitation_view(db, it))
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    invitations::list(db, caller.org(), &page)?.into_page(|invitation| invitation_view(db, invitation))
 }
 
-fn revoke(tx: &Tx, caller: &Caller, input: InvitationRef) -> Result<api::Invitation> {
-    let found = tx.find("WHERE id = ? AND org = ?", &[&input.invitation, &caller.org()])?;
+fn revoke_invitation(tx: &Tx, caller: &Caller, input: InvitationRef) -> Result<api::Invitation> {
+    let found = invitations::find_in_org(tx, caller.org(), input.invitation)?;
     let invitation = found.ok_or_else(|| resolve::missing("invitation", &input.invitation.to_string()))?;
-    invitations::end(tx, caller.initiator(), &invitation, End::Revoked)?;
+    invitations::close(tx, caller.initiator(), &invitation, InvitationOutcome::Revoked)?;
     invitation_view(tx, tx.get(input.invitation)?)
 }
 

@@ -1,8 +1,9 @@
-//! TODO
+//! Accounts, organizations and their members, and signing in.
 
 pub mod accounts;
 pub mod actors;
 pub mod members;
 pub mod oidc;
-pub mod passwords;
+pub mod organizations;
+mod passwords;
 pub mod sign_in;

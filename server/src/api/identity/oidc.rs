@@ -1,7 +1,8 @@
-//! Signing in through the provider: which account a visitor has, and when a stranger may join.
+//! Signing in with OpenID Connect: finding the account of a provider's user, and deciding whether a
+//! new user may join.
 //!
-//! A trip's secrets travel in a sealed ticket, so starting one stores nothing, and only the browser that started
-//! a trip can finish it.
+//! The secrets of a sign-in attempt travel in an encrypted ticket. So starting an attempt stores
+//! nothing, and only the browser that started it can finish it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,25 +16,25 @@ use belay_protocol::limits::{NAME_CHARS, clip};
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
 
-use super::sign_in::let_in;
+use super::sign_in::issue_credential;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Reply, Request, reply};
 use crate::app::App;
 use crate::db::conversations::mentions::is_name_character;
 use crate::db::identity::accounts::{self, Account};
 use crate::db::identity::actors::{self, Actor};
-use crate::db::identity::invitations::{self, End, Invitation};
-use crate::db::identity::tokens::{self, Token};
-use crate::db::identity::{members, oidc_identities, orgs};
+use crate::db::identity::invitations::{self, Invitation, InvitationOutcome};
+use crate::db::identity::{members, oidc_identities, orgs, tokens};
 use crate::domain_events::Initiator;
-use crate::integrations::oidc::{Challenge, Provider, Visitor};
+use crate::integrations::oidc::{Challenge, OidcUser, Provider};
 use crate::services::authz::caller::Caller;
 use crate::services::resolve::member_in;
 use crate::services::validate;
 use crate::store::{Db, Tx, WritePriority};
 use crate::{Error, Result};
 
-const TICKET_LIFE: Duration = Duration::from_secs(10 * 60);
+const TICKET_TTL: Duration = Duration::from_secs(10 * 60);
+/// The encryption context. Changing it invalidates the tickets in use.
 const TICKET_CONTEXT: &[u8] = b"a trip to the provider";
 
 #[derive(Serialize, Deserialize)]
@@ -58,162 +59,207 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::UnlinkOidc>(unlink);
 }
 
-fn provider(app: &App) -> Result<Provider> {
-    let none = || Error::conflict("This server has no OpenID Connect provider. Its operator can name one.");
-    Provider::of(&app.config).ok_or_else(none)
+fn require_provider(app: &App) -> Result<Provider> {
+    Provider::from_config(&app.config)
+        .ok_or_else(|| Error::conflict("This server has no OpenID Connect provider. Its operator can name one."))
 }
 
-/// A way in opens all of a person's organizations, and a token stands for only one.
-fn session_of(caller: &Caller) -> Result<TokenId> {
-    let only = || Error::new(Code::WrongCaller, "Only a browser session can change how an account signs in.");
-    caller.session().map(|session| session.id).ok_or_else(only)
+/// A sign-in method gives access to all of a person's organizations, but a token to only one. So
+/// only a browser session may change sign-in methods.
+fn require_session(caller: &Caller) -> Result<TokenId> {
+    match caller.session() {
+        Some(session) => Ok(session.id),
+        None => Err(Error::new(Code::WrongCaller, "Only a browser session can change how an account signs in.")),
+    }
 }
 
 async fn options(app: Arc<App>, request: Request) -> Result<Reply> {
     request.parse::<Nothing>()?;
-    reply(&SignInOptions { provider: Provider::of(&app.config).map(|provider| provider.name) })
+    reply(&SignInOptions { provider: Provider::from_config(&app.config).map(|provider| provider.name) })
 }
 
 async fn start(app: Arc<App>, request: Request) -> Result<Reply> {
     let OidcStart { invitation } = request.parse()?;
-    let Some(code) = invitation else { return depart(&app, Purpose::SignIn).await };
+    let Some(code) = invitation else { return begin_attempt(&app, Purpose::SignIn).await };
     let read = move |db: &Db| {
         let invitation = invitations::by_code(db, &code)?;
-        invitation.must_be_pending(Time::now()).map(|()| invitation.id)
+        invitation.require_pending(Time::now())?;
+        Ok(invitation.id)
     };
     let invitation = app.store.read(read).await?;
-    depart(&app, Purpose::Accept(invitation)).await
+    begin_attempt(&app, Purpose::Accept(invitation)).await
 }
 
 async fn link(app: Arc<App>, request: Request) -> Result<Reply> {
-    let read = |_: &Db, caller: &Caller, it: &Request| it.parse::<Nothing>().and_then(|_| session_of(caller));
+    let read = |_: &Db, caller: &Caller, request: &Request| {
+        request.parse::<Nothing>()?;
+        require_session(caller)
+    };
     let session = app.query(request, read).await?;
-    depart(&app, Purpose::Link { session }).await
+    begin_attempt(&app, Purpose::Link { session }).await
 }
 
-async fn depart(app: &App, purpose: Purpose) -> Result<Reply> {
-    let (url, challenge) = provider(app)?.begin().await?;
-    let ticket = reply(&Ticket { purpose, challenge, expires_at: Time::now() + TICKET_LIFE })?;
+async fn begin_attempt(app: &App, purpose: Purpose) -> Result<Reply> {
+    let (url, challenge) = require_provider(app)?.begin().await?;
+    let ticket = reply(&Ticket { purpose, challenge, expires_at: Time::now() + TICKET_TTL })?;
     let ticket = BASE64_URL_SAFE_NO_PAD.encode(app.keys.seal(TICKET_CONTEXT, ticket.as_bytes()));
     reply(&OidcTrip { url: url.into(), ticket })
 }
 
 async fn finish(app: Arc<App>, request: Request) -> Result<Reply> {
-    let (input, provider) = (request.parse::<OidcReturn>()?, provider(&app)?);
-    let plain =
-        BASE64_URL_SAFE_NO_PAD.decode(&input.ticket).ok().and_then(|it| app.keys.open(TICKET_CONTEXT, &it).ok());
-    let ticket = plain.and_then(|plain| serde_json::from_slice::<Ticket>(&plain).ok());
-    let Some(Ticket { purpose, challenge, expires_at }) = ticket.filter(|it| it.challenge.state == input.state) else {
-        return Err(Error::new(Code::Unauthenticated, "This browser did not begin that sign-in. Begin again."));
+    let input: OidcReturn = request.parse()?;
+    let provider = require_provider(&app)?;
+    let Ticket { purpose, challenge, expires_at } = match decrypt_ticket(&app, &input.ticket) {
+        Some(ticket) if ticket.challenge.state == input.state => ticket,
+        _ => return Err(Error::new(Code::Unauthenticated, "This browser did not begin that sign-in. Begin again.")),
     };
     if expires_at <= Time::now() {
         return Err(Error::new(Code::TokenSpent, "That sign-in took over 10 minutes. Begin again."));
     }
-    let (visitor, domains) = (provider.identify(challenge, input.code).await?, app.config.oidc.join_domains.clone());
+    let user = provider.identify(challenge, input.code).await?;
+    let domains = app.config.oidc.join_domains.clone();
     app.store
         .write(WritePriority::Command, move |tx| {
             let person = match purpose {
-                Purpose::SignIn => recognize(tx, &visitor, &domains)?,
-                Purpose::Accept(invitation) => accept(tx, &visitor, &tx.get(invitation)?)?,
-                Purpose::Link { session } => link_to(tx, &visitor, session)?,
+                Purpose::SignIn => find_or_create_member(tx, &user, &domains)?,
+                Purpose::Accept(invitation) => accept_invitation(tx, &user, &tx.get(invitation)?)?,
+                Purpose::Link { session } => link_to_session_account(tx, &user, session)?,
             };
-            reply(&let_in(tx, &person, None)?)
+            reply(&issue_credential(tx, &person, None)?)
         })
         .await
 }
 
-fn recognize(tx: &Tx, visitor: &Visitor, domains: &[String]) -> Result<Actor> {
-    let label = label(visitor);
-    let domain = visitor.email.as_ref().and_then(|email| Some(email.rsplit_once('@')?.1.to_ascii_lowercase()));
-    let welcome = domain.is_some_and(|domain| domains.contains(&domain));
-    let known = oidc_identities::find(tx, &visitor.issuer, &visitor.subject)?.map(|identity| identity.account);
-    Err(Error::forbidden(match (known, orgs::first(tx)?) {
-        (Some(Some(account)), _) => return member_in(tx, &tx.get(account)?, None),
-        (Some(None), _) => format!("{label} was removed from this server. Ask an admin for an invitation."),
-        (None, Some(org)) if welcome && visitor.email_verified => return enrol(tx, visitor, org, Role::Member),
-        (None, _) if welcome => format!("The provider has not verified {label}. Ask an admin for an invitation."),
-        (None, _) => format!(
-            "{label} has no account here. Ask an admin for an invitation. If you have an account, sign in with its \
-             password and link it in Settings."
-        ),
-    }))
+fn decrypt_ticket(app: &App, encoded: &str) -> Option<Ticket> {
+    let encrypted = BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?;
+    let json = app.keys.open(TICKET_CONTEXT, &encrypted).ok()?;
+    serde_json::from_slice(&json).ok()
 }
 
-fn accept(tx: &Tx, visitor: &Visitor, invitation: &Invitation) -> Result<Actor> {
-    let person =
-        match oidc_identities::find(tx, &visitor.issuer, &visitor.subject)?.and_then(|identity| identity.account) {
-            Some(account) => {
-                members::join(tx, Initiator::System, invitation.org, &tx.get::<Account>(account)?, invitation.role)?
-            }
-            None => enrol(tx, visitor, invitation.org, invitation.role)?,
+/// Returns the member that the user is linked to. A new user with a verified address in one of
+/// `join_domains` becomes a member of the first organization.
+fn find_or_create_member(tx: &Tx, user: &OidcUser, join_domains: &[String]) -> Result<Actor> {
+    let label = label(user);
+    if let Some(identity) = oidc_identities::find(tx, &user.issuer, &user.subject)? {
+        let Some(account) = identity.account else {
+            return Err(Error::forbidden(format!(
+                "{label} was removed from this server. Ask an admin for an invitation."
+            )));
         };
-    invitations::end(tx, Initiator::Actor(person.id), invitation, End::Accepted(person.id))?;
-    Ok(person)
+        return member_in(tx, &tx.get(account)?, None);
+    }
+
+    let email_parts = user.email.as_ref().and_then(|email| email.rsplit_once('@'));
+    let in_join_domain = email_parts.is_some_and(|(_, domain)| join_domains.contains(&domain.to_ascii_lowercase()));
+    if !in_join_domain {
+        return Err(Error::forbidden(format!(
+            "{label} has no account here. Ask an admin for an invitation. If you have an account, \
+             sign in with its password and link it in Settings."
+        )));
+    }
+    match orgs::first(tx)? {
+        Some(org) if user.email_verified => create_member(tx, user, org, Role::Member),
+        _ => Err(Error::forbidden(format!("The provider has not verified {label}. Ask an admin for an invitation."))),
+    }
 }
 
-/// The session that began the trip must still be open. A new one replaces it.
-fn link_to(tx: &Tx, visitor: &Visitor, session: TokenId) -> Result<Actor> {
-    let session = tx.find::<Token>("WHERE id = ? AND expires_at > ?", &[&session, &tx.now])?;
-    let session = session.ok_or_else(|| Error::new(Code::Unauthenticated, "This session has ended. Sign in again."))?;
-    let person: Actor = tx.get(session.actor)?;
-    {
-        oidc_identities::link(
-            tx,
-            Initiator::Actor(person.id),
-            &person,
-            &visitor.issuer,
-            &visitor.subject,
-            &label(visitor),
-        )?;
-        tokens::revoke(tx, Initiator::Actor(person.id), &session)
-    }?;
-    Ok(person)
-}
-
-fn enrol(tx: &Tx, visitor: &Visitor, org: OrgId, role: Role) -> Result<Actor> {
-    let person =
-        members::join(tx, Initiator::System, org, &accounts::create(tx, free_name(tx, org, visitor)?, None)?, role)?;
-    {
-        oidc_identities::link(
-            tx,
-            Initiator::Actor(person.id),
-            &person,
-            &visitor.issuer,
-            &visitor.subject,
-            &label(visitor),
-        )
-    }?;
-    Ok(person)
-}
-
-/// The visitor's user name, or their address before the `@`, with a number after it if that is taken.
-fn free_name(db: &Db, org: OrgId, visitor: &Visitor) -> Result<String> {
-    let tidy = |given: &String| {
-        let letters = given.chars().take_while(|it| *it != '@').map(|it| if is_name_character(it) { it } else { '-' });
-        let name: String = letters.take(NAME_CHARS - 8).collect();
-        Some(name.trim_matches(|it: char| !it.is_alphanumeric()).to_owned()).filter(|name| !name.is_empty())
+fn accept_invitation(tx: &Tx, user: &OidcUser, invitation: &Invitation) -> Result<Actor> {
+    let identity = oidc_identities::find(tx, &user.issuer, &user.subject)?;
+    let person = match identity.and_then(|identity| identity.account) {
+        Some(account) => {
+            members::join(tx, Initiator::System, invitation.org, &tx.get::<Account>(account)?, invitation.role)?
+        }
+        None => create_member(tx, user, invitation.org, invitation.role)?,
     };
-    let wanted = visitor.username.iter().chain(&visitor.email).find_map(tidy).unwrap_or_else(|| "person".to_owned());
-    let (mut name, mut number) = (wanted.clone(), 1);
+    invitations::close(tx, Initiator::Actor(person.id), invitation, InvitationOutcome::Accepted(person.id))?;
+    Ok(person)
+}
+
+/// Links the user to the session's account. The session that started the attempt must still be
+/// active. It is revoked, because the reply carries a new session.
+fn link_to_session_account(tx: &Tx, user: &OidcUser, session: TokenId) -> Result<Actor> {
+    let session = tokens::find_active_session(tx, session, tx.now)?
+        .ok_or_else(|| Error::new(Code::Unauthenticated, "This session has ended. Sign in again."))?;
+    let person: Actor = tx.get(session.actor)?;
+    link_identity(tx, &person, user)?;
+    tokens::revoke(tx, Initiator::Actor(person.id), &session)?;
+    Ok(person)
+}
+
+/// Creates an account without a password, and adds it to `org`.
+fn create_member(tx: &Tx, user: &OidcUser, org: OrgId, role: Role) -> Result<Actor> {
+    let account = accounts::create(tx, available_name(tx, org, user)?, None)?;
+    let person = members::join(tx, Initiator::System, org, &account, role)?;
+    link_identity(tx, &person, user)?;
+    Ok(person)
+}
+
+fn link_identity(tx: &Tx, person: &Actor, user: &OidcUser) -> Result<()> {
+    oidc_identities::link(tx, Initiator::Actor(person.id), person, &user.issuer, &user.subject, &label(user))
+}
+
+/// Turns a user name or email address into an account name, leaving room for a numeric suffix.
+fn sanitize_name(text: &str) -> Option<String> {
+    let name: String = text
+        .chars()
+        .take_while(|character| *character != '@')
+        .map(|character| if is_name_character(character) { character } else { '-' })
+        .take(NAME_CHARS - 8)
+        .collect();
+    let name = name.trim_matches(|character: char| !character.is_alphanumeric());
+    if name.is_empty() { None } else { Some(name.to_owned()) }
+}
+
+/// Returns the user name, or else the part of the email address before the `@`. Adds a number if
+/// that name is taken.
+fn available_name(db: &Db, org: OrgId, user: &OidcUser) -> Result<String> {
+    let base_name = user
+        .username
+        .iter()
+        .chain(&user.email)
+        .find_map(|text| sanitize_name(text))
+        .unwrap_or_else(|| "person".to_owned());
+    let mut name = base_name.clone();
+    let mut number = 1;
     while validate::is_reserved(&name)
         || accounts::by_name(db, &name)?.is_some()
         || actors::by_name(db, org, &name)?.is_some()
     {
         number += 1;
-        name = format!("{wanted}-{number}");
+        name = format!("{base_name}-{number}");
     }
     Ok(name)
 }
 
-fn label(visitor: &Visitor) -> String {
-    let label = visitor.email.as_ref().or(visitor.username.as_ref()).unwrap_or(&visitor.subject);
+fn label(user: &OidcUser) -> String {
+    let label = user.email.as_ref().or(user.username.as_ref()).unwrap_or(&user.subject);
     clip(label, 255).replace(char::is_control, " ")
 }
 
 fn unlink(tx: &Tx, caller: &Caller, _: Nothing) -> Result<Done> {
-    session_of(caller)?;
-    if accounts::of(tx, caller.id())?.password.is_none() {
+    require_session(caller)?;
+    if accounts::get_for_member(tx, caller.id())?.password.is_none() {
         return Err(Error::conflict("Set a password first, or you could not sign in again."));
     }
-    oidc_identities::unlink(tx, caller.initiator(), &caller.actor).map(|()| Done {})
+    oidc_identities::unlink(tx, caller.initiator(), &caller.actor)?;
+    Ok(Done {})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn provider_names_become_valid_account_names() {
+        let cases = [
+            ("ada", Some("ada")),
+            ("ada@example.com", Some("ada")),
+            (" Ada Lovelace!", Some("Ada-Lovelace")),
+            ("@example.com", None),
+            ("!!", None),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(sanitize_name(text).as_deref(), expected, "{text}");
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! Hashing and checking passwords. That is slow by design, so it happens a few at a time, and never on the writer.
+//! Hashing and verifying passwords. Hashing is slow by design, so only a few hashes run at once,
+//! and never on the database writer.
 
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
@@ -14,66 +15,82 @@ use crate::store::{Db, WritePriority};
 use crate::{Error, Result};
 
 /// Each hash takes 19 MiB.
-static HASHING: Semaphore = Semaphore::const_new(2);
-/// Tries beyond these are refused, so that a flood of them takes bounded memory and a bounded share of the writer.
-static CHECKING: Semaphore = Semaphore::const_new(64);
+static HASH_PERMITS: Semaphore = Semaphore::const_new(2);
+/// Limits concurrent attempts, so that a flood uses bounded memory and a bounded share of the
+/// database writer. Further attempts are refused.
+static VERIFY_PERMITS: Semaphore = Semaphore::const_new(64);
 
-/// That somebody knew an account's password.
-pub struct Proof(Account);
+/// Evidence that the caller gave an account's correct password.
+pub struct VerifiedPassword(Account);
 
-impl Proof {
-    /// The account, unless its password has changed since.
+impl VerifiedPassword {
+    /// Returns the account, or fails if its password has changed since the verification.
     pub fn account(&self, db: &Db) -> Result<Account> {
-        let now = db.find::<Account>("WHERE id = ?", &[&self.0.id])?;
-        now.filter(|now| now.password == self.0.password).ok_or_else(wrong)
+        match accounts::find(db, self.0.id)? {
+            Some(current) if current.password == self.0.password => Ok(current),
+            _ => Err(wrong_password()),
+        }
     }
 }
 
-fn wrong() -> Error {
+fn wrong_password() -> Error {
     Error::new(Code::WrongPassword, "The name or the password is wrong.")
 }
 
-async fn slowly<T: Send + 'static>(work: impl FnOnce(Argon2) -> T + Send + 'static) -> Result<T> {
-    let turn = HASHING.acquire().await;
-    let done = tokio::task::spawn_blocking(move || (work(Argon2::default()), turn).0).await;
-    done.map_err(|error| Error::internal(format!("Cannot hash a password: {error}.")))
+/// Runs `work` on a blocking thread, once a permit is free.
+async fn with_hasher<T: Send + 'static>(work: impl FnOnce(Argon2) -> T + Send + 'static) -> Result<T> {
+    let permit = HASH_PERMITS.acquire().await;
+    let task = tokio::task::spawn_blocking(move || {
+        // The thread holds the permit, because hashing continues even if the request is dropped.
+        let _permit = permit;
+        work(Argon2::default())
+    });
+    task.await.map_err(Error::internal)
 }
 
-/// Checks that a new password is fit, and hashes it.
+/// Checks a new password's length, and hashes it.
 pub async fn hash(password: String) -> Result<String> {
     if !PASSWORD_CHARS.contains(&password.chars().count()) {
-        let (least, most) = PASSWORD_CHARS.into_inner();
-        return Err(Error::invalid_input(format!("A password is from {least} to {most} characters.")));
+        let (min, max) = PASSWORD_CHARS.into_inner();
+        return Err(Error::invalid_input(format!("A password is from {min} to {max} characters.")));
     }
-    let hash = slowly(move |argon2| argon2.hash_password(password.as_bytes()).map(|hash| hash.to_string())).await?;
+    let hash =
+        with_hasher(move |argon2| argon2.hash_password(password.as_bytes()).map(|hash| hash.to_string())).await?;
     hash.map_err(|error| Error::internal(format!("Cannot hash a password: {error}.")))
 }
 
-impl App {
-    /// A name that is unknown is counted, takes as long and is refused just like a wrong password.
-    pub async fn prove(&self, name: &str, password: String) -> Result<Proof> {
-        let busy = |_| Error::new(Code::Throttled, "The server is checking too many passwords. Try again in a moment.");
-        let _place = CHECKING.try_acquire().map_err(busy)?;
+/// Verifies an account's password. An unknown name is throttled, takes as long, and fails in the
+/// same way as a wrong password, so that a caller cannot learn which accounts exist.
+pub async fn verify(app: &App, name: &str, password: String) -> Result<VerifiedPassword> {
+    let Ok(_permit) = VERIFY_PERMITS.try_acquire() else {
+        return Err(Error::new(Code::Throttled, "The server is checking too many passwords. Try again in a moment."));
+    };
 
-        let (keys, name) = (self.keys.clone(), name.trim().to_owned());
-        let counted = self.store.write(WritePriority::Command, move |tx| {
-            throttle::count(tx, &keys, &name)?;
+    let keys = app.keys.clone();
+    let name = name.trim().to_owned();
+    let account = app
+        .store
+        .write(WritePriority::Command, move |tx| {
+            throttle::record_attempt(tx, &keys, &name)?;
             accounts::by_name(tx, &name)
-        });
-        let account = counted.await?;
-        let stored = account.as_ref().and_then(|account| PasswordHash::new(account.password.as_ref()?).ok());
-        let right = slowly(move |argon2| match stored {
-            Some(stored) => argon2.verify_password(password.as_bytes(), &stored).is_ok(),
-            None => {
-                std::hint::black_box(argon2.hash_password(password.as_bytes()).is_ok());
-                false
-            }
-        });
-        let right = right.await?;
-        let account = account.filter(|_| right).ok_or_else(wrong)?;
+        })
+        .await?;
+    let stored_hash = account.as_ref().and_then(|account| PasswordHash::new(account.password.as_ref()?).ok());
+    let is_correct = with_hasher(move |argon2| match stored_hash {
+        Some(hash) => argon2.verify_password(password.as_bytes(), &hash).is_ok(),
+        None => {
+            std::hint::black_box(argon2.hash_password(password.as_bytes()).is_ok());
+            false
+        }
+    })
+    .await?;
+    let account = match account {
+        Some(account) if is_correct => account,
+        _ => return Err(wrong_password()),
+    };
 
-        let (keys, name) = (self.keys.clone(), account.name.clone());
-        self.store.write(WritePriority::Command, move |tx| throttle::clear(tx, &keys, &name)).await?;
-        Ok(Proof(account))
-    }
+    let keys = app.keys.clone();
+    let name = account.name.clone();
+    app.store.write(WritePriority::Command, move |tx| throttle::clear(tx, &keys, &name)).await?;
+    Ok(VerifiedPassword(account))
 }

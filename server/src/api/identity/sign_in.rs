@@ -1,4 +1,5 @@
-//! The ways in: a password, a one-time link, an invitation. Each ends in a session or a personal token.
+//! Signing in with a password, a one-time link or an invitation, and signing out. Each sign-in
+//! creates a browser session or a personal token.
 
 use std::sync::Arc;
 
@@ -8,13 +9,13 @@ use belay_protocol::api::{
 use belay_protocol::errors::Code;
 use belay_protocol::time::Time;
 
-use super::accounts as account_handlers;
-use super::passwords::{self, Proof};
+use super::accounts::validate_token_name;
+use super::passwords::{self, VerifiedPassword};
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Reply, Request, once, reply};
 use crate::app::App;
 use crate::db::identity::actors::{self, Actor};
-use crate::db::identity::invitations::{self, End, Invitation};
+use crate::db::identity::invitations::{self, Invitation, InvitationOutcome};
 use crate::db::identity::orgs::Org;
 use crate::db::identity::{accounts, members, sign_in_links, tokens};
 use crate::domain_events::Initiator;
@@ -25,54 +26,59 @@ use crate::store::{Db, Tx, WritePriority};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
-    registry.steps::<api::SignIn, _>(by_password);
-    registry.steps::<api::SignInByLink, _>(by_link);
-    registry.steps::<api::PreviewInvitation, _>(preview);
-    registry.steps::<api::AcceptInvitation, _>(accept);
-    registry.command::<api::SwitchOrganization>(switch);
+    registry.steps::<api::SignIn, _>(sign_in_with_password);
+    registry.steps::<api::SignInByLink, _>(sign_in_with_link);
+    registry.steps::<api::PreviewInvitation, _>(preview_invitation);
+    registry.steps::<api::AcceptInvitation, _>(accept_invitation);
+    registry.command::<api::SwitchOrganization>(switch_organization);
     registry.command::<api::SignOut>(sign_out);
 }
 
-/// The transport moves a session's secret from the reply into a cookie.
-pub fn let_in(tx: &Tx, person: &Actor, token_name: Option<&str>) -> Result<SignedIn> {
+/// Creates a personal token if `token_name` is given, and otherwise a browser session. The
+/// transport moves a session's secret from the reply into a cookie.
+pub(super) fn issue_credential(tx: &Tx, person: &Actor, token_name: Option<&str>) -> Result<SignedIn> {
+    let initiator = Initiator::Actor(person.id);
     let token = match token_name {
         Some(name) => {
-            Ok(tokens::issue(tx, Initiator::Actor(person.id), person, account_handlers::token_name(name)?, None)?.1)
+            let (_, secret) = tokens::issue(tx, initiator, person, validate_token_name(name)?, None)?;
+            secret
         }
-        None => tokens::open_session(tx, Initiator::Actor(person.id), person),
-    }?;
+        None => tokens::create_session(tx, initiator, person)?,
+    };
     Ok(SignedIn { name: person.name.clone(), organization: tx.get::<Org>(person.org)?.name, token: Some(token) })
 }
 
-async fn by_password(app: Arc<App>, request: Request) -> Result<Reply> {
+async fn sign_in_with_password(app: Arc<App>, request: Request) -> Result<Reply> {
     let input: PasswordSignIn = request.parse()?;
-    let (proof, keys) = (app.prove(&input.name, input.password).await?, app.keys.clone());
+    let verified = passwords::verify(&app, &input.name, input.password).await?;
+    let keys = app.keys.clone();
     app.store
         .write(WritePriority::Command, move |tx| {
-            let person = member_in(tx, &proof.account(tx)?, input.organization.as_deref())?;
-            once(tx, &keys, person.id, &request, || reply(&let_in(tx, &person, input.token_name.as_deref())?))
+            let person = member_in(tx, &verified.account(tx)?, input.organization.as_deref())?;
+            once(tx, &keys, person.id, &request, || reply(&issue_credential(tx, &person, input.token_name.as_deref())?))
         })
         .await
 }
 
-async fn by_link(app: Arc<App>, request: Request) -> Result<Reply> {
-    let (LinkCode { code }, keys) = (request.parse()?, app.keys.clone());
+async fn sign_in_with_link(app: Arc<App>, request: Request) -> Result<Reply> {
+    let LinkCode { code } = request.parse()?;
+    let keys = app.keys.clone();
     app.store
         .write(WritePriority::Command, move |tx| {
             let link = sign_in_links::by_code(tx, &code)?;
             once(tx, &keys, link.actor, &request, || {
-                sign_in_links::spend(tx, &link)?;
-                reply(&let_in(tx, &tx.get(link.actor)?, None)?)
+                sign_in_links::redeem(tx, &link)?;
+                reply(&issue_credential(tx, &tx.get(link.actor)?, None)?)
             })
         })
         .await
 }
 
-async fn preview(app: Arc<App>, request: Request) -> Result<Reply> {
+async fn preview_invitation(app: Arc<App>, request: Request) -> Result<Reply> {
     let LinkCode { code } = request.parse()?;
     let read = move |db: &Db| {
         let invitation = invitations::by_code(db, &code)?;
-        invitation.must_be_pending(Time::now())?;
+        invitation.require_pending(Time::now())?;
         reply(&InvitationPreview {
             organization: db.get::<Org>(invitation.org)?.name,
             role: invitation.role,
@@ -83,64 +89,84 @@ async fn preview(app: Arc<App>, request: Request) -> Result<Reply> {
     app.store.read(read).await
 }
 
-enum Joiner {
+enum Invitee {
     New { name: String, password_hash: String },
-    Known(Proof),
+    Existing(VerifiedPassword),
 }
 
-async fn accept(app: Arc<App>, request: Request) -> Result<Reply> {
+async fn accept_invitation(app: Arc<App>, request: Request) -> Result<Reply> {
     let input: Acceptance = request.parse()?;
     let name = validate::actor_name("person", &input.name)?;
-    let (code, wanted, may_be_repeat) = (input.code.clone(), name.clone(), request.idempotency_key.is_some());
-    let is_known = move |db: &Db| {
+    let code = input.code.clone();
+    let requested_name = name.clone();
+    let has_idempotency_key = request.idempotency_key.is_some();
+    let account_exists = move |db: &Db| {
         let invitation = invitations::by_code(db, &code)?;
         let member = actors::maybe_name(db, invitation.member)?;
-        if !(may_be_repeat && member.is_some_and(|member| member.eq_ignore_ascii_case(&wanted))) {
-            invitation.must_be_pending(Time::now())?;
+        // A repeat of the request that accepted the invitation must reach its saved reply.
+        let may_be_repeat =
+            has_idempotency_key && member.is_some_and(|member| member.eq_ignore_ascii_case(&requested_name));
+        if !may_be_repeat {
+            invitation.require_pending(Time::now())?;
         }
-        Ok(accounts::by_name(db, &wanted)?.is_some())
+        Ok(accounts::by_name(db, &requested_name)?.is_some())
     };
-    let joiner = match app.store.read(is_known).await? {
-        true => Joiner::Known(app.prove(&name, input.password).await.map_err(|error| match error.code() {
-            Code::WrongPassword => Error::new(
-                Code::NameTaken,
-                format!("There is already an account `{name}`. Give its password, or choose another name."),
-            ),
-            _ => error,
-        })?),
-        false => Joiner::New { name, password_hash: passwords::hash(input.password).await? },
+    let invitee = if app.store.read(account_exists).await? {
+        Invitee::Existing(verify_existing_account(&app, &name, input.password).await?)
+    } else {
+        Invitee::New { name, password_hash: passwords::hash(input.password).await? }
     };
     let keys = app.keys.clone();
     app.store
         .write(WritePriority::Command, move |tx| {
             let invitation = invitations::by_code(tx, &input.code)?;
-            let person = invitation.member.map_or_else(|| join(tx, &invitation, joiner), |member| tx.get(member))?;
+            let person = match invitation.member {
+                Some(member) => tx.get(member)?,
+                None => join(tx, &invitation, invitee)?,
+            };
             once(tx, &keys, person.id, &request, || {
-                invitations::end(tx, Initiator::Actor(person.id), &invitation, End::Accepted(person.id))?;
-                reply(&let_in(tx, &person, input.token_name.as_deref())?)
+                invitations::close(
+                    tx,
+                    Initiator::Actor(person.id),
+                    &invitation,
+                    InvitationOutcome::Accepted(person.id),
+                )?;
+                reply(&issue_credential(tx, &person, input.token_name.as_deref())?)
             })
         })
         .await
 }
 
-fn join(tx: &Tx, invitation: &Invitation, joiner: Joiner) -> Result<Actor> {
-    let account = match joiner {
-        Joiner::Known(proof) => proof.account(tx)?,
-        Joiner::New { name, password_hash } => accounts::create(tx, name, Some(password_hash))?,
+/// Verifies the password of an invitee whose chosen name already has an account.
+async fn verify_existing_account(app: &App, name: &str, password: String) -> Result<VerifiedPassword> {
+    match passwords::verify(app, name, password).await {
+        Err(error) if error.code() == Code::WrongPassword => Err(Error::new(
+            Code::NameTaken,
+            format!("There is already an account `{name}`. Give its password, or choose another name."),
+        )),
+        result => result,
+    }
+}
+
+fn join(tx: &Tx, invitation: &Invitation, invitee: Invitee) -> Result<Actor> {
+    let account = match invitee {
+        Invitee::Existing(verified) => verified.account(tx)?,
+        Invitee::New { name, password_hash } => accounts::create(tx, name, Some(password_hash))?,
     };
     members::join(tx, Initiator::System, invitation.org, &account, invitation.role)
 }
 
-fn switch(tx: &Tx, caller: &Caller, input: OrganizationName) -> Result<SignedIn> {
-    let only = "A token belongs to one organization. Only a browser session can switch.";
-    let session = caller.session().ok_or_else(|| Error::new(Code::WrongCaller, only))?;
-    let person = member_in(tx, &accounts::of(tx, caller.id())?, Some(&input.organization))?;
+fn switch_organization(tx: &Tx, caller: &Caller, input: OrganizationName) -> Result<SignedIn> {
+    let message = "A token belongs to one organization. Only a browser session can switch.";
+    let session = caller.session().ok_or_else(|| Error::new(Code::WrongCaller, message))?;
+    let person = member_in(tx, &accounts::get_for_member(tx, caller.id())?, Some(&input.organization))?;
     tokens::revoke(tx, caller.initiator(), session)?;
-    let_in(tx, &person, None)
+    issue_credential(tx, &person, None)
 }
 
 fn sign_out(tx: &Tx, caller: &Caller, _: Nothing) -> Result<Done> {
-    let only = "Only a browser session can sign out. To end a token, revoke it.";
-    tokens::revoke(tx, caller.initiator(), caller.session().ok_or_else(|| Error::new(Code::WrongCaller, only))?)?;
+    let message = "Only a browser session can sign out. To end a token, revoke it.";
+    let session = caller.session().ok_or_else(|| Error::new(Code::WrongCaller, message))?;
+    tokens::revoke(tx, caller.initiator(), session)?;
     Ok(Done {})
 }

@@ -1,4 +1,5 @@
-//! Accounts: a person across organizations, with the name and the password that they sign in with.
+//! Accounts. An account is one person across all organizations, with the name and password that
+//! they sign in with.
 
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{AccountId, ActorId};
@@ -10,7 +11,8 @@ record! {
     Account in "accounts" {
         id: AccountId,
         name: String,
-        /// An argon2 hash. A server's first owner, and a person being recovered, have none until they choose one.
+        /// An argon2 hash. A server's first owner and a recovered account have none until the
+        /// person chooses a password.
         password: Option<String>,
     }
 }
@@ -24,15 +26,20 @@ pub fn create(tx: &Tx, name: String, password: Option<String>) -> Result<Account
     Ok(account)
 }
 
+pub fn find(db: &Db, id: AccountId) -> Result<Option<Account>> {
+    db.find("WHERE id = ?", &[&id])
+}
+
 pub fn by_name(db: &Db, name: &str) -> Result<Option<Account>> {
     db.find("WHERE name = ?", &[&name])
 }
 
-/// The account of a present member.
-pub fn of(db: &Db, person: ActorId) -> Result<Account> {
+/// Returns the account of a member who has not been removed.
+pub fn get_for_member(db: &Db, person: ActorId) -> Result<Account> {
     db.get(db.value::<AccountId>("SELECT account FROM memberships WHERE actor = ?", &[&person])?)
 }
 
 pub fn set_password(tx: &Tx, account: AccountId, hash: Option<&str>) -> Result<()> {
-    tx.execute("UPDATE accounts SET password = ? WHERE id = ?", &[&hash, &account]).map(drop)
+    tx.execute("UPDATE accounts SET password = ? WHERE id = ?", &[&hash, &account])?;
+    Ok(())
 }

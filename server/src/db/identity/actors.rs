@@ -1,11 +1,12 @@
-//! People and agents, which share one set of names within an organization.
+//! Actors: people and agents, which share one namespace within an organization.
 
-use belay_protocol::api::{ActorKind, ActorStatus, Role};
+use belay_protocol::api::{ActorKind, ActorStatus, Order, Role};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, OrgId};
 use belay_protocol::time::Time;
 
-use crate::store::{Db, Tx, record};
+use crate::db::paging::{PageRequest, RecordPage, Sort};
+use crate::store::{Db, Filter, Tx, record};
 use crate::{Error, Result};
 
 record! {
@@ -30,7 +31,7 @@ impl Actor {
     }
 }
 
-/// Creates a person with this role, or without one an agent.
+/// Creates a person with `role`, or an agent if `role` is `None`.
 pub fn create(tx: &Tx, org: OrgId, name: String, role: Option<Role>) -> Result<Actor> {
     if let Some(other) = by_name(tx, org, &name)? {
         return Err(Error::new(Code::NameTaken, format!("The {} `{}` already has that name.", other.kind, other.name)));
@@ -45,6 +46,21 @@ pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Actor>> {
     db.find("WHERE org = ? AND name = ? AND status != 'removed'", &[&org, &name])
 }
 
+/// Lists the actors that have not been removed, by name. `name_part` ignores case.
+pub fn list(
+    db: &Db,
+    org: OrgId,
+    name_part: Option<String>,
+    kind: Option<ActorKind>,
+    page: &PageRequest<String>,
+) -> Result<RecordPage<Actor>> {
+    let filter = Filter::with_first(org)
+        .and("org = ?1 AND status != 'removed'")
+        .and_if("instr(lower(name), lower(?v))", name_part)
+        .and_if("kind = ?v", kind);
+    page.list(db, filter, Sort::by("name", Order::Asc, |actor: &Actor| actor.name.clone()))
+}
+
 pub fn active_names(db: &Db, org: OrgId) -> Result<Vec<String>> {
     db.values("SELECT name FROM actors WHERE org = ? AND status != 'removed' AND status = 'active'", &[&org])
 }
@@ -57,6 +73,7 @@ pub fn maybe_name(db: &Db, actor: Option<ActorId>) -> Result<Option<String>> {
     actor.map(|actor| name(db, actor)).transpose()
 }
 
+/// Returns the names in sorted order.
 pub fn names(db: &Db, actors: &[ActorId]) -> Result<Vec<String>> {
     let mut names = actors.iter().map(|actor| name(db, *actor)).collect::<Result<Vec<_>>>()?;
     names.sort();
@@ -64,5 +81,6 @@ pub fn names(db: &Db, actors: &[ActorId]) -> Result<Vec<String>> {
 }
 
 pub fn set_status(tx: &Tx, actor: ActorId, status: ActorStatus) -> Result<()> {
-    tx.execute("UPDATE actors SET status = ? WHERE id = ?", &[&status, &actor]).map(drop)
+    tx.execute("UPDATE actors SET status = ? WHERE id = ?", &[&status, &actor])?;
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! The replies that a caller's idempotency keys stand for.
+//! Saved replies, by caller and idempotency key, so that a repeated request gets the same reply.
 
 use belay_protocol::ids::ActorId;
 use belay_protocol::time::Time;
@@ -12,6 +12,7 @@ record! {
         key: String,
         /// A digest of the operation and its input.
         request: Vec<u8>,
+        /// Encrypted with the server's key.
         reply: Vec<u8>,
         at: Time,
     }
@@ -21,10 +22,10 @@ pub fn recall(db: &Db, actor: ActorId, key: &str) -> Result<Option<Remembered>> 
     db.find("WHERE actor = ? AND key = ?", &[&actor, &key])
 }
 
-pub fn remember(tx: &Tx, remembered: &Remembered) -> Result<()> {
-    tx.insert(remembered)
+pub fn remember(tx: &Tx, record: &Remembered) -> Result<()> {
+    tx.insert(record)
 }
 
-pub fn prune(tx: &Tx, before: Time, step: u32) -> Result<usize> {
-    tx.prune_oldest("idempotency_keys", before, step)
+pub fn prune(tx: &Tx, before: Time, limit: u32) -> Result<usize> {
+    tx.prune_oldest("idempotency_keys", before, limit)
 }

@@ -1,6 +1,7 @@
-//! Invitations, each of which lets one person join. [`end`] is the only writer of their state.
+//! Invitations, each of which lets one person join an organization. Only [`close`] changes their
+//! state.
 
-use belay_protocol::api::{InvitationState, Role};
+use belay_protocol::api::{InvitationState, Order, Role};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, InvitationId, OrgId};
@@ -8,11 +9,12 @@ use belay_protocol::time::Time;
 use belay_protocol::tokens::INVITATION_PREFIX;
 
 use super::actors::Actor;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 use crate::{Error, Result, keys};
 
-const REMEDY: &str = "Ask for a new one.";
+const HINT: &str = "Ask for a new one.";
 
 record! {
     Invitation in "invitations" {
@@ -24,13 +26,14 @@ record! {
         note: String,
         /// Never `Expired`, which [`Invitation::state_at`] derives.
         state: InvitationState,
+        /// The person who accepted the invitation.
         member: Option<ActorId>,
         created_at: Time,
         expires_at: Time,
     }
 }
 
-pub enum End {
+pub enum InvitationOutcome {
     Accepted(ActorId),
     Revoked,
 }
@@ -43,18 +46,18 @@ impl Invitation {
         }
     }
 
-    pub fn must_be_pending(&self, now: Time) -> Result<()> {
-        let why = match self.state_at(now) {
+    pub fn require_pending(&self, now: Time) -> Result<()> {
+        let reason = match self.state_at(now) {
             InvitationState::Pending => return Ok(()),
             InvitationState::Accepted => "was already accepted".to_owned(),
             InvitationState::Revoked => "was revoked".to_owned(),
             InvitationState::Expired => format!("expired at {}", self.expires_at),
         };
-        Err(Error::new(Code::TokenSpent, format!("That invitation {why}. {REMEDY}")))
+        Err(Error::new(Code::TokenSpent, format!("That invitation {reason}. {HINT}")))
     }
 }
 
-/// Returns the row, and the code that is stored nowhere.
+/// Returns the invitation and its code. Only a hash of the code is stored.
 pub fn create(
     tx: &Tx,
     initiator: Initiator,
@@ -83,32 +86,49 @@ pub fn create(
 
 pub fn by_code(db: &Db, code: &str) -> Result<Invitation> {
     db.find("WHERE hash = ?", &[&keys::token_hash(code.trim())])?
-        .ok_or_else(|| Error::not_found(format!("This server does not know that invitation. {REMEDY}")))
+        .ok_or_else(|| Error::not_found(format!("This server does not know that invitation. {HINT}")))
 }
 
-pub fn end(tx: &Tx, initiator: Initiator, invitation: &Invitation, end: End) -> Result<()> {
-    let (state, member) = match (invitation.state, end) {
-        (_, End::Accepted(member)) => {
-            invitation.must_be_pending(tx.now)?;
+pub fn find_in_org(db: &Db, org: OrgId, id: InvitationId) -> Result<Option<Invitation>> {
+    db.find("WHERE id = ? AND org = ?", &[&id, &org])
+}
+
+/// Lists an organization's invitations, newest first.
+pub fn list(db: &Db, org: OrgId, page: &PageRequest<InvitationId>) -> Result<RecordPage<Invitation>> {
+    let filter = Filter::with_first(org).and("org = ?1");
+    page.list(db, filter, Sort::by("id", Order::Desc, |invitation: &Invitation| invitation.id))
+}
+
+/// Marks an invitation as accepted or revoked. Revoking twice changes nothing.
+pub fn close(tx: &Tx, initiator: Initiator, invitation: &Invitation, outcome: InvitationOutcome) -> Result<()> {
+    let (state, member) = match (invitation.state, outcome) {
+        (_, InvitationOutcome::Accepted(member)) => {
+            invitation.require_pending(tx.now)?;
             (InvitationState::Accepted, Some(member))
         }
-        (InvitationState::Revoked, End::Revoked) => return Ok(()),
-        (InvitationState::Accepted, End::Revoked) => {
+        (InvitationState::Revoked, InvitationOutcome::Revoked) => return Ok(()),
+        (InvitationState::Accepted, InvitationOutcome::Revoked) => {
             return Err(Error::new(
                 Code::IllegalTransition,
                 "That invitation was accepted. Remove the member instead.",
             ));
         }
-        (_, End::Revoked) => (InvitationState::Revoked, None),
+        (_, InvitationOutcome::Revoked) => (InvitationState::Revoked, None),
     };
     tx.execute("UPDATE invitations SET state = ?, member = ? WHERE id = ?", &[&state, &member, &invitation.id])?;
     tx.publish(initiator, invitation.org, Scope::Org, Event::InvitationEnded { invitation: invitation.id, state });
     Ok(())
 }
 
-/// Revokes the invitations that a person could no longer make, with this role or with none.
-pub fn revoke_beyond(tx: &Tx, initiator: Initiator, inviter: ActorId, role: Option<Role>) -> Result<()> {
+/// Revokes the pending invitations that the inviter may not create with their new `role`. `None`
+/// means that the inviter was removed.
+pub fn revoke_unauthorized(tx: &Tx, initiator: Initiator, inviter: ActorId, role: Option<Role>) -> Result<()> {
     let pending: Vec<Invitation> = tx.all("WHERE inviter = ? AND state = 'pending'", &[&inviter])?;
-    let mut beyond = pending.iter().filter(|invitation| role < Some(invitation.role.max(Role::Admin)));
-    beyond.try_for_each(|invitation| end(tx, initiator, invitation, End::Revoked))
+    for invitation in &pending {
+        let required_role = invitation.role.max(Role::Admin);
+        if role < Some(required_role) {
+            close(tx, initiator, invitation, InvitationOutcome::Revoked)?;
+        }
+    }
+    Ok(())
 }

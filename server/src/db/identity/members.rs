@@ -1,6 +1,6 @@
-//! Who belongs to an organization, and in which role. An organization always keeps an owner.
+//! The members of an organization and their roles. An organization always has at least one owner.
 
-use belay_protocol::api::{ActorStatus, Role};
+use belay_protocol::api::{ActorStatus, Order, Role};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{AccountId, OrgId};
@@ -8,8 +8,9 @@ use belay_protocol::ids::{AccountId, OrgId};
 use super::accounts::{self, Account};
 use super::actors::{self, Actor};
 use super::{invitations, tokens};
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Scope, Tx};
+use crate::store::{Db, Filter, Scope, Tx};
 use crate::{Error, Result};
 
 pub fn join(tx: &Tx, initiator: Initiator, org: OrgId, account: &Account, role: Role) -> Result<Actor> {
@@ -19,17 +20,23 @@ pub fn join(tx: &Tx, initiator: Initiator, org: OrgId, account: &Account, role: 
     Ok(person)
 }
 
-/// Who an account is in each of its organizations, in the order of joining.
+/// Returns the account's actor in each of its organizations, in the order of joining.
 pub fn of(db: &Db, account: AccountId) -> Result<Vec<Actor>> {
     db.all("WHERE id IN (SELECT actor FROM memberships WHERE account = ?) ORDER BY rowid", &[&account])
 }
 
-/// The longest-standing first.
+/// Lists the people in an organization, by name.
+pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Actor>> {
+    let filter = Filter::with_first(org).and("org = ?1 AND status != 'removed' AND kind = 'person'");
+    page.list(db, filter, Sort::by("name", Order::Asc, |person: &Actor| person.name.clone()))
+}
+
+/// Returns an organization's owners, in the order of joining.
 pub fn owners(db: &Db, org: OrgId) -> Result<Vec<Actor>> {
     db.all("WHERE org = ? AND status != 'removed' AND role = 'owner' ORDER BY rowid", &[&org])
 }
 
-pub fn must_not_be_last_owner(db: &Db, person: &Actor) -> Result<()> {
+pub fn require_not_last_owner(db: &Db, person: &Actor) -> Result<()> {
     if owners(db, person.org)?.iter().all(|owner| owner.id == person.id) {
         return Err(Error::new(Code::LastOwner, format!("{} is the last owner. Make another one first.", person.name)));
     }
@@ -40,20 +47,23 @@ pub fn set_role(tx: &Tx, initiator: Initiator, person: &Actor, role: Role) -> Re
     if person.role == Some(role) {
         return Ok(());
     }
-    must_not_be_last_owner(tx, person)?;
+    require_not_last_owner(tx, person)?;
     tx.execute("UPDATE actors SET role = ? WHERE id = ?", &[&role, &person.id])?;
     tx.publish(initiator, person.org, Scope::Org, Event::MemberRoleChanged { member: person.name.clone(), role });
-    invitations::revoke_beyond(tx, initiator, person.id, Some(role))
+    invitations::revoke_unauthorized(tx, initiator, person.id, Some(role))
 }
 
-/// Ends everything that lets the person in. An account that belongs nowhere goes too, which frees its name.
+/// Removes a member, and revokes their tokens, invitations and sign-in links. If this was the
+/// account's last organization, the account is deleted too, which frees its name.
 pub fn remove(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
-    must_not_be_last_owner(tx, person)?;
-    tokens::of(tx, person.id)?.iter().try_for_each(|token| tokens::revoke(tx, initiator, token))?;
-    invitations::revoke_beyond(tx, initiator, person.id, None)?;
+    require_not_last_owner(tx, person)?;
+    for token in tokens::all_for_actor(tx, person.id)? {
+        tokens::revoke(tx, initiator, &token)?;
+    }
+    invitations::revoke_unauthorized(tx, initiator, person.id, None)?;
     tx.execute("DELETE FROM sign_in_links WHERE actor = ?", &[&person.id])?;
 
-    let account = accounts::of(tx, person.id)?.id;
+    let account = accounts::get_for_member(tx, person.id)?.id;
     tx.execute("DELETE FROM memberships WHERE actor = ?", &[&person.id])?;
     if of(tx, account)?.is_empty() {
         tx.execute("DELETE FROM accounts WHERE id = ?", &[&account])?;

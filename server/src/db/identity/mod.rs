@@ -1,4 +1,4 @@
-//! Organizations, the people and agents in them, and what proves who is calling.
+//! Organizations, the people and agents in them, and their credentials.
 
 pub mod accounts;
 pub mod actors;

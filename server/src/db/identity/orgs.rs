@@ -15,7 +15,7 @@ record! {
     }
 }
 
-/// The one that the server made on its first start.
+/// Returns the organization that the server created on its first start.
 pub fn first(db: &Db) -> Result<Option<OrgId>> {
     db.maybe_value("SELECT id FROM orgs ORDER BY rowid", &[])
 }

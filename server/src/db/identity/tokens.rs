@@ -1,7 +1,8 @@
-//! People's personal tokens and browser sessions, of which only a hash is kept.
+//! Personal tokens and browser sessions. Only a hash of each secret is stored.
 
 use std::time::Duration;
 
+use belay_protocol::api::Order;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{AccountId, ActorId, TokenId};
 use belay_protocol::string_enum;
@@ -9,8 +10,9 @@ use belay_protocol::time::Time;
 use belay_protocol::tokens::{PERSON_PREFIX, SESSION_PREFIX};
 
 use super::actors::Actor;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 use crate::{Result, keys};
 
 pub const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -41,7 +43,7 @@ fn insert(tx: &Tx, actor: ActorId, kind: Kind, name: String, secret: &str, expir
     Ok(token)
 }
 
-/// Returns the row, and the secret that is stored nowhere.
+/// Creates a personal token, and returns the record and its secret.
 pub fn issue(
     tx: &Tx,
     initiator: Initiator,
@@ -54,8 +56,8 @@ pub fn issue(
     Ok((insert(tx, person.id, Kind::Personal, name, &secret, expires_at)?, secret))
 }
 
-/// Returns the session's secret.
-pub fn open_session(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<String> {
+/// Creates a browser session and returns its secret.
+pub fn create_session(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<String> {
     let secret = keys::random_token(SESSION_PREFIX);
     insert(tx, person.id, Kind::Session, String::new(), &secret, Some(tx.now + SESSION_LIFE))?;
     tx.publish(initiator, person.org, Scope::Actor(person.id), Event::SignedIn {});
@@ -66,16 +68,32 @@ pub fn by_secret(db: &Db, secret: &str) -> Result<Option<Token>> {
     db.find("WHERE hash = ?", &[&keys::token_hash(secret)])
 }
 
-pub fn of(db: &Db, actor: ActorId) -> Result<Vec<Token>> {
+pub fn find_for_actor(db: &Db, actor: ActorId, id: TokenId) -> Result<Option<Token>> {
+    db.find("WHERE id = ? AND actor = ?", &[&id, &actor])
+}
+
+/// Finds a session, unless it has expired by `now`.
+pub fn find_active_session(db: &Db, id: TokenId, now: Time) -> Result<Option<Token>> {
+    db.find("WHERE id = ? AND expires_at > ?", &[&id, &now])
+}
+
+/// Lists a person's personal tokens, newest first.
+pub fn list_personal(db: &Db, actor: ActorId, page: &PageRequest<TokenId>) -> Result<RecordPage<Token>> {
+    let filter = Filter::with_first(actor).and("actor = ?1 AND kind = 'personal'");
+    page.list(db, filter, Sort::by("id", Order::Desc, |token: &Token| token.id))
+}
+
+pub fn all_for_actor(db: &Db, actor: ActorId) -> Result<Vec<Token>> {
     db.all("WHERE actor = ?", &[&actor])
 }
 
-/// In every organization.
-pub fn sessions_of(db: &Db, account: AccountId) -> Result<Vec<Token>> {
+/// Returns the account's sessions in all of its organizations.
+pub fn sessions_for_account(db: &Db, account: AccountId) -> Result<Vec<Token>> {
     db.all("WHERE kind = 'session' AND actor IN (SELECT actor FROM memberships WHERE account = ?)", &[&account])
 }
 
-/// The event also wakes the streams that the token has open, which then find it gone.
+/// Deletes a token. The event also wakes the token's open streams, which then see that it is
+/// revoked.
 pub fn revoke(tx: &Tx, initiator: Initiator, token: &Token) -> Result<()> {
     tx.execute("DELETE FROM tokens WHERE id = ?", &[&token.id])?;
     let event = match token.kind {
@@ -86,9 +104,10 @@ pub fn revoke(tx: &Tx, initiator: Initiator, token: &Token) -> Result<()> {
     Ok(())
 }
 
-/// An expired personal token stays in its owner's list until they revoke it.
-pub fn prune(tx: &Tx, step: u32) -> Result<usize> {
+/// Deletes expired sessions. An expired personal token stays in its owner's list until they revoke
+/// it.
+pub fn prune(tx: &Tx, limit: u32) -> Result<usize> {
     let sql =
         "DELETE FROM tokens WHERE id IN (SELECT id FROM tokens WHERE kind = 'session' AND expires_at < ? LIMIT ?)";
-    tx.execute(sql, &[&tx.now, &step])
+    tx.execute(sql, &[&tx.now, &limit])
 }

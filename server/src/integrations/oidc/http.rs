@@ -1,4 +1,4 @@
-//! The HTTP client that `openidconnect` calls the provider with.
+//! The HTTP client through which `openidconnect` calls the provider.
 
 use std::io::Error;
 use std::time::Duration;
@@ -8,40 +8,41 @@ use futures_util::future::BoxFuture;
 use openidconnect::{AsyncHttpClient, HttpRequest, HttpResponse};
 use reqwest::redirect::Policy;
 
-use crate::config::is_private_channel;
+use crate::config::is_https_or_loopback;
 
-const PATIENCE: Duration = Duration::from_secs(10);
-const ANSWER_BYTES: usize = 1 << 20;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
-pub struct Http;
+pub struct HttpClient;
 
-impl<'c> AsyncHttpClient<'c> for Http {
+impl<'c> AsyncHttpClient<'c> for HttpClient {
     type Error = Error;
     type Future = BoxFuture<'static, Result<HttpResponse, Error>>;
 
     fn call(&'c self, request: HttpRequest) -> Self::Future {
-        Box::pin(exchange(request))
+        Box::pin(send(request))
     }
 }
 
-async fn exchange(request: HttpRequest) -> Result<HttpResponse, Error> {
+async fn send(request: HttpRequest) -> Result<HttpResponse, Error> {
     let request = reqwest::Request::try_from(request).map_err(Error::other)?;
-    if !is_private_channel(request.url()) {
+    if !is_https_or_loopback(request.url()) {
         return Err(Error::other(format!("{} does not use TLS", request.url())));
     }
     let _ = tls::provider().as_ref().clone().install_default();
-    let mut client = reqwest::Client::builder().redirect(Policy::none()).timeout(PATIENCE);
+    let mut client = reqwest::Client::builder().redirect(Policy::none()).timeout(REQUEST_TIMEOUT);
     if request.url().scheme() == "http" {
         client = client.tls_certs_only([]).no_proxy();
     }
     let client = client.user_agent(format!("belay/{VERSION}")).build().map_err(Error::other)?;
-    let mut answer = client.execute(request).await.map_err(Error::other)?;
+    let mut received = client.execute(request).await.map_err(Error::other)?;
 
     let mut response = HttpResponse::default();
-    (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
-    while let Some(chunk) = answer.chunk().await.map_err(Error::other)? {
+    *response.status_mut() = received.status();
+    *response.headers_mut() = received.headers().clone();
+    while let Some(chunk) = received.chunk().await.map_err(Error::other)? {
         response.body_mut().extend_from_slice(&chunk);
-        if response.body().len() > ANSWER_BYTES {
+        if response.body().len() > MAX_RESPONSE_BYTES {
             return Err(Error::other("its answer is over 1 MiB"));
         }
     }

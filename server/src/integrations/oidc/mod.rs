@@ -1,6 +1,7 @@
-//! Talks to the OpenID Connect provider: the authorization code flow, with PKCE. It knows no table.
+//! The OpenID Connect client: the authorization code flow with PKCE. It does not use the database.
 //!
-//! The provider's metadata and keys are read at each use, so the server starts without it and follows a new key.
+//! The provider's metadata and keys are fetched on each use. So the server can start while the
+//! provider is down, and picks up rotated keys.
 
 mod http;
 
@@ -18,14 +19,14 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
-use self::http::Http;
-use crate::config::is_private_channel;
+use self::http::HttpClient;
+use crate::config::is_https_or_loopback;
 use crate::{Config, Error, Result};
 
 /// The console's page that the provider sends a browser back to.
-const RETURN_PATH: &str = "/sign-in/oidc";
-/// Anyone can make the server call its provider, so only this many do at once.
-static CALLING: Semaphore = Semaphore::const_new(32);
+const REDIRECT_PATH: &str = "/sign-in/oidc";
+/// Limits concurrent calls to the provider, because unauthenticated requests can cause them.
+static CALL_PERMITS: Semaphore = Semaphore::const_new(32);
 
 type Client =
     CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
@@ -35,10 +36,10 @@ pub struct Provider {
     issuer: IssuerUrl,
     client_id: ClientId,
     client_secret: Option<ClientSecret>,
-    return_to: Url,
+    redirect_url: Url,
 }
 
-/// What is made up for one trip to the provider, and checked on the return.
+/// Random values that are generated for one sign-in attempt, and checked when the browser returns.
 #[derive(Serialize, Deserialize)]
 pub struct Challenge {
     pub state: String,
@@ -46,8 +47,8 @@ pub struct Challenge {
     verifier: String,
 }
 
-/// Someone that the provider vouches for.
-pub struct Visitor {
+/// A user whom the provider has authenticated.
+pub struct OidcUser {
     pub issuer: String,
     pub subject: String,
     pub username: Option<String>,
@@ -56,20 +57,21 @@ pub struct Visitor {
 }
 
 impl Provider {
-    pub fn of(config: &Config) -> Option<Self> {
+    pub fn from_config(config: &Config) -> Option<Self> {
         let issuer = IssuerUrl::new(config.oidc.issuer.clone()?).ok()?;
         Some(Self {
             name: config.oidc.name.clone().or_else(|| issuer.url().host_str().map(str::to_owned))?,
             client_id: ClientId::new(config.oidc.client_id.clone()?),
-            client_secret: config.oidc.client_secret.clone().filter(|it| !it.is_empty()).map(ClientSecret::new),
-            return_to: config.public_url.as_ref()?.join(RETURN_PATH).ok()?,
+            client_secret: config.oidc.client_secret.clone().filter(|secret| !secret.is_empty()).map(ClientSecret::new),
+            redirect_url: config.public_url.as_ref()?.join(REDIRECT_PATH).ok()?,
             issuer,
         })
     }
 
-    /// Where to send the browser.
+    /// Starts a sign-in attempt. Returns the provider's URL to send the browser to, and the
+    /// challenge.
     pub async fn begin(&self) -> Result<(Url, Challenge)> {
-        let _turn = turn()?;
+        let _permit = acquire_permit()?;
         let client = self.discover().await?;
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let (url, state, nonce) = client
@@ -77,27 +79,35 @@ impl Provider {
             .add_scopes(["profile", "email"].map(|scope| Scope::new(scope.to_owned())))
             .set_pkce_challenge(challenge)
             .url();
-        if !is_private_channel(&url) {
+        if !is_https_or_loopback(&url) {
             return Err(Error::new(Code::Unavailable, format!("The sign-in page of {} does not use TLS.", self.name)));
         }
-        let (state, nonce, verifier) = (state.secret().clone(), nonce.secret().clone(), verifier.secret().clone());
-        Ok((url, Challenge { state, nonce, verifier }))
+        let challenge = Challenge {
+            state: state.secret().clone(),
+            nonce: nonce.secret().clone(),
+            verifier: verifier.secret().clone(),
+        };
+        Ok((url, challenge))
     }
 
-    /// Trades the code that the browser brought back for an ID token, and verifies that.
-    pub async fn identify(&self, challenge: Challenge, code: String) -> Result<Visitor> {
-        let _turn = turn()?;
+    /// Exchanges the authorization code for an ID token, and verifies the token.
+    pub async fn identify(&self, challenge: Challenge, code: String) -> Result<OidcUser> {
+        let _permit = acquire_permit()?;
         let client = self.discover().await?;
-        let trade = client.exchange_code(AuthorizationCode::new(code)).map_err(|error| self.unusable(&error))?;
-        let tokens = trade.set_pkce_verifier(PkceCodeVerifier::new(challenge.verifier)).request_async(&Http).await;
+        let exchange =
+            client.exchange_code(AuthorizationCode::new(code)).map_err(|error| self.unavailable_error(&error))?;
+        let tokens =
+            exchange.set_pkce_verifier(PkceCodeVerifier::new(challenge.verifier)).request_async(&HttpClient).await;
         let tokens = tokens.map_err(|error| match error {
-            RequestTokenError::ServerResponse(refusal) => self.refused(&refusal.to_string()),
-            error => self.unusable(&error),
+            RequestTokenError::ServerResponse(refusal) => self.refusal_error(&refusal.to_string()),
+            error => self.unavailable_error(&error),
         })?;
-        let id_token = tokens.id_token().ok_or_else(|| self.refused("it gave no ID token"))?;
+        let id_token = tokens.id_token().ok_or_else(|| self.refusal_error("it gave no ID token"))?;
         let claims = id_token.claims(&client.id_token_verifier(), &Nonce::new(challenge.nonce));
-        let claims = claims.map_err(|error| self.refused(&format!("its ID token is not valid: {}", causes(&error))))?;
-        let mut visitor = Visitor {
+        let claims = claims.map_err(|error| {
+            self.refusal_error(&format!("its ID token is not valid: {}", format_error_chain(&error)))
+        })?;
+        let mut user = OidcUser {
             issuer: self.issuer.as_str().to_owned(),
             subject: claims.subject().as_str().to_owned(),
             username: claims.preferred_username().map(|name| name.as_str().to_owned()),
@@ -106,48 +116,52 @@ impl Provider {
         };
 
         // Many providers keep the profile out of the ID token.
-        if !visitor.email_verified && client.user_info_url().is_some() {
-            let asking = client.user_info(tokens.access_token().clone(), Some(claims.subject().clone()));
-            let asking = asking.map_err(|error| self.unusable(&error))?;
+        if !user.email_verified && client.user_info_url().is_some() {
+            let request = client.user_info(tokens.access_token().clone(), Some(claims.subject().clone()));
+            let request = request.map_err(|error| self.unavailable_error(&error))?;
             let profile: CoreUserInfoClaims =
-                asking.request_async(&Http).await.map_err(|error| self.unusable(&error))?;
-            visitor.username = visitor.username.or(profile.preferred_username().map(|name| name.as_str().to_owned()));
+                request.request_async(&HttpClient).await.map_err(|error| self.unavailable_error(&error))?;
+            user.username = user.username.or(profile.preferred_username().map(|name| name.as_str().to_owned()));
             if let Some(email) = profile.email() {
-                visitor.email = Some(email.as_str().to_owned());
-                visitor.email_verified = profile.email_verified() == Some(true);
+                user.email = Some(email.as_str().to_owned());
+                user.email_verified = profile.email_verified() == Some(true);
             }
         }
-        Ok(visitor)
+        Ok(user)
     }
 
     async fn discover(&self) -> Result<Client> {
-        let metadata = CoreProviderMetadata::discover_async(self.issuer.clone(), &Http).await;
-        let metadata = metadata.map_err(|error| self.unusable(&error))?;
+        let metadata = CoreProviderMetadata::discover_async(self.issuer.clone(), &HttpClient).await;
+        let metadata = metadata.map_err(|error| self.unavailable_error(&error))?;
         let methods = metadata.token_endpoint_auth_methods_supported();
-        let basic = methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
+        let use_basic_auth = methods.is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
         let client = CoreClient::from_provider_metadata(metadata, self.client_id.clone(), self.client_secret.clone());
         Ok(client
-            .set_auth_type(if basic { AuthType::BasicAuth } else { AuthType::RequestBody })
-            .set_redirect_uri(RedirectUrl::from_url(self.return_to.clone())))
+            .set_auth_type(if use_basic_auth { AuthType::BasicAuth } else { AuthType::RequestBody })
+            .set_redirect_uri(RedirectUrl::from_url(self.redirect_url.clone())))
     }
 
-    fn unusable(&self, error: &dyn std::error::Error) -> Error {
-        Error::new(Code::Unavailable, format!("The server cannot use {} just now: {}.", self.name, causes(error)))
+    fn unavailable_error(&self, error: &dyn std::error::Error) -> Error {
+        Error::new(
+            Code::Unavailable,
+            format!("The server cannot use {} just now: {}.", self.name, format_error_chain(error)),
+        )
     }
 
-    fn refused(&self, why: &str) -> Error {
-        Error::new(Code::Unauthenticated, format!("{} did not confirm the sign-in: {}.", self.name, clip(why, 400)))
+    fn refusal_error(&self, reason: &str) -> Error {
+        Error::new(Code::Unauthenticated, format!("{} did not confirm the sign-in: {}.", self.name, clip(reason, 400)))
     }
 }
 
-fn turn() -> Result<SemaphorePermit<'static>> {
-    CALLING
+fn acquire_permit() -> Result<SemaphorePermit<'static>> {
+    CALL_PERMITS
         .try_acquire()
         .map_err(|_| Error::new(Code::Throttled, "Too many people are signing in. Try again in a moment."))
 }
 
-fn causes(error: &dyn std::error::Error) -> String {
-    let (mut text, mut cause) = (error.to_string(), error.source());
+fn format_error_chain(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    let mut cause = error.source();
     while let Some(next) = cause {
         text = format!("{text}: {next}");
         cause = next.source();
