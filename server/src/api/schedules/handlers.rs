@@ -1,71 +1,66 @@
-//! Keeping schedules. `ticks` runs them.
+//! Creating, reading, updating and deleting schedules. `fire` executes them.
 
 use belay_protocol::api::{
-    self, AutomationAction, Done, Missed, NewPlan, NewSchedule, NewTask, Order, Overlap, Page, Paging, ScheduleChanges,
+    self, AutomationAction, Done, Missed, NewPlan, NewSchedule, NewTask, Overlap, Page, Paging, ScheduleChanges,
     ScheduleName, ScheduleTimes, ScheduledMessage, TimetableQuery,
 };
 use belay_protocol::ids::ScheduleId;
 use belay_protocol::time::Time;
-use uuid::Uuid;
 
 use super::fire;
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
-use crate::db::paging::{PageRequest, Sort};
-use crate::db::reads::visibility;
+use crate::db::paging::PageRequest;
 use crate::db::schedules::cron::Timetable;
-use crate::db::schedules::executions::{self, Firing};
-use crate::db::schedules::{self, Action, Schedule};
-use crate::services::authz::access;
+use crate::db::schedules::executions;
+use crate::db::schedules::{self, Schedule, ScheduledAction};
 use crate::services::authz::caller::Caller;
 use crate::services::automation::Automation;
 use crate::services::{resolve, validate};
-use crate::store::{Db, Filter, Json, Tx};
+use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
 
-const DEFAULT_ZONE: &str = "UTC";
+const DEFAULT_TIMEZONE: &str = "UTC";
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateSchedule>(create);
     registry.query::<api::PreviewSchedule>(preview);
     registry.query::<api::ListSchedules>(list);
-    registry.query::<api::GetSchedule>(|db, caller, input| view(db, caller, find(db, caller, &input.schedule)?));
+    registry.query::<api::GetSchedule>(|db, caller, input| view(db, caller, get_visible(db, caller, &input.schedule)?));
     registry.command::<api::UpdateSchedule>(update);
     registry.command::<api::DeleteSchedule>(delete);
     registry.command::<api::RunSchedule>(run);
     registry.query::<api::ListScheduleFirings>(|db, caller, input| {
-        list_firings(db, find(db, caller, &input.schedule)?.id.0, PageRequest::new(input.limit, input.cursor)?)
+        let schedule = get_visible(db, caller, &input.schedule)?;
+        let page = PageRequest::new(input.limit, input.cursor)?;
+        executions::list(db, schedule.id.0, &page)?.into_page(|execution| Ok(execution.into()))
     });
 }
 
-fn invalid(detail: &str) -> Error {
-    Error::invalid_input(detail)
+fn get_visible(db: &Db, caller: &Caller, name: &str) -> Result<Schedule> {
+    schedules::find_visible(db, caller.org(), caller.id(), name)?.ok_or_else(|| resolve::missing("schedule", name))
 }
 
-fn visible(caller: &Caller) -> Filter {
-    let (project, conversation) =
-        (visibility::project_visible("schedules.project"), visibility::conversation_visible("schedules.conversation"));
-    let filter = Filter::with_first(caller.id()).and_with("org = ?v", caller.org());
-    filter.and(&format!("owner = ?1 OR {project} OR {conversation}"))
-}
-
-fn find(db: &Db, caller: &Caller, name: &str) -> Result<Schedule> {
-    let filter = visible(caller).and_with("name = ?v", name.to_owned());
-    db.find(filter.clause(), &filter.params())?.ok_or_else(|| resolve::missing("schedule", name))
-}
-
-fn action(task: Option<NewTask>, plan: Option<NewPlan>, message: Option<ScheduledMessage>) -> Result<Option<Action>> {
-    let mut given = [task.map(Box::new).map(Action::Task), plan.map(Action::Plan), message.map(Action::Message)]
-        .into_iter()
-        .flatten();
+fn parse_action(
+    task: Option<NewTask>,
+    plan: Option<NewPlan>,
+    message: Option<ScheduledMessage>,
+) -> Result<Option<ScheduledAction>> {
+    let mut given = [
+        task.map(Box::new).map(ScheduledAction::Task),
+        plan.map(ScheduledAction::Plan),
+        message.map(ScheduledAction::Message),
+    ]
+    .into_iter()
+    .flatten();
     match (given.next(), given.next()) {
         (only, None) => Ok(only),
-        _ => Err(invalid("Give only one of `task`, `plan` and `message`.")),
+        _ => Err(Error::invalid_input("Give only one of `task`, `plan` and `message`.")),
     }
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewSchedule) -> Result<api::Schedule> {
-    let action = action(input.task, input.plan, input.message)?;
+    let action = parse_action(input.task, input.plan, input.message)?;
     let mut schedule = Schedule {
         id: ScheduleId::random(),
         org: caller.org(),
@@ -74,48 +69,54 @@ fn create(tx: &Tx, caller: &Caller, input: NewSchedule) -> Result<api::Schedule>
         project: None,
         conversation: None,
         cron: input.cron,
-        timezone: input.timezone.unwrap_or_else(|| DEFAULT_ZONE.to_owned()),
+        timezone: input.timezone.unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
         at: input.at,
         overlap: input.overlap.unwrap_or(Overlap::Skip),
         missed: input.missed.unwrap_or(Missed::RunOnce),
         paused: false,
         next_at: None,
         created_at: tx.now,
-        action: Json(action.ok_or_else(|| invalid("Say what it does, in `task`, `plan` or `message`."))?),
+        action: Json(action.ok_or_else(|| Error::invalid_input("Say what it does, in `task`, `plan` or `message`."))?),
     };
-    schedule.next_at = Some(fire::first(&schedule, tx.now)?);
-    fire::rehearse(tx, caller, &mut schedule)?;
+    schedule.next_at = Some(fire::first_execution_time(&schedule, tx.now)?);
+    fire::validate_action(tx, caller, &mut schedule)?;
     schedules::save(tx, caller.initiator(), &schedule)?;
     view(tx, caller, schedule)
 }
 
 fn update(tx: &Tx, caller: &Caller, input: ScheduleChanges) -> Result<api::Schedule> {
-    let mut schedule = find(tx, caller, &input.schedule)?;
-    let (automation, action) = (Automation::from(&schedule), action(input.task, input.plan, input.message)?);
-    let new_ticks = input.cron.is_some() || input.at.is_some();
-    let edits =
-        new_ticks || action.is_some() || input.timezone.is_some() || input.overlap.is_some() || input.missed.is_some();
-    automation.may(tx, caller, if edits { AutomationAction::Edit } else { AutomationAction::Pause })?;
+    let mut schedule = get_visible(tx, caller, &input.schedule)?;
+    let automation = Automation::from(&schedule);
+    let action = parse_action(input.task, input.plan, input.message)?;
+    let has_new_times = input.cron.is_some() || input.at.is_some();
+    let is_edit = has_new_times
+        || action.is_some()
+        || input.timezone.is_some()
+        || input.overlap.is_some()
+        || input.missed.is_some();
+    automation.authorize(tx, caller, if is_edit { AutomationAction::Edit } else { AutomationAction::Pause })?;
 
-    let before = (schedule.cron.clone(), schedule.at, schedule.timezone.clone());
-    if new_ticks {
-        (schedule.cron, schedule.at) = (input.cron, input.at);
+    let old_timetable = (schedule.cron.clone(), schedule.at, schedule.timezone.clone());
+    if has_new_times {
+        schedule.cron = input.cron;
+        schedule.at = input.at;
     }
     schedule.timezone = input.timezone.unwrap_or(schedule.timezone);
     schedule.overlap = input.overlap.unwrap_or(schedule.overlap);
     schedule.missed = input.missed.unwrap_or(schedule.missed);
     schedule.paused = input.paused.unwrap_or(schedule.paused);
-    let next_at = match schedule.next_at {
-        _ if before != (schedule.cron.clone(), schedule.at, schedule.timezone.clone()) => {
-            Some(fire::first(&schedule, tx.now)?)
-        }
-        None => schedule.timetable()?.after(tx.now),
-        set => set,
+    let timetable_changed = old_timetable != (schedule.cron.clone(), schedule.at, schedule.timezone.clone());
+    let next_at = if timetable_changed {
+        Some(fire::first_execution_time(&schedule, tx.now)?)
+    } else if schedule.next_at.is_none() {
+        schedule.timetable()?.next_after(tx.now)
+    } else {
+        schedule.next_at
     };
-    schedule.next_at = next_at.filter(|_| !schedule.paused);
+    schedule.next_at = if schedule.paused { None } else { next_at };
     if let Some(action) = action {
         schedule.action.0 = action;
-        fire::rehearse(tx, caller, &mut schedule)?;
+        fire::validate_action(tx, caller, &mut schedule)?;
     }
     automation.clear_failure(tx, caller.initiator())?;
     schedules::save(tx, caller.initiator(), &schedule)?;
@@ -123,62 +124,40 @@ fn update(tx: &Tx, caller: &Caller, input: ScheduleChanges) -> Result<api::Sched
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: ScheduleName) -> Result<Done> {
-    let schedule = find(tx, caller, &input.schedule)?;
+    let schedule = get_visible(tx, caller, &input.schedule)?;
     let automation = Automation::from(&schedule);
-    automation.may(tx, caller, AutomationAction::Delete)?;
+    automation.authorize(tx, caller, AutomationAction::Delete)?;
     automation.clear_failure(tx, caller.initiator())?;
-    schedules::delete(tx, caller.initiator(), &schedule).map(|()| Done {})
+    schedules::delete(tx, caller.initiator(), &schedule)?;
+    Ok(Done {})
 }
 
 fn run(tx: &Tx, caller: &Caller, input: ScheduleName) -> Result<api::Firing> {
-    let schedule = find(tx, caller, &input.schedule)?;
-    Automation::from(&schedule).may(tx, caller, AutomationAction::Run)?;
+    let schedule = get_visible(tx, caller, &input.schedule)?;
+    Automation::from(&schedule).authorize(tx, caller, AutomationAction::Run)?;
     fire::run_now(tx, caller.initiator(), &schedule).map(Into::into)
 }
 
 fn preview(_: &Db, _: &Caller, input: TimetableQuery) -> Result<ScheduleTimes> {
-    let zone = input.timezone.as_deref().unwrap_or(DEFAULT_ZONE);
+    let zone = input.timezone.as_deref().unwrap_or(DEFAULT_TIMEZONE);
     let timetable = Timetable::new(input.cron.as_deref(), input.at, zone)?;
-    let times = timetable.upcoming(timetable.after(input.after.unwrap_or_else(Time::now)));
-    Ok(ScheduleTimes { local: times.iter().map(|time| timetable.on_the_clock(*time)).collect(), times })
+    let times = timetable.upcoming(timetable.next_after(input.after.unwrap_or_else(Time::now)));
+    Ok(ScheduleTimes { local: times.iter().map(|time| timetable.format_local(*time)).collect(), times })
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Schedule>> {
-    let by_name = Sort::by("name", Order::Asc, |schedule: &Schedule| schedule.name.clone());
-    PageRequest::new(input.limit, input.cursor)?
-        .list(db, visible(caller), by_name)?
-        .into_page(|schedule| view(db, caller, schedule))
-}
-
-pub fn list_firings(db: &Db, source: Uuid, window: PageRequest<i64>) -> Result<Page<api::Firing>> {
-    let filter = Filter::with_first(source.into_bytes()).and("source = ?1");
-    window
-        .list(db, filter, Sort::by("id", Order::Desc, |firing: &Firing| firing.id))?
-        .into_page(|firing| Ok(firing.into()))
-}
-
-/// What the caller may do, of the actions that are not `absent` from this kind of automation.
-pub fn actions(
-    db: &Db,
-    caller: &Caller,
-    automation: &Automation,
-    absent: AutomationAction,
-) -> Result<Vec<AutomationAction>> {
-    let mut actions = Vec::new();
-    for action in AutomationAction::ALL.iter().filter(|action| **action != absent) {
-        actions.extend(access::allowed(automation.may(db, caller, *action))?.then_some(*action));
-    }
-    Ok(actions)
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    schedules::list_visible(db, caller.org(), caller.id(), &page)?.into_page(|schedule| view(db, caller, schedule))
 }
 
 fn view(db: &Db, caller: &Caller, schedule: Schedule) -> Result<api::Schedule> {
-    let actions = actions(db, caller, &Automation::from(&schedule), AutomationAction::Trust)?;
+    let actions = Automation::from(&schedule).allowed_actions(db, caller, AutomationAction::Trust)?;
     let upcoming = schedule.timetable().map(|timetable| timetable.upcoming(schedule.next_at)).unwrap_or_default();
     let Schedule { id, name, owner, cron, timezone, at, overlap, missed, paused, next_at, created_at, .. } = schedule;
     let (task, plan, message) = match schedule.action.0 {
-        Action::Task(task) => (Some(*task), None, None),
-        Action::Plan(plan) => (None, Some(plan), None),
-        Action::Message(message) => (None, None, Some(message)),
+        ScheduledAction::Task(task) => (Some(*task), None, None),
+        ScheduledAction::Plan(plan) => (None, Some(plan), None),
+        ScheduledAction::Message(message) => (None, None, Some(message)),
     };
     Ok(api::Schedule {
         name,
@@ -194,7 +173,7 @@ fn view(db: &Db, caller: &Caller, schedule: Schedule) -> Result<api::Schedule> {
         paused,
         next_at,
         upcoming,
-        last: executions::last(db, id.0)?.map(Into::into),
+        last: executions::find_latest(db, id.0)?.map(Into::into),
         created_at,
         actions,
     })

@@ -1,4 +1,4 @@
-//! TODO
+//! API handlers for schedules and reminders, and the execution of due schedules.
 
 pub mod fire;
 pub mod handlers;

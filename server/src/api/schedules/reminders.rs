@@ -2,26 +2,25 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{self, Done, NewReminder, Order, Page, ReminderFilter, ReminderName};
+use belay_protocol::api::{self, Done, NewReminder, Page, ReminderFilter, ReminderName};
 use belay_protocol::ids::ReminderId;
 
 use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
 use crate::db::conversations::wake_budgets;
 use crate::db::identity::actors;
-use crate::db::paging::{PageRequest, Sort};
-use crate::db::reads::visibility;
+use crate::db::paging::PageRequest;
 use crate::db::runs::work_items::Item;
 use crate::db::schedules::reminders::{self, Reminder};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::{automation, resolve, validate};
-use crate::store::{Db, Filter, Tx};
+use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
-const MOST_REMINDERS: usize = 20;
-const REMINDER_BYTES: usize = 4 * 1024;
-const FURTHEST_REMINDER: Duration = Duration::from_hours(366 * 24);
+const MAX_REMINDERS: usize = 20;
+const MAX_REMINDER_BYTES: usize = 4 * 1024;
+const MAX_REMINDER_DELAY: Duration = Duration::from_hours(366 * 24);
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::SetReminder>(set);
@@ -36,19 +35,19 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
         (None, Some(at)) => at,
         _ => return Err(Error::invalid_input("Give either `in_seconds` or `at`.")),
     };
-    if at <= tx.now || at > tx.now + FURTHEST_REMINDER {
+    if at <= tx.now || at > tx.now + MAX_REMINDER_DELAY {
         return Err(Error::invalid_input(format!(
-            "A reminder lies in the future, by at most a year. It is now {}.",
+            "A reminder must be in the future, by at most a year. It is now {}.",
             tx.now
         )));
     }
-    validate::bytes("text", &input.text, REMINDER_BYTES)?;
-    if reminders::of_agent(tx, run.agent)?.len() >= MOST_REMINDERS {
-        return Err(Error::conflict(format!("You have {MOST_REMINDERS} reminders, which is the limit.")));
+    validate::bytes("text", &input.text, MAX_REMINDER_BYTES)?;
+    if reminders::of_agent(tx, run.agent)?.len() >= MAX_REMINDERS {
+        return Err(Error::conflict(format!("You have {MAX_REMINDERS} reminders, which is the limit.")));
     }
-    // Paying now means that a reminder which was accepted is never held back.
+    // The wake budget is charged now, so that an accepted reminder is never blocked later.
     if !wake_budgets::spend(tx, caller.initiator(), tx.get::<Item>(run.item)?.chain, run.conversation)? {
-        let detail = "You have used all the wakes that a person's word allows. To go on, ask with `request_input`.";
+        let detail = "Your wake budget is exhausted. To continue, ask a person with `request_input`.";
         return Err(Error::conflict(detail));
     }
     let reminder = Reminder {
@@ -64,21 +63,14 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
     view(tx, caller, reminder)
 }
 
-fn visible(caller: &Caller) -> Filter {
-    let filter = Filter::with_first(caller.id()).and_with("org = ?v", caller.org());
-    filter.and(&visibility::conversation_visible("reminders.conversation"))
-}
-
 fn list(db: &Db, caller: &Caller, input: ReminderFilter) -> Result<Page<api::Reminder>> {
     let agent = input.agent.map(|name| resolve::agent(db, caller, &name)).transpose()?;
-    let filter = visible(caller).and_if("agent = ?v", agent.map(|agent| agent.id));
-    let in_order = Sort::by("id", Order::Asc, |reminder: &Reminder| reminder.id);
-    PageRequest::new(input.limit, input.cursor)?
-        .list(db, filter, in_order)?
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    reminders::list_visible(db, caller.org(), caller.id(), agent.map(|agent| agent.id), &page)?
         .into_page(|reminder| view(db, caller, reminder))
 }
 
-fn may_cancel(db: &Db, caller: &Caller, reminder: &Reminder) -> Result<()> {
+fn require_can_cancel(db: &Db, caller: &Caller, reminder: &Reminder) -> Result<()> {
     if reminder.agent == caller.id() {
         return Ok(());
     }
@@ -86,11 +78,11 @@ fn may_cancel(db: &Db, caller: &Caller, reminder: &Reminder) -> Result<()> {
 }
 
 fn cancel(tx: &Tx, caller: &Caller, input: ReminderName) -> Result<Done> {
-    let filter = visible(caller).and_with("id = ?v", input.reminder);
-    let reminder: Option<Reminder> = tx.find(filter.clause(), &filter.params())?;
+    let reminder = reminders::find_visible(tx, caller.org(), caller.id(), input.reminder)?;
     let reminder = reminder.ok_or_else(|| resolve::missing("reminder", &input.reminder.to_string()))?;
-    may_cancel(tx, caller, &reminder)?;
-    automation::reminders::cancel(tx, caller.initiator(), &reminder).map(|()| Done {})
+    require_can_cancel(tx, caller, &reminder)?;
+    automation::reminders::cancel(tx, caller.initiator(), &reminder)?;
+    Ok(Done {})
 }
 
 fn view(db: &Db, caller: &Caller, reminder: Reminder) -> Result<api::Reminder> {
@@ -100,7 +92,7 @@ fn view(db: &Db, caller: &Caller, reminder: Reminder) -> Result<api::Reminder> {
         at: reminder.at,
         conversation: reminder.conversation,
         task: db.get::<Item>(reminder.item)?.task_key,
-        can_cancel: access::allowed(may_cancel(db, caller, &reminder))?,
+        can_cancel: access::allowed(require_can_cancel(db, caller, &reminder))?,
         text: reminder.text,
     })
 }

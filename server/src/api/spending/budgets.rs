@@ -1,15 +1,14 @@
 //! Setting, listing and deleting budgets.
 
 use belay_protocol::api::{
-    self, BudgetFilter, BudgetName, BudgetPeriod, BudgetScope, BudgetUnit, Done, NewBudget, Order, Page,
+    self, BudgetFilter, BudgetName, BudgetPeriod, BudgetScope, BudgetUnit, Done, NewBudget, Page,
 };
 use belay_protocol::ids::{ActorId, BudgetId, TaskId};
 use belay_protocol::time::Time;
 
 use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
-use crate::db::paging::{PageRequest, Sort};
-use crate::db::reads::visibility;
+use crate::db::paging::PageRequest;
 use crate::db::spending::budgets::{self, Budget};
 use crate::db::spending::ledger;
 use crate::db::tasks::Task;
@@ -17,11 +16,11 @@ use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
 use crate::services::spending::budgets::Spender;
-use crate::store::{Db, Filter, Scope, Tx};
+use crate::store::{Db, Scope, Tx};
 use crate::{Error, Result};
 
-/// In stored units. Every whole number up to here is exact in JSON.
-const LARGEST_AMOUNT: f64 = 1e15;
+/// In stored units. JSON represents every whole number up to this one exactly.
+const MAX_AMOUNT: f64 = 1e15;
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListBudgets>(list);
@@ -29,18 +28,9 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::DeleteBudget>(delete);
 }
 
-fn visible_to(caller: &Caller) -> Filter {
-    Filter::with_first(caller.id()).and_with("org = ?v", caller.org()).and(&format!(
-        "scope != 'task' OR subject IS NULL OR {}",
-        visibility::project_visible("(SELECT project FROM tasks WHERE tasks.id = budgets.subject)")
-    ))
-}
-
 fn list(db: &Db, caller: &Caller, input: BudgetFilter) -> Result<Page<api::Budget>> {
-    let filter = visible_to(caller).and_if("scope = ?v", input.scope);
-    let oldest_first = Sort::by("id", Order::Asc, |budget: &Budget| budget.id);
-    PageRequest::new(input.limit, input.cursor)?
-        .list(db, filter, oldest_first)?
+    let page = PageRequest::new(input.limit, input.cursor)?;
+    budgets::list_visible(db, caller.org(), caller.id(), input.scope, &page)?
         .into_page(|budget| view(db, caller, budget))
 }
 
@@ -55,60 +45,77 @@ fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
         (BudgetScope::Task, Some(key)) => Some(resolve::task(tx, caller, &key)?.id.0),
         (BudgetScope::Agent | BudgetScope::Task, None) => None,
     };
-    let amount = (input.limit * budgets::scale(unit)).round();
-    if !(1.0..=LARGEST_AMOUNT).contains(&amount) || (unit != BudgetUnit::Usd && amount != input.limit) {
-        let (what, most) = (if unit == BudgetUnit::Usd { "an amount" } else { "a whole number" }, LARGEST_AMOUNT);
-        let most = most / budgets::scale(unit);
-        return Err(Error::invalid_input(format!("`limit` must be {what} above 0, and at most {most}.")));
-    }
+    let amount = to_stored_amount(input.limit, unit)?;
     let period = input.period.unwrap_or(match (scope, unit) {
         (BudgetScope::Task, _) => BudgetPeriod::Total,
         (_, BudgetUnit::Wakes) => BudgetPeriod::Day,
         _ => BudgetPeriod::Month,
     });
-    let (id, subject) = (BudgetId::random(), subject.map(|id| id.into_bytes()));
-    let budget = Budget { id, org: caller.org(), scope, subject, unit, period, amount: amount as i64 };
-    may_change(tx, caller, &budget)?;
+    let budget = Budget {
+        id: BudgetId::random(),
+        org: caller.org(),
+        scope,
+        subject: subject.map(|id| id.into_bytes()),
+        unit,
+        period,
+        amount,
+    };
+    require_can_change(tx, caller, &budget)?;
     if !caller.actor.is_admin()
-        && budgets::counterpart(tx, &budget, None)?.is_some_and(|default| budget.amount > default.amount)
+        && budgets::find_matching(tx, &budget, None)?.is_some_and(|default| budget.amount > default.amount)
     {
         return Err(Error::forbidden(format!("Only an admin may go above the budget that each {scope} has.")));
     }
-    let seen_by = seen_by(tx, &budget)?;
-    view(tx, caller, budgets::set(tx, caller.initiator(), budget, seen_by)?)
+    let event_scope = event_scope(tx, &budget)?;
+    let budget = budgets::set(tx, caller.initiator(), budget, event_scope)?;
+    view(tx, caller, budget)
+}
+
+fn to_stored_amount(limit: f64, unit: BudgetUnit) -> Result<i64> {
+    let scale = budgets::stored_per_unit(unit);
+    let amount = (limit * scale).round();
+    if !(1.0..=MAX_AMOUNT).contains(&amount) || (unit != BudgetUnit::Usd && amount != limit) {
+        let expected = if unit == BudgetUnit::Usd { "an amount" } else { "a whole number" };
+        let max = MAX_AMOUNT / scale;
+        return Err(Error::invalid_input(format!("`limit` must be {expected} above 0, and at most {max}.")));
+    }
+    Ok(amount as i64)
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: BudgetName) -> Result<Done> {
-    let filter = visible_to(caller).and_with("id = ?v", input.budget);
-    let budget = tx.find(filter.clause(), &filter.params())?;
+    let budget = budgets::find_visible(tx, caller.org(), caller.id(), input.budget)?;
     let budget = budget.ok_or_else(|| resolve::missing("budget", &input.budget.to_string()))?;
-    may_change(tx, caller, &budget)?;
-    budgets::delete(tx, caller.initiator(), &budget, seen_by(tx, &budget)?).map(|()| Done {})
+    require_can_change(tx, caller, &budget)?;
+    budgets::delete(tx, caller.initiator(), &budget, event_scope(tx, &budget)?)?;
+    Ok(Done {})
 }
 
 /// A task's budget is as private as the task.
-fn seen_by(db: &Db, budget: &Budget) -> Result<Scope> {
-    Ok(match Spender::of(budget).map(|spender| (spender.scope, spender.id)) {
+fn event_scope(db: &Db, budget: &Budget) -> Result<Scope> {
+    Ok(match Spender::for_budget(budget).map(|spender| (spender.scope, spender.id)) {
         Some((BudgetScope::Task, id)) => Scope::Project(db.get::<Task>(TaskId(id))?.project),
         _ => Scope::Org,
     })
 }
 
-fn may_change(db: &Db, caller: &Caller, budget: &Budget) -> Result<()> {
-    let (keeper, who) = match Spender::of(budget).map(|spender| (spender.scope, spender.id)) {
+fn require_can_change(db: &Db, caller: &Caller, budget: &Budget) -> Result<()> {
+    let (owner, owner_phrase) = match Spender::for_budget(budget).map(|spender| (spender.scope, spender.id)) {
         Some((BudgetScope::Agent, id)) => (Some(db.get::<Agent>(ActorId(id))?.owner), "the agent's owner or "),
         Some((BudgetScope::Task, id)) => (Some(db.get::<Task>(TaskId(id))?.creator), "the task's creator or "),
         _ => (None, ""),
     };
-    if caller.actor.is_admin() || keeper == Some(caller.id()) {
+    if caller.actor.is_admin() || owner == Some(caller.id()) {
         return Ok(());
     }
-    Err(Error::forbidden(format!("Only {who}an admin may change this budget.")))
+    Err(Error::forbidden(format!("Only {owner_phrase}an admin may change this budget.")))
 }
 
 fn view(db: &Db, caller: &Caller, budget: Budget) -> Result<api::Budget> {
-    let (now, spender, scale) = (Time::now(), Spender::of(&budget), budgets::scale(budget.unit));
-    let spent = spender.map(|it| ledger::spent(db, it.id, budget.unit, budget.period, now)).transpose()?;
+    let now = Time::now();
+    let spender = Spender::for_budget(&budget);
+    let scale = budgets::stored_per_unit(budget.unit);
+    let spent =
+        spender.map(|spender| ledger::spent_in_period(db, spender.id, budget.unit, budget.period, now)).transpose()?;
     Ok(api::Budget {
         id: budget.id,
         scope: budget.scope,
@@ -119,6 +126,6 @@ fn view(db: &Db, caller: &Caller, budget: Budget) -> Result<api::Budget> {
         spent: spent.map(|spent| spent as f64 / scale),
         level: spent.map(|spent| budget.level(spent)),
         renews_at: ledger::renews_at(budget.period, now),
-        editable: access::allowed(may_change(db, caller, &budget))?,
+        editable: access::allowed(require_can_change(db, caller, &budget))?,
     })
 }

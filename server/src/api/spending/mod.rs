@@ -1,4 +1,4 @@
-//! TODO
+//! API handlers for budgets, pauses and usage reports.
 
 pub mod budgets;
 pub mod pauses;

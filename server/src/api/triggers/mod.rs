@@ -1,4 +1,4 @@
-//! TODO
+//! API handlers that manage triggers, and the webhook endpoint that fires them.
 
 pub mod handlers;
 pub mod webhook;

@@ -1,4 +1,5 @@
-//! A request to a trigger: who may send one, and the one task that each delivery makes.
+//! Receives webhook requests. It authenticates the sender, and creates at most one task for each
+//! delivery id.
 
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::api::core::request::{Body, Reply, Request, reply};
 use crate::api::tasks::handlers as task_handlers;
 use crate::app::App;
 use crate::app::body_limiter::Room;
-use crate::db::schedules::executions::{self, Firing, Outcome};
+use crate::db::schedules::executions::{self, Execution, ExecutionOutcome};
 use crate::db::triggers::{self, Trigger};
 use crate::domain_events::Initiator;
 use crate::services::automation::{Automation, payload_templates};
@@ -23,55 +24,61 @@ use crate::services::{resolve, validate};
 use crate::store::{Db, Tx, WritePriority};
 use crate::{Error, Result};
 
-const DELIVERY_CHARS: usize = 255;
-const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_HEADER_CHARS: usize = 255;
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// What GitHub's headers say of a request.
+/// The values of the headers that GitHub sends with a webhook.
 pub struct GithubHeaders {
     pub signature: Option<String>,
     pub delivery: Option<String>,
     pub event: Option<String>,
 }
 
-fn find(db: &Db, id: TriggerId) -> Result<Trigger> {
-    db.find("WHERE id = ?", &[&id])?.ok_or_else(|| resolve::missing("trigger", &id.to_string()))
+fn get_trigger(db: &Db, id: TriggerId) -> Result<Trigger> {
+    triggers::find(db, id)?.ok_or_else(|| resolve::missing("trigger", &id.to_string()))
 }
 
-/// A request that proves nothing never reaches the writer.
+/// Authenticates the request before it uses the database writer.
 pub async fn fire_trigger(app: &App, request: Request, github: GithubHeaders, body: Body) -> Result<Reply> {
     let id = request.parse::<HookName>()?.hook;
-    let trigger = app.store.read(move |db| find(db, id)).await?;
-    let body = tokio::time::timeout(PATIENCE, read(app, id, body)).await;
-    let late = |_| Error::invalid_input(format!("The body did not arrive within {} seconds.", PATIENCE.as_secs()));
-    let (body, _room) = body.map_err(late)??;
+    let trigger = app.store.read(move |db| get_trigger(db, id)).await?;
+    let body = tokio::time::timeout(BODY_TIMEOUT, read_body(app, id, body)).await;
+    let timed_out =
+        |_| Error::invalid_input(format!("The body did not arrive within {} seconds.", BODY_TIMEOUT.as_secs()));
+    let (body, _permit) = body.map_err(timed_out)??;
     let key = hmac::Key::new(hmac::HMAC_SHA256, &app.keys.open(id.0.as_bytes(), &trigger.sealed)?);
     authenticate(trigger.kind, &key, request.token.as_deref(), github.signature.as_deref(), &body)?;
 
-    let line = |field, text: Option<String>| text.map(|text| validate::line(field, &text, DELIVERY_CHARS)).transpose();
-    let delivery = line("delivery id", github.delivery.or(request.idempotency_key))?.filter(|id| !id.is_empty());
+    let validate_header =
+        |field, text: Option<String>| text.map(|text| validate::line(field, &text, MAX_HEADER_CHARS)).transpose();
+    let delivery =
+        validate_header("delivery id", github.delivery.or(request.idempotency_key))?.filter(|id| !id.is_empty());
     if delivery.is_none() && trigger.kind == TriggerKind::Github {
         return Err(Error::invalid_input("The request has no `X-GitHub-Delivery` header."));
     }
-    let (event, payload) = (line("X-GitHub-Event", github.event)?, payload_templates::parse(&body));
-    let take = move |tx: &Tx| take(tx, &find(tx, id)?, delivery.as_deref(), event.as_deref(), &payload);
-    reply(&app.store.write(WritePriority::Command, take).await??)
+    let event = validate_header("X-GitHub-Event", github.event)?;
+    let payload = payload_templates::parse(&body);
+    let process =
+        move |tx: &Tx| process_delivery(tx, &get_trigger(tx, id)?, delivery.as_deref(), event.as_deref(), &payload);
+    reply(&app.store.write(WritePriority::Command, process).await??)
 }
 
-async fn read(app: &App, trigger: TriggerId, mut body: Body) -> Result<(Vec<u8>, Option<Room>)> {
-    let (mut bytes, mut room) = (Vec::new(), None);
-    while let Some(piece) = body.bytes.next().await {
-        bytes.extend_from_slice(&piece?);
+async fn read_body(app: &App, trigger: TriggerId, mut body: Body) -> Result<(Vec<u8>, Option<Room>)> {
+    let mut bytes = Vec::new();
+    let mut permit = None;
+    while let Some(chunk) = body.bytes.next().await {
+        bytes.extend_from_slice(&chunk?);
         if bytes.len() > JSON_REQUEST_BYTES {
             return Err(Error::new(Code::LimitExceeded, "The payload is over the limit of 1 MiB."));
         }
-        if bytes.len() > SMALL_REQUEST_BYTES && room.is_none() {
-            room = Some(app.rooms.enter(trigger.0).await);
+        if bytes.len() > SMALL_REQUEST_BYTES && permit.is_none() {
+            permit = Some(app.rooms.enter(trigger.0).await);
         }
     }
-    Ok((bytes, room))
+    Ok((bytes, permit))
 }
 
-/// Both ways end in a comparison of two MACs, which takes the same time wherever they differ.
+/// Both kinds of trigger are checked by comparing two MACs, which takes constant time.
 fn authenticate(
     kind: TriggerKind,
     key: &hmac::Key,
@@ -79,7 +86,7 @@ fn authenticate(
     signature: Option<&str>,
     body: &[u8],
 ) -> Result<()> {
-    let (tag, how) = match kind {
+    let (tag, hint) = match kind {
         TriggerKind::Secret => (
             bearer.map(|secret| {
                 hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body).as_ref().to_vec()
@@ -91,52 +98,61 @@ fn authenticate(
             "`X-Hub-Signature-256` must be the payload's signature under the trigger's secret.",
         ),
     };
-    tag.and_then(|tag| hmac::verify(key, body, &tag).ok()).ok_or_else(|| Error::new(Code::Unauthenticated, how))
+    match tag {
+        Some(tag) if hmac::verify(key, body, &tag).is_ok() => Ok(()),
+        _ => Err(Error::new(Code::Unauthenticated, hint)),
+    }
 }
 
-/// The inner error is for the sender, and is returned once its record has been stored.
-fn take(
+/// The inner error is the reply to the sender. It does not roll back the transaction, so the failed
+/// execution is still recorded.
+fn process_delivery(
     tx: &Tx,
     trigger: &Trigger,
     delivery: Option<&str>,
     event: Option<&str>,
     payload: &Value,
 ) -> Result<Result<HookReceipt, Error>> {
-    if let Some(earlier) = delivery.map(|id| executions::of_delivery(tx, trigger.id.0, id)).transpose()?.flatten() {
-        return Ok(Ok(receipt(earlier, true)));
+    if let Some(delivery) = delivery
+        && let Some(earlier) = executions::find_done_by_delivery(tx, trigger.id.0, delivery)?
+    {
+        return Ok(Ok(HookReceipt { repeated: true, ..to_receipt(earlier) }));
     }
     let automation = Automation::from(trigger);
-    let make = || {
-        automation.act(tx, |owner| {
-            let task = task_handlers::insert(
-                tx,
-                owner,
-                payload_templates::task(&trigger.task.0, &trigger.name, event, payload),
-            )?;
-            if !trigger.trusted {
-                triggers::mark(tx, task.id.0, &trigger.name)?;
-            }
-            Ok(Outcome::Done { tasks: vec![task.key()], remark: None })
-        })
+    let outcome = match skip_reason(trigger, event, payload) {
+        Some(reason) => ExecutionOutcome::Skipped(reason),
+        None => match create_task(tx, trigger, event, payload) {
+            Ok(key) => ExecutionOutcome::Done { tasks: vec![key], note: None },
+            Err(error) => automation.outcome_for_error(error)?,
+        },
     };
-    let (outcome, failed) =
-        match passed_over(trigger, event, payload).map_or_else(make, |why| Ok(Outcome::Skipped(why))) {
-            Ok(outcome) => (outcome, false),
-            Err(error) if error.is_transient() => return Err(error),
-            Err(error) => (Outcome::Failed(error.to_string()), true),
-        };
-    let firing = automation.record(tx, Initiator::System, delivery, outcome)?;
+    let failed = matches!(outcome, ExecutionOutcome::Failed(_));
+    let execution = automation.record(tx, Initiator::System, delivery, outcome)?;
     trigger.publish(
         tx,
         Initiator::System,
-        Event::TriggerFired { trigger: trigger.name.clone(), outcome: firing.outcome },
+        Event::TriggerFired { trigger: trigger.name.clone(), outcome: execution.outcome },
     );
-    // The cause may name people and projects, which are not the sender's business.
-    let refusal = || Error::conflict("The trigger could not make its task, and its owner has been told why.");
-    Ok(if failed { Err(refusal()) } else { Ok(receipt(firing, false)) })
+    if failed {
+        // The cause may name people and projects, which the sender must not learn.
+        return Ok(Err(Error::conflict("The trigger could not make its task, and its owner has been told why.")));
+    }
+    Ok(Ok(to_receipt(execution)))
 }
 
-fn passed_over(trigger: &Trigger, event: Option<&str>, payload: &Value) -> Option<String> {
+/// Returns the key of the new task.
+fn create_task(tx: &Tx, trigger: &Trigger, event: Option<&str>, payload: &Value) -> Result<String> {
+    Automation::from(trigger).run_as_owner(tx, |owner| {
+        let new_task = payload_templates::render_task(&trigger.task.0, &trigger.name, event, payload);
+        let task = task_handlers::insert(tx, owner, new_task)?;
+        if !trigger.trusted {
+            triggers::mark(tx, task.id.0, &trigger.name)?;
+        }
+        Ok(task.key())
+    })
+}
+
+fn skip_reason(trigger: &Trigger, event: Option<&str>, payload: &Value) -> Option<String> {
     if trigger.paused {
         return Some("The trigger is paused.".to_owned());
     }
@@ -144,11 +160,20 @@ fn passed_over(trigger: &Trigger, event: Option<&str>, payload: &Value) -> Optio
     if trigger.kind == TriggerKind::Github && event == "ping" {
         return Some("GitHub tested the webhook.".to_owned());
     }
-    let whole = payload["action"].as_str().map_or_else(|| event.to_owned(), |action| format!("{event}.{action:.64}"));
-    let wanted = trigger.events.0.is_empty() || trigger.events.0.iter().any(|it| it == event || *it == whole);
-    (!wanted).then(|| format!("The trigger does not take the event `{whole}`."))
+    let event_with_action = match payload["action"].as_str() {
+        Some(action) => format!("{event}.{action:.64}"),
+        None => event.to_owned(),
+    };
+    let is_subscribed =
+        trigger.events.0.is_empty() || trigger.events.0.iter().any(|name| name == event || *name == event_with_action);
+    (!is_subscribed).then(|| format!("The trigger does not take the event `{event_with_action}`."))
 }
 
-fn receipt(firing: Firing, repeated: bool) -> HookReceipt {
-    HookReceipt { outcome: firing.outcome, task: firing.tasks.0.into_iter().next(), repeated, detail: firing.detail }
+fn to_receipt(execution: Execution) -> HookReceipt {
+    HookReceipt {
+        outcome: execution.outcome,
+        task: execution.tasks.0.into_iter().next(),
+        repeated: false,
+        detail: execution.detail,
+    }
 }

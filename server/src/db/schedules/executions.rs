@@ -1,71 +1,84 @@
-//! What came of each tick of a schedule, and of each request to a trigger.
+//! The history of schedule executions and trigger requests. The API and the table call each entry
+//! a "firing".
 
-use belay_protocol::api::{self, FiringOutcome};
+use belay_protocol::api::{self, FiringOutcome, Order};
 use belay_protocol::time::Time;
 use uuid::Uuid;
 
 use crate::Result;
-use crate::store::{Db, Json, Tx, record};
+use crate::db::paging::{PageRequest, RecordPage, Sort};
+use crate::store::{Db, Filter, Json, Tx, record};
 
-/// Of those that made no task. The others are kept, like their tasks.
-const KEPT: u32 = 100;
+/// How many executions that created no task are kept for each source. Executions that created
+/// tasks are kept for as long as their tasks.
+const MAX_KEPT_WITHOUT_TASKS: u32 = 100;
 
 record! {
-    Firing in "firings" {
+    Execution in "firings" {
         id: i64,
         at: Time,
         outcome: FiringOutcome,
+        /// The id that the sender of a webhook gave its request.
         delivery: Option<String>,
         tasks: Json<Vec<String>>,
         detail: Option<String>,
     }
 }
 
-impl From<Firing> for api::Firing {
-    fn from(Firing { id, at, outcome, delivery, tasks, detail }: Firing) -> Self {
+impl From<Execution> for api::Firing {
+    fn from(Execution { id, at, outcome, delivery, tasks, detail }: Execution) -> Self {
         Self { id, at, outcome, detail, tasks: tasks.0, delivery }
     }
 }
 
-pub enum Outcome {
-    Done { tasks: Vec<String>, remark: Option<String> },
+pub enum ExecutionOutcome {
+    Done { tasks: Vec<String>, note: Option<String> },
     Skipped(String),
     Failed(String),
 }
 
-pub fn add(tx: &Tx, source: Uuid, delivery: Option<&str>, outcome: Outcome) -> Result<Firing> {
+/// `source` is the id of a schedule or a trigger.
+pub fn add(tx: &Tx, source: Uuid, delivery: Option<&str>, outcome: ExecutionOutcome) -> Result<Execution> {
     let (outcome, tasks, detail) = match outcome {
-        Outcome::Done { tasks, remark } => (FiringOutcome::Done, tasks, remark),
-        Outcome::Skipped(why) => (FiringOutcome::Skipped, Vec::new(), Some(why)),
-        Outcome::Failed(why) => (FiringOutcome::Failed, Vec::new(), Some(why)),
+        ExecutionOutcome::Done { tasks, note } => (FiringOutcome::Done, tasks, note),
+        ExecutionOutcome::Skipped(reason) => (FiringOutcome::Skipped, Vec::new(), Some(reason)),
+        ExecutionOutcome::Failed(reason) => (FiringOutcome::Failed, Vec::new(), Some(reason)),
     };
     tx.execute(
         "INSERT INTO firings (source, at, outcome, delivery, tasks, detail) VALUES (?, ?, ?, ?, ?, ?)",
         &[source.as_bytes(), &tx.now, &outcome, &delivery, &Json(tasks), &detail],
     )?;
-    let firing = tx.get(tx.last_rowid())?;
+    let execution = tx.get(tx.last_rowid())?;
     tx.execute(
         "DELETE FROM firings WHERE id IN
          (SELECT id FROM firings WHERE source = ? AND tasks = '[]' ORDER BY id DESC LIMIT -1 OFFSET ?)",
-        &[source.as_bytes(), &KEPT],
+        &[source.as_bytes(), &MAX_KEPT_WITHOUT_TASKS],
     )?;
-    Ok(firing)
+    Ok(execution)
 }
 
-pub fn last(db: &Db, source: Uuid) -> Result<Option<Firing>> {
+pub fn find_latest(db: &Db, source: Uuid) -> Result<Option<Execution>> {
     db.find("WHERE source = ? ORDER BY id DESC", &[source.as_bytes()])
 }
 
-/// The keys of the tasks that were made last.
-pub fn last_tasks(db: &Db, source: Uuid) -> Result<Vec<String>> {
-    let last: Option<Firing> = db.find("WHERE source = ? AND tasks != '[]' ORDER BY id DESC", &[source.as_bytes()])?;
-    Ok(last.map(|firing| firing.tasks.0).unwrap_or_default())
+/// The keys of the tasks of the latest execution that created any.
+pub fn latest_task_keys(db: &Db, source: Uuid) -> Result<Vec<String>> {
+    let last: Option<Execution> =
+        db.find("WHERE source = ? AND tasks != '[]' ORDER BY id DESC", &[source.as_bytes()])?;
+    Ok(last.map(|execution| execution.tasks.0).unwrap_or_default())
 }
 
-pub fn of_delivery(db: &Db, source: Uuid, delivery: &str) -> Result<Option<Firing>> {
+pub fn find_done_by_delivery(db: &Db, source: Uuid, delivery: &str) -> Result<Option<Execution>> {
     db.find("WHERE source = ? AND delivery = ? AND outcome = 'done'", &[source.as_bytes(), &delivery])
 }
 
-pub fn forget(tx: &Tx, source: Uuid) -> Result<()> {
-    tx.execute("DELETE FROM firings WHERE source = ?", &[source.as_bytes()]).map(drop)
+pub fn delete_for_source(tx: &Tx, source: Uuid) -> Result<()> {
+    tx.execute("DELETE FROM firings WHERE source = ?", &[source.as_bytes()])?;
+    Ok(())
+}
+
+/// Newest first.
+pub fn list(db: &Db, source: Uuid, page: &PageRequest<i64>) -> Result<RecordPage<Execution>> {
+    let filter = Filter::with_first(source.into_bytes()).and("source = ?1");
+    page.list(db, filter, Sort::by("id", Order::Desc, |execution: &Execution| execution.id))
 }

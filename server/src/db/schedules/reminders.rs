@@ -1,20 +1,23 @@
 //! The reminders that agents have set and that are not due yet.
 
+use belay_protocol::api::Order;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, ReminderId, WorkItemId};
 use belay_protocol::time::Time;
 
 use crate::Result;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
+use crate::db::reads::visibility;
 use crate::db::timers::{self, Timer};
 use crate::domain_events::Initiator;
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 
 record! {
     Reminder in "reminders" {
         id: ReminderId,
         org: OrgId,
         agent: ActorId,
-        /// The work in which it was set.
+        /// The work item in which the reminder was set.
         item: WorkItemId,
         conversation: ConversationId,
         at: Time,
@@ -23,22 +26,32 @@ record! {
 }
 
 impl Reminder {
-    fn changed(&self, tx: &Tx, initiator: Initiator, agent: &str, gone: bool) {
-        let (reminder, agent, conversation) = (self.id, agent.to_owned(), self.conversation);
-        let event = Event::ReminderChanged { reminder, agent, conversation, gone };
-        tx.publish(initiator, self.org, Scope::Conversation(conversation), event);
+    fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
+        tx.publish(initiator, self.org, Scope::Conversation(self.conversation), event);
     }
 }
 
-pub fn set(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent: &str) -> Result<()> {
+pub fn set(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent_name: &str) -> Result<()> {
     tx.insert(reminder)?;
-    reminder.changed(tx, initiator, agent, false);
+    let event = Event::ReminderChanged {
+        reminder: reminder.id,
+        agent: agent_name.to_owned(),
+        conversation: reminder.conversation,
+        gone: false,
+    };
+    reminder.publish(tx, initiator, event);
     timers::set(tx, Timer::Reminder(reminder.id), reminder.at)
 }
 
-pub fn remove(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent: &str) -> Result<()> {
+pub fn remove(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent_name: &str) -> Result<()> {
     tx.execute("DELETE FROM reminders WHERE id = ?", &[&reminder.id])?;
-    reminder.changed(tx, initiator, agent, true);
+    let event = Event::ReminderChanged {
+        reminder: reminder.id,
+        agent: agent_name.to_owned(),
+        conversation: reminder.conversation,
+        gone: true,
+    };
+    reminder.publish(tx, initiator, event);
     timers::clear(tx, Timer::Reminder(reminder.id))
 }
 
@@ -53,4 +66,27 @@ pub fn of_agent(db: &Db, agent: ActorId) -> Result<Vec<Reminder>> {
 
 pub fn of_conversation(db: &Db, conversation: ConversationId) -> Result<Vec<Reminder>> {
     db.all("WHERE conversation = ?", &[&conversation])
+}
+
+fn visible_to(org: OrgId, viewer: ActorId) -> Filter {
+    Filter::with_first(viewer)
+        .and_with("org = ?v", org)
+        .and(&visibility::conversation_visible("reminders.conversation"))
+}
+
+pub fn find_visible(db: &Db, org: OrgId, viewer: ActorId, id: ReminderId) -> Result<Option<Reminder>> {
+    let filter = visible_to(org, viewer).and_with("id = ?v", id);
+    db.find(filter.clause(), &filter.params())
+}
+
+/// Oldest first.
+pub fn list_visible(
+    db: &Db,
+    org: OrgId,
+    viewer: ActorId,
+    agent: Option<ActorId>,
+    page: &PageRequest<ReminderId>,
+) -> Result<RecordPage<Reminder>> {
+    let filter = visible_to(org, viewer).and_if("agent = ?v", agent);
+    page.list(db, filter, Sort::by("id", Order::Asc, |reminder: &Reminder| reminder.id))
 }

@@ -1,4 +1,4 @@
-//! What each organization, agent and task spent on each UTC day, and the calendar of budget periods.
+//! What each organization, agent and task spent on each UTC day, and the dates of budget periods.
 
 use belay_protocol::api::{BudgetPeriod, BudgetUnit};
 use belay_protocol::time::Time;
@@ -18,37 +18,37 @@ pub struct Charge {
     pub wakes: i64,
 }
 
-pub fn charge(tx: &Tx, subject: Uuid, charge: Charge) -> Result<()> {
+pub fn add_charge(tx: &Tx, subject: Uuid, charge: Charge) -> Result<()> {
     tx.execute(
         "INSERT INTO ledger (subject, day, tokens, micro_usd, wakes) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET tokens = tokens + ?3, micro_usd = micro_usd + ?4, wakes = wakes + ?5",
-        &[subject.as_bytes(), &day_of(tx.now), &charge.tokens, &charge.micro_usd, &charge.wakes],
-    )
-    .map(drop)
+        &[subject.as_bytes(), &days_since_epoch(tx.now), &charge.tokens, &charge.micro_usd, &charge.wakes],
+    )?;
+    Ok(())
 }
 
-/// What was spent in the period that holds `now`.
-pub fn spent(db: &Db, subject: Uuid, unit: BudgetUnit, period: BudgetPeriod, now: Time) -> Result<i64> {
+/// What was spent in the period that contains `now`.
+pub fn spent_in_period(db: &Db, subject: Uuid, unit: BudgetUnit, period: BudgetPeriod, now: Time) -> Result<i64> {
     let column = match unit {
         BudgetUnit::Tokens => "tokens",
         BudgetUnit::Usd => "micro_usd",
         BudgetUnit::Wakes => "wakes",
     };
-    let first = days(period, now).map_or(0, |(first, _)| first);
+    let first_day = period_days(period, now).map_or(0, |(first_day, _)| first_day);
     let sql = format!("SELECT coalesce(sum({column}), 0) FROM ledger WHERE subject = ? AND day >= ?");
-    db.value(&sql, &[subject.as_bytes(), &first])
+    db.value(&sql, &[subject.as_bytes(), &first_day])
 }
 
 pub fn renews_at(period: BudgetPeriod, now: Time) -> Option<Time> {
-    days(period, now).map(|(first, length)| Time::from_millis((first + length) * DAY_MILLIS))
+    period_days(period, now).map(|(first_day, length)| Time::from_millis((first_day + length) * DAY_MILLIS))
 }
 
-fn day_of(time: Time) -> i64 {
+fn days_since_epoch(time: Time) -> i64 {
     time.millis() / DAY_MILLIS
 }
 
-/// The first day and the length of the period that holds `now`.
-fn days(period: BudgetPeriod, now: Time) -> Option<(i64, i64)> {
+/// The first day and the length of the period that contains `now`.
+fn period_days(period: BudgetPeriod, now: Time) -> Option<(i64, i64)> {
     let date: Date = Offset::UTC.to_datetime(now.timestamp()).date();
     let (elapsed, length) = match period {
         BudgetPeriod::Day => (0, 1),
@@ -56,7 +56,7 @@ fn days(period: BudgetPeriod, now: Time) -> Option<(i64, i64)> {
         BudgetPeriod::Month => (date.day() - 1, date.days_in_month()),
         BudgetPeriod::Total => return None,
     };
-    Some((day_of(now) - i64::from(elapsed), length.into()))
+    Some((days_since_epoch(now) - i64::from(elapsed), length.into()))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What bounds spending: budgets and the ledger that they are read against, and the two kinds of pause.
+//! Budgets, the ledger of what was spent, token usage, organization pauses and provider pauses.
 
 pub mod budgets;
 pub mod ledger;

@@ -1,4 +1,4 @@
-//! The switch that pauses a whole organization.
+//! Pauses that stop all agents of an organization.
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId};
@@ -11,19 +11,20 @@ use crate::store::{Db, Scope, Tx, record};
 record! {
     OrgPause in "org_pauses" {
         org: OrgId,
+        /// Who paused the organization.
         person: ActorId,
         reason: Option<String>,
         since: Time,
     }
 }
 
-pub fn of(db: &Db, org: OrgId) -> Result<Option<OrgPause>> {
+pub fn find(db: &Db, org: OrgId) -> Result<Option<OrgPause>> {
     db.find("WHERE org = ?", &[&org])
 }
 
 /// Pausing twice leaves the first pause as it is.
 pub fn begin(tx: &Tx, initiator: Initiator, pause: &OrgPause) -> Result<()> {
-    if of(tx, pause.org)?.is_none() {
+    if find(tx, pause.org)?.is_none() {
         tx.insert(pause)?;
         tx.publish(initiator, pause.org, Scope::Org, Event::OrganizationPaused {});
         tx.emit(initiator, DomainEvent::OrgPauseChanged(pause.org));

@@ -1,5 +1,5 @@
-//! Work that begins with nobody at hand: by a schedule, a trigger or an agent's own reminder.
-//! A schedule or a trigger acts with the rights that its owner has now, through `handlers::ticks` or `handlers::hooks`.
+//! Work that starts without a person: from a schedule, a trigger or an agent's reminder. A schedule
+//! or a trigger acts with its owner's current permissions.
 
 pub mod payload_templates;
 pub mod reminders;
@@ -11,9 +11,10 @@ use uuid::Uuid;
 use crate::db::identity::actors;
 use crate::db::inbox::{self, Item};
 use crate::db::schedules::Schedule;
-use crate::db::schedules::executions::{self, Firing, Outcome};
+use crate::db::schedules::executions::{self, Execution, ExecutionOutcome};
 use crate::db::triggers::Trigger;
 use crate::domain_events::Initiator;
+use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -24,55 +25,104 @@ pub struct Automation {
     org: OrgId,
     owner: ActorId,
     /// Such as "the schedule nightly".
-    called: String,
+    label: String,
 }
 
 impl From<&Schedule> for Automation {
-    fn from(it: &Schedule) -> Self {
-        Self { id: it.id.0, org: it.org, owner: it.owner, called: format!("the schedule {}", it.name) }
+    fn from(schedule: &Schedule) -> Self {
+        Self {
+            id: schedule.id.0,
+            org: schedule.org,
+            owner: schedule.owner,
+            label: format!("the schedule {}", schedule.name),
+        }
     }
 }
 
 impl From<&Trigger> for Automation {
-    fn from(it: &Trigger) -> Self {
-        Self { id: it.id.0, org: it.org, owner: it.owner, called: format!("the trigger {}", it.name) }
+    fn from(trigger: &Trigger) -> Self {
+        Self {
+            id: trigger.id.0,
+            org: trigger.org,
+            owner: trigger.owner,
+            label: format!("the trigger {}", trigger.name),
+        }
     }
 }
 
 impl Automation {
-    /// It acts with its owner's rights, so an admin may halt it but not say what it does.
-    pub fn may(&self, db: &Db, caller: &Caller, action: AutomationAction) -> Result<()> {
-        let (owns, admin) = (self.owner == caller.id(), caller.actor.is_admin());
-        let who = match action {
-            AutomationAction::Edit | AutomationAction::Run if !owns => actors::name(db, self.owner)?,
-            AutomationAction::Pause | AutomationAction::Delete if !owns && !admin => {
+    /// An automation acts with its owner's permissions, so an admin may pause or delete it, but
+    /// may not edit or run it.
+    pub fn authorize(&self, db: &Db, caller: &Caller, action: AutomationAction) -> Result<()> {
+        let is_owner = self.owner == caller.id();
+        let is_admin = caller.actor.is_admin();
+        let allowed_actors = match action {
+            AutomationAction::Edit | AutomationAction::Run if !is_owner => actors::name(db, self.owner)?,
+            AutomationAction::Pause | AutomationAction::Delete if !is_owner && !is_admin => {
                 format!("{} or an admin", actors::name(db, self.owner)?)
             }
-            AutomationAction::Trust if !admin => "an admin".to_owned(),
+            AutomationAction::Trust if !is_admin => "an admin".to_owned(),
             _ => return Ok(()),
         };
-        Err(Error::forbidden(format!("Only {who} may {action} {}.", self.called)))
+        Err(Error::forbidden(format!("Only {allowed_actors} may {action} {}.", self.label)))
     }
 
-    /// All of what it does, as its owner, or none of it.
-    pub fn act<T>(&self, tx: &Tx, deed: impl FnOnce(&Caller) -> Result<T>) -> Result<T> {
+    /// The actions that the caller may take. `unsupported` is the one action that this kind of
+    /// automation does not have.
+    pub fn allowed_actions(
+        &self,
+        db: &Db,
+        caller: &Caller,
+        unsupported: AutomationAction,
+    ) -> Result<Vec<AutomationAction>> {
+        let mut actions = Vec::new();
+        for &action in AutomationAction::ALL {
+            if action != unsupported && access::allowed(self.authorize(db, caller, action))? {
+                actions.push(action);
+            }
+        }
+        Ok(actions)
+    }
+
+    /// Turns an error into the outcome to record. A transient error is returned instead, so that
+    /// the execution can be retried.
+    pub fn outcome_for_error(&self, error: Error) -> Result<ExecutionOutcome> {
+        if error.is_transient() {
+            return Err(error);
+        }
+        if error.is_server_fault() {
+            tracing::error!("failed to execute {}: {error:#}", self.label);
+        }
+        Ok(ExecutionOutcome::Failed(error.to_string()))
+    }
+
+    /// Runs `action` as the owner, and rolls back its changes if it fails.
+    pub fn run_as_owner<T>(&self, tx: &Tx, action: impl FnOnce(&Caller) -> Result<T>) -> Result<T> {
         let owner = Caller { actor: tx.get(self.owner)?, run: None, token: None };
-        tx.savepoint(|| deed(&owner))
+        tx.savepoint(|| action(&owner))
     }
 
-    /// A failure is on its owner's list until it has worked again, or is changed.
-    pub fn record(&self, tx: &Tx, initiator: Initiator, delivery: Option<&str>, outcome: Outcome) -> Result<Firing> {
-        let firing = executions::add(tx, self.id, delivery, outcome)?;
-        match (firing.outcome, &firing.detail) {
-            (FiringOutcome::Failed, Some(why)) => {
-                let (kind, summary) = (AttentionKind::FailedAutomation, format!("{why} So {} failed.", self.called));
+    /// Records an execution. A failure stays in the owner's inbox until the automation succeeds
+    /// or is changed.
+    pub fn record(
+        &self,
+        tx: &Tx,
+        initiator: Initiator,
+        delivery: Option<&str>,
+        outcome: ExecutionOutcome,
+    ) -> Result<Execution> {
+        let execution = executions::add(tx, self.id, delivery, outcome)?;
+        match (execution.outcome, &execution.detail) {
+            (FiringOutcome::Failed, Some(reason)) => {
+                let kind = AttentionKind::FailedAutomation;
+                let summary = format!("{reason} So {} failed.", self.label);
                 let item = Item { person: Some(self.owner), ..Item::new(tx, self.org, kind, self.id, &summary) };
                 inbox::keep(tx, initiator, kind, self.id, Some(item))?;
             }
             (FiringOutcome::Done, _) => self.clear_failure(tx, initiator)?,
             _ => {}
         }
-        Ok(firing)
+        Ok(execution)
     }
 
     pub fn clear_failure(&self, tx: &Tx, initiator: Initiator) -> Result<()> {
@@ -80,8 +130,8 @@ impl Automation {
     }
 }
 
-/// An upload that is attached nowhere goes after a day, so it cannot wait in a template.
-pub fn must_be_a_template(task: &NewTask) -> Result<()> {
+/// A template cannot have attachments, because an unattached upload is deleted after a day.
+pub fn validate_task_template(task: &NewTask) -> Result<()> {
     if task.attachments.is_empty() {
         return Ok(());
     }

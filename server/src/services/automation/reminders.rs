@@ -1,4 +1,4 @@
-//! An agent wakes itself later.
+//! Delivers and cancels the reminders with which an agent wakes itself later.
 
 use belay_protocol::api::{Waiting, WaitingReason, WorkState};
 use belay_protocol::ids::ReminderId;
@@ -14,12 +14,14 @@ use crate::domain_events::Initiator;
 use crate::services::messaging::delivery;
 use crate::store::{Db, Tx};
 
+/// Deletes a reminder without telling its agent. Returns the agent's name.
 pub fn remove(tx: &Tx, initiator: Initiator, reminder: &Reminder) -> Result<String> {
     let agent = actors::name(tx, reminder.agent)?;
-    reminders::remove(tx, initiator, reminder, &agent).map(|()| agent)
+    reminders::remove(tx, initiator, reminder, &agent)?;
+    Ok(agent)
 }
 
-/// Its wake was paid for when it was set.
+/// Delivers a due reminder. The wake budget was already charged when the reminder was set.
 pub fn fire(tx: &Tx, id: ReminderId) -> Result<()> {
     let reminder: Reminder = tx.get(id)?;
     let agent = remove(tx, Initiator::System, &reminder)?;
@@ -38,14 +40,15 @@ pub fn fire(tx: &Tx, id: ReminderId) -> Result<()> {
 pub fn cancel(tx: &Tx, initiator: Initiator, reminder: &Reminder) -> Result<()> {
     remove(tx, initiator, reminder)?;
     let item: Item = tx.get(reminder.item)?;
-    let last = reminders::of_item(tx, item.id)?.is_empty();
-    if last && item.task.is_some() && item.state == WorkState::WaitingInput {
+    let was_last = reminders::of_item(tx, item.id)?.is_empty();
+    if was_last && item.task.is_some() && item.state == WorkState::WaitingInput {
         delivery::note(tx, initiator, &item, format!("This reminder of yours was canceled:\n\n{}", reminder.text))?;
     }
     Ok(())
 }
 
-/// A task whose turn ends with no outcome waits for the reminder that was set in it. A conversation is simply over.
+/// The reminder that a work item waits for. A task whose turn ends without an outcome waits for
+/// its earliest reminder. Work in a conversation does not wait.
 pub fn awaited_by(db: &Db, item: &Item) -> Result<Option<Reminder>> {
     if item.task.is_none() {
         return Ok(None);
@@ -53,7 +56,7 @@ pub fn awaited_by(db: &Db, item: &Item) -> Result<Option<Reminder>> {
     Ok(reminders::of_item(db, item.id)?.into_iter().next())
 }
 
-/// For a parked item that waits for no tasks.
+/// The wait reason of a parked work item that waits for a reminder and for no tasks.
 pub fn waiting_of(db: &Db, item: &Item) -> Result<Option<Waiting>> {
     let Some(reminder) = awaited_by(db, item)? else { return Ok(None) };
     let detail =

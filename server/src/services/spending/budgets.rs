@@ -1,4 +1,4 @@
-//! Charges what runs use, and acts when a budget nears or reaches its limit.
+//! Charges runs for what they use, and acts when a budget nears or reaches its limit.
 
 use std::cmp::Reverse;
 
@@ -15,6 +15,7 @@ use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::identity::actors;
 use crate::db::inbox::{self, Item};
+use crate::db::reads::spending as spending_reads;
 use crate::db::runs::Run;
 use crate::db::spending::budgets::{self, Budget, WARNING_PERCENT};
 use crate::db::spending::ledger::{self, Charge};
@@ -46,16 +47,17 @@ impl Spender {
         Self { org, scope: BudgetScope::Task, id: task.0 }
     }
 
-    pub fn of(budget: &Budget) -> Option<Self> {
+    /// `None` for a default budget, which has no subject.
+    pub fn for_budget(budget: &Budget) -> Option<Self> {
         budget.subject.map(|id| Self { org: budget.org, scope: budget.scope, id: Uuid::from_bytes(id) })
     }
 
-    /// Everyone who pays for a piece of work.
-    fn all(org: OrgId, agent: ActorId, task: Option<TaskId>) -> impl Iterator<Item = Self> {
+    /// The spenders that are charged for the work of an agent.
+    fn all_for_work(org: OrgId, agent: ActorId, task: Option<TaskId>) -> impl Iterator<Item = Self> {
         [Self::organization(org), Self::agent(org, agent)].into_iter().chain(task.map(|task| Self::task(org, task)))
     }
 
-    /// None for the organization.
+    /// The agent's name or the task's key. `None` for the organization.
     pub fn name(self, db: &Db) -> Result<Option<String>> {
         Ok(match self.scope {
             BudgetScope::Organization => None,
@@ -65,52 +67,56 @@ impl Spender {
     }
 }
 
-/// A budget that is nearly or wholly spent.
-struct Strain {
+/// A budget that is nearly or fully spent.
+struct BudgetAlert {
     budget: Budget,
     level: BudgetLevel,
     renews_at: Option<Time>,
 }
 
-/// The worst first, and among equals the one that lasts longest.
-fn strains(db: &Db, spender: Spender, now: Time) -> Result<Vec<Strain>> {
-    let mut strains = Vec::new();
-    for budget in budgets::binding(db, spender.org, spender.scope, spender.id)? {
-        let level = budget.level(ledger::spent(db, spender.id, budget.unit, budget.period, now)?);
+/// Sorted by level, highest first, and then by period, longest first.
+fn find_alerts(db: &Db, spender: Spender, now: Time) -> Result<Vec<BudgetAlert>> {
+    let mut alerts = Vec::new();
+    for budget in budgets::list_applicable(db, spender.org, spender.scope, spender.id)? {
+        let level = budget.level(ledger::spent_in_period(db, spender.id, budget.unit, budget.period, now)?);
         if level != BudgetLevel::Ok {
-            strains.push(Strain { renews_at: ledger::renews_at(budget.period, now), budget, level });
+            alerts.push(BudgetAlert { renews_at: ledger::renews_at(budget.period, now), budget, level });
         }
     }
-    strains.sort_by_key(|strain| Reverse((strain.level, strain.budget.period)));
-    Ok(strains)
+    alerts.sort_by_key(|alert| Reverse((alert.level, alert.budget.period)));
+    Ok(alerts)
 }
 
-impl Strain {
-    /// It holds no running figure, so that its attention item stays the same one.
+impl BudgetAlert {
+    /// The text omits the amount spent, so that the inbox item is not replaced on every charge.
     fn describe(&self, name: Option<&str>) -> String {
         let Budget { amount, unit, period, .. } = self.budget;
         let limit = match unit {
-            BudgetUnit::Usd if amount % 10_000 == 0 => format!("${:.2}", amount as f64 / budgets::scale(unit)),
-            BudgetUnit::Usd => format!("${}", amount as f64 / budgets::scale(unit)),
+            BudgetUnit::Usd if amount % 10_000 == 0 => {
+                format!("${:.2}", amount as f64 / budgets::stored_per_unit(unit))
+            }
+            BudgetUnit::Usd => format!("${}", amount as f64 / budgets::stored_per_unit(unit)),
             BudgetUnit::Tokens | BudgetUnit::Wakes => format!("{amount} {unit}"),
         };
-        let per = if period == BudgetPeriod::Total { String::new() } else { format!(" a {period}") };
-        let who = name.unwrap_or("The organization");
+        let per_period = if period == BudgetPeriod::Total { String::new() } else { format!(" a {period}") };
+        let subject = name.unwrap_or("The organization");
         if self.level == BudgetLevel::Warning {
-            return format!("{who} has used {WARNING_PERCENT}% of its budget of {limit}{per}.");
+            return format!("{subject} has used {WARNING_PERCENT}% of its budget of {limit}{per_period}.");
         }
         let renewal = self.renews_at.map(|at| at.timestamp().strftime(", or renews on %Y-%m-%d at 00:00 UTC"));
         let renewal = renewal.map(|text| text.to_string()).unwrap_or_default();
-        format!("{who} has spent its budget of {limit}{per}. Its work waits until the budget is raised{renewal}.")
+        format!(
+            "{subject} has spent its budget of {limit}{per_period}. Its work waits until the budget is raised{renewal}."
+        )
     }
 }
 
 pub fn gate(db: &Db, agent: &Agent, task: Option<TaskId>, now: Time) -> Result<Option<Waiting>> {
-    for spender in Spender::all(agent.org, agent.id, task) {
-        if let Some(strain) = strains(db, spender, now)?.first().filter(|it| it.level == BudgetLevel::Spent) {
-            let on = spender.name(db)?;
-            let detail = strain.describe(on.as_deref());
-            return Ok(Some(Waiting { reason: WaitingReason::OverBudget, detail, on, until: strain.renews_at }));
+    for spender in Spender::all_for_work(agent.org, agent.id, task) {
+        if let Some(alert) = find_alerts(db, spender, now)?.first().filter(|alert| alert.level == BudgetLevel::Spent) {
+            let name = spender.name(db)?;
+            let detail = alert.describe(name.as_deref());
+            return Ok(Some(Waiting { reason: WaitingReason::OverBudget, detail, on: name, until: alert.renews_at }));
         }
     }
     Ok(None)
@@ -129,37 +135,43 @@ pub fn charge_wake(tx: &Tx, run: &Run) -> Result<()> {
 }
 
 fn charge(tx: &Tx, run: &Run, charge: Charge) -> Result<()> {
-    Spender::all(run.org, run.agent, run.task).try_for_each(|spender| {
-        ledger::charge(tx, spender.id, charge)?;
-        review(tx, spender)
-    })
+    for spender in Spender::all_for_work(run.org, run.agent, run.task) {
+        ledger::add_charge(tx, spender.id, charge)?;
+        review(tx, spender)?;
+    }
+    Ok(())
 }
 
-/// Brings a spender's runs, attention items and timer in line with its budgets.
+/// Reconciles a spender's runs, inbox items and renewal timer with its budgets.
 pub fn review(tx: &Tx, spender: Spender) -> Result<()> {
-    let strains = strains(tx, spender, tx.now)?;
+    let alerts = find_alerts(tx, spender, tx.now)?;
     // The run that took the last wake may finish.
-    if strains.iter().any(|strain| strain.level == BudgetLevel::Spent && strain.budget.unit != BudgetUnit::Wakes) {
+    if alerts.iter().any(|alert| alert.level == BudgetLevel::Spent && alert.budget.unit != BudgetUnit::Wakes) {
         spending::stop_runs(tx, Initiator::System, spender.org, |run| {
-            Spender::all(run.org, run.agent, run.task).any(|payer| payer.id == spender.id)
+            Spender::all_for_work(run.org, run.agent, run.task).any(|payer| payer.id == spender.id)
         })?;
     }
-    if strains.iter().any(|strain| strain.renews_at.is_some())
+    if alerts.iter().any(|alert| alert.renews_at.is_some())
         && let Some(midnight) = ledger::renews_at(BudgetPeriod::Day, tx.now)
     {
         timers::set_once(tx, Timer::NewDay(spender.org), midnight)?;
     }
-    let item = strains.first().map(|strain| attention_item(tx, spender, strain)).transpose()?.flatten();
-    [AttentionKind::BudgetWarning, AttentionKind::BudgetSpent].into_iter().try_for_each(|kind| {
-        inbox::keep(tx, Initiator::System, kind, spender.id, item.clone().filter(|item| item.kind == kind))
-    })
+    let item = match alerts.first() {
+        Some(alert) => build_inbox_item(tx, spender, alert)?,
+        None => None,
+    };
+    for kind in [AttentionKind::BudgetWarning, AttentionKind::BudgetSpent] {
+        let item_of_kind = item.clone().filter(|item| item.kind == kind);
+        inbox::keep(tx, Initiator::System, kind, spender.id, item_of_kind)?;
+    }
+    Ok(())
 }
 
-/// None for a spender that has no more work to do.
-fn attention_item(tx: &Tx, spender: Spender, strain: &Strain) -> Result<Option<Item>> {
+/// `None` for a spender that has no more work to do.
+fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Option<Item>> {
     let kind =
-        if strain.level == BudgetLevel::Spent { AttentionKind::BudgetSpent } else { AttentionKind::BudgetWarning };
-    let item = Item::new(tx, spender.org, kind, spender.id, &strain.describe(spender.name(tx)?.as_deref()));
+        if alert.level == BudgetLevel::Spent { AttentionKind::BudgetSpent } else { AttentionKind::BudgetWarning };
+    let item = Item::new(tx, spender.org, kind, spender.id, &alert.describe(spender.name(tx)?.as_deref()));
     Ok(match spender.scope {
         BudgetScope::Organization => Some(item),
         BudgetScope::Agent => {
@@ -168,26 +180,26 @@ fn attention_item(tx: &Tx, spender: Spender, strain: &Strain) -> Result<Option<I
         }
         BudgetScope::Task => {
             let task: Task = tx.get(TaskId(spender.id))?;
-            let over = match task.state {
+            let is_finished = match task.state {
                 TaskState::Verified | TaskState::Canceled => true,
                 TaskState::Completed => task.reviewer.is_none(),
                 _ => false,
             };
-            (!over).then_some(Item { conversation: Some(task.conversation), ..item })
+            (!is_finished).then_some(Item { conversation: Some(task.conversation), ..item })
         }
     })
 }
 
-/// After a budget has changed, or a day has ended.
+/// Reconciles every spender of the organization, after a budget changes or a UTC day ends.
 pub fn review_all(tx: &Tx, org: OrgId) -> Result<()> {
-    let agents = tx.values("SELECT id FROM agents WHERE org = ? AND lifecycle != 'archived'", &[&org])?;
-    let tasks = tx.values(
-        "SELECT id FROM tasks WHERE org = ? AND state IN ('open', 'running', 'checking', 'blocked', 'completed')
-         AND (state != 'completed' OR reviewer IS NOT NULL) AND EXISTS (SELECT 1 FROM ledger WHERE subject = tasks.id)",
-        &[&org],
-    )?;
+    let agents = spending_reads::unarchived_agent_ids(tx, org)?;
+    let tasks = spending_reads::charged_unfinished_task_ids(tx, org)?;
     review(tx, Spender::organization(org))?;
-    agents.into_iter().try_for_each(|agent| review(tx, Spender::agent(org, agent)))?;
-    tasks.into_iter().try_for_each(|task| review(tx, Spender::task(org, task)))?;
-    spending::look_for_work(tx, org)
+    for agent in agents {
+        review(tx, Spender::agent(org, agent))?;
+    }
+    for task in tasks {
+        review(tx, Spender::task(org, task))?;
+    }
+    spending::request_dispatch_for_org(tx, org)
 }

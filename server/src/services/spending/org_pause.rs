@@ -1,4 +1,4 @@
-//! What the organization's pause does.
+//! The effects of an organization pause: runs stop, no work starts, and an inbox item says so.
 
 use belay_protocol::api::{AttentionKind, Waiting, WaitingReason};
 use belay_protocol::ids::OrgId;
@@ -11,21 +11,34 @@ use crate::domain_events::Initiator;
 use crate::services::spending;
 use crate::store::{Db, Tx};
 
-pub fn begin(tx: &Tx, initiator: Initiator, pause: &OrgPause, let_finish: bool) -> Result<()> {
+/// What happens to the runs that are active when a pause begins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ActiveRuns {
+    Stop,
+    LetFinish,
+}
+
+pub fn begin(tx: &Tx, initiator: Initiator, pause: &OrgPause, active_runs: ActiveRuns) -> Result<()> {
     org_pauses::begin(tx, initiator, pause)?;
-    spending::stop_runs(tx, initiator, pause.org, |_| !let_finish)
+    if active_runs == ActiveRuns::Stop {
+        spending::stop_runs(tx, initiator, pause.org, |_| true)?;
+    }
+    Ok(())
 }
 
 pub fn gate(db: &Db, org: OrgId) -> Result<Option<Waiting>> {
-    let Some(pause) = org_pauses::of(db, org)? else { return Ok(None) };
-    let by = actors::name(db, pause.person)?;
-    let why = pause.reason.map_or(".".to_owned(), |reason| format!(": {reason}"));
-    let detail = format!("{by} has paused all agents{why}");
-    Ok(Some(Waiting { reason: WaitingReason::Paused, detail, on: Some(by), until: None }))
+    let Some(pause) = org_pauses::find(db, org)? else { return Ok(None) };
+    let paused_by = actors::name(db, pause.person)?;
+    let detail = match pause.reason {
+        Some(reason) => format!("{paused_by} has paused all agents: {reason}"),
+        None => format!("{paused_by} has paused all agents."),
+    };
+    Ok(Some(Waiting { reason: WaitingReason::Paused, detail, on: Some(paused_by), until: None }))
 }
 
+/// Updates the inbox item, and requests a dispatch in case the pause has ended.
 pub fn follow(tx: &Tx, org: OrgId) -> Result<()> {
     let item = gate(tx, org)?.map(|waiting| Item::new(tx, org, AttentionKind::Paused, org.0, &waiting.detail));
     inbox::keep(tx, Initiator::System, AttentionKind::Paused, org.0, item)?;
-    spending::look_for_work(tx, org)
+    spending::request_dispatch_for_org(tx, org)
 }

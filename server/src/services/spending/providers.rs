@@ -1,4 +1,5 @@
-//! What follows when a provider refuses a run: its account or runtime pauses, one run probes, and all resume.
+//! Handles a provider's refusal of a run. The account or runtime is paused, one run later probes
+//! the provider, and the other runs resume once the probe is served.
 
 use std::time::Duration;
 
@@ -13,37 +14,38 @@ use belay_protocol::time::Time;
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::inbox::{self, Item};
+use crate::db::reads::spending as spending_reads;
 use crate::db::runs::{Run, work_items};
-use crate::db::spending::provider_pauses::{self, Change, ProviderPause};
+use crate::db::spending::provider_pauses::{self, PauseTransition, ProviderPause};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::spending;
 use crate::store::{Db, Tx};
 
-/// A limit that lasts longer than this goes to a person, who may want to pay or to move the work.
-const WORTH_TELLING: Duration = Duration::from_secs(10 * 60);
-const MESSAGE_BYTES: usize = 500;
+/// A longer limit creates an inbox item, because a person may want to pay or to move the work.
+const INBOX_THRESHOLD: Duration = Duration::from_secs(10 * 60);
+const MAX_MESSAGE_BYTES: usize = 500;
 
-fn runtime<'a>(worker: &'a Worker, name: &str) -> Option<&'a Runtime> {
+fn find_runtime<'a>(worker: &'a Worker, name: &str) -> Option<&'a Runtime> {
     worker.runtimes.0.iter().find(|runtime| runtime.name == name)
 }
 
-fn account<'a>(worker: &'a Worker, name: &str) -> Option<&'a str> {
-    runtime(worker, name)?.account.as_deref()
+fn runtime_account<'a>(worker: &'a Worker, name: &str) -> Option<&'a str> {
+    find_runtime(worker, name)?.account.as_deref()
 }
 
-fn covering(db: &Db, worker: &Worker, runtime: &str) -> Result<Vec<ProviderPause>> {
-    let mut pauses = provider_pauses::of_org(db, worker.org)?;
-    pauses.retain(|pause| pause.covers(worker.id, runtime, account(worker, runtime)));
+fn covering_pauses(db: &Db, worker: &Worker, runtime: &str) -> Result<Vec<ProviderPause>> {
+    let mut pauses = provider_pauses::all_in_org(db, worker.org)?;
+    pauses.retain(|pause| pause.covers(worker.id, runtime, runtime_account(worker, runtime)));
     Ok(pauses)
 }
 
-pub fn agents_under(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
+pub fn covered_agents(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
     let mut covered = Vec::new();
-    for agent in db.all::<Agent>("WHERE org = ? AND worker IS NOT NULL ORDER BY name", &[&pause.org])? {
+    for agent in spending_reads::placed_agents(db, pause.org)? {
         let worker: Worker = db.get(agent.worker)?;
-        if pause.covers(worker.id, &agent.runtime, account(&worker, &agent.runtime)) {
+        if pause.covers(worker.id, &agent.runtime, runtime_account(&worker, &agent.runtime)) {
             covered.push(agent);
         }
     }
@@ -51,8 +53,9 @@ pub fn agents_under(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
 }
 
 pub fn gate(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<Waiting>> {
-    let pause = covering(db, worker, runtime)?.into_iter().max_by_key(|pause| pause.until);
-    let Some((until, pause)) = pause.and_then(|pause| Some((pause.until?, pause))) else { return Ok(None) };
+    let pause = covering_pauses(db, worker, runtime)?.into_iter().max_by_key(|pause| pause.until);
+    let Some(pause) = pause else { return Ok(None) };
+    let Some(until) = pause.until else { return Ok(None) };
     let next = match pause.phase {
         Phase::Paused if pause.resets_at.is_some() => String::new(),
         Phase::Paused => until.timestamp().strftime(" It is tried again at %H:%M:%S UTC.").to_string(),
@@ -69,9 +72,9 @@ pub fn gate(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<Waiting>> 
 
 pub fn summary(db: &Db, pause: &ProviderPause) -> Result<String> {
     let worker: Worker = db.get(pause.worker)?;
-    let place = format!("The runtime {} on the worker {}", pause.runtime, worker.name);
+    let runtime_label = format!("The runtime {} on the worker {}", pause.runtime, worker.name);
     if pause.cause == Cause::Login {
-        let command = match runtime(&worker, &pause.runtime).map(|runtime| runtime.kind.as_str()) {
+        let command = match find_runtime(&worker, &pause.runtime).map(|runtime| runtime.kind.as_str()) {
             Some("claude") => "`claude auth login`",
             Some("codex") => "`codex login`",
             _ if pause.runtime == "opencode" => "`opencode auth login`",
@@ -79,20 +82,21 @@ pub fn summary(db: &Db, pause: &ProviderPause) -> Result<String> {
         };
         let host = &worker.hostname;
         return Ok(format!(
-            "{place} is not logged in. Run {command} on {host} as the worker's user, or renew its key."
+            "{runtime_label} is not logged in. Run {command} on {host} as the worker's user, or renew its key."
         ));
     }
-    let who = pause.account.as_ref().map_or(place, |account| format!("The account {account}"));
+    let subject = pause.account.as_ref().map_or(runtime_label, |account| format!("The account {account}"));
     let reset = pause.resets_at.map(|at| at.timestamp().strftime(", until %Y-%m-%d %H:%M:%S UTC").to_string());
-    Ok(format!("{who} has reached its provider's limit{}.", reset.unwrap_or_default()))
+    Ok(format!("{subject} has reached its provider's limit{}.", reset.unwrap_or_default()))
 }
 
-/// What a refusal says about the work that met it.
+/// What a refusal means for the work item whose run was refused.
 pub enum Refusal {
     /// The provider was serving until now, so this work may be what it refuses.
     First,
-    /// It was the probe. Other work should make the next attempt, which is at this time.
+    /// The run was the probe. Other work should make the next attempt, at this time.
     Probe(Time),
+    /// The provider was already known to refuse requests.
     Expected,
 }
 
@@ -105,13 +109,13 @@ pub fn refused(
     resets_at: Option<Time>,
 ) -> Result<Refusal> {
     let worker: Worker = tx.get(run.worker)?;
-    let known = covering(tx, &worker, &run.runtime)?.into_iter().find(|pause| pause.cause == cause);
+    let known = covering_pauses(tx, &worker, &run.runtime)?.into_iter().find(|pause| pause.cause == cause);
     let before = known.unwrap_or_else(|| ProviderPause {
         id: ProviderPauseId::random(),
         org: run.org,
         cause,
-        // A login is a file on one machine, whichever account it opens.
-        account: account(&worker, &run.runtime).filter(|_| cause == Cause::Limit).map(str::to_owned),
+        // A login is a file on one machine, whichever account it belongs to.
+        account: if cause == Cause::Limit { runtime_account(&worker, &run.runtime).map(str::to_owned) } else { None },
         worker: worker.id,
         runtime: run.runtime.clone(),
         phase: Phase::Resuming,
@@ -122,13 +126,13 @@ pub fn refused(
         message: String::new(),
         since: tx.now,
     });
-    let Some(pause) = before.after(Change::Refused { run: run.id, resets_at }, tx.now) else {
+    let Some(pause) = before.after(PauseTransition::Refused { run: run.id, resets_at }, tx.now) else {
         return Ok(Refusal::Expected);
     };
     provider_pauses::save(
         tx,
         initiator,
-        &ProviderPause { message: clip(message, MESSAGE_BYTES).to_owned(), ..pause.clone() },
+        &ProviderPause { message: clip(message, MAX_MESSAGE_BYTES).to_owned(), ..pause.clone() },
     )?;
     Ok(match pause.until {
         _ if before.phase == Phase::Resuming => Refusal::First,
@@ -137,46 +141,56 @@ pub fn refused(
     })
 }
 
-pub fn apply(tx: &Tx, initiator: Initiator, pause: &ProviderPause, change: Change) -> Result<()> {
-    pause.after(change, tx.now).map_or(Ok(()), |pause| provider_pauses::save(tx, initiator, &pause))
+pub fn apply(tx: &Tx, initiator: Initiator, pause: &ProviderPause, transition: PauseTransition) -> Result<()> {
+    if let Some(updated) = pause.after(transition, tx.now) {
+        provider_pauses::save(tx, initiator, &updated)?;
+    }
+    Ok(())
 }
 
-fn apply_to_all(tx: &Tx, initiator: Initiator, org: OrgId, change: Change) -> Result<()> {
-    provider_pauses::of_org(tx, org)?.iter().try_for_each(|pause| apply(tx, initiator, pause, change))
+fn apply_to_all(tx: &Tx, initiator: Initiator, org: OrgId, transition: PauseTransition) -> Result<()> {
+    for pause in provider_pauses::all_in_org(tx, org)? {
+        apply(tx, initiator, &pause, transition)?;
+    }
+    Ok(())
 }
 
 pub fn launched(tx: &Tx, run: &Run) -> Result<()> {
-    let pauses = covering(tx, &tx.get(run.worker)?, &run.runtime)?;
-    pauses.iter().try_for_each(|pause| apply(tx, Initiator::System, pause, Change::Launched(run.id)))
+    let pauses = covering_pauses(tx, &tx.get(run.worker)?, &run.runtime)?;
+    for pause in &pauses {
+        apply(tx, Initiator::System, pause, PauseTransition::Launched(run.id))?;
+    }
+    Ok(())
 }
 
 pub fn served(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
-    apply_to_all(tx, initiator, run.org, Change::Served(run.id))
+    apply_to_all(tx, initiator, run.org, PauseTransition::Served(run.id))
 }
 
 pub fn ended(tx: &Tx, run: &Run) -> Result<()> {
     match run.fate {
         Some(WorkState::Done | WorkState::WaitingInput) => served(tx, Initiator::System, run),
-        _ => apply_to_all(tx, Initiator::System, run.org, Change::Ended(run.id)),
+        _ => apply_to_all(tx, Initiator::System, run.org, PauseTransition::Ended(run.id)),
     }
 }
 
-/// Lets the next run start. A pause ends here, once no work takes the turn that it offers.
+/// Handles the pause's timer by letting the next run start. The pause ends when no run is waiting
+/// to start.
 pub fn due(tx: &Tx, id: ProviderPauseId) -> Result<()> {
     let Some(pause) = provider_pauses::find(tx, id)? else { return Ok(()) };
-    apply(tx, Initiator::System, &pause, Change::Due)?;
+    apply(tx, Initiator::System, &pause, PauseTransition::Due)?;
     tx.run_reactions()?;
     let pause: ProviderPause = tx.get(id)?;
-    let over = match (pause.phase, pause.cause) {
+    let is_finished = match (pause.phase, pause.cause) {
         (Phase::Resuming, _) => pause.until.is_none(),
-        (Phase::Ready, Cause::Limit) => !holds_work(tx, &pause)?,
+        (Phase::Ready, Cause::Limit) => !has_queued_work(tx, &pause)?,
         _ => false,
     };
-    if over { provider_pauses::delete(tx, Initiator::System, &pause) } else { Ok(()) }
+    if is_finished { provider_pauses::delete(tx, Initiator::System, &pause) } else { Ok(()) }
 }
 
-fn holds_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
-    for agent in agents_under(db, pause)? {
+fn has_queued_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
+    for agent in covered_agents(db, pause)? {
         if work_items::first_queued(db, agent.id)?.is_some() {
             return Ok(true);
         }
@@ -185,7 +199,7 @@ fn holds_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
 }
 
 pub fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
-    for pause in provider_pauses::of_org(tx, org)? {
+    for pause in provider_pauses::all_in_org(tx, org)? {
         if pause.account.is_none() && tx.get::<Worker>(pause.worker)?.status == WorkerStatus::Revoked {
             provider_pauses::delete(tx, Initiator::System, &pause)?;
         }
@@ -193,14 +207,14 @@ pub fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
     Ok(())
 }
 
-/// Keeps a pause's timer and attention item, and looks for work when it lets a run start.
+/// Updates a pause's timer and inbox item, and requests a dispatch when a run may start.
 pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
     let pause = provider_pauses::find(tx, id)?;
     match pause.as_ref().and_then(|pause| pause.until) {
         Some(until) => timers::set(tx, Timer::ProviderPause(id), until)?,
         None => {
             timers::clear(tx, Timer::ProviderPause(id))?;
-            spending::look_for_work(tx, org)?;
+            spending::request_dispatch_for_org(tx, org)?;
         }
     }
     let Some(pause) = pause else {
@@ -209,7 +223,7 @@ pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
     };
     let kind = match (pause.phase, pause.cause, pause.until) {
         (Phase::Paused, Cause::Login, _) => AttentionKind::Login,
-        (Phase::Paused, Cause::Limit, Some(until)) if until.since(pause.since) > WORTH_TELLING => {
+        (Phase::Paused, Cause::Limit, Some(until)) if until.since(pause.since) > INBOX_THRESHOLD => {
             AttentionKind::ProviderLimit
         }
         _ => return Ok(()),
