@@ -11,7 +11,7 @@ use crate::db::projects::{self, Project};
 use crate::db::tasks;
 use crate::services::authz::caller::Caller;
 use crate::services::jobs::kinds::cleanup;
-use crate::services::jobs::reconcile;
+use crate::services::jobs::kinds::probe;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -26,7 +26,7 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::RemoveProjectMember>(remove_member);
     registry.command::<api::TestRepository>(|tx, caller, input| {
         let project = resolve_managed_project(tx, caller, &input.project)?;
-        reconcile::test_access(tx, caller.initiator(), &project, caller.id())?;
+        probe::test_access(tx, caller.initiator(), &project, caller.id())?;
         view(tx, caller, project)
     });
     registry.command::<api::CleanProject>(|tx, caller, input| {

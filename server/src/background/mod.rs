@@ -25,7 +25,7 @@ pub fn spawn(app: &Arc<App>, console_url: String, tasks: &mut JoinSet<()>) {
     spawn_named(tasks, "blob_gc", blob_gc::run(app.clone()));
     spawn_named(tasks, "disk_monitor", disk_monitor::run(app.clone()));
     spawn_named(tasks, "backups", backups::run(app.clone()));
-    spawn_named(tasks, "notification_sender", app.clone().send_notifications(console_url));
+    spawn_named(tasks, "notification_sender", notification_sender::run(app.clone(), console_url));
     spawn_named(tasks, "timers", timers::run(app.clone()));
     spawn_named(tasks, "dispatch_check", dispatch_check::run(app.clone()));
 }

@@ -27,32 +27,30 @@ use crate::store::{Db, Tx, WritePriority};
 const ATTEMPTS_BEFORE_ALERT: u32 = 9;
 const REDACTED_SUMMARY: &str = "Something in a private project or conversation needs attention.";
 
-impl App {
-    pub async fn send_notifications(self: Arc<Self>, console_url: String) {
-        let mut changes = self.store.subscribe(queue::TOPIC);
-        let mut attempts = FuturesUnordered::new();
-        let mut in_flight = HashSet::new();
-        loop {
-            changes.mark_unchanged();
-            let pending = self.store.read(queue::list_next_to_send).await.unwrap_or_else(|error| {
-                tracing::error!("cannot read the notification queue: {error:#}");
-                Vec::new()
-            });
-            let mut sleep = LONGEST_SLEEP;
-            for notification in pending {
-                let until_due = notification.due_at.map_or(LONGEST_SLEEP, |due_at| due_at.since(Time::now()));
-                if !until_due.is_zero() {
-                    sleep = sleep.min(until_due);
-                } else if in_flight.insert(notification.id) {
-                    attempts.push(run_attempt(&self, notification.id, &console_url));
-                }
+pub async fn run(app: Arc<App>, console_url: String) {
+    let mut changes = app.store.subscribe(queue::TOPIC);
+    let mut attempts = FuturesUnordered::new();
+    let mut in_flight = HashSet::new();
+    loop {
+        changes.mark_unchanged();
+        let pending = app.store.read(queue::list_next_to_send).await.unwrap_or_else(|error| {
+            tracing::error!("cannot read the notification queue: {error:#}");
+            Vec::new()
+        });
+        let mut sleep = LONGEST_SLEEP;
+        for notification in pending {
+            let until_due = notification.due_at.map_or(LONGEST_SLEEP, |due_at| due_at.since(Time::now()));
+            if !until_due.is_zero() {
+                sleep = sleep.min(until_due);
+            } else if in_flight.insert(notification.id) {
+                attempts.push(run_attempt(&app, notification.id, &console_url));
             }
-            tokio::select! {
-                Some(finished) = attempts.next() => {
-                    in_flight.remove(&finished);
-                }
-                _ = tokio::time::timeout(sleep, changes.changed()) => {}
+        }
+        tokio::select! {
+            Some(finished) = attempts.next() => {
+                in_flight.remove(&finished);
             }
+            _ = tokio::time::timeout(sleep, changes.changed()) => {}
         }
     }
 }

@@ -132,7 +132,7 @@ fn on_task_updated(tx: &Tx, task: &Task) -> Result<()> {
 
 fn on_task_state_changed(tx: &Tx, initiator: Initiator, id: TaskId, from: TaskState, to: TaskState) -> Result<()> {
     if matches!(to, TaskState::Checking | TaskState::Completed) {
-        jobs::reconcile::assign_default_reviewer(tx, initiator, &tx.get(id)?)?;
+        tasks::assign_default_reviewer(tx, initiator, &tx.get(id)?)?;
     }
     let task: Task = tx.get(id)?;
     tasks::post_state_change_notice(tx, initiator, &task, from, to)?;

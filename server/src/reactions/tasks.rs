@@ -1,14 +1,17 @@
-//! Reactions to a task's changes in its own work items, its thread and its issue.
+//! Reactions to a task's changes in its own work items, its reviewer, its thread and its issue.
 
 use std::time::Duration;
 
-use belay_protocol::api::{IssueState, TaskState, WaitingReason, WorkKind, WorkState};
+use belay_protocol::api::{ActorStatus, IssueState, TaskState, WaitingReason, WorkKind, WorkState};
 use belay_protocol::ids::{ActorId, ChainId, WorkItemId};
 use belay_protocol::limits::{TEXT_BYTES, clip};
 
 use crate::Result;
 use crate::db::conversations::{Conversation, messages, readers, wake_budgets};
+use crate::db::identity::actors::Actor;
 use crate::db::issues::{self, Issue};
+use crate::db::reads::visibility;
+use crate::db::repositories::settings;
 use crate::db::runs::work_items::{self, Item};
 use crate::db::tasks::lifecycle::Cause;
 use crate::db::tasks::{self, Task};
@@ -17,7 +20,7 @@ use crate::db::{agents, runs};
 use crate::domain_events::Initiator;
 use crate::services::jobs::spec;
 use crate::services::messaging::delivery;
-use crate::services::runs::exit;
+use crate::services::runs::retry;
 use crate::services::scheduler::team_queue;
 use crate::services::{run_control, task_graph};
 use crate::store::Tx;
@@ -136,7 +139,7 @@ fn queue_work_item(tx: &Tx, initiator: Initiator, task: &Task, work: DesiredWork
         created_at: tx.now,
     };
     if kind == WorkKind::Task && task.cause == Cause::Retry {
-        let until = tx.now + exit::backoff(RETRY_BACKOFF_BASE, task.attempts);
+        let until = tx.now + retry::backoff(RETRY_BACKOFF_BASE, task.attempts);
         timers::set(tx, Timer::Release(item.id), until)?;
         item.hold = Some(WaitingReason::Retry);
         item.hold_until = Some(until);
@@ -211,4 +214,21 @@ pub fn update_issue_state(tx: &Tx, initiator: Initiator, task: &Task) -> Result<
 
 fn is_closed(task: &Task) -> bool {
     task.state == TaskState::Canceled || (task.state == TaskState::Verified && task.is_done())
+}
+
+/// Gives a completed task that has no reviewer the project's default reviewer, unless that reviewer
+/// did the work.
+pub fn assign_default_reviewer(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
+    if task.reviewer.is_some() || task.completer.is_none() {
+        return Ok(());
+    }
+    let Some(reviewer) = settings::of(tx, task.project)?.reviewer else { return Ok(()) };
+    let reviewer: Actor = tx.get(reviewer)?;
+    let can_review =
+        reviewer.status == ActorStatus::Active && visibility::can_see_project(tx, reviewer.id, task.project)?;
+    let did_the_work = [task.completer, task.assignee].contains(&Some(reviewer.id));
+    if can_review && !did_the_work {
+        tasks::set_reviewer(tx, initiator, task.id, Some((reviewer.id, &reviewer.name)))?;
+    }
+    Ok(())
 }

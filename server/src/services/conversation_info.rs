@@ -1,5 +1,4 @@
-//! A conversation's task, display name and topic, and the name of the workspace folder in which an
-//! agent works on it.
+//! A conversation's task, display name and topic.
 
 use belay_protocol::api::ConversationKind;
 use belay_protocol::ids::ActorId;
@@ -46,24 +45,4 @@ pub fn title(db: &Db, conversation: &Conversation, viewer: ActorId) -> Result<(S
             (actors::name(db, other.unwrap_or(viewer))?, String::new())
         }
     })
-}
-
-/// The workspace folder of a task. The key makes the name readable. The id suffix separates it from
-/// a task that has the same key on a restored server.
-pub fn task_folder(task: &Task) -> String {
-    format!("{}-{}", task.key(), random_suffix(task.id.0))
-}
-
-/// The workspace folder for an agent's turns in a conversation. In a task's thread the assignee
-/// uses the task's folder, because its session is there.
-pub fn conversation_folder(db: &Db, agent: ActorId, conversation: &Conversation) -> Result<String> {
-    Ok(match task_of(db, conversation)? {
-        Some(task) if task.assignee == Some(agent) => task_folder(&task),
-        _ => format!("talk-{}-{}", random_suffix(conversation.id.0), random_suffix(agent.0)),
-    })
-}
-
-/// The last bytes of an id, which are random. The first bytes are a timestamp.
-fn random_suffix(id: uuid::Uuid) -> String {
-    hex::encode(&id.as_bytes()[10..])
 }

@@ -24,3 +24,4 @@ pub mod spending;
 pub mod task_graph;
 pub mod validate;
 pub mod wait_reason;
+pub mod workspace_names;

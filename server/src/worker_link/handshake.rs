@@ -14,6 +14,7 @@ use crate::db::workers::{self, Worker, command_log, journals};
 use crate::domain_events::Initiator;
 use crate::keys::{self, Keys};
 use crate::services::admission::disk_space;
+use crate::services::runs::retry;
 use crate::services::runs::{credentials, exit};
 use crate::services::{jobs, run_control};
 use crate::store::{Db, Tx};
@@ -58,7 +59,7 @@ fn end_lost_runs(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()> {
                 run_control::start_grace(tx, run.id)?;
             }
         } else if run.state == RunState::Stopping || !command_log::is_launch_pending(tx, run.id)? {
-            let failure = exit::fault("The worker has no record of the run.");
+            let failure = retry::fault("The worker has no record of the run.");
             exit::exited(tx, Initiator::System, run.id, How::Failed(failure))?;
         }
     }

@@ -25,6 +25,7 @@ use crate::db::workers::command_log::{self, LoggedCommand};
 use crate::db::workers::{Worker, journals};
 use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
+use crate::services::runs::retry;
 use crate::services::runs::{exit, output};
 use crate::store::Tx;
 use crate::{Result, services};
@@ -88,7 +89,7 @@ fn apply_agent_transition(tx: &Tx, lane: &str, generation: u64, transition: agen
 
 fn apply_launch_result(tx: &Tx, worker: &Worker, run: RunId, failure: Option<String>) -> Result<()> {
     if let Some(error) = failure {
-        return exit::exited(tx, Initiator::System, run, How::Failed(exit::fault(error)));
+        return exit::exited(tx, Initiator::System, run, How::Failed(retry::fault(error)));
     }
     let run: Run = tx.get(run)?;
     METRICS.dispatch.observe(tx.now.since(run.started_at).as_secs_f64());

@@ -16,6 +16,7 @@ use crate::db::spending::usage;
 use crate::domain_events::Initiator;
 use crate::services::memory::reflection;
 use crate::services::messaging::delivery;
+use crate::services::runs::retry;
 use crate::services::runs::{approval_requests, context_usage, exit, output};
 use crate::services::spending::budgets;
 use crate::store::{Db, Tx};
@@ -85,6 +86,6 @@ fn apply_exit(tx: &Tx, run: &Run, ended: Ended) -> Result<()> {
     tracing::info!(run_id = %run.id, task = run.task_key, "a run has ended");
     let outcome = ended
         .how
-        .unwrap_or_else(|| How::Failed(exit::fault("The run ended with an outcome that this server does not know.")));
+        .unwrap_or_else(|| How::Failed(retry::fault("The run ended with an outcome that this server does not know.")));
     exit::exited(tx, Initiator::System, run.id, outcome)
 }

@@ -59,7 +59,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
     let labels = validate::labels(&input.worker_labels)?;
     let worker = match &input.worker {
         Some(name) => resolve::worker(tx, caller, name)?,
-        None => placement::choose(tx, (caller.org(), caller.id()), &runtime, &labels, None)?
+        None => placement::choose(tx, caller.org(), caller.id(), &runtime, &labels, None)?
             .ok_or_else(|| no_suitable_worker("No worker", &runtime, &labels))?,
     };
     require_placeable(caller, &worker, &runtime)?;

@@ -10,7 +10,8 @@ use crate::db::tasks;
 use crate::db::workers::Worker;
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, commands, untrusted};
-use crate::services::jobs::reconcile;
+use crate::services::jobs::kinds::probe;
+use crate::services::validate::git;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -36,7 +37,7 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
         update_merge_states(tx, caller, &updated)?;
     }
     if needs_probe {
-        reconcile::test_access(tx, caller.initiator(), project, caller.id())?;
+        probe::test_access(tx, caller.initiator(), project, caller.id())?;
     }
     Ok(())
 }
@@ -45,16 +46,16 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
 fn with_changes(tx: &Tx, caller: &Caller, previous: &Settings, input: SettingChanges) -> Result<Settings> {
     let mut settings = previous.clone();
     if let Some(repo) = input.repo {
-        settings.repo = commands::repository(&repo)?;
+        settings.repo = git::repository(&repo)?;
     }
     if let Some(base) = input.base {
-        settings.base = commands::branch(&base)?;
+        settings.base = git::branch(&base)?;
     }
     if let Some(setup) = input.setup {
-        settings.setup = commands::command("setup", &setup)?;
+        settings.setup = git::command("setup", &setup)?;
     }
     if let Some(check) = input.check {
-        settings.check_command = commands::command("check", &check)?;
+        settings.check_command = git::command("check", &check)?;
     }
     let timeout_seconds = input.timeout_seconds.unwrap_or(settings.timeout_seconds);
     settings.timeout_seconds = validate::within("timeout_seconds", timeout_seconds, MAX_TIMEOUT_SECONDS)?;

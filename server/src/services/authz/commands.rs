@@ -13,7 +13,6 @@ use crate::db::projects::Project;
 use crate::db::repositories::settings;
 use crate::db::tasks;
 use crate::db::workers::Worker;
-pub use crate::services::validate::git::{branch, command, repository};
 use crate::store::Db;
 use crate::{Error, Result};
 

@@ -1,16 +1,13 @@
-//! Keeps a task's jobs and its reviewer in line with the task's state.
+//! Keeps a task's jobs in line with the task's state.
 
-use belay_protocol::api::{ActorStatus, WorkerStatus};
+use belay_protocol::api::WorkerStatus;
 
-pub use super::kinds::probe::test_access;
 use super::kinds::{self, TaskStep};
 use super::queue;
 use crate::Result;
-use crate::db::identity::actors::Actor;
 use crate::db::jobs::{self, Job, JobKind, JobState};
-use crate::db::reads::visibility;
-use crate::db::repositories::{changes, settings};
-use crate::db::tasks::{self, Task};
+use crate::db::repositories::changes;
+use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::store::Tx;
@@ -44,21 +41,4 @@ fn enqueue_step(tx: &Tx, initiator: Initiator, task: &Task, kind: JobKind, step:
         return kinds::handler(kind).on_worker_revoked(tx, initiator, &job, &worker);
     }
     queue::enqueue(tx, &job)
-}
-
-/// Gives a completed task that has no reviewer the project's default reviewer, unless that reviewer
-/// did the work.
-pub fn assign_default_reviewer(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    if task.reviewer.is_some() || task.completer.is_none() {
-        return Ok(());
-    }
-    let Some(reviewer) = settings::of(tx, task.project)?.reviewer else { return Ok(()) };
-    let reviewer: Actor = tx.get(reviewer)?;
-    let can_review =
-        reviewer.status == ActorStatus::Active && visibility::can_see_project(tx, reviewer.id, task.project)?;
-    let did_the_work = [task.completer, task.assignee].contains(&Some(reviewer.id));
-    if can_review && !did_the_work {
-        tasks::set_reviewer(tx, initiator, task.id, Some((reviewer.id, &reviewer.name)))?;
-    }
-    Ok(())
 }

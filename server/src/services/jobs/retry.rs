@@ -9,7 +9,7 @@ use super::kinds;
 use crate::Result;
 use crate::db::jobs::Job;
 use crate::domain_events::Initiator;
-use crate::services::runs::exit::backoff;
+use crate::services::runs::retry::backoff;
 use crate::store::Tx;
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(250);

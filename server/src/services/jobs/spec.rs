@@ -17,6 +17,7 @@ use crate::db::runs::work_items::Item;
 use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::Cause;
 use crate::db::workers::Worker;
+use crate::services::workspace_names;
 use crate::services::{conversation_info, task_graph};
 use crate::store::{Db, Tx};
 
@@ -31,7 +32,7 @@ pub struct RunWorkspace {
 /// The folder in which work on a task runs. A reviewer reads the submitted commit in a separate
 /// folder, so that nothing it does there becomes part of the work.
 pub fn folder_for(db: &Db, task: &Task, kind: WorkKind) -> Result<String> {
-    let folder = conversation_info::task_folder(task);
+    let folder = workspace_names::task_folder(task);
     if kind == WorkKind::Review && changes::of(db, task.id)?.is_some_and(|changes| changes.sealed.is_some()) {
         return Ok(format!("{folder}-review"));
     }
@@ -63,7 +64,7 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &Item) -> Result<Ru
         return Ok(RunWorkspace::default());
     };
 
-    let task_in_folder = task.as_ref().filter(|task| item.folder == conversation_info::task_folder(task));
+    let task_in_folder = task.as_ref().filter(|task| item.folder == workspace_names::task_folder(task));
     let checkout = match (task_in_folder, item.kind) {
         (Some(task), WorkKind::Task | WorkKind::Conversation) => Checkout::Branch(branch(tx, task)?),
         (None, _) if visibility::can_see_project(tx, item.agent, project)? => Checkout::Disposable(wire::Disposable {

@@ -16,6 +16,7 @@ use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::authz::access;
+use crate::services::workspace_names;
 use crate::services::{conversation_info, prompt_format, run_control};
 use crate::store::{Db, Tx};
 
@@ -290,7 +291,7 @@ pub fn new_conversation_item(tx: &Tx, agent: ActorId, conversation: &Conversatio
         conversation: conversation.id,
         task: None,
         task_key: None,
-        folder: conversation_info::conversation_folder(tx, agent, conversation)?,
+        folder: workspace_names::conversation_folder(tx, agent, conversation)?,
         chain: budget,
         rank: work_items::CONVERSATION_RANK,
         hold: None,

@@ -8,7 +8,6 @@ use belay_protocol::worker::ended::How;
 use belay_protocol::worker::{Closed, TurnEnded};
 
 use super::retry;
-pub use super::retry::{backoff, fault};
 use crate::Result;
 use crate::db::conversations::questions;
 use crate::db::reads::visibility;

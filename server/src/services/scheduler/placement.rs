@@ -19,7 +19,8 @@ use crate::store::{Db, Tx};
 /// The least loaded worker that `owner` may use, and that has the runtime and all of the labels.
 pub fn choose(
     db: &Db,
-    (org, owner): (OrgId, ActorId),
+    org: OrgId,
+    owner: ActorId,
     runtime: &str,
     labels: &[String],
     except: Option<WorkerId>,
@@ -34,7 +35,7 @@ pub fn choose(
 
 /// The best worker for an agent, other than the one that it is on.
 pub fn elsewhere(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
-    choose(db, (agent.org, agent.owner), &agent.runtime, &agent.worker_labels.0, agent.worker)
+    choose(db, agent.org, agent.owner, &agent.runtime, &agent.worker_labels.0, agent.worker)
 }
 
 /// Moves an agent to another worker and starts it there. Its run is fenced immediately, and the old

@@ -6,7 +6,7 @@
 pub mod cleanup;
 mod merge;
 mod poll_pr;
-pub(super) mod probe;
+pub mod probe;
 mod submit;
 
 use belay_protocol::api::{Landing, TaskState, Waiting};

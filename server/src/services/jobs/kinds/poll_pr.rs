@@ -21,7 +21,7 @@ use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::jobs::queue;
-use crate::services::runs::exit::backoff;
+use crate::services::runs::retry::backoff;
 use crate::services::wait_reason::waiting;
 use crate::store::{Db, Tx};
 

@@ -20,8 +20,8 @@ use crate::db::tasks::lifecycle::Change;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::authz::untrusted;
-use crate::services::conversation_info;
 use crate::services::jobs::spec;
+use crate::services::workspace_names;
 use crate::store::{Db, Json, Tx};
 
 pub struct Submit;
@@ -36,7 +36,7 @@ impl TaskStep for Submit {
     }
 
     fn folder(&self, task: &Task) -> String {
-        conversation_info::task_folder(task)
+        workspace_names::task_folder(task)
     }
 }
 

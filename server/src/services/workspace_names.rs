@@ -1,0 +1,29 @@
+//! The names of the folders in which agents work.
+
+use belay_protocol::ids::ActorId;
+
+use crate::Result;
+use crate::db::conversations::Conversation;
+use crate::db::tasks::Task;
+use crate::services::conversation_info;
+use crate::store::Db;
+
+/// The workspace folder of a task. The key makes the name readable. The id suffix separates it from
+/// a task that has the same key on a restored server.
+pub fn task_folder(task: &Task) -> String {
+    format!("{}-{}", task.key(), random_suffix(task.id.0))
+}
+
+/// The workspace folder for an agent's turns in a conversation. In a task's thread the assignee
+/// uses the task's folder, because its session is there.
+pub fn conversation_folder(db: &Db, agent: ActorId, conversation: &Conversation) -> Result<String> {
+    Ok(match conversation_info::task_of(db, conversation)? {
+        Some(task) if task.assignee == Some(agent) => task_folder(&task),
+        _ => format!("talk-{}-{}", random_suffix(conversation.id.0), random_suffix(agent.0)),
+    })
+}
+
+/// The last bytes of an id, which are random. The first bytes are a timestamp.
+fn random_suffix(id: uuid::Uuid) -> String {
+    hex::encode(&id.as_bytes()[10..])
+}
