@@ -27,7 +27,7 @@ mod transport;
 mod worker_link;
 
 pub use crate::admin::certificates::check as check_certificate;
-pub use crate::admin::{backup, local_admin as operator};
+pub use crate::admin::{backup, local_admin};
 pub use crate::config::Config;
 use crate::error::{Error, Result};
 pub use crate::server::Server;

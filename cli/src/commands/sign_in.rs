@@ -2,7 +2,7 @@
 //! no token.
 
 use anyhow::Result;
-use belay_server::operator::{self, Entry};
+use belay_server::local_admin::{self, Entry};
 use serde_json::json;
 
 use crate::context::Context;
@@ -16,14 +16,14 @@ pub struct PersonArgs {
     organization: Option<String>,
 }
 
-impl From<PersonArgs> for operator::Whom {
+impl From<PersonArgs> for local_admin::Whom {
     fn from(args: PersonArgs) -> Self {
         Self { name: args.name, organization: args.organization }
     }
 }
 
 pub async fn run(ctx: &Context, person: PersonArgs) -> Result<()> {
-    let sign_in = operator::sign_in_link(&ctx.data_dir.path()?, person.into()).await?;
+    let sign_in = local_admin::sign_in_link(&ctx.data_dir.path()?, person.into()).await?;
     print_link(ctx, &sign_in)
 }
 

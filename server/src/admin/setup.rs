@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::api::identity::organizations;
 use crate::app::App;
-use crate::background::consumers::registry;
+use crate::services::consumers;
 use crate::db::events;
 use crate::db::identity::actors::Actor;
 use crate::db::identity::{accounts, orgs, tokens};
@@ -24,7 +24,7 @@ impl App {
         self.store
             .write(WritePriority::Command, |tx| {
                 events::begin_epoch(tx)?;
-                registry::open_cursors(tx)?;
+                consumers::open_cursors(tx)?;
                 if orgs::first(tx)?.is_none() {
                     let account = accounts::create(tx, "owner".to_owned(), None)?;
                     let owner = organizations::create_with_owner(tx, FIRST_ORG_NAME.to_owned(), &account)?;

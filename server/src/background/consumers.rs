@@ -11,10 +11,6 @@ use crate::db::events;
 use crate::services::consumers::{self, CONSUMERS, CatchUp, Consumer};
 use crate::store::WritePriority;
 
-pub mod registry {
-    pub use crate::services::consumers::open_cursors;
-}
-
 pub async fn run(app: Arc<App>) {
     join_all(CONSUMERS.iter().map(|consumer| run_consumer(&app, consumer))).await;
 }

@@ -3,7 +3,7 @@
 mod backups;
 mod blob_gc;
 mod bucket_sync;
-pub mod consumers;
+mod consumers;
 mod disk_monitor;
 pub mod dispatch_check;
 mod intervals;

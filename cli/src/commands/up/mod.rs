@@ -80,6 +80,6 @@ impl UpArgs {
 /// Creates a one-time link that signs the owner in to the console.
 pub async fn create_sign_in_link(ctx: &Context) -> Result<String> {
     let folder = ctx.data_dir.path()?;
-    let sign_in = belay_server::operator::sign_in_link(&folder, Default::default()).await?;
+    let sign_in = belay_server::local_admin::sign_in_link(&folder, Default::default()).await?;
     Ok(format!("{}{}", ctx.client()?.url(), sign_in.link))
 }
