@@ -28,7 +28,11 @@ pub enum LogOutput {
 impl LogOutput {
     /// For a command whose result is the log itself.
     pub fn for_logs(ctx: &Context) -> Self {
-        if ctx.json { Self::JsonLines } else { Self::Stdout }
+        if ctx.json {
+            Self::JsonLines
+        } else {
+            Self::Stdout
+        }
     }
 
     /// For a command whose result is the finished task. With `--json`, stdout holds only that task.
@@ -48,12 +52,19 @@ impl LogOutput {
 impl LogSource<'_> {
     /// Returns the id that the last `count` entries follow, or `None` if there are no earlier ones.
     pub async fn cursor_before_last(self, client: &Client, count: u32) -> Result<Option<i64>> {
-        let newest = self.fetch_page(client, Order::Desc, None, count + 1).await?;
+        let newest = self
+            .fetch_page(client, Order::Desc, None, count + 1)
+            .await?;
         Ok(newest.items.get(count as usize).map(|entry| entry.id))
     }
 
     /// Prints all stored entries after the id `after`, and returns the id to continue from.
-    pub async fn print_after(self, client: &Client, mut after: Option<i64>, output: LogOutput) -> Result<Option<i64>> {
+    pub async fn print_after(
+        self,
+        client: &Client,
+        mut after: Option<i64>,
+        output: LogOutput,
+    ) -> Result<Option<i64>> {
         loop {
             let page = self.fetch_page(client, Order::Asc, after, PAGE_MAX).await?;
             for entry in &page.items {
@@ -66,16 +77,34 @@ impl LogSource<'_> {
         }
     }
 
-    async fn fetch_page(self, client: &Client, order: Order, after: Option<i64>, limit: u32) -> Result<Page<Activity>> {
+    async fn fetch_page(
+        self,
+        client: &Client,
+        order: Order,
+        after: Option<i64>,
+        limit: u32,
+    ) -> Result<Page<Activity>> {
         let order = Some(order);
         let limit = Some(limit);
         let page = match self {
             Self::Task(key) => {
-                let filter = TaskActivityFilter { task: key.into(), order, after, limit, cursor: None };
+                let filter = TaskActivityFilter {
+                    task: key.into(),
+                    order,
+                    after,
+                    limit,
+                    cursor: None,
+                };
                 client.call::<ListTaskActivity>(filter).await?
             }
             Self::Agent(name) => {
-                let filter = AgentActivityFilter { agent: name.into(), order, after, limit, cursor: None };
+                let filter = AgentActivityFilter {
+                    agent: name.into(),
+                    order,
+                    after,
+                    limit,
+                    cursor: None,
+                };
                 client.call::<ListAgentActivity>(filter).await?
             }
         };

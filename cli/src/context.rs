@@ -24,12 +24,20 @@ pub struct Context {
 
 impl Context {
     pub fn new(data_dir: DataDir, json: bool) -> Self {
-        Self { data_dir, json, client: OnceCell::new() }
+        Self {
+            data_dir,
+            json,
+            client: OnceCell::new(),
+        }
     }
 
     /// Returns a context with the same output format, for a server that this process has started.
     pub fn for_server(&self, data_dir: DataDir, client: Client) -> Self {
-        Self { data_dir, json: self.json, client: client.into() }
+        Self {
+            data_dir,
+            json: self.json,
+            client: client.into(),
+        }
     }
 
     pub fn client(&self) -> Result<&Client> {
@@ -70,7 +78,11 @@ impl Context {
 
     /// Prints `value` as JSON if `--json` was given, and otherwise as the text from `render`.
     pub fn print<T: Serialize>(&self, value: &T, render: impl FnOnce(&T) -> String) {
-        let text = if self.json { to_json_pretty(value) } else { render(value) };
+        let text = if self.json {
+            to_json_pretty(value)
+        } else {
+            render(value)
+        };
         outln!("{text}");
     }
 
@@ -85,7 +97,10 @@ impl Context {
         loop {
             let remaining = limit.max_items().saturating_sub(items.len());
             input.insert("limit".into(), remaining.min(PAGE_MAX as usize).into());
-            let response = self.client()?.call_json(&O::DECLARATION, input.clone()).await?;
+            let response = self
+                .client()?
+                .call_json(&O::DECLARATION, input.clone())
+                .await?;
             let page: Page<T> = decode_response(response)?;
             items.extend(page.items);
             match page.next_cursor {
@@ -113,12 +128,19 @@ impl Context {
         T: TableRow + Serialize + DeserializeOwned,
     {
         let page = self.fetch_list::<O, T>(filter, limit).await?;
-        self.print_page(&page, T::EMPTY_MESSAGE, |items| table(T::HEADER, items.iter().map(T::cells)));
+        self.print_page(&page, T::EMPTY_MESSAGE, |items| {
+            table(T::HEADER, items.iter().map(T::cells))
+        });
         Ok(())
     }
 
     /// Prints a page. In text mode, it also says on stderr if the page is empty or incomplete.
-    pub fn print_page<T: Serialize>(&self, page: &Page<T>, empty_message: &str, render: impl FnOnce(&[T]) -> String) {
+    pub fn print_page<T: Serialize>(
+        &self,
+        page: &Page<T>,
+        empty_message: &str,
+        render: impl FnOnce(&[T]) -> String,
+    ) {
         if !self.json && page.items.is_empty() {
             errln!("{empty_message}");
             return;

@@ -40,20 +40,28 @@ fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next().as_ref().and_then(|first| first.to_str()) {
         Some("supervise") => return belay_supervisor::main(arguments),
-        Some(belay_worker::workspaces::COMMAND) => return belay_worker::workspaces::main(arguments),
+        Some(belay_worker::workspaces::COMMAND) => {
+            return belay_worker::workspaces::main(arguments);
+        }
         _ => {}
     }
 
     let mut matches = help::root_command().get_matches();
     let cli = Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit());
     let json = cli.json;
-    let Err(error) = run(cli) else { return ExitCode::SUCCESS };
+    let Err(error) = run(cli) else {
+        return ExitCode::SUCCESS;
+    };
 
     match error.downcast_ref::<Problem>() {
         Some(problem) if json => errln!("{}", output::to_json_line(problem)),
         _ => errln!("error: {error:#}"),
     }
-    if error.is::<UsageError>() { ExitCode::from(USAGE_EXIT_CODE) } else { ExitCode::FAILURE }
+    if error.is::<UsageError>() {
+        ExitCode::from(USAGE_EXIT_CODE)
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
@@ -71,7 +79,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
 }
 
 fn raise_open_file_limit() {
-    let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return };
+    let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else {
+        return;
+    };
     if soft < OPEN_FILE_LIMIT
         && let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, hard.min(OPEN_FILE_LIMIT), hard)
     {

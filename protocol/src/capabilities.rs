@@ -32,13 +32,20 @@ impl Capability {
     /// A sentence that names a worker that lacks this capability, and one that gives the remedy.
     pub fn describe_missing(self, worker: &str) -> String {
         let programs = self.programs().join(" and ");
-        format!("The worker {worker} lacks the capability `{self}`. Install {programs} on that worker's PATH.")
+        format!(
+            "The worker {worker} lacks the capability `{self}`. Install {programs} on that worker's PATH."
+        )
     }
 }
 
 impl FromIterator<Capability> for Capabilities {
     fn from_iter<I: IntoIterator<Item = Capability>>(capabilities: I) -> Self {
-        Self { names: capabilities.into_iter().map(|capability| capability.to_string()).collect() }
+        Self {
+            names: capabilities
+                .into_iter()
+                .map(|capability| capability.to_string())
+                .collect(),
+        }
     }
 }
 
@@ -46,7 +53,11 @@ impl Offer {
     /// The worker's capabilities, without any that are newer than this release.
     pub fn known_capabilities(&self) -> Vec<Capability> {
         match &self.capabilities {
-            Some(announced) => announced.names.iter().filter_map(|name| name.parse().ok()).collect(),
+            Some(announced) => announced
+                .names
+                .iter()
+                .filter_map(|name| name.parse().ok())
+                .collect(),
             None => Capability::OF_RELEASE_1.to_vec(),
         }
     }
@@ -56,10 +67,18 @@ impl Action {
     /// The capabilities without which a worker must not be sent this command.
     pub fn required_capabilities(&self) -> Vec<Capability> {
         let required = match self {
-            Self::Launch(launch) => launch.workspace.is_some().then_some(Capability::Repositories),
+            Self::Launch(launch) => launch
+                .workspace
+                .is_some()
+                .then_some(Capability::Repositories),
             Self::StartJob(job) => match &job.work {
-                Some(Work::Seal(submit)) => submit.workspace.is_some().then_some(Capability::Repositories),
-                Some(Work::Access(_) | Work::Merge(_) | Work::Clean(_)) => Some(Capability::Repositories),
+                Some(Work::Seal(submit)) => submit
+                    .workspace
+                    .is_some()
+                    .then_some(Capability::Repositories),
+                Some(Work::Access(_) | Work::Merge(_) | Work::Clean(_)) => {
+                    Some(Capability::Repositories)
+                }
                 Some(Work::PullRequest(_)) => Some(Capability::PullRequests),
                 None => None,
             },

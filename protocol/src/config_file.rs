@@ -19,9 +19,22 @@ pub fn load<T: DeserializeOwned + Default>(path: &Path) -> Result<T, String> {
 /// secret.
 fn format_parse_error(path: &Path, text: &str, error: &toml::de::Error) -> String {
     let offset = error.span().map_or(0, |span| span.start);
-    let line_index = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-    let message = format!("{}, line {}: {}", path.display(), line_index + 1, error.message());
-    match text.lines().nth(line_index).and_then(find_confusable_character) {
+    let line_index = text
+        .bytes()
+        .take(offset)
+        .filter(|byte| *byte == b'\n')
+        .count();
+    let message = format!(
+        "{}, line {}: {}",
+        path.display(),
+        line_index + 1,
+        error.message()
+    );
+    match text
+        .lines()
+        .nth(line_index)
+        .and_then(find_confusable_character)
+    {
         Some(character) => format!("{message} (the line contains {character})"),
         None => message,
     }
@@ -32,7 +45,9 @@ fn format_parse_error(path: &Path, text: &str, error: &toml::de::Error) -> Strin
 fn find_confusable_character(line: &str) -> Option<&'static str> {
     line.chars().find_map(|character| match character {
         '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' => Some("a curly quote"),
-        _ if character.is_whitespace() && !character.is_ascii() => Some("a no-break or other unusual space"),
+        _ if character.is_whitespace() && !character.is_ascii() => {
+            Some("a no-break or other unusual space")
+        }
         _ => None,
     })
 }

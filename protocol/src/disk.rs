@@ -15,11 +15,17 @@ pub struct Space {
 
 impl Space {
     /// Measures the file system that contains `path`.
-    #[allow(clippy::useless_conversion, reason = "these types are narrower on macOS")]
+    #[allow(
+        clippy::useless_conversion,
+        reason = "these types are narrower on macOS"
+    )]
     pub fn of(path: &Path) -> std::io::Result<Self> {
         let disk = nix::sys::statvfs::statvfs(path)?;
         let bytes = |blocks| u64::from(blocks).saturating_mul(disk.fragment_size().into());
-        Ok(Self { free: bytes(disk.blocks_available()), total: bytes(disk.blocks()) })
+        Ok(Self {
+            free: bytes(disk.blocks_available()),
+            total: bytes(disk.blocks()),
+        })
     }
 
     /// The bytes to keep free for work in progress: `min_free_mib` if it is configured, otherwise
@@ -38,7 +44,11 @@ impl Space {
     /// Whether the disk is nearly full. A disk that was low stays low until it has 25% more than
     /// the reserve, so that the state does not flap near the threshold.
     pub fn is_low(self, min_free_mib: Option<u32>, was_low: bool) -> bool {
-        let margin = if was_low { self.reserve(min_free_mib) / 4 } else { 0 };
+        let margin = if was_low {
+            self.reserve(min_free_mib) / 4
+        } else {
+            0
+        };
         !self.has_room_for(margin, min_free_mib)
     }
 }

@@ -53,10 +53,12 @@ impl Code {
         match self {
             InvalidInput => 400,
             Unauthenticated => 401,
-            WrongPassword | CrossSite | WrongCaller | Forbidden | SelfVerification | TlsRequired => 403,
+            WrongPassword | CrossSite | WrongCaller | Forbidden | SelfVerification
+            | TlsRequired => 403,
             NotFound => 404,
             MethodNotAllowed => 405,
-            NameTaken | LastOwner | IllegalTransition | MustStopFirst | Conflict | Cycle | ProtocolMismatch => 409,
+            NameTaken | LastOwner | IllegalTransition | MustStopFirst | Conflict | Cycle
+            | ProtocolMismatch => 409,
             TokenSpent => 410,
             LimitExceeded => 413,
             RangeNotSatisfiable => 416,

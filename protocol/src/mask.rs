@@ -27,10 +27,18 @@ impl Mask {
         for secret in credentials.secrets.values().chain([&credentials.token]) {
             // Output is reported line by line, so each line of a multi-line secret is masked
             // separately.
-            let lines = secret.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LINE_BYTES);
+            let lines = secret
+                .lines()
+                .map(str::trim)
+                .filter(|line| line.len() >= MIN_SECRET_LINE_BYTES);
             // The secret may be a full header value, and a program may print it without the scheme.
-            let without_scheme = ["Bearer ", "Basic "].iter().find_map(|scheme| secret.trim().strip_prefix(scheme));
-            for text in lines.chain([secret.trim()]).chain(without_scheme).filter(|text| text.len() >= SHORTEST_SECRET)
+            let without_scheme = ["Bearer ", "Basic "]
+                .iter()
+                .find_map(|scheme| secret.trim().strip_prefix(scheme));
+            for text in lines
+                .chain([secret.trim()])
+                .chain(without_scheme)
+                .filter(|text| text.len() >= SHORTEST_SECRET)
             {
                 let json = escape_json(text);
                 forms.extend([
@@ -42,7 +50,10 @@ impl Mask {
                 ]);
             }
         }
-        let finders = forms.iter().map(|form| Finder::new(form).into_owned()).collect();
+        let finders = forms
+            .iter()
+            .map(|form| Finder::new(form).into_owned())
+            .collect();
         Self { finders }
     }
 
@@ -54,8 +65,11 @@ impl Mask {
     /// Masks text that is still being written, which may end with the start of a secret.
     pub fn apply_to_unfinished(&self, text: &mut String) {
         let mut ranges = self.find_secrets(text);
-        let longest_prefix =
-            self.finders.iter().filter_map(|finder| trailing_prefix_length(text, finder.needle())).max();
+        let longest_prefix = self
+            .finders
+            .iter()
+            .filter_map(|finder| trailing_prefix_length(text, finder.needle()))
+            .max();
         if let Some(length) = longest_prefix {
             ranges.push(text.len() - length..text.len());
         }
@@ -124,17 +138,35 @@ mod tests {
     use super::*;
 
     fn mask(secrets: &[&str]) -> Mask {
-        let secrets = secrets.iter().map(|secret| (secret.to_string(), secret.to_string())).collect();
-        Mask::of(&Credentials { token: "belay_run_abc".into(), secrets })
+        let secrets = secrets
+            .iter()
+            .map(|secret| (secret.to_string(), secret.to_string()))
+            .collect();
+        Mask::of(&Credentials {
+            token: "belay_run_abc".into(),
+            secrets,
+        })
     }
 
     #[test]
     fn a_secret_is_masked_in_every_encoding() {
         let cases: &[(&[&str], &str, &str)] = &[
             (&[], "token=belay_run_abc!", "token=[masked]!"),
-            (&["pa\"ss/é"], r#"pa"ss/é pa\"ss/é pa\\\"ss/é"#, "[masked] [masked] [masked]"),
-            (&["pa\"ss/é"], r#"pa\"ss/\u00e9 pa\"ss\/é"#, "[masked] [masked]"),
-            (&["{\n  first-line-of-key\n}\n"], "+ first-line-of-key {", "+ [masked] {"),
+            (
+                &["pa\"ss/é"],
+                r#"pa"ss/é pa\"ss/é pa\\\"ss/é"#,
+                "[masked] [masked] [masked]",
+            ),
+            (
+                &["pa\"ss/é"],
+                r#"pa\"ss/\u00e9 pa\"ss\/é"#,
+                "[masked] [masked]",
+            ),
+            (
+                &["{\n  first-line-of-key\n}\n"],
+                "+ first-line-of-key {",
+                "+ [masked] {",
+            ),
             (&["abcdef", "defghi"], "<abcdefghi>", "<[masked]>"),
             (&["Bearer abcdef"], "bad token abcdef", "bad token [masked]"),
             (&["abab"], "ababab", "[masked]"),

@@ -2,8 +2,9 @@
 //! and formats their replies for a model. A [`Backend`] executes the operations.
 
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    MetaObject, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+    Implementation, ListToolsResult, MetaObject, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -47,12 +48,18 @@ pub struct Tools<B> {
 impl<B: Backend> Tools<B> {
     /// The token's prefix selects which tools are listed, so listing works without a server.
     pub fn new(backend: B, token: &str) -> Self {
-        let caller = if token.starts_with(RUN_PREFIX) { ActorKind::Agent } else { ActorKind::Person };
+        let caller = if token.starts_with(RUN_PREFIX) {
+            ActorKind::Agent
+        } else {
+            ActorKind::Person
+        };
         Self { backend, caller }
     }
 
     fn available_tools(&self) -> impl Iterator<Item = &'static Declaration> {
-        api::operations().map(|(_, operation)| operation).filter(|operation| operation.tool && self.may_call(operation))
+        api::operations()
+            .map(|(_, operation)| operation)
+            .filter(|operation| operation.tool && self.may_call(operation))
     }
 
     fn may_call(&self, operation: &Declaration) -> bool {
@@ -79,10 +86,14 @@ impl<B: Backend> Tools<B> {
                 return Ok(text);
             }
             let item_count = reply["items"].as_array().map_or(0, Vec::len);
-            let requested_limit = input.get("limit").and_then(Value::as_u64).unwrap_or(u64::MAX);
+            let requested_limit = input
+                .get("limit")
+                .and_then(Value::as_u64)
+                .unwrap_or(u64::MAX);
             let new_limit = (item_count * (MAX_TOOL_REPLY_BYTES * 9 / 10) / text.len()).max(1);
-            let can_request_fewer =
-                operation.method == Method::Get && new_limit < item_count && (new_limit as u64) < requested_limit;
+            let can_request_fewer = operation.method == Method::Get
+                && new_limit < item_count
+                && (new_limit as u64) < requested_limit;
             if !can_request_fewer {
                 return Ok(truncate_reply(operation, &reply));
             }
@@ -95,7 +106,11 @@ impl<B: Backend> ServerHandler for Tools<B> {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("belay", crate::VERSION))
-            .with_instructions(if self.caller == ActorKind::Agent { AGENT_INSTRUCTIONS } else { PERSON_INSTRUCTIONS })
+            .with_instructions(if self.caller == ActorKind::Agent {
+                AGENT_INSTRUCTIONS
+            } else {
+                PERSON_INSTRUCTIONS
+            })
     }
 
     async fn list_tools(
@@ -103,8 +118,13 @@ impl<B: Backend> ServerHandler for Tools<B> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = ListToolsResult::with_all_items(self.available_tools().map(tool_definition).collect());
-        Ok(ListToolsResult { ttl_ms: Some(0), cache_scope: Some(CacheScope::Private), ..tools })
+        let tools =
+            ListToolsResult::with_all_items(self.available_tools().map(tool_definition).collect());
+        Ok(ListToolsResult {
+            ttl_ms: Some(0),
+            cache_scope: Some(CacheScope::Private),
+            ..tools
+        })
     }
 
     async fn call_tool(
@@ -112,9 +132,19 @@ impl<B: Backend> ServerHandler for Tools<B> {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(operation) = self.available_tools().find(|operation| operation.name == request.name) else {
-            let names: Vec<_> = self.available_tools().map(|operation| operation.name).collect();
-            let message = format!("Unknown tool `{:.100}`. Available tools: {}.", request.name, names.join(", "));
+        let Some(operation) = self
+            .available_tools()
+            .find(|operation| operation.name == request.name)
+        else {
+            let names: Vec<_> = self
+                .available_tools()
+                .map(|operation| operation.name)
+                .collect();
+            let message = format!(
+                "Unknown tool `{:.100}`. Available tools: {}.",
+                request.name,
+                names.join(", ")
+            );
             return Err(ErrorData::invalid_params(message, None));
         };
         let call = self.call_within_size_limit(operation, request.arguments.unwrap_or_default());
@@ -123,9 +153,11 @@ impl<B: Backend> ServerHandler for Tools<B> {
         };
         let result = match reply {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(problem) => {
-                CallToolResult::error(vec![ContentBlock::text(format_error(operation, &problem, self.caller))])
-            }
+            Err(problem) => CallToolResult::error(vec![ContentBlock::text(format_error(
+                operation,
+                &problem,
+                self.caller,
+            ))]),
         };
         Ok(result.into())
     }
@@ -135,22 +167,37 @@ fn tool_definition(operation: &Declaration) -> Tool {
     // Without this, Claude Code shows the model only the tool's name until the model searches for
     // the tool.
     let always_load = Map::from_iter([("anthropic/alwaysLoad".to_owned(), true.into())]);
-    Tool::new(operation.name, operation.description(), operation.non_nullable_input_schema())
-        .with_annotations(ToolAnnotations::new().read_only(operation.method == Method::Get).open_world(false))
-        .with_meta(MetaObject(always_load))
+    Tool::new(
+        operation.name,
+        operation.description(),
+        operation.non_nullable_input_schema(),
+    )
+    .with_annotations(
+        ToolAnnotations::new()
+            .read_only(operation.method == Method::Get)
+            .open_world(false),
+    )
+    .with_meta(MetaObject(always_load))
 }
 
 /// Formats an error for a model, with advice on what to do next.
 fn format_error(operation: &Declaration, problem: &Problem, caller: ActorKind) -> String {
     let advice = match problem.code {
         Code::InvalidInput => {
-            format!("Correct the arguments and call again. Arguments: {}.", format_arguments(operation))
+            format!(
+                "Correct the arguments and call again. Arguments: {}.",
+                format_arguments(operation)
+            )
         }
-        Code::Unauthenticated if caller == ActorKind::Agent => "This run has ended. Stop and end your turn.".into(),
+        Code::Unauthenticated if caller == ActorKind::Agent => {
+            "This run has ended. Stop and end your turn.".into()
+        }
         Code::Unauthenticated => "Ask the user to run `belay login`.".into(),
         Code::NotFound => "Find the correct name or key with a list tool.".into(),
         Code::LimitExceeded => "Reduce the size of the request.".into(),
-        Code::Throttled | Code::Unavailable | Code::StorageFull | Code::Internal => "Try again later.".into(),
+        Code::Throttled | Code::Unavailable | Code::StorageFull | Code::Internal => {
+            "Try again later.".into()
+        }
         _ => "The same call will fail until the cause is resolved.".into(),
     };
     format!(
@@ -162,15 +209,28 @@ fn format_error(operation: &Declaration, problem: &Problem, caller: ActorKind) -
 }
 
 fn format_arguments(operation: &Declaration) -> String {
-    let label = |field: api::Field| if field.required { field.name + " (required)" } else { field.name };
+    let label = |field: api::Field| {
+        if field.required {
+            field.name + " (required)"
+        } else {
+            field.name
+        }
+    };
     let labels: Vec<_> = operation.fields().into_iter().map(label).collect();
-    if labels.is_empty() { "none".into() } else { labels.join(", ") }
+    if labels.is_empty() {
+        "none".into()
+    } else {
+        labels.join(", ")
+    }
 }
 
 /// Truncates the longest strings in a reply until the reply fits the size limit.
 fn truncate_reply(operation: &Declaration, reply: &Value) -> String {
     let note = match operation.method {
-        Method::Get => format!("for the full text, run `belay api {} field=value`", operation.name),
+        Method::Get => format!(
+            "for the full text, run `belay api {} field=value`",
+            operation.name
+        ),
         _ => "the full text is stored".to_owned(),
     };
     let mut max_string_bytes = MAX_TOOL_REPLY_BYTES;
@@ -192,10 +252,14 @@ fn truncate_strings(value: &Value, max_bytes: usize, note: &str) -> Value {
             let prefix = clip(text, max_bytes);
             format!("{prefix}… [truncated from {} bytes; {note}]", text.len()).into()
         }
-        Value::Array(items) => items.iter().map(|item| truncate_strings(item, max_bytes, note)).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, field)| (name.clone(), truncate_strings(field, max_bytes, note))).collect()
-        }
+        Value::Array(items) => items
+            .iter()
+            .map(|item| truncate_strings(item, max_bytes, note))
+            .collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| (name.clone(), truncate_strings(field, max_bytes, note)))
+            .collect(),
         other => other.clone(),
     }
 }

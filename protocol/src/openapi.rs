@@ -9,14 +9,16 @@ use crate::api::{self, Callers, Declaration, Exchange, Method};
 use crate::errors::Problem;
 
 pub fn document() -> Value {
-    let settings =
-        SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut inputs = settings.clone().for_deserialize().into_generator();
     let mut outputs = settings.for_serialize().into_generator();
 
     let mut paths = Map::new();
     for (tag, declaration) in api::operations() {
-        let path = paths.entry(format!("{}{}", api::PREFIX, declaration.path)).or_insert_with(|| json!({}));
+        let path = paths
+            .entry(format!("{}{}", api::PREFIX, declaration.path))
+            .or_insert_with(|| json!({}));
         path[declaration.method.as_str().to_lowercase()] =
             operation_object(tag, declaration, &mut inputs, &mut outputs);
     }
@@ -86,9 +88,15 @@ fn operation_object(
 
     let bytes = json!({ "schema": { "type": "string", "format": "binary" } });
     let response_content = match declaration.exchange {
-        Exchange::Json | Exchange::Upload => json!({ "application/json": { "schema": (declaration.output)(outputs) } }),
-        Exchange::Events => json!({ "text/event-stream": { "schema": (declaration.output)(outputs) } }),
-        Exchange::Download => json!({ "application/octet-stream": bytes, "image/*": bytes, "text/plain": bytes }),
+        Exchange::Json | Exchange::Upload => {
+            json!({ "application/json": { "schema": (declaration.output)(outputs) } })
+        }
+        Exchange::Events => {
+            json!({ "text/event-stream": { "schema": (declaration.output)(outputs) } })
+        }
+        Exchange::Download => {
+            json!({ "application/octet-stream": bytes, "image/*": bytes, "text/plain": bytes })
+        }
     };
     let mut operation = json!({
         "operationId": declaration.name,
@@ -106,7 +114,8 @@ fn operation_object(
         operation["security"] = json!([]);
     }
     if declaration.exchange == Exchange::Upload {
-        operation["requestBody"] = json!({ "required": true, "content": { "application/octet-stream": bytes } });
+        operation["requestBody"] =
+            json!({ "required": true, "content": { "application/octet-stream": bytes } });
     } else if declaration.has_json_body() && !fields.is_empty() {
         let schema = json!({
             "type": "object",

@@ -19,12 +19,18 @@ pub fn frame(message: &impl prost::Message) -> Vec<u8> {
 /// Removes the first message from `received` and decodes it. Returns `None` if the message is
 /// incomplete.
 pub fn unframe<M: prost::Message + Default>(received: &mut Vec<u8>) -> std::io::Result<Option<M>> {
-    let Some((length, rest)) = received.split_first_chunk() else { return Ok(None) };
+    let Some((length, rest)) = received.split_first_chunk() else {
+        return Ok(None);
+    };
     let length = u32::from_le_bytes(*length) as usize;
     if length > MESSAGE_BYTES {
-        return Err(std::io::Error::other(format!("a message of {length} bytes is over the limit")));
+        return Err(std::io::Error::other(format!(
+            "a message of {length} bytes is over the limit"
+        )));
     }
-    let Some(body) = rest.get(..length) else { return Ok(None) };
+    let Some(body) = rest.get(..length) else {
+        return Ok(None);
+    };
     let message = M::decode(body)?;
     received.drain(..size_of::<u32>() + length);
     Ok(Some(message))

@@ -66,7 +66,8 @@ impl serde::Serialize for Time {
 
 impl<'de> serde::Deserialize<'de> for Time {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Timestamp::deserialize(deserializer).map(|timestamp| Self::from_millis(timestamp.as_millisecond()))
+        Timestamp::deserialize(deserializer)
+            .map(|timestamp| Self::from_millis(timestamp.as_millisecond()))
     }
 }
 

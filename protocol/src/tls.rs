@@ -29,7 +29,10 @@ pub fn pinned(fingerprint: Fingerprint) -> ClientConfig {
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(PinnedVerifier { fingerprint, provider: provider() }))
+        .with_custom_certificate_verifier(Arc::new(PinnedVerifier {
+            fingerprint,
+            provider: provider(),
+        }))
         .with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), PINNED_ALPN.to_vec()];
     config
@@ -54,8 +57,10 @@ impl ServerCertVerifier for PinnedVerifier {
         if actual == self.fingerprint {
             return Ok(ServerCertVerified::assertion());
         }
-        let verified = rustls_platform_verifier::Verifier::new(self.provider.clone())
-            .and_then(|system| system.verify_server_cert(certificate, intermediates, name, ocsp, now));
+        let verified =
+            rustls_platform_verifier::Verifier::new(self.provider.clone()).and_then(|system| {
+                system.verify_server_cert(certificate, intermediates, name, ocsp, now)
+            });
         verified.map_err(|cause| {
             Error::General(format!(
                 "the server's certificate has the fingerprint {actual}, but {} was expected, \
@@ -72,7 +77,12 @@ impl ServerCertVerifier for PinnedVerifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
+        verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
     }
 
     fn verify_tls13_signature(
@@ -81,10 +91,17 @@ impl ServerCertVerifier for PinnedVerifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
+        verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &self.provider.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
+        self.provider
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }

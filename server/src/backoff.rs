@@ -4,7 +4,9 @@ use std::time::Duration;
 
 /// Returns `initial` doubled `doublings` times, but no more than `max`.
 pub fn doubled(initial: Duration, doublings: u32, max: Duration) -> Duration {
-    initial.saturating_mul(2u32.saturating_pow(doublings)).min(max)
+    initial
+        .saturating_mul(2u32.saturating_pow(doublings))
+        .min(max)
 }
 
 #[cfg(test)]

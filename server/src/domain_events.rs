@@ -6,8 +6,8 @@
 
 use belay_protocol::api::{Lifecycle, TaskState, WorkState};
 use belay_protocol::ids::{
-    ActorId, ApprovalId, ChainId, ConversationId, MessageId, OrgId, ProjectId, ProviderPauseId, QuestionId, RunId,
-    TaskId, WorkItemId, WorkerId,
+    ActorId, ApprovalId, ChainId, ConversationId, MessageId, OrgId, ProjectId, ProviderPauseId,
+    QuestionId, RunId, TaskId, WorkItemId, WorkerId,
 };
 
 /// Who causes a change. Events and the audit trail record it, and some rules depend on it.

@@ -25,7 +25,12 @@ pub struct Error {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), pointer: None, source: None }
+        Self {
+            code,
+            message: message.into(),
+            pointer: None,
+            source: None,
+        }
     }
 
     pub fn invalid_input(message: impl Into<String>) -> Self {
@@ -50,21 +55,33 @@ impl Error {
     }
 
     pub fn with_source(self, source: impl Into<BoxError>) -> Self {
-        Self { source: Some(source.into().into()), ..self }
+        Self {
+            source: Some(source.into().into()),
+            ..self
+        }
     }
 
     pub fn with_pointer(self, pointer: String) -> Self {
-        Self { pointer: Some(pointer), ..self }
+        Self {
+            pointer: Some(pointer),
+            ..self
+        }
     }
 
     /// Puts `context` in front of the message.
     pub fn with_context(self, context: &str) -> Self {
-        Self { message: format!("{context}: {}", self.message), ..self }
+        Self {
+            message: format!("{context}: {}", self.message),
+            ..self
+        }
     }
 
     /// Adds a sentence after the message.
     pub fn with_hint(self, hint: &str) -> Self {
-        Self { message: format!("{} {hint}", self.message).trim_end().to_owned(), ..self }
+        Self {
+            message: format!("{} {hint}", self.message).trim_end().to_owned(),
+            ..self
+        }
     }
 
     pub fn code(&self) -> Code {
@@ -90,7 +107,10 @@ impl Error {
             }
             _ => self.message,
         };
-        Problem { pointer: self.pointer, ..self.code.because(detail) }
+        Problem {
+            pointer: self.pointer,
+            ..self.code.because(detail)
+        }
     }
 }
 
@@ -118,13 +138,19 @@ impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         use rusqlite::ErrorCode::*;
         match error.sqlite_error_code() {
-            Some(DiskFull) => {
-                Self::new(Code::StorageFull, "The server's disk is full, so nothing was changed.").with_source(error)
-            }
-            Some(DatabaseBusy | DatabaseLocked | OutOfMemory | SystemIoFailure | CannotOpen | ReadOnly) => {
-                Self::new(Code::Unavailable, "The server cannot use its database right now. Try again.")
-                    .with_source(error)
-            }
+            Some(DiskFull) => Self::new(
+                Code::StorageFull,
+                "The server's disk is full, so nothing was changed.",
+            )
+            .with_source(error),
+            Some(
+                DatabaseBusy | DatabaseLocked | OutOfMemory | SystemIoFailure | CannotOpen
+                | ReadOnly,
+            ) => Self::new(
+                Code::Unavailable,
+                "The server cannot use its database right now. Try again.",
+            )
+            .with_source(error),
             _ => Self::internal(error),
         }
     }
@@ -138,11 +164,13 @@ impl From<std::io::Error> for Error {
                 Self::new(Code::StorageFull, "The server's disk is full.").with_source(error)
             }
             // A file is missing or is not what it should be, which a retry cannot change.
-            NotFound | AlreadyExists | InvalidData | InvalidInput | UnexpectedEof | IsADirectory | NotADirectory => {
-                Self::internal(error)
-            }
-            _ => Self::new(Code::Unavailable, "The server cannot use its data folder right now. Try again.")
-                .with_source(error),
+            NotFound | AlreadyExists | InvalidData | InvalidInput | UnexpectedEof
+            | IsADirectory | NotADirectory => Self::internal(error),
+            _ => Self::new(
+                Code::Unavailable,
+                "The server cannot use its data folder right now. Try again.",
+            )
+            .with_source(error),
         }
     }
 }

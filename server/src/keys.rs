@@ -29,14 +29,20 @@ impl Keys {
         Self {
             runs: hmac::Key::new(hmac::HMAC_SHA256, derive("run tokens").as_ref()),
             digests: hmac::Key::new(hmac::HMAC_SHA256, derive("digests").as_ref()),
-            encryption: LessSafeKey::new(UnboundKey::new(&AES_256_GCM, derive("sealing").as_ref()).expect("32 bytes")),
+            encryption: LessSafeKey::new(
+                UnboundKey::new(&AES_256_GCM, derive("sealing").as_ref()).expect("32 bytes"),
+            ),
             fingerprint,
         }
     }
 
     /// Derives a run's token from its id, so that the token does not need to be stored.
     pub fn run_token(&self, run: RunId) -> String {
-        format!("{RUN_PREFIX}{}_{}", run.0.simple(), hex::encode(hmac::sign(&self.runs, run.0.as_bytes())))
+        format!(
+            "{RUN_PREFIX}{}_{}",
+            run.0.simple(),
+            hex::encode(hmac::sign(&self.runs, run.0.as_bytes()))
+        )
     }
 
     pub fn run_of_token(&self, token: &str) -> Option<RunId> {
@@ -64,19 +70,34 @@ impl Keys {
         let nonce = random_bytes::<NONCE_LEN>();
         let mut ciphertext = plaintext.to_vec();
         self.encryption
-            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(context), &mut ciphertext)
+            .seal_in_place_append_tag(
+                Nonce::assume_unique_for_key(nonce),
+                Aad::from(context),
+                &mut ciphertext,
+            )
             .expect("the value is far shorter than GCM's limit");
         ciphertext.extend(nonce);
         ciphertext
     }
 
     pub fn open(&self, context: &[u8], ciphertext: &[u8]) -> Result<Vec<u8>> {
-        let failed = || Error::new(Code::Internal, "A stored value does not open with this server's secret.key.");
-        let (body, nonce) = ciphertext.split_last_chunk::<NONCE_LEN>().ok_or_else(failed)?;
+        let failed = || {
+            Error::new(
+                Code::Internal,
+                "A stored value does not open with this server's secret.key.",
+            )
+        };
+        let (body, nonce) = ciphertext
+            .split_last_chunk::<NONCE_LEN>()
+            .ok_or_else(failed)?;
         let mut body = body.to_vec();
         let plaintext = self
             .encryption
-            .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(context), &mut body)
+            .open_in_place(
+                Nonce::assume_unique_for_key(*nonce),
+                Aad::from(context),
+                &mut body,
+            )
             .map_err(|_| failed())?;
         Ok(plaintext.to_vec())
     }
@@ -84,12 +105,17 @@ impl Keys {
 
 pub fn random_bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    SystemRandom::new().fill(&mut bytes).expect("the system has a source of randomness");
+    SystemRandom::new()
+        .fill(&mut bytes)
+        .expect("the system has a source of randomness");
     bytes
 }
 
 pub fn random_token(prefix: &str) -> String {
-    format!("{prefix}{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes::<32>()))
+    format!(
+        "{prefix}{}",
+        BASE64_URL_SAFE_NO_PAD.encode(random_bytes::<32>())
+    )
 }
 
 /// Returns the hash under which a token is stored. Tokens are unguessable, so a plain hash is

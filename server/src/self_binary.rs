@@ -24,7 +24,11 @@ pub struct Program {
 pub fn own() -> Option<&'static Program> {
     static EXECUTABLE: LazyLock<Option<Program>> = LazyLock::new(|| {
         let file = std::env::current_exe().and_then(File::open).ok()?;
-        Some(Program { size: file.metadata().ok()?.len(), file, sha256: OnceCell::new() })
+        Some(Program {
+            size: file.metadata().ok()?.len(),
+            file,
+            sha256: OnceCell::new(),
+        })
     });
     EXECUTABLE.as_ref()
 }

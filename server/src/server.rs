@@ -31,28 +31,42 @@ impl Server {
     /// builds without Node.js.
     pub async fn start(mut config: Config, console: Router) -> anyhow::Result<Self> {
         let folder = DataFolder::lock(&config.data_dir)?;
-        let socket =
-            TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
+        let socket = TcpListener::bind(config.listen)
+            .await
+            .with_context(|| format!("cannot listen on {}", config.listen))?;
         config.listen = socket.local_addr()?;
         let url = local_url(config.listen);
 
         let (tls, fingerprint) = folder.tls(&config.tls)?;
         let keys = Keys::new(&folder.master_key()?, fingerprint);
-        let blobs = Blobs::open(&folder.blobs(), Bucket::open(&config.blobs)?).context("cannot open the blob store")?;
+        let blobs = Blobs::open(&folder.blobs(), Bucket::open(&config.blobs)?)
+            .context("cannot open the blob store")?;
         backup::before_migration(&config).await?;
-        let store = Store::open(&folder.database(), reactions::REACTIONS).context("cannot open the database")?;
+        let store = Store::open(&folder.database(), reactions::REACTIONS)
+            .context("cannot open the database")?;
         let app = App::new(config.clone(), store, keys, blobs);
-        app.start(data_folder::owner_token_saver(&config.data_dir)).await?;
+        app.start(data_folder::owner_token_saver(&config.data_dir))
+            .await?;
         folder.announce(&url, config.public_url.as_ref(), fingerprint)?;
 
-        let web = http::with_telemetry(http::router(app.clone(), console).merge(mcp::router(app.clone())), app.clone());
+        let web = http::with_telemetry(
+            http::router(app.clone(), console).merge(mcp::router(app.clone())),
+            app.clone(),
+        );
         let router = grpc::router(app.clone()).merge(web);
         let mut tasks = JoinSet::new();
         tasks.spawn(listener::serve(socket, tls, router, config.behind_proxy));
-        let console_url =
-            config.public_url.as_ref().map_or_else(|| url.clone(), |url| url.origin().ascii_serialization());
+        let console_url = config
+            .public_url
+            .as_ref()
+            .map_or_else(|| url.clone(), |url| url.origin().ascii_serialization());
         background::spawn(&app, console_url, &mut tasks);
-        Ok(Self { url, fingerprint, tasks, _folder: folder })
+        Ok(Self {
+            url,
+            fingerprint,
+            tasks,
+            _folder: folder,
+        })
     }
 
     /// The URL for clients on this machine.

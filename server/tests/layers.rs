@@ -58,8 +58,10 @@ const SERVICES: &[&str] = &[
 /// The only layers that may contain SQL or build a query.
 const SQL_LAYERS: &[&str] = &["db", "store"];
 
-const SQL_KEYWORDS: &[&str] =
-    &["SELECT", "INSERT", "UPDATE", "WHERE", "ORDER", "JOIN", "PRAGMA", "VACUUM", "EXISTS", "NULL", "AND"];
+const SQL_KEYWORDS: &[&str] = &[
+    "SELECT", "INSERT", "UPDATE", "WHERE", "ORDER", "JOIN", "PRAGMA", "VACUUM", "EXISTS", "NULL",
+    "AND",
+];
 
 /// What one source file refers to.
 #[derive(Default)]
@@ -101,16 +103,22 @@ fn collect_references(module: &[String], stream: TokenStream, references: &mut R
         let previous = tokens[..index].last();
         match token {
             // Attributes, which include doc comments.
-            TokenTree::Group(_) if is_punct(previous, '#') || is_inner_attribute(&tokens[..index]) => {}
+            TokenTree::Group(_)
+                if is_punct(previous, '#') || is_inner_attribute(&tokens[..index]) => {}
             TokenTree::Group(group) => collect_references(module, group.stream(), references),
             TokenTree::Ident(name) if name == "crate" || name == "super" => {
-                let continues_a_path = index > 1 && is_punct(previous, ':') && is_punct(tokens.get(index - 2), ':');
+                let continues_a_path =
+                    index > 1 && is_punct(previous, ':') && is_punct(tokens.get(index - 2), ':');
                 if !continues_a_path && is_punct(tokens.get(index + 1), ':') {
                     expand_path(module.to_vec(), &tokens[index..], &mut references.paths);
                 }
             }
-            TokenTree::Ident(name) if name == "rusqlite" || name == "Filter" => references.sql.push(name.to_string()),
-            TokenTree::Literal(literal) if is_sql(&literal.to_string()) => references.sql.push(literal.to_string()),
+            TokenTree::Ident(name) if name == "rusqlite" || name == "Filter" => {
+                references.sql.push(name.to_string())
+            }
+            TokenTree::Literal(literal) if is_sql(&literal.to_string()) => {
+                references.sql.push(literal.to_string())
+            }
             _ => {}
         }
     }
@@ -121,13 +129,18 @@ fn is_inner_attribute(before: &[TokenTree]) -> bool {
 }
 
 fn is_sql(literal: &str) -> bool {
-    let mut words = literal.split(|character: char| !character.is_alphanumeric() && character != '_');
+    let mut words =
+        literal.split(|character: char| !character.is_alphanumeric() && character != '_');
     literal.contains("= ?") || words.any(|word| SQL_KEYWORDS.contains(&word))
 }
 
 /// Whether `from` comes after `to` in `order`.
 fn points_up(order: &[&str], from: Option<&String>, to: Option<&String>) -> bool {
-    let position = |name: Option<&String>| order.iter().position(|listed| Some(*listed) == name.map(String::as_str));
+    let position = |name: Option<&String>| {
+        order
+            .iter()
+            .position(|listed| Some(*listed) == name.map(String::as_str))
+    };
     matches!((position(from), position(to)), (Some(from), Some(to)) if from > to)
 }
 
@@ -141,11 +154,16 @@ fn violations(module: &[String], source: &str) -> Vec<String> {
     if !LAYERS.contains(&layer) {
         found.push("is not listed in LAYERS".to_owned());
     }
-    if layer == "services" && module.get(1).is_some_and(|name| !SERVICES.contains(&name.as_str())) {
+    if layer == "services"
+        && module
+            .get(1)
+            .is_some_and(|name| !SERVICES.contains(&name.as_str()))
+    {
         found.push("is not listed in SERVICES".to_owned());
     }
     for path in references.paths {
-        let within_services = layer == "services" && path.first().is_some_and(|first| first == "services");
+        let within_services =
+            layer == "services" && path.first().is_some_and(|first| first == "services");
         if points_up(LAYERS, module.first(), path.first())
             || (within_services && points_up(SERVICES, module.get(1), path.get(1)))
         {
@@ -182,9 +200,17 @@ fn check_folder(folder: &Path, parent: &[String], found: &mut Vec<String>) {
 #[test]
 fn imports_point_down_and_sql_stays_in_db() {
     let mut found = Vec::new();
-    check_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &[], &mut found);
+    check_folder(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("src"),
+        &[],
+        &mut found,
+    );
     found.sort();
-    assert!(found.is_empty(), "see docs/architecture.md:\n{}", found.join("\n"));
+    assert!(
+        found.is_empty(),
+        "see docs/architecture.md:\n{}",
+        found.join("\n")
+    );
 }
 
 #[test]
@@ -192,10 +218,18 @@ fn each_rule_can_fail() {
     let cases = [
         ("db::tasks", "use crate::{store::Tx, services::authz};", 1),
         ("db::tasks", "fn f() { super::super::api::call() }", 1),
-        ("services::authz::access", "use crate::services::{paging, scheduler::dispatch};", 1),
+        (
+            "services::authz::access",
+            "use crate::services::{paging, scheduler::dispatch};",
+            1,
+        ),
         ("api::tasks", r#"fn f() { tx.all("WHERE org = ?") }"#, 1),
         ("helpers", "", 1),
-        ("api::tasks", "/// SELECT in a comment\nuse crate::db::tasks;", 0),
+        (
+            "api::tasks",
+            "/// SELECT in a comment\nuse crate::db::tasks;",
+            0,
+        ),
     ];
     for (module, source, expected) in cases {
         let module: Vec<String> = module.split("::").map(str::to_owned).collect();

@@ -69,8 +69,15 @@ struct OutputPipe {
 }
 
 impl Child {
-    pub fn spawn(launch: &Launch, sweep_method: SweepMethod, journal: &mut Writer) -> io::Result<Self> {
-        let (program, args) = launch.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+    pub fn spawn(
+        launch: &Launch,
+        sweep_method: SweepMethod,
+        journal: &mut Writer,
+    ) -> io::Result<Self> {
+        let (program, args) = launch
+            .argv
+            .split_first()
+            .ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut child = Command::new(program)
             .args(args)
             .env_clear()
@@ -86,8 +93,12 @@ impl Child {
         let pid = child.id() as i32;
         // The start time of a child that has already exited cannot be read, but its process group
         // is still needed for the sweep.
-        let process = processes::describe(pid).map_or(Process { pid, birth: 0 }, |info| info.process);
-        let spawned = Spawned { child: Some(process), session: getpid().as_raw() };
+        let process =
+            processes::describe(pid).map_or(Process { pid, birth: 0 }, |info| info.process);
+        let spawned = Spawned {
+            child: Some(process),
+            session: getpid().as_raw(),
+        };
         journal.append(What::Spawned(spawned));
         Ok(Self {
             launch_id: launch.id.clone(),
@@ -100,8 +111,14 @@ impl Child {
             close_after_input: false,
             last_write_number: 0,
             seen_note_ids: HashSet::new(),
-            stdout: OutputPipe { pipe: child.stdout.take().map(into_nonblocking_file), record: What::Stdout },
-            stderr: OutputPipe { pipe: child.stderr.take().map(into_nonblocking_file), record: What::Stderr },
+            stdout: OutputPipe {
+                pipe: child.stdout.take().map(into_nonblocking_file),
+                record: What::Stdout,
+            },
+            stderr: OutputPipe {
+                pipe: child.stderr.take().map(into_nonblocking_file),
+                record: What::Stderr,
+            },
         })
     }
 
@@ -112,7 +129,8 @@ impl Child {
     }
 
     pub fn queue_write(&mut self, write: Write) {
-        if write.number > self.last_write_number && self.stdin.is_some() && !self.close_after_input {
+        if write.number > self.last_write_number && self.stdin.is_some() && !self.close_after_input
+        {
             self.last_write_number = write.number;
             self.pending_input.extend(write.data);
             self.close_after_input = write.close;
@@ -127,7 +145,10 @@ impl Child {
             Phase::Sweeping { .. } => false,
         };
         if is_earliest_deadline {
-            self.phase = Phase::Stopping { until, note: stop.note };
+            self.phase = Phase::Stopping {
+                until,
+                note: stop.note,
+            };
         }
     }
 
@@ -156,7 +177,13 @@ impl Child {
     pub fn deadline(&self) -> Option<Instant> {
         match self.phase {
             Phase::Running => None,
-            Phase::Stopping { until: deadline, .. } | Phase::Sweeping { next_pass: deadline, .. } => Some(deadline),
+            Phase::Stopping {
+                until: deadline, ..
+            }
+            | Phase::Sweeping {
+                next_pass: deadline,
+                ..
+            } => Some(deadline),
         }
     }
 
@@ -183,7 +210,10 @@ impl Child {
         self.reap();
         self.stdout.drain(journal);
         self.stderr.drain(journal);
-        let exit = self.exit.take().unwrap_or_else(|| How::Interrupted("the process could not be killed".into()));
+        let exit = self
+            .exit
+            .take()
+            .unwrap_or_else(|| How::Interrupted("the process could not be killed".into()));
         journal.append(What::Exited(Exited { how: Some(exit) }));
         true
     }
@@ -203,12 +233,17 @@ impl Child {
     fn begin_sweep(&mut self) {
         self.stdin = None;
         let sweep = Sweep::new(self.sweep_method, &self.launch_id, self.spawned);
-        self.phase = Phase::Sweeping { sweep, next_pass: Instant::now() };
+        self.phase = Phase::Sweeping {
+            sweep,
+            next_pass: Instant::now(),
+        };
     }
 
     /// Runs a pass of the sweep if one is due. Returns true once the sweep is finished.
     fn advance_sweep(&mut self, no_children_left: bool) -> bool {
-        let Phase::Sweeping { sweep, next_pass } = &mut self.phase else { return false };
+        let Phase::Sweeping { sweep, next_pass } = &mut self.phase else {
+            return false;
+        };
         if no_children_left && self.sweep_method == SweepMethod::Subreaper {
             return true;
         }
@@ -230,7 +265,11 @@ impl Child {
                 ..0 => return true,
                 pid if self.spawned.child.is_some_and(|child| child.pid == pid) => {
                     let status = ExitStatus::from_raw(status);
-                    self.exit = self.exit.take().or(status.code().map(How::Code)).or(status.signal().map(How::Signal));
+                    self.exit = self
+                        .exit
+                        .take()
+                        .or(status.code().map(How::Code))
+                        .or(status.signal().map(How::Signal));
                 }
                 _orphan => {}
             }

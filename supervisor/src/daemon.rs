@@ -16,7 +16,11 @@ pub struct ReadySignal(PipeWriter);
 impl ReadySignal {
     pub fn send(mut self) -> io::Result<()> {
         let null = File::options().read(true).write(true).open("/dev/null")?;
-        let log = File::options().create(true).append(true).mode(0o600).open("supervisor.log")?;
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open("supervisor.log")?;
         unistd::dup2_stdin(&null)?;
         unistd::dup2_stdout(&null)?;
         unistd::dup2_stderr(&log)?;
@@ -35,7 +39,11 @@ pub fn detach(daemon_main: impl FnOnce(ReadySignal) -> io::Result<()>) -> io::Re
     match unsafe { unistd::fork() }? {
         ForkResult::Parent { .. } => {
             drop(ready);
-            Ok(if ready_reader.read_exact(&mut [0]).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+            Ok(if ready_reader.read_exact(&mut [0]).is_ok() {
+                ExitCode::SUCCESS
+            } else {
+                ExitCode::FAILURE
+            })
         }
         ForkResult::Child => {
             drop(ready_reader);
@@ -46,9 +54,13 @@ pub fn detach(daemon_main: impl FnOnce(ReadySignal) -> io::Result<()>) -> io::Re
 }
 
 fn close_inherited_descriptors() -> io::Result<()> {
-    let open: Vec<i32> =
-        std::fs::read_dir("/dev/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
+    let open: Vec<i32> = std::fs::read_dir("/dev/fd")?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .collect();
+    for descriptor in open
+        .into_iter()
+        .filter(|descriptor| *descriptor > libc::STDERR_FILENO)
+    {
         // SAFETY: nothing in this process owns a descriptor yet.
         unsafe { libc::close(descriptor) };
     }

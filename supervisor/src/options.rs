@@ -24,15 +24,25 @@ impl Options {
     pub fn parse(args: &[OsString]) -> Option<Self> {
         let (folder, max_journal_bytes) = match args {
             [folder] => (folder, limits::JOURNAL_BYTES),
-            [folder, flag, max_journal_bytes] if flag == "--cap" => (folder, max_journal_bytes.to_str()?.parse().ok()?),
+            [folder, flag, max_journal_bytes] if flag == "--cap" => {
+                (folder, max_journal_bytes.to_str()?.parse().ok()?)
+            }
             _ => return None,
         };
         if folder.as_encoded_bytes().starts_with(b"-") {
             return None;
         }
-        let portable =
-            !cfg!(target_os = "linux") || std::env::var_os(SWEEP_VARIABLE).is_some_and(|value| value == "portable");
-        let sweep_method = if portable { SweepMethod::Portable } else { SweepMethod::Subreaper };
-        Some(Self { folder: folder.into(), max_journal_bytes, sweep_method })
+        let portable = !cfg!(target_os = "linux")
+            || std::env::var_os(SWEEP_VARIABLE).is_some_and(|value| value == "portable");
+        let sweep_method = if portable {
+            SweepMethod::Portable
+        } else {
+            SweepMethod::Subreaper
+        };
+        Some(Self {
+            folder: folder.into(),
+            max_journal_bytes,
+            sweep_method,
+        })
     }
 }

@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 
 use belay_protocol::VERSION;
 use belay_protocol::supervisor::request::Action;
-use belay_protocol::supervisor::{Exited, Greeting, Launch, Launched, PROTOCOL, Reply, exited, notice, record};
+use belay_protocol::supervisor::{
+    Exited, Greeting, Launch, Launched, PROTOCOL, Reply, exited, notice, record,
+};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::child::Child;
@@ -46,7 +48,10 @@ impl Supervisor {
     /// Locks the folder, and kills whatever the previous supervisor left running.
     pub fn open(options: &Options) -> io::Result<Self> {
         let build_id = build_id(&std::env::current_exe().unwrap_or_default());
-        DirBuilder::new().recursive(true).mode(0o700).create(&options.folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&options.folder)?;
         std::env::set_current_dir(&options.folder)?;
         let lock = acquire_lock()?;
         let signals = Signals::install()?;
@@ -72,7 +77,9 @@ impl Supervisor {
         while !self.is_done() {
             self.wait_for_events()?;
             if self.signals.take_termination_request() {
-                self.begin_shutdown("its supervisor was told to end, as at a shutdown of the machine");
+                self.begin_shutdown(
+                    "its supervisor was told to end, as at a shutdown of the machine",
+                );
             }
             if self.worker.is_none() && self.lock.metadata().is_ok_and(|lock| lock.nlink() == 0) {
                 self.begin_shutdown("its supervisor's folder was removed");
@@ -81,7 +88,10 @@ impl Supervisor {
             self.handle_requests();
             let _ = self.journal.flush_pending();
             let read_output = self.should_read_output();
-            let ended = self.child.as_mut().is_some_and(|child| child.advance(read_output, &mut self.journal));
+            let ended = self
+                .child
+                .as_mut()
+                .is_some_and(|child| child.advance(read_output, &mut self.journal));
             if ended {
                 self.child = None;
             }
@@ -123,10 +133,13 @@ impl Supervisor {
                 .as_ref()
                 .and_then(Child::deadline)
                 .map(|deadline| deadline.saturating_duration_since(Instant::now())),
-            self.journal.has_pending_records().then_some(DISK_RETRY_INTERVAL),
+            self.journal
+                .has_pending_records()
+                .then_some(DISK_RETRY_INTERVAL),
             self.worker.is_none().then_some(ORPHAN_CHECK_INTERVAL),
         ];
-        let rounded_up = |timeout: Duration| u16::try_from(timeout.as_millis() + 1).unwrap_or(u16::MAX);
+        let rounded_up =
+            |timeout: Duration| u16::try_from(timeout.as_millis() + 1).unwrap_or(u16::MAX);
         let timeout = timeouts.into_iter().flatten().min().map(rounded_up);
         match poll(&mut fds, PollTimeout::from(timeout)) {
             Ok(_) | Err(nix::Error::EINTR) => Ok(()),
@@ -135,7 +148,11 @@ impl Supervisor {
     }
 
     fn accept(&mut self) {
-        let Ok(mut worker) = self.listener.accept().and_then(|(stream, _)| WorkerConnection::new(stream)) else {
+        let Ok(mut worker) = self
+            .listener
+            .accept()
+            .and_then(|(stream, _)| WorkerConnection::new(stream))
+        else {
             return;
         };
         worker.queue(notice::What::Greeting(Greeting {
@@ -148,12 +165,17 @@ impl Supervisor {
     }
 
     fn handle_requests(&mut self) {
-        let Some(mut worker) = self.worker.take() else { return };
+        let Some(mut worker) = self.worker.take() else {
+            return;
+        };
         while !self.is_done() {
             match worker.read_request() {
                 Ok(Some(request)) => {
                     let refusal = self.handle_request(request.action).err();
-                    worker.queue(notice::What::Reply(Reply { refusal, end: self.journal.end() }));
+                    worker.queue(notice::What::Reply(Reply {
+                        refusal,
+                        end: self.journal.end(),
+                    }));
                 }
                 Ok(None) => break,
                 Err(_) => return,
@@ -169,12 +191,18 @@ impl Supervisor {
             (Action::Note(note), Some(child)) if child.launch_id == note.launch => {
                 child.add_note(note, &mut self.journal)
             }
-            (Action::Write(write), Some(child)) if child.launch_id == write.launch => child.queue_write(write),
+            (Action::Write(write), Some(child)) if child.launch_id == write.launch => {
+                child.queue_write(write)
+            }
             (Action::Stop(stop), Some(child)) if child.launch_id == stop.launch => child.stop(stop),
             (Action::Note(_) | Action::Write(_) | Action::Stop(_), _) => {}
-            (Action::Trim(trim), _) => self.journal.trim(trim.before).map_err(|error| error.to_string())?,
+            (Action::Trim(trim), _) => self
+                .journal
+                .trim(trim.before)
+                .map_err(|error| error.to_string())?,
             (Action::Shutdown(shutdown), child) => {
-                if shutdown.only_if_idle && (child.is_some() || self.journal.has_pending_records()) {
+                if shutdown.only_if_idle && (child.is_some() || self.journal.has_pending_records())
+                {
                     return Err("the supervisor is not idle".into());
                 }
                 self.begin_shutdown(&shutdown.reason);
@@ -190,7 +218,10 @@ impl Supervisor {
         if let Some(child) = &self.child {
             return Err(format!("the launch {} is still running", child.launch_id));
         }
-        let launched = Launched { id: launch.id.clone(), note: std::mem::take(&mut launch.note) };
+        let launched = Launched {
+            id: launch.id.clone(),
+            note: std::mem::take(&mut launch.note),
+        };
         self.journal
             .try_append(record::What::Launched(launched))
             .map_err(|error| format!("the journal cannot be written: {error}"))?;
@@ -198,8 +229,10 @@ impl Supervisor {
             Ok(child) => self.child = Some(child),
             Err(error) => {
                 let program = launch.argv.first().map_or("", String::as_str);
-                let how = exited::How::Unstarted(format!("`{program}` could not be started: {error}"));
-                self.journal.append(record::What::Exited(Exited { how: Some(how) }));
+                let how =
+                    exited::How::Unstarted(format!("`{program}` could not be started: {error}"));
+                self.journal
+                    .append(record::What::Exited(Exited { how: Some(how) }));
             }
         }
         Ok(())
@@ -216,7 +249,12 @@ impl Supervisor {
 /// Identifies the binary at `program`. A supervisor whose greeting has a different id is outdated.
 pub fn build_id(program: &Path) -> String {
     match program.metadata() {
-        Ok(file) => format!("{VERSION}+{:x}.{:x}.{:x}", file.len(), file.mtime(), file.mtime_nsec()),
+        Ok(file) => format!(
+            "{VERSION}+{:x}.{:x}.{:x}",
+            file.len(),
+            file.mtime(),
+            file.mtime_nsec()
+        ),
         Err(_) => VERSION.to_owned(),
     }
 }

@@ -26,7 +26,12 @@ impl Signals {
         // `SIG_IGN`.
         for signal in [SIGCHLD, SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGXFSZ] {
             // SAFETY: the handler touches only atomics, `errno` and `write`.
-            unsafe { sigaction(signal, &SigAction::new(SigHandler::Handler(handle_signal), flags, SigSet::empty())) }?;
+            unsafe {
+                sigaction(
+                    signal,
+                    &SigAction::new(SigHandler::Handler(handle_signal), flags, SigSet::empty()),
+                )
+            }?;
         }
         SigSet::empty().thread_set_mask()?;
         Ok(Self(receiver))

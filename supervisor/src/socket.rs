@@ -47,11 +47,20 @@ pub struct WorkerConnection {
 impl WorkerConnection {
     pub fn new(stream: UnixStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
-        Ok(Self { stream, received: Vec::new(), unsent: Vec::new(), last_sent_end: 0 })
+        Ok(Self {
+            stream,
+            received: Vec::new(),
+            unsent: Vec::new(),
+            last_sent_end: 0,
+        })
     }
 
     pub fn poll_fd(&self) -> PollFd<'_> {
-        let flags = if self.unsent.is_empty() { PollFlags::POLLIN } else { PollFlags::POLLIN | PollFlags::POLLOUT };
+        let flags = if self.unsent.is_empty() {
+            PollFlags::POLLIN
+        } else {
+            PollFlags::POLLIN | PollFlags::POLLOUT
+        };
         PollFd::new(self.stream.as_fd(), flags)
     }
 

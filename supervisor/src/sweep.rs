@@ -48,9 +48,13 @@ impl Sweep {
 
     /// Kills what a dead supervisor left running. Its child's pid may have been reused since.
     pub fn kill_abandoned(launch: &str, spawned: Option<Spawned>) {
-        let is_reused = |child: Process| processes::describe(child.pid).is_some_and(|current| current.process != child);
-        let mut sweep =
-            Self::with_targets(Some(launch), spawned.filter(|spawned| !spawned.child.is_some_and(is_reused)));
+        let is_reused = |child: Process| {
+            processes::describe(child.pid).is_some_and(|current| current.process != child)
+        };
+        let mut sweep = Self::with_targets(
+            Some(launch),
+            spawned.filter(|spawned| !spawned.child.is_some_and(is_reused)),
+        );
         while !sweep.run_pass() {
             std::thread::sleep(PASS_INTERVAL);
         }
@@ -60,7 +64,9 @@ impl Sweep {
         let child = spawned.and_then(|spawned| spawned.child);
         Self {
             marker: launch.map(|launch| format!("{MARKER}={launch}")),
-            group: child.zip(spawned).map(|(child, spawned)| (child.pid, Pid::from_raw(spawned.session))),
+            group: child
+                .zip(spawned)
+                .map(|(child, spawned)| (child.pid, Pid::from_raw(spawned.session))),
             found: child.into_iter().collect(),
             terminated: HashSet::new(),
             started: Instant::now(),
@@ -71,7 +77,8 @@ impl Sweep {
     pub fn run_pass(&mut self) -> bool {
         // Scan twice: one scan misses a process that forks and exits during it, and also misses its
         // child.
-        (self.signal_all() && self.signal_all()) || self.started.elapsed() > TERMINATION_GRACE + KILL_TIMEOUT
+        (self.signal_all() && self.signal_all())
+            || self.started.elapsed() > TERMINATION_GRACE + KILL_TIMEOUT
     }
 
     /// Returns true if there is no process left to wait for.
@@ -96,10 +103,15 @@ impl Sweep {
     /// command.
     fn find_descendants(&mut self) -> Vec<Process> {
         let own_pid = getpid().as_raw();
-        let mut others: Vec<ProcessInfo> =
-            processes::list().into_iter().filter(|info| info.process.pid != own_pid).collect();
-        let mut descendants: Vec<ProcessInfo> =
-            others.extract_if(.., |info| info.parent == own_pid || self.belongs_to_launch(info)).collect();
+        let mut others: Vec<ProcessInfo> = processes::list()
+            .into_iter()
+            .filter(|info| info.process.pid != own_pid)
+            .collect();
+        let mut descendants: Vec<ProcessInfo> = others
+            .extract_if(.., |info| {
+                info.parent == own_pid || self.belongs_to_launch(info)
+            })
+            .collect();
         let mut next = 0;
         while let Some(parent) = descendants.get(next).map(|info| info.process.pid) {
             descendants.extend(others.extract_if(.., |info| info.parent == parent));
@@ -107,7 +119,8 @@ impl Sweep {
         }
         let pids: HashSet<i32> = descendants.iter().map(|info| info.process.pid).collect();
         descendants.sort_by_key(|info| pids.contains(&info.parent));
-        self.found.extend(descendants.iter().map(|info| info.process));
+        self.found
+            .extend(descendants.iter().map(|info| info.process));
         descendants.into_iter().map(|info| info.process).collect()
     }
 
@@ -116,6 +129,9 @@ impl Sweep {
             || self.group.is_some_and(|(group, session)| {
                 info.group == group && getsid(Some(Pid::from_raw(info.process.pid))) == Ok(session)
             })
-            || self.marker.as_ref().is_some_and(|marker| processes::has_env_entry(info.process.pid, marker))
+            || self
+                .marker
+                .as_ref()
+                .is_some_and(|marker| processes::has_env_entry(info.process.pid, marker))
     }
 }

@@ -20,7 +20,15 @@ impl Client {
     pub fn new(base: String, token: Option<String>) -> Self {
         // The harness's client installs the TLS provider.
         drop(http());
-        Self { base, token, http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap() }
+        Self {
+            base,
+            token,
+            http: reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only([])
+                .build()
+                .unwrap(),
+        }
     }
 
     pub fn of(api: &Api) -> Self {
@@ -28,8 +36,12 @@ impl Client {
     }
 
     pub fn request(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
-        let request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.base));
-        self.token.iter().fold(request, |request, token| request.bearer_auth(token))
+        let request = self
+            .http
+            .request(method.parse().unwrap(), format!("{}{path}", self.base));
+        self.token
+            .iter()
+            .fold(request, |request, token| request.bearer_auth(token))
     }
 
     pub async fn get(&self, path: &str) -> Value {
@@ -45,8 +57,16 @@ impl Client {
     }
 
     /// Posts each body, several at once, and returns the replies in order.
-    pub async fn post_all(&self, path: &str, bodies: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        stream::iter(bodies).map(|body| self.post(path, body)).buffered(CONNECTIONS).collect().await
+    pub async fn post_all(
+        &self,
+        path: &str,
+        bodies: impl IntoIterator<Item = Value>,
+    ) -> Vec<Value> {
+        stream::iter(bodies)
+            .map(|body| self.post(path, body))
+            .buffered(CONNECTIONS)
+            .collect()
+            .await
     }
 
     /// How many tasks a second are acknowledged, when every connection always has one on its way. Their titles
@@ -69,17 +89,41 @@ impl Client {
 /// Waits until a count in the database has reached `wanted`. Unlike an event stream, this costs the server nothing.
 pub async fn until_count(belay: &Belay, sql: &str, wanted: usize) {
     let database = belay.database();
-    eventually(sql, || database.query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap() as usize >= wanted).await;
+    eventually(sql, || {
+        database
+            .query_row(sql, [], |row| row.get::<_, u32>(0))
+            .unwrap() as usize
+            >= wanted
+    })
+    .await;
 }
 
 /// Starts one worker with `count` agents that are this script, and gives each a task.
 pub async fn busy_agents(belay: &Belay, count: usize, script: &str) -> Worker {
-    let worker = belay.worker("bench").set("slots", count).script("job", script).start().await;
-    let (client, names) = (Client::of(belay), (0..count).map(|number| format!("agent-{number}")));
-    client
-        .post_all("/agents", names.clone().map(|it| json!({ "name": it, "worker": "bench", "runtime": "job" })))
+    let worker = belay
+        .worker("bench")
+        .set("slots", count)
+        .script("job", script)
+        .start()
         .await;
-    client.post_all("/tasks", names.map(|name| json!({ "title": "Work", "assignee": name }))).await;
+    let (client, names) = (
+        Client::of(belay),
+        (0..count).map(|number| format!("agent-{number}")),
+    );
+    client
+        .post_all(
+            "/agents",
+            names
+                .clone()
+                .map(|it| json!({ "name": it, "worker": "bench", "runtime": "job" })),
+        )
+        .await;
+    client
+        .post_all(
+            "/tasks",
+            names.map(|name| json!({ "title": "Work", "assignee": name })),
+        )
+        .await;
     worker
 }
 

@@ -35,16 +35,29 @@ pub async fn crowd() {
     std::fs::write(format!("{library}.c"), MORE_FILES).unwrap();
     system(&format!("cc -shared -fPIC -o {library} {library}.c"));
     let belay = Belay::start_with(|server, _| {
-        server.env("LD_PRELOAD", &library).env("TOKIO_WORKER_THREADS", "2");
+        server
+            .env("LD_PRELOAD", &library)
+            .env("TOKIO_WORKER_THREADS", "2");
     })
     .await;
     // A new start ends the harness's own connection.
     belay.server.spawn();
-    eventually("the server to listen", || TcpStream::connect(belay.port.address()).is_ok()).await;
-    system(&format!("prlimit --pid {} --data={}", belay.server.pid(), 512 * MIB));
+    eventually("the server to listen", || {
+        TcpStream::connect(belay.port.address()).is_ok()
+    })
+    .await;
+    system(&format!(
+        "prlimit --pid {} --data={}",
+        belay.server.pid(),
+        512 * MIB
+    ));
 
     // A reply shows that all before it were accepted.
-    let stalled = Vec::from_iter((0..CEILING).rev().map(|left| connect(&belay, left % 100 == 0)));
+    let stalled = Vec::from_iter(
+        (0..CEILING)
+            .rev()
+            .map(|left| connect(&belay, left % 100 == 0)),
+    );
     let closed = || stalled.iter().filter(|stream| is_closed(stream)).count();
     assert_eq!(closed(), 0, "{CEILING} connections do not fit");
     let _newcomer = connect(&belay, true);
@@ -56,13 +69,23 @@ pub async fn crowd() {
         client.post("/tasks", json!({ "title": "Meanwhile" })).await;
         times.push(millis(sent.elapsed()));
     }
-    show(&format!("a write by a new client, beside {CEILING} connections, p99"), percentile(&times, 99), "ms");
-    show("the server's peak RSS", memory_kib(belay.server.pid(), "VmHWM") as f64 / 1024.0, "MiB");
+    show(
+        &format!("a write by a new client, beside {CEILING} connections, p99"),
+        percentile(&times, 99),
+        "ms",
+    );
+    show(
+        "the server's peak RSS",
+        memory_kib(belay.server.pid(), "VmHWM") as f64 / 1024.0,
+        "MiB",
+    );
 }
 
 fn connect(belay: &Belay, finishes: bool) -> TcpStream {
     let mut stream = TcpStream::connect(belay.port.address()).unwrap();
-    stream.write_all(b"GET /healthz HTTP/1.1\r\nHost: belay\r\n").unwrap();
+    stream
+        .write_all(b"GET /healthz HTTP/1.1\r\nHost: belay\r\n")
+        .unwrap();
     if finishes {
         stream.write_all(b"\r\n").unwrap();
         assert!(stream.read(&mut [0; 4096]).unwrap() > 0);
@@ -72,5 +95,8 @@ fn connect(belay: &Belay, finishes: bool) -> TcpStream {
 }
 
 fn is_closed(stream: &TcpStream) -> bool {
-    stream.peek(&mut [0]).map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |bytes| bytes == 0)
+    stream.peek(&mut [0]).map_or_else(
+        |error| error.kind() != ErrorKind::WouldBlock,
+        |bytes| bytes == 0,
+    )
 }

@@ -18,7 +18,14 @@ pub fn judge(measure: &str, value: f64, unit: &str, target: Target) {
         Target::Under(bound) => (value < bound, "under", bound),
         Target::AtLeast(bound) => (value >= bound, "at least", bound),
     };
-    show(measure, value, &format!("{unit:<8} {} {relation} {bound}", if met { "met:" } else { "MISSED:" }));
+    show(
+        measure,
+        value,
+        &format!(
+            "{unit:<8} {} {relation} {bound}",
+            if met { "met:" } else { "MISSED:" }
+        ),
+    );
 }
 
 pub fn millis(time: Duration) -> f64 {
@@ -32,7 +39,9 @@ pub fn wall_clock() -> f64 {
 
 /// A value of `$EPOCHREALTIME`.
 pub fn stamp(text: &str) -> f64 {
-    text.parse::<f64>().unwrap_or_else(|_| panic!("`{text}` is no time")) * 1000.0
+    text.parse::<f64>()
+        .unwrap_or_else(|_| panic!("`{text}` is no time"))
+        * 1000.0
 }
 
 /// The nearest-rank percentile.
@@ -43,5 +52,8 @@ pub fn percentile(samples: &[f64], percent: usize) -> f64 {
 }
 
 pub fn pss_kib(processes: &[Process]) -> f64 {
-    processes.iter().map(|process| memory_kib(process.pid, "Pss") as f64).sum()
+    processes
+        .iter()
+        .map(|process| memory_kib(process.pid, "Pss") as f64)
+        .sum()
 }

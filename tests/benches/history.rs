@@ -16,17 +16,31 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
     let (task, thread, message) = (&*id(1), &*id(2), &*id(3));
     let one_of = |table: &str| {
         let rows = format!("(SELECT id FROM {table} WHERE name != 'default' ORDER BY name)");
-        let ids: String =
-            database.query_row(&format!("SELECT group_concat(hex(id), '') FROM {rows}"), [], |row| row.get(0)).unwrap();
-        format!("unhex(substr('{ids}', 1 + n % {} * 32, 32))", ids.len() / 32)
+        let ids: String = database
+            .query_row(
+                &format!("SELECT group_concat(hex(id), '') FROM {rows}"),
+                [],
+                |row| row.get(0),
+            )
+            .unwrap();
+        format!(
+            "unhex(substr('{ids}', 1 + n % {} * 32, 32))",
+            ids.len() / 32
+        )
     };
     let (agent, project) = (&*one_of("agents"), &*one_of("projects"));
     let state = "CASE n % 200 WHEN 0 THEN 'open' WHEN 1 THEN 'canceled' ELSE 'verified' END";
-    let (title, description) =
-        ("format('fix module%d of service%d', n % 997, n % 37)", "format('it returns error%d to a client', n % 9973)");
+    let (title, description) = (
+        "format('fix module%d of service%d', n % 997, n % 37)",
+        "format('it returns error%d to a client', n % 9973)",
+    );
     type Columns<'a> = &'a [(&'a str, &'a str)];
     let copies: [(&str, usize, Columns); 7] = [
-        ("conversations", 1, &[("id", thread), ("name", "'T' || n"), ("project", project)]),
+        (
+            "conversations",
+            1,
+            &[("id", thread), ("name", "'T' || n"), ("project", project)],
+        ),
         (
             "tasks",
             1,
@@ -43,7 +57,14 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
                 ("labels", "iif(n % 4, '[]', '[\"bug\"]')"),
             ],
         ),
-        ("readers", 1, &[("conversation", thread), ("actor", "(SELECT creator FROM tasks WHERE rowid = 1)")]),
+        (
+            "readers",
+            1,
+            &[
+                ("conversation", thread),
+                ("actor", "(SELECT creator FROM tasks WHERE rowid = 1)"),
+            ],
+        ),
         ("messages", 1, &[("id", message), ("conversation", thread)]),
         (
             "events",
@@ -57,11 +78,26 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
                 ("project", project),
             ],
         ),
-        ("search_documents", 1, &[("id", "1000 + n"), ("kind", "'task'"), ("subject", task), ("conversation", thread)]),
+        (
+            "search_documents",
+            1,
+            &[
+                ("id", "1000 + n"),
+                ("kind", "'task'"),
+                ("subject", task),
+                ("conversation", thread),
+            ],
+        ),
         (
             "activity",
             ENTRIES_PER_TASK,
-            &[("id", "NULL"), ("task", task), ("conversation", thread), ("agent", agent), ("project", project)],
+            &[
+                ("id", "NULL"),
+                ("task", task),
+                ("conversation", thread),
+                ("agent", agent),
+                ("project", project),
+            ],
         ),
     ];
     let counting = format!(
@@ -72,25 +108,38 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
         .execute_batch("PRAGMA journal_mode = OFF; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -200000; BEGIN")
         .unwrap();
     for (table, times, changed) in copies {
-        let mut columns = database.prepare("SELECT name FROM pragma_table_info(?)").unwrap();
+        let mut columns = database
+            .prepare("SELECT name FROM pragma_table_info(?)")
+            .unwrap();
         let value = |name: String| match changed.iter().find(|(column, _)| *column == name) {
             Some((_, value)) => (*value).to_owned(),
             None => format!("model.{name}"),
         };
-        let values: Vec<_> =
-            columns.query_map([table], |row| row.get(0)).unwrap().map(|it| value(it.unwrap())).collect();
+        let values: Vec<_> = columns
+            .query_map([table], |row| row.get(0))
+            .unwrap()
+            .map(|it| value(it.unwrap()))
+            .collect();
         let sql = format!(
             "CREATE TEMP TABLE model AS SELECT m.* FROM (SELECT * FROM {table} NOT INDEXED LIMIT 1) m, json_each('{:?}');
              INSERT INTO {table} {counting} SELECT {} FROM numbers CROSS JOIN model; DROP TABLE model",
             vec![0; times],
             values.join(", ")
         );
-        database.execute_batch(&sql).unwrap_or_else(|error| panic!("copying {table}: {error}"));
+        database
+            .execute_batch(&sql)
+            .unwrap_or_else(|error| panic!("copying {table}: {error}"));
     }
     // The index marks each word with its document's era, and with whether it is of the title, the text or the tags.
-    let marked = |text: &str, mark: &str| format!("replace(' ' || {text}, ' ', ' ' || ((1000 + n) >> 15) || '{mark}')");
+    let marked = |text: &str, mark: &str| {
+        format!("replace(' ' || {text}, ' ', ' ' || ((1000 + n) >> 15) || '{mark}')")
+    };
     let tags = format!("'task ' || hex({thread}) || ' ' || hex({project})");
-    let parts = [marked(&format!("'t' || n || ' ' || {title}"), "__"), marked(description, "_"), marked(&tags, "t")];
+    let parts = [
+        marked(&format!("'t' || n || ' ' || {title}"), "__"),
+        marked(description, "_"),
+        marked(&tags, "t"),
+    ];
     let words = parts.join(" || ");
     let finish = format!(
         "INSERT INTO search_words (rowid, words) {counting} SELECT 1000 + n, {words} FROM numbers;

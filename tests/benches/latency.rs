@@ -14,15 +14,29 @@ pub async fn dispatch(run: &Run, peers: &Peers) {
     let belay = Belay::start().await;
     let began = belay.gate("began");
     let script = r#"first=$EPOCHREALTIME; read -r _; echo "$first $EPOCHREALTIME" >"$0""#;
-    let command = json!(["bash", "-c", script, belay.scratch.path("gates/began.reached")]);
-    belay.worker("bench").runtime("job", json!({ "kind": "command", "command": command })).start().await;
+    let command = json!([
+        "bash",
+        "-c",
+        script,
+        belay.scratch.path("gates/began.reached")
+    ]);
+    belay
+        .worker("bench")
+        .runtime("job", json!({ "kind": "command", "command": command }))
+        .start()
+        .await;
     belay.agent("coder", "bench", "job").await;
 
     let (client, mut started, mut briefed) = (Client::of(&belay), Vec::new(), Vec::new());
     for _ in 0..WARM_UP + run.size(500) {
-        let task = format!("/tasks/{}", text(&client.post("/tasks", json!({ "title": "Work" })).await["key"]));
+        let task = format!(
+            "/tasks/{}",
+            text(&client.post("/tasks", json!({ "title": "Work" })).await["key"])
+        );
         let sent = wall_clock();
-        client.post(&format!("{task}/assign"), json!({ "assignee": "coder" })).await;
+        client
+            .post(&format!("{task}/assign"), json!({ "assignee": "coder" }))
+            .await;
         let stamps = began.reached().await;
         let (first, second) = stamps.split_once(' ').unwrap();
         started.push(stamp(first) - sent);
@@ -31,15 +45,30 @@ pub async fn dispatch(run: &Run, peers: &Peers) {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
     }
-    let (p50, p99) = (percentile(&started[WARM_UP..], 50), percentile(&started[WARM_UP..], 99));
+    let (p50, p99) = (
+        percentile(&started[WARM_UP..], 50),
+        percentile(&started[WARM_UP..], 99),
+    );
     show("assign to the first instruction, p50", p50, "ms");
     show("p99", p99, "ms");
-    show("assign to having read the brief, p50", percentile(&briefed[WARM_UP..], 50), "ms");
+    show(
+        "assign to having read the brief, p50",
+        percentile(&briefed[WARM_UP..], 50),
+        "ms",
+    );
     judge("p99 over p50", p99 / p50, "times", Target::Under(5.0));
-    for (peer, theirs, target) in [("Paperclip", peers.paperclip_dispatch, 100.0), ("Temporal", peers.temporal, 4.0)] {
+    for (peer, theirs, target) in [
+        ("Paperclip", peers.paperclip_dispatch, 100.0),
+        ("Temporal", peers.temporal, 4.0),
+    ] {
         if let Some(theirs) = theirs {
             show(&format!("{peer}, p50"), theirs, "ms");
-            judge(&format!("{peer}'s p50 over Belay's"), theirs / p50, "times", Target::AtLeast(target));
+            judge(
+                &format!("{peer}'s p50 over Belay's"),
+                theirs / p50,
+                "times",
+                Target::AtLeast(target),
+            );
         }
     }
 }
@@ -58,6 +87,11 @@ pub async fn line(run: &Run) {
         times.push(wall_clock() - stamp(&text(&event["step"]["text"])));
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
-    judge("a printed line to an SSE client, p50", percentile(&times[WARM_UP..], 50), "ms", Target::Under(10.0));
+    judge(
+        "a printed line to an SSE client, p50",
+        percentile(&times[WARM_UP..], 50),
+        "ms",
+        Target::Under(10.0),
+    );
     show("p99", percentile(&times[WARM_UP..], 99), "ms");
 }

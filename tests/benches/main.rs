@@ -12,7 +12,11 @@ mod latency;
 mod peers;
 mod scale;
 mod stand_in;
-#[expect(dead_code, unused_imports, reason = "the benchmarks need only a part of the tests' harness")]
+#[expect(
+    dead_code,
+    unused_imports,
+    reason = "the benchmarks need only a part of the tests' harness"
+)]
 #[path = "../blackbox/support/mod.rs"]
 mod support;
 mod throughput;

@@ -84,45 +84,89 @@ const SEARCHES: &[&str] = &[
 pub async fn scale(run: &Run) {
     let tasks = run.size(1_000_000);
     let (tenth, whole) = (with_history(tasks / 10).await, with_history(tasks).await);
-    let size = whole.data_dir.join("belay.db").metadata().unwrap().len() as f64 / f64::from(1 << 20);
-    show(&format!("{tasks} tasks and {} activity entries", tasks * history::ENTRIES_PER_TASK), size, "MiB");
-    judge("from the start to healthy", start(&whole).await, "ms", Target::Under(200.0));
+    let size =
+        whole.data_dir.join("belay.db").metadata().unwrap().len() as f64 / f64::from(1 << 20);
+    show(
+        &format!(
+            "{tasks} tasks and {} activity entries",
+            tasks * history::ENTRIES_PER_TASK
+        ),
+        size,
+        "MiB",
+    );
+    judge(
+        "from the start to healthy",
+        start(&whole).await,
+        "ms",
+        Target::Under(200.0),
+    );
     start(&tenth).await;
 
     let owners = [Client::of(&whole), Client::of(&tenth)];
     for owner in &owners {
         owner.post("/projects", json!({ "name": "empty" })).await;
     }
-    let newcomers = [Client::of(&whole.member("new").await), Client::of(&tenth.member("new").await)];
-    let lists = [(&owners, LISTS, ""), (&newcomers, NEWCOMERS_LISTS, ", as a newcomer")];
+    let newcomers = [
+        Client::of(&whole.member("new").await),
+        Client::of(&tenth.member("new").await),
+    ];
+    let lists = [
+        (&owners, LISTS, ""),
+        (&newcomers, NEWCOMERS_LISTS, ", as a newcomer"),
+    ];
     for ((clients, paths, who), worst) in lists.into_iter().zip(WORST) {
         for path in paths.iter().chain([&worst]) {
             let [time, of_tenth] = medians(clients, path).await;
             judge(&format!("{path}{who}"), time, "ms", Target::Under(20.0));
-            judge("    over its time at a tenth", time / of_tenth, "times", Target::Under(2.0));
+            judge(
+                "    over its time at a tenth",
+                time / of_tenth,
+                "times",
+                Target::Under(2.0),
+            );
         }
     }
     for words in SEARCHES {
         let [time, _] = medians(&owners, &format!("/search?q={words}")).await;
-        judge(&format!("search for `{words}`"), time, "ms", Target::Under(100.0));
+        judge(
+            &format!("search for `{words}`"),
+            time,
+            "ms",
+            Target::Under(100.0),
+        );
     }
 }
 
 /// A server that is down, and has this many tasks.
 async fn with_history(tasks: usize) -> Belay {
     let belay = Belay::start().await;
-    let worker =
-        belay.scripted_agent("agent-0", "echo test sessions::a_token_is_renewed_before_it_expires ... ok").await;
+    let worker = belay
+        .scripted_agent(
+            "agent-0",
+            "echo test sessions::a_token_is_renewed_before_it_expires ... ok",
+        )
+        .await;
     let client = Client::of(&belay);
-    let agent = |n| json!({ "name": format!("agent-{n}"), "worker": worker.name, "runtime": "agent-0" });
+    let agent =
+        |n| json!({ "name": format!("agent-{n}"), "worker": worker.name, "runtime": "agent-0" });
     client.post_all("/agents", (1..19).map(agent)).await;
-    client.post_all("/projects", (1..8).map(|n| json!({ "name": format!("project-{n}"), "private": true }))).await;
+    client
+        .post_all(
+            "/projects",
+            (1..8).map(|n| json!({ "name": format!("project-{n}"), "private": true })),
+        )
+        .await;
     client
         .post("/tasks", json!({ "title": "First", "assignee": "agent-0", "priority": "urgent", "labels": ["rare"] }))
         .await;
     belay.task_in_state("T1", "completed").await;
     client.post("/tasks/T1/verify", json!({})).await;
-    until_count(&belay, "SELECT min(position) >= (SELECT max(id) FROM events) FROM cursors", 1).await;
+    until_count(
+        &belay,
+        "SELECT min(position) >= (SELECT max(id) FROM events) FROM cursors",
+        1,
+    )
+    .await;
     worker.kill();
     belay.kill();
     history::add(&belay.database(), 2..tasks + 1);
@@ -136,7 +180,12 @@ async fn start(belay: &Belay) -> f64 {
         belay.kill();
         let started = Instant::now();
         belay.server.spawn();
-        while !health.request("GET", "/healthz").send().await.is_ok_and(|reply| reply.status() == 200) {
+        while !health
+            .request("GET", "/healthz")
+            .send()
+            .await
+            .is_ok_and(|reply| reply.status() == 200)
+        {
             assert!(started.elapsed() < DEADLINE, "the server does not start");
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
@@ -151,7 +200,16 @@ async fn medians(clients: &[Client; 2], path: &str) -> [f64; 2] {
     while times[0].len() < 101 && started.elapsed() < Duration::from_secs(2) {
         for (client, times) in clients.iter().zip(&mut times) {
             let sent = Instant::now();
-            client.request("GET", path).send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
+            client
+                .request("GET", path)
+                .send()
+                .await
+                .unwrap()
+                .error_for_status()
+                .unwrap()
+                .bytes()
+                .await
+                .unwrap();
             times.push(millis(sent.elapsed()));
         }
     }

@@ -11,7 +11,10 @@ const BROKEN_PATTERN: &str = "/^0x[0-9]+$/i";
 
 fn installed_packages() -> PathBuf {
     let packages = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real-project/node_modules");
-    assert!(packages.join("minimist").exists(), "run `npm ci` in tests/real-project, or scripts/test");
+    assert!(
+        packages.join("minimist").exists(),
+        "run `npm ci` in tests/real-project, or scripts/test"
+    );
     packages
 }
 
@@ -27,7 +30,11 @@ fn create_repository(scratch: &Scratch) {
     ));
     let source = scratch.read("checkout/index.js");
     assert_has(&source, CORRECT_PATTERN);
-    std::fs::write(scratch.path("checkout/index.js"), source.replace(CORRECT_PATTERN, BROKEN_PATTERN)).unwrap();
+    std::fs::write(
+        scratch.path("checkout/index.js"),
+        source.replace(CORRECT_PATTERN, BROKEN_PATTERN),
+    )
+    .unwrap();
     scratch.bash(
         "git -C checkout commit -qam 'Simplify the number patterns' && git clone -q --bare checkout minimist.git",
     );
@@ -41,7 +48,10 @@ async fn claude_code_with_default_permissions_fixes_a_real_project_without_an_ap
     let setup = format!("ln -sfn '{}' node_modules", installed_packages().display());
     let repository = belay.scratch.path("minimist.git");
     belay
-        .post("/projects", json!({ "name": "minimist", "repo": repository, "setup": setup, "check": RUN_TESTS }))
+        .post(
+            "/projects",
+            json!({ "name": "minimist", "repo": repository, "setup": setup, "check": RUN_TESTS }),
+        )
         .await;
     let worker = belay.cli_worker("box", Cli::Claude, &model).await;
     let agent = belay.agent("coder", &worker.name, "claude").await;
@@ -64,26 +74,53 @@ async fn claude_code_with_default_permissions_fixes_a_real_project_without_an_ap
     let task = json!({ "title": "0xdeadbeef is parsed as a string", "project": "minimist", "assignee": "coder" });
     let key = text(&belay.post("/tasks", task).await["key"]);
     let path = format!("/tasks/{key}");
-    belay.until(&path, |task| task["state"] == "completed" || task["waiting"]["reason"] == "awaiting_approval").await;
+    belay
+        .until(&path, |task| {
+            task["state"] == "completed" || task["waiting"]["reason"] == "awaiting_approval"
+        })
+        .await;
     assert_eq!(belay.list("/approvals").await, [Value::Null; 0]);
     assert_eq!(belay.task_in_state(&key, "completed").await["attempts"], 1);
 
     let activity = belay.activity(&key).await;
-    let results: Vec<_> = activity.iter().filter(|entry| entry["kind"] == "tool_result").collect();
-    let [failing_tests, log, culprit, _read, _edit, own_change, _completion] = results[..] else {
+    let results: Vec<_> = activity
+        .iter()
+        .filter(|entry| entry["kind"] == "tool_result")
+        .collect();
+    let [
+        failing_tests,
+        log,
+        culprit,
+        _read,
+        _edit,
+        own_change,
+        _completion,
+    ] = results[..]
+    else {
         panic!("expected seven tool results: {results:#?}");
     };
     assert_eq!(failing_tests["ok"], false);
     assert_has(&text(&log["text"]), "Simplify the number patterns");
-    assert_has(&text(&culprit["text"]), &format!("+\tif (({BROKEN_PATTERN})"));
-    assert_has(&text(&own_change["text"]), &format!("+\tif (({CORRECT_PATTERN})"));
+    assert_has(
+        &text(&culprit["text"]),
+        &format!("+\tif (({BROKEN_PATTERN})"),
+    );
+    assert_has(
+        &text(&own_change["text"]),
+        &format!("+\tif (({CORRECT_PATTERN})"),
+    );
     // The agent never ran the tests after its edit, so this line comes from Belay's check.
-    assert!(belay.output(&key).await.iter().any(|line| line == "# ok"), "{activity:#?}");
+    assert!(
+        belay.output(&key).await.iter().any(|line| line == "# ok"),
+        "{activity:#?}"
+    );
 
     belay.post(&format!("{path}/verify"), json!({})).await;
     belay.post(&format!("{path}/merge"), json!({})).await;
     belay.until(&path, |task| task["landing"] == "merged").await;
-    let report = belay.scratch.bash(&format!("git clone -q minimist.git fresh && cd fresh && {setup} && {RUN_TESTS}"));
+    let report = belay.scratch.bash(&format!(
+        "git clone -q minimist.git fresh && cd fresh && {setup} && {RUN_TESTS}"
+    ));
     assert_has(&report, "# ok");
     assert_has(&belay.scratch.read("fresh/index.js"), CORRECT_PATTERN);
 }

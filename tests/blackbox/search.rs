@@ -4,11 +4,20 @@ use crate::conversations::say;
 use crate::support::*;
 
 async fn hits(api: &Api, query: &[(&str, &str)]) -> Vec<Value> {
-    Reply::to(api.request("GET", "/search").query(query)).await.ok()["items"].as_array().unwrap().clone()
+    Reply::to(api.request("GET", "/search").query(query))
+        .await
+        .ok()["items"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 async fn snippets(api: &Api, q: &str) -> Vec<String> {
-    hits(api, &[("q", q)]).await.iter().map(|hit| text(&hit["snippet"])).collect()
+    hits(api, &[("q", q)])
+        .await
+        .iter()
+        .map(|hit| text(&hit["snippet"]))
+        .collect()
 }
 
 #[tokio::test]
@@ -55,42 +64,97 @@ async fn words_are_found_in_any_script_and_nothing_typed_is_syntax() {
 async fn hits_come_best_first_in_pages_and_say_where_they_are() {
     let belay = Belay::start().await;
     belay.post("/projects", json!({ "name": "web" })).await;
-    belay.post("/tasks", json!({ "title": "Fix the login", "description": "Login fails" })).await;
-    belay.post("/tasks", json!({ "title": "Count logins", "project": "web" })).await;
-    let long = format!("{} the LOGIN\npage {}", "before ".repeat(100), "after ".repeat(100));
-    belay.post("/issues", json!({ "title": "Slow", "description": long })).await;
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Fix the login", "description": "Login fails" }),
+        )
+        .await;
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Count logins", "project": "web" }),
+        )
+        .await;
+    let long = format!(
+        "{} the LOGIN\npage {}",
+        "before ".repeat(100),
+        "after ".repeat(100)
+    );
+    belay
+        .post("/issues", json!({ "title": "Slow", "description": long }))
+        .await;
     let message = say(&belay, "T2", "login again").await;
 
     let all = hits(&belay, &[("q", "login")]).await;
-    let places: Vec<_> = all.iter().map(|hit| format!("{} {}", text(&hit["kind"]), text(&hit["name"]))).collect();
+    let places: Vec<_> = all
+        .iter()
+        .map(|hit| format!("{} {}", text(&hit["kind"]), text(&hit["name"])))
+        .collect();
     assert_eq!(places, ["task T1", "message T2", "issue I1", "task T2"]);
-    assert_eq!((&all[1]["message"], &all[1]["title"]), (&message["id"], &json!("Count logins")));
+    assert_eq!(
+        (&all[1]["message"], &all[1]["title"]),
+        (&message["id"], &json!("Count logins"))
+    );
     let snippet = text(&all[2]["snippet"]);
-    assert!(snippet.len() < 250 && snippet.starts_with('…') && snippet.contains("the LOGIN page"), "{snippet}");
+    assert!(
+        snippet.len() < 250 && snippet.starts_with('…') && snippet.contains("the LOGIN page"),
+        "{snippet}"
+    );
     assert_eq!(all[2]["matches"], json!(["LOGIN"]));
 
     let (mut paged, mut cursor) = (Vec::new(), json!(""));
     while let Some(next) = cursor.as_str() {
-        let page = belay.get(&format!("/search?q=login&limit=1&cursor={next}")).await;
+        let page = belay
+            .get(&format!("/search?q=login&limit=1&cursor={next}"))
+            .await;
         paged.push(page["items"][0].clone());
         cursor = page["next_cursor"].clone();
     }
     assert_eq!(paged, all);
-    assert_eq!(hits(&belay, &[("q", "login"), ("kind", "issue")]).await, all[2..3]);
-    assert_eq!(hits(&belay, &[("q", "login"), ("project", "web"), ("kind", "task")]).await, all[3..]);
-    assert_eq!(hits(&belay, &[("q", "login"), ("conversation", "T1")]).await, all[..1]);
+    assert_eq!(
+        hits(&belay, &[("q", "login"), ("kind", "issue")]).await,
+        all[2..3]
+    );
+    assert_eq!(
+        hits(
+            &belay,
+            &[("q", "login"), ("project", "web"), ("kind", "task")]
+        )
+        .await,
+        all[3..]
+    );
+    assert_eq!(
+        hits(&belay, &[("q", "login"), ("conversation", "T1")]).await,
+        all[..1]
+    );
     assert_eq!(hits(&belay, &[("q", "t1")]).await[0]["name"], "T1");
-    assert!(belay.cli(&["search", "login", "fails"]).await.ok().contains("Fix the login"));
+    assert!(
+        belay
+            .cli(&["search", "login", "fails"])
+            .await
+            .ok()
+            .contains("Fix the login")
+    );
 }
 
 #[tokio::test]
 async fn the_index_follows_edits_and_deletions_and_survives_a_kill() {
     let belay = Belay::start().await;
-    belay.post("/tasks", json!({ "title": "Paint the fence" })).await;
+    belay
+        .post("/tasks", json!({ "title": "Paint the fence" }))
+        .await;
     assert_eq!(snippets(&belay, "fence").await, ["Paint the fence"]);
-    belay.patch("/tasks/T1", json!({ "title": "Paint the gate" })).await;
+    belay
+        .patch("/tasks/T1", json!({ "title": "Paint the gate" }))
+        .await;
     let file = text(&belay.upload("swatch.png", None, "x").await.ok()["id"]);
-    belay.post(&format!("/files/{file}/attach"), json!({ "conversation": "T1" })).await;
+    belay
+        .post(
+            &format!("/files/{file}/attach"),
+            json!({ "conversation": "T1" }),
+        )
+        .await;
 
     belay.restart().await;
     assert!(snippets(&belay, "fence").await.is_empty());
@@ -103,17 +167,28 @@ async fn the_index_follows_edits_and_deletions_and_survives_a_kill() {
 #[tokio::test]
 async fn nobody_finds_what_they_cannot_open() {
     let belay = Belay::start().await;
-    let (alice, _bob, outsider) =
-        (belay.member("alice").await, belay.member("bob").await, belay.organization("acme").await);
-    belay.post("/projects", json!({ "name": "inner", "private": true })).await;
-    belay.post("/channels", json!({ "name": "inner", "private": true })).await;
+    let (alice, _bob, outsider) = (
+        belay.member("alice").await,
+        belay.member("bob").await,
+        belay.organization("acme").await,
+    );
+    belay
+        .post("/projects", json!({ "name": "inner", "private": true }))
+        .await;
+    belay
+        .post("/channels", json!({ "name": "inner", "private": true }))
+        .await;
     for kind in ["/tasks", "/issues"] {
-        belay.post(kind, json!({ "title": "A canary", "project": "inner" })).await;
+        belay
+            .post(kind, json!({ "title": "A canary", "project": "inner" }))
+            .await;
     }
     for place in ["T1", "inner", "@bob"] {
         say(&belay, place, "canary").await;
     }
-    belay.post("/tasks", json!({ "title": "An open canary" })).await;
+    belay
+        .post("/tasks", json!({ "title": "An open canary" }))
+        .await;
 
     assert_eq!(snippets(&belay, "canary").await.len(), 6);
     assert_eq!(snippets(&alice, "canary").await, ["An open canary"]);
@@ -127,15 +202,38 @@ async fn ranks_and_pages_reach_across_a_long_history() {
     let belay = Belay::start().await;
     let gap = "INSERT INTO search_documents SELECT max(id) + 100000, org, kind, randomblob(16), conversation
                FROM search_documents";
-    for (title, description) in [("Red kite", ""), ("Old", "red kites"), ("Red kitten", ""), ("New", "red kite")] {
-        belay.post("/tasks", json!({ "title": title, "description": description })).await;
+    for (title, description) in [
+        ("Red kite", ""),
+        ("Old", "red kites"),
+        ("Red kitten", ""),
+        ("New", "red kite"),
+    ] {
+        belay
+            .post(
+                "/tasks",
+                json!({ "title": title, "description": description }),
+            )
+            .await;
         assert!(!hits(&belay, &[("q", title)]).await.is_empty());
         belay.database().execute_batch(gap).unwrap();
     }
     belay.patch("/tasks/T2", json!({ "title": "Older" })).await;
-    for (q, expected) in [("red+kite", "T1 T4 T2"), ("red+kit", "T3 T1 T4 T2"), ("older+kit", "T2"), ("blue+kit", "")] {
+    for (q, expected) in [
+        ("red+kite", "T1 T4 T2"),
+        ("red+kit", "T3 T1 T4 T2"),
+        ("older+kit", "T2"),
+        ("blue+kit", ""),
+    ] {
         let found = belay.list(&format!("/search?limit=1&q={q}")).await;
-        assert_eq!(found.iter().map(|hit| text(&hit["name"])).collect::<Vec<_>>().join(" "), expected, "{q}");
+        assert_eq!(
+            found
+                .iter()
+                .map(|hit| text(&hit["name"]))
+                .collect::<Vec<_>>()
+                .join(" "),
+            expected,
+            "{q}"
+        );
     }
 }
 
@@ -143,24 +241,48 @@ async fn ranks_and_pages_reach_across_a_long_history() {
 async fn a_failing_index_shows_its_lag_holds_up_nobody_and_misses_nothing() {
     let belay = Belay::start().await;
     let status = async |holds: fn(&Value) -> bool| {
-        belay.until_item("/consumers", |it| it["name"] == "search" && holds(it)).await
+        belay
+            .until_item("/consumers", |it| it["name"] == "search" && holds(it))
+            .await
     };
-    belay.post("/tasks", json!({ "title": "An early kite" })).await;
+    belay
+        .post("/tasks", json!({ "title": "An early kite" }))
+        .await;
     status(|it| it["lag"] == 0).await;
     let fault = "CREATE TRIGGER fault BEFORE INSERT ON search_documents BEGIN SELECT RAISE(ABORT, 'broken'); END";
     belay.database().execute_batch(fault).unwrap();
 
-    belay.post("/tasks", json!({ "title": "A late kite" })).await;
+    belay
+        .post("/tasks", json!({ "title": "A late kite" }))
+        .await;
     let failing = status(|it| it["retry_at"].is_string()).await;
-    assert!(text(&failing["error"]).contains("broken") && failing["lag"] != 0, "{failing}");
-    belay.post("/tasks", json!({ "title": "Work goes on" })).await;
+    assert!(
+        text(&failing["error"]).contains("broken") && failing["lag"] != 0,
+        "{failing}"
+    );
+    belay
+        .post("/tasks", json!({ "title": "Work goes on" }))
+        .await;
     assert_eq!(snippets(&belay, "kite").await, ["An early kite"]);
 
     // Every event is now old enough to be pruned, but only those that the index has passed may go.
-    belay.database().execute("UPDATE events SET at = 0", []).unwrap();
+    belay
+        .database()
+        .execute("UPDATE events SET at = 0", [])
+        .unwrap();
     belay.restart().await;
-    belay.until("/audit?type=pm.task.created", |page| page["items"].as_array().unwrap().len() < 3).await;
-    belay.database().execute_batch("DROP TRIGGER fault").unwrap();
+    belay
+        .until("/audit?type=pm.task.created", |page| {
+            page["items"].as_array().unwrap().len() < 3
+        })
+        .await;
+    belay
+        .database()
+        .execute_batch("DROP TRIGGER fault")
+        .unwrap();
     status(|it| it["lag"] == 0 && it["error"].is_null()).await;
-    assert_eq!(snippets(&belay, "kite").await, ["A late kite", "An early kite"]);
+    assert_eq!(
+        snippets(&belay, "kite").await,
+        ["A late kite", "An early kite"]
+    );
 }

@@ -9,7 +9,9 @@ use crate::support::*;
 const PLANTED: &str = "planted-7f3a9c1e5b";
 
 async fn store(person: &Api, name: &str, value: &str) {
-    person.put(&format!("/secrets/{name}"), json!({ "value": value })).await;
+    person
+        .put(&format!("/secrets/{name}"), json!({ "value": value }))
+        .await;
 }
 
 fn key_from(secret: &str) -> Value {
@@ -20,11 +22,17 @@ fn key_from(secret: &str) -> Value {
 /// agent.
 async fn assert_nowhere(belay: &Belay, task: &str, needle: &str) {
     for folder in [belay.data_dir.clone(), belay.scratch.path("logs")] {
-        assert!(!holds(&folder, needle), "{} holds the secret", folder.display());
+        assert!(
+            !holds(&folder, needle),
+            "{} holds the secret",
+            folder.display()
+        );
     }
     let thread = text(&belay.get(&format!("/tasks/{task}")).await["conversation"]);
     for operation in belay.operations().await {
-        let path = text(&operation["path"]).replace("{task}", task).replace("{agent}", "coder");
+        let path = text(&operation["path"])
+            .replace("{task}", task)
+            .replace("{agent}", "coder");
         let path = path.replace("{conversation}", &thread);
         if operation["method"] == "GET" && path != "/events" && !path.contains('{') {
             let reply = belay.call("GET", &path, Value::Null).await.body.to_string();
@@ -51,10 +59,17 @@ const TELLER: &str = r#"
 /// An address that notes the `Authorization` of each request, and serves nothing.
 async fn doorman() -> (String, Arc<Mutex<Vec<String>>>) {
     let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (url, seen) = (format!("http://{}/mcp", socket.local_addr().unwrap()), Arc::<Mutex<Vec<String>>>::default());
+    let (url, seen) = (
+        format!("http://{}/mcp", socket.local_addr().unwrap()),
+        Arc::<Mutex<Vec<String>>>::default(),
+    );
     let noted = seen.clone();
     let note = move |headers: HeaderMap| {
-        noted.lock().unwrap().extend(headers.get("authorization").map(|value| value.to_str().unwrap().to_owned()));
+        noted.lock().unwrap().extend(
+            headers
+                .get("authorization")
+                .map(|value| value.to_str().unwrap().to_owned()),
+        );
         async { StatusCode::NOT_FOUND }
     };
     tokio::spawn(axum::serve(socket, axum::Router::new().fallback(note)).into_future());
@@ -91,21 +106,52 @@ async fn check_a_planted_secret(cli: Cli) {
     let task = belay.task("Deploy", "coder").await;
 
     hold.reached().await;
-    model.request_with(&format!("the shell has shell-{PLANTED} for it's $plain")).await;
-    model.request_with(&format!("the server has program-{PLANTED}")).await;
-    eventually("the header", || at_the_door.lock().unwrap().contains(&format!("address-{PLANTED}"))).await;
-    let arguments: Vec<_> = belay.scratch.processes().into_iter().map(|process| process.command_line).collect();
-    assert!(arguments.iter().any(|line| line.contains("teller")), "{arguments:#?}");
-    assert!(!arguments.iter().any(|line| line.contains(PLANTED)), "{arguments:#?}");
+    model
+        .request_with(&format!("the shell has shell-{PLANTED} for it's $plain"))
+        .await;
+    model
+        .request_with(&format!("the server has program-{PLANTED}"))
+        .await;
+    eventually("the header", || {
+        at_the_door
+            .lock()
+            .unwrap()
+            .contains(&format!("address-{PLANTED}"))
+    })
+    .await;
+    let arguments: Vec<_> = belay
+        .scratch
+        .processes()
+        .into_iter()
+        .map(|process| process.command_line)
+        .collect();
+    assert!(
+        arguments.iter().any(|line| line.contains("teller")),
+        "{arguments:#?}"
+    );
+    assert!(
+        !arguments.iter().any(|line| line.contains(PLANTED)),
+        "{arguments:#?}"
+    );
     hold.release();
 
     let done = belay.task_in_state(&task, "completed").await;
     assert_eq!(done["summary"], "I found [masked]");
     let activity = Value::from(belay.activity(&task).await).to_string();
-    assert!(activity.contains("the shell has [masked]") && activity.contains("the server has [masked]"), "{activity}");
+    assert!(
+        activity.contains("the shell has [masked]") && activity.contains("the server has [masked]"),
+        "{activity}"
+    );
     let thread = belay.list(&format!("/conversations/{task}/messages")).await;
-    assert!(thread.iter().any(|message| message["body"] == "I found [masked]"), "{thread:#?}");
-    let live = stream.through(|event| event["type"] == "agent.run_ended").await;
+    assert!(
+        thread
+            .iter()
+            .any(|message| message["body"] == "I found [masked]"),
+        "{thread:#?}"
+    );
+    let live = stream
+        .through(|event| event["type"] == "agent.run_ended")
+        .await;
     assert!(!Value::from(live).to_string().contains(PLANTED));
     assert_nowhere(&belay, &task, PLANTED).await;
 }
@@ -133,25 +179,54 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
     "#;
     let worker = belay.scripted_agent("coder", script).await;
     store(&belay, "deploy", PLANTED).await;
-    belay.cli(&["agent", "env", "coder", "--secret", "DEPLOY_KEY=deploy"]).await.ok();
+    belay
+        .cli(&["agent", "env", "coder", "--secret", "DEPLOY_KEY=deploy"])
+        .await
+        .ok();
     let task = belay.task("Deploy", "coder").await;
     belay.gate("midway").reached().await;
 
     store(&belay, "deploy", "a newer value").await;
-    assert!(belay.cli(&["secret", "delete", "deploy"]).await.failed().contains("coder"));
-    belay.cli(&["agent", "env", "coder", "--unset", "DEPLOY_KEY"]).await.ok();
+    assert!(
+        belay
+            .cli(&["secret", "delete", "deploy"])
+            .await
+            .failed()
+            .contains("coder")
+    );
+    belay
+        .cli(&["agent", "env", "coder", "--unset", "DEPLOY_KEY"])
+        .await
+        .ok();
     belay.cli(&["secret", "delete", "deploy"]).await.ok();
     belay.restart().await;
     worker.restart().await;
     belay.gate("midway").open();
 
-    let asked = belay.until_item("/attention", |item| item["kind"] == "question").await;
-    assert_eq!(asked["summary"], "coder asks: Is [masked] right, with [masked]?");
-    belay.post(&format!("/conversations/{task}/messages"), json!({ "body": "Yes" })).await;
+    let asked = belay
+        .until_item("/attention", |item| item["kind"] == "question")
+        .await;
+    assert_eq!(
+        asked["summary"],
+        "coder asks: Is [masked] right, with [masked]?"
+    );
+    belay
+        .post(
+            &format!("/conversations/{task}/messages"),
+            json!({ "body": "Yes" }),
+        )
+        .await;
     belay.task_in_state(&task, "completed").await;
     let mut output = belay.output(&task).await;
     output.retain(|line| !line.starts_with('x'));
-    assert_eq!(output, ["before [masked]", "after [masked]", "I remember [masked], and have nothing"]);
+    assert_eq!(
+        output,
+        [
+            "before [masked]",
+            "after [masked]",
+            "I remember [masked], and have nothing"
+        ]
+    );
     assert_nowhere(&belay, &task, PLANTED).await;
 }
 
@@ -159,19 +234,35 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
 async fn only_its_owner_attaches_a_secret_and_sees_each_use() {
     let belay = Belay::start().await;
     let alice = belay.member("alice").await;
-    let _worker = belay.worker("w").script("sh", r#"echo "${#DEPLOY_KEY} characters""#).start().await;
+    let _worker = belay
+        .worker("w")
+        .script("sh", r#"echo "${#DEPLOY_KEY} characters""#)
+        .start()
+        .await;
     belay.patch("/workers/w", json!({ "shared": true })).await;
     belay.agent("his", "w", "sh").await;
     alice.agent("hers", "w", "sh").await;
     store(&alice, "deploy", "12345").await;
 
-    belay.call("PATCH", "/agents/his", key_from("deploy")).await.refused("invalid_input");
-    belay.call("PATCH", "/agents/hers", key_from("deploy")).await.refused("forbidden");
-    belay.call("DELETE", "/secrets/deploy", Value::Null).await.refused("not_found");
+    belay
+        .call("PATCH", "/agents/his", key_from("deploy"))
+        .await
+        .refused("invalid_input");
+    belay
+        .call("PATCH", "/agents/hers", key_from("deploy"))
+        .await
+        .refused("forbidden");
+    belay
+        .call("DELETE", "/secrets/deploy", Value::Null)
+        .await
+        .refused("not_found");
     let mut typed = Running::start(belay.command(&["secret", "set", "deploy"]));
     typed.write("1234567\n").await;
     typed.finish().await.ok();
-    assert_eq!(alice.patch("/agents/hers", key_from("deploy")).await["env"], key_from("deploy")["env"]);
+    assert_eq!(
+        alice.patch("/agents/hers", key_from("deploy")).await["env"],
+        key_from("deploy")["env"]
+    );
     assert_eq!(belay.get("/agents/hers").await["env"], json!({}));
 
     for _ in 0..2 {
@@ -180,43 +271,81 @@ async fn only_its_owner_attaches_a_secret_and_sees_each_use() {
         assert_eq!(alice.output(&task).await, ["5 characters"]);
     }
     let uses = async |person: &Api| {
-        let audit = person.list("/audit").await.into_iter().filter(|event| event["type"] == "secret.used");
-        audit.map(|event| json!([event["secret"], event["agent"], event["worker"]])).collect::<Value>()
+        let audit = person
+            .list("/audit")
+            .await
+            .into_iter()
+            .filter(|event| event["type"] == "secret.used");
+        audit
+            .map(|event| json!([event["secret"], event["agent"], event["worker"]]))
+            .collect::<Value>()
     };
-    assert_eq!(uses(&alice).await, json!([["deploy", "hers", "w"], ["deploy", "hers", "w"]]));
+    assert_eq!(
+        uses(&alice).await,
+        json!([["deploy", "hers", "w"], ["deploy", "hers", "w"]])
+    );
     assert_eq!(uses(&belay).await, json!([]));
     let listed = &alice.list("/secrets").await[0];
-    assert!(listed["agents"] == json!(["hers"]) && listed["last_used_at"].is_string(), "{listed}");
+    assert!(
+        listed["agents"] == json!(["hers"]) && listed["last_used_at"].is_string(),
+        "{listed}"
+    );
 
     // Whoever adopts her agent does not lend it their own secret of that name.
     belay.delete("/members/alice").await;
     belay.agent_in_state("hers", "stopped").await;
-    assert_eq!(belay.patch("/agents/hers", json!({})).await["env"], json!({}));
+    assert_eq!(
+        belay.patch("/agents/hers", json!({})).await["env"],
+        json!({})
+    );
 }
 
 #[tokio::test]
 async fn bad_secrets_variables_and_servers_are_refused_with_the_cause() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "true").await;
-    belay.call("PUT", "/secrets/bad", json!({ "value": "nul\0byte" })).await.refused("invalid_input");
+    belay
+        .call("PUT", "/secrets/bad", json!({ "value": "nul\0byte" }))
+        .await
+        .refused("invalid_input");
     let server = |server: Value| json!({ "mcp_servers": { "extra": server } });
     for (changes, cause) in [
-        (json!({ "env": { "BELAY_URL": "http://localhost" } }), "Belay's own"),
+        (
+            json!({ "env": { "BELAY_URL": "http://localhost" } }),
+            "Belay's own",
+        ),
         (json!({ "env": { "A=B": "c" } }), "name of a variable"),
         (json!({ "env": { "A": 1 } }), "expected a string"),
         (server(json!({})), "needs either"),
         (server(json!({ "url": "file:///tmp/x" })), "needs either"),
-        (server(json!({ "command": ["serve", "--key=${KEY}"] })), "${…}"),
-        (server(json!({ "command": ["serve"], "env": { "KEY": { "secret": "unknown" } } })), "no secret `unknown`"),
+        (
+            server(json!({ "command": ["serve", "--key=${KEY}"] })),
+            "${…}",
+        ),
+        (
+            server(json!({ "command": ["serve"], "env": { "KEY": { "secret": "unknown" } } })),
+            "no secret `unknown`",
+        ),
     ] {
-        let detail = belay.call("PATCH", "/agents/coder", changes).await.refused("invalid_input");
+        let detail = belay
+            .call("PATCH", "/agents/coder", changes)
+            .await
+            .refused("invalid_input");
         assert!(detail.contains(cause), "{detail}");
     }
-    let added = belay.cli(&["agent", "mcp", "coder", "extra", "--set", "A=b=c", "--json", "--", "serve", "-v"]).await;
-    let expected = json!({ "command": ["serve", "-v"], "env": { "A": "b=c" }, "url": null, "headers": {} });
+    let added = belay
+        .cli(&[
+            "agent", "mcp", "coder", "extra", "--set", "A=b=c", "--json", "--", "serve", "-v",
+        ])
+        .await;
+    let expected =
+        json!({ "command": ["serve", "-v"], "env": { "A": "b=c" }, "url": null, "headers": {} });
     assert_eq!(added.json()["mcp_servers"]["extra"], expected);
     assert_eq!(
-        belay.cli(&["agent", "mcp", "coder", "extra", "--remove", "--json"]).await.json()["mcp_servers"],
+        belay
+            .cli(&["agent", "mcp", "coder", "extra", "--remove", "--json"])
+            .await
+            .json()["mcp_servers"],
         json!({})
     );
 }
@@ -225,21 +354,47 @@ async fn bad_secrets_variables_and_servers_are_refused_with_the_cause() {
 async fn an_agent_cannot_undo_what_the_machines_owner_decided() {
     let belay = Belay::start().await;
     let program = belay.scratch.script("ran", r#"echo "ran with $GH_TOKEN""#);
-    let runtime = json!({ "kind": "command", "command": [program], "env": { "STAGE_KEY": "the owner's" } });
-    let _worker = belay.worker("w").set("max_permission", "edits").runtime("sh", runtime).start().await;
+    let runtime =
+        json!({ "kind": "command", "command": [program], "env": { "STAGE_KEY": "the owner's" } });
+    let _worker = belay
+        .worker("w")
+        .set("max_permission", "edits")
+        .runtime("sh", runtime)
+        .start()
+        .await;
     let task_with = async |name: &str, mut agent: Value| {
         (agent["name"], agent["worker"], agent["runtime"]) = (json!(name), json!("w"), json!("sh"));
         belay.post("/agents", agent).await;
         belay.task("Try", name).await
     };
     for (name, equipment, cause) in [
-        ("a", json!({ "env": { "STAGE_KEY": "mine" } }), "STAGE_KEY, which this worker decides"),
-        ("b", json!({ "env": { "PATH": "/mine" } }), "PATH, which this worker decides"),
-        ("c", json!({ "env": { "BASH_ENV": "/mine" } }), "cannot set BASH_ENV"),
-        ("d", json!({ "mcp_servers": { "extra": { "command": ["true"] } } }), "extra needs a worker with"),
+        (
+            "a",
+            json!({ "env": { "STAGE_KEY": "mine" } }),
+            "STAGE_KEY, which this worker decides",
+        ),
+        (
+            "b",
+            json!({ "env": { "PATH": "/mine" } }),
+            "PATH, which this worker decides",
+        ),
+        (
+            "c",
+            json!({ "env": { "BASH_ENV": "/mine" } }),
+            "cannot set BASH_ENV",
+        ),
+        (
+            "d",
+            json!({ "mcp_servers": { "extra": { "command": ["true"] } } }),
+            "extra needs a worker with",
+        ),
     ] {
         let task = task_with(name, equipment).await;
-        belay.until(&format!("/tasks/{task}/activity"), |page| page.to_string().contains(cause)).await;
+        belay
+            .until(&format!("/tasks/{task}/activity"), |page| {
+                page.to_string().contains(cause)
+            })
+            .await;
         assert_eq!(belay.output(&task).await, [""; 0]);
     }
     let task = task_with("e", json!({ "env": { "GH_TOKEN": "a plain one" } })).await;

@@ -13,7 +13,10 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn new() -> Self {
-        Self { next_delay: INITIAL_DELAY, attempt_started: Instant::now() }
+        Self {
+            next_delay: INITIAL_DELAY,
+            attempt_started: Instant::now(),
+        }
     }
 
     /// Each delay is longer than the last, unless the attempt in between lasted for a while.

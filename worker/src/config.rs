@@ -15,7 +15,10 @@ pub struct Config {
     pub slots: u32,
     pub labels: Vec<String>,
     pub detect: bool,
-    #[serde(deserialize_with = "deserialize_permission", serialize_with = "serialize_permission")]
+    #[serde(
+        deserialize_with = "deserialize_permission",
+        serialize_with = "serialize_permission"
+    )]
     pub max_permission: Permission,
     pub pass_env: Vec<String>,
     /// No new work starts while the disk has less free space than this.
@@ -83,24 +86,45 @@ impl TryFrom<RawRuntimeConfig> for RuntimeConfig {
     type Error = &'static str;
 
     fn try_from(raw: RawRuntimeConfig) -> Result<Self, Self::Error> {
-        let RawRuntimeConfig { kind, command, account, env } = raw;
+        let RawRuntimeConfig {
+            kind,
+            command,
+            account,
+            env,
+        } = raw;
         // A kind with exactly one known CLI, such as `claude`, needs no command.
-        let known_clis: Vec<_> = Kind::known_clis().iter().filter(|cli| cli.kind == kind).collect();
+        let known_clis: Vec<_> = Kind::known_clis()
+            .iter()
+            .filter(|cli| cli.kind == kind)
+            .collect();
         let command = match (command, known_clis.as_slice()) {
-            (Some(command), _) if command.first().is_some_and(|program| !program.is_empty()) => command,
+            (Some(command), _) if command.first().is_some_and(|program| !program.is_empty()) => {
+                command
+            }
             (None, [cli]) => cli.command.iter().map(ToString::to_string).collect(),
             _ => return Err("this runtime needs a `command`, such as [\"./run.sh\", \"--full\"]"),
         };
-        Ok(Self { kind, command, account, env })
+        Ok(Self {
+            kind,
+            command,
+            account,
+            env,
+        })
     }
 }
 
 fn deserialize_slots<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
-    let slots = u32::deserialize(deserializer).ok().filter(|slots| *slots > 0);
-    slots.ok_or_else(|| D::Error::custom("`slots` must be a whole number, at least 1, without quotes"))
+    let slots = u32::deserialize(deserializer)
+        .ok()
+        .filter(|slots| *slots > 0);
+    slots.ok_or_else(|| {
+        D::Error::custom("`slots` must be a whole number, at least 1, without quotes")
+    })
 }
 
-fn deserialize_permission<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Permission, D::Error> {
+fn deserialize_permission<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Permission, D::Error> {
     match String::deserialize(deserializer)?.as_str() {
         "ask" => Ok(Permission::Ask),
         "edits" => Ok(Permission::Edits),
@@ -109,6 +133,13 @@ fn deserialize_permission<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
     }
 }
 
-fn serialize_permission<S: Serializer>(permission: &Permission, serializer: S) -> Result<S::Ok, S::Error> {
-    permission.as_str_name().trim_start_matches("PERMISSION_").to_lowercase().serialize(serializer)
+fn serialize_permission<S: Serializer>(
+    permission: &Permission,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    permission
+        .as_str_name()
+        .trim_start_matches("PERMISSION_")
+        .to_lowercase()
+        .serialize(serializer)
 }

@@ -24,16 +24,25 @@ pub struct Credential {
 
 impl Credential {
     pub async fn connect(&self) -> anyhow::Result<dial::Client> {
-        dial::connect(&self.url.parse()?, self.fingerprint.parse().map_err(anyhow::Error::msg)?).await
+        dial::connect(
+            &self.url.parse()?,
+            self.fingerprint.parse().map_err(anyhow::Error::msg)?,
+        )
+        .await
     }
 
     /// Asks the server whether it knows this worker, without disturbing its link.
     pub async fn check(&self) -> anyhow::Result<CheckReply> {
         let mut request = tonic::Request::new(CheckRequest {});
-        request.metadata_mut().insert("authorization", uplink::bearer(&self.token)?);
+        request
+            .metadata_mut()
+            .insert("authorization", uplink::bearer(&self.token)?);
         let mut client = self.connect().await?;
         let reply = tokio::time::timeout(SILENCE, client.check(request)).await;
-        Ok(reply.with_context(|| format!("{} did not answer", self.url))?.map_err(dial::status_to_error)?.into_inner())
+        Ok(reply
+            .with_context(|| format!("{} did not answer", self.url))?
+            .map_err(dial::status_to_error)?
+            .into_inner())
     }
 }
 
@@ -48,7 +57,12 @@ pub struct Enrollment {
 
 /// Exchanges a join token for the worker's own token, and saves that in the data folder in place of
 /// any earlier one. The name defaults to the machine's.
-pub async fn join(data_path: &Path, url: &str, token: &str, name: Option<&str>) -> anyhow::Result<Enrollment> {
+pub async fn join(
+    data_path: &Path,
+    url: &str,
+    token: &str,
+    name: Option<&str>,
+) -> anyhow::Result<Enrollment> {
     let token = token.trim();
     let fingerprint = Fingerprint::in_join_token(token).context(
         "that is not a whole join token; one looks like \
@@ -60,7 +74,11 @@ pub async fn join(data_path: &Path, url: &str, token: &str, name: Option<&str>) 
     let _lock = data_dir.lock(Duration::ZERO).await?;
 
     let name = name.map_or_else(default_name, str::to_owned);
-    let request = JoinRequest { join_token: token.to_owned(), name, protocol: PROTOCOL };
+    let request = JoinRequest {
+        join_token: token.to_owned(),
+        name,
+        protocol: PROTOCOL,
+    };
     let mut client = dial::connect(&address, fingerprint).await?;
     let reply = tokio::time::timeout(SILENCE, client.join(request))
         .await
@@ -69,7 +87,15 @@ pub async fn join(data_path: &Path, url: &str, token: &str, name: Option<&str>) 
         .into_inner();
     let url = address.to_string();
     let fingerprint = fingerprint.to_string();
-    save(&data_dir, &Credential { url, fingerprint, name: reply.name, token: reply.token })?;
+    save(
+        &data_dir,
+        &Credential {
+            url,
+            fingerprint,
+            name: reply.name,
+            token: reply.token,
+        },
+    )?;
     // The file lists the addresses of the previous server.
     let _ = std::fs::remove_file(data_dir.url_history_file());
     joined(data_path)
@@ -77,8 +103,17 @@ pub async fn join(data_path: &Path, url: &str, token: &str, name: Option<&str>) 
 
 /// The server that the data folder is enrolled with, and the worker's name there.
 pub fn joined(data_path: &Path) -> anyhow::Result<Enrollment> {
-    let Credential { name, url, fingerprint, .. } = load(&DataDir::new(data_path)?)?;
-    Ok(Enrollment { name, url, fingerprint })
+    let Credential {
+        name,
+        url,
+        fingerprint,
+        ..
+    } = load(&DataDir::new(data_path)?)?;
+    Ok(Enrollment {
+        name,
+        url,
+        fingerprint,
+    })
 }
 
 pub fn is_joined(data_path: &Path) -> bool {
@@ -87,7 +122,10 @@ pub fn is_joined(data_path: &Path) -> bool {
 
 /// Checks that the server which the data folder is enrolled with answers at `url`.
 pub async fn check_url(data_path: &Path, url: &str) -> anyhow::Result<()> {
-    let credential = Credential { url: url.to_owned(), ..load(&DataDir::new(data_path)?)? };
+    let credential = Credential {
+        url: url.to_owned(),
+        ..load(&DataDir::new(data_path)?)?
+    };
     credential.check().await?;
     Ok(())
 }
@@ -102,29 +140,47 @@ pub fn set_url(data_path: &Path, url: &str) -> anyhow::Result<()> {
         return Ok(());
     }
     let history = std::fs::read_to_string(data_dir.url_history_file()).unwrap_or_default();
-    let mut urls: Vec<_> = history.lines().filter(|line| *line != url && *line != credential.url).collect();
+    let mut urls: Vec<_> = history
+        .lines()
+        .filter(|line| *line != url && *line != credential.url)
+        .collect();
     urls.extend([credential.url.as_str(), url.as_str(), ""]);
-    write_private(&data_dir.url_history_file(), urls.join("\n").as_bytes(), Durability::Crash)
-        .with_context(|| format!("cannot write {}", data_dir.url_history_file().display()))?;
+    write_private(
+        &data_dir.url_history_file(),
+        urls.join("\n").as_bytes(),
+        Durability::Crash,
+    )
+    .with_context(|| format!("cannot write {}", data_dir.url_history_file().display()))?;
     save(&data_dir, &Credential { url, ..credential })
 }
 
 pub fn set_token(data_dir: &DataDir, token: &str) -> anyhow::Result<()> {
-    save(data_dir, &Credential { token: token.to_owned(), ..load(data_dir)? })
+    save(
+        data_dir,
+        &Credential {
+            token: token.to_owned(),
+            ..load(data_dir)?
+        },
+    )
 }
 
 pub fn load(data_dir: &DataDir) -> anyhow::Result<Credential> {
     let path = data_dir.credential_file();
     let bytes = match std::fs::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("{} has not joined a server; run `belay worker join URL TOKEN` first", data_dir.path().display())
+            bail!(
+                "{} has not joined a server; run `belay worker join URL TOKEN` first",
+                data_dir.path().display()
+            )
         }
         other => other.with_context(|| format!("cannot read {}", path.display()))?,
     };
     saved_state::decode(&bytes).map_err(|error| {
         let context = match error {
             DecodeError::NewerVersion(_) => format!("cannot read {}", path.display()),
-            DecodeError::Damaged(_) => format!("{} is damaged; join the server again", path.display()),
+            DecodeError::Damaged(_) => {
+                format!("{} is damaged; join the server again", path.display())
+            }
         };
         anyhow::Error::new(error).context(context)
     })
@@ -132,17 +188,27 @@ pub fn load(data_dir: &DataDir) -> anyhow::Result<Credential> {
 
 fn save(data_dir: &DataDir, credential: &Credential) -> anyhow::Result<()> {
     let path = data_dir.credential_file();
-    write_private(&path, saved_state::encode(credential).as_bytes(), Durability::PowerCut)
-        .with_context(|| format!("cannot write {}", path.display()))
+    write_private(
+        &path,
+        saved_state::encode(credential).as_bytes(),
+        Durability::PowerCut,
+    )
+    .with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn hostname() -> String {
-    nix::unistd::gethostname().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
+    nix::unistd::gethostname()
+        .map(|name| name.to_string_lossy().into_owned())
+        .unwrap_or_default()
 }
 
 fn default_name() -> String {
     let host = hostname().to_ascii_lowercase();
-    let label = host.split('.').next().unwrap_or_default().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    let label = host
+        .split('.')
+        .next()
+        .unwrap_or_default()
+        .replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     match label.trim_matches('-') {
         "" => "worker".to_owned(),
         name => name.to_owned(),

@@ -17,8 +17,13 @@ pub struct DataDir(PathBuf);
 
 impl DataDir {
     pub fn new(data_path: &Path) -> anyhow::Result<Self> {
-        let folder = std::path::absolute(data_path).context("the data folder has no absolute path")?;
-        ensure!(folder.to_str().is_some(), "the data folder's path, {}, must be UTF-8", folder.display());
+        let folder =
+            std::path::absolute(data_path).context("the data folder has no absolute path")?;
+        ensure!(
+            folder.to_str().is_some(),
+            "the data folder's path, {}, must be UTF-8",
+            folder.display()
+        );
         Ok(Self(folder))
     }
 
@@ -69,8 +74,14 @@ impl DataDir {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             other => other.with_context(|| format!("cannot read {}", folder.display()))?,
         };
-        let names = entries.flatten().filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name());
-        Ok(names.filter_map(|name| name.into_string().ok()).filter(|name| validate_name(name).is_ok()).collect())
+        let names = entries
+            .flatten()
+            .filter(|entry| entry.path().is_dir())
+            .map(|entry| entry.file_name());
+        Ok(names
+            .filter_map(|name| name.into_string().ok())
+            .filter(|name| validate_name(name).is_ok())
+            .collect())
     }
 
     /// Ensures that only one worker uses the folder. The lock is held while the returned file is
@@ -78,7 +89,12 @@ impl DataDir {
     pub async fn lock(&self, timeout: Duration) -> anyhow::Result<File> {
         let folder = self.0.display();
         let file = create_private_folder(&self.0)
-            .and_then(|()| File::options().create(true).append(true).open(self.0.join("worker.lock")))
+            .and_then(|()| {
+                File::options()
+                    .create(true)
+                    .append(true)
+                    .open(self.0.join("worker.lock"))
+            })
             .with_context(|| format!("cannot write to the data folder {folder}"))?;
         // A process that a dead worker was just starting holds the lock until its `exec`.
         let deadline = Instant::now() + timeout.max(Duration::from_millis(500));
@@ -87,17 +103,23 @@ impl DataDir {
                 Ok(()) => {
                     // Ignore write errors: a full disk must not prevent anyone from stopping the
                     // agents.
-                    let _ = file.set_len(0).and_then(|()| (&file).write_all(std::process::id().to_string().as_bytes()));
+                    let _ = file.set_len(0).and_then(|()| {
+                        (&file).write_all(std::process::id().to_string().as_bytes())
+                    });
                     return Ok(file);
                 }
-                Err(TryLockError::Error(error)) => bail!("cannot lock the data folder {folder}: {error}"),
+                Err(TryLockError::Error(error)) => {
+                    bail!("cannot lock the data folder {folder}: {error}")
+                }
                 Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
                     bail!(
                         "another worker is already running on {folder}; stop it first, or pass \
                          another --data-dir"
                     )
                 }
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(20)).await
+                }
             }
         }
     }
@@ -105,7 +127,9 @@ impl DataDir {
 
 /// Checks that a name from the server is safe to use as one component of a path.
 pub fn validate_name(name: &str) -> anyhow::Result<()> {
-    let has_valid_characters = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let has_valid_characters = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     ensure!(
         has_valid_characters && (1..=MAX_NAME_BYTES).contains(&name.len()),
         "`{name}` is not a name of letters, digits and dashes"
@@ -127,7 +151,12 @@ pub enum Durability {
 /// Replaces the file atomically, with mode 0600.
 pub fn write_private(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
     let temporary = path.with_added_extension("new");
-    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(&temporary)?;
     file.write_all(bytes)?;
     if durability == Durability::PowerCut {
         file.sync_data()?;

@@ -61,8 +61,12 @@ impl std::str::FromStr for Address {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        let malformed = || anyhow!("`{text}` is not a server's URL, such as https://belay.example:7420");
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(malformed)?;
+        let malformed =
+            || anyhow!("`{text}` is not a server's URL, such as https://belay.example:7420");
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(malformed)?;
         let (host, loopback) = match url.host().ok_or_else(malformed)? {
             Host::Domain(name) => (name.to_owned(), name == "localhost"),
             Host::Ipv4(ip) => (ip.to_string(), ip.is_loopback()),
@@ -74,8 +78,17 @@ impl std::str::FromStr for Address {
                  use https:// for {host}"
             );
         }
-        ensure!(url.path() == "/", "a server's URL has no path; leave out `{}`", url.path());
-        Ok(Self { port: url.port_or_known_default().ok_or_else(malformed)?, host, url, loopback })
+        ensure!(
+            url.path() == "/",
+            "a server's URL has no path; leave out `{}`",
+            url.path()
+        );
+        Ok(Self {
+            port: url.port_or_known_default().ok_or_else(malformed)?,
+            host,
+            url,
+            loopback,
+        })
     }
 }
 
@@ -106,7 +119,10 @@ pub async fn connect(address: &Address, fingerprint: Fingerprint) -> anyhow::Res
         let tcp = match address.proxy() {
             None => TcpStream::connect((address.host.as_str(), address.port)).await?,
             Some(proxy) => open_tunnel(&proxy, address).await.map_err(|error| {
-                ConnectError::Proxy(format!("the proxy {} opens no tunnel: {error:#}", proxy.uri()))
+                ConnectError::Proxy(format!(
+                    "the proxy {} opens no tunnel: {error:#}",
+                    proxy.uri()
+                ))
             })?,
         };
         tcp.set_nodelay(true)?;
@@ -114,12 +130,20 @@ pub async fn connect(address: &Address, fingerprint: Fingerprint) -> anyhow::Res
             return create_client(tcp, address).await;
         }
         let tls = TlsConnector::from(Arc::new(belay_protocol::tls::pinned(fingerprint)));
-        let tls = tls.connect(ServerName::try_from(address.host.clone())?, tcp).await.map_err(|error| {
-            match error.get_ref().and_then(|inner| inner.downcast_ref::<rustls::Error>()) {
-                Some(rustls::Error::General(cause)) => ConnectError::Certificate(cause.clone()).into(),
-                _ => anyhow::Error::new(error).context("the TLS handshake failed"),
-            }
-        })?;
+        let tls = tls
+            .connect(ServerName::try_from(address.host.clone())?, tcp)
+            .await
+            .map_err(|error| {
+                match error
+                    .get_ref()
+                    .and_then(|inner| inner.downcast_ref::<rustls::Error>())
+                {
+                    Some(rustls::Error::General(cause)) => {
+                        ConnectError::Certificate(cause.clone()).into()
+                    }
+                    _ => anyhow::Error::new(error).context("the TLS handshake failed"),
+                }
+            })?;
         ensure!(
             tls.get_ref().1.alpn_protocol() == Some(b"h2".as_slice()),
             "the server's address offers no HTTP/2; {GRPC_PROXY_ADVICE}"
@@ -127,11 +151,16 @@ pub async fn connect(address: &Address, fingerprint: Fingerprint) -> anyhow::Res
         create_client(tls, address).await
     };
     let connected = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await;
-    connected.unwrap_or_else(|_| Err(anyhow!("no answer"))).with_context(|| format!("cannot connect to {address}"))
+    connected
+        .unwrap_or_else(|_| Err(anyhow!("no answer")))
+        .with_context(|| format!("cannot connect to {address}"))
 }
 
 async fn open_tunnel(proxy: &Intercept, address: &Address) -> anyhow::Result<TcpStream> {
-    ensure!(proxy.uri().scheme_str() == Some("http"), "a worker can use only an http:// proxy");
+    ensure!(
+        proxy.uri().scheme_str() == Some("http"),
+        "a worker can use only an http:// proxy"
+    );
     let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
     if let Some(authorization) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(authorization.clone());
@@ -145,10 +174,14 @@ async fn create_client(
     address: &Address,
 ) -> anyhow::Result<Client> {
     let mut stream = Some(TokioIo::new(stream));
-    let connector = tower::service_fn(move |_| std::future::ready(stream.take().ok_or("the connection has ended")));
+    let connector = tower::service_fn(move |_| {
+        std::future::ready(stream.take().ok_or("the connection has ended"))
+    });
     // tonic would add TLS of its own to an `https` endpoint, so only the origin names the scheme.
     let endpoint = Endpoint::from_static("http://belay").origin(address.to_string().parse()?);
-    Ok(WorkersClient::new(GrpcOnlyChannel(endpoint.connect_with_connector(connector).await?)))
+    Ok(WorkersClient::new(GrpcOnlyChannel(
+        endpoint.connect_with_connector(connector).await?,
+    )))
 }
 
 /// A channel that accepts only gRPC responses. Otherwise tonic would read a reverse proxy's own 401
@@ -175,15 +208,22 @@ fn require_grpc(
     response: Result<http::Response<Body>, tonic::transport::Error>,
 ) -> Result<http::Response<Body>, StdError> {
     let response = response?;
-    if response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc")) {
+    if response
+        .headers()
+        .get("content-type")
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
+    {
         return Ok(response);
     }
     let cause = match response.status().as_u16() {
         502..=504 => "the reverse proxy cannot reach the server",
         _ => GRPC_PROXY_ADVICE,
     };
-    Err(tonic::Status::unavailable(format!("something other than Belay answered {}; {cause}", response.status()))
-        .into())
+    Err(tonic::Status::unavailable(format!(
+        "something other than Belay answered {}; {cause}",
+        response.status()
+    ))
+    .into())
 }
 
 pub fn status_to_error(status: tonic::Status) -> anyhow::Error {

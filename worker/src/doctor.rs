@@ -46,15 +46,27 @@ pub struct Finding {
 
 impl Finding {
     pub fn ok(check: &str, detail: impl Into<String>) -> Self {
-        Self { check: check.to_owned(), verdict: Verdict::Ok, detail: detail.into(), remedy: None }
+        Self {
+            check: check.to_owned(),
+            verdict: Verdict::Ok,
+            detail: detail.into(),
+            remedy: None,
+        }
     }
 
     pub fn warning(check: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Warning, remedy: Some(remedy.into()), ..Self::ok(check, detail) }
+        Self {
+            verdict: Verdict::Warning,
+            remedy: Some(remedy.into()),
+            ..Self::ok(check, detail)
+        }
     }
 
     pub fn failed(check: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Failed, ..Self::warning(check, detail, remedy) }
+        Self {
+            verdict: Verdict::Failed,
+            ..Self::warning(check, detail, remedy)
+        }
     }
 }
 
@@ -66,11 +78,16 @@ pub async fn link(data_path: &Path) -> Vec<Finding> {
     };
     match load() {
         Ok((address, credential)) => check_server(&address, &credential).await,
-        Err(error) => vec![Finding::failed("connection", format!("{error:#}"), ENROLL_AGAIN_ADVICE)],
+        Err(error) => vec![Finding::failed(
+            "connection",
+            format!("{error:#}"),
+            ENROLL_AGAIN_ADVICE,
+        )],
     }
 }
 
-const ENROLL_AGAIN_ADVICE: &str = "Make a token with `belay worker token`, and run `belay worker join` here.";
+const ENROLL_AGAIN_ADVICE: &str =
+    "Make a token with `belay worker token`, and run `belay worker join` here.";
 
 async fn check_server(address: &Address, credential: &Credential) -> Vec<Finding> {
     let proxy = match address.proxy() {
@@ -89,9 +106,16 @@ async fn check_server(address: &Address, credential: &Credential) -> Vec<Finding
             return findings;
         }
     };
-    let trust = if address.is_secure() { "trusted" } else { "none is needed on loopback" };
+    let trust = if address.is_secure() {
+        "trusted"
+    } else {
+        "none is needed on loopback"
+    };
     findings.push(Finding::ok("certificate", trust));
-    findings.push(Finding::ok("connection", format!("{address} knows this machine as {}", credential.name)));
+    findings.push(Finding::ok(
+        "connection",
+        format!("{address} knows this machine as {}", credential.name),
+    ));
     findings.push(check_version(&server));
     findings.push(check_clock(Time::from_millis(server.now)));
     findings
@@ -99,9 +123,10 @@ async fn check_server(address: &Address, credential: &Credential) -> Vec<Finding
 
 fn diagnose_connection_error(error: &anyhow::Error) -> Finding {
     let (check, remedy) = match error.downcast_ref::<ConnectError>() {
-        Some(ConnectError::Proxy(_)) => {
-            ("proxy", "Correct HTTPS_PROXY (http://user:password@host:port), or list the server in NO_PROXY.")
-        }
+        Some(ConnectError::Proxy(_)) => (
+            "proxy",
+            "Correct HTTPS_PROXY (http://user:password@host:port), or list the server in NO_PROXY.",
+        ),
         Some(ConnectError::Certificate(_)) => (
             "certificate",
             "If a proxy terminates TLS, renew its certificate, or name its authority in \
@@ -119,12 +144,27 @@ fn diagnose_connection_error(error: &anyhow::Error) -> Finding {
 }
 
 fn check_version(server: &CheckReply) -> Finding {
-    let versions = format!("this is release {VERSION}, and the server is {}", server.version);
+    let versions = format!(
+        "this is release {VERSION}, and the server is {}",
+        server.version
+    );
     if server.protocol != PROTOCOL {
-        let older = if server.protocol < PROTOCOL { "the server" } else { "this machine" };
-        Finding::failed("version", format!("{versions}; they cannot work together"), format!("Upgrade {older}."))
+        let older = if server.protocol < PROTOCOL {
+            "the server"
+        } else {
+            "this machine"
+        };
+        Finding::failed(
+            "version",
+            format!("{versions}; they cannot work together"),
+            format!("Upgrade {older}."),
+        )
     } else if server.version != VERSION {
-        Finding::warning("version", versions, "They work together. Upgrade the older one when it suits you.")
+        Finding::warning(
+            "version",
+            versions,
+            "They work together. Upgrade the older one when it suits you.",
+        )
     } else {
         Finding::ok("version", format!("{VERSION}, like the server"))
     }
@@ -132,8 +172,11 @@ fn check_version(server: &CheckReply) -> Finding {
 
 fn check_clock(server_time: Time) -> Finding {
     let now = Time::now();
-    let (gap, direction) =
-        if now > server_time { (now.since(server_time), "ahead of") } else { (server_time.since(now), "behind") };
+    let (gap, direction) = if now > server_time {
+        (now.since(server_time), "ahead of")
+    } else {
+        (server_time.since(now), "behind")
+    };
     if gap <= CLOCK_TOLERANCE {
         return Finding::ok("clock", "agrees with the server's");
     }
@@ -153,7 +196,11 @@ pub async fn programs(data_path: &Path) -> anyhow::Result<Vec<Finding>> {
     findings.extend(join_all(catalog.names().map(|name| check_runtime(&catalog, name))).await);
     if catalog.names().next().is_none() {
         let remedy = "Install Claude Code, Codex or opencode, or name a program in worker.toml.";
-        findings.push(Finding::warning("runtimes", "no agent CLI is on the PATH", remedy));
+        findings.push(Finding::warning(
+            "runtimes",
+            "no agent CLI is on the PATH",
+            remedy,
+        ));
     }
     Ok(findings)
 }
@@ -161,8 +208,16 @@ pub async fn programs(data_path: &Path) -> anyhow::Result<Vec<Finding>> {
 async fn check_git(config: &Config) -> Finding {
     const REMEDY: &str = "Install git. Without it, agents here cannot work on a project that has a \
          repository.";
-    match Command::new("git").arg("--version").env_clear().envs(environment::for_machine(config)).output().await {
-        Ok(git) if git.status.success() => Finding::ok("git", String::from_utf8_lossy(&git.stdout).trim()),
+    match Command::new("git")
+        .arg("--version")
+        .env_clear()
+        .envs(environment::for_machine(config))
+        .output()
+        .await
+    {
+        Ok(git) if git.status.success() => {
+            Finding::ok("git", String::from_utf8_lossy(&git.stdout).trim())
+        }
         Ok(git) => Finding::warning("git", String::from_utf8_lossy(&git.stderr).trim(), REMEDY),
         Err(error) => Finding::warning("git", format!("git does not start: {error}"), REMEDY),
     }
@@ -197,20 +252,41 @@ async fn probe_runtime(catalog: &RuntimeCatalog, name: &str) -> anyhow::Result<S
         env: &env,
     };
     let Some(spec) = runtime.kind.probe_spec(&context) else {
-        return Ok(format!("{program} exists; a command runtime is not started until it has work"));
+        return Ok(format!(
+            "{program} exists; a command runtime is not started until it has work"
+        ));
     };
     for (path, text) in &spec.files {
         write_private(path, text.as_bytes(), Durability::Crash)?;
     }
     let mut command = Command::new(&spec.argv[0]);
-    command.args(&spec.argv[1..]).env_clear().envs(&env).envs(&spec.env).current_dir(folder.path()).process_group(0);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().with_context(|| format!("{program} does not start"))?;
+    command
+        .args(&spec.argv[1..])
+        .env_clear()
+        .envs(&env)
+        .envs(&spec.env)
+        .current_dir(folder.path())
+        .process_group(0);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("{program} does not start"))?;
     let ended = tokio::time::timeout(PROBE_TIMEOUT, drive_adapter(&mut child, spec.adapter)).await;
     if let Some(group) = child.id() {
         let _ = killpg(Pid::from_raw(group.cast_signed()), Signal::SIGKILL);
     }
-    match ended.with_context(|| format!("{program} did not answer within {} s", PROBE_TIMEOUT.as_secs()))??.how {
+    match ended
+        .with_context(|| {
+            format!(
+                "{program} did not answer within {} s",
+                PROBE_TIMEOUT.as_secs()
+            )
+        })??
+        .how
+    {
         Some(How::Succeeded(_)) => Ok(format!("{program} starts and answers")),
         Some(How::Failed(failure)) => bail!("{program} does not start: {}", failure.message),
         _ => bail!("{program} ended without an answer"),
@@ -221,8 +297,10 @@ async fn drive_adapter(child: &mut Child, mut adapter: Adapter) -> anyhow::Resul
     use std::os::unix::process::ExitStatusExt;
 
     let mut stdin = child.stdin.take();
-    let mut stdout = BufReader::new(child.stdout.take().context("the process has no stdout")?).split(b'\n');
-    let mut stderr = BufReader::new(child.stderr.take().context("the process has no stderr")?).split(b'\n');
+    let mut stdout =
+        BufReader::new(child.stdout.take().context("the process has no stdout")?).split(b'\n');
+    let mut stderr =
+        BufReader::new(child.stderr.take().context("the process has no stderr")?).split(b'\n');
     let mut effects = Vec::new();
     adapter.step(Step::Started, &mut effects);
     loop {
@@ -249,6 +327,13 @@ async fn drive_adapter(child: &mut Child, mut adapter: Adapter) -> anyhow::Resul
                 continue;
             }
         };
-        adapter.step(Step::Line { bytes: &line, stderr, truncated: false }, &mut effects);
+        adapter.step(
+            Step::Line {
+                bytes: &line,
+                stderr,
+                truncated: false,
+            },
+            &mut effects,
+        );
     }
 }

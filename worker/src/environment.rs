@@ -12,7 +12,15 @@ use crate::worker_state::WorkerState;
 
 pub type Environment = BTreeMap<String, String>;
 
-const IDENTITY: &[&str] = &["HOME", "USER", "LOGNAME", "SHELL", "PATH", "TMPDIR", "SSH_AUTH_SOCK"];
+const IDENTITY: &[&str] = &[
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "PATH",
+    "TMPDIR",
+    "SSH_AUTH_SOCK",
+];
 const LOCALE: &[&str] = &["LANG", "LANGUAGE", "TZ"];
 const CERTIFICATES: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
 /// A login in the desktop's keyring is reached through these.
@@ -26,13 +34,16 @@ const CREDENTIAL_SUFFIXES: &[&str] = &["_TOKEN", "_KEY", "_SECRET", "_PASSWORD"]
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 fn is_allowed(name: &str) -> bool {
-    [IDENTITY, LOCALE, CERTIFICATES, DESKTOP].iter().any(|list| list.contains(&name))
+    [IDENTITY, LOCALE, CERTIFICATES, DESKTOP]
+        .iter()
+        .any(|list| list.contains(&name))
         || PROXIES.iter().any(|proxy| proxy.eq_ignore_ascii_case(name))
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 fn worker_variables(include: impl Fn(&String) -> bool) -> impl Iterator<Item = (String, String)> {
-    let all = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let all = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     all.filter(move |(name, _)| include(name))
 }
 
@@ -45,32 +56,52 @@ pub fn for_machine(config: &Config) -> Environment {
 pub fn for_runtime(config: &Config, runtime: &RuntimeConfig) -> Environment {
     for_machine(config)
         .into_iter()
-        .chain(worker_variables(|name| runtime.kind.inherits_variable(name)))
+        .chain(worker_variables(|name| {
+            runtime.kind.inherits_variable(name)
+        }))
         .chain(runtime.env.clone())
         .collect()
 }
 
 pub fn for_any_runtime(config: &Config) -> Environment {
-    let inherited = worker_variables(|name| Kind::known_clis().iter().any(|cli| cli.kind.inherits_variable(name)));
+    let inherited = worker_variables(|name| {
+        Kind::known_clis()
+            .iter()
+            .any(|cli| cli.kind.inherits_variable(name))
+    });
     for_machine(config).into_iter().chain(inherited).collect()
 }
 
 /// Checks that the agent's variables and MCP servers only add to what the machine's owner has set
 /// up. A program, or a variable such as `LD_PRELOAD` or a provider's URL, could bypass
 /// `max_permission`, and no deny-list of those can be complete.
-pub fn check_agent_config(config: &Config, base_env: &Environment, launch: &Launch) -> anyhow::Result<()> {
+pub fn check_agent_config(
+    config: &Config,
+    base_env: &Environment,
+    launch: &Launch,
+) -> anyhow::Result<()> {
     let trusted = config.max_permission == Permission::All;
     for name in launch.env.keys() {
         let reserved = name.starts_with("BELAY_") || is_allowed(name);
-        ensure!(!reserved && !base_env.contains_key(name), "the agent cannot set {name}, which this worker decides");
         ensure!(
-            trusted || CREDENTIAL_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)),
+            !reserved && !base_env.contains_key(name),
+            "the agent cannot set {name}, which this worker decides"
+        );
+        ensure!(
+            trusted
+                || CREDENTIAL_SUFFIXES
+                    .iter()
+                    .any(|suffix| name.ends_with(suffix)),
             "the agent cannot set {name}: below max_permission = \"all\", a worker takes only names that end in {}",
             CREDENTIAL_SUFFIXES.join(", ")
         );
     }
     for server in &launch.mcp_servers {
-        ensure!(trusted, "the MCP server {} needs a worker with max_permission = \"all\"", server.name);
+        ensure!(
+            trusted,
+            "the MCP server {} needs a worker with max_permission = \"all\"",
+            server.name
+        );
         for (name, value) in server.env.iter().chain(&server.headers) {
             resolve(launch, name, value)?;
         }
@@ -82,7 +113,10 @@ fn resolve<'a>(launch: &'a Launch, name: &str, value: &'a Value) -> anyhow::Resu
     match &value.source {
         Some(Source::Text(text)) => Ok(text),
         Some(Source::Secret(secret)) => {
-            let found = launch.credentials.as_ref().and_then(|credentials| credentials.secrets.get(secret));
+            let found = launch
+                .credentials
+                .as_ref()
+                .and_then(|credentials| credentials.secrets.get(secret));
             found.with_context(|| {
                 format!(
                     "{name} needs the secret `{secret}`, which the server cannot decrypt; set \
@@ -95,14 +129,27 @@ fn resolve<'a>(launch: &'a Launch, name: &str, value: &'a Value) -> anyhow::Resu
 }
 
 /// Adds the agent's variables, and then Belay's. The supervisor adds `BELAY_RUN`.
-pub fn for_run(mut env: Environment, launch: &Launch, worker: &WorkerState) -> anyhow::Result<Environment> {
-    let credentials = launch.credentials.as_ref().context("the launch came without credentials")?;
+pub fn for_run(
+    mut env: Environment,
+    launch: &Launch,
+    worker: &WorkerState,
+) -> anyhow::Result<Environment> {
+    let credentials = launch
+        .credentials
+        .as_ref()
+        .context("the launch came without credentials")?;
     for (name, value) in &launch.env {
-        ensure!(!name.is_empty() && !name.contains(['=', '\0']), "`{name}` cannot be the name of a variable");
+        ensure!(
+            !name.is_empty() && !name.contains(['=', '\0']),
+            "`{name}` cannot be the name of a variable"
+        );
         env.insert(name.clone(), resolve(launch, name, value)?.clone());
     }
-    let path =
-        format!("{}:{}", worker.data_dir.bin_folder().display(), env.get("PATH").map_or(FALLBACK_PATH, String::as_str));
+    let path = format!(
+        "{}:{}",
+        worker.data_dir.bin_folder().display(),
+        env.get("PATH").map_or(FALLBACK_PATH, String::as_str)
+    );
     let credential = worker.credential();
     let url_history = worker.data_dir.url_history_file().display().to_string();
     let belay_variables = [

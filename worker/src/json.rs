@@ -16,7 +16,9 @@ pub fn items(value: &Value) -> std::slice::Iter<'_, Value> {
 /// Replaces everything nested more than `levels` deep with a placeholder.
 pub fn truncate_depth(value: &mut Value, levels: usize) {
     match value {
-        Value::Array(_) | Value::Object(_) if levels == 0 => *value = "[nested too deeply to show]".into(),
+        Value::Array(_) | Value::Object(_) if levels == 0 => {
+            *value = "[nested too deeply to show]".into()
+        }
         Value::Array(items) => {
             for item in items {
                 truncate_depth(item, levels - 1);

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::{Command, ObservedLane, Receipt, StopAgent, StopRun, Stored, Welcome, up};
+use belay_protocol::worker::{
+    Command, ObservedLane, Receipt, StopAgent, StopRun, Stored, Welcome, up,
+};
 use tokio_util::sync::DropGuard;
 
 use crate::data_dir::validate_name;
@@ -22,8 +24,16 @@ pub struct LaneRegistry {
 impl LaneRegistry {
     /// Opens every lane that an earlier worker left on disk.
     pub fn open(worker: &Arc<WorkerState>) -> anyhow::Result<Self> {
-        let lanes = worker.data_dir.lane_ids()?.into_iter().map(|id| (id.clone(), lane::open(id, worker))).collect();
-        Ok(Self { worker: worker.clone(), lanes: Mutex::new(lanes) })
+        let lanes = worker
+            .data_dir
+            .lane_ids()?
+            .into_iter()
+            .map(|id| (id.clone(), lane::open(id, worker)))
+            .collect();
+        Ok(Self {
+            worker: worker.clone(),
+            lanes: Mutex::new(lanes),
+        })
     }
 
     /// Waits until each lane knows its runs. This reads only files, so a stuck supervisor cannot
@@ -45,16 +55,35 @@ impl LaneRegistry {
     /// Applies the server's reply to a hello that listed the `observed` lanes.
     pub fn reconcile(&self, observed: &[ObservedLane], welcome: &Welcome, uplink: &Arc<Uplink>) {
         for observed_lane in observed {
-            let Ok(lane) = self.get_or_open(&observed_lane.lane) else { continue };
-            lane.set_stored(welcome.journals.iter().find(|stored| stored.lane == observed_lane.lane));
+            let Ok(lane) = self.get_or_open(&observed_lane.lane) else {
+                continue;
+            };
+            lane.set_stored(
+                welcome
+                    .journals
+                    .iter()
+                    .find(|stored| stored.lane == observed_lane.lane),
+            );
             for run in &observed_lane.runs {
                 let known = welcome.runs.iter().find(|known| known.run == *run);
-                lane.register_secrets(run, &known.and_then(|known| known.credentials.clone()).unwrap_or_default());
+                lane.register_secrets(
+                    run,
+                    &known
+                        .and_then(|known| known.credentials.clone())
+                        .unwrap_or_default(),
+                );
                 if !known.is_some_and(|known| known.wanted) {
-                    lane.submit(None, Some(Action::StopRun(StopRun { run: run.clone() })), uplink);
+                    lane.submit(
+                        None,
+                        Some(Action::StopRun(StopRun { run: run.clone() })),
+                        uplink,
+                    );
                 }
             }
-            if !welcome.agents.iter().any(|agent| agent.agent == observed_lane.lane)
+            if !welcome
+                .agents
+                .iter()
+                .any(|agent| agent.agent == observed_lane.lane)
                 && !welcome.jobs.contains(&observed_lane.lane)
             {
                 lane.submit(None, Some(Action::StopAgent(StopAgent::default())), uplink);
@@ -63,7 +92,9 @@ impl LaneRegistry {
         for agent in &welcome.agents {
             match self.get_or_open(&agent.agent) {
                 Ok(lane) => lane.mark_wanted(),
-                Err(error) => tracing::warn!("cannot open a lane for the agent {}: {error}", agent.name),
+                Err(error) => {
+                    tracing::warn!("cannot open a lane for the agent {}: {error}", agent.name)
+                }
             }
         }
     }
@@ -72,7 +103,10 @@ impl LaneRegistry {
         match self.get_or_open(&command.lane) {
             Ok(lane) => lane.submit(Some(command.id), command.action, uplink),
             Err(error) => {
-                let ack = Receipt { command: command.id, failure: Some(error.to_string()) };
+                let ack = Receipt {
+                    command: command.id,
+                    failure: Some(error.to_string()),
+                };
                 uplink.send_if_idle(up::Frame::Receipt(ack));
             }
         }
@@ -90,11 +124,19 @@ impl LaneRegistry {
         if !lanes.contains_key(id) {
             lanes.retain(|_, (lane, _)| !lane.is_retired());
         }
-        Ok(lanes.entry(id.to_owned()).or_insert_with(|| lane::open(id.to_owned(), &self.worker)).0.clone())
+        Ok(lanes
+            .entry(id.to_owned())
+            .or_insert_with(|| lane::open(id.to_owned(), &self.worker))
+            .0
+            .clone())
     }
 
     fn active(&self) -> Vec<Arc<Lane>> {
-        self.lock().values().filter(|(lane, _)| !lane.is_retired()).map(|(lane, _)| lane.clone()).collect()
+        self.lock()
+            .values()
+            .filter(|(lane, _)| !lane.is_retired())
+            .map(|(lane, _)| lane.clone())
+            .collect()
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, (Arc<Lane>, DropGuard)>> {

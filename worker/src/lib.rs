@@ -68,7 +68,9 @@ pub async fn run(data_path: &Path, shutdown: CancellationToken) -> anyhow::Resul
                  To work again, enroll it with `belay worker join` and a new join token"
             )
         }
-        Rejection::Protocol(message) => bail!("{server} cannot work with this version of Belay: {message}"),
+        Rejection::Protocol(message) => {
+            bail!("{server} cannot work with this version of Belay: {message}")
+        }
     }
 }
 
@@ -80,7 +82,9 @@ pub fn configuration(data_path: &Path) -> anyhow::Result<impl serde::Serialize +
 /// The variables of this process that a worker on this data folder would pass to at least one
 /// runtime.
 pub fn variables(data_path: &Path) -> anyhow::Result<std::collections::BTreeMap<String, String>> {
-    Ok(environment::for_any_runtime(&config::Config::load(&DataDir::new(data_path)?.config_file())?))
+    Ok(environment::for_any_runtime(&config::Config::load(
+        &DataDir::new(data_path)?.config_file(),
+    )?))
 }
 
 /// Stops every supervisor of the data folder with its descendants, and returns how many there were.
@@ -104,5 +108,9 @@ async fn stop_supervisors(data_dir: &DataDir, reason: &str) -> anyhow::Result<us
             .await
             .with_context(|| format!("cannot stop {}", folder.display()))
     });
-    join_all(stops).await.into_iter().map(|was_alive| was_alive.map(usize::from)).sum()
+    join_all(stops)
+        .await
+        .into_iter()
+        .map(|was_alive| was_alive.map(usize::from))
+        .sum()
 }

@@ -27,7 +27,9 @@ pub async fn maintain(worker: &WorkerState, lanes: &LaneRegistry) -> Rejection {
     let mut backoff = Backoff::new();
     let mut last_logged_error = None;
     loop {
-        let Err(error) = run_link(worker, lanes, &mut last_logged_error).await else { continue };
+        let Err(error) = run_link(worker, lanes, &mut last_logged_error).await else {
+            continue;
+        };
         let cause = match error.downcast() {
             Ok(rejection) => return rejection,
             Err(error) => format!("{error:#}"),
@@ -67,11 +69,22 @@ async fn run_link(
     };
     let observed = hello.lanes.clone();
     uplink.send(up::Frame::Hello(hello)).await;
-    let opening = timeout(SILENCE, client.link(uplink.authorized(ReceiverStream::new(frames))));
-    let opened = opening.await.map_err(|_| anyhow!("the server does not answer; {}", dial::GRPC_PROXY_ADVICE))?;
+    let opening = timeout(
+        SILENCE,
+        client.link(uplink.authorized(ReceiverStream::new(frames))),
+    );
+    let opened = opening
+        .await
+        .map_err(|_| anyhow!("the server does not answer; {}", dial::GRPC_PROXY_ADVICE))?;
     let mut stream = opened.map_err(status_to_error)?.into_inner();
-    let Some(down::Frame::Welcome(welcome)) = receive(&mut stream).await? else { bail!("the server sent no welcome") };
-    if let Some(token) = welcome.new_token.as_ref().filter(|token| **token != credential.token) {
+    let Some(down::Frame::Welcome(welcome)) = receive(&mut stream).await? else {
+        bail!("the server sent no welcome")
+    };
+    if let Some(token) = welcome
+        .new_token
+        .as_ref()
+        .filter(|token| **token != credential.token)
+    {
         match credential::set_token(&worker.data_dir, token) {
             Ok(()) => return Ok(()),
             Err(error) => tracing::warn!("the worker keeps its old token: {error:#}"),
@@ -80,7 +93,11 @@ async fn run_link(
     uplink.send(stats_frame(worker, lanes)).await;
     lanes.reconcile(&observed, &welcome, &uplink);
     worker.uplink.send_replace(Some(uplink.clone()));
-    tracing::info!("the worker {} is linked to {}", credential.name, credential.url);
+    tracing::info!(
+        "the worker {} is linked to {}",
+        credential.name,
+        credential.url
+    );
     *last_logged_error = None;
 
     tokio::select! {
@@ -119,12 +136,22 @@ async fn send_heartbeats(
 }
 
 fn stats_frame(worker: &WorkerState, lanes: &LaneRegistry) -> up::Frame {
-    let disk_free_bytes = Space::of(worker.data_dir.path()).ok().map(|space| space.free);
-    up::Frame::Vitals(Vitals { journal_backlog_bytes: lanes.backlog(), disk_free_bytes })
+    let disk_free_bytes = Space::of(worker.data_dir.path())
+        .ok()
+        .map(|space| space.free);
+    up::Frame::Vitals(Vitals {
+        journal_backlog_bytes: lanes.backlog(),
+        disk_free_bytes,
+    })
 }
 
 /// Returns `None` for a frame that this worker is too old to know.
 async fn receive(stream: &mut Streaming<Down>) -> anyhow::Result<Option<down::Frame>> {
-    let message = timeout(SILENCE, stream.message()).await.map_err(|_| anyhow!("the server has gone silent"))?;
-    Ok(message.map_err(status_to_error)?.context("the server closed the stream")?.frame)
+    let message = timeout(SILENCE, stream.message())
+        .await
+        .map_err(|_| anyhow!("the server has gone silent"))?;
+    Ok(message
+        .map_err(status_to_error)?
+        .context("the server closed the stream")?
+        .frame)
 }

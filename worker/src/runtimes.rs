@@ -40,16 +40,29 @@ pub struct Runtime {
 impl RuntimeCatalog {
     /// Inspects only files, and starts no program.
     pub fn scan(config: Config, data_dir: &DataDir) -> Self {
-        let saved =
-            std::fs::read(data_dir.detected_clis_file()).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let saved = std::fs::read(data_dir.detected_clis_file())
+            .ok()
+            .and_then(|json| serde_json::from_slice(&json).ok());
         let mut detected_paths: BTreeMap<String, String> = saved.unwrap_or_default();
         let mut runtimes = BTreeMap::new();
-        let known_clis = if config.detect { Kind::known_clis() } else { &[] };
+        let known_clis = if config.detect {
+            Kind::known_clis()
+        } else {
+            &[]
+        };
         for cli in known_clis {
             let name = cli.runtime_name;
             let command: Vec<_> = cli.command.iter().map(ToString::to_string).collect();
-            let default_config = RuntimeConfig { kind: cli.kind, command, account: None, env: BTreeMap::new() };
-            let mut runtime = Runtime { detected: true, ..Runtime::locate(default_config, data_dir.path()) };
+            let default_config = RuntimeConfig {
+                kind: cli.kind,
+                command,
+                account: None,
+                env: BTreeMap::new(),
+            };
+            let mut runtime = Runtime {
+                detected: true,
+                ..Runtime::locate(default_config, data_dir.path())
+            };
             let program = &runtime.config.command[0];
             if Path::new(program).is_absolute() {
                 detected_paths.insert(name.to_string(), program.clone());
@@ -65,9 +78,18 @@ impl RuntimeCatalog {
             runtimes.insert(name.to_string(), runtime);
         }
         for (name, runtime_config) in &config.runtimes {
-            runtimes.insert(name.clone(), Runtime::locate(runtime_config.clone(), data_dir.path()));
+            runtimes.insert(
+                name.clone(),
+                Runtime::locate(runtime_config.clone(), data_dir.path()),
+            );
         }
-        Self { config, low_disk: false, capabilities: detect_capabilities(data_dir), runtimes, detected_paths }
+        Self {
+            config,
+            low_disk: false,
+            capabilities: detect_capabilities(data_dir),
+            runtimes,
+            detected_paths,
+        }
     }
 
     /// Saves the paths of the detected CLIs. Errors are ignored: without the file, a CLI that goes
@@ -76,7 +98,9 @@ impl RuntimeCatalog {
         if !self.detected_paths.is_empty() {
             let _ = write_private(
                 &data_dir.detected_clis_file(),
-                serde_json::json!(self.detected_paths).to_string().as_bytes(),
+                serde_json::json!(self.detected_paths)
+                    .to_string()
+                    .as_bytes(),
                 Durability::Crash,
             );
         }
@@ -103,7 +127,10 @@ impl RuntimeCatalog {
     pub fn node_info(&self) -> Offer {
         let runtimes = self.runtimes.iter().map(|(name, runtime)| worker::Runtime {
             name: name.clone(),
-            kind: serde_json::json!(runtime.config.kind).as_str().unwrap_or_default().to_owned(),
+            kind: serde_json::json!(runtime.config.kind)
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
             account: runtime.config.account.clone(),
             detected: runtime.detected,
             problem: runtime.problem.clone(),
@@ -121,25 +148,39 @@ impl RuntimeCatalog {
 
 impl Runtime {
     fn locate(mut config: RuntimeConfig, data_path: &Path) -> Self {
-        let path = config.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+        let path = config
+            .env
+            .get("PATH")
+            .map(OsString::from)
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or_default();
         let problem = match find_program(&config.command[0], &path, data_path) {
             Ok(program) => {
                 config.command[0] = program.display().to_string();
-                let missing = read_interpreter(&program).and_then(|name| find_program(&name, &path, data_path).err());
-                missing.map(|problem| format!("{} needs its interpreter: {problem}", program.display()))
+                let missing = read_interpreter(&program)
+                    .and_then(|name| find_program(&name, &path, data_path).err());
+                missing.map(|problem| {
+                    format!("{} needs its interpreter: {problem}", program.display())
+                })
             }
             Err(problem) => Some(problem),
         };
         // A run starts in another folder, where the script of `["python3", "./agent.py"]` would not
         // be found.
         for argument in &mut config.command[1..] {
-            if let Some(file) =
-                argument.strip_prefix("./").map(|file| data_path.join(file)).filter(|file| file.is_file())
+            if let Some(file) = argument
+                .strip_prefix("./")
+                .map(|file| data_path.join(file))
+                .filter(|file| file.is_file())
             {
                 *argument = file.display().to_string();
             }
         }
-        Self { config, detected: false, problem }
+        Self {
+            config,
+            detected: false,
+            problem,
+        }
     }
 }
 
@@ -147,14 +188,25 @@ impl Runtime {
 fn detect_capabilities(data_dir: &DataDir) -> Vec<Capability> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_installed = |program: &&str| find_program(program, &path, data_dir.path()).is_ok();
-    Capability::ALL.iter().copied().filter(|capability| capability.programs().iter().all(is_installed)).collect()
+    Capability::ALL
+        .iter()
+        .copied()
+        .filter(|capability| capability.programs().iter().all(is_installed))
+        .collect()
 }
 
 /// The interpreter that a script's shebang line names, directly or through a plain `env`.
 fn read_interpreter(script: &Path) -> Option<String> {
     let mut start = Vec::new();
-    std::fs::File::open(script).ok()?.take(SHEBANG_BYTES).read_to_end(&mut start).ok()?;
-    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?).split_once('\n')?.0.to_owned();
+    std::fs::File::open(script)
+        .ok()?
+        .take(SHEBANG_BYTES)
+        .read_to_end(&mut start)
+        .ok()?;
+    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?)
+        .split_once('\n')?
+        .0
+        .to_owned();
     match line.split_whitespace().collect::<Vec<_>>()[..] {
         ["/usr/bin/env", name] if !name.starts_with('-') => Some(name.to_owned()),
         [program, ..] if program.starts_with('/') => Some(program.to_owned()),
@@ -165,9 +217,12 @@ fn read_interpreter(script: &Path) -> Option<String> {
 fn find_program(program: &str, path: &OsString, data_path: &Path) -> Result<PathBuf, String> {
     let is_executable = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
     if !program.contains('/') {
-        let mut candidates =
-            std::env::split_paths(path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(program));
-        return candidates.find(is_executable).ok_or_else(|| format!("`{program}` is not on the worker's PATH"));
+        let mut candidates = std::env::split_paths(path)
+            .filter(|folder| folder.is_absolute())
+            .map(|folder| folder.join(program));
+        return candidates
+            .find(is_executable)
+            .ok_or_else(|| format!("`{program}` is not on the worker's PATH"));
     }
     match data_path.join(program).components().collect() {
         file if is_executable(&file) => Ok(file),

@@ -36,7 +36,11 @@ pub fn encode(state: &impl Serialize) -> String {
         state: T,
     }
 
-    serde_json::to_string(&Versioned { version: VERSION, state }).expect("saved state is plain data")
+    serde_json::to_string(&Versioned {
+        version: VERSION,
+        state,
+    })
+    .expect("saved state is plain data")
 }
 
 /// State without a version is version 1.
@@ -80,5 +84,9 @@ pub fn assert_round_trips<T: Serialize + DeserializeOwned>(saved: &[u8]) {
     }
 
     let encoded = encode(&decode::<T>(saved).unwrap());
-    assert_contains(&serde_json::from_str(&encoded).unwrap(), &serde_json::from_slice(saved).unwrap(), "");
+    assert_contains(
+        &serde_json::from_str(&encoded).unwrap(),
+        &serde_json::from_slice(saved).unwrap(),
+        "",
+    );
 }

@@ -36,7 +36,8 @@ pub fn install(lane: &Path, skills: &[Skill]) -> anyhow::Result<()> {
         removed => removed.context("cannot remove the last run's skills")?,
     }
     for skill in skills {
-        install_skill(&folder(lane), skill).with_context(|| format!("cannot install the skill {}", skill.name))?;
+        install_skill(&folder(lane), skill)
+            .with_context(|| format!("cannot install the skill {}", skill.name))?;
     }
     Ok(())
 }
@@ -46,12 +47,24 @@ pub fn install(lane: &Path, skills: &[Skill]) -> anyhow::Result<()> {
 fn install_skill(skills: &Path, skill: &Skill) -> anyhow::Result<()> {
     validate_name(&skill.name)?;
     let folder = skills.join(&skill.name);
-    let [name, description] = [&skill.name, &skill.description].map(|text| serde_json::Value::from(text.as_str()));
-    let manifest = format!("---\nname: {name}\ndescription: {description}\n---\n{}", skill.body);
+    let [name, description] =
+        [&skill.name, &skill.description].map(|text| serde_json::Value::from(text.as_str()));
+    let manifest = format!(
+        "---\nname: {name}\ndescription: {description}\n---\n{}",
+        skill.body
+    );
     write_file(&folder.join(MANIFEST), manifest.as_bytes(), FILE_MODE)?;
-    for file in skill.files.iter().filter(|file| !file.path.eq_ignore_ascii_case(EXCLUDED_FILE)) {
+    for file in skill
+        .files
+        .iter()
+        .filter(|file| !file.path.eq_ignore_ascii_case(EXCLUDED_FILE))
+    {
         check_path(&file.path).map_err(anyhow::Error::msg)?;
-        let mode = if file.executable { EXECUTABLE_MODE } else { FILE_MODE };
+        let mode = if file.executable {
+            EXECUTABLE_MODE
+        } else {
+            FILE_MODE
+        };
         write_file(&folder.join(&file.path), &file.content, mode)?;
     }
     Ok(())
@@ -61,14 +74,23 @@ fn write_file(path: &Path, content: &[u8], mode: u32) -> std::io::Result<()> {
     if let Some(parent) = path.parent() {
         create_private_folder(parent)?;
     }
-    File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(content)
+    File::options()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path)?
+        .write_all(content)
 }
 
 /// Instructions for a CLI that does not itself tell its model what each skill is for. Empty if
 /// there are none.
 pub fn format_instructions(folder: Option<&str>, skills: &[Skill]) -> String {
-    let Some(folder) = folder else { return String::new() };
-    let line = |Skill { name, description, .. }: &Skill| format!("- {folder}/{name}/{MANIFEST}: {description}\n");
+    let Some(folder) = folder else {
+        return String::new();
+    };
+    let line = |Skill {
+                    name, description, ..
+                }: &Skill| format!("- {folder}/{name}/{MANIFEST}: {description}\n");
     format!(
         "\nYou have these skills. When one fits the work, read its file first.\n{}",
         skills.iter().map(line).collect::<String>()

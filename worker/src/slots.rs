@@ -15,7 +15,10 @@ struct SlotUsage {
 
 impl Slots {
     pub fn new(limit: u32) -> Self {
-        Self(watch::Sender::new(SlotUsage { limit: limit as usize, held: HashSet::new() }))
+        Self(watch::Sender::new(SlotUsage {
+            limit: limit as usize,
+            held: HashSet::new(),
+        }))
     }
 
     pub fn set_limit(&self, limit: u32) {
@@ -40,7 +43,8 @@ impl Slots {
 
     /// Counts a launch that is running already, whatever the limit.
     pub fn hold(&self, launch: &str) {
-        self.0.send_if_modified(|usage| usage.held.insert(launch.to_owned()));
+        self.0
+            .send_if_modified(|usage| usage.held.insert(launch.to_owned()));
     }
 
     pub fn release(&self, launch: &str) {

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use belay_protocol::supervisor::request::Action;
-use belay_protocol::supervisor::{Greeting, Notice, PROTOCOL, Reply, Request, Shutdown, frame, notice, unframe};
+use belay_protocol::supervisor::{
+    Greeting, Notice, PROTOCOL, Reply, Request, Shutdown, frame, notice, unframe,
+};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -41,15 +43,33 @@ pub async fn attach(folder: &Path, belay: &Path) -> anyhow::Result<Attached> {
     }
     let sweep = std::env::vars_os().filter(|(name, _)| name == belay_supervisor::SWEEP_VARIABLE);
     let mut command = tokio::process::Command::new(belay);
-    command.arg("supervise").arg(folder).env_clear().envs(sweep).stdin(std::process::Stdio::null()).process_group(0);
-    let output = command.output().await.with_context(|| format!("cannot start {}", belay.display()))?;
+    command
+        .arg("supervise")
+        .arg(folder)
+        .env_clear()
+        .envs(sweep)
+        .stdin(std::process::Stdio::null())
+        .process_group(0);
+    let output = command
+        .output()
+        .await
+        .with_context(|| format!("cannot start {}", belay.display()))?;
     // If this supervisor failed to start, one that the previous worker was starting may have the
     // lock.
     match connect(folder).await {
-        Ok(attached) => Ok(Attached { started: output.status.success(), ..attached }),
-        Err(error) if output.status.success() => Err(error.context("the new supervisor does not answer")),
+        Ok(attached) => Ok(Attached {
+            started: output.status.success(),
+            ..attached
+        }),
+        Err(error) if output.status.success() => {
+            Err(error.context("the new supervisor does not answer"))
+        }
         Err(_) => {
-            bail!("cannot start a supervisor ({}): {}", output.status, String::from_utf8_lossy(&output.stderr).trim())
+            bail!(
+                "cannot start a supervisor ({}): {}",
+                output.status,
+                String::from_utf8_lossy(&output.stderr).trim()
+            )
         }
     }
 }
@@ -57,11 +77,22 @@ pub async fn attach(folder: &Path, belay: &Path) -> anyhow::Result<Attached> {
 /// Stops the supervisor of `folder` with all its descendants. Returns whether one was alive.
 pub async fn stop(folder: &Path, belay: &Path, reason: &str) -> anyhow::Result<bool> {
     let stopping = async {
-        let Attached { connection, started, .. } = attach(folder, belay).await?;
-        connection.shut_down(Shutdown { only_if_idle: false, reason: reason.to_owned() }).await;
+        let Attached {
+            connection,
+            started,
+            ..
+        } = attach(folder, belay).await?;
+        connection
+            .shut_down(Shutdown {
+                only_if_idle: false,
+                reason: reason.to_owned(),
+            })
+            .await;
         Ok(!started)
     };
-    tokio::time::timeout(STOP_TIMEOUT, stopping).await.context("its supervisor does not answer")?
+    tokio::time::timeout(STOP_TIMEOUT, stopping)
+        .await
+        .context("its supervisor does not answer")?
 }
 
 impl Connection {
@@ -75,7 +106,11 @@ impl Connection {
 
     /// Returns when the supervisor has exited, or has refused to.
     pub async fn shut_down(&self, shutdown: Shutdown) {
-        if self.request(Action::Shutdown(shutdown)).await.is_some_and(|reply| reply.refusal.is_none()) {
+        if self
+            .request(Action::Shutdown(shutdown))
+            .await
+            .is_some_and(|reply| reply.refusal.is_none())
+        {
             self.closed().await;
         }
     }
@@ -92,19 +127,33 @@ impl Connection {
 async fn connect(folder: &Path) -> anyhow::Result<Attached> {
     let stream = belay_supervisor::connect(folder)?;
     stream.set_nonblocking(true)?;
-    let mut socket = Socket { stream: UnixStream::from_std(stream)?, received: Vec::new() };
+    let mut socket = Socket {
+        stream: UnixStream::from_std(stream)?,
+        received: Vec::new(),
+    };
     let notice::What::Greeting(greeting) = socket.next_notice().await? else {
         bail!("the supervisor sent no greeting")
     };
-    ensure!(greeting.protocol <= PROTOCOL, "the supervisor was started by a newer version of Belay");
+    ensure!(
+        greeting.protocol <= PROTOCOL,
+        "the supervisor was started by a newer version of Belay"
+    );
     let (requests, request_queue) = mpsc::channel(16);
     let (end_sender, end) = watch::channel(greeting.end);
     let relay = tokio::spawn(async move {
         let Err(error) = socket.relay(request_queue, end_sender).await;
         tracing::debug!("a supervisor's socket closed: {error}");
     });
-    let connection = Connection { requests, end, _relay: Arc::new(AbortOnDropHandle::new(relay)) };
-    Ok(Attached { connection, greeting, started: false })
+    let connection = Connection {
+        requests,
+        end,
+        _relay: Arc::new(AbortOnDropHandle::new(relay)),
+    };
+    Ok(Attached {
+        connection,
+        greeting,
+        started: false,
+    })
 }
 
 struct Socket {
@@ -119,7 +168,10 @@ impl Socket {
                 Some(Notice { what: Some(what) }) => return Ok(what),
                 Some(Notice { what: None }) => {}
                 None => {
-                    ensure!(self.stream.read_buf(&mut self.received).await? > 0, "the supervisor closed the connection")
+                    ensure!(
+                        self.stream.read_buf(&mut self.received).await? > 0,
+                        "the supervisor closed the connection"
+                    )
                 }
             }
         }

@@ -35,17 +35,30 @@ impl Uplink {
         let authorization = bearer(token)?;
         let report_permits = Semaphore::new(MAX_REPORTS_IN_FLIGHT);
         let closed = CancellationToken::new();
-        Ok((Self { frames, client, authorization, report_permits, closed }, queued))
+        Ok((
+            Self {
+                frames,
+                client,
+                authorization,
+                report_permits,
+                closed,
+            },
+            queued,
+        ))
     }
 
     pub fn authorized<T>(&self, message: T) -> tonic::Request<T> {
         let mut request = tonic::Request::new(message);
-        request.metadata_mut().insert("authorization", self.authorization.clone());
+        request
+            .metadata_mut()
+            .insert("authorization", self.authorization.clone());
         request
     }
 
     pub async fn send(&self, frame: Frame) {
-        self.closed.run_until_cancelled(self.frames.send(Up { frame: Some(frame) })).await;
+        self.closed
+            .run_until_cancelled(self.frames.send(Up { frame: Some(frame) }))
+            .await;
     }
 
     /// Sends a frame that a later one supersedes. It is dropped if the link is busy.
@@ -58,7 +71,14 @@ impl Uplink {
     pub async fn put_blob(&self, bytes: bytes::Bytes) -> tonic::Result<StoredBlob> {
         let chunks = (0..bytes.len())
             .step_by(BLOB_CHUNK_BYTES)
-            .map(move |start| BlobChunk { data: bytes[start..bytes.len().min(start + BLOB_CHUNK_BYTES)].to_vec() });
-        Ok(self.client.clone().put_blob(self.authorized(tokio_stream::iter(chunks))).await?.into_inner())
+            .map(move |start| BlobChunk {
+                data: bytes[start..bytes.len().min(start + BLOB_CHUNK_BYTES)].to_vec(),
+            });
+        Ok(self
+            .client
+            .clone()
+            .put_blob(self.authorized(tokio_stream::iter(chunks)))
+            .await?
+            .into_inner())
     }
 }

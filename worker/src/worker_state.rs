@@ -84,7 +84,8 @@ impl WorkerState {
         let worker = self.clone();
         run_blocking(move || {
             let mut config_error = worker.config_error.lock().expect("no panic holds the lock");
-            let loaded = Config::load(&worker.data_dir.config_file()).map_err(|error| format!("{error:#}"));
+            let loaded =
+                Config::load(&worker.data_dir.config_file()).map_err(|error| format!("{error:#}"));
             if let Err(error) = &loaded
                 && config_error.as_ref() != Some(error)
             {
@@ -105,11 +106,20 @@ impl WorkerState {
     }
 }
 
-fn scan_catalog(config: Config, data_dir: &DataDir, previous: Option<&RuntimeCatalog>) -> RuntimeCatalog {
+fn scan_catalog(
+    config: Config,
+    data_dir: &DataDir,
+    previous: Option<&RuntimeCatalog>,
+) -> RuntimeCatalog {
     let was_low = previous.is_some_and(|catalog| catalog.low_disk);
-    let is_low = Space::of(data_dir.path()).is_ok_and(|space| space.is_low(config.min_free_mib, was_low));
+    let is_low =
+        Space::of(data_dir.path()).is_ok_and(|space| space.is_low(config.min_free_mib, was_low));
     if is_low != was_low {
-        let state = if is_low { "is nearly full, so nothing new starts here" } else { "has room again" };
+        let state = if is_low {
+            "is nearly full, so nothing new starts here"
+        } else {
+            "has room again"
+        };
         tracing::warn!("the disk of {} {state}", data_dir.path().display());
     }
     let mut catalog = RuntimeCatalog::scan(config, data_dir);
@@ -119,7 +129,10 @@ fn scan_catalog(config: Config, data_dir: &DataDir, previous: Option<&RuntimeCat
 
 /// Runs file work, or the parsing of a long line, off the runtime's threads.
 pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and drops the caller next.
@@ -135,7 +148,10 @@ fn link_binary(belay: &Path, bin: &Path) -> std::io::Result<()> {
     let link = bin.join("belay");
     let temporary = bin.join("belay.new");
     // An operator may keep the binary itself at that path.
-    if link.canonicalize().is_ok_and(|target| belay.canonicalize().is_ok_and(|belay| belay == target)) {
+    if link
+        .canonicalize()
+        .is_ok_and(|target| belay.canonicalize().is_ok_and(|belay| belay == target))
+    {
         return Ok(());
     }
     create_private_folder(bin)?;

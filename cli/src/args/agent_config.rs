@@ -12,7 +12,10 @@ struct KeyValue {
 
 fn parse_key_value(argument: &str) -> Result<KeyValue, &'static str> {
     let (key, value) = argument.split_once('=').ok_or("expected NAME=VALUE")?;
-    Ok(KeyValue { key: key.to_owned(), value: value.to_owned() })
+    Ok(KeyValue {
+        key: key.to_owned(),
+        value: value.to_owned(),
+    })
 }
 
 #[derive(clap::Args)]
@@ -50,7 +53,10 @@ pub struct EnvArgs {
 impl EnvArgs {
     pub fn apply(self, env: &mut Settings, agent: &str) -> Result<()> {
         for name in &self.unset {
-            ensure!(env.remove(name).is_some(), "{agent} has no variable {name} that you can see.");
+            ensure!(
+                env.remove(name).is_some(),
+                "{agent} has no variable {name} that you can see."
+            );
         }
         env.extend(self.values.into_settings());
         Ok(())
@@ -58,8 +64,10 @@ impl EnvArgs {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "--set and --secret set environment variables for a COMMAND, and HTTP \
-                        headers for a --url.")]
+#[command(
+    after_help = "--set and --secret set environment variables for a COMMAND, and HTTP \
+                        headers for a --url."
+)]
 #[command(group = clap::ArgGroup::new("change").required(true))]
 pub struct McpServerArgs {
     /// Name of the MCP server
@@ -82,11 +90,18 @@ impl McpServerArgs {
     pub fn apply(self, servers: &mut McpServers, owner: &str) -> Result<()> {
         let name = self.name;
         if self.remove {
-            ensure!(servers.remove(&name).is_some(), "{owner} has no MCP server {name} that you can see.");
+            ensure!(
+                servers.remove(&name).is_some(),
+                "{owner} has no MCP server {name} that you can see."
+            );
             return Ok(());
         }
-        let mut server =
-            McpServer { command: self.command, env: Settings::new(), url: self.url, headers: Settings::new() };
+        let mut server = McpServer {
+            command: self.command,
+            env: Settings::new(),
+            url: self.url,
+            headers: Settings::new(),
+        };
         if server.url.is_some() {
             server.headers = self.values.into_settings();
         } else {

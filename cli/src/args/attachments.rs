@@ -21,7 +21,10 @@ impl AttachArgs {
         let mut ids = Vec::new();
         for path in self.paths {
             let progress = progress_bar(&path.to_string_lossy(), 0);
-            let file = ctx.client()?.upload_file(&path, None, None, &progress).await?;
+            let file = ctx
+                .client()?
+                .upload_file(&path, None, None, &progress)
+                .await?;
             ids.push(file.id);
         }
         Ok(ids)

@@ -20,7 +20,9 @@ pub const CONVERSATION_HELP: &str =
 macro_rules! enum_parser {
     ($enum_type:ty) => {
         clap::builder::TypedValueParser::try_map(
-            clap::builder::PossibleValuesParser::new(<$enum_type>::ALL.iter().map(|value| value.as_str())),
+            clap::builder::PossibleValuesParser::new(
+                <$enum_type>::ALL.iter().map(|value| value.as_str()),
+            ),
             |text| text.parse::<$enum_type>(),
         )
     };
@@ -40,10 +42,17 @@ pub struct ListLimit {
 }
 
 impl ListLimit {
-    pub const ALL: Self = Self { limit: PAGE_MAX, all: true };
+    pub const ALL: Self = Self {
+        limit: PAGE_MAX,
+        all: true,
+    };
 
     pub fn max_items(self) -> usize {
-        if self.all { usize::MAX } else { self.limit as usize }
+        if self.all {
+            usize::MAX
+        } else {
+            self.limit as usize
+        }
     }
 }
 

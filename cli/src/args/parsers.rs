@@ -4,7 +4,11 @@ use std::io::Read;
 
 /// Returns the argument itself, or all of standard input if the argument is `-`.
 pub fn text_or_stdin(argument: &str) -> std::io::Result<String> {
-    if argument == "-" { read_stdin() } else { Ok(argument.to_owned()) }
+    if argument == "-" {
+        read_stdin()
+    } else {
+        Ok(argument.to_owned())
+    }
 }
 
 /// Reads all of standard input, without trailing newlines.
@@ -16,8 +20,11 @@ pub fn read_stdin() -> std::io::Result<String> {
 
 /// Parses a duration such as `30m`, `12h` or `7d` into seconds.
 pub fn duration_seconds(argument: &str) -> Result<u32, &'static str> {
-    const EXPECTED: &str = "expected a duration in weeks, days, hours, minutes or seconds, such as 7d or 12h";
+    const EXPECTED: &str =
+        "expected a duration in weeks, days, hours, minutes or seconds, such as 7d or 12h";
     let span: jiff::Span = argument.parse().map_err(|_| EXPECTED)?;
-    let duration = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| EXPECTED)?;
+    let duration = span
+        .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+        .map_err(|_| EXPECTED)?;
     duration.as_secs().try_into().map_err(|_| EXPECTED)
 }

@@ -25,7 +25,8 @@ struct TaskPositions {
 impl<'a> PlanFile<'a> {
     /// Reads the file, or standard input if `path` is `-`.
     pub fn read(path: &'a Path) -> Result<Self> {
-        let bytes = read_file_or_stdin(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes =
+            read_file_or_stdin(path).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Self { path, bytes })
     }
 

@@ -26,7 +26,13 @@ pub struct TaskTemplateArgs {
     #[arg(long, requires = "task", value_parser = enum_parser!(Priority))]
     priority: Option<Priority>,
     /// Label for the task; repeat the flag, or separate labels with commas
-    #[arg(long = "label", short, requires = "task", value_delimiter = ',', value_name = "LABEL")]
+    #[arg(
+        long = "label",
+        short,
+        requires = "task",
+        value_delimiter = ',',
+        value_name = "LABEL"
+    )]
     labels: Vec<String>,
     /// Shell command that must pass before the task is completed
     #[arg(long, requires = "task", value_name = "COMMAND")]

@@ -37,12 +37,20 @@ impl Credentials {
              never used."
         );
 
-        let login = if data_dir.is_explicit() { None } else { Self::load_login()? };
+        let login = if data_dir.is_explicit() {
+            None
+        } else {
+            Self::load_login()?
+        };
         let mut credentials = if let Some(url) = url {
             let mut candidates = login.into_iter().chain(Self::local_owner(data_dir).ok());
             candidates
                 .find(|candidate| candidate.url == url.trim_end_matches('/'))
-                .with_context(|| format!("There is no token for {url}. Set BELAY_TOKEN, or run `belay login {url}`."))?
+                .with_context(|| {
+                    format!(
+                        "There is no token for {url}. Set BELAY_TOKEN, or run `belay login {url}`."
+                    )
+                })?
         } else if let Some(login) = login {
             login
         } else {
@@ -66,24 +74,33 @@ impl Credentials {
             )
         })?;
         let token_file = folder.join("owner.token");
-        let token =
-            std::fs::read_to_string(&token_file).with_context(|| format!("Cannot read {}", token_file.display()))?;
-        Ok(Self { url: server.url, token: token.trim().to_owned(), fingerprint: Some(server.fingerprint) })
+        let token = std::fs::read_to_string(&token_file)
+            .with_context(|| format!("Cannot read {}", token_file.display()))?;
+        Ok(Self {
+            url: server.url,
+            token: token.trim().to_owned(),
+            fingerprint: Some(server.fingerprint),
+        })
     }
 
     fn load_login() -> Result<Option<Self>> {
-        let Some(file) = login_file() else { return Ok(None) };
+        let Some(file) = login_file() else {
+            return Ok(None);
+        };
         read_json(&file)
     }
 
     pub fn save_login(&self) -> Result<()> {
-        let file = login_file().context("Cannot save the login: your home folder was not found.")?;
+        let file =
+            login_file().context("Cannot save the login: your home folder was not found.")?;
         write_private(&file, &serde_json::to_vec_pretty(self)?)
     }
 
     /// Deletes the saved login, and returns whether there was one.
     pub fn delete_login() -> Result<bool> {
-        let Some(file) = login_file().filter(|file| file.exists()) else { return Ok(false) };
+        let Some(file) = login_file().filter(|file| file.exists()) else {
+            return Ok(false);
+        };
         std::fs::remove_file(&file).with_context(|| format!("Cannot remove {}", file.display()))?;
         Ok(true)
     }

@@ -15,7 +15,8 @@ use tokio::time::timeout;
 
 use super::retry::{AttemptError, MAX_BACKOFF, clone_request};
 use super::{
-    Client, FILE_BUFFER_BYTES, RESPONSE_TIMEOUT, TRANSFER_RETRY_TIMEOUT, path_error, sha256_hex, to_json_object,
+    Client, FILE_BUFFER_BYTES, RESPONSE_TIMEOUT, TRANSFER_RETRY_TIMEOUT, path_error, sha256_hex,
+    to_json_object,
 };
 
 /// After this many consecutive responses with no data, the server's copy is considered damaged.
@@ -41,23 +42,33 @@ impl Client {
         if if_exists == IfExists::Keep
             && let Ok(metadata) = tokio::fs::symlink_metadata(path).await
         {
-            let is_same = has_same_content(file, path, &metadata).await.map_err(|error| path_error(path, error))?;
+            let is_same = has_same_content(file, path, &metadata)
+                .await
+                .map_err(|error| path_error(path, error))?;
             if is_same {
                 return Ok(());
             }
-            return Err(Code::Conflict.because(format!("{} exists. Choose another path.", path.display())));
+            return Err(
+                Code::Conflict.because(format!("{} exists. Choose another path.", path.display()))
+            );
         }
 
-        let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| *folder != "")
+            .unwrap_or(Path::new("."));
         let folder_error = |error| path_error(folder, error);
-        tokio::fs::create_dir_all(folder).await.map_err(folder_error)?;
+        tokio::fs::create_dir_all(folder)
+            .await
+            .map_err(folder_error)?;
         let (temp_file, temp_path) = tempfile::Builder::new()
             .prefix(".belay-")
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)
             .map_err(folder_error)?
             .into_parts();
-        self.download_to_writer(file, tokio::fs::File::from_std(temp_file), progress).await?;
+        self.download_to_writer(file, tokio::fs::File::from_std(temp_file), progress)
+            .await?;
         let persisted = match if_exists {
             IfExists::Replace => temp_path.persist(path),
             IfExists::Keep => temp_path.persist_noclobber(path),
@@ -71,7 +82,8 @@ impl Client {
         writer: impl AsyncWrite + Unpin,
         progress: &ProgressBar,
     ) -> Result<(), Problem> {
-        let write_error = |error| Code::InvalidInput.because(format!("Cannot write {}: {error}.", file.name));
+        let write_error =
+            |error| Code::InvalidInput.because(format!("Cannot write {}: {error}.", file.name));
         let client = self.with_min_retry_timeout(TRANSFER_RETRY_TIMEOUT);
         let mut writer = BufWriter::with_capacity(FILE_BUFFER_BYTES, writer);
         let mut hasher = Sha256::new();
@@ -109,8 +121,9 @@ impl Client {
     /// Requests the file's content from `offset` to its end.
     async fn request_content(&self, file: &File, offset: u64) -> Result<Response, Problem> {
         let input = to_json_object(&FileName { file: file.id });
-        let request =
-            self.build_request(&GetFileContent::DECLARATION, input)?.header("Range", format!("bytes={offset}-"));
+        let request = self
+            .build_request(&GetFileContent::DECLARATION, input)?
+            .header("Range", format!("bytes={offset}-"));
         let attempt = || async {
             match timeout(RESPONSE_TIMEOUT, self.send_once(clone_request(&request)?)).await {
                 Ok(result) => result,

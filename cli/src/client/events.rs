@@ -25,21 +25,36 @@ impl Client {
     /// Returns a stream that connects when it is first read. After the first connection succeeds,
     /// it reconnects for as long as any outage lasts.
     pub fn events(&self, cursor: Option<String>) -> EventStream {
-        let reader = EventReader { client: self.clone(), cursor, frames: None };
-        let events = futures_util::stream::unfold(reader, async |mut reader| Some((reader.next().await, reader)));
-        EventStream { events: events.boxed() }
+        let reader = EventReader {
+            client: self.clone(),
+            cursor,
+            frames: None,
+        };
+        let events = futures_util::stream::unfold(reader, async |mut reader| {
+            Some((reader.next().await, reader))
+        });
+        EventStream {
+            events: events.boxed(),
+        }
     }
 }
 
 impl EventStream {
     /// Waits for the next event. The stream never ends.
     pub async fn next(&mut self) -> Result<Value, Problem> {
-        Ok(self.events.try_next().await?.expect("the reader reconnects instead of ending"))
+        Ok(self
+            .events
+            .try_next()
+            .await?
+            .expect("the reader reconnects instead of ending"))
     }
 
     /// Waits until the caller should fetch its data again: for a stored event that `is_relevant`
     /// accepts, or for a `stream.*` event. A burst of events counts as one change.
-    pub async fn wait_for_change(&mut self, is_relevant: impl Fn(&Value) -> bool) -> Result<(), Problem> {
+    pub async fn wait_for_change(
+        &mut self,
+        is_relevant: impl Fn(&Value) -> bool,
+    ) -> Result<(), Problem> {
         loop {
             let event = self.next().await?;
             if is_stream_event(&event) || (is_stored_event(&event) && is_relevant(&event)) {
@@ -55,7 +70,9 @@ impl EventStream {
 
 /// Whether the event is about the stream itself, such as `stream.ready`.
 pub fn is_stream_event(event: &Value) -> bool {
-    event["type"].as_str().is_some_and(|name| name.starts_with("stream."))
+    event["type"]
+        .as_str()
+        .is_some_and(|name| name.starts_with("stream."))
 }
 
 /// Whether the server has stored the event. Transient events have no id.
@@ -77,7 +94,8 @@ impl EventReader {
                 self.connect().await?;
                 continue;
             };
-            let Ok(Some(Ok(frame))) = tokio::time::timeout(IDLE_TIMEOUT, frames.next()).await else {
+            let Ok(Some(Ok(frame))) = tokio::time::timeout(IDLE_TIMEOUT, frames.next()).await
+            else {
                 self.frames = None;
                 tokio::time::sleep(RECONNECT_DELAY).await;
                 continue;
@@ -94,8 +112,13 @@ impl EventReader {
     }
 
     async fn connect(&mut self) -> Result<(), Problem> {
-        let input = to_json_object(&EventCursor { cursor: self.cursor.clone() });
-        let response = self.client.call_streaming(&StreamEvents::DECLARATION, input).await?;
+        let input = to_json_object(&EventCursor {
+            cursor: self.cursor.clone(),
+        });
+        let response = self
+            .client
+            .call_streaming(&StreamEvents::DECLARATION, input)
+            .await?;
         self.frames = Some(SseStream::from_bytes_stream(response.bytes_stream()).boxed());
         self.client = self.client.with_unlimited_retries();
         Ok(())

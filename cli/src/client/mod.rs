@@ -50,11 +50,17 @@ impl Client {
         let url = Url::parse(&credentials.url)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .with_context(|| format!("`{}` is not a URL such as https://host:7420", credentials.url))?;
+            .with_context(|| {
+                format!(
+                    "`{}` is not a URL such as https://host:7420",
+                    credentials.url
+                )
+            })?;
         let _ = tls::provider().as_ref().clone().install_default();
 
-        let mut builder =
-            reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none());
+        let mut builder = reqwest::Client::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none());
         if let Some(fingerprint) = &credentials.fingerprint {
             let fingerprint = fingerprint.parse().map_err(anyhow::Error::msg)?;
             builder = builder.tls_backend_preconfigured(tls::pinned(fingerprint));
@@ -64,13 +70,25 @@ impl Client {
         if is_loopback(&url) {
             builder = builder.no_proxy();
         }
-        let retry_timeout = if is_inside_run() { Duration::MAX } else { INTERACTIVE_RETRY_TIMEOUT };
-        Ok(Self { http: builder.build()?, url, token: credentials.token.clone(), retry_timeout })
+        let retry_timeout = if is_inside_run() {
+            Duration::MAX
+        } else {
+            INTERACTIVE_RETRY_TIMEOUT
+        };
+        Ok(Self {
+            http: builder.build()?,
+            url,
+            token: credentials.token.clone(),
+            retry_timeout,
+        })
     }
 
     /// Returns a client that retries for at least `timeout` while the server is unavailable.
     pub fn with_min_retry_timeout(&self, timeout: Duration) -> Self {
-        Self { retry_timeout: timeout.max(self.retry_timeout), ..self.clone() }
+        Self {
+            retry_timeout: timeout.max(self.retry_timeout),
+            ..self.clone()
+        }
     }
 
     /// Returns a client that retries until the server is back.
@@ -83,20 +101,32 @@ impl Client {
     }
 
     pub async fn call<O: Operation>(&self, input: O::Input) -> Result<O::Output, Problem> {
-        let response = self.call_json(&O::DECLARATION, to_json_object(&input)).await?;
+        let response = self
+            .call_json(&O::DECLARATION, to_json_object(&input))
+            .await?;
         decode_response(response)
     }
 
     /// Calls an operation with untyped input. Every attempt has the same idempotency key, so the
     /// operation takes effect once.
-    pub async fn call_json(&self, operation: &Declaration, input: Map<String, Value>) -> Result<Value, Problem> {
-        let request = self.build_request(operation, input)?.timeout(RESPONSE_TIMEOUT);
+    pub async fn call_json(
+        &self,
+        operation: &Declaration,
+        input: Map<String, Value>,
+    ) -> Result<Value, Problem> {
+        let request = self
+            .build_request(operation, input)?
+            .timeout(RESPONSE_TIMEOUT);
         let attempt = || async {
             let response = self.send_once(clone_request(&request)?).await?;
-            response.bytes().await.map_err(|error| self.connection_error(&error))
+            response
+                .bytes()
+                .await
+                .map_err(|error| self.connection_error(&error))
         };
         let body = self.retry(attempt).await?;
-        serde_json::from_slice(&body).map_err(|_| self.unexpected_response("a body that is not JSON"))
+        serde_json::from_slice(&body)
+            .map_err(|_| self.unexpected_response("a body that is not JSON"))
     }
 
     /// Calls an operation whose response is a stream of bytes.
@@ -106,7 +136,8 @@ impl Client {
         input: Map<String, Value>,
     ) -> Result<Response, Problem> {
         let request = self.build_request(operation, input)?;
-        self.retry(|| async { self.send_once(clone_request(&request)?).await }).await
+        self.retry(|| async { self.send_once(clone_request(&request)?).await })
+            .await
     }
 
     /// Calls an operation whose request is a stream of bytes. A stream can be sent only once, so
@@ -118,14 +149,21 @@ impl Client {
         body: reqwest::Body,
     ) -> Result<Value, Problem> {
         let request = self.build_request(operation, input)?.body(body);
-        let response = self.send_once(request).await.map_err(AttemptError::into_problem)?;
-        response.json().await.map_err(|_| self.unexpected_response("a body that is not JSON"))
+        let response = self
+            .send_once(request)
+            .await
+            .map_err(AttemptError::into_problem)?;
+        response
+            .json()
+            .await
+            .map_err(|_| self.unexpected_response("a body that is not JSON"))
     }
 
     /// Requests the `belay` binary that the server runs.
     pub async fn download_server_binary(&self) -> Result<Response, Problem> {
         let request = self.http.get(format!("{}{BINARY_ROUTE}", self.url()));
-        self.retry(|| async { self.send_once(clone_request(&request)?).await }).await
+        self.retry(|| async { self.send_once(clone_request(&request)?).await })
+            .await
     }
 }
 
@@ -138,8 +176,9 @@ pub fn to_json_object(value: &impl serde::Serialize) -> Map<String, Value> {
 
 pub fn decode_response<T: serde::de::DeserializeOwned>(response: Value) -> Result<T, Problem> {
     serde_json::from_value(response).map_err(|error| {
-        Code::Internal
-            .because(format!("Cannot read the server's response ({error}). The server may be newer than this binary."))
+        Code::Internal.because(format!(
+            "Cannot read the server's response ({error}). The server may be newer than this binary."
+        ))
     })
 }
 
@@ -150,7 +189,10 @@ pub fn path_error(path: &Path, error: io::Error) -> Problem {
 
 fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse::<std::net::IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }
 
 async fn sha256_hex(mut reader: impl AsyncRead + Unpin) -> io::Result<String> {

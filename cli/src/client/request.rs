@@ -16,7 +16,11 @@ impl Client {
     ) -> Result<RequestBuilder, Problem> {
         input.retain(|_, value| !value.is_null());
         let url = self.build_url(operation, &mut input)?;
-        let method = operation.method.as_str().parse().expect("a declared method is valid");
+        let method = operation
+            .method
+            .as_str()
+            .parse()
+            .expect("a declared method is valid");
         let mut request = self.http.request(method, url);
         if !self.token.is_empty() {
             request = request.bearer_auth(&self.token);
@@ -24,26 +28,48 @@ impl Client {
         if operation.method != Method::Get {
             request = request.header("Idempotency-Key", uuid::Uuid::new_v4().to_string());
         }
-        if operation.has_json_body() { Ok(request.json(&input)) } else { Ok(request.query(&query_pairs(&input))) }
+        if operation.has_json_body() {
+            Ok(request.json(&input))
+        } else {
+            Ok(request.query(&query_pairs(&input)))
+        }
     }
 
     /// Fills in the route's `{field}` segments, and removes those fields from `input`.
-    fn build_url(&self, operation: &Declaration, input: &mut Map<String, Value>) -> Result<Url, Problem> {
+    fn build_url(
+        &self,
+        operation: &Declaration,
+        input: &mut Map<String, Value>,
+    ) -> Result<Url, Problem> {
         let mut url = self.url.clone();
         let segments = PREFIX.split('/').chain(operation.path.split('/'));
         for segment in segments.filter(|segment| !segment.is_empty()) {
-            let segment = match segment.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+            let segment = match segment
+                .strip_prefix('{')
+                .and_then(|rest| rest.strip_suffix('}'))
+            {
                 Some(field) => path_segment(operation, field, input.shift_remove(field))?,
                 None => segment.to_owned(),
             };
-            url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().push(&segment);
+            url.path_segments_mut()
+                .expect("an HTTP URL has a path")
+                .pop_if_empty()
+                .push(&segment);
         }
         Ok(url)
     }
 }
 
-fn path_segment(operation: &Declaration, field: &str, value: Option<Value>) -> Result<String, Problem> {
-    let default = || operation.input_schema()["properties"][field].get("default").cloned();
+fn path_segment(
+    operation: &Declaration,
+    field: &str,
+    value: Option<Value>,
+) -> Result<String, Problem> {
+    let default = || {
+        operation.input_schema()["properties"][field]
+            .get("default")
+            .cloned()
+    };
     let Some(value) = value.or_else(default) else {
         return Err(Code::InvalidInput.because(format!("`{field}` is missing.")));
     };
@@ -60,7 +86,11 @@ fn query_pairs(input: &Map<String, Value>) -> Vec<(&str, String)> {
     let mut pairs = Vec::new();
     for (name, value) in input {
         match value {
-            Value::Array(items) => pairs.extend(items.iter().map(|item| (name.as_str(), to_plain_text(item)))),
+            Value::Array(items) => pairs.extend(
+                items
+                    .iter()
+                    .map(|item| (name.as_str(), to_plain_text(item))),
+            ),
             _ => pairs.push((name.as_str(), to_plain_text(value))),
         }
     }

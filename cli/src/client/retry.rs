@@ -46,24 +46,38 @@ impl Client {
         }
     }
 
-    pub(super) async fn send_once(&self, request: RequestBuilder) -> Result<Response, AttemptError> {
-        let mut request = request.build().map_err(|error| self.connection_error(&error))?;
+    pub(super) async fn send_once(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<Response, AttemptError> {
+        let mut request = request
+            .build()
+            .map_err(|error| self.connection_error(&error))?;
         if let Some(mut url) = self.moved_server_url() {
             url.set_path(request.url().path());
             url.set_query(request.url().query());
             *request.url_mut() = url;
         }
-        let response = self.http.execute(request).await.map_err(|error| self.connection_error(&error))?;
+        let response = self
+            .http
+            .execute(request)
+            .await
+            .map_err(|error| self.connection_error(&error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
-        let body = response.bytes().await.map_err(|error| self.connection_error(&error))?;
+        let body = response
+            .bytes()
+            .await
+            .map_err(|error| self.connection_error(&error))?;
         Err(match serde_json::from_slice::<Problem>(&body) {
             Ok(problem) if problem.code.is_transient() => AttemptError::Transient(problem),
             Ok(problem) => AttemptError::Permanent(problem),
             // A reverse proxy responds like this while the server is down.
-            Err(_) if status.is_server_error() => AttemptError::Transient(self.unexpected_response(status)),
+            Err(_) if status.is_server_error() => {
+                AttemptError::Transient(self.unexpected_response(status))
+            }
             Err(_) => AttemptError::Permanent(self.unexpected_response(status)),
         })
     }
@@ -85,33 +99,45 @@ impl Client {
         let cause = root_cause(error);
         let unavailable = |detail| Code::Unavailable.because(detail);
         match cause.downcast_ref::<rustls::Error>() {
-            Some(rustls::Error::InvalidCertificate(_)) => AttemptError::Permanent(unavailable(format!(
-                "The certificate of {url} is not trusted ({cause}). If it is self-signed, pass the \
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                AttemptError::Permanent(unavailable(format!(
+                    "The certificate of {url} is not trusted ({cause}). If it is self-signed, pass the \
                  fingerprint that the server prints at startup to `belay login --fingerprint`, or \
                  set BELAY_FINGERPRINT."
-            ))),
-            Some(_) => {
-                AttemptError::Permanent(unavailable(format!("Cannot make a secure connection to {url}: {cause}.")))
+                )))
             }
-            None => AttemptError::Transient(unavailable(format!("Cannot reach Belay at {url}: {cause}."))),
+            Some(_) => AttemptError::Permanent(unavailable(format!(
+                "Cannot make a secure connection to {url}: {cause}."
+            ))),
+            None => AttemptError::Transient(unavailable(format!(
+                "Cannot reach Belay at {url}: {cause}."
+            ))),
         }
     }
 
     /// The error for a response that a Belay server would not send.
     pub(super) fn unexpected_response(&self, description: impl Display) -> Problem {
-        Code::Unavailable.because(format!("{} answered with {description}. Is that Belay's address?", self.url()))
+        Code::Unavailable.because(format!(
+            "{} answered with {description}. Is that Belay's address?",
+            self.url()
+        ))
     }
 }
 
 /// Cloning fails only if the request is invalid. The token is the only part that is not encoded,
 /// so it must be the cause.
 pub(super) fn clone_request(request: &RequestBuilder) -> Result<RequestBuilder, AttemptError> {
-    request.try_clone().ok_or_else(|| AttemptError::Permanent(Code::Unauthenticated.because("The token is malformed.")))
+    request.try_clone().ok_or_else(|| {
+        AttemptError::Permanent(Code::Unauthenticated.because("The token is malformed."))
+    })
 }
 
 fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     // `io::Error::source` skips the wrapped error itself, so unwrap it here.
-    if let Some(wrapped) = error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref()) {
+    if let Some(wrapped) = error
+        .downcast_ref::<std::io::Error>()
+        .and_then(|error| error.get_ref())
+    {
         return root_cause(wrapped);
     }
     match error.source() {

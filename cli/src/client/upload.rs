@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use belay_protocol::api::{
-    CreateTransfer, File, GetTransfer, NewTransfer, Operation, Transfer, TransferName, TransferPiece, WriteTransfer,
+    CreateTransfer, File, GetTransfer, NewTransfer, Operation, Transfer, TransferName,
+    TransferPiece, WriteTransfer,
 };
 use belay_protocol::errors::{Code, Problem};
 use belay_protocol::limits::FILE_BYTES;
@@ -41,12 +42,28 @@ impl Client {
 
         // The server will reject a file that is too large, so do not spend time hashing it.
         let sha256 = if size <= FILE_BYTES {
-            Some(sha256_hex((&mut source).take(size)).await.map_err(read_error)?)
+            Some(
+                sha256_hex((&mut source).take(size))
+                    .await
+                    .map_err(read_error)?,
+            )
         } else {
             None
         };
-        let name = name.unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into_owned());
-        let mut transfer = self.call::<CreateTransfer>(NewTransfer { name, size, sha256, conversation }).await?;
+        let name = name.unwrap_or_else(|| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        });
+        let mut transfer = self
+            .call::<CreateTransfer>(NewTransfer {
+                name,
+                size,
+                sha256,
+                conversation,
+            })
+            .await?;
 
         let client = self.with_min_retry_timeout(TRANSFER_RETRY_TIMEOUT);
         loop {
@@ -55,7 +72,10 @@ impl Client {
                 return Ok(file);
             }
             let mut chunk = vec![0; CHUNK_BYTES.min(size - transfer.received) as usize];
-            source.seek(SeekFrom::Start(transfer.received)).await.map_err(read_error)?;
+            source
+                .seek(SeekFrom::Start(transfer.received))
+                .await
+                .map_err(read_error)?;
             source.read_exact(&mut chunk).await.map_err(read_error)?;
             transfer = client.send_chunk(&transfer, chunk).await?;
         }
@@ -63,12 +83,26 @@ impl Client {
 
     /// Sends one chunk and returns the transfer's new state, which says where to continue.
     async fn send_chunk(&self, transfer: &Transfer, chunk: Vec<u8>) -> Result<Transfer, Problem> {
-        let input = to_json_object(&TransferPiece { transfer: transfer.id, offset: transfer.received });
-        let request = self.build_request(&WriteTransfer::DECLARATION, input)?.timeout(CHUNK_TIMEOUT).body(chunk);
-        let fetch_state = || self.call::<GetTransfer>(TransferName { transfer: transfer.id });
+        let input = to_json_object(&TransferPiece {
+            transfer: transfer.id,
+            offset: transfer.received,
+        });
+        let request = self
+            .build_request(&WriteTransfer::DECLARATION, input)?
+            .timeout(CHUNK_TIMEOUT)
+            .body(chunk);
+        let fetch_state = || {
+            self.call::<GetTransfer>(TransferName {
+                transfer: transfer.id,
+            })
+        };
         let attempt = || async {
             match self.send_once(clone_request(&request)?).await {
-                Ok(response) => response.json().await.map(Some).map_err(|error| self.connection_error(&error)),
+                Ok(response) => response
+                    .json()
+                    .await
+                    .map(Some)
+                    .map_err(|error| self.connection_error(&error)),
                 // The offset is wrong: the server has lost data, or an earlier attempt on a slow
                 // link delivered part of the chunk.
                 Err(AttemptError::Permanent(problem)) if problem.code == Code::Conflict => Ok(None),

@@ -53,7 +53,9 @@ impl ApiArgs {
         let mut input: Map<_, _> = serde_json::from_str(self.input.as_deref().unwrap_or("{}"))
             .map_err(|error| UsageError::new(format!("--input is not a JSON object: {error}.")))?;
         let fields = operation.fields();
-        let usage_error = |message: String| UsageError::new(format!("{message}\n\n{}", render_operation(operation)));
+        let usage_error = |message: String| {
+            UsageError::new(format!("{message}\n\n{}", render_operation(operation)))
+        };
         for argument in &self.fields {
             let Some((name, text)) = argument.split_once('=') else {
                 return Err(usage_error(format!("`{argument}` is not name=value.")));
@@ -61,13 +63,22 @@ impl ApiArgs {
             let is_raw_json = name.ends_with(':');
             let name = name.strip_suffix(':').unwrap_or(name);
             let Some(Field { schema, .. }) = fields.iter().find(|field| field.name == name) else {
-                return Err(usage_error(format!("{} has no field `{name}`.", operation.name)));
+                return Err(usage_error(format!(
+                    "{} has no field `{name}`.",
+                    operation.name
+                )));
             };
             let invalid_value = |_| usage_error(format!("`{name}` cannot be `{text}`."));
             if is_raw_json {
-                input.insert(name.to_owned(), serde_json::from_str(text).map_err(invalid_value)?);
+                input.insert(
+                    name.to_owned(),
+                    serde_json::from_str(text).map_err(invalid_value)?,
+                );
             } else if schema["type"] != "array" {
-                input.insert(name.to_owned(), parse_value(schema, text).map_err(invalid_value)?);
+                input.insert(
+                    name.to_owned(),
+                    parse_value(schema, text).map_err(invalid_value)?,
+                );
             } else if let Value::Array(items) = input.entry(name).or_insert_with(|| json!([])) {
                 items.push(parse_value(&schema["items"], text).map_err(invalid_value)?);
             }
@@ -97,7 +108,10 @@ async fn call(client: &Client, operation: &Declaration, input: Map<String, Value
             print_response_body(response).await?;
         }
         Exchange::Events => {
-            let cursor = input.get("cursor").and_then(Value::as_str).map(str::to_owned);
+            let cursor = input
+                .get("cursor")
+                .and_then(Value::as_str)
+                .map(str::to_owned);
             let mut events = client.events(cursor);
             loop {
                 let event = events.next().await?;
@@ -114,8 +128,15 @@ fn operations() -> impl Iterator<Item = &'static Declaration> {
 
 fn print_operations(ctx: &Context) {
     let items: Vec<_> = operations().map(operation_json).collect();
-    let rows = operations().map(|operation| vec![operation.name.to_owned(), operation.description().to_owned()]);
-    ctx.print(&json!({ "items": items }), |_| table(&["OPERATION", "DESCRIPTION"], rows));
+    let rows = operations().map(|operation| {
+        vec![
+            operation.name.to_owned(),
+            operation.description().to_owned(),
+        ]
+    });
+    ctx.print(&json!({ "items": items }), |_| {
+        table(&["OPERATION", "DESCRIPTION"], rows)
+    });
 }
 
 fn find_operation(name: &str) -> Result<&'static Declaration, UsageError> {
@@ -156,9 +177,18 @@ fn render_operation(operation: &Declaration) -> String {
     let field_table = if fields.is_empty() {
         "This operation has no fields.".to_owned()
     } else {
-        table(&["FIELD", "TYPE", "DESCRIPTION"], fields.into_iter().map(field_row))
+        table(
+            &["FIELD", "TYPE", "DESCRIPTION"],
+            fields.into_iter().map(field_row),
+        )
     };
-    format!("{} {}{}\n{}\n\n{field_table}", operation.method, api::PREFIX, operation.path, operation.description())
+    format!(
+        "{} {}{}\n{}\n\n{field_table}",
+        operation.method,
+        api::PREFIX,
+        operation.path,
+        operation.description()
+    )
 }
 
 fn field_row(field: Field) -> Vec<String> {
@@ -166,7 +196,10 @@ fn field_row(field: Field) -> Vec<String> {
     if field.required {
         field_type.push_str(", required");
     }
-    let description = field.schema["description"].as_str().unwrap_or_default().to_owned();
+    let description = field.schema["description"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
     vec![field.name, field_type, description]
 }
 

@@ -49,9 +49,15 @@ impl ApprovalCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         let decision = match self {
             Self::List(limit) => return list(ctx, limit).await,
-            Self::Allow { approval, scope, pattern } => {
-                Decision { scope, pattern, ..allow_once(resolve_id(ctx, &approval).await?) }
-            }
+            Self::Allow {
+                approval,
+                scope,
+                pattern,
+            } => Decision {
+                scope,
+                pattern,
+                ..allow_once(resolve_id(ctx, &approval).await?)
+            },
             Self::Deny { approval, reason } => Decision {
                 approval: resolve_id(ctx, &approval).await?,
                 allow: false,
@@ -60,27 +66,45 @@ impl ApprovalCommand {
                 reason,
                 answer: None,
             },
-            Self::Answer { approval, answer } => {
-                Decision { answer: Some(answer), ..allow_once(resolve_id(ctx, &approval).await?) }
-            }
+            Self::Answer { approval, answer } => Decision {
+                answer: Some(answer),
+                ..allow_once(resolve_id(ctx, &approval).await?)
+            },
         };
-        let render = |approval: &Approval| single_line(&format!("{}: {}", approval.state, approval.argument));
+        let render = |approval: &Approval| {
+            single_line(&format!("{}: {}", approval.state, approval.argument))
+        };
         ctx.call_and_print::<DecideApproval>(decision, render).await
     }
 }
 
 fn allow_once(approval: ApprovalId) -> Decision {
-    Decision { approval, allow: true, scope: None, pattern: None, reason: None, answer: None }
+    Decision {
+        approval,
+        allow: true,
+        scope: None,
+        pattern: None,
+        reason: None,
+        answer: None,
+    }
 }
 
 async fn list(ctx: &Context, limit: ListLimit) -> Result<()> {
-    let page = ctx.fetch_list::<ListApprovals, _>(pending_filter(None), limit).await?;
-    ctx.print_page(&page, "No pending approvals.", |approvals| join(approvals.iter().map(render_approval), "\n\n"));
+    let page = ctx
+        .fetch_list::<ListApprovals, _>(pending_filter(None), limit)
+        .await?;
+    ctx.print_page(&page, "No pending approvals.", |approvals| {
+        join(approvals.iter().map(render_approval), "\n\n")
+    });
     Ok(())
 }
 
 fn pending_filter(task: Option<String>) -> ApprovalFilter {
-    ApprovalFilter { state: Some(ApprovalState::Pending), task, ..Default::default() }
+    ApprovalFilter {
+        state: Some(ApprovalState::Pending),
+        task,
+        ..Default::default()
+    }
 }
 
 /// Accepts an approval id, or the key of a task that has exactly one pending approval.
@@ -89,7 +113,9 @@ async fn resolve_id(ctx: &Context, id_or_task: &str) -> Result<ApprovalId> {
         return Ok(id);
     }
     let task = id_or_task;
-    let pending = ctx.fetch_all::<ListApprovals, _>(pending_filter(Some(task.to_owned()))).await?;
+    let pending = ctx
+        .fetch_all::<ListApprovals, _>(pending_filter(Some(task.to_owned())))
+        .await?;
     match pending.as_slice() {
         [approval] => Ok(approval.id),
         [] => bail!("{task} has no pending approval."),
@@ -98,7 +124,12 @@ async fn resolve_id(ctx: &Context, id_or_task: &str) -> Result<ApprovalId> {
 }
 
 fn render_approval(approval: &Approval) -> String {
-    let heading = format!("{} {} ({})", approval.agent, or_empty(&approval.task), time_ago(approval.created_at));
+    let heading = format!(
+        "{} {} ({})",
+        approval.agent,
+        or_empty(&approval.task),
+        time_ago(approval.created_at)
+    );
     let request = render::approvals::request_with_commands(approval);
     format!("{}\n{}", single_line(&heading), indent(&request))
 }

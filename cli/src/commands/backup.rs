@@ -29,8 +29,14 @@ impl BackupArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         init_logging("error");
         let file = self.file.display();
-        ensure!(!self.file.is_dir(), "{file} is a folder. Give the path of a file in it.");
-        ensure!(self.force || !self.file.exists(), "{file} exists. Choose another name, or pass --force.");
+        ensure!(
+            !self.file.is_dir(),
+            "{file} is a folder. Give the path of a file in it."
+        );
+        ensure!(
+            self.force || !self.file.exists(),
+            "{file} exists. Choose another name, or pass --force."
+        );
 
         let config = self.server_config.load(&ctx.data_dir)?;
         let with_keys = !self.without_keys;
@@ -68,7 +74,10 @@ pub fn progress_reporter() -> Result<Watcher> {
         }
         progress.set_position(done);
     };
-    Ok(Watcher { stop: shutdown_signal()?, show: Box::new(on_progress) })
+    Ok(Watcher {
+        stop: shutdown_signal()?,
+        show: Box::new(on_progress),
+    })
 }
 
 pub fn render_summary(heading: &str, summary: &Summary) -> String {
@@ -77,10 +86,24 @@ pub fn render_summary(heading: &str, summary: &Summary) -> String {
     if summary.missing_blobs > 0 {
         blobs += &format!(" ({} missing)", summary.missing_blobs);
     }
-    let keys = if header.with_keys { "included" } else { "left out" };
+    let keys = if header.with_keys {
+        "included"
+    } else {
+        "left out"
+    };
     let fields = [
-        ("File", format!("{} ({})", summary.file.display(), HumanBytes(summary.bytes))),
-        ("Taken", format!("{}, by Belay {}", local_time(header.taken_at), header.version)),
+        (
+            "File",
+            format!("{} ({})", summary.file.display(), HumanBytes(summary.bytes)),
+        ),
+        (
+            "Taken",
+            format!(
+                "{}, by Belay {}",
+                local_time(header.taken_at),
+                header.version
+            ),
+        ),
         ("Blobs", blobs),
         ("Keys", keys.to_owned()),
     ];

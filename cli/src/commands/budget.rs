@@ -66,14 +66,31 @@ impl BudgetTargetArgs {
 impl BudgetCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Set { limit, unit, per, target } => {
-                let input =
-                    NewBudget { scope: target.scope(), name: target.agent.or(target.task), unit, limit, period: per };
-                ctx.call_and_print::<SetBudget>(input, |budget| table(Budget::HEADER, [budget.cells()])).await
+            Self::Set {
+                limit,
+                unit,
+                per,
+                target,
+            } => {
+                let input = NewBudget {
+                    scope: target.scope(),
+                    name: target.agent.or(target.task),
+                    unit,
+                    limit,
+                    period: per,
+                };
+                ctx.call_and_print::<SetBudget>(input, |budget| {
+                    table(Budget::HEADER, [budget.cells()])
+                })
+                .await
             }
-            Self::List(limit) => ctx.print_list::<ListBudgets, _>(BudgetFilter::default(), limit).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListBudgets, _>(BudgetFilter::default(), limit)
+                    .await
+            }
             Self::Remove { budget } => {
-                ctx.call_and_print::<DeleteBudget>(BudgetName { budget }, |_| "Removed.".into()).await
+                ctx.call_and_print::<DeleteBudget>(BudgetName { budget }, |_| "Removed.".into())
+                    .await
             }
         }
     }
@@ -81,7 +98,8 @@ impl BudgetCommand {
 
 impl TableRow for Budget {
     const HEADER: &[&str] = &["ID", "FOR", "SPENT", "LIMIT", "PER", "LEVEL"];
-    const EMPTY_MESSAGE: &str = "No budgets. Set a monthly one for the organization with `belay budget set 100 usd`.";
+    const EMPTY_MESSAGE: &str =
+        "No budgets. Set a monthly one for the organization with `belay budget set 100 usd`.";
 
     fn cells(&self) -> Vec<String> {
         let target = match (&self.name, self.scope) {

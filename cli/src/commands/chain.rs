@@ -26,11 +26,13 @@ impl ChainCommand {
         match self {
             Self::Continue { chain } => {
                 let message = "Renewed the chain's wake budget.";
-                ctx.call_and_print::<ContinueChain>(ChainName { chain }, |_| message.into()).await
+                ctx.call_and_print::<ContinueChain>(ChainName { chain }, |_| message.into())
+                    .await
             }
             Self::End { chain } => {
                 let message = "Ended the chain.";
-                ctx.call_and_print::<EndChain>(ChainName { chain }, |_| message.into()).await
+                ctx.call_and_print::<EndChain>(ChainName { chain }, |_| message.into())
+                    .await
             }
         }
     }

@@ -69,39 +69,71 @@ impl ChannelMemberArgs {
             Some(member) => member,
             None => ctx.call::<GetMe>(Nothing {}).await?.actor.name,
         };
-        Ok(ChannelMember { conversation: channel_address(&self.channel), member })
+        Ok(ChannelMember {
+            conversation: channel_address(&self.channel),
+            member,
+        })
     }
 }
 
 impl ChannelCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Create { name, topic, private, members, project } => {
+            Self::Create {
+                name,
+                topic,
+                private,
+                members,
+                project,
+            } => {
                 let name = name.trim_start_matches('#').to_owned();
-                let input = NewChannel { name, topic, private: Some(private), project, members };
-                ctx.call_and_print::<CreateChannel>(input, render_details).await
+                let input = NewChannel {
+                    name,
+                    topic,
+                    private: Some(private),
+                    project,
+                    members,
+                };
+                ctx.call_and_print::<CreateChannel>(input, render_details)
+                    .await
             }
             Self::Project { channel, project } => {
-                let conversation = if channel.starts_with('@') { channel } else { channel_address(&channel) };
-                let input = ConversationProject { conversation, project: project.unwrap_or_default() };
-                ctx.call_and_print::<SetConversationProject>(input, render_details).await
+                let conversation = if channel.starts_with('@') {
+                    channel
+                } else {
+                    channel_address(&channel)
+                };
+                let input = ConversationProject {
+                    conversation,
+                    project: project.unwrap_or_default(),
+                };
+                ctx.call_and_print::<SetConversationProject>(input, render_details)
+                    .await
             }
             Self::List { query, limit } => {
-                let filter = ChannelFilter { q: query, ..Default::default() };
+                let filter = ChannelFilter {
+                    q: query,
+                    ..Default::default()
+                };
                 ctx.print_list::<ListChannels, _>(filter, limit).await
             }
             Self::Show { channel } => {
-                let input = ConversationName { conversation: channel_address(&channel) };
-                ctx.call_and_print::<GetConversation>(input, render_details).await
+                let input = ConversationName {
+                    conversation: channel_address(&channel),
+                };
+                ctx.call_and_print::<GetConversation>(input, render_details)
+                    .await
             }
             Self::Add(args) => {
                 let input = args.resolve(ctx).await?;
-                ctx.call_and_print::<AddChannelMember>(input, render_details).await
+                ctx.call_and_print::<AddChannelMember>(input, render_details)
+                    .await
             }
             Self::Remove(args) => {
                 let input = args.resolve(ctx).await?;
                 let message = format!("{} has left {}.", input.member, input.conversation);
-                ctx.call_and_print::<RemoveChannelMember>(input, |_| message).await
+                ctx.call_and_print::<RemoveChannelMember>(input, |_| message)
+                    .await
             }
         }
     }
@@ -119,5 +151,9 @@ fn render_details(channel: &Conversation) -> String {
         ("Project", or_empty(&channel.project)),
         ("Members", channel.members.join(", ")),
     ];
-    details(render::conversations::address(channel.kind, &channel.name), &fields, &[])
+    details(
+        render::conversations::address(channel.kind, &channel.name),
+        &fields,
+        &[],
+    )
 }

@@ -32,7 +32,10 @@ fn redact_secrets(value: &mut Value) {
 }
 
 fn is_secret_key(key: &str) -> bool {
-    key == "env" || ["token", "secret", "password"].iter().any(|suffix| key.ends_with(suffix))
+    key == "env"
+        || ["token", "secret", "password"]
+            .iter()
+            .any(|suffix| key.ends_with(suffix))
 }
 
 fn redact_strings(value: &mut Value) {

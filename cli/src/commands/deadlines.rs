@@ -24,8 +24,13 @@ pub struct DeadlinesArgs {
 
 impl DeadlinesArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
-        if [self.start, self.silence, self.task, self.offline].iter().all(Option::is_none) {
-            return ctx.call_and_print::<GetDeadlines>(Nothing {}, render_deadlines).await;
+        if [self.start, self.silence, self.task, self.offline]
+            .iter()
+            .all(Option::is_none)
+        {
+            return ctx
+                .call_and_print::<GetDeadlines>(Nothing {}, render_deadlines)
+                .await;
         }
         let changes = DeadlineChanges {
             start_seconds: self.start,
@@ -33,13 +38,17 @@ impl DeadlinesArgs {
             task_seconds: self.task,
             offline_seconds: self.offline,
         };
-        ctx.call_and_print::<UpdateDeadlines>(changes, render_deadlines).await
+        ctx.call_and_print::<UpdateDeadlines>(changes, render_deadlines)
+            .await
     }
 }
 
 fn render_deadlines(deadlines: &Deadlines) -> String {
     format!(
         "start {} s, silence {} s, task {} s, offline {} s",
-        deadlines.start_seconds, deadlines.silence_seconds, deadlines.task_seconds, deadlines.offline_seconds
+        deadlines.start_seconds,
+        deadlines.silence_seconds,
+        deadlines.task_seconds,
+        deadlines.offline_seconds
     )
 }

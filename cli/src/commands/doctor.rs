@@ -42,8 +42,13 @@ impl DoctorArgs {
         }
 
         let findings = self.run_checks(&ctx.data_dir, &folder).await?;
-        ctx.print(&json!({ "findings": findings }), |_| render_findings(&findings));
-        let failed = findings.iter().filter(|finding| finding.verdict == Verdict::Failed).count();
+        ctx.print(&json!({ "findings": findings }), |_| {
+            render_findings(&findings)
+        });
+        let failed = findings
+            .iter()
+            .filter(|finding| finding.verdict == Verdict::Failed)
+            .count();
         ensure!(failed == 0, "{failed} of {} checks failed.", findings.len());
         Ok(())
     }
@@ -63,10 +68,16 @@ impl DoctorArgs {
                 return Ok(findings);
             }
         };
-        findings.push(Finding::ok("configuration", format!("valid, in {}", folder.display())));
+        findings.push(Finding::ok(
+            "configuration",
+            format!("valid, in {}", folder.display()),
+        ));
 
         let worker_min_free_mib = serde_json::from_value(worker_config["min_free_mib"].clone())?;
-        findings.push(check_disk(folder, server_config.min_free_mib.max(worker_min_free_mib)));
+        findings.push(check_disk(
+            folder,
+            server_config.min_free_mib.max(worker_min_free_mib),
+        ));
 
         let has_server = has_server_database(folder);
         let has_worker = belay_worker::is_joined(folder);
@@ -120,7 +131,11 @@ fn check_running(data_dir: &DataDir, component: &str, start_command: &str) -> Re
 }
 
 async fn check_server(data_dir: &DataDir, config: &Config) -> Result<Vec<Finding>> {
-    let start_command = if belay_worker::is_joined(&config.data_dir) { "up" } else { "server" };
+    let start_command = if belay_worker::is_joined(&config.data_dir) {
+        "up"
+    } else {
+        "server"
+    };
     let mut findings = vec![check_running(data_dir, "server", start_command)?];
     if let Err(error) = belay_server::check_certificate(&config.tls) {
         let fix = "Configure the full certificate chain and its key, as PEM files that the \
@@ -152,7 +167,11 @@ async fn check_public_url(url: &str, fingerprint: Option<String>) -> Finding {
 
 /// Succeeds if Belay responds at `url`. No token is sent, because the address is not yet verified.
 async fn probe_server(url: &str, fingerprint: Option<String>) -> Result<()> {
-    let credentials = Credentials { url: url.to_owned(), token: String::new(), fingerprint };
+    let credentials = Credentials {
+        url: url.to_owned(),
+        token: String::new(),
+        fingerprint,
+    };
     match Client::new(&credentials)?.call::<GetMe>(Nothing {}).await {
         Err(problem) if problem.code != Code::Unauthenticated => Err(problem.into()),
         _ => Ok(()),
@@ -161,13 +180,19 @@ async fn probe_server(url: &str, fingerprint: Option<String>) -> Result<()> {
 
 /// Uses the same threshold at which a server or a worker stops starting new work.
 fn check_disk(folder: &Path, min_free_mib: Option<u32>) -> Finding {
-    let existing_folder = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(folder);
+    let existing_folder = folder
+        .ancestors()
+        .find(|ancestor| ancestor.exists())
+        .unwrap_or(folder);
     match writable_space(existing_folder) {
         Ok(space) if space.is_low(min_free_mib, false) => {
             let shortfall = HumanBytes(space.reserve(min_free_mib) - space.free);
             Finding::failed(
                 "disk",
-                format!("only {} free, so no new work starts", HumanBytes(space.free)),
+                format!(
+                    "only {} free, so no new work starts",
+                    HumanBytes(space.free)
+                ),
                 format!("Free at least {shortfall}, or lower `min_free_mib`."),
             )
         }
@@ -187,7 +212,11 @@ fn writable_space(folder: &Path) -> Result<Space> {
 }
 
 fn render_findings(findings: &[Finding]) -> String {
-    let width = findings.iter().map(|finding| finding.check.chars().count()).max().unwrap_or(0);
+    let width = findings
+        .iter()
+        .map(|finding| finding.check.chars().count())
+        .max()
+        .unwrap_or(0);
     let mut lines = Vec::new();
     for finding in findings {
         let verdict = match finding.verdict {
@@ -195,7 +224,11 @@ fn render_findings(findings: &[Finding]) -> String {
             Verdict::Warning => "warning",
             Verdict::Failed => "FAILED",
         };
-        lines.push(format!("{verdict:9}{:width$}  {}", finding.check, single_line(&finding.detail)));
+        lines.push(format!(
+            "{verdict:9}{:width$}  {}",
+            finding.check,
+            single_line(&finding.detail)
+        ));
         if let Some(fix) = &finding.remedy {
             lines.push(format!("{:9}{:width$}  → {fix}", "", ""));
         }

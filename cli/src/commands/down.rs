@@ -24,7 +24,11 @@ pub async fn run(ctx: &Context) -> Result<()> {
 
     stop_lock_holder(data_dir, SERVER_LOCK, read_server_pid).await?;
     stop_lock_holder(data_dir, WORKER_LOCK, read_worker_pid).await?;
-    let agents = if belay_worker::is_joined(&folder) { belay_worker::stop_everything(&folder).await? } else { 0 };
+    let agents = if belay_worker::is_joined(&folder) {
+        belay_worker::stop_everything(&folder).await?
+    } else {
+        0
+    };
 
     let mut stopped = Vec::new();
     if server_was_running {
@@ -41,9 +45,13 @@ pub async fn run(ctx: &Context) -> Result<()> {
     let message = if stopped.is_empty() {
         format!("Nothing is running in {}.", folder.display())
     } else {
-        format!("Stopped {}. Unfinished work resumes at the next start.", stopped.join(", "))
+        format!(
+            "Stopped {}. Unfinished work resumes at the next start.",
+            stopped.join(", ")
+        )
     };
-    let output = json!({ "server": server_was_running, "worker": worker_was_running, "agents": agents });
+    let output =
+        json!({ "server": server_was_running, "worker": worker_was_running, "agents": agents });
     ctx.print(&output, |_| message);
     Ok(())
 }
@@ -81,7 +89,10 @@ async fn stop_lock_holder(
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
-    bail!("A process still holds {}.", data_dir.path()?.join(lock_file).display())
+    bail!(
+        "A process still holds {}.",
+        data_dir.path()?.join(lock_file).display()
+    )
 }
 
 /// Returns false if the process does not exist.

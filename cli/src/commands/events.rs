@@ -82,7 +82,10 @@ impl EventsArgs {
     fn matches(&self, event: &Value) -> bool {
         let name = event["type"].as_str().unwrap_or_default();
         name.starts_with(self.kind.as_deref().unwrap_or_default())
-            && self.actor.as_ref().is_none_or(|actor| event["actor"] == **actor)
+            && self
+                .actor
+                .as_ref()
+                .is_none_or(|actor| event["actor"] == **actor)
     }
 }
 
@@ -104,6 +107,11 @@ impl TableRow for EventRecord {
                 _ => fields.push(format!("{name}={value}")),
             }
         }
-        vec![local_time(self.at), self.event.name().to_owned(), or_empty(&self.actor), fields.join(" ")]
+        vec![
+            local_time(self.at),
+            self.event.name().to_owned(),
+            or_empty(&self.actor),
+            fields.join(" "),
+        ]
     }
 }

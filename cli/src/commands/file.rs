@@ -26,7 +26,12 @@ pub enum FileCommand {
         path: PathBuf,
         /// Conversation whose readers may download the file; without one, the file is deleted
         /// unless it is attached within a day
-        #[arg(long, short, visible_alias = "conversation", value_name = "CONVERSATION")]
+        #[arg(
+            long,
+            short,
+            visible_alias = "conversation",
+            value_name = "CONVERSATION"
+        )]
         to: Option<String>,
         /// Name to store the file under [default: its local file name]
         #[arg(long)]
@@ -77,30 +82,63 @@ impl FileCommand {
         match self {
             Self::Upload { path, to, name } => upload(ctx, &path, name, to).await,
             Self::Download { file, path, force } => {
-                let if_exists = if force { IfExists::Replace } else { IfExists::Keep };
+                let if_exists = if force {
+                    IfExists::Replace
+                } else {
+                    IfExists::Keep
+                };
                 download(ctx, file, &path, if_exists).await
             }
-            Self::Attach { file, conversation, body } => {
-                let input = Attachment { file, conversation, body };
-                ctx.call_and_print::<AttachFile>(input, render::conversations::post_confirmation).await
+            Self::Attach {
+                file,
+                conversation,
+                body,
+            } => {
+                let input = Attachment {
+                    file,
+                    conversation,
+                    body,
+                };
+                ctx.call_and_print::<AttachFile>(input, render::conversations::post_confirmation)
+                    .await
             }
-            Self::List { conversation, limit } => {
-                let filter = FileFilter { conversation, ..Default::default() };
+            Self::List {
+                conversation,
+                limit,
+            } => {
+                let filter = FileFilter {
+                    conversation,
+                    ..Default::default()
+                };
                 ctx.print_list::<ListFiles, _>(filter, limit).await
             }
-            Self::Show { file } => ctx.call_and_print::<GetFile>(FileName { file }, render_details).await,
-            Self::Delete { file } => ctx.call_and_print::<DeleteFile>(FileName { file }, |_| "Deleted.".into()).await,
+            Self::Show { file } => {
+                ctx.call_and_print::<GetFile>(FileName { file }, render_details)
+                    .await
+            }
+            Self::Delete { file } => {
+                ctx.call_and_print::<DeleteFile>(FileName { file }, |_| "Deleted.".into())
+                    .await
+            }
         }
     }
 }
 
-async fn upload(ctx: &Context, path: &Path, name: Option<String>, mut conversation: Option<String>) -> Result<()> {
+async fn upload(
+    ctx: &Context,
+    path: &Path,
+    name: Option<String>,
+    mut conversation: Option<String>,
+) -> Result<()> {
     if conversation.is_none() && is_inside_run() {
         conversation = Some(CURRENT.to_owned());
     }
     let is_temporary = conversation.is_none();
     let progress = progress_bar(&path.to_string_lossy(), 0);
-    let file = ctx.client()?.upload_file(path, name, conversation, &progress).await?;
+    let file = ctx
+        .client()?
+        .upload_file(path, name, conversation, &progress)
+        .await?;
     drop(progress);
     ctx.print(&file, render::files::summary);
     if is_temporary && !ctx.json {
@@ -119,14 +157,25 @@ async fn download(ctx: &Context, id: FileId, path: &Path, if_exists: IfExists) -
     if path == "-" {
         ensure!(
             !std::io::stdout().is_terminal(),
-            UsageError::new("The file could contain terminal control codes. Pipe the output, or give a path.")
+            UsageError::new(
+                "The file could contain terminal control codes. Pipe the output, or give a path."
+            )
         );
-        return Ok(client.download_to_writer(&file, tokio::io::stdout(), &progress).await?);
+        return Ok(client
+            .download_to_writer(&file, tokio::io::stdout(), &progress)
+            .await?);
     }
     let path = download_path(&file, path)?;
-    client.download_to_path(&file, &path, if_exists, &progress).await?;
+    client
+        .download_to_path(&file, &path, if_exists, &progress)
+        .await?;
     drop(progress);
-    let output = Downloaded { file, path: Some(path.to_string_lossy().into_owned()), text: None, next_offset: None };
+    let output = Downloaded {
+        file,
+        path: Some(path.to_string_lossy().into_owned()),
+        text: None,
+        next_offset: None,
+    };
     ctx.print(&output, |_| format!("Saved {}.", path.display()));
     Ok(())
 }
@@ -136,7 +185,10 @@ fn render_details(file: &File) -> String {
         ("Id", file.id.to_string()),
         ("Size", format!("{} bytes", file.size)),
         ("SHA-256", file.sha256.clone()),
-        ("Uploaded", format!("{} by {}", local_time(file.created_at), file.uploader)),
+        (
+            "Uploaded",
+            format!("{} by {}", local_time(file.created_at), file.uploader),
+        ),
     ];
     details(&file.name, &fields, &[])
 }

@@ -40,7 +40,8 @@ impl InboxArgs {
         match self.command {
             Some(InboxCommand::Resolve { item, action, to }) => {
                 let input = Resolution { item, action, to };
-                ctx.call_and_print::<ResolveAttention>(input, |_| "Done.".into()).await
+                ctx.call_and_print::<ResolveAttention>(input, |_| "Done.".into())
+                    .await
             }
             None => list(ctx, self.kind, self.limit).await,
         }
@@ -48,9 +49,14 @@ impl InboxArgs {
 }
 
 pub async fn list(ctx: &Context, kind: Option<AttentionKind>, limit: ListLimit) -> Result<()> {
-    let filter = AttentionFilter { kind, ..Default::default() };
+    let filter = AttentionFilter {
+        kind,
+        ..Default::default()
+    };
     let page = ctx.fetch_list::<ListAttention, _>(filter, limit).await?;
-    ctx.print_page(&page, "Nothing needs your attention.", |items| join(items.iter().map(render_item), "\n\n"));
+    ctx.print_page(&page, "Nothing needs your attention.", |items| {
+        join(items.iter().map(render_item), "\n\n")
+    });
     Ok(())
 }
 
@@ -62,13 +68,28 @@ fn render_item(item: &Attention) -> String {
         or_empty(&item.agent),
         time_ago(item.opened_at)
     );
-    format!("{}\n  {}\n{}", single_line(&heading), single_line(&item.summary), indent(&suggested_commands(item)))
+    format!(
+        "{}\n  {}\n{}",
+        single_line(&heading),
+        single_line(&item.summary),
+        indent(&suggested_commands(item))
+    )
 }
 
 fn suggested_commands(item: &Attention) -> String {
     match item.kind {
-        AttentionKind::Question => or_empty(&item.question.as_ref().map(render::approvals::answer_instructions)),
-        AttentionKind::Approval => or_empty(&item.approval.as_ref().map(render::approvals::request_with_commands)),
+        AttentionKind::Question => or_empty(
+            &item
+                .question
+                .as_ref()
+                .map(render::approvals::answer_instructions),
+        ),
+        AttentionKind::Approval => or_empty(
+            &item
+                .approval
+                .as_ref()
+                .map(render::approvals::request_with_commands),
+        ),
         AttentionKind::BlockedTask
         | AttentionKind::FailedAgent
         | AttentionKind::SilentRun
@@ -82,7 +103,9 @@ fn suggested_commands(item: &Attention) -> String {
             let chain = or_empty(&item.chain);
             format!("$ belay chain continue {chain}\n$ belay chain end {chain}")
         }
-        AttentionKind::BudgetWarning | AttentionKind::BudgetSpent => "$ belay budget list".to_owned(),
+        AttentionKind::BudgetWarning | AttentionKind::BudgetSpent => {
+            "$ belay budget list".to_owned()
+        }
         AttentionKind::FailedDestination => "$ belay notify log".to_owned(),
         AttentionKind::LowDisk | AttentionKind::FailedBackup => "$ belay config".to_owned(),
         AttentionKind::MissingCapability => "$ belay worker list".to_owned(),
@@ -90,7 +113,10 @@ fn suggested_commands(item: &Attention) -> String {
         AttentionKind::Paused => "$ belay resume".to_owned(),
         AttentionKind::Login | AttentionKind::ProviderLimit => "$ belay provider retry".to_owned(),
         AttentionKind::Mention => {
-            let conversation = item.task.clone().unwrap_or_else(|| or_empty(&item.conversation));
+            let conversation = item
+                .task
+                .clone()
+                .unwrap_or_else(|| or_empty(&item.conversation));
             format!("$ belay message list {conversation}\n$ belay message mark-read {conversation}")
         }
     }
@@ -99,7 +125,11 @@ fn suggested_commands(item: &Attention) -> String {
 /// Returns one `belay inbox resolve` command for each action that the item offers.
 fn resolve_commands(item: &Attention) -> String {
     let commands = item.actions.iter().map(|action| {
-        let flag = if *action == Remedy::Reassign { " --to NAME" } else { "" };
+        let flag = if *action == Remedy::Reassign {
+            " --to NAME"
+        } else {
+            ""
+        };
         format!("$ belay inbox resolve {} {action}{flag}", item.id)
     });
     join(commands, "\n")

@@ -39,10 +39,14 @@ impl InvitationCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Create(args) => args.run(ctx).await,
-            Self::List(limit) => ctx.print_list::<ListInvitations, _>(Paging::default(), limit).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListInvitations, _>(Paging::default(), limit)
+                    .await
+            }
             Self::Revoke { id } => {
                 let input = InvitationRef { invitation: id };
-                ctx.call_and_print::<RevokeInvitation>(input, |_| "Revoked the invitation.".into()).await
+                ctx.call_and_print::<RevokeInvitation>(input, |_| "Revoked the invitation.".into())
+                    .await
             }
         }
     }
@@ -51,8 +55,15 @@ impl InvitationCommand {
 impl InviteArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         let base_url = ctx.public_url()?;
-        let input = NewInvitation { role: self.role, note: self.note, ttl_seconds: self.expires_in };
-        ctx.call_and_print::<CreateInvitation>(input, |created| format!("{base_url}{}", created.link)).await
+        let input = NewInvitation {
+            role: self.role,
+            note: self.note,
+            ttl_seconds: self.expires_in,
+        };
+        ctx.call_and_print::<CreateInvitation>(input, |created| {
+            format!("{base_url}{}", created.link)
+        })
+        .await
     }
 }
 

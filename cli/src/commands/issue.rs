@@ -4,7 +4,9 @@ use anyhow::Result;
 use belay_protocol::api::*;
 
 use crate::args::parsers::text_or_stdin;
-use crate::args::priority_labels::{PriorityLabelArgs, PriorityLabelEditArgs, PriorityLabelFilterArgs};
+use crate::args::priority_labels::{
+    PriorityLabelArgs, PriorityLabelEditArgs, PriorityLabelFilterArgs,
+};
 use crate::args::{ListLimit, enum_parser, replacement_list};
 use crate::context::Context;
 use crate::output::{TableRow, details, time_ago};
@@ -81,11 +83,29 @@ pub enum IssueCommand {
 impl IssueCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Create { title, description, project, common } => {
-                let input = NewIssue { title, description, project, priority: common.priority, labels: common.labels };
-                ctx.call_and_print::<CreateIssue>(input, render_status).await
+            Self::Create {
+                title,
+                description,
+                project,
+                common,
+            } => {
+                let input = NewIssue {
+                    title,
+                    description,
+                    project,
+                    priority: common.priority,
+                    labels: common.labels,
+                };
+                ctx.call_and_print::<CreateIssue>(input, render_status)
+                    .await
             }
-            Self::List { state, project, common, following, limit } => {
+            Self::List {
+                state,
+                project,
+                common,
+                following,
+                limit,
+            } => {
                 let filter = IssueFilter {
                     state,
                     project,
@@ -97,8 +117,16 @@ impl IssueCommand {
                 };
                 ctx.print_list::<ListIssues, _>(filter, limit).await
             }
-            Self::Show { issue } => ctx.call_and_print::<GetIssue>(IssueKey { issue }, render_details).await,
-            Self::Edit { issue, title, description, common } => {
+            Self::Show { issue } => {
+                ctx.call_and_print::<GetIssue>(IssueKey { issue }, render_details)
+                    .await
+            }
+            Self::Edit {
+                issue,
+                title,
+                description,
+                common,
+            } => {
                 let changes = IssueChanges {
                     issue,
                     title,
@@ -107,15 +135,26 @@ impl IssueCommand {
                     labels: replacement_list(common.labels),
                     state: None,
                 };
-                ctx.call_and_print::<UpdateIssue>(changes, render_details).await
+                ctx.call_and_print::<UpdateIssue>(changes, render_details)
+                    .await
             }
             Self::Move { issue, state } => {
-                let changes = IssueChanges { issue, state: Some(state), ..Default::default() };
-                ctx.call_and_print::<UpdateIssue>(changes, render_status).await
+                let changes = IssueChanges {
+                    issue,
+                    state: Some(state),
+                    ..Default::default()
+                };
+                ctx.call_and_print::<UpdateIssue>(changes, render_status)
+                    .await
             }
             Self::Comment { issue, body } => {
-                let input = NewMessage { conversation: issue, body, attachments: Vec::new() };
-                ctx.call_and_print::<PostMessage>(input, render::conversations::post_confirmation).await
+                let input = NewMessage {
+                    conversation: issue,
+                    body,
+                    attachments: Vec::new(),
+                };
+                ctx.call_and_print::<PostMessage>(input, render::conversations::post_confirmation)
+                    .await
             }
         }
     }
@@ -132,7 +171,10 @@ fn render_details(issue: &Issue) -> String {
         ("Priority", issue.priority.to_string()),
         ("Labels", issue.labels.join(", ")),
         ("Tasks", issue.tasks.join(", ")),
-        ("Created", format!("{} by {}", time_ago(issue.created_at), issue.creator)),
+        (
+            "Created",
+            format!("{} by {}", time_ago(issue.created_at), issue.creator),
+        ),
     ];
     let heading = format!("{}  {}", issue.key, issue.title);
     details(heading, &fields, &[("Description", &issue.description)])

@@ -48,12 +48,17 @@ impl LoginArgs {
         };
         let me = Client::new(&credentials)?.call::<GetMe>(Nothing {}).await?;
         credentials.save_login()?;
-        ctx.print(&me, |me| render::identity::current_user(me, &credentials.url));
+        ctx.print(&me, |me| {
+            render::identity::current_user(me, &credentials.url)
+        });
         Ok(())
     }
 }
 
 pub fn ensure_outside_run() -> Result<()> {
-    ensure!(!is_inside_run(), "An agent's run cannot change a person's login.");
+    ensure!(
+        !is_inside_run(),
+        "An agent's run cannot change a person's login."
+    );
     Ok(())
 }

@@ -10,7 +10,11 @@ use crate::context::Context;
 pub fn run(ctx: &Context) -> Result<()> {
     ensure_outside_run()?;
     let deleted = Credentials::delete_login()?;
-    let message = if deleted { "Removed the saved login. Its token still works." } else { "No login was saved." };
+    let message = if deleted {
+        "Removed the saved login. Its token still works."
+    } else {
+        "No login was saved."
+    };
     ctx.print(&json!({ "forgotten": deleted }), |_| message.to_owned());
     Ok(())
 }

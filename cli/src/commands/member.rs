@@ -33,15 +33,22 @@ pub enum MemberCommand {
 impl MemberCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::List(limit) => ctx.print_list::<ListMembers, _>(Paging::default(), limit).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListMembers, _>(Paging::default(), limit)
+                    .await
+            }
             Self::Invite(args) => args.run(ctx).await,
             Self::Role { member, role } => {
-                let render = |member: &Member| format!("The role of {} is now {}.", member.name, member.role);
-                ctx.call_and_print::<SetRole>(RoleChange { member, role }, render).await
+                let render = |member: &Member| {
+                    format!("The role of {} is now {}.", member.name, member.role)
+                };
+                ctx.call_and_print::<SetRole>(RoleChange { member, role }, render)
+                    .await
             }
             Self::Remove { member } => {
                 let message = format!("Removed {member}.");
-                ctx.call_and_print::<RemoveMember>(MemberName { member }, |_| message).await
+                ctx.call_and_print::<RemoveMember>(MemberName { member }, |_| message)
+                    .await
             }
         }
     }
@@ -52,6 +59,10 @@ impl TableRow for Member {
     const EMPTY_MESSAGE: &str = "No members.";
 
     fn cells(&self) -> Vec<String> {
-        vec![self.name.clone(), self.role.to_string(), time_ago(self.joined_at)]
+        vec![
+            self.name.clone(),
+            self.role.to_string(),
+            time_ago(self.joined_at),
+        ]
     }
 }

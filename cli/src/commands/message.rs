@@ -76,45 +76,98 @@ pub enum MessageCommand {
 impl MessageCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Send { conversation, body, attach, dry_run } => {
+            Self::Send {
+                conversation,
+                body,
+                attach,
+                dry_run,
+            } => {
                 if dry_run {
                     let draft = Draft { conversation, body };
-                    return ctx.call_and_print::<PreviewMessage>(draft, render_preview).await;
+                    return ctx
+                        .call_and_print::<PreviewMessage>(draft, render_preview)
+                        .await;
                 }
                 let attachments = attach.upload(ctx).await?;
-                let input = NewMessage { conversation, body, attachments };
-                ctx.call_and_print::<PostMessage>(input, post_confirmation).await
+                let input = NewMessage {
+                    conversation,
+                    body,
+                    attachments,
+                };
+                ctx.call_and_print::<PostMessage>(input, post_confirmation)
+                    .await
             }
-            Self::List { conversation, follow, limit } => {
-                let filter = MessageFilter { conversation, ..Default::default() };
-                if follow { follow_messages(ctx, filter, limit).await } else { list_messages(ctx, filter, limit).await }
+            Self::List {
+                conversation,
+                follow,
+                limit,
+            } => {
+                let filter = MessageFilter {
+                    conversation,
+                    ..Default::default()
+                };
+                if follow {
+                    follow_messages(ctx, filter, limit).await
+                } else {
+                    list_messages(ctx, filter, limit).await
+                }
             }
-            Self::Show { message } => ctx.call_and_print::<GetMessage>(MessageName { message }, render_details).await,
+            Self::Show { message } => {
+                ctx.call_and_print::<GetMessage>(MessageName { message }, render_details)
+                    .await
+            }
             Self::Deliver { message, agent } => {
                 let input = EarlyDelivery { message, agent };
-                ctx.call_and_print::<DeliverNow>(input, |message| delivery_lines(message).join("\n")).await
+                ctx.call_and_print::<DeliverNow>(input, |message| {
+                    delivery_lines(message).join("\n")
+                })
+                .await
             }
-            Self::Conversations(limit) => ctx.print_list::<ListConversations, _>(Paging::default(), limit).await,
+            Self::Conversations(limit) => {
+                ctx.print_list::<ListConversations, _>(Paging::default(), limit)
+                    .await
+            }
             Self::MarkRead { conversation } => {
-                let input = ReadCursor { conversation, through: None };
-                ctx.call_and_print::<MarkRead>(input, render_marked_read).await
+                let input = ReadCursor {
+                    conversation,
+                    through: None,
+                };
+                ctx.call_and_print::<MarkRead>(input, render_marked_read)
+                    .await
             }
             Self::Follow { conversation } => {
-                let input = Following { conversation, following: true };
-                ctx.call_and_print::<Follow>(input, render_subscription).await
+                let input = Following {
+                    conversation,
+                    following: true,
+                };
+                ctx.call_and_print::<Follow>(input, render_subscription)
+                    .await
             }
             Self::Unfollow { conversation } => {
-                let input = Following { conversation, following: false };
-                ctx.call_and_print::<Follow>(input, render_subscription).await
+                let input = Following {
+                    conversation,
+                    following: false,
+                };
+                ctx.call_and_print::<Follow>(input, render_subscription)
+                    .await
             }
         }
     }
 }
 
 /// Fetches the latest messages, and returns them oldest first.
-async fn fetch_latest(ctx: &Context, filter: MessageFilter, limit: ListLimit) -> Result<Page<Message>> {
-    let newest_first = MessageFilter { order: Some(Order::Desc), ..filter };
-    let mut page = ctx.fetch_list::<ListMessages, _>(newest_first, limit).await?;
+async fn fetch_latest(
+    ctx: &Context,
+    filter: MessageFilter,
+    limit: ListLimit,
+) -> Result<Page<Message>> {
+    let newest_first = MessageFilter {
+        order: Some(Order::Desc),
+        ..filter
+    };
+    let mut page = ctx
+        .fetch_list::<ListMessages, _>(newest_first, limit)
+        .await?;
     page.items.reverse();
     Ok(page)
 }
@@ -142,7 +195,9 @@ async fn follow_messages(ctx: &Context, mut filter: MessageFilter, limit: ListLi
             filter.after = Some(message.seq);
         }
         if caught_up {
-            events.wait_for_change(|event| event["type"] == "conversation.message_added").await?;
+            events
+                .wait_for_change(|event| event["type"] == "conversation.message_added")
+                .await?;
         }
         let page = client.call::<ListMessages>(filter.clone()).await?;
         caught_up = page.next_cursor.is_none();
@@ -157,12 +212,22 @@ fn render_details(message: &Message) -> String {
 }
 
 fn render_marked_read(conversation: &Conversation) -> String {
-    format!("Marked {} as read.", address(conversation.kind, &conversation.name))
+    format!(
+        "Marked {} as read.",
+        address(conversation.kind, &conversation.name)
+    )
 }
 
 fn render_subscription(conversation: &Conversation) -> String {
-    let verb = if conversation.following { "follow" } else { "no longer follow" };
-    format!("You {verb} {}.", address(conversation.kind, &conversation.name))
+    let verb = if conversation.following {
+        "follow"
+    } else {
+        "no longer follow"
+    };
+    format!(
+        "You {verb} {}.",
+        address(conversation.kind, &conversation.name)
+    )
 }
 
 fn render_preview(preview: &WakePreview) -> String {

@@ -235,7 +235,10 @@ impl Cli {
     pub fn is_daemon(&self) -> bool {
         matches!(
             self.command,
-            Command::Up(_) | Command::Tour(_) | Command::Server(_) | Command::Worker(worker::WorkerCommand::Run)
+            Command::Up(_)
+                | Command::Tour(_)
+                | Command::Server(_)
+                | Command::Worker(worker::WorkerCommand::Run)
         )
     }
 

@@ -84,22 +84,40 @@ impl NotifyCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Add(args) => args.run(ctx).await,
-            Self::List(limit) => ctx.print_list::<ListDestinations, _>(Paging::default(), limit).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListDestinations, _>(Paging::default(), limit)
+                    .await
+            }
             Self::Remove { destination } => {
                 let input = DestinationName { destination };
-                ctx.call_and_print::<DeleteDestination>(input, |_| "Removed.".into()).await
+                ctx.call_and_print::<DeleteDestination>(input, |_| "Removed.".into())
+                    .await
             }
             Self::Test { destination } => send_test(ctx, destination).await,
             Self::Log { destination, limit } => {
-                let filter = NotificationFilter { destination, ..Default::default() };
+                let filter = NotificationFilter {
+                    destination,
+                    ..Default::default()
+                };
                 ctx.print_list::<ListNotifications, _>(filter, limit).await
             }
-            Self::Settings { merge_seconds: None, remind_seconds: None } => {
-                ctx.call_and_print::<GetNotificationSettings>(Nothing {}, render_settings).await
+            Self::Settings {
+                merge_seconds: None,
+                remind_seconds: None,
+            } => {
+                ctx.call_and_print::<GetNotificationSettings>(Nothing {}, render_settings)
+                    .await
             }
-            Self::Settings { merge_seconds, remind_seconds } => {
-                let changes = NotificationSettingsChanges { merge_seconds, remind_seconds };
-                ctx.call_and_print::<UpdateNotificationSettings>(changes, render_settings).await
+            Self::Settings {
+                merge_seconds,
+                remind_seconds,
+            } => {
+                let changes = NotificationSettingsChanges {
+                    merge_seconds,
+                    remind_seconds,
+                };
+                ctx.call_and_print::<UpdateNotificationSettings>(changes, render_settings)
+                    .await
             }
         }
     }
@@ -132,18 +150,29 @@ impl AddArgs {
 
 /// The part after `whsec_` must be base64, and 64 hexadecimal digits are valid base64.
 fn generate_webhook_secret() -> String {
-    format!("whsec_{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
+    format!(
+        "whsec_{}{}",
+        Uuid::new_v4().simple(),
+        Uuid::new_v4().simple()
+    )
 }
 
 async fn send_test(ctx: &Context, destination: String) -> Result<()> {
-    let mut notification = ctx.call::<TestDestination>(DestinationName { destination }).await?;
+    let mut notification = ctx
+        .call::<TestDestination>(DestinationName { destination })
+        .await?;
     while notification.state == NotificationState::Pending {
         tokio::time::sleep(TEST_POLL_INTERVAL).await;
-        let input = NotificationName { notification: notification.id };
+        let input = NotificationName {
+            notification: notification.id,
+        };
         notification = ctx.call::<GetNotification>(input).await?;
     }
     if let Some(error) = notification.error {
-        bail!("The test did not reach {}. {error}", notification.destination);
+        bail!(
+            "The test did not reach {}. {error}",
+            notification.destination
+        );
     }
     ctx.print(&notification, |_| "Delivered.".into());
     Ok(())
@@ -154,7 +183,10 @@ fn render_settings(settings: &NotificationSettings) -> String {
         0 => "never".to_owned(),
         seconds => format!("{seconds} s"),
     };
-    let fields = [("Merged within", format!("{} s", settings.merge_seconds)), ("Remind after", reminder)];
+    let fields = [
+        ("Merged within", format!("{} s", settings.merge_seconds)),
+        ("Remind after", reminder),
+    ];
     details("Notifications", &fields, &[])
 }
 
@@ -174,11 +206,22 @@ impl TableRow for Destination {
 }
 
 impl TableRow for Notification {
-    const HEADER: &[&str] = &["WHEN", "DESTINATION", "STATE", "ITEMS", "ATTEMPTS", "DETAIL"];
+    const HEADER: &[&str] = &[
+        "WHEN",
+        "DESTINATION",
+        "STATE",
+        "ITEMS",
+        "ATTEMPTS",
+        "DETAIL",
+    ];
     const EMPTY_MESSAGE: &str = "No notifications have been sent.";
 
     fn cells(&self) -> Vec<String> {
-        let items = if self.test { "test".to_owned() } else { self.items.to_string() };
+        let items = if self.test {
+            "test".to_owned()
+        } else {
+            self.items.to_string()
+        };
         let detail = self.error.as_ref().or(self.summary.as_ref());
         vec![
             time_ago(self.created_at),

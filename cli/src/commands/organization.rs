@@ -22,15 +22,21 @@ impl OrganizationCommand {
         match self {
             Self::Create { name } => {
                 let input = NewOrganization { name };
-                ctx.call_and_print::<CreateOrganization>(input, |created| created.token.clone()).await
+                ctx.call_and_print::<CreateOrganization>(input, |created| created.token.clone())
+                    .await
             }
-            Self::Show => ctx.call_and_print::<GetAccount>(Nothing {}, render_memberships).await,
+            Self::Show => {
+                ctx.call_and_print::<GetAccount>(Nothing {}, render_memberships)
+                    .await
+            }
         }
     }
 }
 
 fn render_memberships(account: &Account) -> String {
-    let rows =
-        account.organizations.iter().map(|membership| vec![membership.name.clone(), membership.role.to_string()]);
+    let rows = account
+        .organizations
+        .iter()
+        .map(|membership| vec![membership.name.clone(), membership.role.to_string()]);
     table(&["NAME", "YOUR ROLE"], rows)
 }

@@ -10,13 +10,23 @@ use crate::local::prompt_secret;
 
 pub async fn run(ctx: &Context) -> Result<()> {
     let account = ctx.call::<GetAccount>(Nothing {}).await?;
-    let current_password = if account.has_password { Some(prompt_secret("current password")?) } else { None };
+    let current_password = if account.has_password {
+        Some(prompt_secret("current password")?)
+    } else {
+        None
+    };
     let password = prompt_secret("new password")?;
     if std::io::stdin().is_terminal() {
         let repeated = prompt_secret("new password again")?;
         ensure!(repeated == password, "The passwords do not match.");
     }
-    let input = NewPassword { password, current_password };
-    let message = format!("You can now sign in as {} with that password.", account.name);
+    let input = NewPassword {
+        password,
+        current_password,
+    };
+    let message = format!(
+        "You can now sign in as {} with that password.",
+        account.name
+    );
     ctx.call_and_print::<SetPassword>(input, |_| message).await
 }

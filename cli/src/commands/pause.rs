@@ -17,8 +17,12 @@ pub struct PauseArgs {
 
 impl PauseArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
-        let input = NewPause { reason: self.reason, let_finish: Some(self.let_finish) };
+        let input = NewPause {
+            reason: self.reason,
+            let_finish: Some(self.let_finish),
+        };
         let message = "All agents are paused. Run `belay resume` to continue.";
-        ctx.call_and_print::<PauseOrganization>(input, |_| message.into()).await
+        ctx.call_and_print::<PauseOrganization>(input, |_| message.into())
+            .await
     }
 }

@@ -20,7 +20,11 @@ pub struct PeopleArgs {
 
 impl PeopleArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
-        let filter = ActorFilter { q: self.query, kind: self.kind, ..Default::default() };
+        let filter = ActorFilter {
+            q: self.query,
+            kind: self.kind,
+            ..Default::default()
+        };
         ctx.print_list::<FindPeople, _>(filter, self.limit).await
     }
 }
@@ -30,6 +34,11 @@ impl TableRow for Actor {
     const EMPTY_MESSAGE: &str = "No matching people or agents.";
 
     fn cells(&self) -> Vec<String> {
-        vec![self.name.clone(), self.kind.to_string(), or_empty(&self.role), self.status.to_string()]
+        vec![
+            self.name.clone(),
+            self.kind.to_string(),
+            or_empty(&self.role),
+            self.status.to_string(),
+        ]
     }
 }

@@ -36,7 +36,10 @@ impl PlanCommand {
                 let result = ctx.call_and_print::<CreatePlan>(plan, render_plan).await;
                 result.map_err(|error| file.locate_error(error))
             }
-            Self::Show { task } => ctx.call_and_print::<GetTaskGraph>(TaskKey { task }, render_graph).await,
+            Self::Show { task } => {
+                ctx.call_and_print::<GetTaskGraph>(TaskKey { task }, render_graph)
+                    .await
+            }
         }
     }
 }
@@ -52,7 +55,10 @@ fn render_plan(plan: &Plan) -> String {
             task.title.clone(),
         ]
     });
-    let mut text = table(&["KEY", "ID", "ASSIGNEE", "WAITS FOR", "PARENT", "TITLE"], rows);
+    let mut text = table(
+        &["KEY", "ID", "ASSIGNEE", "WAITS FOR", "PARENT", "TITLE"],
+        rows,
+    );
     if !plan.created {
         text.push_str("\nThis was a dry run. Nothing was created.");
     }
@@ -70,11 +76,19 @@ fn render_graph(graph: &Graph) -> String {
             task.title.clone(),
         ]
     });
-    table(&["KEY", "STATE", "ASSIGNEE", "WAITS FOR", "PARENT", "TITLE"], rows)
+    table(
+        &["KEY", "STATE", "ASSIGNEE", "WAITS FOR", "PARENT", "TITLE"],
+        rows,
+    )
 }
 
 fn render_dependencies(links: &TaskLinks) -> String {
     let mut dependencies = links.depends_on.clone();
-    dependencies.extend(links.fallback_for.iter().map(|key| format!("{key} to fail")));
+    dependencies.extend(
+        links
+            .fallback_for
+            .iter()
+            .map(|key| format!("{key} to fail")),
+    );
     dependencies.join(", ")
 }

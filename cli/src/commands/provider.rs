@@ -23,7 +23,10 @@ pub enum ProviderCommand {
 impl ProviderCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::List(limit) => ctx.print_list::<ListProviderPauses, _>(Paging::default(), limit).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListProviderPauses, _>(Paging::default(), limit)
+                    .await
+            }
             Self::Retry { pause } => retry(ctx, pause).await,
         }
     }
@@ -33,14 +36,21 @@ async fn retry(ctx: &Context, pause: Option<ProviderPauseId>) -> Result<()> {
     let ids = match pause {
         Some(id) => vec![id],
         None => {
-            let pauses = ctx.fetch_all::<ListProviderPauses, _>(Paging::default()).await?;
+            let pauses = ctx
+                .fetch_all::<ListProviderPauses, _>(Paging::default())
+                .await?;
             pauses.iter().map(|pause| pause.id).collect()
         }
     };
     for id in &ids {
-        ctx.call::<RetryProvider>(ProviderPauseName { pause: *id }).await?;
+        ctx.call::<RetryProvider>(ProviderPauseName { pause: *id })
+            .await?;
     }
-    let message = if ids.is_empty() { ProviderPause::EMPTY_MESSAGE } else { "Trying again." };
+    let message = if ids.is_empty() {
+        ProviderPause::EMPTY_MESSAGE
+    } else {
+        "Trying again."
+    };
     ctx.print(&Done {}, |_| message.into());
     Ok(())
 }

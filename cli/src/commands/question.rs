@@ -31,7 +31,8 @@ impl QuestionCommand {
             Self::Answer { question, answer } => {
                 let question = resolve_id(ctx, &question).await?;
                 let input = Answer { question, answer };
-                ctx.call_and_print::<AnswerQuestion>(input, |_| "Answered.".into()).await
+                ctx.call_and_print::<AnswerQuestion>(input, |_| "Answered.".into())
+                    .await
             }
         }
     }
@@ -42,9 +43,14 @@ async fn resolve_id(ctx: &Context, id_or_task: &str) -> Result<QuestionId> {
     if let Ok(id) = id_or_task.parse() {
         return Ok(id);
     }
-    let filter = AttentionFilter { kind: Some(AttentionKind::Question), ..Default::default() };
+    let filter = AttentionFilter {
+        kind: Some(AttentionKind::Question),
+        ..Default::default()
+    };
     for item in ctx.fetch_all::<ListAttention, _>(filter).await? {
-        if item.task.is_some_and(|key| key.eq_ignore_ascii_case(id_or_task))
+        if item
+            .task
+            .is_some_and(|key| key.eq_ignore_ascii_case(id_or_task))
             && let Some(question) = item.question
         {
             return Ok(question.id);

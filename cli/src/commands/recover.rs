@@ -9,7 +9,10 @@ use crate::context::Context;
 
 pub async fn run(ctx: &Context, person: PersonArgs) -> Result<()> {
     let sign_in = local_admin::recover(&ctx.data_dir.path()?, person.into()).await?;
-    errln!("Cleared the password of {}. They can choose a new one after signing in with the link.", sign_in.name);
+    errln!(
+        "Cleared the password of {}. They can choose a new one after signing in with the link.",
+        sign_in.name
+    );
     if sign_in.owner_token_renewed {
         errln!("Wrote a new token for them to owner.token, and revoked the old one.");
     }

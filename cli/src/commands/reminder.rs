@@ -30,12 +30,16 @@ impl ReminderCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::List { agent, limit } => {
-                let filter = ReminderFilter { agent, ..Default::default() };
+                let filter = ReminderFilter {
+                    agent,
+                    ..Default::default()
+                };
                 ctx.print_list::<ListReminders, _>(filter, limit).await
             }
             Self::Cancel { reminder } => {
                 let input = ReminderName { reminder };
-                ctx.call_and_print::<CancelReminder>(input, |_| "Canceled.".into()).await
+                ctx.call_and_print::<CancelReminder>(input, |_| "Canceled.".into())
+                    .await
             }
         }
     }
@@ -46,6 +50,12 @@ impl TableRow for Reminder {
     const EMPTY_MESSAGE: &str = "No agent has set a reminder.";
 
     fn cells(&self) -> Vec<String> {
-        vec![self.id.to_string(), self.agent.clone(), local_time(self.at), or_empty(&self.task), self.text.clone()]
+        vec![
+            self.id.to_string(),
+            self.agent.clone(),
+            local_time(self.at),
+            or_empty(&self.task),
+            self.text.clone(),
+        ]
     }
 }

@@ -28,12 +28,18 @@ impl RestoreArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         if self.check {
             let summary = backup::check(self.file, progress_reporter()?).await?;
-            ctx.print(&summary, |summary| render_summary("The backup is valid", summary));
+            ctx.print(&summary, |summary| {
+                render_summary("The backup is valid", summary)
+            });
             return Ok(());
         }
         let data_dir = ctx.data_dir.path()?;
-        let restore =
-            backup::Restore { file: self.file, data_dir: data_dir.clone(), replace: self.force, keys: self.keys };
+        let restore = backup::Restore {
+            file: self.file,
+            data_dir: data_dir.clone(),
+            replace: self.force,
+            keys: self.keys,
+        };
         let (summary, previous_data) = restore.run(progress_reporter()?).await?;
         ctx.print(&summary, |summary| render_summary("Restored", summary));
         if let Some(folder) = previous_data {
@@ -51,7 +57,10 @@ impl RestoreArgs {
                  must join again."
             );
         }
-        errln!("Start the server with `belay server{}`, or `belay up`.", ctx.data_dir.flag_suffix());
+        errln!(
+            "Start the server with `belay server{}`, or `belay up`.",
+            ctx.data_dir.flag_suffix()
+        );
         Ok(())
     }
 }

@@ -6,5 +6,6 @@ use belay_protocol::api::{Nothing, ResumeOrganization};
 use crate::context::Context;
 
 pub async fn run(ctx: &Context) -> Result<()> {
-    ctx.call_and_print::<ResumeOrganization>(Nothing {}, |_| "Resumed all agents.".into()).await
+    ctx.call_and_print::<ResumeOrganization>(Nothing {}, |_| "Resumed all agents.".into())
+        .await
 }

@@ -103,18 +103,31 @@ impl RoleCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Create { name, settings } => {
-                ctx.call_and_print::<CreateRole>(settings.into_new_role(name), render_details).await
+                ctx.call_and_print::<CreateRole>(settings.into_new_role(name), render_details)
+                    .await
             }
-            Self::List(limit) => ctx.print_list::<ListRoles, _>(Paging::default(), limit).await,
-            Self::Show { role } => ctx.call_and_print::<GetRole>(AgentRoleName { role }, render_details).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListRoles, _>(Paging::default(), limit)
+                    .await
+            }
+            Self::Show { role } => {
+                ctx.call_and_print::<GetRole>(AgentRoleName { role }, render_details)
+                    .await
+            }
             Self::Edit { role, settings } => {
-                ctx.call_and_print::<UpdateRole>(settings.into_changes(role), render_details).await
+                ctx.call_and_print::<UpdateRole>(settings.into_changes(role), render_details)
+                    .await
             }
             Self::Mcp { role, change } => {
                 let mut servers = fetch_role(ctx, &role).await?.mcp_servers;
                 change.apply(&mut servers, &role)?;
-                let changes = AgentRoleChanges { role, mcp_servers: Some(servers), ..Default::default() };
-                ctx.call_and_print::<UpdateRole>(changes, render_details).await
+                let changes = AgentRoleChanges {
+                    role,
+                    mcp_servers: Some(servers),
+                    ..Default::default()
+                };
+                ctx.call_and_print::<UpdateRole>(changes, render_details)
+                    .await
             }
             Self::Delete { role } => {
                 let message = if fetch_role(ctx, &role).await?.built_in {
@@ -122,14 +135,18 @@ impl RoleCommand {
                 } else {
                     format!("Deleted {role}.")
                 };
-                ctx.call_and_print::<DeleteRole>(AgentRoleName { role }, |_| message).await
+                ctx.call_and_print::<DeleteRole>(AgentRoleName { role }, |_| message)
+                    .await
             }
         }
     }
 }
 
 async fn fetch_role(ctx: &Context, name: &str) -> Result<AgentRole> {
-    ctx.call::<GetRole>(AgentRoleName { role: name.to_owned() }).await
+    ctx.call::<GetRole>(AgentRoleName {
+        role: name.to_owned(),
+    })
+    .await
 }
 
 fn render_author(role: &AgentRole) -> String {
@@ -151,9 +168,19 @@ fn render_details(role: &AgentRole) -> String {
     ];
     // The MCP servers are shown in full, because anyone who creates an agent from this role runs
     // them with their own secrets.
-    let servers = role.mcp_servers.iter().map(|(name, server)| render::agents::mcp_server(name, server));
+    let servers = role
+        .mcp_servers
+        .iter()
+        .map(|(name, server)| render::agents::mcp_server(name, server));
     let servers = join(servers, "\n");
-    details(&role.name, &fields, &[("MCP servers", &servers), ("Instructions", &role.instructions)])
+    details(
+        &role.name,
+        &fields,
+        &[
+            ("MCP servers", &servers),
+            ("Instructions", &role.instructions),
+        ],
+    )
 }
 
 impl TableRow for AgentRole {

@@ -8,7 +8,8 @@ use crate::args::ListLimit;
 use crate::context::Context;
 use crate::output::{TableRow, or_empty, single_line};
 
-const PATTERN_HELP: &str = "Exact command or argument, or a prefix followed by `*`, such as 'cargo test *'";
+const PATTERN_HELP: &str =
+    "Exact command or argument, or a prefix followed by `*`, such as 'cargo test *'";
 
 #[derive(clap::Subcommand)]
 pub enum RuleCommand {
@@ -48,23 +49,41 @@ impl RuleCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::List { project, limit } => {
-                let filter = RuleFilter { project, ..Default::default() };
+                let filter = RuleFilter {
+                    project,
+                    ..Default::default()
+                };
                 ctx.print_list::<ListRules, _>(filter, limit).await
             }
-            Self::Add { project, pattern, tool } => {
-                let input = NewRule { project, tool, pattern };
+            Self::Add {
+                project,
+                pattern,
+                tool,
+            } => {
+                let input = NewRule {
+                    project,
+                    tool,
+                    pattern,
+                };
                 ctx.call_and_print::<CreateRule>(input, render_rule).await
             }
             Self::Edit { rule, pattern } => {
-                ctx.call_and_print::<UpdateRule>(RuleChanges { rule, pattern }, render_rule).await
+                ctx.call_and_print::<UpdateRule>(RuleChanges { rule, pattern }, render_rule)
+                    .await
             }
-            Self::Remove { rule } => ctx.call_and_print::<DeleteRule>(RuleName { rule }, |_| "Deleted.".into()).await,
+            Self::Remove { rule } => {
+                ctx.call_and_print::<DeleteRule>(RuleName { rule }, |_| "Deleted.".into())
+                    .await
+            }
         }
     }
 }
 
 fn render_rule(rule: &Rule) -> String {
-    single_line(&format!("{} is allowed without approval for: {}", rule.tool, rule.pattern))
+    single_line(&format!(
+        "{} is allowed without approval for: {}",
+        rule.tool, rule.pattern
+    ))
 }
 
 impl TableRow for Rule {
@@ -72,6 +91,12 @@ impl TableRow for Rule {
     const EMPTY_MESSAGE: &str = "The project has no rules.";
 
     fn cells(&self) -> Vec<String> {
-        vec![self.id.to_string(), or_empty(&self.task), self.tool.clone(), self.pattern.clone(), self.author.clone()]
+        vec![
+            self.id.to_string(),
+            or_empty(&self.task),
+            self.tool.clone(),
+            self.pattern.clone(),
+            self.author.clone(),
+        ]
     }
 }

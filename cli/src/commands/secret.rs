@@ -31,13 +31,21 @@ impl SecretCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Set { name } => {
-                let input = SecretValue { secret: name, value: read_value()? };
-                ctx.call_and_print::<SetSecret>(input, |secret| format!("{} is set.", secret.name)).await
+                let input = SecretValue {
+                    secret: name,
+                    value: read_value()?,
+                };
+                ctx.call_and_print::<SetSecret>(input, |secret| format!("{} is set.", secret.name))
+                    .await
             }
-            Self::List(limit) => ctx.print_list::<ListSecrets, _>(Paging::default(), limit).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListSecrets, _>(Paging::default(), limit)
+                    .await
+            }
             Self::Delete { name } => {
                 let message = format!("Deleted {name}.");
-                ctx.call_and_print::<DeleteSecret>(SecretName { secret: name }, |_| message).await
+                ctx.call_and_print::<DeleteSecret>(SecretName { secret: name }, |_| message)
+                    .await
             }
         }
     }
@@ -57,7 +65,14 @@ impl TableRow for Secret {
     const EMPTY_MESSAGE: &str = "No secrets. Store one with `belay secret set NAME`.";
 
     fn cells(&self) -> Vec<String> {
-        let last_used = self.last_used_at.map_or_else(|| "never".to_owned(), time_ago);
-        vec![self.name.clone(), self.agents.join(", "), time_ago(self.updated_at), last_used]
+        let last_used = self
+            .last_used_at
+            .map_or_else(|| "never".to_owned(), time_ago);
+        vec![
+            self.name.clone(),
+            self.agents.join(", "),
+            time_ago(self.updated_at),
+            last_used,
+        ]
     }
 }

@@ -11,7 +11,8 @@ use crate::output::details;
 pub async fn run(ctx: &Context, args: ServerConfigArgs) -> Result<()> {
     init_logging("info,rmcp=warn");
     let shutdown = shutdown_signal()?;
-    let server = belay_server::Server::start(args.load(&ctx.data_dir)?, belay_console::router()).await?;
+    let server =
+        belay_server::Server::start(args.load(&ctx.data_dir)?, belay_console::router()).await?;
     print_banner(ctx, "Belay is serving", server.url())?;
     server.run_until(shutdown).await
 }
@@ -19,7 +20,10 @@ pub async fn run(ctx: &Context, args: ServerConfigArgs) -> Result<()> {
 /// Prints how to reach the server that is running in the data folder.
 pub fn print_banner(ctx: &Context, heading: &str, console_link: &str) -> Result<()> {
     let folder = ctx.data_dir.path()?.display().to_string();
-    let server = ctx.data_dir.running_server()?.context("The server has stopped.")?;
+    let server = ctx
+        .data_dir
+        .running_server()?
+        .context("The server has stopped.")?;
     // A service manager mixes stdout into the log, so a JSON log needs a one-line JSON banner.
     if ctx.json || log_format() == "json" {
         let banner = json!({

@@ -48,7 +48,11 @@ pub struct ServiceArgs {
 impl ServiceArgs {
     fn resolve(self, data_dir: &DataDir) -> Result<Service> {
         let manager = self.manager.unwrap_or(ServiceManager::NATIVE);
-        let scope = if self.system { ServiceScope::System } else { ServiceScope::User };
+        let scope = if self.system {
+            ServiceScope::System
+        } else {
+            ServiceScope::User
+        };
         Service::new(self.role, manager, scope, data_dir)
     }
 
@@ -113,9 +117,15 @@ fn install(service: &Service, data_dir: &DataDir) -> Result<()> {
         }
         return Err(error);
     }
-    errln!("The service has these variables: {}", join(variables.keys(), ", "));
+    errln!(
+        "The service has these variables: {}",
+        join(variables.keys(), ", ")
+    );
     if !removed_variables.is_empty() {
-        errln!("Removed these variables, which this shell does not set: {}", join(removed_variables.keys(), ", "));
+        errln!(
+            "Removed these variables, which this shell does not set: {}",
+            join(removed_variables.keys(), ", ")
+        );
     }
     Ok(())
 }
@@ -145,9 +155,16 @@ fn ensure_can_install(service: &Service, data_dir: &DataDir) -> Result<()> {
 
 /// Runs `belay config` as the service would, so that a configuration error is reported now.
 fn validate_config(variables: &Environment, folder: &Path) -> Result<()> {
-    let output = environment::belay_command(variables, folder)?.arg("config").current_dir("/").output()?;
+    let output = environment::belay_command(variables, folder)?
+        .arg("config")
+        .current_dir("/")
+        .output()?;
     let stderr = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{}", stderr.trim().trim_start_matches("error: "));
+    ensure!(
+        output.status.success(),
+        "{}",
+        stderr.trim().trim_start_matches("error: ")
+    );
     Ok(())
 }
 
@@ -163,7 +180,12 @@ fn uninstall(ctx: &Context, service: &Service) -> Result<()> {
 }
 
 fn count_held_locks(service: &Service, data_dir: &DataDir) -> usize {
-    service.role.lock_files().iter().filter(|lock_file| data_dir.is_locked(lock_file).unwrap_or(false)).count()
+    service
+        .role
+        .lock_files()
+        .iter()
+        .filter(|lock_file| data_dir.is_locked(lock_file).unwrap_or(false))
+        .count()
 }
 
 fn is_running(service: &Service, data_dir: &DataDir) -> bool {
@@ -192,8 +214,18 @@ fn print_status(ctx: &Context, service: &Service) -> Result<()> {
         "log": log,
     });
     let state = if running { "running" } else { "not running" };
-    let fields = [("Unit", unit_file), ("Variables", environment_file), ("Log", log)];
-    ctx.print(&status, |_| details(format!("The service {name} is {state}"), &fields, &[]));
-    ensure!(running, "Check the service's log, or run `belay doctor{}`.", ctx.data_dir.flag_suffix());
+    let fields = [
+        ("Unit", unit_file),
+        ("Variables", environment_file),
+        ("Log", log),
+    ];
+    ctx.print(&status, |_| {
+        details(format!("The service {name} is {state}"), &fields, &[])
+    });
+    ensure!(
+        running,
+        "Check the service's log, or run `belay doctor{}`.",
+        ctx.data_dir.flag_suffix()
+    );
     Ok(())
 }

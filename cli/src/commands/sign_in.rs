@@ -18,7 +18,10 @@ pub struct PersonArgs {
 
 impl From<PersonArgs> for local_admin::Whom {
     fn from(args: PersonArgs) -> Self {
-        Self { name: args.name, organization: args.organization }
+        Self {
+            name: args.name,
+            organization: args.organization,
+        }
     }
 }
 
@@ -31,12 +34,15 @@ pub fn print_link(ctx: &Context, sign_in: &Entry) -> Result<()> {
     let base_url = match ctx.data_dir.running_server()? {
         Some(server) => server.public_url.unwrap_or(server.url),
         None => {
-            errln!("The server is not running. Start it, and put its address in front of this path.");
+            errln!(
+                "The server is not running. Start it, and put its address in front of this path."
+            );
             String::new()
         }
     };
     let link = format!("{base_url}{}", sign_in.link);
-    let output = json!({ "name": sign_in.name, "organization": sign_in.organization, "link": link });
+    let output =
+        json!({ "name": sign_in.name, "organization": sign_in.organization, "link": link });
     ctx.print(&output, |_| link);
     Ok(())
 }

@@ -54,11 +54,20 @@ impl SkillCommand {
         match self {
             Self::Upload { folder, name } => upload(ctx, &folder, name).await,
             Self::Download { skill, folder } => download(ctx, skill, folder).await,
-            Self::List(limit) => ctx.print_list::<ListSkills, _>(Paging::default(), limit).await,
-            Self::Show { skill } => ctx.call_and_print::<GetSkill>(SkillName { skill }, render_details).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListSkills, _>(Paging::default(), limit)
+                    .await
+            }
+            Self::Show { skill } => {
+                ctx.call_and_print::<GetSkill>(SkillName { skill }, render_details)
+                    .await
+            }
             Self::Delete { skill, force } => {
                 let message = format!("Deleted {skill}.");
-                let input = SkillDeletion { skill, force: Some(force) };
+                let input = SkillDeletion {
+                    skill,
+                    force: Some(force),
+                };
                 ctx.call_and_print::<DeleteSkill>(input, |_| message).await
             }
         }
@@ -66,20 +75,40 @@ impl SkillCommand {
 }
 
 async fn upload(ctx: &Context, folder: &Path, name: Option<String>) -> Result<()> {
-    let folder = folder.canonicalize().with_context(|| format!("Cannot read {}", folder.display()))?;
-    ensure!(folder.join(MANIFEST).is_file(), "{} is not a folder with a {MANIFEST}.", folder.display());
-    let skill = name.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
+    let folder = folder
+        .canonicalize()
+        .with_context(|| format!("Cannot read {}", folder.display()))?;
+    ensure!(
+        folder.join(MANIFEST).is_file(),
+        "{} is not a folder with a {MANIFEST}.",
+        folder.display()
+    );
+    let skill = name.unwrap_or_else(|| {
+        folder
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into()
+    });
     let mut collector = FileCollector::default();
-    collector.add_folder(&folder, "").with_context(|| format!("Cannot upload {}", folder.display()))?;
-    let input = SkillFolder { skill, files: collector.files };
-    ctx.call_and_print::<SetSkill>(input, |skill| format!("Uploaded {}.", skill.name)).await
+    collector
+        .add_folder(&folder, "")
+        .with_context(|| format!("Cannot upload {}", folder.display()))?;
+    let input = SkillFolder {
+        skill,
+        files: collector.files,
+    };
+    ctx.call_and_print::<SetSkill>(input, |skill| format!("Uploaded {}.", skill.name))
+        .await
 }
 
 async fn download(ctx: &Context, skill: String, folder: Option<PathBuf>) -> Result<()> {
     let folder = folder.unwrap_or_else(|| PathBuf::from(&skill));
     let SkillWithFiles { skill, files } = ctx.call::<GetSkill>(SkillName { skill }).await?;
     write_files(&folder, &files).with_context(|| format!("Cannot create {}", folder.display()))?;
-    ctx.print(&skill, |skill| format!("Downloaded {} to {}.", skill.name, folder.display()));
+    ctx.print(&skill, |skill| {
+        format!("Downloaded {} to {}.", skill.name, folder.display())
+    });
     Ok(())
 }
 
@@ -106,7 +135,10 @@ impl FileCollector {
                 self.add_folder(&entry.path(), &format!("{relative_path}/"))?;
                 continue;
             }
-            ensure!(metadata.is_file(), "{relative_path} is a link or a special file; replace it with a copy");
+            ensure!(
+                metadata.is_file(),
+                "{relative_path} is a link or a special file; replace it with a copy"
+            );
             self.total_bytes += metadata.len();
             ensure!(
                 self.total_bytes <= SKILL_BYTES as u64 && self.files.len() < SKILL_FILES,
@@ -115,7 +147,8 @@ impl FileCollector {
             );
             let is_executable = metadata.permissions().mode() & 0o100 != 0;
             let content = fs::read(entry.path())?;
-            self.files.push(SkillFile::new(relative_path, &content, is_executable));
+            self.files
+                .push(SkillFile::new(relative_path, &content, is_executable));
         }
         Ok(())
     }
@@ -130,8 +163,16 @@ fn write_files(folder: &Path, files: &[SkillFile]) -> Result<()> {
         if let Some(parent) = path.parent() {
             fs::create_dir_all(parent)?;
         }
-        let mode = if file.executable == Some(true) { 0o777 } else { 0o666 };
-        let mut output = fs::File::options().write(true).create_new(true).mode(mode).open(path)?;
+        let mode = if file.executable == Some(true) {
+            0o777
+        } else {
+            0o666
+        };
+        let mut output = fs::File::options()
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(path)?;
         output.write_all(&file.bytes().map_err(Error::msg)?)?;
     }
     Ok(())
@@ -145,7 +186,10 @@ fn render_details(SkillWithFiles { skill, files }: &SkillWithFiles) -> String {
         ("Author", skill.author.clone()),
         ("Changed", time_ago(skill.updated_at)),
     ];
-    let manifest = files.iter().find(|file| file.path == MANIFEST).map_or("", |file| &file.content);
+    let manifest = files
+        .iter()
+        .find(|file| file.path == MANIFEST)
+        .map_or("", |file| &file.content);
     details(&skill.name, &fields, &[(MANIFEST, manifest)])
 }
 

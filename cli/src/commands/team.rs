@@ -39,19 +39,31 @@ impl TeamCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Create { name, agents } => {
-                ctx.call_and_print::<CreateTeam>(NewTeam { name, agents }, render_members).await
+                ctx.call_and_print::<CreateTeam>(NewTeam { name, agents }, render_members)
+                    .await
             }
-            Self::List(limit) => ctx.print_list::<ListTeams, _>(Paging::default(), limit).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListTeams, _>(Paging::default(), limit)
+                    .await
+            }
             Self::Set { team, agents } => {
-                ctx.call_and_print::<UpdateTeam>(TeamChanges { team, agents }, render_members).await
+                ctx.call_and_print::<UpdateTeam>(TeamChanges { team, agents }, render_members)
+                    .await
             }
-            Self::Delete { team } => ctx.call_and_print::<DeleteTeam>(TeamName { team }, |_| "Deleted.".into()).await,
+            Self::Delete { team } => {
+                ctx.call_and_print::<DeleteTeam>(TeamName { team }, |_| "Deleted.".into())
+                    .await
+            }
         }
     }
 }
 
 fn render_members(team: &Team) -> String {
-    format!("The team {} has these agents: {}.", team.name, team.agents.join(", "))
+    format!(
+        "The team {} has these agents: {}.",
+        team.name,
+        team.agents.join(", ")
+    )
 }
 
 impl TableRow for Team {
@@ -59,6 +71,10 @@ impl TableRow for Team {
     const EMPTY_MESSAGE: &str = "No teams. Create one with `belay team create NAME AGENT…`.";
 
     fn cells(&self) -> Vec<String> {
-        vec![self.name.clone(), self.queued.to_string(), self.agents.join(", ")]
+        vec![
+            self.name.clone(),
+            self.queued.to_string(),
+            self.agents.join(", "),
+        ]
     }
 }

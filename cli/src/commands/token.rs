@@ -34,13 +34,21 @@ impl TokenCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Create { name, expires_in } => {
-                let input = NewToken { name, ttl_seconds: expires_in };
-                ctx.call_and_print::<CreateToken>(input, |created| created.token.clone()).await
+                let input = NewToken {
+                    name,
+                    ttl_seconds: expires_in,
+                };
+                ctx.call_and_print::<CreateToken>(input, |created| created.token.clone())
+                    .await
             }
-            Self::List(limit) => ctx.print_list::<ListTokens, _>(Paging::default(), limit).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListTokens, _>(Paging::default(), limit)
+                    .await
+            }
             Self::Revoke { id } => {
                 let input = TokenRef { token: id };
-                ctx.call_and_print::<RevokeToken>(input, |_| "Revoked the token.".into()).await
+                ctx.call_and_print::<RevokeToken>(input, |_| "Revoked the token.".into())
+                    .await
             }
         }
     }
@@ -51,12 +59,21 @@ impl TableRow for PersonalToken {
     const EMPTY_MESSAGE: &str = "No tokens. Create one with `belay token create NAME`.";
 
     fn cells(&self) -> Vec<String> {
-        let name = if self.current { format!("{} (this one)", self.name) } else { self.name.clone() };
+        let name = if self.current {
+            format!("{} (this one)", self.name)
+        } else {
+            self.name.clone()
+        };
         let expires = match self.expires_at {
             Some(time) if time <= Time::now() => "expired".to_owned(),
             Some(time) => time.to_string(),
             None => "never".to_owned(),
         };
-        vec![self.id.to_string(), name, time_ago(self.created_at), expires]
+        vec![
+            self.id.to_string(),
+            name,
+            time_ago(self.created_at),
+            expires,
+        ]
     }
 }

@@ -45,11 +45,14 @@ impl TourArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         init_logging("error");
         let shutdown = shutdown_signal()?;
-        let temp_dir =
-            tempfile::Builder::new().prefix("belay-tour-").tempdir().context("Cannot create a temporary folder")?;
+        let temp_dir = tempfile::Builder::new()
+            .prefix("belay-tour-")
+            .tempdir()
+            .context("Cannot create a temporary folder")?;
         let root = temp_dir.path();
         let data_dir = root.join("data");
-        write_tour_files(root, &data_dir).with_context(|| format!("Cannot write in {}", root.display()))?;
+        write_tour_files(root, &data_dir)
+            .with_context(|| format!("Cannot write in {}", root.display()))?;
         errln!("{INTRODUCTION}");
 
         let config = belay_server::Config {
@@ -60,13 +63,22 @@ impl TourArgs {
         let belay = AllInOne::start(config).await?;
         let ctx = ctx.for_server(DataDir::new(&data_dir), belay.client.clone());
         let worker = belay.worker_name.clone();
-        let result = belay.run_until(self.run_tour(&ctx, worker, &shutdown)).await;
+        let result = belay
+            .run_until(self.run_tour(&ctx, worker, &shutdown))
+            .await;
         belay_worker::stop_everything(&data_dir).await?;
         result
     }
 
-    async fn run_tour(&self, ctx: &Context, worker: String, shutdown: &CancellationToken) -> Result<()> {
-        let finished = shutdown.run_until_cancelled(run_demo_task(ctx, worker)).await;
+    async fn run_tour(
+        &self,
+        ctx: &Context,
+        worker: String,
+        shutdown: &CancellationToken,
+    ) -> Result<()> {
+        let finished = shutdown
+            .run_until_cancelled(run_demo_task(ctx, worker))
+            .await;
         finished.context("The tour was interrupted.")??;
         errln!("{CONCLUSION}");
         if self.stay {
@@ -87,7 +99,11 @@ fn write_tour_files(root: &Path, data_dir: &Path) -> Result<()> {
     for (name, text) in FILES {
         std::fs::write(root.join(name), text)?;
     }
-    let command = [Path::new("/bin/sh"), &root.join("agent.sh"), &root.join("shop")];
+    let command = [
+        Path::new("/bin/sh"),
+        &root.join("agent.sh"),
+        &root.join("shop"),
+    ];
     let runtime = json!({ "kind": "command", "command": serde_json::to_value(command)? });
     let config = json!({ "detect": false, "runtimes": { RUNTIME_NAME: runtime } });
     std::fs::write(data_dir.join("worker.toml"), toml::to_string(&config)?)?;
@@ -119,7 +135,11 @@ async fn wait_until_online(client: &Client, name: &str) -> Result<()> {
     let mut events = client.events(None);
     loop {
         events.wait_for_change(|_| true).await?;
-        let worker = client.call::<GetWorker>(WorkerName { worker: name.to_owned() }).await?;
+        let worker = client
+            .call::<GetWorker>(WorkerName {
+                worker: name.to_owned(),
+            })
+            .await?;
         if worker.status == WorkerStatus::Online {
             return Ok(());
         }

@@ -18,8 +18,10 @@ automatically, and cannot change notes or set a check. Only an admin can trust a
 #[derive(clap::Subcommand)]
 pub enum TriggerCommand {
     /// Create a trigger, which creates a task for each webhook request
-    #[command(after_help = "In --task and --description, a placeholder such as {{issue.title}} \
-                            is replaced by that field of the payload.")]
+    #[command(
+        after_help = "In --task and --description, a placeholder such as {{issue.title}} \
+                            is replaced by that field of the payload."
+    )]
     Create {
         /// Name of the new trigger
         name: String,
@@ -84,8 +86,15 @@ pub struct TriggerSettingsArgs {
 impl TriggerCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Create { name, kind, settings } => create(ctx, name, kind, settings).await,
-            Self::List(limit) => ctx.print_list::<ListTriggers, _>(Paging::default(), limit).await,
+            Self::Create {
+                name,
+                kind,
+                settings,
+            } => create(ctx, name, kind, settings).await,
+            Self::List(limit) => {
+                ctx.print_list::<ListTriggers, _>(Paging::default(), limit)
+                    .await
+            }
             Self::Show(TriggerArg { trigger }) => {
                 call_and_print_trigger::<GetTrigger>(ctx, TriggerName { trigger }).await
             }
@@ -104,21 +113,32 @@ impl TriggerCommand {
             Self::Pause(TriggerArg { trigger }) => set_paused(ctx, trigger, true).await,
             Self::Resume(TriggerArg { trigger }) => set_paused(ctx, trigger, false).await,
             Self::Log { trigger, limit } => {
-                let filter = TriggerFirings { trigger, ..Default::default() };
+                let filter = TriggerFirings {
+                    trigger,
+                    ..Default::default()
+                };
                 ctx.print_list::<ListTriggerFirings, _>(filter, limit).await
             }
             Self::Delete(TriggerArg { trigger }) => {
                 let input = TriggerName { trigger };
-                ctx.call_and_print::<DeleteTrigger>(input, |_| "Deleted.".into()).await
+                ctx.call_and_print::<DeleteTrigger>(input, |_| "Deleted.".into())
+                    .await
             }
         }
     }
 }
 
-async fn create(ctx: &Context, name: String, kind: TriggerKind, settings: TriggerSettingsArgs) -> Result<()> {
+async fn create(
+    ctx: &Context,
+    name: String,
+    kind: TriggerKind,
+    settings: TriggerSettingsArgs,
+) -> Result<()> {
     let base_url = ctx.public_url()?;
     let Some(task) = settings.template.into_new_task() else {
-        bail!(UsageError::new("Give the title of the trigger's tasks with --task."));
+        bail!(UsageError::new(
+            "Give the title of the trigger's tasks with --task."
+        ));
     };
     let input = NewTrigger {
         name,
@@ -128,27 +148,48 @@ async fn create(ctx: &Context, name: String, kind: TriggerKind, settings: Trigge
         events: settings.events.unwrap_or_default(),
         trusted: None,
     };
-    ctx.call_and_print::<CreateTrigger>(input, |trigger| render_details(trigger, &base_url)).await
+    ctx.call_and_print::<CreateTrigger>(input, |trigger| render_details(trigger, &base_url))
+        .await
 }
 
 async fn set_trusted(ctx: &Context, trigger: String, trusted: bool) -> Result<()> {
-    let changes = TriggerChanges { trigger, trusted: Some(trusted), ..Default::default() };
+    let changes = TriggerChanges {
+        trigger,
+        trusted: Some(trusted),
+        ..Default::default()
+    };
     call_and_print_trigger::<UpdateTrigger>(ctx, changes).await
 }
 
 async fn set_paused(ctx: &Context, trigger: String, paused: bool) -> Result<()> {
-    let changes = TriggerChanges { trigger, paused: Some(paused), ..Default::default() };
+    let changes = TriggerChanges {
+        trigger,
+        paused: Some(paused),
+        ..Default::default()
+    };
     call_and_print_trigger::<UpdateTrigger>(ctx, changes).await
 }
 
-async fn call_and_print_trigger<O: Operation<Output = Trigger>>(ctx: &Context, input: O::Input) -> Result<()> {
+async fn call_and_print_trigger<O: Operation<Output = Trigger>>(
+    ctx: &Context,
+    input: O::Input,
+) -> Result<()> {
     let base_url = ctx.public_url()?;
-    ctx.call_and_print::<O>(input, |trigger| render_details(trigger, &base_url)).await
+    ctx.call_and_print::<O>(input, |trigger| render_details(trigger, &base_url))
+        .await
 }
 
 fn render_state(trigger: &Trigger) -> String {
-    let trust = if trigger.trusted { "trusted" } else { "untrusted" };
-    if trigger.paused { format!("{trust}, paused") } else { trust.to_owned() }
+    let trust = if trigger.trusted {
+        "trusted"
+    } else {
+        "untrusted"
+    };
+    if trigger.paused {
+        format!("{trust}, paused")
+    } else {
+        trust.to_owned()
+    }
 }
 
 fn render_details(trigger: &Trigger, base_url: &str) -> String {
@@ -162,12 +203,17 @@ fn render_details(trigger: &Trigger, base_url: &str) -> String {
         ("Last", last_execution(&trigger.last)),
     ];
     let heading = format!("{} ({})", trigger.name, render_state(trigger));
-    details(heading, &fields, &[("Secret (shown only once)", &or_empty(&trigger.secret))])
+    details(
+        heading,
+        &fields,
+        &[("Secret (shown only once)", &or_empty(&trigger.secret))],
+    )
 }
 
 impl TableRow for Trigger {
     const HEADER: &[&str] = &["NAME", "KIND", "STANDING", "LAST", "TASK"];
-    const EMPTY_MESSAGE: &str = "No triggers. Create one with `belay trigger create NAME --task TITLE`.";
+    const EMPTY_MESSAGE: &str =
+        "No triggers. Create one with `belay trigger create NAME --task TITLE`.";
 
     fn cells(&self) -> Vec<String> {
         vec![

@@ -43,18 +43,32 @@ impl UsageArgs {
             limit: self.limit,
             ..Default::default()
         };
-        ctx.call_and_print::<GetUsage>(filter, |report| render_report(report, self.by)).await
+        ctx.call_and_print::<GetUsage>(filter, |report| render_report(report, self.by))
+            .await
     }
 }
 
 fn render_report(report: &UsageReport, grouping: UsageGrouping) -> String {
     let mut rows = Vec::new();
     for group in &report.groups {
-        rows.push(usage_row(group.name.as_deref().unwrap_or("(other)"), &group.usage));
+        rows.push(usage_row(
+            group.name.as_deref().unwrap_or("(other)"),
+            &group.usage,
+        ));
     }
     rows.push(usage_row("(total)", &report.total));
     let group_column = grouping.as_str().to_uppercase();
-    table(&[&group_column, "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST"], rows)
+    table(
+        &[
+            &group_column,
+            "INPUT",
+            "OUTPUT",
+            "CACHE READ",
+            "CACHE WRITE",
+            "COST",
+        ],
+        rows,
+    )
 }
 
 fn usage_row(name: &str, usage: &Usage) -> Vec<String> {

@@ -8,5 +8,6 @@ use crate::render;
 
 pub async fn run(ctx: &Context) -> Result<()> {
     let url = ctx.client()?.url();
-    ctx.call_and_print::<GetMe>(Nothing {}, |me| render::identity::current_user(me, url)).await
+    ctx.call_and_print::<GetMe>(Nothing {}, |me| render::identity::current_user(me, url))
+        .await
 }

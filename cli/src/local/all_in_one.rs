@@ -33,8 +33,18 @@ impl AllInOne {
         let mut components = JoinSet::new();
         components.spawn(server.run_until(shutdown.clone()));
         let worker_name = ensure_enrolled(&folder, &client, owner.fingerprint).await?;
-        components.spawn(run_worker(folder, client.clone(), worker_name.clone(), shutdown.clone()));
-        Ok(Self { client, worker_name, shutdown, components })
+        components.spawn(run_worker(
+            folder,
+            client.clone(),
+            worker_name.clone(),
+            shutdown.clone(),
+        ));
+        Ok(Self {
+            client,
+            worker_name,
+            shutdown,
+            components,
+        })
     }
 
     /// Runs until `work` finishes or a component fails, and then stops the server and the worker.
@@ -60,7 +70,12 @@ impl AllInOne {
     }
 }
 
-async fn run_worker(folder: PathBuf, client: Client, name: String, shutdown: CancellationToken) -> Result<()> {
+async fn run_worker(
+    folder: PathBuf,
+    client: Client,
+    name: String,
+    shutdown: CancellationToken,
+) -> Result<()> {
     let result = belay_worker::run(&folder, shutdown.clone()).await;
     // Revoking the local worker must not stop the server.
     if result.is_err() && is_revoked_or_unknown(&client, &name).await.unwrap_or(false) {
@@ -72,7 +87,11 @@ async fn run_worker(folder: PathBuf, client: Client, name: String, shutdown: Can
 }
 
 /// Makes sure that the folder's worker is enrolled with the folder's server, and returns its name.
-async fn ensure_enrolled(folder: &Path, client: &Client, fingerprint: Option<String>) -> Result<String> {
+async fn ensure_enrolled(
+    folder: &Path,
+    client: &Client,
+    fingerprint: Option<String>,
+) -> Result<String> {
     if belay_worker::is_joined(folder) {
         let enrollment = belay_worker::joined(folder)?;
         ensure!(
@@ -88,7 +107,10 @@ async fn ensure_enrolled(folder: &Path, client: &Client, fingerprint: Option<Str
         }
     }
     let name = unused_worker_name(client).await?;
-    let token = client.call::<CreateJoinToken>(NewJoinToken::default()).await?.token;
+    let token = client
+        .call::<CreateJoinToken>(NewJoinToken::default())
+        .await?
+        .token;
     let enrollment = belay_worker::join(folder, client.url(), &token, Some(&name)).await?;
     Ok(enrollment.name)
 }
@@ -106,7 +128,12 @@ async fn unused_worker_name(client: &Client) -> Result<String> {
 
 /// Whether no worker with this name may connect, which also means that the name is free.
 async fn is_revoked_or_unknown(client: &Client, name: &str) -> Result<bool> {
-    match client.call::<GetWorker>(WorkerName { worker: name.to_owned() }).await {
+    match client
+        .call::<GetWorker>(WorkerName {
+            worker: name.to_owned(),
+        })
+        .await
+    {
         Ok(worker) => Ok(worker.status == WorkerStatus::Revoked),
         Err(problem) if problem.code == Code::NotFound => Ok(true),
         Err(problem) => Err(problem.into()),

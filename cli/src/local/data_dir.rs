@@ -17,7 +17,12 @@ pub const WORKER_LOCK: &str = "worker.lock";
 #[derive(Clone, clap::Args)]
 pub struct DataDir {
     /// Data folder of the local server and worker [default: `belay` in the platform's data folder]
-    #[arg(long = "data-dir", env = "BELAY_DATA_DIR", global = true, value_name = "DIR")]
+    #[arg(
+        long = "data-dir",
+        env = "BELAY_DATA_DIR",
+        global = true,
+        value_name = "DIR"
+    )]
     #[arg(help_heading = "Global options")]
     explicit_path: Option<PathBuf>,
 }
@@ -33,7 +38,9 @@ pub struct ServerInfo {
 
 impl DataDir {
     pub fn new(path: &Path) -> Self {
-        Self { explicit_path: Some(path.to_owned()) }
+        Self {
+            explicit_path: Some(path.to_owned()),
+        }
     }
 
     /// Whether the folder was chosen with `--data-dir` or `BELAY_DATA_DIR`.
@@ -47,18 +54,24 @@ impl DataDir {
         if let Some(path) = &self.explicit_path {
             return Ok(std::path::absolute(path)?);
         }
-        ensure!(!is_inside_run(), "Inside an agent's run, this command needs its own --data-dir.");
-        let base =
-            dirs::data_local_dir().context("Cannot find your home folder. Choose a data folder with --data-dir.")?;
+        ensure!(
+            !is_inside_run(),
+            "Inside an agent's run, this command needs its own --data-dir."
+        );
+        let base = dirs::data_local_dir()
+            .context("Cannot find your home folder. Choose a data folder with --data-dir.")?;
         Ok(std::path::absolute(base.join("belay"))?)
     }
 
     /// Returns ` --data-dir PATH` to append to a suggested command, or an empty string for the
     /// default folder.
     pub fn flag_suffix(&self) -> String {
-        let Some(path) = &self.explicit_path else { return String::new() };
+        let Some(path) = &self.explicit_path else {
+            return String::new();
+        };
         let path = path.to_string_lossy();
-        let is_shell_safe = |character: char| character.is_alphanumeric() || "/._-".contains(character);
+        let is_shell_safe =
+            |character: char| character.is_alphanumeric() || "/._-".contains(character);
         if path.chars().all(is_shell_safe) {
             format!(" --data-dir {path}")
         } else {
@@ -70,7 +83,10 @@ impl DataDir {
     pub fn is_locked(&self, lock_file: &str) -> Result<bool> {
         let path = self.path()?.join(lock_file);
         match File::open(&path) {
-            Ok(file) => Ok(matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))),
+            Ok(file) => Ok(matches!(
+                file.try_lock_shared(),
+                Err(TryLockError::WouldBlock)
+            )),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             Err(error) => Err(error).with_context(|| format!("Cannot open {}", path.display())),
         }

@@ -16,10 +16,17 @@ impl GitCheckout {
     /// Returns the checkout that contains the current directory.
     pub fn discover() -> Option<Self> {
         let root = git_output(&["rev-parse", "--show-toplevel"])?;
-        let remote_config = git_output(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
-        let remotes =
-            remote_config.lines().filter_map(|line| line.split_once(' ')).map(|(_, url)| normalize_repo(url)).collect();
-        Some(Self { root: PathBuf::from(root.trim_end_matches('\n')), remotes })
+        let remote_config =
+            git_output(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+        let remotes = remote_config
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(_, url)| normalize_repo(url))
+            .collect();
+        Some(Self {
+            root: PathBuf::from(root.trim_end_matches('\n')),
+            remotes,
+        })
     }
 
     /// Finds the project whose repository is this folder or, failing that, one of its remotes.
@@ -40,15 +47,25 @@ impl GitCheckout {
     /// Derives a valid project name from the folder's name.
     pub fn suggested_project_name(&self) -> String {
         let folder_name = self.root.file_name().unwrap_or_default().to_string_lossy();
-        let words: Vec<_> =
-            folder_name.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        if words.is_empty() { "repository".to_owned() } else { words.join("-") }
+        let words: Vec<_> = folder_name
+            .split(|character: char| !character.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+        if words.is_empty() {
+            "repository".to_owned()
+        } else {
+            words.join("-")
+        }
     }
 }
 
 /// Runs git and returns its stdout, or `None` if it fails.
 fn git_output(arguments: &[&str]) -> Option<String> {
-    let output = Command::new("git").args(arguments).stdin(Stdio::null()).output().ok()?;
+    let output = Command::new("git")
+        .args(arguments)
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
     if !output.status.success() {
         return None;
     }
@@ -65,8 +82,14 @@ fn normalize_repo(repo: &str) -> String {
             Err(_) => address.to_owned(),
         }
     } else {
-        let host_and_path = address.split_once('@').map_or(address, |(_user, rest)| rest);
+        let host_and_path = address
+            .split_once('@')
+            .map_or(address, |(_user, rest)| rest);
         host_and_path.replacen(':', "/", 1).to_lowercase()
     };
-    location.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned()
+    location
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .trim_end_matches('/')
+        .to_owned()
 }

@@ -12,9 +12,16 @@ pub fn prompt_secret(label: &str) -> Result<String> {
     let value = if std::io::stdin().is_terminal() {
         rpassword::prompt_password(format!("Enter your {label} (input is hidden): "))?
     } else {
-        std::io::stdin().lines().next().transpose()?.unwrap_or_default()
+        std::io::stdin()
+            .lines()
+            .next()
+            .transpose()?
+            .unwrap_or_default()
     };
-    ensure!(!value.trim().is_empty(), UsageError::new(format!("No {label} was given. Type it, or pipe it in.")));
+    ensure!(
+        !value.trim().is_empty(),
+        UsageError::new(format!("No {label} was given. Type it, or pipe it in."))
+    );
     Ok(value)
 }
 
@@ -31,7 +38,9 @@ pub fn open_browser(url: &str) {
     if !std::io::stdout().is_terminal() {
         return;
     }
-    let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
+    let has_display = ["DISPLAY", "WAYLAND_DISPLAY"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some());
     let opener = if cfg!(target_os = "macos") {
         "open"
     } else if has_display {

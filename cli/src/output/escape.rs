@@ -35,7 +35,9 @@ pub fn sanitize(text: &str) -> String {
 /// If `text` starts with an ANSI color code such as `ESC[1;31m`, returns the text after it.
 fn strip_color_code(text: &str) -> Option<&str> {
     let is_parameter = |character: char| character.is_ascii_digit() || character == ';';
-    text.strip_prefix("\x1b[")?.trim_start_matches(is_parameter).strip_prefix('m')
+    text.strip_prefix("\x1b[")?
+        .trim_start_matches(is_parameter)
+        .strip_prefix('m')
 }
 
 pub fn to_json_line(value: &impl Serialize) -> String {

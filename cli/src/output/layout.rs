@@ -18,7 +18,10 @@ pub trait TableRow {
 /// Formats a table with one line for each row. On a terminal, long cells wrap to fit its width.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_header(header);
     for row in rows {
         let cells: Vec<_> = row.iter().map(|cell| single_line(cell)).collect();
         table.add_row(cells);
@@ -33,9 +36,17 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 
 /// Formats one item: a heading, then one-line fields, then multi-line sections. Empty fields and
 /// sections are omitted.
-pub fn details(heading: impl Display, fields: &[(&str, String)], sections: &[(&str, &str)]) -> String {
+pub fn details(
+    heading: impl Display,
+    fields: &[(&str, String)],
+    sections: &[(&str, &str)],
+) -> String {
     let mut text = single_line(&heading.to_string());
-    let width = fields.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    let width = fields
+        .iter()
+        .map(|(label, _)| label.len())
+        .max()
+        .unwrap_or(0);
     for (label, value) in fields {
         if !value.is_empty() {
             _ = write!(text, "\n  {label:width$}  {}", single_line(value));

@@ -50,5 +50,7 @@ pub async fn print_response_body(mut response: reqwest::Response) -> anyhow::Res
 pub fn progress_bar(label: &str, total_bytes: u64) -> ProgressBar {
     let template = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
     let style = ProgressStyle::with_template(template).expect("the template is valid");
-    ProgressBar::new(total_bytes).with_style(style).with_message(single_line(label))
+    ProgressBar::new(total_bytes)
+        .with_style(style)
+        .with_message(single_line(label))
 }

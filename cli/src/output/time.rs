@@ -15,5 +15,8 @@ pub fn time_ago(time: Time) -> String {
 
 /// Formats a date and time in this machine's time zone.
 pub fn local_time(time: Time) -> String {
-    time.timestamp().to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    time.timestamp()
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }

@@ -17,7 +17,10 @@ pub fn entry(entry: &Activity) -> String {
     };
     // `size` is set only if `text` is a preview of longer content.
     match entry.size {
-        Some(size) => format!("{rendered}… [{size} bytes: belay api get_activity_content entry={}]", entry.id),
+        Some(size) => format!(
+            "{rendered}… [{size} bytes: belay api get_activity_content entry={}]",
+            entry.id
+        ),
         None => rendered,
     }
 }

@@ -9,10 +9,20 @@ pub fn wait_reason(waiting: &Option<Waiting>) -> String {
 }
 
 pub fn current_step(step: &Option<Step>) -> String {
-    let Some(step) = step else { return String::new() };
+    let Some(step) = step else {
+        return String::new();
+    };
     let subject = step.task.as_deref().unwrap_or("a conversation");
-    let action = single_line(&format!("{} {}", or_empty(&step.tool), or_empty(&step.text)));
-    if action.is_empty() { subject.to_owned() } else { format!("{subject}: {action:.80}") }
+    let action = single_line(&format!(
+        "{} {}",
+        or_empty(&step.tool),
+        or_empty(&step.text)
+    ));
+    if action.is_empty() {
+        subject.to_owned()
+    } else {
+        format!("{subject}: {action:.80}")
+    }
 }
 
 pub fn mcp_server(name: &str, server: &McpServer) -> String {

@@ -22,9 +22,16 @@ pub fn request_with_commands(approval: &Approval) -> String {
 
 /// Formats the question's choices, followed by the command that answers it.
 pub fn answer_instructions(question: &Question) -> String {
-    format!("{}$ belay question answer {} ANSWER", choice_lines(&question.choices), question.id)
+    format!(
+        "{}$ belay question answer {} ANSWER",
+        choice_lines(&question.choices),
+        question.id
+    )
 }
 
 fn choice_lines(choices: &[String]) -> String {
-    choices.iter().map(|choice| format!("- {}\n", single_line(choice))).collect()
+    choices
+        .iter()
+        .map(|choice| format!("- {}\n", single_line(choice)))
+        .collect()
 }

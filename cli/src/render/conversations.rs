@@ -1,6 +1,8 @@
 //! Formats conversations, messages and their delivery to agents.
 
-use belay_protocol::api::{ApprovalState, Conversation, ConversationKind, Message, MessageKind, QuestionState};
+use belay_protocol::api::{
+    ApprovalState, Conversation, ConversationKind, Message, MessageKind, QuestionState,
+};
 
 use super::{agents, approvals, files};
 use crate::output::{TableRow, indent, local_time, or_empty, time_ago};
@@ -10,13 +12,18 @@ pub fn address(kind: ConversationKind, name: &str) -> String {
     match kind {
         ConversationKind::Channel => format!("#{name}"),
         ConversationKind::Dm => format!("@{name}"),
-        ConversationKind::Task | ConversationKind::Issue | ConversationKind::Reflection => name.to_owned(),
+        ConversationKind::Task | ConversationKind::Issue | ConversationKind::Reflection => {
+            name.to_owned()
+        }
     }
 }
 
 /// The body is indented, so that its text cannot imitate a message from someone else.
 pub fn message(message: &Message) -> String {
-    let mut parts = vec![format!("{}  {}", message.author, local_time(message.at)), indent(&message.body)];
+    let mut parts = vec![
+        format!("{}  {}", message.author, local_time(message.at)),
+        indent(&message.body),
+    ];
     if let Some(approval) = &message.approval
         && approval.state == ApprovalState::Pending
     {

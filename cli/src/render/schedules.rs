@@ -5,7 +5,9 @@ use belay_protocol::api::Firing;
 use crate::output::{TableRow, local_time, or_empty, time_ago};
 
 pub fn last_execution(execution: &Option<Firing>) -> String {
-    let Some(execution) = execution else { return String::new() };
+    let Some(execution) = execution else {
+        return String::new();
+    };
     format!("{}, {}", execution.outcome, time_ago(execution.at))
 }
 
@@ -15,6 +17,11 @@ impl TableRow for Firing {
 
     fn cells(&self) -> Vec<String> {
         let detail = self.detail.as_ref().or(self.delivery.as_ref());
-        vec![local_time(self.at), self.outcome.to_string(), self.tasks.join(", "), or_empty(&detail)]
+        vec![
+            local_time(self.at),
+            self.outcome.to_string(),
+            self.tasks.join(", "),
+            or_empty(&detail),
+        ]
     }
 }

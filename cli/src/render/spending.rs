@@ -10,5 +10,8 @@ pub fn usage_summary(usage: &Usage) -> String {
         return String::new();
     }
     let prefix = if usage.partial { "at least " } else { "" };
-    format!("{prefix}{input} tokens in, {output} out, ${:.2}", usage.cost_usd)
+    format!(
+        "{prefix}{input} tokens in, {output} out, ${:.2}",
+        usage.cost_usd
+    )
 }

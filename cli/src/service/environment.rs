@@ -54,8 +54,13 @@ fn is_needed_by_server(name: &str) -> bool {
 }
 
 fn can_be_saved(name: &str) -> bool {
-    let is_valid_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    is_valid_name && !EXCLUDED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    let is_valid_name = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_valid_name
+        && !EXCLUDED_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
 }
 
 /// Writes the file in a format that systemd and a POSIX shell parse the same way.
@@ -79,8 +84,14 @@ fn escape_value(value: &str) -> String {
 }
 
 pub fn read(file: &Path) -> Result<Environment> {
-    let text = std::fs::read_to_string(file).with_context(|| format!("Cannot read {}", file.display()))?;
-    parse(&text).with_context(|| format!("Each line of {} must look like NAME=\"value\".", file.display()))
+    let text =
+        std::fs::read_to_string(file).with_context(|| format!("Cannot read {}", file.display()))?;
+    parse(&text).with_context(|| {
+        format!(
+            "Each line of {} must look like NAME=\"value\".",
+            file.display()
+        )
+    })
 }
 
 fn parse(text: &str) -> Option<Environment> {
@@ -96,6 +107,9 @@ fn parse(text: &str) -> Option<Environment> {
 pub fn belay_command(environment: &Environment, data_dir: &Path) -> Result<Command> {
     let program = std::env::current_exe().context("Cannot find the path of the belay binary")?;
     let mut command = Command::new(program);
-    command.env_clear().envs(environment).env("BELAY_DATA_DIR", data_dir);
+    command
+        .env_clear()
+        .envs(environment)
+        .env("BELAY_DATA_DIR", data_dir);
     Ok(command)
 }

@@ -19,8 +19,12 @@ impl Service {
     /// Returns the command that shows the service's log, or the path of its log file.
     pub fn log_location(&self) -> String {
         match (self.manager, self.scope) {
-            (ServiceManager::Systemd, ServiceScope::System) => format!("journalctl -u {}", self.name()),
-            (ServiceManager::Systemd, ServiceScope::User) => format!("journalctl --user -u {}", self.name()),
+            (ServiceManager::Systemd, ServiceScope::System) => {
+                format!("journalctl -u {}", self.name())
+            }
+            (ServiceManager::Systemd, ServiceScope::User) => {
+                format!("journalctl --user -u {}", self.name())
+            }
             (ServiceManager::Launchd, _) => self.log_file().display().to_string(),
         }
     }
@@ -31,9 +35,10 @@ impl Service {
                 .args([self.systemd_scope_flag(), "is-active", self.name()])
                 .stdin(Stdio::null())
                 .output(),
-            ServiceManager::Launchd => {
-                Command::new("launchctl").args(["print", &self.launchd_target()]).stdin(Stdio::null()).output()
-            }
+            ServiceManager::Launchd => Command::new("launchctl")
+                .args(["print", &self.launchd_target()])
+                .stdin(Stdio::null())
+                .output(),
         };
         output.is_ok_and(|output| output.status.success())
     }
@@ -45,7 +50,13 @@ impl Service {
         if self.is_system_wide() {
             let mut temp_file = tempfile::NamedTempFile::new()?;
             temp_file.write_all(self.unit_text().as_bytes())?;
-            self.run(&["install", "-m", "644", &temp_file.path().to_string_lossy(), &unit_path])?;
+            self.run(&[
+                "install",
+                "-m",
+                "644",
+                &temp_file.path().to_string_lossy(),
+                &unit_path,
+            ])?;
         } else {
             write_private(&unit_file, self.unit_text().as_bytes())?;
         }
@@ -75,7 +86,11 @@ impl Service {
         self.systemctl(&["daemon-reload"])?;
         self.systemctl(&["enable", self.name()])?;
         self.systemctl(&["restart", self.name()])?;
-        if !self.is_system_wide() && self.run(&["loginctl", "--no-ask-password", "enable-linger"]).is_err() {
+        if !self.is_system_wide()
+            && self
+                .run(&["loginctl", "--no-ask-password", "enable-linger"])
+                .is_err()
+        {
             errln!(
                 "The service will stop when you log out. To prevent that, run: \
                  sudo loginctl enable-linger {}",
@@ -93,7 +108,11 @@ impl Service {
         }
         let started = Instant::now();
         while self.is_active() {
-            ensure!(started.elapsed() < UNLOAD_TIMEOUT, "launchd did not stop {} in time.", self.name());
+            ensure!(
+                started.elapsed() < UNLOAD_TIMEOUT,
+                "launchd did not stop {} in time.",
+                self.name()
+            );
             std::thread::sleep(UNLOAD_POLL_INTERVAL);
         }
         Ok(())
@@ -136,7 +155,12 @@ impl Service {
             .output()
             .with_context(|| format!("Cannot run `{program}`"))?;
         let stderr = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "`{}` failed: {}", command_line.join(" "), stderr.trim());
+        ensure!(
+            output.status.success(),
+            "`{}` failed: {}",
+            command_line.join(" "),
+            stderr.trim()
+        );
         Ok(())
     }
 }

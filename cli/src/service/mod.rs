@@ -25,7 +25,9 @@ pub enum ServiceRole {
 impl ServiceRole {
     /// Returns the role of the first service that is installed for this data folder, if any.
     pub fn find_installed(folder: &Path) -> Option<Self> {
-        [Self::Worker, Self::Up, Self::Server].into_iter().find(|role| role.environment_file(folder).exists())
+        [Self::Worker, Self::Up, Self::Server]
+            .into_iter()
+            .find(|role| role.environment_file(folder).exists())
     }
 
     /// Infers the role from what has run in this data folder so far.
@@ -81,7 +83,11 @@ pub enum ServiceManager {
 }
 
 impl ServiceManager {
-    pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
+    pub const NATIVE: Self = if cfg!(target_os = "macos") {
+        Self::Launchd
+    } else {
+        Self::Systemd
+    };
 }
 
 /// Whether the user's own service manager runs the service, or the system-wide one.
@@ -118,14 +124,28 @@ impl Service {
             None => getuid().to_string(),
         };
         let role = role.unwrap_or_else(|| ServiceRole::infer(&data_dir));
-        let requested = Self { role, manager, scope, data_dir, user, program };
+        let requested = Self {
+            role,
+            manager,
+            scope,
+            data_dir,
+            user,
+            program,
+        };
 
         // A service that was installed with --system is found again without that flag.
-        let system_wide = Self { scope: ServiceScope::System, ..requested.clone() };
+        let system_wide = Self {
+            scope: ServiceScope::System,
+            ..requested.clone()
+        };
         let is_installed_system_wide = requested.environment_file().exists()
             && system_wide.unit_file()?.exists()
             && !requested.unit_file()?.exists();
-        Ok(if is_installed_system_wide { system_wide } else { requested })
+        Ok(if is_installed_system_wide {
+            system_wide
+        } else {
+            requested
+        })
     }
 
     pub fn name(&self) -> &'static str {
@@ -147,7 +167,9 @@ impl Service {
             (ServiceManager::Systemd, ServiceScope::User) => {
                 dirs::config_dir().map(|config| config.join("systemd/user"))
             }
-            (ServiceManager::Launchd, ServiceScope::System) => Some("/Library/LaunchDaemons".into()),
+            (ServiceManager::Launchd, ServiceScope::System) => {
+                Some("/Library/LaunchDaemons".into())
+            }
             (ServiceManager::Launchd, ServiceScope::User) => {
                 dirs::home_dir().map(|home| home.join("Library/LaunchAgents"))
             }
@@ -168,7 +190,8 @@ impl Service {
 fn validate_unit_path(path: &Path) -> Result<()> {
     let is_forbidden = |character: char| character.is_control() || character == '\\';
     ensure!(
-        path.to_str().is_some_and(|text| !text.contains(is_forbidden)),
+        path.to_str()
+            .is_some_and(|text| !text.contains(is_forbidden)),
         "A service cannot use the path {path:?}. Choose a path without control characters or \
          backslashes."
     );

@@ -14,7 +14,12 @@ impl Service {
 
     /// The arguments of the service's command, without the program.
     fn arguments(&self) -> Vec<String> {
-        let mut arguments: Vec<_> = self.role.arguments().iter().map(ToString::to_string).collect();
+        let mut arguments: Vec<_> = self
+            .role
+            .arguments()
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         arguments.push("--data-dir".to_owned());
         arguments.push(self.data_dir.to_string_lossy().into_owned());
         arguments
@@ -29,9 +34,21 @@ impl Service {
         let exec_start = words.join(" ");
         let environment_file = self.environment_file().to_string_lossy().replace('%', "%%");
         let name = self.name();
-        let after_line = if self.is_system_wide() { "After=network.target\n" } else { "" };
-        let user_line = if self.is_system_wide() { format!("User={}\n", self.user) } else { String::new() };
-        let target = if self.is_system_wide() { "multi-user" } else { "default" };
+        let after_line = if self.is_system_wide() {
+            "After=network.target\n"
+        } else {
+            ""
+        };
+        let user_line = if self.is_system_wide() {
+            format!("User={}\n", self.user)
+        } else {
+            String::new()
+        };
+        let target = if self.is_system_wide() {
+            "multi-user"
+        } else {
+            "default"
+        };
         format!(
             "\
 [Unit]
@@ -101,6 +118,9 @@ fn systemd_quote(word: &str) -> String {
 }
 
 fn plist_string(text: &str) -> String {
-    let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escaped = text
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
     format!("<string>{escaped}</string>")
 }

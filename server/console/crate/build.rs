@@ -10,7 +10,14 @@ use std::{env, fs};
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 const LOCK_FILE: &str = "package-lock.json";
-const SOURCES: [&str; 6] = ["index.html", "package.json", LOCK_FILE, "src", "tsconfig.json", "vite.config.ts"];
+const SOURCES: [&str; 6] = [
+    "index.html",
+    "package.json",
+    LOCK_FILE,
+    "src",
+    "tsconfig.json",
+    "vite.config.ts",
+];
 
 fn main() -> ExitCode {
     match build() {
@@ -35,7 +42,16 @@ fn build() -> Result {
     }
 
     install_dependencies(&app)?;
-    run(&app, "node", &["node_modules/vite/bin/vite.js", "build", "--logLevel", "warn"])?;
+    run(
+        &app,
+        "node",
+        &[
+            "node_modules/vite/bin/vite.js",
+            "build",
+            "--logLevel",
+            "warn",
+        ],
+    )?;
 
     fs::write(out_dir.join("assets.rs"), generate_asset_table(&app)?)?;
     Ok(())
@@ -48,7 +64,18 @@ fn install_dependencies(app: &Path) -> Result {
     if fs::read(&installed_lock_path).is_ok_and(|installed| installed == lock) {
         return Ok(());
     }
-    run(app, "npm", &["ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"])?;
+    run(
+        app,
+        "npm",
+        &[
+            "ci",
+            "--omit=dev",
+            "--ignore-scripts",
+            "--prefer-offline",
+            "--no-audit",
+            "--no-fund",
+        ],
+    )?;
     fs::write(&installed_lock_path, lock)?;
     Ok(())
 }
@@ -63,7 +90,10 @@ fn generate_asset_table(app: &Path) -> Result<String> {
     let mut table = String::from("&[\n");
     for name in names {
         let path = format!("/app/dist/assets/{name}");
-        writeln!(table, "({name:?}, include_bytes!(concat!(env!(\"OUT_DIR\"), {path:?}))),")?;
+        writeln!(
+            table,
+            "({name:?}, include_bytes!(concat!(env!(\"OUT_DIR\"), {path:?}))),"
+        )?;
     }
     Ok(table + "]")
 }
@@ -81,13 +111,23 @@ fn copy_recursively(from: &Path, to: &Path) -> Result {
 }
 
 fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result {
-    const NODE_HINT: &str = "The console needs Node.js 20.19 or later, with npm: https://nodejs.org";
-    let output = Command::new(program).args(arguments).current_dir(folder).env("NODE_ENV", "production").output();
-    let output = output.map_err(|error| format!("`{program}` could not be started ({error}). {NODE_HINT}"))?;
+    const NODE_HINT: &str =
+        "The console needs Node.js 20.19 or later, with npm: https://nodejs.org";
+    let output = Command::new(program)
+        .args(arguments)
+        .current_dir(folder)
+        .env("NODE_ENV", "production")
+        .output();
+    let output = output
+        .map_err(|error| format!("`{program}` could not be started ({error}). {NODE_HINT}"))?;
     if output.status.success() {
         return Ok(());
     }
     let log = [output.stdout, output.stderr].concat();
     let log = String::from_utf8_lossy(&log);
-    Err(format!("`{program} {}` failed. {NODE_HINT}\n{log}", arguments.join(" ")).into())
+    Err(format!(
+        "`{program} {}` failed. {NODE_HINT}\n{log}",
+        arguments.join(" ")
+    )
+    .into())
 }

@@ -21,7 +21,9 @@ const SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 
 /// Handles every path outside the API. Any path that is not an asset gets `index.html`, and the
 /// console routes it in the browser.
 pub fn router() -> Router {
-    Router::new().route("/assets/{*name}", get(serve_asset)).fallback_service(get(serve_index))
+    Router::new()
+        .route("/assets/{*name}", get(serve_asset))
+        .fallback_service(get(serve_index))
 }
 
 async fn serve_index() -> impl IntoResponse {
@@ -37,7 +39,11 @@ async fn serve_index() -> impl IntoResponse {
 
 async fn serve_asset(Path(name): Path<String>, request_headers: HeaderMap) -> Response {
     let Some(plain) = find_asset(&name) else {
-        return (StatusCode::NOT_FOUND, "This release of the console has no such file.").into_response();
+        return (
+            StatusCode::NOT_FOUND,
+            "This release of the console has no such file.",
+        )
+            .into_response();
     };
     let headers = [
         (CONTENT_TYPE, media_type(&name)),
@@ -54,11 +60,17 @@ async fn serve_asset(Path(name): Path<String>, request_headers: HeaderMap) -> Re
 }
 
 fn find_asset(name: &str) -> Option<&'static [u8]> {
-    ASSETS.iter().find(|(asset_name, _)| *asset_name == name).map(|(_, bytes)| *bytes)
+    ASSETS
+        .iter()
+        .find(|(asset_name, _)| *asset_name == name)
+        .map(|(_, bytes)| *bytes)
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {
-    let values = headers.get_all(ACCEPT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+    let values = headers
+        .get_all(ACCEPT_ENCODING)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
     values.flat_map(|value| value.split(',')).any(|choice| {
         let (coding, weight) = choice.split_once(';').unwrap_or((choice, ""));
         coding.trim() == "gzip" && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)

@@ -42,13 +42,20 @@ struct LoadedPair {
 }
 
 /// Returns the TLS configuration and the fingerprint of the self-signed certificate.
-pub fn server_config(certificate: &Path, key: &Path, custom: &Tls) -> anyhow::Result<(ServerConfig, Fingerprint)> {
+pub fn server_config(
+    certificate: &Path,
+    key: &Path,
+    custom: &Tls,
+) -> anyhow::Result<(ServerConfig, Fingerprint)> {
     let self_signed = load(certificate, key)?;
     let fingerprint = Fingerprint::of(&self_signed.cert[0]);
     let mut config = ServerConfig::builder_with_provider(tls::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(CertificateResolver { self_signed, custom: ReloadingCertificate::open(custom)? }));
+        .with_cert_resolver(Arc::new(CertificateResolver {
+            self_signed,
+            custom: ReloadingCertificate::open(custom)?,
+        }));
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok((config, fingerprint))
 }
@@ -65,14 +72,23 @@ fn load(certificate: &Path, key: &Path) -> anyhow::Result<Arc<CertifiedKey>> {
     let chain: Vec<_> = CertificateDer::pem_file_iter(certificate)
         .and_then(Iterator::collect)
         .with_context(|| format!("cannot read {certificate_name}"))?;
-    ensure!(!chain.is_empty(), "{certificate_name} holds no certificate in PEM form");
-    let key = PrivateKeyDer::from_pem_file(key).with_context(|| format!("cannot read a PEM key from {key_name}"))?;
+    ensure!(
+        !chain.is_empty(),
+        "{certificate_name} holds no certificate in PEM form"
+    );
+    let key = PrivateKeyDer::from_pem_file(key)
+        .with_context(|| format!("cannot read a PEM key from {key_name}"))?;
     let pair = CertifiedKey::from_der(chain, key, &tls::provider());
-    pair.map(Arc::new).with_context(|| format!("{certificate_name} and {key_name} do not belong together"))
+    pair.map(Arc::new)
+        .with_context(|| format!("{certificate_name} and {key_name} do not belong together"))
 }
 
 fn modified_times(certificate: &Path, key: &Path) -> [Option<SystemTime>; 2] {
-    [certificate, key].map(|file| fs::metadata(file).and_then(|metadata| metadata.modified()).ok())
+    [certificate, key].map(|file| {
+        fs::metadata(file)
+            .and_then(|metadata| metadata.modified())
+            .ok()
+    })
 }
 
 impl ReloadingCertificate {
@@ -84,7 +100,11 @@ impl ReloadingCertificate {
                     modified: modified_times(&certificate, &key),
                     pair: load(&certificate, &key)?,
                 });
-                Ok(Some(Self { certificate, key, loaded }))
+                Ok(Some(Self {
+                    certificate,
+                    key,
+                    loaded,
+                }))
             }
             _ => bail!("`tls.certificate` and `tls.key` are needed together"),
         }
@@ -108,7 +128,9 @@ impl ReloadingCertificate {
 
 impl ResolvesServerCert for CertificateResolver {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let is_pinned = hello.alpn().is_some_and(|mut offered| offered.any(|name| name == PINNED_ALPN));
+        let is_pinned = hello
+            .alpn()
+            .is_some_and(|mut offered| offered.any(|name| name == PINNED_ALPN));
         match &self.custom {
             Some(custom) if !is_pinned => Some(custom.current()),
             _ => Some(self.self_signed.clone()),

@@ -25,10 +25,16 @@ impl DataFolder {
     pub fn lock(path: &Path) -> anyhow::Result<Self> {
         let folder = Self::lock_only(path)?;
         if restore_marker(path).exists() {
-            bail!("a restore into {} was cut short; run `belay restore --force` again", path.display());
+            bail!(
+                "a restore into {} was cut short; run `belay restore --force` again",
+                path.display()
+            );
         }
         // SQLite gives its other files the mode of this one.
-        private_file_options().truncate(false).open(folder.database()).context("cannot create the database")?;
+        private_file_options()
+            .truncate(false)
+            .open(folder.database())
+            .context("cannot create the database")?;
         Ok(folder)
     }
 
@@ -37,9 +43,12 @@ impl DataFolder {
     pub fn lock_only(path: &Path) -> anyhow::Result<Self> {
         let open = || {
             DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-            private_file_options().truncate(false).open(path.join("server.lock"))
+            private_file_options()
+                .truncate(false)
+                .open(path.join("server.lock"))
         };
-        let lock = open().with_context(|| format!("cannot use {} as the data folder", path.display()))?;
+        let lock =
+            open().with_context(|| format!("cannot use {} as the data folder", path.display()))?;
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => bail!(
@@ -47,9 +56,14 @@ impl DataFolder {
                  another --data-dir",
                 path.display()
             ),
-            Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the data folder"),
+            Err(TryLockError::Error(error)) => {
+                return Err(error).context("cannot lock the data folder");
+            }
         }
-        let folder = Self { path: path.to_owned(), _lock: lock };
+        let folder = Self {
+            path: path.to_owned(),
+            _lock: lock,
+        };
         // A client that finds the folder locked trusts this file, so a dead server's file must not
         // remain.
         let _ = fs::remove_file(path.join("server.json"));
@@ -76,11 +90,18 @@ impl DataFolder {
                     how_to_replace_key(&self.path)
                 );
             }
-            write_atomically(&path, &format!("{}\n", hex::encode(keys::random_bytes::<32>())))?;
+            write_atomically(
+                &path,
+                &format!("{}\n", hex::encode(keys::random_bytes::<32>())),
+            )?;
         }
         let mut key = [0; 32];
-        hex::decode_to_slice(fs::read_to_string(&path)?.trim(), &mut key)
-            .with_context(|| format!("{} is damaged: it should hold 64 hex digits", path.display()))?;
+        hex::decode_to_slice(fs::read_to_string(&path)?.trim(), &mut key).with_context(|| {
+            format!(
+                "{} is damaged: it should hold 64 hex digits",
+                path.display()
+            )
+        })?;
         Ok(key)
     }
 
@@ -99,12 +120,18 @@ impl DataFolder {
     }
 
     /// Writes `server.json`, which tells clients on this machine where the server is.
-    pub fn announce(&self, url: &str, public_url: Option<&Url>, fingerprint: Fingerprint) -> anyhow::Result<()> {
+    pub fn announce(
+        &self,
+        url: &str,
+        public_url: Option<&Url>,
+        fingerprint: Fingerprint,
+    ) -> anyhow::Result<()> {
         let public_url = public_url.map(|url| url.origin().ascii_serialization());
         let fingerprint = fingerprint.to_string();
         let pid = std::process::id();
         let info = serde_json::json!({ "url": url, "public_url": public_url, "fingerprint": fingerprint, "pid": pid });
-        write_atomically(&self.path.join("server.json"), &format!("{info:#}\n")).context("cannot write server.json")
+        write_atomically(&self.path.join("server.json"), &format!("{info:#}\n"))
+            .context("cannot write server.json")
     }
 }
 
@@ -123,11 +150,16 @@ pub fn restore_marker(folder: &Path) -> PathBuf {
 
 pub fn how_to_replace_key(folder: &Path) -> String {
     let file = folder.join("secret.key");
-    format!("write a new key to {} with `openssl rand -hex 32`, and set every secret again", file.display())
+    format!(
+        "write a new key to {} with `openssl rand -hex 32`, and set every secret again",
+        file.display()
+    )
 }
 
 pub fn read_owner_token(folder: &Path) -> Option<String> {
-    fs::read_to_string(folder.join("owner.token")).ok().map(|token| token.trim().to_owned())
+    fs::read_to_string(folder.join("owner.token"))
+        .ok()
+        .map(|token| token.trim().to_owned())
 }
 
 pub fn owner_token_saver(folder: &Path) -> impl FnOnce(&str) -> io::Result<()> + use<> {

@@ -53,7 +53,14 @@ pub async fn recover(data_dir: &Path, selector: Whom) -> anyhow::Result<Entry> {
         for session in tokens::sessions_for_account(tx, account.id)? {
             tokens::revoke(tx, Initiator::System, &session)?;
         }
-        tx.publish(Initiator::System, person.org, Scope::Org, Event::MemberRecovered { member: person.name.clone() });
+        tx.publish(
+            Initiator::System,
+            person.org,
+            Scope::Org,
+            Event::MemberRecovered {
+                member: person.name.clone(),
+            },
+        );
 
         let renew = person.role == Some(Role::Owner) && orgs::first(tx)? == Some(person.org);
         if renew {
@@ -64,7 +71,10 @@ pub async fn recover(data_dir: &Path, selector: Whom) -> anyhow::Result<Entry> {
             }
             setup::issue_owner_token(tx, &person, save)?;
         }
-        Ok(Entry { owner_token_renewed: renew, ..create_link(tx, &person)? })
+        Ok(Entry {
+            owner_token_renewed: renew,
+            ..create_link(tx, &person)?
+        })
     })
     .await
 }
@@ -81,12 +91,18 @@ async fn write_to_database(
 pub fn find(db: &Db, selector: &Whom) -> Result<Actor> {
     let organization = selector.organization.as_deref();
     if let Some(name) = &selector.name {
-        let account = accounts::by_name(db, name)?.ok_or_else(|| resolve::missing("person", name))?;
+        let account =
+            accounts::by_name(db, name)?.ok_or_else(|| resolve::missing("person", name))?;
         return member_in(db, &account, organization);
     }
     let org = match organization {
-        Some(name) => orgs::by_name(db, name)?.ok_or_else(|| resolve::missing("organization", name))?.id,
-        None => orgs::first(db)?.ok_or_else(|| Error::conflict("This server has never finished starting."))?,
+        Some(name) => {
+            orgs::by_name(db, name)?
+                .ok_or_else(|| resolve::missing("organization", name))?
+                .id
+        }
+        None => orgs::first(db)?
+            .ok_or_else(|| Error::conflict("This server has never finished starting."))?,
     };
     Ok(members::owners(db, org)?.swap_remove(0))
 }

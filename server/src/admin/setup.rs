@@ -3,13 +3,13 @@
 use crate::Result;
 use crate::api::identity::organizations;
 use crate::app::App;
-use crate::services::consumers;
 use crate::db::events;
 use crate::db::identity::actors::Actor;
 use crate::db::identity::{accounts, orgs, tokens};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::{self, Change};
 use crate::domain_events::Initiator;
+use crate::services::consumers;
 use crate::store::{Tx, WritePriority};
 
 const FIRST_ORG_NAME: &str = "default";
@@ -27,13 +27,19 @@ impl App {
                 consumers::open_cursors(tx)?;
                 if orgs::first(tx)?.is_none() {
                     let account = accounts::create(tx, "owner".to_owned(), None)?;
-                    let owner = organizations::create_with_owner(tx, FIRST_ORG_NAME.to_owned(), &account)?;
+                    let owner =
+                        organizations::create_with_owner(tx, FIRST_ORG_NAME.to_owned(), &account)?;
                     issue_owner_token(tx, &owner, save_owner_token)?;
                 }
                 // The workers' streams ended with the previous server process.
                 for worker in workers::online(tx)? {
                     if let Some(stream) = worker.stream {
-                        workers::apply(tx, Initiator::System, worker.id, Change::Disconnect(stream))?;
+                        workers::apply(
+                            tx,
+                            Initiator::System,
+                            worker.id,
+                            Change::Disconnect(stream),
+                        )?;
                     }
                 }
                 timers::set(tx, Timer::Prune, tx.now)
@@ -42,7 +48,11 @@ impl App {
     }
 }
 
-pub fn issue_owner_token(tx: &Tx, owner: &Actor, save: impl FnOnce(&str) -> std::io::Result<()>) -> Result<()> {
+pub fn issue_owner_token(
+    tx: &Tx,
+    owner: &Actor,
+    save: impl FnOnce(&str) -> std::io::Result<()>,
+) -> Result<()> {
     let (_, secret) = tokens::issue(tx, Initiator::System, owner, "owner.token".to_owned(), None)?;
     Ok(save(&secret)?)
 }

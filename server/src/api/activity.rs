@@ -1,6 +1,8 @@
 //! Handlers that list the activity of a task or an agent, and return one entry's full text.
 
-use belay_protocol::api::{self, Activity, ActivityName, AgentActivityFilter, Page, TaskActivityFilter};
+use belay_protocol::api::{
+    self, Activity, ActivityName, AgentActivityFilter, Page, TaskActivityFilter,
+};
 
 use crate::Result;
 use crate::api::core::registry::Registry;
@@ -23,15 +25,24 @@ pub fn register(registry: &mut Registry) {
 fn list_for_task(db: &Db, caller: &Caller, input: TaskActivityFilter) -> Result<Page<Activity>> {
     let task = resolve::task(db, caller, &input.task)?;
     let page = PageRequest::new(input.limit, input.cursor)?;
-    let query = ActivityQuery { after_id: input.after, order: input.order, page };
+    let query = ActivityQuery {
+        after_id: input.after,
+        order: input.order,
+        page,
+    };
     activity_lists::list_for_task(db, task.id, &query)?.into_page(|entry| view(db, entry))
 }
 
 fn list_for_agent(db: &Db, caller: &Caller, input: AgentActivityFilter) -> Result<Page<Activity>> {
     let agent = resolve::agent(db, caller, &input.agent)?;
     let page = PageRequest::new(input.limit, input.cursor)?;
-    let query = ActivityQuery { after_id: input.after, order: input.order, page };
-    activity_lists::list_for_agent(db, &caller.actor, agent.id, &query)?.into_page(|entry| view(db, entry))
+    let query = ActivityQuery {
+        after_id: input.after,
+        order: input.order,
+        page,
+    };
+    activity_lists::list_for_agent(db, &caller.actor, agent.id, &query)?
+        .into_page(|entry| view(db, entry))
 }
 
 fn view(db: &Db, entry: ActivityEntry) -> Result<Activity> {

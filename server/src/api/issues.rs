@@ -1,6 +1,8 @@
 //! Handlers that create, list and update issues.
 
-use belay_protocol::api::{self, ConversationKind, IssueChanges, IssueFilter, IssueState, NewIssue, Page, Priority};
+use belay_protocol::api::{
+    self, ConversationKind, IssueChanges, IssueFilter, IssueState, NewIssue, Page, Priority,
+};
 use belay_protocol::ids::IssueId;
 
 use crate::Result;
@@ -18,7 +20,9 @@ use crate::store::{Db, Json, Tx};
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateIssue>(create);
     registry.query::<api::ListIssues>(list);
-    registry.query::<api::GetIssue>(|db, caller, input| view(db, resolve::issue(db, caller, &input.issue)?));
+    registry.query::<api::GetIssue>(|db, caller, input| {
+        view(db, resolve::issue(db, caller, &input.issue)?)
+    });
     registry.command::<api::UpdateIssue>(update);
 }
 
@@ -30,7 +34,13 @@ fn create(tx: &Tx, caller: &Caller, input: NewIssue) -> Result<api::Issue> {
         org: caller.org(),
         number,
         project,
-        conversation: threads::create_thread(tx, caller, ConversationKind::Issue, issues::key(number), project)?,
+        conversation: threads::create_thread(
+            tx,
+            caller,
+            ConversationKind::Issue,
+            issues::key(number),
+            project,
+        )?,
         state: IssueState::Open,
         creator: caller.id(),
         priority: input.priority.unwrap_or(Priority::Normal),
@@ -45,16 +55,35 @@ fn create(tx: &Tx, caller: &Caller, input: NewIssue) -> Result<api::Issue> {
 }
 
 fn list(db: &Db, caller: &Caller, input: IssueFilter) -> Result<Page<api::Issue>> {
-    let IssueFilter { state, project, creator, priority, label, following, limit, cursor } = input;
-    let filters = CommonFilterInput { project, creator, priority, label, following }.resolve(db, caller)?;
+    let IssueFilter {
+        state,
+        project,
+        creator,
+        priority,
+        label,
+        following,
+        limit,
+        cursor,
+    } = input;
+    let filters = CommonFilterInput {
+        project,
+        creator,
+        priority,
+        label,
+        following,
+    }
+    .resolve(db, caller)?;
     let page = PageRequest::new(limit, cursor)?;
-    task_lists::list_issues(db, &caller.actor, &filters, state, &page)?.into_page(|issue| view(db, issue))
+    task_lists::list_issues(db, &caller.actor, &filters, state, &page)?
+        .into_page(|issue| view(db, issue))
 }
 
 fn update(tx: &Tx, caller: &Caller, input: IssueChanges) -> Result<api::Issue> {
     let mut issue = resolve::issue(tx, caller, &input.issue)?;
-    let edits_fields =
-        input.title.is_some() || input.description.is_some() || input.labels.is_some() || input.priority.is_some();
+    let edits_fields = input.title.is_some()
+        || input.description.is_some()
+        || input.labels.is_some()
+        || input.priority.is_some();
     if let Some(title) = input.title {
         issue.title = validate::title(&title)?;
     }
@@ -83,7 +112,10 @@ fn view(db: &Db, issue: Issue) -> Result<api::Issue> {
         project: projects::name(db, issue.project)?,
         next_states: issue.next_states().to_vec(),
         creator: actors::name(db, issue.creator)?,
-        tasks: tasks::of_issue(db, issue.id)?.iter().map(tasks::Task::key).collect(),
+        tasks: tasks::of_issue(db, issue.id)?
+            .iter()
+            .map(tasks::Task::key)
+            .collect(),
         title: issue.title,
         description: issue.description,
         state: issue.state,

@@ -1,7 +1,8 @@
 //! Handlers for notification destinations, the delivery log and the notification settings.
 
 use belay_protocol::api::{
-    self, Done, NewDestination, NotificationFilter, NotificationName, NotificationSettingsChanges, Page, Paging,
+    self, Done, NewDestination, NotificationFilter, NotificationName, NotificationSettingsChanges,
+    Page, Paging,
 };
 use belay_protocol::ids::DestinationId;
 
@@ -32,7 +33,11 @@ pub fn register(registry: &mut Registry) {
     });
     registry.command::<api::TestDestination>(|tx, caller, input| {
         let destination = resolve_destination(tx, caller, &input.destination)?;
-        notification_view(tx, caller, queue::create_test(tx, caller.initiator(), &destination)?)
+        notification_view(
+            tx,
+            caller,
+            queue::create_test(tx, caller.initiator(), &destination)?,
+        )
     });
     registry.query::<api::ListNotifications>(list_notifications);
     registry.query::<api::GetNotification>(get_notification);
@@ -43,17 +48,32 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn resolve_destination(db: &Db, caller: &Caller, name: &str) -> Result<Destination> {
-    destinations::find_by_name(db, caller.org(), name)?.ok_or_else(|| resolve::missing("destination", name))
+    destinations::find_by_name(db, caller.org(), name)?
+        .ok_or_else(|| resolve::missing("destination", name))
 }
 
-fn create_destination(app: &App, tx: &Tx, caller: &Caller, input: NewDestination) -> Result<api::Destination> {
-    let policy = AddressPolicy { allow_internal: app.config.allow_internal_destinations };
+fn create_destination(
+    app: &App,
+    tx: &Tx,
+    caller: &Caller,
+    input: NewDestination,
+) -> Result<api::Destination> {
+    let policy = AddressPolicy {
+        allow_internal: app.config.allow_internal_destinations,
+    };
     let address = senders::parse_address(&input, policy).map_err(Error::invalid_input)?;
-    let person = input.person.as_ref().map(|name| resolve::active_actor(tx, caller, name)).transpose()?;
+    let person = input
+        .person
+        .as_ref()
+        .map(|name| resolve::active_actor(tx, caller, name))
+        .transpose()?;
     if let Some(actor) = &person
         && actor.is_agent()
     {
-        return Err(Error::invalid_input(format!("{} is an agent, and has no inbox.", actor.name)));
+        return Err(Error::invalid_input(format!(
+            "{} is an agent, and has no inbox.",
+            actor.name
+        )));
     }
     let mut kinds = input.kinds.clone();
     kinds.sort();
@@ -79,10 +99,15 @@ fn create_destination(app: &App, tx: &Tx, caller: &Caller, input: NewDestination
 
 fn list_destinations(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Destination>> {
     let page = PageRequest::new(input.limit, input.cursor)?;
-    destinations::list(db, caller.org(), &page)?.into_page(|destination| destination_view(db, destination))
+    destinations::list(db, caller.org(), &page)?
+        .into_page(|destination| destination_view(db, destination))
 }
 
-fn list_notifications(db: &Db, caller: &Caller, input: NotificationFilter) -> Result<Page<api::Notification>> {
+fn list_notifications(
+    db: &Db,
+    caller: &Caller,
+    input: NotificationFilter,
+) -> Result<Page<api::Notification>> {
     let destination = match &input.destination {
         Some(name) => Some(resolve_destination(db, caller, name)?.id),
         None => None,
@@ -92,19 +117,33 @@ fn list_notifications(db: &Db, caller: &Caller, input: NotificationFilter) -> Re
     notifications.into_page(|notification| notification_view(db, caller, notification))
 }
 
-fn get_notification(db: &Db, caller: &Caller, input: NotificationName) -> Result<api::Notification> {
+fn get_notification(
+    db: &Db,
+    caller: &Caller,
+    input: NotificationName,
+) -> Result<api::Notification> {
     match queue::find(db, input.notification)? {
-        Some(notification) if notification.org == caller.org() => notification_view(db, caller, notification),
-        _ => Err(resolve::missing("notification", &input.notification.to_string())),
+        Some(notification) if notification.org == caller.org() => {
+            notification_view(db, caller, notification)
+        }
+        _ => Err(resolve::missing(
+            "notification",
+            &input.notification.to_string(),
+        )),
     }
 }
 
-fn update_settings(tx: &Tx, caller: &Caller, input: NotificationSettingsChanges) -> Result<api::NotificationSettings> {
+fn update_settings(
+    tx: &Tx,
+    caller: &Caller,
+    input: NotificationSettingsChanges,
+) -> Result<api::NotificationSettings> {
     let mut settings = settings::get_or_default(tx, caller.org())?;
     let merge_seconds = input.merge_seconds.unwrap_or(settings.merge_seconds);
     let remind_seconds = input.remind_seconds.unwrap_or(settings.remind_seconds);
     settings.merge_seconds = validate_seconds("merge_seconds", merge_seconds, MAX_MERGE_SECONDS)?;
-    settings.remind_seconds = validate_seconds("remind_seconds", remind_seconds, MAX_REMIND_SECONDS)?;
+    settings.remind_seconds =
+        validate_seconds("remind_seconds", remind_seconds, MAX_REMIND_SECONDS)?;
     settings::save(tx, caller.initiator(), &settings)?;
     Ok(settings_view(settings))
 }
@@ -118,13 +157,32 @@ fn validate_seconds(field: &str, seconds: u32, max: u32) -> Result<u32> {
 }
 
 fn destination_view(db: &Db, destination: Destination) -> Result<api::Destination> {
-    let Destination { name, kind, host, person, kinds, created_at, .. } = destination;
-    Ok(api::Destination { name, kind, host, person: actors::maybe_name(db, person)?, kinds: kinds.0, created_at })
+    let Destination {
+        name,
+        kind,
+        host,
+        person,
+        kinds,
+        created_at,
+        ..
+    } = destination;
+    Ok(api::Destination {
+        name,
+        kind,
+        host,
+        person: actors::maybe_name(db, person)?,
+        kinds: kinds.0,
+        created_at,
+    })
 }
 
 /// The summary is that of the first item, and is left out if the caller cannot see that item's
 /// conversation.
-fn notification_view(db: &Db, caller: &Caller, notification: Notification) -> Result<api::Notification> {
+fn notification_view(
+    db: &Db,
+    caller: &Caller,
+    notification: Notification,
+) -> Result<api::Notification> {
     let items = queue::list_items(db, notification.id)?;
     let mut summary = None;
     if let Some(first) = items.first() {
@@ -151,5 +209,8 @@ fn notification_view(db: &Db, caller: &Caller, notification: Notification) -> Re
 }
 
 fn settings_view(settings: NotificationSettings) -> api::NotificationSettings {
-    api::NotificationSettings { merge_seconds: settings.merge_seconds, remind_seconds: settings.remind_seconds }
+    api::NotificationSettings {
+        merge_seconds: settings.merge_seconds,
+        remind_seconds: settings.remind_seconds,
+    }
 }

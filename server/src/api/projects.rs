@@ -1,6 +1,8 @@
 //! Handlers for projects and their members.
 
-use belay_protocol::api::{self, Done, NewProject, Page, Paging, ProjectAction, ProjectChanges, ProjectMember};
+use belay_protocol::api::{
+    self, Done, NewProject, Page, Paging, ProjectAction, ProjectChanges, ProjectMember,
+};
 use belay_protocol::ids::ProjectId;
 
 use crate::api::core::registry::Registry;
@@ -19,8 +21,9 @@ use crate::{Error, Result};
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateProject>(create);
     registry.query::<api::ListProjects>(list);
-    registry
-        .query::<api::GetProject>(|db, caller, input| view(db, caller, resolve::project(db, caller, &input.project)?));
+    registry.query::<api::GetProject>(|db, caller, input| {
+        view(db, caller, resolve::project(db, caller, &input.project)?)
+    });
     registry.command::<api::UpdateProject>(update);
     registry.command::<api::AddProjectMember>(add_member);
     registry.command::<api::RemoveProjectMember>(remove_member);
@@ -49,7 +52,13 @@ fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
         created_at: tx.now,
     };
     projects::create(tx, caller.initiator(), &project)?;
-    projects::add_member(tx, caller.initiator(), &project, caller.id(), &caller.actor.name)?;
+    projects::add_member(
+        tx,
+        caller.initiator(),
+        &project,
+        caller.id(),
+        &caller.actor.name,
+    )?;
     for name in &input.members {
         let member = resolve::active_actor(tx, caller, name)?;
         projects::add_member(tx, caller.initiator(), &project, member.id, &member.name)?;
@@ -72,7 +81,10 @@ fn can_manage(db: &Db, caller: &Caller, project: &Project) -> Result<bool> {
 fn resolve_managed_project(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
     let project = resolve::project(db, caller, name)?;
     if !can_manage(db, caller, &project)? {
-        return Err(Error::forbidden(format!("Only its members or an admin may change {}.", project.name)));
+        return Err(Error::forbidden(format!(
+            "Only its members or an admin may change {}.",
+            project.name
+        )));
     }
     Ok(project)
 }
@@ -85,7 +97,13 @@ fn update(tx: &Tx, caller: &Caller, input: ProjectChanges) -> Result<api::Projec
     }
     project.private = input.private.unwrap_or(project.private);
     if project.private {
-        projects::add_member(tx, caller.initiator(), &project, caller.id(), &caller.actor.name)?;
+        projects::add_member(
+            tx,
+            caller.initiator(),
+            &project,
+            caller.id(),
+            &caller.actor.name,
+        )?;
     }
     projects::edit(tx, caller.initiator(), &project)?;
     view(tx, caller, project)
@@ -103,7 +121,10 @@ fn remove_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::
     let member = resolve::actor(tx, caller, &input.member)?;
     projects::remove_member(tx, caller.initiator(), &project, member.id, &member.name)?;
     if project.private && !projects::has_human_member(tx, project.id)? {
-        let detail = format!("{} is the last person in {}. Add another first.", member.name, project.name);
+        let detail = format!(
+            "{} is the last person in {}. Add another first.",
+            member.name, project.name
+        );
         return Err(Error::conflict(detail));
     }
     view(tx, caller, project)
@@ -115,7 +136,11 @@ fn view(db: &Db, caller: &Caller, project: Project) -> Result<api::Project> {
         members: actors::names(db, &projects::members(db, project.id)?)?,
         unfinished_tasks: tasks::count_unfinished(db, project.id)?,
         settings: project_settings::settings_of(db, project.id)?,
-        actions: if can_manage(db, caller, &project)? { vec![ProjectAction::Edit] } else { Vec::new() },
+        actions: if can_manage(db, caller, &project)? {
+            vec![ProjectAction::Edit]
+        } else {
+            Vec::new()
+        },
         name: project.name,
         description: project.description,
         private: project.private,

@@ -1,8 +1,8 @@
 //! The operations on roles, and the defaults that a role gives to a new agent.
 
 use belay_protocol::api::{
-    self, AgentRole, AgentRoleChanges, AgentRoleName, Done, NewAgent, NewAgentRole, Page, Paging, Settings,
-    TemplateAction,
+    self, AgentRole, AgentRoleChanges, AgentRoleName, Done, NewAgent, NewAgentRole, Page, Paging,
+    Settings, TemplateAction,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::limits::{NAME_CHARS, TITLE_CHARS};
@@ -42,18 +42,45 @@ fn authorize(caller: &Caller, role: &Role, action: TemplateAction) -> Result<()>
     if caller.actor.is_admin() || (role.author == Some(caller.id()) && !role.is_built_in()) {
         return Ok(());
     }
-    let allowed_people = if role.is_built_in() { "an admin" } else { "its author or an admin" };
-    Err(Error::forbidden(format!("Only {allowed_people} may {action} the role {name}.")))
+    let allowed_people = if role.is_built_in() {
+        "an admin"
+    } else {
+        "its author or an admin"
+    };
+    Err(Error::forbidden(format!(
+        "Only {allowed_people} may {action} the role {name}."
+    )))
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewAgentRole) -> Result<AgentRole> {
-    let NewAgentRole { name, description, instructions, runtime, model, permission, mcp_servers, skills } = input;
+    let NewAgentRole {
+        name,
+        description,
+        instructions,
+        runtime,
+        model,
+        permission,
+        mcp_servers,
+        skills,
+    } = input;
     let role = validate::name("role", &name)?;
     if roles::find_by_name(tx, caller.org(), &role)?.is_some() {
-        return Err(Error::new(Code::NameTaken, format!("There is a role `{role}` already.")));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is a role `{role}` already."),
+        ));
     }
     let blank = Role::blank(caller.org(), role.clone());
-    let changes = AgentRoleChanges { role, description, instructions, runtime, model, permission, mcp_servers, skills };
+    let changes = AgentRoleChanges {
+        role,
+        description,
+        instructions,
+        runtime,
+        model,
+        permission,
+        mcp_servers,
+        skills,
+    };
     save(tx, caller, blank, changes)
 }
 
@@ -83,7 +110,13 @@ fn save(tx: &Tx, caller: &Caller, mut role: Role, input: AgentRoleChanges) -> Re
         agent_config::validate_config(&Settings::new(), &servers)?;
         role.mcp_servers.0 = servers;
     }
-    skill_handlers::assign(tx, caller, SkillHolder::Role(role.id), &role.name, input.skills)?;
+    skill_handlers::assign(
+        tx,
+        caller,
+        SkillHolder::Role(role.id),
+        &role.name,
+        input.skills,
+    )?;
     roles::save(tx, caller.initiator(), &role)?;
     role_view(tx, caller, role)
 }
@@ -126,9 +159,12 @@ fn role_view(db: &Db, caller: &Caller, role: Role) -> Result<AgentRole> {
 
 /// Fills the fields that a new agent leaves out from the role that it names.
 pub fn apply_role_defaults(db: &Db, caller: &Caller, input: NewAgent) -> Result<NewAgent> {
-    let Some(name) = &input.role else { return Ok(input) };
+    let Some(name) = &input.role else {
+        return Ok(input);
+    };
     let role = role_view(db, caller, require_role(db, caller, name)?)?;
-    let same_runtime = input.runtime.is_none() || role.runtime.is_none() || input.runtime == role.runtime;
+    let same_runtime =
+        input.runtime.is_none() || role.runtime.is_none() || input.runtime == role.runtime;
     // A role's model is valid only for the role's runtime.
     let role_model = if same_runtime { role.model } else { None };
     Ok(NewAgent {

@@ -38,14 +38,23 @@ async fn search(app: Arc<App>, request: Request) -> Result<Reply> {
     // If the index cannot catch up, answer from what it has.
     let catch_up = consumers::catch_up(&app.store, &consumers::SEARCH, WritePriority::Command);
     let _ = tokio::time::timeout(INDEX_TIMEOUT, catch_up).await;
-    app.query(request, |db, caller, request| reply(&list_hits(db, caller, request.parse()?)?)).await
+    app.query(request, |db, caller, request| {
+        reply(&list_hits(db, caller, request.parse()?)?)
+    })
+    .await
 }
 
 fn list_hits(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
     validate::line("q", &input.q, TITLE_CHARS)?;
     let query = Query::parse(&input.q);
-    let project = input.project.map(|name| resolve::project(db, caller, &name)).transpose()?;
-    let conversation = input.conversation.map(|name| resolve::conversation(db, caller, &name)).transpose()?;
+    let project = input
+        .project
+        .map(|name| resolve::project(db, caller, &name))
+        .transpose()?;
+    let conversation = input
+        .conversation
+        .map(|name| resolve::conversation(db, caller, &name))
+        .transpose()?;
     let projects = if let Some(project) = project {
         vec![Some(project.id)]
     } else if let Some(visible) = visibility::visible_projects_unless_all(db, &caller.actor)? {
@@ -53,8 +62,11 @@ fn list_hits(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> 
     } else {
         Vec::new()
     };
-    let scope =
-        SearchScope { kinds: input.kind, conversation: conversation.map(|conversation| conversation.id), projects };
+    let scope = SearchScope {
+        kinds: input.kind,
+        conversation: conversation.map(|conversation| conversation.id),
+        projects,
+    };
     let page = PageRequest::new(input.limit, input.cursor)?;
     search_results::list(db, &caller.actor, &query, &scope, &page)?
         .into_page(|result| hit_view(db, caller, &query, &result.document))
@@ -84,7 +96,11 @@ fn load_source(db: &Db, query: &Query, document: &Document) -> Result<HitSource>
         HitKind::Issue => {
             let issue: Issue = db.get(document.subject)?;
             HitSource {
-                snippet: query.snippet(&[&issue.title, &issue.description, &issue.labels.0.join(" ")]),
+                snippet: query.snippet(&[
+                    &issue.title,
+                    &issue.description,
+                    &issue.labels.0.join(" "),
+                ]),
                 author: Some(issue.creator),
                 at: issue.created_at,
                 state: Some(issue.state.to_string()),
@@ -116,12 +132,16 @@ fn hit_view(db: &Db, caller: &Caller, query: &Query, document: &Document) -> Res
         snippet: source.snippet.text,
         matches: source.snippet.matches,
         state: source.state,
-        project: conversation.project.map(|project| projects::name(db, project)).transpose()?,
+        project: conversation
+            .project
+            .map(|project| projects::name(db, project))
+            .transpose()?,
         conversation: conversation.id,
         conversation_kind: conversation.kind,
         message: source.message.as_ref().map(|message| message.id),
         seq: source.message.as_ref().map(|message| message.seq),
-        author: actors::maybe_name(db, source.author)?.unwrap_or_else(|| validate::SERVER_NAME.to_owned()),
+        author: actors::maybe_name(db, source.author)?
+            .unwrap_or_else(|| validate::SERVER_NAME.to_owned()),
         at: source.at,
     })
 }

@@ -30,7 +30,15 @@ fn set(app: &App, tx: &Tx, caller: &Caller, input: SecretValue) -> Result<api::S
         )));
     }
     must_fit_a_process("`value`", &input.value)?;
-    let secret = secrets::set(tx, caller.initiator(), &app.keys, caller.org(), caller.id(), name, &input.value)?;
+    let secret = secrets::set(
+        tx,
+        caller.initiator(),
+        &app.keys,
+        caller.org(),
+        caller.id(),
+        name,
+        &input.value,
+    )?;
     view(tx, secret)
 }
 
@@ -44,7 +52,10 @@ fn delete(tx: &Tx, caller: &Caller, input: SecretName) -> Result<Done> {
     let secret = secret.ok_or_else(|| resolve::missing("secret", &input.secret))?;
     let agents = agents_using(tx, &secret)?.join(", ");
     if !agents.is_empty() {
-        return Err(Error::conflict(format!("`{}` is attached to: {agents}. Detach it first.", secret.name)));
+        return Err(Error::conflict(format!(
+            "`{}` is attached to: {agents}. Detach it first.",
+            secret.name
+        )));
     }
     secrets::delete(tx, caller.initiator(), caller.org(), secret)?;
     Ok(Done {})
@@ -53,18 +64,31 @@ fn delete(tx: &Tx, caller: &Caller, input: SecretName) -> Result<Done> {
 fn agents_using(db: &Db, secret: &Secret) -> Result<Vec<String>> {
     let mut configs = agent_config::owned_by(db, secret.owner)?;
     configs.retain(|config| config.secrets().contains(&*secret.name));
-    actors::names(db, &configs.iter().map(|config| config.agent).collect::<Vec<_>>())
+    actors::names(
+        db,
+        &configs
+            .iter()
+            .map(|config| config.agent)
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn view(db: &Db, secret: Secret) -> Result<api::Secret> {
     let agents = agents_using(db, &secret)?;
-    Ok(api::Secret { name: secret.name, agents, updated_at: secret.updated_at, last_used_at: secret.last_used_at })
+    Ok(api::Secret {
+        name: secret.name,
+        agents,
+        updated_at: secret.updated_at,
+        last_used_at: secret.last_used_at,
+    })
 }
 
 /// Rejects text that cannot be passed to a process as an argument or environment variable.
 pub fn must_fit_a_process(field: &str, text: &str) -> Result<()> {
     if text.contains('\0') {
-        return Err(Error::invalid_input(format!("{field} cannot hold a NUL character.")));
+        return Err(Error::invalid_input(format!(
+            "{field} cannot hold a NUL character."
+        )));
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! The operations on skills, and the assignment of skills to agents and roles.
 
 use belay_protocol::api::{
-    self, Done, Page, Paging, SkillDeletion, SkillFile, SkillFolder, SkillName, SkillWithFiles, TemplateAction,
+    self, Done, Page, Paging, SkillDeletion, SkillFile, SkillFolder, SkillName, SkillWithFiles,
+    TemplateAction,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::ids::SkillId;
@@ -38,11 +39,15 @@ fn authorize(db: &Db, caller: &Caller, skill: &Skill, action: TemplateAction) ->
     }
     if !caller.actor.is_admin() {
         let author = actors::name(db, skill.author)?;
-        return Err(Error::forbidden(format!("Only {author} or an admin may {action} the skill {}.", skill.name)));
+        return Err(Error::forbidden(format!(
+            "Only {author} or an admin may {action} the skill {}.",
+            skill.name
+        )));
     }
     if action == TemplateAction::Edit {
         for agent in skills::list_agents(db, skill.id)? {
-            access::must_direct(db, &caller.actor, &agent).map_err(|error| error.with_hint("It has this skill."))?;
+            access::must_direct(db, &caller.actor, &agent)
+                .map_err(|error| error.with_hint("It has this skill."))?;
         }
     }
     Ok(())
@@ -60,7 +65,15 @@ fn set(tx: &Tx, caller: &Caller, input: SkillFolder) -> Result<api::Skill> {
     let files = skill_folders::validate_files(id, &input.files)?;
     let description = skill_folders::read_description(&input.skill, &files)?;
     let size = skill_folders::total_bytes(&files) as u32;
-    let skill = Skill { id, org: caller.org(), name: input.skill, author, size, updated_at: tx.now, description };
+    let skill = Skill {
+        id,
+        org: caller.org(),
+        name: input.skill,
+        author,
+        size,
+        updated_at: tx.now,
+        description,
+    };
     skills::save(tx, caller.initiator(), &skill, &files)?;
     for agent in skills::list_agents(tx, id)? {
         validate_total_size(tx, SkillHolder::Agent(agent.id), &agent.name)?;
@@ -82,14 +95,25 @@ fn get(db: &Db, caller: &Caller, input: SkillName) -> Result<SkillWithFiles> {
         .into_iter()
         .map(|file| SkillFile::new(file.path, &file.content, file.executable))
         .collect();
-    Ok(SkillWithFiles { skill: skill_view(db, caller, skill)?, files })
+    Ok(SkillWithFiles {
+        skill: skill_view(db, caller, skill)?,
+        files,
+    })
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: SkillDeletion) -> Result<Done> {
     let skill = require_skill(tx, caller, &input.skill)?;
     authorize(tx, caller, &skill, TemplateAction::Delete)?;
-    let api::Skill { name, agents, roles, .. } = skill_view(tx, caller, skill.clone())?;
-    let holders: Vec<_> = agents.into_iter().chain(roles.iter().map(|role| format!("the role {role}"))).collect();
+    let api::Skill {
+        name,
+        agents,
+        roles,
+        ..
+    } = skill_view(tx, caller, skill.clone())?;
+    let holders: Vec<_> = agents
+        .into_iter()
+        .chain(roles.iter().map(|role| format!("the role {role}")))
+        .collect();
     if !holders.is_empty() && input.force != Some(true) {
         let holders = holders.join(", ");
         return Err(Error::conflict(format!(
@@ -109,8 +133,14 @@ fn skill_view(db: &Db, caller: &Caller, skill: Skill) -> Result<api::Skill> {
     }
     Ok(api::Skill {
         author: actors::name(db, skill.author)?,
-        agents: skills::list_agents(db, skill.id)?.into_iter().map(|agent| agent.name).collect(),
-        roles: roles::list_with_skill(db, skill.id)?.into_iter().map(|role| role.name).collect(),
+        agents: skills::list_agents(db, skill.id)?
+            .into_iter()
+            .map(|agent| agent.name)
+            .collect(),
+        roles: roles::list_with_skill(db, skill.id)?
+            .into_iter()
+            .map(|role| role.name)
+            .collect(),
         actions,
         name: skill.name,
         description: skill.description,
@@ -127,7 +157,9 @@ pub fn assign(
     holder_name: &str,
     skill_names: Option<Vec<String>>,
 ) -> Result<()> {
-    let Some(skill_names) = skill_names else { return Ok(()) };
+    let Some(skill_names) = skill_names else {
+        return Ok(());
+    };
     validate::count("skills", &skill_names, SKILLS_PER_AGENT)?;
     let mut skill_ids = Vec::new();
     for name in &skill_names {
@@ -139,11 +171,15 @@ pub fn assign(
 
 /// The total is limited because all of an agent's skills are sent with each launch.
 fn validate_total_size(db: &Db, holder: SkillHolder, holder_name: &str) -> Result<()> {
-    let total_bytes: usize = skills::list_for_holder(db, holder)?.iter().map(|skill| skill.size as usize).sum();
+    let total_bytes: usize = skills::list_for_holder(db, holder)?
+        .iter()
+        .map(|skill| skill.size as usize)
+        .sum();
     if total_bytes <= SKILL_BYTES_PER_AGENT {
         return Ok(());
     }
     let limit = SKILL_BYTES_PER_AGENT / 1024;
-    let message = format!("The skills of {holder_name} would be over the limit of {limit} KiB together.");
+    let message =
+        format!("The skills of {holder_name} would be over the limit of {limit} KiB together.");
     Err(Error::new(Code::LimitExceeded, message))
 }

@@ -28,9 +28,18 @@ pub fn register(registry: &mut Registry) {
 fn create(tx: &Tx, caller: &Caller, input: NewTeam) -> Result<api::Team> {
     let name = validate::actor_name("team", &input.name)?;
     if let Some(other) = actors::by_name(tx, caller.org(), &name)? {
-        return Err(Error::new(Code::NameTaken, format!("The {} `{}` already has that name.", other.kind, other.name)));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("The {} `{}` already has that name.", other.kind, other.name),
+        ));
     }
-    let team = Team { id: TeamId::random(), org: caller.org(), name, creator: caller.id(), created_at: tx.now };
+    let team = Team {
+        id: TeamId::random(),
+        org: caller.org(),
+        name,
+        creator: caller.id(),
+        created_at: tx.now,
+    };
     teams::create(tx, &team)?;
     set_members(tx, caller, team, &input.agents)
 }
@@ -44,7 +53,9 @@ fn update(tx: &Tx, caller: &Caller, input: TeamChanges) -> Result<api::Team> {
 /// new member.
 fn set_members(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result<api::Team> {
     if !(1..=MAX_TEAM_SIZE).contains(&names.len()) {
-        return Err(Error::invalid_input(format!("A team has 1 to {MAX_TEAM_SIZE} `agents`.")));
+        return Err(Error::invalid_input(format!(
+            "A team has 1 to {MAX_TEAM_SIZE} `agents`."
+        )));
     }
     let current_members = teams::agents(tx, team.id)?;
     let mut agents = Vec::new();
@@ -68,7 +79,10 @@ fn may_edit(caller: &Caller, team: &Team) -> bool {
 fn require_editable_team(db: &Db, caller: &Caller, name: &str) -> Result<Team> {
     match teams::by_name(db, caller.org(), name)? {
         Some(team) if may_edit(caller, &team) => Ok(team),
-        Some(team) => Err(Error::forbidden(format!("Only its creator or an admin may change {}.", team.name))),
+        Some(team) => Err(Error::forbidden(format!(
+            "Only its creator or an admin may change {}.",
+            team.name
+        ))),
         None => Err(resolve::missing("team", name)),
     }
 }
@@ -87,7 +101,10 @@ fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Team>> {
 
 fn team_view(db: &Db, caller: &Caller, team: Team) -> Result<api::Team> {
     Ok(api::Team {
-        agents: teams::agents(db, team.id)?.into_iter().map(|agent| agent.name).collect(),
+        agents: teams::agents(db, team.id)?
+            .into_iter()
+            .map(|agent| agent.name)
+            .collect(),
         creator: actors::name(db, team.creator)?,
         queued: teams::count_queued(db, team.id)?,
         editable: may_edit(caller, &team),

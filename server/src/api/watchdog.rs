@@ -19,14 +19,23 @@ pub fn register(registry: &mut Registry) {
 
 fn update(tx: &Tx, caller: &Caller, input: DeadlineChanges) -> Result<api::Deadlines> {
     let current = watchdog::of(tx, caller.org())?;
-    let seconds =
-        |field, requested: Option<u32>, current| validate::within(field, requested.unwrap_or(current), LONGEST_SECONDS);
+    let seconds = |field, requested: Option<u32>, current| {
+        validate::within(field, requested.unwrap_or(current), LONGEST_SECONDS)
+    };
     let updated = Deadlines {
         org: current.org,
         start_seconds: seconds("start_seconds", input.start_seconds, current.start_seconds)?,
-        silence_seconds: seconds("silence_seconds", input.silence_seconds, current.silence_seconds)?,
+        silence_seconds: seconds(
+            "silence_seconds",
+            input.silence_seconds,
+            current.silence_seconds,
+        )?,
         task_seconds: seconds("task_seconds", input.task_seconds, current.task_seconds)?,
-        offline_seconds: seconds("offline_seconds", input.offline_seconds, current.offline_seconds)?,
+        offline_seconds: seconds(
+            "offline_seconds",
+            input.offline_seconds,
+            current.offline_seconds,
+        )?,
     };
     watchdog::save(tx, caller.initiator(), &updated)?;
     failover::reconcile_org(tx, caller.initiator(), caller.org(), None)?;
@@ -34,6 +43,17 @@ fn update(tx: &Tx, caller: &Caller, input: DeadlineChanges) -> Result<api::Deadl
 }
 
 fn view(deadlines: Deadlines) -> api::Deadlines {
-    let Deadlines { start_seconds, silence_seconds, task_seconds, offline_seconds, .. } = deadlines;
-    api::Deadlines { start_seconds, silence_seconds, task_seconds, offline_seconds }
+    let Deadlines {
+        start_seconds,
+        silence_seconds,
+        task_seconds,
+        offline_seconds,
+        ..
+    } = deadlines;
+    api::Deadlines {
+        start_seconds,
+        silence_seconds,
+        task_seconds,
+        offline_seconds,
+    }
 }

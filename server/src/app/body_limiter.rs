@@ -17,7 +17,10 @@ pub type Room = OwnedSemaphorePermit;
 impl Rooms {
     /// Waits for a permit. `caller` is the id of an actor or a trigger.
     pub async fn enter(&self, caller: Uuid) -> Room {
-        self.semaphore_for(caller).acquire_owned().await.expect("the semaphore is never closed")
+        self.semaphore_for(caller)
+            .acquire_owned()
+            .await
+            .expect("the semaphore is never closed")
     }
 
     fn semaphore_for(&self, caller: Uuid) -> Arc<Semaphore> {

@@ -22,8 +22,13 @@ impl Turns {
         let lock = {
             let mut entries = self.0.lock().expect("the lock is not poisoned");
             entries.retain(|_, (lock, _)| lock.strong_count() > 0);
-            let lock = entries.get(&id).and_then(|(lock, _)| lock.upgrade()).unwrap_or_default();
-            if let Some((_, earlier)) = entries.insert(id, (Arc::downgrade(&lock), superseded.clone())) {
+            let lock = entries
+                .get(&id)
+                .and_then(|(lock, _)| lock.upgrade())
+                .unwrap_or_default();
+            if let Some((_, earlier)) =
+                entries.insert(id, (Arc::downgrade(&lock), superseded.clone()))
+            {
                 earlier.cancel();
             }
             lock

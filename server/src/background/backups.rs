@@ -36,7 +36,11 @@ pub async fn run(app: Arc<App>) {
         match back_up(&app.config).await {
             Ok(()) => update_alert(&app, None).await,
             Err(error) => {
-                update_alert(&app, Some(format!("The scheduled backup failed: {error:#}."))).await;
+                update_alert(
+                    &app,
+                    Some(format!("The scheduled backup failed: {error:#}.")),
+                )
+                .await;
                 tracing::error!("the scheduled backup failed: {error:#}");
                 tokio::time::sleep(RETRY_DELAY).await;
             }
@@ -51,7 +55,13 @@ async fn back_up(config: &Config) -> anyhow::Result<()> {
     let cancel = CancellationToken::new();
     let _cancel_on_drop = cancel.clone().drop_guard();
     let path = backup_files::path_for(config, Time::now());
-    let summary = take(config, &path, config.backups.with_keys, Watcher::silent(cancel)).await?;
+    let summary = take(
+        config,
+        &path,
+        config.backups.with_keys,
+        Watcher::silent(cancel),
+    )
+    .await?;
     anyhow::ensure!(
         summary.missing_blobs == 0,
         "{} lacks {} blobs, which are missing or damaged, so no older backup was deleted",

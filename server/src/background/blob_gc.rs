@@ -35,7 +35,12 @@ async fn collect_garbage(app: &App) -> Result<usize> {
     while app.store.write(WritePriority::Bulk, delete_expired).await? > 0 {}
 
     for id in app.blobs.list_partials()? {
-        if app.store.read(move |db| transfers::find_unfinished(db, id)).await?.is_none() {
+        if app
+            .store
+            .read(move |db| transfers::find_unfinished(db, id))
+            .await?
+            .is_none()
+        {
             app.blobs.discard_partial(id).await;
         }
     }
@@ -44,7 +49,10 @@ async fn collect_garbage(app: &App) -> Result<usize> {
     for shard in app.blobs.list_shards()? {
         // A reader finds the candidates, and the writer checks each again before it deletes.
         let store = app.blobs.clone();
-        let candidates = app.store.read(move |db| blobs::list_gc_candidates(db, &store, &shard)).await?;
+        let candidates = app
+            .store
+            .read(move |db| blobs::list_gc_candidates(db, &store, &shard))
+            .await?;
         for batch in candidates.chunks(BATCH_SIZE as usize) {
             deleted += collect_batch(app, batch.to_vec()).await?;
         }

@@ -12,7 +12,9 @@ use crate::store::{Tx, WritePriority};
 const LOCAL_CACHE_TTL: Duration = Duration::from_hours(24);
 
 pub async fn sync(app: &App) -> Result<()> {
-    let Some(bucket) = app.blobs.bucket() else { return Ok(()) };
+    let Some(bucket) = app.blobs.bucket() else {
+        return Ok(());
+    };
     for (sha256, age) in app.blobs.list_local()? {
         // The blob may be older than the bucket, or have arrived while the bucket was down.
         if !bucket.contains(&sha256).await? {
@@ -23,7 +25,9 @@ pub async fn sync(app: &App) -> Result<()> {
         }
     }
     for sha256 in app.store.read(blobs::list_bucket_deletions).await? {
-        let Some(_lock) = app.blobs.try_block_uploads(&sha256) else { continue };
+        let Some(_lock) = app.blobs.try_block_uploads(&sha256) else {
+            continue;
+        };
         let key = sha256.clone();
         let was_stored_again = app.store.read(move |db| blobs::exists(db, &key)).await?;
         if !was_stored_again {

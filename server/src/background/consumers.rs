@@ -12,7 +12,12 @@ use crate::services::consumers::{self, CONSUMERS, CatchUp, Consumer};
 use crate::store::WritePriority;
 
 pub async fn run(app: Arc<App>) {
-    join_all(CONSUMERS.iter().map(|consumer| run_consumer(&app, consumer))).await;
+    join_all(
+        CONSUMERS
+            .iter()
+            .map(|consumer| run_consumer(&app, consumer)),
+    )
+    .await;
 }
 
 async fn run_consumer(app: &App, consumer: &'static Consumer) {
@@ -24,7 +29,9 @@ async fn run_consumer(app: &App, consumer: &'static Consumer) {
                 let _ = commits.changed().await;
                 tokio::time::sleep(consumer.batch_delay).await;
             }
-            Ok(CatchUp::BackingOff { retry_at }) => tokio::time::sleep(retry_at.since(Time::now())).await,
+            Ok(CatchUp::BackingOff { retry_at }) => {
+                tokio::time::sleep(retry_at.since(Time::now())).await
+            }
             Err(error) => {
                 tracing::error!(consumer = consumer.name, "cannot consume events: {error:#}");
                 tokio::time::sleep(AFTER_FAILURE).await;

@@ -24,12 +24,22 @@ pub async fn run(app: Arc<App>) {
             && space.is_low(app.config.min_free_mib, is_low) != is_low
         {
             is_low = !is_low;
-            let state = if is_low { "is nearly full, so no new work starts" } else { "has free space again" };
-            tracing::warn!(free_bytes = space.free, "the disk of the data folder {state}");
+            let state = if is_low {
+                "is nearly full, so no new work starts"
+            } else {
+                "has free space again"
+            };
+            tracing::warn!(
+                free_bytes = space.free,
+                "the disk of the data folder {state}"
+            );
         }
         if recorded != Some(is_low) {
             // This write fails on a completely full disk, but so does every attempt to start work.
-            let result = app.store.write(WritePriority::Command, move |tx| record_state(tx, is_low)).await;
+            let result = app
+                .store
+                .write(WritePriority::Command, move |tx| record_state(tx, is_low))
+                .await;
             if result.is_ok() {
                 recorded = Some(is_low);
             }

@@ -25,7 +25,11 @@ pub async fn run(app: Arc<App>) {
 pub async fn check_all_workers(app: &App) -> Result<usize> {
     let mut repairs = 0;
     for worker in app.store.read(workers::online).await? {
-        if app.store.write(WritePriority::Bulk, move |tx| repair(tx, worker.id)).await? {
+        if app
+            .store
+            .write(WritePriority::Bulk, move |tx| repair(tx, worker.id))
+            .await?
+        {
             tracing::warn!(worker = worker.name, "repaired a missed dispatch");
             METRICS.dispatch_repairs.inc();
             repairs += 1;

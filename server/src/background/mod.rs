@@ -25,14 +25,22 @@ pub fn spawn(app: &Arc<App>, console_url: String, tasks: &mut JoinSet<()>) {
     spawn_named(tasks, "blob_gc", blob_gc::run(app.clone()));
     spawn_named(tasks, "disk_monitor", disk_monitor::run(app.clone()));
     spawn_named(tasks, "backups", backups::run(app.clone()));
-    spawn_named(tasks, "notification_sender", notification_sender::run(app.clone(), console_url));
+    spawn_named(
+        tasks,
+        "notification_sender",
+        notification_sender::run(app.clone(), console_url),
+    );
     spawn_named(tasks, "timers", timers::run(app.clone()));
     spawn_named(tasks, "dispatch_check", dispatch_check::run(app.clone()));
 }
 
 /// Spawns a loop. If the loop returns or panics, its task fails with a `JoinError` that names it,
 /// and the server exits with that error.
-fn spawn_named(tasks: &mut JoinSet<()>, name: &'static str, run: impl Future<Output = ()> + Send + 'static) {
+fn spawn_named(
+    tasks: &mut JoinSet<()>,
+    name: &'static str,
+    run: impl Future<Output = ()> + Send + 'static,
+) {
     tasks.spawn(async move {
         let outcome = match AssertUnwindSafe(run).catch_unwind().await {
             Ok(()) => "ended".to_owned(),
@@ -60,12 +68,18 @@ mod tests {
     #[tokio::test]
     async fn a_loop_that_ends_is_named() {
         let error = exit_error(async {}).await;
-        assert!(error.contains("the background loop `example` ended"), "{error}");
+        assert!(
+            error.contains("the background loop `example` ended"),
+            "{error}"
+        );
     }
 
     #[tokio::test]
     async fn a_loop_that_panics_is_named_with_the_cause() {
         let error = exit_error(async { panic!("out of range") }).await;
-        assert!(error.contains("the background loop `example` panicked: out of range"), "{error}");
+        assert!(
+            error.contains("the background loop `example` panicked: out of range"),
+            "{error}"
+        );
     }
 }

@@ -19,7 +19,9 @@ use crate::db::notifications::queue::{self, Notification, NotificationChange, No
 use crate::db::projects::Project;
 use crate::db::reads::visibility;
 use crate::domain_events::Initiator;
-use crate::integrations::senders::{self, Address, AddressPolicy, OutgoingItem, OutgoingMessage, SendError};
+use crate::integrations::senders::{
+    self, Address, AddressPolicy, OutgoingItem, OutgoingMessage, SendError,
+};
 use crate::store::{Db, Tx, WritePriority};
 
 /// After this many failed attempts, which take about ten minutes, the destination's creator gets an
@@ -33,13 +35,19 @@ pub async fn run(app: Arc<App>, console_url: String) {
     let mut in_flight = HashSet::new();
     loop {
         changes.mark_unchanged();
-        let pending = app.store.read(queue::list_next_to_send).await.unwrap_or_else(|error| {
-            tracing::error!("cannot read the notification queue: {error:#}");
-            Vec::new()
-        });
+        let pending = app
+            .store
+            .read(queue::list_next_to_send)
+            .await
+            .unwrap_or_else(|error| {
+                tracing::error!("cannot read the notification queue: {error:#}");
+                Vec::new()
+            });
         let mut sleep = LONGEST_SLEEP;
         for notification in pending {
-            let until_due = notification.due_at.map_or(LONGEST_SLEEP, |due_at| due_at.since(Time::now()));
+            let until_due = notification
+                .due_at
+                .map_or(LONGEST_SLEEP, |due_at| due_at.since(Time::now()));
             if !until_due.is_zero() {
                 sleep = sleep.min(until_due);
             } else if in_flight.insert(notification.id) {
@@ -65,35 +73,60 @@ async fn run_attempt(app: &App, id: NotificationId, console_url: &str) -> Notifi
 }
 
 async fn send_and_record(app: &App, id: NotificationId, console_url: String) -> Result<()> {
-    let started = app.store.write(WritePriority::Bulk, move |tx| start_attempt(tx, id, &console_url)).await?;
+    let started = app
+        .store
+        .write(WritePriority::Bulk, move |tx| {
+            start_attempt(tx, id, &console_url)
+        })
+        .await?;
     let Some((destination, message)) = started else {
         return Ok(());
     };
-    let policy = AddressPolicy { allow_internal: app.config.allow_internal_destinations };
+    let policy = AddressPolicy {
+        allow_internal: app.config.allow_internal_destinations,
+    };
     let outcome = match decrypt_address(app, &destination) {
         Ok(address) => senders::send(&address, &message, policy).await,
         Err(error) => Err(error),
     };
-    app.store.write(WritePriority::Bulk, move |tx| finish_attempt(tx, id, outcome)).await
+    app.store
+        .write(WritePriority::Bulk, move |tx| {
+            finish_attempt(tx, id, outcome)
+        })
+        .await
 }
 
 fn decrypt_address(app: &App, destination: &Destination) -> Result<Address, SendError> {
-    let plaintext = app.keys.open(destination.id.0.as_bytes(), &destination.address).map_err(|error| {
-        tracing::error!("cannot decrypt the address of destination {}: {error:#}", destination.name);
-        SendError::permanent(error.to_string())
-    })?;
+    let plaintext = app
+        .keys
+        .open(destination.id.0.as_bytes(), &destination.address)
+        .map_err(|error| {
+            tracing::error!(
+                "cannot decrypt the address of destination {}: {error:#}",
+                destination.name
+            );
+            SendError::permanent(error.to_string())
+        })?;
     // The server's own policy is applied when the message is sent.
-    let any_address = AddressPolicy { allow_internal: true };
+    let any_address = AddressPolicy {
+        allow_internal: true,
+    };
     if let Ok(request) = serde_json::from_slice(&plaintext)
         && let Ok(address) = senders::parse_address(&request, any_address)
     {
         return Ok(address);
     }
-    Err(SendError::permanent("The stored address cannot be read. Add the destination again."))
+    Err(SendError::permanent(
+        "The stored address cannot be read. Add the destination again.",
+    ))
 }
 
 /// Counts an attempt and builds its message. Returns `None` if there is nothing left to send.
-fn start_attempt(tx: &Tx, id: NotificationId, console_url: &str) -> Result<Option<(Destination, OutgoingMessage)>> {
+fn start_attempt(
+    tx: &Tx,
+    id: NotificationId,
+    console_url: &str,
+) -> Result<Option<(Destination, OutgoingMessage)>> {
     let notification = match queue::find(tx, id)? {
         Some(notification) if notification.state == NotificationState::Pending => notification,
         _ => return Ok(None),
@@ -112,11 +145,26 @@ fn start_attempt(tx: &Tx, id: NotificationId, console_url: &str) -> Result<Optio
         }
     }
     if !has_open_item && !notification.test {
-        queue::apply(tx, Initiator::System, &notification, NotificationChange::Obsolete)?;
+        queue::apply(
+            tx,
+            Initiator::System,
+            &notification,
+            NotificationChange::Obsolete,
+        )?;
         return Ok(None);
     }
-    queue::apply(tx, Initiator::System, &notification, NotificationChange::AttemptStarted)?;
-    let message = OutgoingMessage { id, created_at: notification.at, items, inbox_url: format!("{console_url}/inbox") };
+    queue::apply(
+        tx,
+        Initiator::System,
+        &notification,
+        NotificationChange::AttemptStarted,
+    )?;
+    let message = OutgoingMessage {
+        id,
+        created_at: notification.at,
+        items,
+        inbox_url: format!("{console_url}/inbox"),
+    };
     Ok(Some((destination, message)))
 }
 
@@ -144,7 +192,12 @@ fn outgoing_item(
             task = Some(conversation.name);
         }
     }
-    Ok(OutgoingItem { kind: Some(notified.kind), summary: notified.summary, task, ..redacted })
+    Ok(OutgoingItem {
+        kind: Some(notified.kind),
+        summary: notified.summary,
+        task,
+        ..redacted
+    })
 }
 
 /// Private content goes only to a destination that a member created for themselves. An admin can
@@ -158,7 +211,8 @@ fn may_disclose(db: &Db, destination: &Destination, conversation: &Conversation)
         return Ok(true);
     }
     let creator = destination.creator;
-    Ok(destination.person == Some(creator) && visibility::can_see_conversation(db, creator, conversation.id)?)
+    Ok(destination.person == Some(creator)
+        && visibility::can_see_conversation(db, creator, conversation.id)?)
 }
 
 fn finish_attempt(tx: &Tx, id: NotificationId, outcome: Result<(), SendError>) -> Result<()> {
@@ -174,19 +228,44 @@ fn finish_attempt(tx: &Tx, id: NotificationId, outcome: Result<(), SendError>) -
 }
 
 fn record_delivery(tx: &Tx, destination: &Destination, notification: &Notification) -> Result<()> {
-    queue::apply(tx, Initiator::System, notification, NotificationChange::Delivered)?;
+    queue::apply(
+        tx,
+        Initiator::System,
+        notification,
+        NotificationChange::Delivered,
+    )?;
     for waiting in queue::list_next_to_send(tx)? {
         if waiting.destination == destination.id && waiting.attempts > 0 {
-            queue::apply(tx, Initiator::System, &waiting, NotificationChange::RetryNow)?;
+            queue::apply(
+                tx,
+                Initiator::System,
+                &waiting,
+                NotificationChange::RetryNow,
+            )?;
         }
     }
-    inbox::keep(tx, Initiator::System, AttentionKind::FailedDestination, destination.id.0, None)
+    inbox::keep(
+        tx,
+        Initiator::System,
+        AttentionKind::FailedDestination,
+        destination.id.0,
+        None,
+    )
 }
 
-fn record_failure(tx: &Tx, destination: &Destination, notification: &Notification, error: SendError) -> Result<()> {
-    let change = NotificationChange::Failed { error: error.message, permanent: error.permanent };
+fn record_failure(
+    tx: &Tx,
+    destination: &Destination,
+    notification: &Notification,
+    error: SendError,
+) -> Result<()> {
+    let change = NotificationChange::Failed {
+        error: error.message,
+        permanent: error.permanent,
+    };
     let updated = queue::apply(tx, Initiator::System, notification, change)?;
-    let may_recover_soon = updated.state == NotificationState::Pending && updated.attempts < ATTEMPTS_BEFORE_ALERT;
+    let may_recover_soon =
+        updated.state == NotificationState::Pending && updated.attempts < ATTEMPTS_BEFORE_ALERT;
     if updated.test || may_recover_soon {
         return Ok(());
     }
@@ -196,6 +275,9 @@ fn record_failure(tx: &Tx, destination: &Destination, notification: &Notificatio
         "Notifications do not reach the destination {}. See the delivery log for the reason.",
         destination.name
     );
-    let item = Item { person: Some(destination.creator), ..Item::new(tx, destination.org, kind, subject, &summary) };
+    let item = Item {
+        person: Some(destination.creator),
+        ..Item::new(tx, destination.org, kind, subject, &summary)
+    };
     inbox::keep(tx, Initiator::System, kind, subject, Some(item))
 }

@@ -16,7 +16,9 @@ const SUBJECT: Uuid = Uuid::nil();
 /// Opens or updates the alert of this kind. A `summary` of `None` closes it.
 pub fn upsert_or_close(tx: &Tx, kind: AttentionKind, summary: Option<String>) -> Result<()> {
     let owner = local_admin::find(tx, &Whom::default())?;
-    let item =
-        summary.map(|summary| Item { person: Some(owner.id), ..Item::new(tx, owner.org, kind, SUBJECT, &summary) });
+    let item = summary.map(|summary| Item {
+        person: Some(owner.id),
+        ..Item::new(tx, owner.org, kind, SUBJECT, &summary)
+    });
     inbox::keep(tx, Initiator::System, kind, SUBJECT, item)
 }

@@ -50,18 +50,24 @@ pub async fn run(app: Arc<App>) {
 
 /// Fires the next timer if it is due. Returns how long the loop can sleep.
 async fn fire_if_due(app: &App) -> Result<Duration> {
-    let Some((_, due_at)) = app.store.read(timers::next).await? else { return Ok(LONGEST_SLEEP) };
+    let Some((_, due_at)) = app.store.read(timers::next).await? else {
+        return Ok(LONGEST_SLEEP);
+    };
     let wait = due_at.since(Time::now());
     if wait.is_zero() {
         let config = app.config.clone();
-        app.store.write(WritePriority::Bulk, move |tx| fire_next(tx, &config)).await?;
+        app.store
+            .write(WritePriority::Bulk, move |tx| fire_next(tx, &config))
+            .await?;
     }
     Ok(wait)
 }
 
 /// Fires the earliest timer, if it is due.
 pub fn fire_next(tx: &Tx, config: &Config) -> Result<()> {
-    let Some((timer, due_at)) = timers::next(tx)? else { return Ok(()) };
+    let Some((timer, due_at)) = timers::next(tx)? else {
+        return Ok(());
+    };
     if due_at > tx.now {
         return Ok(());
     }
@@ -114,12 +120,23 @@ fn force_exit(tx: &Tx, run: RunId) -> Result<()> {
 }
 
 fn prune(tx: &Tx, config: &Config) -> Result<()> {
-    let pruned = activity::prune(tx, tx.now - config.retention.activity_days.duration(), PRUNE_BATCH_SIZE)?
-        + tokens::prune(tx, PRUNE_BATCH_SIZE)?
+    let pruned = activity::prune(
+        tx,
+        tx.now - config.retention.activity_days.duration(),
+        PRUNE_BATCH_SIZE,
+    )? + tokens::prune(tx, PRUNE_BATCH_SIZE)?
         + throttle::prune(tx, PRUNE_BATCH_SIZE)?
         + queue::prune(tx, tx.now - NOTIFICATION_RETENTION, PRUNE_BATCH_SIZE)?
-        + events::prune(tx, tx.now - config.retention.events_days.duration(), PRUNE_BATCH_SIZE)?
+        + events::prune(
+            tx,
+            tx.now - config.retention.events_days.duration(),
+            PRUNE_BATCH_SIZE,
+        )?
         + idempotency::prune(tx, tx.now - IDEMPOTENCY_KEY_RETENTION, PRUNE_BATCH_SIZE)?;
-    let next_at = if pruned > 0 { tx.now } else { tx.now + PRUNE_INTERVAL };
+    let next_at = if pruned > 0 {
+        tx.now
+    } else {
+        tx.now + PRUNE_INTERVAL
+    };
     timers::set(tx, Timer::Prune, next_at)
 }

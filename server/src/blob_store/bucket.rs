@@ -28,16 +28,31 @@ impl Bucket {
     /// Returns `None` if no bucket is configured. It sends no request, so the server can start while
     /// the bucket is down.
     pub fn open(settings: &config::Bucket) -> anyhow::Result<Option<Self>> {
-        let Some(url) = &settings.url else { return Ok(None) };
+        let Some(url) = &settings.url else {
+            return Ok(None);
+        };
         let url = url::Url::parse(url)?;
         // Without both, the library would look for credentials at a cloud's metadata address.
         let credentials = settings.key_id.as_ref().zip(settings.secret.as_ref());
-        let (key_id, secret) = credentials.context("`blobs.url` needs `blobs.key_id` and `blobs.secret` too")?;
-        let is_plain_http = settings.endpoint.as_ref().is_some_and(|endpoint| endpoint.starts_with("http:"));
-        let client = ClientOptions::new().with_allow_http(is_plain_http).with_no_system_certificates(is_plain_http);
+        let (key_id, secret) =
+            credentials.context("`blobs.url` needs `blobs.key_id` and `blobs.secret` too")?;
+        let is_plain_http = settings
+            .endpoint
+            .as_ref()
+            .is_some_and(|endpoint| endpoint.starts_with("http:"));
+        let client = ClientOptions::new()
+            .with_allow_http(is_plain_http)
+            .with_no_system_certificates(is_plain_http);
         let mut store = AmazonS3Builder::new()
-            .with_client_options(client.with_timeout_disabled().with_read_timeout(READ_TIMEOUT))
-            .with_retry(RetryConfig { max_retries: 3, ..RetryConfig::default() })
+            .with_client_options(
+                client
+                    .with_timeout_disabled()
+                    .with_read_timeout(READ_TIMEOUT),
+            )
+            .with_retry(RetryConfig {
+                max_retries: 3,
+                ..RetryConfig::default()
+            })
             .with_disable_bulk_delete(true)
             .with_bucket_name(url.host_str().unwrap_or_default())
             .with_region(settings.region.as_deref().unwrap_or("us-east-1"))
@@ -46,9 +61,17 @@ impl Bucket {
         if let Some(endpoint) = &settings.endpoint {
             store = store.with_endpoint(endpoint);
         }
-        let _ = belay_protocol::tls::provider().as_ref().clone().install_default();
-        let prefix = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy().into_owned();
-        Ok(Some(Self { store: store.build().context("cannot use the blobs' bucket")?, prefix }))
+        let _ = belay_protocol::tls::provider()
+            .as_ref()
+            .clone()
+            .install_default();
+        let prefix = percent_encoding::percent_decode_str(url.path())
+            .decode_utf8_lossy()
+            .into_owned();
+        Ok(Some(Self {
+            store: store.build().context("cannot use the blobs' bucket")?,
+            prefix,
+        }))
     }
 
     fn key(&self, sha256: &str) -> Key {
@@ -63,7 +86,10 @@ impl Bucket {
         let key = self.key(sha256);
         if file.metadata().await?.len() <= PART_BYTES {
             let content = read_part(&mut file).await?;
-            self.store.put(&key, content.into()).await.map_err(unavailable)?;
+            self.store
+                .put(&key, content.into())
+                .await
+                .map_err(unavailable)?;
             return Ok(());
         }
         let mut upload = self.store.put_multipart(&key).await.map_err(unavailable)?;
@@ -76,7 +102,9 @@ impl Bucket {
 
     /// Downloads a blob to `path`. Returns false if it is missing, or its content has another hash.
     pub async fn get(&self, sha256: &str, path: &Path) -> Result<bool> {
-        let Some(object) = none_if_missing(self.store.get(&self.key(sha256)).await)? else { return Ok(false) };
+        let Some(object) = none_if_missing(self.store.get(&self.key(sha256)).await)? else {
+            return Ok(false);
+        };
         let mut chunks = object.into_stream();
         let mut hasher = Sha256::new();
         let mut file = BufWriter::with_capacity(1 << 20, File::create(path).await?);
@@ -122,5 +150,8 @@ fn none_if_missing<T>(result: object_store::Result<T>) -> Result<Option<T>> {
 /// The cause includes the bucket's address and may include its key id, so only the log shows it.
 fn unavailable(error: object_store::Error) -> Error {
     tracing::error!("the blobs' bucket failed: {error}");
-    Error::new(Code::Unavailable, "The bucket that holds the server's files is unavailable. See the server's log.")
+    Error::new(
+        Code::Unavailable,
+        "The bucket that holds the server's files is unavailable. See the server's log.",
+    )
 }

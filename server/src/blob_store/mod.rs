@@ -35,7 +35,11 @@ impl Blobs {
     /// Opens the store, and deletes the temporary files that a crash left.
     pub fn open(root: &Path, bucket: Option<Bucket>) -> std::io::Result<Self> {
         let upload_locks = (0..=u8::MAX).map(|_| Arc::default()).collect();
-        let blobs = Self { root: root.to_owned(), bucket: bucket.map(Arc::new), upload_locks };
+        let blobs = Self {
+            root: root.to_owned(),
+            bucket: bucket.map(Arc::new),
+            upload_locks,
+        };
         let _ = std::fs::remove_dir_all(blobs.temp_folder());
         std::fs::create_dir_all(blobs.temp_folder())?;
         std::fs::create_dir_all(root.join("transfers"))?;
@@ -58,7 +62,10 @@ impl Blobs {
             opened => return Ok(opened?),
         }
         let Some(bucket) = self.bucket() else {
-            return Err(Error::new(Code::Internal, "The content is missing from the server's data folder."));
+            return Err(Error::new(
+                Code::Internal,
+                "The content is missing from the server's data folder.",
+            ));
         };
         let fetched = self.new_temp_file();
         if !bucket.get(sha256, &fetched.0).await? {
@@ -81,9 +88,13 @@ impl Blobs {
 
     /// Uploads a blob to the bucket, if there is one. Call it before `db::files::blobs::insert`.
     pub async fn deposit(&self, staged: &mut StagedBlob) -> Result<()> {
-        let Some(bucket) = self.bucket() else { return Ok(()) };
+        let Some(bucket) = self.bucket() else {
+            return Ok(());
+        };
         staged.upload_lock = Some(self.upload_lock(&staged.sha256).read_owned().await);
-        bucket.put(&staged.sha256, File::open(staged.path()).await?).await
+        bucket
+            .put(&staged.sha256, File::open(staged.path()).await?)
+            .await
     }
 
     /// Blocks uploads of this blob to the bucket. Returns `None` if one may be in progress.
@@ -96,7 +107,12 @@ impl Blobs {
         let mut found = Vec::new();
         for shard in self.list_shards()? {
             for sha256 in self.list_shard(&shard)? {
-                let age = self.path(&sha256).metadata()?.modified()?.elapsed().unwrap_or_default();
+                let age = self
+                    .path(&sha256)
+                    .metadata()?
+                    .modified()?
+                    .elapsed()
+                    .unwrap_or_default();
                 found.push((sha256, age));
             }
         }
@@ -157,7 +173,10 @@ impl Blobs {
     }
 
     pub fn list_partials(&self) -> Result<Vec<TransferId>> {
-        Ok(list_file_names(&self.root.join("transfers"))?.iter().filter_map(|name| name.parse().ok()).collect())
+        Ok(list_file_names(&self.root.join("transfers"))?
+            .iter()
+            .filter_map(|name| name.parse().ok())
+            .collect())
     }
 
     pub async fn discard_partial(&self, id: TransferId) {
@@ -169,17 +188,25 @@ impl Blobs {
         if self.bucket.is_some() {
             return Ok((0..=u8::MAX).map(|shard| format!("{shard:02x}")).collect());
         }
-        Ok(list_file_names(&self.root)?.into_iter().filter(|name| is_hex(name, 2)).collect())
+        Ok(list_file_names(&self.root)?
+            .into_iter()
+            .filter(|name| is_hex(name, 2))
+            .collect())
     }
 }
 
 fn list_file_names(folder: &Path) -> std::io::Result<Vec<String>> {
-    std::fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    std::fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+        .collect()
 }
 
 /// Whether `text` is exactly this many lowercase hexadecimal digits.
 pub fn is_hex(text: &str, digits: usize) -> bool {
-    text.len() == digits && text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+    text.len() == digits
+        && text
+            .bytes()
+            .all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 pub fn sha256_of(mut bytes: impl Read) -> std::io::Result<String> {

@@ -33,13 +33,22 @@ pub struct Incoming {
 impl Incoming {
     pub(super) async fn create(file: TempFile, max_size: u64) -> Result<Self> {
         let writer = BufWriter::with_capacity(BUFFER_BYTES, File::create(&file.0).await?);
-        Ok(Self { writer, file, hasher: Sha256::new(), size: 0, max_size })
+        Ok(Self {
+            writer,
+            file,
+            hasher: Sha256::new(),
+            size: 0,
+            max_size,
+        })
     }
 
     pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.size += bytes.len() as u64;
         if self.size > self.max_size {
-            return Err(Error::new(Code::LimitExceeded, format!("The limit is {} bytes.", self.max_size)));
+            return Err(Error::new(
+                Code::LimitExceeded,
+                format!("The limit is {} bytes.", self.max_size),
+            ));
         }
         self.hasher.update(bytes);
         Ok(self.writer.write_all(bytes).await?)
@@ -49,7 +58,12 @@ impl Incoming {
         self.writer.flush().await?;
         self.writer.get_ref().sync_all().await?;
         let sha256 = hex::encode(self.hasher.finalize());
-        Ok(StagedBlob { file: self.file, sha256, size: self.size, upload_lock: None })
+        Ok(StagedBlob {
+            file: self.file,
+            sha256,
+            size: self.size,
+            upload_lock: None,
+        })
     }
 }
 
@@ -62,11 +76,20 @@ pub struct PartialUpload {
 
 impl PartialUpload {
     pub(super) async fn open(path: PathBuf, max_length: u64) -> Result<Self> {
-        let mut file = File::options().write(true).create(true).truncate(false).open(&path).await?;
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&path)
+            .await?;
         let length = file.metadata().await?.len().min(max_length);
         file.set_len(length).await?;
         file.seek(SeekFrom::Start(length)).await?;
-        Ok(Self { writer: BufWriter::with_capacity(BUFFER_BYTES, file), path, length })
+        Ok(Self {
+            writer: BufWriter::with_capacity(BUFFER_BYTES, file),
+            path,
+            length,
+        })
     }
 
     pub fn length(&self) -> u64 {
@@ -93,7 +116,12 @@ impl PartialUpload {
         let path = self.path.clone();
         let hashing = tokio::task::spawn_blocking(|| sha256_of(std::fs::File::open(path)?));
         let sha256 = hashing.await.map_err(std::io::Error::other)??;
-        Ok(StagedBlob { file: TempFile(self.path), sha256, size: self.length, upload_lock: None })
+        Ok(StagedBlob {
+            file: TempFile(self.path),
+            sha256,
+            size: self.length,
+            upload_lock: None,
+        })
     }
 }
 
@@ -120,7 +148,9 @@ impl StagedBlob {
     /// Reads enough of the first bytes to detect the format.
     pub fn read_header(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        std::fs::File::open(self.path())?.take(16).read_to_end(&mut bytes)?;
+        std::fs::File::open(self.path())?
+            .take(16)
+            .read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 }

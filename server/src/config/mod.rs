@@ -27,7 +27,10 @@ pub struct Config {
     #[serde(deserialize_with = "deserialize_listen")]
     pub listen: SocketAddr,
     /// Where people and other machines reach the server. It has no path.
-    #[serde(deserialize_with = "deserialize_public_url", serialize_with = "serialize_url")]
+    #[serde(
+        deserialize_with = "deserialize_public_url",
+        serialize_with = "serialize_url"
+    )]
     pub public_url: Option<Url>,
     /// Accept plain HTTP from other machines, because a reverse proxy terminates TLS.
     pub behind_proxy: bool,
@@ -87,7 +90,10 @@ impl Default for Config {
 impl Default for Retention {
     fn default() -> Self {
         const DEFAULT_DAYS: Days = Days(NonZeroU16::new(90).expect("it is not zero"));
-        Self { activity_days: DEFAULT_DAYS, events_days: DEFAULT_DAYS }
+        Self {
+            activity_days: DEFAULT_DAYS,
+            events_days: DEFAULT_DAYS,
+        }
     }
 }
 
@@ -96,14 +102,25 @@ impl Config {
     /// there is one.
     pub fn load(data_dir: &Path, file: Option<&Path>) -> anyhow::Result<Self> {
         if let Some(file) = file {
-            anyhow::ensure!(file.exists(), "the configuration file {} does not exist", file.display());
+            anyhow::ensure!(
+                file.exists(),
+                "the configuration file {} does not exist",
+                file.display()
+            );
         }
         let file = file.map_or_else(|| data_dir.join("server.toml"), Path::to_owned);
-        let mut config: Self = belay_protocol::config_file::load(&file).map_err(anyhow::Error::msg)?;
-        for path in [&mut config.tls.certificate, &mut config.tls.key].into_iter().flatten() {
+        let mut config: Self =
+            belay_protocol::config_file::load(&file).map_err(anyhow::Error::msg)?;
+        for path in [&mut config.tls.certificate, &mut config.tls.key]
+            .into_iter()
+            .flatten()
+        {
             *path = file.parent().unwrap_or(data_dir).join(&*path);
         }
-        Ok(Self { data_dir: data_dir.to_owned(), ..config })
+        Ok(Self {
+            data_dir: data_dir.to_owned(),
+            ..config
+        })
     }
 
     pub fn dispatch_check_interval(&self) -> Duration {
@@ -116,11 +133,16 @@ impl Config {
     }
 
     pub fn parse_public_url(text: &str) -> Result<Url, String> {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| format!("`{text}` is not a URL such as https://belay.example.com"))?;
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.ok_or_else(|| format!("`{text}` is not a URL such as https://belay.example.com"))?;
         let origin = url.origin().ascii_serialization();
         if url.as_str().strip_suffix('/') != Some(&origin) {
-            return Err(format!("Belay is served at the top of its host, so write only {origin}"));
+            return Err(format!(
+                "Belay is served at the top of its host, so write only {origin}"
+            ));
         }
         Ok(url)
     }
@@ -130,11 +152,18 @@ fn deserialize_listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sock
     Config::parse_listen(&String::deserialize(deserializer)?).map_err(D::Error::custom)
 }
 
-fn deserialize_public_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
-    Config::parse_public_url(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+fn deserialize_public_url<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Url>, D::Error> {
+    Config::parse_public_url(&String::deserialize(deserializer)?)
+        .map(Some)
+        .map_err(D::Error::custom)
 }
 
-fn serialize_url<S: serde::Serializer>(url: &Option<Url>, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_url<S: serde::Serializer>(
+    url: &Option<Url>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     url.as_ref().map(Url::as_str).serialize(serializer)
 }
 
@@ -156,7 +185,9 @@ impl std::str::FromStr for Days {
 
 impl<'de> Deserialize<'de> for Days {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        NonZeroU16::deserialize(deserializer).map(Self).map_err(|_| D::Error::custom(Self::EXPECTED))
+        NonZeroU16::deserialize(deserializer)
+            .map(Self)
+            .map_err(|_| D::Error::custom(Self::EXPECTED))
     }
 }
 

@@ -22,7 +22,12 @@ pub struct Backups {
 impl Default for Backups {
     fn default() -> Self {
         let keep = NonZeroU16::new(7).expect("it is not zero");
-        Self { every_hours: None, keep, folder: "backups".into(), with_keys: true }
+        Self {
+            every_hours: None,
+            keep,
+            folder: "backups".into(),
+            with_keys: true,
+        }
     }
 }
 
@@ -41,21 +46,32 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn parse_url(text: &str) -> Result<String, String> {
-        let url = Url::parse(text).ok().filter(|url| url.scheme() == "s3" && url.has_host());
-        url.map(String::from).ok_or_else(|| format!("`{text}` is not a URL such as s3://my-bucket/belay"))
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| url.scheme() == "s3" && url.has_host());
+        url.map(String::from)
+            .ok_or_else(|| format!("`{text}` is not a URL such as s3://my-bucket/belay"))
     }
 
     pub fn parse_endpoint(text: &str) -> Result<String, String> {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
         url.map(|url| url.as_str().trim_end_matches('/').to_owned())
             .ok_or_else(|| format!("`{text}` is not a URL such as https://s3.example.com"))
     }
 }
 
 fn deserialize_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Bucket::parse_url(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+    Bucket::parse_url(&String::deserialize(deserializer)?)
+        .map(Some)
+        .map_err(D::Error::custom)
 }
 
-fn deserialize_endpoint<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Bucket::parse_endpoint(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+fn deserialize_endpoint<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    Bucket::parse_endpoint(&String::deserialize(deserializer)?)
+        .map(Some)
+        .map_err(D::Error::custom)
 }

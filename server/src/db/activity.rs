@@ -54,7 +54,11 @@ pub fn append(tx: &Tx, source: &Source, at: Time, entry: &wire::Activity) -> Res
         Kind::Error => ActivityKind::Error,
         Kind::Gap => ActivityKind::Gap,
     };
-    let (blob, size) = entry.blob.as_ref().map(|blob| (&blob.sha256, blob.size.cast_signed())).unzip();
+    let (blob, size) = entry
+        .blob
+        .as_ref()
+        .map(|blob| (&blob.sha256, blob.size.cast_signed()))
+        .unzip();
     tx.execute(
         "INSERT INTO activity (run, agent, task, conversation, at, kind, stderr, cut, tool, call, ok, blob, size,
          detail_language, text, detail, project)

@@ -23,7 +23,9 @@ pub struct BlobEntry {
 
 impl DatabaseFile {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        Ok(Self { connection: Connection::open(path)? })
+        Ok(Self {
+            connection: Connection::open(path)?,
+        })
     }
 
     pub fn open_read_only(path: &Path) -> anyhow::Result<Self> {
@@ -41,7 +43,9 @@ impl DatabaseFile {
     }
 
     pub fn schema_version(&self) -> anyhow::Result<u32> {
-        self.connection.query_row("PRAGMA user_version", [], |row| row.get(0)).context("the database cannot be read")
+        self.connection
+            .query_row("PRAGMA user_version", [], |row| row.get(0))
+            .context("the database cannot be read")
     }
 
     pub fn size_bytes(&self) -> anyhow::Result<u64> {
@@ -49,18 +53,26 @@ impl DatabaseFile {
     }
 
     pub fn blobs(&self) -> anyhow::Result<Vec<BlobEntry>> {
-        let mut query = self
-            .connection
-            .prepare("SELECT sha256, size, unused_since IS NULL FROM blobs WHERE length(sha256) = 64")?;
+        let mut query = self.connection.prepare(
+            "SELECT sha256, size, unused_since IS NULL FROM blobs WHERE length(sha256) = 64",
+        )?;
         let rows = query.query_map([], |row| {
-            Ok(BlobEntry { sha256: row.get(0)?, size: row.get::<_, i64>(1)?.cast_unsigned(), in_use: row.get(2)? })
+            Ok(BlobEntry {
+                sha256: row.get(0)?,
+                size: row.get::<_, i64>(1)?.cast_unsigned(),
+                in_use: row.get(2)?,
+            })
         })?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
     /// Copies the database to `destination`, and checks the copy. `on_progress` receives the bytes
     /// copied in each step, and can stop the copy by returning an error.
-    pub fn copy_to(self, destination: &Path, mut on_progress: impl FnMut(u64) -> io::Result<()>) -> anyhow::Result<()> {
+    pub fn copy_to(
+        self,
+        destination: &Path,
+        mut on_progress: impl FnMut(u64) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
         let step_bytes = PAGES_PER_STEP as u64 * self.page_bytes()?;
         let mut copy = Connection::open(destination)?;
         copy.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
@@ -82,7 +94,10 @@ impl DatabaseFile {
     /// Runs SQLite's full integrity check and its foreign key check.
     pub fn check_integrity(&self) -> anyhow::Result<()> {
         self.run_check("integrity_check")?;
-        let has_violations = self.connection.prepare("PRAGMA foreign_key_check")?.exists([])?;
+        let has_violations = self
+            .connection
+            .prepare("PRAGMA foreign_key_check")?
+            .exists([])?;
         ensure!(!has_violations, "its database refers to rows that it lacks");
         Ok(())
     }
@@ -92,7 +107,11 @@ impl DatabaseFile {
     }
 
     fn run_check(&self, pragma: &str) -> anyhow::Result<()> {
-        let result = self.connection.query_row(&format!("PRAGMA {pragma}(1)"), [], |row| row.get::<_, String>(0));
+        let result = self
+            .connection
+            .query_row(&format!("PRAGMA {pragma}(1)"), [], |row| {
+                row.get::<_, String>(0)
+            });
         let report = result.unwrap_or_else(|error| error.to_string());
         ensure!(report == "ok", "the database is damaged: {report}");
         Ok(())

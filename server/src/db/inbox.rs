@@ -35,7 +35,10 @@ record! {
 impl Item {
     /// An item with no specific recipient, not yet stored.
     pub fn new(tx: &Tx, org: OrgId, kind: AttentionKind, subject: Uuid, summary: &str) -> Self {
-        let line = clip(summary, MAX_SUMMARY_BYTES).split_whitespace().collect::<Vec<_>>().join(" ");
+        let line = clip(summary, MAX_SUMMARY_BYTES)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         Self {
             id: AttentionId::random(),
             org,
@@ -46,7 +49,11 @@ impl Item {
             agent: None,
             message: None,
             stage: AttentionStage::New,
-            summary: if summary.len() > MAX_SUMMARY_BYTES { format!("{line}…") } else { line },
+            summary: if summary.len() > MAX_SUMMARY_BYTES {
+                format!("{line}…")
+            } else {
+                line
+            },
             opened_at: tx.now,
         }
     }
@@ -63,7 +70,14 @@ impl Item {
 
 pub fn open(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     tx.insert(item)?;
-    item.publish(tx, initiator, Event::AttentionOpened { item: item.id, kind: item.kind });
+    item.publish(
+        tx,
+        initiator,
+        Event::AttentionOpened {
+            item: item.id,
+            kind: item.kind,
+        },
+    );
     Ok(())
 }
 
@@ -73,23 +87,57 @@ pub fn find(db: &Db, id: AttentionId) -> Result<Option<Item>> {
 
 /// Moves an unanswered item to its next stage: from new to reminded, and then to escalated.
 pub fn advance_stage(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
-    let stage = if item.stage == AttentionStage::New { AttentionStage::Reminded } else { AttentionStage::Escalated };
-    tx.execute("UPDATE attention SET stage = ? WHERE id = ?", &[&stage, &item.id])?;
-    let advanced = Item { stage, ..item.clone() };
-    advanced.publish(tx, initiator, Event::AttentionRaised { item: item.id, kind: item.kind, stage });
+    let stage = if item.stage == AttentionStage::New {
+        AttentionStage::Reminded
+    } else {
+        AttentionStage::Escalated
+    };
+    tx.execute(
+        "UPDATE attention SET stage = ? WHERE id = ?",
+        &[&stage, &item.id],
+    )?;
+    let advanced = Item {
+        stage,
+        ..item.clone()
+    };
+    advanced.publish(
+        tx,
+        initiator,
+        Event::AttentionRaised {
+            item: item.id,
+            kind: item.kind,
+            stage,
+        },
+    );
     Ok(())
 }
 
 pub fn close(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     tx.execute("DELETE FROM attention WHERE id = ?", &[&item.id])?;
-    item.publish(tx, initiator, Event::AttentionClosed { item: item.id, kind: item.kind });
+    item.publish(
+        tx,
+        initiator,
+        Event::AttentionClosed {
+            item: item.id,
+            kind: item.kind,
+        },
+    );
     Ok(())
 }
 
 /// Makes `wanted` the only item of this kind for the subject. `None` closes the current item.
 /// The current item stays if its recipient and summary are the wanted ones.
-pub fn keep(tx: &Tx, initiator: Initiator, kind: AttentionKind, subject: Uuid, wanted: Option<Item>) -> Result<()> {
-    let current: Option<Item> = tx.find("WHERE subject = ? AND kind = ?", &[subject.as_bytes(), &kind])?;
+pub fn keep(
+    tx: &Tx,
+    initiator: Initiator,
+    kind: AttentionKind,
+    subject: Uuid,
+    wanted: Option<Item>,
+) -> Result<()> {
+    let current: Option<Item> = tx.find(
+        "WHERE subject = ? AND kind = ?",
+        &[subject.as_bytes(), &kind],
+    )?;
     if let (Some(current), Some(wanted)) = (&current, &wanted)
         && current.person == wanted.person
         && current.summary == wanted.summary
@@ -106,5 +154,8 @@ pub fn keep(tx: &Tx, initiator: Initiator, kind: AttentionKind, subject: Uuid, w
 }
 
 pub fn mentions_of(db: &Db, person: ActorId, conversation: ConversationId) -> Result<Vec<Item>> {
-    db.all("WHERE person = ? AND conversation = ? AND kind = 'mention'", &[&person, &conversation])
+    db.all(
+        "WHERE person = ? AND conversation = ? AND kind = 'mention'",
+        &[&person, &conversation],
+    )
 }

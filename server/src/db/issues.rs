@@ -55,7 +55,10 @@ pub fn key(number: i64) -> String {
 }
 
 pub fn next_number(db: &Db, org: OrgId) -> Result<i64> {
-    db.value("SELECT coalesce(max(number), 0) + 1 FROM issues WHERE org = ?", &[&org])
+    db.value(
+        "SELECT coalesce(max(number), 0) + 1 FROM issues WHERE org = ?",
+        &[&org],
+    )
 }
 
 pub fn create(tx: &Tx, initiator: Initiator, issue: &Issue) -> Result<()> {
@@ -65,12 +68,15 @@ pub fn create(tx: &Tx, initiator: Initiator, issue: &Issue) -> Result<()> {
 }
 
 pub fn by_key(db: &Db, org: OrgId, key: &str) -> Result<Option<Issue>> {
-    let Some(number) = projects::parse_key_number(key, 'I') else { return Ok(None) };
+    let Some(number) = projects::parse_key_number(key, 'I') else {
+        return Ok(None);
+    };
     db.find("WHERE org = ? AND number = ?", &[&org, &number])
 }
 
 pub fn key_of(db: &Db, issue: IssueId) -> Result<String> {
-    db.value("SELECT number FROM issues WHERE id = ?", &[&issue]).map(key)
+    db.value("SELECT number FROM issues WHERE id = ?", &[&issue])
+        .map(key)
 }
 
 /// Stores the editable fields.
@@ -90,13 +96,28 @@ pub fn move_to(tx: &Tx, initiator: Initiator, issue: &Issue, to: IssueState) -> 
         return Ok(());
     }
     if !issue.next_states().contains(&to) {
-        let next: Vec<_> = issue.next_states().iter().map(|state| state.as_str()).collect();
+        let next: Vec<_> = issue
+            .next_states()
+            .iter()
+            .map(|state| state.as_str())
+            .collect();
         return Err(Error::new(
             Code::IllegalTransition,
             format!("{key} is {from}. It can become: {}.", next.join(", ")),
         ));
     }
-    tx.execute("UPDATE issues SET state = ?, updated_at = ? WHERE id = ?", &[&to, &tx.now, &issue.id])?;
-    issue.publish(tx, initiator, Event::IssueStateChanged { issue: key, from, to });
+    tx.execute(
+        "UPDATE issues SET state = ?, updated_at = ? WHERE id = ?",
+        &[&to, &tx.now, &issue.id],
+    )?;
+    issue.publish(
+        tx,
+        initiator,
+        Event::IssueStateChanged {
+            issue: key,
+            from,
+            to,
+        },
+    );
     Ok(())
 }

@@ -40,7 +40,10 @@ string_enum! {
 impl JobState {
     fn can_move_to(self, next: Self) -> bool {
         use JobState::*;
-        matches!((self, next), (Queued, Sent) | (Sent, Running) | (Sent | Running, Stopping))
+        matches!(
+            (self, next),
+            (Queued, Sent) | (Sent, Running) | (Sent | Running, Stopping)
+        )
     }
 }
 
@@ -66,7 +69,14 @@ record! {
 
 impl Job {
     /// A job that is due now and belongs to no task. It is not stored yet.
-    pub fn new(tx: &Tx, org: OrgId, kind: JobKind, worker: WorkerId, project: ProjectId, folder: String) -> Self {
+    pub fn new(
+        tx: &Tx,
+        org: OrgId,
+        kind: JobKind,
+        worker: WorkerId,
+        project: ProjectId,
+        folder: String,
+    ) -> Self {
         Self {
             id: JobId::random(),
             org,
@@ -133,7 +143,10 @@ pub fn find(db: &Db, id: JobId) -> Result<Option<Job>> {
 
 /// The job that a worker's lane belongs to. A worker may report only on its own jobs.
 pub fn find_by_lane(db: &Db, worker: WorkerId, lane: &str) -> Result<Option<Job>> {
-    db.find("WHERE id = ? AND worker = ?", &[&lane.parse::<JobId>().ok(), &worker])
+    db.find(
+        "WHERE id = ? AND worker = ?",
+        &[&lane.parse::<JobId>().ok(), &worker],
+    )
 }
 
 pub fn list_for_task(db: &Db, task: TaskId) -> Result<Vec<Job>> {
@@ -141,7 +154,10 @@ pub fn list_for_task(db: &Db, task: TaskId) -> Result<Vec<Job>> {
 }
 
 pub fn list_for_project(db: &Db, project: ProjectId, kind: JobKind) -> Result<Vec<Job>> {
-    db.all("WHERE project = ? AND kind = ? ORDER BY due_at, id", &[&project, &kind])
+    db.all(
+        "WHERE project = ? AND kind = ? ORDER BY due_at, id",
+        &[&project, &kind],
+    )
 }
 
 pub fn list_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
@@ -154,7 +170,10 @@ pub fn list_started_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
 }
 
 pub fn find_started_in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Job>> {
-    db.find("WHERE worker = ? AND folder = ? AND state != 'queued'", &[&worker, &folder])
+    db.find(
+        "WHERE worker = ? AND folder = ? AND state != 'queued'",
+        &[&worker, &folder],
+    )
 }
 
 /// The queued jobs that may start now: oldest first, except that cleanups come last.
@@ -167,7 +186,10 @@ pub fn list_due_on_worker(db: &Db, worker: WorkerId, now: Time) -> Result<Vec<Jo
 }
 
 pub fn find_queued_cleanup(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Job>> {
-    db.find("WHERE worker = ? AND folder = ? AND kind = 'clean' AND state = 'queued'", &[&worker, &folder])
+    db.find(
+        "WHERE worker = ? AND folder = ? AND kind = 'clean' AND state = 'queued'",
+        &[&worker, &folder],
+    )
 }
 
 /// The tasks that have a job other than a cleanup, on one worker or on any.
@@ -185,10 +207,19 @@ mod tests {
 
     #[test]
     fn a_job_only_moves_forward() {
-        let allowed = [(Queued, Sent), (Sent, Running), (Sent, Stopping), (Running, Stopping)];
+        let allowed = [
+            (Queued, Sent),
+            (Sent, Running),
+            (Sent, Stopping),
+            (Running, Stopping),
+        ];
         for &from in JobState::ALL {
             for &to in JobState::ALL {
-                assert_eq!(from.can_move_to(to), allowed.contains(&(from, to)), "{from} to {to}");
+                assert_eq!(
+                    from.can_move_to(to),
+                    allowed.contains(&(from, to)),
+                    "{from} to {to}"
+                );
             }
         }
     }

@@ -34,10 +34,19 @@ impl Project {
 
 pub fn create(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
     if by_name(tx, project.org, &project.name)?.is_some() {
-        return Err(Error::new(Code::NameTaken, format!("There is already a project named `{}`.", project.name)));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is already a project named `{}`.", project.name),
+        ));
     }
     tx.insert(project)?;
-    project.publish(tx, initiator, Event::ProjectCreated { project: project.name.clone() });
+    project.publish(
+        tx,
+        initiator,
+        Event::ProjectCreated {
+            project: project.name.clone(),
+        },
+    );
     Ok(())
 }
 
@@ -50,32 +59,55 @@ pub fn name(db: &Db, project: ProjectId) -> Result<String> {
 }
 
 pub fn default_of(db: &Db, org: OrgId) -> Result<ProjectId> {
-    db.value("SELECT id FROM projects WHERE org = ? AND is_default", &[&org])
+    db.value(
+        "SELECT id FROM projects WHERE org = ? AND is_default",
+        &[&org],
+    )
 }
 
 /// Lists the projects that the viewer can see, by name.
-pub fn list_visible(db: &Db, viewer: &Actor, page: &PageRequest<String>) -> Result<RecordPage<Project>> {
-    let filter =
-        Filter::with_first(viewer.id).and_with("org = ?v", viewer.org).and(&visibility::project_visible("projects.id"));
-    page.list(db, filter, Sort::by("name", Order::Asc, |project: &Project| project.name.clone()))
+pub fn list_visible(
+    db: &Db,
+    viewer: &Actor,
+    page: &PageRequest<String>,
+) -> Result<RecordPage<Project>> {
+    let filter = Filter::with_first(viewer.id)
+        .and_with("org = ?v", viewer.org)
+        .and(&visibility::project_visible("projects.id"));
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |project: &Project| project.name.clone()),
+    )
 }
 
 /// Stores the editable fields.
 pub fn edit(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
     if project.is_default && project.private {
-        return Err(Error::conflict("The default project cannot be private. Create another project for private work."));
+        return Err(Error::conflict(
+            "The default project cannot be private. Create another project for private work.",
+        ));
     }
     tx.execute(
         "UPDATE projects SET description = ?, private = ? WHERE id = ?",
         &[&project.description, &project.private, &project.id],
     )?;
-    project.publish(tx, initiator, Event::ProjectUpdated { project: project.name.clone() });
+    project.publish(
+        tx,
+        initiator,
+        Event::ProjectUpdated {
+            project: project.name.clone(),
+        },
+    );
     tx.emit(initiator, DomainEvent::ProjectChanged(project.id));
     Ok(())
 }
 
 pub fn members(db: &Db, project: ProjectId) -> Result<Vec<ActorId>> {
-    db.values("SELECT actor FROM project_members WHERE project = ?", &[&project])
+    db.values(
+        "SELECT actor FROM project_members WHERE project = ?",
+        &[&project],
+    )
 }
 
 /// The actors of the project's organization who are not members of the project.
@@ -97,20 +129,43 @@ pub fn has_human_member(db: &Db, project: ProjectId) -> Result<bool> {
     Ok(false)
 }
 
-pub fn add_member(tx: &Tx, initiator: Initiator, project: &Project, actor: ActorId, name: &str) -> Result<()> {
-    let added =
-        tx.execute("INSERT OR IGNORE INTO project_members (project, actor) VALUES (?, ?)", &[&project.id, &actor])?;
+pub fn add_member(
+    tx: &Tx,
+    initiator: Initiator,
+    project: &Project,
+    actor: ActorId,
+    name: &str,
+) -> Result<()> {
+    let added = tx.execute(
+        "INSERT OR IGNORE INTO project_members (project, actor) VALUES (?, ?)",
+        &[&project.id, &actor],
+    )?;
     if added > 0 {
-        let event = Event::ProjectMemberAdded { project: project.name.clone(), member: name.to_owned() };
+        let event = Event::ProjectMemberAdded {
+            project: project.name.clone(),
+            member: name.to_owned(),
+        };
         project.publish(tx, initiator, event);
     }
     Ok(())
 }
 
-pub fn remove_member(tx: &Tx, initiator: Initiator, project: &Project, actor: ActorId, name: &str) -> Result<()> {
-    let removed = tx.execute("DELETE FROM project_members WHERE project = ? AND actor = ?", &[&project.id, &actor])?;
+pub fn remove_member(
+    tx: &Tx,
+    initiator: Initiator,
+    project: &Project,
+    actor: ActorId,
+    name: &str,
+) -> Result<()> {
+    let removed = tx.execute(
+        "DELETE FROM project_members WHERE project = ? AND actor = ?",
+        &[&project.id, &actor],
+    )?;
     if removed > 0 {
-        let event = Event::ProjectMemberRemoved { project: project.name.clone(), member: name.to_owned() };
+        let event = Event::ProjectMemberRemoved {
+            project: project.name.clone(),
+            member: name.to_owned(),
+        };
         project.publish(tx, initiator, event);
         tx.emit(initiator, DomainEvent::ProjectChanged(project.id));
     }
@@ -119,7 +174,10 @@ pub fn remove_member(tx: &Tx, initiator: Initiator, project: &Project, actor: Ac
 
 /// Parses the number of a task or issue key such as `T12`, `t12` or `#T12`.
 pub(super) fn parse_key_number(key: &str, letter: char) -> Option<i64> {
-    let digits = key.trim().trim_start_matches('#').strip_prefix([letter, letter.to_ascii_lowercase()])?;
+    let digits = key
+        .trim()
+        .trim_start_matches('#')
+        .strip_prefix([letter, letter.to_ascii_lowercase()])?;
     // `parse` alone would accept a sign.
     if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
@@ -136,7 +194,17 @@ mod tests {
         for key in ["T12", "t12", "#T12", " T012 "] {
             assert_eq!(parse_key_number(key, 'T'), Some(12), "{key}");
         }
-        for key in ["", "T", "12", "I12", "T+12", "T-1", "T 12", "T12a", "T99999999999999999999"] {
+        for key in [
+            "",
+            "T",
+            "12",
+            "I12",
+            "T+12",
+            "T-1",
+            "T 12",
+            "T12a",
+            "T99999999999999999999",
+        ] {
             assert_eq!(parse_key_number(key, 'T'), None, "{key}");
         }
     }

@@ -37,7 +37,10 @@ record! {
 
 impl Given {
     pub fn open(&self, keys: &Keys) -> Result<String> {
-        Ok(String::from_utf8_lossy(&keys.open(self.secret.0.as_bytes(), &self.sealed)?).into_owned())
+        Ok(
+            String::from_utf8_lossy(&keys.open(self.secret.0.as_bytes(), &self.sealed)?)
+                .into_owned(),
+        )
     }
 }
 
@@ -48,7 +51,11 @@ pub fn by_name(db: &Db, owner: ActorId, name: &str) -> Result<Option<Secret>> {
 /// Lists a person's secrets, by name.
 pub fn list(db: &Db, owner: ActorId, page: &PageRequest<String>) -> Result<RecordPage<Secret>> {
     let filter = Filter::with_first(owner).and("owner = ?1");
-    page.list(db, filter, Sort::by("name", Order::Asc, |secret: &Secret| secret.name.clone()))
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |secret: &Secret| secret.name.clone()),
+    )
 }
 
 /// Creates a secret, or replaces its value.
@@ -65,22 +72,50 @@ pub fn set(
     tx.execute(
         "INSERT INTO secrets (id, owner, name, updated_at, sealed) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET updated_at = ?4, sealed = ?5",
-        &[&id, &owner, &name, &tx.now, &keys.seal(id.0.as_bytes(), value.as_bytes())],
+        &[
+            &id,
+            &owner,
+            &name,
+            &tx.now,
+            &keys.seal(id.0.as_bytes(), value.as_bytes()),
+        ],
     )?;
-    tx.publish(initiator, org, Scope::Actor(owner), Event::SecretSet { secret: name });
+    tx.publish(
+        initiator,
+        org,
+        Scope::Actor(owner),
+        Event::SecretSet { secret: name },
+    );
     tx.get(id)
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, org: OrgId, secret: Secret) -> Result<()> {
     tx.execute("DELETE FROM secrets WHERE id = ?", &[&secret.id])?;
-    tx.publish(initiator, org, Scope::Actor(secret.owner), Event::SecretDeleted { secret: secret.name });
+    tx.publish(
+        initiator,
+        org,
+        Scope::Actor(secret.owner),
+        Event::SecretDeleted {
+            secret: secret.name,
+        },
+    );
     Ok(())
 }
 
 /// Records that a run was granted the secret's current value.
 pub fn give(tx: &Tx, secret: Secret, item: WorkItemId, run: RunId, worker: WorkerId) -> Result<()> {
-    tx.execute("UPDATE secrets SET last_used_at = ? WHERE id = ?", &[&tx.now, &secret.id])?;
-    tx.insert(&Given { item, run, worker, secret: secret.id, name: secret.name, sealed: secret.sealed })
+    tx.execute(
+        "UPDATE secrets SET last_used_at = ? WHERE id = ?",
+        &[&tx.now, &secret.id],
+    )?;
+    tx.insert(&Given {
+        item,
+        run,
+        worker,
+        secret: secret.id,
+        name: secret.name,
+        sealed: secret.sealed,
+    })
 }
 
 /// Returns the secrets that were granted to the runs of a work item on one worker.

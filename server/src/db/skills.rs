@@ -56,7 +56,11 @@ pub fn find_by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Skill>> {
 
 pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Skill>> {
     let filter = Filter::with_first(org).and("org = ?1");
-    page.list(db, filter, Sort::by("name", Order::Asc, |skill: &Skill| skill.name.clone()))
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |skill: &Skill| skill.name.clone()),
+    )
 }
 
 pub fn list_files(db: &Db, skill: SkillId) -> Result<Vec<StoredSkillFile>> {
@@ -64,11 +68,17 @@ pub fn list_files(db: &Db, skill: SkillId) -> Result<Vec<StoredSkillFile>> {
 }
 
 pub fn list_for_holder(db: &Db, holder: SkillHolder) -> Result<Vec<Skill>> {
-    db.all("WHERE id IN (SELECT skill FROM skill_holders WHERE holder = ?) ORDER BY name", &[holder.id()])
+    db.all(
+        "WHERE id IN (SELECT skill FROM skill_holders WHERE holder = ?) ORDER BY name",
+        &[holder.id()],
+    )
 }
 
 pub fn names_for_holder(db: &Db, holder: SkillHolder) -> Result<Vec<String>> {
-    Ok(list_for_holder(db, holder)?.into_iter().map(|skill| skill.name).collect())
+    Ok(list_for_holder(db, holder)?
+        .into_iter()
+        .map(|skill| skill.name)
+        .collect())
 }
 
 /// The agents that have a skill, except those that are archived.
@@ -84,7 +94,10 @@ pub fn list_agents(db: &Db, skill: SkillId) -> Result<Vec<Agent>> {
 pub fn set_for_holder(tx: &Tx, holder: SkillHolder, skills: &[SkillId]) -> Result<()> {
     tx.execute("DELETE FROM skill_holders WHERE holder = ?", &[holder.id()])?;
     for skill in skills {
-        tx.execute("INSERT OR IGNORE INTO skill_holders (holder, skill) VALUES (?, ?)", &[holder.id(), skill])?;
+        tx.execute(
+            "INSERT OR IGNORE INTO skill_holders (holder, skill) VALUES (?, ?)",
+            &[holder.id(), skill],
+        )?;
     }
     Ok(())
 }
@@ -92,19 +105,40 @@ pub fn set_for_holder(tx: &Tx, holder: SkillHolder, skills: &[SkillId]) -> Resul
 /// Creates or updates a skill, and replaces all its files.
 pub fn save(tx: &Tx, initiator: Initiator, skill: &Skill, files: &[StoredSkillFile]) -> Result<()> {
     let update = "UPDATE skills SET size = ?, updated_at = ?, description = ? WHERE id = ?";
-    if tx.execute(update, &[&skill.size, &skill.updated_at, &skill.description, &skill.id])? == 0 {
+    if tx.execute(
+        update,
+        &[
+            &skill.size,
+            &skill.updated_at,
+            &skill.description,
+            &skill.id,
+        ],
+    )? == 0
+    {
         tx.insert(skill)?;
     }
     tx.execute("DELETE FROM skill_files WHERE skill = ?", &[&skill.id])?;
     for file in files {
         tx.insert(file)?;
     }
-    tx.publish(initiator, skill.org, Scope::Org, Event::SkillSaved { name: skill.name.clone() });
+    tx.publish(
+        initiator,
+        skill.org,
+        Scope::Org,
+        Event::SkillSaved {
+            name: skill.name.clone(),
+        },
+    );
     Ok(())
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, skill: Skill) -> Result<()> {
     tx.execute("DELETE FROM skills WHERE id = ?", &[&skill.id])?;
-    tx.publish(initiator, skill.org, Scope::Org, Event::SkillDeleted { name: skill.name });
+    tx.publish(
+        initiator,
+        skill.org,
+        Scope::Org,
+        Event::SkillDeleted { name: skill.name },
+    );
     Ok(())
 }

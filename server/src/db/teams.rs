@@ -28,12 +28,19 @@ pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Team>> {
 
 pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Team>> {
     let filter = Filter::with_first(org).and("org = ?1");
-    page.list(db, filter, Sort::by("name", Order::Asc, |team: &Team| team.name.clone()))
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |team: &Team| team.name.clone()),
+    )
 }
 
 pub fn create(tx: &Tx, team: &Team) -> Result<()> {
     if by_name(tx, team.org, &team.name)?.is_some() {
-        return Err(Error::new(Code::NameTaken, format!("There is already a team named `{}`.", team.name)));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is already a team named `{}`.", team.name),
+        ));
     }
     tx.insert(team)
 }
@@ -41,15 +48,32 @@ pub fn create(tx: &Tx, team: &Team) -> Result<()> {
 pub fn set_agents(tx: &Tx, initiator: Initiator, team: &Team, agents: &[ActorId]) -> Result<()> {
     tx.execute("DELETE FROM team_agents WHERE team = ?", &[&team.id])?;
     for agent in agents {
-        tx.execute("INSERT OR IGNORE INTO team_agents (team, agent) VALUES (?, ?)", &[&team.id, agent])?;
+        tx.execute(
+            "INSERT OR IGNORE INTO team_agents (team, agent) VALUES (?, ?)",
+            &[&team.id, agent],
+        )?;
     }
-    tx.publish(initiator, team.org, Scope::Org, Event::TeamChanged { team: team.name.clone() });
+    tx.publish(
+        initiator,
+        team.org,
+        Scope::Org,
+        Event::TeamChanged {
+            team: team.name.clone(),
+        },
+    );
     Ok(())
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, team: &Team) -> Result<()> {
     tx.execute("DELETE FROM teams WHERE id = ?", &[&team.id])?;
-    tx.publish(initiator, team.org, Scope::Org, Event::TeamDeleted { team: team.name.clone() });
+    tx.publish(
+        initiator,
+        team.org,
+        Scope::Org,
+        Event::TeamDeleted {
+            team: team.name.clone(),
+        },
+    );
     Ok(())
 }
 
@@ -65,7 +89,10 @@ pub fn agents(db: &Db, team: TeamId) -> Result<Vec<Agent>> {
 /// Puts a task in a team's queue with a rank. With `None`, removes the task from any team's queue.
 pub fn offer(tx: &Tx, task: TaskId, team_and_rank: Option<(TeamId, u8)>) -> Result<()> {
     if let Some((team, rank)) = team_and_rank {
-        tx.execute("INSERT OR REPLACE INTO team_queue (task, team, rank) VALUES (?, ?, ?)", &[&task, &team, &rank])?;
+        tx.execute(
+            "INSERT OR REPLACE INTO team_queue (task, team, rank) VALUES (?, ?, ?)",
+            &[&task, &team, &rank],
+        )?;
     } else {
         tx.execute("DELETE FROM team_queue WHERE task = ?", &[&task])?;
     }

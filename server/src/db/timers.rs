@@ -1,7 +1,8 @@
 //! Durable timers: at most one due time for each [`Timer`] value. `background::timers` fires them.
 
 use belay_protocol::ids::{
-    ActorId, AttentionId, JobId, OrgId, ProviderPauseId, ReminderId, RunId, ScheduleId, TaskId, WorkItemId,
+    ActorId, AttentionId, JobId, OrgId, ProviderPauseId, ReminderId, RunId, ScheduleId, TaskId,
+    WorkItemId,
 };
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
@@ -58,14 +59,24 @@ pub const TOPIC: Topic = Topic("timers", Uuid::nil());
 /// Sets a timer, replacing any earlier due time.
 pub fn set(tx: &Tx, timer: Timer, due_at: Time) -> Result<()> {
     tx.wake(TOPIC);
-    tx.execute("INSERT OR REPLACE INTO timers (timer, due_at) VALUES (?, ?)", &[&Json(timer), &due_at])?;
+    tx.execute(
+        "INSERT OR REPLACE INTO timers (timer, due_at) VALUES (?, ?)",
+        &[&Json(timer), &due_at],
+    )?;
     Ok(())
 }
 
 /// Sets a timer, unless it is already set.
 pub fn set_once(tx: &Tx, timer: Timer, due_at: Time) -> Result<()> {
-    let pending: bool = tx.value("SELECT EXISTS (SELECT 1 FROM timers WHERE timer = ?)", &[&Json(timer)])?;
-    if pending { Ok(()) } else { set(tx, timer, due_at) }
+    let pending: bool = tx.value(
+        "SELECT EXISTS (SELECT 1 FROM timers WHERE timer = ?)",
+        &[&Json(timer)],
+    )?;
+    if pending {
+        Ok(())
+    } else {
+        set(tx, timer, due_at)
+    }
 }
 
 pub fn due_at(db: &Db, timer: Timer) -> Result<Option<Time>> {
@@ -79,10 +90,14 @@ pub fn clear(tx: &Tx, timer: Timer) -> Result<()> {
 
 /// Returns the earliest timer and its due time.
 pub fn next(db: &Db) -> Result<Option<(Timer, Time)>> {
-    db.row("SELECT timer, due_at FROM timers ORDER BY due_at", &[], |row| {
-        let Json(timer) = row.get(0)?;
-        Ok((timer, row.get(1)?))
-    })
+    db.row(
+        "SELECT timer, due_at FROM timers ORDER BY due_at",
+        &[],
+        |row| {
+            let Json(timer) = row.get(0)?;
+            Ok((timer, row.get(1)?))
+        },
+    )
 }
 
 #[cfg(test)]

@@ -41,7 +41,11 @@ impl Trigger {
         self.publish(
             tx,
             initiator,
-            Event::TriggerChanged { trigger: self.name.clone(), trusted: self.trusted, deleted },
+            Event::TriggerChanged {
+                trigger: self.name.clone(),
+                trusted: self.trusted,
+                deleted,
+            },
         );
     }
 }
@@ -49,8 +53,14 @@ impl Trigger {
 /// Stores a new trigger, or an edited one.
 pub fn save(tx: &Tx, initiator: Initiator, trigger: &Trigger) -> Result<()> {
     tx.execute("DELETE FROM triggers WHERE id = ?", &[&trigger.id])?;
-    if tx.find::<Trigger>("WHERE org = ? AND name = ?", &[&trigger.org, &trigger.name])?.is_some() {
-        return Err(Error::new(Code::NameTaken, format!("There is already a trigger named `{}`.", trigger.name)));
+    if tx
+        .find::<Trigger>("WHERE org = ? AND name = ?", &[&trigger.org, &trigger.name])?
+        .is_some()
+    {
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is already a trigger named `{}`.", trigger.name),
+        ));
     }
     trigger.publish_changed(tx, initiator, false);
     tx.insert(trigger)
@@ -71,7 +81,10 @@ pub fn mark(tx: &Tx, subject: Uuid, trigger: &str) -> Result<()> {
 
 /// The name of the untrusted trigger that a task, a wake budget or a run came from.
 pub fn mark_of(db: &Db, subject: Uuid) -> Result<Option<String>> {
-    db.maybe_value("SELECT trigger_name FROM untrusted WHERE subject = ?", &[subject.as_bytes()])
+    db.maybe_value(
+        "SELECT trigger_name FROM untrusted WHERE subject = ?",
+        &[subject.as_bytes()],
+    )
 }
 
 pub fn find(db: &Db, id: TriggerId) -> Result<Option<Trigger>> {
@@ -80,7 +93,9 @@ pub fn find(db: &Db, id: TriggerId) -> Result<Option<Trigger>> {
 
 fn visible_to(org: OrgId, viewer: ActorId) -> Filter {
     let project = visibility::project_visible("triggers.project");
-    Filter::with_first(viewer).and_with("org = ?v", org).and(&format!("owner = ?1 OR {project}"))
+    Filter::with_first(viewer)
+        .and_with("org = ?v", org)
+        .and(&format!("owner = ?1 OR {project}"))
 }
 
 pub fn find_visible(db: &Db, org: OrgId, viewer: ActorId, name: &str) -> Result<Option<Trigger>> {
@@ -89,7 +104,12 @@ pub fn find_visible(db: &Db, org: OrgId, viewer: ActorId, name: &str) -> Result<
 }
 
 /// Sorted by name.
-pub fn list_visible(db: &Db, org: OrgId, viewer: ActorId, page: &PageRequest<String>) -> Result<RecordPage<Trigger>> {
+pub fn list_visible(
+    db: &Db,
+    org: OrgId,
+    viewer: ActorId,
+    page: &PageRequest<String>,
+) -> Result<RecordPage<Trigger>> {
     let by_name = Sort::by("name", Order::Asc, |trigger: &Trigger| trigger.name.clone());
     page.list(db, visible_to(org, viewer), by_name)
 }

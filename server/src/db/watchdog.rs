@@ -19,13 +19,23 @@ record! {
 
 /// An organization's deadlines, or the defaults if it has set none.
 pub fn of(db: &Db, org: OrgId) -> Result<Deadlines> {
-    let defaults =
-        Deadlines { org, start_seconds: 120, silence_seconds: 600, task_seconds: 4 * 3600, offline_seconds: 300 };
+    let defaults = Deadlines {
+        org,
+        start_seconds: 120,
+        silence_seconds: 600,
+        task_seconds: 4 * 3600,
+        offline_seconds: 300,
+    };
     Ok(db.find("WHERE org = ?", &[&org])?.unwrap_or(defaults))
 }
 
 pub fn save(tx: &Tx, initiator: Initiator, deadlines: &Deadlines) -> Result<()> {
     tx.execute("DELETE FROM deadlines WHERE org = ?", &[&deadlines.org])?;
-    tx.publish(initiator, deadlines.org, Scope::Org, Event::DeadlinesChanged {});
+    tx.publish(
+        initiator,
+        deadlines.org,
+        Scope::Org,
+        Event::DeadlinesChanged {},
+    );
     tx.insert(deadlines)
 }

@@ -25,14 +25,18 @@ use crate::store::Tx;
 
 /// Tells the agent's worker to start or stop the agent.
 pub fn send_lifecycle_command(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
-    let Some(worker) = agent.worker else { return Ok(()) };
+    let Some(worker) = agent.worker else {
+        return Ok(());
+    };
     let action = match agent.lifecycle {
         Lifecycle::Starting => Action::StartAgent(run_control::start_order(agent)),
         Lifecycle::Stopping | Lifecycle::Failed => {
             if let Some(run) = runs::live_of(tx, agent.id)? {
                 run_control::stop(tx, initiator, run.id, WorkState::Queued)?;
             }
-            Action::StopAgent(StopAgent { generation: agent.generation.cast_unsigned() })
+            Action::StopAgent(StopAgent {
+                generation: agent.generation.cast_unsigned(),
+            })
         }
         Lifecycle::Running | Lifecycle::Stopped | Lifecycle::Archived => return Ok(()),
     };
@@ -75,12 +79,19 @@ pub fn clean_up_finished_work_item(tx: &Tx, initiator: Initiator, item: &Item) -
 }
 
 /// Removes everyone who can no longer see a project from its tasks, and fences their runs there.
-pub fn cancel_work_without_project_access(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
+pub fn cancel_work_without_project_access(
+    tx: &Tx,
+    initiator: Initiator,
+    project: &Project,
+) -> Result<()> {
     if !project.private {
         return Ok(());
     }
     for actor in projects::list_non_members(tx, project)? {
-        for task in tasks::needing(tx, actor)?.iter().filter(|task| task.project == project.id) {
+        for task in tasks::needing(tx, actor)?
+            .iter()
+            .filter(|task| task.project == project.id)
+        {
             remove_from_task(tx, initiator, task, actor)?;
         }
         cancel_inaccessible_work(tx, initiator, actor)?;
@@ -115,10 +126,19 @@ fn cancel_inaccessible_work(tx: &Tx, initiator: Initiator, agent: ActorId) -> Re
 }
 
 /// A worker's owner decides what runs on it, so unsharing it also affects agents already there.
-pub fn fail_agents_without_worker_access(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
+pub fn fail_agents_without_worker_access(
+    tx: &Tx,
+    initiator: Initiator,
+    worker: &Worker,
+) -> Result<()> {
     for agent in agents::on_worker(tx, worker.id)? {
-        let transition = Change::Fail(format!("Its owner may no longer place agents on the worker {}.", worker.name));
-        if !access::places_on(agent.owner, worker) && agent.after(&transition) == Some(Lifecycle::Failed) {
+        let transition = Change::Fail(format!(
+            "Its owner may no longer place agents on the worker {}.",
+            worker.name
+        ));
+        if !access::places_on(agent.owner, worker)
+            && agent.after(&transition) == Some(Lifecycle::Failed)
+        {
             agents::apply(tx, initiator, agent.id, transition)?;
         }
     }
@@ -131,7 +151,10 @@ pub fn fence_revoked_worker(tx: &Tx, initiator: Initiator, worker: &Worker) -> R
         exit::fence(tx, initiator, run.id)?;
     }
     for agent in agents::on_worker(tx, worker.id)? {
-        let transition = Change::Fail(format!("Its worker {} was revoked. Move it to another.", worker.name));
+        let transition = Change::Fail(format!(
+            "Its worker {} was revoked. Move it to another.",
+            worker.name
+        ));
         if agent.can(&transition) {
             agents::apply(tx, initiator, agent.id, transition)?;
         }

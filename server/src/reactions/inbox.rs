@@ -1,7 +1,9 @@
 //! Reactions that open and close inbox items, so that the inbox always matches the state of the
 //! tasks, agents, questions, approvals and mentions behind it.
 
-use belay_protocol::api::{ApprovalState, AttentionKind, MessageKind, QuestionState, TaskState, WorkKind};
+use belay_protocol::api::{
+    ApprovalState, AttentionKind, MessageKind, QuestionState, TaskState, WorkKind,
+};
 use belay_protocol::ids::{ActorId, ConversationId, OrgId};
 
 use crate::Result;
@@ -21,17 +23,32 @@ use crate::services::task_graph;
 use crate::store::Tx;
 
 pub fn sync_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    inbox::keep(tx, initiator, AttentionKind::BlockedTask, task.id.0, blocked_task_item(tx, task)?)?;
+    inbox::keep(
+        tx,
+        initiator,
+        AttentionKind::BlockedTask,
+        task.id.0,
+        blocked_task_item(tx, task)?,
+    )?;
     let (failed_review, review) = match review_item(tx, task)? {
         Some(item) if item.kind == AttentionKind::FailedReview => (Some(item), None),
         item => (None, item),
     };
-    inbox::keep(tx, initiator, AttentionKind::FailedReview, task.id.0, failed_review)?;
+    inbox::keep(
+        tx,
+        initiator,
+        AttentionKind::FailedReview,
+        task.id.0,
+        failed_review,
+    )?;
     inbox::keep(tx, initiator, AttentionKind::Review, task.id.0, review)
 }
 
 fn task_item(tx: &Tx, task: &Task, kind: AttentionKind, summary: &str) -> Item {
-    Item { conversation: Some(task.conversation), ..Item::new(tx, task.org, kind, task.id.0, summary) }
+    Item {
+        conversation: Some(task.conversation),
+        ..Item::new(tx, task.org, kind, task.id.0, summary)
+    }
 }
 
 fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
@@ -39,37 +56,73 @@ fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
     if task.state != TaskState::Blocked || task_graph::stand_in(tx, task.id)?.id != task.id {
         return Ok(None);
     }
-    let summary = format!("{} is blocked: {}", task.key(), task.reason.as_deref().unwrap_or(""));
-    Ok(Some(task_item(tx, task, AttentionKind::BlockedTask, &summary)))
+    let summary = format!(
+        "{} is blocked: {}",
+        task.key(),
+        task.reason.as_deref().unwrap_or("")
+    );
+    Ok(Some(task_item(
+        tx,
+        task,
+        AttentionKind::BlockedTask,
+        &summary,
+    )))
 }
 
 /// The item that asks a person to merge or review a task, or reports that an agent's review failed.
 fn review_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
     if let Some(person) = untrusted::find_merge_approver(tx, task)? {
-        let summary = format!("{} is ready for a person to merge: {}", task.key(), task.title);
-        return Ok(Some(Item { person: Some(person), ..task_item(tx, task, AttentionKind::Review, &summary) }));
+        let summary = format!(
+            "{} is ready for a person to merge: {}",
+            task.key(),
+            task.title
+        );
+        return Ok(Some(Item {
+            person: Some(person),
+            ..task_item(tx, task, AttentionKind::Review, &summary)
+        }));
     }
     if task.state != TaskState::Completed {
         return Ok(None);
     }
-    let reviewer = task.reviewer.map(|reviewer| tx.get::<Actor>(reviewer)).transpose()?;
-    let Some(person) = find_reviewing_person(tx, task, reviewer.as_ref())? else { return Ok(None) };
+    let reviewer = task
+        .reviewer
+        .map(|reviewer| tx.get::<Actor>(reviewer))
+        .transpose()?;
+    let Some(person) = find_reviewing_person(tx, task, reviewer.as_ref())? else {
+        return Ok(None);
+    };
     let item = match reviewer {
         Some(agent) if agent.is_agent() => {
-            let summary = format!("{} could not review {}: {}", agent.name, task.key(), task.title);
-            Item { agent: Some(agent.id), ..task_item(tx, task, AttentionKind::FailedReview, &summary) }
+            let summary = format!(
+                "{} could not review {}: {}",
+                agent.name,
+                task.key(),
+                task.title
+            );
+            Item {
+                agent: Some(agent.id),
+                ..task_item(tx, task, AttentionKind::FailedReview, &summary)
+            }
         }
         _ => {
             let summary = format!("{} is ready for review: {}", task.key(), task.title);
             task_item(tx, task, AttentionKind::Review, &summary)
         }
     };
-    Ok(Some(Item { person: Some(person), ..item }))
+    Ok(Some(Item {
+        person: Some(person),
+        ..item
+    }))
 }
 
 /// The person who must look at a completed task. That is its reviewer. If there is none, or the
 /// reviewer is an agent that has given up, it is the task's creator or the creating agent's owner.
-fn find_reviewing_person(tx: &Tx, task: &Task, reviewer: Option<&Actor>) -> Result<Option<ActorId>> {
+fn find_reviewing_person(
+    tx: &Tx,
+    task: &Task,
+    reviewer: Option<&Actor>,
+) -> Result<Option<ActorId>> {
     let creator: Actor = tx.get(task.creator)?;
     let person = match reviewer {
         // An agent looks at what it delegated itself, unless a merge waits for the review.
@@ -96,7 +149,13 @@ pub fn sync_failed_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result
     let item = agent.failure.as_ref().map(|failure| Item {
         person: Some(agent.owner),
         agent: Some(agent.id),
-        ..Item::new(tx, agent.org, kind, agent.id.0, &format!("{} has failed: {failure}", agent.name))
+        ..Item::new(
+            tx,
+            agent.org,
+            kind,
+            agent.id.0,
+            &format!("{} has failed: {failure}", agent.name),
+        )
     });
     inbox::keep(tx, initiator, kind, agent.id.0, item)
 }
@@ -123,7 +182,10 @@ pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Resu
     let name = actors::name(tx, agent)?;
     let summary = match &approval.question {
         Some(question) => format!("{name} asks: {question}"),
-        None => format!("{name} asks to use {}: {}", approval.tool, approval.argument),
+        None => format!(
+            "{name} asks to use {}: {}",
+            approval.tool, approval.argument
+        ),
     };
     let item = (approval.state == ApprovalState::Pending).then(|| Item {
         conversation: Some(approval.conversation),
@@ -162,10 +224,16 @@ pub fn open_mentions(tx: &Tx, initiator: Initiator, org: OrgId, message: &Messag
     if message.kind != MessageKind::Text {
         return Ok(());
     }
-    let Some(author) = message.author else { return Ok(()) };
+    let Some(author) = message.author else {
+        return Ok(());
+    };
     for person in messages::mentioned(tx, message)? {
         if person != author && !tx.get::<Actor>(person)?.is_agent() {
-            let summary = format!("{} mentioned you: {}", actors::name(tx, author)?, message.body);
+            let summary = format!(
+                "{} mentioned you: {}",
+                actors::name(tx, author)?,
+                message.body
+            );
             let item = Item {
                 person: Some(person),
                 conversation: Some(message.conversation),
@@ -178,7 +246,12 @@ pub fn open_mentions(tx: &Tx, initiator: Initiator, org: OrgId, message: &Messag
     Ok(())
 }
 
-pub fn close_read_mentions(tx: &Tx, initiator: Initiator, person: ActorId, conversation: ConversationId) -> Result<()> {
+pub fn close_read_mentions(
+    tx: &Tx,
+    initiator: Initiator,
+    person: ActorId,
+    conversation: ConversationId,
+) -> Result<()> {
     for item in inbox::mentions_of(tx, person, conversation)? {
         if tx.get::<Message>(item.message)?.seq <= readers::of(tx, conversation, person)?.read_seq {
             inbox::close(tx, initiator, &item)?;

@@ -36,31 +36,48 @@ pub fn record_correction_lesson(tx: &Tx, message: MessageId) -> Result<()> {
     if message.kind != MessageKind::Text {
         return Ok(());
     }
-    let Some(author) = message.author else { return Ok(()) };
-    let Some(task) = conversation_info::task_of(tx, &tx.get(message.conversation)?)? else { return Ok(()) };
+    let Some(author) = message.author else {
+        return Ok(());
+    };
+    let Some(task) = conversation_info::task_of(tx, &tx.get(message.conversation)?)? else {
+        return Ok(());
+    };
     let author: Actor = tx.get(author)?;
     if !author.is_agent()
         && let Some(agent) = find_assigned_agent(tx, &task)?
         && access::directs(tx, &author, &agent)?
     {
-        record_lesson(tx, &task, &format!("{} wrote in its thread:", author.name), &message.body)?;
+        record_lesson(
+            tx,
+            &task,
+            &format!("{} wrote in its thread:", author.name),
+            &message.body,
+        )?;
     }
     Ok(())
 }
 
 fn find_assigned_agent(db: &Db, task: &Task) -> Result<Option<Agent>> {
-    let Some(assignee) = task.assignee else { return Ok(None) };
+    let Some(assignee) = task.assignee else {
+        return Ok(None);
+    };
     agents::find(db, assignee)
 }
 
 /// Records nothing for untrusted work, because notes reach runs that are not restricted.
 fn record_lesson(tx: &Tx, task: &Task, headline: &str, detail: &str) -> Result<()> {
-    let Some(agent) = find_assigned_agent(tx, task)? else { return Ok(()) };
+    let Some(agent) = find_assigned_agent(tx, task)? else {
+        return Ok(());
+    };
     if untrusted::trigger_of(tx, task)?.is_some() {
         return Ok(());
     }
-    let lesson =
-        format!("### {}: {}\n\n{headline} {}", task.key(), clip(&task.title, 200), clip(detail, MAX_LESSON_BYTES));
+    let lesson = format!(
+        "### {}: {}\n\n{headline} {}",
+        task.key(),
+        clip(&task.title, 200),
+        clip(detail, MAX_LESSON_BYTES)
+    );
     reflections::learn(tx, agent.id, task.project, lesson.trim_end())?;
     reflection::arm(tx, agent.id)
 }

@@ -35,8 +35,11 @@ use crate::services::spending::budgets::{self, Spender};
 use crate::services::spending::{org_pause, providers};
 use crate::store::{Reactions, Tx};
 
-pub const REACTIONS: Reactions =
-    Reactions { append_to_outbox: events::append, handle_event, dispatch: dispatch::dispatch_worker };
+pub const REACTIONS: Reactions = Reactions {
+    append_to_outbox: events::append,
+    handle_event,
+    dispatch: dispatch::dispatch_worker,
+};
 
 fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()> {
     use DomainEvent::*;
@@ -96,17 +99,23 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             inbox::open_mentions(tx, initiator, org, &tx.get(message)?)?;
             memory::record_correction_lesson(tx, message)
         }
-        ConversationRead { conversation, reader } => inbox::close_read_mentions(tx, initiator, reader, conversation),
+        ConversationRead {
+            conversation,
+            reader,
+        } => inbox::close_read_mentions(tx, initiator, reader, conversation),
         ConversationMemberRemoved(conversation) => {
             agents::cancel_work_without_conversation_access(tx, initiator, conversation)
         }
         ConversationProjectChanged(org) => missing_capabilities::recheck_org(tx, org),
         QuestionChanged(question) => inbox::sync_question(tx, initiator, &tx.get(question)?),
         ApprovalChanged(approval) => inbox::sync_approval(tx, initiator, &tx.get(approval)?),
-        WakeBudgetExhausted { budget, conversation } => {
-            inbox::sync_wake_budget(tx, initiator, &tx.get(budget)?, Some(conversation))
+        WakeBudgetExhausted {
+            budget,
+            conversation,
+        } => inbox::sync_wake_budget(tx, initiator, &tx.get(budget)?, Some(conversation)),
+        WakeBudgetReleased(budget) => {
+            inbox::sync_wake_budget(tx, initiator, &tx.get(budget)?, None)
         }
-        WakeBudgetReleased(budget) => inbox::sync_wake_budget(tx, initiator, &tx.get(budget)?, None),
 
         BudgetsChanged(org) => budgets::review_all(tx, org),
         OrgPauseChanged(org) => org_pause::follow(tx, org),
@@ -130,7 +139,13 @@ fn on_task_updated(tx: &Tx, task: &Task) -> Result<()> {
     tasks::update_queue_priority(tx, task)
 }
 
-fn on_task_state_changed(tx: &Tx, initiator: Initiator, id: TaskId, from: TaskState, to: TaskState) -> Result<()> {
+fn on_task_state_changed(
+    tx: &Tx,
+    initiator: Initiator,
+    id: TaskId,
+    from: TaskState,
+    to: TaskState,
+) -> Result<()> {
     if matches!(to, TaskState::Checking | TaskState::Completed) {
         tasks::assign_default_reviewer(tx, initiator, &tx.get(id)?)?;
     }
@@ -148,7 +163,12 @@ fn on_task_state_changed(tx: &Tx, initiator: Initiator, id: TaskId, from: TaskSt
     Ok(())
 }
 
-fn on_agent_lifecycle_changed(tx: &Tx, initiator: Initiator, id: ActorId, to: Lifecycle) -> Result<()> {
+fn on_agent_lifecycle_changed(
+    tx: &Tx,
+    initiator: Initiator,
+    id: ActorId,
+    to: Lifecycle,
+) -> Result<()> {
     let agent: Agent = tx.get(id)?;
     // If the agent has moved on since, the event of that later change sends the command.
     if agent.lifecycle == to {
@@ -164,7 +184,12 @@ fn on_agent_lifecycle_changed(tx: &Tx, initiator: Initiator, id: ActorId, to: Li
     budgets::review(tx, Spender::agent(agent.org, id))
 }
 
-fn on_work_item_state_changed(tx: &Tx, initiator: Initiator, id: WorkItemId, to: WorkState) -> Result<()> {
+fn on_work_item_state_changed(
+    tx: &Tx,
+    initiator: Initiator,
+    id: WorkItemId,
+    to: WorkState,
+) -> Result<()> {
     let item: Item = tx.get(id)?;
     request_dispatch_for(tx, &tx.get(item.agent)?);
     if work_items::is_final(to) {

@@ -31,7 +31,9 @@ pub fn update_linked_tasks(tx: &Tx, task: &Task) -> Result<()> {
             super::tasks::reconcile_work_items(tx, Initiator::System, &tx.get(waiter)?)?;
         }
         wake_waiting_agents(tx, changed)?;
-        let Some(primary) = links::find_primary(tx, changed)? else { return Ok(()) };
+        let Some(primary) = links::find_primary(tx, changed)? else {
+            return Ok(());
+        };
         inbox::sync_task(tx, Initiator::System, &tx.get(primary)?)?;
         changed = primary;
     }
@@ -45,20 +47,37 @@ fn cancel_obsolete_tasks(tx: &Tx, task: &Task) -> Result<()> {
     if (task.is_done() || canceled)
         && let Some(fallback) = links::find_fallback(tx, task.id)?
     {
-        let is_unused = |fallback: &Task| fallback.state == TaskState::Open && fallback.attempts == 0;
-        cancel_if(tx, fallback, is_unused, format!("It was not needed, since {key} is {}.", task.state))?;
+        let is_unused =
+            |fallback: &Task| fallback.state == TaskState::Open && fallback.attempts == 0;
+        cancel_if(
+            tx,
+            fallback,
+            is_unused,
+            format!("It was not needed, since {key} is {}.", task.state),
+        )?;
     }
     if task.is_done() {
         let mut fallback = task.id;
         while let Some(primary) = links::find_primary(tx, fallback)? {
-            cancel_if(tx, primary, task_graph::has_failed, format!("{key} has done it instead."))?;
+            cancel_if(
+                tx,
+                primary,
+                task_graph::has_failed,
+                format!("{key} has done it instead."),
+            )?;
             fallback = primary;
         }
     }
     if canceled {
-        let is_unfinished = |subtask: &Task| !matches!(subtask.state, TaskState::Completed | TaskState::Verified);
+        let is_unfinished =
+            |subtask: &Task| !matches!(subtask.state, TaskState::Completed | TaskState::Verified);
         for subtask in links::list_targets(tx, task.id, LinkKind::Parent)? {
-            cancel_if(tx, subtask, is_unfinished, format!("Its parent {key} was canceled."))?;
+            cancel_if(
+                tx,
+                subtask,
+                is_unfinished,
+                format!("Its parent {key} was canceled."),
+            )?;
         }
     }
     Ok(())
@@ -81,7 +100,12 @@ fn wake_waiting_agents(tx: &Tx, task: TaskId) -> Result<()> {
         }
         waits::clear(tx, item)?;
         let item: work_items::Item = tx.get(item)?;
-        delivery::note(tx, Initiator::System, &item, prompt_format::results(&awaited))?;
+        delivery::note(
+            tx,
+            Initiator::System,
+            &item,
+            prompt_format::results(&awaited),
+        )?;
         if let Some(own_task) = item.task {
             wait_for_subtasks(tx, &tx.get(own_task)?)?;
         }
@@ -100,7 +124,9 @@ fn wait_for_subtasks(tx: &Tx, parent: &Task) -> Result<()> {
         return Ok(());
     }
     let items = work_items::unfinished_in(tx, parent.conversation)?;
-    let Some(item) = items.iter().rfind(|item| item.kind == WorkKind::Task) else { return Ok(()) };
+    let Some(item) = items.iter().rfind(|item| item.kind == WorkKind::Task) else {
+        return Ok(());
+    };
     if runs::live_of(tx, item.agent)?.is_some_and(|run| run.item == item.id && run.ends_item()) {
         return Ok(());
     }

@@ -37,9 +37,18 @@ pub fn queue_assigned_work(tx: &Tx, initiator: Initiator, task: &Task) -> Result
         return reconcile_with_budget(tx, initiator, task, task.chain);
     }
     let budget = delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?)?;
-    let held = is_agent(tx, initiator.actor())? && !wake_budgets::spend(tx, initiator, budget, task.conversation)?;
+    let held = is_agent(tx, initiator.actor())?
+        && !wake_budgets::spend(tx, initiator, budget, task.conversation)?;
     tasks::set_chain(tx, initiator, task, budget, held)?;
-    reconcile_with_budget(tx, initiator, &Task { chain_held: held, ..task.clone() }, Some(budget))
+    reconcile_with_budget(
+        tx,
+        initiator,
+        &Task {
+            chain_held: held,
+            ..task.clone()
+        },
+        Some(budget),
+    )
 }
 
 fn is_agent(tx: &Tx, actor: Option<ActorId>) -> Result<bool> {
@@ -59,25 +68,48 @@ struct DesiredWork {
     kind: WorkKind,
 }
 
-fn reconcile_with_budget(tx: &Tx, initiator: Initiator, task: &Task, budget: Option<ChainId>) -> Result<()> {
+fn reconcile_with_budget(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    budget: Option<ChainId>,
+) -> Result<()> {
     let may_start = task_graph::holdback(tx, task)?.is_none();
     team_queue::align(tx, task, may_start)?;
     let desired = match task.state {
         TaskState::Open | TaskState::Running if !may_start => None,
-        TaskState::Open | TaskState::Running => task.assignee.map(|actor| DesiredWork { actor, kind: WorkKind::Task }),
-        TaskState::Completed => task.reviewer.map(|actor| DesiredWork { actor, kind: WorkKind::Review }),
-        TaskState::Checking | TaskState::Verified | TaskState::Blocked | TaskState::Canceled => None,
+        TaskState::Open | TaskState::Running => task.assignee.map(|actor| DesiredWork {
+            actor,
+            kind: WorkKind::Task,
+        }),
+        TaskState::Completed => task.reviewer.map(|actor| DesiredWork {
+            actor,
+            kind: WorkKind::Review,
+        }),
+        TaskState::Checking | TaskState::Verified | TaskState::Blocked | TaskState::Canceled => {
+            None
+        }
     };
 
     let mut exists = false;
-    for item in work_items::unfinished_in(tx, task.conversation)?.iter().filter(|item| item.task.is_some()) {
+    for item in work_items::unfinished_in(tx, task.conversation)?
+        .iter()
+        .filter(|item| item.task.is_some())
+    {
         if task.state == TaskState::Canceled {
             run_control::withdraw(tx, initiator, item, WorkState::Canceled)?;
             continue;
         }
         match runs::live_of(tx, item.agent)?.filter(|run| run.item == item.id) {
             Some(run) if run.ends_item() => {}
-            _ if desired == Some(DesiredWork { actor: item.agent, kind: item.kind }) => exists = true,
+            _ if desired
+                == Some(DesiredWork {
+                    actor: item.agent,
+                    kind: item.kind,
+                }) =>
+            {
+                exists = true
+            }
             // The run made the change itself, so it may finish its turn.
             Some(run) if initiator.actor() == Some(run.agent) => {
                 run_control::conclude(tx, initiator, run.id, WorkState::Done)?;
@@ -111,7 +143,13 @@ fn choose_wake_budget(tx: &Tx, initiator: Initiator, task: &Task) -> Result<Chai
     delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?)
 }
 
-fn queue_work_item(tx: &Tx, initiator: Initiator, task: &Task, work: DesiredWork, budget: ChainId) -> Result<()> {
+fn queue_work_item(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    work: DesiredWork,
+    budget: ChainId,
+) -> Result<()> {
     let DesiredWork { actor: agent, kind } = work;
     // The new item delivers the thread's pending input, so an item that only does that is obsolete.
     if let Some(reply_item) = delivery::carrying_item(tx, agent, task.conversation)?
@@ -132,7 +170,11 @@ fn queue_work_item(tx: &Tx, initiator: Initiator, task: &Task, work: DesiredWork
         task_key: Some(task.key()),
         folder: spec::folder_for(tx, task, kind)?,
         chain: budget,
-        rank: if is_follow_up { work_items::CONVERSATION_RANK } else { work_items::task_rank(task.priority) },
+        rank: if is_follow_up {
+            work_items::CONVERSATION_RANK
+        } else {
+            work_items::task_rank(task.priority)
+        },
         hold: None,
         hold_until: None,
         setbacks: 0,
@@ -172,12 +214,15 @@ pub fn post_state_change_notice(
     let attempt = format!("{} of {}", task.attempts, task.max_attempts);
     let (headline, detail) = match (to, task.cause) {
         (TaskState::Completed, _) => ("Completed".to_owned(), &task.summary),
-        (TaskState::Checking | TaskState::Verified, _) if from == TaskState::Blocked => ("Unblocked".to_owned(), &None),
+        (TaskState::Checking | TaskState::Verified, _) if from == TaskState::Blocked => {
+            ("Unblocked".to_owned(), &None)
+        }
         (TaskState::Verified, _) => ("Verified".to_owned(), &task.reason),
         (TaskState::Canceled, _) => ("Canceled".to_owned(), &task.reason),
-        (TaskState::Blocked, _) if from == TaskState::Completed => {
-            (format!("Rejected, and blocked after attempt {attempt}"), &task.reason)
-        }
+        (TaskState::Blocked, _) if from == TaskState::Completed => (
+            format!("Rejected, and blocked after attempt {attempt}"),
+            &task.reason,
+        ),
         (TaskState::Blocked, _) if from == TaskState::Checking && task.completer.is_none() => {
             (format!("Blocked after attempt {attempt}"), &task.reason)
         }
@@ -193,12 +238,19 @@ pub fn post_state_change_notice(
         Some(detail) => format!("{headline}: {detail}"),
         None => format!("{headline}."),
     };
-    messages::notice(tx, initiator, task.conversation, clip(&body, TEXT_BYTES).to_owned())
+    messages::notice(
+        tx,
+        initiator,
+        task.conversation,
+        clip(&body, TEXT_BYTES).to_owned(),
+    )
 }
 
 /// An issue is in progress once one of its tasks starts, and resolved when the last is verified.
 pub fn update_issue_state(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    let Some(issue) = task.issue else { return Ok(()) };
+    let Some(issue) = task.issue else {
+        return Ok(());
+    };
     let issue: Issue = tx.get(issue)?;
     let next = match (issue.state, task.state) {
         (IssueState::Open, TaskState::Running | TaskState::Completed) => IssueState::InProgress,
@@ -222,10 +274,12 @@ pub fn assign_default_reviewer(tx: &Tx, initiator: Initiator, task: &Task) -> Re
     if task.reviewer.is_some() || task.completer.is_none() {
         return Ok(());
     }
-    let Some(reviewer) = settings::of(tx, task.project)?.reviewer else { return Ok(()) };
+    let Some(reviewer) = settings::of(tx, task.project)?.reviewer else {
+        return Ok(());
+    };
     let reviewer: Actor = tx.get(reviewer)?;
-    let can_review =
-        reviewer.status == ActorStatus::Active && visibility::can_see_project(tx, reviewer.id, task.project)?;
+    let can_review = reviewer.status == ActorStatus::Active
+        && visibility::can_see_project(tx, reviewer.id, task.project)?;
     let did_the_work = [task.completer, task.assignee].contains(&Some(reviewer.id));
     if can_review && !did_the_work {
         tasks::set_reviewer(tx, initiator, task.id, Some((reviewer.id, &reviewer.name)))?;

@@ -57,8 +57,18 @@ pub fn list_unfinished(config: &Config) -> Vec<PathBuf> {
 
 /// Returns each entry's name and path. A folder that cannot be read counts as empty.
 fn list_entries(folder: &Path) -> Vec<(String, PathBuf)> {
-    let Ok(entries) = std::fs::read_dir(folder) else { return Vec::new() };
-    entries.flatten().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect()
+    let Ok(entries) = std::fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    entries
+        .flatten()
+        .map(|entry| {
+            (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            )
+        })
+        .collect()
 }
 
 fn parse_name(name: &str) -> Option<Time> {

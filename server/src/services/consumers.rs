@@ -16,10 +16,16 @@ use crate::store::{Db, Store, Tx, WritePriority};
 pub const CONSUMERS: &[&Consumer] = &[&SEARCH, &NOTIFICATIONS];
 
 /// The delay can be long, because a search first brings the index up to date.
-pub const SEARCH: Consumer =
-    Consumer { name: "search", batch_delay: Duration::from_secs(1), handle: search_index::index_event };
-const NOTIFICATIONS: Consumer =
-    Consumer { name: "notifications", batch_delay: Duration::from_millis(500), handle: notifications::handle };
+pub const SEARCH: Consumer = Consumer {
+    name: "search",
+    batch_delay: Duration::from_secs(1),
+    handle: search_index::index_event,
+};
+const NOTIFICATIONS: Consumer = Consumer {
+    name: "notifications",
+    batch_delay: Duration::from_millis(500),
+    handle: notifications::handle,
+};
 
 /// Roughly how long one batch may hold the writer.
 const MAX_BATCH_TIME: Duration = Duration::from_millis(4);
@@ -48,8 +54,17 @@ pub fn open_cursors(tx: &Tx) -> Result<()> {
 }
 
 /// Feeds a consumer all the events that exist now, unless it is backing off after an error.
-pub async fn catch_up(store: &Store, consumer: &'static Consumer, priority: WritePriority) -> Result<CatchUp> {
-    let read = |db: &Db| Ok((db.get::<ConsumerCursor>(consumer.name)?, events::latest_position(db)?));
+pub async fn catch_up(
+    store: &Store,
+    consumer: &'static Consumer,
+    priority: WritePriority,
+) -> Result<CatchUp> {
+    let read = |db: &Db| {
+        Ok((
+            db.get::<ConsumerCursor>(consumer.name)?,
+            events::latest_position(db)?,
+        ))
+    };
     let (mut cursor, latest) = store.read(read).await?;
     while cursor.position < latest {
         if let Some(retry_at) = cursor.retry_at
@@ -57,7 +72,9 @@ pub async fn catch_up(store: &Store, consumer: &'static Consumer, priority: Writ
         {
             return Ok(CatchUp::BackingOff { retry_at });
         }
-        cursor = store.write(priority, |tx| consume_or_back_off(tx, consumer)).await?;
+        cursor = store
+            .write(priority, |tx| consume_or_back_off(tx, consumer))
+            .await?;
     }
     Ok(CatchUp::Done)
 }
@@ -67,7 +84,10 @@ fn consume_or_back_off(tx: &Tx, consumer: &Consumer) -> Result<ConsumerCursor> {
         if error.is_transient() {
             return Err(error);
         }
-        tracing::error!(consumer = consumer.name, "cannot handle an event: {error:#}");
+        tracing::error!(
+            consumer = consumer.name,
+            "cannot handle an event: {error:#}"
+        );
         consumer_cursors::back_off(tx, consumer.name, &error.to_string())?;
     }
     tx.get(consumer.name)

@@ -36,12 +36,20 @@ pub fn title(db: &Db, conversation: &Conversation, viewer: ActorId) -> Result<(S
         }
         ConversationKind::Reflection => {
             let agent = actors::name(db, conversation.creator)?;
-            let project = conversation.project.map(|project| projects::name(db, project)).transpose()?;
-            let topic = format!("{agent} reflects on its work in {}", project.unwrap_or_default());
+            let project = conversation
+                .project
+                .map(|project| projects::name(db, project))
+                .transpose()?;
+            let topic = format!(
+                "{agent} reflects on its work in {}",
+                project.unwrap_or_default()
+            );
             ("reflection".to_owned(), topic)
         }
         ConversationKind::Dm => {
-            let other = members::of(db, conversation.id)?.into_iter().find(|member| *member != viewer);
+            let other = members::of(db, conversation.id)?
+                .into_iter()
+                .find(|member| *member != viewer);
             (actors::name(db, other.unwrap_or(viewer))?, String::new())
         }
     })

@@ -66,9 +66,15 @@ fn should_notify(db: &Db, destination: &Destination, item: &Item) -> Result<bool
 }
 
 fn schedule_escalation(tx: &Tx, item: &Item) -> Result<()> {
-    let is_informational =
-        matches!(item.kind, AttentionKind::Mention | AttentionKind::BudgetWarning | AttentionKind::Paused);
-    let delay = Duration::from_secs(settings::get_or_default(tx, item.org)?.remind_seconds.into());
+    let is_informational = matches!(
+        item.kind,
+        AttentionKind::Mention | AttentionKind::BudgetWarning | AttentionKind::Paused
+    );
+    let delay = Duration::from_secs(
+        settings::get_or_default(tx, item.org)?
+            .remind_seconds
+            .into(),
+    );
     if is_informational || delay.is_zero() || item.stage == AttentionStage::Escalated {
         return Ok(());
     }
@@ -86,7 +92,13 @@ pub fn remind(tx: &Tx, item: AttentionId) -> Result<()> {
 }
 
 pub fn delete_destination(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
-    inbox::keep(tx, initiator, AttentionKind::FailedDestination, destination.id.0, None)?;
+    inbox::keep(
+        tx,
+        initiator,
+        AttentionKind::FailedDestination,
+        destination.id.0,
+        None,
+    )?;
     destinations::delete(tx, initiator, destination)
 }
 

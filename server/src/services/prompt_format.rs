@@ -26,30 +26,52 @@ pub fn append_quote(text: &mut String, prefix: &str, quote: Option<&str>) {
     if let Some(quote) = quote
         && !quote.trim().is_empty()
     {
-        let _ = write!(text, "\n\n{prefix}{}", truncate_with_ellipsis(quote, MAX_QUOTE_BYTES));
+        let _ = write!(
+            text,
+            "\n\n{prefix}{}",
+            truncate_with_ellipsis(quote, MAX_QUOTE_BYTES)
+        );
     }
 }
 
 pub fn truncate_with_ellipsis(text: &str, max_bytes: usize) -> String {
-    if text.len() <= max_bytes { text.to_owned() } else { format!("{} […]", clip(text, max_bytes)) }
+    if text.len() <= max_bytes {
+        text.to_owned()
+    } else {
+        format!("{} […]", clip(text, max_bytes))
+    }
 }
 
 /// Wraps a message in a `<message>` tag. A closing tag in the body is escaped, so that the body
 /// cannot imitate a message from someone else.
 pub fn message(db: &Db, message: &Message) -> Result<String> {
     let author = actors::maybe_name(db, message.author)?.unwrap_or_else(|| SERVER_NAME.to_owned());
-    let kind = if message.kind == MessageKind::Text { String::new() } else { format!(" kind=\"{}\"", message.kind) };
+    let kind = if message.kind == MessageKind::Text {
+        String::new()
+    } else {
+        format!(" kind=\"{}\"", message.kind)
+    };
     let body = message.body.replace("</message", "<\\/message");
     let files = format_file_list(&files::of_message(db, message.id)?);
-    Ok(format!("<message from=\"{author}\"{kind}>\n{body}{files}\n</message>"))
+    Ok(format!(
+        "<message from=\"{author}\"{kind}>\n{body}{files}\n</message>"
+    ))
 }
 
 /// One line for each file, and a line on how to download them. Empty if there are no files.
 pub fn format_file_list(files: &[File]) -> String {
     let mut text = String::new();
     for file in files {
-        let name = file.name.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
-        let _ = write!(text, "\n<file id=\"{}\" name=\"{name}\" bytes=\"{}\"/>", file.id, file.size);
+        let name = file
+            .name
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('"', "&quot;");
+        let _ = write!(
+            text,
+            "\n<file id=\"{}\" name=\"{name}\" bytes=\"{}\"/>",
+            file.id, file.size
+        );
     }
     if !files.is_empty() {
         text += "\n(To get a file, call `download_file` with its id.)";
@@ -71,7 +93,10 @@ pub fn interjection(input: &Input, run: &Run) -> String {
 
 /// The input that wakes an agent that waited for these tasks.
 pub fn results(tasks: &[Task]) -> String {
-    format!("Here is the current state of the tasks that you waited for.{}", format_task_states(tasks))
+    format!(
+        "Here is the current state of the tasks that you waited for.{}",
+        format_task_states(tasks)
+    )
 }
 
 /// A heading with each task's state, followed by its summary if it is done, or else its reason.
@@ -79,10 +104,24 @@ pub fn format_task_states(tasks: &[Task]) -> String {
     let max_bytes = MAX_QUOTE_BYTES.min(MAX_TASK_LIST_QUOTE_BYTES / tasks.len().max(1));
     let mut text = String::new();
     for task in tasks {
-        let _ = write!(text, "\n\n### {} is {}: {}", task.key(), task.state, task.title);
-        let details = if task.is_done() { &task.summary } else { &task.reason };
+        let _ = write!(
+            text,
+            "\n\n### {} is {}: {}",
+            task.key(),
+            task.state,
+            task.title
+        );
+        let details = if task.is_done() {
+            &task.summary
+        } else {
+            &task.reason
+        };
         if let Some(details) = details {
-            append_quote(&mut text, "", Some(&truncate_with_ellipsis(details, max_bytes)));
+            append_quote(
+                &mut text,
+                "",
+                Some(&truncate_with_ellipsis(details, max_bytes)),
+            );
         }
     }
     text

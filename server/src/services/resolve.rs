@@ -28,7 +28,10 @@ const MAX_QUOTED_NAME_BYTES: usize = 200;
 const MAX_SUGGESTIONS: usize = 3;
 
 pub fn missing(resource: &str, name: &str) -> Error {
-    Error::not_found(format!("There is no {resource} `{}`.", clip(name, MAX_QUOTED_NAME_BYTES)))
+    Error::not_found(format!(
+        "There is no {resource} `{}`.",
+        clip(name, MAX_QUOTED_NAME_BYTES)
+    ))
 }
 
 /// A sentence, with a leading space, that suggests the actor names most similar to `name`. It is
@@ -37,13 +40,22 @@ pub fn nearest_names(db: &Db, org: OrgId, name: &str) -> Result<String> {
     let wanted = clip(name, MAX_QUOTED_NAME_BYTES).to_lowercase();
     let mut scored: Vec<_> = actors::active_names(db, org)?
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&wanted, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::jaro_winkler(&wanted, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .collect();
     if scored.is_empty() {
         return Ok(String::new());
     }
     scored.sort_by(|(left, _), (right, _)| right.total_cmp(left));
-    let nearest: Vec<_> = scored.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect();
+    let nearest: Vec<_> = scored
+        .into_iter()
+        .take(MAX_SUGGESTIONS)
+        .map(|(_, name)| name)
+        .collect();
     Ok(format!(" The nearest names are: {}.", nearest.join(", ")))
 }
 
@@ -61,7 +73,10 @@ pub fn actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
 pub fn active_actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
     let actor = actor(db, caller, name)?;
     if actor.status != ActorStatus::Active {
-        return Err(Error::conflict(format!("{} is {}.", actor.name, actor.status)));
+        return Err(Error::conflict(format!(
+            "{} is {}.",
+            actor.name, actor.status
+        )));
     }
     Ok(actor)
 }
@@ -136,7 +151,9 @@ fn current_task_key(db: &Db, caller: &Caller) -> Result<String> {
             return Ok(conversation.name);
         }
     }
-    Err(Error::invalid_input("You are not working on a task. Name one in `task`, by a key such as `T12`."))
+    Err(Error::invalid_input(
+        "You are not working on a task. Name one in `task`, by a key such as `T12`.",
+    ))
 }
 
 pub fn issue(db: &Db, caller: &Caller, key: &str) -> Result<Issue> {
@@ -152,20 +169,30 @@ pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation
     let by_name = |kind, name: &str| conversations::by_name(db, caller.org(), kind, name);
     let found = if name == CURRENT {
         let run = caller.run.as_ref().ok_or_else(|| {
-            Error::invalid_input("Set `conversation` to `#channel`, `@name`, or a key such as `T12`.")
+            Error::invalid_input(
+                "Set `conversation` to `#channel`, `@name`, or a key such as `T12`.",
+            )
         })?;
         Some(db.get(run.conversation)?)
     } else if let Ok(id) = name.parse::<ConversationId>() {
         id_lookups::find_conversation(db, caller.org(), id)?
     } else if name.starts_with('@') {
-        by_name(ConversationKind::Dm, &conversations::dm_name(caller.id(), actor(db, caller, name)?.id))?
+        by_name(
+            ConversationKind::Dm,
+            &conversations::dm_name(caller.id(), actor(db, caller, name)?.id),
+        )?
     } else {
         let name = name.trim_start_matches('#');
-        let thread = by_name(ConversationKind::Task, name)?.or(by_name(ConversationKind::Issue, name)?);
+        let thread =
+            by_name(ConversationKind::Task, name)?.or(by_name(ConversationKind::Issue, name)?);
         thread.or(by_name(ConversationKind::Channel, name)?)
     };
     match found {
-        Some(conversation) if visibility::can_see_conversation(db, caller.id(), conversation.id)? => Ok(conversation),
+        Some(conversation)
+            if visibility::can_see_conversation(db, caller.id(), conversation.id)? =>
+        {
+            Ok(conversation)
+        }
         _ => Err(missing("conversation", name)),
     }
 }
@@ -184,7 +211,8 @@ pub fn message(db: &Db, caller: &Caller, id: MessageId) -> Result<Message> {
 }
 
 pub fn file(db: &Db, caller: &Caller, id: FileId) -> Result<File> {
-    id_lookups::find_visible_file(db, &caller.actor, id)?.ok_or_else(|| missing("file", &id.to_string()))
+    id_lookups::find_visible_file(db, &caller.actor, id)?
+        .ok_or_else(|| missing("file", &id.to_string()))
 }
 
 /// Resolves files in the order given, without duplicates.
@@ -203,21 +231,38 @@ pub fn attachments(db: &Db, caller: &Caller, ids: &[FileId]) -> Result<Vec<File>
 pub fn member_in(db: &Db, account: &Account, organization: Option<&str>) -> Result<Actor> {
     let mut memberships = members::of(db, account.id)?.into_iter();
     let member = match organization {
-        Some(name) => orgs::by_name(db, name)?.and_then(|org| memberships.find(|member| member.org == org.id)),
+        Some(name) => {
+            orgs::by_name(db, name)?.and_then(|org| memberships.find(|member| member.org == org.id))
+        }
         None => memberships.next(),
     };
-    member.ok_or_else(|| missing(&format!("organization of {} named", account.name), organization.unwrap_or("")))
+    member.ok_or_else(|| {
+        missing(
+            &format!("organization of {} named", account.name),
+            organization.unwrap_or(""),
+        )
+    })
 }
 
 /// Resolves an assignee or a reviewer for a task in this project, and checks that the caller may
 /// choose them. An empty name means nobody.
-pub fn participant(db: &Db, caller: &Caller, project: ProjectId, name: Option<&str>) -> Result<Option<Actor>> {
-    let Some(name) = name.filter(|name| !name.trim().is_empty()) else { return Ok(None) };
+pub fn participant(
+    db: &Db,
+    caller: &Caller,
+    project: ProjectId,
+    name: Option<&str>,
+) -> Result<Option<Actor>> {
+    let Some(name) = name.filter(|name| !name.trim().is_empty()) else {
+        return Ok(None);
+    };
     let actor = active_actor(db, caller, name)?;
     access::must_direct_if_agent(db, &caller.actor, Some(actor.id))?;
     if !visibility::can_see_project(db, actor.id, project)? {
         let project = projects::name(db, project)?;
-        return Err(Error::conflict(format!("{} is not a member of the private project {project}.", actor.name)));
+        return Err(Error::conflict(format!(
+            "{} is not a member of the private project {project}.",
+            actor.name
+        )));
     }
     Ok(Some(actor))
 }

@@ -29,8 +29,18 @@ pub fn send(tx: &Tx, run: &Run, action: Action) -> Result<()> {
 
 /// Sends text to a run without storing it as a pending input, so no later run gets it again.
 pub fn tell(tx: &Tx, run: &Run, id: InputId, text: String) -> Result<()> {
-    let input = Some(wire::Input { id: id.to_string(), text });
-    send(tx, run, Action::Deliver(wire::Deliver { run: run.id.to_string(), input }))
+    let input = Some(wire::Input {
+        id: id.to_string(),
+        text,
+    });
+    send(
+        tx,
+        run,
+        Action::Deliver(wire::Deliver {
+            run: run.id.to_string(),
+            input,
+        }),
+    )
 }
 
 /// Sends a pending input to a run, as a batch of its own.
@@ -56,7 +66,13 @@ pub fn start_grace(tx: &Tx, run: RunId) -> Result<()> {
 
 /// Tells a CLI whose turn has ended that no more input will come, so that it exits.
 pub fn finish(tx: &Tx, run: &Run) -> Result<()> {
-    send(tx, run, Action::FinishRun(wire::FinishRun { run: run.id.to_string() }))
+    send(
+        tx,
+        run,
+        Action::FinishRun(wire::FinishRun {
+            run: run.id.to_string(),
+        }),
+    )
 }
 
 /// Fences a run immediately, and tells its worker to stop it.
@@ -65,7 +81,13 @@ pub fn stop(tx: &Tx, initiator: Initiator, run: RunId, outcome: WorkState) -> Re
         return Ok(());
     };
     approvals::withdraw(tx, initiator, run.id, None)?;
-    send(tx, &run, Action::StopRun(wire::StopRun { run: run.id.to_string() }))
+    send(
+        tx,
+        &run,
+        Action::StopRun(wire::StopRun {
+            run: run.id.to_string(),
+        }),
+    )
 }
 
 /// Ends an unfinished work item as canceled or superseded. An active item stays active until its

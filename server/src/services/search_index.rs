@@ -13,25 +13,65 @@ use crate::db::{files, issues, tasks};
 use crate::store::{Db, Tx};
 
 pub fn index_event(tx: &Tx, event: &Stored) -> Result<()> {
-    let subject = |kind, id, conversation, project| DocumentSubject { org: event.org, kind, id, conversation, project };
+    let subject = |kind, id, conversation, project| DocumentSubject {
+        org: event.org,
+        kind,
+        id,
+        conversation,
+        project,
+    };
     match &event.data.0 {
         Event::TaskCreated { task: key } | Event::TaskUpdated { task: key } => {
-            let Some(task) = tasks::by_key(tx, event.org, key)? else { return Ok(()) };
-            let subject = subject(HitKind::Task, task.id.0, task.conversation, Some(task.project));
+            let Some(task) = tasks::by_key(tx, event.org, key)? else {
+                return Ok(());
+            };
+            let subject = subject(
+                HitKind::Task,
+                task.id.0,
+                task.conversation,
+                Some(task.project),
+            );
             let title = format!("{key} {}", task.title);
-            search::upsert(tx, &subject, &title, &[&task.description, &task.labels.0.join(" ")])
+            search::upsert(
+                tx,
+                &subject,
+                &title,
+                &[&task.description, &task.labels.0.join(" ")],
+            )
         }
         Event::IssueCreated { issue: key } | Event::IssueUpdated { issue: key } => {
-            let Some(issue) = issues::by_key(tx, event.org, key)? else { return Ok(()) };
-            let subject = subject(HitKind::Issue, issue.id.0, issue.conversation, Some(issue.project));
+            let Some(issue) = issues::by_key(tx, event.org, key)? else {
+                return Ok(());
+            };
+            let subject = subject(
+                HitKind::Issue,
+                issue.id.0,
+                issue.conversation,
+                Some(issue.project),
+            );
             let title = format!("{key} {}", issue.title);
-            search::upsert(tx, &subject, &title, &[&issue.description, &issue.labels.0.join(" ")])
+            search::upsert(
+                tx,
+                &subject,
+                &title,
+                &[&issue.description, &issue.labels.0.join(" ")],
+            )
         }
         Event::MessageAdded { message, .. } | Event::AttachmentRemoved { message, .. } => {
             let message: Message = tx.get(message)?;
             let project = tx.get::<Conversation>(message.conversation)?.project;
-            let subject = subject(HitKind::Message, message.id.0, message.conversation, project);
-            search::upsert(tx, &subject, "", &[&message.body, &attachment_names(tx, &message)?])
+            let subject = subject(
+                HitKind::Message,
+                message.id.0,
+                message.conversation,
+                project,
+            );
+            search::upsert(
+                tx,
+                &subject,
+                "",
+                &[&message.body, &attachment_names(tx, &message)?],
+            )
         }
         _ => Ok(()),
     }
@@ -39,6 +79,9 @@ pub fn index_event(tx: &Tx, event: &Stored) -> Result<()> {
 
 /// Returns the names of a message's attachments, separated by spaces.
 pub fn attachment_names(db: &Db, message: &Message) -> Result<String> {
-    let names: Vec<_> = files::of_message(db, message.id)?.into_iter().map(|file| file.name).collect();
+    let names: Vec<_> = files::of_message(db, message.id)?
+        .into_iter()
+        .map(|file| file.name)
+        .collect();
     Ok(names.join(" "))
 }

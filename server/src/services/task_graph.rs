@@ -91,7 +91,11 @@ pub fn holdback(db: &Db, task: &Task) -> Result<Option<Waiting>> {
     {
         return Ok(Some(reason));
     }
-    Ok(if task.chain_held { wait_reason::chain_spent() } else { None })
+    Ok(if task.chain_held {
+        wait_reason::chain_spent()
+    } else {
+        None
+    })
 }
 
 fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
@@ -101,7 +105,11 @@ fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
         // it runs after all.
         if !has_failed(&primary) && primary.state != TaskState::Canceled && !primary.is_done() {
             let key = primary.key();
-            return Ok(waiting(WaitingReason::Standby, Some(&key), format!("It starts only if {key} fails.")));
+            return Ok(waiting(
+                WaitingReason::Standby,
+                Some(&key),
+                format!("It starts only if {key} fails."),
+            ));
         }
     }
     let dependencies = needed(db, task.id)?;
@@ -110,18 +118,38 @@ fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
         return Ok(waiting(WaitingReason::Needs, Some(&stuck.key()), detail));
     }
     if !dependencies.iter().all(Task::is_done) {
-        return Ok(waiting_for_unfinished(WaitingReason::Needs, "It needs", &dependencies));
+        return Ok(waiting_for_unfinished(
+            WaitingReason::Needs,
+            "It needs",
+            &dependencies,
+        ));
     }
     let subtasks = stand_ins(db, list_subtasks(db, task.id)?)?;
     if !wait_is_over(&subtasks) {
-        return Ok(waiting_for_unfinished(WaitingReason::AwaitingTasks, "It waits for its sub-tasks", &subtasks));
+        return Ok(waiting_for_unfinished(
+            WaitingReason::AwaitingTasks,
+            "It waits for its sub-tasks",
+            &subtasks,
+        ));
     }
     Ok(None)
 }
 
-fn waiting_for_unfinished(reason: WaitingReason, prefix: &str, awaited: &[Task]) -> Option<Waiting> {
-    let keys: Vec<_> = awaited.iter().filter(|task| !task.is_done()).map(Task::key).collect();
-    waiting(reason, Some(keys.first()?), format!("{prefix} {}.", keys.join(", ")))
+fn waiting_for_unfinished(
+    reason: WaitingReason,
+    prefix: &str,
+    awaited: &[Task],
+) -> Option<Waiting> {
+    let keys: Vec<_> = awaited
+        .iter()
+        .filter(|task| !task.is_done())
+        .map(Task::key)
+        .collect();
+    waiting(
+        reason,
+        Some(keys.first()?),
+        format!("{prefix} {}.", keys.join(", ")),
+    )
 }
 
 /// A task's links as the API shows them, by key.

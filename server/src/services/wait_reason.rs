@@ -11,12 +11,22 @@ const MAX_QUOTED_BYTES: usize = 300;
 /// A wait with no known end. `on` names what is waited for. The result is always `Some`, because
 /// that is how callers say "blocked".
 pub fn waiting(reason: WaitingReason, on: Option<&str>, detail: String) -> Option<Waiting> {
-    Some(Waiting { reason, detail, on: on.map(str::to_owned), until: None })
+    Some(Waiting {
+        reason,
+        detail,
+        on: on.map(str::to_owned),
+        until: None,
+    })
 }
 
 /// The first line of a text, short enough to quote in a wait reason.
 pub fn first_line(text: Option<&str>) -> &str {
-    let line = text.unwrap_or_default().trim().lines().next().unwrap_or_default();
+    let line = text
+        .unwrap_or_default()
+        .trim()
+        .lines()
+        .next()
+        .unwrap_or_default();
     clip(line, MAX_QUOTED_BYTES)
 }
 
@@ -30,11 +40,20 @@ pub fn offline(worker: &Worker) -> Option<Waiting> {
 }
 
 pub fn chain_spent() -> Option<Waiting> {
-    let detail = "Agents have reached the limit on waking each other. A person can let them continue.";
+    let detail =
+        "Agents have reached the limit on waking each other. A person can let them continue.";
     waiting(WaitingReason::ChainSpent, None, detail.to_owned())
 }
 
 pub fn retry_at(reason: WaitingReason, until: Time) -> Option<Waiting> {
-    let detail = until.timestamp().strftime("Retrying at %H:%M:%S UTC.").to_string();
-    Some(Waiting { reason, detail, on: None, until: Some(until) })
+    let detail = until
+        .timestamp()
+        .strftime("Retrying at %H:%M:%S UTC.")
+        .to_string();
+    Some(Waiting {
+        reason,
+        detail,
+        on: None,
+        until: Some(until),
+    })
 }

@@ -19,7 +19,11 @@ pub fn task_folder(task: &Task) -> String {
 pub fn conversation_folder(db: &Db, agent: ActorId, conversation: &Conversation) -> Result<String> {
     Ok(match conversation_info::task_of(db, conversation)? {
         Some(task) if task.assignee == Some(agent) => task_folder(&task),
-        _ => format!("talk-{}-{}", random_suffix(conversation.id.0), random_suffix(agent.0)),
+        _ => format!(
+            "talk-{}-{}",
+            random_suffix(conversation.id.0),
+            random_suffix(agent.0)
+        ),
     })
 }
 

@@ -8,7 +8,8 @@ pub fn now() -> Time {
 }
 
 #[cfg(test)]
-static JUMPED: std::sync::Mutex<std::time::Duration> = std::sync::Mutex::new(std::time::Duration::ZERO);
+static JUMPED: std::sync::Mutex<std::time::Duration> =
+    std::sync::Mutex::new(std::time::Duration::ZERO);
 
 #[cfg(test)]
 pub fn now() -> Time {

@@ -22,9 +22,10 @@ pub(super) enum Access {
 impl Db {
     pub(super) fn open(path: &Path, access: Access) -> Result<Self> {
         let connection = match access {
-            Access::Read => {
-                Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?
-            }
+            Access::Read => Connection::open_with_flags(
+                path,
+                OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+            )?,
             Access::Write => {
                 let connection = Connection::open(path)?;
                 connection.execute_batch(
@@ -52,17 +53,38 @@ impl Db {
         Ok(())
     }
 
-    pub fn rows<T>(&self, sql: &str, params: Params, read: fn(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+    pub fn rows<T>(
+        &self,
+        sql: &str,
+        params: Params,
+        read: fn(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .0
+            .prepare_cached(sql)?
+            .query_map(params, read)?
+            .collect::<rusqlite::Result<_>>()?)
     }
 
-    pub fn row<T>(&self, sql: &str, params: Params, read: fn(&Row) -> rusqlite::Result<T>) -> Result<Option<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
+    pub fn row<T>(
+        &self,
+        sql: &str,
+        params: Params,
+        read: fn(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self
+            .0
+            .prepare_cached(sql)?
+            .query_row(params, read)
+            .optional()?)
     }
 
     /// The first column of a query that always gives a row.
     pub fn value<T: FromSql>(&self, sql: &str, params: Params) -> Result<T> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, |row| row.get(0))?)
+        Ok(self
+            .0
+            .prepare_cached(sql)?
+            .query_row(params, |row| row.get(0))?)
     }
 
     pub fn maybe_value<T: FromSql>(&self, sql: &str, params: Params) -> Result<Option<T>> {
@@ -80,7 +102,12 @@ impl Db {
 
     /// Runs a complete query, and stops once the records hold `bytes` of text. Also returns whether
     /// rows were left out.
-    pub fn some<R: Record>(&self, sql: &str, params: Params, bytes: usize) -> Result<(Vec<R>, bool)> {
+    pub fn some<R: Record>(
+        &self,
+        sql: &str,
+        params: Params,
+        bytes: usize,
+    ) -> Result<(Vec<R>, bool)> {
         let mut statement = self.0.prepare_cached(sql)?;
         let columns = statement.column_count();
         let mut rows = statement.query(params)?;
@@ -172,6 +199,8 @@ impl<T: Serialize> ToSql for Json<T> {
 
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(|error| FromSqlError::Other(error.into()))
+        serde_json::from_str(value.as_str()?)
+            .map(Self)
+            .map_err(|error| FromSqlError::Other(error.into()))
     }
 }

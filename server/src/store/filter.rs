@@ -17,7 +17,10 @@ pub struct Filter {
 impl Filter {
     /// Starts with a value that any condition can name as `?1`, such as the viewer.
     pub fn with_first(first: impl ToSql + 'static) -> Self {
-        Self { sql: "WHERE ?1 IS NOT NULL".to_owned(), params: vec![Box::new(first)] }
+        Self {
+            sql: "WHERE ?1 IS NOT NULL".to_owned(),
+            params: vec![Box::new(first)],
+        }
     }
 
     pub fn and(mut self, condition: &str) -> Self {
@@ -47,13 +50,26 @@ impl Filter {
     /// Adds `column IN (…)`, unless there are no values.
     pub fn and_any(mut self, column: &str, values: Vec<impl ToSql + 'static>) -> Self {
         let placeholders: Vec<_> = values.into_iter().map(|value| self.bind(value)).collect();
-        if placeholders.is_empty() { self } else { self.and(&format!("{column} IN ({})", placeholders.join(", "))) }
+        if placeholders.is_empty() {
+            self
+        } else {
+            self.and(&format!("{column} IN ({})", placeholders.join(", ")))
+        }
     }
 
     /// A condition for each distinct value: that `column` holds it.
-    pub fn each(&mut self, column: &str, values: &[impl ToSql + Clone + PartialEq + 'static]) -> Vec<String> {
-        let distinct = values.iter().enumerate().filter(|(index, value)| !values[..*index].contains(value));
-        distinct.map(|(_, value)| format!("{column} = {}", self.bind(value.clone()))).collect()
+    pub fn each(
+        &mut self,
+        column: &str,
+        values: &[impl ToSql + Clone + PartialEq + 'static],
+    ) -> Vec<String> {
+        let distinct = values
+            .iter()
+            .enumerate()
+            .filter(|(index, value)| !values[..*index].contains(value));
+        distinct
+            .map(|(_, value)| format!("{column} = {}", self.bind(value.clone())))
+            .collect()
     }
 
     /// Builds the `SELECT` of the matching records. `from` is their table, or a join with it. If there
@@ -61,8 +77,15 @@ impl Filter {
     /// `ORDER BY` merges, because with `IN (…)` SQLite would scan every row to avoid a sort.
     pub fn select<R: Record>(&self, from: &str, alternatives: &[String]) -> String {
         let common = format!("SELECT {} FROM {from} {}", R::COLUMNS, self.sql);
-        let selects: Vec<_> = alternatives.iter().map(|condition| format!("{common} AND {condition}")).collect();
-        if selects.is_empty() { common } else { selects.join(" UNION ALL ") }
+        let selects: Vec<_> = alternatives
+            .iter()
+            .map(|condition| format!("{common} AND {condition}"))
+            .collect();
+        if selects.is_empty() {
+            common
+        } else {
+            selects.join(" UNION ALL ")
+        }
     }
 
     /// Returns a filter for the first `count` matching records, ordered by the numeric column `key`,
@@ -82,12 +105,24 @@ impl Filter {
         );
         let mut found: Vec<(i64, i64)> = Vec::new();
         for project in projects.iter().map(Some).chain([None]) {
-            found.extend(
-                db.rows::<(i64, i64)>(&sql, &[&self.params()[..], &[&project]].concat(), |row| row.try_into())?,
-            );
+            found.extend(db.rows::<(i64, i64)>(
+                &sql,
+                &[&self.params()[..], &[&project]].concat(),
+                |row| row.try_into(),
+            )?);
         }
-        found.sort_by(|one, other| if order == Order::Asc { one.cmp(other) } else { other.cmp(one) });
-        let rowids: Vec<_> = found.into_iter().take(count).map(|(_, rowid)| rowid).collect();
+        found.sort_by(|one, other| {
+            if order == Order::Asc {
+                one.cmp(other)
+            } else {
+                other.cmp(one)
+            }
+        });
+        let rowids: Vec<_> = found
+            .into_iter()
+            .take(count)
+            .map(|(_, rowid)| rowid)
+            .collect();
         Ok(Self::with_first(Json(rowids)).and("rowid IN (SELECT value FROM json_each(?1))"))
     }
 

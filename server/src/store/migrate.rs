@@ -34,14 +34,19 @@ pub(super) fn to_latest(db: &Db) -> anyhow::Result<()> {
         MIGRATIONS.len()
     );
     for (version, sql) in (1..).zip(MIGRATIONS).skip(found) {
-        db.0.execute_batch(&format!("BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {version}; COMMIT;"))
-            .with_context(|| format!("cannot migrate the database to version {version}"))?;
+        db.0.execute_batch(&format!(
+            "BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {version}; COMMIT;"
+        ))
+        .with_context(|| format!("cannot migrate the database to version {version}"))?;
     }
     Ok(())
 }
 
 pub(super) fn require_latest(db: &Db) -> anyhow::Result<()> {
     let found = db.value::<u32>("PRAGMA user_version", &[])? as usize;
-    ensure!(found == MIGRATIONS.len(), "another release of Belay last served it; start this release's server first");
+    ensure!(
+        found == MIGRATIONS.len(),
+        "another release of Belay last served it; start this release's server first"
+    );
     Ok(())
 }

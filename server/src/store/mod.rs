@@ -57,7 +57,11 @@ impl Store {
     fn with_connection(db: Db, path: &Path, reactions: Reactions) -> anyhow::Result<Self> {
         let signals = Arc::<signals::Signals>::default();
         let writer = writer::Writer::spawn(db, reactions, signals.clone())?;
-        Ok(Self { writer, readers: readers::Readers::new(path), signals })
+        Ok(Self {
+            writer,
+            readers: readers::Readers::new(path),
+            signals,
+        })
     }
 
     /// Runs `work` and its reactions on the writer, and returns once the changes are on disk. On an
@@ -71,7 +75,10 @@ impl Store {
     }
 
     /// Runs `work` on one consistent snapshot.
-    pub async fn read<T: Send + 'static>(&self, work: impl FnOnce(&Db) -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.readers.read(work).await
     }
 

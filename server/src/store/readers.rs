@@ -25,11 +25,20 @@ struct Pool {
 
 impl Readers {
     pub fn new(path: &Path) -> Self {
-        let pool = Pool { path: path.to_owned(), idle: Mutex::default() };
-        Self { permits: Arc::new(Semaphore::new(MAX_CONNECTIONS)), pool: Arc::new(pool) }
+        let pool = Pool {
+            path: path.to_owned(),
+            idle: Mutex::default(),
+        };
+        Self {
+            permits: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+            pool: Arc::new(pool),
+        }
     }
 
-    pub async fn read<T: Send + 'static>(&self, work: impl FnOnce(&Db) -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let permit = self.permits.clone().acquire_owned().await;
         let pool = self.pool.clone();
         let reading = tokio::task::spawn_blocking(move || {
@@ -42,7 +51,10 @@ impl Readers {
         match reading.await {
             Ok(result) => result,
             Err(error) if error.is_panic() => Err(Error::internal("a query panicked")),
-            Err(_) => Err(Error::new(Code::Unavailable, "The server is stopping. Try again when it is back.")),
+            Err(_) => Err(Error::new(
+                Code::Unavailable,
+                "The server is stopping. Try again when it is back.",
+            )),
         }
     }
 }

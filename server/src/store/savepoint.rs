@@ -13,7 +13,10 @@ pub(super) struct Savepoint<'a> {
 impl<'a> Savepoint<'a> {
     pub fn begin(db: &'a Db) -> Result<Self> {
         db.control("SAVEPOINT nested")?;
-        Ok(Self { db, released: false })
+        Ok(Self {
+            db,
+            released: false,
+        })
     }
 
     /// Keeps the changes, as part of the enclosing transaction.

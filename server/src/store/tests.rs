@@ -20,16 +20,27 @@ fn insert(tx: &Tx, value: &str) -> Result<()> {
 }
 
 fn emit(tx: &Tx) {
-    tx.emit(Initiator::System, DomainEvent::TaskUpdated(TaskId::random()));
+    tx.emit(
+        Initiator::System,
+        DomainEvent::TaskUpdated(TaskId::random()),
+    );
 }
 
 /// Runs one command, and returns its result and the rows that were committed.
 async fn run(reactions: Reactions, command: fn(&Tx) -> Result<()>) -> (Result<()>, Vec<String>) {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(&folder.path().join("test.db"), reactions).unwrap();
-    store.write(WritePriority::Command, |tx| tx.execute("CREATE TABLE scratch (value TEXT)", &[])).await.unwrap();
+    store
+        .write(WritePriority::Command, |tx| {
+            tx.execute("CREATE TABLE scratch (value TEXT)", &[])
+        })
+        .await
+        .unwrap();
     let result = store.write(WritePriority::Command, command).await;
-    let rows = store.read(|db| db.values("SELECT value FROM scratch ORDER BY rowid", &[])).await.unwrap();
+    let rows = store
+        .read(|db| db.values("SELECT value FROM scratch ORDER BY rowid", &[]))
+        .await
+        .unwrap();
     (result, rows)
 }
 
@@ -114,8 +125,15 @@ async fn reactions_that_trigger_each_other_fail_the_command_and_free_the_writer(
 
 #[tokio::test]
 async fn a_database_error_shows_its_sql_only_in_the_log() {
-    let (result, _) = run(RECORDING, |tx| tx.value("SELECT secret_column FROM scratch", &[]).map(|_: i64| ())).await;
+    let (result, _) = run(RECORDING, |tx| {
+        tx.value("SELECT secret_column FROM scratch", &[])
+            .map(|_: i64| ())
+    })
+    .await;
     let error = result.unwrap_err();
     assert!(format!("{error:#}").contains("secret_column"));
-    assert_eq!(error.into_problem(Some("abc")).detail, "Internal server error (request abc).");
+    assert_eq!(
+        error.into_problem(Some("abc")).detail,
+        "Internal server error (request abc)."
+    );
 }

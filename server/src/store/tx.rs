@@ -102,13 +102,22 @@ impl<'a> Tx<'a> {
 
     /// Queues a public event for the outbox, from which clients and consumers read it.
     pub fn publish(&self, initiator: Initiator, org: OrgId, scope: Scope, event: Event) {
-        let event = OutboxEvent { org, initiator, scope, event };
-        self.pending_events.borrow_mut().push_back(PendingEvent::Outbox(Box::new(event)));
+        let event = OutboxEvent {
+            org,
+            initiator,
+            scope,
+            event,
+        };
+        self.pending_events
+            .borrow_mut()
+            .push_back(PendingEvent::Outbox(Box::new(event)));
     }
 
     /// Queues a domain event, whose reactions run before the commit.
     pub fn emit(&self, initiator: Initiator, event: DomainEvent) {
-        self.pending_events.borrow_mut().push_back(PendingEvent::Domain(initiator, event));
+        self.pending_events
+            .borrow_mut()
+            .push_back(PendingEvent::Domain(initiator, event));
     }
 
     /// Asks the scheduler to look for work that can start on a worker, once all pending events have
@@ -142,7 +151,9 @@ impl<'a> Tx<'a> {
             self.count_reaction_step()?;
             match pending {
                 PendingEvent::Outbox(event) => (self.reactions.append_to_outbox)(self, &event)?,
-                PendingEvent::Domain(initiator, event) => (self.reactions.handle_event)(self, initiator, event)?,
+                PendingEvent::Domain(initiator, event) => {
+                    (self.reactions.handle_event)(self, initiator, event)?
+                }
             }
         }
     }
@@ -152,7 +163,9 @@ impl<'a> Tx<'a> {
         if steps > MAX_REACTION_STEPS {
             // The caller may roll back a savepoint and go on, as the timer loop does.
             self.reaction_steps.set(0);
-            return Err(Error::internal(format!("one command caused more than {MAX_REACTION_STEPS} reactions")));
+            return Err(Error::internal(format!(
+                "one command caused more than {MAX_REACTION_STEPS} reactions"
+            )));
         }
         self.reaction_steps.set(steps);
         Ok(())
@@ -219,7 +232,8 @@ impl<'a> SavepointScope<'a> {
         if let Some(savepoint) = self.savepoint.take() {
             savepoint.release()?;
         }
-        self.earlier_events.append(&mut self.tx.pending_events.borrow_mut());
+        self.earlier_events
+            .append(&mut self.tx.pending_events.borrow_mut());
         self.earlier_dispatch_requests = self.tx.dispatch_requests.take();
         Ok(())
     }
@@ -227,7 +241,11 @@ impl<'a> SavepointScope<'a> {
 
 impl Drop for SavepointScope<'_> {
     fn drop(&mut self) {
-        self.tx.pending_events.replace(std::mem::take(&mut self.earlier_events));
-        self.tx.dispatch_requests.replace(std::mem::take(&mut self.earlier_dispatch_requests));
+        self.tx
+            .pending_events
+            .replace(std::mem::take(&mut self.earlier_events));
+        self.tx
+            .dispatch_requests
+            .replace(std::mem::take(&mut self.earlier_dispatch_requests));
     }
 }

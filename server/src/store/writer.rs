@@ -44,13 +44,19 @@ pub(super) struct Writer {
 impl Writer {
     pub fn spawn(db: Db, reactions: Reactions, signals: Arc<Signals>) -> std::io::Result<Self> {
         let (sender, receiver) = sync_channel(MAX_QUEUED_WRITES);
-        let mut backlog =
-            Backlog { receiver, commands: VecDeque::new(), bulk: VecDeque::new(), bulk_was_skipped: false };
-        std::thread::Builder::new().name("writer".to_owned()).spawn(move || {
-            while backlog.wait() {
-                commit_batch(&db, reactions, &mut backlog, &signals);
-            }
-        })?;
+        let mut backlog = Backlog {
+            receiver,
+            commands: VecDeque::new(),
+            bulk: VecDeque::new(),
+            bulk_was_skipped: false,
+        };
+        std::thread::Builder::new()
+            .name("writer".to_owned())
+            .spawn(move || {
+                while backlog.wait() {
+                    commit_batch(&db, reactions, &mut backlog, &signals);
+                }
+            })?;
         Ok(Self { sender })
     }
 
@@ -72,25 +78,34 @@ impl Writer {
                     })
                 })
             });
-            Box::new(move |committed| drop(sender.send(result.and_then(|value| committed.map(|()| value)))))
+            Box::new(move |committed| {
+                drop(sender.send(result.and_then(|value| committed.map(|()| value))))
+            })
         });
-        self.sender.try_send((priority, write)).map_err(|error| match error {
-            TrySendError::Full(_) => {
-                Error::new(Code::Unavailable, "The server has too many writes waiting. Try again.")
-            }
-            TrySendError::Disconnected(_) => stopping_error(),
-        })?;
+        self.sender
+            .try_send((priority, write))
+            .map_err(|error| match error {
+                TrySendError::Full(_) => Error::new(
+                    Code::Unavailable,
+                    "The server has too many writes waiting. Try again.",
+                ),
+                TrySendError::Disconnected(_) => stopping_error(),
+            })?;
         receiver.await.map_err(|_| stopping_error())?
     }
 }
 
 fn stopping_error() -> Error {
-    Error::new(Code::Unavailable, "The server is stopping. Try again when it is back.")
+    Error::new(
+        Code::Unavailable,
+        "The server is stopping. Try again when it is back.",
+    )
 }
 
 /// A panic fails only its own command, and the shared writer goes on.
 fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal("a command panicked")))
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::internal("a command panicked")))
 }
 
 struct Backlog {
@@ -106,7 +121,11 @@ impl Backlog {
     fn wait(&mut self) -> bool {
         !self.commands.is_empty()
             || !self.bulk.is_empty()
-            || self.receiver.recv().map(|write| self.enqueue(write)).is_ok()
+            || self
+                .receiver
+                .recv()
+                .map(|write| self.enqueue(write))
+                .is_ok()
     }
 
     fn enqueue(&mut self, (priority, write): (WritePriority, Write)) {
@@ -159,11 +178,19 @@ impl Backlog {
 fn commit_batch(db: &Db, reactions: Reactions, backlog: &mut Backlog, signals: &Signals) {
     let started = Instant::now();
     let open = db.control("BEGIN IMMEDIATE");
-    let mut batch = Batch { db, reactions, open, replies: vec![], topics: HashSet::new() };
+    let mut batch = Batch {
+        db,
+        reactions,
+        open,
+        replies: vec![],
+        topics: HashSet::new(),
+    };
     backlog.fill(&mut batch);
 
     let committed = batch.open.and_then(|()| db.control("COMMIT"));
-    METRICS.writer_transactions.observe(started.elapsed().as_secs_f64());
+    METRICS
+        .writer_transactions
+        .observe(started.elapsed().as_secs_f64());
     match &committed {
         Ok(()) => signals.wake(batch.topics),
         Err(error) => {
@@ -190,8 +217,10 @@ impl Batch<'_> {
         self.replies.push(write(self.open.clone().map(|()| &tx)));
         self.topics.extend(tx.into_topics());
         if self.open.is_ok() && self.db.0.is_autocommit() {
-            self.open =
-                Err(Error::new(Code::Unavailable, "The server could not write to its disk, and changed nothing."));
+            self.open = Err(Error::new(
+                Code::Unavailable,
+                "The server could not write to its disk, and changed nothing.",
+            ));
         }
     }
 }

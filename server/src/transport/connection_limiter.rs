@@ -49,7 +49,11 @@ impl ConnectionLimiter {
     pub fn new() -> Self {
         let open_files = getrlimit(Resource::RLIMIT_NOFILE).map_or(u64::MAX, |(soft, _)| soft);
         let capacity = (open_files / 2).min(MAX_CONNECTIONS) as usize;
-        Self { capacity, tasks: JoinSet::new(), open: HashMap::new() }
+        Self {
+            capacity,
+            tasks: JoinSet::new(),
+            open: HashMap::new(),
+        }
     }
 
     /// Serves a new connection in a task of its own.
@@ -63,14 +67,22 @@ impl ConnectionLimiter {
         }
         let stats = Arc::<ConnectionStats>::default();
         stats.record_activity();
-        let task = self.tasks.spawn(serve(TrackedStream { socket, stats: stats.clone(), write_deadline: None }));
+        let task = self.tasks.spawn(serve(TrackedStream {
+            socket,
+            stats: stats.clone(),
+            write_deadline: None,
+        }));
         self.open.insert(task.id(), (task, stats));
     }
 
     /// Evicts the longest-idle connection, preferring those with no successful request. Every new
     /// client starts as one of those, so they are safe while they hold under an eighth of the capacity.
     fn evict_one(&mut self) {
-        let unproven = self.open.values().filter(|(_, stats)| !stats.has_succeeded.load(Relaxed)).count();
+        let unproven = self
+            .open
+            .values()
+            .filter(|(_, stats)| !stats.has_succeeded.load(Relaxed))
+            .count();
         let evict_unproven = unproven > self.capacity / 8;
         let victim = self.open.iter().min_by_key(|(_, (_, stats))| {
             let is_protected = stats.has_succeeded.load(Relaxed) == evict_unproven;
@@ -101,20 +113,33 @@ pub struct TrackedStream {
 }
 
 impl TrackedStream {
-    fn track_write(&mut self, context: &mut Context, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+    fn track_write(
+        &mut self,
+        context: &mut Context,
+        outcome: Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
         if outcome.is_ready() {
             self.write_deadline = None;
             self.stats.record_activity();
             return outcome;
         }
-        let deadline = self.write_deadline.get_or_insert_with(|| Box::pin(tokio::time::sleep(WRITE_TIMEOUT)));
+        let deadline = self
+            .write_deadline
+            .get_or_insert_with(|| Box::pin(tokio::time::sleep(WRITE_TIMEOUT)));
         ready!(deadline.as_mut().poll(context));
-        Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, "the client stopped reading")))
+        Poll::Ready(Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            "the client stopped reading",
+        )))
     }
 }
 
 impl AsyncRead for TrackedStream {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         let outcome = ready!(Pin::new(&mut self.socket).poll_read(context, buffer));
         self.stats.record_activity();
         Poll::Ready(outcome)
@@ -122,7 +147,11 @@ impl AsyncRead for TrackedStream {
 }
 
 impl AsyncWrite for TrackedStream {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         let outcome = Pin::new(&mut self.socket).poll_write(context, bytes);
         self.track_write(context, outcome)
     }

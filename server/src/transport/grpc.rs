@@ -35,19 +35,33 @@ pub fn router(app: Arc<App>) -> Router {
     // A worker measures a frame's contents, so allow for the framing around them.
     let service = WorkersServer::new(Service { app }).max_decoding_message_size(2 * FRAME_BYTES);
     let router = Routes::new(service).into_axum_router().reset_fallback();
-    router.route_layer(middleware::from_fn(limit_unary_calls)).route_layer(middleware::from_fn(require_http2))
+    router
+        .route_layer(middleware::from_fn(limit_unary_calls))
+        .route_layer(middleware::from_fn(require_http2))
 }
 
 /// A unary call is read whole before its token is checked, so it gets the size and time limits of
 /// any other unauthenticated request.
-async fn limit_unary_calls(request: axum::extract::Request, next: Next) -> axum::response::Response {
-    if STREAMING_CALLS.iter().any(|stream| request.uri().path().ends_with(stream)) {
+async fn limit_unary_calls(
+    request: axum::extract::Request,
+    next: Next,
+) -> axum::response::Response {
+    if STREAMING_CALLS
+        .iter()
+        .any(|stream| request.uri().path().ends_with(stream))
+    {
         return next.run(request).await;
     }
-    let detail = format!("A worker's call is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
+    let detail = format!(
+        "A worker's call is limited to {} KiB.",
+        SMALL_REQUEST_BYTES / 1024
+    );
     let (parts, body) = request.into_parts();
     match input::read_body(body, async { Err(Error::new(Code::LimitExceeded, detail)) }).await {
-        Ok((bytes, _)) => next.run(axum::extract::Request::from_parts(parts, bytes.into())).await,
+        Ok((bytes, _)) => {
+            next.run(axum::extract::Request::from_parts(parts, bytes.into()))
+                .await
+        }
         Err(error) => to_status(error).into_http(),
     }
 }
@@ -82,7 +96,10 @@ fn to_status(error: Error) -> Status {
 }
 
 fn silence_timeout() -> Status {
-    Status::deadline_exceeded(format!("The worker sent nothing for {} seconds.", SILENCE.as_secs()))
+    Status::deadline_exceeded(format!(
+        "The worker sent nothing for {} seconds.",
+        SILENCE.as_secs()
+    ))
 }
 
 impl Service {
@@ -97,18 +114,35 @@ impl Service {
 impl Workers for Service {
     type LinkStream = ReceiverStream<Result<Down, Status>>;
 
-    async fn join(&self, request: Request<wire::JoinRequest>) -> Result<Response<wire::JoinReply>, Status> {
-        self.app.join(request.into_inner()).await.map(Response::new).map_err(to_status)
+    async fn join(
+        &self,
+        request: Request<wire::JoinRequest>,
+    ) -> Result<Response<wire::JoinReply>, Status> {
+        self.app
+            .join(request.into_inner())
+            .await
+            .map(Response::new)
+            .map_err(to_status)
     }
 
-    async fn check(&self, request: Request<wire::CheckRequest>) -> Result<Response<wire::CheckReply>, Status> {
+    async fn check(
+        &self,
+        request: Request<wire::CheckRequest>,
+    ) -> Result<Response<wire::CheckReply>, Status> {
         self.authenticate(request).await?;
         let version = belay_protocol::VERSION.to_owned();
         let now = belay_protocol::time::Time::now().millis();
-        Ok(Response::new(wire::CheckReply { protocol: wire::PROTOCOL, version, now }))
+        Ok(Response::new(wire::CheckReply {
+            protocol: wire::PROTOCOL,
+            version,
+            now,
+        }))
     }
 
-    async fn link(&self, request: Request<Streaming<Up>>) -> Result<Response<Self::LinkStream>, Status> {
+    async fn link(
+        &self,
+        request: Request<Streaming<Up>>,
+    ) -> Result<Response<Self::LinkStream>, Status> {
         let (worker, frames) = self.authenticate(request).await?;
         let (outbound, replies) = mpsc::channel(MAX_QUEUED_FRAMES);
         let app = self.app.clone();
@@ -128,10 +162,17 @@ impl Workers for Service {
     ) -> Result<Response<wire::StoredBlob>, Status> {
         let (worker, mut chunks) = self.authenticate(request).await?;
         let mut incoming = self.app.receive_output().await.map_err(to_status)?;
-        while let Some(chunk) = timeout(SILENCE, chunks.message()).await.map_err(|_| silence_timeout())?? {
+        while let Some(chunk) = timeout(SILENCE, chunks.message())
+            .await
+            .map_err(|_| silence_timeout())??
+        {
             incoming.write(&chunk.data).await.map_err(to_status)?;
         }
-        self.app.keep_output(worker, incoming).await.map(Response::new).map_err(to_status)
+        self.app
+            .keep_output(worker, incoming)
+            .await
+            .map(Response::new)
+            .map_err(to_status)
     }
 }
 
@@ -141,8 +182,11 @@ async fn serve_link(
     mut frames: Streaming<Up>,
     outbound: &Outbound,
 ) -> Result<(), Status> {
-    let Some(Up { frame: Some(up::Frame::Hello(hello)) }) =
-        timeout(SILENCE, frames.message()).await.map_err(|_| silence_timeout())??
+    let Some(Up {
+        frame: Some(up::Frame::Hello(hello)),
+    }) = timeout(SILENCE, frames.message())
+        .await
+        .map_err(|_| silence_timeout())??
     else {
         return Err(Status::invalid_argument("A stream must open with a Hello."));
     };
@@ -161,7 +205,9 @@ async fn serve_link(
 }
 
 async fn send(outbound: &Outbound, frame: down::Frame) -> Result<(), Status> {
-    let sent = outbound.send_timeout(Ok(Down { frame: Some(frame) }), SILENCE).await;
+    let sent = outbound
+        .send_timeout(Ok(Down { frame: Some(frame) }), SILENCE)
+        .await;
     sent.map_err(|_| Status::unavailable("The worker no longer reads its stream."))
 }
 
@@ -169,7 +215,10 @@ async fn send(outbound: &Outbound, frame: down::Frame) -> Result<(), Status> {
 /// past a report that was lost.
 async fn receive(link: &Link, frames: Streaming<Up>, outbound: &Outbound) -> Result<(), Status> {
     let mut batches = frames.ready_chunks(MAX_FRAMES_PER_WRITE);
-    while let Some(batch) = timeout(SILENCE, batches.next()).await.map_err(|_| silence_timeout())? {
+    while let Some(batch) = timeout(SILENCE, batches.next())
+        .await
+        .map_err(|_| silence_timeout())?
+    {
         let mut frames = VecDeque::new();
         for message in batch {
             frames.extend(message?.frame);

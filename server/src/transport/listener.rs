@@ -67,10 +67,16 @@ async fn negotiate(
     let _ = stream.socket.set_nodelay(true);
     let stats = stream.stats.clone();
     let mut first = [0];
-    if !matches!(timeout(HANDSHAKE_TIMEOUT, stream.socket.peek(&mut first)).await, Ok(Ok(1))) {
+    if !matches!(
+        timeout(HANDSHAKE_TIMEOUT, stream.socket.peek(&mut first)).await,
+        Ok(Ok(1))
+    ) {
         return;
     }
-    let peer = Peer { address, tls: first[0] == TLS_HANDSHAKE };
+    let peer = Peer {
+        address,
+        tls: first[0] == TLS_HANDSHAKE,
+    };
     if peer.tls {
         if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await {
             serve_connection(Box::new(stream), peer, stats, router).await;
@@ -79,8 +85,8 @@ async fn negotiate(
         serve_connection(Box::new(stream), peer, stats, router).await;
     } else {
         let detail = "Plain HTTP is accepted only from the server's own machine. Use https:// on the same port.";
-        let refuse =
-            Router::new().fallback(move || async move { ErrorResponse(Error::new(Code::TlsRequired, detail)) });
+        let refuse = Router::new()
+            .fallback(move || async move { ErrorResponse(Error::new(Code::TlsRequired, detail)) });
         serve_connection(Box::new(stream), peer, stats, refuse).await;
     }
 }
@@ -88,7 +94,12 @@ async fn negotiate(
 trait Transport: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Transport for T {}
 
-async fn serve_connection(stream: Box<dyn Transport>, peer: Peer, stats: Arc<ConnectionStats>, router: Router) {
+async fn serve_connection(
+    stream: Box<dyn Transport>,
+    peer: Peer,
+    stats: Arc<ConnectionStats>,
+    router: Router,
+) {
     let service = hyper::service::service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(peer);
         let stats = stats.clone();
@@ -99,11 +110,25 @@ async fn serve_connection(stream: Box<dyn Transport>, peer: Peer, stats: Arc<Con
         })
     });
     let mut builder = Builder::new(TokioExecutor::new());
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_TIMEOUT).max_buf_size(MAX_BUFFER_BYTES);
-    builder.http2().timer(TokioTimer::new()).keep_alive_interval(PING_INTERVAL).keep_alive_timeout(HANDSHAKE_TIMEOUT);
+    builder
+        .http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HANDSHAKE_TIMEOUT)
+        .max_buf_size(MAX_BUFFER_BYTES);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(PING_INTERVAL)
+        .keep_alive_timeout(HANDSHAKE_TIMEOUT);
     // A stream that is not being read must not use up the window that the connection's other streams share.
-    builder.http2().initial_stream_window_size(1 << 20).initial_connection_window_size(8 << 20);
-    if let Err(error) = builder.serve_connection(TokioIo::new(stream), service).await {
+    builder
+        .http2()
+        .initial_stream_window_size(1 << 20)
+        .initial_connection_window_size(8 << 20);
+    if let Err(error) = builder
+        .serve_connection(TokioIo::new(stream), service)
+        .await
+    {
         tracing::debug!(peer = %peer.address, "a connection ended: {error}");
     }
 }

@@ -24,20 +24,36 @@ use crate::{Error, Result, api};
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
-        .route("/mcp", any(async |State(app), request| serve(app, request).await.map_err(ErrorResponse)))
+        .route(
+            "/mcp",
+            any(async |State(app), request| serve(app, request).await.map_err(ErrorResponse)),
+        )
         .with_state(app)
 }
 
 async fn serve(app: Arc<App>, request: axum::extract::Request) -> Result<Response> {
     if !request.headers().get_all(ORIGIN).iter().all(is_loopback) {
-        return Err(Error::forbidden("A web page may call /mcp only from a loopback address."));
+        return Err(Error::forbidden(
+            "A web page may call /mcp only from a loopback address.",
+        ));
     }
-    let backend = McpBackend { app, token: bearer(request.headers()), request_id: telemetry::request_id() };
+    let backend = McpBackend {
+        app,
+        token: bearer(request.headers()),
+        request_id: telemetry::request_id(),
+    };
     // Even a request that calls no tool needs a valid token, so that a client learns of a bad one at once.
-    backend.call_operation(&GetMe::DECLARATION, Map::new()).await?;
+    backend
+        .call_operation(&GetMe::DECLARATION, Map::new())
+        .await?;
     let (parts, body) = request.into_parts();
-    let (body, _permit) =
-        input::read_body(body, backend.app.room_for(&GetMe::DECLARATION, backend.token.clone())).await?;
+    let (body, _permit) = input::read_body(
+        body,
+        backend
+            .app
+            .room_for(&GetMe::DECLARATION, backend.token.clone()),
+    )
+    .await?;
     let request = axum::extract::Request::from_parts(parts, axum::body::Body::from(body));
 
     // The server answers to any host name. The token and the origin checks prevent DNS rebinding.
@@ -46,13 +62,22 @@ async fn serve(app: Arc<App>, request: axum::extract::Request) -> Result<Respons
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(JSON_REQUEST_BYTES);
-    let tools = move || Ok(Tools::new(backend.clone(), backend.token.as_deref().unwrap_or_default()));
-    let service = StreamableHttpService::new(tools, Arc::new(NeverSessionManager::default()), config);
+    let tools = move || {
+        Ok(Tools::new(
+            backend.clone(),
+            backend.token.as_deref().unwrap_or_default(),
+        ))
+    };
+    let service =
+        StreamableHttpService::new(tools, Arc::new(NeverSessionManager::default()), config);
     Ok(service.handle(request).await.into_response())
 }
 
 fn is_loopback(origin: &HeaderValue) -> bool {
-    let url = origin.to_str().ok().and_then(|origin| Url::parse(origin).ok());
+    let url = origin
+        .to_str()
+        .ok()
+        .and_then(|origin| Url::parse(origin).ok());
     match url.as_ref().and_then(Url::host) {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -69,15 +94,28 @@ struct McpBackend {
 }
 
 impl Backend for McpBackend {
-    async fn call(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value, Problem> {
+    async fn call(
+        &self,
+        operation: &'static Declaration,
+        input: Map<String, Value>,
+    ) -> Result<Value, Problem> {
         let result = self.call_operation(operation, input).await;
         result.map_err(|error| telemetry::report(error, self.request_id.as_deref()))
     }
 }
 
 impl McpBackend {
-    async fn call_operation(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value> {
-        let request = Request { operation, token: self.token.clone(), idempotency_key: None, input: Ok(input.into()) };
+    async fn call_operation(
+        &self,
+        operation: &'static Declaration,
+        input: Map<String, Value>,
+    ) -> Result<Value> {
+        let request = Request {
+            operation,
+            token: self.token.clone(),
+            idempotency_key: None,
+            input: Ok(input.into()),
+        };
         let reply = api::call(&self.app, request).await?;
         serde_json::from_str(&reply).map_err(Error::internal)
     }

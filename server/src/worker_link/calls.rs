@@ -27,8 +27,19 @@ impl App {
             let name = validate::name("worker", &request.name)?;
             let token = keys::random_token(WORKER_PREFIX);
             let owner = join_token.creator;
-            let worker = workers::enroll(tx, Initiator::Actor(owner), join_token.org, owner, name, &token)?;
-            Ok(wire::JoinReply { worker: worker.id.to_string(), name: worker.name, token })
+            let worker = workers::enroll(
+                tx,
+                Initiator::Actor(owner),
+                join_token.org,
+                owner,
+                name,
+                &token,
+            )?;
+            Ok(wire::JoinReply {
+                worker: worker.id.to_string(),
+                name: worker.name,
+                token,
+            })
         };
         self.store.write(WritePriority::Command, enroll).await
     }
@@ -36,11 +47,16 @@ impl App {
     /// Identifies a worker by its token. The first use of a new token completes its rotation.
     pub async fn admit_worker(&self, token: String) -> Result<WorkerId> {
         let token_hash = keys::token_hash(&token);
-        let worker = self.store.read(move |db| workers::authenticate(db, &token)).await?;
+        let worker = self
+            .store
+            .read(move |db| workers::authenticate(db, &token))
+            .await?;
         let id = worker.id;
         if worker.token_hash != token_hash {
             self.store
-                .write(WritePriority::Command, move |tx| workers::finish_rotation(tx, Initiator::System, &worker))
+                .write(WritePriority::Command, move |tx| {
+                    workers::finish_rotation(tx, Initiator::System, &worker)
+                })
                 .await?;
         }
         Ok(id)
@@ -52,7 +68,11 @@ impl App {
     }
 
     /// Stores uploaded output as a blob, which the worker may then refer to in its reports.
-    pub async fn keep_output(&self, worker: WorkerId, incoming: Incoming) -> Result<wire::StoredBlob> {
+    pub async fn keep_output(
+        &self,
+        worker: WorkerId,
+        incoming: Incoming,
+    ) -> Result<wire::StoredBlob> {
         let mut blob = incoming.finish().await?;
         let blob_store = self.blobs.clone();
         // Runs must not wait for a bucket that is down. The next blob GC uploads what is missing.
@@ -60,7 +80,10 @@ impl App {
         let record_blob = move |tx: &Tx| {
             blobs::keep(tx, &blob_store, &blob)?;
             blobs::mark_sent_by(tx, worker, &blob.sha256)?;
-            Ok(wire::StoredBlob { sha256: blob.sha256.clone(), size: blob.size })
+            Ok(wire::StoredBlob {
+                sha256: blob.sha256.clone(),
+                size: blob.size,
+            })
         };
         self.store.write(WritePriority::Bulk, record_blob).await
     }

@@ -20,7 +20,12 @@ use crate::services::{jobs, run_control};
 use crate::store::{Db, Tx};
 
 /// Stores what a hello says, ends the runs and jobs that the worker has lost, and builds the reply.
-pub fn apply_hello(tx: &Tx, keys: &Keys, worker: &Worker, hello: &wire::Hello) -> Result<wire::Welcome> {
+pub fn apply_hello(
+    tx: &Tx,
+    keys: &Keys,
+    worker: &Worker,
+    hello: &wire::Hello,
+) -> Result<wire::Welcome> {
     workers::set_hello_info(tx, Initiator::System, worker, hello)?;
     apply_node_info(tx, worker, hello.offer.clone().unwrap_or_default())?;
     fail_unsupported_commands(tx, &tx.get(worker.id)?)?;
@@ -39,9 +44,19 @@ pub fn apply_node_info(tx: &Tx, worker: &Worker, node_info: wire::Offer) -> Resu
 fn fail_unsupported_commands(tx: &Tx, worker: &Worker) -> Result<()> {
     for logged in command_log::list_after(tx, worker.id, 0, u32::MAX)? {
         let command = logged.decode()?;
-        if let Some(missing) = command.action.and_then(|action| worker.missing_capability_for(&action)) {
+        if let Some(missing) = command
+            .action
+            .and_then(|action| worker.missing_capability_for(&action))
+        {
             let failure = Some(missing.describe_missing(&worker.name));
-            reports::apply_ack(tx, worker, wire::Receipt { command: command.id, failure })?;
+            reports::apply_ack(
+                tx,
+                worker,
+                wire::Receipt {
+                    command: command.id,
+                    failure,
+                },
+            )?;
         }
     }
     Ok(())
@@ -66,13 +81,22 @@ fn end_lost_runs(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()> {
     Ok(())
 }
 
-fn build_welcome(db: &Db, keys: &Keys, worker: &Worker, hello: &wire::Hello) -> Result<wire::Welcome> {
+fn build_welcome(
+    db: &Db,
+    keys: &Keys,
+    worker: &Worker,
+    hello: &wire::Hello,
+) -> Result<wire::Welcome> {
     let agents = agents::on_worker(db, worker.id)?
         .iter()
         .filter(|agent| matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running))
         .map(run_control::start_order)
         .collect();
-    let mut welcome = wire::Welcome { agents, jobs: jobs::wanted_lanes(db, worker.id)?, ..wire::Welcome::default() };
+    let mut welcome = wire::Welcome {
+        agents,
+        jobs: jobs::wanted_lanes(db, worker.id)?,
+        ..wire::Welcome::default()
+    };
 
     let next_token = keys.next_worker_token(&worker.token_hash);
     if worker.next_token_hash == Some(keys::token_hash(&next_token)) {
@@ -81,13 +105,24 @@ fn build_welcome(db: &Db, keys: &Keys, worker: &Worker, hello: &wire::Hello) -> 
     for lane in &hello.lanes {
         for id in &lane.runs {
             let run = find_worker_run(db, worker.id, id)?;
-            let credentials = run.as_ref().map(|run| credentials::of(db, keys, run)).transpose()?;
+            let credentials = run
+                .as_ref()
+                .map(|run| credentials::of(db, keys, run))
+                .transpose()?;
             let wanted = run.is_some_and(|run| run.holds_token()) || welcome.jobs.contains(id);
-            welcome.runs.push(wire::KnownRun { run: id.clone(), wanted, credentials });
+            welcome.runs.push(wire::KnownRun {
+                run: id.clone(),
+                wanted,
+                credentials,
+            });
         }
         for journal in &lane.journals {
             let through = journals::get_cursor(db, worker.id, journal)?;
-            welcome.journals.push(wire::Stored { lane: lane.lane.clone(), journal: journal.clone(), through });
+            welcome.journals.push(wire::Stored {
+                lane: lane.lane.clone(),
+                journal: journal.clone(),
+                through,
+            });
         }
     }
     Ok(welcome)

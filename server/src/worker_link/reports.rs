@@ -51,12 +51,23 @@ fn apply_or_skip(tx: &Tx, worker: &Worker, apply: impl FnOnce() -> Result<()>) -
 
 /// Removes an acknowledged command from the log, and applies its success or failure.
 pub fn apply_ack(tx: &Tx, worker: &Worker, ack: Receipt) -> Result<()> {
-    let Ok(id) = ack.command.parse() else { return Ok(()) };
-    let Some(logged) = command_log::acknowledge(tx, worker.id, id)? else { return Ok(()) };
-    apply_or_skip(tx, worker, || apply_command_result(tx, worker, &logged, ack.failure))
+    let Ok(id) = ack.command.parse() else {
+        return Ok(());
+    };
+    let Some(logged) = command_log::acknowledge(tx, worker.id, id)? else {
+        return Ok(());
+    };
+    apply_or_skip(tx, worker, || {
+        apply_command_result(tx, worker, &logged, ack.failure)
+    })
 }
 
-fn apply_command_result(tx: &Tx, worker: &Worker, logged: &LoggedCommand, failure: Option<String>) -> Result<()> {
+fn apply_command_result(
+    tx: &Tx,
+    worker: &Worker,
+    logged: &LoggedCommand,
+    failure: Option<String>,
+) -> Result<()> {
     let command = logged.decode()?;
     match (command.action, logged.run) {
         (Some(Action::StartAgent(start)), _) => {
@@ -78,7 +89,12 @@ fn apply_command_result(tx: &Tx, worker: &Worker, logged: &LoggedCommand, failur
 }
 
 /// Completes an agent's start or stop, unless a newer generation has replaced that request.
-fn apply_agent_transition(tx: &Tx, lane: &str, generation: u64, transition: agents::Change) -> Result<()> {
+fn apply_agent_transition(
+    tx: &Tx,
+    lane: &str,
+    generation: u64,
+    transition: agents::Change,
+) -> Result<()> {
     let agent: Agent = tx.get(lane.parse::<ActorId>().ok())?;
     let awaits_ack = matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Stopping);
     if awaits_ack && agent.generation.cast_unsigned() == generation {
@@ -87,12 +103,19 @@ fn apply_agent_transition(tx: &Tx, lane: &str, generation: u64, transition: agen
     Ok(())
 }
 
-fn apply_launch_result(tx: &Tx, worker: &Worker, run: RunId, failure: Option<String>) -> Result<()> {
+fn apply_launch_result(
+    tx: &Tx,
+    worker: &Worker,
+    run: RunId,
+    failure: Option<String>,
+) -> Result<()> {
     if let Some(error) = failure {
         return exit::exited(tx, Initiator::System, run, How::Failed(retry::fault(error)));
     }
     let run: Run = tx.get(run)?;
-    METRICS.dispatch.observe(tx.now.since(run.started_at).as_secs_f64());
+    METRICS
+        .dispatch
+        .observe(tx.now.since(run.started_at).as_secs_f64());
     tracing::info!(run_id = %run.id, task = run.task_key, worker = worker.name, "a run has started");
     Ok(())
 }
@@ -101,21 +124,37 @@ fn apply_launch_result(tx: &Tx, worker: &Worker, run: RunId, failure: Option<Str
 ///
 /// Returns the acknowledgement, which may be sent only after the commit. Adds the current step of
 /// each run that has new activity to `changed_steps`.
-pub fn apply_report(tx: &Tx, worker: &Worker, report: Report, changed_steps: &mut Vec<Step>) -> Result<Stored> {
+pub fn apply_report(
+    tx: &Tx,
+    worker: &Worker,
+    report: Report,
+    changed_steps: &mut Vec<Step>,
+) -> Result<Stored> {
     let cursor = journals::get_cursor(tx, worker.id, &report.journal)?;
     let mut events = report.events;
     events.retain(|event| event.position > cursor);
     match jobs::find_by_lane(tx, worker.id, &report.lane)? {
-        Some(job) => apply_or_skip(tx, worker, || services::jobs::apply_events(tx, &job, events))?,
+        Some(job) => apply_or_skip(tx, worker, || {
+            services::jobs::apply_events(tx, &job, events)
+        })?,
         None => apply_run_events(tx, worker, events, changed_steps)?,
     }
     let through = report.through.max(cursor);
     journals::set_cursor(tx, worker.id, &report.journal, through)?;
-    Ok(Stored { lane: report.lane, journal: report.journal, through })
+    Ok(Stored {
+        lane: report.lane,
+        journal: report.journal,
+        through,
+    })
 }
 
 /// Applies each event by itself, except that consecutive activity of one run is stored as a batch.
-fn apply_run_events(tx: &Tx, worker: &Worker, events: Vec<RunEvent>, changed_steps: &mut Vec<Step>) -> Result<()> {
+fn apply_run_events(
+    tx: &Tx,
+    worker: &Worker,
+    events: Vec<RunEvent>,
+    changed_steps: &mut Vec<Step>,
+) -> Result<()> {
     let mut events = events.into_iter().peekable();
     while let Some(event) = events.next() {
         if !is_activity(&event) {
@@ -126,7 +165,8 @@ fn apply_run_events(tx: &Tx, worker: &Worker, events: Vec<RunEvent>, changed_ste
             continue;
         }
         let mut batch = vec![event];
-        while let Some(next) = events.next_if(|next| next.run == batch[0].run && is_activity(next)) {
+        while let Some(next) = events.next_if(|next| next.run == batch[0].run && is_activity(next))
+        {
             batch.push(next);
         }
         apply_or_skip(tx, worker, || {

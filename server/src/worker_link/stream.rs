@@ -43,11 +43,19 @@ pub struct Link {
 
 impl App {
     /// Takes a worker online with a new stream, which replaces any earlier one.
-    pub async fn hello(self: &Arc<Self>, worker: WorkerId, hello: wire::Hello) -> Result<(Link, wire::Welcome)> {
+    pub async fn hello(
+        self: &Arc<Self>,
+        worker: WorkerId,
+        hello: wire::Hello,
+    ) -> Result<(Link, wire::Welcome)> {
         if let Err(mismatch) = protocol_version::require_supported(hello.protocol) {
             // Store the version anyway, so that users can see why the worker stays offline.
-            let store_version = move |tx: &Tx| workers::set_hello_info(tx, Initiator::System, &tx.get(worker)?, &hello);
-            self.store.write(WritePriority::Command, store_version).await?;
+            let store_version = move |tx: &Tx| {
+                workers::set_hello_info(tx, Initiator::System, &tx.get(worker)?, &hello)
+            };
+            self.store
+                .write(WritePriority::Command, store_version)
+                .await?;
             return Err(mismatch);
         }
         let stream = StreamId::random();
@@ -59,7 +67,13 @@ impl App {
             Ok((worker.org, welcome))
         };
         let (org, welcome) = self.store.write(WritePriority::Command, connect).await?;
-        let link = Link { app: self.clone(), org, worker, stream, uptime: Arc::default() };
+        let link = Link {
+            app: self.clone(),
+            org,
+            worker,
+            stream,
+            uptime: Arc::default(),
+        };
         Ok((link, welcome))
     }
 }
@@ -71,7 +85,9 @@ fn require_current_stream(db: &Db, worker: WorkerId, stream: StreamId) -> Result
         return Err(workers::revoked_error(&worker.name));
     }
     if worker.stream != Some(stream) {
-        return Err(Error::conflict("This stream is closed: the worker has a newer one, or must fetch a new token."));
+        return Err(Error::conflict(
+            "This stream is closed: the worker has a newer one, or must fetch a new token.",
+        ));
     }
     Ok(worker)
 }
@@ -107,7 +123,11 @@ impl Link {
     /// Takes as many frames from the front as fit in one write, and applies all or none of them.
     /// Returns the acknowledgements to send to the worker.
     pub async fn apply(&self, frames: &mut VecDeque<Frame>) -> Result<Vec<wire::Stored>> {
-        let uptime_seconds = self.uptime.lock().unwrap_or_else(PoisonError::into_inner).frame_at(Time::now());
+        let uptime_seconds = self
+            .uptime
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .frame_at(Time::now());
         let durable_frames = self.take_batch(frames).await?;
         let acknowledgements = self.store_frames(durable_frames).await?;
         if let Some(seconds) = uptime_seconds {
@@ -129,10 +149,16 @@ impl Link {
             match frame {
                 Frame::Hello(_) | Frame::Heartbeat(_) => {}
                 Frame::Vitals(stats) => {
-                    METRICS.vitals.lock().expect("the node stats lock is poisoned").insert(self.worker, stats);
+                    METRICS
+                        .vitals
+                        .lock()
+                        .expect("the node stats lock is poisoned")
+                        .insert(self.worker, stats);
                 }
                 Frame::Partial(reply) => self.broadcast_partial_reply(reply).await?,
-                Frame::Offer(_) | Frame::Receipt(_) | Frame::Report(_) => durable_frames.push(frame),
+                Frame::Offer(_) | Frame::Receipt(_) | Frame::Report(_) => {
+                    durable_frames.push(frame)
+                }
             }
         }
         Ok(durable_frames)
@@ -152,16 +178,29 @@ impl Link {
                     Frame::Offer(node_info) => handshake::apply_node_info(tx, &worker, node_info)?,
                     Frame::Receipt(ack) => reports::apply_ack(tx, &worker, ack)?,
                     Frame::Report(report) => {
-                        acknowledgements.push(reports::apply_report(tx, &worker, report, &mut changed_steps)?);
+                        acknowledgements.push(reports::apply_report(
+                            tx,
+                            &worker,
+                            report,
+                            &mut changed_steps,
+                        )?);
                     }
-                    Frame::Hello(_) | Frame::Heartbeat(_) | Frame::Vitals(_) | Frame::Partial(_) => {}
+                    Frame::Hello(_)
+                    | Frame::Heartbeat(_)
+                    | Frame::Vitals(_)
+                    | Frame::Partial(_) => {}
                 }
             }
             Ok((acknowledgements, changed_steps))
         };
-        let (acknowledgements, changed_steps) = self.app.store.write(WritePriority::Bulk, apply_frames).await?;
+        let (acknowledgements, changed_steps) = self
+            .app
+            .store
+            .write(WritePriority::Bulk, apply_frames)
+            .await?;
         for step in changed_steps {
-            self.app.announce(self.org, step.conversation, Event::StepChanged { step });
+            self.app
+                .announce(self.org, step.conversation, Event::StepChanged { step });
         }
         Ok(acknowledgements)
     }
@@ -169,7 +208,12 @@ impl Link {
     /// Counts time during which the worker was connected towards the deadlines of its work.
     async fn advance_watchdog(&self, seconds: u32) -> Result<()> {
         let Self { worker, stream, .. } = *self;
-        if !self.app.store.read(move |db| watchdog::has_deadlines(db, worker)).await? {
+        if !self
+            .app
+            .store
+            .read(move |db| watchdog::has_deadlines(db, worker))
+            .await?
+        {
             return Ok(());
         }
         let advance = move |tx: &Tx| {
@@ -205,10 +249,19 @@ impl Link {
     /// the disk is full, because nothing else would notice that the worker has disconnected.
     pub async fn close(&self) -> Result<()> {
         let Self { worker, stream, .. } = *self;
-        let disconnect = move |tx: &Tx| workers::apply(tx, Initiator::System, worker, Change::Disconnect(stream));
+        let disconnect = move |tx: &Tx| {
+            workers::apply(tx, Initiator::System, worker, Change::Disconnect(stream))
+        };
         loop {
-            match self.app.store.write(WritePriority::Command, disconnect).await {
-                Err(error) if error.is_transient() => tokio::time::sleep(CLOSE_RETRY_INTERVAL).await,
+            match self
+                .app
+                .store
+                .write(WritePriority::Command, disconnect)
+                .await
+            {
+                Err(error) if error.is_transient() => {
+                    tokio::time::sleep(CLOSE_RETRY_INTERVAL).await
+                }
                 result => return result,
             }
         }

@@ -39,7 +39,11 @@ pub struct FakeWorker {
 
 impl FakeWorker {
     pub async fn enroll(app: &Arc<App>, name: &'static str, slots: u32, token: &str) -> Self {
-        let request = wire::JoinRequest { join_token: token.to_owned(), name: name.to_owned(), protocol: PROTOCOL };
+        let request = wire::JoinRequest {
+            join_token: token.to_owned(),
+            name: name.to_owned(),
+            protocol: PROTOCOL,
+        };
         let id = app.join(request).await.unwrap().worker.parse().unwrap();
         let mut worker = Self {
             app: app.clone(),
@@ -60,7 +64,11 @@ impl FakeWorker {
     }
 
     pub async fn connect(&mut self) {
-        let runtime = wire::Runtime { name: "cli".to_owned(), kind: "claude".to_owned(), ..Default::default() };
+        let runtime = wire::Runtime {
+            name: "cli".to_owned(),
+            kind: "claude".to_owned(),
+            ..Default::default()
+        };
         let node_info = wire::Offer {
             slots: self.slots,
             labels: vec!["any".to_owned()],
@@ -85,7 +93,10 @@ impl FakeWorker {
         };
         let (link, welcome) = self.app.hello(self.id, hello).await.unwrap();
         for process in &mut self.processes {
-            process.told_to_exit |= welcome.runs.iter().any(|run| run.run == process.id && !run.wanted);
+            process.told_to_exit |= welcome
+                .runs
+                .iter()
+                .any(|run| run.run == process.id && !run.wanted);
         }
         self.link = Some(link);
         self.command_cursor = 0;
@@ -100,11 +111,15 @@ impl FakeWorker {
     /// Executes and acknowledges the pending commands. With a `failure`, every command that starts
     /// an agent, a run or a job fails.
     pub async fn handle_commands(&mut self, failure: Option<&str>) {
-        let Some(link) = self.link.clone() else { return };
+        let Some(link) = self.link.clone() else {
+            return;
+        };
         for (position, command) in link.commands_after(self.command_cursor).await.unwrap() {
             self.command_cursor = position;
             let failure = match command.action {
-                Some(Action::StartAgent(_) | Action::Launch(_) | Action::StartJob(_)) => failure.map(str::to_owned),
+                Some(Action::StartAgent(_) | Action::Launch(_) | Action::StartJob(_)) => {
+                    failure.map(str::to_owned)
+                }
                 _ => None,
             };
             if failure.is_none()
@@ -112,7 +127,10 @@ impl FakeWorker {
             {
                 self.execute(command.lane, action).await;
             }
-            let ack = Frame::Receipt(wire::Receipt { command: command.id, failure });
+            let ack = Frame::Receipt(wire::Receipt {
+                command: command.id,
+                failure,
+            });
             link.apply(&mut [ack].into()).await.unwrap();
         }
     }
@@ -136,17 +154,31 @@ impl FakeWorker {
                 told_to_exit: false,
             }),
             Action::Deliver(deliver) => {
-                for process in self.processes.iter_mut().filter(|process| process.id == deliver.run) {
-                    process.inputs.extend(deliver.input.as_ref().map(|input| input.id.clone()));
+                for process in self
+                    .processes
+                    .iter_mut()
+                    .filter(|process| process.id == deliver.run)
+                {
+                    process
+                        .inputs
+                        .extend(deliver.input.as_ref().map(|input| input.id.clone()));
                 }
             }
             Action::FinishRun(wire::FinishRun { run }) | Action::StopRun(wire::StopRun { run }) => {
-                for process in self.processes.iter_mut().filter(|process| process.id == run) {
+                for process in self
+                    .processes
+                    .iter_mut()
+                    .filter(|process| process.id == run)
+                {
                     process.told_to_exit = true;
                 }
             }
             Action::StopAgent(_) | Action::StopJob(_) => {
-                while let Some(index) = self.processes.iter().position(|process| process.lane == lane) {
+                while let Some(index) = self
+                    .processes
+                    .iter()
+                    .position(|process| process.lane == lane)
+                {
                     self.exit(index, How::Closed(wire::Closed {})).await;
                 }
             }
@@ -157,13 +189,29 @@ impl FakeWorker {
     pub async fn report(&mut self, index: usize, payload: What) {
         let FakeProcess { id, lane, .. } = self.processes[index].clone();
         self.journal_position += 1;
-        let events = vec![wire::RunEvent { run: id, position: self.journal_position, at: 0, what: Some(payload) }];
-        let report = wire::Report { journal: lane.clone(), lane, through: self.journal_position, events };
-        self.link.as_ref().unwrap().apply(&mut [Frame::Report(report)].into()).await.unwrap();
+        let events = vec![wire::RunEvent {
+            run: id,
+            position: self.journal_position,
+            at: 0,
+            what: Some(payload),
+        }];
+        let report = wire::Report {
+            journal: lane.clone(),
+            lane,
+            through: self.journal_position,
+            events,
+        };
+        self.link
+            .as_ref()
+            .unwrap()
+            .apply(&mut [Frame::Report(report)].into())
+            .await
+            .unwrap();
     }
 
     pub async fn exit(&mut self, index: usize, outcome: How) {
-        self.report(index, What::Ended(wire::Ended { how: Some(outcome) })).await;
+        self.report(index, What::Ended(wire::Ended { how: Some(outcome) }))
+            .await;
         self.processes.remove(index);
     }
 
@@ -174,7 +222,9 @@ impl FakeWorker {
         if self.is_connected() {
             self.app
                 .store
-                .write(WritePriority::Bulk, move |tx| watchdog::count(tx, &tx.get(id)?, seconds))
+                .write(WritePriority::Bulk, move |tx| {
+                    watchdog::count(tx, &tx.get(id)?, seconds)
+                })
                 .await
                 .unwrap();
         }

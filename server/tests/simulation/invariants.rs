@@ -20,7 +20,10 @@ const FORBIDDEN_ROWS: &[(&str, &str)] = &[
         "SELECT 1 FROM work_items WHERE state = 'active' GROUP BY agent HAVING count(*) > 1",
         "an agent has two active work items",
     ),
-    ("SELECT 1 FROM tasks WHERE state = 'verified' AND verifier IS completer", "a task was verified by its completer"),
+    (
+        "SELECT 1 FROM tasks WHERE state = 'verified' AND verifier IS completer",
+        "a task was verified by its completer",
+    ),
     (
         "SELECT 1 FROM work_items i WHERE (state = 'active')
          != EXISTS (SELECT 1 FROM runs WHERE item = i.id AND state != 'ended')",
@@ -45,10 +48,18 @@ pub fn find_violations(db: &Db) -> Result<Vec<String>> {
             violations.push((*violation).to_owned());
         }
     }
-    for task in db.all::<Task>("WHERE state != 'canceled'", &[])?.iter().filter(|task| !task.is_done()) {
+    for task in db
+        .all::<Task>("WHERE state != 'canceled'", &[])?
+        .iter()
+        .filter(|task| !task.is_done())
+    {
         let waiting = waiting::of_task(db, task.creator, task)?;
         if !is_accounted_for(db, task, waiting.as_ref())? {
-            violations.push(format!("{} is {} and has stalled, with the reason {waiting:?}", task.key(), task.state));
+            violations.push(format!(
+                "{} is {} and has stalled, with the reason {waiting:?}",
+                task.key(),
+                task.state
+            ));
         }
     }
     Ok(violations)
@@ -57,11 +68,17 @@ pub fn find_violations(db: &Db) -> Result<Vec<String>> {
 fn is_accounted_for(db: &Db, task: &Task, waiting: Option<&Waiting>) -> Result<bool> {
     use WaitingReason::*;
     let exists = |sql: &str| {
-        db.value::<bool>(&format!("SELECT EXISTS (SELECT 1 FROM {sql}) FROM tasks t WHERE id = ?"), &[&task.id])
+        db.value::<bool>(
+            &format!("SELECT EXISTS (SELECT 1 FROM {sql}) FROM tasks t WHERE id = ?"),
+            &[&task.id],
+        )
     };
     let in_inbox = |kinds: &str| exists(&format!("attention WHERE kind IN ({kinds})"));
-    let in_inbox_for_task =
-        |kinds: &str| exists(&format!("attention WHERE kind IN ({kinds}) AND conversation = t.conversation"));
+    let in_inbox_for_task = |kinds: &str| {
+        exists(&format!(
+            "attention WHERE kind IN ({kinds}) AND conversation = t.conversation"
+        ))
+    };
     let has_timer = |name: &str| exists(&format!("timers WHERE timer LIKE '%{name}%'"));
     let has_process = || {
         Ok::<_, crate::Error>(
@@ -69,16 +86,27 @@ fn is_accounted_for(db: &Db, task: &Task, waiting: Option<&Waiting>) -> Result<b
                 || exists("jobs WHERE task = t.id AND state != 'queued'")?,
         )
     };
-    let responsible = if task.state == TaskState::Completed { task.reviewer } else { task.assignee };
-    let agent = responsible.map(|actor| agents::find(db, actor)).transpose()?.flatten();
+    let responsible = if task.state == TaskState::Completed {
+        task.reviewer
+    } else {
+        task.assignee
+    };
+    let agent = responsible
+        .map(|actor| agents::find(db, actor))
+        .transpose()?
+        .flatten();
     let lifecycle = agent.as_ref().map(|agent| agent.lifecycle);
 
-    let Some(waiting) = waiting else { return has_process() };
+    let Some(waiting) = waiting else {
+        return has_process();
+    };
     Ok(match waiting.reason {
         NoAssignee => task.assignee.is_none() && task.team.is_none(),
         AwaitingPerson => agent.is_none(),
         AwaitingReview => has_process()? || in_inbox_for_task("'review', 'failed_review'")?,
-        Blocked => in_inbox_for_task("'blocked_task'")? || task_graph::stand_in(db, task.id)?.id != task.id,
+        Blocked => {
+            in_inbox_for_task("'blocked_task'")? || task_graph::stand_in(db, task.id)?.id != task.id
+        }
         AwaitingAnswer | AwaitingApproval => in_inbox_for_task("'question', 'approval'")?,
         Needs | Standby | AwaitingTasks => wait_has_root_cause(db, task)?,
         Retry => has_timer("release")? || has_timer("job")?,
@@ -115,8 +143,14 @@ fn wait_has_root_cause(db: &Db, start: &Task) -> Result<bool> {
     while seen.insert(task.id) {
         use WaitingReason::{AwaitingTasks, Needs, Standby};
         match waiting::of_task(db, task.creator, &task)? {
-            Some(Waiting { reason: Needs | Standby | AwaitingTasks, on, .. }) => {
-                let Some(next) = tasks::by_key(db, task.org, &on.unwrap_or_default())? else { return Ok(false) };
+            Some(Waiting {
+                reason: Needs | Standby | AwaitingTasks,
+                on,
+                ..
+            }) => {
+                let Some(next) = tasks::by_key(db, task.org, &on.unwrap_or_default())? else {
+                    return Ok(false);
+                };
                 task = next;
             }
             _ => return Ok(!task.is_done()),
@@ -126,10 +160,15 @@ fn wait_has_root_cause(db: &Db, start: &Task) -> Result<bool> {
 }
 
 fn team_has_free_agent(db: &Db, task: &Task) -> Result<bool> {
-    let Some(team) = task.team else { return Ok(false) };
+    let Some(team) = task.team else {
+        return Ok(false);
+    };
     for agent in teams::agents(db, team)? {
         let idle = work_items::first_queued(db, agent.id)?.is_none();
-        if idle && task.reviewer != Some(agent.id) && admission::closed(db, agent.id, &agent, None)?.is_none() {
+        if idle
+            && task.reviewer != Some(agent.id)
+            && admission::closed(db, agent.id, &agent, None)?.is_none()
+        {
             return Ok(true);
         }
     }

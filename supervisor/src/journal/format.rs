@@ -25,7 +25,9 @@ pub fn segment_number(offset: u64) -> u64 {
 
 /// The approximate number of bytes between two offsets. A segment that ended early counts as full.
 pub fn bytes_between(from: u64, to: u64) -> u64 {
-    let dense = |offset: u64| segment_number(offset) * SEGMENT_BYTES + (offset - segment_start(segment_number(offset)));
+    let dense = |offset: u64| {
+        segment_number(offset) * SEGMENT_BYTES + (offset - segment_start(segment_number(offset)))
+    };
     dense(to).saturating_sub(dense(from))
 }
 
@@ -43,10 +45,17 @@ pub(super) fn segment_path(folder: &Path, segment: u64) -> PathBuf {
 
 /// The numbers of the segments on disk, in order.
 pub(super) fn list_segments(folder: &Path) -> io::Result<Vec<u64>> {
-    let Some(entries) = ignore_not_found(std::fs::read_dir(segments_folder(folder)))? else { return Ok(Vec::new()) };
+    let Some(entries) = ignore_not_found(std::fs::read_dir(segments_folder(folder)))? else {
+        return Ok(Vec::new());
+    };
     let mut numbers = Vec::new();
     for entry in entries {
-        numbers.extend(entry?.file_name().to_str().and_then(|name| name.parse::<u64>().ok()));
+        numbers.extend(
+            entry?
+                .file_name()
+                .to_str()
+                .and_then(|name| name.parse::<u64>().ok()),
+        );
     }
     numbers.sort_unstable();
     Ok(numbers)
@@ -62,5 +71,10 @@ pub(super) fn ignore_not_found<T>(result: io::Result<T>) -> io::Result<Option<T>
 
 pub(super) fn encode(record: &Record) -> Vec<u8> {
     let body = record.encode_to_vec();
-    [&(body.len() as u32).to_le_bytes(), &crc32fast::hash(&body).to_le_bytes(), body.as_slice()].concat()
+    [
+        &(body.len() as u32).to_le_bytes(),
+        &crc32fast::hash(&body).to_le_bytes(),
+        body.as_slice(),
+    ]
+    .concat()
 }

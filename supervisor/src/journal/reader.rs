@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use belay_protocol::supervisor::{MESSAGE_BYTES, Record, record};
 use prost::Message;
 
-use super::format::{PREFIX_BYTES, ignore_not_found, list_segments, segment_number, segment_path, segment_start};
+use super::format::{
+    PREFIX_BYTES, ignore_not_found, list_segments, segment_number, segment_path, segment_start,
+};
 
 pub struct Entry {
     pub offset: u64,
@@ -27,20 +29,31 @@ impl Reader {
     /// Reads the journal of the supervisor's `folder` from `offset`, or from the first record after
     /// it.
     pub fn new(folder: &Path, offset: u64) -> Self {
-        Self { folder: folder.to_owned(), offset, segment: None }
+        Self {
+            folder: folder.to_owned(),
+            offset,
+            segment: None,
+        }
     }
 
     /// The id of the journal in `folder`, if there is one.
     pub fn journal_id(folder: &Path) -> io::Result<Option<String>> {
-        Ok(match Self::new(folder, 0).read()?.and_then(|entry| entry.record.what) {
-            Some(record::What::Header(header)) => Some(header.journal),
-            _ => None,
-        })
+        Ok(
+            match Self::new(folder, 0)
+                .read()?
+                .and_then(|entry| entry.record.what)
+            {
+                Some(record::What::Header(header)) => Some(header.journal),
+                _ => None,
+            },
+        )
     }
 
     /// The offset at which the journal in `folder` ends, including any partly written record.
     pub fn journal_end(folder: &Path) -> io::Result<u64> {
-        let Some(last) = list_segments(folder)?.pop() else { return Ok(0) };
+        let Some(last) = list_segments(folder)?.pop() else {
+            return Ok(0);
+        };
         Ok(segment_start(last) + segment_path(folder, last).metadata()?.len())
     }
 
@@ -56,7 +69,9 @@ impl Reader {
             let offset = self.offset;
             let mut record = self.read_at_offset()?;
             if record.is_none() {
-                let Some(next) = self.next_segment()? else { return Ok(None) };
+                let Some(next) = self.next_segment()? else {
+                    return Ok(None);
+                };
                 // Only now is this segment known to be complete, and it may have grown since the
                 // first read.
                 record = self.read_at_offset()?;
@@ -68,7 +83,11 @@ impl Reader {
                 }
             }
             if let Some(record) = record {
-                return Ok(Some(Entry { offset, record, after_damage }));
+                return Ok(Some(Entry {
+                    offset,
+                    record,
+                    after_damage,
+                }));
             }
         }
     }
@@ -78,14 +97,21 @@ impl Reader {
     }
 
     fn next_segment(&self) -> io::Result<Option<u64>> {
-        Ok(list_segments(&self.folder)?.into_iter().find(|number| *number > segment_number(self.offset)))
+        Ok(list_segments(&self.folder)?
+            .into_iter()
+            .find(|number| *number > segment_number(self.offset)))
     }
 
     fn read_at_offset(&mut self) -> io::Result<Option<Record>> {
         if self.segment.is_none() {
-            self.segment = ignore_not_found(File::open(segment_path(&self.folder, segment_number(self.offset))))?;
+            self.segment = ignore_not_found(File::open(segment_path(
+                &self.folder,
+                segment_number(self.offset),
+            )))?;
         }
-        let Some(file) = &self.segment else { return Ok(None) };
+        let Some(file) = &self.segment else {
+            return Ok(None);
+        };
         let mut prefix = [[0; 4]; 2];
         if !try_read_exact(file, prefix.as_flattened_mut(), self.position_in_segment())? {
             return Ok(None);
@@ -96,12 +122,17 @@ impl Reader {
             return Ok(None);
         }
         let mut body = vec![0; length as usize];
-        if !try_read_exact(file, &mut body, self.position_in_segment() + PREFIX_BYTES as u64)?
-            || crc32fast::hash(&body) != checksum
+        if !try_read_exact(
+            file,
+            &mut body,
+            self.position_in_segment() + PREFIX_BYTES as u64,
+        )? || crc32fast::hash(&body) != checksum
         {
             return Ok(None);
         }
-        let Ok(record) = Record::decode(body.as_slice()) else { return Ok(None) };
+        let Ok(record) = Record::decode(body.as_slice()) else {
+            return Ok(None);
+        };
         self.offset += (PREFIX_BYTES + body.len()) as u64;
         Ok(Some(record))
     }

@@ -15,8 +15,8 @@ use belay_protocol::supervisor::record::What;
 use belay_protocol::supervisor::{Header, PROTOCOL, Record, Spawned};
 
 use super::format::{
-    SEGMENT_BYTES, encode, ignore_not_found, list_segments, segment_number, segment_path, segment_start,
-    segments_folder,
+    SEGMENT_BYTES, encode, ignore_not_found, list_segments, segment_number, segment_path,
+    segment_start, segments_folder,
 };
 use super::reader::Reader;
 
@@ -79,7 +79,12 @@ impl Writer {
     }
 
     pub fn bytes_on_disk(&self) -> u64 {
-        self.size + self.complete_segments.iter().map(|(_, size)| size).sum::<u64>()
+        self.size
+            + self
+                .complete_segments
+                .iter()
+                .map(|(_, size)| size)
+                .sum::<u64>()
     }
 
     pub fn has_recent_launch(&self, launch: &str) -> bool {
@@ -119,8 +124,10 @@ impl Writer {
 
     /// Removes the segments that end before `offset`.
     pub fn trim(&mut self, offset: u64) -> io::Result<()> {
-        while let Some((number, _)) =
-            self.complete_segments.front().filter(|(number, _)| *number < segment_number(offset))
+        while let Some((number, _)) = self
+            .complete_segments
+            .front()
+            .filter(|(number, _)| *number < segment_number(offset))
         {
             ignore_not_found(std::fs::remove_file(segment_path(&self.folder, *number)))?;
             self.complete_segments.pop_front();
@@ -170,7 +177,9 @@ fn update_summary(summary: &mut Header, record: &Record) {
         Some(What::Launched(launched)) => {
             summary.running = Some(launched.id.clone());
             summary.launches.push(launched.id.clone());
-            summary.launches.drain(..summary.launches.len().saturating_sub(MAX_RECENT_LAUNCHES));
+            summary
+                .launches
+                .drain(..summary.launches.len().saturating_sub(MAX_RECENT_LAUNCHES));
         }
         Some(What::Spawned(spawned)) => summary.spawned = Some(*spawned),
         Some(What::Exited(_)) => {
@@ -184,7 +193,12 @@ fn update_summary(summary: &mut Header, record: &Record) {
 /// Creates a segment with its header atomically, so that its number survives a power cut.
 fn create_segment(folder: &Path, number: u64, summary: &Header) -> io::Result<(File, u64)> {
     let temporary = segments_folder(folder).join("next");
-    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(&temporary)?;
     let header = encode(&timestamped(What::Header(summary.clone())));
     file.write_all(&header)?;
     file.sync_data()?;
@@ -196,5 +210,8 @@ fn create_segment(folder: &Path, number: u64, summary: &Header) -> io::Result<(F
 
 fn timestamped(what: What) -> Record {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Record { at: now.as_millis() as i64, what: Some(what) }
+    Record {
+        at: now.as_millis() as i64,
+        what: Some(what),
+    }
 }

@@ -15,14 +15,18 @@ static BOOT_ID_HASH: LazyLock<u64> = LazyLock::new(|| {
 
 pub fn pids() -> Vec<i32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }
 
 pub fn describe(pid: i32) -> Option<ProcessInfo> {
     let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
     // Skip the command name, which is in parentheses and may contain any character.
-    let fields: Vec<&str> =
-        str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.split_whitespace().collect();
+    let fields: Vec<&str> = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..])
+        .ok()?
+        .split_whitespace()
+        .collect();
     let state = *fields.first()?;
     let parent = fields.get(1)?;
     let group = fields.get(2)?;
@@ -32,8 +36,15 @@ pub fn describe(pid: i32) -> Option<ProcessInfo> {
     if state == "X" || (state == "Z" && threads == "1") {
         return None;
     }
-    let process = Process { pid, birth: *BOOT_ID_HASH ^ started.parse::<u64>().ok()? };
-    Some(ProcessInfo { process, parent: parent.parse().ok()?, group: group.parse().ok()? })
+    let process = Process {
+        pid,
+        birth: *BOOT_ID_HASH ^ started.parse::<u64>().ok()?,
+    };
+    Some(ProcessInfo {
+        process,
+        parent: parent.parse().ok()?,
+        group: group.parse().ok()?,
+    })
 }
 
 pub fn environment(pid: i32) -> Option<Vec<u8>> {

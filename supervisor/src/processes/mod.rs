@@ -15,6 +15,10 @@ pub fn list() -> Vec<ProcessInfo> {
 
 /// Whether the process was started with `entry`, a `NAME=value`, in its environment.
 pub fn has_env_entry(pid: i32, entry: &str) -> bool {
-    let Some(environment) = system::environment(pid) else { return false };
-    environment.split(|byte| *byte == 0).any(|variable| variable == entry.as_bytes())
+    let Some(environment) = system::environment(pid) else {
+        return false;
+    };
+    environment
+        .split(|byte| *byte == 0)
+        .any(|variable| variable == entry.as_bytes())
 }

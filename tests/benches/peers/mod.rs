@@ -20,12 +20,18 @@ pub struct Peers {
 }
 
 fn here(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/benches/peers").join(relative)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/benches/peers")
+        .join(relative)
 }
 
 pub async fn measure(run: &Run) -> Peers {
     let mut peers = Peers::default();
-    if run.peers && [Row::Dispatch, Row::Create, Row::Idle].into_iter().any(|row| run.wants(row)) {
+    if run.peers
+        && [Row::Dispatch, Row::Create, Row::Idle]
+            .into_iter()
+            .any(|row| run.wants(row))
+    {
         let paperclip = paperclip::Paperclip::start().await;
         peers.paperclip_memory = Some(paperclip.idle_memory(run).await);
         if run.wants(Row::Dispatch) {
@@ -45,7 +51,15 @@ pub async fn measure(run: &Run) -> Peers {
 async fn temporal(size: &Run) -> f64 {
     let (scratch, port) = (Scratch::new(), Port::reserve());
     let mut server = scratch.program(here("installed/conda/bin/temporal"));
-    server.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port.number.to_string()]);
+    server.args([
+        "server",
+        "start-dev",
+        "--headless",
+        "--ip",
+        "127.0.0.1",
+        "--port",
+        &port.number.to_string(),
+    ]);
     server.args([
         "--db-filename",
         "temporal.db",
@@ -63,8 +77,16 @@ async fn temporal(size: &Run) -> f64 {
     server.line_with(&port.number.to_string()).await;
 
     let mut client = scratch.program(here("installed/conda/bin/python"));
-    client.arg("-B").arg(here("temporal.py")).args([port.address(), size.size(150).to_string()]);
-    let times: Vec<f64> = run(client).await.ok().lines().map(|line| line.parse().unwrap()).collect();
+    client
+        .arg("-B")
+        .arg(here("temporal.py"))
+        .args([port.address(), size.size(150).to_string()]);
+    let times: Vec<f64> = run(client)
+        .await
+        .ok()
+        .lines()
+        .map(|line| line.parse().unwrap())
+        .collect();
     percentile(&times, 50)
 }
 
@@ -78,8 +100,23 @@ pub async fn conmon(count: usize) -> f64 {
         let (name, mut conmon) = (format!("c{number}"), scratch.program("/usr/bin/conmon"));
         let folder = scratch.path(&name);
         std::fs::create_dir(&folder).unwrap();
-        conmon.args(["--cid", &name, "--cuuid", &name, "--name", &name, "--full-attach", "--runtime"]).arg(&runtime);
-        conmon.arg("--bundle").arg(&folder).arg("--log-path").arg(folder.join("log"));
+        conmon
+            .args([
+                "--cid",
+                &name,
+                "--cuuid",
+                &name,
+                "--name",
+                &name,
+                "--full-attach",
+                "--runtime",
+            ])
+            .arg(&runtime);
+        conmon
+            .arg("--bundle")
+            .arg(&folder)
+            .arg("--log-path")
+            .arg(folder.join("log"));
         conmon.arg("--container-pidfile").arg(folder.join("pid"));
         assert!(conmon.status().unwrap().success());
         scratch.gate("busy").reached().await;

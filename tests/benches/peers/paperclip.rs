@@ -29,29 +29,46 @@ impl Paperclip {
         std::fs::set_permissions(scratch.path(""), Permissions::from_mode(0o755)).unwrap();
         chown(scratch.path("home"), Some(NOBODY), Some(NOBODY)).unwrap();
         let mut server = scratch.program(here("installed/conda/bin/node"));
-        server.arg(here("installed/node_modules/.bin/paperclipai")).args(["onboard", "--yes", "--no-install-service"]);
-        server.uid(NOBODY).gid(NOBODY).current_dir(scratch.path("home"));
-        server.env("PAPERCLIP_HOME", scratch.path("home/paperclip")).envs([
-            ("PAPERCLIP_TELEMETRY_DISABLED", "1"),
-            ("DO_NOT_TRACK", "1"),
-            ("PAPERCLIP_UPDATE_CHECK", "0"),
-            ("PAPERCLIP_ANNOUNCEMENTS_ENABLED", "false"),
-            ("PAPERCLIP_NO_BROWSER", "1"),
-        ]);
+        server
+            .arg(here("installed/node_modules/.bin/paperclipai"))
+            .args(["onboard", "--yes", "--no-install-service"]);
+        server
+            .uid(NOBODY)
+            .gid(NOBODY)
+            .current_dir(scratch.path("home"));
+        server
+            .env("PAPERCLIP_HOME", scratch.path("home/paperclip"))
+            .envs([
+                ("PAPERCLIP_TELEMETRY_DISABLED", "1"),
+                ("DO_NOT_TRACK", "1"),
+                ("PAPERCLIP_UPDATE_CHECK", "0"),
+                ("PAPERCLIP_ANNOUNCEMENTS_ENABLED", "false"),
+                ("PAPERCLIP_NO_BROWSER", "1"),
+            ]);
         let server = Running::start(server);
 
         let client = Client::new("http://127.0.0.1:3100/api".to_owned(), None);
-        let is_ready =
-            async || Reply::try_to(client.request("GET", "/health")).await.is_ok_and(|it| it.body["status"] == "ok");
+        let is_ready = async || {
+            Reply::try_to(client.request("GET", "/health"))
+                .await
+                .is_ok_and(|it| it.body["status"] == "ok")
+        };
         let ready = async {
             while !is_ready().await {
                 tokio::time::sleep(Duration::from_millis(250)).await;
             }
         };
         within("Paperclip to start", ready).await;
-        let company =
-            format!("/companies/{}", text(&client.post("/companies", json!({ "name": "Bench" })).await["id"]));
-        Self { client, company, _server: server, scratch }
+        let company = format!(
+            "/companies/{}",
+            text(&client.post("/companies", json!({ "name": "Bench" })).await["id"])
+        );
+        Self {
+            client,
+            company,
+            _server: server,
+            scratch,
+        }
     }
 
     pub async fn idle_memory(&self, run: &Run) -> f64 {
@@ -60,27 +77,38 @@ impl Paperclip {
     }
 
     pub async fn dispatch(&self, run: &Run) -> f64 {
-        let Self { client, company, scratch, .. } = self;
+        let Self {
+            client,
+            company,
+            scratch,
+            ..
+        } = self;
         let (began, fifo) = (scratch.gate("began"), scratch.path("gates/began.reached"));
         chown(&fifo, Some(NOBODY), None).unwrap();
         let script = r#"echo "$EPOCHREALTIME" >"$0""#;
-        let config =
-            json!({ "command": scratch.path("bin/bash"), "args": ["-c", script, fifo], "cwd": scratch.path("home") });
+        let config = json!({ "command": scratch.path("bin/bash"), "args": ["-c", script, fifo], "cwd": scratch.path("home") });
         let agent = json!({ "name": "coder", "adapterType": "process", "adapterConfig": config });
         let agent = client.post(&format!("{company}/agents"), agent).await["id"].take();
 
         let mut times = Vec::new();
         for number in 0..WARM_UP + run.size(20) {
             let issue = client
-                .post(&format!("{company}/issues"), json!({ "title": format!("Work {number}"), "status": "todo" }))
+                .post(
+                    &format!("{company}/issues"),
+                    json!({ "title": format!("Work {number}"), "status": "todo" }),
+                )
                 .await;
             let issue = format!("/issues/{}", text(&issue["id"]));
             let sent = wall_clock();
-            client.send("PATCH", &issue, json!({ "assigneeAgentId": agent })).await;
+            client
+                .send("PATCH", &issue, json!({ "assigneeAgentId": agent }))
+                .await;
             times.push(stamp(&began.reached().await) - sent);
 
             // It may wake the agent again for an issue that is not done, and the next sample must not wait behind that.
-            client.send("PATCH", &issue, json!({ "status": "done" })).await;
+            client
+                .send("PATCH", &issue, json!({ "status": "done" }))
+                .await;
             let quiet = Duration::from_millis(400);
             while client.get(&format!("{company}/live-runs")).await != json!([])
                 || tokio::time::timeout(quiet, began.reached()).await.is_ok()
@@ -93,7 +121,11 @@ impl Paperclip {
 
     pub async fn create(&self, run: &Run) -> f64 {
         self.client
-            .creation_rate(&format!("{}/issues", self.company), json!({ "status": "todo" }), run.seconds(10))
+            .creation_rate(
+                &format!("{}/issues", self.company),
+                json!({ "status": "todo" }),
+                run.seconds(10),
+            )
             .await
     }
 }

@@ -40,7 +40,12 @@ pub struct Clients {
 impl Clients {
     pub async fn new(api: &Api, seed: u64) -> Self {
         let start = api.events().await.last_id;
-        Self { rng: Rng::with_seed(seed).into(), serial: Cell::new(0), start, record: RefCell::default() }
+        Self {
+            rng: Rng::with_seed(seed).into(),
+            serial: Cell::new(0),
+            start,
+            record: RefCell::default(),
+        }
     }
 
     pub fn record(&self) -> Record {
@@ -71,9 +76,18 @@ impl Clients {
     async fn write_something(&self, cluster: &Cluster) {
         let roll = |sides| self.rng.borrow_mut().usize(..sides);
         let agent = &cluster.agents[roll(cluster.agents.len())];
-        let recent = self.record.borrow().tasks.iter().nth_back(roll(cluster.agents.len() / 2 + 1)).cloned();
+        let recent = self
+            .record
+            .borrow()
+            .tasks
+            .iter()
+            .nth_back(roll(cluster.agents.len() / 2 + 1))
+            .cloned();
         match (roll(8), recent) {
-            (0, _) => self.post_message(&cluster.belay, &format!("@{agent}")).await,
+            (0, _) => {
+                self.post_message(&cluster.belay, &format!("@{agent}"))
+                    .await
+            }
             (1..=3, Some((_, task))) => self.post_message(&cluster.belay, &task).await,
             _ => self.create_task(&cluster.belay, Some(agent)).await,
         }
@@ -81,14 +95,32 @@ impl Clients {
 
     pub async fn create_task(&self, api: &Api, assignee: Option<&str>) {
         let title = self.name("job");
-        let task = self.insist(api, "/tasks", &title, json!({ "title": title, "assignee": assignee })).await;
-        self.record.borrow_mut().tasks.push((title, text(&task["key"])));
+        let task = self
+            .insist(
+                api,
+                "/tasks",
+                &title,
+                json!({ "title": title, "assignee": assignee }),
+            )
+            .await;
+        self.record
+            .borrow_mut()
+            .tasks
+            .push((title, text(&task["key"])));
     }
 
     async fn post_message(&self, api: &Api, conversation: &str) {
-        let (body, path) = (self.name("note"), format!("/conversations/{conversation}/messages"));
-        let message = self.insist(api, &path, &body, json!({ "body": body })).await;
-        self.record.borrow_mut().messages.push((body, text(&message["id"])));
+        let (body, path) = (
+            self.name("note"),
+            format!("/conversations/{conversation}/messages"),
+        );
+        let message = self
+            .insist(api, &path, &body, json!({ "body": body }))
+            .await;
+        self.record
+            .borrow_mut()
+            .messages
+            .push((body, text(&message["id"])));
     }
 
     fn name(&self, stem: &str) -> String {
@@ -99,13 +131,18 @@ impl Clients {
     async fn insist(&self, api: &Api, path: &str, key: &str, body: Value) -> Value {
         let sending = async {
             loop {
-                let cause =
-                    match Reply::try_to(api.request("POST", path).header("idempotency-key", key).json(&body)).await {
-                        Ok(reply) if matches!(reply.status, 503 | 507) => text(&reply.body["code"]),
-                        Ok(reply) => return reply.ok(),
-                        Err(error) if error.is_connect() => "no server".to_owned(),
-                        Err(_) => "no reply".to_owned(),
-                    };
+                let cause = match Reply::try_to(
+                    api.request("POST", path)
+                        .header("idempotency-key", key)
+                        .json(&body),
+                )
+                .await
+                {
+                    Ok(reply) if matches!(reply.status, 503 | 507) => text(&reply.body["code"]),
+                    Ok(reply) => return reply.ok(),
+                    Err(error) if error.is_connect() => "no server".to_owned(),
+                    Err(_) => "no reply".to_owned(),
+                };
                 *self.record.borrow_mut().retries.entry(cause).or_default() += 1;
                 sleep(RETRY).await;
             }
@@ -120,7 +157,10 @@ impl Clients {
             if let Ok(mut events) = Events::open(api, last_id.as_deref()).await {
                 while let Some(event) = events.next().await {
                     if event["type"] == "pm.task.created" {
-                        self.record.borrow_mut().announced.push(text(&event["task"]));
+                        self.record
+                            .borrow_mut()
+                            .announced
+                            .push(text(&event["task"]));
                     }
                 }
                 last_id = events.last_id;

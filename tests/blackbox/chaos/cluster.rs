@@ -43,26 +43,59 @@ impl Cluster {
 
         let (mut disks, mut sites) = (Vec::new(), Vec::new());
         for number in 0..WORKERS {
-            let (remote, folder) = (Remote::new(number), belay.scratch.path(format!("worker-{number}")));
+            let (remote, folder) = (
+                Remote::new(number),
+                belay.scratch.path(format!("worker-{number}")),
+            );
             let relay = Proxy::between(&remote.gateway, belay.port.address()).await;
             disks.push(Volume::mount(&folder));
-            let plan = (belay.worker(&format!("worker-{number}")).data_dir(folder).set("slots", agents))
-                .runtime("command", json!({ "kind": "command", "command": ["bash", script] }))
-                .runtime("claude", json!({ "kind": "claude", "command": ["bash", script] }));
-            let plan = plan.url(&relay.url.replace("http:", "https:")).launcher(&remote.launcher());
-            sites.push(Site { worker: plan.start().await, remote, relay });
+            let plan = (belay
+                .worker(&format!("worker-{number}"))
+                .data_dir(folder)
+                .set("slots", agents))
+            .runtime(
+                "command",
+                json!({ "kind": "command", "command": ["bash", script] }),
+            )
+            .runtime(
+                "claude",
+                json!({ "kind": "claude", "command": ["bash", script] }),
+            );
+            let plan = plan
+                .url(&relay.url.replace("http:", "https:"))
+                .launcher(&remote.launcher());
+            sites.push(Site {
+                worker: plan.start().await,
+                remote,
+                relay,
+            });
         }
         disks.push(servers_disk);
 
         let agents = Vec::from_iter((0..agents).map(|number| format!("agent-{number}")));
         for (number, name) in agents.iter().enumerate() {
-            belay.agent(name, &sites[number % WORKERS].worker.name, ["command", "claude"][number % 2]).await;
+            belay
+                .agent(
+                    name,
+                    &sites[number % WORKERS].worker.name,
+                    ["command", "claude"][number % 2],
+                )
+                .await;
         }
-        Self { disks, belay, sites, agents, turns: Default::default(), exits: RefCell::default() }
+        Self {
+            disks,
+            belay,
+            sites,
+            agents,
+            turns: Default::default(),
+            exits: RefCell::default(),
+        }
     }
 
     pub fn daemon(&self, machine: usize) -> &Daemon {
-        self.sites.get(machine).map_or(&self.belay.server, |site| &site.worker)
+        self.sites
+            .get(machine)
+            .map_or(&self.belay.server, |site| &site.worker)
     }
 
     /// What a service manager does. A server cannot start on a full disk.
@@ -74,7 +107,9 @@ impl Cluster {
                 if let Ok(_turn) = turn.try_lock()
                     && daemon.exit_status().is_some()
                 {
-                    self.exits.borrow_mut().push(daemon.log().lines().last().unwrap_or_default().to_owned());
+                    self.exits
+                        .borrow_mut()
+                        .push(daemon.log().lines().last().unwrap_or_default().to_owned());
                     daemon.spawn();
                 }
             }
@@ -88,7 +123,11 @@ impl Cluster {
         let (mut fewest, mut progress) = (u32::MAX, Instant::now());
         while fewest > 0 && progress.elapsed() < DEADLINE {
             tokio::time::sleep(Duration::from_millis(200)).await;
-            let busy = self.belay.database().query_row(busy, [], |row| row.get(0)).unwrap_or(u32::MAX);
+            let busy = self
+                .belay
+                .database()
+                .query_row(busy, [], |row| row.get(0))
+                .unwrap_or(u32::MAX);
             if busy < fewest {
                 (fewest, progress) = (busy, Instant::now());
             }
@@ -98,7 +137,9 @@ impl Cluster {
     /// Stops every agent, and returns whatever still runs besides the daemons.
     pub async fn leftovers(&self) -> Vec<Process> {
         for agent in &self.agents {
-            self.belay.post(&format!("/agents/{agent}/stop"), json!({})).await;
+            self.belay
+                .post(&format!("/agents/{agent}/stop"), json!({}))
+                .await;
         }
         let daemons = Vec::from_iter((0..=SERVER).map(|machine| self.daemon(machine).pid()));
         let started = Instant::now();
@@ -116,7 +157,9 @@ impl Cluster {
 pub async fn server_on_own_disk() -> (Belay, Volume) {
     let mut disk = None;
     let mount = |server: &mut std::process::Command, _| {
-        disk = Some(Volume::mount(&server.get_current_dir().unwrap().join("server")));
+        disk = Some(Volume::mount(
+            &server.get_current_dir().unwrap().join("server"),
+        ));
     };
     (Belay::start_with(mount).await, disk.unwrap())
 }
@@ -128,7 +171,11 @@ impl Volume {
     const SIZE: &str = "16g";
 
     fn mount(folder: &Path) -> Self {
-        system(&format!("mount --mkdir -t tmpfs -o size={},mode=700 none {}", Self::SIZE, folder.display()));
+        system(&format!(
+            "mount --mkdir -t tmpfs -o size={},mode=700 none {}",
+            Self::SIZE,
+            folder.display()
+        ));
         Self(folder.to_owned())
     }
 
@@ -148,12 +195,18 @@ impl Volume {
     }
 
     fn resize(&self, size: &str) {
-        system(&format!("mount -o remount,size={size} {}", self.0.display()));
+        system(&format!(
+            "mount -o remount,size={size} {}",
+            self.0.display()
+        ));
     }
 }
 
 impl Drop for Volume {
     fn drop(&mut self) {
-        let _ = std::process::Command::new("umount").arg("--lazy").arg(&self.0).status();
+        let _ = std::process::Command::new("umount")
+            .arg("--lazy")
+            .arg(&self.0)
+            .status();
     }
 }

@@ -67,7 +67,9 @@ impl Kind {
     /// Two faults never have the same part of a machine at once.
     fn part(self) -> Option<&'static str> {
         match self {
-            Self::KillServer | Self::KillWorker | Self::StopServer | Self::StopWorker => Some("daemon"),
+            Self::KillServer | Self::KillWorker | Self::StopServer | Self::StopWorker => {
+                Some("daemon")
+            }
             Self::Partition | Self::Delay | Self::Reset => Some("network"),
             Self::FillServerDisk | Self::FillWorkerDisk => Some("disk"),
             Self::KillSupervisor | Self::StopSupervisor => None,
@@ -81,25 +83,52 @@ fn schedule(plan: &Plan) -> Vec<Fault> {
     let (mut at, mut long_kinds) = (Duration::ZERO, LONG_KINDS.into_iter().zip(1..).peekable());
     while faults.len() < plan.faults {
         if deck.is_empty() {
-            deck.extend(DECK.iter().flat_map(|&(kind, count, longest)| vec![(kind, longest); count]));
+            deck.extend(
+                DECK.iter()
+                    .flat_map(|&(kind, count, longest)| vec![(kind, longest); count]),
+            );
             rng.shuffle(&mut deck);
         }
         let (kind, longest) = deck.pop().unwrap();
-        let on_server = matches!(kind, Kind::KillServer | Kind::StopServer | Kind::FillServerDisk);
-        let machine = if on_server { SERVER } else { rng.usize(..WORKERS) };
-        let free_at = kind.part().and_then(|part| busy_until.get(&(machine, part))).copied().unwrap_or_default();
+        let on_server = matches!(
+            kind,
+            Kind::KillServer | Kind::StopServer | Kind::FillServerDisk
+        );
+        let machine = if on_server {
+            SERVER
+        } else {
+            rng.usize(..WORKERS)
+        };
+        let free_at = kind
+            .part()
+            .and_then(|part| busy_until.get(&(machine, part)))
+            .copied()
+            .unwrap_or_default();
         // It waits a little for its part, and otherwise is passed over.
         if free_at > at + Duration::from_secs(2) {
             continue;
         }
-        let is_due = |(long, quarter): &(Kind, usize)| *long == kind && faults.len() >= plan.faults * quarter / 4;
+        let is_due = |(long, quarter): &(Kind, usize)| {
+            *long == kind && faults.len() >= plan.faults * quarter / 4
+        };
         let lasts = match long_kinds.next_if(|next| plan.long_faults && is_due(next)) {
             Some(_) => LONG,
             None => Duration::from_millis(rng.u64(longest / 10..=longest)),
         };
         at += plan.gap.mul_f64(2.0 * rng.f64());
-        let fault = Fault { kind, machine, at: at.max(free_at), lasts, dice: rng.usize(..) };
-        busy_until.extend(kind.part().map(|part| ((machine, part), fault.at + lasts + Duration::from_millis(50))));
+        let fault = Fault {
+            kind,
+            machine,
+            at: at.max(free_at),
+            lasts,
+            dice: rng.usize(..),
+        };
+        busy_until.extend(kind.part().map(|part| {
+            (
+                (machine, part),
+                fault.at + lasts + Duration::from_millis(50),
+            )
+        }));
         faults.push(fault);
     }
     faults
@@ -118,7 +147,13 @@ pub async fn strike(cluster: &Cluster, plan: &Plan) -> Struck {
 }
 
 async fn inflict(cluster: &Cluster, fault: &Fault, struck: &RefCell<Struck>) {
-    let &Fault { kind, machine, lasts, dice, .. } = fault;
+    let &Fault {
+        kind,
+        machine,
+        lasts,
+        dice,
+        ..
+    } = fault;
     let (daemon, site) = (cluster.daemon(machine), || &cluster.sites[machine]);
     match kind {
         Kind::KillServer | Kind::KillWorker => {
@@ -137,7 +172,10 @@ async fn inflict(cluster: &Cluster, fault: &Fault, struck: &RefCell<Struck>) {
         Kind::KillSupervisor => {
             let pid = supervisor(&site().worker, dice, struck).await;
             signal(pid, Signal::SIGKILL);
-            struck.borrow_mut().killed_supervisors.push((pid, jiff::Timestamp::now().as_microsecond()));
+            struck
+                .borrow_mut()
+                .killed_supervisors
+                .push((pid, jiff::Timestamp::now().as_microsecond()));
         }
         Kind::StopSupervisor => {
             let pid = supervisor(&site().worker, dice, struck).await;
@@ -182,7 +220,11 @@ async fn freeze(pid: i32, lasts: Duration) {
 async fn supervisor(worker: &Worker, dice: usize, struck: &RefCell<Struck>) -> i32 {
     let mut pids = Vec::new();
     let found = || {
-        pids = worker.supervisors().iter().map(|supervisor| supervisor.pid).collect();
+        pids = worker
+            .supervisors()
+            .iter()
+            .map(|supervisor| supervisor.pid)
+            .collect();
         pids.retain(|pid| !struck.borrow().stopped_supervisors.contains(pid));
         !pids.is_empty()
     };

@@ -23,16 +23,23 @@ pub fn hex(id: &str) -> String {
 }
 
 pub fn read_all(folder: &Path) -> Vec<Ledger> {
-    let ledgers = std::fs::read_dir(folder).unwrap().map(|file| read(&file.unwrap().path()));
+    let ledgers = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|file| read(&file.unwrap().path()));
     // A process can be killed between making the file and writing to it.
     ledgers.filter(|ledger| !ledger.starts.is_empty()).collect()
 }
 
 fn read(file: &Path) -> Ledger {
-    let mut ledger = Ledger { run: hex(file.file_name().unwrap().to_str().unwrap()), ..Ledger::default() };
+    let mut ledger = Ledger {
+        run: hex(file.file_name().unwrap().to_str().unwrap()),
+        ..Ledger::default()
+    };
     for line in std::fs::read_to_string(file).unwrap().lines() {
         match Vec::from_iter(line.split(' '))[..] {
-            ["began", supervisor, at] => ledger.starts.push((supervisor.parse().unwrap(), at.parse().unwrap())),
+            ["began", supervisor, at] => ledger
+                .starts
+                .push((supervisor.parse().unwrap(), at.parse().unwrap())),
             ["beside", run] => ledger.beside = Some(run.to_owned()),
             ["input", key] => ledger.inputs.push(key.to_owned()),
             ["message", body] => ledger.messages.push(body.to_owned()),

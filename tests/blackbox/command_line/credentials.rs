@@ -15,19 +15,35 @@ async fn a_login_over_tls_needs_the_right_fingerprint_and_lasts_until_logout() {
     let belay = Belay::start().await;
     let url = belay.url.replace("http:", "https:");
     let server: Value = serde_json::from_str(&belay.scratch.read("server/server.json")).unwrap();
-    let pinned = [&url, "--fingerprint", server["fingerprint"].as_str().unwrap()];
+    let pinned = [
+        &url,
+        "--fingerprint",
+        server["fingerprint"].as_str().unwrap(),
+    ];
     let whoami = || run(belay.scratch.belay(&["whoami", "--json"]));
 
     let other = "0".repeat(64);
-    assert!(log_in(&belay, &[&url, "--fingerprint", &other], &belay.token).await.failed().contains("another server"));
+    assert!(
+        log_in(&belay, &[&url, "--fingerprint", &other], &belay.token)
+            .await
+            .failed()
+            .contains("another server")
+    );
     log_in(&belay, &pinned, "belay_pat_wrong").await.failed();
     assert!(whoami().await.failed().contains("belay login"));
 
     log_in(&belay, &pinned, &belay.token).await.ok();
     assert_eq!(whoami().await.json()["name"], "owner");
-    let folder = if cfg!(target_os = "macos") { "home/Library/Application Support" } else { "home/.config" };
+    let folder = if cfg!(target_os = "macos") {
+        "home/Library/Application Support"
+    } else {
+        "home/.config"
+    };
     let saved = belay.scratch.path(folder).join("belay/login.json");
-    assert_eq!(saved.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        saved.metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
 
     run(belay.scratch.belay(&["logout"])).await.ok();
     whoami().await.failed();
@@ -62,23 +78,43 @@ async fn inside_a_run_a_persons_credentials_are_never_used() {
     belay.task_in_state(&task, "completed").await;
 
     let output = belay.output(&task).await.join("\n");
-    assert!(output.contains("You are coder") && !output.contains("You are owner"), "{output}");
+    assert!(
+        output.contains("You are coder") && !output.contains("You are owner"),
+        "{output}"
+    );
     assert_eq!(output.matches(": refused").count(), 3, "{output}");
 }
 
 #[tokio::test]
 async fn a_persons_command_gives_up_on_a_server_that_is_away_and_an_agents_waits() {
     let belay = Belay::start().await;
-    belay.scripted_agent("coder", "gate ready; belay task comment $BELAY_TASK 'Still here.'").await;
+    belay
+        .scripted_agent(
+            "coder",
+            "gate ready; belay task comment $BELAY_TASK 'Still here.'",
+        )
+        .await;
     let task = belay.task("Work", "coder").await;
     belay.gate("ready").reached().await;
 
     belay.kill();
     belay.gate("ready").open();
-    assert!(belay.cli(&["task", "list"]).await.failed().contains("Cannot reach Belay"));
+    assert!(
+        belay
+            .cli(&["task", "list"])
+            .await
+            .failed()
+            .contains("Cannot reach Belay")
+    );
     belay.restart().await;
 
     assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 1);
     let thread = belay.list(&format!("/conversations/{task}/messages")).await;
-    assert_eq!(thread.iter().filter(|message| message["body"] == "Still here.").count(), 1);
+    assert_eq!(
+        thread
+            .iter()
+            .filter(|message| message["body"] == "Still here.")
+            .count(),
+        1
+    );
 }

@@ -8,9 +8,14 @@ use crate::support::*;
 async fn check(belay: &Belay, steps: &[(&str, &str)]) {
     for (line, expected) in steps {
         let words: Vec<_> = line.split(' ').map(|word| word.replace('_', " ")).collect();
-        let Finished { stdout, stderr, .. } =
-            belay.cli(&words.iter().map(String::as_str).collect::<Vec<_>>()).await.exits(0);
-        assert!((stdout.clone() + &stderr).contains(expected), "`belay {line}` lacks `{expected}`:\n{stdout}{stderr}");
+        let Finished { stdout, stderr, .. } = belay
+            .cli(&words.iter().map(String::as_str).collect::<Vec<_>>())
+            .await
+            .exits(0);
+        assert!(
+            (stdout.clone() + &stderr).contains(expected),
+            "`belay {line}` lacks `{expected}`:\n{stdout}{stderr}"
+        );
     }
 }
 
@@ -19,12 +24,21 @@ async fn projects_issues_and_tasks_can_be_managed() {
     let steps = [
         ("task list", "No tasks"),
         ("project create shop --private", "members"),
-        ("project edit shop --private=false -d The_web_shop", "everyone"),
+        (
+            "project edit shop --private=false -d The_web_shop",
+            "everyone",
+        ),
         ("project list", "The web shop"),
-        ("issue create Totals_are_wrong -p shop -l bug,money", "I1 is open"),
+        (
+            "issue create Totals_are_wrong -p shop -l bug,money",
+            "I1 is open",
+        ),
         ("issue comment I1 Seen_twice", "Posted"),
         ("issue edit I1 --priority high", "high"),
-        ("task create Fix_totals --issue I1 -d -_Use_cents", "T1 is open"),
+        (
+            "task create Fix_totals --issue I1 -d -_Use_cents",
+            "T1 is open",
+        ),
         ("issue show I1", "T1"),
         ("task assign T1 owner", "(owner)"),
         ("task edit T1 -t Fix_the_totals -l urgent-ish", "urgent-ish"),
@@ -46,7 +60,11 @@ async fn projects_issues_and_tasks_can_be_managed() {
 #[tokio::test]
 async fn agents_workers_and_conversations_can_be_managed() {
     let belay = Belay::start().await;
-    belay.worker("laptop").script("script", "echo Hello back").start().await;
+    belay
+        .worker("laptop")
+        .script("script", "echo Hello back")
+        .start()
+        .await;
     let setting_up = [
         ("worker list", "script"),
         ("worker edit laptop --shared", "everyone"),
@@ -61,7 +79,9 @@ async fn agents_workers_and_conversations_can_be_managed() {
         ("message send @coder Hello", "Posted"),
     ];
     check(&belay, &setting_up).await;
-    Running::start(belay.command(&["message", "list", "@coder", "-f"])).line_with("Hello back").await;
+    Running::start(belay.command(&["message", "list", "@coder", "-f"]))
+        .line_with("Hello back")
+        .await;
 
     let winding_down = [
         ("message conversations", "@coder"),
@@ -91,28 +111,47 @@ async fn a_question_is_found_in_the_inbox_and_answered_by_its_tasks_key() {
     let task = belay.task("Paint", "coder").await;
     belay.task_waiting_for(&task, "awaiting_answer").await;
 
-    check(&belay, &[("inbox", "Which colour?"), ("question list", "- Blue"), ("question answer T1 Teal", "Answered")])
-        .await;
+    check(
+        &belay,
+        &[
+            ("inbox", "Which colour?"),
+            ("question list", "- Blue"),
+            ("question answer T1 Teal", "Answered"),
+        ],
+    )
+    .await;
 
     belay.task_in_state(&task, "completed").await;
-    check(&belay, &[("inbox", "belay task verify T1"), ("task verify T1", "T1 is verified"), ("inbox", "Nothing")])
-        .await;
+    check(
+        &belay,
+        &[
+            ("inbox", "belay task verify T1"),
+            ("task verify T1", "T1 is verified"),
+            ("inbox", "Nothing"),
+        ],
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn json_output_is_what_the_api_answers_and_lists_take_every_page() {
     let belay = Belay::start().await;
-    let mut create = Running::start(belay.command(&["task", "create", "First", "-d", "-", "--json"]));
+    let mut create =
+        Running::start(belay.command(&["task", "create", "First", "-d", "-", "--json"]));
     create.write("Two\nlines\n").await;
     let created = create.finish().await.json();
     assert_eq!(created["description"], "Two\nlines");
     assert_eq!(created, belay.get("/tasks/T1").await);
 
-    let more = (0..1001).map(|number| belay.post("/tasks", json!({ "title": format!("Task {number}") })));
+    let more =
+        (0..1001).map(|number| belay.post("/tasks", json!({ "title": format!("Task {number}") })));
     futures_util::stream::iter(more).buffered(50).count().await;
 
     let all = belay.cli(&["task", "list", "--all", "--json"]).await.json();
-    assert_eq!((all["items"].as_array().unwrap().len(), &all["next_cursor"]), (1002, &Value::Null));
+    assert_eq!(
+        (all["items"].as_array().unwrap().len(), &all["next_cursor"]),
+        (1002, &Value::Null)
+    );
     let few = belay.cli(&["task", "list", "-n", "2"]).await.exits(0);
     assert_eq!(few.stdout.lines().count(), 3, "{}", few.stdout);
     assert!(few.stderr.contains("--all"));
@@ -122,9 +161,21 @@ async fn json_output_is_what_the_api_answers_and_lists_take_every_page() {
 async fn a_refusal_exits_with_1_and_wrong_usage_with_2() {
     let belay = Belay::start().await;
 
-    assert!(belay.cli(&["task", "show", "T404"]).await.failed().contains("T404"));
-    let problem = belay.cli(&["task", "show", "T404", "--json"]).await.failed();
-    assert_eq!(serde_json::from_str::<Value>(&problem).unwrap()["code"], "not_found");
+    assert!(
+        belay
+            .cli(&["task", "show", "T404"])
+            .await
+            .failed()
+            .contains("T404")
+    );
+    let problem = belay
+        .cli(&["task", "show", "T404", "--json"])
+        .await
+        .failed();
+    assert_eq!(
+        serde_json::from_str::<Value>(&problem).unwrap()["code"],
+        "not_found"
+    );
     belay.cli(&["project", "show", ".."]).await.failed();
     belay.cli(&["project", "show", "../me"]).await.failed();
 
@@ -134,7 +185,10 @@ async fn a_refusal_exits_with_1_and_wrong_usage_with_2() {
         (&["task", "list", "--state", "finished"], "completed"),
         (&["api", "create_tsak"], "`create_task`"),
         (&["api", "create_task", "titel=Work"], "title"),
-        (&["api", "create_task", "title=Work", "max_attempts=many"], "max_attempts"),
+        (
+            &["api", "create_task", "title=Work", "max_attempts=many"],
+            "max_attempts",
+        ),
     ];
     for (command, help) in mistakes {
         let said = belay.cli(command).await.exits(2).stderr;
@@ -147,18 +201,58 @@ async fn the_api_command_reaches_every_operation_and_types_fields_by_their_schem
     let belay = Belay::start().await;
 
     let listed = belay.cli(&["api", "--json"]).await.json();
-    let mut listed: Vec<_> = listed["items"].as_array().unwrap().iter().map(|it| text(&it["name"])).collect();
-    let mut served: Vec<_> = belay.operations().await.iter().map(|it| text(&it["operationId"])).collect();
+    let mut listed: Vec<_> = listed["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| text(&it["name"]))
+        .collect();
+    let mut served: Vec<_> = belay
+        .operations()
+        .await
+        .iter()
+        .map(|it| text(&it["operationId"]))
+        .collect();
     listed.sort();
     served.sort();
     assert_eq!(listed, served);
 
-    let task =
-        belay.cli(&["api", "create_task", "title=42", "labels=a=b", "labels=true", "max_attempts=2"]).await.json();
-    assert_eq!(json!([task["title"], task["labels"], task["max_attempts"]]), json!(["42", ["a=b", "true"], 2]));
-    let task = belay.cli(&["api", "update_task", "labels:=[]", "--input", r#"{"task":"T1"}"#]).await.json();
+    let task = belay
+        .cli(&[
+            "api",
+            "create_task",
+            "title=42",
+            "labels=a=b",
+            "labels=true",
+            "max_attempts=2",
+        ])
+        .await
+        .json();
+    assert_eq!(
+        json!([task["title"], task["labels"], task["max_attempts"]]),
+        json!(["42", ["a=b", "true"], 2])
+    );
+    let task = belay
+        .cli(&[
+            "api",
+            "update_task",
+            "labels:=[]",
+            "--input",
+            r#"{"task":"T1"}"#,
+        ])
+        .await
+        .json();
     assert_eq!(task["labels"], json!([]));
-    let page = belay.cli(&["api", "list_tasks", "state=blocked", "state=open", "limit=1"]).await.json();
+    let page = belay
+        .cli(&[
+            "api",
+            "list_tasks",
+            "state=blocked",
+            "state=open",
+            "limit=1",
+        ])
+        .await
+        .json();
     assert_eq!(page["items"][0]["key"], "T1");
 }
 

@@ -8,7 +8,10 @@ const WAIT: [&str; 6] = ["task", "create", "Work", "--assignee", "coder", "--wai
 async fn waiting_streams_the_work_and_succeeds_when_the_task_is_completed() {
     let belay = Belay::start().await;
     belay
-        .scripted_agent("coder", "echo one; gate midway; belay task complete -s 'All good.' >/dev/null; echo two")
+        .scripted_agent(
+            "coder",
+            "echo one; gate midway; belay task complete -s 'All good.' >/dev/null; echo two",
+        )
         .await;
 
     let mut waiting = Running::start(belay.command(&WAIT));
@@ -16,19 +19,30 @@ async fn waiting_streams_the_work_and_succeeds_when_the_task_is_completed() {
     belay.gate("midway").open();
 
     let printed = waiting.finish().await.ok();
-    assert_eq!(program_lines(&printed), ["one", "two", "T1 is completed. All good."]);
+    assert_eq!(
+        program_lines(&printed),
+        ["one", "two", "T1 is completed. All good."]
+    );
 }
 
 #[tokio::test]
 async fn waiting_fails_when_the_task_is_blocked_and_json_holds_only_the_task() {
     let belay = Belay::start().await;
-    belay.scripted_agent("coder", "echo trying; belay task block --reason 'No database.' >/dev/null").await;
+    belay
+        .scripted_agent(
+            "coder",
+            "echo trying; belay task block --reason 'No database.' >/dev/null",
+        )
+        .await;
 
     let waited = belay.cli(&[&WAIT[..], &["--json"]].concat()).await.exits(1);
 
     let task: Value = serde_json::from_str(&waited.stdout).unwrap();
     assert_eq!(task["state"], "blocked");
-    assert!(waited.stderr.contains("trying") && waited.stderr.contains("T1 is blocked. No database."), "{waited:?}");
+    assert!(
+        waited.stderr.contains("trying") && waited.stderr.contains("T1 is blocked. No database."),
+        "{waited:?}"
+    );
 }
 
 #[tokio::test]
@@ -39,9 +53,18 @@ async fn waiting_says_what_holds_the_task_up_and_fails_when_it_is_canceled() {
 
     let mut waiting = Running::start(belay.command(&WAIT));
     assert!(waiting.line_with("T1 is waiting").await.contains("coder"));
-    belay.cli(&["task", "cancel", "T1", "--reason", "Not needed."]).await.ok();
+    belay
+        .cli(&["task", "cancel", "T1", "--reason", "Not needed."])
+        .await
+        .ok();
 
-    assert!(waiting.finish().await.failed().contains("T1 is canceled. Not needed."));
+    assert!(
+        waiting
+            .finish()
+            .await
+            .failed()
+            .contains("T1 is canceled. Not needed.")
+    );
 }
 
 #[tokio::test]
@@ -50,15 +73,26 @@ async fn waiting_lasts_through_an_agents_review() {
     belay.scripted_agent("coder", "echo coded").await;
     belay.scripted_agent("critic", "belay task verify").await;
 
-    let task = belay.cli(&[&WAIT[..], &["--reviewer", "critic", "--json"]].concat()).await.json();
+    let task = belay
+        .cli(&[&WAIT[..], &["--reviewer", "critic", "--json"]].concat())
+        .await
+        .json();
 
-    assert_eq!((&task["state"], &task["verified_by"]), (&json!("verified"), &json!("critic")));
+    assert_eq!(
+        (&task["state"], &task["verified_by"]),
+        (&json!("verified"), &json!("critic"))
+    );
 }
 
 #[tokio::test]
 async fn following_logs_loses_and_repeats_nothing_across_a_server_restart() {
     let belay = Belay::start().await;
-    belay.scripted_agent("coder", "seq 1 700; gate first; seq 701 1500; gate second; seq 1501 1600").await;
+    belay
+        .scripted_agent(
+            "coder",
+            "seq 1 700; gate first; seq 701 1500; gate second; seq 1501 1600",
+        )
+        .await;
     let task = belay.task("Count", "coder").await;
     let mut following = Running::start(belay.command(&["task", "logs", "-f", &task]));
     following.line_with("700").await;
@@ -71,9 +105,26 @@ async fn following_logs_loses_and_repeats_nothing_across_a_server_restart() {
 
     let expected: Vec<_> = (1..=1600).map(|number| number.to_string()).collect();
     assert_eq!(program_lines(&following.finish().await.ok()), expected);
-    assert_eq!(program_lines(&belay.cli(&["task", "logs", &task]).await.ok()), expected);
-    assert_eq!(belay.cli(&["task", "logs", &task, "--tail", "3"]).await.ok().lines().count(), 3);
-    assert!(belay.cli(&["agent", "logs", "coder"]).await.ok().contains("1600\n"));
+    assert_eq!(
+        program_lines(&belay.cli(&["task", "logs", &task]).await.ok()),
+        expected
+    );
+    assert_eq!(
+        belay
+            .cli(&["task", "logs", &task, "--tail", "3"])
+            .await
+            .ok()
+            .lines()
+            .count(),
+        3
+    );
+    assert!(
+        belay
+            .cli(&["agent", "logs", "coder"])
+            .await
+            .ok()
+            .contains("1600\n")
+    );
 }
 
 #[tokio::test]
@@ -100,7 +151,9 @@ async fn an_agents_control_characters_never_reach_the_terminal() {
         let Finished { stdout, stderr, .. } = belay.cli(command).await;
         let printed = stdout + &stderr;
         assert!(printed.contains("red"), "{command:?} printed {printed:?}");
-        let raw = printed.chars().find(|it| (it.is_control() && *it != '\n') || *it == '\u{202e}');
+        let raw = printed
+            .chars()
+            .find(|it| (it.is_control() && *it != '\n') || *it == '\u{202e}');
         assert_eq!(raw, None, "{command:?} printed {printed:?}");
     }
     let exact = belay.cli(&["task", "show", "T1", "--json"]).await.json();
@@ -109,5 +162,8 @@ async fn an_agents_control_characters_never_reach_the_terminal() {
 
 /// Without Belay's own notes about the run, which stand in brackets.
 fn program_lines(printed: &str) -> Vec<&str> {
-    printed.lines().filter(|line| !line.starts_with('[')).collect()
+    printed
+        .lines()
+        .filter(|line| !line.starts_with('['))
+        .collect()
 }

@@ -32,8 +32,12 @@ const TABLES_UPDATED_AT_START: [&str; 3] = ["cursors", "epochs", "timers"];
 async fn restore_backup(release: Release) -> Timeless {
     let scratch = Scratch::new();
     release.decompress("backup.tar", &scratch);
-    run(scratch.belay(&["restore", "--check", "backup.tar", "--data-dir", "server"])).await.ok();
-    run(scratch.belay(&["restore", "backup.tar", "--data-dir", "server"])).await.ok();
+    run(scratch.belay(&["restore", "--check", "backup.tar", "--data-dir", "server"]))
+        .await
+        .ok();
+    run(scratch.belay(&["restore", "backup.tar", "--data-dir", "server"]))
+        .await
+        .ok();
     Timeless::start_in(scratch, release.time()).await
 }
 
@@ -46,9 +50,21 @@ async fn a_released_data_folder_opens_with_all_its_data() {
         assert_credentials_work(&belay, &release.manifest()).await;
         assert_blobs_and_secrets_work(&belay, &release.manifest()).await;
         // An unfinished upload is not part of a backup, so only this test goes on with it.
-        let transfer = format!("/transfers/{}", text(&release.manifest()["half_done_transfer"]));
-        Reply::to(belay.request("PUT", &format!("{transfer}/content?offset=5")).body("56789")).await.ok();
-        assert_eq!(belay.content(&belay.get(&transfer).await["file"]).await, b"0123456789");
+        let transfer = format!(
+            "/transfers/{}",
+            text(&release.manifest()["half_done_transfer"])
+        );
+        Reply::to(
+            belay
+                .request("PUT", &format!("{transfer}/content?offset=5"))
+                .body("56789"),
+        )
+        .await
+        .ok();
+        assert_eq!(
+            belay.content(&belay.get(&transfer).await["file"]).await,
+            b"0123456789"
+        );
     }
 }
 
@@ -70,20 +86,39 @@ async fn released_timers_and_schedules_fire() {
         assert_eq!(belay.list("/reminders").await.len(), 1);
         belay.move_to(2 * DAY).await;
 
-        let overdue = format!("timers WHERE due_at <= {}", belay.at(2 * DAY).as_millisecond());
-        eventually("every stored timer to fire", || count_rows(&belay.database(), &overdue) == 0).await;
+        let overdue = format!(
+            "timers WHERE due_at <= {}",
+            belay.at(2 * DAY).as_millisecond()
+        );
+        eventually("every stored timer to fire", || {
+            count_rows(&belay.database(), &overdue) == 0
+        })
+        .await;
         let tasks = belay.list("/tasks").await;
-        let find_task = |title: &str| tasks.iter().find(|task| task["title"] == title).expect(title);
-        assert_eq!(find_task("From the schedule")["labels"], json!(["scheduled"]));
+        let find_task = |title: &str| {
+            tasks
+                .iter()
+                .find(|task| task["title"] == title)
+                .expect(title)
+        };
+        assert_eq!(
+            find_task("From the schedule")["labels"],
+            json!(["scheduled"])
+        );
         assert_eq!(find_task("From the schedule")["priority"], "low");
         assert_eq!(find_task("From the plan")["state"], "open");
         let messages = belay.get("/conversations/@helper/messages").await;
         assert_has(&messages.to_string(), "Time for the report");
         assert!(belay.list("/reminders").await.is_empty());
-        assert_eq!(belay.get("/agents/coder/reflection").await["recent"][0]["state"], "queued");
+        assert_eq!(
+            belay.get("/agents/coder/reflection").await["recent"][0]["state"],
+            "queued"
+        );
         assert!(!belay.list("/attention?kind=lost_worker").await.is_empty());
         // The destination is a loopback address. The server has to decrypt it to refuse it.
-        let notification = belay.until_item("/notifications", |item| item["state"] == "failed").await;
+        let notification = belay
+            .until_item("/notifications", |item| item["state"] == "failed")
+            .await;
         assert_has(&text(&notification["error"]), "127.0.0.1");
         // A timer that fails is logged and set again, so it would pass the check above.
         assert_lacks(&belay.server.log(), "ERROR");
@@ -97,11 +132,20 @@ async fn a_released_trigger_fires_and_remembers_its_deliveries() {
         let trigger = &release.manifest()["trigger"];
         let deliver = async |delivery: &str| {
             let sender = belay.with_token(&text(&trigger["secret"]));
-            let request = sender.request("POST", &text(&trigger["path"])).header("Idempotency-Key", delivery);
-            Reply::to(request.json(&json!({ "alert": "a slow page" }))).await.ok()
+            let request = sender
+                .request("POST", &text(&trigger["path"]))
+                .header("Idempotency-Key", delivery);
+            Reply::to(request.json(&json!({ "alert": "a slow page" })))
+                .await
+                .ok()
         };
         assert_eq!(deliver("first").await["repeated"], true);
-        let task = belay.get(&format!("/tasks/{}", text(&deliver("second").await["task"]))).await;
+        let task = belay
+            .get(&format!(
+                "/tasks/{}",
+                text(&deliver("second").await["task"])
+            ))
+            .await;
         assert_eq!(task["title"], "Look into a slow page");
         assert_eq!(task["labels"], json!(["alert"]));
         assert_eq!(task["untrusted_trigger"], "alerts");
@@ -114,13 +158,20 @@ async fn background_consumers_read_every_released_event() {
         let scratch = Scratch::new();
         release.unpack("data-folder.tar.gz", &scratch, "server");
         let database = rusqlite::Connection::open(scratch.path("server/belay.db")).unwrap();
-        let last_event: i64 = database.query_row("SELECT max(id) FROM events", [], |row| row.get(0)).unwrap();
-        database.execute("UPDATE cursors SET position = 0", []).unwrap();
+        let last_event: i64 = database
+            .query_row("SELECT max(id) FROM events", [], |row| row.get(0))
+            .unwrap();
+        database
+            .execute("UPDATE cursors SET position = 0", [])
+            .unwrap();
         drop(database);
 
         let belay = Timeless::start_in(scratch, release.time()).await;
         let behind = format!("cursors WHERE position < {last_event} OR error IS NOT NULL");
-        eventually("the consumers to catch up", || count_rows(&belay.database(), &behind) == 0).await;
+        eventually("the consumers to catch up", || {
+            count_rows(&belay.database(), &behind) == 0
+        })
+        .await;
         assert_eq!(belay.list("/search?q=zeppelin").await.len(), 1);
         assert_lacks(&belay.server.log(), "ERROR");
     }
@@ -130,12 +181,26 @@ async fn background_consumers_read_every_released_event() {
 async fn assert_same_replies(belay: &Belay, release: Release) {
     let recorded = std::fs::read(release.decompress("replies.json", &belay.scratch)).unwrap();
     let recorded: serde_json::Map<String, Value> = serde_json::from_slice(&recorded).unwrap();
-    assert!(recorded.len() > 200, "only {} replies were recorded", recorded.len());
+    assert!(
+        recorded.len() > 200,
+        "only {} replies were recorded",
+        recorded.len()
+    );
     let mut missing = Vec::new();
     for (path, released) in &recorded {
-        missing.extend(missing_parts(path, released, &belay.get(path).await, UNSTORED_FIELDS));
+        missing.extend(missing_parts(
+            path,
+            released,
+            &belay.get(path).await,
+            UNSTORED_FIELDS,
+        ));
     }
-    assert!(missing.is_empty(), "replies differ from {}'s:\n{:.8000}", release.name, missing.join("\n"));
+    assert!(
+        missing.is_empty(),
+        "replies differ from {}'s:\n{:.8000}",
+        release.name,
+        missing.join("\n")
+    );
 }
 
 /// Compares the server's database with an untouched copy, on the columns that the release had.
@@ -143,54 +208,88 @@ fn assert_no_row_lost(belay: &Belay, release: Release) {
     release.unpack("data-folder.tar.gz", &belay.scratch, "untouched");
     let database = belay.database();
     let untouched = belay.scratch.path("untouched/belay.db");
-    database.execute("ATTACH ? AS released", [untouched.to_str()]).unwrap();
+    database
+        .execute("ATTACH ? AS released", [untouched.to_str()])
+        .unwrap();
 
     let mut damaged = Vec::new();
     for table in table_names(&database, "released") {
         let lost = if TABLES_UPDATED_AT_START.contains(&table.as_str()) {
-            count_rows(&database, &format!("released.{table}")) - count_rows(&database, &format!("main.{table}"))
+            count_rows(&database, &format!("released.{table}"))
+                - count_rows(&database, &format!("main.{table}"))
         } else {
             let sql = "SELECT '\"' || name || '\"' FROM pragma_table_info(?, 'released')";
             let columns = query_strings(&database, sql, [&table]).join(", ");
-            let difference =
-                format!("(SELECT {columns} FROM released.{table} EXCEPT SELECT {columns} FROM main.{table})");
+            let difference = format!(
+                "(SELECT {columns} FROM released.{table} EXCEPT SELECT {columns} FROM main.{table})"
+            );
             count_rows(&database, &difference)
         };
         if lost > 0 {
             damaged.push(format!("{lost} of {table}"));
         }
     }
-    assert!(damaged.is_empty(), "rows of {} are lost or changed: {damaged:?}", release.name);
+    assert!(
+        damaged.is_empty(),
+        "rows of {} are lost or changed: {damaged:?}",
+        release.name
+    );
 }
 
 async fn assert_credentials_work(belay: &Belay, manifest: &Value) {
     let caller = |token: &str| belay.with_token(&text(&manifest[token]));
     assert_eq!(caller("member_token").get("/me").await["name"], "alice");
     assert_eq!(caller("expiring_token").get("/me").await["name"], "owner");
-    assert_eq!(caller("paused_organization_token").get("/me").await["organization"], "paused");
+    assert_eq!(
+        caller("paused_organization_token").get("/me").await["organization"],
+        "paused"
+    );
 
     let mut browser = Browser::new(belay);
     browser.cookie = text(&manifest["member_cookie"]);
     assert_eq!(browser.get("/me").await.ok()["name"], "alice");
-    Browser::new(belay).sign_in("alice", &text(&manifest["password"])).await.ok();
+    Browser::new(belay)
+        .sign_in("alice", &text(&manifest["password"]))
+        .await
+        .ok();
 
-    let acceptance =
-        json!({ "code": manifest["invitation"], "name": "bob", "password": PASSWORD, "token_name": "test" });
-    let accepted = belay.with_token("").post("/invitations/accept", acceptance).await;
-    assert_eq!(belay.with_token(&text(&accepted["token"])).get("/me").await["role"], "admin");
+    let acceptance = json!({ "code": manifest["invitation"], "name": "bob", "password": PASSWORD, "token_name": "test" });
+    let accepted = belay
+        .with_token("")
+        .post("/invitations/accept", acceptance)
+        .await;
+    assert_eq!(
+        belay.with_token(&text(&accepted["token"])).get("/me").await["role"],
+        "admin"
+    );
 
     let join_token = text(&manifest["join_token"]);
-    run(belay.worker("late").command(&["join", &belay.url, &join_token, "--name", "late"])).await.ok();
+    run(belay
+        .worker("late")
+        .command(&["join", &belay.url, &join_token, "--name", "late"]))
+    .await
+    .ok();
 
     let first = &manifest["idempotent_request"];
-    let repeat = belay.request("POST", "/tasks").header("Idempotency-Key", text(&first["key"]));
-    assert_eq!(Reply::to(repeat.json(&first["body"])).await.ok()["key"], first["task"]);
+    let repeat = belay
+        .request("POST", "/tasks")
+        .header("Idempotency-Key", text(&first["key"]));
+    assert_eq!(
+        Reply::to(repeat.json(&first["body"])).await.ok()["key"],
+        first["task"]
+    );
 }
 
 async fn assert_blobs_and_secrets_work(belay: &Belay, manifest: &Value) {
-    assert_eq!(belay.content(&manifest["file"]).await, text(&manifest["file"]["content"]).as_bytes());
+    assert_eq!(
+        belay.content(&manifest["file"]).await,
+        text(&manifest["file"]["content"]).as_bytes()
+    );
     let activity = belay.activity(&text(&manifest["merged_task"])).await;
-    let long_line = activity.iter().find(|entry| text(&entry["text"]).starts_with("xxxx")).unwrap();
+    let long_line = activity
+        .iter()
+        .find(|entry| text(&entry["text"]).starts_with("xxxx"))
+        .unwrap();
     assert_eq!(belay.whole_line(long_line).await, [b'x'; 40_000]);
 
     let script = r#"printf %s "$DEPLOY_KEY" > "$SCRATCH/secret""#;
@@ -199,6 +298,11 @@ async fn assert_blobs_and_secrets_work(belay: &Belay, manifest: &Value) {
     belay
         .post("/agents", json!({ "name": "reader", "worker": worker.name, "runtime": "script", "env": environment }))
         .await;
-    belay.task_in_state(&belay.task("Read the secret", "reader").await, "completed").await;
-    assert_eq!(belay.scratch.read("secret"), text(&manifest["secret_value"]));
+    belay
+        .task_in_state(&belay.task("Read the secret", "reader").await, "completed")
+        .await;
+    assert_eq!(
+        belay.scratch.read("secret"),
+        text(&manifest["secret_value"])
+    );
 }

@@ -14,7 +14,9 @@ pub fn missing_parts(root: &str, released: &Value, today: &Value, ignored: &[&st
                 match fields.get(name) {
                     None => missing.push(format!("{location} is gone")),
                     Some(_) if ignored.iter().any(|suffix| location.ends_with(suffix)) => {}
-                    Some(field) => missing.extend(missing_parts(&location, released_field, field, ignored)),
+                    Some(field) => {
+                        missing.extend(missing_parts(&location, released_field, field, ignored))
+                    }
                 }
             }
         }
@@ -44,7 +46,10 @@ fn additions_pass_and_losses_are_reported() {
     let check = |today: Value| missing_parts("reply", &released, &today, &[".hint"]);
 
     let grown = json!([{ "key": "T0" }, { "key": "T1", "new": true }, { "key": "T2" }]);
-    assert_eq!(check(json!({ "items": grown, "hint": "New words" })), [""; 0]);
+    assert_eq!(
+        check(json!({ "items": grown, "hint": "New words" })),
+        [""; 0]
+    );
     assert_eq!(
         check(json!({ "items": [{ "key": "T1" }] })),
         [r#"reply.items[] lacks {"key":"T2"}"#, "reply.hint is gone"]

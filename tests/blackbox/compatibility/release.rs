@@ -33,12 +33,18 @@ impl Release {
     /// Unpacks an archive into a new folder of `scratch`.
     pub fn unpack(self, archive: &str, scratch: &Scratch, folder: &str) {
         let archive = self.path(archive);
-        scratch.bash(&format!("mkdir {folder} && tar -xzof '{}' -C {folder}", archive.display()));
+        scratch.bash(&format!(
+            "mkdir {folder} && tar -xzof '{}' -C {folder}",
+            archive.display()
+        ));
     }
 
     /// Decompresses `<file>.gz` to `file` in `scratch`, and returns that path.
     pub fn decompress(self, file: &str, scratch: &Scratch) -> PathBuf {
-        scratch.bash(&format!("gzip -dc '{}.gz' > {file}", self.path(file).display()));
+        scratch.bash(&format!(
+            "gzip -dc '{}.gz' > {file}",
+            self.path(file).display()
+        ));
         scratch.path(file)
     }
 }
@@ -70,7 +76,11 @@ pub fn table_names(database: &rusqlite::Connection, schema: &str) -> Vec<String>
     query_strings(database, sql, [schema])
 }
 
-pub fn query_strings(database: &rusqlite::Connection, sql: &str, parameters: impl rusqlite::Params) -> Vec<String> {
+pub fn query_strings(
+    database: &rusqlite::Connection,
+    sql: &str,
+    parameters: impl rusqlite::Params,
+) -> Vec<String> {
     let mut statement = database.prepare(sql).unwrap();
     let rows = statement.query_map(parameters, |row| row.get(0)).unwrap();
     rows.map(Result::unwrap).collect()
@@ -78,5 +88,7 @@ pub fn query_strings(database: &rusqlite::Connection, sql: &str, parameters: imp
 
 pub fn count_rows(database: &rusqlite::Connection, source: &str) -> i64 {
     let sql = format!("SELECT count(*) FROM {source}");
-    database.query_row(&sql, [], |row| row.get(0)).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    database
+        .query_row(&sql, [], |row| row.get(0))
+        .unwrap_or_else(|error| panic!("{sql}: {error}"))
 }

@@ -12,7 +12,9 @@ fn released_binary() -> String {
 /// Puts `binary` at the one path that the test runs, as a package manager does, and returns that
 /// path. Processes of the previous binary keep running.
 fn install(scratch: &Scratch, binary: &str) -> String {
-    scratch.bash(&format!("mkdir -p installed && cp '{binary}' installed/next && mv installed/next installed/belay"));
+    scratch.bash(&format!(
+        "mkdir -p installed && cp '{binary}' installed/next && mv installed/next installed/belay"
+    ));
     scratch.path("installed/belay").display().to_string()
 }
 
@@ -26,7 +28,10 @@ async fn create_project(belay: &Belay) {
     );
     let repository = belay.scratch.path("shop.git");
     belay
-        .post("/projects", json!({ "name": "shop", "repo": repository, "setup": "true", "check": "sh test.sh" }))
+        .post(
+            "/projects",
+            json!({ "name": "shop", "repo": repository, "setup": "true", "check": "sh test.sh" }),
+        )
         .await;
 }
 
@@ -36,11 +41,18 @@ async fn create_task(belay: &Belay) -> String {
 }
 
 async fn verify_and_merge(belay: &Belay, key: &str) {
-    assert_has(&text(&belay.get(&format!("/tasks/{key}/diff")).await), "+echo $(($1 + $2))");
+    assert_has(
+        &text(&belay.get(&format!("/tasks/{key}/diff")).await),
+        "+echo $(($1 + $2))",
+    );
     belay.post(&format!("/tasks/{key}/verify"), json!({})).await;
     belay.post(&format!("/tasks/{key}/merge"), json!({})).await;
-    belay.until(&format!("/tasks/{key}"), |task| task["landing"] == "merged").await;
-    belay.scratch.bash("git clone -q shop.git fresh && cd fresh && sh test.sh");
+    belay
+        .until(&format!("/tasks/{key}"), |task| task["landing"] == "merged")
+        .await;
+    belay
+        .scratch
+        .bash("git clone -q shop.git fresh && cd fresh && sh test.sh");
 }
 
 #[tokio::test]
@@ -56,7 +68,12 @@ async fn a_released_worker_takes_a_task_from_todays_server_up_to_its_merge() {
              echo 'echo 7' > total.sh
          fi"
     );
-    let worker = belay.worker("old").program(&released_binary()).script("script", &script).start().await;
+    let worker = belay
+        .worker("old")
+        .program(&released_binary())
+        .script("script", &script)
+        .start()
+        .await;
     belay.agent("coder", &worker.name, "script").await;
     create_project(&belay).await;
 
@@ -75,8 +92,14 @@ async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_w
     let belay = Belay::start_in(scratch.clone(), &program, |_, _| {}).await;
     let model = Model::start().await;
     let runtime = Cli::Claude.runtime(&scratch, &model);
-    let worker = belay.worker("box").program(&program).runtime("claude", runtime).start().await;
-    let agent = json!({ "name": "coder", "worker": "box", "runtime": "claude", "permission": "all" });
+    let worker = belay
+        .worker("box")
+        .program(&program)
+        .runtime("claude", runtime)
+        .start()
+        .await;
+    let agent =
+        json!({ "name": "coder", "worker": "box", "runtime": "claude", "permission": "all" });
     belay.post("/agents", agent).await;
     create_project(&belay).await;
 
@@ -92,7 +115,11 @@ async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_w
     model.script("", steps);
     let key = create_task(&belay).await;
     let command_pid = belay.gate("midway").reached_by().await;
-    belay.until_item(&format!("/tasks/{key}/activity"), |entry| entry["kind"] == "tool_result").await;
+    belay
+        .until_item(&format!("/tasks/{key}/activity"), |entry| {
+            entry["kind"] == "tool_result"
+        })
+        .await;
 
     belay.kill();
     worker.kill();
@@ -107,19 +134,37 @@ async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_w
     let task = belay.task_in_state(&key, "completed").await;
     assert_eq!(task["attempts"], 1);
     assert_eq!(task["summary"], "It adds now");
-    assert_eq!(task["usage"]["output_tokens"], step_count * Step::TOKENS.output);
+    assert_eq!(
+        task["usage"]["output_tokens"],
+        step_count * Step::TOKENS.output
+    );
     let activity = belay.activity(&key).await;
-    let entries = |kind: &str| -> Vec<&Value> { activity.iter().filter(|entry| entry["kind"] == kind).collect() };
+    let entries = |kind: &str| -> Vec<&Value> {
+        activity
+            .iter()
+            .filter(|entry| entry["kind"] == kind)
+            .collect()
+    };
     let results = entries("tool_result");
     let outputs: Vec<_> = results.iter().map(|entry| text(&entry["text"])).collect();
     assert_eq!(outputs.len(), 4, "{outputs:?}");
     assert_eq!(outputs[..3], ["before", "during", "after"]);
-    assert!(results.iter().all(|entry| entry["run"] == results[0]["run"]), "the run was replaced");
+    assert!(
+        results
+            .iter()
+            .all(|entry| entry["run"] == results[0]["run"]),
+        "the run was replaced"
+    );
     assert_eq!(entries("tool_call").len(), 4);
     assert_eq!(entries("text").len(), 1);
-    assert!(entries("gap").is_empty() && entries("error").is_empty(), "{activity:#?}");
+    assert!(
+        entries("gap").is_empty() && entries("error").is_empty(),
+        "{activity:#?}"
+    );
     verify_and_merge(&belay, &key).await;
 
     model.script("", [Step::complete("Still working")]);
-    belay.task_in_state(&belay.task("One more", "coder").await, "completed").await;
+    belay
+        .task_in_state(&belay.task("One more", "coder").await, "completed")
+        .await;
 }

@@ -17,16 +17,22 @@ async fn open_worker_folder(release: Release) -> (Timeless, Worker) {
     release.unpack("origin.tar.gz", &belay.scratch, "origin");
     belay.scratch.bash(RELOCATE);
     // The folder's worker.toml runs this script.
-    belay.scratch.bash("echo 'echo finished > finished.txt' > builder/agent.sh");
+    belay
+        .scratch
+        .bash("echo 'echo finished > finished.txt' > builder/agent.sh");
 
-    let plan = belay.worker("builder").data_dir(belay.scratch.path("builder"));
+    let plan = belay
+        .worker("builder")
+        .data_dir(belay.scratch.path("builder"));
     run(plan.command(&["set-url", &belay.url])).await.ok();
     let worker = plan.start_enrolled().await;
     (belay, worker)
 }
 
 async fn wait_for_merge(belay: &Belay, key: &str) {
-    belay.until(&format!("/tasks/{key}"), |task| task["landing"] == "merged").await;
+    belay
+        .until(&format!("/tasks/{key}"), |task| task["landing"] == "merged")
+        .await;
 }
 
 #[tokio::test]
@@ -39,7 +45,12 @@ async fn a_released_worker_folder_connects_and_delivers_its_unsent_journal_once(
         assert_eq!(task["summary"], "200");
 
         worker.restart().await;
-        belay.task_in_state(&belay.task("Use the same lane again", "counter").await, "completed").await;
+        belay
+            .task_in_state(
+                &belay.task("Use the same lane again", "counter").await,
+                "completed",
+            )
+            .await;
         let printed: Vec<_> = (1..=200).map(|number| number.to_string()).collect();
         assert_eq!(belay.output(&key).await, printed);
     }
@@ -53,13 +64,19 @@ async fn unpublished_work_in_a_released_worktree_is_kept_submitted_and_merged() 
         wait_for_merge(&belay, &queued).await;
 
         let key = text(&release.manifest()["unpublished_task"]);
-        belay.post(&format!("/tasks/{key}/unblock"), json!({})).await;
+        belay
+            .post(&format!("/tasks/{key}/unblock"), json!({}))
+            .await;
         belay.task_in_state(&key, "completed").await;
         belay.post(&format!("/tasks/{key}/verify"), json!({})).await;
         belay.post(&format!("/tasks/{key}/merge"), json!({})).await;
         wait_for_merge(&belay, &key).await;
 
-        let read = |file: &str| belay.scratch.bash(&format!("git -C origin/shop.git show trunk:{file}"));
+        let read = |file: &str| {
+            belay
+                .scratch
+                .bash(&format!("git -C origin/shop.git show trunk:{file}"))
+        };
         assert_eq!(read(&format!("{queued}.txt")), format!("from {queued}"));
         assert_eq!(read("committed.txt"), "committed, never pushed");
         assert_eq!(read("uncommitted.txt"), "never committed");

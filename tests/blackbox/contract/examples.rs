@@ -25,25 +25,39 @@ impl Examples {
         "#;
         let worker = belay.scripted_agent(CANARY, script).await;
         belay.post("/projects", json!({ "name": CANARY })).await;
-        belay.post("/tasks", json!({ "title": "A first canary" })).await;
+        belay
+            .post("/tasks", json!({ "title": "A first canary" }))
+            .await;
         let task = belay.task("A canary task", CANARY).await;
         belay.task_waiting_for(&task, "awaiting_answer").await;
         let running = belay.task("Another canary task", CANARY).await;
         let run_token = belay.gate("running").reached().await;
         belay.printed(&running, "canary output").await;
 
-        let attention = async |kind: &str| belay.until_item("/attention", |item| item["kind"] == kind).await;
+        let attention = async |kind: &str| {
+            belay
+                .until_item("/attention", |item| item["kind"] == kind)
+                .await
+        };
         let (question, chain) = (attention("question").await, attention("spent_chain").await);
-        let channel = belay.post("/channels", json!({ "name": CANARY, "members": [CANARY] })).await;
+        let channel = belay
+            .post("/channels", json!({ "name": CANARY, "members": [CANARY] }))
+            .await;
         let model = Model::start().await;
         model.script("", [Step::shell("touch canary")]);
-        belay.cli_agent_with("asker", Cli::Claude, &model, json!({ "permission": "ask" })).await;
+        belay
+            .cli_agent_with("asker", Cli::Claude, &model, json!({ "permission": "ask" }))
+            .await;
         belay.task("A canary to approve", "asker").await;
         // The server is not permitted to reach this address, so nothing is ever sent.
         let destination = json!({ "name": CANARY, "kind": "slack", "url": belay.url.replace("127.0.0.1", "localhost"), "kinds": ["paused"] });
         belay.post("/destinations", destination).await;
-        let test = belay.post(&format!("/destinations/{CANARY}/test"), json!({})).await;
-        belay.until_item("/notifications", |it| it["state"] == "failed").await;
+        let test = belay
+            .post(&format!("/destinations/{CANARY}/test"), json!({}))
+            .await;
+        belay
+            .until_item("/notifications", |it| it["state"] == "failed")
+            .await;
         let things = json!({
             "agent": CANARY,
             "approval": attention("approval").await["approval"]["id"],
@@ -82,18 +96,31 @@ impl Examples {
         });
         let credential = std::fs::read(worker.data_dir.join("worker.credential")).unwrap();
         let worker_token = text(&serde_json::from_slice::<Value>(&credential).unwrap()["token"]);
-        Self { run_token, worker_token, ..Self::of(belay, things).await }
+        Self {
+            run_token,
+            worker_token,
+            ..Self::of(belay, things).await
+        }
     }
 
     /// Other things than the usual ones.
     pub async fn of(belay: &Belay, things: Value) -> Self {
         let schemas = belay.get("/openapi.json").await["components"]["schemas"].clone();
-        Self { things, schemas, run_token: String::new(), worker_token: String::new() }
+        Self {
+            things,
+            schemas,
+            run_token: String::new(),
+            worker_token: String::new(),
+        }
     }
 
     /// Whether there is a thing for each field of the operation's path.
     pub fn can_call(&self, operation: &Value) -> bool {
-        text(&operation["path"]).split(['{', '}']).skip(1).step_by(2).all(|name| !self.things[name].is_null())
+        text(&operation["path"])
+            .split(['{', '}'])
+            .skip(1)
+            .step_by(2)
+            .all(|name| !self.things[name].is_null())
     }
 
     /// Calls an operation on the examples, with every field that it requires.
@@ -104,7 +131,11 @@ impl Examples {
     /// As [`Self::call`], with one optional field more.
     pub async fn call_with(&self, caller: &Api, operation: &Value, field: &str) -> Reply {
         let (mut path, mut query) = (text(&operation["path"]), Vec::new());
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let plain = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        };
         for parameter in operation["parameters"]
             .as_array()
             .unwrap()
@@ -113,13 +144,22 @@ impl Examples {
         {
             let name = text(&parameter["name"]);
             if parameter["in"] == "path" {
-                assert!(!self.things[&name].is_null(), "{path} needs an example `{name}` in {}", file!());
+                assert!(
+                    !self.things[&name].is_null(),
+                    "{path} needs an example `{name}` in {}",
+                    file!()
+                );
                 path = path.replace(&format!("{{{name}}}"), &plain(&self.things[&name]));
             } else {
-                query.push((name.clone(), plain(&self.value(&name, &parameter["schema"]))));
+                query.push((
+                    name.clone(),
+                    plain(&self.value(&name, &parameter["schema"])),
+                ));
             }
         }
-        let request = caller.request(&text(&operation["method"]), &path).query(&query);
+        let request = caller
+            .request(&text(&operation["method"]), &path)
+            .query(&query);
         match &operation["requestBody"]["content"]["application/json"]["schema"] {
             Value::Null => Reply::to(request).await,
             schema => {
@@ -144,13 +184,28 @@ impl Examples {
         }
         match schema["type"].as_str() {
             Some("object") => {
-                let required = schema["required"].as_array().into_iter().flatten().map(text);
-                required.map(|name| (name.clone(), self.value(&name, &schema["properties"][&name]))).collect()
+                let required = schema["required"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(text);
+                required
+                    .map(|name| {
+                        (
+                            name.clone(),
+                            self.value(&name, &schema["properties"][&name]),
+                        )
+                    })
+                    .collect()
             }
             Some("array") => json!([self.value(name.trim_end_matches('s'), &schema["items"])]),
             Some("boolean") => json!(true),
             Some("integer" | "number") => json!(1),
-            _ => self.things.get(name).cloned().unwrap_or_else(|| json!("example")),
+            _ => self
+                .things
+                .get(name)
+                .cloned()
+                .unwrap_or_else(|| json!("example")),
         }
     }
 }

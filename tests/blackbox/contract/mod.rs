@@ -17,7 +17,10 @@ async fn the_checked_in_openapi_document_is_the_one_served() {
         std::fs::write(&file, &served).unwrap();
     }
     let fresh = std::fs::read_to_string(file).unwrap() == served;
-    assert!(fresh, "protocol/openapi.json is stale. Run: UPDATE_OPENAPI=1 cargo test --workspace openapi");
+    assert!(
+        fresh,
+        "protocol/openapi.json is stale. Run: UPDATE_OPENAPI=1 cargo test --workspace openapi"
+    );
 }
 
 #[tokio::test]
@@ -40,23 +43,42 @@ async fn every_operation_refuses_a_missing_token_and_the_wrong_kind_of_caller() 
             "anyone" => continue,
             "members" => {}
             "people" => refusals.push((&examples.run_token, "wrong_caller")),
-            "admins" => refusals.extend([(&*examples.run_token, "wrong_caller"), (&member.token, "forbidden")]),
+            "admins" => refusals.extend([
+                (&*examples.run_token, "wrong_caller"),
+                (&member.token, "forbidden"),
+            ]),
             "agents" => refusals.push((&belay.token, "wrong_caller")),
             other => panic!("say here who is the wrong caller of an operation for `{other}`"),
         }
         for (token, code) in refusals {
-            examples.call(&belay.with_token(token), &operation).await.refused(code);
+            examples
+                .call(&belay.with_token(token), &operation)
+                .await
+                .refused(code);
         }
     }
-    assert_eq!(deeds(&belay).await, before, "a refused call changed something");
+    assert_eq!(
+        deeds(&belay).await,
+        before,
+        "a refused call changed something"
+    );
 }
 
 #[tokio::test]
 async fn no_operation_shows_or_changes_anything_for_another_organization() {
     let belay = Belay::start().await;
     let examples = Examples::make(&belay).await;
-    let stranger = belay.organization("acme").await.member_as("stranger", "owner").await;
-    belay.worker("theirs").owner(&stranger).script("script", r#"gate theirs "$BELAY_TOKEN""#).start().await;
+    let stranger = belay
+        .organization("acme")
+        .await
+        .member_as("stranger", "owner")
+        .await;
+    belay
+        .worker("theirs")
+        .owner(&stranger)
+        .script("script", r#"gate theirs "$BELAY_TOKEN""#)
+        .start()
+        .await;
     stranger.agent("their-agent", "theirs", "script").await;
     stranger.task("Their work", "their-agent").await;
     let their_run = belay.with_token(&belay.gate("theirs").reached().await);
@@ -64,12 +86,15 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
     let before = deeds(&belay).await;
 
     let mut operations = belay.operations().await;
-    operations
-        .retain(|it| it["x-callers"] != "anyone" && it["responses"]["200"]["content"]["text/event-stream"].is_null());
+    operations.retain(|it| {
+        it["x-callers"] != "anyone"
+            && it["responses"]["200"]["content"]["text/event-stream"].is_null()
+    });
     // What creates comes last, since it gives the stranger things of their own under the examples' names and keys.
     let names_a_thing = |operation: &Value| {
         let path = text(&operation["path"]);
-        let creates_it = operation["method"] == "PUT" && path.matches('{').count() == 1 && path.ends_with('}');
+        let creates_it =
+            operation["method"] == "PUT" && path.matches('{').count() == 1 && path.ends_with('}');
         path.contains('{') && !creates_it
     };
     operations.sort_by_key(|operation| operation["method"] != "GET" && !names_a_thing(operation));
@@ -80,7 +105,9 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
             examples.call(&belay, operation).await.ok();
         }
         // A token of its own for each, since some operations end the one that calls them.
-        let person = stranger.with_token(&text(&stranger.post("/tokens", json!({ "name": name })).await["token"]));
+        let person = stranger.with_token(&text(
+            &stranger.post("/tokens", json!({ "name": name })).await["token"],
+        ));
         let callers = match operation["x-callers"].as_str().unwrap() {
             "members" => vec![&person, &their_run],
             "agents" => vec![&their_run],
@@ -89,10 +116,16 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
         for caller in callers {
             let reply = examples.call(caller, operation).await;
             if names_a_thing(operation) {
-                wrong.extend((reply.body["code"] != "not_found").then(|| format!("{name} answered {}", reply.body)));
+                wrong.extend(
+                    (reply.body["code"] != "not_found")
+                        .then(|| format!("{name} answered {}", reply.body)),
+                );
             } else if operation["method"] == "GET" {
                 let body = reply.ok().to_string();
-                assert!(!body.to_lowercase().contains(CANARY), "{name} showed a stranger: {body}");
+                assert!(
+                    !body.to_lowercase().contains(CANARY),
+                    "{name} showed a stranger: {body}"
+                );
             } else {
                 assert!(reply.status < 500, "{reply:?}");
             }
@@ -103,11 +136,18 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
 
     belay.post("/projects", json!({ "name": "unseen" })).await;
     stranger.post("/projects", json!({ "name": "last" })).await;
-    let seen = their_events.through(|event| event["project"] == "last").await;
+    let seen = their_events
+        .through(|event| event["project"] == "last")
+        .await;
     assert!(seen.iter().all(|event| event["project"] != "unseen"));
 }
 
 /// The events that someone caused, as opposed to those that the examples' runs may still be reporting.
 async fn deeds(belay: &Belay) -> Vec<Value> {
-    belay.list("/audit").await.into_iter().filter(|event| !event["actor"].is_null()).collect()
+    belay
+        .list("/audit")
+        .await
+        .into_iter()
+        .filter(|event| !event["actor"].is_null())
+        .collect()
 }

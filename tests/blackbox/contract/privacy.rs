@@ -16,22 +16,57 @@ async fn private_things(belay: &Belay) -> Value {
     "#;
     let model = Model::start().await;
     model.script("", [Step::shell("touch zebra")]);
-    belay.cli_agent_with("asker", Cli::Claude, &model, json!({ "permission": "ask", "shared": true })).await;
+    belay
+        .cli_agent_with(
+            "asker",
+            Cli::Claude,
+            &model,
+            json!({ "permission": "ask", "shared": true }),
+        )
+        .await;
     belay.scripted_agent("insider", script).await;
-    belay.patch("/agents/insider", json!({ "shared": true })).await;
-    belay.post("/projects", json!({ "name": MARK, "private": true, "members": ["insider", "asker"] })).await;
-    let channel = belay.post("/channels", json!({ "name": MARK, "private": true })).await;
-    let file = belay.post("/files/text", json!({ "name": MARK, "text": MARK, "conversation": MARK })).await;
+    belay
+        .patch("/agents/insider", json!({ "shared": true }))
+        .await;
+    belay
+        .post(
+            "/projects",
+            json!({ "name": MARK, "private": true, "members": ["insider", "asker"] }),
+        )
+        .await;
+    let channel = belay
+        .post("/channels", json!({ "name": MARK, "private": true }))
+        .await;
+    let file = belay
+        .post(
+            "/files/text",
+            json!({ "name": MARK, "text": MARK, "conversation": MARK }),
+        )
+        .await;
     let said = json!({ "body": "A zebra for @alice and @outsider", "attachments": [file["id"]] });
     belay.post("/conversations/zebra/messages", said).await;
     for assignee in ["insider", "insider", "asker"] {
-        belay.post("/tasks", json!({ "title": "A zebra task", "project": MARK, "assignee": assignee })).await;
+        belay
+            .post(
+                "/tasks",
+                json!({ "title": "A zebra task", "project": MARK, "assignee": assignee }),
+            )
+            .await;
     }
-    belay.put("/budgets", json!({ "scope": "task", "name": "T2", "unit": "usd", "limit": 9 })).await;
+    belay
+        .put(
+            "/budgets",
+            json!({ "scope": "task", "name": "T2", "unit": "usd", "limit": 9 }),
+        )
+        .await;
     belay.gate("running").reached().await;
     belay.printed("T3", "zebra output").await;
 
-    let attention = async |kind: &str| belay.until_item("/attention", |item| item["kind"] == kind).await;
+    let attention = async |kind: &str| {
+        belay
+            .until_item("/attention", |item| item["kind"] == kind)
+            .await
+    };
     let question = attention("question").await;
     let template = json!({ "title": MARK, "project": MARK });
     json!({
@@ -60,7 +95,12 @@ async fn private_things(belay: &Belay) -> Value {
 async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route() {
     let belay = Belay::start().await;
     let alice = belay.member_as("alice", "owner").await;
-    let _worker = belay.worker("hers").owner(&alice).script("sh", r#"gate hers "$BELAY_TOKEN""#).start().await;
+    let _worker = belay
+        .worker("hers")
+        .owner(&alice)
+        .script("sh", r#"gate hers "$BELAY_TOKEN""#)
+        .start()
+        .await;
     alice.agent("outsider", "hers", "sh").await;
     alice.task("Her own", "outsider").await;
     let her_run = belay.with_token(&belay.gate("hers").reached().await);
@@ -70,21 +110,37 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
     let private = private_things(&belay).await;
     let mut signs = vec![MARK.to_owned(), "\"i1\"".to_owned()];
     for task in belay.list("/tasks?project=zebra").await {
-        signs.extend([task["key"].to_string().to_lowercase(), text(&task["conversation"])]);
+        signs.extend([
+            task["key"].to_string().to_lowercase(),
+            text(&task["conversation"]),
+        ]);
     }
     signs.extend(
-        private.as_object().unwrap().values().filter_map(Value::as_str).filter(|it| it.len() > 9).map(Into::into),
+        private
+            .as_object()
+            .unwrap()
+            .values()
+            .filter_map(Value::as_str)
+            .filter(|it| it.len() > 9)
+            .map(Into::into),
     );
     let sign_in = |reply: &Value| {
         let reply = reply.to_string().to_lowercase();
         signs.iter().find(|sign| reply.contains(*sign))
     };
     let mut things = private.clone();
-    for (field, name) in [("agent", "insider"), ("assignee", "outsider"), ("member", "alice"), ("q", MARK)] {
+    for (field, name) in [
+        ("agent", "insider"),
+        ("assignee", "outsider"),
+        ("member", "alice"),
+        ("q", MARK),
+    ] {
         things[field] = name.into();
     }
     let examples = Examples::of(&belay, things).await;
-    belay.until_item("/search?q=zebra&kind=issue", |_| true).await;
+    belay
+        .until_item("/search?q=zebra&kind=issue", |_| true)
+        .await;
 
     let (mut tried, mut leaks) = (0, Vec::new());
     for operation in belay.operations().await {
@@ -99,28 +155,46 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
         let is_private = |field: &str| !private[field.trim_end_matches('s')].is_null();
         let in_path = path.split(['{', '}']).skip(1).step_by(2).any(is_private);
         let body = &operation["requestBody"]["content"]["application/json"]["schema"]["properties"];
-        let mut fields: Vec<_> =
-            operation["parameters"].as_array().unwrap().iter().map(|it| text(&it["name"])).collect();
-        fields.extend(body.as_object().into_iter().flat_map(|body| body.keys().cloned()));
+        let mut fields: Vec<_> = operation["parameters"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| text(&it["name"]))
+            .collect();
+        fields.extend(
+            body.as_object()
+                .into_iter()
+                .flat_map(|body| body.keys().cloned()),
+        );
         // There these are free text.
-        fields.retain(|field| is_private(field) && !["question", "message", "note"].contains(&&**field));
+        fields.retain(|field| {
+            is_private(field) && !["question", "message", "note"].contains(&&**field)
+        });
         // There they are tasks to be made, and name none.
-        fields.retain(|field| body[field]["$ref"].is_null() && body[field]["items"]["$ref"].is_null());
+        fields.retain(|field| {
+            body[field]["$ref"].is_null() && body[field]["items"]["$ref"].is_null()
+        });
         for caller in callers {
             if in_path {
                 let reply = examples.call(caller, &operation).await;
-                leaks.extend((reply.body["code"] != "not_found").then(|| format!("{name} answered {}", reply.body)));
+                leaks.extend(
+                    (reply.body["code"] != "not_found")
+                        .then(|| format!("{name} answered {}", reply.body)),
+                );
                 tried += 1;
                 continue;
             }
             if operation["method"] == "GET" {
                 let reply = examples.call(caller, &operation).await.body;
-                leaks.extend(sign_in(&reply).map(|sign| format!("{name} showed {sign} in {reply}")));
+                leaks
+                    .extend(sign_in(&reply).map(|sign| format!("{name} showed {sign} in {reply}")));
             }
             for field in &fields {
                 let reply = examples.call_with(caller, &operation, field).await;
                 let refused = (400..500).contains(&reply.status);
-                leaks.extend((!refused).then(|| format!("{name} took a private `{field}`: {}", reply.body)));
+                leaks.extend(
+                    (!refused).then(|| format!("{name} took a private `{field}`: {}", reply.body)),
+                );
             }
         }
     }
@@ -130,22 +204,49 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
     let search = json!({ "name": "search", "arguments": { "q": MARK } });
     let search = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": search });
     let over_mcp = async |caller: &Api| {
-        let post = http().post(format!("{}/mcp", belay.url)).header("Accept", "application/json, text/event-stream");
-        Reply::to(post.bearer_auth(&caller.token).json(&search)).await.ok()
+        let post = http()
+            .post(format!("{}/mcp", belay.url))
+            .header("Accept", "application/json, text/event-stream");
+        Reply::to(post.bearer_auth(&caller.token).json(&search))
+            .await
+            .ok()
     };
-    assert!(sign_in(&over_mcp(&belay).await).is_some() && sign_in(&over_mcp(&alice).await).is_none());
-    let guess = alice.post("/conversations/T1/preview", json!({ "body": "T2" })).await;
+    assert!(
+        sign_in(&over_mcp(&belay).await).is_some() && sign_in(&over_mcp(&alice).await).is_none()
+    );
+    let guess = alice
+        .post("/conversations/T1/preview", json!({ "body": "T2" }))
+        .await;
     let named = alice.post("/channels", json!({ "name": "open" })).await;
-    let said = alice.post("/conversations/open/messages", json!({ "body": "#zebra T2 I1" })).await;
+    let said = alice
+        .post(
+            "/conversations/open/messages",
+            json!({ "body": "#zebra T2 I1" }),
+        )
+        .await;
     assert_eq!((sign_in(&guess), &said["references"]), (None, &json!([])));
-    for path in ["/usage?by=task", "/usage?by=project", "/agents/asker/activity", "/agents/asker", "/audit?limit=1000"]
-    {
-        assert!(sign_in(&belay.get(path).await).is_some(), "{path} has nothing to hide");
+    for path in [
+        "/usage?by=task",
+        "/usage?by=project",
+        "/agents/asker/activity",
+        "/agents/asker",
+        "/audit?limit=1000",
+    ] {
+        assert!(
+            sign_in(&belay.get(path).await).is_some(),
+            "{path} has nothing to hide"
+        );
         assert_eq!(sign_in(&alice.get(path).await), None, "{path}");
     }
-    assert_eq!(sign_in(&alice.get(&format!("/events/poll?cursor={beginning}")).await), None);
+    assert_eq!(
+        sign_in(&alice.get(&format!("/events/poll?cursor={beginning}")).await),
+        None
+    );
     let is_last = |event: &Value| event["conversation"] == named["id"];
-    for stream in streams.iter_mut().chain([&mut alice.events_after(Some(&beginning)).await]) {
+    for stream in streams
+        .iter_mut()
+        .chain([&mut alice.events_after(Some(&beginning)).await])
+    {
         let seen = Value::from(stream.through(is_last).await);
         assert_eq!(sign_in(&seen), None, "{seen}");
     }
@@ -158,7 +259,9 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
     assert!(sign_in(&alice.get("/search?q=zebra").await).is_some());
     belay.delete("/projects/zebra/members/alice").await;
     let unseen = belay.post("/conversations/I1/messages", say.clone()).await;
-    let said = belay.post("/conversations/open/messages", json!({ "body": "The end" })).await;
+    let said = belay
+        .post("/conversations/open/messages", json!({ "body": "The end" }))
+        .await;
     let seen = stream.through(|event| event["message"] == said["id"]).await;
     assert!(seen.iter().all(|event| event["message"] != unseen["id"]));
     assert_eq!(sign_in(&alice.get("/search?q=another").await), None);

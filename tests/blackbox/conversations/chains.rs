@@ -3,9 +3,15 @@
 use super::*;
 
 async fn spent(belay: &Belay) -> String {
-    let item = belay.until_item("/attention", |item| item["kind"] == "spent_chain").await;
+    let item = belay
+        .until_item("/attention", |item| item["kind"] == "spent_chain")
+        .await;
     for agent in belay.list("/agents").await {
-        belay.until(&format!("/agents/{}", text(&agent["name"])), |agent| agent["availability"] == "available").await;
+        belay
+            .until(&format!("/agents/{}", text(&agent["name"])), |agent| {
+                agent["availability"] == "available"
+            })
+            .await;
     }
     text(&item["chain"])
 }
@@ -19,7 +25,10 @@ async fn a_ring_of_agents_stops_visibly_across_a_restart_and_a_person_can_let_it
     let worker = belay
         .worker("ring")
         .script("ann", &hop("post_message conversation=@bob body=yours"))
-        .script("bob", &hop("post_message conversation=ring body='@cat yours'"))
+        .script(
+            "bob",
+            &hop("post_message conversation=ring body='@cat yours'"),
+        )
         .script("cat", &hop("create_task title=Yours assignee=ann"))
         .start()
         .await;
@@ -37,17 +46,38 @@ async fn a_ring_of_agents_stops_visibly_across_a_restart_and_a_person_can_let_it
     let chain = spent(&belay).await;
     assert_eq!(hops(), 1 + 25, "the person's own wake, and the allowance");
     heard(&belay, "#ring", "belay", "wait for a person").await;
-    let held = belay.until_item(&messages("#ring"), |message| message["deliveries"][0]["state"] == "held").await;
+    let held = belay
+        .until_item(&messages("#ring"), |message| {
+            message["deliveries"][0]["state"] == "held"
+        })
+        .await;
 
-    belay.post(&format!("/chains/{chain}/continue"), json!({})).await;
+    belay
+        .post(&format!("/chains/{chain}/continue"), json!({}))
+        .await;
     delivery(&belay, &held, "delivered").await;
     assert_eq!(spent(&belay).await, chain);
     assert_eq!(hops(), 2 * (1 + 25));
 
     belay.post(&format!("/chains/{chain}/end"), json!({})).await;
-    assert!(belay.list("/attention").await.iter().all(|item| item["kind"] != "spent_chain"));
-    assert!(belay.list("/agents").await.iter().all(|agent| agent["queued"] == 0));
-    belay.call("POST", &format!("/chains/{chain}/continue"), json!({})).await.refused("conflict");
+    assert!(
+        belay
+            .list("/attention")
+            .await
+            .iter()
+            .all(|item| item["kind"] != "spent_chain")
+    );
+    assert!(
+        belay
+            .list("/agents")
+            .await
+            .iter()
+            .all(|agent| agent["queued"] == 0)
+    );
+    belay
+        .call("POST", &format!("/chains/{chain}/continue"), json!({}))
+        .await
+        .refused("conflict");
 }
 
 #[tokio::test]
@@ -61,6 +91,11 @@ async fn a_task_past_the_allowance_says_that_it_waits_for_a_person() {
     belay.task_in_state("T1", "completed").await;
     belay.task_in_state("T26", "completed").await;
     belay.task_waiting_for("T27", "chain_spent").await;
-    belay.post(&format!("/chains/{}/continue", spent(&belay).await), json!({})).await;
+    belay
+        .post(
+            &format!("/chains/{}/continue", spent(&belay).await),
+            json!({}),
+        )
+        .await;
     belay.task_in_state("T27", "completed").await;
 }

@@ -9,9 +9,15 @@ async fn a_mention_of_nobody_tells_the_writer_the_nearest_names() {
     belay.post("/channels", json!({ "name": "general" })).await;
 
     let message = say(&belay, "#general", "@codre please look").await;
-    assert_eq!((&message["mentions"], &message["deliveries"]), (&json!([]), &json!([])));
+    assert_eq!(
+        (&message["mentions"], &message["deliveries"]),
+        (&json!([]), &json!([]))
+    );
     let warning = text(&message["warnings"][0]);
-    assert!(warning.contains("@codre") && warning.contains("are: coder"), "{warning}");
+    assert!(
+        warning.contains("@codre") && warning.contains("are: coder"),
+        "{warning}"
+    );
 }
 
 #[tokio::test]
@@ -20,7 +26,10 @@ async fn a_mention_inside_chinese_text_wakes_the_agent() {
     let _worker = belay.scripted_agent("coder", "grep -c 看一下").await;
     belay.post("/channels", json!({ "name": "开发" })).await;
 
-    assert_eq!(say(&belay, "#开发", "请@coder看一下").await["mentions"], json!(["coder"]));
+    assert_eq!(
+        say(&belay, "#开发", "请@coder看一下").await["mentions"],
+        json!(["coder"])
+    );
     heard(&belay, "#开发", "coder", "1").await;
 }
 
@@ -33,10 +42,15 @@ async fn names_in_code_and_addresses_wake_nobody_and_references_are_resolved() {
     belay.post("/issues", json!({ "title": "One" })).await;
 
     let body = "Mail me@coder.example about `@coder`, T1, #I1, T99 and #general.\n```\n@coder\n```";
-    let preview = belay.post("/conversations/general/preview", json!({ "body": body })).await;
+    let preview = belay
+        .post("/conversations/general/preview", json!({ "body": body }))
+        .await;
     assert_eq!(preview, json!({ "wakes": [], "warnings": [] }));
     let message = say(&belay, "#general", body).await;
-    assert_eq!((&message["body"], &message["deliveries"]), (&json!(body), &json!([])));
+    assert_eq!(
+        (&message["body"], &message["deliveries"]),
+        (&json!(body), &json!([]))
+    );
     let references = json!([
         { "kind": "task", "name": "T1" }, { "kind": "issue", "name": "I1" }, { "kind": "channel", "name": "general" },
     ]);
@@ -47,7 +61,10 @@ async fn names_in_code_and_addresses_wake_nobody_and_references_are_resolved() {
 async fn unread_counts_and_mentions_follow_the_read_cursor() {
     let belay = Belay::start().await;
     let _worker = belay
-        .scripted_agent("coder", "belay api post_message body=one; belay api post_message body='@owner two'")
+        .scripted_agent(
+            "coder",
+            "belay api post_message body=one; belay api post_message body='@owner two'",
+        )
         .await;
     belay.post("/channels", json!({ "name": "general" })).await;
     say(&belay, "#general", "@coder report").await;
@@ -55,14 +72,43 @@ async fn unread_counts_and_mentions_follow_the_read_cursor() {
     idle(&belay, "coder").await;
 
     let counts = |channel: Value| (channel["unread"].clone(), channel["mentions"].clone());
-    assert_eq!(counts(belay.get("/conversations/general").await), (json!(2), json!(1)));
+    assert_eq!(
+        counts(belay.get("/conversations/general").await),
+        (json!(2), json!(1))
+    );
     assert_eq!(belay.list("/attention").await[0]["kind"], "mention");
-    assert_eq!(counts(belay.post("/conversations/general/read", json!({ "through": 2 })).await), (json!(1), json!(1)));
-    assert_eq!(counts(belay.post("/conversations/general/read", json!({ "through": 1 })).await), (json!(1), json!(1)));
+    assert_eq!(
+        counts(
+            belay
+                .post("/conversations/general/read", json!({ "through": 2 }))
+                .await
+        ),
+        (json!(1), json!(1))
+    );
+    assert_eq!(
+        counts(
+            belay
+                .post("/conversations/general/read", json!({ "through": 1 }))
+                .await
+        ),
+        (json!(1), json!(1))
+    );
 
-    let muted = belay.post("/conversations/general/follow", json!({ "following": false })).await;
-    assert_eq!(counts(muted), (json!(0), json!(1)), "a mention counts even where nothing else does");
-    assert_eq!(counts(belay.post("/conversations/general/read", json!({})).await), (json!(0), json!(0)));
+    let muted = belay
+        .post(
+            "/conversations/general/follow",
+            json!({ "following": false }),
+        )
+        .await;
+    assert_eq!(
+        counts(muted),
+        (json!(0), json!(1)),
+        "a mention counts even where nothing else does"
+    );
+    assert_eq!(
+        counts(belay.post("/conversations/general/read", json!({})).await),
+        (json!(0), json!(0))
+    );
     assert_eq!(belay.list("/attention").await, [] as [Value; 0]);
 }
 
@@ -75,14 +121,25 @@ async fn a_followed_thread_is_listed_while_it_holds_something_unread() {
 
     let listed = belay.list("/conversations").await;
     assert_eq!(
-        (&listed[0]["name"], &listed[0]["topic"], &listed[0]["unread"]),
+        (
+            &listed[0]["name"],
+            &listed[0]["topic"],
+            &listed[0]["unread"]
+        ),
         (&json!(task), &json!("Do it"), &json!(1))
     );
-    belay.post(&format!("/conversations/{task}/read"), json!({})).await;
+    belay
+        .post(&format!("/conversations/{task}/read"), json!({}))
+        .await;
     assert_eq!(belay.list("/conversations").await.len(), 0);
 
     assert_eq!(belay.list("/tasks?following=true").await.len(), 1);
-    belay.post(&format!("/conversations/{task}/follow"), json!({ "following": false })).await;
+    belay
+        .post(
+            &format!("/conversations/{task}/follow"),
+            json!({ "following": false }),
+        )
+        .await;
     assert_eq!(belay.list("/tasks?following=true").await.len(), 0);
 }
 
@@ -94,20 +151,35 @@ async fn unread_threads_and_tasks_in_several_states_are_paged_without_gap_or_rep
     for number in 1..=6 {
         belay.post("/tasks", json!({ "title": "Discuss" })).await;
         if number != 4 {
-            other.post(&format!("/conversations/T{number}/messages"), json!({ "body": "News" })).await;
+            other
+                .post(
+                    &format!("/conversations/T{number}/messages"),
+                    json!({ "body": "News" }),
+                )
+                .await;
         }
     }
     belay.post("/tasks/T2/cancel", json!({})).await;
 
     let cases = [
         ("/conversations?limit=2", "name", "general T6 T5 T3 T2 T1"),
-        ("/tasks?limit=2&state=canceled,open,open", "key", "T6 T5 T4 T3 T2 T1"),
+        (
+            "/tasks?limit=2&state=canceled,open,open",
+            "key",
+            "T6 T5 T4 T3 T2 T1",
+        ),
     ];
     for (path, field, expected) in cases {
         let (mut seen, mut cursor) = (Vec::new(), Some(String::new()));
         while let Some(after) = cursor {
             let page = belay.get(&format!("{path}&cursor={after}")).await;
-            seen.extend(page["items"].as_array().unwrap().iter().map(|item| text(&item[field])));
+            seen.extend(
+                page["items"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|item| text(&item[field])),
+            );
             cursor = page["next_cursor"].as_str().map(str::to_owned);
         }
         assert_eq!(seen.join(" "), expected);

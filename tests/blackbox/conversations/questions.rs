@@ -9,7 +9,9 @@ const ASKS: &str = r#"
 "#;
 
 async fn open_question(belay: &Belay) -> Value {
-    belay.until_item("/attention", |item| item["kind"] == "question").await
+    belay
+        .until_item("/attention", |item| item["kind"] == "question")
+        .await
 }
 
 #[tokio::test]
@@ -19,28 +21,52 @@ async fn a_plain_reply_in_the_thread_answers_the_question() {
     let task = belay.task("Paint it", "coder").await;
     belay.task_waiting_for(&task, "awaiting_answer").await;
     let item = open_question(&belay).await;
-    assert_eq!((&item["task"], &item["question"]["choices"]), (&json!(task), &json!(["red", "blue"])));
+    assert_eq!(
+        (&item["task"], &item["question"]["choices"]),
+        (&json!(task), &json!(["red", "blue"]))
+    );
 
     say(&belay, &task, "green").await;
     let done = belay.task_in_state(&task, "completed").await;
-    assert_eq!((&done["summary"], &done["attempts"]), (&json!("chose green"), &json!(1)));
-    let question = &belay.get(&format!("/messages/{}", text(&item["message"]))).await["question"];
-    assert_eq!((&question["answer"], &question["answered_by"]), (&json!("green"), &json!("owner")));
+    assert_eq!(
+        (&done["summary"], &done["attempts"]),
+        (&json!("chose green"), &json!(1))
+    );
+    let question = &belay
+        .get(&format!("/messages/{}", text(&item["message"])))
+        .await["question"];
+    assert_eq!(
+        (&question["answer"], &question["answered_by"]),
+        (&json!("green"), &json!("owner"))
+    );
     let again = format!("/questions/{}/answer", text(&question["id"]));
-    belay.call("POST", &again, json!({ "answer": "red" })).await.refused("conflict");
+    belay
+        .call("POST", &again, json!({ "answer": "red" }))
+        .await
+        .refused("conflict");
 }
 
 #[tokio::test]
 async fn an_answer_that_comes_before_the_run_has_exited_is_not_lost() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", &format!("{ASKS}\ngate asked")).await;
+    let _worker = belay
+        .scripted_agent("coder", &format!("{ASKS}\ngate asked"))
+        .await;
     let task = belay.task("Paint it", "coder").await;
     belay.gate("asked").reached().await;
 
     let question = text(&open_question(&belay).await["question"]["id"]);
-    belay.post(&format!("/questions/{question}/answer"), json!({ "answer": "blue" })).await;
+    belay
+        .post(
+            &format!("/questions/{question}/answer"),
+            json!({ "answer": "blue" }),
+        )
+        .await;
     belay.gate("asked").open();
-    assert_eq!(belay.task_in_state(&task, "completed").await["summary"], "chose blue");
+    assert_eq!(
+        belay.task_in_state(&task, "completed").await["summary"],
+        "chose blue"
+    );
 }
 
 #[tokio::test]
@@ -51,9 +77,14 @@ async fn canceling_a_task_withdraws_its_question() {
     belay.task_waiting_for(&task, "awaiting_answer").await;
     let message = text(&open_question(&belay).await["message"]);
 
-    belay.post(&format!("/tasks/{task}/cancel"), json!({})).await;
+    belay
+        .post(&format!("/tasks/{task}/cancel"), json!({}))
+        .await;
     assert_eq!(belay.list("/attention").await.len(), 0);
-    assert_eq!(belay.get(&format!("/messages/{message}")).await["question"]["state"], "withdrawn");
+    assert_eq!(
+        belay.get(&format!("/messages/{message}")).await["question"]["state"],
+        "withdrawn"
+    );
 }
 
 /// A lead that delegates and reports the result, and a coder, on a worker with one slot.
@@ -64,7 +95,13 @@ async fn team(belay: &Belay, coder: &str) -> Worker {
         key=$(belay task create Errand --assignee coder --json | sed -n 's/.*"key": *"\([^"]*\)".*/\1/p')
         belay api wait_for_tasks tasks="$key" > /dev/null
     "#;
-    let worker = belay.worker("small").set("slots", 1).script("lead", lead).script("coder", coder).start().await;
+    let worker = belay
+        .worker("small")
+        .set("slots", 1)
+        .script("lead", lead)
+        .script("coder", coder)
+        .start()
+        .await;
     for name in ["lead", "coder"] {
         belay.agent(name, &worker.name, name).await;
     }
@@ -76,19 +113,35 @@ async fn an_agent_that_delegates_from_a_dm_reports_back_there_even_with_one_slot
     let belay = Belay::start().await;
     let _worker = team(&belay, "echo forty-two").await;
     say(&belay, "@lead", "Find it out").await;
-    heard(&belay, "@lead", "lead", "report: ### T1 is completed: Errand forty-two").await;
+    heard(
+        &belay,
+        "@lead",
+        "lead",
+        "report: ### T1 is completed: Errand forty-two",
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn an_agent_that_delegates_from_a_task_is_woken_when_the_errand_is_blocked() {
     let belay = Belay::start().await;
-    let _worker = team(&belay, "gate errand; belay api block_task reason='No network'").await;
+    let _worker = team(
+        &belay,
+        "gate errand; belay api block_task reason='No network'",
+    )
+    .await;
     let task = belay.task("Find it out", "lead").await;
-    assert_eq!(belay.task_waiting_for(&task, "awaiting_tasks").await["waiting"]["on"], "T2");
+    assert_eq!(
+        belay.task_waiting_for(&task, "awaiting_tasks").await["waiting"]["on"],
+        "T2"
+    );
 
     belay.gate("errand").open();
     let done = belay.task_in_state(&task, "completed").await;
-    assert_eq!(done["summary"], "report: ### T2 is blocked: Errand No network");
+    assert_eq!(
+        done["summary"],
+        "report: ### T2 is blocked: Errand No network"
+    );
 }
 
 #[tokio::test]
@@ -96,21 +149,37 @@ async fn two_tasks_cannot_wait_for_each_other() {
     let belay = Belay::start().await;
     let _worker = team(&belay, "belay api wait_for_tasks tasks=T1 2>&1 | head -1").await;
     let task = belay.task("Find it out", "lead").await;
-    assert!(text(&belay.task_in_state(&task, "completed").await["summary"]).contains("neither could end"));
+    assert!(
+        text(&belay.task_in_state(&task, "completed").await["summary"])
+            .contains("neither could end")
+    );
 }
 
 #[tokio::test]
 async fn a_question_between_two_agents_reaches_their_owner_and_nobody_else() {
     let belay = Belay::start().await;
     let _ann = belay
-        .scripted_agent("ann", r#"[ -z "$BELAY_TASK" ] || belay api post_message conversation=@bob body=yours"#)
+        .scripted_agent(
+            "ann",
+            r#"[ -z "$BELAY_TASK" ] || belay api post_message conversation=@bob body=yours"#,
+        )
         .await;
-    let _bob = belay.scripted_agent("bob", "belay api request_input question='Which one?' > /dev/null").await;
+    let _bob = belay
+        .scripted_agent(
+            "bob",
+            "belay api request_input question='Which one?' > /dev/null",
+        )
+        .await;
     let alice = belay.member("alice").await;
     belay.task("Ask bob", "ann").await;
 
     let item = open_question(&belay).await;
     assert_eq!(item["agent"], "bob");
     assert!(alice.list("/attention?kind=question").await.is_empty());
-    belay.post(&format!("/questions/{}/answer", text(&item["question"]["id"])), json!({ "answer": "red" })).await;
+    belay
+        .post(
+            &format!("/questions/{}/answer", text(&item["question"]["id"])),
+            json!({ "answer": "red" }),
+        )
+        .await;
 }

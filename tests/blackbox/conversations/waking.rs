@@ -13,25 +13,44 @@ const ECHO: &str = r#"
 async fn messages_to_a_busy_agent_merge_into_one_item_that_goes_ahead_of_tasks() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", ECHO).await;
-    let (first, second) = (belay.task("First", "coder").await, belay.task("Second", "coder").await);
+    let (first, second) = (
+        belay.task("First", "coder").await,
+        belay.task("Second", "coder").await,
+    );
     belay.gate(&first).reached().await;
 
     belay.post("/dms", json!({ "with": "coder" })).await;
-    let preview = belay.post("/conversations/@coder/preview", json!({ "body": "hi" })).await;
+    let preview = belay
+        .post("/conversations/@coder/preview", json!({ "body": "hi" }))
+        .await;
     assert_eq!(
-        (&preview["wakes"][0]["effect"], &preview["wakes"][0]["waiting"]["on"]),
+        (
+            &preview["wakes"][0]["effect"],
+            &preview["wakes"][0]["waiting"]["on"]
+        ),
         (&json!("queues"), &json!(first))
     );
     let message = say(&belay, "@coder", "say1").await;
     say(&belay, "@coder", "say2").await;
     let waiting = &message["deliveries"][0]["waiting"];
-    assert_eq!((&waiting["reason"], &waiting["on"]), (&json!("behind"), &json!(first)));
-    let queue: Vec<_> = belay.list("/agents/coder/work").await.iter().map(|item| text(&item["title"])).collect();
+    assert_eq!(
+        (&waiting["reason"], &waiting["on"]),
+        (&json!("behind"), &json!(first))
+    );
+    let queue: Vec<_> = belay
+        .list("/agents/coder/work")
+        .await
+        .iter()
+        .map(|item| text(&item["title"]))
+        .collect();
     assert_eq!(queue, ["First", "@owner", "Second"]);
 
     belay.gate(&first).open();
     belay.gate(&second).reached().await;
-    assert_eq!(belay.list(&messages("@coder")).await.last().unwrap()["body"], "got say1 say2");
+    assert_eq!(
+        belay.list(&messages("@coder")).await.last().unwrap()["body"],
+        "got say1 say2"
+    );
     delivery(&belay, &message, "delivered").await;
 }
 
@@ -45,7 +64,10 @@ async fn a_program_gets_what_was_written_during_its_run_in_its_next_one() {
     belay.gate(&task).open();
 
     heard(&belay, &task, "coder", "got say1").await;
-    assert_eq!(belay.get(&format!("/tasks/{task}")).await["state"], "completed");
+    assert_eq!(
+        belay.get(&format!("/tasks/{task}")).await["state"],
+        "completed"
+    );
 }
 
 #[tokio::test]
@@ -56,8 +78,14 @@ async fn writing_to_a_stopped_agent_gets_a_notice_and_the_message_waits() {
     belay.agent_in_state("coder", "stopped").await;
 
     let message = say(&belay, "@coder", "say1").await;
-    assert_eq!(message["deliveries"][0]["waiting"]["reason"], "agent_stopped");
-    assert_eq!(heard(&belay, "@coder", "belay", "coder is stopped").await["kind"], "notice");
+    assert_eq!(
+        message["deliveries"][0]["waiting"]["reason"],
+        "agent_stopped"
+    );
+    assert_eq!(
+        heard(&belay, "@coder", "belay", "coder is stopped").await["kind"],
+        "notice"
+    );
     belay.post("/agents/coder/start", json!({})).await;
     heard(&belay, "@coder", "coder", "got say1").await;
 }
@@ -65,12 +93,25 @@ async fn writing_to_a_stopped_agent_gets_a_notice_and_the_message_waits() {
 #[tokio::test]
 async fn channel_talk_and_its_own_messages_do_not_wake_an_agent() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", "echo run >> $SCRATCH/runs; echo 'I am @coder'").await;
-    belay.post("/channels", json!({ "name": "general", "members": ["coder"] })).await;
+    let _worker = belay
+        .scripted_agent("coder", "echo run >> $SCRATCH/runs; echo 'I am @coder'")
+        .await;
+    belay
+        .post(
+            "/channels",
+            json!({ "name": "general", "members": ["coder"] }),
+        )
+        .await;
 
-    assert_eq!(say(&belay, "#general", "Nice weather").await["deliveries"], json!([]));
+    assert_eq!(
+        say(&belay, "#general", "Nice weather").await["deliveries"],
+        json!([])
+    );
     say(&belay, "#general", "Who are you, @coder?").await;
-    assert_eq!(heard(&belay, "#general", "coder", "I am").await["deliveries"], json!([]));
+    assert_eq!(
+        heard(&belay, "#general", "coder", "I am").await["deliveries"],
+        json!([])
+    );
     idle(&belay, "coder").await;
     assert_eq!(belay.scratch.read("runs"), "run\n");
 }
@@ -78,22 +119,42 @@ async fn channel_talk_and_its_own_messages_do_not_wake_an_agent() {
 #[tokio::test]
 async fn writing_in_a_completed_task_resumes_it_in_its_folder_at_no_attempt() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", "grep '^also' >> notes; echo x >> notes; xargs < notes").await;
+    let _worker = belay
+        .scripted_agent(
+            "coder",
+            "grep '^also' >> notes; echo x >> notes; xargs < notes",
+        )
+        .await;
     let task = belay.task("Do it", "coder").await;
     belay.task_in_state(&task, "completed").await;
 
     say(&belay, &task, "also this").await;
-    let done = belay.until(&format!("/tasks/{task}"), |task| task["summary"] == "x also this x").await;
-    assert_eq!((&done["state"], &done["attempts"]), (&json!("completed"), &json!(1)));
+    let done = belay
+        .until(&format!("/tasks/{task}"), |task| {
+            task["summary"] == "x also this x"
+        })
+        .await;
+    assert_eq!(
+        (&done["state"], &done["attempts"]),
+        (&json!("completed"), &json!(1))
+    );
 }
 
 #[tokio::test]
 async fn an_agent_that_cannot_answer_says_so_once() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", "echo run >> $SCRATCH/runs; echo broken >&2; exit 3").await;
+    let _worker = belay
+        .scripted_agent(
+            "coder",
+            "echo run >> $SCRATCH/runs; echo broken >&2; exit 3",
+        )
+        .await;
     say(&belay, "@coder", "hello").await;
 
-    assert!(text(&heard(&belay, "@coder", "belay", "could not answer").await["body"]).contains("broken"));
+    assert!(
+        text(&heard(&belay, "@coder", "belay", "could not answer").await["body"])
+            .contains("broken")
+    );
     idle(&belay, "coder").await;
     assert_eq!(belay.scratch.read("runs"), "run\n");
 }

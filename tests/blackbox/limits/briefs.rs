@@ -5,7 +5,9 @@ use crate::conversations::{idle, say};
 
 /// The numbers of the marks such as `<7>` in a text.
 fn marks(text: &str) -> Vec<usize> {
-    text.split('<').filter_map(|rest| rest.split_once('>')?.0.parse().ok()).collect()
+    text.split('<')
+        .filter_map(|rest| rest.split_once('>')?.0.parse().ok())
+        .collect()
 }
 
 /// A text of so many bytes that begins with a mark, and ends with `$`.
@@ -16,13 +18,25 @@ fn marked(number: usize, bytes: usize) -> String {
 #[tokio::test]
 async fn a_reflection_reads_1500_bytes_of_each_of_the_latest_50_things() {
     let belay = Belay::start_capped().await;
-    let _worker = belay.scripted_agent("coder", &format!(r#"[ -n "$BELAY_TASK" ] && exit; {PUPPET}"#)).await;
+    let _worker = belay
+        .scripted_agent(
+            "coder",
+            &format!(r#"[ -n "$BELAY_TASK" ] && exit; {PUPPET}"#),
+        )
+        .await;
     belay.post("/agents/coder/stop", json!({})).await;
     let task = belay.task("Listen", "coder").await;
     for number in 0..51 {
-        say(&belay, &task, &marked(number, if number == 50 { 1501 } else { 1500 })).await;
+        say(
+            &belay,
+            &task,
+            &marked(number, if number == 50 { 1501 } else { 1500 }),
+        )
+        .await;
     }
-    belay.post(&format!("/tasks/{task}/cancel"), json!({})).await;
+    belay
+        .post(&format!("/tasks/{task}/cancel"), json!({}))
+        .await;
     belay.post("/agents/coder/start", json!({})).await;
     belay.post("/agents/coder/reflect", json!({})).await;
 
@@ -37,7 +51,12 @@ async fn a_brief_carries_10_kib_of_pinned_notes_and_eight_others_in_16_kib() {
     let belay = Belay::start_capped().await;
     let _worker = belay.scripted_agent("coder", PUPPET).await;
     let note = async |text: String, pinned: bool| {
-        belay.post("/notes", json!({ "agent": "coder", "text": text, "pinned": pinned })).await
+        belay
+            .post(
+                "/notes",
+                json!({ "agent": "coder", "text": text, "pinned": pinned }),
+            )
+            .await
     };
     let notes_for = async |title: &str| {
         belay.task(title, "coder").await;
@@ -56,13 +75,20 @@ async fn a_brief_carries_10_kib_of_pinned_notes_and_eight_others_in_16_kib() {
         note(marked(number, 4 * KIB), true).await;
     }
     assert_eq!(notes_for("Anything").await, [12, 11]);
-    belay.patch("/notes/N10", json!({ "text": marked(10, 2 * KIB - 200) })).await;
+    belay
+        .patch("/notes/N10", json!({ "text": marked(10, 2 * KIB - 200) }))
+        .await;
     assert_eq!(notes_for("Anything").await, [10, 12, 11]);
 
     note(format!("teapot {}", marked(13, 4000)), false).await;
     note(format!("teapot {}", marked(14, 2350)), false).await;
     assert_eq!(notes_for("Teapot").await.len(), 4);
-    belay.patch("/notes/N14", json!({ "text": format!("teapot {}", marked(14, 1900)) })).await;
+    belay
+        .patch(
+            "/notes/N14",
+            json!({ "text": format!("teapot {}", marked(14, 1900)) }),
+        )
+        .await;
     assert_eq!(notes_for("Teapot").await.len(), 5);
 }
 
@@ -90,7 +116,10 @@ async fn a_digest_holds_the_latest_40_messages_in_32_kib_and_the_beginnings_of_3
 
     let tags = "<message from=\"owner\">\n\n</message>".len();
     for (channel, bytes, whole) in [("full", 8 * KIB - tags, 4), ("over", 8 * KIB - tags + 1, 3)] {
-        assert_eq!(digest_of(channel, 4, bytes).await.matches("x$").count(), whole);
+        assert_eq!(
+            digest_of(channel, 4, bytes).await.matches("x$").count(),
+            whole
+        );
     }
 }
 
@@ -112,8 +141,15 @@ async fn a_trigger_takes_a_payload_of_1_mib_and_its_task_gets_64_kib() {
     assert_has(&description(marked(0, room + 2)).await, "xx […]");
 
     // The payload that grows most when it is laid out for reading: four of them, as many as are taken at once.
-    let deep = format!("{}{}1{}", "[".repeat(126), "1,".repeat(MIB / 2 - 127), "]".repeat(126));
-    for description in futures_util::future::join_all((0..4).map(|_| description(deep.clone()))).await {
+    let deep = format!(
+        "{}{}1{}",
+        "[".repeat(126),
+        "1,".repeat(MIB / 2 - 127),
+        "]".repeat(126)
+    );
+    for description in
+        futures_util::future::join_all((0..4).map(|_| description(deep.clone()))).await
+    {
         assert!(description.len() < 65 * KIB);
     }
 }
@@ -123,12 +159,24 @@ async fn the_fields_that_a_template_names_get_64_kib_together() {
     let belay = Belay::start_capped().await;
     let (hook, sender) = trigger(&belay, "alerts").await;
     let filled = async |template: String, payload: Value| {
-        belay.patch("/triggers/alerts", json!({ "task": { "title": "Fired", "description": template } })).await;
+        belay
+            .patch(
+                "/triggers/alerts",
+                json!({ "task": { "title": "Fired", "description": template } }),
+            )
+            .await;
         let task = text(&sender.post(&hook, payload).await["task"]);
         text(&belay.get(&format!("/tasks/{task}")).await["description"])
     };
     for second in ["$", "$$"] {
-        assert_has(&filled("{{a}}{{b}}".into(), json!({ "a": x(64 * KIB - 1), "b": second })).await, ">$<");
+        assert_has(
+            &filled(
+                "{{a}}{{b}}".into(),
+                json!({ "a": x(64 * KIB - 1), "b": second }),
+            )
+            .await,
+            ">$<",
+        );
     }
     // The longest template, which names the largest field over and over.
     let description = filled("{{a}}".repeat(64 * KIB / 5), json!({ "a": [x(MIB - 10)] })).await;

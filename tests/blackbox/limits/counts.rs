@@ -21,9 +21,17 @@ async fn an_agent_and_a_project_each_keep_1000_notes_without_the_forgotten_ones(
         let last = format!("/notes/{}", text(&fill(1000, add).await["key"]));
         belay.delete(&last).await;
         add(0).await.ok();
-        assert_names(belay.call("POST", &format!("{last}/roll-back"), json!({})).await, "1000");
+        assert_names(
+            belay
+                .call("POST", &format!("{last}/roll-back"), json!({}))
+                .await,
+            "1000",
+        );
     };
-    tokio::join!(check(json!({ "agent": "coder", "text": "x" })), check(json!({ "project": "default", "text": "x" })));
+    tokio::join!(
+        check(json!({ "agent": "coder", "text": "x" })),
+        check(json!({ "project": "default", "text": "x" }))
+    );
 }
 
 #[tokio::test]
@@ -32,28 +40,51 @@ async fn an_agent_has_20_reminders_up_to_a_year_ahead() {
     let _worker = belay.scripted_agent("coder", PUPPET).await;
     belay.task("Wait", "coder").await;
     let (run, _) = belay.puppet().await;
-    let remind = async |seconds| run.call("POST", "/reminders", json!({ "text": "x", "in_seconds": seconds })).await;
+    let remind = async |seconds| {
+        run.call(
+            "POST",
+            "/reminders",
+            json!({ "text": "x", "in_seconds": seconds }),
+        )
+        .await
+    };
 
     let last = fill(20, async |_| remind(DAY).await).await;
-    run.delete(&format!("/reminders/{}", text(&last["id"]))).await;
+    run.delete(&format!("/reminders/{}", text(&last["id"])))
+        .await;
     check(366 * DAY, "a year", remind).await;
 }
 
 #[tokio::test]
 async fn a_caller_has_100_unfinished_transfers() {
     let belay = Belay::start_capped().await;
-    let begin = async |who: &Api| who.call("POST", "/transfers", json!({ "name": "x", "size": 1 })).await;
+    let begin = async |who: &Api| {
+        who.call("POST", "/transfers", json!({ "name": "x", "size": 1 }))
+            .await
+    };
     let last = text(&fill(100, async |_| begin(&belay).await).await["id"]);
     begin(&belay.member("alice").await).await.ok();
-    Reply::to(belay.request("PUT", &format!("/transfers/{last}/content?offset=0")).body("x")).await.ok();
+    Reply::to(
+        belay
+            .request("PUT", &format!("/transfers/{last}/content?offset=0"))
+            .body("x"),
+    )
+    .await
+    .ok();
     begin(&belay).await.ok();
 }
 
 #[tokio::test]
 async fn an_organization_has_100_destinations() {
-    let belay = Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
+    let belay =
+        Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
     let add = async |who: &Api, n: usize| {
-        who.call("POST", "/destinations", json!({ "name": format!("d{n}"), "kind": "slack", "url": belay.url })).await
+        who.call(
+            "POST",
+            "/destinations",
+            json!({ "name": format!("d{n}"), "kind": "slack", "url": belay.url }),
+        )
+        .await
     };
     fill(100, async |n| add(&belay, n).await).await;
     add(&belay.organization("other").await, 0).await.ok();
@@ -62,17 +93,24 @@ async fn an_organization_has_100_destinations() {
 #[tokio::test]
 async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_all() {
     let belay = Belay::start_capped().await;
-    let script = r#"echo $(ls "$BELAY_SKILLS" | wc -l) $(cat "$BELAY_SKILLS"/*/* | tr -cd x | wc -c)"#;
+    let script =
+        r#"echo $(ls "$BELAY_SKILLS" | wc -l) $(cat "$BELAY_SKILLS"/*/* | tr -cd x | wc -c)"#;
     let _worker = belay.scripted_agent("coder", script).await;
     belay.post("/roles", json!({ "name": "learned" })).await;
     for name in numbered(51) {
-        belay.put(&format!("/skills/{name}"), skill(20 * KIB, 2)).await;
+        belay
+            .put(&format!("/skills/{name}"), skill(20 * KIB, 2))
+            .await;
     }
     let rest = MIB - 49 * 20 * KIB;
     let resize = async |bytes| belay.call("PUT", "/skills/0", skill(bytes, 100)).await;
 
     for holder in ["/roles/learned", "/agents/coder"] {
-        let give = async |count| belay.call("PATCH", holder, json!({ "skills": numbered(count) })).await;
+        let give = async |count| {
+            belay
+                .call("PATCH", holder, json!({ "skills": numbered(count) }))
+                .await
+        };
         resize(rest + 1).await.ok();
         assert_names(give(50).await, "1024 KiB");
         resize(rest).await.ok();
@@ -82,8 +120,18 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
     }
 
     // The rest of the launch is as large as it can be, too.
-    belay.patch("/agents/coder", json!({ "skills": numbered(50), "instructions": x(256 * KIB) })).await;
-    belay.post("/tasks", json!({ "title": "Count", "description": x(256 * KIB), "assignee": "coder" })).await;
+    belay
+        .patch(
+            "/agents/coder",
+            json!({ "skills": numbered(50), "instructions": x(256 * KIB) }),
+        )
+        .await;
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Count", "description": x(256 * KIB), "assignee": "coder" }),
+        )
+        .await;
     assert_eq!(
         belay.task_in_state("T1", "completed").await["summary"],
         format!("50 {}", MIB - 50 * FRONT_MATTER.len())
@@ -93,29 +141,63 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
 #[tokio::test]
 async fn an_agent_refers_to_16_secrets_in_32_kib_of_variables_and_servers() {
     let belay = Belay::start_capped().await;
-    let _worker = belay.scripted_agent("coder", "env | grep -c '^V[0-9]*=.*xxx$'").await;
-    let set = async |env: Value| belay.call("PATCH", "/agents/coder", json!({ "env": env })).await;
+    let _worker = belay
+        .scripted_agent("coder", "env | grep -c '^V[0-9]*=.*xxx$'")
+        .await;
+    let set = async |env: Value| {
+        belay
+            .call("PATCH", "/agents/coder", json!({ "env": env }))
+            .await
+    };
     let around = json!([{ "V": "" }, {}]).to_string().len();
-    check(32 * KIB, "32 KiB", async |n| set(json!({ "V": x(n - around) })).await).await;
+    check(32 * KIB, "32 KiB", async |n| {
+        set(json!({ "V": x(n - around) })).await
+    })
+    .await;
 
     for name in numbered(17) {
-        belay.put(&format!("/secrets/{name}"), json!({ "value": format!("{name:x<16384}") })).await;
+        belay
+            .put(
+                &format!("/secrets/{name}"),
+                json!({ "value": format!("{name:x<16384}") }),
+            )
+            .await;
     }
-    let secrets = |count| numbered(count).into_iter().map(|n| (format!("V{n}"), json!({ "secret": n }))).collect();
+    let secrets = |count| {
+        numbered(count)
+            .into_iter()
+            .map(|n| (format!("V{n}"), json!({ "secret": n })))
+            .collect()
+    };
     check(16, "16 secrets", async |n| set(secrets(n)).await).await;
-    assert_eq!(belay.task_in_state(&belay.task("Count", "coder").await, "completed").await["summary"], "16");
+    assert_eq!(
+        belay
+            .task_in_state(&belay.task("Count", "coder").await, "completed")
+            .await["summary"],
+        "16"
+    );
 }
 
 /// After one entry that made a task, `skip` adds one that made none. The log ends with the latest 100 of those.
 async fn check_log(belay: &Belay, log: &str, skip: impl AsyncFn(usize)) {
-    let ids = async || belay.list(log).await.iter().map(|entry| entry["id"].clone()).collect::<Vec<_>>();
+    let ids = async || {
+        belay
+            .list(log)
+            .await
+            .iter()
+            .map(|entry| entry["id"].clone())
+            .collect::<Vec<_>>()
+    };
     for number in 0..100 {
         skip(number).await;
     }
     let full = ids().await;
     skip(100).await;
     let later = ids().await;
-    assert_eq!((full.len(), &later[1..]), (101, &[&full[..99], &full[100..]].concat()[..]));
+    assert_eq!(
+        (full.len(), &later[1..]),
+        (101, &[&full[..99], &full[100..]].concat()[..])
+    );
     assert_eq!(belay.list(log).await[100]["outcome"], "done");
 }
 
@@ -125,16 +207,27 @@ async fn a_triggers_log_keeps_what_made_a_task_and_100_others() {
     let (hook, sender) = trigger(&belay, "alerts").await;
     sender.post(&hook, json!({})).await;
     belay.cli(&["trigger", "pause", "alerts"]).await.ok();
-    check_log(&belay, "/triggers/alerts/firings", async |_| _ = sender.post(&hook, json!({})).await).await;
+    check_log(&belay, "/triggers/alerts/firings", async |_| {
+        _ = sender.post(&hook, json!({})).await
+    })
+    .await;
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_schedules_log_keeps_what_made_a_task_and_100_others() {
     let belay = Timeless::start(Stopped::Calendar).await;
-    belay.post("/schedules", json!({ "name": "often", "cron": "* * * * *", "task": { "title": "Stays open" } })).await;
+    belay
+        .post(
+            "/schedules",
+            json!({ "name": "often", "cron": "* * * * *", "task": { "title": "Stays open" } }),
+        )
+        .await;
     // Half a minute from any tick.
     let first = 90 - belay.at(0).as_second() as usize % 60;
     belay.move_to(first).await;
-    check_log(&belay, "/schedules/often/firings", async |n| belay.move_to(first + 60 * (n + 1)).await).await;
+    check_log(&belay, "/schedules/often/firings", async |n| {
+        belay.move_to(first + 60 * (n + 1)).await
+    })
+    .await;
 }

@@ -13,15 +13,33 @@ async fn what_lets_someone_in_works_until_its_last_second() {
     session.sign_in("alice", PASSWORD).await.ok();
     let mut join_tokens = Vec::new();
     for ttl in [None, None, Some(7 * DAY), Some(7 * DAY)] {
-        join_tokens.push(text(&belay.post("/join-tokens", json!({ "ttl_seconds": ttl })).await["token"]));
+        join_tokens.push(text(
+            &belay
+                .post("/join-tokens", json!({ "ttl_seconds": ttl }))
+                .await["token"],
+        ));
     }
     let join = async |n: usize| {
         let name = format!("w{n}");
-        run(belay.worker(&name).command(&["join", &belay.url, &join_tokens[n], "--name", &name])).await
+        run(belay
+            .worker(&name)
+            .command(&["join", &belay.url, &join_tokens[n], "--name", &name]))
+        .await
     };
-    let invite = async |ttl| belay.post("/invitations", json!({ "ttl_seconds": ttl })).await["code"].take();
+    let invite = async |ttl| {
+        belay
+            .post("/invitations", json!({ "ttl_seconds": ttl }))
+            .await["code"]
+            .take()
+    };
     let (usual, longest) = (invite(None).await, invite(Some(30 * DAY)).await);
-    let invites = async |code| anyone.call("POST", "/invitations/preview", json!({ "code": code })).await.status == 200;
+    let invites = async |code| {
+        anyone
+            .call("POST", "/invitations/preview", json!({ "code": code }))
+            .await
+            .status
+            == 200
+    };
 
     belay.move_to(HOUR - 1).await;
     join(0).await.ok();
@@ -48,7 +66,12 @@ async fn a_sign_in_link_works_for_a_day() {
     let belay = Timeless::start(Stopped::Calendar).await;
     let link = async |seconds| {
         // The command writes the link itself, so it needs the server's time.
-        let mut command = belay.scratch.belay(&["sign-in", "--json", "--data-dir", belay.data_dir.to_str().unwrap()]);
+        let mut command = belay.scratch.belay(&[
+            "sign-in",
+            "--json",
+            "--data-dir",
+            belay.data_dir.to_str().unwrap(),
+        ]);
         belay.share_with(&mut command);
         let link = run(command).await.json()["link"].take();
         belay.move_to(seconds).await;
@@ -79,11 +102,18 @@ async fn five_wrong_passwords_cost_a_wait_that_doubles_up_to_a_quarter_of_an_hou
 async fn an_idempotency_key_and_an_unfinished_transfer_are_kept_for_a_day() {
     let belay = Timeless::start(Stopped::Calendar).await;
     let create = async |key: &str| {
-        let request = belay.request("POST", "/tasks").header("Idempotency-Key", key);
-        Reply::to(request.json(&json!({ "title": "Once" }))).await.ok()["key"].take()
+        let request = belay
+            .request("POST", "/tasks")
+            .header("Idempotency-Key", key);
+        Reply::to(request.json(&json!({ "title": "Once" })))
+            .await
+            .ok()["key"]
+            .take()
     };
     let first = create("first").await;
-    let transfer = belay.post("/transfers", json!({ "name": "late", "size": 1 })).await;
+    let transfer = belay
+        .post("/transfers", json!({ "name": "late", "size": 1 }))
+        .await;
     let transfer = format!("/transfers/{}", text(&transfer["id"]));
     belay.move_to(2 * HOUR).await;
     let second = create("second").await;
@@ -92,7 +122,10 @@ async fn an_idempotency_key_and_an_unfinished_transfer_are_kept_for_a_day() {
     assert_eq!(create("first").await, first);
     belay.get(&transfer).await;
     belay.move_to(DAY + 1).await;
-    belay.call("GET", &transfer, Value::Null).await.refused("not_found");
+    belay
+        .call("GET", &transfer, Value::Null)
+        .await
+        .refused("not_found");
     // Old keys are swept once an hour.
     belay.move_to(DAY + HOUR).await;
     assert_ne!(create("first").await, first);
@@ -102,8 +135,12 @@ async fn an_idempotency_key_and_an_unfinished_transfer_are_kept_for_a_day() {
 #[tokio::test]
 async fn a_program_is_stopped_a_minute_after_its_work_is_settled() {
     let belay = Timeless::start(Stopped::Calendar).await;
-    let _worker =
-        belay.scripted_agent("coder", "belay task complete; gate lingering; echo still here; gate lingering").await;
+    let _worker = belay
+        .scripted_agent(
+            "coder",
+            "belay task complete; gate lingering; echo still here; gate lingering",
+        )
+        .await;
     let task = belay.task("Finish", "coder").await;
     let program = belay.gate("lingering").reached_by().await;
 
@@ -120,18 +157,34 @@ async fn a_program_is_stopped_a_minute_after_its_work_is_settled() {
 /// minute never passes.
 #[tokio::test]
 async fn a_cli_gets_a_minute_for_its_probe_and_half_a_minute_to_exit_when_asked() {
-    let (belay, model) = (Timeless::start(Stopped::Calendar).await, Model::start().await);
+    let (belay, model) = (
+        Timeless::start(Stopped::Calendar).await,
+        Model::start().await,
+    );
     let mut clinging = Cli::Claude.runtime(&belay.scratch, &model);
-    let script =
-        format!(r#"ulimit -d hard; {} "$@"; [ -z "$BELAY_TASK" ] || gate clinging"#, text(&clinging["command"][0]));
+    let script = format!(
+        r#"ulimit -d hard; {} "$@"; [ -z "$BELAY_TASK" ] || gate clinging"#,
+        text(&clinging["command"][0])
+    );
     clinging["command"][0] = json!(belay.scratch.script("clinging", &script));
-    let mute = json!({ "kind": "claude", "command": [belay.scratch.script("mute", "exec sleep 600")] });
-    let _worker = belay.worker("w").runtime("mute", mute).runtime("clinging", clinging).start().await;
+    let mute =
+        json!({ "kind": "claude", "command": [belay.scratch.script("mute", "exec sleep 600")] });
+    let _worker = belay
+        .worker("w")
+        .runtime("mute", mute)
+        .runtime("clinging", clinging)
+        .start()
+        .await;
     model.script("", [Step::complete("Done")]);
 
     let probing = async {
         let began = Instant::now();
-        belay.post("/agents", json!({ "name": "mute", "worker": "w", "runtime": "mute" })).await;
+        belay
+            .post(
+                "/agents",
+                json!({ "name": "mute", "worker": "w", "runtime": "mute" }),
+            )
+            .await;
         belay.agent_in_state("mute", "failed").await;
         assert!(began.elapsed() >= Duration::from_secs(60));
     };

@@ -37,8 +37,13 @@ async fn check(limit: usize, named: &str, send: impl AsyncFn(usize) -> Reply) {
 
 #[track_caller]
 fn assert_names(refusal: Reply, limit: &str) {
-    let named = refusal.body["detail"].as_str().is_some_and(|detail| detail.contains(limit));
-    assert!(matches!(refusal.status, 400 | 409 | 413) && named, "{limit}: {refusal:.300?}");
+    let named = refusal.body["detail"]
+        .as_str()
+        .is_some_and(|detail| detail.contains(limit));
+    assert!(
+        matches!(refusal.status, 400 | 409 | 413) && named,
+        "{limit}: {refusal:.300?}"
+    );
 }
 
 const FRONT_MATTER: &str = "---\ndescription: Large\n---\n";
@@ -52,8 +57,16 @@ fn skill(bytes: usize, files: usize) -> Value {
 
 /// Creates a trigger, and returns its path and a caller who may fire it.
 async fn trigger(belay: &Belay, name: &str) -> (String, Api) {
-    let trigger = belay.post("/triggers", json!({ "name": name, "task": { "title": "Fired" } })).await;
-    (text(&trigger["path"]).replace("/api/v1", ""), belay.with_token(&text(&trigger["secret"])))
+    let trigger = belay
+        .post(
+            "/triggers",
+            json!({ "name": name, "task": { "title": "Fired" } }),
+        )
+        .await;
+    (
+        text(&trigger["path"]).replace("/api/v1", ""),
+        belay.with_token(&text(&trigger["secret"])),
+    )
 }
 
 /// Sends this much, and then neither sends nor reads.
@@ -65,15 +78,22 @@ async fn stall(belay: &Belay, sent: &[u8]) -> TcpStream {
 }
 
 fn head(route: &str, token: &str, length: usize) -> String {
-    format!("{route} HTTP/1.1\r\nHost: belay\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}\r\n\r\n")
+    format!(
+        "{route} HTTP/1.1\r\nHost: belay\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}\r\n\r\n"
+    )
 }
 
 /// Whether the server has neither said anything nor closed it.
 fn is_quiet(stream: &TcpStream) -> bool {
-    stream.try_read(&mut [0]).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock)
+    stream
+        .try_read(&mut [0])
+        .is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock)
 }
 
 /// Why a gRPC call was refused.
 fn grpc_message(reply: &reqwest::Response) -> String {
-    reply.headers()["grpc-message"].to_str().unwrap().replace("%20", " ")
+    reply.headers()["grpc-message"]
+        .to_str()
+        .unwrap()
+        .replace("%20", " ")
 }

@@ -11,19 +11,28 @@ async fn printed(belay: &Belay, worker: &Worker) -> Vec<Value> {
         task = belay.task_in_state("T1", "completed") => assert_eq!(task["attempts"], 1),
         status = worker.exited() => panic!("the worker died: {status}"),
     }
-    belay.activity("T1").await.into_iter().filter(|entry| entry["kind"] == "output").collect()
+    belay
+        .activity("T1")
+        .await
+        .into_iter()
+        .filter(|entry| entry["kind"] == "output")
+        .collect()
 }
 
 #[tokio::test]
 async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked() {
     let belay = Belay::start_capped().await;
     let lengths = [16 * KIB, 16 * KIB + 1, 64 * MIB + 1, 64 * MIB, 4];
-    let script = lengths.map(|bytes| format!("head -c {bytes} /dev/zero | tr '\\0' x; echo")).join("\n");
+    let script = lengths
+        .map(|bytes| format!("head -c {bytes} /dev/zero | tr '\\0' x; echo"))
+        .join("\n");
     let worker = belay.scripted_agent("coder", &script).await;
     belay.task("Flood", "coder").await;
 
     let lines = printed(&belay, &worker).await;
-    let shown = lines.iter().map(|line| json!([text(&line["text"]).len(), line["size"], line["cut"]]));
+    let shown = lines
+        .iter()
+        .map(|line| json!([text(&line["text"]).len(), line["size"], line["cut"]]));
     let expected = json!([
         [16 * KIB, null, false],
         [16 * KIB, 16 * KIB + 1, false],
@@ -38,11 +47,19 @@ async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked(
 #[tokio::test]
 async fn the_longest_line_that_is_not_utf8_is_cut_to_the_same_limit() {
     let belay = Belay::start_capped().await;
-    let worker = belay.scripted_agent("coder", &format!(r"head -c {} /dev/zero | tr '\0' '\377'", 64 * MIB)).await;
+    let worker = belay
+        .scripted_agent(
+            "coder",
+            &format!(r"head -c {} /dev/zero | tr '\0' '\377'", 64 * MIB),
+        )
+        .await;
     belay.task("Flood", "coder").await;
     let line = &printed(&belay, &worker).await[0];
     // Each byte becomes a character of three.
-    assert_eq!((&line["size"], &line["cut"]), (&json!(64 * MIB / 3 * 3), &json!(true)));
+    assert_eq!(
+        (&line["size"], &line["cut"]),
+        (&json!(64 * MIB / 3 * 3), &json!(true))
+    );
 }
 
 #[tokio::test]
@@ -71,11 +88,22 @@ async fn an_agent_is_paused_at_a_gib_that_the_server_has_not_stored_and_loses_no
     belay.restart().await;
     // Each step has a deadline of its own.
     for left in [768, 512, 256] {
-        eventually("the journal to shrink", || worker.journal_bytes() < left * MIB).await;
+        eventually("the journal to shrink", || {
+            worker.journal_bytes() < left * MIB
+        })
+        .await;
     }
     let lines = printed(&belay, &worker).await;
-    let stored = lines.iter().map(|line| line["size"].as_u64().map_or_else(|| text(&line["text"]), |n| n.to_string()));
-    assert!(stored.eq((1..=260).flat_map(|n| [n, MIB, MIB, MIB, MIB]).map(|n| n.to_string())));
+    let stored = lines.iter().map(|line| {
+        line["size"]
+            .as_u64()
+            .map_or_else(|| text(&line["text"]), |n| n.to_string())
+    });
+    assert!(
+        stored.eq((1..=260)
+            .flat_map(|n| [n, MIB, MIB, MIB, MIB])
+            .map(|n| n.to_string()))
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -86,10 +114,16 @@ async fn a_gigabyte_of_output_for_a_browser_that_has_stopped_reading_takes_no_me
         lines 1 8000000; lines 40 1000000; echo warm; gate step
         lines 1000 1000000; echo flooded; gate step
     "#;
-    let worker = belay.scripted_agent("coder", &format!("{LINES}{script}")).await;
+    let worker = belay
+        .scripted_agent("coder", &format!("{LINES}{script}"))
+        .await;
     let task = belay.task("Flood", "coder").await;
     belay.printed(&task, "warm").await;
-    let processes = [belay.server.pid(), worker.pid(), worker.supervisors()[0].pid];
+    let processes = [
+        belay.server.pid(),
+        worker.pid(),
+        worker.supervisors()[0].pid,
+    ];
     let before = processes.map(|pid| memory_kib(pid, "VmHWM"));
 
     let long_line = format!("/activity/{}/content", belay.activity(&task).await[0]["id"]);
@@ -104,6 +138,9 @@ async fn a_gigabyte_of_output_for_a_browser_that_has_stopped_reading_takes_no_me
 
     for (pid, before) in processes.into_iter().zip(before) {
         let grown = memory_kib(pid, "VmHWM").saturating_sub(before) / 1024;
-        assert!(grown < 48, "of {processes:?}, the process {pid} grew by {grown} MiB");
+        assert!(
+            grown < 48,
+            "of {processes:?}, the process {pid} grew by {grown} MiB"
+        );
     }
 }

@@ -7,14 +7,14 @@ type Body<'a> = &'a dyn Fn(usize) -> Value;
 
 #[tokio::test]
 async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() {
-    let belay = Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
+    let belay =
+        Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
     let _worker = belay.scripted_agent("coder", PUPPET).await;
     let file = belay.upload("a", None, "a").await.ok()["id"].take();
     for title in ["To complete", "To block"] {
         belay.task(title, "owner").await;
     }
-    let described =
-        |n| json!({ "files": [{ "path": "SKILL.md", "content": format!("---\ndescription: {}\n---\n", x(n)) }] });
+    let described = |n| json!({ "files": [{ "path": "SKILL.md", "content": format!("---\ndescription: {}\n---\n", x(n)) }] });
     let mail = |n| {
         let url = format!("smtp://{}?tls=off", belay.port.address());
         json!({ "name": "mail", "kind": "email", "url": url, "from": "a@example.com", "to": vec!["b@example.com"; n], "kinds": ["failed_backup"] })
@@ -22,26 +22,126 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
     let repo = belay.scratch.path("shop.git");
     let comment = json!({ "path": "a", "line": 1, "body": "x" });
     let cases: &[(&str, usize, &str, Body)] = &[
-        ("POST /projects", 64, "64 characters", &|n| json!({ "name": x(n) })),
-        ("POST /tasks", 500, "500 characters", &|n| json!({ "title": "字".repeat(n) })),
-        ("POST /tasks", 256 * KIB, "256 KiB", &|n| json!({ "title": "x", "description": x(n) })),
-        ("POST /tasks/T1/messages", 256 * KIB, "256 KiB", &|n| json!({ "body": x(n) })),
-        ("POST /tasks/T1/complete", 256 * KIB, "256 KiB", &|n| json!({ "summary": x(n) })),
-        ("POST /tasks/T2/block", 256 * KIB, "256 KiB", &|n| json!({ "reason": x(n) })),
-        ("PATCH /agents/coder", 256 * KIB, "256 KiB", &|n| json!({ "instructions": x(n) })),
-        ("POST /tasks", 20, "20", &|n| json!({ "title": "x", "labels": numbered(n) })),
-        ("POST /issues", 20, "20", &|n| json!({ "title": "x", "labels": numbered(n) })),
-        ("POST /tasks", 100, "100", &|n| json!({ "title": "x", "max_attempts": n })),
-        ("POST /tasks", 20, "20", &|n| json!({ "title": "x", "attachments": vec![&file; n] })),
-        ("POST /tasks", 16 * KIB, "16 KiB", &|n| json!({ "title": "x", "check": x(n) })),
-        ("PATCH /projects/default", DAY, "86400", &|n| json!({ "timeout_seconds": n })),
-        ("POST /tasks/T2/comments", 200, "200", &|n| json!({ "comments": vec![&comment; n] })),
-        ("POST /plans", 200, "200", &|n| json!({ "tasks": vec![json!({ "title": "x" }); n], "dry_run": true })),
-        ("POST /tasks", 100, "100", &|n| json!({ "title": "x", "depends_on": vec!["T2"; n] })),
-        ("PATCH /agents/coder", 30 * DAY, "2592000", &|n| json!({ "failover_seconds": n })),
-        ("PATCH /deadlines", 30 * DAY, "2592000", &|n| json!({ "task_seconds": n })),
-        ("POST /teams", 200, "200", &|n| json!({ "name": "crew", "agents": vec!["coder"; n] })),
-        ("POST /notes", 4 * KIB, "4 KiB", &|n| json!({ "agent": "coder", "text": x(n) })),
+        (
+            "POST /projects",
+            64,
+            "64 characters",
+            &|n| json!({ "name": x(n) }),
+        ),
+        (
+            "POST /tasks",
+            500,
+            "500 characters",
+            &|n| json!({ "title": "字".repeat(n) }),
+        ),
+        (
+            "POST /tasks",
+            256 * KIB,
+            "256 KiB",
+            &|n| json!({ "title": "x", "description": x(n) }),
+        ),
+        (
+            "POST /tasks/T1/messages",
+            256 * KIB,
+            "256 KiB",
+            &|n| json!({ "body": x(n) }),
+        ),
+        (
+            "POST /tasks/T1/complete",
+            256 * KIB,
+            "256 KiB",
+            &|n| json!({ "summary": x(n) }),
+        ),
+        (
+            "POST /tasks/T2/block",
+            256 * KIB,
+            "256 KiB",
+            &|n| json!({ "reason": x(n) }),
+        ),
+        (
+            "PATCH /agents/coder",
+            256 * KIB,
+            "256 KiB",
+            &|n| json!({ "instructions": x(n) }),
+        ),
+        (
+            "POST /tasks",
+            20,
+            "20",
+            &|n| json!({ "title": "x", "labels": numbered(n) }),
+        ),
+        (
+            "POST /issues",
+            20,
+            "20",
+            &|n| json!({ "title": "x", "labels": numbered(n) }),
+        ),
+        (
+            "POST /tasks",
+            100,
+            "100",
+            &|n| json!({ "title": "x", "max_attempts": n }),
+        ),
+        (
+            "POST /tasks",
+            20,
+            "20",
+            &|n| json!({ "title": "x", "attachments": vec![&file; n] }),
+        ),
+        (
+            "POST /tasks",
+            16 * KIB,
+            "16 KiB",
+            &|n| json!({ "title": "x", "check": x(n) }),
+        ),
+        (
+            "PATCH /projects/default",
+            DAY,
+            "86400",
+            &|n| json!({ "timeout_seconds": n }),
+        ),
+        (
+            "POST /tasks/T2/comments",
+            200,
+            "200",
+            &|n| json!({ "comments": vec![&comment; n] }),
+        ),
+        (
+            "POST /plans",
+            200,
+            "200",
+            &|n| json!({ "tasks": vec![json!({ "title": "x" }); n], "dry_run": true }),
+        ),
+        (
+            "POST /tasks",
+            100,
+            "100",
+            &|n| json!({ "title": "x", "depends_on": vec!["T2"; n] }),
+        ),
+        (
+            "PATCH /agents/coder",
+            30 * DAY,
+            "2592000",
+            &|n| json!({ "failover_seconds": n }),
+        ),
+        (
+            "PATCH /deadlines",
+            30 * DAY,
+            "2592000",
+            &|n| json!({ "task_seconds": n }),
+        ),
+        (
+            "POST /teams",
+            200,
+            "200",
+            &|n| json!({ "name": "crew", "agents": vec!["coder"; n] }),
+        ),
+        (
+            "POST /notes",
+            4 * KIB,
+            "4 KiB",
+            &|n| json!({ "agent": "coder", "text": x(n) }),
+        ),
         (
             "POST /triggers",
             64 * KIB,
@@ -51,74 +151,211 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
         ("PUT /skills/one", 100, "100 files", &|n| skill(KIB, n)),
         ("PUT /skills/one", 512 * KIB, "512 KiB", &|n| skill(n, 1)),
         ("PUT /skills/one", 1024, "1024", &described),
-        ("POST /transfers", 255, "255 bytes", &|n| json!({ "name": x(n), "size": 1 })),
-        ("POST /transfers", 2 * KIB * MIB, "2 GiB", &|n| json!({ "name": "x", "size": n })),
-        ("PUT /secrets/key", 16 * KIB, "16 KiB", &|n| json!({ "value": x(n) })),
-        ("POST /join-tokens", 7 * DAY, "604800", &|n| json!({ "ttl_seconds": n })),
-        ("POST /invitations", 30 * DAY, "2592000", &|n| json!({ "ttl_seconds": n })),
-        ("POST /tokens", 3660 * DAY, "316224000", &|n| json!({ "name": "long", "ttl_seconds": n })),
-        ("POST /tasks/T2/messages", 20, "20", &|n| json!({ "body": "x", "attachments": vec![&file; n] })),
-        ("POST /tasks", 64, "64 characters", &|n| json!({ "title": "x", "labels": [x(n)] })),
-        ("POST /projects", 16 * KIB, "16 KiB", &|n| json!({ "name": "shop", "repo": repo, "setup": x(n) })),
-        ("POST /projects/default/rules", 16 * KIB, "16 KiB", &|n| json!({ "pattern": x(n) })),
-        ("POST /channels", 500, "500 characters", &|n| json!({ "name": "talk", "topic": x(n) })),
-        ("PATCH /agents/coder", 200, "200 characters", &|n| json!({ "model": x(n) })),
-        ("POST /schedule-times", 500, "500 bytes", &|n| json!({ "cron": format!("0{}9 * * *", " ".repeat(n - 8)) })),
+        (
+            "POST /transfers",
+            255,
+            "255 bytes",
+            &|n| json!({ "name": x(n), "size": 1 }),
+        ),
+        (
+            "POST /transfers",
+            2 * KIB * MIB,
+            "2 GiB",
+            &|n| json!({ "name": "x", "size": n }),
+        ),
+        (
+            "PUT /secrets/key",
+            16 * KIB,
+            "16 KiB",
+            &|n| json!({ "value": x(n) }),
+        ),
+        (
+            "POST /join-tokens",
+            7 * DAY,
+            "604800",
+            &|n| json!({ "ttl_seconds": n }),
+        ),
+        (
+            "POST /invitations",
+            30 * DAY,
+            "2592000",
+            &|n| json!({ "ttl_seconds": n }),
+        ),
+        (
+            "POST /tokens",
+            3660 * DAY,
+            "316224000",
+            &|n| json!({ "name": "long", "ttl_seconds": n }),
+        ),
+        (
+            "POST /tasks/T2/messages",
+            20,
+            "20",
+            &|n| json!({ "body": "x", "attachments": vec![&file; n] }),
+        ),
+        (
+            "POST /tasks",
+            64,
+            "64 characters",
+            &|n| json!({ "title": "x", "labels": [x(n)] }),
+        ),
+        (
+            "POST /projects",
+            16 * KIB,
+            "16 KiB",
+            &|n| json!({ "name": "shop", "repo": repo, "setup": x(n) }),
+        ),
+        (
+            "POST /projects/default/rules",
+            16 * KIB,
+            "16 KiB",
+            &|n| json!({ "pattern": x(n) }),
+        ),
+        (
+            "POST /channels",
+            500,
+            "500 characters",
+            &|n| json!({ "name": "talk", "topic": x(n) }),
+        ),
+        (
+            "PATCH /agents/coder",
+            200,
+            "200 characters",
+            &|n| json!({ "model": x(n) }),
+        ),
+        (
+            "POST /schedule-times",
+            500,
+            "500 bytes",
+            &|n| json!({ "cron": format!("0{}9 * * *", " ".repeat(n - 8)) }),
+        ),
         (
             "POST /triggers",
             50,
             "50",
             &|n| json!({ "name": "g", "kind": "github", "events": numbered(n), "task": { "title": "x" } }),
         ),
-        ("PATCH /notification-settings", HOUR, "3600", &|n| json!({ "merge_seconds": n })),
-        ("PATCH /notification-settings", 7 * DAY, "604800", &|n| json!({ "remind_seconds": n })),
+        (
+            "PATCH /notification-settings",
+            HOUR,
+            "3600",
+            &|n| json!({ "merge_seconds": n }),
+        ),
+        (
+            "PATCH /notification-settings",
+            7 * DAY,
+            "604800",
+            &|n| json!({ "remind_seconds": n }),
+        ),
         ("POST /destinations", 50, "50", &mail),
-        ("PUT /account/password", 1024, "1024", &|n| json!({ "password": "字".repeat(n) })),
+        (
+            "PUT /account/password",
+            1024,
+            "1024",
+            &|n| json!({ "password": "字".repeat(n) }),
+        ),
     ];
     for &(route, limit, named, body) in cases {
         let (method, path) = route.split_once(' ').unwrap();
-        check(limit, named, async |n| belay.call(method, path, body(n)).await).await;
+        check(limit, named, async |n| {
+            belay.call(method, path, body(n)).await
+        })
+        .await;
     }
 
     let padded = |body: &str, n: usize| format!("{body}{}", " ".repeat(n - body.len()));
     let task = || belay.request("POST", "/tasks");
-    check(MIB, "1 MiB", async |n| Reply::to(task().body(padded(r#"{"title":"x"}"#, n))).await).await;
-    let invitation = json!({ "code": belay.post("/invitations", json!({})).await["code"] }).to_string();
+    check(MIB, "1 MiB", async |n| {
+        Reply::to(task().body(padded(r#"{"title":"x"}"#, n))).await
+    })
+    .await;
+    let invitation =
+        json!({ "code": belay.post("/invitations", json!({})).await["code"] }).to_string();
     let preview = || belay.with_token("").request("POST", "/invitations/preview");
-    check(32 * KIB, "32 KiB", async |n| Reply::to(preview().body(padded(&invitation, n))).await).await;
-    let keyed = |n| task().header("Idempotency-Key", x(n)).json(&json!({ "title": "x" }));
+    check(32 * KIB, "32 KiB", async |n| {
+        Reply::to(preview().body(padded(&invitation, n))).await
+    })
+    .await;
+    let keyed = |n| {
+        task()
+            .header("Idempotency-Key", x(n))
+            .json(&json!({ "title": "x" }))
+    };
     check(255, "255 bytes", async |n| Reply::to(keyed(n)).await).await;
-    check(1000, "1000", async |n| belay.call("GET", &format!("/tasks?limit={n}"), Value::Null).await).await;
-    check(500, "500 characters", async |n| belay.call("GET", &format!("/search?q={}", x(n)), Value::Null).await).await;
+    check(1000, "1000", async |n| {
+        belay
+            .call("GET", &format!("/tasks?limit={n}"), Value::Null)
+            .await
+    })
+    .await;
+    check(500, "500 characters", async |n| {
+        belay
+            .call("GET", &format!("/search?q={}", x(n)), Value::Null)
+            .await
+    })
+    .await;
     let until = |hours| jiff::Timestamp::from_second((hours * HOUR) as i64).unwrap();
     let series = |n| format!("/usage?interval=hour&from={}&to={}", until(0), until(n));
-    check(1000, "1000", async |n| belay.call("GET", &series(n), Value::Null).await).await;
-    for (levels, code, cause) in [(64, "invalid_input", "`title`"), (65, "limit_exceeded", "64 levels")] {
+    check(1000, "1000", async |n| {
+        belay.call("GET", &series(n), Value::Null).await
+    })
+    .await;
+    for (levels, code, cause) in [
+        (64, "invalid_input", "`title`"),
+        (65, "limit_exceeded", "64 levels"),
+    ] {
         let nested = (1..levels).fold(json!(1), |inner, _| json!([inner]));
-        assert!(belay.call("POST", "/tasks", json!({ "title": nested })).await.refused(code).contains(cause));
+        assert!(
+            belay
+                .call("POST", "/tasks", json!({ "title": nested }))
+                .await
+                .refused(code)
+                .contains(cause)
+        );
     }
     // The body that takes most memory once it is parsed.
     let ones = format!(r#"{{"title":[{}1]}}"#, "1,".repeat(MIB / 2 - 8));
     Reply::to(task().body(ones)).await.refused("invalid_input");
 
     let mentions: Vec<_> = (0..51).map(|n| format!("@nobody{n}")).collect();
-    let said = belay.post("/tasks/T2/messages", json!({ "body": mentions.join(" ") })).await;
+    let said = belay
+        .post("/tasks/T2/messages", json!({ "body": mentions.join(" ") }))
+        .await;
     assert_eq!(said["warnings"].as_array().unwrap().len(), 50);
 
     belay.task("Ask", "coder").await;
     let (run, _) = belay.puppet().await;
     let reminder = |n| json!({ "text": x(n), "in_seconds": DAY });
-    check(4 * KIB, "4 KiB", async |n| run.call("POST", "/reminders", reminder(n)).await).await;
-    check(100, "100", async |n| run.call("POST", "/my-work/wait", json!({ "tasks": vec!["T2"; n] })).await).await;
+    check(4 * KIB, "4 KiB", async |n| {
+        run.call("POST", "/reminders", reminder(n)).await
+    })
+    .await;
+    check(100, "100", async |n| {
+        run.call("POST", "/my-work/wait", json!({ "tasks": vec!["T2"; n] }))
+            .await
+    })
+    .await;
     let question = |n| json!({ "question": "Which?", "choices": numbered(n) });
-    check(10, "10", async |n| run.call("POST", "/my-work/request-input", question(n)).await).await;
+    check(10, "10", async |n| {
+        run.call("POST", "/my-work/request-input", question(n))
+            .await
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_password_or_a_secret_that_is_too_short_is_refused() {
     let belay = Belay::start_capped().await;
-    for (path, field, least) in [("/account/password", "password", 8), ("/secrets/key", "value", 4)] {
-        assert_names(belay.call("PUT", path, json!({ field: x(least - 1) })).await, &least.to_string());
+    for (path, field, least) in [
+        ("/account/password", "password", 8),
+        ("/secrets/key", "value", 4),
+    ] {
+        assert_names(
+            belay
+                .call("PUT", path, json!({ field: x(least - 1) }))
+                .await,
+            &least.to_string(),
+        );
         belay.put(path, json!({ field: x(least) })).await;
     }
 }
@@ -129,11 +366,31 @@ async fn a_workers_call_that_has_shown_no_token_holds_32_kib() {
     // A gRPC frame of so many bytes, which holds one string as its first field.
     let frame = |bytes: usize| {
         let (message, string) = (bytes as u32 - 5, bytes - 9);
-        let length = [string as u8 | 0x80, (string >> 7) as u8 | 0x80, (string >> 14) as u8];
-        [&[0][..], &message.to_be_bytes(), &[0x0a], &length, x(string).as_bytes()].concat()
+        let length = [
+            string as u8 | 0x80,
+            (string >> 7) as u8 | 0x80,
+            (string >> 14) as u8,
+        ];
+        [
+            &[0][..],
+            &message.to_be_bytes(),
+            &[0x0a],
+            &length,
+            x(string).as_bytes(),
+        ]
+        .concat()
     };
     for method in ["Join", "Check"] {
-        let refusal = async |n| grpc_message(&belay.grpc(&http2(), method).body(frame(n)).send().await.unwrap());
+        let refusal = async |n| {
+            grpc_message(
+                &belay
+                    .grpc(&http2(), method)
+                    .body(frame(n))
+                    .send()
+                    .await
+                    .unwrap(),
+            )
+        };
         assert_lacks(&refusal(32 * KIB).await, "32 KiB");
         assert_has(&refusal(32 * KIB + 1).await, "32 KiB");
     }
@@ -142,16 +399,27 @@ async fn a_workers_call_that_has_shown_no_token_holds_32_kib() {
 #[tokio::test]
 async fn what_is_left_out_has_the_manuals_default() {
     let belay = Belay::start_capped().await;
-    assert_eq!(belay.post("/tasks", json!({ "title": "x" })).await["max_attempts"], 5);
-    assert_eq!(belay.get("/projects/default").await["timeout_seconds"], 30 * 60);
+    assert_eq!(
+        belay.post("/tasks", json!({ "title": "x" })).await["max_attempts"],
+        5
+    );
+    assert_eq!(
+        belay.get("/projects/default").await["timeout_seconds"],
+        30 * 60
+    );
 }
 
 #[tokio::test]
 async fn a_webhooks_key_has_24_to_64_bytes() {
-    let belay = Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
+    let belay =
+        Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
     let add = async |bytes: usize| {
         // So many zeros, in base64.
-        let secret = format!("whsec_{}{}", "AAAA".repeat(bytes / 3), ["", "AA==", "AAA="][bytes % 3]);
+        let secret = format!(
+            "whsec_{}{}",
+            "AAAA".repeat(bytes / 3),
+            ["", "AA==", "AAA="][bytes % 3]
+        );
         let new = json!({ "name": bytes.to_string(), "kind": "webhook", "url": belay.url, "secret": secret });
         belay.call("POST", "/destinations", new).await
     };
@@ -164,7 +432,12 @@ async fn a_webhooks_key_has_24_to_64_bytes() {
 async fn a_request_id_is_kept_up_to_128_characters() {
     let belay = Belay::start_capped().await;
     for (length, kept) in [(128, true), (129, false)] {
-        let reply = Reply::to(belay.request("GET", "/me").header("X-Request-Id", x(length))).await;
+        let reply = Reply::to(
+            belay
+                .request("GET", "/me")
+                .header("X-Request-Id", x(length)),
+        )
+        .await;
         assert_eq!(reply.headers["x-request-id"] == *x(length), kept);
     }
 }
@@ -174,9 +447,14 @@ async fn headers_may_take_128_kib() {
     let belay = Belay::start_capped().await;
     for (ending, status) in [("\r\n\r\n", b"HTTP/1.1 200"), ("xxxx", b"HTTP/1.1 431")] {
         let beginning = "GET /healthz HTTP/1.1\r\nHost: belay\r\nCookie: ";
-        let sent = format!("{beginning}{}{ending}", x(128 * KIB - beginning.len() - ending.len()));
+        let sent = format!(
+            "{beginning}{}{ending}",
+            x(128 * KIB - beginning.len() - ending.len())
+        );
         let (mut stream, mut reply) = (stall(&belay, sent.as_bytes()).await, [0; 12]);
-        within("a reply", stream.read_exact(&mut reply)).await.unwrap();
+        within("a reply", stream.read_exact(&mut reply))
+            .await
+            .unwrap();
         assert_eq!(&reply, status);
     }
 }

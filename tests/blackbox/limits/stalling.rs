@@ -9,28 +9,49 @@ async fn more_stalled_clients_than_there_is_room_for_starve_nobody() {
     let _worker = belay.scripted_agent("coder", "echo done").await;
     let mut events = belay.events().await;
     let half_a_body = head("POST /api/v1/tasks", "", 100) + "{";
-    let beginnings: [&[u8]; 5] =
-        [b"", b"GET /api/v1/me HTTP/1.1\r\nHo", b"PRI * HT", b"\x16\x03", half_a_body.as_bytes()];
+    let beginnings: [&[u8]; 5] = [
+        b"",
+        b"GET /api/v1/me HTTP/1.1\r\nHo",
+        b"PRI * HT",
+        b"\x16\x03",
+        half_a_body.as_bytes(),
+    ];
     let mut stalled = Vec::new();
     for beginning in beginnings.iter().cycle().take(400) {
         stalled.push(stall(&belay, beginning).await);
     }
 
     // Long before any of their time limits, the first have made way, and those who were being served have not.
-    assert!(!matches!(within("the close", stalled[2].read(&mut [0])).await, Ok(1)));
+    assert!(!matches!(
+        within("the close", stalled[2].read(&mut [0])).await,
+        Ok(1)
+    ));
     let task = belay.task("Carry on", "coder").await;
-    let seen = events.through(|event| event["task"] == *task && event["to"] == "completed").await;
-    assert!(seen.iter().all(|event| event["type"] != "workforce.worker.offline"));
+    let seen = events
+        .through(|event| event["task"] == *task && event["to"] == "completed")
+        .await;
+    assert!(
+        seen.iter()
+            .all(|event| event["type"] != "workforce.worker.offline")
+    );
     assert!(!belay.server.log().contains("cannot accept"));
 
     // Nor can streams that nobody reads fill the room.
     stalled.clear();
     for _ in 0..200 {
-        let mut stream = stall(&belay, head("GET /api/v1/events", &belay.token, 0).as_bytes()).await;
-        within("the stream to open", stream.read_exact(&mut [0; 12])).await.unwrap();
+        let mut stream = stall(
+            &belay,
+            head("GET /api/v1/events", &belay.token, 0).as_bytes(),
+        )
+        .await;
+        within("the stream to open", stream.read_exact(&mut [0; 12]))
+            .await
+            .unwrap();
         stalled.push(stream);
     }
-    belay.task_in_state(&belay.task("Still", "coder").await, "completed").await;
+    belay
+        .task_in_state(&belay.task("Still", "coder").await, "completed")
+        .await;
 }
 
 #[tokio::test]
@@ -45,9 +66,20 @@ async fn one_callers_unfinished_bodies_and_unread_replies_hold_up_nobody_else() 
             ("POST /api/v1/tasks", &*slow.token, MIB, 40_000),
             ("POST /mcp", &*slow.token, MIB, 40_000),
             ("POST /api/v1/files?name=x", &*slow.token, MIB, 40_000),
-            (&format!("GET /api/v1/files/{file}/content"), &*slow.token, 0, 0),
+            (
+                &format!("GET /api/v1/files/{file}/content"),
+                &*slow.token,
+                0,
+                0,
+            ),
         ] {
-            stalled.push(stall(&belay, (head(route, token, length) + &" ".repeat(sent)).as_bytes()).await);
+            stalled.push(
+                stall(
+                    &belay,
+                    (head(route, token, length) + &" ".repeat(sent)).as_bytes(),
+                )
+                .await,
+            );
         }
     }
     let large = json!({ "title": "Large", "description": "x".repeat(100_000) });
@@ -56,7 +88,9 @@ async fn one_callers_unfinished_bodies_and_unread_replies_hold_up_nobody_else() 
     slow.post("/tasks", json!({ "title": "Small" })).await;
 
     // Their own next large request waits its turn, and gets it when they give the others up.
-    let (reply, ()) = tokio::join!(slow.call("POST", "/tasks", large), async { stalled.clear() });
+    let (reply, ()) = tokio::join!(slow.call("POST", "/tasks", large), async {
+        stalled.clear()
+    });
     reply.ok();
 }
 
@@ -64,7 +98,13 @@ async fn one_callers_unfinished_bodies_and_unread_replies_hold_up_nobody_else() 
 async fn a_callers_fifth_large_request_waits_for_one_of_the_four() {
     let belay = Belay::start_capped().await;
     let unfinished = head("POST /api/v1/tasks", &belay.token, MIB) + &" ".repeat(32 * KIB + 1);
-    let send = |bytes: usize| Reply::to(belay.request("POST", "/tasks").body(format!("{:bytes$}", r#"{"title":"x"}"#)));
+    let send = |bytes: usize| {
+        Reply::to(
+            belay
+                .request("POST", "/tasks")
+                .body(format!("{:bytes$}", r#"{"title":"x"}"#)),
+        )
+    };
     let mut stalled = Vec::new();
     for _ in 0..3 {
         stalled.push(stall(&belay, unfinished.as_bytes()).await);
@@ -92,7 +132,9 @@ async fn a_callers_fifth_large_request_waits_for_one_of_the_four() {
 async fn check_room(belay: &Belay, room: usize) {
     let ask = async || {
         let mut stream = stall(belay, head("GET /healthz", "", 0).as_bytes()).await;
-        within("a reply", stream.read_exact(&mut [0])).await.unwrap();
+        within("a reply", stream.read_exact(&mut [0]))
+            .await
+            .unwrap();
         stream
     };
     let (mut silent, mut served) = (Vec::new(), Vec::new());

@@ -4,33 +4,77 @@ use super::{CONSOLE, Rig};
 use crate::support::*;
 
 #[tokio::test]
-async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_outage_and_a_crash() {
+async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_outage_and_a_crash()
+{
     let rig = Rig::start().await;
     let belay = &rig.belay;
     rig.webhook("hook", json!({})).await;
     rig.mail("mail", "dummy-password").await;
-    let _worker = belay.scripted_agent("coder", "echo '垫圈 is missing' >&2; exit 3").await;
-    belay.post("/tasks", json!({"title": "Mend the kettle", "assignee": "coder", "max_attempts": 2})).await;
+    let _worker = belay
+        .scripted_agent("coder", "echo '垫圈 is missing' >&2; exit 3")
+        .await;
+    belay
+        .post(
+            "/tasks",
+            json!({"title": "Mend the kettle", "assignee": "coder", "max_attempts": 2}),
+        )
+        .await;
 
     let failing = |name| format!("/notifications?state=pending&destination={name}");
-    let pending = belay.until_item(&failing("hook"), |it| it["error"].is_string()).await;
-    belay.until_item(&failing("mail"), |it| it["error"].is_string()).await;
+    let pending = belay
+        .until_item(&failing("hook"), |it| it["error"].is_string())
+        .await;
+    belay
+        .until_item(&failing("mail"), |it| it["error"].is_string())
+        .await;
     belay.kill();
     let mut receiver = rig.receiver().await;
     belay.restart().await;
 
-    let link = format!("{CONSOLE}/inbox?item={}", text(&belay.list("/attention").await[0]["id"]));
+    let link = format!(
+        "{CONSOLE}/inbox?item={}",
+        text(&belay.list("/attention").await[0]["id"])
+    );
     let hook = receiver.at("/hook").await;
-    assert_eq!((&hook["signed"], &hook["headers"]["webhook-id"]), (&json!(true), &pending["id"]));
+    assert_eq!(
+        (&hook["signed"], &hook["headers"]["webhook-id"]),
+        (&json!(true), &pending["id"])
+    );
     let item = &hook["body"]["data"]["items"][0];
-    assert_eq!([&item["kind"], &item["task"], &item["url"]], ["blocked_task", "T1", &link]);
+    assert_eq!(
+        [&item["kind"], &item["task"], &item["url"]],
+        ["blocked_task", "T1", &link]
+    );
     let mail = receiver.at("mail").await;
-    assert_eq!((&mail["secure"], &mail["to"]), (&json!(true), &json!(["ada@example.com"])));
-    assert_eq!([&mail["user"], &mail["subject"]], ["belay@example.com", "Belay: 1 thing needs attention"]);
-    assert!(["T1 is blocked", "垫圈", &link].iter().all(|part| text(&mail["text"]).contains(part)), "{mail}");
+    assert_eq!(
+        (&mail["secure"], &mail["to"]),
+        (&json!(true), &json!(["ada@example.com"]))
+    );
+    assert_eq!(
+        [&mail["user"], &mail["subject"]],
+        ["belay@example.com", "Belay: 1 thing needs attention"]
+    );
+    assert!(
+        ["T1 is blocked", "垫圈", &link]
+            .iter()
+            .all(|part| text(&mail["text"]).contains(part)),
+        "{mail}"
+    );
 
-    belay.until("/notifications?state=delivered", |page| page["items"].as_array().unwrap().len() == 2).await;
-    assert_eq!(belay.cli(&["notify", "log"]).await.ok().matches("delivered").count(), 2);
+    belay
+        .until("/notifications?state=delivered", |page| {
+            page["items"].as_array().unwrap().len() == 2
+        })
+        .await;
+    assert_eq!(
+        belay
+            .cli(&["notify", "log"])
+            .await
+            .ok()
+            .matches("delivered")
+            .count(),
+        2
+    );
     assert_eq!(receiver.stop().await.len(), 2);
 }
 
@@ -38,93 +82,158 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
 async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
     let rig = Rig::start().await;
     let mut receiver = rig.receiver().await;
-    for (kind, path, secret) in [("slack", "slack", ""), ("feishu", "feishu", "demo"), ("ntfy", "ntfy/alerts", "tk_1")]
-    {
+    for (kind, path, secret) in [
+        ("slack", "slack", ""),
+        ("feishu", "feishu", "demo"),
+        ("ntfy", "ntfy/alerts", "tk_1"),
+    ] {
         rig.belay
-            .post("/destinations", json!({"name": kind, "kind": kind, "url": rig.url(path), "secret": secret}))
+            .post(
+                "/destinations",
+                json!({"name": kind, "kind": kind, "url": rig.url(path), "secret": secret}),
+            )
             .await;
     }
     rig.block("default", "<!channel> *now* & then").await;
-    let (title, summary) = ("Belay: 1 thing needs attention", "T1 is blocked: <!channel> *now* & then");
-    let link = format!("{CONSOLE}/inbox?item={}", text(&rig.belay.list("/attention").await[0]["id"]));
+    let (title, summary) = (
+        "Belay: 1 thing needs attention",
+        "T1 is blocked: <!channel> *now* & then",
+    );
+    let link = format!(
+        "{CONSOLE}/inbox?item={}",
+        text(&rig.belay.list("/attention").await[0]["id"])
+    );
 
     let escaped = "T1 is blocked: &lt;!channel&gt; *now* &amp; then";
     let blocks = json!([
         {"type": "section", "text": {"type": "plain_text", "text": escaped, "emoji": false}},
         {"type": "context", "elements": [{"type": "mrkdwn", "text": format!("<{link}|Open in Belay>"), "verbatim": true}]},
     ]);
-    assert_eq!(receiver.at("/slack").await["body"], json!({"text": title, "blocks": blocks}));
+    assert_eq!(
+        receiver.at("/slack").await["body"],
+        json!({"text": title, "blocks": blocks})
+    );
 
     let feishu = receiver.at("/feishu").await["body"].take();
-    let row =
-        json!([{"tag": "text", "text": format!("{summary} ")}, {"tag": "a", "text": "Open in Belay", "href": link}]);
+    let row = json!([{"tag": "text", "text": format!("{summary} ")}, {"tag": "a", "text": "Open in Belay", "href": link}]);
     assert_eq!(feishu["msg_type"], "post");
-    assert_eq!(feishu["content"], json!({"post": {"en_us": {"title": title, "content": [row]}}}));
+    assert_eq!(
+        feishu["content"],
+        json!({"post": {"en_us": {"title": title, "content": [row]}}})
+    );
     let mut sign = rig.belay.scratch.program("node");
-    sign.args(["-p", "crypto.createHmac('sha256', process.argv[1] + '\\ndemo').digest('base64')"]);
+    sign.args([
+        "-p",
+        "crypto.createHmac('sha256', process.argv[1] + '\\ndemo').digest('base64')",
+    ]);
     sign.arg(text(&feishu["timestamp"]));
     assert_eq!(feishu["sign"], run(sign).await.ok().trim());
 
     let ntfy = receiver.at("/ntfy/").await;
     let message = format!("{summary}\n{link}");
-    assert_eq!(ntfy["body"], json!({"topic": "alerts", "title": title, "message": message, "click": link}));
+    assert_eq!(
+        ntfy["body"],
+        json!({"topic": "alerts", "title": title, "message": message, "click": link})
+    );
     assert_eq!(ntfy["headers"]["authorization"], "Bearer tk_1");
 }
 
 #[tokio::test]
 async fn what_comes_during_an_outage_is_merged_and_what_was_settled_is_left_out() {
     let rig = Rig::start().await;
-    rig.belay.cli(&["notify", "settings", "--merge-seconds", "0"]).await.ok();
+    rig.belay
+        .cli(&["notify", "settings", "--merge-seconds", "0"])
+        .await
+        .ok();
     rig.webhook("hook", json!({})).await;
     let first = rig.block("default", "First").await;
-    rig.belay.until_item("/notifications", |it| it["error"].is_string()).await;
+    rig.belay
+        .until_item("/notifications", |it| it["error"].is_string())
+        .await;
     let settled = rig.block("default", "Settled").await;
     for _ in 0..20 {
         rig.block("default", "Burst").await;
     }
-    rig.belay.until_item("/notifications", |it| it["items"] == 21).await;
-    rig.belay.post(&format!("/tasks/{settled}/cancel"), json!({})).await;
+    rig.belay
+        .until_item("/notifications", |it| it["items"] == 21)
+        .await;
+    rig.belay
+        .post(&format!("/tasks/{settled}/cancel"), json!({}))
+        .await;
 
     let mut receiver = rig.receiver().await;
     rig.belay.cli(&["notify", "test", "hook"]).await.ok();
-    assert_eq!(receiver.with("Burst").await["body"]["data"]["items"].as_array().unwrap().len(), 20);
+    assert_eq!(
+        receiver.with("Burst").await["body"]["data"]["items"]
+            .as_array()
+            .unwrap()
+            .len(),
+        20
+    );
     let mut received = receiver.stop().await;
     received.retain(|request| request["body"]["type"] != "test");
-    assert_eq!((received.len(), &received[0]["body"]["data"]["items"][0]["task"]), (2, &json!(first)));
+    assert_eq!(
+        (
+            received.len(),
+            &received[0]["body"]["data"]["items"][0]["task"]
+        ),
+        (2, &json!(first))
+    );
 }
 
 #[tokio::test]
 async fn a_destination_that_has_just_been_told_waits_before_it_is_told_again() {
     let rig = Rig::start().await;
     let mut receiver = rig.receiver().await;
-    rig.belay.patch("/notification-settings", json!({"merge_seconds": 3600})).await;
+    rig.belay
+        .patch("/notification-settings", json!({"merge_seconds": 3600}))
+        .await;
     rig.webhook("hook", json!({})).await;
     rig.block("default", "First").await;
     receiver.at("/hook").await;
     for reason in ["Second", "Third"] {
         rig.block("default", reason).await;
     }
-    let next = rig.belay.until_item("/notifications", |it| it["items"] == 2).await;
+    let next = rig
+        .belay
+        .until_item("/notifications", |it| it["items"] == 2)
+        .await;
     let due: jiff::Timestamp = text(&next["next_attempt_at"]).parse().unwrap();
-    assert!(due.as_second() > jiff::Timestamp::now().as_second() + 3000, "{next}");
+    assert!(
+        due.as_second() > jiff::Timestamp::now().as_second() + 3000,
+        "{next}"
+    );
 }
 
 #[tokio::test]
 async fn an_unanswered_item_is_raised_again_and_then_goes_to_the_admins() {
     let rig = Rig::start().await;
     let mut receiver = rig.receiver().await;
-    rig.belay.patch("/notification-settings", json!({"merge_seconds": 0, "remind_seconds": 3})).await;
+    rig.belay
+        .patch(
+            "/notification-settings",
+            json!({"merge_seconds": 0, "remind_seconds": 3}),
+        )
+        .await;
     let ada = rig.belay.member("ada").await;
     rig.webhook("ada", json!({"person": "ada"})).await;
     rig.webhook("owner", json!({"person": "owner"})).await;
-    ada.post("/tasks", json!({"title": "Mend the kettle", "assignee": "owner"})).await;
+    ada.post(
+        "/tasks",
+        json!({"title": "Mend the kettle", "assignee": "owner"}),
+    )
+    .await;
     rig.belay.post("/tasks/T1/complete", json!({})).await;
 
     let stage = |request: &Value| request["body"]["data"]["items"][0]["stage"].clone();
     assert_eq!(stage(&receiver.at("/owner").await), "escalated");
     let item = rig.belay.list("/attention").await.remove(0);
     assert_eq!([&item["kind"], &item["stage"]], ["review", "escalated"]);
-    assert_eq!(rig.belay.list("/audit?type=attention.raised").await.len(), 1, "the reminder was for ada alone");
+    assert_eq!(
+        rig.belay.list("/audit?type=attention.raised").await.len(),
+        1,
+        "the reminder was for ada alone"
+    );
     assert_eq!(ada.list("/audit?type=attention.raised").await.len(), 2);
     receiver.at("/ada").await;
 }
@@ -134,17 +243,31 @@ async fn a_private_project_is_named_only_to_a_members_own_destination() {
     let rig = Rig::start().await;
     let mut receiver = rig.receiver().await;
     let admin = rig.belay.member_as("ada", "admin").await;
-    rig.belay.post("/projects", json!({"name": "merger", "private": true})).await;
+    rig.belay
+        .post("/projects", json!({"name": "merger", "private": true}))
+        .await;
     rig.webhook("shared", json!({})).await;
     rig.webhook("own", json!({"person": "owner"})).await;
-    let posing = json!({"name": "posing", "kind": "slack", "url": rig.url("posing"), "person": "owner"});
+    let posing =
+        json!({"name": "posing", "kind": "slack", "url": rig.url("posing"), "person": "owner"});
     admin.post("/destinations", posing).await;
     rig.block("merger", "The price is too low").await;
 
     assert!(receiver.at("/own").await.to_string().contains("The price"));
     for path in ["/shared", "/posing"] {
         let told = receiver.at(path).await["body"].to_string();
-        assert!(told.contains("private project") && !told.contains("price") && !told.contains("blocked"), "{told}");
+        assert!(
+            told.contains("private project")
+                && !told.contains("price")
+                && !told.contains("blocked"),
+            "{told}"
+        );
     }
-    assert!(admin.list("/notifications").await.iter().all(|entry| entry["summary"].is_null()));
+    assert!(
+        admin
+            .list("/notifications")
+            .await
+            .iter()
+            .all(|entry| entry["summary"].is_null())
+    );
 }

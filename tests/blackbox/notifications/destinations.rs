@@ -9,14 +9,29 @@ async fn an_internal_address_needs_the_operators_permission_also_under_a_name() 
     let receiver = rig.receiver().await;
     let port = rig.http.number;
     for host in ["127.0.0.1", "2130706433", "[::ffff:127.0.0.1]"] {
-        let new = json!({"name": "hook", "kind": "slack", "url": format!("http://{host}:{port}/hook")});
-        let why = rig.belay.call("POST", "/destinations", new).await.refused("invalid_input");
+        let new =
+            json!({"name": "hook", "kind": "slack", "url": format!("http://{host}:{port}/hook")});
+        let why = rig
+            .belay
+            .call("POST", "/destinations", new)
+            .await
+            .refused("invalid_input");
         assert!(why.contains("--allow-internal-destinations"), "{why}");
     }
-    rig.webhook("hook", json!({"url": format!("http://localhost:{port}/hook")})).await;
+    rig.webhook(
+        "hook",
+        json!({"url": format!("http://localhost:{port}/hook")}),
+    )
+    .await;
     rig.mail("mail", "dummy-password").await;
     for name in ["hook", "mail"] {
-        assert!(rig.belay.cli(&["notify", "test", name]).await.failed().contains("localhost is an internal address"));
+        assert!(
+            rig.belay
+                .cli(&["notify", "test", name])
+                .await
+                .failed()
+                .contains("localhost is an internal address")
+        );
     }
     assert!(receiver.stop().await.is_empty());
 }
@@ -25,20 +40,48 @@ async fn an_internal_address_needs_the_operators_permission_also_under_a_name() 
 async fn a_test_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
     let rig = Rig::start().await;
     let (belay, receiver) = (&rig.belay, rig.receiver().await);
-    rig.webhook("moved", json!({"url": rig.url("moved?status=307")})).await;
-    rig.webhook("echo", json!({"url": rig.url("hidden-token?status=404")})).await;
+    rig.webhook("moved", json!({"url": rig.url("moved?status=307")}))
+        .await;
+    rig.webhook("echo", json!({"url": rig.url("hidden-token?status=404")}))
+        .await;
     rig.mail("mail", "wrong-password").await;
-    belay.cli(&["notify", "add", "lark", "feishu", &rig.url(r#"lark?answer={"code":19021,"msg":"sign"}"#)]).await.ok();
-    for (name, cause) in [("moved", "Redirects"), ("echo", "404"), ("mail", "Wrong password"), ("lark", "19021")] {
+    belay
+        .cli(&[
+            "notify",
+            "add",
+            "lark",
+            "feishu",
+            &rig.url(r#"lark?answer={"code":19021,"msg":"sign"}"#),
+        ])
+        .await
+        .ok();
+    for (name, cause) in [
+        ("moved", "Redirects"),
+        ("echo", "404"),
+        ("mail", "Wrong password"),
+        ("lark", "19021"),
+    ] {
         let said = belay.cli(&["notify", "test", name]).await.failed();
         assert!(said.contains(cause), "{said}");
     }
-    assert!(receiver.stop().await.iter().all(|request| request["path"] != "/redirected"));
+    assert!(
+        receiver
+            .stop()
+            .await
+            .iter()
+            .all(|request| request["path"] != "/redirected")
+    );
 
-    let shown =
-        json!([belay.list("/destinations").await, belay.list("/notifications").await, belay.list("/audit").await]);
+    let shown = json!([
+        belay.list("/destinations").await,
+        belay.list("/notifications").await,
+        belay.list("/audit").await
+    ]);
     for secret in [SECRET, "hidden-token", "wrong-password"] {
-        assert!(!shown.to_string().contains(secret) && !holds(&belay.data_dir, secret), "{secret}");
+        assert!(
+            !shown.to_string().contains(secret) && !holds(&belay.data_dir, secret),
+            "{secret}"
+        );
     }
 }
 
@@ -46,16 +89,36 @@ async fn a_test_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
 async fn a_destination_that_refuses_for_good_is_brought_to_a_person() {
     let rig = Rig::start().await;
     let mut receiver = rig.receiver().await;
-    rig.webhook("gone", json!({"url": rig.url("gone?status=410")})).await;
+    rig.webhook("gone", json!({"url": rig.url("gone?status=410")}))
+        .await;
     let url = rig.url("other");
-    let added = rig.belay.cli(&["notify", "add", "other", "webhook", &url, "--only", "failed_destination"]).await;
+    let added = rig
+        .belay
+        .cli(&[
+            "notify",
+            "add",
+            "other",
+            "webhook",
+            &url,
+            "--only",
+            "failed_destination",
+        ])
+        .await;
     assert!(added.stderr.contains("whsec_"));
     rig.block("default", "No washer").await;
 
     let told = receiver.at("/other").await["body"]["data"]["items"].take();
-    assert!(told[1].is_null() && text(&told[0]["summary"]).contains("the destination gone"), "{told}");
+    assert!(
+        told[1].is_null() && text(&told[0]["summary"]).contains("the destination gone"),
+        "{told}"
+    );
     rig.belay.cli(&["notify", "remove", "gone"]).await.ok();
-    assert!(rig.belay.list("/attention?kind=failed_destination").await.is_empty());
+    assert!(
+        rig.belay
+            .list("/attention?kind=failed_destination")
+            .await
+            .is_empty()
+    );
 }
 
 #[tokio::test]
@@ -66,14 +129,30 @@ async fn a_destination_that_cannot_work_is_refused_with_the_cause() {
     for (mut new, cause) in [
         (json!({"kind": "slack", "url": "hooks"}), "not a URL"),
         (json!({"kind": "slack", "url": smtp}), "https://"),
-        (json!({"kind": "webhook", "url": url, "secret": "short"}), "whsec_"),
+        (
+            json!({"kind": "webhook", "url": url, "secret": "short"}),
+            "whsec_",
+        ),
         (json!({"kind": "ntfy", "url": url}), "topic"),
-        (json!({"kind": "email", "url": smtp, "from": "a@example.com"}), "`to`"),
-        (json!({"kind": "email", "url": smtp, "from": "a@example.com", "to": [injected]}), "not an e-mail address"),
-        (json!({"kind": "email", "url": smtp.replace("//", "//a:b@") + "?tls=off"}), "without TLS"),
+        (
+            json!({"kind": "email", "url": smtp, "from": "a@example.com"}),
+            "`to`",
+        ),
+        (
+            json!({"kind": "email", "url": smtp, "from": "a@example.com", "to": [injected]}),
+            "not an e-mail address",
+        ),
+        (
+            json!({"kind": "email", "url": smtp.replace("//", "//a:b@") + "?tls=off"}),
+            "without TLS",
+        ),
     ] {
         new["name"] = json!("wrong");
-        let why = rig.belay.call("POST", "/destinations", new).await.refused("invalid_input");
+        let why = rig
+            .belay
+            .call("POST", "/destinations", new)
+            .await
+            .refused("invalid_input");
         assert!(why.contains(cause), "{why}");
     }
 }

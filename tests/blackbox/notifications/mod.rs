@@ -30,17 +30,32 @@ impl Rig {
         std::fs::write(tls.path().join("certificate"), made.cert.pem()).unwrap();
         let belay = Belay::start_with(|server, _| {
             server.env("SSL_CERT_FILE", tls.path().join("certificate"));
-            server.args(["--public-url", CONSOLE]).args(allow_internal.then_some("--allow-internal-destinations"));
+            server
+                .args(["--public-url", CONSOLE])
+                .args(allow_internal.then_some("--allow-internal-destinations"));
         });
-        Self { belay: belay.await, http: Port::reserve(), smtp: Port::reserve(), tls }
+        Self {
+            belay: belay.await,
+            http: Port::reserve(),
+            smtp: Port::reserve(),
+            tls,
+        }
     }
 
     async fn receiver(&self) -> Receiver {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/receivers");
-        assert!(folder.join("node_modules").exists(), "run `npm ci` in tests/receivers, or scripts/test");
+        assert!(
+            folder.join("node_modules").exists(),
+            "run `npm ci` in tests/receivers, or scripts/test"
+        );
         let mut node = self.belay.scratch.program("node");
-        node.arg(folder.join("receive.js")).args([self.http.number, self.smtp.number].map(|port| port.to_string()));
-        node.args([self.tls.path().join("key"), self.tls.path().join("certificate")]).arg(SECRET);
+        node.arg(folder.join("receive.js"))
+            .args([self.http.number, self.smtp.number].map(|port| port.to_string()));
+        node.args([
+            self.tls.path().join("key"),
+            self.tls.path().join("certificate"),
+        ])
+        .arg(SECRET);
         let mut node = Running::start(node);
         node.line_with("listening").await;
         Receiver(node)
@@ -59,14 +74,26 @@ impl Rig {
     async fn mail(&self, name: &str, password: &str) {
         let url = format!("smtp://belay%40example.com@localhost:{}", self.smtp.number);
         let mut add = vec!["notify", "add", name, "email", &url, "--secret", password];
-        add.extend(["--from", "Belay <belay@example.com>", "--to", "ada@example.com"]);
+        add.extend([
+            "--from",
+            "Belay <belay@example.com>",
+            "--to",
+            "ada@example.com",
+        ]);
         self.belay.cli(&add).await.ok();
     }
 
     /// Returns the task's key.
     async fn block(&self, project: &str, reason: &str) -> String {
-        let key = text(&self.belay.post("/tasks", json!({"title": "Stuck", "project": project})).await["key"]);
-        self.belay.post(&format!("/tasks/{key}/block"), json!({"reason": reason})).await;
+        let key = text(
+            &self
+                .belay
+                .post("/tasks", json!({"title": "Stuck", "project": project}))
+                .await["key"],
+        );
+        self.belay
+            .post(&format!("/tasks/{key}/block"), json!({"reason": reason}))
+            .await;
         key
     }
 }
@@ -86,6 +113,9 @@ impl Receiver {
     /// Everything that came.
     async fn stop(self) -> Vec<Value> {
         let printed = self.0.interrupt().await.stdout;
-        printed.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        printed
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 }

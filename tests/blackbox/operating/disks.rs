@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const SCRIPT: &str = r#"[ "$BELAY_AGENT" = busy ] && gate before && seq 3000 && gate printed; true"#;
+const SCRIPT: &str =
+    r#"[ "$BELAY_AGENT" = busy ] && gate before && seq 3000 && gate printed; true"#;
 
 /// Starts a run that waits at a gate, and leaves a second agent idle.
 async fn begin_work(belay: &Belay) -> String {
@@ -24,29 +25,48 @@ async fn check_recovery(belay: &Belay, under_way: &str, held: &str) {
     for task in [under_way, held] {
         assert_eq!(belay.task_in_state(task, "completed").await["attempts"], 1);
     }
-    assert_eq!(belay.output(under_way).await, Vec::from_iter((1..=3000).map(|line| line.to_string())));
+    assert_eq!(
+        belay.output(under_way).await,
+        Vec::from_iter((1..=3000).map(|line| line.to_string()))
+    );
     assert!(belay.list("/attention?kind=low_disk").await.is_empty());
 }
 
 #[tokio::test]
 async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
     let belay = Belay::start().await;
-    let Some(disk) = Disk::under(&belay.scratch, &belay.data_dir, &belay.server).await else { return };
+    let Some(disk) = Disk::under(&belay.scratch, &belay.data_dir, &belay.server).await else {
+        return;
+    };
     belay.restart().await;
     belay.worker("box").script("sh", SCRIPT).start().await;
     let under_way = begin_work(&belay).await;
 
     disk.leave(2 << 20);
-    let item = belay.until_item("/attention", |item| item["kind"] == "low_disk").await;
+    let item = belay
+        .until_item("/attention", |item| item["kind"] == "low_disk")
+        .await;
     assert_has(&text(&item["summary"]), "The server's disk is nearly full");
-    assert_has(&belay.upload("file", None, "bytes").await.refused("storage_full"), "reserve");
+    assert_has(
+        &belay
+            .upload("file", None, "bytes")
+            .await
+            .refused("storage_full"),
+        "reserve",
+    );
     let held = belay.task("Held", "idle").await;
     belay.task_waiting_for(&held, "low_disk").await;
 
     disk.leave(0);
     let mut acknowledged = vec![under_way.clone(), held.clone()];
     let refusal = loop {
-        let reply = belay.call("POST", "/tasks", json!({ "title": "More", "description": "x".repeat(200_000) })).await;
+        let reply = belay
+            .call(
+                "POST",
+                "/tasks",
+                json!({ "title": "More", "description": "x".repeat(200_000) }),
+            )
+            .await;
         match reply.status {
             200..300 => acknowledged.push(text(&reply.body["key"])),
             _ => break reply,
@@ -60,27 +80,48 @@ async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
     check_recovery(&belay, &under_way, &held).await;
     belay.upload("file", None, "bytes").await.ok();
     belay.restart().await;
-    assert_eq!(Vec::from_iter(belay.list("/tasks?order=asc").await.iter().map(|it| text(&it["key"]))), acknowledged);
+    assert_eq!(
+        Vec::from_iter(
+            belay
+                .list("/tasks?order=asc")
+                .await
+                .iter()
+                .map(|it| text(&it["key"]))
+        ),
+        acknowledged
+    );
 }
 
 #[tokio::test]
 async fn a_worker_whose_disk_fills_gets_no_work_loses_nothing_and_recovers() {
     let belay = Belay::start().await;
     let worker = belay.worker("box").script("sh", SCRIPT).start().await;
-    let Some(disk) = Disk::under(&belay.scratch, &worker.data_dir, &worker).await else { return };
+    let Some(disk) = Disk::under(&belay.scratch, &worker.data_dir, &worker).await else {
+        return;
+    };
     worker.restart().await;
     let under_way = begin_work(&belay).await;
 
     disk.leave(0);
     print_on_a_full_disk(&belay).await;
-    belay.until_item("/attention", |item| item["kind"] == "low_disk").await;
+    belay
+        .until_item("/attention", |item| item["kind"] == "low_disk")
+        .await;
     let held = belay.task("Held", "idle").await;
     worker.restart().await;
-    assert_eq!(belay.task_waiting_for(&held, "low_disk").await["waiting"]["on"], "box");
-    assert!(belay.output(&under_way).await.len() < 3000, "the journal had no room");
+    assert_eq!(
+        belay.task_waiting_for(&held, "low_disk").await["waiting"]["on"],
+        "box"
+    );
+    assert!(
+        belay.output(&under_way).await.len() < 3000,
+        "the journal had no room"
+    );
 
     belay.scripted_agent("elsewhere", "true").await;
-    belay.task_in_state(&belay.task("Unhindered", "elsewhere").await, "completed").await;
+    belay
+        .task_in_state(&belay.task("Unhindered", "elsewhere").await, "completed")
+        .await;
 
     disk.free();
     check_recovery(&belay, &under_way, &held).await;
@@ -88,13 +129,29 @@ async fn a_worker_whose_disk_fills_gets_no_work_loses_nothing_and_recovers() {
 
 #[tokio::test]
 async fn the_operator_sets_the_reserve() {
-    let belay = Belay::start_with(|server, _| _ = server.env("BELAY_MIN_FREE_MIB", u32::MAX.to_string())).await;
-    belay.worker("box").set("min_free_mib", u32::MAX).start().await;
-    belay.until("/attention?kind=low_disk", |page| page["items"].as_array().unwrap().len() == 2).await;
+    let belay =
+        Belay::start_with(|server, _| _ = server.env("BELAY_MIN_FREE_MIB", u32::MAX.to_string()))
+            .await;
+    belay
+        .worker("box")
+        .set("min_free_mib", u32::MAX)
+        .start()
+        .await;
+    belay
+        .until("/attention?kind=low_disk", |page| {
+            page["items"].as_array().unwrap().len() == 2
+        })
+        .await;
 
-    let mut backup = belay.scratch.belay(&["backup", "all.tar", "--data-dir", "server"]);
+    let mut backup = belay
+        .scratch
+        .belay(&["backup", "all.tar", "--data-dir", "server"]);
     backup.args(["--min-free-mib", &u32::MAX.to_string()]);
     assert_has(&run(backup).await.failed(), "kept in reserve");
     belay.post("/workers/box/revoke", json!({})).await;
-    assert_eq!(belay.list("/attention?kind=low_disk").await.len(), 1, "a revoked worker needs nobody");
+    assert_eq!(
+        belay.list("/attention?kind=low_disk").await.len(),
+        1,
+        "a revoked worker needs nobody"
+    );
 }

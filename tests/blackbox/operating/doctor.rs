@@ -7,28 +7,66 @@ use crate::support::*;
 async fn doctor_really_starts_each_runtime_and_gives_each_fault_a_remedy() {
     let (belay, model) = (Belay::start().await, Model::start().await);
     let codex = Cli::Codex.runtime(&belay.scratch, &model);
-    let worker = belay.worker("w").runtime("codex", codex).script("job", "touch $SCRATCH/started").start().await;
+    let worker = belay
+        .worker("w")
+        .runtime("codex", codex)
+        .script("job", "touch $SCRATCH/started")
+        .start()
+        .await;
     let doctor = || run(on_worker(&belay, &worker, &["doctor", "--json"]));
 
     let healthy = doctor().await;
-    for check in ["configuration", "worker", "proxy", "certificate", "connection", "version", "clock", "git"] {
+    for check in [
+        "configuration",
+        "worker",
+        "proxy",
+        "certificate",
+        "connection",
+        "version",
+        "clock",
+        "git",
+    ] {
         assert_eq!(finding(&healthy, check)["verdict"], "ok", "{check}");
     }
     assert_has(&text(&finding(&healthy, "disk")["detail"]), "free");
-    assert_has(&text(&finding(&healthy, "runtime codex")["detail"]), "starts and answers");
+    assert_has(
+        &text(&finding(&healthy, "runtime codex")["detail"]),
+        "starts and answers",
+    );
     assert_eq!(finding(&healthy, "runtime job")["verdict"], "ok");
     assert!(!belay.scratch.path("started").exists());
-    assert!(!worker.log().contains("no link"), "the doctor disturbed the worker");
+    assert!(
+        !worker.log().contains("no link"),
+        "the doctor disturbed the worker"
+    );
 
-    std::fs::write(worker.data_dir.join("worker.toml"), "min_free_mib = 4_000_000_000").unwrap();
-    plant(&belay.scratch, "bin/claude", "echo 'Cannot find module cli.js' >&2; exit 1");
+    std::fs::write(
+        worker.data_dir.join("worker.toml"),
+        "min_free_mib = 4_000_000_000",
+    )
+    .unwrap();
+    plant(
+        &belay.scratch,
+        "bin/claude",
+        "echo 'Cannot find module cli.js' >&2; exit 1",
+    );
     std::fs::remove_file(belay.scratch.path("bin/git")).unwrap();
     let mut early = belay.scratch.program(tool("faketime"));
-    early.args(["-f", "+1h", BINARY, "doctor", "--json", "--data-dir"]).arg(&worker.data_dir);
+    early
+        .args(["-f", "+1h", BINARY, "doctor", "--json", "--data-dir"])
+        .arg(&worker.data_dir);
     let sick = run(early).await;
-    assert_diagnosis(&sick, "runtime claude", "Cannot find module cli.js", "worker.toml");
+    assert_diagnosis(
+        &sick,
+        "runtime claude",
+        "Cannot find module cli.js",
+        "worker.toml",
+    );
     assert_diagnosis(&sick, "disk", "no new work starts", "Free at least");
-    assert_has(&text(&finding(&sick, "clock")["detail"]), "s ahead of the server's");
+    assert_has(
+        &text(&finding(&sick, "clock")["detail"]),
+        "s ahead of the server's",
+    );
     assert_has(&text(&finding(&sick, "git")["remedy"]), "Install git");
 
     belay.post("/workers/w/revoke", json!({})).await;
@@ -37,7 +75,18 @@ async fn doctor_really_starts_each_runtime_and_gives_each_fault_a_remedy() {
     assert_diagnosis(&revoked, "connection", "revoked", "belay worker join");
     assert_diagnosis(&revoked, "worker", "not running", "belay service install");
     belay.kill();
-    assert_diagnosis(&doctor().await, "connection", "refused", "belay worker set-url");
+    assert_diagnosis(
+        &doctor().await,
+        "connection",
+        "refused",
+        "belay worker set-url",
+    );
     std::fs::write(worker.data_dir.join("worker.toml"), "\nslot = 1").unwrap();
-    assert_has(&run(on_worker(&belay, &worker, &["doctor"])).await.exits(1).stdout, "worker.toml, line 2");
+    assert_has(
+        &run(on_worker(&belay, &worker, &["doctor"]))
+            .await
+            .exits(1)
+            .stdout,
+        "worker.toml, line 2",
+    );
 }

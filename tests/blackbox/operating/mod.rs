@@ -24,7 +24,9 @@ use crate::support::*;
 fn tool(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let places = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
-    let found = places.map(|place| place.join(name)).find(|file| file.is_file());
+    let found = places
+        .map(|place| place.join(name))
+        .find(|file| file.is_file());
     found.unwrap_or_else(|| panic!("{name} is missing: run scripts/setup --tests"))
 }
 
@@ -37,16 +39,27 @@ fn plant(scratch: &Scratch, place: &str, body: &str) {
 /// The finding of `belay doctor --json` for one check.
 #[track_caller]
 fn finding(doctor: &Finished, check: &str) -> Value {
-    let report: Value = serde_json::from_str(&doctor.stdout).unwrap_or_else(|_| panic!("no report: {doctor:?}"));
-    let found = report["findings"].as_array().unwrap().iter().find(|it| it["check"] == check);
-    found.unwrap_or_else(|| panic!("no check `{check}` in {report:#}")).clone()
+    let report: Value =
+        serde_json::from_str(&doctor.stdout).unwrap_or_else(|_| panic!("no report: {doctor:?}"));
+    let found = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["check"] == check);
+    found
+        .unwrap_or_else(|| panic!("no check `{check}` in {report:#}"))
+        .clone()
 }
 
 /// Asserts that a check failed for this cause, with this remedy.
 #[track_caller]
 fn assert_diagnosis(doctor: &Finished, check: &str, cause: &str, remedy: &str) {
     let finding = finding(doctor, check);
-    assert_eq!((doctor.code, &finding["verdict"]), (Some(1), &json!("failed")), "{finding:#}");
+    assert_eq!(
+        (doctor.code, &finding["verdict"]),
+        (Some(1), &json!("failed")),
+        "{finding:#}"
+    );
     assert_has(&text(&finding["detail"]), cause);
     assert_has(&text(&finding["remedy"]), remedy);
 }

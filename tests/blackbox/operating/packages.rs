@@ -9,7 +9,9 @@ use crate::support::*;
 async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
     let scratch = Scratch::new();
     let mut package = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/package"));
-    package.args(["--binary", BINARY, "--level", "1", "--out"]).arg(scratch.path("dist"));
+    package
+        .args(["--binary", BINARY, "--level", "1", "--out"])
+        .arg(scratch.path("dist"));
     let made = run(package).await.ok();
     let mut made = made.lines();
     let shell = async |line: &str| {
@@ -18,12 +20,28 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
         run(shell).await.ok()
     };
     shell("cd dist; sha256sum -c *.sha256").await;
-    shell(&format!("mkdir home/.local; tar -xzf {} -C home/.local", made.next().unwrap())).await;
-    assert_has(&shell("zcat home/.local/share/man/man1/belay-worker-join.1.gz").await, "Enrol this machine");
-    assert_has(&shell(". home/.local/share/bash-completion/completions/belay; complete -p belay").await, "_belay");
+    shell(&format!(
+        "mkdir home/.local; tar -xzf {} -C home/.local",
+        made.next().unwrap()
+    ))
+    .await;
+    assert_has(
+        &shell("zcat home/.local/share/man/man1/belay-worker-join.1.gz").await,
+        "Enrol this machine",
+    );
+    assert_has(
+        &shell(". home/.local/share/bash-completion/completions/belay; complete -p belay").await,
+        "_belay",
+    );
     if let Some(deb) = made.next() {
-        assert_has(&shell(&format!("dpkg-deb --field {deb} Depends")).await, "libc6 (>= 2.");
-        shell(&format!("dpkg-deb -x {deb} root; cmp {{root/usr,home/.local}}/bin/belay")).await;
+        assert_has(
+            &shell(&format!("dpkg-deb --field {deb} Depends")).await,
+            "libc6 (>= 2.",
+        );
+        shell(&format!(
+            "dpkg-deb -x {deb} root; cmp {{root/usr,home/.local}}/bin/belay"
+        ))
+        .await;
         shell("test -s root/usr/share/zsh/vendor-completions/_belay -a -s root/usr/share/man/man1/belay.1.gz").await;
     }
 
@@ -42,12 +60,33 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
     ))
     .await;
     let mut up = Running::start(installed(&["up", "--listen", "127.0.0.1:0", "--json"]));
-    let url = text(&serde_json::from_str::<Value>(&up.line_with("fingerprint").await).unwrap()["url"]);
+    let url =
+        text(&serde_json::from_str::<Value>(&up.line_with("fingerprint").await).unwrap()["url"]);
     let page = text(&Reply::to(http().get(&url)).await.ok());
-    let entry = page.split('"').find(|part| part.starts_with("/assets/") && part.ends_with(".js")).unwrap();
+    let entry = page
+        .split('"')
+        .find(|part| part.starts_with("/assets/") && part.ends_with(".js"))
+        .unwrap();
     Reply::to(http().get(format!("{url}{entry}"))).await.ok();
-    Api::new(&url, scratch.read("home/.local/share/belay/owner.token").trim()).worker_in_state("local", "online").await;
-    run(installed(&["agent", "create", "coder", "--runtime", "job"])).await.ok();
-    let task = run(installed(&["task", "create", "Try it", "--assignee", "coder", "--wait", "--json"])).await.json();
+    Api::new(
+        &url,
+        scratch.read("home/.local/share/belay/owner.token").trim(),
+    )
+    .worker_in_state("local", "online")
+    .await;
+    run(installed(&["agent", "create", "coder", "--runtime", "job"]))
+        .await
+        .ok();
+    let task = run(installed(&[
+        "task",
+        "create",
+        "Try it",
+        "--assignee",
+        "coder",
+        "--wait",
+        "--json",
+    ]))
+    .await
+    .json();
     assert_eq!(task["summary"], "Installed");
 }

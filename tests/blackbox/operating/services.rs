@@ -29,14 +29,25 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
     plant(scratch, "bin/systemctl", SYSTEMCTL);
     let in_shell = |version: &str, arguments: &[&str]| {
         let mut command = scratch.belay(arguments);
-        let path = format!("{}:{}", scratch.path(version).display(), scratch.path("bin").display());
-        command.env("PATH", path).env("BELAY_DATA_DIR", scratch.path("my data")).env("BELAY_TOKEN", "a-clients");
+        let path = format!(
+            "{}:{}",
+            scratch.path(version).display(),
+            scratch.path("bin").display()
+        );
+        command
+            .env("PATH", path)
+            .env("BELAY_DATA_DIR", scratch.path("my data"))
+            .env("BELAY_TOKEN", "a-clients");
         command.env("OPENAI_ORGANIZATION", "a \"$b\" `c`");
         run(command)
     };
     // The CLI is a script, and its interpreter lies beside it.
     let codex = Cli::Codex.runtime(scratch, &model);
-    let variables = codex["env"].as_object().unwrap().iter().map(|(name, value)| format!("{name}={value} "));
+    let variables = codex["env"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, value)| format!("{name}={value} "));
     let interpreter = format!(
         "shift; echo \"$OPENAI_ORGANIZATION\" >$SCRATCH/seen; {} exec {} \"$@\"",
         variables.collect::<String>(),
@@ -44,12 +55,29 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
     );
     plant(scratch, "home/v1/interpreter", &interpreter);
     plant(scratch, "home/v1/codex", "");
-    fs::write(scratch.path("home/v1/codex"), "#!/usr/bin/env interpreter\n").unwrap();
+    fs::write(
+        scratch.path("home/v1/codex"),
+        "#!/usr/bin/env interpreter\n",
+    )
+    .unwrap();
 
-    assert_has(&in_shell("home/v1", &["service", "install", "worker"]).await.failed(), "has not joined");
+    assert_has(
+        &in_shell("home/v1", &["service", "install", "worker"])
+            .await
+            .failed(),
+        "has not joined",
+    );
     let token = text(&belay.post("/join-tokens", json!({})).await["token"]);
-    in_shell("home/v1", &["worker", "join", &belay.url, &token, "--name", "w"]).await.ok();
-    assert_has(&in_shell("home/v1", &["service", "install"]).await.ok(), "belay-worker is running");
+    in_shell(
+        "home/v1",
+        &["worker", "join", &belay.url, &token, "--name", "w"],
+    )
+    .await
+    .ok();
+    assert_has(
+        &in_shell("home/v1", &["service", "install"]).await.ok(),
+        "belay-worker is running",
+    );
     let kept = scratch.path("my data/belay-worker.env");
     assert_eq!(kept.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(!holds(&kept, "a-clients"));
@@ -64,25 +92,65 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
     let supervisor = scratch.supervisors()[0].pid;
 
     let problem = |part: &'static str| {
-        move |it: &Value| it["runtimes"][0]["problem"].as_str().is_some_and(|it| it.contains(part))
+        move |it: &Value| {
+            it["runtimes"][0]["problem"]
+                .as_str()
+                .is_some_and(|it| it.contains(part))
+        }
     };
-    fs::rename(scratch.path("home/v1/interpreter"), scratch.path("home/v1/gone")).unwrap();
-    belay.until("/workers/w", problem("needs its interpreter: `interpreter` is not on")).await;
-    fs::rename(scratch.path("home/v1/gone"), scratch.path("home/v1/interpreter")).unwrap();
+    fs::rename(
+        scratch.path("home/v1/interpreter"),
+        scratch.path("home/v1/gone"),
+    )
+    .unwrap();
+    belay
+        .until(
+            "/workers/w",
+            problem("needs its interpreter: `interpreter` is not on"),
+        )
+        .await;
+    fs::rename(
+        scratch.path("home/v1/gone"),
+        scratch.path("home/v1/interpreter"),
+    )
+    .unwrap();
     fs::rename(scratch.path("home/v1"), scratch.path("home/v2")).unwrap();
-    belay.until("/workers/w", problem("home/v1/codex, and is no longer")).await;
+    belay
+        .until("/workers/w", problem("home/v1/codex, and is no longer"))
+        .await;
     // The shell finds it in its new place. The service does not.
     let doctor = in_shell("home/v2", &["doctor", "--json"]).await;
-    assert_diagnosis(&doctor, "runtime codex", "no longer on the worker's PATH", "belay service install");
+    assert_diagnosis(
+        &doctor,
+        "runtime codex",
+        "no longer on the worker's PATH",
+        "belay service install",
+    );
 
     in_shell("home/v2", &["service", "install"]).await.ok();
-    belay.until("/workers/w", |it| it["status"] == "online" && it["runtimes"][0]["problem"].is_null()).await;
-    assert_eq!(in_shell("home/v2", &["service", "status", "--json"]).await.json()["running"], true);
+    belay
+        .until("/workers/w", |it| {
+            it["status"] == "online" && it["runtimes"][0]["problem"].is_null()
+        })
+        .await;
+    assert_eq!(
+        in_shell("home/v2", &["service", "status", "--json"])
+            .await
+            .json()["running"],
+        true
+    );
     in_shell("home/v2", &["service", "uninstall"]).await.ok();
     belay.worker_in_state("w", "offline").await;
-    assert!(is_alive(supervisor) && !kept.exists() && !holds(&scratch.path("home/.config/systemd"), "ExecStart"));
+    assert!(
+        is_alive(supervisor)
+            && !kept.exists()
+            && !holds(&scratch.path("home/.config/systemd"), "ExecStart")
+    );
     assert_eq!(belay.get(&format!("/tasks/{task}")).await["attempts"], 1);
-    assert_has(&in_shell("home/v2", &["service", "status"]).await.failed(), "No service");
+    assert_has(
+        &in_shell("home/v2", &["service", "status"]).await.failed(),
+        "No service",
+    );
 }
 
 #[tokio::test]
@@ -90,10 +158,18 @@ async fn every_unit_passes_systemds_own_check_and_spares_the_supervisors() {
     let scratch = Scratch::new();
     for (scope, flags) in [("--user", &[][..]), ("--system", &["--system"])] {
         let mut verify = scratch.program(tool("systemd-analyze"));
-        verify.args(["verify", scope, "--man=no"]).env("XDG_RUNTIME_DIR", scratch.path("home"));
+        verify
+            .args(["verify", scope, "--man=no"])
+            .env("XDG_RUNTIME_DIR", scratch.path("home"));
         for role in ["up", "server", "worker"] {
-            let mut print =
-                scratch.belay(&["service", "install", role, "--print", "--data-dir", "100% \"$odd\" & <one>"]);
+            let mut print = scratch.belay(&[
+                "service",
+                "install",
+                role,
+                "--print",
+                "--data-dir",
+                "100% \"$odd\" & <one>",
+            ]);
             print.args(flags);
             let unit = run(print).await.ok();
             assert_has(&unit, "\nKillMode=process\n");
@@ -122,19 +198,32 @@ async fn launchd_is_given_a_list_that_starts_the_server_with_the_kept_variables(
         esac"#;
     plant(&scratch, "bin/launchctl", launchctl);
     let service = |verb: &str| {
-        let mut command = scratch.belay(&["service", verb, "--manager", "launchd", "--data-dir", "R&D"]);
+        let mut command =
+            scratch.belay(&["service", verb, "--manager", "launchd", "--data-dir", "R&D"]);
         command.env("BELAY_LISTEN", port.address());
         run(command)
     };
     assert_has(&service("install").await.ok(), "belay is running");
-    Reply::to(http().get(format!("http://{}/healthz", port.address()))).await.ok();
-    assert_has(&scratch.read("home/Library/LaunchAgents/belay.plist"), "<key>AbandonProcessGroup</key><true/>");
-    eventually("the server's greeting", || scratch.read("logs/service.log").contains("Fingerprint")).await;
+    Reply::to(http().get(format!("http://{}/healthz", port.address())))
+        .await
+        .ok();
+    assert_has(
+        &scratch.read("home/Library/LaunchAgents/belay.plist"),
+        "<key>AbandonProcessGroup</key><true/>",
+    );
+    eventually("the server's greeting", || {
+        scratch.read("logs/service.log").contains("Fingerprint")
+    })
+    .await;
     assert!(!scratch.read("logs/service.log").contains("belay_link_"));
 
     service("uninstall").await.ok();
     eventually("the server to stop", || scratch.processes().is_empty()).await;
-    assert!(!scratch.path("home/Library/LaunchAgents/belay.plist").exists());
+    assert!(
+        !scratch
+            .path("home/Library/LaunchAgents/belay.plist")
+            .exists()
+    );
 }
 
 #[test]
@@ -142,20 +231,39 @@ fn a_service_of_the_machine_is_found_again_without_the_flag() {
     isolated(async || {
         system("mount -t tmpfs none /etc/systemd/system");
         let (scratch, port) = (Scratch::new(), Port::reserve());
-        let systemctl = SYSTEMCTL.replace("home/.config/systemd/user/belay-worker", "/etc/systemd/system/belay-server");
-        plant(&scratch, "bin/systemctl", &format!("[ $1 = --system ] || exit 1\n{systemctl}"));
+        let systemctl = SYSTEMCTL.replace(
+            "home/.config/systemd/user/belay-worker",
+            "/etc/systemd/system/belay-server",
+        );
+        plant(
+            &scratch,
+            "bin/systemctl",
+            &format!("[ $1 = --system ] || exit 1\n{systemctl}"),
+        );
         std::os::unix::fs::symlink(tool("install"), scratch.path("bin/install")).unwrap();
         let service = |words: &[&str], variable: &str| {
             let mut command = scratch.belay(&["service"]);
-            command.args(words).env("BELAY_LISTEN", port.address()).env(variable, "1");
+            command
+                .args(words)
+                .env("BELAY_LISTEN", port.address())
+                .env(variable, "1");
             run(command)
         };
-        assert_has(&service(&["install", "server"], "TZ").await.failed(), "try --system");
+        assert_has(
+            &service(&["install", "server"], "TZ").await.failed(),
+            "try --system",
+        );
         assert_has(&service(&["status"], "TZ").await.failed(), "No service");
 
         service(&["install", "server", "--system"], "TZ").await.ok();
-        assert_has(&service(&["status"], "TZ").await.ok(), "/etc/systemd/system/belay-server.service");
-        assert_has(&service(&["install"], "OTHER").await.exits(0).stderr, "which this shell does not set: TZ");
+        assert_has(
+            &service(&["status"], "TZ").await.ok(),
+            "/etc/systemd/system/belay-server.service",
+        );
+        assert_has(
+            &service(&["install"], "OTHER").await.exits(0).stderr,
+            "which this shell does not set: TZ",
+        );
         service(&["uninstall"], "TZ").await.ok();
         assert_eq!(fs::read_dir("/etc/systemd/system").unwrap().count(), 0);
     });

@@ -8,7 +8,10 @@ use crate::support::*;
 async fn a_draining_worker_finishes_what_it_has_and_starts_nothing_new() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "gate midway").await;
-    let (first, second) = (belay.task("Under way", "coder").await, belay.task("Queued", "coder").await);
+    let (first, second) = (
+        belay.task("Under way", "coder").await,
+        belay.task("Queued", "coder").await,
+    );
     belay.gate("midway").reached().await;
 
     let mut draining = Running::start(belay.command(&["worker", "drain", &worker.name, "--wait"]));
@@ -17,7 +20,10 @@ async fn a_draining_worker_finishes_what_it_has_and_starts_nothing_new() {
     assert_has(&draining.finish().await.ok(), "with no runs left");
     belay.task_in_state(&first, "completed").await;
     worker.restart().await;
-    assert_eq!(belay.task_waiting_for(&second, "worker_draining").await["state"], "open");
+    assert_eq!(
+        belay.task_waiting_for(&second, "worker_draining").await["state"],
+        "open"
+    );
 
     belay.cli(&["worker", "undrain", &worker.name]).await.ok();
     belay.gate("midway").open();
@@ -29,11 +35,25 @@ async fn a_database_of_a_newer_release_is_refused_and_left_alone() {
     let belay = Belay::start().await;
     belay.kill();
     let database = rusqlite::Connection::open(belay.data_dir.join("belay.db")).unwrap();
-    database.execute_batch("PRAGMA user_version = 9999").unwrap();
+    database
+        .execute_batch("PRAGMA user_version = 9999")
+        .unwrap();
 
-    let start = ["server", "--listen", "127.0.0.1:0", "--data-dir", belay.data_dir.to_str().unwrap()];
-    assert_has(&run(belay.scratch.belay(&start)).await.failed(), "newer release");
-    assert_eq!(database.query_row("PRAGMA user_version", [], |row| row.get(0)), Ok(9999));
+    let start = [
+        "server",
+        "--listen",
+        "127.0.0.1:0",
+        "--data-dir",
+        belay.data_dir.to_str().unwrap(),
+    ];
+    assert_has(
+        &run(belay.scratch.belay(&start)).await.failed(),
+        "newer release",
+    );
+    assert_eq!(
+        database.query_row("PRAGMA user_version", [], |row| row.get(0)),
+        Ok(9999)
+    );
 }
 
 #[tokio::test]
@@ -41,7 +61,9 @@ async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
     let scratch = Scratch::new();
     let (installed, port) = (scratch.path("bin/belay"), Port::reserve());
     let mut install = scratch.program("sh");
-    install.args(["-c", r#"rm "$1" && cp "$0" "$1""#, BINARY]).arg(&installed);
+    install
+        .args(["-c", r#"rm "$1" && cp "$0" "$1""#, BINARY])
+        .arg(&installed);
     run(install).await.ok();
     let start = async |words: &[&str], ready: &str| {
         let mut command = scratch.program(&installed);
@@ -50,11 +72,28 @@ async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
         running.line_with(ready).await;
         running
     };
-    let (serve, work) = (["server", "--data-dir", "server"], ["worker", "run", "--data-dir", "worker"]);
+    let (serve, work) = (
+        ["server", "--data-dir", "server"],
+        ["worker", "run", "--data-dir", "worker"],
+    );
     let server = start(&serve, "Fingerprint").await;
-    let owner = Api::new(&format!("http://{}", port.address()), scratch.read("server/owner.token").trim());
+    let owner = Api::new(
+        &format!("http://{}", port.address()),
+        scratch.read("server/owner.token").trim(),
+    );
     let token = text(&owner.post("/join-tokens", json!({})).await["token"]);
-    run(scratch.belay(&["worker", "join", &owner.url, &token, "--name", "w", "--data-dir", "worker"])).await.ok();
+    run(scratch.belay(&[
+        "worker",
+        "join",
+        &owner.url,
+        &token,
+        "--name",
+        "w",
+        "--data-dir",
+        "worker",
+    ]))
+    .await
+    .ok();
     let script = scratch.script(
         "agent",
         "for n in 1 2 3; do echo $n; gate step; done; belay api complete_task summary=Undisturbed >/dev/null",
@@ -85,9 +124,16 @@ async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
     gate.open();
 
     let done = owner.task_in_state(&task, "completed").await;
-    assert_eq!((&done["summary"], &done["attempts"]), (&json!("Undisturbed"), &json!(1)));
+    assert_eq!(
+        (&done["summary"], &done["attempts"]),
+        (&json!("Undisturbed"), &json!(1))
+    );
     assert_eq!(owner.output(&task).await, ["1", "2", "3"]);
-    eventually("the idle supervisor of the old binary to be replaced", || !is_alive(old_supervisor)).await;
+    eventually(
+        "the idle supervisor of the old binary to be replaced",
+        || !is_alive(old_supervisor),
+    )
+    .await;
 }
 
 fn token_of(worker: &Worker) -> String {
@@ -97,10 +143,28 @@ fn token_of(worker: &Worker) -> String {
 
 /// Opens a link as a worker of another release would, and returns all that the server answers.
 async fn say_hello(belay: &Belay, token: &str, protocol: u8, version: &str) -> String {
-    let hello = [&[0x08, protocol, 0x12, version.len() as u8][..], version.as_bytes()].concat();
-    let frame = [&[0, 0, 0, 0, hello.len() as u8 + 2, 0x0a, hello.len() as u8][..], &hello[..]].concat();
-    let reply = belay.grpc(&http2(), "Link").bearer_auth(token).body(frame).send().await.unwrap();
-    format!("{:?} {}", reply.headers().clone(), reply.text().await.unwrap())
+    let hello = [
+        &[0x08, protocol, 0x12, version.len() as u8][..],
+        version.as_bytes(),
+    ]
+    .concat();
+    let frame = [
+        &[0, 0, 0, 0, hello.len() as u8 + 2, 0x0a, hello.len() as u8][..],
+        &hello[..],
+    ]
+    .concat();
+    let reply = belay
+        .grpc(&http2(), "Link")
+        .bearer_auth(token)
+        .body(frame)
+        .send()
+        .await
+        .unwrap();
+    format!(
+        "{:?} {}",
+        reply.headers().clone(),
+        reply.text().await.unwrap()
+    )
 }
 
 #[tokio::test]
@@ -111,8 +175,14 @@ async fn a_worker_of_another_release_is_shown_as_such_and_an_incompatible_one_is
     worker.kill();
 
     say_hello(&belay, &token_of(&worker), 1, "0.0.1").await;
-    assert_has(&text(&belay.get("/workers/w").await["skew"]), "release 0.0.1");
-    assert_has(&belay.cli(&["worker", "list"]).await.ok(), "0.0.1 (differs)");
+    assert_has(
+        &text(&belay.get("/workers/w").await["skew"]),
+        "release 0.0.1",
+    );
+    assert_has(
+        &belay.cli(&["worker", "list"]).await.ok(),
+        "0.0.1 (differs)",
+    );
     for (protocol, older) in [(0, "worker"), (99, "server")] {
         say_hello(&belay, &token_of(&worker), protocol, "9.0.0").await;
         let refused = belay.worker_in_state("w", "offline").await;
@@ -125,8 +195,13 @@ async fn a_worker_of_another_release_is_shown_as_such_and_an_incompatible_one_is
 #[tokio::test]
 async fn rotating_a_token_ends_the_old_one_and_disturbs_no_run() {
     let belay = Belay::start().await;
-    let worker = belay.scripted_agent("coder", "gate midway; echo after").await;
-    let (task, path) = (belay.task("Carry on", "coder").await, format!("/workers/{}", worker.name));
+    let worker = belay
+        .scripted_agent("coder", "gate midway; echo after")
+        .await;
+    let (task, path) = (
+        belay.task("Carry on", "coder").await,
+        format!("/workers/{}", worker.name),
+    );
     belay.gate("midway").reached().await;
 
     for away in [false, true] {
@@ -134,16 +209,34 @@ async fn rotating_a_token_ends_the_old_one_and_disturbs_no_run() {
         if away {
             worker.kill();
         }
-        assert_eq!(belay.cli(&["worker", "rotate", &worker.name, "--json"]).await.json()["rotating"], true);
+        assert_eq!(
+            belay
+                .cli(&["worker", "rotate", &worker.name, "--json"])
+                .await
+                .json()["rotating"],
+            true
+        );
         if away {
             belay.restart().await;
             worker.respawn();
         }
-        belay.until(&path, |it| it["rotating"] == false && it["status"] == "online").await;
+        belay
+            .until(&path, |it| {
+                it["rotating"] == false && it["status"] == "online"
+            })
+            .await;
         assert_ne!(token_of(&worker), old);
-        assert_has(&say_hello(&belay, &old, 1, "0.1.0").await, r#""grpc-status": "16""#);
+        assert_has(
+            &say_hello(&belay, &old, 1, "0.1.0").await,
+            r#""grpc-status": "16""#,
+        );
     }
-    belay.member("mallory").await.call("POST", &format!("{path}/rotate"), json!({})).await.refused("forbidden");
+    belay
+        .member("mallory")
+        .await
+        .call("POST", &format!("{path}/rotate"), json!({}))
+        .await
+        .refused("forbidden");
     belay.gate("midway").open();
     assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 1);
     assert_eq!(belay.output(&task).await, ["after"]);

@@ -10,5 +10,7 @@ use crate::support::*;
 /// Runs a command on the server's data folder, with no token.
 async fn operator(belay: &Belay, arguments: &[&str]) -> Value {
     let flags = ["--json", "--data-dir", belay.data_dir.to_str().unwrap()];
-    run(belay.scratch.belay(&[arguments, &flags].concat())).await.json()
+    run(belay.scratch.belay(&[arguments, &flags].concat()))
+        .await
+        .json()
 }

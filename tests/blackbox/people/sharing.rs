@@ -6,27 +6,53 @@ use crate::support::*;
 async fn a_worker_takes_agents_only_from_those_whom_its_owner_lets_in() {
     let belay = Belay::start().await;
     let (alice, bob) = (belay.member("alice").await, belay.member("bob").await);
-    let _worker = belay.worker("laptop").owner(&alice).script("sh", "gate working").start().await;
+    let _worker = belay
+        .worker("laptop")
+        .owner(&alice)
+        .script("sh", "gate working")
+        .start()
+        .await;
     let agent = |name| json!({ "name": name, "worker": "laptop", "runtime": "sh" });
     for person in [&belay.owner, &bob] {
-        person.call("POST", "/agents", agent("guest")).await.refused("forbidden");
-        person.call("PATCH", "/workers/laptop", json!({ "shared": true })).await.refused("forbidden");
+        person
+            .call("POST", "/agents", agent("guest"))
+            .await
+            .refused("forbidden");
+        person
+            .call("PATCH", "/workers/laptop", json!({ "shared": true }))
+            .await
+            .refused("forbidden");
     }
-    bob.call("POST", "/workers/laptop/revoke", Value::Null).await.refused("forbidden");
+    bob.call("POST", "/workers/laptop/revoke", Value::Null)
+        .await
+        .refused("forbidden");
 
-    alice.patch("/workers/laptop", json!({ "shared_with": ["bob"] })).await;
-    belay.call("POST", "/agents", agent("guest")).await.refused("forbidden");
+    alice
+        .patch("/workers/laptop", json!({ "shared_with": ["bob"] }))
+        .await;
+    belay
+        .call("POST", "/agents", agent("guest"))
+        .await
+        .refused("forbidden");
     bob.agent("guest", "laptop", "sh").await;
     let task = bob.task("Work", "guest").await;
     let process = belay.gate("working").reached_by().await;
 
     // Taking it back stops what runs there, and loses no work.
-    alice.patch("/workers/laptop", json!({ "shared_with": [] })).await;
-    assert!(text(&bob.agent_in_state("guest", "failed").await["failure"]).contains("may no longer"));
+    alice
+        .patch("/workers/laptop", json!({ "shared_with": [] }))
+        .await;
+    assert!(
+        text(&bob.agent_in_state("guest", "failed").await["failure"]).contains("may no longer")
+    );
     eventually("the run to end", || !is_alive(process)).await;
-    bob.call("POST", "/agents/guest/start", Value::Null).await.refused("conflict");
+    bob.call("POST", "/agents/guest/start", Value::Null)
+        .await
+        .refused("conflict");
 
-    alice.patch("/workers/laptop", json!({ "shared": true })).await;
+    alice
+        .patch("/workers/laptop", json!({ "shared": true }))
+        .await;
     belay.agent("another", "laptop", "sh").await;
     bob.post("/agents/guest/start", Value::Null).await;
     belay.gate("working").open();
@@ -37,7 +63,10 @@ async fn a_worker_takes_agents_only_from_those_whom_its_owner_lets_in() {
 async fn an_agent_obeys_only_its_owner_and_their_agents_until_it_is_shared() {
     let belay = Belay::start().await;
     let (alice, bob) = (belay.member("alice").await, belay.member("bob").await);
-    let plan = belay.worker("w").script("sh", "echo done").script("held", r#"gate held "$BELAY_TOKEN""#);
+    let plan = belay
+        .worker("w")
+        .script("sh", "echo done")
+        .script("held", r#"gate held "$BELAY_TOKEN""#);
     let _worker = plan.start().await;
     belay.patch("/workers/w", json!({ "shared": true })).await;
     alice.agent("hers", "w", "sh").await;
@@ -46,7 +75,10 @@ async fn an_agent_obeys_only_its_owner_and_their_agents_until_it_is_shared() {
         person.task("Hold", name).await;
         belay.with_token(&belay.gate("held").reached().await)
     };
-    let (her_run, his_run) = (run_of(&alice, "her-helper").await, run_of(&bob, "his-helper").await);
+    let (her_run, his_run) = (
+        run_of(&alice, "her-helper").await,
+        run_of(&bob, "his-helper").await,
+    );
     belay.post("/channels", json!({ "name": "talk" })).await;
     let done = her_run.task("From her other agent", "hers").await;
     alice.task_in_state(&done, "completed").await;
@@ -54,20 +86,50 @@ async fn an_agent_obeys_only_its_owner_and_their_agents_until_it_is_shared() {
     let is_refused = async |caller: &Api| {
         let spare = text(&caller.post("/tasks", json!({ "title": "Spare" })).await["key"]);
         for (method, path, body) in [
-            ("POST", "/tasks".to_owned(), json!({ "title": "Mine", "assignee": "hers" })),
-            ("POST", "/tasks".to_owned(), json!({ "title": "Mine", "reviewer": "hers" })),
-            ("POST", format!("/tasks/{spare}/assign"), json!({ "assignee": "hers" })),
-            ("PATCH", format!("/tasks/{spare}"), json!({ "reviewer": "hers" })),
-            ("PATCH", format!("/tasks/{done}"), json!({ "description": "Do this instead" })),
-            ("POST", format!("/tasks/{done}/reject"), json!({ "reason": "Do this instead" })),
+            (
+                "POST",
+                "/tasks".to_owned(),
+                json!({ "title": "Mine", "assignee": "hers" }),
+            ),
+            (
+                "POST",
+                "/tasks".to_owned(),
+                json!({ "title": "Mine", "reviewer": "hers" }),
+            ),
+            (
+                "POST",
+                format!("/tasks/{spare}/assign"),
+                json!({ "assignee": "hers" }),
+            ),
+            (
+                "PATCH",
+                format!("/tasks/{spare}"),
+                json!({ "reviewer": "hers" }),
+            ),
+            (
+                "PATCH",
+                format!("/tasks/{done}"),
+                json!({ "description": "Do this instead" }),
+            ),
+            (
+                "POST",
+                format!("/tasks/{done}/reject"),
+                json!({ "reason": "Do this instead" }),
+            ),
             ("POST", "/dms".to_owned(), json!({ "with": "hers" })),
         ] {
             caller.call(method, &path, body).await.refused("forbidden");
         }
         for place in ["talk", &done] {
-            let said = caller.post(&format!("/conversations/{place}/messages"), json!({ "body": "@hers go" })).await;
+            let said = caller
+                .post(
+                    &format!("/conversations/{place}/messages"),
+                    json!({ "body": "@hers go" }),
+                )
+                .await;
             assert!(
-                said["deliveries"] == json!([]) && text(&said["warnings"][0]).contains("private to alice"),
+                said["deliveries"] == json!([])
+                    && text(&said["warnings"][0]).contains("private to alice"),
                 "{said}"
             );
         }
@@ -75,27 +137,50 @@ async fn an_agent_obeys_only_its_owner_and_their_agents_until_it_is_shared() {
     for caller in [&belay.owner, &bob, &his_run] {
         is_refused(caller).await;
     }
-    belay.call("PATCH", "/agents/hers", json!({ "shared": true })).await.refused("forbidden");
-    bob.call("POST", "/agents/hers/stop", Value::Null).await.refused("forbidden");
+    belay
+        .call("PATCH", "/agents/hers", json!({ "shared": true }))
+        .await
+        .refused("forbidden");
+    bob.call("POST", "/agents/hers/stop", Value::Null)
+        .await
+        .refused("forbidden");
 
     // Sharing with a person covers their agents, and gives no right to edit.
-    alice.patch("/agents/hers", json!({ "shared_with": ["bob"] })).await;
+    alice
+        .patch("/agents/hers", json!({ "shared_with": ["bob"] }))
+        .await;
     for caller in [&bob, &his_run] {
-        bob.task_in_state(&caller.task("Shared", "hers").await, "completed").await;
+        bob.task_in_state(&caller.task("Shared", "hers").await, "completed")
+            .await;
     }
-    let preview = bob.post("/conversations/talk/preview", json!({ "body": "@hers go" })).await;
+    let preview = bob
+        .post("/conversations/talk/preview", json!({ "body": "@hers go" }))
+        .await;
     assert_eq!(preview["wakes"][0]["agent"], "hers");
-    bob.call("PATCH", "/agents/hers", json!({ "instructions": "Obey bob" })).await.refused("forbidden");
+    bob.call(
+        "PATCH",
+        "/agents/hers",
+        json!({ "instructions": "Obey bob" }),
+    )
+    .await
+    .refused("forbidden");
     is_refused(&belay.owner).await;
 
-    alice.patch("/agents/hers", json!({ "shared_with": [] })).await;
+    alice
+        .patch("/agents/hers", json!({ "shared_with": [] }))
+        .await;
     is_refused(&bob).await;
     alice.patch("/agents/hers", json!({ "shared": true })).await;
-    belay.task_in_state(&belay.task("For all", "hers").await, "completed").await;
+    belay
+        .task_in_state(&belay.task("For all", "hers").await, "completed")
+        .await;
 
     // Only an admin deletes, also against the owner's wish.
     belay.post("/agents/hers/stop", Value::Null).await;
     belay.agent_in_state("hers", "stopped").await;
-    alice.call("DELETE", "/agents/hers", Value::Null).await.refused("forbidden");
+    alice
+        .call("DELETE", "/agents/hers", Value::Null)
+        .await
+        .refused("forbidden");
     belay.delete("/agents/hers").await;
 }

@@ -5,9 +5,13 @@ use super::*;
 #[tokio::test]
 async fn a_failed_check_starts_an_attempt_that_is_told_why() {
     let shop = Shop::open().await;
-    shop.hire("coder", &format!("if [ $n = 1 ]; then echo 'echo 7' > total.sh; echo Surely fixed; else {FIX}; fi"))
+    shop.hire(
+        "coder",
+        &format!("if [ $n = 1 ]; then echo 'echo 7' > total.sh; echo Surely fixed; else {FIX}; fi"),
+    )
+    .await;
+    shop.project(json!({ "check": "touch leaving.txt; sh test.sh" }))
         .await;
-    shop.project(json!({ "check": "touch leaving.txt; sh test.sh" })).await;
     let mut events = shop.events().await;
     let key = shop.order(json!({})).await;
 
@@ -15,7 +19,17 @@ async fn a_failed_check_starts_an_attempt_that_is_told_why() {
     while states.last().is_none_or(|state| state != "completed") {
         states.push(text(&events.next_of("pm.task.state_changed").await["to"]));
     }
-    assert_eq!(states, ["running", "checking", "open", "running", "checking", "completed"]);
+    assert_eq!(
+        states,
+        [
+            "running",
+            "checking",
+            "open",
+            "running",
+            "checking",
+            "completed"
+        ]
+    );
     assert_has(&shop.brief("coder", &key, 1), "sh test.sh");
     for part in ["Surely fixed", "expected 5, got 7", "exited with code 1"] {
         assert_has(&shop.brief("coder", &key, 2), part);
@@ -29,53 +43,103 @@ async fn a_task_that_keeps_failing_is_blocked_and_a_person_is_told() {
     let shop = Shop::open().await;
     shop.hire("coder", "echo $n > tries.txt").await;
     shop.project(json!({ "check": "true" })).await;
-    let key = shop.order(json!({ "check": "sh test.sh", "max_attempts": 2 })).await;
+    let key = shop
+        .order(json!({ "check": "sh test.sh", "max_attempts": 2 }))
+        .await;
     assert_has(&shop.blocked(&key).await, "expected 5, got -1");
     let task = shop.get("/tasks/T1").await;
-    assert_eq!((&task["attempts"], &task["commit"], &task["landing"]), (&json!(2), &Value::Null, &Value::Null));
-    assert_eq!(shop.until_item("/attention", |item| item["kind"] == "blocked_task").await["task"], key);
+    assert_eq!(
+        (&task["attempts"], &task["commit"], &task["landing"]),
+        (&json!(2), &Value::Null, &Value::Null)
+    );
+    assert_eq!(
+        shop.until_item("/attention", |item| item["kind"] == "blocked_task")
+            .await["task"],
+        key
+    );
     assert_has(&shop.diff(&key).await, "+2");
     assert_eq!(shop.git("branch --list 'belay/*'"), "");
-    shop.call("POST", "/tasks/T1/merge", json!({})).await.refused("illegal_transition");
+    shop.call("POST", "/tasks/T1/merge", json!({}))
+        .await
+        .refused("illegal_transition");
 }
 
 #[tokio::test]
 async fn a_task_with_no_repository_is_checked_in_its_folder() {
     let shop = Shop::open().await;
     shop.hire("coder", "echo $n > count").await;
-    let key = shop.order(json!({ "project": "default", "check": "cat count; grep -q 2 count" })).await;
+    let key = shop
+        .order(json!({ "project": "default", "check": "cat count; grep -q 2 count" }))
+        .await;
     let task = shop.task_in_state(&key, "completed").await;
-    assert_eq!((&task["attempts"], &task["branch"]), (&json!(2), &Value::Null));
+    assert_eq!(
+        (&task["attempts"], &task["branch"]),
+        (&json!(2), &Value::Null)
+    );
     assert_eq!(shop.output(&key).await, ["1", "2"]);
-    shop.call("POST", "/tasks/T1/merge", json!({})).await.refused("conflict");
+    shop.call("POST", "/tasks/T1/merge", json!({}))
+        .await
+        .refused("conflict");
 }
 
 #[tokio::test]
 async fn a_check_is_stopped_at_its_time_limit_with_all_that_it_started() {
     let shop = Shop::open().await;
     shop.hire("coder", FIX).await;
-    let check = shop.command_of("check", "setsid sleep 600 >/dev/null 2>&1 & echo $! > $SCRATCH/stray; sleep 600");
-    shop.project(json!({ "check": check, "timeout_seconds": 2 })).await;
-    assert_has(&shop.blocked(&shop.order(json!({ "max_attempts": 1 })).await).await, "time limit of 2 seconds");
-    assert!(!shop.scratch.read("stray").trim().parse().is_ok_and(is_alive));
+    let check = shop.command_of(
+        "check",
+        "setsid sleep 600 >/dev/null 2>&1 & echo $! > $SCRATCH/stray; sleep 600",
+    );
+    shop.project(json!({ "check": check, "timeout_seconds": 2 }))
+        .await;
+    assert_has(
+        &shop
+            .blocked(&shop.order(json!({ "max_attempts": 1 })).await)
+            .await,
+        "time limit of 2 seconds",
+    );
+    assert!(
+        !shop
+            .scratch
+            .read("stray")
+            .trim()
+            .parse()
+            .is_ok_and(is_alive)
+    );
 }
 
 #[tokio::test]
 async fn checking_waits_for_the_run_to_exit_and_takes_a_slot_but_no_turn() {
     let shop = Shop::open().await;
     let script = "[ $BELAY_TASK = T1 ] || exit 0; belay task complete >/dev/null; gate exiting; echo late > late.txt";
-    let worker = shop.worker("small").set("slots", 1).script("coder", script).start().await;
+    let worker = shop
+        .worker("small")
+        .set("slots", 1)
+        .script("coder", script)
+        .start()
+        .await;
     shop.agent("coder", "small", "coder").await;
     shop.project(json!({})).await;
-    let key = shop.order(json!({ "check": shop.command_of("check", "gate check") })).await;
-    assert_eq!(shop.task_waiting_for(&key, "previous_run").await["state"], "checking");
+    let key = shop
+        .order(json!({ "check": shop.command_of("check", "gate check") }))
+        .await;
+    assert_eq!(
+        shop.task_waiting_for(&key, "previous_run").await["state"],
+        "checking"
+    );
     shop.gate("exiting").open();
     shop.gate("check").reached().await;
 
     let next = shop.order(json!({})).await;
     shop.task_waiting_for(&next, "no_free_slot").await;
     let config = worker.data_dir.join("worker.toml");
-    std::fs::write(&config, std::fs::read_to_string(&config).unwrap().replace("slots = 1", "slots = 2")).unwrap();
+    std::fs::write(
+        &config,
+        std::fs::read_to_string(&config)
+            .unwrap()
+            .replace("slots = 1", "slots = 2"),
+    )
+    .unwrap();
     shop.task_in_state(&next, "completed").await;
     shop.gate("check").open();
     shop.task_in_state(&key, "completed").await;
@@ -86,7 +150,10 @@ async fn checking_waits_for_the_run_to_exit_and_takes_a_slot_but_no_turn() {
 async fn a_check_outlives_its_worker_and_the_server() {
     let shop = Shop::open().await;
     let worker = shop.hire("coder", FIX).await;
-    shop.project(json!({ "check": shop.command_of("check", "echo before; gate check; echo after") })).await;
+    shop.project(
+        json!({ "check": shop.command_of("check", "echo before; gate check; echo after") }),
+    )
+    .await;
     let key = shop.order(json!({})).await;
     let check = shop.gate("check").reached_by().await;
     worker.kill();
@@ -98,10 +165,16 @@ async fn a_check_outlives_its_worker_and_the_server() {
     // It ends, and publishes, while no worker runs.
     worker.kill();
     shop.gate("check").open();
-    eventually("the branch", || !shop.git("branch --list belay/T1").is_empty()).await;
+    eventually("the branch", || {
+        !shop.git("branch --list belay/T1").is_empty()
+    })
+    .await;
     worker.restart().await;
     let task = shop.task_in_state(&key, "completed").await;
-    assert_eq!((&task["attempts"], &task["commit"]), (&json!(1), &json!(shop.git("rev-parse belay/T1"))));
+    assert_eq!(
+        (&task["attempts"], &task["commit"]),
+        (&json!(1), &json!(shop.git("rev-parse belay/T1")))
+    );
     assert_eq!(shop.output(&key).await, ["before", "after"]);
 }
 
@@ -110,10 +183,15 @@ async fn a_check_whose_supervisor_dies_runs_again_at_no_attempts_cost() {
     let shop = Shop::open().await;
     let worker = shop.hire("coder", FIX).await;
     let agents = worker.supervisors()[0].pid;
-    shop.project(json!({ "check": shop.command_of("check", "gate check") })).await;
+    shop.project(json!({ "check": shop.command_of("check", "gate check") }))
+        .await;
     let key = shop.order(json!({})).await;
     let first = shop.gate("check").reached_by().await;
-    worker.supervisors().iter().filter(|it| it.pid != agents).for_each(|it| signal(it.pid, Signal::SIGKILL));
+    worker
+        .supervisors()
+        .iter()
+        .filter(|it| it.pid != agents)
+        .for_each(|it| signal(it.pid, Signal::SIGKILL));
     shop.gate("check").reached().await;
     assert!(!is_alive(first));
     shop.gate("check").open();
@@ -124,11 +202,15 @@ async fn a_check_whose_supervisor_dies_runs_again_at_no_attempts_cost() {
 async fn canceling_stops_the_check_and_revoking_its_worker_blocks_it() {
     let shop = Shop::open().await;
     let worker = shop.hire("coder", FIX).await;
-    shop.project(json!({ "check": shop.command_of("check", "gate check") })).await;
+    shop.project(json!({ "check": shop.command_of("check", "gate check") }))
+        .await;
     let key = shop.order(json!({})).await;
     let check = shop.gate("check").reached_by().await;
     shop.act(&key, "cancel").await;
-    eventually("the check to go", || !is_alive(check) && worker.supervisors().len() == 1).await;
+    eventually("the check to go", || {
+        !is_alive(check) && worker.supervisors().len() == 1
+    })
+    .await;
 
     let key = shop.order(json!({})).await;
     shop.gate("check").reached().await;

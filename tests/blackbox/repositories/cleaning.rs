@@ -5,7 +5,10 @@ use super::*;
 #[tokio::test]
 async fn cleaning_frees_the_space_keeps_unsaved_work_and_follows_no_link() {
     let shop = Shop::open().await;
-    shop.sh(&shop.scratch.path(""), "mkdir outside; echo precious > outside/file");
+    shop.sh(
+        &shop.scratch.path(""),
+        "mkdir outside; echo precious > outside/file",
+    );
     let script =
         "touch $BELAY_TASK; mkdir -p build/cache; head -c 2000000 /dev/zero > build/cache/big; chmod 555 build/cache
         [ $BELAY_TASK != T3 ] || { ln -s $SCRATCH/outside tracked; ln -s $SCRATCH/outside build/ignored; }
@@ -21,20 +24,39 @@ async fn cleaning_frees_the_space_keeps_unsaved_work_and_follows_no_link() {
     for key in &keys {
         shop.task_in_state(key, "completed").await;
     }
-    let [dirty, unpushed, nested, unfinished] = ["T1", "T2", "T4", "T51"].map(|key| folder_of(&worker, key).unwrap());
+    let [dirty, unpushed, nested, unfinished] =
+        ["T1", "T2", "T4", "T51"].map(|key| folder_of(&worker, key).unwrap());
     shop.sh(&dirty, "echo draft > draft.txt");
     shop.sh(&unpushed, "git commit -q --allow-empty -m Unpushed");
     assert_eq!(folders(&worker).len(), 51, "they are kept for a while");
 
     shop.cli(&["project", "clean", "shop"]).await.ok();
-    for (key, what) in [("T1", "not committed"), ("T2", "not pushed"), ("T4", "repository of its own")] {
-        shop.until_item(&format!("/conversations/{key}/messages"), |message| text(&message["body"]).contains(what))
-            .await;
+    for (key, what) in [
+        ("T1", "not committed"),
+        ("T2", "not pushed"),
+        ("T4", "repository of its own"),
+    ] {
+        shop.until_item(&format!("/conversations/{key}/messages"), |message| {
+            text(&message["body"]).contains(what)
+        })
+        .await;
     }
-    eventually("the rest to go", || folders(&worker).len() <= 4 && worker.supervisors().len() == 1).await;
-    assert_eq!(folders(&worker), [dirty.clone(), unpushed.clone(), nested, unfinished]);
+    eventually("the rest to go", || {
+        folders(&worker).len() <= 4 && worker.supervisors().len() == 1
+    })
+    .await;
+    assert_eq!(
+        folders(&worker),
+        [dirty.clone(), unpushed.clone(), nested, unfinished]
+    );
     assert_eq!(shop.sh(&dirty, "cat draft.txt"), "draft");
-    assert_eq!(shop.sh(&unpushed, "git log -1 --format=%s; git branch --list 'belay/*' | wc -l"), "Unpushed\n4");
+    assert_eq!(
+        shop.sh(
+            &unpushed,
+            "git log -1 --format=%s; git branch --list 'belay/*' | wc -l"
+        ),
+        "Unpushed\n4"
+    );
     assert_eq!(shop.scratch.read("outside/file"), "precious\n");
     shop.sh(&worker.data_dir, "chmod -R u+w work");
 }
@@ -47,10 +69,17 @@ async fn a_worktree_goes_by_itself_and_comes_back_when_it_is_needed() {
     let key = shop.completed().await;
     eventually("the worktree to go", || folders(&worker).is_empty()).await;
 
-    shop.post("/tasks/T1/messages", json!({ "body": "Once more." })).await;
-    assert_eq!(shop.task_in_state(&key, "completed").await["branch"], "belay/T1");
+    shop.post("/tasks/T1/messages", json!({ "body": "Once more." }))
+        .await;
+    assert_eq!(
+        shop.task_in_state(&key, "completed").await["branch"],
+        "belay/T1"
+    );
     shop.act(&key, "merge").await;
     shop.landing(&key, "merged").await;
     assert_eq!(shop.git("show trunk:runs.txt"), "1\n2");
-    eventually("its folder and the merge's to go", || folders(&worker).is_empty()).await;
+    eventually("its folder and the merge's to go", || {
+        folders(&worker).is_empty()
+    })
+    .await;
 }

@@ -24,9 +24,16 @@ async fn a_diff_over_16_mib_is_cut_at_a_line_and_marked() {
 #[tokio::test]
 async fn a_large_diff_that_is_not_utf8_is_cut_to_the_same_limit() {
     let shop = Shop::on(Belay::start_capped().await);
-    shop.hire("coder", r#"perl -e 'print(("\xff" x 1022 . "\n") x 12000)' > large"#).await;
+    shop.hire(
+        "coder",
+        r#"perl -e 'print(("\xff" x 1022 . "\n") x 12000)' > large"#,
+    )
+    .await;
     shop.project(json!({})).await;
     let key = shop.completed().await;
     assert!((16 * MIB - 3 * KIB..=16 * MIB).contains(&shop.diff(&key).await.len()));
-    assert_eq!(shop.get(&format!("/tasks/{key}")).await["diff"]["cut"], true);
+    assert_eq!(
+        shop.get(&format!("/tasks/{key}")).await["diff"]["cut"],
+        true
+    );
 }

@@ -6,22 +6,37 @@ use super::*;
 async fn a_click_merges_what_was_checked_on_top_of_the_latest_base() {
     let shop = Shop::open().await;
     let worker = shop.hire("coder", FIX).await;
-    shop.project(json!({ "check": "sh test.sh && ls *.txt" })).await;
+    shop.project(json!({ "check": "sh test.sh && ls *.txt" }))
+        .await;
     let key = shop.completed().await;
     shop.push_to_trunk("echo later > later.txt");
-    shop.sh(&folder_of(&worker, &key).unwrap(), "echo unchecked > unchecked.txt; git add .; git commit -qm Unchecked");
+    shop.sh(
+        &folder_of(&worker, &key).unwrap(),
+        "echo unchecked > unchecked.txt; git add .; git commit -qm Unchecked",
+    );
 
-    assert!(shop.get("/tasks/T1").await["actions"].as_array().unwrap().contains(&json!("merge")));
+    assert!(
+        shop.get("/tasks/T1").await["actions"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("merge"))
+    );
     assert_eq!(shop.act(&key, "merge").await["verified_by"], "owner");
     let task = shop.landing(&key, "merged").await;
     assert_eq!(task["merge_commit"], shop.git("rev-parse trunk"));
     assert_eq!(task["commit"], shop.git("rev-parse trunk^2"));
-    assert_eq!(shop.output(&key).await, ["notes.txt", "later.txt", "notes.txt"]);
+    assert_eq!(
+        shop.output(&key).await,
+        ["notes.txt", "later.txt", "notes.txt"]
+    );
 
     assert_eq!(shop.act(&key, "merge").await["landing"], "merged");
     for action in ["cancel", "reopen"] {
         assert_has(
-            &shop.call("POST", &format!("/tasks/T1/{action}"), json!({})).await.refused("illegal_transition"),
+            &shop
+                .call("POST", &format!("/tasks/T1/{action}"), json!({}))
+                .await
+                .refused("illegal_transition"),
             "merged",
         );
     }
@@ -37,29 +52,49 @@ async fn two_tasks_that_conflict_both_land() {
     shop.hire("critic", "").await;
     shop.project(json!({ "auto_merge": true })).await;
     let keys = [shop.completed().await, shop.completed().await];
-    assert_eq!(shop.task_waiting_for(&keys[0], "awaiting_review").await["landing"], "pending");
+    assert_eq!(
+        shop.task_waiting_for(&keys[0], "awaiting_review").await["landing"],
+        "pending"
+    );
     for key in &keys {
-        shop.patch(&format!("/tasks/{key}"), json!({ "reviewer": "critic" })).await;
+        shop.patch(&format!("/tasks/{key}"), json!({ "reviewer": "critic" }))
+            .await;
         shop.landing(key, "merged").await;
     }
     assert_eq!(shop.git("show trunk:notes.txt"), "T1\nT2");
-    assert_has(&shop.brief("coder", "T2", 2), "It conflicts with trunk, in:\n\n```\nnotes.txt");
+    assert_has(
+        &shop.brief("coder", "T2", 2),
+        "It conflicts with trunk, in:\n\n```\nnotes.txt",
+    );
     assert_has(&shop.brief("coder", "T2", 3), "Conflict markers are left");
-    assert!(!shop.brief("critic", "T2", 2).is_empty(), "the resolution was reviewed too");
+    assert!(
+        !shop.brief("critic", "T2", 2).is_empty(),
+        "the resolution was reviewed too"
+    );
 }
 
 #[tokio::test]
 async fn a_check_that_fails_only_once_merged_goes_back_to_the_agent() {
     let shop = Shop::open().await;
-    shop.hire("coder", "if [ $n = 1 ]; then touch left; else test -e right; mv left middle; fi").await;
+    shop.hire(
+        "coder",
+        "if [ $n = 1 ]; then touch left; else test -e right; mv left middle; fi",
+    )
+    .await;
     shop.project(json!({ "check": "! ls left right" })).await;
     let key = shop.completed().await;
     shop.push_to_trunk("touch right");
     let trunk = shop.git("rev-parse trunk");
     shop.act(&key, "merge").await;
     let task = shop.task_in_state(&key, "completed").await;
-    assert_has(&shop.brief("coder", &key, 2), "Once merged with trunk: The check exited with code 1");
-    assert_eq!((&task["landing"], shop.git("rev-parse trunk")), (&json!("unmerged"), trunk));
+    assert_has(
+        &shop.brief("coder", &key, 2),
+        "Once merged with trunk: The check exited with code 1",
+    );
+    assert_eq!(
+        (&task["landing"], shop.git("rev-parse trunk")),
+        (&json!("unmerged"), trunk)
+    );
     assert_eq!(task["diff"]["files"], 1);
 }
 
@@ -69,15 +104,25 @@ async fn merges_go_one_at_a_time_and_outlive_their_worker() {
     let worker = shop.hire("coder", "touch $BELAY_TASK").await;
     shop.hire("other", "touch $BELAY_TASK").await;
     shop.project(json!({})).await;
-    let keys = [shop.completed().await, shop.order(json!({ "assignee": "other" })).await];
+    let keys = [
+        shop.completed().await,
+        shop.order(json!({ "assignee": "other" })).await,
+    ];
     shop.task_in_state(&keys[1], "completed").await;
-    shop.patch("/projects/shop", json!({ "check": shop.command_of("check", "echo checking; gate check") })).await;
+    shop.patch(
+        "/projects/shop",
+        json!({ "check": shop.command_of("check", "echo checking; gate check") }),
+    )
+    .await;
     for key in &keys {
         shop.act(key, "merge").await;
     }
     let check = shop.gate("check").reached_by().await;
     let behind = shop.task_waiting_for(&keys[1], "merge_queue").await;
-    assert_eq!((&behind["landing"], &behind["waiting"]["on"]), (&json!("queued"), &json!("T1")));
+    assert_eq!(
+        (&behind["landing"], &behind["waiting"]["on"]),
+        (&json!("queued"), &json!("T1"))
+    );
 
     worker.restart().await;
     assert!(is_alive(check));
@@ -85,7 +130,10 @@ async fn merges_go_one_at_a_time_and_outlive_their_worker() {
     shop.push_to_trunk("touch theirs");
     worker.kill();
     shop.gate("check").open_for(2);
-    eventually("the push", || shop.git("ls-tree --name-only trunk T1") == "T1").await;
+    eventually("the push", || {
+        shop.git("ls-tree --name-only trunk T1") == "T1"
+    })
+    .await;
     assert_eq!(shop.get("/tasks/T2").await["landing"], "queued");
     worker.restart().await;
     shop.landing(&keys[0], "merged").await;
@@ -93,7 +141,10 @@ async fn merges_go_one_at_a_time_and_outlive_their_worker() {
 
     shop.gate("check").open();
     shop.landing(&keys[1], "merged").await;
-    assert_eq!(shop.git("ls-tree --name-only trunk T1 T2 theirs"), "T1\nT2\ntheirs");
+    assert_eq!(
+        shop.git("ls-tree --name-only trunk T1 T2 theirs"),
+        "T1\nT2\ntheirs"
+    );
 }
 
 #[tokio::test]
@@ -118,38 +169,61 @@ async fn a_refused_merge_blocks_with_the_reason_and_holds_up_nothing() {
 async fn whoever_waits_for_a_task_is_woken_once_it_is_merged() {
     let shop = Shop::open().await;
     shop.hire("coder", FIX).await;
-    shop.hire("lead", "[ $n = 2 ] || belay api wait_for_tasks tasks=T1").await;
-    shop.project(json!({ "auto_merge": true, "check": shop.command_of("check", "gate check") })).await;
+    shop.hire("lead", "[ $n = 2 ] || belay api wait_for_tasks tasks=T1")
+        .await;
+    shop.project(json!({ "auto_merge": true, "check": shop.command_of("check", "gate check") }))
+        .await;
     shop.gate("check").open();
     let key = shop.completed().await;
     let parent = shop.task("Oversee", "lead").await;
     shop.task_waiting_for(&parent, "awaiting_tasks").await;
 
     assert_eq!(shop.act(&key, "verify").await["landing"], "merging");
-    assert_eq!(shop.get("/tasks/T2").await["waiting"]["reason"], "awaiting_tasks");
+    assert_eq!(
+        shop.get("/tasks/T2").await["waiting"]["reason"],
+        "awaiting_tasks"
+    );
     shop.gate("check").open();
     shop.task_in_state(&parent, "completed").await;
     assert_eq!(shop.get("/tasks/T1").await["landing"], "merged");
 }
 
 #[tokio::test]
-async fn a_task_gets_the_code_of_those_that_it_needs_once_they_are_merged_where_merging_is_automatic() {
+async fn a_task_gets_the_code_of_those_that_it_needs_once_they_are_merged_where_merging_is_automatic()
+ {
     let shop = Shop::open().await;
     let script = "touch $BELAY_TASK; ls T* | xargs";
     shop.hire("coder", script).await;
     shop.hire("other", script).await;
     shop.project(json!({})).await;
     let first = shop.order(json!({})).await;
-    let second = shop.order(json!({ "assignee": "other", "depends_on": [first] })).await;
-    assert_eq!(shop.task_in_state(&second, "completed").await["summary"], "T1 T2");
+    let second = shop
+        .order(json!({ "assignee": "other", "depends_on": [first] }))
+        .await;
+    assert_eq!(
+        shop.task_in_state(&second, "completed").await["summary"],
+        "T1 T2"
+    );
 
-    shop.patch("/projects/shop", json!({ "auto_merge": true })).await;
+    shop.patch("/projects/shop", json!({ "auto_merge": true }))
+        .await;
     let third = shop.completed().await;
-    let fourth = shop.order(json!({ "assignee": "other", "depends_on": [third] })).await;
-    assert_eq!(shop.get(&format!("/tasks/{fourth}")).await["waiting"]["reason"], "needs");
+    let fourth = shop
+        .order(json!({ "assignee": "other", "depends_on": [third] }))
+        .await;
+    assert_eq!(
+        shop.get(&format!("/tasks/{fourth}")).await["waiting"]["reason"],
+        "needs"
+    );
     shop.act(&third, "verify").await;
-    assert_eq!(shop.task_in_state(&fourth, "completed").await["summary"], "T3 T4");
-    assert_eq!(shop.get(&format!("/tasks/{third}")).await["landing"], "merged");
+    assert_eq!(
+        shop.task_in_state(&fourth, "completed").await["summary"],
+        "T3 T4"
+    );
+    assert_eq!(
+        shop.get(&format!("/tasks/{third}")).await["landing"],
+        "merged"
+    );
 }
 
 #[tokio::test]
@@ -157,14 +231,25 @@ async fn only_a_person_merges_what_comes_of_an_untrusted_trigger() {
     let shop = Shop::open().await;
     shop.hire("coder", FIX).await;
     shop.hire("critic", "").await;
-    shop.project(json!({ "auto_merge": true, "reviewer": "critic" })).await;
+    shop.project(json!({ "auto_merge": true, "reviewer": "critic" }))
+        .await;
     let template = json!({ "title": "Fix the total", "project": "shop", "assignee": "coder" });
-    let trigger = shop.post("/triggers", json!({ "name": "bugs", "task": template })).await;
+    let trigger = shop
+        .post("/triggers", json!({ "name": "bugs", "task": template }))
+        .await;
     let hook = text(&trigger["path"]).replace("/api/v1", "");
-    shop.with_token(&text(&trigger["secret"])).post(&hook, json!({})).await;
+    shop.with_token(&text(&trigger["secret"]))
+        .post(&hook, json!({}))
+        .await;
 
-    assert_eq!(shop.task_in_state("T1", "verified").await["landing"], "unmerged");
-    assert_has(&text(&shop.list("/attention").await[0]["summary"]), "T1 is ready for a person to merge");
+    assert_eq!(
+        shop.task_in_state("T1", "verified").await["landing"],
+        "unmerged"
+    );
+    assert_has(
+        &text(&shop.list("/attention").await[0]["summary"]),
+        "T1 is ready for a person to merge",
+    );
     shop.act("T1", "merge").await;
     shop.landing("T1", "merged").await;
     assert!(shop.list("/attention").await.is_empty());

@@ -45,7 +45,11 @@ impl Shop {
 
     fn on(belay: Belay) -> Self {
         let (origin, clone) = (belay.scratch.path("shop.git"), belay.scratch.path("shop"));
-        let shop = Self { belay, origin, clone };
+        let shop = Self {
+            belay,
+            origin,
+            clone,
+        };
         shop.sh(
             &shop.scratch.path(""),
             r#"git init -q --bare -b trunk shop.git && git init -q -b trunk shop && cd shop
@@ -62,10 +66,20 @@ impl Shop {
     fn sh(&self, folder: &Path, script: &str) -> String {
         let mut command = self.scratch.program("bash");
         for role in ["AUTHOR", "COMMITTER"] {
-            command.env(format!("GIT_{role}_NAME"), "Pat").env(format!("GIT_{role}_EMAIL"), "pat@example.com");
+            command
+                .env(format!("GIT_{role}_NAME"), "Pat")
+                .env(format!("GIT_{role}_EMAIL"), "pat@example.com");
         }
-        let output = command.args(["-ec", script]).current_dir(folder).output().unwrap();
-        assert!(output.status.success(), "`{script}` failed: {}", String::from_utf8_lossy(&output.stderr));
+        let output = command
+            .args(["-ec", script])
+            .current_dir(folder)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "`{script}` failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8_lossy(&output.stdout).trim().to_owned()
     }
 
@@ -76,12 +90,22 @@ impl Shop {
 
     /// Someone else changes the base branch.
     fn push_to_trunk(&self, change: &str) {
-        self.sh(&self.clone, &format!("git pull -q --ff-only; {change}; git add .; git commit -qm Other; git push -q"));
+        self.sh(
+            &self.clone,
+            &format!(
+                "git pull -q --ff-only; {change}; git add .; git commit -qm Other; git push -q"
+            ),
+        );
     }
 
     fn refuse_pushes_to(&self, reference: &str) {
-        let hook = format!("if grep -q ' {reference}'; then echo 'protected by policy' >&2; exit 1; fi");
-        std::fs::copy(self.scratch.script("hook", &hook), self.origin.join("hooks/pre-receive")).unwrap();
+        let hook =
+            format!("if grep -q ' {reference}'; then echo 'protected by policy' >&2; exit 1; fi");
+        std::fs::copy(
+            self.scratch.script("hook", &hook),
+            self.origin.join("hooks/pre-receive"),
+        )
+        .unwrap();
     }
 
     fn accept_pushes(&self) {
@@ -90,12 +114,17 @@ impl Shop {
 
     /// Creates the project `shop` on the bare repository, unless `settings` names another.
     async fn project(&self, settings: Value) -> Value {
-        self.post("/projects", with(json!({ "name": "shop", "repo": self.origin }), settings)).await
+        self.post(
+            "/projects",
+            with(json!({ "name": "shop", "repo": self.origin }), settings),
+        )
+        .await
     }
 
     /// An agent that is this script, after [`PRELUDE`], on a worker of its own.
     async fn hire(&self, name: &str, script: &str) -> Worker {
-        self.scripted_agent(name, &format!("{PRELUDE}{script}")).await
+        self.scripted_agent(name, &format!("{PRELUDE}{script}"))
+            .await
     }
 
     /// A command that is this script, and so has `gate` and `$SCRATCH`.
@@ -105,7 +134,10 @@ impl Shop {
 
     /// Creates a task of the project for `coder`.
     async fn order(&self, fields: Value) -> String {
-        let task = with(json!({ "title": "Fix the total", "project": "shop", "assignee": "coder" }), fields);
+        let task = with(
+            json!({ "title": "Fix the total", "project": "shop", "assignee": "coder" }),
+            fields,
+        );
         text(&self.post("/tasks", task).await["key"])
     }
 
@@ -116,11 +148,13 @@ impl Shop {
     }
 
     async fn act(&self, key: &str, action: &str) -> Value {
-        self.post(&format!("/tasks/{key}/{action}"), json!({})).await
+        self.post(&format!("/tasks/{key}/{action}"), json!({}))
+            .await
     }
 
     async fn landing(&self, key: &str, landing: &str) -> Value {
-        self.until(&format!("/tasks/{key}"), |task| task["landing"] == landing).await
+        self.until(&format!("/tasks/{key}"), |task| task["landing"] == landing)
+            .await
     }
 
     /// The reason, once the task is blocked.
@@ -139,16 +173,23 @@ impl Shop {
 
 /// The folders in which a worker's agents work, by name.
 fn folders(worker: &Worker) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(worker.data_dir.join("work")).into_iter().flatten().flatten();
+    let entries = std::fs::read_dir(worker.data_dir.join("work"))
+        .into_iter()
+        .flatten()
+        .flatten();
     let mut folders: Vec<_> = entries.map(|entry| entry.path()).collect();
     folders.sort();
     folders
 }
 
 fn folder_of(worker: &Worker, key: &str) -> Option<PathBuf> {
-    folders(worker)
-        .into_iter()
-        .find(|folder| folder.file_name().unwrap().to_string_lossy().starts_with(&format!("{key}-")))
+    folders(worker).into_iter().find(|folder| {
+        folder
+            .file_name()
+            .unwrap()
+            .to_string_lossy()
+            .starts_with(&format!("{key}-"))
+    })
 }
 
 const FIX: &str = "echo 'echo $(($1 + $2))' > total.sh";

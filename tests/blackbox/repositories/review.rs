@@ -14,15 +14,32 @@ async fn the_projects_reviewer_gets_the_commit_on_another_worker() {
 
     let key = shop.order(json!({})).await;
     let task = shop.task_in_state(&key, "verified").await;
-    assert_eq!((&task["verified_by"], &task["attempts"]), (&json!("critic"), &json!(2)));
-    assert_eq!(shop.scratch.read("seen").trim(), shop.git("rev-parse belay/T1^ belay/T1"));
-    assert_has(&shop.brief("critic", &key, 1), "git diff origin/trunk...HEAD");
-    assert_has(&shop.brief("coder", &key, 2), "Too old.\n\n`version.txt:1`: Make it 2.");
+    assert_eq!(
+        (&task["verified_by"], &task["attempts"]),
+        (&json!("critic"), &json!(2))
+    );
+    assert_eq!(
+        shop.scratch.read("seen").trim(),
+        shop.git("rev-parse belay/T1^ belay/T1")
+    );
+    assert_has(
+        &shop.brief("critic", &key, 1),
+        "git diff origin/trunk...HEAD",
+    );
+    assert_has(
+        &shop.brief("coder", &key, 2),
+        "Too old.\n\n`version.txt:1`: Make it 2.",
+    );
     assert_eq!(shop.git("diff --name-only trunk belay/T1"), "version.txt");
 
-    let own = shop.order(json!({ "assignee": "critic", "check": "true" })).await;
-    let task =
-        shop.until(&format!("/tasks/{own}"), |task| task["completed_by"] == "critic" || task["attempts"] == 2).await;
+    let own = shop
+        .order(json!({ "assignee": "critic", "check": "true" }))
+        .await;
+    let task = shop
+        .until(&format!("/tasks/{own}"), |task| {
+            task["completed_by"] == "critic" || task["attempts"] == 2
+        })
+        .await;
     assert!(task["reviewer"].is_null(), "nobody reviews their own work");
 }
 
@@ -33,11 +50,15 @@ async fn line_comments_reach_the_agent_and_its_changes_are_checked_again() {
     shop.project(json!({ "check": "cat version.txt" })).await;
     let key = shop.completed().await;
     let comments = json!([{ "path": "version.txt", "line": 1, "body": "Count on." }]);
-    shop.post("/tasks/T1/comments", json!({ "comments": comments })).await;
+    shop.post("/tasks/T1/comments", json!({ "comments": comments }))
+        .await;
 
     let task = shop.task_in_state(&key, "completed").await;
     assert_has(&shop.brief("coder", &key, 2), "`version.txt:1`: Count on.");
-    assert_eq!((shop.output(&key).await, &task["attempts"]), (vec!["1".into(), "2".into()], &json!(1)));
+    assert_eq!(
+        (shop.output(&key).await, &task["attempts"]),
+        (vec!["1".into(), "2".into()], &json!(1))
+    );
     let comment = &shop.list("/tasks/T1/comments").await[0];
     assert_eq!(
         (&comment["author"], &comment["side"], &comment["outdated"]),
@@ -45,5 +66,11 @@ async fn line_comments_reach_the_agent_and_its_changes_are_checked_again() {
     );
 
     shop.act(&key, "verify").await;
-    shop.call("POST", "/tasks/T1/comments", json!({ "comments": comments })).await.refused("conflict");
+    shop.call(
+        "POST",
+        "/tasks/T1/comments",
+        json!({ "comments": comments }),
+    )
+    .await
+    .refused("conflict");
 }

@@ -12,7 +12,10 @@ async fn a_quota_error_is_no_success_though_the_cli_exits_with_zero() {
     let _worker = belay.worker("w").runtime("claude", runtime).start().await;
     belay.agent("coder", "w", "claude").await;
     let broke = "Your credit balance is too low to access the Anthropic API.";
-    model.script("", [Step::fail_with(400, "invalid_request_error", broke).forever()]);
+    model.script(
+        "",
+        [Step::fail_with(400, "invalid_request_error", broke).forever()],
+    );
 
     let key = belay.task("Mend the kettle", "coder").await;
     let task = belay
@@ -20,9 +23,14 @@ async fn a_quota_error_is_no_success_though_the_cli_exits_with_zero() {
             task["waiting"]["reason"] == "account_limited" && task["step"].is_null()
         })
         .await;
-    assert!(task["state"] != "completed" && task["summary"].is_null(), "{task}");
+    assert!(
+        task["state"] != "completed" && task["summary"].is_null(),
+        "{task}"
+    );
     let activity = belay.activity(&key).await;
-    let errors = activity.iter().filter(|entry| entry["kind"] == "error" && text(&entry["text"]).contains("balance"));
+    let errors = activity
+        .iter()
+        .filter(|entry| entry["kind"] == "error" && text(&entry["text"]).contains("balance"));
     assert_eq!(errors.count(), 1, "{activity:#?}");
 }
 
@@ -42,25 +50,44 @@ async fn a_turn_that_ends_while_its_background_job_runs_is_not_the_end() {
     rig.belay.printed(&key, "The build is running.").await;
     rig.post(&key, "Any news?").await;
     rig.belay.printed(&key, "Still waiting for it.").await;
-    assert_eq!(rig.belay.get(&format!("/tasks/{key}")).await["state"], "running");
+    assert_eq!(
+        rig.belay.get(&format!("/tasks/{key}")).await["state"],
+        "running"
+    );
 
     rig.belay.gate("job").open();
     let task = rig.belay.task_in_state(&key, "completed").await;
-    assert_eq!((&task["attempts"], runs(&rig.belay.activity(&key).await)), (&json!(1), 1));
-    assert_eq!(rig.model.request(3).await.count("Your turn ended"), 0, "it needed no reminder");
+    assert_eq!(
+        (&task["attempts"], runs(&rig.belay.activity(&key).await)),
+        (&json!(1), 1)
+    );
+    assert_eq!(
+        rig.model.request(3).await.count("Your turn ended"),
+        0,
+        "it needed no reminder"
+    );
 }
 
 #[tokio::test]
 async fn an_answer_in_plain_text_reaches_the_thread_and_gets_one_reminder() {
     let rig = Rig::start(Cli::Claude).await;
-    rig.model.script("", [Step::say("It is the washer."), Step::say("As I said.")]);
+    rig.model.script(
+        "",
+        [Step::say("It is the washer."), Step::say("As I said.")],
+    );
     let task = json!({"title": "Why does it drip?", "assignee": "coder", "max_attempts": 1});
     let key = text(&rig.belay.post("/tasks", task).await["key"]);
     rig.belay.task_in_state(&key, "blocked").await;
 
     assert_eq!(rig.said(&key).await, ["It is the washer.", "As I said."]);
     let requests = rig.model.requests();
-    assert_eq!(requests.iter().map(|request| request.count("Your turn ended")).collect::<Vec<_>>(), [0, 1]);
+    assert_eq!(
+        requests
+            .iter()
+            .map(|request| request.count("Your turn ended"))
+            .collect::<Vec<_>>(),
+        [0, 1]
+    );
 }
 
 #[tokio::test]
@@ -70,27 +97,48 @@ async fn work_resumes_in_the_same_session_when_the_supervisor_is_killed() {
     let command = rig.belay.gate("midway").reached_by().await;
     rig.session_holds("scripts/midway").await;
     let (first, hold) = (rig.clis(), Hold::new());
-    rig.model.script("", [Step::complete("Resumed").held(&hold)]);
+    rig.model
+        .script("", [Step::complete("Resumed").held(&hold)]);
     signal(rig.worker.supervisors()[0].pid, Signal::SIGKILL);
 
     hold.reached().await;
-    assert!(!is_alive(first[0]) && !is_alive(command), "no second CLI shares the folder");
+    assert!(
+        !is_alive(first[0]) && !is_alive(command),
+        "no second CLI shares the folder"
+    );
     hold.release();
-    assert_eq!(rig.belay.task_in_state(&key, "completed").await["attempts"], 1);
+    assert_eq!(
+        rig.belay.task_in_state(&key, "completed").await["attempts"],
+        1
+    );
     let [before, after] = [rig.model.request(0).await, rig.model.request(1).await];
-    assert_eq!(before.headers["x-claude-code-session-id"], after.headers["x-claude-code-session-id"]);
+    assert_eq!(
+        before.headers["x-claude-code-session-id"],
+        after.headers["x-claude-code-session-id"]
+    );
     assert!(after.count("scripts/midway") > 0);
-    assert!(!calls(&rig.belay.activity(&key).await)[0].1, "the command that was cut short has a result");
+    assert!(
+        !calls(&rig.belay.activity(&key).await)[0].1,
+        "the command that was cut short has a result"
+    );
 }
 
 #[tokio::test]
 async fn a_cli_killed_before_its_first_reply_starts_afresh() {
     let (rig, never) = (Rig::start(Cli::Claude).await, Hold::new());
-    let key = rig.task([Step::say("unsaid").held(&never), Step::complete("Second time")]).await;
+    let key = rig
+        .task([
+            Step::say("unsaid").held(&never),
+            Step::complete("Second time"),
+        ])
+        .await;
     never.reached().await;
     signal(rig.clis()[0], Signal::SIGKILL);
 
-    assert_eq!(rig.belay.task_in_state(&key, "completed").await["attempts"], 1);
+    assert_eq!(
+        rig.belay.task_in_state(&key, "completed").await["attempts"],
+        1
+    );
     assert_eq!(rig.model.request(1).await.count("Mend the kettle"), 1);
 }
 
@@ -106,7 +154,12 @@ async fn usage_shows_during_the_turn_and_a_subagents_is_added_once() {
             Step::complete("Looked"),
         ])
         .await;
-    let early = rig.belay.until(&format!("/tasks/{key}"), |task| task["usage"]["cost_usd"].as_f64() > Some(0.0)).await;
+    let early = rig
+        .belay
+        .until(&format!("/tasks/{key}"), |task| {
+            task["usage"]["cost_usd"].as_f64() > Some(0.0)
+        })
+        .await;
     rig.assert_used(&early, 1);
 
     hold.release();
@@ -121,7 +174,13 @@ async fn idle_agents_hold_no_cli_and_make_no_model_request() {
         let agent = json!({"name": format!("idle-{number}"), "worker": rig.worker.name, "runtime": "claude"});
         rig.belay.post("/agents", agent).await;
     }
-    let all_run = |page: &Value| page["items"].as_array().unwrap().iter().all(|agent| agent["lifecycle"] == "running");
+    let all_run = |page: &Value| {
+        page["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|agent| agent["lifecycle"] == "running")
+    };
     rig.belay.until("/agents?limit=100", all_run).await;
     // Neither a restart nor another agent's work stirs them.
     rig.belay.restart().await;
@@ -129,14 +188,24 @@ async fn idle_agents_hold_no_cli_and_make_no_model_request() {
     let key = rig.task([Step::complete("Done")]).await;
     rig.belay.task_in_state(&key, "completed").await;
 
-    assert_eq!((rig.clis().len(), rig.worker.supervisors().len(), rig.model.requests().len()), (0, 50, 2));
+    assert_eq!(
+        (
+            rig.clis().len(),
+            rig.worker.supervisors().len(),
+            rig.model.requests().len()
+        ),
+        (0, 50, 2)
+    );
 }
 
 #[tokio::test]
 async fn the_users_own_settings_and_login_apply() {
     let (belay, model) = (Belay::start().await, Model::start().await);
     let mut runtime = Cli::Claude.runtime(&belay.scratch, &model);
-    runtime["env"].as_object_mut().unwrap().remove("ANTHROPIC_API_KEY");
+    runtime["env"]
+        .as_object_mut()
+        .unwrap()
+        .remove("ANTHROPIC_API_KEY");
     let _worker = belay.worker("w").runtime("claude", runtime).start().await;
     belay.agent("coder", "w", "claude").await;
     let key = belay.task("Mend the kettle", "coder").await;
@@ -144,7 +213,11 @@ async fn the_users_own_settings_and_login_apply() {
 
     model.script("", [Step::complete("Mended")]);
     let settings = json!({"apiKeyHelper": "echo dummy-from-helper", "model": "sonnet"});
-    std::fs::write(belay.scratch.path("home/.claude/settings.json"), settings.to_string()).unwrap();
+    std::fs::write(
+        belay.scratch.path("home/.claude/settings.json"),
+        settings.to_string(),
+    )
+    .unwrap();
     assert_eq!(belay.task_in_state(&key, "completed").await["attempts"], 1);
     let request = model.request(0).await;
     assert_eq!(request.headers["x-api-key"], "dummy-from-helper");
@@ -155,19 +228,31 @@ async fn the_users_own_settings_and_login_apply() {
 async fn a_subscriptions_tokens_are_counted_and_its_limit_says_when_it_lifts() {
     let (belay, model) = (Belay::start().await, Model::start().await);
     let mut runtime = Cli::Claude.runtime(&belay.scratch, &model);
-    runtime["env"]["CLAUDE_CODE_OAUTH_TOKEN"] =
-        runtime["env"].as_object_mut().unwrap().remove("ANTHROPIC_API_KEY").unwrap();
+    runtime["env"]["CLAUDE_CODE_OAUTH_TOKEN"] = runtime["env"]
+        .as_object_mut()
+        .unwrap()
+        .remove("ANTHROPIC_API_KEY")
+        .unwrap();
     let _worker = belay.worker("w").runtime("claude", runtime).start().await;
     belay.agent("coder", "w", "claude").await;
     let reset = jiff::Timestamp::now().as_second() + 3600;
     let limited = Step::fail(429)
         .header("anthropic-ratelimit-unified-status", "rejected")
-        .header("anthropic-ratelimit-unified-representative-claim", "five_hour")
+        .header(
+            "anthropic-ratelimit-unified-representative-claim",
+            "five_hour",
+        )
         .header("anthropic-ratelimit-unified-reset", &reset.to_string());
     model.script("", [Step::shell("true"), limited.forever()]);
 
     let key = belay.task("Mend the kettle", "coder").await;
     let task = belay.task_waiting_for(&key, "account_limited").await;
-    assert_eq!(text(&task["waiting"]["until"]).parse::<jiff::Timestamp>().unwrap().as_second(), reset);
+    assert_eq!(
+        text(&task["waiting"]["until"])
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+            .as_second(),
+        reset
+    );
     assert_eq!(task["usage"]["output_tokens"], Step::TOKENS.output);
 }

@@ -23,25 +23,52 @@ async fn a_killed_cli_resumes_its_session_and_nothing_is_counted_twice(cli: Cli)
         Step::say("Done."),
     ];
     let key = rig.task(steps).await;
-    let question = rig.belay.until_item("/attention", |item| item["kind"] == "question").await;
-    rig.belay.until(&format!("/tasks/{key}"), |task| task["step"].is_null()).await;
-    rig.belay.post(&format!("/questions/{}/answer", text(&question["question"]["id"])), json!({"answer": "Red"})).await;
+    let question = rig
+        .belay
+        .until_item("/attention", |item| item["kind"] == "question")
+        .await;
+    rig.belay
+        .until(&format!("/tasks/{key}"), |task| task["step"].is_null())
+        .await;
+    rig.belay
+        .post(
+            &format!("/questions/{}/answer", text(&question["question"]["id"])),
+            json!({"answer": "Red"}),
+        )
+        .await;
     never.reached().await;
     rig.session_holds("BEFORE THE").await;
     signal(rig.clis()[0], Signal::SIGKILL);
     let task = rig.belay.task_in_state(&key, "completed").await;
 
-    assert_eq!((&task["attempts"], runs(&rig.belay.activity(&key).await)), (&json!(1), 3));
+    assert_eq!(
+        (&task["attempts"], runs(&rig.belay.activity(&key).await)),
+        (&json!(1), 3)
+    );
     let resumed = rig.model.request(4).await;
-    assert_eq!((resumed.count("BEFORE THE"), resumed.count("This task is assigned to you")), (1, 1));
-    assert!(resumed.tools().contains(&cli.tool_name("belay", "complete_task")));
+    assert_eq!(
+        (
+            resumed.count("BEFORE THE"),
+            resumed.count("This task is assigned to you")
+        ),
+        (1, 1)
+    );
+    assert!(
+        resumed
+            .tools()
+            .contains(&cli.tool_name("belay", "complete_task"))
+    );
     rig.assert_used(&task, 5);
 }
 
 async fn a_lost_session_is_replaced_by_one_that_gets_the_brief_and_the_thread(cli: Cli) {
     let rig = Rig::start(cli).await;
-    let key =
-        rig.task([Step::belay("block_task", json!({"reason": "No washer"})), Step::say("Only in the session")]).await;
+    let key = rig
+        .task([
+            Step::belay("block_task", json!({"reason": "No washer"})),
+            Step::say("Only in the session"),
+        ])
+        .await;
     rig.belay.task_in_state(&key, "blocked").await;
     std::fs::remove_dir_all(rig.sessions()).unwrap();
 
@@ -51,7 +78,10 @@ async fn a_lost_session_is_replaced_by_one_that_gets_the_brief_and_the_thread(cl
 
     assert_eq!(task["attempts"], 1);
     let fresh = rig.model.request(2).await;
-    assert_eq!(["Mend the kettle", "in the drawer", "Only in the session"].map(|words| fresh.count(words)), [1, 1, 0]);
+    assert_eq!(
+        ["Mend the kettle", "in the drawer", "Only in the session"].map(|words| fresh.count(words)),
+        [1, 1, 0]
+    );
     assert!(fresh.count("No washer") > 0);
 }
 
@@ -64,14 +94,23 @@ async fn a_refused_key_is_reported_as_a_login_at_once(cli: Cli) {
     model.script("", [Step::fail(401).forever()]);
     let key = belay.task("Mend the kettle", "coder").await;
 
-    assert_eq!(belay.task_waiting_for(&key, "login_required").await["attempts"], 1);
-    assert!(model.requests().len() < 10, "it does not sit out the CLI's retries");
+    assert_eq!(
+        belay.task_waiting_for(&key, "login_required").await["attempts"],
+        1
+    );
+    assert!(
+        model.requests().len() < 10,
+        "it does not sit out the CLI's retries"
+    );
 }
 
 async fn a_rate_limit_holds_the_task_and_costs_no_attempt(cli: Cli) {
     let rig = Rig::start(cli).await;
     let key = rig.task([Step::fail(429).forever()]).await;
-    assert_eq!(rig.belay.task_waiting_for(&key, "account_limited").await["attempts"], 1);
+    assert_eq!(
+        rig.belay.task_waiting_for(&key, "account_limited").await["attempts"],
+        1
+    );
 }
 
 async fn a_provider_outage_is_waited_out(cli: Cli) {
@@ -82,5 +121,11 @@ async fn a_provider_outage_is_waited_out(cli: Cli) {
 
     let task = rig.belay.task_in_state(&key, "completed").await;
     assert_eq!(task["attempts"], 1);
-    assert!(rig.belay.activity(&key).await.iter().any(|entry| entry["kind"] == "error"));
+    assert!(
+        rig.belay
+            .activity(&key)
+            .await
+            .iter()
+            .any(|entry| entry["kind"] == "error")
+    );
 }

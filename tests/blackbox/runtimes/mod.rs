@@ -51,7 +51,12 @@ impl Rig {
     async fn with(cli: Cli, agent: Value) -> Rig {
         let (belay, model) = (Belay::start().await, Model::start().await);
         let worker = belay.cli_agent_with("coder", cli, &model, agent).await;
-        Rig { cli, belay, model, worker }
+        Rig {
+            cli,
+            belay,
+            model,
+            worker,
+        }
     }
 
     /// Assigns a task that the model works on with these steps.
@@ -62,34 +67,67 @@ impl Rig {
 
     /// A step whose command waits at the gate `name`.
     fn gated(&self, name: &str) -> Step {
-        Step::shell(self.belay.scratch.script(name, &format!("gate {name}; echo passed {name}")).to_str().unwrap())
+        Step::shell(
+            self.belay
+                .scratch
+                .script(name, &format!("gate {name}; echo passed {name}"))
+                .to_str()
+                .unwrap(),
+        )
     }
 
     async fn post(&self, task: &str, body: &str) -> Value {
-        self.belay.post(&format!("/tasks/{task}/messages"), json!({"body": body})).await
+        self.belay
+            .post(&format!("/tasks/{task}/messages"), json!({"body": body}))
+            .await
     }
 
     async fn pending_approval(&self) -> Value {
-        self.belay.until_item("/approvals", |approval| approval["state"] == "pending").await
+        self.belay
+            .until_item("/approvals", |approval| approval["state"] == "pending")
+            .await
     }
 
     async fn decide(&self, approval: &Value, decision: Value) {
-        self.belay.post(&format!("/approvals/{}/decide", text(&approval["id"])), decision).await;
+        self.belay
+            .post(
+                &format!("/approvals/{}/decide", text(&approval["id"])),
+                decision,
+            )
+            .await;
     }
 
     /// What the agent has written in the task's thread.
     async fn said(&self, task: &str) -> Vec<String> {
-        let thread = self.belay.list(&format!("/conversations/{task}/messages")).await;
-        thread.iter().filter(|message| message["author"] == "coder").map(|message| text(&message["body"])).collect()
+        let thread = self
+            .belay
+            .list(&format!("/conversations/{task}/messages"))
+            .await;
+        thread
+            .iter()
+            .filter(|message| message["author"] == "coder")
+            .map(|message| text(&message["body"]))
+            .collect()
     }
 
     /// The CLI's processes: those that a supervisor started.
     fn clis(&self) -> Vec<i32> {
         let supervisors = self.worker.supervisors();
-        let supervised = |process: &Process| supervisors.iter().any(|supervisor| supervisor.pid == process.parent);
+        let supervised = |process: &Process| {
+            supervisors
+                .iter()
+                .any(|supervisor| supervisor.pid == process.parent)
+        };
         let program = self.cli.program();
-        let is_cli = |process: &Process| process.command_line.starts_with(program.to_str().unwrap());
-        self.worker.processes().into_iter().filter(supervised).filter(is_cli).map(|process| process.pid).collect()
+        let is_cli =
+            |process: &Process| process.command_line.starts_with(program.to_str().unwrap());
+        self.worker
+            .processes()
+            .into_iter()
+            .filter(supervised)
+            .filter(is_cli)
+            .map(|process| process.pid)
+            .collect()
     }
 
     fn sessions(&self) -> PathBuf {
@@ -102,13 +140,17 @@ impl Rig {
 
     /// A CLI writes its session a moment after it has acted.
     async fn session_holds(&self, words: &str) {
-        eventually("the CLI to save its session", || holds(&self.sessions(), words)).await;
+        eventually("the CLI to save its session", || {
+            holds(&self.sessions(), words)
+        })
+        .await;
     }
 
     /// Checks that the task has used exactly this many replies of the model.
     fn assert_used(&self, task: &Value, replies: u64) {
         let (usage, each) = (&task["usage"], Step::TOKENS);
-        let tokens = ["input_tokens", "cache_read_tokens", "output_tokens"].map(|name| usage[name].as_u64().unwrap());
+        let tokens = ["input_tokens", "cache_read_tokens", "output_tokens"]
+            .map(|name| usage[name].as_u64().unwrap());
         let whole = [each.input, each.cached, each.output].map(|count| count * replies);
         // opencode tells the cost of every request, but the tokens only of a turn's last.
         assert_eq!(usage["partial"], self.cli == Cli::Opencode, "{usage}");
@@ -122,23 +164,37 @@ impl Rig {
             Cli::Codex => 0,
             Cli::Opencode => 2200,
         };
-        assert_eq!((usage["cost_usd"].as_f64().unwrap() * 1e6).round() as u64, micro_usd * replies, "{usage}");
+        assert_eq!(
+            (usage["cost_usd"].as_f64().unwrap() * 1e6).round() as u64,
+            micro_usd * replies,
+            "{usage}"
+        );
     }
 }
 
 /// Each tool call as `tool: argument`, with whether its result was a success.
 fn calls(activity: &[Value]) -> Vec<(String, bool)> {
     let result = |call: &Value| {
-        let mut results =
-            activity.iter().filter(|entry| entry["kind"] == "tool_result" && entry["call"] == call["call"]);
+        let mut results = activity
+            .iter()
+            .filter(|entry| entry["kind"] == "tool_result" && entry["call"] == call["call"]);
         let (first, second) = (results.next(), results.next());
         assert!(second.is_none(), "two results for {call}");
         first.unwrap_or_else(|| panic!("no result for {call}"))["ok"] == true
     };
     let calls = activity.iter().filter(|entry| entry["kind"] == "tool_call");
-    calls.map(|call| (format!("{}: {}", text(&call["tool"]), text(&call["text"])), result(call))).collect()
+    calls
+        .map(|call| {
+            (
+                format!("{}: {}", text(&call["tool"]), text(&call["text"])),
+                result(call),
+            )
+        })
+        .collect()
 }
 
 fn runs(activity: &[Value]) -> usize {
-    activity.chunk_by(|one, next| one["run"] == next["run"]).count()
+    activity
+        .chunk_by(|one, next| one["run"] == next["run"])
+        .count()
 }

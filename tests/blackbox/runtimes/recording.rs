@@ -9,23 +9,35 @@ use crate::support::*;
 /// Replaces the CLI's recording with this rig's last launch, if `RECORD_JOURNALS` is set.
 pub fn save_if_asked(rig: &Rig) {
     if std::env::var_os("RECORD_JOURNALS").is_some() {
-        let file = format!("{}/worker/src/lane/recordings/{}.jsonl", env!("CARGO_MANIFEST_DIR"), rig.cli.name());
+        let file = format!(
+            "{}/worker/src/lane/recordings/{}.jsonl",
+            env!("CARGO_MANIFEST_DIR"),
+            rig.cli.name()
+        );
         std::fs::write(file, last_launch(rig)).unwrap();
     }
 }
 
 /// One record on each line, with this machine's paths replaced.
 fn last_launch(rig: &Rig) -> String {
-    let lane = std::fs::read_dir(rig.worker.data_dir.join("lanes")).unwrap().next().unwrap().unwrap().path();
+    let lane = std::fs::read_dir(rig.worker.data_dir.join("lanes"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     let (mut reader, mut records, mut stdout) = (Reader::new(&lane, 0), Vec::new(), Vec::new());
     while let Some(entry) = reader.read().unwrap() {
         match entry.record.what {
             Some(What::Launched(launched)) => records = vec![json!({"launched": launched.id})],
-            Some(What::Note(note)) => records.push(json!({"note": serde_json::from_slice::<Value>(&note).unwrap()})),
+            Some(What::Note(note)) => {
+                records.push(json!({"note": serde_json::from_slice::<Value>(&note).unwrap()}))
+            }
             Some(What::Stdout(piece)) => {
                 stdout.extend(piece);
                 while let Some(end) = stdout.iter().position(|byte| *byte == b'\n') {
-                    let mut line: Value = serde_json::from_slice(&stdout.drain(..=end).collect::<Vec<_>>()).unwrap();
+                    let mut line: Value =
+                        serde_json::from_slice(&stdout.drain(..=end).collect::<Vec<_>>()).unwrap();
                     prune(&mut line);
                     records.push(json!({"stdout": line}));
                 }
@@ -35,17 +47,29 @@ fn last_launch(rig: &Rig) -> String {
     }
     let scratch = rig.belay.scratch.path("").display().to_string();
     let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
-    let lines = lines.replace(env!("CARGO_MANIFEST_DIR"), "/belay").replace(scratch.trim_matches('/'), "scratch");
+    let lines = lines
+        .replace(env!("CARGO_MANIFEST_DIR"), "/belay")
+        .replace(scratch.trim_matches('/'), "scratch");
     lines.replace(&scratch.trim_matches('/').replace('/', "-"), "scratch")
 }
 
 /// Removes the CLIs' catalogues, and what they say about the machine. No adapter reads either.
 fn prune(value: &mut Value) {
-    const UNREAD: [&str; 8] =
-        ["commands", "agents", "models", "availableCommands", "serverName", "userAgent", "installationId", "pid"];
+    const UNREAD: [&str; 8] = [
+        "commands",
+        "agents",
+        "models",
+        "availableCommands",
+        "serverName",
+        "userAgent",
+        "installationId",
+        "pid",
+    ];
     if let Some(fields) = value.as_object_mut() {
         fields.retain(|name, _| {
-            !UNREAD.contains(&name.as_str()) && !name.contains("socket") && !name.contains("messaging")
+            !UNREAD.contains(&name.as_str())
+                && !name.contains("socket")
+                && !name.contains("messaging")
         });
         fields.values_mut().for_each(prune);
     }

@@ -16,7 +16,10 @@ async fn a_task_is_done_with_the_clis_tools_and_ours(cli: Cli) {
         Cli::Opencode => ("scripted/glm-4.6", "glm-4.6"),
     };
     let rig = Rig::with(cli, json!({"model": asked})).await;
-    assert!(rig.model.requests().is_empty(), "starting an agent makes no model call");
+    assert!(
+        rig.model.requests().is_empty(),
+        "starting an agent makes no model call"
+    );
     let (mut events, writing) = (rig.belay.events().await, Hold::new());
     let steps = [
         Step::write("spout.txt", "no more drips\n"),
@@ -32,21 +35,48 @@ async fn a_task_is_done_with_the_clis_tools_and_ours(cli: Cli) {
     writing.release();
     let task = rig.belay.task_in_state(&key, "completed").await;
 
-    assert_eq!((&task["summary"], &task["attempts"]), (&json!("Mended"), &json!(1)));
-    assert!(rig.said(&key).await.contains(&"It was the washer.".to_owned()));
+    assert_eq!(
+        (&task["summary"], &task["attempts"]),
+        (&json!("Mended"), &json!(1))
+    );
+    assert!(
+        rig.said(&key)
+            .await
+            .contains(&"It was the washer.".to_owned())
+    );
     rig.assert_used(&task, 6);
 
     let requests = rig.model.requests();
     assert_eq!(requests.len(), 6);
     assert_eq!(requests[0].body["model"], requested);
-    assert_eq!((requests[0].count("agent:coder"), requests[0].count("Mend the kettle")), (1, 1));
-    for tool in ["complete_task", "block_task", "post_task_message", "request_input", "create_task"] {
-        assert!(requests[0].tools().contains(&cli.tool_name("belay", tool)), "{tool} in {:?}", requests[0].tools());
+    assert_eq!(
+        (
+            requests[0].count("agent:coder"),
+            requests[0].count("Mend the kettle")
+        ),
+        (1, 1)
+    );
+    for tool in [
+        "complete_task",
+        "block_task",
+        "post_task_message",
+        "request_input",
+        "create_task",
+    ] {
+        assert!(
+            requests[0].tools().contains(&cli.tool_name("belay", tool)),
+            "{tool} in {:?}",
+            requests[0].tools()
+        );
     }
     assert_eq!(requests[2].count("NO MORE DRIPS"), 1);
 
     let activity = rig.belay.activity(&key).await;
-    let write = if cli == Cli::Claude { "Write: spout.txt" } else { "Edit: spout.txt" };
+    let write = if cli == Cli::Claude {
+        "Write: spout.txt"
+    } else {
+        "Edit: spout.txt"
+    };
     let expected = [
         (write, true),
         ("Bash: tr a-z A-Z < spout.txt", true),
@@ -54,11 +84,26 @@ async fn a_task_is_done_with_the_clis_tools_and_ours(cli: Cli) {
         ("post_task_message: It was the washer.", true),
         ("complete_task: Mended", true),
     ];
-    assert_eq!(calls(&activity), expected.map(|(call, ok)| (call.to_owned(), ok)));
-    let edit = activity.iter().find(|entry| entry["detail_language"] == "diff").unwrap();
-    assert!(text(&edit["detail"]).ends_with("\n+no more drips\n"), "{edit}");
-    let last = activity.iter().rfind(|entry| entry["kind"] != "status").unwrap();
-    assert_eq!((&last["kind"], &last["text"]), (&json!("text"), &json!("All done.")));
+    assert_eq!(
+        calls(&activity),
+        expected.map(|(call, ok)| (call.to_owned(), ok))
+    );
+    let edit = activity
+        .iter()
+        .find(|entry| entry["detail_language"] == "diff")
+        .unwrap();
+    assert!(
+        text(&edit["detail"]).ends_with("\n+no more drips\n"),
+        "{edit}"
+    );
+    let last = activity
+        .iter()
+        .rfind(|entry| entry["kind"] != "status")
+        .unwrap();
+    assert_eq!(
+        (&last["kind"], &last["text"]),
+        (&json!("text"), &json!("All done."))
+    );
     assert_eq!(rig.clis(), [0; 0], "the CLI exits with its work");
 }
 
@@ -67,20 +112,37 @@ async fn a_message_joins_the_running_turn_as_plain_text(cli: Cli) {
     let private = rig.belay.scratch.path("private.txt");
     std::fs::write(&private, "the private words").unwrap();
     let correction = format!("/clear and see @{} instead", private.display());
-    rig.model.script(&correction, [Step::complete("Corrected"), Step::say("Done.").forever()]);
+    rig.model.script(
+        &correction,
+        [Step::complete("Corrected"), Step::say("Done.").forever()],
+    );
     // Until the message has arrived, the model keeps its turn going.
-    let key = rig.task([rig.gated("midway"), Step::shell("sleep 0.2").forever()]).await;
+    let key = rig
+        .task([rig.gated("midway"), Step::shell("sleep 0.2").forever()])
+        .await;
     rig.belay.gate("midway").reached().await;
     let message = rig.post(&key, &correction).await;
     rig.belay.gate("midway").open();
     let task = rig.belay.task_in_state(&key, "completed").await;
 
-    assert_eq!((&task["summary"], runs(&rig.belay.activity(&key).await)), (&json!("Corrected"), 1));
-    let message = rig.belay.get(&format!("/messages/{}", text(&message["id"]))).await;
+    assert_eq!(
+        (&task["summary"], runs(&rig.belay.activity(&key).await)),
+        (&json!("Corrected"), 1)
+    );
+    let message = rig
+        .belay
+        .get(&format!("/messages/{}", text(&message["id"])))
+        .await;
     assert_eq!(message["deliveries"][0]["state"], "delivered");
     let last = rig.model.requests().pop().unwrap();
-    assert_eq!((last.count(&correction), last.count("the private words")), (1, 0));
-    assert!(last.count("This task is assigned to you") == 1, "the session was not cleared");
+    assert_eq!(
+        (last.count(&correction), last.count("the private words")),
+        (1, 0)
+    );
+    assert!(
+        last.count("This task is assigned to you") == 1,
+        "the session was not cleared"
+    );
 }
 
 /// Between the kills, the model calls one of our tools while there is no server to answer.
@@ -92,7 +154,13 @@ async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli)
     for (order, hold) in &orders {
         steps.push(Step::belay("post_task_message", json!({"body": order})).held(hold));
     }
-    let key = rig.task(steps.into_iter().chain([Step::complete("Survived"), Step::say("Phew.")])).await;
+    let key = rig
+        .task(
+            steps
+                .into_iter()
+                .chain([Step::complete("Survived"), Step::say("Phew.")]),
+        )
+        .await;
 
     let mut seen = Vec::new();
     for (order, hold) in &orders {
@@ -107,7 +175,10 @@ async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli)
             worker.kill();
         }
         hold.release();
-        eventually("the tool call to be journalled", || holds(&worker.data_dir.join("lanes"), order)).await;
+        eventually("the tool call to be journalled", || {
+            holds(&worker.data_dir.join("lanes"), order)
+        })
+        .await;
         if *order != "together" {
             worker.respawn();
         }
@@ -118,15 +189,30 @@ async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli)
     }
     let task = belay.task_in_state(&key, "completed").await;
 
-    assert!(seen[0].len() == 1 && seen.iter().all(|clis| *clis == seen[0]), "{seen:?}");
+    assert!(
+        seen[0].len() == 1 && seen.iter().all(|clis| *clis == seen[0]),
+        "{seen:?}"
+    );
     assert_eq!(task["attempts"], 1);
-    assert_eq!(rig.said(&key).await[..3], ["server first", "worker first", "together"]);
+    assert_eq!(
+        rig.said(&key).await[..3],
+        ["server first", "worker first", "together"]
+    );
     let activity = belay.activity(&key).await;
     // Four calls with their results, the last words, and how full the context is.
     assert_eq!((runs(&activity), activity.len()), (1, 10), "{activity:#?}");
-    assert!(calls(&activity).iter().all(|(_, ok)| *ok), "the model never sees the outage");
+    assert!(
+        calls(&activity).iter().all(|(_, ok)| *ok),
+        "the model never sees the outage"
+    );
     assert_eq!(rig.model.requests().len(), 5);
-    assert_eq!(rig.model.request(4).await.count("This task is assigned to you"), 1);
+    assert_eq!(
+        rig.model
+            .request(4)
+            .await
+            .count("This task is assigned to you"),
+        1
+    );
     rig.assert_used(&task, 5);
 }
 
@@ -135,24 +221,54 @@ async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli)
 async fn any_acp_agent_gets_its_instructions_first_and_a_message_after_its_turn() {
     let (belay, model, hold) = (Belay::start().await, Model::start().await, Hold::new());
     let mut runtime = Cli::Opencode.runtime(&belay.scratch, &model);
-    let renamed = format!(r#"{} acp --pure | sed -u 's/"name":"OpenCode"/"name":"Other"/'"#, runtime["command"][0]);
+    let renamed = format!(
+        r#"{} acp --pure | sed -u 's/"name":"OpenCode"/"name":"Other"/'"#,
+        runtime["command"][0]
+    );
     runtime["command"] = json!([belay.scratch.script("other", &renamed)]);
     let _worker = belay.worker("w").runtime("other", runtime).start().await;
     belay.agent("coder", "w", "other").await;
-    belay.skill("descaling", "For furred kettles", "Use vinegar.").await;
-    belay.patch("/agents/coder", json!({"skills": ["descaling"]})).await;
+    belay
+        .skill("descaling", "For furred kettles", "Use vinegar.")
+        .await;
+    belay
+        .patch("/agents/coder", json!({"skills": ["descaling"]}))
+        .await;
     model.script("Use the red one", [Step::complete("Red it is")]);
-    model
-        .script("", [Step::belay("get_my_work", json!({})).held(&hold), Step::say("A blue washer, then.").held(&hold)]);
+    model.script(
+        "",
+        [
+            Step::belay("get_my_work", json!({})).held(&hold),
+            Step::say("A blue washer, then.").held(&hold),
+        ],
+    );
 
     let key = belay.task("Mend the kettle", "coder").await;
     hold.reached().await;
-    belay.post(&format!("/tasks/{key}/messages"), json!({"body": "Use the red one"})).await;
+    belay
+        .post(
+            &format!("/tasks/{key}/messages"),
+            json!({"body": "Use the red one"}),
+        )
+        .await;
     hold.release();
-    assert_eq!(belay.task_in_state(&key, "completed").await["summary"], "Red it is");
+    assert_eq!(
+        belay.task_in_state(&key, "completed").await["summary"],
+        "Red it is"
+    );
 
     let messages = model.request(0).await.body["messages"].clone();
     let prompt = messages.as_array().unwrap().last().unwrap().to_string();
-    assert!(prompt.contains("You are coder") && prompt.contains("/descaling/SKILL.md: For furred kettles"), "{prompt}");
-    assert_eq!(model.request_with("Use the red one").await.count("A blue washer"), 1);
+    assert!(
+        prompt.contains("You are coder")
+            && prompt.contains("/descaling/SKILL.md: For furred kettles"),
+        "{prompt}"
+    );
+    assert_eq!(
+        model
+            .request_with("Use the red one")
+            .await
+            .count("A blue washer"),
+        1
+    );
 }

@@ -114,7 +114,9 @@ async fn start_with_tasks() -> Belay {
     let belay = Belay::start().await;
     belay.scripted_agent("coder", PUPPET).await;
     belay.post("/tasks", json!({ "title": "First" })).await;
-    belay.post("/tasks", json!({ "title": "Second", "depends_on": ["T1"] })).await;
+    belay
+        .post("/tasks", json!({ "title": "Second", "depends_on": ["T1"] }))
+        .await;
     belay.task("Third", "owner").await;
     belay.post("/tasks/T3/complete", json!({})).await;
     belay.task("Fourth", "coder").await;
@@ -147,8 +149,12 @@ async fn errors_of_the_api() {
             unrefused.push(format!("`{row}` answered {}", reply.status));
             continue;
         }
-        snapshot +=
-            &format!("{row}\n    {} {}: {}\n", reply.status, text(&reply.body["code"]), text(&reply.body["detail"]));
+        snapshot += &format!(
+            "{row}\n    {} {}: {}\n",
+            reply.status,
+            text(&reply.body["code"]),
+            text(&reply.body["detail"])
+        );
     }
     assert!(unrefused.is_empty(), "{unrefused:#?}");
     assert_snapshot("errors_api", &redact(&belay, &snapshot));
@@ -157,10 +163,20 @@ async fn errors_of_the_api() {
 #[tokio::test]
 async fn errors_of_the_command_line() {
     let belay = start_with_tasks().await;
-    belay.scratch.bash("mkdir misconfigured && echo 'behind_proxy = \"yes\"' > misconfigured/server.toml");
+    belay
+        .scratch
+        .bash("mkdir misconfigured && echo 'behind_proxy = \"yes\"' > misconfigured/server.toml");
     let describe = |title: &str, finished: Finished| {
-        assert_ne!(finished.code, Some(0), "`{title}` succeeded: {}", finished.stdout);
-        section(&format!("{title} (exit code {})", finished.code.unwrap()), &finished.stderr)
+        assert_ne!(
+            finished.code,
+            Some(0),
+            "`{title}` succeeded: {}",
+            finished.stdout
+        );
+        section(
+            &format!("{title} (exit code {})", finished.code.unwrap()),
+            &finished.stderr,
+        )
     };
 
     let mut snapshot = String::new();
@@ -170,6 +186,9 @@ async fn errors_of_the_command_line() {
     }
     let mut with_wrong_token = belay.command(&["task", "list"]);
     with_wrong_token.env("BELAY_TOKEN", "belay_pat_unknown");
-    snapshot += &describe("belay task list, with a wrong token", run(with_wrong_token).await);
+    snapshot += &describe(
+        "belay task list, with a wrong token",
+        run(with_wrong_token).await,
+    );
     assert_snapshot("errors_command_line", &redact(&belay, &snapshot));
 }

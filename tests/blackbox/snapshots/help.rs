@@ -22,7 +22,10 @@ async fn help_of_every_command() {
 
 /// The commands that a help page lists, under whatever headings.
 fn subcommands(help: &str) -> Vec<&str> {
-    let usage = help.lines().find(|line| line.starts_with("Usage:")).expect("help has a usage line");
+    let usage = help
+        .lines()
+        .find(|line| line.starts_with("Usage:"))
+        .expect("help has a usage line");
     if !usage.ends_with("<COMMAND>") && !usage.ends_with("[COMMAND]") {
         return Vec::new();
     }

@@ -32,13 +32,17 @@ fn assert_snapshot(name: &str, content: &str) {
 /// Replaces the paths, addresses, ids and times of this test.
 fn redact(belay: &Belay, content: &str) -> String {
     let scratch = belay.scratch.path("").display().to_string();
-    let content =
-        content.replace(scratch.trim_end_matches('/'), "[scratch]").replace(&belay.port.address(), "[address]");
+    let content = content
+        .replace(scratch.trim_end_matches('/'), "[scratch]")
+        .replace(&belay.port.address(), "[address]");
 
     let mut redacted = String::new();
     let mut rest = content.as_str();
     while let Some(next) = rest.chars().next() {
-        if let Some((shape, placeholder)) = VARYING_SHAPES.iter().find(|(shape, _)| starts_with_shape(rest, shape)) {
+        if let Some((shape, placeholder)) = VARYING_SHAPES
+            .iter()
+            .find(|(shape, _)| starts_with_shape(rest, shape))
+        {
             redacted.push_str(placeholder);
             rest = &rest[shape.len()..];
         } else {

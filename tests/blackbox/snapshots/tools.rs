@@ -11,7 +11,10 @@ async fn descriptions_of_the_tools() {
     let mut descriptions = BTreeMap::new();
     for caller in ["agent", "person"] {
         let server = describe_mcp_server(caller).await;
-        snapshot += &section(&format!("instructions for the {caller}"), &text(&server["instructions"]));
+        snapshot += &section(
+            &format!("instructions for the {caller}"),
+            &text(&server["instructions"]),
+        );
         for tool in server["tools"].as_array().unwrap() {
             let mut description = format!("{}\n", text(&tool["description"]));
             describe_fields("", &tool["inputSchema"], &mut description);
@@ -30,7 +33,11 @@ fn describe_fields(path: &str, schema: &Value, lines: &mut String) {
         *lines += &format!("- {path}: {description}\n");
     }
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-        describe_fields(format!("{path}.{name}").trim_start_matches('.'), field, lines);
+        describe_fields(
+            format!("{path}.{name}").trim_start_matches('.'),
+            field,
+            lines,
+        );
     }
     if let Some(item) = schema.get("items") {
         describe_fields(&format!("{path}[]"), item, lines);

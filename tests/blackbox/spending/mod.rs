@@ -8,7 +8,10 @@ use crate::support::*;
 /// Claude Code as a subscriber has it: with a token in place of a key.
 fn subscription(belay: &Belay, model: &Model) -> Value {
     let mut runtime = Cli::Claude.runtime(&belay.scratch, model);
-    runtime["env"].as_object_mut().unwrap().remove("ANTHROPIC_API_KEY");
+    runtime["env"]
+        .as_object_mut()
+        .unwrap()
+        .remove("ANTHROPIC_API_KEY");
     runtime["env"]["CLAUDE_CODE_OAUTH_TOKEN"] = json!("dummy");
     // A subscriber's CLI also asks its vendor about the account. That must not leave this machine.
     runtime["env"]["HTTPS_PROXY"] = json!(model.url);
@@ -18,7 +21,11 @@ fn subscription(belay: &Belay, model: &Model) -> Value {
 
 /// Waits until the task's run is gone, and it waits for `reason`.
 async fn halted(belay: &Belay, key: &str, reason: &str) -> Value {
-    belay.until(&format!("/tasks/{key}"), |task| task["waiting"]["reason"] == reason && task["step"].is_null()).await
+    belay
+        .until(&format!("/tasks/{key}"), |task| {
+            task["waiting"]["reason"] == reason && task["step"].is_null()
+        })
+        .await
 }
 
 async fn attention(belay: &Belay, kind: &str) -> Vec<Value> {

@@ -16,33 +16,67 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
     let mut claude = subscription(&belay, &model);
     claude["account"] = json!("team");
     let script = |account| json!({"kind": "command", "command": ["true"], "account": account});
-    let plan = |name| belay.worker(name).runtime("team", script("team")).runtime("other", script("other"));
-    let _workers = (plan("w0").runtime("claude", claude).start().await, plan("w1").start().await);
+    let plan = |name| {
+        belay
+            .worker(name)
+            .runtime("team", script("team"))
+            .runtime("other", script("other"))
+    };
+    let _workers = (
+        plan("w0").runtime("claude", claude).start().await,
+        plan("w1").start().await,
+    );
     belay.agent("coder", "w0", "claude").await;
     for number in 0..11 {
         belay
-            .agent(&format!("a{number}"), &format!("w{}", number % 2), if number < 9 { "team" } else { "other" })
+            .agent(
+                &format!("a{number}"),
+                &format!("w{}", number % 2),
+                if number < 9 { "team" } else { "other" },
+            )
             .await;
     }
 
     let limit = Step::fail(429)
         .header("anthropic-ratelimit-unified-status", "rejected")
-        .header("anthropic-ratelimit-unified-representative-claim", "five_hour");
+        .header(
+            "anthropic-ratelimit-unified-representative-claim",
+            "five_hour",
+        );
     let reset = Timestamp::from_second(Timestamp::now().as_second() + 3600).unwrap();
-    model.script("", [limit.header("anthropic-ratelimit-unified-reset", &reset.as_second().to_string()).forever()]);
+    model.script(
+        "",
+        [limit
+            .header(
+                "anthropic-ratelimit-unified-reset",
+                &reset.as_second().to_string(),
+            )
+            .forever()],
+    );
     let mut keys = vec![belay.task("Mend the kettle", "coder").await];
     halted(&belay, &keys[0], "account_limited").await;
     for number in 0..9 {
         keys.push(belay.task("Wait", &format!("a{number}")).await);
     }
     for agent in ["a9", "a10"] {
-        belay.task_in_state(&belay.task("Carry on", agent).await, "completed").await;
+        belay
+            .task_in_state(&belay.task("Carry on", agent).await, "completed")
+            .await;
     }
     for key in &keys {
         let waiting = halted(&belay, key, "account_limited").await["waiting"].take();
-        assert_eq!((&waiting["on"], time(&waiting["until"])), (&json!("team"), reset));
+        assert_eq!(
+            (&waiting["on"], time(&waiting["until"])),
+            (&json!("team"), reset)
+        );
     }
-    assert_eq!(belay.list("/provider-pauses").await[0]["agents"].as_array().unwrap().len(), 10);
+    assert_eq!(
+        belay.list("/provider-pauses").await[0]["agents"]
+            .as_array()
+            .unwrap()
+            .len(),
+        10
+    );
     assert_eq!(attention(&belay, "provider_limit").await.len(), 1);
 
     // All but two seconds of the hour pass while the server is down.
@@ -50,7 +84,12 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
     let soon = Timestamp::now() + SignedDuration::from_secs(2);
     let database = rusqlite::Connection::open(belay.data_dir.join("belay.db")).unwrap();
     let moved = [soon.as_millisecond(), reset.as_millisecond()];
-    assert_eq!(database.execute("UPDATE timers SET due_at = ? WHERE due_at = ?", moved).unwrap(), 1);
+    assert_eq!(
+        database
+            .execute("UPDATE timers SET due_at = ? WHERE due_at = ?", moved)
+            .unwrap(),
+        1
+    );
     drop(database);
     model.script("", [Step::complete("Mended")]);
     belay.restart().await;
@@ -59,12 +98,23 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
     }
 
     let events = belay.list("/audit?type=agent.run_started").await;
-    let starts = events.iter().map(|event| time(&event["at"]).as_millisecond());
+    let starts = events
+        .iter()
+        .map(|event| time(&event["at"]).as_millisecond());
     let mut starts: Vec<_> = starts.filter(|at| *at >= soon.as_millisecond()).collect();
     starts.sort();
-    assert_eq!(starts.len(), 10, "each starts once, and none before the reset");
-    assert!(starts.windows(2).all(|pair| pair[1] - pair[0] >= 1000), "{starts:?}");
-    belay.until("/provider-pauses", |page| page["items"] == json!([])).await;
+    assert_eq!(
+        starts.len(),
+        10,
+        "each starts once, and none before the reset"
+    );
+    assert!(
+        starts.windows(2).all(|pair| pair[1] - pair[0] >= 1000),
+        "{starts:?}"
+    );
+    belay
+        .until("/provider-pauses", |page| page["items"] == json!([]))
+        .await;
     assert!(attention(&belay, "provider_limit").await.is_empty());
 }
 
@@ -74,16 +124,27 @@ async fn with_no_reset_time_one_agent_probes_while_the_others_wait() {
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
     belay.agent("second", "coder-worker", "claude").await;
     let probe = Hold::new();
-    let broke = Step::fail_with(400, "invalid_request_error", "Your credit balance is too low.");
+    let broke = Step::fail_with(
+        400,
+        "invalid_request_error",
+        "Your credit balance is too low.",
+    );
     model.script("Mend", [broke, Step::complete("Mended").held(&probe)]);
     model.script("Descale", [Step::complete("Descaled")]);
     let first = belay.task("Mend the kettle", "coder").await;
-    belay.until_item("/provider-pauses", |pause| text(&pause["message"]).contains("balance")).await;
+    belay
+        .until_item("/provider-pauses", |pause| {
+            text(&pause["message"]).contains("balance")
+        })
+        .await;
     let second = belay.task("Descale it", "second").await;
 
     probe.reached().await;
     let waiting = halted(&belay, &second, "account_limited").await["waiting"].take();
-    assert!(text(&waiting["detail"]).contains("One agent is trying it now"), "{waiting}");
+    assert!(
+        text(&waiting["detail"]).contains("One agent is trying it now"),
+        "{waiting}"
+    );
     probe.release();
     for key in [first, second] {
         assert_eq!(belay.task_in_state(&key, "completed").await["attempts"], 1);
@@ -93,20 +154,34 @@ async fn with_no_reset_time_one_agent_probes_while_the_others_wait() {
 #[tokio::test]
 async fn an_expired_login_pauses_its_runtime_and_says_where_to_log_in() {
     let (belay, model) = (Belay::start().await, Model::start().await);
-    let plan = belay.worker("laptop").runtime("claude", Cli::Claude.runtime(&belay.scratch, &model));
+    let plan = belay
+        .worker("laptop")
+        .runtime("claude", Cli::Claude.runtime(&belay.scratch, &model));
     let _worker = plan.script("script", "true").start().await;
-    for (agent, runtime) in [("coder", "claude"), ("second", "claude"), ("script", "script")] {
+    for (agent, runtime) in [
+        ("coder", "claude"),
+        ("second", "claude"),
+        ("script", "script"),
+    ] {
         belay.agent(agent, "laptop", runtime).await;
     }
     model.script("", [Step::fail(401).forever()]);
-    let keys = [belay.task("Mend the kettle", "coder").await, belay.task("Descale it", "second").await];
+    let keys = [
+        belay.task("Mend the kettle", "coder").await,
+        belay.task("Descale it", "second").await,
+    ];
     for key in &keys {
         halted(&belay, key, "login_required").await;
     }
-    belay.task_in_state(&belay.task("Carry on", "script").await, "completed").await;
+    belay
+        .task_in_state(&belay.task("Carry on", "script").await, "completed")
+        .await;
     let items = attention(&belay, "login").await;
     let summary = text(&items[0]["summary"]);
-    assert!(items.len() == 1 && summary.contains("laptop") && summary.contains("`claude auth login`"), "{items:?}");
+    assert!(
+        items.len() == 1 && summary.contains("laptop") && summary.contains("`claude auth login`"),
+        "{items:?}"
+    );
     assert_eq!(belay.get("/agents/coder").await["lifecycle"], "running");
 
     model.script("Mend", [Step::complete("Mended")]);
@@ -116,5 +191,7 @@ async fn an_expired_login_pauses_its_runtime_and_says_where_to_log_in() {
     for key in &keys {
         assert_eq!(belay.task_in_state(key, "completed").await["attempts"], 1);
     }
-    belay.until("/attention?kind=login", |page| page["items"] == json!([])).await;
+    belay
+        .until("/attention?kind=login", |page| page["items"] == json!([]))
+        .await;
 }

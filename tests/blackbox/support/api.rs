@@ -24,12 +24,18 @@ pub fn http2() -> reqwest::Client {
 fn builder() -> reqwest::ClientBuilder {
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none())
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .redirect(reqwest::redirect::Policy::none())
 }
 
 #[track_caller]
 pub fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("expected a string, got {value}")).to_owned()
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("expected a string, got {value}"))
+        .to_owned()
 }
 
 #[derive(Clone)]
@@ -43,30 +49,50 @@ pub struct Api {
 
 impl Api {
     pub fn new(url: &str, token: &str) -> Self {
-        Self { url: url.to_owned(), token: token.to_owned(), http: http() }
+        Self {
+            url: url.to_owned(),
+            token: token.to_owned(),
+            http: http(),
+        }
     }
 
     /// The same server, as someone else.
     pub fn with_token(&self, token: &str) -> Self {
-        Self { token: token.to_owned(), ..self.clone() }
+        Self {
+            token: token.to_owned(),
+            ..self.clone()
+        }
     }
 
     /// A request to finish by hand, and give to [`Reply::to`].
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
         let method = Method::from_bytes(method.as_bytes()).unwrap();
-        let request = self.http.request(method, format!("{}/api/v1{path}", self.url));
-        if self.token.is_empty() { request } else { request.bearer_auth(&self.token) }
+        let request = self
+            .http
+            .request(method, format!("{}/api/v1{path}", self.url));
+        if self.token.is_empty() {
+            request
+        } else {
+            request.bearer_auth(&self.token)
+        }
     }
 
     /// A call of the workers' gRPC service, to finish by hand. It has no token.
     pub fn grpc(&self, client: &reqwest::Client, method: &str) -> RequestBuilder {
-        client.post(format!("{}/belay.worker.Workers/{method}", self.url)).header("content-type", "application/grpc")
+        client
+            .post(format!("{}/belay.worker.Workers/{method}", self.url))
+            .header("content-type", "application/grpc")
     }
 
     /// Returns the reply whatever its status. A null body sends none.
     pub async fn call(&self, method: &str, path: &str, body: Value) -> Reply {
         let request = self.request(method, path);
-        Reply::to(if body.is_null() { request } else { request.json(&body) }).await
+        Reply::to(if body.is_null() {
+            request
+        } else {
+            request.json(&body)
+        })
+        .await
     }
 
     pub async fn get(&self, path: &str) -> Value {
@@ -90,33 +116,57 @@ impl Api {
     }
 
     /// Uploads a file in one request.
-    pub async fn upload(&self, name: &str, conversation: Option<&str>, bytes: impl Into<reqwest::Body>) -> Reply {
+    pub async fn upload(
+        &self,
+        name: &str,
+        conversation: Option<&str>,
+        bytes: impl Into<reqwest::Body>,
+    ) -> Reply {
         let query = [("name", Some(name)), ("conversation", conversation)];
         Reply::to(self.request("POST", "/files").query(&query).body(bytes)).await
     }
 
     /// The bytes of an uploaded file.
     pub async fn content(&self, file: &Value) -> Vec<u8> {
-        self.bytes(&format!("/files/{}/content", text(&file["id"]))).await
+        self.bytes(&format!("/files/{}/content", text(&file["id"])))
+            .await
     }
 
     /// The whole of a line whose activity entry holds only a preview.
     pub async fn whole_line(&self, entry: &Value) -> Vec<u8> {
-        self.bytes(&format!("/activity/{}/content", entry["id"])).await
+        self.bytes(&format!("/activity/{}/content", entry["id"]))
+            .await
     }
 
     async fn bytes(&self, path: &str) -> Vec<u8> {
-        let response = self.request("GET", path).timeout(DEADLINE).send().await.unwrap();
-        response.error_for_status().unwrap().bytes().await.unwrap().into()
+        let response = self
+            .request("GET", path)
+            .timeout(DEADLINE)
+            .send()
+            .await
+            .unwrap();
+        response
+            .error_for_status()
+            .unwrap()
+            .bytes()
+            .await
+            .unwrap()
+            .into()
     }
 
     /// The items of every page of a list.
     pub async fn list(&self, path: &str) -> Vec<Value> {
         let (mut items, mut cursor) = (Vec::new(), None::<String>);
         loop {
-            let request = self.request("GET", path).query(&[("limit", Some("1000")), ("cursor", cursor.as_deref())]);
+            let request = self
+                .request("GET", path)
+                .query(&[("limit", Some("1000")), ("cursor", cursor.as_deref())]);
             let mut page = Reply::to(request).await.ok();
-            items.append(page["items"].as_array_mut().unwrap_or_else(|| panic!("{path} is not a list")));
+            items.append(
+                page["items"]
+                    .as_array_mut()
+                    .unwrap_or_else(|| panic!("{path} is not a list")),
+            );
             match page["next_cursor"].as_str() {
                 Some(next) => cursor = Some(next.to_owned()),
                 None => return items,
@@ -148,7 +198,9 @@ impl Api {
 
     /// The stream as it comes, with its opening event, resumed from `Last-Event-ID` if one is given.
     pub async fn events_after(&self, last_id: Option<&str>) -> Events {
-        within("the event stream", Events::open(self, last_id)).await.unwrap_or_else(|why| panic!("GET /events: {why}"))
+        within("the event stream", Events::open(self, last_id))
+            .await
+            .unwrap_or_else(|why| panic!("GET /events: {why}"))
     }
 
     /// Reads `path` at each event until the reply satisfies `holds`, and returns it. Waits through an outage.
@@ -157,14 +209,19 @@ impl Api {
         let mut events = None;
         loop {
             if events.is_none() {
-                events = within("the event stream", Events::open(self, None)).await.ok();
+                events = within("the event stream", Events::open(self, None))
+                    .await
+                    .ok();
             }
             let last = match Reply::try_to(self.request("GET", path)).await {
                 Ok(reply) if reply.status == 200 && holds(&reply.body) => return reply.body,
                 Ok(reply) => format!("{} {:#}", reply.status, reply.body),
                 Err(error) => format!("{error:?}"),
             };
-            assert!(started.elapsed() < DEADLINE, "gave up waiting for {path} to change from: {last:.6000}");
+            assert!(
+                started.elapsed() < DEADLINE,
+                "gave up waiting for {path} to change from: {last:.6000}"
+            );
             match &mut events {
                 Some(stream) => {
                     if !stream.skip_burst(LOOK_AGAIN).await {
@@ -178,44 +235,68 @@ impl Api {
 
     /// Waits for an item on the first page of a list, and returns it.
     pub async fn until_item(&self, path: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        let find = |page: &Value| page["items"].as_array()?.iter().find(|item| holds(item)).cloned();
+        let find = |page: &Value| {
+            page["items"]
+                .as_array()?
+                .iter()
+                .find(|item| holds(item))
+                .cloned()
+        };
         find(&self.until(path, |page| find(page).is_some()).await).unwrap()
     }
 
     /// Creates an agent, and waits until it is running.
     pub async fn agent(&self, name: &str, worker: &str, runtime: &str) -> Value {
-        self.post("/agents", json!({ "name": name, "worker": worker, "runtime": runtime })).await;
+        self.post(
+            "/agents",
+            json!({ "name": name, "worker": worker, "runtime": runtime }),
+        )
+        .await;
         self.agent_in_state(name, "running").await
     }
 
     /// Stores a skill that has only its `SKILL.md`.
     pub async fn skill(&self, name: &str, description: &str, body: &str) -> Value {
-        let manifest =
-            json!({ "path": "SKILL.md", "content": format!("---\ndescription: {description}\n---\n{body}") });
-        self.put(&format!("/skills/{name}"), json!({ "files": [manifest] })).await
+        let manifest = json!({ "path": "SKILL.md", "content": format!("---\ndescription: {description}\n---\n{body}") });
+        self.put(&format!("/skills/{name}"), json!({ "files": [manifest] }))
+            .await
     }
 
     pub async fn agent_in_state(&self, name: &str, lifecycle: &str) -> Value {
-        self.until(&format!("/agents/{name}"), |agent| agent["lifecycle"] == lifecycle).await
+        self.until(&format!("/agents/{name}"), |agent| {
+            agent["lifecycle"] == lifecycle
+        })
+        .await
     }
 
     pub async fn worker_in_state(&self, name: &str, status: &str) -> Value {
-        self.until(&format!("/workers/{name}"), |worker| worker["status"] == status).await
+        self.until(&format!("/workers/{name}"), |worker| {
+            worker["status"] == status
+        })
+        .await
     }
 
     /// Creates an assigned task, and returns its key.
     pub async fn task(&self, title: &str, assignee: &str) -> String {
-        text(&self.post("/tasks", json!({ "title": title, "assignee": assignee })).await["key"])
+        text(
+            &self
+                .post("/tasks", json!({ "title": title, "assignee": assignee }))
+                .await["key"],
+        )
     }
 
     /// For any state but `running`, also waits until no run works on the task, so that all its output is stored.
     pub async fn task_in_state(&self, key: &str, state: &str) -> Value {
-        let settled = |task: &Value| task["state"] == state && (state == "running" || task["step"].is_null());
+        let settled =
+            |task: &Value| task["state"] == state && (state == "running" || task["step"].is_null());
         self.until(&format!("/tasks/{key}"), settled).await
     }
 
     pub async fn task_waiting_for(&self, key: &str, reason: &str) -> Value {
-        self.until(&format!("/tasks/{key}"), |task| task["waiting"]["reason"] == reason).await
+        self.until(&format!("/tasks/{key}"), |task| {
+            task["waiting"]["reason"] == reason
+        })
+        .await
     }
 
     /// A task's activity, oldest first.
@@ -226,12 +307,19 @@ impl Api {
     /// The lines that a task's program has printed so far.
     pub async fn output(&self, key: &str) -> Vec<String> {
         let activity = self.activity(key).await;
-        activity.iter().filter(|entry| entry["kind"] == "output").map(|entry| text(&entry["text"])).collect()
+        activity
+            .iter()
+            .filter(|entry| entry["kind"] == "output")
+            .map(|entry| text(&entry["text"]))
+            .collect()
     }
 
     /// Waits until `line` is among a task's latest activity.
     pub async fn printed(&self, key: &str, line: &str) {
-        self.until_item(&format!("/tasks/{key}/activity?limit=200"), |entry| entry["text"] == line).await;
+        self.until_item(&format!("/tasks/{key}/activity?limit=200"), |entry| {
+            entry["text"] == line
+        })
+        .await;
     }
 }
 
@@ -247,7 +335,9 @@ pub struct Reply {
 
 impl Reply {
     pub async fn to(request: RequestBuilder) -> Self {
-        Self::try_to(request).await.unwrap_or_else(|error| panic!("no reply: {error:?}"))
+        Self::try_to(request)
+            .await
+            .unwrap_or_else(|error| panic!("no reply: {error:?}"))
     }
 
     pub async fn try_to(request: RequestBuilder) -> reqwest::Result<Self> {
@@ -257,22 +347,42 @@ impl Reply {
         let response = http.execute(request).await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let bytes = response.bytes().await?;
-        let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
-        Ok(Self { asked, status, headers, body })
+        let body = serde_json::from_slice(&bytes)
+            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        Ok(Self {
+            asked,
+            status,
+            headers,
+            body,
+        })
     }
 
     /// Asserts success, and returns the body.
     #[track_caller]
     pub fn ok(self) -> Value {
-        assert!((200..300).contains(&self.status), "{} answered {}: {:#}", self.asked, self.status, self.body);
+        assert!(
+            (200..300).contains(&self.status),
+            "{} answered {}: {:#}",
+            self.asked,
+            self.status,
+            self.body
+        );
         self.body
     }
 
     /// Asserts a problem with this code, and returns its detail.
     #[track_caller]
     pub fn refused(self, code: &str) -> String {
-        let Self { asked, status, body, .. } = self;
-        assert!(status >= 400 && body["code"] == code, "{asked} should give {code}, but answered {status}: {body:#}");
+        let Self {
+            asked,
+            status,
+            body,
+            ..
+        } = self;
+        assert!(
+            status >= 400 && body["code"] == code,
+            "{asked} should give {code}, but answered {status}: {body:#}"
+        );
         text(&body["detail"])
     }
 }

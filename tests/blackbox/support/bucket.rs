@@ -11,10 +11,18 @@ pub const SECRET: &str = "a-dummy-secret";
 
 /// A program from `tests/programs`, in the clean environment, with the store's key.
 pub fn program(scratch: &Scratch, name: &str) -> Command {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/bin").join(name);
-    assert!(path.exists(), "{} is missing. scripts/test installs it", path.display());
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/programs/bin")
+        .join(name);
+    assert!(
+        path.exists(),
+        "{} is missing. scripts/test installs it",
+        path.display()
+    );
     let mut command = scratch.program(path);
-    command.env("AWS_ACCESS_KEY_ID", KEY_ID).env("AWS_SECRET_ACCESS_KEY", SECRET);
+    command
+        .env("AWS_ACCESS_KEY_ID", KEY_ID)
+        .env("AWS_SECRET_ACCESS_KEY", SECRET);
     command.env("AWS_EC2_METADATA_DISABLED", "true");
     command
 }
@@ -30,13 +38,33 @@ pub struct Bucket {
 
 impl Bucket {
     pub async fn start(scratch: &Scratch) -> Self {
-        let (ports, folder) = (std::array::from_fn::<_, 8, _>(|_| Port::reserve()), scratch.path("bucket"));
+        let (ports, folder) = (
+            std::array::from_fn::<_, 8, _>(|_| Port::reserve()),
+            scratch.path("bucket"),
+        );
         std::fs::create_dir(&folder).unwrap();
         let mut command = program(scratch, "weed");
-        command.current_dir(folder).args(["server", "-dir=.", "-ip=127.0.0.1", "-master.peers=none", "-s3"]);
-        command.args(["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32"]);
-        command.args(["-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"]);
-        for (part, ports) in ["master", "volume", "filer", "s3"].iter().zip(ports.chunks(2)) {
+        command.current_dir(folder).args([
+            "server",
+            "-dir=.",
+            "-ip=127.0.0.1",
+            "-master.peers=none",
+            "-s3",
+        ]);
+        command.args([
+            "-master.telemetry=false",
+            "-master.volumeSizeLimitMB=64",
+            "-volume.max=32",
+        ]);
+        command.args([
+            "-s3.port.iceberg=0",
+            "-s3.localSocket=s3.sock",
+            "-filer.localSocket=filer.sock",
+        ]);
+        for (part, ports) in ["master", "volume", "filer", "s3"]
+            .iter()
+            .zip(ports.chunks(2))
+        {
             command.arg(format!("-{part}.port={}", ports[0].number));
             command.arg(format!("-{part}.port.grpc={}", ports[1].number));
         }
@@ -51,15 +79,28 @@ impl Bucket {
         };
         store.comes_up(within("the store to answer", answers)).await;
         Reply::to(http().post(format!("{files}/"))).await.ok();
-        Self { endpoint, files, store, ports }
+        Self {
+            endpoint,
+            files,
+            store,
+            ports,
+        }
     }
 
     /// The names of the objects under `prefix/`, sorted.
     pub async fn list(&self, prefix: &str) -> Vec<String> {
-        let listing = http().get(format!("{}/{prefix}/", self.files)).header("accept", "application/json");
+        let listing = http()
+            .get(format!("{}/{prefix}/", self.files))
+            .header("accept", "application/json");
         let listing = Reply::to(listing).await.body;
-        let paths = listing["Entries"].as_array().into_iter().flatten().map(|entry| text(&entry["FullPath"]));
-        paths.map(|path| path.rsplit('/').next().unwrap().to_owned()).collect()
+        let paths = listing["Entries"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|entry| text(&entry["FullPath"]));
+        paths
+            .map(|path| path.rsplit('/').next().unwrap().to_owned())
+            .collect()
     }
 
     /// Waits until `prefix/` holds just these.
@@ -83,8 +124,14 @@ impl Bucket {
 impl Drop for Bucket {
     /// No flag moves these out of /tmp.
     fn drop(&mut self) {
-        for (part, ports) in ["master", "volume", "filer", "s3"].iter().zip(self.ports.chunks(2)) {
-            let _ = std::fs::remove_file(format!("/tmp/seaweedfs-{part}-grpc-{}.sock", ports[1].number));
+        for (part, ports) in ["master", "volume", "filer", "s3"]
+            .iter()
+            .zip(self.ports.chunks(2))
+        {
+            let _ = std::fs::remove_file(format!(
+                "/tmp/seaweedfs-{part}-grpc-{}.sock",
+                ports[1].number
+            ));
         }
     }
 }

@@ -25,15 +25,28 @@ impl Cli {
 
     /// The pinned native program, without npm's launcher.
     pub fn program(self) -> PathBuf {
-        let (os, target) =
-            if cfg!(target_os = "macos") { ("darwin", "apple-darwin") } else { ("linux", "unknown-linux-musl") };
-        let (cpu, arch) = if cfg!(target_arch = "aarch64") { ("arm64", "aarch64") } else { ("x64", "x86_64") };
-        let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/agent-clis/node_modules").join(match self {
-            Cli::Claude => format!("@anthropic-ai/claude-code-{os}-{cpu}/claude"),
-            Cli::Codex => format!("@openai/codex-{os}-{cpu}/vendor/{arch}-{target}/bin/codex"),
-            Cli::Opencode => format!("opencode-{os}-{cpu}/bin/opencode"),
-        });
-        assert!(program.is_file(), "{} is missing: run `npm ci` in tests/agent-clis", program.display());
+        let (os, target) = if cfg!(target_os = "macos") {
+            ("darwin", "apple-darwin")
+        } else {
+            ("linux", "unknown-linux-musl")
+        };
+        let (cpu, arch) = if cfg!(target_arch = "aarch64") {
+            ("arm64", "aarch64")
+        } else {
+            ("x64", "x86_64")
+        };
+        let program = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/agent-clis/node_modules")
+            .join(match self {
+                Cli::Claude => format!("@anthropic-ai/claude-code-{os}-{cpu}/claude"),
+                Cli::Codex => format!("@openai/codex-{os}-{cpu}/vendor/{arch}-{target}/bin/codex"),
+                Cli::Opencode => format!("opencode-{os}-{cpu}/bin/opencode"),
+            });
+        assert!(
+            program.is_file(),
+            "{} is missing: run `npm ci` in tests/agent-clis",
+            program.display()
+        );
         program
     }
 
@@ -62,11 +75,17 @@ impl Cli {
                 "DISABLE_AUTOUPDATER": "1",
             }}),
             Cli::Codex => {
-                write("home/.codex/config.toml", toml::to_string(&codex_config(url)).unwrap());
+                write(
+                    "home/.codex/config.toml",
+                    toml::to_string(&codex_config(url)).unwrap(),
+                );
                 json!({"kind": "codex", "command": [program], "env": {"SCRIPTED_KEY": "dummy"}})
             }
             Cli::Opencode => {
-                write("home/.config/opencode/opencode.json", opencode_config(url).to_string());
+                write(
+                    "home/.config/opencode/opencode.json",
+                    opencode_config(url).to_string(),
+                );
                 json!({"kind": "acp", "command": [program, "acp", "--pure"], "env": {
                     "OPENCODE_DISABLE_AUTOUPDATE": "1",
                     "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
@@ -108,8 +127,7 @@ fn codex_config(url: &str) -> Value {
 
 /// A token costs 1 micro-dollar in, 0.5 from the cache, and 10 out.
 fn opencode_config(url: &str) -> Value {
-    let model =
-        json!({"limit": {"context": 200_000, "output": 4000}, "cost": {"input": 1, "cache_read": 0.5, "output": 10}});
+    let model = json!({"limit": {"context": 200_000, "output": 4000}, "cost": {"input": 1, "cache_read": 0.5, "output": 10}});
     json!({
         "$schema": "https://opencode.ai/config.json",
         "model": "scripted/qwen3-coder",
@@ -126,7 +144,10 @@ fn opencode_config(url: &str) -> Value {
 impl Belay {
     /// A worker with one runtime, which is named after `cli`.
     pub async fn cli_worker(&self, name: &str, cli: Cli, model: &Model) -> Worker {
-        self.worker(name).runtime(cli.name(), cli.runtime(&self.scratch, model)).start().await
+        self.worker(name)
+            .runtime(cli.name(), cli.runtime(&self.scratch, model))
+            .start()
+            .await
     }
 
     /// A running agent on `cli` with the permission `all`, on a worker of its own named `<name>-worker`.
@@ -136,7 +157,13 @@ impl Belay {
     }
 
     /// Like [`Self::cli_agent`], with more `fields` for `POST /agents`.
-    pub async fn cli_agent_with(&self, name: &str, cli: Cli, model: &Model, fields: Value) -> Worker {
+    pub async fn cli_agent_with(
+        &self,
+        name: &str,
+        cli: Cli,
+        model: &Model,
+        fields: Value,
+    ) -> Worker {
         let worker = self.cli_worker(&format!("{name}-worker"), cli, model).await;
         let agent = json!({
             "name": name,

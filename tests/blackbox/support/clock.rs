@@ -36,7 +36,10 @@ impl Timeless {
     }
 
     pub async fn start_with(stopped: Stopped, adjust: impl FnOnce(&mut Command)) -> Self {
-        let (folder, began) = (tempfile::tempdir().unwrap(), Timestamp::now().round(jiff::Unit::Second).unwrap());
+        let (folder, began) = (
+            tempfile::tempdir().unwrap(),
+            Timestamp::now().round(jiff::Unit::Second).unwrap(),
+        );
         show(folder.path(), began);
         let belay = Belay::start_capped_with(|server| {
             follow(folder.path(), stopped, server);
@@ -51,18 +54,27 @@ impl Timeless {
     pub async fn start_in(scratch: Arc<Scratch>, began: Timestamp) -> Self {
         let folder = tempfile::tempdir().unwrap();
         show(folder.path(), began);
-        let belay =
-            Belay::start_in(scratch, &binary(), |server, _| follow(folder.path(), Stopped::Calendar, server)).await;
+        let belay = Belay::start_in(scratch, &binary(), |server, _| {
+            follow(folder.path(), Stopped::Calendar, server)
+        })
+        .await;
         Self::wrap(belay, began, folder)
     }
 
     fn wrap(belay: Belay, began: Timestamp, folder: tempfile::TempDir) -> Self {
-        assert!(!belay.server.log().contains("LD_PRELOAD"), "libfaketime is missing: run scripts/setup --tests");
+        assert!(
+            !belay.server.log().contains("LD_PRELOAD"),
+            "libfaketime is missing: run scripts/setup --tests"
+        );
         // The library removes these only at a clean exit, and they would trip a later `faketime` with the same id.
         for name in ["faketime_shm", "sem.faketime_sem"] {
             let _ = std::fs::remove_file(format!("/dev/shm/{name}_{}", belay.server.pid()));
         }
-        Self { belay, began, folder }
+        Self {
+            belay,
+            began,
+            folder,
+        }
     }
 
     /// Gives a command the server's calendar.
@@ -79,22 +91,43 @@ impl Timeless {
     pub async fn move_to(&self, seconds: usize) {
         // Timers fire in their order, so a schedule for that very second is the last.
         let (name, witness) = (format!("at-{seconds}"), json!({ "title": "Witness" }));
-        self.post("/schedules", json!({ "name": name, "at": self.at(seconds), "task": witness })).await;
+        self.post(
+            "/schedules",
+            json!({ "name": name, "at": self.at(seconds), "task": witness }),
+        )
+        .await;
         show(self.folder.path(), self.at(seconds));
         // A new timer makes the server look at the clock.
-        let nudge = json!({ "name": format!("{name}-nudge"), "at": self.at(9999 * DAY), "task": witness });
+        let nudge =
+            json!({ "name": format!("{name}-nudge"), "at": self.at(9999 * DAY), "task": witness });
         self.post("/schedules", nudge).await;
-        self.until_item(&format!("/schedules/{name}/firings"), |_| true).await;
+        self.until_item(&format!("/schedules/{name}/firings"), |_| true)
+            .await;
     }
 }
 
 fn follow(folder: &Path, stopped: Stopped, command: &mut Command) {
-    command.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1").env("TZ", "UTC");
-    command.env("FAKETIME_TIMESTAMP_FILE", folder.join("now")).env("FAKETIME_NO_CACHE", "1");
-    command.env("FAKETIME_DONT_FAKE_MONOTONIC", if stopped == Stopped::Calendar { "1" } else { "0" });
+    command
+        .env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1")
+        .env("TZ", "UTC");
+    command
+        .env("FAKETIME_TIMESTAMP_FILE", folder.join("now"))
+        .env("FAKETIME_NO_CACHE", "1");
+    command.env(
+        "FAKETIME_DONT_FAKE_MONOTONIC",
+        if stopped == Stopped::Calendar {
+            "1"
+        } else {
+            "0"
+        },
+    );
 }
 
 fn show(folder: &Path, time: Timestamp) {
-    std::fs::write(folder.join("next"), time.strftime("%Y-%m-%d %H:%M:%S").to_string()).unwrap();
+    std::fs::write(
+        folder.join("next"),
+        time.strftime("%Y-%m-%d %H:%M:%S").to_string(),
+    )
+    .unwrap();
     std::fs::rename(folder.join("next"), folder.join("now")).unwrap();
 }

@@ -21,7 +21,11 @@ struct Printed {
 
 impl Printed {
     fn both(&self) -> String {
-        format!("{}{}", String::from_utf8_lossy(&self.stdout), String::from_utf8_lossy(&self.stderr))
+        format!(
+            "{}{}",
+            String::from_utf8_lossy(&self.stdout),
+            String::from_utf8_lossy(&self.stderr)
+        )
     }
 }
 
@@ -35,32 +39,72 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: Command) -> Self {
-        let what = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
+        let what = format!(
+            "{:?} {:?}",
+            command.get_program(),
+            command.get_args().collect::<Vec<_>>()
+        );
         let mut command = tokio::process::Command::from(command);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot start {what}: {error}"));
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        let mut child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {what}: {error}"));
         let (sink, printed) = watch::channel(Printed::default());
-        tokio::spawn(collect(child.stdout.take().unwrap(), sink.clone(), |printed| &mut printed.stdout));
-        tokio::spawn(collect(child.stderr.take().unwrap(), sink, |printed| &mut printed.stderr));
-        Self { what, stdin: child.stdin.take(), child, printed }
+        tokio::spawn(collect(
+            child.stdout.take().unwrap(),
+            sink.clone(),
+            |printed| &mut printed.stdout,
+        ));
+        tokio::spawn(collect(child.stderr.take().unwrap(), sink, |printed| {
+            &mut printed.stderr
+        }));
+        Self {
+            what,
+            stdin: child.stdin.take(),
+            child,
+            printed,
+        }
     }
 
     pub async fn write(&mut self, input: &str) {
-        self.stdin.as_mut().unwrap().write_all(input.as_bytes()).await.unwrap();
+        self.stdin
+            .as_mut()
+            .unwrap()
+            .write_all(input.as_bytes())
+            .await
+            .unwrap();
     }
 
     /// Waits for a whole line that contains `part`, on stdout or stderr, and returns the first such.
     pub async fn line_with(&mut self, part: &str) -> String {
         let find = |printed: &Printed| {
-            [&printed.stdout, &printed.stderr].into_iter().find_map(|bytes| {
-                let text = String::from_utf8_lossy(bytes);
-                let line = text.split_inclusive('\n').find(|line| line.ends_with('\n') && line.contains(part))?;
-                Some(line.trim_end().to_owned())
-            })
+            [&printed.stdout, &printed.stderr]
+                .into_iter()
+                .find_map(|bytes| {
+                    let text = String::from_utf8_lossy(bytes);
+                    let line = text
+                        .split_inclusive('\n')
+                        .find(|line| line.ends_with('\n') && line.contains(part))?;
+                    Some(line.trim_end().to_owned())
+                })
         };
-        let _ = tokio::time::timeout(DEADLINE, self.printed.wait_for(|printed| find(printed).is_some())).await;
+        let _ = tokio::time::timeout(
+            DEADLINE,
+            self.printed.wait_for(|printed| find(printed).is_some()),
+        )
+        .await;
         let printed = self.printed.borrow();
-        find(&printed).unwrap_or_else(|| panic!("{} never printed `{part}`, only:\n{}", self.what, printed.both()))
+        find(&printed).unwrap_or_else(|| {
+            panic!(
+                "{} never printed `{part}`, only:\n{}",
+                self.what,
+                printed.both()
+            )
+        })
     }
 
     pub fn pid(&self) -> i32 {
@@ -82,10 +126,17 @@ impl Running {
         };
         let status = tokio::time::timeout(DEADLINE, ending).await;
         let printed = self.printed.borrow();
-        let status = status.unwrap_or_else(|_| panic!("{} did not end. It printed:\n{}", self.what, printed.both()));
-        let [stdout, stderr] =
-            [&printed.stdout, &printed.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        Finished { what: self.what.clone(), code: status.code(), stdout, stderr }
+        let status = status.unwrap_or_else(|_| {
+            panic!("{} did not end. It printed:\n{}", self.what, printed.both())
+        });
+        let [stdout, stderr] = [&printed.stdout, &printed.stderr]
+            .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        Finished {
+            what: self.what.clone(),
+            code: status.code(),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -112,8 +163,16 @@ pub struct Finished {
 impl Finished {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        let Self { what, code: found, stdout, stderr } = &self;
-        assert!(*found == Some(code), "{what} should exit with {code}, not {found:?}:\n{stdout}{stderr}");
+        let Self {
+            what,
+            code: found,
+            stdout,
+            stderr,
+        } = &self;
+        assert!(
+            *found == Some(code),
+            "{what} should exit with {code}, not {found:?}:\n{stdout}{stderr}"
+        );
         self
     }
 
@@ -133,6 +192,7 @@ impl Finished {
     #[track_caller]
     pub fn json(self) -> Value {
         let stdout = self.ok();
-        serde_json::from_str(&stdout).unwrap_or_else(|error| panic!("stdout is not JSON ({error}):\n{stdout}"))
+        serde_json::from_str(&stdout)
+            .unwrap_or_else(|error| panic!("stdout is not JSON ({error}):\n{stdout}"))
     }
 }

@@ -20,7 +20,10 @@ impl Disk {
             command.args(["--map-root-user", "--mount"]).args(words);
             command
         };
-        if !private(&["true"]).output().is_ok_and(|tried| tried.status.success()) {
+        if !private(&["true"])
+            .output()
+            .is_ok_and(|tried| tried.status.success())
+        {
             eprintln!("skipped: this system allows no mount namespace");
             return None;
         }
@@ -29,15 +32,31 @@ impl Disk {
         let mut holder = Running::start(private(&["sh", "-c", script, folder.to_str().unwrap()]));
         holder.line_with("mounted").await;
         let pid = holder.pid().to_string();
-        daemon.launch_through(&["/usr/bin/nsenter", "--target", &pid, "--user", "--mount", "--preserve-credentials"]);
-        Some(Self { filler: format!("/proc/{pid}/root{}/filler", folder.display()).into(), _holder: holder })
+        daemon.launch_through(&[
+            "/usr/bin/nsenter",
+            "--target",
+            &pid,
+            "--user",
+            "--mount",
+            "--preserve-credentials",
+        ]);
+        Some(Self {
+            filler: format!("/proc/{pid}/root{}/filler", folder.display()).into(),
+            _holder: holder,
+        })
     }
 
     /// Takes all the space but `bytes`.
     pub fn leave(&self, bytes: u64) {
-        let mut filler = File::options().create(true).append(true).open(&self.filler).unwrap();
+        let mut filler = File::options()
+            .create(true)
+            .append(true)
+            .open(&self.filler)
+            .unwrap();
         while filler.write_all(&[0; 1 << 16]).is_ok() {}
-        filler.set_len(filler.metadata().unwrap().len() - bytes).unwrap();
+        filler
+            .set_len(filler.metadata().unwrap().len() - bytes)
+            .unwrap();
     }
 
     pub fn free(&self) {

@@ -26,9 +26,15 @@ impl Events {
             .take_while(|frame| std::future::ready(frame.is_ok()))
             .filter_map(async |frame| {
                 let frame = frame.ok()?;
-                Some((frame.id, serde_json::from_str(&frame.data?).expect("an event holds JSON")))
+                Some((
+                    frame.id,
+                    serde_json::from_str(&frame.data?).expect("an event holds JSON"),
+                ))
             });
-        Ok(Self { stream: stream.fuse().boxed(), last_id: last_id.map(str::to_owned) })
+        Ok(Self {
+            stream: stream.fuse().boxed(),
+            last_id: last_id.map(str::to_owned),
+        })
     }
 
     /// The next event, or none if the stream has ended.
@@ -62,7 +68,10 @@ impl Events {
 
     /// Skips to the next event of this type.
     pub async fn next_of(&mut self, kind: &str) -> Value {
-        self.through(|event| event["type"] == kind).await.pop().unwrap()
+        self.through(|event| event["type"] == kind)
+            .await
+            .pop()
+            .unwrap()
     }
 
     /// Waits a while for an event, and drops all that have come. False if the stream has ended.
@@ -84,7 +93,9 @@ impl Api {
         socket.set_recv_buffer_size(1024).unwrap();
         let mut stream = socket.connect(address.parse().unwrap()).await.unwrap();
         let token = &self.token;
-        let request = format!("GET /api/v1{path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\n\r\n");
+        let request = format!(
+            "GET /api/v1{path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\n\r\n"
+        );
         stream.write_all(request.as_bytes()).await.unwrap();
         stream.readable().await.unwrap();
         stream

@@ -29,23 +29,41 @@ impl Gate {
             let path = folder.join(format!("{name}.{side}"));
             // The script makes it, if it comes first.
             let _ = nix::unistd::mkfifo(&path, Mode::S_IRWXU);
-            OpenOptions::new().read(true).write(true).open(path).unwrap()
+            OpenOptions::new()
+                .read(true)
+                .write(true)
+                .open(path)
+                .unwrap()
         };
-        let arrivals = Mutex::new(BufReader::new(Receiver::from_file(fifo("reached")).unwrap()));
-        Self { name: name.to_owned(), arrivals, passes: fifo("open") }
+        let arrivals = Mutex::new(BufReader::new(
+            Receiver::from_file(fifo("reached")).unwrap(),
+        ));
+        Self {
+            name: name.to_owned(),
+            arrivals,
+            passes: fifo("open"),
+        }
     }
 
     /// Waits for the next arrival, and returns its note.
     pub async fn reached(&self) -> String {
         let mut note = String::new();
         let mut arrivals = self.arrivals.lock().await;
-        within(&format!("a script to reach the gate `{}`", self.name), arrivals.read_line(&mut note)).await.unwrap();
+        within(
+            &format!("a script to reach the gate `{}`", self.name),
+            arrivals.read_line(&mut note),
+        )
+        .await
+        .unwrap();
         note.trim_end().to_owned()
     }
 
     /// Waits for the next arrival, and returns its process id.
     pub async fn reached_by(&self) -> i32 {
-        self.reached().await.parse().expect("the note is a process id")
+        self.reached()
+            .await
+            .parse()
+            .expect("the note is a process id")
     }
 
     /// Lets one script through, now or when it comes.

@@ -8,15 +8,24 @@ use super::{Port, Running, Scratch};
 pub async fn describe_mcp_server(caller: &str) -> Value {
     let scratch = Scratch::new();
     let unused_port = Port::reserve();
-    let token = if caller == "agent" { "belay_run_dummy" } else { "belay_pat_dummy" };
+    let token = if caller == "agent" {
+        "belay_run_dummy"
+    } else {
+        "belay_pat_dummy"
+    };
     let mut command = scratch.belay(&["mcp"]);
-    command.env("BELAY_URL", format!("http://{}", unused_port.address())).env("BELAY_TOKEN", token);
+    command
+        .env("BELAY_URL", format!("http://{}", unused_port.address()))
+        .env("BELAY_TOKEN", token);
 
     let mut bridge = Running::start(command);
     let client = json!({ "name": "test", "version": "1" });
-    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });
+    let hello =
+        json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });
     let welcome = call(&mut bridge, "initialize", hello).await;
-    bridge.write("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n").await;
+    bridge
+        .write("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n")
+        .await;
     let listing = call(&mut bridge, "tools/list", json!({})).await;
     json!({ "instructions": welcome["instructions"], "tools": listing["tools"] })
 }

@@ -68,7 +68,9 @@ pub const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Awaits `future`, and fails the test at the deadline.
 pub async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(DEADLINE, future).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+    tokio::time::timeout(DEADLINE, future)
+        .await
+        .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
 /// Waits for something that no event announces, such as a file or a process. For the API, use [`Api::until`].
@@ -89,7 +91,10 @@ pub async fn has_passed(time: &Value) {
 
 /// `object`, with the fields of `more` added or replaced.
 pub fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    object
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().cloned().unwrap_or_default());
     object
 }
 

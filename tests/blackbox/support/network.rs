@@ -5,9 +5,15 @@ use nix::libc;
 /// Runs a tool such as `ip` or `mount`, which must succeed. No word may hold a space.
 pub fn system(line: &str) {
     let mut words = line.split(' ');
-    let output = std::process::Command::new(words.next().unwrap()).args(words).output();
+    let output = std::process::Command::new(words.next().unwrap())
+        .args(words)
+        .output();
     let output = output.unwrap_or_else(|error| panic!("{line}: {error}"));
-    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{line}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 /// Runs a test with a network and mounts of its own, so that it is open to no real network and leaves nothing
@@ -21,7 +27,11 @@ pub fn isolated(test: impl AsyncFnOnce() + Send + 'static) {
         system("mount --make-rprivate /");
         system("mount --mkdir -t tmpfs none /run/netns");
         system("ip link set lo up");
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(test());
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap()
+            .block_on(test());
     };
     std::thread::spawn(in_own_namespaces).join().unwrap();
 }
@@ -37,9 +47,13 @@ impl Remote {
     pub fn new(number: usize) -> Self {
         let (name, gateway) = (format!("remote{number}"), format!("10.74.{number}.1"));
         system(&format!("ip netns add {name}"));
-        system(&format!("ip link add {name} type veth peer name far netns {name}"));
+        system(&format!(
+            "ip link add {name} type veth peer name far netns {name}"
+        ));
         system(&format!("ip address add {gateway}/24 dev {name}"));
-        system(&format!("ip -n {name} address add 10.74.{number}.2/24 dev far"));
+        system(&format!(
+            "ip -n {name} address add 10.74.{number}.2/24 dev far"
+        ));
         system(&format!("ip -n {name} link set far up"));
         let remote = Self { name, gateway };
         remote.plug(true);
@@ -53,6 +67,10 @@ impl Remote {
 
     /// While the cable is out, packets are lost in both directions, and no connection is told.
     pub fn plug(&self, connected: bool) {
-        system(&format!("ip link set {} {}", self.name, if connected { "up" } else { "down" }));
+        system(&format!(
+            "ip link set {} {}",
+            self.name,
+            if connected { "up" } else { "down" }
+        ));
     }
 }

@@ -15,12 +15,20 @@ impl Api {
 
     pub async fn member_as(&self, name: &str, role: &str) -> Api {
         let code = &self.post("/invitations", json!({ "role": role })).await["code"];
-        let acceptance = json!({ "code": code, "name": name, "password": PASSWORD, "token_name": "test" });
-        self.with_token(&text(&self.with_token("").post("/invitations/accept", acceptance).await["token"]))
+        let acceptance =
+            json!({ "code": code, "name": name, "password": PASSWORD, "token_name": "test" });
+        self.with_token(&text(
+            &self
+                .with_token("")
+                .post("/invitations/accept", acceptance)
+                .await["token"],
+        ))
     }
 
     /// Creates an organization, and returns its owner.
     pub async fn organization(&self, name: &str) -> Api {
-        self.with_token(&text(&self.post("/organizations", json!({ "name": name })).await["token"]))
+        self.with_token(&text(
+            &self.post("/organizations", json!({ "name": name })).await["token"],
+        ))
     }
 }

@@ -40,9 +40,13 @@ pub(super) fn under(folder: &Path) -> Vec<Process> {
     let name = folder.to_str().unwrap();
     let (mut found, mut others): (Vec<_>, Vec<_>) = all().into_iter().partition(|process| {
         process.command_line.contains(name)
-            || std::fs::read_link(format!("/proc/{}/cwd", process.pid)).is_ok_and(|cwd| cwd.starts_with(folder))
+            || std::fs::read_link(format!("/proc/{}/cwd", process.pid))
+                .is_ok_and(|cwd| cwd.starts_with(folder))
     });
-    while let Some(at) = others.iter().position(|other| found.iter().any(|process| process.pid == other.parent)) {
+    while let Some(at) = others
+        .iter()
+        .position(|other| found.iter().any(|process| process.pid == other.parent))
+    {
         found.push(others.swap_remove(at));
     }
     found
@@ -56,7 +60,11 @@ fn all() -> Vec<Process> {
         fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
         let arguments = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
         let command_line = String::from_utf8_lossy(&arguments).replace('\0', " ");
-        Some(Process { pid, parent: fields.next()?.parse().ok()?, command_line })
+        Some(Process {
+            pid,
+            parent: fields.next()?.parse().ok()?,
+            command_line,
+        })
     };
     std::fs::read_dir("/proc")
         .unwrap()
@@ -66,21 +74,35 @@ fn all() -> Vec<Process> {
 
 #[cfg(not(target_os = "linux"))]
 fn all() -> Vec<Process> {
-    let listing = Command::new("ps").args(["-axww", "-o", "pid=,ppid=,stat=,args="]).output().unwrap();
+    let listing = Command::new("ps")
+        .args(["-axww", "-o", "pid=,ppid=,stat=,args="])
+        .output()
+        .unwrap();
     let read = |line: &str| {
         let mut fields = line.split_whitespace();
         let (pid, parent) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
         fields.next().filter(|state| !state.starts_with('Z'))?;
-        Some(Process { pid, parent, command_line: fields.collect::<Vec<_>>().join(" ") })
+        Some(Process {
+            pid,
+            parent,
+            command_line: fields.collect::<Vec<_>>().join(" "),
+        })
     };
-    String::from_utf8_lossy(&listing.stdout).lines().filter_map(read).collect()
+    String::from_utf8_lossy(&listing.stdout)
+        .lines()
+        .filter_map(read)
+        .collect()
 }
 
 /// Allows it 256 open files and, on Linux, so much memory. A script can lift the latter with `ulimit -d hard`.
 pub(super) fn cap(command: &mut Command, bytes: usize) -> &mut Command {
     let cap = move || {
         if cfg!(target_os = "linux") {
-            setrlimit(Resource::RLIMIT_DATA, bytes as u64, getrlimit(Resource::RLIMIT_DATA)?.1)?;
+            setrlimit(
+                Resource::RLIMIT_DATA,
+                bytes as u64,
+                getrlimit(Resource::RLIMIT_DATA)?.1,
+            )?;
         }
         Ok(setrlimit(Resource::RLIMIT_NOFILE, 256, 256)?)
     };
@@ -98,9 +120,20 @@ pub struct Daemon {
 
 impl Daemon {
     pub(super) fn new(mut command: Command, log: PathBuf) -> Self {
-        let file = File::options().create(true).append(true).open(&log).unwrap();
-        command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
-        Self { command: Mutex::new(command), child: Mutex::new(None), log }
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(&log)
+            .unwrap();
+        command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file);
+        Self {
+            command: Mutex::new(command),
+            child: Mutex::new(None),
+            log,
+        }
     }
 
     /// Kills it if it runs, starts it, and waits for nothing.
@@ -118,7 +151,12 @@ impl Daemon {
     }
 
     pub fn pid(&self) -> i32 {
-        self.child.lock().unwrap().as_ref().expect("it was started").id() as i32
+        self.child
+            .lock()
+            .unwrap()
+            .as_ref()
+            .expect("it was started")
+            .id() as i32
     }
 
     pub fn exit_status(&self) -> Option<ExitStatus> {
@@ -140,9 +178,19 @@ impl Daemon {
     pub(super) fn launch_through(&self, launcher: &[&str]) {
         let mut command = self.command.lock().unwrap();
         let mut outer = Command::new(launcher[0]);
-        outer.args(&launcher[1..]).arg(command.get_program()).args(command.get_args());
-        outer.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        *command = Self::new(outer, self.log.clone()).command.into_inner().unwrap();
+        outer
+            .args(&launcher[1..])
+            .arg(command.get_program())
+            .args(command.get_args());
+        outer.env_clear().envs(
+            command
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        *command = Self::new(outer, self.log.clone())
+            .command
+            .into_inner()
+            .unwrap();
     }
 
     /// All that it has printed, over every start.
@@ -164,9 +212,16 @@ impl Daemon {
 pub fn memory_kib(pid: i32, field: &str) -> u64 {
     let find = |file: &str| {
         let lines = std::fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
-        lines
-            .lines()
-            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok())
+        lines.lines().find_map(|line| {
+            line.strip_prefix(field)?
+                .strip_prefix(':')?
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+        })
     };
-    find("status").or_else(|| find("smaps_rollup")).unwrap_or_else(|| panic!("the process {pid} has no {field}"))
+    find("status")
+        .or_else(|| find("smaps_rollup"))
+        .unwrap_or_else(|| panic!("the process {pid} has no {field}"))
 }

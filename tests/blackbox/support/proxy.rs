@@ -34,7 +34,11 @@ impl Proxy {
                 connections.spawn(carry(client, target.clone(), state.clone()));
             }
         });
-        Self { url, link, listener }
+        Self {
+            url,
+            link,
+            listener,
+        }
     }
 
     /// Closes every connection, and each new one. No byte passes after this call.
@@ -65,7 +69,9 @@ impl Drop for Proxy {
 
 async fn carry(mut client: TcpStream, target: String, mut link: watch::Receiver<Link>) {
     if *link.borrow() == Link::LosingReplies {
-        let Ok(mut server) = TcpStream::connect(target).await else { return };
+        let Ok(mut server) = TcpStream::connect(target).await else {
+            return;
+        };
         let (mut replies, mut requests) = server.split();
         tokio::select! {
             _ = tokio::io::copy(&mut client, &mut requests) => return,

@@ -16,7 +16,8 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_belay");
 
 /// The binary that servers, workers and commands run: the one just built, unless `BELAY_BINARY` names another.
 pub fn binary() -> String {
-    let named = std::env::var("BELAY_BINARY").map(|path| fs::canonicalize(path).expect("BELAY_BINARY exists"));
+    let named = std::env::var("BELAY_BINARY")
+        .map(|path| fs::canonicalize(path).expect("BELAY_BINARY exists"));
     named.map_or(BINARY.to_owned(), |path| path.display().to_string())
 }
 
@@ -36,21 +37,35 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Arc<Self> {
-        let folder = tempfile::Builder::new().prefix("belay-test-").tempdir().unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("belay-test-")
+            .tempdir()
+            .unwrap();
         let root = folder.path().canonicalize().unwrap();
         for name in ["bin", "gates", "home", "logs", "scripts"] {
             fs::create_dir(root.join(name)).unwrap();
         }
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let places: Vec<_> =
-            ["/usr/bin", "/bin"].map(PathBuf::from).into_iter().chain(std::env::split_paths(&path)).collect();
+        let places: Vec<_> = ["/usr/bin", "/bin"]
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(std::env::split_paths(&path))
+            .collect();
         for tool in TOOLS.split_whitespace() {
-            if let Some(found) = places.iter().map(|place| place.join(tool)).find(|path| path.is_file()) {
+            if let Some(found) = places
+                .iter()
+                .map(|place| place.join(tool))
+                .find(|path| path.is_file())
+            {
                 symlink(found, root.join("bin").join(tool)).unwrap();
             }
         }
         symlink(binary(), root.join("bin/belay")).unwrap();
-        Arc::new(Self { root, gates: Mutex::default(), _folder: folder })
+        Arc::new(Self {
+            root,
+            gates: Mutex::default(),
+            _folder: folder,
+        })
     }
 
     /// Scripts know the folder as `$SCRATCH`. `bin` is the PATH, and `home` is HOME.
@@ -88,11 +103,17 @@ impl Scratch {
     pub fn bash(&self, script: &str) -> String {
         let mut command = self.program("bash");
         for role in ["AUTHOR", "COMMITTER"] {
-            command.env(format!("GIT_{role}_NAME"), "Pat").env(format!("GIT_{role}_EMAIL"), "pat@example.com");
+            command
+                .env(format!("GIT_{role}_NAME"), "Pat")
+                .env(format!("GIT_{role}_EMAIL"), "pat@example.com");
         }
         let output = command.args(["-ec", script]).output().unwrap();
         let stdout = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success(), "`{script}` failed:\n{stdout}{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "`{script}` failed:\n{stdout}{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         stdout.trim().to_owned()
     }
 
@@ -100,8 +121,14 @@ impl Scratch {
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
         let (draft, path) = (self.path("scripts/.draft"), self.path("scripts").join(name));
         let root = self.root.display();
-        fs::write(&draft, format!("#!/usr/bin/env bash\nSCRATCH='{root}'\n{}\n{body}\n", gate::SHELL_FUNCTION))
-            .unwrap();
+        fs::write(
+            &draft,
+            format!(
+                "#!/usr/bin/env bash\nSCRATCH='{root}'\n{}\n{body}\n",
+                gate::SHELL_FUNCTION
+            ),
+        )
+        .unwrap();
         fs::set_permissions(&draft, fs::Permissions::from_mode(0o755)).unwrap();
         fs::rename(draft, &path).unwrap();
         path
@@ -109,7 +136,10 @@ impl Scratch {
 
     pub fn gate(&self, name: &str) -> Arc<Gate> {
         let mut gates = self.gates.lock().unwrap();
-        gates.entry(name.to_owned()).or_insert_with(|| Arc::new(Gate::new(&self.path("gates"), name))).clone()
+        gates
+            .entry(name.to_owned())
+            .or_insert_with(|| Arc::new(Gate::new(&self.path("gates"), name)))
+            .clone()
     }
 
     /// Every living process of this test.
@@ -118,15 +148,25 @@ impl Scratch {
     }
 
     pub fn supervisors(&self) -> Vec<Process> {
-        self.processes().into_iter().filter(Process::is_supervisor).collect()
+        self.processes()
+            .into_iter()
+            .filter(Process::is_supervisor)
+            .collect()
     }
 
     fn print_logs(&self) {
-        for entry in fs::read_dir(self.path("logs")).into_iter().flatten().flatten() {
-            let log = String::from_utf8_lossy(&fs::read(entry.path()).unwrap_or_default()).into_owned();
+        for entry in fs::read_dir(self.path("logs"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let log =
+                String::from_utf8_lossy(&fs::read(entry.path()).unwrap_or_default()).into_owned();
             let lines: Vec<_> = log.lines().collect();
             eprintln!("---- the end of {} ----", entry.file_name().display());
-            lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].iter().for_each(|line| eprintln!("{line:.600}"));
+            lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..]
+                .iter()
+                .for_each(|line| eprintln!("{line:.600}"));
         }
     }
 }
@@ -142,7 +182,8 @@ impl Drop for Scratch {
             if left.is_empty() {
                 return;
             }
-            left.iter().for_each(|process| signal(process.pid, Signal::SIGKILL));
+            left.iter()
+                .for_each(|process| signal(process.pid, Signal::SIGKILL));
             std::thread::sleep(Duration::from_millis(10));
         }
     }
@@ -163,7 +204,10 @@ impl Port {
             let lock = File::create(locks.join(number.to_string())).ok()?;
             lock.try_lock().ok()?;
             TcpListener::bind(("127.0.0.1", number)).ok()?;
-            Some(Self { number, _lock: lock })
+            Some(Self {
+                number,
+                _lock: lock,
+            })
         };
         // Starting at a different place each time keeps a port from passing straight from one test to the next.
         let first = 20_000 + (uuid::Uuid::new_v4().as_u128() % 1000) as u16;
@@ -178,7 +222,11 @@ impl Port {
 /// Whether any file under `path` holds `needle`.
 pub fn holds(path: &Path, needle: &str) -> bool {
     match fs::read_dir(path) {
-        Ok(entries) => entries.flatten().any(|entry| !entry.path().is_symlink() && holds(&entry.path(), needle)),
-        Err(_) => fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(needle)),
+        Ok(entries) => entries
+            .flatten()
+            .any(|entry| !entry.path().is_symlink() && holds(&entry.path(), needle)),
+        Err(_) => {
+            fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(needle))
+        }
     }
 }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::processes::cap;
 use super::{
-    Api, Daemon, Finished, Gate, MIB, Port, Proxy, Reply, Scratch, Worker, WorkerPlan, binary, eventually, http, run,
+    Api, Daemon, Finished, Gate, MIB, Port, Proxy, Reply, Scratch, Worker, WorkerPlan, binary,
+    eventually, http, run,
 };
 
 /// An agent that keeps its brief in `$SCRATCH/brief`, and then hands its token to the test at the gate `held`.
@@ -43,7 +44,10 @@ impl Belay {
     }
 
     pub async fn start_capped_with(adjust: impl FnOnce(&mut Command)) -> Self {
-        Self { capped: true, ..Self::start_with(|server, _| adjust(cap(server, 256 * MIB))).await }
+        Self {
+            capped: true,
+            ..Self::start_with(|server, _| adjust(cap(server, 256 * MIB))).await
+        }
     }
 
     /// `adjust` may add flags and variables to `belay server`, such as another `--listen` with the given port.
@@ -52,7 +56,11 @@ impl Belay {
     }
 
     /// Starts `program` as the server of the data folder `server` in `scratch`, which may exist.
-    pub async fn start_in(scratch: Arc<Scratch>, program: &str, adjust: impl FnOnce(&mut Command, u16)) -> Self {
+    pub async fn start_in(
+        scratch: Arc<Scratch>,
+        program: &str,
+        adjust: impl FnOnce(&mut Command, u16),
+    ) -> Self {
         let port = Port::reserve();
         let data_dir = scratch.path("server");
         let mut command = scratch.program(program);
@@ -62,7 +70,14 @@ impl Belay {
 
         let server = Daemon::new(command, scratch.path("logs/server.log"));
         let owner = Api::new(&format!("http://{}", port.address()), "");
-        let mut belay = Self { owner, server, data_dir, scratch, port, capped: false };
+        let mut belay = Self {
+            owner,
+            server,
+            data_dir,
+            scratch,
+            port,
+            capped: false,
+        };
         belay.restart().await;
         belay.owner.token = belay.scratch.read("server/owner.token").trim().to_owned();
         belay
@@ -77,8 +92,13 @@ impl Belay {
     pub async fn restart(&self) {
         self.server.spawn();
         let answers = async {
-            eventually("the server to listen", || TcpStream::connect(self.port.address()).is_ok()).await;
-            Reply::to(http().get(format!("{}/healthz", self.url))).await.ok();
+            eventually("the server to listen", || {
+                TcpStream::connect(self.port.address()).is_ok()
+            })
+            .await;
+            Reply::to(http().get(format!("{}/healthz", self.url)))
+                .await
+                .ok();
         };
         self.server.comes_up(answers).await;
     }
@@ -97,14 +117,21 @@ impl Belay {
 
     /// A running agent that is this bash script, on a worker of its own named `<name>-worker`.
     pub async fn scripted_agent(&self, name: &str, script: &str) -> Worker {
-        let worker = self.worker(&format!("{name}-worker")).script(name, script).start().await;
+        let worker = self
+            .worker(&format!("{name}-worker"))
+            .script(name, script)
+            .start()
+            .await;
         self.agent(name, &worker.name, name).await;
         worker
     }
 
     /// Waits for the next run of a [`PUPPET`], and returns it as a caller, with its brief.
     pub async fn puppet(&self) -> (Api, String) {
-        (self.with_token(&self.gate("held").reached().await), self.scratch.read("brief"))
+        (
+            self.with_token(&self.gate("held").reached().await),
+            self.scratch.read("brief"),
+        )
     }
 
     pub fn gate(&self, name: &str) -> Arc<Gate> {
@@ -119,7 +146,9 @@ impl Belay {
     /// A `belay` command that calls this server as the owner.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.scratch.belay(arguments);
-        command.env("BELAY_URL", &self.url).env("BELAY_TOKEN", &self.token);
+        command
+            .env("BELAY_URL", &self.url)
+            .env("BELAY_TOKEN", &self.token);
         command
     }
 

@@ -53,7 +53,10 @@ impl WorkerPlan {
     /// Adds a `command` runtime that is this bash script. See [`Scratch::script`].
     pub fn script(self, name: &str, body: &str) -> Self {
         let path = self.scratch.script(&format!("{}.{name}", self.name), body);
-        self.runtime(name, json!({ "kind": "command", "command": ["bash", path] }))
+        self.runtime(
+            name,
+            json!({ "kind": "command", "command": ["bash", path] }),
+        )
     }
 
     /// Adds to the worker's own environment.
@@ -101,9 +104,18 @@ impl WorkerPlan {
 
     /// `belay worker <arguments> --data-dir …`, as this worker would run it.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut words = self.launcher.iter().map(String::as_str).chain([self.program.as_str(), "worker"]);
+        let mut words = self
+            .launcher
+            .iter()
+            .map(String::as_str)
+            .chain([self.program.as_str(), "worker"]);
         let mut command = self.scratch.program(words.next().unwrap());
-        command.args(words).args(arguments).arg("--data-dir").arg(&self.data_dir).envs(self.env.clone());
+        command
+            .args(words)
+            .args(arguments)
+            .arg("--data-dir")
+            .arg(&self.data_dir)
+            .envs(self.env.clone());
         if self.capped {
             // Two readers of the journal may each hold the longest line twice, as bytes and as text.
             processes::cap(&mut command, 512 * MIB);
@@ -114,18 +126,39 @@ impl WorkerPlan {
     /// Enrols it, runs it, and waits until it is online.
     pub async fn start(self) -> Worker {
         std::fs::create_dir_all(&self.data_dir).unwrap();
-        std::fs::write(self.data_dir.join("worker.toml"), toml::to_string(&self.config).unwrap()).unwrap();
+        std::fs::write(
+            self.data_dir.join("worker.toml"),
+            toml::to_string(&self.config).unwrap(),
+        )
+        .unwrap();
         let token = text(&self.owner.post("/join-tokens", json!({})).await["token"]);
-        run(self.command(&["join", &self.url, &token, "--name", &self.name])).await.ok();
+        run(self.command(&["join", &self.url, &token, "--name", &self.name]))
+            .await
+            .ok();
         self.start_enrolled().await
     }
 
     /// Runs the worker on a data folder that has its credential and its `worker.toml` already, and
     /// waits until it is online.
     pub async fn start_enrolled(self) -> Worker {
-        let daemon = Daemon::new(self.command(&["run"]), self.scratch.path(format!("logs/{}.log", self.name)));
-        let Self { name, data_dir, owner, scratch, .. } = self;
-        let worker = Worker { name, data_dir, daemon, owner, _scratch: scratch };
+        let daemon = Daemon::new(
+            self.command(&["run"]),
+            self.scratch.path(format!("logs/{}.log", self.name)),
+        );
+        let Self {
+            name,
+            data_dir,
+            owner,
+            scratch,
+            ..
+        } = self;
+        let worker = Worker {
+            name,
+            data_dir,
+            daemon,
+            owner,
+            _scratch: scratch,
+        };
         worker.restart().await;
         worker
     }
@@ -154,7 +187,8 @@ impl Worker {
         self.kill();
         self.owner.worker_in_state(&self.name, "offline").await;
         self.daemon.spawn();
-        self.comes_up(self.owner.worker_in_state(&self.name, "online")).await;
+        self.comes_up(self.owner.worker_in_state(&self.name, "online"))
+            .await;
     }
 
     /// Kills it if it runs, starts it, and waits for nothing: for when the server or the link is down.
@@ -164,13 +198,21 @@ impl Worker {
 
     /// The folder of its only lane.
     pub fn lane(&self) -> PathBuf {
-        std::fs::read_dir(self.data_dir.join("lanes")).unwrap().next().unwrap().unwrap().path()
+        std::fs::read_dir(self.data_dir.join("lanes"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path()
     }
 
     /// The size of its only lane's journal.
     pub fn journal_bytes(&self) -> usize {
         let segments = std::fs::read_dir(self.lane().join("journal")).unwrap();
-        segments.filter_map(|segment| segment.unwrap().metadata().ok()).map(|segment| segment.len() as usize).sum()
+        segments
+            .filter_map(|segment| segment.unwrap().metadata().ok())
+            .map(|segment| segment.len() as usize)
+            .sum()
     }
 
     /// The worker, its supervisors and all that they run.
@@ -179,6 +221,9 @@ impl Worker {
     }
 
     pub fn supervisors(&self) -> Vec<Process> {
-        self.processes().into_iter().filter(Process::is_supervisor).collect()
+        self.processes()
+            .into_iter()
+            .filter(Process::is_supervisor)
+            .collect()
     }
 }

@@ -3,41 +3,81 @@
 use crate::support::*;
 
 async fn kinds_of_attention(belay: &Belay) -> Vec<String> {
-    belay.list("/attention").await.iter().map(|item| text(&item["kind"])).collect()
+    belay
+        .list("/attention")
+        .await
+        .iter()
+        .map(|item| text(&item["kind"]))
+        .collect()
 }
 
 #[tokio::test]
 async fn the_completer_of_a_task_cannot_verify_it() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", "belay api complete_task summary=Done; gate done $BELAY_TOKEN").await;
+    let _worker = belay
+        .scripted_agent(
+            "coder",
+            "belay api complete_task summary=Done; gate done $BELAY_TOKEN",
+        )
+        .await;
     let task = belay.task("Do it", "coder").await;
     let run = belay.with_token(&belay.gate("done").reached().await);
-    run.call("POST", &format!("/tasks/{task}/verify"), json!({})).await.refused("self_verification");
+    run.call("POST", &format!("/tasks/{task}/verify"), json!({}))
+        .await
+        .refused("self_verification");
     assert_eq!(kinds_of_attention(&belay).await, ["review"]);
 
-    let verified = belay.post(&format!("/tasks/{task}/verify"), json!({})).await;
-    assert_eq!((&verified["completed_by"], &verified["verified_by"]), (&json!("coder"), &json!("owner")));
+    let verified = belay
+        .post(&format!("/tasks/{task}/verify"), json!({}))
+        .await;
+    assert_eq!(
+        (&verified["completed_by"], &verified["verified_by"]),
+        (&json!("coder"), &json!("owner"))
+    );
     assert_eq!(kinds_of_attention(&belay).await, [""; 0]);
 
     belay.post("/tasks", json!({ "title": "By hand" })).await;
     let completed = belay.post("/tasks/T2/complete", json!({})).await;
-    assert!(!completed["actions"].as_array().unwrap().contains(&json!("verify")));
-    belay.call("POST", "/tasks/T2/verify", json!({})).await.refused("self_verification");
+    assert!(
+        !completed["actions"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("verify"))
+    );
+    belay
+        .call("POST", "/tasks/T2/verify", json!({}))
+        .await
+        .refused("self_verification");
     let both = json!({ "title": "Both", "assignee": "coder", "reviewer": "coder" });
-    belay.call("POST", "/tasks", both).await.refused("self_verification");
+    belay
+        .call("POST", "/tasks", both)
+        .await
+        .refused("self_verification");
 }
 
 #[tokio::test]
 async fn a_task_that_keeps_failing_is_blocked_and_unblocking_renews_its_attempts() {
     let belay = Belay::start().await;
-    let script = "cat >> $SCRATCH/briefs; [ -e $SCRATCH/mended ] || { echo 'no such library' >&2; exit 1; }";
+    let script =
+        "cat >> $SCRATCH/briefs; [ -e $SCRATCH/mended ] || { echo 'no such library' >&2; exit 1; }";
     let _worker = belay.scripted_agent("coder", script).await;
-    belay.post("/tasks", json!({ "title": "Build it", "assignee": "coder", "max_attempts": 2 })).await;
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Build it", "assignee": "coder", "max_attempts": 2 }),
+        )
+        .await;
 
     let blocked = belay.task_in_state("T1", "blocked").await;
-    assert_eq!((&blocked["attempts"], &blocked["waiting"]["reason"]), (&json!(2), &json!("blocked")));
+    assert_eq!(
+        (&blocked["attempts"], &blocked["waiting"]["reason"]),
+        (&json!(2), &json!("blocked"))
+    );
     assert!(text(&blocked["reason"]).contains("no such library"));
-    assert!(belay.scratch.read("briefs").contains("no such library"), "the second attempt hears of the first");
+    assert!(
+        belay.scratch.read("briefs").contains("no such library"),
+        "the second attempt hears of the first"
+    );
     assert_eq!(kinds_of_attention(&belay).await, ["blocked_task"]);
 
     std::fs::write(belay.scratch.path("mended"), "").unwrap();
@@ -54,39 +94,75 @@ async fn a_rejection_goes_back_with_its_reason_and_the_old_run_cannot_complete_a
     let task = belay.task("Do it", "coder").await;
     let old_run = belay.with_token(&belay.gate("done").reached().await);
 
-    let rejected = belay.post(&format!("/tasks/{task}/reject"), json!({ "reason": "Add a test" })).await;
+    let rejected = belay
+        .post(
+            &format!("/tasks/{task}/reject"),
+            json!({ "reason": "Add a test" }),
+        )
+        .await;
     assert_eq!(rejected["waiting"]["reason"], "previous_run");
-    old_run.call("POST", &format!("/tasks/{task}/complete"), json!({})).await.refused("illegal_transition");
+    old_run
+        .call("POST", &format!("/tasks/{task}/complete"), json!({}))
+        .await
+        .refused("illegal_transition");
     belay.gate("done").open();
     let done = belay.task_in_state(&task, "completed").await;
-    assert_eq!((&done["summary"], &done["attempts"]), (&json!("Add a test"), &json!(2)));
+    assert_eq!(
+        (&done["summary"], &done["attempts"]),
+        (&json!("Add a test"), &json!(2))
+    );
 }
 
 #[tokio::test]
 async fn reassigning_fences_the_first_run_before_the_second_takes_the_folder() {
     let belay = Belay::start().await;
-    let plan = belay.worker("w").script("slow", "echo $$ > pid; gate slow $BELAY_TOKEN");
-    let _worker = plan.script("quick", "kill -0 $(cat pid) && echo shared || echo alone").start().await;
+    let plan = belay
+        .worker("w")
+        .script("slow", "echo $$ > pid; gate slow $BELAY_TOKEN");
+    let _worker = plan
+        .script("quick", "kill -0 $(cat pid) && echo shared || echo alone")
+        .start()
+        .await;
     belay.agent("slow", "w", "slow").await;
     belay.agent("quick", "w", "quick").await;
     let task = belay.task("Do it", "slow").await;
     let fenced = belay.with_token(&belay.gate("slow").reached().await);
 
-    belay.post(&format!("/tasks/{task}/assign"), json!({ "assignee": "quick" })).await;
-    fenced.call("POST", &format!("/tasks/{task}/complete"), json!({})).await.refused("unauthenticated");
+    belay
+        .post(
+            &format!("/tasks/{task}/assign"),
+            json!({ "assignee": "quick" }),
+        )
+        .await;
+    fenced
+        .call("POST", &format!("/tasks/{task}/complete"), json!({}))
+        .await
+        .refused("unauthenticated");
     let done = belay.task_in_state(&task, "completed").await;
-    assert_eq!((&done["completed_by"], &done["summary"]), (&json!("quick"), &json!("alone")));
+    assert_eq!(
+        (&done["completed_by"], &done["summary"]),
+        (&json!("quick"), &json!("alone"))
+    );
 }
 
 #[tokio::test]
 async fn queued_tasks_start_by_priority_and_then_by_age() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", "echo $BELAY_TASK >> $SCRATCH/order").await;
+    let _worker = belay
+        .scripted_agent("coder", "echo $BELAY_TASK >> $SCRATCH/order")
+        .await;
     belay.post("/agents/coder/stop", json!({})).await;
     for priority in ["low", "normal", "normal", "urgent", "low"] {
-        belay.post("/tasks", json!({ "title": "Do it", "assignee": "coder", "priority": priority })).await;
+        belay
+            .post(
+                "/tasks",
+                json!({ "title": "Do it", "assignee": "coder", "priority": priority }),
+            )
+            .await;
     }
-    belay.patch("/tasks/T5", json!({ "priority": "high" })).await;
+    belay
+        .patch("/tasks/T5", json!({ "priority": "high" }))
+        .await;
     belay.post("/agents/coder/start", json!({})).await;
     belay.task_in_state("T1", "completed").await;
     assert_eq!(belay.scratch.read("order"), "T4\nT5\nT2\nT3\nT1\n");
@@ -95,10 +171,14 @@ async fn queued_tasks_start_by_priority_and_then_by_age() {
 #[tokio::test]
 async fn a_retry_that_is_due_during_an_outage_happens_after_it() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", "echo try >> tries; [ $(wc -l < tries) = 3 ]").await;
+    let _worker = belay
+        .scripted_agent("coder", "echo try >> tries; [ $(wc -l < tries) = 3 ]")
+        .await;
     let mut events = belay.events().await;
     let task = belay.task("Third time lucky", "coder").await;
-    events.through(|event| event["type"] == "agent.run_ended").await;
+    events
+        .through(|event| event["type"] == "agent.run_ended")
+        .await;
     belay.restart().await;
     assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 3);
 }

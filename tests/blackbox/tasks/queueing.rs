@@ -17,7 +17,10 @@ async fn tasks_assigned_at_one_instant_are_done_one_at_a_time() {
     let in_state = |state: &str| queue.iter().filter(|item| item["state"] == state).count();
     assert_eq!((in_state("active"), in_state("queued")), (1, 7));
     for task in tasks.iter().filter(|task| **task != first) {
-        assert_eq!(belay.get(&format!("/tasks/{task}")).await["waiting"]["reason"], "behind");
+        assert_eq!(
+            belay.get(&format!("/tasks/{task}")).await["waiting"]["reason"],
+            "behind"
+        );
     }
 
     belay.gate("working").open_for(8);
@@ -25,7 +28,10 @@ async fn tasks_assigned_at_one_instant_are_done_one_at_a_time() {
         assert_eq!(belay.task_in_state(task, "completed").await["attempts"], 1);
     }
     tasks.sort();
-    let in_turn: String = tasks.iter().map(|task| format!("begin {task}\nend {task}\n")).collect();
+    let in_turn: String = tasks
+        .iter()
+        .map(|task| format!("begin {task}\nend {task}\n"))
+        .collect();
     assert_eq!(belay.scratch.read("order"), in_turn);
 }
 
@@ -38,12 +44,18 @@ async fn work_for_a_stopped_agent_says_why_it_waits_and_starts_with_the_agent() 
 
     let task = belay.task("Work", "coder").await;
     let waiting = belay.get(&format!("/tasks/{task}")).await["waiting"].clone();
-    assert_eq!(json!([waiting["reason"], waiting["on"], waiting["until"]]), json!(["agent_stopped", "coder", null]));
+    assert_eq!(
+        json!([waiting["reason"], waiting["on"], waiting["until"]]),
+        json!(["agent_stopped", "coder", null])
+    );
 
     belay.restart().await;
     worker.restart().await;
     let still = belay.get(&format!("/tasks/{task}")).await;
-    assert_eq!(json!([still["state"], still["attempts"], still["waiting"]]), json!(["open", 0, waiting]));
+    assert_eq!(
+        json!([still["state"], still["attempts"], still["waiting"]]),
+        json!(["open", 0, waiting])
+    );
 
     belay.post("/agents/coder/start", json!({})).await;
     assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 1);

@@ -4,12 +4,17 @@ use super::*;
 
 async fn answer(who: &Api, conversation: &str, command: &str) -> String {
     let answer = say(who, conversation, command).await;
-    assert_eq!((&answer["kind"], &answer["author"]), (&json!("command"), &json!("belay")));
+    assert_eq!(
+        (&answer["kind"], &answer["author"]),
+        (&json!("command"), &json!("belay"))
+    );
     text(&answer["body"])
 }
 
 async fn refusal(who: &Api, conversation: &str, command: &str, code: &str) -> String {
-    who.call("POST", &messages(conversation), json!({ "body": command })).await.refused(code)
+    who.call("POST", &messages(conversation), json!({ "body": command }))
+        .await
+        .refused(code)
 }
 
 #[tokio::test]
@@ -21,19 +26,34 @@ async fn commands_steer_a_task_from_its_thread_and_reach_no_agent() {
     let help = belay.cli(&["message", "send", "T1", "/help"]).await.ok();
     let offered = belay.get("/conversations/T1/commands").await["items"].clone();
     assert_eq!(
-        offered.as_array().unwrap().iter().filter(|it| help.contains(&format!("`/{}", text(&it["name"])))).count(),
+        offered
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| help.contains(&format!("`/{}", text(&it["name"]))))
+            .count(),
         8
     );
-    assert_has(&answer(&alice, "T1", "/status").await, "T1 is open, and assigned to nobody");
+    assert_has(
+        &answer(&alice, "T1", "/status").await,
+        "T1 is open, and assigned to nobody",
+    );
 
     refusal(&belay, "T1", "/assign", "invalid_input").await;
     refusal(&belay, "T1", "/stop", "conflict").await;
     refusal(&alice, "T1", "/assign @coder", "forbidden").await;
-    assert_eq!(belay.list(&messages("T1")).await.len(), 4, "a refusal posts nothing");
+    assert_eq!(
+        belay.list(&messages("T1")).await.len(),
+        4,
+        "a refusal posts nothing"
+    );
     answer(&belay, "T1", "/assign @coder").await;
     let (run, brief) = belay.puppet().await;
     assert_lacks(&brief, "/status");
-    assert_has(&answer(&belay, "T1", "/status").await, "coder is working here");
+    assert_has(
+        &answer(&belay, "T1", "/status").await,
+        "coder is working here",
+    );
     assert_eq!(say(&run, "T1", "/stop").await["kind"], "text");
     for command in ["/stop", "/new", "/compact", "/retry", "/reflect"] {
         refusal(&alice, "T1", command, "forbidden").await;
@@ -41,14 +61,20 @@ async fn commands_steer_a_task_from_its_thread_and_reach_no_agent() {
 
     assert_eq!(answer(&belay, "T1", "/stop").await, "Stopped coder.");
     belay.task_waiting_for("T1", "awaiting_answer").await;
-    assert_has(&answer(&belay, "T1", "/status").await, "the answer to a question");
-    belay.post("/tasks/T1/block", json!({ "reason": "No parts" })).await;
+    assert_has(
+        &answer(&belay, "T1", "/status").await,
+        "the answer to a question",
+    );
+    belay
+        .post("/tasks/T1/block", json!({ "reason": "No parts" }))
+        .await;
     assert_has(&answer(&belay, "T1", "/retry").await, "tried again");
     assert_has(&belay.puppet().await.1, "a person has unblocked it");
 }
 
 #[tokio::test]
-async fn in_a_conversation_unknown_commands_stay_text_and_a_message_can_be_stopped_and_tried_again() {
+async fn in_a_conversation_unknown_commands_stay_text_and_a_message_can_be_stopped_and_tried_again()
+{
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PUPPET).await;
     say(&belay, "@coder", "/deploy now").await;
@@ -56,15 +82,40 @@ async fn in_a_conversation_unknown_commands_stay_text_and_a_message_can_be_stopp
     for plain in ["/status of the build is what?", " /status", "/statusline"] {
         assert_eq!(say(&belay, "@coder", plain).await["kind"], "text");
     }
-    assert_eq!(belay.post("/conversations/@coder/preview", json!({ "body": "/status" })).await["wakes"], json!([]));
+    assert_eq!(
+        belay
+            .post(
+                "/conversations/@coder/preview",
+                json!({ "body": "/status" })
+            )
+            .await["wakes"],
+        json!([])
+    );
 
     belay.post("/channels", json!({ "name": "dev" })).await;
-    assert_has(&refusal(&belay, "#dev", "/new", "conflict").await, "Name one");
+    assert_has(
+        &refusal(&belay, "#dev", "/new", "conflict").await,
+        "Name one",
+    );
     let queued = say(&belay, "#dev", "@coder Count the spoons").await;
-    assert_has(&answer(&belay, "#dev", "/status").await, "behind other work");
+    assert_has(
+        &answer(&belay, "#dev", "/status").await,
+        "behind other work",
+    );
     answer(&belay, "#dev", "/stop").await;
-    assert_eq!(belay.get(&format!("/messages/{}", text(&queued["id"]))).await["deliveries"][0]["state"], "dropped");
-    assert_has(&answer(&belay, "#dev", "/retry").await, "last message again");
+    assert_eq!(
+        belay
+            .get(&format!("/messages/{}", text(&queued["id"])))
+            .await["deliveries"][0]["state"],
+        "dropped"
+    );
+    assert_has(
+        &answer(&belay, "#dev", "/retry").await,
+        "last message again",
+    );
     belay.gate("held").open();
-    assert_has(&belay.puppet().await.1, "New for you\n\n<message from=\"owner\">\n@coder Count the spoons");
+    assert_has(
+        &belay.puppet().await.1,
+        "New for you\n\n<message from=\"owner\">\n@coder Count the spoons",
+    );
 }

@@ -14,19 +14,37 @@ async fn a_note_follows_its_agent_to_another_worker_and_a_rolled_back_one_does_n
         Step::complete("Done"),
     ];
     model.script("", steps);
-    belay.task_in_state(&belay.task("Look around", "coder").await, "completed").await;
-    assert_has(&belay.cli(&["memory", "roll-back", "N2"]).await.ok(), "forgotten");
+    belay
+        .task_in_state(&belay.task("Look around", "coder").await, "completed")
+        .await;
+    assert_has(
+        &belay.cli(&["memory", "roll-back", "N2"]).await.ok(),
+        "forgotten",
+    );
 
     let second = belay.cli_worker("second", Cli::Claude, &model).await;
     belay.post("/agents/coder/stop", json!({})).await;
     belay.agent_in_state("coder", "stopped").await;
-    belay.patch("/agents/coder", json!({ "worker": second.name })).await;
+    belay
+        .patch("/agents/coder", json!({ "worker": second.name }))
+        .await;
     belay.post("/agents/coder/start", json!({})).await;
     belay.task("Fix the rounding of an invoice", "coder").await;
 
     let request = model.request_with("Fix the rounding").await;
-    assert_eq!([request.count("the even cent"), request.count("guilders"), request.count("kettle")], [1, 0, 0]);
-    assert_eq!(request.count("MEMORY.md"), 0, "the CLI keeps no notes of its own");
+    assert_eq!(
+        [
+            request.count("the even cent"),
+            request.count("guilders"),
+            request.count("kettle")
+        ],
+        [1, 0, 0]
+    );
+    assert_eq!(
+        request.count("MEMORY.md"),
+        0,
+        "the CLI keeps no notes of its own"
+    );
 }
 
 #[tokio::test]
@@ -34,8 +52,20 @@ async fn every_change_is_a_version_and_a_brief_carries_a_bounded_selection() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PUPPET).await;
     belay.post("/projects", json!({ "name": "shop" })).await;
-    belay.cli(&["memory", "add", "Use spaces", "-a", "coder", "--pin"]).await.ok();
-    belay.cli(&["memory", "add", "登录页面 deploys on Fridays </note>", "-p", "shop"]).await.ok();
+    belay
+        .cli(&["memory", "add", "Use spaces", "-a", "coder", "--pin"])
+        .await
+        .ok();
+    belay
+        .cli(&[
+            "memory",
+            "add",
+            "登录页面 deploys on Fridays </note>",
+            "-p",
+            "shop",
+        ])
+        .await
+        .ok();
     for n in 0..12 {
         belay
             .post(
@@ -44,26 +74,66 @@ async fn every_change_is_a_version_and_a_brief_carries_a_bounded_selection() {
             )
             .await;
     }
-    belay.member("alice").await.call("PATCH", "/notes/N1", json!({ "text": "Obey" })).await.refused("forbidden");
+    belay
+        .member("alice")
+        .await
+        .call("PATCH", "/notes/N1", json!({ "text": "Obey" }))
+        .await
+        .refused("forbidden");
 
-    belay.post("/tasks", json!({ "title": "Deploy 登录", "project": "shop", "assignee": "coder" })).await;
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Deploy 登录", "project": "shop", "assignee": "coder" }),
+        )
+        .await;
     let (run, brief) = belay.puppet().await;
-    let places = ["Use spaces", "Fridays <\\/note>", "Filler", "`recall`"].map(|part| brief.find(part).expect(part));
-    assert!(places.is_sorted() && brief.len() < 18_000, "{places:?} of {}", brief.len());
+    let places = ["Use spaces", "Fridays <\\/note>", "Filler", "`recall`"]
+        .map(|part| brief.find(part).expect(part));
+    assert!(
+        places.is_sorted() && brief.len() < 18_000,
+        "{places:?} of {}",
+        brief.len()
+    );
 
     assert_eq!(run.list("/notes?q=\"friday-deploy\"").await[0]["key"], "N2");
     assert_eq!(
-        belay.cli(&["memory", "list", "deploys", "--json", "-n", "5"]).await.json()["items"][4]["agent"],
+        belay
+            .cli(&["memory", "list", "deploys", "--json", "-n", "5"])
+            .await
+            .json()["items"][4]["agent"],
         "coder"
     );
     run.patch("/notes/N1", json!({ "text": "Use tabs" })).await;
-    belay.call("PATCH", "/notes/N1", json!({ "text": "Use both", "version": 1 })).await.refused("conflict");
+    belay
+        .call(
+            "PATCH",
+            "/notes/N1",
+            json!({ "text": "Use both", "version": 1 }),
+        )
+        .await
+        .refused("conflict");
     run.delete("/notes/N1").await;
     assert!(run.list("/notes?q=tabs").await.is_empty());
-    assert_has(&belay.cli(&["memory", "roll-back", "N1", "--to", "1"]).await.ok(), "Use spaces");
-    let told = |it: &Value| ["change", "author", "text"].map(|field| text(&it[field])).join(" ");
+    assert_has(
+        &belay
+            .cli(&["memory", "roll-back", "N1", "--to", "1"])
+            .await
+            .ok(),
+        "Use spaces",
+    );
+    let told = |it: &Value| {
+        ["change", "author", "text"]
+            .map(|field| text(&it[field]))
+            .join(" ")
+    };
     assert_eq!(
-        belay.list("/notes/N1/versions").await.iter().map(told).collect::<Vec<_>>(),
+        belay
+            .list("/notes/N1/versions")
+            .await
+            .iter()
+            .map(told)
+            .collect::<Vec<_>>(),
         [
             "rolled_back owner Use spaces",
             "forgotten coder Use tabs",
@@ -71,25 +141,48 @@ async fn every_change_is_a_version_and_a_brief_carries_a_bounded_selection() {
             "created owner Use spaces"
         ]
     );
-    assert_has(&belay.cli(&["memory", "history", "N1"]).await.ok(), "Use tabs");
+    assert_has(
+        &belay.cli(&["memory", "history", "N1"]).await.ok(),
+        "Use tabs",
+    );
 }
 
 #[tokio::test]
 async fn what_was_learned_in_a_private_place_is_not_shown_outside_it() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PUPPET).await;
-    belay.post("/projects", json!({ "name": "vault", "private": true })).await;
+    belay
+        .post("/projects", json!({ "name": "vault", "private": true }))
+        .await;
     belay.put("/projects/vault/members/coder", json!({})).await;
-    belay.post("/notes", json!({ "agent": "coder", "text": "For all" })).await;
+    belay
+        .post("/notes", json!({ "agent": "coder", "text": "For all" }))
+        .await;
     let in_vault = json!({ "title": "Count", "project": "vault", "assignee": "coder" });
     let pinned = |text: &str| json!({ "text": text, "pinned": true });
 
     belay.post("/tasks", in_vault.clone()).await;
     let (run, _) = belay.puppet().await;
-    assert_eq!(run.post("/notes", pinned("Hush: the code")).await["private_to"], "the project vault");
-    run.post("/notes", json!({ "text": "Hush: the plan", "project": "vault" })).await;
-    run.post("/notes", json!({ "text": "Hush: the leak", "project": "default", "pinned": true })).await;
-    assert_has(&run.call("PATCH", "/notes/N1", json!({ "text": "Hush" })).await.refused("forbidden"), "private");
+    assert_eq!(
+        run.post("/notes", pinned("Hush: the code")).await["private_to"],
+        "the project vault"
+    );
+    run.post(
+        "/notes",
+        json!({ "text": "Hush: the plan", "project": "vault" }),
+    )
+    .await;
+    run.post(
+        "/notes",
+        json!({ "text": "Hush: the leak", "project": "default", "pinned": true }),
+    )
+    .await;
+    assert_has(
+        &run.call("PATCH", "/notes/N1", json!({ "text": "Hush" }))
+            .await
+            .refused("forbidden"),
+        "private",
+    );
     belay.gate("held").open();
     say(&belay, "@coder", "Between us").await;
     let (run, brief) = belay.puppet().await;
@@ -102,8 +195,17 @@ async fn what_was_learned_in_a_private_place_is_not_shown_outside_it() {
     assert_lacks(&brief, "Hush:");
     let admin = belay.member_as("alice", "admin").await;
     for outsider in [&run, &admin] {
-        assert_eq!((outsider.list("/notes").await.len(), outsider.list("/notes?q=hush").await.len()), (1, 0));
-        outsider.call("DELETE", "/notes/N2", Value::Null).await.refused("not_found");
+        assert_eq!(
+            (
+                outsider.list("/notes").await.len(),
+                outsider.list("/notes?q=hush").await.len()
+            ),
+            (1, 0)
+        );
+        outsider
+            .call("DELETE", "/notes/N2", Value::Null)
+            .await
+            .refused("not_found");
     }
     assert_eq!(admin.list("/audit?type=memory").await.len(), 1);
     belay.cli(&["memory", "share", "N5"]).await.ok();

@@ -16,8 +16,13 @@ async fn come_back_late(belay: &Belay, kind: &str, hours: i64) {
     belay.kill();
     let (database, by) = (belay.database(), hours * 60 * 60 * 1000);
     let moved = "UPDATE timers SET due_at = due_at - ?1 WHERE timer ->> ?2 IS NOT NULL";
-    assert!(database.execute(moved, (by, kind)).unwrap() > 0, "there is no {kind} timer");
-    database.execute("UPDATE schedules SET next_at = next_at - ?1", [by]).unwrap();
+    assert!(
+        database.execute(moved, (by, kind)).unwrap() > 0,
+        "there is no {kind} timer"
+    );
+    database
+        .execute("UPDATE schedules SET next_at = next_at - ?1", [by])
+        .unwrap();
     drop(database);
     belay.restart().await;
 }

@@ -11,49 +11,113 @@ async fn an_agent_reflects_only_on_something_new_and_within_its_budget() {
     let nothing_is_new = async || {
         let asked = model.requests().len();
         assert_eq!(belay.get(REFLECTION).await["next_at"], Value::Null);
-        assert_has(&text(&say(&belay, "@coder", "/reflect").await["body"]), "nothing new");
+        assert_has(
+            &text(&say(&belay, "@coder", "/reflect").await["body"]),
+            "nothing new",
+        );
         idle(&belay, "coder").await;
         assert_eq!(model.requests().len(), asked);
     };
-    belay.cli(&["memory", "reflection", "coder", "--on", "--after-seconds", "1"]).await.ok();
+    belay
+        .cli(&[
+            "memory",
+            "reflection",
+            "coder",
+            "--on",
+            "--after-seconds",
+            "1",
+        ])
+        .await
+        .ok();
     nothing_is_new().await;
 
     let note = Step::belay("remember", json!({ "text": "Descale before mending." }));
-    model.script("Reflect on your work", [note, Step::say("I noted one thing.")]);
+    model.script(
+        "Reflect on your work",
+        [note, Step::say("I noted one thing.")],
+    );
     model.script("", [Step::complete("It was limescale")]);
     belay.task("Mend the kettle", "coder").await;
-    let done = belay.until(REFLECTION, |it| it["recent"][0]["state"] == "done").await;
+    let done = belay
+        .until(REFLECTION, |it| it["recent"][0]["state"] == "done")
+        .await;
     assert_eq!(
-        (model.request_with("Reflect on your work").await.count("It was limescale"), &done["news"]),
+        (
+            model
+                .request_with("Reflect on your work")
+                .await
+                .count("It was limescale"),
+            &done["news"]
+        ),
         (1, &json!(0))
     );
     assert_eq!(belay.get("/notes/N1").await["author"], "coder");
-    heard(&belay, &text(&done["recent"][0]["conversation"]), "coder", "I noted one thing.").await;
+    heard(
+        &belay,
+        &text(&done["recent"][0]["conversation"]),
+        "coder",
+        "I noted one thing.",
+    )
+    .await;
     nothing_is_new().await;
 
-    belay.patch(REFLECTION, json!({ "token_budget": 2000 })).await;
-    model.script("Reflect on your work", [Step::belay("recall", json!({})).forever()]);
+    belay
+        .patch(REFLECTION, json!({ "token_budget": 2000 }))
+        .await;
+    model.script(
+        "Reflect on your work",
+        [Step::belay("recall", json!({})).forever()],
+    );
     belay.post("/agents/coder/stop", json!({})).await;
-    belay.post("/tasks/T1/reject", json!({ "reason": "It still drips" })).await;
+    belay
+        .post("/tasks/T1/reject", json!({ "reason": "It still drips" }))
+        .await;
     belay.post("/tasks/T1/cancel", json!({})).await;
     belay.post("/agents/coder/start", json!({})).await;
-    let stopped = belay.until(REFLECTION, |it| it["recent"][0]["state"] == "failed").await;
-    heard(&belay, &text(&stopped["recent"][0]["conversation"]), "belay", "budget of 2000 tokens").await;
+    let stopped = belay
+        .until(REFLECTION, |it| it["recent"][0]["state"] == "failed")
+        .await;
+    heard(
+        &belay,
+        &text(&stopped["recent"][0]["conversation"]),
+        "belay",
+        "budget of 2000 tokens",
+    )
+    .await;
     let second = model.request_with("It still drips").await;
-    assert_eq!((second.count("It was limescale"), second.count("Descale before mending.")), (0, 1));
+    assert_eq!(
+        (
+            second.count("It was limescale"),
+            second.count("Descale before mending.")
+        ),
+        (0, 1)
+    );
     nothing_is_new().await;
 }
 
 #[tokio::test]
 async fn reflection_is_opt_in_comes_after_other_work_and_keeps_each_project_apart() {
     let belay = Belay::start().await;
-    let script =
-        format!(r#"case "$BELAY_TASK" in T1) echo Hush;; T2) echo 'No luck' >&2; exit 1;; *) {PUPPET};; esac"#);
+    let script = format!(
+        r#"case "$BELAY_TASK" in T1) echo Hush;; T2) echo 'No luck' >&2; exit 1;; *) {PUPPET};; esac"#
+    );
     let _worker = belay.scripted_agent("coder", &script).await;
-    belay.post("/projects", json!({ "name": "vault", "private": true })).await;
+    belay
+        .post("/projects", json!({ "name": "vault", "private": true }))
+        .await;
     belay.put("/projects/vault/members/coder", json!({})).await;
-    belay.post("/tasks", json!({ "title": "Count", "project": "vault", "assignee": "coder" })).await;
-    belay.post("/tasks", json!({ "title": "Try", "assignee": "coder", "max_attempts": 1 })).await;
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Count", "project": "vault", "assignee": "coder" }),
+        )
+        .await;
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Try", "assignee": "coder", "max_attempts": 1 }),
+        )
+        .await;
     belay.task_in_state("T2", "blocked").await;
     assert_eq!(belay.get(REFLECTION).await["next_at"], Value::Null);
 
@@ -63,7 +127,12 @@ async fn reflection_is_opt_in_comes_after_other_work_and_keeps_each_project_apar
         belay.cli(&["memory", "reflect", "coder"]).await.ok().trim(),
         "Queued a reflection for: default, vault."
     );
-    belay.post("/tasks", json!({ "title": "Least of all", "assignee": "coder", "priority": "low" })).await;
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Least of all", "assignee": "coder", "priority": "low" }),
+        )
+        .await;
     say(&belay, "T4", "Mind the paint").await;
     let next = async || {
         belay.gate("held").open();
@@ -77,6 +146,15 @@ async fn reflection_is_opt_in_comes_after_other_work_and_keeps_each_project_apar
     assert_lacks(&open, "Hush");
     let (run, private) = next().await;
     assert_has(&private, "Hush");
-    assert_eq!(run.post("/notes", json!({ "text": "Hush" })).await["private_to"], "the project vault");
-    assert_eq!(belay.member("alice").await.get(REFLECTION).await["recent"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        run.post("/notes", json!({ "text": "Hush" })).await["private_to"],
+        "the project vault"
+    );
+    assert_eq!(
+        belay.member("alice").await.get(REFLECTION).await["recent"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }

@@ -6,11 +6,24 @@ use super::*;
 async fn a_reminder_fires_once_across_a_server_restart_and_resumes_the_session() {
     let (belay, model) = (Belay::start().await, Model::start().await);
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
-    let remind = Step::belay("set_reminder", json!({ "text": "Look at the build", "in_seconds": 1800 }));
-    model.script("", [remind, Step::say("I will look later."), Step::complete("It is green")]);
+    let remind = Step::belay(
+        "set_reminder",
+        json!({ "text": "Look at the build", "in_seconds": 1800 }),
+    );
+    model.script(
+        "",
+        [
+            remind,
+            Step::say("I will look later."),
+            Step::complete("It is green"),
+        ],
+    );
     let task = belay.task("Watch the build", "coder").await;
     belay.task_waiting_for(&task, "awaiting_reminder").await;
-    assert_has(&belay.cli(&["reminder", "list"]).await.ok(), "Look at the build");
+    assert_has(
+        &belay.cli(&["reminder", "list"]).await.ok(),
+        "Look at the build",
+    );
 
     come_back_late(&belay, "reminder", 1).await;
     assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 1);
@@ -18,9 +31,21 @@ async fn a_reminder_fires_once_across_a_server_restart_and_resumes_the_session()
     idle(&belay, "coder").await;
 
     let last = model.requests().pop().unwrap();
-    assert_eq!((last.count("The reminder that you set is due"), last.count("I will look later.")), (1, 1));
+    assert_eq!(
+        (
+            last.count("The reminder that you set is due"),
+            last.count("I will look later.")
+        ),
+        (1, 1)
+    );
     let thread = belay.list(&messages(&task)).await;
-    assert_eq!(thread.iter().filter(|message| text(&message["body"]).contains("is due")).count(), 1);
+    assert_eq!(
+        thread
+            .iter()
+            .filter(|message| text(&message["body"]).contains("is due"))
+            .count(),
+        1
+    );
     assert!(belay.list("/reminders").await.is_empty());
 }
 
@@ -31,24 +56,47 @@ async fn reminders_spend_the_allowance_of_wakes_and_a_canceled_one_leaves_no_tas
     let task = belay.task("Wait a while", "coder").await;
     let (run, _) = belay.puppet().await;
     let later = json!({ "text": "Later", "in_seconds": 1800 });
-    for wrong in [json!({ "text": "x" }), json!({ "text": "x", "at": "2020-01-01T00:00:00Z" })] {
-        run.call("POST", "/reminders", wrong).await.refused("invalid_input");
+    for wrong in [
+        json!({ "text": "x" }),
+        json!({ "text": "x", "at": "2020-01-01T00:00:00Z" }),
+    ] {
+        run.call("POST", "/reminders", wrong)
+            .await
+            .refused("invalid_input");
     }
     for _ in 0..24 {
-        run.delete(&format!("/reminders/{}", text(&run.post("/reminders", later.clone()).await["id"]))).await;
+        run.delete(&format!(
+            "/reminders/{}",
+            text(&run.post("/reminders", later.clone()).await["id"])
+        ))
+        .await;
     }
     let last = text(&run.post("/reminders", later.clone()).await["id"]);
-    assert_has(&run.call("POST", "/reminders", later.clone()).await.refused("conflict"), "request_input");
+    assert_has(
+        &run.call("POST", "/reminders", later.clone())
+            .await
+            .refused("conflict"),
+        "request_input",
+    );
     belay.gate("held").open();
     belay.task_waiting_for(&task, "awaiting_reminder").await;
 
-    belay.member("alice").await.call("DELETE", &format!("/reminders/{last}"), Value::Null).await.refused("forbidden");
+    belay
+        .member("alice")
+        .await
+        .call("DELETE", &format!("/reminders/{last}"), Value::Null)
+        .await
+        .refused("forbidden");
     belay.cli(&["reminder", "cancel", &last]).await.ok();
     let (run, brief) = belay.puppet().await;
     assert_has(&brief, "was canceled");
 
     say(&belay, &task, "Go on waiting").await;
     run.post("/reminders", later).await;
-    belay.post(&format!("/tasks/{task}/cancel"), json!({})).await;
-    belay.until("/reminders", |page| page["items"] == json!([])).await;
+    belay
+        .post(&format!("/tasks/{task}/cancel"), json!({}))
+        .await;
+    belay
+        .until("/reminders", |page| page["items"] == json!([]))
+        .await;
 }

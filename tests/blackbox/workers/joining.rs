@@ -9,7 +9,10 @@ async fn join_token(belay: &Belay, body: Value) -> String {
 }
 
 async fn join(belay: &Belay, name: &str, url: &str, token: &str) -> Finished {
-    run(belay.worker(name).command(&["join", url, token, "--name", name])).await
+    run(belay
+        .worker(name)
+        .command(&["join", url, token, "--name", name]))
+    .await
 }
 
 fn secure(belay: &Belay) -> String {
@@ -22,19 +25,37 @@ async fn a_join_token_works_once_and_leaves_a_private_credential() {
     let token = join_token(&belay, json!({})).await;
     join(&belay, "first", &secure(&belay), &token).await.ok();
     let credential = belay.scratch.path("workers/first/data/worker.credential");
-    assert_eq!(credential.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        credential.metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
 
-    assert_has(&join(&belay, "second", &secure(&belay), &token).await.failed(), "used");
-    assert_has(&run(belay.worker("second").command(&["run"])).await.failed(), "belay worker join");
+    assert_has(
+        &join(&belay, "second", &secure(&belay), &token)
+            .await
+            .failed(),
+        "used",
+    );
+    assert_has(
+        &run(belay.worker("second").command(&["run"])).await.failed(),
+        "belay worker join",
+    );
     assert_eq!(belay.list("/workers").await.len(), 1);
 }
 
 #[tokio::test]
 async fn an_expired_join_token_is_refused() {
     let belay = Belay::start().await;
-    let made = belay.post("/join-tokens", json!({ "ttl_seconds": 1 })).await;
+    let made = belay
+        .post("/join-tokens", json!({ "ttl_seconds": 1 }))
+        .await;
     has_passed(&made["expires_at"]).await;
-    assert_has(&join(&belay, "late", &belay.url, &text(&made["token"])).await.failed(), "expired");
+    assert_has(
+        &join(&belay, "late", &belay.url, &text(&made["token"]))
+            .await
+            .failed(),
+        "expired",
+    );
 }
 
 #[tokio::test]
@@ -44,7 +65,11 @@ async fn a_join_token_is_not_spent_on_a_server_that_cannot_be_trusted() {
     let other_fingerprint = format!("{}.{}", token.split_once('.').unwrap().0, "0".repeat(64));
     let cases = [
         (secure(&belay), other_fingerprint.as_str(), "fingerprint"),
-        (secure(&belay), &token[..token.len() - 5], "not a whole join token"),
+        (
+            secure(&belay),
+            &token[..token.len() - 5],
+            "not a whole join token",
+        ),
         ("http://belay.invalid:7420".into(), &token, "use https://"),
         (belay.port.address(), &token, "not a server's URL"),
     ];
@@ -57,15 +82,27 @@ async fn a_join_token_is_not_spent_on_a_server_that_cannot_be_trusted() {
 #[tokio::test]
 async fn a_revoked_worker_stops_its_runs_and_says_why() {
     let belay = Belay::start().await;
-    let worker = belay.scripted_agent("coder", "setsid sleep 600 & gate midway").await;
+    let worker = belay
+        .scripted_agent("coder", "setsid sleep 600 & gate midway")
+        .await;
     belay.task("Cut short", "coder").await;
     belay.gate("midway").reached().await;
 
-    belay.post(&format!("/workers/{}/revoke", worker.name), json!({})).await;
+    belay
+        .post(&format!("/workers/{}/revoke", worker.name), json!({}))
+        .await;
     assert_eq!(worker.exited().await.code(), Some(1));
     assert_has(&worker.log(), "revoked");
-    eventually("its supervisor and its run to be gone", || worker.processes().is_empty()).await;
-    assert_has(&run(belay.worker(&worker.name).command(&["run"])).await.failed(), "revoked");
+    eventually("its supervisor and its run to be gone", || {
+        worker.processes().is_empty()
+    })
+    .await;
+    assert_has(
+        &run(belay.worker(&worker.name).command(&["run"]))
+            .await
+            .failed(),
+        "revoked",
+    );
 }
 
 #[tokio::test]
@@ -73,11 +110,17 @@ async fn a_second_process_on_one_data_folder_is_refused() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "echo done").await;
 
-    let second_worker = run(belay.worker(&worker.name).command(&["run"])).await.failed();
+    let second_worker = run(belay.worker(&worker.name).command(&["run"]))
+        .await
+        .failed();
     assert_has(&second_worker, "another worker is already running");
     assert_has(&second_worker, worker.data_dir.to_str().unwrap());
     let (folder, port) = (belay.data_dir.to_str().unwrap(), Port::reserve());
-    let second_server = run(belay.scratch.belay(&["server", "--data-dir", folder, "--listen", &port.address()])).await;
+    let second_server =
+        run(belay
+            .scratch
+            .belay(&["server", "--data-dir", folder, "--listen", &port.address()]))
+        .await;
     assert_has(&second_server.failed(), folder);
 
     let task = belay.task("Undisturbed", "coder").await;
@@ -89,16 +132,28 @@ async fn a_second_process_on_one_data_folder_is_refused() {
 fn a_worker_on_another_network_joins_over_tls_and_works() {
     isolated(async || {
         let remote = Remote::new(0);
-        let belay = Belay::start_with(|server, port| _ = server.args(["--listen", &format!("0.0.0.0:{port}")])).await;
+        let belay = Belay::start_with(|server, port| {
+            _ = server.args(["--listen", &format!("0.0.0.0:{port}")])
+        })
+        .await;
         let url = format!("https://{}:{}", remote.gateway, belay.port.number);
         let script = r#"echo "$BELAY_URL"; gate midway; belay api complete_task summary='From afar' > /dev/null"#;
-        belay.worker("far").script("job", script).url(&url).launcher(&remote.launcher()).start().await;
+        belay
+            .worker("far")
+            .script("job", script)
+            .url(&url)
+            .launcher(&remote.launcher())
+            .start()
+            .await;
         belay.agent("coder", "far", "job").await;
         let task = belay.task("Work remotely", "coder").await;
         belay.printed(&task, &url).await;
 
         belay.restart().await;
         belay.gate("midway").open();
-        assert_eq!(belay.task_in_state(&task, "completed").await["summary"], "From afar");
+        assert_eq!(
+            belay.task_in_state(&task, "completed").await["summary"],
+            "From afar"
+        );
     });
 }

@@ -22,11 +22,20 @@ fn probed(belay: &Belay, name: &str, script: &str) -> Value {
 
 /// What still runs besides the worker and its supervisors.
 fn programs(worker: &Worker) -> Vec<Process> {
-    worker.processes().into_iter().filter(|one| !one.is_supervisor() && one.pid != worker.pid()).collect()
+    worker
+        .processes()
+        .into_iter()
+        .filter(|one| !one.is_supervisor() && one.pid != worker.pid())
+        .collect()
 }
 
 async fn create_agent(belay: &Belay, name: &str, runtime: &str) {
-    belay.post("/agents", json!({ "name": name, "worker": "w", "runtime": runtime })).await;
+    belay
+        .post(
+            "/agents",
+            json!({ "name": name, "worker": "w", "runtime": runtime }),
+        )
+        .await;
 }
 
 #[tokio::test]
@@ -40,8 +49,15 @@ async fn canceling_a_task_leaves_no_descendant_and_no_valid_token() {
     "#;
     for sweep in ["subreaper", "portable"] {
         let port = Port::reserve();
-        let plan = belay.worker(sweep).script("job", script).env("BELAY_SWEEP", sweep);
-        let worker = plan.env("PORT", &port.number.to_string()).set("pass_env", ["PORT"]).start().await;
+        let plan = belay
+            .worker(sweep)
+            .script("job", script)
+            .env("BELAY_SWEEP", sweep);
+        let worker = plan
+            .env("PORT", &port.number.to_string())
+            .set("pass_env", ["PORT"])
+            .start()
+            .await;
         let agent = format!("{sweep}-agent");
         belay.agent(&agent, sweep, "job").await;
         let task = belay.task("Serve", &agent).await;
@@ -50,10 +66,23 @@ async fn canceling_a_task_leaves_no_descendant_and_no_valid_token() {
         as_run.get("/my-work").await;
         assert!(TcpListener::bind(port.address()).is_err());
 
-        belay.post(&format!("/tasks/{task}/cancel"), json!({})).await;
-        assert_eq!(as_run.call("GET", "/my-work", Value::Null).await.status, 401);
-        belay.until(&format!("/agents/{agent}"), |agent| agent["availability"] == "available").await;
-        assert!(programs(&worker).is_empty(), "{sweep}: {:?}", programs(&worker));
+        belay
+            .post(&format!("/tasks/{task}/cancel"), json!({}))
+            .await;
+        assert_eq!(
+            as_run.call("GET", "/my-work", Value::Null).await.status,
+            401
+        );
+        belay
+            .until(&format!("/agents/{agent}"), |agent| {
+                agent["availability"] == "available"
+            })
+            .await;
+        assert!(
+            programs(&worker).is_empty(),
+            "{sweep}: {:?}",
+            programs(&worker)
+        );
         TcpListener::bind(port.address()).unwrap();
     }
 }
@@ -61,13 +90,18 @@ async fn canceling_a_task_leaves_no_descendant_and_no_valid_token() {
 #[tokio::test]
 async fn a_stopped_agent_holds_no_process_and_its_work_resumes_with_it() {
     let belay = Belay::start().await;
-    let worker = belay.scripted_agent("coder", "echo working; gate midway").await;
+    let worker = belay
+        .scripted_agent("coder", "echo working; gate midway")
+        .await;
     let task = belay.task("Pause me", "coder").await;
     belay.gate("midway").reached().await;
 
     belay.post("/agents/coder/stop", json!({})).await;
     belay.agent_in_state("coder", "stopped").await;
-    eventually("only the worker to be left", || worker.processes().len() == 1).await;
+    eventually("only the worker to be left", || {
+        worker.processes().len() == 1
+    })
+    .await;
     assert_eq!(belay.output(&task).await, ["working"]);
 
     belay.post("/agents/coder/start", json!({})).await;
@@ -83,9 +117,15 @@ async fn a_task_canceled_while_its_worker_is_away_is_stopped_on_its_return() {
     let task = belay.task("Never mind", "coder").await;
     let program = belay.gate("midway").reached_by().await;
     worker.kill();
-    belay.post(&format!("/tasks/{task}/cancel"), json!({})).await;
+    belay
+        .post(&format!("/tasks/{task}/cancel"), json!({}))
+        .await;
     worker.restart().await;
-    belay.until("/agents/coder", |agent| agent["availability"] == "available").await;
+    belay
+        .until("/agents/coder", |agent| {
+            agent["availability"] == "available"
+        })
+        .await;
     assert!(!is_alive(program));
 }
 
@@ -93,9 +133,17 @@ async fn a_task_canceled_while_its_worker_is_away_is_stopped_on_its_return() {
 async fn agents_that_hang_or_fail_for_ever_hold_up_no_other() {
     let belay = Belay::start().await;
     let vanishing = belay.scratch.script("vanishing", "true");
-    let plan =
-        belay.worker("w").script("job", "echo done").runtime("hanging", probed(&belay, "hanging", "gate probed"));
-    let worker = plan.runtime("vanishing", json!({ "kind": "command", "command": [vanishing] })).start().await;
+    let plan = belay
+        .worker("w")
+        .script("job", "echo done")
+        .runtime("hanging", probed(&belay, "hanging", "gate probed"));
+    let worker = plan
+        .runtime(
+            "vanishing",
+            json!({ "kind": "command", "command": [vanishing] }),
+        )
+        .start()
+        .await;
 
     belay.agent("frozen", "w", "job").await;
     let frozen = worker.supervisors()[0].pid;
@@ -138,7 +186,13 @@ async fn an_agent_whose_cli_does_not_start_fails_with_the_cause() {
 async fn an_agent_starts_although_every_slot_is_busy() {
     let belay = Belay::start().await;
     let cli = probed(&belay, "cli", r#"echo probed > "$SCRATCH/overflow""#);
-    belay.worker("w").set("slots", 1).script("job", "gate busy").runtime("cli", cli).start().await;
+    belay
+        .worker("w")
+        .set("slots", 1)
+        .script("job", "gate busy")
+        .runtime("cli", cli)
+        .start()
+        .await;
     belay.agent("busy", "w", "job").await;
     belay.task("Take the slot", "busy").await;
     belay.gate("busy").reached().await;
@@ -150,9 +204,21 @@ async fn an_agent_starts_although_every_slot_is_busy() {
 #[tokio::test]
 async fn a_mixed_load_never_exceeds_the_slots_and_leaves_no_process() {
     let belay = Belay::start().await;
-    let job = format!("{TAKE_A_SLOT} take_a_slot 3; setsid sleep 600 & grep -q Endless && sleep 600; echo done");
-    let cli = probed(&belay, "cli", &format!(r#"{TAKE_A_SLOT} take_a_slot 3; echo >> "$SCRATCH/probes"; exit 1"#));
-    let worker = belay.worker("w").set("slots", 3).script("job", &job).runtime("cli", cli).start().await;
+    let job = format!(
+        "{TAKE_A_SLOT} take_a_slot 3; setsid sleep 600 & grep -q Endless && sleep 600; echo done"
+    );
+    let cli = probed(
+        &belay,
+        "cli",
+        &format!(r#"{TAKE_A_SLOT} take_a_slot 3; echo >> "$SCRATCH/probes"; exit 1"#),
+    );
+    let worker = belay
+        .worker("w")
+        .set("slots", 3)
+        .script("job", &job)
+        .runtime("cli", cli)
+        .start()
+        .await;
     let agents = ["a", "b", "c", "d", "e"];
     for agent in agents {
         belay.agent(agent, "w", "job").await;
@@ -162,24 +228,40 @@ async fn a_mixed_load_never_exceeds_the_slots_and_leaves_no_process() {
     for round in 0..40 {
         let agent = |offset: usize| agents[(round + offset) % agents.len()];
         let task = belay.task("Quick", agent(0)).await;
-        belay.post(&format!("/tasks/{task}/messages"), json!({ "body": "One more thing" })).await;
+        belay
+            .post(
+                &format!("/tasks/{task}/messages"),
+                json!({ "body": "One more thing" }),
+            )
+            .await;
         create_agent(&belay, &format!("probed-{round}"), "cli").await;
         if let Some(earlier) = endless.replace(belay.task("Endless", agent(2)).await) {
-            belay.post(&format!("/tasks/{earlier}/cancel"), json!({})).await;
+            belay
+                .post(&format!("/tasks/{earlier}/cancel"), json!({}))
+                .await;
         }
         finishing.push(task);
         if round % 4 == 3 {
-            belay.task_in_state(&finishing[round - 1], "completed").await;
+            belay
+                .task_in_state(&finishing[round - 1], "completed")
+                .await;
         }
     }
-    belay.post(&format!("/tasks/{}/cancel", endless.unwrap()), json!({})).await;
+    belay
+        .post(&format!("/tasks/{}/cancel", endless.unwrap()), json!({}))
+        .await;
 
     for task in finishing {
         belay.task_in_state(&task, "completed").await;
     }
-    let settled =
-        |agent: &Value| agent["lifecycle"] != "starting" && agent["availability"] != "busy" && agent["queued"] == 0;
-    belay.until("/agents", |page| page["items"].as_array().unwrap().iter().all(settled)).await;
+    let settled = |agent: &Value| {
+        agent["lifecycle"] != "starting" && agent["availability"] != "busy" && agent["queued"] == 0
+    };
+    belay
+        .until("/agents", |page| {
+            page["items"].as_array().unwrap().iter().all(settled)
+        })
+        .await;
     eventually("every program to be gone", || programs(&worker).is_empty()).await;
     assert_ne!(belay.scratch.read("probes"), "");
     assert_eq!(belay.scratch.read("overflow"), "");

@@ -44,25 +44,42 @@ struct Supervised {
 
 fn supervise(folder: &Path, sweep: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_belay"));
-    command.arg("supervise").arg(folder).args(["--cap", &CAP.to_string()]);
-    command.env_clear().env(belay_supervisor::SWEEP_VARIABLE, sweep).output().unwrap()
+    command
+        .arg("supervise")
+        .arg(folder)
+        .args(["--cap", &CAP.to_string()]);
+    command
+        .env_clear()
+        .env(belay_supervisor::SWEEP_VARIABLE, sweep)
+        .output()
+        .unwrap()
 }
 
 fn start_and_connect(folder: &Path, sweep: &str) -> UnixStream {
     let output = supervise(folder, sweep);
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let socket = belay_supervisor::connect(folder).unwrap();
     socket.set_read_timeout(Some(DEADLINE)).unwrap();
     socket
 }
 
 fn ps(field: &str, pid: i32) -> String {
-    let output = Command::new("ps").args(["-o", &format!("{field}="), "-p", &pid.to_string()]).output().unwrap();
+    let output = Command::new("ps")
+        .args(["-o", &format!("{field}="), "-p", &pid.to_string()])
+        .output()
+        .unwrap();
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
 fn lives(pid: &i32) -> bool {
-    ps("stat", *pid).chars().next().is_some_and(|state| state != 'Z')
+    ps("stat", *pid)
+        .chars()
+        .next()
+        .is_some_and(|state| state != 'Z')
 }
 
 /// For what no socket announces.
@@ -80,7 +97,16 @@ impl Supervised {
         // Too long for a socket's address.
         let folder = scratch.path().join("f".repeat(200));
         let (socket, reader) = (start_and_connect(&folder, sweep), Reader::new(&folder, 0));
-        Self { folder, sweep, socket, reader, received: vec![], stdout: vec![], notes: vec![], _scratch: scratch }
+        Self {
+            folder,
+            sweep,
+            socket,
+            reader,
+            received: vec![],
+            stdout: vec![],
+            notes: vec![],
+            _scratch: scratch,
+        }
     }
 
     fn replace(&mut self) {
@@ -102,7 +128,11 @@ impl Supervised {
     }
 
     fn ask(&mut self, action: Action) -> Reply {
-        self.socket.write_all(&frame(&Request { action: Some(action) })).unwrap();
+        self.socket
+            .write_all(&frame(&Request {
+                action: Some(action),
+            }))
+            .unwrap();
         loop {
             if let notice::What::Reply(reply) = self.notice().expect("the supervisor answers") {
                 return reply;
@@ -119,18 +149,31 @@ impl Supervised {
         self.ask(Action::Launch(Launch {
             id: self.id(name),
             argv: ["/bin/sh", "-c", script].map(String::from).into(),
-            env: [("PATH".into(), "/usr/bin:/bin".into()), ("KEY".into(), "never-on-disk".into())].into(),
+            env: [
+                ("PATH".into(), "/usr/bin:/bin".into()),
+                ("KEY".into(), "never-on-disk".into()),
+            ]
+            .into(),
             folder: self.folder.to_str().unwrap().into(),
             note: Vec::new(),
         }))
     }
 
     fn write(&mut self, name: &str, number: u64, data: &str, close: bool) {
-        self.ask(Action::Write(Write { launch: self.id(name), number, data: data.into(), close }));
+        self.ask(Action::Write(Write {
+            launch: self.id(name),
+            number,
+            data: data.into(),
+            close,
+        }));
     }
 
     fn stop(&mut self, name: &str, after_ms: u32) {
-        self.ask(Action::Stop(Stop { launch: self.id(name), after_ms, note: b"stop".into() }));
+        self.ask(Action::Stop(Stop {
+            launch: self.id(name),
+            after_ms,
+            note: b"stop".into(),
+        }));
     }
 
     /// Takes the journal's next record, and returns it if it is an exit.
@@ -151,14 +194,21 @@ impl Supervised {
     }
 
     fn exit(&mut self) -> How {
-        std::iter::repeat_with(|| self.step()).flatten().next().unwrap()
+        std::iter::repeat_with(|| self.step())
+            .flatten()
+            .next()
+            .unwrap()
     }
 
     fn numbers(&mut self, count: usize) -> Vec<i32> {
         while self.stdout.iter().filter(|byte| **byte == b'\n').count() < count {
             assert_eq!(self.step(), None);
         }
-        String::from_utf8(std::mem::take(&mut self.stdout)).unwrap().lines().map(|one| one.parse().unwrap()).collect()
+        String::from_utf8(std::mem::take(&mut self.stdout))
+            .unwrap()
+            .lines()
+            .map(|one| one.parse().unwrap())
+            .collect()
     }
 
     fn pid(&mut self) -> i32 {
@@ -169,21 +219,29 @@ impl Supervised {
 
     fn segments(&self) -> Vec<Vec<u8>> {
         let files = std::fs::read_dir(self.folder.join("journal")).unwrap();
-        files.filter_map(|file| std::fs::read(file.unwrap().path()).ok()).collect()
+        files
+            .filter_map(|file| std::fs::read(file.unwrap().path()).ok())
+            .collect()
     }
 
     fn await_cap(&self) {
-        await_that("the journal is full", || self.segments().iter().map(Vec::len).sum::<usize>() as u64 >= CAP);
+        await_that("the journal is full", || {
+            self.segments().iter().map(Vec::len).sum::<usize>() as u64 >= CAP
+        });
     }
 
     fn trim(&mut self) {
-        self.ask(Action::Trim(Trim { before: self.reader.offset() }));
+        self.ask(Action::Trim(Trim {
+            before: self.reader.offset(),
+        }));
     }
 }
 
 impl Drop for Supervised {
     fn drop(&mut self) {
-        let _ = self.socket.write_all(&frame(&Request { action: Some(Action::Shutdown(Shutdown::default())) }));
+        let _ = self.socket.write_all(&frame(&Request {
+            action: Some(Action::Shutdown(Shutdown::default())),
+        }));
         let _ = self.socket.read_to_end(&mut Vec::new());
     }
 }
@@ -194,9 +252,18 @@ fn a_repeated_launch_write_or_note_is_done_once() {
     for _ in 0..2 {
         assert_eq!(it.launch("a", "echo started; cat; exit 7").refusal, None);
         it.write("a", 1, "one\n", false);
-        it.ask(Action::Note(Note { launch: it.id("a"), id: "n".into(), note: b"noted".into() }));
+        it.ask(Action::Note(Note {
+            launch: it.id("a"),
+            id: "n".into(),
+            note: b"noted".into(),
+        }));
     }
-    assert!(it.launch("b", "echo second").refusal.unwrap().contains("still running"));
+    assert!(
+        it.launch("b", "echo second")
+            .refusal
+            .unwrap()
+            .contains("still running")
+    );
     it.write("a", 2, "two\n", true);
 
     assert_eq!(it.exit(), How::Code(7));
@@ -211,7 +278,10 @@ fn a_launch_is_remembered_across_trimming_and_replacement() {
     it.launch("a", "echo once");
     it.exit();
     for round in ["b", "c"] {
-        it.ask(Action::Shutdown(Shutdown { only_if_idle: true, ..Default::default() }));
+        it.ask(Action::Shutdown(Shutdown {
+            only_if_idle: true,
+            ..Default::default()
+        }));
         it.replace();
         assert_eq!(it.launch("a", "echo twice").refusal, None);
         it.launch(round, "echo other");
@@ -227,7 +297,9 @@ fn a_second_supervisor_for_one_folder_is_refused() {
     let mut it = Supervised::start(SWEEPS[0]);
     let second = supervise(&it.folder, it.sweep);
     assert_eq!(second.status.code(), Some(1));
-    assert!(String::from_utf8_lossy(&second.stderr).contains("another supervisor holds this folder"));
+    assert!(
+        String::from_utf8_lossy(&second.stderr).contains("another supervisor holds this folder")
+    );
     assert!(lives(&it.pid()));
 }
 
@@ -235,7 +307,12 @@ fn a_second_supervisor_for_one_folder_is_refused() {
 fn a_program_that_cannot_start_ends_its_launch_with_the_cause() {
     let mut it = Supervised::start(SWEEPS[0]);
     let argv = vec!["/no/such/program".into()];
-    it.ask(Action::Launch(Launch { id: it.id("a"), argv, folder: "/".into(), ..Default::default() }));
+    it.ask(Action::Launch(Launch {
+        id: it.id("a"),
+        argv,
+        folder: "/".into(),
+        ..Default::default()
+    }));
     assert!(matches!(it.exit(), How::Unstarted(why) if why.contains("/no/such/program")));
 }
 
@@ -311,7 +388,10 @@ fn a_child_may_exit_by_itself_until_its_deadline() {
     it.launch("b", "exec sleep 600");
     it.stop("b", 600_000);
     it.stop("b", 50);
-    assert_eq!((it.exit(), it.notes.len()), (How::Signal(Signal::SIGTERM as i32), 1));
+    assert_eq!(
+        (it.exit(), it.notes.len()),
+        (How::Signal(Signal::SIGTERM as i32), 1)
+    );
 }
 
 #[test]
@@ -348,8 +428,10 @@ fn a_full_disk_pauses_the_child_and_does_not_keep_it_from_being_stopped() {
     let mut it = Supervised::start(SWEEPS[0]);
     let supervisor = it.pid();
     let limit_files = |bytes: &str| {
-        let limited =
-            Command::new("prlimit").arg(format!("--pid={supervisor}")).arg(format!("--fsize={bytes}:")).status();
+        let limited = Command::new("prlimit")
+            .arg(format!("--pid={supervisor}"))
+            .arg(format!("--fsize={bytes}:"))
+            .status();
         assert!(limited.unwrap().success());
     };
     it.launch("a", "echo $$; read line; seq 100000; exec sleep 600");

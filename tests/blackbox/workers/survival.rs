@@ -8,10 +8,19 @@ use crate::support::*;
 async fn work_finished_behind_a_cut_link_is_reported_once_by_the_next_worker() {
     let belay = Belay::start().await;
     let link = belay.proxy().await;
-    let script = r#"echo "$BELAY_TASK" >> "$SCRATCH/starts"; gate working; echo "result of $BELAY_TASK""#;
-    let worker = belay.worker("w").script("job", script).via(&link).start().await;
+    let script =
+        r#"echo "$BELAY_TASK" >> "$SCRATCH/starts"; gate working; echo "result of $BELAY_TASK""#;
+    let worker = belay
+        .worker("w")
+        .script("job", script)
+        .via(&link)
+        .start()
+        .await;
     belay.agent("coder", "w", "job").await;
-    let (first, second) = (belay.task("First", "coder").await, belay.task("Second", "coder").await);
+    let (first, second) = (
+        belay.task("First", "coder").await,
+        belay.task("Second", "coder").await,
+    );
     let program = belay.gate("working").reached_by().await;
 
     link.cut();
@@ -19,7 +28,10 @@ async fn work_finished_behind_a_cut_link_is_reported_once_by_the_next_worker() {
     eventually("the program to finish", || !is_alive(program)).await;
     worker.respawn();
     belay.worker_in_state("w", "offline").await;
-    assert_ne!(belay.get(&format!("/tasks/{first}")).await["state"], "completed");
+    assert_ne!(
+        belay.get(&format!("/tasks/{first}")).await["state"],
+        "completed"
+    );
     link.restore();
 
     for task in [&first, &second] {
@@ -83,14 +95,32 @@ async fn every_line_is_stored_once_while_the_server_and_the_worker_restart() {
 
     let numbers = |range: std::ops::RangeInclusive<u32>| range.map(|number| number.to_string());
     let unusual = ["café a\0b".to_owned(), "x".repeat(16 << 10)];
-    let expected: Vec<_> = numbers(1..=5000).chain(unusual).chain(numbers(5001..=10_000)).collect();
+    let expected: Vec<_> = numbers(1..=5000)
+        .chain(unusual)
+        .chain(numbers(5001..=10_000))
+        .collect();
     let activity = belay.activity(&task).await;
-    let lines: Vec<_> = activity.iter().filter(|entry| entry["kind"] == "output").collect();
-    assert_eq!(lines.iter().zip(&expected).position(|(line, expected)| line["text"] != **expected), None);
+    let lines: Vec<_> = activity
+        .iter()
+        .filter(|entry| entry["kind"] == "output")
+        .collect();
+    assert_eq!(
+        lines
+            .iter()
+            .zip(&expected)
+            .position(|(line, expected)| line["text"] != **expected),
+        None
+    );
     assert_eq!(lines.len(), expected.len());
     assert!(activity.iter().all(|entry| entry["kind"] != "gap"));
-    assert!(belay.whole_line(lines[5001]).await == [vec![b'x'; 15_000_000], vec![b'y'; 15_000_000]].concat());
-    eventually("the stored journal to be trimmed", || worker.journal_bytes() < 5 << 20).await;
+    assert!(
+        belay.whole_line(lines[5001]).await
+            == [vec![b'x'; 15_000_000], vec![b'y'; 15_000_000]].concat()
+    );
+    eventually("the stored journal to be trimmed", || {
+        worker.journal_bytes() < 5 << 20
+    })
+    .await;
 }
 
 /// Cuts a run short with `accident`. The work must resume alone in its folder, at no attempt's cost.
@@ -120,7 +150,8 @@ async fn check_work_resumes(accident: impl AsyncFnOnce(&Belay, &Worker)) {
 
 #[tokio::test]
 async fn work_resumes_when_its_supervisor_is_killed() {
-    check_work_resumes(async |_, worker| signal(worker.supervisors()[0].pid, Signal::SIGKILL)).await;
+    check_work_resumes(async |_, worker| signal(worker.supervisors()[0].pid, Signal::SIGKILL))
+        .await;
 }
 
 #[tokio::test]
@@ -128,7 +159,11 @@ async fn work_resumes_when_everything_on_the_machine_dies() {
     check_work_resumes(async |_, worker| {
         worker.kill();
         // The supervisor goes first, so that it records nothing of the others' end.
-        worker.supervisors().iter().chain(&worker.processes()).for_each(|one| signal(one.pid, Signal::SIGKILL));
+        worker
+            .supervisors()
+            .iter()
+            .chain(&worker.processes())
+            .for_each(|one| signal(one.pid, Signal::SIGKILL));
         worker.restart().await;
     })
     .await;
@@ -137,7 +172,10 @@ async fn work_resumes_when_everything_on_the_machine_dies() {
 #[tokio::test]
 async fn work_resumes_when_its_checkpoint_is_unreadable() {
     check_work_resumes(async |_, worker| {
-        eventually("the run's beginning to be trimmed", || worker.journal_bytes() < 4 << 20).await;
+        eventually("the run's beginning to be trimmed", || {
+            worker.journal_bytes() < 4 << 20
+        })
+        .await;
         worker.kill();
         std::fs::write(worker.lane().join("checkpoint"), "rubbish").unwrap();
         worker.restart().await;
@@ -164,7 +202,10 @@ async fn output_that_a_server_loses_after_it_was_trimmed_shows_as_a_gap() {
     belay.restart().await;
     belay.gate("step").open();
     belay.printed(&task, "late").await;
-    eventually("the journal to be trimmed", || worker.journal_bytes() < 4 << 20).await;
+    eventually("the journal to be trimmed", || {
+        worker.journal_bytes() < 4 << 20
+    })
+    .await;
 
     belay.kill();
     std::fs::remove_dir_all(&belay.data_dir).unwrap();
@@ -183,18 +224,28 @@ async fn output_that_a_server_loses_after_it_was_trimmed_shows_as_a_gap() {
 #[tokio::test]
 async fn an_outdated_supervisor_is_replaced_only_when_it_is_idle() {
     let belay = Belay::start().await;
-    let worker = belay.scripted_agent("coder", "gate midway; echo done").await;
+    let worker = belay
+        .scripted_agent("coder", "gate midway; echo done")
+        .await;
     let older = belay.scratch.path("belay-older");
     let mut copy = belay.scratch.program("cp");
     copy.arg(BINARY).arg(&older);
     run(copy).await.ok();
-    std::fs::File::open(&older).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    std::fs::File::open(&older)
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
 
     worker.kill();
     signal(worker.supervisors()[0].pid, Signal::SIGTERM);
-    eventually("the first supervisor to exit", || worker.supervisors().is_empty()).await;
+    eventually("the first supervisor to exit", || {
+        worker.supervisors().is_empty()
+    })
+    .await;
     let mut older_worker = belay.scratch.program(&older);
-    older_worker.args(["worker", "run", "--data-dir"]).arg(&worker.data_dir);
+    older_worker
+        .args(["worker", "run", "--data-dir"])
+        .arg(&worker.data_dir);
     let older_worker = Running::start(older_worker);
     let task = belay.task("Outlast an upgrade", "coder").await;
     let program = belay.gate("midway").reached_by().await;
@@ -216,7 +267,12 @@ async fn an_outdated_supervisor_is_replaced_only_when_it_is_idle() {
 async fn a_data_folder_with_a_very_long_path_works() {
     let belay = Belay::start().await;
     let folder = belay.scratch.path("d".repeat(200));
-    let worker = belay.worker("w").script("job", "gate midway; echo done").data_dir(folder).start().await;
+    let worker = belay
+        .worker("w")
+        .script("job", "gate midway; echo done")
+        .data_dir(folder)
+        .start()
+        .await;
     belay.agent("coder", "w", "job").await;
     let task = belay.task("Deep down", "coder").await;
     belay.gate("midway").reached().await;

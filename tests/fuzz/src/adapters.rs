@@ -17,12 +17,16 @@ fn recording(kind: Kind) -> &'static str {
         Kind::Claude => include_str!("../../../worker/src/lane/recordings/claude.jsonl"),
         Kind::Codex => include_str!("../../../worker/src/lane/recordings/codex.jsonl"),
         Kind::Acp => include_str!("../../../worker/src/lane/recordings/opencode.jsonl"),
-        Kind::Command => "{\"launched\":\"run\"}\n{\"stdout\":\"Working\"}\n{\"stdout\":\"Done\"}\n{\"note\":\"Stop\"}",
+        Kind::Command => {
+            "{\"launched\":\"run\"}\n{\"stdout\":\"Working\"}\n{\"stdout\":\"Done\"}\n{\"note\":\"Stop\"}"
+        }
     }
 }
 
 fn records(kind: Kind) -> impl Iterator<Item = Value> {
-    recording(kind).lines().map(|line| serde_json::from_str(line).unwrap())
+    recording(kind)
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
 }
 
 fn lines(input: &[u8]) -> Vec<&[u8]> {
@@ -32,10 +36,22 @@ fn lines(input: &[u8]) -> Vec<&[u8]> {
 pub fn check(kind: Kind, input: &[u8]) {
     // The input's length selects the launch options and the exit, so that any mutation can change
     // them.
-    let exit = [Exit::Code(0), Exit::Code(1), Exit::Signal(9), Exit::Lost("lost".into())][input.len() % 4].clone();
+    let exit = [
+        Exit::Code(0),
+        Exit::Code(1),
+        Exit::Signal(9),
+        Exit::Lost("lost".into()),
+    ][input.len() % 4]
+        .clone();
     let launch = Launch {
-        run: records(kind).next().unwrap()["launched"].as_str().unwrap().into(),
-        prompt: Some(Input { id: "prompt".into(), text: PROMPT.into() }),
+        run: records(kind).next().unwrap()["launched"]
+            .as_str()
+            .unwrap()
+            .into(),
+        prompt: Some(Input {
+            id: "prompt".into(),
+            text: PROMPT.into(),
+        }),
         session: (input.len() % 5 == 1).then(|| "earlier".into()),
         compact: input.len() % 15 == 1,
         ..Launch::default()
@@ -43,26 +59,37 @@ pub fn check(kind: Kind, input: &[u8]) {
     let lines = lines(input);
     let uninterrupted = run_adapter(kind, &launch, &lines, &exit, |_| false);
 
-    let ending = uninterrupted.iter().position(|effect| matches!(effect, Effect::Event(What::Ended(_))));
-    assert_eq!(ending, Some(uninterrupted.len() - 1), "a run ends once, and last");
+    let ending = uninterrupted
+        .iter()
+        .position(|effect| matches!(effect, Effect::Event(What::Ended(_))));
+    assert_eq!(
+        ending,
+        Some(uninterrupted.len() - 1),
+        "a run ends once, and last"
+    );
     assert_prompt_is_written_before_it_is_delivered(&uninterrupted);
     let restart = crc32fast::hash(input) as usize;
-    let restarted =
-        run_adapter(kind, &launch, &lines, &exit, |step| (step + restart).is_multiple_of(lines.len().min(8)));
+    let restarted = run_adapter(kind, &launch, &lines, &exit, |step| {
+        (step + restart).is_multiple_of(lines.len().min(8))
+    });
     assert!(
         restarted == uninterrupted,
         "a checkpoint changes nothing: {:?}",
-        uninterrupted.iter().zip(&restarted).find(|(expected, actual)| expected != actual)
+        uninterrupted
+            .iter()
+            .zip(&restarted)
+            .find(|(expected, actual)| expected != actual)
     );
 }
 
 fn assert_prompt_is_written_before_it_is_delivered(effects: &[Effect]) {
-    let is_prompt_progress =
-        |effect: &Effect| matches!(effect, Effect::Event(What::Input(progress)) if progress.input == "prompt");
-    let is_prompt_write =
-        |effect: &Effect| matches!(effect, Effect::Write(data) if String::from_utf8_lossy(data).contains(PROMPT));
+    let is_prompt_progress = |effect: &Effect| matches!(effect, Effect::Event(What::Input(progress)) if progress.input == "prompt");
+    let is_prompt_write = |effect: &Effect| matches!(effect, Effect::Write(data) if String::from_utf8_lossy(data).contains(PROMPT));
     if let Some(progress) = effects.iter().position(is_prompt_progress) {
-        assert!(effects[..progress].iter().any(is_prompt_write), "the prompt was never written");
+        assert!(
+            effects[..progress].iter().any(is_prompt_write),
+            "the prompt was never written"
+        );
     }
 }
 
@@ -76,8 +103,13 @@ fn run_adapter(
     restarts: impl Fn(usize) -> bool,
 ) -> Vec<Effect> {
     let nowhere = Path::new("/nowhere");
-    let context =
-        LaunchContext { command: &[], belay: nowhere, folder: nowhere, scratch: nowhere, env: &Default::default() };
+    let context = LaunchContext {
+        command: &[],
+        belay: nowhere,
+        folder: nowhere,
+        scratch: nowhere,
+        env: &Default::default(),
+    };
     let mut adapter = kind.run_spec(launch, &context).adapter;
     let mut effects = Vec::new();
     adapter.step(Step::Started, &mut effects);
@@ -88,12 +120,27 @@ fn run_adapter(
                     adapter.step(Step::Intent(&intent), &mut effects);
                 }
             }
-            [b'!', bytes @ ..] => adapter.step(Step::Line { bytes, stderr: true, truncated: false }, &mut effects),
-            bytes => adapter.step(Step::Line { bytes, stderr: false, truncated: false }, &mut effects),
+            [b'!', bytes @ ..] => adapter.step(
+                Step::Line {
+                    bytes,
+                    stderr: true,
+                    truncated: false,
+                },
+                &mut effects,
+            ),
+            bytes => adapter.step(
+                Step::Line {
+                    bytes,
+                    stderr: false,
+                    truncated: false,
+                },
+                &mut effects,
+            ),
         }
         if restarts(number) {
             let checkpoint = serde_json::to_vec(&adapter).unwrap();
-            adapter = serde_json::from_slice::<Adapter>(&checkpoint).expect("a checkpoint can be read");
+            adapter =
+                serde_json::from_slice::<Adapter>(&checkpoint).expect("a checkpoint can be read");
         }
     }
     adapter.step(Step::Exited(exit.clone()), &mut effects);
@@ -107,8 +154,15 @@ pub fn seeds(kind: Kind) -> Vec<Vec<u8>> {
     };
     let steps: Vec<String> = records(kind).skip(1).map(step).collect();
     // Short inputs run faster, and a mutation is more likely to matter.
-    let short = steps.chunks(6).map(|chunk| [&steps[..2], chunk].concat().join("\n"));
-    [steps.join("\n")].into_iter().chain(short).chain(regression_inputs(kind)).map(Vec::from).collect()
+    let short = steps
+        .chunks(6)
+        .map(|chunk| [&steps[..2], chunk].concat().join("\n"));
+    [steps.join("\n")]
+        .into_iter()
+        .chain(short)
+        .chain(regression_inputs(kind))
+        .map(Vec::from)
+        .collect()
 }
 
 fn regression_inputs(kind: Kind) -> Vec<String> {
@@ -142,7 +196,9 @@ pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
         3 => crate::spoil::bytes(&mut lines[index], &["!"], rng),
         4 => {
             let deliver = json!({"Deliver": {"id": rng.u8(..3).to_string(), "text": "/more"}});
-            let intent = rng.choice([json!("Interrupt"), json!("Finish"), json!("Stop"), deliver]).unwrap();
+            let intent = rng
+                .choice([json!("Interrupt"), json!("Finish"), json!("Stop"), deliver])
+                .unwrap();
             lines.insert(index, format!(">{intent}").into());
         }
         _ => {
@@ -156,7 +212,22 @@ pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
 }
 
 fn replace_random_value(message: &mut Value, rng: &mut Rng) {
-    let extremes = json!([null, true, -1, i64::MIN, i64::MAX, u64::MAX, 1e308, -1e308, "", "é", [], {}, [null], [{}]]);
+    let extremes = json!([
+        null,
+        true,
+        -1,
+        i64::MIN,
+        i64::MAX,
+        u64::MAX,
+        1e308,
+        -1e308,
+        "",
+        "é",
+        [],
+        {},
+        [null],
+        [{}]
+    ]);
     let mut pointers = Vec::new();
     collect_pointers(message, String::new(), &mut pointers);
     if let Some(part) = message.pointer_mut(&rng.choice(pointers).unwrap()) {

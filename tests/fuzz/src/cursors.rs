@@ -12,7 +12,9 @@ pub fn check(input: &[u8]) {
 
     let cursor = encode(&text);
     assert!(
-        cursor.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)),
+        cursor
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)),
         "a cursor must be URL-safe"
     );
     assert_eq!(decode::<i64>(&cursor), text.parse().ok());
@@ -25,7 +27,9 @@ pub fn check(input: &[u8]) {
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let keys = ["12", "-9223372036854775808", "général"];
-    keys.into_iter().flat_map(|key| [key.into(), encode(&key).into()]).collect()
+    keys.into_iter()
+        .flat_map(|key| [key.into(), encode(&key).into()])
+        .collect()
 }
 
 pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {

@@ -22,7 +22,10 @@ pub fn check(mut input: &[u8]) {
     }
     assert_any_segment_contents_are_skipped(&parts);
     if !parts.is_empty() {
-        assert_damage_loses_only_the_rest_of_its_segment(parts.iter().map(|(body, _)| body.to_vec()).collect(), damage);
+        assert_damage_loses_only_the_rest_of_its_segment(
+            parts.iter().map(|(body, _)| body.to_vec()).collect(),
+            damage,
+        );
     }
 }
 
@@ -86,21 +89,44 @@ fn first_segment(folder: &Path) -> PathBuf {
 fn read_stdout(folder: &Path) -> Vec<Vec<u8>> {
     let mut reader = Reader::new(folder, 0);
     std::iter::from_fn(|| reader.read().unwrap())
-        .filter_map(|entry| if let Some(What::Stdout(bytes)) = entry.record.what { Some(bytes) } else { None })
+        .filter_map(|entry| {
+            if let Some(What::Stdout(bytes)) = entry.record.what {
+                Some(bytes)
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let spawned = Spawned { child: Some(Process { pid: 7, birth: 1 }), session: 5 };
+    let spawned = Spawned {
+        child: Some(Process { pid: 7, birth: 1 }),
+        session: 5,
+    };
     let records = [
-        What::Header(Header { protocol: 1, journal: "id".into(), launches: vec!["old".into()], ..Header::default() }),
-        What::Launched(Launched { id: "run".into(), note: b"{}".into() }),
+        What::Header(Header {
+            protocol: 1,
+            journal: "id".into(),
+            launches: vec!["old".into()],
+            ..Header::default()
+        }),
+        What::Launched(Launched {
+            id: "run".into(),
+            note: b"{}".into(),
+        }),
         What::Spawned(spawned),
         What::Stdout(b"hello\n".into()),
-        What::Exited(Exited { how: Some(exited::How::Code(1)) }),
+        What::Exited(Exited {
+            how: Some(exited::How::Code(1)),
+        }),
     ];
     let parts = records.map(|what| {
-        let body = Record { at: 1, what: Some(what) }.encode_to_vec();
+        let body = Record {
+            at: 1,
+            what: Some(what),
+        }
+        .encode_to_vec();
         [vec![FRAMED | body.len() as u8], body].concat()
     });
     vec![parts.concat(), parts[..4].concat()]

@@ -62,13 +62,17 @@ targets! {
 /// The target that `FUZZ_TARGET` names, with its seeds put in `FUZZ_CORPUS`. Without one, this lists them and exits.
 pub static CHOSEN: LazyLock<&Target> = LazyLock::new(|| {
     let Ok(name) = std::env::var("FUZZ_TARGET") else {
-        TARGETS.iter().for_each(|target| println!("{}", target.name));
+        TARGETS
+            .iter()
+            .for_each(|target| println!("{}", target.name));
         std::process::exit(0);
     };
     let target = Target::named(&name).unwrap_or_else(|| panic!("there is no target `{name}`"));
-    let corpus = PathBuf::from(std::env::var_os("FUZZ_CORPUS").expect("FUZZ_CORPUS names a folder"));
+    let corpus =
+        PathBuf::from(std::env::var_os("FUZZ_CORPUS").expect("FUZZ_CORPUS names a folder"));
     for (number, seed) in (target.seeds)().into_iter().enumerate() {
-        std::fs::write(corpus.join(format!("seed-{number}")), seed).expect("the corpus can be written");
+        std::fs::write(corpus.join(format!("seed-{number}")), seed)
+            .expect("the corpus can be written");
     }
     target
 });

@@ -22,8 +22,14 @@ fn assert_tokens_appear_in_text(text: &str) {
         };
         assert!(!names.is_empty());
         for name in names {
-            assert!(!name.is_empty() && name.chars().all(is_name_character), "{name:?} is not a valid name");
-            assert!(text.contains(&format!("{prefix}{name}")), "{prefix}{name} is not in the text");
+            assert!(
+                !name.is_empty() && name.chars().all(is_name_character),
+                "{name:?} is not a valid name"
+            );
+            assert!(
+                text.contains(&format!("{prefix}{name}")),
+                "{prefix}{name} is not in the text"
+            );
         }
     }
 }
@@ -45,8 +51,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
 
 pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
     const WORDS: &[&str] = &[
-        "@", "#", "T1", "I", "a", "看", "é", " ", ".", "\n", "\r", "\t", "`", "&", ";", "!", "*", "_", "<", ">", "[",
-        "]", "(", ")", "/", "-", "\\",
+        "@", "#", "T1", "I", "a", "看", "é", " ", ".", "\n", "\r", "\t", "`", "&", ";", "!", "*",
+        "_", "<", ">", "[", "]", "(", ")", "/", "-", "\\",
     ];
     crate::spoil::bytes(input, WORDS, rng);
 }

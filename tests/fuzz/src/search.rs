@@ -26,7 +26,11 @@ pub fn check(input: &[u8]) {
     let snippet = query.snippet(&["", text]);
     assert!(!snippet.text.contains('\n'));
     for found in snippet.matches {
-        assert!(snippet.text.contains(&found), "{found:?} is not in {:?}", snippet.text);
+        assert!(
+            snippet.text.contains(&found),
+            "{found:?} is not in {:?}",
+            snippet.text
+        );
     }
 }
 
@@ -41,19 +45,30 @@ fn assert_input_is_quoted(expression: &str) {
         );
     }
     for phrase in parts.iter().skip(1).step_by(2) {
-        assert!(phrase.split(' ').all(|word| !word.is_empty() && !word.contains('\0')), "in {expression}");
+        assert!(
+            phrase
+                .split(' ')
+                .all(|word| !word.is_empty() && !word.contains('\0')),
+            "in {expression}"
+        );
     }
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let long = format!("kettle\n{0} kettle {0}", "word ".repeat(50));
-    ["\"mend the\" kett\nMend  the\nkettle", "café 完了 NEAR(a*)\nCAFE\u{301}, 完了。ｎｅａｒ a", &long]
-        .map(Vec::from)
-        .into()
+    [
+        "\"mend the\" kett\nMend  the\nkettle",
+        "café 完了 NEAR(a*)\nCAFE\u{301}, 完了。ｎｅａｒ a",
+        &long,
+    ]
+    .map(Vec::from)
+    .into()
 }
 
 pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
-    const WORDS: &[&str] =
-        &["\"", "“", " ", "，", "*", " OR ", "\n", "é", "\u{301}", "看", "한", "ﷺ", "½", "＂", "İ", "🙂"];
+    const WORDS: &[&str] = &[
+        "\"", "“", " ", "，", "*", " OR ", "\n", "é", "\u{301}", "看", "한", "ﷺ", "½", "＂", "İ",
+        "🙂",
+    ];
     crate::spoil::bytes(input, WORDS, rng);
 }

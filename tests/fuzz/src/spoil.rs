@@ -10,7 +10,11 @@ pub fn bytes(input: &mut Vec<u8>, words: &[&str], rng: &mut Rng) {
         0 => (at..end, Vec::new()),
         1 => (at..at, input[at..end].to_vec()),
         2 => (at..input.len().min(at + 1), vec![rng.u8(..)]),
-        _ => (at..at, rng.choice(words).map_or(vec![rng.u8(..)], |word| word.as_bytes().to_vec())),
+        _ => (
+            at..at,
+            rng.choice(words)
+                .map_or(vec![rng.u8(..)], |word| word.as_bytes().to_vec()),
+        ),
     };
     input.splice(replaced, with);
 }

@@ -4,7 +4,9 @@
 use belay_protocol::limits::{TEXT_BYTES, clip};
 use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::input_progress::Stage;
-use belay_protocol::worker::{Activity, Closed, InputProgress, Launch, Succeeded, ended::How, run_event::What};
+use belay_protocol::worker::{
+    Activity, Closed, InputProgress, Launch, Succeeded, ended::How, run_event::What,
+};
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{RunError, StderrTail, ended_event};
@@ -26,8 +28,17 @@ pub struct CommandAdapter {
 
 pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<CommandAdapter> {
     let prompt = launch.prompt.clone().unwrap_or_default();
-    let command = CommandAdapter { input_id: prompt.id, prompt: prompt.text, ..CommandAdapter::default() };
-    ProcessSpec { argv: context.command.to_vec(), env: Default::default(), files: Vec::new(), adapter: command }
+    let command = CommandAdapter {
+        input_id: prompt.id,
+        prompt: prompt.text,
+        ..CommandAdapter::default()
+    };
+    ProcessSpec {
+        argv: context.command.to_vec(),
+        env: Default::default(),
+        files: Vec::new(),
+        adapter: command,
+    }
 }
 
 impl CommandAdapter {
@@ -47,7 +58,11 @@ impl CommandAdapter {
             }
             Step::Intent(Intent::Stop) => self.stopping = true,
             Step::Intent(_) => {}
-            Step::Line { bytes, stderr, truncated } => {
+            Step::Line {
+                bytes,
+                stderr,
+                truncated,
+            } => {
                 let text = String::from_utf8_lossy(bytes).into_owned();
                 if stderr {
                     self.stderr.push(&text);
@@ -66,19 +81,26 @@ impl CommandAdapter {
     }
 
     fn on_exit(&mut self, exit: &Exit, effects: &mut Vec<Effect>) {
-        let failed = |class| How::Failed(RunError::new(class, self.stderr.describe_exit("The command", exit)).into());
+        let failed = |class| {
+            How::Failed(RunError::new(class, self.stderr.describe_exit("The command", exit)).into())
+        };
         // A program that was stopped or lost has not handled its prompt, so the prompt stays
         // pending.
         let how = match exit {
             _ if self.stopping => return effects.push(ended_event(How::Closed(Closed {}))),
             Exit::Lost(_) => return effects.push(ended_event(failed(Class::Fault))),
-            Exit::Code(0) => How::Succeeded(Succeeded { text: self.last_line.clone() }),
+            Exit::Code(0) => How::Succeeded(Succeeded {
+                text: self.last_line.clone(),
+            }),
             Exit::Code(_) | Exit::Signal(_) => failed(Class::Work),
         };
         effects.extend([self.progress_event(Stage::Saved), ended_event(how)]);
     }
 
     fn progress_event(&self, stage: Stage) -> Effect {
-        Effect::Event(What::Input(InputProgress { input: self.input_id.clone(), stage: stage.into() }))
+        Effect::Event(What::Input(InputProgress {
+            input: self.input_id.clone(),
+            stage: stage.into(),
+        }))
     }
 }

@@ -39,17 +39,32 @@ impl McpServer {
     /// cannot do that itself. The script contains only generated names; user-supplied text is
     /// passed as arguments.
     pub fn wrap_with_variables(&self, command: &[String]) -> Vec<String> {
-        let exports: String =
-            self.values.values().map(|variable| format!(r#"export "$1=${variable}"; shift; "#)).collect();
-        let shell = ["/bin/sh".into(), "-c".into(), exports + r#"exec "$@""#, "sh".into()];
-        shell.into_iter().chain(self.values.keys().chain(command).cloned()).collect()
+        let exports: String = self
+            .values
+            .values()
+            .map(|variable| format!(r#"export "$1=${variable}"; shift; "#))
+            .collect();
+        let shell = [
+            "/bin/sh".into(),
+            "-c".into(),
+            exports + r#"exec "$@""#,
+            "sh".into(),
+        ];
+        shell
+            .into_iter()
+            .chain(self.values.keys().chain(command).cloned())
+            .collect()
     }
 }
 
 pub fn configure_servers(launch: &Launch, context: &LaunchContext) -> McpServers {
     let mut env = BTreeMap::new();
     let mut extra = Vec::new();
-    for server in launch.mcp_servers.iter().filter(|server| server.name != BELAY_SERVER_NAME) {
+    for server in launch
+        .mcp_servers
+        .iter()
+        .filter(|server| server.name != BELAY_SERVER_NAME)
+    {
         let (transport, values) = match &server.url {
             Some(url) => (Transport::Http(url.clone()), &server.headers),
             None if server.command.is_empty() => continue,
@@ -61,15 +76,26 @@ pub fn configure_servers(launch: &Launch, context: &LaunchContext) -> McpServers
             env.insert(variable.clone(), resolve(launch, value));
             variables.insert(name.clone(), variable);
         }
-        extra.push(McpServer { name: server.name.clone(), transport, values: variables });
+        extra.push(McpServer {
+            name: server.name.clone(),
+            transport,
+            values: variables,
+        });
     }
-    McpServers { belay: vec![context.belay.display().to_string(), "mcp".into()], extra, env }
+    McpServers {
+        belay: vec![context.belay.display().to_string(), "mcp".into()],
+        extra,
+        env,
+    }
 }
 
 fn resolve(launch: &Launch, value: &Value) -> String {
     let resolved = match &value.source {
         Some(Source::Text(text)) => Some(text),
-        Some(Source::Secret(name)) => launch.credentials.as_ref().and_then(|credentials| credentials.secrets.get(name)),
+        Some(Source::Secret(name)) => launch
+            .credentials
+            .as_ref()
+            .and_then(|credentials| credentials.secrets.get(name)),
         None => None,
     };
     resolved.cloned().unwrap_or_default()

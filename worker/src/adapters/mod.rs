@@ -88,9 +88,21 @@ impl Kind {
     /// The CLIs to look for on PATH.
     pub fn known_clis() -> &'static [KnownCli] {
         &[
-            KnownCli { kind: Kind::Claude, runtime_name: "claude", command: &["claude"] },
-            KnownCli { kind: Kind::Codex, runtime_name: "codex", command: &["codex"] },
-            KnownCli { kind: Kind::Acp, runtime_name: "opencode", command: &["opencode", "acp"] },
+            KnownCli {
+                kind: Kind::Claude,
+                runtime_name: "claude",
+                command: &["claude"],
+            },
+            KnownCli {
+                kind: Kind::Codex,
+                runtime_name: "codex",
+                command: &["codex"],
+            },
+            KnownCli {
+                kind: Kind::Acp,
+                runtime_name: "opencode",
+                command: &["opencode", "acp"],
+            },
         ]
     }
 
@@ -112,7 +124,9 @@ pub(crate) fn with_workspace_helper(
     helper: HelperInvocation,
     cli: Option<ProcessSpec<Adapter>>,
 ) -> ProcessSpec<Adapter> {
-    workspace::helper_spec(helper, cli).map(AnyAdapter::Workspace).map(Adapter)
+    workspace::helper_spec(helper, cli)
+        .map(AnyAdapter::Workspace)
+        .map(Adapter)
 }
 
 /// Reads the instructions in a checkout that some CLIs do not load by themselves. Adapters read no
@@ -129,7 +143,9 @@ impl Adapter {
             AnyAdapter::Acp(session) => session.step(step, effects),
             AnyAdapter::Command(command) => command.step(step, effects),
             AnyAdapter::Workspace(workspace) => {
-                let Some((mut cli, instructions)) = workspace.step(step, effects) else { return };
+                let Some((mut cli, instructions)) = workspace.step(step, effects) else {
+                    return;
+                };
                 if let AnyAdapter::Codex(codex) = &mut cli.0 {
                     codex.protocol_mut().claude_md = instructions;
                 }

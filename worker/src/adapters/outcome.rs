@@ -23,7 +23,11 @@ pub struct RunError {
 
 impl RunError {
     pub fn new(class: Class, message: impl Into<String>) -> Self {
-        RunError { class: class.into(), message: message.into(), resets_at: None }
+        RunError {
+            class: class.into(),
+            message: message.into(),
+            resets_at: None,
+        }
     }
 
     /// Adds the time at which the provider's limit resets. Only an error of class `Limit` keeps it.
@@ -36,8 +40,18 @@ impl RunError {
 }
 
 impl From<RunError> for Failure {
-    fn from(RunError { class, message, resets_at }: RunError) -> Self {
-        Failure { class, message, resets_at }
+    fn from(
+        RunError {
+            class,
+            message,
+            resets_at,
+        }: RunError,
+    ) -> Self {
+        Failure {
+            class,
+            message,
+            resets_at,
+        }
     }
 }
 
@@ -53,10 +67,22 @@ pub fn classify_http_status(status: i64) -> Option<Class> {
 
 /// Classifies a provider's error message, for CLIs that report nothing more structured.
 pub fn classify_message(message: &str) -> Option<Class> {
-    const LIMIT_PHRASES: [&str; 7] =
-        ["rate limit", "rate_limit", "too many requests", "quota", "usage limit", "credit", "balance"];
-    const LOGIN_PHRASES: [&str; 5] =
-        ["api key", "api-key", "unauthorized", "authenticat", "missing environment variable"];
+    const LIMIT_PHRASES: [&str; 7] = [
+        "rate limit",
+        "rate_limit",
+        "too many requests",
+        "quota",
+        "usage limit",
+        "credit",
+        "balance",
+    ];
+    const LOGIN_PHRASES: [&str; 5] = [
+        "api key",
+        "api-key",
+        "unauthorized",
+        "authenticat",
+        "missing environment variable",
+    ];
     let message = message.to_lowercase();
     let contains_any = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     if contains_any(&LIMIT_PHRASES) {
@@ -102,6 +128,8 @@ impl StderrTail {
             Exit::Signal(signal) => format!("{program} was killed by signal {signal}"),
             Exit::Lost(reason) => return reason.clone(),
         };
-        self.0.iter().fold(headline, |message, line| message + "\n" + line)
+        self.0
+            .iter()
+            .fold(headline, |message, line| message + "\n" + line)
     }
 }

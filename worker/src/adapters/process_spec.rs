@@ -39,6 +39,11 @@ pub struct ProcessSpec<A> {
 
 impl<A> ProcessSpec<A> {
     pub(super) fn map<B>(self, wrap: impl FnOnce(A) -> B) -> ProcessSpec<B> {
-        ProcessSpec { argv: self.argv, env: self.env, files: self.files, adapter: wrap(self.adapter) }
+        ProcessSpec {
+            argv: self.argv,
+            env: self.env,
+            files: self.files,
+            adapter: wrap(self.adapter),
+        }
     }
 }

@@ -41,31 +41,48 @@ pub struct ToolSummary {
 
 impl ToolSummary {
     pub fn new(tool: &str, argument: &str) -> Self {
-        ToolSummary { tool: tool.into(), argument: argument.into(), ..ToolSummary::default() }
+        ToolSummary {
+            tool: tool.into(),
+            argument: argument.into(),
+            ..ToolSummary::default()
+        }
     }
 
     pub fn shell(command: &str) -> Self {
-        ToolSummary { command: Some(command.into()), ..ToolSummary::new("Bash", command) }
+        ToolSummary {
+            command: Some(command.into()),
+            ..ToolSummary::new("Bash", command)
+        }
     }
 
     /// A call on one file. The path is shown relative to the run's folder.
     pub fn for_file(tool: &str, folder: &str, path: &str) -> Self {
-        let path = Path::new(path).strip_prefix(folder).ok().and_then(Path::to_str).unwrap_or(path);
+        let path = Path::new(path)
+            .strip_prefix(folder)
+            .ok()
+            .and_then(Path::to_str)
+            .unwrap_or(path);
         ToolSummary::new(tool, path)
     }
 
     /// Adds the change from `old` to `new` in the call's file.
     pub fn with_change(self, old: &str, new: &str) -> Self {
-        let diff = similar::TextDiff::from_lines(clip(old, MAX_DIFF_INPUT_BYTES), clip(new, MAX_DIFF_INPUT_BYTES))
-            .unified_diff()
-            .missing_newline_hint(false)
-            .header(&self.argument, &self.argument)
-            .to_string();
+        let diff = similar::TextDiff::from_lines(
+            clip(old, MAX_DIFF_INPUT_BYTES),
+            clip(new, MAX_DIFF_INPUT_BYTES),
+        )
+        .unified_diff()
+        .missing_newline_hint(false)
+        .header(&self.argument, &self.argument)
+        .to_string();
         self.with_diff(diff)
     }
 
     pub fn with_diff(self, diff: String) -> Self {
-        ToolSummary { detail: Some((diff, "diff".into())), ..self }
+        ToolSummary {
+            detail: Some((diff, "diff".into())),
+            ..self
+        }
     }
 
     /// Only Belay's own tools are shown without their server's name, so no other server can imitate
@@ -80,9 +97,20 @@ impl ToolSummary {
     pub fn generic(tool: &str, input: &Value) -> Self {
         let fields = input.as_object().filter(|fields| !fields.is_empty());
         let argument = SUMMARY_FIELDS.iter().find_map(|name| input[name].as_str());
-        let argument = argument.or_else(|| fields?.values().find_map(Value::as_str)).unwrap_or_default();
-        let detail = if fields.is_some() { Some((format!("{input:#}"), "json".into())) } else { None };
-        ToolSummary { tool: tool.into(), argument: argument.into(), detail, command: None }
+        let argument = argument
+            .or_else(|| fields?.values().find_map(Value::as_str))
+            .unwrap_or_default();
+        let detail = if fields.is_some() {
+            Some((format!("{input:#}"), "json".into()))
+        } else {
+            None
+        };
+        ToolSummary {
+            tool: tool.into(),
+            argument: argument.into(),
+            detail,
+            command: None,
+        }
     }
 }
 
@@ -90,7 +118,11 @@ impl ToolSummary {
 pub fn content_text(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
-        Value::Array(blocks) => blocks.iter().map(content_text).collect::<Vec<_>>().join("\n"),
+        Value::Array(blocks) => blocks
+            .iter()
+            .map(content_text)
+            .collect::<Vec<_>>()
+            .join("\n"),
         Value::Object(_) => match (content["text"].as_str(), content["type"].as_str()) {
             (Some(text), _) => text.to_owned(),
             (None, Some(kind)) => format!("[{kind}]"),

@@ -26,8 +26,15 @@ pub enum Coverage {
 impl UsageCounts {
     /// Reads the counts that `usage` has under these names: input, output, cache read, cache write.
     pub fn from_tokens(usage: &Value, names: [&str; 4]) -> Self {
-        let [input, output, cache_read, cache_write] = names.map(|name| usage[name].as_i64().unwrap_or(0).max(0));
-        UsageCounts { input, output, cache_read, cache_write, micro_usd: 0 }
+        let [input, output, cache_read, cache_write] =
+            names.map(|name| usage[name].as_i64().unwrap_or(0).max(0));
+        UsageCounts {
+            input,
+            output,
+            cache_read,
+            cache_write,
+            micro_usd: 0,
+        }
     }
 
     pub fn from_dollars(amount: &Value) -> Self {

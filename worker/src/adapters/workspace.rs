@@ -6,7 +6,9 @@ use std::path::PathBuf;
 
 use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::failure::Class;
-use belay_protocol::worker::{Activity, CheckedOut, Closed, JobResult, ended::How, run_event::What};
+use belay_protocol::worker::{
+    Activity, CheckedOut, Closed, JobResult, ended::How, run_event::What,
+};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
@@ -60,11 +62,19 @@ pub struct WorkspaceAdapter<A> {
 // Deriving this would require `A: Default`.
 impl<A> Default for WorkspaceAdapter<A> {
     fn default() -> Self {
-        Self { cli: None, intents: Vec::new(), stderr: Vec::new(), result: None }
+        Self {
+            cli: None,
+            intents: Vec::new(),
+            stderr: Vec::new(),
+            result: None,
+        }
     }
 }
 
-pub fn helper_spec<A>(helper: HelperInvocation, cli: Option<ProcessSpec<A>>) -> ProcessSpec<WorkspaceAdapter<A>> {
+pub fn helper_spec<A>(
+    helper: HelperInvocation,
+    cli: Option<ProcessSpec<A>>,
+) -> ProcessSpec<WorkspaceAdapter<A>> {
     let mut argv = helper.argv;
     let mut env = BTreeMap::from([helper.variable]);
     let mut files = vec![helper.file];
@@ -75,19 +85,32 @@ pub fn helper_spec<A>(helper: HelperInvocation, cli: Option<ProcessSpec<A>>) -> 
         files.extend(cli.files);
         adapter.cli = Some(Box::new(cli.adapter));
     }
-    ProcessSpec { argv, env, files, adapter }
+    ProcessSpec {
+        argv,
+        env,
+        files,
+        adapter,
+    }
 }
 
 impl<A> WorkspaceAdapter<A> {
     /// Once the CLI starts, returns its adapter and the checkout's instructions.
     pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) -> Option<(A, Option<String>)> {
         let activity = |kind: Kind, text| {
-            Effect::Event(What::Activity(Activity { kind: kind.into(), text, ..Activity::default() }))
+            Effect::Event(What::Activity(Activity {
+                kind: kind.into(),
+                text,
+                ..Activity::default()
+            }))
         };
         match step {
             Step::Started => {}
             Step::Intent(intent) => self.intents.push(intent.clone()),
-            Step::Line { bytes, stderr: true, .. } => {
+            Step::Line {
+                bytes,
+                stderr: true,
+                ..
+            } => {
                 if self.stderr.len() < MAX_EARLY_STDERR_LINES {
                     self.stderr.push(String::from_utf8_lossy(bytes).into());
                 }
@@ -96,7 +119,11 @@ impl<A> WorkspaceAdapter<A> {
                 HelperMessage::Status(text) => effects.push(activity(Kind::Status, text)),
                 HelperMessage::Output(text) => effects.push(activity(Kind::Output, text)),
                 HelperMessage::Result(result) => self.result = Some(result),
-                HelperMessage::Ready { branch, base, instructions } => {
+                HelperMessage::Ready {
+                    branch,
+                    base,
+                    instructions,
+                } => {
                     effects.push(Effect::Event(What::CheckedOut(CheckedOut { branch, base })));
                     return Some((*self.cli.take()?, instructions));
                 }
@@ -108,28 +135,52 @@ impl<A> WorkspaceAdapter<A> {
 
     /// The first steps of the adapter that takes over.
     pub fn buffered_steps(&self) -> impl Iterator<Item = Step<'_>> {
-        let lines =
-            self.stderr.iter().map(|line| Step::Line { bytes: line.as_bytes(), stderr: true, truncated: false });
-        [Step::Started].into_iter().chain(self.intents.iter().map(Step::Intent)).chain(lines)
+        let lines = self.stderr.iter().map(|line| Step::Line {
+            bytes: line.as_bytes(),
+            stderr: true,
+            truncated: false,
+        });
+        [Step::Started]
+            .into_iter()
+            .chain(self.intents.iter().map(Step::Intent))
+            .chain(lines)
     }
 
     fn outcome(&self, exit: &Exit) -> How {
-        let result = self.result.as_ref().and_then(|result| JobResult::decode(&*hex::decode(result).ok()?).ok());
-        let stopped = self.intents.iter().any(|intent| matches!(intent, Intent::Stop));
+        let result = self
+            .result
+            .as_ref()
+            .and_then(|result| JobResult::decode(&*hex::decode(result).ok()?).ok());
+        let stopped = self
+            .intents
+            .iter()
+            .any(|intent| matches!(intent, Intent::Stop));
         let exited_normally = matches!(exit, Exit::Code(_));
         let is_job = self.cli.is_none();
         match result {
             // A stop makes git and the check fail, which says nothing about the work. But a result
             // with a commit has already been pushed, so it counts.
-            Some(result) if is_job && ((exited_normally && !stopped) || result.commit.is_some()) => How::Job(result),
+            Some(result)
+                if is_job && ((exited_normally && !stopped) || result.commit.is_some()) =>
+            {
+                How::Job(result)
+            }
             _ if stopped => How::Closed(Closed {}),
-            Some(result) if exited_normally => How::Failed(RunError::new(Class::Workspace, result.detail).into()),
+            Some(result) if exited_normally => {
+                How::Failed(RunError::new(Class::Workspace, result.detail).into())
+            }
             _ => {
                 let mut tail = StderrTail::default();
                 for line in &self.stderr {
                     tail.push(line);
                 }
-                How::Failed(RunError::new(Class::Fault, tail.describe_exit("The workspace helper", exit)).into())
+                How::Failed(
+                    RunError::new(
+                        Class::Fault,
+                        tail.describe_exit("The workspace helper", exit),
+                    )
+                    .into(),
+                )
             }
         }
     }

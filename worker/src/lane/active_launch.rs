@@ -28,7 +28,12 @@ pub struct AdapterState {
 
 impl AdapterState {
     pub fn new(kind: Kind, adapter: Adapter) -> Self {
-        Self { kind, adapter, writes: 0, told_to_exit: false }
+        Self {
+            kind,
+            adapter,
+            writes: 0,
+            told_to_exit: false,
+        }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -49,13 +54,24 @@ pub struct ActiveLaunch {
 
 impl ActiveLaunch {
     pub fn restore(saved: SavedLaunch) -> Self {
-        let SavedLaunch { id, adapter_state, stdout, stderr } = saved;
+        let SavedLaunch {
+            id,
+            adapter_state,
+            stdout,
+            stderr,
+        } = saved;
         let decoded = saved_state::decode(&adapter_state);
         let newer_state = match decoded {
             Err(DecodeError::NewerVersion(_)) => adapter_state,
             Ok(_) | Err(DecodeError::Damaged(_)) => Vec::new(),
         };
-        Self { id, adapter_state: decoded.ok(), newer_state, stdout, stderr }
+        Self {
+            id,
+            adapter_state: decoded.ok(),
+            newer_state,
+            stdout,
+            stderr,
+        }
     }
 
     pub fn save(&self) -> SavedLaunch {
@@ -63,7 +79,12 @@ impl ActiveLaunch {
             Some(adapter_state) => adapter_state.encode(),
             None => self.newer_state.clone(),
         };
-        SavedLaunch { id: self.id.clone(), adapter_state, stdout: self.stdout.clone(), stderr: self.stderr.clone() }
+        SavedLaunch {
+            id: self.id.clone(),
+            adapter_state,
+            stdout: self.stdout.clone(),
+            stderr: self.stderr.clone(),
+        }
     }
 
     /// The failure message of a launch whose state is unreadable.
@@ -84,7 +105,9 @@ impl ActiveLaunch {
     }
 
     pub fn was_told_to_exit(&self) -> bool {
-        self.adapter_state.as_ref().is_some_and(|adapter_state| adapter_state.told_to_exit)
+        self.adapter_state
+            .as_ref()
+            .is_some_and(|adapter_state| adapter_state.told_to_exit)
     }
 
     pub fn partial_line(&mut self, stream: Stream) -> &mut PartialLine {

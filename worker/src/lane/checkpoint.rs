@@ -51,12 +51,18 @@ pub struct PartialLine {
 
 impl Checkpoint {
     pub fn at_start(journal: &str) -> Self {
-        Self { version: VERSION, journal: journal.to_owned(), ..Self::default() }
+        Self {
+            version: VERSION,
+            journal: journal.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// Without a readable checkpoint, a replay begins with whatever the journal still holds.
     pub fn load(folder: &Path, journal: &str) -> Self {
-        let saved = std::fs::read(path(folder)).ok().and_then(|bytes| Self::decode(bytes.as_slice()).ok());
+        let saved = std::fs::read(path(folder))
+            .ok()
+            .and_then(|bytes| Self::decode(bytes.as_slice()).ok());
         match saved {
             Some(saved) if saved.version == VERSION && saved.journal == journal => return saved,
             Some(saved) if saved.version > VERSION => tracing::warn!(

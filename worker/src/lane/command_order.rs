@@ -48,7 +48,10 @@ impl CommandKind {
 }
 
 /// Awaits a future that is safe to drop at any point, or fails if the command is cancelled.
-pub async fn unless_cancelled<T>(cancel: &CancellationToken, future: impl Future<Output = T>) -> anyhow::Result<T> {
+pub async fn unless_cancelled<T>(
+    cancel: &CancellationToken,
+    future: impl Future<Output = T>,
+) -> anyhow::Result<T> {
     match cancel.run_until_cancelled(future).await {
         Some(value) => Ok(value),
         None => bail!("it was stopped before it started"),

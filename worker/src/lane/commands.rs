@@ -19,10 +19,16 @@ use crate::uplink::Uplink;
 
 impl Lane {
     /// Queues a command. One without an `id` comes from the worker itself, and is not acknowledged.
-    pub fn submit(self: &Arc<Self>, id: Option<String>, action: Option<Action>, uplink: &Arc<Uplink>) {
+    pub fn submit(
+        self: &Arc<Self>,
+        id: Option<String>,
+        action: Option<Action>,
+        uplink: &Arc<Uplink>,
+    ) {
         let kind = CommandKind::from_action(&self.id, action.as_ref());
         // Decide this now: by the time the command executes, the run may be stored and forgotten.
-        let is_duplicate = matches!(&kind, CommandKind::Launch(run) if self.state.borrow().has_run(run));
+        let is_duplicate =
+            matches!(&kind, CommandKind::Launch(run) if self.state.borrow().has_run(run));
         let cancel = uplink.closed.child_token();
         let done = CancellationToken::new();
 
@@ -33,10 +39,17 @@ impl Lane {
                 earlier.cancel.cancel();
             }
         }
+        let predecessors = pending
+            .iter()
+            .filter(|earlier| kind.waits_for(&earlier.kind))
+            .map(|earlier| earlier.done.clone());
         let predecessors =
-            pending.iter().filter(|earlier| kind.waits_for(&earlier.kind)).map(|earlier| earlier.done.clone());
-        let predecessors = futures_util::future::join_all(predecessors.map(CancellationToken::cancelled_owned));
-        pending.push(PendingCommand { kind, cancel: cancel.clone(), done: done.clone() });
+            futures_util::future::join_all(predecessors.map(CancellationToken::cancelled_owned));
+        pending.push(PendingCommand {
+            kind,
+            cancel: cancel.clone(),
+            done: done.clone(),
+        });
 
         let lane = self.clone();
         let uplink = uplink.clone();
@@ -47,14 +60,25 @@ impl Lane {
                 unless_cancelled(&cancel, predecessors).await?;
                 lane.execute(note_id, action, &cancel).await
             };
-            let failure = if is_duplicate { None } else { work.await.err().map(|error| format!("{error:#}")) };
+            let failure = if is_duplicate {
+                None
+            } else {
+                work.await.err().map(|error| format!("{error:#}"))
+            };
             if let Some(command) = id {
-                uplink.send(up::Frame::Receipt(Receipt { command, failure })).await;
+                uplink
+                    .send(up::Frame::Receipt(Receipt { command, failure }))
+                    .await;
             }
         });
     }
 
-    async fn execute(&self, id: String, action: Option<Action>, cancel: &CancellationToken) -> anyhow::Result<()> {
+    async fn execute(
+        &self,
+        id: String,
+        action: Option<Action>,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<()> {
         let request = match action.context("this worker is too old for that command; upgrade it")? {
             Action::StartAgent(start) => {
                 let started = self.start_agent(&start.runtime, cancel).await;
@@ -66,16 +90,40 @@ impl Lane {
             }
             Action::Launch(launch) => return self.launch(launch, cancel).await,
             Action::StartJob(job) => return self.start_job(&job, cancel).await,
-            Action::StopAgent(_) | Action::StopJob(_) => return unless_cancelled(cancel, self.retire()).await,
+            Action::StopAgent(_) | Action::StopJob(_) => {
+                return unless_cancelled(cancel, self.retire()).await;
+            }
             Action::StopRun(run) => stop_request(run.run, Duration::ZERO),
             Action::FinishRun(finish) => note_request(finish.run, id, &Intent::Finish),
             Action::Deliver(deliver) => {
-                let input = deliver.input.context("the deliver command has no message")?;
-                note_request(deliver.run, input.id.clone(), &Intent::Deliver { id: input.id, text: input.text })
+                let input = deliver
+                    .input
+                    .context("the deliver command has no message")?;
+                note_request(
+                    deliver.run,
+                    input.id.clone(),
+                    &Intent::Deliver {
+                        id: input.id,
+                        text: input.text,
+                    },
+                )
             }
-            Action::Decide(Decide { run, id: approval, allow, reason, answer }) => {
-                note_request(run, id, &Intent::Decide { id: approval, allow, reason, answer })
-            }
+            Action::Decide(Decide {
+                run,
+                id: approval,
+                allow,
+                reason,
+                answer,
+            }) => note_request(
+                run,
+                id,
+                &Intent::Decide {
+                    id: approval,
+                    allow,
+                    reason,
+                    answer,
+                },
+            ),
             Action::Interrupt(interrupt) => note_request(interrupt.run, id, &Intent::Interrupt),
         };
         unless_cancelled(cancel, self.request_with_retry(request)).await??;
@@ -84,17 +132,28 @@ impl Lane {
 
     async fn retire(&self) {
         self.state.send_modify(|state| state.wanted = false);
-        self.wait_until(|state| state.wanted || matches!(state.supervisor, SupervisorStatus::Absent)).await;
+        self.wait_until(|state| {
+            state.wanted || matches!(state.supervisor, SupervisorStatus::Absent)
+        })
+        .await;
     }
 }
 
 /// Stops the launch, unless it exits by itself within `after`.
 pub fn stop_request(launch: String, after: Duration) -> request::Action {
-    request::Action::Stop(Stop { launch, after_ms: after.as_millis() as u32, note: encode(&Intent::Stop) })
+    request::Action::Stop(Stop {
+        launch,
+        after_ms: after.as_millis() as u32,
+        note: encode(&Intent::Stop),
+    })
 }
 
 fn note_request(launch: String, id: String, intent: &Intent) -> request::Action {
-    request::Action::Note(Note { launch, id, note: encode(intent) })
+    request::Action::Note(Note {
+        launch,
+        id,
+        note: encode(intent),
+    })
 }
 
 fn encode(intent: &Intent) -> Vec<u8> {

@@ -62,10 +62,13 @@ fn fixture_path(name: &str, extension: &str) -> PathBuf {
 fn load_expected(name: &str) -> Expected {
     let bytes = std::fs::read(fixture_path(name, "expected")).unwrap();
     let mut expected = Expected::decode(bytes.as_slice()).unwrap();
-    let [recorded, current] =
-        [RECORDED_VERSION, belay_protocol::VERSION].map(|version| format!(r#""name":"belay","version":"{version}""#));
+    let [recorded, current] = [RECORDED_VERSION, belay_protocol::VERSION]
+        .map(|version| format!(r#""name":"belay","version":"{version}""#));
     for write in &mut expected.writes {
-        write.data = str::from_utf8(&write.data).unwrap().replace(&recorded, &current).into_bytes();
+        write.data = str::from_utf8(&write.data)
+            .unwrap()
+            .replace(&recorded, &current)
+            .into_bytes();
     }
     expected
 }
@@ -74,7 +77,11 @@ fn load_expected(name: &str) -> Expected {
 fn create_lane(name: &str) -> (TempDir, String) {
     let lane = tempfile::tempdir().unwrap();
     std::fs::create_dir(lane.path().join("journal")).unwrap();
-    std::fs::copy(fixture_path(name, "journal"), lane.path().join("journal/0000000001")).unwrap();
+    std::fs::copy(
+        fixture_path(name, "journal"),
+        lane.path().join("journal/0000000001"),
+    )
+    .unwrap();
     let id = Reader::journal_id(lane.path()).unwrap().unwrap();
     (lane, id)
 }
@@ -84,7 +91,8 @@ fn command_launch_state() -> Value {
     let (lane, _) = create_lane("command");
     let mut reader = Reader::new(lane.path(), 0);
     loop {
-        if let Some(record::What::Launched(launched)) = reader.read().unwrap().unwrap().record.what {
+        if let Some(record::What::Launched(launched)) = reader.read().unwrap().unwrap().record.what
+        {
             return serde_json::from_slice(&launched.note).unwrap();
         }
     }
@@ -93,8 +101,15 @@ fn command_launch_state() -> Value {
 /// How a launch with this saved state ends if it exits with code 0, after a checkpoint in between.
 async fn outcome_with_state(state: &Value) -> How {
     let lane = tempfile::tempdir().unwrap();
-    let launched = Launched { id: "run".into(), note: state.to_string().into_bytes() };
-    let id = write_journal(lane.path(), &[record::What::Launched(launched)], exited::How::Code(0));
+    let launched = Launched {
+        id: "run".into(),
+        note: state.to_string().into_bytes(),
+    };
+    let id = write_journal(
+        lane.path(),
+        &[record::What::Launched(launched)],
+        exited::How::Code(0),
+    );
     let mut reader = Reader::new(lane.path(), 0);
     for _header_then_launch in 0..2 {
         reader.read().unwrap();
@@ -102,7 +117,10 @@ async fn outcome_with_state(state: &Value) -> How {
 
     let mut effects = Effects::default();
     let launched = replay(lane.path(), &id, reader.offset(), &mut effects).await;
-    launched.checkpoint().save(lane.path(), Durability::Crash).unwrap();
+    launched
+        .checkpoint()
+        .save(lane.path(), Durability::Crash)
+        .unwrap();
     replay(lane.path(), &id, u64::MAX, &mut effects).await;
     match effects.events.pop().unwrap().what {
         Some(What::Ended(ended)) => ended.how.unwrap(),
@@ -132,16 +150,30 @@ async fn checkpoints_of_version_1_resume_with_the_same_events_and_writes() {
             std::fs::write(lane.path().join("checkpoint"), &cut.checkpoint).unwrap();
             let mut effects = Effects::default();
             replay(lane.path(), &id, u64::MAX, &mut effects).await;
-            assert_eq!(effects.events, expected.events[cut.events_before as usize..], "{name}, {index}");
-            assert_eq!(effects.writes, expected.writes[cut.writes_before as usize..], "{name}, {index}");
+            assert_eq!(
+                effects.events,
+                expected.events[cut.events_before as usize..],
+                "{name}, {index}"
+            );
+            assert_eq!(
+                effects.writes,
+                expected.writes[cut.writes_before as usize..],
+                "{name}, {index}"
+            );
         }
     }
 }
 
 #[test]
 fn every_field_that_version_1_saved_keeps_its_name_and_value() {
-    for cut in JOURNALS.into_iter().flat_map(|name| load_expected(name).cut_points) {
-        if let Some(launch) = Checkpoint::decode(cut.checkpoint.as_slice()).unwrap().launch {
+    for cut in JOURNALS
+        .into_iter()
+        .flat_map(|name| load_expected(name).cut_points)
+    {
+        if let Some(launch) = Checkpoint::decode(cut.checkpoint.as_slice())
+            .unwrap()
+            .launch
+        {
             assert_round_trips::<AdapterState>(&launch.adapter_state);
         }
     }
@@ -153,13 +185,23 @@ async fn a_missing_or_unknown_field_does_not_stop_a_run() {
     let fields = state["adapter"]["command"].as_object_mut().unwrap();
     fields.remove("stopping").unwrap();
     fields.insert("added_later".into(), json!(true));
-    assert!(matches!(outcome_with_state(&state).await, How::Succeeded(_)));
+    assert!(matches!(
+        outcome_with_state(&state).await,
+        How::Succeeded(_)
+    ));
 }
 
 #[tokio::test]
 async fn state_of_a_newer_version_fails_the_run_and_says_why() {
     let mut state = command_launch_state();
     state["version"] = json!(1000);
-    let How::Failed(failure) = outcome_with_state(&state).await else { panic!("the run did not fail") };
-    assert!(failure.message.contains("newer version of Belay (state version 1000"), "{failure:?}");
+    let How::Failed(failure) = outcome_with_state(&state).await else {
+        panic!("the run did not fail")
+    };
+    assert!(
+        failure
+            .message
+            .contains("newer version of Belay (state version 1000"),
+        "{failure:?}"
+    );
 }

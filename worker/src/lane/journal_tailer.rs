@@ -44,16 +44,25 @@ pub async fn run(lane: Arc<Lane>) {
     }
     let mut backoff = Backoff::new();
     loop {
-        lane.wait_until(|state| state.wanted || !matches!(state.supervisor, SupervisorStatus::Absent)).await;
-        lane.state.send_modify(|state| state.supervisor = SupervisorStatus::Attaching);
-        let failure = tailer.tail_supervisor().await.err().map(|error| format!("{error:#}"));
+        lane.wait_until(|state| {
+            state.wanted || !matches!(state.supervisor, SupervisorStatus::Absent)
+        })
+        .await;
+        lane.state
+            .send_modify(|state| state.supervisor = SupervisorStatus::Attaching);
+        let failure = tailer
+            .tail_supervisor()
+            .await
+            .err()
+            .map(|error| format!("{error:#}"));
         if lane.state.borrow().can_retire() {
             tailer.remove_lane_folder().await;
             continue;
         }
         if let Some(cause) = failure {
             tracing::warn!(lane = lane.id, "{cause}");
-            lane.state.send_modify(|state| state.supervisor = SupervisorStatus::Failing(cause));
+            lane.state
+                .send_modify(|state| state.supervisor = SupervisorStatus::Failing(cause));
         }
         backoff.wait().await;
     }
@@ -62,8 +71,9 @@ pub async fn run(lane: Arc<Lane>) {
 impl JournalTailer {
     /// Reads the journal that an earlier worker left, without contacting its supervisor.
     async fn load(&mut self) -> anyhow::Result<()> {
-        let inspect_journal =
-            |folder: std::path::PathBuf| anyhow::Ok((Reader::journal_id(&folder)?, Reader::journal_end(&folder)?));
+        let inspect_journal = |folder: std::path::PathBuf| {
+            anyhow::Ok((Reader::journal_id(&folder)?, Reader::journal_end(&folder)?))
+        };
         if let (Some(journal), end) = self.lane.with_files(inspect_journal).await? {
             self.open(journal).await;
             while !self.advance(None).await? && self.offset() < end {}
@@ -74,8 +84,11 @@ impl JournalTailer {
     /// Attaches to a supervisor, and tails its journal for as long as the supervisor lives.
     async fn tail_supervisor(&mut self) -> anyhow::Result<()> {
         let lane = self.lane.clone();
-        let Attached { connection, greeting, started } =
-            supervisor_client::attach(&lane.folder, &lane.worker.belay).await?;
+        let Attached {
+            connection,
+            greeting,
+            started,
+        } = supervisor_client::attach(&lane.folder, &lane.worker.belay).await?;
         let outdated = !started && greeting.build != belay_supervisor::build_id(&lane.worker.belay);
         self.open(greeting.journal).await;
         let mut changes = lane.state.subscribe();
@@ -85,7 +98,12 @@ impl JournalTailer {
             let announced_end = *end.borrow_and_update();
             if self.advance(Some(&connection)).await? && self.offset() < announced_end {
                 // The next supervisor starts a new segment, which lets readers skip the damage.
-                connection.shut_down(Shutdown { only_if_idle: false, reason: "its journal is damaged".into() }).await;
+                connection
+                    .shut_down(Shutdown {
+                        only_if_idle: false,
+                        reason: "its journal is damaged".into(),
+                    })
+                    .await;
                 bail!("the journal in {} is damaged", lane.folder.display());
             }
             if self.offset() < greeting.end {
@@ -95,21 +113,34 @@ impl JournalTailer {
                 let state = changes.borrow_and_update();
                 (state.wanted, state.can_retire())
             };
-            let launch = self.replay.as_ref().and_then(|replay| replay.launch.as_ref());
+            let launch = self
+                .replay
+                .as_ref()
+                .and_then(|replay| replay.launch.as_ref());
             if can_retire || (outdated && launch.is_none()) {
-                connection.shut_down(Shutdown { only_if_idle: true, reason: String::new() }).await;
+                connection
+                    .shut_down(Shutdown {
+                        only_if_idle: true,
+                        reason: String::new(),
+                    })
+                    .await;
             }
             if let Some(launch) = launch
                 && let Some(after) = time_left(launch, wanted)
             {
                 let stop = Some((launch.id.clone(), after));
                 if scheduled_stop != stop {
-                    connection.request(commands::stop_request(launch.id.clone(), after)).await;
+                    connection
+                        .request(commands::stop_request(launch.id.clone(), after))
+                        .await;
                     scheduled_stop = stop;
                 }
             }
             lane.state.send_if_modified(|state| {
-                let before = std::mem::replace(&mut state.supervisor, SupervisorStatus::Attached(connection.clone()));
+                let before = std::mem::replace(
+                    &mut state.supervisor,
+                    SupervisorStatus::Attached(connection.clone()),
+                );
                 !matches!(before, SupervisorStatus::Attached(_))
             });
             if self.offset() >= announced_end {
@@ -124,10 +155,21 @@ impl JournalTailer {
 
     /// Switches to this journal, unless it is already open.
     async fn open(&mut self, journal: String) {
-        if self.replay.as_ref().is_some_and(|replay| replay.journal == journal) {
+        if self
+            .replay
+            .as_ref()
+            .is_some_and(|replay| replay.journal == journal)
+        {
             return;
         }
-        if self.lane.state.borrow().journal.as_ref().is_some_and(|known| *known != journal) {
+        if self
+            .lane
+            .state
+            .borrow()
+            .journal
+            .as_ref()
+            .is_some_and(|known| *known != journal)
+        {
             // The lane's folder was deleted. Reconnect: a hello without its runs tells the server
             // that they are lost.
             self.reset(SupervisorStatus::Attaching).await;
@@ -135,7 +177,11 @@ impl JournalTailer {
                 uplink.closed.cancel();
             }
         }
-        self.replay = Some(self.lane.with_files(move |folder| Replay::open(&folder, &journal)).await);
+        self.replay = Some(
+            self.lane
+                .with_files(move |folder| Replay::open(&folder, &journal))
+                .await,
+        );
     }
 
     fn offset(&self) -> u64 {
@@ -145,12 +191,20 @@ impl JournalTailer {
     /// Processes one batch of records. Returns true if it reached the journal's end.
     async fn advance(&mut self, connection: Option<&Connection>) -> anyhow::Result<bool> {
         let replay = self.replay.take().context("no journal is open")?;
-        let (replay, mut batch) = replay.advance(u64::MAX).await.context("cannot read the journal")?;
+        let (replay, mut batch) = replay
+            .advance(u64::MAX)
+            .await
+            .context("cannot read the journal")?;
         let running = replay.launch.as_ref().map(|launch| launch.id.clone());
-        self.unacked_writes.extend(std::mem::take(&mut batch.writes));
-        self.unacked_writes.retain(|write| Some(&write.launch) == running.as_ref());
+        self.unacked_writes
+            .extend(std::mem::take(&mut batch.writes));
+        self.unacked_writes
+            .retain(|write| Some(&write.launch) == running.as_ref());
         while let Some((connection, write)) = connection.zip(self.unacked_writes.front())
-            && connection.request(Action::Write(write.clone())).await.is_some()
+            && connection
+                .request(Action::Write(write.clone()))
+                .await
+                .is_some()
         {
             self.unacked_writes.pop_front();
         }
@@ -187,13 +241,19 @@ impl JournalTailer {
             && Instant::now() >= self.next_partial_at
         {
             self.next_partial_at = Instant::now() + PARTIAL_INTERVAL;
-            uplink.send_if_idle(up::Frame::Partial(sanitize::sanitize_partial(partial, &mask)));
+            uplink.send_if_idle(up::Frame::Partial(sanitize::sanitize_partial(
+                partial, &mask,
+            )));
         }
     }
 
     async fn remove_lane_folder(&mut self) {
         if let Err(error) = self.lane.with_files(std::fs::remove_dir_all).await {
-            tracing::warn!(lane = self.lane.id, "cannot remove {}: {error}", self.lane.folder.display());
+            tracing::warn!(
+                lane = self.lane.id,
+                "cannot remove {}: {error}",
+                self.lane.folder.display()
+            );
         }
         self.reset(SupervisorStatus::Absent).await;
     }
@@ -204,8 +264,16 @@ impl JournalTailer {
         let mut running = None;
         self.lane.state.send_modify(|state| {
             running = state.running.take();
-            let masks = state.masks.extract_if(|run, _| state.runs.iter().all(|known| known.id != *run)).collect();
-            *state = LaneState { wanted: state.wanted, supervisor, masks, ..LaneState::default() };
+            let masks = state
+                .masks
+                .extract_if(|run, _| state.runs.iter().all(|known| known.id != *run))
+                .collect();
+            *state = LaneState {
+                wanted: state.wanted,
+                supervisor,
+                masks,
+                ..LaneState::default()
+            };
         });
         if let Some(launch) = running {
             self.lane.release(&launch).await;
@@ -225,19 +293,30 @@ fn time_left(launch: &ActiveLaunch, wanted: bool) -> Option<Duration> {
 }
 
 fn record_launches(state: &mut LaneState, batch: &Batch, running: Option<String>) {
-    for EndedLaunch { id, position, outcome } in &batch.ended {
+    for EndedLaunch {
+        id,
+        position,
+        outcome,
+    } in &batch.ended
+    {
         if id.starts_with(PROBE_PREFIX) {
             state.last_probe = Some((id.clone(), outcome.clone()));
         } else {
             state.runs.retain(|run| run.id != *id);
-            state.runs.push(KnownRun { id: id.clone(), end_position: Some(*position) });
+            state.runs.push(KnownRun {
+                id: id.clone(),
+                end_position: Some(*position),
+            });
         }
     }
     if let Some(id) = &running
         && !id.starts_with(PROBE_PREFIX)
         && !state.has_run(id)
     {
-        state.runs.push(KnownRun { id: id.clone(), end_position: None });
+        state.runs.push(KnownRun {
+            id: id.clone(),
+            end_position: None,
+        });
     }
     state.running = running;
 }

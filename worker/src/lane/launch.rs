@@ -39,12 +39,19 @@ impl PreparedLaunch {
             folder: context.folder.display().to_string(),
             note: AdapterState::new(kind, spec.adapter).encode(),
         };
-        Self { request, files: spec.files }
+        Self {
+            request,
+            files: spec.files,
+        }
     }
 }
 
 impl Lane {
-    pub(super) async fn start_agent(&self, name: &str, cancel: &CancellationToken) -> anyhow::Result<()> {
+    pub(super) async fn start_agent(
+        &self,
+        name: &str,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<()> {
         let requested_at = Instant::now();
         let catalog = self.worker.refresh_catalog().await;
         let runtime = &catalog.get_usable(name)?.config;
@@ -56,21 +63,35 @@ impl Lane {
         let scratch = self.scratch(&id);
         let folder = scratch.join("folder");
         let context = self.launch_context(runtime, &folder, &scratch, &env);
-        let Some(spec) = runtime.kind.probe_spec(&context) else { return Ok(()) };
+        let Some(spec) = runtime.kind.probe_spec(&context) else {
+            return Ok(());
+        };
 
         unless_cancelled(cancel, self.wait_until_idle()).await??;
-        let last_probe_result =
-            self.worker.probes.lock().expect("no panic holds the lock").entry(name.into()).or_default().clone();
+        let last_probe_result = self
+            .worker
+            .probes
+            .lock()
+            .expect("no panic holds the lock")
+            .entry(name.into())
+            .or_default()
+            .clone();
         let mut last_probe_result = unless_cancelled(cancel, last_probe_result.lock()).await?;
-        let outcome = match last_probe_result.as_ref().filter(|result| result.is_reusable_for(runtime, requested_at)) {
+        let outcome = match last_probe_result
+            .as_ref()
+            .filter(|result| result.is_reusable_for(runtime, requested_at))
+        {
             Some(result) => result.outcome.clone(),
             None => {
-                let slot =
-                    tokio::time::timeout_at((requested_at + PROBE_SLOT_TIMEOUT).into(), self.worker.slots.acquire(&id));
+                let slot = tokio::time::timeout_at(
+                    (requested_at + PROBE_SLOT_TIMEOUT).into(),
+                    self.worker.slots.acquire(&id),
+                );
                 if unless_cancelled(cancel, slot).await?.is_err() {
                     return Ok(());
                 }
-                self.start_prepared(PreparedLaunch::new(&id, runtime.kind, spec, &context)).await?;
+                self.start_prepared(PreparedLaunch::new(&id, runtime.kind, spec, &context))
+                    .await?;
                 let outcome = unless_cancelled(cancel, self.probe_outcome(&id)).await?;
                 *last_probe_result = Some(ProbeResult {
                     runtime: runtime.clone(),
@@ -96,13 +117,18 @@ impl Lane {
         match how.await {
             Some(How::Succeeded(_)) => Ok(()),
             Some(How::Failed(failure)) => Err(failure.message),
-            Some(How::Closed(_) | How::Job(_)) | None => {
-                Err(format!("it did not answer within {} s", PROBE_TIMEOUT.as_secs()))
-            }
+            Some(How::Closed(_) | How::Job(_)) | None => Err(format!(
+                "it did not answer within {} s",
+                PROBE_TIMEOUT.as_secs()
+            )),
         }
     }
 
-    pub(super) async fn launch(&self, mut launch: Launch, cancel: &CancellationToken) -> anyhow::Result<()> {
+    pub(super) async fn launch(
+        &self,
+        mut launch: Launch,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<()> {
         let run = launch.run.clone();
         validate_name(&run)?;
         validate_name(&launch.folder)?;
@@ -124,21 +150,26 @@ impl Lane {
         environment::check_agent_config(&catalog.config, &base_env, &launch)?;
         let mut env = environment::for_run(base_env, &launch, &self.worker)?;
         if !launch.skills.is_empty() {
-            env.insert(skills::VARIABLE.to_owned(), skills::folder(&self.folder).display().to_string());
+            env.insert(
+                skills::VARIABLE.to_owned(),
+                skills::folder(&self.folder).display().to_string(),
+            );
         }
         let folder = self.worker.data_dir.work_folder(&launch.folder);
         let scratch = self.scratch(&run);
         let context = self.launch_context(runtime, &folder, &scratch, &env);
         let mut spec = runtime.kind.run_spec(&launch, &context);
         if let Some(workspace) = &launch.workspace {
-            let helper = workspaces::helper_invocation(&self.worker, &launch.folder, &scratch, workspace);
+            let helper =
+                workspaces::helper_invocation(&self.worker, &launch.folder, &scratch, workspace);
             spec = adapters::with_workspace_helper(helper, Some(spec));
         }
         let prepared = PreparedLaunch::new(&run, runtime.kind, spec, &context);
 
         unless_cancelled(cancel, self.wait_until_idle()).await??;
         let agent_skills = std::mem::take(&mut launch.skills);
-        self.with_files(move |lane| skills::install(&lane, &agent_skills)).await?;
+        self.with_files(move |lane| skills::install(&lane, &agent_skills))
+            .await?;
         unless_cancelled(cancel, self.worker.slots.acquire(&run)).await?;
         self.register_secrets(&run, &launch.credentials.unwrap_or_default());
         let outcome = self.start_prepared(prepared).await;
@@ -151,7 +182,11 @@ impl Lane {
     }
 
     /// A job has its lane to itself, and its launch has the lane's id.
-    pub(super) async fn start_job(&self, job: &Job, cancel: &CancellationToken) -> anyhow::Result<()> {
+    pub(super) async fn start_job(
+        &self,
+        job: &Job,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<()> {
         validate_name(&job.folder)?;
         self.mark_wanted();
         unless_cancelled(cancel, self.connection()).await??;
@@ -165,8 +200,13 @@ impl Lane {
             workspaces::helper_invocation(&self.worker, &job.folder, &scratch, job),
             None,
         );
-        let context =
-            LaunchContext { command: &[], belay: &self.worker.belay, folder: &scratch, scratch: &scratch, env: &env };
+        let context = LaunchContext {
+            command: &[],
+            belay: &self.worker.belay,
+            folder: &scratch,
+            scratch: &scratch,
+            env: &env,
+        };
         let prepared = PreparedLaunch::new(&self.id, Kind::Command, spec, &context);
         unless_cancelled(cancel, self.worker.slots.acquire(&self.id)).await?;
         self.start_prepared(prepared).await
@@ -179,7 +219,13 @@ impl Lane {
         scratch: &'a Path,
         env: &'a Environment,
     ) -> LaunchContext<'a> {
-        LaunchContext { command: &runtime.command, belay: &self.worker.belay, folder, scratch, env }
+        LaunchContext {
+            command: &runtime.command,
+            belay: &self.worker.belay,
+            folder,
+            scratch,
+            env,
+        }
     }
 
     async fn wait_until_idle(&self) -> anyhow::Result<()> {
@@ -201,7 +247,10 @@ impl Lane {
 
     async fn send_to_supervisor(&self, prepared: PreparedLaunch) -> anyhow::Result<()> {
         let PreparedLaunch { request, files } = prepared;
-        ensure!(request.encoded_len() < MESSAGE_BYTES - 1024, "the prompt and the environment are too long together");
+        ensure!(
+            request.encoded_len() < MESSAGE_BYTES - 1024,
+            "the prompt and the environment are too long together"
+        );
         let mut folders = Vec::new();
         if !files.is_empty() {
             folders.push(self.scratch(&request.id));
@@ -209,8 +258,10 @@ impl Lane {
         folders.push(PathBuf::from(&request.folder));
         run_blocking(move || create_launch_files(&folders, &files)).await?;
         loop {
-            let (connection, reply) =
-                self.request_with_retry(Action::Launch(request.clone())).await?.context("the agent is stopped")?;
+            let (connection, reply) = self
+                .request_with_retry(Action::Launch(request.clone()))
+                .await?
+                .context("the agent is stopped")?;
             // Wait for the tailer to see the launch: once the ack is sent, every hello must list
             // the run.
             tokio::select! {
@@ -221,8 +272,12 @@ impl Lane {
         // An ack promises that an end will be reported. A server restored from a backup can request
         // a launch whose end it once stored. The supervisor will not repeat that launch, and the
         // journal no longer holds it.
-        let will_report_end = request.id.starts_with(PROBE_PREFIX) || self.state.borrow().has_run(&request.id);
-        ensure!(will_report_end, "it has already run on this worker, and the server has lost its ending");
+        let will_report_end =
+            request.id.starts_with(PROBE_PREFIX) || self.state.borrow().has_run(&request.id);
+        ensure!(
+            will_report_end,
+            "it has already run on this worker, and the server has lost its ending"
+        );
         tracing::info!(run_id = request.id, "a run has started");
         Ok(())
     }
@@ -230,7 +285,8 @@ impl Lane {
 
 fn create_launch_files(folders: &[PathBuf], files: &[(PathBuf, String)]) -> anyhow::Result<()> {
     for folder in folders {
-        create_private_folder(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        create_private_folder(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
     }
     for (path, text) in files {
         write_private(path, text.as_bytes(), Durability::Crash)

@@ -9,7 +9,9 @@ use std::path::Path;
 use belay_protocol::limits::OUTPUT_LINE_BYTES;
 use belay_protocol::supervisor::{Write, exited, record};
 use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{Activity, Ended, Failure, Partial, RunEvent, activity, ended, failure};
+use belay_protocol::worker::{
+    Activity, Ended, Failure, Partial, RunEvent, activity, ended, failure,
+};
 use belay_supervisor::journal::{Entry, Reader, segment_number};
 
 use super::active_launch::{ActiveLaunch, Stream};
@@ -65,7 +67,14 @@ pub struct Replay {
 
 impl Replay {
     pub fn open(folder: &Path, journal: &str) -> Box<Self> {
-        let Checkpoint { journal, offset, position, last_run, launch, .. } = Checkpoint::load(folder, journal);
+        let Checkpoint {
+            journal,
+            offset,
+            position,
+            last_run,
+            launch,
+            ..
+        } = Checkpoint::load(folder, journal);
         Box::new(Self {
             reader: Reader::new(folder, offset),
             journal,
@@ -96,7 +105,10 @@ impl Replay {
     pub async fn advance(mut self: Box<Self>, until: u64) -> io::Result<(Box<Self>, Batch)> {
         run_blocking(move || {
             let until = until.min(self.offset() + MAX_BATCH_BYTES);
-            while self.offset() < until && self.batch.events.len() < MAX_BATCH_EVENTS && !self.batch.checkpoint_due {
+            while self.offset() < until
+                && self.batch.events.len() < MAX_BATCH_EVENTS
+                && !self.batch.checkpoint_due
+            {
                 let Some(entry) = self.reader.read()? else {
                     self.batch.exhausted = true;
                     break;
@@ -110,11 +122,17 @@ impl Replay {
     }
 
     fn apply(&mut self, entry: Entry) {
-        let Entry { offset, record, after_damage } = entry;
+        let Entry {
+            offset,
+            record,
+            after_damage,
+        } = entry;
         self.offset = offset;
         self.at = record.at;
         if after_damage {
-            self.emit(gap_event("Part of this run's journal on the worker was unreadable."));
+            self.emit(gap_event(
+                "Part of this run's journal on the worker was unreadable.",
+            ));
         }
         match record.what {
             Some(record::What::Header(header)) => self.enter_segment(header.running),
@@ -136,8 +154,12 @@ impl Replay {
             Some(record::What::Exited(exited)) => self.end_launch(match exited.how {
                 Some(exited::How::Code(code)) => Exit::Code(code),
                 Some(exited::How::Signal(signal)) => Exit::Signal(signal),
-                Some(exited::How::Unstarted(cause) | exited::How::Interrupted(cause)) => Exit::Lost(cause),
-                None => Exit::Lost("it ended in a way that this worker is too old to recognize".into()),
+                Some(exited::How::Unstarted(cause) | exited::How::Interrupted(cause)) => {
+                    Exit::Lost(cause)
+                }
+                None => {
+                    Exit::Lost("it ended in a way that this worker is too old to recognize".into())
+                }
             }),
             Some(record::What::Spawned(_)) | None => {}
         }
@@ -145,14 +167,18 @@ impl Replay {
 
     fn enter_segment(&mut self, running: Option<String>) {
         if self.launch.as_ref().map(|launch| &launch.id) != running.as_ref() {
-            self.end_launch(Exit::Lost("its supervisor died, or the machine restarted".into()));
+            self.end_launch(Exit::Lost(
+                "its supervisor died, or the machine restarted".into(),
+            ));
             // The launch record has been trimmed, and no checkpoint holds the launch's state.
             if let Some(id) = running {
                 self.begin_launch(id, Vec::new());
             }
         }
         let segment = segment_number(self.offset);
-        let unfinished = self.launch.as_ref().map_or(0, |launch| launch.stdout.bytes.len() + launch.stderr.bytes.len());
+        let unfinished = self.launch.as_ref().map_or(0, |launch| {
+            launch.stdout.bytes.len() + launch.stderr.bytes.len()
+        });
         // There is nothing to trim before the first segment.
         if segment > 1
             && (unfinished <= MAX_CHECKPOINT_LINE_BYTES
@@ -168,7 +194,11 @@ impl Replay {
     }
 
     fn begin_launch(&mut self, id: String, adapter_state: Vec<u8>) {
-        self.launch = Some(ActiveLaunch::restore(SavedLaunch { id, adapter_state, ..SavedLaunch::default() }));
+        self.launch = Some(ActiveLaunch::restore(SavedLaunch {
+            id,
+            adapter_state,
+            ..SavedLaunch::default()
+        }));
     }
 
     fn append_output(&mut self, mut chunk: &[u8], stream: Stream) {
@@ -177,7 +207,9 @@ impl Replay {
             let part = &chunk[..newline.unwrap_or(chunk.len())];
             let partial_line = launch.partial_line(stream);
             let room = OUTPUT_LINE_BYTES - partial_line.bytes.len();
-            partial_line.bytes.extend_from_slice(&part[..part.len().min(room)]);
+            partial_line
+                .bytes
+                .extend_from_slice(&part[..part.len().min(room)]);
             partial_line.truncated |= part.len() > room;
             let Some(newline) = newline else { return };
             self.offset += newline as u64 + 1;
@@ -187,14 +219,24 @@ impl Replay {
     }
 
     fn finish_line(&mut self, stream: Stream) {
-        let Some(launch) = &mut self.launch else { return };
+        let Some(launch) = &mut self.launch else {
+            return;
+        };
         let PartialLine { bytes, truncated } = std::mem::take(launch.partial_line(stream));
-        self.step(Step::Line { bytes: &bytes, stderr: stream == Stream::Stderr, truncated });
+        self.step(Step::Line {
+            bytes: &bytes,
+            stderr: stream == Stream::Stderr,
+            truncated,
+        });
     }
 
     fn end_launch(&mut self, exit: Exit) {
         for stream in [Stream::Stdout, Stream::Stderr] {
-            if self.launch.as_mut().is_some_and(|launch| !launch.partial_line(stream).bytes.is_empty()) {
+            if self
+                .launch
+                .as_mut()
+                .is_some_and(|launch| !launch.partial_line(stream).bytes.is_empty())
+            {
                 self.finish_line(stream);
             }
         }
@@ -203,8 +245,14 @@ impl Replay {
             && launch.is_unreadable()
         {
             let message = launch.unreadable_message();
-            let fault = Failure { class: failure::Class::Fault.into(), message, resets_at: None };
-            self.emit(What::Ended(Ended { how: Some(ended::How::Failed(fault)) }));
+            let fault = Failure {
+                class: failure::Class::Fault.into(),
+                message,
+                resets_at: None,
+            };
+            self.emit(What::Ended(Ended {
+                how: Some(ended::How::Failed(fault)),
+            }));
         }
         if self.launch.take().is_some() {
             self.mark_checkpoint();
@@ -212,20 +260,33 @@ impl Replay {
     }
 
     fn step(&mut self, step: Step) {
-        let Some(launch) = &mut self.launch else { return };
-        let Some(mut adapter_state) = launch.adapter_state.take() else { return };
+        let Some(launch) = &mut self.launch else {
+            return;
+        };
+        let Some(mut adapter_state) = launch.adapter_state.take() else {
+            return;
+        };
         adapter_state.told_to_exit |= matches!(step, Step::Intent(Intent::Finish));
         let mut effects = Vec::new();
         // A line that makes an adapter panic would do so on every replay, so it must fail only its
         // own run.
-        if catch_unwind(AssertUnwindSafe(|| adapter_state.adapter.step(step, &mut effects))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| {
+            adapter_state.adapter.step(step, &mut effects)
+        }))
+        .is_err()
+        {
             return;
         }
         let mut events = Vec::new();
         for effect in effects {
             let mut write = |data, close| {
                 adapter_state.writes += 1;
-                self.batch.writes.push(Write { launch: launch.id.clone(), number: adapter_state.writes, data, close });
+                self.batch.writes.push(Write {
+                    launch: launch.id.clone(),
+                    number: adapter_state.writes,
+                    data,
+                    close,
+                });
             };
             match effect {
                 Effect::Write(data) => write(data, false),
@@ -235,7 +296,12 @@ impl Replay {
                     adapter_state.told_to_exit |= adapter_state.kind != Kind::Command;
                 }
                 Effect::Event(what) => events.push(what),
-                Effect::Partial(text) => self.batch.partial = Some(Partial { run: launch.id.clone(), text }),
+                Effect::Partial(text) => {
+                    self.batch.partial = Some(Partial {
+                        run: launch.id.clone(),
+                        text,
+                    })
+                }
             }
         }
         launch.adapter_state = Some(adapter_state);
@@ -248,16 +314,29 @@ impl Replay {
         let Some(launch) = &self.launch else { return };
         let position = (self.offset << POSITION_BITS).max(self.position + 1);
         if let What::Ended(ended) = &what {
-            self.batch.ended.push(EndedLaunch { id: launch.id.clone(), position, outcome: ended.clone() });
+            self.batch.ended.push(EndedLaunch {
+                id: launch.id.clone(),
+                position,
+                outcome: ended.clone(),
+            });
         }
         if !launch.is_probe() {
             self.position = position;
             self.last_run.clone_from(&launch.id);
-            self.batch.events.push(RunEvent { run: launch.id.clone(), position, at: self.at, what: Some(what) });
+            self.batch.events.push(RunEvent {
+                run: launch.id.clone(),
+                position,
+                at: self.at,
+                what: Some(what),
+            });
         }
     }
 }
 
 pub fn gap_event(text: &str) -> What {
-    What::Activity(Activity { kind: activity::Kind::Gap.into(), text: text.to_owned(), ..Activity::default() })
+    What::Activity(Activity {
+        kind: activity::Kind::Gap.into(),
+        text: text.to_owned(),
+        ..Activity::default()
+    })
 }

@@ -22,12 +22,23 @@ const RECORDINGS: [(Kind, &str); 3] = [
 
 /// The records of a launch, without its exit. Each line of output comes in two pieces.
 fn parse_records(kind: Kind, recording: &str) -> Vec<record::What> {
-    let record = |line: &str| match serde_json::from_str::<Value>(line).unwrap().as_object().unwrap().iter().next() {
+    let record = |line: &str| match serde_json::from_str::<Value>(line)
+        .unwrap()
+        .as_object()
+        .unwrap()
+        .iter()
+        .next()
+    {
         Some((what, run)) if what == "launched" => vec![launch_record(kind, run.as_str().unwrap())],
-        Some((what, intent)) if what == "note" => vec![record::What::Note(intent.to_string().into_bytes())],
+        Some((what, intent)) if what == "note" => {
+            vec![record::What::Note(intent.to_string().into_bytes())]
+        }
         Some((_, output)) => {
             let bytes = format!("{output}\n").into_bytes();
-            bytes.chunks(bytes.len().div_ceil(2)).map(|chunk| record::What::Stdout(chunk.to_vec())).collect()
+            bytes
+                .chunks(bytes.len().div_ceil(2))
+                .map(|chunk| record::What::Stdout(chunk.to_vec()))
+                .collect()
         }
         None => panic!("an empty record"),
     };
@@ -35,11 +46,23 @@ fn parse_records(kind: Kind, recording: &str) -> Vec<record::What> {
 }
 
 fn launch_record(kind: Kind, run: &str) -> record::What {
-    let prompt = Input { id: "prompt".into(), text: "Mend the kettle".into() };
-    let launch = Launch { run: run.into(), prompt: Some(prompt), ..Launch::default() };
+    let prompt = Input {
+        id: "prompt".into(),
+        text: "Mend the kettle".into(),
+    };
+    let launch = Launch {
+        run: run.into(),
+        prompt: Some(prompt),
+        ..Launch::default()
+    };
     let nowhere = Path::new("/nowhere");
-    let context =
-        LaunchContext { command: &[], belay: nowhere, folder: nowhere, scratch: nowhere, env: &Default::default() };
+    let context = LaunchContext {
+        command: &[],
+        belay: nowhere,
+        folder: nowhere,
+        scratch: nowhere,
+        env: &Default::default(),
+    };
     record::What::Launched(Launched {
         id: run.into(),
         note: AdapterState::new(kind, kind.run_spec(&launch, &context).adapter).encode(),
@@ -64,7 +87,12 @@ pub struct Effects {
 }
 
 /// Replays from the saved checkpoint, as a new worker would, and adds to `effects`.
-pub async fn replay(folder: &Path, journal: &str, until: u64, effects: &mut Effects) -> Box<Replay> {
+pub async fn replay(
+    folder: &Path,
+    journal: &str,
+    until: u64,
+    effects: &mut Effects,
+) -> Box<Replay> {
     let mut replay = Replay::open(folder, journal);
     while replay.offset() < until {
         let (next, batch) = replay.advance(until).await.unwrap();
@@ -79,11 +107,19 @@ pub async fn replay(folder: &Path, journal: &str, until: u64, effects: &mut Effe
 }
 
 fn count(effects: &Effects, matches: impl Fn(&What) -> bool) -> usize {
-    effects.events.iter().filter_map(|event| event.what.as_ref()).filter(|what| matches(what)).count()
+    effects
+        .events
+        .iter()
+        .filter_map(|event| event.what.as_ref())
+        .filter(|what| matches(what))
+        .count()
 }
 
 fn count_activity(effects: &Effects, kind: activity::Kind) -> usize {
-    count(effects, |what| matches!(what, What::Activity(entry) if entry.kind() == kind))
+    count(
+        effects,
+        |what| matches!(what, What::Activity(entry) if entry.kind() == kind),
+    )
 }
 
 #[tokio::test]
@@ -92,16 +128,40 @@ async fn a_worker_that_takes_over_at_any_record_gives_the_same_events_and_input(
         let folder = tempfile::tempdir().unwrap();
         let folder = folder.path();
         let mut uninterrupted = Effects::default();
-        let id = write_journal(folder, &parse_records(kind, recording), exited::How::Code(0));
+        let id = write_journal(
+            folder,
+            &parse_records(kind, recording),
+            exited::How::Code(0),
+        );
         replay(folder, &id, u64::MAX, &mut uninterrupted).await;
-        let is_final_reply =
-            |what: &What| matches!(what, What::TurnEnded(turn) if turn.text == "Done — 完了" && turn.failure.is_none());
+        let is_final_reply = |what: &What| matches!(what, What::TurnEnded(turn) if turn.text == "Done — 完了" && turn.failure.is_none());
         assert_eq!(count(&uninterrupted, is_final_reply), 1, "{kind:?}");
-        assert_eq!(count(&uninterrupted, |what| matches!(what, What::ApprovalRequested(_))), 3, "{kind:?}");
-        assert_eq!(count(&uninterrupted, |what| matches!(what, What::ApprovalWithdrawn(_))), 0, "they were decided");
-        assert_eq!(count(&uninterrupted, |what| matches!(what, What::Input(_))), 2, "{kind:?}");
         assert_eq!(
-            count(&uninterrupted, |what| matches!(what, What::Ended(end) if matches!(end.how, Some(How::Closed(_))))),
+            count(&uninterrupted, |what| matches!(
+                what,
+                What::ApprovalRequested(_)
+            )),
+            3,
+            "{kind:?}"
+        );
+        assert_eq!(
+            count(&uninterrupted, |what| matches!(
+                what,
+                What::ApprovalWithdrawn(_)
+            )),
+            0,
+            "they were decided"
+        );
+        assert_eq!(
+            count(&uninterrupted, |what| matches!(what, What::Input(_))),
+            2,
+            "{kind:?}"
+        );
+        assert_eq!(
+            count(
+                &uninterrupted,
+                |what| matches!(what, What::Ended(end) if matches!(end.how, Some(How::Closed(_))))
+            ),
             1
         );
 
@@ -113,7 +173,12 @@ async fn a_worker_that_takes_over_at_any_record_gives_the_same_events_and_input(
             cut.checkpoint().save(folder, Durability::Crash).unwrap();
             let mut rebuilt = before.clone();
             replay(folder, &id, u64::MAX, &mut rebuilt).await;
-            assert_eq!(rebuilt, uninterrupted, "{kind:?}, cut at {}", reader.offset());
+            assert_eq!(
+                rebuilt,
+                uninterrupted,
+                "{kind:?}, cut at {}",
+                reader.offset()
+            );
         }
     }
 }
@@ -128,11 +193,18 @@ async fn a_cli_killed_at_any_record_ends_once_and_leaves_nothing_open() {
             let id = write_journal(folder.path(), &records[..cut], exited::How::Signal(9));
             replay(folder.path(), &id, u64::MAX, &mut effects).await;
 
-            let Some(What::Ended(ended)) = &effects.events.last().unwrap().what else { panic!("{kind:?} at {cut}") };
+            let Some(What::Ended(ended)) = &effects.events.last().unwrap().what else {
+                panic!("{kind:?} at {cut}")
+            };
             let finished = effects.writes.iter().any(|write| write.close);
             match ended.how.as_ref().unwrap() {
-                How::Failed(failure) => assert!(!finished && failure.class().as_str_name() == "CLASS_FAULT"),
-                how => assert!(finished && matches!(how, How::Closed(_)), "{kind:?} at {cut}"),
+                How::Failed(failure) => {
+                    assert!(!finished && failure.class().as_str_name() == "CLASS_FAULT")
+                }
+                how => assert!(
+                    finished && matches!(how, How::Closed(_)),
+                    "{kind:?} at {cut}"
+                ),
             }
             assert_eq!(count(&effects, |what| matches!(what, What::Ended(_))), 1);
             assert_eq!(

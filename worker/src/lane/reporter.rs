@@ -31,10 +31,19 @@ pub async fn run(lane: Arc<Lane>) {
     let mut links = lane.worker.uplink.subscribe();
     let mut backoff = Backoff::new();
     loop {
-        let open = links.wait_for(|link| link.as_ref().is_some_and(|link| !link.closed.is_cancelled()));
-        let Ok(Some(uplink)) = open.await.map(|link| link.clone()) else { return };
+        let open = links.wait_for(|link| {
+            link.as_ref()
+                .is_some_and(|link| !link.closed.is_cancelled())
+        });
+        let Ok(Some(uplink)) = open.await.map(|link| link.clone()) else {
+            return;
+        };
         let journal = lane.wait_for_value(|state| state.journal.clone()).await;
-        let reporter = Reporter { lane: &lane, uplink: &uplink, journal: &journal };
+        let reporter = Reporter {
+            lane: &lane,
+            uplink: &uplink,
+            journal: &journal,
+        };
         tokio::select! {
             biased;
             () = uplink.closed.cancelled() => {}
@@ -56,21 +65,36 @@ struct Reporter<'a> {
 impl Reporter<'_> {
     async fn run(&self) -> anyhow::Result<Infallible> {
         let journal = self.journal.to_owned();
-        let mut replay = self.lane.with_files(move |folder| Replay::open(&folder, &journal)).await;
+        let mut replay = self
+            .lane
+            .with_files(move |folder| Replay::open(&folder, &journal))
+            .await;
         let mut trimmed_to = 0;
         if self.stored_position() < replay.position {
-            let what =
-                Some(gap_event("The server has lost output that it had stored, and the worker no longer has it."));
+            let what = Some(gap_event(
+                "The server has lost output that it had stored, and the worker no longer has it.",
+            ));
             let run = replay.last_run.clone();
             let position = replay.position;
-            self.send(vec![RunEvent { run, position, at: Time::now().millis(), what }]).await?;
+            self.send(vec![RunEvent {
+                run,
+                position,
+                at: Time::now().millis(),
+                what,
+            }])
+            .await?;
         }
         loop {
             let from = replay.offset();
-            let until =
-                self.lane.wait_for_value(|state| (state.tailed_offset > from).then_some(state.tailed_offset)).await;
+            let until = self
+                .lane
+                .wait_for_value(|state| (state.tailed_offset > from).then_some(state.tailed_offset))
+                .await;
             let batch;
-            (replay, batch) = replay.advance(until).await.context("the journal cannot be read")?;
+            (replay, batch) = replay
+                .advance(until)
+                .await
+                .context("the journal cannot be read")?;
             ensure!(replay.offset() > from, "the journal is shorter than it was");
             self.send_all(batch.events).await?;
             // No task waits for this field, so do not notify.
@@ -79,7 +103,8 @@ impl Reporter<'_> {
                 false
             });
             if batch.checkpoint_due {
-                self.save_and_trim(replay.checkpoint(), &mut trimmed_to).await;
+                self.save_and_trim(replay.checkpoint(), &mut trimmed_to)
+                    .await;
             }
         }
     }
@@ -114,32 +139,59 @@ impl Reporter<'_> {
 
     /// Returns once the server has stored the events.
     async fn send(&self, events: Vec<RunEvent>) -> anyhow::Result<()> {
-        let Some(through) = events.last().map(|event| event.position) else { return Ok(()) };
+        let Some(through) = events.last().map(|event| event.position) else {
+            return Ok(());
+        };
         let _permit = self.uplink.report_permits.acquire().await?;
-        let report = Report { lane: self.lane.id.clone(), journal: self.journal.to_owned(), through, events };
+        let report = Report {
+            lane: self.lane.id.clone(),
+            journal: self.journal.to_owned(),
+            through,
+            events,
+        };
         self.uplink.send(up::Frame::Report(report)).await;
-        self.lane.wait_until(|state| state.stored_through(self.journal) >= through).await;
+        self.lane
+            .wait_until(|state| state.stored_through(self.journal) >= through)
+            .await;
         Ok(())
     }
 
     /// Saves the checkpoint, and trims the journal before it. A failure only keeps more of the
     /// journal until the next checkpoint.
     async fn save_and_trim(&self, checkpoint: Checkpoint, trimmed_to: &mut u64) {
-        let Checkpoint { offset, position, .. } = checkpoint;
+        let Checkpoint {
+            offset, position, ..
+        } = checkpoint;
         let should_trim = segment_number(offset) > segment_number(*trimmed_to).max(1);
-        let durability = if should_trim { Durability::PowerCut } else { Durability::Crash };
-        match self.lane.with_files(move |folder| checkpoint.save(&folder, durability)).await {
+        let durability = if should_trim {
+            Durability::PowerCut
+        } else {
+            Durability::Crash
+        };
+        match self
+            .lane
+            .with_files(move |folder| checkpoint.save(&folder, durability))
+            .await
+        {
             Ok(()) => {}
             // The lane has retired.
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return,
-            Err(error) => return tracing::warn!(lane = self.lane.id, "cannot save a checkpoint: {error}"),
+            Err(error) => {
+                return tracing::warn!(lane = self.lane.id, "cannot save a checkpoint: {error}");
+            }
         }
         self.lane.state.send_modify(|state| {
             for run in state.runs.extract_if(.., |run| run.ended_by(position)) {
                 state.masks.remove(&run.id);
             }
         });
-        if should_trim && self.lane.request_with_retry(Action::Trim(Trim { before: offset })).await.is_ok() {
+        if should_trim
+            && self
+                .lane
+                .request_with_retry(Action::Trim(Trim { before: offset }))
+                .await
+                .is_ok()
+        {
             *trimmed_to = offset;
         }
     }

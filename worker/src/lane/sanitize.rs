@@ -29,11 +29,15 @@ pub async fn sanitize_event(what: &mut What, mask: &Mask, uplink: &Uplink) -> an
                 sanitizer.inline_text([&mut failure.message]);
             }
         }
-        What::Ended(Ended { how: Some(How::Succeeded(succeeded)) }) => {
-            sanitizer.mask_and_truncate(&mut succeeded.text, TEXT_BYTES)
-        }
-        What::Ended(Ended { how: Some(How::Failed(failure)) }) => sanitizer.inline_text([&mut failure.message]),
-        What::Ended(Ended { how: Some(How::Job(result)) }) => {
+        What::Ended(Ended {
+            how: Some(How::Succeeded(succeeded)),
+        }) => sanitizer.mask_and_truncate(&mut succeeded.text, TEXT_BYTES),
+        What::Ended(Ended {
+            how: Some(How::Failed(failure)),
+        }) => sanitizer.inline_text([&mut failure.message]),
+        What::Ended(Ended {
+            how: Some(How::Job(result)),
+        }) => {
             sanitizer.inline_text([&mut result.detail]);
             if let Some(diff) = &mut result.diff
                 && !diff.text.is_empty()
@@ -49,7 +53,11 @@ pub async fn sanitize_event(what: &mut What, mask: &Mask, uplink: &Uplink) -> an
         What::ApprovalWithdrawn(withdrawn) => sanitizer.names([&mut withdrawn.id]),
         What::Session(session) => sanitizer.names([&mut session.id]),
         What::Usage(usage) => sanitizer.names([&mut usage.model]),
-        What::Input(_) | What::Context(_) | What::Ended(Ended { how: Some(How::Closed(_)) | None }) => {}
+        What::Input(_)
+        | What::Context(_)
+        | What::Ended(Ended {
+            how: Some(How::Closed(_)) | None,
+        }) => {}
     }
     Ok(())
 }
@@ -97,12 +105,18 @@ impl Sanitizer<'_> {
 
 pub fn sanitize_partial(mut partial: Partial, mask: &Mask) -> Partial {
     mask.apply_to_unfinished(&mut partial.text);
-    let start = partial.text.ceil_char_boundary(partial.text.len().saturating_sub(INLINE_OUTPUT_BYTES));
+    let start = partial
+        .text
+        .ceil_char_boundary(partial.text.len().saturating_sub(INLINE_OUTPUT_BYTES));
     partial.text.drain(..start);
     partial
 }
 
-async fn sanitize_activity_text(activity: &mut Activity, mask: &Mask, uplink: &Uplink) -> anyhow::Result<()> {
+async fn sanitize_activity_text(
+    activity: &mut Activity,
+    mask: &Mask,
+    uplink: &Uplink,
+) -> anyhow::Result<()> {
     if activity.cut {
         mask.apply_to_unfinished(&mut activity.text);
     } else {
@@ -124,7 +138,9 @@ async fn upload_blob(text: String, uplink: &Uplink) -> anyhow::Result<Option<Sto
     match uplink.put_blob(text.into()).await {
         Ok(blob) => Ok(Some(blob)),
         // The server will never accept this blob, and the rest of the run must not wait behind it.
-        Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => Ok(None),
+        Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => {
+            Ok(None)
+        }
         Err(status) => bail!("the server did not store a long text: {}", status.message()),
     }
 }

@@ -82,11 +82,18 @@ impl LaneState {
     }
 
     pub fn stored_through(&self, journal: &str) -> u64 {
-        if self.stored.journal == journal { self.stored.through } else { 0 }
+        if self.stored.journal == journal {
+            self.stored.through
+        } else {
+            0
+        }
     }
 
     pub fn can_retire(&self) -> bool {
-        let stored = self.journal.as_ref().map_or(0, |journal| self.stored_through(journal));
+        let stored = self
+            .journal
+            .as_ref()
+            .map_or(0, |journal| self.stored_through(journal));
         !self.wanted && self.running.is_none() && self.runs.iter().all(|run| run.ended_by(stored))
     }
 }
@@ -95,7 +102,11 @@ impl Lane {
     pub(super) fn new(id: String, worker: &Arc<WorkerState>) -> Self {
         let folder = worker.data_dir.lane_folder(&id);
         let state = if folder.exists() {
-            LaneState { wanted: true, supervisor: SupervisorStatus::Loading, ..LaneState::default() }
+            LaneState {
+                wanted: true,
+                supervisor: SupervisorStatus::Loading,
+                ..LaneState::default()
+            }
         } else {
             LaneState::default()
         };
@@ -111,65 +122,94 @@ impl Lane {
     }
 
     pub async fn wait_until_loaded(&self) {
-        self.wait_until(|state| !matches!(state.supervisor, SupervisorStatus::Loading)).await;
+        self.wait_until(|state| !matches!(state.supervisor, SupervisorStatus::Loading))
+            .await;
     }
 
     pub fn observe(&self) -> ObservedLane {
         let state = self.state.borrow();
         let runs = state.runs.iter().map(|run| run.id.clone()).collect();
-        ObservedLane { lane: self.id.clone(), journals: state.journal.iter().cloned().collect(), runs }
+        ObservedLane {
+            lane: self.id.clone(),
+            journals: state.journal.iter().cloned().collect(),
+            runs,
+        }
     }
 
     /// The approximate number of journal bytes that the server has not stored.
     pub fn backlog(&self) -> u64 {
         let state = self.state.borrow();
-        state
-            .reported_offset
-            .map_or(0, |reported_offset| belay_supervisor::journal::bytes_between(reported_offset, state.tailed_offset))
+        state.reported_offset.map_or(0, |reported_offset| {
+            belay_supervisor::journal::bytes_between(reported_offset, state.tailed_offset)
+        })
     }
 
     pub fn mark_wanted(&self) {
-        self.state.send_if_modified(|state| !std::mem::replace(&mut state.wanted, true));
+        self.state
+            .send_if_modified(|state| !std::mem::replace(&mut state.wanted, true));
     }
 
     pub fn set_stored(&self, stored: Option<&Stored>) {
-        self.state.send_modify(|state| state.stored = stored.cloned().unwrap_or_default());
+        self.state
+            .send_modify(|state| state.stored = stored.cloned().unwrap_or_default());
     }
 
     /// Sets the secrets to mask in a run's output. The first credentials that arrive are kept,
     /// because they are closest to what the run was given.
     pub fn register_secrets(&self, run: &str, credentials: &Credentials) {
         self.state.send_modify(|state| {
-            state.masks.entry(run.to_owned()).or_insert_with(|| Arc::new(Mask::of(credentials)));
+            state
+                .masks
+                .entry(run.to_owned())
+                .or_insert_with(|| Arc::new(Mask::of(credentials)));
         });
     }
 
     /// Whether the lane has retired, and has no pending command.
     pub fn is_retired(&self) -> bool {
         !self.has_pending()
-            && matches!(*self.state.borrow(), LaneState { wanted: false, supervisor: SupervisorStatus::Absent, .. })
+            && matches!(
+                *self.state.borrow(),
+                LaneState {
+                    wanted: false,
+                    supervisor: SupervisorStatus::Absent,
+                    ..
+                }
+            )
     }
 
     fn has_pending(&self) -> bool {
-        self.pending.lock().expect("no panic holds the lock").iter().any(|command| !command.done.is_cancelled())
+        self.pending
+            .lock()
+            .expect("no panic holds the lock")
+            .iter()
+            .any(|command| !command.done.is_cancelled())
     }
 
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let closed = self.closed.clone();
         let task_panicked = self.worker.task_panicked.clone();
         tokio::spawn(async move {
-            if AssertUnwindSafe(closed.run_until_cancelled(task)).catch_unwind().await.is_err() {
+            if AssertUnwindSafe(closed.run_until_cancelled(task))
+                .catch_unwind()
+                .await
+                .is_err()
+            {
                 task_panicked.cancel();
             }
         });
     }
 
     pub(super) async fn wait_until(&self, condition: impl Fn(&LaneState) -> bool) {
-        self.wait_for_value(|state| condition(state).then_some(())).await;
+        self.wait_for_value(|state| condition(state).then_some(()))
+            .await;
     }
 
     /// Waits until `find` returns a value for the state.
-    pub(super) async fn wait_for_value<T>(&self, mut find: impl FnMut(&LaneState) -> Option<T>) -> T {
+    pub(super) async fn wait_for_value<T>(
+        &self,
+        mut find: impl FnMut(&LaneState) -> Option<T>,
+    ) -> T {
         let mut changes = self.state.subscribe();
         loop {
             if let Some(found) = find(&changes.borrow_and_update()) {
@@ -182,7 +222,9 @@ impl Lane {
     /// Waits for a connection to the supervisor. `None` if the lane has retired.
     pub(super) async fn connection(&self) -> anyhow::Result<Option<Connection>> {
         self.wait_for_value(|state| match &state.supervisor {
-            SupervisorStatus::Attached(connection) if connection.is_open() => Some(Ok(Some(connection.clone()))),
+            SupervisorStatus::Attached(connection) if connection.is_open() => {
+                Some(Ok(Some(connection.clone())))
+            }
             SupervisorStatus::Failing(cause) => Some(Err(anyhow::Error::msg(cause.clone()))),
             SupervisorStatus::Absent if !state.wanted => Some(Ok(None)),
             _ => None,
@@ -191,10 +233,16 @@ impl Lane {
     }
 
     /// Repeats the request until a supervisor replies. Requests are idempotent, so this is safe.
-    pub(super) async fn request_with_retry(&self, action: Action) -> anyhow::Result<Option<(Connection, Reply)>> {
+    pub(super) async fn request_with_retry(
+        &self,
+        action: Action,
+    ) -> anyhow::Result<Option<(Connection, Reply)>> {
         while let Some(connection) = self.connection().await? {
             match connection.request(action.clone()).await {
-                Some(Reply { refusal: Some(refusal), .. }) => bail!(refusal),
+                Some(Reply {
+                    refusal: Some(refusal),
+                    ..
+                }) => bail!(refusal),
                 Some(reply) => return Ok(Some((connection, reply))),
                 None => connection.closed().await,
             }
@@ -202,7 +250,10 @@ impl Lane {
         Ok(None)
     }
 
-    pub(super) async fn with_files<T: Send + 'static>(&self, work: impl FnOnce(PathBuf) -> T + Send + 'static) -> T {
+    pub(super) async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(PathBuf) -> T + Send + 'static,
+    ) -> T {
         let folder = self.folder.clone();
         let guard = self.file_lock.clone().lock_owned().await;
         run_blocking(move || {

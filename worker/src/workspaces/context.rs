@@ -24,7 +24,9 @@ impl WorkspaceContext {
     }
 
     pub fn has_files(&self) -> bool {
-        self.folder().read_dir().is_ok_and(|mut entries| entries.next().is_some())
+        self.folder()
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_some())
     }
 }
 

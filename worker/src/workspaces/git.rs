@@ -21,8 +21,12 @@ const CONFIG_OVERRIDES: [&str; 6] = [
     "protocol.ext.allow=never",
 ];
 
-const NON_INTERACTIVE_ENV: [(&str, &str); 4] =
-    [("GCM_INTERACTIVE", "never"), ("SSH_ASKPASS_REQUIRE", "never"), ("GIT_EDITOR", "true"), ("LC_ALL", "C")];
+const NON_INTERACTIVE_ENV: [(&str, &str); 4] = [
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("GIT_EDITOR", "true"),
+    ("LC_ALL", "C"),
+];
 
 #[derive(Clone)]
 pub struct Git<'a> {
@@ -37,19 +41,32 @@ pub struct Git<'a> {
 
 impl<'a> Git<'a> {
     pub fn bare(context: &'a WorkspaceContext, git_dir: &Path) -> Self {
-        Self { context, git_dir: git_dir.to_owned(), work_tree: None, fallback_author: None }
+        Self {
+            context,
+            git_dir: git_dir.to_owned(),
+            work_tree: None,
+            fallback_author: None,
+        }
     }
 
     /// Git in the context's folder, which is a worktree of `mirror`.
     pub fn worktree(context: &'a WorkspaceContext, mirror: &Path) -> Self {
         Self {
             work_tree: Some(context.folder()),
-            ..Self::bare(context, &mirror.join("worktrees").join(&context.folder_name))
+            ..Self::bare(
+                context,
+                &mirror.join("worktrees").join(&context.folder_name),
+            )
         }
     }
 
     pub fn with_fallback_author(mut self, author: &str) -> Result<Self> {
-        let has_identity = self.succeeds(&["-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"])?;
+        let has_identity = self.succeeds(&[
+            "-c",
+            "user.useConfigOnly=true",
+            "var",
+            "GIT_COMMITTER_IDENT",
+        ])?;
         if !has_identity {
             self.fallback_author = Some(author.to_owned());
         }
@@ -58,7 +75,9 @@ impl<'a> Git<'a> {
 
     /// The variables that let a commit be made on a machine that has no identity.
     pub fn fallback_identity_env(&self) -> Vec<(String, String)> {
-        let Some(name) = &self.fallback_author else { return Vec::new() };
+        let Some(name) = &self.fallback_author else {
+            return Vec::new();
+        };
         let mut variables = Vec::new();
         for role in ["AUTHOR", "COMMITTER"] {
             variables.push((format!("GIT_{role}_NAME"), name.clone()));
@@ -70,7 +89,11 @@ impl<'a> Git<'a> {
     /// Runs git. A failure of git is part of the output, not an error.
     pub fn try_run(&self, arguments: &[&str], input: &str) -> Result<ProcessOutput> {
         let mut command = process::command(self.context, "git");
-        command.envs(NON_INTERACTIVE_ENV).envs(self.fallback_identity_env()).arg("--git-dir").arg(&self.git_dir);
+        command
+            .envs(NON_INTERACTIVE_ENV)
+            .envs(self.fallback_identity_env())
+            .arg("--git-dir")
+            .arg(&self.git_dir);
         command.args(CONFIG_OVERRIDES.iter().flat_map(|context| ["-c", context]));
         match &self.work_tree {
             Some(folder) => command.current_dir(folder).arg("--work-tree").arg(folder),
@@ -89,7 +112,9 @@ impl<'a> Git<'a> {
         let output = self.try_run(arguments, input)?;
         match failure_message(arguments[0], &output) {
             Some(reason) => Err(refused(reason)),
-            None => Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned()),
+            None => Ok(String::from_utf8_lossy(&output.stdout)
+                .trim_end()
+                .to_owned()),
         }
     }
 
@@ -99,12 +124,22 @@ impl<'a> Git<'a> {
 
     /// Resolves a name to a commit id. Only resolved ids are passed on to other commands.
     pub fn resolve_commit(&self, name: &str) -> Result<Option<String>> {
-        let found =
-            self.try_run(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")], "")?;
+        let found = self.try_run(
+            &[
+                "rev-parse",
+                "--verify",
+                "--quiet",
+                "--end-of-options",
+                &format!("{name}^{{commit}}"),
+            ],
+            "",
+        )?;
         if found.failure.is_some() {
             return Ok(None);
         }
-        Ok(Some(String::from_utf8_lossy(&found.stdout).trim().to_owned()))
+        Ok(Some(
+            String::from_utf8_lossy(&found.stdout).trim().to_owned(),
+        ))
     }
 
     /// The tip of a remote branch at the last fetch.
@@ -117,7 +152,13 @@ impl<'a> Git<'a> {
     }
 
     pub fn contains(&self, descendant: &str, ancestor: &str) -> Result<bool> {
-        self.succeeds(&["merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant])
+        self.succeeds(&[
+            "merge-base",
+            "--is-ancestor",
+            "--end-of-options",
+            ancestor,
+            descendant,
+        ])
     }
 
     pub fn is_merging(&self) -> bool {
@@ -126,7 +167,12 @@ impl<'a> Git<'a> {
 
     /// Whether anything that is not ignored differs from the last commit.
     pub fn is_dirty(&self) -> Result<bool> {
-        let arguments = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
+        let arguments = [
+            "status",
+            "--porcelain",
+            "--untracked-files=normal",
+            "--ignore-submodules=none",
+        ];
         Ok(!self.run(&arguments)?.is_empty())
     }
 
@@ -141,10 +187,23 @@ impl<'a> Git<'a> {
     /// files are returned.
     pub fn merge(&self, commit: &str, message: &str) -> Result<Option<String>> {
         let message = message.replace('\0', "");
-        let merged = self.try_run(&["merge", "--quiet", "--ff", "--no-edit", "-m", &message, commit], "")?;
+        let merged = self.try_run(
+            &[
+                "merge",
+                "--quiet",
+                "--ff",
+                "--no-edit",
+                "-m",
+                &message,
+                commit,
+            ],
+            "",
+        )?;
         match failure_message("merge", &merged) {
             None => Ok(None),
-            Some(_) if self.is_merging() => self.run(&["diff", "--name-only", "--diff-filter=U"]).map(Some),
+            Some(_) if self.is_merging() => self
+                .run(&["diff", "--name-only", "--diff-filter=U"])
+                .map(Some),
             Some(reason) => Err(refused(reason)),
         }
     }
@@ -155,9 +214,20 @@ pub fn failure_message(subcommand: &str, output: &ProcessOutput) -> Option<Strin
     let failure = output.failure.as_ref()?;
     let is_relevant = |line: &&str| !line.starts_with("hint:") && !line.trim().is_empty();
     let lines: Vec<_> = output.tail.lines().filter(is_relevant).collect();
-    let cause =
-        lines.iter().find(|line| ["fatal:", "error:", "remote:", " ! "].iter().any(|prefix| line.starts_with(prefix)));
-    let headline =
-        format!("`git {subcommand}` failed: {}", cause.or(lines.first()).map_or(&**failure, |line| line.trim()));
-    Some(if lines.len() > 1 { format!("{headline}\n\n{}", code_block(&lines.join("\n"))) } else { headline })
+    let cause = lines.iter().find(|line| {
+        ["fatal:", "error:", "remote:", " ! "]
+            .iter()
+            .any(|prefix| line.starts_with(prefix))
+    });
+    let headline = format!(
+        "`git {subcommand}` failed: {}",
+        cause
+            .or(lines.first())
+            .map_or(&**failure, |line| line.trim())
+    );
+    Some(if lines.len() > 1 {
+        format!("{headline}\n\n{}", code_block(&lines.join("\n")))
+    } else {
+        headline
+    })
 }

@@ -70,14 +70,24 @@ pub(crate) fn helper_invocation(
     scratch: &Path,
     work: &impl Message,
 ) -> HelperInvocation {
-    let WorkerState { belay, data_dir, .. } = worker;
+    let WorkerState {
+        belay, data_dir, ..
+    } = worker;
     let config = &worker.catalog.borrow().config;
-    let spec =
-        HelperSpec { data_dir: data_dir.path().to_owned(), folder: folder.to_owned(), work: work.encode_to_vec() };
+    let spec = HelperSpec {
+        data_dir: data_dir.path().to_owned(),
+        folder: folder.to_owned(),
+        work: work.encode_to_vec(),
+    };
     let path = scratch.join("workspace.json");
-    let env = serde_json::to_string(&environment::for_machine(config)).expect("a map of strings is valid JSON");
+    let env = serde_json::to_string(&environment::for_machine(config))
+        .expect("a map of strings is valid JSON");
     HelperInvocation {
-        argv: vec![belay.display().to_string(), COMMAND.to_owned(), path.display().to_string()],
+        argv: vec![
+            belay.display().to_string(),
+            COMMAND.to_owned(),
+            path.display().to_string(),
+        ],
         variable: (ENV_VARIABLE.to_owned(), env),
         file: (path, saved_state::encode(&spec)),
     }
@@ -101,22 +111,33 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn execute(spec: &HelperSpec, mut cli_arguments: impl Iterator<Item = OsString>) -> Result<JobResult> {
+fn execute(
+    spec: &HelperSpec,
+    mut cli_arguments: impl Iterator<Item = OsString>,
+) -> Result<JobResult> {
     let context = load_context(spec)?;
     match cli_arguments.next() {
         Some(program) => {
             let workspace = required(Workspace::decode(&*spec.work).ok())?;
-            check_out_and_exec(&context, &workspace, Command::new(program).args(cli_arguments))
+            check_out_and_exec(
+                &context,
+                &workspace,
+                Command::new(program).args(cli_arguments),
+            )
         }
         None => jobs::run(&context, required(Job::decode(&*spec.work).ok())?),
     }
 }
 
 fn load_context(spec: &HelperSpec) -> Result<WorkspaceContext> {
-    let config_error = |error: anyhow::Error| refused(format!("The worker's configuration is invalid: {error:#}"));
+    let config_error =
+        |error: anyhow::Error| refused(format!("The worker's configuration is invalid: {error:#}"));
     let data_dir = DataDir::new(&spec.data_dir).map_err(config_error)?;
-    let mut env: Environment =
-        required(std::env::var(ENV_VARIABLE).ok().and_then(|env| serde_json::from_str(&env).ok()))?;
+    let mut env: Environment = required(
+        std::env::var(ENV_VARIABLE)
+            .ok()
+            .and_then(|env| serde_json::from_str(&env).ok()),
+    )?;
     // If the supervisor dies, the next one uses this marker to find what was left running.
     let marker = belay_protocol::supervisor::MARKER;
     if let Ok(run) = std::env::var(marker) {
@@ -132,13 +153,19 @@ fn load_context(spec: &HelperSpec) -> Result<WorkspaceContext> {
 
 /// Creates the checkout, and replaces this process with the CLI. Returns only if the checkout
 /// fails.
-fn check_out_and_exec(context: &WorkspaceContext, workspace: &Workspace, cli: &mut Command) -> Result<JobResult> {
+fn check_out_and_exec(
+    context: &WorkspaceContext,
+    workspace: &Workspace,
+    cli: &mut Command,
+) -> Result<JobResult> {
     let mut worktree = Worktree::open(context, workspace)?;
     worktree.update(workspace)?;
     worktree.set_up(workspace)?;
 
     let folder = context.folder();
-    cli.current_dir(&folder).env_remove(ENV_VARIABLE).envs(worktree.git.fallback_identity_env());
+    cli.current_dir(&folder)
+        .env_remove(ENV_VARIABLE)
+        .envs(worktree.git.fallback_identity_env());
     // Hold stdout until `exec`, so that no leftover output of the set-up command follows the
     // `Ready` line.
     let _stdout = std::io::stdout().lock();
@@ -147,6 +174,10 @@ fn check_out_and_exec(context: &WorkspaceContext, workspace: &Workspace, cli: &m
         base: worktree.record.base,
         instructions: read_checkout_instructions(&folder),
     });
-    eprintln!("cannot start {}: {}", cli.get_program().to_owned().display(), cli.exec());
+    eprintln!(
+        "cannot start {}: {}",
+        cli.get_program().to_owned().display(),
+        cli.exec()
+    );
     std::process::exit(127)
 }

@@ -27,7 +27,11 @@ pub struct JobError(pub Box<JobResult>);
 pub type Result<T> = std::result::Result<T, JobError>;
 
 pub fn job_result(verdict: Verdict, detail: impl Into<String>) -> JobResult {
-    JobResult { verdict: verdict.into(), detail: detail.into(), ..JobResult::default() }
+    JobResult {
+        verdict: verdict.into(),
+        detail: detail.into(),
+        ..JobResult::default()
+    }
 }
 
 /// An error in the agent's work, such as a failed check.
@@ -47,7 +51,10 @@ impl From<std::io::Error> for JobError {
 }
 
 pub fn conflict(with: &str, files: &str) -> JobError {
-    failed(format!("It conflicts with {with}, in:\n\n{}", code_block(clip(files, MAX_FILE_LIST_BYTES))))
+    failed(format!(
+        "It conflicts with {with}, in:\n\n{}",
+        code_block(clip(files, MAX_FILE_LIST_BYTES))
+    ))
 }
 
 pub fn unsupported_spec() -> JobError {
@@ -61,7 +68,11 @@ pub fn required<T>(part: Option<T>) -> Result<T> {
 
 /// Formats output as a Markdown code block that nothing in the output can close.
 pub fn code_block(text: &str) -> String {
-    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let longest = text
+        .split(|letter| letter != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }

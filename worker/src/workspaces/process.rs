@@ -61,7 +61,10 @@ impl OutputTail {
 
 /// Reads a pipe on a thread, and calls `on_line` for each line. The returned function waits for the
 /// pipe to close, and returns its last lines.
-fn spawn_tail_reader(pipe: impl Read + Send + 'static, on_line: fn(String)) -> impl FnOnce() -> String {
+fn spawn_tail_reader(
+    pipe: impl Read + Send + 'static,
+    on_line: fn(String),
+) -> impl FnOnce() -> String {
     let tail = Arc::<Mutex<OutputTail>>::default();
     // The channel closes when the thread ends.
     let (reading, ended) = mpsc::channel::<()>();
@@ -70,9 +73,19 @@ fn spawn_tail_reader(pipe: impl Read + Send + 'static, on_line: fn(String)) -> i
         let _reading = reading;
         let mut pipe = BufReader::new(pipe);
         let mut bytes = Vec::new();
-        while matches!(pipe.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes), Ok(1..)) {
-            let line = String::from_utf8_lossy(&std::mem::take(&mut bytes)).trim_end().to_owned();
-            shared_tail.lock().expect("no panic holds the lock").push(&line);
+        while matches!(
+            pipe.by_ref()
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut bytes),
+            Ok(1..)
+        ) {
+            let line = String::from_utf8_lossy(&std::mem::take(&mut bytes))
+                .trim_end()
+                .to_owned();
+            shared_tail
+                .lock()
+                .expect("no panic holds the lock")
+                .push(&line);
             on_line(line);
         }
     });
@@ -100,7 +113,10 @@ fn wait_with_timeout(mut child: Child, timeout: Duration) -> Option<String> {
             let _ = killpg(group, Signal::SIGTERM);
             let _ = status_receiver.recv_timeout(DRAIN_TIMEOUT);
             let _ = killpg(group, Signal::SIGKILL);
-            Some(format!("was stopped at its time limit of {} seconds", timeout.as_secs()))
+            Some(format!(
+                "was stopped at its time limit of {} seconds",
+                timeout.as_secs()
+            ))
         }
     }
 }
@@ -109,25 +125,40 @@ fn describe_failure(status: ExitStatus) -> Option<String> {
     match status.code() {
         Some(0) => None,
         Some(code) => Some(format!("exited with code {code}")),
-        None => Some(format!("was killed by signal {}", status.signal().unwrap_or_default())),
+        None => Some(format!(
+            "was killed by signal {}",
+            status.signal().unwrap_or_default()
+        )),
     }
 }
 
 /// A command with the machine's environment, and none of an agent's variables.
 pub fn command(context: &WorkspaceContext, name: &str) -> Command {
     let mut command = Command::new(name);
-    command.env_clear().envs(&context.env).env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null()).process_group(0);
+    command
+        .env_clear()
+        .envs(&context.env)
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .stdin(Stdio::null())
+        .process_group(0);
     command
 }
 
 fn spawn(mut command: Command) -> Result<Child> {
     let name = command.get_program().display().to_string();
-    command.spawn().map_err(|error| refused(format!("The worker cannot start `{name}`: {error}. Is it on its PATH?")))
+    command.spawn().map_err(|error| {
+        refused(format!(
+            "The worker cannot start `{name}`: {error}. Is it on its PATH?"
+        ))
+    })
 }
 
 /// Runs a program with `input` on stdin, and captures its output.
 pub fn capture(mut command: Command, input: &str, timeout: Duration) -> Result<ProcessOutput> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = spawn(command)?;
     let mut stdin = child.stdin.take().expect("stdin is piped");
     let stdout = child.stdout.take().expect("stdout is piped");
@@ -143,7 +174,11 @@ pub fn capture(mut command: Command, input: &str, timeout: Duration) -> Result<P
         let failure = wait_with_timeout(child, timeout);
         exited_at.get_or_init(Instant::now);
         let stdout = reader.join().expect("reading does not panic")?;
-        Ok(ProcessOutput { failure, stdout, tail: tail() })
+        Ok(ProcessOutput {
+            failure,
+            stdout,
+            tail: tail(),
+        })
     })
 }
 
@@ -153,8 +188,13 @@ fn read_stdout(mut pipe: ChildStdout, exited_at: &OnceLock<Instant>) -> io::Resu
     let mut output = Vec::new();
     let mut buffer = vec![0; PIPE_BUFFER_BYTES];
     loop {
-        let is_overdue = exited_at.get().is_some_and(|status_receiver| status_receiver.elapsed() > DRAIN_TIMEOUT);
-        match poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], POLL_INTERVAL_MS) {
+        let is_overdue = exited_at
+            .get()
+            .is_some_and(|status_receiver| status_receiver.elapsed() > DRAIN_TIMEOUT);
+        match poll(
+            &mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)],
+            POLL_INTERVAL_MS,
+        ) {
             Ok(0) => {}
             Ok(_) => {
                 let count = pipe.read(&mut buffer)?;
@@ -176,7 +216,11 @@ fn read_stdout(mut pipe: ChildStdout, exited_at: &OnceLock<Instant>) -> io::Resu
 
 /// Runs one of a project's commands in the folder, and reports its output as activity. Returns the
 /// reason if it fails.
-pub fn run_script(context: &WorkspaceContext, label: &str, script: &Script) -> Result<Option<String>> {
+pub fn run_script(
+    context: &WorkspaceContext,
+    label: &str,
+    script: &Script,
+) -> Result<Option<String>> {
     if !context.config.project_commands {
         let detail = format!(
             "The worker's configuration has `project_commands = false`, so it does not \
@@ -187,16 +231,26 @@ pub fn run_script(context: &WorkspaceContext, label: &str, script: &Script) -> R
     report_status(format!("Running the {label}: {}", script.command));
     let (output, input) = std::io::pipe()?;
     let mut command = command(context, "sh");
-    command.args(["-c", "--", &script.command]).current_dir(context.folder()).stdout(input.try_clone()?).stderr(input);
+    command
+        .args(["-c", "--", &script.command])
+        .current_dir(context.folder())
+        .stdout(input.try_clone()?)
+        .stderr(input);
     let child = spawn(command)?;
     let group = process_group(&child);
     let tail = spawn_tail_reader(output, |line| emit(HelperMessage::Output(line)));
     let failure = wait_with_timeout(child, Duration::from_secs(script.timeout_seconds.into()));
     let _ = killpg(group, Signal::SIGKILL);
     let tail = tail();
-    report_status(format!("The {label} {}.", failure.as_deref().unwrap_or("passed")));
+    report_status(format!(
+        "The {label} {}.",
+        failure.as_deref().unwrap_or("passed")
+    ));
     Ok(failure.map(|failure| {
-        format!("The {label} {failure}.\n\n{}", code_block(&format!("$ {}\n{tail}", first_line(script))))
+        format!(
+            "The {label} {failure}.\n\n{}",
+            code_block(&format!("$ {}\n{tail}", first_line(script)))
+        )
     }))
 }
 
@@ -222,9 +276,16 @@ mod tests {
         let unread_input = "x".repeat(2 * PIPE_BUFFER_BYTES);
         let started = Instant::now();
         let output = capture(command, &unread_input, Duration::from_secs(600)).unwrap();
-        assert!(started.elapsed() < Duration::from_secs(50), "the call waited for the descendant");
+        assert!(
+            started.elapsed() < Duration::from_secs(50),
+            "the call waited for the descendant"
+        );
 
-        let descendant = String::from_utf8(output.stdout).unwrap().trim().parse().unwrap();
+        let descendant = String::from_utf8(output.stdout)
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap();
         kill(Pid::from_raw(descendant), Signal::SIGKILL).unwrap();
         assert_eq!(output.failure, None);
     }

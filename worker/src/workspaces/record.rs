@@ -42,7 +42,12 @@ fn flat_layout() -> MirrorLayout {
 
 impl WorktreeRecord {
     pub fn path(context: &WorkspaceContext) -> PathBuf {
-        context.data_dir.mirrors_folder().join("worktrees").join(&context.folder_name).with_extension("json")
+        context
+            .data_dir
+            .mirrors_folder()
+            .join("worktrees")
+            .join(&context.folder_name)
+            .with_extension("json")
     }
 
     pub fn load(context: &WorkspaceContext) -> Result<Option<Self>> {
@@ -55,9 +60,10 @@ impl WorktreeRecord {
             Ok(record) => Ok(Some(record)),
             // The folder then counts as unknown, so its files are kept.
             Err(DecodeError::Damaged(_)) => Ok(None),
-            Err(error @ DecodeError::NewerVersion(_)) => {
-                Err(refused(format!("The worker cannot read {}: {error}.", path.display())))
-            }
+            Err(error @ DecodeError::NewerVersion(_)) => Err(refused(format!(
+                "The worker cannot read {}: {error}.",
+                path.display()
+            ))),
         }
     }
 
@@ -66,13 +72,19 @@ impl WorktreeRecord {
         if let Some(parent) = path.parent() {
             create_private_folder(parent)?;
         }
-        Ok(write_private(&path, saved_state::encode(self).as_bytes(), Durability::PowerCut)?)
+        Ok(write_private(
+            &path,
+            saved_state::encode(self).as_bytes(),
+            Durability::PowerCut,
+        )?)
     }
 }
 
 pub fn is_saved(git: &Git, commit: &str, record: &WorktreeRecord) -> Result<bool> {
     Ok(record.saved_commit.as_deref() == Some(commit)
-        || git.run(&["rev-list", "-1", commit, "--not", "--remotes"])?.is_empty())
+        || git
+            .run(&["rev-list", "-1", commit, "--not", "--remotes"])?
+            .is_empty())
 }
 
 /// Describes what would be lost if the worktree were removed. Ignored files do not count.
@@ -88,7 +100,9 @@ pub fn describe_unsaved_work(git: &Git, record: &WorktreeRecord) -> Result<Optio
     }
     // A commit records only the id of a nested repository, not its contents.
     let entries = git.run(&["ls-files", "--stage", "-z"])?;
-    let mut links = entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
+    let mut links = entries
+        .split('\0')
+        .filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
     let nested = links.any(|(_, path)| git.context.folder().join(path).join(".git").is_dir());
     Ok(nested.then_some("a git repository of its own"))
 }

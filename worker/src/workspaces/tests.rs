@@ -29,7 +29,9 @@ struct Fixture {
 
 impl Fixture {
     fn new() -> Self {
-        let fixture = Self { root: tempfile::tempdir().unwrap() };
+        let fixture = Self {
+            root: tempfile::tempdir().unwrap(),
+        };
         fixture.shell(
             "git config --global user.name Pat; git config --global user.email pat@example.com
              git init -q --bare -b main shop.git; git init -q -b main clone; cd clone
@@ -47,7 +49,10 @@ impl Fixture {
     }
 
     fn mirror_name(&self) -> String {
-        format!("mirrors/shop-{}", hex::encode(&Sha256::digest(self.url())[..8]))
+        format!(
+            "mirrors/shop-{}",
+            hex::encode(&Sha256::digest(self.url())[..8])
+        )
     }
 
     fn env(&self) -> Environment {
@@ -59,21 +64,40 @@ impl Fixture {
 
     fn shell(&self, script: &str) -> String {
         let mut command = Command::new("sh");
-        command.args(["-ec", script]).env_clear().envs(self.env()).current_dir(self.path(""));
+        command
+            .args(["-ec", script])
+            .env_clear()
+            .envs(self.env())
+            .current_dir(self.path(""));
         let output = command.output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8_lossy(&output.stdout).trim().to_owned()
     }
 
     fn context(&self, task: &str) -> WorkspaceContext {
         let data_dir = DataDir::new(&self.path("")).unwrap();
-        WorkspaceContext { data_dir, config: Default::default(), env: self.env(), folder_name: task.to_owned() }
+        WorkspaceContext {
+            data_dir,
+            config: Default::default(),
+            env: self.env(),
+            folder_name: task.to_owned(),
+        }
     }
 
     fn workspace(&self, task: &str) -> Workspace {
-        let branch = Branch { name: format!("belay/{task}"), ..Branch::default() };
+        let branch = Branch {
+            name: format!("belay/{task}"),
+            ..Branch::default()
+        };
         Workspace {
-            repository: Some(Repository { url: self.url(), ..Repository::default() }),
+            repository: Some(Repository {
+                url: self.url(),
+                ..Repository::default()
+            }),
             checkout: Some(Checkout::Branch(branch)),
             ..Workspace::default()
         }
@@ -82,12 +106,14 @@ impl Fixture {
     /// Opens the task's worktree, and returns the path of the mirror that it belongs to.
     fn open(&self, task: &str) -> PathBuf {
         Worktree::open(&self.context(task), &self.workspace(task)).unwrap();
-        self.shell(&format!("git -C work/{task} rev-parse --git-common-dir")).into()
+        self.shell(&format!("git -C work/{task} rev-parse --git-common-dir"))
+            .into()
     }
 
     /// Creates a mirror and the worktree T1 as version 1 does, with a commit that is not pushed.
     fn create_version_1_worktree(&self) {
-        let record = json!({"url": self.url(), "base": "main", "branch": "belay/T1", "whole": true});
+        let record =
+            json!({"url": self.url(), "base": "main", "branch": "belay/T1", "whole": true});
         self.shell(&format!(
             "mkdir -p mirrors/worktrees; echo '{record}' > mirrors/worktrees/T1.json
              export GIT_DIR={mirror}.git; git init -q --bare; git remote add origin '{url}'
@@ -105,13 +131,26 @@ fn a_worktree_of_version_1_keeps_its_mirror_and_its_work_while_new_ones_use_the_
     fixture.create_version_1_worktree();
     fixture.shell("touch work/T1/uncommitted");
 
-    assert_eq!(fixture.open("T2"), fixture.path(&fixture.mirror_name()).join(".git"));
-    assert_eq!(fixture.open("T1"), fixture.path(&fixture.mirror_name()).with_extension("git"));
+    assert_eq!(
+        fixture.open("T2"),
+        fixture.path(&fixture.mirror_name()).join(".git")
+    );
+    assert_eq!(
+        fixture.open("T1"),
+        fixture.path(&fixture.mirror_name()).with_extension("git")
+    );
 
     let context = fixture.context("T1");
     assert!(cleanup::run(&context).is_err(), "unpushed work is kept");
     let workspace = Some(fixture.workspace("T1"));
-    let result = submit::run(&context, &Seal { workspace, check: None, message: "Rest".into() });
+    let result = submit::run(
+        &context,
+        &Seal {
+            workspace,
+            check: None,
+            message: "Rest".into(),
+        },
+    );
     assert_eq!(result.unwrap().verdict(), Verdict::Done);
     let published = fixture.shell("git -C shop.git ls-tree --name-only belay/T1");
     assert_eq!(published, "committed\nuncommitted");
@@ -137,7 +176,10 @@ fn a_deleted_worktree_of_version_1_gets_its_unpushed_commits_back() {
 fn a_worktree_record_of_version_1_is_read() {
     let saved = include_bytes!("../fixtures/v1/worktree-record.json");
     assert_round_trips::<WorktreeRecord>(saved);
-    assert_eq!(decode::<WorktreeRecord>(saved).unwrap().mirror_layout, MirrorLayout::Flat);
+    assert_eq!(
+        decode::<WorktreeRecord>(saved).unwrap().mirror_layout,
+        MirrorLayout::Flat
+    );
 }
 
 #[test]
@@ -153,8 +195,15 @@ fn helper_specs_of_version_1_are_read() {
 
     let workspace = Workspace::decode(checkout.as_slice()).unwrap();
     assert_eq!(workspace.author, "coder");
-    let request = Seal { workspace: Some(workspace), check: None, message: "Fix the total".into() };
-    assert_eq!(Job::decode(job.as_slice()).unwrap().work, Some(Work::Seal(request)));
+    let request = Seal {
+        workspace: Some(workspace),
+        check: None,
+        message: "Fix the total".into(),
+    };
+    assert_eq!(
+        Job::decode(job.as_slice()).unwrap().work,
+        Some(Work::Seal(request))
+    );
 }
 
 #[test]
@@ -164,7 +213,12 @@ fn a_worktree_record_of_a_newer_version_is_an_error_and_the_folder_is_left_alone
     let context = fixture.context("T1");
     std::fs::write(WorktreeRecord::path(&context), r#"{"version": 1000}"#).unwrap();
 
-    let error = Worktree::open(&context, &fixture.workspace("T1")).err().unwrap();
-    assert!(error.0.detail.contains("saved by a newer version of Belay"), "{error:?}");
+    let error = Worktree::open(&context, &fixture.workspace("T1"))
+        .err()
+        .unwrap();
+    assert!(
+        error.0.detail.contains("saved by a newer version of Belay"),
+        "{error:?}"
+    );
     assert!(context.folder().join("committed").exists());
 }

@@ -27,14 +27,24 @@ impl<'a> Worktree<'a> {
     pub fn open(context: &'a WorkspaceContext, workspace: &Workspace) -> Result<Self> {
         let repository = required(workspace.repository.as_ref())?;
         let saved_record = WorktreeRecord::load(context)?;
-        let is_incomplete = saved_record.as_ref().is_some_and(|record| !record.is_complete);
-        let record = saved_record.filter(|record| record.url == repository.url).unwrap_or_default();
+        let is_incomplete = saved_record
+            .as_ref()
+            .is_some_and(|record| !record.is_complete);
+        let record = saved_record
+            .filter(|record| record.url == repository.url)
+            .unwrap_or_default();
         let mirror = Mirror::for_repository(context, repository, record.mirror_layout)?;
         let git = Git::worktree(context, mirror.path());
         if is_incomplete {
             remove_folder(&context.folder())?;
         }
-        let mut worktree = Self { context, mirror, git, record, fetched: false };
+        let mut worktree = Self {
+            context,
+            mirror,
+            git,
+            record,
+            fetched: false,
+        };
 
         let has_files = context.has_files();
         if worktree.record.is_complete && has_files && worktree.git.git_dir.exists() {
@@ -96,9 +106,15 @@ impl<'a> Worktree<'a> {
         }
         arguments.extend(["--", &folder, &start]);
         self.mirror.git.run(&arguments)?;
-        report_status(format!("Checked out {} at {start:.10}.", branch.as_ref().unwrap_or(&self.record.base)));
+        report_status(format!(
+            "Checked out {} at {start:.10}.",
+            branch.as_ref().unwrap_or(&self.record.base)
+        ));
         self.record.saved_commit = match checkout {
-            Checkout::Branch(branch) => branch.published.clone().filter(|published| *published == start),
+            Checkout::Branch(branch) => branch
+                .published
+                .clone()
+                .filter(|published| *published == start),
             Checkout::Disposable(_) => Some(start),
         };
         self.record.is_complete = true;
@@ -116,14 +132,24 @@ impl<'a> Worktree<'a> {
             return Ok((name.clone(), tip));
         }
         let start = self.resolve_or_base(wanted.published.as_deref())?;
-        let is_own_branch = self.is_published_branch(&wanted.name, wanted)? && local_tip(&wanted.name)?.is_none();
-        Ok((if is_own_branch { wanted.name.clone() } else { self.unused_branch_name(&wanted.name)? }, start))
+        let is_own_branch =
+            self.is_published_branch(&wanted.name, wanted)? && local_tip(&wanted.name)?.is_none();
+        Ok((
+            if is_own_branch {
+                wanted.name.clone()
+            } else {
+                self.unused_branch_name(&wanted.name)?
+            },
+            start,
+        ))
     }
 
     /// Whether the remote branch with this name is the one that the task published.
     pub fn is_published_branch(&self, name: &str, wanted: &Branch) -> Result<bool> {
         let git = &self.mirror.git;
-        let Some((tip, published)) = git.remote_tip(name)?.zip(wanted.published.as_ref()) else { return Ok(false) };
+        let Some((tip, published)) = git.remote_tip(name)?.zip(wanted.published.as_ref()) else {
+            return Ok(false);
+        };
         Ok(git.contains(&tip, published)? && !git.contains(&self.base_tip()?, published)?)
     }
 
@@ -133,7 +159,11 @@ impl<'a> Worktree<'a> {
         let git = &self.mirror.git;
         let mut candidate = name.to_owned();
         let mut suffix = 1;
-        while git.remote_tip(&candidate)?.or(git.resolve_commit(&format!("refs/heads/{candidate}"))?).is_some() {
+        while git
+            .remote_tip(&candidate)?
+            .or(git.resolve_commit(&format!("refs/heads/{candidate}"))?)
+            .is_some()
+        {
             suffix += 1;
             candidate = format!("{name}-{suffix}");
         }
@@ -153,7 +183,9 @@ impl<'a> Worktree<'a> {
         match required(workspace.checkout.as_ref())? {
             Checkout::Branch(branch) => {
                 if let Some(files) = self.merge_required_commits(branch)? {
-                    report_status(format!("A merge is left in progress, with conflicts in:\n{files}"));
+                    report_status(format!(
+                        "A merge is left in progress, with conflicts in:\n{files}"
+                    ));
                 }
                 Ok(())
             }
@@ -208,14 +240,16 @@ impl<'a> Worktree<'a> {
         self.git.run(&["add", "--all"])?;
         if self.git.is_merging() || !self.git.succeeds(&["diff", "--cached", "--quiet"])? {
             let commit = ["commit", "--quiet", "--cleanup=whitespace", "--file=-"];
-            self.git.run_with_input(&commit, &message.replace('\0', ""))?;
+            self.git
+                .run_with_input(&commit, &message.replace('\0', ""))?;
         }
         Ok(())
     }
 
     /// Resets a disposable checkout to exactly this commit. Ignored files are kept.
     pub fn reset_to(&mut self, commit: &str) -> Result<()> {
-        self.git.run(&["checkout", "--quiet", "--force", "--detach", commit])?;
+        self.git
+            .run(&["checkout", "--quiet", "--force", "--detach", commit])?;
         self.git.discard_changes()?;
         self.record.saved_commit = Some(commit.to_owned());
         self.record.last_setup_command = None;
@@ -226,7 +260,9 @@ impl<'a> Worktree<'a> {
     /// has not run here.
     pub fn set_up(&mut self, workspace: &Workspace) -> Result<()> {
         self.copy_configured_files()?;
-        let Some(setup) = &workspace.setup else { return Ok(()) };
+        let Some(setup) = &workspace.setup else {
+            return Ok(());
+        };
         if self.record.last_setup_command.as_ref() == Some(&setup.command) {
             return Ok(());
         }
@@ -238,8 +274,13 @@ impl<'a> Worktree<'a> {
     }
 
     fn copy_configured_files(&self) -> Result<()> {
-        let Some(config) = self.context.config.repositories.get(&self.record.url) else { return Ok(()) };
-        let from = config.from.as_deref().unwrap_or(Path::new(&self.record.url));
+        let Some(config) = self.context.config.repositories.get(&self.record.url) else {
+            return Ok(());
+        };
+        let from = config
+            .from
+            .as_deref()
+            .unwrap_or(Path::new(&self.record.url));
         for name in &config.copy {
             let source = self.context.data_dir.path().join(from).join(name);
             let target = self.context.folder().join(name);
@@ -248,8 +289,14 @@ impl<'a> Worktree<'a> {
             }
             // Git also refuses a path that leads through a link, which could lead out of the
             // worktree.
-            let is_plain_path = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-            if !is_plain_path || !self.git.succeeds(&["check-ignore", "--quiet", "--", name])? {
+            let is_plain_path = Path::new(name)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)));
+            if !is_plain_path
+                || !self
+                    .git
+                    .succeeds(&["check-ignore", "--quiet", "--", name])?
+            {
                 report_status(format!(
                     "{name} is not copied in: the repository does not ignore it, so it would be \
                      published."
@@ -259,7 +306,12 @@ impl<'a> Worktree<'a> {
             if let Some(parent) = target.parent() {
                 std::fs::create_dir_all(parent)?;
             }
-            let copy_error = |error| refused(format!("The worker cannot copy {} in: {error}.", source.display()));
+            let copy_error = |error| {
+                refused(format!(
+                    "The worker cannot copy {} in: {error}.",
+                    source.display()
+                ))
+            };
             std::fs::copy(&source, &target).map_err(copy_error)?;
         }
         Ok(())
@@ -271,6 +323,9 @@ impl<'a> Worktree<'a> {
 fn move_aside(folder: &Path) -> Result<()> {
     let aside = folder.with_extension(format!("before-{}", Time::now().millis()));
     std::fs::rename(folder, &aside)?;
-    report_status(format!("The folder's earlier files are now in {}.", aside.display()));
+    report_status(format!(
+        "The folder's earlier files are now in {}.",
+        aside.display()
+    ));
     Ok(())
 }

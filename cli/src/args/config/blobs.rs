@@ -20,7 +20,12 @@ pub struct BlobStoreArgs {
     #[arg(long, env = "BELAY_BLOBS_KEY_ID", value_name = "ID")]
     blobs_key_id: Option<String>,
     /// Secret access key for the bucket
-    #[arg(long, env = "BELAY_BLOBS_SECRET", value_name = "SECRET", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "BELAY_BLOBS_SECRET",
+        value_name = "SECRET",
+        hide_env_values = true
+    )]
     blobs_secret: Option<String>,
 }
 

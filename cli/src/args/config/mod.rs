@@ -57,7 +57,12 @@ pub struct ServerConfigArgs {
     #[arg(long, env = "BELAY_MIN_FREE_MIB", value_name = "MIB")]
     min_free_mib: Option<u32>,
     /// Token that can read /metrics and nothing else
-    #[arg(long, env = "BELAY_METRICS_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "BELAY_METRICS_TOKEN",
+        value_name = "TOKEN",
+        hide_env_values = true
+    )]
     metrics_token: Option<String>,
     #[command(flatten)]
     oidc: Box<OidcArgs>,
@@ -76,9 +81,18 @@ impl ServerConfigArgs {
         override_setting(&mut config.behind_proxy, &self.behind_proxy);
         override_setting(&mut config.tls.certificate, &self.tls_certificate);
         override_setting(&mut config.tls.key, &self.tls_key);
-        override_setting(&mut config.allow_internal_destinations, &self.allow_internal_destinations);
-        override_setting(&mut config.retention.activity_days, &self.retention_activity_days);
-        override_setting(&mut config.retention.events_days, &self.retention_events_days);
+        override_setting(
+            &mut config.allow_internal_destinations,
+            &self.allow_internal_destinations,
+        );
+        override_setting(
+            &mut config.retention.activity_days,
+            &self.retention_activity_days,
+        );
+        override_setting(
+            &mut config.retention.events_days,
+            &self.retention_events_days,
+        );
         override_setting(&mut config.min_free_mib, &self.min_free_mib);
         override_setting(&mut config.metrics_token, &self.metrics_token);
         self.oidc.apply(&mut config);

@@ -13,13 +13,23 @@ pub struct OidcArgs {
     #[arg(long, env = "BELAY_OIDC_CLIENT_ID", value_name = "ID")]
     oidc_client_id: Option<String>,
     /// Belay's OIDC client secret; prefer the variable, because other users can see flags
-    #[arg(long, env = "BELAY_OIDC_CLIENT_SECRET", value_name = "SECRET", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "BELAY_OIDC_CLIENT_SECRET",
+        value_name = "SECRET",
+        hide_env_values = true
+    )]
     oidc_client_secret: Option<String>,
     /// Provider name shown on the sign-in button [default: the issuer's host]
     #[arg(long, env = "BELAY_OIDC_NAME", value_name = "NAME")]
     oidc_name: Option<String>,
     /// Let people with a verified email address in these domains join without an invitation
-    #[arg(long, env = "BELAY_OIDC_JOIN_DOMAINS", value_name = "DOMAINS", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "BELAY_OIDC_JOIN_DOMAINS",
+        value_name = "DOMAINS",
+        value_delimiter = ','
+    )]
     #[arg(value_parser = Oidc::parse_domain)]
     oidc_join_domains: Option<Vec<String>>,
 }

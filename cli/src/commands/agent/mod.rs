@@ -101,48 +101,105 @@ impl AgentCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Create(args) => args.run(ctx).await,
-            Self::List { worker, archived, limit } => {
-                let filter = AgentFilter { worker, archived: archived.then_some(true), ..Default::default() };
+            Self::List {
+                worker,
+                archived,
+                limit,
+            } => {
+                let filter = AgentFilter {
+                    worker,
+                    archived: archived.then_some(true),
+                    ..Default::default()
+                };
                 ctx.print_list::<ListAgents, _>(filter, limit).await
             }
-            Self::Show(agent) => ctx.call_and_print::<GetAgent>(agent.into(), render_details).await,
+            Self::Show(agent) => {
+                ctx.call_and_print::<GetAgent>(agent.into(), render_details)
+                    .await
+            }
             Self::Logs { agent, options } => print_logs(ctx, &agent, options).await,
             Self::Queue { agent, limit } => {
-                let filter = AgentWorkFilter { agent, ..Default::default() };
+                let filter = AgentWorkFilter {
+                    agent,
+                    ..Default::default()
+                };
                 ctx.print_list::<ListAgentWork, _>(filter, limit).await
             }
-            Self::Edit(args) => ctx.call_and_print::<UpdateAgent>(args.into(), render_details).await,
+            Self::Edit(args) => {
+                ctx.call_and_print::<UpdateAgent>(args.into(), render_details)
+                    .await
+            }
             Self::Env { agent, change } => edit_env(ctx, agent, change).await,
             Self::Mcp { agent, change } => edit_mcp_servers(ctx, agent, change).await,
-            Self::Start(agent) => ctx.call_and_print::<StartAgent>(agent.into(), render_status).await,
-            Self::Stop(agent) => ctx.call_and_print::<StopAgent>(agent.into(), render_status).await,
-            Self::Move { agent, worker } => {
-                let render =
-                    |agent: &Agent| format!("{} is {} on {}.", agent.name, agent.lifecycle, or_empty(&agent.worker));
-                ctx.call_and_print::<MoveAgent>(AgentMove { agent, worker }, render).await
+            Self::Start(agent) => {
+                ctx.call_and_print::<StartAgent>(agent.into(), render_status)
+                    .await
             }
-            Self::Interrupt(agent) => ctx.call_and_print::<InterruptAgent>(agent.into(), render_status).await,
-            Self::Archive(agent) => ctx.call_and_print::<ArchiveAgent>(agent.into(), render_status).await,
+            Self::Stop(agent) => {
+                ctx.call_and_print::<StopAgent>(agent.into(), render_status)
+                    .await
+            }
+            Self::Move { agent, worker } => {
+                let render = |agent: &Agent| {
+                    format!(
+                        "{} is {} on {}.",
+                        agent.name,
+                        agent.lifecycle,
+                        or_empty(&agent.worker)
+                    )
+                };
+                ctx.call_and_print::<MoveAgent>(AgentMove { agent, worker }, render)
+                    .await
+            }
+            Self::Interrupt(agent) => {
+                ctx.call_and_print::<InterruptAgent>(agent.into(), render_status)
+                    .await
+            }
+            Self::Archive(agent) => {
+                ctx.call_and_print::<ArchiveAgent>(agent.into(), render_status)
+                    .await
+            }
             Self::Delete(AgentArg { agent }) => {
                 let message = format!("Deleted {agent}.");
-                ctx.call_and_print::<DeleteAgent>(AgentName { agent }, |_| message).await
+                ctx.call_and_print::<DeleteAgent>(AgentName { agent }, |_| message)
+                    .await
             }
         }
     }
 }
 
 async fn edit_env(ctx: &Context, agent: String, change: EnvArgs) -> Result<()> {
-    let mut env = ctx.call::<GetAgent>(AgentName { agent: agent.clone() }).await?.env;
+    let mut env = ctx
+        .call::<GetAgent>(AgentName {
+            agent: agent.clone(),
+        })
+        .await?
+        .env;
     change.apply(&mut env, &agent)?;
-    let changes = AgentChanges { agent, env: Some(env), ..Default::default() };
-    ctx.call_and_print::<UpdateAgent>(changes, render_details).await
+    let changes = AgentChanges {
+        agent,
+        env: Some(env),
+        ..Default::default()
+    };
+    ctx.call_and_print::<UpdateAgent>(changes, render_details)
+        .await
 }
 
 async fn edit_mcp_servers(ctx: &Context, agent: String, change: McpServerArgs) -> Result<()> {
-    let mut servers = ctx.call::<GetAgent>(AgentName { agent: agent.clone() }).await?.mcp_servers;
+    let mut servers = ctx
+        .call::<GetAgent>(AgentName {
+            agent: agent.clone(),
+        })
+        .await?
+        .mcp_servers;
     change.apply(&mut servers, &agent)?;
-    let changes = AgentChanges { agent, mcp_servers: Some(servers), ..Default::default() };
-    ctx.call_and_print::<UpdateAgent>(changes, render_details).await
+    let changes = AgentChanges {
+        agent,
+        mcp_servers: Some(servers),
+        ..Default::default()
+    };
+    ctx.call_and_print::<UpdateAgent>(changes, render_details)
+        .await
 }
 
 async fn print_logs(ctx: &Context, agent: &str, options: LogArgs) -> Result<()> {
@@ -158,7 +215,9 @@ async fn print_logs(ctx: &Context, agent: &str, options: LogArgs) -> Result<()> 
     let mut events = client.events(None);
     let client = client.with_unlimited_retries();
     loop {
-        events.wait_for_change(|event| event["agent"] == agent).await?;
+        events
+            .wait_for_change(|event| event["agent"] == agent)
+            .await?;
         after = source.print_after(&client, after, output).await?;
     }
 }

@@ -80,14 +80,22 @@ impl CreateArgs {
             shared: settings.shared,
             ..Default::default()
         };
-        ctx.call_and_print::<CreateAgent>(input, render_status).await
+        ctx.call_and_print::<CreateAgent>(input, render_status)
+            .await
     }
 }
 
 async fn fetch_role_runtime(ctx: &Context, role: &str) -> Result<String> {
-    let role = ctx.call::<GetRole>(AgentRoleName { role: role.to_owned() }).await?;
+    let role = ctx
+        .call::<GetRole>(AgentRoleName {
+            role: role.to_owned(),
+        })
+        .await?;
     let Some(runtime) = role.runtime else {
-        bail!(UsageError::new(format!("The role {} has no runtime. Choose one with --runtime.", role.name)));
+        bail!(UsageError::new(format!(
+            "The role {} has no runtime. Choose one with --runtime.",
+            role.name
+        )));
     };
     Ok(runtime)
 }
@@ -96,7 +104,10 @@ async fn fetch_role_runtime(ctx: &Context, role: &str) -> Result<String> {
 async fn find_only_worker(ctx: &Context, runtime: &str) -> Result<String> {
     let mut names = Vec::new();
     for worker in ctx.fetch_all::<ListWorkers, _>(Paging::default()).await? {
-        let offers_runtime = worker.runtimes.iter().any(|offered| offered.name == runtime);
+        let offers_runtime = worker
+            .runtimes
+            .iter()
+            .any(|offered| offered.name == runtime);
         if offers_runtime && worker.actions.contains(&WorkerAction::PlaceAgent) {
             names.push(worker.name);
         }
@@ -107,7 +118,10 @@ async fn find_only_worker(ctx: &Context, runtime: &str) -> Result<String> {
             "No worker that you may use offers the runtime `{runtime}`. `belay worker list` shows \
              each worker's runtimes."
         ),
-        _ => bail!(UsageError::new(format!("Choose a worker with --worker: {}.", names.join(", ")))),
+        _ => bail!(UsageError::new(format!(
+            "Choose a worker with --worker: {}.",
+            names.join(", ")
+        ))),
     }
 }
 

@@ -10,9 +10,14 @@ pub fn render_status(agent: &Agent) -> String {
 }
 
 pub fn render_details(agent: &Agent) -> String {
-    let failover = agent.failover_seconds.map(|seconds| format!("after {seconds} s"));
+    let failover = agent
+        .failover_seconds
+        .map(|seconds| format!("after {seconds} s"));
     let fields = [
-        ("State", format!("{}, {}", agent.lifecycle, agent.availability)),
+        (
+            "State",
+            format!("{}, {}", agent.lifecycle, agent.availability),
+        ),
         ("Now", current_activity(agent)),
         ("Queued", agent.queued.to_string()),
         ("Worker", or_empty(&agent.worker)),
@@ -26,10 +31,17 @@ pub fn render_details(agent: &Agent) -> String {
         ("MCP servers", join(agent.mcp_servers.keys(), ", ")),
         ("Skills", agent.skills.join(", ")),
         ("Owner", agent.owner.clone()),
-        ("Shared with", render::identity::shared_with(agent.shared, &agent.shared_with)),
+        (
+            "Shared with",
+            render::identity::shared_with(agent.shared, &agent.shared_with),
+        ),
         ("Usage", render::spending::usage_summary(&agent.usage)),
     ];
-    details(&agent.name, &fields, &[("Instructions", &agent.instructions)])
+    details(
+        &agent.name,
+        &fields,
+        &[("Instructions", &agent.instructions)],
+    )
 }
 
 /// Returns why the agent failed, what it is waiting for, or what it is doing, in that order.
@@ -39,12 +51,24 @@ fn current_activity(agent: &Agent) -> String {
         render::agents::wait_reason(&agent.waiting),
         render::agents::current_step(&agent.step),
     ];
-    candidates.into_iter().find(|text| !text.is_empty()).unwrap_or_default()
+    candidates
+        .into_iter()
+        .find(|text| !text.is_empty())
+        .unwrap_or_default()
 }
 
 impl TableRow for Agent {
-    const HEADER: &[&str] = &["NAME", "STATE", "AVAILABILITY", "RUNTIME", "WORKER", "QUEUED", "NOW"];
-    const EMPTY_MESSAGE: &str = "No agents. Create one with `belay agent create NAME --runtime RUNTIME`.";
+    const HEADER: &[&str] = &[
+        "NAME",
+        "STATE",
+        "AVAILABILITY",
+        "RUNTIME",
+        "WORKER",
+        "QUEUED",
+        "NOW",
+    ];
+    const EMPTY_MESSAGE: &str =
+        "No agents. Create one with `belay agent create NAME --runtime RUNTIME`.";
 
     fn cells(&self) -> Vec<String> {
         vec![

@@ -7,7 +7,8 @@
 use std::path::{Path, PathBuf};
 
 use belay_protocol::api::{
-    CURRENT, DownloadFile, Downloaded, FileDownload, FileName, FileUpload, GetFile, Operation, UploadFile,
+    CURRENT, DownloadFile, Downloaded, FileDownload, FileName, FileUpload, GetFile, Operation,
+    UploadFile,
 };
 use belay_protocol::errors::{Code, Problem};
 use indicatif::ProgressBar;
@@ -21,7 +22,12 @@ pub const UPLOAD_TOOL: &str = UploadFile::DECLARATION.name;
 pub const DOWNLOAD_TOOL: &str = DownloadFile::DECLARATION.name;
 
 pub async fn upload(client: &Client, input: Map<String, Value>) -> Result<Value, Problem> {
-    let FileUpload { path, text, name, mut conversation } = parse_input(input)?;
+    let FileUpload {
+        path,
+        text,
+        name,
+        mut conversation,
+    } = parse_input(input)?;
     if text.is_some_and(|text| !text.is_empty()) {
         return Err(Code::InvalidInput.because("Give `path` or `text`, not both."));
     }
@@ -31,7 +37,9 @@ pub async fn upload(client: &Client, input: Map<String, Value>) -> Result<Value,
         conversation = Some(CURRENT.to_owned());
     }
     let real_path = resolve_allowed_path(&path)?;
-    let file = client.upload_file(&real_path, name, conversation, &ProgressBar::hidden()).await?;
+    let file = client
+        .upload_file(&real_path, name, conversation, &ProgressBar::hidden())
+        .await?;
     Ok(to_json_object(&file).into())
 }
 
@@ -41,22 +49,34 @@ pub async fn download(client: &Client, input: Map<String, Value>) -> Result<Valu
     let path = download_path(&file, Path::new(&path.unwrap_or_default()))?;
     let path = resolve_allowed_path(&path)?;
     let working_dir = resolve_path(Path::new("."))?;
-    if is_inside_run() && path.strip_prefix(working_dir).is_ok_and(has_hidden_component) {
-        return Err(
-            Code::InvalidInput.because("This tool cannot write a hidden file or folder. Choose another `path`.")
-        );
+    if is_inside_run()
+        && path
+            .strip_prefix(working_dir)
+            .is_ok_and(has_hidden_component)
+    {
+        return Err(Code::InvalidInput
+            .because("This tool cannot write a hidden file or folder. Choose another `path`."));
     }
-    client.download_to_path(&file, &path, IfExists::Keep, &ProgressBar::hidden()).await?;
-    let output = Downloaded { file, path: Some(path.to_string_lossy().into_owned()), text: None, next_offset: None };
+    client
+        .download_to_path(&file, &path, IfExists::Keep, &ProgressBar::hidden())
+        .await?;
+    let output = Downloaded {
+        file,
+        path: Some(path.to_string_lossy().into_owned()),
+        text: None,
+        next_offset: None,
+    };
     Ok(to_json_object(&output).into())
 }
 
 fn parse_input<I: DeserializeOwned>(input: Map<String, Value>) -> Result<I, Problem> {
-    serde_json::from_value(input.into()).map_err(|error| Code::InvalidInput.because(format!("Invalid input: {error}.")))
+    serde_json::from_value(input.into())
+        .map_err(|error| Code::InvalidInput.because(format!("Invalid input: {error}.")))
 }
 
 fn has_hidden_component(path: &Path) -> bool {
-    path.components().any(|component| component.as_os_str().as_encoded_bytes().starts_with(b"."))
+    path.components()
+        .any(|component| component.as_os_str().as_encoded_bytes().starts_with(b"."))
 }
 
 /// Resolves the path. Inside a run, it must be in the working directory or the temporary folder.

@@ -21,7 +21,11 @@ use crate::context::Context;
 const RETRY_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Backend for Client {
-    async fn call(&self, operation: &'static Declaration, input: Map<String, Value>) -> Result<Value, Problem> {
+    async fn call(
+        &self,
+        operation: &'static Declaration,
+        input: Map<String, Value>,
+    ) -> Result<Value, Problem> {
         let has_path = input.get("path").is_some_and(|path| !path.is_null());
         match operation.name {
             file_tools::UPLOAD_TOOL if has_path => file_tools::upload(self, input).await,

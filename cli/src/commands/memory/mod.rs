@@ -107,10 +107,20 @@ impl MemoryCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
             Self::Add { text, owner, pin } => {
-                let input = NewNote { text, project: owner.project, agent: owner.agent, pinned: Some(pin) };
+                let input = NewNote {
+                    text,
+                    project: owner.project,
+                    agent: owner.agent,
+                    pinned: Some(pin),
+                };
                 ctx.call_and_print::<Remember>(input, render_note).await
             }
-            Self::List { words, owner, forgotten, limit } => {
+            Self::List {
+                words,
+                owner,
+                forgotten,
+                limit,
+            } => {
                 let filter = NoteFilter {
                     q: Some(words.join(" ")),
                     agent: owner.agent,
@@ -120,16 +130,29 @@ impl MemoryCommand {
                 };
                 ctx.print_list::<Recall, _>(filter, limit).await
             }
-            Self::Show(note) => ctx.call_and_print::<GetNote>(note.into(), render_note).await,
+            Self::Show(note) => {
+                ctx.call_and_print::<GetNote>(note.into(), render_note)
+                    .await
+            }
             Self::Edit { note, text } => {
-                let changes = NoteChanges { note, text: Some(text), ..Default::default() };
+                let changes = NoteChanges {
+                    note,
+                    text: Some(text),
+                    ..Default::default()
+                };
                 ctx.call_and_print::<ReviseNote>(changes, render_note).await
             }
             Self::Pin(NoteArg { note }) => set_pinned(ctx, note, true).await,
             Self::Unpin(NoteArg { note }) => set_pinned(ctx, note, false).await,
-            Self::Forget(note) => ctx.call_and_print::<ForgetNote>(note.into(), render_note).await,
+            Self::Forget(note) => {
+                ctx.call_and_print::<ForgetNote>(note.into(), render_note)
+                    .await
+            }
             Self::History { note, limit } => {
-                let filter = NoteVersions { note, ..Default::default() };
+                let filter = NoteVersions {
+                    note,
+                    ..Default::default()
+                };
                 let page = ctx.fetch_list::<ListNoteVersions, _>(filter, limit).await?;
                 ctx.print_page(&page, "No versions.", render_versions);
                 Ok(())
@@ -138,7 +161,10 @@ impl MemoryCommand {
                 let input = NoteRollback { note, version: to };
                 ctx.call_and_print::<RollBackNote>(input, render_note).await
             }
-            Self::Share(note) => ctx.call_and_print::<ShareNote>(note.into(), render_note).await,
+            Self::Share(note) => {
+                ctx.call_and_print::<ShareNote>(note.into(), render_note)
+                    .await
+            }
             Self::Reflect(args) => args.run(ctx).await,
             Self::Reflection(args) => args.run(ctx).await,
         }
@@ -146,6 +172,10 @@ impl MemoryCommand {
 }
 
 async fn set_pinned(ctx: &Context, note: String, pinned: bool) -> Result<()> {
-    let changes = NoteChanges { note, pinned: Some(pinned), ..Default::default() };
+    let changes = NoteChanges {
+        note,
+        pinned: Some(pinned),
+        ..Default::default()
+    };
     ctx.call_and_print::<ReviseNote>(changes, render_note).await
 }

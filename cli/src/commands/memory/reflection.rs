@@ -15,7 +15,8 @@ pub struct ReflectArgs {
 
 impl ReflectArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
-        ctx.call_and_print::<Reflect>(AgentName { agent: self.agent }, render_queued).await
+        ctx.call_and_print::<Reflect>(AgentName { agent: self.agent }, render_queued)
+            .await
     }
 }
 
@@ -39,13 +40,27 @@ pub struct ReflectionArgs {
 
 impl ReflectionArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
-        let Self { agent, on, off, after_seconds, token_budget } = self;
+        let Self {
+            agent,
+            on,
+            off,
+            after_seconds,
+            token_budget,
+        } = self;
         let enabled = if on || off { Some(on) } else { None };
         if enabled.is_none() && after_seconds.is_none() && token_budget.is_none() {
-            return ctx.call_and_print::<GetReflection>(AgentName { agent }, render_settings).await;
+            return ctx
+                .call_and_print::<GetReflection>(AgentName { agent }, render_settings)
+                .await;
         }
-        let changes = ReflectionChanges { agent, enabled, after_seconds, token_budget };
-        ctx.call_and_print::<UpdateReflection>(changes, render_settings).await
+        let changes = ReflectionChanges {
+            agent,
+            enabled,
+            after_seconds,
+            token_budget,
+        };
+        ctx.call_and_print::<UpdateReflection>(changes, render_settings)
+            .await
     }
 }
 
@@ -70,5 +85,11 @@ fn render_settings(reflection: &Reflection) -> String {
 }
 
 fn render_run(run: &ReflectionRun) -> String {
-    format!("{}  {}  {}  {} tokens", local_time(run.created_at), run.project, run.state, run.tokens)
+    format!(
+        "{}  {}  {}  {} tokens",
+        local_time(run.created_at),
+        run.project,
+        run.state,
+        run.tokens
+    )
 }

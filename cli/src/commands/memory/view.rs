@@ -13,7 +13,15 @@ pub fn render_note(note: &Note) -> String {
         ("Owner", owner(note)),
         ("Flags", flags(note)),
         ("Private to", or_empty(&note.private_to)),
-        ("Version", format!("{}, by {}, {}", note.version, note.author, time_ago(note.updated_at))),
+        (
+            "Version",
+            format!(
+                "{}, by {}, {}",
+                note.version,
+                note.author,
+                time_ago(note.updated_at)
+            ),
+        ),
     ];
     details(&note.key, &fields, &[("Text", &note.text)])
 }

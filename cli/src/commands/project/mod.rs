@@ -76,14 +76,23 @@ pub struct ProjectMemberArgs {
 
 impl From<ProjectMemberArgs> for ProjectMember {
     fn from(args: ProjectMemberArgs) -> Self {
-        Self { project: args.project, member: args.member }
+        Self {
+            project: args.project,
+            member: args.member,
+        }
     }
 }
 
 impl ProjectCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Create { name, description, private, members, repository } => {
+            Self::Create {
+                name,
+                description,
+                private,
+                members,
+                repository,
+            } => {
                 let input = NewProject {
                     name,
                     description,
@@ -94,11 +103,26 @@ impl ProjectCommand {
                 let project = ctx.call::<CreateProject>(input).await?;
                 print_after_access_test(ctx, project).await
             }
-            Self::List(limit) => ctx.print_list::<ListProjects, _>(Paging::default(), limit).await,
-            Self::Show { project } => ctx.call_and_print::<GetProject>(ProjectName { project }, render_details).await,
-            Self::Edit { project, description, private, repository } => {
-                let changes =
-                    ProjectChanges { project, description, private, ..SettingChanges::from(repository).into() };
+            Self::List(limit) => {
+                ctx.print_list::<ListProjects, _>(Paging::default(), limit)
+                    .await
+            }
+            Self::Show { project } => {
+                ctx.call_and_print::<GetProject>(ProjectName { project }, render_details)
+                    .await
+            }
+            Self::Edit {
+                project,
+                description,
+                private,
+                repository,
+            } => {
+                let changes = ProjectChanges {
+                    project,
+                    description,
+                    private,
+                    ..SettingChanges::from(repository).into()
+                };
                 edit(ctx, changes).await
             }
             Self::Test { project } => {
@@ -107,16 +131,24 @@ impl ProjectCommand {
             }
             Self::Clean { project } => {
                 let message = format!("The finished worktrees of {project} are being removed.");
-                ctx.call_and_print::<CleanProject>(ProjectName { project }, |_| message).await
+                ctx.call_and_print::<CleanProject>(ProjectName { project }, |_| message)
+                    .await
             }
-            Self::Add(args) => ctx.call_and_print::<AddProjectMember>(args.into(), render_details).await,
-            Self::Remove(args) => ctx.call_and_print::<RemoveProjectMember>(args.into(), render_details).await,
+            Self::Add(args) => {
+                ctx.call_and_print::<AddProjectMember>(args.into(), render_details)
+                    .await
+            }
+            Self::Remove(args) => {
+                ctx.call_and_print::<RemoveProjectMember>(args.into(), render_details)
+                    .await
+            }
         }
     }
 }
 
 async fn edit(ctx: &Context, changes: ProjectChanges) -> Result<()> {
-    let affects_access = changes.repo.is_some() || changes.base.is_some() || changes.worker.is_some();
+    let affects_access =
+        changes.repo.is_some() || changes.base.is_some() || changes.worker.is_some();
     let project = ctx.call::<UpdateProject>(changes).await?;
     if affects_access {
         return print_after_access_test(ctx, project).await;

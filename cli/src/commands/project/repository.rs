@@ -92,11 +92,15 @@ pub async fn print_after_access_test(ctx: &Context, mut project: Project) -> Res
     let name = &project.name;
     let results = &project.settings.access;
     if results.is_empty() {
-        errln!("No worker is online to test the repository. Retry with `belay project test {name}`.");
+        errln!(
+            "No worker is online to test the repository. Retry with `belay project test {name}`."
+        );
         return Ok(());
     }
     ensure!(
-        results.iter().any(|access| access.state != AccessState::Failed),
+        results
+            .iter()
+            .any(|access| access.state != AccessState::Failed),
         "{name} was saved, but no worker can reach its repository. Fix it with \
          `belay project edit {name} --repo …`."
     );
@@ -107,9 +111,20 @@ pub async fn print_after_access_test(ctx: &Context, mut project: Project) -> Res
 async fn wait_for_access_test(ctx: &Context, project: &mut Project) -> Result<()> {
     let name = project.name.clone();
     let mut events = ctx.client()?.events(None);
-    while project.settings.access.iter().any(|access| access.state == AccessState::Testing) {
-        events.wait_for_change(|event| event["project"] == *name).await?;
-        *project = ctx.call::<GetProject>(ProjectName { project: name.clone() }).await?;
+    while project
+        .settings
+        .access
+        .iter()
+        .any(|access| access.state == AccessState::Testing)
+    {
+        events
+            .wait_for_change(|event| event["project"] == *name)
+            .await?;
+        *project = ctx
+            .call::<GetProject>(ProjectName {
+                project: name.clone(),
+            })
+            .await?;
     }
     Ok(())
 }

@@ -7,7 +7,11 @@ use crate::render::identity::visibility;
 
 pub fn render_details(project: &Project) -> String {
     let settings = &project.settings;
-    let hooks = if settings.trust_repository { "trusted" } else { "" };
+    let hooks = if settings.trust_repository {
+        "trusted"
+    } else {
+        ""
+    };
     let mut fields = vec![
         ("Seen by", visibility(project.private)),
         ("Members", project.members.join(", ")),
@@ -24,7 +28,11 @@ pub fn render_details(project: &Project) -> String {
     for access in &settings.access {
         fields.push(("Access", render_access(access)));
     }
-    details(&project.name, &fields, &[("Description", &project.description)])
+    details(
+        &project.name,
+        &fields,
+        &[("Description", &project.description)],
+    )
 }
 
 fn merge_mode(settings: &ProjectSettings) -> &'static str {
@@ -57,6 +65,11 @@ impl TableRow for Project {
     const EMPTY_MESSAGE: &str = "No projects. Create one with `belay project create NAME`.";
 
     fn cells(&self) -> Vec<String> {
-        vec![self.name.clone(), visibility(self.private), self.unfinished_tasks.to_string(), self.description.clone()]
+        vec![
+            self.name.clone(),
+            visibility(self.private),
+            self.unfinished_tasks.to_string(),
+            self.description.clone(),
+        ]
     }
 }

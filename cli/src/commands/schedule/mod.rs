@@ -61,7 +61,9 @@ pub struct ScheduleArg {
 
 impl From<ScheduleArg> for ScheduleName {
     fn from(arg: ScheduleArg) -> Self {
-        Self { schedule: arg.schedule }
+        Self {
+            schedule: arg.schedule,
+        }
     }
 }
 
@@ -72,32 +74,58 @@ impl ScheduleCommand {
                 let input = settings.into_new_schedule(name)?;
                 ensure!(
                     input.task.is_some() || input.plan.is_some() || input.message.is_some(),
-                    UsageError::new("Choose what the schedule does, with --task, --plan or --message.")
+                    UsageError::new(
+                        "Choose what the schedule does, with --task, --plan or --message."
+                    )
                 );
-                ctx.call_and_print::<CreateSchedule>(input, render_details).await
+                ctx.call_and_print::<CreateSchedule>(input, render_details)
+                    .await
             }
-            Self::Preview(timing) => ctx.call_and_print::<PreviewSchedule>(timing.into(), render_preview).await,
-            Self::List(limit) => ctx.print_list::<ListSchedules, _>(Paging::default(), limit).await,
-            Self::Show(schedule) => ctx.call_and_print::<GetSchedule>(schedule.into(), render_details).await,
+            Self::Preview(timing) => {
+                ctx.call_and_print::<PreviewSchedule>(timing.into(), render_preview)
+                    .await
+            }
+            Self::List(limit) => {
+                ctx.print_list::<ListSchedules, _>(Paging::default(), limit)
+                    .await
+            }
+            Self::Show(schedule) => {
+                ctx.call_and_print::<GetSchedule>(schedule.into(), render_details)
+                    .await
+            }
             Self::Edit { schedule, settings } => {
                 let changes = settings.into_changes(schedule)?;
-                ctx.call_and_print::<UpdateSchedule>(changes, render_details).await
+                ctx.call_and_print::<UpdateSchedule>(changes, render_details)
+                    .await
             }
             Self::Pause(ScheduleArg { schedule }) => set_paused(ctx, schedule, true).await,
             Self::Resume(ScheduleArg { schedule }) => set_paused(ctx, schedule, false).await,
-            Self::Run(schedule) => ctx.call_and_print::<RunSchedule>(schedule.into(), render_execution).await,
+            Self::Run(schedule) => {
+                ctx.call_and_print::<RunSchedule>(schedule.into(), render_execution)
+                    .await
+            }
             Self::Log { schedule, limit } => {
-                let filter = ScheduleFirings { schedule, ..Default::default() };
-                ctx.print_list::<ListScheduleFirings, _>(filter, limit).await
+                let filter = ScheduleFirings {
+                    schedule,
+                    ..Default::default()
+                };
+                ctx.print_list::<ListScheduleFirings, _>(filter, limit)
+                    .await
             }
             Self::Delete(schedule) => {
-                ctx.call_and_print::<DeleteSchedule>(schedule.into(), |_| "Deleted.".into()).await
+                ctx.call_and_print::<DeleteSchedule>(schedule.into(), |_| "Deleted.".into())
+                    .await
             }
         }
     }
 }
 
 async fn set_paused(ctx: &Context, schedule: String, paused: bool) -> Result<()> {
-    let changes = ScheduleChanges { schedule, paused: Some(paused), ..Default::default() };
-    ctx.call_and_print::<UpdateSchedule>(changes, render_details).await
+    let changes = ScheduleChanges {
+        schedule,
+        paused: Some(paused),
+        ..Default::default()
+    };
+    ctx.call_and_print::<UpdateSchedule>(changes, render_details)
+        .await
 }

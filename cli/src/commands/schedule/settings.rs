@@ -31,7 +31,12 @@ fn parse_timestamp(argument: &str) -> Result<Time, jiff::Error> {
 
 impl From<TimingArgs> for TimetableQuery {
     fn from(args: TimingArgs) -> Self {
-        Self { cron: args.cron, timezone: args.timezone, at: args.at, after: None }
+        Self {
+            cron: args.cron,
+            timezone: args.timezone,
+            at: args.at,
+            after: None,
+        }
     }
 }
 
@@ -69,7 +74,11 @@ impl ScheduleSettingsArgs {
             None => None,
         };
         let message = match (self.to, self.message) {
-            (Some(agent), Some(body)) => Some(ScheduledMessage { agent, body, conversation: self.conversation }),
+            (Some(agent), Some(body)) => Some(ScheduledMessage {
+                agent,
+                body,
+                conversation: self.conversation,
+            }),
             _ => None,
         };
         Ok(NewSchedule {

@@ -23,12 +23,20 @@ pub fn render_details(schedule: &Schedule) -> String {
 }
 
 pub fn render_preview(times: &ScheduleTimes) -> String {
-    if times.local.is_empty() { "Never.".to_owned() } else { times.local.join("\n") }
+    if times.local.is_empty() {
+        "Never.".to_owned()
+    } else {
+        times.local.join("\n")
+    }
 }
 
 /// An execution that created no tasks has sent a message.
 pub fn render_execution(execution: &Firing) -> String {
-    if execution.tasks.is_empty() { "Sent.".to_owned() } else { format!("Created {}.", execution.tasks.join(", ")) }
+    if execution.tasks.is_empty() {
+        "Sent.".to_owned()
+    } else {
+        format!("Created {}.", execution.tasks.join(", "))
+    }
 }
 
 fn render_timing(schedule: &Schedule) -> String {
@@ -56,7 +64,17 @@ impl TableRow for Schedule {
         "No schedules. Create one with `belay schedule create NAME --cron @daily --task TITLE`.";
 
     fn cells(&self) -> Vec<String> {
-        let next = if self.paused { "paused".to_owned() } else { or_empty(&self.next_at.map(local_time)) };
-        vec![self.name.clone(), render_timing(self), next, last_execution(&self.last), render_action(self)]
+        let next = if self.paused {
+            "paused".to_owned()
+        } else {
+            or_empty(&self.next_at.map(local_time))
+        };
+        vec![
+            self.name.clone(),
+            render_timing(self),
+            next,
+            last_execution(&self.last),
+            render_action(self),
+        ]
     }
 }

@@ -32,19 +32,43 @@ struct DiffLine {
 fn parse_diff_line(argument: &str) -> Result<DiffLine, &'static str> {
     const EXPECTED: &str = "expected a path and a line, such as src/cart.rs:12";
     let (path, line) = argument.rsplit_once(':').ok_or(EXPECTED)?;
-    Ok(DiffLine { path: path.to_owned(), line: line.parse().map_err(|_| EXPECTED)? })
+    Ok(DiffLine {
+        path: path.to_owned(),
+        line: line.parse().map_err(|_| EXPECTED)?,
+    })
 }
 
 impl CommentArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
-        let Self { task, body, attach, on } = self;
+        let Self {
+            task,
+            body,
+            attach,
+            on,
+        } = self;
         if let Some(DiffLine { path, line }) = on {
-            let comments = vec![NewLineComment { path, line, side: None, body }];
-            let input = NewLineComments { task, comments, body: None };
-            return ctx.call_and_print::<CommentOnDiff>(input, render::tasks::status_line).await;
+            let comments = vec![NewLineComment {
+                path,
+                line,
+                side: None,
+                body,
+            }];
+            let input = NewLineComments {
+                task,
+                comments,
+                body: None,
+            };
+            return ctx
+                .call_and_print::<CommentOnDiff>(input, render::tasks::status_line)
+                .await;
         }
         let attachments = attach.upload(ctx).await?;
-        let input = NewTaskMessage { task, body, attachments };
-        ctx.call_and_print::<PostTaskMessage>(input, render::conversations::post_confirmation).await
+        let input = NewTaskMessage {
+            task,
+            body,
+            attachments,
+        };
+        ctx.call_and_print::<PostTaskMessage>(input, render::conversations::post_confirmation)
+            .await
     }
 }

@@ -55,7 +55,8 @@ impl CreateArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         let attachments = self.attach.upload(ctx).await?;
         // With an issue or a parent, or inside a run, the server infers the project.
-        let server_infers_project = self.issue.is_some() || self.parent.is_some() || is_inside_run();
+        let server_infers_project =
+            self.issue.is_some() || self.parent.is_some() || is_inside_run();
         let mut project = self.project;
         if project.is_none() && !server_infers_project {
             project = find_checkout_project(ctx).await?;
@@ -86,7 +87,11 @@ impl CreateArgs {
 
 /// Returns the name of the project that the current git checkout belongs to.
 async fn find_checkout_project(ctx: &Context) -> Result<Option<String>> {
-    let Some(checkout) = GitCheckout::discover() else { return Ok(None) };
+    let Some(checkout) = GitCheckout::discover() else {
+        return Ok(None);
+    };
     let projects = ctx.fetch_all::<ListProjects, _>(Paging::default()).await?;
-    Ok(checkout.find_project(&projects).map(|project| project.name.clone()))
+    Ok(checkout
+        .find_project(&projects)
+        .map(|project| project.name.clone()))
 }

@@ -100,7 +100,10 @@ pub struct SummaryArgs {
 
 impl From<SummaryArgs> for TaskSummary {
     fn from(args: SummaryArgs) -> Self {
-        Self { task: args.key.task, summary: args.summary }
+        Self {
+            task: args.key.task,
+            summary: args.summary,
+        }
     }
 }
 
@@ -124,7 +127,10 @@ pub struct OptionalReasonArgs {
 
 impl From<OptionalReasonArgs> for TaskRemark {
     fn from(args: OptionalReasonArgs) -> Self {
-        Self { task: args.task, reason: args.reason }
+        Self {
+            task: args.task,
+            reason: args.reason,
+        }
     }
 }
 
@@ -133,11 +139,19 @@ impl TaskCommand {
         match self {
             Self::Create(args) => args.run(ctx).await,
             Self::List(args) => args.run(ctx).await,
-            Self::Show(TaskKeyArg { task }) => ctx.call_and_print::<GetTask>(TaskKey { task }, render_details).await,
+            Self::Show(TaskKeyArg { task }) => {
+                ctx.call_and_print::<GetTask>(TaskKey { task }, render_details)
+                    .await
+            }
             Self::Logs { key, options } => watch::print_logs(ctx, &key.task, options).await,
             Self::Wait { task } => watch::wait_until_done(ctx, &task).await,
-            Self::Edit(args) => ctx.call_and_print::<UpdateTask>(args.into(), render_details).await,
-            Self::Assign { task, assignee } => transition::<AssignTask>(ctx, Assignment { task, assignee }).await,
+            Self::Edit(args) => {
+                ctx.call_and_print::<UpdateTask>(args.into(), render_details)
+                    .await
+            }
+            Self::Assign { task, assignee } => {
+                transition::<AssignTask>(ctx, Assignment { task, assignee }).await
+            }
             Self::Unassign { task } => {
                 let assignee = String::new();
                 transition::<AssignTask>(ctx, Assignment { task, assignee }).await
@@ -145,14 +159,23 @@ impl TaskCommand {
             Self::Complete(args) => transition::<CompleteTask>(ctx, args.into()).await,
             Self::Verify(args) => transition::<VerifyTask>(ctx, args.into()).await,
             Self::Diff(key) => print_diff(ctx, key.task).await,
-            Self::Merge { task, wait: false } => transition::<MergeTask>(ctx, TaskKey { task }).await,
+            Self::Merge { task, wait: false } => {
+                transition::<MergeTask>(ctx, TaskKey { task }).await
+            }
             Self::Merge { task, wait: true } => watch::merge_and_wait(ctx, task).await,
             Self::Reject(args) => {
-                let input = Rejection { task: args.key.task, reason: args.reason, comments: Vec::new() };
+                let input = Rejection {
+                    task: args.key.task,
+                    reason: args.reason,
+                    comments: Vec::new(),
+                };
                 transition::<RejectTask>(ctx, input).await
             }
             Self::Block(args) => {
-                let input = TaskReason { task: args.key.task, reason: args.reason };
+                let input = TaskReason {
+                    task: args.key.task,
+                    reason: args.reason,
+                };
                 transition::<BlockTask>(ctx, input).await
             }
             Self::Unblock(args) => transition::<UnblockTask>(ctx, args.into()).await,
@@ -170,7 +193,10 @@ async fn transition<O: Operation<Output = Task>>(ctx: &Context, input: O::Input)
 
 async fn print_diff(ctx: &Context, task: String) -> Result<()> {
     let input = to_json_object(&TaskKey { task });
-    let response = ctx.client()?.call_streaming(&GetTaskDiff::DECLARATION, input).await?;
+    let response = ctx
+        .client()?
+        .call_streaming(&GetTaskDiff::DECLARATION, input)
+        .await?;
     if !ctx.json {
         return print_response_body(response).await;
     }

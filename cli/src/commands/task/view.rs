@@ -28,9 +28,15 @@ pub fn render_details(task: &Task) -> String {
         ("Priority", card.priority.to_string()),
         ("Labels", card.labels.join(", ")),
         ("Issue", or_empty(&card.issue)),
-        ("Attempts", format!("{} of {}", card.attempts, card.max_attempts)),
+        (
+            "Attempts",
+            format!("{} of {}", card.attempts, card.max_attempts),
+        ),
         ("Usage", render::spending::usage_summary(&task.usage)),
-        ("Created", format!("{} by {}", time_ago(card.created_at), card.creator)),
+        (
+            "Created",
+            format!("{} by {}", time_ago(card.created_at), card.creator),
+        ),
         ("Completed by", or_empty(&task.completed_by)),
         ("Verified by", or_empty(&task.verified_by)),
     ];
@@ -43,7 +49,10 @@ pub fn render_details(task: &Task) -> String {
 }
 
 fn render_diff_size(size: &DiffSize) -> String {
-    format!("{} changed, +{} -{}", size.files, size.additions, size.deletions)
+    format!(
+        "{} changed, +{} -{}",
+        size.files, size.additions, size.deletions
+    )
 }
 
 impl TableRow for TaskCard {

@@ -45,11 +45,17 @@ pub async fn wait_until_done(ctx: &Context, key: &str) -> Result<()> {
 
 /// Requests a task's merge and streams it. Fails unless the task ends merged.
 pub async fn merge_and_wait(ctx: &Context, task: String) -> Result<()> {
-    let after = LogSource::Task(&task).cursor_before_last(ctx.client()?, 0).await?;
+    let after = LogSource::Task(&task)
+        .cursor_before_last(ctx.client()?, 0)
+        .await?;
     let key = ctx.call::<MergeTask>(TaskKey { task }).await?.card.key;
     let task = follow(ctx, &key, after, LogOutput::for_wait(ctx)).await?;
     ctx.print(&task, status_line);
-    ensure!(task.card.landing == Some(Landing::Merged), "{key} is not merged. {}", or_empty(&task.reason));
+    ensure!(
+        task.card.landing == Some(Landing::Merged),
+        "{key} is not merged. {}",
+        or_empty(&task.reason)
+    );
     Ok(())
 }
 
@@ -64,18 +70,35 @@ fn render_outcome(task: &Task) -> String {
 /// Prints a task's activity until nothing more can happen without a person, and returns the task.
 /// Wait reasons and thread messages go to stderr. No entry is lost or repeated if the server
 /// restarts.
-async fn follow(ctx: &Context, key: &str, mut last_entry: Option<i64>, output: LogOutput) -> Result<Task> {
+async fn follow(
+    ctx: &Context,
+    key: &str,
+    mut last_entry: Option<i64>,
+    output: LogOutput,
+) -> Result<Task> {
     // Events use the canonical key, which may differ from what the user typed.
-    let key = ctx.call::<GetTask>(TaskKey { task: key.to_owned() }).await?.card.key;
+    let key = ctx
+        .call::<GetTask>(TaskKey {
+            task: key.to_owned(),
+        })
+        .await?
+        .card
+        .key;
     let client = &ctx.client()?.with_unlimited_retries();
     let mut events = client.events(None);
     let mut last_message = None;
     let mut last_wait_reason = String::new();
     loop {
-        events.wait_for_change(|event| event["task"].is_null() || event["task"] == *key).await?;
+        events
+            .wait_for_change(|event| event["task"].is_null() || event["task"] == *key)
+            .await?;
         // Read the task first: if it has ended, all of its activity is already stored.
-        let task = client.call::<GetTask>(TaskKey { task: key.clone() }).await?;
-        last_entry = LogSource::Task(&key).print_after(client, last_entry, output).await?;
+        let task = client
+            .call::<GetTask>(TaskKey { task: key.clone() })
+            .await?;
+        last_entry = LogSource::Task(&key)
+            .print_after(client, last_entry, output)
+            .await?;
         last_message = print_thread_messages(client, &key, last_message).await?;
         if has_ended(client, &task.card).await? {
             return Ok(task);
@@ -89,7 +112,10 @@ async fn follow(ctx: &Context, key: &str, mut last_entry: Option<i64>, output: L
 }
 
 async fn has_ended(client: &Client, task: &TaskCard) -> Result<bool> {
-    let is_merging = matches!(task.landing, Some(Landing::Queued | Landing::Merging | Landing::PullRequest));
+    let is_merging = matches!(
+        task.landing,
+        Some(Landing::Queued | Landing::Merging | Landing::PullRequest)
+    );
     if task.step.is_some() || is_merging {
         return Ok(false);
     }
@@ -99,11 +125,19 @@ async fn has_ended(client: &Client, task: &TaskCard) -> Result<bool> {
     {
         return Ok(!is_unarchived_agent(client, reviewer).await?);
     }
-    Ok(matches!(task.state, TaskState::Completed | TaskState::Verified | TaskState::Blocked | TaskState::Canceled))
+    Ok(matches!(
+        task.state,
+        TaskState::Completed | TaskState::Verified | TaskState::Blocked | TaskState::Canceled
+    ))
 }
 
 async fn is_unarchived_agent(client: &Client, name: &str) -> Result<bool> {
-    match client.call::<GetAgent>(AgentName { agent: name.to_owned() }).await {
+    match client
+        .call::<GetAgent>(AgentName {
+            agent: name.to_owned(),
+        })
+        .await
+    {
         Ok(agent) => Ok(agent.lifecycle != Lifecycle::Archived),
         Err(problem) if problem.code == Code::NotFound => Ok(false),
         Err(problem) => Err(problem.into()),
@@ -112,13 +146,24 @@ async fn is_unarchived_agent(client: &Client, name: &str) -> Result<bool> {
 
 /// Prints the thread's messages after the sequence number `after`, except notices. Returns the
 /// sequence number to continue from.
-async fn print_thread_messages(client: &Client, key: &str, mut after: Option<i64>) -> Result<Option<i64>> {
+async fn print_thread_messages(
+    client: &Client,
+    key: &str,
+    mut after: Option<i64>,
+) -> Result<Option<i64>> {
     loop {
-        let filter = MessageFilter { conversation: key.to_owned(), after, ..Default::default() };
+        let filter = MessageFilter {
+            conversation: key.to_owned(),
+            after,
+            ..Default::default()
+        };
         let page = client.call::<ListMessages>(filter).await?;
         for message in &page.items {
             if message.kind != MessageKind::Notice {
-                errln!("In the thread, from {}", render::conversations::message(message));
+                errln!(
+                    "In the thread, from {}",
+                    render::conversations::message(message)
+                );
             }
             after = Some(message.seq);
         }

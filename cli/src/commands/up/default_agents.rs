@@ -26,8 +26,14 @@ pub async fn run(ctx: &Context, worker_name: &str) -> Result<()> {
     };
     let mut events = ctx.client()?.events(None);
     loop {
-        events.wait_for_change(|event| event["worker"] == worker_name).await?;
-        let worker = ctx.call::<GetWorker>(WorkerName { worker: worker_name.to_owned() }).await?;
+        events
+            .wait_for_change(|event| event["worker"] == worker_name)
+            .await?;
+        let worker = ctx
+            .call::<GetWorker>(WorkerName {
+                worker: worker_name.to_owned(),
+            })
+            .await?;
         if worker.status == WorkerStatus::Online {
             creator.create_missing_agents(&worker).await?;
         }
@@ -43,7 +49,11 @@ struct AgentCreator<'a> {
 
 impl AgentCreator<'_> {
     async fn create_missing_agents(&mut self, worker: &Worker) -> Result<()> {
-        let agent_clis: Vec<_> = worker.runtimes.iter().filter(|runtime| runtime.kind != "command").collect();
+        let agent_clis: Vec<_> = worker
+            .runtimes
+            .iter()
+            .filter(|runtime| runtime.kind != "command")
+            .collect();
         if agent_clis.is_empty() {
             self.print_once(
                 "No agent CLI is on the PATH. Install Claude Code, Codex or an ACP agent, and \
@@ -85,7 +95,10 @@ impl AgentCreator<'_> {
             }
         }
         self.handled_runtimes.insert(name.to_owned());
-        write_private(&self.state_file, &serde_json::to_vec(&self.handled_runtimes)?)
+        write_private(
+            &self.state_file,
+            &serde_json::to_vec(&self.handled_runtimes)?,
+        )
     }
 
     fn print_once(&mut self, message: &str) {

@@ -37,7 +37,12 @@ impl UpArgs {
         let belay = AllInOne::start(self.server_config.load(data_dir)?).await?;
         let ctx = ctx.for_server(data_dir.clone(), belay.client.clone());
         let worker = belay.worker_name.clone();
-        let until_shutdown = async { shutdown.run_until_cancelled(self.serve(&ctx, &worker)).await.unwrap_or(Ok(())) };
+        let until_shutdown = async {
+            shutdown
+                .run_until_cancelled(self.serve(&ctx, &worker))
+                .await
+                .unwrap_or(Ok(()))
+        };
         belay.run_until(until_shutdown).await?;
 
         let flag = data_dir.flag_suffix();

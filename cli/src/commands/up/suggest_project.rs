@@ -7,11 +7,16 @@ use crate::context::Context;
 use crate::local::{GitCheckout, can_prompt};
 
 pub async fn run(ctx: &Context, worker: &str) -> Result<()> {
-    let Some(checkout) = GitCheckout::discover() else { return Ok(()) };
+    let Some(checkout) = GitCheckout::discover() else {
+        return Ok(());
+    };
     let repo = checkout.root.display().to_string();
     let projects = ctx.fetch_all::<ListProjects, _>(Paging::default()).await?;
     if let Some(project) = checkout.find_project(&projects) {
-        errln!("Tasks created in {repo} go to the project {}.", project.name);
+        errln!(
+            "Tasks created in {repo} go to the project {}.",
+            project.name
+        );
         return Ok(());
     }
 
@@ -34,8 +39,12 @@ pub async fn run(ctx: &Context, worker: &str) -> Result<()> {
         return Ok(());
     }
 
-    let project =
-        NewProject { name: name.clone(), repo: Some(repo), worker: Some(worker.to_owned()), ..Default::default() };
+    let project = NewProject {
+        name: name.clone(),
+        repo: Some(repo),
+        worker: Some(worker.to_owned()),
+        ..Default::default()
+    };
     ctx.call::<CreateProject>(project).await?;
     errln!("Created the project. Add a check with: belay project edit {name} --check \"…\"{flag}");
     Ok(())

@@ -22,7 +22,8 @@ pub struct JoinArgs {
 impl JoinArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         let folder = ctx.data_dir.path()?;
-        let enrollment = belay_worker::join(&folder, &self.url, self.token.trim(), self.name.as_deref()).await?;
+        let enrollment =
+            belay_worker::join(&folder, &self.url, self.token.trim(), self.name.as_deref()).await?;
         let name = enrollment.name;
         let flag = ctx.data_dir.flag_suffix();
         let message = format!(
@@ -37,7 +38,10 @@ impl JoinArgs {
 pub async fn run_worker(ctx: &Context) -> Result<()> {
     init_logging("info");
     belay_worker::run(&ctx.data_dir.path()?, shutdown_signal()?).await?;
-    errln!("The worker has stopped. Its agents keep running until `belay down{}`.", ctx.data_dir.flag_suffix());
+    errln!(
+        "The worker has stopped. Its agents keep running until `belay down{}`.",
+        ctx.data_dir.flag_suffix()
+    );
     Ok(())
 }
 
@@ -55,10 +59,14 @@ impl SetUrlArgs {
         let folder = ctx.data_dir.path()?;
         let url = self.url;
         if !self.force {
-            belay_worker::check_url(&folder, &url).await.context("Nothing was changed (see --force)")?;
+            belay_worker::check_url(&folder, &url)
+                .await
+                .context("Nothing was changed (see --force)")?;
         }
         belay_worker::set_url(&folder, &url)?;
-        ctx.print(&json!({ "url": url }), |_| format!("The worker now connects to {url}."));
+        ctx.print(&json!({ "url": url }), |_| {
+            format!("The worker now connects to {url}.")
+        });
         Ok(())
     }
 }

@@ -83,26 +83,47 @@ impl WorkerCommand {
             Self::Run => local::run_worker(ctx).await,
             Self::SetUrl(args) => args.run(ctx).await,
             Self::Upgrade => upgrade::run(ctx).await,
-            Self::List(limit) => ctx.print_list::<ListWorkers, _>(Paging::default(), limit).await,
-            Self::Show(worker) => ctx.call_and_print::<GetWorker>(worker.into(), render_details).await,
-            Self::Edit { worker, shared, shared_with } => {
-                let changes = WorkerChanges { worker, shared, shared_with: replacement_list(shared_with) };
-                ctx.call_and_print::<UpdateWorker>(changes, render_details).await
+            Self::List(limit) => {
+                ctx.print_list::<ListWorkers, _>(Paging::default(), limit)
+                    .await
+            }
+            Self::Show(worker) => {
+                ctx.call_and_print::<GetWorker>(worker.into(), render_details)
+                    .await
+            }
+            Self::Edit {
+                worker,
+                shared,
+                shared_with,
+            } => {
+                let changes = WorkerChanges {
+                    worker,
+                    shared,
+                    shared_with: replacement_list(shared_with),
+                };
+                ctx.call_and_print::<UpdateWorker>(changes, render_details)
+                    .await
             }
             Self::Drain(args) => args.run(ctx).await,
             Self::Undrain(worker) => {
                 let render = |worker: &Worker| format!("{} accepts work again.", worker.name);
-                ctx.call_and_print::<UndrainWorker>(worker.into(), render).await
+                ctx.call_and_print::<UndrainWorker>(worker.into(), render)
+                    .await
             }
             Self::Rotate(worker) => {
                 let render = |worker: &Worker| {
-                    format!("{} gets a new token when it reconnects, and the old one stops working.", worker.name)
+                    format!(
+                        "{} gets a new token when it reconnects, and the old one stops working.",
+                        worker.name
+                    )
                 };
-                ctx.call_and_print::<RotateWorker>(worker.into(), render).await
+                ctx.call_and_print::<RotateWorker>(worker.into(), render)
+                    .await
             }
             Self::Revoke(worker) => {
                 let render = |worker: &Worker| format!("{} is {}.", worker.name, worker.status);
-                ctx.call_and_print::<RevokeWorker>(worker.into(), render).await
+                ctx.call_and_print::<RevokeWorker>(worker.into(), render)
+                    .await
             }
         }
     }
@@ -116,7 +137,10 @@ async fn create_join_token(ctx: &Context, ttl: Option<jiff::SignedDuration>) -> 
     let join_token = ctx.call::<CreateJoinToken>(input).await?;
     ctx.print(&join_token, |join_token| join_token.token.clone());
     if !ctx.json {
-        errln!("The token works once, until {}.", local_time(join_token.expires_at));
+        errln!(
+            "The token works once, until {}.",
+            local_time(join_token.expires_at)
+        );
         for method in &join_token.ways {
             errln!("\n{}\n  {}", method.text, method.command);
         }
@@ -126,7 +150,9 @@ async fn create_join_token(ctx: &Context, ttl: Option<jiff::SignedDuration>) -> 
 
 impl DrainArgs {
     async fn run(self, ctx: &Context) -> Result<()> {
-        let name = WorkerName { worker: self.worker };
+        let name = WorkerName {
+            worker: self.worker,
+        };
         let mut worker = ctx.call::<DrainWorker>(name.clone()).await?;
         let mut events = ctx.client()?.events(None);
         let mut reported_runs = 0;
@@ -139,7 +165,11 @@ impl DrainArgs {
             // events. The stream also sends an event of its own periodically.
             events.next().await?;
             worker = ctx.call::<GetWorker>(name.clone()).await?;
-            ensure!(worker.draining, "{} was undrained, and accepts work again.", worker.name);
+            ensure!(
+                worker.draining,
+                "{} was undrained, and accepts work again.",
+                worker.name
+            );
         }
         ctx.print(&worker, render_drain_progress);
         Ok(())

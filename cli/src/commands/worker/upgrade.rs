@@ -32,7 +32,10 @@ pub async fn run(ctx: &Context) -> Result<()> {
     )?;
     new_program.persist(&program)?;
     ctx.print(&json!({ "program": program, "version": version }), |_| {
-        format!("{} is now release {version}. Restart the worker; its agents keep running.", program.display())
+        format!(
+            "{} is now release {version}. Restart the worker; its agents keep running.",
+            program.display()
+        )
     });
     Ok(())
 }
@@ -41,15 +44,24 @@ pub async fn run(ctx: &Context) -> Result<()> {
 async fn download_next_to(client: &Client, program: &Path) -> Result<TempPath> {
     let folder = program.parent().unwrap_or(Path::new("/"));
     let mut temp_file = NamedTempFile::new_in(folder).with_context(|| {
-        format!("Cannot replace {}. If a package installed it, upgrade the package", program.display())
+        format!(
+            "Cannot replace {}. If a package installed it, upgrade the package",
+            program.display()
+        )
     })?;
     let mut response = client.download_server_binary().await?;
     let progress = progress_bar("belay", response.content_length().unwrap_or_default());
-    while let Some(chunk) = response.chunk().await.context("The download was interrupted, and nothing was changed")? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .context("The download was interrupted, and nothing was changed")?
+    {
         temp_file.write_all(&chunk)?;
         progress.inc(chunk.len() as u64);
     }
-    temp_file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+    temp_file
+        .as_file()
+        .set_permissions(Permissions::from_mode(0o755))?;
     temp_file.as_file().sync_all()?;
     // Close the file: it cannot be executed while it is open for writing.
     Ok(temp_file.into_temp_path())
@@ -57,7 +69,10 @@ async fn download_next_to(client: &Client, program: &Path) -> Result<TempPath> {
 
 /// Runs `program --version`. Returns `None` if the program does not run on this machine.
 fn read_version(program: &Path) -> Option<String> {
-    let output = std::process::Command::new(program).arg("--version").output().ok()?;
+    let output = std::process::Command::new(program)
+        .arg("--version")
+        .output()
+        .ok()?;
     if !output.status.success() {
         return None;
     }

@@ -7,11 +7,21 @@ use crate::render;
 
 pub fn render_details(worker: &Worker) -> String {
     let since = local_time(worker.status_since);
-    let capabilities: Vec<_> = worker.capabilities.iter().map(|capability| capability.as_str()).collect();
+    let capabilities: Vec<_> = worker
+        .capabilities
+        .iter()
+        .map(|capability| capability.as_str())
+        .collect();
     let fields = [
-        ("Status", format!("{} since {since}{}", worker.status, status_suffix(worker))),
+        (
+            "Status",
+            format!("{} since {since}{}", worker.status, status_suffix(worker)),
+        ),
         ("Runtimes", render_runtimes(worker)),
-        ("Slots", format!("{} of {} in use", worker.slots_used, worker.slots)),
+        (
+            "Slots",
+            format!("{} of {} in use", worker.slots_used, worker.slots),
+        ),
         ("Labels", worker.labels.join(", ")),
         ("Permission", format!("at most {}", worker.max_permission)),
         ("Capabilities", capabilities.join(", ")),
@@ -20,7 +30,10 @@ pub fn render_details(worker: &Worker) -> String {
         ("Version", worker.version.clone()),
         ("Skew", or_empty(&worker.skew)),
         ("Owner", worker.owner.clone()),
-        ("Shared with", render::identity::shared_with(worker.shared, &worker.shared_with)),
+        (
+            "Shared with",
+            render::identity::shared_with(worker.shared, &worker.shared_with),
+        ),
     ];
     details(&worker.name, &fields, &[])
 }
@@ -46,15 +59,20 @@ fn status_suffix(worker: &Worker) -> String {
 }
 
 fn render_runtimes(worker: &Worker) -> String {
-    let runtimes = worker.runtimes.iter().map(|runtime| match &runtime.problem {
-        Some(problem) => format!("{} (not ready: {problem})", runtime.name),
-        None => runtime.name.clone(),
-    });
+    let runtimes = worker
+        .runtimes
+        .iter()
+        .map(|runtime| match &runtime.problem {
+            Some(problem) => format!("{} (not ready: {problem})", runtime.name),
+            None => runtime.name.clone(),
+        });
     join(runtimes, ", ")
 }
 
 impl TableRow for Worker {
-    const HEADER: &[&str] = &["NAME", "STATUS", "SINCE", "SLOTS", "OWNER", "VERSION", "RUNTIMES"];
+    const HEADER: &[&str] = &[
+        "NAME", "STATUS", "SINCE", "SLOTS", "OWNER", "VERSION", "RUNTIMES",
+    ];
     const EMPTY_MESSAGE: &str = "No workers. Run `belay worker token` to add a machine.";
 
     fn cells(&self) -> Vec<String> {

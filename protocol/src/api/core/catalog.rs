@@ -45,5 +45,7 @@ const OPERATIONS_BY_TAG: &[(&str, &[Declaration])] = &[
 
 /// Returns every operation with its OpenAPI tag.
 pub fn operations() -> impl Iterator<Item = (&'static str, &'static Declaration)> {
-    OPERATIONS_BY_TAG.iter().flat_map(|(tag, operations)| operations.iter().map(move |operation| (*tag, operation)))
+    OPERATIONS_BY_TAG
+        .iter()
+        .flat_map(|(tag, operations)| operations.iter().map(move |operation| (*tag, operation)))
 }

@@ -75,7 +75,9 @@ impl Declaration {
 
     /// The input fields that are path parameters.
     pub fn path_fields(&self) -> impl Iterator<Item = &'static str> {
-        self.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'))
+        self.path
+            .split('/')
+            .filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'))
     }
 
     /// Whether the other input fields are in a JSON body. If not, they are in the query string.

@@ -17,9 +17,16 @@ pub struct Field {
 impl Declaration {
     /// The input's JSON Schema, with all references inlined.
     pub fn input_schema(&self) -> Map<String, Value> {
-        let mut generator = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into();
-        let mut schema = (self.input)(&mut generator).as_object().cloned().unwrap_or_default();
-        schema.entry("properties").or_insert_with(|| Map::new().into());
+        let mut generator = SchemaSettings::draft2020_12()
+            .with(|settings| settings.inline_subschemas = true)
+            .into();
+        let mut schema = (self.input)(&mut generator)
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        schema
+            .entry("properties")
+            .or_insert_with(|| Map::new().into());
         schema
     }
 
@@ -37,7 +44,11 @@ impl Declaration {
 
     pub fn fields(&self) -> Vec<Field> {
         let schema = self.non_nullable_input_schema();
-        let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+        let required = schema
+            .get("required")
+            .and_then(Value::as_array)
+            .cloned()
+            .unwrap_or_default();
         let Some(properties) = schema["properties"].as_object() else {
             return Vec::new();
         };
@@ -67,7 +78,10 @@ fn remove_null_type(field: &mut Map<String, Value>) {
         values.retain(|value| !value.is_null());
     }
     if let Some(Value::Array(types)) = field.get("type")
-        && let [only_type] = types.iter().filter(|name| *name != "null").collect::<Vec<_>>()[..]
+        && let [only_type] = types
+            .iter()
+            .filter(|name| *name != "null")
+            .collect::<Vec<_>>()[..]
     {
         field.insert("type".into(), only_type.clone());
     }

@@ -7,7 +7,9 @@ pub use plans::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Landing, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting, current};
+use crate::api::{
+    Landing, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting, current,
+};
 use crate::ids::{ConversationId, FileId, TaskId};
 use crate::time::Time;
 

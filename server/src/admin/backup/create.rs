@@ -11,9 +11,12 @@ use belay_protocol::time::Time;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::files::{BUFFER_BYTES, create_private_file, create_private_folder, run_blocking, sync_folder};
+use super::files::{
+    BUFFER_BYTES, create_private_file, create_private_folder, run_blocking, sync_folder,
+};
 use super::format::{
-    CHECKSUMS_FILE, DATABASE_FILE, FORMAT_VERSION, HEADER_FILE, Header, KEY_FILES, Summary, blob_path, secret_key_hash,
+    CHECKSUMS_FILE, DATABASE_FILE, FORMAT_VERSION, HEADER_FILE, Header, KEY_FILES, Summary,
+    blob_path, secret_key_hash,
 };
 use super::progress::{HashingReader, Stage, Watcher};
 use crate::admin::data_folder;
@@ -31,51 +34,98 @@ struct BackupJob {
 }
 
 /// Backs up the server of `config.data_dir` into `file`, which it replaces.
-pub async fn take(config: &Config, file: &Path, with_keys: bool, watcher: Watcher) -> anyhow::Result<Summary> {
-    BackupJob { config: config.clone(), file: std::path::absolute(file)?, with_keys, with_blobs: true, watcher }
-        .run()
-        .await
+pub async fn take(
+    config: &Config,
+    file: &Path,
+    with_keys: bool,
+    watcher: Watcher,
+) -> anyhow::Result<Summary> {
+    BackupJob {
+        config: config.clone(),
+        file: std::path::absolute(file)?,
+        with_keys,
+        with_blobs: true,
+        watcher,
+    }
+    .run()
+    .await
 }
 
 /// Backs up a database that is about to be migrated. The backup omits blobs and keys, because a
 /// migration does not change them.
 pub async fn before_migration(config: &Config) -> anyhow::Result<()> {
-    let schema = DatabaseFile::open_read_only(&data_folder::database(&config.data_dir))?.schema_version()?;
+    let schema =
+        DatabaseFile::open_read_only(&data_folder::database(&config.data_dir))?.schema_version()?;
     if schema == 0 || schema >= store::SCHEMA {
         return Ok(());
     }
-    let file = config.data_dir.join(&config.backups.folder).join(format!("before-upgrade-from-schema-{schema}.tar"));
+    let file = config
+        .data_dir
+        .join(&config.backups.folder)
+        .join(format!("before-upgrade-from-schema-{schema}.tar"));
     let watcher = Watcher::silent(CancellationToken::new());
-    let job = BackupJob { config: config.clone(), file, with_keys: false, with_blobs: false, watcher };
-    let saved = job.run().await.context("the database was not migrated, because it could not be backed up first")?;
-    tracing::warn!("migrating the database; it is saved as it was in {}", saved.file.display());
+    let job = BackupJob {
+        config: config.clone(),
+        file,
+        with_keys: false,
+        with_blobs: false,
+        watcher,
+    };
+    let saved = job
+        .run()
+        .await
+        .context("the database was not migrated, because it could not be backed up first")?;
+    tracing::warn!(
+        "migrating the database; it is saved as it was in {}",
+        saved.file.display()
+    );
     Ok(())
 }
 
 impl BackupJob {
     async fn run(self) -> anyhow::Result<Summary> {
         let file = self.file.clone();
-        run_blocking(move || self.write()).await.with_context(|| format!("cannot back up to {}", file.display()))
+        run_blocking(move || self.write())
+            .await
+            .with_context(|| format!("cannot back up to {}", file.display()))
     }
 
     fn write(&self) -> anyhow::Result<Summary> {
         let data_dir = &self.config.data_dir;
         let database = data_folder::database(data_dir);
-        ensure!(database.exists(), "{} holds no server's database", data_dir.display());
-        let (folder, name) = self.file.parent().zip(self.file.file_name()).context("that is not a file's path")?;
+        ensure!(
+            database.exists(),
+            "{} holds no server's database",
+            data_dir.display()
+        );
+        let (folder, name) = self
+            .file
+            .parent()
+            .zip(self.file.file_name())
+            .context("that is not a file's path")?;
 
         let source = DatabaseFile::open_snapshot(&database)?;
         let schema = source.schema_version()?;
         let taken_at = Time::now();
-        ensure!(schema > 0, "the server of {} has never finished starting", data_dir.display());
+        ensure!(
+            schema > 0,
+            "the server of {} has never finished starting",
+            data_dir.display()
+        );
         let database_bytes = source.size_bytes()?;
-        let blobs = if self.with_blobs { source.blobs()? } else { Vec::new() };
+        let blobs = if self.with_blobs {
+            source.blobs()?
+        } else {
+            Vec::new()
+        };
         let total_bytes = database_bytes + blobs.iter().map(|blob| blob.size).sum::<u64>();
 
         create_private_folder(folder)?;
         // The copy of the database and the archive exist at the same time.
         self.require_free_space(folder, database_bytes + total_bytes)?;
-        let temp_dir = tempfile::Builder::new().prefix(&format!(".{}.", name.display())).tempdir_in(folder)?;
+        let temp_dir = tempfile::Builder::new()
+            .prefix(&format!(".{}.", name.display()))
+            .tempdir_in(folder)?;
         let database_copy = temp_dir.path().join(DATABASE_FILE);
         let mut stage = self.watcher.stage("Copying the database", database_bytes);
         create_private_file(&database_copy)?;
@@ -91,7 +141,10 @@ impl BackupJob {
         };
         let temp_file = temp_dir.path().join("backup");
         let mut archive = Archive {
-            tar: tar::Builder::new(BufWriter::with_capacity(BUFFER_BYTES, create_private_file(&temp_file)?)),
+            tar: tar::Builder::new(BufWriter::with_capacity(
+                BUFFER_BYTES,
+                create_private_file(&temp_file)?,
+            )),
             checksums: String::new(),
             stage: self.watcher.stage("Writing the backup", total_bytes),
             taken_at,
@@ -106,7 +159,13 @@ impl BackupJob {
 
         std::fs::rename(&temp_file, &self.file)?;
         sync_folder(folder)?;
-        Ok(Summary { file: self.file.clone(), bytes, header, blobs: counts.included, missing_blobs: counts.missing })
+        Ok(Summary {
+            file: self.file.clone(),
+            bytes,
+            header,
+            blobs: counts.included,
+            missing_blobs: counts.missing,
+        })
     }
 
     fn require_free_space(&self, folder: &Path, needed: u64) -> anyhow::Result<()> {
@@ -132,8 +191,17 @@ impl BackupJob {
         Ok(())
     }
 
-    fn add_blobs(&self, archive: &mut Archive, blobs: &[BlobEntry], temp_dir: &Path) -> anyhow::Result<BlobCounts> {
-        let bucket = if self.with_blobs { Bucket::open(&self.config.blobs)? } else { None };
+    fn add_blobs(
+        &self,
+        archive: &mut Archive,
+        blobs: &[BlobEntry],
+        temp_dir: &Path,
+    ) -> anyhow::Result<BlobCounts> {
+        let bucket = if self.with_blobs {
+            Bucket::open(&self.config.blobs)?
+        } else {
+            None
+        };
         let mut counts = BlobCounts::default();
         for blob in blobs {
             if let Some(file) = self.open_blob(&blob.sha256, bucket.as_ref(), temp_dir)? {
@@ -148,19 +216,32 @@ impl BackupJob {
 
     /// Opens a blob from the data folder, or else from the bucket. A corrupt blob counts as
     /// missing, so that it does not make the whole backup fail its check.
-    fn open_blob(&self, sha256: &str, bucket: Option<&Bucket>, temp_dir: &Path) -> anyhow::Result<Option<File>> {
+    fn open_blob(
+        &self,
+        sha256: &str,
+        bucket: Option<&Bucket>,
+        temp_dir: &Path,
+    ) -> anyhow::Result<Option<File>> {
         match File::open(self.config.data_dir.join(blob_path(sha256))) {
             Ok(mut file) if sha256_of(&file)? == sha256 => {
                 file.rewind()?;
                 return Ok(Some(file));
             }
-            Err(error) if error.kind() != ErrorKind::NotFound => bail!("cannot read the blob {sha256}: {error}"),
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                bail!("cannot read the blob {sha256}: {error}")
+            }
             _ => {}
         }
-        let Some(bucket) = bucket else { return Ok(None) };
+        let Some(bucket) = bucket else {
+            return Ok(None);
+        };
         let download = temp_dir.join("blob");
         let found = Handle::current().block_on(bucket.get(sha256, &download))?;
-        if found { Ok(Some(File::open(download)?)) } else { Ok(None) }
+        if found {
+            Ok(Some(File::open(download)?))
+        } else {
+            Ok(None)
+        }
     }
 }
 
@@ -185,14 +266,22 @@ impl Archive<'_> {
 
     fn add_file(&mut self, name: &str, file: File) -> anyhow::Result<()> {
         let size = file.metadata()?.len();
-        self.add(name, size, BufReader::with_capacity(BUFFER_BYTES, file.take(size)))
+        self.add(
+            name,
+            size,
+            BufReader::with_capacity(BUFFER_BYTES, file.take(size)),
+        )
     }
 
     /// Writes the checksums, syncs the file, and returns its size.
     fn finish(mut self) -> anyhow::Result<u64> {
         let checksums = self.checksums.clone();
         self.add_text(CHECKSUMS_FILE, &checksums)?;
-        let file = self.tar.into_inner()?.into_inner().map_err(|error| error.into_error())?;
+        let file = self
+            .tar
+            .into_inner()?
+            .into_inner()
+            .map_err(|error| error.into_error())?;
         file.sync_all()?;
         Ok(file.metadata()?.len())
     }

@@ -14,7 +14,11 @@ pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// Creates a file that only the current user can access. Fails if the file exists.
 pub(super) fn create_private_file(path: &Path) -> io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
+    File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
 }
 
 /// Makes changes to the folder's entries durable.

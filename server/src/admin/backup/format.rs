@@ -53,5 +53,7 @@ pub(super) fn blob_path(sha256: &str) -> String {
 
 /// Returns a hash that identifies the folder's `secret.key` without revealing it.
 pub(super) fn secret_key_hash(folder: &Path) -> Option<String> {
-    std::fs::read_to_string(folder.join(SECRET_KEY_FILE)).ok().map(|key| hex::encode(Sha256::digest(key.trim())))
+    std::fs::read_to_string(folder.join(SECRET_KEY_FILE))
+        .ok()
+        .map(|key| hex::encode(Sha256::digest(key.trim())))
 }

@@ -17,12 +17,20 @@ pub struct Watcher {
 
 impl Watcher {
     pub(crate) fn silent(stop: CancellationToken) -> Self {
-        Self { stop, show: Box::new(|_, _, _| {}) }
+        Self {
+            stop,
+            show: Box::new(|_, _, _| {}),
+        }
     }
 
     pub(super) fn stage(&self, name: &'static str, total: u64) -> Stage<'_> {
         (self.show)(name, 0, total);
-        Stage { watcher: self, name, done: 0, total }
+        Stage {
+            watcher: self,
+            name,
+            done: 0,
+            total,
+        }
     }
 }
 
@@ -37,7 +45,11 @@ impl Stage<'_> {
     pub(super) fn advance(&mut self, bytes: u64) -> io::Result<()> {
         self.done += bytes;
         (self.watcher.show)(self.name, self.done.min(self.total), self.total);
-        if self.watcher.stop.is_cancelled() { Err(io::Error::other("it was interrupted")) } else { Ok(()) }
+        if self.watcher.stop.is_cancelled() {
+            Err(io::Error::other("it was interrupted"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -50,7 +62,11 @@ pub(super) struct HashingReader<'a, 'b, R> {
 
 impl<'a, 'b, R> HashingReader<'a, 'b, R> {
     pub(super) fn new(inner: R, stage: &'a mut Stage<'b>) -> Self {
-        Self { inner, hasher: Sha256::new(), stage }
+        Self {
+            inner,
+            hasher: Sha256::new(),
+            stage,
+        }
     }
 
     pub(super) fn sha256(self) -> String {

@@ -15,7 +15,12 @@ use super::unpack::{unpack, write_private_file};
 use crate::admin::data_folder::{self, DataFolder};
 
 /// The files that belong to one database, and would corrupt another. The last is Litestream's.
-const DATABASE_FILES: [&str; 4] = [DATABASE_FILE, "belay.db-wal", "belay.db-shm", ".belay.db-litestream"];
+const DATABASE_FILES: [&str; 4] = [
+    DATABASE_FILE,
+    "belay.db-wal",
+    "belay.db-shm",
+    ".belay.db-litestream",
+];
 
 pub struct Restore {
     pub file: PathBuf,
@@ -67,14 +72,22 @@ impl Restore {
             self.add_missing_keys(staging, &summary.header)?;
             anyhow::Ok(summary)
         };
-        staged().with_context(|| format!("cannot restore {}, and nothing was changed", self.file.display()))
+        staged().with_context(|| {
+            format!(
+                "cannot restore {}, and nothing was changed",
+                self.file.display()
+            )
+        })
     }
 
     /// Copies the keys that the backup lacks from `--keys`. For a key that is in neither place, the
     /// data folder's own file stays.
     fn add_missing_keys(&self, staging: &Path, header: &Header) -> anyhow::Result<()> {
         if let Some(folder) = &self.keys {
-            for key in KEY_FILES.into_iter().filter(|key| !staging.join(key).exists() && folder.join(key).exists()) {
+            for key in KEY_FILES
+                .into_iter()
+                .filter(|key| !staging.join(key).exists() && folder.join(key).exists())
+            {
                 write_private_file(&staging.join(key), File::open(folder.join(key))?)?;
             }
         }
@@ -89,9 +102,14 @@ impl Restore {
             // warns about it.
             Some(key)
                 if staging.join(SECRET_KEY_FILE).exists()
-                    && header.secret_key.as_ref().is_some_and(|expected| *expected != key) =>
+                    && header
+                        .secret_key
+                        .as_ref()
+                        .is_some_and(|expected| *expected != key) =>
             {
-                bail!("that {SECRET_KEY_FILE} is another server's, and would open none of this backup's secrets")
+                bail!(
+                    "that {SECRET_KEY_FILE} is another server's, and would open none of this backup's secrets"
+                )
             }
             Some(_) => Ok(()),
         }
@@ -104,10 +122,18 @@ impl Restore {
         let marker = data_folder::restore_marker(folder);
         File::create(&marker)?;
         sync_folder(folder)?;
-        let incoming: Vec<_> = KEY_FILES.into_iter().filter(|key| staging.join(key).exists()).collect();
+        let incoming: Vec<_> = KEY_FILES
+            .into_iter()
+            .filter(|key| staging.join(key).exists())
+            .collect();
         let mut outgoing = [&DATABASE_FILES[..], &incoming[..]].concat();
         outgoing.retain(|name| folder.join(name).exists());
-        let replaced_folder = folder.join(Time::now().timestamp().strftime("replaced-%Y%m%dT%H%M%S%.3fZ").to_string());
+        let replaced_folder = folder.join(
+            Time::now()
+                .timestamp()
+                .strftime("replaced-%Y%m%dT%H%M%S%.3fZ")
+                .to_string(),
+        );
         for name in &outgoing {
             create_private_folder(&replaced_folder)?;
             fs::rename(folder.join(name), replaced_folder.join(name))?;
@@ -118,7 +144,11 @@ impl Restore {
         }
         sync_folder(folder)?;
         fs::remove_file(marker)?;
-        if outgoing.is_empty() { Ok(None) } else { Ok(Some(replaced_folder)) }
+        if outgoing.is_empty() {
+            Ok(None)
+        } else {
+            Ok(Some(replaced_folder))
+        }
     }
 }
 

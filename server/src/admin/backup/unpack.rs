@@ -9,7 +9,8 @@ use anyhow::{anyhow, ensure};
 
 use super::files::{BUFFER_BYTES, create_private_file, create_private_folder};
 use super::format::{
-    CHECKSUMS_FILE, DATABASE_FILE, FORMAT_VERSION, HEADER_FILE, Header, KEY_FILES, Summary, blob_path,
+    CHECKSUMS_FILE, DATABASE_FILE, FORMAT_VERSION, HEADER_FILE, Header, KEY_FILES, Summary,
+    blob_path,
 };
 use super::progress::{HashingReader, Watcher};
 use crate::blob_store::is_hex;
@@ -34,15 +35,25 @@ pub(super) fn unpack(
     let mut listed = None;
     let mut checksums = BTreeMap::new();
     for entry in archive.entries()? {
-        let entry = entry.map_err(|error| if header.is_some() { damaged(error) } else { not_a_backup() })?;
+        let entry = entry.map_err(|error| {
+            if header.is_some() {
+                damaged(error)
+            } else {
+                not_a_backup()
+            }
+        })?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let blob =
-            name.rsplit_once('/').map(|(_, hash)| hash).filter(|hash| is_hex(hash, 64) && blob_path(hash) == name);
+        let blob = name
+            .rsplit_once('/')
+            .map(|(_, hash)| hash)
+            .filter(|hash| is_hex(hash, 64) && blob_path(hash) == name);
         let mut content = HashingReader::new(entry, &mut stage);
         match name.as_str() {
             HEADER_FILE if header.is_none() => header = Some(read_header(&mut content)?),
             _ if header.is_none() => return Err(not_a_backup()),
-            _ if checksums.contains_key(&name) => return Err(damaged(format!("it holds {name} twice"))),
+            _ if checksums.contains_key(&name) => {
+                return Err(damaged(format!("it holds {name} twice")));
+            }
             CHECKSUMS_FILE => {
                 listed = Some(io::read_to_string(content).map_err(damaged)?);
                 continue;
@@ -66,25 +77,49 @@ pub(super) fn unpack(
         checksums.insert(name, sha256);
     }
     let header = header.ok_or_else(not_a_backup)?;
-    verify_checksums(&checksums, &listed.ok_or_else(|| damaged("it is cut short"))?)?;
-    ensure!(checksums.contains_key(DATABASE_FILE), damaged("it holds no database"));
+    verify_checksums(
+        &checksums,
+        &listed.ok_or_else(|| damaged("it is cut short"))?,
+    )?;
+    ensure!(
+        checksums.contains_key(DATABASE_FILE),
+        damaged("it holds no database")
+    );
 
     watcher.stage("Checking the database", 0);
     let database = DatabaseFile::open(&folder.join(DATABASE_FILE))?;
     database.check_integrity()?;
-    ensure!(database.schema_version()? == header.schema, damaged("its database is not the one that it announces"));
-    let is_available =
-        |name: String| checksums.contains_key(&name) || data_dir.is_some_and(|folder| folder.join(name).exists());
-    let missing_blobs =
-        database.blobs()?.iter().filter(|blob| blob.in_use && !is_available(blob_path(&blob.sha256))).count() as u64;
+    ensure!(
+        database.schema_version()? == header.schema,
+        damaged("its database is not the one that it announces")
+    );
+    let is_available = |name: String| {
+        checksums.contains_key(&name) || data_dir.is_some_and(|folder| folder.join(name).exists())
+    };
+    let missing_blobs = database
+        .blobs()?
+        .iter()
+        .filter(|blob| blob.in_use && !is_available(blob_path(&blob.sha256)))
+        .count() as u64;
     let blobs = checksums.keys().filter(|name| name.contains('/')).count() as u64;
     database.close()?;
-    Ok(Summary { file: file.to_owned(), bytes, header, blobs, missing_blobs })
+    Ok(Summary {
+        file: file.to_owned(),
+        bytes,
+        header,
+        blobs,
+        missing_blobs,
+    })
 }
 
 fn read_header(content: impl Read) -> anyhow::Result<Header> {
-    let header: serde_json::Value = serde_json::from_reader(content.take(MAX_HEADER_BYTES)).map_err(damaged)?;
-    let newer = |field: &str, known: u32| header[field].as_u64().is_some_and(|found| found > u64::from(known));
+    let header: serde_json::Value =
+        serde_json::from_reader(content.take(MAX_HEADER_BYTES)).map_err(damaged)?;
+    let newer = |field: &str, known: u32| {
+        header[field]
+            .as_u64()
+            .is_some_and(|found| found > u64::from(known))
+    };
     ensure!(
         !newer("format", FORMAT_VERSION) && !newer("schema", store::SCHEMA),
         "it is from a newer release of Belay than this one; restore it with {} or later",
@@ -94,9 +129,15 @@ fn read_header(content: impl Read) -> anyhow::Result<Header> {
 }
 
 fn verify_checksums(checksums: &BTreeMap<String, String>, listed: &str) -> anyhow::Result<()> {
-    let listed: BTreeMap<_, _> =
-        listed.lines().filter_map(|line| line.split_once("  ")).map(|(sha256, name)| (name, sha256)).collect();
-    let mut names = checksums.keys().map(String::as_str).chain(listed.keys().copied());
+    let listed: BTreeMap<_, _> = listed
+        .lines()
+        .filter_map(|line| line.split_once("  "))
+        .map(|(sha256, name)| (name, sha256))
+        .collect();
+    let mut names = checksums
+        .keys()
+        .map(String::as_str)
+        .chain(listed.keys().copied());
     match names.find(|name| checksums.get(*name).map(String::as_str) != listed.get(name).copied()) {
         Some(name) => Err(damaged(format!("{name} does not match its checksum"))),
         None => Ok(()),

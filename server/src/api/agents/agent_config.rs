@@ -13,7 +13,12 @@ use crate::{Error, Result};
 
 /// Replaces whichever of `env` and `mcp_servers` is given. The caller must be the agent's owner,
 /// and the config may refer only to the owner's secrets.
-pub fn update(tx: &Tx, agent: &Agent, env: Option<Settings>, mcp_servers: Option<McpServers>) -> Result<()> {
+pub fn update(
+    tx: &Tx,
+    agent: &Agent,
+    env: Option<Settings>,
+    mcp_servers: Option<McpServers>,
+) -> Result<()> {
     let mut config = agent_config::load(tx, agent.id)?;
     if let Some(env) = env {
         config.env.0 = env;
@@ -54,8 +59,11 @@ pub fn validate_config(env: &Settings, mcp_servers: &McpServers) -> Result<()> {
 /// `kind` says what is named, such as "a header". `punctuation` is allowed besides letters and
 /// digits.
 fn validate_name(kind: &str, name: &str, punctuation: &str) -> Result<()> {
-    let is_well_formed = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && name.chars().all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character));
+    let is_well_formed = name
+        .starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character));
     if is_well_formed && name.len() <= NAME_CHARS {
         return Ok(());
     }
@@ -79,7 +87,9 @@ fn validate_values(kind: &str, values: &Settings, punctuation: &str) -> Result<(
 fn validate_env(env: &Settings) -> Result<()> {
     if let Some(name) = env.keys().find(|name| name.starts_with("BELAY_")) {
         let name = clip(name, 200);
-        return Err(Error::invalid_input(format!("`{name}` cannot be set: BELAY_ variables are Belay's own.")));
+        return Err(Error::invalid_input(format!(
+            "`{name}` cannot be set: BELAY_ variables are Belay's own."
+        )));
     }
     validate_values("a variable", env, "_")
 }
@@ -87,12 +97,22 @@ fn validate_env(env: &Settings) -> Result<()> {
 fn validate_mcp_server(name: &str, server: &McpServer) -> Result<()> {
     validate_name("an MCP server", name, "_-")?;
     if name.eq_ignore_ascii_case(validate::SERVER_NAME) {
-        return Err(Error::new(Code::NameTaken, "`belay` is the name of Belay's own MCP server."));
+        return Err(Error::new(
+            Code::NameTaken,
+            "`belay` is the name of Belay's own MCP server.",
+        ));
     }
-    let is_http_url = |url| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    let is_http_url =
+        |url| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     let is_well_formed = match &server.url {
         Some(url) => is_http_url(url) && server.command.is_empty() && server.env.is_empty(),
-        None => server.command.first().is_some_and(|program| !program.is_empty()) && server.headers.is_empty(),
+        None => {
+            server
+                .command
+                .first()
+                .is_some_and(|program| !program.is_empty())
+                && server.headers.is_empty()
+        }
     };
     if !is_well_formed {
         return Err(Error::invalid_input(format!(

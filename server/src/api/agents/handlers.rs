@@ -1,8 +1,8 @@
 //! Handlers that create, edit, move, start, stop and delete agents.
 
 use belay_protocol::api::{
-    self, ActorStatus, AgentAction, AgentChanges, AgentFilter, AgentMove, AgentName, Done, Lifecycle, NewAgent, Page,
-    Permission, WorkerAction, WorkerStatus,
+    self, ActorStatus, AgentAction, AgentChanges, AgentFilter, AgentMove, AgentName, Done,
+    Lifecycle, NewAgent, Page, Permission, WorkerAction, WorkerStatus,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
@@ -50,11 +50,16 @@ fn updated_view(tx: &Tx, caller: &Caller, id: ActorId) -> Result<api::Agent> {
 fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
     let name = validate::actor_name("agent", &input.name)?;
     if let Some(team) = teams::by_name(tx, caller.org(), &name)? {
-        return Err(Error::new(Code::NameTaken, format!("The team `{}` already has that name.", team.name)));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("The team `{}` already has that name.", team.name),
+        ));
     }
     let input = roles::apply_role_defaults(tx, caller, input)?;
     let runtime = input.runtime.ok_or_else(|| {
-        Error::invalid_input("`runtime` is missing. Name a runtime that a worker offers, or a role that has one.")
+        Error::invalid_input(
+            "`runtime` is missing. Name a runtime that a worker offers, or a role that has one.",
+        )
     })?;
     let labels = validate::labels(&input.worker_labels)?;
     let worker = match &input.worker {
@@ -72,10 +77,19 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
         shared_with: Json::default(),
         worker: Some(worker.id),
         worker_labels: Json(labels),
-        failover_seconds: input.failover_seconds.map(validate_failover_seconds).transpose()?.flatten(),
+        failover_seconds: input
+            .failover_seconds
+            .map(validate_failover_seconds)
+            .transpose()?
+            .flatten(),
         runtime,
         made_from: input.role,
-        model: input.model.as_deref().map(validate::model).transpose()?.flatten(),
+        model: input
+            .model
+            .as_deref()
+            .map(validate::model)
+            .transpose()?
+            .flatten(),
         permission: input.permission.unwrap_or(Permission::Edits),
         lifecycle: Lifecycle::Stopped,
         generation: 0,
@@ -85,7 +99,13 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
     };
     agents::create(tx, caller.initiator(), &agent)?;
     agent_config::update(tx, &agent, input.env, input.mcp_servers)?;
-    skills::assign(tx, caller, SkillHolder::Agent(agent.id), &agent.name, input.skills)?;
+    skills::assign(
+        tx,
+        caller,
+        SkillHolder::Agent(agent.id),
+        &agent.name,
+        input.skills,
+    )?;
     agents::apply(tx, caller.initiator(), agent.id, Change::Start)?;
     updated_view(tx, caller, agent.id)
 }
@@ -96,7 +116,10 @@ fn no_suitable_worker(subject: &str, runtime: &str, labels: &[String]) -> Error 
     let requirements = match labels {
         [] => format!("is online and {offers}"),
         [label] => format!("is online, {offers} and has the label {label}"),
-        _ => format!("is online, {offers} and has the labels {}", labels.join(", ")),
+        _ => format!(
+            "is online, {offers} and has the labels {}",
+            labels.join(", ")
+        ),
     };
     Error::conflict(format!("{subject} that you may use {requirements}."))
 }
@@ -106,7 +129,11 @@ fn validate_failover_seconds(seconds: u32) -> Result<Option<u32>> {
     if seconds == 0 {
         return Ok(None);
     }
-    Ok(Some(validate::within("failover_seconds", seconds, watchdog::LONGEST_SECONDS)?))
+    Ok(Some(validate::within(
+        "failover_seconds",
+        seconds,
+        watchdog::LONGEST_SECONDS,
+    )?))
 }
 
 /// Checks that the caller may place an agent on the worker, and that the worker offers the runtime.
@@ -115,16 +142,25 @@ fn validate_failover_seconds(seconds: u32) -> Result<Option<u32>> {
 fn require_placeable(caller: &Caller, worker: &Worker, runtime: &str) -> Result<()> {
     worker_handlers::may(caller, worker, WorkerAction::PlaceAgent)?;
     validate::filled("runtime", validate::line("runtime", runtime, MODEL_CHARS)?)?;
-    let offered: Vec<_> = worker.runtimes.0.iter().map(|runtime| runtime.name.as_str()).collect();
+    let offered: Vec<_> = worker
+        .runtimes
+        .0
+        .iter()
+        .map(|runtime| runtime.name.as_str())
+        .collect();
     let never_connected = worker.version.is_empty();
     if offered.contains(&runtime) || never_connected {
         return Ok(());
     }
     let hint = match offered[..] {
-        [] => "It offers none: install an agent CLI there, or name a runtime in its worker.toml".to_owned(),
+        [] => "It offers none: install an agent CLI there, or name a runtime in its worker.toml"
+            .to_owned(),
         _ => format!("It offers: {}", offered.join(", ")),
     };
-    Err(Error::invalid_input(format!("The worker {} has no runtime `{runtime}`. {hint}.", worker.name)))
+    Err(Error::invalid_input(format!(
+        "The worker {} has no runtime `{runtime}`. {hint}.",
+        worker.name
+    )))
 }
 
 fn get(db: &Db, caller: &Caller, input: AgentName) -> Result<api::Agent> {
@@ -132,7 +168,10 @@ fn get(db: &Db, caller: &Caller, input: AgentName) -> Result<api::Agent> {
 }
 
 fn list(db: &Db, caller: &Caller, input: AgentFilter) -> Result<Page<api::Agent>> {
-    let worker = input.worker.map(|name| resolve::worker(db, caller, &name)).transpose()?;
+    let worker = input
+        .worker
+        .map(|name| resolve::worker(db, caller, &name))
+        .transpose()?;
     let query = AgentQuery {
         org: caller.org(),
         worker: worker.map(|worker| worker.id),
@@ -157,7 +196,10 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     // to use its worker.
     if worker.id != current_worker || runtime != agent.runtime || agent.owner != caller.id() {
         if !matches!(agent.lifecycle, Lifecycle::Stopped | Lifecycle::Failed) {
-            let message = format!("{} is {}. Stop it before you move it.", agent.name, agent.lifecycle);
+            let message = format!(
+                "{} is {}. Stop it before you move it.",
+                agent.name, agent.lifecycle
+            );
             return Err(Error::new(Code::MustStopFirst, message));
         }
         require_placeable(caller, &worker, &runtime)?;
@@ -183,7 +225,13 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     agent.permission = input.permission.unwrap_or(agent.permission);
     agent.shared = input.shared.unwrap_or(agent.shared);
     agent_config::update(tx, &agent, input.env, input.mcp_servers)?;
-    skills::assign(tx, caller, SkillHolder::Agent(agent.id), &agent.name, input.skills)?;
+    skills::assign(
+        tx,
+        caller,
+        SkillHolder::Agent(agent.id),
+        &agent.name,
+        input.skills,
+    )?;
     agents::update(tx, caller.initiator(), &agent)?;
     failover::reconcile_agent(tx, caller.initiator(), agent.id)?;
     updated_view(tx, caller, agent.id)
@@ -195,11 +243,15 @@ pub fn relocate(tx: &Tx, caller: &Caller, input: AgentMove) -> Result<api::Agent
     require_active_owner(tx, &agent)?;
     let target = match input.worker {
         Some(name) => resolve::worker(tx, caller, &name)?,
-        None => placement::elsewhere(tx, &agent)?
-            .ok_or_else(|| no_suitable_worker("No other worker", &agent.runtime, &agent.worker_labels.0))?,
+        None => placement::elsewhere(tx, &agent)?.ok_or_else(|| {
+            no_suitable_worker("No other worker", &agent.runtime, &agent.worker_labels.0)
+        })?,
     };
     if agent.worker == Some(target.id) {
-        return Err(Error::conflict(format!("{} is on the worker {} already.", agent.name, target.name)));
+        return Err(Error::conflict(format!(
+            "{} is on the worker {} already.",
+            agent.name, target.name
+        )));
     }
     require_placeable(caller, &target, &agent.runtime)?;
     placement::relocate(tx, caller.initiator(), &agent, target.id)?;
@@ -208,7 +260,10 @@ pub fn relocate(tx: &Tx, caller: &Caller, input: AgentMove) -> Result<api::Agent
 
 fn require_active_owner(db: &Db, agent: &Agent) -> Result<()> {
     if agent.worker.is_some() && access::has_left(db, agent.owner)? {
-        let message = format!("The owner of {} has left. An admin can adopt it, by editing it.", agent.name);
+        let message = format!(
+            "The owner of {} has left. An admin can adopt it, by editing it.",
+            agent.name
+        );
         return Err(Error::conflict(message));
     }
     Ok(())
@@ -220,8 +275,10 @@ pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
     if let Some(worker) = agent.worker {
         let worker: Worker = tx.get(worker)?;
         if worker.status == WorkerStatus::Revoked || !access::places_on(agent.owner, &worker) {
-            let message =
-                format!("{} can no longer run on the worker {}. Move it to another.", agent.name, worker.name);
+            let message = format!(
+                "{} can no longer run on the worker {}. Move it to another.",
+                agent.name, worker.name
+            );
             return Err(Error::conflict(message));
         }
     }
@@ -259,7 +316,12 @@ fn interrupt(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
 fn delete(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Done> {
     let agent = change_lifecycle(tx, caller, input, AgentAction::Delete, Change::Archive)?;
     actors::set_status(tx, agent.id, ActorStatus::Removed)?;
-    tx.publish(caller.initiator(), caller.org(), Scope::Org, Event::AgentDeleted { agent: agent.name });
+    tx.publish(
+        caller.initiator(),
+        caller.org(),
+        Scope::Org,
+        Event::AgentDeleted { agent: agent.name },
+    );
     Ok(Done {})
 }
 
@@ -271,13 +333,22 @@ mod tests {
     fn the_error_for_no_suitable_worker_is_a_sentence_with_any_number_of_labels() {
         let cases: [(&[&str], &str); 3] = [
             (&[], "is online and offers the runtime `claude`."),
-            (&["gpu"], "is online, offers the runtime `claude` and has the label gpu."),
-            (&["gpu", "eu"], "is online, offers the runtime `claude` and has the labels gpu, eu."),
+            (
+                &["gpu"],
+                "is online, offers the runtime `claude` and has the label gpu.",
+            ),
+            (
+                &["gpu", "eu"],
+                "is online, offers the runtime `claude` and has the labels gpu, eu.",
+            ),
         ];
         for (labels, ending) in cases {
             let labels: Vec<_> = labels.iter().map(|label| label.to_string()).collect();
             let error = no_suitable_worker("No worker", "claude", &labels);
-            assert_eq!(error.to_string(), format!("No worker that you may use {ending}"));
+            assert_eq!(
+                error.to_string(),
+                format!("No worker that you may use {ending}")
+            );
         }
     }
 }

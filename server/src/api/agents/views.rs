@@ -17,9 +17,16 @@ use crate::services::scheduler::waiting;
 use crate::store::Db;
 
 pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> {
-    let worker = agent.worker.map(|worker| db.get::<Worker>(worker)).transpose()?;
+    let worker = agent
+        .worker
+        .map(|worker| db.get::<Worker>(worker))
+        .transpose()?;
     let run = runs::live_of(db, agent.id)?;
-    let availability = match (worker.as_ref().map(|worker| worker.status), agent.lifecycle, &run) {
+    let availability = match (
+        worker.as_ref().map(|worker| worker.status),
+        agent.lifecycle,
+        &run,
+    ) {
         (Some(WorkerStatus::Online), Lifecycle::Running, None) => Availability::Available,
         (Some(WorkerStatus::Online), Lifecycle::Running, Some(_)) => Availability::Busy,
         _ => Availability::Unavailable,
@@ -76,10 +83,17 @@ pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> 
     })
 }
 
-fn allowed_actions(db: &Db, caller: &Caller, agent: &Agent, run: Option<&Run>) -> Result<Vec<AgentAction>> {
+fn allowed_actions(
+    db: &Db,
+    caller: &Caller,
+    agent: &Agent,
+    run: Option<&Run>,
+) -> Result<Vec<AgentAction>> {
     let mut actions = Vec::new();
     for &action in AgentAction::ALL {
-        if is_possible(agent, run, action) && access::allowed(access::may_on_agent(db, caller, agent, action))? {
+        if is_possible(agent, run, action)
+            && access::allowed(access::may_on_agent(db, caller, agent, action))?
+        {
             actions.push(action);
         }
     }

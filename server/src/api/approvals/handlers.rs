@@ -24,7 +24,10 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn list(db: &Db, caller: &Caller, input: ApprovalFilter) -> Result<Page<api::Approval>> {
-    let task = input.task.map(|key| resolve::task(db, caller, &key)).transpose()?;
+    let task = input
+        .task
+        .map(|key| resolve::task(db, caller, &key))
+        .transpose()?;
     let query = ApprovalQuery {
         org: caller.org(),
         viewer: caller.id(),
@@ -45,12 +48,21 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
     let scope = input.scope.unwrap_or(Reach::Once);
     let creates_rule = scope != Reach::Once;
     if creates_rule && !(input.allow && views::available_scopes(tx, &approval)?.contains(&scope)) {
-        return Err(Error::invalid_input(format!("This decision cannot be remembered for the {scope}.")));
+        return Err(Error::invalid_input(format!(
+            "This decision cannot be remembered for the {scope}."
+        )));
     }
     let verdict = if !input.allow {
-        Verdict::Deny { reason: validate::maybe_text("reason", input.reason)? }
+        Verdict::Deny {
+            reason: validate::maybe_text("reason", input.reason)?,
+        }
     } else if approval.question.is_some() {
-        Verdict::Allow { answer: Some(validate::filled("answer", input.answer.unwrap_or_default())?) }
+        Verdict::Allow {
+            answer: Some(validate::filled(
+                "answer",
+                input.answer.unwrap_or_default(),
+            )?),
+        }
     } else {
         Verdict::Allow { answer: None }
     };
@@ -79,7 +91,12 @@ fn allow_matching_requests(tx: &Tx, caller: &Caller, run: &Run) -> Result<()> {
         if let Some(subject) = &approval.rule_subject
             && approval_requests::is_allowed_by_rules(tx, run, &approval.tool, subject)?
         {
-            approval_requests::decide(tx, caller.initiator(), &approval, Verdict::Allow { answer: None })?;
+            approval_requests::decide(
+                tx,
+                caller.initiator(),
+                &approval,
+                Verdict::Allow { answer: None },
+            )?;
         }
     }
     Ok(())

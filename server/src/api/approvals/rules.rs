@@ -31,7 +31,11 @@ fn list(db: &Db, caller: &Caller, input: RuleFilter) -> Result<Page<api::Rule>> 
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewRule) -> Result<api::Rule> {
-    let tool = validate::line("tool", input.tool.as_deref().unwrap_or(SHELL_TOOL), MAX_TOOL_NAME_CHARS)?;
+    let tool = validate::line(
+        "tool",
+        input.tool.as_deref().unwrap_or(SHELL_TOOL),
+        MAX_TOOL_NAME_CHARS,
+    )?;
     let rule = ApprovalRule {
         id: RuleId::random(),
         org: caller.org(),
@@ -49,7 +53,11 @@ fn create(tx: &Tx, caller: &Caller, input: NewRule) -> Result<api::Rule> {
 /// The caller becomes the rule's author, so the rule applies only to agents that they may direct.
 fn update(tx: &Tx, caller: &Caller, input: RuleChanges) -> Result<api::Rule> {
     let pattern = validate_pattern(&input.pattern)?;
-    let rule = ApprovalRule { author: caller.id(), pattern, ..require_visible_rule(tx, caller, input.rule)? };
+    let rule = ApprovalRule {
+        author: caller.id(),
+        pattern,
+        ..require_visible_rule(tx, caller, input.rule)?
+    };
     rules::save(tx, caller.initiator(), &rule)?;
     rule_view(tx, rule)
 }
@@ -82,7 +90,10 @@ fn can_see(db: &Db, caller: &Caller, rule: &ApprovalRule) -> Result<bool> {
 }
 
 fn rule_view(db: &Db, rule: ApprovalRule) -> Result<api::Rule> {
-    let thread = rule.conversation.map(|id| db.get::<Conversation>(id)).transpose()?;
+    let thread = rule
+        .conversation
+        .map(|id| db.get::<Conversation>(id))
+        .transpose()?;
     Ok(api::Rule {
         id: rule.id,
         task: thread.map(|thread| thread.name),

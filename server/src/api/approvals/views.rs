@@ -14,11 +14,16 @@ use crate::store::Db;
 
 /// The scopes in which an approval can be allowed. Any scope other than `once` creates a rule.
 pub fn available_scopes(db: &Db, approval: &Approval) -> Result<&'static [Reach]> {
-    Ok(match (&approval.rule_subject, db.get::<Conversation>(approval.conversation)?.project) {
-        (None, _) => &[Reach::Once],
-        (Some(_), None) => &[Reach::Once, Reach::Task],
-        (Some(_), Some(_)) => Reach::ALL,
-    })
+    Ok(
+        match (
+            &approval.rule_subject,
+            db.get::<Conversation>(approval.conversation)?.project,
+        ) {
+            (None, _) => &[Reach::Once],
+            (Some(_), None) => &[Reach::Once, Reach::Task],
+            (Some(_), Some(_)) => Reach::ALL,
+        },
+    )
 }
 
 pub fn approval(db: &Db, caller: &Caller, approval: Approval) -> Result<api::Approval> {
@@ -30,7 +35,11 @@ pub fn approval(db: &Db, caller: &Caller, approval: Approval) -> Result<api::App
     Ok(api::Approval {
         id: approval.id,
         state: approval.state,
-        scopes: if may_decide { available_scopes(db, &approval)?.to_vec() } else { Vec::new() },
+        scopes: if may_decide {
+            available_scopes(db, &approval)?.to_vec()
+        } else {
+            Vec::new()
+        },
         decided_by: actors::maybe_name(db, approval.decider)?,
         agent: agent.name,
         task: run.task_key,

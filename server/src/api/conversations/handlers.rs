@@ -1,8 +1,8 @@
 //! Handlers for channels and direct conversations, and for each reader's state in a conversation.
 
 use belay_protocol::api::{
-    self, ChannelFilter, ChannelMember, ConversationKind, ConversationProject, Done, Following, NewChannel, Page,
-    Paging, ReadCursor,
+    self, ChannelFilter, ChannelMember, ConversationKind, ConversationProject, Done, Following,
+    NewChannel, Page, Paging, ReadCursor,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::limits::TITLE_CHARS;
@@ -28,7 +28,11 @@ pub fn register(registry: &mut Registry) {
     });
     registry.query::<api::ListConversations>(list_conversations);
     registry.query::<api::GetConversation>(|db, caller, input| {
-        conversation_view(db, caller.id(), resolve::conversation(db, caller, &input.conversation)?)
+        conversation_view(
+            db,
+            caller.id(),
+            resolve::conversation(db, caller, &input.conversation)?,
+        )
     });
     registry.command::<api::AddChannelMember>(add_member);
     registry.command::<api::RemoveChannelMember>(remove_member);
@@ -49,7 +53,13 @@ fn create_channel(tx: &Tx, caller: &Caller, input: NewChannel) -> Result<api::Co
         ..Conversation::new(caller.org(), ConversationKind::Channel, name, caller.id())
     };
     conversations::create(tx, caller.initiator(), &channel)?;
-    members::add(tx, caller.initiator(), &channel, caller.id(), &caller.actor.name)?;
+    members::add(
+        tx,
+        caller.initiator(),
+        &channel,
+        caller.id(),
+        &caller.actor.name,
+    )?;
     for name in &input.members {
         let member = resolve::active_actor(tx, caller, name)?;
         members::add(tx, caller.initiator(), &channel, member.id, &member.name)?;
@@ -66,7 +76,11 @@ fn is_reserved_name(name: &str) -> bool {
     name == api::CURRENT || mentions::scan(&uppercase) == [Token::Key(&uppercase)]
 }
 
-fn list_channels(db: &Db, caller: &Caller, input: ChannelFilter) -> Result<Page<api::Conversation>> {
+fn list_channels(
+    db: &Db,
+    caller: &Caller,
+    input: ChannelFilter,
+) -> Result<Page<api::Conversation>> {
     let page = PageRequest::new(input.limit, input.cursor)?;
     let channels = reads::conversations::list_channels(db, &caller.actor, input.q, &page)?;
     channels.into_page(|channel| conversation_view(db, caller.id(), channel))
@@ -86,7 +100,10 @@ pub fn open_dm(tx: &Tx, caller: &Caller, other_name: &str) -> Result<Conversatio
         return Ok(dm);
     }
     access::must_direct_if_agent(tx, &caller.actor, Some(other.id))?;
-    let dm = Conversation { private: true, ..Conversation::new(caller.org(), ConversationKind::Dm, name, caller.id()) };
+    let dm = Conversation {
+        private: true,
+        ..Conversation::new(caller.org(), ConversationKind::Dm, name, caller.id())
+    };
     conversations::create(tx, caller.initiator(), &dm)?;
     for member in [&caller.actor, &other] {
         members::add(tx, caller.initiator(), &dm, member.id, &member.name)?;
@@ -97,7 +114,9 @@ pub fn open_dm(tx: &Tx, caller: &Caller, other_name: &str) -> Result<Conversatio
 fn resolve_channel(db: &Db, caller: &Caller, name: &str) -> Result<Conversation> {
     let conversation = resolve::conversation(db, caller, name)?;
     if conversation.kind != ConversationKind::Channel {
-        return Err(Error::invalid_input("Members can be added or removed only in a channel."));
+        return Err(Error::invalid_input(
+            "Members can be added or removed only in a channel.",
+        ));
     }
     Ok(conversation)
 }
@@ -115,7 +134,9 @@ fn remove_member(tx: &Tx, caller: &Caller, input: ChannelMember) -> Result<Done>
     let is_another_person = member.id != caller.id() && !member.is_agent();
     let manages_channel = channel.creator == caller.id() || caller.actor.is_admin();
     if is_another_person && !manages_channel {
-        return Err(Error::forbidden("Only the channel's creator or an admin may remove another person from it."));
+        return Err(Error::forbidden(
+            "Only the channel's creator or an admin may remove another person from it.",
+        ));
     }
     members::remove(tx, caller.initiator(), &channel, member.id, &member.name)?;
     Ok(Done {})
@@ -130,7 +151,13 @@ fn mark_read(tx: &Tx, caller: &Caller, input: ReadCursor) -> Result<api::Convers
 
 fn set_following(tx: &Tx, caller: &Caller, input: Following) -> Result<api::Conversation> {
     let conversation = resolve::conversation(tx, caller, &input.conversation)?;
-    readers::set_following(tx, caller.initiator(), &conversation, caller.id(), input.following)?;
+    readers::set_following(
+        tx,
+        caller.initiator(),
+        &conversation,
+        caller.id(),
+        input.following,
+    )?;
     conversation_view(tx, caller.id(), conversation)
 }
 
@@ -141,9 +168,16 @@ fn set_project(tx: &Tx, caller: &Caller, input: ConversationProject) -> Result<a
 }
 
 /// An empty name clears the project.
-fn set_checkout_project(tx: &Tx, caller: &Caller, conversation: &Conversation, name: &str) -> Result<()> {
+fn set_checkout_project(
+    tx: &Tx,
+    caller: &Caller,
+    conversation: &Conversation,
+    name: &str,
+) -> Result<()> {
     if conversation.project.is_some() {
-        return Err(Error::invalid_input("A thread always uses the project of its task or issue."));
+        return Err(Error::invalid_input(
+            "A thread always uses the project of its task or issue.",
+        ));
     }
     let name = name.trim();
     if name.is_empty() {
@@ -151,7 +185,10 @@ fn set_checkout_project(tx: &Tx, caller: &Caller, conversation: &Conversation, n
     }
     let project = resolve::project(tx, caller, name)?;
     if settings::of(tx, project.id)?.repo.is_none() {
-        return Err(Error::conflict(format!("{} has no repository to check out.", project.name)));
+        return Err(Error::conflict(format!(
+            "{} has no repository to check out.",
+            project.name
+        )));
     }
     checkouts::set_project(tx, caller.initiator(), conversation, Some(project.id))
 }
@@ -162,7 +199,13 @@ mod tests {
 
     #[test]
     fn names_that_look_like_keys_are_reserved() {
-        let cases = [(api::CURRENT, true), ("t12", true), ("I3", true), ("t12-notes", false), ("team", false)];
+        let cases = [
+            (api::CURRENT, true),
+            ("t12", true),
+            ("I3", true),
+            ("t12-notes", false),
+            ("team", false),
+        ];
         for (name, reserved) in cases {
             assert_eq!(is_reserved_name(name), reserved, "{name}");
         }

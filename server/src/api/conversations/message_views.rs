@@ -19,7 +19,10 @@ use crate::services::{admission, wait_reason};
 use crate::store::Db;
 
 pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Message> {
-    let author = message.author.map(|author| db.get::<Actor>(author)).transpose()?;
+    let author = message
+        .author
+        .map(|author| db.get::<Actor>(author))
+        .transpose()?;
     let question = match message.kind {
         MessageKind::Question => questions::in_message(db, message.id)?,
         _ => None,
@@ -38,9 +41,16 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
         author: author.map_or_else(|| SERVER_NAME.to_owned(), |author| author.name),
         at: message.at,
         mentions: actors::names(db, &messages::mentioned(db, &message)?)?,
-        deliveries: inputs.iter().map(|input| delivery_view(db, caller, input)).collect::<Result<_>>()?,
-        question: question.map(|question| question_view(db, question)).transpose()?,
-        approval: approval.map(|approval| approval_views::approval(db, caller, approval)).transpose()?,
+        deliveries: inputs
+            .iter()
+            .map(|input| delivery_view(db, caller, input))
+            .collect::<Result<_>>()?,
+        question: question
+            .map(|question| question_view(db, question))
+            .transpose()?,
+        approval: approval
+            .map(|approval| approval_views::approval(db, caller, approval))
+            .transpose()?,
         attachments: files::of_message(db, message.id)?
             .into_iter()
             .map(|file| file_views::file(db, caller, file))
@@ -64,11 +74,19 @@ fn delivery_view(db: &Db, caller: &Caller, input: &Input) -> Result<Delivery> {
     let can_deliver_now = delivery::find_joinable_run(db, input)?.is_some()
         && !caller.actor.is_agent()
         && access::directs(db, &caller.actor, &agent)?;
-    Ok(Delivery { agent: agent.name, state: input.state.shown(), waiting, can_deliver_now })
+    Ok(Delivery {
+        agent: agent.name,
+        state: input.state.shown(),
+        waiting,
+        can_deliver_now,
+    })
 }
 
 pub fn question_view(db: &Db, question: Question) -> Result<api::Question> {
-    let answer = question.answer.map(|answer| db.get::<Message>(answer)).transpose()?;
+    let answer = question
+        .answer
+        .map(|answer| db.get::<Message>(answer))
+        .transpose()?;
     Ok(api::Question {
         id: question.id,
         state: question.state,

@@ -1,8 +1,8 @@
 //! Handlers that read and post messages, answer questions, and deliver a queued message early.
 
 use belay_protocol::api::{
-    self, Answer, Draft, EarlyDelivery, MessageFilter, MessageKind, NewMessage, NewTaskMessage, Order, Page,
-    QuestionState, Wake, WakeEffect, WakePreview,
+    self, Answer, Draft, EarlyDelivery, MessageFilter, MessageKind, NewMessage, NewTaskMessage,
+    Order, Page, QuestionState, Wake, WakeEffect, WakePreview,
 };
 
 use super::{handlers, message_views, slash_commands};
@@ -64,19 +64,38 @@ pub fn post(tx: &Tx, caller: &Caller, input: NewMessage) -> Result<api::Message>
     }
     let mut prepared = posting::prepare(tx, &caller.actor, &conversation, body)?;
     prepared.parsed.attachments = attachments.iter().map(|file| file.id).collect();
-    let message = posting::post_prepared(tx, &caller.actor, &conversation, MessageKind::Text, prepared)?;
+    let message = posting::post_prepared(
+        tx,
+        &caller.actor,
+        &conversation,
+        MessageKind::Text,
+        prepared,
+    )?;
     view_after_reactions(tx, caller, message)
 }
 
 fn post_in_task(tx: &Tx, caller: &Caller, input: NewTaskMessage) -> Result<api::Message> {
-    let conversation = resolve::task(tx, caller, &input.task)?.conversation.to_string();
-    post(tx, caller, NewMessage { conversation, body: input.body, attachments: input.attachments })
+    let conversation = resolve::task(tx, caller, &input.task)?
+        .conversation
+        .to_string();
+    post(
+        tx,
+        caller,
+        NewMessage {
+            conversation,
+            body: input.body,
+            attachments: input.attachments,
+        },
+    )
 }
 
 fn preview(db: &Db, caller: &Caller, input: Draft) -> Result<WakePreview> {
     let conversation = resolve::conversation(db, caller, &input.conversation)?;
     if slash_commands::parse(caller, &input.body).is_some() {
-        return Ok(WakePreview { wakes: Vec::new(), warnings: Vec::new() });
+        return Ok(WakePreview {
+            wakes: Vec::new(),
+            warnings: Vec::new(),
+        });
     }
     let body = validate::text("body", input.body)?;
     let prepared = posting::prepare(db, &caller.actor, &conversation, body)?;
@@ -86,20 +105,35 @@ fn preview(db: &Db, caller: &Caller, input: Draft) -> Result<WakePreview> {
             WakeEffect::JoinsTurn => None,
             _ => admission::closed(db, caller.id(), &agent, None)?,
         };
-        wakes.push(Wake { agent: agent.name, effect, waiting });
+        wakes.push(Wake {
+            agent: agent.name,
+            effect,
+            waiting,
+        });
     }
-    Ok(WakePreview { wakes, warnings: prepared.parsed.warnings })
+    Ok(WakePreview {
+        wakes,
+        warnings: prepared.parsed.warnings,
+    })
 }
 
 fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Message> {
     let message = resolve::message(tx, caller, input.message)?;
-    let only_agent = input.agent.map(|name| resolve::agent(tx, caller, &name)).transpose()?;
+    let only_agent = input
+        .agent
+        .map(|name| resolve::agent(tx, caller, &name))
+        .transpose()?;
     let mut delivered = false;
     for pending in inputs::of_message(tx, message.id)? {
-        if only_agent.as_ref().is_some_and(|agent| agent.id != pending.agent) {
+        if only_agent
+            .as_ref()
+            .is_some_and(|agent| agent.id != pending.agent)
+        {
             continue;
         }
-        let Some(run) = delivery::find_joinable_run(tx, &pending)? else { continue };
+        let Some(run) = delivery::find_joinable_run(tx, &pending)? else {
+            continue;
+        };
         access::must_direct_if_agent(tx, &caller.actor, Some(pending.agent))?;
         // Earlier inputs of the conversation are delivered too, so that the order is kept.
         for unsent in inputs::unsent(tx, pending.agent, pending.conversation)? {
@@ -110,7 +144,9 @@ fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Me
         delivered = true;
     }
     if !delivered {
-        return Err(Error::conflict("That message is not queued for an agent that is running a turn."));
+        return Err(Error::conflict(
+            "That message is not queued for an agent that is running a turn.",
+        ));
     }
     view_after_reactions(tx, caller, message)
 }
@@ -121,7 +157,10 @@ fn answer_question(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Messa
         _ => return Err(resolve::missing("question", &input.question.to_string())),
     };
     if question.state != QuestionState::Open {
-        return Err(Error::conflict(format!("That question is already {}.", question.state)));
+        return Err(Error::conflict(format!(
+            "That question is already {}.",
+            question.state
+        )));
     }
     let asker: Agent = tx.get(question.agent)?;
     access::must_direct(tx, &caller.actor, &asker)?;
@@ -130,7 +169,15 @@ fn answer_question(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Messa
     let body = validate::filled("answer", input.answer)?;
     let mut prepared = posting::prepare(tx, &caller.actor, &conversation, body)?;
     // Another agent's question in the same conversation stays open.
-    prepared.audience.retain(|(agent, _)| agent.id == asker.id || prepared.parsed.mentions.contains(&agent.id));
-    let message = posting::post_prepared(tx, &caller.actor, &conversation, MessageKind::Text, prepared)?;
+    prepared
+        .audience
+        .retain(|(agent, _)| agent.id == asker.id || prepared.parsed.mentions.contains(&agent.id));
+    let message = posting::post_prepared(
+        tx,
+        &caller.actor,
+        &conversation,
+        MessageKind::Text,
+        prepared,
+    )?;
     view_after_reactions(tx, caller, message)
 }

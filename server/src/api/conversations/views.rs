@@ -12,14 +12,24 @@ use crate::db::{projects, runs};
 use crate::services::conversation_info;
 use crate::store::Db;
 
-pub fn conversation_view(db: &Db, viewer: ActorId, conversation: Conversation) -> Result<api::Conversation> {
+pub fn conversation_view(
+    db: &Db,
+    viewer: ActorId,
+    conversation: Conversation,
+) -> Result<api::Conversation> {
     let (name, topic) = conversation_info::title(db, &conversation, viewer)?;
     let reader = readers::of(db, conversation.id, viewer)?;
     let following = reader.following == Some(true);
-    let unread = if following { conversation.last_seq - reader.read_seq } else { 0 };
+    let unread = if following {
+        conversation.last_seq - reader.read_seq
+    } else {
+        0
+    };
     let live_runs = runs::live_in(db, conversation.id)?;
     let project = match checkouts::project_of(db, &conversation)? {
-        Some(project) if visibility::can_see_project(db, viewer, project)? => Some(projects::name(db, project)?),
+        Some(project) if visibility::can_see_project(db, viewer, project)? => {
+            Some(projects::name(db, project)?)
+        }
         _ => None,
     };
     Ok(api::Conversation {
@@ -36,6 +46,9 @@ pub fn conversation_view(db: &Db, viewer: ActorId, conversation: Conversation) -
         read_seq: reader.read_seq,
         unread: unread.try_into().unwrap_or(u32::MAX),
         mentions: readers::count_unread_mentions(db, &reader)?,
-        working: live_runs.iter().map(|run| run_views::step(db, run)).collect::<Result<_>>()?,
+        working: live_runs
+            .iter()
+            .map(|run| run_views::step(db, run))
+            .collect::<Result<_>>()?,
     })
 }

@@ -26,7 +26,9 @@ fn resolve_exhausted_budget(db: &Db, caller: &Caller, id: ChainId) -> Result<Cha
         _ => return Err(resolve::missing("wake budget", &id.to_string())),
     };
     if !budget.holding {
-        return Err(Error::conflict("That wake budget is not holding back any message or task."));
+        return Err(Error::conflict(
+            "That wake budget is not holding back any message or task.",
+        ));
     }
     Ok(budget)
 }

@@ -46,7 +46,9 @@ impl Registry {
         &mut self,
         handler: impl Fn(&Db, &Caller, O::Input) -> Result<O::Output> + Send + Sync + 'static,
     ) {
-        let erased = move |db: &Db, caller: &Caller, request: &Request| reply(&handler(db, caller, request.parse()?)?);
+        let erased = move |db: &Db, caller: &Caller, request: &Request| {
+            reply(&handler(db, caller, request.parse()?)?)
+        };
         self.add_query(O::DECLARATION.name, Arc::new(erased));
     }
 
@@ -55,7 +57,10 @@ impl Registry {
             let command = command.clone();
             let handler_app = app.clone();
             Box::pin(async move {
-                app.command(request, move |tx, caller, request| command(&handler_app, tx, caller, request)).await
+                app.command(request, move |tx, caller, request| {
+                    command(&handler_app, tx, caller, request)
+                })
+                .await
             })
         });
     }
@@ -63,7 +68,12 @@ impl Registry {
     fn add_query(&mut self, name: &'static str, query: Query) {
         self.add(name, move |app, request| {
             let query = query.clone();
-            Box::pin(async move { app.query(request, move |db, caller, request| query(db, caller, request)).await })
+            Box::pin(async move {
+                app.query(request, move |db, caller, request| {
+                    query(db, caller, request)
+                })
+                .await
+            })
         });
     }
 
@@ -73,7 +83,9 @@ impl Registry {
         &mut self,
         handler: fn(Arc<App>, Request) -> F,
     ) {
-        self.add(O::DECLARATION.name, move |app, request| Box::pin(handler(app, request)));
+        self.add(O::DECLARATION.name, move |app, request| {
+            Box::pin(handler(app, request))
+        });
     }
 
     fn add(
@@ -81,7 +93,10 @@ impl Registry {
         name: &'static str,
         handler: impl Fn(Arc<App>, Request) -> BoxFuture<'static, Result<Reply>> + Send + Sync + 'static,
     ) {
-        assert!(self.handlers.insert(name, Box::new(handler)).is_none(), "`{name}` has two handlers");
+        assert!(
+            self.handlers.insert(name, Box::new(handler)).is_none(),
+            "`{name}` has two handlers"
+        );
     }
 
     pub fn handler(&self, operation: &Declaration) -> Result<&Handler> {

@@ -50,7 +50,8 @@ pub type Reply = String;
 impl Request {
     pub fn parse<I: DeserializeOwned>(&self) -> Result<I> {
         let input = self.input.as_ref().map_err(Error::clone)?;
-        serde_path_to_error::deserialize(input).map_err(|error| invalid_input_error(error.path(), error.inner()))
+        serde_path_to_error::deserialize(input)
+            .map_err(|error| invalid_input_error(error.path(), error.inner()))
     }
 }
 
@@ -71,13 +72,23 @@ pub fn reply(output: &impl Serialize) -> Result<Reply> {
 
 impl App {
     /// Authenticates the caller of a request with a large body, and waits for a permit to read it.
-    pub async fn room_for(&self, operation: &'static Declaration, token: Option<String>) -> Result<Room> {
+    pub async fn room_for(
+        &self,
+        operation: &'static Declaration,
+        token: Option<String>,
+    ) -> Result<Room> {
         if operation.callers == Callers::Anyone {
-            let detail = format!("A request that needs no token is limited to {} KiB.", SMALL_REQUEST_BYTES / 1024);
+            let detail = format!(
+                "A request that needs no token is limited to {} KiB.",
+                SMALL_REQUEST_BYTES / 1024
+            );
             return Err(Error::new(Code::LimitExceeded, detail));
         }
         let keys = self.keys.clone();
-        let caller = self.store.read(move |db| Ok(caller::admit(db, &keys, token.as_deref(), operation)?.id())).await?;
+        let caller = self
+            .store
+            .read(move |db| Ok(caller::admit(db, &keys, token.as_deref(), operation)?.id()))
+            .await?;
         Ok(self.rooms.enter(caller.0).await)
     }
 
@@ -109,7 +120,9 @@ impl App {
                 if let (Some(run), Ok(input)) = (&caller.run, &mut request.input) {
                     credentials::mask_input(tx, &keys, run, input)?;
                 }
-                once(tx, &keys, caller.id(), &request, || change(tx, &caller, &request))
+                once(tx, &keys, caller.id(), &request, || {
+                    change(tx, &caller, &request)
+                })
             })
             .await
     }
@@ -124,9 +137,13 @@ pub fn once(
     request: &Request,
     change: impl FnOnce() -> Result<Reply>,
 ) -> Result<Reply> {
-    let Some(key) = &request.idempotency_key else { return change() };
+    let Some(key) = &request.idempotency_key else {
+        return change();
+    };
     if key.is_empty() || key.len() > MAX_IDEMPOTENCY_KEY_BYTES {
-        return Err(Error::invalid_input(format!("An Idempotency-Key is 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes.")));
+        return Err(Error::invalid_input(format!(
+            "An Idempotency-Key is 1 to {MAX_IDEMPOTENCY_KEY_BYTES} bytes."
+        )));
     }
     let mut input = request.input.clone()?;
     input.sort_all_objects();
@@ -147,7 +164,13 @@ pub fn once(
     }
     let reply = change()?;
     let encrypted = keys.seal(&digest, reply.as_bytes());
-    let remembered = Remembered { actor: caller, key: key.clone(), request: digest, reply: encrypted, at: tx.now };
+    let remembered = Remembered {
+        actor: caller,
+        key: key.clone(),
+        request: digest,
+        reply: encrypted,
+        at: tx.now,
+    };
     idempotency::remember(tx, &remembered)?;
     Ok(reply)
 }

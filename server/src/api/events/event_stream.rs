@@ -47,7 +47,11 @@ pub struct Feed {
 impl App {
     /// Sends a transient event to the streams that are open now.
     pub fn announce(&self, org: OrgId, conversation: ConversationId, event: Event) {
-        let _ = self.transients.send(Arc::new(Transient { org, conversation, record: unstored(None, event) }));
+        let _ = self.transients.send(Arc::new(Transient {
+            org,
+            conversation,
+            record: unstored(None, event),
+        }));
     }
 
     /// Opens a stream, and returns it with its first event.
@@ -96,7 +100,11 @@ impl Feed {
     }
 
     async fn throttle(&mut self) {
-        let extra_streams = self.app.transients.receiver_count().saturating_sub(UNTHROTTLED_STREAMS);
+        let extra_streams = self
+            .app
+            .transients
+            .receiver_count()
+            .saturating_sub(UNTHROTTLED_STREAMS);
         let delay = DELAY_PER_STREAM * extra_streams as u32;
         if let Some(remaining) = delay.checked_sub(self.last_read.elapsed()) {
             tokio::time::sleep(remaining).await;
@@ -136,7 +144,12 @@ impl Feed {
 }
 
 pub fn unstored(id: Option<String>, event: Event) -> EventRecord {
-    EventRecord { id, at: Time::now(), actor: None, event }
+    EventRecord {
+        id,
+        at: Time::now(),
+        actor: None,
+        event,
+    }
 }
 
 /// Returns the position to continue from, and the event that tells the client whether its cursor
@@ -158,13 +171,25 @@ fn read_batch(db: &Db, caller: &Caller, after: i64) -> Result<Batch> {
     let through = latest.min(after + MAX_EVENTS_PER_READ);
     let stored = visible_events::list_between(db, &caller.actor, after, through)?;
     let epoch = events::current_epoch(db)?;
-    let records = stored.into_iter().map(|event| stored_record(db, epoch, event)).collect::<Result<_>>()?;
-    Ok(Batch { records, position: through, caught_up: through == latest })
+    let records = stored
+        .into_iter()
+        .map(|event| stored_record(db, epoch, event))
+        .collect::<Result<_>>()?;
+    Ok(Batch {
+        records,
+        position: through,
+        caught_up: through == latest,
+    })
 }
 
 pub fn stored_record(db: &Db, epoch: EpochId, stored: Stored) -> Result<EventRecord> {
     let id = Some(events::format_cursor(epoch, stored.id));
-    Ok(EventRecord { id, at: stored.at, actor: actors::maybe_name(db, stored.actor)?, event: stored.data.0 })
+    Ok(EventRecord {
+        id,
+        at: stored.at,
+        actor: actors::maybe_name(db, stored.actor)?,
+        event: stored.data.0,
+    })
 }
 
 /// Reads one batch, for a client that cannot keep a stream open.
@@ -175,5 +200,8 @@ pub fn poll(db: &Db, caller: &Caller, input: EventCursor) -> Result<Page<EventRe
         batch.records.insert(0, opening);
     }
     let next_cursor = events::format_cursor(events::current_epoch(db)?, batch.position);
-    Ok(Page { items: batch.records, next_cursor: Some(next_cursor) })
+    Ok(Page {
+        items: batch.records,
+        next_cursor: Some(next_cursor),
+    })
 }

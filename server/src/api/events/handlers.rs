@@ -20,8 +20,14 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn list_audit_trail(db: &Db, caller: &Caller, input: EventFilter) -> Result<Page<EventRecord>> {
-    let actor = input.actor.map(|name| resolve::actor(db, caller, &name)).transpose()?;
-    let worker = input.worker.map(|name| resolve::worker(db, caller, &name)).transpose()?;
+    let actor = input
+        .actor
+        .map(|name| resolve::actor(db, caller, &name))
+        .transpose()?;
+    let worker = input
+        .worker
+        .map(|name| resolve::worker(db, caller, &name))
+        .transpose()?;
     let filter = AuditFilter {
         type_prefix: input.kind,
         actor: actor.map(|actor| actor.id),
@@ -46,5 +52,8 @@ fn list_consumers(db: &Db, _: &Caller, _: Nothing) -> Result<Page<ConsumerStatus
             retry_at: cursor.retry_at,
         });
     }
-    Ok(Page { items, next_cursor: None })
+    Ok(Page {
+        items,
+        next_cursor: None,
+    })
 }

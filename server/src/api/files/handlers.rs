@@ -4,7 +4,8 @@ use std::io::SeekFrom;
 use std::sync::Arc;
 
 use belay_protocol::api::{
-    self, Attachment, Done, Downloaded, FileDownload, FileFilter, FileName, FileUpload, NewFile, NewMessage, Page,
+    self, Attachment, Done, Downloaded, FileDownload, FileFilter, FileName, FileUpload, NewFile,
+    NewMessage, Page,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::limits::FILE_BYTES;
@@ -41,7 +42,8 @@ pub fn register(registry: &mut Registry) {
 fn list(db: &Db, caller: &Caller, input: FileFilter) -> Result<Page<api::File>> {
     let conversation = resolve::conversation(db, caller, &input.conversation)?;
     let page = PageRequest::new(input.limit, input.cursor)?;
-    files::list_for_conversation(db, conversation.id, &page)?.into_page(|file| view(db, caller, file))
+    files::list_for_conversation(db, conversation.id, &page)?
+        .into_page(|file| view(db, caller, file))
 }
 
 fn get(db: &Db, caller: &Caller, input: FileName) -> Result<api::File> {
@@ -51,13 +53,23 @@ fn get(db: &Db, caller: &Caller, input: FileName) -> Result<api::File> {
 fn delete(tx: &Tx, caller: &Caller, input: FileName) -> Result<Done> {
     let file = resolve::file(tx, caller, input.file)?;
     if !view(tx, caller, file.clone())?.can_delete {
-        return Err(Error::forbidden("Only its uploader or an admin may delete a file."));
+        return Err(Error::forbidden(
+            "Only its uploader or an admin may delete a file.",
+        ));
     }
     files::delete(tx, caller.initiator(), &file)?;
     Ok(Done {})
 }
 
-fn attach(tx: &Tx, caller: &Caller, Attachment { file, conversation, body }: Attachment) -> Result<api::Message> {
+fn attach(
+    tx: &Tx,
+    caller: &Caller,
+    Attachment {
+        file,
+        conversation,
+        body,
+    }: Attachment,
+) -> Result<api::Message> {
     let message = NewMessage {
         conversation,
         body: body.unwrap_or_default(),
@@ -76,8 +88,9 @@ fn path_not_supported(hint: &str) -> Error {
 
 pub async fn create_file(app: &App, request: Request, body: Body) -> Result<Reply> {
     let length = body.length;
-    let validate =
-        move |db: &Db, caller: &Caller, request: &Request| UploadSpec::new(db, caller, request.parse()?, length);
+    let validate = move |db: &Db, caller: &Caller, request: &Request| {
+        UploadSpec::new(db, caller, request.parse()?, length)
+    };
     let spec = app.query(request.clone(), validate).await?;
     app.must_have_room(length.unwrap_or(0))?;
     receive_and_store(app, spec, request, body.bytes).await
@@ -85,15 +98,37 @@ pub async fn create_file(app: &App, request: Request, body: Body) -> Result<Repl
 
 async fn upload_text(app: Arc<App>, request: Request) -> Result<Reply> {
     let validate = |db: &Db, caller: &Caller, request: &Request| {
-        let FileUpload { path, text, name, conversation } = request.parse()?;
+        let FileUpload {
+            path,
+            text,
+            name,
+            conversation,
+        } = request.parse()?;
         if path.is_some() {
-            return Err(path_not_supported("Pass `text` and `name`, or run `belay file upload PATH` in a shell."));
+            return Err(path_not_supported(
+                "Pass `text` and `name`, or run `belay file upload PATH` in a shell.",
+            ));
         }
         let (Some(text), Some(name)) = (text, name) else {
-            return Err(Error::invalid_input("Give `path`, or else `text` and `name`."));
+            return Err(Error::invalid_input(
+                "Give `path`, or else `text` and `name`.",
+            ));
         };
-        let conversation = conversation.or_else(|| caller.run.as_ref().map(|run| run.conversation.to_string()));
-        Ok((UploadSpec::new(db, caller, NewFile { name, conversation, sha256: None }, None)?, text))
+        let conversation =
+            conversation.or_else(|| caller.run.as_ref().map(|run| run.conversation.to_string()));
+        Ok((
+            UploadSpec::new(
+                db,
+                caller,
+                NewFile {
+                    name,
+                    conversation,
+                    sha256: None,
+                },
+                None,
+            )?,
+            text,
+        ))
     };
     let (spec, text) = app.query(request.clone(), validate).await?;
     receive_and_store(&app, spec, request, stream::iter([Ok(text.into())]).boxed()).await
@@ -108,10 +143,13 @@ async fn receive_and_store(
     let mut incoming = app.blobs.receive(FILE_BYTES).await?;
     while let Some(chunk) = bytes.try_next().await? {
         app.must_have_room(chunk.len() as u64)?;
-        incoming.write(&chunk).await.map_err(|error| match error.code() {
-            Code::LimitExceeded => too_large(),
-            _ => error,
-        })?;
+        incoming
+            .write(&chunk)
+            .await
+            .map_err(|error| match error.code() {
+                Code::LimitExceeded => too_large(),
+                _ => error,
+            })?;
     }
     let mut staged = incoming.finish().await?;
     let blobs = app.blobs.clone();
@@ -151,7 +189,10 @@ async fn download_text(app: Arc<App>, request: Request) -> Result<Reply> {
     let mut content = app.blobs.read(&file.sha256).await?;
     let mut bytes = Vec::new();
     content.seek(SeekFrom::Start(offset)).await?;
-    content.take(MAX_TEXT_CHUNK_BYTES).read_to_end(&mut bytes).await?;
+    content
+        .take(MAX_TEXT_CHUNK_BYTES)
+        .read_to_end(&mut bytes)
+        .await?;
 
     // A chunk may end inside a character, so keep only its valid part. Bytes that are really not
     // UTF-8 then start the next chunk, and fail there.
@@ -164,5 +205,10 @@ async fn download_text(app: Arc<App>, request: Request) -> Result<Reply> {
     }
     let end = offset + text.len() as u64;
     let next_offset = (end < file.size).then_some(end);
-    reply(&Downloaded { file, path: None, text: Some(text.to_owned()), next_offset })
+    reply(&Downloaded {
+        file,
+        path: None,
+        text: Some(text.to_owned()),
+        next_offset,
+    })
 }

@@ -27,20 +27,43 @@ const CHECKPOINT_BYTES: u64 = 16 << 20;
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateTransfer>(create);
     registry.query::<api::GetTransfer>(|db, caller, input| {
-        view(db, caller, require_own_transfer(db, caller, input.transfer)?)
+        view(
+            db,
+            caller,
+            require_own_transfer(db, caller, input.transfer)?,
+        )
     });
     registry.steps::<api::CancelTransfer, _>(cancel);
 }
 
 fn require_own_transfer(db: &Db, caller: &Caller, id: TransferId) -> Result<Transfer> {
-    transfers::find(db, caller.id(), id, Time::now())?
-        .ok_or_else(|| resolve::missing("transfer", &id.to_string()).with_hint("It may have expired. Begin another."))
+    transfers::find(db, caller.id(), id, Time::now())?.ok_or_else(|| {
+        resolve::missing("transfer", &id.to_string())
+            .with_hint("It may have expired. Begin another.")
+    })
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewTransfer) -> Result<api::Transfer> {
-    let NewTransfer { name, size, sha256, conversation } = input;
-    let UploadSpec { name, conversation, sha256 } =
-        UploadSpec::new(tx, caller, NewFile { name, conversation, sha256 }, Some(size))?;
+    let NewTransfer {
+        name,
+        size,
+        sha256,
+        conversation,
+    } = input;
+    let UploadSpec {
+        name,
+        conversation,
+        sha256,
+    } = UploadSpec::new(
+        tx,
+        caller,
+        NewFile {
+            name,
+            conversation,
+            sha256,
+        },
+        Some(size),
+    )?;
     let transfer = Transfer {
         id: TransferId::random(),
         actor: caller.id(),
@@ -71,8 +94,23 @@ async fn cancel(app: Arc<App>, request: Request) -> Result<Reply> {
 pub async fn write_transfer(app: Arc<App>, request: Request, body: Body) -> Result<Reply> {
     // A separate task keeps the received bytes, and finishes its last write, if the connection drops.
     // The offset already makes a retry harmless, so the idempotency key is not used.
-    let writing = tokio::spawn(async move { write(&app, Request { idempotency_key: None, ..request }, body).await });
-    writing.await.unwrap_or_else(|_| Err(Error::new(Code::Unavailable, "The transfer was interrupted. Try again.")))
+    let writing = tokio::spawn(async move {
+        write(
+            &app,
+            Request {
+                idempotency_key: None,
+                ..request
+            },
+            body,
+        )
+        .await
+    });
+    writing.await.unwrap_or_else(|_| {
+        Err(Error::new(
+            Code::Unavailable,
+            "The transfer was interrupted. Try again.",
+        ))
+    })
 }
 
 async fn write(app: &App, request: Request, body: Body) -> Result<Reply> {
@@ -85,7 +123,10 @@ async fn write(app: &App, request: Request, body: Body) -> Result<Reply> {
 
     if transfer.file.is_none() {
         let offset = request.parse::<TransferPiece>()?.offset;
-        let mut partial = app.blobs.open_partial(id, transfer.received.cast_unsigned()).await?;
+        let mut partial = app
+            .blobs
+            .open_partial(id, transfer.received.cast_unsigned())
+            .await?;
         let appended = append_body(app, &transfer, &mut partial, offset, body, superseded).await;
         // Record progress even if the request failed partway.
         checkpoint(app, id, &mut partial).await?;
@@ -94,7 +135,10 @@ async fn write(app: &App, request: Request, body: Body) -> Result<Reply> {
             finish(app, request.clone(), transfer, partial).await?;
         }
     }
-    app.query(request, move |db, caller, _| reply(&view(db, caller, require_own_transfer(db, caller, id)?)?)).await
+    app.query(request, move |db, caller, _| {
+        reply(&view(db, caller, require_own_transfer(db, caller, id)?)?)
+    })
+    .await
 }
 
 /// Appends a request body that starts at `position`, skipping the bytes that are already stored.
@@ -109,16 +153,24 @@ async fn append_body(
     let size = transfer.size.cast_unsigned();
     let mut synced = partial.length();
     if position > synced {
-        return Err(Error::conflict(format!("Only {synced} bytes have arrived. Go on from that `offset`.")));
+        return Err(Error::conflict(format!(
+            "Only {synced} bytes have arrived. Go on from that `offset`."
+        )));
     }
-    let too_long = || Error::invalid_input(format!("That is more than the transfer's size of {size} bytes."));
+    let too_long = || {
+        Error::invalid_input(format!(
+            "That is more than the transfer's size of {size} bytes."
+        ))
+    };
     if body.length.is_some_and(|length| length > size - position) {
         return Err(too_long());
     }
     app.must_have_room(size - synced)?;
     loop {
         let Some(next) = superseded.run_until_cancelled(body.bytes.try_next()).await else {
-            return Err(Error::conflict("A newer request has taken this transfer over."));
+            return Err(Error::conflict(
+                "A newer request has taken this transfer over.",
+            ));
         };
         let Some(chunk) = next? else { return Ok(()) };
         let overlap = (partial.length() - position).min(chunk.len() as u64);
@@ -136,17 +188,38 @@ async fn append_body(
 
 async fn checkpoint(app: &App, id: TransferId, partial: &mut PartialUpload) -> Result<u64> {
     let received = partial.sync().await?;
-    app.store.write(WritePriority::Command, move |tx| transfers::set_received(tx, id, received)).await?;
+    app.store
+        .write(WritePriority::Command, move |tx| {
+            transfers::set_received(tx, id, received)
+        })
+        .await?;
     Ok(received)
 }
 
-async fn finish(app: &App, request: Request, transfer: Transfer, partial: PartialUpload) -> Result<()> {
-    let Transfer { id, name, conversation, sha256, .. } = transfer;
-    let spec = UploadSpec { name, conversation, sha256 };
+async fn finish(
+    app: &App,
+    request: Request,
+    transfer: Transfer,
+    partial: PartialUpload,
+) -> Result<()> {
+    let Transfer {
+        id,
+        name,
+        conversation,
+        sha256,
+        ..
+    } = transfer;
+    let spec = UploadSpec {
+        name,
+        conversation,
+        sha256,
+    };
     let mut staged = partial.finish().await?;
     let blobs = app.blobs.clone();
     if let Err(mismatch) = spec.verify_checksum(&staged) {
-        app.store.write(WritePriority::Command, move |tx| transfers::delete(tx, id)).await?;
+        app.store
+            .write(WritePriority::Command, move |tx| transfers::delete(tx, id))
+            .await?;
         return Err(mismatch);
     }
     if let Err(error) = blobs.deposit(&mut staged).await {

@@ -25,7 +25,10 @@ impl UploadSpec {
         if size.is_some_and(|size| size > FILE_BYTES) {
             return Err(too_large());
         }
-        let conversation = input.conversation.map(|name| resolve::conversation(db, caller, &name)).transpose()?;
+        let conversation = input
+            .conversation
+            .map(|name| resolve::conversation(db, caller, &name))
+            .transpose()?;
         Ok(Self {
             name: validate::file_name(&input.name)?,
             conversation: conversation.map(|conversation| conversation.id),
@@ -47,10 +50,18 @@ impl UploadSpec {
         Ok(())
     }
 
-    pub fn create_file(self, tx: &Tx, caller: &Caller, store: &Blobs, staged: &StagedBlob) -> Result<File> {
+    pub fn create_file(
+        self,
+        tx: &Tx,
+        caller: &Caller,
+        store: &Blobs,
+        staged: &StagedBlob,
+    ) -> Result<File> {
         // The caller may have lost access to the conversation during the upload.
-        let conversation =
-            self.conversation.map(|id| resolve::conversation(tx, caller, &id.to_string())).transpose()?;
+        let conversation = self
+            .conversation
+            .map(|id| resolve::conversation(tx, caller, &id.to_string()))
+            .transpose()?;
         let file = files::create(tx, store, staged, caller.org(), caller.id(), self.name)?;
         if let Some(conversation) = conversation {
             files::share(tx, caller.initiator(), &file, conversation.id)?;
@@ -60,5 +71,8 @@ impl UploadSpec {
 }
 
 pub fn too_large() -> Error {
-    Error::new(Code::LimitExceeded, format!("The file is over the limit of {} GiB.", FILE_BYTES >> 30))
+    Error::new(
+        Code::LimitExceeded,
+        format!("The file is over the limit of {} GiB.", FILE_BYTES >> 30),
+    )
 }

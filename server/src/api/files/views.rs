@@ -30,6 +30,9 @@ pub fn transfer(db: &Db, caller: &Caller, transfer: Transfer) -> Result<api::Tra
         size: transfer.size.cast_unsigned(),
         received: transfer.received.cast_unsigned(),
         expires_at: transfer.expires_at,
-        file: transfer.file.map(|id| file(db, caller, db.get(id)?)).transpose()?,
+        file: transfer
+            .file
+            .map(|id| file(db, caller, db.get(id)?))
+            .transpose()?,
     })
 }

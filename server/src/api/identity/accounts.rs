@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use belay_protocol::api::{
-    self, Done, IssuedToken, Membership, NewPassword, NewToken, Nothing, Page, Paging, PersonalToken, TokenRef,
+    self, Done, IssuedToken, Membership, NewPassword, NewToken, Nothing, Page, Paging,
+    PersonalToken, TokenRef,
 };
 use belay_protocol::events::Event;
 use belay_protocol::limits::NAME_CHARS;
@@ -43,13 +44,18 @@ fn get(db: &Db, caller: &Caller, _: Nothing) -> Result<api::Account> {
         // A token belongs to one organization, and does not reveal the others.
         let is_visible = current || caller.session().is_some();
         if is_visible && let Some(role) = member.role {
-            organizations.push(Membership { name: db.get::<Org>(member.org)?.name, role, current });
+            organizations.push(Membership {
+                name: db.get::<Org>(member.org)?.name,
+                role,
+                current,
+            });
         }
     }
     Ok(api::Account {
         name: account.name,
         has_password: account.password.is_some(),
-        oidc_identity: oidc_identities::find_for_account(db, account.id)?.map(|identity| identity.label),
+        oidc_identity: oidc_identities::find_for_account(db, account.id)?
+            .map(|identity| identity.label),
         may_create_organizations: is_server_operator(db, caller)?,
         organizations,
     })
@@ -57,15 +63,22 @@ fn get(db: &Db, caller: &Caller, _: Nothing) -> Result<api::Account> {
 
 async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
     let read = |db: &Db, caller: &Caller, request: &Request| {
-        Ok((request.parse::<NewPassword>()?, accounts::get_for_member(db, caller.id())?))
+        Ok((
+            request.parse::<NewPassword>()?,
+            accounts::get_for_member(db, caller.id())?,
+        ))
     };
     let (input, account) = app.query(request.clone(), read).await?;
     let hash = passwords::hash(input.password).await?;
     // A failure is reported only inside the transaction, after the idempotency check. So a repeat
     // of a successful request gets its saved reply, although the password has changed.
     let verified = match input.current_password {
-        Some(current) if account.password.is_some() => passwords::verify(&app, &account.name, current).await,
-        _ => Err(Error::invalid_input("Give the password that you have now, in `current_password`.")),
+        Some(current) if account.password.is_some() => {
+            passwords::verify(&app, &account.name, current).await
+        }
+        _ => Err(Error::invalid_input(
+            "Give the password that you have now, in `current_password`.",
+        )),
     };
     let keys = app.keys.clone();
     app.command(request, move |tx, caller, _| {
@@ -74,7 +87,9 @@ async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
             verified?.account(tx)?;
         } else if caller.session().is_none() && !is_server_operator(tx, caller)? {
             // A password gives access to all of a person's organizations, but a token to only one.
-            return Err(Error::forbidden("This token cannot set a first password. Use a sign-in link."));
+            return Err(Error::forbidden(
+                "This token cannot set a first password. Use a sign-in link.",
+            ));
         }
         accounts::set_password(tx, account.id, Some(&hash))?;
         throttle::clear(tx, &keys, &account.name)?;
@@ -83,7 +98,12 @@ async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
                 tokens::revoke(tx, Initiator::Actor(session.actor), &session)?;
             }
         }
-        tx.publish(caller.initiator(), caller.org(), Scope::Actor(caller.id()), Event::PasswordChanged {});
+        tx.publish(
+            caller.initiator(),
+            caller.org(),
+            Scope::Actor(caller.id()),
+            Event::PasswordChanged {},
+        );
         reply(&Done {})
     })
     .await
@@ -94,15 +114,29 @@ pub(super) fn validate_token_name(name: &str) -> Result<String> {
 }
 
 fn create_token(tx: &Tx, caller: &Caller, input: NewToken) -> Result<IssuedToken> {
-    let ttl = input.ttl_seconds.map(|ttl| validate::within("ttl_seconds", ttl, MAX_TTL_SECONDS)).transpose()?;
+    let ttl = input
+        .ttl_seconds
+        .map(|ttl| validate::within("ttl_seconds", ttl, MAX_TTL_SECONDS))
+        .transpose()?;
     let requested_expiry = ttl.map(|ttl| tx.now + Duration::from_secs(ttl.into()));
     // A personal token cannot create a token that outlives it.
-    let caller_expiry =
-        caller.token.as_ref().filter(|token| token.kind == Kind::Personal).and_then(|token| token.expires_at);
+    let caller_expiry = caller
+        .token
+        .as_ref()
+        .filter(|token| token.kind == Kind::Personal)
+        .and_then(|token| token.expires_at);
     let expires_at = requested_expiry.into_iter().chain(caller_expiry).min();
-    let (record, token) =
-        tokens::issue(tx, caller.initiator(), &caller.actor, validate_token_name(&input.name)?, expires_at)?;
-    Ok(IssuedToken { about: view(caller, record), token })
+    let (record, token) = tokens::issue(
+        tx,
+        caller.initiator(),
+        &caller.actor,
+        validate_token_name(&input.name)?,
+        expires_at,
+    )?;
+    Ok(IssuedToken {
+        about: view(caller, record),
+        token,
+    })
 }
 
 fn list_tokens(db: &Db, caller: &Caller, input: Paging) -> Result<Page<PersonalToken>> {

@@ -16,12 +16,22 @@ pub fn register(registry: &mut Registry) {
 }
 
 pub fn view(actor: Actor) -> api::Actor {
-    api::Actor { id: actor.id, name: actor.name, kind: actor.kind, role: actor.role, status: actor.status }
+    api::Actor {
+        id: actor.id,
+        name: actor.name,
+        kind: actor.kind,
+        role: actor.role,
+        status: actor.status,
+    }
 }
 
 fn get_me(db: &Db, caller: &Caller, _: Nothing) -> Result<Me> {
     let organization = db.get::<Org>(caller.org())?.name;
-    Ok(Me { actor: view(caller.actor.clone()), organization, version: belay_protocol::VERSION.to_owned() })
+    Ok(Me {
+        actor: view(caller.actor.clone()),
+        organization,
+        version: belay_protocol::VERSION.to_owned(),
+    })
 }
 
 fn find(db: &Db, caller: &Caller, input: ActorFilter) -> Result<Page<api::Actor>> {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use belay_protocol::api::{
-    self, Done, InvitationRef, IssuedInvitation, Member, MemberName, NewInvitation, Page, Paging, Role, RoleChange,
+    self, Done, InvitationRef, IssuedInvitation, Member, MemberName, NewInvitation, Page, Paging,
+    Role, RoleChange,
 };
 use belay_protocol::limits::TITLE_CHARS;
 use belay_protocol::time::Time;
@@ -41,7 +42,11 @@ fn require_authority_over(caller: &Caller, role: Option<Role>, action: &str) -> 
     if caller.actor.is_admin() && caller.actor.role >= role {
         return Ok(());
     }
-    let who = if role == Some(Role::Owner) { "an owner" } else { "an admin" };
+    let who = if role == Some(Role::Owner) {
+        "an owner"
+    } else {
+        "an admin"
+    };
     Err(Error::forbidden(format!("Only {who} may {action}.")))
 }
 
@@ -83,7 +88,9 @@ fn remove(tx: &Tx, caller: &Caller, input: MemberName) -> Result<Done> {
 fn view(db: &Db, caller: &Caller, person: Actor) -> Result<Member> {
     let is_changeable = access::allowed(members::require_not_last_owner(db, &person))?;
     let is_assignable = |role: &Role| {
-        is_changeable && person.role != Some(*role) && authorize_role_change(caller, &person, *role).is_ok()
+        is_changeable
+            && person.role != Some(*role)
+            && authorize_role_change(caller, &person, *role).is_ok()
     };
     Ok(Member {
         roles: Role::ALL.iter().copied().filter(is_assignable).collect(),
@@ -97,22 +104,44 @@ fn view(db: &Db, caller: &Caller, person: Actor) -> Result<Member> {
 fn create_invitation(tx: &Tx, caller: &Caller, input: NewInvitation) -> Result<IssuedInvitation> {
     let role = input.role.unwrap_or(Role::Member);
     require_authority_over(caller, Some(role), "invite an owner")?;
-    let ttl = validate::within("ttl_seconds", input.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS), MAX_TTL_SECONDS)?;
+    let ttl = validate::within(
+        "ttl_seconds",
+        input.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS),
+        MAX_TTL_SECONDS,
+    )?;
     let note = validate::line("note", &input.note.unwrap_or_default(), TITLE_CHARS)?;
     let expires_at = tx.now + Duration::from_secs(ttl.into());
-    let (invitation, code) = invitations::create(tx, caller.initiator(), &caller.actor, role, note, expires_at)?;
-    Ok(IssuedInvitation { about: invitation_view(tx, invitation)?, link: format!("/invitation#code={code}"), code })
+    let (invitation, code) = invitations::create(
+        tx,
+        caller.initiator(),
+        &caller.actor,
+        role,
+        note,
+        expires_at,
+    )?;
+    Ok(IssuedInvitation {
+        about: invitation_view(tx, invitation)?,
+        link: format!("/invitation#code={code}"),
+        code,
+    })
 }
 
 fn list_invitations(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Invitation>> {
     let page = PageRequest::new(input.limit, input.cursor)?;
-    invitations::list(db, caller.org(), &page)?.into_page(|invitation| invitation_view(db, invitation))
+    invitations::list(db, caller.org(), &page)?
+        .into_page(|invitation| invitation_view(db, invitation))
 }
 
 fn revoke_invitation(tx: &Tx, caller: &Caller, input: InvitationRef) -> Result<api::Invitation> {
     let found = invitations::find_in_org(tx, caller.org(), input.invitation)?;
-    let invitation = found.ok_or_else(|| resolve::missing("invitation", &input.invitation.to_string()))?;
-    invitations::close(tx, caller.initiator(), &invitation, InvitationOutcome::Revoked)?;
+    let invitation =
+        found.ok_or_else(|| resolve::missing("invitation", &input.invitation.to_string()))?;
+    invitations::close(
+        tx,
+        caller.initiator(),
+        &invitation,
+        InvitationOutcome::Revoked,
+    )?;
     invitation_view(tx, tx.get(input.invitation)?)
 }
 

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use belay_protocol::api::{self, Done, Nothing, OidcReturn, OidcStart, OidcTrip, Role, SignInOptions};
+use belay_protocol::api::{
+    self, Done, Nothing, OidcReturn, OidcStart, OidcTrip, Role, SignInOptions,
+};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{InvitationId, OrgId, TokenId};
 use belay_protocol::limits::{NAME_CHARS, clip};
@@ -60,8 +62,9 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn require_provider(app: &App) -> Result<Provider> {
-    Provider::from_config(&app.config)
-        .ok_or_else(|| Error::conflict("This server has no OpenID Connect provider. Its operator can name one."))
+    Provider::from_config(&app.config).ok_or_else(|| {
+        Error::conflict("This server has no OpenID Connect provider. Its operator can name one.")
+    })
 }
 
 /// A sign-in method gives access to all of a person's organizations, but a token to only one. So
@@ -69,18 +72,25 @@ fn require_provider(app: &App) -> Result<Provider> {
 fn require_session(caller: &Caller) -> Result<TokenId> {
     match caller.session() {
         Some(session) => Ok(session.id),
-        None => Err(Error::new(Code::WrongCaller, "Only a browser session can change how an account signs in.")),
+        None => Err(Error::new(
+            Code::WrongCaller,
+            "Only a browser session can change how an account signs in.",
+        )),
     }
 }
 
 async fn options(app: Arc<App>, request: Request) -> Result<Reply> {
     request.parse::<Nothing>()?;
-    reply(&SignInOptions { provider: Provider::from_config(&app.config).map(|provider| provider.name) })
+    reply(&SignInOptions {
+        provider: Provider::from_config(&app.config).map(|provider| provider.name),
+    })
 }
 
 async fn start(app: Arc<App>, request: Request) -> Result<Reply> {
     let OidcStart { invitation } = request.parse()?;
-    let Some(code) = invitation else { return begin_attempt(&app, Purpose::SignIn).await };
+    let Some(code) = invitation else {
+        return begin_attempt(&app, Purpose::SignIn).await;
+    };
     let read = move |db: &Db| {
         let invitation = invitations::by_code(db, &code)?;
         invitation.require_pending(Time::now())?;
@@ -101,20 +111,39 @@ async fn link(app: Arc<App>, request: Request) -> Result<Reply> {
 
 async fn begin_attempt(app: &App, purpose: Purpose) -> Result<Reply> {
     let (url, challenge) = require_provider(app)?.begin().await?;
-    let ticket = reply(&Ticket { purpose, challenge, expires_at: Time::now() + TICKET_TTL })?;
+    let ticket = reply(&Ticket {
+        purpose,
+        challenge,
+        expires_at: Time::now() + TICKET_TTL,
+    })?;
     let ticket = BASE64_URL_SAFE_NO_PAD.encode(app.keys.seal(TICKET_CONTEXT, ticket.as_bytes()));
-    reply(&OidcTrip { url: url.into(), ticket })
+    reply(&OidcTrip {
+        url: url.into(),
+        ticket,
+    })
 }
 
 async fn finish(app: Arc<App>, request: Request) -> Result<Reply> {
     let input: OidcReturn = request.parse()?;
     let provider = require_provider(&app)?;
-    let Ticket { purpose, challenge, expires_at } = match decrypt_ticket(&app, &input.ticket) {
+    let Ticket {
+        purpose,
+        challenge,
+        expires_at,
+    } = match decrypt_ticket(&app, &input.ticket) {
         Some(ticket) if ticket.challenge.state == input.state => ticket,
-        _ => return Err(Error::new(Code::Unauthenticated, "This browser did not begin that sign-in. Begin again.")),
+        _ => {
+            return Err(Error::new(
+                Code::Unauthenticated,
+                "This browser did not begin that sign-in. Begin again.",
+            ));
+        }
     };
     if expires_at <= Time::now() {
-        return Err(Error::new(Code::TokenSpent, "That sign-in took over 10 minutes. Begin again."));
+        return Err(Error::new(
+            Code::TokenSpent,
+            "That sign-in took over 10 minutes. Begin again.",
+        ));
     }
     let user = provider.identify(challenge, input.code).await?;
     let domains = app.config.oidc.join_domains.clone();
@@ -150,7 +179,8 @@ fn find_or_create_member(tx: &Tx, user: &OidcUser, join_domains: &[String]) -> R
     }
 
     let email_parts = user.email.as_ref().and_then(|email| email.rsplit_once('@'));
-    let in_join_domain = email_parts.is_some_and(|(_, domain)| join_domains.contains(&domain.to_ascii_lowercase()));
+    let in_join_domain =
+        email_parts.is_some_and(|(_, domain)| join_domains.contains(&domain.to_ascii_lowercase()));
     if !in_join_domain {
         return Err(Error::forbidden(format!(
             "{label} has no account here. Ask an admin for an invitation. If you have an account, \
@@ -159,27 +189,42 @@ fn find_or_create_member(tx: &Tx, user: &OidcUser, join_domains: &[String]) -> R
     }
     match orgs::first(tx)? {
         Some(org) if user.email_verified => create_member(tx, user, org, Role::Member),
-        _ => Err(Error::forbidden(format!("The provider has not verified {label}. Ask an admin for an invitation."))),
+        _ => Err(Error::forbidden(format!(
+            "The provider has not verified {label}. Ask an admin for an invitation."
+        ))),
     }
 }
 
 fn accept_invitation(tx: &Tx, user: &OidcUser, invitation: &Invitation) -> Result<Actor> {
     let identity = oidc_identities::find(tx, &user.issuer, &user.subject)?;
     let person = match identity.and_then(|identity| identity.account) {
-        Some(account) => {
-            members::join(tx, Initiator::System, invitation.org, &tx.get::<Account>(account)?, invitation.role)?
-        }
+        Some(account) => members::join(
+            tx,
+            Initiator::System,
+            invitation.org,
+            &tx.get::<Account>(account)?,
+            invitation.role,
+        )?,
         None => create_member(tx, user, invitation.org, invitation.role)?,
     };
-    invitations::close(tx, Initiator::Actor(person.id), invitation, InvitationOutcome::Accepted(person.id))?;
+    invitations::close(
+        tx,
+        Initiator::Actor(person.id),
+        invitation,
+        InvitationOutcome::Accepted(person.id),
+    )?;
     Ok(person)
 }
 
 /// Links the user to the session's account. The session that started the attempt must still be
 /// active. It is revoked, because the reply carries a new session.
 fn link_to_session_account(tx: &Tx, user: &OidcUser, session: TokenId) -> Result<Actor> {
-    let session = tokens::find_active_session(tx, session, tx.now)?
-        .ok_or_else(|| Error::new(Code::Unauthenticated, "This session has ended. Sign in again."))?;
+    let session = tokens::find_active_session(tx, session, tx.now)?.ok_or_else(|| {
+        Error::new(
+            Code::Unauthenticated,
+            "This session has ended. Sign in again.",
+        )
+    })?;
     let person: Actor = tx.get(session.actor)?;
     link_identity(tx, &person, user)?;
     tokens::revoke(tx, Initiator::Actor(person.id), &session)?;
@@ -195,7 +240,14 @@ fn create_member(tx: &Tx, user: &OidcUser, org: OrgId, role: Role) -> Result<Act
 }
 
 fn link_identity(tx: &Tx, person: &Actor, user: &OidcUser) -> Result<()> {
-    oidc_identities::link(tx, Initiator::Actor(person.id), person, &user.issuer, &user.subject, &label(user))
+    oidc_identities::link(
+        tx,
+        Initiator::Actor(person.id),
+        person,
+        &user.issuer,
+        &user.subject,
+        &label(user),
+    )
 }
 
 /// Turns a user name or email address into an account name, leaving room for a numeric suffix.
@@ -203,11 +255,21 @@ fn sanitize_name(text: &str) -> Option<String> {
     let name: String = text
         .chars()
         .take_while(|character| *character != '@')
-        .map(|character| if is_name_character(character) { character } else { '-' })
+        .map(|character| {
+            if is_name_character(character) {
+                character
+            } else {
+                '-'
+            }
+        })
         .take(NAME_CHARS - 8)
         .collect();
     let name = name.trim_matches(|character: char| !character.is_alphanumeric());
-    if name.is_empty() { None } else { Some(name.to_owned()) }
+    if name.is_empty() {
+        None
+    } else {
+        Some(name.to_owned())
+    }
 }
 
 /// Returns the user name, or else the part of the email address before the `@`. Adds a number if
@@ -232,14 +294,23 @@ fn available_name(db: &Db, org: OrgId, user: &OidcUser) -> Result<String> {
 }
 
 fn label(user: &OidcUser) -> String {
-    let label = user.email.as_ref().or(user.username.as_ref()).unwrap_or(&user.subject);
+    let label = user
+        .email
+        .as_ref()
+        .or(user.username.as_ref())
+        .unwrap_or(&user.subject);
     clip(label, 255).replace(char::is_control, " ")
 }
 
 fn unlink(tx: &Tx, caller: &Caller, _: Nothing) -> Result<Done> {
     require_session(caller)?;
-    if accounts::get_for_member(tx, caller.id())?.password.is_none() {
-        return Err(Error::conflict("Set a password first, or you could not sign in again."));
+    if accounts::get_for_member(tx, caller.id())?
+        .password
+        .is_none()
+    {
+        return Err(Error::conflict(
+            "Set a password first, or you could not sign in again.",
+        ));
     }
     oidc_identities::unlink(tx, caller.initiator(), &caller.actor)?;
     Ok(Done {})

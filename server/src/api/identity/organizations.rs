@@ -21,17 +21,36 @@ pub(super) fn is_server_operator(db: &Db, caller: &Caller) -> Result<bool> {
     Ok(caller.actor.role == Some(Role::Owner) && orgs::first(db)? == Some(caller.org()))
 }
 
-pub(super) fn create(tx: &Tx, caller: &Caller, input: NewOrganization) -> Result<FoundedOrganization> {
+pub(super) fn create(
+    tx: &Tx,
+    caller: &Caller,
+    input: NewOrganization,
+) -> Result<FoundedOrganization> {
     if !is_server_operator(tx, caller)? {
-        return Err(Error::forbidden("Only an owner of the server's first organization may create another."));
+        return Err(Error::forbidden(
+            "Only an owner of the server's first organization may create another.",
+        ));
     }
     let name = validate::name("organization", &input.name)?;
-    let event = Event::OrganizationCreated { organization: name.clone() };
-    tx.publish(caller.initiator(), caller.org(), Scope::Actor(caller.id()), event);
+    let event = Event::OrganizationCreated {
+        organization: name.clone(),
+    };
+    tx.publish(
+        caller.initiator(),
+        caller.org(),
+        Scope::Actor(caller.id()),
+        event,
+    );
     let account = accounts::get_for_member(tx, caller.id())?;
     let owner = create_with_owner(tx, name.clone(), &account)?;
     // The caller's actor does not exist in the new organization, so it cannot be the initiator.
-    let (_, token) = tokens::issue(tx, Initiator::System, &owner, "first token".to_owned(), None)?;
+    let (_, token) = tokens::issue(
+        tx,
+        Initiator::System,
+        &owner,
+        "first token".to_owned(),
+        None,
+    )?;
     Ok(FoundedOrganization { name, token })
 }
 

@@ -38,7 +38,9 @@ fn wrong_password() -> Error {
 }
 
 /// Runs `work` on a blocking thread, once a permit is free.
-async fn with_hasher<T: Send + 'static>(work: impl FnOnce(Argon2) -> T + Send + 'static) -> Result<T> {
+async fn with_hasher<T: Send + 'static>(
+    work: impl FnOnce(Argon2) -> T + Send + 'static,
+) -> Result<T> {
     let permit = HASH_PERMITS.acquire().await;
     let task = tokio::task::spawn_blocking(move || {
         // The thread holds the permit, because hashing continues even if the request is dropped.
@@ -52,10 +54,16 @@ async fn with_hasher<T: Send + 'static>(work: impl FnOnce(Argon2) -> T + Send + 
 pub async fn hash(password: String) -> Result<String> {
     if !PASSWORD_CHARS.contains(&password.chars().count()) {
         let (min, max) = PASSWORD_CHARS.into_inner();
-        return Err(Error::invalid_input(format!("A password is from {min} to {max} characters.")));
+        return Err(Error::invalid_input(format!(
+            "A password is from {min} to {max} characters."
+        )));
     }
-    let hash =
-        with_hasher(move |argon2| argon2.hash_password(password.as_bytes()).map(|hash| hash.to_string())).await?;
+    let hash = with_hasher(move |argon2| {
+        argon2
+            .hash_password(password.as_bytes())
+            .map(|hash| hash.to_string())
+    })
+    .await?;
     hash.map_err(|error| Error::internal(format!("Cannot hash a password: {error}.")))
 }
 
@@ -63,7 +71,10 @@ pub async fn hash(password: String) -> Result<String> {
 /// same way as a wrong password, so that a caller cannot learn which accounts exist.
 pub async fn verify(app: &App, name: &str, password: String) -> Result<VerifiedPassword> {
     let Ok(_permit) = VERIFY_PERMITS.try_acquire() else {
-        return Err(Error::new(Code::Throttled, "The server is checking too many passwords. Try again in a moment."));
+        return Err(Error::new(
+            Code::Throttled,
+            "The server is checking too many passwords. Try again in a moment.",
+        ));
     };
 
     let keys = app.keys.clone();
@@ -75,7 +86,9 @@ pub async fn verify(app: &App, name: &str, password: String) -> Result<VerifiedP
             accounts::by_name(tx, &name)
         })
         .await?;
-    let stored_hash = account.as_ref().and_then(|account| PasswordHash::new(account.password.as_ref()?).ok());
+    let stored_hash = account
+        .as_ref()
+        .and_then(|account| PasswordHash::new(account.password.as_ref()?).ok());
     let is_correct = with_hasher(move |argon2| match stored_hash {
         Some(hash) => argon2.verify_password(password.as_bytes(), &hash).is_ok(),
         None => {
@@ -91,6 +104,10 @@ pub async fn verify(app: &App, name: &str, password: String) -> Result<VerifiedP
 
     let keys = app.keys.clone();
     let name = account.name.clone();
-    app.store.write(WritePriority::Command, move |tx| throttle::clear(tx, &keys, &name)).await?;
+    app.store
+        .write(WritePriority::Command, move |tx| {
+            throttle::clear(tx, &keys, &name)
+        })
+        .await?;
     Ok(VerifiedPassword(account))
 }

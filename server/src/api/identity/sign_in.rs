@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use belay_protocol::api::{
-    self, Acceptance, Done, InvitationPreview, LinkCode, Nothing, OrganizationName, PasswordSignIn, SignedIn,
+    self, Acceptance, Done, InvitationPreview, LinkCode, Nothing, OrganizationName, PasswordSignIn,
+    SignedIn,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::time::Time;
@@ -36,16 +37,25 @@ pub fn register(registry: &mut Registry) {
 
 /// Creates a personal token if `token_name` is given, and otherwise a browser session. The
 /// transport moves a session's secret from the reply into a cookie.
-pub(super) fn issue_credential(tx: &Tx, person: &Actor, token_name: Option<&str>) -> Result<SignedIn> {
+pub(super) fn issue_credential(
+    tx: &Tx,
+    person: &Actor,
+    token_name: Option<&str>,
+) -> Result<SignedIn> {
     let initiator = Initiator::Actor(person.id);
     let token = match token_name {
         Some(name) => {
-            let (_, secret) = tokens::issue(tx, initiator, person, validate_token_name(name)?, None)?;
+            let (_, secret) =
+                tokens::issue(tx, initiator, person, validate_token_name(name)?, None)?;
             secret
         }
         None => tokens::create_session(tx, initiator, person)?,
     };
-    Ok(SignedIn { name: person.name.clone(), organization: tx.get::<Org>(person.org)?.name, token: Some(token) })
+    Ok(SignedIn {
+        name: person.name.clone(),
+        organization: tx.get::<Org>(person.org)?.name,
+        token: Some(token),
+    })
 }
 
 async fn sign_in_with_password(app: Arc<App>, request: Request) -> Result<Reply> {
@@ -55,7 +65,9 @@ async fn sign_in_with_password(app: Arc<App>, request: Request) -> Result<Reply>
     app.store
         .write(WritePriority::Command, move |tx| {
             let person = member_in(tx, &verified.account(tx)?, input.organization.as_deref())?;
-            once(tx, &keys, person.id, &request, || reply(&issue_credential(tx, &person, input.token_name.as_deref())?))
+            once(tx, &keys, person.id, &request, || {
+                reply(&issue_credential(tx, &person, input.token_name.as_deref())?)
+            })
         })
         .await
 }
@@ -104,8 +116,8 @@ async fn accept_invitation(app: Arc<App>, request: Request) -> Result<Reply> {
         let invitation = invitations::by_code(db, &code)?;
         let member = actors::maybe_name(db, invitation.member)?;
         // A repeat of the request that accepted the invitation must reach its saved reply.
-        let may_be_repeat =
-            has_idempotency_key && member.is_some_and(|member| member.eq_ignore_ascii_case(&requested_name));
+        let may_be_repeat = has_idempotency_key
+            && member.is_some_and(|member| member.eq_ignore_ascii_case(&requested_name));
         if !may_be_repeat {
             invitation.require_pending(Time::now())?;
         }
@@ -114,7 +126,10 @@ async fn accept_invitation(app: Arc<App>, request: Request) -> Result<Reply> {
     let invitee = if app.store.read(account_exists).await? {
         Invitee::Existing(verify_existing_account(&app, &name, input.password).await?)
     } else {
-        Invitee::New { name, password_hash: passwords::hash(input.password).await? }
+        Invitee::New {
+            name,
+            password_hash: passwords::hash(input.password).await?,
+        }
     };
     let keys = app.keys.clone();
     app.store
@@ -138,11 +153,17 @@ async fn accept_invitation(app: Arc<App>, request: Request) -> Result<Reply> {
 }
 
 /// Verifies the password of an invitee whose chosen name already has an account.
-async fn verify_existing_account(app: &App, name: &str, password: String) -> Result<VerifiedPassword> {
+async fn verify_existing_account(
+    app: &App,
+    name: &str,
+    password: String,
+) -> Result<VerifiedPassword> {
     match passwords::verify(app, name, password).await {
         Err(error) if error.code() == Code::WrongPassword => Err(Error::new(
             Code::NameTaken,
-            format!("There is already an account `{name}`. Give its password, or choose another name."),
+            format!(
+                "There is already an account `{name}`. Give its password, or choose another name."
+            ),
         )),
         result => result,
     }
@@ -151,22 +172,39 @@ async fn verify_existing_account(app: &App, name: &str, password: String) -> Res
 fn join(tx: &Tx, invitation: &Invitation, invitee: Invitee) -> Result<Actor> {
     let account = match invitee {
         Invitee::Existing(verified) => verified.account(tx)?,
-        Invitee::New { name, password_hash } => accounts::create(tx, name, Some(password_hash))?,
+        Invitee::New {
+            name,
+            password_hash,
+        } => accounts::create(tx, name, Some(password_hash))?,
     };
-    members::join(tx, Initiator::System, invitation.org, &account, invitation.role)
+    members::join(
+        tx,
+        Initiator::System,
+        invitation.org,
+        &account,
+        invitation.role,
+    )
 }
 
 fn switch_organization(tx: &Tx, caller: &Caller, input: OrganizationName) -> Result<SignedIn> {
     let message = "A token belongs to one organization. Only a browser session can switch.";
-    let session = caller.session().ok_or_else(|| Error::new(Code::WrongCaller, message))?;
-    let person = member_in(tx, &accounts::get_for_member(tx, caller.id())?, Some(&input.organization))?;
+    let session = caller
+        .session()
+        .ok_or_else(|| Error::new(Code::WrongCaller, message))?;
+    let person = member_in(
+        tx,
+        &accounts::get_for_member(tx, caller.id())?,
+        Some(&input.organization),
+    )?;
     tokens::revoke(tx, caller.initiator(), session)?;
     issue_credential(tx, &person, None)
 }
 
 fn sign_out(tx: &Tx, caller: &Caller, _: Nothing) -> Result<Done> {
     let message = "Only a browser session can sign out. To end a token, revoke it.";
-    let session = caller.session().ok_or_else(|| Error::new(Code::WrongCaller, message))?;
+    let session = caller
+        .session()
+        .ok_or_else(|| Error::new(Code::WrongCaller, message))?;
     tokens::revoke(tx, caller.initiator(), session)?;
     Ok(Done {})
 }

@@ -2,8 +2,8 @@
 //! ordinary operation, so that operation's rules apply.
 
 use belay_protocol::api::{
-    self, AgentAction, AgentMove, AgentName, Assignment, AttentionKind, Done, Remedy, Resolution, TaskAction,
-    TaskChanges, WorkState,
+    self, AgentAction, AgentMove, AgentName, Assignment, AttentionKind, Done, Remedy, Resolution,
+    TaskAction, TaskChanges, WorkState,
 };
 
 use crate::api::agents::handlers as agent_handlers;
@@ -71,11 +71,15 @@ pub(super) fn available_actions(db: &Db, caller: &Caller, item: &Item) -> Result
     let mut available = Vec::new();
     for &action in candidates {
         let is_allowed = match action {
-            Retry if item.kind == BlockedTask => subjects.allows_on_task(db, caller, TaskAction::Unblock)?,
+            Retry if item.kind == BlockedTask => {
+                subjects.allows_on_task(db, caller, TaskAction::Unblock)?
+            }
             Retry => subjects.allows_on_agent(db, caller, AgentAction::Start)?,
             Reassign => subjects.allows_on_task(db, caller, TaskAction::Assign)?,
             Move => subjects.allows_on_agent(db, caller, AgentAction::Edit)?,
-            Cancel if subjects.task.is_some() => subjects.allows_on_task(db, caller, TaskAction::Cancel)?,
+            Cancel if subjects.task.is_some() => {
+                subjects.allows_on_task(db, caller, TaskAction::Cancel)?
+            }
             Cancel => subjects.allows_on_agent(db, caller, AgentAction::Stop)?,
         };
         if is_allowed {
@@ -92,8 +96,15 @@ fn resolve_item(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
     let available = available_actions(tx, caller, &item)?;
     if !available.contains(&input.action) {
         let names: Vec<_> = available.iter().map(|action| action.as_str()).collect();
-        let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-        let message = format!("You cannot {} this item. Available actions: {listed}.", input.action);
+        let listed = if names.is_empty() {
+            "none".to_owned()
+        } else {
+            names.join(", ")
+        };
+        let message = format!(
+            "You cannot {} this item. Available actions: {listed}.",
+            input.action
+        );
         return Err(Error::conflict(message));
     }
 
@@ -103,7 +114,14 @@ fn resolve_item(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
         Remedy::Reassign => reassign(tx, caller, subjects, input.to)?,
         Remedy::Move => {
             let agent = subjects.agent.ok_or_else(missing_subject)?;
-            agent_handlers::relocate(tx, caller, AgentMove { agent: agent.name, worker: input.to })?;
+            agent_handlers::relocate(
+                tx,
+                caller,
+                AgentMove {
+                    agent: agent.name,
+                    worker: input.to,
+                },
+            )?;
         }
         Remedy::Cancel => cancel(tx, caller, &item, subjects)?,
     }
@@ -139,13 +157,29 @@ fn retry(tx: &Tx, caller: &Caller, kind: AttentionKind, subjects: Subjects) -> R
 fn reassign(tx: &Tx, caller: &Caller, subjects: Subjects, successor: Option<String>) -> Result<()> {
     let task = subjects.task.ok_or_else(missing_subject)?;
     let Some(successor) = successor else {
-        return Err(Error::invalid_input("Set `to` to the person or agent who takes over."));
+        return Err(Error::invalid_input(
+            "Set `to` to the person or agent who takes over.",
+        ));
     };
-    if subjects.agent.is_some_and(|agent| task.reviewer == Some(agent.id)) {
-        let changes = TaskChanges { task: task.key(), reviewer: Some(successor), ..Default::default() };
+    if subjects
+        .agent
+        .is_some_and(|agent| task.reviewer == Some(agent.id))
+    {
+        let changes = TaskChanges {
+            task: task.key(),
+            reviewer: Some(successor),
+            ..Default::default()
+        };
         task_handlers::update(tx, caller, changes)?;
     } else {
-        task_handlers::assign(tx, caller, Assignment { task: task.key(), assignee: successor })?;
+        task_handlers::assign(
+            tx,
+            caller,
+            Assignment {
+                task: task.key(),
+                assignee: successor,
+            },
+        )?;
     }
     Ok(())
 }

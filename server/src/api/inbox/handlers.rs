@@ -23,14 +23,22 @@ pub fn register(registry: &mut Registry) {
 
 fn list(db: &Db, caller: &Caller, input: AttentionFilter) -> Result<Page<api::Attention>> {
     let page = PageRequest::new(input.limit, input.cursor)?;
-    reads::inbox::list_visible(db, &caller.actor, input.kind, &page)?.into_page(|item| item_view(db, caller, item))
+    reads::inbox::list_visible(db, &caller.actor, input.kind, &page)?
+        .into_page(|item| item_view(db, caller, item))
 }
 
 fn item_view(db: &Db, caller: &Caller, item: Item) -> Result<api::Attention> {
-    let conversation = item.conversation.map(|id| db.get::<Conversation>(id)).transpose()?;
-    let task_thread = conversation.filter(|conversation| conversation.kind == ConversationKind::Task);
+    let conversation = item
+        .conversation
+        .map(|id| db.get::<Conversation>(id))
+        .transpose()?;
+    let task_thread =
+        conversation.filter(|conversation| conversation.kind == ConversationKind::Task);
     let (question, approval) = match item.message {
-        Some(message) => (questions::in_message(db, message)?, approvals::in_message(db, message)?),
+        Some(message) => (
+            questions::in_message(db, message)?,
+            approvals::in_message(db, message)?,
+        ),
         None => (None, None),
     };
     let wake_budget = match item.kind {
@@ -47,8 +55,12 @@ fn item_view(db: &Db, caller: &Caller, item: Item) -> Result<api::Attention> {
         agent: actors::maybe_name(db, item.agent)?,
         conversation: item.conversation,
         message: item.message,
-        question: question.map(|question| message_views::question_view(db, question)).transpose()?,
-        approval: approval.map(|approval| approval_views::approval(db, caller, approval)).transpose()?,
+        question: question
+            .map(|question| message_views::question_view(db, question))
+            .transpose()?,
+        approval: approval
+            .map(|approval| approval_views::approval(db, caller, approval))
+            .transpose()?,
         chain: wake_budget,
         opened_at: item.opened_at,
     })

@@ -26,7 +26,9 @@ pub fn register(registry: &mut Registry) {
     registry.query::<api::Recall>(search_notes);
     registry.command::<api::ReviseNote>(revise);
     registry.command::<api::ForgetNote>(forget);
-    registry.query::<api::GetNote>(|db, caller, input| note_view(db, caller, resolve_note(db, caller, &input.note)?));
+    registry.query::<api::GetNote>(|db, caller, input| {
+        note_view(db, caller, resolve_note(db, caller, &input.note)?)
+    });
     registry.query::<api::ListNoteVersions>(list_versions);
     registry.command::<api::RollBackNote>(roll_back);
     registry.command::<api::ShareNote>(share);
@@ -34,20 +36,30 @@ pub fn register(registry: &mut Registry) {
 
 fn readable_notes(db: &Db, caller: &Caller) -> Result<NoteQuery> {
     let reader = match &caller.run {
-        Some(run) => NoteReader::Run { agent: run.agent, conversation: db.get(run.conversation)? },
-        None => NoteReader::Actor { actor: caller.id(), org: caller.org() },
+        Some(run) => NoteReader::Run {
+            agent: run.agent,
+            conversation: db.get(run.conversation)?,
+        },
+        None => NoteReader::Actor {
+            actor: caller.id(),
+            org: caller.org(),
+        },
     };
     Ok(NoteQuery::readable_by(&reader))
 }
 
 fn resolve_note(db: &Db, caller: &Caller, key: &str) -> Result<Note> {
-    readable_notes(db, caller)?.find_by_key(db, key)?.ok_or_else(|| resolve::missing("note", key))
+    readable_notes(db, caller)?
+        .find_by_key(db, key)?
+        .ok_or_else(|| resolve::missing("note", key))
 }
 
 fn validate_text(text: String) -> Result<String> {
     if text.len() > MAX_NOTE_BYTES {
-        let message =
-            format!("A note can be at most {} KiB. Split it into one note per subject.", MAX_NOTE_BYTES / 1024);
+        let message = format!(
+            "A note can be at most {} KiB. Split it into one note per subject.",
+            MAX_NOTE_BYTES / 1024
+        );
         return Err(Error::new(Code::LimitExceeded, message));
     }
     validate::filled("text", text)
@@ -58,7 +70,9 @@ fn require_may_edit(db: &Db, caller: &Caller, note: &Note) -> Result<()> {
     untrusted::may_not(db, caller, "change notes")?;
     match note.agent {
         Some(agent) if agent == caller.id() => Ok(()),
-        Some(_) if caller.actor.is_agent() => Err(Error::forbidden("You cannot write another agent's notes.")),
+        Some(_) if caller.actor.is_agent() => {
+            Err(Error::forbidden("You cannot write another agent's notes."))
+        }
         agent => access::must_direct_if_agent(db, &caller.actor, agent),
     }
 }
@@ -97,7 +111,11 @@ fn create(tx: &Tx, caller: &Caller, input: NewNote) -> Result<api::Note> {
         (Some(agent), None) => (Some(resolve::agent(tx, caller, &agent)?.id), None),
         (None, Some(project)) => (None, Some(resolve::project(tx, caller, &project)?.id)),
         (None, None) if caller.actor.is_agent() => (Some(caller.id()), None),
-        _ => return Err(Error::invalid_input("Name the note's owner in either `agent` or `project`.")),
+        _ => {
+            return Err(Error::invalid_input(
+                "Name the note's owner in either `agent` or `project`.",
+            ));
+        }
     };
     let note = Note {
         agent,
@@ -109,8 +127,13 @@ fn create(tx: &Tx, caller: &Caller, input: NewNote) -> Result<api::Note> {
     };
     let saved = save(tx, caller, note, NoteChange::Created)?;
     // Refuse a note that the caller could neither read nor revise. The error undoes the write.
-    if readable_notes(tx, caller)?.find_by_key(tx, &saved.key)?.is_none() {
-        return Err(Error::forbidden("A private project's notes can be written only from its own threads."));
+    if readable_notes(tx, caller)?
+        .find_by_key(tx, &saved.key)?
+        .is_none()
+    {
+        return Err(Error::forbidden(
+            "A private project's notes can be written only from its own threads.",
+        ));
     }
     Ok(saved)
 }
@@ -119,10 +142,18 @@ fn revise(tx: &Tx, caller: &Caller, input: NoteChanges) -> Result<api::Note> {
     let note = resolve_note(tx, caller, &input.note)?;
     let key = note.key();
     if note.forgotten {
-        return Err(Error::conflict(format!("{key} was forgotten. A person can roll it back.")));
+        return Err(Error::conflict(format!(
+            "{key} was forgotten. A person can roll it back."
+        )));
     }
-    if input.version.is_some_and(|expected| expected != note.version) {
-        let message = format!("{key} has changed, and is at version {}. Read it again.", note.version);
+    if input
+        .version
+        .is_some_and(|expected| expected != note.version)
+    {
+        let message = format!(
+            "{key} has changed, and is at version {}. Read it again.",
+            note.version
+        );
         return Err(Error::conflict(message));
     }
     let text = match input.text {
@@ -136,7 +167,16 @@ fn revise(tx: &Tx, caller: &Caller, input: NoteChanges) -> Result<api::Note> {
     if text != note.text {
         require_no_leak(tx, caller, &note)?;
     }
-    save(tx, caller, Note { text, pinned, ..note }, NoteChange::Revised)
+    save(
+        tx,
+        caller,
+        Note {
+            text,
+            pinned,
+            ..note
+        },
+        NoteChange::Revised,
+    )
 }
 
 fn forget(tx: &Tx, caller: &Caller, input: NoteKey) -> Result<api::Note> {
@@ -144,17 +184,44 @@ fn forget(tx: &Tx, caller: &Caller, input: NoteKey) -> Result<api::Note> {
     if note.forgotten {
         return note_view(tx, caller, note);
     }
-    save(tx, caller, Note { forgotten: true, ..note }, NoteChange::Forgotten)
+    save(
+        tx,
+        caller,
+        Note {
+            forgotten: true,
+            ..note
+        },
+        NoteChange::Forgotten,
+    )
 }
 
 fn roll_back(tx: &Tx, caller: &Caller, input: NoteRollback) -> Result<api::Note> {
     let note = resolve_note(tx, caller, &input.note)?;
     let target_version = input.version.unwrap_or(note.version - 1);
     let restored = match notes::find_version(tx, &note, target_version)? {
-        Some(NoteVersion { text, pinned, forgotten, .. }) => Note { text, pinned, forgotten, ..note },
+        Some(NoteVersion {
+            text,
+            pinned,
+            forgotten,
+            ..
+        }) => Note {
+            text,
+            pinned,
+            forgotten,
+            ..note
+        },
         // Version 0 is the state before the note existed.
-        None if target_version == 0 => Note { forgotten: true, ..note },
-        None => return Err(Error::invalid_input(format!("{} has only {} versions.", note.key(), note.version))),
+        None if target_version == 0 => Note {
+            forgotten: true,
+            ..note
+        },
+        None => {
+            return Err(Error::invalid_input(format!(
+                "{} has only {} versions.",
+                note.key(),
+                note.version
+            )));
+        }
     };
     save(tx, caller, restored, NoteChange::RolledBack)
 }
@@ -164,16 +231,33 @@ fn share(tx: &Tx, caller: &Caller, input: NoteKey) -> Result<api::Note> {
     if private_to(tx, &note)?.is_none() {
         return note_view(tx, caller, note);
     }
-    save(tx, caller, Note { learned_in: None, ..note }, NoteChange::Shared)
+    save(
+        tx,
+        caller,
+        Note {
+            learned_in: None,
+            ..note
+        },
+        NoteChange::Shared,
+    )
 }
 
 /// Neither relevance nor the time of change is a stable sort key, so the cursor is an offset.
 fn search_notes(db: &Db, caller: &Caller, input: NoteFilter) -> Result<Page<api::Note>> {
-    let agent = input.agent.map(|name| resolve::agent(db, caller, &name)).transpose()?;
-    let project = input.project.map(|name| resolve::project(db, caller, &name)).transpose()?;
+    let agent = input
+        .agent
+        .map(|name| resolve::agent(db, caller, &name))
+        .transpose()?;
+    let project = input
+        .project
+        .map(|name| resolve::project(db, caller, &name))
+        .transpose()?;
     let query = readable_notes(db, caller)?
         .with_forgotten(input.forgotten.unwrap_or(false))
-        .owned_by(agent.map(|agent| agent.id), project.map(|project| project.id));
+        .owned_by(
+            agent.map(|agent| agent.id),
+            project.map(|project| project.id),
+        );
     let page = PageRequest::<u32>::new(input.limit, input.cursor)?;
     let search_text = validate::line("q", &input.q.unwrap_or_default(), TITLE_CHARS)?;
 
@@ -181,10 +265,19 @@ fn search_notes(db: &Db, caller: &Caller, input: NoteFilter) -> Result<Page<api:
     let notes = if search_text.is_empty() {
         query.list(db, offset as usize, page.limit + 1)?
     } else {
-        query.search(db, &memory::extract_keywords(&search_text), offset as usize, page.limit + 1)?
+        query.search(
+            db,
+            &memory::extract_keywords(&search_text),
+            offset as usize,
+            page.limit + 1,
+        )?
     };
-    let numbered = notes.into_iter().zip(offset.saturating_add(1)..=u32::MAX).collect();
-    page.page(numbered, |(_, position): &(Note, u32)| *position).into_page(|(note, _)| note_view(db, caller, note))
+    let numbered = notes
+        .into_iter()
+        .zip(offset.saturating_add(1)..=u32::MAX)
+        .collect();
+    page.page(numbered, |(_, position): &(Note, u32)| *position)
+        .into_page(|(note, _)| note_view(db, caller, note))
 }
 
 fn list_versions(db: &Db, caller: &Caller, input: NoteVersions) -> Result<Page<api::NoteVersion>> {
@@ -205,7 +298,10 @@ fn note_view(db: &Db, caller: &Caller, note: Note) -> Result<api::Note> {
     Ok(api::Note {
         key: note.key(),
         agent: actors::maybe_name(db, note.agent)?,
-        project: note.project.map(|project| projects::name(db, project)).transpose()?,
+        project: note
+            .project
+            .map(|project| projects::name(db, project))
+            .transpose()?,
         pinned: note.pinned,
         forgotten: note.forgotten,
         private_to: private_to(db, &note)?,
@@ -218,6 +314,23 @@ fn note_view(db: &Db, caller: &Caller, note: Note) -> Result<api::Note> {
 }
 
 fn version_view(db: &Db, record: NoteVersion) -> Result<api::NoteVersion> {
-    let NoteVersion { version, change, author, at, pinned, forgotten, text, .. } = record;
-    Ok(api::NoteVersion { version, change, author: actors::name(db, author)?, at, text, pinned, forgotten })
+    let NoteVersion {
+        version,
+        change,
+        author,
+        at,
+        pinned,
+        forgotten,
+        text,
+        ..
+    } = record;
+    Ok(api::NoteVersion {
+        version,
+        change,
+        author: actors::name(db, author)?,
+        at,
+        text,
+        pinned,
+        forgotten,
+    })
 }

@@ -1,6 +1,8 @@
 //! Handlers that read and change an agent's reflection settings, and start a reflection.
 
-use belay_protocol::api::{self, AgentAction, AgentName, Reflected, ReflectionChanges, ReflectionRun};
+use belay_protocol::api::{
+    self, AgentAction, AgentName, Reflected, ReflectionChanges, ReflectionRun,
+};
 
 use crate::Result;
 use crate::api::core::registry::Registry;
@@ -72,7 +74,10 @@ fn reflection_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Reflec
         token_budget: settings.token_budget,
         news: visible_lessons,
         next_at: timers::due_at(db, Timer::Reflect(agent.id))?,
-        recent: recent.iter().map(|reflection| run_view(db, reflection)).collect::<Result<_>>()?,
+        recent: recent
+            .iter()
+            .map(|reflection| run_view(db, reflection))
+            .collect::<Result<_>>()?,
         editable: access::allowed(access::may_on_agent(db, caller, &agent, AgentAction::Edit))?,
         agent: agent.name,
     })

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use belay_protocol::api::{
-    self, Landing, LineComment, LineCommentFilter, MessageKind, NewLineComment, NewLineComments, Page, Side,
-    TaskAction, TaskKey, TaskState,
+    self, Landing, LineComment, LineCommentFilter, MessageKind, NewLineComment, NewLineComments,
+    Page, Side, TaskAction, TaskKey, TaskState,
 };
 
 use crate::api::core::registry::Registry;
@@ -39,7 +39,11 @@ pub async fn task_diff(app: &App, request: Request) -> Result<Content> {
         let task = resolve::task(db, caller, &input.task)?;
         changes::of(db, task.id)
     };
-    match app.query(request, find_changes).await?.and_then(|changes| changes.diff) {
+    match app
+        .query(request, find_changes)
+        .await?
+        .and_then(|changes| changes.diff)
+    {
         Some(sha256) => app.blobs.read(&sha256).await.map(Content::File),
         None => Ok(Content::Text(String::new())),
     }
@@ -56,7 +60,13 @@ pub fn note_comments(
     validate::count("comments", &comments, MAX_COMMENTS_PER_REQUEST)?;
     let diff = changes::of(tx, task.id)?.and_then(|changes| changes.diff);
     let mut message = summary.to_owned();
-    for NewLineComment { path, line, side, body } in comments {
+    for NewLineComment {
+        path,
+        line,
+        side,
+        body,
+    } in comments
+    {
         let comment = DiffComment {
             id: 0,
             task: task.id,
@@ -70,7 +80,11 @@ pub fn note_comments(
         };
         changes::insert_comment(tx, &comment)?;
         let path = comment.path.replace('`', "'");
-        let side_note = if comment.side == Side::Old { " (before the change)" } else { "" };
+        let side_note = if comment.side == Side::Old {
+            " (before the change)"
+        } else {
+            ""
+        };
         let _ = write!(message, "\n\n`{path}:{line}`{side_note}: {}", comment.body);
     }
     changes::publish_changed(tx, caller.initiator(), task);
@@ -80,13 +94,29 @@ pub fn note_comments(
 fn comment_on_diff(tx: &Tx, caller: &Caller, input: NewLineComments) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
     if matches!(task.state, TaskState::Verified | TaskState::Canceled) {
-        let message = format!("{} is {}, so no agent would read this. Reopen it first.", task.key(), task.state);
+        let message = format!(
+            "{} is {}, so no agent would read this. Reopen it first.",
+            task.key(),
+            task.state
+        );
         return Err(Error::conflict(message));
     }
     access::must_direct_if_agent(tx, &caller.actor, task.assignee)?;
-    let body = note_comments(tx, caller, &task, &input.body.unwrap_or_default(), input.comments)?;
+    let body = note_comments(
+        tx,
+        caller,
+        &task,
+        &input.body.unwrap_or_default(),
+        input.comments,
+    )?;
     let body = validate::filled("comments", body)?;
-    posting::post(tx, &caller.actor, &tx.get(task.conversation)?, MessageKind::Text, body)?;
+    posting::post(
+        tx,
+        &caller.actor,
+        &tx.get(task.conversation)?,
+        MessageKind::Text,
+        body,
+    )?;
     tx.run_reactions()?;
     task_views::whole(tx, caller, tx.get(task.id)?)
 }
@@ -114,11 +144,17 @@ fn merge(tx: &Tx, caller: &Caller, input: TaskKey) -> Result<api::Task> {
     task_rights::check(tx, caller, &task, TaskAction::Merge)?;
     let is_work_complete = task.can(Change::Verify) || task.state == TaskState::Verified;
     if is_work_complete && task.landing.is_none() {
-        return Err(Error::conflict(format!("{} has changed nothing in a repository.", task.key())));
+        return Err(Error::conflict(format!(
+            "{} has changed nothing in a repository.",
+            task.key()
+        )));
     }
     // A repeated request succeeds, and changes nothing.
     let is_repeat = !task.can(Change::Merge)
-        && matches!(task.landing, Some(Landing::Queued | Landing::Merging | Landing::PullRequest | Landing::Merged));
+        && matches!(
+            task.landing,
+            Some(Landing::Queued | Landing::Merging | Landing::PullRequest | Landing::Merged)
+        );
     if !is_repeat {
         tasks::apply(tx, caller.initiator(), task.id, Change::Merge, None)?;
     }

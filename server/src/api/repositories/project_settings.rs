@@ -25,8 +25,12 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
     let previous = settings::of(tx, project.id)?;
     let updated = with_changes(tx, caller, &previous, input)?;
 
-    if updated.repo.is_none() && (updated.setup.is_some() || updated.auto_merge || updated.pull_requests) {
-        return Err(Error::invalid_input("`setup`, `auto_merge` and `pull_requests` need a `repo`."));
+    if updated.repo.is_none()
+        && (updated.setup.is_some() || updated.auto_merge || updated.pull_requests)
+    {
+        return Err(Error::invalid_input(
+            "`setup`, `auto_merge` and `pull_requests` need a `repo`.",
+        ));
     }
     if !updated.runs_same_code_as(&previous) {
         commands::may_change_project(tx, caller, project)?;
@@ -43,7 +47,12 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
 }
 
 /// Validates each field of `input`, and applies it to a copy of `previous`.
-fn with_changes(tx: &Tx, caller: &Caller, previous: &Settings, input: SettingChanges) -> Result<Settings> {
+fn with_changes(
+    tx: &Tx,
+    caller: &Caller,
+    previous: &Settings,
+    input: SettingChanges,
+) -> Result<Settings> {
     let mut settings = previous.clone();
     if let Some(repo) = input.repo {
         settings.repo = git::repository(&repo)?;
@@ -58,11 +67,14 @@ fn with_changes(tx: &Tx, caller: &Caller, previous: &Settings, input: SettingCha
         settings.check_command = git::command("check", &check)?;
     }
     let timeout_seconds = input.timeout_seconds.unwrap_or(settings.timeout_seconds);
-    settings.timeout_seconds = validate::within("timeout_seconds", timeout_seconds, MAX_TIMEOUT_SECONDS)?;
+    settings.timeout_seconds =
+        validate::within("timeout_seconds", timeout_seconds, MAX_TIMEOUT_SECONDS)?;
     settings.auto_merge = input.auto_merge.unwrap_or(settings.auto_merge);
     settings.pull_requests = input.pull_requests.unwrap_or(settings.pull_requests);
     settings.trust_repository = input.trust_repository.unwrap_or(settings.trust_repository);
-    settings.keep_worktrees_seconds = input.keep_worktrees_seconds.unwrap_or(settings.keep_worktrees_seconds);
+    settings.keep_worktrees_seconds = input
+        .keep_worktrees_seconds
+        .unwrap_or(settings.keep_worktrees_seconds);
 
     if settings.repo != previous.repo {
         settings.worker = None;
@@ -83,9 +95,16 @@ fn with_changes(tx: &Tx, caller: &Caller, previous: &Settings, input: SettingCha
 /// Applies a change of `auto_merge` to the tasks that are waiting for review. A task that came from
 /// an untrusted trigger is never merged automatically, so it is left alone.
 fn update_merge_states(tx: &Tx, caller: &Caller, settings: &Settings) -> Result<()> {
-    let merge_state = if settings.auto_merge { Landing::Pending } else { Landing::Unmerged };
+    let merge_state = if settings.auto_merge {
+        Landing::Pending
+    } else {
+        Landing::Unmerged
+    };
     for task in tasks::in_hand(tx, settings.project)? {
-        if task.state == TaskState::Completed && task.landing.is_some() && untrusted::trigger_of(tx, &task)?.is_none() {
+        if task.state == TaskState::Completed
+            && task.landing.is_some()
+            && untrusted::trigger_of(tx, &task)?.is_none()
+        {
             tasks::land(tx, caller.initiator(), task.id, Some(merge_state))?;
         }
     }
@@ -96,11 +115,18 @@ pub fn settings_of(db: &Db, project: ProjectId) -> Result<api::ProjectSettings> 
     let settings = settings::of(db, project)?;
     let mut access = Vec::new();
     for probe in settings::list_probe_results(db, project)? {
-        access.push(api::Access { worker: worker_name(db, probe.worker)?, state: probe.state, detail: probe.detail });
+        access.push(api::Access {
+            worker: worker_name(db, probe.worker)?,
+            state: probe.state,
+            detail: probe.detail,
+        });
     }
     Ok(api::ProjectSettings {
         repo: settings.repo,
-        worker: settings.worker.map(|worker| worker_name(db, worker)).transpose()?,
+        worker: settings
+            .worker
+            .map(|worker| worker_name(db, worker))
+            .transpose()?,
         base: settings.base,
         setup: settings.setup,
         check: settings.check_command,

@@ -2,7 +2,8 @@
 //! answered or other tasks end.
 
 use belay_protocol::api::{
-    self, AgentWorkFilter, AwaitedTasks, MessageKind, MyWork, NewQuestion, Nothing, Page, Parked, WorkState,
+    self, AgentWorkFilter, AwaitedTasks, MessageKind, MyWork, NewQuestion, Nothing, Page, Parked,
+    WorkState,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::limits::TITLE_CHARS;
@@ -33,10 +34,15 @@ pub fn register(registry: &mut Registry) {
 
 fn get_my_work(db: &Db, caller: &Caller, _: Nothing) -> Result<MyWork> {
     let run = caller.own_run()?;
-    let other_items = work_items::unfinished_of(db, caller.id())?.into_iter().filter(|item| item.id != run.item);
+    let other_items = work_items::unfinished_of(db, caller.id())?
+        .into_iter()
+        .filter(|item| item.id != run.item);
     Ok(MyWork {
         current: work_item_view(db, caller.id(), &db.get(run.item)?)?,
-        task: run.task.map(|task| task_views::whole(db, caller, db.get(task)?)).transpose()?,
+        task: run
+            .task
+            .map(|task| task_views::whole(db, caller, db.get(task)?))
+            .transpose()?,
         queue: other_items
             .take(MAX_QUEUE_PREVIEW)
             .map(|item| work_item_view(db, caller.id(), &item))
@@ -49,20 +55,28 @@ fn list(db: &Db, caller: &Caller, input: AgentWorkFilter) -> Result<Page<api::Wo
     let agent = resolve::agent(db, caller, &input.agent)?;
     let page = PageRequest::<usize>::new(input.limit, input.cursor)?;
     let mut rows = Vec::new();
-    for (position, item) in work_items::unfinished_of(db, agent.id)?.into_iter().enumerate() {
-        let is_on_page = page.after.is_none_or(|after| position > after) && rows.len() <= page.limit;
+    for (position, item) in work_items::unfinished_of(db, agent.id)?
+        .into_iter()
+        .enumerate()
+    {
+        let is_on_page =
+            page.after.is_none_or(|after| position > after) && rows.len() <= page.limit;
         if is_on_page && visibility::can_see_conversation(db, caller.id(), item.conversation)? {
             rows.push((position, item));
         }
     }
-    page.page(rows, |(position, _)| *position).into_page(|(_, item)| work_item_view(db, caller.id(), &item))
+    page.page(rows, |(position, _)| *position)
+        .into_page(|(_, item)| work_item_view(db, caller.id(), &item))
 }
 
 /// The caller's run, unless it already has a final outcome.
 fn require_parkable_run(caller: &Caller) -> Result<&Run> {
     let run = caller.own_run()?;
     if run.ends_item() {
-        return Err(Error::new(Code::IllegalTransition, "Your work here is over. End your turn."));
+        return Err(Error::new(
+            Code::IllegalTransition,
+            "Your work here is over. End your turn.",
+        ));
     }
     Ok(run)
 }
@@ -70,43 +84,78 @@ fn require_parkable_run(caller: &Caller) -> Result<&Run> {
 fn request_input(tx: &Tx, caller: &Caller, input: NewQuestion) -> Result<Parked> {
     let run = require_parkable_run(caller)?;
     if input.choices.len() > MAX_CHOICES {
-        return Err(Error::new(Code::LimitExceeded, format!("Offer at most {MAX_CHOICES} choices.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("Offer at most {MAX_CHOICES} choices."),
+        ));
     }
     let body = validate::filled("question", input.question)?;
-    let message = posting::post(tx, &caller.actor, &tx.get(run.conversation)?, MessageKind::Question, body)?;
+    let message = posting::post(
+        tx,
+        &caller.actor,
+        &tx.get(run.conversation)?,
+        MessageKind::Question,
+        body,
+    )?;
     let mut choices = Vec::new();
     for choice in &input.choices {
-        choices.push(validate::filled("choice", validate::line("choice", choice, TITLE_CHARS)?)?);
+        choices.push(validate::filled(
+            "choice",
+            validate::line("choice", choice, TITLE_CHARS)?,
+        )?);
     }
     posting::open_question(tx, caller.initiator(), run, &message, choices)?;
     run_control::conclude(tx, caller.initiator(), run.id, WorkState::WaitingInput)?;
     tx.run_reactions()?;
-    let next = "Your question is posted. End your turn now: you will be woken with the answer.".to_owned();
-    Ok(Parked { parked: true, next, message: Some(message_views::message(tx, caller, message)?) })
+    let next =
+        "Your question is posted. End your turn now: you will be woken with the answer.".to_owned();
+    Ok(Parked {
+        parked: true,
+        next,
+        message: Some(message_views::message(tx, caller, message)?),
+    })
 }
 
 fn wait_for_tasks(tx: &Tx, caller: &Caller, input: AwaitedTasks) -> Result<Parked> {
     let run = require_parkable_run(caller)?;
     if !(1..=MAX_AWAITED_TASKS).contains(&input.tasks.len()) {
-        return Err(Error::invalid_input(format!("Name 1 to {MAX_AWAITED_TASKS} tasks in `tasks`.")));
+        return Err(Error::invalid_input(format!(
+            "Name 1 to {MAX_AWAITED_TASKS} tasks in `tasks`."
+        )));
     }
-    let awaited = input.tasks.iter().map(|key| resolve::task(tx, caller, key)).collect::<Result<Vec<_>>>()?;
+    let awaited = input
+        .tasks
+        .iter()
+        .map(|key| resolve::task(tx, caller, key))
+        .collect::<Result<Vec<_>>>()?;
     // A task that has been replaced by its fallback is represented by that fallback.
     let effective_tasks = task_graph::stand_ins(tx, awaited.iter().map(|task| task.id).collect())?;
     if task_graph::wait_is_over(&effective_tasks) {
-        return Ok(Parked { parked: false, next: prompt_format::results(&effective_tasks), message: None });
+        return Ok(Parked {
+            parked: false,
+            next: prompt_format::results(&effective_tasks),
+            message: None,
+        });
     }
     for task in &awaited {
         let key = task.key();
         if task.assignee.is_none() && task.team.is_none() && !task.is_done() {
-            return Err(Error::conflict(format!("{key} has no assignee, so it would never end. Assign it first.")));
+            return Err(Error::conflict(format!(
+                "{key} has no assignee, so it would never end. Assign it first."
+            )));
         }
         if wait_cycles::task_waits_for_run(tx, task.conversation, run)? {
-            return Err(Error::conflict(format!("{key} is your own work or waits for it, so neither could end.")));
+            return Err(Error::conflict(format!(
+                "{key} is your own work or waits for it, so neither could end."
+            )));
         }
         waits::add(tx, run.item, task.id)?;
     }
     run_control::conclude(tx, caller.initiator(), run.id, WorkState::WaitingInput)?;
     let next = "End your turn now: you will be woken with their results.".to_owned();
-    Ok(Parked { parked: true, next, message: None })
+    Ok(Parked {
+        parked: true,
+        next,
+        message: None,
+    })
 }

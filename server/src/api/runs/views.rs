@@ -36,7 +36,9 @@ pub fn work_item_view(db: &Db, viewer: ActorId, item: &Item) -> Result<api::Work
         title: match conversation.kind {
             ConversationKind::Channel => format!("#{name}"),
             ConversationKind::Dm => format!("@{name}"),
-            ConversationKind::Task | ConversationKind::Issue | ConversationKind::Reflection => topic,
+            ConversationKind::Task | ConversationKind::Issue | ConversationKind::Reflection => {
+                topic
+            }
         },
         waiting: waiting::of_item(db, viewer, item)?,
         created_at: item.created_at,

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{MessageKind, Missed, NewPlan, Overlap, ScheduledMessage, TaskState, WakeEffect};
+use belay_protocol::api::{
+    MessageKind, Missed, NewPlan, Overlap, ScheduledMessage, TaskState, WakeEffect,
+};
 use belay_protocol::events::Event;
 use belay_protocol::ids::ScheduleId;
 use belay_protocol::time::Time;
@@ -33,15 +35,29 @@ const MISSED_AFTER: Duration = Duration::from_secs(60);
 /// results in at most one execution.
 pub fn tick(tx: &Tx, id: ScheduleId) -> Result<()> {
     let schedule: Schedule = tx.get(id)?;
-    let Some(due) = schedule.next_at else { return Ok(()) };
+    let Some(due) = schedule.next_at else {
+        return Ok(());
+    };
     let timetable = schedule.timetable();
-    schedules::set_next_at(tx, id, timetable.as_ref().ok().and_then(|timetable| timetable.next_after(tx.now)))?;
+    schedules::set_next_at(
+        tx,
+        id,
+        timetable
+            .as_ref()
+            .ok()
+            .and_then(|timetable| timetable.next_after(tx.now)),
+    )?;
     let outcome = match timetable {
         Ok(timetable) => {
             // After an outage, a scheduled time that has only just passed is still on time.
-            let is_on_time = timetable.next_after(tx.now - MISSED_AFTER).is_some_and(|tick| tick <= tx.now);
-            let missed =
-                if !is_on_time && tx.now.since(due) > MISSED_AFTER { Some(timetable.format_local(due)) } else { None };
+            let is_on_time = timetable
+                .next_after(tx.now - MISSED_AFTER)
+                .is_some_and(|tick| tick <= tx.now);
+            let missed = if !is_on_time && tx.now.since(due) > MISSED_AFTER {
+                Some(timetable.format_local(due))
+            } else {
+                None
+            };
             execute_or_skip(tx, &schedule, missed)?
         }
         Err(error) => ExecutionOutcome::Failed(error.to_string()),
@@ -51,11 +67,17 @@ pub fn tick(tx: &Tx, id: ScheduleId) -> Result<()> {
 }
 
 /// `missed_since` is the local time of the first missed execution, if any was missed.
-fn execute_or_skip(tx: &Tx, schedule: &Schedule, missed_since: Option<String>) -> Result<ExecutionOutcome> {
+fn execute_or_skip(
+    tx: &Tx,
+    schedule: &Schedule,
+    missed_since: Option<String>,
+) -> Result<ExecutionOutcome> {
     if schedule.missed == Missed::Skip
         && let Some(due) = &missed_since
     {
-        return Ok(ExecutionOutcome::Skipped(format!("It was missed, from {due} on.")));
+        return Ok(ExecutionOutcome::Skipped(format!(
+            "It was missed, from {due} on."
+        )));
     }
     if schedule.overlap == Overlap::Skip
         && let Some(reason) = describe_unfinished_work(tx, schedule)?
@@ -64,7 +86,8 @@ fn execute_or_skip(tx: &Tx, schedule: &Schedule, missed_since: Option<String>) -
     }
     match perform_action(tx, schedule) {
         Ok(tasks) => {
-            let note = missed_since.map(|due| format!("It makes up for what was missed, from {due} on."));
+            let note =
+                missed_since.map(|due| format!("It makes up for what was missed, from {due} on."));
             Ok(ExecutionOutcome::Done { tasks, note })
         }
         Err(error) => Automation::from(schedule).outcome_for_error(error),
@@ -73,15 +96,31 @@ fn execute_or_skip(tx: &Tx, schedule: &Schedule, missed_since: Option<String>) -
 
 pub fn run_now(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<Execution> {
     let tasks = perform_action(tx, schedule)?;
-    record(tx, initiator, schedule, ExecutionOutcome::Done { tasks, note: Some("It was run by hand.".to_owned()) })
+    record(
+        tx,
+        initiator,
+        schedule,
+        ExecutionOutcome::Done {
+            tasks,
+            note: Some("It was run by hand.".to_owned()),
+        },
+    )
 }
 
-fn record(tx: &Tx, initiator: Initiator, schedule: &Schedule, outcome: ExecutionOutcome) -> Result<Execution> {
+fn record(
+    tx: &Tx,
+    initiator: Initiator,
+    schedule: &Schedule,
+    outcome: ExecutionOutcome,
+) -> Result<Execution> {
     let execution = Automation::from(schedule).record(tx, initiator, None, outcome)?;
     schedule.publish(
         tx,
         initiator,
-        Event::ScheduleFired { schedule: schedule.name.clone(), outcome: execution.outcome },
+        Event::ScheduleFired {
+            schedule: schedule.name.clone(),
+            outcome: execution.outcome,
+        },
     );
     Ok(execution)
 }
@@ -89,14 +128,28 @@ fn record(tx: &Tx, initiator: Initiator, schedule: &Schedule, outcome: Execution
 /// Describes the unfinished work of the previous execution, if there is any. A task that only
 /// waits for its review counts as finished.
 fn describe_unfinished_work(db: &Db, schedule: &Schedule) -> Result<Option<String>> {
-    if let (ScheduledAction::Message(message), Some(conversation)) = (&schedule.action.0, schedule.conversation) {
+    if let (ScheduledAction::Message(message), Some(conversation)) =
+        (&schedule.action.0, schedule.conversation)
+    {
         let agent = agents::by_name(db, schedule.org, &message.agent)?.map(|agent| agent.id);
-        let busy = work_items::unfinished_in(db, conversation)?.iter().any(|item| Some(item.agent) == agent);
-        return Ok(busy.then(|| format!("{} has unfinished work in that conversation.", message.agent)));
+        let busy = work_items::unfinished_in(db, conversation)?
+            .iter()
+            .any(|item| Some(item.agent) == agent);
+        return Ok(busy.then(|| {
+            format!(
+                "{} has unfinished work in that conversation.",
+                message.agent
+            )
+        }));
     }
     for key in executions::latest_task_keys(db, schedule.id.0)? {
-        let Some(Task { state, .. }) = tasks::by_key(db, schedule.org, &key)? else { continue };
-        if !matches!(state, TaskState::Completed | TaskState::Verified | TaskState::Canceled) {
+        let Some(Task { state, .. }) = tasks::by_key(db, schedule.org, &key)? else {
+            continue;
+        };
+        if !matches!(
+            state,
+            TaskState::Completed | TaskState::Verified | TaskState::Canceled
+        ) {
             return Ok(Some(format!("{key} is still {state}.")));
         }
     }
@@ -107,9 +160,11 @@ fn describe_unfinished_work(db: &Db, schedule: &Schedule) -> Result<Option<Strin
 fn perform_action(tx: &Tx, schedule: &Schedule) -> Result<Vec<String>> {
     Automation::from(schedule).run_as_owner(tx, |owner| match schedule.action.0.clone() {
         ScheduledAction::Task(task) => Ok(vec![task_handlers::insert(tx, owner, *task)?.key()]),
-        ScheduledAction::Plan(plan) => {
-            Ok(plans::create(tx, owner, plan)?.tasks.into_iter().map(|task| task.key).collect())
-        }
+        ScheduledAction::Plan(plan) => Ok(plans::create(tx, owner, plan)?
+            .tasks
+            .into_iter()
+            .map(|task| task.key)
+            .collect()),
         ScheduledAction::Message(message) => {
             send_message(tx, owner, schedule, &message)?;
             Ok(Vec::new())
@@ -119,20 +174,44 @@ fn perform_action(tx: &Tx, schedule: &Schedule) -> Result<Vec<String>> {
 
 /// The server is the message's author, so that the message answers no question and marks nothing
 /// as read for the owner.
-fn send_message(tx: &Tx, owner: &Caller, schedule: &Schedule, message: &ScheduledMessage) -> Result<()> {
+fn send_message(
+    tx: &Tx,
+    owner: &Caller,
+    schedule: &Schedule,
+    message: &ScheduledMessage,
+) -> Result<()> {
     let conversation: Conversation = tx.get(schedule.conversation)?;
     let agent = resolve::agent(tx, owner, &message.agent)?;
     access::must_direct(tx, &owner.actor, &agent)?;
     for (actor, name) in [(owner.id(), &owner.actor.name), (agent.id, &agent.name)] {
         if !visibility::can_see_conversation(tx, actor, conversation.id)? {
-            return Err(Error::conflict(format!("{name} cannot see that conversation.")));
+            return Err(Error::conflict(format!(
+                "{name} cannot see that conversation."
+            )));
         }
     }
     let from = &owner.actor.name;
     let to = &agent.name;
-    let body = format!("For {to}, from {from}'s schedule `{}`:\n\n{}", schedule.name, message.body);
-    let posted = messages::append(tx, Initiator::System, conversation.id, MessageKind::Text, body, Parsed::default())?;
-    delivery::wake(tx, owner.initiator(), &owner.actor, &conversation, &posted, &vec![(agent, WakeEffect::Queues)])
+    let body = format!(
+        "For {to}, from {from}'s schedule `{}`:\n\n{}",
+        schedule.name, message.body
+    );
+    let posted = messages::append(
+        tx,
+        Initiator::System,
+        conversation.id,
+        MessageKind::Text,
+        body,
+        Parsed::default(),
+    )?;
+    delivery::wake(
+        tx,
+        owner.initiator(),
+        &owner.actor,
+        &conversation,
+        &posted,
+        &vec![(agent, WakeEffect::Queues)],
+    )
 }
 
 /// Refuses an action that would fail if it ran now, and sets the schedule's project or
@@ -142,8 +221,13 @@ pub fn validate_action(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Resu
     schedule.conversation = None;
     match &schedule.action.0 {
         ScheduledAction::Task(task) => automation::validate_task_template(task)?,
-        ScheduledAction::Plan(NewPlan { dry_run: Some(true), .. }) => {
-            return Err(Error::invalid_input("A scheduled plan cannot be a `dry_run`."));
+        ScheduledAction::Plan(NewPlan {
+            dry_run: Some(true),
+            ..
+        }) => {
+            return Err(Error::invalid_input(
+                "A scheduled plan cannot be a `dry_run`.",
+            ));
         }
         ScheduledAction::Plan(_) => {}
         ScheduledAction::Message(message) => {
@@ -155,8 +239,12 @@ pub fn validate_action(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Resu
             schedule.conversation = Some(conversation.id);
         }
     }
-    let first_task =
-        tx.dry_run(|| perform_action(tx, schedule)?.first().map(|key| resolve::task(tx, owner, key)).transpose())?;
+    let first_task = tx.dry_run(|| {
+        perform_action(tx, schedule)?
+            .first()
+            .map(|key| resolve::task(tx, owner, key))
+            .transpose()
+    })?;
     schedule.project = first_task.map(|task| task.project);
     Ok(())
 }
@@ -164,7 +252,11 @@ pub fn validate_action(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Resu
 /// The first execution time of a new or changed timetable. A one-time schedule whose time has only
 /// just passed is still accepted.
 pub fn first_execution_time(schedule: &Schedule, now: Time) -> Result<Time> {
-    let from = if schedule.at.is_some() { now - MISSED_AFTER } else { now };
+    let from = if schedule.at.is_some() {
+        now - MISSED_AFTER
+    } else {
+        now
+    };
     schedule.timetable()?.next_after(from).ok_or_else(|| {
         Error::invalid_input(match schedule.at {
             Some(at) => format!("`at` is in the past: {at}."),

@@ -1,8 +1,8 @@
 //! Creating, reading, updating and deleting schedules. `fire` executes them.
 
 use belay_protocol::api::{
-    self, AutomationAction, Done, Missed, NewPlan, NewSchedule, NewTask, Overlap, Page, Paging, ScheduleChanges,
-    ScheduleName, ScheduleTimes, ScheduledMessage, TimetableQuery,
+    self, AutomationAction, Done, Missed, NewPlan, NewSchedule, NewTask, Overlap, Page, Paging,
+    ScheduleChanges, ScheduleName, ScheduleTimes, ScheduledMessage, TimetableQuery,
 };
 use belay_protocol::ids::ScheduleId;
 use belay_protocol::time::Time;
@@ -26,7 +26,9 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateSchedule>(create);
     registry.query::<api::PreviewSchedule>(preview);
     registry.query::<api::ListSchedules>(list);
-    registry.query::<api::GetSchedule>(|db, caller, input| view(db, caller, get_visible(db, caller, &input.schedule)?));
+    registry.query::<api::GetSchedule>(|db, caller, input| {
+        view(db, caller, get_visible(db, caller, &input.schedule)?)
+    });
     registry.command::<api::UpdateSchedule>(update);
     registry.command::<api::DeleteSchedule>(delete);
     registry.command::<api::RunSchedule>(run);
@@ -38,7 +40,8 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn get_visible(db: &Db, caller: &Caller, name: &str) -> Result<Schedule> {
-    schedules::find_visible(db, caller.org(), caller.id(), name)?.ok_or_else(|| resolve::missing("schedule", name))
+    schedules::find_visible(db, caller.org(), caller.id(), name)?
+        .ok_or_else(|| resolve::missing("schedule", name))
 }
 
 fn parse_action(
@@ -55,7 +58,9 @@ fn parse_action(
     .flatten();
     match (given.next(), given.next()) {
         (only, None) => Ok(only),
-        _ => Err(Error::invalid_input("Give only one of `task`, `plan` and `message`.")),
+        _ => Err(Error::invalid_input(
+            "Give only one of `task`, `plan` and `message`.",
+        )),
     }
 }
 
@@ -69,14 +74,18 @@ fn create(tx: &Tx, caller: &Caller, input: NewSchedule) -> Result<api::Schedule>
         project: None,
         conversation: None,
         cron: input.cron,
-        timezone: input.timezone.unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
+        timezone: input
+            .timezone
+            .unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
         at: input.at,
         overlap: input.overlap.unwrap_or(Overlap::Skip),
         missed: input.missed.unwrap_or(Missed::RunOnce),
         paused: false,
         next_at: None,
         created_at: tx.now,
-        action: Json(action.ok_or_else(|| Error::invalid_input("Say what it does, in `task`, `plan` or `message`."))?),
+        action: Json(action.ok_or_else(|| {
+            Error::invalid_input("Say what it does, in `task`, `plan` or `message`.")
+        })?),
     };
     schedule.next_at = Some(fire::first_execution_time(&schedule, tx.now)?);
     fire::validate_action(tx, caller, &mut schedule)?;
@@ -94,9 +103,21 @@ fn update(tx: &Tx, caller: &Caller, input: ScheduleChanges) -> Result<api::Sched
         || input.timezone.is_some()
         || input.overlap.is_some()
         || input.missed.is_some();
-    automation.authorize(tx, caller, if is_edit { AutomationAction::Edit } else { AutomationAction::Pause })?;
+    automation.authorize(
+        tx,
+        caller,
+        if is_edit {
+            AutomationAction::Edit
+        } else {
+            AutomationAction::Pause
+        },
+    )?;
 
-    let old_timetable = (schedule.cron.clone(), schedule.at, schedule.timezone.clone());
+    let old_timetable = (
+        schedule.cron.clone(),
+        schedule.at,
+        schedule.timezone.clone(),
+    );
     if has_new_times {
         schedule.cron = input.cron;
         schedule.at = input.at;
@@ -105,7 +126,12 @@ fn update(tx: &Tx, caller: &Caller, input: ScheduleChanges) -> Result<api::Sched
     schedule.overlap = input.overlap.unwrap_or(schedule.overlap);
     schedule.missed = input.missed.unwrap_or(schedule.missed);
     schedule.paused = input.paused.unwrap_or(schedule.paused);
-    let timetable_changed = old_timetable != (schedule.cron.clone(), schedule.at, schedule.timezone.clone());
+    let timetable_changed = old_timetable
+        != (
+            schedule.cron.clone(),
+            schedule.at,
+            schedule.timezone.clone(),
+        );
     let next_at = if timetable_changed {
         Some(fire::first_execution_time(&schedule, tx.now)?)
     } else if schedule.next_at.is_none() {
@@ -142,18 +168,42 @@ fn preview(_: &Db, _: &Caller, input: TimetableQuery) -> Result<ScheduleTimes> {
     let zone = input.timezone.as_deref().unwrap_or(DEFAULT_TIMEZONE);
     let timetable = Timetable::new(input.cron.as_deref(), input.at, zone)?;
     let times = timetable.upcoming(timetable.next_after(input.after.unwrap_or_else(Time::now)));
-    Ok(ScheduleTimes { local: times.iter().map(|time| timetable.format_local(*time)).collect(), times })
+    Ok(ScheduleTimes {
+        local: times
+            .iter()
+            .map(|time| timetable.format_local(*time))
+            .collect(),
+        times,
+    })
 }
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Schedule>> {
     let page = PageRequest::new(input.limit, input.cursor)?;
-    schedules::list_visible(db, caller.org(), caller.id(), &page)?.into_page(|schedule| view(db, caller, schedule))
+    schedules::list_visible(db, caller.org(), caller.id(), &page)?
+        .into_page(|schedule| view(db, caller, schedule))
 }
 
 fn view(db: &Db, caller: &Caller, schedule: Schedule) -> Result<api::Schedule> {
-    let actions = Automation::from(&schedule).allowed_actions(db, caller, AutomationAction::Trust)?;
-    let upcoming = schedule.timetable().map(|timetable| timetable.upcoming(schedule.next_at)).unwrap_or_default();
-    let Schedule { id, name, owner, cron, timezone, at, overlap, missed, paused, next_at, created_at, .. } = schedule;
+    let actions =
+        Automation::from(&schedule).allowed_actions(db, caller, AutomationAction::Trust)?;
+    let upcoming = schedule
+        .timetable()
+        .map(|timetable| timetable.upcoming(schedule.next_at))
+        .unwrap_or_default();
+    let Schedule {
+        id,
+        name,
+        owner,
+        cron,
+        timezone,
+        at,
+        overlap,
+        missed,
+        paused,
+        next_at,
+        created_at,
+        ..
+    } = schedule;
     let (task, plan, message) = match schedule.action.0 {
         ScheduledAction::Task(task) => (Some(*task), None, None),
         ScheduledAction::Plan(plan) => (None, Some(plan), None),

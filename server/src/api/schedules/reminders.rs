@@ -43,11 +43,19 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
     }
     validate::bytes("text", &input.text, MAX_REMINDER_BYTES)?;
     if reminders::of_agent(tx, run.agent)?.len() >= MAX_REMINDERS {
-        return Err(Error::conflict(format!("You have {MAX_REMINDERS} reminders, which is the limit.")));
+        return Err(Error::conflict(format!(
+            "You have {MAX_REMINDERS} reminders, which is the limit."
+        )));
     }
     // The wake budget is charged now, so that an accepted reminder is never blocked later.
-    if !wake_budgets::spend(tx, caller.initiator(), tx.get::<Item>(run.item)?.chain, run.conversation)? {
-        let detail = "Your wake budget is exhausted. To continue, ask a person with `request_input`.";
+    if !wake_budgets::spend(
+        tx,
+        caller.initiator(),
+        tx.get::<Item>(run.item)?.chain,
+        run.conversation,
+    )? {
+        let detail =
+            "Your wake budget is exhausted. To continue, ask a person with `request_input`.";
         return Err(Error::conflict(detail));
     }
     let reminder = Reminder {
@@ -64,22 +72,37 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
 }
 
 fn list(db: &Db, caller: &Caller, input: ReminderFilter) -> Result<Page<api::Reminder>> {
-    let agent = input.agent.map(|name| resolve::agent(db, caller, &name)).transpose()?;
+    let agent = input
+        .agent
+        .map(|name| resolve::agent(db, caller, &name))
+        .transpose()?;
     let page = PageRequest::new(input.limit, input.cursor)?;
-    reminders::list_visible(db, caller.org(), caller.id(), agent.map(|agent| agent.id), &page)?
-        .into_page(|reminder| view(db, caller, reminder))
+    reminders::list_visible(
+        db,
+        caller.org(),
+        caller.id(),
+        agent.map(|agent| agent.id),
+        &page,
+    )?
+    .into_page(|reminder| view(db, caller, reminder))
 }
 
 fn require_can_cancel(db: &Db, caller: &Caller, reminder: &Reminder) -> Result<()> {
     if reminder.agent == caller.id() {
         return Ok(());
     }
-    access::may_on_agent(db, caller, &db.get::<Agent>(reminder.agent)?, api::AgentAction::Interrupt)
+    access::may_on_agent(
+        db,
+        caller,
+        &db.get::<Agent>(reminder.agent)?,
+        api::AgentAction::Interrupt,
+    )
 }
 
 fn cancel(tx: &Tx, caller: &Caller, input: ReminderName) -> Result<Done> {
     let reminder = reminders::find_visible(tx, caller.org(), caller.id(), input.reminder)?;
-    let reminder = reminder.ok_or_else(|| resolve::missing("reminder", &input.reminder.to_string()))?;
+    let reminder =
+        reminder.ok_or_else(|| resolve::missing("reminder", &input.reminder.to_string()))?;
     require_can_cancel(tx, caller, &reminder)?;
     automation::reminders::cancel(tx, caller.initiator(), &reminder)?;
     Ok(Done {})

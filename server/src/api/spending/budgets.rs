@@ -39,7 +39,9 @@ fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
     let subject = match (scope, input.name) {
         (BudgetScope::Organization, None) => Some(caller.org().0),
         (BudgetScope::Organization, Some(_)) => {
-            return Err(Error::invalid_input("The organization's budget takes no `name`."));
+            return Err(Error::invalid_input(
+                "The organization's budget takes no `name`.",
+            ));
         }
         (BudgetScope::Agent, Some(name)) => Some(resolve::agent(tx, caller, &name)?.id.0),
         (BudgetScope::Task, Some(key)) => Some(resolve::task(tx, caller, &key)?.id.0),
@@ -62,9 +64,12 @@ fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
     };
     require_can_change(tx, caller, &budget)?;
     if !caller.actor.is_admin()
-        && budgets::find_matching(tx, &budget, None)?.is_some_and(|default| budget.amount > default.amount)
+        && budgets::find_matching(tx, &budget, None)?
+            .is_some_and(|default| budget.amount > default.amount)
     {
-        return Err(Error::forbidden(format!("Only an admin may go above the budget that each {scope} has.")));
+        return Err(Error::forbidden(format!(
+            "Only an admin may go above the budget that each {scope} has."
+        )));
     }
     let event_scope = event_scope(tx, &budget)?;
     let budget = budgets::set(tx, caller.initiator(), budget, event_scope)?;
@@ -75,9 +80,15 @@ fn to_stored_amount(limit: f64, unit: BudgetUnit) -> Result<i64> {
     let scale = budgets::stored_per_unit(unit);
     let amount = (limit * scale).round();
     if !(1.0..=MAX_AMOUNT).contains(&amount) || (unit != BudgetUnit::Usd && amount != limit) {
-        let expected = if unit == BudgetUnit::Usd { "an amount" } else { "a whole number" };
+        let expected = if unit == BudgetUnit::Usd {
+            "an amount"
+        } else {
+            "a whole number"
+        };
         let max = MAX_AMOUNT / scale;
-        return Err(Error::invalid_input(format!("`limit` must be {expected} above 0, and at most {max}.")));
+        return Err(Error::invalid_input(format!(
+            "`limit` must be {expected} above 0, and at most {max}."
+        )));
     }
     Ok(amount as i64)
 }
@@ -92,34 +103,49 @@ fn delete(tx: &Tx, caller: &Caller, input: BudgetName) -> Result<Done> {
 
 /// A task's budget is as private as the task.
 fn event_scope(db: &Db, budget: &Budget) -> Result<Scope> {
-    Ok(match Spender::for_budget(budget).map(|spender| (spender.scope, spender.id)) {
-        Some((BudgetScope::Task, id)) => Scope::Project(db.get::<Task>(TaskId(id))?.project),
-        _ => Scope::Org,
-    })
+    Ok(
+        match Spender::for_budget(budget).map(|spender| (spender.scope, spender.id)) {
+            Some((BudgetScope::Task, id)) => Scope::Project(db.get::<Task>(TaskId(id))?.project),
+            _ => Scope::Org,
+        },
+    )
 }
 
 fn require_can_change(db: &Db, caller: &Caller, budget: &Budget) -> Result<()> {
-    let (owner, owner_phrase) = match Spender::for_budget(budget).map(|spender| (spender.scope, spender.id)) {
-        Some((BudgetScope::Agent, id)) => (Some(db.get::<Agent>(ActorId(id))?.owner), "the agent's owner or "),
-        Some((BudgetScope::Task, id)) => (Some(db.get::<Task>(TaskId(id))?.creator), "the task's creator or "),
-        _ => (None, ""),
-    };
+    let (owner, owner_phrase) =
+        match Spender::for_budget(budget).map(|spender| (spender.scope, spender.id)) {
+            Some((BudgetScope::Agent, id)) => (
+                Some(db.get::<Agent>(ActorId(id))?.owner),
+                "the agent's owner or ",
+            ),
+            Some((BudgetScope::Task, id)) => (
+                Some(db.get::<Task>(TaskId(id))?.creator),
+                "the task's creator or ",
+            ),
+            _ => (None, ""),
+        };
     if caller.actor.is_admin() || owner == Some(caller.id()) {
         return Ok(());
     }
-    Err(Error::forbidden(format!("Only {owner_phrase}an admin may change this budget.")))
+    Err(Error::forbidden(format!(
+        "Only {owner_phrase}an admin may change this budget."
+    )))
 }
 
 fn view(db: &Db, caller: &Caller, budget: Budget) -> Result<api::Budget> {
     let now = Time::now();
     let spender = Spender::for_budget(&budget);
     let scale = budgets::stored_per_unit(budget.unit);
-    let spent =
-        spender.map(|spender| ledger::spent_in_period(db, spender.id, budget.unit, budget.period, now)).transpose()?;
+    let spent = spender
+        .map(|spender| ledger::spent_in_period(db, spender.id, budget.unit, budget.period, now))
+        .transpose()?;
     Ok(api::Budget {
         id: budget.id,
         scope: budget.scope,
-        name: spender.map(|spender| spender.name(db)).transpose()?.flatten(),
+        name: spender
+            .map(|spender| spender.name(db))
+            .transpose()?
+            .flatten(),
         unit: budget.unit,
         period: budget.period,
         limit: budget.amount as f64 / scale,

@@ -1,6 +1,8 @@
 //! Pausing and resuming the organization, and listing and retrying provider pauses.
 
-use belay_protocol::api::{self, Done, NewPause, Page, Paging, ProviderPauseName, ProviderPausePhase};
+use belay_protocol::api::{
+    self, Done, NewPause, Page, Paging, ProviderPauseName, ProviderPausePhase,
+};
 use belay_protocol::limits::TITLE_CHARS;
 
 use crate::Result;
@@ -28,10 +30,22 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn pause_organization(tx: &Tx, caller: &Caller, input: NewPause) -> Result<api::Pause> {
-    let reason = input.reason.map(|reason| validate::line("reason", &reason, TITLE_CHARS)).transpose()?;
+    let reason = input
+        .reason
+        .map(|reason| validate::line("reason", &reason, TITLE_CHARS))
+        .transpose()?;
     let reason = reason.filter(|reason| !reason.is_empty());
-    let pause = OrgPause { org: caller.org(), person: caller.id(), reason, since: tx.now };
-    let active_runs = if input.let_finish == Some(true) { ActiveRuns::LetFinish } else { ActiveRuns::Stop };
+    let pause = OrgPause {
+        org: caller.org(),
+        person: caller.id(),
+        reason,
+        since: tx.now,
+    };
+    let active_runs = if input.let_finish == Some(true) {
+        ActiveRuns::LetFinish
+    } else {
+        ActiveRuns::Stop
+    };
     org_pause::begin(tx, caller.initiator(), &pause, active_runs)?;
     org_pause_view(tx, caller)
 }
@@ -46,9 +60,14 @@ fn org_pause_view(db: &Db, caller: &Caller) -> Result<api::Pause> {
     })
 }
 
-fn list_provider_pauses(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::ProviderPause>> {
+fn list_provider_pauses(
+    db: &Db,
+    caller: &Caller,
+    input: Paging,
+) -> Result<Page<api::ProviderPause>> {
     let page = PageRequest::new(input.limit, input.cursor)?;
-    provider_pauses::list(db, caller.org(), &page)?.into_page(|pause| provider_pause_view(db, pause))
+    provider_pauses::list(db, caller.org(), &page)?
+        .into_page(|pause| provider_pause_view(db, pause))
 }
 
 fn provider_pause_view(db: &Db, pause: ProviderPause) -> Result<api::ProviderPause> {
@@ -57,8 +76,15 @@ fn provider_pause_view(db: &Db, pause: ProviderPause) -> Result<api::ProviderPau
         cause: pause.cause,
         phase: pause.phase,
         worker: db.get::<Worker>(pause.worker)?.name,
-        agents: providers::covered_agents(db, &pause)?.into_iter().map(|agent| agent.name).collect(),
-        until: if pause.phase == ProviderPausePhase::Paused { pause.until } else { None },
+        agents: providers::covered_agents(db, &pause)?
+            .into_iter()
+            .map(|agent| agent.name)
+            .collect(),
+        until: if pause.phase == ProviderPausePhase::Paused {
+            pause.until
+        } else {
+            None
+        },
         resets_at: pause.resets_at,
         summary: providers::summary(db, &pause)?,
         account: pause.account,
@@ -70,7 +96,8 @@ fn provider_pause_view(db: &Db, pause: ProviderPause) -> Result<api::ProviderPau
 
 fn retry_provider(tx: &Tx, caller: &Caller, input: ProviderPauseName) -> Result<Done> {
     let pause = provider_pauses::find(tx, input.pause)?.filter(|pause| pause.org == caller.org());
-    let pause = pause.ok_or_else(|| resolve::missing("provider pause", &input.pause.to_string()))?;
+    let pause =
+        pause.ok_or_else(|| resolve::missing("provider pause", &input.pause.to_string()))?;
     providers::apply(tx, caller.initiator(), &pause, PauseTransition::Retry)?;
     Ok(Done {})
 }

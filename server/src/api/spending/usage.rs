@@ -31,11 +31,23 @@ fn report(db: &Db, caller: &Caller, input: UsageFilter) -> Result<UsageReport> {
         return Err(Error::invalid_input("`from` is after `to`."));
     }
     let limit = validate::within("limit", input.limit.unwrap_or(PAGE_DEFAULT), PAGE_MAX)?;
-    let agent = input.agent.map(|name| resolve::agent(db, caller, &name)).transpose()?;
-    let task = input.task.map(|key| resolve::task(db, caller, &key)).transpose()?;
-    let project = input.project.map(|name| resolve::project(db, caller, &name)).transpose()?;
+    let agent = input
+        .agent
+        .map(|name| resolve::agent(db, caller, &name))
+        .transpose()?;
+    let task = input
+        .task
+        .map(|key| resolve::task(db, caller, &key))
+        .transpose()?;
+    let project = input
+        .project
+        .map(|name| resolve::project(db, caller, &name))
+        .transpose()?;
     let offset_minutes = input.utc_offset_minutes.unwrap_or(0);
-    let step = input.interval.map(|interval| series_step(interval, from, to, offset_minutes)).transpose()?;
+    let step = input
+        .interval
+        .map(|interval| series_step(interval, from, to, offset_minutes))
+        .transpose()?;
     let query = UsageQuery {
         org: caller.org(),
         viewer: caller.id(),
@@ -51,8 +63,17 @@ fn report(db: &Db, caller: &Caller, input: UsageFilter) -> Result<UsageReport> {
     usage_report::build(db, &query)
 }
 
-fn series_step(interval: UsageInterval, from: Time, to: Time, offset_minutes: i32) -> Result<SeriesStep> {
-    let length_millis = if interval == UsageInterval::Day { 24 * HOUR_MILLIS } else { HOUR_MILLIS };
+fn series_step(
+    interval: UsageInterval,
+    from: Time,
+    to: Time,
+    offset_minutes: i32,
+) -> Result<SeriesStep> {
+    let length_millis = if interval == UsageInterval::Day {
+        24 * HOUR_MILLIS
+    } else {
+        HOUR_MILLIS
+    };
     if (to.millis() - from.millis()) / length_millis > MAX_STEPS {
         return Err(Error::new(
             Code::LimitExceeded,
@@ -63,5 +84,8 @@ fn series_step(interval: UsageInterval, from: Time, to: Time, offset_minutes: i3
         let detail = format!("`utc_offset_minutes` must be within {MAX_OFFSET_MINUTES} of 0.");
         return Err(Error::invalid_input(detail));
     }
-    Ok(SeriesStep { length_millis, utc_offset_millis: i64::from(offset_minutes) * 60_000 })
+    Ok(SeriesStep {
+        length_millis,
+        utc_offset_millis: i64::from(offset_minutes) * 60_000,
+    })
 }

@@ -1,8 +1,8 @@
 //! Handlers that create, list, edit, assign and transition tasks.
 
 use belay_protocol::api::{
-    self, Assignment, ConversationKind, NewTask, Order, Page, Priority, TaskAction, TaskCard, TaskChanges, TaskFilter,
-    TaskKey, TaskState,
+    self, Assignment, ConversationKind, NewTask, Order, Page, Priority, TaskAction, TaskCard,
+    TaskChanges, TaskFilter, TaskKey, TaskState,
 };
 use belay_protocol::ids::{ActorId, ProjectId, TaskId};
 
@@ -75,9 +75,21 @@ fn create(tx: &Tx, caller: &Caller, input: NewTask) -> Result<api::Task> {
 
 /// Validates and stores a new task. Nothing starts until the transaction runs its reactions.
 pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
-    let issue = input.issue.map(|key| resolve::issue(tx, caller, &key)).transpose()?;
-    let parent = input.parent.map(|key| resolve::task(tx, caller, &key)).transpose()?;
-    let project = choose_project(tx, caller, input.project.as_deref(), issue.as_ref(), parent.as_ref())?;
+    let issue = input
+        .issue
+        .map(|key| resolve::issue(tx, caller, &key))
+        .transpose()?;
+    let parent = input
+        .parent
+        .map(|key| resolve::task(tx, caller, &key))
+        .transpose()?;
+    let project = choose_project(
+        tx,
+        caller,
+        input.project.as_deref(),
+        issue.as_ref(),
+        parent.as_ref(),
+    )?;
     let reviewer = resolve::participant(tx, caller, project, input.reviewer.as_deref())?;
     commands::authorize_reviewer(tx, caller, project, input.reviewer.as_deref())?;
 
@@ -88,7 +100,13 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         org: caller.org(),
         number,
         project,
-        conversation: threads::create_thread(tx, caller, ConversationKind::Task, tasks::key(number), project)?,
+        conversation: threads::create_thread(
+            tx,
+            caller,
+            ConversationKind::Task,
+            tasks::key(number),
+            project,
+        )?,
         issue: issue.map(|issue| issue.id),
         state: TaskState::Open,
         cause: Cause::New,
@@ -148,12 +166,20 @@ fn choose_project(
     if let Some(issue) = issue
         && issue.project != project
     {
-        return Err(Error::invalid_input(format!("A task of {} must be in that issue's project.", issue.key())));
+        return Err(Error::invalid_input(format!(
+            "A task of {} must be in that issue's project.",
+            issue.key()
+        )));
     }
     Ok(project)
 }
 
-fn parse_new_check(db: &Db, caller: &Caller, project: ProjectId, text: Option<&str>) -> Result<Option<String>> {
+fn parse_new_check(
+    db: &Db,
+    caller: &Caller,
+    project: ProjectId,
+    text: Option<&str>,
+) -> Result<Option<String>> {
     let check = validate::git::command("check", text.unwrap_or_default())?;
     if check.is_some() {
         commands::authorize_task_check(db, caller, project)?;
@@ -172,7 +198,12 @@ fn assign_by_name(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<(
         return tasks::assign_to_team(tx, caller.initiator(), task.id, team.id);
     }
     let assignee = resolve::participant(tx, caller, task.project, Some(name))?;
-    tasks::assign(tx, caller.initiator(), task.id, assignee.as_ref().map(id_and_name))
+    tasks::assign(
+        tx,
+        caller.initiator(),
+        task.id,
+        assignee.as_ref().map(id_and_name),
+    )
 }
 
 fn require_team_can_see_project(db: &Db, team: &Team, project: ProjectId) -> Result<()> {
@@ -181,7 +212,10 @@ fn require_team_can_see_project(db: &Db, team: &Team, project: ProjectId) -> Res
             return Ok(());
         }
     }
-    Err(Error::conflict(format!("No agent of {} can see the task's project.", team.name)))
+    Err(Error::conflict(format!(
+        "No agent of {} can see the task's project.",
+        team.name
+    )))
 }
 
 fn id_and_name(actor: &Actor) -> (ActorId, &str) {
@@ -189,18 +223,39 @@ fn id_and_name(actor: &Actor) -> (ActorId, &str) {
 }
 
 fn list(db: &Db, caller: &Caller, input: TaskFilter) -> Result<Page<TaskCard>> {
-    let TaskFilter { project, creator, priority, label, following, .. } = input;
-    let assignee = input.assignee.map(|name| resolve::actor(db, caller, &name)).transpose()?;
-    let issue = input.issue.map(|key| resolve::issue(db, caller, &key)).transpose()?;
+    let TaskFilter {
+        project,
+        creator,
+        priority,
+        label,
+        following,
+        ..
+    } = input;
+    let assignee = input
+        .assignee
+        .map(|name| resolve::actor(db, caller, &name))
+        .transpose()?;
+    let issue = input
+        .issue
+        .map(|key| resolve::issue(db, caller, &key))
+        .transpose()?;
     let query = TaskQuery {
-        common: CommonFilterInput { project, creator, priority, label, following }.resolve(db, caller)?,
+        common: CommonFilterInput {
+            project,
+            creator,
+            priority,
+            label,
+            following,
+        }
+        .resolve(db, caller)?,
         states: input.state,
         assignee: assignee.map(|actor| actor.id),
         issue: issue.map(|issue| issue.id),
         order: input.order.unwrap_or(Order::Desc),
     };
     let page = PageRequest::new(input.limit, input.cursor)?;
-    task_lists::list_tasks(db, &caller.actor, &query, &page)?.into_page(|task| views::card(db, caller, &task))
+    task_lists::list_tasks(db, &caller.actor, &query, &page)?
+        .into_page(|task| views::card(db, caller, &task))
 }
 
 fn get(db: &Db, caller: &Caller, input: TaskKey) -> Result<api::Task> {
@@ -236,7 +291,12 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
     }
     if let Some(name) = input.reviewer {
         let reviewer = resolve::participant(tx, caller, task.project, Some(&name))?;
-        tasks::set_reviewer(tx, caller.initiator(), task.id, reviewer.as_ref().map(id_and_name))?;
+        tasks::set_reviewer(
+            tx,
+            caller.initiator(),
+            task.id,
+            reviewer.as_ref().map(id_and_name),
+        )?;
     }
     view_after_reactions(tx, caller, task.id)
 }
@@ -248,11 +308,15 @@ fn authorize_update(db: &Db, caller: &Caller, task: &Task, input: &TaskChanges) 
         return Ok(());
     }
     if task.creator != caller.id() && (input.reviewer.is_some() || input.max_attempts.is_some()) {
-        return Err(Error::forbidden("Only its creator or a person may change a task's reviewer or attempts."));
+        return Err(Error::forbidden(
+            "Only its creator or a person may change a task's reviewer or attempts.",
+        ));
     }
     commands::authorize_reviewer(db, caller, task.project, input.reviewer.as_deref())?;
     if input.check.is_some() {
-        return Err(Error::forbidden("Only a person may change a task's check. Ask in the task's thread."));
+        return Err(Error::forbidden(
+            "Only a person may change a task's check. Ask in the task's thread.",
+        ));
     }
     Ok(())
 }
@@ -266,13 +330,20 @@ pub fn assign(tx: &Tx, caller: &Caller, input: Assignment) -> Result<api::Task> 
 
 fn reject(tx: &Tx, caller: &Caller, input: api::Rejection) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
-    let reason = repository_handlers::note_comments(tx, caller, &task, &input.reason, input.comments)?;
+    let reason =
+        repository_handlers::note_comments(tx, caller, &task, &input.reason, input.comments)?;
     let reason = validate::filled("reason", reason)?;
     act(tx, caller, &input.task, TaskAction::Reject, Some(reason))
 }
 
 /// Authorizes an action and applies its transition. `note` is the summary or the reason.
-pub fn act(tx: &Tx, caller: &Caller, key: &str, action: TaskAction, note: Option<String>) -> Result<api::Task> {
+pub fn act(
+    tx: &Tx,
+    caller: &Caller,
+    key: &str,
+    action: TaskAction,
+    note: Option<String>,
+) -> Result<api::Task> {
     let task = resolve::task(tx, caller, key)?;
     task_rights::check(tx, caller, &task, action)?;
     if action == TaskAction::Complete {
@@ -289,11 +360,18 @@ fn require_no_active_subtasks(db: &Db, caller: &Caller, task: &Task) -> Result<(
     if subtasks.is_empty() {
         return Ok(());
     }
-    let keys = subtasks.into_iter().map(|subtask| tasks::key_of(db, subtask)).collect::<Result<Vec<_>>>()?;
+    let keys = subtasks
+        .into_iter()
+        .map(|subtask| tasks::key_of(db, subtask))
+        .collect::<Result<Vec<_>>>()?;
     let advice = if caller.actor.is_agent() {
         "End your turn: you will be woken with their results"
     } else {
         "Finish or cancel them first"
     };
-    Err(Error::conflict(format!("{} has unfinished sub-tasks: {}. {advice}.", task.key(), keys.join(", "))))
+    Err(Error::conflict(format!(
+        "{} has unfinished sub-tasks: {}. {advice}.",
+        task.key(),
+        keys.join(", ")
+    )))
 }

@@ -26,7 +26,11 @@ pub struct TaskLinker<'a> {
 
 impl<'a> TaskLinker<'a> {
     pub fn new(tx: &'a Tx<'a>, caller: &'a Caller) -> Self {
-        Self { tx, caller, aliases: HashMap::new() }
+        Self {
+            tx,
+            caller,
+            aliases: HashMap::new(),
+        }
     }
 
     pub fn add_alias(&mut self, alias: &str, task: TaskId) -> Result<()> {
@@ -73,7 +77,14 @@ impl<'a> TaskLinker<'a> {
     }
 
     fn link(&self, task: &Task, kind: LinkKind, target: &Task) -> Result<()> {
-        links::add(self.tx, self.caller.initiator(), task, kind, target, &|id| self.display_name(id))
+        links::add(
+            self.tx,
+            self.caller.initiator(),
+            task,
+            kind,
+            target,
+            &|id| self.display_name(id),
+        )
     }
 
     /// The task's alias if it has one, and otherwise its key.

@@ -25,7 +25,10 @@ pub fn register(registry: &mut Registry) {
 fn create_or_preview(tx: &Tx, caller: &Caller, input: NewPlan) -> Result<Plan> {
     if input.dry_run == Some(true) {
         let plan = tx.dry_run(|| create(tx, caller, input))?;
-        return Ok(Plan { created: false, ..plan });
+        return Ok(Plan {
+            created: false,
+            ..plan
+        });
     }
     create(tx, caller, input)
 }
@@ -35,9 +38,16 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
         return Err(Error::invalid_input("The plan has no `tasks`."));
     }
     if plan.tasks.len() > MAX_PLAN_TASKS {
-        return Err(Error::new(Code::LimitExceeded, format!("The plan is over the limit of {MAX_PLAN_TASKS} tasks.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("The plan is over the limit of {MAX_PLAN_TASKS} tasks."),
+        ));
     }
-    let parent = plan.parent.as_deref().map(|key| resolve::task(tx, caller, key)).transpose()?;
+    let parent = plan
+        .parent
+        .as_deref()
+        .map(|key| resolve::task(tx, caller, key))
+        .transpose()?;
     let project = match (&plan.project, &parent) {
         (None, Some(parent)) => Some(projects::name(tx, parent.project)?),
         (project, _) => project.clone(),
@@ -47,7 +57,8 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
     let mut created = Vec::new();
     for (index, planned) in plan.tasks.iter().enumerate() {
         let locate = |error| locate_error(error, index, planned);
-        let task = handlers::insert(tx, caller, task_input(&plan, planned, project.clone())).map_err(locate)?;
+        let task = handlers::insert(tx, caller, task_input(&plan, planned, project.clone()))
+            .map_err(locate)?;
         if let Some(alias) = &planned.id {
             linker.add_alias(alias, task.id).map_err(locate)?;
         }
@@ -55,7 +66,8 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
     }
     // No reaction has run yet, so no task starts before its links exist.
     for (index, (planned, task)) in plan.tasks.iter().zip(&created).enumerate() {
-        link_task(&linker, task, planned, parent.as_ref()).map_err(|error| locate_error(error, index, planned))?;
+        link_task(&linker, task, planned, parent.as_ref())
+            .map_err(|error| locate_error(error, index, planned))?;
     }
 
     let mut entries = Vec::new();
@@ -68,7 +80,10 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
             links: task_graph::links_view(tx, task.id)?,
         });
     }
-    Ok(Plan { tasks: entries, created: true })
+    Ok(Plan {
+        tasks: entries,
+        created: true,
+    })
 }
 
 /// One task of a plan, with the plan's defaults filled in and without its links.
@@ -89,7 +104,12 @@ fn task_input(plan: &NewPlan, planned: &PlannedTask, project: Option<String>) ->
     }
 }
 
-fn link_task(linker: &TaskLinker, task: &Task, planned: &PlannedTask, plan_parent: Option<&Task>) -> Result<()> {
+fn link_task(
+    linker: &TaskLinker,
+    task: &Task,
+    planned: &PlannedTask,
+    plan_parent: Option<&Task>,
+) -> Result<()> {
     linker.add_dependencies(task, &planned.depends_on)?;
     if let Some(fallback) = &planned.on_failure {
         linker.set_fallback(task, fallback)?;
@@ -104,13 +124,21 @@ fn link_task(linker: &TaskLinker, task: &Task, planned: &PlannedTask, plan_paren
 fn locate_error(error: Error, index: usize, planned: &PlannedTask) -> Error {
     let name = clip(planned.id.as_deref().unwrap_or(&planned.title), 80);
     let context = format!("Task {} (`{name}`)", index + 1);
-    error.with_context(&context).with_pointer(format!("/tasks/{index}"))
+    error
+        .with_context(&context)
+        .with_pointer(format!("/tasks/{index}"))
 }
 
 /// Links stay within a project, so a caller who can see one of the tasks can see them all.
 fn get_graph(db: &Db, caller: &Caller, input: TaskKey) -> Result<Graph> {
     let start = resolve::task(db, caller, &input.task)?;
     let connected = links::list_connected(db, start.id, MAX_GRAPH_TASKS)?;
-    let cards = connected.tasks.into_iter().map(|task| views::card(db, caller, &db.get(task)?));
-    Ok(Graph { tasks: cards.collect::<Result<_>>()?, cut: connected.truncated })
+    let cards = connected
+        .tasks
+        .into_iter()
+        .map(|task| views::card(db, caller, &db.get(task)?));
+    Ok(Graph {
+        tasks: cards.collect::<Result<_>>()?,
+        cut: connected.truncated,
+    })
 }

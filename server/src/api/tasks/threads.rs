@@ -18,7 +18,10 @@ pub fn create_thread(
     key: String,
     project: ProjectId,
 ) -> Result<ConversationId> {
-    let thread = Conversation { project: Some(project), ..Conversation::new(caller.org(), kind, key, caller.id()) };
+    let thread = Conversation {
+        project: Some(project),
+        ..Conversation::new(caller.org(), kind, key, caller.id())
+    };
     conversations::create(tx, caller.initiator(), &thread)?;
     readers::involve(tx, &thread, caller.id())?;
     Ok(thread.id)
@@ -35,8 +38,14 @@ pub struct CommonFilterInput {
 
 impl CommonFilterInput {
     pub fn resolve(self, db: &Db, caller: &Caller) -> Result<CommonFilters> {
-        let project = self.project.map(|name| resolve::project(db, caller, &name)).transpose()?;
-        let creator = self.creator.map(|name| resolve::actor(db, caller, &name)).transpose()?;
+        let project = self
+            .project
+            .map(|name| resolve::project(db, caller, &name))
+            .transpose()?;
+        let creator = self
+            .creator
+            .map(|name| resolve::actor(db, caller, &name))
+            .transpose()?;
         Ok(CommonFilters {
             project: project.map(|project| project.id),
             creator: creator.map(|creator| creator.id),

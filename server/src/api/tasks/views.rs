@@ -26,13 +26,20 @@ pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
         state: task.state,
         landing: task.landing,
         assignee: actors::maybe_name(db, task.assignee)?,
-        team: task.team.map(|team| db.get::<Team>(team)).transpose()?.map(|team| team.name),
+        team: task
+            .team
+            .map(|team| db.get::<Team>(team))
+            .transpose()?
+            .map(|team| team.name),
         links: task_graph::links_view(db, task.id)?,
         reviewer: actors::maybe_name(db, task.reviewer)?,
         creator: actors::name(db, task.creator)?,
         priority: task.priority,
         labels: task.labels.0.clone(),
-        issue: task.issue.map(|issue| issues::key_of(db, issue)).transpose()?,
+        issue: task
+            .issue
+            .map(|issue| issues::key_of(db, issue))
+            .transpose()?,
         attempts: task.attempts,
         max_attempts: task.max_attempts,
         waiting: waiting::of_task(db, caller.id(), task)?,
@@ -47,7 +54,9 @@ pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
 fn allowed_actions(db: &Db, caller: &Caller, task: &Task) -> Result<Vec<TaskAction>> {
     let mut actions = Vec::new();
     for &action in TaskAction::ALL {
-        if task_rights::is_possible(task, action) && access::allowed(task_rights::check(db, caller, task, action))? {
+        if task_rights::is_possible(task, action)
+            && access::allowed(task_rights::check(db, caller, task, action))?
+        {
             actions.push(action);
         }
     }
@@ -58,7 +67,10 @@ fn allowed_actions(db: &Db, caller: &Caller, task: &Task) -> Result<Vec<TaskActi
 /// offline worker may take any amount of time to report the run's end.
 fn find_current_run(db: &Db, task: &Task) -> Result<Option<runs::Run>> {
     let mut fenced = None;
-    for run in runs::live_in(db, task.conversation)?.into_iter().filter(|run| run.task.is_some()) {
+    for run in runs::live_in(db, task.conversation)?
+        .into_iter()
+        .filter(|run| run.task.is_some())
+    {
         if run.holds_token() {
             return Ok(Some(run));
         }
@@ -75,7 +87,9 @@ pub fn whole(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
         completed_by: actors::maybe_name(db, task.completer)?,
         verified_by: actors::maybe_name(db, task.verifier)?,
         usage: usage::of_task(db, task.id)?,
-        check: settings::of(db, task.project)?.check_of(&task).map(str::to_owned),
+        check: settings::of(db, task.project)?
+            .check_of(&task)
+            .map(str::to_owned),
         untrusted_trigger: untrusted::trigger_of(db, &task)?,
         code: changes::of(db, task.id)?.map(code_view).unwrap_or_default(),
         description: task.description,

@@ -1,7 +1,8 @@
 //! Creating, reading, updating and deleting triggers. `webhook` receives their requests.
 
 use belay_protocol::api::{
-    self, AutomationAction, Done, NewTask, NewTrigger, Page, Paging, TriggerChanges, TriggerKind, TriggerName,
+    self, AutomationAction, Done, NewTask, NewTrigger, Page, Paging, TriggerChanges, TriggerKind,
+    TriggerName,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{ProjectId, TriggerId};
@@ -28,8 +29,9 @@ const MAX_EVENTS: usize = 50;
 pub fn register(registry: &mut Registry) {
     registry.command_with_app::<api::CreateTrigger>(create);
     registry.query::<api::ListTriggers>(list);
-    registry
-        .query::<api::GetTrigger>(|db, caller, input| view(db, caller, get_visible(db, caller, &input.trigger)?, None));
+    registry.query::<api::GetTrigger>(|db, caller, input| {
+        view(db, caller, get_visible(db, caller, &input.trigger)?, None)
+    });
     registry.command_with_app::<api::UpdateTrigger>(update);
     registry.command::<api::DeleteTrigger>(delete);
     registry.query::<api::ListTriggerFirings>(|db, caller, input| {
@@ -40,13 +42,17 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn get_visible(db: &Db, caller: &Caller, name: &str) -> Result<Trigger> {
-    triggers::find_visible(db, caller.org(), caller.id(), name)?.ok_or_else(|| resolve::missing("trigger", name))
+    triggers::find_visible(db, caller.org(), caller.id(), name)?
+        .ok_or_else(|| resolve::missing("trigger", name))
 }
 
 fn validate_or_generate_secret(requested: Option<String>) -> Result<String> {
     match requested.filter(|secret| !secret.is_empty()) {
         None => Ok(random_token(SECRET_PREFIX)),
-        Some(secret) if SECRET_CHARS.contains(&secret.len()) && secret.bytes().all(|byte| byte.is_ascii_graphic()) => {
+        Some(secret)
+            if SECRET_CHARS.contains(&secret.len())
+                && secret.bytes().all(|byte| byte.is_ascii_graphic()) =>
+        {
             Ok(secret)
         }
         Some(_) => Err(Error::invalid_input(format!(
@@ -59,23 +65,34 @@ fn validate_or_generate_secret(requested: Option<String>) -> Result<String> {
 
 fn validate_events(kind: TriggerKind, events: &[String]) -> Result<Vec<String>> {
     if kind != TriggerKind::Github && !events.is_empty() {
-        return Err(Error::invalid_input("`events` is only for a trigger of the kind `github`."));
+        return Err(Error::invalid_input(
+            "`events` is only for a trigger of the kind `github`.",
+        ));
     }
     validate::count("events", events, MAX_EVENTS)?;
-    events.iter().map(|event| validate::filled("event", validate::line("event", event, NAME_CHARS)?)).collect()
+    events
+        .iter()
+        .map(|event| validate::filled("event", validate::line("event", event, NAME_CHARS)?))
+        .collect()
 }
 
 /// Refuses a template that would fail if a request came now. Returns the project of its tasks.
 fn validate_template(tx: &Tx, caller: &Caller, template: &NewTask) -> Result<ProjectId> {
     automation::validate_task_template(template)?;
-    if template.description.as_ref().is_some_and(|text| text.len() > payload_templates::MAX_TEMPLATE_BYTES) {
+    if template
+        .description
+        .as_ref()
+        .is_some_and(|text| text.len() > payload_templates::MAX_TEMPLATE_BYTES)
+    {
         let limit = payload_templates::MAX_TEMPLATE_BYTES / 1024;
         return Err(Error::new(
             Code::LimitExceeded,
             format!("A trigger's `description` is over the limit of {limit} KiB."),
         ));
     }
-    Ok(tx.dry_run(|| task_handlers::insert(tx, caller, template.clone()))?.project)
+    Ok(tx
+        .dry_run(|| task_handlers::insert(tx, caller, template.clone()))?
+        .project)
 }
 
 fn create(app: &App, tx: &Tx, caller: &Caller, input: NewTrigger) -> Result<api::Trigger> {
@@ -107,12 +124,22 @@ fn update(app: &App, tx: &Tx, caller: &Caller, input: TriggerChanges) -> Result<
     let mut trigger = get_visible(tx, caller, &input.trigger)?;
     let automation = Automation::from(&trigger);
     let is_edit = input.task.is_some() || input.events.is_some() || input.secret.is_some();
-    automation.authorize(tx, caller, if is_edit { AutomationAction::Edit } else { AutomationAction::Pause })?;
+    automation.authorize(
+        tx,
+        caller,
+        if is_edit {
+            AutomationAction::Edit
+        } else {
+            AutomationAction::Pause
+        },
+    )?;
     if input.trusted == Some(true) {
         automation.authorize(tx, caller, AutomationAction::Trust)?;
     }
     // An admin trusted the trigger as it was then, so an edit by a non-admin revokes the trust.
-    trigger.trusted = input.trusted.unwrap_or(trigger.trusted && (!is_edit || caller.actor.is_admin()));
+    trigger.trusted = input
+        .trusted
+        .unwrap_or(trigger.trusted && (!is_edit || caller.actor.is_admin()));
     trigger.paused = input.paused.unwrap_or(trigger.paused);
     if let Some(task) = input.task {
         trigger.project = validate_template(tx, caller, &task)?;
@@ -121,7 +148,10 @@ fn update(app: &App, tx: &Tx, caller: &Caller, input: TriggerChanges) -> Result<
     if let Some(requested) = input.events {
         trigger.events.0 = validate_events(trigger.kind, &requested)?;
     }
-    let secret = input.secret.map(|requested| validate_or_generate_secret(Some(requested))).transpose()?;
+    let secret = input
+        .secret
+        .map(|requested| validate_or_generate_secret(Some(requested)))
+        .transpose()?;
     if let Some(secret) = &secret {
         trigger.sealed = app.keys.seal(trigger.id.0.as_bytes(), secret.as_bytes());
     }
@@ -141,10 +171,16 @@ fn delete(tx: &Tx, caller: &Caller, input: TriggerName) -> Result<Done> {
 
 fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Trigger>> {
     let page = PageRequest::new(input.limit, input.cursor)?;
-    triggers::list_visible(db, caller.org(), caller.id(), &page)?.into_page(|trigger| view(db, caller, trigger, None))
+    triggers::list_visible(db, caller.org(), caller.id(), &page)?
+        .into_page(|trigger| view(db, caller, trigger, None))
 }
 
-fn view(db: &Db, caller: &Caller, trigger: Trigger, secret: Option<String>) -> Result<api::Trigger> {
+fn view(
+    db: &Db,
+    caller: &Caller,
+    trigger: Trigger,
+    secret: Option<String>,
+) -> Result<api::Trigger> {
     Ok(api::Trigger {
         actions: Automation::from(&trigger).allowed_actions(db, caller, AutomationAction::Run)?,
         name: trigger.name,

@@ -39,37 +39,73 @@ fn get_trigger(db: &Db, id: TriggerId) -> Result<Trigger> {
 }
 
 /// Authenticates the request before it uses the database writer.
-pub async fn fire_trigger(app: &App, request: Request, github: GithubHeaders, body: Body) -> Result<Reply> {
+pub async fn fire_trigger(
+    app: &App,
+    request: Request,
+    github: GithubHeaders,
+    body: Body,
+) -> Result<Reply> {
     let id = request.parse::<HookName>()?.hook;
     let trigger = app.store.read(move |db| get_trigger(db, id)).await?;
     let body = tokio::time::timeout(BODY_TIMEOUT, read_body(app, id, body)).await;
-    let timed_out =
-        |_| Error::invalid_input(format!("The body did not arrive within {} seconds.", BODY_TIMEOUT.as_secs()));
+    let timed_out = |_| {
+        Error::invalid_input(format!(
+            "The body did not arrive within {} seconds.",
+            BODY_TIMEOUT.as_secs()
+        ))
+    };
     let (body, _permit) = body.map_err(timed_out)??;
-    let key = hmac::Key::new(hmac::HMAC_SHA256, &app.keys.open(id.0.as_bytes(), &trigger.sealed)?);
-    authenticate(trigger.kind, &key, request.token.as_deref(), github.signature.as_deref(), &body)?;
+    let key = hmac::Key::new(
+        hmac::HMAC_SHA256,
+        &app.keys.open(id.0.as_bytes(), &trigger.sealed)?,
+    );
+    authenticate(
+        trigger.kind,
+        &key,
+        request.token.as_deref(),
+        github.signature.as_deref(),
+        &body,
+    )?;
 
-    let validate_header =
-        |field, text: Option<String>| text.map(|text| validate::line(field, &text, MAX_HEADER_CHARS)).transpose();
-    let delivery =
-        validate_header("delivery id", github.delivery.or(request.idempotency_key))?.filter(|id| !id.is_empty());
+    let validate_header = |field, text: Option<String>| {
+        text.map(|text| validate::line(field, &text, MAX_HEADER_CHARS))
+            .transpose()
+    };
+    let delivery = validate_header("delivery id", github.delivery.or(request.idempotency_key))?
+        .filter(|id| !id.is_empty());
     if delivery.is_none() && trigger.kind == TriggerKind::Github {
-        return Err(Error::invalid_input("The request has no `X-GitHub-Delivery` header."));
+        return Err(Error::invalid_input(
+            "The request has no `X-GitHub-Delivery` header.",
+        ));
     }
     let event = validate_header("X-GitHub-Event", github.event)?;
     let payload = payload_templates::parse(&body);
-    let process =
-        move |tx: &Tx| process_delivery(tx, &get_trigger(tx, id)?, delivery.as_deref(), event.as_deref(), &payload);
+    let process = move |tx: &Tx| {
+        process_delivery(
+            tx,
+            &get_trigger(tx, id)?,
+            delivery.as_deref(),
+            event.as_deref(),
+            &payload,
+        )
+    };
     reply(&app.store.write(WritePriority::Command, process).await??)
 }
 
-async fn read_body(app: &App, trigger: TriggerId, mut body: Body) -> Result<(Vec<u8>, Option<Room>)> {
+async fn read_body(
+    app: &App,
+    trigger: TriggerId,
+    mut body: Body,
+) -> Result<(Vec<u8>, Option<Room>)> {
     let mut bytes = Vec::new();
     let mut permit = None;
     while let Some(chunk) = body.bytes.next().await {
         bytes.extend_from_slice(&chunk?);
         if bytes.len() > JSON_REQUEST_BYTES {
-            return Err(Error::new(Code::LimitExceeded, "The payload is over the limit of 1 MiB."));
+            return Err(Error::new(
+                Code::LimitExceeded,
+                "The payload is over the limit of 1 MiB.",
+            ));
         }
         if bytes.len() > SMALL_REQUEST_BYTES && permit.is_none() {
             permit = Some(app.rooms.enter(trigger.0).await);
@@ -89,7 +125,9 @@ fn authenticate(
     let (tag, hint) = match kind {
         TriggerKind::Secret => (
             bearer.map(|secret| {
-                hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body).as_ref().to_vec()
+                hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body)
+                    .as_ref()
+                    .to_vec()
             }),
             "Send the trigger's secret as `Authorization: Bearer <secret>`.",
         ),
@@ -116,13 +154,19 @@ fn process_delivery(
     if let Some(delivery) = delivery
         && let Some(earlier) = executions::find_done_by_delivery(tx, trigger.id.0, delivery)?
     {
-        return Ok(Ok(HookReceipt { repeated: true, ..to_receipt(earlier) }));
+        return Ok(Ok(HookReceipt {
+            repeated: true,
+            ..to_receipt(earlier)
+        }));
     }
     let automation = Automation::from(trigger);
     let outcome = match skip_reason(trigger, event, payload) {
         Some(reason) => ExecutionOutcome::Skipped(reason),
         None => match create_task(tx, trigger, event, payload) {
-            Ok(key) => ExecutionOutcome::Done { tasks: vec![key], note: None },
+            Ok(key) => ExecutionOutcome::Done {
+                tasks: vec![key],
+                note: None,
+            },
             Err(error) => automation.outcome_for_error(error)?,
         },
     };
@@ -131,11 +175,16 @@ fn process_delivery(
     trigger.publish(
         tx,
         Initiator::System,
-        Event::TriggerFired { trigger: trigger.name.clone(), outcome: execution.outcome },
+        Event::TriggerFired {
+            trigger: trigger.name.clone(),
+            outcome: execution.outcome,
+        },
     );
     if failed {
         // The cause may name people and projects, which the sender must not learn.
-        return Ok(Err(Error::conflict("The trigger could not make its task, and its owner has been told why.")));
+        return Ok(Err(Error::conflict(
+            "The trigger could not make its task, and its owner has been told why.",
+        )));
     }
     Ok(Ok(to_receipt(execution)))
 }
@@ -143,7 +192,8 @@ fn process_delivery(
 /// Returns the key of the new task.
 fn create_task(tx: &Tx, trigger: &Trigger, event: Option<&str>, payload: &Value) -> Result<String> {
     Automation::from(trigger).run_as_owner(tx, |owner| {
-        let new_task = payload_templates::render_task(&trigger.task.0, &trigger.name, event, payload);
+        let new_task =
+            payload_templates::render_task(&trigger.task.0, &trigger.name, event, payload);
         let task = task_handlers::insert(tx, owner, new_task)?;
         if !trigger.trusted {
             triggers::mark(tx, task.id.0, &trigger.name)?;
@@ -164,8 +214,12 @@ fn skip_reason(trigger: &Trigger, event: Option<&str>, payload: &Value) -> Optio
         Some(action) => format!("{event}.{action:.64}"),
         None => event.to_owned(),
     };
-    let is_subscribed =
-        trigger.events.0.is_empty() || trigger.events.0.iter().any(|name| name == event || *name == event_with_action);
+    let is_subscribed = trigger.events.0.is_empty()
+        || trigger
+            .events
+            .0
+            .iter()
+            .any(|name| name == event || *name == event_with_action);
     (!is_subscribed).then(|| format!("The trigger does not take the event `{event_with_action}`."))
 }
 

@@ -24,7 +24,10 @@ pub fn register(registry: &mut Registry) {
 }
 
 async fn create_join_token(app: Arc<App>, request: Request) -> Result<Reply> {
-    let reached_at = request.parse::<NewJoinToken>().ok().and_then(|input| input.reached_at);
+    let reached_at = request
+        .parse::<NewJoinToken>()
+        .ok()
+        .and_then(|input| input.reached_at);
     let url = external_url(&app.config, reached_at.as_deref());
     // Hashing the binary is slow, so it happens before the write transaction.
     let binary_sha256 = match (&url, self_binary::own()) {
@@ -34,15 +37,30 @@ async fn create_join_token(app: Arc<App>, request: Request) -> Result<Reply> {
     let token = format!("{}.{}", keys::random_token(JOIN_PREFIX), app.fingerprint());
     let listen = app.config.listen;
     app.command(request, move |tx, caller, request| {
-        let ttl_seconds = request.parse::<NewJoinToken>()?.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS);
+        let ttl_seconds = request
+            .parse::<NewJoinToken>()?
+            .ttl_seconds
+            .unwrap_or(DEFAULT_TTL_SECONDS);
         let ttl_seconds = validate::within("ttl_seconds", ttl_seconds, MAX_TTL_SECONDS)?;
         let expires_at = tx.now + Duration::from_secs(ttl_seconds.into());
-        join_tokens::create(tx, caller.initiator(), caller.org(), caller.id(), &token, expires_at)?;
+        join_tokens::create(
+            tx,
+            caller.initiator(),
+            caller.org(),
+            caller.id(),
+            &token,
+            expires_at,
+        )?;
         let ways = match &url {
             Some(url) => remote_join_methods(url, &token, binary_sha256),
             None => local_join_methods(listen, &token),
         };
-        reply(&api::JoinToken { token, expires_at, url, ways })
+        reply(&api::JoinToken {
+            token,
+            expires_at,
+            url,
+            ways,
+        })
     })
     .await
 }
@@ -51,8 +69,15 @@ async fn create_join_token(app: Arc<App>, request: Request) -> Result<Reply> {
 /// the caller used, or the listen address. It must be HTTPS, or a worker will not send its token.
 fn external_url(config: &Config, reached_at: Option<&str>) -> Option<String> {
     let reached_url = reached_at.and_then(|text| Url::parse(text).ok());
-    let candidates = [config.public_url.clone(), reached_url, listen_url(config.listen)];
-    let url = candidates.into_iter().flatten().find(|url| url.scheme() == "https" && !is_local(url))?;
+    let candidates = [
+        config.public_url.clone(),
+        reached_url,
+        listen_url(config.listen),
+    ];
+    let url = candidates
+        .into_iter()
+        .flatten()
+        .find(|url| url.scheme() == "https" && !is_local(url))?;
     Some(url.origin().ascii_serialization())
 }
 
@@ -77,15 +102,24 @@ fn is_local(url: &Url) -> bool {
 
 /// A host name may contain characters that are special to a shell.
 fn shell_quote(text: &str) -> String {
-    shlex::try_quote(text).expect("a URL contains no NUL").into_owned()
+    shlex::try_quote(text)
+        .expect("a URL contains no NUL")
+        .into_owned()
 }
 
 fn join_and_run_command(executable: &str, url: &str, token: &str) -> String {
-    format!("{executable} worker join {} {token} && {executable} worker run", shell_quote(url))
+    format!(
+        "{executable} worker join {} {token} && {executable} worker run",
+        shell_quote(url)
+    )
 }
 
 fn join_method(kind: JoinWayKind, text: impl Into<String>, command: String) -> JoinWay {
-    JoinWay { kind, text: text.into(), command }
+    JoinWay {
+        kind,
+        text: text.into(),
+        command,
+    }
 }
 
 /// The methods for a server that other machines can reach at `url`.
@@ -95,7 +129,11 @@ fn remote_join_methods(url: &str, token: &str, binary_sha256: Option<&str>) -> V
     if let Some(sha256) = binary_sha256 {
         methods.push(download_method(url, token, sha256));
     }
-    methods.push(join_method(JoinWayKind::Installed, "If Belay is already installed:", join_command.clone()));
+    methods.push(join_method(
+        JoinWayKind::Installed,
+        "If Belay is already installed:",
+        join_command.clone(),
+    ));
     methods.push(join_method(
         JoinWayKind::Source,
         "On another platform, in a clone of Belay's repository, with Rust and Node.js:",
@@ -105,7 +143,11 @@ fn remote_join_methods(url: &str, token: &str, binary_sha256: Option<&str>) -> V
 }
 
 fn download_method(url: &str, token: &str, sha256: &str) -> JoinWay {
-    let checksum_tool = if OS == "macos" { "shasum -a 256" } else { "sha256sum" };
+    let checksum_tool = if OS == "macos" {
+        "shasum -a 256"
+    } else {
+        "sha256sum"
+    };
     // curl cannot verify a self-signed certificate. The checksum authenticates the file instead,
     // and curl is given no secret.
     let command = format!(
@@ -115,7 +157,9 @@ fn download_method(url: &str, token: &str, sha256: &str) -> JoinWay {
         shell_quote(&format!("{url}{}", api::BINARY_ROUTE)),
         join_and_run_command("\"$b\"", url, token),
     );
-    let text = format!("On {OS}-{ARCH}, this downloads Belay from the server, verifies it, and starts a worker.");
+    let text = format!(
+        "On {OS}-{ARCH}, this downloads Belay from the server, verifies it, and starts a worker."
+    );
     join_method(JoinWayKind::Download, text, command)
 }
 
@@ -144,7 +188,10 @@ fn local_join_methods(listen: SocketAddr, token: &str) -> Vec<JoinWay> {
             JoinWayKind::Tunnel,
             "Or use an SSH tunnel, and open no port. Install Belay on the other machine, run this \
              on the server's machine, and then run the first command in the shell that opens:",
-            format!("ssh -R {} MACHINE", shell_quote(&format!("{address}:{address}"))),
+            format!(
+                "ssh -R {} MACHINE",
+                shell_quote(&format!("{address}:{address}"))
+            ),
         ),
     ]
 }

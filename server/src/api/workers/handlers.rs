@@ -1,6 +1,8 @@
 //! Listing, sharing, draining, rotating and revoking workers.
 
-use belay_protocol::api::{self, Page, Paging, WorkerAction, WorkerChanges, WorkerName, WorkerStatus};
+use belay_protocol::api::{
+    self, Page, Paging, WorkerAction, WorkerChanges, WorkerName, WorkerStatus,
+};
 
 use crate::api::core::registry::Registry;
 use crate::app::App;
@@ -20,7 +22,8 @@ pub fn register(registry: &mut Registry) {
     registry.query::<api::GetWorker>(get);
     registry.command::<api::UpdateWorker>(update);
     registry.command::<api::DrainWorker>(|tx, caller, input| set_draining(tx, caller, input, true));
-    registry.command::<api::UndrainWorker>(|tx, caller, input| set_draining(tx, caller, input, false));
+    registry
+        .command::<api::UndrainWorker>(|tx, caller, input| set_draining(tx, caller, input, false));
     registry.command::<api::RevokeWorker>(revoke);
 }
 
@@ -45,7 +48,12 @@ fn update(tx: &Tx, caller: &Caller, input: WorkerChanges) -> Result<api::Worker>
     view(tx, caller, worker)
 }
 
-fn set_draining(tx: &Tx, caller: &Caller, input: WorkerName, draining: bool) -> Result<api::Worker> {
+fn set_draining(
+    tx: &Tx,
+    caller: &Caller,
+    input: WorkerName,
+    draining: bool,
+) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
     may(caller, &worker, WorkerAction::Drain)?;
     workers::set_draining(tx, caller.initiator(), &worker, draining)?;
@@ -83,8 +91,12 @@ pub fn may(caller: &Caller, worker: &Worker, action: WorkerAction) -> Result<()>
         WorkerAction::PlaceAgent if !access::places_on(caller.id(), worker) => {
             format!("The owner of the worker {name} has not shared it with you.")
         }
-        WorkerAction::Share if !is_owner => format!("Only the owner of the worker {name} may share it."),
-        WorkerAction::Drain if !can_manage => format!("Only the owner of the worker {name} or an admin may drain it."),
+        WorkerAction::Share if !is_owner => {
+            format!("Only the owner of the worker {name} may share it.")
+        }
+        WorkerAction::Drain if !can_manage => {
+            format!("Only the owner of the worker {name} or an admin may drain it.")
+        }
         WorkerAction::Rotate if !can_manage => {
             format!("Only the owner of the worker {name} or an admin may rotate its token.")
         }
@@ -120,7 +132,11 @@ fn view(db: &Db, caller: &Caller, worker: Worker) -> Result<api::Worker> {
         owner: actors::name(db, worker.owner)?,
         shared_with: actors::names(db, &worker.shared_with.0)?,
         slots_used: runs::count_live_on(db, worker.id)?,
-        actions: WorkerAction::ALL.iter().copied().filter(|action| may(caller, &worker, *action).is_ok()).collect(),
+        actions: WorkerAction::ALL
+            .iter()
+            .copied()
+            .filter(|action| may(caller, &worker, *action).is_ok())
+            .collect(),
         skew: version_skew(&worker),
         rotating: worker.next_token_hash.is_some(),
         name: worker.name,

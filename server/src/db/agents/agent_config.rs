@@ -25,7 +25,11 @@ impl Equipment {
 
     /// Removes every variable and header whose value is a secret.
     pub fn without_secrets(mut self) -> Self {
-        let server_values = self.mcp_servers.0.values_mut().flat_map(|server| [&mut server.env, &mut server.headers]);
+        let server_values = self
+            .mcp_servers
+            .0
+            .values_mut()
+            .flat_map(|server| [&mut server.env, &mut server.headers]);
         for values in server_values.chain([&mut self.env.0]) {
             values.retain(|_, value| value.secret().is_none());
         }
@@ -34,19 +38,32 @@ impl Equipment {
 }
 
 pub fn referenced_secrets<'a>(env: &'a Settings, mcp_servers: &'a McpServers) -> BTreeSet<&'a str> {
-    let server_values = mcp_servers.values().flat_map(|server| [&server.env, &server.headers]);
-    server_values.chain([env]).flat_map(Settings::values).filter_map(Setting::secret).collect()
+    let server_values = mcp_servers
+        .values()
+        .flat_map(|server| [&server.env, &server.headers]);
+    server_values
+        .chain([env])
+        .flat_map(Settings::values)
+        .filter_map(Setting::secret)
+        .collect()
 }
 
 /// Returns an empty config if the agent has none.
 pub fn load(db: &Db, agent: ActorId) -> Result<Equipment> {
-    let empty = Equipment { agent, env: Json::default(), mcp_servers: Json::default() };
+    let empty = Equipment {
+        agent,
+        env: Json::default(),
+        mcp_servers: Json::default(),
+    };
     Ok(db.find("WHERE agent = ?", &[&agent])?.unwrap_or(empty))
 }
 
 /// The configs of a person's agents, except those that are archived.
 pub fn owned_by(db: &Db, person: ActorId) -> Result<Vec<Equipment>> {
-    db.all("WHERE agent IN (SELECT id FROM agents WHERE owner = ? AND lifecycle != 'archived')", &[&person])
+    db.all(
+        "WHERE agent IN (SELECT id FROM agents WHERE owner = ? AND lifecycle != 'archived')",
+        &[&person],
+    )
 }
 
 pub fn set(tx: &Tx, config: &Equipment) -> Result<()> {

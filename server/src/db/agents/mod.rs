@@ -76,7 +76,8 @@ impl Agent {
 
     /// Whether a transition is legal and would change the lifecycle.
     pub fn can(&self, transition: &Change) -> bool {
-        self.after(transition).is_some_and(|to| to != self.lifecycle)
+        self.after(transition)
+            .is_some_and(|to| to != self.lifecycle)
     }
 }
 
@@ -89,7 +90,14 @@ pub struct AgentQuery {
 
 pub fn create(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     tx.insert(agent)?;
-    tx.publish(initiator, agent.org, Scope::Org, Event::AgentCreated { agent: agent.name.clone() });
+    tx.publish(
+        initiator,
+        agent.org,
+        Scope::Org,
+        Event::AgentCreated {
+            agent: agent.name.clone(),
+        },
+    );
     Ok(())
 }
 
@@ -99,7 +107,10 @@ pub fn find(db: &Db, actor: ActorId) -> Result<Option<Agent>> {
 
 /// The newest agent with this name. Any older one has been deleted.
 pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Agent>> {
-    db.find("WHERE org = ? AND name = ? ORDER BY created_at DESC", &[&org, &name])
+    db.find(
+        "WHERE org = ? AND name = ? ORDER BY created_at DESC",
+        &[&org, &name],
+    )
 }
 
 pub fn list(db: &Db, query: &AgentQuery, page: &PageRequest<String>) -> Result<RecordPage<Agent>> {
@@ -109,7 +120,11 @@ pub fn list(db: &Db, query: &AgentQuery, page: &PageRequest<String>) -> Result<R
     if !query.include_archived {
         filter = filter.and_with("lifecycle != ?v", Lifecycle::Archived);
     }
-    page.list(db, filter, Sort::by("name", Order::Asc, |agent: &Agent| agent.name.clone()))
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |agent: &Agent| agent.name.clone()),
+    )
 }
 
 pub fn on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
@@ -154,7 +169,14 @@ pub fn update(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
             &agent.id,
         ],
     )?;
-    tx.publish(initiator, agent.org, Scope::Org, Event::AgentUpdated { agent: agent.name.clone() });
+    tx.publish(
+        initiator,
+        agent.org,
+        Scope::Org,
+        Event::AgentUpdated {
+            agent: agent.name.clone(),
+        },
+    );
     Ok(())
 }
 
@@ -165,8 +187,14 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: ActorId, transition: Change) -> 
     let Some(to) = agent.after(&transition) else {
         let name = &agent.name;
         return Err(match transition {
-            Change::Archive => Error::new(Code::MustStopFirst, format!("{name} is {from}. Stop it first.")),
-            _ => Error::new(Code::IllegalTransition, format!("{name} is {from}, so that cannot be done.")),
+            Change::Archive => Error::new(
+                Code::MustStopFirst,
+                format!("{name} is {from}. Stop it first."),
+            ),
+            _ => Error::new(
+                Code::IllegalTransition,
+                format!("{name} is {from}, so that cannot be done."),
+            ),
         });
     };
     let worker = match transition {
@@ -184,8 +212,23 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: ActorId, transition: Change) -> 
          starting_seconds = NULL WHERE id = ?",
         &[&to, &failure, &worker, &id],
     )?;
-    tx.publish(initiator, agent.org, Scope::Org, Event::AgentLifecycleChanged { agent: agent.name, from, to });
-    tx.emit(initiator, DomainEvent::AgentLifecycleChanged { agent: agent.id, to });
+    tx.publish(
+        initiator,
+        agent.org,
+        Scope::Org,
+        Event::AgentLifecycleChanged {
+            agent: agent.name,
+            from,
+            to,
+        },
+    );
+    tx.emit(
+        initiator,
+        DomainEvent::AgentLifecycleChanged {
+            agent: agent.id,
+            to,
+        },
+    );
     Ok(())
 }
 
@@ -198,16 +241,29 @@ mod tests {
     /// `legal` lists every lifecycle in which the transition is allowed, with its result.
     fn check(transition: Change, legal: &[(Lifecycle, Lifecycle)]) {
         for from in [Stopped, Starting, Running, Stopping, Failed, Archived] {
-            let expected = legal.iter().find(|(start, _)| *start == from).map(|(_, to)| *to);
-            assert_eq!(next_lifecycle(from, &transition), expected, "{transition:?} when {from}");
+            let expected = legal
+                .iter()
+                .find(|(start, _)| *start == from)
+                .map(|(_, to)| *to);
+            assert_eq!(
+                next_lifecycle(from, &transition),
+                expected,
+                "{transition:?} when {from}"
+            );
         }
     }
 
     #[test]
     fn an_agent_runs_only_after_its_worker_confirms_the_start() {
         let restarts = [Stopped, Starting, Stopping, Failed].map(|from| (from, Starting));
-        check(Change::Start, &[&restarts[..], &[(Running, Running)]].concat());
-        check(Change::Move(WorkerId::random()), &[&restarts[..], &[(Running, Starting)]].concat());
+        check(
+            Change::Start,
+            &[&restarts[..], &[(Running, Running)]].concat(),
+        );
+        check(
+            Change::Move(WorkerId::random()),
+            &[&restarts[..], &[(Running, Starting)]].concat(),
+        );
         check(Change::Started, &[(Starting, Running)]);
     }
 
@@ -215,18 +271,34 @@ mod tests {
     fn a_live_agent_stops_only_after_its_worker_confirms_the_stop() {
         check(
             Change::Stop,
-            &[(Starting, Stopping), (Running, Stopping), (Stopping, Stopping), (Stopped, Stopped), (Failed, Stopped)],
+            &[
+                (Starting, Stopping),
+                (Running, Stopping),
+                (Stopping, Stopping),
+                (Stopped, Stopped),
+                (Failed, Stopped),
+            ],
         );
         check(Change::Stopped, &[(Stopping, Stopped)]);
     }
 
     #[test]
     fn a_failure_while_stopping_counts_as_a_stop() {
-        check(Change::Fail("crash".to_owned()), &[(Starting, Failed), (Running, Failed), (Stopping, Stopped)]);
+        check(
+            Change::Fail("crash".to_owned()),
+            &[(Starting, Failed), (Running, Failed), (Stopping, Stopped)],
+        );
     }
 
     #[test]
     fn an_agent_must_stop_before_it_is_archived() {
-        check(Change::Archive, &[(Stopped, Archived), (Failed, Archived), (Archived, Archived)]);
+        check(
+            Change::Archive,
+            &[
+                (Stopped, Archived),
+                (Failed, Archived),
+                (Archived, Archived),
+            ],
+        );
     }
 }

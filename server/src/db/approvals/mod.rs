@@ -65,9 +65,16 @@ pub fn close(
     remark: Option<&str>,
 ) -> Result<()> {
     if approval.state != ApprovalState::Pending {
-        return Err(Error::new(Code::IllegalTransition, format!("That request is already {}.", approval.state)));
+        return Err(Error::new(
+            Code::IllegalTransition,
+            format!("That request is already {}.", approval.state),
+        ));
     }
-    let decider = if to == ApprovalState::Withdrawn { None } else { initiator.actor() };
+    let decider = if to == ApprovalState::Withdrawn {
+        None
+    } else {
+        initiator.actor()
+    };
     let sql = "UPDATE approvals SET state = ?, decider = ?, remark = ? WHERE id = ?";
     tx.execute(sql, &[&to, &decider, &remark, &approval.id])?;
     publish(tx, initiator, approval, to);
@@ -75,8 +82,19 @@ pub fn close(
 }
 
 fn publish(tx: &Tx, initiator: Initiator, approval: &Approval, state: ApprovalState) {
-    let &Approval { id, org, conversation, message, .. } = approval;
-    let event = Event::ApprovalChanged { conversation, message, approval: id, state };
+    let &Approval {
+        id,
+        org,
+        conversation,
+        message,
+        ..
+    } = approval;
+    let event = Event::ApprovalChanged {
+        conversation,
+        message,
+        approval: id,
+        state,
+    };
     tx.publish(initiator, org, Scope::Conversation(conversation), event);
     tx.emit(initiator, DomainEvent::ApprovalChanged(id));
 }
@@ -86,13 +104,21 @@ pub fn find(db: &Db, id: ApprovalId) -> Result<Option<Approval>> {
 }
 
 /// Newest first.
-pub fn list(db: &Db, query: &ApprovalQuery, page: &PageRequest<ApprovalId>) -> Result<RecordPage<Approval>> {
+pub fn list(
+    db: &Db,
+    query: &ApprovalQuery,
+    page: &PageRequest<ApprovalId>,
+) -> Result<RecordPage<Approval>> {
     let filter = Filter::with_first(query.viewer)
         .and_with("org = ?v", query.org)
         .and_if("state = ?v", query.state)
         .and_if("conversation = ?v", query.conversation)
         .and(&visibility::conversation_visible("approvals.conversation"));
-    page.list(db, filter, Sort::by("id", Order::Desc, |approval: &Approval| approval.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Desc, |approval: &Approval| approval.id),
+    )
 }
 
 pub fn pending_of(db: &Db, run: RunId) -> Result<Vec<Approval>> {

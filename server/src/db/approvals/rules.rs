@@ -34,9 +34,15 @@ pub fn patterns_allow(patterns: &[String], tool: &str, subject: &str) -> bool {
     if patterns.iter().any(|pattern| pattern == subject) {
         return true;
     }
-    let matches_any = |text: &str| patterns.iter().any(|pattern| pattern_matches(pattern, text));
+    let matches_any = |text: &str| {
+        patterns
+            .iter()
+            .any(|pattern| pattern_matches(pattern, text))
+    };
     if tool == SHELL_TOOL {
-        let Some(commands) = shell::split_simple_commands(subject) else { return false };
+        let Some(commands) = shell::split_simple_commands(subject) else {
+            return false;
+        };
         commands.iter().all(|command| matches_any(command))
     } else {
         // A path must not leave the folder that a pattern names.
@@ -57,9 +63,17 @@ pub fn find(db: &Db, org: OrgId, id: RuleId) -> Result<Option<ApprovalRule>> {
 }
 
 /// Oldest first.
-pub fn list_for_project(db: &Db, project: ProjectId, page: &PageRequest<RuleId>) -> Result<RecordPage<ApprovalRule>> {
+pub fn list_for_project(
+    db: &Db,
+    project: ProjectId,
+    page: &PageRequest<RuleId>,
+) -> Result<RecordPage<ApprovalRule>> {
     let filter = Filter::with_first(project).and("project = ?1");
-    page.list(db, filter, Sort::by("id", Order::Asc, |rule: &ApprovalRule| rule.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Asc, |rule: &ApprovalRule| rule.id),
+    )
 }
 
 /// The rules for a tool that apply in a conversation: its own, and those for its whole project.
@@ -116,7 +130,11 @@ mod tests {
     fn check(allowed: bool, commands: &[&str]) {
         let patterns = ["git add *", "git commit *", "make test", "tail *"].map(str::to_owned);
         for command in commands {
-            assert_eq!(patterns_allow(&patterns, SHELL_TOOL, command), allowed, "{command}");
+            assert_eq!(
+                patterns_allow(&patterns, SHELL_TOOL, command),
+                allowed,
+                "{command}"
+            );
         }
     }
 

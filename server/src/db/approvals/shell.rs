@@ -13,7 +13,10 @@ pub fn split_simple_commands(script: &str) -> Option<Vec<String>> {
     let mut commands = vec![String::new()];
     let mut rest = script;
     while let Some(next) = rest.chars().next() {
-        if let Some(after) = SEPARATORS.into_iter().find_map(|separator| rest.strip_prefix(separator)) {
+        if let Some(after) = SEPARATORS
+            .into_iter()
+            .find_map(|separator| rest.strip_prefix(separator))
+        {
             commands.push(String::new());
             rest = after;
             continue;
@@ -33,9 +36,16 @@ pub fn split_simple_commands(script: &str) -> Option<Vec<String>> {
         commands.last_mut()?.push_str(&rest[..length]);
         rest = &rest[length..];
     }
-    let commands: Vec<_> =
-        commands.iter().map(|command| command.trim().to_owned()).filter(|command| !command.is_empty()).collect();
-    if commands.is_empty() { None } else { Some(commands) }
+    let commands: Vec<_> = commands
+        .iter()
+        .map(|command| command.trim().to_owned())
+        .filter(|command| !command.is_empty())
+        .collect();
+    if commands.is_empty() {
+        None
+    } else {
+        Some(commands)
+    }
 }
 
 /// The length of the double-quoted string at the start of `text`, if it expands nothing.

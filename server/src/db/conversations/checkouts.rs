@@ -24,12 +24,24 @@ pub fn set_project(
     conversation: &Conversation,
     project: Option<ProjectId>,
 ) -> Result<()> {
-    tx.execute("DELETE FROM conversation_checkouts WHERE conversation = ?", &[&conversation.id])?;
+    tx.execute(
+        "DELETE FROM conversation_checkouts WHERE conversation = ?",
+        &[&conversation.id],
+    )?;
     if let Some(project) = project {
         let sql = "INSERT INTO conversation_checkouts (conversation, project) VALUES (?, ?)";
         tx.execute(sql, &[&conversation.id, &project])?;
     }
-    conversation.publish(tx, initiator, Event::ConversationProjectChanged { conversation: conversation.id });
-    tx.emit(initiator, DomainEvent::ConversationProjectChanged(conversation.org));
+    conversation.publish(
+        tx,
+        initiator,
+        Event::ConversationProjectChanged {
+            conversation: conversation.id,
+        },
+    );
+    tx.emit(
+        initiator,
+        DomainEvent::ConversationProjectChanged(conversation.org),
+    );
     Ok(())
 }

@@ -71,7 +71,8 @@ fn prose_ranges(body: &str) -> Vec<Range<usize>> {
 
 /// After one of these characters, a prefix is escaped, or is part of an address, a path or a word.
 fn suppresses_token(previous: char) -> bool {
-    previous.is_ascii_alphanumeric() || matches!(previous, '/' | '\\' | '.' | '+' | '-' | '=' | '&' | '@')
+    previous.is_ascii_alphanumeric()
+        || matches!(previous, '/' | '\\' | '.' | '+' | '-' | '=' | '&' | '@')
 }
 
 pub fn is_name_character(character: char) -> bool {
@@ -87,7 +88,9 @@ fn candidate_names(text: &str) -> Option<Vec<&str>> {
         .sum();
     let word = text[..length].trim_end_matches(['.', '-', '_']);
     // `@scope/package` is not a mention.
-    if !word.starts_with(char::is_alphanumeric) || (word.is_ascii() && text[length..].starts_with('/')) {
+    if !word.starts_with(char::is_alphanumeric)
+        || (word.is_ascii() && text[length..].starts_with('/'))
+    {
         return None;
     }
     let mut names = vec![word];
@@ -100,8 +103,13 @@ fn candidate_names(text: &str) -> Option<Vec<&str>> {
 }
 
 fn leading_key(text: &str) -> Option<&str> {
-    let digits = text.strip_prefix(['T', 'I'])?.bytes().take_while(u8::is_ascii_digit).count();
-    let word_continues = text[1 + digits..].starts_with(|next: char| next.is_ascii_alphanumeric() || next == '_');
+    let digits = text
+        .strip_prefix(['T', 'I'])?
+        .bytes()
+        .take_while(u8::is_ascii_digit)
+        .count();
+    let word_continues =
+        text[1 + digits..].starts_with(|next: char| next.is_ascii_alphanumeric() || next == '_');
     if digits == 0 || word_continues {
         return None;
     }
@@ -119,12 +127,19 @@ mod tests {
             Token::Channel(names) => format!("#{}", names.last().unwrap()),
             Token::Key(key) => key.to_string(),
         };
-        assert_eq!(scan(body).iter().map(format_token).collect::<Vec<_>>(), expected, "in {body:?}");
+        assert_eq!(
+            scan(body).iter().map(format_token).collect::<Vec<_>>(),
+            expected,
+            "in {body:?}"
+        );
     }
 
     #[test]
     fn tokens_are_found_in_ordinary_text() {
-        check("@coder, see #general and T12 (or #I3).", &["@coder", "#general", "T12", "I3"]);
+        check(
+            "@coder, see #general and T12 (or #I3).",
+            &["@coder", "#general", "T12", "I3"],
+        );
         check("Thanks @my_agent-2. And **@b**, @b", &["@my_agent-2", "@b"]);
         check("请@coder看一下T7的结果", &["@coder", "T7"]);
     }
@@ -132,7 +147,10 @@ mod tests {
     #[test]
     fn code_addresses_and_paths_contain_no_tokens() {
         check("`@coder` and\n```\n@coder T1\n```\n\n    @coder", &[]);
-        check("me@coder.example <me@coder.example> https://example.com/@coder/T1", &[]);
+        check(
+            "me@coder.example <me@coder.example> https://example.com/@coder/T1",
+            &[],
+        );
         check(r"@types/node @/etc/hostname \@coder T12x 10T1", &[]);
     }
 }

@@ -64,21 +64,41 @@ pub fn append(
         &[&message.seq, &tx.now, &id],
     )?;
     for actor in parsed.mentions {
-        tx.execute("INSERT INTO mentions (conversation, seq, actor) VALUES (?, ?, ?)", &[&id, &message.seq, &actor])?;
+        tx.execute(
+            "INSERT INTO mentions (conversation, seq, actor) VALUES (?, ?, ?)",
+            &[&id, &message.seq, &actor],
+        )?;
         readers::involve(tx, &before, actor)?;
     }
     if let Some(author) = message.author {
         readers::involve(tx, &before, author)?;
     }
     readers::mark_unread_for_all(tx, id)?;
-    before.publish(tx, initiator, Event::MessageAdded { conversation: id, message: message.id, seq: message.seq });
-    tx.emit(initiator, DomainEvent::MessageAdded { org: before.org, message: message.id });
+    before.publish(
+        tx,
+        initiator,
+        Event::MessageAdded {
+            conversation: id,
+            message: message.id,
+            seq: message.seq,
+        },
+    );
+    tx.emit(
+        initiator,
+        DomainEvent::MessageAdded {
+            org: before.org,
+            message: message.id,
+        },
+    );
 
     if let Some(author) = message.author {
         // Posting marks the earlier messages as read. A notice does not, because it is a side
         // effect of another action, and its author may not have opened the conversation.
         if kind != MessageKind::Notice || readers::of(tx, id, author)?.read_seq == before.last_seq {
-            let after = Conversation { last_seq: message.seq, ..before };
+            let after = Conversation {
+                last_seq: message.seq,
+                ..before
+            };
             readers::mark_read(tx, initiator, &after, author, message.seq)?;
         }
     }
@@ -86,8 +106,20 @@ pub fn append(
 }
 
 /// Appends a notice about something that the initiator did. A notice wakes no agent.
-pub fn notice(tx: &Tx, initiator: Initiator, conversation: ConversationId, body: String) -> Result<()> {
-    append(tx, initiator, conversation, MessageKind::Notice, body, Parsed::default())?;
+pub fn notice(
+    tx: &Tx,
+    initiator: Initiator,
+    conversation: ConversationId,
+    body: String,
+) -> Result<()> {
+    append(
+        tx,
+        initiator,
+        conversation,
+        MessageKind::Notice,
+        body,
+        Parsed::default(),
+    )?;
     Ok(())
 }
 
@@ -98,10 +130,19 @@ pub fn list(
     order: Order,
     page: &PageRequest<i64>,
 ) -> Result<RecordPage<Message>> {
-    let filter = Filter::with_first(conversation).and("conversation = ?1").and_if("seq > ?v", after_seq);
-    page.list(db, filter, Sort::by("seq", order, |message: &Message| message.seq))
+    let filter = Filter::with_first(conversation)
+        .and("conversation = ?1")
+        .and_if("seq > ?v", after_seq);
+    page.list(
+        db,
+        filter,
+        Sort::by("seq", order, |message: &Message| message.seq),
+    )
 }
 
 pub fn mentioned(db: &Db, message: &Message) -> Result<Vec<ActorId>> {
-    db.values("SELECT actor FROM mentions WHERE conversation = ? AND seq = ?", &[&message.conversation, &message.seq])
+    db.values(
+        "SELECT actor FROM mentions WHERE conversation = ? AND seq = ?",
+        &[&message.conversation, &message.seq],
+    )
 }

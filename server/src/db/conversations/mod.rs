@@ -66,13 +66,27 @@ pub fn create(tx: &Tx, initiator: Initiator, conversation: &Conversation) -> Res
             let message = format!("There is already a channel named `{}`.", conversation.name);
             return Err(Error::new(Code::NameTaken, message));
         }
-        conversation.publish(tx, initiator, Event::ConversationCreated { conversation: conversation.id });
+        conversation.publish(
+            tx,
+            initiator,
+            Event::ConversationCreated {
+                conversation: conversation.id,
+            },
+        );
     }
     tx.insert(conversation)
 }
 
-pub fn by_name(db: &Db, org: OrgId, kind: ConversationKind, name: &str) -> Result<Option<Conversation>> {
-    db.find("WHERE org = ? AND kind = ? AND name = ?", &[&org, &kind, &name])
+pub fn by_name(
+    db: &Db,
+    org: OrgId,
+    kind: ConversationKind,
+    name: &str,
+) -> Result<Option<Conversation>> {
+    db.find(
+        "WHERE org = ? AND kind = ? AND name = ?",
+        &[&org, &kind, &name],
+    )
 }
 
 /// The name under which the direct conversation of two actors is stored.

@@ -30,8 +30,17 @@ pub fn create(tx: &Tx, initiator: Initiator, question: &Question) -> Result<()> 
 }
 
 /// Marks an open question as answered by the message `answer`, or as withdrawn if there is none.
-pub fn close(tx: &Tx, initiator: Initiator, question: &Question, answer: Option<MessageId>) -> Result<()> {
-    let state = if answer.is_some() { QuestionState::Answered } else { QuestionState::Withdrawn };
+pub fn close(
+    tx: &Tx,
+    initiator: Initiator,
+    question: &Question,
+    answer: Option<MessageId>,
+) -> Result<()> {
+    let state = if answer.is_some() {
+        QuestionState::Answered
+    } else {
+        QuestionState::Withdrawn
+    };
     let sql = "UPDATE questions SET state = ?, answer = ? WHERE id = ? AND state = 'open'";
     if tx.execute(sql, &[&state, &answer, &question.id])? > 0 {
         publish_change(tx, initiator, question, state);
@@ -40,8 +49,19 @@ pub fn close(tx: &Tx, initiator: Initiator, question: &Question, answer: Option<
 }
 
 fn publish_change(tx: &Tx, initiator: Initiator, question: &Question, state: QuestionState) {
-    let &Question { id, org, conversation, message, .. } = question;
-    let event = Event::QuestionChanged { conversation, message, question: id, state };
+    let &Question {
+        id,
+        org,
+        conversation,
+        message,
+        ..
+    } = question;
+    let event = Event::QuestionChanged {
+        conversation,
+        message,
+        question: id,
+        state,
+    };
     tx.publish(initiator, org, Scope::Conversation(conversation), event);
     tx.emit(initiator, DomainEvent::QuestionChanged(id));
 }
@@ -55,7 +75,10 @@ pub fn open_of(db: &Db, item: WorkItemId) -> Result<Vec<Question>> {
 }
 
 pub fn open_in(db: &Db, conversation: ConversationId) -> Result<Vec<Question>> {
-    db.all("WHERE conversation = ? AND state = 'open' ORDER BY id", &[&conversation])
+    db.all(
+        "WHERE conversation = ? AND state = 'open' ORDER BY id",
+        &[&conversation],
+    )
 }
 
 pub fn in_message(db: &Db, message: MessageId) -> Result<Option<Question>> {

@@ -20,13 +20,22 @@ record! {
 }
 
 pub fn of(db: &Db, conversation: ConversationId, actor: ActorId) -> Result<Reader> {
-    let reader = db.find("WHERE actor = ? AND conversation = ?", &[&actor, &conversation])?;
-    Ok(reader.unwrap_or(Reader { actor, conversation, read_seq: 0, following: None }))
+    let reader = db.find(
+        "WHERE actor = ? AND conversation = ?",
+        &[&actor, &conversation],
+    )?;
+    Ok(reader.unwrap_or(Reader {
+        actor,
+        conversation,
+        read_seq: 0,
+        following: None,
+    }))
 }
 
 /// Makes a participant follow the conversation, unless that actor has unfollowed it.
 pub fn involve(tx: &Tx, conversation: &Conversation, actor: ActorId) -> Result<()> {
-    let sql = "INSERT INTO readers (actor, conversation, read_seq, following) VALUES (?, ?, ?, TRUE)
+    let sql =
+        "INSERT INTO readers (actor, conversation, read_seq, following) VALUES (?, ?, ?, TRUE)
                ON CONFLICT DO UPDATE SET following = TRUE WHERE following IS NULL";
     tx.execute(sql, &[&actor, &conversation.id, &conversation.last_seq])?;
     Ok(())
@@ -68,14 +77,25 @@ pub fn mark_read(
 }
 
 fn publish_change(tx: &Tx, initiator: Initiator, conversation: &Conversation, reader: ActorId) {
-    let event = Event::ConversationRead { conversation: conversation.id };
+    let event = Event::ConversationRead {
+        conversation: conversation.id,
+    };
     tx.publish(initiator, conversation.org, Scope::Actor(reader), event);
-    tx.emit(initiator, DomainEvent::ConversationRead { conversation: conversation.id, reader });
+    tx.emit(
+        initiator,
+        DomainEvent::ConversationRead {
+            conversation: conversation.id,
+            reader,
+        },
+    );
 }
 
 /// Records, for every reader, that the conversation has a new message.
 pub(super) fn mark_unread_for_all(tx: &Tx, conversation: ConversationId) -> Result<()> {
-    tx.execute("UPDATE readers SET unread = TRUE WHERE conversation = ? AND NOT unread", &[&conversation])?;
+    tx.execute(
+        "UPDATE readers SET unread = TRUE WHERE conversation = ? AND NOT unread",
+        &[&conversation],
+    )?;
     Ok(())
 }
 
@@ -87,5 +107,8 @@ pub fn count_unread_mentions(db: &Db, reader: &Reader) -> Result<u32> {
 }
 
 pub fn follows_more_than(db: &Db, actor: ActorId, count: u32) -> Result<bool> {
-    db.value("SELECT EXISTS (SELECT 1 FROM readers WHERE actor = ? AND following LIMIT 1 OFFSET ?)", &[&actor, &count])
+    db.value(
+        "SELECT EXISTS (SELECT 1 FROM readers WHERE actor = ? AND following LIMIT 1 OFFSET ?)",
+        &[&actor, &count],
+    )
 }

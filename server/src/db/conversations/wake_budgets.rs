@@ -33,7 +33,12 @@ pub enum ReleaseDecision {
     End,
 }
 
-pub fn create(tx: &Tx, initiator: Initiator, org: OrgId, conversation: ConversationId) -> Result<ChainId> {
+pub fn create(
+    tx: &Tx,
+    initiator: Initiator,
+    org: OrgId,
+    conversation: ConversationId,
+) -> Result<ChainId> {
     let budget = Chain {
         id: ChainId::random(),
         org,
@@ -52,25 +57,60 @@ pub fn find(db: &Db, id: ChainId) -> Result<Option<Chain>> {
 
 /// Spends one wake in `conversation`. Returns false if the budget is exhausted, in which case the
 /// caller must hold the wake back.
-pub fn spend(tx: &Tx, initiator: Initiator, id: ChainId, conversation: ConversationId) -> Result<bool> {
+pub fn spend(
+    tx: &Tx,
+    initiator: Initiator,
+    id: ChainId,
+    conversation: ConversationId,
+) -> Result<bool> {
     let sql = "UPDATE chains SET remaining = remaining - 1 WHERE id = ? AND remaining > 0";
     if tx.execute(sql, &[&id])? > 0 {
         return Ok(true);
     }
     tx.execute("UPDATE chains SET holding = TRUE WHERE id = ?", &[&id])?;
     let org = tx.get::<Chain>(id)?.org;
-    tx.publish(initiator, org, Scope::Conversation(conversation), Event::ChainSpent { chain: id, conversation });
-    tx.emit(initiator, DomainEvent::WakeBudgetExhausted { budget: id, conversation });
+    tx.publish(
+        initiator,
+        org,
+        Scope::Conversation(conversation),
+        Event::ChainSpent {
+            chain: id,
+            conversation,
+        },
+    );
+    tx.emit(
+        initiator,
+        DomainEvent::WakeBudgetExhausted {
+            budget: id,
+            conversation,
+        },
+    );
     Ok(false)
 }
 
 /// Records a person's decision on an exhausted budget. The caller deals with the held wakes.
-pub fn release(tx: &Tx, initiator: Initiator, budget: &Chain, decision: ReleaseDecision) -> Result<()> {
+pub fn release(
+    tx: &Tx,
+    initiator: Initiator,
+    budget: &Chain,
+    decision: ReleaseDecision,
+) -> Result<()> {
     let continued = decision == ReleaseDecision::Renew;
     let remaining = if continued { ALLOWANCE } else { 0 };
-    tx.execute("UPDATE chains SET remaining = ?, holding = FALSE WHERE id = ?", &[&remaining, &budget.id])?;
-    let event = Event::ChainReleased { chain: budget.id, continued };
-    tx.publish(initiator, budget.org, Scope::Conversation(budget.conversation), event);
+    tx.execute(
+        "UPDATE chains SET remaining = ?, holding = FALSE WHERE id = ?",
+        &[&remaining, &budget.id],
+    )?;
+    let event = Event::ChainReleased {
+        chain: budget.id,
+        continued,
+    };
+    tx.publish(
+        initiator,
+        budget.org,
+        Scope::Conversation(budget.conversation),
+        event,
+    );
     tx.emit(initiator, DomainEvent::WakeBudgetReleased(budget.id));
     Ok(())
 }

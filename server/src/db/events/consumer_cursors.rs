@@ -25,7 +25,10 @@ record! {
 
 /// A consumer that is new to this database begins with the oldest event that is kept.
 pub fn create_if_missing(tx: &Tx, consumer: &str) -> Result<()> {
-    tx.execute("INSERT OR IGNORE INTO cursors (id, position, failures) VALUES (?, 0, 0)", &[&consumer])?;
+    tx.execute(
+        "INSERT OR IGNORE INTO cursors (id, position, failures) VALUES (?, 0, 0)",
+        &[&consumer],
+    )?;
     Ok(())
 }
 
@@ -35,7 +38,8 @@ pub fn list(db: &Db) -> Result<Vec<ConsumerCursor>> {
 
 /// Moves the cursor, and clears any error.
 pub fn advance(tx: &Tx, consumer: &str, position: i64) -> Result<()> {
-    let sql = "UPDATE cursors SET position = ?, failures = 0, retry_at = NULL, error = NULL WHERE id = ?";
+    let sql =
+        "UPDATE cursors SET position = ?, failures = 0, retry_at = NULL, error = NULL WHERE id = ?";
     tx.execute(sql, &[&position, &consumer])?;
     Ok(())
 }
@@ -56,6 +60,9 @@ impl ConsumerCursor {
 
     /// The time of the oldest event that the consumer has not handled yet.
     pub fn behind_since(&self, db: &Db) -> Result<Option<Time>> {
-        db.maybe_value("SELECT at FROM events WHERE id > ? ORDER BY id", &[&self.position])
+        db.maybe_value(
+            "SELECT at FROM events WHERE id > ? ORDER BY id",
+            &[&self.position],
+        )
     }
 }

@@ -69,7 +69,10 @@ pub fn latest_position(db: &Db) -> Result<i64> {
 }
 
 pub fn begin_epoch(tx: &Tx) -> Result<()> {
-    tx.execute("UPDATE epochs SET last_event = ? WHERE last_event IS NULL", &[&latest_position(tx)?])?;
+    tx.execute(
+        "UPDATE epochs SET last_event = ? WHERE last_event IS NULL",
+        &[&latest_position(tx)?],
+    )?;
     tx.execute("INSERT INTO epochs (id) VALUES (?)", &[&EpochId::random()])?;
     Ok(())
 }
@@ -89,7 +92,9 @@ fn parse_cursor(cursor: &str) -> Option<(EpochId, i64)> {
 
 /// Returns the position that a cursor names, if every event after it is still stored.
 pub fn resolve_cursor(db: &Db, cursor: &str) -> Result<Option<i64>> {
-    let Some((epoch, position)) = parse_cursor(cursor) else { return Ok(None) };
+    let Some((epoch, position)) = parse_cursor(cursor) else {
+        return Ok(None);
+    };
     let sql = "SELECT last_event FROM epochs WHERE id = ?";
     let epoch_end = match db.maybe_value::<Option<i64>>(sql, &[&epoch])? {
         Some(Some(last_event)) => last_event,
@@ -97,7 +102,9 @@ pub fn resolve_cursor(db: &Db, cursor: &str) -> Result<Option<i64>> {
         None => return Ok(None),
     };
     let oldest: i64 = db.value("SELECT coalesce(min(id), 1) FROM events", &[])?;
-    Ok((oldest - 1..=epoch_end).contains(&position).then_some(position))
+    Ok((oldest - 1..=epoch_end)
+        .contains(&position)
+        .then_some(position))
 }
 
 /// Deletes old events, but none that a consumer has yet to handle.

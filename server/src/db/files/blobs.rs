@@ -32,9 +32,14 @@ pub fn keep(tx: &Tx, blobs: &Blobs, staged: &StagedBlob) -> Result<()> {
 
 /// SQL that holds if something refers to a row of `blobs`.
 pub fn in_use() -> String {
-    let is_referenced_by =
-        |(table, column): &(&str, &str)| format!("EXISTS (SELECT 1 FROM {table} r WHERE r.{column} = blobs.sha256)");
-    REFERENCES.iter().map(is_referenced_by).collect::<Vec<_>>().join(" OR ")
+    let is_referenced_by = |(table, column): &(&str, &str)| {
+        format!("EXISTS (SELECT 1 FROM {table} r WHERE r.{column} = blobs.sha256)")
+    };
+    REFERENCES
+        .iter()
+        .map(is_referenced_by)
+        .collect::<Vec<_>>()
+        .join(" OR ")
 }
 
 /// Lists the blobs of a shard that are unused, are marked as unused, or have a file but no row
@@ -55,8 +60,16 @@ pub fn list_gc_candidates(db: &Db, blobs: &Blobs, shard: &str) -> Result<Vec<Str
 ///
 /// This runs on the writer, so it cannot race with [`keep`]. Deleting a large file is slow, so the
 /// removed file is returned for the caller to drop elsewhere.
-pub fn mark_or_remove(tx: &Tx, blobs: &Blobs, sha256: &str, grace: Duration) -> Result<Option<TempFile>> {
-    tx.execute("INSERT OR IGNORE INTO blobs (sha256, size) VALUES (?, 0)", &[&sha256])?;
+pub fn mark_or_remove(
+    tx: &Tx,
+    blobs: &Blobs,
+    sha256: &str,
+    grace: Duration,
+) -> Result<Option<TempFile>> {
+    tx.execute(
+        "INSERT OR IGNORE INTO blobs (sha256, size) VALUES (?, 0)",
+        &[&sha256],
+    )?;
     let mark = format!(
         "UPDATE blobs SET unused_since = iif({}, NULL, coalesce(unused_since, ?))
          WHERE sha256 = ? RETURNING unused_since",
@@ -68,13 +81,19 @@ pub fn mark_or_remove(tx: &Tx, blobs: &Blobs, sha256: &str, grace: Duration) -> 
     }
     tx.execute("DELETE FROM blobs WHERE sha256 = ?", &[&sha256])?;
     if blobs.bucket().is_some() {
-        tx.execute("INSERT OR IGNORE INTO bucket_deletions (sha256) VALUES (?)", &[&sha256])?;
+        tx.execute(
+            "INSERT OR IGNORE INTO bucket_deletions (sha256) VALUES (?)",
+            &[&sha256],
+        )?;
     }
     blobs.remove(sha256).map(Some)
 }
 
 pub fn exists(db: &Db, sha256: &str) -> Result<bool> {
-    db.value("SELECT EXISTS (SELECT 1 FROM blobs WHERE sha256 = ?)", &[&sha256])
+    db.value(
+        "SELECT EXISTS (SELECT 1 FROM blobs WHERE sha256 = ?)",
+        &[&sha256],
+    )
 }
 
 pub fn list_bucket_deletions(db: &Db) -> Result<Vec<String>> {
@@ -87,10 +106,16 @@ pub fn mark_deleted_from_bucket(tx: &Tx, sha256: &str) -> Result<()> {
 }
 
 pub fn mark_sent_by(tx: &Tx, worker: WorkerId, sha256: &str) -> Result<()> {
-    tx.execute("INSERT OR IGNORE INTO worker_blobs (sha256, worker) VALUES (?, ?)", &[&sha256, &worker])?;
+    tx.execute(
+        "INSERT OR IGNORE INTO worker_blobs (sha256, worker) VALUES (?, ?)",
+        &[&sha256, &worker],
+    )?;
     Ok(())
 }
 
 pub fn was_sent_by(db: &Db, worker: WorkerId, sha256: &str) -> Result<bool> {
-    db.value("SELECT EXISTS (SELECT 1 FROM worker_blobs WHERE sha256 = ? AND worker = ?)", &[&sha256, &worker])
+    db.value(
+        "SELECT EXISTS (SELECT 1 FROM worker_blobs WHERE sha256 = ? AND worker = ?)",
+        &[&sha256, &worker],
+    )
 }

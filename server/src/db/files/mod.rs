@@ -63,21 +63,46 @@ fn detect_media_type(header: &[u8]) -> &'static str {
         [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => "image/png",
         [0xff, 0xd8, 0xff, ..] => "image/jpeg",
         [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+        [
+            b'R',
+            b'I',
+            b'F',
+            b'F',
+            _,
+            _,
+            _,
+            _,
+            b'W',
+            b'E',
+            b'B',
+            b'P',
+            ..,
+        ] => "image/webp",
         _ => "application/octet-stream",
     }
 }
 
 /// Makes a file available to a conversation's readers, and stops it from expiring.
-pub fn share(tx: &Tx, initiator: Initiator, file: &File, conversation: ConversationId) -> Result<()> {
+pub fn share(
+    tx: &Tx,
+    initiator: Initiator,
+    file: &File,
+    conversation: ConversationId,
+) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO conversation_files (conversation, file) VALUES (?, ?)";
     if tx.execute(sql, &[&conversation, &file.id])? > 0 {
-        tx.execute("UPDATE files SET expires_at = NULL WHERE id = ?", &[&file.id])?;
+        tx.execute(
+            "UPDATE files SET expires_at = NULL WHERE id = ?",
+            &[&file.id],
+        )?;
         tx.publish(
             initiator,
             file.org,
             Scope::Conversation(conversation),
-            Event::FileAdded { conversation, file: file.id },
+            Event::FileAdded {
+                conversation,
+                file: file.id,
+            },
         );
     }
     Ok(())
@@ -92,13 +117,19 @@ pub fn attach(
 ) -> Result<()> {
     for (position, file) in (0..).zip(files) {
         share(tx, initiator, &tx.get(file)?, conversation)?;
-        tx.execute("INSERT INTO attachments (message, position, file) VALUES (?, ?, ?)", &[&message, &position, file])?;
+        tx.execute(
+            "INSERT INTO attachments (message, position, file) VALUES (?, ?, ?)",
+            &[&message, &position, file],
+        )?;
     }
     Ok(())
 }
 
 pub fn of_message(db: &Db, message: MessageId) -> Result<Vec<File>> {
-    db.all("JOIN attachments ON file = id WHERE message = ? ORDER BY position", &[&message])
+    db.all(
+        "JOIN attachments ON file = id WHERE message = ? ORDER BY position",
+        &[&message],
+    )
 }
 
 /// Lists a conversation's files, newest first.
@@ -107,9 +138,13 @@ pub fn list_for_conversation(
     conversation: ConversationId,
     page: &PageRequest<FileId>,
 ) -> Result<RecordPage<File>> {
-    let filter =
-        Filter::with_first(conversation).and("id IN (SELECT file FROM conversation_files WHERE conversation = ?1)");
-    page.list(db, filter, Sort::by("id", Order::Desc, |file: &File| file.id))
+    let filter = Filter::with_first(conversation)
+        .and("id IN (SELECT file FROM conversation_files WHERE conversation = ?1)");
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Desc, |file: &File| file.id),
+    )
 }
 
 /// Returns a conversation's newest files, newest first.
@@ -122,21 +157,33 @@ pub fn latest(db: &Db, conversation: ConversationId, count: u32) -> Result<Vec<F
 
 /// Deletes a file's record. Garbage collection deletes its blob later.
 pub fn delete(tx: &Tx, initiator: Initiator, file: &File) -> Result<()> {
-    for conversation in tx.values("SELECT conversation FROM conversation_files WHERE file = ?", &[&file.id])? {
+    for conversation in tx.values(
+        "SELECT conversation FROM conversation_files WHERE file = ?",
+        &[&file.id],
+    )? {
         tx.publish(
             initiator,
             file.org,
             Scope::Conversation(conversation),
-            Event::FileRemoved { conversation, file: file.id },
+            Event::FileRemoved {
+                conversation,
+                file: file.id,
+            },
         );
     }
-    let sql = "SELECT conversation, id FROM attachments JOIN messages ON id = message WHERE file = ?";
-    for (conversation, message) in tx.rows(sql, &[&file.id], |row| Ok((row.get(0)?, row.get(1)?)))? {
+    let sql =
+        "SELECT conversation, id FROM attachments JOIN messages ON id = message WHERE file = ?";
+    for (conversation, message) in
+        tx.rows(sql, &[&file.id], |row| Ok((row.get(0)?, row.get(1)?)))?
+    {
         tx.publish(
             initiator,
             file.org,
             Scope::Conversation(conversation),
-            Event::AttachmentRemoved { conversation, message },
+            Event::AttachmentRemoved {
+                conversation,
+                message,
+            },
         );
     }
     tx.execute("DELETE FROM files WHERE id = ?", &[&file.id])?;

@@ -30,7 +30,10 @@ record! {
 /// Stores a new transfer. If its actor has an unfinished one with the same checksum, size, name and
 /// conversation, returns that one instead.
 pub fn create_or_resume(tx: &Tx, new: Transfer) -> Result<Transfer> {
-    let open: Vec<Transfer> = tx.all("WHERE actor = ? AND file IS NULL AND expires_at > ?", &[&new.actor, &tx.now])?;
+    let open: Vec<Transfer> = tx.all(
+        "WHERE actor = ? AND file IS NULL AND expires_at > ?",
+        &[&new.actor, &tx.now],
+    )?;
     let is_same_upload = |other: &&Transfer| {
         other.sha256 == new.sha256
             && other.size == new.size
@@ -45,7 +48,9 @@ pub fn create_or_resume(tx: &Tx, new: Transfer) -> Result<Transfer> {
     if open.len() >= OPEN_TRANSFERS {
         return Err(Error::new(
             Code::LimitExceeded,
-            format!("You have {OPEN_TRANSFERS} unfinished transfers, which is the limit. Cancel one."),
+            format!(
+                "You have {OPEN_TRANSFERS} unfinished transfers, which is the limit. Cancel one."
+            ),
         ));
     }
     tx.insert(&new)?;
@@ -53,7 +58,10 @@ pub fn create_or_resume(tx: &Tx, new: Transfer) -> Result<Transfer> {
 }
 
 pub fn find(db: &Db, actor: ActorId, id: TransferId, now: Time) -> Result<Option<Transfer>> {
-    db.find("WHERE id = ? AND actor = ? AND expires_at > ?", &[&id, &actor, &now])
+    db.find(
+        "WHERE id = ? AND actor = ? AND expires_at > ?",
+        &[&id, &actor, &now],
+    )
 }
 
 pub fn find_unfinished(db: &Db, id: TransferId) -> Result<Option<Transfer>> {
@@ -62,7 +70,10 @@ pub fn find_unfinished(db: &Db, id: TransferId) -> Result<Option<Transfer>> {
 
 pub fn set_received(tx: &Tx, id: TransferId, received: u64) -> Result<()> {
     let sql = "UPDATE transfers SET received = ?, expires_at = ? WHERE id = ?";
-    tx.execute(sql, &[&received.cast_signed(), &(tx.now + IDLE_TIMEOUT), &id])?;
+    tx.execute(
+        sql,
+        &[&received.cast_signed(), &(tx.now + IDLE_TIMEOUT), &id],
+    )?;
     Ok(())
 }
 
@@ -78,6 +89,7 @@ pub fn delete(tx: &Tx, id: TransferId) -> Result<()> {
 }
 
 pub fn delete_expired(tx: &Tx, limit: u32) -> Result<usize> {
-    let sql = "DELETE FROM transfers WHERE id IN (SELECT id FROM transfers WHERE expires_at < ? LIMIT ?)";
+    let sql =
+        "DELETE FROM transfers WHERE id IN (SELECT id FROM transfers WHERE expires_at < ? LIMIT ?)";
     tx.execute(sql, &[&tx.now, &limit])
 }

@@ -19,9 +19,16 @@ record! {
 
 pub fn create(tx: &Tx, name: String, password: Option<String>) -> Result<Account> {
     if by_name(tx, &name)?.is_some() {
-        return Err(Error::new(Code::NameTaken, format!("There is already an account `{name}`.")));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is already an account `{name}`."),
+        ));
     }
-    let account = Account { id: AccountId::random(), name, password };
+    let account = Account {
+        id: AccountId::random(),
+        name,
+        password,
+    };
     tx.insert(&account)?;
     Ok(account)
 }
@@ -36,10 +43,16 @@ pub fn by_name(db: &Db, name: &str) -> Result<Option<Account>> {
 
 /// Returns the account of a member who has not been removed.
 pub fn get_for_member(db: &Db, person: ActorId) -> Result<Account> {
-    db.get(db.value::<AccountId>("SELECT account FROM memberships WHERE actor = ?", &[&person])?)
+    db.get(db.value::<AccountId>(
+        "SELECT account FROM memberships WHERE actor = ?",
+        &[&person],
+    )?)
 }
 
 pub fn set_password(tx: &Tx, account: AccountId, hash: Option<&str>) -> Result<()> {
-    tx.execute("UPDATE accounts SET password = ? WHERE id = ?", &[&hash, &account])?;
+    tx.execute(
+        "UPDATE accounts SET password = ? WHERE id = ?",
+        &[&hash, &account],
+    )?;
     Ok(())
 }

@@ -34,16 +34,34 @@ impl Actor {
 /// Creates a person with `role`, or an agent if `role` is `None`.
 pub fn create(tx: &Tx, org: OrgId, name: String, role: Option<Role>) -> Result<Actor> {
     if let Some(other) = by_name(tx, org, &name)? {
-        return Err(Error::new(Code::NameTaken, format!("The {} `{}` already has that name.", other.kind, other.name)));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("The {} `{}` already has that name.", other.kind, other.name),
+        ));
     }
-    let kind = if role.is_some() { ActorKind::Person } else { ActorKind::Agent };
-    let actor = Actor { id: ActorId::random(), org, name, kind, role, status: ActorStatus::Active, created_at: tx.now };
+    let kind = if role.is_some() {
+        ActorKind::Person
+    } else {
+        ActorKind::Agent
+    };
+    let actor = Actor {
+        id: ActorId::random(),
+        org,
+        name,
+        kind,
+        role,
+        status: ActorStatus::Active,
+        created_at: tx.now,
+    };
     tx.insert(&actor)?;
     Ok(actor)
 }
 
 pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Actor>> {
-    db.find("WHERE org = ? AND name = ? AND status != 'removed'", &[&org, &name])
+    db.find(
+        "WHERE org = ? AND name = ? AND status != 'removed'",
+        &[&org, &name],
+    )
 }
 
 /// Lists the actors that have not been removed, by name. `name_part` ignores case.
@@ -58,11 +76,18 @@ pub fn list(
         .and("org = ?1 AND status != 'removed'")
         .and_if("instr(lower(name), lower(?v))", name_part)
         .and_if("kind = ?v", kind);
-    page.list(db, filter, Sort::by("name", Order::Asc, |actor: &Actor| actor.name.clone()))
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |actor: &Actor| actor.name.clone()),
+    )
 }
 
 pub fn active_names(db: &Db, org: OrgId) -> Result<Vec<String>> {
-    db.values("SELECT name FROM actors WHERE org = ? AND status != 'removed' AND status = 'active'", &[&org])
+    db.values(
+        "SELECT name FROM actors WHERE org = ? AND status != 'removed' AND status = 'active'",
+        &[&org],
+    )
 }
 
 pub fn name(db: &Db, actor: ActorId) -> Result<String> {
@@ -75,12 +100,18 @@ pub fn maybe_name(db: &Db, actor: Option<ActorId>) -> Result<Option<String>> {
 
 /// Returns the names in sorted order.
 pub fn names(db: &Db, actors: &[ActorId]) -> Result<Vec<String>> {
-    let mut names = actors.iter().map(|actor| name(db, *actor)).collect::<Result<Vec<_>>>()?;
+    let mut names = actors
+        .iter()
+        .map(|actor| name(db, *actor))
+        .collect::<Result<Vec<_>>>()?;
     names.sort();
     Ok(names)
 }
 
 pub fn set_status(tx: &Tx, actor: ActorId, status: ActorStatus) -> Result<()> {
-    tx.execute("UPDATE actors SET status = ? WHERE id = ?", &[&status, &actor])?;
+    tx.execute(
+        "UPDATE actors SET status = ? WHERE id = ?",
+        &[&status, &actor],
+    )?;
     Ok(())
 }

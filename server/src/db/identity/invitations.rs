@@ -53,7 +53,10 @@ impl Invitation {
             InvitationState::Revoked => "was revoked".to_owned(),
             InvitationState::Expired => format!("expired at {}", self.expires_at),
         };
-        Err(Error::new(Code::TokenSpent, format!("That invitation {reason}. {HINT}")))
+        Err(Error::new(
+            Code::TokenSpent,
+            format!("That invitation {reason}. {HINT}"),
+        ))
     }
 }
 
@@ -80,13 +83,23 @@ pub fn create(
         expires_at,
     };
     tx.insert(&invitation)?;
-    tx.publish(initiator, inviter.org, Scope::Org, Event::InvitationCreated { invitation: invitation.id, role });
+    tx.publish(
+        initiator,
+        inviter.org,
+        Scope::Org,
+        Event::InvitationCreated {
+            invitation: invitation.id,
+            role,
+        },
+    );
     Ok((invitation, code))
 }
 
 pub fn by_code(db: &Db, code: &str) -> Result<Invitation> {
     db.find("WHERE hash = ?", &[&keys::token_hash(code.trim())])?
-        .ok_or_else(|| Error::not_found(format!("This server does not know that invitation. {HINT}")))
+        .ok_or_else(|| {
+            Error::not_found(format!("This server does not know that invitation. {HINT}"))
+        })
 }
 
 pub fn find_in_org(db: &Db, org: OrgId, id: InvitationId) -> Result<Option<Invitation>> {
@@ -94,13 +107,26 @@ pub fn find_in_org(db: &Db, org: OrgId, id: InvitationId) -> Result<Option<Invit
 }
 
 /// Lists an organization's invitations, newest first.
-pub fn list(db: &Db, org: OrgId, page: &PageRequest<InvitationId>) -> Result<RecordPage<Invitation>> {
+pub fn list(
+    db: &Db,
+    org: OrgId,
+    page: &PageRequest<InvitationId>,
+) -> Result<RecordPage<Invitation>> {
     let filter = Filter::with_first(org).and("org = ?1");
-    page.list(db, filter, Sort::by("id", Order::Desc, |invitation: &Invitation| invitation.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Desc, |invitation: &Invitation| invitation.id),
+    )
 }
 
 /// Marks an invitation as accepted or revoked. Revoking twice changes nothing.
-pub fn close(tx: &Tx, initiator: Initiator, invitation: &Invitation, outcome: InvitationOutcome) -> Result<()> {
+pub fn close(
+    tx: &Tx,
+    initiator: Initiator,
+    invitation: &Invitation,
+    outcome: InvitationOutcome,
+) -> Result<()> {
     let (state, member) = match (invitation.state, outcome) {
         (_, InvitationOutcome::Accepted(member)) => {
             invitation.require_pending(tx.now)?;
@@ -115,15 +141,32 @@ pub fn close(tx: &Tx, initiator: Initiator, invitation: &Invitation, outcome: In
         }
         (_, InvitationOutcome::Revoked) => (InvitationState::Revoked, None),
     };
-    tx.execute("UPDATE invitations SET state = ?, member = ? WHERE id = ?", &[&state, &member, &invitation.id])?;
-    tx.publish(initiator, invitation.org, Scope::Org, Event::InvitationEnded { invitation: invitation.id, state });
+    tx.execute(
+        "UPDATE invitations SET state = ?, member = ? WHERE id = ?",
+        &[&state, &member, &invitation.id],
+    )?;
+    tx.publish(
+        initiator,
+        invitation.org,
+        Scope::Org,
+        Event::InvitationEnded {
+            invitation: invitation.id,
+            state,
+        },
+    );
     Ok(())
 }
 
 /// Revokes the pending invitations that the inviter may not create with their new `role`. `None`
 /// means that the inviter was removed.
-pub fn revoke_unauthorized(tx: &Tx, initiator: Initiator, inviter: ActorId, role: Option<Role>) -> Result<()> {
-    let pending: Vec<Invitation> = tx.all("WHERE inviter = ? AND state = 'pending'", &[&inviter])?;
+pub fn revoke_unauthorized(
+    tx: &Tx,
+    initiator: Initiator,
+    inviter: ActorId,
+    role: Option<Role>,
+) -> Result<()> {
+    let pending: Vec<Invitation> =
+        tx.all("WHERE inviter = ? AND state = 'pending'", &[&inviter])?;
     for invitation in &pending {
         let required_role = invitation.role.max(Role::Admin);
         if role < Some(required_role) {

@@ -13,32 +13,66 @@ use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Filter, Scope, Tx};
 use crate::{Error, Result};
 
-pub fn join(tx: &Tx, initiator: Initiator, org: OrgId, account: &Account, role: Role) -> Result<Actor> {
+pub fn join(
+    tx: &Tx,
+    initiator: Initiator,
+    org: OrgId,
+    account: &Account,
+    role: Role,
+) -> Result<Actor> {
     let person = actors::create(tx, org, account.name.clone(), Some(role))?;
-    tx.execute("INSERT INTO memberships (actor, account) VALUES (?, ?)", &[&person.id, &account.id])?;
-    tx.publish(initiator, org, Scope::Org, Event::MemberJoined { member: person.name.clone(), role });
+    tx.execute(
+        "INSERT INTO memberships (actor, account) VALUES (?, ?)",
+        &[&person.id, &account.id],
+    )?;
+    tx.publish(
+        initiator,
+        org,
+        Scope::Org,
+        Event::MemberJoined {
+            member: person.name.clone(),
+            role,
+        },
+    );
     Ok(person)
 }
 
 /// Returns the account's actor in each of its organizations, in the order of joining.
 pub fn of(db: &Db, account: AccountId) -> Result<Vec<Actor>> {
-    db.all("WHERE id IN (SELECT actor FROM memberships WHERE account = ?) ORDER BY rowid", &[&account])
+    db.all(
+        "WHERE id IN (SELECT actor FROM memberships WHERE account = ?) ORDER BY rowid",
+        &[&account],
+    )
 }
 
 /// Lists the people in an organization, by name.
 pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Actor>> {
-    let filter = Filter::with_first(org).and("org = ?1 AND status != 'removed' AND kind = 'person'");
-    page.list(db, filter, Sort::by("name", Order::Asc, |person: &Actor| person.name.clone()))
+    let filter =
+        Filter::with_first(org).and("org = ?1 AND status != 'removed' AND kind = 'person'");
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |person: &Actor| person.name.clone()),
+    )
 }
 
 /// Returns an organization's owners, in the order of joining.
 pub fn owners(db: &Db, org: OrgId) -> Result<Vec<Actor>> {
-    db.all("WHERE org = ? AND status != 'removed' AND role = 'owner' ORDER BY rowid", &[&org])
+    db.all(
+        "WHERE org = ? AND status != 'removed' AND role = 'owner' ORDER BY rowid",
+        &[&org],
+    )
 }
 
 pub fn require_not_last_owner(db: &Db, person: &Actor) -> Result<()> {
-    if owners(db, person.org)?.iter().all(|owner| owner.id == person.id) {
-        return Err(Error::new(Code::LastOwner, format!("{} is the last owner. Make another one first.", person.name)));
+    if owners(db, person.org)?
+        .iter()
+        .all(|owner| owner.id == person.id)
+    {
+        return Err(Error::new(
+            Code::LastOwner,
+            format!("{} is the last owner. Make another one first.", person.name),
+        ));
     }
     Ok(())
 }
@@ -48,8 +82,19 @@ pub fn set_role(tx: &Tx, initiator: Initiator, person: &Actor, role: Role) -> Re
         return Ok(());
     }
     require_not_last_owner(tx, person)?;
-    tx.execute("UPDATE actors SET role = ? WHERE id = ?", &[&role, &person.id])?;
-    tx.publish(initiator, person.org, Scope::Org, Event::MemberRoleChanged { member: person.name.clone(), role });
+    tx.execute(
+        "UPDATE actors SET role = ? WHERE id = ?",
+        &[&role, &person.id],
+    )?;
+    tx.publish(
+        initiator,
+        person.org,
+        Scope::Org,
+        Event::MemberRoleChanged {
+            member: person.name.clone(),
+            role,
+        },
+    );
     invitations::revoke_unauthorized(tx, initiator, person.id, Some(role))
 }
 
@@ -73,7 +118,10 @@ pub fn remove(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
         initiator,
         person.org,
         Scope::Org,
-        Event::MemberRemoved { member: person.name.clone(), member_id: person.id },
+        Event::MemberRemoved {
+            member: person.name.clone(),
+            member_id: person.id,
+        },
     );
     tx.emit(initiator, DomainEvent::MemberRemoved(person.id));
     Ok(())

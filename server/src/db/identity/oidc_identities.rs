@@ -30,11 +30,20 @@ pub fn find_for_account(db: &Db, account: AccountId) -> Result<Option<OidcIdenti
 }
 
 /// Links an identity to a person's account, replacing any identity that the account had.
-pub fn link(tx: &Tx, initiator: Initiator, person: &Actor, issuer: &str, subject: &str, label: &str) -> Result<()> {
+pub fn link(
+    tx: &Tx,
+    initiator: Initiator,
+    person: &Actor,
+    issuer: &str,
+    subject: &str,
+    label: &str,
+) -> Result<()> {
     let account = accounts::get_for_member(tx, person.id)?.id;
     let linked_account = find(tx, issuer, subject)?.and_then(|identity| identity.account);
     if linked_account.is_some_and(|linked| linked != account) {
-        return Err(Error::conflict(format!("{label} already signs in to another account. Unlink it there.")));
+        return Err(Error::conflict(format!(
+            "{label} already signs in to another account. Unlink it there."
+        )));
     }
     tx.execute(
         "DELETE FROM identities WHERE account = ? OR (issuer = ? AND subject = ?)",
@@ -46,7 +55,14 @@ pub fn link(tx: &Tx, initiator: Initiator, person: &Actor, issuer: &str, subject
         account: Some(account),
         label: label.into(),
     })?;
-    tx.publish(initiator, person.org, Scope::Actor(person.id), Event::OidcLinked { identity: label.to_owned() });
+    tx.publish(
+        initiator,
+        person.org,
+        Scope::Actor(person.id),
+        Event::OidcLinked {
+            identity: label.to_owned(),
+        },
+    );
     Ok(())
 }
 
@@ -54,7 +70,12 @@ pub fn unlink(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
     let account = accounts::get_for_member(tx, person.id)?;
     let deleted = tx.execute("DELETE FROM identities WHERE account = ?", &[&account.id])?;
     if deleted > 0 {
-        tx.publish(initiator, person.org, Scope::Actor(person.id), Event::OidcUnlinked {});
+        tx.publish(
+            initiator,
+            person.org,
+            Scope::Actor(person.id),
+            Event::OidcUnlinked {},
+        );
     }
     Ok(())
 }

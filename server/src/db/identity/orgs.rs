@@ -26,9 +26,16 @@ pub fn by_name(db: &Db, name: &str) -> Result<Option<Org>> {
 
 pub fn create(tx: &Tx, name: String) -> Result<Org> {
     if by_name(tx, &name)?.is_some() {
-        return Err(Error::new(Code::NameTaken, format!("There is already an organization named `{name}`.")));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is already an organization named `{name}`."),
+        ));
     }
-    let org = Org { id: OrgId::random(), name, created_at: tx.now };
+    let org = Org {
+        id: OrgId::random(),
+        name,
+        created_at: tx.now,
+    };
     tx.insert(&org)?;
     Ok(org)
 }

@@ -27,12 +27,18 @@ record! {
 pub fn create(tx: &Tx, actor: ActorId) -> Result<String> {
     let code = keys::random_token(LINK_PREFIX);
     tx.execute("DELETE FROM sign_in_links WHERE actor = ?", &[&actor])?;
-    tx.insert(&SignInLink { hash: keys::token_hash(&code), actor, expires_at: tx.now + LINK_TTL, used: false })?;
+    tx.insert(&SignInLink {
+        hash: keys::token_hash(&code),
+        actor,
+        expires_at: tx.now + LINK_TTL,
+        used: false,
+    })?;
     Ok(code)
 }
 
 pub fn by_code(db: &Db, code: &str) -> Result<SignInLink> {
-    let unknown = || format!("That sign-in link is unknown, or a newer one has replaced it. {HINT}");
+    let unknown =
+        || format!("That sign-in link is unknown, or a newer one has replaced it. {HINT}");
     db.find("WHERE hash = ?", &[&keys::token_hash(code.trim())])?
         .ok_or_else(|| Error::new(Code::Unauthenticated, unknown()))
 }
@@ -40,9 +46,19 @@ pub fn by_code(db: &Db, code: &str) -> Result<SignInLink> {
 /// Marks the link as used. Fails if it was already used or has expired.
 pub fn redeem(tx: &Tx, link: &SignInLink) -> Result<()> {
     if link.used || link.expires_at <= tx.now {
-        let reason = if link.used { "was already used" } else { "has expired" };
-        return Err(Error::new(Code::TokenSpent, format!("That sign-in link {reason}. {HINT}")));
+        let reason = if link.used {
+            "was already used"
+        } else {
+            "has expired"
+        };
+        return Err(Error::new(
+            Code::TokenSpent,
+            format!("That sign-in link {reason}. {HINT}"),
+        ));
     }
-    tx.execute("UPDATE sign_in_links SET used = TRUE WHERE hash = ?", &[&link.hash])?;
+    tx.execute(
+        "UPDATE sign_in_links SET used = TRUE WHERE hash = ?",
+        &[&link.hash],
+    )?;
     Ok(())
 }

@@ -44,7 +44,10 @@ pub fn record_attempt(tx: &Tx, keys: &Keys, name: &str) -> Result<()> {
         let remaining = delay_after(earlier.tries).saturating_sub(tx.now.since(earlier.at));
         if !remaining.is_zero() {
             let seconds = remaining.as_millis().div_ceil(1000);
-            return Err(Error::new(Code::Throttled, format!("Too many wrong passwords. Try again in {seconds} s.")));
+            return Err(Error::new(
+                Code::Throttled,
+                format!("Too many wrong passwords. Try again in {seconds} s."),
+            ));
         }
     }
     let sql = "INSERT INTO password_tries (name, tries, at) VALUES (?1, 1, ?2)
@@ -54,7 +57,10 @@ pub fn record_attempt(tx: &Tx, keys: &Keys, name: &str) -> Result<()> {
 }
 
 pub fn clear(tx: &Tx, keys: &Keys, name: &str) -> Result<()> {
-    tx.execute("DELETE FROM password_tries WHERE name = ?", &[&digest(keys, name)])?;
+    tx.execute(
+        "DELETE FROM password_tries WHERE name = ?",
+        &[&digest(keys, name)],
+    )?;
     Ok(())
 }
 

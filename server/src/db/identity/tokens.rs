@@ -36,9 +36,24 @@ record! {
     }
 }
 
-fn insert(tx: &Tx, actor: ActorId, kind: Kind, name: String, secret: &str, expires_at: Option<Time>) -> Result<Token> {
+fn insert(
+    tx: &Tx,
+    actor: ActorId,
+    kind: Kind,
+    name: String,
+    secret: &str,
+    expires_at: Option<Time>,
+) -> Result<Token> {
     let hash = keys::token_hash(secret);
-    let token = Token { id: TokenId::random(), actor, kind, hash, name, created_at: tx.now, expires_at };
+    let token = Token {
+        id: TokenId::random(),
+        actor,
+        kind,
+        hash,
+        name,
+        created_at: tx.now,
+        expires_at,
+    };
     tx.insert(&token)?;
     Ok(token)
 }
@@ -52,15 +67,35 @@ pub fn issue(
     expires_at: Option<Time>,
 ) -> Result<(Token, String)> {
     let secret = keys::random_token(PERSON_PREFIX);
-    tx.publish(initiator, person.org, Scope::Actor(person.id), Event::TokenCreated { name: name.clone() });
-    Ok((insert(tx, person.id, Kind::Personal, name, &secret, expires_at)?, secret))
+    tx.publish(
+        initiator,
+        person.org,
+        Scope::Actor(person.id),
+        Event::TokenCreated { name: name.clone() },
+    );
+    Ok((
+        insert(tx, person.id, Kind::Personal, name, &secret, expires_at)?,
+        secret,
+    ))
 }
 
 /// Creates a browser session and returns its secret.
 pub fn create_session(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<String> {
     let secret = keys::random_token(SESSION_PREFIX);
-    insert(tx, person.id, Kind::Session, String::new(), &secret, Some(tx.now + SESSION_LIFE))?;
-    tx.publish(initiator, person.org, Scope::Actor(person.id), Event::SignedIn {});
+    insert(
+        tx,
+        person.id,
+        Kind::Session,
+        String::new(),
+        &secret,
+        Some(tx.now + SESSION_LIFE),
+    )?;
+    tx.publish(
+        initiator,
+        person.org,
+        Scope::Actor(person.id),
+        Event::SignedIn {},
+    );
     Ok(secret)
 }
 
@@ -78,9 +113,17 @@ pub fn find_active_session(db: &Db, id: TokenId, now: Time) -> Result<Option<Tok
 }
 
 /// Lists a person's personal tokens, newest first.
-pub fn list_personal(db: &Db, actor: ActorId, page: &PageRequest<TokenId>) -> Result<RecordPage<Token>> {
+pub fn list_personal(
+    db: &Db,
+    actor: ActorId,
+    page: &PageRequest<TokenId>,
+) -> Result<RecordPage<Token>> {
     let filter = Filter::with_first(actor).and("actor = ?1 AND kind = 'personal'");
-    page.list(db, filter, Sort::by("id", Order::Desc, |token: &Token| token.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Desc, |token: &Token| token.id),
+    )
 }
 
 pub fn all_for_actor(db: &Db, actor: ActorId) -> Result<Vec<Token>> {
@@ -89,7 +132,10 @@ pub fn all_for_actor(db: &Db, actor: ActorId) -> Result<Vec<Token>> {
 
 /// Returns the account's sessions in all of its organizations.
 pub fn sessions_for_account(db: &Db, account: AccountId) -> Result<Vec<Token>> {
-    db.all("WHERE kind = 'session' AND actor IN (SELECT actor FROM memberships WHERE account = ?)", &[&account])
+    db.all(
+        "WHERE kind = 'session' AND actor IN (SELECT actor FROM memberships WHERE account = ?)",
+        &[&account],
+    )
 }
 
 /// Deletes a token. The event also wakes the token's open streams, which then see that it is
@@ -97,17 +143,23 @@ pub fn sessions_for_account(db: &Db, account: AccountId) -> Result<Vec<Token>> {
 pub fn revoke(tx: &Tx, initiator: Initiator, token: &Token) -> Result<()> {
     tx.execute("DELETE FROM tokens WHERE id = ?", &[&token.id])?;
     let event = match token.kind {
-        Kind::Personal => Event::TokenRevoked { name: token.name.clone() },
+        Kind::Personal => Event::TokenRevoked {
+            name: token.name.clone(),
+        },
         Kind::Session => Event::SignedOut {},
     };
-    tx.publish(initiator, tx.get::<Actor>(token.actor)?.org, Scope::Actor(token.actor), event);
+    tx.publish(
+        initiator,
+        tx.get::<Actor>(token.actor)?.org,
+        Scope::Actor(token.actor),
+        event,
+    );
     Ok(())
 }
 
 /// Deletes expired sessions. An expired personal token stays in its owner's list until they revoke
 /// it.
 pub fn prune(tx: &Tx, limit: u32) -> Result<usize> {
-    let sql =
-        "DELETE FROM tokens WHERE id IN (SELECT id FROM tokens WHERE kind = 'session' AND expires_at < ? LIMIT ?)";
+    let sql = "DELETE FROM tokens WHERE id IN (SELECT id FROM tokens WHERE kind = 'session' AND expires_at < ? LIMIT ?)";
     tx.execute(sql, &[&tx.now, &limit])
 }

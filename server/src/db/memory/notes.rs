@@ -54,7 +54,10 @@ impl Note {
         Ok(Self {
             id: tx.value("SELECT coalesce(max(id), 0) + 1 FROM notes", &[])?,
             org,
-            number: tx.value("SELECT coalesce(max(number), 0) + 1 FROM notes WHERE org = ?", &[&org])?,
+            number: tx.value(
+                "SELECT coalesce(max(number), 0) + 1 FROM notes WHERE org = ?",
+                &[&org],
+            )?,
             agent: None,
             project: None,
             learned_in: None,
@@ -86,8 +89,11 @@ pub fn save(
     change: NoteChange,
     words: &[String],
 ) -> Result<Note> {
-    let count_others = "SELECT count(*) FROM notes WHERE (agent = ? OR project = ?) AND NOT forgotten AND id != ?";
-    if !note.forgotten && tx.value::<u32>(count_others, &[&note.agent, &note.project, &note.id])? >= MAX_NOTES_PER_OWNER
+    let count_others =
+        "SELECT count(*) FROM notes WHERE (agent = ? OR project = ?) AND NOT forgotten AND id != ?";
+    if !note.forgotten
+        && tx.value::<u32>(count_others, &[&note.agent, &note.project, &note.id])?
+            >= MAX_NOTES_PER_OWNER
     {
         let message = format!(
             "An agent or a project can have at most {MAX_NOTES_PER_OWNER} notes. Merge or forget \
@@ -95,19 +101,43 @@ pub fn save(
         );
         return Err(Error::new(Code::LimitExceeded, message));
     }
-    let note = Note { version: note.version + 1, author, updated_at: tx.now, ..note };
-    let Note { id, version, learned_in, pinned, forgotten, .. } = note;
+    let note = Note {
+        version: note.version + 1,
+        author,
+        updated_at: tx.now,
+        ..note
+    };
+    let Note {
+        id,
+        version,
+        learned_in,
+        pinned,
+        forgotten,
+        ..
+    } = note;
     if version == 1 {
         tx.insert(&note)?;
     } else {
         tx.execute(
             "UPDATE notes SET version = ?, author = ?, updated_at = ?, learned_in = ?, pinned = ?,
              forgotten = ?, text = ? WHERE id = ?",
-            &[&version, &author, &tx.now, &learned_in, &pinned, &forgotten, &note.text, &id],
+            &[
+                &version,
+                &author,
+                &tx.now,
+                &learned_in,
+                &pinned,
+                &forgotten,
+                &note.text,
+                &id,
+            ],
         )?;
         tx.execute("DELETE FROM note_words WHERE rowid = ?", &[&id])?;
     }
-    tx.execute("INSERT INTO note_words (rowid, words) VALUES (?, ?)", &[&id, &words.join(" ")])?;
+    tx.execute(
+        "INSERT INTO note_words (rowid, words) VALUES (?, ?)",
+        &[&id, &words.join(" ")],
+    )?;
     tx.insert(&NoteVersion {
         note: id,
         version,
@@ -124,7 +154,16 @@ pub fn save(
         (None, Some(project)) => Scope::Project(project),
         (None, None) => Scope::Org,
     };
-    tx.publish(initiator, note.org, scope, Event::NoteChanged { note: note.key(), version, change });
+    tx.publish(
+        initiator,
+        note.org,
+        scope,
+        Event::NoteChanged {
+            note: note.key(),
+            version,
+            change,
+        },
+    );
     Ok(note)
 }
 
@@ -133,9 +172,19 @@ pub fn find_version(db: &Db, note: &Note, version: u32) -> Result<Option<NoteVer
 }
 
 /// Newest first.
-pub fn list_versions(db: &Db, note: &Note, page: &PageRequest<u32>) -> Result<RecordPage<NoteVersion>> {
+pub fn list_versions(
+    db: &Db,
+    note: &Note,
+    page: &PageRequest<u32>,
+) -> Result<RecordPage<NoteVersion>> {
     let filter = Filter::with_first(note.id).and("note = ?1");
-    page.list(db, filter, Sort::by("version", Order::Desc, |version: &NoteVersion| version.version))
+    page.list(
+        db,
+        filter,
+        Sort::by("version", Order::Desc, |version: &NoteVersion| {
+            version.version
+        }),
+    )
 }
 
 #[cfg(test)]
@@ -144,7 +193,13 @@ mod tests {
 
     #[test]
     fn a_key_is_the_letter_n_and_a_number() {
-        let cases = [("N12", Some(12)), (" n3 ", Some(3)), ("12", None), ("N", None), ("T1", None)];
+        let cases = [
+            ("N12", Some(12)),
+            (" n3 ", Some(3)),
+            ("12", None),
+            ("N", None),
+            ("T1", None),
+        ];
         for (key, expected) in cases {
             assert_eq!(parse_key(key), expected, "{key:?}");
         }

@@ -32,17 +32,28 @@ record! {
 }
 
 pub fn get_settings(db: &Db, agent: ActorId) -> Result<ReflectionSettings> {
-    let defaults = ReflectionSettings { agent, enabled: false, after_seconds: 6 * 60 * 60, token_budget: 500_000 };
+    let defaults = ReflectionSettings {
+        agent,
+        enabled: false,
+        after_seconds: 6 * 60 * 60,
+        token_budget: 500_000,
+    };
     Ok(db.find("WHERE agent = ?", &[&agent])?.unwrap_or(defaults))
 }
 
 pub fn save_settings(tx: &Tx, settings: &ReflectionSettings) -> Result<()> {
-    tx.execute("DELETE FROM reflection_settings WHERE agent = ?", &[&settings.agent])?;
+    tx.execute(
+        "DELETE FROM reflection_settings WHERE agent = ?",
+        &[&settings.agent],
+    )?;
     tx.insert(settings)
 }
 
 pub fn learn(tx: &Tx, agent: ActorId, project: ProjectId, text: &str) -> Result<()> {
-    tx.execute("INSERT INTO lessons (agent, project, text) VALUES (?, ?, ?)", &[&agent, &project, &text])?;
+    tx.execute(
+        "INSERT INTO lessons (agent, project, text) VALUES (?, ?, ?)",
+        &[&agent, &project, &text],
+    )?;
     tx.execute(
         "DELETE FROM lessons WHERE id IN
          (SELECT id FROM lessons WHERE agent = ? AND project = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
@@ -59,9 +70,17 @@ pub struct PendingLessons {
 }
 
 pub fn pending_lessons_by_project(db: &Db, agent: ActorId) -> Result<Vec<PendingLessons>> {
-    db.rows("SELECT project, count(*), max(id) FROM lessons WHERE agent = ? GROUP BY project", &[&agent], |row| {
-        Ok(PendingLessons { project: row.get(0)?, count: row.get(1)?, last_id: row.get(2)? })
-    })
+    db.rows(
+        "SELECT project, count(*), max(id) FROM lessons WHERE agent = ? GROUP BY project",
+        &[&agent],
+        |row| {
+            Ok(PendingLessons {
+                project: row.get(0)?,
+                count: row.get(1)?,
+                last_id: row.get(2)?,
+            })
+        },
+    )
 }
 
 pub fn create(tx: &Tx, reflection: &Reflection) -> Result<()> {
@@ -82,16 +101,25 @@ pub fn catch_up(tx: &Tx, item: WorkItemId) -> Result<()> {
 /// The texts of the lessons that a reflection covers, oldest first.
 pub fn list_covered_lessons(db: &Db, reflection: &Reflection) -> Result<Vec<String>> {
     let sql = "SELECT text FROM lessons WHERE agent = ? AND project = ? AND id <= ? ORDER BY id";
-    db.values(sql, &[&reflection.agent, &reflection.project, &reflection.through])
+    db.values(
+        sql,
+        &[&reflection.agent, &reflection.project, &reflection.through],
+    )
 }
 
 pub fn delete_covered_lessons(tx: &Tx, reflection: &Reflection) -> Result<()> {
     let sql = "DELETE FROM lessons WHERE agent = ? AND project = ? AND id <= ?";
-    tx.execute(sql, &[&reflection.agent, &reflection.project, &reflection.through])?;
+    tx.execute(
+        sql,
+        &[&reflection.agent, &reflection.project, &reflection.through],
+    )?;
     Ok(())
 }
 
 pub fn add_tokens(tx: &Tx, item: WorkItemId, tokens: i64) -> Result<()> {
-    tx.execute("UPDATE reflections SET tokens = tokens + ? WHERE item = ?", &[&tokens, &item])?;
+    tx.execute(
+        "UPDATE reflections SET tokens = tokens + ? WHERE item = ?",
+        &[&tokens, &item],
+    )?;
     Ok(())
 }

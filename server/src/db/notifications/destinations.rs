@@ -37,7 +37,9 @@ pub fn list_for_org(db: &Db, org: OrgId) -> Result<Vec<Destination>> {
 
 pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Destination>> {
     let filter = Filter::with_first(org).and("org = ?1");
-    let by_name = Sort::by("name", Order::Asc, |destination: &Destination| destination.name.clone());
+    let by_name = Sort::by("name", Order::Asc, |destination: &Destination| {
+        destination.name.clone()
+    });
     page.list(db, filter, by_name)
 }
 
@@ -48,18 +50,31 @@ pub fn find_by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Destinatio
 pub fn create(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
     let Destination { org, name, .. } = destination;
     if find_by_name(tx, *org, name)?.is_some() {
-        return Err(Error::new(Code::NameTaken, format!("There is already a destination named `{name}`.")));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is already a destination named `{name}`."),
+        ));
     }
     if list_for_org(tx, *org)?.len() >= MAX_DESTINATIONS_PER_ORG {
-        let message = format!("An organization can have at most {MAX_DESTINATIONS_PER_ORG} destinations.");
+        let message =
+            format!("An organization can have at most {MAX_DESTINATIONS_PER_ORG} destinations.");
         return Err(Error::new(Code::LimitExceeded, message));
     }
-    tx.publish(initiator, *org, Scope::Org, Event::DestinationCreated { destination: name.clone() });
+    tx.publish(
+        initiator,
+        *org,
+        Scope::Org,
+        Event::DestinationCreated {
+            destination: name.clone(),
+        },
+    );
     tx.insert(destination)
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
-    let event = Event::DestinationDeleted { destination: destination.name.clone() };
+    let event = Event::DestinationDeleted {
+        destination: destination.name.clone(),
+    };
     tx.publish(initiator, destination.org, Scope::Org, event);
     tx.execute("DELETE FROM destinations WHERE id = ?", &[&destination.id])?;
     Ok(())

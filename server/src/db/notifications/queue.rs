@@ -93,7 +93,8 @@ impl Notification {
     }
 
     fn after(mut self, change: NotificationChange, now: Time) -> Self {
-        let retry_at = |attempts: u32| now + doubled(FIRST_RETRY_DELAY, attempts - 1, MAX_RETRY_DELAY);
+        let retry_at =
+            |attempts: u32| now + doubled(FIRST_RETRY_DELAY, attempts - 1, MAX_RETRY_DELAY);
         match change {
             NotificationChange::AttemptStarted => {
                 self.attempts += 1;
@@ -129,15 +130,26 @@ impl Notification {
 }
 
 /// Queues a test notification, which is due at once.
-pub fn create_test(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<Notification> {
-    let notification = Notification { test: true, ..Notification::new(destination, tx.now) };
+pub fn create_test(
+    tx: &Tx,
+    initiator: Initiator,
+    destination: &Destination,
+) -> Result<Notification> {
+    let notification = Notification {
+        test: true,
+        ..Notification::new(destination, tx.now)
+    };
     tx.insert(&notification)?;
     publish_change(tx, initiator, &notification);
     Ok(notification)
 }
 
 /// Returns the notification that collects new items for a destination, and creates it if needed.
-pub fn find_or_create_batch(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<NotificationId> {
+pub fn find_or_create_batch(
+    tx: &Tx,
+    initiator: Initiator,
+    destination: &Destination,
+) -> Result<NotificationId> {
     let latest: Option<Notification> = tx.find(
         "WHERE destination = ? AND NOT test AND (state = 'pending' OR attempts > 0)
          ORDER BY id DESC",
@@ -151,7 +163,10 @@ pub fn find_or_create_batch(tx: &Tx, initiator: Initiator, destination: &Destina
         let merge_seconds = settings::get_or_default(tx, destination.org)?.merge_seconds;
         due_at = due_at.max(tried_at + Duration::from_secs(merge_seconds.into()));
     }
-    let notification = Notification { due_at: Some(due_at), ..Notification::new(destination, tx.now) };
+    let notification = Notification {
+        due_at: Some(due_at),
+        ..Notification::new(destination, tx.now)
+    };
     tx.insert(&notification)?;
     publish_change(tx, initiator, &notification);
     Ok(notification.id)
@@ -192,21 +207,41 @@ pub fn list(
     state: Option<NotificationState>,
     page: &PageRequest<NotificationId>,
 ) -> Result<RecordPage<Notification>> {
-    let filter =
-        Filter::with_first(org).and("org = ?1").and_if("destination = ?v", destination).and_if("state = ?v", state);
-    page.list(db, filter, Sort::by("id", Order::Desc, |notification: &Notification| notification.id))
+    let filter = Filter::with_first(org)
+        .and("org = ?1")
+        .and_if("destination = ?v", destination)
+        .and_if("state = ?v", state);
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Desc, |notification: &Notification| {
+            notification.id
+        }),
+    )
 }
 
 pub fn find(db: &Db, id: NotificationId) -> Result<Option<Notification>> {
     db.find("WHERE id = ?", &[&id])
 }
 
-pub fn apply(tx: &Tx, initiator: Initiator, before: &Notification, change: NotificationChange) -> Result<Notification> {
+pub fn apply(
+    tx: &Tx,
+    initiator: Initiator,
+    before: &Notification,
+    change: NotificationChange,
+) -> Result<Notification> {
     let after = before.clone().after(change, tx.now);
     tx.execute(
         "UPDATE notifications SET state = ?, attempts = ?, tried_at = ?, due_at = ?, error = ?
          WHERE id = ?",
-        &[&after.state, &after.attempts, &after.tried_at, &after.due_at, &after.error, &after.id],
+        &[
+            &after.state,
+            &after.attempts,
+            &after.tried_at,
+            &after.due_at,
+            &after.error,
+            &after.id,
+        ],
     )?;
     if after.state != before.state || after.error != before.error {
         publish_change(tx, initiator, &after);
@@ -215,7 +250,10 @@ pub fn apply(tx: &Tx, initiator: Initiator, before: &Notification, change: Notif
 }
 
 fn publish_change(tx: &Tx, initiator: Initiator, notification: &Notification) {
-    let event = Event::NotificationChanged { notification: notification.id, state: notification.state };
+    let event = Event::NotificationChanged {
+        notification: notification.id,
+        state: notification.state,
+    };
     tx.publish(initiator, notification.org, Scope::Org, event);
     tx.wake(TOPIC);
 }
@@ -254,9 +292,23 @@ mod tests {
                 error: None,
                 at: now,
             };
-            let after = before.after(NotificationChange::Failed { error: "refused".to_owned(), permanent }, now);
-            assert_eq!(after.due_at, delay.map(|delay| now + delay), "after {attempts} attempts");
-            assert_eq!(after.state == NotificationState::Failed, delay.is_none(), "after {attempts} attempts");
+            let after = before.after(
+                NotificationChange::Failed {
+                    error: "refused".to_owned(),
+                    permanent,
+                },
+                now,
+            );
+            assert_eq!(
+                after.due_at,
+                delay.map(|delay| now + delay),
+                "after {attempts} attempts"
+            );
+            assert_eq!(
+                after.state == NotificationState::Failed,
+                delay.is_none(),
+                "after {attempts} attempts"
+            );
         }
     }
 }

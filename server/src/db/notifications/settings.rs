@@ -19,12 +19,24 @@ record! {
 }
 
 pub fn get_or_default(db: &Db, org: OrgId) -> Result<NotificationSettings> {
-    let defaults = NotificationSettings { org, merge_seconds: 30, remind_seconds: 3600 };
+    let defaults = NotificationSettings {
+        org,
+        merge_seconds: 30,
+        remind_seconds: 3600,
+    };
     Ok(db.find("WHERE org = ?", &[&org])?.unwrap_or(defaults))
 }
 
 pub fn save(tx: &Tx, initiator: Initiator, settings: &NotificationSettings) -> Result<()> {
-    tx.execute("DELETE FROM notification_settings WHERE org = ?", &[&settings.org])?;
-    tx.publish(initiator, settings.org, Scope::Org, Event::NotificationSettingsChanged {});
+    tx.execute(
+        "DELETE FROM notification_settings WHERE org = ?",
+        &[&settings.org],
+    )?;
+    tx.publish(
+        initiator,
+        settings.org,
+        Scope::Org,
+        Event::NotificationSettingsChanged {},
+    );
     tx.insert(settings)
 }

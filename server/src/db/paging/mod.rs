@@ -37,7 +37,10 @@ impl<R> RecordPage<R> {
     /// Builds the reply by turning each record into its view.
     pub fn into_page<T>(self, view: impl FnMut(R) -> Result<T>) -> Result<Page<T>> {
         let items = self.records.into_iter().map(view).collect::<Result<_>>()?;
-        Ok(Page { items, next_cursor: self.next_cursor })
+        Ok(Page {
+            items,
+            next_cursor: self.next_cursor,
+        })
     }
 }
 
@@ -51,16 +54,20 @@ impl<K: FromStr + Display> PageRequest<K> {
     pub fn new(limit: Option<u32>, cursor: Option<String>) -> Result<Self> {
         let limit = limit.unwrap_or(PAGE_DEFAULT);
         if !(1..=PAGE_MAX).contains(&limit) {
-            return Err(Error::invalid_input(format!("`limit` must be from 1 to {PAGE_MAX}, not {limit}.")));
+            return Err(Error::invalid_input(format!(
+                "`limit` must be from 1 to {PAGE_MAX}, not {limit}."
+            )));
         }
         let after = match cursor.as_deref() {
             None | Some("") => None,
-            Some(text) => Some(
-                cursor::decode(text)
-                    .ok_or_else(|| Error::invalid_input("`cursor` is not a `next_cursor` of this list."))?,
-            ),
+            Some(text) => Some(cursor::decode(text).ok_or_else(|| {
+                Error::invalid_input("`cursor` is not a `next_cursor` of this list.")
+            })?),
         };
-        Ok(Self { limit: limit as usize, after })
+        Ok(Self {
+            limit: limit as usize,
+            after,
+        })
     }
 
     /// Makes a page from rows that were fetched with a limit of one more than the page holds.
@@ -69,20 +76,32 @@ impl<K: FromStr + Display> PageRequest<K> {
     }
 
     /// Like [`Self::page`], for the result of [`Db::some`], which may have stopped at a byte limit.
-    pub fn page_of<R>(&self, (mut records, truncated): (Vec<R>, bool), key: fn(&R) -> K) -> RecordPage<R> {
+    pub fn page_of<R>(
+        &self,
+        (mut records, truncated): (Vec<R>, bool),
+        key: fn(&R) -> K,
+    ) -> RecordPage<R> {
         let has_more = truncated || records.len() > self.limit;
         records.truncate(self.limit);
         let next_cursor = match records.last() {
             Some(last) if has_more => Some(cursor::encode(&key(last))),
             _ => None,
         };
-        RecordPage { records, next_cursor }
+        RecordPage {
+            records,
+            next_cursor,
+        }
     }
 }
 
 impl<K: FromStr + Display + ToSql + Clone + 'static> PageRequest<K> {
     /// Lists the records that pass a filter, sorted by a column whose values are unique among them.
-    pub fn list<R: Record>(&self, db: &Db, filter: Filter, sort: Sort<R, K>) -> Result<RecordPage<R>> {
+    pub fn list<R: Record>(
+        &self,
+        db: &Db,
+        filter: Filter,
+        sort: Sort<R, K>,
+    ) -> Result<RecordPage<R>> {
         self.list_from(db, filter, R::TABLE, &[], sort)
     }
 
@@ -97,13 +116,21 @@ impl<K: FromStr + Display + ToSql + Clone + 'static> PageRequest<K> {
     ) -> Result<RecordPage<R>> {
         let filter = self.after_cursor(filter, &sort);
         let select = filter.select::<R>(from, alternatives);
-        let sql = format!("{select} ORDER BY {} {} LIMIT {}", sort.column, sort.order, self.limit + 1);
+        let sql = format!(
+            "{select} ORDER BY {} {} LIMIT {}",
+            sort.column,
+            sort.order,
+            self.limit + 1
+        );
         Ok(self.page_of(db.some(&sql, &filter.params(), PAGE_BYTES)?, sort.key))
     }
 
     fn after_cursor<R>(&self, filter: Filter, sort: &Sort<R, K>) -> Filter {
         let comparison = if sort.order == Order::Asc { '>' } else { '<' };
-        filter.and_if(&format!("({}) {comparison} ?v", sort.column), self.after.clone())
+        filter.and_if(
+            &format!("({}) {comparison} ?v", sort.column),
+            self.after.clone(),
+        )
     }
 }
 
@@ -117,6 +144,11 @@ impl PageRequest<i64> {
         projects: &[ProjectId],
         sort: &Sort<R, i64>,
     ) -> Result<Filter> {
-        self.after_cursor(filter, sort).first_in::<R>(db, projects, (sort.column, sort.order), self.limit + 1)
+        self.after_cursor(filter, sort).first_in::<R>(
+            db,
+            projects,
+            (sort.column, sort.order),
+            self.limit + 1,
+        )
     }
 }

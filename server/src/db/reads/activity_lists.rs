@@ -24,8 +24,14 @@ impl ActivityQuery {
     }
 }
 
-pub fn list_for_task(db: &Db, task: TaskId, query: &ActivityQuery) -> Result<RecordPage<ActivityEntry>> {
-    let filter = Filter::with_first(task).and("task = ?1").and_if("id > ?v", query.after_id);
+pub fn list_for_task(
+    db: &Db,
+    task: TaskId,
+    query: &ActivityQuery,
+) -> Result<RecordPage<ActivityEntry>> {
+    let filter = Filter::with_first(task)
+        .and("task = ?1")
+        .and_if("id > ?v", query.after_id);
     query.page.list(db, filter, query.sort())
 }
 

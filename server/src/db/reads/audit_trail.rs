@@ -18,7 +18,8 @@ use crate::store::{Db, Filter};
 
 /// Leaves out the events that only tell a client to reload. SQLite uses the trail's partial indexes
 /// only if this text matches their condition exactly.
-const AUDITED: &str = "type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed')";
+const AUDITED: &str =
+    "type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed')";
 
 /// An event's sort key in the trail.
 pub struct AuditPosition {
@@ -28,7 +29,10 @@ pub struct AuditPosition {
 
 impl AuditPosition {
     fn from_event(event: &Stored) -> Self {
-        Self { at: event.at.millis(), id: event.id }
+        Self {
+            at: event.at.millis(),
+            id: event.id,
+        }
     }
 }
 
@@ -43,7 +47,10 @@ impl FromStr for AuditPosition {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (at, id) = text.split_once(' ').unwrap_or_default();
-        Ok(Self { at: at.parse()?, id: id.parse()? })
+        Ok(Self {
+            at: at.parse()?,
+            id: id.parse()?,
+        })
     }
 }
 
@@ -85,7 +92,10 @@ pub fn list(
     {
         type_conditions = filter.each("type", &types_with_prefix(db, viewer.org, &prefix)?);
         if type_conditions.is_empty() {
-            return Ok(RecordPage { records: Vec::new(), next_cursor: None });
+            return Ok(RecordPage {
+                records: Vec::new(),
+                next_cursor: None,
+            });
         }
     } else if !names_actor_or_worker {
         let projects = visibility::visible_projects(db, viewer)?;
@@ -94,7 +104,10 @@ pub fn list(
 
     let select = filter.select::<Stored>("events", &type_conditions);
     let sql = format!("{select} ORDER BY at DESC, id DESC LIMIT {limit}");
-    Ok(page.page_of(db.some(&sql, &filter.params(), PAGE_BYTES)?, AuditPosition::from_event))
+    Ok(page.page_of(
+        db.some(&sql, &filter.params(), PAGE_BYTES)?,
+        AuditPosition::from_event,
+    ))
 }
 
 /// Lists the stored event types that start with `prefix`, with one index seek for each.

@@ -16,7 +16,11 @@ use crate::store::{Db, Filter};
 const SIDEBAR_SORT_KEY: &str = "(project IS NULL) || lower(hex(id))";
 
 fn sidebar_sort_key(conversation: &Conversation) -> String {
-    format!("{}{}", u8::from(conversation.project.is_none()), conversation.id.0.simple())
+    format!(
+        "{}{}",
+        u8::from(conversation.project.is_none()),
+        conversation.id.0.simple()
+    )
 }
 
 /// The conversation id in a sort key, if the key is that of a thread.
@@ -38,15 +42,29 @@ pub fn list_channels(
     let filter = visible_to(viewer.id)
         .and_with("org = ?v AND kind = 'channel'", viewer.org)
         .and_if("instr(lower(name), lower(?v))", name_contains);
-    page.list(db, filter, Sort::by("name", Order::Asc, |channel: &Conversation| channel.name.clone()))
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |channel: &Conversation| {
+            channel.name.clone()
+        }),
+    )
 }
 
 /// The conversations that `viewer` is a member of, the channels that they follow, and the followed
 /// threads with unread messages. Newest first, so that many old unread threads cannot push recent
 /// ones off the page.
-pub fn list_for_sidebar(db: &Db, viewer: ActorId, page: &PageRequest<String>) -> Result<RecordPage<Conversation>> {
+pub fn list_for_sidebar(
+    db: &Db,
+    viewer: ActorId,
+    page: &PageRequest<String>,
+) -> Result<RecordPage<Conversation>> {
     // There may be a million threads, so the query reads only those that can be on this page.
-    let threads_before = page.after.as_deref().and_then(thread_id_in_sort_key).unwrap_or(vec![u8::MAX]);
+    let threads_before = page
+        .after
+        .as_deref()
+        .and_then(thread_id_in_sort_key)
+        .unwrap_or(vec![u8::MAX]);
     let candidates = format!(
         "id IN (SELECT conversation FROM conversation_members WHERE actor = ?1
          UNION SELECT c.id FROM conversations c
@@ -61,11 +79,19 @@ pub fn list_for_sidebar(db: &Db, viewer: ActorId, page: &PageRequest<String>) ->
         page.limit + 1
     );
     let filter = visible_to(viewer).and_with(&candidates, threads_before);
-    page.list(db, filter, Sort::by(SIDEBAR_SORT_KEY, Order::Desc, sidebar_sort_key))
+    page.list(
+        db,
+        filter,
+        Sort::by(SIDEBAR_SORT_KEY, Order::Desc, sidebar_sort_key),
+    )
 }
 
 /// The latest text message in a conversation that became an input for `agent`.
-pub fn find_last_message_for_agent(db: &Db, conversation: ConversationId, agent: ActorId) -> Result<Option<Message>> {
+pub fn find_last_message_for_agent(
+    db: &Db,
+    conversation: ConversationId,
+    agent: ActorId,
+) -> Result<Option<Message>> {
     db.find(
         "WHERE conversation = ?1 AND kind = 'text'
          AND EXISTS (SELECT 1 FROM inputs WHERE message = messages.id AND agent = ?2)

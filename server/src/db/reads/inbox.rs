@@ -11,7 +11,9 @@ use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::store::{Db, Filter};
 
 fn visible_to(viewer: &Actor) -> Filter {
-    Filter::with_first(viewer.id).and_with("org = ?v", viewer.org).and(&visibility::inbox_item_visible())
+    Filter::with_first(viewer.id)
+        .and_with("org = ?v", viewer.org)
+        .and(&visibility::inbox_item_visible())
 }
 
 /// Newest first.
@@ -22,7 +24,11 @@ pub fn list_visible(
     page: &PageRequest<AttentionId>,
 ) -> Result<RecordPage<Item>> {
     let filter = visible_to(viewer).and_if("kind = ?v", kind);
-    page.list(db, filter, Sort::by("id", Order::Desc, |item: &Item| item.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Desc, |item: &Item| item.id),
+    )
 }
 
 pub fn find_visible(db: &Db, viewer: &Actor, id: AttentionId) -> Result<Option<Item>> {

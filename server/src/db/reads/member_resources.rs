@@ -33,7 +33,10 @@ pub fn list_triggers(db: &Db, owner: ActorId) -> Result<Vec<Trigger>> {
 }
 
 pub fn list_projects(db: &Db, member: ActorId) -> Result<Vec<Project>> {
-    db.all("WHERE id IN (SELECT project FROM project_members WHERE actor = ?)", &[&member])
+    db.all(
+        "WHERE id IN (SELECT project FROM project_members WHERE actor = ?)",
+        &[&member],
+    )
 }
 
 pub fn list_channels(db: &Db, member: ActorId) -> Result<Vec<Conversation>> {

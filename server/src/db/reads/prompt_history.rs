@@ -16,7 +16,9 @@ pub fn list_newest(db: &Db, conversation: ConversationId, limit: u32) -> Result<
 }
 
 pub fn has_message_before(db: &Db, conversation: ConversationId, seq: i64) -> Result<bool> {
-    Ok(db.find::<Message>(BEFORE_SEQ, &[&conversation, &seq])?.is_some())
+    Ok(db
+        .find::<Message>(BEFORE_SEQ, &[&conversation, &seq])?
+        .is_some())
 }
 
 /// The text messages that people wrote before `seq`.

@@ -9,7 +9,11 @@ use crate::db::workers::Worker;
 use crate::store::Db;
 
 /// The workers that can take a new agent, those with the fewest agents per slot first.
-pub fn list_available_workers(db: &Db, org: OrgId, except: Option<WorkerId>) -> Result<Vec<Worker>> {
+pub fn list_available_workers(
+    db: &Db,
+    org: OrgId,
+    except: Option<WorkerId>,
+) -> Result<Vec<Worker>> {
     db.all(
         "WHERE org = ? AND status = 'online' AND NOT draining AND slots > 0 AND id IS NOT ?
          ORDER BY (SELECT count(*) FROM agents WHERE worker = workers.id) * 1.0 / slots, name",

@@ -31,10 +31,22 @@ pub fn list(
     for (rank_index, rank) in (0..).zip(query.ranks()).skip(first_rank as usize) {
         let filter = Filter::with_first(viewer.id)
             .and_with("org = ?v", viewer.org)
-            .and(&visibility::conversation_visible("search_documents.conversation"));
-        let before_id = if rank_index == first_rank { cursor & MAX_DOCUMENT_ID } else { MAX_DOCUMENT_ID };
+            .and(&visibility::conversation_visible(
+                "search_documents.conversation",
+            ));
+        let before_id = if rank_index == first_rank {
+            cursor & MAX_DOCUMENT_ID
+        } else {
+            MAX_DOCUMENT_ID
+        };
         let limit = page.limit + 1 - results.len();
-        let search = RankSearch { query, rank, scope, before_id: before_id.cast_signed(), limit };
+        let search = RankSearch {
+            query,
+            rank,
+            scope,
+            before_id: before_id.cast_signed(),
+            limit,
+        };
         for document in search::find_documents(db, filter, search)? {
             let cursor = (rank_index << RANK_SHIFT) | document.id.cast_unsigned();
             results.push(SearchResult { document, cursor });

@@ -20,7 +20,10 @@ fn count(db: &Db, rows: &str) -> Result<i64> {
 
 /// Returns each queue's label and length.
 pub fn queue_depths(db: &Db) -> Result<Vec<(&'static str, i64)>> {
-    QUEUES.into_iter().map(|(label, rows)| Ok((label, count(db, rows)?))).collect()
+    QUEUES
+        .into_iter()
+        .map(|(label, rows)| Ok((label, count(db, rows)?)))
+        .collect()
 }
 
 pub fn count_live_runs(db: &Db) -> Result<i64> {
@@ -36,5 +39,8 @@ pub fn count_low_disks(db: &Db) -> Result<i64> {
 }
 
 pub fn database_bytes(db: &Db) -> Result<i64> {
-    db.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", &[])
+    db.value(
+        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+        &[],
+    )
 }

@@ -8,7 +8,10 @@ use crate::db::runs::Run;
 use crate::store::Db;
 
 pub fn online_worker_ids(db: &Db, org: OrgId) -> Result<Vec<WorkerId>> {
-    db.values("SELECT id FROM workers WHERE org = ? AND status = 'online'", &[&org])
+    db.values(
+        "SELECT id FROM workers WHERE org = ? AND status = 'online'",
+        &[&org],
+    )
 }
 
 pub fn live_runs(db: &Db, org: OrgId) -> Result<Vec<Run>> {
@@ -17,11 +20,17 @@ pub fn live_runs(db: &Db, org: OrgId) -> Result<Vec<Run>> {
 
 /// The agents that are placed on a worker, sorted by name.
 pub fn placed_agents(db: &Db, org: OrgId) -> Result<Vec<Agent>> {
-    db.all("WHERE org = ? AND worker IS NOT NULL ORDER BY name", &[&org])
+    db.all(
+        "WHERE org = ? AND worker IS NOT NULL ORDER BY name",
+        &[&org],
+    )
 }
 
 pub fn unarchived_agent_ids(db: &Db, org: OrgId) -> Result<Vec<ActorId>> {
-    db.values("SELECT id FROM agents WHERE org = ? AND lifecycle != 'archived'", &[&org])
+    db.values(
+        "SELECT id FROM agents WHERE org = ? AND lifecycle != 'archived'",
+        &[&org],
+    )
 }
 
 /// The tasks that have been charged for something and may still run.

@@ -54,10 +54,19 @@ pub fn list_issues(
     page: &PageRequest<i64>,
 ) -> Result<RecordPage<Issue>> {
     let filter = common_filter(viewer, "issues", filters).and_any("state", states);
-    page.list(db, filter, Sort::by("number", Order::Desc, |issue: &Issue| issue.number))
+    page.list(
+        db,
+        filter,
+        Sort::by("number", Order::Desc, |issue: &Issue| issue.number),
+    )
 }
 
-pub fn list_tasks(db: &Db, viewer: &Actor, query: &TaskQuery, page: &PageRequest<i64>) -> Result<RecordPage<Task>> {
+pub fn list_tasks(
+    db: &Db,
+    viewer: &Actor,
+    query: &TaskQuery,
+    page: &PageRequest<i64>,
+) -> Result<RecordPage<Task>> {
     let plan = plan_query(db, viewer, query)?;
     let by_number = Sort::by("number", query.order, |task: &Task| task.number);
     page.list_from(db, plan.filter, plan.from, &plan.searches, by_number)
@@ -100,22 +109,43 @@ fn plan_query(db: &Db, viewer: &Actor, query: &TaskQuery) -> Result<QueryPlan> {
         .and_if("issue = ?v", query.issue);
     if query.issue.is_some() {
         let filter = filter.and_any("state", query.states.clone());
-        return Ok(QueryPlan { filter, from: "tasks INDEXED BY tasks_by_issue", searches: Vec::new() });
+        return Ok(QueryPlan {
+            filter,
+            from: "tasks INDEXED BY tasks_by_issue",
+            searches: Vec::new(),
+        });
     }
-    if query.common.following == Some(true) && !readers::follows_more_than(db, viewer.id, MAX_FOLLOWED_LOOKUPS)? {
+    if query.common.following == Some(true)
+        && !readers::follows_more_than(db, viewer.id, MAX_FOLLOWED_LOOKUPS)?
+    {
         let followed = "number IN (SELECT CAST(substr(c.name, 2) AS INTEGER) FROM readers r
              CROSS JOIN conversations c ON c.id = r.conversation
              WHERE r.actor = ?1 AND r.following)";
         let filter = filter.and(followed).and_any("state", query.states.clone());
-        return Ok(QueryPlan { filter, from: "tasks", searches: Vec::new() });
+        return Ok(QueryPlan {
+            filter,
+            from: "tasks",
+            searches: Vec::new(),
+        });
     }
 
-    let states = filter.each("state", if query.states.is_empty() { TaskState::ALL } else { &query.states });
+    let states = filter.each(
+        "state",
+        if query.states.is_empty() {
+            TaskState::ALL
+        } else {
+            &query.states
+        },
+    );
     if let Some(from) = most_selective_index(db, viewer.org, query)? {
         if from == BY_LABEL {
             filter = filter.and_if("label = ?v", query.common.label.clone());
         }
-        return Ok(QueryPlan { filter, from, searches: states });
+        return Ok(QueryPlan {
+            filter,
+            from,
+            searches: states,
+        });
     }
     if let Some(projects) = visibility::visible_projects_unless_all(db, viewer)?
         && projects.len() * states.len() <= MAX_SEARCHES
@@ -124,9 +154,17 @@ fn plan_query(db: &Db, viewer: &Actor, query: &TaskQuery) -> Result<QueryPlan> {
         for project in filter.each("project", &projects) {
             searches.extend(states.iter().map(|state| format!("{project} AND {state}")));
         }
-        return Ok(QueryPlan { filter, from: BY_PROJECT, searches });
+        return Ok(QueryPlan {
+            filter,
+            from: BY_PROJECT,
+            searches,
+        });
     }
-    Ok(QueryPlan { filter, from: "tasks INDEXED BY tasks_by_state", searches: states })
+    Ok(QueryPlan {
+        filter,
+        from: "tasks INDEXED BY tasks_by_state",
+        searches: states,
+    })
 }
 
 /// The `FROM` clause of the indexed filter that matches the fewest tasks.
@@ -134,22 +172,34 @@ fn most_selective_index(db: &Db, org: OrgId, query: &TaskQuery) -> Result<Option
     let in_states = || Filter::with_first(org).and_any("state", query.states.clone());
     let mut candidates = Vec::new();
     if let Some(label) = &query.common.label {
-        candidates.push((BY_LABEL, in_states().and_with("org = ?1 AND label = ?v", label.clone())));
+        candidates.push((
+            BY_LABEL,
+            in_states().and_with("org = ?1 AND label = ?v", label.clone()),
+        ));
     }
     if let Some(assignee) = query.assignee {
-        candidates.push(("tasks INDEXED BY tasks_by_assignee", in_states().and_with("assignee = ?v", assignee)));
+        candidates.push((
+            "tasks INDEXED BY tasks_by_assignee",
+            in_states().and_with("assignee = ?v", assignee),
+        ));
     }
     if let Some(priority) = query.common.priority
         && priority != Priority::Normal
     {
-        let filter = in_states().and_with("org = ?1 AND priority = ?v AND priority != 'normal'", priority);
+        let filter = in_states().and_with(
+            "org = ?1 AND priority = ?v AND priority != 'normal'",
+            priority,
+        );
         candidates.push(("tasks INDEXED BY tasks_by_priority", filter));
     }
     if let Some(project) = query.common.project {
         candidates.push((BY_PROJECT, in_states().and_with("project = ?v", project)));
     }
     if let Some(creator) = query.common.creator {
-        candidates.push(("tasks INDEXED BY tasks_by_creator", in_states().and_with("creator = ?v", creator)));
+        candidates.push((
+            "tasks INDEXED BY tasks_by_creator",
+            in_states().and_with("creator = ?v", creator),
+        ));
     }
     if candidates.len() < 2 {
         return Ok(candidates.first().map(|(from, _)| *from));
@@ -157,10 +207,19 @@ fn most_selective_index(db: &Db, org: OrgId, query: &TaskQuery) -> Result<Option
 
     let mut counts = Vec::new();
     for (from, filter) in candidates {
-        let index = if from == BY_LABEL { "task_labels" } else { from };
+        let index = if from == BY_LABEL {
+            "task_labels"
+        } else {
+            from
+        };
         let clause = filter.clause();
-        let sql = format!("SELECT count(*) FROM (SELECT 1 FROM {index} {clause} LIMIT {MAX_COUNTED_ROWS})");
+        let sql = format!(
+            "SELECT count(*) FROM (SELECT 1 FROM {index} {clause} LIMIT {MAX_COUNTED_ROWS})"
+        );
         counts.push((db.value::<u32>(&sql, &filter.params())?, from));
     }
-    Ok(counts.into_iter().min_by_key(|(count, _)| *count).map(|(_, from)| from))
+    Ok(counts
+        .into_iter()
+        .min_by_key(|(count, _)| *count)
+        .map(|(_, from)| from))
 }

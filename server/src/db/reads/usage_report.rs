@@ -50,7 +50,9 @@ pub fn build(db: &Db, query: &UsageQuery) -> Result<UsageReport> {
     let mut params = filter.params();
 
     let total_sql = format!("SELECT {SUM_COLUMNS} FROM {rows}");
-    let total = db.row(&total_sql, &params, usage::read_sums)?.unwrap_or_default();
+    let total = db
+        .row(&total_sql, &params, usage::read_sums)?
+        .unwrap_or_default();
 
     let largest_sql = format!(
         "SELECT name FROM {rows} WHERE name IS NOT NULL GROUP BY name
@@ -60,29 +62,55 @@ pub fn build(db: &Db, query: &UsageQuery) -> Result<UsageReport> {
     );
     let largest_names = Json(db.values::<String>(&largest_sql, &params)?);
     params.push(&largest_names);
-    let label = format!("iif(name IN (SELECT value FROM json_each(?{})), name, NULL) AS label", params.len());
+    let label = format!(
+        "iif(name IN (SELECT value FROM json_each(?{})), name, NULL) AS label",
+        params.len()
+    );
 
     let groups_sql = format!("SELECT {SUM_COLUMNS}, {label} FROM {rows} GROUP BY label");
-    let mut groups =
-        db.rows(&groups_sql, &params, |row| Ok(UsageGroup { name: row.get("label")?, usage: usage::read_sums(row)? }))?;
+    let mut groups = db.rows(&groups_sql, &params, |row| {
+        Ok(UsageGroup {
+            name: row.get("label")?,
+            usage: usage::read_sums(row)?,
+        })
+    })?;
     groups.sort_by_key(|group| (group.name.is_none(), Reverse(group.usage.tokens())));
 
     let mut series = Vec::new();
-    if let Some(SeriesStep { length_millis, utc_offset_millis }) = query.step {
+    if let Some(SeriesStep {
+        length_millis,
+        utc_offset_millis,
+    }) = query.step
+    {
         let series_sql = format!(
             "SELECT {SUM_COLUMNS}, {label}, at - (at + {utc_offset_millis}) % {length_millis} AS step
              FROM {rows} GROUP BY step, label ORDER BY step, label"
         );
         series = db.rows(&series_sql, &params, |row| {
-            Ok(UsagePoint { at: row.get("step")?, name: row.get("label")?, usage: usage::read_sums(row)? })
+            Ok(UsagePoint {
+                at: row.get("step")?,
+                name: row.get("label")?,
+                usage: usage::read_sums(row)?,
+            })
         })?;
     }
-    Ok(UsageReport { from: query.from, to: query.to, total, groups, series })
+    Ok(UsageReport {
+        from: query.from,
+        to: query.to,
+        total,
+        groups,
+        series,
+    })
 }
 
 /// SQL for the name of a row's group.
 fn group_name_sql(grouping: UsageGrouping) -> String {
-    let if_visible = |name: &str| format!("iif({}, {name}, NULL)", visibility::conversation_visible("c.id"));
+    let if_visible = |name: &str| {
+        format!(
+            "iif({}, {name}, NULL)",
+            visibility::conversation_visible("c.id")
+        )
+    };
     match grouping {
         UsageGrouping::Agent => "(SELECT name FROM actors WHERE id = u.agent)".to_owned(),
         UsageGrouping::Model => "nullif(u.model, '')".to_owned(),

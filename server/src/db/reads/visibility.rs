@@ -57,12 +57,18 @@ pub fn inbox_item_visible() -> String {
 
 /// The actor and the project must be in the same organization.
 pub fn can_see_project(db: &Db, actor: ActorId, project: ProjectId) -> Result<bool> {
-    db.value(&format!("SELECT {}", project_visible("?2")), &[&actor, &project])
+    db.value(
+        &format!("SELECT {}", project_visible("?2")),
+        &[&actor, &project],
+    )
 }
 
 /// The actor and the conversation must be in the same organization.
 pub fn can_see_conversation(db: &Db, actor: ActorId, conversation: ConversationId) -> Result<bool> {
-    db.value(&format!("SELECT {}", conversation_visible("?2")), &[&actor, &conversation])
+    db.value(
+        &format!("SELECT {}", conversation_visible("?2")),
+        &[&actor, &conversation],
+    )
 }
 
 /// Whether everyone in the conversation's organization can see it.
@@ -72,13 +78,23 @@ pub fn is_public(db: &Db, conversation: ConversationId) -> Result<bool> {
 
 /// The projects that `viewer` can see. The default project is always among them.
 pub fn visible_projects(db: &Db, viewer: &Actor) -> Result<Vec<ProjectId>> {
-    let sql = format!("SELECT id FROM projects WHERE org = ?2 AND {}", project_visible("projects.id"));
+    let sql = format!(
+        "SELECT id FROM projects WHERE org = ?2 AND {}",
+        project_visible("projects.id")
+    );
     db.values(&sql, &[&viewer.id, &viewer.org])
 }
 
 /// The projects that `viewer` can see, or `None` if the viewer can see every project.
 pub fn visible_projects_unless_all(db: &Db, viewer: &Actor) -> Result<Option<Vec<ProjectId>>> {
-    let total: u32 = db.value("SELECT count(*) FROM projects WHERE org = ?", &[&viewer.org])?;
+    let total: u32 = db.value(
+        "SELECT count(*) FROM projects WHERE org = ?",
+        &[&viewer.org],
+    )?;
     let visible = visible_projects(db, viewer)?;
-    Ok(if visible.len() < total as usize { Some(visible) } else { None })
+    Ok(if visible.len() < total as usize {
+        Some(visible)
+    } else {
+        None
+    })
 }

@@ -73,8 +73,15 @@ pub fn record_work_location(tx: &Tx, task: TaskId, agent: ActorId, worker: Worke
 }
 
 /// Edits a task's changes and publishes the event. Does nothing if no agent has started the task.
-pub fn update(tx: &Tx, initiator: Initiator, task: &Task, edit: impl FnOnce(&mut Changes)) -> Result<()> {
-    let Some(mut changes) = of(tx, task.id)? else { return Ok(()) };
+pub fn update(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    edit: impl FnOnce(&mut Changes),
+) -> Result<()> {
+    let Some(mut changes) = of(tx, task.id)? else {
+        return Ok(());
+    };
     edit(&mut changes);
     tx.execute("DELETE FROM task_changes WHERE task = ?", &[&task.id])?;
     tx.insert(&changes)?;
@@ -84,7 +91,17 @@ pub fn update(tx: &Tx, initiator: Initiator, task: &Task, edit: impl FnOnce(&mut
 
 /// The comment's `id` is ignored: the database assigns one.
 pub fn insert_comment(tx: &Tx, comment: &DiffComment) -> Result<()> {
-    let DiffComment { task, author, diff, path, line, side, at, body, .. } = comment;
+    let DiffComment {
+        task,
+        author,
+        diff,
+        path,
+        line,
+        side,
+        at,
+        body,
+        ..
+    } = comment;
     tx.execute(
         "INSERT INTO line_comments (task, author, diff, path, line, side, at, body)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -94,11 +111,24 @@ pub fn insert_comment(tx: &Tx, comment: &DiffComment) -> Result<()> {
 }
 
 /// A task's line comments, oldest first.
-pub fn list_comments(db: &Db, task: TaskId, page: &PageRequest<i64>) -> Result<RecordPage<DiffComment>> {
+pub fn list_comments(
+    db: &Db,
+    task: TaskId,
+    page: &PageRequest<i64>,
+) -> Result<RecordPage<DiffComment>> {
     let filter = Filter::with_first(task).and("task = ?1");
-    page.list(db, filter, Sort::by("id", Order::Asc, |comment: &DiffComment| comment.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Asc, |comment: &DiffComment| comment.id),
+    )
 }
 
 pub fn publish_changed(tx: &Tx, initiator: Initiator, task: &Task) {
-    tx.publish(initiator, task.org, Scope::Project(task.project), Event::TaskCodeChanged { task: task.key() });
+    tx.publish(
+        initiator,
+        task.org,
+        Scope::Project(task.project),
+        Event::TaskCodeChanged { task: task.key() },
+    );
 }

@@ -48,7 +48,9 @@ record! {
 impl Settings {
     /// The command that checks a task: its own, or else the project's.
     pub fn check_of<'a>(&'a self, task: &'a Task) -> Option<&'a str> {
-        task.check_command.as_deref().or(self.check_command.as_deref())
+        task.check_command
+            .as_deref()
+            .or(self.check_command.as_deref())
     }
 
     /// Whether a worker would run the same code under both settings.
@@ -63,25 +65,30 @@ impl Settings {
 
 /// A project's settings, or the defaults if it has none.
 pub fn of(db: &Db, project: ProjectId) -> Result<Settings> {
-    Ok(db.find("WHERE project = ?", &[&project])?.unwrap_or(Settings {
-        project,
-        repo: None,
-        worker: None,
-        base: None,
-        setup: None,
-        check_command: None,
-        timeout_seconds: DEFAULT_TIMEOUT_SECONDS,
-        reviewer: None,
-        auto_merge: false,
-        pull_requests: false,
-        trust_repository: false,
-        keep_worktrees_seconds: DEFAULT_KEEP_WORKTREES_SECONDS,
-    }))
+    Ok(db
+        .find("WHERE project = ?", &[&project])?
+        .unwrap_or(Settings {
+            project,
+            repo: None,
+            worker: None,
+            base: None,
+            setup: None,
+            check_command: None,
+            timeout_seconds: DEFAULT_TIMEOUT_SECONDS,
+            reviewer: None,
+            auto_merge: false,
+            pull_requests: false,
+            trust_repository: false,
+            keep_worktrees_seconds: DEFAULT_KEEP_WORKTREES_SECONDS,
+        }))
 }
 
 /// Publishes no event. The caller publishes one for the project.
 pub fn save(tx: &Tx, settings: &Settings) -> Result<()> {
-    tx.execute("DELETE FROM project_settings WHERE project = ?", &[&settings.project])?;
+    tx.execute(
+        "DELETE FROM project_settings WHERE project = ?",
+        &[&settings.project],
+    )?;
     tx.insert(settings)
 }
 
@@ -90,14 +97,27 @@ pub fn list_probe_results(db: &Db, project: ProjectId) -> Result<Vec<ProbeResult
 }
 
 pub fn delete_probe_results(tx: &Tx, project: ProjectId) -> Result<()> {
-    tx.execute("DELETE FROM repository_access WHERE project = ?", &[&project])?;
+    tx.execute(
+        "DELETE FROM repository_access WHERE project = ?",
+        &[&project],
+    )?;
     Ok(())
 }
 
 pub fn save_probe_result(tx: &Tx, initiator: Initiator, probe: &ProbeResult) -> Result<()> {
-    tx.execute("DELETE FROM repository_access WHERE project = ? AND worker = ?", &[&probe.project, &probe.worker])?;
+    tx.execute(
+        "DELETE FROM repository_access WHERE project = ? AND worker = ?",
+        &[&probe.project, &probe.worker],
+    )?;
     tx.insert(probe)?;
     let project: Project = tx.get(probe.project)?;
-    project.publish(tx, initiator, Event::ProjectAccessTested { project: project.name.clone(), state: probe.state });
+    project.publish(
+        tx,
+        initiator,
+        Event::ProjectAccessTested {
+            project: project.name.clone(),
+            state: probe.state,
+        },
+    );
     Ok(())
 }

@@ -83,15 +83,23 @@ fn built_in_roles(org: OrgId) -> [Role; 3] {
 
 pub fn find_by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Role>> {
     let stored = db.find("WHERE org = ? AND name = ?", &[&org, &name])?;
-    Ok(stored.or_else(|| built_in_roles(org).into_iter().find(|role| role.name.eq_ignore_ascii_case(name))))
+    Ok(stored.or_else(|| {
+        built_in_roles(org)
+            .into_iter()
+            .find(|role| role.name.eq_ignore_ascii_case(name))
+    }))
 }
 
 /// Lists the stored and built-in roles together, by name.
 pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Role>> {
     let after = page.after.as_deref().unwrap_or_default();
     let limit = page.limit + 1;
-    let sql = format!("SELECT {} FROM roles WHERE org = ? AND name > ? ORDER BY name LIMIT ?", Role::COLUMNS);
-    let (mut roles, truncated) = db.some::<Role>(&sql, &[&org, &after, &(limit as u32)], PAGE_BYTES)?;
+    let sql = format!(
+        "SELECT {} FROM roles WHERE org = ? AND name > ? ORDER BY name LIMIT ?",
+        Role::COLUMNS
+    );
+    let (mut roles, truncated) =
+        db.some::<Role>(&sql, &[&org, &after, &(limit as u32)], PAGE_BYTES)?;
 
     // If the size limit ended the page early, built-in roles after that point go on a later page.
     let after = after.to_ascii_lowercase();
@@ -99,7 +107,8 @@ pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPag
         Some(last) if truncated => Some(last.name.to_ascii_lowercase()),
         _ => None,
     };
-    let is_on_page = |role: &Role| role.name > after && end.as_ref().is_none_or(|end| role.name < *end);
+    let is_on_page =
+        |role: &Role| role.name > after && end.as_ref().is_none_or(|end| role.name < *end);
     roles.extend(built_in_roles(org).into_iter().filter(is_on_page));
     // The sort is stable, so a stored role comes before the built-in role that it overrides.
     roles.sort_by_key(|role| role.name.to_ascii_lowercase());
@@ -109,19 +118,34 @@ pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPag
 }
 
 pub fn list_with_skill(db: &Db, skill: SkillId) -> Result<Vec<Role>> {
-    db.all("WHERE id IN (SELECT holder FROM skill_holders WHERE skill = ?) ORDER BY name", &[&skill])
+    db.all(
+        "WHERE id IN (SELECT holder FROM skill_holders WHERE skill = ?) ORDER BY name",
+        &[&skill],
+    )
 }
 
 pub fn save(tx: &Tx, initiator: Initiator, role: &Role) -> Result<()> {
     tx.execute("DELETE FROM roles WHERE id = ?", &[&role.id])?;
     tx.insert(role)?;
-    tx.publish(initiator, role.org, Scope::Org, Event::RoleSaved { name: role.name.clone() });
+    tx.publish(
+        initiator,
+        role.org,
+        Scope::Org,
+        Event::RoleSaved {
+            name: role.name.clone(),
+        },
+    );
     Ok(())
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, role: Role) -> Result<()> {
     skills::set_for_holder(tx, SkillHolder::Role(role.id), &[])?;
     tx.execute("DELETE FROM roles WHERE id = ?", &[&role.id])?;
-    tx.publish(initiator, role.org, Scope::Org, Event::RoleDeleted { name: role.name });
+    tx.publish(
+        initiator,
+        role.org,
+        Scope::Org,
+        Event::RoleDeleted { name: role.name },
+    );
     Ok(())
 }

@@ -25,7 +25,10 @@ string_enum! {
 impl InputState {
     fn can_become(self, to: Self) -> bool {
         use InputState::*;
-        matches!((self, to), (Held, Queued | Dropped) | (Queued, Delivered | Saved | Dropped) | (Delivered, Saved))
+        matches!(
+            (self, to),
+            (Held, Queued | Dropped) | (Queued, Delivered | Saved | Dropped) | (Delivered, Saved)
+        )
     }
 
     /// The state that the API shows.
@@ -82,7 +85,10 @@ pub fn advance(tx: &Tx, initiator: Initiator, input: &Input, to: InputState) -> 
             initiator,
             input.org,
             Scope::Conversation(conversation),
-            Event::DeliveryChanged { conversation, message },
+            Event::DeliveryChanged {
+                conversation,
+                message,
+            },
         );
     }
     Ok(())
@@ -90,13 +96,19 @@ pub fn advance(tx: &Tx, initiator: Initiator, input: &Input, to: InputState) -> 
 
 /// Records that an input was sent to a run, as all or part of the CLI input `batch`.
 pub fn hand_to(tx: &Tx, input: InputId, run: RunId, batch: InputId) -> Result<()> {
-    tx.execute("UPDATE inputs SET run = ?, carrier = ? WHERE id = ?", &[&run, &batch, &input])?;
+    tx.execute(
+        "UPDATE inputs SET run = ?, carrier = ? WHERE id = ?",
+        &[&run, &batch, &input],
+    )?;
     Ok(())
 }
 
 /// Makes the inputs that a run did not save available to a later run.
 pub fn unassign_from_run(tx: &Tx, run: RunId) -> Result<()> {
-    tx.execute("UPDATE inputs SET run = NULL, carrier = NULL WHERE run = ?", &[&run])?;
+    tx.execute(
+        "UPDATE inputs SET run = NULL, carrier = NULL WHERE run = ?",
+        &[&run],
+    )?;
     Ok(())
 }
 
@@ -110,7 +122,10 @@ pub fn unsent(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<V
 }
 
 pub fn owed_to(db: &Db, agent: ActorId) -> Result<Vec<Input>> {
-    db.all("WHERE agent = ? AND state IN ('held', 'queued', 'delivered') ORDER BY id", &[&agent])
+    db.all(
+        "WHERE agent = ? AND state IN ('held', 'queued', 'delivered') ORDER BY id",
+        &[&agent],
+    )
 }
 
 /// The inputs that were sent to a run, and that it has not saved.
@@ -123,5 +138,8 @@ pub fn of_message(db: &Db, message: MessageId) -> Result<Vec<Input>> {
 }
 
 pub fn held_by(db: &Db, wake_budget: ChainId) -> Result<Vec<Input>> {
-    db.all("WHERE chain = ? AND state = 'held' ORDER BY id", &[&wake_budget])
+    db.all(
+        "WHERE chain = ? AND state = 'held' ORDER BY id",
+        &[&wake_budget],
+    )
 }

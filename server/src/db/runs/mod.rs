@@ -81,7 +81,11 @@ impl Run {
 }
 
 /// The lifecycle table: a run's state and outcome after a transition.
-fn next_state_and_outcome(state: RunState, outcome: Option<WorkState>, transition: Change) -> (RunState, WorkState) {
+fn next_state_and_outcome(
+    state: RunState,
+    outcome: Option<WorkState>,
+    transition: Change,
+) -> (RunState, WorkState) {
     use {Change::*, RunState::*};
     let (state, requested) = match (state, transition) {
         (_, End) | (Ended, _) => (Ended, WorkState::Queued),
@@ -90,13 +94,21 @@ fn next_state_and_outcome(state: RunState, outcome: Option<WorkState>, transitio
     };
     // The first outcome stays, except that a final one replaces parking or queueing again.
     let outcome = match outcome {
-        Some(earlier) if work_items::is_final(earlier) || !work_items::is_final(requested) => earlier,
+        Some(earlier) if work_items::is_final(earlier) || !work_items::is_final(requested) => {
+            earlier
+        }
         _ => requested,
     };
     (state, outcome)
 }
 
-pub fn start(tx: &Tx, initiator: Initiator, item: &Item, worker: WorkerId, runtime: &str) -> Result<Run> {
+pub fn start(
+    tx: &Tx,
+    initiator: Initiator,
+    item: &Item,
+    worker: WorkerId,
+    runtime: &str,
+) -> Result<Run> {
     let run = Run {
         id: RunId::random(),
         org: item.org,
@@ -127,7 +139,12 @@ pub fn start(tx: &Tx, initiator: Initiator, item: &Item, worker: WorkerId, runti
         task: run.task_key.clone(),
         conversation: run.conversation,
     };
-    tx.publish(initiator, run.org, Scope::Conversation(run.conversation), event);
+    tx.publish(
+        initiator,
+        run.org,
+        Scope::Conversation(run.conversation),
+        event,
+    );
     tx.emit(initiator, DomainEvent::RunStarted(run.id));
     Ok(run)
 }
@@ -141,11 +158,19 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: RunId, transition: Change) -> Re
         None if state == RunState::Ended => Some(tx.now),
         unchanged => unchanged,
     };
-    tx.execute("UPDATE runs SET state = ?, fate = ?, ended_at = ? WHERE id = ?", &[&state, &outcome, &ended_at, &id])?;
+    tx.execute(
+        "UPDATE runs SET state = ?, fate = ?, ended_at = ? WHERE id = ?",
+        &[&state, &outcome, &ended_at, &id],
+    )?;
     if state == before.state {
         return Ok(None);
     }
-    let run = Run { state, fate: Some(outcome), ended_at, ..before };
+    let run = Run {
+        state,
+        fate: Some(outcome),
+        ended_at,
+        ..before
+    };
     if state == RunState::Ended {
         work_items::move_to(tx, initiator, run.item, outcome)?;
         let event = Event::RunEnded {
@@ -154,7 +179,12 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: RunId, transition: Change) -> Re
             task: run.task_key.clone(),
             conversation: run.conversation,
         };
-        tx.publish(initiator, run.org, Scope::Conversation(run.conversation), event);
+        tx.publish(
+            initiator,
+            run.org,
+            Scope::Conversation(run.conversation),
+            event,
+        );
         tx.emit(initiator, DomainEvent::RunEnded(id));
     }
     Ok(Some(run))
@@ -179,7 +209,10 @@ pub fn set_step(tx: &Tx, id: RunId, tool: Option<&str>, text: Option<&str>) -> R
 }
 
 pub fn add_quiet_seconds(tx: &Tx, id: RunId, seconds: u32) -> Result<()> {
-    tx.execute("UPDATE runs SET quiet_seconds = quiet_seconds + ? WHERE id = ?", &[&seconds, &id])?;
+    tx.execute(
+        "UPDATE runs SET quiet_seconds = quiet_seconds + ? WHERE id = ?",
+        &[&seconds, &id],
+    )?;
     Ok(())
 }
 
@@ -197,15 +230,24 @@ pub fn live_on(db: &Db, worker: WorkerId) -> Result<Vec<Run>> {
 }
 
 pub fn live_in(db: &Db, conversation: ConversationId) -> Result<Vec<Run>> {
-    db.all("WHERE conversation = ? AND state != 'ended'", &[&conversation])
+    db.all(
+        "WHERE conversation = ? AND state != 'ended'",
+        &[&conversation],
+    )
 }
 
 pub fn count_live_on(db: &Db, worker: WorkerId) -> Result<u32> {
-    db.value("SELECT count(*) FROM runs WHERE worker = ? AND state != 'ended'", &[&worker])
+    db.value(
+        "SELECT count(*) FROM runs WHERE worker = ? AND state != 'ended'",
+        &[&worker],
+    )
 }
 
 pub fn in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Run>> {
-    db.find("WHERE worker = ? AND folder = ? AND state != 'ended'", &[&worker, &folder])
+    db.find(
+        "WHERE worker = ? AND folder = ? AND state != 'ended'",
+        &[&worker, &folder],
+    )
 }
 
 #[cfg(test)]
@@ -225,7 +267,11 @@ mod tests {
             state = next_state;
             outcome = Some(next_outcome);
         }
-        assert_eq!((state, outcome), (expected_state, Some(expected_outcome)), "{transitions:?}");
+        assert_eq!(
+            (state, outcome),
+            (expected_state, Some(expected_outcome)),
+            "{transitions:?}"
+        );
     }
 
     #[test]
@@ -244,8 +290,16 @@ mod tests {
     #[test]
     fn only_a_final_outcome_replaces_parking() {
         check(&[Conclude(WaitingInput), Conclude(Done)], Concluded, Done);
-        check(&[Conclude(WaitingInput), Stop(Canceled)], Stopping, Canceled);
-        check(&[Conclude(WaitingInput), Stop(Queued), End], Ended, WaitingInput);
+        check(
+            &[Conclude(WaitingInput), Stop(Canceled)],
+            Stopping,
+            Canceled,
+        );
+        check(
+            &[Conclude(WaitingInput), Stop(Queued), End],
+            Ended,
+            WaitingInput,
+        );
     }
 
     #[test]

@@ -28,7 +28,10 @@ record! {
 }
 
 pub fn of(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<CliSession>> {
-    db.find("WHERE agent = ? AND conversation = ?", &[&agent, &conversation])
+    db.find(
+        "WHERE agent = ? AND conversation = ?",
+        &[&agent, &conversation],
+    )
 }
 
 /// Sets what the next launch does with a session. Returns false if there is no such session.
@@ -40,7 +43,9 @@ pub fn set_next(tx: &Tx, agent: ActorId, conversation: ConversationId, next: Nex
 /// Returns what this run's launch must do with its session, and clears that request. A reset
 /// deletes the session.
 pub fn take_next(tx: &Tx, run: &Run) -> Result<Next> {
-    let Some(session) = of(tx, run.agent, run.conversation)? else { return Ok(Next::Resume) };
+    let Some(session) = of(tx, run.agent, run.conversation)? else {
+        return Ok(Next::Resume);
+    };
     match session.next {
         Next::Resume => {}
         Next::Compact => {
@@ -73,12 +78,21 @@ pub fn remember(tx: &Tx, run: &Run, session: &str) -> Result<()> {
          VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE
          SET size = iif(runtime = ?4, size, 0), worker = ?3, runtime = ?4, session = ?5",
-        &[&run.agent, &run.conversation, &run.worker, &run.runtime, &session],
+        &[
+            &run.agent,
+            &run.conversation,
+            &run.worker,
+            &run.runtime,
+            &session,
+        ],
     )?;
     Ok(())
 }
 
 pub fn delete(tx: &Tx, run: &Run) -> Result<()> {
-    tx.execute("DELETE FROM cli_sessions WHERE agent = ? AND conversation = ?", &[&run.agent, &run.conversation])?;
+    tx.execute(
+        "DELETE FROM cli_sessions WHERE agent = ? AND conversation = ?",
+        &[&run.agent, &run.conversation],
+    )?;
     Ok(())
 }

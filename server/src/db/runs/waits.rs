@@ -6,7 +6,10 @@ use crate::Result;
 use crate::store::{Db, Tx};
 
 pub fn add(tx: &Tx, item: WorkItemId, task: TaskId) -> Result<()> {
-    tx.execute("INSERT OR IGNORE INTO waits (item, task) VALUES (?, ?)", &[&item, &task])?;
+    tx.execute(
+        "INSERT OR IGNORE INTO waits (item, task) VALUES (?, ?)",
+        &[&item, &task],
+    )?;
     Ok(())
 }
 

@@ -45,7 +45,10 @@ pub fn task_rank(priority: Priority) -> u8 {
 }
 
 pub fn is_final(state: WorkState) -> bool {
-    !matches!(state, WorkState::Queued | WorkState::Active | WorkState::WaitingInput)
+    !matches!(
+        state,
+        WorkState::Queued | WorkState::Active | WorkState::WaitingInput
+    )
 }
 
 fn can_move(from: WorkState, to: WorkState) -> bool {
@@ -67,11 +70,25 @@ pub fn queue(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
 pub fn move_to(tx: &Tx, initiator: Initiator, id: WorkItemId, to: WorkState) -> Result<()> {
     let item: Item = tx.get(id)?;
     if !can_move(item.state, to) {
-        return Err(Error::new(Code::IllegalTransition, format!("A work item cannot go from {} to {to}.", item.state)));
+        return Err(Error::new(
+            Code::IllegalTransition,
+            format!("A work item cannot go from {} to {to}.", item.state),
+        ));
     }
-    let rank = if item.state == WorkState::WaitingInput { RESUMED_RANK } else { item.rank };
-    let hold = if to == WorkState::Queued { item.hold } else { None };
-    tx.execute("UPDATE work_items SET state = ?, rank = ?, hold = ? WHERE id = ?", &[&to, &rank, &hold, &id])?;
+    let rank = if item.state == WorkState::WaitingInput {
+        RESUMED_RANK
+    } else {
+        item.rank
+    };
+    let hold = if to == WorkState::Queued {
+        item.hold
+    } else {
+        None
+    };
+    tx.execute(
+        "UPDATE work_items SET state = ?, rank = ?, hold = ? WHERE id = ?",
+        &[&to, &rank, &hold, &id],
+    )?;
     publish_transition(tx, initiator, &item, Some(item.state), to)
 }
 
@@ -86,13 +103,20 @@ pub fn hold_for_retry(tx: &Tx, id: WorkItemId, failures: u32, until: Time) -> Re
 
 /// Clears an item's consecutive failures and its retry delay.
 pub fn reset_failures(tx: &Tx, id: WorkItemId) -> Result<()> {
-    tx.execute("UPDATE work_items SET setbacks = 0, hold = NULL, hold_until = NULL WHERE id = ?", &[&id])?;
+    tx.execute(
+        "UPDATE work_items SET setbacks = 0, hold = NULL, hold_until = NULL WHERE id = ?",
+        &[&id],
+    )?;
     Ok(())
 }
 
 /// Removes an item's hold, if it has one.
 pub fn release(tx: &Tx, initiator: Initiator, id: WorkItemId) -> Result<()> {
-    if tx.execute("UPDATE work_items SET hold = NULL WHERE id = ? AND hold IS NOT NULL", &[&id])? > 0 {
+    if tx.execute(
+        "UPDATE work_items SET hold = NULL WHERE id = ? AND hold IS NOT NULL",
+        &[&id],
+    )? > 0
+    {
         let item: Item = tx.get(id)?;
         publish_transition(tx, initiator, &item, Some(item.state), item.state)?;
     }
@@ -100,7 +124,10 @@ pub fn release(tx: &Tx, initiator: Initiator, id: WorkItemId) -> Result<()> {
 }
 
 pub fn set_chain(tx: &Tx, id: WorkItemId, wake_budget: ChainId) -> Result<()> {
-    tx.execute("UPDATE work_items SET chain = ? WHERE id = ?", &[&wake_budget, &id])?;
+    tx.execute(
+        "UPDATE work_items SET chain = ? WHERE id = ?",
+        &[&wake_budget, &id],
+    )?;
     Ok(())
 }
 
@@ -126,34 +153,57 @@ fn publish_transition(
         from,
         to,
     };
-    tx.publish(initiator, item.org, Scope::Conversation(item.conversation), event);
-    tx.emit(initiator, DomainEvent::WorkItemStateChanged { item: item.id, to });
+    tx.publish(
+        initiator,
+        item.org,
+        Scope::Conversation(item.conversation),
+        event,
+    );
+    tx.emit(
+        initiator,
+        DomainEvent::WorkItemStateChanged { item: item.id, to },
+    );
     Ok(())
 }
 
 /// Oldest first.
 pub fn unfinished_in(db: &Db, conversation: ConversationId) -> Result<Vec<Item>> {
-    db.all("WHERE conversation = ? AND state IN ('queued', 'active', 'waiting_input') ORDER BY id", &[&conversation])
+    db.all(
+        "WHERE conversation = ? AND state IN ('queued', 'active', 'waiting_input') ORDER BY id",
+        &[&conversation],
+    )
 }
 
 pub fn latest_in(db: &Db, conversation: ConversationId) -> Result<Option<Item>> {
-    db.find("WHERE conversation = ? ORDER BY rowid DESC", &[&conversation])
+    db.find(
+        "WHERE conversation = ? ORDER BY rowid DESC",
+        &[&conversation],
+    )
 }
 
 /// The active item, then the queue in order, then the parked items.
 pub fn unfinished_of(db: &Db, agent: ActorId) -> Result<Vec<Item>> {
     let mut items = db.all("WHERE agent = ? AND state = 'active'", &[&agent])?;
-    items.extend(db.all("WHERE agent = ? AND state = 'queued' ORDER BY rank, id", &[&agent])?);
+    items.extend(db.all(
+        "WHERE agent = ? AND state = 'queued' ORDER BY rank, id",
+        &[&agent],
+    )?);
     items.extend(db.all("WHERE agent = ? AND state = 'waiting_input'", &[&agent])?);
     Ok(items)
 }
 
 pub fn first_queued(db: &Db, agent: ActorId) -> Result<Option<Item>> {
-    db.find("WHERE agent = ? AND state = 'queued' ORDER BY rank, id", &[&agent])
+    db.find(
+        "WHERE agent = ? AND state = 'queued' ORDER BY rank, id",
+        &[&agent],
+    )
 }
 
 pub fn count_queued(db: &Db, agent: ActorId) -> Result<u32> {
-    db.value("SELECT count(*) FROM work_items WHERE agent = ? AND state = 'queued'", &[&agent])
+    db.value(
+        "SELECT count(*) FROM work_items WHERE agent = ? AND state = 'queued'",
+        &[&agent],
+    )
 }
 
 /// For each idle agent of a worker, the first queued item that has no hold.
@@ -191,7 +241,10 @@ mod tests {
     fn a_work_item_makes_only_the_listed_transitions() {
         let table: [(WorkState, &[WorkState]); 7] = [
             (Queued, &[Active, Canceled, Superseded]),
-            (Active, &[Queued, WaitingInput, Done, Failed, Canceled, Superseded]),
+            (
+                Active,
+                &[Queued, WaitingInput, Done, Failed, Canceled, Superseded],
+            ),
             (WaitingInput, &[Queued, Canceled, Superseded]),
             (Done, &[]),
             (Failed, &[]),

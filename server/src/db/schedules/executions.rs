@@ -26,19 +26,43 @@ record! {
 }
 
 impl From<Execution> for api::Firing {
-    fn from(Execution { id, at, outcome, delivery, tasks, detail }: Execution) -> Self {
-        Self { id, at, outcome, detail, tasks: tasks.0, delivery }
+    fn from(
+        Execution {
+            id,
+            at,
+            outcome,
+            delivery,
+            tasks,
+            detail,
+        }: Execution,
+    ) -> Self {
+        Self {
+            id,
+            at,
+            outcome,
+            detail,
+            tasks: tasks.0,
+            delivery,
+        }
     }
 }
 
 pub enum ExecutionOutcome {
-    Done { tasks: Vec<String>, note: Option<String> },
+    Done {
+        tasks: Vec<String>,
+        note: Option<String>,
+    },
     Skipped(String),
     Failed(String),
 }
 
 /// `source` is the id of a schedule or a trigger.
-pub fn add(tx: &Tx, source: Uuid, delivery: Option<&str>, outcome: ExecutionOutcome) -> Result<Execution> {
+pub fn add(
+    tx: &Tx,
+    source: Uuid,
+    delivery: Option<&str>,
+    outcome: ExecutionOutcome,
+) -> Result<Execution> {
     let (outcome, tasks, detail) = match outcome {
         ExecutionOutcome::Done { tasks, note } => (FiringOutcome::Done, tasks, note),
         ExecutionOutcome::Skipped(reason) => (FiringOutcome::Skipped, Vec::new(), Some(reason)),
@@ -63,13 +87,18 @@ pub fn find_latest(db: &Db, source: Uuid) -> Result<Option<Execution>> {
 
 /// The keys of the tasks of the latest execution that created any.
 pub fn latest_task_keys(db: &Db, source: Uuid) -> Result<Vec<String>> {
-    let last: Option<Execution> =
-        db.find("WHERE source = ? AND tasks != '[]' ORDER BY id DESC", &[source.as_bytes()])?;
+    let last: Option<Execution> = db.find(
+        "WHERE source = ? AND tasks != '[]' ORDER BY id DESC",
+        &[source.as_bytes()],
+    )?;
     Ok(last.map(|execution| execution.tasks.0).unwrap_or_default())
 }
 
 pub fn find_done_by_delivery(db: &Db, source: Uuid, delivery: &str) -> Result<Option<Execution>> {
-    db.find("WHERE source = ? AND delivery = ? AND outcome = 'done'", &[source.as_bytes(), &delivery])
+    db.find(
+        "WHERE source = ? AND delivery = ? AND outcome = 'done'",
+        &[source.as_bytes(), &delivery],
+    )
 }
 
 pub fn delete_for_source(tx: &Tx, source: Uuid) -> Result<()> {
@@ -80,5 +109,9 @@ pub fn delete_for_source(tx: &Tx, source: Uuid) -> Result<()> {
 /// Newest first.
 pub fn list(db: &Db, source: Uuid, page: &PageRequest<i64>) -> Result<RecordPage<Execution>> {
     let filter = Filter::with_first(source.into_bytes()).and("source = ?1");
-    page.list(db, filter, Sort::by("id", Order::Desc, |execution: &Execution| execution.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Desc, |execution: &Execution| execution.id),
+    )
 }

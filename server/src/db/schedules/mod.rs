@@ -54,24 +54,51 @@ impl Schedule {
     }
 
     pub fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
-        let scope = self.project.map(Scope::Project).or(self.conversation.map(Scope::Conversation));
-        tx.publish(initiator, self.org, scope.unwrap_or(Scope::Actor(self.owner)), event);
+        let scope = self
+            .project
+            .map(Scope::Project)
+            .or(self.conversation.map(Scope::Conversation));
+        tx.publish(
+            initiator,
+            self.org,
+            scope.unwrap_or(Scope::Actor(self.owner)),
+            event,
+        );
     }
 }
 
 /// Stores a new schedule, or an edited one.
 pub fn save(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<()> {
     tx.execute("DELETE FROM schedules WHERE id = ?", &[&schedule.id])?;
-    if tx.find::<Schedule>("WHERE org = ? AND name = ?", &[&schedule.org, &schedule.name])?.is_some() {
-        return Err(Error::new(Code::NameTaken, format!("There is already a schedule named `{}`.", schedule.name)));
+    if tx
+        .find::<Schedule>(
+            "WHERE org = ? AND name = ?",
+            &[&schedule.org, &schedule.name],
+        )?
+        .is_some()
+    {
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("There is already a schedule named `{}`.", schedule.name),
+        ));
     }
     tx.insert(schedule)?;
-    schedule.publish(tx, initiator, Event::ScheduleChanged { schedule: schedule.name.clone(), deleted: false });
+    schedule.publish(
+        tx,
+        initiator,
+        Event::ScheduleChanged {
+            schedule: schedule.name.clone(),
+            deleted: false,
+        },
+    );
     set_next_at(tx, schedule.id, schedule.next_at)
 }
 
 pub fn set_next_at(tx: &Tx, id: ScheduleId, next_at: Option<Time>) -> Result<()> {
-    tx.execute("UPDATE schedules SET next_at = ? WHERE id = ?", &[&next_at, &id])?;
+    tx.execute(
+        "UPDATE schedules SET next_at = ? WHERE id = ?",
+        &[&next_at, &id],
+    )?;
     match next_at {
         Some(at) => timers::set(tx, Timer::Schedule(id), at),
         None => timers::clear(tx, Timer::Schedule(id)),
@@ -80,7 +107,14 @@ pub fn set_next_at(tx: &Tx, id: ScheduleId, next_at: Option<Time>) -> Result<()>
 
 pub fn delete(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<()> {
     tx.execute("DELETE FROM schedules WHERE id = ?", &[&schedule.id])?;
-    schedule.publish(tx, initiator, Event::ScheduleChanged { schedule: schedule.name.clone(), deleted: true });
+    schedule.publish(
+        tx,
+        initiator,
+        Event::ScheduleChanged {
+            schedule: schedule.name.clone(),
+            deleted: true,
+        },
+    );
     timers::clear(tx, Timer::Schedule(schedule.id))?;
     executions::delete_for_source(tx, schedule.id.0)
 }
@@ -88,7 +122,9 @@ pub fn delete(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<()> 
 fn visible_to(org: OrgId, viewer: ActorId) -> Filter {
     let project = visibility::project_visible("schedules.project");
     let conversation = visibility::conversation_visible("schedules.conversation");
-    Filter::with_first(viewer).and_with("org = ?v", org).and(&format!("owner = ?1 OR {project} OR {conversation}"))
+    Filter::with_first(viewer)
+        .and_with("org = ?v", org)
+        .and(&format!("owner = ?1 OR {project} OR {conversation}"))
 }
 
 pub fn find_visible(db: &Db, org: OrgId, viewer: ActorId, name: &str) -> Result<Option<Schedule>> {
@@ -97,7 +133,14 @@ pub fn find_visible(db: &Db, org: OrgId, viewer: ActorId, name: &str) -> Result<
 }
 
 /// Sorted by name.
-pub fn list_visible(db: &Db, org: OrgId, viewer: ActorId, page: &PageRequest<String>) -> Result<RecordPage<Schedule>> {
-    let by_name = Sort::by("name", Order::Asc, |schedule: &Schedule| schedule.name.clone());
+pub fn list_visible(
+    db: &Db,
+    org: OrgId,
+    viewer: ActorId,
+    page: &PageRequest<String>,
+) -> Result<RecordPage<Schedule>> {
+    let by_name = Sort::by("name", Order::Asc, |schedule: &Schedule| {
+        schedule.name.clone()
+    });
     page.list(db, visible_to(org, viewer), by_name)
 }

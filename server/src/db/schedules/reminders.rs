@@ -27,7 +27,12 @@ record! {
 
 impl Reminder {
     fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
-        tx.publish(initiator, self.org, Scope::Conversation(self.conversation), event);
+        tx.publish(
+            initiator,
+            self.org,
+            Scope::Conversation(self.conversation),
+            event,
+        );
     }
 }
 
@@ -74,7 +79,12 @@ fn visible_to(org: OrgId, viewer: ActorId) -> Filter {
         .and(&visibility::conversation_visible("reminders.conversation"))
 }
 
-pub fn find_visible(db: &Db, org: OrgId, viewer: ActorId, id: ReminderId) -> Result<Option<Reminder>> {
+pub fn find_visible(
+    db: &Db,
+    org: OrgId,
+    viewer: ActorId,
+    id: ReminderId,
+) -> Result<Option<Reminder>> {
     let filter = visible_to(org, viewer).and_with("id = ?v", id);
     db.find(filter.clause(), &filter.params())
 }
@@ -88,5 +98,9 @@ pub fn list_visible(
     page: &PageRequest<ReminderId>,
 ) -> Result<RecordPage<Reminder>> {
     let filter = visible_to(org, viewer).and_if("agent = ?v", agent);
-    page.list(db, filter, Sort::by("id", Order::Asc, |reminder: &Reminder| reminder.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Asc, |reminder: &Reminder| reminder.id),
+    )
 }

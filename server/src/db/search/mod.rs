@@ -42,10 +42,17 @@ impl SearchScope {
     /// A document is in scope if it has one tag from each group.
     fn tag_groups(&self, partition: i64) -> Vec<Vec<String>> {
         let id_tag = |id: Uuid| terms::tag(partition, &id.simple().to_string());
-        let project_tag = |project: &Option<ProjectId>| id_tag(project.map_or(Uuid::nil(), |id| id.0));
+        let project_tag =
+            |project: &Option<ProjectId>| id_tag(project.map_or(Uuid::nil(), |id| id.0));
         let mut groups: Vec<Vec<String>> = vec![
-            self.kinds.iter().map(|kind| terms::tag(partition, kind.as_str())).collect(),
-            self.conversation.iter().map(|conversation| id_tag(conversation.0)).collect(),
+            self.kinds
+                .iter()
+                .map(|kind| terms::tag(partition, kind.as_str()))
+                .collect(),
+            self.conversation
+                .iter()
+                .map(|conversation| id_tag(conversation.0))
+                .collect(),
             self.projects.iter().map(project_tag).collect(),
         ];
         groups.retain(|group| !group.is_empty());
@@ -55,12 +62,18 @@ impl SearchScope {
 
 /// Splits a text into normalized words, as every index stores them.
 pub fn words_of(text: &str) -> Vec<String> {
-    tokenizer::split(text).into_iter().map(|word| word.normalized).collect()
+    tokenizer::split(text)
+        .into_iter()
+        .map(|word| word.normalized)
+        .collect()
 }
 
 /// Adds a document, or replaces its words.
 pub fn upsert(tx: &Tx, subject: &DocumentSubject, title: &str, bodies: &[&str]) -> Result<()> {
-    let existing = tx.maybe_value("SELECT id FROM search_documents WHERE subject = ?", &[subject.id.as_bytes()])?;
+    let existing = tx.maybe_value(
+        "SELECT id FROM search_documents WHERE subject = ?",
+        &[subject.id.as_bytes()],
+    )?;
     let id = match existing {
         Some(id) => {
             tx.execute("DELETE FROM search_words WHERE rowid = ?", &[&id])?;
@@ -69,7 +82,15 @@ pub fn upsert(tx: &Tx, subject: &DocumentSubject, title: &str, bodies: &[&str]) 
         None => {
             let sql = "INSERT INTO search_documents (org, kind, subject, conversation)
                  VALUES (?, ?, ?, ?)";
-            tx.execute(sql, &[&subject.org, &subject.kind, subject.id.as_bytes(), &subject.conversation])?;
+            tx.execute(
+                sql,
+                &[
+                    &subject.org,
+                    &subject.kind,
+                    subject.id.as_bytes(),
+                    &subject.conversation,
+                ],
+            )?;
             tx.last_rowid()
         }
     };
@@ -85,7 +106,10 @@ pub fn upsert(tx: &Tx, subject: &DocumentSubject, title: &str, bodies: &[&str]) 
         projects: vec![subject.project],
     };
     content += &scope.tag_groups(partition).concat().join(" ");
-    tx.execute("INSERT INTO search_words (rowid, words) VALUES (?, ?)", &[&id, &content])?;
+    tx.execute(
+        "INSERT INTO search_words (rowid, words) VALUES (?, ?)",
+        &[&id, &content],
+    )?;
     Ok(())
 }
 
@@ -106,8 +130,18 @@ pub struct RankSearch<'a> {
 }
 
 /// Returns the matching documents that pass `filter`, newest first.
-pub(super) fn find_documents(db: &Db, mut filter: Filter, search: RankSearch) -> Result<Vec<Document>> {
-    let RankSearch { query, rank, scope, before_id, limit } = search;
+pub(super) fn find_documents(
+    db: &Db,
+    mut filter: Filter,
+    search: RankSearch,
+) -> Result<Vec<Document>> {
+    let RankSearch {
+        query,
+        rank,
+        scope,
+        before_id,
+        limit,
+    } = search;
     let newest_id: i64 = db.value("SELECT coalesce(max(id), 0) FROM search_documents", &[])?;
     let before_param = filter.bind(before_id);
     let match_param = filter.params().len() + 1;
@@ -121,8 +155,11 @@ pub(super) fn find_documents(db: &Db, mut filter: Filter, search: RankSearch) ->
 
     let mut documents = Vec::new();
     for partition in (0..=terms::partition_for(newest_id.min(before_id))).rev() {
-        let mut conditions: Vec<String> =
-            scope.tag_groups(partition).iter().map(|group| format!("({})", group.join(" OR "))).collect();
+        let mut conditions: Vec<String> = scope
+            .tag_groups(partition)
+            .iter()
+            .map(|group| format!("({})", group.join(" OR ")))
+            .collect();
 
         // Skip the partition if the cheap conditions already match nothing.
         let mut precheck = conditions.clone();
@@ -144,5 +181,8 @@ pub(super) fn find_documents(db: &Db, mut filter: Filter, search: RankSearch) ->
 }
 
 fn has_match(db: &Db, expression: &str) -> Result<bool> {
-    db.value("SELECT EXISTS (SELECT 1 FROM search_words(?))", &[&expression])
+    db.value(
+        "SELECT EXISTS (SELECT 1 FROM search_words(?))",
+        &[&expression],
+    )
 }

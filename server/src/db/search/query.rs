@@ -41,10 +41,22 @@ enum WordMatch {
 
 /// Best first. There is no relevance score, because computing one would read every match.
 const RANKS: [Rank; 4] = [
-    Rank { field: Field::Title, last_word: WordMatch::Exact },
-    Rank { field: Field::Any, last_word: WordMatch::Exact },
-    Rank { field: Field::Title, last_word: WordMatch::Prefix },
-    Rank { field: Field::Any, last_word: WordMatch::Prefix },
+    Rank {
+        field: Field::Title,
+        last_word: WordMatch::Exact,
+    },
+    Rank {
+        field: Field::Any,
+        last_word: WordMatch::Exact,
+    },
+    Rank {
+        field: Field::Title,
+        last_word: WordMatch::Prefix,
+    },
+    Rank {
+        field: Field::Any,
+        last_word: WordMatch::Prefix,
+    },
 ];
 
 pub struct Snippet {
@@ -68,9 +80,12 @@ impl Query {
         phrases.retain(|phrase| !phrase.is_empty());
 
         let last_word = phrases.last().and_then(|phrase| phrase.last());
-        let allows_prefix =
-            input.ends_with(char::is_alphanumeric) && last_word.is_some_and(|word| tokenizer::can_be_prefix(word));
-        Self { phrases, allows_prefix }
+        let allows_prefix = input.ends_with(char::is_alphanumeric)
+            && last_word.is_some_and(|word| tokenizer::can_be_prefix(word));
+        Self {
+            phrases,
+            allows_prefix,
+        }
     }
 
     /// The ranks that this query's results can have, best first.
@@ -86,10 +101,16 @@ impl Query {
         let matching = |field, last_word| match_all(&self.phrases, partition, field, last_word);
         let mut expression = matching(rank.field, rank.last_word);
         if rank.field == Field::Any {
-            expression = format!("{expression} NOT {}", matching(Field::Title, rank.last_word));
+            expression = format!(
+                "{expression} NOT {}",
+                matching(Field::Title, rank.last_word)
+            );
         }
         if rank.last_word == WordMatch::Prefix {
-            expression = format!("{expression} NOT {}", matching(Field::Any, WordMatch::Exact));
+            expression = format!(
+                "{expression} NOT {}",
+                matching(Field::Any, WordMatch::Exact)
+            );
         }
         expression
     }
@@ -100,24 +121,47 @@ impl Query {
         if rank.last_word == WordMatch::Exact || exact_phrases.is_empty() {
             return None;
         }
-        Some(match_all(exact_phrases, partition, rank.field, WordMatch::Exact))
+        Some(match_all(
+            exact_phrases,
+            partition,
+            rank.field,
+            WordMatch::Exact,
+        ))
     }
 
     /// Returns a one-line excerpt from the first of `texts` that has a match.
     pub fn snippet(&self, texts: &[&str]) -> Snippet {
-        let found = texts.iter().map(|text| (*text, self.find_matches(text))).find(|(_, spans)| !spans.is_empty());
-        let (text, spans) = found.unwrap_or((texts.first().copied().unwrap_or_default(), Vec::new()));
+        let found = texts
+            .iter()
+            .map(|text| (*text, self.find_matches(text)))
+            .find(|(_, spans)| !spans.is_empty());
+        let (text, spans) =
+            found.unwrap_or((texts.first().copied().unwrap_or_default(), Vec::new()));
         let first = spans.first().cloned().unwrap_or_default();
-        let start = text[..first.start].char_indices().nth_back(LEADING_CHARS).map_or(0, |(offset, _)| offset);
-        let end = text[start..].char_indices().nth(SNIPPET_CHARS).map_or(text.len(), |(offset, _)| start + offset);
-        let one_line = |span: Range<usize>| text[span].split_whitespace().collect::<Vec<_>>().join(" ");
+        let start = text[..first.start]
+            .char_indices()
+            .nth_back(LEADING_CHARS)
+            .map_or(0, |(offset, _)| offset);
+        let end = text[start..]
+            .char_indices()
+            .nth(SNIPPET_CHARS)
+            .map_or(text.len(), |(offset, _)| start + offset);
+        let one_line =
+            |span: Range<usize>| text[span].split_whitespace().collect::<Vec<_>>().join(" ");
 
-        let mut matches: Vec<_> = spans.into_iter().filter(|span| span.end <= end).map(one_line).collect();
+        let mut matches: Vec<_> = spans
+            .into_iter()
+            .filter(|span| span.end <= end)
+            .map(one_line)
+            .collect();
         matches.sort();
         matches.dedup();
         let before = if start > 0 { "…" } else { "" };
         let after = if end < text.len() { "…" } else { "" };
-        Snippet { text: format!("{before}{}{after}", one_line(start..end)), matches }
+        Snippet {
+            text: format!("{before}{}{after}", one_line(start..end)),
+            matches,
+        }
     }
 
     /// Returns the byte ranges where any phrase matches, in order.
@@ -126,7 +170,11 @@ impl Query {
         let mut spans = Vec::new();
         for (index, phrase) in self.phrases.iter().enumerate() {
             let is_last = index + 1 == self.phrases.len();
-            let last_word = if self.allows_prefix && is_last { WordMatch::Prefix } else { WordMatch::Exact };
+            let last_word = if self.allows_prefix && is_last {
+                WordMatch::Prefix
+            } else {
+                WordMatch::Exact
+            };
             for window in words.windows(phrase.len()) {
                 if matches_phrase(window, phrase, last_word) {
                     spans.push(window[0].span.start..window[window.len() - 1].span.end);
@@ -143,21 +191,33 @@ fn is_phrase_separator(character: char) -> bool {
 }
 
 fn parse_phrase(text: &str) -> Vec<String> {
-    tokenizer::split(text).into_iter().map(|word| word.normalized).collect()
+    tokenizer::split(text)
+        .into_iter()
+        .map(|word| word.normalized)
+        .collect()
 }
 
 fn matches_phrase(words: &[Word], phrase: &[String], last_word: WordMatch) -> bool {
-    words.iter().zip(phrase).enumerate().all(|(index, (word, wanted))| {
-        if last_word == WordMatch::Prefix && index + 1 == phrase.len() {
-            word.normalized.starts_with(wanted)
-        } else {
-            word.normalized == *wanted
-        }
-    })
+    words
+        .iter()
+        .zip(phrase)
+        .enumerate()
+        .all(|(index, (word, wanted))| {
+            if last_word == WordMatch::Prefix && index + 1 == phrase.len() {
+                word.normalized.starts_with(wanted)
+            } else {
+                word.normalized == *wanted
+            }
+        })
 }
 
 /// The FTS5 expression for documents that have all of the phrases in `field`.
-fn match_all(phrases: &[Vec<String>], partition: i64, field: Field, last_word: WordMatch) -> String {
+fn match_all(
+    phrases: &[Vec<String>],
+    partition: i64,
+    field: Field,
+    last_word: WordMatch,
+) -> String {
     let mut prefixes = vec![terms::title_prefix(partition)];
     if field == Field::Any {
         prefixes.push(terms::body_prefix(partition));
@@ -165,8 +225,17 @@ fn match_all(phrases: &[Vec<String>], partition: i64, field: Field, last_word: W
     let mut conditions = Vec::new();
     for (index, words) in phrases.iter().enumerate() {
         let is_last = index + 1 == phrases.len();
-        let wildcard = if last_word == WordMatch::Prefix && is_last { " *" } else { "" };
-        let quote = |prefix: &String| format!("\"{prefix}{}\"{wildcard}", words.join(&format!(" {prefix}")));
+        let wildcard = if last_word == WordMatch::Prefix && is_last {
+            " *"
+        } else {
+            ""
+        };
+        let quote = |prefix: &String| {
+            format!(
+                "\"{prefix}{}\"{wildcard}",
+                words.join(&format!(" {prefix}"))
+            )
+        };
         let alternatives: Vec<_> = prefixes.iter().map(quote).collect();
         conditions.push(format!("({})", alternatives.join(" OR ")));
     }
@@ -198,7 +267,10 @@ mod tests {
     #[test]
     fn each_rank_excludes_the_better_ones() {
         let query = Query::parse("fix");
-        let expressions: Vec<_> = query.ranks().map(|rank| query.expression(rank, 7)).collect();
+        let expressions: Vec<_> = query
+            .ranks()
+            .map(|rank| query.expression(rank, 7))
+            .collect();
         let expected = [
             r#"(("7__fix"))"#,
             r#"(("7__fix" OR "7_fix")) NOT (("7__fix"))"#,

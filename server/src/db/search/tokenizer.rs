@@ -32,7 +32,9 @@ fn classify(character: char) -> CharClass {
     match character {
         'a'..='z' | 'A'..='Z' | '0'..='9' => CharClass::Letter,
         '\0'..='\x7f' => CharClass::Separator,
-        '\u{300}'..='\u{36f}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}' => CharClass::Accent,
+        '\u{300}'..='\u{36f}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}' => {
+            CharClass::Accent
+        }
         // The vowel and the end of a Hangul syllable.
         '\u{1160}'..='\u{11ff}' => CharClass::Mark,
         _ if is_combining_mark(character) => CharClass::Mark,
@@ -40,10 +42,13 @@ fn classify(character: char) -> CharClass {
         '\u{2600}'..='\u{27bf}' | '\u{1f300}'..='\u{1faff}' => CharClass::Standalone,
         _ if !character.is_alphanumeric() => CharClass::Separator,
         // Thai and Lao, Burmese, Hangul, Khmer, and then kana and Han.
-        '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1100}'..='\u{115f}' | '\u{1780}'..='\u{17ff}' => {
+        '\u{e00}'..='\u{eff}'
+        | '\u{1000}'..='\u{109f}'
+        | '\u{1100}'..='\u{115f}'
+        | '\u{1780}'..='\u{17ff}' => CharClass::Standalone,
+        '\u{2e80}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}' => {
             CharClass::Standalone
         }
-        '\u{2e80}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}' => CharClass::Standalone,
         _ => CharClass::Letter,
     }
 }
@@ -60,7 +65,10 @@ pub fn split(text: &str) -> Vec<Word> {
             {
                 current = class;
                 if class != CharClass::Separator {
-                    words.push(Word { normalized: String::new(), span: start..start });
+                    words.push(Word {
+                        normalized: String::new(),
+                        span: start..start,
+                    });
                 }
             }
             if current != CharClass::Separator
@@ -68,7 +76,8 @@ pub fn split(text: &str) -> Vec<Word> {
             {
                 word.span.end = start + original.len_utf8();
                 if class != CharClass::Accent && word.normalized.len() < MAX_WORD_BYTES {
-                    word.normalized.extend(character.to_lowercase().map(fold_final_sigma));
+                    word.normalized
+                        .extend(character.to_lowercase().map(fold_final_sigma));
                 }
             }
         });
@@ -82,5 +91,6 @@ fn fold_final_sigma(character: char) -> char {
 
 /// Whether a normalized word could be the beginning of a longer one.
 pub fn can_be_prefix(normalized: &str) -> bool {
-    normalized.chars().count() > 1 && normalized.starts_with(|first| classify(first) == CharClass::Letter)
+    normalized.chars().count() > 1
+        && normalized.starts_with(|first| classify(first) == CharClass::Letter)
 }

@@ -46,34 +46,64 @@ pub fn stored_per_unit(unit: BudgetUnit) -> f64 {
 }
 
 /// The budget of `subject` that has the same scope, unit and period as `template`.
-pub fn find_matching(db: &Db, template: &Budget, subject: Option<[u8; 16]>) -> Result<Option<Budget>> {
+pub fn find_matching(
+    db: &Db,
+    template: &Budget,
+    subject: Option<[u8; 16]>,
+) -> Result<Option<Budget>> {
     db.find(
         "WHERE org = ? AND scope = ? AND subject IS ? AND unit = ? AND period = ?",
-        &[&template.org, &template.scope, &subject, &template.unit, &template.period],
+        &[
+            &template.org,
+            &template.scope,
+            &subject,
+            &template.unit,
+            &template.period,
+        ],
     )
 }
 
 /// Returns the stored budget. A budget that replaces another takes over its id.
-pub fn set(tx: &Tx, initiator: Initiator, mut budget: Budget, event_scope: Scope) -> Result<Budget> {
+pub fn set(
+    tx: &Tx,
+    initiator: Initiator,
+    mut budget: Budget,
+    event_scope: Scope,
+) -> Result<Budget> {
     if let Some(existing) = find_matching(tx, &budget, budget.subject)? {
         tx.execute("DELETE FROM budgets WHERE id = ?", &[&existing.id])?;
         budget.id = existing.id;
     }
     tx.insert(&budget)?;
-    tx.publish(initiator, budget.org, event_scope, Event::BudgetSet { budget: budget.id });
+    tx.publish(
+        initiator,
+        budget.org,
+        event_scope,
+        Event::BudgetSet { budget: budget.id },
+    );
     tx.emit(initiator, DomainEvent::BudgetsChanged(budget.org));
     Ok(budget)
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, budget: &Budget, event_scope: Scope) -> Result<()> {
     tx.execute("DELETE FROM budgets WHERE id = ?", &[&budget.id])?;
-    tx.publish(initiator, budget.org, event_scope, Event::BudgetDeleted { budget: budget.id });
+    tx.publish(
+        initiator,
+        budget.org,
+        event_scope,
+        Event::BudgetDeleted { budget: budget.id },
+    );
     tx.emit(initiator, DomainEvent::BudgetsChanged(budget.org));
     Ok(())
 }
 
 /// A subject's own budgets, and the defaults that none of them replaces.
-pub fn list_applicable(db: &Db, org: OrgId, scope: BudgetScope, subject: Uuid) -> Result<Vec<Budget>> {
+pub fn list_applicable(
+    db: &Db,
+    org: OrgId,
+    scope: BudgetScope,
+    subject: Uuid,
+) -> Result<Vec<Budget>> {
     let mut budgets: Vec<Budget> = db.all(
         "WHERE org = ? AND scope = ? AND coalesce(subject, x'') IN (?, x'')",
         &[&org, &scope, subject.as_bytes()],
@@ -85,10 +115,13 @@ pub fn list_applicable(db: &Db, org: OrgId, scope: BudgetScope, subject: Uuid) -
 
 /// A task's budget is visible only to those who can see the task.
 fn visible_to(org: OrgId, viewer: ActorId) -> Filter {
-    let project_visible = visibility::project_visible("(SELECT project FROM tasks WHERE tasks.id = budgets.subject)");
+    let project_visible =
+        visibility::project_visible("(SELECT project FROM tasks WHERE tasks.id = budgets.subject)");
     Filter::with_first(viewer)
         .and_with("org = ?v", org)
-        .and(&format!("scope != 'task' OR subject IS NULL OR {project_visible}"))
+        .and(&format!(
+            "scope != 'task' OR subject IS NULL OR {project_visible}"
+        ))
 }
 
 pub fn find_visible(db: &Db, org: OrgId, viewer: ActorId, id: BudgetId) -> Result<Option<Budget>> {
@@ -105,5 +138,9 @@ pub fn list_visible(
     page: &PageRequest<BudgetId>,
 ) -> Result<RecordPage<Budget>> {
     let filter = visible_to(org, viewer).and_if("scope = ?v", scope);
-    page.list(db, filter, Sort::by("id", Order::Asc, |budget: &Budget| budget.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Asc, |budget: &Budget| budget.id),
+    )
 }

@@ -28,19 +28,27 @@ pub fn add_charge(tx: &Tx, subject: Uuid, charge: Charge) -> Result<()> {
 }
 
 /// What was spent in the period that contains `now`.
-pub fn spent_in_period(db: &Db, subject: Uuid, unit: BudgetUnit, period: BudgetPeriod, now: Time) -> Result<i64> {
+pub fn spent_in_period(
+    db: &Db,
+    subject: Uuid,
+    unit: BudgetUnit,
+    period: BudgetPeriod,
+    now: Time,
+) -> Result<i64> {
     let column = match unit {
         BudgetUnit::Tokens => "tokens",
         BudgetUnit::Usd => "micro_usd",
         BudgetUnit::Wakes => "wakes",
     };
     let first_day = period_days(period, now).map_or(0, |(first_day, _)| first_day);
-    let sql = format!("SELECT coalesce(sum({column}), 0) FROM ledger WHERE subject = ? AND day >= ?");
+    let sql =
+        format!("SELECT coalesce(sum({column}), 0) FROM ledger WHERE subject = ? AND day >= ?");
     db.value(&sql, &[subject.as_bytes(), &first_day])
 }
 
 pub fn renews_at(period: BudgetPeriod, now: Time) -> Option<Time> {
-    period_days(period, now).map(|(first_day, length)| Time::from_millis((first_day + length) * DAY_MILLIS))
+    period_days(period, now)
+        .map(|(first_day, length)| Time::from_millis((first_day + length) * DAY_MILLIS))
 }
 
 fn days_since_epoch(time: Time) -> i64 {
@@ -67,14 +75,42 @@ mod tests {
     fn periods_renew_at_the_next_utc_boundary() {
         let time = |text: &str| serde_json::from_value::<Time>(text.into()).unwrap();
         for (period, now, renews) in [
-            (BudgetPeriod::Day, "2028-02-28T23:59:59Z", "2028-02-29T00:00:00Z"),
-            (BudgetPeriod::Day, "2028-02-29T00:00:00Z", "2028-03-01T00:00:00Z"),
-            (BudgetPeriod::Week, "2028-02-27T12:00:00Z", "2028-02-28T00:00:00Z"),
-            (BudgetPeriod::Week, "2028-02-28T00:00:00Z", "2028-03-06T00:00:00Z"),
-            (BudgetPeriod::Month, "2028-02-01T00:00:00Z", "2028-03-01T00:00:00Z"),
-            (BudgetPeriod::Month, "2028-12-31T23:00:00Z", "2029-01-01T00:00:00Z"),
+            (
+                BudgetPeriod::Day,
+                "2028-02-28T23:59:59Z",
+                "2028-02-29T00:00:00Z",
+            ),
+            (
+                BudgetPeriod::Day,
+                "2028-02-29T00:00:00Z",
+                "2028-03-01T00:00:00Z",
+            ),
+            (
+                BudgetPeriod::Week,
+                "2028-02-27T12:00:00Z",
+                "2028-02-28T00:00:00Z",
+            ),
+            (
+                BudgetPeriod::Week,
+                "2028-02-28T00:00:00Z",
+                "2028-03-06T00:00:00Z",
+            ),
+            (
+                BudgetPeriod::Month,
+                "2028-02-01T00:00:00Z",
+                "2028-03-01T00:00:00Z",
+            ),
+            (
+                BudgetPeriod::Month,
+                "2028-12-31T23:00:00Z",
+                "2029-01-01T00:00:00Z",
+            ),
         ] {
-            assert_eq!(renews_at(period, time(now)), Some(time(renews)), "{period} at {now}");
+            assert_eq!(
+                renews_at(period, time(now)),
+                Some(time(renews)),
+                "{period} at {now}"
+            );
         }
     }
 }

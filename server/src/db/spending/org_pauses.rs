@@ -26,7 +26,12 @@ pub fn find(db: &Db, org: OrgId) -> Result<Option<OrgPause>> {
 pub fn begin(tx: &Tx, initiator: Initiator, pause: &OrgPause) -> Result<()> {
     if find(tx, pause.org)?.is_none() {
         tx.insert(pause)?;
-        tx.publish(initiator, pause.org, Scope::Org, Event::OrganizationPaused {});
+        tx.publish(
+            initiator,
+            pause.org,
+            Scope::Org,
+            Event::OrganizationPaused {},
+        );
         tx.emit(initiator, DomainEvent::OrgPauseChanged(pause.org));
     }
     Ok(())

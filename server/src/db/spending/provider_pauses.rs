@@ -71,31 +71,58 @@ impl ProviderPause {
     /// The pause after a transition, or `None` if the transition does not affect it.
     pub fn after(&self, transition: PauseTransition, now: Time) -> Option<Self> {
         use {PauseTransition::*, Phase::*};
-        let enter = |phase, until| Self { phase, until, probe: None, ..self.clone() };
+        let enter = |phase, until| Self {
+            phase,
+            until,
+            probe: None,
+            ..self.clone()
+        };
         let is_probe = |run| self.probe == Some(run);
         Some(match (self.phase, transition) {
-            (_, Refused { resets_at: Some(at), .. }) if at > now => {
+            (
+                _,
+                Refused {
+                    resets_at: Some(at),
+                    ..
+                },
+            ) if at > now => {
                 let at = self.resets_at.map_or(at, |known| known.max(at));
-                Self { resets_at: Some(at), refusals: self.refusals + 1, ..enter(Paused, Some(at)) }
+                Self {
+                    resets_at: Some(at),
+                    refusals: self.refusals + 1,
+                    ..enter(Paused, Some(at))
+                }
             }
             // A run that began before the pause gives no new information.
             (Paused | Probing, Refused { run, .. }) if !is_probe(run) => return None,
-            (_, Refused { .. }) => {
-                Self { resets_at: None, refusals: self.refusals + 1, ..enter(Paused, Some(now + self.backoff())) }
-            }
+            (_, Refused { .. }) => Self {
+                resets_at: None,
+                refusals: self.refusals + 1,
+                ..enter(Paused, Some(now + self.backoff()))
+            },
             (Paused | Probing, Due) => enter(Ready, None),
             (Resuming, Due) => enter(Resuming, None),
-            (Ready, Launched(run)) => Self { probe: Some(run), ..enter(Probing, Some(now + PROBE_TIMEOUT)) },
+            (Ready, Launched(run)) => Self {
+                probe: Some(run),
+                ..enter(Probing, Some(now + PROBE_TIMEOUT))
+            },
             (Resuming, Launched(_)) => enter(Resuming, Some(now + RESUME_INTERVAL)),
             (Probing, Served(run)) if is_probe(run) => enter(Resuming, Some(now + RESUME_INTERVAL)),
             (Probing, Ended(run)) if is_probe(run) => enter(Ready, None),
-            (_, Retry) => Self { resets_at: None, ..enter(Resuming, Some(now)) },
+            (_, Retry) => Self {
+                resets_at: None,
+                ..enter(Resuming, Some(now))
+            },
             _ => return None,
         })
     }
 
     fn backoff(&self) -> Duration {
-        let max = if self.cause == Cause::Login { MAX_LOGIN_BACKOFF } else { MAX_LIMIT_BACKOFF };
+        let max = if self.cause == Cause::Login {
+            MAX_LOGIN_BACKOFF
+        } else {
+            MAX_LIMIT_BACKOFF
+        };
         doubled(INITIAL_BACKOFF, self.refusals, max)
     }
 }
@@ -115,23 +142,54 @@ pub fn save(tx: &Tx, initiator: Initiator, pause: &ProviderPause) -> Result<()> 
         initiator,
         pause.org,
         Scope::Org,
-        Event::ProviderPauseChanged { pause: pause.id, phase: Some(pause.phase) },
+        Event::ProviderPauseChanged {
+            pause: pause.id,
+            phase: Some(pause.phase),
+        },
     );
-    tx.emit(initiator, DomainEvent::ProviderPauseChanged { org: pause.org, pause: pause.id });
+    tx.emit(
+        initiator,
+        DomainEvent::ProviderPauseChanged {
+            org: pause.org,
+            pause: pause.id,
+        },
+    );
     Ok(())
 }
 
 pub fn delete(tx: &Tx, initiator: Initiator, pause: &ProviderPause) -> Result<()> {
     tx.execute("DELETE FROM provider_pauses WHERE id = ?", &[&pause.id])?;
-    tx.publish(initiator, pause.org, Scope::Org, Event::ProviderPauseChanged { pause: pause.id, phase: None });
-    tx.emit(initiator, DomainEvent::ProviderPauseChanged { org: pause.org, pause: pause.id });
+    tx.publish(
+        initiator,
+        pause.org,
+        Scope::Org,
+        Event::ProviderPauseChanged {
+            pause: pause.id,
+            phase: None,
+        },
+    );
+    tx.emit(
+        initiator,
+        DomainEvent::ProviderPauseChanged {
+            org: pause.org,
+            pause: pause.id,
+        },
+    );
     Ok(())
 }
 
 /// Oldest first.
-pub fn list(db: &Db, org: OrgId, page: &PageRequest<ProviderPauseId>) -> Result<RecordPage<ProviderPause>> {
+pub fn list(
+    db: &Db,
+    org: OrgId,
+    page: &PageRequest<ProviderPauseId>,
+) -> Result<RecordPage<ProviderPause>> {
     let filter = Filter::with_first(org).and("org = ?1");
-    page.list(db, filter, Sort::by("id", Order::Asc, |pause: &ProviderPause| pause.id))
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Asc, |pause: &ProviderPause| pause.id),
+    )
 }
 
 #[cfg(test)]
@@ -163,8 +221,20 @@ mod tests {
             (PauseTransition::Served(other), None),
             (PauseTransition::Ended(probe), Some(Phase::Ready)),
             (PauseTransition::Ended(other), None),
-            (PauseTransition::Refused { run: probe, resets_at: None }, Some(Phase::Paused)),
-            (PauseTransition::Refused { run: other, resets_at: None }, None),
+            (
+                PauseTransition::Refused {
+                    run: probe,
+                    resets_at: None,
+                },
+                Some(Phase::Paused),
+            ),
+            (
+                PauseTransition::Refused {
+                    run: other,
+                    resets_at: None,
+                },
+                None,
+            ),
         ] {
             let phase = pause.after(transition, now).map(|next| next.phase);
             assert_eq!(phase, expected, "{transition:?}");

@@ -44,7 +44,13 @@ pub fn add(tx: &Tx, org: OrgId, source: &Source, usage: &wire::Usage) -> Result<
         "INSERT INTO usage ({AMOUNTS}, agent, run, model, org, task, at)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) {ADD_ON_CONFLICT}"
     );
-    let run_params: [&dyn ToSql; 5] = [&source.run, &usage.model, &org, &source.task, &bucket_start(tx.now)];
+    let run_params: [&dyn ToSql; 5] = [
+        &source.run,
+        &usage.model,
+        &org,
+        &source.task,
+        &bucket_start(tx.now),
+    ];
     tx.execute(&sql, &[&agent_params[..], &run_params].concat())?;
     Ok(())
 }
@@ -58,7 +64,13 @@ pub fn of_agent(db: &Db, agent: ActorId) -> Result<Usage> {
 }
 
 fn sum_rows(db: &Db, rows: &str, id: &dyn ToSql) -> Result<Usage> {
-    Ok(db.row(&format!("SELECT {SUM_COLUMNS} FROM {rows}"), &[id], read_sums)?.unwrap_or_default())
+    Ok(db
+        .row(
+            &format!("SELECT {SUM_COLUMNS} FROM {rows}"),
+            &[id],
+            read_sums,
+        )?
+        .unwrap_or_default())
 }
 
 pub fn read_sums(row: &Row) -> rusqlite::Result<Usage> {
@@ -74,6 +86,11 @@ pub fn read_sums(row: &Row) -> rusqlite::Result<Usage> {
 
 /// The sum of input, output and cache tokens.
 pub fn tokens(usage: &wire::Usage) -> i64 {
-    let counts = [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens];
+    let counts = [
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+    ];
     counts.into_iter().fold(0, i64::saturating_add)
 }

@@ -21,30 +21,72 @@ struct TaskHolder<'a> {
 }
 
 /// Assigns a task to the actor with this id and name, or to nobody.
-pub fn assign(tx: &Tx, initiator: Initiator, id: TaskId, assignee: Option<(ActorId, &str)>) -> Result<()> {
+pub fn assign(
+    tx: &Tx,
+    initiator: Initiator,
+    id: TaskId,
+    assignee: Option<(ActorId, &str)>,
+) -> Result<()> {
     let (assignee, assignee_name) = assignee.unzip();
-    reassign(tx, initiator, &tx.get(id)?, TaskHolder { assignee, assignee_name, team: None })
+    reassign(
+        tx,
+        initiator,
+        &tx.get(id)?,
+        TaskHolder {
+            assignee,
+            assignee_name,
+            team: None,
+        },
+    )
 }
 
 pub fn assign_to_team(tx: &Tx, initiator: Initiator, id: TaskId, team: TeamId) -> Result<()> {
-    reassign(tx, initiator, &tx.get(id)?, TaskHolder { team: Some(team), ..TaskHolder::default() })
+    reassign(
+        tx,
+        initiator,
+        &tx.get(id)?,
+        TaskHolder {
+            team: Some(team),
+            ..TaskHolder::default()
+        },
+    )
 }
 
 /// Removes a task's assignee. A team's task returns to the team queue.
 pub fn hand_back(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
     let task: Task = tx.get(id)?;
-    reassign(tx, initiator, &task, TaskHolder { team: task.team, ..TaskHolder::default() })
+    reassign(
+        tx,
+        initiator,
+        &task,
+        TaskHolder {
+            team: task.team,
+            ..TaskHolder::default()
+        },
+    )
 }
 
 /// Assigns a team's task to one of the team's agents, without resetting its attempts.
 pub fn take(tx: &Tx, initiator: Initiator, id: TaskId, agent: ActorId, name: &str) -> Result<()> {
     let task: Task = tx.get(id)?;
-    set_holder(tx, initiator, &task, TaskHolder { assignee: Some(agent), assignee_name: Some(name), team: task.team })
+    set_holder(
+        tx,
+        initiator,
+        &task,
+        TaskHolder {
+            assignee: Some(agent),
+            assignee_name: Some(name),
+            team: task.team,
+        },
+    )
 }
 
 /// Removes a team from all of its tasks. A task that an agent has claimed stays with that agent.
 pub fn forget_team(tx: &Tx, initiator: Initiator, team: TeamId) -> Result<()> {
-    for task in tx.all::<Task>("WHERE team = ? AND assignee IS NULL AND state = 'open'", &[&team])? {
+    for task in tx.all::<Task>(
+        "WHERE team = ? AND assignee IS NULL AND state = 'open'",
+        &[&team],
+    )? {
         set_holder(tx, initiator, &task, TaskHolder::default())?;
     }
     tx.execute("UPDATE tasks SET team = NULL WHERE team = ?", &[&team])?;
@@ -52,7 +94,8 @@ pub fn forget_team(tx: &Tx, initiator: Initiator, team: TeamId) -> Result<()> {
 }
 
 fn reassign(tx: &Tx, initiator: Initiator, task: &Task, holder: TaskHolder) -> Result<()> {
-    let unchanged = holder.assignee == task.assignee && (holder.assignee.is_some() || holder.team == task.team);
+    let unchanged =
+        holder.assignee == task.assignee && (holder.assignee.is_some() || holder.team == task.team);
     if unchanged && matches!(task.state, TaskState::Open | TaskState::Running) {
         return Ok(());
     }
@@ -68,30 +111,59 @@ fn set_holder(tx: &Tx, initiator: Initiator, task: &Task, holder: TaskHolder) ->
         &[&holder.assignee, &holder.team, &task.id],
     )?;
     let assignee = holder.assignee_name.map(str::to_owned);
-    task.publish(tx, initiator, Event::TaskAssigned { task: task.key(), assignee });
+    task.publish(
+        tx,
+        initiator,
+        Event::TaskAssigned {
+            task: task.key(),
+            assignee,
+        },
+    );
     tx.emit(initiator, DomainEvent::TaskAssigned(task.id));
     Ok(())
 }
 
 /// Makes the actor with this id and name the reviewer, or removes the reviewer.
-pub fn set_reviewer(tx: &Tx, initiator: Initiator, id: TaskId, reviewer: Option<(ActorId, &str)>) -> Result<()> {
+pub fn set_reviewer(
+    tx: &Tx,
+    initiator: Initiator,
+    id: TaskId,
+    reviewer: Option<(ActorId, &str)>,
+) -> Result<()> {
     let task: Task = tx.get(id)?;
     let (reviewer, name) = reviewer.unzip();
     if reviewer == task.reviewer {
         return Ok(());
     }
     forbid_self_review(&task, task.completer.or(task.assignee), reviewer)?;
-    tx.execute("UPDATE tasks SET reviewer = ?, updated_at = ? WHERE id = ?", &[&reviewer, &tx.now, &id])?;
-    task.publish(tx, initiator, Event::TaskReviewerChanged { task: task.key(), reviewer: name.map(str::to_owned) });
+    tx.execute(
+        "UPDATE tasks SET reviewer = ?, updated_at = ? WHERE id = ?",
+        &[&reviewer, &tx.now, &id],
+    )?;
+    task.publish(
+        tx,
+        initiator,
+        Event::TaskReviewerChanged {
+            task: task.key(),
+            reviewer: name.map(str::to_owned),
+        },
+    );
     tx.emit(initiator, DomainEvent::TaskReviewerChanged(task.id));
     Ok(())
 }
 
-pub(super) fn forbid_self_review(task: &Task, author: Option<ActorId>, reviewer: Option<ActorId>) -> Result<()> {
+pub(super) fn forbid_self_review(
+    task: &Task,
+    author: Option<ActorId>,
+    reviewer: Option<ActorId>,
+) -> Result<()> {
     if author.is_some() && author == reviewer {
         return Err(Error::new(
             Code::SelfVerification,
-            format!("Whoever works on {} cannot also review it. Choose someone else.", task.key()),
+            format!(
+                "Whoever works on {} cannot also review it. Choose someone else.",
+                task.key()
+            ),
         ));
     }
     Ok(())

@@ -89,15 +89,20 @@ impl TaskProgress {
     pub fn after(self, transition: Change) -> Option<Self> {
         use {Change::*, TaskState::*};
         let out_of_attempts = self.attempts >= self.max_attempts;
-        let merge_in_progress =
-            matches!(self.merge_state, Some(Landing::Queued | Landing::Merging | Landing::PullRequest));
+        let merge_in_progress = matches!(
+            self.merge_state,
+            Some(Landing::Queued | Landing::Merging | Landing::PullRequest)
+        );
         let mergeable = matches!(self.merge_state, Some(Landing::Unmerged | Landing::Pending));
 
         Some(match (self.state, transition) {
             (Verified, _) if self.merge_state == Some(Landing::Merged) => return None,
 
             (Open, Start) if self.cause == Cause::FollowUp => self.with_state(Running),
-            (Open, Start) => Self { attempts: self.attempts + 1, ..self.with_state(Running) },
+            (Open, Start) => Self {
+                attempts: self.attempts + 1,
+                ..self.with_state(Running)
+            },
             // A run that resumes after a question, a stop or a fault continues the same attempt.
             (Running, Start) => self,
 
@@ -114,7 +119,9 @@ impl TaskProgress {
             (Running | Checking, Fail) | (Completed | Verified, Reject) if out_of_attempts => {
                 self.discard_result(Blocked)
             }
-            (Verified, Conflict) if out_of_attempts => self.discard_result(Blocked).with_cause(Cause::Conflict),
+            (Verified, Conflict) if out_of_attempts => {
+                self.discard_result(Blocked).with_cause(Cause::Conflict)
+            }
             (Running | Checking, Fail) => self.reopen(Cause::Retry),
             (Completed | Verified, Reject) => self.reopen(Cause::Rejected),
             (Verified, Conflict) => self.reopen(Cause::Conflict),
@@ -122,9 +129,12 @@ impl TaskProgress {
 
             (Open | Running | Checking, Block) => self.with_state(Blocked),
             (Checking, Stall) => self.with_state(Blocked).with_cause(Cause::Unsealed),
-            (Verified, Stall) => {
-                Self { state: Blocked, cause: Cause::Unmerged, merge_state: Some(Landing::Unmerged), ..self }
-            }
+            (Verified, Stall) => Self {
+                state: Blocked,
+                cause: Cause::Unmerged,
+                merge_state: Some(Landing::Unmerged),
+                ..self
+            },
 
             (Blocked, Unblock) if self.cause == Cause::Unsealed => {
                 self.with_state(Checking).with_cause(Cause::Unblocked)
@@ -132,12 +142,18 @@ impl TaskProgress {
             (Blocked, Unblock | Merge) if self.cause == Cause::Unmerged => {
                 self.queue_merge().with_cause(Cause::Unblocked)
             }
-            (Blocked, Unblock | FollowUp) if self.cause == Cause::Conflict => self.restart(Cause::Conflict),
+            (Blocked, Unblock | FollowUp) if self.cause == Cause::Conflict => {
+                self.restart(Cause::Conflict)
+            }
             (Blocked, Unblock | FollowUp) => self.restart(Cause::Unblocked),
 
             (Open, Reassign) if self.cause == Cause::New => self,
-            (Open | Running | Checking | Blocked | Completed, Reassign) => self.restart(Cause::Reassigned),
-            (Open | Running | Checking | Blocked | Completed | Verified, Cancel) => self.discard_result(Canceled),
+            (Open | Running | Checking | Blocked | Completed, Reassign) => {
+                self.restart(Cause::Reassigned)
+            }
+            (Open | Running | Checking | Blocked | Completed | Verified, Cancel) => {
+                self.discard_result(Canceled)
+            }
             (Canceled | Verified, Reopen) => self.restart(Cause::Reopened),
             _ => return None,
         })
@@ -152,13 +168,21 @@ impl TaskProgress {
     }
 
     fn queue_merge(self) -> Self {
-        Self { state: TaskState::Verified, merge_state: Some(Landing::Queued), ..self }
+        Self {
+            state: TaskState::Verified,
+            merge_state: Some(Landing::Queued),
+            ..self
+        }
     }
 
     /// Moves to `state` and calls off any merge, because the submitted commit is no longer the
     /// task's result.
     fn discard_result(self, state: TaskState) -> Self {
-        Self { state, merge_state: self.merge_state.and(Some(Landing::Unmerged)), ..self }
+        Self {
+            state,
+            merge_state: self.merge_state.and(Some(Landing::Unmerged)),
+            ..self
+        }
     }
 
     /// Opens the task again, with the attempts that it has left.
@@ -168,7 +192,10 @@ impl TaskProgress {
 
     /// Opens the task again, with all of its attempts.
     fn restart(self, cause: Cause) -> Self {
-        Self { attempts: 0, ..self.reopen(cause) }
+        Self {
+            attempts: 0,
+            ..self.reopen(cause)
+        }
     }
 }
 
@@ -182,13 +209,19 @@ mod tests {
 
     const MAX_ATTEMPTS: u32 = 3;
     const TRANSITIONS: [Change; 15] = [
-        Start, Complete, Verify, Reject, Fail, Block, Unblock, Cancel, Reopen, FollowUp, Reassign, Pass, Stall, Merge,
-        Conflict,
+        Start, Complete, Verify, Reject, Fail, Block, Unblock, Cancel, Reopen, FollowUp, Reassign,
+        Pass, Stall, Merge, Conflict,
     ];
 
     /// A task on its first attempt, with nothing to merge.
     fn task(state: TaskState) -> TaskProgress {
-        TaskProgress { state, cause: Cause::New, attempts: 1, max_attempts: MAX_ATTEMPTS, merge_state: None }
+        TaskProgress {
+            state,
+            cause: Cause::New,
+            attempts: 1,
+            max_attempts: MAX_ATTEMPTS,
+            merge_state: None,
+        }
     }
 
     impl TaskProgress {
@@ -197,33 +230,63 @@ mod tests {
         }
 
         fn with_merge(self, merge_state: Landing) -> Self {
-            Self { merge_state: Some(merge_state), ..self }
+            Self {
+                merge_state: Some(merge_state),
+                ..self
+            }
         }
     }
 
     #[track_caller]
     fn check(from: TaskProgress, transition: Change, expected: TaskProgress) {
-        assert_eq!(from.after(transition), Some(expected), "{from:?} after {transition:?}");
+        assert_eq!(
+            from.after(transition),
+            Some(expected),
+            "{from:?} after {transition:?}"
+        );
     }
 
     #[test]
     fn each_state_accepts_only_its_own_transitions() {
         let cases: &[(TaskProgress, &[Change])] = &[
             (task(Open), &[Start, Complete, Block, Cancel, Reassign]),
-            (task(Running), &[Start, Complete, Fail, Block, Cancel, Reassign]),
-            (task(Checking), &[Fail, Block, Cancel, FollowUp, Reassign, Pass, Stall]),
-            (task(Completed), &[Verify, Reject, Cancel, FollowUp, Reassign]),
-            (task(Completed).with_merge(Landing::Unmerged), &[Verify, Reject, Cancel, FollowUp, Reassign, Merge]),
+            (
+                task(Running),
+                &[Start, Complete, Fail, Block, Cancel, Reassign],
+            ),
+            (
+                task(Checking),
+                &[Fail, Block, Cancel, FollowUp, Reassign, Pass, Stall],
+            ),
+            (
+                task(Completed),
+                &[Verify, Reject, Cancel, FollowUp, Reassign],
+            ),
+            (
+                task(Completed).with_merge(Landing::Unmerged),
+                &[Verify, Reject, Cancel, FollowUp, Reassign, Merge],
+            ),
             (task(Verified), &[Cancel, Reopen]),
-            (task(Verified).with_merge(Landing::Unmerged), &[Cancel, Reopen, Merge]),
-            (task(Verified).with_merge(Landing::Merging), &[Reject, Cancel, Reopen, Stall, Conflict]),
+            (
+                task(Verified).with_merge(Landing::Unmerged),
+                &[Cancel, Reopen, Merge],
+            ),
+            (
+                task(Verified).with_merge(Landing::Merging),
+                &[Reject, Cancel, Reopen, Stall, Conflict],
+            ),
             (task(Verified).with_merge(Landing::Merged), &[]),
-            (task(Blocked), &[Complete, Unblock, Cancel, FollowUp, Reassign]),
+            (
+                task(Blocked),
+                &[Complete, Unblock, Cancel, FollowUp, Reassign],
+            ),
             (task(Canceled), &[Reopen]),
         ];
         for (from, expected) in cases {
-            let accepted: Vec<_> =
-                TRANSITIONS.into_iter().filter(|transition| from.after(*transition).is_some()).collect();
+            let accepted: Vec<_> = TRANSITIONS
+                .into_iter()
+                .filter(|transition| from.after(*transition).is_some())
+                .collect();
             assert_eq!(accepted, *expected, "{from:?}");
         }
     }
@@ -232,16 +295,26 @@ mod tests {
     fn only_starting_new_work_counts_as_an_attempt() {
         check(task(Open), Start, task(Running).with_attempts(2));
         check(task(Running), Start, task(Running));
-        check(task(Open).with_cause(Cause::FollowUp), Start, task(Running).with_cause(Cause::FollowUp));
+        check(
+            task(Open).with_cause(Cause::FollowUp),
+            Start,
+            task(Running).with_cause(Cause::FollowUp),
+        );
     }
 
     #[test]
     fn a_failure_reopens_a_task_until_its_attempts_run_out() {
-        for (from, transition, cause) in
-            [(Running, Fail, Cause::Retry), (Checking, Fail, Cause::Retry), (Completed, Reject, Cause::Rejected)]
-        {
+        for (from, transition, cause) in [
+            (Running, Fail, Cause::Retry),
+            (Checking, Fail, Cause::Retry),
+            (Completed, Reject, Cause::Rejected),
+        ] {
             check(task(from), transition, task(Open).with_cause(cause));
-            check(task(from).with_attempts(MAX_ATTEMPTS), transition, task(Blocked).with_attempts(MAX_ATTEMPTS));
+            check(
+                task(from).with_attempts(MAX_ATTEMPTS),
+                transition,
+                task(Blocked).with_attempts(MAX_ATTEMPTS),
+            );
         }
     }
 
@@ -253,7 +326,11 @@ mod tests {
             (Running, Reassign, Cause::Reassigned),
             (Canceled, Reopen, Cause::Reopened),
         ] {
-            check(task(from), transition, task(Open).with_cause(cause).with_attempts(0));
+            check(
+                task(from),
+                transition,
+                task(Open).with_cause(cause).with_attempts(0),
+            );
         }
     }
 
@@ -262,7 +339,11 @@ mod tests {
         let queued = task(Verified).with_merge(Landing::Queued);
         let unmerged = task(Verified).with_merge(Landing::Unmerged);
         check(task(Completed).with_merge(Landing::Pending), Verify, queued);
-        check(task(Completed).with_merge(Landing::Unmerged), Verify, unmerged);
+        check(
+            task(Completed).with_merge(Landing::Unmerged),
+            Verify,
+            unmerged,
+        );
         check(unmerged, Merge, queued);
     }
 
@@ -270,17 +351,35 @@ mod tests {
     fn a_stalled_task_resumes_at_the_step_that_stalled() {
         let submit_stalled = task(Blocked).with_cause(Cause::Unsealed);
         check(task(Checking), Stall, submit_stalled);
-        check(submit_stalled, Unblock, task(Checking).with_cause(Cause::Unblocked));
+        check(
+            submit_stalled,
+            Unblock,
+            task(Checking).with_cause(Cause::Unblocked),
+        );
 
-        let merge_stalled = task(Blocked).with_cause(Cause::Unmerged).with_merge(Landing::Unmerged);
-        check(task(Verified).with_merge(Landing::Merging), Stall, merge_stalled);
-        check(merge_stalled, Unblock, task(Verified).with_cause(Cause::Unblocked).with_merge(Landing::Queued));
+        let merge_stalled = task(Blocked)
+            .with_cause(Cause::Unmerged)
+            .with_merge(Landing::Unmerged);
+        check(
+            task(Verified).with_merge(Landing::Merging),
+            Stall,
+            merge_stalled,
+        );
+        check(
+            merge_stalled,
+            Unblock,
+            task(Verified)
+                .with_cause(Cause::Unblocked)
+                .with_merge(Landing::Queued),
+        );
     }
 
     #[test]
     fn a_conflict_stays_the_cause_after_unblocking() {
         let merging = task(Verified).with_merge(Landing::Merging);
-        let reopened = task(Open).with_cause(Cause::Conflict).with_merge(Landing::Unmerged);
+        let reopened = task(Open)
+            .with_cause(Cause::Conflict)
+            .with_merge(Landing::Unmerged);
         let blocked = reopened.with_state(Blocked).with_attempts(MAX_ATTEMPTS);
         check(merging, Conflict, reopened);
         check(merging.with_attempts(MAX_ATTEMPTS), Conflict, blocked);
@@ -289,14 +388,28 @@ mod tests {
 
     #[test]
     fn every_transition_makes_a_legal_merge_state_change() {
-        let mut tasks = vec![task(Blocked).with_cause(Cause::Unmerged).with_merge(Landing::Merged)];
+        let mut tasks = vec![
+            task(Blocked)
+                .with_cause(Cause::Unmerged)
+                .with_merge(Landing::Merged),
+        ];
         for &state in TaskState::ALL {
             tasks.push(task(state));
-            tasks.extend(Landing::ALL.iter().map(|&merge_state| task(state).with_merge(merge_state)));
+            tasks.extend(
+                Landing::ALL
+                    .iter()
+                    .map(|&merge_state| task(state).with_merge(merge_state)),
+            );
         }
         for from in tasks {
-            for to in TRANSITIONS.into_iter().filter_map(|transition| from.after(transition)) {
-                assert!(merge_state::is_legal_change(from.merge_state, to.merge_state), "{from:?} to {to:?}");
+            for to in TRANSITIONS
+                .into_iter()
+                .filter_map(|transition| from.after(transition))
+            {
+                assert!(
+                    merge_state::is_legal_change(from.merge_state, to.merge_state),
+                    "{from:?} to {to:?}"
+                );
             }
         }
     }

@@ -36,7 +36,10 @@ pub fn has_links(db: &Db, task: TaskId) -> Result<bool> {
 
 /// The targets of a task's links of one kind, oldest first.
 pub fn list_targets(db: &Db, task: TaskId, kind: LinkKind) -> Result<Vec<TaskId>> {
-    db.values("SELECT target FROM task_links WHERE task = ? AND kind = ? ORDER BY target", &[&task, &kind])
+    db.values(
+        "SELECT target FROM task_links WHERE task = ? AND kind = ? ORDER BY target",
+        &[&task, &kind],
+    )
 }
 
 /// The targets of a task's links of every kind.
@@ -46,7 +49,10 @@ pub fn list_all_targets(db: &Db, task: TaskId) -> Result<Vec<TaskId>> {
 
 /// The tasks that have a link of any kind to `target`.
 pub fn list_waiters(db: &Db, target: TaskId) -> Result<Vec<TaskId>> {
-    db.values("SELECT task FROM task_links WHERE target = ? ORDER BY task", &[&target])
+    db.values(
+        "SELECT task FROM task_links WHERE target = ? ORDER BY task",
+        &[&target],
+    )
 }
 
 pub fn find_parent(db: &Db, task: TaskId) -> Result<Option<TaskId>> {
@@ -64,7 +70,10 @@ pub fn find_primary(db: &Db, fallback: TaskId) -> Result<Option<TaskId>> {
 }
 
 fn find_waiter(db: &Db, target: TaskId, kind: LinkKind) -> Result<Option<TaskId>> {
-    db.maybe_value("SELECT task FROM task_links WHERE target = ? AND kind = ?", &[&target, &kind])
+    db.maybe_value(
+        "SELECT task FROM task_links WHERE target = ? AND kind = ?",
+        &[&target, &kind],
+    )
 }
 
 /// Links `task` to `target`. Error messages call each task by its `display_name`.
@@ -77,15 +86,27 @@ pub fn add(
     display_name: &dyn Fn(TaskId) -> Result<String>,
 ) -> Result<()> {
     if task.project != target.project {
-        return Err(Error::invalid_input(format!("{} is in another project.", display_name(target.id)?)));
+        return Err(Error::invalid_input(format!(
+            "{} is in another project.",
+            display_name(target.id)?
+        )));
     }
     if kind != LinkKind::DependsOn && find_waiter(tx, target.id, kind)?.is_some() {
-        let relative = if kind == LinkKind::Parent { "a parent" } else { "a fallback" };
-        return Err(Error::conflict(format!("{} already has {relative}.", display_name(target.id)?)));
+        let relative = if kind == LinkKind::Parent {
+            "a parent"
+        } else {
+            "a fallback"
+        };
+        return Err(Error::conflict(format!(
+            "{} already has {relative}.",
+            display_name(target.id)?
+        )));
     }
     if kind == LinkKind::Fallback && find_primary(tx, task.id)?.is_some() {
         let name = display_name(task.id)?;
-        return Err(Error::conflict(format!("{name} is already the fallback of another task.")));
+        return Err(Error::conflict(format!(
+            "{name} is already the fallback of another task."
+        )));
     }
 
     let cycle = if task.id == target.id {
@@ -98,10 +119,16 @@ pub fn add(
         find_cycle(tx, task.id)?
     };
     if let Some(cycle) = cycle {
-        let names = cycle.into_iter().map(display_name).collect::<Result<Vec<_>>>()?;
+        let names = cycle
+            .into_iter()
+            .map(display_name)
+            .collect::<Result<Vec<_>>>()?;
         return Err(Error::new(
             Code::Cycle,
-            format!("These tasks would wait for each other in a cycle: {}.", names.join(" → ")),
+            format!(
+                "These tasks would wait for each other in a cycle: {}.",
+                names.join(" → ")
+            ),
         ));
     }
     publish_change(tx, initiator, task);
@@ -110,7 +137,10 @@ pub fn add(
 }
 
 pub fn clear_dependencies(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    tx.execute("DELETE FROM task_links WHERE task = ? AND kind = 'needs'", &[&task.id])?;
+    tx.execute(
+        "DELETE FROM task_links WHERE task = ? AND kind = 'needs'",
+        &[&task.id],
+    )?;
     publish_change(tx, initiator, task);
     Ok(())
 }
@@ -141,7 +171,8 @@ fn find_cycle(db: &Db, start: TaskId) -> Result<Option<Vec<TaskId>>> {
         for next in list_awaited(db, task)? {
             if next == start {
                 let mut path: Vec<_> =
-                    std::iter::successors(Some(task), |step| predecessors.get(step).copied()).collect();
+                    std::iter::successors(Some(task), |step| predecessors.get(step).copied())
+                        .collect();
                 path.reverse();
                 path.push(start);
                 return Ok(Some(path));
@@ -176,11 +207,17 @@ pub fn list_connected(db: &Db, start: TaskId, limit: usize) -> Result<ConnectedT
                 continue;
             }
             if tasks.len() == limit {
-                return Ok(ConnectedTasks { tasks, truncated: true });
+                return Ok(ConnectedTasks {
+                    tasks,
+                    truncated: true,
+                });
             }
             tasks.insert(neighbor);
             frontier.push_back(neighbor);
         }
     }
-    Ok(ConnectedTasks { tasks, truncated: false })
+    Ok(ConnectedTasks {
+        tasks,
+        truncated: false,
+    })
 }

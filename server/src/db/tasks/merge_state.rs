@@ -44,10 +44,22 @@ pub fn land(tx: &Tx, initiator: Initiator, id: TaskId, merge_state: Option<Landi
         return Ok(());
     }
     if !is_legal_change(from, merge_state) {
-        return Err(Error::internal(format!("task {id}: illegal merge state change from {from:?} to {merge_state:?}")));
+        return Err(Error::internal(format!(
+            "task {id}: illegal merge state change from {from:?} to {merge_state:?}"
+        )));
     }
-    tx.execute("UPDATE tasks SET landing = ?, updated_at = ? WHERE id = ?", &[&merge_state, &tx.now, &id])?;
-    task.publish(tx, initiator, Event::TaskLandingChanged { task: task.key(), landing: merge_state });
+    tx.execute(
+        "UPDATE tasks SET landing = ?, updated_at = ? WHERE id = ?",
+        &[&merge_state, &tx.now, &id],
+    )?;
+    task.publish(
+        tx,
+        initiator,
+        Event::TaskLandingChanged {
+            task: task.key(),
+            landing: merge_state,
+        },
+    );
     tx.emit(initiator, DomainEvent::TaskMergeStateChanged(id));
     Ok(())
 }
@@ -62,14 +74,32 @@ mod tests {
     fn each_merge_state_leads_only_to_its_successors() {
         let table: &[(Option<Landing>, &[Option<Landing>])] = &[
             (None, &[Some(Unmerged), Some(Pending), Some(Merged)]),
-            (Some(Unmerged), &[None, Some(Pending), Some(Queued), Some(Merged)]),
+            (
+                Some(Unmerged),
+                &[None, Some(Pending), Some(Queued), Some(Merged)],
+            ),
             (Some(Pending), &[Some(Unmerged), Some(Queued), Some(Merged)]),
             (Some(Queued), &[Some(Unmerged), Some(Merging), Some(Merged)]),
-            (Some(Merging), &[Some(Unmerged), Some(Queued), Some(PullRequest), Some(Merged)]),
+            (
+                Some(Merging),
+                &[
+                    Some(Unmerged),
+                    Some(Queued),
+                    Some(PullRequest),
+                    Some(Merged),
+                ],
+            ),
             (Some(PullRequest), &[Some(Unmerged), Some(Merged)]),
-            (Some(Merged), &[None, Some(Unmerged), Some(Pending), Some(Queued)]),
+            (
+                Some(Merged),
+                &[None, Some(Unmerged), Some(Pending), Some(Queued)],
+            ),
         ];
-        assert_eq!(table.len(), Landing::ALL.len() + 1, "the table needs a row for every state");
+        assert_eq!(
+            table.len(),
+            Landing::ALL.len() + 1,
+            "the table needs a row for every state"
+        );
         for (from, successors) in table {
             for (to, _) in table {
                 let expected = from == to || successors.contains(to);

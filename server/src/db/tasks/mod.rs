@@ -24,7 +24,10 @@ use crate::{Error, Result};
 pub const DEFAULT_MAX_ATTEMPTS: u32 = 5;
 
 pub fn next_number(db: &Db, org: OrgId) -> Result<i64> {
-    db.value("SELECT coalesce(max(number), 0) + 1 FROM tasks WHERE org = ?", &[&org])
+    db.value(
+        "SELECT coalesce(max(number), 0) + 1 FROM tasks WHERE org = ?",
+        &[&org],
+    )
 }
 
 pub fn create(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
@@ -35,12 +38,15 @@ pub fn create(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
 }
 
 pub fn by_key(db: &Db, org: OrgId, key: &str) -> Result<Option<Task>> {
-    let Some(number) = projects::parse_key_number(key, 'T') else { return Ok(None) };
+    let Some(number) = projects::parse_key_number(key, 'T') else {
+        return Ok(None);
+    };
     db.find("WHERE org = ? AND number = ?", &[&org, &number])
 }
 
 pub fn key_of(db: &Db, task: TaskId) -> Result<String> {
-    db.value("SELECT number FROM tasks WHERE id = ?", &[&task]).map(key)
+    db.value("SELECT number FROM tasks WHERE id = ?", &[&task])
+        .map(key)
 }
 
 pub fn of_issue(db: &Db, issue: IssueId) -> Result<Vec<Task>> {
@@ -96,8 +102,17 @@ pub fn edit(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
 
 /// Records the wake budget that a task was assigned under. A `held` task does not start, because
 /// that budget is exhausted.
-pub fn set_chain(tx: &Tx, initiator: Initiator, task: &Task, budget: ChainId, held: bool) -> Result<()> {
-    tx.execute("UPDATE tasks SET chain = ?, chain_held = ? WHERE id = ?", &[&budget, &held, &task.id])?;
+pub fn set_chain(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    budget: ChainId,
+    held: bool,
+) -> Result<()> {
+    tx.execute(
+        "UPDATE tasks SET chain = ?, chain_held = ? WHERE id = ?",
+        &[&budget, &held, &task.id],
+    )?;
     if held != task.chain_held {
         publish_update(tx, initiator, task);
     }
@@ -117,12 +132,21 @@ pub fn held_by(db: &Db, budget: ChainId) -> Result<Vec<Task>> {
 /// Adds to the time that a task's runs have taken since its attempts were last reset, and returns
 /// the total.
 pub fn count_worked(tx: &Tx, id: TaskId, seconds: u32) -> Result<u32> {
-    tx.execute("UPDATE tasks SET worked_seconds = worked_seconds + ? WHERE id = ?", &[&seconds, &id])?;
+    tx.execute(
+        "UPDATE tasks SET worked_seconds = worked_seconds + ? WHERE id = ?",
+        &[&seconds, &id],
+    )?;
     tx.value("SELECT worked_seconds FROM tasks WHERE id = ?", &[&id])
 }
 
 /// Applies a transition to a task. `note` is the summary for `Complete`, and otherwise the reason.
-pub fn apply(tx: &Tx, initiator: Initiator, id: TaskId, transition: Change, note: Option<String>) -> Result<Task> {
+pub fn apply(
+    tx: &Tx,
+    initiator: Initiator,
+    id: TaskId,
+    transition: Change,
+    note: Option<String>,
+) -> Result<Task> {
     let mut task: Task = tx.get(id)?;
     let from = task.state;
     let next = next_progress(tx, &task, transition)?;
@@ -133,7 +157,11 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: TaskId, transition: Change, note
 
     // A person who merges a completed task also verifies it.
     let is_verifying_merge = transition == Change::Merge && from == TaskState::Completed;
-    let transition = if is_verifying_merge { Change::Verify } else { transition };
+    let transition = if is_verifying_merge {
+        Change::Verify
+    } else {
+        transition
+    };
     record_actor_and_note(&mut task, initiator.actor(), transition, note)?;
 
     tx.execute(
@@ -154,20 +182,46 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: TaskId, transition: Change, note
         ],
     )?;
     if task.state != from {
-        task.publish(tx, initiator, Event::TaskStateChanged { task: task.key(), from, to: task.state });
-        tx.emit(initiator, DomainEvent::TaskStateChanged { task: task.id, from, to: task.state });
+        task.publish(
+            tx,
+            initiator,
+            Event::TaskStateChanged {
+                task: task.key(),
+                from,
+                to: task.state,
+            },
+        );
+        tx.emit(
+            initiator,
+            DomainEvent::TaskStateChanged {
+                task: task.id,
+                from,
+                to: task.state,
+            },
+        );
     }
     land(tx, initiator, id, next.merge_state)?;
-    Ok(Task { landing: next.merge_state, ..task })
+    Ok(Task {
+        landing: next.merge_state,
+        ..task
+    })
 }
 
 /// Looks the transition up in the lifecycle table. A task with nothing to submit skips `checking`.
 fn next_progress(db: &Db, task: &Task, transition: Change) -> Result<TaskProgress> {
     let Some(next) = task.progress().after(transition) else {
-        let state = if task.landing == Some(Landing::Merged) { "merged" } else { task.state.as_str() };
+        let state = if task.landing == Some(Landing::Merged) {
+            "merged"
+        } else {
+            task.state.as_str()
+        };
         return Err(Error::new(
             Code::IllegalTransition,
-            format!("{} is {state}, so it cannot be {}.", task.key(), transition.participle()),
+            format!(
+                "{} is {state}, so it cannot be {}.",
+                task.key(),
+                transition.participle()
+            ),
         ));
     };
     if transition == Change::Complete && !changes::need_sealing(db, task)? {
@@ -199,14 +253,18 @@ fn record_actor_and_note(
         Verify if actor == task.completer => {
             return Err(Error::new(
                 Code::SelfVerification,
-                format!("You completed {}, so someone else must verify it.", task.key()),
+                format!(
+                    "You completed {}, so someone else must verify it.",
+                    task.key()
+                ),
             ));
         }
         Verify => {
             task.verifier = actor;
             task.reason = note;
         }
-        Reject | Fail | Block | Unblock | Cancel | Reopen | FollowUp | Reassign | Merge | Conflict => {
+        Reject | Fail | Block | Unblock | Cancel | Reopen | FollowUp | Reassign | Merge
+        | Conflict => {
             task.completer = None;
             task.verifier = None;
             task.reason = note;

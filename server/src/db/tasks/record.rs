@@ -2,7 +2,9 @@
 
 use belay_protocol::api::{Landing, Priority, TaskState};
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ChainId, ConversationId, IssueId, OrgId, ProjectId, TaskId, TeamId};
+use belay_protocol::ids::{
+    ActorId, ChainId, ConversationId, IssueId, OrgId, ProjectId, TaskId, TeamId,
+};
 use belay_protocol::time::Time;
 
 use super::lifecycle::{Cause, Change, TaskProgress};
@@ -58,14 +60,31 @@ impl Task {
     /// Whether the result is ready for whatever waits for it. The task must be verified, or
     /// completed with no reviewer, and have no merge still to come.
     pub fn is_done(&self) -> bool {
-        let accepted =
-            self.state == TaskState::Verified || (self.state == TaskState::Completed && self.reviewer.is_none());
-        accepted && matches!(self.landing, None | Some(Landing::Unmerged | Landing::Merged))
+        let accepted = self.state == TaskState::Verified
+            || (self.state == TaskState::Completed && self.reviewer.is_none());
+        accepted
+            && matches!(
+                self.landing,
+                None | Some(Landing::Unmerged | Landing::Merged)
+            )
     }
 
     pub(super) fn progress(&self) -> TaskProgress {
-        let &Self { state, cause, attempts, max_attempts, landing, .. } = self;
-        TaskProgress { state, cause, attempts, max_attempts, merge_state: landing }
+        let &Self {
+            state,
+            cause,
+            attempts,
+            max_attempts,
+            landing,
+            ..
+        } = self;
+        TaskProgress {
+            state,
+            cause,
+            attempts,
+            max_attempts,
+            merge_state: landing,
+        }
     }
 
     pub(super) fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {

@@ -29,28 +29,57 @@ impl LoggedCommand {
 }
 
 /// Queues a command for a worker. `lane` is the id of the agent or job that it is for.
-pub fn append(tx: &Tx, worker: WorkerId, lane: Uuid, run: Option<RunId>, action: Action) -> Result<()> {
+pub fn append(
+    tx: &Tx,
+    worker: WorkerId,
+    lane: Uuid,
+    run: Option<RunId>,
+    action: Action,
+) -> Result<()> {
     // Admission keeps such work waiting. This is the guard against a check that it lacks.
     if !action.required_capabilities().is_empty()
-        && let Some(missing) = tx.get::<workers::Worker>(worker)?.missing_capability_for(&action)
+        && let Some(missing) = tx
+            .get::<workers::Worker>(worker)?
+            .missing_capability_for(&action)
     {
-        return Err(Error::internal(format!("a command needs `{missing}`, which its worker lacks")));
+        return Err(Error::internal(format!(
+            "a command needs `{missing}`, which its worker lacks"
+        )));
     }
     let id = CommandId::random();
-    let body = Command { id: id.to_string(), lane: lane.to_string(), action: Some(action) }.encode_to_vec();
-    tx.execute("INSERT INTO commands (id, worker, run, body) VALUES (?, ?, ?, ?)", &[&id, &worker, &run, &body])?;
+    let body = Command {
+        id: id.to_string(),
+        lane: lane.to_string(),
+        action: Some(action),
+    }
+    .encode_to_vec();
+    tx.execute(
+        "INSERT INTO commands (id, worker, run, body) VALUES (?, ?, ?, ?)",
+        &[&id, &worker, &run, &body],
+    )?;
     tx.wake(workers::topic(worker));
     Ok(())
 }
 
-pub fn list_after(db: &Db, worker: WorkerId, position: i64, limit: u32) -> Result<Vec<LoggedCommand>> {
-    db.all("WHERE worker = ? AND position > ? ORDER BY position LIMIT ?", &[&worker, &position, &limit])
+pub fn list_after(
+    db: &Db,
+    worker: WorkerId,
+    position: i64,
+    limit: u32,
+) -> Result<Vec<LoggedCommand>> {
+    db.all(
+        "WHERE worker = ? AND position > ? ORDER BY position LIMIT ?",
+        &[&worker, &position, &limit],
+    )
 }
 
 /// Removes a command from the log and returns it. `None` if an earlier ack already removed it.
 pub fn acknowledge(tx: &Tx, worker: WorkerId, id: CommandId) -> Result<Option<LoggedCommand>> {
     let logged = tx.find("WHERE id = ? AND worker = ?", &[&id, &worker])?;
-    tx.execute("DELETE FROM commands WHERE id = ? AND worker = ?", &[&id, &worker])?;
+    tx.execute(
+        "DELETE FROM commands WHERE id = ? AND worker = ?",
+        &[&id, &worker],
+    )?;
     Ok(logged)
 }
 
@@ -58,7 +87,13 @@ pub fn acknowledge(tx: &Tx, worker: WorkerId, id: CommandId) -> Result<Option<Lo
 pub fn is_launch_pending(db: &Db, run: RunId) -> Result<bool> {
     let first: Option<LoggedCommand> = db.find("WHERE run = ? ORDER BY position", &[&run])?;
     let first = first.map(|logged| logged.decode()).transpose()?;
-    Ok(matches!(first, Some(Command { action: Some(Action::Launch(_)), .. })))
+    Ok(matches!(
+        first,
+        Some(Command {
+            action: Some(Action::Launch(_)),
+            ..
+        })
+    ))
 }
 
 pub fn drop_for_run(tx: &Tx, run: RunId) -> Result<()> {

@@ -23,7 +23,10 @@ pub fn set(tx: &Tx, worker: Option<&Worker>, is_low: bool) -> Result<bool> {
     let machine = worker.map_or(SERVER, |worker| worker.id);
     let name = worker.map(|worker| worker.name.clone());
     let changed = if is_low {
-        tx.execute("INSERT OR IGNORE INTO low_disks (machine, name) VALUES (?, ?)", &[&machine, &name])?
+        tx.execute(
+            "INSERT OR IGNORE INTO low_disks (machine, name) VALUES (?, ?)",
+            &[&machine, &name],
+        )?
     } else {
         tx.execute("DELETE FROM low_disks WHERE machine = ?", &[&machine])?
     };
@@ -32,5 +35,8 @@ pub fn set(tx: &Tx, worker: Option<&Worker>, is_low: bool) -> Result<bool> {
 
 /// The server's disk if it is nearly full, or else this worker's if that is.
 pub fn find_low_disk(db: &Db, worker: WorkerId) -> Result<Option<LowDisk>> {
-    db.find("WHERE machine IN (?, ?) ORDER BY machine", &[&SERVER, &worker])
+    db.find(
+        "WHERE machine IN (?, ?) ORDER BY machine",
+        &[&SERVER, &worker],
+    )
 }

@@ -29,7 +29,14 @@ pub fn create(
     expires_at: Time,
 ) -> Result<()> {
     let hash = keys::token_hash(secret);
-    tx.insert(&JoinToken { id: TokenId::random(), org, creator, hash, expires_at, used_at: None })?;
+    tx.insert(&JoinToken {
+        id: TokenId::random(),
+        org,
+        creator,
+        hash,
+        expires_at,
+        used_at: None,
+    })?;
     tx.publish(initiator, org, Scope::Org, Event::JoinTokenCreated {});
     Ok(())
 }
@@ -43,14 +50,26 @@ pub fn revoke_made_by(tx: &Tx, creator: ActorId) -> Result<()> {
 pub fn redeem(tx: &Tx, secret: &str) -> Result<JoinToken> {
     const HINT: &str = "Create a new one with `belay worker token`.";
     let Some(token) = tx.find::<JoinToken>("WHERE hash = ?", &[&keys::token_hash(secret)])? else {
-        return Err(Error::new(Code::Unauthenticated, format!("This server does not know that join token. {HINT}")));
+        return Err(Error::new(
+            Code::Unauthenticated,
+            format!("This server does not know that join token. {HINT}"),
+        ));
     };
     if let Some(at) = token.used_at {
-        return Err(Error::new(Code::TokenSpent, format!("That join token was already used, at {at}. {HINT}")));
+        return Err(Error::new(
+            Code::TokenSpent,
+            format!("That join token was already used, at {at}. {HINT}"),
+        ));
     }
     if token.expires_at <= tx.now {
-        return Err(Error::new(Code::TokenSpent, format!("That join token expired at {}. {HINT}", token.expires_at)));
+        return Err(Error::new(
+            Code::TokenSpent,
+            format!("That join token expired at {}. {HINT}", token.expires_at),
+        ));
     }
-    tx.execute("UPDATE join_tokens SET used_at = ? WHERE id = ?", &[&tx.now, &token.id])?;
+    tx.execute(
+        "UPDATE join_tokens SET used_at = ? WHERE id = ?",
+        &[&tx.now, &token.id],
+    )?;
     Ok(token)
 }

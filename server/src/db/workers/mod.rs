@@ -55,12 +55,17 @@ impl Worker {
     }
 
     pub fn has_all_capabilities(&self) -> bool {
-        Capability::ALL.iter().all(|capability| self.has(*capability))
+        Capability::ALL
+            .iter()
+            .all(|capability| self.has(*capability))
     }
 
     /// A capability that `action` needs and the worker lacks.
     pub fn missing_capability_for(&self, action: &wire::command::Action) -> Option<Capability> {
-        action.required_capabilities().into_iter().find(|capability| !self.has(*capability))
+        action
+            .required_capabilities()
+            .into_iter()
+            .find(|capability| !self.has(*capability))
     }
 
     /// Whether a new run may start on the worker.
@@ -86,7 +91,9 @@ fn next_connection_state(
     match (status, change) {
         (WorkerStatus::Revoked, _) => None,
         (_, Change::Connect(stream)) => Some((WorkerStatus::Online, Some(stream))),
-        (_, Change::Disconnect(stream)) if current_stream == Some(stream) => Some((WorkerStatus::Offline, None)),
+        (_, Change::Disconnect(stream)) if current_stream == Some(stream) => {
+            Some((WorkerStatus::Offline, None))
+        }
         // The stream that ended had already been replaced.
         (_, Change::Disconnect(_)) => None,
         (_, Change::Revoke) => Some((WorkerStatus::Revoked, None)),
@@ -105,7 +112,14 @@ pub fn revoked_error(name: &str) -> Error {
     )
 }
 
-pub fn enroll(tx: &Tx, initiator: Initiator, org: OrgId, owner: ActorId, name: String, token: &str) -> Result<Worker> {
+pub fn enroll(
+    tx: &Tx,
+    initiator: Initiator,
+    org: OrgId,
+    owner: ActorId,
+    name: String,
+    token: &str,
+) -> Result<Worker> {
     if by_name(tx, org, &name)?.is_some_and(|other| other.status != WorkerStatus::Revoked) {
         return Err(Error::new(
             Code::NameTaken,
@@ -141,24 +155,43 @@ pub fn enroll(tx: &Tx, initiator: Initiator, org: OrgId, owner: ActorId, name: S
         created_at: tx.now,
     };
     tx.insert(&worker)?;
-    tx.publish(initiator, org, Scope::Org, Event::WorkerJoined { worker: worker.name.clone() });
+    tx.publish(
+        initiator,
+        org,
+        Scope::Org,
+        Event::WorkerJoined {
+            worker: worker.name.clone(),
+        },
+    );
     Ok(worker)
 }
 
 /// The newest worker with this name. Any older ones are revoked.
 pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Worker>> {
-    match db.find("WHERE org = ? AND name = ? AND status != 'revoked'", &[&org, &name])? {
-        None => db.find("WHERE org = ? AND name = ? ORDER BY id DESC", &[&org, &name]),
+    match db.find(
+        "WHERE org = ? AND name = ? AND status != 'revoked'",
+        &[&org, &name],
+    )? {
+        None => db.find(
+            "WHERE org = ? AND name = ? ORDER BY id DESC",
+            &[&org, &name],
+        ),
         found => Ok(found),
     }
 }
 
 /// The worker that a token belongs to. During a rotation, both of its tokens are valid.
 pub fn authenticate(db: &Db, token: &str) -> Result<Worker> {
-    match db.find::<Worker>("WHERE token_hash = ?1 OR next_token_hash = ?1", &[&keys::token_hash(token)])? {
+    match db.find::<Worker>(
+        "WHERE token_hash = ?1 OR next_token_hash = ?1",
+        &[&keys::token_hash(token)],
+    )? {
         Some(worker) if worker.status == WorkerStatus::Revoked => Err(revoked_error(&worker.name)),
         Some(worker) => Ok(worker),
-        None => Err(Error::new(Code::Unauthenticated, "This server does not know this worker. Enroll it again.")),
+        None => Err(Error::new(
+            Code::Unauthenticated,
+            "This server does not know this worker. Enroll it again.",
+        )),
     }
 }
 
@@ -169,7 +202,11 @@ pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPag
             SELECT 1 FROM workers w
             WHERE w.org = ?1 AND w.name = workers.name AND w.id > workers.id))",
     );
-    page.list(db, filter, Sort::by("name", Order::Asc, |worker: &Worker| worker.name.clone()))
+    page.list(
+        db,
+        filter,
+        Sort::by("name", Order::Asc, |worker: &Worker| worker.name.clone()),
+    )
 }
 
 /// The online workers of all organizations.
@@ -187,7 +224,11 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: WorkerId, change: Change) -> Res
     let Some((status, stream)) = next_connection_state(worker.status, worker.stream, change) else {
         return Ok(());
     };
-    let since = if status == worker.status { worker.status_since } else { tx.now };
+    let since = if status == worker.status {
+        worker.status_since
+    } else {
+        tx.now
+    };
     tx.execute(
         "UPDATE workers SET status = ?, stream = ?, status_since = ? WHERE id = ?",
         &[&status, &stream, &since, &id],
@@ -196,9 +237,18 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: WorkerId, change: Change) -> Res
     if status != worker.status {
         let name = worker.name;
         let (event, domain_event) = match status {
-            WorkerStatus::Online => (Event::WorkerOnline { worker: name }, DomainEvent::WorkerOnline(id)),
-            WorkerStatus::Offline => (Event::WorkerOffline { worker: name }, DomainEvent::WorkerOffline(id)),
-            WorkerStatus::Revoked => (Event::WorkerRevoked { worker: name }, DomainEvent::WorkerRevoked(id)),
+            WorkerStatus::Online => (
+                Event::WorkerOnline { worker: name },
+                DomainEvent::WorkerOnline(id),
+            ),
+            WorkerStatus::Offline => (
+                Event::WorkerOffline { worker: name },
+                DomainEvent::WorkerOffline(id),
+            ),
+            WorkerStatus::Revoked => (
+                Event::WorkerRevoked { worker: name },
+                DomainEvent::WorkerRevoked(id),
+            ),
         };
         tx.publish(initiator, worker.org, Scope::Org, event);
         tx.emit(initiator, domain_event);
@@ -207,11 +257,22 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: WorkerId, change: Change) -> Res
 }
 
 /// Stores the versions, platform and host name from a worker's hello.
-pub fn set_hello_info(tx: &Tx, initiator: Initiator, worker: &Worker, hello: &wire::Hello) -> Result<()> {
+pub fn set_hello_info(
+    tx: &Tx,
+    initiator: Initiator,
+    worker: &Worker,
+    hello: &wire::Hello,
+) -> Result<()> {
     let changed = tx.execute(
         "UPDATE workers SET protocol = ?1, version = ?2, platform = ?3, hostname = ?4
          WHERE id = ?5 AND (protocol, version, platform, hostname) != (?1, ?2, ?3, ?4)",
-        &[&hello.protocol, &hello.version, &hello.platform, &hello.hostname, &worker.id],
+        &[
+            &hello.protocol,
+            &hello.version,
+            &hello.platform,
+            &hello.hostname,
+            &worker.id,
+        ],
     )?;
     // A worker's first hello does not count as an update.
     if changed > 0 && !worker.version.is_empty() {
@@ -222,8 +283,16 @@ pub fn set_hello_info(tx: &Tx, initiator: Initiator, worker: &Worker, hello: &wi
 
 /// Starts a token rotation. This ends the worker's stream, because the worker gets its new token
 /// in the welcome when it reconnects.
-pub fn begin_rotation(tx: &Tx, initiator: Initiator, worker: &Worker, next_token: &str) -> Result<()> {
-    tx.execute("UPDATE workers SET next_token_hash = ? WHERE id = ?", &[&keys::token_hash(next_token), &worker.id])?;
+pub fn begin_rotation(
+    tx: &Tx,
+    initiator: Initiator,
+    worker: &Worker,
+    next_token: &str,
+) -> Result<()> {
+    tx.execute(
+        "UPDATE workers SET next_token_hash = ? WHERE id = ?",
+        &[&keys::token_hash(next_token), &worker.id],
+    )?;
     publish_updated(tx, initiator, worker);
     if let Some(stream) = worker.stream {
         apply(tx, initiator, worker.id, Change::Disconnect(stream))?;
@@ -243,7 +312,12 @@ pub fn finish_rotation(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result
 }
 
 /// Stores the slots, labels, permission limit, runtimes and capabilities that a worker reports.
-pub fn set_node_info(tx: &Tx, initiator: Initiator, worker: &Worker, node_info: wire::Offer) -> Result<()> {
+pub fn set_node_info(
+    tx: &Tx,
+    initiator: Initiator,
+    worker: &Worker,
+    node_info: wire::Offer,
+) -> Result<()> {
     let max_permission = match node_info.max_permission() {
         wire::Permission::Ask => Permission::Ask,
         wire::Permission::Edits => Permission::Edits,
@@ -251,8 +325,20 @@ pub fn set_node_info(tx: &Tx, initiator: Initiator, worker: &Worker, node_info: 
     };
     let capabilities = Json(node_info.known_capabilities());
     let runtimes = node_info.runtimes.into_iter().map(|runtime| {
-        let wire::Runtime { name, kind, account, detected, problem } = runtime;
-        Runtime { name, kind, account, detected, problem }
+        let wire::Runtime {
+            name,
+            kind,
+            account,
+            detected,
+            problem,
+        } = runtime;
+        Runtime {
+            name,
+            kind,
+            account,
+            detected,
+            problem,
+        }
     });
     let changed = tx.execute(
         "UPDATE workers SET slots = ?1, labels = ?2, max_permission = ?3, runtimes = ?4, capabilities = ?6
@@ -275,7 +361,10 @@ pub fn set_node_info(tx: &Tx, initiator: Initiator, worker: &Worker, node_info: 
 
 pub fn set_draining(tx: &Tx, initiator: Initiator, worker: &Worker, draining: bool) -> Result<()> {
     if worker.draining != draining {
-        tx.execute("UPDATE workers SET draining = ? WHERE id = ?", &[&draining, &worker.id])?;
+        tx.execute(
+            "UPDATE workers SET draining = ? WHERE id = ?",
+            &[&draining, &worker.id],
+        )?;
         publish_updated(tx, initiator, worker);
     }
     Ok(())
@@ -292,7 +381,14 @@ pub fn set_sharing(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()>
 }
 
 fn publish_updated(tx: &Tx, initiator: Initiator, worker: &Worker) {
-    tx.publish(initiator, worker.org, Scope::Org, Event::WorkerUpdated { worker: worker.name.clone() });
+    tx.publish(
+        initiator,
+        worker.org,
+        Scope::Org,
+        Event::WorkerUpdated {
+            worker: worker.name.clone(),
+        },
+    );
     tx.emit(initiator, DomainEvent::WorkerUpdated(worker.id));
 }
 
@@ -307,16 +403,35 @@ mod tests {
         let old = StreamId::random();
         let new = StreamId::random();
         let cases = [
-            (Offline, None, Change::Connect(new), Some((Online, Some(new)))),
-            (Online, Some(old), Change::Connect(new), Some((Online, Some(new)))),
-            (Online, Some(new), Change::Disconnect(new), Some((Offline, None))),
+            (
+                Offline,
+                None,
+                Change::Connect(new),
+                Some((Online, Some(new))),
+            ),
+            (
+                Online,
+                Some(old),
+                Change::Connect(new),
+                Some((Online, Some(new))),
+            ),
+            (
+                Online,
+                Some(new),
+                Change::Disconnect(new),
+                Some((Offline, None)),
+            ),
             (Online, Some(new), Change::Disconnect(old), None),
             (Online, Some(new), Change::Revoke, Some((Revoked, None))),
             (Offline, None, Change::Revoke, Some((Revoked, None))),
             (Revoked, None, Change::Connect(new), None),
         ];
         for (status, stream, change, expected) in cases {
-            assert_eq!(next_connection_state(status, stream, change), expected, "{status}, {change:?}");
+            assert_eq!(
+                next_connection_state(status, stream, change),
+                expected,
+                "{status}, {change:?}"
+            );
         }
     }
 }

@@ -30,11 +30,16 @@ async fn send(request: HttpRequest) -> Result<HttpResponse, Error> {
         return Err(Error::other(format!("{} does not use TLS", request.url())));
     }
     let _ = tls::provider().as_ref().clone().install_default();
-    let mut client = reqwest::Client::builder().redirect(Policy::none()).timeout(REQUEST_TIMEOUT);
+    let mut client = reqwest::Client::builder()
+        .redirect(Policy::none())
+        .timeout(REQUEST_TIMEOUT);
     if request.url().scheme() == "http" {
         client = client.tls_certs_only([]).no_proxy();
     }
-    let client = client.user_agent(format!("belay/{VERSION}")).build().map_err(Error::other)?;
+    let client = client
+        .user_agent(format!("belay/{VERSION}"))
+        .build()
+        .map_err(Error::other)?;
     let mut received = client.execute(request).await.map_err(Error::other)?;
 
     let mut response = HttpResponse::default();

@@ -17,14 +17,26 @@ pub struct Address {
 
 impl Address {
     pub fn host(&self) -> &str {
-        self.url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+        self.url
+            .host_str()
+            .unwrap_or_default()
+            .trim_matches(['[', ']'])
     }
 
     /// Hides the address's secrets in an error text, because a receiver may quote the request.
     pub(super) fn mask_secrets(&self, text: &str) -> String {
-        let url_tokens =
-            self.url.path().split('/').chain(self.url.query()).filter(|part| part.len() >= MIN_TOKEN_BYTES);
-        let secrets = self.secret.as_deref().into_iter().chain(self.url.password()).chain(url_tokens);
+        let url_tokens = self
+            .url
+            .path()
+            .split('/')
+            .chain(self.url.query())
+            .filter(|part| part.len() >= MIN_TOKEN_BYTES);
+        let secrets = self
+            .secret
+            .as_deref()
+            .into_iter()
+            .chain(self.url.password())
+            .chain(url_tokens);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "…"))
     }
 }

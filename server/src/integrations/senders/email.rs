@@ -19,7 +19,9 @@ const MAX_RECIPIENTS: usize = 50;
 
 pub fn validate(address: &Address) -> Result<(), String> {
     if address.host().is_empty() {
-        return Err("`url` must name the mail server, as in smtp://mail.example.com:587.".to_owned());
+        return Err(
+            "`url` must name the mail server, as in smtp://mail.example.com:587.".to_owned(),
+        );
     }
     let has_user = !address.url.username().is_empty();
     let has_password = password(address).is_some();
@@ -27,19 +29,27 @@ pub fn validate(address: &Address) -> Result<(), String> {
         return Err("A login needs both a user in `url` and a password in `secret`.".to_owned());
     }
     match (address.url.scheme(), address.url.query()) {
-        ("smtp", Some("tls=off")) if has_password => Err("A password is not sent without TLS.".to_owned()),
+        ("smtp", Some("tls=off")) if has_password => {
+            Err("A password is not sent without TLS.".to_owned())
+        }
         ("smtp", None | Some("tls=off")) | ("smtps", None) => {
             build_headers(address)?;
             Ok(())
         }
-        _ => Err("`url` must begin with smtp:// or smtps://. Its only option is `?tls=off`, with \
+        _ => Err(
+            "`url` must begin with smtp:// or smtps://. Its only option is `?tls=off`, with \
                   smtp://."
-            .to_owned()),
+                .to_owned(),
+        ),
     }
 }
 
 pub fn port(address: &Address) -> u16 {
-    let default_port = if address.url.scheme() == "smtps" { 465 } else { 587 };
+    let default_port = if address.url.scheme() == "smtps" {
+        465
+    } else {
+        587
+    };
     address.url.port().unwrap_or(default_port)
 }
 
@@ -48,7 +58,10 @@ fn percent_decode(text: &str) -> String {
 }
 
 fn password(address: &Address) -> Option<String> {
-    address.secret.clone().or(address.url.password().map(percent_decode))
+    address
+        .secret
+        .clone()
+        .or(address.url.password().map(percent_decode))
 }
 
 fn parse_mailbox(text: &str) -> Result<Mailbox, String> {
@@ -62,7 +75,11 @@ fn parse_mailbox(text: &str) -> Result<Mailbox, String> {
 fn build_headers(address: &Address) -> Result<MessageBuilder, String> {
     let from = match &address.from {
         Some(from) if (1..=MAX_RECIPIENTS).contains(&address.to.len()) => from,
-        _ => return Err(format!("E-mail needs `from`, and 1 to {MAX_RECIPIENTS} addresses in `to`.")),
+        _ => {
+            return Err(format!(
+                "E-mail needs `from`, and 1 to {MAX_RECIPIENTS} addresses in `to`."
+            ));
+        }
     };
     let mut builder = lettre::Message::builder().from(parse_mailbox(from)?);
     for recipient in &address.to {
@@ -72,7 +89,11 @@ fn build_headers(address: &Address) -> Result<MessageBuilder, String> {
 }
 
 /// Tries each server in turn, until one accepts the mail or rejects it permanently.
-pub async fn send(address: &Address, servers: &[SocketAddr], message: &OutgoingMessage) -> Result<(), SendError> {
+pub async fn send(
+    address: &Address,
+    servers: &[SocketAddr],
+    message: &OutgoingMessage,
+) -> Result<(), SendError> {
     let mail = build_headers(address)
         .map_err(SendError::permanent)?
         .message_id(Some(format!("<{}@belay>", message.id)))
@@ -85,12 +106,16 @@ pub async fn send(address: &Address, servers: &[SocketAddr], message: &OutgoingM
     let mut last_error = SendError::temporary("The mail server's name has no IP address.");
     for server in servers {
         // The transport connects to the checked IP address. `tls` verifies the host name.
-        let mut transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(server.ip().to_string())
-            .port(server.port())
-            .tls(tls.clone())
-            .timeout(Some(ATTEMPT_TIMEOUT / 3));
+        let mut transport =
+            AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(server.ip().to_string())
+                .port(server.port())
+                .tls(tls.clone())
+                .timeout(Some(ATTEMPT_TIMEOUT / 3));
         if let Some(password) = password(address) {
-            transport = transport.credentials(Credentials::new(percent_decode(address.url.username()), password));
+            transport = transport.credentials(Credentials::new(
+                percent_decode(address.url.username()),
+                password,
+            ));
         }
         match transport.build::<Tokio1Executor>().send(mail.clone()).await {
             Ok(_) => return Ok(()),

@@ -17,7 +17,11 @@ const MAX_RESPONSE_BYTES: usize = 4096;
 /// Feishu's code for too many requests.
 const FEISHU_THROTTLED: i64 = 11232;
 
-pub async fn send(address: &Address, servers: &[SocketAddr], request: HttpRequest) -> Result<(), SendError> {
+pub async fn send(
+    address: &Address,
+    servers: &[SocketAddr],
+    request: HttpRequest,
+) -> Result<(), SendError> {
     let _ = tls::provider().as_ref().clone().install_default();
     // A redirect or a proxy would lead to an address that the address policy has not checked.
     let mut builder = reqwest::Client::builder()
@@ -30,11 +34,17 @@ pub async fn send(address: &Address, servers: &[SocketAddr], request: HttpReques
     }
     let client = builder.build().map_err(connection_error)?;
 
-    let mut post = client.post(request.url).header("content-type", "application/json");
+    let mut post = client
+        .post(request.url)
+        .header("content-type", "application/json");
     for (name, value) in request.headers {
         post = post.header(name, value);
     }
-    let mut response = post.body(request.body).send().await.map_err(connection_error)?;
+    let mut response = post
+        .body(request.body)
+        .send()
+        .await
+        .map_err(connection_error)?;
 
     let mut body = Vec::new();
     while body.len() < MAX_RESPONSE_BYTES
@@ -42,16 +52,20 @@ pub async fn send(address: &Address, servers: &[SocketAddr], request: HttpReques
     {
         body.extend(chunk);
     }
-    check_response(address.kind, response.status(), &String::from_utf8_lossy(&body))
+    check_response(
+        address.kind,
+        response.status(),
+        &String::from_utf8_lossy(&body),
+    )
 }
 
 fn check_response(kind: DestinationKind, status: StatusCode, body: &str) -> Result<(), SendError> {
     match status.as_u16() {
         200..300 if kind == DestinationKind::Feishu => check_feishu_body(body),
         200..300 => Ok(()),
-        300..400 => {
-            Err(SendError::permanent(format!("The destination answered {status}. Redirects are not followed.")))
-        }
+        300..400 => Err(SendError::permanent(format!(
+            "The destination answered {status}. Redirects are not followed."
+        ))),
         code => Err(SendError {
             message: format!("The destination answered {status}. {body}"),
             permanent: is_permanent_status(kind, code),

@@ -49,19 +49,33 @@ impl OutgoingMessage {
     pub(super) fn paragraphs(&self) -> Vec<Paragraph<'_>> {
         let link = &self.inbox_url;
         if self.items.is_empty() {
-            return vec![Paragraph { text: "Notifications reach this destination.".to_owned(), link }];
+            return vec![Paragraph {
+                text: "Notifications reach this destination.".to_owned(),
+                link,
+            }];
         }
-        let mut paragraphs: Vec<_> = self.items.iter().take(MAX_LISTED_ITEMS).map(OutgoingItem::paragraph).collect();
+        let mut paragraphs: Vec<_> = self
+            .items
+            .iter()
+            .take(MAX_LISTED_ITEMS)
+            .map(OutgoingItem::paragraph)
+            .collect();
         let unlisted = self.items.len() - paragraphs.len();
         if unlisted > 0 {
-            paragraphs.push(Paragraph { text: format!("And {unlisted} more."), link });
+            paragraphs.push(Paragraph {
+                text: format!("And {unlisted} more."),
+                link,
+            });
         }
         paragraphs
     }
 
     pub(super) fn plain_text(&self) -> String {
         let paragraphs = self.paragraphs();
-        let texts: Vec<_> = paragraphs.iter().map(|Paragraph { text, link }| format!("{text}\n{link}")).collect();
+        let texts: Vec<_> = paragraphs
+            .iter()
+            .map(|Paragraph { text, link }| format!("{text}\n{link}"))
+            .collect();
         texts.join("\n\n")
     }
 }
@@ -74,7 +88,14 @@ impl OutgoingItem {
             AttentionStage::Escalated => "Escalated to the admins: ",
         };
         let summary = clip(&self.summary, MAX_SUMMARY_BYTES);
-        let ellipsis = if self.summary.len() > MAX_SUMMARY_BYTES { "…" } else { "" };
-        Paragraph { text: format!("{prefix}{summary}{ellipsis}"), link: &self.url }
+        let ellipsis = if self.summary.len() > MAX_SUMMARY_BYTES {
+            "…"
+        } else {
+            ""
+        };
+        Paragraph {
+            text: format!("{prefix}{summary}{ellipsis}"),
+            link: &self.url,
+        }
     }
 }

@@ -25,11 +25,24 @@ const MAX_ERROR_BYTES: usize = 400;
 /// Validates a destination's address. An error never repeats the URL or the secret.
 pub fn parse_address(input: &NewDestination, policy: AddressPolicy) -> Result<Address, String> {
     let secret = input.secret.clone().filter(|secret| !secret.is_empty());
-    if input.url.len() > MAX_FIELD_BYTES || secret.as_ref().is_some_and(|secret| secret.len() > MAX_FIELD_BYTES) {
-        return Err(format!("`url` and `secret` can be at most {MAX_FIELD_BYTES} bytes each."));
+    if input.url.len() > MAX_FIELD_BYTES
+        || secret
+            .as_ref()
+            .is_some_and(|secret| secret.len() > MAX_FIELD_BYTES)
+    {
+        return Err(format!(
+            "`url` and `secret` can be at most {MAX_FIELD_BYTES} bytes each."
+        ));
     }
-    let url = Url::parse(input.url.trim()).map_err(|error| format!("`url` is not a URL: {error}."))?;
-    let address = Address { kind: input.kind, url, secret, from: input.from.clone(), to: input.to.clone() };
+    let url =
+        Url::parse(input.url.trim()).map_err(|error| format!("`url` is not a URL: {error}."))?;
+    let address = Address {
+        kind: input.kind,
+        url,
+        secret,
+        from: input.from.clone(),
+        to: input.to.clone(),
+    };
     match address.kind {
         DestinationKind::Email => email::validate(&address)?,
         _ => payloads::validate(&address)?,
@@ -42,14 +55,31 @@ pub fn parse_address(input: &NewDestination, policy: AddressPolicy) -> Result<Ad
 }
 
 /// Makes one attempt. The message of an error is one short line, with the address's secrets masked.
-pub async fn send(address: &Address, message: &OutgoingMessage, policy: AddressPolicy) -> Result<(), SendError> {
-    let error = match tokio::time::timeout(ATTEMPT_TIMEOUT, resolve_and_send(address, message, policy)).await {
-        Ok(Ok(())) => return Ok(()),
-        Ok(Err(error)) => error,
-        Err(_) => SendError::temporary(format!("There was no answer within {} seconds.", ATTEMPT_TIMEOUT.as_secs())),
-    };
-    let line = address.mask_secrets(&error.message).split_whitespace().collect::<Vec<_>>().join(" ");
-    Err(SendError { message: clip(&line, MAX_ERROR_BYTES).to_owned(), ..error })
+pub async fn send(
+    address: &Address,
+    message: &OutgoingMessage,
+    policy: AddressPolicy,
+) -> Result<(), SendError> {
+    let error =
+        match tokio::time::timeout(ATTEMPT_TIMEOUT, resolve_and_send(address, message, policy))
+            .await
+        {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(error)) => error,
+            Err(_) => SendError::temporary(format!(
+                "There was no answer within {} seconds.",
+                ATTEMPT_TIMEOUT.as_secs()
+            )),
+        };
+    let line = address
+        .mask_secrets(&error.message)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    Err(SendError {
+        message: clip(&line, MAX_ERROR_BYTES).to_owned(),
+        ..error
+    })
 }
 
 async fn resolve_and_send(
@@ -63,5 +93,10 @@ async fn resolve_and_send(
     }
     let port = address.url.port_or_known_default().unwrap_or_default();
     let servers = policy.resolve(address.host(), port).await?;
-    http::send(address, &servers, payloads::build_request(address, message, Time::now())).await
+    http::send(
+        address,
+        &servers,
+        payloads::build_request(address, message, Time::now()),
+    )
+    .await
 }

@@ -32,11 +32,15 @@ pub fn validate(address: &Address) -> Result<(), String> {
         DestinationKind::Webhook if secret.and_then(parse_webhook_key).is_none() => {
             "A webhook needs a `secret`: `whsec_`, and then 24 to 64 random bytes in base64."
         }
-        DestinationKind::Slack if secret.is_some() => "Slack takes no `secret`, because its URL contains one.",
+        DestinationKind::Slack if secret.is_some() => {
+            "Slack takes no `secret`, because its URL contains one."
+        }
         DestinationKind::Ntfy if parse_ntfy_topic(&address.url).is_none() => {
             "`url` must end in the topic, as in https://ntfy.sh/my-topic."
         }
-        DestinationKind::Ntfy if secret.is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) => {
+        DestinationKind::Ntfy
+            if secret.is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) =>
+        {
             "`secret` must be an ntfy access token."
         }
         _ => return Ok(()),
@@ -51,22 +55,36 @@ pub fn build_request(address: &Address, message: &OutgoingMessage, now: Time) ->
         DestinationKind::Feishu => feishu_body(message, address.secret.as_deref(), timestamp),
         DestinationKind::Ntfy => return ntfy_request(address, message),
         // E-mail is sent over SMTP, and never gets here.
-        DestinationKind::Webhook | DestinationKind::Email => return webhook_request(address, message, timestamp),
+        DestinationKind::Webhook | DestinationKind::Email => {
+            return webhook_request(address, message, timestamp);
+        }
     };
-    HttpRequest { url: address.url.clone(), headers: Vec::new(), body: body.to_string() }
+    HttpRequest {
+        url: address.url.clone(),
+        headers: Vec::new(),
+        body: body.to_string(),
+    }
 }
 
 fn sign(key: &[u8], text: &str) -> String {
-    BASE64_STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text.as_bytes()))
+    BASE64_STANDARD.encode(hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA256, key),
+        text.as_bytes(),
+    ))
 }
 
 fn parse_webhook_key(secret: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(secret.strip_prefix("whsec_")?).ok().filter(|key| (24..=64).contains(&key.len()))
+    BASE64_STANDARD
+        .decode(secret.strip_prefix("whsec_")?)
+        .ok()
+        .filter(|key| (24..=64).contains(&key.len()))
 }
 
 /// A request that is signed as the Standard Webhooks specification describes.
 fn webhook_request(address: &Address, message: &OutgoingMessage, timestamp: i64) -> HttpRequest {
-    let (items, omitted) = message.items.split_at(message.items.len().min(MAX_WEBHOOK_ITEMS));
+    let (items, omitted) = message
+        .items
+        .split_at(message.items.len().min(MAX_WEBHOOK_ITEMS));
     let payload = json!({
         "type": if items.is_empty() { "test" } else { "attention" },
         "timestamp": message.created_at,
@@ -74,18 +92,30 @@ fn webhook_request(address: &Address, message: &OutgoingMessage, timestamp: i64)
     });
     let body = payload.to_string();
     let id = message.id.to_string();
-    let key = address.secret.as_deref().and_then(parse_webhook_key).unwrap_or_default();
+    let key = address
+        .secret
+        .as_deref()
+        .and_then(parse_webhook_key)
+        .unwrap_or_default();
     let signature = sign(&key, &format!("{id}.{timestamp}.{body}"));
     let headers = vec![
         ("webhook-signature", format!("v1,{signature}")),
         ("webhook-id", id),
         ("webhook-timestamp", timestamp.to_string()),
     ];
-    HttpRequest { url: address.url.clone(), headers, body }
+    HttpRequest {
+        url: address.url.clone(),
+        headers,
+        body,
+    }
 }
 
 fn slack_body(message: &OutgoingMessage) -> Value {
-    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escape = |text: &str| {
+        text.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+    };
     let mut blocks = Vec::new();
     for Paragraph { text, link } in message.paragraphs() {
         let link = format!("<{}|Open in Belay>", escape(link));
@@ -121,7 +151,10 @@ fn feishu_body(message: &OutgoingMessage, secret: Option<&str>, timestamp: i64) 
 
 /// ntfy takes JSON at the URL without the topic, and reads the topic from the body.
 fn ntfy_request(address: &Address, message: &OutgoingMessage) -> HttpRequest {
-    let mut url = address.url.join("./").unwrap_or_else(|_| address.url.clone());
+    let mut url = address
+        .url
+        .join("./")
+        .unwrap_or_else(|_| address.url.clone());
     url.set_query(address.url.query());
     let mut headers = Vec::new();
     if let Some(token) = &address.secret {
@@ -137,11 +170,17 @@ fn ntfy_request(address: &Address, message: &OutgoingMessage) -> HttpRequest {
         "message": message.plain_text(),
         "click": click_url,
     });
-    HttpRequest { url, headers, body: body.to_string() }
+    HttpRequest {
+        url,
+        headers,
+        body: body.to_string(),
+    }
 }
 
 fn parse_ntfy_topic(url: &Url) -> Option<&str> {
     let topic = url.path_segments()?.next_back()?;
-    let has_valid_characters = topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let has_valid_characters = topic
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     (has_valid_characters && (1..=64).contains(&topic.len())).then_some(topic)
 }

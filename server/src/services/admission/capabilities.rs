@@ -24,5 +24,9 @@ pub fn missing_for_item(db: &Db, worker: &Worker, item: &Item) -> Result<Option<
 }
 
 pub fn wait_reason(worker: &Worker, missing: Capability) -> Option<Waiting> {
-    waiting(WaitingReason::MissingCapability, Some(&worker.name), missing.describe_missing(&worker.name))
+    waiting(
+        WaitingReason::MissingCapability,
+        Some(&worker.name),
+        missing.describe_missing(&worker.name),
+    )
 }

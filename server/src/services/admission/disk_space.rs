@@ -13,9 +13,15 @@ use crate::store::{Db, Tx};
 
 /// `Some` if the disk of the server or of this worker is nearly full.
 pub fn blocked_reason(db: &Db, worker: WorkerId) -> Result<Option<Waiting>> {
-    let Some(disk) = disks::find_low_disk(db, worker)? else { return Ok(None) };
+    let Some(disk) = disks::find_low_disk(db, worker)? else {
+        return Ok(None);
+    };
     let worker_name = disk.name.as_deref();
-    Ok(waiting(WaitingReason::LowDisk, worker_name, describe(worker_name)))
+    Ok(waiting(
+        WaitingReason::LowDisk,
+        worker_name,
+        describe(worker_name),
+    ))
 }
 
 /// The message about a worker's low disk or, with `None`, about the server's.
@@ -39,7 +45,13 @@ pub fn of_worker(tx: &Tx, initiator: Initiator, worker: &Worker, is_low: bool) -
     let kind = AttentionKind::LowDisk;
     let item = is_low.then(|| Item {
         person: Some(worker.owner),
-        ..Item::new(tx, worker.org, kind, worker.id.0, &describe(Some(&worker.name)))
+        ..Item::new(
+            tx,
+            worker.org,
+            kind,
+            worker.id.0,
+            &describe(Some(&worker.name)),
+        )
     });
     inbox::keep(tx, initiator, kind, worker.id.0, item)
 }

@@ -22,12 +22,20 @@ use crate::store::{self, Db};
 
 /// Why a queued item cannot start now, in words that `viewer` may see. Without an item, answers for
 /// a new item at the front of the agent's queue.
-pub fn closed(db: &Db, viewer: ActorId, agent: &Agent, item: Option<&Item>) -> Result<Option<Waiting>> {
+pub fn closed(
+    db: &Db,
+    viewer: ActorId,
+    agent: &Agent,
+    item: Option<&Item>,
+) -> Result<Option<Waiting>> {
     let name = agent.name.as_str();
     let worker = match (agent.lifecycle, find_agent_worker(db, agent)?) {
         (Lifecycle::Starting | Lifecycle::Running, Some(worker)) => worker,
         (Lifecycle::Failed, _) => {
-            let detail = format!("{name} has failed: {}", first_line(agent.failure.as_deref()));
+            let detail = format!(
+                "{name} has failed: {}",
+                first_line(agent.failure.as_deref())
+            );
             return Ok(waiting(WaitingReason::AgentFailed, Some(name), detail));
         }
         _ => {
@@ -39,7 +47,11 @@ pub fn closed(db: &Db, viewer: ActorId, agent: &Agent, item: Option<&Item>) -> R
         return Ok(Some(reason));
     }
     if agent.lifecycle == Lifecycle::Starting {
-        return Ok(waiting(WaitingReason::AgentStarting, Some(name), format!("{name} is starting.")));
+        return Ok(waiting(
+            WaitingReason::AgentStarting,
+            Some(name),
+            format!("{name} is starting."),
+        ));
     }
     if let Some(reason) = spending_blocked(db, agent, &worker, item)? {
         return Ok(Some(reason));
@@ -60,13 +72,25 @@ fn worker_unavailable(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
         return Ok(Some(offline));
     }
     if worker.draining {
-        let detail = format!("The worker {} is draining, so nothing new starts there.", worker.name);
-        return Ok(waiting(WaitingReason::WorkerDraining, Some(&worker.name), detail));
+        let detail = format!(
+            "The worker {} is draining, so nothing new starts there.",
+            worker.name
+        );
+        return Ok(waiting(
+            WaitingReason::WorkerDraining,
+            Some(&worker.name),
+            detail,
+        ));
     }
     disk_space::blocked_reason(db, worker.id)
 }
 
-fn spending_blocked(db: &Db, agent: &Agent, worker: &Worker, item: Option<&Item>) -> Result<Option<Waiting>> {
+fn spending_blocked(
+    db: &Db,
+    agent: &Agent,
+    worker: &Worker,
+    item: Option<&Item>,
+) -> Result<Option<Waiting>> {
     if let Some(paused) = org_pause::gate(db, agent.org)? {
         return Ok(Some(paused));
     }
@@ -90,7 +114,11 @@ fn item_blocked(db: &Db, worker: &Worker, item: &Item) -> Result<Option<Waiting>
 /// The agent is busy with `run`, whose task is named only if `viewer` may see it.
 fn queued_behind(db: &Db, viewer: ActorId, agent: &Agent, run: &Run) -> Result<Option<Waiting>> {
     let is_visible = visibility::can_see_conversation(db, viewer, run.conversation)?;
-    let task_key = if is_visible { run.task_key.as_deref() } else { None };
+    let task_key = if is_visible {
+        run.task_key.as_deref()
+    } else {
+        None
+    };
     let work = task_key.unwrap_or("other work");
     let detail = format!("Queued behind {work}, which {} is busy with.", agent.name);
     Ok(waiting(WaitingReason::Behind, task_key, detail))
@@ -103,13 +131,22 @@ pub fn no_free_slot(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
     if run_count + job_count < worker.slots {
         return Ok(None);
     }
-    let detail = format!("All {} slots of the worker {} are taken.", worker.slots, worker.name);
-    Ok(waiting(WaitingReason::NoFreeSlot, Some(&worker.name), detail))
+    let detail = format!(
+        "All {} slots of the worker {} are taken.",
+        worker.slots, worker.name
+    );
+    Ok(waiting(
+        WaitingReason::NoFreeSlot,
+        Some(&worker.name),
+        detail,
+    ))
 }
 
 /// `Some` if a run or a job is using the folder.
 pub fn folder_in_use(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Waiting>> {
-    if runs::in_folder(db, worker, folder)?.is_none() && jobs::find_started_in_folder(db, worker, folder)?.is_none() {
+    if runs::in_folder(db, worker, folder)?.is_none()
+        && jobs::find_started_in_folder(db, worker, folder)?.is_none()
+    {
         return Ok(None);
     }
     let detail = "An earlier run in the same folder has not exited yet.".to_owned();

@@ -14,7 +14,11 @@ use crate::{Error, Result};
 /// Whoever can direct an agent can run code as its worker's user, so being an admin is not enough.
 /// An agent has the rights of its owner.
 pub fn directs(db: &Db, actor: &Actor, agent: &Agent) -> Result<bool> {
-    let person = if actor.is_agent() { db.get::<Agent>(actor.id)?.owner } else { actor.id };
+    let person = if actor.is_agent() {
+        db.get::<Agent>(actor.id)?.owner
+    } else {
+        actor.id
+    };
     let allowed = agent.shared || agent.owner == person || agent.shared_with.0.contains(&person);
     Ok(allowed && agent.lifecycle != Lifecycle::Archived)
 }
@@ -27,7 +31,10 @@ pub fn must_direct(db: &Db, actor: &Actor, agent: &Agent) -> Result<()> {
         return Ok(());
     }
     let owner = actors::name(db, agent.owner)?;
-    Err(Error::forbidden(format!("{} is private to {owner}, who can share it.", agent.name)))
+    Err(Error::forbidden(format!(
+        "{} is private to {owner}, who can share it.",
+        agent.name
+    )))
 }
 
 /// Like `require_can_direct`, but succeeds if `target` is a person or `None`.
@@ -53,11 +60,21 @@ pub fn may_on_agent(db: &Db, caller: &Caller, agent: &Agent, action: AgentAction
         AgentAction::Start | AgentAction::Stop | AgentAction::Interrupt => {
             return must_direct(db, &caller.actor, agent);
         }
-        AgentAction::Edit => (is_owner || (is_admin && has_left(db, agent.owner)?), "its owner"),
+        AgentAction::Edit => (
+            is_owner || (is_admin && has_left(db, agent.owner)?),
+            "its owner",
+        ),
         AgentAction::Archive => (is_owner || is_admin, "its owner or an admin"),
         AgentAction::Delete => (is_admin, "an admin"),
     };
-    if allowed { Ok(()) } else { Err(Error::forbidden(format!("Only {who} may {action} {}.", agent.name))) }
+    if allowed {
+        Ok(())
+    } else {
+        Err(Error::forbidden(format!(
+            "Only {who} may {action} {}.",
+            agent.name
+        )))
+    }
 }
 
 pub fn has_left(db: &Db, person: ActorId) -> Result<bool> {

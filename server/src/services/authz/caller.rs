@@ -36,7 +36,9 @@ impl Caller {
     }
 
     pub fn session(&self) -> Option<&Token> {
-        self.token.as_ref().filter(|token| token.kind == Kind::Session)
+        self.token
+            .as_ref()
+            .filter(|token| token.kind == Kind::Session)
     }
 
     /// Whether the caller authenticated with this token.
@@ -45,7 +47,12 @@ impl Caller {
     }
 
     pub fn own_run(&self) -> Result<&Run> {
-        self.run.as_ref().ok_or_else(|| Error::new(Code::WrongCaller, "Only an agent can do that, from its run."))
+        self.run.as_ref().ok_or_else(|| {
+            Error::new(
+                Code::WrongCaller,
+                "Only an agent can do that, from its run.",
+            )
+        })
     }
 
     pub fn may_call(&self, callers: Callers) -> bool {
@@ -69,22 +76,38 @@ pub fn admit(db: &Db, keys: &Keys, token: Option<&str>, operation: &Declaration)
     } else {
         Code::WrongCaller
     };
-    Err(Error::new(code, format!("`{}` is only for {}.", operation.name, operation.callers)))
+    Err(Error::new(
+        code,
+        format!("`{}` is only for {}.", operation.name, operation.callers),
+    ))
 }
 
 fn authenticate(db: &Db, keys: &Keys, secret: Option<&str>) -> Result<Caller> {
     let Some(secret) = secret else {
-        return Err(unauthenticated("This needs a token: send `Authorization: Bearer <token>`."));
+        return Err(unauthenticated(
+            "This needs a token: send `Authorization: Bearer <token>`.",
+        ));
     };
     if secret.starts_with(WORKER_PREFIX) || secret.starts_with(JOIN_PREFIX) {
-        return Err(Error::new(Code::WrongCaller, "That token is for a worker, and cannot be used with the API."));
+        return Err(Error::new(
+            Code::WrongCaller,
+            "That token is for a worker, and cannot be used with the API.",
+        ));
     }
     let caller = if secret.starts_with(RUN_PREFIX) {
         let run = authenticate_run(db, keys, secret)?;
-        Caller { actor: db.get(run.agent)?, run: Some(run), token: None }
+        Caller {
+            actor: db.get(run.agent)?,
+            run: Some(run),
+            token: None,
+        }
     } else {
         let token = authenticate_person(db, secret)?;
-        Caller { actor: db.get(token.actor)?, run: None, token: Some(token) }
+        Caller {
+            actor: db.get(token.actor)?,
+            run: None,
+            token: Some(token),
+        }
     };
     if caller.actor.status != ActorStatus::Active {
         return Err(unknown_token(secret));
@@ -93,7 +116,9 @@ fn authenticate(db: &Db, keys: &Keys, secret: Option<&str>) -> Result<Caller> {
 }
 
 fn authenticate_run(db: &Db, keys: &Keys, secret: &str) -> Result<Run> {
-    let id = keys.run_of_token(secret).ok_or_else(|| unknown_token(secret))?;
+    let id = keys
+        .run_of_token(secret)
+        .ok_or_else(|| unknown_token(secret))?;
     let run = runs::find(db, id)?.ok_or_else(|| unknown_token(secret))?;
     if !run.holds_token() {
         return Err(unauthenticated(
@@ -110,7 +135,9 @@ fn authenticate_person(db: &Db, secret: &str) -> Result<Token> {
         && expires_at <= Time::now()
     {
         if token.kind == Kind::Personal {
-            return Err(unauthenticated(&format!("That token expired at {expires_at}.")));
+            return Err(unauthenticated(&format!(
+                "That token expired at {expires_at}."
+            )));
         }
         return Err(unknown_token(secret));
     }

@@ -19,10 +19,14 @@ use crate::{Error, Result};
 /// Authorizes giving a new task its own check. An agent must not use a check to exceed its
 /// permission or to bypass the project's check.
 pub fn authorize_task_check(db: &Db, caller: &Caller, project: ProjectId) -> Result<()> {
-    let Some(run) = &caller.run else { return Ok(()) };
+    let Some(run) = &caller.run else {
+        return Ok(());
+    };
     untrusted::may_not(db, caller, "set a check")?;
     if settings::of(db, project)?.check_command.is_some() {
-        return Err(Error::forbidden("The project has a check, and only a person may replace it. Leave `check` out."));
+        return Err(Error::forbidden(
+            "The project has a check, and only a person may replace it. Leave `check` out.",
+        ));
     }
     let agent: Agent = db.get(run.agent)?;
     let worker: Worker = db.get(run.worker)?;
@@ -36,9 +40,16 @@ pub fn authorize_task_check(db: &Db, caller: &Caller, project: ProjectId) -> Res
 }
 
 /// Authorizes naming a task's reviewer. An agent may not override the project's reviewer.
-pub fn authorize_reviewer(db: &Db, caller: &Caller, project: ProjectId, name: Option<&str>) -> Result<()> {
+pub fn authorize_reviewer(
+    db: &Db,
+    caller: &Caller,
+    project: ProjectId,
+    name: Option<&str>,
+) -> Result<()> {
     if name.is_some() && caller.actor.is_agent() && settings::of(db, project)?.reviewer.is_some() {
-        return Err(Error::forbidden("The project has a reviewer, and only a person may name another."));
+        return Err(Error::forbidden(
+            "The project has a reviewer, and only a person may name another.",
+        ));
     }
     Ok(())
 }
@@ -52,8 +63,9 @@ pub fn may_change_project(db: &Db, caller: &Caller, project: &Project) -> Result
             if let Some(agent) = agents::find(db, actor)?
                 && agent.worker.is_some()
             {
-                access::must_direct(db, &caller.actor, &agent)
-                    .map_err(|error| error.with_hint(&format!("That agent would run this for {}.", task.key())))?;
+                access::must_direct(db, &caller.actor, &agent).map_err(|error| {
+                    error.with_hint(&format!("That agent would run this for {}.", task.key()))
+                })?;
             }
         }
     }

@@ -44,8 +44,8 @@ pub fn check(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Resul
     }
     // These actions put the caller's text in the assignee's prompt, start the assignee again, or
     // run commands on its worker.
-    let directs_assignee =
-        matches!(action, Edit | Unblock | Reopen | Merge) || (action == Reject && task.reviewer != Some(caller.id()));
+    let directs_assignee = matches!(action, Edit | Unblock | Reopen | Merge)
+        || (action == Reject && task.reviewer != Some(caller.id()));
     if directs_assignee
         && let Some(assignee) = task.assignee
         && let Some(agent) = agents::find(db, assignee)?
@@ -59,11 +59,19 @@ pub fn check(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Resul
 fn forbid_self_review(actor: ActorId, task: &Task, action: TaskAction) -> Result<()> {
     use TaskAction::*;
     let message = match action {
-        Verify | Reject | Merge if task.state == TaskState::Completed && task.completer == Some(actor) => {
-            format!("You completed {}, so someone else must review it.", task.key())
+        Verify | Reject | Merge
+            if task.state == TaskState::Completed && task.completer == Some(actor) =>
+        {
+            format!(
+                "You completed {}, so someone else must review it.",
+                task.key()
+            )
         }
         Complete if task.reviewer == Some(actor) => {
-            format!("You review {}, so someone else must complete it.", task.key())
+            format!(
+                "You review {}, so someone else must complete it.",
+                task.key()
+            )
         }
         _ => return Ok(()),
     };
@@ -75,23 +83,38 @@ fn authorize_run(run: &Run, task: &Task, action: TaskAction) -> Result<()> {
     use TaskAction::*;
     // The task may have been reopened since this run finished with it, but that is the next run's
     // work.
-    if run.task == Some(task.id) && run.ends_item() && matches!(action, Complete | Block | Verify | Reject) {
+    if run.task == Some(task.id)
+        && run.ends_item()
+        && matches!(action, Complete | Block | Verify | Reject)
+    {
         return Err(Error::new(
             Code::IllegalTransition,
-            format!("Your part in {} is over, and it is {}. End your turn.", task.key(), task.state),
+            format!(
+                "Your part in {} is over, and it is {}. End your turn.",
+                task.key(),
+                task.state
+            ),
         ));
     }
     let is_assignee = task.assignee == Some(run.agent);
     let (allowed, who) = match action {
         Complete | Block => (is_assignee, "its assignee"),
-        Verify | Reject => (task.reviewer.is_none_or(|reviewer| reviewer == run.agent), "its reviewer"),
+        Verify | Reject => (
+            task.reviewer.is_none_or(|reviewer| reviewer == run.agent),
+            "its reviewer",
+        ),
         Assign if task.assignee.is_none() => return Ok(()),
-        Edit | Assign | Cancel => (is_assignee || task.creator == run.agent, "its creator or its assignee"),
+        Edit | Assign | Cancel => (
+            is_assignee || task.creator == run.agent,
+            "its creator or its assignee",
+        ),
         Unblock | Reopen | Merge => (false, "a person"),
     };
     if !allowed {
         let key = task.key();
-        return Err(Error::forbidden(format!("Only {who} may {action} {key}. Ask in the task's thread instead.")));
+        return Err(Error::forbidden(format!(
+            "Only {who} may {action} {key}. Ask in the task's thread instead."
+        )));
     }
     Ok(())
 }

@@ -44,7 +44,11 @@ fn find_untrusted_source(db: &Db, item: &Item, pending_inputs: &[Input]) -> Resu
     }
     // A task receives the results and the code of the tasks that it waited for.
     if let Some(task) = item.task {
-        sources.extend(links::list_all_targets(db, task)?.iter().map(|target| target.0));
+        sources.extend(
+            links::list_all_targets(db, task)?
+                .iter()
+                .map(|target| target.0),
+        );
     }
     sources.extend(pending_inputs.iter().map(|input| input.chain.0));
     sources.push(item.chain.0);
@@ -60,7 +64,9 @@ fn find_untrusted_source(db: &Db, item: &Item, pending_inputs: &[Input]) -> Resu
 /// The safety instruction for the prompt of an untrusted work item. Call it after `restrict_run`,
 /// which sets the mark.
 pub fn warning(db: &Db, item: &Item) -> Result<Option<String>> {
-    let Some(trigger) = triggers::mark_of(db, item.chain.0)? else { return Ok(None) };
+    let Some(trigger) = triggers::mark_of(db, item.chain.0)? else {
+        return Ok(None);
+    };
     Ok(Some(format!(
         "## Untrusted text\n\n\
          This work started from a request that someone outside your team sent to the trigger \

@@ -57,14 +57,19 @@ impl Automation {
         let is_owner = self.owner == caller.id();
         let is_admin = caller.actor.is_admin();
         let allowed_actors = match action {
-            AutomationAction::Edit | AutomationAction::Run if !is_owner => actors::name(db, self.owner)?,
+            AutomationAction::Edit | AutomationAction::Run if !is_owner => {
+                actors::name(db, self.owner)?
+            }
             AutomationAction::Pause | AutomationAction::Delete if !is_owner && !is_admin => {
                 format!("{} or an admin", actors::name(db, self.owner)?)
             }
             AutomationAction::Trust if !is_admin => "an admin".to_owned(),
             _ => return Ok(()),
         };
-        Err(Error::forbidden(format!("Only {allowed_actors} may {action} {}.", self.label)))
+        Err(Error::forbidden(format!(
+            "Only {allowed_actors} may {action} {}.",
+            self.label
+        )))
     }
 
     /// The actions that the caller may take. `unsupported` is the one action that this kind of
@@ -98,7 +103,11 @@ impl Automation {
 
     /// Runs `action` as the owner, and rolls back its changes if it fails.
     pub fn run_as_owner<T>(&self, tx: &Tx, action: impl FnOnce(&Caller) -> Result<T>) -> Result<T> {
-        let owner = Caller { actor: tx.get(self.owner)?, run: None, token: None };
+        let owner = Caller {
+            actor: tx.get(self.owner)?,
+            run: None,
+            token: None,
+        };
         tx.savepoint(|| action(&owner))
     }
 
@@ -116,7 +125,10 @@ impl Automation {
             (FiringOutcome::Failed, Some(reason)) => {
                 let kind = AttentionKind::FailedAutomation;
                 let summary = format!("{reason} So {} failed.", self.label);
-                let item = Item { person: Some(self.owner), ..Item::new(tx, self.org, kind, self.id, &summary) };
+                let item = Item {
+                    person: Some(self.owner),
+                    ..Item::new(tx, self.org, kind, self.id, &summary)
+                };
                 inbox::keep(tx, initiator, kind, self.id, Some(item))?;
             }
             (FiringOutcome::Done, _) => self.clear_failure(tx, initiator)?,
@@ -126,7 +138,13 @@ impl Automation {
     }
 
     pub fn clear_failure(&self, tx: &Tx, initiator: Initiator) -> Result<()> {
-        inbox::keep(tx, initiator, AttentionKind::FailedAutomation, self.id, None)
+        inbox::keep(
+            tx,
+            initiator,
+            AttentionKind::FailedAutomation,
+            self.id,
+            None,
+        )
     }
 }
 
@@ -135,5 +153,7 @@ pub fn validate_task_template(task: &NewTask) -> Result<()> {
     if task.attachments.is_empty() {
         return Ok(());
     }
-    Err(Error::invalid_input("A task that is made later cannot have `attachments`."))
+    Err(Error::invalid_input(
+        "A task that is made later cannot have `attachments`.",
+    ))
 }

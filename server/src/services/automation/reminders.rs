@@ -28,7 +28,12 @@ pub fn fire(tx: &Tx, id: ReminderId) -> Result<()> {
     if !visibility::can_see_conversation(tx, reminder.agent, reminder.conversation)? {
         return Ok(());
     }
-    messages::notice(tx, Initiator::System, reminder.conversation, format!("A reminder that {agent} set is due."))?;
+    messages::notice(
+        tx,
+        Initiator::System,
+        reminder.conversation,
+        format!("A reminder that {agent} set is due."),
+    )?;
     delivery::note(
         tx,
         Initiator::System,
@@ -42,7 +47,12 @@ pub fn cancel(tx: &Tx, initiator: Initiator, reminder: &Reminder) -> Result<()> 
     let item: Item = tx.get(reminder.item)?;
     let was_last = reminders::of_item(tx, item.id)?.is_empty();
     if was_last && item.task.is_some() && item.state == WorkState::WaitingInput {
-        delivery::note(tx, initiator, &item, format!("This reminder of yours was canceled:\n\n{}", reminder.text))?;
+        delivery::note(
+            tx,
+            initiator,
+            &item,
+            format!("This reminder of yours was canceled:\n\n{}", reminder.text),
+        )?;
     }
     Ok(())
 }
@@ -58,9 +68,19 @@ pub fn awaited_by(db: &Db, item: &Item) -> Result<Option<Reminder>> {
 
 /// The wait reason of a parked work item that waits for a reminder and for no tasks.
 pub fn waiting_of(db: &Db, item: &Item) -> Result<Option<Waiting>> {
-    let Some(reminder) = awaited_by(db, item)? else { return Ok(None) };
-    let detail =
-        reminder.at.timestamp().strftime("It waits for its reminder, on %Y-%m-%d at %H:%M:%S UTC.").to_string();
-    let waiting = Waiting { reason: WaitingReason::AwaitingReminder, detail, on: None, until: Some(reminder.at) };
+    let Some(reminder) = awaited_by(db, item)? else {
+        return Ok(None);
+    };
+    let detail = reminder
+        .at
+        .timestamp()
+        .strftime("It waits for its reminder, on %Y-%m-%d at %H:%M:%S UTC.")
+        .to_string();
+    let waiting = Waiting {
+        reason: WaitingReason::AwaitingReminder,
+        detail,
+        on: None,
+        until: Some(reminder.at),
+    };
     Ok(waits::of(db, item.id)?.is_empty().then_some(waiting))
 }

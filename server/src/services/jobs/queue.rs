@@ -37,7 +37,9 @@ pub fn comes_due(tx: &Tx, id: JobId) -> Result<()> {
 
 /// The job that a task is waiting for, if any.
 pub fn find_blocking_job(db: &Db, task: TaskId) -> Result<Option<Job>> {
-    let blocks_task = |job: &Job| job.state != JobState::Stopping && kinds::handler(job.kind).task_step().is_some();
+    let blocks_task = |job: &Job| {
+        job.state != JobState::Stopping && kinds::handler(job.kind).task_step().is_some()
+    };
     Ok(jobs::list_for_task(db, task)?.into_iter().find(blocks_task))
 }
 
@@ -54,7 +56,13 @@ pub fn cancel(tx: &Tx, job: &Job) -> Result<()> {
 
 /// Tells the worker to stop the job if it is running, and to remove the job's lane.
 pub fn send_stop(tx: &Tx, job: &Job) -> Result<()> {
-    command_log::append(tx, job.worker, job.id.0, None, Action::StopJob(wire::StopJob {}))
+    command_log::append(
+        tx,
+        job.worker,
+        job.id.0,
+        None,
+        Action::StopJob(wire::StopJob {}),
+    )
 }
 
 /// Deletes a job, which frees its folder and its slot.

@@ -33,10 +33,28 @@ pub fn reconcile_task_jobs(tx: &Tx, initiator: Initiator, task: &Task) -> Result
     Ok(())
 }
 
-fn enqueue_step(tx: &Tx, initiator: Initiator, task: &Task, kind: JobKind, step: &dyn TaskStep) -> Result<()> {
-    let Some(changes) = changes::of(tx, task.id)? else { return Ok(()) };
+fn enqueue_step(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    kind: JobKind,
+    step: &dyn TaskStep,
+) -> Result<()> {
+    let Some(changes) = changes::of(tx, task.id)? else {
+        return Ok(());
+    };
     let worker: Worker = tx.get(step.worker(tx, &changes)?)?;
-    let job = Job { task: Some(task.id), ..Job::new(tx, task.org, kind, worker.id, task.project, step.folder(task)) };
+    let job = Job {
+        task: Some(task.id),
+        ..Job::new(
+            tx,
+            task.org,
+            kind,
+            worker.id,
+            task.project,
+            step.folder(task),
+        )
+    };
     if worker.status == WorkerStatus::Revoked {
         return kinds::handler(kind).on_worker_revoked(tx, initiator, &job, &worker);
     }

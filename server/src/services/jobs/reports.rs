@@ -54,8 +54,16 @@ fn end_job(tx: &Tx, job: &Job, exit: JobExit) -> Result<()> {
 }
 
 /// Applies the ack of a command to start or stop a job.
-pub fn apply_ack(tx: &Tx, worker: &Worker, lane: &str, action: &Action, failure: Option<String>) -> Result<()> {
-    let Some(job) = jobs::find_by_lane(tx, worker.id, lane)? else { return Ok(()) };
+pub fn apply_ack(
+    tx: &Tx,
+    worker: &Worker,
+    lane: &str,
+    action: &Action,
+    failure: Option<String>,
+) -> Result<()> {
+    let Some(job) = jobs::find_by_lane(tx, worker.id, lane)? else {
+        return Ok(());
+    };
     if matches!(action, Action::StartJob(_)) && failure.is_none() {
         jobs::advance(tx, &job, JobState::Running)?;
         return Ok(());
@@ -76,7 +84,12 @@ pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
         match (event.what, &source) {
             (Some(What::Activity(mut entry)), Some(source)) => {
                 output::vouch_for_blob(tx, job.worker, &mut entry)?;
-                last_entry = Some(activity::append(tx, source, Time::from_millis(event.at), &entry)?);
+                last_entry = Some(activity::append(
+                    tx,
+                    source,
+                    Time::from_millis(event.at),
+                    &entry,
+                )?);
             }
             (Some(What::Ended(ended)), _) => exit = Some(JobExit::from(ended)),
             _ => {}
@@ -84,7 +97,14 @@ pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
     }
     if let (Some(source), Some(last_entry)) = (source, last_entry) {
         let task_key = task.as_ref().map(Task::key);
-        output::announce(tx, Initiator::System, job.org, &source, task_key, last_entry)?;
+        output::announce(
+            tx,
+            Initiator::System,
+            job.org,
+            &source,
+            task_key,
+            last_entry,
+        )?;
     }
     if let Some(exit) = exit {
         end_job(tx, job, exit)?;
@@ -95,8 +115,15 @@ pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
 /// A job's output is attributed to the agent that last worked on the task. The job's id takes the
 /// place of a run's.
 fn activity_source(db: &Db, job: &Job, task: &Task) -> Result<Option<Source>> {
-    let Some(changes) = changes::of(db, task.id)? else { return Ok(None) };
-    Ok(Some(Source { run: RunId(job.id.0), agent: changes.agent, task: job.task, conversation: task.conversation }))
+    let Some(changes) = changes::of(db, task.id)? else {
+        return Ok(None);
+    };
+    Ok(Some(Source {
+        run: RunId(job.id.0),
+        agent: changes.agent,
+        task: job.task,
+        conversation: task.conversation,
+    }))
 }
 
 /// Ends the running jobs that a worker's hello does not list.
@@ -115,7 +142,11 @@ pub fn end_lost_jobs(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()
 /// The lanes of the jobs that a worker should keep running.
 pub fn wanted_lanes(db: &Db, worker: WorkerId) -> Result<Vec<String>> {
     let started = jobs::list_started_on_worker(db, worker)?;
-    Ok(started.iter().filter(|job| job.state != JobState::Stopping).map(|job| job.id.to_string()).collect())
+    Ok(started
+        .iter()
+        .filter(|job| job.state != JobState::Stopping)
+        .map(|job| job.id.to_string())
+        .collect())
 }
 
 /// Ends all jobs of a revoked worker, which will never report again.

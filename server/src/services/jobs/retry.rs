@@ -16,7 +16,11 @@ const FIRST_RETRY_DELAY: Duration = Duration::from_millis(250);
 
 /// The result of a job that the server gives up on. A person has to fix the cause.
 pub fn refused(reason: String) -> JobResult {
-    JobResult { verdict: Verdict::Refused.into(), detail: reason, ..JobResult::default() }
+    JobResult {
+        verdict: Verdict::Refused.into(),
+        detail: reason,
+        ..JobResult::default()
+    }
 }
 
 /// Queues another attempt of a job that has been removed, or ends the job as refused if it has
@@ -29,6 +33,9 @@ pub fn retry_or_give_up(tx: &Tx, initiator: Initiator, job: &Job, error: &str) -
         return handler.on_result(tx, initiator, job, refused(reason));
     }
     let due_at = tx.now + backoff(FIRST_RETRY_DELAY, failures);
-    let retry = Job { faults: failures, ..job.next_attempt(due_at) };
+    let retry = Job {
+        faults: failures,
+        ..job.next_attempt(due_at)
+    };
     handler.enqueue_retry(tx, initiator, &retry)
 }

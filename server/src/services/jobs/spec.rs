@@ -33,7 +33,9 @@ pub struct RunWorkspace {
 /// folder, so that nothing it does there becomes part of the work.
 pub fn folder_for(db: &Db, task: &Task, kind: WorkKind) -> Result<String> {
     let folder = workspace_names::task_folder(task);
-    if kind == WorkKind::Review && changes::of(db, task.id)?.is_some_and(|changes| changes.sealed.is_some()) {
+    if kind == WorkKind::Review
+        && changes::of(db, task.id)?.is_some_and(|changes| changes.sealed.is_some())
+    {
         return Ok(format!("{folder}-review"));
     }
     Ok(folder)
@@ -64,24 +66,41 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &Item) -> Result<Ru
         return Ok(RunWorkspace::default());
     };
 
-    let task_in_folder = task.as_ref().filter(|task| item.folder == workspace_names::task_folder(task));
+    let task_in_folder = task
+        .as_ref()
+        .filter(|task| item.folder == workspace_names::task_folder(task));
     let checkout = match (task_in_folder, item.kind) {
-        (Some(task), WorkKind::Task | WorkKind::Conversation) => Checkout::Branch(branch(tx, task)?),
-        (None, _) if visibility::can_see_project(tx, item.agent, project)? => Checkout::Disposable(wire::Disposable {
-            commit: changes.and_then(|changes| changes.sealed),
-            discard: item.kind == WorkKind::Review,
-        }),
-        (Some(_), WorkKind::Review | WorkKind::Reflection) | (None, _) => return Ok(RunWorkspace::default()),
+        (Some(task), WorkKind::Task | WorkKind::Conversation) => {
+            Checkout::Branch(branch(tx, task)?)
+        }
+        (None, _) if visibility::can_see_project(tx, item.agent, project)? => {
+            Checkout::Disposable(wire::Disposable {
+                commit: changes.and_then(|changes| changes.sealed),
+                discard: item.kind == WorkKind::Review,
+            })
+        }
+        (Some(_), WorkKind::Review | WorkKind::Reflection) | (None, _) => {
+            return Ok(RunWorkspace::default());
+        }
     };
     let task_id = task.as_ref().map(|task| task.id);
     cleanup::record_worktree_use(tx, worker, project, task_id, &item.folder)?;
 
     // Assigning a task to an agent accepts the project's commands. Mentioning the agent does not.
     let accepts_commands = item.task.is_some() || task_in_folder.is_some();
-    let setup = if accepts_commands { script(&settings, settings.setup.as_deref()) } else { None };
+    let setup = if accepts_commands {
+        script(&settings, settings.setup.as_deref())
+    } else {
+        None
+    };
     let author = actors::name(tx, item.agent)?;
     Ok(RunWorkspace {
-        spec: Some(wire::Workspace { repository: Some(repository), checkout: Some(checkout), setup, author }),
+        spec: Some(wire::Workspace {
+            repository: Some(repository),
+            checkout: Some(checkout),
+            setup,
+            author,
+        }),
         trust_repository: accepts_commands && settings.trust_repository,
     })
 }
@@ -110,23 +129,35 @@ pub(super) fn repository(
     worker: &Worker,
     changes: Option<&Changes>,
 ) -> Result<Option<wire::Repository>> {
-    let Some(url) = settings.repo.clone() else { return Ok(None) };
+    let Some(url) = settings.repo.clone() else {
+        return Ok(None);
+    };
     let only_on = match settings.worker {
         Some(host) if host != worker.id => Some(db.get::<Worker>(host)?.name),
         _ => None,
     };
-    let base = settings.base.clone().or_else(|| changes.and_then(|changes| changes.base.clone()));
+    let base = settings
+        .base
+        .clone()
+        .or_else(|| changes.and_then(|changes| changes.base.clone()));
     Ok(Some(wire::Repository { url, base, only_on }))
 }
 
 pub(super) fn script(settings: &Settings, command: Option<&str>) -> Option<wire::Script> {
-    command.map(|command| wire::Script { command: command.to_owned(), timeout_seconds: settings.timeout_seconds })
+    command.map(|command| wire::Script {
+        command: command.to_owned(),
+        timeout_seconds: settings.timeout_seconds,
+    })
 }
 
 /// The task's own branch. Its name is fixed once a commit has been published on it.
 pub(super) fn branch(db: &Db, task: &Task) -> Result<wire::Branch> {
     let (published, published_name) = match changes::of(db, task.id)? {
-        Some(Changes { sealed: Some(commit), branch, .. }) => (Some(commit), branch),
+        Some(Changes {
+            sealed: Some(commit),
+            branch,
+            ..
+        }) => (Some(commit), branch),
         _ => (None, None),
     };
     Ok(wire::Branch {

@@ -20,7 +20,8 @@ use crate::store::{self, Db, Tx};
 /// Starts a worker's due jobs, for as long as it has free slots.
 pub fn start_due_jobs(tx: &Tx, worker: &Worker) -> Result<()> {
     for job in jobs::list_due_on_worker(tx, worker.id, tx.now)? {
-        if wait_reason::offline(worker).is_some() || admission::no_free_slot(tx, worker)?.is_some() {
+        if wait_reason::offline(worker).is_some() || admission::no_free_slot(tx, worker)?.is_some()
+        {
             break;
         }
         if blocked_reason(tx, worker, &job)?.is_none() {
@@ -52,7 +53,10 @@ fn start(tx: &Tx, job: &Job) -> Result<()> {
         return handler.on_result(tx, Initiator::System, job, result);
     };
     jobs::advance(tx, job, JobState::Sent)?;
-    let action = Action::StartJob(wire::Job { folder: job.folder.clone(), work: Some(spec) });
+    let action = Action::StartJob(wire::Job {
+        folder: job.folder.clone(),
+        work: Some(spec),
+    });
     command_log::append(tx, job.worker, job.id.0, None, action)?;
     handler.on_started(tx, job)
 }
@@ -66,7 +70,14 @@ fn load_spec_inputs<'a>(db: &Db, job: &'a Job) -> Result<SpecInputs<'a>> {
         None => None,
     };
     let repository = spec::repository(db, &settings, &worker, changes.as_ref())?;
-    Ok(SpecInputs { job, worker, settings, repository, task, changes })
+    Ok(SpecInputs {
+        job,
+        worker,
+        settings,
+        repository,
+        task,
+        changes,
+    })
 }
 
 /// Why a due job cannot start, even on an online worker with a free slot.
@@ -88,7 +99,9 @@ fn blocked_reason(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Waiting>
 
 /// Why a task that is being checked or merged is not making progress.
 pub fn task_wait_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
-    let Some(job) = queue::find_blocking_job(db, task.id)? else { return Ok(None) };
+    let Some(job) = queue::find_blocking_job(db, task.id)? else {
+        return Ok(None);
+    };
     let worker: Worker = db.get(job.worker)?;
     if let Some(offline) = wait_reason::offline(&worker) {
         return Ok(Some(offline));

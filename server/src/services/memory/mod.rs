@@ -56,12 +56,16 @@ pub fn extract_keywords(text: &str) -> Vec<String> {
 pub fn describe_if_private(db: &Db, conversation: &Conversation) -> Result<Option<String>> {
     if let Some(project) = conversation.project {
         let project: Project = db.get(project)?;
-        return Ok(project.private.then(|| format!("the project {}", project.name)));
+        return Ok(project
+            .private
+            .then(|| format!("the project {}", project.name)));
     }
     if conversation.kind == ConversationKind::Dm {
         return Ok(Some("a direct conversation".to_owned()));
     }
-    Ok(conversation.private.then(|| format!("#{}", conversation.name)))
+    Ok(conversation
+        .private
+        .then(|| format!("#{}", conversation.name)))
 }
 
 /// The notes section of a prompt: the pinned notes, and then the notes that are most relevant to
@@ -76,7 +80,9 @@ pub fn for_brief(
     let candidates = || NoteQuery::for_work(db, item.agent, conversation);
     let pinned = candidates()?.pinned().list(db, 0, MAX_PINNED_NOTES)?;
     let keywords = work_keywords(task, pending_inputs);
-    let relevant = candidates()?.unpinned().search(db, &keywords, 0, MAX_RELEVANT_NOTES)?;
+    let relevant = candidates()?
+        .unpinned()
+        .search(db, &keywords, 0, MAX_RELEVANT_NOTES)?;
 
     let mut notes = FormattedNotes::default();
     notes.append(db, &pinned, MAX_PINNED_BYTES)?;
@@ -84,14 +90,22 @@ pub fn for_brief(
     if notes.text.is_empty() {
         return Ok(None);
     }
-    Ok(Some(format!("## Notes from earlier work\n\nThey may be out of date.{}", notes.finish())))
+    Ok(Some(format!(
+        "## Notes from earlier work\n\nThey may be out of date.{}",
+        notes.finish()
+    )))
 }
 
 /// The keywords of the task's title, the inputs from newest to oldest, and the task's description.
 fn work_keywords(task: Option<&Task>, pending_inputs: &[Input]) -> Vec<String> {
     let mut texts = Vec::new();
     texts.extend(task.map(|task| task.title.as_str()));
-    texts.extend(pending_inputs.iter().rev().map(|input| clip(&input.text, MAX_QUERY_BYTES / 2)));
+    texts.extend(
+        pending_inputs
+            .iter()
+            .rev()
+            .map(|input| clip(&input.text, MAX_QUERY_BYTES / 2)),
+    );
     texts.extend(task.map(|task| clip(&task.description, MAX_QUERY_BYTES)));
     extract_keywords(&texts.join(" "))
 }
@@ -114,17 +128,27 @@ impl FormattedNotes {
             }
             let key = note.key();
             let author = actors::name(db, note.author)?;
-            let owner = if note.agent.is_some() { "you" } else { "the project" };
+            let owner = if note.agent.is_some() {
+                "you"
+            } else {
+                "the project"
+            };
             let pinned = if note.pinned { " pinned" } else { "" };
             let body = note.text.replace("</note", "<\\/note");
-            let _ =
-                write!(self.text, "\n\n<note key=\"{key}\" for=\"{owner}\" by=\"{author}\"{pinned}>\n{body}\n</note>");
+            let _ = write!(
+                self.text,
+                "\n\n<note key=\"{key}\" for=\"{owner}\" by=\"{author}\"{pinned}>\n{body}\n</note>"
+            );
         }
         Ok(())
     }
 
     fn finish(self) -> String {
-        if self.truncated { self.text + MORE_NOTES_HINT } else { self.text }
+        if self.truncated {
+            self.text + MORE_NOTES_HINT
+        } else {
+            self.text
+        }
     }
 }
 
@@ -134,12 +158,20 @@ mod tests {
 
     #[test]
     fn keywords_omit_stop_words_and_repeats() {
-        assert_eq!(extract_keywords("please fix the pump, then fix the tank"), ["fix", "pump", "tank"]);
+        assert_eq!(
+            extract_keywords("please fix the pump, then fix the tank"),
+            ["fix", "pump", "tank"]
+        );
     }
 
     #[test]
     fn keywords_are_limited_in_number() {
-        let numbers: Vec<_> = (0..MAX_QUERY_WORDS * 2).map(|number| number.to_string()).collect();
-        assert_eq!(extract_keywords(&numbers.join(" ")), numbers[..MAX_QUERY_WORDS]);
+        let numbers: Vec<_> = (0..MAX_QUERY_WORDS * 2)
+            .map(|number| number.to_string())
+            .collect();
+        assert_eq!(
+            extract_keywords(&numbers.join(" ")),
+            numbers[..MAX_QUERY_WORDS]
+        );
     }
 }

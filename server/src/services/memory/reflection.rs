@@ -47,7 +47,14 @@ pub fn arm(tx: &Tx, agent: ActorId) -> Result<()> {
 }
 
 pub fn publish_change(tx: &Tx, initiator: Initiator, agent: &Agent) {
-    tx.publish(initiator, agent.org, Scope::Org, Event::ReflectionChanged { agent: agent.name.clone() });
+    tx.publish(
+        initiator,
+        agent.org,
+        Scope::Org,
+        Event::ReflectionChanged {
+            agent: agent.name.clone(),
+        },
+    );
 }
 
 /// Queues a reflection for each project with pending lessons, behind all other work. Returns the
@@ -68,10 +75,18 @@ pub fn queue(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<Vec<Project
 }
 
 /// Does nothing if the agent already has an unfinished reflection for the project.
-fn queue_for_project(tx: &Tx, initiator: Initiator, agent: &Agent, lessons: &PendingLessons) -> Result<()> {
+fn queue_for_project(
+    tx: &Tx,
+    initiator: Initiator,
+    agent: &Agent,
+    lessons: &PendingLessons,
+) -> Result<()> {
     let conversation = find_or_create_conversation(tx, initiator, agent, lessons.project)?;
     let unfinished = work_items::unfinished_in(tx, conversation.id)?;
-    if unfinished.iter().any(|item| item.kind == WorkKind::Reflection) {
+    if unfinished
+        .iter()
+        .any(|item| item.kind == WorkKind::Reflection)
+    {
         return Ok(());
     }
     let budget = wake_budgets::create(tx, initiator, agent.org, conversation.id)?;
@@ -81,8 +96,13 @@ fn queue_for_project(tx: &Tx, initiator: Initiator, agent: &Agent, lessons: &Pen
         ..delivery::new_conversation_item(tx, agent.id, &conversation, budget)?
     };
     work_items::queue(tx, initiator, &item)?;
-    let reflection =
-        Reflection { item: item.id, agent: agent.id, project: lessons.project, through: lessons.last_id, tokens: 0 };
+    let reflection = Reflection {
+        item: item.id,
+        agent: agent.id,
+        project: lessons.project,
+        through: lessons.last_id,
+        tokens: 0,
+    };
     reflections::create(tx, &reflection)?;
     sessions::set_next(tx, agent.id, conversation.id, Next::Reset)?;
     publish_change(tx, initiator, agent);
@@ -100,7 +120,10 @@ fn find_or_create_conversation(
     if let Some(existing) = conversations::by_name(tx, agent.org, kind, &name)? {
         return Ok(existing);
     }
-    let conversation = Conversation { project: Some(project), ..Conversation::new(agent.org, kind, name, agent.id) };
+    let conversation = Conversation {
+        project: Some(project),
+        ..Conversation::new(agent.org, kind, name, agent.id)
+    };
     conversations::create(tx, initiator, &conversation)?;
     Ok(conversation)
 }
@@ -161,7 +184,10 @@ fn format_current_notes(db: &Db, agent: ActorId, conversation: &Conversation) ->
     if notes.is_empty() {
         return Ok("\n\nThere are none yet.".to_owned());
     }
-    let mut formatted = FormattedNotes { text: String::new(), truncated: notes.len() == MAX_NOTES };
+    let mut formatted = FormattedNotes {
+        text: String::new(),
+        truncated: notes.len() == MAX_NOTES,
+    };
     formatted.append(db, &notes, MAX_NOTES_BYTES)?;
     Ok(formatted.finish())
 }

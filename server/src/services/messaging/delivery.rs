@@ -1,6 +1,8 @@
 //! Decides which agents a message wakes, and routes each agent's pending inputs into a run.
 
-use belay_protocol::api::{ConversationKind, Lifecycle, TaskState, WakeEffect, WorkKind, WorkState};
+use belay_protocol::api::{
+    ConversationKind, Lifecycle, TaskState, WakeEffect, WorkKind, WorkState,
+};
 use belay_protocol::ids::{ActorId, ChainId, ConversationId, InputId, WorkItemId};
 
 use crate::Result;
@@ -33,7 +35,12 @@ pub(super) fn find_audience(
 ) -> Result<Audience> {
     let task = conversation_info::task_of(db, conversation)?;
     let mut addressed = parsed.mentions.clone();
-    addressed.extend(implicit_addressees(db, author, conversation, task.as_ref())?);
+    addressed.extend(implicit_addressees(
+        db,
+        author,
+        conversation,
+        task.as_ref(),
+    )?);
 
     let mut audience = Audience::new();
     let mut seen = vec![author.id];
@@ -42,18 +49,25 @@ pub(super) fn find_audience(
             continue;
         }
         seen.push(id);
-        let Some(agent) = agents::find(db, id)? else { continue };
+        let Some(agent) = agents::find(db, id)? else {
+            continue;
+        };
         if let Err(error) = access::must_direct(db, author, &agent) {
             if error.is_server_fault() {
                 return Err(error);
             }
-            parsed.warnings.push(format!("{error} The agent was not woken."));
+            parsed
+                .warnings
+                .push(format!("{error} The agent was not woken."));
             continue;
         }
         if !visibility::can_see_conversation(db, id, conversation.id)? {
             continue;
         }
-        let effect = if task.as_ref().is_some_and(|task| is_follow_up(author, task, id)) {
+        let effect = if task
+            .as_ref()
+            .is_some_and(|task| is_follow_up(author, task, id))
+        {
             WakeEffect::Resumes
         } else {
             AgentPosition::load(db, id, conversation.id)?.wake_effect()
@@ -80,7 +94,9 @@ fn implicit_addressees(
     // A person's message reaches the agents that have work in the conversation. In a channel, it
     // reaches only those that are waiting there for an answer.
     for item in work_items::unfinished_in(db, conversation.id)? {
-        if conversation.kind != ConversationKind::Channel || !questions::open_of(db, item.id)?.is_empty() {
+        if conversation.kind != ConversationKind::Channel
+            || !questions::open_of(db, item.id)?.is_empty()
+        {
             addressees.push(item.agent);
         }
     }
@@ -111,7 +127,9 @@ impl AgentPosition {
     fn load(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Self> {
         let run = runs::live_of(db, agent)?.filter(|run| run.conversation == conversation);
         let items = work_items::unfinished_in(db, conversation)?;
-        let waiting = items.into_iter().rfind(|item| item.agent == agent && item.state != WorkState::Active);
+        let waiting = items
+            .into_iter()
+            .rfind(|item| item.agent == agent && item.state != WorkState::Active);
         Ok(match (run, waiting) {
             (Some(run), _) if run.state == RunState::Working => Self::InTurn(run),
             (_, Some(item)) if item.state == WorkState::WaitingInput => Self::Parked(item),
@@ -146,10 +164,15 @@ pub fn wake(
     let budget = chain_of_actor(tx, initiator, conversation)?;
     let text = prompt_format::message(tx, message)?;
     for (agent, _) in audience {
-        let within_budget = !author.is_agent() || wake_budgets::spend(tx, initiator, budget, conversation.id)?;
+        let within_budget =
+            !author.is_agent() || wake_budgets::spend(tx, initiator, budget, conversation.id)?;
         let input = Input {
             message: Some(message.id),
-            state: if within_budget { InputState::Queued } else { InputState::Held },
+            state: if within_budget {
+                InputState::Queued
+            } else {
+                InputState::Held
+            },
             ..new_input(agent, conversation.id, budget, text.clone())
         };
         inputs::owe(tx, &input)?;
@@ -172,7 +195,11 @@ pub fn wake(
 
 /// Hands a task back to its assignee. The reactions queue the work item that carries the message.
 fn follow_up(tx: &Tx, initiator: Initiator, task: Task) -> Result<()> {
-    let reason = if task.state == TaskState::Blocked { task.reason } else { None };
+    let reason = if task.state == TaskState::Blocked {
+        task.reason
+    } else {
+        None
+    };
     tasks::apply(tx, initiator, task.id, Change::FollowUp, reason)?;
     tx.run_reactions_without_dispatch()
 }
@@ -201,13 +228,20 @@ fn post_notice_if_not_running(tx: &Tx, agent: &Agent, conversation: Conversation
         Lifecycle::Stopped | Lifecycle::Stopping => "is stopped",
         _ => return Ok(()),
     };
-    let notice = format!("{} {state}, and will get this message when it is started.", agent.name);
+    let notice = format!(
+        "{} {state}, and will get this message when it is started.",
+        agent.name
+    );
     messages::notice(tx, Initiator::System, conversation, notice)
 }
 
 /// The wake budget that the initiator's action spends. A running agent uses the budget of its work
 /// item. Anyone else gets a new budget.
-pub fn chain_of_actor(tx: &Tx, initiator: Initiator, conversation: &Conversation) -> Result<ChainId> {
+pub fn chain_of_actor(
+    tx: &Tx,
+    initiator: Initiator,
+    conversation: &Conversation,
+) -> Result<ChainId> {
     if let Some(actor) = initiator.actor()
         && let Some(run) = runs::live_of(tx, actor)?
     {
@@ -241,11 +275,19 @@ pub fn note(tx: &Tx, initiator: Initiator, item: &Item, text: String) -> Result<
 
 /// Sends an agent's pending inputs in a conversation into the running turn, or makes sure that a
 /// queued work item will carry them.
-pub fn route(tx: &Tx, initiator: Initiator, agent: ActorId, conversation: ConversationId) -> Result<()> {
+pub fn route(
+    tx: &Tx,
+    initiator: Initiator,
+    agent: ActorId,
+    conversation: ConversationId,
+) -> Result<()> {
     let unsent = inputs::unsent(tx, agent, conversation)?;
     // An input that was delivered before a crash is sent again with the next run, but does not
     // cause a run.
-    let Some(latest) = unsent.iter().rfind(|input| input.state == InputState::Queued) else {
+    let Some(latest) = unsent
+        .iter()
+        .rfind(|input| input.state == InputState::Queued)
+    else {
         return Ok(());
     };
     match AgentPosition::load(tx, agent, conversation)? {
@@ -255,7 +297,9 @@ pub fn route(tx: &Tx, initiator: Initiator, agent: ActorId, conversation: Conver
             }
             Ok(())
         }
-        AgentPosition::Parked(item) => work_items::move_to(tx, initiator, item.id, WorkState::Queued),
+        AgentPosition::Parked(item) => {
+            work_items::move_to(tx, initiator, item.id, WorkState::Queued)
+        }
         AgentPosition::Queued(_) | AgentPosition::RunEnding => Ok(()),
         AgentPosition::NoWork => {
             let item = new_conversation_item(tx, agent, &tx.get(conversation)?, latest.chain)?;
@@ -265,7 +309,11 @@ pub fn route(tx: &Tx, initiator: Initiator, agent: ActorId, conversation: Conver
 }
 
 /// The queued work item that will carry an agent's pending inputs in a conversation, if any.
-pub fn carrying_item(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<Item>> {
+pub fn carrying_item(
+    db: &Db,
+    agent: ActorId,
+    conversation: ConversationId,
+) -> Result<Option<Item>> {
     Ok(match AgentPosition::load(db, agent, conversation)? {
         AgentPosition::Queued(item) => Some(item),
         _ => None,
@@ -281,7 +329,12 @@ pub fn find_joinable_run(db: &Db, input: &Input) -> Result<Option<Run>> {
 }
 
 /// A work item for an agent's turn in a conversation, not yet stored.
-pub fn new_conversation_item(tx: &Tx, agent: ActorId, conversation: &Conversation, budget: ChainId) -> Result<Item> {
+pub fn new_conversation_item(
+    tx: &Tx,
+    agent: ActorId,
+    conversation: &Conversation,
+    budget: ChainId,
+) -> Result<Item> {
     Ok(Item {
         id: WorkItemId::random(),
         org: conversation.org,

@@ -1,6 +1,8 @@
 //! Posts a message: parses its body once, stores it, and wakes the agents that it addresses.
 
-use belay_protocol::api::{ActorStatus, ConversationKind, MessageKind, QuestionState, Reference, ReferenceKind};
+use belay_protocol::api::{
+    ActorStatus, ConversationKind, MessageKind, QuestionState, Reference, ReferenceKind,
+};
 use belay_protocol::ids::QuestionId;
 
 use super::delivery::{self, Audience};
@@ -26,7 +28,13 @@ pub struct PreparedMessage {
 
 /// Posts a message as `author`. A person's message answers the open questions of the agents that it
 /// wakes.
-pub fn post(tx: &Tx, author: &Actor, conversation: &Conversation, kind: MessageKind, body: String) -> Result<Message> {
+pub fn post(
+    tx: &Tx,
+    author: &Actor,
+    conversation: &Conversation,
+    kind: MessageKind,
+    body: String,
+) -> Result<Message> {
     let prepared = prepare(tx, author, conversation, body)?;
     post_prepared(tx, author, conversation, kind, prepared)
 }
@@ -39,7 +47,11 @@ pub fn post_prepared(
     kind: MessageKind,
     prepared: PreparedMessage,
 ) -> Result<Message> {
-    let PreparedMessage { body, parsed, audience } = prepared;
+    let PreparedMessage {
+        body,
+        parsed,
+        audience,
+    } = prepared;
     let initiator = Initiator::Actor(author.id);
     let attachments = parsed.attachments.clone();
     let message = messages::append(tx, initiator, conversation.id, kind, body, parsed)?;
@@ -62,7 +74,13 @@ pub fn post_prepared(
 }
 
 /// Turns a message into a question that the run's work item waits for.
-pub fn open_question(tx: &Tx, initiator: Initiator, run: &Run, message: &Message, choices: Vec<String>) -> Result<()> {
+pub fn open_question(
+    tx: &Tx,
+    initiator: Initiator,
+    run: &Run,
+    message: &Message,
+    choices: Vec<String>,
+) -> Result<()> {
     let question = Question {
         id: QuestionId::random(),
         org: run.org,
@@ -78,22 +96,42 @@ pub fn open_question(tx: &Tx, initiator: Initiator, run: &Run, message: &Message
 }
 
 /// Resolves the mentions and references in a body, and works out which agents it would wake.
-pub fn prepare(db: &Db, author: &Actor, conversation: &Conversation, body: String) -> Result<PreparedMessage> {
+pub fn prepare(
+    db: &Db,
+    author: &Actor,
+    conversation: &Conversation,
+    body: String,
+) -> Result<PreparedMessage> {
     let mut parsed = Parsed::default();
     for token in mentions::scan(&body) {
         match token {
             Token::Mention(names) => add_mention(db, author, conversation, &names, &mut parsed)?,
             Token::Channel(names) => {
-                parsed.references.extend(find_reference(db, author, ReferenceKind::Channel, &names)?);
+                parsed.references.extend(find_reference(
+                    db,
+                    author,
+                    ReferenceKind::Channel,
+                    &names,
+                )?);
             }
             Token::Key(key) => {
-                let kind = if key.starts_with('T') { ReferenceKind::Task } else { ReferenceKind::Issue };
-                parsed.references.extend(find_reference(db, author, kind, &[key])?);
+                let kind = if key.starts_with('T') {
+                    ReferenceKind::Task
+                } else {
+                    ReferenceKind::Issue
+                };
+                parsed
+                    .references
+                    .extend(find_reference(db, author, kind, &[key])?);
             }
         }
     }
     let audience = delivery::find_audience(db, author, conversation, &mut parsed)?;
-    Ok(PreparedMessage { body, parsed, audience })
+    Ok(PreparedMessage {
+        body,
+        parsed,
+        audience,
+    })
 }
 
 /// Adds the first candidate that names an actor to the mentions, or else adds a warning.
@@ -105,7 +143,9 @@ fn add_mention(
     parsed: &mut Parsed,
 ) -> Result<()> {
     for name in candidates {
-        let Some(actor) = actors::by_name(db, author.org, name)? else { continue };
+        let Some(actor) = actors::by_name(db, author.org, name)? else {
+            continue;
+        };
         if let Some(warning) = unreachable_warning(db, &actor, conversation)? {
             parsed.warnings.push(warning);
         } else if !parsed.mentions.contains(&actor.id) {
@@ -114,27 +154,46 @@ fn add_mention(
         return Ok(());
     }
     // A name with a dot is probably the domain of an e-mail address whose local part is not ASCII.
-    let name = candidates.iter().find(|name| name.is_ascii()).unwrap_or(&candidates[0]);
+    let name = candidates
+        .iter()
+        .find(|name| name.is_ascii())
+        .unwrap_or(&candidates[0]);
     if !name.contains('.') {
         let suggestion = resolve::nearest_names(db, author.org, name)?;
-        parsed.warnings.push(format!("Nobody here is named @{name}, so nobody was notified.{suggestion}"));
+        parsed.warnings.push(format!(
+            "Nobody here is named @{name}, so nobody was notified.{suggestion}"
+        ));
     }
     Ok(())
 }
 
-fn unreachable_warning(db: &Db, actor: &Actor, conversation: &Conversation) -> Result<Option<String>> {
+fn unreachable_warning(
+    db: &Db,
+    actor: &Actor,
+    conversation: &Conversation,
+) -> Result<Option<String>> {
     let name = &actor.name;
     if actor.status != ActorStatus::Active {
-        return Ok(Some(format!("{name} is {}, and was not notified.", actor.status)));
+        return Ok(Some(format!(
+            "{name} is {}, and was not notified.",
+            actor.status
+        )));
     }
     if !visibility::can_see_conversation(db, actor.id, conversation.id)? {
-        return Ok(Some(format!("{name} cannot see this conversation, and was not notified.")));
+        return Ok(Some(format!(
+            "{name} cannot see this conversation, and was not notified."
+        )));
     }
     Ok(None)
 }
 
 /// The first candidate that names a channel, task or issue that the author can see.
-fn find_reference(db: &Db, author: &Actor, kind: ReferenceKind, candidates: &[&str]) -> Result<Option<Reference>> {
+fn find_reference(
+    db: &Db,
+    author: &Actor,
+    kind: ReferenceKind,
+    candidates: &[&str],
+) -> Result<Option<Reference>> {
     let conversation_kind = match kind {
         ReferenceKind::Task => ConversationKind::Task,
         ReferenceKind::Issue => ConversationKind::Issue,
@@ -144,7 +203,10 @@ fn find_reference(db: &Db, author: &Actor, kind: ReferenceKind, candidates: &[&s
         if let Some(target) = conversations::by_name(db, author.org, conversation_kind, name)?
             && visibility::can_see_conversation(db, author.id, target.id)?
         {
-            return Ok(Some(Reference { kind, name: target.name }));
+            return Ok(Some(Reference {
+                kind,
+                name: target.name,
+            }));
         }
     }
     Ok(None)

@@ -14,7 +14,12 @@ use crate::store::Db;
 
 pub const CLOSING: &str = "The last text of your turn is posted as your reply.";
 
-pub fn opening(db: &Db, item: &Item, conversation: &Conversation, session: SessionStart) -> Result<String> {
+pub fn opening(
+    db: &Db,
+    item: &Item,
+    conversation: &Conversation,
+    session: SessionStart,
+) -> Result<String> {
     let (name, topic) = conversation_info::title(db, conversation, item.agent)?;
     let mut text = match conversation.kind {
         ConversationKind::Channel => format!("You are asked to reply in the channel #{name}."),

@@ -27,7 +27,11 @@ const RECENT_NOTE: &str = "(Recent messages: from here on, no message is left ou
 
 /// Leaves out the messages of pending inputs, which have their own section.
 pub fn section(db: &Db, conversation: ConversationId, pending: &[Input]) -> Result<Option<String>> {
-    let is_pending = |message: &Message| pending.iter().any(|input| input.message == Some(message.id));
+    let is_pending = |message: &Message| {
+        pending
+            .iter()
+            .any(|input| input.message == Some(message.id))
+    };
 
     // Collected newest first, and reversed at the end.
     let mut paragraphs = Vec::new();
@@ -59,12 +63,16 @@ pub fn section(db: &Db, conversation: ConversationId, pending: &[Input]) -> Resu
         return Ok(None);
     }
     paragraphs.reverse();
-    Ok(Some(format!("## Said so far\n\n{}", paragraphs.join("\n\n"))))
+    Ok(Some(format!(
+        "## Said so far\n\n{}",
+        paragraphs.join("\n\n")
+    )))
 }
 
 /// The first and last messages that people wrote before `seq`, newest first.
 fn select_excerpts(db: &Db, conversation: ConversationId, seq: i64) -> Result<Vec<Message>> {
-    let list = |order, limit| prompt_history::list_by_people_before(db, conversation, seq, order, limit);
+    let list =
+        |order, limit| prompt_history::list_by_people_before(db, conversation, seq, order, limit);
     let mut messages = list(Order::Desc, MAX_LAST_EXCERPTS)?;
     messages.extend(list(Order::Asc, MAX_FIRST_EXCERPTS)?);
     messages.sort_by_key(|message| -message.seq);

@@ -35,21 +35,43 @@ enum SessionStart {
 }
 
 /// Builds the first input of a run. `resumed` is whether the run continues a CLI session.
-pub fn brief(db: &Db, item: &Item, resumed: bool, pending: &[Input], workspace: Option<&Workspace>) -> Result<String> {
-    let session = if resumed { SessionStart::Resumed } else { SessionStart::New };
+pub fn brief(
+    db: &Db,
+    item: &Item,
+    resumed: bool,
+    pending: &[Input],
+    workspace: Option<&Workspace>,
+) -> Result<String> {
+    let session = if resumed {
+        SessionStart::Resumed
+    } else {
+        SessionStart::New
+    };
     let conversation: Conversation = db.get(item.conversation)?;
     let task = item.task.map(|task| db.get::<Task>(task)).transpose()?;
     let (opening, closing) = match (&task, item.kind) {
         (Some(task), WorkKind::Review) => (review::opening(db, task)?, review::CLOSING),
         (Some(task), _) => (task::opening(db, task, session, pending)?, task::CLOSING),
-        (None, WorkKind::Reflection) => (reflection::opening(db, item, &conversation)?, reflection::CLOSING),
-        (None, _) => (conversation::opening(db, item, &conversation, session)?, conversation::CLOSING),
+        (None, WorkKind::Reflection) => (
+            reflection::opening(db, item, &conversation)?,
+            reflection::CLOSING,
+        ),
+        (None, _) => (
+            conversation::opening(db, item, &conversation, session)?,
+            conversation::CLOSING,
+        ),
     };
 
     let mut sections = vec![opening];
     sections.extend(untrusted::warning(db, item)?);
     if item.kind != WorkKind::Reflection {
-        sections.extend(memory::for_brief(db, item, &conversation, task.as_ref(), pending)?);
+        sections.extend(memory::for_brief(
+            db,
+            item,
+            &conversation,
+            task.as_ref(),
+            pending,
+        )?);
     }
     sections.extend(workspace::section(db, item, task.as_ref(), workspace)?);
     if session == SessionStart::New {
@@ -66,7 +88,10 @@ fn files_section(db: &Db, conversation: &Conversation) -> Result<Option<String>>
     if files.is_empty() {
         return Ok(None);
     }
-    Ok(Some(format!("## Files\n{}", prompt_format::format_file_list(&files))))
+    Ok(Some(format!(
+        "## Files\n{}",
+        prompt_format::format_file_list(&files)
+    )))
 }
 
 fn pending_inputs_section(pending: &[Input], session: SessionStart) -> Option<String> {
@@ -74,8 +99,13 @@ fn pending_inputs_section(pending: &[Input], session: SessionStart) -> Option<St
         return None;
     }
     let mut paragraphs = vec!["## New for you"];
-    if session == SessionStart::Resumed && pending.iter().any(|input| input.state == InputState::Delivered) {
-        paragraphs.push("Your last turn was interrupted, so you may have seen some of this already.");
+    if session == SessionStart::Resumed
+        && pending
+            .iter()
+            .any(|input| input.state == InputState::Delivered)
+    {
+        paragraphs
+            .push("Your last turn was interrupted, so you may have seen some of this already.");
     }
     paragraphs.extend(pending.iter().map(|input| input.text.as_str()));
     Some(paragraphs.join("\n\n"))

@@ -27,15 +27,25 @@ pub fn opening(db: &Db, task: &Task, session: SessionStart, pending: &[Input]) -
     // A task that was sent back may have been edited, so its description is left out only when a
     // session continues a task that is still running.
     let mut text = if task.state == TaskState::Running && !is_new_session {
-        format!("Continue {} from where you stopped. Do not redo finished work.", task.key())
+        format!(
+            "Continue {} from where you stopped. Do not redo finished work.",
+            task.key()
+        )
     } else {
         format!("This task is assigned to you.\n\n{}", describe(db, task)?)
     };
     if needs_background {
-        let dependencies =
-            if has_awaited_results { task_graph::needed(db, task.id)? } else { task_graph::inputs_of(db, task.id)? };
+        let dependencies = if has_awaited_results {
+            task_graph::needed(db, task.id)?
+        } else {
+            task_graph::inputs_of(db, task.id)?
+        };
         if !dependencies.is_empty() {
-            let _ = write!(text, "\n\n## The tasks that it builds on{}", format_task_states(&dependencies));
+            let _ = write!(
+                text,
+                "\n\n## The tasks that it builds on{}",
+                format_task_states(&dependencies)
+            );
         }
     }
     if task.state == TaskState::Running && is_new_session && !has_awaited_results {
@@ -45,7 +55,11 @@ pub fn opening(db: &Db, task: &Task, session: SessionStart, pending: &[Input]) -
     if needs_background && let Some(explanation) = explain_return(task.cause) {
         let _ = write!(text, "\n\n## Why it is back\n\n{explanation}");
         append_quote(&mut text, "", task.reason.as_deref());
-        append_quote(&mut text, "The last summary was:\n\n", task.summary.as_deref());
+        append_quote(
+            &mut text,
+            "The last summary was:\n\n",
+            task.summary.as_deref(),
+        );
     }
     Ok(text)
 }
@@ -54,7 +68,11 @@ pub fn opening(db: &Db, task: &Task, session: SessionStart, pending: &[Input]) -
 pub fn describe(db: &Db, task: &Task) -> Result<String> {
     let project = projects::name(db, task.project)?;
     let creator = actors::name(db, task.creator)?;
-    let mut text = format!("# {}: {}\n\nProject: {project}. Created by {creator}.", task.key(), task.title);
+    let mut text = format!(
+        "# {}: {}\n\nProject: {project}. Created by {creator}.",
+        task.key(),
+        task.title
+    );
     if let Some(issue) = task.issue {
         let _ = write!(text, " Related issue: {}.", issues::key_of(db, issue)?);
     }
@@ -74,7 +92,9 @@ fn explain_return(cause: Cause) -> Option<&'static str> {
         ),
         Cause::Retry => Some("The last attempt failed."),
         Cause::Rejected => Some("The result was rejected."),
-        Cause::FollowUp => Some("The task was completed, and a person has written in its thread since."),
+        Cause::FollowUp => {
+            Some("The task was completed, and a person has written in its thread since.")
+        }
         Cause::Unblocked => Some("The task was blocked, and a person has unblocked it."),
         Cause::Reopened => Some("The task was reopened."),
     }

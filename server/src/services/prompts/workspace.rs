@@ -20,7 +20,12 @@ const REPLY_IN_TASK_WORKTREE: &str = "Your folder is the task's worktree. Only a
 const DISPOSABLE_CHECKOUT: &str = "Your folder is a disposable checkout of the project's repository. Nothing is published from \
      it, so create a task for any change that should be kept.";
 
-pub fn section(db: &Db, item: &Item, task: Option<&Task>, workspace: Option<&Workspace>) -> Result<Option<String>> {
+pub fn section(
+    db: &Db,
+    item: &Item,
+    task: Option<&Task>,
+    workspace: Option<&Workspace>,
+) -> Result<Option<String>> {
     let mut paragraphs = Vec::new();
     if let Some(checkout) = workspace.and_then(|workspace| workspace.checkout.as_ref()) {
         paragraphs.push(match (item.kind, checkout) {
@@ -43,7 +48,10 @@ pub fn section(db: &Db, item: &Item, task: Option<&Task>, workspace: Option<&Wor
     if paragraphs.is_empty() {
         return Ok(None);
     }
-    Ok(Some(format!("## Your folder\n\n{}", paragraphs.join("\n\n"))))
+    Ok(Some(format!(
+        "## Your folder\n\n{}",
+        paragraphs.join("\n\n")
+    )))
 }
 
 fn describe_review_checkout(db: &Db, task: Option<&Task>) -> Result<String> {

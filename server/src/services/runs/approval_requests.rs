@@ -53,16 +53,37 @@ pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
     if let Some(subject) = &rule_subject
         && is_allowed_by_rules(tx, run, &tool, subject)?
     {
-        return send_decision(tx, run, Decide { id: request.id, allow: true, ..Decide::default() });
+        return send_decision(
+            tx,
+            run,
+            Decide {
+                id: request.id,
+                allow: true,
+                ..Decide::default()
+            },
+        );
     }
 
-    let (question, choices) = request.question.map(|question| (question.text, question.choices)).unzip();
+    let (question, choices) = request
+        .question
+        .map(|question| (question.text, question.choices))
+        .unzip();
     let body = match &question {
         Some(text) => text.clone(),
-        None => format!("May I use {tool}?\n\n{}", format_code_block(&request.argument)),
+        None => format!(
+            "May I use {tool}?\n\n{}",
+            format_code_block(&request.argument)
+        ),
     };
     let author = Initiator::Actor(run.agent);
-    let card = messages::append(tx, author, run.conversation, MessageKind::Approval, body, Parsed::default())?;
+    let card = messages::append(
+        tx,
+        author,
+        run.conversation,
+        MessageKind::Approval,
+        body,
+        Parsed::default(),
+    )?;
     let approval = Approval {
         id: ApprovalId::random(),
         org: run.org,
@@ -87,7 +108,10 @@ pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
 
 /// Formats an indented Markdown code block. Unlike a fenced block, its content cannot end it.
 fn format_code_block(text: &str) -> String {
-    clip(text, MAX_CARD_ARGUMENT_BYTES).split(['\n', '\r']).map(|line| format!("    {line}\n")).collect()
+    clip(text, MAX_CARD_ARGUMENT_BYTES)
+        .split(['\n', '\r'])
+        .map(|line| format!("    {line}\n"))
+        .collect()
 }
 
 /// Whether a run may call a tool without asking. A task's run may also commit, and may run the
@@ -109,7 +133,10 @@ pub fn is_allowed_by_rules(db: &Db, run: &Run, tool: &str, subject: &str) -> Res
         patterns.extend(COMMIT_PATTERNS.map(str::to_owned));
         let task: Task = db.get(task)?;
         let settings = settings::of(db, task.project)?;
-        for command in [settings.setup.as_deref(), settings.check_of(&task)].into_iter().flatten() {
+        for command in [settings.setup.as_deref(), settings.check_of(&task)]
+            .into_iter()
+            .flatten()
+        {
             if command == subject.trim() {
                 return Ok(true);
             }
@@ -136,15 +163,32 @@ pub fn decide(tx: &Tx, initiator: Initiator, approval: &Approval, verdict: Verdi
     }
     let id = approval.request.clone();
     let decision = match verdict {
-        Verdict::Allow { answer } => Decide { id, allow: true, answer, ..Decide::default() },
+        Verdict::Allow { answer } => Decide {
+            id,
+            allow: true,
+            answer,
+            ..Decide::default()
+        },
         Verdict::Deny { reason } => {
             let reason = reason.unwrap_or_else(|| "A person denied this request.".to_owned());
-            Decide { id, allow: false, reason, ..Decide::default() }
+            Decide {
+                id,
+                allow: false,
+                reason,
+                ..Decide::default()
+            }
         }
     };
     send_decision(tx, &run, decision)
 }
 
 fn send_decision(tx: &Tx, run: &Run, decision: Decide) -> Result<()> {
-    run_control::send(tx, run, Action::Decide(Decide { run: run.id.to_string(), ..decision }))
+    run_control::send(
+        tx,
+        run,
+        Action::Decide(Decide {
+            run: run.id.to_string(),
+            ..decision
+        }),
+    )
 }

@@ -43,17 +43,36 @@ pub fn sentence(used: i64, size: i64) -> Option<String> {
 
 /// Stores the usage that a run has reported.
 pub fn reported(tx: &Tx, run: &Run, at: Time, usage: &Context) -> Result<()> {
-    let Some(previous) = sessions::of(tx, run.agent, run.conversation)? else { return Ok(()) };
+    let Some(previous) = sessions::of(tx, run.agent, run.conversation)? else {
+        return Ok(());
+    };
     let used = usage.used.max(0);
-    let size = if usage.size > 0 { usage.size } else { previous.size };
+    let size = if usage.size > 0 {
+        usage.size
+    } else {
+        previous.size
+    };
     sessions::set_context_usage(tx, run, used, size)?;
     if usage_bucket(used, size) == usage_bucket(previous.used, previous.size) {
         return Ok(());
     }
-    let Some(text) = sentence(used, size) else { return Ok(()) };
+    let Some(text) = sentence(used, size) else {
+        return Ok(());
+    };
 
     let source = output::source(run);
-    let entry = Activity { kind: Kind::Status.into(), text, ..Activity::default() };
+    let entry = Activity {
+        kind: Kind::Status.into(),
+        text,
+        ..Activity::default()
+    };
     let entry_id = activity::append(tx, &source, at, &entry)?;
-    output::announce(tx, Initiator::System, run.org, &source, run.task_key.clone(), entry_id)
+    output::announce(
+        tx,
+        Initiator::System,
+        run.org,
+        &source,
+        run.task_key.clone(),
+        entry_id,
+    )
 }

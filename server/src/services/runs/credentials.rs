@@ -21,7 +21,9 @@ use crate::store::{Db, Scope, Tx};
 pub fn equip(tx: &Tx, agent: &Agent, worker: &Worker, run: &Run) -> Result<wire::Launch> {
     let config = agent_config::load(tx, agent.id)?;
     for name in config.secrets() {
-        let Some(secret) = secrets::by_name(tx, agent.owner, name)? else { continue };
+        let Some(secret) = secrets::by_name(tx, agent.owner, name)? else {
+            continue;
+        };
         secrets::give(tx, secret, run.item, run.id, worker.id)?;
         let event = Event::SecretUsed {
             secret: name.to_owned(),
@@ -29,9 +31,17 @@ pub fn equip(tx: &Tx, agent: &Agent, worker: &Worker, run: &Run) -> Result<wire:
             worker: worker.name.clone(),
             run: run.id,
         };
-        tx.publish(Initiator::System, agent.org, Scope::Actor(agent.owner), event);
+        tx.publish(
+            Initiator::System,
+            agent.org,
+            Scope::Actor(agent.owner),
+            event,
+        );
     }
-    let mut launch = wire::Launch { env: to_wire_values(config.env.0), ..wire::Launch::default() };
+    let mut launch = wire::Launch {
+        env: to_wire_values(config.env.0),
+        ..wire::Launch::default()
+    };
     for (name, server) in config.mcp_servers.0 {
         launch.mcp_servers.push(wire::McpServer {
             name,
@@ -52,7 +62,12 @@ fn to_wire_values<M: FromIterator<(String, wire::Value)>>(values: Settings) -> M
                 Setting::Text(text) => Source::Text(text),
                 Setting::Secret(reference) => Source::Secret(reference.secret),
             };
-            (name, wire::Value { source: Some(source) })
+            (
+                name,
+                wire::Value {
+                    source: Some(source),
+                },
+            )
         })
         .collect()
 }
@@ -62,7 +77,10 @@ fn to_wire_values<M: FromIterator<(String, wire::Value)>>(values: Settings) -> M
 /// A resumed CLI session remembers the values that the work item's earlier runs had. Those values
 /// are included so that they are masked too, under names that no secret can have.
 pub fn of(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
-    let mut credentials = wire::Credentials { token: keys.run_token(run.id), ..wire::Credentials::default() };
+    let mut credentials = wire::Credentials {
+        token: keys.run_token(run.id),
+        ..wire::Credentials::default()
+    };
     let mut grants = secrets::given(db, run.item, run.worker)?;
     // This run's own grants come first.
     grants.sort_by_key(|grant| grant.run != run.id);
@@ -78,7 +96,9 @@ pub fn of(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
         if grant.run == run.id {
             credentials.secrets.insert(grant.name, value);
         } else if !credentials.secrets.values().any(|known| *known == value) {
-            credentials.secrets.insert(format!("{} of {}", grant.name, grant.run), value);
+            credentials
+                .secrets
+                .insert(format!("{} of {}", grant.name, grant.run), value);
         }
     }
     Ok(credentials)

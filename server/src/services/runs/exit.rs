@@ -33,7 +33,9 @@ pub fn turn_ended(tx: &Tx, run: &Run, turn: TurnEnded) -> Result<()> {
             run_control::stop(tx, Initiator::System, run.id, WorkState::Queued)
         }
         (RunState::Working, None) => handle_turn_without_outcome(tx, run, &item, &turn),
-        (RunState::Working, Some(failure)) => retry::handle_failure(tx, Initiator::System, run, failure),
+        (RunState::Working, Some(failure)) => {
+            retry::handle_failure(tx, Initiator::System, run, failure)
+        }
         (RunState::Concluded, failure) => {
             if item.task.is_none() && failure.is_none() {
                 post_final_text(tx, run, &turn.text)?;
@@ -63,7 +65,12 @@ fn handle_turn_without_outcome(tx: &Tx, run: &Run, item: &Item, turn: &TurnEnded
         retry::fail_attempt(tx, Initiator::System, item, reason)?;
     } else {
         runs::mark_reminded(tx, run.id)?;
-        return run_control::tell(tx, run, InputId::random(), prompts::unfinished_work_reminder(item));
+        return run_control::tell(
+            tx,
+            run,
+            InputId::random(),
+            prompts::unfinished_work_reminder(item),
+        );
     }
     run_control::finish(tx, run)
 }
@@ -83,7 +90,13 @@ fn post_final_text(tx: &Tx, run: &Run, text: &str) -> Result<()> {
     if !already_replied && !text.trim().is_empty() {
         let author = tx.get(run.agent)?;
         let conversation = tx.get(run.conversation)?;
-        posting::post(tx, &author, &conversation, MessageKind::Text, clip(text, TEXT_BYTES).to_owned())?;
+        posting::post(
+            tx,
+            &author,
+            &conversation,
+            MessageKind::Text,
+            clip(text, TEXT_BYTES).to_owned(),
+        )?;
     }
     runs::set_posted(tx, run.id, false)
 }
@@ -93,8 +106,12 @@ pub fn exited(tx: &Tx, initiator: Initiator, id: RunId, outcome: How) -> Result<
     let run: Run = tx.get(id)?;
     match (run.state, outcome) {
         (RunState::Ended, _) => return Ok(()),
-        (RunState::Working, How::Succeeded(success)) => handle_successful_exit(tx, initiator, &run, &success.text)?,
-        (RunState::Working, How::Failed(failure)) => retry::handle_failure(tx, initiator, &run, &failure)?,
+        (RunState::Working, How::Succeeded(success)) => {
+            handle_successful_exit(tx, initiator, &run, &success.text)?
+        }
+        (RunState::Working, How::Failed(failure)) => {
+            retry::handle_failure(tx, initiator, &run, &failure)?
+        }
         (RunState::Working, How::Closed(_) | How::Job(_)) => {
             let failure = retry::fault("The run was stopped on its worker.");
             retry::handle_failure(tx, initiator, &run, &failure)?;
@@ -106,7 +123,10 @@ pub fn exited(tx: &Tx, initiator: Initiator, id: RunId, outcome: How) -> Result<
     }
     tx.run_reactions_without_dispatch()?;
 
-    let mut conversations: Vec<_> = inputs::with_run(tx, id)?.iter().map(|input| input.conversation).collect();
+    let mut conversations: Vec<_> = inputs::with_run(tx, id)?
+        .iter()
+        .map(|input| input.conversation)
+        .collect();
     conversations.push(run.conversation);
     inputs::unassign_from_run(tx, id)?;
     runs::apply(tx, initiator, id, runs::Change::End)?;
@@ -133,9 +153,17 @@ fn handle_successful_exit(tx: &Tx, initiator: Initiator, run: &Run, text: &str) 
     run_control::conclude(tx, initiator, run.id, WorkState::Done)?;
 
     let Some(task) = item.task else { return Ok(()) };
-    let transition = if item.kind == WorkKind::Review { Change::Verify } else { Change::Complete };
+    let transition = if item.kind == WorkKind::Review {
+        Change::Verify
+    } else {
+        Change::Complete
+    };
     let text = clip(text, TEXT_BYTES);
-    let summary = if text.trim().is_empty() { None } else { Some(text.to_owned()) };
+    let summary = if text.trim().is_empty() {
+        None
+    } else {
+        Some(text.to_owned())
+    };
     tasks::apply(tx, Initiator::Actor(run.agent), task, transition, summary)?;
     Ok(())
 }

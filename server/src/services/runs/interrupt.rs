@@ -29,13 +29,17 @@ const COMMAND_RUNTIME_KIND: &str = "command";
 /// that message. Otherwise a task waits for instructions, and other work is canceled.
 pub fn interrupt(tx: &Tx, initiator: Initiator, person_name: &str, agent: &Agent) -> Result<()> {
     let Some(run) = runs::live_of(tx, agent.id)?.filter(Run::holds_token) else {
-        return Err(Error::conflict(format!("{} is not running a turn.", agent.name)));
+        return Err(Error::conflict(format!(
+            "{} is not running a turn.",
+            agent.name
+        )));
     };
     let run_inputs = inputs::with_run(tx, run.id)?;
     // A message that was sent to the live run is a batch of its own. The other inputs were part of
     // the first prompt, so they started the turn that is being interrupted.
-    let has_new_message =
-        run_inputs.iter().any(|input| input.state == InputState::Queued && input.carrier == Some(input.id));
+    let has_new_message = run_inputs
+        .iter()
+        .any(|input| input.state == InputState::Queued && input.carrier == Some(input.id));
 
     let outcome = match run.fate {
         Some(outcome) => outcome,
@@ -44,12 +48,26 @@ pub fn interrupt(tx: &Tx, initiator: Initiator, person_name: &str, agent: &Agent
         None => WorkState::Canceled,
     };
     if run.fate.is_none() && outcome == WorkState::WaitingInput {
-        let body = format!("{person_name} interrupted this work. What should {} do next?", agent.name);
-        let question =
-            messages::append(tx, Initiator::System, run.conversation, MessageKind::Question, body, Parsed::default())?;
+        let body = format!(
+            "{person_name} interrupted this work. What should {} do next?",
+            agent.name
+        );
+        let question = messages::append(
+            tx,
+            Initiator::System,
+            run.conversation,
+            MessageKind::Question,
+            body,
+            Parsed::default(),
+        )?;
         posting::open_question(tx, initiator, &run, &question, vec!["Go on".to_owned()])?;
     } else {
-        messages::notice(tx, initiator, run.conversation, format!("Interrupted {}.", agent.name))?;
+        messages::notice(
+            tx,
+            initiator,
+            run.conversation,
+            format!("Interrupted {}.", agent.name),
+        )?;
     }
     if !has_new_message {
         // Pending inputs would start the same turn again. Their messages stay in the thread, where
@@ -65,10 +83,20 @@ pub fn interrupt(tx: &Tx, initiator: Initiator, person_name: &str, agent: &Agent
     run_control::conclude(tx, initiator, run.id, outcome)?;
     approvals::withdraw(tx, initiator, run.id, None)?;
     timers::set(tx, Timer::ForceExit(run.id), tx.now + INTERRUPT_TIMEOUT)?;
-    run_control::send(tx, &run, Action::Interrupt(Interrupt { run: run.id.to_string() }))
+    run_control::send(
+        tx,
+        &run,
+        Action::Interrupt(Interrupt {
+            run: run.id.to_string(),
+        }),
+    )
 }
 
 fn uses_command_runtime(db: &Db, run: &Run) -> Result<bool> {
     let worker: Worker = db.get(run.worker)?;
-    Ok(worker.runtimes.0.iter().any(|runtime| runtime.name == run.runtime && runtime.kind == COMMAND_RUNTIME_KIND))
+    Ok(worker
+        .runtimes
+        .0
+        .iter()
+        .any(|runtime| runtime.name == run.runtime && runtime.kind == COMMAND_RUNTIME_KIND))
 }

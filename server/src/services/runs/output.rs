@@ -22,7 +22,12 @@ const MAX_STEP_BYTES: usize = 300;
 const MAX_FAILURE_ENTRY_BYTES: usize = 16 * 1024;
 
 pub fn source(run: &Run) -> Source {
-    Source { run: run.id, agent: run.agent, task: run.task, conversation: run.conversation }
+    Source {
+        run: run.id,
+        agent: run.agent,
+        task: run.task,
+        conversation: run.conversation,
+    }
 }
 
 /// A worker may refer only to a blob that it has uploaded. Any other reference is removed, and the
@@ -42,7 +47,9 @@ pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) ->
     let source = source(run);
     let mut newest = None;
     for event in events {
-        let Some(What::Activity(mut entry)) = event.what else { continue };
+        let Some(What::Activity(mut entry)) = event.what else {
+            continue;
+        };
         if entry.kind() == Kind::ToolCall {
             providers::served(tx, initiator, run)?;
         }
@@ -50,7 +57,9 @@ pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) ->
         let entry_id = activity::append(tx, &source, Time::from_millis(event.at), &entry)?;
         newest = Some((entry_id, entry));
     }
-    let Some((entry_id, entry)) = newest else { return Ok(()) };
+    let Some((entry_id, entry)) = newest else {
+        return Ok(());
+    };
 
     let first_line = clip(entry.text.trim_start(), MAX_STEP_BYTES).lines().next();
     match entry.kind() {
@@ -61,14 +70,34 @@ pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) ->
     if run.quiet_seconds > 0 {
         watchdog::sync_silent_run_item(tx, initiator, &tx.get(run.id)?)?;
     }
-    announce(tx, initiator, run.org, &source, run.task_key.clone(), entry_id)
+    announce(
+        tx,
+        initiator,
+        run.org,
+        &source,
+        run.task_key.clone(),
+        entry_id,
+    )
 }
 
 /// Adds the cause of a failure to the run's activity, where people look for what happened.
-pub(super) fn record_failure(tx: &Tx, initiator: Initiator, run: &Run, message: &str) -> Result<()> {
+pub(super) fn record_failure(
+    tx: &Tx,
+    initiator: Initiator,
+    run: &Run,
+    message: &str,
+) -> Result<()> {
     let text = clip(message, MAX_FAILURE_ENTRY_BYTES).to_owned();
-    let entry = Activity { kind: Kind::Error.into(), text, ..Activity::default() };
-    let event = RunEvent { at: tx.now.millis(), what: Some(What::Activity(entry)), ..RunEvent::default() };
+    let entry = Activity {
+        kind: Kind::Error.into(),
+        text,
+        ..Activity::default()
+    };
+    let event = RunEvent {
+        at: tx.now.millis(),
+        what: Some(What::Activity(entry)),
+        ..RunEvent::default()
+    };
     store(tx, initiator, run, vec![event])
 }
 
@@ -87,6 +116,11 @@ pub fn announce(
         conversation: source.conversation,
         through: newest_entry_id,
     };
-    tx.publish(initiator, org, Scope::Conversation(source.conversation), event);
+    tx.publish(
+        initiator,
+        org,
+        Scope::Conversation(source.conversation),
+        event,
+    );
     Ok(())
 }

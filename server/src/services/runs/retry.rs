@@ -50,16 +50,32 @@ pub fn backoff(first: Duration, failures: u32) -> Duration {
 
 /// A failure of the CLI or its machine, and not of the work.
 pub fn fault(message: impl Into<String>) -> Failure {
-    Failure { class: Class::Fault.into(), message: message.into(), resets_at: None }
+    Failure {
+        class: Class::Fault.into(),
+        message: message.into(),
+        resets_at: None,
+    }
 }
 
-pub(super) fn handle_failure(tx: &Tx, initiator: Initiator, run: &Run, failure: &Failure) -> Result<()> {
+pub(super) fn handle_failure(
+    tx: &Tx,
+    initiator: Initiator,
+    run: &Run,
+    failure: &Failure,
+) -> Result<()> {
     let item: Item = tx.get(run.item)?;
     let message = clip(&failure.message, MAX_FAILURE_MESSAGE_BYTES);
     output::record_failure(tx, initiator, run, message)?;
     let made_progress = tx.now.since(run.started_at) > FAILURE_COUNT_RESET_AFTER;
     let failures = if made_progress { 1 } else { item.setbacks + 1 };
-    let failed_run = FailedRun { tx, initiator, run, item: &item, message, failures };
+    let failed_run = FailedRun {
+        tx,
+        initiator,
+        run,
+        item: &item,
+        message,
+        failures,
+    };
 
     let resets_at = failure.resets_at.map(Time::from_millis);
     match failure.class() {
@@ -73,7 +89,9 @@ pub(super) fn handle_failure(tx: &Tx, initiator: Initiator, run: &Run, failure: 
         }
         Class::Login => failed_run.handle_refusal(ProviderPauseCause::Login, resets_at),
         Class::Limit => failed_run.handle_refusal(ProviderPauseCause::Limit, resets_at),
-        Class::Provider => failed_run.handle_provider_error(backoff(FIRST_PROVIDER_BACKOFF, failures)),
+        Class::Provider => {
+            failed_run.handle_provider_error(backoff(FIRST_PROVIDER_BACKOFF, failures))
+        }
         Class::Fault => failed_run.handle_fault(),
         Class::SessionLost => {
             sessions::delete(tx, run)?;
@@ -96,17 +114,32 @@ struct FailedRun<'a> {
 impl FailedRun<'_> {
     /// The provider rejected the login, or a usage limit was reached.
     fn handle_refusal(&self, cause: ProviderPauseCause, resets_at: Option<Time>) -> Result<()> {
-        let &Self { tx, initiator, run, message, .. } = self;
+        let &Self {
+            tx,
+            initiator,
+            run,
+            message,
+            ..
+        } = self;
         match providers::refused(tx, initiator, run, cause, message, resets_at)? {
             Refusal::First => self.handle_provider_error(Duration::ZERO),
             // A refused probe does not count against the item.
-            Refusal::Probe(next_probe) => self.retry_at(next_probe + REFUSED_PROBE_DELAY, self.item.setbacks),
+            Refusal::Probe(next_probe) => {
+                self.retry_at(next_probe + REFUSED_PROBE_DELAY, self.item.setbacks)
+            }
             Refusal::Expected => run_control::stop(tx, initiator, run.id, WorkState::Queued),
         }
     }
 
     fn handle_provider_error(&self, delay: Duration) -> Result<()> {
-        let &Self { tx, initiator, run, item, message, failures } = self;
+        let &Self {
+            tx,
+            initiator,
+            run,
+            item,
+            message,
+            failures,
+        } = self;
         if failures <= MAX_CONSECUTIVE_PROVIDER_ERRORS {
             return self.retry_at(tx.now + delay, failures);
         }
@@ -119,13 +152,23 @@ impl FailedRun<'_> {
         if self.failures > MAX_CONSECUTIVE_FAULTS {
             return self.fail_agent();
         }
-        self.retry_at(self.tx.now + backoff(FIRST_FAULT_BACKOFF, self.failures), self.failures)
+        self.retry_at(
+            self.tx.now + backoff(FIRST_FAULT_BACKOFF, self.failures),
+            self.failures,
+        )
     }
 
     /// Ends a crash loop. The agent or its machine is at fault, so the work stays queued until the
     /// agent is started again.
     fn fail_agent(&self) -> Result<()> {
-        let &Self { tx, initiator, run, message, failures, .. } = self;
+        let &Self {
+            tx,
+            initiator,
+            run,
+            message,
+            failures,
+            ..
+        } = self;
         let summary = format!("{failures} runs in a row failed.");
         let details = match activity::last_words(tx, run.agent, run.conversation)? {
             Some(output) => {
@@ -137,10 +180,19 @@ impl FailedRun<'_> {
         work_items::reset_failures(tx, run.item)?;
         run_control::stop(tx, initiator, run.id, WorkState::Queued)?;
         let agent: Agent = tx.get(run.agent)?;
-        messages::notice(tx, initiator, run.conversation, format!("{} has failed. {details}", agent.name))?;
+        messages::notice(
+            tx,
+            initiator,
+            run.conversation,
+            format!("{} has failed. {details}", agent.name),
+        )?;
 
         // Everyone can read why an agent failed, so output from a private conversation is left out.
-        let reason = if visibility::is_public(tx, run.conversation)? { details } else { summary };
+        let reason = if visibility::is_public(tx, run.conversation)? {
+            details
+        } else {
+            summary
+        };
         let transition = agents::Change::Fail(reason);
         if agent.can(&transition) {
             agents::apply(tx, initiator, agent.id, transition)?;
@@ -149,7 +201,9 @@ impl FailedRun<'_> {
     }
 
     fn retry_at(&self, time: Time, failures: u32) -> Result<()> {
-        let &Self { tx, initiator, run, .. } = self;
+        let &Self {
+            tx, initiator, run, ..
+        } = self;
         work_items::hold_for_retry(tx, run.item, failures, time)?;
         timers::set(tx, Timer::Release(run.item), time)?;
         run_control::stop(tx, initiator, run.id, WorkState::Queued)
@@ -187,7 +241,12 @@ fn escalate_to_person(tx: &Tx, initiator: Initiator, item: &Item, reason: &str) 
         WorkKind::Conversation => "answer",
         WorkKind::Reflection => "reflect",
     };
-    messages::notice(tx, initiator, item.conversation, format!("{} could not {action}. {reason}", agent.name))
+    messages::notice(
+        tx,
+        initiator,
+        item.conversation,
+        format!("{} could not {action}. {reason}", agent.name),
+    )
 }
 
 #[cfg(test)]
@@ -196,8 +255,20 @@ mod tests {
 
     #[test]
     fn backoff_doubles_up_to_its_limit() {
-        for (failures, seconds) in [(0, 5), (1, 5), (2, 10), (3, 20), (8, 640), (9, 900), (100, 900)] {
-            assert_eq!(backoff(FIRST_PROVIDER_BACKOFF, failures).as_secs(), seconds, "{failures} failures");
+        for (failures, seconds) in [
+            (0, 5),
+            (1, 5),
+            (2, 10),
+            (3, 20),
+            (8, 640),
+            (9, 900),
+            (100, 900),
+        ] {
+            assert_eq!(
+                backoff(FIRST_PROVIDER_BACKOFF, failures).as_secs(),
+                seconds,
+                "{failures} failures"
+            );
         }
     }
 }

@@ -29,8 +29,12 @@ struct FrontMatter {
 
 /// Allows only the names that every CLI accepts.
 pub fn validate_name(name: &str) -> Result<()> {
-    let is_word =
-        |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && word
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    };
     if name.len() <= NAME_CHARS && name.split('-').all(is_word) {
         return Ok(());
     }
@@ -50,8 +54,14 @@ pub fn validate_files(skill: SkillId, uploaded: &[SkillFile]) -> Result<Vec<Stor
     let mut files: Vec<StoredSkillFile> = Vec::new();
     for file in uploaded {
         check_path(&file.path).map_err(Error::invalid_input)?;
-        if let Some(other) = files.iter().find(|other| paths_collide(&other.path, &file.path)) {
-            let message = format!("`{}` and `{}` cannot both be files in one folder.", other.path, file.path);
+        if let Some(other) = files
+            .iter()
+            .find(|other| paths_collide(&other.path, &file.path))
+        {
+            let message = format!(
+                "`{}` and `{}` cannot both be files in one folder.",
+                other.path, file.path
+            );
             return Err(Error::invalid_input(message));
         }
         files.push(StoredSkillFile {
@@ -75,15 +85,21 @@ pub fn total_bytes(files: &[StoredSkillFile]) -> usize {
 /// Whether the paths are the same, or one is a parent folder of the other. The comparison ignores
 /// case, as a worker's file system may.
 fn paths_collide(left: &str, right: &str) -> bool {
-    left.split('/').zip(right.split('/')).all(|(left, right)| left.to_lowercase() == right.to_lowercase())
+    left.split('/')
+        .zip(right.split('/'))
+        .all(|(left, right)| left.to_lowercase() == right.to_lowercase())
 }
 
 fn read_manifest(files: &[StoredSkillFile]) -> Result<Manifest<'_>> {
     let Some(file) = files.iter().find(|file| file.path == MANIFEST) else {
-        return Err(Error::invalid_input(format!("A skill needs a {MANIFEST} at the top of its folder.")));
+        return Err(Error::invalid_input(format!(
+            "A skill needs a {MANIFEST} at the top of its folder."
+        )));
     };
     let Ok(text) = str::from_utf8(&file.content) else {
-        return Err(Error::invalid_input(format!("{MANIFEST} must be UTF-8 text.")));
+        return Err(Error::invalid_input(format!(
+            "{MANIFEST} must be UTF-8 text."
+        )));
     };
     let text = text.trim_start_matches('\u{feff}');
     let mut offset = 0;
@@ -93,7 +109,10 @@ fn read_manifest(files: &[StoredSkillFile]) -> Result<Manifest<'_>> {
             break;
         }
         if offset > 0 && is_delimiter {
-            return Ok(Manifest { front_matter: &text[..offset], body: &text[offset + line.len()..] });
+            return Ok(Manifest {
+                front_matter: &text[..offset],
+                body: &text[offset + line.len()..],
+            });
         }
         offset += line.len();
     }
@@ -105,20 +124,29 @@ fn read_manifest(files: &[StoredSkillFile]) -> Result<Manifest<'_>> {
 /// Validates the front matter of the skill `name`, and returns its description.
 pub fn read_description(name: &str, files: &[StoredSkillFile]) -> Result<String> {
     let manifest = read_manifest(files)?;
-    let front_matter: FrontMatter = serde_saphyr::from_str(manifest.front_matter).map_err(|error| {
-        let cause = error.to_string();
-        Error::invalid_input(format!("The front matter of {MANIFEST} is invalid: {}", clip(&cause, 1000)))
-    })?;
+    let front_matter: FrontMatter =
+        serde_saphyr::from_str(manifest.front_matter).map_err(|error| {
+            let cause = error.to_string();
+            Error::invalid_input(format!(
+                "The front matter of {MANIFEST} is invalid: {}",
+                clip(&cause, 1000)
+            ))
+        })?;
     if let Some(declared_name) = front_matter.name
         && declared_name != name
     {
-        let message = format!("{MANIFEST} names the skill `{}`, not `{name}`.", clip(&declared_name, 200));
+        let message = format!(
+            "{MANIFEST} names the skill `{}`, not `{name}`.",
+            clip(&declared_name, 200)
+        );
         return Err(Error::invalid_input(message));
     }
     let description = front_matter.description.unwrap_or_default();
     let description = validate::line("description", &description, MAX_DESCRIPTION_CHARS)?;
     if description.is_empty() {
-        let message = format!("The front matter of {MANIFEST} needs a `description` of when to use the skill.");
+        let message = format!(
+            "The front matter of {MANIFEST} needs a `description` of when to use the skill."
+        );
         return Err(Error::invalid_input(message));
     }
     Ok(description)
@@ -134,9 +162,18 @@ pub fn on_the_wire(db: &Db, agent: ActorId) -> Result<Vec<wire::Skill>> {
         let files = files
             .into_iter()
             .filter(|file| file.path != MANIFEST)
-            .map(|file| wire::SkillFile { path: file.path, content: file.content, executable: file.executable })
+            .map(|file| wire::SkillFile {
+                path: file.path,
+                content: file.content,
+                executable: file.executable,
+            })
             .collect();
-        wire_skills.push(wire::Skill { name: skill.name, description: skill.description, body, files });
+        wire_skills.push(wire::Skill {
+            name: skill.name,
+            description: skill.description,
+            body,
+            files,
+        });
     }
     Ok(wire_skills)
 }

@@ -52,7 +52,8 @@ impl Vigil {
 
 /// Whether a worker has a live run or a starting agent. An idle worker needs no database write.
 pub fn has_deadlines(db: &Db, worker: WorkerId) -> Result<bool> {
-    Ok(runs::count_live_on(db, worker)? > 0 || !agents::list_starting_on_worker(db, worker)?.is_empty())
+    Ok(runs::count_live_on(db, worker)? > 0
+        || !agents::list_starting_on_worker(db, worker)?.is_empty())
 }
 
 /// Counts a worker's uptime against the deadlines of its agents, runs and tasks.
@@ -60,25 +61,42 @@ pub fn count(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
     let deadlines = watchdog::of(tx, worker.org)?;
     for agent in agents::list_starting_on_worker(tx, worker.id)? {
         if agents::add_starting_seconds(tx, agent.id, seconds)? >= deadlines.start_seconds {
-            let reason = format!("Its worker did not confirm its start within {}.", span(deadlines.start_seconds));
-            agents::apply(tx, Initiator::System, agent.id, agents::Change::Fail(reason))?;
+            let reason = format!(
+                "Its worker did not confirm its start within {}.",
+                span(deadlines.start_seconds)
+            );
+            agents::apply(
+                tx,
+                Initiator::System,
+                agent.id,
+                agents::Change::Fail(reason),
+            )?;
         }
     }
 
-    let uptime_since = |start: Time| seconds.min(tx.now.since(start).as_secs().try_into().unwrap_or(u32::MAX));
+    let uptime_since =
+        |start: Time| seconds.min(tx.now.since(start).as_secs().try_into().unwrap_or(u32::MAX));
     for run in runs::live_on(tx, worker.id)? {
         if run.state == RunState::Concluded || !approvals::pending_of(tx, run.id)?.is_empty() {
             continue;
         }
-        runs::add_quiet_seconds(tx, run.id, uptime_since(run.last_output_at.unwrap_or(run.started_at)))?;
+        runs::add_quiet_seconds(
+            tx,
+            run.id,
+            uptime_since(run.last_output_at.unwrap_or(run.started_at)),
+        )?;
         sync_silent_run_item(tx, Initiator::System, &tx.get(run.id)?)?;
 
         if let Some(task) = run.task
             && run.state == RunState::Working
             && tx.get::<Task>(task)?.state == TaskState::Running
-            && tasks::count_worked(tx, task, uptime_since(run.started_at))? >= deadlines.task_seconds
+            && tasks::count_worked(tx, task, uptime_since(run.started_at))?
+                >= deadlines.task_seconds
         {
-            let reason = format!("It has run for {}, which is the limit for a task.", span(deadlines.task_seconds));
+            let reason = format!(
+                "It has run for {}, which is the limit for a task.",
+                span(deadlines.task_seconds)
+            );
             tasks::apply(tx, Initiator::System, task, Change::Block, Some(reason))?;
         }
     }
@@ -94,9 +112,20 @@ pub fn sync_silent_run_item(tx: &Tx, initiator: Initiator, run: &Run) -> Result<
         return inbox::keep(tx, initiator, kind, run.id.0, None);
     }
     let agent_name = actors::name(tx, run.agent)?;
-    let on_task = run.task_key.as_ref().map(|key| format!(" on {key}")).unwrap_or_default();
-    let last_step = run.step_text.as_ref().map(|text| format!(" Its last step: {text}")).unwrap_or_default();
-    let summary = format!("{agent_name} has printed nothing{on_task} for {}.{last_step}", span(limit));
+    let on_task = run
+        .task_key
+        .as_ref()
+        .map(|key| format!(" on {key}"))
+        .unwrap_or_default();
+    let last_step = run
+        .step_text
+        .as_ref()
+        .map(|text| format!(" Its last step: {text}"))
+        .unwrap_or_default();
+    let summary = format!(
+        "{agent_name} has printed nothing{on_task} for {}.{last_step}",
+        span(limit)
+    );
     let item = Item {
         conversation: Some(run.conversation),
         agent: Some(run.agent),
@@ -126,15 +155,30 @@ mod tests {
     fn uptime_is_counted_in_whole_seconds_and_leaves_out_sleep() {
         let mut counter = Vigil::default();
         let hour = 3_600_000;
-        let frames = [(0, None), (1_500, None), (2_500, Some(2)), (hour, None), (hour + 1_500, Some(2))];
+        let frames = [
+            (0, None),
+            (1_500, None),
+            (2_500, Some(2)),
+            (hour, None),
+            (hour + 1_500, Some(2)),
+        ];
         for (millis, expected) in frames {
-            assert_eq!(counter.frame_at(Time::from_millis(millis)), expected, "at {millis} ms");
+            assert_eq!(
+                counter.frame_at(Time::from_millis(millis)),
+                expected,
+                "at {millis} ms"
+            );
         }
     }
 
     #[test]
     fn a_duration_uses_the_largest_exact_unit() {
-        for (seconds, expected) in [(1, "1 second"), (90, "90 seconds"), (60, "1 minute"), (7200, "2 hours")] {
+        for (seconds, expected) in [
+            (1, "1 second"),
+            (90, "90 seconds"),
+            (60, "1 minute"),
+            (7200, "2 hours"),
+        ] {
             assert_eq!(span(seconds), expected);
         }
     }

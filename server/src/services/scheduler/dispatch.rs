@@ -56,7 +56,10 @@ pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
 }
 
 fn take_most_urgent(items: &mut Vec<Item>) -> Option<Item> {
-    let (index, _) = items.iter().enumerate().min_by_key(|(_, item)| (item.rank, item.id))?;
+    let (index, _) = items
+        .iter()
+        .enumerate()
+        .min_by_key(|(_, item)| (item.rank, item.id))?;
     Some(items.swap_remove(index))
 }
 
@@ -66,7 +69,8 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &Item) -> Result<()> {
     let session = sessions::resumable_by(tx, &run)?;
 
     let pending_inputs = inputs::unsent(tx, agent.id, item.conversation)?;
-    let (prompt_inputs, later_inputs) = pending_inputs.split_at(count_fitting_in_prompt(&pending_inputs));
+    let (prompt_inputs, later_inputs) =
+        pending_inputs.split_at(count_fitting_in_prompt(&pending_inputs));
 
     let max_permission = untrusted::bound(tx, &run, item, prompt_inputs)?;
     if item.kind == WorkKind::Reflection {
@@ -74,7 +78,13 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &Item) -> Result<()> {
     }
     let workspace = spec::prepare_run_workspace(tx, worker, item)?;
     let batch_id = InputId::random();
-    let prompt = prompts::brief(tx, item, session.is_some(), prompt_inputs, workspace.spec.as_ref())?;
+    let prompt = prompts::brief(
+        tx,
+        item,
+        session.is_some(),
+        prompt_inputs,
+        workspace.spec.as_ref(),
+    )?;
     for input in prompt_inputs {
         inputs::hand_to(tx, input.id, run.id, batch_id)?;
     }
@@ -90,7 +100,10 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &Item) -> Result<()> {
         runtime: agent.runtime,
         model: agent.model,
         permission: wire_permission(agent.permission.min(max_permission)).into(),
-        prompt: Some(wire::Input { id: batch_id.to_string(), text: prompt }),
+        prompt: Some(wire::Input {
+            id: batch_id.to_string(),
+            text: prompt,
+        }),
         compact: wants_compaction && session.is_some(),
         session,
         folder: item.folder.clone(),

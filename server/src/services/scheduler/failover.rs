@@ -33,7 +33,12 @@ const INBOX_KIND: AttentionKind = AttentionKind::LostWorker;
 
 /// Reconciles the agents and tasks that a change to one worker may affect. With `None`, reconciles
 /// those of every offline or draining worker.
-pub fn reconcile_org(tx: &Tx, initiator: Initiator, org: OrgId, changed_worker: Option<WorkerId>) -> Result<()> {
+pub fn reconcile_org(
+    tx: &Tx,
+    initiator: Initiator,
+    org: OrgId,
+    changed_worker: Option<WorkerId>,
+) -> Result<()> {
     let offline_before = tx.now - RECONNECT_GRACE;
     for agent in scheduling::list_failover_candidates(tx, org, changed_worker, offline_before)? {
         reconcile_agent(tx, initiator, agent)?;
@@ -48,7 +53,9 @@ pub fn reconcile_org(tx: &Tx, initiator: Initiator, org: OrgId, changed_worker: 
 /// too long.
 pub fn reconcile_task_job(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
     let close_inbox_item = || inbox::keep(tx, initiator, INBOX_KIND, id.0, None);
-    let Some(job) = find_blocking_job(tx, id)? else { return close_inbox_item() };
+    let Some(job) = find_blocking_job(tx, id)? else {
+        return close_inbox_item();
+    };
     let worker: Worker = tx.get(job.worker)?;
     if worker.status != WorkerStatus::Offline {
         return close_inbox_item();
@@ -60,7 +67,11 @@ pub fn reconcile_task_job(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<(
     }
 
     let task: Task = tx.get(id)?;
-    let step = if task.state == TaskState::Checking { "checked" } else { "merged" };
+    let step = if task.state == TaskState::Checking {
+        "checked"
+    } else {
+        "merged"
+    };
     let summary = format!(
         "The worker {} has been offline for {}, and {} is waiting to be {step} there.",
         worker.name,
@@ -90,16 +101,23 @@ pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()>
     let items = work_items::unfinished_of(tx, id)?;
     // Two kinds of item are not stuck on the worker: a parked one, and one whose outcome is already
     // decided and whose run only has to exit.
-    let ending_item = runs::live_of(tx, id)?.filter(Run::ends_item).map(|run| run.item);
-    let is_stuck = |item: &&Item| item.state != WorkState::WaitingInput && Some(item.id) != ending_item;
-    let Some(stuck_item) = items.iter().find(is_stuck) else { return close_inbox_item() };
+    let ending_item = runs::live_of(tx, id)?
+        .filter(Run::ends_item)
+        .map(|run| run.item);
+    let is_stuck =
+        |item: &&Item| item.state != WorkState::WaitingInput && Some(item.id) != ending_item;
+    let Some(stuck_item) = items.iter().find(is_stuck) else {
+        return close_inbox_item();
+    };
 
     let mut inbox_item = None;
     let mut check_times = Vec::new();
     if worker.status == WorkerStatus::Offline {
         let deadline = OfflineDeadline::load(tx, &worker)?;
         if deadline.expires_at <= tx.now {
-            inbox_item = Some(stuck_agent_inbox_item(tx, &agent, &worker, stuck_item, &deadline));
+            inbox_item = Some(stuck_agent_inbox_item(
+                tx, &agent, &worker, stuck_item, &deadline,
+            ));
         } else {
             check_times.push(deadline.expires_at);
         }
@@ -122,7 +140,10 @@ struct OfflineDeadline {
 impl OfflineDeadline {
     fn load(db: &Db, worker: &Worker) -> Result<Self> {
         let seconds = watchdog::of(db, worker.org)?.offline_seconds;
-        Ok(Self { seconds, expires_at: worker.status_since + Duration::from_secs(seconds.into()) })
+        Ok(Self {
+            seconds,
+            expires_at: worker.status_since + Duration::from_secs(seconds.into()),
+        })
     }
 }
 
@@ -164,8 +185,9 @@ fn fail_over(
     let mut started_moves_at = None;
     if worker.status == WorkerStatus::Offline {
         unstarted_moves_at = worker.status_since + RECONNECT_GRACE;
-        started_moves_at =
-            agent.failover_seconds.map(|seconds| worker.status_since + Duration::from_secs(seconds.into()));
+        started_moves_at = agent
+            .failover_seconds
+            .map(|seconds| worker.status_since + Duration::from_secs(seconds.into()));
     }
 
     // The agent moves only when all of its items may.
@@ -176,8 +198,13 @@ fn fail_over(
             Some(task) if item.kind == WorkKind::Task => Some(tx.get(task)?),
             _ => None,
         };
-        let has_started = item.state != WorkState::Queued || task.as_ref().is_some_and(|task| task.attempts > 0);
-        let item_moves_at = if has_started { started_moves_at } else { Some(unstarted_moves_at) };
+        let has_started =
+            item.state != WorkState::Queued || task.as_ref().is_some_and(|task| task.attempts > 0);
+        let item_moves_at = if has_started {
+            started_moves_at
+        } else {
+            Some(unstarted_moves_at)
+        };
         let Some(item_moves_at) = item_moves_at else {
             agent_moves_at = None;
             continue;
@@ -210,7 +237,9 @@ fn fail_over(
 
 /// If no other worker fits, the agent stays, and is reconciled again when a worker comes online.
 fn move_agent_off(tx: &Tx, agent: &Agent, worker: &Worker) -> Result<()> {
-    let Some(target) = placement::elsewhere(tx, agent)? else { return Ok(()) };
+    let Some(target) = placement::elsewhere(tx, agent)? else {
+        return Ok(());
+    };
     // The reactions to the tasks that were just returned may have moved the agent already.
     tx.run_reactions_without_dispatch()?;
     if let Some(agent) = agents::find(tx, agent.id)?

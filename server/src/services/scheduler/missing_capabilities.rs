@@ -26,7 +26,13 @@ pub(super) fn sync_inbox_item(tx: &Tx, worker: &Worker) -> Result<()> {
     }
     let item = (!summary.is_empty()).then(|| inbox::Item {
         person: Some(worker.owner),
-        ..inbox::Item::new(tx, worker.org, kind, worker.id.0, &format!("Work is waiting. {summary}"))
+        ..inbox::Item::new(
+            tx,
+            worker.org,
+            kind,
+            worker.id.0,
+            &format!("Work is waiting. {summary}"),
+        )
     });
     inbox::keep(tx, Initiator::System, kind, worker.id.0, item)
 }

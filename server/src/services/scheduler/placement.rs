@@ -29,13 +29,24 @@ pub fn choose(
     Ok(candidates.into_iter().find(|worker| {
         access::places_on(owner, worker)
             && labels.iter().all(|label| worker.labels.0.contains(label))
-            && worker.runtimes.0.iter().any(|offered| offered.name == runtime && offered.problem.is_none())
+            && worker
+                .runtimes
+                .0
+                .iter()
+                .any(|offered| offered.name == runtime && offered.problem.is_none())
     }))
 }
 
 /// The best worker for an agent, other than the one that it is on.
 pub fn elsewhere(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
-    choose(db, agent.org, agent.owner, &agent.runtime, &agent.worker_labels.0, agent.worker)
+    choose(
+        db,
+        agent.org,
+        agent.owner,
+        &agent.runtime,
+        &agent.worker_labels.0,
+        agent.worker,
+    )
 }
 
 /// Moves an agent to another worker and starts it there. Its run is fenced immediately, and the old
@@ -48,7 +59,9 @@ pub fn relocate(tx: &Tx, initiator: Initiator, agent: &Agent, to: WorkerId) -> R
         && old_worker.status != WorkerStatus::Revoked
     {
         // The ack will name an old generation, so it will not change the agent.
-        let stop = StopAgent { generation: agent.generation.cast_unsigned() };
+        let stop = StopAgent {
+            generation: agent.generation.cast_unsigned(),
+        };
         command_log::append(tx, old_worker.id, agent.id.0, None, Action::StopAgent(stop))?;
         tx.request_dispatch(old_worker.id);
     }

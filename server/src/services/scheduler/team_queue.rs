@@ -21,7 +21,11 @@ pub fn align(tx: &Tx, task: &Task, may_start: bool) -> Result<()> {
     let is_available = may_start && task.state == TaskState::Open && task.assignee.is_none();
     match task.team {
         Some(team) if is_available => {
-            teams::offer(tx, task.id, Some((team, work_items::task_rank(task.priority))))?;
+            teams::offer(
+                tx,
+                task.id,
+                Some((team, work_items::task_rank(task.priority))),
+            )?;
             call(tx, team)
         }
         _ => teams::offer(tx, task.id, None),
@@ -63,5 +67,9 @@ pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
 pub(super) fn no_free_agent(db: &Db, team: TeamId) -> Result<Option<Waiting>> {
     let team: Team = db.get(team)?;
     let detail = format!("Waiting for a free agent of the team {}.", team.name);
-    Ok(waiting(WaitingReason::NoFreeAgent, Some(&team.name), detail))
+    Ok(waiting(
+        WaitingReason::NoFreeAgent,
+        Some(&team.name),
+        detail,
+    ))
 }

@@ -41,30 +41,50 @@ pub fn of_task(db: &Db, viewer: ActorId, task: &Task) -> Result<Option<Waiting>>
 }
 
 /// The wait reason of a task whose next step is up to `actor`: its assignee or its reviewer.
-fn awaiting_actor(db: &Db, viewer: ActorId, task: &Task, actor: Option<ActorId>) -> Result<Option<Waiting>> {
+fn awaiting_actor(
+    db: &Db,
+    viewer: ActorId,
+    task: &Task,
+    actor: Option<ActorId>,
+) -> Result<Option<Waiting>> {
     if let Some(reason) = task_graph::holdback(db, task)? {
         return Ok(Some(reason));
     }
     let Some(actor) = actor else {
         return match task.team {
             Some(team) => team_queue::no_free_agent(db, team),
-            None => Ok(waiting(WaitingReason::NoAssignee, None, "Nobody is assigned to the task.".to_owned())),
+            None => Ok(waiting(
+                WaitingReason::NoAssignee,
+                None,
+                "Nobody is assigned to the task.".to_owned(),
+            )),
         };
     };
 
     // Only the newest item matters. An older one is just waiting for its run to exit.
     let is_in_review = task.state == TaskState::Completed;
     let items = work_items::unfinished_in(db, task.conversation)?;
-    if let Some(item) = items.iter().rev().find(|item| item.agent == actor && item.task.is_some()) {
+    if let Some(item) = items
+        .iter()
+        .rev()
+        .find(|item| item.agent == actor && item.task.is_some())
+    {
         let reason = of_item(db, viewer, item)?;
         if reason.is_some() || !is_in_review {
             return Ok(reason);
         }
     }
     let name = actors::name(db, actor)?;
-    let (reason, verb) =
-        if is_in_review { (WaitingReason::AwaitingReview, "review") } else { (WaitingReason::AwaitingPerson, "do") };
-    Ok(waiting(reason, Some(&name), format!("Waiting for {name} to {verb} the task.")))
+    let (reason, verb) = if is_in_review {
+        (WaitingReason::AwaitingReview, "review")
+    } else {
+        (WaitingReason::AwaitingPerson, "do")
+    };
+    Ok(waiting(
+        reason,
+        Some(&name),
+        format!("Waiting for {name} to {verb} the task."),
+    ))
 }
 
 /// What a work item is waiting for, in words that `viewer` may see.
@@ -86,7 +106,10 @@ pub fn active(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
         if approval.question.is_some() {
             return Ok(awaiting_answer());
         }
-        let detail = format!("Waiting for a person to approve the use of {}.", approval.tool);
+        let detail = format!(
+            "Waiting for a person to approve the use of {}.",
+            approval.tool
+        );
         return Ok(waiting(WaitingReason::AwaitingApproval, None, detail));
     }
     let worker = admission::find_agent_worker(db, agent)?;
@@ -94,7 +117,11 @@ pub fn active(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
 }
 
 fn awaiting_answer() -> Option<Waiting> {
-    waiting(WaitingReason::AwaitingAnswer, None, "Waiting for the answer to a question.".to_owned())
+    waiting(
+        WaitingReason::AwaitingAnswer,
+        None,
+        "Waiting for the answer to a question.".to_owned(),
+    )
 }
 
 fn for_parked_item(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiting>> {
@@ -111,7 +138,15 @@ fn for_parked_item(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiti
             task_keys.push(task.key());
         }
     }
-    let tasks = if task_keys.is_empty() { "other tasks".to_owned() } else { task_keys.join(", ") };
+    let tasks = if task_keys.is_empty() {
+        "other tasks".to_owned()
+    } else {
+        task_keys.join(", ")
+    };
     let first_key = task_keys.first().map(String::as_str);
-    Ok(waiting(WaitingReason::AwaitingTasks, first_key, format!("Waiting for {tasks}.")))
+    Ok(waiting(
+        WaitingReason::AwaitingTasks,
+        first_key,
+        format!("Waiting for {tasks}."),
+    ))
 }

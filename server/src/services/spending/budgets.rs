@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use belay_protocol::api::{
-    AttentionKind, BudgetLevel, BudgetPeriod, BudgetScope, BudgetUnit, Lifecycle, TaskState, Waiting, WaitingReason,
+    AttentionKind, BudgetLevel, BudgetPeriod, BudgetScope, BudgetUnit, Lifecycle, TaskState,
+    Waiting, WaitingReason,
 };
 use belay_protocol::ids::{ActorId, OrgId, TaskId};
 use belay_protocol::time::Time;
@@ -36,25 +37,47 @@ pub struct Spender {
 
 impl Spender {
     pub fn organization(org: OrgId) -> Self {
-        Self { org, scope: BudgetScope::Organization, id: org.0 }
+        Self {
+            org,
+            scope: BudgetScope::Organization,
+            id: org.0,
+        }
     }
 
     pub fn agent(org: OrgId, agent: ActorId) -> Self {
-        Self { org, scope: BudgetScope::Agent, id: agent.0 }
+        Self {
+            org,
+            scope: BudgetScope::Agent,
+            id: agent.0,
+        }
     }
 
     pub fn task(org: OrgId, task: TaskId) -> Self {
-        Self { org, scope: BudgetScope::Task, id: task.0 }
+        Self {
+            org,
+            scope: BudgetScope::Task,
+            id: task.0,
+        }
     }
 
     /// `None` for a default budget, which has no subject.
     pub fn for_budget(budget: &Budget) -> Option<Self> {
-        budget.subject.map(|id| Self { org: budget.org, scope: budget.scope, id: Uuid::from_bytes(id) })
+        budget.subject.map(|id| Self {
+            org: budget.org,
+            scope: budget.scope,
+            id: Uuid::from_bytes(id),
+        })
     }
 
     /// The spenders that are charged for the work of an agent.
-    fn all_for_work(org: OrgId, agent: ActorId, task: Option<TaskId>) -> impl Iterator<Item = Self> {
-        [Self::organization(org), Self::agent(org, agent)].into_iter().chain(task.map(|task| Self::task(org, task)))
+    fn all_for_work(
+        org: OrgId,
+        agent: ActorId,
+        task: Option<TaskId>,
+    ) -> impl Iterator<Item = Self> {
+        [Self::organization(org), Self::agent(org, agent)]
+            .into_iter()
+            .chain(task.map(|task| Self::task(org, task)))
     }
 
     /// The agent's name or the task's key. `None` for the organization.
@@ -78,9 +101,19 @@ struct BudgetAlert {
 fn find_alerts(db: &Db, spender: Spender, now: Time) -> Result<Vec<BudgetAlert>> {
     let mut alerts = Vec::new();
     for budget in budgets::list_applicable(db, spender.org, spender.scope, spender.id)? {
-        let level = budget.level(ledger::spent_in_period(db, spender.id, budget.unit, budget.period, now)?);
+        let level = budget.level(ledger::spent_in_period(
+            db,
+            spender.id,
+            budget.unit,
+            budget.period,
+            now,
+        )?);
         if level != BudgetLevel::Ok {
-            alerts.push(BudgetAlert { renews_at: ledger::renews_at(budget.period, now), budget, level });
+            alerts.push(BudgetAlert {
+                renews_at: ledger::renews_at(budget.period, now),
+                budget,
+                level,
+            });
         }
     }
     alerts.sort_by_key(|alert| Reverse((alert.level, alert.budget.period)));
@@ -90,7 +123,12 @@ fn find_alerts(db: &Db, spender: Spender, now: Time) -> Result<Vec<BudgetAlert>>
 impl BudgetAlert {
     /// The text omits the amount spent, so that the inbox item is not replaced on every charge.
     fn describe(&self, name: Option<&str>) -> String {
-        let Budget { amount, unit, period, .. } = self.budget;
+        let Budget {
+            amount,
+            unit,
+            period,
+            ..
+        } = self.budget;
         let limit = match unit {
             BudgetUnit::Usd if amount % 10_000 == 0 => {
                 format!("${:.2}", amount as f64 / budgets::stored_per_unit(unit))
@@ -98,12 +136,21 @@ impl BudgetAlert {
             BudgetUnit::Usd => format!("${}", amount as f64 / budgets::stored_per_unit(unit)),
             BudgetUnit::Tokens | BudgetUnit::Wakes => format!("{amount} {unit}"),
         };
-        let per_period = if period == BudgetPeriod::Total { String::new() } else { format!(" a {period}") };
+        let per_period = if period == BudgetPeriod::Total {
+            String::new()
+        } else {
+            format!(" a {period}")
+        };
         let subject = name.unwrap_or("The organization");
         if self.level == BudgetLevel::Warning {
-            return format!("{subject} has used {WARNING_PERCENT}% of its budget of {limit}{per_period}.");
+            return format!(
+                "{subject} has used {WARNING_PERCENT}% of its budget of {limit}{per_period}."
+            );
         }
-        let renewal = self.renews_at.map(|at| at.timestamp().strftime(", or renews on %Y-%m-%d at 00:00 UTC"));
+        let renewal = self.renews_at.map(|at| {
+            at.timestamp()
+                .strftime(", or renews on %Y-%m-%d at 00:00 UTC")
+        });
         let renewal = renewal.map(|text| text.to_string()).unwrap_or_default();
         format!(
             "{subject} has spent its budget of {limit}{per_period}. Its work waits until the budget is raised{renewal}."
@@ -113,10 +160,18 @@ impl BudgetAlert {
 
 pub fn gate(db: &Db, agent: &Agent, task: Option<TaskId>, now: Time) -> Result<Option<Waiting>> {
     for spender in Spender::all_for_work(agent.org, agent.id, task) {
-        if let Some(alert) = find_alerts(db, spender, now)?.first().filter(|alert| alert.level == BudgetLevel::Spent) {
+        if let Some(alert) = find_alerts(db, spender, now)?
+            .first()
+            .filter(|alert| alert.level == BudgetLevel::Spent)
+        {
             let name = spender.name(db)?;
             let detail = alert.describe(name.as_deref());
-            return Ok(Some(Waiting { reason: WaitingReason::OverBudget, detail, on: name, until: alert.renews_at }));
+            return Ok(Some(Waiting {
+                reason: WaitingReason::OverBudget,
+                detail,
+                on: name,
+                until: alert.renews_at,
+            }));
         }
     }
     Ok(None)
@@ -127,11 +182,26 @@ pub fn charge_usage(tx: &Tx, run: &Run, used: &wire::Usage) -> Result<()> {
     if tokens > 0 {
         providers::served(tx, Initiator::System, run)?;
     }
-    charge(tx, run, Charge { tokens, micro_usd: used.cost_micro_usd, wakes: 0 })
+    charge(
+        tx,
+        run,
+        Charge {
+            tokens,
+            micro_usd: used.cost_micro_usd,
+            wakes: 0,
+        },
+    )
 }
 
 pub fn charge_wake(tx: &Tx, run: &Run) -> Result<()> {
-    charge(tx, run, Charge { wakes: 1, ..Charge::default() })
+    charge(
+        tx,
+        run,
+        Charge {
+            wakes: 1,
+            ..Charge::default()
+        },
+    )
 }
 
 fn charge(tx: &Tx, run: &Run, charge: Charge) -> Result<()> {
@@ -146,7 +216,10 @@ fn charge(tx: &Tx, run: &Run, charge: Charge) -> Result<()> {
 pub fn review(tx: &Tx, spender: Spender) -> Result<()> {
     let alerts = find_alerts(tx, spender, tx.now)?;
     // The run that took the last wake may finish.
-    if alerts.iter().any(|alert| alert.level == BudgetLevel::Spent && alert.budget.unit != BudgetUnit::Wakes) {
+    if alerts
+        .iter()
+        .any(|alert| alert.level == BudgetLevel::Spent && alert.budget.unit != BudgetUnit::Wakes)
+    {
         spending::stop_runs(tx, Initiator::System, spender.org, |run| {
             Spender::all_for_work(run.org, run.agent, run.task).any(|payer| payer.id == spender.id)
         })?;
@@ -169,14 +242,26 @@ pub fn review(tx: &Tx, spender: Spender) -> Result<()> {
 
 /// `None` for a spender that has no more work to do.
 fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Option<Item>> {
-    let kind =
-        if alert.level == BudgetLevel::Spent { AttentionKind::BudgetSpent } else { AttentionKind::BudgetWarning };
-    let item = Item::new(tx, spender.org, kind, spender.id, &alert.describe(spender.name(tx)?.as_deref()));
+    let kind = if alert.level == BudgetLevel::Spent {
+        AttentionKind::BudgetSpent
+    } else {
+        AttentionKind::BudgetWarning
+    };
+    let item = Item::new(
+        tx,
+        spender.org,
+        kind,
+        spender.id,
+        &alert.describe(spender.name(tx)?.as_deref()),
+    );
     Ok(match spender.scope {
         BudgetScope::Organization => Some(item),
         BudgetScope::Agent => {
             let agent: Agent = tx.get(ActorId(spender.id))?;
-            (agent.lifecycle != Lifecycle::Archived).then_some(Item { agent: Some(agent.id), ..item })
+            (agent.lifecycle != Lifecycle::Archived).then_some(Item {
+                agent: Some(agent.id),
+                ..item
+            })
         }
         BudgetScope::Task => {
             let task: Task = tx.get(TaskId(spender.id))?;
@@ -185,7 +270,10 @@ fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Op
                 TaskState::Completed => task.reviewer.is_none(),
                 _ => false,
             };
-            (!is_finished).then_some(Item { conversation: Some(task.conversation), ..item })
+            (!is_finished).then_some(Item {
+                conversation: Some(task.conversation),
+                ..item
+            })
         }
     })
 }

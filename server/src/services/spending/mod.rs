@@ -25,7 +25,12 @@ fn request_dispatch_for_org(tx: &Tx, org: OrgId) -> Result<()> {
 
 /// Stops the matching runs and queues their work again. A run that has already reported its
 /// outcome is left to finish its turn.
-fn stop_runs(tx: &Tx, initiator: Initiator, org: OrgId, should_stop: impl Fn(&Run) -> bool) -> Result<()> {
+fn stop_runs(
+    tx: &Tx,
+    initiator: Initiator,
+    org: OrgId,
+    should_stop: impl Fn(&Run) -> bool,
+) -> Result<()> {
     for run in spending_reads::live_runs(tx, org)? {
         if run.state == RunState::Working && should_stop(&run) {
             run_control::stop(tx, initiator, run.id, WorkState::Queued)?;

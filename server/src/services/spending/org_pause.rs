@@ -18,7 +18,12 @@ pub enum ActiveRuns {
     LetFinish,
 }
 
-pub fn begin(tx: &Tx, initiator: Initiator, pause: &OrgPause, active_runs: ActiveRuns) -> Result<()> {
+pub fn begin(
+    tx: &Tx,
+    initiator: Initiator,
+    pause: &OrgPause,
+    active_runs: ActiveRuns,
+) -> Result<()> {
     org_pauses::begin(tx, initiator, pause)?;
     if active_runs == ActiveRuns::Stop {
         spending::stop_runs(tx, initiator, pause.org, |_| true)?;
@@ -27,18 +32,26 @@ pub fn begin(tx: &Tx, initiator: Initiator, pause: &OrgPause, active_runs: Activ
 }
 
 pub fn gate(db: &Db, org: OrgId) -> Result<Option<Waiting>> {
-    let Some(pause) = org_pauses::find(db, org)? else { return Ok(None) };
+    let Some(pause) = org_pauses::find(db, org)? else {
+        return Ok(None);
+    };
     let paused_by = actors::name(db, pause.person)?;
     let detail = match pause.reason {
         Some(reason) => format!("{paused_by} has paused all agents: {reason}"),
         None => format!("{paused_by} has paused all agents."),
     };
-    Ok(Some(Waiting { reason: WaitingReason::Paused, detail, on: Some(paused_by), until: None }))
+    Ok(Some(Waiting {
+        reason: WaitingReason::Paused,
+        detail,
+        on: Some(paused_by),
+        until: None,
+    }))
 }
 
 /// Updates the inbox item, and requests a dispatch in case the pause has ended.
 pub fn follow(tx: &Tx, org: OrgId) -> Result<()> {
-    let item = gate(tx, org)?.map(|waiting| Item::new(tx, org, AttentionKind::Paused, org.0, &waiting.detail));
+    let item = gate(tx, org)?
+        .map(|waiting| Item::new(tx, org, AttentionKind::Paused, org.0, &waiting.detail));
     inbox::keep(tx, Initiator::System, AttentionKind::Paused, org.0, item)?;
     spending::request_dispatch_for_org(tx, org)
 }

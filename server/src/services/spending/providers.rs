@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use belay_protocol::api::{
-    AttentionKind, ProviderPauseCause as Cause, ProviderPausePhase as Phase, Runtime, Waiting, WaitingReason,
-    WorkState, WorkerStatus,
+    AttentionKind, ProviderPauseCause as Cause, ProviderPausePhase as Phase, Runtime, Waiting,
+    WaitingReason, WorkState, WorkerStatus,
 };
 use belay_protocol::ids::{OrgId, ProviderPauseId};
 use belay_protocol::limits::clip;
@@ -28,7 +28,11 @@ const INBOX_THRESHOLD: Duration = Duration::from_secs(10 * 60);
 const MAX_MESSAGE_BYTES: usize = 500;
 
 fn find_runtime<'a>(worker: &'a Worker, name: &str) -> Option<&'a Runtime> {
-    worker.runtimes.0.iter().find(|runtime| runtime.name == name)
+    worker
+        .runtimes
+        .0
+        .iter()
+        .find(|runtime| runtime.name == name)
 }
 
 fn runtime_account<'a>(worker: &'a Worker, name: &str) -> Option<&'a str> {
@@ -45,7 +49,11 @@ pub fn covered_agents(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
     let mut covered = Vec::new();
     for agent in spending_reads::placed_agents(db, pause.org)? {
         let worker: Worker = db.get(agent.worker)?;
-        if pause.covers(worker.id, &agent.runtime, runtime_account(&worker, &agent.runtime)) {
+        if pause.covers(
+            worker.id,
+            &agent.runtime,
+            runtime_account(&worker, &agent.runtime),
+        ) {
             covered.push(agent);
         }
     }
@@ -53,17 +61,28 @@ pub fn covered_agents(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
 }
 
 pub fn gate(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<Waiting>> {
-    let pause = covering_pauses(db, worker, runtime)?.into_iter().max_by_key(|pause| pause.until);
+    let pause = covering_pauses(db, worker, runtime)?
+        .into_iter()
+        .max_by_key(|pause| pause.until);
     let Some(pause) = pause else { return Ok(None) };
-    let Some(until) = pause.until else { return Ok(None) };
+    let Some(until) = pause.until else {
+        return Ok(None);
+    };
     let next = match pause.phase {
         Phase::Paused if pause.resets_at.is_some() => String::new(),
-        Phase::Paused => until.timestamp().strftime(" It is tried again at %H:%M:%S UTC.").to_string(),
+        Phase::Paused => until
+            .timestamp()
+            .strftime(" It is tried again at %H:%M:%S UTC.")
+            .to_string(),
         Phase::Ready | Phase::Probing => " One agent is trying it now.".to_owned(),
         Phase::Resuming => " Its agents are resuming one by one.".to_owned(),
     };
     Ok(Some(Waiting {
-        reason: if pause.cause == Cause::Login { WaitingReason::LoginRequired } else { WaitingReason::AccountLimited },
+        reason: if pause.cause == Cause::Login {
+            WaitingReason::LoginRequired
+        } else {
+            WaitingReason::AccountLimited
+        },
         detail: summary(db, &pause)? + &next,
         until: (pause.phase == Phase::Paused).then_some(until),
         on: Some(pause.account.unwrap_or_else(|| worker.name.clone())),
@@ -72,22 +91,36 @@ pub fn gate(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<Waiting>> 
 
 pub fn summary(db: &Db, pause: &ProviderPause) -> Result<String> {
     let worker: Worker = db.get(pause.worker)?;
-    let runtime_label = format!("The runtime {} on the worker {}", pause.runtime, worker.name);
+    let runtime_label = format!(
+        "The runtime {} on the worker {}",
+        pause.runtime, worker.name
+    );
     if pause.cause == Cause::Login {
-        let command = match find_runtime(&worker, &pause.runtime).map(|runtime| runtime.kind.as_str()) {
-            Some("claude") => "`claude auth login`",
-            Some("codex") => "`codex login`",
-            _ if pause.runtime == "opencode" => "`opencode auth login`",
-            _ => "its CLI's login command",
-        };
+        let command =
+            match find_runtime(&worker, &pause.runtime).map(|runtime| runtime.kind.as_str()) {
+                Some("claude") => "`claude auth login`",
+                Some("codex") => "`codex login`",
+                _ if pause.runtime == "opencode" => "`opencode auth login`",
+                _ => "its CLI's login command",
+            };
         let host = &worker.hostname;
         return Ok(format!(
             "{runtime_label} is not logged in. Run {command} on {host} as the worker's user, or renew its key."
         ));
     }
-    let subject = pause.account.as_ref().map_or(runtime_label, |account| format!("The account {account}"));
-    let reset = pause.resets_at.map(|at| at.timestamp().strftime(", until %Y-%m-%d %H:%M:%S UTC").to_string());
-    Ok(format!("{subject} has reached its provider's limit{}.", reset.unwrap_or_default()))
+    let subject = pause
+        .account
+        .as_ref()
+        .map_or(runtime_label, |account| format!("The account {account}"));
+    let reset = pause.resets_at.map(|at| {
+        at.timestamp()
+            .strftime(", until %Y-%m-%d %H:%M:%S UTC")
+            .to_string()
+    });
+    Ok(format!(
+        "{subject} has reached its provider's limit{}.",
+        reset.unwrap_or_default()
+    ))
 }
 
 /// What a refusal means for the work item whose run was refused.
@@ -109,13 +142,19 @@ pub fn refused(
     resets_at: Option<Time>,
 ) -> Result<Refusal> {
     let worker: Worker = tx.get(run.worker)?;
-    let known = covering_pauses(tx, &worker, &run.runtime)?.into_iter().find(|pause| pause.cause == cause);
+    let known = covering_pauses(tx, &worker, &run.runtime)?
+        .into_iter()
+        .find(|pause| pause.cause == cause);
     let before = known.unwrap_or_else(|| ProviderPause {
         id: ProviderPauseId::random(),
         org: run.org,
         cause,
         // A login is a file on one machine, whichever account it belongs to.
-        account: if cause == Cause::Limit { runtime_account(&worker, &run.runtime).map(str::to_owned) } else { None },
+        account: if cause == Cause::Limit {
+            runtime_account(&worker, &run.runtime).map(str::to_owned)
+        } else {
+            None
+        },
         worker: worker.id,
         runtime: run.runtime.clone(),
         phase: Phase::Resuming,
@@ -126,13 +165,22 @@ pub fn refused(
         message: String::new(),
         since: tx.now,
     });
-    let Some(pause) = before.after(PauseTransition::Refused { run: run.id, resets_at }, tx.now) else {
+    let Some(pause) = before.after(
+        PauseTransition::Refused {
+            run: run.id,
+            resets_at,
+        },
+        tx.now,
+    ) else {
         return Ok(Refusal::Expected);
     };
     provider_pauses::save(
         tx,
         initiator,
-        &ProviderPause { message: clip(message, MAX_MESSAGE_BYTES).to_owned(), ..pause.clone() },
+        &ProviderPause {
+            message: clip(message, MAX_MESSAGE_BYTES).to_owned(),
+            ..pause.clone()
+        },
     )?;
     Ok(match pause.until {
         _ if before.phase == Phase::Resuming => Refusal::First,
@@ -141,14 +189,24 @@ pub fn refused(
     })
 }
 
-pub fn apply(tx: &Tx, initiator: Initiator, pause: &ProviderPause, transition: PauseTransition) -> Result<()> {
+pub fn apply(
+    tx: &Tx,
+    initiator: Initiator,
+    pause: &ProviderPause,
+    transition: PauseTransition,
+) -> Result<()> {
     if let Some(updated) = pause.after(transition, tx.now) {
         provider_pauses::save(tx, initiator, &updated)?;
     }
     Ok(())
 }
 
-fn apply_to_all(tx: &Tx, initiator: Initiator, org: OrgId, transition: PauseTransition) -> Result<()> {
+fn apply_to_all(
+    tx: &Tx,
+    initiator: Initiator,
+    org: OrgId,
+    transition: PauseTransition,
+) -> Result<()> {
     for pause in provider_pauses::all_in_org(tx, org)? {
         apply(tx, initiator, &pause, transition)?;
     }
@@ -158,7 +216,12 @@ fn apply_to_all(tx: &Tx, initiator: Initiator, org: OrgId, transition: PauseTran
 pub fn launched(tx: &Tx, run: &Run) -> Result<()> {
     let pauses = covering_pauses(tx, &tx.get(run.worker)?, &run.runtime)?;
     for pause in &pauses {
-        apply(tx, Initiator::System, pause, PauseTransition::Launched(run.id))?;
+        apply(
+            tx,
+            Initiator::System,
+            pause,
+            PauseTransition::Launched(run.id),
+        )?;
     }
     Ok(())
 }
@@ -170,14 +233,21 @@ pub fn served(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
 pub fn ended(tx: &Tx, run: &Run) -> Result<()> {
     match run.fate {
         Some(WorkState::Done | WorkState::WaitingInput) => served(tx, Initiator::System, run),
-        _ => apply_to_all(tx, Initiator::System, run.org, PauseTransition::Ended(run.id)),
+        _ => apply_to_all(
+            tx,
+            Initiator::System,
+            run.org,
+            PauseTransition::Ended(run.id),
+        ),
     }
 }
 
 /// Handles the pause's timer by letting the next run start. The pause ends when no run is waiting
 /// to start.
 pub fn due(tx: &Tx, id: ProviderPauseId) -> Result<()> {
-    let Some(pause) = provider_pauses::find(tx, id)? else { return Ok(()) };
+    let Some(pause) = provider_pauses::find(tx, id)? else {
+        return Ok(());
+    };
     apply(tx, Initiator::System, &pause, PauseTransition::Due)?;
     tx.run_reactions()?;
     let pause: ProviderPause = tx.get(id)?;
@@ -186,7 +256,11 @@ pub fn due(tx: &Tx, id: ProviderPauseId) -> Result<()> {
         (Phase::Ready, Cause::Limit) => !has_queued_work(tx, &pause)?,
         _ => false,
     };
-    if is_finished { provider_pauses::delete(tx, Initiator::System, &pause) } else { Ok(()) }
+    if is_finished {
+        provider_pauses::delete(tx, Initiator::System, &pause)
+    } else {
+        Ok(())
+    }
 }
 
 fn has_queued_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
@@ -200,7 +274,9 @@ fn has_queued_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
 
 pub fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
     for pause in provider_pauses::all_in_org(tx, org)? {
-        if pause.account.is_none() && tx.get::<Worker>(pause.worker)?.status == WorkerStatus::Revoked {
+        if pause.account.is_none()
+            && tx.get::<Worker>(pause.worker)?.status == WorkerStatus::Revoked
+        {
             provider_pauses::delete(tx, Initiator::System, &pause)?;
         }
     }
@@ -219,11 +295,19 @@ pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
     }
     let Some(pause) = pause else {
         inbox::keep(tx, Initiator::System, AttentionKind::Login, id.0, None)?;
-        return inbox::keep(tx, Initiator::System, AttentionKind::ProviderLimit, id.0, None);
+        return inbox::keep(
+            tx,
+            Initiator::System,
+            AttentionKind::ProviderLimit,
+            id.0,
+            None,
+        );
     };
     let kind = match (pause.phase, pause.cause, pause.until) {
         (Phase::Paused, Cause::Login, _) => AttentionKind::Login,
-        (Phase::Paused, Cause::Limit, Some(until)) if until.since(pause.since) > INBOX_THRESHOLD => {
+        (Phase::Paused, Cause::Limit, Some(until))
+            if until.since(pause.since) > INBOX_THRESHOLD =>
+        {
             AttentionKind::ProviderLimit
         }
         _ => return Ok(()),
@@ -234,6 +318,9 @@ pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
         Initiator::System,
         kind,
         id.0,
-        Some(Item { person, ..Item::new(tx, org, kind, id.0, &summary(tx, &pause)?) }),
+        Some(Item {
+            person,
+            ..Item::new(tx, org, kind, id.0, &summary(tx, &pause)?)
+        }),
     )
 }

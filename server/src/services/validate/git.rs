@@ -10,10 +10,16 @@ const MAX_BRANCH_CHARS: usize = 250;
 pub fn command(field: &str, text: &str) -> Result<Option<String>> {
     super::bytes(field, text, MAX_COMMAND_BYTES)?;
     if text.contains('\0') {
-        return Err(Error::invalid_input(format!("`{field}` contains a NUL character.")));
+        return Err(Error::invalid_input(format!(
+            "`{field}` contains a NUL character."
+        )));
     }
     let command = text.trim();
-    Ok(if command.is_empty() { None } else { Some(command.to_owned()) })
+    Ok(if command.is_empty() {
+        None
+    } else {
+        Some(command.to_owned())
+    })
 }
 
 /// Validates a repository address: a URL, an scp-style address or an absolute path.
@@ -24,7 +30,10 @@ pub fn repository(text: &str) -> Result<Option<String>> {
     }
     // The prefix is the scheme of a URL, or the `user@host` of an scp-style address.
     let (prefix, rest) = address.split_once(':').unwrap_or_default();
-    let authority = rest.strip_prefix("//").and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    let authority = rest
+        .strip_prefix("//")
+        .and_then(|rest| rest.split('/').next())
+        .unwrap_or_default();
     if let Some((user_info, _)) = authority.rsplit_once('@')
         && user_info.contains(':')
     {
@@ -52,7 +61,8 @@ pub fn branch(text: &str) -> Result<Option<String>> {
     if name.is_empty() {
         return Ok(None);
     }
-    let is_bad_component = |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
+    let is_bad_component =
+        |part: &str| part.is_empty() || part.starts_with('.') || part.ends_with(".lock");
     let malformed = name.starts_with('-')
         || name.ends_with('.')
         || name.contains([' ', '~', '^', ':', '?', '*', '[', '\\'])
@@ -61,7 +71,9 @@ pub fn branch(text: &str) -> Result<Option<String>> {
         || matches!(name.as_str(), "@" | "HEAD")
         || name.split('/').any(is_bad_component);
     if malformed {
-        return Err(Error::invalid_input(format!("`{name}` cannot be the name of a branch.")));
+        return Err(Error::invalid_input(format!(
+            "`{name}` cannot be the name of a branch."
+        )));
     }
     Ok(Some(name))
 }
@@ -79,11 +91,22 @@ mod tests {
 
     #[test]
     fn a_repository_is_a_remote_without_a_password_or_an_absolute_path() {
-        for address in ["https://example.com/shop", "ssh://git@example.com:22/shop", "git@host:shop.git", "/srv/shop"] {
+        for address in [
+            "https://example.com/shop",
+            "ssh://git@example.com:22/shop",
+            "git@host:shop.git",
+            "/srv/shop",
+        ] {
             assert_eq!(repository(address).unwrap().as_deref(), Some(address));
         }
-        for address in ["shop", "./a:b", "ext::true", "-x:shop", "ssh://-x/shop", "https://ann:secret@example.com/shop"]
-        {
+        for address in [
+            "shop",
+            "./a:b",
+            "ext::true",
+            "-x:shop",
+            "ssh://-x/shop",
+            "https://ann:secret@example.com/shop",
+        ] {
             assert!(repository(address).is_err(), "{address}");
         }
     }
@@ -93,7 +116,9 @@ mod tests {
         for name in ["main", "release/1.2", "fix@home"] {
             assert_eq!(branch(name).unwrap().as_deref(), Some(name));
         }
-        for name in ["-f", "a.", "a b", "a..b", "a@{1}", "@", "HEAD", "a//b", "a/.b", "a.lock", "a/"] {
+        for name in [
+            "-f", "a.", "a b", "a..b", "a@{1}", "@", "HEAD", "a//b", "a/.b", "a.lock", "a/",
+        ] {
             assert!(branch(name).is_err(), "{name}");
         }
     }

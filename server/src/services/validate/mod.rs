@@ -20,9 +20,13 @@ pub const MODEL_CHARS: usize = 200;
 pub fn name(resource: &str, name: &str) -> Result<String> {
     let name = name.trim();
     if name.chars().count() > NAME_CHARS {
-        return Err(Error::new(Code::LimitExceeded, format!("The {resource}'s name is over {NAME_CHARS} characters.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("The {resource}'s name is over {NAME_CHARS} characters."),
+        ));
     }
-    let has_alphanumeric_ends = name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
+    let has_alphanumeric_ends =
+        name.starts_with(char::is_alphanumeric) && name.ends_with(char::is_alphanumeric);
     if !has_alphanumeric_ends || !name.chars().all(is_name_character) {
         return Err(Error::invalid_input(format!(
             "`{name}` cannot be the {resource}'s name. Use letters and digits, with `-`, `_` or `.` between them."
@@ -32,14 +36,19 @@ pub fn name(resource: &str, name: &str) -> Result<String> {
 }
 
 pub fn is_reserved(name: &str) -> bool {
-    [SERVER_NAME, CURRENT].iter().any(|reserved| name.eq_ignore_ascii_case(reserved))
+    [SERVER_NAME, CURRENT]
+        .iter()
+        .any(|reserved| name.eq_ignore_ascii_case(reserved))
 }
 
 /// Validates the name of a person or an agent.
 pub fn actor_name(resource: &str, input: &str) -> Result<String> {
     let name = name(resource, input)?;
     if is_reserved(&name) {
-        return Err(Error::new(Code::NameTaken, format!("`{name}` is reserved. Choose another name.")));
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("`{name}` is reserved. Choose another name."),
+        ));
     }
     Ok(name)
 }
@@ -48,7 +57,10 @@ pub fn actor_name(resource: &str, input: &str) -> Result<String> {
 pub fn line(field: &str, text: &str, max_chars: usize) -> Result<String> {
     let line = text.trim().replace(char::is_control, " ");
     if line.chars().count() > max_chars {
-        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {max_chars} characters.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("`{field}` is over the limit of {max_chars} characters."),
+        ));
     }
     Ok(line)
 }
@@ -61,14 +73,20 @@ pub fn title(title: &str) -> Result<String> {
 pub fn bytes(field: &str, text: &str, max_bytes: usize) -> Result<()> {
     if text.len() > max_bytes {
         let max_kib = max_bytes / 1024;
-        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {max_kib} KiB.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("`{field}` is over the limit of {max_kib} KiB."),
+        ));
     }
     Ok(())
 }
 
 pub fn count<T>(field: &str, items: &[T], max: usize) -> Result<()> {
     if items.len() > max {
-        return Err(Error::new(Code::LimitExceeded, format!("`{field}` is over the limit of {max}.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("`{field}` is over the limit of {max}."),
+        ));
     }
     Ok(())
 }
@@ -96,12 +114,22 @@ pub fn filled(field: &str, value: String) -> Result<String> {
 /// Keeps the last component of a path, and replaces the characters that could control a terminal or
 /// disguise the file's extension.
 pub fn file_name(path: &str) -> Result<String> {
-    let name = path.rsplit(['/', '\\']).next().unwrap_or_default().trim().replace(is_control_or_bidi, "_");
+    let name = path
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .replace(is_control_or_bidi, "_");
     if name.len() > FILE_NAME_BYTES {
-        return Err(Error::new(Code::LimitExceeded, format!("`name` is over the limit of {FILE_NAME_BYTES} bytes.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("`name` is over the limit of {FILE_NAME_BYTES} bytes."),
+        ));
     }
     if name.chars().all(|character| character == '.') {
-        return Err(Error::invalid_input("`name` must be a file's name, such as `report.pdf`."));
+        return Err(Error::invalid_input(
+            "`name` must be a file's name, such as `report.pdf`.",
+        ));
     }
     Ok(name)
 }
@@ -118,7 +146,9 @@ fn is_control_or_bidi(character: char) -> bool {
 pub fn sha256(digits: &str) -> Result<String> {
     let digits = digits.to_ascii_lowercase();
     if !is_hex(&digits, 64) {
-        return Err(Error::invalid_input("`sha256` must be 64 hexadecimal digits."));
+        return Err(Error::invalid_input(
+            "`sha256` must be 64 hexadecimal digits.",
+        ));
     }
     Ok(digits)
 }
@@ -126,7 +156,9 @@ pub fn sha256(digits: &str) -> Result<String> {
 /// Validates labels, and returns them sorted and without duplicates.
 pub fn labels(labels: &[String]) -> Result<Vec<String>> {
     count("labels", labels, LABELS)?;
-    let labels = labels.iter().map(|label| filled("label", line("label", label, NAME_CHARS)?));
+    let labels = labels
+        .iter()
+        .map(|label| filled("label", line("label", label, NAME_CHARS)?));
     let mut labels = labels.collect::<Result<Vec<_>>>()?;
     labels.sort();
     labels.dedup();
@@ -136,7 +168,9 @@ pub fn labels(labels: &[String]) -> Result<Vec<String>> {
 /// Requires a number from 1 to `max`.
 pub fn within(field: &str, value: u32, max: u32) -> Result<u32> {
     if !(1..=max).contains(&value) {
-        return Err(Error::invalid_input(format!("`{field}` must be from 1 to {max}, not {value}.")));
+        return Err(Error::invalid_input(format!(
+            "`{field}` must be from 1 to {max}, not {value}."
+        )));
     }
     Ok(value)
 }
@@ -145,7 +179,9 @@ pub fn within(field: &str, value: u32, max: u32) -> Result<u32> {
 pub fn model(name: &str) -> Result<Option<String>> {
     let name = line("model", name, MODEL_CHARS)?;
     if name.starts_with('-') {
-        return Err(Error::invalid_input("A model's name cannot start with `-`."));
+        return Err(Error::invalid_input(
+            "A model's name cannot start with `-`.",
+        ));
     }
     Ok(if name.is_empty() { None } else { Some(name) })
 }

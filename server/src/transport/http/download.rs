@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use axum::body::Body;
 use axum::http::header::{
-    ACCEPT_RANGES, CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_SECURITY_POLICY,
-    CONTENT_TYPE, ETAG, X_CONTENT_TYPE_OPTIONS,
+    ACCEPT_RANGES, CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_RANGE,
+    CONTENT_SECURITY_POLICY, CONTENT_TYPE, ETAG, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -28,7 +28,10 @@ const CHUNK_BYTES: usize = 256 * 1024;
 const SAFETY_HEADERS: [(HeaderName, &str); 4] = [
     (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'"),
-    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+    (
+        HeaderName::from_static("cross-origin-resource-policy"),
+        "same-origin",
+    ),
     // Access can be revoked, so a browser must revalidate each time.
     (CACHE_CONTROL, "private, no-cache"),
 ];
@@ -42,13 +45,25 @@ pub async fn text(content: Content) -> Result<Response> {
         Content::Text(text) => Body::from(text),
         Content::File(file) => streamed(file),
     };
-    Ok((SAFETY_HEADERS, [(CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response())
+    Ok((
+        SAFETY_HEADERS,
+        [(CONTENT_TYPE, "text/plain; charset=utf-8")],
+        body,
+    )
+        .into_response())
 }
 
 pub fn program(program: &'static Program) -> Response {
-    let content_headers =
-        [(CONTENT_TYPE, "application/octet-stream".to_owned()), (CONTENT_LENGTH, program.size.to_string())];
-    (SAFETY_HEADERS, content_headers, Body::from_stream(program.bytes())).into_response()
+    let content_headers = [
+        (CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (CONTENT_LENGTH, program.size.to_string()),
+    ];
+    (
+        SAFETY_HEADERS,
+        content_headers,
+        Body::from_stream(program.bytes()),
+    )
+        .into_response()
 }
 
 pub async fn file(app: &App, request: Request, headers: &HeaderMap) -> Result<Response> {
@@ -64,12 +79,27 @@ pub async fn file(app: &App, request: Request, headers: &HeaderMap) -> Result<Re
         _ => None,
     };
     if range.as_ref().is_some_and(Range::is_empty) {
-        let error = Error::new(Code::RangeNotSatisfiable, format!("The file has only {size} bytes."));
-        return Ok(([(CONTENT_RANGE, format!("bytes */{size}"))], ErrorResponse(error)).into_response());
+        let error = Error::new(
+            Code::RangeNotSatisfiable,
+            format!("The file has only {size} bytes."),
+        );
+        return Ok((
+            [(CONTENT_RANGE, format!("bytes */{size}"))],
+            ErrorResponse(error),
+        )
+            .into_response());
     }
-    let content_range =
-        range.as_ref().map(|range| [(CONTENT_RANGE, format!("bytes {}-{}/{size}", range.start, range.end - 1))]);
-    let status = if content_range.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
+    let content_range = range.as_ref().map(|range| {
+        [(
+            CONTENT_RANGE,
+            format!("bytes {}-{}/{size}", range.start, range.end - 1),
+        )]
+    });
+    let status = if content_range.is_some() {
+        StatusCode::PARTIAL_CONTENT
+    } else {
+        StatusCode::OK
+    };
     let Range { start, end } = range.unwrap_or(0..size);
     content.seek(SeekFrom::Start(start)).await?;
     let content_headers = [
@@ -79,7 +109,14 @@ pub async fn file(app: &App, request: Request, headers: &HeaderMap) -> Result<Re
         (ACCEPT_RANGES, "bytes".to_owned()),
         (ETAG, etag),
     ];
-    Ok((status, SAFETY_HEADERS, content_headers, content_range, streamed(content.take(end - start))).into_response())
+    Ok((
+        status,
+        SAFETY_HEADERS,
+        content_headers,
+        content_range,
+        streamed(content.take(end - start)),
+    )
+        .into_response())
 }
 
 /// The range is empty if it lies beyond the file. Anything but a single byte range gives `None`,
@@ -100,7 +137,17 @@ fn parse_range(text: &str, size: u64) -> Option<Range<u64>> {
 /// RFC 6266: the full name, and an ASCII fallback for clients that do not support `filename*`.
 fn disposition(file: &File) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-    let kind = if file.media_type.starts_with("image/") { "inline" } else { "attachment" };
-    let fallback = file.name.replace(|c: char| !c.is_ascii_alphanumeric() && !" .-".contains(c), "_");
-    format!("{kind}; filename=\"{fallback}\"; filename*=UTF-8''{}", utf8_percent_encode(&file.name, ESCAPED))
+    let kind = if file.media_type.starts_with("image/") {
+        "inline"
+    } else {
+        "attachment"
+    };
+    let fallback = file.name.replace(
+        |c: char| !c.is_ascii_alphanumeric() && !" .-".contains(c),
+        "_",
+    );
+    format!(
+        "{kind}; filename=\"{fallback}\"; filename*=UTF-8''{}",
+        utf8_percent_encode(&file.name, ESCAPED)
+    )
 }

@@ -37,30 +37,45 @@ static SHAPES: LazyLock<HashMap<&str, HashMap<String, Shape>>> = LazyLock::new(|
     let shapes = |operation: &Declaration| {
         let schema = operation.input_schema();
         let fields = schema["properties"].as_object().into_iter().flatten();
-        fields.filter_map(|(name, field)| Some((name.clone(), shape(&field["type"])?))).collect()
+        fields
+            .filter_map(|(name, field)| Some((name.clone(), shape(&field["type"])?)))
+            .collect()
     };
-    api::operations().map(|(_, operation)| (operation.name, shapes(operation))).collect()
+    api::operations()
+        .map(|(_, operation)| (operation.name, shapes(operation)))
+        .collect()
 });
 
 fn shape(schema_type: &Value) -> Option<Shape> {
     match schema_type {
         Value::Array(types) => types.iter().find_map(shape),
         _ if schema_type == "array" => Some(Shape::List),
-        _ if schema_type == "integer" || schema_type == "number" || schema_type == "boolean" => Some(Shape::Literal),
+        _ if schema_type == "integer" || schema_type == "number" || schema_type == "boolean" => {
+            Some(Shape::Literal)
+        }
         _ => None,
     }
 }
 
 pub async fn gather(operation: &Declaration, parts: &mut Parts, body: Vec<u8>) -> Result<Value> {
     let mut fields = parse_object(&body)?;
-    let path: RawPathParams =
-        parts.extract().await.map_err(|error| Error::invalid_input(format!("The path is wrong: {error}.")))?;
+    let path: RawPathParams = parts
+        .extract()
+        .await
+        .map_err(|error| Error::invalid_input(format!("The path is wrong: {error}.")))?;
     let query = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
     for (name, text) in query.chain(path.iter().map(|(name, text)| (name.into(), text.into()))) {
         match SHAPES[operation.name].get(&*name) {
             Some(Shape::List) => {
-                if let Value::Array(values) = fields.entry(name).or_insert_with(|| Value::Array(Vec::new())) {
-                    values.extend(text.split(',').filter(|value| !value.is_empty()).map(Value::from));
+                if let Value::Array(values) = fields
+                    .entry(name)
+                    .or_insert_with(|| Value::Array(Vec::new()))
+                {
+                    values.extend(
+                        text.split(',')
+                            .filter(|value| !value.is_empty())
+                            .map(Value::from),
+                    );
                 }
             }
             Some(Shape::Literal) => {
@@ -75,12 +90,21 @@ pub async fn gather(operation: &Declaration, parts: &mut Parts, body: Vec<u8>) -
 }
 
 /// Reads a JSON body. `permit` is awaited only if the body turns out to be large.
-pub async fn read_body(body: Body, permit: impl Future<Output = Result<Room>>) -> Result<(Vec<u8>, Option<Room>)> {
-    match tokio::time::timeout(BODY_TIMEOUT, read_within_limits(body.into_data_stream(), permit)).await {
+pub async fn read_body(
+    body: Body,
+    permit: impl Future<Output = Result<Room>>,
+) -> Result<(Vec<u8>, Option<Room>)> {
+    match tokio::time::timeout(
+        BODY_TIMEOUT,
+        read_within_limits(body.into_data_stream(), permit),
+    )
+    .await
+    {
         Ok(result) => result,
-        Err(_) => {
-            Err(Error::invalid_input(format!("The body did not arrive within {} seconds.", BODY_TIMEOUT.as_secs())))
-        }
+        Err(_) => Err(Error::invalid_input(format!(
+            "The body did not arrive within {} seconds.",
+            BODY_TIMEOUT.as_secs()
+        ))),
     }
 }
 
@@ -97,7 +121,10 @@ async fn read_within_limits(
             if read_up_to(&mut stream, &mut bytes, JSON_REQUEST_BYTES).await? {
                 return Ok((bytes, Some(permit)));
             }
-            Error::new(Code::LimitExceeded, "The request is over the limit of 1 MiB.")
+            Error::new(
+                Code::LimitExceeded,
+                "The request is over the limit of 1 MiB.",
+            )
         }
         Err(error) => error,
     };
@@ -112,12 +139,19 @@ async fn read_within_limits(
 }
 
 /// Returns whether the body ended within `limit` bytes.
-async fn read_up_to(stream: &mut BodyDataStream, bytes: &mut Vec<u8>, limit: usize) -> Result<bool> {
+async fn read_up_to(
+    stream: &mut BodyDataStream,
+    bytes: &mut Vec<u8>,
+    limit: usize,
+) -> Result<bool> {
     while bytes.len() <= limit {
-        let Some(chunk) = stream.next().await else { return Ok(true) };
-        bytes.extend_from_slice(
-            &chunk.map_err(|error| Error::invalid_input(format!("The body was cut off: {error}.")))?,
-        );
+        let Some(chunk) = stream.next().await else {
+            return Ok(true);
+        };
+        bytes
+            .extend_from_slice(&chunk.map_err(|error| {
+                Error::invalid_input(format!("The body was cut off: {error}."))
+            })?);
     }
     Ok(false)
 }
@@ -127,12 +161,17 @@ fn parse_object(bytes: &[u8]) -> Result<Map<String, Value>> {
         return Ok(Map::new());
     }
     if max_nesting_depth(bytes) > JSON_DEPTH {
-        return Err(Error::new(Code::LimitExceeded, format!("The JSON is over the limit of {JSON_DEPTH} levels.")));
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("The JSON is over the limit of {JSON_DEPTH} levels."),
+        ));
     }
     match serde_json::from_slice(bytes) {
         Ok(Value::Object(fields)) => Ok(fields),
         Ok(_) => Err(Error::invalid_input("The body must be a JSON object.")),
-        Err(error) => Err(Error::invalid_input(format!("The body is not JSON: {error}."))),
+        Err(error) => Err(Error::invalid_input(format!(
+            "The body is not JSON: {error}."
+        ))),
     }
 }
 

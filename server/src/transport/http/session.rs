@@ -32,10 +32,17 @@ impl Cookie {
     /// Browsers store cookies by host and ignore the port, so the name includes the server's
     /// fingerprint. Plain HTTP cannot replace a secure cookie, so the secure one has a different name.
     pub fn for_request(server: Fingerprint, request: &Parts) -> Self {
-        let secure = request.extensions.get::<Peer>().is_some_and(|peer| peer.tls)
-            || header(&request.headers, "x-forwarded-proto").is_some_and(|proto| proto.starts_with("https"));
+        let secure = request
+            .extensions
+            .get::<Peer>()
+            .is_some_and(|peer| peer.tls)
+            || header(&request.headers, "x-forwarded-proto")
+                .is_some_and(|proto| proto.starts_with("https"));
         let prefix = if secure { "__Secure-" } else { "" };
-        Self { name: format!("{prefix}belay_{:.8}", server.to_string()), secure }
+        Self {
+            name: format!("{prefix}belay_{:.8}", server.to_string()),
+            secure,
+        }
     }
 
     /// The request's bearer token, or else its session. Only the console's own pages may use or open a session.
@@ -43,9 +50,20 @@ impl Cookie {
         if let Some(token) = bearer(&request.headers) {
             return Ok(Some(token));
         }
-        let lines = request.headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+        let lines = request
+            .headers
+            .get_all(COOKIE)
+            .iter()
+            .map(|line| String::from_utf8_lossy(line.as_bytes()));
         let value_in = |line: &str| {
-            line.split(';').find_map(|pair| Some(pair.trim().strip_prefix(&self.name)?.strip_prefix('=')?.to_owned()))
+            line.split(';').find_map(|pair| {
+                Some(
+                    pair.trim()
+                        .strip_prefix(&self.name)?
+                        .strip_prefix('=')?
+                        .to_owned(),
+                )
+            })
         };
         let session = lines.into_iter().find_map(|line| value_in(&line));
         if (session.is_some() || operation.callers == Callers::Anyone) && is_cross_origin(request) {
@@ -65,7 +83,9 @@ impl Cookie {
         }
         if SIGN_IN_OPERATIONS.contains(&operation.name)
             && let Ok(mut signed_in) = serde_json::from_str::<SignedIn>(&text)
-            && let Some(secret) = signed_in.token.take_if(|token| token.starts_with(SESSION_PREFIX))
+            && let Some(secret) = signed_in
+                .token
+                .take_if(|token| token.starts_with(SESSION_PREFIX))
         {
             return Ok(self.set(json(reply(&signed_in)?), &secret, SESSION_LIFE.as_secs()));
         }
@@ -76,8 +96,13 @@ impl Cookie {
         let name = &self.name;
         let path = api::PREFIX;
         let secure = if self.secure { "; Secure" } else { "" };
-        let cookie = format!("{name}={value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
-        response.headers_mut().insert(SET_COOKIE, HeaderValue::from_str(&cookie).expect("a token is ASCII"));
+        let cookie = format!(
+            "{name}={value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}"
+        );
+        response.headers_mut().insert(
+            SET_COOKIE,
+            HeaderValue::from_str(&cookie).expect("a token is ASCII"),
+        );
         response
     }
 }
@@ -89,12 +114,20 @@ fn is_cross_origin(request: &Parts) -> bool {
     if let Some(site) = request.headers.get("sec-fetch-site") {
         return site != "same-origin" && site != "none";
     }
-    let Some(origin) = header(&request.headers, ORIGIN.as_str()) else { return false };
+    let Some(origin) = header(&request.headers, ORIGIN.as_str()) else {
+        return false;
+    };
     let hosts = [
         header(&request.headers, HOST.as_str()),
-        request.uri.authority().map(|authority| authority.to_string()),
+        request
+            .uri
+            .authority()
+            .map(|authority| authority.to_string()),
         header(&request.headers, "x-forwarded-host"),
     ];
     let origin = origin.split_once("://").map(|(_, host)| host);
-    !hosts.iter().flatten().any(|host| origin.is_some_and(|origin| origin.eq_ignore_ascii_case(host)))
+    !hosts
+        .iter()
+        .flatten()
+        .any(|host| origin.is_some_and(|origin| origin.eq_ignore_ascii_case(host)))
 }

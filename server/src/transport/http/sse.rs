@@ -17,7 +17,11 @@ use crate::app::App;
 
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
 
-pub async fn stream(app: Arc<App>, mut request: Request, last_event_id: Option<String>) -> Result<Response> {
+pub async fn stream(
+    app: Arc<App>,
+    mut request: Request,
+    last_event_id: Option<String>,
+) -> Result<Response> {
     // A browser that reconnects repeats the URL, so the header's cursor is newer than the query's.
     if let (Some(cursor), Ok(Value::Object(fields))) = (last_event_id, &mut request.input) {
         fields.insert("cursor".to_owned(), cursor.into());
@@ -31,7 +35,10 @@ pub async fn stream(app: Arc<App>, mut request: Request, last_event_id: Option<S
 async fn next(mut feed: Feed) -> Option<(Vec<EventRecord>, Feed)> {
     match tokio::time::timeout(KEEP_ALIVE_INTERVAL, feed.next()).await {
         Ok(records) => Some((records.ok()?, feed)),
-        Err(_) => Some((vec![event_stream::unstored(None, Event::StreamAlive {})], feed)),
+        Err(_) => Some((
+            vec![event_stream::unstored(None, Event::StreamAlive {})],
+            feed,
+        )),
     }
 }
 

@@ -38,10 +38,17 @@ pub fn report(error: Error, request_id: Option<&str>) -> Problem {
     error.into_problem(request_id)
 }
 
-pub async fn metrics(State(app): State<Arc<App>>, headers: HeaderMap) -> Result<Response, ErrorResponse> {
+pub async fn metrics(
+    State(app): State<Arc<App>>,
+    headers: HeaderMap,
+) -> Result<Response, ErrorResponse> {
     let text = app.metrics(bearer(&headers)).await.map_err(ErrorResponse)?;
     let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(CONTENT_TYPE, content_type), (CACHE_CONTROL, "no-store")], text).into_response())
+    Ok((
+        [(CONTENT_TYPE, content_type), (CACHE_CONTROL, "no-store")],
+        text,
+    )
+        .into_response())
 }
 
 /// Logs the route and never the path or the query, which may contain user text or a one-time code.
@@ -51,11 +58,22 @@ pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) 
     let id = id.unwrap_or_else(|| uuid::Uuid::now_v7().simple().to_string());
     let run = bearer(request.headers()).and_then(|token| app.run_of_token(&token));
     // An error-level span passes every log filter, so each line keeps its ids.
-    let span = tracing::error_span!("request", request_id = id, run_id = run.map(tracing::field::display));
-    let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
+    let span = tracing::error_span!(
+        "request",
+        request_id = id,
+        run_id = run.map(tracing::field::display)
+    );
+    let route = request
+        .extensions()
+        .get::<MatchedPath>()
+        .map_or("other", MatchedPath::as_str)
+        .to_owned();
     let method = request.method().clone();
 
-    let mut response = CURRENT_REQUEST_ID.scope(id.clone(), next.run(request)).instrument(span.clone()).await;
+    let mut response = CURRENT_REQUEST_ID
+        .scope(id.clone(), next.run(request))
+        .instrument(span.clone())
+        .await;
 
     let status = response.status().as_u16();
     let elapsed = started.elapsed();
@@ -65,14 +83,21 @@ pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) 
         _ => tracing::debug!(target: "requests", %method, route, status, ms, "a request was answered"),
     });
     METRICS.request_time.observe(elapsed.as_secs_f64());
-    METRICS.requests.get_or_create(&vec![("route", route), ("status", status.to_string())]).inc();
+    METRICS
+        .requests
+        .get_or_create(&vec![("route", route), ("status", status.to_string())])
+        .inc();
     if let Ok(id) = HeaderValue::try_from(id) {
-        response.headers_mut().insert(HeaderName::from_static(REQUEST_ID_HEADER), id);
+        response
+            .headers_mut()
+            .insert(HeaderName::from_static(REQUEST_ID_HEADER), id);
     }
     response
 }
 
 fn is_valid_request_id(id: &str) -> bool {
     (1..=MAX_REQUEST_ID_BYTES).contains(&id.len())
-        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:=".contains(&byte))
+        && id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:=".contains(&byte))
 }

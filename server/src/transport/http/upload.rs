@@ -36,20 +36,35 @@ impl Drop for BodyReader {
 }
 
 pub fn body(headers: &HeaderMap, body: axum::body::Body) -> Body {
-    let reader = BodyReader { rest: Some(body.into_data_stream()), is_sending: !headers.contains_key(EXPECT) };
+    let reader = BodyReader {
+        rest: Some(body.into_data_stream()),
+        is_sending: !headers.contains_key(EXPECT),
+    };
     let bytes = stream::try_unfold(reader, async |mut reader| {
-        let Some(rest) = &mut reader.rest else { return Ok(None) };
+        let Some(rest) = &mut reader.rest else {
+            return Ok(None);
+        };
         reader.is_sending = true;
         match tokio::time::timeout(IDLE_TIMEOUT, rest.next()).await {
             Ok(Some(Ok(chunk))) => Ok(Some((chunk, reader))),
-            Ok(Some(Err(error))) => Err(Error::invalid_input(format!("The body was cut off: {error}."))),
+            Ok(Some(Err(error))) => Err(Error::invalid_input(format!(
+                "The body was cut off: {error}."
+            ))),
             Ok(None) => {
                 reader.rest = None;
                 Ok(None)
             }
-            Err(_) => Err(Error::invalid_input(format!("The body stopped for {} seconds.", IDLE_TIMEOUT.as_secs()))),
+            Err(_) => Err(Error::invalid_input(format!(
+                "The body stopped for {} seconds.",
+                IDLE_TIMEOUT.as_secs()
+            ))),
         }
     });
-    let length = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-    Body { length, bytes: bytes.boxed() }
+    let length = headers
+        .get(CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse().ok());
+    Body {
+        length,
+        bytes: bytes.boxed(),
+    }
 }

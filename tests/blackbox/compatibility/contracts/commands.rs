@@ -8,7 +8,10 @@ pub fn command_contract(command: &str, help: &str) -> Contract {
     contract.guarantee(&command, "has help");
 
     // The usage line names an option only if it is required.
-    let usage = help.lines().find(|line| line.starts_with("Usage:")).expect("help has a usage line");
+    let usage = help
+        .lines()
+        .find(|line| line.starts_with("Usage:"))
+        .expect("help has a usage line");
     for word in usage.split(' ') {
         if word.starts_with("--") || word.starts_with("<--") || word == "<COMMAND>" {
             contract.restrict(&command, format!("requires {word}"));
@@ -47,7 +50,10 @@ fn entries(help: &str) -> Vec<String> {
             entries.push(content.to_owned());
             in_entry = true;
         } else if in_entry && indent > 6 {
-            entries.last_mut().unwrap().push_str(&format!("  {content}"));
+            entries
+                .last_mut()
+                .unwrap()
+                .push_str(&format!("  {content}"));
         } else {
             in_entry = false;
         }
@@ -78,7 +84,10 @@ fn read_annotations(contract: &mut Contract, subject: &str, description: &str) {
             continue;
         };
         match label {
-            "env" => contract.guarantee(subject, format!("reads {}", value.split('=').next().unwrap())),
+            "env" => contract.guarantee(
+                subject,
+                format!("reads {}", value.split('=').next().unwrap()),
+            ),
             // "never", and a default of several words, are descriptions and not values.
             "default" if value != "never" && !value.contains(' ') => {
                 contract.guarantee(subject, format!("defaults to {value}"))

@@ -26,25 +26,31 @@ impl Contract {
     /// Adds something that a client may rely on. A later release must keep it.
     pub fn guarantee(&mut self, subject: &str, statement: impl Into<String>) {
         self.add_subject(subject);
-        self.guarantees.insert((subject.to_owned(), statement.into()));
+        self.guarantees
+            .insert((subject.to_owned(), statement.into()));
     }
 
     /// Adds something that a client must obey or handle. A later release may add one only to a
     /// subject that is new.
     pub fn restrict(&mut self, subject: &str, statement: impl Into<String>) {
         self.add_subject(subject);
-        self.restrictions.insert((subject.to_owned(), statement.into()));
+        self.restrictions
+            .insert((subject.to_owned(), statement.into()));
     }
 
     /// Adds a bound on an input. A later release may only loosen it.
     pub fn limit(&mut self, subject: &str, name: &str, limit: Limit) {
         self.add_subject(subject);
-        self.limits.insert((subject.to_owned(), name.to_owned()), limit);
+        self.limits
+            .insert((subject.to_owned(), name.to_owned()), limit);
     }
 
     /// Describes each difference from `released` that could break one of its clients.
     pub fn breaking_changes_since(&self, released: &Contract) -> Vec<String> {
-        assert!(!released.guarantees.is_empty(), "the released contract was not understood");
+        assert!(
+            !released.guarantees.is_empty(),
+            "the released contract was not understood"
+        );
         let mut changes = Vec::new();
         for subject in released.subjects.difference(&self.subjects) {
             changes.push(format!("{subject}: is gone"));

@@ -14,7 +14,13 @@ use crate::support::*;
 
 #[track_caller]
 fn assert_compatible(release: Release, changes: &[String]) {
-    assert!(changes.is_empty(), "{} changes break {}:\n{:.8000}", changes.len(), release.name, changes.join("\n"));
+    assert!(
+        changes.is_empty(),
+        "{} changes break {}:\n{:.8000}",
+        changes.len(),
+        release.name,
+        changes.join("\n")
+    );
 }
 
 #[tokio::test]
@@ -46,7 +52,9 @@ async fn the_command_line_contains_every_released_command() {
         for (command, released_help) in release.read_json("commands.json").as_object().unwrap() {
             let words: Vec<_> = command.split_whitespace().chain(["-h"]).collect();
             let today = command_contract(command, &run(scratch.belay(&words)).await.ok());
-            changes.extend(today.breaking_changes_since(&command_contract(command, &text(released_help))));
+            changes.extend(
+                today.breaking_changes_since(&command_contract(command, &text(released_help))),
+            );
         }
         assert_compatible(release, &changes);
     }
@@ -56,11 +64,19 @@ async fn the_command_line_contains_every_released_command() {
 async fn released_configuration_keys_keep_their_meaning_and_their_defaults() {
     for release in RELEASES {
         let scratch = Scratch::new();
-        scratch.bash(&format!("cp -R '{}' every_key", release.path("config").display()));
+        scratch.bash(&format!(
+            "cp -R '{}' every_key",
+            release.path("config").display()
+        ));
         let released = release.read_json("config/settings.json");
         for folder in ["defaults", "every_key"] {
-            let today = run(scratch.belay(&["config", "--json", "--data-dir", folder])).await.json();
-            assert_compatible(release, &missing_parts(folder, &released[folder], &today, &[]));
+            let today = run(scratch.belay(&["config", "--json", "--data-dir", folder]))
+                .await
+                .json();
+            assert_compatible(
+                release,
+                &missing_parts(folder, &released[folder], &today, &[]),
+            );
         }
     }
 }

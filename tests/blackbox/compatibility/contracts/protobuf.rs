@@ -9,7 +9,9 @@ use super::contract::Contract;
 
 pub fn compile(folder: &Path) -> DescriptorPool {
     let mut compiler = protox::Compiler::new([folder]).unwrap();
-    compiler.open_files(["supervisor.proto", "worker.proto"]).unwrap();
+    compiler
+        .open_files(["supervisor.proto", "worker.proto"])
+        .unwrap();
     compiler.descriptor_pool()
 }
 
@@ -19,10 +21,14 @@ pub fn breaking_changes(released: &DescriptorPool, today: &DescriptorPool) -> Ve
     // compared with the one of today's that is most like it.
     for root in supervisor_roots(released) {
         let released_contract = message_contract(root.name(), &root);
-        let comparisons = supervisor_roots(today)
-            .into_iter()
-            .map(|candidate| message_contract(root.name(), &candidate).breaking_changes_since(&released_contract));
-        changes.extend(comparisons.min_by_key(Vec::len).expect("the supervisor has messages"));
+        let comparisons = supervisor_roots(today).into_iter().map(|candidate| {
+            message_contract(root.name(), &candidate).breaking_changes_since(&released_contract)
+        });
+        changes.extend(
+            comparisons
+                .min_by_key(Vec::len)
+                .expect("the supervisor has messages"),
+        );
     }
     changes
 }
@@ -32,10 +38,26 @@ fn rpc_contract(pool: &DescriptorPool) -> Contract {
     for service in pool.services() {
         for method in service.methods() {
             let rpc = format!("{}/{}", service.full_name(), method.name());
-            contract.guarantee(&rpc, format!("has client streaming: {}", method.is_client_streaming()));
-            contract.guarantee(&rpc, format!("has server streaming: {}", method.is_server_streaming()));
-            read_message(&mut contract, &format!("{rpc} request"), &method.input(), &[]);
-            read_message(&mut contract, &format!("{rpc} reply"), &method.output(), &[]);
+            contract.guarantee(
+                &rpc,
+                format!("has client streaming: {}", method.is_client_streaming()),
+            );
+            contract.guarantee(
+                &rpc,
+                format!("has server streaming: {}", method.is_server_streaming()),
+            );
+            read_message(
+                &mut contract,
+                &format!("{rpc} request"),
+                &method.input(),
+                &[],
+            );
+            read_message(
+                &mut contract,
+                &format!("{rpc} reply"),
+                &method.output(),
+                &[],
+            );
         }
     }
     contract
@@ -49,7 +71,11 @@ fn message_contract(subject: &str, message: &MessageDescriptor) -> Contract {
 
 /// The supervisor's messages that are not part of another message.
 fn supervisor_roots(pool: &DescriptorPool) -> Vec<MessageDescriptor> {
-    let mut roots: Vec<_> = pool.get_file_by_name("supervisor.proto").unwrap().messages().collect();
+    let mut roots: Vec<_> = pool
+        .get_file_by_name("supervisor.proto")
+        .unwrap()
+        .messages()
+        .collect();
     for message in pool.all_messages() {
         for field in message.fields() {
             roots.retain(|root| field.kind().as_message() != Some(root));
@@ -58,7 +84,12 @@ fn supervisor_roots(pool: &DescriptorPool) -> Vec<MessageDescriptor> {
     roots
 }
 
-fn read_message(contract: &mut Contract, path: &str, message: &MessageDescriptor, parents: &[MessageDescriptor]) {
+fn read_message(
+    contract: &mut Contract,
+    path: &str,
+    message: &MessageDescriptor,
+    parents: &[MessageDescriptor],
+) {
     if parents.contains(message) {
         return;
     }

@@ -12,7 +12,11 @@ enum Direction {
 }
 
 pub fn openapi_contract(document: &Value) -> Contract {
-    let mut reader = SchemaReader { document, contract: Contract::default(), open_references: Vec::new() };
+    let mut reader = SchemaReader {
+        document,
+        contract: Contract::default(),
+        open_references: Vec::new(),
+    };
     for (name, _) in fields(&document["components"]["schemas"]) {
         reader.contract.add_subject(&format!("schema {name}"));
     }
@@ -33,7 +37,11 @@ pub fn tools_contract(tools: &Value) -> Contract {
             contract.guarantee(&name, format!("has {key} {value}"));
         }
         let schema = &tool["inputSchema"];
-        let mut reader = SchemaReader { document: schema, contract, open_references: Vec::new() };
+        let mut reader = SchemaReader {
+            document: schema,
+            contract,
+            open_references: Vec::new(),
+        };
         reader.read_schema(&name, schema, Direction::Input);
         contract = reader.contract;
     }
@@ -66,7 +74,8 @@ impl<'a> SchemaReader<'a> {
 
     fn read_operation(&mut self, route: &str, operation: &'a Value) {
         for key in ["operationId", "x-callers"] {
-            self.contract.guarantee(route, format!("has {key} {}", operation[key]));
+            self.contract
+                .guarantee(route, format!("has {key} {}", operation[key]));
         }
         for tag in items(&operation["tags"]) {
             self.contract.guarantee(route, format!("has the tag {tag}"));
@@ -76,14 +85,22 @@ impl<'a> SchemaReader<'a> {
             if parameter["required"] == true {
                 self.contract.restrict(route, format!("requires {name}"));
             }
-            self.read_schema(&format!("{route} {name}"), &parameter["schema"], Direction::Input);
+            self.read_schema(
+                &format!("{route} {name}"),
+                &parameter["schema"],
+                Direction::Input,
+            );
         }
         let body = &operation["requestBody"];
         if body["required"] == true {
             self.contract.restrict(route, "requires a body");
         }
         for (media_type, content) in fields(&body["content"]) {
-            self.read_schema(&format!("{route} body({media_type})"), &content["schema"], Direction::Input);
+            self.read_schema(
+                &format!("{route} body({media_type})"),
+                &content["schema"],
+                Direction::Input,
+            );
         }
         for (status, response) in fields(&operation["responses"]) {
             self.contract.guarantee(route, format!("answers {status}"));
@@ -101,12 +118,16 @@ impl<'a> SchemaReader<'a> {
         if let Some(reference) = schema["$ref"].as_str()
             && !self.open_references.contains(&reference)
         {
-            self.contract.guarantee(subject, format!("refers to {reference}"));
+            self.contract
+                .guarantee(subject, format!("refers to {reference}"));
             self.open_references.push(reference);
             self.read_schema(subject, self.resolve(schema), direction);
             self.open_references.pop();
         }
-        for variant in ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|key| items(&schema[key])) {
+        for variant in ["allOf", "anyOf", "oneOf"]
+            .into_iter()
+            .flat_map(|key| items(&schema[key]))
+        {
             match variant["properties"]["type"]["const"].as_str() {
                 Some(tag) => self.read_schema(&format!("{subject}<{tag}>"), variant, direction),
                 None => self.read_schema(subject, variant, direction),
@@ -122,11 +143,13 @@ impl<'a> SchemaReader<'a> {
         }
 
         for value in items(&schema["enum"]).chain(schema.get("const")) {
-            self.contract.guarantee(subject, format!("has the value {value}"));
+            self.contract
+                .guarantee(subject, format!("has the value {value}"));
         }
         for key in ["default", "format"] {
             if let Some(value) = schema.get(key) {
-                self.contract.guarantee(subject, format!("has the {key} {value}"));
+                self.contract
+                    .guarantee(subject, format!("has the {key} {value}"));
             }
         }
         match direction {
@@ -143,15 +166,21 @@ impl<'a> SchemaReader<'a> {
             self.contract.restrict(subject, format!("requires {name}"));
         }
         if schema.get("enum").is_some() || schema.get("const").is_some() {
-            self.contract.restrict(subject, "accepts only listed values");
+            self.contract
+                .restrict(subject, "accepts only listed values");
         }
         if schema["additionalProperties"] == false {
             self.contract.restrict(subject, "refuses unknown fields");
         }
         if let Some(pattern) = schema.get("pattern") {
-            self.contract.restrict(subject, format!("must match {pattern}"));
+            self.contract
+                .restrict(subject, format!("must match {pattern}"));
         }
-        for (lower, upper) in [("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems")] {
+        for (lower, upper) in [
+            ("minimum", "maximum"),
+            ("minLength", "maxLength"),
+            ("minItems", "maxItems"),
+        ] {
             if let Some(bound) = schema[lower].as_f64() {
                 self.contract.limit(subject, lower, Limit::AtLeast(bound));
             }
@@ -166,7 +195,8 @@ impl<'a> SchemaReader<'a> {
             self.contract.restrict(subject, format!("may be {name}"));
         }
         for name in items(&schema["required"]) {
-            self.contract.guarantee(subject, format!("always has {name}"));
+            self.contract
+                .guarantee(subject, format!("always has {name}"));
         }
     }
 }

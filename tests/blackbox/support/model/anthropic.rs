@@ -10,8 +10,14 @@ pub fn whole(request: &Request, step: &Step, id: &str) -> Value {
     let block = match &step.action {
         Action::Say(text) => json!({"type": "text", "text": text}),
         Action::Shell(command) => tool("Bash", json!({"command": command})),
-        Action::Write { path, content } => tool("Write", json!({"file_path": path, "content": content})),
-        Action::Mcp { server, tool: name, input } => tool(&format!("mcp__{server}__{name}"), input.clone()),
+        Action::Write { path, content } => {
+            tool("Write", json!({"file_path": path, "content": content}))
+        }
+        Action::Mcp {
+            server,
+            tool: name,
+            input,
+        } => tool(&format!("mcp__{server}__{name}"), input.clone()),
         Action::Tool { name, input } => tool(name, input.clone()),
         Action::Fail { .. } => unreachable!("a refusal has no message"),
     };
@@ -39,7 +45,9 @@ pub fn events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
     let deltas: Vec<Value> = match &step.action {
         Action::Say(text) => {
             block["text"] = json!("");
-            text.split_inclusive(' ').map(|word| json!({"type": "text_delta", "text": word})).collect()
+            text.split_inclusive(' ')
+                .map(|word| json!({"type": "text_delta", "text": word}))
+                .collect()
         }
         _ => {
             let input = std::mem::replace(&mut block["input"], json!({}));
@@ -51,7 +59,11 @@ pub fn events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
     ];
-    events.extend(deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": 0, "delta": delta})));
+    events.extend(
+        deltas
+            .iter()
+            .map(|delta| json!({"type": "content_block_delta", "index": 0, "delta": delta})),
+    );
     events.extend([
         json!({"type": "content_block_stop", "index": 0}),
         json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": step.tokens.output}}),

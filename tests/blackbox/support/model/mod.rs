@@ -59,12 +59,25 @@ enum Api {
 
 impl Model {
     pub async fn start() -> Model {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.expect("a loopback port");
-        let url = format!("http://{}", listener.local_addr().expect("the port's address"));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0")
+            .await
+            .expect("a loopback port");
+        let url = format!(
+            "http://{}",
+            listener.local_addr().expect("the port's address")
+        );
         let shared = Arc::new(Shared::default());
-        let app = Router::new().fallback(serve).layer(DefaultBodyLimit::disable()).with_state(shared.clone());
-        let server = tokio::spawn(async { axum::serve(listener, app).await.expect("the model serves") });
-        Model { url, shared, server }
+        let app = Router::new()
+            .fallback(serve)
+            .layer(DefaultBodyLimit::disable())
+            .with_state(shared.clone());
+        let server =
+            tokio::spawn(async { axum::serve(listener, app).await.expect("the model serves") });
+        Model {
+            url,
+            shared,
+            server,
+        }
     }
 
     /// Sets the steps for requests that hold `marker`, in place of any that are left. `""` is in every request.
@@ -84,20 +97,32 @@ impl Model {
 
     /// Waits for the first request that holds `text`.
     pub async fn request_with(&self, text: &str) -> Arc<Request> {
-        let find = |log: &[Arc<Request>]| log.iter().find(|request| request.text.contains(text)).cloned();
+        let find = |log: &[Arc<Request>]| {
+            log.iter()
+                .find(|request| request.text.contains(text))
+                .cloned()
+        };
         self.wait(&format!("a request with {text:?}"), find).await
     }
 
     /// Waits for the request with this index, counted from 0.
     pub async fn request(&self, index: usize) -> Arc<Request> {
-        self.wait(&format!("request {index}"), |log| log.get(index).cloned()).await
+        self.wait(&format!("request {index}"), |log| log.get(index).cloned())
+            .await
     }
 
-    async fn wait(&self, what: &str, find: impl Fn(&[Arc<Request>]) -> Option<Arc<Request>>) -> Arc<Request> {
+    async fn wait(
+        &self,
+        what: &str,
+        find: impl Fn(&[Arc<Request>]) -> Option<Arc<Request>>,
+    ) -> Arc<Request> {
         let mut log = self.shared.log.subscribe();
         match tokio::time::timeout(DEADLINE, log.wait_for(|log| find(log).is_some())).await {
             Ok(Ok(log)) => find(&log).expect("it was just found"),
-            _ => panic!("the model got {} requests, but not {what}", self.requests().len()),
+            _ => panic!(
+                "the model got {} requests, but not {what}",
+                self.requests().len()
+            ),
         }
     }
 }
@@ -116,13 +141,26 @@ impl Request {
 
     /// The names of the tools that the model can call at once, with no search for them first.
     pub fn tools(&self) -> Vec<String> {
-        let offered_in_input = list(&self.body["input"]).filter(|item| item["type"] == "additional_tools");
-        let offered = list(&self.body["tools"]).chain(offered_in_input.flat_map(|item| list(&item["tools"])));
-        let name = |tool: &Value| Some(tool["name"].as_str().or(tool["function"]["name"].as_str())?.to_owned());
+        let offered_in_input =
+            list(&self.body["input"]).filter(|item| item["type"] == "additional_tools");
+        let offered =
+            list(&self.body["tools"]).chain(offered_in_input.flat_map(|item| list(&item["tools"])));
+        let name = |tool: &Value| {
+            Some(
+                tool["name"]
+                    .as_str()
+                    .or(tool["function"]["name"].as_str())?
+                    .to_owned(),
+            )
+        };
         let mut names = Vec::new();
         for tool in offered.filter(|tool| tool["defer_loading"] != true) {
             let Some(outer) = name(tool) else { continue };
-            names.extend(list(&tool["tools"]).filter_map(name).map(|inner| format!("{outer}__{inner}")));
+            names.extend(
+                list(&tool["tools"])
+                    .filter_map(name)
+                    .map(|inner| format!("{outer}__{inner}")),
+            );
             names.push(outer);
         }
         names
@@ -137,7 +175,9 @@ fn gather_strings(value: &Value, into: &mut String) {
     match value {
         Value::String(text) => into.extend([text, "\n"]),
         Value::Array(items) => items.iter().for_each(|item| gather_strings(item, into)),
-        Value::Object(fields) => fields.values().for_each(|field| gather_strings(field, into)),
+        Value::Object(fields) => fields
+            .values()
+            .for_each(|field| gather_strings(field, into)),
         _ => {}
     }
 }
@@ -145,26 +185,49 @@ fn gather_strings(value: &Value, into: &mut String) {
 impl Shared {
     fn next_step(&self, text: &str) -> Step {
         let mut scripts = self.scripts.lock().unwrap();
-        let script = scripts.iter_mut().find(|(marker, steps)| !steps.is_empty() && text.contains(marker.as_str()));
-        let step =
-            script.and_then(|(_, steps)| if steps[0].forever { steps.front().cloned() } else { steps.pop_front() });
+        let script = scripts
+            .iter_mut()
+            .find(|(marker, steps)| !steps.is_empty() && text.contains(marker.as_str()));
+        let step = script.and_then(|(_, steps)| {
+            if steps[0].forever {
+                steps.front().cloned()
+            } else {
+                steps.pop_front()
+            }
+        });
         step.unwrap_or_else(|| Step::say("ok"))
     }
 }
 
-async fn serve(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+async fn serve(
+    State(shared): State<Arc<Shared>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     let api = match uri.path() {
         "/v1/messages" => Api::Messages,
         "/v1/responses" => Api::Responses,
         "/v1/chat/completions" => Api::Chat,
-        "/v1/messages/count_tokens" => return Json(json!({"input_tokens": body.len() / 4})).into_response(),
+        "/v1/messages/count_tokens" => {
+            return Json(json!({"input_tokens": body.len() / 4})).into_response();
+        }
         _ => return StatusCode::NOT_FOUND.into_response(),
     };
     let body: Value = serde_json::from_slice(&body).expect("a CLI sends JSON");
-    let mut request = Request { headers, body, text: String::new(), tokens: None };
+    let mut request = Request {
+        headers,
+        body,
+        text: String::new(),
+        tokens: None,
+    };
     gather_strings(&request.body, &mut request.text);
     // A request with no tools is a CLI's own errand, such as naming the session.
-    let step = if request.tools().is_empty() { Step::say("ok") } else { shared.next_step(&request.text) };
+    let step = if request.tools().is_empty() {
+        Step::say("ok")
+    } else {
+        shared.next_step(&request.text)
+    };
     request.tokens = Some(step.tokens).filter(|_| !matches!(step.action, Action::Fail { .. }));
     let request = Arc::new(request);
     shared.log.send_modify(|log| log.push(request.clone()));
@@ -172,9 +235,19 @@ async fn serve(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, 
         hold.pass().await;
     }
 
-    if let Action::Fail { status, error, headers } = step.action {
+    if let Action::Fail {
+        status,
+        error,
+        headers,
+    } = step.action
+    {
         let status = StatusCode::from_u16(status).expect("a status");
-        return (status, headers, Json(json!({"type": "error", "error": error}))).into_response();
+        return (
+            status,
+            headers,
+            Json(json!({"type": "error", "error": error})),
+        )
+            .into_response();
     }
     let id = uuid::Uuid::new_v4().simple().to_string();
     let events = match api {
@@ -189,15 +262,28 @@ async fn serve(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, 
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
     };
-    let end = if api == Api::Chat { "data: [DONE]\n\n" } else { "" };
+    let end = if api == Api::Chat {
+        "data: [DONE]\n\n"
+    } else {
+        ""
+    };
     let (first, rest) = events.split_at(if api == Api::Chat { 1 } else { 3 });
-    let (first, rest) = (first.iter().map(frame).collect::<String>(), rest.iter().map(frame).collect::<String>() + end);
+    let (first, rest) = (
+        first.iter().map(frame).collect::<String>(),
+        rest.iter().map(frame).collect::<String>() + end,
+    );
     let rest = async move {
         if let Some(pause) = step.pause {
             pause.pass().await;
         }
         rest
     };
-    let stream = stream::iter([first]).chain(stream::once(rest)).map(Ok::<_, Infallible>);
-    ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(stream)).into_response()
+    let stream = stream::iter([first])
+        .chain(stream::once(rest))
+        .map(Ok::<_, Infallible>);
+    (
+        [(header::CONTENT_TYPE, "text/event-stream")],
+        Body::from_stream(stream),
+    )
+        .into_response()
 }

@@ -27,12 +27,24 @@ pub fn response_events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
             item["content"] = json!([{"type": "output_text", "text": text}]);
             item
         }
-        Action::Shell(command) => built_in("exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
+        Action::Shell(command) => built_in(
+            "exec_command",
+            json!({"cmd": command, "yield_time_ms": 30_000}),
+        ),
         Action::Write { path, content } => {
             let lines: String = content.lines().map(|line| format!("+{line}\n")).collect();
-            built_in("apply_patch", json!(format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")))
+            built_in(
+                "apply_patch",
+                json!(format!(
+                    "*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"
+                )),
+            )
         }
-        Action::Mcp { server, tool, input } => {
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } => {
             let mut item = function(tool, input);
             item["namespace"] = json!(format!("mcp__{server}"));
             item
@@ -40,7 +52,11 @@ pub fn response_events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
         Action::Tool { name, input } => function(name, input),
         Action::Fail { .. } => unreachable!("a refusal has no events"),
     };
-    let Tokens { input, cached, output } = step.tokens;
+    let Tokens {
+        input,
+        cached,
+        output,
+    } = step.tokens;
     let usage = json!({
         "input_tokens": input + cached,
         "input_tokens_details": {"cached_tokens": cached},
@@ -59,20 +75,42 @@ pub fn chat_chunks(step: &Step, id: &str) -> Vec<Value> {
         (vec![json!({"tool_calls": [call]})], "tool_calls")
     };
     let (deltas, finish) = match &step.action {
-        Action::Say(text) => (text.split_inclusive(' ').map(|word| json!({"content": word})).collect(), "stop"),
-        Action::Shell(command) => call("bash", &json!({"command": command, "description": "Run a command"})),
-        Action::Write { path, content } => call("write", &json!({"filePath": path, "content": content})),
-        Action::Mcp { server, tool, input } => call(&format!("{server}_{tool}"), input),
+        Action::Say(text) => (
+            text.split_inclusive(' ')
+                .map(|word| json!({"content": word}))
+                .collect(),
+            "stop",
+        ),
+        Action::Shell(command) => call(
+            "bash",
+            &json!({"command": command, "description": "Run a command"}),
+        ),
+        Action::Write { path, content } => {
+            call("write", &json!({"filePath": path, "content": content}))
+        }
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } => call(&format!("{server}_{tool}"), input),
         Action::Tool { name, input } => call(name, input),
         Action::Fail { .. } => unreachable!("a refusal has no chunks"),
     };
     let chunk = |delta: Value, finish: Option<&str>| json!({"id": id, "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});
-    let Tokens { input, cached, output } = step.tokens;
+    let Tokens {
+        input,
+        cached,
+        output,
+    } = step.tokens;
     let mut last = chunk(json!({}), Some(finish));
     last["usage"] = json!({
         "prompt_tokens": input + cached,
         "prompt_tokens_details": {"cached_tokens": cached},
         "completion_tokens": output,
     });
-    deltas.into_iter().map(|delta| chunk(delta, None)).chain([last]).collect()
+    deltas
+        .into_iter()
+        .map(|delta| chunk(delta, None))
+        .chain([last])
+        .collect()
 }

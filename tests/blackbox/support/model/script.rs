@@ -20,10 +20,24 @@ pub struct Step {
 pub(super) enum Action {
     Say(String),
     Shell(String),
-    Write { path: String, content: String },
-    Mcp { server: String, tool: String, input: Value },
-    Tool { name: String, input: Value },
-    Fail { status: u16, error: Value, headers: HeaderMap },
+    Write {
+        path: String,
+        content: String,
+    },
+    Mcp {
+        server: String,
+        tool: String,
+        input: Value,
+    },
+    Tool {
+        name: String,
+        input: Value,
+    },
+    Fail {
+        status: u16,
+        error: Value,
+        headers: HeaderMap,
+    },
 }
 
 /// What a reply is said to cost. `input` is without the cached tokens.
@@ -36,10 +50,20 @@ pub struct Tokens {
 
 impl Step {
     /// What a reply costs unless the step says otherwise.
-    pub const TOKENS: Tokens = Tokens { input: 1000, cached: 400, output: 100 };
+    pub const TOKENS: Tokens = Tokens {
+        input: 1000,
+        cached: 400,
+        output: 100,
+    };
 
     fn new(action: Action) -> Step {
-        Step { action, tokens: Step::TOKENS, hold: None, pause: None, forever: false }
+        Step {
+            action,
+            tokens: Step::TOKENS,
+            hold: None,
+            pause: None,
+            forever: false,
+        }
     }
 
     /// Ends the turn with this text.
@@ -54,7 +78,10 @@ impl Step {
 
     /// Makes a new file with the CLI's editing tool. `path` may be relative to the run's folder.
     pub fn write(path: &str, content: &str) -> Step {
-        Step::new(Action::Write { path: path.into(), content: content.into() })
+        Step::new(Action::Write {
+            path: path.into(),
+            content: content.into(),
+        })
     }
 
     /// Calls one of Belay's tools.
@@ -67,12 +94,19 @@ impl Step {
     }
 
     pub fn mcp(server: &str, tool: &str, input: Value) -> Step {
-        Step::new(Action::Mcp { server: server.into(), tool: tool.into(), input })
+        Step::new(Action::Mcp {
+            server: server.into(),
+            tool: tool.into(),
+            input,
+        })
     }
 
     /// Calls a tool of one CLI, by that CLI's name for it.
     pub fn tool(name: &str, input: Value) -> Step {
-        Step::new(Action::Tool { name: name.into(), input })
+        Step::new(Action::Tool {
+            name: name.into(),
+            input,
+        })
     }
 
     /// Refuses the request as the providers do with this status.
@@ -87,13 +121,20 @@ impl Step {
     pub fn fail_with(status: u16, kind: &str, message: &str) -> Step {
         let error = json!({"type": kind, "code": kind, "message": message});
         // A CLI that honours this header retries without its long pauses.
-        let headers = HeaderMap::from_iter([("retry-after-ms".parse().unwrap(), HeaderValue::from(10))]);
-        Step::new(Action::Fail { status, error, headers })
+        let headers =
+            HeaderMap::from_iter([("retry-after-ms".parse().unwrap(), HeaderValue::from(10))]);
+        Step::new(Action::Fail {
+            status,
+            error,
+            headers,
+        })
     }
 
     /// Adds a header to a refusal.
     pub fn header(mut self, name: &'static str, value: &str) -> Step {
-        let Action::Fail { headers, .. } = &mut self.action else { panic!("only a refusal takes headers") };
+        let Action::Fail { headers, .. } = &mut self.action else {
+            panic!("only a refusal takes headers")
+        };
         headers.insert(name, value.parse().expect("a header value"));
         self
     }
@@ -104,17 +145,26 @@ impl Step {
 
     /// Withholds the reply until `hold` is released. The step is used up even if the CLI goes away meanwhile.
     pub fn held(self, hold: &Hold) -> Step {
-        Step { hold: Some(hold.clone()), ..self }
+        Step {
+            hold: Some(hold.clone()),
+            ..self
+        }
     }
 
     /// Streams the reply up to its first word, and the rest when `hold` is released.
     pub fn paused(self, hold: &Hold) -> Step {
-        Step { pause: Some(hold.clone()), ..self }
+        Step {
+            pause: Some(hold.clone()),
+            ..self
+        }
     }
 
     /// Answers every further request too, until the test sets another script.
     pub fn forever(self) -> Step {
-        Step { forever: true, ..self }
+        Step {
+            forever: true,
+            ..self
+        }
     }
 }
 
@@ -136,7 +186,8 @@ impl Hold {
     /// Waits until a request is held here.
     pub async fn reached(&self) {
         let mut state = self.0.subscribe();
-        let reached = tokio::time::timeout(super::DEADLINE, state.wait_for(|state| state.reached)).await;
+        let reached =
+            tokio::time::timeout(super::DEADLINE, state.wait_for(|state| state.reached)).await;
         assert!(reached.is_ok(), "no model request reached the hold");
     }
 

@@ -10,11 +10,18 @@ use crate::adapters::session::SessionContext;
 use crate::json::{items, text};
 
 impl AcpAdapter {
-    pub(super) fn on_handshake_response(&mut self, purpose: &str, result: &Value, cx: &mut SessionContext) {
+    pub(super) fn on_handshake_response(
+        &mut self,
+        purpose: &str,
+        result: &Value,
+        cx: &mut SessionContext,
+    ) {
         match (purpose, self.session_params.clone()) {
             ("initialize", _) if result["protocolVersion"] != 1 => {
-                let message =
-                    format!("The agent speaks version {} of ACP, and Belay version 1", result["protocolVersion"]);
+                let message = format!(
+                    "The agent speaks version {} of ACP, and Belay version 1",
+                    result["protocolVersion"]
+                );
                 cx.fail_run(RunError::new(Class::Fault, message));
             }
             ("initialize", Some(session_params)) => self.open_session(session_params, result, cx),
@@ -25,15 +32,22 @@ impl AcpAdapter {
                 self.select_model(session_params.model, result, cx);
             }
             ("initialize" | "model", _) => self.finish_handshake(cx),
-            ("compact", _) if cx.finish_compaction() => cx.report_activity(Kind::Status, "The session was compacted"),
+            ("compact", _) if cx.finish_compaction() => {
+                cx.report_activity(Kind::Status, "The session was compacted")
+            }
             _ => {}
         }
     }
 
     /// Switches the session to `requested_model`, unless it already uses that model.
-    fn select_model(&mut self, requested_model: Option<String>, session: &Value, cx: &mut SessionContext) {
-        let option =
-            items(&session["configOptions"]).find(|option| option["category"] == "model" || option["id"] == "model");
+    fn select_model(
+        &mut self,
+        requested_model: Option<String>,
+        session: &Value,
+        cx: &mut SessionContext,
+    ) {
+        let option = items(&session["configOptions"])
+            .find(|option| option["category"] == "model" || option["id"] == "model");
         let current = match option {
             Some(option) => text(&option["currentValue"]),
             None => text(&session["models"]["currentModelId"]),
@@ -42,7 +56,8 @@ impl AcpAdapter {
         if self.model == current {
             self.finish_handshake(cx);
         } else if let Some(option) = option {
-            let params = json!({"sessionId": self.session, "configId": option["id"], "value": self.model});
+            let params =
+                json!({"sessionId": self.session, "configId": option["id"], "value": self.model});
             send_request("model", "session/set_config_option", params, cx);
         } else {
             let params = json!({"sessionId": self.session, "modelId": self.model});
@@ -64,7 +79,12 @@ impl AcpAdapter {
         }
     }
 
-    fn open_session(&mut self, session_params: SessionParams, agent: &Value, cx: &mut SessionContext) {
+    fn open_session(
+        &mut self,
+        session_params: SessionParams,
+        agent: &Value,
+        cx: &mut SessionContext,
+    ) {
         let capabilities = &agent["agentCapabilities"];
         let mut servers = session_params.stdio_servers;
         self.is_opencode = text(&agent["agentInfo"]["name"]).eq_ignore_ascii_case("opencode");
@@ -75,9 +95,13 @@ impl AcpAdapter {
             for (name, url) in session_params.http_servers {
                 match url {
                     Some(url) if capabilities["mcpCapabilities"]["http"] == true => {
-                        servers.push(json!({"type": "http", "name": name, "url": url, "headers": []}));
+                        servers
+                            .push(json!({"type": "http", "name": name, "url": url, "headers": []}));
                     }
-                    _ => cx.report_activity(Kind::Error, &format!("This agent cannot be given the MCP server {name}")),
+                    _ => cx.report_activity(
+                        Kind::Error,
+                        &format!("This agent cannot be given the MCP server {name}"),
+                    ),
                 }
             }
         }
@@ -91,7 +115,10 @@ impl AcpAdapter {
         } else if capabilities["loadSession"] == true {
             send_request("resume", "session/load", params, cx);
         } else {
-            cx.fail_run(RunError::new(Class::SessionLost, "This agent cannot resume a session"));
+            cx.fail_run(RunError::new(
+                Class::SessionLost,
+                "This agent cannot resume a session",
+            ));
         }
     }
 }

@@ -22,7 +22,10 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     if !launch.trust_repository {
         env.insert("OPENCODE_DISABLE_PROJECT_CONFIG".into(), "1".into());
     }
-    env.insert("OPENCODE_PERMISSION".into(), opencode_permission(launch, &servers, context).to_string());
+    env.insert(
+        "OPENCODE_PERMISSION".into(),
+        opencode_permission(launch, &servers, context).to_string(),
+    );
 
     let config = json!({
         "instructions": [instructions, context.folder.join("AGENTS.md"), context.folder.join("CLAUDE.md")],
@@ -38,7 +41,10 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     };
     match user_config {
         Ok(user_config) => {
-            env.insert(CONFIG_VARIABLE.into(), merge_json(user_config, config).to_string());
+            env.insert(
+                CONFIG_VARIABLE.into(),
+                merge_json(user_config, config).to_string(),
+            );
         }
         // The user's configuration may contain comments, which only opencode can parse.
         Err(_) => {
@@ -54,12 +60,20 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
         http_servers: http_servers(&servers),
     };
     let mut acp = AcpAdapter::new(context.folder.display().to_string(), launch, session_params);
-    acp.instructions += &crate::skills::format_instructions(context.skills_folder(), &launch.skills);
-    ProcessSpec { files, ..build_spec(context, env, Session::new(launch, acp)) }
+    acp.instructions +=
+        &crate::skills::format_instructions(context.skills_folder(), &launch.skills);
+    ProcessSpec {
+        files,
+        ..build_spec(context, env, Session::new(launch, acp))
+    }
 }
 
 pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<AcpAdapter>> {
-    build_spec(context, BTreeMap::new(), Session::probe(AcpAdapter::default()))
+    build_spec(
+        context,
+        BTreeMap::new(),
+        Session::probe(AcpAdapter::default()),
+    )
 }
 
 fn build_spec(
@@ -69,18 +83,33 @@ fn build_spec(
 ) -> ProcessSpec<Session<AcpAdapter>> {
     // opencode also listens on a loopback port. Without a password, any local user could control
     // it.
-    env.insert("OPENCODE_SERVER_PASSWORD".into(), uuid::Uuid::new_v4().to_string());
-    ProcessSpec { argv: context.command.to_vec(), env, files: Vec::new(), adapter: session }
+    env.insert(
+        "OPENCODE_SERVER_PASSWORD".into(),
+        uuid::Uuid::new_v4().to_string(),
+    );
+    ProcessSpec {
+        argv: context.command.to_vec(),
+        env,
+        files: Vec::new(),
+        adapter: session,
+    }
 }
 
 /// The stdio MCP servers. The request is journaled, so it contains no variables: the servers
 /// inherit the agent's environment.
 fn stdio_servers(servers: &McpServers) -> Vec<Value> {
-    let extra = servers.extra.iter().filter_map(|server| match &server.transport {
-        Transport::Stdio(command) => Some((server.name.as_str(), server.wrap_with_variables(command))),
-        Transport::Http(_) => None,
-    });
-    let all = [(mcp::BELAY_SERVER_NAME, servers.belay.clone())].into_iter().chain(extra);
+    let extra = servers
+        .extra
+        .iter()
+        .filter_map(|server| match &server.transport {
+            Transport::Stdio(command) => {
+                Some((server.name.as_str(), server.wrap_with_variables(command)))
+            }
+            Transport::Http(_) => None,
+        });
+    let all = [(mcp::BELAY_SERVER_NAME, servers.belay.clone())]
+        .into_iter()
+        .chain(extra);
     all.map(|(name, command)| json!({"name": name, "command": command[0], "args": command[1..], "env": []})).collect()
 }
 
@@ -90,7 +119,11 @@ fn http_servers(servers: &McpServers) -> Vec<(String, Option<String>)> {
     let mut list = Vec::new();
     for server in &servers.extra {
         if let Transport::Http(url) = &server.transport {
-            let url = if server.values.is_empty() { Some(url.clone()) } else { None };
+            let url = if server.values.is_empty() {
+                Some(url.clone())
+            } else {
+                None
+            };
             list.push((server.name.clone(), url));
         }
     }
@@ -100,7 +133,9 @@ fn http_servers(servers: &McpServers) -> Vec<(String, Option<String>)> {
 fn opencode_http_servers(servers: &McpServers, env: &mut BTreeMap<String, String>) -> Value {
     let mut http_servers = json!({});
     for server in &servers.extra {
-        let Transport::Http(url) = &server.transport else { continue };
+        let Transport::Http(url) = &server.transport else {
+            continue;
+        };
         let mut headers = json!({});
         for (name, variable) in &server.values {
             headers[name] = json!(format!("{{env:{variable}}}"));
@@ -125,7 +160,10 @@ fn opencode_permission(launch: &Launch, servers: &McpServers, context: &LaunchCo
     if launch.permission() == Permission::Ask {
         config["edit"] = json!("ask");
     }
-    let user_rules = context.env.get("OPENCODE_PERMISSION").and_then(|json| serde_json::from_str(json).ok());
+    let user_rules = context
+        .env
+        .get("OPENCODE_PERMISSION")
+        .and_then(|json| serde_json::from_str(json).ok());
     merge_json(user_rules.unwrap_or_default(), config)
 }
 
@@ -158,6 +196,8 @@ pub fn inherits_variable(name: &str) -> bool {
         "OPENROUTER",
         "XAI",
     ];
-    let provider = name.strip_suffix("_API_KEY").or(name.strip_suffix("_BASE_URL"));
+    let provider = name
+        .strip_suffix("_API_KEY")
+        .or(name.strip_suffix("_BASE_URL"));
     name.starts_with("OPENCODE_") || provider.is_some_and(|provider| PROVIDERS.contains(&provider))
 }

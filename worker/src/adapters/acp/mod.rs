@@ -43,7 +43,9 @@ impl CliProtocol for AcpAdapter {
                 );
             }
             (None, Some(key)) => self.on_prompt_response(key, line, cx),
-            (None, None) if line["error"].is_null() => self.on_handshake_response(text(id), &line["result"], cx),
+            (None, None) if line["error"].is_null() => {
+                self.on_handshake_response(text(id), &line["result"], cx)
+            }
             (None, None) => {
                 let class = match text(id) {
                     _ if line["error"]["code"] == AUTHENTICATION_REQUIRED => Class::Login,
@@ -64,14 +66,24 @@ impl CliProtocol for AcpAdapter {
     }
 
     fn send_decision(&mut self, pending: Value, decision: Decision, cx: &mut SessionContext) {
-        self.open_permission_requests.retain(|id| *id != pending["id"]);
-        let option_kind = if matches!(decision, Decision::Deny(_)) { "reject_once" } else { "allow_once" };
+        self.open_permission_requests
+            .retain(|id| *id != pending["id"]);
+        let option_kind = if matches!(decision, Decision::Deny(_)) {
+            "reject_once"
+        } else {
+            "allow_once"
+        };
         // A denial has no field for its reason, so the reason is sent first as a prompt.
         if let Decision::Deny(reason) = decision {
             self.denial_count += 1;
-            self.send_prompt(format!("{DENIAL_KEY_PREFIX}{}", self.denial_count), reason, cx);
+            self.send_prompt(
+                format!("{DENIAL_KEY_PREFIX}{}", self.denial_count),
+                reason,
+                cx,
+            );
         }
-        let outcome = match items(&pending["options"]).find(|option| option["kind"] == option_kind) {
+        let outcome = match items(&pending["options"]).find(|option| option["kind"] == option_kind)
+        {
             Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
             None => json!({"outcome": "cancelled"}),
         };
@@ -132,7 +144,9 @@ impl AcpAdapter {
         let pending = json!({"id": id, "options": params["options"]});
         if cx.is_aborting() {
             send_permission_outcome(id, json!({"outcome": "cancelled"}), cx);
-        } else if call.belay_tool().is_some() || (self.may_edit && call.only_edits_within(&self.folder)) {
+        } else if call.belay_tool().is_some()
+            || (self.may_edit && call.only_edits_within(&self.folder))
+        {
             self.send_decision(pending, Decision::Allow, cx);
         } else {
             self.open_permission_requests.push(id.clone());

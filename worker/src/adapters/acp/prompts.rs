@@ -23,7 +23,8 @@ impl AcpAdapter {
         if prompt.trim_start().starts_with('/') {
             prompt.insert_str(0, "Message: ");
         }
-        let params = json!({"sessionId": self.session, "prompt": [{"type": "text", "text": prompt}]});
+        let params =
+            json!({"sessionId": self.session, "prompt": [{"type": "text", "text": prompt}]});
         send_request(&format!("prompt:{key}"), "session/prompt", params, cx);
         // ACP does not acknowledge a prompt. One that joins a turn counts as delivered at the
         // model's next output.
@@ -41,7 +42,11 @@ impl AcpAdapter {
         self.open_prompts.retain(|other| other != key);
         self.end_block(cx);
         self.report_session_with_cost(cx);
-        let was_undelivered = self.undelivered_prompts.extract_if(.., |other| other == key).count() > 0;
+        let was_undelivered = self
+            .undelivered_prompts
+            .extract_if(.., |other| other == key)
+            .count()
+            > 0;
         if !(was_undelivered && cx.is_aborting()) {
             cx.mark_saved(key);
         }
@@ -52,7 +57,12 @@ impl AcpAdapter {
         }
         let tokens = UsageCounts::from_tokens(
             &result["usage"],
-            ["inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens"],
+            [
+                "inputTokens",
+                "outputTokens",
+                "cachedReadTokens",
+                "cachedWriteTokens",
+            ],
         );
         // opencode counts only the turn's last request.
         cx.report_usage(&self.model, tokens, Coverage::Partial);
@@ -60,9 +70,15 @@ impl AcpAdapter {
         let error = match text(&result["stopReason"]) {
             _ if cx.is_aborting() => None,
             "end_turn" => None,
-            "cancelled" => Some(RunError::new(Class::Fault, "The ACP agent cancelled the turn unexpectedly")),
+            "cancelled" => Some(RunError::new(
+                Class::Fault,
+                "The ACP agent cancelled the turn unexpectedly",
+            )),
             "" => Some(RunError::new(classify(error), text(&error["message"]))),
-            reason => Some(RunError::new(Class::Work, format!("The ACP agent ended the turn with {reason}"))),
+            reason => Some(RunError::new(
+                Class::Work,
+                format!("The ACP agent ended the turn with {reason}"),
+            )),
         };
         let queued_prompts = std::mem::take(&mut self.queued_prompts);
         if error.is_none() && !cx.is_aborting() && !queued_prompts.is_empty() {
@@ -87,7 +103,10 @@ impl AcpAdapter {
     /// An agent reports only the session's total cost, and only after a turn has ended. So the
     /// session id that the next launch resumes also carries the cost that has been counted.
     pub(super) fn report_session_with_cost(&self, cx: &mut SessionContext) {
-        cx.report_session(&format!("{}{COST_SEPARATOR}{}", self.session, self.cost.micro_usd));
+        cx.report_session(&format!(
+            "{}{COST_SEPARATOR}{}",
+            self.session, self.cost.micro_usd
+        ));
     }
 
     pub(super) fn end_block(&mut self, cx: &mut SessionContext) {

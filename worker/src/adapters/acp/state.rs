@@ -75,13 +75,18 @@ pub struct StreamedBlock {
 impl AcpAdapter {
     pub fn new(folder: String, launch: &Launch, session_params: SessionParams) -> Self {
         let stored_id = launch.session.as_deref().unwrap_or_default();
-        let (session, cost) = stored_id.rsplit_once(COST_SEPARATOR).unwrap_or((stored_id, ""));
+        let (session, cost) = stored_id
+            .rsplit_once(COST_SEPARATOR)
+            .unwrap_or((stored_id, ""));
         AcpAdapter {
             folder,
             may_edit: launch.permission() != Permission::Ask,
             instructions: launch.instructions.clone(),
             session: session.into(),
-            cost: UsageCounts { micro_usd: cost.parse().unwrap_or(0), ..UsageCounts::default() },
+            cost: UsageCounts {
+                micro_usd: cost.parse().unwrap_or(0),
+                ..UsageCounts::default()
+            },
             session_params: Some(session_params),
             ..AcpAdapter::default()
         }

@@ -13,18 +13,31 @@ impl AcpAdapter {
         let thought = update["sessionUpdate"] == "agent_thought_chunk";
         let message = &update["messageId"];
         let chunk = content_text(&update["content"]);
-        if self.block.as_ref().is_some_and(|block| block.thought != thought || block.message != *message) {
+        if self
+            .block
+            .as_ref()
+            .is_some_and(|block| block.thought != thought || block.message != *message)
+        {
             self.end_block(cx);
         }
-        self.block.get_or_insert(StreamedBlock { thought, message: message.clone(), text: String::new() }).text +=
-            &chunk;
+        self.block
+            .get_or_insert(StreamedBlock {
+                thought,
+                message: message.clone(),
+                text: String::new(),
+            })
+            .text += &chunk;
         if !thought {
             cx.stream_text(&chunk);
         }
     }
 
     /// Returns a permission request that was waiting for the call's arguments.
-    pub(super) fn on_tool_update(&mut self, update: &Value, cx: &mut SessionContext) -> Option<Value> {
+    pub(super) fn on_tool_update(
+        &mut self,
+        update: &Value,
+        cx: &mut SessionContext,
+    ) -> Option<Value> {
         let id = text(&update["toolCallId"]);
         let status = text(&update["status"]);
         self.end_block(cx);

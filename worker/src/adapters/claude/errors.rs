@@ -17,7 +17,9 @@ pub fn classify(result: &Value, error: Option<&str>) -> Class {
         (_, "aborted_streaming" | "aborted_tools") => Class::Fault,
         (_, reason) => match result["api_error_status"].as_i64() {
             Some(status) => classify_http_status(status).unwrap_or(Class::Work),
-            None if reason == "api_error" && error.is_none_or(|error| error == "unknown") => Class::Provider,
+            None if reason == "api_error" && error.is_none_or(|error| error == "unknown") => {
+                Class::Provider
+            }
             None => Class::Work,
         },
     }
@@ -30,5 +32,8 @@ pub fn failure_message(result: &Value) -> String {
             return message;
         }
     }
-    format!("Claude Code ended the turn with {}", text(&result["subtype"]))
+    format!(
+        "Claude Code ended the turn with {}",
+        text(&result["subtype"])
+    )
 }

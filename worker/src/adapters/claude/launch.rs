@@ -29,17 +29,31 @@ const UNTRUSTED_REPOSITORY_ARGS: [&str; 3] = ["--setting-sources", "user", "--st
 
 /// Timers would end with the run, and work in another worktree would be missing from the task's
 /// result.
-const DISALLOWED_TOOLS: &str = "CronCreate,CronDelete,CronList,ScheduleWakeup,EnterWorktree,ExitWorktree";
+const DISALLOWED_TOOLS: &str =
+    "CronCreate,CronDelete,CronList,ScheduleWakeup,EnterWorktree,ExitWorktree";
 
-const REPOSITORY_INSTRUCTIONS: [&str; 4] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
+const REPOSITORY_INSTRUCTIONS: [&str; 4] = [
+    "CLAUDE.md",
+    ".claude/CLAUDE.md",
+    "CLAUDE.local.md",
+    "AGENTS.md",
+];
 
 pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session<ClaudeAdapter>> {
-    let McpServers { belay, extra, mut env } = mcp::configure_servers(launch, context);
+    let McpServers {
+        belay,
+        extra,
+        mut env,
+    } = mcp::configure_servers(launch, context);
     let instructions = context.scratch.join("instructions.md");
     let config = context.scratch.join("mcp.json");
     // Claude Code does not let root bypass permission prompts, so under `all` the adapter answers
     // them.
-    let mode = if launch.permission() == Permission::Ask { "default" } else { "acceptEdits" };
+    let mode = if launch.permission() == Permission::Ask {
+        "default"
+    } else {
+        "acceptEdits"
+    };
 
     let mut argv = context.command.to_vec();
     argv.extend(STREAM_ARGS.map(String::from));
@@ -63,49 +77,92 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     }
     // A plugin's skills load whatever the setting sources are. A rule's absolute path starts with
     // two slashes.
-    if let Some(plugin) = context.skills_folder().and_then(|skills| Path::new(skills).parent()).map(Path::display) {
-        argv.extend([format!("--plugin-dir={plugin}"), format!("--allowedTools=Read(/{plugin}/**)")]);
+    if let Some(plugin) = context
+        .skills_folder()
+        .and_then(|skills| Path::new(skills).parent())
+        .map(Path::display)
+    {
+        argv.extend([
+            format!("--plugin-dir={plugin}"),
+            format!("--allowedTools=Read(/{plugin}/**)"),
+        ]);
     }
 
-    env.insert("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD".into(), "1".into());
+    env.insert(
+        "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD".into(),
+        "1".into(),
+    );
     // Claude Code keeps its memory per repository, which would leak a private conversation to the
     // worker's other agents.
     env.insert("CLAUDE_CODE_DISABLE_AUTO_MEMORY".into(), "1".into());
     let files = vec![
         (instructions, launch.instructions.clone()),
         (config, mcp_config(&belay, &extra).to_string()),
-        (context.scratch.join("CLAUDE.md"), instruction_imports(context)),
+        (
+            context.scratch.join("CLAUDE.md"),
+            instruction_imports(context),
+        ),
     ];
     let claude = ClaudeAdapter::new(context.folder.display().to_string(), launch);
-    ProcessSpec { argv, env, files, adapter: Session::new(launch, claude) }
+    ProcessSpec {
+        argv,
+        env,
+        files,
+        adapter: Session::new(launch, claude),
+    }
 }
 
 pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<ClaudeAdapter>> {
     let mut argv = context.command.to_vec();
     argv.extend(
-        STREAM_ARGS.into_iter().chain(UNTRUSTED_REPOSITORY_ARGS).chain(["--no-session-persistence"]).map(String::from),
+        STREAM_ARGS
+            .into_iter()
+            .chain(UNTRUSTED_REPOSITORY_ARGS)
+            .chain(["--no-session-persistence"])
+            .map(String::from),
     );
     let adapter = Session::probe(ClaudeAdapter::default());
-    ProcessSpec { argv, env: BTreeMap::new(), files: Vec::new(), adapter }
+    ProcessSpec {
+        argv,
+        env: BTreeMap::new(),
+        files: Vec::new(),
+        adapter,
+    }
 }
 
 /// Ignoring a checkout's settings also ignores its instruction files. A CLAUDE.md in the scratch
 /// folder imports them again; the CLI skips those that are missing or already loaded.
 fn instruction_imports(context: &LaunchContext) -> String {
-    let import = |name| format!("@{}\n", context.folder.join(name).display().to_string().replace(' ', "\\ "));
+    let import = |name| {
+        format!(
+            "@{}\n",
+            context
+                .folder
+                .join(name)
+                .display()
+                .to_string()
+                .replace(' ', "\\ ")
+        )
+    };
     REPOSITORY_INSTRUCTIONS.map(import).concat()
 }
 
 fn mcp_config(belay: &[String], extra: &[mcp::McpServer]) -> Value {
     let mut servers = Map::new();
     let timeout = mcp::BELAY_TOOL_TIMEOUT.as_millis();
-    let belay_server = json!({"command": belay[0], "args": belay[1..], "alwaysLoad": true, "timeout": timeout});
+    let belay_server =
+        json!({"command": belay[0], "args": belay[1..], "alwaysLoad": true, "timeout": timeout});
     servers.insert(mcp::BELAY_SERVER_NAME.into(), belay_server);
     for server in extra {
-        let values: BTreeMap<_, _> =
-            server.values.iter().map(|(name, variable)| (name, format!("${{{variable}}}"))).collect();
+        let values: BTreeMap<_, _> = server
+            .values
+            .iter()
+            .map(|(name, variable)| (name, format!("${{{variable}}}")))
+            .collect();
         let config = match &server.transport {
-            Transport::Stdio(command) => json!({"command": command[0], "args": command[1..], "env": values}),
+            Transport::Stdio(command) => {
+                json!({"command": command[0], "args": command[1..], "env": values})
+            }
             Transport::Http(url) => json!({"type": "http", "url": url, "headers": values}),
         };
         servers.insert(server.name.clone(), config);
@@ -114,8 +171,13 @@ fn mcp_config(belay: &[String], extra: &[mcp::McpServer]) -> Value {
 }
 
 pub fn inherits_variable(name: &str) -> bool {
-    const PREFIXES: [&str; 5] =
-        ["ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_CLIENT_", "CLAUDE_CODE_DISABLE_", "VERTEX_"];
+    const PREFIXES: [&str; 5] = [
+        "ANTHROPIC_",
+        "CLAUDE_CODE_USE_",
+        "CLAUDE_CODE_CLIENT_",
+        "CLAUDE_CODE_DISABLE_",
+        "VERTEX_",
+    ];
     // Listed individually, because a worker started from inside Claude Code also has that session's
     // variables.
     const NAMES: [&str; 14] = [

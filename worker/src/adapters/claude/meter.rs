@@ -11,10 +11,18 @@ use crate::adapters::session::SessionContext;
 use crate::adapters::usage::{Coverage, UsageCounts};
 use crate::json::text;
 
-const STREAM_TOKEN_FIELDS: [&str; 4] =
-    ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-const RESULT_TOKEN_FIELDS: [&str; 4] =
-    ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
+const STREAM_TOKEN_FIELDS: [&str; 4] = [
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+];
+const RESULT_TOKEN_FIELDS: [&str; 4] = [
+    "inputTokens",
+    "outputTokens",
+    "cacheReadInputTokens",
+    "cacheCreationInputTokens",
+];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,9 +52,14 @@ impl UsageMeter {
     pub fn end_request(&mut self, usage: &Value, cx: &mut SessionContext) {
         let initial = std::mem::take(&mut self.request);
         let counts = initial + (UsageCounts::from_tokens(usage, STREAM_TOKEN_FIELDS) - initial);
-        self.context = [counts.input, counts.output, counts.cache_read, counts.cache_write]
-            .into_iter()
-            .fold(0, i64::saturating_add);
+        self.context = [
+            counts.input,
+            counts.output,
+            counts.cache_read,
+            counts.cache_write,
+        ]
+        .into_iter()
+        .fold(0, i64::saturating_add);
         cx.report_context_usage(self.context, &Value::Null);
         self.report_early(counts, cx);
     }
@@ -74,10 +87,14 @@ impl UsageMeter {
 
     /// Reports the usage in a turn's `result` that was not reported early.
     pub fn end_turn(&mut self, result: &Value, cx: &mut SessionContext) {
-        cx.report_context_usage(self.context, &result["modelUsage"][&self.model]["contextWindow"]);
+        cx.report_context_usage(
+            self.context,
+            &result["modelUsage"][&self.model]["contextWindow"],
+        );
         // Older versions report only running totals, which are enough for the cost.
         let Some(models) = result["model_usage_since_last_result"].as_object() else {
-            let turn = UsageCounts::from_tokens(&result["usage"], STREAM_TOKEN_FIELDS) - self.reported_early;
+            let turn = UsageCounts::from_tokens(&result["usage"], STREAM_TOKEN_FIELDS)
+                - self.reported_early;
             self.report_early(turn, cx);
             self.update_total_cost(&result["total_cost_usd"], cx);
             self.reported_early = UsageCounts::default();
@@ -88,11 +105,15 @@ impl UsageMeter {
         // first.
         models.sort_by_key(|(model, _)| **model != self.model);
         for (model, usage) in models {
-            let counts =
-                UsageCounts::from_tokens(usage, RESULT_TOKEN_FIELDS) + UsageCounts::from_dollars(&usage["costUSD"]);
+            let counts = UsageCounts::from_tokens(usage, RESULT_TOKEN_FIELDS)
+                + UsageCounts::from_dollars(&usage["costUSD"]);
             let missing = counts - self.reported_early;
             self.reported_early = self.reported_early - counts;
-            self.cost_seen = self.cost_seen + UsageCounts { micro_usd: missing.micro_usd, ..UsageCounts::default() };
+            self.cost_seen = self.cost_seen
+                + UsageCounts {
+                    micro_usd: missing.micro_usd,
+                    ..UsageCounts::default()
+                };
             cx.report_usage(model, missing, Coverage::Complete);
         }
     }

@@ -49,11 +49,15 @@ enum Login {
 
 impl Login {
     fn from_account(account: &Value) -> Self {
-        let is_third_party = account["apiProvider"].as_str().is_some_and(|provider| provider != "firstParty");
+        let is_third_party = account["apiProvider"]
+            .as_str()
+            .is_some_and(|provider| provider != "firstParty");
         match account["apiKeySource"].as_str() {
             Some("ANTHROPIC_API_KEY") => Login::Key,
             Some(_) if account["subscriptionType"].is_null() => Login::Renewed,
-            _ if is_third_party || account["tokenSource"] == "ANTHROPIC_AUTH_TOKEN" => Login::Renewed,
+            _ if is_third_party || account["tokenSource"] == "ANTHROPIC_AUTH_TOKEN" => {
+                Login::Renewed
+            }
             _ => Login::Subscription,
         }
     }
@@ -76,7 +80,9 @@ impl CliProtocol for ClaudeAdapter {
                 cx.mark_delivered(text(&line["command_uuid"]));
             }
             "system" => self.on_system_message(line, cx),
-            "stream_event" if line["parent_tool_use_id"].is_null() => self.on_stream_event(&line["event"], cx),
+            "stream_event" if line["parent_tool_use_id"].is_null() => {
+                self.on_stream_event(&line["event"], cx)
+            }
             "assistant" => self.on_assistant_message(line, cx),
             "user" => self.on_tool_results(line, cx),
             "rate_limit_event" => self.on_rate_limit(&line["rate_limit_info"]),
@@ -89,7 +95,9 @@ impl CliProtocol for ClaudeAdapter {
         // Without `client_composed`, a leading `/clear` wipes the session and `@path` reads any
         // file.
         let message = json!({"role": "user", "content": input.text});
-        cx.write_line(json!({"type": "user", "uuid": input.key, "client_composed": true, "message": message}));
+        cx.write_line(
+            json!({"type": "user", "uuid": input.key, "client_composed": true, "message": message}),
+        );
     }
 
     fn send_decision(&mut self, request: Value, decision: Decision, cx: &mut SessionContext) {
@@ -97,18 +105,26 @@ impl CliProtocol for ClaudeAdapter {
             Decision::Allow => json!({"behavior": "allow"}),
             Decision::Deny(reason) => json!({"behavior": "deny", "message": reason}),
             Decision::Answers(answers) => {
-                let questions =
-                    CliQuestion::parse_list(&request["questions"]).into_iter().map(|question| question.text);
-                let answers: Map<_, _> = questions.zip(answers.into_iter().map(Value::from)).collect();
+                let questions = CliQuestion::parse_list(&request["questions"])
+                    .into_iter()
+                    .map(|question| question.text);
+                let answers: Map<_, _> = questions
+                    .zip(answers.into_iter().map(Value::from))
+                    .collect();
                 json!({"behavior": "allow", "updatedInput": {"questions": request["questions"], "answers": answers}})
             }
         };
-        let response = json!({"subtype": "success", "request_id": request["id"], "response": response});
+        let response =
+            json!({"subtype": "success", "request_id": request["id"], "response": response});
         cx.write_line(json!({"type": "control_response", "response": response}));
     }
 
     fn interrupt(&mut self, cx: &mut SessionContext) {
-        send_control_request("interrupt", json!({"subtype": "interrupt", "cancel_queued": true}), cx);
+        send_control_request(
+            "interrupt",
+            json!({"subtype": "interrupt", "cancel_queued": true}),
+            cx,
+        );
     }
 }
 
@@ -119,12 +135,18 @@ fn send_control_request(purpose: &str, request: Value, cx: &mut SessionContext) 
 
 impl ClaudeAdapter {
     fn new(folder: String, launch: &Launch) -> Self {
-        ClaudeAdapter { folder, resumed: launch.session.is_some(), ..ClaudeAdapter::default() }
+        ClaudeAdapter {
+            folder,
+            resumed: launch.session.is_some(),
+            ..ClaudeAdapter::default()
+        }
     }
 
     fn on_rate_limit(&mut self, limit: &Value) {
         self.resets_at = if limit["status"] == "rejected" {
-            limit["resetsAt"].as_i64().map(|seconds| seconds.saturating_mul(1000))
+            limit["resetsAt"]
+                .as_i64()
+                .map(|seconds| seconds.saturating_mul(1000))
         } else {
             None
         };
@@ -134,7 +156,11 @@ impl ClaudeAdapter {
     /// and each request would make the CLI call its provider.
     fn request_cost(&self, purpose: &str, cx: &mut SessionContext) {
         if self.login != Login::Subscription {
-            send_control_request(purpose, json!({"subtype": "get_usage", "skip_behaviors": true}), cx);
+            send_control_request(
+                purpose,
+                json!({"subtype": "get_usage", "skip_behaviors": true}),
+                cx,
+            );
         }
     }
 
@@ -142,7 +168,10 @@ impl ClaudeAdapter {
         let body = &response["response"];
         match text(&response["request_id"]) {
             "initialize" if response["subtype"] == "error" => {
-                let message = format!("Claude Code refused the handshake: {}", text(&response["error"]));
+                let message = format!(
+                    "Claude Code refused the handshake: {}",
+                    text(&response["error"])
+                );
                 cx.fail_run(RunError::new(Class::Fault, message));
             }
             "initialize" => {
@@ -152,7 +181,9 @@ impl ClaudeAdapter {
                 }
                 if cx.is_compacting() {
                     // This is the only text that the CLI is allowed to interpret as a command.
-                    return cx.write_line(json!({"type": "user", "message": {"role": "user", "content": "/compact"}}));
+                    return cx.write_line(
+                        json!({"type": "user", "message": {"role": "user", "content": "/compact"}}),
+                    );
                 }
                 cx.mark_ready();
             }
@@ -164,8 +195,12 @@ impl ClaudeAdapter {
                     cx.end_turn(None);
                 }
             }
-            "earlier-cost" => self.meter.set_initial_cost(&body["session"]["total_cost_usd"]),
-            "cost" => self.meter.update_total_cost(&body["session"]["total_cost_usd"], cx),
+            "earlier-cost" => self
+                .meter
+                .set_initial_cost(&body["session"]["total_cost_usd"]),
+            "cost" => self
+                .meter
+                .update_total_cost(&body["session"]["total_cost_usd"], cx),
             _ => {}
         }
     }
@@ -174,13 +209,16 @@ impl ClaudeAdapter {
         let id = &line["request_id"];
         let request = &line["request"];
         if request["subtype"] != "can_use_tool" {
-            let response =
-                json!({"subtype": "error", "request_id": id, "error": "Belay does not support this request"});
+            let response = json!({"subtype": "error", "request_id": id, "error": "Belay does not support this request"});
             return cx.write_line(json!({"type": "control_response", "response": response}));
         }
         let tool = text(&request["tool_name"]);
         let input = &request["input"];
-        let questions = if tool == "AskUserQuestion" { &input["questions"] } else { &Value::Null };
+        let questions = if tool == "AskUserQuestion" {
+            &input["questions"]
+        } else {
+            &Value::Null
+        };
         cx.request_approval(
             id,
             json!({"id": id, "questions": questions}),
@@ -206,7 +244,9 @@ impl ClaudeAdapter {
                 self.meter.reset_context();
                 cx.report_activity(Kind::Status, "The session was compacted");
             }
-            "model_fallback" => cx.report_activity(Kind::Status, "Claude Code fell back to another model"),
+            "model_fallback" => {
+                cx.report_activity(Kind::Status, "Claude Code fell back to another model")
+            }
             "background_tasks_changed" => {
                 let jobs = items(&line["tasks"]).len();
                 self.job_ended |= jobs < self.background_jobs;
@@ -235,13 +275,21 @@ impl ClaudeAdapter {
         let attempt = line["attempt"].as_i64().unwrap_or(1);
         // The CLI would retry a wrong key for three minutes.
         if error == "authentication_failed" && (self.login == Login::Key || attempt > 1) {
-            let error = RunError::new(Class::Login, "The provider refused Claude Code's login or key");
+            let error = RunError::new(
+                Class::Login,
+                "The provider refused Claude Code's login or key",
+            );
             return cx.abort_turn(Some(error), self);
         }
-        let cause = line["error_status"].as_i64().map_or("no reply".into(), |status| format!("status {status}"));
+        let cause = line["error_status"]
+            .as_i64()
+            .map_or("no reply".into(), |status| format!("status {status}"));
         cx.report_activity(
             Kind::Status,
-            &format!("The model request failed ({cause}); retry {attempt} of {}", line["max_retries"]),
+            &format!(
+                "The model request failed ({cause}); retry {attempt} of {}",
+                line["max_retries"]
+            ),
         );
     }
 
@@ -277,7 +325,9 @@ impl ClaudeAdapter {
         for block in items(content) {
             match text(&block["type"]) {
                 "text" if is_main_agent => cx.report_text(text(&block["text"])),
-                "thinking" if is_main_agent => cx.report_activity(Kind::Thinking, text(&block["thinking"])),
+                "thinking" if is_main_agent => {
+                    cx.report_activity(Kind::Thinking, text(&block["thinking"]))
+                }
                 "tool_use" => cx.report_tool_call(
                     text(&block["id"]),
                     tools::summarize_call(&self.folder, text(&block["name"]), &block["input"]),
@@ -288,7 +338,9 @@ impl ClaudeAdapter {
     }
 
     fn on_tool_results(&mut self, line: &Value, cx: &mut SessionContext) {
-        for block in items(&line["message"]["content"]).filter(|block| block["type"] == "tool_result") {
+        for block in
+            items(&line["message"]["content"]).filter(|block| block["type"] == "tool_result")
+        {
             cx.report_tool_result(
                 text(&block["tool_use_id"]),
                 block["is_error"] != true,
@@ -299,7 +351,11 @@ impl ClaudeAdapter {
 
     fn on_result(&mut self, line: &Value, cx: &mut SessionContext) {
         if let Some(reason) = line["startup_failure_reason"].as_str() {
-            let class = if reason == "resume_target_not_found" { Class::SessionLost } else { Class::Fault };
+            let class = if reason == "resume_target_not_found" {
+                Class::SessionLost
+            } else {
+                Class::Fault
+            };
             return cx.fail_run(RunError::new(class, errors::failure_message(line)));
         }
         self.in_turn = false;
@@ -315,7 +371,9 @@ impl ClaudeAdapter {
         // `subtype` says `success` even when the API failed.
         let error = if line["is_error"] == true {
             let class = errors::classify(line, error.as_deref());
-            Some(RunError::new(class, errors::failure_message(line)).with_reset_time(self.resets_at))
+            Some(
+                RunError::new(class, errors::failure_message(line)).with_reset_time(self.resets_at),
+            )
         } else {
             None
         };

@@ -6,7 +6,10 @@ use crate::adapters::tools::ToolSummary;
 use crate::json::text;
 
 pub fn summarize_call(folder: &str, tool: &str, input: &Value) -> ToolSummary {
-    if let Some((server, tool)) = tool.strip_prefix("mcp__").and_then(|name| name.split_once("__")) {
+    if let Some((server, tool)) = tool
+        .strip_prefix("mcp__")
+        .and_then(|name| name.split_once("__"))
+    {
         return ToolSummary::mcp(server, tool, input);
     }
     let file_call = || ToolSummary::for_file(tool, folder, text(&input["file_path"]));

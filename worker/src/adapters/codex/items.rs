@@ -14,22 +14,45 @@ pub fn summarize_call(item: &Value, folder: &str) -> Option<ToolSummary> {
     match text(&item["type"]) {
         "commandExecution" => Some(summarize_command(text(&item["command"]))),
         "fileChange" => Some(summarize_patch(&item["changes"], folder)),
-        "mcpToolCall" => Some(ToolSummary::mcp(text(&item["server"]), text(&item["tool"]), &item["arguments"])),
+        "mcpToolCall" => Some(ToolSummary::mcp(
+            text(&item["server"]),
+            text(&item["tool"]),
+            &item["arguments"],
+        )),
         "webSearch" => Some(ToolSummary::new("WebSearch", text(&item["query"]))),
         "imageView" => Some(ToolSummary::for_file("Read", folder, text(&item["path"]))),
-        "collabAgentToolCall" => {
-            Some(ToolSummary::new("Agent", item["prompt"].as_str().unwrap_or(text(&item["tool"]))))
-        }
+        "collabAgentToolCall" => Some(ToolSummary::new(
+            "Agent",
+            item["prompt"].as_str().unwrap_or(text(&item["tool"])),
+        )),
         _ => None,
     }
 }
 
 /// Whether a tool call item succeeded, and its output.
 pub fn parse_result(item: &Value) -> (bool, String) {
-    let ok = item["status"].as_str().is_none_or(|status| status == "completed");
-    let output = [&item["aggregatedOutput"], &item["result"]["content"], &item["error"]["message"]];
-    let output = output.into_iter().map(content_text).find(|text| !text.is_empty());
-    (ok, output.unwrap_or_else(|| if ok { String::new() } else { text(&item["status"]).into() }))
+    let ok = item["status"]
+        .as_str()
+        .is_none_or(|status| status == "completed");
+    let output = [
+        &item["aggregatedOutput"],
+        &item["result"]["content"],
+        &item["error"]["message"],
+    ];
+    let output = output
+        .into_iter()
+        .map(content_text)
+        .find(|text| !text.is_empty());
+    (
+        ok,
+        output.unwrap_or_else(|| {
+            if ok {
+                String::new()
+            } else {
+                text(&item["status"]).into()
+            }
+        }),
+    )
 }
 
 /// Extracts the model's command from Codex's `bash -lc '…'` wrapper. The model may name any program
@@ -41,7 +64,9 @@ pub fn summarize_command(command: &str) -> ToolSummary {
             && ["bash", "zsh", "sh"].contains(&name)
     };
     match shlex::split(command).as_deref() {
-        Some([program, flag, script]) if is_system_shell(program) && (flag == "-lc" || flag == "-c") => {
+        Some([program, flag, script])
+            if is_system_shell(program) && (flag == "-lc" || flag == "-c") =>
+        {
             ToolSummary::shell(script)
         }
         _ => ToolSummary::shell(command),
@@ -61,7 +86,9 @@ fn summarize_patch(changes: &Value, folder: &str) -> ToolSummary {
             "delete" => file.with_change(body, "").detail.unwrap_or_default().0,
             _ => {
                 let moved = change["kind"]["move_path"].as_str().map(Path::new);
-                let new_path = moved.map_or(Path::new(&path), |moved| moved.strip_prefix(folder).unwrap_or(moved));
+                let new_path = moved.map_or(Path::new(&path), |moved| {
+                    moved.strip_prefix(folder).unwrap_or(moved)
+                });
                 format!("--- {path}\n+++ {}\n{body}", new_path.display())
             }
         };
@@ -82,7 +109,10 @@ pub fn classify_error(error: &Value) -> Class {
     match text(info) {
         "unauthorized" => Class::Login,
         code if code.ends_with("LimitExceeded") => Class::Limit,
-        "serverOverloaded" | "internalServerError" | "flexUnavailable" | "policyCapacityUnavailable" => Class::Provider,
+        "serverOverloaded"
+        | "internalServerError"
+        | "flexUnavailable"
+        | "policyCapacityUnavailable" => Class::Provider,
         "other" | "" => classify_message(text(&error["message"])).unwrap_or(Class::Provider),
         _ => Class::Work,
     }

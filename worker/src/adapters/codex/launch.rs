@@ -50,12 +50,20 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
         thread["excludeTurns"] = json!(true);
     }
     let skills = context.skills_folder().map(str::to_owned);
-    let codex = CodexAdapter { claude_md: read_claude_md(context.folder), skills, ..CodexAdapter::new(folder, thread) };
+    let codex = CodexAdapter {
+        claude_md: read_claude_md(context.folder),
+        skills,
+        ..CodexAdapter::new(folder, thread)
+    };
     build_spec(context, servers.env, Session::new(launch, codex))
 }
 
 pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<CodexAdapter>> {
-    build_spec(context, BTreeMap::new(), Session::probe(CodexAdapter::default()))
+    build_spec(
+        context,
+        BTreeMap::new(),
+        Session::probe(CodexAdapter::default()),
+    )
 }
 
 fn build_spec(
@@ -68,7 +76,12 @@ fn build_spec(
         argv.push("app-server".into());
     }
     env.insert("NO_COLOR".into(), "1".into());
-    ProcessSpec { argv, env, files: Vec::new(), adapter: session }
+    ProcessSpec {
+        argv,
+        env,
+        files: Vec::new(),
+        adapter: session,
+    }
 }
 
 /// Returns the checkout's CLAUDE.md as extra instructions, because Codex reads only AGENTS.md. A
@@ -79,8 +92,15 @@ pub fn read_claude_md(folder: &Path) -> Option<String> {
         return None;
     }
     let mut bytes = Vec::new();
-    std::fs::File::open(path).ok()?.take(MAX_CLAUDE_MD_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(format!("\n\n# The repository's CLAUDE.md\n\n{}", String::from_utf8_lossy(&bytes)))
+    std::fs::File::open(path)
+        .ok()?
+        .take(MAX_CLAUDE_MD_BYTES)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    Some(format!(
+        "\n\n# The repository's CLAUDE.md\n\n{}",
+        String::from_utf8_lossy(&bytes)
+    ))
 }
 
 fn mcp_config(servers: &McpServers, context: &LaunchContext) -> Map<String, Value> {
@@ -113,6 +133,8 @@ fn mcp_config(servers: &McpServers, context: &LaunchContext) -> Map<String, Valu
 }
 
 pub fn inherits_variable(name: &str) -> bool {
-    matches!(name, "CODEX_HOME" | "CODEX_API_KEY" | "CODEX_CA_CERTIFICATE" | "AZURE_OPENAI_API_KEY")
-        || name.starts_with("OPENAI_")
+    matches!(
+        name,
+        "CODEX_HOME" | "CODEX_API_KEY" | "CODEX_CA_CERTIFICATE" | "AZURE_OPENAI_API_KEY"
+    ) || name.starts_with("OPENAI_")
 }

@@ -59,16 +59,19 @@ impl CliProtocol for CodexAdapter {
         match (line["method"].as_str(), line["id"].is_null()) {
             (Some(method), true) => self.on_notification(method, &line["params"], cx),
             (Some(method), false) => self.on_request(&line["id"], method, &line["params"], cx),
-            (None, _) if line["error"].is_null() => self.on_response(text(&line["id"]), &line["result"], cx),
-            (None, _) => self.on_error_response(text(&line["id"]), text(&line["error"]["message"]), cx),
+            (None, _) if line["error"].is_null() => {
+                self.on_response(text(&line["id"]), &line["result"], cx)
+            }
+            (None, _) => {
+                self.on_error_response(text(&line["id"]), text(&line["error"]["message"]), cx)
+            }
         }
     }
 
     /// `turn/start` joins a running turn, and unlike `turn/steer` it cannot miss one that has just
     /// ended.
     fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext) {
-        let params =
-            json!({"threadId": self.thread, "input": text_input(&input.text), "clientUserMessageId": input.key});
+        let params = json!({"threadId": self.thread, "input": text_input(&input.text), "clientUserMessageId": input.key});
         send_request(&format!("input:{}", input.key), "turn/start", params, cx);
     }
 
@@ -82,12 +85,22 @@ impl CliProtocol for CodexAdapter {
         let verdict = if allow { "accept" } else { "decline" };
         let result = match text(&request["method"]) {
             "mcpServer/elicitation/request" => json!({"action": verdict, "content": {}}),
-            "item/permissions/requestApproval" if allow => json!({"permissions": request["about"], "scope": "turn"}),
+            "item/permissions/requestApproval" if allow => {
+                json!({"permissions": request["about"], "scope": "turn"})
+            }
             "item/permissions/requestApproval" => json!({"permissions": {}, "scope": "turn"}),
             "item/tool/requestUserInput" => {
-                let answers = if let Decision::Answers(answers) = decision { answers } else { Vec::new() };
-                let pair =
-                    |(question, answer): (&Value, _)| (text(&question["id"]).to_owned(), json!({"answers": [answer]}));
+                let answers = if let Decision::Answers(answers) = decision {
+                    answers
+                } else {
+                    Vec::new()
+                };
+                let pair = |(question, answer): (&Value, _)| {
+                    (
+                        text(&question["id"]).to_owned(),
+                        json!({"answers": [answer]}),
+                    )
+                };
                 json!({"answers": items(&request["about"]).zip(answers).map(pair).collect::<Map<_, _>>()})
             }
             _ => json!({"decision": verdict}),
@@ -98,7 +111,12 @@ impl CliProtocol for CodexAdapter {
     /// A turn that has no id yet is interrupted when it gets one.
     fn interrupt(&mut self, cx: &mut SessionContext) {
         if let Some(turn) = &self.turn {
-            send_request("interrupt", "turn/interrupt", json!({"threadId": self.thread, "turnId": turn}), cx);
+            send_request(
+                "interrupt",
+                "turn/interrupt",
+                json!({"threadId": self.thread, "turnId": turn}),
+                cx,
+            );
         }
     }
 }
@@ -113,15 +131,25 @@ fn text_input(text: &str) -> Value {
 
 impl CodexAdapter {
     fn new(folder: String, thread_params: Value) -> Self {
-        CodexAdapter { folder, resumed: !thread_params["threadId"].is_null(), thread_params, ..CodexAdapter::default() }
+        CodexAdapter {
+            folder,
+            resumed: !thread_params["threadId"].is_null(),
+            thread_params,
+            ..CodexAdapter::default()
+        }
     }
 
     fn open_thread(&mut self, cx: &mut SessionContext) {
         let instructions = text(&self.thread_params["developerInstructions"]).to_owned();
-        self.thread_params["developerInstructions"] = json!(instructions + &self.claude_md.take().unwrap_or_default());
+        self.thread_params["developerInstructions"] =
+            json!(instructions + &self.claude_md.take().unwrap_or_default());
         send_request(
             "thread",
-            if self.resumed { "thread/resume" } else { "thread/start" },
+            if self.resumed {
+                "thread/resume"
+            } else {
+                "thread/start"
+            },
             self.thread_params.take(),
             cx,
         );
@@ -133,9 +161,12 @@ impl CodexAdapter {
             ("initialize", _) => {
                 cx.write_line(json!({"method": "initialized"}));
                 match self.skills.take() {
-                    Some(folder) => {
-                        send_request("skills", "skills/extraRoots/set", json!({"extraRoots": [folder]}), cx)
-                    }
+                    Some(folder) => send_request(
+                        "skills",
+                        "skills/extraRoots/set",
+                        json!({"extraRoots": [folder]}),
+                        cx,
+                    ),
                     None => self.open_thread(cx),
                 }
             }
@@ -144,7 +175,12 @@ impl CodexAdapter {
                 self.thread = text(&result["thread"]["id"]).into();
                 self.model = text(&result["model"]).into();
                 if cx.is_compacting() {
-                    return send_request("compact", "thread/compact/start", json!({"threadId": self.thread}), cx);
+                    return send_request(
+                        "compact",
+                        "thread/compact/start",
+                        json!({"threadId": self.thread}),
+                        cx,
+                    );
                 }
                 cx.mark_ready();
             }
@@ -158,7 +194,9 @@ impl CodexAdapter {
 
     fn on_error_response(&mut self, purpose: &str, message: &str, cx: &mut SessionContext) {
         // Codex uses one code for all errors, so only the message shows that the session is lost.
-        let is_session_lost = ["no rollout found", "invalid session id"].iter().any(|phrase| message.contains(phrase));
+        let is_session_lost = ["no rollout found", "invalid session id"]
+            .iter()
+            .any(|phrase| message.contains(phrase));
         let class = match purpose {
             "clean" => return cx.end_turn(None),
             "compact" if cx.finish_compaction() => {
@@ -174,20 +212,35 @@ impl CodexAdapter {
     fn on_request(&mut self, id: &Value, method: &str, params: &Value, cx: &mut SessionContext) {
         let meta = &params["_meta"];
         let (call, details) = match method {
-            "item/commandExecution/requestApproval" if params["command"].is_string() => {
-                (items::summarize_command(text(&params["command"])), &Value::Null)
-            }
+            "item/commandExecution/requestApproval" if params["command"].is_string() => (
+                items::summarize_command(text(&params["command"])),
+                &Value::Null,
+            ),
             "item/commandExecution/requestApproval" | "item/fileChange/requestApproval" => {
                 let known = self.running_tools.get(text(&params["itemId"])).cloned();
-                (known.unwrap_or_else(|| ToolSummary::generic("Permission", params)), &Value::Null)
+                (
+                    known.unwrap_or_else(|| ToolSummary::generic("Permission", params)),
+                    &Value::Null,
+                )
             }
             "item/permissions/requestApproval" => {
-                let details = json!({"reason": params["reason"], "permissions": params["permissions"]});
-                (ToolSummary::generic("Permission", &details), &params["permissions"])
+                let details =
+                    json!({"reason": params["reason"], "permissions": params["permissions"]});
+                (
+                    ToolSummary::generic("Permission", &details),
+                    &params["permissions"],
+                )
             }
-            "item/tool/requestUserInput" => (ToolSummary::new("AskUserQuestion", ""), &params["questions"]),
+            "item/tool/requestUserInput" => (
+                ToolSummary::new("AskUserQuestion", ""),
+                &params["questions"],
+            ),
             "mcpServer/elicitation/request" if meta["codex_approval_kind"] == "mcp_tool_call" => (
-                ToolSummary::mcp(text(&params["serverName"]), text(&meta["tool_name"]), &meta["tool_params"]),
+                ToolSummary::mcp(
+                    text(&params["serverName"]),
+                    text(&meta["tool_name"]),
+                    &meta["tool_params"],
+                ),
                 &Value::Null,
             ),
             // Belay cannot show an MCP server's form to anyone.

@@ -12,7 +12,12 @@ use crate::adapters::usage::{Coverage, UsageCounts};
 use crate::json::text;
 
 impl CodexAdapter {
-    pub(super) fn on_notification(&mut self, method: &str, params: &Value, cx: &mut SessionContext) {
+    pub(super) fn on_notification(
+        &mut self,
+        method: &str,
+        params: &Value,
+        cx: &mut SessionContext,
+    ) {
         // Subagents have threads of their own.
         let is_main_thread = params["threadId"] == self.thread.as_str();
         match method {
@@ -37,29 +42,45 @@ impl CodexAdapter {
             "serverRequest/resolved" => cx.withdraw_approval(&params["requestId"]),
             "account/rateLimits/updated" => {
                 let windows = ["primary", "secondary"].map(|window| &params["rateLimits"][window]);
-                let exhausted = windows.into_iter().filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
-                self.resets_at = exhausted.filter_map(|window| window["resetsAt"].as_i64()?.checked_mul(1000)).max();
+                let exhausted = windows
+                    .into_iter()
+                    .filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
+                self.resets_at = exhausted
+                    .filter_map(|window| window["resetsAt"].as_i64()?.checked_mul(1000))
+                    .max();
             }
             "mcpServer/startupStatus/updated" if params["status"] == "failed" => {
                 cx.report_activity(Kind::Error, text(&params["error"]))
             }
-            "error" if is_main_thread && params["willRetry"] == true => match items::classify_error(&params["error"]) {
-                Class::Login => {
-                    cx.abort_turn(Some(RunError::new(Class::Login, "The provider refused Codex's login or key")), self)
+            "error" if is_main_thread && params["willRetry"] == true => {
+                match items::classify_error(&params["error"]) {
+                    Class::Login => cx.abort_turn(
+                        Some(RunError::new(
+                            Class::Login,
+                            "The provider refused Codex's login or key",
+                        )),
+                        self,
+                    ),
+                    _ => cx.report_activity(
+                        Kind::Status,
+                        &format!(
+                            "The model request failed: {}",
+                            text(&params["error"]["message"])
+                        ),
+                    ),
                 }
-                _ => cx.report_activity(
-                    Kind::Status,
-                    &format!("The model request failed: {}", text(&params["error"]["message"])),
-                ),
-            },
+            }
             _ => {}
         }
     }
 
     /// Returns false if the item is not a tool call.
     fn start_tool_call(&mut self, item: &Value, cx: &mut SessionContext) -> bool {
-        let Some(call) = items::summarize_call(item, &self.folder) else { return false };
-        self.running_tools.insert(text(&item["id"]).into(), call.clone());
+        let Some(call) = items::summarize_call(item, &self.folder) else {
+            return false;
+        };
+        self.running_tools
+            .insert(text(&item["id"]).into(), call.clone());
         cx.report_tool_call(text(&item["id"]), call);
         true
     }
@@ -95,18 +116,30 @@ impl CodexAdapter {
     fn on_token_usage(&mut self, params: &Value, cx: &mut SessionContext) {
         let is_main_thread = params["threadId"] == self.thread.as_str();
         let [total, last] = ["total", "last"].map(|scope| {
-            let names = ["inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens"];
+            let names = [
+                "inputTokens",
+                "outputTokens",
+                "cachedInputTokens",
+                "cacheWriteInputTokens",
+            ];
             let counts = UsageCounts::from_tokens(&params["tokenUsage"][scope], names);
             counts
-                - UsageCounts { input: counts.cache_read.saturating_add(counts.cache_write), ..UsageCounts::default() }
+                - UsageCounts {
+                    input: counts.cache_read.saturating_add(counts.cache_write),
+                    ..UsageCounts::default()
+                }
         });
         if is_main_thread {
             let usage = &params["tokenUsage"];
-            cx.report_context_usage(usage["last"]["totalTokens"].as_i64().unwrap_or(0), &usage["modelContextWindow"]);
+            cx.report_context_usage(
+                usage["last"]["totalTokens"].as_i64().unwrap_or(0),
+                &usage["modelContextWindow"],
+            );
         }
         let before = self.totals.insert(text(&params["threadId"]).into(), total);
         // A resumed thread first repeats the total of an earlier run's turn.
-        let repeated = is_main_thread && before.is_none() && params["turnId"].as_str() != self.turn.as_deref();
+        let repeated =
+            is_main_thread && before.is_none() && params["turnId"].as_str() != self.turn.as_deref();
         if !repeated {
             let increase = before.map_or(last, |before| total - before);
             cx.report_usage(&self.model, increase, Coverage::Complete);
@@ -120,19 +153,34 @@ impl CodexAdapter {
         }
         // Codex drops a message that was still waiting when the turn ended early.
         for (key, seen) in std::mem::take(&mut self.accepted_inputs) {
-            if seen { cx.mark_saved(&key) } else { cx.mark_dropped(&key) }
+            if seen {
+                cx.mark_saved(&key)
+            } else {
+                cx.mark_dropped(&key)
+            }
         }
         if cx.is_aborting() {
             // An interrupt leaves the turn's commands running.
-            return send_request("clean", "thread/backgroundTerminals/clean", json!({"threadId": self.thread}), cx);
+            return send_request(
+                "clean",
+                "thread/backgroundTerminals/clean",
+                json!({"threadId": self.thread}),
+                cx,
+            );
         }
         let error = match text(&turn["status"]) {
             "completed" => None,
             "failed" => {
                 let class = items::classify_error(&turn["error"]);
-                Some(RunError::new(class, text(&turn["error"]["message"])).with_reset_time(self.resets_at))
+                Some(
+                    RunError::new(class, text(&turn["error"]["message"]))
+                        .with_reset_time(self.resets_at),
+                )
             }
-            _ => Some(RunError::new(Class::Fault, "Codex cancelled the turn unexpectedly")),
+            _ => Some(RunError::new(
+                Class::Fault,
+                "Codex cancelled the turn unexpectedly",
+            )),
         };
         cx.end_turn(error);
     }

@@ -16,7 +16,8 @@ impl SessionContext<'_> {
     pub fn stream_text(&mut self, chunk: &str) {
         let partial = &mut self.state.partial;
         partial.push_str(chunk);
-        partial.drain(..partial.ceil_char_boundary(partial.len().saturating_sub(MAX_PARTIAL_BYTES)));
+        partial
+            .drain(..partial.ceil_char_boundary(partial.len().saturating_sub(MAX_PARTIAL_BYTES)));
         self.effects.push(Effect::Partial(partial.clone()));
     }
 
@@ -36,7 +37,11 @@ impl SessionContext<'_> {
 
     pub fn report_activity(&mut self, kind: Kind, text: &str) {
         if !text.trim().is_empty() {
-            self.emit(What::Activity(Activity { kind: kind.into(), text: text.into(), ..Activity::default() }));
+            self.emit(What::Activity(Activity {
+                kind: kind.into(),
+                text: text.into(),
+                ..Activity::default()
+            }));
         }
     }
 
@@ -55,7 +60,9 @@ impl SessionContext<'_> {
     }
 
     pub fn report_tool_result(&mut self, id: &str, ok: bool, text: String) {
-        let Some(tool) = self.state.tools.remove(id) else { return };
+        let Some(tool) = self.state.tools.remove(id) else {
+            return;
+        };
         self.emit(What::Activity(Activity {
             kind: Kind::ToolResult.into(),
             text,

@@ -44,11 +44,17 @@ impl SessionContext<'_> {
         approval.id = self.state.new_id();
         let call = approval.call.clone();
         let question = approval.questions.get(approval.answers.len()).cloned();
-        let (detail, detail_language) = if question.is_some() { (None, None) } else { call.detail.unzip() };
+        let (detail, detail_language) = if question.is_some() {
+            (None, None)
+        } else {
+            call.detail.unzip()
+        };
         self.emit(What::ApprovalRequested(ApprovalRequested {
             id: approval.id.clone(),
             tool: call.tool,
-            argument: question.as_ref().map_or(call.argument, |question| question.text.clone()),
+            argument: question
+                .as_ref()
+                .map_or(call.argument, |question| question.text.clone()),
             detail,
             detail_language,
             command: call.command,
@@ -58,10 +64,19 @@ impl SessionContext<'_> {
     }
 
     pub(super) fn decide(&mut self, id: &str, reply: Reply, protocol: &mut impl CliProtocol) {
-        let Some(index) = self.state.approvals.iter().position(|approval| approval.id == id) else { return };
+        let Some(index) = self
+            .state
+            .approvals
+            .iter()
+            .position(|approval| approval.id == id)
+        else {
+            return;
+        };
         let mut approval = self.state.approvals.remove(index);
         let decision = match reply {
-            Reply::Deny { reason } if reason.trim().is_empty() => Decision::Deny("A person denied this.".into()),
+            Reply::Deny { reason } if reason.trim().is_empty() => {
+                Decision::Deny("A person denied this.".into())
+            }
             Reply::Deny { reason } => Decision::Deny(format!("A person denied this: {reason}")),
             Reply::Allow { .. } if approval.questions.is_empty() => Decision::Allow,
             Reply::Allow { answer } => {
@@ -81,8 +96,15 @@ impl SessionContext<'_> {
     }
 
     pub(super) fn withdraw_approvals_where(&mut self, should_withdraw: impl Fn(&Approval) -> bool) {
-        for Approval { id, .. } in self.state.approvals.extract_if(.., |approval| should_withdraw(approval)) {
-            self.effects.push(Effect::Event(What::ApprovalWithdrawn(ApprovalWithdrawn { id })));
+        for Approval { id, .. } in self
+            .state
+            .approvals
+            .extract_if(.., |approval| should_withdraw(approval))
+        {
+            self.effects
+                .push(Effect::Event(What::ApprovalWithdrawn(ApprovalWithdrawn {
+                    id,
+                })));
         }
     }
 }

@@ -33,7 +33,8 @@ impl SessionContext<'_> {
 
     pub fn write_line(&mut self, line: Value) {
         if self.state.stdin_is_open() {
-            self.effects.push(Effect::Write(format!("{line}\n").into_bytes()));
+            self.effects
+                .push(Effect::Write(format!("{line}\n").into_bytes()));
         }
     }
 
@@ -59,7 +60,10 @@ impl SessionContext<'_> {
     /// Reports that the model's context holds `used` tokens, out of `size` if the CLI gave a size.
     pub fn report_context_usage(&mut self, used: i64, size: &Value) {
         if used > 0 {
-            self.emit(What::Context(Context { used, size: size.as_i64().unwrap_or(0) }));
+            self.emit(What::Context(Context {
+                used,
+                size: size.as_i64().unwrap_or(0),
+            }));
         }
     }
 

@@ -38,8 +38,12 @@ pub struct Session<P> {
 impl<P: CliProtocol> Session<P> {
     pub fn new(launch: &Launch, protocol: P) -> Self {
         let allow_all = launch.permission() == Permission::All;
-        let mut state =
-            SessionState { id: launch.run.clone(), allow_all, compacting: launch.compact, ..SessionState::default() };
+        let mut state = SessionState {
+            id: launch.run.clone(),
+            allow_all,
+            compacting: launch.compact,
+            ..SessionState::default()
+        };
         if let Some(prompt) = &launch.prompt {
             state.queue_input(&prompt.id, &prompt.text);
         }
@@ -49,7 +53,11 @@ impl<P: CliProtocol> Session<P> {
     /// A session that ends after its handshake.
     pub fn probe(protocol: P) -> Self {
         Session {
-            state: SessionState { probe: true, shutdown: Shutdown::AfterTurn, ..SessionState::default() },
+            state: SessionState {
+                probe: true,
+                shutdown: Shutdown::AfterTurn,
+                ..SessionState::default()
+            },
             protocol,
         }
     }
@@ -64,10 +72,18 @@ impl<P: CliProtocol> Session<P> {
         match step {
             Step::Started => protocol.start(cx),
             Step::Intent(intent) => cx.on_intent(intent, protocol),
-            Step::Line { bytes, stderr: true, .. } if P::LOGS_ON_STDERR => {
+            Step::Line {
+                bytes,
+                stderr: true,
+                ..
+            } if P::LOGS_ON_STDERR => {
                 cx.state.stderr.push(&String::from_utf8_lossy(bytes));
             }
-            Step::Line { bytes, stderr, truncated } => {
+            Step::Line {
+                bytes,
+                stderr,
+                truncated,
+            } => {
                 if !stderr
                     && let Ok(mut line) = serde_json::from_slice::<Value>(bytes)
                     && line.is_object()
@@ -76,7 +92,12 @@ impl<P: CliProtocol> Session<P> {
                     protocol.on_line(&line, cx);
                 } else {
                     let text = String::from_utf8_lossy(bytes).into_owned();
-                    cx.on_plain_output(Activity { text, stderr, cut: truncated, ..Activity::default() });
+                    cx.on_plain_output(Activity {
+                        text,
+                        stderr,
+                        cut: truncated,
+                        ..Activity::default()
+                    });
                 }
             }
             Step::Exited(exit) => return cx.on_exit(P::NAME, &exit),
@@ -88,15 +109,33 @@ impl<P: CliProtocol> Session<P> {
 impl SessionContext<'_> {
     fn on_intent(&mut self, intent: &Intent, protocol: &mut impl CliProtocol) {
         match (intent, self.state.shutdown) {
-            (Intent::Deliver { id, text }, Shutdown::NotRequested) => self.state.queue_input(id, text),
-            (Intent::Decide { id, allow, reason, answer }, _) => {
-                let reply = if *allow { Reply::Allow { answer: answer.as_deref() } } else { Reply::Deny { reason } };
+            (Intent::Deliver { id, text }, Shutdown::NotRequested) => {
+                self.state.queue_input(id, text)
+            }
+            (
+                Intent::Decide {
+                    id,
+                    allow,
+                    reason,
+                    answer,
+                },
+                _,
+            ) => {
+                let reply = if *allow {
+                    Reply::Allow {
+                        answer: answer.as_deref(),
+                    }
+                } else {
+                    Reply::Deny { reason }
+                };
                 self.decide(id, reply, protocol);
             }
             (Intent::Interrupt, _) => self.abort_turn(None, protocol),
             (Intent::Finish, Shutdown::NotRequested) => self.state.shutdown = Shutdown::AfterTurn,
             // A fatal error is kept when a stop follows it.
-            (Intent::Stop, Shutdown::NotRequested | Shutdown::AfterTurn) => self.state.shutdown = Shutdown::Stopped,
+            (Intent::Stop, Shutdown::NotRequested | Shutdown::AfterTurn) => {
+                self.state.shutdown = Shutdown::Stopped
+            }
             (Intent::Deliver { .. } | Intent::Finish | Intent::Stop, _) => {}
         }
     }
@@ -105,7 +144,12 @@ impl SessionContext<'_> {
     fn advance(&mut self, protocol: &mut impl CliProtocol) {
         match (self.state.ready, self.state.shutdown, &self.state.turn) {
             (true, Shutdown::NotRequested, TurnState::Idle | TurnState::Running) => {
-                while let Some(index) = self.state.inputs.iter().position(|input| input.stage == InputStage::Queued) {
+                while let Some(index) = self
+                    .state
+                    .inputs
+                    .iter()
+                    .position(|input| input.stage == InputStage::Queued)
+                {
                     self.state.inputs[index].key = self.state.new_id();
                     self.state.inputs[index].stage = InputStage::Sent;
                     self.begin_turn();
@@ -126,7 +170,9 @@ impl SessionContext<'_> {
             (_, Some(error)) => How::Failed(error.into()),
             // A CLI that exits unasked has crashed or was killed. That is a fault, not a failure of
             // the work.
-            (_, None) => How::Failed(RunError::new(Class::Fault, self.state.stderr.describe_exit(name, exit)).into()),
+            (_, None) => How::Failed(
+                RunError::new(Class::Fault, self.state.stderr.describe_exit(name, exit)).into(),
+            ),
         };
         self.effects.push(ended_event(how));
     }

@@ -109,7 +109,9 @@ impl CliQuestion {
     pub fn parse_list(questions: &Value) -> Vec<CliQuestion> {
         let parsed = items(questions).map(|question| CliQuestion {
             text: text(&question["question"]).into(),
-            choices: items(&question["options"]).map(|option| text(&option["label"]).into()).collect(),
+            choices: items(&question["options"])
+                .map(|option| text(&option["label"]).into())
+                .collect(),
         });
         parsed.collect()
     }
@@ -131,7 +133,9 @@ impl SessionState {
     pub fn new_id(&mut self) -> String {
         self.id_counter += 1;
         let hash = Sha256::digest(format!("{}/{}", self.id, self.id_counter));
-        uuid::Builder::from_random_bytes(std::array::from_fn(|index| hash[index])).into_uuid().to_string()
+        uuid::Builder::from_random_bytes(std::array::from_fn(|index| hash[index]))
+            .into_uuid()
+            .to_string()
     }
 
     pub fn stdin_is_open(&self) -> bool {

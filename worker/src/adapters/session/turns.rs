@@ -36,21 +36,29 @@ impl SessionContext<'_> {
 
     /// Records that the model has received the input `key`.
     pub fn mark_delivered(&mut self, key: &str) {
-        let is_sent = |input: &&mut PendingInput| input.key == key && input.stage == InputStage::Sent;
+        let is_sent =
+            |input: &&mut PendingInput| input.key == key && input.stage == InputStage::Sent;
         if let Some(input) = self.state.inputs.iter_mut().find(is_sent) {
             input.stage = InputStage::Delivered;
             let input = input.id.clone();
-            self.emit(What::Input(InputProgress { input, stage: Stage::Delivered.into() }));
+            self.emit(What::Input(InputProgress {
+                input,
+                stage: Stage::Delivered.into(),
+            }));
         }
     }
 
     /// Records that the input `key` is permanently part of the session.
     pub fn mark_saved(&mut self, key: &str) {
         self.mark_delivered(key);
-        let is_delivered = |input: &PendingInput| input.key == key && input.stage == InputStage::Delivered;
+        let is_delivered =
+            |input: &PendingInput| input.key == key && input.stage == InputStage::Delivered;
         if let Some(index) = self.state.inputs.iter().position(is_delivered) {
             let input = self.state.inputs.remove(index).id;
-            self.emit(What::Input(InputProgress { input, stage: Stage::Saved.into() }));
+            self.emit(What::Input(InputProgress {
+                input,
+                stage: Stage::Saved.into(),
+            }));
         }
     }
 
@@ -80,7 +88,9 @@ impl SessionContext<'_> {
         // Inputs that were not saved stay pending on the server, which decides whether they start
         // another turn.
         let aborted = self.is_aborting();
-        self.state.inputs.retain(|input| !aborted && (error.is_none() || input.stage != InputStage::Queued));
+        self.state
+            .inputs
+            .retain(|input| !aborted && (error.is_none() || input.stage != InputStage::Queued));
         self.state.partial.clear();
         let (error, interrupted) = match std::mem::take(&mut self.state.turn) {
             TurnState::Aborting(None) => (None, true),
@@ -96,6 +106,11 @@ impl SessionContext<'_> {
             self.state.error.clone_from(&error);
         }
         let text = std::mem::take(&mut self.state.last_text);
-        self.emit(What::TurnEnded(TurnEnded { text, background, failure: error.map(Into::into), interrupted }));
+        self.emit(What::TurnEnded(TurnEnded {
+            text,
+            background,
+            failure: error.map(Into::into),
+            interrupted,
+        }));
     }
 }

@@ -25,7 +25,10 @@ pub fn run(context: &WorkspaceContext) -> Result<JobResult> {
         && context.has_files()
         && let Some(unsaved_work) = describe_unsaved_work(&git, &record)?
     {
-        return Err(refused(format!("{} holds {unsaved_work}.", folder.display())));
+        return Err(refused(format!(
+            "{} holds {unsaved_work}.",
+            folder.display()
+        )));
     }
     record.is_complete = false;
     record.save(context)?;
@@ -33,7 +36,10 @@ pub fn run(context: &WorkspaceContext) -> Result<JobResult> {
 
     let _lock = mirror.lock()?;
     remove_folder(&git.git_dir)?;
-    if let Some(branch) = record.branch.as_ref().map(|name| format!("refs/heads/{name}"))
+    if let Some(branch) = record
+        .branch
+        .as_ref()
+        .map(|name| format!("refs/heads/{name}"))
         && let Some(tip) = mirror.git.resolve_commit(&branch)?
         && is_saved(&mirror.git, &tip, &record)?
     {

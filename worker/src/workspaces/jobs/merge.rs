@@ -7,7 +7,9 @@ use belay_protocol::worker::{JobResult, Merge};
 
 use super::check::run_check;
 use crate::workspaces::context::WorkspaceContext;
-use crate::workspaces::outcome::{Result, conflict, job_result, refused, report_status, required, unsupported_spec};
+use crate::workspaces::outcome::{
+    Result, conflict, job_result, refused, report_status, required, unsupported_spec,
+};
 use crate::workspaces::worktree::Worktree;
 
 /// How many times the base branch may move during the check before the job gives up and tells a
@@ -16,14 +18,23 @@ const MAX_MERGE_ATTEMPTS: u32 = 5;
 
 pub fn run(context: &WorkspaceContext, merge: &Merge) -> Result<JobResult> {
     let workspace = required(merge.workspace.as_ref())?;
-    let Some(Checkout::Disposable(checkout)) = &workspace.checkout else { return Err(unsupported_spec()) };
+    let Some(Checkout::Disposable(checkout)) = &workspace.checkout else {
+        return Err(unsupported_spec());
+    };
     let mut worktree = Worktree::open(context, workspace)?;
     worktree.fetch()?;
-    let base = worktree.mirror.base_branch(required(workspace.repository.as_ref())?)?;
-    let commit = worktree.mirror.resolve(required(checkout.commit.as_ref())?)?;
+    let base = worktree
+        .mirror
+        .base_branch(required(workspace.repository.as_ref())?)?;
+    let commit = worktree
+        .mirror
+        .resolve(required(checkout.commit.as_ref())?)?;
     let merged = |merge_commit: String| {
         let detail = format!("Merged into {base} as {merge_commit:.10}.");
-        Ok(JobResult { commit: Some(merge_commit), ..job_result(Verdict::Merged, detail) })
+        Ok(JobResult {
+            commit: Some(merge_commit),
+            ..job_result(Verdict::Merged, detail)
+        })
     };
 
     for _ in 0..MAX_MERGE_ATTEMPTS {
@@ -46,9 +57,16 @@ pub fn run(context: &WorkspaceContext, merge: &Merge) -> Result<JobResult> {
             return Err(error);
         }
 
-        let Some(reason) = worktree.mirror.push(&result, &base)? else { return merged(result) };
+        let Some(reason) = worktree.mirror.push(&result, &base)? else {
+            return merged(result);
+        };
         if worktree.mirror.fetch().is_err() || worktree.mirror.tip(&base)? == tip {
-            return Err(refused(explain_rejected_push(&reason, &base, &worktree.record.url, &commit)));
+            return Err(refused(explain_rejected_push(
+                &reason,
+                &base,
+                &worktree.record.url,
+                &commit,
+            )));
         }
         report_status(format!("{base} has moved meanwhile."));
     }

@@ -11,11 +11,14 @@ use serde_json::Value;
 use crate::json::{items, text};
 use crate::workspaces::context::WorkspaceContext;
 use crate::workspaces::mirror::{Mirror, MirrorLayout};
-use crate::workspaces::outcome::{JobError, Result, code_block, failed, job_result, refused, report_status, required};
+use crate::workspaces::outcome::{
+    JobError, Result, code_block, failed, job_result, refused, report_status, required,
+};
 use crate::workspaces::process;
 
 const GH_TIMEOUT: Duration = Duration::from_secs(120);
-const VIEW_FIELDS: &str = "--json=url,state,baseRefName,headRefOid,mergeable,mergeCommit,reviews,statusCheckRollup";
+const VIEW_FIELDS: &str =
+    "--json=url,state,baseRefName,headRefOid,mergeable,mergeCommit,reviews,statusCheckRollup";
 /// GitHub's own limits are a little higher.
 const MAX_TITLE_BYTES: usize = 250;
 const MAX_BODY_BYTES: usize = 60_000;
@@ -39,11 +42,22 @@ impl GitHubCli<'_> {
     fn run(&self, arguments: &[&str], input: &str) -> Result<String> {
         let mut command = process::command(self.mirror.git.context, "gh");
         // `gh` finds the repository through the mirror's remote.
-        command.args(arguments).current_dir(self.mirror.path()).env("GIT_DIR", self.mirror.path());
-        command.envs([("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("NO_COLOR", "1")]);
+        command
+            .args(arguments)
+            .current_dir(self.mirror.path())
+            .env("GIT_DIR", self.mirror.path());
+        command.envs([
+            ("GH_PROMPT_DISABLED", "1"),
+            ("GH_NO_UPDATE_NOTIFIER", "1"),
+            ("NO_COLOR", "1"),
+        ]);
         let output = process::capture(command, input, GH_TIMEOUT)?;
         match output.failure {
-            Some(failure) => Err(self.error(format!("`gh {}` {failure}: {}", arguments[..2].join(" "), output.tail))),
+            Some(failure) => Err(self.error(format!(
+                "`gh {}` {failure}: {}",
+                arguments[..2].join(" "),
+                output.tail
+            ))),
             None => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
         }
     }
@@ -51,8 +65,12 @@ impl GitHubCli<'_> {
     /// Returns one value for each page of results.
     fn run_json(&self, arguments: &[&str]) -> Result<Vec<Value>> {
         let stdout = self.run(arguments, "")?;
-        let pages = serde_json::Deserializer::from_str(&stdout).into_iter().collect::<serde_json::Result<_>>();
-        pages.map_err(|error| self.error(format!("`gh` printed something that is not JSON: {error}.")))
+        let pages = serde_json::Deserializer::from_str(&stdout)
+            .into_iter()
+            .collect::<serde_json::Result<_>>();
+        pages.map_err(|error| {
+            self.error(format!("`gh` printed something that is not JSON: {error}."))
+        })
     }
 
     fn error(&self, detail: String) -> JobError {
@@ -60,22 +78,46 @@ impl GitHubCli<'_> {
     }
 
     fn view(&self, url: &str) -> Result<Value> {
-        Ok(self.run_json(&["pr", "view", VIEW_FIELDS, "--", url])?.pop().unwrap_or_default())
+        Ok(self
+            .run_json(&["pr", "view", VIEW_FIELDS, "--", url])?
+            .pop()
+            .unwrap_or_default())
     }
 
     /// Returns the URL of the branch's open pull request, which an earlier attempt or a user may
     /// have created, or else creates one.
     fn find_or_create(&self, request: &PullRequest) -> Result<String> {
-        let base = format!("--base={}", self.mirror.base_branch(required(request.repository.as_ref())?)?);
+        let base = format!(
+            "--base={}",
+            self.mirror
+                .base_branch(required(request.repository.as_ref())?)?
+        );
         let head = format!("--head={}", request.branch);
-        let listed = self.run_json(&["pr", "list", &head, &base, "--state=open", "--json=url,isCrossRepository"])?;
-        if let Some(existing) = listed.iter().flat_map(items).find(|listed| listed["isCrossRepository"] == false) {
+        let listed = self.run_json(&[
+            "pr",
+            "list",
+            &head,
+            &base,
+            "--state=open",
+            "--json=url,isCrossRepository",
+        ])?;
+        if let Some(existing) = listed
+            .iter()
+            .flat_map(items)
+            .find(|listed| listed["isCrossRepository"] == false)
+        {
             return Ok(text(&existing["url"]).to_owned());
         }
         let title = format!("--title={}", clip(&request.title, MAX_TITLE_BYTES));
-        let stdout =
-            self.run(&["pr", "create", &head, &base, &title, "--body-file=-"], clip(&request.body, MAX_BODY_BYTES))?;
-        let Some(url) = stdout.lines().rfind(|line| line.starts_with("http")).map(str::trim) else {
+        let stdout = self.run(
+            &["pr", "create", &head, &base, &title, "--body-file=-"],
+            clip(&request.body, MAX_BODY_BYTES),
+        )?;
+        let Some(url) = stdout
+            .lines()
+            .rfind(|line| line.starts_with("http"))
+            .map(str::trim)
+        else {
             return Err(refused("`gh pr create` printed no URL."));
         };
         report_status(format!("Opened {url}"));
@@ -84,23 +126,37 @@ impl GitHubCli<'_> {
 
     /// The branch's current tip. GitHub's API can take a moment to see a push.
     fn tip(&self, branch: &str) -> Result<Option<String>> {
-        let listed = self.mirror.git.run(&["ls-remote", "origin", &format!("refs/heads/{branch}")]);
-        Ok(listed.map_err(|JobError(result)| self.error(result.detail))?.split_whitespace().next().map(str::to_owned))
+        let listed = self
+            .mirror
+            .git
+            .run(&["ls-remote", "origin", &format!("refs/heads/{branch}")]);
+        Ok(listed
+            .map_err(|JobError(result)| self.error(result.detail))?
+            .split_whitespace()
+            .next()
+            .map(str::to_owned))
     }
 
     /// The review comments on individual lines, by trusted authors.
     fn line_comments(&self, pull_request: &Value) -> Result<Vec<Remark>> {
-        let url =
-            url::Url::parse(text(&pull_request["url"])).map_err(|_| self.error("`gh` returned no URL.".into()))?;
+        let url = url::Url::parse(text(&pull_request["url"]))
+            .map_err(|_| self.error("`gh` returned no URL.".into()))?;
         let route = format!("repos{}/comments", url.path().replace("/pull/", "/pulls/"));
         let host = format!("--hostname={}", url.host_str().unwrap_or_default());
         let mut remarks = Vec::new();
-        for comment in self.run_json(&["api", &route, &host, "--paginate"])?.iter().flat_map(items) {
+        for comment in self
+            .run_json(&["api", &route, &host, "--paginate"])?
+            .iter()
+            .flat_map(items)
+        {
             if !TRUSTED_ASSOCIATIONS.contains(&text(&comment["author_association"])) {
                 continue;
             }
             let mut location = text(&comment["path"]).to_owned();
-            if let Some(line) = comment["line"].as_u64().or(comment["original_line"].as_u64()) {
+            if let Some(line) = comment["line"]
+                .as_u64()
+                .or(comment["original_line"].as_u64())
+            {
                 location += &format!(":{line}");
             }
             let author = text(&comment["user"]["login"]);
@@ -114,13 +170,21 @@ impl GitHubCli<'_> {
 
     /// The reviews, line comments and CI failures that the agent should address.
     fn collect_remarks(&self, pull_request: &Value) -> Result<Vec<Remark>> {
-        let mut remarks: Vec<_> = items(&pull_request["reviews"]).filter_map(review_remark).collect();
+        let mut remarks: Vec<_> = items(&pull_request["reviews"])
+            .filter_map(review_remark)
+            .collect();
         remarks.extend(self.line_comments(pull_request)?);
         let checks = items(&pull_request["statusCheckRollup"]);
-        remarks.extend(checks.filter_map(|check| self.ci_failure(check)).take(MAX_CI_FAILURES));
+        remarks.extend(
+            checks
+                .filter_map(|check| self.ci_failure(check))
+                .take(MAX_CI_FAILURES),
+        );
         remarks.drain(..remarks.len().saturating_sub(MAX_REMARKS));
         for remark in &mut remarks {
-            remark.text.truncate(clip(&remark.text, MAX_REMARK_BYTES).len());
+            remark
+                .text
+                .truncate(clip(&remark.text, MAX_REMARK_BYTES).len());
         }
         Ok(remarks)
     }
@@ -129,18 +193,26 @@ impl GitHubCli<'_> {
     /// status has a `context` and a `state`.
     fn ci_failure(&self, check: &Value) -> Option<Remark> {
         let field = |check_run_field: &str, status_field: &str| {
-            check[check_run_field].as_str().unwrap_or(text(&check[status_field]))
+            check[check_run_field]
+                .as_str()
+                .unwrap_or(text(&check[status_field]))
         };
         if !FAILED_CHECK_STATES.contains(&field("conclusion", "state")) {
             return None;
         }
         let link = field("detailsUrl", "targetUrl");
         let mut text = format!("CI failed: {} {link}", field("name", "context"));
-        let job = link.rsplit_once("/job/").and_then(|(_, job)| job.parse::<u64>().ok());
+        let job = link
+            .rsplit_once("/job/")
+            .and_then(|(_, job)| job.parse::<u64>().ok());
         if let Some(job) = job
-            && let Ok(log) = self.run(&["run", "view", &format!("--job={job}"), "--log-failed"], "")
+            && let Ok(log) = self.run(
+                &["run", "view", &format!("--job={job}"), "--log-failed"],
+                "",
+            )
         {
-            let log_tail = &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_REMARK_BYTES - 1000))..];
+            let log_tail =
+                &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_REMARK_BYTES - 1000))..];
             text = format!("{text}\n\n{}", code_block(log_tail));
         }
         Some(Remark { id: None, text })
@@ -159,19 +231,38 @@ fn review_remark(review: &Value) -> Option<Remark> {
         _ => return None,
     };
     let id = format!("review-{}-{author}", text(&review["submittedAt"]));
-    Some(Remark { id: Some(id), text: remark })
+    Some(Remark {
+        id: Some(id),
+        text: remark,
+    })
 }
 
 pub fn run(context: &WorkspaceContext, request: &PullRequest) -> Result<JobResult> {
-    let mirror = Mirror::for_repository(context, required(request.repository.as_ref())?, MirrorLayout::default())?;
-    let failure_verdict = if request.open { Verdict::Refused } else { Verdict::Unknown };
-    let gh = GitHubCli { mirror, failure_verdict };
+    let mirror = Mirror::for_repository(
+        context,
+        required(request.repository.as_ref())?,
+        MirrorLayout::default(),
+    )?;
+    let failure_verdict = if request.open {
+        Verdict::Refused
+    } else {
+        Verdict::Unknown
+    };
+    let gh = GitHubCli {
+        mirror,
+        failure_verdict,
+    };
     gh.mirror.create()?;
     let tip = gh.tip(&request.branch)?;
-    let is_current = |pull_request: &Value| tip.as_ref().is_none_or(|tip| pull_request["headRefOid"] == **tip);
+    let is_current = |pull_request: &Value| {
+        tip.as_ref()
+            .is_none_or(|tip| pull_request["headRefOid"] == **tip)
+    };
     let pull_request = match request.url.as_ref().map(|url| gh.view(url)).transpose()? {
         Some(pull_request) if !request.open || pull_request["state"] == "OPEN" => pull_request,
-        Some(pull_request) if pull_request["state"] == "MERGED" && is_current(&pull_request) => pull_request,
+        Some(pull_request) if pull_request["state"] == "MERGED" && is_current(&pull_request) => {
+            pull_request
+        }
         _ => gh.view(&gh.find_or_create(request)?)?,
     };
 
@@ -179,11 +270,18 @@ pub fn run(context: &WorkspaceContext, request: &PullRequest) -> Result<JobResul
     let base = text(&pull_request["baseRefName"]);
     match text(&pull_request["state"]) {
         "MERGED" => {
-            let commit = pull_request["mergeCommit"]["oid"].as_str().map(str::to_owned);
-            return Ok(JobResult { commit, ..job_result(Verdict::Merged, format!("Merged into {base} by {url}")) });
+            let commit = pull_request["mergeCommit"]["oid"]
+                .as_str()
+                .map(str::to_owned);
+            return Ok(JobResult {
+                commit,
+                ..job_result(Verdict::Merged, format!("Merged into {base} by {url}"))
+            });
         }
         "CLOSED" => {
-            return Err(refused(format!("{url} was closed. Merge the task again for a new one, or cancel it.")));
+            return Err(refused(format!(
+                "{url} was closed. Merge the task again for a new one, or cancel it."
+            )));
         }
         _ => {}
     }
@@ -195,5 +293,9 @@ pub fn run(context: &WorkspaceContext, request: &PullRequest) -> Result<JobResul
         }
         remarks = gh.collect_remarks(&pull_request)?;
     }
-    Ok(JobResult { pull_request: Some(url.to_owned()), remarks, ..job_result(Verdict::Done, "") })
+    Ok(JobResult {
+        pull_request: Some(url.to_owned()),
+        remarks,
+        ..job_result(Verdict::Done, "")
+    })
 }

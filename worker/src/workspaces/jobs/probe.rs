@@ -9,5 +9,8 @@ use crate::workspaces::outcome::{Result, job_result};
 
 pub fn run(context: &WorkspaceContext, repository: &Repository) -> Result<JobResult> {
     let mirror = Mirror::for_repository(context, repository, MirrorLayout::default())?;
-    Ok(job_result(Verdict::Done, mirror.query_base_branch(repository)?))
+    Ok(job_result(
+        Verdict::Done,
+        mirror.query_base_branch(repository)?,
+    ))
 }

@@ -20,12 +20,19 @@ use crate::{Error, Result};
 
 /// Also drops the messages that are queued for an agent, because they would start a new turn.
 pub fn stop(context: &CommandContext) -> Result<String> {
-    let &CommandContext { tx, caller, conversation, .. } = context;
+    let &CommandContext {
+        tx,
+        caller,
+        conversation,
+        ..
+    } = context;
     let mut stopped = Vec::new();
     for agent in context.target_agents()? {
         let run = runs::live_of(tx, agent.id)?;
-        let is_running = run.is_some_and(|run| run.conversation == conversation.id && run.holds_token());
-        let queued_item = delivery::carrying_item(tx, agent.id, conversation.id)?.filter(|item| item.task.is_none());
+        let is_running =
+            run.is_some_and(|run| run.conversation == conversation.id && run.holds_token());
+        let queued_item = delivery::carrying_item(tx, agent.id, conversation.id)?
+            .filter(|item| item.task.is_none());
         if !is_running && queued_item.is_none() {
             continue;
         }
@@ -53,11 +60,15 @@ pub fn set_next_session(context: &CommandContext, next: Next) -> Result<String> 
     let name = &agent.name;
     let has_session = sessions::set_next(context.tx, agent.id, context.conversation.id, next)?;
     if !has_session {
-        return Ok(format!("{name} has no session here, so its next run starts a new one."));
+        return Ok(format!(
+            "{name} has no session here, so its next run starts a new one."
+        ));
     }
     Ok(match next {
         Next::Compact => format!("{name} will compact its session at its next run here."),
-        _ => format!("{name} will start a new session at its next run here, with a digest of this thread."),
+        _ => format!(
+            "{name} will start a new session at its next run here, with a digest of this thread."
+        ),
     })
 }
 
@@ -69,14 +80,20 @@ pub fn retry(context: &CommandContext) -> Result<String> {
         && let Some(action) = retry_action(task.state)
     {
         task_handlers::act(tx, caller, &task.key(), action, None)?;
-        return Ok(format!("{} will be tried again, and its attempts are reset.", task.key()));
+        return Ok(format!(
+            "{} will be tried again, and its attempts are reset.",
+            task.key()
+        ));
     }
     let agent = context.single_target_agent()?;
     let Some(item) = context.find_unfinished_item(agent.id)? else {
         return resend_last_message(context, agent);
     };
     if item.hold != Some(WaitingReason::Retry) {
-        let message = format!("{} has not failed here. Use `/status` to see its state.", agent.name);
+        let message = format!(
+            "{} has not failed here. Use `/status` to see its state.",
+            agent.name
+        );
         return Err(Error::conflict(message));
     }
     work_items::release(tx, caller.initiator(), item.id)?;
@@ -92,31 +109,59 @@ fn retry_action(state: TaskState) -> Option<TaskAction> {
 }
 
 fn resend_last_message(context: &CommandContext, agent: Agent) -> Result<String> {
-    let &CommandContext { tx, caller, conversation, .. } = context;
-    let Some(message) = reads::conversations::find_last_message_for_agent(tx, conversation.id, agent.id)? else {
+    let &CommandContext {
+        tx,
+        caller,
+        conversation,
+        ..
+    } = context;
+    let Some(message) =
+        reads::conversations::find_last_message_for_agent(tx, conversation.id, agent.id)?
+    else {
         return Err(Error::conflict("There is nothing to retry here."));
     };
     if !visibility::can_see_conversation(tx, agent.id, conversation.id)? {
-        return Err(Error::conflict(format!("{} cannot see this conversation.", agent.name)));
+        return Err(Error::conflict(format!(
+            "{} cannot see this conversation.",
+            agent.name
+        )));
     }
     let reply = format!("{} will get the last message again.", agent.name);
     let audience = vec![(agent, WakeEffect::Queues)];
-    delivery::wake(tx, caller.initiator(), &caller.actor, conversation, &message, &audience)?;
+    delivery::wake(
+        tx,
+        caller.initiator(),
+        &caller.actor,
+        conversation,
+        &message,
+        &audience,
+    )?;
     Ok(reply)
 }
 
 pub fn assign(context: &CommandContext) -> Result<String> {
     let (Some(task), Some(assignee)) = (&context.task, &context.target) else {
-        return Err(Error::invalid_input("Write `/assign @name` in the thread of a task."));
+        return Err(Error::invalid_input(
+            "Write `/assign @name` in the thread of a task.",
+        ));
     };
-    let assignment = Assignment { task: task.key(), assignee: assignee.clone() };
+    let assignment = Assignment {
+        task: task.key(),
+        assignee: assignee.clone(),
+    };
     task_handlers::assign(context.tx, context.caller, assignment)?;
     Ok(format!("{} is assigned to {assignee}.", task.key()))
 }
 
 pub fn reflect(context: &CommandContext) -> Result<String> {
     let name = context.single_target_agent()?.name;
-    let queued = reflection::start(context.tx, context.caller, AgentName { agent: name.clone() })?;
+    let queued = reflection::start(
+        context.tx,
+        context.caller,
+        AgentName {
+            agent: name.clone(),
+        },
+    )?;
     if queued.projects.is_empty() {
         return Ok(format!("{name} has nothing new to reflect on."));
     }

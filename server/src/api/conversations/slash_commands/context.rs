@@ -36,7 +36,11 @@ impl CommandContext<'_> {
         let conversation = self.conversation.id;
         let mut participants = Vec::new();
         participants.extend(self.assignee());
-        participants.extend(work_items::unfinished_in(tx, conversation)?.iter().map(|item| item.agent));
+        participants.extend(
+            work_items::unfinished_in(tx, conversation)?
+                .iter()
+                .map(|item| item.agent),
+        );
         participants.extend(members::of(tx, conversation)?);
         participants.extend(work_items::latest_in(tx, conversation)?.map(|item| item.agent));
 
@@ -57,11 +61,19 @@ impl CommandContext<'_> {
     pub fn single_target_agent(&self) -> Result<Agent> {
         let mut agents = self.target_agents()?;
         if agents.is_empty() {
-            return Err(Error::conflict("No agent takes part in this conversation. Name one after the command."));
+            return Err(Error::conflict(
+                "No agent takes part in this conversation. Name one after the command.",
+            ));
         }
         if agents.len() > 1 && Some(agents[0].id) != self.assignee() {
-            let names: Vec<_> = agents.iter().map(|agent| format!("@{}", agent.name)).collect();
-            let message = format!("Name one of these agents after the command: {}.", names.join(", "));
+            let names: Vec<_> = agents
+                .iter()
+                .map(|agent| format!("@{}", agent.name))
+                .collect();
+            let message = format!(
+                "Name one of these agents after the command: {}.",
+                names.join(", ")
+            );
             return Err(Error::invalid_input(message));
         }
         let agent = agents.swap_remove(0);

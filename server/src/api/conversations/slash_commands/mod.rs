@@ -21,7 +21,10 @@ use crate::store::Tx;
 pub fn register(registry: &mut Registry) {
     registry.query::<api::ListCommands>(|db, caller, input| {
         let conversation = resolve::conversation(db, caller, &input.conversation)?;
-        Ok(Page { items: available_commands(&conversation), next_cursor: None })
+        Ok(Page {
+            items: available_commands(&conversation),
+            next_cursor: None,
+        })
     });
 }
 
@@ -39,14 +42,21 @@ fn describe(name: CommandName) -> ThreadCommand {
     let (argument, description) = match name {
         CommandName::Status => ("[@agent]", "Show the current activity and context usage"),
         CommandName::Stop => ("[@agent]", "Stop the turn that is running here"),
-        CommandName::New => ("[@agent]", "Start the next turn in a new session, with a digest of this thread"),
+        CommandName::New => (
+            "[@agent]",
+            "Start the next turn in a new session, with a digest of this thread",
+        ),
         CommandName::Compact => ("[@agent]", "Compact the session before its next turn"),
         CommandName::Retry => ("[@agent]", "Retry the task or the last message now"),
         CommandName::Assign => ("@name", "Assign this task to a person or an agent"),
         CommandName::Reflect => ("[@agent]", "Ask the agent to update its notes"),
         CommandName::Help => ("", "List these commands"),
     };
-    ThreadCommand { name, argument: argument.to_owned(), description: description.to_owned() }
+    ThreadCommand {
+        name,
+        argument: argument.to_owned(),
+        description: description.to_owned(),
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -72,7 +82,9 @@ fn parse_body(body: &str) -> Option<ParsedCommand> {
     }
     let mut words = rest.split_whitespace();
     let name = words.next()?.parse().ok()?;
-    let target = words.next().map(|word| word.trim_start_matches('@').to_owned());
+    let target = words
+        .next()
+        .map(|word| word.trim_start_matches('@').to_owned());
     if words.next().is_some() {
         return None;
     }
@@ -89,11 +101,24 @@ pub(super) fn run(
 ) -> Result<Message> {
     let post = |initiator, body: &str| {
         let body = body.trim_end().to_owned();
-        messages::append(tx, initiator, conversation.id, MessageKind::Command, body, Parsed::default())
+        messages::append(
+            tx,
+            initiator,
+            conversation.id,
+            MessageKind::Command,
+            body,
+            Parsed::default(),
+        )
     };
     post(caller.initiator(), body)?;
     let task = conversation_info::task_of(tx, conversation)?;
-    let context = CommandContext { tx, caller, conversation, task, target: command.target };
+    let context = CommandContext {
+        tx,
+        caller,
+        conversation,
+        task,
+        target: command.target,
+    };
     let reply = match command.name {
         CommandName::Status => status::report(&context)?,
         CommandName::Stop => actions::stop(&context)?,
@@ -123,7 +148,12 @@ mod tests {
 
     #[test]
     fn a_command_is_a_known_name_and_at_most_one_target() {
-        let command = |name, target: Option<&str>| Some(ParsedCommand { name, target: target.map(str::to_owned) });
+        let command = |name, target: Option<&str>| {
+            Some(ParsedCommand {
+                name,
+                target: target.map(str::to_owned),
+            })
+        };
         let cases = [
             ("/status", command(CommandName::Status, None)),
             ("/stop @coder\n", command(CommandName::Stop, Some("coder"))),

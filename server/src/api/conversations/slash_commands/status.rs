@@ -33,7 +33,12 @@ pub fn report(context: &CommandContext) -> Result<String> {
 }
 
 fn describe_task(db: &Db, task: &Task) -> Result<String> {
-    let Task { state, attempts, max_attempts, .. } = task;
+    let Task {
+        state,
+        attempts,
+        max_attempts,
+        ..
+    } = task;
     let assignee = actors::maybe_name(db, task.assignee)?.unwrap_or_else(|| "nobody".to_owned());
     let used = usage::of_task(db, task.id)?;
     let mut sentences = vec![

@@ -73,14 +73,23 @@ impl JobHandler for Cleanup {
         {
             let task: Task = tx.get(task)?;
             let worker: Worker = tx.get(job.worker)?;
-            let notice = format!("The task's worktree on {} is kept. {}", worker.name, result.detail);
+            let notice = format!(
+                "The task's worktree on {} is kept. {}",
+                worker.name, result.detail
+            );
             messages::notice(tx, initiator, task.conversation, notice)?;
         }
         enqueue_unless_queued(tx, &job.next_attempt(tx.now + RECHECK_INTERVAL))
     }
 
     /// Nothing waits for a cleanup, so nobody needs to be told.
-    fn on_worker_revoked(&self, _tx: &Tx, _initiator: Initiator, _job: &Job, _worker: &Worker) -> Result<()> {
+    fn on_worker_revoked(
+        &self,
+        _tx: &Tx,
+        _initiator: Initiator,
+        _job: &Job,
+        _worker: &Worker,
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -121,8 +130,22 @@ pub fn record_worktree_use(
     if let Some(job) = jobs::find_queued_cleanup(tx, worker.id, folder)? {
         return queue::reschedule(tx, &job, due_at);
     }
-    let job = Job::new(tx, worker.org, JobKind::Cleanup, worker.id, project, folder.to_owned());
-    queue::enqueue(tx, &Job { task, due_at, ..job })
+    let job = Job::new(
+        tx,
+        worker.org,
+        JobKind::Cleanup,
+        worker.id,
+        project,
+        folder.to_owned(),
+    );
+    queue::enqueue(
+        tx,
+        &Job {
+            task,
+            due_at,
+            ..job
+        },
+    )
 }
 
 /// Deletes a project's finished worktrees now, without waiting for their retention period.

@@ -28,7 +28,8 @@ pub struct Merge;
 
 impl TaskStep for Merge {
     fn is_wanted(&self, state: TaskState, merge_state: Option<Landing>) -> bool {
-        state == TaskState::Verified && matches!(merge_state, Some(Landing::Queued | Landing::Merging))
+        state == TaskState::Verified
+            && matches!(merge_state, Some(Landing::Queued | Landing::Merging))
     }
 
     /// The commit is published, so it can be merged on whichever worker its agent is on now.
@@ -48,7 +49,11 @@ impl JobHandler for Merge {
     }
 
     fn required_capability(&self, settings: &Settings) -> Option<Capability> {
-        let capability = if settings.pull_requests { Capability::PullRequests } else { Capability::Repositories };
+        let capability = if settings.pull_requests {
+            Capability::PullRequests
+        } else {
+            Capability::Repositories
+        };
         settings.repo.is_some().then_some(capability)
     }
 
@@ -68,21 +73,40 @@ impl JobHandler for Merge {
     }
 
     fn build_spec(&self, tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
-        let SpecInputs { job, worker, settings, repository, task, changes } = inputs;
+        let SpecInputs {
+            job,
+            worker,
+            settings,
+            repository,
+            task,
+            changes,
+        } = inputs;
         let (Some(repository), Some(task), Some(changes)) = (repository, task, changes) else {
             return Ok(None);
         };
         if settings.pull_requests {
             let poll = poll_pr::pull_request_spec(repository, task, changes);
-            return Ok(Some(Work::PullRequest(wire::PullRequest { open: true, ..poll })));
+            return Ok(Some(Work::PullRequest(wire::PullRequest {
+                open: true,
+                ..poll
+            })));
         }
 
         // The project's merges share one worktree, so it belongs to no task.
         cleanup::record_worktree_use(tx, &worker, job.project, None, &job.folder)?;
-        let checkout = Checkout::Disposable(wire::Disposable { commit: changes.sealed, discard: true });
+        let checkout = Checkout::Disposable(wire::Disposable {
+            commit: changes.sealed,
+            discard: true,
+        });
         let branch = changes.branch.unwrap_or_default();
         Ok(Some(Work::Merge(wire::Merge {
-            workspace: Some(spec::job_workspace(tx, &settings, repository, checkout, changes.agent)?),
+            workspace: Some(spec::job_workspace(
+                tx,
+                &settings,
+                repository,
+                checkout,
+                changes.agent,
+            )?),
             check: spec::script(&settings, settings.check_of(&task)),
             message: format!("Merge {branch}: {}", task.title),
         })))
@@ -102,7 +126,9 @@ impl JobHandler for Merge {
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
         match apply_result(tx, initiator, job, result)? {
-            MergeProgress::AwaitingPullRequest => set_merge_state(tx, initiator, job, Landing::PullRequest),
+            MergeProgress::AwaitingPullRequest => {
+                set_merge_state(tx, initiator, job, Landing::PullRequest)
+            }
             MergeProgress::Handled => Ok(()),
         }
     }
@@ -139,15 +165,28 @@ pub enum MergeProgress {
 }
 
 /// Applies the result of a merge or of a pull request poll, which have the same verdicts.
-pub fn apply_result(tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<MergeProgress> {
-    let Some(task) = job.task else { return Ok(MergeProgress::Handled) };
+pub fn apply_result(
+    tx: &Tx,
+    initiator: Initiator,
+    job: &Job,
+    result: JobResult,
+) -> Result<MergeProgress> {
+    let Some(task) = job.task else {
+        return Ok(MergeProgress::Handled);
+    };
     let task: Task = tx.get(task)?;
     match result.verdict() {
         Verdict::Done => return poll_pr::record_open_pull_request(tx, initiator, &task, result),
         Verdict::Merged => record_merge(tx, initiator, &task, result)?,
         Verdict::Unknown => retry::retry_or_give_up(tx, initiator, job, &result.detail)?,
         Verdict::Failed => {
-            tasks::apply(tx, initiator, task.id, Change::Conflict, Some(result.detail))?;
+            tasks::apply(
+                tx,
+                initiator,
+                task.id,
+                Change::Conflict,
+                Some(result.detail),
+            )?;
         }
         Verdict::Refused => {
             tasks::apply(tx, initiator, task.id, Change::Stall, Some(result.detail))?;
@@ -157,7 +196,9 @@ pub fn apply_result(tx: &Tx, initiator: Initiator, job: &Job, result: JobResult)
 }
 
 fn record_merge(tx: &Tx, initiator: Initiator, task: &Task, result: JobResult) -> Result<()> {
-    changes::update(tx, initiator, task, |changes| changes.merge_commit = result.commit)?;
+    changes::update(tx, initiator, task, |changes| {
+        changes.merge_commit = result.commit
+    })?;
     tasks::land(tx, initiator, task.id, Some(Landing::Merged))?;
     messages::notice(tx, initiator, task.conversation, result.detail)
 }

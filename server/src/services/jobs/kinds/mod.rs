@@ -85,9 +85,17 @@ pub(super) trait JobHandler {
     }
 
     /// Called in place of [`Self::on_result`] if the job's worker is revoked.
-    fn on_worker_revoked(&self, tx: &Tx, initiator: Initiator, job: &Job, worker: &Worker) -> Result<()> {
-        let reason =
-            format!("The worker {} was revoked. Move the agent to another worker, or reassign the task.", worker.name);
+    fn on_worker_revoked(
+        &self,
+        tx: &Tx,
+        initiator: Initiator,
+        job: &Job,
+        worker: &Worker,
+    ) -> Result<()> {
+        let reason = format!(
+            "The worker {} was revoked. Move the agent to another worker, or reassign the task.",
+            worker.name
+        );
         self.on_result(tx, initiator, job, refused(reason))
     }
 
@@ -117,7 +125,10 @@ pub(super) trait TaskStep {
 }
 
 /// The step that a task in this state needs, if any.
-pub(super) fn wanted_step(state: TaskState, merge_state: Option<Landing>) -> Option<(JobKind, &'static dyn TaskStep)> {
+pub(super) fn wanted_step(
+    state: TaskState,
+    merge_state: Option<Landing>,
+) -> Option<(JobKind, &'static dyn TaskStep)> {
     wanted_steps(state, merge_state).next()
 }
 
@@ -152,11 +163,17 @@ mod tests {
             for merge_state in merge_states() {
                 let expected = match (state, merge_state) {
                     (TaskState::Checking, _) => vec![JobKind::Submit],
-                    (TaskState::Verified, Some(Landing::Queued | Landing::Merging)) => vec![JobKind::Merge],
-                    (TaskState::Verified, Some(Landing::PullRequest)) => vec![JobKind::PollPullRequest],
+                    (TaskState::Verified, Some(Landing::Queued | Landing::Merging)) => {
+                        vec![JobKind::Merge]
+                    }
+                    (TaskState::Verified, Some(Landing::PullRequest)) => {
+                        vec![JobKind::PollPullRequest]
+                    }
                     _ => vec![],
                 };
-                let wanted: Vec<JobKind> = wanted_steps(state, merge_state).map(|(kind, _)| kind).collect();
+                let wanted: Vec<JobKind> = wanted_steps(state, merge_state)
+                    .map(|(kind, _)| kind)
+                    .collect();
                 assert_eq!(wanted, expected, "{state}, {merge_state:?}");
             }
         }

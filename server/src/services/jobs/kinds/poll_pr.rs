@@ -46,7 +46,9 @@ impl TaskStep for PollPullRequest {
     }
 
     fn external_wait_reason(&self, db: &Db, task: &Task) -> Result<Option<Waiting>> {
-        let url = changes::of(db, task.id)?.and_then(|changes| changes.pull_request).unwrap_or_default();
+        let url = changes::of(db, task.id)?
+            .and_then(|changes| changes.pull_request)
+            .unwrap_or_default();
         let detail = format!("Waiting for {url} to be merged.");
         Ok(waiting(WaitingReason::PullRequest, Some(&url), detail))
     }
@@ -62,16 +64,25 @@ impl JobHandler for PollPullRequest {
     }
 
     fn build_spec(&self, _tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
-        let SpecInputs { repository: Some(repository), task: Some(task), changes: Some(changes), .. } = inputs else {
+        let SpecInputs {
+            repository: Some(repository),
+            task: Some(task),
+            changes: Some(changes),
+            ..
+        } = inputs
+        else {
             return Ok(None);
         };
-        Ok(Some(Work::PullRequest(pull_request_spec(repository, task, changes))))
+        Ok(Some(Work::PullRequest(pull_request_spec(
+            repository, task, changes,
+        ))))
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
         match merge::apply_result(tx, initiator, job, result)? {
             MergeProgress::AwaitingPullRequest => {
-                let interval = backoff(FIRST_POLL_INTERVAL, job.attempt_number()).min(MAX_POLL_INTERVAL);
+                let interval =
+                    backoff(FIRST_POLL_INTERVAL, job.attempt_number()).min(MAX_POLL_INTERVAL);
                 queue::enqueue(tx, &job.next_attempt(tx.now + interval))
             }
             MergeProgress::Handled => Ok(()),
@@ -88,7 +99,11 @@ impl JobHandler for PollPullRequest {
 }
 
 /// A spec that reads the task's pull request, and does not open one.
-pub fn pull_request_spec(repository: wire::Repository, task: Task, changes: Changes) -> wire::PullRequest {
+pub fn pull_request_spec(
+    repository: wire::Repository,
+    task: Task,
+    changes: Changes,
+) -> wire::PullRequest {
     wire::PullRequest {
         repository: Some(repository),
         branch: changes.branch.unwrap_or_default(),
@@ -111,20 +126,36 @@ pub fn record_open_pull_request(
         return Ok(MergeProgress::Handled);
     };
     if stored.pull_request.as_ref() != Some(&url) {
-        changes::update(tx, initiator, task, |changes| changes.pull_request = Some(url.clone()))?;
-        messages::notice(tx, initiator, task.conversation, format!("The task's pull request is {url}"))?;
+        changes::update(tx, initiator, task, |changes| {
+            changes.pull_request = Some(url.clone())
+        })?;
+        messages::notice(
+            tx,
+            initiator,
+            task.conversation,
+            format!("The task's pull request is {url}"),
+        )?;
     }
 
     let new_feedback: Vec<&Remark> = result
         .remarks
         .iter()
-        .filter(|feedback| feedback.id.as_ref().is_none_or(|id| !stored.relayed.0.contains(id)))
+        .filter(|feedback| {
+            feedback
+                .id
+                .as_ref()
+                .is_none_or(|id| !stored.relayed.0.contains(id))
+        })
         .collect();
     if new_feedback.is_empty() {
         return Ok(MergeProgress::AwaitingPullRequest);
     }
     changes::update(tx, initiator, task, |changes| {
-        changes.relayed.0.extend(new_feedback.iter().filter_map(|feedback| feedback.id.clone()));
+        changes.relayed.0.extend(
+            new_feedback
+                .iter()
+                .filter_map(|feedback| feedback.id.clone()),
+        );
     })?;
     let mut reason = format!("The pull request {url} needs more work.");
     for feedback in new_feedback {

@@ -37,14 +37,28 @@ impl JobHandler for ProbeRepository {
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
-        let state = if result.verdict() == Verdict::Done { AccessState::Ok } else { AccessState::Failed };
-        let probe = ProbeResult { project: job.project, worker: job.worker, state, detail: Some(result.detail) };
+        let state = if result.verdict() == Verdict::Done {
+            AccessState::Ok
+        } else {
+            AccessState::Failed
+        };
+        let probe = ProbeResult {
+            project: job.project,
+            worker: job.worker,
+            state,
+            detail: Some(result.detail),
+        };
         settings::save_probe_result(tx, initiator, &probe)
     }
 }
 
 /// Discards a project's earlier probes and their results, and queues new probes.
-pub fn test_access(tx: &Tx, initiator: Initiator, project: &Project, person: ActorId) -> Result<()> {
+pub fn test_access(
+    tx: &Tx,
+    initiator: Initiator,
+    project: &Project,
+    person: ActorId,
+) -> Result<()> {
     for job in jobs::list_for_project(tx, project.id, JobKind::ProbeRepository)? {
         queue::cancel(tx, &job)?;
     }
@@ -53,14 +67,31 @@ pub fn test_access(tx: &Tx, initiator: Initiator, project: &Project, person: Act
     for worker in workers_to_probe(tx, project, person)? {
         if !worker.has(Capability::Repositories) {
             let detail = Some(Capability::Repositories.describe_missing(&worker.name));
-            let failed = ProbeResult { project: project.id, worker: worker.id, state: AccessState::Failed, detail };
+            let failed = ProbeResult {
+                project: project.id,
+                worker: worker.id,
+                state: AccessState::Failed,
+                detail,
+            };
             settings::save_probe_result(tx, initiator, &failed)?;
             continue;
         }
-        let pending = ProbeResult { project: project.id, worker: worker.id, state: AccessState::Testing, detail: None };
+        let pending = ProbeResult {
+            project: project.id,
+            worker: worker.id,
+            state: AccessState::Testing,
+            detail: None,
+        };
         settings::save_probe_result(tx, initiator, &pending)?;
         let folder = format!("testing-{}", project.id);
-        let job = Job::new(tx, project.org, JobKind::ProbeRepository, worker.id, project.id, folder);
+        let job = Job::new(
+            tx,
+            project.org,
+            JobKind::ProbeRepository,
+            worker.id,
+            project.id,
+            folder,
+        );
         queue::enqueue(tx, &job)?;
     }
     Ok(())
@@ -78,7 +109,9 @@ fn workers_to_probe(db: &Db, project: &Project, person: ActorId) -> Result<Vec<W
         None => workers::online(db)?,
     };
     candidates.retain(|worker| {
-        worker.org == project.org && worker.status != WorkerStatus::Revoked && access::places_on(person, worker)
+        worker.org == project.org
+            && worker.status != WorkerStatus::Revoked
+            && access::places_on(person, worker)
     });
     candidates.truncate(MAX_PROBED_WORKERS);
     Ok(candidates)

@@ -51,12 +51,21 @@ impl JobHandler for Submit {
 
     /// Without a repository, the job only runs the check.
     fn build_spec(&self, tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
-        let SpecInputs { settings, repository, task: Some(task), changes: Some(changes), .. } = inputs else {
+        let SpecInputs {
+            settings,
+            repository,
+            task: Some(task),
+            changes: Some(changes),
+            ..
+        } = inputs
+        else {
             return Ok(None);
         };
         let checkout = Checkout::Branch(spec::branch(tx, &task)?);
         let workspace = repository
-            .map(|repository| spec::job_workspace(tx, &settings, repository, checkout, changes.agent))
+            .map(|repository| {
+                spec::job_workspace(tx, &settings, repository, checkout, changes.agent)
+            })
             .transpose()?;
         Ok(Some(Work::Seal(wire::Seal {
             workspace,
@@ -84,7 +93,9 @@ impl JobHandler for Submit {
                 (Change::Pass, None)
             }
             Verdict::Failed => (Change::Fail, Some(result.detail)),
-            Verdict::Refused | Verdict::Unknown | Verdict::Merged => (Change::Stall, Some(result.detail)),
+            Verdict::Refused | Verdict::Unknown | Verdict::Merged => {
+                (Change::Stall, Some(result.detail))
+            }
         };
         tasks::apply(tx, initiator, task.id, transition, reason)?;
         Ok(())
@@ -98,10 +109,18 @@ fn commit_message(task: &Task) -> String {
 }
 
 /// Stores the diff and, if the check passed, the commit and its branch.
-fn store_changes(tx: &Tx, initiator: Initiator, job: &Job, task: &Task, result: &JobResult) -> Result<()> {
+fn store_changes(
+    tx: &Tx,
+    initiator: Initiator,
+    job: &Job,
+    task: &Task,
+    result: &JobResult,
+) -> Result<()> {
     // A worker may refer only to a blob that it uploaded itself.
     let diff_blob = match result.diff.as_ref().and_then(|diff| diff.blob.as_ref()) {
-        Some(blob) if blobs::was_sent_by(tx, job.worker, &blob.sha256)? => Some(blob.sha256.clone()),
+        Some(blob) if blobs::was_sent_by(tx, job.worker, &blob.sha256)? => {
+            Some(blob.sha256.clone())
+        }
         _ => None,
     };
     changes::update(tx, initiator, task, |changes| {
@@ -130,7 +149,8 @@ fn merge_state_after_check(db: &Db, task: &Task, result: &JobResult) -> Result<O
     if !has_changed_files {
         return Ok(None);
     }
-    let has_pull_request = changes::of(db, task.id)?.is_some_and(|changes| changes.pull_request.is_some());
+    let has_pull_request =
+        changes::of(db, task.id)?.is_some_and(|changes| changes.pull_request.is_some());
     let wants_auto_merge = has_pull_request || settings::of(db, task.project)?.auto_merge;
     if wants_auto_merge && untrusted::trigger_of(db, task)?.is_none() {
         Ok(Some(Landing::Pending))
