@@ -5,6 +5,7 @@ mod blobs;
 mod oidc;
 
 use std::net::SocketAddr;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -56,6 +57,9 @@ pub struct ServerConfigArgs {
     /// [default: 256, or a tenth of a small disk]
     #[arg(long, env = "BELAY_MIN_FREE_MIB", value_name = "MIB")]
     min_free_mib: Option<u32>,
+    /// Seconds between checks that no work was left waiting by mistake [default: 60]
+    #[arg(long, env = "BELAY_DISPATCH_CHECK_SECONDS", value_name = "SECONDS")]
+    dispatch_check_seconds: Option<NonZeroU16>,
     /// Token that can read /metrics and nothing else
     #[arg(
         long,
@@ -94,6 +98,10 @@ impl ServerConfigArgs {
             &self.retention_events_days,
         );
         override_setting(&mut config.min_free_mib, &self.min_free_mib);
+        override_setting(
+            &mut config.dispatch_check_seconds,
+            &self.dispatch_check_seconds,
+        );
         override_setting(&mut config.metrics_token, &self.metrics_token);
         self.oidc.apply(&mut config);
         self.backups.apply(&mut config);
