@@ -9,8 +9,8 @@ use tokio::task::JoinSet;
 
 use crate::Run;
 use crate::client::{CONNECTIONS, Client, until_count};
-use crate::figures::{Target, judge, millis, percentile, show};
-use crate::stand_in::{News, QUICK, StandIn};
+use crate::fake_worker::{FakeWorker, News, QUICK};
+use crate::report::{Target, judge, millis, percentile, show};
 use crate::support::*;
 
 const BUSY_PER_WORKER: usize = 9;
@@ -25,13 +25,13 @@ pub async fn fleet(run: &Run) {
         .post_all("/join-tokens", vec![json!({}); workers])
         .await;
     let join = |(n, made): (usize, &Value)| {
-        StandIn::join(&url, text(&made["token"]), format!("w-{n}"), tell.clone())
+        FakeWorker::join(&url, text(&made["token"]), format!("w-{n}"), tell.clone())
     };
     let mut joined = stream::iter(tokens.iter().enumerate())
         .map(join)
         .buffered(CONNECTIONS);
-    while let Some(stand_in) = joined.next().await {
-        tasks.spawn(stand_in.serve());
+    while let Some(fake_worker) = joined.next().await {
+        tasks.spawn(fake_worker.serve());
     }
     welcomes(&mut news, workers).await;
 
@@ -59,7 +59,7 @@ pub async fn fleet(run: &Run) {
 
     let opened = Arc::new(Semaphore::new(0));
     let all_watch = async || {
-        within("the event streams", opened.acquire_many(watchers as u32))
+        with_timeout("the event streams", opened.acquire_many(watchers as u32))
             .await
             .unwrap()
             .forget()
@@ -77,7 +77,7 @@ pub async fn fleet(run: &Run) {
             .post("/tasks", json!({ "title": "Quick work", "assignee": name }))
             .await;
         loop {
-            if let Some(News::Launched { agent, at }) = within("a launch", news.recv()).await
+            if let Some(News::Launched { agent, at }) = with_timeout("a launch", news.recv()).await
                 && agent == *name
             {
                 break times.push(millis(at - sent));
@@ -123,7 +123,7 @@ async fn welcomes(news: &mut mpsc::UnboundedReceiver<News>, workers: usize) {
     let mut welcomed = 0;
     while welcomed < workers {
         welcomed += usize::from(matches!(
-            within("a welcome", news.recv()).await,
+            with_timeout("a welcome", news.recv()).await,
             Some(News::Welcomed)
         ));
     }

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::Run;
 use crate::client::{all_reach, busy_agents, until_count};
-use crate::figures::{Target, judge, millis, pss_kib, show};
 use crate::peers::{self, Peers};
+use crate::report::{Target, judge, millis, pss_kib, show};
 use crate::support::*;
 
 /// The time that a process's threads have run, in milliseconds. One that has exited no longer counts.
@@ -24,7 +24,7 @@ pub async fn idle(run: &Run, peers: &Peers) {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "echo done").await;
     belay
-        .task_in_state(&belay.task("Warm up", "coder").await, "completed")
+        .wait_for_task_state(&belay.create_task("Warm up", "coder").await, "completed")
         .await;
     // Spare threads exit after ten seconds.
     tokio::time::sleep(run.seconds(12)).await;
@@ -80,9 +80,9 @@ pub async fn supervisor(run: &Run) {
         Target::Under(1024.0),
     );
 
-    let _stalled = belay.stall_on("/events").await;
+    let _stalled = belay.request_without_reading("/events").await;
     belay.gate("busy").open();
-    let flooded = belay.gate("flooded").reached_by().await;
+    let flooded = belay.gate("flooded").reached_pid().await;
     until_count(
         &belay,
         "SELECT count(*) FROM activity WHERE blob IS NOT NULL",

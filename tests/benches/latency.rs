@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::Run;
 use crate::client::Client;
-use crate::figures::{Target, judge, percentile, show, stamp, wall_clock};
 use crate::peers::Peers;
+use crate::report::{Target, judge, percentile, show, stamp, wall_clock};
 use crate::support::*;
 
 const WARM_UP: usize = 10;
@@ -25,7 +25,7 @@ pub async fn dispatch(run: &Run, peers: &Peers) {
         .runtime("job", json!({ "kind": "command", "command": command }))
         .start()
         .await;
-    belay.agent("coder", "bench", "job").await;
+    belay.create_agent("coder", "bench", "job").await;
 
     let (client, mut started, mut briefed) = (Client::of(&belay), Vec::new(), Vec::new());
     for _ in 0..WARM_UP + run.size(500) {
@@ -52,7 +52,7 @@ pub async fn dispatch(run: &Run, peers: &Peers) {
     show("assign to the first instruction, p50", p50, "ms");
     show("p99", p99, "ms");
     show(
-        "assign to having read the brief, p50",
+        "assign to having read the prompt, p50",
         percentile(&briefed[WARM_UP..], 50),
         "ms",
     );
@@ -78,7 +78,7 @@ pub async fn line(run: &Run) {
     let script = r#"while read -r _; do echo "$EPOCHREALTIME"; done <>"$SCRATCH/gates/next.open""#;
     let next = belay.gate("next");
     belay.scripted_agent("coder", script).await;
-    belay.task("Tick", "coder").await;
+    belay.create_task("Tick", "coder").await;
 
     let (mut events, mut times) = (belay.events().await, Vec::new());
     for _ in 0..WARM_UP + run.size(500) {

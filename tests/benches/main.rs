@@ -3,15 +3,15 @@
 #[path = "../../worker/src/backoff.rs"]
 mod backoff;
 mod client;
-mod crowd;
-mod figures;
+mod connections;
+mod fake_worker;
 mod fleet;
 mod footprint;
 mod history;
 mod latency;
 mod peers;
+mod report;
 mod scale;
-mod stand_in;
 #[expect(
     dead_code,
     unused_imports,
@@ -45,7 +45,7 @@ enum Row {
     /// A million tasks and ten million activity entries
     Scale,
     /// The most connections, stalled
-    Crowd,
+    Connections,
 }
 
 /// Benchmarks the binary that cargo has built, or the one that BELAY_BINARY names. It needs Linux.
@@ -98,7 +98,7 @@ async fn main() {
             Row::Reattach => footprint::reattach(run).await,
             Row::Fleet => fleet::fleet(run).await,
             Row::Scale => scale::scale(run).await,
-            Row::Crowd => crowd::crowd().await,
+            Row::Connections => connections::connections().await,
         }
     }
     println!("\nDone after {} s", started.elapsed().as_secs());

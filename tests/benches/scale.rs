@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::client::{Client, until_count};
-use crate::figures::{Target, judge, millis, percentile, show};
+use crate::report::{Target, judge, millis, percentile, show};
 use crate::support::*;
 use crate::{Run, history};
 
@@ -107,8 +107,8 @@ pub async fn scale(run: &Run) {
         owner.post("/projects", json!({ "name": "empty" })).await;
     }
     let newcomers = [
-        Client::of(&whole.member("new").await),
-        Client::of(&tenth.member("new").await),
+        Client::of(&whole.add_member("new").await),
+        Client::of(&tenth.add_member("new").await),
     ];
     let lists = [
         (&owners, LISTS, ""),
@@ -159,7 +159,7 @@ async fn with_history(tasks: usize) -> Belay {
     client
         .post("/tasks", json!({ "title": "First", "assignee": "agent-0", "priority": "urgent", "labels": ["rare"] }))
         .await;
-    belay.task_in_state("T1", "completed").await;
+    belay.wait_for_task_state("T1", "completed").await;
     client.post("/tasks/T1/verify", json!({})).await;
     until_count(
         &belay,
@@ -186,7 +186,10 @@ async fn start(belay: &Belay) -> f64 {
             .await
             .is_ok_and(|reply| reply.status() == 200)
         {
-            assert!(started.elapsed() < DEADLINE, "the server does not start");
+            assert!(
+                started.elapsed() < WAIT_TIMEOUT,
+                "the server does not start"
+            );
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
         starts.push(millis(started.elapsed()));

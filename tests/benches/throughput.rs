@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use crate::Run;
 use crate::client::{Client, all_reach, busy_agents, until_count};
-use crate::figures::{Target, judge, millis, percentile, show};
 use crate::peers::Peers;
+use crate::report::{Target, judge, millis, percentile, show};
 use crate::support::*;
 
 pub async fn create(run: &Run, peers: &Peers) {

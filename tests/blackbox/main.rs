@@ -1,22 +1,27 @@
 //! Black-box tests: each reaches Belay through the shipped binary.
 
+mod admin;
+mod agents;
+mod approvals;
 #[cfg(target_os = "linux")]
 mod chaos;
-mod command_line;
+mod cli;
 mod compatibility;
 mod contract;
 mod conversations;
 mod files;
+mod identity;
+mod issues;
 mod limits;
 mod mcp;
+mod memory;
 mod notifications;
-mod operating;
-mod overnight;
-mod people;
 mod real_project;
 mod repositories;
 mod roles;
 mod runtimes;
+mod scheduler;
+mod schedules;
 mod search;
 mod secrets;
 mod skills;
@@ -24,5 +29,6 @@ mod snapshots;
 mod spending;
 mod support;
 mod tasks;
-mod teammates;
+mod triggers;
+mod watchdog;
 mod workers;

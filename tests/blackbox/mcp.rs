@@ -55,7 +55,7 @@ impl Client {
     }
 
     async fn reply(&mut self, id: u32) -> Value {
-        serde_json::from_str(&self.node.line_with(&format!("{{\"id\":{id},")).await).unwrap()
+        serde_json::from_str(&self.node.wait_for_line(&format!("{{\"id\":{id},")).await).unwrap()
     }
 
     async fn ask(&mut self, method: &str, params: Value) -> Value {
@@ -109,7 +109,7 @@ async fn run_token(belay: &Belay) -> String {
     belay
         .scripted_agent("coder", r#"gate working "$BELAY_TOKEN""#)
         .await;
-    belay.task("Work", "coder").await;
+    belay.create_task("Work", "coder").await;
     belay.gate("working").reached().await
 }
 
@@ -149,7 +149,7 @@ async fn a_person_creates_and_follows_work_over_both_transports() {
                 )
                 .await["key"],
         );
-        belay.task_in_state(&task, "completed").await;
+        belay.wait_for_task_state(&task, "completed").await;
         assert_eq!(
             client.call("get_task", json!({ "task": task })).await["summary"],
             "Fixed"
@@ -332,7 +332,7 @@ async fn a_call_whose_reply_is_lost_is_done_once() {
         )
         .await;
     belay
-        .until_item("/tasks", |task| task["title"] == "Once")
+        .wait_for_item("/tasks", |task| task["title"] == "Once")
         .await;
     link.restore();
 
@@ -352,17 +352,17 @@ async fn mcp_over_http_needs_a_token_and_refuses_other_sites_pages() {
         request.json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" }))
     };
 
-    Reply::to(ping()).await.refused("unauthenticated");
+    Reply::to(ping()).await.expect_error("unauthenticated");
     Reply::to(ping().bearer_auth("belay_pat_wrong"))
         .await
-        .refused("unauthenticated");
+        .expect_error("unauthenticated");
     Reply::to(
         ping()
             .bearer_auth(&belay.token)
             .header("Origin", "https://elsewhere.test"),
     )
     .await
-    .refused("forbidden");
+    .expect_error("forbidden");
     Reply::to(
         ping()
             .bearer_auth(&belay.token)

@@ -29,7 +29,7 @@ fn create_repository(scratch: &Scratch) {
         installed_packages().display()
     ));
     let source = scratch.read("checkout/index.js");
-    assert_has(&source, CORRECT_PATTERN);
+    assert_contains(&source, CORRECT_PATTERN);
     std::fs::write(
         scratch.path("checkout/index.js"),
         source.replace(CORRECT_PATTERN, BROKEN_PATTERN),
@@ -54,7 +54,7 @@ async fn claude_code_with_default_permissions_fixes_a_real_project_without_an_ap
         )
         .await;
     let worker = belay.cli_worker("box", Cli::Claude, &model).await;
-    let agent = belay.agent("coder", &worker.name, "claude").await;
+    let agent = belay.create_agent("coder", &worker.name, "claude").await;
     assert_eq!(agent["permission"], "edits");
 
     let edit = json!({ "file_path": "index.js", "old_string": BROKEN_PATTERN, "new_string": CORRECT_PATTERN });
@@ -75,12 +75,15 @@ async fn claude_code_with_default_permissions_fixes_a_real_project_without_an_ap
     let key = text(&belay.post("/tasks", task).await["key"]);
     let path = format!("/tasks/{key}");
     belay
-        .until(&path, |task| {
+        .wait_until(&path, |task| {
             task["state"] == "completed" || task["waiting"]["reason"] == "awaiting_approval"
         })
         .await;
     assert_eq!(belay.list("/approvals").await, [Value::Null; 0]);
-    assert_eq!(belay.task_in_state(&key, "completed").await["attempts"], 1);
+    assert_eq!(
+        belay.wait_for_task_state(&key, "completed").await["attempts"],
+        1
+    );
 
     let activity = belay.activity(&key).await;
     let results: Vec<_> = activity
@@ -100,12 +103,12 @@ async fn claude_code_with_default_permissions_fixes_a_real_project_without_an_ap
         panic!("expected seven tool results: {results:#?}");
     };
     assert_eq!(failing_tests["ok"], false);
-    assert_has(&text(&log["text"]), "Simplify the number patterns");
-    assert_has(
+    assert_contains(&text(&log["text"]), "Simplify the number patterns");
+    assert_contains(
         &text(&culprit["text"]),
         &format!("+\tif (({BROKEN_PATTERN})"),
     );
-    assert_has(
+    assert_contains(
         &text(&own_change["text"]),
         &format!("+\tif (({CORRECT_PATTERN})"),
     );
@@ -117,10 +120,12 @@ async fn claude_code_with_default_permissions_fixes_a_real_project_without_an_ap
 
     belay.post(&format!("{path}/verify"), json!({})).await;
     belay.post(&format!("{path}/merge"), json!({})).await;
-    belay.until(&path, |task| task["landing"] == "merged").await;
+    belay
+        .wait_until(&path, |task| task["landing"] == "merged")
+        .await;
     let report = belay.scratch.bash(&format!(
         "git clone -q minimist.git fresh && cd fresh && {setup} && {RUN_TESTS}"
     ));
-    assert_has(&report, "# ok");
-    assert_has(&belay.scratch.read("fresh/index.js"), CORRECT_PATTERN);
+    assert_contains(&report, "# ok");
+    assert_contains(&belay.scratch.read("fresh/index.js"), CORRECT_PATTERN);
 }

@@ -16,7 +16,7 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
         .start()
         .await;
     belay
-        .skill("descaling", "For furred kettles", "Use vinegar.")
+        .create_skill("descaling", "For furred kettles", "Use vinegar.")
         .await;
     let flags = [
         "-r",
@@ -76,7 +76,7 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
         .await;
 
     worker.kill();
-    belay.worker_in_state("w", "offline").await;
+    belay.wait_for_worker_status("w", "offline").await;
     let agent = belay.cli(&create).await.json();
     let copied = [
         "role",
@@ -104,10 +104,10 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
         agent["mcp_servers"]["parts"]["command"],
         json!(["parts-mcp"])
     );
-    let key = belay.task("Mend the kettle", "tinker").await;
+    let key = belay.create_task("Mend the kettle", "tinker").await;
     worker.restart().await;
     let before = events
-        .through(|event| event["type"] == "agent.run_started")
+        .read_until(|event| event["type"] == "agent.run_started")
         .await;
     let of_agent: Vec<_> = before
         .iter()
@@ -116,7 +116,7 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
         .collect();
     assert_eq!(of_agent, ["starting", "running"]);
     assert_eq!(
-        belay.task_in_state(&key, "completed").await["summary"],
+        belay.wait_for_task_state(&key, "completed").await["summary"],
         "descaling"
     );
 
@@ -151,19 +151,22 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
         belay
             .call("POST", "/agents", unfit)
             .await
-            .refused("invalid_input")
+            .expect_error("invalid_input")
             .contains("`runtime` is missing")
     );
     belay
         .cli(&["agent", "create", "coder", "--role", "coder"])
         .await
-        .exits(2);
+        .expect_exit_code(2);
 }
 
 #[tokio::test]
 async fn only_those_who_may_instruct_its_agents_change_a_role_or_a_skill() {
     let belay = Belay::start().await;
-    let (alice, bob) = (belay.member("alice").await, belay.member("bob").await);
+    let (alice, bob) = (
+        belay.add_member("alice").await,
+        belay.add_member("bob").await,
+    );
     let (change, original) = (
         json!({ "instructions": "Changed." }),
         belay.get("/roles/coder").await,
@@ -171,15 +174,15 @@ async fn only_those_who_may_instruct_its_agents_change_a_role_or_a_skill() {
     alice
         .call("POST", "/roles", json!({ "name": "Coder" }))
         .await
-        .refused("name_taken");
+        .expect_error("name_taken");
     alice
         .call("PATCH", "/roles/coder", change.clone())
         .await
-        .refused("forbidden");
+        .expect_error("forbidden");
     belay
         .call("DELETE", "/roles/coder", Value::Null)
         .await
-        .refused("conflict");
+        .expect_error("conflict");
     belay.patch("/roles/coder", change.clone()).await;
     assert_eq!(
         names(&alice.list("/roles").await),
@@ -190,7 +193,7 @@ async fn only_those_who_may_instruct_its_agents_change_a_role_or_a_skill() {
     assert_eq!(belay.get("/roles/coder").await, original);
 
     alice
-        .skill("descaling", "For furred kettles", "Use vinegar.")
+        .create_skill("descaling", "For furred kettles", "Use vinegar.")
         .await;
     alice
         .post(
@@ -200,11 +203,11 @@ async fn only_those_who_may_instruct_its_agents_change_a_role_or_a_skill() {
         .await;
     bob.call("PATCH", "/roles/mender", change)
         .await
-        .refused("forbidden");
+        .expect_error("forbidden");
     let files = json!({ "files": bob.get("/skills/descaling").await["files"] });
     bob.call("PUT", "/skills/descaling", files.clone())
         .await
-        .refused("forbidden");
+        .expect_error("forbidden");
     belay.put("/skills/descaling", files.clone()).await;
 
     belay
@@ -222,7 +225,7 @@ async fn only_those_who_may_instruct_its_agents_change_a_role_or_a_skill() {
         belay
             .call("PUT", "/skills/descaling", files.clone())
             .await
-            .refused("forbidden")
+            .expect_error("forbidden")
             .contains("private to bob")
     );
     assert_eq!(
@@ -238,7 +241,7 @@ async fn only_those_who_may_instruct_its_agents_change_a_role_or_a_skill() {
         .await
         .ok();
     // Another person's skill of the same name does not take its place.
-    belay.skill("descaling", "Something else", "").await;
+    belay.create_skill("descaling", "Something else", "").await;
     assert_eq!(
         json!([
             bob.get("/agents/tinker").await["skills"],

@@ -1,6 +1,5 @@
 //! Search, and the consumer of the outbox that feeds it.
 
-use crate::conversations::say;
 use crate::support::*;
 
 async fn hits(api: &Api, query: &[(&str, &str)]) -> Vec<Value> {
@@ -33,7 +32,7 @@ async fn words_are_found_in_any_script_and_nothing_typed_is_syntax() {
         "登山记录 bar foo",
     ];
     for body in said {
-        say(&belay, "#talk", body).await;
+        send_message(&belay, "#talk", body).await;
     }
     for (q, found) in [
         ("登录", Some(chinese)),
@@ -84,7 +83,7 @@ async fn hits_come_best_first_in_pages_and_say_where_they_are() {
     belay
         .post("/issues", json!({ "title": "Slow", "description": long }))
         .await;
-    let message = say(&belay, "T2", "login again").await;
+    let message = send_message(&belay, "T2", "login again").await;
 
     let all = hits(&belay, &[("q", "login")]).await;
     let places: Vec<_> = all
@@ -168,9 +167,9 @@ async fn the_index_follows_edits_and_deletions_and_survives_a_kill() {
 async fn nobody_finds_what_they_cannot_open() {
     let belay = Belay::start().await;
     let (alice, _bob, outsider) = (
-        belay.member("alice").await,
-        belay.member("bob").await,
-        belay.organization("acme").await,
+        belay.add_member("alice").await,
+        belay.add_member("bob").await,
+        belay.create_organization("acme").await,
     );
     belay
         .post("/projects", json!({ "name": "inner", "private": true }))
@@ -184,7 +183,7 @@ async fn nobody_finds_what_they_cannot_open() {
             .await;
     }
     for place in ["T1", "inner", "@bob"] {
-        say(&belay, place, "canary").await;
+        send_message(&belay, place, "canary").await;
     }
     belay
         .post("/tasks", json!({ "title": "An open canary" }))
@@ -240,9 +239,9 @@ async fn ranks_and_pages_reach_across_a_long_history() {
 #[tokio::test]
 async fn a_failing_index_shows_its_lag_holds_up_nobody_and_misses_nothing() {
     let belay = Belay::start().await;
-    let status = async |holds: fn(&Value) -> bool| {
+    let status = async |predicate: fn(&Value) -> bool| {
         belay
-            .until_item("/consumers", |it| it["name"] == "search" && holds(it))
+            .wait_for_item("/consumers", |it| it["name"] == "search" && predicate(it))
             .await
     };
     belay
@@ -272,7 +271,7 @@ async fn a_failing_index_shows_its_lag_holds_up_nobody_and_misses_nothing() {
         .unwrap();
     belay.restart().await;
     belay
-        .until("/audit?type=pm.task.created", |page| {
+        .wait_until("/audit?type=pm.task.created", |page| {
             page["items"].as_array().unwrap().len() < 3
         })
         .await;

@@ -23,7 +23,7 @@ fn key_from(secret: &str) -> Value {
 async fn assert_nowhere(belay: &Belay, task: &str, needle: &str) {
     for folder in [belay.data_dir.clone(), belay.scratch.path("logs")] {
         assert!(
-            !holds(&folder, needle),
+            !any_file_contains(&folder, needle),
             "{} holds the secret",
             folder.display()
         );
@@ -93,17 +93,17 @@ async fn check_a_planted_secret(cli: Cli) {
         },
     });
     let _worker = belay.cli_agent_with("coder", cli, &model, equipment).await;
-    let (leak, hold) = (format!("I found shell-{PLANTED}"), Hold::new());
+    let (leak, hold) = (format!("I found shell-{PLANTED}"), ResponseGate::new());
     let steps = [
         Step::shell(r#"echo "the shell has $DEPLOY_PASS for $STAGE""#),
         Step::mcp("teller", "tell", json!({})),
-        Step::belay("post_task_message", json!({ "body": leak })).held(&hold),
+        Step::belay("post_task_message", json!({ "body": leak })).delayed_until(&hold),
         Step::complete(&leak),
         Step::say(&leak),
     ];
     model.script("agent:coder", steps);
     let mut stream = belay.events().await;
-    let task = belay.task("Deploy", "coder").await;
+    let task = belay.create_task("Deploy", "coder").await;
 
     hold.reached().await;
     model
@@ -135,7 +135,7 @@ async fn check_a_planted_secret(cli: Cli) {
     );
     hold.release();
 
-    let done = belay.task_in_state(&task, "completed").await;
+    let done = belay.wait_for_task_state(&task, "completed").await;
     assert_eq!(done["summary"], "I found [masked]");
     let activity = Value::from(belay.activity(&task).await).to_string();
     assert!(
@@ -150,7 +150,7 @@ async fn check_a_planted_secret(cli: Cli) {
         "{thread:#?}"
     );
     let live = stream
-        .through(|event| event["type"] == "agent.run_ended")
+        .read_until(|event| event["type"] == "agent.run_ended")
         .await;
     assert!(!Value::from(live).to_string().contains(PLANTED));
     assert_nowhere(&belay, &task, PLANTED).await;
@@ -183,7 +183,7 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
         .cli(&["agent", "env", "coder", "--secret", "DEPLOY_KEY=deploy"])
         .await
         .ok();
-    let task = belay.task("Deploy", "coder").await;
+    let task = belay.create_task("Deploy", "coder").await;
     belay.gate("midway").reached().await;
 
     store(&belay, "deploy", "a newer value").await;
@@ -203,9 +203,7 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
     worker.restart().await;
     belay.gate("midway").open();
 
-    let asked = belay
-        .until_item("/attention", |item| item["kind"] == "question")
-        .await;
+    let asked = belay.wait_for_inbox_item("question").await;
     assert_eq!(
         asked["summary"],
         "coder asks: Is [masked] right, with [masked]?"
@@ -216,7 +214,7 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
             json!({ "body": "Yes" }),
         )
         .await;
-    belay.task_in_state(&task, "completed").await;
+    belay.wait_for_task_state(&task, "completed").await;
     let mut output = belay.output(&task).await;
     output.retain(|line| !line.starts_with('x'));
     assert_eq!(
@@ -233,29 +231,29 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
 #[tokio::test]
 async fn only_its_owner_attaches_a_secret_and_sees_each_use() {
     let belay = Belay::start().await;
-    let alice = belay.member("alice").await;
+    let alice = belay.add_member("alice").await;
     let _worker = belay
         .worker("w")
         .script("sh", r#"echo "${#DEPLOY_KEY} characters""#)
         .start()
         .await;
     belay.patch("/workers/w", json!({ "shared": true })).await;
-    belay.agent("his", "w", "sh").await;
-    alice.agent("hers", "w", "sh").await;
+    belay.create_agent("his", "w", "sh").await;
+    alice.create_agent("hers", "w", "sh").await;
     store(&alice, "deploy", "12345").await;
 
     belay
         .call("PATCH", "/agents/his", key_from("deploy"))
         .await
-        .refused("invalid_input");
+        .expect_error("invalid_input");
     belay
         .call("PATCH", "/agents/hers", key_from("deploy"))
         .await
-        .refused("forbidden");
+        .expect_error("forbidden");
     belay
         .call("DELETE", "/secrets/deploy", Value::Null)
         .await
-        .refused("not_found");
+        .expect_error("not_found");
     let mut typed = Running::start(belay.command(&["secret", "set", "deploy"]));
     typed.write("1234567\n").await;
     typed.finish().await.ok();
@@ -266,8 +264,8 @@ async fn only_its_owner_attaches_a_secret_and_sees_each_use() {
     assert_eq!(belay.get("/agents/hers").await["env"], json!({}));
 
     for _ in 0..2 {
-        let task = alice.task("Deploy", "hers").await;
-        alice.task_in_state(&task, "completed").await;
+        let task = alice.create_task("Deploy", "hers").await;
+        alice.wait_for_task_state(&task, "completed").await;
         assert_eq!(alice.output(&task).await, ["5 characters"]);
     }
     let uses = async |person: &Api| {
@@ -293,7 +291,7 @@ async fn only_its_owner_attaches_a_secret_and_sees_each_use() {
 
     // Whoever adopts her agent does not lend it their own secret of that name.
     belay.delete("/members/alice").await;
-    belay.agent_in_state("hers", "stopped").await;
+    belay.wait_for_agent_state("hers", "stopped").await;
     assert_eq!(
         belay.patch("/agents/hers", json!({})).await["env"],
         json!({})
@@ -307,7 +305,7 @@ async fn bad_secrets_variables_and_servers_are_refused_with_the_cause() {
     belay
         .call("PUT", "/secrets/bad", json!({ "value": "nul\0byte" }))
         .await
-        .refused("invalid_input");
+        .expect_error("invalid_input");
     let server = |server: Value| json!({ "mcp_servers": { "extra": server } });
     for (changes, cause) in [
         (
@@ -330,7 +328,7 @@ async fn bad_secrets_variables_and_servers_are_refused_with_the_cause() {
         let detail = belay
             .call("PATCH", "/agents/coder", changes)
             .await
-            .refused("invalid_input");
+            .expect_error("invalid_input");
         assert!(detail.contains(cause), "{detail}");
     }
     let added = belay
@@ -365,7 +363,7 @@ async fn an_agent_cannot_undo_what_the_machines_owner_decided() {
     let task_with = async |name: &str, mut agent: Value| {
         (agent["name"], agent["worker"], agent["runtime"]) = (json!(name), json!("w"), json!("sh"));
         belay.post("/agents", agent).await;
-        belay.task("Try", name).await
+        belay.create_task("Try", name).await
     };
     for (name, equipment, cause) in [
         (
@@ -391,12 +389,12 @@ async fn an_agent_cannot_undo_what_the_machines_owner_decided() {
     ] {
         let task = task_with(name, equipment).await;
         belay
-            .until(&format!("/tasks/{task}/activity"), |page| {
+            .wait_until(&format!("/tasks/{task}/activity"), |page| {
                 page.to_string().contains(cause)
             })
             .await;
         assert_eq!(belay.output(&task).await, [""; 0]);
     }
     let task = task_with("e", json!({ "env": { "GH_TOKEN": "a plain one" } })).await;
-    belay.printed(&task, "ran with a plain one").await;
+    belay.wait_for_output(&task, "ran with a plain one").await;
 }

@@ -36,7 +36,7 @@ async fn a_folder_travels_byte_for_byte_and_each_run_gets_the_skills_as_they_are
     let summary = async || {
         text(
             &belay
-                .task_in_state(&belay.task("Look", "coder").await, "completed")
+                .wait_for_task_state(&belay.create_task("Look", "coder").await, "completed")
                 .await["summary"],
         )
     };
@@ -71,7 +71,7 @@ async fn a_folder_travels_byte_for_byte_and_each_run_gets_the_skills_as_they_are
 #[tokio::test]
 async fn a_faulty_skill_is_refused_with_the_cause_and_the_last_good_one_stays() {
     let belay = Belay::start().await;
-    belay.skill("kept", "Good", "").await;
+    belay.create_skill("kept", "Good", "").await;
     let file = |path: &str, content: &str| json!({ "path": path, "content": content });
     let good = file("SKILL.md", "---\ndescription: Other\n---\n");
     let mut cases = vec![
@@ -117,13 +117,13 @@ async fn a_faulty_skill_is_refused_with_the_cause_and_the_last_good_one_stays() 
         let detail = belay
             .call("PUT", "/skills/kept", json!({ "files": files }))
             .await
-            .refused("invalid_input");
+            .expect_error("invalid_input");
         assert!(detail.contains(cause), "{detail}");
     }
     belay
         .call("PUT", "/skills/No_Name", json!({ "files": [good] }))
         .await
-        .refused("invalid_input");
+        .expect_error("invalid_input");
     belay
         .call(
             "POST",
@@ -131,6 +131,6 @@ async fn a_faulty_skill_is_refused_with_the_cause_and_the_last_good_one_stays() 
             json!({ "name": "mender", "skills": ["unknown"] }),
         )
         .await
-        .refused("not_found");
+        .expect_error("not_found");
     assert_eq!(belay.get("/skills/kept").await["description"], "Good");
 }

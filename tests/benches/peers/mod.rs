@@ -4,7 +4,7 @@ mod paperclip;
 
 use std::path::{Path, PathBuf};
 
-use crate::figures::{percentile, pss_kib};
+use crate::report::{percentile, pss_kib};
 use crate::support::*;
 use crate::{Row, Run};
 
@@ -74,7 +74,7 @@ async fn temporal(size: &Run) -> f64 {
         server.args(["--dynamic-config-value", setting]);
     }
     let mut server = Running::start(server);
-    server.line_with(&port.number.to_string()).await;
+    server.wait_for_line(&port.number.to_string()).await;
 
     let mut client = scratch.program(here("installed/conda/bin/python"));
     client

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::here;
 use crate::Run;
 use crate::client::Client;
-use crate::figures::{percentile, pss_kib, stamp, wall_clock};
+use crate::report::{percentile, pss_kib, stamp, wall_clock};
 use crate::support::*;
 
 /// PostgreSQL refuses to run as root.
@@ -58,7 +58,7 @@ impl Paperclip {
                 tokio::time::sleep(Duration::from_millis(250)).await;
             }
         };
-        within("Paperclip to start", ready).await;
+        with_timeout("Paperclip to start", ready).await;
         let company = format!(
             "/companies/{}",
             text(&client.post("/companies", json!({ "name": "Bench" })).await["id"])

@@ -19,7 +19,7 @@ begin() {
     fi
 }
 
-# take KEY TEXT. A brief also quotes what was said before, which is no delivery.
+# take KEY TEXT. A prompt also quotes what was said before, which is no delivery.
 take() {
     local rest=$2
     note "input $1"
@@ -45,8 +45,8 @@ work() {
 if [ $# = 0 ]; then
     begin
     while IFS= read -r line; do
-        brief+=$line$'\n'
-        case $line in "When the work is done and checked"* | "The last text of your turn"*) take brief "$brief"; brief= ;; esac
+        prompt+=$line$'\n'
+        case $line in "When the work is done and checked"* | "The last text of your turn"*) take prompt "$prompt"; prompt= ;; esac
     done
     work '%s\n'
     if [ -n "${BELAY_TASK-}" ] && ((RANDOM % 4 == 0)); then

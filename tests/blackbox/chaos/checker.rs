@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use rusqlite::Connection;
 
+use super::agent_log::{self, Ledger, hex};
 use super::clients::{Clients, Record};
 use super::cluster::{Cluster, SERVER};
-use super::ledger::{self, Ledger, hex};
 use crate::support::Process;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +69,7 @@ impl Evidence {
     ) -> Self {
         // A process that was just starting signs its ledger after its supervisor's death.
         const SIGNING_MICROS: i64 = 10_000_000;
-        let ledgers = ledger::read_all(&cluster.belay.scratch.path("ledgers"));
+        let ledgers = agent_log::read_all(&cluster.belay.scratch.path("ledgers"));
         let last_run = |(pid, at): (i32, i64)| {
             let its = ledgers
                 .iter()

@@ -147,7 +147,7 @@ impl Clients {
                 sleep(RETRY).await;
             }
         };
-        within("a write to be acknowledged", sending).await
+        with_timeout("a write to be acknowledged", sending).await
     }
 
     /// Reads the event stream, and resumes it wherever it breaks.
@@ -173,7 +173,7 @@ impl Clients {
     pub async fn catch_up(&self) {
         let is_behind = || self.record.borrow().announced.len() < self.record.borrow().tasks.len();
         let started = std::time::Instant::now();
-        while is_behind() && started.elapsed() < DEADLINE {
+        while is_behind() && started.elapsed() < WAIT_TIMEOUT {
             sleep(RETRY).await;
         }
     }

@@ -27,7 +27,7 @@ pub struct Cluster {
 
 pub struct Site {
     pub worker: Worker,
-    pub remote: Remote,
+    pub remote: RemoteNetwork,
     /// The worker's TLS passes through it.
     pub relay: Proxy,
 }
@@ -44,7 +44,7 @@ impl Cluster {
         let (mut disks, mut sites) = (Vec::new(), Vec::new());
         for number in 0..WORKERS {
             let (remote, folder) = (
-                Remote::new(number),
+                RemoteNetwork::new(number),
                 belay.scratch.path(format!("worker-{number}")),
             );
             let relay = Proxy::between(&remote.gateway, belay.port.address()).await;
@@ -75,7 +75,7 @@ impl Cluster {
         let agents = Vec::from_iter((0..agents).map(|number| format!("agent-{number}")));
         for (number, name) in agents.iter().enumerate() {
             belay
-                .agent(
+                .create_agent(
                     name,
                     &sites[number % WORKERS].worker.name,
                     ["command", "claude"][number % 2],
@@ -121,7 +121,7 @@ impl Cluster {
         let busy = "SELECT (SELECT count(*) FROM work_items WHERE state IN ('queued', 'active'))
             + (SELECT count(*) FROM workers WHERE status != 'online')";
         let (mut fewest, mut progress) = (u32::MAX, Instant::now());
-        while fewest > 0 && progress.elapsed() < DEADLINE {
+        while fewest > 0 && progress.elapsed() < WAIT_TIMEOUT {
             tokio::time::sleep(Duration::from_millis(200)).await;
             let busy = self
                 .belay
@@ -146,7 +146,7 @@ impl Cluster {
         loop {
             let mut left = self.belay.scratch.processes();
             left.retain(|process| !daemons.contains(&process.pid));
-            if left.is_empty() || started.elapsed() > DEADLINE {
+            if left.is_empty() || started.elapsed() > WAIT_TIMEOUT {
                 return left;
             }
             tokio::time::sleep(Duration::from_millis(50)).await;

@@ -184,9 +184,9 @@ async fn inflict(cluster: &Cluster, fault: &Fault, struck: &RefCell<Struck>) {
             struck.borrow_mut().stopped_supervisors.remove(&pid);
         }
         Kind::Partition => {
-            site().remote.plug(false);
+            site().remote.set_connected(false);
             sleep(lasts).await;
-            site().remote.plug(true);
+            site().remote.set_connected(true);
         }
         Kind::Delay => {
             let delay = Duration::from_millis(50 + dice as u64 % 350);

@@ -1,10 +1,10 @@
 //! Chaos: a working team under faults drawn from a seed, and a checker that trusts nothing but its own records.
 
+mod agent_log;
 mod checker;
 mod clients;
 mod cluster;
 mod faults;
-mod ledger;
 
 use std::time::{Duration, Instant};
 
@@ -180,6 +180,6 @@ fn a_worker_that_leaves_while_the_servers_disk_is_full_is_marked_offline_afterwa
         })
         .await;
         disk.free();
-        belay.worker_in_state("w", "offline").await;
+        belay.wait_for_worker_status("w", "offline").await;
     });
 }

@@ -29,7 +29,7 @@ const UNSTORED_FIELDS: &[&str] = &[
 /// Tables whose rows a server updates as it starts. Only their number of rows is compared.
 const TABLES_UPDATED_AT_START: [&str; 3] = ["cursors", "epochs", "timers"];
 
-async fn restore_backup(release: Release) -> Timeless {
+async fn restore_backup(release: Release) -> FakeClockServer {
     let scratch = Scratch::new();
     release.decompress("backup.tar", &scratch);
     run(scratch.belay(&["restore", "--check", "backup.tar", "--data-dir", "server"]))
@@ -38,7 +38,7 @@ async fn restore_backup(release: Release) -> Timeless {
     run(scratch.belay(&["restore", "backup.tar", "--data-dir", "server"]))
         .await
         .ok();
-    Timeless::start_in(scratch, release.time()).await
+    FakeClockServer::start_in(scratch, release.time()).await
 }
 
 #[tokio::test]
@@ -84,7 +84,7 @@ async fn released_timers_and_schedules_fire() {
     for release in RELEASES {
         let belay = release.open_data_folder().await;
         assert_eq!(belay.list("/reminders").await.len(), 1);
-        belay.move_to(2 * DAY).await;
+        belay.advance_to(2 * DAY).await;
 
         let overdue = format!(
             "timers WHERE due_at <= {}",
@@ -108,7 +108,7 @@ async fn released_timers_and_schedules_fire() {
         assert_eq!(find_task("From the schedule")["priority"], "low");
         assert_eq!(find_task("From the plan")["state"], "open");
         let messages = belay.get("/conversations/@helper/messages").await;
-        assert_has(&messages.to_string(), "Time for the report");
+        assert_contains(&messages.to_string(), "Time for the report");
         assert!(belay.list("/reminders").await.is_empty());
         assert_eq!(
             belay.get("/agents/coder/reflection").await["recent"][0]["state"],
@@ -117,11 +117,11 @@ async fn released_timers_and_schedules_fire() {
         assert!(!belay.list("/attention?kind=lost_worker").await.is_empty());
         // The destination is a loopback address. The server has to decrypt it to refuse it.
         let notification = belay
-            .until_item("/notifications", |item| item["state"] == "failed")
+            .wait_for_item("/notifications", |item| item["state"] == "failed")
             .await;
-        assert_has(&text(&notification["error"]), "127.0.0.1");
+        assert_contains(&text(&notification["error"]), "127.0.0.1");
         // A timer that fails is logged and set again, so it would pass the check above.
-        assert_lacks(&belay.server.log(), "ERROR");
+        assert_not_contains(&belay.server.log(), "ERROR");
     }
 }
 
@@ -166,14 +166,14 @@ async fn background_consumers_read_every_released_event() {
             .unwrap();
         drop(database);
 
-        let belay = Timeless::start_in(scratch, release.time()).await;
+        let belay = FakeClockServer::start_in(scratch, release.time()).await;
         let behind = format!("cursors WHERE position < {last_event} OR error IS NOT NULL");
         eventually("the consumers to catch up", || {
             count_rows(&belay.database(), &behind) == 0
         })
         .await;
         assert_eq!(belay.list("/search?q=zeppelin").await.len(), 1);
-        assert_lacks(&belay.server.log(), "ERROR");
+        assert_not_contains(&belay.server.log(), "ERROR");
     }
 }
 
@@ -290,7 +290,7 @@ async fn assert_blobs_and_secrets_work(belay: &Belay, manifest: &Value) {
         .iter()
         .find(|entry| text(&entry["text"]).starts_with("xxxx"))
         .unwrap();
-    assert_eq!(belay.whole_line(long_line).await, [b'x'; 40_000]);
+    assert_eq!(belay.full_line_content(long_line).await, [b'x'; 40_000]);
 
     let script = r#"printf %s "$DEPLOY_KEY" > "$SCRATCH/secret""#;
     let worker = belay.worker("new").script("script", script).start().await;
@@ -299,7 +299,10 @@ async fn assert_blobs_and_secrets_work(belay: &Belay, manifest: &Value) {
         .post("/agents", json!({ "name": "reader", "worker": worker.name, "runtime": "script", "env": environment }))
         .await;
     belay
-        .task_in_state(&belay.task("Read the secret", "reader").await, "completed")
+        .wait_for_task_state(
+            &belay.create_task("Read the secret", "reader").await,
+            "completed",
+        )
         .await;
     assert_eq!(
         belay.scratch.read("secret"),

@@ -63,7 +63,7 @@ fn fixtures_name_nothing_of_the_machine_that_recorded_them() {
                 // A checkout may lie at a path as plain as /belay, which the neutral path contains.
                 if !"/srv/belay/builder/work/".contains(prefix) {
                     assert!(
-                        !holds(&path, prefix),
+                        !any_file_contains(&path, prefix),
                         "{} contains {prefix}",
                         path.display()
                     );

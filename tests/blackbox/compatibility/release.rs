@@ -62,10 +62,10 @@ impl Release {
     }
 
     /// Starts today's server on a copy of the release's data folder, at the time of the recording.
-    pub async fn open_data_folder(self) -> Timeless {
+    pub async fn open_data_folder(self) -> FakeClockServer {
         let scratch = Scratch::new();
         self.unpack("data-folder.tar.gz", &scratch, "server");
-        Timeless::start_in(scratch, self.time()).await
+        FakeClockServer::start_in(scratch, self.time()).await
     }
 }
 

@@ -41,14 +41,14 @@ async fn create_task(belay: &Belay) -> String {
 }
 
 async fn verify_and_merge(belay: &Belay, key: &str) {
-    assert_has(
+    assert_contains(
         &text(&belay.get(&format!("/tasks/{key}/diff")).await),
         "+echo $(($1 + $2))",
     );
     belay.post(&format!("/tasks/{key}/verify"), json!({})).await;
     belay.post(&format!("/tasks/{key}/merge"), json!({})).await;
     belay
-        .until(&format!("/tasks/{key}"), |task| task["landing"] == "merged")
+        .wait_until(&format!("/tasks/{key}"), |task| task["landing"] == "merged")
         .await;
     belay
         .scratch
@@ -74,11 +74,11 @@ async fn a_released_worker_takes_a_task_from_todays_server_up_to_its_merge() {
         .script("script", &script)
         .start()
         .await;
-    belay.agent("coder", &worker.name, "script").await;
+    belay.create_agent("coder", &worker.name, "script").await;
     create_project(&belay).await;
 
     let key = create_task(&belay).await;
-    let task = belay.task_in_state(&key, "completed").await;
+    let task = belay.wait_for_task_state(&key, "completed").await;
     assert_eq!(task["attempts"], 2);
     assert_eq!(task["summary"], "It adds now");
     verify_and_merge(&belay, &key).await;
@@ -114,9 +114,9 @@ async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_w
     let step_count = steps.len() as u64;
     model.script("", steps);
     let key = create_task(&belay).await;
-    let command_pid = belay.gate("midway").reached_by().await;
+    let command_pid = belay.gate("midway").reached_pid().await;
     belay
-        .until_item(&format!("/tasks/{key}/activity"), |entry| {
+        .wait_for_item(&format!("/tasks/{key}/activity"), |entry| {
             entry["kind"] == "tool_result"
         })
         .await;
@@ -131,7 +131,7 @@ async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_w
     belay.restart().await;
     worker.restart().await;
 
-    let task = belay.task_in_state(&key, "completed").await;
+    let task = belay.wait_for_task_state(&key, "completed").await;
     assert_eq!(task["attempts"], 1);
     assert_eq!(task["summary"], "It adds now");
     assert_eq!(
@@ -165,6 +165,6 @@ async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_w
 
     model.script("", [Step::complete("Still working")]);
     belay
-        .task_in_state(&belay.task("One more", "coder").await, "completed")
+        .wait_for_task_state(&belay.create_task("One more", "coder").await, "completed")
         .await;
 }

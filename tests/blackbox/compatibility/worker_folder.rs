@@ -11,7 +11,7 @@ const RELOCATE: &str = r#"
 "#;
 
 /// Starts today's server and worker on the release's folders.
-async fn open_worker_folder(release: Release) -> (Timeless, Worker) {
+async fn open_worker_folder(release: Release) -> (FakeClockServer, Worker) {
     let belay = release.open_data_folder().await;
     release.unpack("worker-folder.tar.gz", &belay.scratch, "builder");
     release.unpack("origin.tar.gz", &belay.scratch, "origin");
@@ -31,7 +31,7 @@ async fn open_worker_folder(release: Release) -> (Timeless, Worker) {
 
 async fn wait_for_merge(belay: &Belay, key: &str) {
     belay
-        .until(&format!("/tasks/{key}"), |task| task["landing"] == "merged")
+        .wait_until(&format!("/tasks/{key}"), |task| task["landing"] == "merged")
         .await;
 }
 
@@ -40,14 +40,16 @@ async fn a_released_worker_folder_connects_and_delivers_its_unsent_journal_once(
     for release in RELEASES {
         let (belay, worker) = open_worker_folder(release).await;
         let key = text(&release.manifest()["unsent_journal_task"]);
-        let task = belay.task_in_state(&key, "completed").await;
+        let task = belay.wait_for_task_state(&key, "completed").await;
         assert_eq!(task["attempts"], 1);
         assert_eq!(task["summary"], "200");
 
         worker.restart().await;
         belay
-            .task_in_state(
-                &belay.task("Use the same lane again", "counter").await,
+            .wait_for_task_state(
+                &belay
+                    .create_task("Use the same lane again", "counter")
+                    .await,
                 "completed",
             )
             .await;
@@ -67,7 +69,7 @@ async fn unpublished_work_in_a_released_worktree_is_kept_submitted_and_merged() 
         belay
             .post(&format!("/tasks/{key}/unblock"), json!({}))
             .await;
-        belay.task_in_state(&key, "completed").await;
+        belay.wait_for_task_state(&key, "completed").await;
         belay.post(&format!("/tasks/{key}/verify"), json!({})).await;
         belay.post(&format!("/tasks/{key}/merge"), json!({})).await;
         wait_for_merge(&belay, &key).await;

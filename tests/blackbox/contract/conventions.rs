@@ -14,14 +14,14 @@ async fn a_repeated_idempotency_key_repeats_the_reply_and_not_the_change() {
         )
         .await
     };
-    create("").await.refused("invalid_input");
+    create("").await.expect_error("invalid_input");
     let (first, second) = tokio::join!(create("Once"), create("Once"));
     let first = first.ok();
     belay.restart().await;
     assert_eq!((&second.ok(), &create("Once").await.ok()), (&first, &first));
     create("Something else")
         .await
-        .refused("idempotency_mismatch");
+        .expect_error("idempotency_mismatch");
     assert_eq!(belay.list("/tasks").await.len(), 1);
 }
 
@@ -45,7 +45,7 @@ async fn an_event_stream_resumes_across_a_restart_with_nothing_missed_or_doubled
     let resumed = belay
         .events_after(Some(&last))
         .await
-        .through(|event| event["task"] == "T3")
+        .read_until(|event| event["task"] == "T3")
         .await;
     assert_eq!(
         (text(&resumed[0]["type"]), created(&resumed)),
@@ -144,7 +144,7 @@ async fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
     ] {
         let refusal = Reply::to(belay.request(method, path).body(body))
             .await
-            .refused(code);
+            .expect_error(code);
         assert!(refusal.contains(cause), "{method} {path} {body}: {refusal}");
     }
     assert_eq!(belay.list("/tasks").await.len(), 0);

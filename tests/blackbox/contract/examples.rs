@@ -28,18 +28,18 @@ impl Examples {
         belay
             .post("/tasks", json!({ "title": "A first canary" }))
             .await;
-        let task = belay.task("A canary task", CANARY).await;
-        belay.task_waiting_for(&task, "awaiting_answer").await;
-        let running = belay.task("Another canary task", CANARY).await;
+        let task = belay.create_task("A canary task", CANARY).await;
+        belay
+            .wait_for_waiting_reason(&task, "awaiting_answer")
+            .await;
+        let running = belay.create_task("Another canary task", CANARY).await;
         let run_token = belay.gate("running").reached().await;
-        belay.printed(&running, "canary output").await;
+        belay.wait_for_output(&running, "canary output").await;
 
-        let attention = async |kind: &str| {
-            belay
-                .until_item("/attention", |item| item["kind"] == kind)
-                .await
-        };
-        let (question, chain) = (attention("question").await, attention("spent_chain").await);
+        let (question, chain) = (
+            belay.wait_for_inbox_item("question").await,
+            belay.wait_for_inbox_item("spent_chain").await,
+        );
         let channel = belay
             .post("/channels", json!({ "name": CANARY, "members": [CANARY] }))
             .await;
@@ -48,7 +48,7 @@ impl Examples {
         belay
             .cli_agent_with("asker", Cli::Claude, &model, json!({ "permission": "ask" }))
             .await;
-        belay.task("A canary to approve", "asker").await;
+        belay.create_task("A canary to approve", "asker").await;
         // The server is not permitted to reach this address, so nothing is ever sent.
         let destination = json!({ "name": CANARY, "kind": "slack", "url": belay.url.replace("127.0.0.1", "localhost"), "kinds": ["paused"] });
         belay.post("/destinations", destination).await;
@@ -56,11 +56,11 @@ impl Examples {
             .post(&format!("/destinations/{CANARY}/test"), json!({}))
             .await;
         belay
-            .until_item("/notifications", |it| it["state"] == "failed")
+            .wait_for_item("/notifications", |it| it["state"] == "failed")
             .await;
         let things = json!({
             "agent": CANARY,
-            "approval": attention("approval").await["approval"]["id"],
+            "approval": belay.wait_for_inbox_item("approval").await["approval"]["id"],
             "assignee": CANARY,
             "budget": belay.put("/budgets", json!({ "scope": "agent", "name": CANARY, "unit": "usd", "limit": 9 })).await["id"],
             "chain": chain["chain"],
@@ -84,7 +84,7 @@ impl Examples {
             "role": belay.post("/roles", json!({ "name": CANARY })).await["name"],
             "rule": belay.post("/projects/canary/rules", json!({ "pattern": CANARY })).await["id"],
             "secret": belay.put("/secrets/canary", json!({ "value": "unseen" })).await["name"],
-            "skill": belay.skill(CANARY, "A canary skill", CANARY).await["name"],
+            "skill": belay.create_skill(CANARY, "A canary skill", CANARY).await["name"],
             "schedule": belay.post("/schedules", json!({ "name": CANARY, "at": "2999-01-01T00:00:00Z", "task": { "title": CANARY } })).await["name"],
             "task": task,
             "team": belay.post("/teams", json!({ "name": "canaries", "agents": [CANARY] })).await["name"],

@@ -28,7 +28,7 @@ async fn every_operation_refuses_a_missing_token_and_the_wrong_kind_of_caller() 
     let belay = Belay::start().await;
     let examples = Examples::make(&belay).await;
     let join_token = text(&belay.post("/join-tokens", json!({})).await["token"]);
-    let member = belay.member("alice").await;
+    let member = belay.add_member("alice").await;
     let before = deeds(&belay).await;
 
     for operation in belay.operations().await {
@@ -54,7 +54,7 @@ async fn every_operation_refuses_a_missing_token_and_the_wrong_kind_of_caller() 
             examples
                 .call(&belay.with_token(token), &operation)
                 .await
-                .refused(code);
+                .expect_error(code);
         }
     }
     assert_eq!(
@@ -69,9 +69,9 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
     let belay = Belay::start().await;
     let examples = Examples::make(&belay).await;
     let stranger = belay
-        .organization("acme")
+        .create_organization("acme")
         .await
-        .member_as("stranger", "owner")
+        .add_member_as("stranger", "owner")
         .await;
     belay
         .worker("theirs")
@@ -79,8 +79,10 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
         .script("script", r#"gate theirs "$BELAY_TOKEN""#)
         .start()
         .await;
-    stranger.agent("their-agent", "theirs", "script").await;
-    stranger.task("Their work", "their-agent").await;
+    stranger
+        .create_agent("their-agent", "theirs", "script")
+        .await;
+    stranger.create_task("Their work", "their-agent").await;
     let their_run = belay.with_token(&belay.gate("theirs").reached().await);
     let mut their_events = stranger.events().await;
     let before = deeds(&belay).await;
@@ -137,7 +139,7 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
     belay.post("/projects", json!({ "name": "unseen" })).await;
     stranger.post("/projects", json!({ "name": "last" })).await;
     let seen = their_events
-        .through(|event| event["project"] == "last")
+        .read_until(|event| event["project"] == "last")
         .await;
     assert!(seen.iter().all(|event| event["project"] != "unseen"));
 }

@@ -60,20 +60,15 @@ async fn private_things(belay: &Belay) -> Value {
         )
         .await;
     belay.gate("running").reached().await;
-    belay.printed("T3", "zebra output").await;
+    belay.wait_for_output("T3", "zebra output").await;
 
-    let attention = async |kind: &str| {
-        belay
-            .until_item("/attention", |item| item["kind"] == kind)
-            .await
-    };
-    let question = attention("question").await;
+    let question = belay.wait_for_inbox_item("question").await;
     let template = json!({ "title": MARK, "project": MARK });
     json!({
-        "approval": attention("approval").await["approval"]["id"],
+        "approval": belay.wait_for_inbox_item("approval").await["approval"]["id"],
         "attachment": file["id"],
         "budget": belay.list("/budgets").await[0]["id"],
-        "chain": attention("spent_chain").await["chain"],
+        "chain": belay.wait_for_inbox_item("spent_chain").await["chain"],
         "conversation": channel["id"],
         "depends_on": "T2",
         "entry": belay.activity("T2").await[0]["id"],
@@ -94,15 +89,15 @@ async fn private_things(belay: &Belay) -> Value {
 #[tokio::test]
 async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route() {
     let belay = Belay::start().await;
-    let alice = belay.member_as("alice", "owner").await;
+    let alice = belay.add_member_as("alice", "owner").await;
     let _worker = belay
         .worker("hers")
         .owner(&alice)
         .script("sh", r#"gate hers "$BELAY_TOKEN""#)
         .start()
         .await;
-    alice.agent("outsider", "hers", "sh").await;
-    alice.task("Her own", "outsider").await;
+    alice.create_agent("outsider", "hers", "sh").await;
+    alice.create_task("Her own", "outsider").await;
     let her_run = belay.with_token(&belay.gate("hers").reached().await);
     let mut streams = [alice.events().await, her_run.events().await];
     let beginning = streams[0].last_id.clone().unwrap();
@@ -139,7 +134,7 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
     }
     let examples = Examples::of(&belay, things).await;
     belay
-        .until_item("/search?q=zebra&kind=issue", |_| true)
+        .wait_for_item("/search?q=zebra&kind=issue", |_| true)
         .await;
 
     let (mut tried, mut leaks) = (0, Vec::new());
@@ -247,7 +242,7 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
         .iter_mut()
         .chain([&mut alice.events_after(Some(&beginning)).await])
     {
-        let seen = Value::from(stream.through(is_last).await);
+        let seen = Value::from(stream.read_until(is_last).await);
         assert_eq!(sign_in(&seen), None, "{seen}");
     }
 
@@ -255,14 +250,18 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
     let (stream, say) = (&mut streams[0], json!({ "body": "Another zebra" }));
     belay.put("/projects/zebra/members/alice", json!({})).await;
     let said = belay.post("/conversations/I1/messages", say.clone()).await;
-    stream.through(|event| event["message"] == said["id"]).await;
+    stream
+        .read_until(|event| event["message"] == said["id"])
+        .await;
     assert!(sign_in(&alice.get("/search?q=zebra").await).is_some());
     belay.delete("/projects/zebra/members/alice").await;
     let unseen = belay.post("/conversations/I1/messages", say.clone()).await;
     let said = belay
         .post("/conversations/open/messages", json!({ "body": "The end" }))
         .await;
-    let seen = stream.through(|event| event["message"] == said["id"]).await;
+    let seen = stream
+        .read_until(|event| event["message"] == said["id"])
+        .await;
     assert!(seen.iter().all(|event| event["message"] != unseen["id"]));
     assert_eq!(sign_in(&alice.get("/search?q=another").await), None);
 }

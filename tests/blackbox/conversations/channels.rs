@@ -1,6 +1,6 @@
 //! Messages, mentions and what is unread.
 
-use super::*;
+use crate::support::*;
 
 #[tokio::test]
 async fn a_mention_of_nobody_tells_the_writer_the_nearest_names() {
@@ -8,7 +8,7 @@ async fn a_mention_of_nobody_tells_the_writer_the_nearest_names() {
     let _worker = belay.scripted_agent("coder", "echo hello").await;
     belay.post("/channels", json!({ "name": "general" })).await;
 
-    let message = say(&belay, "#general", "@codre please look").await;
+    let message = send_message(&belay, "#general", "@codre please look").await;
     assert_eq!(
         (&message["mentions"], &message["deliveries"]),
         (&json!([]), &json!([]))
@@ -27,10 +27,10 @@ async fn a_mention_inside_chinese_text_wakes_the_agent() {
     belay.post("/channels", json!({ "name": "开发" })).await;
 
     assert_eq!(
-        say(&belay, "#开发", "请@coder看一下").await["mentions"],
+        send_message(&belay, "#开发", "请@coder看一下").await["mentions"],
         json!(["coder"])
     );
-    heard(&belay, "#开发", "coder", "1").await;
+    wait_for_message(&belay, "#开发", "coder", "1").await;
 }
 
 #[tokio::test]
@@ -46,7 +46,7 @@ async fn names_in_code_and_addresses_wake_nobody_and_references_are_resolved() {
         .post("/conversations/general/preview", json!({ "body": body }))
         .await;
     assert_eq!(preview, json!({ "wakes": [], "warnings": [] }));
-    let message = say(&belay, "#general", body).await;
+    let message = send_message(&belay, "#general", body).await;
     assert_eq!(
         (&message["body"], &message["deliveries"]),
         (&json!(body), &json!([]))
@@ -67,9 +67,9 @@ async fn unread_counts_and_mentions_follow_the_read_cursor() {
         )
         .await;
     belay.post("/channels", json!({ "name": "general" })).await;
-    say(&belay, "#general", "@coder report").await;
-    heard(&belay, "#general", "coder", "two").await;
-    idle(&belay, "coder").await;
+    send_message(&belay, "#general", "@coder report").await;
+    wait_for_message(&belay, "#general", "coder", "two").await;
+    wait_until_idle(&belay, "coder").await;
 
     let counts = |channel: Value| (channel["unread"].clone(), channel["mentions"].clone());
     assert_eq!(
@@ -116,8 +116,8 @@ async fn unread_counts_and_mentions_follow_the_read_cursor() {
 async fn a_followed_thread_is_listed_while_it_holds_something_unread() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "echo finished").await;
-    let task = belay.task("Do it", "coder").await;
-    belay.task_in_state(&task, "completed").await;
+    let task = belay.create_task("Do it", "coder").await;
+    belay.wait_for_task_state(&task, "completed").await;
 
     let listed = belay.list("/conversations").await;
     assert_eq!(
@@ -146,7 +146,7 @@ async fn a_followed_thread_is_listed_while_it_holds_something_unread() {
 #[tokio::test]
 async fn unread_threads_and_tasks_in_several_states_are_paged_without_gap_or_repeat() {
     let belay = Belay::start().await;
-    let other = belay.member("ana").await;
+    let other = belay.add_member("ana").await;
     belay.post("/channels", json!({ "name": "general" })).await;
     for number in 1..=6 {
         belay.post("/tasks", json!({ "title": "Discuss" })).await;

@@ -1,6 +1,6 @@
 //! Parking: for an answer, or for other tasks.
 
-use super::*;
+use crate::support::*;
 
 const ASKS: &str = r#"
     answer=$(sed -n '/^## New for you/,$p' | grep -v '^[<#W]' | xargs)
@@ -9,25 +9,25 @@ const ASKS: &str = r#"
 "#;
 
 async fn open_question(belay: &Belay) -> Value {
-    belay
-        .until_item("/attention", |item| item["kind"] == "question")
-        .await
+    belay.wait_for_inbox_item("question").await
 }
 
 #[tokio::test]
 async fn a_plain_reply_in_the_thread_answers_the_question() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", ASKS).await;
-    let task = belay.task("Paint it", "coder").await;
-    belay.task_waiting_for(&task, "awaiting_answer").await;
+    let task = belay.create_task("Paint it", "coder").await;
+    belay
+        .wait_for_waiting_reason(&task, "awaiting_answer")
+        .await;
     let item = open_question(&belay).await;
     assert_eq!(
         (&item["task"], &item["question"]["choices"]),
         (&json!(task), &json!(["red", "blue"]))
     );
 
-    say(&belay, &task, "green").await;
-    let done = belay.task_in_state(&task, "completed").await;
+    send_message(&belay, &task, "green").await;
+    let done = belay.wait_for_task_state(&task, "completed").await;
     assert_eq!(
         (&done["summary"], &done["attempts"]),
         (&json!("chose green"), &json!(1))
@@ -43,7 +43,7 @@ async fn a_plain_reply_in_the_thread_answers_the_question() {
     belay
         .call("POST", &again, json!({ "answer": "red" }))
         .await
-        .refused("conflict");
+        .expect_error("conflict");
 }
 
 #[tokio::test]
@@ -52,7 +52,7 @@ async fn an_answer_that_comes_before_the_run_has_exited_is_not_lost() {
     let _worker = belay
         .scripted_agent("coder", &format!("{ASKS}\ngate asked"))
         .await;
-    let task = belay.task("Paint it", "coder").await;
+    let task = belay.create_task("Paint it", "coder").await;
     belay.gate("asked").reached().await;
 
     let question = text(&open_question(&belay).await["question"]["id"]);
@@ -64,7 +64,7 @@ async fn an_answer_that_comes_before_the_run_has_exited_is_not_lost() {
         .await;
     belay.gate("asked").open();
     assert_eq!(
-        belay.task_in_state(&task, "completed").await["summary"],
+        belay.wait_for_task_state(&task, "completed").await["summary"],
         "chose blue"
     );
 }
@@ -73,8 +73,10 @@ async fn an_answer_that_comes_before_the_run_has_exited_is_not_lost() {
 async fn canceling_a_task_withdraws_its_question() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", ASKS).await;
-    let task = belay.task("Paint it", "coder").await;
-    belay.task_waiting_for(&task, "awaiting_answer").await;
+    let task = belay.create_task("Paint it", "coder").await;
+    belay
+        .wait_for_waiting_reason(&task, "awaiting_answer")
+        .await;
     let message = text(&open_question(&belay).await["message"]);
 
     belay
@@ -103,7 +105,7 @@ async fn team(belay: &Belay, coder: &str) -> Worker {
         .start()
         .await;
     for name in ["lead", "coder"] {
-        belay.agent(name, &worker.name, name).await;
+        belay.create_agent(name, &worker.name, name).await;
     }
     worker
 }
@@ -112,8 +114,8 @@ async fn team(belay: &Belay, coder: &str) -> Worker {
 async fn an_agent_that_delegates_from_a_dm_reports_back_there_even_with_one_slot() {
     let belay = Belay::start().await;
     let _worker = team(&belay, "echo forty-two").await;
-    say(&belay, "@lead", "Find it out").await;
-    heard(
+    send_message(&belay, "@lead", "Find it out").await;
+    wait_for_message(
         &belay,
         "@lead",
         "lead",
@@ -130,14 +132,14 @@ async fn an_agent_that_delegates_from_a_task_is_woken_when_the_errand_is_blocked
         "gate errand; belay api block_task reason='No network'",
     )
     .await;
-    let task = belay.task("Find it out", "lead").await;
+    let task = belay.create_task("Find it out", "lead").await;
     assert_eq!(
-        belay.task_waiting_for(&task, "awaiting_tasks").await["waiting"]["on"],
+        belay.wait_for_waiting_reason(&task, "awaiting_tasks").await["waiting"]["on"],
         "T2"
     );
 
     belay.gate("errand").open();
-    let done = belay.task_in_state(&task, "completed").await;
+    let done = belay.wait_for_task_state(&task, "completed").await;
     assert_eq!(
         done["summary"],
         "report: ### T2 is blocked: Errand No network"
@@ -148,9 +150,9 @@ async fn an_agent_that_delegates_from_a_task_is_woken_when_the_errand_is_blocked
 async fn two_tasks_cannot_wait_for_each_other() {
     let belay = Belay::start().await;
     let _worker = team(&belay, "belay api wait_for_tasks tasks=T1 2>&1 | head -1").await;
-    let task = belay.task("Find it out", "lead").await;
+    let task = belay.create_task("Find it out", "lead").await;
     assert!(
-        text(&belay.task_in_state(&task, "completed").await["summary"])
+        text(&belay.wait_for_task_state(&task, "completed").await["summary"])
             .contains("neither could end")
     );
 }
@@ -170,8 +172,8 @@ async fn a_question_between_two_agents_reaches_their_owner_and_nobody_else() {
             "belay api request_input question='Which one?' > /dev/null",
         )
         .await;
-    let alice = belay.member("alice").await;
-    belay.task("Ask bob", "ann").await;
+    let alice = belay.add_member("alice").await;
+    belay.create_task("Ask bob", "ann").await;
 
     let item = open_question(&belay).await;
     assert_eq!(item["agent"], "bob");

@@ -1,9 +1,9 @@
 //! Files: storing and serving them, transfers, collection, and how they reach agents.
 
-mod agents;
-mod collection;
-mod serving;
+mod attachments;
+mod blob_gc;
 mod transfers;
+mod upload_and_download;
 
 use std::path::PathBuf;
 

@@ -41,7 +41,7 @@ async fn stall(belay: &Belay, transfer: &str, bytes: &[u8], sent: usize) -> TcpS
 }
 
 async fn progress(api: &Api, transfer: &str) -> usize {
-    api.until(transfer, |it| it["received"] != 0).await["received"]
+    api.wait_until(transfer, |it| it["received"] != 0).await["received"]
         .as_u64()
         .unwrap() as usize
 }
@@ -95,15 +95,15 @@ async fn a_transfer_takes_repeats_and_refuses_gaps_excess_and_strangers() {
     assert!(
         put(&belay, &transfer, 6, b"gh")
             .await
-            .refused("conflict")
+            .expect_error("conflict")
             .contains("Only 4 bytes")
     );
     put(&belay, &transfer, 4, b"efghijk")
         .await
-        .refused("invalid_input");
-    put(&belay.member("alice").await, &transfer, 4, b"efghij")
+        .expect_error("invalid_input");
+    put(&belay.add_member("alice").await, &transfer, 4, b"efghij")
         .await
-        .refused("not_found");
+        .expect_error("not_found");
     assert_eq!(put(&belay, &transfer, 2, b"cdef").await.ok()["received"], 6);
 
     // The command finds the transfer that was begun, and finishes it.
@@ -120,7 +120,7 @@ async fn a_transfer_takes_repeats_and_refuses_gaps_excess_and_strangers() {
     belay.delete(&given_up).await;
     put(&belay, &given_up, 4, b"efghij")
         .await
-        .refused("not_found");
+        .expect_error("not_found");
     assert_eq!(
         std::fs::read_dir(belay.data_dir.join("blobs/transfers"))
             .unwrap()
@@ -142,11 +142,11 @@ async fn a_download_goes_on_after_a_server_kill() {
         .unwrap();
     let (mut stdout, mut got) = (child.stdout.take().unwrap(), vec![0; 1]);
     // The pipe that is not read holds the download in the middle.
-    within("the first byte", stdout.read_exact(&mut got))
+    with_timeout("the first byte", stdout.read_exact(&mut got))
         .await
         .unwrap();
     belay.restart().await;
-    within("the rest", stdout.read_to_end(&mut got))
+    with_timeout("the rest", stdout.read_to_end(&mut got))
         .await
         .unwrap();
     assert!(child.wait().await.unwrap().success() && got == bytes);
@@ -157,7 +157,7 @@ async fn a_download_goes_on_after_a_server_kill() {
 #[tokio::test]
 async fn the_largest_file_goes_up_and_down_in_flat_memory_through_a_server_kill() {
     const SIZE: u64 = 2 << 30;
-    const MOST_KIB: u64 = 200 * 1024;
+    const MAX_KIB: u64 = 200 * 1024;
     let belay = Belay::start_capped().await;
     let source = std::fs::File::create(belay.scratch.path("largest")).unwrap();
     for offset in (0..SIZE - 8).step_by(5_000_011).chain([SIZE - 8]) {
@@ -167,7 +167,7 @@ async fn the_largest_file_goes_up_and_down_in_flat_memory_through_a_server_kill(
         let mut bash = belay.scratch.program("bash");
         bash.args([
             "-c",
-            &format!("set -o pipefail; ulimit -d {MOST_KIB}; {line}"),
+            &format!("set -o pipefail; ulimit -d {MAX_KIB}; {line}"),
         ]);
         bash.env("BELAY_URL", &belay.url)
             .env("BELAY_TOKEN", &belay.token);
@@ -186,7 +186,7 @@ async fn the_largest_file_goes_up_and_down_in_flat_memory_through_a_server_kill(
             .parse()
             .unwrap();
         println!("the server's peak is {peak} KiB");
-        assert!(peak < MOST_KIB);
+        assert!(peak < MAX_KIB);
     };
 
     let upload = capped("belay file upload largest --json");

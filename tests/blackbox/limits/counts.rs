@@ -37,9 +37,9 @@ async fn an_agent_and_a_project_each_keep_1000_notes_without_the_forgotten_ones(
 #[tokio::test]
 async fn an_agent_has_20_reminders_up_to_a_year_ahead() {
     let belay = Belay::start_capped().await;
-    let _worker = belay.scripted_agent("coder", PUPPET).await;
-    belay.task("Wait", "coder").await;
-    let (run, _) = belay.puppet().await;
+    let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
+    belay.create_task("Wait", "coder").await;
+    let (run, _) = belay.next_paused_run().await;
     let remind = async |seconds| {
         run.call(
             "POST",
@@ -63,7 +63,7 @@ async fn a_caller_has_100_unfinished_transfers() {
             .await
     };
     let last = text(&fill(100, async |_| begin(&belay).await).await["id"]);
-    begin(&belay.member("alice").await).await.ok();
+    begin(&belay.add_member("alice").await).await.ok();
     Reply::to(
         belay
             .request("PUT", &format!("/transfers/{last}/content?offset=0"))
@@ -87,7 +87,7 @@ async fn an_organization_has_100_destinations() {
         .await
     };
     fill(100, async |n| add(&belay, n).await).await;
-    add(&belay.organization("other").await, 0).await.ok();
+    add(&belay.create_organization("other").await, 0).await.ok();
 }
 
 #[tokio::test]
@@ -133,7 +133,7 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
         )
         .await;
     assert_eq!(
-        belay.task_in_state("T1", "completed").await["summary"],
+        belay.wait_for_task_state("T1", "completed").await["summary"],
         format!("50 {}", MIB - 50 * FRONT_MATTER.len())
     );
 }
@@ -172,7 +172,7 @@ async fn an_agent_refers_to_16_secrets_in_32_kib_of_variables_and_servers() {
     check(16, "16 secrets", async |n| set(secrets(n)).await).await;
     assert_eq!(
         belay
-            .task_in_state(&belay.task("Count", "coder").await, "completed")
+            .wait_for_task_state(&belay.create_task("Count", "coder").await, "completed")
             .await["summary"],
         "16"
     );
@@ -216,7 +216,7 @@ async fn a_triggers_log_keeps_what_made_a_task_and_100_others() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_schedules_log_keeps_what_made_a_task_and_100_others() {
-    let belay = Timeless::start(Stopped::Calendar).await;
+    let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     belay
         .post(
             "/schedules",
@@ -225,9 +225,9 @@ async fn a_schedules_log_keeps_what_made_a_task_and_100_others() {
         .await;
     // Half a minute from any tick.
     let first = 90 - belay.at(0).as_second() as usize % 60;
-    belay.move_to(first).await;
+    belay.advance_to(first).await;
     check_log(&belay, "/schedules/often/firings", async |n| {
-        belay.move_to(first + 60 * (n + 1)).await
+        belay.advance_to(first + 60 * (n + 1)).await
     })
     .await;
 }

@@ -6,9 +6,9 @@ use super::*;
 
 #[tokio::test]
 async fn what_lets_someone_in_works_until_its_last_second() {
-    let belay = Timeless::start(Stopped::Calendar).await;
+    let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     let anyone = belay.with_token("");
-    belay.member("alice").await;
+    belay.add_member("alice").await;
     let mut session = Browser::new(&belay);
     session.sign_in("alice", PASSWORD).await.ok();
     let mut join_tokens = Vec::new();
@@ -41,29 +41,29 @@ async fn what_lets_someone_in_works_until_its_last_second() {
             == 200
     };
 
-    belay.move_to(HOUR - 1).await;
+    belay.advance_to(HOUR - 1).await;
     join(0).await.ok();
-    belay.move_to(HOUR + 1).await;
-    assert_has(&join(1).await.failed(), "expired");
+    belay.advance_to(HOUR + 1).await;
+    assert_contains(&join(1).await.failed(), "expired");
 
-    belay.move_to(7 * DAY - 1).await;
+    belay.advance_to(7 * DAY - 1).await;
     join(2).await.ok();
     assert!(invites(&usual).await);
-    belay.move_to(7 * DAY + 1).await;
-    assert_has(&join(3).await.failed(), "expired");
+    belay.advance_to(7 * DAY + 1).await;
+    assert_contains(&join(3).await.failed(), "expired");
     assert!(!invites(&usual).await);
 
-    belay.move_to(30 * DAY - 1).await;
+    belay.advance_to(30 * DAY - 1).await;
     session.get("/me").await.ok();
     assert!(invites(&longest).await);
-    belay.move_to(30 * DAY + 1).await;
-    session.get("/me").await.refused("unauthenticated");
+    belay.advance_to(30 * DAY + 1).await;
+    session.get("/me").await.expect_error("unauthenticated");
     assert!(!invites(&longest).await);
 }
 
 #[tokio::test]
 async fn a_sign_in_link_works_for_a_day() {
-    let belay = Timeless::start(Stopped::Calendar).await;
+    let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     let link = async |seconds| {
         // The command writes the link itself, so it needs the server's time.
         let mut command = belay.scratch.belay(&[
@@ -72,35 +72,35 @@ async fn a_sign_in_link_works_for_a_day() {
             "--data-dir",
             belay.data_dir.to_str().unwrap(),
         ]);
-        belay.share_with(&mut command);
+        belay.share_clock_with(&mut command);
         let link = run(command).await.json()["link"].take();
-        belay.move_to(seconds).await;
+        belay.advance_to(seconds).await;
         Browser::new(&belay).open(&link).await
     };
     link(DAY - 1).await.ok();
-    assert_has(&link(2 * DAY).await.refused("token_spent"), "expired");
+    assert_contains(&link(2 * DAY).await.expect_error("token_spent"), "expired");
 }
 
 #[tokio::test]
 async fn five_wrong_passwords_cost_a_wait_that_doubles_up_to_a_quarter_of_an_hour() {
-    let belay = Timeless::start(Stopped::Calendar).await;
+    let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     let guess = async || Browser::new(&belay).sign_in("owner", "a wrong guess").await;
     for _ in 0..5 {
-        guess().await.refused("wrong_password");
+        guess().await.expect_error("wrong_password");
     }
     let mut now = 0;
     for wait in [30, 60, 120, 240, 480, 900, 900] {
         now += wait;
-        belay.move_to(now - 1).await;
-        guess().await.refused("throttled");
-        belay.move_to(now).await;
-        guess().await.refused("wrong_password");
+        belay.advance_to(now - 1).await;
+        guess().await.expect_error("throttled");
+        belay.advance_to(now).await;
+        guess().await.expect_error("wrong_password");
     }
 }
 
 #[tokio::test]
 async fn an_idempotency_key_and_an_unfinished_transfer_are_kept_for_a_day() {
-    let belay = Timeless::start(Stopped::Calendar).await;
+    let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     let create = async |key: &str| {
         let request = belay
             .request("POST", "/tasks")
@@ -115,41 +115,44 @@ async fn an_idempotency_key_and_an_unfinished_transfer_are_kept_for_a_day() {
         .post("/transfers", json!({ "name": "late", "size": 1 }))
         .await;
     let transfer = format!("/transfers/{}", text(&transfer["id"]));
-    belay.move_to(2 * HOUR).await;
+    belay.advance_to(2 * HOUR).await;
     let second = create("second").await;
 
-    belay.move_to(DAY - 1).await;
+    belay.advance_to(DAY - 1).await;
     assert_eq!(create("first").await, first);
     belay.get(&transfer).await;
-    belay.move_to(DAY + 1).await;
+    belay.advance_to(DAY + 1).await;
     belay
         .call("GET", &transfer, Value::Null)
         .await
-        .refused("not_found");
+        .expect_error("not_found");
     // Old keys are swept once an hour.
-    belay.move_to(DAY + HOUR).await;
+    belay.advance_to(DAY + HOUR).await;
     assert_ne!(create("first").await, first);
     assert_eq!(create("second").await, second);
 }
 
 #[tokio::test]
 async fn a_program_is_stopped_a_minute_after_its_work_is_settled() {
-    let belay = Timeless::start(Stopped::Calendar).await;
+    let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     let _worker = belay
         .scripted_agent(
             "coder",
             "belay task complete; gate lingering; echo still here; gate lingering",
         )
         .await;
-    let task = belay.task("Finish", "coder").await;
-    let program = belay.gate("lingering").reached_by().await;
+    let task = belay.create_task("Finish", "coder").await;
+    let program = belay.gate("lingering").reached_pid().await;
 
-    belay.move_to(59).await;
+    belay.advance_to(59).await;
     belay.gate("lingering").open();
-    belay.printed(&task, "still here").await;
+    belay.wait_for_output(&task, "still here").await;
     assert!(is_alive(program));
-    belay.move_to(60).await;
-    assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 1);
+    belay.advance_to(60).await;
+    assert_eq!(
+        belay.wait_for_task_state(&task, "completed").await["attempts"],
+        1
+    );
     assert!(!is_alive(program));
 }
 
@@ -158,7 +161,7 @@ async fn a_program_is_stopped_a_minute_after_its_work_is_settled() {
 #[tokio::test]
 async fn a_cli_gets_a_minute_for_its_probe_and_half_a_minute_to_exit_when_asked() {
     let (belay, model) = (
-        Timeless::start(Stopped::Calendar).await,
+        FakeClockServer::start(FrozenClocks::WallClock).await,
         Model::start().await,
     );
     let mut clinging = Cli::Claude.runtime(&belay.scratch, &model);
@@ -185,15 +188,15 @@ async fn a_cli_gets_a_minute_for_its_probe_and_half_a_minute_to_exit_when_asked(
                 json!({ "name": "mute", "worker": "w", "runtime": "mute" }),
             )
             .await;
-        belay.agent_in_state("mute", "failed").await;
+        belay.wait_for_agent_state("mute", "failed").await;
         assert!(began.elapsed() >= Duration::from_secs(60));
     };
     let exiting = async {
-        belay.agent("coder", "w", "clinging").await;
+        belay.create_agent("coder", "w", "clinging").await;
         let began = Instant::now();
-        let task = belay.task("Finish", "coder").await;
-        let program = belay.gate("clinging").reached_by().await;
-        belay.task_in_state(&task, "completed").await;
+        let task = belay.create_task("Finish", "coder").await;
+        let program = belay.gate("clinging").reached_pid().await;
+        belay.wait_for_task_state(&task, "completed").await;
         assert!(began.elapsed() >= Duration::from_secs(30) && !is_alive(program));
     };
     tokio::join!(probing, exiting);

@@ -3,18 +3,18 @@
 //! Those that need another area's equipment are tried there, under the same cap: the largest file, the longest diff,
 //! the allowance of wakes and a sign-in through a provider. The ceiling on connections is in the benchmarks.
 
-mod briefs;
 mod counts;
-#[cfg(target_os = "linux")]
-mod cut_offs;
 #[cfg(target_os = "linux")]
 mod lifetimes;
 #[cfg(target_os = "linux")]
 mod notifications;
 mod output;
+mod prompts;
 mod replies;
 mod requests;
-mod stalling;
+mod slow_clients;
+#[cfg(target_os = "linux")]
+mod timeouts;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -73,7 +73,7 @@ async fn trigger(belay: &Belay, name: &str) -> (String, Api) {
 async fn stall(belay: &Belay, sent: &[u8]) -> TcpStream {
     let mut stream = TcpStream::connect(belay.port.address()).await.unwrap();
     // The server may already have closed it, to make room.
-    let _ = within("the server to read", stream.write_all(sent)).await;
+    let _ = with_timeout("the server to read", stream.write_all(sent)).await;
     stream
 }
 

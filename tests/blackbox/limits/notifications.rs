@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 async fn a_message_lists_100_items_for_a_webhook_and_8_for_people_and_counts_the_rest() {
-    let belay = Timeless::start_with(Stopped::Calendar, |server| {
+    let belay = FakeClockServer::start_with(FrozenClocks::WallClock, |server| {
         _ = server.arg("--allow-internal-destinations")
     })
     .await;
@@ -38,7 +38,7 @@ async fn a_message_lists_100_items_for_a_webhook_and_8_for_people_and_counts_the
             )
             .await;
         for _ in 0..before_the_next {
-            let task = belay.task("Stuck", "owner").await;
+            let task = belay.create_task("Stuck", "owner").await;
             belay
                 .post(
                     &format!("/tasks/{task}/block"),
@@ -47,15 +47,15 @@ async fn a_message_lists_100_items_for_a_webhook_and_8_for_people_and_counts_the
                 .await;
         }
         belay
-            .until_item("/notifications", |it| {
+            .wait_for_item("/notifications", |it| {
                 it["destination"] == name && it["items"] == before_the_next
             })
             .await;
     }
-    belay.move_to(60).await;
+    belay.advance_to(60).await;
 
     for _ in destinations {
-        let (path, body) = within("a message", received.recv()).await.unwrap();
+        let (path, body) = with_timeout("a message", received.recv()).await.unwrap();
         let listed = body.matches("No kettle").count();
         match &*path {
             "/101" => assert_eq!((listed, body.contains(r#""more":1"#)), (100, true)),

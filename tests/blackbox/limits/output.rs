@@ -8,7 +8,7 @@ const LINES: &str = r#"lines() { perl -e 'my $line = "x" x $ARGV[1] . "\n"; prin
 /// The lines of the first task, once it is completed at its first attempt.
 async fn printed(belay: &Belay, worker: &Worker) -> Vec<Value> {
     tokio::select! {
-        task = belay.task_in_state("T1", "completed") => assert_eq!(task["attempts"], 1),
+        task = belay.wait_for_task_state("T1", "completed") => assert_eq!(task["attempts"], 1),
         status = worker.exited() => panic!("the worker died: {status}"),
     }
     belay
@@ -27,7 +27,7 @@ async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked(
         .map(|bytes| format!("head -c {bytes} /dev/zero | tr '\\0' x; echo"))
         .join("\n");
     let worker = belay.scripted_agent("coder", &script).await;
-    belay.task("Flood", "coder").await;
+    belay.create_task("Flood", "coder").await;
 
     let lines = printed(&belay, &worker).await;
     let shown = lines
@@ -41,7 +41,7 @@ async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked(
         [4, null, false],
     ]);
     assert_eq!(shown.collect::<Value>(), expected);
-    assert!(belay.whole_line(&lines[3]).await == x(64 * MIB).as_bytes());
+    assert!(belay.full_line_content(&lines[3]).await == x(64 * MIB).as_bytes());
 }
 
 #[tokio::test]
@@ -53,7 +53,7 @@ async fn the_longest_line_that_is_not_utf8_is_cut_to_the_same_limit() {
             &format!(r"head -c {} /dev/zero | tr '\0' '\377'", 64 * MIB),
         )
         .await;
-    belay.task("Flood", "coder").await;
+    belay.create_task("Flood", "coder").await;
     let line = &printed(&belay, &worker).await[0];
     // Each byte becomes a character of three.
     assert_eq!(
@@ -71,7 +71,7 @@ async fn an_agent_is_paused_at_a_gib_that_the_server_has_not_stored_and_loses_no
         gate step; print 1 255; gate step; print 256 260; touch "$SCRATCH/finished""#
     );
     let worker = belay.scripted_agent("coder", &script).await;
-    belay.task("Flood", "coder").await;
+    belay.create_task("Flood", "coder").await;
     let step = belay.gate("step");
     step.reached().await;
     belay.kill();
@@ -117,8 +117,8 @@ async fn a_gigabyte_of_output_for_a_browser_that_has_stopped_reading_takes_no_me
     let worker = belay
         .scripted_agent("coder", &format!("{LINES}{script}"))
         .await;
-    let task = belay.task("Flood", "coder").await;
-    belay.printed(&task, "warm").await;
+    let task = belay.create_task("Flood", "coder").await;
+    belay.wait_for_output(&task, "warm").await;
     let processes = [
         belay.server.pid(),
         worker.pid(),
@@ -129,12 +129,12 @@ async fn a_gigabyte_of_output_for_a_browser_that_has_stopped_reading_takes_no_me
     let long_line = format!("/activity/{}/content", belay.activity(&task).await[0]["id"]);
     let mut stalled = Vec::new();
     for path in ["/events", &long_line].repeat(10) {
-        stalled.push(belay.stall_on(path).await);
+        stalled.push(belay.request_without_reading(path).await);
     }
     let mut events = belay.events().await;
     belay.gate("step").open_for(1);
     while events.next_of("agent.activity_added").await["through"].as_u64() < Some(1043) {}
-    belay.printed(&task, "flooded").await;
+    belay.wait_for_output(&task, "flooded").await;
 
     for (pid, before) in processes.into_iter().zip(before) {
         let grown = memory_kib(pid, "VmHWM").saturating_sub(before) / 1024;

@@ -86,7 +86,7 @@ async fn a_tools_reply_stays_under_50_kb() {
     };
     let room = 50_000 - reply_with(0).await.len();
     // A time whose milliseconds end in zeros is shorter, so the edge may move by a few bytes.
-    assert_has(&reply_with(room - 5).await, &x(room - 5));
+    assert_contains(&reply_with(room - 5).await, &x(room - 5));
     for description in [room + 4, 256 * KIB] {
         let reply = reply_with(description).await;
         assert!(

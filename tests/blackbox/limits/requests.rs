@@ -9,10 +9,10 @@ type Body<'a> = &'a dyn Fn(usize) -> Value;
 async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() {
     let belay =
         Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
-    let _worker = belay.scripted_agent("coder", PUPPET).await;
+    let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
     let file = belay.upload("a", None, "a").await.ok()["id"].take();
     for title in ["To complete", "To block"] {
-        belay.task(title, "owner").await;
+        belay.create_task(title, "owner").await;
     }
     let described = |n| json!({ "files": [{ "path": "SKILL.md", "content": format!("---\ndescription: {}\n---\n", x(n)) }] });
     let mail = |n| {
@@ -309,13 +309,15 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             belay
                 .call("POST", "/tasks", json!({ "title": nested }))
                 .await
-                .refused(code)
+                .expect_error(code)
                 .contains(cause)
         );
     }
     // The body that takes most memory once it is parsed.
     let ones = format!(r#"{{"title":[{}1]}}"#, "1,".repeat(MIB / 2 - 8));
-    Reply::to(task().body(ones)).await.refused("invalid_input");
+    Reply::to(task().body(ones))
+        .await
+        .expect_error("invalid_input");
 
     let mentions: Vec<_> = (0..51).map(|n| format!("@nobody{n}")).collect();
     let said = belay
@@ -323,8 +325,8 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
         .await;
     assert_eq!(said["warnings"].as_array().unwrap().len(), 50);
 
-    belay.task("Ask", "coder").await;
-    let (run, _) = belay.puppet().await;
+    belay.create_task("Ask", "coder").await;
+    let (run, _) = belay.next_paused_run().await;
     let reminder = |n| json!({ "text": x(n), "in_seconds": DAY });
     check(4 * KIB, "4 KiB", async |n| {
         run.call("POST", "/reminders", reminder(n)).await
@@ -391,8 +393,8 @@ async fn a_workers_call_that_has_shown_no_token_holds_32_kib() {
                     .unwrap(),
             )
         };
-        assert_lacks(&refusal(32 * KIB).await, "32 KiB");
-        assert_has(&refusal(32 * KIB + 1).await, "32 KiB");
+        assert_not_contains(&refusal(32 * KIB).await, "32 KiB");
+        assert_contains(&refusal(32 * KIB + 1).await, "32 KiB");
     }
 }
 
@@ -452,7 +454,7 @@ async fn headers_may_take_128_kib() {
             x(128 * KIB - beginning.len() - ending.len())
         );
         let (mut stream, mut reply) = (stall(&belay, sent.as_bytes()).await, [0; 12]);
-        within("a reply", stream.read_exact(&mut reply))
+        with_timeout("a reply", stream.read_exact(&mut reply))
             .await
             .unwrap();
         assert_eq!(&reply, status);

@@ -1,15 +1,15 @@
 //! What is sent, to whom and when.
 
-use super::{CONSOLE, Rig};
+use super::{CONSOLE, Fixture};
 use crate::support::*;
 
 #[tokio::test]
 async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_outage_and_a_crash()
 {
-    let rig = Rig::start().await;
-    let belay = &rig.belay;
-    rig.webhook("hook", json!({})).await;
-    rig.mail("mail", "dummy-password").await;
+    let fixture = Fixture::start().await;
+    let belay = &fixture.belay;
+    fixture.webhook("hook", json!({})).await;
+    fixture.mail("mail", "dummy-password").await;
     let _worker = belay
         .scripted_agent("coder", "echo '垫圈 is missing' >&2; exit 3")
         .await;
@@ -22,13 +22,13 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
 
     let failing = |name| format!("/notifications?state=pending&destination={name}");
     let pending = belay
-        .until_item(&failing("hook"), |it| it["error"].is_string())
+        .wait_for_item(&failing("hook"), |it| it["error"].is_string())
         .await;
     belay
-        .until_item(&failing("mail"), |it| it["error"].is_string())
+        .wait_for_item(&failing("mail"), |it| it["error"].is_string())
         .await;
     belay.kill();
-    let mut receiver = rig.receiver().await;
+    let mut receiver = fixture.receiver().await;
     belay.restart().await;
 
     let link = format!(
@@ -62,7 +62,7 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
     );
 
     belay
-        .until("/notifications?state=delivered", |page| {
+        .wait_until("/notifications?state=delivered", |page| {
             page["items"].as_array().unwrap().len() == 2
         })
         .await;
@@ -80,28 +80,29 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
 
 #[tokio::test]
 async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
-    let rig = Rig::start().await;
-    let mut receiver = rig.receiver().await;
+    let fixture = Fixture::start().await;
+    let mut receiver = fixture.receiver().await;
     for (kind, path, secret) in [
         ("slack", "slack", ""),
         ("feishu", "feishu", "demo"),
         ("ntfy", "ntfy/alerts", "tk_1"),
     ] {
-        rig.belay
+        fixture
+            .belay
             .post(
                 "/destinations",
-                json!({"name": kind, "kind": kind, "url": rig.url(path), "secret": secret}),
+                json!({"name": kind, "kind": kind, "url": fixture.url(path), "secret": secret}),
             )
             .await;
     }
-    rig.block("default", "<!channel> *now* & then").await;
+    fixture.block("default", "<!channel> *now* & then").await;
     let (title, summary) = (
         "Belay: 1 thing needs attention",
         "T1 is blocked: <!channel> *now* & then",
     );
     let link = format!(
         "{CONSOLE}/inbox?item={}",
-        text(&rig.belay.list("/attention").await[0]["id"])
+        text(&fixture.belay.list("/attention").await[0]["id"])
     );
 
     let escaped = "T1 is blocked: &lt;!channel&gt; *now* &amp; then";
@@ -121,7 +122,7 @@ async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
         feishu["content"],
         json!({"post": {"en_us": {"title": title, "content": [row]}}})
     );
-    let mut sign = rig.belay.scratch.program("node");
+    let mut sign = fixture.belay.scratch.program("node");
     sign.args([
         "-p",
         "crypto.createHmac('sha256', process.argv[1] + '\\ndemo').digest('base64')",
@@ -140,31 +141,35 @@ async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
 
 #[tokio::test]
 async fn what_comes_during_an_outage_is_merged_and_what_was_settled_is_left_out() {
-    let rig = Rig::start().await;
-    rig.belay
+    let fixture = Fixture::start().await;
+    fixture
+        .belay
         .cli(&["notify", "settings", "--merge-seconds", "0"])
         .await
         .ok();
-    rig.webhook("hook", json!({})).await;
-    let first = rig.block("default", "First").await;
-    rig.belay
-        .until_item("/notifications", |it| it["error"].is_string())
+    fixture.webhook("hook", json!({})).await;
+    let first = fixture.block("default", "First").await;
+    fixture
+        .belay
+        .wait_for_item("/notifications", |it| it["error"].is_string())
         .await;
-    let settled = rig.block("default", "Settled").await;
+    let settled = fixture.block("default", "Settled").await;
     for _ in 0..20 {
-        rig.block("default", "Burst").await;
+        fixture.block("default", "Burst").await;
     }
-    rig.belay
-        .until_item("/notifications", |it| it["items"] == 21)
+    fixture
+        .belay
+        .wait_for_item("/notifications", |it| it["items"] == 21)
         .await;
-    rig.belay
+    fixture
+        .belay
         .post(&format!("/tasks/{settled}/cancel"), json!({}))
         .await;
 
-    let mut receiver = rig.receiver().await;
-    rig.belay.cli(&["notify", "test", "hook"]).await.ok();
+    let mut receiver = fixture.receiver().await;
+    fixture.belay.cli(&["notify", "test", "hook"]).await.ok();
     assert_eq!(
-        receiver.with("Burst").await["body"]["data"]["items"]
+        receiver.containing("Burst").await["body"]["data"]["items"]
             .as_array()
             .unwrap()
             .len(),
@@ -183,20 +188,21 @@ async fn what_comes_during_an_outage_is_merged_and_what_was_settled_is_left_out(
 
 #[tokio::test]
 async fn a_destination_that_has_just_been_told_waits_before_it_is_told_again() {
-    let rig = Rig::start().await;
-    let mut receiver = rig.receiver().await;
-    rig.belay
+    let fixture = Fixture::start().await;
+    let mut receiver = fixture.receiver().await;
+    fixture
+        .belay
         .patch("/notification-settings", json!({"merge_seconds": 3600}))
         .await;
-    rig.webhook("hook", json!({})).await;
-    rig.block("default", "First").await;
+    fixture.webhook("hook", json!({})).await;
+    fixture.block("default", "First").await;
     receiver.at("/hook").await;
     for reason in ["Second", "Third"] {
-        rig.block("default", reason).await;
+        fixture.block("default", reason).await;
     }
-    let next = rig
+    let next = fixture
         .belay
-        .until_item("/notifications", |it| it["items"] == 2)
+        .wait_for_item("/notifications", |it| it["items"] == 2)
         .await;
     let due: jiff::Timestamp = text(&next["next_attempt_at"]).parse().unwrap();
     assert!(
@@ -207,30 +213,35 @@ async fn a_destination_that_has_just_been_told_waits_before_it_is_told_again() {
 
 #[tokio::test]
 async fn an_unanswered_item_is_raised_again_and_then_goes_to_the_admins() {
-    let rig = Rig::start().await;
-    let mut receiver = rig.receiver().await;
-    rig.belay
+    let fixture = Fixture::start().await;
+    let mut receiver = fixture.receiver().await;
+    fixture
+        .belay
         .patch(
             "/notification-settings",
             json!({"merge_seconds": 0, "remind_seconds": 3}),
         )
         .await;
-    let ada = rig.belay.member("ada").await;
-    rig.webhook("ada", json!({"person": "ada"})).await;
-    rig.webhook("owner", json!({"person": "owner"})).await;
+    let ada = fixture.belay.add_member("ada").await;
+    fixture.webhook("ada", json!({"person": "ada"})).await;
+    fixture.webhook("owner", json!({"person": "owner"})).await;
     ada.post(
         "/tasks",
         json!({"title": "Mend the kettle", "assignee": "owner"}),
     )
     .await;
-    rig.belay.post("/tasks/T1/complete", json!({})).await;
+    fixture.belay.post("/tasks/T1/complete", json!({})).await;
 
     let stage = |request: &Value| request["body"]["data"]["items"][0]["stage"].clone();
     assert_eq!(stage(&receiver.at("/owner").await), "escalated");
-    let item = rig.belay.list("/attention").await.remove(0);
+    let item = fixture.belay.list("/attention").await.remove(0);
     assert_eq!([&item["kind"], &item["stage"]], ["review", "escalated"]);
     assert_eq!(
-        rig.belay.list("/audit?type=attention.raised").await.len(),
+        fixture
+            .belay
+            .list("/audit?type=attention.raised")
+            .await
+            .len(),
         1,
         "the reminder was for ada alone"
     );
@@ -240,18 +251,19 @@ async fn an_unanswered_item_is_raised_again_and_then_goes_to_the_admins() {
 
 #[tokio::test]
 async fn a_private_project_is_named_only_to_a_members_own_destination() {
-    let rig = Rig::start().await;
-    let mut receiver = rig.receiver().await;
-    let admin = rig.belay.member_as("ada", "admin").await;
-    rig.belay
+    let fixture = Fixture::start().await;
+    let mut receiver = fixture.receiver().await;
+    let admin = fixture.belay.add_member_as("ada", "admin").await;
+    fixture
+        .belay
         .post("/projects", json!({"name": "merger", "private": true}))
         .await;
-    rig.webhook("shared", json!({})).await;
-    rig.webhook("own", json!({"person": "owner"})).await;
+    fixture.webhook("shared", json!({})).await;
+    fixture.webhook("own", json!({"person": "owner"})).await;
     let posing =
-        json!({"name": "posing", "kind": "slack", "url": rig.url("posing"), "person": "owner"});
+        json!({"name": "posing", "kind": "slack", "url": fixture.url("posing"), "person": "owner"});
     admin.post("/destinations", posing).await;
-    rig.block("merger", "The price is too low").await;
+    fixture.block("merger", "The price is too low").await;
 
     assert!(receiver.at("/own").await.to_string().contains("The price"));
     for path in ["/shared", "/posing"] {

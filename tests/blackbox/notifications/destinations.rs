@@ -1,32 +1,34 @@
 //! Adding and testing a destination, and which are refused.
 
-use super::{Rig, SECRET};
+use super::{Fixture, SECRET};
 use crate::support::*;
 
 #[tokio::test]
 async fn an_internal_address_needs_the_operators_permission_also_under_a_name() {
-    let rig = Rig::start_with(false).await;
-    let receiver = rig.receiver().await;
-    let port = rig.http.number;
+    let fixture = Fixture::start_with(false).await;
+    let receiver = fixture.receiver().await;
+    let port = fixture.http.number;
     for host in ["127.0.0.1", "2130706433", "[::ffff:127.0.0.1]"] {
         let new =
             json!({"name": "hook", "kind": "slack", "url": format!("http://{host}:{port}/hook")});
-        let why = rig
+        let why = fixture
             .belay
             .call("POST", "/destinations", new)
             .await
-            .refused("invalid_input");
+            .expect_error("invalid_input");
         assert!(why.contains("--allow-internal-destinations"), "{why}");
     }
-    rig.webhook(
-        "hook",
-        json!({"url": format!("http://localhost:{port}/hook")}),
-    )
-    .await;
-    rig.mail("mail", "dummy-password").await;
+    fixture
+        .webhook(
+            "hook",
+            json!({"url": format!("http://localhost:{port}/hook")}),
+        )
+        .await;
+    fixture.mail("mail", "dummy-password").await;
     for name in ["hook", "mail"] {
         assert!(
-            rig.belay
+            fixture
+                .belay
                 .cli(&["notify", "test", name])
                 .await
                 .failed()
@@ -38,20 +40,25 @@ async fn an_internal_address_needs_the_operators_permission_also_under_a_name() 
 
 #[tokio::test]
 async fn a_test_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
-    let rig = Rig::start().await;
-    let (belay, receiver) = (&rig.belay, rig.receiver().await);
-    rig.webhook("moved", json!({"url": rig.url("moved?status=307")}))
+    let fixture = Fixture::start().await;
+    let (belay, receiver) = (&fixture.belay, fixture.receiver().await);
+    fixture
+        .webhook("moved", json!({"url": fixture.url("moved?status=307")}))
         .await;
-    rig.webhook("echo", json!({"url": rig.url("hidden-token?status=404")}))
+    fixture
+        .webhook(
+            "echo",
+            json!({"url": fixture.url("hidden-token?status=404")}),
+        )
         .await;
-    rig.mail("mail", "wrong-password").await;
+    fixture.mail("mail", "wrong-password").await;
     belay
         .cli(&[
             "notify",
             "add",
             "lark",
             "feishu",
-            &rig.url(r#"lark?answer={"code":19021,"msg":"sign"}"#),
+            &fixture.url(r#"lark?answer={"code":19021,"msg":"sign"}"#),
         ])
         .await
         .ok();
@@ -79,7 +86,7 @@ async fn a_test_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
     ]);
     for secret in [SECRET, "hidden-token", "wrong-password"] {
         assert!(
-            !shown.to_string().contains(secret) && !holds(&belay.data_dir, secret),
+            !shown.to_string().contains(secret) && !any_file_contains(&belay.data_dir, secret),
             "{secret}"
         );
     }
@@ -87,12 +94,13 @@ async fn a_test_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
 
 #[tokio::test]
 async fn a_destination_that_refuses_for_good_is_brought_to_a_person() {
-    let rig = Rig::start().await;
-    let mut receiver = rig.receiver().await;
-    rig.webhook("gone", json!({"url": rig.url("gone?status=410")}))
+    let fixture = Fixture::start().await;
+    let mut receiver = fixture.receiver().await;
+    fixture
+        .webhook("gone", json!({"url": fixture.url("gone?status=410")}))
         .await;
-    let url = rig.url("other");
-    let added = rig
+    let url = fixture.url("other");
+    let added = fixture
         .belay
         .cli(&[
             "notify",
@@ -105,16 +113,17 @@ async fn a_destination_that_refuses_for_good_is_brought_to_a_person() {
         ])
         .await;
     assert!(added.stderr.contains("whsec_"));
-    rig.block("default", "No washer").await;
+    fixture.block("default", "No washer").await;
 
     let told = receiver.at("/other").await["body"]["data"]["items"].take();
     assert!(
         told[1].is_null() && text(&told[0]["summary"]).contains("the destination gone"),
         "{told}"
     );
-    rig.belay.cli(&["notify", "remove", "gone"]).await.ok();
+    fixture.belay.cli(&["notify", "remove", "gone"]).await.ok();
     assert!(
-        rig.belay
+        fixture
+            .belay
             .list("/attention?kind=failed_destination")
             .await
             .is_empty()
@@ -123,8 +132,11 @@ async fn a_destination_that_refuses_for_good_is_brought_to_a_person() {
 
 #[tokio::test]
 async fn a_destination_that_cannot_work_is_refused_with_the_cause() {
-    let rig = Rig::start().await;
-    let (url, smtp) = (rig.url(""), format!("smtp://{}", rig.smtp.address()));
+    let fixture = Fixture::start().await;
+    let (url, smtp) = (
+        fixture.url(""),
+        format!("smtp://{}", fixture.smtp.address()),
+    );
     let injected = "a@example.com\r\nBcc: b@example.com";
     for (mut new, cause) in [
         (json!({"kind": "slack", "url": "hooks"}), "not a URL"),
@@ -148,11 +160,11 @@ async fn a_destination_that_cannot_work_is_refused_with_the_cause() {
         ),
     ] {
         new["name"] = json!("wrong");
-        let why = rig
+        let why = fixture
             .belay
             .call("POST", "/destinations", new)
             .await
-            .refused("invalid_input");
+            .expect_error("invalid_input");
         assert!(why.contains(cause), "{why}");
     }
 }

@@ -11,14 +11,14 @@ const SECRET: &str = "whsec_ZHVtbXktZHVtbXktZHVtbXktZHVtbXkh";
 const CONSOLE: &str = "https://belay.example.com";
 
 /// A server that may reach loopback, and the ports that its receiver will have.
-struct Rig {
+struct Fixture {
     belay: Belay,
     http: Port,
     smtp: Port,
     tls: tempfile::TempDir,
 }
 
-impl Rig {
+impl Fixture {
     async fn start() -> Self {
         Self::start_with(true).await
     }
@@ -57,7 +57,7 @@ impl Rig {
         ])
         .arg(SECRET);
         let mut node = Running::start(node);
-        node.line_with("listening").await;
+        node.wait_for_line("listening").await;
         Receiver(node)
     }
 
@@ -68,7 +68,9 @@ impl Rig {
     /// A webhook at the path `/<name>`, with more `fields` for `POST /destinations`.
     async fn webhook(&self, name: &str, fields: Value) {
         let new = json!({"name": name, "kind": "webhook", "url": self.url(name), "secret": SECRET});
-        self.belay.post("/destinations", with(new, fields)).await;
+        self.belay
+            .post("/destinations", merge_json(new, fields))
+            .await;
     }
 
     async fn mail(&self, name: &str, password: &str) {
@@ -103,11 +105,11 @@ struct Receiver(Running);
 impl Receiver {
     /// The first thing that came to `path`.
     async fn at(&mut self, path: &str) -> Value {
-        self.with(&format!(r#"{{"path":"{path}""#)).await
+        self.containing(&format!(r#"{{"path":"{path}""#)).await
     }
 
-    async fn with(&mut self, part: &str) -> Value {
-        serde_json::from_str(&self.0.line_with(part).await).unwrap()
+    async fn containing(&mut self, part: &str) -> Value {
+        serde_json::from_str(&self.0.wait_for_line(part).await).unwrap()
     }
 
     /// Everything that came.

@@ -4,11 +4,11 @@ use super::*;
 
 #[tokio::test]
 async fn a_click_merges_what_was_checked_on_top_of_the_latest_base() {
-    let shop = Shop::open().await;
-    let worker = shop.hire("coder", FIX).await;
-    shop.project(json!({ "check": "sh test.sh && ls *.txt" }))
+    let shop = ShopFixture::start().await;
+    let worker = shop.add_agent("coder", FIX).await;
+    shop.create_project(json!({ "check": "sh test.sh && ls *.txt" }))
         .await;
-    let key = shop.completed().await;
+    let key = shop.complete_new_task().await;
     shop.push_to_trunk("echo later > later.txt");
     shop.sh(
         &folder_of(&worker, &key).unwrap(),
@@ -21,8 +21,11 @@ async fn a_click_merges_what_was_checked_on_top_of_the_latest_base() {
             .unwrap()
             .contains(&json!("merge"))
     );
-    assert_eq!(shop.act(&key, "merge").await["verified_by"], "owner");
-    let task = shop.landing(&key, "merged").await;
+    assert_eq!(
+        shop.task_action(&key, "merge").await["verified_by"],
+        "owner"
+    );
+    let task = shop.wait_for_merge_state(&key, "merged").await;
     assert_eq!(task["merge_commit"], shop.git("rev-parse trunk"));
     assert_eq!(task["commit"], shop.git("rev-parse trunk^2"));
     assert_eq!(
@@ -30,13 +33,13 @@ async fn a_click_merges_what_was_checked_on_top_of_the_latest_base() {
         ["notes.txt", "later.txt", "notes.txt"]
     );
 
-    assert_eq!(shop.act(&key, "merge").await["landing"], "merged");
+    assert_eq!(shop.task_action(&key, "merge").await["landing"], "merged");
     for action in ["cancel", "reopen"] {
-        assert_has(
+        assert_contains(
             &shop
                 .call("POST", &format!("/tasks/T1/{action}"), json!({}))
                 .await
-                .refused("illegal_transition"),
+                .expect_error("illegal_transition"),
             "merged",
         );
     }
@@ -44,51 +47,56 @@ async fn a_click_merges_what_was_checked_on_top_of_the_latest_base() {
 
 #[tokio::test]
 async fn two_tasks_that_conflict_both_land() {
-    let shop = Shop::open().await;
+    let shop = ShopFixture::start().await;
     // The second run leaves the markers in, and the third resolves them.
     let script = "case $n in 1) echo $BELAY_TASK > notes.txt;; 2) grep -q '<<<<<<<' notes.txt;;
                   *) grep '^T' notes.txt | sort > both; mv both notes.txt;; esac";
-    shop.hire("coder", script).await;
-    shop.hire("critic", "").await;
-    shop.project(json!({ "auto_merge": true })).await;
-    let keys = [shop.completed().await, shop.completed().await];
+    shop.add_agent("coder", script).await;
+    shop.add_agent("critic", "").await;
+    shop.create_project(json!({ "auto_merge": true })).await;
+    let keys = [
+        shop.complete_new_task().await,
+        shop.complete_new_task().await,
+    ];
     assert_eq!(
-        shop.task_waiting_for(&keys[0], "awaiting_review").await["landing"],
+        shop.wait_for_waiting_reason(&keys[0], "awaiting_review")
+            .await["landing"],
         "pending"
     );
     for key in &keys {
         shop.patch(&format!("/tasks/{key}"), json!({ "reviewer": "critic" }))
             .await;
-        shop.landing(key, "merged").await;
+        shop.wait_for_merge_state(key, "merged").await;
     }
     assert_eq!(shop.git("show trunk:notes.txt"), "T1\nT2");
-    assert_has(
-        &shop.brief("coder", "T2", 2),
+    assert_contains(
+        &shop.prompt("coder", "T2", 2),
         "It conflicts with trunk, in:\n\n```\nnotes.txt",
     );
-    assert_has(&shop.brief("coder", "T2", 3), "Conflict markers are left");
+    assert_contains(&shop.prompt("coder", "T2", 3), "Conflict markers are left");
     assert!(
-        !shop.brief("critic", "T2", 2).is_empty(),
+        !shop.prompt("critic", "T2", 2).is_empty(),
         "the resolution was reviewed too"
     );
 }
 
 #[tokio::test]
 async fn a_check_that_fails_only_once_merged_goes_back_to_the_agent() {
-    let shop = Shop::open().await;
-    shop.hire(
+    let shop = ShopFixture::start().await;
+    shop.add_agent(
         "coder",
         "if [ $n = 1 ]; then touch left; else test -e right; mv left middle; fi",
     )
     .await;
-    shop.project(json!({ "check": "! ls left right" })).await;
-    let key = shop.completed().await;
+    shop.create_project(json!({ "check": "! ls left right" }))
+        .await;
+    let key = shop.complete_new_task().await;
     shop.push_to_trunk("touch right");
     let trunk = shop.git("rev-parse trunk");
-    shop.act(&key, "merge").await;
-    let task = shop.task_in_state(&key, "completed").await;
-    assert_has(
-        &shop.brief("coder", &key, 2),
+    shop.task_action(&key, "merge").await;
+    let task = shop.wait_for_task_state(&key, "completed").await;
+    assert_contains(
+        &shop.prompt("coder", &key, 2),
         "Once merged with trunk: The check exited with code 1",
     );
     assert_eq!(
@@ -100,25 +108,25 @@ async fn a_check_that_fails_only_once_merged_goes_back_to_the_agent() {
 
 #[tokio::test]
 async fn merges_go_one_at_a_time_and_outlive_their_worker() {
-    let shop = Shop::open().await;
-    let worker = shop.hire("coder", "touch $BELAY_TASK").await;
-    shop.hire("other", "touch $BELAY_TASK").await;
-    shop.project(json!({})).await;
+    let shop = ShopFixture::start().await;
+    let worker = shop.add_agent("coder", "touch $BELAY_TASK").await;
+    shop.add_agent("other", "touch $BELAY_TASK").await;
+    shop.create_project(json!({})).await;
     let keys = [
-        shop.completed().await,
-        shop.order(json!({ "assignee": "other" })).await,
+        shop.complete_new_task().await,
+        shop.create_coder_task(json!({ "assignee": "other" })).await,
     ];
-    shop.task_in_state(&keys[1], "completed").await;
+    shop.wait_for_task_state(&keys[1], "completed").await;
     shop.patch(
         "/projects/shop",
-        json!({ "check": shop.command_of("check", "echo checking; gate check") }),
+        json!({ "check": shop.script_command("check", "echo checking; gate check") }),
     )
     .await;
     for key in &keys {
-        shop.act(key, "merge").await;
+        shop.task_action(key, "merge").await;
     }
-    let check = shop.gate("check").reached_by().await;
-    let behind = shop.task_waiting_for(&keys[1], "merge_queue").await;
+    let check = shop.gate("check").reached_pid().await;
+    let behind = shop.wait_for_waiting_reason(&keys[1], "merge_queue").await;
     assert_eq!(
         (&behind["landing"], &behind["waiting"]["on"]),
         (&json!("queued"), &json!("T1"))
@@ -136,11 +144,11 @@ async fn merges_go_one_at_a_time_and_outlive_their_worker() {
     .await;
     assert_eq!(shop.get("/tasks/T2").await["landing"], "queued");
     worker.restart().await;
-    shop.landing(&keys[0], "merged").await;
+    shop.wait_for_merge_state(&keys[0], "merged").await;
     assert_eq!(shop.output(&keys[0]).await, ["checking", "checking"]);
 
     shop.gate("check").open();
-    shop.landing(&keys[1], "merged").await;
+    shop.wait_for_merge_state(&keys[1], "merged").await;
     assert_eq!(
         shop.git("ls-tree --name-only trunk T1 T2 theirs"),
         "T1\nT2\ntheirs"
@@ -149,75 +157,87 @@ async fn merges_go_one_at_a_time_and_outlive_their_worker() {
 
 #[tokio::test]
 async fn a_refused_merge_blocks_with_the_reason_and_holds_up_nothing() {
-    let shop = Shop::open().await;
-    shop.hire("coder", "touch $BELAY_TASK").await;
-    shop.project(json!({})).await;
-    let keys = [shop.completed().await, shop.completed().await];
+    let shop = ShopFixture::start().await;
+    shop.add_agent("coder", "touch $BELAY_TASK").await;
+    shop.create_project(json!({})).await;
+    let keys = [
+        shop.complete_new_task().await,
+        shop.complete_new_task().await,
+    ];
     shop.refuse_pushes_to("refs/heads/trunk");
-    shop.act(&keys[0], "merge").await;
-    assert_has(&shop.blocked(&keys[0]).await, "protected by policy");
+    shop.task_action(&keys[0], "merge").await;
+    assert_contains(
+        &shop.wait_for_block_reason(&keys[0]).await,
+        "protected by policy",
+    );
 
     shop.accept_pushes();
-    shop.act(&keys[1], "merge").await;
-    shop.landing(&keys[1], "merged").await;
-    shop.act(&keys[0], "unblock").await;
-    assert_eq!(shop.landing(&keys[0], "merged").await["state"], "verified");
-    assert_eq!(shop.brief("coder", &keys[0], 2), "");
+    shop.task_action(&keys[1], "merge").await;
+    shop.wait_for_merge_state(&keys[1], "merged").await;
+    shop.task_action(&keys[0], "unblock").await;
+    assert_eq!(
+        shop.wait_for_merge_state(&keys[0], "merged").await["state"],
+        "verified"
+    );
+    assert_eq!(shop.prompt("coder", &keys[0], 2), "");
 }
 
 #[tokio::test]
 async fn whoever_waits_for_a_task_is_woken_once_it_is_merged() {
-    let shop = Shop::open().await;
-    shop.hire("coder", FIX).await;
-    shop.hire("lead", "[ $n = 2 ] || belay api wait_for_tasks tasks=T1")
+    let shop = ShopFixture::start().await;
+    shop.add_agent("coder", FIX).await;
+    shop.add_agent("lead", "[ $n = 2 ] || belay api wait_for_tasks tasks=T1")
         .await;
-    shop.project(json!({ "auto_merge": true, "check": shop.command_of("check", "gate check") }))
-        .await;
+    shop.create_project(
+        json!({ "auto_merge": true, "check": shop.script_command("check", "gate check") }),
+    )
+    .await;
     shop.gate("check").open();
-    let key = shop.completed().await;
-    let parent = shop.task("Oversee", "lead").await;
-    shop.task_waiting_for(&parent, "awaiting_tasks").await;
+    let key = shop.complete_new_task().await;
+    let parent = shop.create_task("Oversee", "lead").await;
+    shop.wait_for_waiting_reason(&parent, "awaiting_tasks")
+        .await;
 
-    assert_eq!(shop.act(&key, "verify").await["landing"], "merging");
+    assert_eq!(shop.task_action(&key, "verify").await["landing"], "merging");
     assert_eq!(
         shop.get("/tasks/T2").await["waiting"]["reason"],
         "awaiting_tasks"
     );
     shop.gate("check").open();
-    shop.task_in_state(&parent, "completed").await;
+    shop.wait_for_task_state(&parent, "completed").await;
     assert_eq!(shop.get("/tasks/T1").await["landing"], "merged");
 }
 
 #[tokio::test]
 async fn a_task_gets_the_code_of_those_that_it_needs_once_they_are_merged_where_merging_is_automatic()
  {
-    let shop = Shop::open().await;
+    let shop = ShopFixture::start().await;
     let script = "touch $BELAY_TASK; ls T* | xargs";
-    shop.hire("coder", script).await;
-    shop.hire("other", script).await;
-    shop.project(json!({})).await;
-    let first = shop.order(json!({})).await;
+    shop.add_agent("coder", script).await;
+    shop.add_agent("other", script).await;
+    shop.create_project(json!({})).await;
+    let first = shop.create_coder_task(json!({})).await;
     let second = shop
-        .order(json!({ "assignee": "other", "depends_on": [first] }))
+        .create_coder_task(json!({ "assignee": "other", "depends_on": [first] }))
         .await;
     assert_eq!(
-        shop.task_in_state(&second, "completed").await["summary"],
+        shop.wait_for_task_state(&second, "completed").await["summary"],
         "T1 T2"
     );
 
     shop.patch("/projects/shop", json!({ "auto_merge": true }))
         .await;
-    let third = shop.completed().await;
+    let third = shop.complete_new_task().await;
     let fourth = shop
-        .order(json!({ "assignee": "other", "depends_on": [third] }))
+        .create_coder_task(json!({ "assignee": "other", "depends_on": [third] }))
         .await;
     assert_eq!(
         shop.get(&format!("/tasks/{fourth}")).await["waiting"]["reason"],
         "needs"
     );
-    shop.act(&third, "verify").await;
+    shop.task_action(&third, "verify").await;
     assert_eq!(
-        shop.task_in_state(&fourth, "completed").await["summary"],
+        shop.wait_for_task_state(&fourth, "completed").await["summary"],
         "T3 T4"
     );
     assert_eq!(
@@ -228,10 +248,10 @@ async fn a_task_gets_the_code_of_those_that_it_needs_once_they_are_merged_where_
 
 #[tokio::test]
 async fn only_a_person_merges_what_comes_of_an_untrusted_trigger() {
-    let shop = Shop::open().await;
-    shop.hire("coder", FIX).await;
-    shop.hire("critic", "").await;
-    shop.project(json!({ "auto_merge": true, "reviewer": "critic" }))
+    let shop = ShopFixture::start().await;
+    shop.add_agent("coder", FIX).await;
+    shop.add_agent("critic", "").await;
+    shop.create_project(json!({ "auto_merge": true, "reviewer": "critic" }))
         .await;
     let template = json!({ "title": "Fix the total", "project": "shop", "assignee": "coder" });
     let trigger = shop
@@ -243,14 +263,14 @@ async fn only_a_person_merges_what_comes_of_an_untrusted_trigger() {
         .await;
 
     assert_eq!(
-        shop.task_in_state("T1", "verified").await["landing"],
+        shop.wait_for_task_state("T1", "verified").await["landing"],
         "unmerged"
     );
-    assert_has(
+    assert_contains(
         &text(&shop.list("/attention").await[0]["summary"]),
         "T1 is ready for a person to merge",
     );
-    shop.act("T1", "merge").await;
-    shop.landing("T1", "merged").await;
+    shop.task_action("T1", "merge").await;
+    shop.wait_for_merge_state("T1", "merged").await;
     assert!(shop.list("/attention").await.is_empty());
 }

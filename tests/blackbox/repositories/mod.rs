@@ -1,36 +1,36 @@
 //! Projects with a real git repository: worktrees, checks, review, merging, pull requests and cleaning.
 
-mod checking;
-mod cleaning;
-mod command_line;
+mod agent_clis;
+mod checks;
+mod cleanup;
+mod cli;
+mod command_permissions;
 mod diffs;
 mod merging;
-mod planning;
+mod planner_workflow;
 mod pull_requests;
 mod review;
-mod terms;
-mod vendors;
-mod workspaces;
+mod worktrees;
 
 use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
-/// Opens every agent's script. It keeps each brief, and counts the agent's runs on the task in `$n`.
+/// Opens every agent's script. It keeps each prompt, and counts the agent's runs on the task in `$n`.
 const PRELUDE: &str = r#"
-    n=1; while [ -e "$SCRATCH/brief-$BELAY_AGENT-$BELAY_TASK-$n" ]; do n=$((n + 1)); done
-    cat > "$SCRATCH/brief-$BELAY_AGENT-$BELAY_TASK-$n"
+    n=1; while [ -e "$SCRATCH/prompt-$BELAY_AGENT-$BELAY_TASK-$n" ]; do n=$((n + 1)); done
+    cat > "$SCRATCH/prompt-$BELAY_AGENT-$BELAY_TASK-$n"
     set -e
 "#;
 
 /// A server, a bare repository with a small shell program and its test, and a person's clone of it.
-struct Shop {
+struct ShopFixture {
     belay: Belay,
     origin: PathBuf,
     clone: PathBuf,
 }
 
-impl std::ops::Deref for Shop {
+impl std::ops::Deref for ShopFixture {
     type Target = Belay;
 
     fn deref(&self) -> &Belay {
@@ -38,12 +38,12 @@ impl std::ops::Deref for Shop {
     }
 }
 
-impl Shop {
-    async fn open() -> Self {
-        Self::on(Belay::start().await)
+impl ShopFixture {
+    async fn start() -> Self {
+        Self::with_server(Belay::start().await)
     }
 
-    fn on(belay: Belay) -> Self {
+    fn with_server(belay: Belay) -> Self {
         let (origin, clone) = (belay.scratch.path("shop.git"), belay.scratch.path("shop"));
         let shop = Self {
             belay,
@@ -113,61 +113,61 @@ impl Shop {
     }
 
     /// Creates the project `shop` on the bare repository, unless `settings` names another.
-    async fn project(&self, settings: Value) -> Value {
+    async fn create_project(&self, settings: Value) -> Value {
         self.post(
             "/projects",
-            with(json!({ "name": "shop", "repo": self.origin }), settings),
+            merge_json(json!({ "name": "shop", "repo": self.origin }), settings),
         )
         .await
     }
 
     /// An agent that is this script, after [`PRELUDE`], on a worker of its own.
-    async fn hire(&self, name: &str, script: &str) -> Worker {
+    async fn add_agent(&self, name: &str, script: &str) -> Worker {
         self.scripted_agent(name, &format!("{PRELUDE}{script}"))
             .await
     }
 
     /// A command that is this script, and so has `gate` and `$SCRATCH`.
-    fn command_of(&self, name: &str, script: &str) -> String {
+    fn script_command(&self, name: &str, script: &str) -> String {
         format!("bash {}", self.scratch.script(name, script).display())
     }
 
     /// Creates a task of the project for `coder`.
-    async fn order(&self, fields: Value) -> String {
-        let task = with(
+    async fn create_coder_task(&self, fields: Value) -> String {
+        let task = merge_json(
             json!({ "title": "Fix the total", "project": "shop", "assignee": "coder" }),
             fields,
         );
         text(&self.post("/tasks", task).await["key"])
     }
 
-    async fn completed(&self) -> String {
-        let key = self.order(json!({})).await;
-        self.task_in_state(&key, "completed").await;
+    async fn complete_new_task(&self) -> String {
+        let key = self.create_coder_task(json!({})).await;
+        self.wait_for_task_state(&key, "completed").await;
         key
     }
 
-    async fn act(&self, key: &str, action: &str) -> Value {
+    async fn task_action(&self, key: &str, action: &str) -> Value {
         self.post(&format!("/tasks/{key}/{action}"), json!({}))
             .await
     }
 
-    async fn landing(&self, key: &str, landing: &str) -> Value {
-        self.until(&format!("/tasks/{key}"), |task| task["landing"] == landing)
+    async fn wait_for_merge_state(&self, key: &str, landing: &str) -> Value {
+        self.wait_until(&format!("/tasks/{key}"), |task| task["landing"] == landing)
             .await
     }
 
     /// The reason, once the task is blocked.
-    async fn blocked(&self, key: &str) -> String {
-        text(&self.task_in_state(key, "blocked").await["reason"])
+    async fn wait_for_block_reason(&self, key: &str) -> String {
+        text(&self.wait_for_task_state(key, "blocked").await["reason"])
     }
 
     async fn diff(&self, key: &str) -> String {
         text(&self.get(&format!("/tasks/{key}/diff")).await)
     }
 
-    fn brief(&self, agent: &str, key: &str, run: u32) -> String {
-        self.scratch.read(&format!("brief-{agent}-{key}-{run}"))
+    fn prompt(&self, agent: &str, key: &str, run: u32) -> String {
+        self.scratch.read(&format!("prompt-{agent}-{key}-{run}"))
     }
 }
 

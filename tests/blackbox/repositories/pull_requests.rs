@@ -25,17 +25,17 @@ const GH: &str = r#"
     esac
 "#;
 
-impl Shop {
+impl ShopFixture {
     /// A project whose base branch takes no push, with one task that is verified by itself each time.
-    async fn propose(&self, script: &str) -> String {
+    async fn create_verified_task(&self, script: &str) -> String {
         std::fs::copy(self.scratch.script("gh", GH), self.scratch.path("bin/gh")).unwrap();
         self.refuse_pushes_to("refs/heads/trunk");
-        self.hire("coder", script).await;
-        self.hire("critic", "").await;
-        self.project(json!({ "pull_requests": true, "reviewer": "critic" }))
+        self.add_agent("coder", script).await;
+        self.add_agent("critic", "").await;
+        self.create_project(json!({ "pull_requests": true, "reviewer": "critic" }))
             .await;
-        let key = self.order(json!({})).await;
-        self.task_in_state(&key, "verified").await;
+        let key = self.create_coder_task(json!({})).await;
+        self.wait_for_task_state(&key, "verified").await;
         key
     }
 
@@ -57,12 +57,12 @@ impl Shop {
 
 #[tokio::test]
 async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_agent() {
-    let shop = Shop::open().await;
+    let shop = ShopFixture::start().await;
     let key = shop
-        .propose("[ $n = 1 ] || gate working; echo $n > version.txt; echo It is fixed")
+        .create_verified_task("[ $n = 1 ] || gate working; echo $n > version.txt; echo It is fixed")
         .await;
-    shop.act(&key, "merge").await;
-    let task = shop.task_waiting_for(&key, "pull_request").await;
+    shop.task_action(&key, "merge").await;
+    let task = shop.wait_for_waiting_reason(&key, "pull_request").await;
     assert_eq!(
         (&task["pull_request"], &task["landing"]),
         (&json!(URL), &json!("pull_request"))
@@ -97,7 +97,7 @@ async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_ag
         shop.on_github(file, feedback);
         shop.gate("working").reached().await;
         let reason = text(&shop.get("/tasks/T1").await["reason"]);
-        assert_has(&shop.brief("coder", &key, run), told);
+        assert_contains(&shop.prompt("coder", &key, run), told);
         assert_eq!(
             reason.matches("Count on").count(),
             usize::from(run == 2),
@@ -112,7 +112,7 @@ async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_ag
             json!({ "state": "OPEN", "reviews": if run > 2 { reviews.clone() } else { json!([]) } }),
         );
         shop.gate("working").open();
-        shop.task_waiting_for(&key, "pull_request").await;
+        shop.wait_for_waiting_reason(&key, "pull_request").await;
     }
     assert_eq!(shop.git("show belay/T1:version.txt"), "4");
 
@@ -121,30 +121,33 @@ async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_ag
         "pull.json",
         json!({ "state": "MERGED", "mergeCommit": { "oid": "abc123" } }),
     );
-    assert_eq!(shop.landing(&key, "merged").await["merge_commit"], "abc123");
+    assert_eq!(
+        shop.wait_for_merge_state(&key, "merged").await["merge_commit"],
+        "abc123"
+    );
     assert_eq!(shop.scratch.read("gh.log").matches("pr create").count(), 1);
 }
 
 #[tokio::test]
 async fn a_missing_login_or_a_closed_pull_request_blocks_and_a_conflict_goes_back() {
-    let shop = Shop::open().await;
+    let shop = ShopFixture::start().await;
     let key = shop
-        .propose(&format!(
+        .create_verified_task(&format!(
             "{FIX}; [ $n = 1 ] || gate working \"$(cat later.txt)\""
         ))
         .await;
     std::fs::write(shop.scratch.path("logged-out"), "").unwrap();
-    shop.act(&key, "merge").await;
-    assert_has(&shop.blocked(&key).await, "gh auth login");
+    shop.task_action(&key, "merge").await;
+    assert_contains(&shop.wait_for_block_reason(&key).await, "gh auth login");
 
     std::fs::remove_file(shop.scratch.path("logged-out")).unwrap();
-    shop.act(&key, "unblock").await;
-    shop.landing(&key, "pull_request").await;
+    shop.task_action(&key, "unblock").await;
+    shop.wait_for_merge_state(&key, "pull_request").await;
     shop.on_github("pull.json", json!({ "state": "CLOSED" }));
-    assert_has(&shop.blocked(&key).await, "was closed");
+    assert_contains(&shop.wait_for_block_reason(&key).await, "was closed");
 
-    shop.act(&key, "merge").await;
-    shop.landing(&key, "pull_request").await;
+    shop.task_action(&key, "merge").await;
+    shop.wait_for_merge_state(&key, "pull_request").await;
     assert_eq!(shop.scratch.read("gh.log").matches("pr create").count(), 2);
     shop.accept_pushes();
     shop.push_to_trunk("echo later > later.txt");
@@ -161,7 +164,7 @@ async fn a_missing_login_or_a_closed_pull_request_blocks_and_a_conflict_goes_bac
 
 #[tokio::test]
 async fn the_real_gh_opens_a_pull_request_and_brings_back_its_feedback_and_its_merge() {
-    let shop = Shop::open().await;
+    let shop = ShopFixture::start().await;
     // Neither reaches a network: `ssh` serves the bare repository, and `gh` sends everything to a Unix socket.
     let ssh = r#"[[ ${!#} =~ ^git-([a-z-]+) ]] || exec echo hostname github.com; exec git ${BASH_REMATCH[1]} $SCRATCH/shop.git"#;
     std::fs::copy(
@@ -189,22 +192,22 @@ async fn the_real_gh_opens_a_pull_request_and_brings_back_its_feedback_and_its_m
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/receivers/github.js"));
     node.args(["api.sock", "shop.git", "state.json"]);
     let mut github = Running::start(node);
-    github.line_with("listening").await;
+    github.wait_for_line("listening").await;
 
-    shop.hire(
+    shop.add_agent(
         "coder",
         "[ $n = 1 ] || gate working; echo $n > version.txt; echo It is fixed",
     )
     .await;
-    shop.project(json!({ "repo": "git@github.com:acme/shop.git", "pull_requests": true }))
+    shop.create_project(json!({ "repo": "git@github.com:acme/shop.git", "pull_requests": true }))
         .await;
-    let key = shop.completed().await;
-    shop.act(&key, "merge").await;
+    let key = shop.complete_new_task().await;
+    shop.task_action(&key, "merge").await;
     assert_eq!(
-        shop.landing(&key, "pull_request").await["pull_request"],
+        shop.wait_for_merge_state(&key, "pull_request").await["pull_request"],
         "https://github.com/acme/shop/pull/7"
     );
-    let opened: Value = serde_json::from_str(&github.line_with("headRefName").await).unwrap();
+    let opened: Value = serde_json::from_str(&github.wait_for_line("headRefName").await).unwrap();
     let sent = ["headRefName", "baseRefName", "title", "body"].map(|field| text(&opened[field]));
     assert_eq!(
         sent,
@@ -223,12 +226,15 @@ async fn the_real_gh_opens_a_pull_request_and_brings_back_its_feedback_and_its_m
         "CI failed: lint",
         "sam on `version.txt`: Count on.",
     ] {
-        assert_has(&shop.brief("coder", &key, 2), told);
+        assert_contains(&shop.prompt("coder", &key, 2), told);
     }
 
     on_github(json!({ "fields": { "state": "MERGED", "mergeCommit": { "oid": "abc123" } } }));
     shop.gate("working").open();
-    shop.task_in_state(&key, "completed").await;
-    shop.act(&key, "merge").await;
-    assert_eq!(shop.landing(&key, "merged").await["merge_commit"], "abc123");
+    shop.wait_for_task_state(&key, "completed").await;
+    shop.task_action(&key, "merge").await;
+    assert_eq!(
+        shop.wait_for_merge_state(&key, "merged").await["merge_commit"],
+        "abc123"
+    );
 }

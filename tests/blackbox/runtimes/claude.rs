@@ -1,6 +1,6 @@
 //! How turns and runs end, shown with Claude Code.
 
-use super::{Rig, calls, runs};
+use super::{Fixture, calls, runs};
 use crate::support::*;
 
 #[tokio::test]
@@ -10,16 +10,16 @@ async fn a_quota_error_is_no_success_though_the_cli_exits_with_zero() {
     let always_zero = format!("trap '' TERM; {} \"$@\"; exit 0", runtime["command"][0]);
     runtime["command"] = json!([belay.scratch.script("claude", &always_zero)]);
     let _worker = belay.worker("w").runtime("claude", runtime).start().await;
-    belay.agent("coder", "w", "claude").await;
+    belay.create_agent("coder", "w", "claude").await;
     let broke = "Your credit balance is too low to access the Anthropic API.";
     model.script(
         "",
         [Step::fail_with(400, "invalid_request_error", broke).forever()],
     );
 
-    let key = belay.task("Mend the kettle", "coder").await;
+    let key = belay.create_task("Mend the kettle", "coder").await;
     let task = belay
-        .until(&format!("/tasks/{key}"), |task| {
+        .wait_until(&format!("/tasks/{key}"), |task| {
             task["waiting"]["reason"] == "account_limited" && task["step"].is_null()
         })
         .await;
@@ -36,33 +36,39 @@ async fn a_quota_error_is_no_success_though_the_cli_exits_with_zero() {
 
 #[tokio::test]
 async fn a_turn_that_ends_while_its_background_job_runs_is_not_the_end() {
-    let rig = Rig::start(Cli::Claude).await;
-    let job = rig.belay.scratch.script("job", "gate job");
+    let fixture = Fixture::start(Cli::Claude).await;
+    let job = fixture.belay.scratch.script("job", "gate job");
     let steps = [
         Step::tool("Bash", json!({"command": job, "run_in_background": true})),
         Step::say("The build is running."),
         Step::say("Still waiting for it."),
         Step::complete("Built"),
     ];
-    let key = rig.task(steps).await;
-    rig.belay.gate("job").reached().await;
+    let key = fixture.start_task(steps).await;
+    fixture.belay.gate("job").reached().await;
     // Two turns without a verdict would fail the attempt, were it not for the job.
-    rig.belay.printed(&key, "The build is running.").await;
-    rig.post(&key, "Any news?").await;
-    rig.belay.printed(&key, "Still waiting for it.").await;
+    fixture
+        .belay
+        .wait_for_output(&key, "The build is running.")
+        .await;
+    fixture.post(&key, "Any news?").await;
+    fixture
+        .belay
+        .wait_for_output(&key, "Still waiting for it.")
+        .await;
     assert_eq!(
-        rig.belay.get(&format!("/tasks/{key}")).await["state"],
+        fixture.belay.get(&format!("/tasks/{key}")).await["state"],
         "running"
     );
 
-    rig.belay.gate("job").open();
-    let task = rig.belay.task_in_state(&key, "completed").await;
+    fixture.belay.gate("job").open();
+    let task = fixture.belay.wait_for_task_state(&key, "completed").await;
     assert_eq!(
-        (&task["attempts"], runs(&rig.belay.activity(&key).await)),
+        (&task["attempts"], runs(&fixture.belay.activity(&key).await)),
         (&json!(1), 1)
     );
     assert_eq!(
-        rig.model.request(3).await.count("Your turn ended"),
+        fixture.model.request(3).await.count("Your turn ended"),
         0,
         "it needed no reminder"
     );
@@ -70,17 +76,20 @@ async fn a_turn_that_ends_while_its_background_job_runs_is_not_the_end() {
 
 #[tokio::test]
 async fn an_answer_in_plain_text_reaches_the_thread_and_gets_one_reminder() {
-    let rig = Rig::start(Cli::Claude).await;
-    rig.model.script(
+    let fixture = Fixture::start(Cli::Claude).await;
+    fixture.model.script(
         "",
         [Step::say("It is the washer."), Step::say("As I said.")],
     );
     let task = json!({"title": "Why does it drip?", "assignee": "coder", "max_attempts": 1});
-    let key = text(&rig.belay.post("/tasks", task).await["key"]);
-    rig.belay.task_in_state(&key, "blocked").await;
+    let key = text(&fixture.belay.post("/tasks", task).await["key"]);
+    fixture.belay.wait_for_task_state(&key, "blocked").await;
 
-    assert_eq!(rig.said(&key).await, ["It is the washer.", "As I said."]);
-    let requests = rig.model.requests();
+    assert_eq!(
+        fixture.said(&key).await,
+        ["It is the washer.", "As I said."]
+    );
+    let requests = fixture.model.requests();
     assert_eq!(
         requests
             .iter()
@@ -92,14 +101,15 @@ async fn an_answer_in_plain_text_reaches_the_thread_and_gets_one_reminder() {
 
 #[tokio::test]
 async fn work_resumes_in_the_same_session_when_the_supervisor_is_killed() {
-    let rig = Rig::start(Cli::Claude).await;
-    let key = rig.task([rig.gated("midway")]).await;
-    let command = rig.belay.gate("midway").reached_by().await;
-    rig.session_holds("scripts/midway").await;
-    let (first, hold) = (rig.clis(), Hold::new());
-    rig.model
-        .script("", [Step::complete("Resumed").held(&hold)]);
-    signal(rig.worker.supervisors()[0].pid, Signal::SIGKILL);
+    let fixture = Fixture::start(Cli::Claude).await;
+    let key = fixture.start_task([fixture.gated("midway")]).await;
+    let command = fixture.belay.gate("midway").reached_pid().await;
+    fixture.session_holds("scripts/midway").await;
+    let (first, hold) = (fixture.clis(), ResponseGate::new());
+    fixture
+        .model
+        .script("", [Step::complete("Resumed").delayed_until(&hold)]);
+    signal(fixture.worker.supervisors()[0].pid, Signal::SIGKILL);
 
     hold.reached().await;
     assert!(
@@ -108,71 +118,74 @@ async fn work_resumes_in_the_same_session_when_the_supervisor_is_killed() {
     );
     hold.release();
     assert_eq!(
-        rig.belay.task_in_state(&key, "completed").await["attempts"],
+        fixture.belay.wait_for_task_state(&key, "completed").await["attempts"],
         1
     );
-    let [before, after] = [rig.model.request(0).await, rig.model.request(1).await];
+    let [before, after] = [
+        fixture.model.request(0).await,
+        fixture.model.request(1).await,
+    ];
     assert_eq!(
         before.headers["x-claude-code-session-id"],
         after.headers["x-claude-code-session-id"]
     );
     assert!(after.count("scripts/midway") > 0);
     assert!(
-        !calls(&rig.belay.activity(&key).await)[0].1,
+        !calls(&fixture.belay.activity(&key).await)[0].1,
         "the command that was cut short has a result"
     );
 }
 
 #[tokio::test]
 async fn a_cli_killed_before_its_first_reply_starts_afresh() {
-    let (rig, never) = (Rig::start(Cli::Claude).await, Hold::new());
-    let key = rig
-        .task([
-            Step::say("unsaid").held(&never),
+    let (fixture, never) = (Fixture::start(Cli::Claude).await, ResponseGate::new());
+    let key = fixture
+        .start_task([
+            Step::say("unsaid").delayed_until(&never),
             Step::complete("Second time"),
         ])
         .await;
     never.reached().await;
-    signal(rig.clis()[0], Signal::SIGKILL);
+    signal(fixture.clis()[0], Signal::SIGKILL);
 
     assert_eq!(
-        rig.belay.task_in_state(&key, "completed").await["attempts"],
+        fixture.belay.wait_for_task_state(&key, "completed").await["attempts"],
         1
     );
-    assert_eq!(rig.model.request(1).await.count("Mend the kettle"), 1);
+    assert_eq!(fixture.model.request(1).await.count("Mend the kettle"), 1);
 }
 
 #[tokio::test]
 async fn usage_shows_during_the_turn_and_a_subagents_is_added_once() {
-    let (rig, hold) = (Rig::start(Cli::Claude).await, Hold::new());
+    let (fixture, hold) = (Fixture::start(Cli::Claude).await, ResponseGate::new());
     let errand = json!({"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose", "run_in_background": false});
-    let key = rig
-        .task([
+    let key = fixture
+        .start_task([
             Step::shell("true"),
-            Step::tool("Agent", errand).held(&hold),
+            Step::tool("Agent", errand).delayed_until(&hold),
             Step::say("Nothing here."),
             Step::complete("Looked"),
         ])
         .await;
-    let early = rig
+    let early = fixture
         .belay
-        .until(&format!("/tasks/{key}"), |task| {
+        .wait_until(&format!("/tasks/{key}"), |task| {
             task["usage"]["cost_usd"].as_f64() > Some(0.0)
         })
         .await;
-    rig.assert_used(&early, 1);
+    fixture.assert_used(&early, 1);
 
     hold.release();
-    let task = rig.belay.task_in_state(&key, "completed").await;
-    rig.assert_used(&task, rig.model.requests().len() as u64);
+    let task = fixture.belay.wait_for_task_state(&key, "completed").await;
+    fixture.assert_used(&task, fixture.model.requests().len() as u64);
 }
 
 #[tokio::test]
 async fn idle_agents_hold_no_cli_and_make_no_model_request() {
-    let rig = Rig::start(Cli::Claude).await;
+    let fixture = Fixture::start(Cli::Claude).await;
     for number in 1..50 {
-        let agent = json!({"name": format!("idle-{number}"), "worker": rig.worker.name, "runtime": "claude"});
-        rig.belay.post("/agents", agent).await;
+        let agent = json!({"name": format!("idle-{number}"), "worker": fixture.worker.name, "runtime": "claude"});
+        fixture.belay.post("/agents", agent).await;
     }
     let all_run = |page: &Value| {
         page["items"]
@@ -181,18 +194,18 @@ async fn idle_agents_hold_no_cli_and_make_no_model_request() {
             .iter()
             .all(|agent| agent["lifecycle"] == "running")
     };
-    rig.belay.until("/agents?limit=100", all_run).await;
+    fixture.belay.wait_until("/agents?limit=100", all_run).await;
     // Neither a restart nor another agent's work stirs them.
-    rig.belay.restart().await;
-    rig.worker.restart().await;
-    let key = rig.task([Step::complete("Done")]).await;
-    rig.belay.task_in_state(&key, "completed").await;
+    fixture.belay.restart().await;
+    fixture.worker.restart().await;
+    let key = fixture.start_task([Step::complete("Done")]).await;
+    fixture.belay.wait_for_task_state(&key, "completed").await;
 
     assert_eq!(
         (
-            rig.clis().len(),
-            rig.worker.supervisors().len(),
-            rig.model.requests().len()
+            fixture.clis().len(),
+            fixture.worker.supervisors().len(),
+            fixture.model.requests().len()
         ),
         (0, 50, 2)
     );
@@ -207,9 +220,9 @@ async fn the_users_own_settings_and_login_apply() {
         .unwrap()
         .remove("ANTHROPIC_API_KEY");
     let _worker = belay.worker("w").runtime("claude", runtime).start().await;
-    belay.agent("coder", "w", "claude").await;
-    let key = belay.task("Mend the kettle", "coder").await;
-    belay.task_waiting_for(&key, "login_required").await;
+    belay.create_agent("coder", "w", "claude").await;
+    let key = belay.create_task("Mend the kettle", "coder").await;
+    belay.wait_for_waiting_reason(&key, "login_required").await;
 
     model.script("", [Step::complete("Mended")]);
     let settings = json!({"apiKeyHelper": "echo dummy-from-helper", "model": "sonnet"});
@@ -218,7 +231,10 @@ async fn the_users_own_settings_and_login_apply() {
         settings.to_string(),
     )
     .unwrap();
-    assert_eq!(belay.task_in_state(&key, "completed").await["attempts"], 1);
+    assert_eq!(
+        belay.wait_for_task_state(&key, "completed").await["attempts"],
+        1
+    );
     let request = model.request(0).await;
     assert_eq!(request.headers["x-api-key"], "dummy-from-helper");
     assert!(text(&request.body["model"]).contains("sonnet"));
@@ -234,7 +250,7 @@ async fn a_subscriptions_tokens_are_counted_and_its_limit_says_when_it_lifts() {
         .remove("ANTHROPIC_API_KEY")
         .unwrap();
     let _worker = belay.worker("w").runtime("claude", runtime).start().await;
-    belay.agent("coder", "w", "claude").await;
+    belay.create_agent("coder", "w", "claude").await;
     let reset = jiff::Timestamp::now().as_second() + 3600;
     let limited = Step::fail(429)
         .header("anthropic-ratelimit-unified-status", "rejected")
@@ -245,8 +261,8 @@ async fn a_subscriptions_tokens_are_counted_and_its_limit_says_when_it_lifts() {
         .header("anthropic-ratelimit-unified-reset", &reset.to_string());
     model.script("", [Step::shell("true"), limited.forever()]);
 
-    let key = belay.task("Mend the kettle", "coder").await;
-    let task = belay.task_waiting_for(&key, "account_limited").await;
+    let key = belay.create_task("Mend the kettle", "coder").await;
+    let task = belay.wait_for_waiting_reason(&key, "account_limited").await;
     assert_eq!(
         text(&task["waiting"]["until"])
             .parse::<jiff::Timestamp>()

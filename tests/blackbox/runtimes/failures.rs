@@ -1,11 +1,11 @@
 //! What happens to the work when a CLI, its session or its provider fails.
 
-use super::{Rig, runs};
+use super::{Fixture, runs};
 use crate::support::*;
 
 with_every_cli!(
     a_killed_cli_resumes_its_session_and_nothing_is_counted_twice,
-    a_lost_session_is_replaced_by_one_that_gets_the_brief_and_the_thread,
+    a_lost_session_is_replaced_by_one_that_gets_the_prompt_and_the_thread,
     a_refused_key_is_reported_as_a_login_at_once,
     a_rate_limit_holds_the_task_and_costs_no_attempt,
     a_provider_outage_is_waited_out,
@@ -13,39 +13,38 @@ with_every_cli!(
 
 /// There are three runs: one that parks, one that is killed, and one that finishes.
 async fn a_killed_cli_resumes_its_session_and_nothing_is_counted_twice(cli: Cli) {
-    let (rig, never) = (Rig::start(cli).await, Hold::new());
+    let (fixture, never) = (Fixture::start(cli).await, ResponseGate::new());
     let steps = [
         Step::belay("request_input", json!({"question": "Which washer?"})),
         Step::say("Asked."),
         Step::shell("echo before the | tr a-z A-Z"),
-        Step::say("unsaid").held(&never),
+        Step::say("unsaid").delayed_until(&never),
         Step::complete("Resumed"),
         Step::say("Done."),
     ];
-    let key = rig.task(steps).await;
-    let question = rig
+    let key = fixture.start_task(steps).await;
+    let question = fixture.belay.wait_for_inbox_item("question").await;
+    fixture
         .belay
-        .until_item("/attention", |item| item["kind"] == "question")
+        .wait_until(&format!("/tasks/{key}"), |task| task["step"].is_null())
         .await;
-    rig.belay
-        .until(&format!("/tasks/{key}"), |task| task["step"].is_null())
-        .await;
-    rig.belay
+    fixture
+        .belay
         .post(
             &format!("/questions/{}/answer", text(&question["question"]["id"])),
             json!({"answer": "Red"}),
         )
         .await;
     never.reached().await;
-    rig.session_holds("BEFORE THE").await;
-    signal(rig.clis()[0], Signal::SIGKILL);
-    let task = rig.belay.task_in_state(&key, "completed").await;
+    fixture.session_holds("BEFORE THE").await;
+    signal(fixture.clis()[0], Signal::SIGKILL);
+    let task = fixture.belay.wait_for_task_state(&key, "completed").await;
 
     assert_eq!(
-        (&task["attempts"], runs(&rig.belay.activity(&key).await)),
+        (&task["attempts"], runs(&fixture.belay.activity(&key).await)),
         (&json!(1), 3)
     );
-    let resumed = rig.model.request(4).await;
+    let resumed = fixture.model.request(4).await;
     assert_eq!(
         (
             resumed.count("BEFORE THE"),
@@ -58,26 +57,26 @@ async fn a_killed_cli_resumes_its_session_and_nothing_is_counted_twice(cli: Cli)
             .tools()
             .contains(&cli.tool_name("belay", "complete_task"))
     );
-    rig.assert_used(&task, 5);
+    fixture.assert_used(&task, 5);
 }
 
-async fn a_lost_session_is_replaced_by_one_that_gets_the_brief_and_the_thread(cli: Cli) {
-    let rig = Rig::start(cli).await;
-    let key = rig
-        .task([
+async fn a_lost_session_is_replaced_by_one_that_gets_the_prompt_and_the_thread(cli: Cli) {
+    let fixture = Fixture::start(cli).await;
+    let key = fixture
+        .start_task([
             Step::belay("block_task", json!({"reason": "No washer"})),
             Step::say("Only in the session"),
         ])
         .await;
-    rig.belay.task_in_state(&key, "blocked").await;
-    std::fs::remove_dir_all(rig.sessions()).unwrap();
+    fixture.belay.wait_for_task_state(&key, "blocked").await;
+    std::fs::remove_dir_all(fixture.sessions()).unwrap();
 
-    rig.model.script("", [Step::complete("Began again")]);
-    rig.post(&key, "There is one in the drawer.").await;
-    let task = rig.belay.task_in_state(&key, "completed").await;
+    fixture.model.script("", [Step::complete("Began again")]);
+    fixture.post(&key, "There is one in the drawer.").await;
+    let task = fixture.belay.wait_for_task_state(&key, "completed").await;
 
     assert_eq!(task["attempts"], 1);
-    let fresh = rig.model.request(2).await;
+    let fresh = fixture.model.request(2).await;
     assert_eq!(
         ["Mend the kettle", "in the drawer", "Only in the session"].map(|words| fresh.count(words)),
         [1, 1, 0]
@@ -90,12 +89,12 @@ async fn a_refused_key_is_reported_as_a_login_at_once(cli: Cli) {
     let mut runtime = cli.runtime(&belay.scratch, &model);
     runtime["env"]["CLAUDE_CODE_MAX_RETRIES"] = json!("10");
     let _worker = belay.worker("w").runtime("cli", runtime).start().await;
-    belay.agent("coder", "w", "cli").await;
+    belay.create_agent("coder", "w", "cli").await;
     model.script("", [Step::fail(401).forever()]);
-    let key = belay.task("Mend the kettle", "coder").await;
+    let key = belay.create_task("Mend the kettle", "coder").await;
 
     assert_eq!(
-        belay.task_waiting_for(&key, "login_required").await["attempts"],
+        belay.wait_for_waiting_reason(&key, "login_required").await["attempts"],
         1
     );
     assert!(
@@ -105,24 +104,28 @@ async fn a_refused_key_is_reported_as_a_login_at_once(cli: Cli) {
 }
 
 async fn a_rate_limit_holds_the_task_and_costs_no_attempt(cli: Cli) {
-    let rig = Rig::start(cli).await;
-    let key = rig.task([Step::fail(429).forever()]).await;
+    let fixture = Fixture::start(cli).await;
+    let key = fixture.start_task([Step::fail(429).forever()]).await;
     assert_eq!(
-        rig.belay.task_waiting_for(&key, "account_limited").await["attempts"],
+        fixture
+            .belay
+            .wait_for_waiting_reason(&key, "account_limited")
+            .await["attempts"],
         1
     );
 }
 
 async fn a_provider_outage_is_waited_out(cli: Cli) {
-    let rig = Rig::start(cli).await;
-    let key = rig.task([Step::fail(500).forever()]).await;
-    rig.belay.task_waiting_for(&key, "retry").await;
-    rig.model.script("", [Step::complete("At last")]);
+    let fixture = Fixture::start(cli).await;
+    let key = fixture.start_task([Step::fail(500).forever()]).await;
+    fixture.belay.wait_for_waiting_reason(&key, "retry").await;
+    fixture.model.script("", [Step::complete("At last")]);
 
-    let task = rig.belay.task_in_state(&key, "completed").await;
+    let task = fixture.belay.wait_for_task_state(&key, "completed").await;
     assert_eq!(task["attempts"], 1);
     assert!(
-        rig.belay
+        fixture
+            .belay
             .activity(&key)
             .await
             .iter()

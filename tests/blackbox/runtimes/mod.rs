@@ -24,34 +24,34 @@ macro_rules! with_every_cli {
     )*};
 }
 
-mod checkouts;
+mod approvals_and_interrupts;
 mod claude;
-mod control;
 mod failures;
 mod recording;
-mod working;
+mod repository_settings;
+mod tasks;
 
 use std::path::PathBuf;
 
 use crate::support::*;
 
 /// A server, and the agent `coder` on a real CLI.
-struct Rig {
+struct Fixture {
     cli: Cli,
     belay: Belay,
     model: Model,
     worker: Worker,
 }
 
-impl Rig {
-    async fn start(cli: Cli) -> Rig {
-        Rig::with(cli, json!({})).await
+impl Fixture {
+    async fn start(cli: Cli) -> Fixture {
+        Fixture::start_with(cli, json!({})).await
     }
 
-    async fn with(cli: Cli, agent: Value) -> Rig {
+    async fn start_with(cli: Cli, agent: Value) -> Fixture {
         let (belay, model) = (Belay::start().await, Model::start().await);
         let worker = belay.cli_agent_with("coder", cli, &model, agent).await;
-        Rig {
+        Fixture {
             cli,
             belay,
             model,
@@ -60,9 +60,9 @@ impl Rig {
     }
 
     /// Assigns a task that the model works on with these steps.
-    async fn task(&self, steps: impl IntoIterator<Item = Step>) -> String {
+    async fn start_task(&self, steps: impl IntoIterator<Item = Step>) -> String {
         self.model.script("", steps);
-        self.belay.task("Mend the kettle", "coder").await
+        self.belay.create_task("Mend the kettle", "coder").await
     }
 
     /// A step whose command waits at the gate `name`.
@@ -84,7 +84,7 @@ impl Rig {
 
     async fn pending_approval(&self) -> Value {
         self.belay
-            .until_item("/approvals", |approval| approval["state"] == "pending")
+            .wait_for_item("/approvals", |approval| approval["state"] == "pending")
             .await
     }
 
@@ -141,7 +141,7 @@ impl Rig {
     /// A CLI writes its session a moment after it has acted.
     async fn session_holds(&self, words: &str) {
         eventually("the CLI to save its session", || {
-            holds(&self.sessions(), words)
+            any_file_contains(&self.sessions(), words)
         })
         .await;
     }

@@ -3,24 +3,24 @@
 use belay_protocol::supervisor::record::What;
 use belay_supervisor::journal::Reader;
 
-use super::Rig;
+use super::Fixture;
 use crate::support::*;
 
 /// Replaces the CLI's recording with this rig's last launch, if `RECORD_JOURNALS` is set.
-pub fn save_if_asked(rig: &Rig) {
+pub fn save_if_asked(fixture: &Fixture) {
     if std::env::var_os("RECORD_JOURNALS").is_some() {
         let file = format!(
             "{}/worker/src/lane/recordings/{}.jsonl",
             env!("CARGO_MANIFEST_DIR"),
-            rig.cli.name()
+            fixture.cli.name()
         );
-        std::fs::write(file, last_launch(rig)).unwrap();
+        std::fs::write(file, last_launch(fixture)).unwrap();
     }
 }
 
 /// One record on each line, with this machine's paths replaced.
-fn last_launch(rig: &Rig) -> String {
-    let lane = std::fs::read_dir(rig.worker.data_dir.join("lanes"))
+fn last_launch(fixture: &Fixture) -> String {
+    let lane = std::fs::read_dir(fixture.worker.data_dir.join("lanes"))
         .unwrap()
         .next()
         .unwrap()
@@ -45,7 +45,7 @@ fn last_launch(rig: &Rig) -> String {
             _ => {}
         }
     }
-    let scratch = rig.belay.scratch.path("").display().to_string();
+    let scratch = fixture.belay.scratch.path("").display().to_string();
     let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
     let lines = lines
         .replace(env!("CARGO_MANIFEST_DIR"), "/belay")

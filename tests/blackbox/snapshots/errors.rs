@@ -112,22 +112,22 @@ fn table_rows(table: &str) -> impl Iterator<Item = &str> {
 /// the owner has completed, and a task T4 that the agent is working on.
 async fn start_with_tasks() -> Belay {
     let belay = Belay::start().await;
-    belay.scripted_agent("coder", PUPPET).await;
+    belay.scripted_agent("coder", PAUSING_AGENT).await;
     belay.post("/tasks", json!({ "title": "First" })).await;
     belay
         .post("/tasks", json!({ "title": "Second", "depends_on": ["T1"] }))
         .await;
-    belay.task("Third", "owner").await;
+    belay.create_task("Third", "owner").await;
     belay.post("/tasks/T3/complete", json!({})).await;
-    belay.task("Fourth", "coder").await;
+    belay.create_task("Fourth", "coder").await;
     belay
 }
 
 #[tokio::test]
 async fn errors_of_the_api() {
     let belay = start_with_tasks().await;
-    let (agent, _) = belay.puppet().await;
-    let member = belay.member("alice").await;
+    let (agent, _) = belay.next_paused_run().await;
+    let member = belay.add_member("alice").await;
 
     let mut snapshot = String::new();
     let mut unrefused = Vec::new();

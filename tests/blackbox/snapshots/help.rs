@@ -16,7 +16,7 @@ async fn help_of_every_command() {
             pending.push(format!("{command} {name}"));
         }
     }
-    assert_has(&snapshot, "===== belay task create =====");
+    assert_contains(&snapshot, "===== belay task create =====");
     assert_snapshot("help", &snapshot);
 }
 

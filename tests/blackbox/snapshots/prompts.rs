@@ -3,10 +3,10 @@
 use super::{assert_snapshot, redact, section};
 use crate::support::*;
 
-/// Waits for the next run of a [`PUPPET`], and returns its prompt. The run then ends in success.
+/// Waits for the next run of a [`PAUSING_AGENT`], and returns its prompt. The run then ends in success.
 async fn next_prompt(belay: &Belay) -> String {
-    let (_, prompt) = belay.puppet().await;
-    belay.gate("held").open();
+    let (_, prompt) = belay.next_paused_run().await;
+    belay.gate("paused").open();
     redact(belay, &prompt)
 }
 
@@ -15,7 +15,7 @@ async fn start_with_coder() -> Belay {
     belay
         .scripted_agent(
             "coder",
-            &format!("{PUPPET}; echo 'The summary of the work'"),
+            &format!("{PAUSING_AGENT}; echo 'The summary of the work'"),
         )
         .await;
     belay
@@ -24,7 +24,8 @@ async fn start_with_coder() -> Belay {
 #[tokio::test]
 async fn prompts_of_a_repository_task_and_its_review() {
     let belay = Belay::start().await;
-    let script = format!("{PUPPET}; echo attempt >> attempts.txt; echo 'The summary of the work'");
+    let script =
+        format!("{PAUSING_AGENT}; echo attempt >> attempts.txt; echo 'The summary of the work'");
     belay.scripted_agent("coder", &script).await;
     belay
         .scripted_agent("critic", r#"cat > "$SCRATCH/review"; gate review"#)
@@ -127,7 +128,7 @@ async fn prompts_of_conversations() {
     let mut snapshot = section("a channel", &next_prompt(&belay).await);
     // A message that came before the reply would join the run that is still ending.
     belay
-        .until_item("/conversations/dev/messages", |message| {
+        .wait_for_item("/conversations/dev/messages", |message| {
             message["author"] == "coder"
         })
         .await;
@@ -166,9 +167,9 @@ async fn prompt_of_a_reflection() {
             json!({ "agent": "coder", "text": "Descale the kettle first." }),
         )
         .await;
-    let key = belay.task("Mend the kettle", "coder").await;
+    let key = belay.create_task("Mend the kettle", "coder").await;
     next_prompt(&belay).await;
-    belay.task_in_state(&key, "completed").await;
+    belay.wait_for_task_state(&key, "completed").await;
     belay.post("/agents/coder/reflect", json!({})).await;
     assert_snapshot("prompts_reflection", &next_prompt(&belay).await);
 }
@@ -200,10 +201,12 @@ async fn standing_instructions_and_prompts_of_a_resumed_session() {
             Step::complete("Painted"),
         ],
     );
-    let key = belay.task("Paint the fence", "coder").await;
-    let inbox_item = belay.until_item("/attention?kind=question", |_| true).await;
+    let key = belay.create_task("Paint the fence", "coder").await;
+    let inbox_item = belay
+        .wait_for_item("/attention?kind=question", |_| true)
+        .await;
     belay
-        .until("/workers/box", |worker| worker["slots_used"] == 0)
+        .wait_until("/workers/box", |worker| worker["slots_used"] == 0)
         .await;
     belay
         .post(
@@ -211,7 +214,7 @@ async fn standing_instructions_and_prompts_of_a_resumed_session() {
             json!({ "answer": "Blue" }),
         )
         .await;
-    belay.task_in_state(&key, "completed").await;
+    belay.wait_for_task_state(&key, "completed").await;
 
     let mut prompts = Vec::new();
     for line in belay.scratch.read("input").lines() {

@@ -1,6 +1,6 @@
 //! Usage is counted, and budgets and the pause stop work.
 
-use super::{attention, halted, subscription};
+use super::{halted, subscription};
 use crate::support::*;
 
 const THOUSAND: Tokens = Tokens {
@@ -27,14 +27,19 @@ async fn a_token_budget_warns_and_then_stops_a_subscribers_run_in_the_middle_of_
         .cli(&["budget", "set", "1200", "tokens", "--each-task"])
         .await
         .ok();
-    let (second, never) = (Hold::new(), Hold::new());
-    let step = || Step::shell("true").costing(THOUSAND);
-    model.script("", [step(), step().held(&second), step().held(&never)]);
-    let key = belay.task("Mend the kettle", "coder").await;
+    let (second, never) = (ResponseGate::new(), ResponseGate::new());
+    let step = || Step::shell("true").with_usage(THOUSAND);
+    model.script(
+        "",
+        [
+            step(),
+            step().delayed_until(&second),
+            step().delayed_until(&never),
+        ],
+    );
+    let key = belay.create_task("Mend the kettle", "coder").await;
 
-    let warning = belay
-        .until_item("/attention", |item| item["kind"] == "budget_warning")
-        .await;
+    let warning = belay.wait_for_inbox_item("budget_warning").await;
     assert_eq!(
         warning["summary"],
         format!("{key} has used 80% of its budget of 1200 tokens.")
@@ -45,12 +50,12 @@ async fn a_token_budget_warns_and_then_stops_a_subscribers_run_in_the_middle_of_
         (&task["attempts"], &task["usage"]["input_tokens"]),
         (&json!(1), &json!(1400))
     );
-    assert_eq!(attention(&belay, "budget_spent").await[0]["task"], key);
-    assert!(attention(&belay, "budget_warning").await.is_empty());
+    assert_eq!(belay.inbox_items("budget_spent").await[0]["task"], key);
+    assert!(belay.inbox_items("budget_warning").await.is_empty());
 
     model.script(
         "Descale",
-        [Step::complete("Descaled").costing(Tokens {
+        [Step::complete("Descaled").with_usage(Tokens {
             input: 1,
             cached: 0,
             output: 1,
@@ -58,7 +63,7 @@ async fn a_token_budget_warns_and_then_stops_a_subscribers_run_in_the_middle_of_
     );
     model.script("", []);
     belay
-        .task_in_state(&belay.task("Descale it", "coder").await, "completed")
+        .wait_for_task_state(&belay.create_task("Descale it", "coder").await, "completed")
         .await;
 
     model.script("", [Step::complete("Mended")]);
@@ -66,8 +71,11 @@ async fn a_token_budget_warns_and_then_stops_a_subscribers_run_in_the_middle_of_
         .cli(&["budget", "set", "100000", "tokens", "--task", &key])
         .await
         .ok();
-    assert_eq!(belay.task_in_state(&key, "completed").await["attempts"], 1);
-    assert!(attention(&belay, "budget_spent").await.is_empty());
+    assert_eq!(
+        belay.wait_for_task_state(&key, "completed").await["attempts"],
+        1
+    );
+    assert!(belay.inbox_items("budget_spent").await.is_empty());
 }
 
 #[tokio::test]
@@ -84,15 +92,15 @@ async fn a_money_budget_stops_a_run_and_its_usage_is_counted_once_by_every_group
         (&budget["period"], &budget["spent"]),
         (&json!("month"), &json!(0.0))
     );
-    let never = Hold::new();
+    let never = ResponseGate::new();
     model.script(
         "",
         [
-            Step::shell("true").costing(THOUSAND),
-            Step::say("no").held(&never),
+            Step::shell("true").with_usage(THOUSAND),
+            Step::say("no").delayed_until(&never),
         ],
     );
-    let key = belay.task("Mend the kettle", "coder").await;
+    let key = belay.create_task("Mend the kettle", "coder").await;
 
     let task = halted(&belay, &key, "over_budget").await;
     assert_eq!(task["waiting"]["until"], budget["renews_at"]);
@@ -100,15 +108,15 @@ async fn a_money_budget_stops_a_run_and_its_usage_is_counted_once_by_every_group
     model.script(
         "",
         [
-            Step::complete("Mended").costing(THOUSAND),
-            Step::say("Done").costing(THOUSAND),
+            Step::complete("Mended").with_usage(THOUSAND),
+            Step::say("Done").with_usage(THOUSAND),
         ],
     );
     belay
         .cli(&["budget", "remove", &text(&budget["id"])])
         .await
         .ok();
-    let used = belay.task_in_state(&key, "completed").await["usage"].take();
+    let used = belay.wait_for_task_state(&key, "completed").await["usage"].take();
     assert_eq!(
         (&used["input_tokens"], &used["cache_read_tokens"]),
         (&json!(2100), &json!(600))
@@ -171,16 +179,16 @@ async fn an_agent_that_has_used_its_wakes_waits_for_the_next_day() {
         .ok();
     for title in ["First", "Second"] {
         belay
-            .task_in_state(&belay.task(title, "coder").await, "completed")
+            .wait_for_task_state(&belay.create_task(title, "coder").await, "completed")
             .await;
     }
-    let key = belay.task("Third", "coder").await;
+    let key = belay.create_task("Third", "coder").await;
     let waiting = halted(&belay, &key, "over_budget").await["waiting"].take();
     assert!(
         waiting["on"] == "coder" && text(&waiting["until"]).contains("T00:00:00"),
         "{waiting}"
     );
-    assert_eq!(attention(&belay, "budget_spent").await[0]["agent"], "coder");
+    assert_eq!(belay.inbox_items("budget_spent").await[0]["agent"], "coder");
 
     // A day passes while the server is down.
     belay.kill();
@@ -192,16 +200,19 @@ async fn an_agent_that_has_used_its_wakes_waits_for_the_next_day() {
         .unwrap();
     drop(database);
     belay.restart().await;
-    belay.task_in_state(&key, "completed").await;
-    assert!(attention(&belay, "budget_spent").await.is_empty());
+    belay.wait_for_task_state(&key, "completed").await;
+    assert!(belay.inbox_items("budget_spent").await.is_empty());
 }
 
 #[tokio::test]
 async fn one_switch_pauses_everything_and_costs_no_attempt() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "gate working").await;
-    let (gate, running) = (belay.gate("working"), belay.task("Running", "coder").await);
-    let process = gate.reached_by().await;
+    let (gate, running) = (
+        belay.gate("working"),
+        belay.create_task("Running", "coder").await,
+    );
+    let process = gate.reached_pid().await;
 
     belay.cli(&["pause", "--reason", "The bill"]).await.ok();
     assert_eq!(
@@ -210,23 +221,23 @@ async fn one_switch_pauses_everything_and_costs_no_attempt() {
     );
     assert!(!is_alive(process));
     belay.restart().await;
-    belay.worker_in_state("coder-worker", "online").await;
-    let queued = belay.task("Queued", "coder").await;
+    belay.wait_for_worker_status("coder-worker", "online").await;
+    let queued = belay.create_task("Queued", "coder").await;
     halted(&belay, &queued, "paused").await;
-    assert_eq!(attention(&belay, "paused").await.len(), 1);
+    assert_eq!(belay.inbox_items("paused").await.len(), 1);
 
     belay.cli(&["resume"]).await.ok();
     gate.reached().await;
     belay.post("/pause", json!({"let_finish": true})).await;
     gate.open_for(2);
     assert_eq!(
-        belay.task_in_state(&running, "completed").await["attempts"],
+        belay.wait_for_task_state(&running, "completed").await["attempts"],
         1
     );
     halted(&belay, &queued, "paused").await;
     assert_eq!(belay.post("/resume", json!({})).await["paused"], false);
-    belay.task_in_state(&queued, "completed").await;
-    assert!(attention(&belay, "paused").await.is_empty());
+    belay.wait_for_task_state(&queued, "completed").await;
+    assert!(belay.inbox_items("paused").await.is_empty());
 }
 
 #[tokio::test]
@@ -259,7 +270,10 @@ async fn a_budget_that_makes_no_sense_is_refused_with_the_cause() {
             "T9",
         ),
     ] {
-        let detail = belay.call("PUT", "/budgets", budget).await.refused(code);
+        let detail = belay
+            .call("PUT", "/budgets", budget)
+            .await
+            .expect_error(code);
         assert!(detail.contains(cause), "{detail}");
     }
     assert!(belay.list("/budgets").await.is_empty());

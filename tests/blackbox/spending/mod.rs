@@ -22,12 +22,8 @@ fn subscription(belay: &Belay, model: &Model) -> Value {
 /// Waits until the task's run is gone, and it waits for `reason`.
 async fn halted(belay: &Belay, key: &str, reason: &str) -> Value {
     belay
-        .until(&format!("/tasks/{key}"), |task| {
+        .wait_until(&format!("/tasks/{key}"), |task| {
             task["waiting"]["reason"] == reason && task["step"].is_null()
         })
         .await
-}
-
-async fn attention(belay: &Belay, kind: &str) -> Vec<Value> {
-    belay.list(&format!("/attention?kind={kind}")).await
 }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{attention, halted, subscription};
+use super::{halted, subscription};
 use crate::support::*;
 
 fn time(value: &Value) -> Timestamp {
@@ -26,10 +26,10 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
         plan("w0").runtime("claude", claude).start().await,
         plan("w1").start().await,
     );
-    belay.agent("coder", "w0", "claude").await;
+    belay.create_agent("coder", "w0", "claude").await;
     for number in 0..11 {
         belay
-            .agent(
+            .create_agent(
                 &format!("a{number}"),
                 &format!("w{}", number % 2),
                 if number < 9 { "team" } else { "other" },
@@ -53,14 +53,14 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
             )
             .forever()],
     );
-    let mut keys = vec![belay.task("Mend the kettle", "coder").await];
+    let mut keys = vec![belay.create_task("Mend the kettle", "coder").await];
     halted(&belay, &keys[0], "account_limited").await;
     for number in 0..9 {
-        keys.push(belay.task("Wait", &format!("a{number}")).await);
+        keys.push(belay.create_task("Wait", &format!("a{number}")).await);
     }
     for agent in ["a9", "a10"] {
         belay
-            .task_in_state(&belay.task("Carry on", agent).await, "completed")
+            .wait_for_task_state(&belay.create_task("Carry on", agent).await, "completed")
             .await;
     }
     for key in &keys {
@@ -77,7 +77,7 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
             .len(),
         10
     );
-    assert_eq!(attention(&belay, "provider_limit").await.len(), 1);
+    assert_eq!(belay.inbox_items("provider_limit").await.len(), 1);
 
     // All but two seconds of the hour pass while the server is down.
     belay.kill();
@@ -94,7 +94,10 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
     model.script("", [Step::complete("Mended")]);
     belay.restart().await;
     for key in &keys {
-        assert_eq!(belay.task_in_state(key, "completed").await["attempts"], 1);
+        assert_eq!(
+            belay.wait_for_task_state(key, "completed").await["attempts"],
+            1
+        );
     }
 
     let events = belay.list("/audit?type=agent.run_started").await;
@@ -113,31 +116,34 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
         "{starts:?}"
     );
     belay
-        .until("/provider-pauses", |page| page["items"] == json!([]))
+        .wait_until("/provider-pauses", |page| page["items"] == json!([]))
         .await;
-    assert!(attention(&belay, "provider_limit").await.is_empty());
+    assert!(belay.inbox_items("provider_limit").await.is_empty());
 }
 
 #[tokio::test]
 async fn with_no_reset_time_one_agent_probes_while_the_others_wait() {
     let (belay, model) = (Belay::start().await, Model::start().await);
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
-    belay.agent("second", "coder-worker", "claude").await;
-    let probe = Hold::new();
+    belay.create_agent("second", "coder-worker", "claude").await;
+    let probe = ResponseGate::new();
     let broke = Step::fail_with(
         400,
         "invalid_request_error",
         "Your credit balance is too low.",
     );
-    model.script("Mend", [broke, Step::complete("Mended").held(&probe)]);
+    model.script(
+        "Mend",
+        [broke, Step::complete("Mended").delayed_until(&probe)],
+    );
     model.script("Descale", [Step::complete("Descaled")]);
-    let first = belay.task("Mend the kettle", "coder").await;
+    let first = belay.create_task("Mend the kettle", "coder").await;
     belay
-        .until_item("/provider-pauses", |pause| {
+        .wait_for_item("/provider-pauses", |pause| {
             text(&pause["message"]).contains("balance")
         })
         .await;
-    let second = belay.task("Descale it", "second").await;
+    let second = belay.create_task("Descale it", "second").await;
 
     probe.reached().await;
     let waiting = halted(&belay, &second, "account_limited").await["waiting"].take();
@@ -147,7 +153,10 @@ async fn with_no_reset_time_one_agent_probes_while_the_others_wait() {
     );
     probe.release();
     for key in [first, second] {
-        assert_eq!(belay.task_in_state(&key, "completed").await["attempts"], 1);
+        assert_eq!(
+            belay.wait_for_task_state(&key, "completed").await["attempts"],
+            1
+        );
     }
 }
 
@@ -163,20 +172,20 @@ async fn an_expired_login_pauses_its_runtime_and_says_where_to_log_in() {
         ("second", "claude"),
         ("script", "script"),
     ] {
-        belay.agent(agent, "laptop", runtime).await;
+        belay.create_agent(agent, "laptop", runtime).await;
     }
     model.script("", [Step::fail(401).forever()]);
     let keys = [
-        belay.task("Mend the kettle", "coder").await,
-        belay.task("Descale it", "second").await,
+        belay.create_task("Mend the kettle", "coder").await,
+        belay.create_task("Descale it", "second").await,
     ];
     for key in &keys {
         halted(&belay, key, "login_required").await;
     }
     belay
-        .task_in_state(&belay.task("Carry on", "script").await, "completed")
+        .wait_for_task_state(&belay.create_task("Carry on", "script").await, "completed")
         .await;
-    let items = attention(&belay, "login").await;
+    let items = belay.inbox_items("login").await;
     let summary = text(&items[0]["summary"]);
     assert!(
         items.len() == 1 && summary.contains("laptop") && summary.contains("`claude auth login`"),
@@ -189,9 +198,12 @@ async fn an_expired_login_pauses_its_runtime_and_says_where_to_log_in() {
     model.script("", []);
     belay.cli(&["provider", "retry"]).await.ok();
     for key in &keys {
-        assert_eq!(belay.task_in_state(key, "completed").await["attempts"], 1);
+        assert_eq!(
+            belay.wait_for_task_state(key, "completed").await["attempts"],
+            1
+        );
     }
     belay
-        .until("/attention?kind=login", |page| page["items"] == json!([]))
+        .wait_until("/attention?kind=login", |page| page["items"] == json!([]))
         .await;
 }

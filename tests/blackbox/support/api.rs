@@ -6,10 +6,10 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::{DEADLINE, Events, within};
+use super::{Events, WAIT_TIMEOUT, with_timeout};
 
 /// Some changes come with no event, so a wait also looks again this often.
-const LOOK_AGAIN: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A client that ignores the machine's proxy settings, and keeps no connection that a restart would leave stale.
 pub fn http() -> reqwest::Client {
@@ -133,7 +133,7 @@ impl Api {
     }
 
     /// The whole of a line whose activity entry holds only a preview.
-    pub async fn whole_line(&self, entry: &Value) -> Vec<u8> {
+    pub async fn full_line_content(&self, entry: &Value) -> Vec<u8> {
         self.bytes(&format!("/activity/{}/content", entry["id"]))
             .await
     }
@@ -141,7 +141,7 @@ impl Api {
     async fn bytes(&self, path: &str) -> Vec<u8> {
         let response = self
             .request("GET", path)
-            .timeout(DEADLINE)
+            .timeout(WAIT_TIMEOUT)
             .send()
             .await
             .unwrap();
@@ -198,86 +198,86 @@ impl Api {
 
     /// The stream as it comes, with its opening event, resumed from `Last-Event-ID` if one is given.
     pub async fn events_after(&self, last_id: Option<&str>) -> Events {
-        within("the event stream", Events::open(self, last_id))
+        with_timeout("the event stream", Events::open(self, last_id))
             .await
             .unwrap_or_else(|why| panic!("GET /events: {why}"))
     }
 
     /// Reads `path` at each event until the reply satisfies `holds`, and returns it. Waits through an outage.
-    pub async fn until(&self, path: &str, mut holds: impl FnMut(&Value) -> bool) -> Value {
+    pub async fn wait_until(&self, path: &str, mut predicate: impl FnMut(&Value) -> bool) -> Value {
         let started = Instant::now();
         let mut events = None;
         loop {
             if events.is_none() {
-                events = within("the event stream", Events::open(self, None))
+                events = with_timeout("the event stream", Events::open(self, None))
                     .await
                     .ok();
             }
             let last = match Reply::try_to(self.request("GET", path)).await {
-                Ok(reply) if reply.status == 200 && holds(&reply.body) => return reply.body,
+                Ok(reply) if reply.status == 200 && predicate(&reply.body) => return reply.body,
                 Ok(reply) => format!("{} {:#}", reply.status, reply.body),
                 Err(error) => format!("{error:?}"),
             };
             assert!(
-                started.elapsed() < DEADLINE,
+                started.elapsed() < WAIT_TIMEOUT,
                 "gave up waiting for {path} to change from: {last:.6000}"
             );
             match &mut events {
                 Some(stream) => {
-                    if !stream.skip_burst(LOOK_AGAIN).await {
+                    if !stream.skip_burst(POLL_INTERVAL).await {
                         events = None;
                     }
                 }
-                None => tokio::time::sleep(LOOK_AGAIN / 10).await,
+                None => tokio::time::sleep(POLL_INTERVAL / 10).await,
             }
         }
     }
 
     /// Waits for an item on the first page of a list, and returns it.
-    pub async fn until_item(&self, path: &str, holds: impl Fn(&Value) -> bool) -> Value {
+    pub async fn wait_for_item(&self, path: &str, predicate: impl Fn(&Value) -> bool) -> Value {
         let find = |page: &Value| {
             page["items"]
                 .as_array()?
                 .iter()
-                .find(|item| holds(item))
+                .find(|item| predicate(item))
                 .cloned()
         };
-        find(&self.until(path, |page| find(page).is_some()).await).unwrap()
+        find(&self.wait_until(path, |page| find(page).is_some()).await).unwrap()
     }
 
     /// Creates an agent, and waits until it is running.
-    pub async fn agent(&self, name: &str, worker: &str, runtime: &str) -> Value {
+    pub async fn create_agent(&self, name: &str, worker: &str, runtime: &str) -> Value {
         self.post(
             "/agents",
             json!({ "name": name, "worker": worker, "runtime": runtime }),
         )
         .await;
-        self.agent_in_state(name, "running").await
+        self.wait_for_agent_state(name, "running").await
     }
 
     /// Stores a skill that has only its `SKILL.md`.
-    pub async fn skill(&self, name: &str, description: &str, body: &str) -> Value {
+    pub async fn create_skill(&self, name: &str, description: &str, body: &str) -> Value {
         let manifest = json!({ "path": "SKILL.md", "content": format!("---\ndescription: {description}\n---\n{body}") });
         self.put(&format!("/skills/{name}"), json!({ "files": [manifest] }))
             .await
     }
 
-    pub async fn agent_in_state(&self, name: &str, lifecycle: &str) -> Value {
-        self.until(&format!("/agents/{name}"), |agent| {
+    pub async fn wait_for_agent_state(&self, name: &str, lifecycle: &str) -> Value {
+        self.wait_until(&format!("/agents/{name}"), |agent| {
             agent["lifecycle"] == lifecycle
         })
         .await
     }
 
-    pub async fn worker_in_state(&self, name: &str, status: &str) -> Value {
-        self.until(&format!("/workers/{name}"), |worker| {
+    pub async fn wait_for_worker_status(&self, name: &str, status: &str) -> Value {
+        self.wait_until(&format!("/workers/{name}"), |worker| {
             worker["status"] == status
         })
         .await
     }
 
     /// Creates an assigned task, and returns its key.
-    pub async fn task(&self, title: &str, assignee: &str) -> String {
+    pub async fn create_task(&self, title: &str, assignee: &str) -> String {
         text(
             &self
                 .post("/tasks", json!({ "title": title, "assignee": assignee }))
@@ -286,14 +286,14 @@ impl Api {
     }
 
     /// For any state but `running`, also waits until no run works on the task, so that all its output is stored.
-    pub async fn task_in_state(&self, key: &str, state: &str) -> Value {
+    pub async fn wait_for_task_state(&self, key: &str, state: &str) -> Value {
         let settled =
             |task: &Value| task["state"] == state && (state == "running" || task["step"].is_null());
-        self.until(&format!("/tasks/{key}"), settled).await
+        self.wait_until(&format!("/tasks/{key}"), settled).await
     }
 
-    pub async fn task_waiting_for(&self, key: &str, reason: &str) -> Value {
-        self.until(&format!("/tasks/{key}"), |task| {
+    pub async fn wait_for_waiting_reason(&self, key: &str, reason: &str) -> Value {
+        self.wait_until(&format!("/tasks/{key}"), |task| {
             task["waiting"]["reason"] == reason
         })
         .await
@@ -315,8 +315,8 @@ impl Api {
     }
 
     /// Waits until `line` is among a task's latest activity.
-    pub async fn printed(&self, key: &str, line: &str) {
-        self.until_item(&format!("/tasks/{key}/activity?limit=200"), |entry| {
+    pub async fn wait_for_output(&self, key: &str, line: &str) {
+        self.wait_for_item(&format!("/tasks/{key}/activity?limit=200"), |entry| {
             entry["text"] == line
         })
         .await;
@@ -341,7 +341,7 @@ impl Reply {
     }
 
     pub async fn try_to(request: RequestBuilder) -> reqwest::Result<Self> {
-        let (http, request) = request.timeout(DEADLINE).build_split();
+        let (http, request) = request.timeout(WAIT_TIMEOUT).build_split();
         let request = request?;
         let asked = format!("{} {}", request.method(), request.url());
         let response = http.execute(request).await?;
@@ -372,7 +372,7 @@ impl Reply {
 
     /// Asserts a problem with this code, and returns its detail.
     #[track_caller]
-    pub fn refused(self, code: &str) -> String {
+    pub fn expect_error(self, code: &str) -> String {
         let Self {
             asked,
             status,

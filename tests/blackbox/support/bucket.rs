@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use super::{Daemon, Port, Reply, Scratch, Signal, http, signal, text, within};
+use super::{Daemon, Port, Reply, Scratch, Signal, http, signal, text, with_timeout};
 
 pub const KEY_ID: &str = "tester";
 pub const SECRET: &str = "a-dummy-secret";
@@ -77,7 +77,9 @@ impl Bucket {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
-        store.comes_up(within("the store to answer", answers)).await;
+        store
+            .wait_for_startup(with_timeout("the store to answer", answers))
+            .await;
         Reply::to(http().post(format!("{files}/"))).await.ok();
         Self {
             endpoint,
@@ -104,7 +106,7 @@ impl Bucket {
     }
 
     /// Waits until `prefix/` holds just these.
-    pub async fn until_holds(&self, prefix: &str, names: &[&str]) {
+    pub async fn wait_for_objects(&self, prefix: &str, names: &[&str]) {
         let mut names = names.to_vec();
         names.sort_unstable();
         let looking = async {
@@ -112,7 +114,7 @@ impl Bucket {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
         };
-        within(&format!("the bucket to hold {names:?}"), looking).await;
+        with_timeout(&format!("the bucket to hold {names:?}"), looking).await;
     }
 
     pub async fn stop(&self) {

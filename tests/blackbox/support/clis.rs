@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Belay, Model, Scratch, Worker, with};
+use super::{Belay, Model, Scratch, Worker, merge_json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cli {
@@ -58,7 +58,7 @@ impl Cli {
         }
     }
 
-    /// A `[runtimes.…]` table for [`super::WorkerPlan::runtime`]. It also writes the CLI's own configuration into
+    /// A `[runtimes.…]` table for [`super::WorkerBuilder::runtime`]. It also writes the CLI's own configuration into
     /// the scratch HOME, as its user would have.
     pub fn runtime(self, scratch: &Scratch, model: &Model) -> Value {
         let (program, url) = (self.program(), &model.url);
@@ -172,8 +172,8 @@ impl Belay {
             "permission": "all",
             "instructions": format!("agent:{name}"),
         });
-        self.post("/agents", with(agent, fields)).await;
-        self.agent_in_state(name, "running").await;
+        self.post("/agents", merge_json(agent, fields)).await;
+        self.wait_for_agent_state(name, "running").await;
         worker
     }
 }

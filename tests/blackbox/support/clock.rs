@@ -10,19 +10,19 @@ use serde_json::json;
 use super::{Belay, DAY, Scratch, binary};
 
 #[derive(PartialEq)]
-pub enum Stopped {
+pub enum FrozenClocks {
     /// Lifetimes and timers follow the test. Timeouts and heartbeats go on, so a worker stays online.
-    Calendar,
-    Everything,
+    WallClock,
+    All,
 }
 
-pub struct Timeless {
+pub struct FakeClockServer {
     belay: Belay,
     began: Timestamp,
     folder: tempfile::TempDir,
 }
 
-impl std::ops::Deref for Timeless {
+impl std::ops::Deref for FakeClockServer {
     type Target = Belay;
 
     fn deref(&self) -> &Belay {
@@ -30,12 +30,12 @@ impl std::ops::Deref for Timeless {
     }
 }
 
-impl Timeless {
-    pub async fn start(stopped: Stopped) -> Self {
+impl FakeClockServer {
+    pub async fn start(stopped: FrozenClocks) -> Self {
         Self::start_with(stopped, |_| {}).await
     }
 
-    pub async fn start_with(stopped: Stopped, adjust: impl FnOnce(&mut Command)) -> Self {
+    pub async fn start_with(stopped: FrozenClocks, adjust: impl FnOnce(&mut Command)) -> Self {
         let (folder, began) = (
             tempfile::tempdir().unwrap(),
             Timestamp::now().round(jiff::Unit::Second).unwrap(),
@@ -55,7 +55,7 @@ impl Timeless {
         let folder = tempfile::tempdir().unwrap();
         show(folder.path(), began);
         let belay = Belay::start_in(scratch, &binary(), |server, _| {
-            follow(folder.path(), Stopped::Calendar, server)
+            follow(folder.path(), FrozenClocks::WallClock, server)
         })
         .await;
         Self::wrap(belay, began, folder)
@@ -78,8 +78,8 @@ impl Timeless {
     }
 
     /// Gives a command the server's calendar.
-    pub fn share_with(&self, command: &mut Command) {
-        follow(self.folder.path(), Stopped::Calendar, command);
+    pub fn share_clock_with(&self, command: &mut Command) {
+        follow(self.folder.path(), FrozenClocks::WallClock, command);
     }
 
     /// The time so many seconds after the start.
@@ -88,7 +88,7 @@ impl Timeless {
     }
 
     /// Sets the clock to so many seconds after the start, and waits until all that is due by then has happened.
-    pub async fn move_to(&self, seconds: usize) {
+    pub async fn advance_to(&self, seconds: usize) {
         // Timers fire in their order, so a schedule for that very second is the last.
         let (name, witness) = (format!("at-{seconds}"), json!({ "title": "Witness" }));
         self.post(
@@ -101,12 +101,12 @@ impl Timeless {
         let nudge =
             json!({ "name": format!("{name}-nudge"), "at": self.at(9999 * DAY), "task": witness });
         self.post("/schedules", nudge).await;
-        self.until_item(&format!("/schedules/{name}/firings"), |_| true)
+        self.wait_for_item(&format!("/schedules/{name}/firings"), |_| true)
             .await;
     }
 }
 
-fn follow(folder: &Path, stopped: Stopped, command: &mut Command) {
+fn follow(folder: &Path, stopped: FrozenClocks, command: &mut Command) {
     command
         .env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1")
         .env("TZ", "UTC");
@@ -115,7 +115,7 @@ fn follow(folder: &Path, stopped: Stopped, command: &mut Command) {
         .env("FAKETIME_NO_CACHE", "1");
     command.env(
         "FAKETIME_DONT_FAKE_MONOTONIC",
-        if stopped == Stopped::Calendar {
+        if stopped == FrozenClocks::WallClock {
             "1"
         } else {
             "0"

@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin};
 use tokio::sync::watch;
 
-use super::{DEADLINE, Signal, signal};
+use super::{Signal, WAIT_TIMEOUT, signal};
 
 pub async fn run(command: Command) -> Finished {
     Running::start(command).finish().await
@@ -80,7 +80,7 @@ impl Running {
     }
 
     /// Waits for a whole line that contains `part`, on stdout or stderr, and returns the first such.
-    pub async fn line_with(&mut self, part: &str) -> String {
+    pub async fn wait_for_line(&mut self, part: &str) -> String {
         let find = |printed: &Printed| {
             [&printed.stdout, &printed.stderr]
                 .into_iter()
@@ -93,7 +93,7 @@ impl Running {
                 })
         };
         let _ = tokio::time::timeout(
-            DEADLINE,
+            WAIT_TIMEOUT,
             self.printed.wait_for(|printed| find(printed).is_some()),
         )
         .await;
@@ -124,7 +124,7 @@ impl Running {
             while self.printed.changed().await.is_ok() {}
             self.child.wait().await.unwrap()
         };
-        let status = tokio::time::timeout(DEADLINE, ending).await;
+        let status = tokio::time::timeout(WAIT_TIMEOUT, ending).await;
         let printed = self.printed.borrow();
         let status = status.unwrap_or_else(|_| {
             panic!("{} did not end. It printed:\n{}", self.what, printed.both())
@@ -162,7 +162,7 @@ pub struct Finished {
 
 impl Finished {
     #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
+    pub fn expect_exit_code(self, code: i32) -> Self {
         let Self {
             what,
             code: found,
@@ -179,13 +179,13 @@ impl Finished {
     /// Asserts exit code 0, and returns stdout.
     #[track_caller]
     pub fn ok(self) -> String {
-        self.exits(0).stdout
+        self.expect_exit_code(0).stdout
     }
 
     /// Asserts exit code 1, and returns stderr.
     #[track_caller]
     pub fn failed(self) -> String {
-        self.exits(1).stderr
+        self.expect_exit_code(1).stderr
     }
 
     /// Asserts exit code 0, and returns stdout as JSON.

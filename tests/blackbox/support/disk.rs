@@ -30,7 +30,7 @@ impl Disk {
         // The shell stays in the folder that the mount hides.
         let script = r#"cd "$0" && /bin/mount -t tmpfs -o size=32m small "$0" && cp -a . "$0" && echo mounted && cat"#;
         let mut holder = Running::start(private(&["sh", "-c", script, folder.to_str().unwrap()]));
-        holder.line_with("mounted").await;
+        holder.wait_for_line("mounted").await;
         let pid = holder.pid().to_string();
         daemon.launch_through(&[
             "/usr/bin/nsenter",

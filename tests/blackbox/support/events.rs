@@ -7,7 +7,7 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 use sse_stream::SseStream;
 
-use super::{Api, within};
+use super::{Api, with_timeout};
 
 pub struct Events {
     stream: BoxStream<'static, (Option<String>, Value)>,
@@ -39,17 +39,17 @@ impl Events {
 
     /// The next event, or none if the stream has ended.
     pub async fn next(&mut self) -> Option<Value> {
-        let (id, event) = within("an event", self.stream.next()).await?;
+        let (id, event) = with_timeout("an event", self.stream.next()).await?;
         self.last_id = id.or(self.last_id.take());
         Some(event)
     }
 
     /// Reads up to the first event that satisfies `holds`, and returns all that were read, with that one last.
-    pub async fn through(&mut self, holds: impl Fn(&Value) -> bool) -> Vec<Value> {
+    pub async fn read_until(&mut self, predicate: impl Fn(&Value) -> bool) -> Vec<Value> {
         let mut seen = Vec::new();
         let reading = async {
             while let Some(event) = self.next().await {
-                let found = holds(&event);
+                let found = predicate(&event);
                 seen.push(event);
                 if found {
                     return true;
@@ -57,7 +57,7 @@ impl Events {
             }
             false
         };
-        let found = tokio::time::timeout(super::DEADLINE, reading).await;
+        let found = tokio::time::timeout(super::WAIT_TIMEOUT, reading).await;
         assert!(
             found == Ok(true),
             "the awaited event did not come; these did: {:#.6000}",
@@ -68,15 +68,15 @@ impl Events {
 
     /// Skips to the next event of this type.
     pub async fn next_of(&mut self, kind: &str) -> Value {
-        self.through(|event| event["type"] == kind)
+        self.read_until(|event| event["type"] == kind)
             .await
             .pop()
             .unwrap()
     }
 
     /// Waits a while for an event, and drops all that have come. False if the stream has ended.
-    pub(super) async fn skip_burst(&mut self, patience: Duration) -> bool {
-        if let Ok(None) = tokio::time::timeout(patience, self.stream.next()).await {
+    pub(super) async fn skip_burst(&mut self, timeout: Duration) -> bool {
+        if let Ok(None) = tokio::time::timeout(timeout, self.stream.next()).await {
             return false;
         }
         while let Some(Some(_)) = self.stream.next().now_or_never() {}
@@ -86,7 +86,7 @@ impl Events {
 
 impl Api {
     /// Asks for `path`, and never reads the reply, as a browser's frozen tab does.
-    pub async fn stall_on(&self, path: &str) -> tokio::net::TcpStream {
+    pub async fn request_without_reading(&self, path: &str) -> tokio::net::TcpStream {
         use tokio::io::AsyncWriteExt;
         let address = self.url.trim_start_matches("http://");
         let socket = tokio::net::TcpSocket::new_v4().unwrap();

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::Mutex;
 
-use super::within;
+use super::with_timeout;
 
 /// `gate NAME [NOTE]` for scripts. The note is one line, and by default the script's process id.
 pub(super) const SHELL_FUNCTION: &str = r#"gate() {
@@ -49,7 +49,7 @@ impl Gate {
     pub async fn reached(&self) -> String {
         let mut note = String::new();
         let mut arrivals = self.arrivals.lock().await;
-        within(
+        with_timeout(
             &format!("a script to reach the gate `{}`", self.name),
             arrivals.read_line(&mut note),
         )
@@ -59,7 +59,7 @@ impl Gate {
     }
 
     /// Waits for the next arrival, and returns its process id.
-    pub async fn reached_by(&self) -> i32 {
+    pub async fn reached_pid(&self) -> i32 {
         self.reached()
             .await
             .parse()

@@ -33,6 +33,6 @@ pub async fn describe_mcp_server(caller: &str) -> Value {
 async fn call(bridge: &mut Running, method: &str, params: Value) -> Value {
     let request = json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params });
     bridge.write(&format!("{request}\n")).await;
-    let reply = bridge.line_with(&format!(r#""id":"{method}""#)).await;
+    let reply = bridge.wait_for_line(&format!(r#""id":"{method}""#)).await;
     serde_json::from_str::<Value>(&reply).unwrap()["result"].take()
 }

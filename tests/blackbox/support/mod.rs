@@ -3,11 +3,11 @@
 //! ```ignore
 //! let belay = Belay::start().await;
 //! let worker = belay.scripted_agent("coder", "echo working; gate midway; echo done").await;
-//! let task = belay.task("Fix it", "coder").await;
+//! let task = belay.create_task("Fix it", "coder").await;
 //! belay.gate("midway").reached().await;
 //! worker.restart().await;
 //! belay.gate("midway").open();
-//! belay.task_in_state(&task, "completed").await;
+//! belay.wait_for_task_state(&task, "completed").await;
 //! assert_eq!(belay.output(&task).await, ["working", "done"]);
 //! ```
 
@@ -18,14 +18,16 @@ mod clis;
 #[cfg(target_os = "linux")]
 mod clock;
 mod command;
+mod conversations;
 mod disk;
 mod events;
 mod gate;
+mod inbox;
 mod mcp;
+mod members;
 mod model;
 #[cfg(target_os = "linux")]
 mod network;
-mod people;
 mod processes;
 mod proxy;
 mod scratch;
@@ -41,21 +43,26 @@ pub use self::browser::Browser;
 pub use self::bucket::Bucket;
 pub use self::clis::Cli;
 #[cfg(target_os = "linux")]
-pub use self::clock::{Stopped, Timeless};
+pub use self::clock::{FakeClockServer, FrozenClocks};
 pub use self::command::{Finished, Running, run};
+pub use self::conversations::{
+    messages_path, send_message, wait_for_delivery, wait_for_message, wait_until_idle,
+};
 pub use self::disk::Disk;
 pub use self::events::Events;
 pub use self::gate::Gate;
 pub use self::mcp::describe_mcp_server;
-pub use self::model::{Hold, Model, Step, Tokens};
+pub use self::members::PASSWORD;
+pub use self::model::{Model, ResponseGate, Step, Tokens};
 #[cfg(target_os = "linux")]
-pub use self::network::{Remote, isolated, system};
-pub use self::people::PASSWORD;
+pub use self::network::{RemoteNetwork, isolated, system};
 pub use self::processes::{Daemon, Process, Signal, is_alive, memory_kib, signal};
 pub use self::proxy::Proxy;
-pub use self::scratch::{BINARY, Port, Scratch, binary, holds};
-pub use self::server::{Belay, PUPPET};
-pub use self::worker::{Worker, WorkerPlan};
+pub use self::scratch::{
+    BINARY, Port, Scratch, any_file_contains, binary, find_system_tool, install_script,
+};
+pub use self::server::{Belay, PAUSING_AGENT};
+pub use self::worker::{Worker, WorkerBuilder, command_on_worker};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
@@ -64,19 +71,19 @@ pub const HOUR: usize = 60 * 60;
 pub const DAY: usize = 24 * HOUR;
 
 /// How long any wait may take. It only turns a hang into a failure, so it suits a heavily loaded machine.
-pub const DEADLINE: Duration = Duration::from_secs(120);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Awaits `future`, and fails the test at the deadline.
-pub async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(DEADLINE, future)
+pub async fn with_timeout<T>(what: &str, future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(WAIT_TIMEOUT, future)
         .await
         .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
-/// Waits for something that no event announces, such as a file or a process. For the API, use [`Api::until`].
-pub async fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    within(what, async {
-        while !holds() {
+/// Waits for something that no event announces, such as a file or a process. For the API, use [`Api::wait_until`].
+pub async fn eventually(what: &str, mut predicate: impl FnMut() -> bool) {
+    with_timeout(what, async {
+        while !predicate() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     })
@@ -84,13 +91,13 @@ pub async fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// Waits until a time that the API has given is past.
-pub async fn has_passed(time: &Value) {
+pub async fn wait_until_past(time: &Value) {
     let time: jiff::Timestamp = text(time).parse().unwrap();
     eventually("the time to pass", || jiff::Timestamp::now() > time).await;
 }
 
 /// `object`, with the fields of `more` added or replaced.
-pub fn with(mut object: Value, more: Value) -> Value {
+pub fn merge_json(mut object: Value, more: Value) -> Value {
     object
         .as_object_mut()
         .unwrap()
@@ -99,11 +106,11 @@ pub fn with(mut object: Value, more: Value) -> Value {
 }
 
 #[track_caller]
-pub fn assert_has(text: &str, part: &str) {
+pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is not in:\n{text}");
 }
 
 #[track_caller]
-pub fn assert_lacks(text: &str, part: &str) {
+pub fn assert_not_contains(text: &str, part: &str) {
     assert!(!text.contains(part), "`{part}` is in:\n{text}");
 }

@@ -37,13 +37,13 @@ pub fn isolated(test: impl AsyncFnOnce() + Send + 'static) {
 }
 
 /// A network namespace whose only cable leads to the [`isolated`] test's.
-pub struct Remote {
+pub struct RemoteNetwork {
     name: String,
     /// The test's own address, as seen from there.
     pub gateway: String,
 }
 
-impl Remote {
+impl RemoteNetwork {
     pub fn new(number: usize) -> Self {
         let (name, gateway) = (format!("remote{number}"), format!("10.74.{number}.1"));
         system(&format!("ip netns add {name}"));
@@ -56,17 +56,17 @@ impl Remote {
         ));
         system(&format!("ip -n {name} link set far up"));
         let remote = Self { name, gateway };
-        remote.plug(true);
+        remote.set_connected(true);
         remote
     }
 
-    /// For [`super::WorkerPlan::launcher`].
+    /// For [`super::WorkerBuilder::launcher`].
     pub fn launcher(&self) -> [&str; 4] {
         ["ip", "netns", "exec", &self.name]
     }
 
     /// While the cable is out, packets are lost in both directions, and no connection is told.
-    pub fn plug(&self, connected: bool) {
+    pub fn set_connected(&self, connected: bool) {
         system(&format!(
             "ip link set {} {}",
             self.name,

@@ -199,7 +199,7 @@ impl Daemon {
     }
 
     /// Awaits `ready`, but fails at once if the process exits first.
-    pub(super) async fn comes_up<T>(&self, ready: impl Future<Output = T>) -> T {
+    pub(super) async fn wait_for_startup<T>(&self, ready: impl Future<Output = T>) -> T {
         tokio::select! {
             biased;
             value = ready => value,

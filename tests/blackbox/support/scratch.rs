@@ -220,13 +220,29 @@ impl Port {
 }
 
 /// Whether any file under `path` holds `needle`.
-pub fn holds(path: &Path, needle: &str) -> bool {
+pub fn any_file_contains(path: &Path, needle: &str) -> bool {
     match fs::read_dir(path) {
         Ok(entries) => entries
             .flatten()
-            .any(|entry| !entry.path().is_symlink() && holds(&entry.path(), needle)),
+            .any(|entry| !entry.path().is_symlink() && any_file_contains(&entry.path(), needle)),
         Err(_) => {
             fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(needle))
         }
     }
+}
+
+/// A program of the machine's that a test's own PATH leaves out.
+pub fn find_system_tool(name: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let places = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+    let found = places
+        .map(|place| place.join(name))
+        .find(|file| file.is_file());
+    found.unwrap_or_else(|| panic!("{name} is missing: run scripts/setup --tests"))
+}
+
+/// Puts a bash script at `place`, in the scratch folder.
+pub fn install_script(scratch: &Scratch, place: &str, body: &str) {
+    fs::create_dir_all(scratch.path(place).parent().unwrap()).unwrap();
+    fs::rename(scratch.script("planted", body), scratch.path(place)).unwrap();
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use super::processes::cap;
 use super::{
-    Api, Daemon, Finished, Gate, MIB, Port, Proxy, Reply, Scratch, Worker, WorkerPlan, binary,
+    Api, Daemon, Finished, Gate, MIB, Port, Proxy, Reply, Scratch, Worker, WorkerBuilder, binary,
     eventually, http, run,
 };
 
-/// An agent that keeps its brief in `$SCRATCH/brief`, and then hands its token to the test at the gate `held`.
-pub const PUPPET: &str = r#"cat > "$SCRATCH/brief"; gate held "$BELAY_TOKEN""#;
+/// An agent that keeps its prompt in `$SCRATCH/prompt`, and then hands its token to the test at the gate `paused`.
+pub const PAUSING_AGENT: &str = r#"cat > "$SCRATCH/prompt"; gate paused "$BELAY_TOKEN""#;
 
 pub struct Belay {
     pub owner: Api,
@@ -100,19 +100,19 @@ impl Belay {
                 .await
                 .ok();
         };
-        self.server.comes_up(answers).await;
+        self.server.wait_for_startup(answers).await;
     }
 
     /// The server's database, for making time pass or planting a fault.
     pub fn database(&self) -> rusqlite::Connection {
         let database = rusqlite::Connection::open(self.data_dir.join("belay.db")).unwrap();
-        database.busy_timeout(super::DEADLINE).unwrap();
+        database.busy_timeout(super::WAIT_TIMEOUT).unwrap();
         database
     }
 
     /// Plans a worker. Finish with `.start().await`.
-    pub fn worker(&self, name: &str) -> WorkerPlan {
-        WorkerPlan::new(&self.scratch, &self.owner, name).capped(self.capped)
+    pub fn worker(&self, name: &str) -> WorkerBuilder {
+        WorkerBuilder::new(&self.scratch, &self.owner, name).capped(self.capped)
     }
 
     /// A running agent that is this bash script, on a worker of its own named `<name>-worker`.
@@ -122,15 +122,15 @@ impl Belay {
             .script(name, script)
             .start()
             .await;
-        self.agent(name, &worker.name, name).await;
+        self.create_agent(name, &worker.name, name).await;
         worker
     }
 
-    /// Waits for the next run of a [`PUPPET`], and returns it as a caller, with its brief.
-    pub async fn puppet(&self) -> (Api, String) {
+    /// Waits for the next run of a [`PAUSING_AGENT`], and returns it as a caller, with its prompt.
+    pub async fn next_paused_run(&self) -> (Api, String) {
         (
-            self.with_token(&self.gate("held").reached().await),
-            self.scratch.read("brief"),
+            self.with_token(&self.gate("paused").reached().await),
+            self.scratch.read("prompt"),
         )
     }
 
@@ -138,7 +138,7 @@ impl Belay {
         self.scratch.gate(name)
     }
 
-    /// A link to the server that the test can cut. Give it to [`WorkerPlan::via`].
+    /// A link to the server that the test can cut. Give it to [`WorkerBuilder::via`].
     pub async fn proxy(&self) -> Proxy {
         Proxy::to(self.port.address()).await
     }

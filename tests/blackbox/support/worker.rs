@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Api, Daemon, MIB, Process, Proxy, Scratch, binary, processes, run, text};
+use super::{Api, Belay, Daemon, MIB, Process, Proxy, Scratch, binary, processes, run, text};
 
 #[must_use = "finish with `.start().await`"]
-pub struct WorkerPlan {
+pub struct WorkerBuilder {
     scratch: Arc<Scratch>,
     owner: Api,
     name: String,
@@ -22,7 +22,7 @@ pub struct WorkerPlan {
     capped: bool,
 }
 
-impl WorkerPlan {
+impl WorkerBuilder {
     pub fn new(scratch: &Arc<Scratch>, owner: &Api, name: &str) -> Self {
         Self {
             scratch: scratch.clone(),
@@ -185,9 +185,11 @@ impl Worker {
     /// Kills it if it runs, starts it, and waits until it is online. The server must be reachable.
     pub async fn restart(&self) {
         self.kill();
-        self.owner.worker_in_state(&self.name, "offline").await;
+        self.owner
+            .wait_for_worker_status(&self.name, "offline")
+            .await;
         self.daemon.spawn();
-        self.comes_up(self.owner.worker_in_state(&self.name, "online"))
+        self.wait_for_startup(self.owner.wait_for_worker_status(&self.name, "online"))
             .await;
     }
 
@@ -226,4 +228,11 @@ impl Worker {
             .filter(Process::is_supervisor)
             .collect()
     }
+}
+
+/// `belay <arguments>` on a worker's folder.
+pub fn command_on_worker(belay: &Belay, worker: &Worker, arguments: &[&str]) -> Command {
+    let mut command = belay.scratch.belay(arguments);
+    command.env("BELAY_DATA_DIR", &worker.data_dir);
+    command
 }

@@ -20,11 +20,11 @@ async fn the_completer_of_a_task_cannot_verify_it() {
             "belay api complete_task summary=Done; gate done $BELAY_TOKEN",
         )
         .await;
-    let task = belay.task("Do it", "coder").await;
+    let task = belay.create_task("Do it", "coder").await;
     let run = belay.with_token(&belay.gate("done").reached().await);
     run.call("POST", &format!("/tasks/{task}/verify"), json!({}))
         .await
-        .refused("self_verification");
+        .expect_error("self_verification");
     assert_eq!(kinds_of_attention(&belay).await, ["review"]);
 
     let verified = belay
@@ -47,19 +47,18 @@ async fn the_completer_of_a_task_cannot_verify_it() {
     belay
         .call("POST", "/tasks/T2/verify", json!({}))
         .await
-        .refused("self_verification");
+        .expect_error("self_verification");
     let both = json!({ "title": "Both", "assignee": "coder", "reviewer": "coder" });
     belay
         .call("POST", "/tasks", both)
         .await
-        .refused("self_verification");
+        .expect_error("self_verification");
 }
 
 #[tokio::test]
 async fn a_task_that_keeps_failing_is_blocked_and_unblocking_renews_its_attempts() {
     let belay = Belay::start().await;
-    let script =
-        "cat >> $SCRATCH/briefs; [ -e $SCRATCH/mended ] || { echo 'no such library' >&2; exit 1; }";
+    let script = "cat >> $SCRATCH/prompts; [ -e $SCRATCH/mended ] || { echo 'no such library' >&2; exit 1; }";
     let _worker = belay.scripted_agent("coder", script).await;
     belay
         .post(
@@ -68,21 +67,24 @@ async fn a_task_that_keeps_failing_is_blocked_and_unblocking_renews_its_attempts
         )
         .await;
 
-    let blocked = belay.task_in_state("T1", "blocked").await;
+    let blocked = belay.wait_for_task_state("T1", "blocked").await;
     assert_eq!(
         (&blocked["attempts"], &blocked["waiting"]["reason"]),
         (&json!(2), &json!("blocked"))
     );
     assert!(text(&blocked["reason"]).contains("no such library"));
     assert!(
-        belay.scratch.read("briefs").contains("no such library"),
+        belay.scratch.read("prompts").contains("no such library"),
         "the second attempt hears of the first"
     );
     assert_eq!(kinds_of_attention(&belay).await, ["blocked_task"]);
 
     std::fs::write(belay.scratch.path("mended"), "").unwrap();
     belay.post("/tasks/T1/unblock", json!({})).await;
-    assert_eq!(belay.task_in_state("T1", "completed").await["attempts"], 1);
+    assert_eq!(
+        belay.wait_for_task_state("T1", "completed").await["attempts"],
+        1
+    );
     assert_eq!(kinds_of_attention(&belay).await, ["review"]);
 }
 
@@ -91,7 +93,7 @@ async fn a_rejection_goes_back_with_its_reason_and_the_old_run_cannot_complete_a
     let belay = Belay::start().await;
     let script = "grep -m1 'Add a test' && exit; belay api complete_task; gate done $BELAY_TOKEN";
     let _worker = belay.scripted_agent("coder", script).await;
-    let task = belay.task("Do it", "coder").await;
+    let task = belay.create_task("Do it", "coder").await;
     let old_run = belay.with_token(&belay.gate("done").reached().await);
 
     let rejected = belay
@@ -104,9 +106,9 @@ async fn a_rejection_goes_back_with_its_reason_and_the_old_run_cannot_complete_a
     old_run
         .call("POST", &format!("/tasks/{task}/complete"), json!({}))
         .await
-        .refused("illegal_transition");
+        .expect_error("illegal_transition");
     belay.gate("done").open();
-    let done = belay.task_in_state(&task, "completed").await;
+    let done = belay.wait_for_task_state(&task, "completed").await;
     assert_eq!(
         (&done["summary"], &done["attempts"]),
         (&json!("Add a test"), &json!(2))
@@ -123,9 +125,9 @@ async fn reassigning_fences_the_first_run_before_the_second_takes_the_folder() {
         .script("quick", "kill -0 $(cat pid) && echo shared || echo alone")
         .start()
         .await;
-    belay.agent("slow", "w", "slow").await;
-    belay.agent("quick", "w", "quick").await;
-    let task = belay.task("Do it", "slow").await;
+    belay.create_agent("slow", "w", "slow").await;
+    belay.create_agent("quick", "w", "quick").await;
+    let task = belay.create_task("Do it", "slow").await;
     let fenced = belay.with_token(&belay.gate("slow").reached().await);
 
     belay
@@ -137,8 +139,8 @@ async fn reassigning_fences_the_first_run_before_the_second_takes_the_folder() {
     fenced
         .call("POST", &format!("/tasks/{task}/complete"), json!({}))
         .await
-        .refused("unauthenticated");
-    let done = belay.task_in_state(&task, "completed").await;
+        .expect_error("unauthenticated");
+    let done = belay.wait_for_task_state(&task, "completed").await;
     assert_eq!(
         (&done["completed_by"], &done["summary"]),
         (&json!("quick"), &json!("alone"))
@@ -164,7 +166,7 @@ async fn queued_tasks_start_by_priority_and_then_by_age() {
         .patch("/tasks/T5", json!({ "priority": "high" }))
         .await;
     belay.post("/agents/coder/start", json!({})).await;
-    belay.task_in_state("T1", "completed").await;
+    belay.wait_for_task_state("T1", "completed").await;
     assert_eq!(belay.scratch.read("order"), "T4\nT5\nT2\nT3\nT1\n");
 }
 
@@ -175,10 +177,13 @@ async fn a_retry_that_is_due_during_an_outage_happens_after_it() {
         .scripted_agent("coder", "echo try >> tries; [ $(wc -l < tries) = 3 ]")
         .await;
     let mut events = belay.events().await;
-    let task = belay.task("Third time lucky", "coder").await;
+    let task = belay.create_task("Third time lucky", "coder").await;
     events
-        .through(|event| event["type"] == "agent.run_ended")
+        .read_until(|event| event["type"] == "agent.run_ended")
         .await;
     belay.restart().await;
-    assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 3);
+    assert_eq!(
+        belay.wait_for_task_state(&task, "completed").await["attempts"],
+        3
+    );
 }

@@ -96,7 +96,7 @@ async fn a_label_finds_its_tasks_as_they_are_edited_and_moved() {
 #[tokio::test]
 async fn followed_tasks_are_listed_whether_they_are_few_or_thousands() {
     let belay = Belay::start().await;
-    let ada = belay.member("ada").await;
+    let ada = belay.add_member("ada").await;
     for _ in 0..11 {
         belay
             .post(
@@ -122,7 +122,7 @@ async fn followed_tasks_are_listed_whether_they_are_few_or_thousands() {
 async fn the_audit_trail_is_filtered_and_paged_by_time() {
     let belay = Belay::start().await;
     let _worker = belay.worker("box").start().await;
-    let ada = belay.member("ada").await;
+    let ada = belay.add_member("ada").await;
     belay.post("/tasks", json!({ "title": "One" })).await;
     ada.post("/issues", json!({ "title": "Two" })).await;
     ada.post("/tasks/T1/cancel", json!({})).await;
@@ -169,13 +169,13 @@ async fn the_audit_trail_is_filtered_and_paged_by_time() {
     belay
         .call("GET", "/audit?cursor=MTI", Value::Null)
         .await
-        .refused("invalid_input");
+        .expect_error("invalid_input");
 }
 
 #[tokio::test]
 async fn filters_combine_and_leave_out_the_projects_that_are_hidden() {
     let belay = Belay::start().await;
-    let ada = belay.member("ada").await;
+    let ada = belay.add_member("ada").await;
     belay.post("/projects", json!({ "name": "shop" })).await;
     belay
         .post("/projects", json!({ "name": "vault", "private": true }))
@@ -219,7 +219,7 @@ async fn filters_combine_and_leave_out_the_projects_that_are_hidden() {
 async fn activity_and_the_audit_trail_stay_in_order_across_the_projects_that_are_seen() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "echo done").await;
-    let ada = belay.member("ada").await;
+    let ada = belay.add_member("ada").await;
     belay.post("/projects", json!({ "name": "shop" })).await;
     belay
         .post("/projects", json!({ "name": "vault", "private": true }))
@@ -232,7 +232,9 @@ async fn activity_and_the_audit_trail_stay_in_order_across_the_projects_that_are
                 json!({ "title": "x", "project": project, "assignee": "coder" }),
             )
             .await;
-        belay.task_in_state(&format!("T{n}"), "completed").await;
+        belay
+            .wait_for_task_state(&format!("T{n}"), "completed")
+            .await;
     }
     for (who, expected) in [(&*belay, "T4 T3 T2 T1"), (&ada, "T4 T3 T1")] {
         let newest_first = who.list("/agents/coder/activity?limit=1").await;

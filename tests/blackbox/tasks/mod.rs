@@ -1,8 +1,5 @@
-//! Tasks, issues and agents, through their lifecycles.
+//! Tasks: their lifecycle, lists and plans.
 
-mod agents;
-mod approvals;
-mod issues;
 mod lifecycle;
 mod lists;
-mod queueing;
+mod plans;

@@ -66,7 +66,7 @@ async fn a_cli_installed_later_is_offered_without_a_restart() {
     )
     .unwrap();
     let open = belay
-        .until("/workers/open", |worker| {
+        .wait_until("/workers/open", |worker| {
             runtime(worker, "claude").is_some()
         })
         .await;
@@ -94,7 +94,7 @@ async fn edits_apply_without_a_restart_and_relative_commands_lie_in_the_data_fol
         runtimes.interpreted = { kind = "command", command = ["bash", "./report.sh", "--full"] }"#,
     );
     let offered = belay
-        .until("/workers/w", |worker| worker["slots"] == 2)
+        .wait_until("/workers/w", |worker| worker["slots"] == 2)
         .await;
     assert_eq!(offered["labels"], json!(["gpu"]));
     assert!(
@@ -107,15 +107,15 @@ async fn edits_apply_without_a_restart_and_relative_commands_lie_in_the_data_fol
     )
     .unwrap();
     belay
-        .until("/workers/w", |worker| {
+        .wait_until("/workers/w", |worker| {
             runtime(worker, "direct").unwrap()["problem"].is_null()
         })
         .await;
     configure("slots = ");
     for name in ["direct", "interpreted"] {
-        belay.agent(name, "w", name).await;
-        let task = belay.task("Report", name).await;
-        belay.task_in_state(&task, "completed").await;
+        belay.create_agent(name, "w", name).await;
+        let task = belay.create_task("Report", name).await;
+        belay.wait_for_task_state(&task, "completed").await;
         assert_eq!(belay.output(&task).await, ["got --full"]);
     }
     assert!(worker.log().contains("worker.toml, line 1"));
@@ -139,9 +139,9 @@ async fn a_run_sees_only_the_listed_variables() {
         .env("LC_TIME", "C")
         .start()
         .await;
-    belay.agent("coder", "w", "env").await;
-    let task = belay.task("Look around", "coder").await;
-    let conversation = text(&belay.task_in_state(&task, "completed").await["conversation"]);
+    belay.create_agent("coder", "w", "env").await;
+    let task = belay.create_task("Look around", "coder").await;
+    let conversation = text(&belay.wait_for_task_state(&task, "completed").await["conversation"]);
 
     let output = belay.output(&task).await;
     let env: BTreeMap<_, _> = output
@@ -179,9 +179,9 @@ async fn a_runs_token_is_never_written_down_and_is_masked_even_by_the_next_worke
         echo "it is $BELAY_TOKEN"
     "#;
     let worker = belay.scripted_agent("coder", script).await;
-    let task = belay.task("Leak", "coder").await;
+    let task = belay.create_task("Leak", "coder").await;
     let token = belay.gate("token").reached().await;
-    assert!(!holds(&worker.data_dir, &token));
+    assert!(!any_file_contains(&worker.data_dir, &token));
     assert!(
         belay
             .scratch
@@ -194,7 +194,7 @@ async fn a_runs_token_is_never_written_down_and_is_masked_even_by_the_next_worke
     belay.gate("token").open();
     worker.restart().await;
     assert_eq!(
-        belay.task_in_state(&task, "completed").await["summary"],
+        belay.wait_for_task_state(&task, "completed").await["summary"],
         "it is [masked]"
     );
     assert_eq!(
@@ -204,7 +204,10 @@ async fn a_runs_token_is_never_written_down_and_is_masked_even_by_the_next_worke
             "it is [masked]".into()
         ]
     );
-    assert!(holds(&belay.data_dir, "xxx[masked]") && !holds(&belay.data_dir, &token));
+    assert!(
+        any_file_contains(&belay.data_dir, "xxx[masked]")
+            && !any_file_contains(&belay.data_dir, &token)
+    );
 }
 
 #[tokio::test]
@@ -230,10 +233,10 @@ async fn an_agent_gets_no_more_permission_than_its_worker_allows() {
         ],
     );
 
-    let task = belay.task("Reach outside", "coder").await;
+    let task = belay.create_task("Reach outside", "coder").await;
     // With the agent's own permission, `all`, nobody would be asked.
     let approval = belay
-        .until_item("/approvals", |approval| approval["state"] == "pending")
+        .wait_for_item("/approvals", |approval| approval["state"] == "pending")
         .await;
     belay
         .post(
@@ -242,7 +245,7 @@ async fn an_agent_gets_no_more_permission_than_its_worker_allows() {
         )
         .await;
     let call = belay
-        .until_item(&format!("/tasks/{task}/activity"), |entry| {
+        .wait_for_item(&format!("/tasks/{task}/activity"), |entry| {
             entry["kind"] == "tool_result"
         })
         .await;

@@ -59,10 +59,10 @@ async fn canceling_a_task_leaves_no_descendant_and_no_valid_token() {
             .start()
             .await;
         let agent = format!("{sweep}-agent");
-        belay.agent(&agent, sweep, "job").await;
-        let task = belay.task("Serve", &agent).await;
+        belay.create_agent(&agent, sweep, "job").await;
+        let task = belay.create_task("Serve", &agent).await;
         let as_run = belay.with_token(&belay.gate("token").reached().await);
-        belay.printed(&task, "listening").await;
+        belay.wait_for_output(&task, "listening").await;
         as_run.get("/my-work").await;
         assert!(TcpListener::bind(port.address()).is_err());
 
@@ -74,7 +74,7 @@ async fn canceling_a_task_leaves_no_descendant_and_no_valid_token() {
             401
         );
         belay
-            .until(&format!("/agents/{agent}"), |agent| {
+            .wait_until(&format!("/agents/{agent}"), |agent| {
                 agent["availability"] == "available"
             })
             .await;
@@ -93,11 +93,11 @@ async fn a_stopped_agent_holds_no_process_and_its_work_resumes_with_it() {
     let worker = belay
         .scripted_agent("coder", "echo working; gate midway")
         .await;
-    let task = belay.task("Pause me", "coder").await;
+    let task = belay.create_task("Pause me", "coder").await;
     belay.gate("midway").reached().await;
 
     belay.post("/agents/coder/stop", json!({})).await;
-    belay.agent_in_state("coder", "stopped").await;
+    belay.wait_for_agent_state("coder", "stopped").await;
     eventually("only the worker to be left", || {
         worker.processes().len() == 1
     })
@@ -106,7 +106,10 @@ async fn a_stopped_agent_holds_no_process_and_its_work_resumes_with_it() {
 
     belay.post("/agents/coder/start", json!({})).await;
     belay.gate("midway").open();
-    assert_eq!(belay.task_in_state(&task, "completed").await["attempts"], 1);
+    assert_eq!(
+        belay.wait_for_task_state(&task, "completed").await["attempts"],
+        1
+    );
     assert_eq!(belay.output(&task).await, ["working", "working"]);
 }
 
@@ -114,15 +117,15 @@ async fn a_stopped_agent_holds_no_process_and_its_work_resumes_with_it() {
 async fn a_task_canceled_while_its_worker_is_away_is_stopped_on_its_return() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "gate midway").await;
-    let task = belay.task("Never mind", "coder").await;
-    let program = belay.gate("midway").reached_by().await;
+    let task = belay.create_task("Never mind", "coder").await;
+    let program = belay.gate("midway").reached_pid().await;
     worker.kill();
     belay
         .post(&format!("/tasks/{task}/cancel"), json!({}))
         .await;
     worker.restart().await;
     belay
-        .until("/agents/coder", |agent| {
+        .wait_until("/agents/coder", |agent| {
             agent["availability"] == "available"
         })
         .await;
@@ -145,29 +148,32 @@ async fn agents_that_hang_or_fail_for_ever_hold_up_no_other() {
         .start()
         .await;
 
-    belay.agent("frozen", "w", "job").await;
+    belay.create_agent("frozen", "w", "job").await;
     let frozen = worker.supervisors()[0].pid;
     signal(frozen, Signal::SIGSTOP);
-    let held = belay.task("Stuck in its launch", "frozen").await;
+    let held = belay.create_task("Stuck in its launch", "frozen").await;
     create_agent(&belay, "hanging", "hanging").await;
-    let probe = belay.gate("probed").reached_by().await;
-    belay.agent("failing", "w", "vanishing").await;
+    let probe = belay.gate("probed").reached_pid().await;
+    belay.create_agent("failing", "w", "vanishing").await;
     std::fs::remove_file(&vanishing).unwrap();
-    belay.task("Cannot start", "failing").await;
+    belay.create_task("Cannot start", "failing").await;
 
-    belay.agent("healthy", "w", "job").await;
+    belay.create_agent("healthy", "w", "job").await;
     for _ in 0..2 {
-        let task = belay.task("Carry on", "healthy").await;
-        belay.task_in_state(&task, "completed").await;
+        let task = belay.create_task("Carry on", "healthy").await;
+        belay.wait_for_task_state(&task, "completed").await;
         worker.restart().await;
     }
 
     assert_eq!(belay.get("/agents/hanging").await["lifecycle"], "starting");
     belay.post("/agents/hanging/stop", json!({})).await;
-    belay.agent_in_state("hanging", "stopped").await;
+    belay.wait_for_agent_state("hanging", "stopped").await;
     assert!(!is_alive(probe));
     signal(frozen, Signal::SIGCONT);
-    assert_eq!(belay.task_in_state(&held, "completed").await["attempts"], 1);
+    assert_eq!(
+        belay.wait_for_task_state(&held, "completed").await["attempts"],
+        1
+    );
     assert_eq!(belay.output(&held).await, ["done"]);
 }
 
@@ -177,7 +183,7 @@ async fn an_agent_whose_cli_does_not_start_fails_with_the_cause() {
     let broken = probed(&belay, "broken", "echo 'libfoo is missing' >&2; exit 127");
     let worker = belay.worker("w").runtime("broken", broken).start().await;
     create_agent(&belay, "coder", "broken").await;
-    let failure = text(&belay.agent_in_state("coder", "failed").await["failure"]);
+    let failure = text(&belay.wait_for_agent_state("coder", "failed").await["failure"]);
     assert!(failure.contains("libfoo is missing"), "{failure}");
     eventually("its supervisor to go", || worker.supervisors().is_empty()).await;
 }
@@ -193,11 +199,11 @@ async fn an_agent_starts_although_every_slot_is_busy() {
         .runtime("cli", cli)
         .start()
         .await;
-    belay.agent("busy", "w", "job").await;
-    belay.task("Take the slot", "busy").await;
+    belay.create_agent("busy", "w", "job").await;
+    belay.create_task("Take the slot", "busy").await;
     belay.gate("busy").reached().await;
 
-    belay.agent("newcomer", "w", "cli").await;
+    belay.create_agent("newcomer", "w", "cli").await;
     assert_eq!(belay.scratch.read("overflow"), "");
 }
 
@@ -221,13 +227,13 @@ async fn a_mixed_load_never_exceeds_the_slots_and_leaves_no_process() {
         .await;
     let agents = ["a", "b", "c", "d", "e"];
     for agent in agents {
-        belay.agent(agent, "w", "job").await;
+        belay.create_agent(agent, "w", "job").await;
     }
 
     let (mut finishing, mut endless) = (Vec::new(), None);
     for round in 0..40 {
         let agent = |offset: usize| agents[(round + offset) % agents.len()];
-        let task = belay.task("Quick", agent(0)).await;
+        let task = belay.create_task("Quick", agent(0)).await;
         belay
             .post(
                 &format!("/tasks/{task}/messages"),
@@ -235,7 +241,7 @@ async fn a_mixed_load_never_exceeds_the_slots_and_leaves_no_process() {
             )
             .await;
         create_agent(&belay, &format!("probed-{round}"), "cli").await;
-        if let Some(earlier) = endless.replace(belay.task("Endless", agent(2)).await) {
+        if let Some(earlier) = endless.replace(belay.create_task("Endless", agent(2)).await) {
             belay
                 .post(&format!("/tasks/{earlier}/cancel"), json!({}))
                 .await;
@@ -243,7 +249,7 @@ async fn a_mixed_load_never_exceeds_the_slots_and_leaves_no_process() {
         finishing.push(task);
         if round % 4 == 3 {
             belay
-                .task_in_state(&finishing[round - 1], "completed")
+                .wait_for_task_state(&finishing[round - 1], "completed")
                 .await;
         }
     }
@@ -252,13 +258,13 @@ async fn a_mixed_load_never_exceeds_the_slots_and_leaves_no_process() {
         .await;
 
     for task in finishing {
-        belay.task_in_state(&task, "completed").await;
+        belay.wait_for_task_state(&task, "completed").await;
     }
     let settled = |agent: &Value| {
         agent["lifecycle"] != "starting" && agent["availability"] != "busy" && agent["queued"] == 0
     };
     belay
-        .until("/agents", |page| {
+        .wait_until("/agents", |page| {
             page["items"].as_array().unwrap().iter().all(settled)
         })
         .await;

@@ -1,7 +1,8 @@
 //! Workers and their supervisors: joining, running agents side by side, and dying without loss.
 
 mod configuration;
-mod joining;
+mod crash_recovery;
+mod enrollment;
+mod enrollment_commands;
 mod lanes;
 mod supervisor;
-mod survival;

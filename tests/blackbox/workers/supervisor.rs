@@ -16,7 +16,7 @@ use belay_supervisor::journal::{Reader, SEGMENT_BYTES};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-const DEADLINE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const SWEEPS: [&str; 2] = ["subreaper", "portable"];
 const CAP: u64 = 2 * SEGMENT_BYTES;
 
@@ -63,7 +63,7 @@ fn start_and_connect(folder: &Path, sweep: &str) -> UnixStream {
         String::from_utf8_lossy(&output.stderr)
     );
     let socket = belay_supervisor::connect(folder).unwrap();
-    socket.set_read_timeout(Some(DEADLINE)).unwrap();
+    socket.set_read_timeout(Some(TIMEOUT)).unwrap();
     socket
 }
 
@@ -83,10 +83,10 @@ fn lives(pid: &i32) -> bool {
 }
 
 /// For what no socket announces.
-fn await_that(what: &str, holds: impl Fn() -> bool) {
+fn await_that(what: &str, predicate: impl Fn() -> bool) {
     let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < DEADLINE, "gave up waiting until {what}");
+    while !predicate() {
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -183,7 +183,7 @@ fn regression_inputs(kind: Kind) -> Vec<String> {
     }
 }
 
-pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
+pub fn mutate(input: &mut Vec<u8>, rng: &mut Rng) {
     let mut lines: Vec<Vec<u8>> = lines(input).into_iter().map(<[u8]>::to_vec).collect();
     let index = rng.usize(..lines.len());
     let other = rng.usize(..lines.len());
@@ -193,7 +193,7 @@ pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
         }
         1 => lines.insert(index, lines[other].clone()),
         2 => lines[index].truncate(rng.usize(..200)),
-        3 => crate::spoil::bytes(&mut lines[index], &["!"], rng),
+        3 => crate::mutate::bytes(&mut lines[index], &["!"], rng),
         4 => {
             let deliver = json!({"Deliver": {"id": rng.u8(..3).to_string(), "text": "/more"}});
             let intent = rng

@@ -32,6 +32,6 @@ pub fn seeds() -> Vec<Vec<u8>> {
         .collect()
 }
 
-pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
-    crate::spoil::bytes(input, &["=", "-", "+", "_", "0", "9", "MTIz"], rng);
+pub fn mutate(input: &mut Vec<u8>, rng: &mut Rng) {
+    crate::mutate::bytes(input, &["=", "-", "+", "_", "0", "9", "MTIz"], rng);
 }

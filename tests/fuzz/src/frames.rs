@@ -140,6 +140,6 @@ pub fn seeds() -> Vec<Vec<u8>> {
     vec![[vec![2], requests].concat(), [vec![6], notices].concat()]
 }
 
-pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
-    crate::spoil::bytes(input, &["\0\0\0\0", "\x02\0\0\0"], rng);
+pub fn mutate(input: &mut Vec<u8>, rng: &mut Rng) {
+    crate::mutate::bytes(input, &["\0\0\0\0", "\x02\0\0\0"], rng);
 }

@@ -132,6 +132,6 @@ pub fn seeds() -> Vec<Vec<u8>> {
     vec![parts.concat(), parts[..4].concat()]
 }
 
-pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
-    crate::spoil::bytes(input, &["\x08\0\0\0\0\0\0\0\0"], rng);
+pub fn mutate(input: &mut Vec<u8>, rng: &mut Rng) {
+    crate::mutate::bytes(input, &["\x08\0\0\0\0\0\0\0\0"], rng);
 }

@@ -7,8 +7,8 @@ mod cursors;
 mod frames;
 mod journal;
 mod mentions;
+mod mutate;
 mod search;
-mod spoil;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -22,7 +22,7 @@ pub struct Target {
     /// Sound inputs, and those that once failed.
     seeds: fn() -> Vec<Vec<u8>>,
     /// Makes one change, knowing more of the format than libFuzzer does.
-    spoil: fn(&mut Vec<u8>, &mut Rng),
+    mutate: fn(&mut Vec<u8>, &mut Rng),
 }
 
 /// Lists the targets, and gives each a test of so many cases.
@@ -32,7 +32,7 @@ macro_rules! targets {
             name: stringify!($name),
             check: |input| $module::check($($kind,)? input),
             seeds: || $module::seeds($($kind)?),
-            spoil: $module::spoil,
+            mutate: $module::mutate,
         }),+];
 
         #[cfg(test)]
@@ -83,7 +83,7 @@ impl Target {
     }
 
     /// Changes the first `size` bytes, in the target's own way or in `libfuzzers`, and returns their new size.
-    pub fn mutate(
+    pub fn mutate_buffer(
         &self,
         buffer: &mut [u8],
         (size, most): (usize, usize),
@@ -95,7 +95,7 @@ impl Target {
             return libfuzzers(buffer, size, most);
         }
         let mut input = buffer[..size].to_vec();
-        (self.spoil)(&mut input, &mut rng);
+        (self.mutate)(&mut input, &mut rng);
         input.truncate(most);
         buffer[..input.len()].copy_from_slice(&input);
         input.len()
@@ -104,11 +104,11 @@ impl Target {
     #[cfg(test)]
     fn check_seeded(&self, cases: usize) {
         let (seeds, mut rng) = ((self.seeds)(), Rng::with_seed(1));
-        let spoiled = seeds.iter().cycle().take(cases).cloned().map(|mut input| {
-            (0..rng.usize(1..12)).for_each(|_| (self.spoil)(&mut input, &mut rng));
+        let mutated = seeds.iter().cycle().take(cases).cloned().map(|mut input| {
+            (0..rng.usize(1..12)).for_each(|_| (self.mutate)(&mut input, &mut rng));
             input
         });
-        for input in seeds.iter().cloned().chain(spoiled) {
+        for input in seeds.iter().cloned().chain(mutated) {
             let held = std::panic::catch_unwind(|| (self.check)(&input)).is_ok();
             assert!(held, "it fails for b\"{}\"", input.escape_ascii());
         }

@@ -8,5 +8,5 @@ use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 fuzz_target!(init: std::sync::LazyLock::force(&CHOSEN), |input: &[u8]| (CHOSEN.check)(input));
 
 fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
-    CHOSEN.mutate(data, (size, most), seed, fuzzer_mutate)
+    CHOSEN.mutate_buffer(data, (size, most), seed, fuzzer_mutate)
 });

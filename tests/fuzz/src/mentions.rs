@@ -49,10 +49,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
     messages.map(Vec::from).into()
 }
 
-pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
+pub fn mutate(input: &mut Vec<u8>, rng: &mut Rng) {
     const WORDS: &[&str] = &[
         "@", "#", "T1", "I", "a", "看", "é", " ", ".", "\n", "\r", "\t", "`", "&", ";", "!", "*",
         "_", "<", ">", "[", "]", "(", ")", "/", "-", "\\",
     ];
-    crate::spoil::bytes(input, WORDS, rng);
+    crate::mutate::bytes(input, WORDS, rng);
 }

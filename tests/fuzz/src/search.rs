@@ -65,10 +65,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
     .into()
 }
 
-pub fn spoil(input: &mut Vec<u8>, rng: &mut Rng) {
+pub fn mutate(input: &mut Vec<u8>, rng: &mut Rng) {
     const WORDS: &[&str] = &[
         "\"", "“", " ", "，", "*", " OR ", "\n", "é", "\u{301}", "看", "한", "ﷺ", "½", "＂", "İ",
         "🙂",
     ];
-    crate::spoil::bytes(input, WORDS, rng);
+    crate::mutate::bytes(input, WORDS, rng);
 }

@@ -15,7 +15,7 @@ fn assert_reports(changes: &[String], expected: &str) {
     if expected == HARMLESS {
         assert!(changes.is_empty(), "{changes:#?}");
     } else {
-        assert_has(&changes.join("\n"), expected);
+        assert_contains(&changes.join("\n"), expected);
     }
 }
 
@@ -38,7 +38,7 @@ fn edit_json(document: &Value, pointer: &str, value: Value) -> Value {
 
 #[track_caller]
 fn edit_text(original: &str, from: &str, to: &str) -> String {
-    assert_has(original, from);
+    assert_contains(original, from);
     original.replace(from, to)
 }
 

@@ -23,8 +23,8 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use self::script::Action;
-pub use self::script::{Hold, Step, Tokens};
-use super::DEADLINE;
+pub use self::script::{ResponseGate, Step, Tokens};
+use super::WAIT_TIMEOUT;
 
 pub struct Model {
     /// Such as `http://127.0.0.1:4711`.
@@ -117,7 +117,7 @@ impl Model {
         find: impl Fn(&[Arc<Request>]) -> Option<Arc<Request>>,
     ) -> Arc<Request> {
         let mut log = self.shared.log.subscribe();
-        match tokio::time::timeout(DEADLINE, log.wait_for(|log| find(log).is_some())).await {
+        match tokio::time::timeout(WAIT_TIMEOUT, log.wait_for(|log| find(log).is_some())).await {
             Ok(Ok(log)) => find(&log).expect("it was just found"),
             _ => panic!(
                 "the model got {} requests, but not {what}",

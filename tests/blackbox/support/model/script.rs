@@ -11,8 +11,8 @@ use tokio::sync::watch;
 pub struct Step {
     pub(super) action: Action,
     pub(super) tokens: Tokens,
-    pub(super) hold: Option<Hold>,
-    pub(super) pause: Option<Hold>,
+    pub(super) hold: Option<ResponseGate>,
+    pub(super) pause: Option<ResponseGate>,
     pub(super) forever: bool,
 }
 
@@ -139,12 +139,12 @@ impl Step {
         self
     }
 
-    pub fn costing(self, tokens: Tokens) -> Step {
+    pub fn with_usage(self, tokens: Tokens) -> Step {
         Step { tokens, ..self }
     }
 
     /// Withholds the reply until `hold` is released. The step is used up even if the CLI goes away meanwhile.
-    pub fn held(self, hold: &Hold) -> Step {
+    pub fn delayed_until(self, hold: &ResponseGate) -> Step {
         Step {
             hold: Some(hold.clone()),
             ..self
@@ -152,7 +152,7 @@ impl Step {
     }
 
     /// Streams the reply up to its first word, and the rest when `hold` is released.
-    pub fn paused(self, hold: &Hold) -> Step {
+    pub fn paused_until(self, hold: &ResponseGate) -> Step {
         Step {
             pause: Some(hold.clone()),
             ..self
@@ -170,24 +170,24 @@ impl Step {
 
 /// Holds a reply back, so that a test can act in the middle of a turn.
 #[derive(Clone, Default)]
-pub struct Hold(Arc<watch::Sender<HoldState>>);
+pub struct ResponseGate(Arc<watch::Sender<GateState>>);
 
 #[derive(Default)]
-struct HoldState {
+struct GateState {
     reached: bool,
     released: bool,
 }
 
-impl Hold {
-    pub fn new() -> Hold {
-        Hold::default()
+impl ResponseGate {
+    pub fn new() -> ResponseGate {
+        ResponseGate::default()
     }
 
     /// Waits until a request is held here.
     pub async fn reached(&self) {
         let mut state = self.0.subscribe();
         let reached =
-            tokio::time::timeout(super::DEADLINE, state.wait_for(|state| state.reached)).await;
+            tokio::time::timeout(super::WAIT_TIMEOUT, state.wait_for(|state| state.reached)).await;
         assert!(reached.is_ok(), "no model request reached the hold");
     }
 

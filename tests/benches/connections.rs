@@ -1,0 +1,102 @@
+//! A server with as many connections as it will hold, nearly all of them stalled in their headers.
+
+use std::io::{ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::time::Instant;
+
+use nix::sys::resource::{Resource, setrlimit};
+
+use crate::client::Client;
+use crate::report::{millis, percentile, show};
+use crate::support::*;
+
+const CEILING: usize = 16_384;
+const FILES: u64 = 17_000;
+
+/// The ceiling shows only where a process may open over 32,768 files, which few containers allow. So the server is told
+/// that it may. It needs just one for each of these connections.
+const MORE_FILES: &str = "
+    #define _GNU_SOURCE
+    #include <sys/resource.h>
+    int getrlimit64(__rlimit_resource_t resource, struct rlimit64 *limit) {
+        int failed = prlimit64(0, resource, 0, limit);
+        if (resource == RLIMIT_NOFILE) limit->rlim_cur = limit->rlim_max = 65536;
+        return failed;
+    }
+    int getrlimit(__rlimit_resource_t resource, struct rlimit *limit) { return getrlimit64(resource, (void *)limit); }
+";
+
+pub async fn connections() {
+    if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, FILES, FILES) {
+        return println!("  skipped, since it needs {FILES} open files: {error}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("more-files").display().to_string();
+    std::fs::write(format!("{library}.c"), MORE_FILES).unwrap();
+    system(&format!("cc -shared -fPIC -o {library} {library}.c"));
+    let belay = Belay::start_with(|server, _| {
+        server
+            .env("LD_PRELOAD", &library)
+            .env("TOKIO_WORKER_THREADS", "2");
+    })
+    .await;
+    // A new start ends the harness's own connection.
+    belay.server.spawn();
+    eventually("the server to listen", || {
+        TcpStream::connect(belay.port.address()).is_ok()
+    })
+    .await;
+    system(&format!(
+        "prlimit --pid {} --data={}",
+        belay.server.pid(),
+        512 * MIB
+    ));
+
+    // A reply shows that all before it were accepted.
+    let stalled = Vec::from_iter(
+        (0..CEILING)
+            .rev()
+            .map(|left| connect(&belay, left % 100 == 0)),
+    );
+    let closed = || stalled.iter().filter(|stream| is_closed(stream)).count();
+    assert_eq!(closed(), 0, "{CEILING} connections do not fit");
+    let _newcomer = connect(&belay, true);
+    eventually("one to make way", || closed() == 1).await;
+
+    let mut times = Vec::new();
+    for _ in 0..200 {
+        let (client, sent) = (Client::of(&belay), Instant::now());
+        client.post("/tasks", json!({ "title": "Meanwhile" })).await;
+        times.push(millis(sent.elapsed()));
+    }
+    show(
+        &format!("a write by a new client, beside {CEILING} connections, p99"),
+        percentile(&times, 99),
+        "ms",
+    );
+    show(
+        "the server's peak RSS",
+        memory_kib(belay.server.pid(), "VmHWM") as f64 / 1024.0,
+        "MiB",
+    );
+}
+
+fn connect(belay: &Belay, finishes: bool) -> TcpStream {
+    let mut stream = TcpStream::connect(belay.port.address()).unwrap();
+    stream
+        .write_all(b"GET /healthz HTTP/1.1\r\nHost: belay\r\n")
+        .unwrap();
+    if finishes {
+        stream.write_all(b"\r\n").unwrap();
+        assert!(stream.read(&mut [0; 4096]).unwrap() > 0);
+    }
+    stream.set_nonblocking(true).unwrap();
+    stream
+}
+
+fn is_closed(stream: &TcpStream) -> bool {
+    stream.peek(&mut [0]).map_or_else(
+        |error| error.kind() != ErrorKind::WouldBlock,
+        |bytes| bytes == 0,
+    )
+}

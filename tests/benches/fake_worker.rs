@@ -1,0 +1,182 @@
+//! A worker that starts no process. It dials, backs off and speaks as a real one does, so a thousand fit on a machine.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Instant;
+
+use anyhow::Context;
+use belay_protocol::time::Time;
+use belay_protocol::tokens::Fingerprint;
+use belay_protocol::worker::command::Action;
+use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::*;
+use belay_worker::dial::{self, Address};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+
+use crate::backoff::Backoff;
+
+/// A run of this agent ends at once. The others' runs go on.
+pub const QUICK: &str = "quick-";
+
+/// What the stand-ins tell the benchmark.
+pub enum News {
+    Welcomed,
+    Launched { agent: String, at: Instant },
+}
+
+pub struct FakeWorker {
+    address: Address,
+    fingerprint: Fingerprint,
+    token: String,
+    /// The run in each lane.
+    runs: BTreeMap<String, String>,
+    position: u64,
+    news: mpsc::UnboundedSender<News>,
+}
+
+impl FakeWorker {
+    pub async fn join(
+        url: &str,
+        join_token: String,
+        name: String,
+        news: mpsc::UnboundedSender<News>,
+    ) -> Self {
+        let (address, fingerprint) = (
+            url.parse().unwrap(),
+            join_token.split_once('.').unwrap().1.parse().unwrap(),
+        );
+        let mut client = dial::connect(&address, fingerprint).await.unwrap();
+        let token = client
+            .join(JoinRequest {
+                join_token,
+                name,
+                protocol: PROTOCOL,
+            })
+            .await
+            .unwrap()
+            .into_inner()
+            .token;
+        Self {
+            address,
+            fingerprint,
+            token,
+            runs: BTreeMap::new(),
+            position: 0,
+            news,
+        }
+    }
+
+    pub async fn serve(mut self) {
+        let mut backoff = Backoff::new();
+        loop {
+            let Err(_) = self.converse().await;
+            backoff.wait().await;
+        }
+    }
+
+    async fn converse(&mut self) -> anyhow::Result<Infallible> {
+        let mut client = dial::connect(&self.address, self.fingerprint).await?;
+        let (frames, queued) = mpsc::unbounded_channel();
+        let send = |frame| {
+            frames
+                .send(Up { frame: Some(frame) })
+                .ok()
+                .context("the stream has ended")
+        };
+        send(up::Frame::Hello(self.hello()))?;
+        let mut request = tonic::Request::new(UnboundedReceiverStream::new(queued));
+        request
+            .metadata_mut()
+            .insert("authorization", format!("Bearer {}", self.token).parse()?);
+        let mut stream = client.link(request).await?.into_inner();
+        let mut heartbeats = tokio::time::interval(HEARTBEAT);
+        loop {
+            let frame = tokio::select! {
+                message = stream.message() => message?.context("the stream has ended")?.frame,
+                _ = heartbeats.tick() => {
+                    send(up::Frame::Heartbeat(Heartbeat {}))?;
+                    continue;
+                }
+            };
+            match frame {
+                Some(down::Frame::Welcome(_)) => self.news.send(News::Welcomed)?,
+                Some(down::Frame::Command(Command { id, lane, action })) => {
+                    send(up::Frame::Receipt(Receipt {
+                        command: id,
+                        failure: None,
+                    }))?;
+                    if let Some(Action::Launch(launch)) = action {
+                        send(up::Frame::Report(self.launch(lane, launch)))?;
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn hello(&self) -> Hello {
+        let runtime = Runtime {
+            name: "job".into(),
+            kind: "command".into(),
+            ..Runtime::default()
+        };
+        let offer = Offer {
+            slots: 16,
+            runtimes: vec![runtime],
+            max_permission: Permission::All.into(),
+            ..Offer::default()
+        };
+        let lane = |(lane, run): (&String, &String)| ObservedLane {
+            lane: lane.clone(),
+            journals: vec![lane.clone()],
+            runs: vec![run.clone()],
+        };
+        let (version, lanes) = (
+            belay_protocol::VERSION.to_owned(),
+            self.runs.iter().map(lane).collect(),
+        );
+        Hello {
+            protocol: PROTOCOL,
+            version,
+            offer: Some(offer),
+            lanes,
+            ..Hello::default()
+        }
+    }
+
+    fn launch(&mut self, lane: String, launch: Launch) -> Report {
+        let at = Instant::now();
+        let mut happenings = vec![What::Activity(Activity {
+            text: "working".into(),
+            ..Activity::default()
+        })];
+        if launch.agent_name.starts_with(QUICK) {
+            happenings.push(What::Ended(Ended {
+                how: Some(ended::How::Succeeded(Succeeded::default())),
+            }));
+        } else {
+            self.runs.insert(lane.clone(), launch.run.clone());
+        }
+        let _ = self.news.send(News::Launched {
+            agent: launch.agent_name,
+            at,
+        });
+        let event = |what| {
+            self.position += 1;
+            RunEvent {
+                run: launch.run.clone(),
+                position: self.position,
+                at: Time::now().millis(),
+                what: Some(what),
+            }
+        };
+        let events = happenings.into_iter().map(event).collect();
+        Report {
+            journal: lane.clone(),
+            lane,
+            through: self.position,
+            events,
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Replacing the binary, peers of another release, and taking a worker out of service.
+
+use std::os::unix::fs::MetadataExt;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_draining_worker_finishes_what_it_has_and_starts_nothing_new() {
+    let belay = Belay::start().await;
+    let worker = belay.scripted_agent("coder", "gate midway").await;
+    let (first, second) = (
+        belay.create_task("Under way", "coder").await,
+        belay.create_task("Queued", "coder").await,
+    );
+    belay.gate("midway").reached().await;
+
+    let mut draining = Running::start(belay.command(&["worker", "drain", &worker.name, "--wait"]));
+    draining.wait_for_line("1 run").await;
+    belay.gate("midway").open();
+    assert_contains(&draining.finish().await.ok(), "with no runs left");
+    belay.wait_for_task_state(&first, "completed").await;
+    worker.restart().await;
+    assert_eq!(
+        belay
+            .wait_for_waiting_reason(&second, "worker_draining")
+            .await["state"],
+        "open"
+    );
+
+    belay.cli(&["worker", "undrain", &worker.name]).await.ok();
+    belay.gate("midway").open();
+    belay.wait_for_task_state(&second, "completed").await;
+}
+
+#[tokio::test]
+async fn a_database_of_a_newer_release_is_refused_and_left_alone() {
+    let belay = Belay::start().await;
+    belay.kill();
+    let database = rusqlite::Connection::open(belay.data_dir.join("belay.db")).unwrap();
+    database
+        .execute_batch("PRAGMA user_version = 9999")
+        .unwrap();
+
+    let start = [
+        "server",
+        "--listen",
+        "127.0.0.1:0",
+        "--data-dir",
+        belay.data_dir.to_str().unwrap(),
+    ];
+    assert_contains(
+        &run(belay.scratch.belay(&start)).await.failed(),
+        "newer release",
+    );
+    assert_eq!(
+        database.query_row("PRAGMA user_version", [], |row| row.get(0)),
+        Ok(9999)
+    );
+}
+
+#[tokio::test]
+async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
+    let scratch = Scratch::new();
+    let (installed, port) = (scratch.path("bin/belay"), Port::reserve());
+    let mut install = scratch.program("sh");
+    install
+        .args(["-c", r#"rm "$1" && cp "$0" "$1""#, BINARY])
+        .arg(&installed);
+    run(install).await.ok();
+    let start = async |words: &[&str], ready: &str| {
+        let mut command = scratch.program(&installed);
+        command.args(words).env("BELAY_LISTEN", port.address());
+        let mut running = Running::start(command);
+        running.wait_for_line(ready).await;
+        running
+    };
+    let (serve, work) = (
+        ["server", "--data-dir", "server"],
+        ["worker", "run", "--data-dir", "worker"],
+    );
+    let server = start(&serve, "Fingerprint").await;
+    let owner = Api::new(
+        &format!("http://{}", port.address()),
+        scratch.read("server/owner.token").trim(),
+    );
+    let token = text(&owner.post("/join-tokens", json!({})).await["token"]);
+    run(scratch.belay(&[
+        "worker",
+        "join",
+        &owner.url,
+        &token,
+        "--name",
+        "w",
+        "--data-dir",
+        "worker",
+    ]))
+    .await
+    .ok();
+    let script = scratch.script(
+        "agent",
+        "for n in 1 2 3; do echo $n; gate step; done; belay api complete_task summary=Undisturbed >/dev/null",
+    );
+    let config = format!("[runtimes.job]\nkind = 'command'\ncommand = [{script:?}]");
+    std::fs::write(scratch.path("worker/worker.toml"), config).unwrap();
+    let worker = start(&work, "is linked").await;
+    owner.create_agent("coder", "w", "job").await;
+    let (task, gate) = (
+        owner.create_task("Carry on", "coder").await,
+        scratch.gate("step"),
+    );
+    let (agent, old_supervisor) = (gate.reached_pid().await, scratch.supervisors()[0].pid);
+
+    let mut upgrade = scratch.program(&installed);
+    upgrade.args(["worker", "upgrade", "--data-dir", "worker"]);
+    let old_file = installed.metadata().unwrap().ino();
+    assert_contains(&run(upgrade).await.ok(), "is now release");
+    assert_ne!(installed.metadata().unwrap().ino(), old_file);
+    server.interrupt().await.expect_exit_code(0);
+    gate.open();
+    assert_eq!(gate.reached_pid().await, agent);
+    let _server = start(&serve, "Fingerprint").await;
+    owner.wait_for_output(&task, "2").await;
+    worker.interrupt().await.expect_exit_code(0);
+    gate.open();
+    assert_eq!(gate.reached_pid().await, agent);
+    let _worker = start(&work, "is linked").await;
+    owner.wait_for_output(&task, "3").await;
+    assert!(is_alive(old_supervisor));
+    gate.open();
+
+    let done = owner.wait_for_task_state(&task, "completed").await;
+    assert_eq!(
+        (&done["summary"], &done["attempts"]),
+        (&json!("Undisturbed"), &json!(1))
+    );
+    assert_eq!(owner.output(&task).await, ["1", "2", "3"]);
+    eventually(
+        "the idle supervisor of the old binary to be replaced",
+        || !is_alive(old_supervisor),
+    )
+    .await;
+}
+
+fn token_of(worker: &Worker) -> String {
+    let credential = std::fs::read(worker.data_dir.join("worker.credential")).unwrap();
+    text(&serde_json::from_slice::<Value>(&credential).unwrap()["token"])
+}
+
+/// Opens a link as a worker of another release would, and returns all that the server answers.
+async fn say_hello(belay: &Belay, token: &str, protocol: u8, version: &str) -> String {
+    let hello = [
+        &[0x08, protocol, 0x12, version.len() as u8][..],
+        version.as_bytes(),
+    ]
+    .concat();
+    let frame = [
+        &[0, 0, 0, 0, hello.len() as u8 + 2, 0x0a, hello.len() as u8][..],
+        &hello[..],
+    ]
+    .concat();
+    let reply = belay
+        .grpc(&http2(), "Link")
+        .bearer_auth(token)
+        .body(frame)
+        .send()
+        .await
+        .unwrap();
+    format!(
+        "{:?} {}",
+        reply.headers().clone(),
+        reply.text().await.unwrap()
+    )
+}
+
+#[tokio::test]
+async fn a_worker_of_another_release_is_shown_as_such_and_an_incompatible_one_is_refused() {
+    let belay = Belay::start().await;
+    let worker = belay.worker("w").start().await;
+    assert_eq!(belay.get("/workers/w").await["skew"], Value::Null);
+    worker.kill();
+
+    say_hello(&belay, &token_of(&worker), 1, "0.0.1").await;
+    assert_contains(
+        &text(&belay.get("/workers/w").await["skew"]),
+        "release 0.0.1",
+    );
+    assert_contains(
+        &belay.cli(&["worker", "list"]).await.ok(),
+        "0.0.1 (differs)",
+    );
+    for (protocol, older) in [(0, "worker"), (99, "server")] {
+        say_hello(&belay, &token_of(&worker), protocol, "9.0.0").await;
+        let refused = belay.wait_for_worker_status("w", "offline").await;
+        assert_contains(&text(&refused["skew"]), &format!("Upgrade the {older}"));
+    }
+    worker.restart().await;
+    assert_eq!(belay.get("/workers/w").await["skew"], Value::Null);
+}
+
+#[tokio::test]
+async fn rotating_a_token_ends_the_old_one_and_disturbs_no_run() {
+    let belay = Belay::start().await;
+    let worker = belay
+        .scripted_agent("coder", "gate midway; echo after")
+        .await;
+    let (task, path) = (
+        belay.create_task("Carry on", "coder").await,
+        format!("/workers/{}", worker.name),
+    );
+    belay.gate("midway").reached().await;
+
+    for away in [false, true] {
+        let old = token_of(&worker);
+        if away {
+            worker.kill();
+        }
+        assert_eq!(
+            belay
+                .cli(&["worker", "rotate", &worker.name, "--json"])
+                .await
+                .json()["rotating"],
+            true
+        );
+        if away {
+            belay.restart().await;
+            worker.respawn();
+        }
+        belay
+            .wait_until(&path, |it| {
+                it["rotating"] == false && it["status"] == "online"
+            })
+            .await;
+        assert_ne!(token_of(&worker), old);
+        assert_contains(
+            &say_hello(&belay, &old, 1, "0.1.0").await,
+            r#""grpc-status": "16""#,
+        );
+    }
+    belay
+        .add_member("mallory")
+        .await
+        .call("POST", &format!("{path}/rotate"), json!({}))
+        .await
+        .expect_error("forbidden");
+    belay.gate("midway").open();
+    assert_eq!(
+        belay.wait_for_task_state(&task, "completed").await["attempts"],
+        1
+    );
+    assert_eq!(belay.output(&task).await, ["after"]);
+}

@@ -1,0 +1,193 @@
+//! What is given back with time, and what is not.
+
+use super::*;
+
+/// Starts the server again as if a day and an hour had passed. It collects when it starts.
+async fn next_day(belay: &Belay) {
+    belay.kill();
+    for (table, column) in [
+        ("blobs", "unused_since"),
+        ("files", "expires_at"),
+        ("transfers", "expires_at"),
+    ] {
+        belay
+            .database()
+            .execute(
+                &format!("UPDATE {table} SET {column} = {column} - 25 * 3600 * 1000"),
+                [],
+            )
+            .unwrap();
+    }
+    belay.restart().await;
+}
+
+async fn until_unused(belay: &Belay, count: u32) {
+    let unused = || {
+        belay
+            .database()
+            .query_one("SELECT count(unused_since) FROM blobs", [], |row| {
+                row.get(0)
+            })
+    };
+    eventually("blobs to be found unused", || unused() == Ok(count)).await;
+}
+
+#[tokio::test]
+async fn what_nothing_refers_to_goes_after_a_grace_period_and_the_rest_stays() {
+    let belay = Belay::start().await;
+    channel(&belay, "here").await;
+    let kept = belay.upload("kept", Some("#here"), "shared").await.ok();
+    for bytes in ["shared", "deleted"] {
+        let file = belay.upload("deleted", Some("#here"), bytes).await.ok();
+        belay.delete(&format!("/files/{}", text(&file["id"]))).await;
+    }
+    let draft = belay.upload("draft", None, "never attached").await.ok();
+    let transfer = format!(
+        "/transfers/{}",
+        text(
+            &belay
+                .post("/transfers", json!({ "name": "a", "size": 9 }))
+                .await["id"]
+        )
+    );
+    Reply::to(
+        belay
+            .request("PUT", &format!("{transfer}/content?offset=0"))
+            .body("half"),
+    )
+    .await
+    .ok();
+    let stray = blob(&belay, b"left by a crash");
+    std::fs::create_dir_all(stray.parent().unwrap()).unwrap();
+    std::fs::write(&stray, "left by a crash").unwrap();
+    let unused = [
+        blob(&belay, b"deleted"),
+        blob(&belay, b"never attached"),
+        stray,
+    ];
+
+    next_day(&belay).await;
+    until_unused(&belay, 3).await;
+    assert!(unused.iter().all(|blob| blob.exists()));
+    belay
+        .call("GET", &content_path(&draft), Value::Null)
+        .await
+        .expect_error("not_found");
+    belay
+        .call("GET", &transfer, Value::Null)
+        .await
+        .expect_error("not_found");
+    assert_eq!(
+        std::fs::read_dir(belay.data_dir.join("blobs/transfers"))
+            .unwrap()
+            .count(),
+        0
+    );
+
+    next_day(&belay).await;
+    eventually("the unused blobs to go", || {
+        !unused.iter().any(|blob| blob.exists())
+    })
+    .await;
+    assert_eq!(belay.content(&kept).await, b"shared");
+}
+
+#[tokio::test]
+async fn bytes_uploaded_again_while_they_are_being_collected_survive() {
+    let belay = Belay::start().await;
+    channel(&belay, "here").await;
+    let contents: Vec<_> = (0..40).map(|number| format!("content {number}")).collect();
+    let upload_all = async |to| {
+        let uploads = contents
+            .iter()
+            .map(|bytes| belay.upload("file", to, bytes.clone()));
+        futures_util::future::join_all(uploads)
+            .await
+            .into_iter()
+            .map(Reply::ok)
+            .collect::<Vec<_>>()
+    };
+    upload_all(None).await;
+    next_day(&belay).await;
+    until_unused(&belay, 40).await;
+
+    next_day(&belay).await;
+    let files = upload_all(Some("#here")).await;
+    until_unused(&belay, 0).await;
+    for (file, bytes) in files.iter().zip(&contents) {
+        assert_eq!(belay.content(file).await, bytes.as_bytes());
+    }
+}
+
+#[tokio::test]
+async fn a_long_output_line_is_kept_as_long_as_its_activity() {
+    let belay = Belay::start().await;
+    belay
+        .scripted_agent("coder", r"printf 'x%.0s' $(seq 20000); echo; echo done")
+        .await;
+    belay
+        .wait_for_task_state(&belay.create_task("Print", "coder").await, "completed")
+        .await;
+    let (line, marker) = (blob(&belay, &[b'x'; 20000]), blob(&belay, b"marker"));
+    belay.upload("marker", None, "marker").await.ok();
+    next_day(&belay).await;
+    until_unused(&belay, 1).await;
+    next_day(&belay).await;
+    eventually("the marker to go", || !marker.exists()).await;
+    assert!(line.exists());
+
+    belay
+        .database()
+        .execute("UPDATE activity SET at = 0", [])
+        .unwrap();
+    belay.restart().await;
+    belay
+        .wait_until("/tasks/T1/activity", |page| {
+            page["items"].as_array().unwrap().len() == 1
+        })
+        .await;
+    belay.restart().await;
+    until_unused(&belay, 1).await;
+    next_day(&belay).await;
+    eventually("the line to go", || !line.exists()).await;
+}
+
+#[tokio::test]
+async fn a_tasks_diff_is_kept_and_the_one_that_it_replaced_goes() {
+    let belay = Belay::start().await;
+    let first = "git init -q shop; git -C shop -c user.name=Pat -c user.email=pat@example.com commit --allow-empty -m First";
+    run(belay
+        .scratch
+        .program(belay.scratch.script("repository", first)))
+    .await
+    .ok();
+    belay
+        .scripted_agent("coder", "echo more >> notes.txt")
+        .await;
+    belay
+        .patch(
+            "/projects/default",
+            json!({ "repo": belay.scratch.path("shop") }),
+        )
+        .await;
+    let diff = async || {
+        belay.wait_for_task_state("T1", "completed").await;
+        text(&belay.get("/tasks/T1/diff").await)
+    };
+    belay.create_task("Write", "coder").await;
+    let replaced = blob(&belay, diff().await.as_bytes());
+    belay
+        .post("/tasks/T1/messages", json!({ "body": "Once more." }))
+        .await;
+    let latest = diff().await;
+    assert!(
+        replaced.exists() && latest.contains("+more\n+more\n"),
+        "{latest}"
+    );
+
+    next_day(&belay).await;
+    until_unused(&belay, 1).await;
+    next_day(&belay).await;
+    eventually("the replaced diff to go", || !replaced.exists()).await;
+    assert_eq!(diff().await, latest);
+}

@@ -1,0 +1,4 @@
+//! Notes and reflection.
+
+mod notes;
+mod reflection;

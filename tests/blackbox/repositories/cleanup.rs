@@ -1,0 +1,86 @@
+//! Finished worktrees go, and unsaved work never does.
+
+use super::*;
+
+#[tokio::test]
+async fn cleaning_frees_the_space_keeps_unsaved_work_and_follows_no_link() {
+    let shop = ShopFixture::start().await;
+    shop.sh(
+        &shop.scratch.path(""),
+        "mkdir outside; echo precious > outside/file",
+    );
+    let script =
+        "touch $BELAY_TASK; mkdir -p build/cache; head -c 2000000 /dev/zero > build/cache/big; chmod 555 build/cache
+        [ $BELAY_TASK != T3 ] || { ln -s $SCRATCH/outside tracked; ln -s $SCRATCH/outside build/ignored; }
+        [ $BELAY_TASK != T4 ] || { git init -q inner; git -C inner commit -q --allow-empty -m Inner; }";
+    let worker = shop.add_agent("coder", script).await;
+    shop.create_project(json!({})).await;
+    let mut keys = Vec::new();
+    for _ in 0..50 {
+        keys.push(shop.create_coder_task(json!({})).await);
+    }
+    // This one still waits for its review.
+    keys.push(shop.create_coder_task(json!({ "reviewer": "owner" })).await);
+    for key in &keys {
+        shop.wait_for_task_state(key, "completed").await;
+    }
+    let [dirty, unpushed, nested, unfinished] =
+        ["T1", "T2", "T4", "T51"].map(|key| folder_of(&worker, key).unwrap());
+    shop.sh(&dirty, "echo draft > draft.txt");
+    shop.sh(&unpushed, "git commit -q --allow-empty -m Unpushed");
+    assert_eq!(folders(&worker).len(), 51, "they are kept for a while");
+
+    shop.cli(&["project", "clean", "shop"]).await.ok();
+    for (key, what) in [
+        ("T1", "not committed"),
+        ("T2", "not pushed"),
+        ("T4", "repository of its own"),
+    ] {
+        shop.wait_for_item(&format!("/conversations/{key}/messages"), |message| {
+            text(&message["body"]).contains(what)
+        })
+        .await;
+    }
+    eventually("the rest to go", || {
+        folders(&worker).len() <= 4 && worker.supervisors().len() == 1
+    })
+    .await;
+    assert_eq!(
+        folders(&worker),
+        [dirty.clone(), unpushed.clone(), nested, unfinished]
+    );
+    assert_eq!(shop.sh(&dirty, "cat draft.txt"), "draft");
+    assert_eq!(
+        shop.sh(
+            &unpushed,
+            "git log -1 --format=%s; git branch --list 'belay/*' | wc -l"
+        ),
+        "Unpushed\n4"
+    );
+    assert_eq!(shop.scratch.read("outside/file"), "precious\n");
+    shop.sh(&worker.data_dir, "chmod -R u+w work");
+}
+
+#[tokio::test]
+async fn a_worktree_goes_by_itself_and_comes_back_when_it_is_needed() {
+    let shop = ShopFixture::start().await;
+    let worker = shop.add_agent("coder", "echo $n >> runs.txt").await;
+    shop.create_project(json!({ "keep_worktrees_seconds": 1 }))
+        .await;
+    let key = shop.complete_new_task().await;
+    eventually("the worktree to go", || folders(&worker).is_empty()).await;
+
+    shop.post("/tasks/T1/messages", json!({ "body": "Once more." }))
+        .await;
+    assert_eq!(
+        shop.wait_for_task_state(&key, "completed").await["branch"],
+        "belay/T1"
+    );
+    shop.task_action(&key, "merge").await;
+    shop.wait_for_merge_state(&key, "merged").await;
+    assert_eq!(shop.git("show trunk:runs.txt"), "1\n2");
+    eventually("its folder and the merge's to go", || {
+        folders(&worker).is_empty()
+    })
+    .await;
+}

@@ -1,0 +1,4 @@
+//! Which work starts next, and on which worker.
+
+mod failover;
+mod queueing;

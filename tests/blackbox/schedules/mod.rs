@@ -1,0 +1,22 @@
+//! Schedules and reminders.
+
+mod executions;
+mod reminders;
+
+use crate::support::*;
+
+/// Kills the server, and starts it with the timers of one kind overdue by this long.
+async fn restart_with_overdue_timers(belay: &Belay, kind: &str, hours: i64) {
+    belay.kill();
+    let (database, by) = (belay.database(), hours * 60 * 60 * 1000);
+    let moved = "UPDATE timers SET due_at = due_at - ?1 WHERE timer ->> ?2 IS NOT NULL";
+    assert!(
+        database.execute(moved, (by, kind)).unwrap() > 0,
+        "there is no {kind} timer"
+    );
+    database
+        .execute("UPDATE schedules SET next_at = next_at - ?1", [by])
+        .unwrap();
+    drop(database);
+    belay.restart().await;
+}
