@@ -36,11 +36,10 @@ async fn check_recovery(belay: &Belay, under_way: &str, held: &str) {
 }
 
 #[tokio::test]
+#[ignore = "needs root: mounts a small disk"]
 async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
     let belay = Belay::start().await;
-    let Some(disk) = Disk::under(&belay.scratch, &belay.data_dir, &belay.server).await else {
-        return;
-    };
+    let disk = Disk::under(&belay.scratch, &belay.data_dir, &belay.server).await;
     belay.restart().await;
     belay.worker("box").script("sh", SCRIPT).start().await;
     let under_way = begin_work(&belay).await;
@@ -94,12 +93,11 @@ async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
 }
 
 #[tokio::test]
+#[ignore = "needs root: mounts a small disk"]
 async fn a_worker_whose_disk_fills_gets_no_work_loses_nothing_and_recovers() {
     let belay = Belay::start().await;
     let worker = belay.worker("box").script("sh", SCRIPT).start().await;
-    let Some(disk) = Disk::under(&belay.scratch, &worker.data_dir, &worker).await else {
-        return;
-    };
+    let disk = Disk::under(&belay.scratch, &worker.data_dir, &worker).await;
     worker.restart().await;
     let under_way = begin_work(&belay).await;
 

@@ -32,17 +32,18 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
         &shell(". home/.local/share/bash-completion/completions/belay; complete -p belay").await,
         "_belay",
     );
-    if let Some(deb) = made.next() {
-        assert_contains(
-            &shell(&format!("dpkg-deb --field {deb} Depends")).await,
-            "libc6 (>= 2.",
-        );
-        shell(&format!(
-            "dpkg-deb -x {deb} root; cmp {{root/usr,home/.local}}/bin/belay"
-        ))
-        .await;
-        shell("test -s root/usr/share/zsh/vendor-completions/_belay -a -s root/usr/share/man/man1/belay.1.gz").await;
-    }
+    let deb = made
+        .next()
+        .expect("dpkg-deb is installed, so a .deb is built");
+    assert_contains(
+        &shell(&format!("dpkg-deb --field {deb} Depends")).await,
+        "libc6 (>= 2.",
+    );
+    shell(&format!(
+        "dpkg-deb -x {deb} root; cmp {{root/usr,home/.local}}/bin/belay"
+    ))
+    .await;
+    shell("test -s root/usr/share/zsh/vendor-completions/_belay -a -s root/usr/share/man/man1/belay.1.gz").await;
 
     for absent in ["bin/belay", "bin/node"] {
         std::fs::remove_file(scratch.path(absent)).unwrap();

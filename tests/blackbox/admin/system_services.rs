@@ -227,6 +227,7 @@ async fn launchd_is_given_a_list_that_starts_the_server_with_the_kept_variables(
 }
 
 #[test]
+#[ignore = "needs root: creates network and mount namespaces"]
 fn a_service_of_the_machine_is_found_again_without_the_flag() {
     isolated(async || {
         system("mount -t tmpfs none /etc/systemd/system");

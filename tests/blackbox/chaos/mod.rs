@@ -97,6 +97,7 @@ fn a_thousand_faults_lose_nothing() {
 }
 
 #[test]
+#[ignore = "needs root: creates network and mount namespaces"]
 fn a_few_faults_lose_nothing_and_the_checker_would_notice() {
     isolated(async || {
         let plan = Plan {
@@ -161,6 +162,7 @@ fn a_few_faults_lose_nothing_and_the_checker_would_notice() {
 }
 
 #[test]
+#[ignore = "needs root: creates network and mount namespaces"]
 fn a_worker_that_leaves_while_the_servers_disk_is_full_is_marked_offline_afterwards() {
     isolated(async || {
         let (belay, disk) = cluster::server_on_own_disk().await;

@@ -12,21 +12,21 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// Moves `folder` onto 32 MiB, as `daemon` sees it from its next start on. None where the system forbids that.
-    pub async fn under(scratch: &Scratch, folder: &Path, daemon: &Daemon) -> Option<Self> {
+    /// Moves `folder` onto a 32 MiB disk, which `daemon` sees from its next start. It fails if the
+    /// system forbids mount namespaces, so mark the test `#[ignore = "needs root: …"]`.
+    pub async fn under(scratch: &Scratch, folder: &Path, daemon: &Daemon) -> Self {
         daemon.kill();
         let private = |words: &[&str]| {
             let mut command = scratch.program("/usr/bin/unshare");
             command.args(["--map-root-user", "--mount"]).args(words);
             command
         };
-        if !private(&["true"])
-            .output()
-            .is_ok_and(|tried| tried.status.success())
-        {
-            eprintln!("skipped: this system allows no mount namespace");
-            return None;
-        }
+        let probe = private(&["true"]).output().expect("unshare is installed");
+        assert!(
+            probe.status.success(),
+            "cannot create a mount namespace: {}",
+            String::from_utf8_lossy(&probe.stderr)
+        );
         // The shell stays in the folder that the mount hides.
         let script = r#"cd "$0" && /bin/mount -t tmpfs -o size=32m small "$0" && cp -a . "$0" && echo mounted && cat"#;
         let mut holder = Running::start(private(&["sh", "-c", script, folder.to_str().unwrap()]));
@@ -40,10 +40,10 @@ impl Disk {
             "--mount",
             "--preserve-credentials",
         ]);
-        Some(Self {
+        Self {
             filler: format!("/proc/{pid}/root{}/filler", folder.display()).into(),
             _holder: holder,
-        })
+        }
     }
 
     /// Takes all the space but `bytes`.

@@ -16,14 +16,17 @@ pub fn system(line: &str) {
     );
 }
 
-/// Runs a test with a network and mounts of its own, so that it is open to no real network and leaves nothing
-/// behind. Without root it is skipped.
+/// Runs a test in its own network and mount namespaces, so that it is open to no real network and
+/// leaves nothing behind. It fails without root, so mark the test `#[ignore = "needs root: …"]`.
 pub fn isolated(test: impl AsyncFnOnce() + Send + 'static) {
     let in_own_namespaces = || {
         // SAFETY: the call takes no pointer, and moves only this thread.
-        if unsafe { libc::unshare(libc::CLONE_NEWNET | libc::CLONE_NEWNS) } != 0 {
-            return eprintln!("skipped: making namespaces needs root");
-        }
+        let result = unsafe { libc::unshare(libc::CLONE_NEWNET | libc::CLONE_NEWNS) };
+        let error = std::io::Error::last_os_error();
+        assert!(
+            result == 0,
+            "cannot create namespaces, which needs root: {error}"
+        );
         system("mount --make-rprivate /");
         system("mount --mkdir -t tmpfs none /run/netns");
         system("ip link set lo up");

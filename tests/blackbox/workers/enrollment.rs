@@ -129,6 +129,7 @@ async fn a_second_process_on_one_data_folder_is_refused() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs root: creates network and mount namespaces"]
 fn a_worker_on_another_network_joins_over_tls_and_works() {
     isolated(async || {
         let remote = RemoteNetwork::new(0);

@@ -81,6 +81,7 @@ async fn another_machine_is_never_offered_a_loopback_address() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs root: creates network and mount namespaces"]
 fn one_line_takes_a_bare_machine_to_an_online_worker() {
     isolated(async || {
         let remote = RemoteNetwork::new(0);
