@@ -24,6 +24,9 @@ mod throughput;
 use clap::{Parser, ValueEnum};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
+/// Tells the harness in `support` to leave the server's settings at their defaults.
+const IS_BENCHMARK: bool = true;
+
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Row {
     /// From assigning a task to the agent's first instruction

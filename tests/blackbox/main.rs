@@ -32,3 +32,6 @@ mod tasks;
 mod triggers;
 mod watchdog;
 mod workers;
+
+/// The benchmarks share the harness in `support`, which reads this.
+const IS_BENCHMARK: bool = false;

@@ -51,6 +51,7 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
     let installed = |arguments: &[&str]| {
         let mut command = scratch.program(scratch.path("home/.local/bin/belay"));
         command.args(arguments);
+        enable_dispatch_check(&mut command);
         command
     };
     let script = scratch.script("agent", "belay api complete_task summary=Installed");

@@ -70,6 +70,7 @@ async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
     let start = async |words: &[&str], ready: &str| {
         let mut command = scratch.program(&installed);
         command.args(words).env("BELAY_LISTEN", port.address());
+        enable_dispatch_check(&mut command);
         let mut running = Running::start(command);
         running.wait_for_line(ready).await;
         running

@@ -6,8 +6,9 @@ use crate::support::*;
 
 /// `belay up` in the default data folder, on a new port each time.
 async fn up(scratch: &Scratch) -> (Running, Api) {
-    let mut up =
-        Running::start(scratch.belay(&["up", "--listen", "127.0.0.1:0", "--no-browser", "--json"]));
+    let mut command = scratch.belay(&["up", "--listen", "127.0.0.1:0", "--no-browser", "--json"]);
+    enable_dispatch_check(&mut command);
+    let mut up = Running::start(command);
     let server: Value = serde_json::from_str(&up.wait_for_line("fingerprint").await).unwrap();
     let token =
         std::fs::read_to_string(format!("{}/owner.token", text(&server["data_dir"]))).unwrap();

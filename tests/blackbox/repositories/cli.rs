@@ -78,6 +78,7 @@ async fn up_offers_the_checkout_that_it_is_run_in() {
             .arg("--data-dir")
             .arg(&data_dir)
             .current_dir(&shop.clone);
+        enable_dispatch_check(&mut command);
         command
     };
     let up = || Running::start(belay(&["up", "--no-browser", "--listen", &port.address()]));

@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin};
 use tokio::sync::watch;
 
-use super::{Signal, WAIT_TIMEOUT, signal};
+use super::{Signal, WAIT_TIMEOUT, dispatch_check, signal};
 
 pub async fn run(command: Command) -> Finished {
     Running::start(command).finish().await
@@ -136,6 +136,16 @@ impl Running {
             code: status.code(),
             stdout,
             stderr,
+        }
+    }
+}
+
+impl Drop for Running {
+    /// The command may be a server, such as `belay up`, whose log goes to this pipe.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            let log = String::from_utf8_lossy(&self.printed.borrow().stderr).into_owned();
+            dispatch_check::assert_no_repairs(&log);
         }
     }
 }

@@ -20,6 +20,7 @@ mod clock;
 mod command;
 mod conversations;
 mod disk;
+mod dispatch_check;
 mod events;
 mod gate;
 mod inbox;
@@ -49,6 +50,7 @@ pub use self::conversations::{
     messages_path, send_message, wait_for_delivery, wait_for_message, wait_until_idle,
 };
 pub use self::disk::Disk;
+pub use self::dispatch_check::{REPAIR_LOG_MESSAGE, enable_dispatch_check};
 pub use self::events::Events;
 pub use self::gate::Gate;
 pub use self::mcp::describe_mcp_server;

@@ -7,10 +7,11 @@ use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{Gate, Process, Signal, gate, processes, signal};
+use super::{Gate, Process, Signal, dispatch_check, gate, processes, signal};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_belay");
 
@@ -28,10 +29,12 @@ const TOOLS: &str = "awk base64 basename bash cat chmod cmp cp cut date dd diff 
 
 const LOG_LINES_SHOWN: usize = 60;
 
-/// When dropped, it kills every process that ran in it. If the test failed, it first prints the logs.
+/// When dropped, a scratch folder kills every process that ran in it, and fails the test if a server
+/// logged a dispatch repair. If the test fails, the logs are printed.
 pub struct Scratch {
     root: PathBuf,
     gates: Mutex<HashMap<String, Arc<Gate>>>,
+    allows_dispatch_repairs: AtomicBool,
     _folder: tempfile::TempDir,
 }
 
@@ -64,6 +67,7 @@ impl Scratch {
         Arc::new(Self {
             root,
             gates: Mutex::default(),
+            allows_dispatch_repairs: AtomicBool::new(false),
             _folder: folder,
         })
     }
@@ -154,37 +158,67 @@ impl Scratch {
             .collect()
     }
 
-    fn print_logs(&self) {
+    /// Lets the test pass although its server repaired a missed dispatch. Only a test that edits
+    /// the database directly may call this, because such an edit requests no dispatch.
+    pub fn allow_dispatch_repairs(&self) {
+        self.allows_dispatch_repairs.store(true, Ordering::Relaxed);
+    }
+
+    /// The name and the text of each log.
+    fn read_logs(&self) -> Vec<(String, String)> {
+        let mut logs = Vec::new();
         for entry in fs::read_dir(self.path("logs"))
             .into_iter()
             .flatten()
             .flatten()
         {
-            let log =
-                String::from_utf8_lossy(&fs::read(entry.path()).unwrap_or_default()).into_owned();
-            let lines: Vec<_> = log.lines().collect();
-            eprintln!("---- the end of {} ----", entry.file_name().display());
-            lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..]
-                .iter()
-                .for_each(|line| eprintln!("{line:.600}"));
+            let name = entry.file_name().display().to_string();
+            let bytes = fs::read(entry.path()).unwrap_or_default();
+            logs.push((name, String::from_utf8_lossy(&bytes).into_owned()));
+        }
+        logs
+    }
+
+    fn kill_processes(&self) {
+        // A process may fork between the listing and the kill, so this repeats until none is found.
+        for _ in 0..500 {
+            let remaining = self.processes();
+            if remaining.is_empty() {
+                return;
+            }
+            for process in remaining {
+                signal(process.pid, Signal::SIGKILL);
+            }
+            std::thread::sleep(Duration::from_millis(10));
         }
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        // The logs are read first, so that they do not show the effects of the teardown.
+        let logs = self.read_logs();
+        self.kill_processes();
+
         if std::thread::panicking() {
-            self.print_logs();
-        }
-        // A process may fork between the listing and the kill, so this repeats until none is found.
-        for _ in 0..500 {
-            let left = self.processes();
-            if left.is_empty() {
-                return;
+            print_log_tails(&logs);
+        } else if !self.allows_dispatch_repairs.load(Ordering::Relaxed) {
+            for (_, log) in &logs {
+                if log.contains(dispatch_check::REPAIR_LOG_MESSAGE) {
+                    print_log_tails(&logs);
+                }
+                dispatch_check::assert_no_repairs(log);
             }
-            left.iter()
-                .for_each(|process| signal(process.pid, Signal::SIGKILL));
-            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+fn print_log_tails(logs: &[(String, String)]) {
+    for (name, log) in logs {
+        eprintln!("---- the end of {name} ----");
+        let lines: Vec<_> = log.lines().collect();
+        for line in &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..] {
+            eprintln!("{line:.600}");
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::processes::cap;
 use super::{
     Api, Daemon, Finished, Gate, MIB, Port, Proxy, Reply, Scratch, Worker, WorkerBuilder, binary,
-    eventually, http, run,
+    enable_dispatch_check, eventually, http, run,
 };
 
 /// An agent that keeps its prompt in `$SCRATCH/prompt`, and then hands its token to the test at the gate `paused`.
@@ -66,6 +66,7 @@ impl Belay {
         let mut command = scratch.program(program);
         command.args(["server", "--data-dir"]).arg(&data_dir);
         command.env("BELAY_LISTEN", port.address());
+        enable_dispatch_check(&mut command);
         adjust(&mut command, port.number);
 
         let server = Daemon::new(command, scratch.path("logs/server.log"));
