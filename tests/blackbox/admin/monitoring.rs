@@ -2,52 +2,26 @@
 
 use crate::support::*;
 
-async fn scrape(belay: &Belay, token: &str) -> Reply {
-    let request = http().get(format!("{}/metrics", belay.url));
-    Reply::to(if token.is_empty() {
-        request
-    } else {
-        request.bearer_auth(token)
-    })
-    .await
-}
-
-fn figure(page: &str, series: &str) -> Option<f64> {
-    page.lines()
-        .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
-}
-
-async fn until_figure(belay: &Belay, series: &str, predicate: impl Fn(f64) -> bool) -> String {
-    let looking = async {
-        loop {
-            let page = text(&scrape(belay, "scraper").await.ok());
-            if figure(&page, series).is_some_and(&predicate) {
-                return page;
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        }
-    };
-    with_timeout(series, looking).await
-}
-
 #[tokio::test]
 async fn metrics_need_a_token_and_follow_the_work() {
     let belay =
         Belay::start_with(|server, _| _ = server.env("BELAY_METRICS_TOKEN", "scraper")).await;
     for token in ["", "scrape"] {
-        scrape(&belay, token).await.expect_error("unauthenticated");
+        belay
+            .with_token(token)
+            .scrape_metrics()
+            .await
+            .expect_error("unauthenticated");
     }
     for stranger in [
         belay.add_member("alice").await,
         belay.create_organization("acme").await,
     ] {
-        scrape(&belay, &stranger.token)
-            .await
-            .expect_error("forbidden");
+        stranger.scrape_metrics().await.expect_error("forbidden");
     }
-    scrape(&belay, &belay.token).await.ok();
-    belay
-        .with_token("scraper")
+    belay.scrape_metrics().await.ok();
+    let scraper = belay.with_token("scraper");
+    scraper
         .call("GET", "/tasks", Value::Null)
         .await
         .expect_error("unauthenticated");
@@ -58,7 +32,9 @@ async fn metrics_need_a_token_and_follow_the_work() {
     let task = belay.create_task("First", "coder").await;
     belay.create_task("Second", "coder").await;
     belay.wait_for_output(&task, "began").await;
-    let page = until_figure(&belay, "belay_dispatch_seconds_count", |count| count == 1.0).await;
+    let page = scraper
+        .wait_for_metric("belay_dispatch_seconds_count", |count| count == 1.0)
+        .await;
     let exactly = [
         (r#"belay_queue_depth{queue="work"}"#, 1.0),
         ("belay_runs", 1.0),
@@ -69,14 +45,21 @@ async fn metrics_need_a_token_and_follow_the_work() {
         ),
     ];
     for (series, expected) in exactly {
-        assert_eq!(figure(&page, series), Some(expected), "{series} in {page}");
+        assert_eq!(
+            metric_value(&page, series),
+            Some(expected),
+            "{series} in {page}"
+        );
     }
     for series in [
         "belay_writer_seconds_sum",
         "belay_database_bytes",
         "belay_disk_free_bytes",
     ] {
-        assert!(figure(&page, series) > Some(0.0), "{series} in {page}");
+        assert!(
+            metric_value(&page, series) > Some(0.0),
+            "{series} in {page}"
+        );
     }
     assert!(page.ends_with("# EOF\n"));
 
@@ -91,16 +74,14 @@ async fn metrics_need_a_token_and_follow_the_work() {
         .unwrap();
     belay.restart().await;
     let backlog = r#"belay_journal_backlog_bytes{organization="default",worker="coder-worker"}"#;
-    until_figure(&belay, backlog, |bytes| {
-        (8_000.0..100_000.0).contains(&bytes)
-    })
-    .await;
-    until_figure(
-        &belay,
-        r#"belay_outbox_lag_events{consumer="search"}"#,
-        |events| events > 0.0,
-    )
-    .await;
+    scraper
+        .wait_for_metric(backlog, |bytes| (8_000.0..100_000.0).contains(&bytes))
+        .await;
+    scraper
+        .wait_for_metric(r#"belay_outbox_lag_events{consumer="search"}"#, |events| {
+            events > 0.0
+        })
+        .await;
 }
 
 #[tokio::test]

@@ -142,35 +142,13 @@ async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
     .await;
 }
 
-fn token_of(worker: &Worker) -> String {
-    let credential = std::fs::read(worker.data_dir.join("worker.credential")).unwrap();
-    text(&serde_json::from_slice::<Value>(&credential).unwrap()["token"])
-}
-
-/// Opens a link as a worker of another release would, and returns all that the server answers.
-async fn say_hello(belay: &Belay, token: &str, protocol: u8, version: &str) -> String {
-    let hello = [
-        &[0x08, protocol, 0x12, version.len() as u8][..],
-        version.as_bytes(),
-    ]
-    .concat();
-    let frame = [
-        &[0, 0, 0, 0, hello.len() as u8 + 2, 0x0a, hello.len() as u8][..],
-        &hello[..],
-    ]
-    .concat();
-    let reply = belay
-        .grpc(&http2(), "Link")
-        .bearer_auth(token)
-        .body(frame)
-        .send()
-        .await
-        .unwrap();
-    format!(
-        "{:?} {}",
-        reply.headers().clone(),
-        reply.text().await.unwrap()
-    )
+async fn send_hello(belay: &Belay, token: &str, protocol: u8, version: &str) -> String {
+    let hello = RawHello {
+        protocol,
+        version,
+        capabilities: None,
+    };
+    hello.send(belay, token).await
 }
 
 #[tokio::test]
@@ -180,7 +158,7 @@ async fn a_worker_of_another_release_is_shown_as_such_and_an_incompatible_one_is
     assert_eq!(belay.get("/workers/w").await["skew"], Value::Null);
     worker.kill();
 
-    say_hello(&belay, &token_of(&worker), 1, "0.0.1").await;
+    send_hello(&belay, &worker.token(), 1, "0.0.1").await;
     assert_contains(
         &text(&belay.get("/workers/w").await["skew"]),
         "release 0.0.1",
@@ -190,7 +168,7 @@ async fn a_worker_of_another_release_is_shown_as_such_and_an_incompatible_one_is
         "0.0.1 (differs)",
     );
     for (protocol, older) in [(0, "worker"), (99, "server")] {
-        say_hello(&belay, &token_of(&worker), protocol, "9.0.0").await;
+        send_hello(&belay, &worker.token(), protocol, "9.0.0").await;
         let refused = belay.wait_for_worker_status("w", "offline").await;
         assert_contains(&text(&refused["skew"]), &format!("Upgrade the {older}"));
     }
@@ -211,7 +189,7 @@ async fn rotating_a_token_ends_the_old_one_and_disturbs_no_run() {
     belay.gate("midway").reached().await;
 
     for away in [false, true] {
-        let old = token_of(&worker);
+        let old = worker.token();
         if away {
             worker.kill();
         }
@@ -231,9 +209,9 @@ async fn rotating_a_token_ends_the_old_one_and_disturbs_no_run() {
                 it["rotating"] == false && it["status"] == "online"
             })
             .await;
-        assert_ne!(token_of(&worker), old);
+        assert_ne!(worker.token(), old);
         assert_contains(
-            &say_hello(&belay, &old, 1, "0.1.0").await,
+            &send_hello(&belay, &old, 1, "0.1.0").await,
             r#""grpc-status": "16""#,
         );
     }

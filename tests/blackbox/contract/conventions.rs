@@ -149,3 +149,32 @@ async fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
     }
     assert_eq!(belay.list("/tasks").await.len(), 0);
 }
+
+#[tokio::test]
+async fn an_internal_error_names_its_request_and_only_the_log_has_the_cause() {
+    let belay = Belay::start().await;
+    belay
+        .database()
+        .execute_batch("DROP TABLE team_agents; DROP TABLE teams")
+        .unwrap();
+
+    let reply = belay.call("GET", "/teams", Value::Null).await;
+
+    assert_eq!(reply.status, 500);
+    let request_id = reply.headers["x-request-id"].to_str().unwrap().to_owned();
+    let body = reply.body.to_string().to_lowercase();
+    for fragment in ["sql", "select", "table", "teams"] {
+        assert_not_contains(&body, fragment);
+    }
+    assert_eq!(
+        reply.expect_error("internal"),
+        format!("Internal server error (request {request_id}).")
+    );
+
+    let log = belay.server.log();
+    let has_cause =
+        |line: &str| line.contains(&request_id) && line.contains("no such table: teams");
+    assert!(log.lines().any(has_cause), "{log}");
+    // The server still answers other requests.
+    belay.get("/me").await;
+}

@@ -94,8 +94,7 @@ impl Examples {
             "with": CANARY,
             "worker": worker.name,
         });
-        let credential = std::fs::read(worker.data_dir.join("worker.credential")).unwrap();
-        let worker_token = text(&serde_json::from_slice::<Value>(&credential).unwrap()["token"]);
+        let worker_token = worker.token();
         Self {
             run_token,
             worker_token,

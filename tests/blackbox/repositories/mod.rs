@@ -1,6 +1,7 @@
 //! Projects with a real git repository: worktrees, checks, review, merging, pull requests and cleaning.
 
 mod agent_clis;
+mod capabilities;
 mod checks;
 mod cleanup;
 mod cli;

@@ -3,10 +3,10 @@
 
 use super::*;
 
-const URL: &str = "https://github.example/acme/shop/pull/7";
+pub(super) const URL: &str = "https://github.example/acme/shop/pull/7";
 
 /// The pull request's head follows the real branch. The test sets all else in `pull.json` and `comments.json`.
-const GH: &str = r#"
+pub(super) const GH: &str = r#"
     echo "$*" >> $SCRATCH/gh.log
     [ -e $SCRATCH/logged-out ] && { echo 'To get started with GitHub CLI, please run:  gh auth login' >&2; exit 4; }
     [ "$(git remote get-url origin)" = $SCRATCH/shop.git ] || exit 1

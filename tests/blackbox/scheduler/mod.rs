@@ -1,4 +1,6 @@
 //! Which work starts next, and on which worker.
 
+mod dispatch_check;
 mod failover;
+mod placement;
 mod queueing;

@@ -26,11 +26,13 @@ mod gate;
 mod inbox;
 mod mcp;
 mod members;
+mod metrics;
 mod model;
 #[cfg(target_os = "linux")]
 mod network;
 mod processes;
 mod proxy;
+mod raw_hello;
 mod scratch;
 mod server;
 mod worker;
@@ -55,11 +57,13 @@ pub use self::events::Events;
 pub use self::gate::Gate;
 pub use self::mcp::describe_mcp_server;
 pub use self::members::PASSWORD;
+pub use self::metrics::metric_value;
 pub use self::model::{Model, ResponseGate, Step, Tokens};
 #[cfg(target_os = "linux")]
 pub use self::network::{RemoteNetwork, isolated, system};
 pub use self::processes::{Daemon, Process, Signal, is_alive, memory_kib, signal};
 pub use self::proxy::Proxy;
+pub use self::raw_hello::RawHello;
 pub use self::scratch::{
     BINARY, Port, Scratch, any_file_contains, binary, find_system_tool, install_script,
 };

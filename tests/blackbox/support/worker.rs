@@ -198,6 +198,12 @@ impl Worker {
         self.daemon.spawn();
     }
 
+    /// The token with which the worker authenticates.
+    pub fn token(&self) -> String {
+        let credential = std::fs::read(self.data_dir.join("worker.credential")).unwrap();
+        text(&serde_json::from_slice::<Value>(&credential).unwrap()["token"])
+    }
+
     /// The folder of its only lane.
     pub fn lane(&self) -> PathBuf {
         std::fs::read_dir(self.data_dir.join("lanes"))

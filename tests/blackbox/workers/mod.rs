@@ -1,5 +1,6 @@
 //! Workers and their supervisors: joining, running agents side by side, and dying without loss.
 
+mod capabilities;
 mod configuration;
 mod crash_recovery;
 mod enrollment;
