@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use belay_protocol::api::*;
-use belay_protocol::limits::PAGE_MAX;
+use belay_protocol::limits::MAX_PAGE_SIZE;
 
 use crate::client::Client;
 use crate::context::Context;
@@ -66,7 +66,9 @@ impl LogSource<'_> {
         output: LogOutput,
     ) -> Result<Option<i64>> {
         loop {
-            let page = self.fetch_page(client, Order::Asc, after, PAGE_MAX).await?;
+            let page = self
+                .fetch_page(client, Order::Asc, after, MAX_PAGE_SIZE)
+                .await?;
             for entry in &page.items {
                 output.print(entry);
                 after = Some(entry.id);

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use anyhow::Result;
 use belay_protocol::api::{Operation, Page};
-use belay_protocol::limits::PAGE_MAX;
+use belay_protocol::limits::MAX_PAGE_SIZE;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -96,7 +96,7 @@ impl Context {
         let mut items = Vec::new();
         loop {
             let remaining = limit.max_items().saturating_sub(items.len());
-            input.insert("limit".into(), remaining.min(PAGE_MAX as usize).into());
+            input.insert("limit".into(), remaining.min(MAX_PAGE_SIZE as usize).into());
             let response = self
                 .client()?
                 .call_json(&O::DECLARATION, input.clone())

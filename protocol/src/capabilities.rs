@@ -6,7 +6,7 @@
 
 use crate::worker::command::Action;
 use crate::worker::job::Work;
-use crate::worker::{Capabilities, Offer};
+use crate::worker::{Capabilities, NodeInfo};
 
 string_enum! {
     Capability {
@@ -49,7 +49,7 @@ impl FromIterator<Capability> for Capabilities {
     }
 }
 
-impl Offer {
+impl NodeInfo {
     /// The worker's capabilities, without any that are newer than this release.
     pub fn known_capabilities(&self) -> Vec<Capability> {
         match &self.capabilities {
@@ -72,11 +72,11 @@ impl Action {
                 .is_some()
                 .then_some(Capability::Repositories),
             Self::StartJob(job) => match &job.work {
-                Some(Work::Seal(submit)) => submit
+                Some(Work::Submit(submit)) => submit
                     .workspace
                     .is_some()
                     .then_some(Capability::Repositories),
-                Some(Work::Access(_) | Work::Merge(_) | Work::Clean(_)) => {
+                Some(Work::Probe(_) | Work::Merge(_) | Work::Cleanup(_)) => {
                     Some(Capability::Repositories)
                 }
                 Some(Work::PullRequest(_)) => Some(Capability::PullRequests),

@@ -7,19 +7,19 @@ const MIB: u64 = 1 << 20;
 const DEFAULT_RESERVE_BYTES: u64 = 256 * MIB;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Space {
+pub struct DiskSpace {
     /// Bytes that a process without privileges can still write.
     pub free: u64,
     pub total: u64,
 }
 
-impl Space {
+impl DiskSpace {
     /// Measures the file system that contains `path`.
     #[allow(
         clippy::useless_conversion,
         reason = "these types are narrower on macOS"
     )]
-    pub fn of(path: &Path) -> std::io::Result<Self> {
+    pub fn measure(path: &Path) -> std::io::Result<Self> {
         let disk = nix::sys::statvfs::statvfs(path)?;
         let bytes = |blocks| u64::from(blocks).saturating_mul(disk.fragment_size().into());
         Ok(Self {

@@ -30,7 +30,7 @@ string_enum! {
         /// Tasks would wait for each other.
         Cycle = "cycle",
         /// A one-use token was used already, or has expired.
-        TokenSpent = "token_spent",
+        TokenUsed = "token_spent",
         LimitExceeded = "limit_exceeded",
         RangeNotSatisfiable = "range_not_satisfiable",
         /// The bytes do not have the SHA-256 that was announced.
@@ -59,7 +59,7 @@ impl Code {
             MethodNotAllowed => 405,
             NameTaken | LastOwner | IllegalTransition | MustStopFirst | Conflict | Cycle
             | ProtocolMismatch => 409,
-            TokenSpent => 410,
+            TokenUsed => 410,
             LimitExceeded => 413,
             RangeNotSatisfiable => 416,
             ChecksumMismatch | IdempotencyMismatch => 422,
@@ -75,7 +75,7 @@ impl Code {
         matches!(self, Self::Unavailable | Self::StorageFull)
     }
 
-    pub fn because(self, detail: impl Into<String>) -> Problem {
+    pub fn with_detail(self, detail: impl Into<String>) -> Problem {
         Problem {
             kind: format!("urn:belay:problem:{self}"),
             title: self.as_str().replace('_', " "),

@@ -71,7 +71,7 @@ events! {
 
     ProjectCreated = "pm.project.created" { project: String }
     ProjectUpdated = "pm.project.updated" { project: String }
-    ProjectAccessTested = "pm.project.access_tested" { project: String, state: AccessState }
+    RepositoryProbed = "pm.project.access_tested" { project: String, state: ProbeState }
     ProjectMemberAdded = "pm.project.member_added" { project: String, member: String }
     ProjectMemberRemoved = "pm.project.member_removed" { project: String, member: String }
     TaskCreated = "pm.task.created" { task: String }
@@ -83,7 +83,7 @@ events! {
     TaskStateChanged = "pm.task.state_changed" { task: String, from: TaskState, to: TaskState }
     /// The task's branch, commit, diff, line comments or pull request changed.
     TaskCodeChanged = "pm.task.code_changed" { task: String }
-    TaskLandingChanged = "pm.task.landing_changed" { task: String, landing: Option<Landing> }
+    TaskMergeStateChanged = "pm.task.landing_changed" { task: String, landing: Option<MergeState> }
     IssueCreated = "pm.issue.created" { issue: String }
     IssueUpdated = "pm.issue.updated" { issue: String }
     IssueStateChanged = "pm.issue.state_changed" { issue: String, from: IssueState, to: IssueState }
@@ -185,20 +185,20 @@ events! {
         conversation: ConversationId,
         message: MessageId,
     }
-    ChainSpent = "conversation.chain_spent" { chain: ChainId, conversation: ConversationId }
-    ChainReleased = "conversation.chain_released" { chain: ChainId, continued: bool }
+    WakeBudgetExhausted = "conversation.chain_spent" { chain: WakeBudgetId, conversation: ConversationId }
+    WakeBudgetReleased = "conversation.chain_released" { chain: WakeBudgetId, continued: bool }
 
-    AttentionOpened = "attention.opened" { item: AttentionId, kind: AttentionKind }
+    InboxItemOpened = "attention.opened" { item: InboxItemId, kind: InboxItemKind }
     /// An unanswered inbox item moved to the next escalation stage.
-    AttentionRaised = "attention.raised" {
-        item: AttentionId,
-        kind: AttentionKind,
-        stage: AttentionStage,
+    InboxItemEscalated = "attention.raised" {
+        item: InboxItemId,
+        kind: InboxItemKind,
+        stage: InboxItemStage,
     }
-    AttentionClosed = "attention.closed" { item: AttentionId, kind: AttentionKind }
+    InboxItemClosed = "attention.closed" { item: InboxItemId, kind: InboxItemKind }
 
     ScheduleChanged = "schedule.changed" { schedule: String, deleted: bool }
-    ScheduleFired = "schedule.fired" { schedule: String, outcome: FiringOutcome }
+    ScheduleFired = "schedule.fired" { schedule: String, outcome: ExecutionStatus }
     /// The reminder was set or, if `gone` is true, it fired or was canceled.
     ReminderChanged = "schedule.reminder_changed" {
         reminder: ReminderId,
@@ -207,7 +207,7 @@ events! {
         gone: bool,
     }
     TriggerChanged = "trigger.changed" { trigger: String, trusted: bool, deleted: bool }
-    TriggerFired = "trigger.fired" { trigger: String, outcome: FiringOutcome }
+    TriggerFired = "trigger.fired" { trigger: String, outcome: ExecutionStatus }
 
     NoteChanged = "memory.note_changed" { note: String, version: u32, change: NoteChange }
     ReflectionChanged = "memory.reflection_changed" { agent: String }

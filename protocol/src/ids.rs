@@ -13,7 +13,7 @@ macro_rules! ids {
         impl $name {
             /// Generates a unique, time-ordered id.
             #[allow(clippy::new_without_default, reason = "a default value should not be unique")]
-            pub fn random() -> Self {
+            pub fn new() -> Self {
                 Self(Uuid::now_v7())
             }
         }
@@ -68,9 +68,9 @@ ids! {
     /// A person or an agent, within one organization.
     ActorId,
     ApprovalId,
-    AttentionId,
+    InboxItemId,
     BudgetId,
-    ChainId,
+    WakeBudgetId,
     CommandId,
     ConversationId,
     DestinationId,

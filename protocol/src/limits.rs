@@ -3,48 +3,48 @@
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
-pub const JSON_REQUEST_BYTES: usize = MIB;
-pub const JSON_DEPTH: usize = 64;
+pub const MAX_JSON_REQUEST_BYTES: usize = MIB;
+pub const MAX_JSON_DEPTH: usize = 64;
 /// A larger JSON request is read only after its caller is authenticated.
-pub const SMALL_REQUEST_BYTES: usize = 32 * KIB;
+pub const MAX_SMALL_REQUEST_BYTES: usize = 32 * KIB;
 /// How many larger requests one caller can have in progress. Additional requests wait.
-pub const LARGE_REQUESTS: usize = 4;
-pub const NAME_CHARS: usize = 64;
+pub const MAX_LARGE_REQUESTS: usize = 4;
+pub const MAX_NAME_CHARS: usize = 64;
 pub const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 8..=1024;
-pub const TITLE_CHARS: usize = 500;
+pub const MAX_TITLE_CHARS: usize = 500;
 /// A message, a description, a summary or an agent's instructions.
-pub const TEXT_BYTES: usize = 256 * KIB;
-pub const LABELS: usize = 20;
-pub const FILE_BYTES: u64 = 2048 * MIB as u64;
-pub const FILE_NAME_BYTES: usize = 255;
+pub const MAX_TEXT_BYTES: usize = 256 * KIB;
+pub const MAX_LABELS: usize = 20;
+pub const MAX_FILE_BYTES: u64 = 2048 * MIB as u64;
+pub const MAX_FILE_NAME_BYTES: usize = 255;
 /// Files on one message or one new task.
-pub const ATTACHMENTS: usize = 20;
+pub const MAX_ATTACHMENTS: usize = 20;
 /// Unfinished transfers of one person or agent.
-pub const OPEN_TRANSFERS: usize = 100;
-pub const SECRET_BYTES: usize = 16 * KIB;
-pub const SECRETS_PER_AGENT: usize = 16;
+pub const MAX_OPEN_TRANSFERS: usize = 100;
+pub const MAX_SECRET_BYTES: usize = 16 * KIB;
+pub const MAX_SECRETS_PER_AGENT: usize = 16;
 /// An agent's environment variables and additional MCP servers together, as JSON.
-pub const EQUIPMENT_BYTES: usize = 32 * KIB;
+pub const MAX_AGENT_CONFIG_BYTES: usize = 32 * KIB;
 /// All the files of one skill.
-pub const SKILL_BYTES: usize = 512 * KIB;
-pub const SKILL_FILES: usize = 100;
-pub const SKILLS_PER_AGENT: usize = 50;
-pub const SKILL_BYTES_PER_AGENT: usize = MIB;
-pub const PAGE_DEFAULT: u32 = 50;
-pub const PAGE_MAX: u32 = 1000;
+pub const MAX_SKILL_BYTES: usize = 512 * KIB;
+pub const MAX_SKILL_FILES: usize = 100;
+pub const MAX_SKILLS_PER_AGENT: usize = 50;
+pub const MAX_SKILL_BYTES_PER_AGENT: usize = MIB;
+pub const DEFAULT_PAGE_SIZE: u32 = 50;
+pub const MAX_PAGE_SIZE: u32 = 1000;
 /// A page ends early when its rows reach this size.
-pub const PAGE_BYTES: usize = 8 * MIB;
+pub const MAX_PAGE_BYTES: usize = 8 * MIB;
 pub const MAX_TOOL_REPLY_BYTES: usize = 50_000;
 /// Longer output is stored as a blob, with a preview of this size.
-pub const INLINE_OUTPUT_BYTES: usize = 16 * KIB;
+pub const MAX_INLINE_OUTPUT_BYTES: usize = 16 * KIB;
 /// A longer line is truncated and marked as truncated.
-pub const OUTPUT_LINE_BYTES: usize = 64 * MIB;
+pub const MAX_OUTPUT_LINE_BYTES: usize = 64 * MIB;
 /// An agent is paused when it has this much output that the server has not stored.
-pub const JOURNAL_BYTES: u64 = 1024 * MIB as u64;
+pub const MAX_JOURNAL_BYTES: u64 = 1024 * MIB as u64;
 /// One frame of the control channel.
-pub const FRAME_BYTES: usize = MIB;
+pub const MAX_FRAME_BYTES: usize = MIB;
 
 /// Returns the longest prefix of `text` that fits in `max_bytes` and ends on a character boundary.
-pub fn clip(text: &str, max_bytes: usize) -> &str {
+pub fn truncate(text: &str, max_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(max_bytes)]
 }

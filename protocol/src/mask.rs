@@ -11,18 +11,18 @@ use crate::worker::Credentials;
 
 const MASKED: &str = "[masked]";
 /// Masking a shorter value would garble ordinary output.
-pub const SHORTEST_SECRET: usize = 4;
+pub const MIN_SECRET_BYTES: usize = 4;
 /// The minimum for one line of a multi-line secret. A shorter line may be just a bracket or a
 /// common word.
 const MIN_SECRET_LINE_BYTES: usize = 12;
 
-pub struct Mask {
+pub struct SecretMask {
     /// One finder for each form in which a secret can appear in output.
     finders: Vec<Finder<'static>>,
 }
 
-impl Mask {
-    pub fn of(credentials: &Credentials) -> Self {
+impl SecretMask {
+    pub fn new(credentials: &Credentials) -> Self {
         let mut forms = BTreeSet::new();
         for secret in credentials.secrets.values().chain([&credentials.token]) {
             // Output is reported line by line, so each line of a multi-line secret is masked
@@ -38,7 +38,7 @@ impl Mask {
             for text in lines
                 .chain([secret.trim()])
                 .chain(without_scheme)
-                .filter(|text| text.len() >= SHORTEST_SECRET)
+                .filter(|text| text.len() >= MIN_SECRET_BYTES)
             {
                 let json = escape_json(text);
                 forms.extend([
@@ -93,7 +93,7 @@ impl Mask {
 
 /// The length of the longest incomplete prefix of `secret` that `text` ends with.
 fn trailing_prefix_length(text: &str, secret: &[u8]) -> Option<usize> {
-    (SHORTEST_SECRET..secret.len()).rfind(|length| text.as_bytes().ends_with(&secret[..*length]))
+    (MIN_SECRET_BYTES..secret.len()).rfind(|length| text.as_bytes().ends_with(&secret[..*length]))
 }
 
 /// Replaces each range with [`MASKED`]. Overlapping ranges are merged.
@@ -137,12 +137,12 @@ fn escape_non_ascii(json: &str) -> String {
 mod tests {
     use super::*;
 
-    fn mask(secrets: &[&str]) -> Mask {
+    fn mask(secrets: &[&str]) -> SecretMask {
         let secrets = secrets
             .iter()
             .map(|secret| (secret.to_string(), secret.to_string()))
             .collect();
-        Mask::of(&Credentials {
+        SecretMask::new(&Credentials {
             token: "belay_run_abc".into(),
             secrets,
         })

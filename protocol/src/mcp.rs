@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::api::{self, ActorKind, Callers, Declaration, Method};
 use crate::errors::{Code, Problem};
-use crate::limits::{MAX_TOOL_REPLY_BYTES, clip};
+use crate::limits::{MAX_TOOL_REPLY_BYTES, truncate};
 use crate::tokens::RUN_PREFIX;
 
 const AGENT_INSTRUCTIONS: &str = "Belay assigned you this work. Use these tools to report on it. \
@@ -204,7 +204,7 @@ fn format_error(operation: &Declaration, problem: &Problem, caller: ActorKind) -
         "{} failed ({}): {}\n{advice}",
         operation.name,
         problem.code,
-        clip(&problem.detail, MAX_TOOL_REPLY_BYTES / 2)
+        truncate(&problem.detail, MAX_TOOL_REPLY_BYTES / 2)
     )
 }
 
@@ -242,14 +242,14 @@ fn truncate_reply(operation: &Declaration, reply: &Value) -> String {
             return text;
         }
     }
-    let prefix = clip(&text, MAX_TOOL_REPLY_BYTES - TRUNCATION_NOTE_BYTES);
+    let prefix = truncate(&text, MAX_TOOL_REPLY_BYTES - TRUNCATION_NOTE_BYTES);
     format!("{prefix}… [truncated; {note}]")
 }
 
 fn truncate_strings(value: &Value, max_bytes: usize, note: &str) -> Value {
     match value {
         Value::String(text) if text.len() > max_bytes => {
-            let prefix = clip(text, max_bytes);
+            let prefix = truncate(text, max_bytes);
             format!("{prefix}… [truncated from {} bytes; {note}]", text.len()).into()
         }
         Value::Array(items) => items

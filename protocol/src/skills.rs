@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use crate::api::SkillFile;
-use crate::limits::{FILE_NAME_BYTES, clip};
+use crate::limits::{MAX_FILE_NAME_BYTES, truncate};
 
 /// The file that every skill must have at the top of its folder.
 pub const MANIFEST: &str = "SKILL.md";
@@ -14,8 +14,8 @@ pub const MANIFEST: &str = "SKILL.md";
 pub fn check_path(path: &str) -> Result<(), String> {
     let is_invalid_part =
         |part: &str| part.is_empty() || part.starts_with('.') || part.contains('\\');
-    let reason = if path.len() > FILE_NAME_BYTES {
-        format!("it is over the limit of {FILE_NAME_BYTES} bytes")
+    let reason = if path.len() > MAX_FILE_NAME_BYTES {
+        format!("it is over the limit of {MAX_FILE_NAME_BYTES} bytes")
     } else if path.split('/').any(is_invalid_part) || path.contains(char::is_control) {
         "it must be relative, with `/` between parts that do not start with a dot".to_owned()
     } else if path != MANIFEST
@@ -29,7 +29,7 @@ pub fn check_path(path: &str) -> Result<(), String> {
     };
     Err(format!(
         "`{}` cannot be a path in a skill: {reason}.",
-        clip(path, FILE_NAME_BYTES)
+        truncate(path, MAX_FILE_NAME_BYTES)
     ))
 }
 

@@ -7,10 +7,10 @@ pub const PROTOCOL: u32 = 1;
 pub const MARKER: &str = "BELAY_RUN";
 
 /// The maximum size of a socket message or a journal record.
-pub const MESSAGE_BYTES: usize = 8 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
 
 /// Encodes a message for the socket, prefixed with its length.
-pub fn frame(message: &impl prost::Message) -> Vec<u8> {
+pub fn encode_frame(message: &impl prost::Message) -> Vec<u8> {
     let body = message.encode_to_vec();
     let length = u32::try_from(body.len()).unwrap_or(u32::MAX);
     [&length.to_le_bytes(), body.as_slice()].concat()
@@ -18,12 +18,14 @@ pub fn frame(message: &impl prost::Message) -> Vec<u8> {
 
 /// Removes the first message from `received` and decodes it. Returns `None` if the message is
 /// incomplete.
-pub fn unframe<M: prost::Message + Default>(received: &mut Vec<u8>) -> std::io::Result<Option<M>> {
+pub fn decode_frame<M: prost::Message + Default>(
+    received: &mut Vec<u8>,
+) -> std::io::Result<Option<M>> {
     let Some((length, rest)) = received.split_first_chunk() else {
         return Ok(None);
     };
     let length = u32::from_le_bytes(*length) as usize;
-    if length > MESSAGE_BYTES {
+    if length > MAX_MESSAGE_BYTES {
         return Err(std::io::Error::other(format!(
             "a message of {length} bytes is over the limit"
         )));

@@ -53,7 +53,7 @@ impl ServerCertVerifier for PinnedVerifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let actual = Fingerprint::of(certificate);
+        let actual = Fingerprint::from_certificate(certificate);
         if actual == self.fingerprint {
             return Ok(ServerCertVerified::assertion());
         }

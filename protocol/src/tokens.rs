@@ -15,7 +15,7 @@ pub const JOIN_PREFIX: &str = "belay_join_";
 pub struct Fingerprint([u8; 32]);
 
 impl Fingerprint {
-    pub fn of(certificate_der: &[u8]) -> Self {
+    pub fn from_certificate(certificate_der: &[u8]) -> Self {
         Self(Sha256::digest(certificate_der).into())
     }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 pub const PROTOCOL: u32 = 1;
 
 /// Each side sends a frame at least this often.
-pub const HEARTBEAT: Duration = Duration::from_secs(8);
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(8);
 
 /// Each side gives a stream up after this long without a frame.
-pub const SILENCE: Duration = Duration::from_secs(25);
+pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub use generated::*;
 

@@ -6,8 +6,8 @@
 
 use belay_protocol::api::{Lifecycle, TaskState, WorkState};
 use belay_protocol::ids::{
-    ActorId, ApprovalId, ChainId, ConversationId, MessageId, OrgId, ProjectId, ProviderPauseId,
-    QuestionId, RunId, TaskId, WorkItemId, WorkerId,
+    ActorId, ApprovalId, ConversationId, MessageId, OrgId, ProjectId, ProviderPauseId, QuestionId,
+    RunId, TaskId, WakeBudgetId, WorkItemId, WorkerId,
 };
 
 /// Who causes a change. Events and the audit trail record it, and some rules depend on it.
@@ -79,10 +79,10 @@ pub enum DomainEvent {
     ApprovalChanged(ApprovalId),
     /// `conversation` is where an agent could not be woken.
     WakeBudgetExhausted {
-        budget: ChainId,
+        budget: WakeBudgetId,
         conversation: ConversationId,
     },
-    WakeBudgetReleased(ChainId),
+    WakeBudgetReleased(WakeBudgetId),
 
     BudgetsChanged(OrgId),
     OrgPauseChanged(OrgId),

@@ -109,7 +109,7 @@ impl Error {
         };
         Problem {
             pointer: self.pointer,
-            ..self.code.because(detail)
+            ..self.code.with_detail(detail)
         }
     }
 }

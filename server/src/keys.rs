@@ -66,7 +66,7 @@ impl Keys {
 
     /// Encrypts with AES-256-GCM. Decrypting needs the same `context`, so an encrypted value cannot
     /// be moved to another row.
-    pub fn seal(&self, context: &[u8], plaintext: &[u8]) -> Vec<u8> {
+    pub fn encrypt(&self, context: &[u8], plaintext: &[u8]) -> Vec<u8> {
         let nonce = random_bytes::<NONCE_LEN>();
         let mut ciphertext = plaintext.to_vec();
         self.encryption
@@ -80,7 +80,7 @@ impl Keys {
         ciphertext
     }
 
-    pub fn open(&self, context: &[u8], ciphertext: &[u8]) -> Result<Vec<u8>> {
+    pub fn decrypt(&self, context: &[u8], ciphertext: &[u8]) -> Result<Vec<u8>> {
         let failed = || {
             Error::new(
                 Code::Internal,

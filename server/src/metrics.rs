@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};
 
 use belay_protocol::ids::WorkerId;
-use belay_protocol::worker::Vitals;
+use belay_protocol::worker::NodeStats;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -21,7 +21,7 @@ pub struct Metrics {
     pub requests: Family<Labels, Counter>,
     pub request_time: Histogram,
     /// The latest statistics from each worker.
-    pub vitals: Mutex<HashMap<WorkerId, Vitals>>,
+    pub node_stats: Mutex<HashMap<WorkerId, NodeStats>>,
 }
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
@@ -34,7 +34,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         writer_transactions: seconds(),
         requests: Family::default(),
         request_time: seconds(),
-        vitals: Mutex::default(),
+        node_stats: Mutex::default(),
     }
 });
 

@@ -14,17 +14,17 @@ use tokio::sync::OnceCell;
 
 const CHUNK_BYTES: usize = 256 << 10;
 
-pub struct Program {
+pub struct SelfBinary {
     file: File,
     pub size: u64,
     sha256: OnceCell<String>,
 }
 
 /// Opens the executable at the first call. `None` if the file may be executed but not read.
-pub fn own() -> Option<&'static Program> {
-    static EXECUTABLE: LazyLock<Option<Program>> = LazyLock::new(|| {
+pub fn get() -> Option<&'static SelfBinary> {
+    static EXECUTABLE: LazyLock<Option<SelfBinary>> = LazyLock::new(|| {
         let file = std::env::current_exe().and_then(File::open).ok()?;
-        Some(Program {
+        Some(SelfBinary {
             size: file.metadata().ok()?.len(),
             file,
             sha256: OnceCell::new(),
@@ -33,7 +33,7 @@ pub fn own() -> Option<&'static Program> {
     EXECUTABLE.as_ref()
 }
 
-impl Program {
+impl SelfBinary {
     pub fn bytes(&'static self) -> impl Stream<Item = io::Result<Vec<u8>>> + Send + 'static {
         stream::try_unfold(0, move |offset| self.read_chunk(offset))
     }

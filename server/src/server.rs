@@ -47,7 +47,7 @@ impl Server {
         let app = App::new(config.clone(), store, keys, blobs);
         app.start(data_folder::owner_token_saver(&config.data_dir))
             .await?;
-        folder.announce(&url, config.public_url.as_ref(), fingerprint)?;
+        folder.write_server_info(&url, config.public_url.as_ref(), fingerprint)?;
 
         let web = http::with_telemetry(
             http::router(app.clone(), console).merge(mcp::router(app.clone())),

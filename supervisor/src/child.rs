@@ -12,8 +12,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use belay_protocol::supervisor::exited::How;
-use belay_protocol::supervisor::record::What;
+use belay_protocol::supervisor::exited::Outcome;
+use belay_protocol::supervisor::record::Payload;
 use belay_protocol::supervisor::{Exited, Launch, MARKER, Note, Process, Spawned, Stop, Write};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
@@ -51,7 +51,7 @@ pub struct Child {
     sweep_method: SweepMethod,
     phase: Phase,
     /// Why the child ended: its own exit, or the supervisor's shutdown. The first cause is kept.
-    exit: Option<How>,
+    exit: Option<Outcome>,
     stdin: Option<File>,
     pending_input: Vec<u8>,
     close_after_input: bool,
@@ -65,7 +65,7 @@ pub struct Child {
 
 struct OutputPipe {
     pipe: Option<File>,
-    record: fn(Vec<u8>) -> What,
+    record: fn(Vec<u8>) -> Payload,
 }
 
 impl Child {
@@ -99,7 +99,7 @@ impl Child {
             child: Some(process),
             session: getpid().as_raw(),
         };
-        journal.append(What::Spawned(spawned));
+        journal.append(Payload::Spawned(spawned));
         Ok(Self {
             launch_id: launch.id.clone(),
             spawned,
@@ -113,18 +113,18 @@ impl Child {
             seen_note_ids: HashSet::new(),
             stdout: OutputPipe {
                 pipe: child.stdout.take().map(into_nonblocking_file),
-                record: What::Stdout,
+                record: Payload::Stdout,
             },
             stderr: OutputPipe {
                 pipe: child.stderr.take().map(into_nonblocking_file),
-                record: What::Stderr,
+                record: Payload::Stderr,
             },
         })
     }
 
     pub fn add_note(&mut self, note: Note, journal: &mut Writer) {
         if self.exit.is_none() && self.seen_note_ids.insert(note.id) {
-            journal.append(What::Note(note.note));
+            journal.append(Payload::Note(note.note));
         }
     }
 
@@ -154,7 +154,7 @@ impl Child {
 
     pub fn interrupt(&mut self, reason: &str) {
         if !matches!(self.phase, Phase::Sweeping { .. }) {
-            self.exit = Some(How::Interrupted(reason.to_owned()));
+            self.exit = Some(Outcome::Interrupted(reason.to_owned()));
             self.begin_sweep();
         }
     }
@@ -199,7 +199,7 @@ impl Child {
         match &mut self.phase {
             Phase::Running | Phase::Stopping { .. } if self.exit.is_some() => self.begin_sweep(),
             Phase::Stopping { until, note } if *until <= Instant::now() => {
-                journal.append(What::Note(std::mem::take(note)));
+                journal.append(Payload::Note(std::mem::take(note)));
                 self.begin_sweep();
             }
             _ => {}
@@ -213,8 +213,10 @@ impl Child {
         let exit = self
             .exit
             .take()
-            .unwrap_or_else(|| How::Interrupted("the process could not be killed".into()));
-        journal.append(What::Exited(Exited { how: Some(exit) }));
+            .unwrap_or_else(|| Outcome::Interrupted("the process could not be killed".into()));
+        journal.append(Payload::Exited(Exited {
+            outcome: Some(exit),
+        }));
         true
     }
 
@@ -268,8 +270,8 @@ impl Child {
                     self.exit = self
                         .exit
                         .take()
-                        .or(status.code().map(How::Code))
-                        .or(status.signal().map(How::Signal));
+                        .or(status.code().map(Outcome::Code))
+                        .or(status.signal().map(Outcome::Signal));
                 }
                 _orphan => {}
             }

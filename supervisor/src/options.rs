@@ -23,7 +23,7 @@ pub struct Options {
 impl Options {
     pub fn parse(args: &[OsString]) -> Option<Self> {
         let (folder, max_journal_bytes) = match args {
-            [folder] => (folder, limits::JOURNAL_BYTES),
+            [folder] => (folder, limits::MAX_JOURNAL_BYTES),
             [folder, flag, max_journal_bytes] if flag == "--cap" => {
                 (folder, max_journal_bytes.to_str()?.parse().ok()?)
             }

@@ -155,7 +155,7 @@ impl Supervisor {
         else {
             return;
         };
-        worker.queue(notice::What::Greeting(Greeting {
+        worker.queue(notice::Payload::Greeting(Greeting {
             protocol: PROTOCOL,
             build: self.build_id.clone(),
             journal: self.journal.id().to_owned(),
@@ -172,7 +172,7 @@ impl Supervisor {
             match worker.read_request() {
                 Ok(Some(request)) => {
                     let refusal = self.handle_request(request.action).err();
-                    worker.queue(notice::What::Reply(Reply {
+                    worker.queue(notice::Payload::Reply(Reply {
                         refusal,
                         end: self.journal.end(),
                     }));
@@ -223,16 +223,18 @@ impl Supervisor {
             note: std::mem::take(&mut launch.note),
         };
         self.journal
-            .try_append(record::What::Launched(launched))
+            .try_append(record::Payload::Launched(launched))
             .map_err(|error| format!("the journal cannot be written: {error}"))?;
         match Child::spawn(&launch, self.sweep_method, &mut self.journal) {
             Ok(child) => self.child = Some(child),
             Err(error) => {
                 let program = launch.argv.first().map_or("", String::as_str);
-                let how =
-                    exited::How::Unstarted(format!("`{program}` could not be started: {error}"));
-                self.journal
-                    .append(record::What::Exited(Exited { how: Some(how) }));
+                let outcome = exited::Outcome::Unstarted(format!(
+                    "`{program}` could not be started: {error}"
+                ));
+                self.journal.append(record::Payload::Exited(Exited {
+                    outcome: Some(outcome),
+                }));
             }
         }
         Ok(())

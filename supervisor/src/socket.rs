@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
-use belay_protocol::supervisor::{Notice, Request, frame, notice, unframe};
+use belay_protocol::supervisor::{Notice, Request, decode_frame, encode_frame, notice};
 use nix::poll::{PollFd, PollFlags};
 
 const SOCKET: &str = "socket";
@@ -68,7 +68,7 @@ impl WorkerConnection {
     pub fn read_request(&mut self) -> io::Result<Option<Request>> {
         let mut buffer = [0; 4096];
         loop {
-            if let Some(request) = unframe(&mut self.received)? {
+            if let Some(request) = decode_frame(&mut self.received)? {
                 self.received.shrink_to(buffer.len());
                 return Ok(Some(request));
             }
@@ -81,8 +81,10 @@ impl WorkerConnection {
         }
     }
 
-    pub fn queue(&mut self, what: notice::What) {
-        self.unsent.extend(frame(&Notice { what: Some(what) }));
+    pub fn queue(&mut self, payload: notice::Payload) {
+        self.unsent.extend(encode_frame(&Notice {
+            payload: Some(payload),
+        }));
     }
 
     /// Sends the queued notices, and then the journal's end offset. A slow worker gets only the
@@ -90,7 +92,7 @@ impl WorkerConnection {
     pub fn flush(&mut self, end: u64) -> io::Result<()> {
         while write_some(&mut self.stream, &mut self.unsent)? && self.last_sent_end != end {
             self.last_sent_end = end;
-            self.queue(notice::What::Grew(end));
+            self.queue(notice::Payload::JournalEnd(end));
         }
         Ok(())
     }

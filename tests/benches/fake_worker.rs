@@ -8,7 +8,7 @@ use anyhow::Context;
 use belay_protocol::time::Time;
 use belay_protocol::tokens::Fingerprint;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::*;
 use belay_worker::dial::{self, Address};
 use tokio::sync::mpsc;
@@ -80,34 +80,34 @@ impl FakeWorker {
         let (frames, queued) = mpsc::unbounded_channel();
         let send = |frame| {
             frames
-                .send(Up { frame: Some(frame) })
+                .send(WorkerFrame { frame: Some(frame) })
                 .ok()
                 .context("the stream has ended")
         };
-        send(up::Frame::Hello(self.hello()))?;
+        send(worker_frame::Frame::Hello(self.hello()))?;
         let mut request = tonic::Request::new(UnboundedReceiverStream::new(queued));
         request
             .metadata_mut()
             .insert("authorization", format!("Bearer {}", self.token).parse()?);
         let mut stream = client.link(request).await?.into_inner();
-        let mut heartbeats = tokio::time::interval(HEARTBEAT);
+        let mut heartbeats = tokio::time::interval(HEARTBEAT_INTERVAL);
         loop {
             let frame = tokio::select! {
                 message = stream.message() => message?.context("the stream has ended")?.frame,
                 _ = heartbeats.tick() => {
-                    send(up::Frame::Heartbeat(Heartbeat {}))?;
+                    send(worker_frame::Frame::Heartbeat(Heartbeat {}))?;
                     continue;
                 }
             };
             match frame {
-                Some(down::Frame::Welcome(_)) => self.news.send(News::Welcomed)?,
-                Some(down::Frame::Command(Command { id, lane, action })) => {
-                    send(up::Frame::Receipt(Receipt {
+                Some(server_frame::Frame::Welcome(_)) => self.news.send(News::Welcomed)?,
+                Some(server_frame::Frame::Command(Command { id, lane, action })) => {
+                    send(worker_frame::Frame::Ack(Ack {
                         command: id,
                         failure: None,
                     }))?;
                     if let Some(Action::Launch(launch)) = action {
-                        send(up::Frame::Report(self.launch(lane, launch)))?;
+                        send(worker_frame::Frame::Report(self.launch(lane, launch)))?;
                     }
                 }
                 _ => {}
@@ -121,11 +121,11 @@ impl FakeWorker {
             kind: "command".into(),
             ..Runtime::default()
         };
-        let offer = Offer {
+        let offer = NodeInfo {
             slots: 16,
             runtimes: vec![runtime],
             max_permission: Permission::All.into(),
-            ..Offer::default()
+            ..NodeInfo::default()
         };
         let lane = |(lane, run): (&String, &String)| ObservedLane {
             lane: lane.clone(),
@@ -139,7 +139,7 @@ impl FakeWorker {
         Hello {
             protocol: PROTOCOL,
             version,
-            offer: Some(offer),
+            node_info: Some(offer),
             lanes,
             ..Hello::default()
         }
@@ -147,13 +147,13 @@ impl FakeWorker {
 
     fn launch(&mut self, lane: String, launch: Launch) -> Report {
         let at = Instant::now();
-        let mut happenings = vec![What::Activity(Activity {
+        let mut happenings = vec![Payload::Activity(Activity {
             text: "working".into(),
             ..Activity::default()
         })];
         if launch.agent_name.starts_with(QUICK) {
-            happenings.push(What::Ended(Ended {
-                how: Some(ended::How::Succeeded(Succeeded::default())),
+            happenings.push(Payload::Ended(Ended {
+                outcome: Some(ended::Outcome::Succeeded(Succeeded::default())),
             }));
         } else {
             self.runs.insert(lane.clone(), launch.run.clone());
@@ -162,13 +162,13 @@ impl FakeWorker {
             agent: launch.agent_name,
             at,
         });
-        let event = |what| {
+        let event = |payload| {
             self.position += 1;
             RunEvent {
                 run: launch.run.clone(),
                 position: self.position,
                 at: Time::now().millis(),
-                what: Some(what),
+                payload: Some(payload),
             }
         };
         let events = happenings.into_iter().map(event).collect();

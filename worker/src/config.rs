@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use belay_protocol::worker::Permission;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
-use crate::adapters::Kind;
+use crate::adapters::RuntimeKind;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -43,7 +43,7 @@ pub struct RepositoryConfig {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(try_from = "RawRuntimeConfig")]
 pub struct RuntimeConfig {
-    pub kind: Kind,
+    pub kind: RuntimeKind,
     /// Never empty.
     pub command: Vec<String>,
     pub account: Option<String>,
@@ -53,7 +53,7 @@ pub struct RuntimeConfig {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RawRuntimeConfig {
-    kind: Kind,
+    kind: RuntimeKind,
     command: Option<Vec<String>>,
     account: Option<String>,
     #[serde(default)]
@@ -93,7 +93,7 @@ impl TryFrom<RawRuntimeConfig> for RuntimeConfig {
             env,
         } = raw;
         // A kind with exactly one known CLI, such as `claude`, needs no command.
-        let known_clis: Vec<_> = Kind::known_clis()
+        let known_clis: Vec<_> = RuntimeKind::known_clis()
             .iter()
             .filter(|cli| cli.kind == kind)
             .collect();

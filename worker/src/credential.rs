@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use belay_protocol::tokens::Fingerprint;
-use belay_protocol::worker::{CheckReply, CheckRequest, JoinRequest, PROTOCOL, SILENCE};
+use belay_protocol::worker::{CheckReply, CheckRequest, JoinRequest, PROTOCOL, SILENCE_TIMEOUT};
 use serde::{Deserialize, Serialize};
 
 use crate::data_dir::{DataDir, Durability, write_private};
@@ -38,7 +38,7 @@ impl Credential {
             .metadata_mut()
             .insert("authorization", uplink::bearer(&self.token)?);
         let mut client = self.connect().await?;
-        let reply = tokio::time::timeout(SILENCE, client.check(request)).await;
+        let reply = tokio::time::timeout(SILENCE_TIMEOUT, client.check(request)).await;
         Ok(reply
             .with_context(|| format!("{} did not answer", self.url))?
             .map_err(dial::status_to_error)?
@@ -80,7 +80,7 @@ pub async fn join(
         protocol: PROTOCOL,
     };
     let mut client = dial::connect(&address, fingerprint).await?;
-    let reply = tokio::time::timeout(SILENCE, client.join(request))
+    let reply = tokio::time::timeout(SILENCE_TIMEOUT, client.join(request))
         .await
         .map_err(|_| anyhow!("{address} did not answer"))?
         .map_err(|status| anyhow!("{address} refused the join: {}", status.message()))?

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use belay_protocol::VERSION;
 use belay_protocol::time::Time;
-use belay_protocol::worker::{CheckReply, Ended, PROTOCOL, ended::How, run_event::What};
+use belay_protocol::worker::{CheckReply, Ended, PROTOCOL, ended::Outcome, run_event::Payload};
 use futures_util::future::join_all;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -285,10 +285,10 @@ async fn probe_runtime(catalog: &RuntimeCatalog, name: &str) -> anyhow::Result<S
                 PROBE_TIMEOUT.as_secs()
             )
         })??
-        .how
+        .outcome
     {
-        Some(How::Succeeded(_)) => Ok(format!("{program} starts and answers")),
-        Some(How::Failed(failure)) => bail!("{program} does not start: {}", failure.message),
+        Some(Outcome::Succeeded(_)) => Ok(format!("{program} starts and answers")),
+        Some(Outcome::Failed(failure)) => bail!("{program} does not start: {}", failure.message),
         _ => bail!("{program} ended without an answer"),
     }
 }
@@ -312,7 +312,7 @@ async fn drive_adapter(child: &mut Child, mut adapter: Adapter) -> anyhow::Resul
                     let _ = pipe.write_all(&bytes).await;
                 }
                 (Effect::CloseStdin, pipe) => *pipe = None,
-                (Effect::Event(What::Ended(ended)), _) => return Ok(ended),
+                (Effect::Event(Payload::Ended(ended)), _) => return Ok(ended),
                 _ => {}
             }
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, ensure};
 use belay_protocol::worker::{Launch, Permission, Value, value::Source};
 
-use crate::adapters::Kind;
+use crate::adapters::RuntimeKind;
 use crate::config::{Config, RuntimeConfig};
 use crate::worker_state::WorkerState;
 
@@ -65,7 +65,7 @@ pub fn for_runtime(config: &Config, runtime: &RuntimeConfig) -> Environment {
 
 pub fn for_any_runtime(config: &Config) -> Environment {
     let inherited = worker_variables(|name| {
-        Kind::known_clis()
+        RuntimeKind::known_clis()
             .iter()
             .any(|cli| cli.kind.inherits_variable(name))
     });

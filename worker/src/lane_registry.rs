@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::{
-    Command, ObservedLane, Receipt, StopAgent, StopRun, Stored, Welcome, up,
+    Ack, Command, ObservedLane, StopAgent, StopRun, Stored, Welcome, worker_frame,
 };
 use tokio_util::sync::DropGuard;
 
@@ -103,11 +103,11 @@ impl LaneRegistry {
         match self.get_or_open(&command.lane) {
             Ok(lane) => lane.submit(Some(command.id), command.action, uplink),
             Err(error) => {
-                let ack = Receipt {
+                let ack = Ack {
                     command: command.id,
                     failure: Some(error.to_string()),
                 };
-                uplink.send_if_idle(up::Frame::Receipt(ack));
+                uplink.send_if_idle(worker_frame::Frame::Ack(ack));
             }
         }
     }

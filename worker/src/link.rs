@@ -7,8 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 use belay_protocol::VERSION;
-use belay_protocol::disk::Space;
-use belay_protocol::worker::{Down, HEARTBEAT, Hello, PROTOCOL, SILENCE, Vitals, down, up};
+use belay_protocol::disk::DiskSpace;
+use belay_protocol::worker::{
+    HEARTBEAT_INTERVAL, Hello, NodeStats, PROTOCOL, SILENCE_TIMEOUT, ServerFrame, server_frame,
+    worker_frame,
+};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
@@ -64,20 +67,20 @@ async fn run_link(
         version: VERSION.to_owned(),
         platform: format!("{OS}-{ARCH}"),
         hostname: credential::hostname(),
-        offer: Some(catalog.borrow_and_update().node_info()),
+        node_info: Some(catalog.borrow_and_update().node_info()),
         lanes: lanes.observe(),
     };
     let observed = hello.lanes.clone();
-    uplink.send(up::Frame::Hello(hello)).await;
+    uplink.send(worker_frame::Frame::Hello(hello)).await;
     let opening = timeout(
-        SILENCE,
+        SILENCE_TIMEOUT,
         client.link(uplink.authorized(ReceiverStream::new(frames))),
     );
     let opened = opening
         .await
         .map_err(|_| anyhow!("the server does not answer; {}", dial::GRPC_PROXY_ADVICE))?;
     let mut stream = opened.map_err(status_to_error)?.into_inner();
-    let Some(down::Frame::Welcome(welcome)) = receive(&mut stream).await? else {
+    let Some(server_frame::Frame::Welcome(welcome)) = receive(&mut stream).await? else {
         bail!("the server sent no welcome")
     };
     if let Some(token) = welcome
@@ -108,15 +111,15 @@ async fn run_link(
 }
 
 async fn receive_commands(
-    stream: &mut Streaming<Down>,
+    stream: &mut Streaming<ServerFrame>,
     lanes: &LaneRegistry,
     uplink: &Arc<Uplink>,
 ) -> anyhow::Result<Infallible> {
     loop {
         match receive(stream).await? {
-            Some(down::Frame::Command(command)) => lanes.dispatch(command, uplink),
-            Some(down::Frame::Stored(stored)) => lanes.set_stored(&stored),
-            Some(down::Frame::Heartbeat(_) | down::Frame::Welcome(_)) | None => {}
+            Some(server_frame::Frame::Command(command)) => lanes.dispatch(command, uplink),
+            Some(server_frame::Frame::Stored(stored)) => lanes.set_stored(&stored),
+            Some(server_frame::Frame::Heartbeat(_) | server_frame::Frame::Welcome(_)) | None => {}
         }
     }
 }
@@ -124,30 +127,32 @@ async fn receive_commands(
 async fn send_heartbeats(
     uplink: &Uplink,
     mut catalog: watch::Receiver<Arc<RuntimeCatalog>>,
-    heartbeat: impl Fn() -> up::Frame,
+    heartbeat: impl Fn() -> worker_frame::Frame,
 ) -> Infallible {
     loop {
-        let frame = match timeout(HEARTBEAT, catalog.changed()).await {
-            Ok(_) => up::Frame::Offer(catalog.borrow_and_update().node_info()),
+        let frame = match timeout(HEARTBEAT_INTERVAL, catalog.changed()).await {
+            Ok(_) => worker_frame::Frame::NodeInfo(catalog.borrow_and_update().node_info()),
             Err(_) => heartbeat(),
         };
         uplink.send(frame).await;
     }
 }
 
-fn stats_frame(worker: &WorkerState, lanes: &LaneRegistry) -> up::Frame {
-    let disk_free_bytes = Space::of(worker.data_dir.path())
+fn stats_frame(worker: &WorkerState, lanes: &LaneRegistry) -> worker_frame::Frame {
+    let disk_free_bytes = DiskSpace::measure(worker.data_dir.path())
         .ok()
         .map(|space| space.free);
-    up::Frame::Vitals(Vitals {
+    worker_frame::Frame::NodeStats(NodeStats {
         journal_backlog_bytes: lanes.backlog(),
         disk_free_bytes,
     })
 }
 
 /// Returns `None` for a frame that this worker is too old to know.
-async fn receive(stream: &mut Streaming<Down>) -> anyhow::Result<Option<down::Frame>> {
-    let message = timeout(SILENCE, stream.message())
+async fn receive(
+    stream: &mut Streaming<ServerFrame>,
+) -> anyhow::Result<Option<server_frame::Frame>> {
+    let message = timeout(SILENCE_TIMEOUT, stream.message())
         .await
         .map_err(|_| anyhow!("the server has gone silent"))?;
     Ok(message

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
 use belay_protocol::capabilities::Capability;
-use belay_protocol::worker::{self, Offer};
+use belay_protocol::worker::{self, NodeInfo};
 use nix::unistd::{AccessFlags, access};
 
-use crate::adapters::Kind;
+use crate::adapters::RuntimeKind;
 use crate::config::{Config, RuntimeConfig};
 use crate::data_dir::{DataDir, Durability, write_private};
 
@@ -46,7 +46,7 @@ impl RuntimeCatalog {
         let mut detected_paths: BTreeMap<String, String> = saved.unwrap_or_default();
         let mut runtimes = BTreeMap::new();
         let known_clis = if config.detect {
-            Kind::known_clis()
+            RuntimeKind::known_clis()
         } else {
             &[]
         };
@@ -124,7 +124,7 @@ impl RuntimeCatalog {
         }
     }
 
-    pub fn node_info(&self) -> Offer {
+    pub fn node_info(&self) -> NodeInfo {
         let runtimes = self.runtimes.iter().map(|(name, runtime)| worker::Runtime {
             name: name.clone(),
             kind: serde_json::json!(runtime.config.kind)
@@ -135,7 +135,7 @@ impl RuntimeCatalog {
             detected: runtime.detected,
             problem: runtime.problem.clone(),
         });
-        Offer {
+        NodeInfo {
             slots: self.config.slots,
             labels: self.config.labels.clone(),
             max_permission: self.config.max_permission.into(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use belay_protocol::supervisor::request::Action;
 use belay_protocol::supervisor::{
-    Greeting, Notice, PROTOCOL, Reply, Request, Shutdown, frame, notice, unframe,
+    Greeting, Notice, PROTOCOL, Reply, Request, Shutdown, decode_frame, encode_frame, notice,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -131,7 +131,7 @@ async fn connect(folder: &Path) -> anyhow::Result<Attached> {
         stream: UnixStream::from_std(stream)?,
         received: Vec::new(),
     };
-    let notice::What::Greeting(greeting) = socket.next_notice().await? else {
+    let notice::Payload::Greeting(greeting) = socket.next_notice().await? else {
         bail!("the supervisor sent no greeting")
     };
     ensure!(
@@ -162,11 +162,13 @@ struct Socket {
 }
 
 impl Socket {
-    async fn next_notice(&mut self) -> anyhow::Result<notice::What> {
+    async fn next_notice(&mut self) -> anyhow::Result<notice::Payload> {
         loop {
-            match unframe(&mut self.received)? {
-                Some(Notice { what: Some(what) }) => return Ok(what),
-                Some(Notice { what: None }) => {}
+            match decode_frame(&mut self.received)? {
+                Some(Notice {
+                    payload: Some(payload),
+                }) => return Ok(payload),
+                Some(Notice { payload: None }) => {}
                 None => {
                     ensure!(
                         self.stream.read_buf(&mut self.received).await? > 0,
@@ -186,13 +188,13 @@ impl Socket {
         loop {
             tokio::select! {
                 Some((action, reply_sender)) = request_queue.recv() => {
-                    self.stream.write_all(&frame(&Request { action: Some(action) })).await?;
+                    self.stream.write_all(&encode_frame(&Request { action: Some(action) })).await?;
                     unanswered.push_back(reply_sender);
                 }
                 notice = self.next_notice() => match notice? {
-                    notice::What::Reply(reply) => { let caller = unanswered.pop_front().context("the supervisor sent an unexpected reply")?; let _ = caller.send(reply); }
-                    notice::What::Grew(end) => { end_sender.send_replace(end); }
-                    notice::What::Greeting(_) => bail!("the supervisor sent a second greeting"),
+                    notice::Payload::Reply(reply) => { let caller = unanswered.pop_front().context("the supervisor sent an unexpected reply")?; let _ = caller.send(reply); }
+                    notice::Payload::JournalEnd(end) => { end_sender.send_replace(end); }
+                    notice::Payload::Greeting(_) => bail!("the supervisor sent a second greeting"),
                 },
             }
         }

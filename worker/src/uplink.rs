@@ -1,7 +1,7 @@
 //! The sending half of one link. It ends with its stream, and whatever was lost is sent again on
 //! the next link.
 
-use belay_protocol::worker::{BlobChunk, StoredBlob, Up, up::Frame};
+use belay_protocol::worker::{BlobChunk, StoredBlob, WorkerFrame, worker_frame::Frame};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 use tonic::metadata::{Ascii, MetadataValue};
@@ -14,7 +14,7 @@ const MAX_REPORTS_IN_FLIGHT: usize = 32;
 const BLOB_CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Uplink {
-    frames: mpsc::Sender<Up>,
+    frames: mpsc::Sender<WorkerFrame>,
     client: Client,
     authorization: MetadataValue<Ascii>,
     /// Permits to have a report in flight, granted to journals in order of arrival.
@@ -30,7 +30,7 @@ pub fn bearer(token: &str) -> anyhow::Result<MetadataValue<Ascii>> {
 }
 
 impl Uplink {
-    pub fn new(client: Client, token: &str) -> anyhow::Result<(Self, mpsc::Receiver<Up>)> {
+    pub fn new(client: Client, token: &str) -> anyhow::Result<(Self, mpsc::Receiver<WorkerFrame>)> {
         let (frames, queued) = mpsc::channel(MAX_QUEUED_FRAMES);
         let authorization = bearer(token)?;
         let report_permits = Semaphore::new(MAX_REPORTS_IN_FLIGHT);
@@ -57,14 +57,14 @@ impl Uplink {
 
     pub async fn send(&self, frame: Frame) {
         self.closed
-            .run_until_cancelled(self.frames.send(Up { frame: Some(frame) }))
+            .run_until_cancelled(self.frames.send(WorkerFrame { frame: Some(frame) }))
             .await;
     }
 
     /// Sends a frame that a later one supersedes. It is dropped if the link is busy.
     pub fn send_if_idle(&self, frame: Frame) {
         if self.frames.capacity() > MAX_QUEUED_FRAMES / 2 {
-            let _ = self.frames.try_send(Up { frame: Some(frame) });
+            let _ = self.frames.try_send(WorkerFrame { frame: Some(frame) });
         }
     }
 

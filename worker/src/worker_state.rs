@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
-use belay_protocol::disk::Space;
+use belay_protocol::disk::DiskSpace;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -112,8 +112,8 @@ fn scan_catalog(
     previous: Option<&RuntimeCatalog>,
 ) -> RuntimeCatalog {
     let was_low = previous.is_some_and(|catalog| catalog.low_disk);
-    let is_low =
-        Space::of(data_dir.path()).is_ok_and(|space| space.is_low(config.min_free_mib, was_low));
+    let is_low = DiskSpace::measure(data_dir.path())
+        .is_ok_and(|space| space.is_low(config.min_free_mib, was_low));
     if is_low != was_low {
         let state = if is_low {
             "is nearly full, so nothing new starts here"

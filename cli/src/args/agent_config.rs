@@ -2,7 +2,7 @@
 //! servers, whose values may refer to secrets.
 
 use anyhow::{Result, ensure};
-use belay_protocol::api::{McpServer, McpServers, SecretName, Setting, Settings};
+use belay_protocol::api::{ConfigValue, ConfigValues, McpServer, McpServers, SecretName};
 
 #[derive(Clone)]
 struct KeyValue {
@@ -29,13 +29,13 @@ struct ValueArgs {
 }
 
 impl ValueArgs {
-    fn into_settings(self) -> Settings {
-        let mut settings = Settings::new();
+    fn into_settings(self) -> ConfigValues {
+        let mut settings = ConfigValues::new();
         for KeyValue { key, value } in self.set {
-            settings.insert(key, Setting::Text(value));
+            settings.insert(key, ConfigValue::Text(value));
         }
         for KeyValue { key, value } in self.secret {
-            settings.insert(key, Setting::Secret(SecretName { secret: value }));
+            settings.insert(key, ConfigValue::Secret(SecretName { secret: value }));
         }
         settings
     }
@@ -51,7 +51,7 @@ pub struct EnvArgs {
 }
 
 impl EnvArgs {
-    pub fn apply(self, env: &mut Settings, agent: &str) -> Result<()> {
+    pub fn apply(self, env: &mut ConfigValues, agent: &str) -> Result<()> {
         for name in &self.unset {
             ensure!(
                 env.remove(name).is_some(),
@@ -98,9 +98,9 @@ impl McpServerArgs {
         }
         let mut server = McpServer {
             command: self.command,
-            env: Settings::new(),
+            env: ConfigValues::new(),
             url: self.url,
-            headers: Settings::new(),
+            headers: ConfigValues::new(),
         };
         if server.url.is_some() {
             server.headers = self.values.into_settings();

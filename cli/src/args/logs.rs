@@ -1,6 +1,6 @@
 //! The flags of `belay task logs` and `belay agent logs`.
 
-use belay_protocol::limits::PAGE_MAX;
+use belay_protocol::limits::MAX_PAGE_SIZE;
 
 #[derive(clap::Args)]
 pub struct LogArgs {
@@ -9,6 +9,6 @@ pub struct LogArgs {
     pub follow: bool,
     /// Start with the last N entries [default: all for a task, 100 for an agent]
     #[arg(long, short = 'n', value_name = "N")]
-    #[arg(value_parser = clap::value_parser!(u32).range(..i64::from(PAGE_MAX)))]
+    #[arg(value_parser = clap::value_parser!(u32).range(..i64::from(MAX_PAGE_SIZE)))]
     pub tail: Option<u32>,
 }

@@ -9,7 +9,7 @@ pub mod plan_file;
 pub mod priority_labels;
 pub mod task_template;
 
-use belay_protocol::limits::{PAGE_DEFAULT, PAGE_MAX};
+use belay_protocol::limits::{DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE};
 
 /// The help of every argument that names a conversation.
 pub const CONVERSATION_HELP: &str =
@@ -33,7 +33,7 @@ pub(crate) use enum_parser;
 #[derive(Clone, Copy, clap::Args)]
 pub struct ListLimit {
     /// Maximum number of results
-    #[arg(long, short = 'n', default_value_t = PAGE_DEFAULT)]
+    #[arg(long, short = 'n', default_value_t = DEFAULT_PAGE_SIZE)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
     /// Show all results
@@ -43,7 +43,7 @@ pub struct ListLimit {
 
 impl ListLimit {
     pub const ALL: Self = Self {
-        limit: PAGE_MAX,
+        limit: MAX_PAGE_SIZE,
         all: true,
     };
 

@@ -48,9 +48,8 @@ impl Client {
             if is_same {
                 return Ok(());
             }
-            return Err(
-                Code::Conflict.because(format!("{} exists. Choose another path.", path.display()))
-            );
+            return Err(Code::Conflict
+                .with_detail(format!("{} exists. Choose another path.", path.display())));
         }
 
         let folder = path
@@ -83,7 +82,7 @@ impl Client {
         progress: &ProgressBar,
     ) -> Result<(), Problem> {
         let write_error =
-            |error| Code::InvalidInput.because(format!("Cannot write {}: {error}.", file.name));
+            |error| Code::InvalidInput.with_detail(format!("Cannot write {}: {error}.", file.name));
         let client = self.with_min_retry_timeout(TRANSFER_RETRY_TIMEOUT);
         let mut writer = BufWriter::with_capacity(FILE_BUFFER_BYTES, writer);
         let mut hasher = Sha256::new();
@@ -110,7 +109,7 @@ impl Client {
         }
         writer.flush().await.map_err(write_error)?;
         if hex::encode(hasher.finalize()) != file.sha256 {
-            return Err(Code::ChecksumMismatch.because(format!(
+            return Err(Code::ChecksumMismatch.with_detail(format!(
                 "The download of {} is damaged: its SHA-256 differs. Upload the file again.",
                 file.name
             )));
@@ -129,7 +128,9 @@ impl Client {
                 Ok(result) => result,
                 Err(_) => {
                     let detail = format!("{} did not respond in time.", self.url());
-                    Err(AttemptError::Transient(Code::Unavailable.because(detail)))
+                    Err(AttemptError::Transient(
+                        Code::Unavailable.with_detail(detail),
+                    ))
                 }
             }
         };
@@ -149,7 +150,7 @@ pub fn download_path(file: &File, path: &Path) -> Result<PathBuf, Problem> {
         return Ok(path.to_owned());
     }
     if file.name.starts_with('.') || file.name.contains('/') {
-        return Err(Code::InvalidInput.because(format!(
+        return Err(Code::InvalidInput.with_detail(format!(
             "The file name `{}` starts with a dot or contains a slash. Give the full path to save \
              it as.",
             file.name

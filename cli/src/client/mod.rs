@@ -176,7 +176,7 @@ pub fn to_json_object(value: &impl serde::Serialize) -> Map<String, Value> {
 
 pub fn decode_response<T: serde::de::DeserializeOwned>(response: Value) -> Result<T, Problem> {
     serde_json::from_value(response).map_err(|error| {
-        Code::Internal.because(format!(
+        Code::Internal.with_detail(format!(
             "Cannot read the server's response ({error}). The server may be newer than this binary."
         ))
     })
@@ -184,7 +184,7 @@ pub fn decode_response<T: serde::de::DeserializeOwned>(response: Value) -> Resul
 
 /// Converts an I/O error on a local file into the error that the caller sees.
 pub fn path_error(path: &Path, error: io::Error) -> Problem {
-    Code::InvalidInput.because(format!("Cannot use {}: {error}.", path.display()))
+    Code::InvalidInput.with_detail(format!("Cannot use {}: {error}.", path.display()))
 }
 
 fn is_loopback(url: &Url) -> bool {

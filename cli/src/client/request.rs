@@ -71,12 +71,12 @@ fn path_segment(
             .cloned()
     };
     let Some(value) = value.or_else(default) else {
-        return Err(Code::InvalidInput.because(format!("`{field}` is missing.")));
+        return Err(Code::InvalidInput.with_detail(format!("`{field}` is missing.")));
     };
     let text = to_plain_text(&value);
     // In a URL, these values would select a different route.
     if matches!(text.as_str(), "" | "." | "..") {
-        return Err(Code::InvalidInput.because(format!("`{field}` cannot be \"{text}\".")));
+        return Err(Code::InvalidInput.with_detail(format!("`{field}` cannot be \"{text}\".")));
     }
     Ok(text)
 }

@@ -97,7 +97,7 @@ impl Client {
     pub(super) fn connection_error(&self, error: &reqwest::Error) -> AttemptError {
         let url = self.url();
         let cause = root_cause(error);
-        let unavailable = |detail| Code::Unavailable.because(detail);
+        let unavailable = |detail| Code::Unavailable.with_detail(detail);
         match cause.downcast_ref::<rustls::Error>() {
             Some(rustls::Error::InvalidCertificate(_)) => {
                 AttemptError::Permanent(unavailable(format!(
@@ -117,7 +117,7 @@ impl Client {
 
     /// The error for a response that a Belay server would not send.
     pub(super) fn unexpected_response(&self, description: impl Display) -> Problem {
-        Code::Unavailable.because(format!(
+        Code::Unavailable.with_detail(format!(
             "{} answered with {description}. Is that Belay's address?",
             self.url()
         ))
@@ -128,7 +128,7 @@ impl Client {
 /// so it must be the cause.
 pub(super) fn clone_request(request: &RequestBuilder) -> Result<RequestBuilder, AttemptError> {
     request.try_clone().ok_or_else(|| {
-        AttemptError::Permanent(Code::Unauthenticated.because("The token is malformed."))
+        AttemptError::Permanent(Code::Unauthenticated.with_detail("The token is malformed."))
     })
 }
 

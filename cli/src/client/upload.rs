@@ -5,11 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use belay_protocol::api::{
-    CreateTransfer, File, GetTransfer, NewTransfer, Operation, Transfer, TransferName,
-    TransferPiece, WriteTransfer,
+    CreateTransfer, File, GetTransfer, NewTransfer, Operation, Transfer, TransferChunk,
+    TransferName, WriteTransfer,
 };
 use belay_protocol::errors::{Code, Problem};
-use belay_protocol::limits::FILE_BYTES;
+use belay_protocol::limits::MAX_FILE_BYTES;
 use indicatif::ProgressBar;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
@@ -41,7 +41,7 @@ impl Client {
         progress.set_length(size);
 
         // The server will reject a file that is too large, so do not spend time hashing it.
-        let sha256 = if size <= FILE_BYTES {
+        let sha256 = if size <= MAX_FILE_BYTES {
             Some(
                 sha256_hex((&mut source).take(size))
                     .await
@@ -83,7 +83,7 @@ impl Client {
 
     /// Sends one chunk and returns the transfer's new state, which says where to continue.
     async fn send_chunk(&self, transfer: &Transfer, chunk: Vec<u8>) -> Result<Transfer, Problem> {
-        let input = to_json_object(&TransferPiece {
+        let input = to_json_object(&TransferChunk {
             transfer: transfer.id,
             offset: transfer.received,
         });

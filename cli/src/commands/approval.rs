@@ -22,8 +22,8 @@ pub enum ApprovalCommand {
         #[arg(help = APPROVAL_HELP)]
         approval: String,
         /// Also allow the same request for the rest of the task, or always in the project
-        #[arg(long = "for", value_parser = enum_parser!(Reach))]
-        scope: Option<Reach>,
+        #[arg(long = "for", value_parser = enum_parser!(ApprovalScope))]
+        scope: Option<ApprovalScope>,
         /// Pattern to allow instead of the exact command, such as 'cargo test *'
         #[arg(long, requires = "scope")]
         pattern: Option<String>,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use belay_server::backup::{self, Summary, Watcher};
+use belay_server::backup::{self, Progress, Summary};
 use indicatif::HumanBytes;
 
 use crate::args::config::ServerConfigArgs;
@@ -40,7 +40,7 @@ impl BackupArgs {
 
         let config = self.server_config.load(&ctx.data_dir)?;
         let with_keys = !self.without_keys;
-        let summary = backup::take(&config, &self.file, with_keys, progress_reporter()?).await?;
+        let summary = backup::create(&config, &self.file, with_keys, progress_reporter()?).await?;
         ctx.print(&summary, |summary| render_summary("Backed up", summary));
         if with_keys {
             errln!(
@@ -64,7 +64,7 @@ impl BackupArgs {
 }
 
 /// Shows a progress bar until the returned value is dropped, and stops the operation on Ctrl-C.
-pub fn progress_reporter() -> Result<Watcher> {
+pub fn progress_reporter() -> Result<Progress> {
     let progress = progress_bar("", 0);
     let on_progress = move |stage: &'static str, done: u64, total: u64| {
         if progress.message() != stage {
@@ -74,7 +74,7 @@ pub fn progress_reporter() -> Result<Watcher> {
         }
         progress.set_position(done);
     };
-    Ok(Watcher {
+    Ok(Progress {
         stop: shutdown_signal()?,
         show: Box::new(on_progress),
     })

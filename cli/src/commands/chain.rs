@@ -2,8 +2,8 @@
 //! its wake budget.
 
 use anyhow::Result;
-use belay_protocol::api::{ChainName, ContinueChain, EndChain};
-use belay_protocol::ids::ChainId;
+use belay_protocol::api::{EndWakeBudget, RenewWakeBudget, WakeBudgetName};
+use belay_protocol::ids::WakeBudgetId;
 
 use crate::context::Context;
 
@@ -12,12 +12,12 @@ pub enum ChainCommand {
     /// Renew a chain's exhausted wake budget, and wake the agents that were held back
     Continue {
         /// Chain id, from `belay inbox`
-        chain: ChainId,
+        chain: WakeBudgetId,
     },
     /// End a chain whose wake budget is exhausted, without waking the agents that were held back
     End {
         /// Chain id, from `belay inbox`
-        chain: ChainId,
+        chain: WakeBudgetId,
     },
 }
 
@@ -26,12 +26,12 @@ impl ChainCommand {
         match self {
             Self::Continue { chain } => {
                 let message = "Renewed the chain's wake budget.";
-                ctx.call_and_print::<ContinueChain>(ChainName { chain }, |_| message.into())
+                ctx.call_and_print::<RenewWakeBudget>(WakeBudgetName { chain }, |_| message.into())
                     .await
             }
             Self::End { chain } => {
                 let message = "Ended the chain.";
-                ctx.call_and_print::<EndChain>(ChainName { chain }, |_| message.into())
+                ctx.call_and_print::<EndWakeBudget>(WakeBudgetName { chain }, |_| message.into())
                     .await
             }
         }

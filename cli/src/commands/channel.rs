@@ -67,7 +67,7 @@ impl ChannelMemberArgs {
     async fn resolve(self, ctx: &Context) -> Result<ChannelMember> {
         let member = match self.member {
             Some(member) => member,
-            None => ctx.call::<GetMe>(Nothing {}).await?.actor.name,
+            None => ctx.call::<GetMe>(NoInput {}).await?.actor.name,
         };
         Ok(ChannelMember {
             conversation: channel_address(&self.channel),

@@ -1,7 +1,7 @@
 //! `belay deadlines`: shows or changes the watchdog's deadlines.
 
 use anyhow::Result;
-use belay_protocol::api::{DeadlineChanges, Deadlines, GetDeadlines, Nothing, UpdateDeadlines};
+use belay_protocol::api::{DeadlineChanges, Deadlines, GetDeadlines, NoInput, UpdateDeadlines};
 
 use crate::context::Context;
 
@@ -29,7 +29,7 @@ impl DeadlinesArgs {
             .all(Option::is_none)
         {
             return ctx
-                .call_and_print::<GetDeadlines>(Nothing {}, render_deadlines)
+                .call_and_print::<GetDeadlines>(NoInput {}, render_deadlines)
                 .await;
         }
         let changes = DeadlineChanges {

@@ -4,8 +4,8 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
-use belay_protocol::api::{GetMe, Nothing};
-use belay_protocol::disk::Space;
+use belay_protocol::api::{GetMe, NoInput};
+use belay_protocol::disk::DiskSpace;
 use belay_protocol::errors::Code;
 use belay_server::Config;
 use belay_worker::doctor::{self, Finding, Verdict};
@@ -172,7 +172,7 @@ async fn probe_server(url: &str, fingerprint: Option<String>) -> Result<()> {
         token: String::new(),
         fingerprint,
     };
-    match Client::new(&credentials)?.call::<GetMe>(Nothing {}).await {
+    match Client::new(&credentials)?.call::<GetMe>(NoInput {}).await {
         Err(problem) if problem.code != Code::Unauthenticated => Err(problem.into()),
         _ => Ok(()),
     }
@@ -206,9 +206,9 @@ fn check_disk(folder: &Path, min_free_mib: Option<u32>) -> Finding {
 }
 
 /// Measures the folder's disk. Fails if a file cannot be created there.
-fn writable_space(folder: &Path) -> Result<Space> {
+fn writable_space(folder: &Path) -> Result<DiskSpace> {
     tempfile::tempfile_in(folder)?;
-    Ok(Space::of(folder)?)
+    Ok(DiskSpace::measure(folder)?)
 }
 
 fn render_findings(findings: &[Finding]) -> String {

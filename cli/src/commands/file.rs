@@ -170,7 +170,7 @@ async fn download(ctx: &Context, id: FileId, path: &Path, if_exists: IfExists) -
         .download_to_path(&file, &path, if_exists, &progress)
         .await?;
     drop(progress);
-    let output = Downloaded {
+    let output = DownloadedFile {
         file,
         path: Some(path.to_string_lossy().into_owned()),
         text: None,

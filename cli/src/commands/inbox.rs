@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use belay_protocol::api::*;
-use belay_protocol::ids::AttentionId;
+use belay_protocol::ids::InboxItemId;
 
 use crate::args::{ListLimit, enum_parser};
 use crate::context::Context;
@@ -14,8 +14,8 @@ pub struct InboxArgs {
     #[command(subcommand)]
     command: Option<InboxCommand>,
     /// Filter by kind of item
-    #[arg(long, short, value_parser = enum_parser!(AttentionKind))]
-    kind: Option<AttentionKind>,
+    #[arg(long, short, value_parser = enum_parser!(InboxItemKind))]
+    kind: Option<InboxItemKind>,
     #[command(flatten)]
     limit: ListLimit,
 }
@@ -25,10 +25,10 @@ enum InboxCommand {
     /// Take one of the actions that an inbox item offers
     Resolve {
         /// Item id, from `belay inbox`
-        item: AttentionId,
+        item: InboxItemId,
         /// Action to take
-        #[arg(value_parser = enum_parser!(Remedy))]
-        action: Remedy,
+        #[arg(value_parser = enum_parser!(InboxAction))]
+        action: InboxAction,
         /// Who takes over the work (for reassign), or the worker to move to (for move)
         #[arg(long, value_name = "NAME")]
         to: Option<String>,
@@ -40,7 +40,7 @@ impl InboxArgs {
         match self.command {
             Some(InboxCommand::Resolve { item, action, to }) => {
                 let input = Resolution { item, action, to };
-                ctx.call_and_print::<ResolveAttention>(input, |_| "Done.".into())
+                ctx.call_and_print::<ResolveInboxItem>(input, |_| "Done.".into())
                     .await
             }
             None => list(ctx, self.kind, self.limit).await,
@@ -48,19 +48,19 @@ impl InboxArgs {
     }
 }
 
-pub async fn list(ctx: &Context, kind: Option<AttentionKind>, limit: ListLimit) -> Result<()> {
-    let filter = AttentionFilter {
+pub async fn list(ctx: &Context, kind: Option<InboxItemKind>, limit: ListLimit) -> Result<()> {
+    let filter = InboxFilter {
         kind,
         ..Default::default()
     };
-    let page = ctx.fetch_list::<ListAttention, _>(filter, limit).await?;
+    let page = ctx.fetch_list::<ListInbox, _>(filter, limit).await?;
     ctx.print_page(&page, "Nothing needs your attention.", |items| {
         join(items.iter().map(render_item), "\n\n")
     });
     Ok(())
 }
 
-fn render_item(item: &Attention) -> String {
+fn render_item(item: &InboxItem) -> String {
     let heading = format!(
         "{} {} {} ({})",
         item.kind.as_str().replace('_', " "),
@@ -76,43 +76,43 @@ fn render_item(item: &Attention) -> String {
     )
 }
 
-fn suggested_commands(item: &Attention) -> String {
+fn suggested_commands(item: &InboxItem) -> String {
     match item.kind {
-        AttentionKind::Question => or_empty(
+        InboxItemKind::Question => or_empty(
             &item
                 .question
                 .as_ref()
                 .map(render::approvals::answer_instructions),
         ),
-        AttentionKind::Approval => or_empty(
+        InboxItemKind::Approval => or_empty(
             &item
                 .approval
                 .as_ref()
                 .map(render::approvals::request_with_commands),
         ),
-        AttentionKind::BlockedTask
-        | AttentionKind::FailedAgent
-        | AttentionKind::SilentRun
-        | AttentionKind::LostWorker
-        | AttentionKind::FailedReview => resolve_commands(item),
-        AttentionKind::Review => {
+        InboxItemKind::BlockedTask
+        | InboxItemKind::FailedAgent
+        | InboxItemKind::SilentRun
+        | InboxItemKind::OfflineWorker
+        | InboxItemKind::FailedReview => resolve_commands(item),
+        InboxItemKind::Review => {
             let task = or_empty(&item.task);
             format!("$ belay task verify {task}\n$ belay task reject {task} --reason WHY")
         }
-        AttentionKind::SpentChain => {
+        InboxItemKind::ExhaustedWakeBudget => {
             let chain = or_empty(&item.chain);
             format!("$ belay chain continue {chain}\n$ belay chain end {chain}")
         }
-        AttentionKind::BudgetWarning | AttentionKind::BudgetSpent => {
+        InboxItemKind::BudgetWarning | InboxItemKind::BudgetExhausted => {
             "$ belay budget list".to_owned()
         }
-        AttentionKind::FailedDestination => "$ belay notify log".to_owned(),
-        AttentionKind::LowDisk | AttentionKind::FailedBackup => "$ belay config".to_owned(),
-        AttentionKind::MissingCapability => "$ belay worker list".to_owned(),
-        AttentionKind::FailedAutomation => "$ belay schedule list\n$ belay trigger list".to_owned(),
-        AttentionKind::Paused => "$ belay resume".to_owned(),
-        AttentionKind::Login | AttentionKind::ProviderLimit => "$ belay provider retry".to_owned(),
-        AttentionKind::Mention => {
+        InboxItemKind::FailedDestination => "$ belay notify log".to_owned(),
+        InboxItemKind::LowDisk | InboxItemKind::FailedBackup => "$ belay config".to_owned(),
+        InboxItemKind::MissingCapability => "$ belay worker list".to_owned(),
+        InboxItemKind::FailedAutomation => "$ belay schedule list\n$ belay trigger list".to_owned(),
+        InboxItemKind::Paused => "$ belay resume".to_owned(),
+        InboxItemKind::Login | InboxItemKind::ProviderLimit => "$ belay provider retry".to_owned(),
+        InboxItemKind::Mention => {
             let conversation = item
                 .task
                 .clone()
@@ -123,9 +123,9 @@ fn suggested_commands(item: &Attention) -> String {
 }
 
 /// Returns one `belay inbox resolve` command for each action that the item offers.
-fn resolve_commands(item: &Attention) -> String {
+fn resolve_commands(item: &InboxItem) -> String {
     let commands = item.actions.iter().map(|action| {
-        let flag = if *action == Remedy::Reassign {
+        let flag = if *action == InboxAction::Reassign {
             " --to NAME"
         } else {
             ""

@@ -1,7 +1,7 @@
 //! `belay login`: verifies a token or password, and saves the login.
 
 use anyhow::{Result, ensure};
-use belay_protocol::api::{GetMe, Nothing, PasswordSignIn, SignIn};
+use belay_protocol::api::{GetMe, NoInput, PasswordSignIn, SignIn};
 use belay_protocol::tokens::Fingerprint;
 
 use crate::client::{Client, Credentials};
@@ -46,7 +46,7 @@ impl LoginArgs {
                 signed_in.token.unwrap_or_default()
             }
         };
-        let me = Client::new(&credentials)?.call::<GetMe>(Nothing {}).await?;
+        let me = Client::new(&credentials)?.call::<GetMe>(NoInput {}).await?;
         credentials.save_login()?;
         ctx.print(&me, |me| {
             render::identity::current_user(me, &credentials.url)

@@ -76,8 +76,8 @@ pub struct AddArgs {
     person: Option<String>,
     /// Send only these kinds of inbox item, separated by commas
     #[arg(long, value_delimiter = ',', value_name = "KIND")]
-    #[arg(value_parser = enum_parser!(AttentionKind))]
-    only: Vec<AttentionKind>,
+    #[arg(value_parser = enum_parser!(InboxItemKind))]
+    only: Vec<InboxItemKind>,
 }
 
 impl NotifyCommand {
@@ -105,7 +105,7 @@ impl NotifyCommand {
                 merge_seconds: None,
                 remind_seconds: None,
             } => {
-                ctx.call_and_print::<GetNotificationSettings>(Nothing {}, render_settings)
+                ctx.call_and_print::<GetNotificationSettings>(NoInput {}, render_settings)
                     .await
             }
             Self::Settings {

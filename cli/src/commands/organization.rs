@@ -26,7 +26,7 @@ impl OrganizationCommand {
                     .await
             }
             Self::Show => {
-                ctx.call_and_print::<GetAccount>(Nothing {}, render_memberships)
+                ctx.call_and_print::<GetAccount>(NoInput {}, render_memberships)
                     .await
             }
         }

@@ -3,13 +3,13 @@
 use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
-use belay_protocol::api::{GetAccount, NewPassword, Nothing, SetPassword};
+use belay_protocol::api::{GetAccount, NewPassword, NoInput, SetPassword};
 
 use crate::context::Context;
 use crate::local::prompt_secret;
 
 pub async fn run(ctx: &Context) -> Result<()> {
-    let account = ctx.call::<GetAccount>(Nothing {}).await?;
+    let account = ctx.call::<GetAccount>(NoInput {}).await?;
     let current_password = if account.has_password {
         Some(prompt_secret("current password")?)
     } else {

@@ -65,7 +65,7 @@ fn render_plan(plan: &Plan) -> String {
     text
 }
 
-fn render_graph(graph: &Graph) -> String {
+fn render_graph(graph: &TaskGraph) -> String {
     let rows = graph.tasks.iter().map(|task| {
         vec![
             task.key.clone(),

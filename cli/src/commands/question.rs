@@ -27,7 +27,7 @@ pub enum QuestionCommand {
 impl QuestionCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::List(limit) => inbox::list(ctx, Some(AttentionKind::Question), limit).await,
+            Self::List(limit) => inbox::list(ctx, Some(InboxItemKind::Question), limit).await,
             Self::Answer { question, answer } => {
                 let question = resolve_id(ctx, &question).await?;
                 let input = Answer { question, answer };
@@ -43,11 +43,11 @@ async fn resolve_id(ctx: &Context, id_or_task: &str) -> Result<QuestionId> {
     if let Ok(id) = id_or_task.parse() {
         return Ok(id);
     }
-    let filter = AttentionFilter {
-        kind: Some(AttentionKind::Question),
+    let filter = InboxFilter {
+        kind: Some(InboxItemKind::Question),
         ..Default::default()
     };
-    for item in ctx.fetch_all::<ListAttention, _>(filter).await? {
+    for item in ctx.fetch_all::<ListInbox, _>(filter).await? {
         if item
             .task
             .is_some_and(|key| key.eq_ignore_ascii_case(id_or_task))

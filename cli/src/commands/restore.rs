@@ -45,7 +45,7 @@ impl RestoreArgs {
         if let Some(folder) = previous_data {
             errln!("The previous data was moved to {}.", folder.display());
         }
-        if !summary.header.opens_in(&data_dir) {
+        if !summary.header.matches_secret_key(&data_dir) {
             errln!(
                 "The data folder's secret.key does not match the backup. Set every secret and \
                  notification destination again."

@@ -1,7 +1,7 @@
 //! `belay search`: full-text search of tasks, issues and messages.
 
 use anyhow::Result;
-use belay_protocol::api::{Hit, HitKind, Search, SearchQuery};
+use belay_protocol::api::{Search, SearchHit, SearchHitKind, SearchQuery};
 
 use crate::args::{ListLimit, enum_parser};
 use crate::context::Context;
@@ -14,8 +14,8 @@ pub struct SearchArgs {
     #[arg(required = true)]
     words: Vec<String>,
     /// Search only these kinds, separated by commas
-    #[arg(long, short, value_delimiter = ',', value_parser = enum_parser!(HitKind))]
-    kind: Vec<HitKind>,
+    #[arg(long, short, value_delimiter = ',', value_parser = enum_parser!(SearchHitKind))]
+    kind: Vec<SearchHitKind>,
     /// Search only this project
     #[arg(long, short)]
     project: Option<String>,
@@ -39,7 +39,7 @@ impl SearchArgs {
     }
 }
 
-impl TableRow for Hit {
+impl TableRow for SearchHit {
     const HEADER: &[&str] = &["WHERE", "KIND", "BY", "WHEN", "TEXT"];
     const EMPTY_MESSAGE: &str = "Nothing was found.";
 

@@ -2,7 +2,7 @@
 //! no token.
 
 use anyhow::Result;
-use belay_server::local_admin::{self, Entry};
+use belay_server::local_admin::{self, LocalSignIn};
 use serde_json::json;
 
 use crate::context::Context;
@@ -16,7 +16,7 @@ pub struct PersonArgs {
     organization: Option<String>,
 }
 
-impl From<PersonArgs> for local_admin::Whom {
+impl From<PersonArgs> for local_admin::PersonSelector {
     fn from(args: PersonArgs) -> Self {
         Self {
             name: args.name,
@@ -30,7 +30,7 @@ pub async fn run(ctx: &Context, person: PersonArgs) -> Result<()> {
     print_link(ctx, &sign_in)
 }
 
-pub fn print_link(ctx: &Context, sign_in: &Entry) -> Result<()> {
+pub fn print_link(ctx: &Context, sign_in: &LocalSignIn) -> Result<()> {
     let base_url = match ctx.data_dir.running_server()? {
         Some(server) => server.public_url.unwrap_or(server.url),
         None => {

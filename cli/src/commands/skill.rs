@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Error, Result, ensure};
 use belay_protocol::api::*;
-use belay_protocol::limits::{SKILL_BYTES, SKILL_FILES};
+use belay_protocol::limits::{MAX_SKILL_BYTES, MAX_SKILL_FILES};
 use belay_protocol::skills::{MANIFEST, check_path};
 
 use crate::args::ListLimit;
@@ -141,9 +141,9 @@ impl FileCollector {
             );
             self.total_bytes += metadata.len();
             ensure!(
-                self.total_bytes <= SKILL_BYTES as u64 && self.files.len() < SKILL_FILES,
-                "the skill is over the limit of {SKILL_FILES} files and {} KiB",
-                SKILL_BYTES / 1024
+                self.total_bytes <= MAX_SKILL_BYTES as u64 && self.files.len() < MAX_SKILL_FILES,
+                "the skill is over the limit of {MAX_SKILL_FILES} files and {} KiB",
+                MAX_SKILL_BYTES / 1024
             );
             let is_executable = metadata.permissions().mode() & 0o100 != 0;
             let content = fs::read(entry.path())?;

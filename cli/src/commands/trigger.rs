@@ -113,11 +113,12 @@ impl TriggerCommand {
             Self::Pause(TriggerArg { trigger }) => set_paused(ctx, trigger, true).await,
             Self::Resume(TriggerArg { trigger }) => set_paused(ctx, trigger, false).await,
             Self::Log { trigger, limit } => {
-                let filter = TriggerFirings {
+                let filter = TriggerExecutionFilter {
                     trigger,
                     ..Default::default()
                 };
-                ctx.print_list::<ListTriggerFirings, _>(filter, limit).await
+                ctx.print_list::<ListTriggerExecutions, _>(filter, limit)
+                    .await
             }
             Self::Delete(TriggerArg { trigger }) => {
                 let input = TriggerName { trigger };

@@ -1,6 +1,6 @@
 //! Formats what an agent is doing or waiting for, and its environment variables and MCP servers.
 
-use belay_protocol::api::{McpServer, Setting, Settings, Step, Waiting};
+use belay_protocol::api::{ConfigValue, ConfigValues, McpServer, Step, Waiting};
 
 use crate::output::{join, or_empty, single_line};
 
@@ -38,10 +38,10 @@ pub fn mcp_server(name: &str, server: &McpServer) -> String {
 }
 
 /// Formats environment variables or HTTP headers. A secret is shown by its name only.
-pub fn variables(values: &Settings) -> String {
+pub fn variables(values: &ConfigValues) -> String {
     let entries = values.iter().map(|(name, value)| match value {
-        Setting::Text(text) => format!("{name}={text}"),
-        Setting::Secret(reference) => format!("{name} (secret {})", reference.secret),
+        ConfigValue::Text(text) => format!("{name}={text}"),
+        ConfigValue::Secret(reference) => format!("{name} (secret {})", reference.secret),
     });
     join(entries, ", ")
 }

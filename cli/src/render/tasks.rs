@@ -1,13 +1,13 @@
 //! Formats a task's state.
 
-use belay_protocol::api::{Landing, Task, TaskCard};
+use belay_protocol::api::{MergeState, Task, TaskCard};
 
 /// Returns the task's merge state if a merge is in progress or done, and otherwise its state.
 pub fn state(task: &TaskCard) -> String {
     match task.landing {
-        Some(Landing::Queued) => "queued to merge".to_owned(),
-        Some(Landing::PullRequest) => "in a pull request".to_owned(),
-        Some(merge_state @ (Landing::Merging | Landing::Merged)) => merge_state.to_string(),
+        Some(MergeState::Queued) => "queued to merge".to_owned(),
+        Some(MergeState::PullRequest) => "in a pull request".to_owned(),
+        Some(merge_state @ (MergeState::Merging | MergeState::Merged)) => merge_state.to_string(),
         _ => task.state.to_string(),
     }
 }

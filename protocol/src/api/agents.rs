@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Done, McpServers, Page, Settings, Step, Usage, Waiting};
+use crate::api::{ConfigValues, Done, McpServers, Page, Step, Usage, Waiting};
 use crate::ids::ActorId;
 use crate::time::Time;
 
@@ -109,7 +109,7 @@ pub struct NewAgent {
     pub model: Option<String>,
     pub instructions: Option<String>,
     /// Environment variables for the agent's runs.
-    pub env: Option<Settings>,
+    pub env: Option<ConfigValues>,
     /// MCP servers in addition to Belay's own.
     pub mcp_servers: Option<McpServers>,
     /// Skill names.
@@ -145,7 +145,7 @@ pub struct AgentChanges {
     pub failover_seconds: Option<u32>,
     pub runtime: Option<String>,
     /// Replaces all environment variables.
-    pub env: Option<Settings>,
+    pub env: Option<ConfigValues>,
     /// Replaces all additional MCP servers.
     pub mcp_servers: Option<McpServers>,
     /// Replaces all skills.
@@ -189,7 +189,7 @@ pub struct Agent {
     pub model: Option<String>,
     pub instructions: String,
     /// Empty if the caller may not edit the agent.
-    pub env: Settings,
+    pub env: ConfigValues,
     /// Empty if the caller may not edit the agent.
     pub mcp_servers: McpServers,
     pub skills: Vec<String>,

@@ -43,7 +43,7 @@ string_enum! {
 string_enum! {
     /// The scope of an approval.
     #[schemars(rename = "Reach")]
-    Reach {
+    ApprovalScope {
         Once = "once",
         /// For the rest of this task or conversation.
         Task = "task",
@@ -57,7 +57,7 @@ pub struct Decision {
     pub approval: ApprovalId,
     pub allow: bool,
     /// Used with `allow`. `once` by default. Any other scope creates a rule.
-    pub scope: Option<Reach>,
+    pub scope: Option<ApprovalScope>,
     /// The new rule's pattern. Defaults to exactly what the agent requested.
     pub pattern: Option<String>,
     /// The reason for a denial. It is passed to the model.
@@ -132,7 +132,7 @@ pub struct Approval {
     pub question: Option<String>,
     pub choices: Vec<String>,
     /// The scopes that the caller may grant. Empty if the caller cannot decide this approval.
-    pub scopes: Vec<Reach>,
+    pub scopes: Vec<ApprovalScope>,
     pub decided_by: Option<String>,
     /// The reason for a denial, or the answer to a question.
     pub remark: Option<String>,

@@ -33,7 +33,7 @@ operations! {
     /// Downloads a file by id. With `path`, saves it there. Without `path`, returns a text file's
     /// content.
     DownloadFile "download_file": Post "/files/{file}/text"
-        (FileDownload) -> Downloaded, for Members, tool;
+        (FileDownload) -> DownloadedFile, for Members, tool;
 
     /// Posts an uploaded file in a thread or a conversation. All its readers can then download the
     /// file.
@@ -50,7 +50,7 @@ operations! {
     /// Writes a chunk of any size to a resumable upload, starting at `offset`. The last byte
     /// completes the file.
     WriteTransfer "write_transfer": Put "/transfers/{transfer}/content"
-        (TransferPiece) -> Transfer as Upload, for Members;
+        (TransferChunk) -> Transfer as Upload, for Members;
 
     /// Cancels a resumable upload.
     CancelTransfer "cancel_transfer": Delete "/transfers/{transfer}"
@@ -133,7 +133,7 @@ pub struct TransferName {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct TransferPiece {
+pub struct TransferChunk {
     pub transfer: TransferId,
     /// At most the transfer's `received`. Bytes that were already received are skipped.
     pub offset: u64,
@@ -155,7 +155,7 @@ pub struct FileFilter {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Downloaded")]
-pub struct Downloaded {
+pub struct DownloadedFile {
     #[serde(flatten)]
     pub file: File,
     /// Where the file was saved.

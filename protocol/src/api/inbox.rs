@@ -5,23 +5,23 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Approval, Done, Page, Question};
-use crate::ids::{AttentionId, ChainId, ConversationId, MessageId};
+use crate::ids::{ConversationId, InboxItemId, MessageId, WakeBudgetId};
 use crate::time::Time;
 
 operations! {
     /// Lists your inbox, newest first: questions, approvals, blocked tasks, results to review,
     /// failed agents, exhausted wake budgets and unread mentions.
-    ListAttention "list_attention": Get "/attention"
-        (AttentionFilter) -> Page<Attention>, for People, tool;
+    ListInbox "list_attention": Get "/attention"
+        (InboxFilter) -> Page<InboxItem>, for People, tool;
 
     /// Performs one of an inbox item's `actions`. The item closes when its cause is resolved.
-    ResolveAttention "resolve_attention": Post "/attention/{item}/resolve"
+    ResolveInboxItem "resolve_attention": Post "/attention/{item}/resolve"
         (Resolution) -> Done, for People;
 }
 
 string_enum! {
     #[schemars(rename = "AttentionKind")]
-    AttentionKind {
+    InboxItemKind {
         Question = "question",
         Approval = "approval",
         BlockedTask = "blocked_task",
@@ -30,13 +30,13 @@ string_enum! {
         /// A run has printed nothing for too long.
         SilentRun = "silent_run",
         /// A worker with assigned work has been offline for too long.
-        LostWorker = "lost_worker",
+        OfflineWorker = "lost_worker",
         /// The reviewing agent could not review a task.
         FailedReview = "failed_review",
-        SpentChain = "spent_chain",
+        ExhaustedWakeBudget = "spent_chain",
         Mention = "mention",
         BudgetWarning = "budget_warning",
-        BudgetSpent = "budget_spent",
+        BudgetExhausted = "budget_spent",
         /// The organization is paused.
         Paused = "paused",
         /// A runtime's CLI needs a new login.
@@ -58,7 +58,7 @@ string_enum! {
 string_enum! {
     /// How far an unanswered inbox item has been escalated.
     #[schemars(rename = "AttentionStage")]
-    AttentionStage {
+    InboxItemStage {
         New = "new",
         Reminded = "reminded",
         /// Admins now see the item too.
@@ -68,7 +68,7 @@ string_enum! {
 
 string_enum! {
     #[schemars(rename = "Remedy")]
-    Remedy {
+    InboxAction {
         Retry = "retry",
         /// Assign the task, or its review, to someone else.
         Reassign = "reassign",
@@ -81,8 +81,8 @@ string_enum! {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resolution {
-    pub item: AttentionId,
-    pub action: Remedy,
+    pub item: InboxItemId,
+    pub action: InboxAction,
     /// For `reassign`: a person, an agent or a team. For `move`: a worker, by default the least
     /// loaded eligible one.
     pub to: Option<String>,
@@ -90,8 +90,8 @@ pub struct Resolution {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct AttentionFilter {
-    pub kind: Option<AttentionKind>,
+pub struct InboxFilter {
+    pub kind: Option<InboxItemKind>,
     /// The maximum number of items. 50 by default.
     #[schemars(range(min = 1, max = 1000))]
     pub limit: Option<u32>,
@@ -101,10 +101,10 @@ pub struct AttentionFilter {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Attention")]
-pub struct Attention {
-    pub id: AttentionId,
-    pub kind: AttentionKind,
-    pub stage: AttentionStage,
+pub struct InboxItem {
+    pub id: InboxItemId,
+    pub kind: InboxItemKind,
+    pub stage: InboxItemStage,
     pub summary: String,
     pub task: Option<String>,
     pub agent: Option<String>,
@@ -113,8 +113,8 @@ pub struct Attention {
     pub message: Option<MessageId>,
     pub question: Option<Question>,
     pub approval: Option<Approval>,
-    pub chain: Option<ChainId>,
+    pub chain: Option<WakeBudgetId>,
     pub opened_at: Time,
     /// The actions that the caller may take to resolve the item.
-    pub actions: Vec<Remedy>,
+    pub actions: Vec<InboxAction>,
 }

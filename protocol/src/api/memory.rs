@@ -49,7 +49,7 @@ operations! {
 
     /// Queues a reflection to run after the agent's other work, if there is anything new. Works
     /// even if automatic reflection is off.
-    Reflect "reflect": Post "/agents/{agent}/reflect" (AgentName) -> Reflected, for People;
+    Reflect "reflect": Post "/agents/{agent}/reflect" (AgentName) -> QueuedReflections, for People;
 }
 
 string_enum! {
@@ -202,7 +202,7 @@ pub struct ReflectionRun {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Reflected")]
-pub struct Reflected {
+pub struct QueuedReflections {
     /// One reflection is queued for each of these projects. Empty if nothing is new.
     pub projects: Vec<String>,
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{AttentionKind, Done, Nothing, Page, Paging};
+use crate::api::{Done, InboxItemKind, NoInput, Page, Paging};
 use crate::ids::NotificationId;
 use crate::time::Time;
 
@@ -36,7 +36,7 @@ operations! {
 
     /// Returns the intervals for batching notifications and sending reminders.
     GetNotificationSettings "get_notification_settings": Get "/notification-settings"
-        (Nothing) -> NotificationSettings, for Admins;
+        (NoInput) -> NotificationSettings, for Admins;
 
     /// Changes the intervals for batching notifications and sending reminders.
     UpdateNotificationSettings "update_notification_settings": Patch "/notification-settings"
@@ -84,7 +84,7 @@ pub struct NewDestination {
     pub person: Option<String>,
     /// Sends only these kinds of inbox item. Defaults to all kinds.
     #[serde(default)]
-    pub kinds: Vec<AttentionKind>,
+    pub kinds: Vec<InboxItemKind>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -129,7 +129,7 @@ pub struct Destination {
     pub host: String,
     pub person: Option<String>,
     /// Empty means all kinds.
-    pub kinds: Vec<AttentionKind>,
+    pub kinds: Vec<InboxItemKind>,
     pub created_at: Time,
 }
 

@@ -10,12 +10,12 @@ use crate::time::Time;
 operations! {
     /// Finds tasks, issues and messages that contain all the given words, in any language. Title
     /// matches come first, then the newest. Use a few keywords, not a sentence.
-    Search "search": Get "/search" (SearchQuery) -> Page<Hit>, for Members, tool;
+    Search "search": Get "/search" (SearchQuery) -> Page<SearchHit>, for Members, tool;
 }
 
 string_enum! {
     #[schemars(rename = "HitKind")]
-    HitKind {
+    SearchHitKind {
         Task = "task",
         Issue = "issue",
         Message = "message",
@@ -30,7 +30,7 @@ pub struct SearchQuery {
     pub q: String,
     /// Any of these kinds.
     #[serde(default)]
-    pub kind: Vec<HitKind>,
+    pub kind: Vec<SearchHitKind>,
     pub project: Option<String>,
     /// Only in this conversation: `#channel`, `@name`, a key such as `T12`, or an id.
     pub conversation: Option<String>,
@@ -43,8 +43,8 @@ pub struct SearchQuery {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Hit")]
-pub struct Hit {
-    pub kind: HitKind,
+pub struct SearchHit {
+    pub kind: SearchHitKind,
     /// The key of the task or issue, the channel's name, or the other participant of a direct
     /// conversation.
     pub name: String,

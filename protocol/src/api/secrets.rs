@@ -25,12 +25,12 @@ operations! {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = r#"expected a string, or {"secret": NAME}"#)]
 #[schemars(rename = "Setting")]
-pub enum Setting {
+pub enum ConfigValue {
     Text(String),
     Secret(SecretName),
 }
 
-impl Setting {
+impl ConfigValue {
     pub fn secret(&self) -> Option<&str> {
         match self {
             Self::Text(_) => None,
@@ -40,7 +40,7 @@ impl Setting {
 }
 
 /// Values by environment variable name or header name.
-pub type Settings = BTreeMap<String, Setting>;
+pub type ConfigValues = BTreeMap<String, ConfigValue>;
 
 /// MCP servers by name.
 pub type McpServers = BTreeMap<String, McpServer>;
@@ -68,10 +68,10 @@ pub struct McpServer {
     #[serde(default)]
     pub command: Vec<String>,
     #[serde(default)]
-    pub env: Settings,
+    pub env: ConfigValues,
     pub url: Option<String>,
     #[serde(default)]
-    pub headers: Settings,
+    pub headers: ConfigValues,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

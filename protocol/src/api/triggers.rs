@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{AutomationAction, Done, Firing, FiringOutcome, NewTask, Page, Paging};
+use crate::api::{AutomationAction, Done, Execution, ExecutionStatus, NewTask, Page, Paging};
 use crate::ids::TriggerId;
 use crate::time::Time;
 
@@ -27,14 +27,14 @@ operations! {
     DeleteTrigger "delete_trigger": Delete "/triggers/{trigger}" (TriggerName) -> Done, for People;
 
     /// Lists a trigger's executions, newest first.
-    ListTriggerFirings "list_trigger_firings": Get "/triggers/{trigger}/firings"
-        (TriggerFirings) -> Page<Firing>, for People;
+    ListTriggerExecutions "list_trigger_firings": Get "/triggers/{trigger}/firings"
+        (TriggerExecutionFilter) -> Page<Execution>, for People;
 
     /// Receives a webhook payload of up to 1 MiB. The request must have the trigger's secret as a
     /// bearer token, or GitHub's `X-Hub-Signature-256`. Each delivery id, in `X-GitHub-Delivery` or
     /// `Idempotency-Key`, creates at most one task.
     FireTrigger "fire_trigger": Post "/hooks/{hook}"
-        (HookName) -> HookReceipt as Upload, for Anyone;
+        (WebhookName) -> WebhookReply as Upload, for Anyone;
 }
 
 string_enum! {
@@ -86,13 +86,13 @@ pub struct TriggerChanges {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct HookName {
+pub struct WebhookName {
     pub hook: TriggerId,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct TriggerFirings {
+pub struct TriggerExecutionFilter {
     pub trigger: String,
     /// The maximum number of items. 50 by default.
     #[schemars(range(min = 1, max = 1000))]
@@ -117,15 +117,15 @@ pub struct Trigger {
     /// merge them.
     pub trusted: bool,
     pub paused: bool,
-    pub last: Option<Firing>,
+    pub last: Option<Execution>,
     pub created_at: Time,
     pub actions: Vec<AutomationAction>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "HookReceipt")]
-pub struct HookReceipt {
-    pub outcome: FiringOutcome,
+pub struct WebhookReply {
+    pub outcome: ExecutionStatus,
     /// The key of the task that this delivery created.
     pub task: Option<String>,
     /// Whether this delivery was a duplicate. A duplicate creates nothing.

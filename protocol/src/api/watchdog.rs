@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::Nothing;
+use crate::api::NoInput;
 
 operations! {
     /// Shows the organization's deadlines.
-    GetDeadlines "get_deadlines": Get "/deadlines" (Nothing) -> Deadlines, for People;
+    GetDeadlines "get_deadlines": Get "/deadlines" (NoInput) -> Deadlines, for People;
 
     /// Changes the organization's deadlines. Omitted fields are unchanged.
     UpdateDeadlines "update_deadlines": Patch "/deadlines"

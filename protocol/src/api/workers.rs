@@ -64,7 +64,7 @@ string_enum! {
 
 string_enum! {
     #[schemars(rename = "JoinWayKind")]
-    JoinWayKind {
+    EnrollmentStepKind {
         /// Downloads the binary from the server first.
         Download = "download",
         Installed = "installed",
@@ -113,13 +113,13 @@ pub struct JoinToken {
     pub url: Option<String>,
     /// Ways to enroll the worker, the usual one first. If `url` is null, the others explain how to
     /// make the server reachable.
-    pub ways: Vec<JoinWay>,
+    pub ways: Vec<EnrollmentStep>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "JoinWay")]
-pub struct JoinWay {
-    pub kind: JoinWayKind,
+pub struct EnrollmentStep {
+    pub kind: EnrollmentStepKind,
     /// Explains where to run the command and what it does.
     pub text: String,
     /// One line for a POSIX shell.

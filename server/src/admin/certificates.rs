@@ -48,7 +48,7 @@ pub fn server_config(
     custom: &Tls,
 ) -> anyhow::Result<(ServerConfig, Fingerprint)> {
     let self_signed = load(certificate, key)?;
-    let fingerprint = Fingerprint::of(&self_signed.cert[0]);
+    let fingerprint = Fingerprint::from_certificate(&self_signed.cert[0]);
     let mut config = ServerConfig::builder_with_provider(tls::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()

@@ -120,7 +120,7 @@ impl DataFolder {
     }
 
     /// Writes `server.json`, which tells clients on this machine where the server is.
-    pub fn announce(
+    pub fn write_server_info(
         &self,
         url: &str,
         public_url: Option<&Url>,

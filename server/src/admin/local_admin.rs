@@ -19,13 +19,13 @@ use crate::{Error, Result, reactions};
 /// Selects a person. `name` defaults to the longest-standing owner. `organization` defaults to the
 /// named person's first organization, or else to the server's first.
 #[derive(Clone, Default)]
-pub struct Whom {
+pub struct PersonSelector {
     pub name: Option<String>,
     pub organization: Option<String>,
 }
 
 /// A one-time sign-in link for one person.
-pub struct Entry {
+pub struct LocalSignIn {
     pub name: String,
     pub organization: String,
     /// The path of a one-time link, to put after the server's address.
@@ -35,14 +35,17 @@ pub struct Entry {
 }
 
 /// Makes a one-time sign-in link.
-pub async fn sign_in_link(data_dir: &Path, selector: Whom) -> anyhow::Result<Entry> {
+pub async fn sign_in_link(
+    data_dir: &Path,
+    selector: PersonSelector,
+) -> anyhow::Result<LocalSignIn> {
     write_to_database(data_dir, move |tx| create_link(tx, &find(tx, &selector)?)).await
 }
 
 /// Clears a person's password and OpenID Connect identity, ends their sessions, and creates a link
 /// with which they can choose a new password. An owner of the first organization also gets a new
 /// `owner.token`, and the old one is revoked.
-pub async fn recover(data_dir: &Path, selector: Whom) -> anyhow::Result<Entry> {
+pub async fn recover(data_dir: &Path, selector: PersonSelector) -> anyhow::Result<LocalSignIn> {
     let folder = data_dir.to_owned();
     let save = data_folder::owner_token_saver(data_dir);
     write_to_database(data_dir, move |tx| {
@@ -71,7 +74,7 @@ pub async fn recover(data_dir: &Path, selector: Whom) -> anyhow::Result<Entry> {
             }
             setup::issue_owner_token(tx, &person, save)?;
         }
-        Ok(Entry {
+        Ok(LocalSignIn {
             owner_token_renewed: renew,
             ..create_link(tx, &person)?
         })
@@ -81,36 +84,36 @@ pub async fn recover(data_dir: &Path, selector: Whom) -> anyhow::Result<Entry> {
 
 async fn write_to_database(
     data_dir: &Path,
-    work: impl FnOnce(&Tx) -> Result<Entry> + Send + 'static,
-) -> anyhow::Result<Entry> {
+    work: impl FnOnce(&Tx) -> Result<LocalSignIn> + Send + 'static,
+) -> anyhow::Result<LocalSignIn> {
     let store = Store::attach(&data_folder::database(data_dir), reactions::REACTIONS)
         .with_context(|| format!("cannot open a server's database in {}", data_dir.display()))?;
     Ok(store.write(WritePriority::Command, work).await?)
 }
 
-pub fn find(db: &Db, selector: &Whom) -> Result<Actor> {
+pub fn find(db: &Db, selector: &PersonSelector) -> Result<Actor> {
     let organization = selector.organization.as_deref();
     if let Some(name) = &selector.name {
         let account =
-            accounts::by_name(db, name)?.ok_or_else(|| resolve::missing("person", name))?;
+            accounts::by_name(db, name)?.ok_or_else(|| resolve::not_found("person", name))?;
         return member_in(db, &account, organization);
     }
     let org = match organization {
         Some(name) => {
             orgs::by_name(db, name)?
-                .ok_or_else(|| resolve::missing("organization", name))?
+                .ok_or_else(|| resolve::not_found("organization", name))?
                 .id
         }
         None => orgs::first(db)?
             .ok_or_else(|| Error::conflict("This server has never finished starting."))?,
     };
-    Ok(members::owners(db, org)?.swap_remove(0))
+    Ok(members::list_owners(db, org)?.swap_remove(0))
 }
 
-fn create_link(tx: &Tx, person: &Actor) -> Result<Entry> {
+fn create_link(tx: &Tx, person: &Actor) -> Result<LocalSignIn> {
     let organization = tx.get::<Org>(person.org)?.name;
     let code = sign_in_links::create(tx, person.id)?;
-    Ok(Entry {
+    Ok(LocalSignIn {
         name: person.name.clone(),
         organization,
         link: format!("/sign-in#code={code}"),

@@ -7,7 +7,7 @@ use crate::db::events;
 use crate::db::identity::actors::Actor;
 use crate::db::identity::{accounts, orgs, tokens};
 use crate::db::timers::{self, Timer};
-use crate::db::workers::{self, Change};
+use crate::db::workers::{self, WorkerTransition};
 use crate::domain_events::Initiator;
 use crate::services::consumers;
 use crate::store::{Tx, WritePriority};
@@ -32,13 +32,13 @@ impl App {
                     issue_owner_token(tx, &owner, save_owner_token)?;
                 }
                 // The workers' streams ended with the previous server process.
-                for worker in workers::online(tx)? {
+                for worker in workers::list_online(tx)? {
                     if let Some(stream) = worker.stream {
                         workers::apply(
                             tx,
                             Initiator::System,
                             worker.id,
-                            Change::Disconnect(stream),
+                            WorkerTransition::Disconnect(stream),
                         )?;
                     }
                 }

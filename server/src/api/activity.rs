@@ -70,7 +70,7 @@ pub async fn activity_content(app: &App, request: Request) -> Result<Content> {
         let id = request.parse::<ActivityName>()?.entry;
         match activity::find(db, id)? {
             Some(entry) if resolve::can_open(db, caller, entry.conversation)? => Ok(entry),
-            _ => Err(resolve::missing("activity entry", &id.to_string())),
+            _ => Err(resolve::not_found("activity entry", &id.to_string())),
         }
     };
     let entry = app.query(request, read).await?;

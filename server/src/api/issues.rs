@@ -30,7 +30,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewIssue) -> Result<api::Issue> {
     let project = resolve::project_or_default(tx, caller, input.project.as_deref())?;
     let number = issues::next_number(tx, caller.org())?;
     let issue = Issue {
-        id: IssueId::random(),
+        id: IssueId::new(),
         org: caller.org(),
         number,
         project,
@@ -100,7 +100,7 @@ fn update(tx: &Tx, caller: &Caller, input: IssueChanges) -> Result<api::Issue> {
         issues::edit(tx, caller.initiator(), &issue)?;
     }
     if let Some(state) = input.state {
-        issues::move_to(tx, caller.initiator(), &issue, state)?;
+        issues::set_state(tx, caller.initiator(), &issue, state)?;
     }
     view(tx, tx.get(issue.id)?)
 }
@@ -112,7 +112,7 @@ fn view(db: &Db, issue: Issue) -> Result<api::Issue> {
         project: projects::name(db, issue.project)?,
         next_states: issue.next_states().to_vec(),
         creator: actors::name(db, issue.creator)?,
-        tasks: tasks::of_issue(db, issue.id)?
+        tasks: tasks::list_for_issue(db, issue.id)?
             .iter()
             .map(tasks::Task::key)
             .collect(),

@@ -49,7 +49,7 @@ pub fn register(registry: &mut Registry) {
 
 fn resolve_destination(db: &Db, caller: &Caller, name: &str) -> Result<Destination> {
     destinations::find_by_name(db, caller.org(), name)?
-        .ok_or_else(|| resolve::missing("destination", name))
+        .ok_or_else(|| resolve::not_found("destination", name))
 }
 
 fn create_destination(
@@ -79,7 +79,7 @@ fn create_destination(
     kinds.sort();
     kinds.dedup();
 
-    let id = DestinationId::random();
+    let id = DestinationId::new();
     let plaintext = serde_json::to_vec(&input).map_err(Error::internal)?;
     let destination = Destination {
         id,
@@ -87,7 +87,7 @@ fn create_destination(
         name: validate::name("destination", &input.name)?,
         kind: input.kind,
         host: address.host().to_owned(),
-        address: app.keys.seal(id.0.as_bytes(), &plaintext),
+        address: app.keys.encrypt(id.0.as_bytes(), &plaintext),
         person: person.map(|person| person.id),
         kinds: Json(kinds),
         creator: caller.id(),
@@ -126,7 +126,7 @@ fn get_notification(
         Some(notification) if notification.org == caller.org() => {
             notification_view(db, caller, notification)
         }
-        _ => Err(resolve::missing(
+        _ => Err(resolve::not_found(
             "notification",
             &input.notification.to_string(),
         )),
@@ -153,7 +153,7 @@ fn validate_seconds(field: &str, seconds: u32, max: u32) -> Result<u32> {
     if seconds == 0 {
         return Ok(0);
     }
-    validate::within(field, seconds, max)
+    validate::in_range(field, seconds, max)
 }
 
 fn destination_view(db: &Db, destination: Destination) -> Result<api::Destination> {

@@ -29,12 +29,12 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::RemoveProjectMember>(remove_member);
     registry.command::<api::TestRepository>(|tx, caller, input| {
         let project = resolve_managed_project(tx, caller, &input.project)?;
-        probe::test_access(tx, caller.initiator(), &project, caller.id())?;
+        probe::enqueue_probes(tx, caller.initiator(), &project, caller.id())?;
         view(tx, caller, project)
     });
     registry.command::<api::CleanProject>(|tx, caller, input| {
         let project = resolve_managed_project(tx, caller, &input.project)?;
-        cleanup::hasten(tx, project.id)?;
+        cleanup::delete_worktrees_now(tx, project.id)?;
         Ok(Done {})
     });
 }
@@ -42,7 +42,7 @@ pub fn register(registry: &mut Registry) {
 fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
     let settings = input.settings();
     let project = Project {
-        id: ProjectId::random(),
+        id: ProjectId::new(),
         org: caller.org(),
         name: validate::name("project", &input.name)?,
         description: validate::text("description", input.description.unwrap_or_default())?,
@@ -75,7 +75,8 @@ fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Project>> {
 /// The people who are members of a project manage it, and so does an admin who can see it.
 fn can_manage(db: &Db, caller: &Caller, project: &Project) -> Result<bool> {
     Ok(caller.actor.is_admin()
-        || (!caller.actor.is_agent() && projects::members(db, project.id)?.contains(&caller.id())))
+        || (!caller.actor.is_agent()
+            && projects::list_members(db, project.id)?.contains(&caller.id())))
 }
 
 fn resolve_managed_project(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
@@ -133,9 +134,9 @@ fn remove_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::
 fn view(db: &Db, caller: &Caller, project: Project) -> Result<api::Project> {
     Ok(api::Project {
         id: project.id,
-        members: actors::names(db, &projects::members(db, project.id)?)?,
+        members: actors::names(db, &projects::list_members(db, project.id)?)?,
         unfinished_tasks: tasks::count_unfinished(db, project.id)?,
-        settings: project_settings::settings_of(db, project.id)?,
+        settings: project_settings::settings_view(db, project.id)?,
         actions: if can_manage(db, caller, &project)? {
             vec![ProjectAction::Edit]
         } else {

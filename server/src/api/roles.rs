@@ -1,11 +1,11 @@
 //! The operations on roles, and the defaults that a role gives to a new agent.
 
 use belay_protocol::api::{
-    self, AgentRole, AgentRoleChanges, AgentRoleName, Done, NewAgent, NewAgentRole, Page, Paging,
-    Settings, TemplateAction,
+    self, AgentRole, AgentRoleChanges, AgentRoleName, ConfigValues, Done, NewAgent, NewAgentRole,
+    Page, Paging, TemplateAction,
 };
 use belay_protocol::errors::Code;
-use belay_protocol::limits::{NAME_CHARS, TITLE_CHARS};
+use belay_protocol::limits::{MAX_NAME_CHARS, MAX_TITLE_CHARS};
 
 use crate::api::agents::agent_config;
 use crate::api::core::registry::Registry;
@@ -28,7 +28,7 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn require_role(db: &Db, caller: &Caller, name: &str) -> Result<Role> {
-    roles::find_by_name(db, caller.org(), name)?.ok_or_else(|| resolve::missing("role", name))
+    roles::find_by_name(db, caller.org(), name)?.ok_or_else(|| resolve::not_found("role", name))
 }
 
 /// People create agents from a built-in role without reading it, so only an admin may change one.
@@ -94,20 +94,20 @@ fn save(tx: &Tx, caller: &Caller, mut role: Role, input: AgentRoleChanges) -> Re
     role.author = role.author.or(Some(caller.id()));
     role.permission = input.permission.unwrap_or(role.permission);
     if let Some(text) = input.description {
-        role.description = validate::line("description", &text, TITLE_CHARS)?;
+        role.description = validate::line("description", &text, MAX_TITLE_CHARS)?;
     }
     if let Some(text) = input.instructions {
         role.instructions = validate::text("instructions", text)?;
     }
     if let Some(name) = input.runtime {
-        let name = validate::line("runtime", &name, NAME_CHARS)?;
+        let name = validate::line("runtime", &name, MAX_NAME_CHARS)?;
         role.runtime = if name.is_empty() { None } else { Some(name) };
     }
     if let Some(name) = input.model {
         role.model = validate::model(&name)?;
     }
     if let Some(servers) = input.mcp_servers {
-        agent_config::validate_config(&Settings::new(), &servers)?;
+        agent_config::validate_config(&ConfigValues::new(), &servers)?;
         role.mcp_servers.0 = servers;
     }
     skill_handlers::assign(

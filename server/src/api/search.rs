@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use belay_protocol::api::{self, Hit, HitKind, Page, SearchQuery};
+use belay_protocol::api::{self, Page, SearchHit, SearchHitKind, SearchQuery};
 use belay_protocol::ids::ActorId;
-use belay_protocol::limits::TITLE_CHARS;
+use belay_protocol::limits::MAX_TITLE_CHARS;
 use belay_protocol::time::Time;
 
 use crate::Result;
@@ -29,7 +29,7 @@ use crate::store::{Db, WritePriority};
 const INDEX_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn register(registry: &mut Registry) {
-    registry.steps::<api::Search, _>(search);
+    registry.multi_step::<api::Search, _>(search);
 }
 
 async fn search(app: Arc<App>, request: Request) -> Result<Reply> {
@@ -44,8 +44,8 @@ async fn search(app: Arc<App>, request: Request) -> Result<Reply> {
     .await
 }
 
-fn list_hits(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<Hit>> {
-    validate::line("q", &input.q, TITLE_CHARS)?;
+fn list_hits(db: &Db, caller: &Caller, input: SearchQuery) -> Result<Page<SearchHit>> {
+    validate::line("q", &input.q, MAX_TITLE_CHARS)?;
     let query = Query::parse(&input.q);
     let project = input
         .project
@@ -83,7 +83,7 @@ struct HitSource {
 
 fn load_source(db: &Db, query: &Query, document: &Document) -> Result<HitSource> {
     Ok(match document.kind {
-        HitKind::Task => {
+        SearchHitKind::Task => {
             let task: Task = db.get(document.subject)?;
             HitSource {
                 snippet: query.snippet(&[&task.title, &task.description, &task.labels.0.join(" ")]),
@@ -93,7 +93,7 @@ fn load_source(db: &Db, query: &Query, document: &Document) -> Result<HitSource>
                 message: None,
             }
         }
-        HitKind::Issue => {
+        SearchHitKind::Issue => {
             let issue: Issue = db.get(document.subject)?;
             HitSource {
                 snippet: query.snippet(&[
@@ -107,7 +107,7 @@ fn load_source(db: &Db, query: &Query, document: &Document) -> Result<HitSource>
                 message: None,
             }
         }
-        HitKind::Message => {
+        SearchHitKind::Message => {
             let message: Message = db.get(document.subject)?;
             let file_names = search_index::attachment_names(db, &message)?;
             HitSource {
@@ -121,11 +121,11 @@ fn load_source(db: &Db, query: &Query, document: &Document) -> Result<HitSource>
     })
 }
 
-fn hit_view(db: &Db, caller: &Caller, query: &Query, document: &Document) -> Result<Hit> {
+fn hit_view(db: &Db, caller: &Caller, query: &Query, document: &Document) -> Result<SearchHit> {
     let conversation: Conversation = db.get(document.conversation)?;
     let (name, title) = conversation_info::title(db, &conversation, caller.id())?;
     let source = load_source(db, query, document)?;
-    Ok(Hit {
+    Ok(SearchHit {
         kind: document.kind,
         name,
         title,

@@ -1,8 +1,8 @@
 //! Storing, listing and deleting secrets.
 
 use belay_protocol::api::{self, Done, Page, Paging, SecretName, SecretValue};
-use belay_protocol::limits::SECRET_BYTES;
-use belay_protocol::mask::SHORTEST_SECRET;
+use belay_protocol::limits::MAX_SECRET_BYTES;
+use belay_protocol::mask::MIN_SECRET_BYTES;
 
 use crate::api::core::registry::Registry;
 use crate::app::App;
@@ -23,13 +23,13 @@ pub fn register(registry: &mut Registry) {
 
 fn set(app: &App, tx: &Tx, caller: &Caller, input: SecretValue) -> Result<api::Secret> {
     let name = validate::name("secret", &input.secret)?;
-    validate::bytes("value", &input.value, SECRET_BYTES)?;
-    if input.value.trim().len() < SHORTEST_SECRET {
+    validate::bytes("value", &input.value, MAX_SECRET_BYTES)?;
+    if input.value.trim().len() < MIN_SECRET_BYTES {
         return Err(Error::invalid_input(format!(
-            "A secret has at least {SHORTEST_SECRET} bytes. A shorter one cannot be masked."
+            "A secret has at least {MIN_SECRET_BYTES} bytes. A shorter one cannot be masked."
         )));
     }
-    must_fit_a_process("`value`", &input.value)?;
+    validate_env_value("`value`", &input.value)?;
     let secret = secrets::set(
         tx,
         caller.initiator(),
@@ -49,7 +49,7 @@ fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Secret>> {
 
 fn delete(tx: &Tx, caller: &Caller, input: SecretName) -> Result<Done> {
     let secret = secrets::by_name(tx, caller.id(), &input.secret)?;
-    let secret = secret.ok_or_else(|| resolve::missing("secret", &input.secret))?;
+    let secret = secret.ok_or_else(|| resolve::not_found("secret", &input.secret))?;
     let agents = agents_using(tx, &secret)?.join(", ");
     if !agents.is_empty() {
         return Err(Error::conflict(format!(
@@ -62,7 +62,7 @@ fn delete(tx: &Tx, caller: &Caller, input: SecretName) -> Result<Done> {
 }
 
 fn agents_using(db: &Db, secret: &Secret) -> Result<Vec<String>> {
-    let mut configs = agent_config::owned_by(db, secret.owner)?;
+    let mut configs = agent_config::list_for_owner(db, secret.owner)?;
     configs.retain(|config| config.secrets().contains(&*secret.name));
     actors::names(
         db,
@@ -84,7 +84,7 @@ fn view(db: &Db, secret: Secret) -> Result<api::Secret> {
 }
 
 /// Rejects text that cannot be passed to a process as an argument or environment variable.
-pub fn must_fit_a_process(field: &str, text: &str) -> Result<()> {
+pub fn validate_env_value(field: &str, text: &str) -> Result<()> {
     if text.contains('\0') {
         return Err(Error::invalid_input(format!(
             "{field} cannot hold a NUL character."

@@ -6,7 +6,7 @@ use belay_protocol::api::{
 };
 use belay_protocol::errors::Code;
 use belay_protocol::ids::SkillId;
-use belay_protocol::limits::{SKILL_BYTES_PER_AGENT, SKILLS_PER_AGENT};
+use belay_protocol::limits::{MAX_SKILL_BYTES_PER_AGENT, MAX_SKILLS_PER_AGENT};
 
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
@@ -28,7 +28,7 @@ pub fn register(registry: &mut Registry) {
 }
 
 fn require_skill(db: &Db, caller: &Caller, name: &str) -> Result<Skill> {
-    skills::find_by_name(db, caller.org(), name)?.ok_or_else(|| resolve::missing("skill", name))
+    skills::find_by_name(db, caller.org(), name)?.ok_or_else(|| resolve::not_found("skill", name))
 }
 
 /// Whoever gives an agent a skill trusts the skill's author. An admin who edits someone else's
@@ -46,7 +46,7 @@ fn authorize(db: &Db, caller: &Caller, skill: &Skill, action: TemplateAction) ->
     }
     if action == TemplateAction::Edit {
         for agent in skills::list_agents(db, skill.id)? {
-            access::must_direct(db, &caller.actor, &agent)
+            access::require_can_direct(db, &caller.actor, &agent)
                 .map_err(|error| error.with_hint("It has this skill."))?;
         }
     }
@@ -60,7 +60,7 @@ fn set(tx: &Tx, caller: &Caller, input: SkillFolder) -> Result<api::Skill> {
             authorize(tx, caller, &existing, TemplateAction::Edit)?;
             (existing.id, existing.author)
         }
-        None => (SkillId::random(), caller.id()),
+        None => (SkillId::new(), caller.id()),
     };
     let files = skill_folders::validate_files(id, &input.files)?;
     let description = skill_folders::read_description(&input.skill, &files)?;
@@ -127,7 +127,7 @@ fn delete(tx: &Tx, caller: &Caller, input: SkillDeletion) -> Result<Done> {
 fn skill_view(db: &Db, caller: &Caller, skill: Skill) -> Result<api::Skill> {
     let mut actions = Vec::new();
     for &action in TemplateAction::ALL {
-        if access::allowed(authorize(db, caller, &skill, action))? {
+        if access::is_allowed(authorize(db, caller, &skill, action))? {
             actions.push(action);
         }
     }
@@ -160,7 +160,7 @@ pub fn assign(
     let Some(skill_names) = skill_names else {
         return Ok(());
     };
-    validate::count("skills", &skill_names, SKILLS_PER_AGENT)?;
+    validate::count("skills", &skill_names, MAX_SKILLS_PER_AGENT)?;
     let mut skill_ids = Vec::new();
     for name in &skill_names {
         skill_ids.push(require_skill(tx, caller, name)?.id);
@@ -175,10 +175,10 @@ fn validate_total_size(db: &Db, holder: SkillHolder, holder_name: &str) -> Resul
         .iter()
         .map(|skill| skill.size as usize)
         .sum();
-    if total_bytes <= SKILL_BYTES_PER_AGENT {
+    if total_bytes <= MAX_SKILL_BYTES_PER_AGENT {
         return Ok(());
     }
-    let limit = SKILL_BYTES_PER_AGENT / 1024;
+    let limit = MAX_SKILL_BYTES_PER_AGENT / 1024;
     let message =
         format!("The skills of {holder_name} would be over the limit of {limit} KiB together.");
     Err(Error::new(Code::LimitExceeded, message))

@@ -34,7 +34,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewTeam) -> Result<api::Team> {
         ));
     }
     let team = Team {
-        id: TeamId::random(),
+        id: TeamId::new(),
         org: caller.org(),
         name,
         creator: caller.id(),
@@ -57,17 +57,17 @@ fn set_members(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result
             "A team has 1 to {MAX_TEAM_SIZE} `agents`."
         )));
     }
-    let current_members = teams::agents(tx, team.id)?;
+    let current_members = teams::list_agents(tx, team.id)?;
     let mut agents = Vec::new();
     for name in names {
         let agent = resolve::agent(tx, caller, name)?;
         if current_members.iter().all(|member| member.id != agent.id) {
-            access::must_direct(tx, &caller.actor, &agent)?;
+            access::require_can_direct(tx, &caller.actor, &agent)?;
         }
         agents.push(agent.id);
     }
     teams::set_agents(tx, caller.initiator(), &team, &agents)?;
-    team_queue::call(tx, team.id)?;
+    team_queue::request_dispatch(tx, team.id)?;
     tx.run_reactions()?;
     team_view(tx, caller, team)
 }
@@ -83,13 +83,13 @@ fn require_editable_team(db: &Db, caller: &Caller, name: &str) -> Result<Team> {
             "Only its creator or an admin may change {}.",
             team.name
         ))),
-        None => Err(resolve::missing("team", name)),
+        None => Err(resolve::not_found("team", name)),
     }
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: TeamName) -> Result<Done> {
     let team = require_editable_team(tx, caller, &input.team)?;
-    tasks::forget_team(tx, caller.initiator(), team.id)?;
+    tasks::remove_team(tx, caller.initiator(), team.id)?;
     teams::delete(tx, caller.initiator(), &team)?;
     Ok(Done {})
 }
@@ -101,7 +101,7 @@ fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Team>> {
 
 fn team_view(db: &Db, caller: &Caller, team: Team) -> Result<api::Team> {
     Ok(api::Team {
-        agents: teams::agents(db, team.id)?
+        agents: teams::list_agents(db, team.id)?
             .into_iter()
             .map(|agent| agent.name)
             .collect(),

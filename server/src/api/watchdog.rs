@@ -10,17 +10,19 @@ use crate::services::scheduler::failover;
 use crate::services::validate;
 use crate::store::Tx;
 
-pub const LONGEST_SECONDS: u32 = 30 * 24 * 3600;
+pub const MAX_DEADLINE_SECONDS: u32 = 30 * 24 * 3600;
 
 pub fn register(registry: &mut Registry) {
-    registry.query::<api::GetDeadlines>(|db, caller, _| watchdog::of(db, caller.org()).map(view));
+    registry.query::<api::GetDeadlines>(|db, caller, _| {
+        watchdog::get_or_default(db, caller.org()).map(view)
+    });
     registry.command::<api::UpdateDeadlines>(update);
 }
 
 fn update(tx: &Tx, caller: &Caller, input: DeadlineChanges) -> Result<api::Deadlines> {
-    let current = watchdog::of(tx, caller.org())?;
+    let current = watchdog::get_or_default(tx, caller.org())?;
     let seconds = |field, requested: Option<u32>, current| {
-        validate::within(field, requested.unwrap_or(current), LONGEST_SECONDS)
+        validate::in_range(field, requested.unwrap_or(current), MAX_DEADLINE_SECONDS)
     };
     let updated = Deadlines {
         org: current.org,

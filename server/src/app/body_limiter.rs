@@ -4,19 +4,19 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use belay_protocol::limits::LARGE_REQUESTS;
+use belay_protocol::limits::MAX_LARGE_REQUESTS;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use uuid::Uuid;
 
 #[derive(Default)]
-pub struct Rooms(Mutex<HashMap<Uuid, Weak<Semaphore>>>);
+pub struct BodyLimiter(Mutex<HashMap<Uuid, Weak<Semaphore>>>);
 
 /// Held until the request is answered.
-pub type Room = OwnedSemaphorePermit;
+pub type BodyPermit = OwnedSemaphorePermit;
 
-impl Rooms {
+impl BodyLimiter {
     /// Waits for a permit. `caller` is the id of an actor or a trigger.
-    pub async fn enter(&self, caller: Uuid) -> Room {
+    pub async fn acquire(&self, caller: Uuid) -> BodyPermit {
         self.semaphore_for(caller)
             .acquire_owned()
             .await
@@ -29,7 +29,7 @@ impl Rooms {
             return semaphore;
         }
         semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
-        let semaphore = Arc::new(Semaphore::new(LARGE_REQUESTS));
+        let semaphore = Arc::new(Semaphore::new(MAX_LARGE_REQUESTS));
         semaphores.insert(caller, Arc::downgrade(&semaphore));
         semaphore
     }

@@ -5,15 +5,15 @@ pub mod upload_locks;
 
 use std::sync::Arc;
 
-use belay_protocol::disk::Space;
+use belay_protocol::disk::DiskSpace;
 use belay_protocol::errors::Code;
 use belay_protocol::events::EventRecord;
 use belay_protocol::ids::{ConversationId, OrgId, RunId};
 use belay_protocol::tokens::Fingerprint;
 use tokio::sync::broadcast;
 
-use self::body_limiter::Rooms;
-use self::upload_locks::Turns;
+use self::body_limiter::BodyLimiter;
+use self::upload_locks::UploadLocks;
 use crate::blob_store::Blobs;
 use crate::keys::Keys;
 use crate::store::Store;
@@ -27,8 +27,8 @@ pub struct App {
     pub store: Store,
     pub keys: Arc<Keys>,
     pub blobs: Blobs,
-    pub turns: Turns,
-    pub rooms: Rooms,
+    pub turns: UploadLocks,
+    pub rooms: BodyLimiter,
     pub transients: broadcast::Sender<Arc<Transient>>,
     /// Event streams read one at a time, so that many of them cannot take all read connections from
     /// requests and worker links.
@@ -49,8 +49,8 @@ impl App {
             store,
             keys: Arc::new(keys),
             blobs,
-            turns: Turns::default(),
-            rooms: Rooms::default(),
+            turns: UploadLocks::default(),
+            rooms: BodyLimiter::default(),
             transients: broadcast::Sender::new(TRANSIENT_BACKLOG),
             feed_turn: Default::default(),
         })
@@ -66,8 +66,8 @@ impl App {
     }
 
     /// Fails if storing `bytes` would use part of the disk reserve.
-    pub fn must_have_room(&self, bytes: u64) -> Result<()> {
-        let space = Space::of(&self.config.data_dir)?;
+    pub fn require_disk_space(&self, bytes: u64) -> Result<()> {
+        let space = DiskSpace::measure(&self.config.data_dir)?;
         let setting = self.config.min_free_mib;
         if space.has_room_for(bytes, setting) {
             return Ok(());

@@ -9,15 +9,15 @@ use tokio_util::sync::CancellationToken;
 
 /// The newest request wins, because the one before it may be on a dead connection.
 #[derive(Default)]
-pub struct Turns(Mutex<HashMap<TransferId, Entry>>);
+pub struct UploadLocks(Mutex<HashMap<TransferId, Entry>>);
 
 /// The lock on a transfer, and the token that cancels the latest request for it.
 type Entry = (Weak<tokio::sync::Mutex<()>>, CancellationToken);
 
-impl Turns {
+impl UploadLocks {
     /// Cancels the previous request and waits for the lock. The returned token is canceled when a
     /// newer request arrives.
-    pub async fn take(&self, id: TransferId) -> (OwnedMutexGuard<()>, CancellationToken) {
+    pub async fn acquire(&self, id: TransferId) -> (OwnedMutexGuard<()>, CancellationToken) {
         let superseded = CancellationToken::new();
         let lock = {
             let mut entries = self.0.lock().expect("the lock is not poisoned");

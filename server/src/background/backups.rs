@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use belay_protocol::api::AttentionKind;
+use belay_protocol::api::InboxItemKind;
 use belay_protocol::time::Time;
 use tokio_util::sync::CancellationToken;
 
-use super::intervals::LONGEST_SLEEP;
+use super::intervals::MAX_SLEEP;
 use super::system_alerts;
-use crate::admin::backup::{Watcher, take};
+use crate::admin::backup::{Progress, create};
 use crate::app::App;
 use crate::config::Config;
 use crate::services::backup_files;
@@ -30,7 +30,7 @@ pub async fn run(app: Arc<App>) {
             None => Duration::ZERO,
         };
         if !wait.is_zero() {
-            tokio::time::sleep(wait.min(LONGEST_SLEEP)).await;
+            tokio::time::sleep(wait.min(MAX_SLEEP)).await;
             continue;
         }
         match back_up(&app.config).await {
@@ -55,11 +55,11 @@ async fn back_up(config: &Config) -> anyhow::Result<()> {
     let cancel = CancellationToken::new();
     let _cancel_on_drop = cancel.clone().drop_guard();
     let path = backup_files::path_for(config, Time::now());
-    let summary = take(
+    let summary = create(
         config,
         &path,
         config.backups.with_keys,
-        Watcher::silent(cancel),
+        Progress::silent(cancel),
     )
     .await?;
     anyhow::ensure!(
@@ -78,7 +78,7 @@ async fn back_up(config: &Config) -> anyhow::Result<()> {
 }
 
 async fn update_alert(app: &App, failure: Option<String>) {
-    let update = |tx: &Tx| system_alerts::upsert_or_close(tx, AttentionKind::FailedBackup, failure);
+    let update = |tx: &Tx| system_alerts::upsert_or_close(tx, InboxItemKind::FailedBackup, failure);
     if let Err(error) = app.store.write(WritePriority::Bulk, update).await {
         tracing::error!("cannot record the result of the backup: {error:#}");
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use belay_protocol::time::Time;
 use futures_util::future::join_all;
 
-use super::intervals::AFTER_FAILURE;
+use super::intervals::RETRY_DELAY;
 use crate::app::App;
 use crate::db::events;
 use crate::services::consumers::{self, CONSUMERS, CatchUp, Consumer};
@@ -34,7 +34,7 @@ async fn run_consumer(app: &App, consumer: &'static Consumer) {
             }
             Err(error) => {
                 tracing::error!(consumer = consumer.name, "cannot consume events: {error:#}");
-                tokio::time::sleep(AFTER_FAILURE).await;
+                tokio::time::sleep(RETRY_DELAY).await;
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use belay_protocol::api::AttentionKind;
-use belay_protocol::disk::Space;
+use belay_protocol::api::InboxItemKind;
+use belay_protocol::disk::DiskSpace;
 
 use super::system_alerts;
 use crate::Result;
@@ -20,7 +20,7 @@ pub async fn run(app: Arc<App>) {
     let mut is_low = false;
     let mut recorded = None;
     loop {
-        if let Ok(space) = Space::of(&app.config.data_dir)
+        if let Ok(space) = DiskSpace::measure(&app.config.data_dir)
             && space.is_low(app.config.min_free_mib, is_low) != is_low
         {
             is_low = !is_low;
@@ -49,12 +49,12 @@ pub async fn run(app: Arc<App>) {
 }
 
 fn record_state(tx: &Tx, is_low: bool) -> Result<()> {
-    let changed = disks::set(tx, None, is_low)?;
+    let changed = disks::set_low(tx, None, is_low)?;
     if !changed {
         return Ok(());
     }
-    for worker in workers::online(tx)? {
+    for worker in workers::list_online(tx)? {
         tx.request_dispatch(worker.id);
     }
-    system_alerts::upsert_or_close(tx, AttentionKind::LowDisk, is_low.then(|| describe(None)))
+    system_alerts::upsert_or_close(tx, InboxItemKind::LowDisk, is_low.then(|| describe(None)))
 }

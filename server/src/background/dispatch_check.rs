@@ -24,7 +24,7 @@ pub async fn run(app: Arc<App>) {
 /// Returns the number of workers that needed a repair.
 pub async fn check_all_workers(app: &App) -> Result<usize> {
     let mut repairs = 0;
-    for worker in app.store.read(workers::online).await? {
+    for worker in app.store.read(workers::list_online).await? {
         if app
             .store
             .write(WritePriority::Bulk, move |tx| repair(tx, worker.id))

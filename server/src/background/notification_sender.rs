@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use belay_protocol::api::{AttentionKind, ConversationKind, NotificationState};
+use belay_protocol::api::{ConversationKind, InboxItemKind, NotificationState};
 use belay_protocol::ids::NotificationId;
 use belay_protocol::time::Time;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::intervals::{AFTER_FAILURE, LONGEST_SLEEP};
+use super::intervals::{MAX_SLEEP, RETRY_DELAY};
 use crate::Result;
 use crate::app::App;
 use crate::db::conversations::Conversation;
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::notifications::destinations::Destination;
 use crate::db::notifications::queue::{self, Notification, NotificationChange, NotifiedItem};
 use crate::db::projects::Project;
@@ -43,11 +43,11 @@ pub async fn run(app: Arc<App>, console_url: String) {
                 tracing::error!("cannot read the notification queue: {error:#}");
                 Vec::new()
             });
-        let mut sleep = LONGEST_SLEEP;
+        let mut sleep = MAX_SLEEP;
         for notification in pending {
             let until_due = notification
                 .due_at
-                .map_or(LONGEST_SLEEP, |due_at| due_at.since(Time::now()));
+                .map_or(MAX_SLEEP, |due_at| due_at.since(Time::now()));
             if !until_due.is_zero() {
                 sleep = sleep.min(until_due);
             } else if in_flight.insert(notification.id) {
@@ -67,7 +67,7 @@ pub async fn run(app: Arc<App>, console_url: String) {
 async fn run_attempt(app: &App, id: NotificationId, console_url: &str) -> NotificationId {
     if let Err(error) = send_and_record(app, id, console_url.to_owned()).await {
         tracing::error!("cannot send a notification: {error:#}");
-        tokio::time::sleep(AFTER_FAILURE).await;
+        tokio::time::sleep(RETRY_DELAY).await;
     }
     id
 }
@@ -99,7 +99,7 @@ async fn send_and_record(app: &App, id: NotificationId, console_url: String) -> 
 fn decrypt_address(app: &App, destination: &Destination) -> Result<Address, SendError> {
     let plaintext = app
         .keys
-        .open(destination.id.0.as_bytes(), &destination.address)
+        .decrypt(destination.id.0.as_bytes(), &destination.address)
         .map_err(|error| {
             tracing::error!(
                 "cannot decrypt the address of destination {}: {error:#}",
@@ -244,10 +244,10 @@ fn record_delivery(tx: &Tx, destination: &Destination, notification: &Notificati
             )?;
         }
     }
-    inbox::keep(
+    inbox::upsert_or_close(
         tx,
         Initiator::System,
-        AttentionKind::FailedDestination,
+        InboxItemKind::FailedDestination,
         destination.id.0,
         None,
     )
@@ -269,15 +269,15 @@ fn record_failure(
     if updated.test || may_recover_soon {
         return Ok(());
     }
-    let kind = AttentionKind::FailedDestination;
+    let kind = InboxItemKind::FailedDestination;
     let subject = destination.id.0;
     let summary = format!(
         "Notifications do not reach the destination {}. See the delivery log for the reason.",
         destination.name
     );
-    let item = Item {
+    let item = InboxItem {
         person: Some(destination.creator),
-        ..Item::new(tx, destination.org, kind, subject, &summary)
+        ..InboxItem::new(tx, destination.org, kind, subject, &summary)
     };
-    inbox::keep(tx, Initiator::System, kind, subject, Some(item))
+    inbox::upsert_or_close(tx, Initiator::System, kind, subject, Some(item))
 }

@@ -1,12 +1,12 @@
 //! Inbox items about problems of the server itself. They go to the oldest owner of the first
 //! organization.
 
-use belay_protocol::api::AttentionKind;
+use belay_protocol::api::InboxItemKind;
 use uuid::Uuid;
 
 use crate::Result;
-use crate::admin::local_admin::{self, Whom};
-use crate::db::inbox::{self, Item};
+use crate::admin::local_admin::{self, PersonSelector};
+use crate::db::inbox::{self, InboxItem};
 use crate::domain_events::Initiator;
 use crate::store::Tx;
 
@@ -14,11 +14,11 @@ use crate::store::Tx;
 const SUBJECT: Uuid = Uuid::nil();
 
 /// Opens or updates the alert of this kind. A `summary` of `None` closes it.
-pub fn upsert_or_close(tx: &Tx, kind: AttentionKind, summary: Option<String>) -> Result<()> {
-    let owner = local_admin::find(tx, &Whom::default())?;
-    let item = summary.map(|summary| Item {
+pub fn upsert_or_close(tx: &Tx, kind: InboxItemKind, summary: Option<String>) -> Result<()> {
+    let owner = local_admin::find(tx, &PersonSelector::default())?;
+    let item = summary.map(|summary| InboxItem {
         person: Some(owner.id),
-        ..Item::new(tx, owner.org, kind, SUBJECT, &summary)
+        ..InboxItem::new(tx, owner.org, kind, SUBJECT, &summary)
     });
-    inbox::keep(tx, Initiator::System, kind, SUBJECT, item)
+    inbox::upsert_or_close(tx, Initiator::System, kind, SUBJECT, item)
 }

@@ -7,7 +7,7 @@ use belay_protocol::api::{WorkState, WorkerStatus};
 use belay_protocol::ids::RunId;
 use belay_protocol::time::Time;
 
-use super::intervals::{AFTER_FAILURE, LONGEST_SLEEP};
+use super::intervals::{MAX_SLEEP, RETRY_DELAY};
 use crate::Result;
 use crate::api::schedules::fire;
 use crate::app::App;
@@ -39,11 +39,11 @@ pub async fn run(app: Arc<App>) {
             Ok(wait) => wait,
             Err(error) => {
                 tracing::error!("cannot fire a timer: {error:#}");
-                AFTER_FAILURE
+                RETRY_DELAY
             }
         };
         if !wait.is_zero() {
-            let _ = tokio::time::timeout(wait.min(LONGEST_SLEEP), changes.changed()).await;
+            let _ = tokio::time::timeout(wait.min(MAX_SLEEP), changes.changed()).await;
         }
     }
 }
@@ -51,7 +51,7 @@ pub async fn run(app: Arc<App>) {
 /// Fires the next timer if it is due. Returns how long the loop can sleep.
 async fn fire_if_due(app: &App) -> Result<Duration> {
     let Some((_, due_at)) = app.store.read(timers::next).await? else {
-        return Ok(LONGEST_SLEEP);
+        return Ok(MAX_SLEEP);
     };
     let wait = due_at.since(Time::now());
     if wait.is_zero() {
@@ -80,7 +80,7 @@ pub fn fire_next(tx: &Tx, config: &Config) -> Result<()> {
         // Postpone a timer that fails, so that it does not block later ones.
         Err(error) if !error.is_transient() => {
             tracing::error!("{timer:?} failed: {error:#}");
-            timers::set(tx, timer, tx.now + LONGEST_SLEEP)
+            timers::set(tx, timer, tx.now + MAX_SLEEP)
         }
         result => result,
     }
@@ -88,16 +88,16 @@ pub fn fire_next(tx: &Tx, config: &Config) -> Result<()> {
 
 fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
     match timer {
-        Timer::Release(item) => work_items::release(tx, Initiator::System, item),
+        Timer::ReleaseHold(item) => work_items::release_hold(tx, Initiator::System, item),
         Timer::ForceExit(run) => force_exit(tx, run),
-        Timer::ProviderPause(pause) => providers::due(tx, pause),
-        Timer::Remind(item) => notifications::remind(tx, item),
-        Timer::Watch(agent) => failover::reconcile_agent(tx, Initiator::System, agent),
-        Timer::WatchJob(task) => failover::reconcile_task_job(tx, Initiator::System, task),
-        Timer::NewDay(org) => budgets::review_all(tx, org),
-        Timer::Job(job) => jobs::comes_due(tx, job),
-        Timer::Schedule(schedule) => fire::tick(tx, schedule),
-        Timer::Reminder(reminder) => reminders::fire(tx, reminder),
+        Timer::ProviderPause(pause) => providers::handle_due_timer(tx, pause),
+        Timer::Escalate(item) => notifications::remind(tx, item),
+        Timer::AgentFailover(agent) => failover::reconcile_agent(tx, Initiator::System, agent),
+        Timer::JobFailover(task) => failover::reconcile_task_job(tx, Initiator::System, task),
+        Timer::NewDay(org) => budgets::reconcile_org(tx, org),
+        Timer::Job(job) => jobs::handle_due_timer(tx, job),
+        Timer::Schedule(schedule) => fire::fire_due(tx, schedule),
+        Timer::AgentReminder(reminder) => reminders::fire(tx, reminder),
         Timer::Reflect(agent) => {
             reflection::queue(tx, Initiator::System, &tx.get(agent)?)?;
             Ok(())
@@ -109,7 +109,7 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
 /// Stops a run that has had time to exit. Does nothing while an approval is pending or the worker is
 /// offline: the decision, or the worker's next hello, sets the timer again.
 fn force_exit(tx: &Tx, run: RunId) -> Result<()> {
-    if !approvals::pending_of(tx, run)?.is_empty() {
+    if !approvals::list_pending_for_run(tx, run)?.is_empty() {
         return Ok(());
     }
     let worker: Worker = tx.get(tx.get::<Run>(run)?.worker)?;

@@ -87,7 +87,7 @@ impl Blobs {
     }
 
     /// Uploads a blob to the bucket, if there is one. Call it before `db::files::blobs::insert`.
-    pub async fn deposit(&self, staged: &mut StagedBlob) -> Result<()> {
+    pub async fn upload_to_bucket(&self, staged: &mut StagedBlob) -> Result<()> {
         let Some(bucket) = self.bucket() else {
             return Ok(());
         };
@@ -158,7 +158,7 @@ impl Blobs {
         TempFile(self.temp_folder().join(Uuid::new_v4().to_string()))
     }
 
-    pub async fn receive(&self, limit: u64) -> Result<Incoming> {
+    pub async fn begin_upload(&self, limit: u64) -> Result<Incoming> {
         Incoming::create(self.new_temp_file(), limit).await
     }
 

@@ -91,7 +91,11 @@ pub fn find(db: &Db, id: i64) -> Result<Option<ActivityEntry>> {
 
 /// Returns the last non-blank output or text of an agent's process in a conversation, if it is among
 /// the agent's latest 100 entries in that project.
-pub fn last_words(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<String>> {
+pub fn last_output_line(
+    db: &Db,
+    agent: ActorId,
+    conversation: ConversationId,
+) -> Result<Option<String>> {
     db.maybe_value(
         "SELECT text FROM (SELECT * FROM activity WHERE agent = ?1
              AND project IS (SELECT project FROM conversations WHERE id = ?2) ORDER BY id DESC LIMIT 100)

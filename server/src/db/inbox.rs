@@ -1,10 +1,10 @@
 //! Inbox items: the things that need a person's attention. The table holds only open items, and
 //! reactions keep it in line with the state that the items describe.
 
-use belay_protocol::api::{AttentionKind, AttentionStage};
+use belay_protocol::api::{InboxItemKind, InboxItemStage};
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, AttentionId, ConversationId, MessageId, OrgId};
-use belay_protocol::limits::clip;
+use belay_protocol::ids::{ActorId, ConversationId, InboxItemId, MessageId, OrgId};
+use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 use uuid::Uuid;
 
@@ -15,10 +15,10 @@ use crate::store::{Db, Scope, Tx, record};
 const MAX_SUMMARY_BYTES: usize = 600;
 
 record! {
-    Item in "attention" {
-        id: AttentionId,
+    InboxItem in "attention" {
+        id: InboxItemId,
         org: OrgId,
-        kind: AttentionKind,
+        kind: InboxItemKind,
         /// The id of the record that the item is about, such as a task or a run.
         subject: [u8; 16],
         /// The recipient. `None` means everyone who can see the item.
@@ -26,21 +26,21 @@ record! {
         conversation: Option<ConversationId>,
         agent: Option<ActorId>,
         message: Option<MessageId>,
-        stage: AttentionStage,
+        stage: InboxItemStage,
         summary: String,
         opened_at: Time,
     }
 }
 
-impl Item {
+impl InboxItem {
     /// An item with no specific recipient, not yet stored.
-    pub fn new(tx: &Tx, org: OrgId, kind: AttentionKind, subject: Uuid, summary: &str) -> Self {
-        let line = clip(summary, MAX_SUMMARY_BYTES)
+    pub fn new(tx: &Tx, org: OrgId, kind: InboxItemKind, subject: Uuid, summary: &str) -> Self {
+        let line = truncate(summary, MAX_SUMMARY_BYTES)
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" ");
         Self {
-            id: AttentionId::random(),
+            id: InboxItemId::new(),
             org,
             kind,
             subject: subject.into_bytes(),
@@ -48,7 +48,7 @@ impl Item {
             conversation: None,
             agent: None,
             message: None,
-            stage: AttentionStage::New,
+            stage: InboxItemStage::New,
             summary: if summary.len() > MAX_SUMMARY_BYTES {
                 format!("{line}…")
             } else {
@@ -60,7 +60,7 @@ impl Item {
 
     fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
         let scope = match (self.person, self.conversation) {
-            (Some(person), _) if self.stage != AttentionStage::Escalated => Scope::Actor(person),
+            (Some(person), _) if self.stage != InboxItemStage::Escalated => Scope::Actor(person),
             (_, Some(conversation)) => Scope::Conversation(conversation),
             (_, None) => Scope::Org,
         };
@@ -68,12 +68,12 @@ impl Item {
     }
 }
 
-pub fn open(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
+pub fn open(tx: &Tx, initiator: Initiator, item: &InboxItem) -> Result<()> {
     tx.insert(item)?;
     item.publish(
         tx,
         initiator,
-        Event::AttentionOpened {
+        Event::InboxItemOpened {
             item: item.id,
             kind: item.kind,
         },
@@ -81,29 +81,29 @@ pub fn open(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     Ok(())
 }
 
-pub fn find(db: &Db, id: AttentionId) -> Result<Option<Item>> {
+pub fn find(db: &Db, id: InboxItemId) -> Result<Option<InboxItem>> {
     db.find("WHERE id = ?", &[&id])
 }
 
 /// Moves an unanswered item to its next stage: from new to reminded, and then to escalated.
-pub fn advance_stage(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
-    let stage = if item.stage == AttentionStage::New {
-        AttentionStage::Reminded
+pub fn advance_stage(tx: &Tx, initiator: Initiator, item: &InboxItem) -> Result<()> {
+    let stage = if item.stage == InboxItemStage::New {
+        InboxItemStage::Reminded
     } else {
-        AttentionStage::Escalated
+        InboxItemStage::Escalated
     };
     tx.execute(
         "UPDATE attention SET stage = ? WHERE id = ?",
         &[&stage, &item.id],
     )?;
-    let advanced = Item {
+    let advanced = InboxItem {
         stage,
         ..item.clone()
     };
     advanced.publish(
         tx,
         initiator,
-        Event::AttentionRaised {
+        Event::InboxItemEscalated {
             item: item.id,
             kind: item.kind,
             stage,
@@ -112,12 +112,12 @@ pub fn advance_stage(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     Ok(())
 }
 
-pub fn close(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
+pub fn close(tx: &Tx, initiator: Initiator, item: &InboxItem) -> Result<()> {
     tx.execute("DELETE FROM attention WHERE id = ?", &[&item.id])?;
     item.publish(
         tx,
         initiator,
-        Event::AttentionClosed {
+        Event::InboxItemClosed {
             item: item.id,
             kind: item.kind,
         },
@@ -127,14 +127,14 @@ pub fn close(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
 
 /// Makes `wanted` the only item of this kind for the subject. `None` closes the current item.
 /// The current item stays if its recipient and summary are the wanted ones.
-pub fn keep(
+pub fn upsert_or_close(
     tx: &Tx,
     initiator: Initiator,
-    kind: AttentionKind,
+    kind: InboxItemKind,
     subject: Uuid,
-    wanted: Option<Item>,
+    wanted: Option<InboxItem>,
 ) -> Result<()> {
-    let current: Option<Item> = tx.find(
+    let current: Option<InboxItem> = tx.find(
         "WHERE subject = ? AND kind = ?",
         &[subject.as_bytes(), &kind],
     )?;
@@ -153,7 +153,11 @@ pub fn keep(
     Ok(())
 }
 
-pub fn mentions_of(db: &Db, person: ActorId, conversation: ConversationId) -> Result<Vec<Item>> {
+pub fn list_mentions(
+    db: &Db,
+    person: ActorId,
+    conversation: ConversationId,
+) -> Result<Vec<InboxItem>> {
     db.all(
         "WHERE person = ? AND conversation = ? AND kind = 'mention'",
         &[&person, &conversation],

@@ -89,7 +89,7 @@ pub fn edit(tx: &Tx, initiator: Initiator, issue: &Issue) -> Result<()> {
     Ok(())
 }
 
-pub fn move_to(tx: &Tx, initiator: Initiator, issue: &Issue, to: IssueState) -> Result<()> {
+pub fn set_state(tx: &Tx, initiator: Initiator, issue: &Issue, to: IssueState) -> Result<()> {
     let key = issue.key();
     let from = issue.state;
     if from == to {

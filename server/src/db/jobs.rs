@@ -61,7 +61,7 @@ record! {
         /// The earliest time at which the job may start. `None` if it is not scheduled yet.
         due_at: Option<Time>,
         /// The number of earlier attempts.
-        rounds: u32,
+        earlier_attempts as "rounds": u32,
         /// Consecutive failures: how many of the latest attempts ended without a result.
         faults: u32,
     }
@@ -78,7 +78,7 @@ impl Job {
         folder: String,
     ) -> Self {
         Self {
-            id: JobId::random(),
+            id: JobId::new(),
             org,
             kind,
             state: JobState::Queued,
@@ -87,7 +87,7 @@ impl Job {
             task: None,
             folder,
             due_at: Some(tx.now),
-            rounds: 0,
+            earlier_attempts: 0,
             faults: 0,
         }
     }
@@ -95,10 +95,10 @@ impl Job {
     /// The attempt that follows one that produced a result. It is not stored yet.
     pub fn next_attempt(&self, due_at: Time) -> Self {
         Self {
-            id: JobId::random(),
+            id: JobId::new(),
             state: JobState::Queued,
             due_at: Some(due_at),
-            rounds: self.attempt_number(),
+            earlier_attempts: self.attempt_number(),
             faults: 0,
             ..self.clone()
         }
@@ -106,12 +106,12 @@ impl Job {
 
     /// The number of this attempt, counted from 1.
     pub fn attempt_number(&self) -> u32 {
-        self.rounds + 1
+        self.earlier_attempts + 1
     }
 
     /// Whether any earlier attempt produced a result.
     pub fn has_earlier_result(&self) -> bool {
-        self.rounds != self.faults
+        self.earlier_attempts != self.faults
     }
 }
 

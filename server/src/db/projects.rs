@@ -58,7 +58,7 @@ pub fn name(db: &Db, project: ProjectId) -> Result<String> {
     db.value("SELECT name FROM projects WHERE id = ?", &[&project])
 }
 
-pub fn default_of(db: &Db, org: OrgId) -> Result<ProjectId> {
+pub fn default_project_id(db: &Db, org: OrgId) -> Result<ProjectId> {
     db.value(
         "SELECT id FROM projects WHERE org = ? AND is_default",
         &[&org],
@@ -103,7 +103,7 @@ pub fn edit(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
     Ok(())
 }
 
-pub fn members(db: &Db, project: ProjectId) -> Result<Vec<ActorId>> {
+pub fn list_members(db: &Db, project: ProjectId) -> Result<Vec<ActorId>> {
     db.values(
         "SELECT actor FROM project_members WHERE project = ?",
         &[&project],
@@ -121,7 +121,7 @@ pub fn list_non_members(db: &Db, project: &Project) -> Result<Vec<ActorId>> {
 
 /// Whether at least one member is a person, as opposed to an agent.
 pub fn has_human_member(db: &Db, project: ProjectId) -> Result<bool> {
-    for member in members(db, project)? {
+    for member in list_members(db, project)? {
         if !db.get::<Actor>(member)?.is_agent() {
             return Ok(true);
         }

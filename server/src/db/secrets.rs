@@ -19,27 +19,29 @@ record! {
         updated_at: Time,
         last_used_at: Option<Time>,
         /// The encrypted value.
-        sealed: Vec<u8>,
+        encrypted_value as "sealed": Vec<u8>,
     }
 }
 
 record! {
-    Given in "given_secrets" {
+    GrantedSecret in "given_secrets" {
         item: WorkItemId,
         run: RunId,
         worker: WorkerId,
         secret: SecretId,
         name: String,
         /// The encrypted value.
-        sealed: Vec<u8>,
+        encrypted_value as "sealed": Vec<u8>,
     }
 }
 
-impl Given {
-    pub fn open(&self, keys: &Keys) -> Result<String> {
+impl GrantedSecret {
+    pub fn decrypt(&self, keys: &Keys) -> Result<String> {
         Ok(
-            String::from_utf8_lossy(&keys.open(self.secret.0.as_bytes(), &self.sealed)?)
-                .into_owned(),
+            String::from_utf8_lossy(
+                &keys.decrypt(self.secret.0.as_bytes(), &self.encrypted_value)?,
+            )
+            .into_owned(),
         )
     }
 }
@@ -68,7 +70,7 @@ pub fn set(
     name: String,
     value: &str,
 ) -> Result<Secret> {
-    let id = by_name(tx, owner, &name)?.map_or_else(SecretId::random, |secret| secret.id);
+    let id = by_name(tx, owner, &name)?.map_or_else(SecretId::new, |secret| secret.id);
     tx.execute(
         "INSERT INTO secrets (id, owner, name, updated_at, sealed) VALUES (?1, ?2, ?3, ?4, ?5)
          ON CONFLICT DO UPDATE SET updated_at = ?4, sealed = ?5",
@@ -77,7 +79,7 @@ pub fn set(
             &owner,
             &name,
             &tx.now,
-            &keys.seal(id.0.as_bytes(), value.as_bytes()),
+            &keys.encrypt(id.0.as_bytes(), value.as_bytes()),
         ],
     )?;
     tx.publish(
@@ -103,27 +105,33 @@ pub fn delete(tx: &Tx, initiator: Initiator, org: OrgId, secret: Secret) -> Resu
 }
 
 /// Records that a run was granted the secret's current value.
-pub fn give(tx: &Tx, secret: Secret, item: WorkItemId, run: RunId, worker: WorkerId) -> Result<()> {
+pub fn grant(
+    tx: &Tx,
+    secret: Secret,
+    item: WorkItemId,
+    run: RunId,
+    worker: WorkerId,
+) -> Result<()> {
     tx.execute(
         "UPDATE secrets SET last_used_at = ? WHERE id = ?",
         &[&tx.now, &secret.id],
     )?;
-    tx.insert(&Given {
+    tx.insert(&GrantedSecret {
         item,
         run,
         worker,
         secret: secret.id,
         name: secret.name,
-        sealed: secret.sealed,
+        encrypted_value: secret.encrypted_value,
     })
 }
 
 /// Returns the secrets that were granted to the runs of a work item on one worker.
-pub fn given(db: &Db, item: WorkItemId, worker: WorkerId) -> Result<Vec<Given>> {
+pub fn list_granted(db: &Db, item: WorkItemId, worker: WorkerId) -> Result<Vec<GrantedSecret>> {
     db.all("WHERE item = ? AND worker = ?", &[&item, &worker])
 }
 
-pub fn forget_given(tx: &Tx, item: WorkItemId) -> Result<()> {
+pub fn delete_grants(tx: &Tx, item: WorkItemId) -> Result<()> {
     tx.execute("DELETE FROM given_secrets WHERE item = ?", &[&item])?;
     Ok(())
 }

@@ -78,7 +78,7 @@ pub fn delete(tx: &Tx, initiator: Initiator, team: &Team) -> Result<()> {
 }
 
 /// A team's agents, except those that are archived (and so have no worker).
-pub fn agents(db: &Db, team: TeamId) -> Result<Vec<Agent>> {
+pub fn list_agents(db: &Db, team: TeamId) -> Result<Vec<Agent>> {
     db.all(
         "WHERE worker IS NOT NULL AND id IN (SELECT agent FROM team_agents WHERE team = ?)
          ORDER BY name",
@@ -87,7 +87,7 @@ pub fn agents(db: &Db, team: TeamId) -> Result<Vec<Agent>> {
 }
 
 /// Puts a task in a team's queue with a rank. With `None`, removes the task from any team's queue.
-pub fn offer(tx: &Tx, task: TaskId, team_and_rank: Option<(TeamId, u8)>) -> Result<()> {
+pub fn set_queue_entry(tx: &Tx, task: TaskId, team_and_rank: Option<(TeamId, u8)>) -> Result<()> {
     if let Some((team, rank)) = team_and_rank {
         tx.execute(
             "INSERT OR REPLACE INTO team_queue (task, team, rank) VALUES (?, ?, ?)",
@@ -105,7 +105,7 @@ pub fn count_queued(db: &Db, team: TeamId) -> Result<u32> {
 
 /// A worker's running agents that have no active or queued work, and are in a team with queued
 /// tasks.
-pub fn wanted_on(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
+pub fn list_idle_agents_with_queued_tasks(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
     db.all(
         "WHERE EXISTS (SELECT 1 FROM team_queue) AND worker = ? AND lifecycle = 'running'
          AND EXISTS (SELECT 1 FROM team_agents m JOIN team_queue q ON q.team = m.team

@@ -1,7 +1,7 @@
 //! Durable timers: at most one due time for each [`Timer`] value. `background::timers` fires them.
 
 use belay_protocol::ids::{
-    ActorId, AttentionId, JobId, OrgId, ProviderPauseId, ReminderId, RunId, ScheduleId, TaskId,
+    ActorId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId, RunId, ScheduleId, TaskId,
     WorkItemId,
 };
 use belay_protocol::time::Time;
@@ -17,7 +17,7 @@ use crate::store::{Db, Json, Topic, Tx};
 pub enum Timer {
     /// A held work item may be tried again.
     #[serde(rename = "release")]
-    Release(WorkItemId),
+    ReleaseHold(WorkItemId),
     /// A run whose work is done has had enough time to exit.
     #[serde(rename = "force_exit")]
     ForceExit(RunId),
@@ -26,13 +26,13 @@ pub enum Timer {
     ProviderPause(ProviderPauseId),
     /// An inbox item is still unanswered.
     #[serde(rename = "remind")]
-    Remind(AttentionId),
+    Escalate(InboxItemId),
     /// An agent has work, and its worker has been offline long enough for failover.
     #[serde(rename = "watch")]
-    Watch(ActorId),
+    AgentFailover(ActorId),
     /// The worker that checks or merges a task has been offline long enough for failover.
     #[serde(rename = "watch_job")]
-    WatchJob(TaskId),
+    JobFailover(TaskId),
     /// A day has ended, so budgets may have renewed.
     #[serde(rename = "new_day")]
     NewDay(OrgId),
@@ -44,7 +44,7 @@ pub enum Timer {
     Schedule(ScheduleId),
     /// A reminder that an agent set for itself is due.
     #[serde(rename = "reminder")]
-    Reminder(ReminderId),
+    AgentReminder(ReminderId),
     /// An agent has waited long enough to reflect on its recent work.
     #[serde(rename = "reflect")]
     Reflect(ActorId),
@@ -116,16 +116,16 @@ mod tests {
     fn every_timer_keeps_its_stored_text() {
         let id = Uuid::parse_str(ID).unwrap();
         let cases = [
-            (Timer::Release(WorkItemId(id)), "release"),
+            (Timer::ReleaseHold(WorkItemId(id)), "release"),
             (Timer::ForceExit(RunId(id)), "force_exit"),
             (Timer::ProviderPause(ProviderPauseId(id)), "provider_pause"),
-            (Timer::Remind(AttentionId(id)), "remind"),
-            (Timer::Watch(ActorId(id)), "watch"),
-            (Timer::WatchJob(TaskId(id)), "watch_job"),
+            (Timer::Escalate(InboxItemId(id)), "remind"),
+            (Timer::AgentFailover(ActorId(id)), "watch"),
+            (Timer::JobFailover(TaskId(id)), "watch_job"),
             (Timer::NewDay(OrgId(id)), "new_day"),
             (Timer::Job(JobId(id)), "job"),
             (Timer::Schedule(ScheduleId(id)), "schedule"),
-            (Timer::Reminder(ReminderId(id)), "reminder"),
+            (Timer::AgentReminder(ReminderId(id)), "reminder"),
             (Timer::Reflect(ActorId(id)), "reflect"),
         ];
         for (timer, name) in cases {

@@ -23,7 +23,7 @@ record! {
         project: ProjectId,
         kind: TriggerKind,
         /// The encrypted secret.
-        sealed: Vec<u8>,
+        encrypted_secret as "sealed": Vec<u8>,
         events: Json<Vec<String>>,
         trusted: bool,
         paused: bool,
@@ -73,14 +73,14 @@ pub fn delete(tx: &Tx, initiator: Initiator, trigger: &Trigger) -> Result<()> {
 }
 
 /// Permanently marks a task, a wake budget or a run as coming from an untrusted trigger.
-pub fn mark(tx: &Tx, subject: Uuid, trigger: &str) -> Result<()> {
+pub fn mark_untrusted(tx: &Tx, subject: Uuid, trigger: &str) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO untrusted (subject, trigger_name) VALUES (?, ?)";
     tx.execute(sql, &[subject.as_bytes(), &trigger])?;
     Ok(())
 }
 
 /// The name of the untrusted trigger that a task, a wake budget or a run came from.
-pub fn mark_of(db: &Db, subject: Uuid) -> Result<Option<String>> {
+pub fn find_untrusted_mark(db: &Db, subject: Uuid) -> Result<Option<String>> {
     db.maybe_value(
         "SELECT trigger_name FROM untrusted WHERE subject = ?",
         &[subject.as_bytes()],

@@ -18,7 +18,7 @@ record! {
 }
 
 /// An organization's deadlines, or the defaults if it has set none.
-pub fn of(db: &Db, org: OrgId) -> Result<Deadlines> {
+pub fn get_or_default(db: &Db, org: OrgId) -> Result<Deadlines> {
     let defaults = Deadlines {
         org,
         start_seconds: 120,

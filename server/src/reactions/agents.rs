@@ -6,14 +6,14 @@ use belay_protocol::worker::StopAgent;
 use belay_protocol::worker::command::Action;
 
 use crate::Result;
-use crate::db::agents::{self, Agent, Change};
+use crate::db::agents::{self, Agent, AgentTransition};
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
 use crate::db::projects::{self, Project};
 use crate::db::reads::visibility;
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::runs::waits;
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::{self, Task};
 use crate::db::workers::{Worker, command_log};
 use crate::db::{runs, secrets};
@@ -29,9 +29,9 @@ pub fn send_lifecycle_command(tx: &Tx, initiator: Initiator, agent: &Agent) -> R
         return Ok(());
     };
     let action = match agent.lifecycle {
-        Lifecycle::Starting => Action::StartAgent(run_control::start_order(agent)),
+        Lifecycle::Starting => Action::StartAgent(run_control::start_agent_command(agent)),
         Lifecycle::Stopping | Lifecycle::Failed => {
-            if let Some(run) = runs::live_of(tx, agent.id)? {
+            if let Some(run) = runs::find_live_for_agent(tx, agent.id)? {
                 run_control::stop(tx, initiator, run.id, WorkState::Queued)?;
             }
             Action::StopAgent(StopAgent {
@@ -48,13 +48,13 @@ pub fn release_archived_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> R
     if tx.get::<actors::Actor>(agent.id)?.status == ActorStatus::Active {
         actors::set_status(tx, agent.id, ActorStatus::Archived)?;
     }
-    for input in inputs::owed_to(tx, agent.id)? {
+    for input in inputs::list_pending_for_agent(tx, agent.id)? {
         inputs::advance(tx, initiator, &input, InputState::Dropped)?;
     }
-    for item in work_items::unfinished_of(tx, agent.id)? {
+    for item in work_items::list_unfinished_for_agent(tx, agent.id)? {
         run_control::withdraw(tx, initiator, &item, WorkState::Canceled)?;
     }
-    for task in tasks::needing(tx, agent.id)? {
+    for task in tasks::list_needing_actor(tx, agent.id)? {
         remove_from_task(tx, initiator, &task, agent.id)?;
     }
     Ok(())
@@ -65,14 +65,14 @@ pub fn remove_from_task(tx: &Tx, initiator: Initiator, task: &Task, actor: Actor
     if task.reviewer == Some(actor) {
         tasks::set_reviewer(tx, initiator, task.id, None)
     } else {
-        tasks::hand_back(tx, initiator, task.id)
+        tasks::unassign(tx, initiator, task.id)
     }
 }
 
-pub fn clean_up_finished_work_item(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
+pub fn clean_up_finished_work_item(tx: &Tx, initiator: Initiator, item: &WorkItem) -> Result<()> {
     waits::clear(tx, item.id)?;
-    secrets::forget_given(tx, item.id)?;
-    for question in questions::open_of(tx, item.id)? {
+    secrets::delete_grants(tx, item.id)?;
+    for question in questions::list_open_for_item(tx, item.id)? {
         questions::close(tx, initiator, &question, None)?;
     }
     Ok(())
@@ -88,7 +88,7 @@ pub fn cancel_work_without_project_access(
         return Ok(());
     }
     for actor in projects::list_non_members(tx, project)? {
-        for task in tasks::needing(tx, actor)?
+        for task in tasks::list_needing_actor(tx, actor)?
             .iter()
             .filter(|task| task.project == project.id)
         {
@@ -104,7 +104,7 @@ pub fn cancel_work_without_conversation_access(
     initiator: Initiator,
     conversation: ConversationId,
 ) -> Result<()> {
-    for item in work_items::unfinished_in(tx, conversation)? {
+    for item in work_items::list_unfinished_in_conversation(tx, conversation)? {
         cancel_inaccessible_work(tx, initiator, item.agent)?;
     }
     Ok(())
@@ -112,12 +112,12 @@ pub fn cancel_work_without_conversation_access(
 
 /// Drops an agent's pending input and cancels its work in the conversations that it cannot see.
 fn cancel_inaccessible_work(tx: &Tx, initiator: Initiator, agent: ActorId) -> Result<()> {
-    for input in inputs::owed_to(tx, agent)? {
+    for input in inputs::list_pending_for_agent(tx, agent)? {
         if !visibility::can_see_conversation(tx, agent, input.conversation)? {
             inputs::advance(tx, initiator, &input, InputState::Dropped)?;
         }
     }
-    for item in work_items::unfinished_of(tx, agent)? {
+    for item in work_items::list_unfinished_for_agent(tx, agent)? {
         if !visibility::can_see_conversation(tx, agent, item.conversation)? {
             run_control::withdraw(tx, initiator, &item, WorkState::Canceled)?;
         }
@@ -131,12 +131,12 @@ pub fn fail_agents_without_worker_access(
     initiator: Initiator,
     worker: &Worker,
 ) -> Result<()> {
-    for agent in agents::on_worker(tx, worker.id)? {
-        let transition = Change::Fail(format!(
+    for agent in agents::list_on_worker(tx, worker.id)? {
+        let transition = AgentTransition::Fail(format!(
             "Its owner may no longer place agents on the worker {}.",
             worker.name
         ));
-        if !access::places_on(agent.owner, worker)
+        if !access::can_place_agents(agent.owner, worker)
             && agent.after(&transition) == Some(Lifecycle::Failed)
         {
             agents::apply(tx, initiator, agent.id, transition)?;
@@ -147,11 +147,11 @@ pub fn fail_agents_without_worker_access(
 
 /// No report will ever come from a revoked worker, so the server ends its runs itself.
 pub fn fence_revoked_worker(tx: &Tx, initiator: Initiator, worker: &Worker) -> Result<()> {
-    for run in runs::live_on(tx, worker.id)? {
+    for run in runs::list_live_on_worker(tx, worker.id)? {
         exit::fence(tx, initiator, run.id)?;
     }
-    for agent in agents::on_worker(tx, worker.id)? {
-        let transition = Change::Fail(format!(
+    for agent in agents::list_on_worker(tx, worker.id)? {
+        let transition = AgentTransition::Fail(format!(
             "Its worker {} was revoked. Move it to another.",
             worker.name
         ));

@@ -29,24 +29,27 @@ pub fn delete_owned_by(tx: &Tx, person: ActorId) -> Result<()> {
 /// A task that an untrusted run creates is untrusted too.
 pub fn inherit_untrusted_mark(tx: &Tx, creator: Initiator, task: TaskId) -> Result<()> {
     if let Some(actor) = creator.actor()
-        && let Some(run) = runs::live_of(tx, actor)?
-        && let Some(trigger) = triggers::mark_of(tx, run.id.0)?
+        && let Some(run) = runs::find_live_for_agent(tx, actor)?
+        && let Some(trigger) = triggers::find_untrusted_mark(tx, run.id.0)?
     {
-        triggers::mark(tx, task.0, &trigger)?;
+        triggers::mark_untrusted(tx, task.0, &trigger)?;
     }
     Ok(())
 }
 
 pub fn cancel_work_item_reminders(tx: &Tx, item: WorkItemId) -> Result<()> {
-    cancel_reminders(tx, &reminders::of_item(tx, item)?)
+    cancel_reminders(tx, &reminders::list_for_item(tx, item)?)
 }
 
 pub fn cancel_task_reminders(tx: &Tx, task: &Task) -> Result<()> {
-    cancel_reminders(tx, &reminders::of_conversation(tx, task.conversation)?)
+    cancel_reminders(
+        tx,
+        &reminders::list_for_conversation(tx, task.conversation)?,
+    )
 }
 
 pub fn cancel_agent_reminders(tx: &Tx, agent: ActorId) -> Result<()> {
-    cancel_reminders(tx, &reminders::of_agent(tx, agent)?)
+    cancel_reminders(tx, &reminders::list_for_agent(tx, agent)?)
 }
 
 fn cancel_reminders(tx: &Tx, reminders: &[Reminder]) -> Result<()> {

@@ -15,12 +15,12 @@ use crate::services::notifications;
 use crate::store::Tx;
 
 pub fn release_removed_member(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
-    for task in tasks::needing(tx, person.id)? {
+    for task in tasks::list_needing_actor(tx, person.id)? {
         remove_from_task(tx, initiator, &task, person.id)?;
     }
     stop_agents(tx, initiator, person.id)?;
     revoke_workers(tx, initiator, person.id)?;
-    notifications::forget(tx, initiator, person)?;
+    notifications::delete_personal_destinations(tx, initiator, person)?;
     delete_secrets(tx, initiator, person)?;
     leave_projects(tx, initiator, person)?;
     leave_channels(tx, initiator, person)
@@ -28,8 +28,8 @@ pub fn release_removed_member(tx: &Tx, initiator: Initiator, person: &Actor) -> 
 
 fn stop_agents(tx: &Tx, initiator: Initiator, owner: ActorId) -> Result<()> {
     for agent in member_resources::list_agents(tx, owner)? {
-        if agent.can(&agents::Change::Stop) {
-            agents::apply(tx, initiator, agent.id, agents::Change::Stop)?;
+        if agent.can(&agents::AgentTransition::Stop) {
+            agents::apply(tx, initiator, agent.id, agents::AgentTransition::Stop)?;
         }
     }
     Ok(())
@@ -38,7 +38,7 @@ fn stop_agents(tx: &Tx, initiator: Initiator, owner: ActorId) -> Result<()> {
 /// A worker that stayed enrolled would keep showing its owner the prompts of whatever runs there.
 fn revoke_workers(tx: &Tx, initiator: Initiator, owner: ActorId) -> Result<()> {
     for worker in member_resources::list_workers(tx, owner)? {
-        workers::apply(tx, initiator, worker.id, workers::Change::Revoke)?;
+        workers::apply(tx, initiator, worker.id, workers::WorkerTransition::Revoke)?;
     }
     join_tokens::revoke_made_by(tx, owner)
 }
@@ -46,7 +46,7 @@ fn revoke_workers(tx: &Tx, initiator: Initiator, owner: ActorId) -> Result<()> {
 /// Also removes the references in agent configs. They are by name, so they would otherwise resolve
 /// to the secrets of the agent's next owner.
 fn delete_secrets(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
-    for config in agent_config::owned_by(tx, person.id)? {
+    for config in agent_config::list_for_owner(tx, person.id)? {
         agent_config::set(tx, &config.without_secrets())?;
     }
     for secret in member_resources::list_secrets(tx, person.id)? {
@@ -60,7 +60,7 @@ fn delete_secrets(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
 fn leave_projects(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
     let successor: Actor = match initiator.actor() {
         Some(remover) if remover != person.id => tx.get(remover)?,
-        _ => members::owners(tx, person.org)?.swap_remove(0),
+        _ => members::list_owners(tx, person.org)?.swap_remove(0),
     };
     for project in member_resources::list_projects(tx, person.id)? {
         projects::remove_member(tx, initiator, &project, person.id, &person.name)?;

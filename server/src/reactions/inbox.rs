@@ -2,7 +2,7 @@
 //! tasks, agents, questions, approvals and mentions behind it.
 
 use belay_protocol::api::{
-    ApprovalState, AttentionKind, MessageKind, QuestionState, TaskState, WorkKind,
+    ApprovalState, InboxItemKind, MessageKind, QuestionState, TaskState, WorkKind,
 };
 use belay_protocol::ids::{ActorId, ConversationId, OrgId};
 
@@ -12,9 +12,9 @@ use crate::db::approvals::Approval;
 use crate::db::conversations::messages::{self, Message};
 use crate::db::conversations::questions::Question;
 use crate::db::conversations::readers;
-use crate::db::conversations::wake_budgets::{ALLOWANCE, Chain};
+use crate::db::conversations::wake_budgets::{WAKES_PER_BUDGET, WakeBudget};
 use crate::db::identity::actors::{self, Actor};
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::runs::{Run, work_items};
 use crate::db::tasks::Task;
 use crate::domain_events::Initiator;
@@ -23,37 +23,37 @@ use crate::services::task_graph;
 use crate::store::Tx;
 
 pub fn sync_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    inbox::keep(
+    inbox::upsert_or_close(
         tx,
         initiator,
-        AttentionKind::BlockedTask,
+        InboxItemKind::BlockedTask,
         task.id.0,
         blocked_task_item(tx, task)?,
     )?;
     let (failed_review, review) = match review_item(tx, task)? {
-        Some(item) if item.kind == AttentionKind::FailedReview => (Some(item), None),
+        Some(item) if item.kind == InboxItemKind::FailedReview => (Some(item), None),
         item => (None, item),
     };
-    inbox::keep(
+    inbox::upsert_or_close(
         tx,
         initiator,
-        AttentionKind::FailedReview,
+        InboxItemKind::FailedReview,
         task.id.0,
         failed_review,
     )?;
-    inbox::keep(tx, initiator, AttentionKind::Review, task.id.0, review)
+    inbox::upsert_or_close(tx, initiator, InboxItemKind::Review, task.id.0, review)
 }
 
-fn task_item(tx: &Tx, task: &Task, kind: AttentionKind, summary: &str) -> Item {
-    Item {
+fn task_item(tx: &Tx, task: &Task, kind: InboxItemKind, summary: &str) -> InboxItem {
+    InboxItem {
         conversation: Some(task.conversation),
-        ..Item::new(tx, task.org, kind, task.id.0, summary)
+        ..InboxItem::new(tx, task.org, kind, task.id.0, summary)
     }
 }
 
-fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
+fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
     // While a fallback replaces the task, there is nothing for a person to do.
-    if task.state != TaskState::Blocked || task_graph::stand_in(tx, task.id)?.id != task.id {
+    if task.state != TaskState::Blocked || task_graph::effective_task(tx, task.id)?.id != task.id {
         return Ok(None);
     }
     let summary = format!(
@@ -64,22 +64,22 @@ fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
     Ok(Some(task_item(
         tx,
         task,
-        AttentionKind::BlockedTask,
+        InboxItemKind::BlockedTask,
         &summary,
     )))
 }
 
 /// The item that asks a person to merge or review a task, or reports that an agent's review failed.
-fn review_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
+fn review_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
     if let Some(person) = untrusted::find_merge_approver(tx, task)? {
         let summary = format!(
             "{} is ready for a person to merge: {}",
             task.key(),
             task.title
         );
-        return Ok(Some(Item {
+        return Ok(Some(InboxItem {
             person: Some(person),
-            ..task_item(tx, task, AttentionKind::Review, &summary)
+            ..task_item(tx, task, InboxItemKind::Review, &summary)
         }));
     }
     if task.state != TaskState::Completed {
@@ -100,17 +100,17 @@ fn review_item(tx: &Tx, task: &Task) -> Result<Option<Item>> {
                 task.key(),
                 task.title
             );
-            Item {
+            InboxItem {
                 agent: Some(agent.id),
-                ..task_item(tx, task, AttentionKind::FailedReview, &summary)
+                ..task_item(tx, task, InboxItemKind::FailedReview, &summary)
             }
         }
         _ => {
             let summary = format!("{} is ready for review: {}", task.key(), task.title);
-            task_item(tx, task, AttentionKind::Review, &summary)
+            task_item(tx, task, InboxItemKind::Review, &summary)
         }
     };
-    Ok(Some(Item {
+    Ok(Some(InboxItem {
         person: Some(person),
         ..item
     }))
@@ -140,16 +140,16 @@ fn find_reviewing_person(
 }
 
 fn has_unfinished_review(tx: &Tx, task: &Task) -> Result<bool> {
-    let items = work_items::unfinished_in(tx, task.conversation)?;
+    let items = work_items::list_unfinished_in_conversation(tx, task.conversation)?;
     Ok(items.iter().any(|item| item.kind == WorkKind::Review))
 }
 
 pub fn sync_failed_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
-    let kind = AttentionKind::FailedAgent;
-    let item = agent.failure.as_ref().map(|failure| Item {
+    let kind = InboxItemKind::FailedAgent;
+    let item = agent.failure.as_ref().map(|failure| InboxItem {
         person: Some(agent.owner),
         agent: Some(agent.id),
-        ..Item::new(
+        ..InboxItem::new(
             tx,
             agent.org,
             kind,
@@ -157,27 +157,27 @@ pub fn sync_failed_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result
             &format!("{} has failed: {failure}", agent.name),
         )
     });
-    inbox::keep(tx, initiator, kind, agent.id.0, item)
+    inbox::upsert_or_close(tx, initiator, kind, agent.id.0, item)
 }
 
 pub fn sync_question(tx: &Tx, initiator: Initiator, question: &Question) -> Result<()> {
-    let kind = AttentionKind::Question;
+    let kind = InboxItemKind::Question;
     let message: Message = tx.get(question.message)?;
     let summary = match actors::maybe_name(tx, message.author)? {
         Some(name) => format!("{name} asks: {}", message.body),
         None => message.body,
     };
-    let item = (question.state == QuestionState::Open).then(|| Item {
+    let item = (question.state == QuestionState::Open).then(|| InboxItem {
         conversation: Some(question.conversation),
         agent: Some(question.agent),
         message: Some(question.message),
-        ..Item::new(tx, question.org, kind, question.id.0, &summary)
+        ..InboxItem::new(tx, question.org, kind, question.id.0, &summary)
     });
-    inbox::keep(tx, initiator, kind, question.id.0, item)
+    inbox::upsert_or_close(tx, initiator, kind, question.id.0, item)
 }
 
 pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Result<()> {
-    let kind = AttentionKind::Approval;
+    let kind = InboxItemKind::Approval;
     let agent = tx.get::<Run>(approval.run)?.agent;
     let name = actors::name(tx, agent)?;
     let summary = match &approval.question {
@@ -187,13 +187,13 @@ pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Resu
             approval.tool, approval.argument
         ),
     };
-    let item = (approval.state == ApprovalState::Pending).then(|| Item {
+    let item = (approval.state == ApprovalState::Pending).then(|| InboxItem {
         conversation: Some(approval.conversation),
         agent: Some(agent),
         message: Some(approval.message),
-        ..Item::new(tx, approval.org, kind, approval.id.0, &summary)
+        ..InboxItem::new(tx, approval.org, kind, approval.id.0, &summary)
     });
-    inbox::keep(tx, initiator, kind, approval.id.0, item)
+    inbox::upsert_or_close(tx, initiator, kind, approval.id.0, item)
 }
 
 /// The inbox item belongs to the conversation where the budget began, which the responsible person
@@ -201,21 +201,21 @@ pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Resu
 pub fn sync_wake_budget(
     tx: &Tx,
     initiator: Initiator,
-    budget: &Chain,
+    budget: &WakeBudget,
     stopped_in: Option<ConversationId>,
 ) -> Result<()> {
-    let kind = AttentionKind::SpentChain;
+    let kind = InboxItemKind::ExhaustedWakeBudget;
     let summary = format!(
-        "Agents have woken each other {ALLOWANCE} times, \
+        "Agents have woken each other {WAKES_PER_BUDGET} times, \
          and now wait for a person to let them continue."
     );
-    let item = budget.holding.then(|| Item {
+    let item = budget.holding.then(|| InboxItem {
         conversation: Some(budget.conversation),
-        ..Item::new(tx, budget.org, kind, budget.id.0, &summary)
+        ..InboxItem::new(tx, budget.org, kind, budget.id.0, &summary)
     });
-    inbox::keep(tx, initiator, kind, budget.id.0, item)?;
+    inbox::upsert_or_close(tx, initiator, kind, budget.id.0, item)?;
     if let Some(conversation) = stopped_in {
-        messages::notice(tx, Initiator::System, conversation, summary)?;
+        messages::append_notice(tx, Initiator::System, conversation, summary)?;
     }
     Ok(())
 }
@@ -227,18 +227,18 @@ pub fn open_mentions(tx: &Tx, initiator: Initiator, org: OrgId, message: &Messag
     let Some(author) = message.author else {
         return Ok(());
     };
-    for person in messages::mentioned(tx, message)? {
+    for person in messages::list_mentioned(tx, message)? {
         if person != author && !tx.get::<Actor>(person)?.is_agent() {
             let summary = format!(
                 "{} mentioned you: {}",
                 actors::name(tx, author)?,
                 message.body
             );
-            let item = Item {
+            let item = InboxItem {
                 person: Some(person),
                 conversation: Some(message.conversation),
                 message: Some(message.id),
-                ..Item::new(tx, org, AttentionKind::Mention, message.id.0, &summary)
+                ..InboxItem::new(tx, org, InboxItemKind::Mention, message.id.0, &summary)
             };
             inbox::open(tx, initiator, &item)?;
         }
@@ -252,8 +252,10 @@ pub fn close_read_mentions(
     person: ActorId,
     conversation: ConversationId,
 ) -> Result<()> {
-    for item in inbox::mentions_of(tx, person, conversation)? {
-        if tx.get::<Message>(item.message)?.seq <= readers::of(tx, conversation, person)?.read_seq {
+    for item in inbox::list_mentions(tx, person, conversation)? {
+        if tx.get::<Message>(item.message)?.seq
+            <= readers::get_or_default(tx, conversation, person)?.read_seq
+        {
             inbox::close(tx, initiator, &item)?;
         }
     }

@@ -2,7 +2,7 @@
 
 use belay_protocol::api::{MessageKind, TaskState};
 use belay_protocol::ids::MessageId;
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 
 use crate::Result;
 use crate::db::agents::{self, Agent};
@@ -10,7 +10,7 @@ use crate::db::conversations::messages::Message;
 use crate::db::identity::actors::Actor;
 use crate::db::memory::reflections;
 use crate::db::tasks::Task;
-use crate::db::tasks::lifecycle::Cause;
+use crate::db::tasks::lifecycle::AttemptCause;
 use crate::services::authz::{access, untrusted};
 use crate::services::conversation_info;
 use crate::services::memory::reflection;
@@ -22,9 +22,9 @@ pub fn record_state_change_lesson(tx: &Tx, task: &Task, to: TaskState) -> Result
     let (headline, detail) = match (to, task.cause) {
         (TaskState::Completed, _) => ("It was completed.", &task.summary),
         (TaskState::Blocked, _) => ("It was blocked.", &task.reason),
-        (TaskState::Open, Cause::Retry) => ("An attempt failed.", &task.reason),
-        (TaskState::Open, Cause::Rejected) => ("Your result was rejected.", &task.reason),
-        (TaskState::Open, Cause::Conflict) => ("It could not be merged.", &task.reason),
+        (TaskState::Open, AttemptCause::Retry) => ("An attempt failed.", &task.reason),
+        (TaskState::Open, AttemptCause::Rejected) => ("Your result was rejected.", &task.reason),
+        (TaskState::Open, AttemptCause::Conflict) => ("It could not be merged.", &task.reason),
         _ => return Ok(()),
     };
     record_lesson(tx, task, headline, detail.as_deref().unwrap_or_default())
@@ -39,13 +39,13 @@ pub fn record_correction_lesson(tx: &Tx, message: MessageId) -> Result<()> {
     let Some(author) = message.author else {
         return Ok(());
     };
-    let Some(task) = conversation_info::task_of(tx, &tx.get(message.conversation)?)? else {
+    let Some(task) = conversation_info::find_task(tx, &tx.get(message.conversation)?)? else {
         return Ok(());
     };
     let author: Actor = tx.get(author)?;
     if !author.is_agent()
         && let Some(agent) = find_assigned_agent(tx, &task)?
-        && access::directs(tx, &author, &agent)?
+        && access::can_direct(tx, &author, &agent)?
     {
         record_lesson(
             tx,
@@ -69,15 +69,15 @@ fn record_lesson(tx: &Tx, task: &Task, headline: &str, detail: &str) -> Result<(
     let Some(agent) = find_assigned_agent(tx, task)? else {
         return Ok(());
     };
-    if untrusted::trigger_of(tx, task)?.is_some() {
+    if untrusted::find_trigger(tx, task)?.is_some() {
         return Ok(());
     }
     let lesson = format!(
         "### {}: {}\n\n{headline} {}",
         task.key(),
-        clip(&task.title, 200),
-        clip(detail, MAX_LESSON_BYTES)
+        truncate(&task.title, 200),
+        truncate(detail, MAX_LESSON_BYTES)
     );
-    reflections::learn(tx, agent.id, task.project, lesson.trim_end())?;
-    reflection::arm(tx, agent.id)
+    reflections::add_lesson(tx, agent.id, task.project, lesson.trim_end())?;
+    reflection::schedule(tx, agent.id)
 }

@@ -21,7 +21,7 @@ use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::projects::Project;
 use crate::db::runs::Run;
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::db::{approvals, events};
@@ -79,7 +79,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         RunStarted(run) => {
             let run = tx.get(run)?;
             budgets::charge_wake(tx, &run)?;
-            providers::launched(tx, &run)
+            providers::handle_launch(tx, &run)
         }
         RunEnded(run) => on_run_ended(tx, initiator, run),
 
@@ -117,9 +117,9 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             inbox::sync_wake_budget(tx, initiator, &tx.get(budget)?, None)
         }
 
-        BudgetsChanged(org) => budgets::review_all(tx, org),
-        OrgPauseChanged(org) => org_pause::follow(tx, org),
-        ProviderPauseChanged { org, pause } => providers::follow(tx, org, pause),
+        BudgetsChanged(org) => budgets::reconcile_org(tx, org),
+        OrgPauseChanged(org) => org_pause::reconcile(tx, org),
+        ProviderPauseChanged { org, pause } => providers::reconcile(tx, org, pause),
     }
 }
 
@@ -153,7 +153,7 @@ fn on_task_state_changed(
     tasks::post_state_change_notice(tx, initiator, &task, from, to)?;
     tasks::update_issue_state(tx, initiator, &task)?;
     reconcile_task(tx, initiator, &task)?;
-    budgets::review(tx, Spender::task(task.org, id))?;
+    budgets::reconcile(tx, Spender::task(task.org, id))?;
     if to == TaskState::Canceled {
         automation::cancel_task_reminders(tx, &task)?;
     }
@@ -181,7 +181,7 @@ fn on_agent_lifecycle_changed(
     request_dispatch_for(tx, &agent);
     failover::reconcile_agent(tx, initiator, id)?;
     inbox::sync_failed_agent(tx, initiator, &agent)?;
-    budgets::review(tx, Spender::agent(agent.org, id))
+    budgets::reconcile(tx, Spender::agent(agent.org, id))
 }
 
 fn on_work_item_state_changed(
@@ -190,7 +190,7 @@ fn on_work_item_state_changed(
     id: WorkItemId,
     to: WorkState,
 ) -> Result<()> {
-    let item: Item = tx.get(id)?;
+    let item: WorkItem = tx.get(id)?;
     request_dispatch_for(tx, &tx.get(item.agent)?);
     if work_items::is_final(to) {
         agents::clean_up_finished_work_item(tx, initiator, &item)?;
@@ -203,7 +203,7 @@ fn on_work_item_state_changed(
         automation::cancel_work_item_reminders(tx, id)?;
     }
     if item.task_key.is_none() && work_items::is_final(to) {
-        reflection::ended(tx, id, to)?;
+        reflection::handle_item_end(tx, id, to)?;
     }
     Ok(())
 }
@@ -214,16 +214,16 @@ fn on_run_ended(tx: &Tx, initiator: Initiator, id: RunId) -> Result<()> {
     tx.request_dispatch(run.worker);
     watchdog::sync_silent_run_item(tx, initiator, &run)?;
     approvals::withdraw(tx, initiator, id, None)?;
-    providers::ended(tx, &run)
+    providers::handle_run_end(tx, &run)
 }
 
 fn on_worker_revoked(tx: &Tx, initiator: Initiator, id: WorkerId) -> Result<()> {
     let worker: Worker = tx.get(id)?;
     tx.request_dispatch(id);
-    disk_space::of_worker(tx, initiator, &worker, false)?;
+    disk_space::record_worker_disk(tx, initiator, &worker, false)?;
     jobs::abandon_on_worker(tx, initiator, &worker)?;
     agents::fence_revoked_worker(tx, initiator, &worker)?;
-    providers::forget_revoked(tx, worker.org)
+    providers::delete_for_revoked_workers(tx, worker.org)
 }
 
 fn request_dispatch_for(tx: &Tx, agent: &Agent) {

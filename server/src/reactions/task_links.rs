@@ -8,7 +8,7 @@ use super::inbox;
 use crate::Result;
 use crate::db::runs;
 use crate::db::runs::{waits, work_items};
-use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::links::{self, LinkKind};
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
@@ -85,26 +85,32 @@ fn cancel_obsolete_tasks(tx: &Tx, task: &Task) -> Result<()> {
 
 fn cancel_if(tx: &Tx, id: TaskId, is_obsolete: fn(&Task) -> bool, reason: String) -> Result<()> {
     let task: Task = tx.get(id)?;
-    if is_obsolete(&task) && task.can(Change::Cancel) {
-        tasks::apply(tx, Initiator::System, id, Change::Cancel, Some(reason))?;
+    if is_obsolete(&task) && task.can(TaskTransition::Cancel) {
+        tasks::apply(
+            tx,
+            Initiator::System,
+            id,
+            TaskTransition::Cancel,
+            Some(reason),
+        )?;
     }
     Ok(())
 }
 
 /// Delivers the results to each work item that waits for `task` and has nothing else to wait for.
 fn wake_waiting_agents(tx: &Tx, task: TaskId) -> Result<()> {
-    for item in waits::on(tx, task)? {
-        let awaited = task_graph::stand_ins(tx, waits::of(tx, item)?)?;
+    for item in waits::list_waiting_items(tx, task)? {
+        let awaited = task_graph::effective_tasks(tx, waits::list_awaited_tasks(tx, item)?)?;
         if !task_graph::wait_is_over(&awaited) {
             continue;
         }
         waits::clear(tx, item)?;
-        let item: work_items::Item = tx.get(item)?;
-        delivery::note(
+        let item: work_items::WorkItem = tx.get(item)?;
+        delivery::wake_with_text(
             tx,
             Initiator::System,
             &item,
-            prompt_format::results(&awaited),
+            prompt_format::format_task_results(&awaited),
         )?;
         if let Some(own_task) = item.task {
             wait_for_subtasks(tx, &tx.get(own_task)?)?;
@@ -123,11 +129,13 @@ fn wait_for_subtasks(tx: &Tx, parent: &Task) -> Result<()> {
     if subtasks.is_empty() {
         return Ok(());
     }
-    let items = work_items::unfinished_in(tx, parent.conversation)?;
+    let items = work_items::list_unfinished_in_conversation(tx, parent.conversation)?;
     let Some(item) = items.iter().rfind(|item| item.kind == WorkKind::Task) else {
         return Ok(());
     };
-    if runs::live_of(tx, item.agent)?.is_some_and(|run| run.item == item.id && run.ends_item()) {
+    if runs::find_live_for_agent(tx, item.agent)?
+        .is_some_and(|run| run.item == item.id && run.ends_item())
+    {
         return Ok(());
     }
     for subtask in subtasks {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use belay_protocol::api::{ActorStatus, IssueState, TaskState, WaitingReason, WorkKind, WorkState};
-use belay_protocol::ids::{ActorId, ChainId, WorkItemId};
-use belay_protocol::limits::{TEXT_BYTES, clip};
+use belay_protocol::ids::{ActorId, WakeBudgetId, WorkItemId};
+use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
 
 use crate::Result;
 use crate::db::conversations::{Conversation, messages, readers, wake_budgets};
@@ -12,8 +12,8 @@ use crate::db::identity::actors::Actor;
 use crate::db::issues::{self, Issue};
 use crate::db::reads::visibility;
 use crate::db::repositories::settings;
-use crate::db::runs::work_items::{self, Item};
-use crate::db::tasks::lifecycle::Cause;
+use crate::db::runs::work_items::{self, WorkItem};
+use crate::db::tasks::lifecycle::AttemptCause;
 use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
 use crate::db::{agents, runs};
@@ -34,17 +34,17 @@ pub fn queue_assigned_work(tx: &Tx, initiator: Initiator, task: &Task) -> Result
     let wakes_agent = task.team.is_some() || is_agent(tx, task.assignee)?;
     // The server only passes on an assignment that has already been charged.
     if initiator == Initiator::System || !wakes_agent {
-        return reconcile_with_budget(tx, initiator, task, task.chain);
+        return reconcile_with_budget(tx, initiator, task, task.wake_budget);
     }
-    let budget = delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?)?;
+    let budget = delivery::wake_budget_for_actor(tx, initiator, &tx.get(task.conversation)?)?;
     let held = is_agent(tx, initiator.actor())?
         && !wake_budgets::spend(tx, initiator, budget, task.conversation)?;
-    tasks::set_chain(tx, initiator, task, budget, held)?;
+    tasks::set_wake_budget(tx, initiator, task, budget, held)?;
     reconcile_with_budget(
         tx,
         initiator,
         &Task {
-            chain_held: held,
+            held_by_wake_budget: held,
             ..task.clone()
         },
         Some(budget),
@@ -72,10 +72,10 @@ fn reconcile_with_budget(
     tx: &Tx,
     initiator: Initiator,
     task: &Task,
-    budget: Option<ChainId>,
+    budget: Option<WakeBudgetId>,
 ) -> Result<()> {
-    let may_start = task_graph::holdback(tx, task)?.is_none();
-    team_queue::align(tx, task, may_start)?;
+    let may_start = task_graph::blocked_reason(tx, task)?.is_none();
+    team_queue::reconcile_task(tx, task, may_start)?;
     let desired = match task.state {
         TaskState::Open | TaskState::Running if !may_start => None,
         TaskState::Open | TaskState::Running => task.assignee.map(|actor| DesiredWork {
@@ -92,7 +92,7 @@ fn reconcile_with_budget(
     };
 
     let mut exists = false;
-    for item in work_items::unfinished_in(tx, task.conversation)?
+    for item in work_items::list_unfinished_in_conversation(tx, task.conversation)?
         .iter()
         .filter(|item| item.task.is_some())
     {
@@ -100,7 +100,7 @@ fn reconcile_with_budget(
             run_control::withdraw(tx, initiator, item, WorkState::Canceled)?;
             continue;
         }
-        match runs::live_of(tx, item.agent)?.filter(|run| run.item == item.id) {
+        match runs::find_live_for_agent(tx, item.agent)?.filter(|run| run.item == item.id) {
             Some(run) if run.ends_item() => {}
             _ if desired
                 == Some(DesiredWork {
@@ -133,14 +133,14 @@ fn reconcile_with_budget(
 
 /// Work that the server queues stays under the wake budget that the task was last worked on or
 /// assigned under. Other work uses its initiator's budget.
-fn choose_wake_budget(tx: &Tx, initiator: Initiator, task: &Task) -> Result<ChainId> {
+fn choose_wake_budget(tx: &Tx, initiator: Initiator, task: &Task) -> Result<WakeBudgetId> {
     if initiator == Initiator::System {
-        let latest = work_items::latest_in(tx, task.conversation)?;
-        if let Some(budget) = latest.map(|item| item.chain).or(task.chain) {
+        let latest = work_items::find_latest_in_conversation(tx, task.conversation)?;
+        if let Some(budget) = latest.map(|item| item.wake_budget).or(task.wake_budget) {
             return Ok(budget);
         }
     }
-    delivery::chain_of_actor(tx, initiator, &tx.get(task.conversation)?)
+    delivery::wake_budget_for_actor(tx, initiator, &tx.get(task.conversation)?)
 }
 
 fn queue_work_item(
@@ -148,19 +148,19 @@ fn queue_work_item(
     initiator: Initiator,
     task: &Task,
     work: DesiredWork,
-    budget: ChainId,
+    budget: WakeBudgetId,
 ) -> Result<()> {
     let DesiredWork { actor: agent, kind } = work;
     // The new item delivers the thread's pending input, so an item that only does that is obsolete.
-    if let Some(reply_item) = delivery::carrying_item(tx, agent, task.conversation)?
+    if let Some(reply_item) = delivery::find_carrying_item(tx, agent, task.conversation)?
         && reply_item.task.is_none()
     {
-        work_items::move_to(tx, initiator, reply_item.id, WorkState::Superseded)?;
+        work_items::set_state(tx, initiator, reply_item.id, WorkState::Superseded)?;
     }
 
-    let is_follow_up = kind == WorkKind::Task && task.cause == Cause::FollowUp;
-    let mut item = Item {
-        id: WorkItemId::random(),
+    let is_follow_up = kind == WorkKind::Task && task.cause == AttemptCause::FollowUp;
+    let mut item = WorkItem {
+        id: WorkItemId::new(),
         org: task.org,
         agent,
         kind,
@@ -169,7 +169,7 @@ fn queue_work_item(
         task: Some(task.id),
         task_key: Some(task.key()),
         folder: spec::folder_for(tx, task, kind)?,
-        chain: budget,
+        wake_budget: budget,
         rank: if is_follow_up {
             work_items::CONVERSATION_RANK
         } else {
@@ -177,12 +177,12 @@ fn queue_work_item(
         },
         hold: None,
         hold_until: None,
-        setbacks: 0,
+        consecutive_failures: 0,
         created_at: tx.now,
     };
-    if kind == WorkKind::Task && task.cause == Cause::Retry {
+    if kind == WorkKind::Task && task.cause == AttemptCause::Retry {
         let until = tx.now + retry::backoff(RETRY_BACKOFF_BASE, task.attempts);
-        timers::set(tx, Timer::Release(item.id), until)?;
+        timers::set(tx, Timer::ReleaseHold(item.id), until)?;
         item.hold = Some(WaitingReason::Retry);
         item.hold_until = Some(until);
     }
@@ -190,7 +190,7 @@ fn queue_work_item(
 }
 
 pub fn update_queue_priority(tx: &Tx, task: &Task) -> Result<()> {
-    for item in work_items::unfinished_in(tx, task.conversation)? {
+    for item in work_items::list_unfinished_in_conversation(tx, task.conversation)? {
         work_items::set_priority(tx, &item, task.priority)?;
     }
     Ok(())
@@ -199,7 +199,7 @@ pub fn update_queue_priority(tx: &Tx, task: &Task) -> Result<()> {
 pub fn subscribe_assignee_and_reviewer(tx: &Tx, task: &Task) -> Result<()> {
     let thread: Conversation = tx.get(task.conversation)?;
     for actor in [task.assignee, task.reviewer].into_iter().flatten() {
-        readers::involve(tx, &thread, actor)?;
+        readers::auto_follow(tx, &thread, actor)?;
     }
     Ok(())
 }
@@ -227,22 +227,24 @@ pub fn post_state_change_notice(
             (format!("Blocked after attempt {attempt}"), &task.reason)
         }
         (TaskState::Blocked, _) => ("Blocked".to_owned(), &task.reason),
-        (TaskState::Open, Cause::Retry) => (format!("Attempt {attempt} failed"), &task.reason),
-        (TaskState::Open, Cause::Rejected) => ("Rejected".to_owned(), &task.reason),
-        (TaskState::Open, Cause::Conflict) => ("Sent back".to_owned(), &task.reason),
-        (TaskState::Open, Cause::Unblocked) => ("Unblocked".to_owned(), &task.reason),
-        (TaskState::Open, Cause::Reopened) => ("Reopened".to_owned(), &task.reason),
+        (TaskState::Open, AttemptCause::Retry) => {
+            (format!("Attempt {attempt} failed"), &task.reason)
+        }
+        (TaskState::Open, AttemptCause::Rejected) => ("Rejected".to_owned(), &task.reason),
+        (TaskState::Open, AttemptCause::Conflict) => ("Sent back".to_owned(), &task.reason),
+        (TaskState::Open, AttemptCause::Unblocked) => ("Unblocked".to_owned(), &task.reason),
+        (TaskState::Open, AttemptCause::Reopened) => ("Reopened".to_owned(), &task.reason),
         (TaskState::Open | TaskState::Running | TaskState::Checking, _) => return Ok(()),
     };
     let body = match detail {
         Some(detail) => format!("{headline}: {detail}"),
         None => format!("{headline}."),
     };
-    messages::notice(
+    messages::append_notice(
         tx,
         initiator,
         task.conversation,
-        clip(&body, TEXT_BYTES).to_owned(),
+        truncate(&body, MAX_TEXT_BYTES).to_owned(),
     )
 }
 
@@ -255,13 +257,13 @@ pub fn update_issue_state(tx: &Tx, initiator: Initiator, task: &Task) -> Result<
     let next = match (issue.state, task.state) {
         (IssueState::Open, TaskState::Running | TaskState::Completed) => IssueState::InProgress,
         (IssueState::Open | IssueState::InProgress, TaskState::Verified)
-            if tasks::of_issue(tx, issue.id)?.iter().all(is_closed) =>
+            if tasks::list_for_issue(tx, issue.id)?.iter().all(is_closed) =>
         {
             IssueState::Resolved
         }
         _ => return Ok(()),
     };
-    issues::move_to(tx, initiator, &issue, next)
+    issues::set_state(tx, initiator, &issue, next)
 }
 
 fn is_closed(task: &Task) -> bool {
@@ -274,7 +276,7 @@ pub fn assign_default_reviewer(tx: &Tx, initiator: Initiator, task: &Task) -> Re
     if task.reviewer.is_some() || task.completer.is_none() {
         return Ok(());
     }
-    let Some(reviewer) = settings::of(tx, task.project)?.reviewer else {
+    let Some(reviewer) = settings::get_or_default(tx, task.project)?.reviewer else {
         return Ok(());
     };
     let reviewer: Actor = tx.get(reviewer)?;

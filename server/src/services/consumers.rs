@@ -9,7 +9,7 @@ use belay_protocol::time::Time;
 
 use crate::Result;
 use crate::db::events::consumer_cursors::{self, ConsumerCursor};
-use crate::db::events::{self, Stored};
+use crate::db::events::{self, StoredEvent};
 use crate::services::{notifications, search_index};
 use crate::store::{Db, Store, Tx, WritePriority};
 
@@ -37,7 +37,7 @@ pub struct Consumer {
     /// commands may have to wait for.
     pub batch_delay: Duration,
     /// On an error the batch is rolled back, and retried with exponential backoff.
-    handle: fn(&Tx, &Stored) -> Result<()>,
+    handle: fn(&Tx, &StoredEvent) -> Result<()>,
 }
 
 pub enum CatchUp {
@@ -88,7 +88,8 @@ fn consume_or_back_off(tx: &Tx, consumer: &Consumer) -> Result<ConsumerCursor> {
             consumer = consumer.name,
             "cannot handle an event: {error:#}"
         );
-        consumer_cursors::back_off(tx, consumer.name, &error.to_string())?;
+        // Only admins can read this, and they need the cause to fix it.
+        consumer_cursors::back_off(tx, consumer.name, &format!("{error:#}"))?;
     }
     tx.get(consumer.name)
 }

@@ -14,7 +14,7 @@ use crate::store::Db;
 ///
 /// A task's thread is named with the task's key, such as `T12`, and this looks the task up by that
 /// key. `tasks.conversation` has no index, so a lookup by that column would scan the table.
-pub fn task_of(db: &Db, conversation: &Conversation) -> Result<Option<Task>> {
+pub fn find_task(db: &Db, conversation: &Conversation) -> Result<Option<Task>> {
     match conversation.kind {
         ConversationKind::Task => tasks::by_key(db, conversation.org, &conversation.name),
         _ => Ok(None),
@@ -27,7 +27,7 @@ pub fn title(db: &Db, conversation: &Conversation, viewer: ActorId) -> Result<(S
     Ok(match conversation.kind {
         ConversationKind::Channel => (name, conversation.topic.clone()),
         ConversationKind::Task => {
-            let task = task_of(db, conversation)?;
+            let task = find_task(db, conversation)?;
             (name, task.map(|task| task.title).unwrap_or_default())
         }
         ConversationKind::Issue => {
@@ -47,7 +47,7 @@ pub fn title(db: &Db, conversation: &Conversation, viewer: ActorId) -> Result<(S
             ("reflection".to_owned(), topic)
         }
         ConversationKind::Dm => {
-            let other = members::of(db, conversation.id)?
+            let other = members::list(db, conversation.id)?
                 .into_iter()
                 .find(|member| *member != viewer);
             (actors::name(db, other.unwrap_or(viewer))?, String::new())

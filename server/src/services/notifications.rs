@@ -3,14 +3,14 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{AttentionKind, AttentionStage};
+use belay_protocol::api::{InboxItemKind, InboxItemStage};
 use belay_protocol::events::Event;
-use belay_protocol::ids::AttentionId;
+use belay_protocol::ids::InboxItemId;
 
 use crate::Result;
-use crate::db::events::Stored;
+use crate::db::events::StoredEvent;
 use crate::db::identity::actors::Actor;
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::notifications::destinations::{self, Destination};
 use crate::db::notifications::queue::{self, NotifiedItem};
 use crate::db::notifications::settings;
@@ -20,21 +20,21 @@ use crate::domain_events::Initiator;
 use crate::store::{Db, Tx};
 
 /// The outbox consumer that turns inbox events into queued notifications.
-pub fn handle(tx: &Tx, event: &Stored) -> Result<()> {
+pub fn handle(tx: &Tx, event: &StoredEvent) -> Result<()> {
     match event.data.0 {
-        Event::AttentionOpened { item, .. } | Event::AttentionRaised { item, .. } => {
+        Event::InboxItemOpened { item, .. } | Event::InboxItemEscalated { item, .. } => {
             let Some(item) = inbox::find(tx, item)? else {
                 return Ok(());
             };
             queue_notifications(tx, &item)?;
             schedule_escalation(tx, &item)
         }
-        Event::AttentionClosed { item, .. } => timers::clear(tx, Timer::Remind(item)),
+        Event::InboxItemClosed { item, .. } => timers::clear(tx, Timer::Escalate(item)),
         _ => Ok(()),
     }
 }
 
-fn queue_notifications(tx: &Tx, item: &Item) -> Result<()> {
+fn queue_notifications(tx: &Tx, item: &InboxItem) -> Result<()> {
     for destination in destinations::list_for_org(tx, item.org)? {
         if !should_notify(tx, &destination, item)? {
             continue;
@@ -52,7 +52,7 @@ fn queue_notifications(tx: &Tx, item: &Item) -> Result<()> {
     Ok(())
 }
 
-fn should_notify(db: &Db, destination: &Destination, item: &Item) -> Result<bool> {
+fn should_notify(db: &Db, destination: &Destination, item: &InboxItem) -> Result<bool> {
     let kinds = &destination.kinds.0;
     let is_wanted_kind = kinds.is_empty() || kinds.contains(&item.kind);
     let is_about_destination = item.subject == destination.id.0.into_bytes();
@@ -61,28 +61,28 @@ fn should_notify(db: &Db, destination: &Destination, item: &Item) -> Result<bool
     }
     match destination.person {
         Some(person) => reads::inbox::is_visible(db, person, item.id),
-        None => Ok(item.kind != AttentionKind::Mention),
+        None => Ok(item.kind != InboxItemKind::Mention),
     }
 }
 
-fn schedule_escalation(tx: &Tx, item: &Item) -> Result<()> {
+fn schedule_escalation(tx: &Tx, item: &InboxItem) -> Result<()> {
     let is_informational = matches!(
         item.kind,
-        AttentionKind::Mention | AttentionKind::BudgetWarning | AttentionKind::Paused
+        InboxItemKind::Mention | InboxItemKind::BudgetWarning | InboxItemKind::Paused
     );
     let delay = Duration::from_secs(
         settings::get_or_default(tx, item.org)?
             .remind_seconds
             .into(),
     );
-    if is_informational || delay.is_zero() || item.stage == AttentionStage::Escalated {
+    if is_informational || delay.is_zero() || item.stage == InboxItemStage::Escalated {
         return Ok(());
     }
-    timers::set(tx, Timer::Remind(item.id), tx.now + delay)
+    timers::set(tx, Timer::Escalate(item.id), tx.now + delay)
 }
 
 /// Moves an item that is still open to its next stage, unless reminders were turned off meanwhile.
-pub fn remind(tx: &Tx, item: AttentionId) -> Result<()> {
+pub fn remind(tx: &Tx, item: InboxItemId) -> Result<()> {
     if let Some(item) = inbox::find(tx, item)?
         && settings::get_or_default(tx, item.org)?.remind_seconds > 0
     {
@@ -92,10 +92,10 @@ pub fn remind(tx: &Tx, item: AttentionId) -> Result<()> {
 }
 
 pub fn delete_destination(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {
-    inbox::keep(
+    inbox::upsert_or_close(
         tx,
         initiator,
-        AttentionKind::FailedDestination,
+        InboxItemKind::FailedDestination,
         destination.id.0,
         None,
     )?;
@@ -103,7 +103,7 @@ pub fn delete_destination(tx: &Tx, initiator: Initiator, destination: &Destinati
 }
 
 /// Deletes the personal destinations of a person who leaves the organization.
-pub fn forget(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
+pub fn delete_personal_destinations(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
     for destination in destinations::list_for_org(tx, person.org)? {
         if destination.person == Some(person.id) {
             delete_destination(tx, initiator, &destination)?;

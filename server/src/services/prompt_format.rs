@@ -3,14 +3,14 @@
 use std::fmt::Write;
 
 use belay_protocol::api::MessageKind;
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 
 use crate::Result;
 use crate::db::conversations::messages::Message;
 use crate::db::files::{self, File};
 use crate::db::identity::actors;
 use crate::db::runs::Run;
-use crate::db::runs::inputs::Input;
+use crate::db::runs::inputs::PendingInput;
 use crate::db::tasks::Task;
 use crate::services::validate::SERVER_NAME;
 use crate::store::Db;
@@ -38,13 +38,13 @@ pub fn truncate_with_ellipsis(text: &str, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
         text.to_owned()
     } else {
-        format!("{} […]", clip(text, max_bytes))
+        format!("{} […]", truncate(text, max_bytes))
     }
 }
 
 /// Wraps a message in a `<message>` tag. A closing tag in the body is escaped, so that the body
 /// cannot imitate a message from someone else.
-pub fn message(db: &Db, message: &Message) -> Result<String> {
+pub fn format_message(db: &Db, message: &Message) -> Result<String> {
     let author = actors::maybe_name(db, message.author)?.unwrap_or_else(|| SERVER_NAME.to_owned());
     let kind = if message.kind == MessageKind::Text {
         String::new()
@@ -52,7 +52,7 @@ pub fn message(db: &Db, message: &Message) -> Result<String> {
         format!(" kind=\"{}\"", message.kind)
     };
     let body = message.body.replace("</message", "<\\/message");
-    let files = format_file_list(&files::of_message(db, message.id)?);
+    let files = format_file_list(&files::list_for_message(db, message.id)?);
     Ok(format!(
         "<message from=\"{author}\"{kind}>\n{body}{files}\n</message>"
     ))
@@ -80,7 +80,7 @@ pub fn format_file_list(files: &[File]) -> String {
 }
 
 /// Formats an input that arrives in the middle of a run.
-pub fn interjection(input: &Input, run: &Run) -> String {
+pub fn format_mid_run_input(input: &PendingInput, run: &Run) -> String {
     if input.conversation == run.conversation {
         return input.text.clone();
     }
@@ -92,7 +92,7 @@ pub fn interjection(input: &Input, run: &Run) -> String {
 }
 
 /// The input that wakes an agent that waited for these tasks.
-pub fn results(tasks: &[Task]) -> String {
+pub fn format_task_results(tasks: &[Task]) -> String {
     format!(
         "Here is the current state of the tasks that you waited for.{}",
         format_task_states(tasks)

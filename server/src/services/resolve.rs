@@ -3,7 +3,7 @@
 
 use belay_protocol::api::{ActorStatus, CURRENT, ConversationKind};
 use belay_protocol::ids::{ActorId, ConversationId, FileId, MessageId, OrgId, ProjectId};
-use belay_protocol::limits::{ATTACHMENTS, clip};
+use belay_protocol::limits::{MAX_ATTACHMENTS, truncate};
 
 use crate::db::agents::Agent;
 use crate::db::conversations::messages::Message;
@@ -27,17 +27,17 @@ use crate::{Error, Result};
 const MAX_QUOTED_NAME_BYTES: usize = 200;
 const MAX_SUGGESTIONS: usize = 3;
 
-pub fn missing(resource: &str, name: &str) -> Error {
+pub fn not_found(resource: &str, name: &str) -> Error {
     Error::not_found(format!(
         "There is no {resource} `{}`.",
-        clip(name, MAX_QUOTED_NAME_BYTES)
+        truncate(name, MAX_QUOTED_NAME_BYTES)
     ))
 }
 
 /// A sentence, with a leading space, that suggests the actor names most similar to `name`. It is
 /// empty if there are none.
 pub fn nearest_names(db: &Db, org: OrgId, name: &str) -> Result<String> {
-    let wanted = clip(name, MAX_QUOTED_NAME_BYTES).to_lowercase();
+    let wanted = truncate(name, MAX_QUOTED_NAME_BYTES).to_lowercase();
     let mut scored: Vec<_> = actors::active_names(db, org)?
         .into_iter()
         .map(|candidate| {
@@ -64,7 +64,7 @@ pub fn actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
     match actors::by_name(db, caller.org(), name)? {
         Some(actor) => Ok(actor),
         None => {
-            let error = missing("person or agent", name);
+            let error = not_found("person or agent", name);
             Err(error.with_hint(nearest_names(db, caller.org(), name)?.trim_start()))
         }
     }
@@ -101,18 +101,18 @@ pub fn people(db: &Db, caller: &Caller, names: &[String]) -> Result<Vec<ActorId>
 pub fn agent(db: &Db, caller: &Caller, name: &str) -> Result<Agent> {
     match actors::by_name(db, caller.org(), name)? {
         Some(actor) if actor.is_agent() => db.get(actor.id),
-        _ => Err(missing("agent", name)),
+        _ => Err(not_found("agent", name)),
     }
 }
 
 pub fn worker(db: &Db, caller: &Caller, name: &str) -> Result<Worker> {
-    workers::by_name(db, caller.org(), name)?.ok_or_else(|| missing("worker", name))
+    workers::by_name(db, caller.org(), name)?.ok_or_else(|| not_found("worker", name))
 }
 
 pub fn project(db: &Db, caller: &Caller, name: &str) -> Result<Project> {
     match projects::by_name(db, caller.org(), name)? {
         Some(project) if visibility::can_see_project(db, caller.id(), project.id)? => Ok(project),
-        _ => Err(missing("project", name)),
+        _ => Err(not_found("project", name)),
     }
 }
 
@@ -127,7 +127,7 @@ pub fn project_or_default(db: &Db, caller: &Caller, name: Option<&str>) -> Resul
     {
         return Ok(project);
     }
-    projects::default_of(db, caller.org())
+    projects::default_project_id(db, caller.org())
 }
 
 /// Resolves a task by its key, or by [`CURRENT`].
@@ -139,7 +139,7 @@ pub fn task(db: &Db, caller: &Caller, key: &str) -> Result<Task> {
     };
     match task {
         Some(task) if visibility::can_see_project(db, caller.id(), task.project)? => Ok(task),
-        _ => Err(missing("task", key)),
+        _ => Err(not_found("task", key)),
     }
 }
 
@@ -159,7 +159,7 @@ fn current_task_key(db: &Db, caller: &Caller) -> Result<String> {
 pub fn issue(db: &Db, caller: &Caller, key: &str) -> Result<Issue> {
     match issues::by_key(db, caller.org(), key)? {
         Some(issue) if visibility::can_see_project(db, caller.id(), issue.project)? => Ok(issue),
-        _ => Err(missing("issue", key)),
+        _ => Err(not_found("issue", key)),
     }
 }
 
@@ -193,7 +193,7 @@ pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation
         {
             Ok(conversation)
         }
-        _ => Err(missing("conversation", name)),
+        _ => Err(not_found("conversation", name)),
     }
 }
 
@@ -206,18 +206,18 @@ pub fn can_open(db: &Db, caller: &Caller, conversation: ConversationId) -> Resul
 pub fn message(db: &Db, caller: &Caller, id: MessageId) -> Result<Message> {
     match id_lookups::find_message(db, id)? {
         Some(message) if can_open(db, caller, message.conversation)? => Ok(message),
-        _ => Err(missing("message", &id.to_string())),
+        _ => Err(not_found("message", &id.to_string())),
     }
 }
 
 pub fn file(db: &Db, caller: &Caller, id: FileId) -> Result<File> {
     id_lookups::find_visible_file(db, &caller.actor, id)?
-        .ok_or_else(|| missing("file", &id.to_string()))
+        .ok_or_else(|| not_found("file", &id.to_string()))
 }
 
 /// Resolves files in the order given, without duplicates.
 pub fn attachments(db: &Db, caller: &Caller, ids: &[FileId]) -> Result<Vec<File>> {
-    validate::count("attachments", ids, ATTACHMENTS)?;
+    validate::count("attachments", ids, MAX_ATTACHMENTS)?;
     let mut files = Vec::new();
     for (index, id) in ids.iter().enumerate() {
         if !ids[..index].contains(id) {
@@ -229,7 +229,7 @@ pub fn attachments(db: &Db, caller: &Caller, ids: &[FileId]) -> Result<Vec<File>
 
 /// An account's actor in the named organization, or in its first organization if none is named.
 pub fn member_in(db: &Db, account: &Account, organization: Option<&str>) -> Result<Actor> {
-    let mut memberships = members::of(db, account.id)?.into_iter();
+    let mut memberships = members::list_for_account(db, account.id)?.into_iter();
     let member = match organization {
         Some(name) => {
             orgs::by_name(db, name)?.and_then(|org| memberships.find(|member| member.org == org.id))
@@ -237,7 +237,7 @@ pub fn member_in(db: &Db, account: &Account, organization: Option<&str>) -> Resu
         None => memberships.next(),
     };
     member.ok_or_else(|| {
-        missing(
+        not_found(
             &format!("organization of {} named", account.name),
             organization.unwrap_or(""),
         )
@@ -256,7 +256,7 @@ pub fn participant(
         return Ok(None);
     };
     let actor = active_actor(db, caller, name)?;
-    access::must_direct_if_agent(db, &caller.actor, Some(actor.id))?;
+    access::require_can_direct_if_agent(db, &caller.actor, Some(actor.id))?;
     if !visibility::can_see_project(db, actor.id, project)? {
         let project = projects::name(db, project)?;
         return Err(Error::conflict(format!(

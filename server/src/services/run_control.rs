@@ -10,9 +10,9 @@ use belay_protocol::worker::command::Action;
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::approvals;
-use crate::db::runs::inputs::{self, Input, InputState};
-use crate::db::runs::work_items::{self, Item};
-use crate::db::runs::{self, Change, Run, RunState};
+use crate::db::runs::inputs::{self, InputState, PendingInput};
+use crate::db::runs::work_items::{self, WorkItem};
+use crate::db::runs::{self, Run, RunState, RunTransition};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::command_log;
 use crate::domain_events::Initiator;
@@ -28,7 +28,7 @@ pub fn send(tx: &Tx, run: &Run, action: Action) -> Result<()> {
 }
 
 /// Sends text to a run without storing it as a pending input, so no later run gets it again.
-pub fn tell(tx: &Tx, run: &Run, id: InputId, text: String) -> Result<()> {
+pub fn send_text(tx: &Tx, run: &Run, id: InputId, text: String) -> Result<()> {
     let input = Some(wire::Input {
         id: id.to_string(),
         text,
@@ -44,23 +44,28 @@ pub fn tell(tx: &Tx, run: &Run, id: InputId, text: String) -> Result<()> {
 }
 
 /// Sends a pending input to a run, as a batch of its own.
-pub fn deliver(tx: &Tx, run: &Run, input: &Input) -> Result<()> {
-    inputs::hand_to(tx, input.id, run.id, input.id)?;
-    tell(tx, run, input.id, prompt_format::interjection(input, run))
+pub fn deliver(tx: &Tx, run: &Run, input: &PendingInput) -> Result<()> {
+    inputs::assign_to_run(tx, input.id, run.id, input.id)?;
+    send_text(
+        tx,
+        run,
+        input.id,
+        prompt_format::format_mid_run_input(input, run),
+    )
 }
 
 /// Records a run's outcome, and gives its CLI time to end the current turn.
 pub fn conclude(tx: &Tx, initiator: Initiator, run: RunId, outcome: WorkState) -> Result<()> {
-    if let Some(run) = runs::apply(tx, initiator, run, Change::Conclude(outcome))?
+    if let Some(run) = runs::apply(tx, initiator, run, RunTransition::Conclude(outcome))?
         && run.state == RunState::Concluded
     {
-        start_grace(tx, run.id)?;
+        start_exit_timer(tx, run.id)?;
     }
     Ok(())
 }
 
 /// Starts, or restarts, the timer that stops a concluded run if it does not exit by itself.
-pub fn start_grace(tx: &Tx, run: RunId) -> Result<()> {
+pub fn start_exit_timer(tx: &Tx, run: RunId) -> Result<()> {
     timers::set(tx, Timer::ForceExit(run), tx.now + EXIT_TIMEOUT)
 }
 
@@ -77,7 +82,7 @@ pub fn finish(tx: &Tx, run: &Run) -> Result<()> {
 
 /// Fences a run immediately, and tells its worker to stop it.
 pub fn stop(tx: &Tx, initiator: Initiator, run: RunId, outcome: WorkState) -> Result<()> {
-    let Some(run) = runs::apply(tx, initiator, run, Change::Stop(outcome))? else {
+    let Some(run) = runs::apply(tx, initiator, run, RunTransition::Stop(outcome))? else {
         return Ok(());
     };
     approvals::withdraw(tx, initiator, run.id, None)?;
@@ -92,16 +97,16 @@ pub fn stop(tx: &Tx, initiator: Initiator, run: RunId, outcome: WorkState) -> Re
 
 /// Ends an unfinished work item as canceled or superseded. An active item stays active until its
 /// run has exited.
-pub fn withdraw(tx: &Tx, initiator: Initiator, item: &Item, outcome: WorkState) -> Result<()> {
-    match runs::live_of(tx, item.agent)? {
+pub fn withdraw(tx: &Tx, initiator: Initiator, item: &WorkItem, outcome: WorkState) -> Result<()> {
+    match runs::find_live_for_agent(tx, item.agent)? {
         Some(run) if run.item == item.id => stop(tx, initiator, run.id, outcome),
-        _ => work_items::move_to(tx, initiator, item.id, outcome),
+        _ => work_items::set_state(tx, initiator, item.id, outcome),
     }
 }
 
 /// Cancels a work item and drops its pending inputs, which would otherwise queue it again.
-pub fn abandon(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
-    for input in inputs::owed_to(tx, item.agent)? {
+pub fn abandon(tx: &Tx, initiator: Initiator, item: &WorkItem) -> Result<()> {
+    for input in inputs::list_pending_for_agent(tx, item.agent)? {
         if input.conversation == item.conversation {
             inputs::advance(tx, initiator, &input, InputState::Dropped)?;
         }
@@ -109,7 +114,7 @@ pub fn abandon(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
     withdraw(tx, initiator, item, WorkState::Canceled)
 }
 
-pub fn start_order(agent: &Agent) -> wire::StartAgent {
+pub fn start_agent_command(agent: &Agent) -> wire::StartAgent {
     wire::StartAgent {
         agent: agent.id.to_string(),
         name: agent.name.clone(),

@@ -1,18 +1,18 @@
 //! Updates the search index from the outbox. An event only says which record to index: the text comes
 //! from the record's current state.
 
-use belay_protocol::api::HitKind;
+use belay_protocol::api::SearchHitKind;
 use belay_protocol::events::Event;
 
 use crate::Result;
 use crate::db::conversations::Conversation;
 use crate::db::conversations::messages::Message;
-use crate::db::events::Stored;
+use crate::db::events::StoredEvent;
 use crate::db::search::{self, DocumentSubject};
 use crate::db::{files, issues, tasks};
 use crate::store::{Db, Tx};
 
-pub fn index_event(tx: &Tx, event: &Stored) -> Result<()> {
+pub fn index_event(tx: &Tx, event: &StoredEvent) -> Result<()> {
     let subject = |kind, id, conversation, project| DocumentSubject {
         org: event.org,
         kind,
@@ -26,7 +26,7 @@ pub fn index_event(tx: &Tx, event: &Stored) -> Result<()> {
                 return Ok(());
             };
             let subject = subject(
-                HitKind::Task,
+                SearchHitKind::Task,
                 task.id.0,
                 task.conversation,
                 Some(task.project),
@@ -44,7 +44,7 @@ pub fn index_event(tx: &Tx, event: &Stored) -> Result<()> {
                 return Ok(());
             };
             let subject = subject(
-                HitKind::Issue,
+                SearchHitKind::Issue,
                 issue.id.0,
                 issue.conversation,
                 Some(issue.project),
@@ -61,7 +61,7 @@ pub fn index_event(tx: &Tx, event: &Stored) -> Result<()> {
             let message: Message = tx.get(message)?;
             let project = tx.get::<Conversation>(message.conversation)?.project;
             let subject = subject(
-                HitKind::Message,
+                SearchHitKind::Message,
                 message.id.0,
                 message.conversation,
                 project,
@@ -79,7 +79,7 @@ pub fn index_event(tx: &Tx, event: &Stored) -> Result<()> {
 
 /// Returns the names of a message's attachments, separated by spaces.
 pub fn attachment_names(db: &Db, message: &Message) -> Result<String> {
-    let names: Vec<_> = files::of_message(db, message.id)?
+    let names: Vec<_> = files::list_for_message(db, message.id)?
         .into_iter()
         .map(|file| file.name)
         .collect();

@@ -21,7 +21,7 @@ fn is_stuck(task: &Task) -> bool {
 }
 
 /// The task whose outcome counts for this one: the task itself, or the fallback that replaced it.
-pub fn stand_in(db: &Db, id: TaskId) -> Result<Task> {
+pub fn effective_task(db: &Db, id: TaskId) -> Result<Task> {
     let mut task: Task = db.get(id)?;
     while (has_failed(&task) || task.state == TaskState::Canceled)
         && let Some(fallback) = links::find_fallback(db, task.id)?
@@ -37,8 +37,11 @@ pub fn stand_in(db: &Db, id: TaskId) -> Result<Task> {
     Ok(task)
 }
 
-pub fn stand_ins(db: &Db, tasks: Vec<TaskId>) -> Result<Vec<Task>> {
-    tasks.into_iter().map(|task| stand_in(db, task)).collect()
+pub fn effective_tasks(db: &Db, tasks: Vec<TaskId>) -> Result<Vec<Task>> {
+    tasks
+        .into_iter()
+        .map(|task| effective_task(db, task))
+        .collect()
 }
 
 /// Whether there is nothing more to wait for: all of the tasks are done, or one is stuck.
@@ -61,7 +64,7 @@ fn list_subtasks(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
 pub fn list_active_subtasks(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
     let mut active = Vec::new();
     for subtask in list_subtasks(db, parent)? {
-        let effective = stand_in(db, subtask)?;
+        let effective = effective_task(db, subtask)?;
         if !effective.is_done() && !is_stuck(&effective) {
             active.push(subtask);
         }
@@ -70,19 +73,19 @@ pub fn list_active_subtasks(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
 }
 
 /// The tasks that `task` depends on, or the fallbacks that replaced them.
-pub fn needed(db: &Db, task: TaskId) -> Result<Vec<Task>> {
-    stand_ins(db, links::list_targets(db, task, LinkKind::DependsOn)?)
+pub fn list_dependencies(db: &Db, task: TaskId) -> Result<Vec<Task>> {
+    effective_tasks(db, links::list_targets(db, task, LinkKind::DependsOn)?)
 }
 
 /// The tasks whose results a task builds on: its dependencies and its sub-tasks.
-pub fn inputs_of(db: &Db, task: TaskId) -> Result<Vec<Task>> {
+pub fn list_input_tasks(db: &Db, task: TaskId) -> Result<Vec<Task>> {
     let mut inputs = links::list_targets(db, task, LinkKind::DependsOn)?;
     inputs.extend(list_subtasks(db, task)?);
-    stand_ins(db, inputs)
+    effective_tasks(db, inputs)
 }
 
 /// Why a task cannot start yet. Links do not block a task that has already started.
-pub fn holdback(db: &Db, task: &Task) -> Result<Option<Waiting>> {
+pub fn blocked_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
     if task.state != TaskState::Open || task.attempts > 0 {
         return Ok(None);
     }
@@ -91,8 +94,8 @@ pub fn holdback(db: &Db, task: &Task) -> Result<Option<Waiting>> {
     {
         return Ok(Some(reason));
     }
-    Ok(if task.chain_held {
-        wait_reason::chain_spent()
+    Ok(if task.held_by_wake_budget {
+        wait_reason::wake_budget_exhausted()
     } else {
         None
     })
@@ -106,25 +109,29 @@ fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
         if !has_failed(&primary) && primary.state != TaskState::Canceled && !primary.is_done() {
             let key = primary.key();
             return Ok(waiting(
-                WaitingReason::Standby,
+                WaitingReason::FallbackNotNeeded,
                 Some(&key),
                 format!("It starts only if {key} fails."),
             ));
         }
     }
-    let dependencies = needed(db, task.id)?;
+    let dependencies = list_dependencies(db, task.id)?;
     if let Some(stuck) = dependencies.iter().find(|task| is_stuck(task)) {
         let detail = format!("It needs {}, which is {}.", stuck.key(), stuck.state);
-        return Ok(waiting(WaitingReason::Needs, Some(&stuck.key()), detail));
+        return Ok(waiting(
+            WaitingReason::AwaitingDependency,
+            Some(&stuck.key()),
+            detail,
+        ));
     }
     if !dependencies.iter().all(Task::is_done) {
         return Ok(waiting_for_unfinished(
-            WaitingReason::Needs,
+            WaitingReason::AwaitingDependency,
             "It needs",
             &dependencies,
         ));
     }
-    let subtasks = stand_ins(db, list_subtasks(db, task.id)?)?;
+    let subtasks = effective_tasks(db, list_subtasks(db, task.id)?)?;
     if !wait_is_over(&subtasks) {
         return Ok(waiting_for_unfinished(
             WaitingReason::AwaitingTasks,

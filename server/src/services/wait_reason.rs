@@ -1,7 +1,7 @@
 //! Builds the wait reasons that several modules report.
 
 use belay_protocol::api::{Waiting, WaitingReason, WorkerStatus};
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 
 use crate::db::workers::Worker;
@@ -27,7 +27,7 @@ pub fn first_line(text: Option<&str>) -> &str {
         .lines()
         .next()
         .unwrap_or_default();
-    clip(line, MAX_QUOTED_BYTES)
+    truncate(line, MAX_QUOTED_BYTES)
 }
 
 /// `None` if the worker is online.
@@ -39,10 +39,10 @@ pub fn offline(worker: &Worker) -> Option<Waiting> {
     waiting(WaitingReason::WorkerOffline, Some(&worker.name), detail)
 }
 
-pub fn chain_spent() -> Option<Waiting> {
+pub fn wake_budget_exhausted() -> Option<Waiting> {
     let detail =
         "Agents have reached the limit on waking each other. A person can let them continue.";
-    waiting(WaitingReason::ChainSpent, None, detail.to_owned())
+    waiting(WaitingReason::WakeBudgetExhausted, None, detail.to_owned())
 }
 
 pub fn retry_at(reason: WaitingReason, until: Time) -> Option<Waiting> {

@@ -17,7 +17,7 @@ pub fn task_folder(task: &Task) -> String {
 /// The workspace folder for an agent's turns in a conversation. In a task's thread the assignee
 /// uses the task's folder, because its session is there.
 pub fn conversation_folder(db: &Db, agent: ActorId, conversation: &Conversation) -> Result<String> {
-    Ok(match conversation_info::task_of(db, conversation)? {
+    Ok(match conversation_info::find_task(db, conversation)? {
         Some(task) if task.assignee == Some(agent) => task_folder(&task),
         _ => format!(
             "talk-{}-{}",

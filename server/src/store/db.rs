@@ -102,7 +102,7 @@ impl Db {
 
     /// Runs a complete query, and stops once the records hold `bytes` of text. Also returns whether
     /// rows were left out.
-    pub fn some<R: Record>(
+    pub fn all_within<R: Record>(
         &self,
         sql: &str,
         params: Params,
@@ -150,10 +150,22 @@ pub trait Record: Sized {
     fn values(&self) -> Vec<&dyn ToSql>;
 }
 
-/// Declares a struct whose fields are a table's columns.
+/// The name of a [`record!`] field's column.
+macro_rules! column_name {
+    ($field:ident) => {
+        stringify!($field)
+    };
+    ($field:ident $column:literal) => {
+        $column
+    };
+}
+pub(crate) use column_name;
+
+/// Declares a struct whose fields are a table's columns. `field as "column"` maps a field to a
+/// column with another name.
 macro_rules! record {
     ($(#[$meta:meta])* $name:ident in $table:literal {
-        $first:ident: $first_type:ty, $($(#[$field_meta:meta])* $field:ident: $type:ty,)*
+        $first:ident: $first_type:ty, $($(#[$field_meta:meta])* $field:ident $(as $column:literal)?: $type:ty,)*
     }) => {
         $(#[$meta])*
         #[derive(Clone, Debug)]
@@ -164,11 +176,18 @@ macro_rules! record {
 
         impl $crate::store::Record for $name {
             const TABLE: &'static str = $table;
-            const COLUMNS: &'static str = concat!(stringify!($first), $(", ", stringify!($field)),*);
-            const SELECT: &'static str =
-                concat!("SELECT ", stringify!($first), $(", ", stringify!($field),)* " FROM ", $table, " ");
+            const COLUMNS: &'static str = concat!(
+                stringify!($first),
+                $(", ", $crate::store::column_name!($field $($column)?)),*
+            );
+            const SELECT: &'static str = concat!(
+                "SELECT ", stringify!($first),
+                $(", ", $crate::store::column_name!($field $($column)?),)*
+                " FROM ", $table, " "
+            );
             const INSERT: &'static str = concat!(
-                "INSERT INTO ", $table, " (", stringify!($first), $(", ", stringify!($field),)*
+                "INSERT INTO ", $table, " (", stringify!($first),
+                $(", ", $crate::store::column_name!($field $($column)?),)*
                 ") VALUES (?", $(", :", stringify!($field),)* ")"
             );
 

@@ -23,8 +23,8 @@ use crate::Result;
 #[cfg(test)]
 pub use clock::jump_clock;
 pub use clock::now;
-pub(crate) use db::record;
 pub use db::{Db, Json, Params, Record};
+pub(crate) use db::{column_name, record};
 pub use filter::Filter;
 pub use migrate::SCHEMA;
 pub use signals::Topic;

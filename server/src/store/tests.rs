@@ -20,10 +20,7 @@ fn insert(tx: &Tx, value: &str) -> Result<()> {
 }
 
 fn emit(tx: &Tx) {
-    tx.emit(
-        Initiator::System,
-        DomainEvent::TaskUpdated(TaskId::random()),
-    );
+    tx.emit(Initiator::System, DomainEvent::TaskUpdated(TaskId::new()));
 }
 
 /// Runs one command, and returns its result and the rows that were committed.
@@ -66,7 +63,7 @@ async fn a_failed_savepoint_undoes_only_its_own_changes_and_events() {
         let failed: Result<()> = tx.savepoint(|| {
             insert(tx, "undone")?;
             emit(tx);
-            tx.request_dispatch(WorkerId::random());
+            tx.request_dispatch(WorkerId::new());
             Err(Error::conflict("refused"))
         });
         assert!(failed.is_err());
@@ -80,7 +77,7 @@ async fn a_failed_savepoint_undoes_only_its_own_changes_and_events() {
 #[tokio::test]
 async fn a_dispatch_that_was_rolled_back_runs_again() {
     let (result, rows) = run(RECORDING, |tx| {
-        tx.request_dispatch(WorkerId::random());
+        tx.request_dispatch(WorkerId::new());
         tx.dry_run(|| tx.run_reactions())
     })
     .await;
@@ -91,7 +88,7 @@ async fn a_dispatch_that_was_rolled_back_runs_again() {
 #[tokio::test]
 async fn dispatch_runs_once_per_worker_after_all_events() {
     let (result, rows) = run(RECORDING, |tx| {
-        let worker = WorkerId::random();
+        let worker = WorkerId::new();
         tx.request_dispatch(worker);
         emit(tx);
         tx.savepoint(|| {

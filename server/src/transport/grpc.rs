@@ -7,9 +7,12 @@ use axum::Router;
 use axum::middleware::{self, Next};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::WorkerId;
-use belay_protocol::limits::{FRAME_BYTES, SMALL_REQUEST_BYTES};
+use belay_protocol::limits::{MAX_FRAME_BYTES, MAX_SMALL_REQUEST_BYTES};
 use belay_protocol::worker::workers_server::{Workers, WorkersServer};
-use belay_protocol::worker::{self as wire, Down, HEARTBEAT, SILENCE, Up, down, up};
+use belay_protocol::worker::{
+    self as wire, HEARTBEAT_INTERVAL, SILENCE_TIMEOUT, ServerFrame, WorkerFrame, server_frame,
+    worker_frame,
+};
 use futures_util::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -29,11 +32,12 @@ const MAX_QUEUED_FRAMES: usize = 16;
 /// These calls authenticate first, and then put a timeout on each read themselves.
 const STREAMING_CALLS: [&str; 2] = ["/Link", "/PutBlob"];
 
-type Outbound = mpsc::Sender<Result<Down, Status>>;
+type Outbound = mpsc::Sender<Result<ServerFrame, Status>>;
 
 pub fn router(app: Arc<App>) -> Router {
     // A worker measures a frame's contents, so allow for the framing around them.
-    let service = WorkersServer::new(Service { app }).max_decoding_message_size(2 * FRAME_BYTES);
+    let service =
+        WorkersServer::new(Service { app }).max_decoding_message_size(2 * MAX_FRAME_BYTES);
     let router = Routes::new(service).into_axum_router().reset_fallback();
     router
         .route_layer(middleware::from_fn(limit_unary_calls))
@@ -54,7 +58,7 @@ async fn limit_unary_calls(
     }
     let detail = format!(
         "A worker's call is limited to {} KiB.",
-        SMALL_REQUEST_BYTES / 1024
+        MAX_SMALL_REQUEST_BYTES / 1024
     );
     let (parts, body) = request.into_parts();
     match input::read_body(body, async { Err(Error::new(Code::LimitExceeded, detail)) }).await {
@@ -85,7 +89,7 @@ fn to_status(error: Error) -> Status {
         tracing::error!("{error:#}");
     }
     let code = match error.code() {
-        Code::Unauthenticated | Code::TokenSpent => tonic::Code::Unauthenticated,
+        Code::Unauthenticated | Code::TokenUsed => tonic::Code::Unauthenticated,
         Code::ProtocolMismatch => tonic::Code::FailedPrecondition,
         Code::InvalidInput | Code::LimitExceeded => tonic::Code::InvalidArgument,
         Code::NameTaken => tonic::Code::AlreadyExists,
@@ -98,7 +102,7 @@ fn to_status(error: Error) -> Status {
 fn silence_timeout() -> Status {
     Status::deadline_exceeded(format!(
         "The worker sent nothing for {} seconds.",
-        SILENCE.as_secs()
+        SILENCE_TIMEOUT.as_secs()
     ))
 }
 
@@ -112,7 +116,7 @@ impl Service {
 
 #[tonic::async_trait]
 impl Workers for Service {
-    type LinkStream = ReceiverStream<Result<Down, Status>>;
+    type LinkStream = ReceiverStream<Result<ServerFrame, Status>>;
 
     async fn join(
         &self,
@@ -141,7 +145,7 @@ impl Workers for Service {
 
     async fn link(
         &self,
-        request: Request<Streaming<Up>>,
+        request: Request<Streaming<WorkerFrame>>,
     ) -> Result<Response<Self::LinkStream>, Status> {
         let (worker, frames) = self.authenticate(request).await?;
         let (outbound, replies) = mpsc::channel(MAX_QUEUED_FRAMES);
@@ -150,7 +154,7 @@ impl Workers for Service {
         tokio::spawn(async move {
             if let Err(status) = serve_link(&app, worker, frames, &outbound).await {
                 tracing::info!(%worker, "a worker's stream ended: {}", status.message());
-                let _ = outbound.send_timeout(Err(status), SILENCE).await;
+                let _ = outbound.send_timeout(Err(status), SILENCE_TIMEOUT).await;
             }
         });
         Ok(Response::new(ReceiverStream::new(replies)))
@@ -162,14 +166,14 @@ impl Workers for Service {
     ) -> Result<Response<wire::StoredBlob>, Status> {
         let (worker, mut chunks) = self.authenticate(request).await?;
         let mut incoming = self.app.receive_output().await.map_err(to_status)?;
-        while let Some(chunk) = timeout(SILENCE, chunks.message())
+        while let Some(chunk) = timeout(SILENCE_TIMEOUT, chunks.message())
             .await
             .map_err(|_| silence_timeout())??
         {
             incoming.write(&chunk.data).await.map_err(to_status)?;
         }
         self.app
-            .keep_output(worker, incoming)
+            .store_output(worker, incoming)
             .await
             .map(Response::new)
             .map_err(to_status)
@@ -179,12 +183,12 @@ impl Workers for Service {
 async fn serve_link(
     app: &Arc<App>,
     worker: WorkerId,
-    mut frames: Streaming<Up>,
+    mut frames: Streaming<WorkerFrame>,
     outbound: &Outbound,
 ) -> Result<(), Status> {
-    let Some(Up {
-        frame: Some(up::Frame::Hello(hello)),
-    }) = timeout(SILENCE, frames.message())
+    let Some(WorkerFrame {
+        frame: Some(worker_frame::Frame::Hello(hello)),
+    }) = timeout(SILENCE_TIMEOUT, frames.message())
         .await
         .map_err(|_| silence_timeout())??
     else {
@@ -192,7 +196,7 @@ async fn serve_link(
     };
     let (link, welcome) = app.hello(worker, hello).await.map_err(to_status)?;
     let ended = async {
-        send(outbound, down::Frame::Welcome(welcome)).await?;
+        send(outbound, server_frame::Frame::Welcome(welcome)).await?;
         tokio::select! {
             ended = receive(&link, frames, outbound) => ended,
             ended = send_commands(&link, outbound) => ended,
@@ -204,18 +208,22 @@ async fn serve_link(
     ended
 }
 
-async fn send(outbound: &Outbound, frame: down::Frame) -> Result<(), Status> {
+async fn send(outbound: &Outbound, frame: server_frame::Frame) -> Result<(), Status> {
     let sent = outbound
-        .send_timeout(Ok(Down { frame: Some(frame) }), SILENCE)
+        .send_timeout(Ok(ServerFrame { frame: Some(frame) }), SILENCE_TIMEOUT)
         .await;
     sent.map_err(|_| Status::unavailable("The worker no longer reads its stream."))
 }
 
 /// Stores frames one write at a time, and ends the stream if a write fails. So a cursor never moves
 /// past a report that was lost.
-async fn receive(link: &Link, frames: Streaming<Up>, outbound: &Outbound) -> Result<(), Status> {
+async fn receive(
+    link: &Link,
+    frames: Streaming<WorkerFrame>,
+    outbound: &Outbound,
+) -> Result<(), Status> {
     let mut batches = frames.ready_chunks(MAX_FRAMES_PER_WRITE);
-    while let Some(batch) = timeout(SILENCE, batches.next())
+    while let Some(batch) = timeout(SILENCE_TIMEOUT, batches.next())
         .await
         .map_err(|_| silence_timeout())?
     {
@@ -225,7 +233,7 @@ async fn receive(link: &Link, frames: Streaming<Up>, outbound: &Outbound) -> Res
         }
         while !frames.is_empty() {
             for stored in link.apply(&mut frames).await.map_err(to_status)? {
-                send(outbound, down::Frame::Stored(stored)).await?;
+                send(outbound, server_frame::Frame::Stored(stored)).await?;
             }
         }
     }
@@ -238,12 +246,15 @@ async fn send_commands(link: &Link, outbound: &Outbound) -> Result<(), Status> {
     loop {
         let commands = link.commands_after(position).await.map_err(to_status)?;
         if commands.is_empty() {
-            while timeout(HEARTBEAT, changes.changed()).await.is_err() {
-                send(outbound, down::Frame::Heartbeat(wire::Heartbeat {})).await?;
+            while timeout(HEARTBEAT_INTERVAL, changes.changed())
+                .await
+                .is_err()
+            {
+                send(outbound, server_frame::Frame::Heartbeat(wire::Heartbeat {})).await?;
             }
         }
         for (command_position, command) in commands {
-            send(outbound, down::Frame::Command(command)).await?;
+            send(outbound, server_frame::Frame::Command(command)).await?;
             position = command_position;
         }
     }

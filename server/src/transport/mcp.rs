@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use belay_protocol::api::{Declaration, GetMe, Operation};
 use belay_protocol::errors::Problem;
-use belay_protocol::limits::JSON_REQUEST_BYTES;
+use belay_protocol::limits::MAX_JSON_REQUEST_BYTES;
 use belay_protocol::mcp::{Backend, Tools};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -51,7 +51,7 @@ async fn serve(app: Arc<App>, request: axum::extract::Request) -> Result<Respons
         body,
         backend
             .app
-            .room_for(&GetMe::DECLARATION, backend.token.clone()),
+            .body_permit_for(&GetMe::DECLARATION, backend.token.clone()),
     )
     .await?;
     let request = axum::extract::Request::from_parts(parts, axum::body::Body::from(body));
@@ -61,7 +61,7 @@ async fn serve(app: Arc<App>, request: axum::extract::Request) -> Result<Respons
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
         .with_json_response(true)
-        .with_max_request_body_bytes(JSON_REQUEST_BYTES);
+        .with_max_request_body_bytes(MAX_JSON_REQUEST_BYTES);
     let tools = move || {
         Ok(Tools::new(
             backend.clone(),

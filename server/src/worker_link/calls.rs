@@ -2,7 +2,7 @@
 //! output that is too long for a frame.
 
 use belay_protocol::ids::WorkerId;
-use belay_protocol::limits::OUTPUT_LINE_BYTES;
+use belay_protocol::limits::MAX_OUTPUT_LINE_BYTES;
 use belay_protocol::tokens::WORKER_PREFIX;
 use belay_protocol::worker as wire;
 
@@ -16,7 +16,7 @@ use crate::store::{Tx, WritePriority};
 use crate::{Result, keys};
 
 /// A byte that is not UTF-8 grows to three bytes when the worker replaces it.
-const MAX_OUTPUT_UPLOAD_BYTES: u64 = 3 * OUTPUT_LINE_BYTES as u64;
+const MAX_OUTPUT_UPLOAD_BYTES: u64 = 3 * MAX_OUTPUT_LINE_BYTES as u64;
 
 impl App {
     /// Exchanges a join token for a new worker and its token.
@@ -64,11 +64,11 @@ impl App {
 
     /// Starts an upload of output.
     pub async fn receive_output(&self) -> Result<Incoming> {
-        self.blobs.receive(MAX_OUTPUT_UPLOAD_BYTES).await
+        self.blobs.begin_upload(MAX_OUTPUT_UPLOAD_BYTES).await
     }
 
     /// Stores uploaded output as a blob, which the worker may then refer to in its reports.
-    pub async fn keep_output(
+    pub async fn store_output(
         &self,
         worker: WorkerId,
         incoming: Incoming,
@@ -76,9 +76,9 @@ impl App {
         let mut blob = incoming.finish().await?;
         let blob_store = self.blobs.clone();
         // Runs must not wait for a bucket that is down. The next blob GC uploads what is missing.
-        let _ = blob_store.deposit(&mut blob).await;
+        let _ = blob_store.upload_to_bucket(&mut blob).await;
         let record_blob = move |tx: &Tx| {
-            blobs::keep(tx, &blob_store, &blob)?;
+            blobs::insert(tx, &blob_store, &blob)?;
             blobs::mark_sent_by(tx, worker, &blob.sha256)?;
             Ok(wire::StoredBlob {
                 sha256: blob.sha256.clone(),

@@ -3,7 +3,7 @@
 
 use belay_protocol::api::Lifecycle;
 use belay_protocol::worker as wire;
-use belay_protocol::worker::ended::How;
+use belay_protocol::worker::ended::Outcome;
 
 use super::reports;
 use super::run_events::find_worker_run;
@@ -27,15 +27,15 @@ pub fn apply_hello(
     hello: &wire::Hello,
 ) -> Result<wire::Welcome> {
     workers::set_hello_info(tx, Initiator::System, worker, hello)?;
-    apply_node_info(tx, worker, hello.offer.clone().unwrap_or_default())?;
+    apply_node_info(tx, worker, hello.node_info.clone().unwrap_or_default())?;
     fail_unsupported_commands(tx, &tx.get(worker.id)?)?;
     end_lost_runs(tx, worker, hello)?;
     jobs::end_lost_jobs(tx, worker, hello)?;
     build_welcome(tx, keys, worker, hello)
 }
 
-pub fn apply_node_info(tx: &Tx, worker: &Worker, node_info: wire::Offer) -> Result<()> {
-    disk_space::of_worker(tx, Initiator::System, worker, node_info.low_disk)?;
+pub fn apply_node_info(tx: &Tx, worker: &Worker, node_info: wire::NodeInfo) -> Result<()> {
+    disk_space::record_worker_disk(tx, Initiator::System, worker, node_info.low_disk)?;
     workers::set_node_info(tx, Initiator::System, worker, node_info)
 }
 
@@ -52,7 +52,7 @@ fn fail_unsupported_commands(tx: &Tx, worker: &Worker) -> Result<()> {
             reports::apply_ack(
                 tx,
                 worker,
-                wire::Receipt {
+                wire::Ack {
                     command: command.id,
                     failure,
                 },
@@ -65,17 +65,17 @@ fn fail_unsupported_commands(tx: &Tx, worker: &Worker) -> Result<()> {
 /// Ends the runs that the hello does not list, since no report will ever end them. A lost
 /// connection never ends a run: only the worker's own statement does.
 fn end_lost_runs(tx: &Tx, worker: &Worker, hello: &wire::Hello) -> Result<()> {
-    for run in runs::live_on(tx, worker.id)? {
+    for run in runs::list_live_on_worker(tx, worker.id)? {
         let id = run.id.to_string();
         let is_listed = hello.lanes.iter().any(|lane| lane.runs.contains(&id));
         if is_listed {
             // The exit timeout starts over, because the run's journal can only now be read again.
             if run.state == RunState::Concluded {
-                run_control::start_grace(tx, run.id)?;
+                run_control::start_exit_timer(tx, run.id)?;
             }
         } else if run.state == RunState::Stopping || !command_log::is_launch_pending(tx, run.id)? {
             let failure = retry::fault("The worker has no record of the run.");
-            exit::exited(tx, Initiator::System, run.id, How::Failed(failure))?;
+            exit::handle_exit(tx, Initiator::System, run.id, Outcome::Failed(failure))?;
         }
     }
     Ok(())
@@ -87,10 +87,10 @@ fn build_welcome(
     worker: &Worker,
     hello: &wire::Hello,
 ) -> Result<wire::Welcome> {
-    let agents = agents::on_worker(db, worker.id)?
+    let agents = agents::list_on_worker(db, worker.id)?
         .iter()
         .filter(|agent| matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running))
-        .map(run_control::start_order)
+        .map(run_control::start_agent_command)
         .collect();
     let mut welcome = wire::Welcome {
         agents,
@@ -107,7 +107,7 @@ fn build_welcome(
             let run = find_worker_run(db, worker.id, id)?;
             let credentials = run
                 .as_ref()
-                .map(|run| credentials::of(db, keys, run))
+                .map(|run| credentials::for_run(db, keys, run))
                 .transpose()?;
             let wanted = run.is_some_and(|run| run.holds_token()) || welcome.jobs.contains(id);
             welcome.runs.push(wire::KnownRun {

@@ -12,9 +12,9 @@
 use belay_protocol::api::{Lifecycle, Step};
 use belay_protocol::ids::{ActorId, RunId};
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::ended::How;
-use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{Receipt, Report, RunEvent, Stored};
+use belay_protocol::worker::ended::Outcome;
+use belay_protocol::worker::run_event::Payload;
+use belay_protocol::worker::{Ack, Report, RunEvent, Stored};
 
 use super::run_events::{self, require_worker_run};
 use crate::api::runs::views as run_views;
@@ -50,7 +50,7 @@ fn apply_or_skip(tx: &Tx, worker: &Worker, apply: impl FnOnce() -> Result<()>) -
 }
 
 /// Removes an acknowledged command from the log, and applies its success or failure.
-pub fn apply_ack(tx: &Tx, worker: &Worker, ack: Receipt) -> Result<()> {
+pub fn apply_ack(tx: &Tx, worker: &Worker, ack: Ack) -> Result<()> {
     let Ok(id) = ack.command.parse() else {
         return Ok(());
     };
@@ -72,14 +72,17 @@ fn apply_command_result(
     match (command.action, logged.run) {
         (Some(Action::StartAgent(start)), _) => {
             let transition = match failure {
-                Some(error) => agents::Change::Fail(error),
-                None => agents::Change::Started,
+                Some(error) => agents::AgentTransition::Fail(error),
+                None => agents::AgentTransition::Started,
             };
             apply_agent_transition(tx, &command.lane, start.generation, transition)
         }
-        (Some(Action::StopAgent(stop)), _) => {
-            apply_agent_transition(tx, &command.lane, stop.generation, agents::Change::Stopped)
-        }
+        (Some(Action::StopAgent(stop)), _) => apply_agent_transition(
+            tx,
+            &command.lane,
+            stop.generation,
+            agents::AgentTransition::Stopped,
+        ),
         (Some(Action::Launch(_)), Some(run)) => apply_launch_result(tx, worker, run, failure),
         (Some(action @ (Action::StartJob(_) | Action::StopJob(_))), _) => {
             services::jobs::apply_ack(tx, worker, &command.lane, &action, failure)
@@ -93,7 +96,7 @@ fn apply_agent_transition(
     tx: &Tx,
     lane: &str,
     generation: u64,
-    transition: agents::Change,
+    transition: agents::AgentTransition,
 ) -> Result<()> {
     let agent: Agent = tx.get(lane.parse::<ActorId>().ok())?;
     let awaits_ack = matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Stopping);
@@ -110,7 +113,12 @@ fn apply_launch_result(
     failure: Option<String>,
 ) -> Result<()> {
     if let Some(error) = failure {
-        return exit::exited(tx, Initiator::System, run, How::Failed(retry::fault(error)));
+        return exit::handle_exit(
+            tx,
+            Initiator::System,
+            run,
+            Outcome::Failed(retry::fault(error)),
+        );
     }
     let run: Run = tx.get(run)?;
     METRICS
@@ -172,7 +180,7 @@ fn apply_run_events(
         apply_or_skip(tx, worker, || {
             let run = require_worker_run(tx, worker.id, &batch[0].run)?;
             output::store(tx, Initiator::System, &run, batch)?;
-            if let Some(live_run) = runs::live_of(tx, run.agent)? {
+            if let Some(live_run) = runs::find_live_for_agent(tx, run.agent)? {
                 changed_steps.push(run_views::step(tx, &live_run)?);
             }
             Ok(())
@@ -182,5 +190,5 @@ fn apply_run_events(
 }
 
 fn is_activity(event: &RunEvent) -> bool {
-    matches!(event.what, Some(What::Activity(_)))
+    matches!(event.payload, Some(Payload::Activity(_)))
 }

@@ -3,9 +3,9 @@
 use belay_protocol::api::{WorkKind, WorkState};
 use belay_protocol::ids::{InputId, RunId, WorkerId};
 use belay_protocol::time::Time;
-use belay_protocol::worker::ended::How;
+use belay_protocol::worker::ended::Outcome;
 use belay_protocol::worker::input_progress::Stage;
-use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{CheckedOut, Ended, InputProgress, RunEvent};
 
 use crate::db::approvals;
@@ -37,30 +37,30 @@ pub fn require_worker_run(db: &Db, worker: WorkerId, id: &str) -> Result<Run> {
 
 /// Applies any event but activity, which `reports` stores in batches.
 pub fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
-    let Some(payload) = event.what else {
+    let Some(payload) = event.payload else {
         return Ok(());
     };
     match payload {
         // A late report from a fenced run changes no work, but its usage still counts.
-        What::Usage(run_usage) => {
+        Payload::Usage(run_usage) => {
             usage::add(tx, run.org, &output::source(run), &run_usage)?;
             reflection::charge(tx, run, &run_usage)?;
             budgets::charge_usage(tx, run, &run_usage)
         }
         _ if run.state == RunState::Ended => Ok(()),
-        What::Session(session) => sessions::remember(tx, run, &session.id),
-        What::Context(context) => {
-            context_usage::reported(tx, run, Time::from_millis(event.at), &context)
+        Payload::Session(session) => sessions::save(tx, run, &session.id),
+        Payload::Context(context) => {
+            context_usage::record(tx, run, Time::from_millis(event.at), &context)
         }
-        What::Input(progress) => apply_input_progress(tx, run, &progress),
-        What::ApprovalRequested(request) => approval_requests::requested(tx, run, request),
-        What::ApprovalWithdrawn(request) => {
+        Payload::Input(progress) => apply_input_progress(tx, run, &progress),
+        Payload::ApprovalRequested(request) => approval_requests::handle_request(tx, run, request),
+        Payload::ApprovalWithdrawn(request) => {
             approvals::withdraw(tx, Initiator::System, run.id, Some(&request.id))
         }
-        What::CheckedOut(checkout) => record_checkout(tx, run, checkout),
-        What::TurnEnded(turn) => exit::turn_ended(tx, run, turn),
-        What::Ended(ended) => apply_exit(tx, run, ended),
-        What::Activity(_) => Ok(()),
+        Payload::CheckedOut(checkout) => record_checkout(tx, run, checkout),
+        Payload::TurnEnded(turn) => exit::handle_turn_end(tx, run, turn),
+        Payload::Ended(ended) => apply_exit(tx, run, ended),
+        Payload::Activity(_) => Ok(()),
     }
 }
 
@@ -71,19 +71,19 @@ fn apply_input_progress(tx: &Tx, run: &Run, progress: &InputProgress) -> Result<
     } else {
         InputState::Delivered
     };
-    for input in inputs::with_run(tx, run.id)?
+    for input in inputs::list_sent_to_run(tx, run.id)?
         .iter()
-        .filter(|input| input.carrier == batch_id)
+        .filter(|input| input.batch_id == batch_id)
     {
         inputs::advance(tx, Initiator::System, input, state)?;
         // A message that was delivered early, to a run in another conversation, may leave its own
         // work item with nothing to do.
         if input.conversation != run.conversation
-            && inputs::unsent(tx, run.agent, input.conversation)?.is_empty()
-            && let Some(item) = delivery::carrying_item(tx, run.agent, input.conversation)?
+            && inputs::list_unsent(tx, run.agent, input.conversation)?.is_empty()
+            && let Some(item) = delivery::find_carrying_item(tx, run.agent, input.conversation)?
             && item.kind == WorkKind::Conversation
         {
-            work_items::move_to(tx, Initiator::System, item.id, WorkState::Superseded)?;
+            work_items::set_state(tx, Initiator::System, item.id, WorkState::Superseded)?;
         }
     }
     Ok(())
@@ -102,10 +102,10 @@ fn record_checkout(tx: &Tx, run: &Run, checkout: CheckedOut) -> Result<()> {
 
 fn apply_exit(tx: &Tx, run: &Run, ended: Ended) -> Result<()> {
     tracing::info!(run_id = %run.id, task = run.task_key, "a run has ended");
-    let outcome = ended.how.unwrap_or_else(|| {
-        How::Failed(retry::fault(
+    let outcome = ended.outcome.unwrap_or_else(|| {
+        Outcome::Failed(retry::fault(
             "The run ended with an outcome that this server does not know.",
         ))
     });
-    exit::exited(tx, Initiator::System, run.id, outcome)
+    exit::handle_exit(tx, Initiator::System, run.id, outcome)
 }

@@ -10,14 +10,14 @@ use belay_protocol::ids::{OrgId, StreamId, WorkerId};
 use belay_protocol::time::Time;
 use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::up::Frame;
+use belay_protocol::worker::worker_frame::Frame;
 use tokio::sync::watch;
 
 use super::run_events::find_worker_run;
 use super::{handshake, reports};
 use crate::app::App;
 use crate::db::identity::actors;
-use crate::db::workers::{self, Change, Worker, command_log, protocol_version};
+use crate::db::workers::{self, Worker, WorkerTransition, command_log, protocol_version};
 use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
 use crate::services::runs::{credentials, skill_folders, watchdog};
@@ -38,7 +38,7 @@ pub struct Link {
     org: OrgId,
     worker: WorkerId,
     stream: StreamId,
-    uptime: Arc<Mutex<watchdog::Vigil>>,
+    uptime: Arc<Mutex<watchdog::UptimeCounter>>,
 }
 
 impl App {
@@ -58,10 +58,15 @@ impl App {
                 .await?;
             return Err(mismatch);
         }
-        let stream = StreamId::random();
+        let stream = StreamId::new();
         let keys = self.keys.clone();
         let connect = move |tx: &Tx| {
-            workers::apply(tx, Initiator::System, worker, Change::Connect(stream))?;
+            workers::apply(
+                tx,
+                Initiator::System,
+                worker,
+                WorkerTransition::Connect(stream),
+            )?;
             let worker = require_current_stream(tx, worker, stream)?;
             let welcome = handshake::apply_hello(tx, &keys, &worker, &hello)?;
             Ok((worker.org, welcome))
@@ -110,8 +115,8 @@ impl Link {
                 let mut command = logged.decode()?;
                 if let Some(Action::Launch(launch)) = &mut command.action {
                     let run = db.get(logged.run)?;
-                    launch.credentials = Some(credentials::of(db, &keys, &run)?);
-                    launch.skills = skill_folders::on_the_wire(db, run.agent)?;
+                    launch.credentials = Some(credentials::for_run(db, &keys, &run)?);
+                    launch.skills = skill_folders::to_wire(db, run.agent)?;
                 }
                 commands.push((logged.position, command));
             }
@@ -127,7 +132,7 @@ impl Link {
             .uptime
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .frame_at(Time::now());
+            .record_frame(Time::now());
         let durable_frames = self.take_batch(frames).await?;
         let acknowledgements = self.store_frames(durable_frames).await?;
         if let Some(seconds) = uptime_seconds {
@@ -148,17 +153,15 @@ impl Link {
             }
             match frame {
                 Frame::Hello(_) | Frame::Heartbeat(_) => {}
-                Frame::Vitals(stats) => {
+                Frame::NodeStats(stats) => {
                     METRICS
-                        .vitals
+                        .node_stats
                         .lock()
                         .expect("the node stats lock is poisoned")
                         .insert(self.worker, stats);
                 }
                 Frame::Partial(reply) => self.broadcast_partial_reply(reply).await?,
-                Frame::Offer(_) | Frame::Receipt(_) | Frame::Report(_) => {
-                    durable_frames.push(frame)
-                }
+                Frame::NodeInfo(_) | Frame::Ack(_) | Frame::Report(_) => durable_frames.push(frame),
             }
         }
         Ok(durable_frames)
@@ -175,8 +178,10 @@ impl Link {
             let mut changed_steps = Vec::new();
             for frame in frames {
                 match frame {
-                    Frame::Offer(node_info) => handshake::apply_node_info(tx, &worker, node_info)?,
-                    Frame::Receipt(ack) => reports::apply_ack(tx, &worker, ack)?,
+                    Frame::NodeInfo(node_info) => {
+                        handshake::apply_node_info(tx, &worker, node_info)?
+                    }
+                    Frame::Ack(ack) => reports::apply_ack(tx, &worker, ack)?,
                     Frame::Report(report) => {
                         acknowledgements.push(reports::apply_report(
                             tx,
@@ -187,7 +192,7 @@ impl Link {
                     }
                     Frame::Hello(_)
                     | Frame::Heartbeat(_)
-                    | Frame::Vitals(_)
+                    | Frame::NodeStats(_)
                     | Frame::Partial(_) => {}
                 }
             }
@@ -200,7 +205,7 @@ impl Link {
             .await?;
         for step in changed_steps {
             self.app
-                .announce(self.org, step.conversation, Event::StepChanged { step });
+                .publish_transient(self.org, step.conversation, Event::StepChanged { step });
         }
         Ok(acknowledgements)
     }
@@ -218,7 +223,7 @@ impl Link {
         }
         let advance = move |tx: &Tx| {
             let worker = require_current_stream(tx, worker, stream)?;
-            watchdog::count(tx, &worker, seconds)
+            watchdog::count_uptime(tx, &worker, seconds)
         };
         self.app.store.write(WritePriority::Bulk, advance).await
     }
@@ -240,7 +245,7 @@ impl Link {
             Ok(Some((run.conversation, event)))
         };
         if let Some((conversation, event)) = self.app.store.read(build_event).await? {
-            self.app.announce(self.org, conversation, event);
+            self.app.publish_transient(self.org, conversation, event);
         }
         Ok(())
     }
@@ -250,7 +255,12 @@ impl Link {
     pub async fn close(&self) -> Result<()> {
         let Self { worker, stream, .. } = *self;
         let disconnect = move |tx: &Tx| {
-            workers::apply(tx, Initiator::System, worker, Change::Disconnect(stream))
+            workers::apply(
+                tx,
+                Initiator::System,
+                worker,
+                WorkerTransition::Disconnect(stream),
+            )
         };
         loop {
             match self

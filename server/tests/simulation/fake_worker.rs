@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::ended::How;
-use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::up::Frame;
+use belay_protocol::worker::ended::Outcome;
+use belay_protocol::worker::run_event::Payload;
+use belay_protocol::worker::worker_frame::Frame;
 use belay_protocol::worker::{self as wire, PROTOCOL};
 
 use crate::app::App;
@@ -69,7 +69,7 @@ impl FakeWorker {
             kind: "claude".to_owned(),
             ..Default::default()
         };
-        let node_info = wire::Offer {
+        let node_info = wire::NodeInfo {
             slots: self.slots,
             labels: vec!["any".to_owned()],
             runtimes: vec![runtime],
@@ -87,7 +87,7 @@ impl FakeWorker {
         let hello = wire::Hello {
             protocol: PROTOCOL,
             version: "0".to_owned(),
-            offer: Some(node_info),
+            node_info: Some(node_info),
             lanes,
             ..Default::default()
         };
@@ -127,7 +127,7 @@ impl FakeWorker {
             {
                 self.execute(command.lane, action).await;
             }
-            let ack = Frame::Receipt(wire::Receipt {
+            let ack = Frame::Ack(wire::Ack {
                 command: command.id,
                 failure,
             });
@@ -179,21 +179,21 @@ impl FakeWorker {
                     .iter()
                     .position(|process| process.lane == lane)
                 {
-                    self.exit(index, How::Closed(wire::Closed {})).await;
+                    self.exit(index, Outcome::Closed(wire::Closed {})).await;
                 }
             }
             _ => {}
         }
     }
 
-    pub async fn report(&mut self, index: usize, payload: What) {
+    pub async fn report(&mut self, index: usize, payload: Payload) {
         let FakeProcess { id, lane, .. } = self.processes[index].clone();
         self.journal_position += 1;
         let events = vec![wire::RunEvent {
             run: id,
             position: self.journal_position,
             at: 0,
-            what: Some(payload),
+            payload: Some(payload),
         }];
         let report = wire::Report {
             journal: lane.clone(),
@@ -209,9 +209,14 @@ impl FakeWorker {
             .unwrap();
     }
 
-    pub async fn exit(&mut self, index: usize, outcome: How) {
-        self.report(index, What::Ended(wire::Ended { how: Some(outcome) }))
-            .await;
+    pub async fn exit(&mut self, index: usize, outcome: Outcome) {
+        self.report(
+            index,
+            Payload::Ended(wire::Ended {
+                outcome: Some(outcome),
+            }),
+        )
+        .await;
         self.processes.remove(index);
     }
 
@@ -223,7 +228,7 @@ impl FakeWorker {
             self.app
                 .store
                 .write(WritePriority::Bulk, move |tx| {
-                    watchdog::count(tx, &tx.get(id)?, seconds)
+                    watchdog::count_uptime(tx, &tx.get(id)?, seconds)
                 })
                 .await
                 .unwrap();

@@ -53,7 +53,7 @@ pub fn find_violations(db: &Db) -> Result<Vec<String>> {
         .iter()
         .filter(|task| !task.is_done())
     {
-        let waiting = waiting::of_task(db, task.creator, task)?;
+        let waiting = waiting::for_task(db, task.creator, task)?;
         if !is_accounted_for(db, task, waiting.as_ref())? {
             violations.push(format!(
                 "{} is {} and has stalled, with the reason {waiting:?}",
@@ -105,17 +105,18 @@ fn is_accounted_for(db: &Db, task: &Task, waiting: Option<&Waiting>) -> Result<b
         AwaitingPerson => agent.is_none(),
         AwaitingReview => has_process()? || in_inbox_for_task("'review', 'failed_review'")?,
         Blocked => {
-            in_inbox_for_task("'blocked_task'")? || task_graph::stand_in(db, task.id)?.id != task.id
+            in_inbox_for_task("'blocked_task'")?
+                || task_graph::effective_task(db, task.id)?.id != task.id
         }
         AwaitingAnswer | AwaitingApproval => in_inbox_for_task("'question', 'approval'")?,
-        Needs | Standby | AwaitingTasks => wait_has_root_cause(db, task)?,
+        AwaitingDependency | FallbackNotNeeded | AwaitingTasks => wait_has_root_cause(db, task)?,
         Retry => has_timer("release")? || has_timer("job")?,
         AccountLimited | LoginRequired => {
             has_timer("provider_pause")?
                 || in_inbox("'login', 'provider_limit'")?
                 || exists("runs WHERE state != 'ended'")?
         }
-        ChainSpent => in_inbox("'spent_chain'")?,
+        WakeBudgetExhausted => in_inbox("'spent_chain'")?,
         Paused => in_inbox("'paused'")?,
         AgentFailed => in_inbox("'failed_agent'")?,
         AgentStopped => matches!(lifecycle, Some(Lifecycle::Stopped | Lifecycle::Stopping)),
@@ -126,7 +127,7 @@ fn is_accounted_for(db: &Db, task: &Task, waiting: Option<&Waiting>) -> Result<b
                 || has_timer("watch")?
                 || matches!(lifecycle, Some(Lifecycle::Stopped | Lifecycle::Stopping))
         }
-        Behind | NoFreeSlot | PreviousRun => {
+        QueuedBehind | NoFreeSlot | PreviousRun => {
             exists("runs WHERE state != 'ended'")? || exists("jobs WHERE state != 'queued'")?
         }
         NoFreeAgent => exists("team_queue WHERE task = t.id")? && !team_has_free_agent(db, task)?,
@@ -141,10 +142,10 @@ fn wait_has_root_cause(db: &Db, start: &Task) -> Result<bool> {
     let mut seen = HashSet::new();
     let mut task = start.clone();
     while seen.insert(task.id) {
-        use WaitingReason::{AwaitingTasks, Needs, Standby};
-        match waiting::of_task(db, task.creator, &task)? {
+        use WaitingReason::{AwaitingDependency, AwaitingTasks, FallbackNotNeeded};
+        match waiting::for_task(db, task.creator, &task)? {
             Some(Waiting {
-                reason: Needs | Standby | AwaitingTasks,
+                reason: AwaitingDependency | FallbackNotNeeded | AwaitingTasks,
                 on,
                 ..
             }) => {
@@ -163,11 +164,11 @@ fn team_has_free_agent(db: &Db, task: &Task) -> Result<bool> {
     let Some(team) = task.team else {
         return Ok(false);
     };
-    for agent in teams::agents(db, team)? {
+    for agent in teams::list_agents(db, team)? {
         let idle = work_items::first_queued(db, agent.id)?.is_none();
         if idle
             && task.reviewer != Some(agent.id)
-            && admission::closed(db, agent.id, &agent, None)?.is_none()
+            && admission::blocked_reason(db, agent.id, &agent, None)?.is_none()
         {
             return Ok(true);
         }

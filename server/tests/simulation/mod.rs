@@ -84,7 +84,7 @@ impl Simulation {
             ..Default::default()
         };
         let store = Store::open(&folder.path().join("belay.db"), reactions::REACTIONS).unwrap();
-        let keys = Keys::new(&[7; 32], Fingerprint::of(b"none"));
+        let keys = Keys::new(&[7; 32], Fingerprint::from_certificate(b"none"));
         let app = App::new(
             config,
             store,

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use belay_protocol::worker as wire;
-use belay_protocol::worker::ended::How;
+use belay_protocol::worker::ended::Outcome;
 use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::input_progress::Stage;
 use belay_protocol::worker::job_result::Verdict;
-use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::run_event::Payload;
 use serde_json::{Value, json};
 
 use super::fake_worker::FakeProcess;
@@ -266,7 +266,11 @@ impl Simulation {
         index: usize,
         process: FakeProcess,
     ) {
-        let ended = |outcome| What::Ended(wire::Ended { how: Some(outcome) });
+        let ended = |outcome| {
+            Payload::Ended(wire::Ended {
+                outcome: Some(outcome),
+            })
+        };
         let class = self.pick([
             Class::Work,
             Class::Fault,
@@ -290,37 +294,37 @@ impl Simulation {
             ])
             .into();
         let payload = match self.rng.u8(..10) {
-            _ if process.told_to_exit => ended(How::Closed(wire::Closed {})),
-            0 => ended(How::Failed(failure)),
-            _ if process.token.is_none() => ended(How::Job(wire::JobResult {
+            _ if process.told_to_exit => ended(Outcome::Closed(wire::Closed {})),
+            0 => ended(Outcome::Failed(failure)),
+            _ if process.token.is_none() => ended(Outcome::Job(wire::JobResult {
                 verdict,
                 ..Default::default()
             })),
             _ if !process.inputs.is_empty() => {
                 let input = self.workers[worker_index].processes[index].inputs.remove(0);
-                What::Input(wire::InputProgress {
+                Payload::Input(wire::InputProgress {
                     input,
                     stage: Stage::Saved.into(),
                 })
             }
-            1..4 => ended(How::Succeeded(wire::Succeeded {
+            1..4 => ended(Outcome::Succeeded(wire::Succeeded {
                 text: "Done".to_owned(),
             })),
-            4..7 => What::TurnEnded(wire::TurnEnded::default()),
-            7 => What::TurnEnded(wire::TurnEnded {
+            4..7 => Payload::TurnEnded(wire::TurnEnded::default()),
+            7 => Payload::TurnEnded(wire::TurnEnded {
                 failure: Some(failure),
                 ..Default::default()
             }),
             8 => {
                 let id = self.rng.u64(..).to_string();
                 let tool = "Fetch".to_owned();
-                What::ApprovalRequested(wire::ApprovalRequested {
+                Payload::ApprovalRequested(wire::ApprovalRequested {
                     id,
                     tool,
                     ..Default::default()
                 })
             }
-            _ => What::Activity(wire::Activity {
+            _ => Payload::Activity(wire::Activity {
                 text: "A line".to_owned(),
                 ..Default::default()
             }),
@@ -330,9 +334,9 @@ impl Simulation {
             self.workers[worker_index].name, process.task
         ));
         match payload {
-            What::Ended(wire::Ended { how: Some(outcome) }) => {
-                self.workers[worker_index].exit(index, outcome).await
-            }
+            Payload::Ended(wire::Ended {
+                outcome: Some(outcome),
+            }) => self.workers[worker_index].exit(index, outcome).await,
             payload => self.workers[worker_index].report(index, payload).await,
         }
     }

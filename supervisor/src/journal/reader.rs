@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use belay_protocol::supervisor::{MESSAGE_BYTES, Record, record};
+use belay_protocol::supervisor::{MAX_MESSAGE_BYTES, Record, record};
 use prost::Message;
 
 use super::format::{
@@ -41,9 +41,9 @@ impl Reader {
         Ok(
             match Self::new(folder, 0)
                 .read()?
-                .and_then(|entry| entry.record.what)
+                .and_then(|entry| entry.record.payload)
             {
-                Some(record::What::Header(header)) => Some(header.journal),
+                Some(record::Payload::Header(header)) => Some(header.journal),
                 _ => None,
             },
         )
@@ -118,7 +118,7 @@ impl Reader {
         }
         let [length, checksum] = prefix.map(u32::from_le_bytes);
         // A power cut can leave zeros, which would otherwise parse as an empty record.
-        if length == 0 || length as usize > MESSAGE_BYTES {
+        if length == 0 || length as usize > MAX_MESSAGE_BYTES {
             return Ok(None);
         }
         let mut body = vec![0; length as usize];

@@ -11,7 +11,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use belay_protocol::supervisor::record::What;
+use belay_protocol::supervisor::record::Payload;
 use belay_protocol::supervisor::{Header, PROTOCOL, Record, Spawned};
 
 use super::format::{
@@ -97,15 +97,15 @@ impl Writer {
     }
 
     /// Writes the record now, or queues it for [`Self::flush_pending`] if that fails.
-    pub fn append(&mut self, what: What) {
-        self.pending.push_back(timestamped(what));
+    pub fn append(&mut self, payload: Payload) {
+        self.pending.push_back(timestamped(payload));
         let _ = self.flush_pending();
     }
 
     /// Writes the record now, or returns an error without queueing it.
-    pub fn try_append(&mut self, what: What) -> io::Result<()> {
+    pub fn try_append(&mut self, payload: Payload) -> io::Result<()> {
         self.flush_pending()?;
-        self.write(&timestamped(what))
+        self.write(&timestamped(payload))
     }
 
     pub fn flush_pending(&mut self) -> io::Result<()> {
@@ -172,21 +172,21 @@ fn recover_summary(folder: &Path, segment_numbers: &[u64]) -> io::Result<Header>
 }
 
 fn update_summary(summary: &mut Header, record: &Record) {
-    match &record.what {
-        Some(What::Header(header)) => *summary = header.clone(),
-        Some(What::Launched(launched)) => {
+    match &record.payload {
+        Some(Payload::Header(header)) => *summary = header.clone(),
+        Some(Payload::Launched(launched)) => {
             summary.running = Some(launched.id.clone());
             summary.launches.push(launched.id.clone());
             summary
                 .launches
                 .drain(..summary.launches.len().saturating_sub(MAX_RECENT_LAUNCHES));
         }
-        Some(What::Spawned(spawned)) => summary.spawned = Some(*spawned),
-        Some(What::Exited(_)) => {
+        Some(Payload::Spawned(spawned)) => summary.spawned = Some(*spawned),
+        Some(Payload::Exited(_)) => {
             summary.running = None;
             summary.spawned = None;
         }
-        Some(What::Note(_) | What::Stdout(_) | What::Stderr(_)) | None => {}
+        Some(Payload::Note(_) | Payload::Stdout(_) | Payload::Stderr(_)) | None => {}
     }
 }
 
@@ -199,7 +199,7 @@ fn create_segment(folder: &Path, number: u64, summary: &Header) -> io::Result<(F
         .truncate(true)
         .mode(0o600)
         .open(&temporary)?;
-    let header = encode(&timestamped(What::Header(summary.clone())));
+    let header = encode(&timestamped(Payload::Header(summary.clone())));
     file.write_all(&header)?;
     file.sync_data()?;
     std::fs::rename(temporary, segment_path(folder, number))?;
@@ -208,10 +208,10 @@ fn create_segment(folder: &Path, number: u64, summary: &Header) -> io::Result<(F
     Ok((file, header.len() as u64))
 }
 
-fn timestamped(what: What) -> Record {
+fn timestamped(payload: Payload) -> Record {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     Record {
         at: now.as_millis() as i64,
-        what: Some(what),
+        payload: Some(payload),
     }
 }

@@ -26,7 +26,7 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
     .await;
     assert_contains(
         &shell("zcat home/.local/share/man/man1/belay-worker-join.1.gz").await,
-        "Enrol this machine",
+        "Enroll this machine",
     );
     assert_contains(
         &shell(". home/.local/share/bash-completion/completions/belay; complete -p belay").await,

@@ -234,7 +234,7 @@ async fn everything_works_behind_nginx_and_a_wrong_setting_of_it_is_named() {
     assert_diagnosis(
         &run(doctor()).await,
         "certificate",
-        "does not trust it",
+        "does not otherwise trust it",
         "SSL_CERT_FILE",
     );
     let mistakes = [

@@ -1,6 +1,6 @@
 //! Records the journals that the worker's replay tests read, in `worker/src/lane/recordings`.
 
-use belay_protocol::supervisor::record::What;
+use belay_protocol::supervisor::record::Payload;
 use belay_supervisor::journal::Reader;
 
 use super::Fixture;
@@ -28,12 +28,12 @@ fn last_launch(fixture: &Fixture) -> String {
         .path();
     let (mut reader, mut records, mut stdout) = (Reader::new(&lane, 0), Vec::new(), Vec::new());
     while let Some(entry) = reader.read().unwrap() {
-        match entry.record.what {
-            Some(What::Launched(launched)) => records = vec![json!({"launched": launched.id})],
-            Some(What::Note(note)) => {
+        match entry.record.payload {
+            Some(Payload::Launched(launched)) => records = vec![json!({"launched": launched.id})],
+            Some(Payload::Note(note)) => {
                 records.push(json!({"note": serde_json::from_slice::<Value>(&note).unwrap()}))
             }
-            Some(What::Stdout(piece)) => {
+            Some(Payload::Stdout(piece)) => {
                 stdout.extend(piece);
                 while let Some(end) = stdout.iter().position(|byte| *byte == b'\n') {
                     let mut line: Value =

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use belay_protocol::supervisor::exited::How;
-use belay_protocol::supervisor::record::What;
+use belay_protocol::supervisor::exited::Outcome;
+use belay_protocol::supervisor::record::Payload;
 use belay_protocol::supervisor::request::Action;
 use belay_protocol::supervisor::{
-    Launch, Note, Notice, Reply, Request, Shutdown, Stop, Trim, Write, frame, notice, unframe,
+    Launch, Note, Notice, Reply, Request, Shutdown, Stop, Trim, Write, decode_frame, encode_frame,
+    notice,
 };
 use belay_supervisor::journal::{Reader, SEGMENT_BYTES};
 use nix::sys::signal::{Signal, kill};
@@ -114,10 +115,10 @@ impl Supervised {
         self.received.clear();
     }
 
-    fn notice(&mut self) -> Option<notice::What> {
+    fn notice(&mut self) -> Option<notice::Payload> {
         loop {
-            if let Some(Notice { what }) = unframe(&mut self.received).unwrap() {
-                return what;
+            if let Some(Notice { payload }) = decode_frame(&mut self.received).unwrap() {
+                return payload;
             }
             let mut buffer = [0; 4096];
             match self.socket.read(&mut buffer).unwrap() {
@@ -129,12 +130,12 @@ impl Supervised {
 
     fn ask(&mut self, action: Action) -> Reply {
         self.socket
-            .write_all(&frame(&Request {
+            .write_all(&encode_frame(&Request {
                 action: Some(action),
             }))
             .unwrap();
         loop {
-            if let notice::What::Reply(reply) = self.notice().expect("the supervisor answers") {
+            if let notice::Payload::Reply(reply) = self.notice().expect("the supervisor answers") {
                 return reply;
             }
         }
@@ -177,23 +178,23 @@ impl Supervised {
     }
 
     /// Takes the journal's next record, and returns it if it is an exit.
-    fn step(&mut self) -> Option<How> {
+    fn step(&mut self) -> Option<Outcome> {
         loop {
             let Some(entry) = self.reader.read().unwrap() else {
                 self.notice().expect("the supervisor lives");
                 continue;
             };
-            match entry.record.what.unwrap() {
-                What::Stdout(bytes) => self.stdout.extend(bytes),
-                What::Note(note) => self.notes.push(note),
-                What::Exited(exited) => return exited.how,
+            match entry.record.payload.unwrap() {
+                Payload::Stdout(bytes) => self.stdout.extend(bytes),
+                Payload::Note(note) => self.notes.push(note),
+                Payload::Exited(exited) => return exited.outcome,
                 _ => {}
             }
             return None;
         }
     }
 
-    fn exit(&mut self) -> How {
+    fn exit(&mut self) -> Outcome {
         std::iter::repeat_with(|| self.step())
             .flatten()
             .next()
@@ -213,7 +214,7 @@ impl Supervised {
 
     fn pid(&mut self) -> i32 {
         self.launch("pid", "echo $PPID");
-        assert_eq!(self.exit(), How::Code(0));
+        assert_eq!(self.exit(), Outcome::Code(0));
         self.numbers(1)[0]
     }
 
@@ -239,7 +240,7 @@ impl Supervised {
 
 impl Drop for Supervised {
     fn drop(&mut self) {
-        let _ = self.socket.write_all(&frame(&Request {
+        let _ = self.socket.write_all(&encode_frame(&Request {
             action: Some(Action::Shutdown(Shutdown::default())),
         }));
         let _ = self.socket.read_to_end(&mut Vec::new());
@@ -266,7 +267,7 @@ fn a_repeated_launch_write_or_note_is_done_once() {
     );
     it.write("a", 2, "two\n", true);
 
-    assert_eq!(it.exit(), How::Code(7));
+    assert_eq!(it.exit(), Outcome::Code(7));
     assert_eq!(it.stdout, b"started\none\ntwo\n");
     assert_eq!(it.notes, [b"noted"]);
     assert!(!String::from_utf8_lossy(&it.segments().concat()).contains("never-on-disk"));
@@ -313,7 +314,7 @@ fn a_program_that_cannot_start_ends_its_launch_with_the_cause() {
         folder: "/".into(),
         ..Default::default()
     }));
-    assert!(matches!(it.exit(), How::Unstarted(why) if why.contains("/no/such/program")));
+    assert!(matches!(it.exit(), Outcome::Unstarted(why) if why.contains("/no/such/program")));
 }
 
 /// Starts the brood under each sweep, ends it with `end`, and expects no survivor.
@@ -347,7 +348,7 @@ fn stopping_ends_every_descendant() {
 fn an_exit_is_recorded_only_when_every_descendant_is_gone() {
     check_nothing_survives(|it, _| {
         it.write("a", 1, "\n", false);
-        assert_eq!(it.exit(), How::Code(0));
+        assert_eq!(it.exit(), Outcome::Code(0));
     });
 }
 
@@ -364,7 +365,7 @@ fn the_next_supervisor_ends_what_a_killed_one_left() {
 fn a_terminated_supervisor_takes_its_descendants_along() {
     check_nothing_survives(|it, supervisor| {
         kill(supervisor, Signal::SIGTERM).unwrap();
-        assert!(matches!(it.exit(), How::Interrupted(_)));
+        assert!(matches!(it.exit(), Outcome::Interrupted(_)));
     });
 }
 
@@ -383,14 +384,14 @@ fn a_child_may_exit_by_itself_until_its_deadline() {
     it.launch("a", "read line");
     it.stop("a", 600_000);
     it.write("a", 1, "\n", false);
-    assert_eq!((it.exit(), it.notes.len()), (How::Code(0), 0));
+    assert_eq!((it.exit(), it.notes.len()), (Outcome::Code(0), 0));
 
     it.launch("b", "exec sleep 600");
     it.stop("b", 600_000);
     it.stop("b", 50);
     assert_eq!(
         (it.exit(), it.notes.len()),
-        (How::Signal(Signal::SIGTERM as i32), 1)
+        (Outcome::Signal(Signal::SIGTERM as i32), 1)
     );
 }
 
@@ -417,7 +418,7 @@ fn a_paused_child_can_be_stopped() {
         it.launch("a", "exec cat /dev/zero");
         it.await_cap();
         it.stop("a", 0);
-        assert_eq!(it.exit(), How::Signal(Signal::SIGTERM as i32));
+        assert_eq!(it.exit(), Outcome::Signal(Signal::SIGTERM as i32));
     }
 }
 

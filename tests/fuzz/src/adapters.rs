@@ -3,27 +3,27 @@
 
 use std::path::Path;
 
-use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{Input, Launch};
-use belay_worker::adapters::{Adapter, Effect, Exit, Intent, Kind, LaunchContext, Step};
+use belay_worker::adapters::{Adapter, Effect, Exit, Intent, LaunchContext, RuntimeKind, Step};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 const PROMPT: &str = "Mend the kettle";
 
 /// The output of a real CLI. It repeats ids that the adapter derived from the recorded run's id.
-fn recording(kind: Kind) -> &'static str {
+fn recording(kind: RuntimeKind) -> &'static str {
     match kind {
-        Kind::Claude => include_str!("../../../worker/src/lane/recordings/claude.jsonl"),
-        Kind::Codex => include_str!("../../../worker/src/lane/recordings/codex.jsonl"),
-        Kind::Acp => include_str!("../../../worker/src/lane/recordings/opencode.jsonl"),
-        Kind::Command => {
+        RuntimeKind::Claude => include_str!("../../../worker/src/lane/recordings/claude.jsonl"),
+        RuntimeKind::Codex => include_str!("../../../worker/src/lane/recordings/codex.jsonl"),
+        RuntimeKind::Acp => include_str!("../../../worker/src/lane/recordings/opencode.jsonl"),
+        RuntimeKind::Command => {
             "{\"launched\":\"run\"}\n{\"stdout\":\"Working\"}\n{\"stdout\":\"Done\"}\n{\"note\":\"Stop\"}"
         }
     }
 }
 
-fn records(kind: Kind) -> impl Iterator<Item = Value> {
+fn records(kind: RuntimeKind) -> impl Iterator<Item = Value> {
     recording(kind)
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
@@ -33,7 +33,7 @@ fn lines(input: &[u8]) -> Vec<&[u8]> {
     input.split(|byte| *byte == b'\n').collect()
 }
 
-pub fn check(kind: Kind, input: &[u8]) {
+pub fn check(kind: RuntimeKind, input: &[u8]) {
     // The input's length selects the launch options and the exit, so that any mutation can change
     // them.
     let exit = [
@@ -61,7 +61,7 @@ pub fn check(kind: Kind, input: &[u8]) {
 
     let ending = uninterrupted
         .iter()
-        .position(|effect| matches!(effect, Effect::Event(What::Ended(_))));
+        .position(|effect| matches!(effect, Effect::Event(Payload::Ended(_))));
     assert_eq!(
         ending,
         Some(uninterrupted.len() - 1),
@@ -83,7 +83,7 @@ pub fn check(kind: Kind, input: &[u8]) {
 }
 
 fn assert_prompt_is_written_before_it_is_delivered(effects: &[Effect]) {
-    let is_prompt_progress = |effect: &Effect| matches!(effect, Effect::Event(What::Input(progress)) if progress.input == "prompt");
+    let is_prompt_progress = |effect: &Effect| matches!(effect, Effect::Event(Payload::Input(progress)) if progress.input == "prompt");
     let is_prompt_write = |effect: &Effect| matches!(effect, Effect::Write(data) if String::from_utf8_lossy(data).contains(PROMPT));
     if let Some(progress) = effects.iter().position(is_prompt_progress) {
         assert!(
@@ -96,7 +96,7 @@ fn assert_prompt_is_written_before_it_is_delivered(effects: &[Effect]) {
 /// Returns all effects of a run. The adapter is saved and restored after each step for which
 /// `restarts` is true.
 fn run_adapter(
-    kind: Kind,
+    kind: RuntimeKind,
     launch: &Launch,
     lines: &[&[u8]],
     exit: &Exit,
@@ -147,7 +147,7 @@ fn run_adapter(
     effects
 }
 
-pub fn seeds(kind: Kind) -> Vec<Vec<u8>> {
+pub fn seeds(kind: RuntimeKind) -> Vec<Vec<u8>> {
     let step = |record: Value| match record.get("note") {
         Some(intent) => format!(">{intent}"),
         None => record["stdout"].to_string(),
@@ -165,21 +165,21 @@ pub fn seeds(kind: Kind) -> Vec<Vec<u8>> {
         .collect()
 }
 
-fn regression_inputs(kind: Kind) -> Vec<String> {
+fn regression_inputs(kind: RuntimeKind) -> Vec<String> {
     let max = i64::MAX;
     let nested = format!("{}{}", "[".repeat(124), "]".repeat(124));
     match kind {
-        Kind::Claude => vec![
+        RuntimeKind::Claude => vec![
             json!({"type": "result", "user_message_uuids": [null]}).to_string(),
             json!({"type": "result", "model_usage_since_last_result": {"a": {"costUSD": 1e300}, "b": {"costUSD": 1}}})
                 .to_string(),
             format!(r#"{{"type":"control_request","request_id":{nested},"request":{{"subtype":"can_use_tool"}}}}"#),
         ],
-        Kind::Codex => {
+        RuntimeKind::Codex => {
             let total = json!({"cachedInputTokens": max, "cacheWriteInputTokens": max});
             vec![json!({"method": "thread/tokenUsage/updated", "params": {"tokenUsage": {"total": total}}}).to_string()]
         }
-        Kind::Acp | Kind::Command => Vec::new(),
+        RuntimeKind::Acp | RuntimeKind::Command => Vec::new(),
     }
 }
 

@@ -5,8 +5,8 @@ use std::fmt::Debug;
 
 use belay_protocol::supervisor::request::Action;
 use belay_protocol::supervisor::{
-    Greeting, Launch, MESSAGE_BYTES, Notice, Reply, Request, Shutdown, Stop, Write, frame, notice,
-    unframe,
+    Greeting, Launch, MAX_MESSAGE_BYTES, Notice, Reply, Request, Shutdown, Stop, Write,
+    decode_frame, encode_frame, notice,
 };
 use fastrand::Rng;
 use prost::Message;
@@ -31,7 +31,7 @@ pub fn check(input: &[u8]) {
         },
         Request::default(),
     ];
-    let encoded: Vec<u8> = sent.iter().flat_map(frame).collect();
+    let encoded: Vec<u8> = sent.iter().flat_map(encode_frame).collect();
     assert_eq!(receive(&encoded, read_size), (sent, Some(Vec::new())));
 }
 
@@ -41,7 +41,7 @@ fn assert_read_size_does_not_matter<M: Message + Default + Debug + PartialEq>(
 ) {
     let whole = receive::<M>(stream, stream.len() + 1);
     assert_eq!(receive(stream, read_size), whole);
-    let reencoded: Vec<u8> = whole.0.iter().flat_map(frame).collect();
+    let reencoded: Vec<u8> = whole.0.iter().flat_map(encode_frame).collect();
     assert_eq!(receive(&reencoded, read_size), (whole.0, Some(Vec::new())));
 }
 
@@ -58,8 +58,8 @@ fn receive<M: Message + Default>(stream: &[u8], read_size: usize) -> (Vec<M>, Op
             let rest = length
                 .and_then(|length| received.get(4 + length..))
                 .map(<[u8]>::to_vec);
-            let too_long = length.is_some_and(|length| length > MESSAGE_BYTES);
-            match unframe(&mut received) {
+            let too_long = length.is_some_and(|length| length > MAX_MESSAGE_BYTES);
+            match decode_frame(&mut received) {
                 Ok(Some(message)) => {
                     assert_eq!(
                         Some(&received),
@@ -115,27 +115,31 @@ pub fn seeds() -> Vec<Vec<u8>> {
         }),
     ];
     let notices = [
-        notice::What::Greeting(Greeting {
+        notice::Payload::Greeting(Greeting {
             protocol: 1,
             build: "0.1".into(),
             journal: "id".into(),
             end: 9,
         }),
-        notice::What::Reply(Reply {
+        notice::Payload::Reply(Reply {
             refusal: Some("no".into()),
             end: 9,
         }),
-        notice::What::Grew(1 << 24),
+        notice::Payload::JournalEnd(1 << 24),
     ];
     let requests = requests
         .map(|action| {
-            frame(&Request {
+            encode_frame(&Request {
                 action: Some(action),
             })
         })
         .concat();
     let notices = notices
-        .map(|what| frame(&Notice { what: Some(what) }))
+        .map(|payload| {
+            encode_frame(&Notice {
+                payload: Some(payload),
+            })
+        })
         .concat();
     vec![[vec![2], requests].concat(), [vec![6], notices].concat()]
 }

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use belay_protocol::supervisor::record::What;
+use belay_protocol::supervisor::record::Payload;
 use belay_protocol::supervisor::{Exited, Header, Launched, Process, Record, Spawned, exited};
 use belay_supervisor::journal::{Reader, Writer};
 use fastrand::Rng;
@@ -43,7 +43,7 @@ fn assert_any_segment_contents_are_skipped(parts: &[(&[u8], bool)]) {
     std::fs::create_dir(folder.join("journal")).unwrap();
     std::fs::write(first_segment(folder), bytes).unwrap();
 
-    open(folder).append(What::Stdout(b"later".into()));
+    open(folder).append(Payload::Stdout(b"later".into()));
     assert_eq!(read_stdout(folder).pop(), Some(b"later".into()));
 }
 
@@ -55,7 +55,7 @@ fn assert_damage_loses_only_the_rest_of_its_segment(mut chunks: Vec<Vec<u8>>, da
     let header = size();
     let mut ends = Vec::new();
     for chunk in &chunks {
-        first.append(What::Stdout(chunk.clone()));
+        first.append(Payload::Stdout(chunk.clone()));
         ends.push(size());
     }
 
@@ -71,7 +71,7 @@ fn assert_damage_loses_only_the_rest_of_its_segment(mut chunks: Vec<Vec<u8>>, da
     let mut second = open(folder);
     assert!(second.end() > first.end(), "no offset is used again");
     assert_eq!(second.id(), first.id());
-    second.append(What::Stdout(b"later".into()));
+    second.append(Payload::Stdout(b"later".into()));
 
     chunks.truncate(ends.iter().filter(|end| **end <= damage_position).count());
     chunks.push(b"later".into());
@@ -90,7 +90,7 @@ fn read_stdout(folder: &Path) -> Vec<Vec<u8>> {
     let mut reader = Reader::new(folder, 0);
     std::iter::from_fn(|| reader.read().unwrap())
         .filter_map(|entry| {
-            if let Some(What::Stdout(bytes)) = entry.record.what {
+            if let Some(Payload::Stdout(bytes)) = entry.record.payload {
                 Some(bytes)
             } else {
                 None
@@ -105,26 +105,26 @@ pub fn seeds() -> Vec<Vec<u8>> {
         session: 5,
     };
     let records = [
-        What::Header(Header {
+        Payload::Header(Header {
             protocol: 1,
             journal: "id".into(),
             launches: vec!["old".into()],
             ..Header::default()
         }),
-        What::Launched(Launched {
+        Payload::Launched(Launched {
             id: "run".into(),
             note: b"{}".into(),
         }),
-        What::Spawned(spawned),
-        What::Stdout(b"hello\n".into()),
-        What::Exited(Exited {
-            how: Some(exited::How::Code(1)),
+        Payload::Spawned(spawned),
+        Payload::Stdout(b"hello\n".into()),
+        Payload::Exited(Exited {
+            outcome: Some(exited::Outcome::Code(1)),
         }),
     ];
-    let parts = records.map(|what| {
+    let parts = records.map(|payload| {
         let body = Record {
             at: 1,
-            what: Some(what),
+            payload: Some(payload),
         }
         .encode_to_vec();
         [vec![FRAMED | body.len() as u8], body].concat()

@@ -13,7 +13,7 @@ mod search;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use belay_worker::adapters::Kind;
+use belay_worker::adapters::RuntimeKind;
 use fastrand::Rng;
 
 pub struct Target {
@@ -50,10 +50,10 @@ macro_rules! targets {
 targets! {
     journal: journal, 48;
     frames: frames, 1000;
-    claude: adapters(Kind::Claude), 64;
-    codex: adapters(Kind::Codex), 64;
-    acp: adapters(Kind::Acp), 64;
-    command: adapters(Kind::Command), 64;
+    claude: adapters(RuntimeKind::Claude), 64;
+    codex: adapters(RuntimeKind::Codex), 64;
+    acp: adapters(RuntimeKind::Acp), 64;
+    command: adapters(RuntimeKind::Command), 64;
     mentions: mentions, 1000;
     cursors: cursors, 1000;
     search: search, 1000;

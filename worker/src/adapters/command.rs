@@ -1,11 +1,11 @@
 //! The adapter of the `command` runtime: any program that reads the prompt on stdin and gives its
 //! outcome as an exit code.
 
-use belay_protocol::limits::{TEXT_BYTES, clip};
+use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
 use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::input_progress::Stage;
 use belay_protocol::worker::{
-    Activity, Closed, InputProgress, Launch, Succeeded, ended::How, run_event::What,
+    Activity, Closed, InputProgress, Launch, Succeeded, ended::Outcome, run_event::Payload,
 };
 use serde::{Deserialize, Serialize};
 
@@ -67,9 +67,9 @@ impl CommandAdapter {
                 if stderr {
                     self.stderr.push(&text);
                 } else if !text.trim().is_empty() {
-                    clip(text.trim_end(), TEXT_BYTES).clone_into(&mut self.last_line);
+                    truncate(text.trim_end(), MAX_TEXT_BYTES).clone_into(&mut self.last_line);
                 }
-                effects.push(Effect::Event(What::Activity(Activity {
+                effects.push(Effect::Event(Payload::Activity(Activity {
                     text,
                     stderr,
                     cut: truncated,
@@ -82,23 +82,25 @@ impl CommandAdapter {
 
     fn on_exit(&mut self, exit: &Exit, effects: &mut Vec<Effect>) {
         let failed = |class| {
-            How::Failed(RunError::new(class, self.stderr.describe_exit("The command", exit)).into())
+            Outcome::Failed(
+                RunError::new(class, self.stderr.describe_exit("The command", exit)).into(),
+            )
         };
         // A program that was stopped or lost has not handled its prompt, so the prompt stays
         // pending.
-        let how = match exit {
-            _ if self.stopping => return effects.push(ended_event(How::Closed(Closed {}))),
+        let outcome = match exit {
+            _ if self.stopping => return effects.push(ended_event(Outcome::Closed(Closed {}))),
             Exit::Lost(_) => return effects.push(ended_event(failed(Class::Fault))),
-            Exit::Code(0) => How::Succeeded(Succeeded {
+            Exit::Code(0) => Outcome::Succeeded(Succeeded {
                 text: self.last_line.clone(),
             }),
             Exit::Code(_) | Exit::Signal(_) => failed(Class::Work),
         };
-        effects.extend([self.progress_event(Stage::Saved), ended_event(how)]);
+        effects.extend([self.progress_event(Stage::Saved), ended_event(outcome)]);
     }
 
     fn progress_event(&self, stage: Stage) -> Effect {
-        Effect::Event(What::Input(InputProgress {
+        Effect::Event(Payload::Input(InputProgress {
             input: self.input_id.clone(),
             stage: stage.into(),
         }))

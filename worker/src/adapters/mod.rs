@@ -30,7 +30,7 @@ pub(crate) use self::workspace::{HelperInvocation, HelperMessage};
 
 /// A CLI that the worker offers as a runtime if it is on PATH.
 pub struct KnownCli {
-    pub kind: Kind,
+    pub kind: RuntimeKind,
     pub runtime_name: &'static str,
     pub command: &'static [&'static str],
 }
@@ -38,7 +38,7 @@ pub struct KnownCli {
 /// The kinds of runtime that `worker.toml` can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum RuntimeKind {
     Claude,
     Codex,
     Acp,
@@ -59,15 +59,17 @@ enum AnyAdapter {
     Workspace(workspace::WorkspaceAdapter<Adapter>),
 }
 
-impl Kind {
+impl RuntimeKind {
     /// Describes the process for a run. `launch.permission` is already capped by the worker's
     /// configuration.
     pub fn run_spec(self, launch: &Launch, context: &LaunchContext) -> ProcessSpec<Adapter> {
         let spec = match self {
-            Kind::Claude => claude::launch::run_spec(launch, context).map(AnyAdapter::Claude),
-            Kind::Codex => codex::launch::run_spec(launch, context).map(AnyAdapter::Codex),
-            Kind::Acp => acp::launch::run_spec(launch, context).map(AnyAdapter::Acp),
-            Kind::Command => command::run_spec(launch, context).map(AnyAdapter::Command),
+            RuntimeKind::Claude => {
+                claude::launch::run_spec(launch, context).map(AnyAdapter::Claude)
+            }
+            RuntimeKind::Codex => codex::launch::run_spec(launch, context).map(AnyAdapter::Codex),
+            RuntimeKind::Acp => acp::launch::run_spec(launch, context).map(AnyAdapter::Acp),
+            RuntimeKind::Command => command::run_spec(launch, context).map(AnyAdapter::Command),
         };
         spec.map(Adapter)
     }
@@ -77,10 +79,10 @@ impl Kind {
     /// that is never probed.
     pub fn probe_spec(self, context: &LaunchContext) -> Option<ProcessSpec<Adapter>> {
         let spec = match self {
-            Kind::Claude => claude::launch::probe_spec(context).map(AnyAdapter::Claude),
-            Kind::Codex => codex::launch::probe_spec(context).map(AnyAdapter::Codex),
-            Kind::Acp => acp::launch::probe_spec(context).map(AnyAdapter::Acp),
-            Kind::Command => return None,
+            RuntimeKind::Claude => claude::launch::probe_spec(context).map(AnyAdapter::Claude),
+            RuntimeKind::Codex => codex::launch::probe_spec(context).map(AnyAdapter::Codex),
+            RuntimeKind::Acp => acp::launch::probe_spec(context).map(AnyAdapter::Acp),
+            RuntimeKind::Command => return None,
         };
         Some(spec.map(Adapter))
     }
@@ -89,17 +91,17 @@ impl Kind {
     pub fn known_clis() -> &'static [KnownCli] {
         &[
             KnownCli {
-                kind: Kind::Claude,
+                kind: RuntimeKind::Claude,
                 runtime_name: "claude",
                 command: &["claude"],
             },
             KnownCli {
-                kind: Kind::Codex,
+                kind: RuntimeKind::Codex,
                 runtime_name: "codex",
                 command: &["codex"],
             },
             KnownCli {
-                kind: Kind::Acp,
+                kind: RuntimeKind::Acp,
                 runtime_name: "opencode",
                 command: &["opencode", "acp"],
             },
@@ -110,10 +112,10 @@ impl Kind {
     /// passed to the CLI.
     pub fn inherits_variable(self, name: &str) -> bool {
         match self {
-            Kind::Claude => claude::launch::inherits_variable(name),
-            Kind::Codex => codex::launch::inherits_variable(name),
-            Kind::Acp => acp::launch::inherits_variable(name),
-            Kind::Command => false,
+            RuntimeKind::Claude => claude::launch::inherits_variable(name),
+            RuntimeKind::Codex => codex::launch::inherits_variable(name),
+            RuntimeKind::Acp => acp::launch::inherits_variable(name),
+            RuntimeKind::Command => false,
         }
     }
 }

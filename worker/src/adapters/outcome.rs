@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::worker::failure::Class;
-use belay_protocol::worker::{Ended, Failure, ended, run_event::What};
+use belay_protocol::worker::{Ended, Failure, ended, run_event::Payload};
 use serde::{Deserialize, Serialize};
 
 use super::steps::{Effect, Exit};
@@ -95,8 +95,10 @@ pub fn classify_message(message: &str) -> Option<Class> {
     words.find_map(|word| classify_http_status(word.parse().ok()?))
 }
 
-pub fn ended_event(how: ended::How) -> Effect {
-    Effect::Event(What::Ended(Ended { how: Some(how) }))
+pub fn ended_event(outcome: ended::Outcome) -> Effect {
+    Effect::Event(Payload::Ended(Ended {
+        outcome: Some(outcome),
+    }))
 }
 
 /// The last lines of stderr, which usually say why a program gave up.
@@ -112,7 +114,7 @@ impl StderrTail {
             self.0.pop_front();
         }
         // Drop the word that the limit splits, because half of a secret would not be masked.
-        let kept = clip(line, MAX_TAIL_LINE_BYTES);
+        let kept = truncate(line, MAX_TAIL_LINE_BYTES);
         if kept.len() < line.len() {
             let whole_words = kept.rsplit_once(' ').map_or("", |(words, _)| words);
             self.0.push_back(format!("{whole_words} …"));

@@ -56,7 +56,7 @@ pub enum Effect {
     CloseStdin,
     /// An event with text of any length. The lane masks secrets, and then moves long text to a
     /// blob.
-    Event(run_event::What),
+    Event(run_event::Payload),
     /// The reply that the model is writing, so far.
     Partial(String),
 }

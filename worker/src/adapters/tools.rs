@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -68,8 +68,8 @@ impl ToolSummary {
     /// Adds the change from `old` to `new` in the call's file.
     pub fn with_change(self, old: &str, new: &str) -> Self {
         let diff = similar::TextDiff::from_lines(
-            clip(old, MAX_DIFF_INPUT_BYTES),
-            clip(new, MAX_DIFF_INPUT_BYTES),
+            truncate(old, MAX_DIFF_INPUT_BYTES),
+            truncate(new, MAX_DIFF_INPUT_BYTES),
         )
         .unified_diff()
         .missing_newline_hint(false)

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::{
-    Activity, CheckedOut, Closed, JobResult, ended::How, run_event::What,
+    Activity, CheckedOut, Closed, JobResult, ended::Outcome, run_event::Payload,
 };
 use prost::Message;
 use serde::{Deserialize, Serialize};
@@ -97,7 +97,7 @@ impl<A> WorkspaceAdapter<A> {
     /// Once the CLI starts, returns its adapter and the checkout's instructions.
     pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) -> Option<(A, Option<String>)> {
         let activity = |kind: Kind, text| {
-            Effect::Event(What::Activity(Activity {
+            Effect::Event(Payload::Activity(Activity {
                 kind: kind.into(),
                 text,
                 ..Activity::default()
@@ -124,7 +124,10 @@ impl<A> WorkspaceAdapter<A> {
                     base,
                     instructions,
                 } => {
-                    effects.push(Effect::Event(What::CheckedOut(CheckedOut { branch, base })));
+                    effects.push(Effect::Event(Payload::CheckedOut(CheckedOut {
+                        branch,
+                        base,
+                    })));
                     return Some((*self.cli.take()?, instructions));
                 }
             },
@@ -146,7 +149,7 @@ impl<A> WorkspaceAdapter<A> {
             .chain(lines)
     }
 
-    fn outcome(&self, exit: &Exit) -> How {
+    fn outcome(&self, exit: &Exit) -> Outcome {
         let result = self
             .result
             .as_ref()
@@ -163,18 +166,18 @@ impl<A> WorkspaceAdapter<A> {
             Some(result)
                 if is_job && ((exited_normally && !stopped) || result.commit.is_some()) =>
             {
-                How::Job(result)
+                Outcome::Job(result)
             }
-            _ if stopped => How::Closed(Closed {}),
+            _ if stopped => Outcome::Closed(Closed {}),
             Some(result) if exited_normally => {
-                How::Failed(RunError::new(Class::Workspace, result.detail).into())
+                Outcome::Failed(RunError::new(Class::Workspace, result.detail).into())
             }
             _ => {
                 let mut tail = StderrTail::default();
                 for line in &self.stderr {
                     tail.push(line);
                 }
-                How::Failed(
+                Outcome::Failed(
                     RunError::new(
                         Class::Fault,
                         tail.describe_exit("The workspace helper", exit),

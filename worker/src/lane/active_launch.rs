@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{PartialLine, SavedLaunch};
-use crate::adapters::{Adapter, Kind};
+use crate::adapters::{Adapter, RuntimeKind};
 use crate::runtime_probes::PROBE_PREFIX;
 use crate::saved_state::{self, DecodeError};
 
@@ -17,7 +17,7 @@ pub enum Stream {
 /// and in checkpoints.
 #[derive(Serialize, Deserialize)]
 pub struct AdapterState {
-    pub kind: Kind,
+    pub kind: RuntimeKind,
     pub adapter: Adapter,
     #[serde(default)]
     pub writes: u64,
@@ -27,7 +27,7 @@ pub struct AdapterState {
 }
 
 impl AdapterState {
-    pub fn new(kind: Kind, adapter: Adapter) -> Self {
+    pub fn new(kind: RuntimeKind, adapter: Adapter) -> Self {
         Self {
             kind,
             adapter,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Context;
 use belay_protocol::supervisor::{Note, Stop, request};
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::{Decide, Receipt, up};
+use belay_protocol::worker::{Ack, Decide, worker_frame};
 use tokio_util::sync::CancellationToken;
 
 use super::command_order::{CommandKind, PendingCommand, unless_cancelled};
@@ -67,7 +67,7 @@ impl Lane {
             };
             if let Some(command) = id {
                 uplink
-                    .send(up::Frame::Receipt(Receipt { command, failure }))
+                    .send(worker_frame::Frame::Ack(Ack { command, failure }))
                     .await;
             }
         });

@@ -4,8 +4,8 @@
 use std::path::{Path, PathBuf};
 
 use belay_protocol::supervisor::{Launched, Write, exited, record};
-use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{RunEvent, ended::How};
+use belay_protocol::worker::run_event::Payload;
+use belay_protocol::worker::{RunEvent, ended::Outcome};
 use belay_supervisor::journal::Reader;
 use prost::Message;
 use serde_json::{Value, json};
@@ -91,7 +91,8 @@ fn command_launch_state() -> Value {
     let (lane, _) = create_lane("command");
     let mut reader = Reader::new(lane.path(), 0);
     loop {
-        if let Some(record::What::Launched(launched)) = reader.read().unwrap().unwrap().record.what
+        if let Some(record::Payload::Launched(launched)) =
+            reader.read().unwrap().unwrap().record.payload
         {
             return serde_json::from_slice(&launched.note).unwrap();
         }
@@ -99,7 +100,7 @@ fn command_launch_state() -> Value {
 }
 
 /// How a launch with this saved state ends if it exits with code 0, after a checkpoint in between.
-async fn outcome_with_state(state: &Value) -> How {
+async fn outcome_with_state(state: &Value) -> Outcome {
     let lane = tempfile::tempdir().unwrap();
     let launched = Launched {
         id: "run".into(),
@@ -107,8 +108,8 @@ async fn outcome_with_state(state: &Value) -> How {
     };
     let id = write_journal(
         lane.path(),
-        &[record::What::Launched(launched)],
-        exited::How::Code(0),
+        &[record::Payload::Launched(launched)],
+        exited::Outcome::Code(0),
     );
     let mut reader = Reader::new(lane.path(), 0);
     for _header_then_launch in 0..2 {
@@ -122,8 +123,8 @@ async fn outcome_with_state(state: &Value) -> How {
         .save(lane.path(), Durability::Crash)
         .unwrap();
     replay(lane.path(), &id, u64::MAX, &mut effects).await;
-    match effects.events.pop().unwrap().what {
-        Some(What::Ended(ended)) => ended.how.unwrap(),
+    match effects.events.pop().unwrap().payload {
+        Some(Payload::Ended(ended)) => ended.outcome.unwrap(),
         other => panic!("the last event is {other:?}"),
     }
 }
@@ -187,7 +188,7 @@ async fn a_missing_or_unknown_field_does_not_stop_a_run() {
     fields.insert("added_later".into(), json!(true));
     assert!(matches!(
         outcome_with_state(&state).await,
-        How::Succeeded(_)
+        Outcome::Succeeded(_)
     ));
 }
 
@@ -195,7 +196,7 @@ async fn a_missing_or_unknown_field_does_not_stop_a_run() {
 async fn state_of_a_newer_version_fails_the_run_and_says_why() {
     let mut state = command_launch_state();
     state["version"] = json!(1000);
-    let How::Failed(failure) = outcome_with_state(&state).await else {
+    let Outcome::Failed(failure) = outcome_with_state(&state).await else {
         panic!("the run did not fail")
     };
     assert!(

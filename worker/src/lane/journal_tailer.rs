@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use belay_protocol::supervisor::request::Action;
 use belay_protocol::supervisor::{Shutdown, Write};
-use belay_protocol::worker::{Partial, up};
+use belay_protocol::worker::{Partial, worker_frame};
 use belay_supervisor::journal::Reader;
 
 use super::active_launch::ActiveLaunch;
@@ -241,7 +241,7 @@ impl JournalTailer {
             && Instant::now() >= self.next_partial_at
         {
             self.next_partial_at = Instant::now() + PARTIAL_INTERVAL;
-            uplink.send_if_idle(up::Frame::Partial(sanitize::sanitize_partial(
+            uplink.send_if_idle(worker_frame::Frame::Partial(sanitize::sanitize_partial(
                 partial, &mask,
             )));
         }

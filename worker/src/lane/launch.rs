@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
-use belay_protocol::supervisor::{self, MESSAGE_BYTES, request::Action};
-use belay_protocol::worker::{Credentials, Job, Launch, ended::How};
+use belay_protocol::supervisor::{self, MAX_MESSAGE_BYTES, request::Action};
+use belay_protocol::worker::{Credentials, Job, Launch, ended::Outcome};
 use prost::Message;
 use tokio_util::sync::CancellationToken;
 
 use super::active_launch::AdapterState;
 use super::command_order::unless_cancelled;
 use super::state::Lane;
-use crate::adapters::{self, Adapter, Kind, LaunchContext, ProcessSpec};
+use crate::adapters::{self, Adapter, LaunchContext, ProcessSpec, RuntimeKind};
 use crate::config::RuntimeConfig;
 use crate::data_dir::{Durability, create_private_folder, validate_name, write_private};
 use crate::environment::{self, Environment};
@@ -31,7 +31,12 @@ struct PreparedLaunch {
 }
 
 impl PreparedLaunch {
-    fn new(id: &str, kind: Kind, spec: ProcessSpec<Adapter>, context: &LaunchContext) -> Self {
+    fn new(
+        id: &str,
+        kind: RuntimeKind,
+        spec: ProcessSpec<Adapter>,
+        context: &LaunchContext,
+    ) -> Self {
         let request = supervisor::Launch {
             id: id.to_owned(),
             argv: spec.argv,
@@ -105,19 +110,19 @@ impl Lane {
     }
 
     async fn probe_outcome(&self, id: &str) -> Result<(), String> {
-        let how = self.wait_for_value(|state| {
+        let outcome = self.wait_for_value(|state| {
             if state.running.as_deref() == Some(id) {
                 return None;
             }
             match &state.last_probe {
-                Some((probe, ended)) if probe == id => Some(ended.how.clone()),
+                Some((probe, ended)) if probe == id => Some(ended.outcome.clone()),
                 _ => Some(None),
             }
         });
-        match how.await {
-            Some(How::Succeeded(_)) => Ok(()),
-            Some(How::Failed(failure)) => Err(failure.message),
-            Some(How::Closed(_) | How::Job(_)) | None => Err(format!(
+        match outcome.await {
+            Some(Outcome::Succeeded(_)) => Ok(()),
+            Some(Outcome::Failed(failure)) => Err(failure.message),
+            Some(Outcome::Closed(_) | Outcome::Job(_)) | None => Err(format!(
                 "it did not answer within {} s",
                 PROBE_TIMEOUT.as_secs()
             )),
@@ -207,7 +212,7 @@ impl Lane {
             scratch: &scratch,
             env: &env,
         };
-        let prepared = PreparedLaunch::new(&self.id, Kind::Command, spec, &context);
+        let prepared = PreparedLaunch::new(&self.id, RuntimeKind::Command, spec, &context);
         unless_cancelled(cancel, self.worker.slots.acquire(&self.id)).await?;
         self.start_prepared(prepared).await
     }
@@ -248,7 +253,7 @@ impl Lane {
     async fn send_to_supervisor(&self, prepared: PreparedLaunch) -> anyhow::Result<()> {
         let PreparedLaunch { request, files } = prepared;
         ensure!(
-            request.encoded_len() < MESSAGE_BYTES - 1024,
+            request.encoded_len() < MAX_MESSAGE_BYTES - 1024,
             "the prompt and the environment are too long together"
         );
         let mut folders = Vec::new();

@@ -6,9 +6,9 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use belay_protocol::limits::OUTPUT_LINE_BYTES;
+use belay_protocol::limits::MAX_OUTPUT_LINE_BYTES;
 use belay_protocol::supervisor::{Write, exited, record};
-use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{
     Activity, Ended, Failure, Partial, RunEvent, activity, ended, failure,
 };
@@ -16,7 +16,7 @@ use belay_supervisor::journal::{Entry, Reader, segment_number};
 
 use super::active_launch::{ActiveLaunch, Stream};
 use super::checkpoint::{Checkpoint, PartialLine, SavedLaunch};
-use crate::adapters::{Effect, Exit, Intent, Kind, Step};
+use crate::adapters::{Effect, Exit, Intent, RuntimeKind, Step};
 use crate::worker_state::run_blocking;
 
 /// An event's position is a journal offset, shifted to leave room for all events of one line. So it
@@ -134,14 +134,14 @@ impl Replay {
                 "Part of this run's journal on the worker was unreadable.",
             ));
         }
-        match record.what {
-            Some(record::What::Header(header)) => self.enter_segment(header.running),
-            Some(record::What::Launched(launched)) => {
+        match record.payload {
+            Some(record::Payload::Header(header)) => self.enter_segment(header.running),
+            Some(record::Payload::Launched(launched)) => {
                 self.end_launch(Exit::Lost("its journal has no exit record".into()));
                 self.begin_launch(launched.id, launched.note);
                 self.step(Step::Started);
             }
-            Some(record::What::Note(note)) => match serde_json::from_slice(&note) {
+            Some(record::Payload::Note(note)) => match serde_json::from_slice(&note) {
                 Ok(intent) => self.step(Step::Intent(&intent)),
                 Err(_) => {
                     if let Some(launch) = &mut self.launch {
@@ -149,19 +149,19 @@ impl Replay {
                     }
                 }
             },
-            Some(record::What::Stdout(chunk)) => self.append_output(&chunk, Stream::Stdout),
-            Some(record::What::Stderr(chunk)) => self.append_output(&chunk, Stream::Stderr),
-            Some(record::What::Exited(exited)) => self.end_launch(match exited.how {
-                Some(exited::How::Code(code)) => Exit::Code(code),
-                Some(exited::How::Signal(signal)) => Exit::Signal(signal),
-                Some(exited::How::Unstarted(cause) | exited::How::Interrupted(cause)) => {
+            Some(record::Payload::Stdout(chunk)) => self.append_output(&chunk, Stream::Stdout),
+            Some(record::Payload::Stderr(chunk)) => self.append_output(&chunk, Stream::Stderr),
+            Some(record::Payload::Exited(exited)) => self.end_launch(match exited.outcome {
+                Some(exited::Outcome::Code(code)) => Exit::Code(code),
+                Some(exited::Outcome::Signal(signal)) => Exit::Signal(signal),
+                Some(exited::Outcome::Unstarted(cause) | exited::Outcome::Interrupted(cause)) => {
                     Exit::Lost(cause)
                 }
                 None => {
                     Exit::Lost("it ended in a way that this worker is too old to recognize".into())
                 }
             }),
-            Some(record::What::Spawned(_)) | None => {}
+            Some(record::Payload::Spawned(_)) | None => {}
         }
     }
 
@@ -206,7 +206,7 @@ impl Replay {
             let newline = memchr::memchr(b'\n', chunk);
             let part = &chunk[..newline.unwrap_or(chunk.len())];
             let partial_line = launch.partial_line(stream);
-            let room = OUTPUT_LINE_BYTES - partial_line.bytes.len();
+            let room = MAX_OUTPUT_LINE_BYTES - partial_line.bytes.len();
             partial_line
                 .bytes
                 .extend_from_slice(&part[..part.len().min(room)]);
@@ -250,8 +250,8 @@ impl Replay {
                 message,
                 resets_at: None,
             };
-            self.emit(What::Ended(Ended {
-                how: Some(ended::How::Failed(fault)),
+            self.emit(Payload::Ended(Ended {
+                outcome: Some(ended::Outcome::Failed(fault)),
             }));
         }
         if self.launch.take().is_some() {
@@ -293,9 +293,9 @@ impl Replay {
                 Effect::CloseStdin => {
                     write(Vec::new(), true);
                     // For a `command` runtime, closing stdin only ends the prompt.
-                    adapter_state.told_to_exit |= adapter_state.kind != Kind::Command;
+                    adapter_state.told_to_exit |= adapter_state.kind != RuntimeKind::Command;
                 }
-                Effect::Event(what) => events.push(what),
+                Effect::Event(payload) => events.push(payload),
                 Effect::Partial(text) => {
                     self.batch.partial = Some(Partial {
                         run: launch.id.clone(),
@@ -310,10 +310,10 @@ impl Replay {
         }
     }
 
-    fn emit(&mut self, what: What) {
+    fn emit(&mut self, payload: Payload) {
         let Some(launch) = &self.launch else { return };
         let position = (self.offset << POSITION_BITS).max(self.position + 1);
-        if let What::Ended(ended) = &what {
+        if let Payload::Ended(ended) = &payload {
             self.batch.ended.push(EndedLaunch {
                 id: launch.id.clone(),
                 position,
@@ -327,14 +327,14 @@ impl Replay {
                 run: launch.id.clone(),
                 position,
                 at: self.at,
-                what: Some(what),
+                payload: Some(payload),
             });
         }
     }
 }
 
-pub fn gap_event(text: &str) -> What {
-    What::Activity(Activity {
+pub fn gap_event(text: &str) -> Payload {
+    Payload::Activity(Activity {
         kind: activity::Kind::Gap.into(),
         text: text.to_owned(),
         ..Activity::default()

@@ -4,24 +4,24 @@
 use std::path::Path;
 
 use belay_protocol::supervisor::{Exited, Launched, Write, exited, record};
-use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{Input, Launch, RunEvent, activity, ended::How};
+use belay_protocol::worker::run_event::Payload;
+use belay_protocol::worker::{Input, Launch, RunEvent, activity, ended::Outcome};
 use belay_supervisor::journal::{Reader, Writer};
 use serde_json::Value;
 
 use super::active_launch::AdapterState;
 use super::replay::Replay;
-use crate::adapters::{Kind, LaunchContext};
+use crate::adapters::{LaunchContext, RuntimeKind};
 use crate::data_dir::Durability;
 
-const RECORDINGS: [(Kind, &str); 3] = [
-    (Kind::Claude, include_str!("recordings/claude.jsonl")),
-    (Kind::Codex, include_str!("recordings/codex.jsonl")),
-    (Kind::Acp, include_str!("recordings/opencode.jsonl")),
+const RECORDINGS: [(RuntimeKind, &str); 3] = [
+    (RuntimeKind::Claude, include_str!("recordings/claude.jsonl")),
+    (RuntimeKind::Codex, include_str!("recordings/codex.jsonl")),
+    (RuntimeKind::Acp, include_str!("recordings/opencode.jsonl")),
 ];
 
 /// The records of a launch, without its exit. Each line of output comes in two pieces.
-fn parse_records(kind: Kind, recording: &str) -> Vec<record::What> {
+fn parse_records(kind: RuntimeKind, recording: &str) -> Vec<record::Payload> {
     let record = |line: &str| match serde_json::from_str::<Value>(line)
         .unwrap()
         .as_object()
@@ -29,15 +29,17 @@ fn parse_records(kind: Kind, recording: &str) -> Vec<record::What> {
         .iter()
         .next()
     {
-        Some((what, run)) if what == "launched" => vec![launch_record(kind, run.as_str().unwrap())],
-        Some((what, intent)) if what == "note" => {
-            vec![record::What::Note(intent.to_string().into_bytes())]
+        Some((payload, run)) if payload == "launched" => {
+            vec![launch_record(kind, run.as_str().unwrap())]
+        }
+        Some((payload, intent)) if payload == "note" => {
+            vec![record::Payload::Note(intent.to_string().into_bytes())]
         }
         Some((_, output)) => {
             let bytes = format!("{output}\n").into_bytes();
             bytes
                 .chunks(bytes.len().div_ceil(2))
-                .map(|chunk| record::What::Stdout(chunk.to_vec()))
+                .map(|chunk| record::Payload::Stdout(chunk.to_vec()))
                 .collect()
         }
         None => panic!("an empty record"),
@@ -45,7 +47,7 @@ fn parse_records(kind: Kind, recording: &str) -> Vec<record::What> {
     recording.lines().flat_map(record).collect()
 }
 
-fn launch_record(kind: Kind, run: &str) -> record::What {
+fn launch_record(kind: RuntimeKind, run: &str) -> record::Payload {
     let prompt = Input {
         id: "prompt".into(),
         text: "Mend the kettle".into(),
@@ -63,19 +65,21 @@ fn launch_record(kind: Kind, run: &str) -> record::What {
         scratch: nowhere,
         env: &Default::default(),
     };
-    record::What::Launched(Launched {
+    record::Payload::Launched(Launched {
         id: run.into(),
         note: AdapterState::new(kind, kind.run_spec(&launch, &context).adapter).encode(),
     })
 }
 
 /// Writes a journal of these records and this exit, and returns its id.
-pub fn write_journal(folder: &Path, records: &[record::What], exit: exited::How) -> String {
+pub fn write_journal(folder: &Path, records: &[record::Payload], exit: exited::Outcome) -> String {
     let mut writer = Writer::open(folder, |_, _| {}).unwrap();
     for record in records {
         writer.append(record.clone());
     }
-    writer.append(record::What::Exited(Exited { how: Some(exit) }));
+    writer.append(record::Payload::Exited(Exited {
+        outcome: Some(exit),
+    }));
     writer.flush_pending().unwrap();
     writer.id().to_owned()
 }
@@ -106,19 +110,19 @@ pub async fn replay(
     replay
 }
 
-fn count(effects: &Effects, matches: impl Fn(&What) -> bool) -> usize {
+fn count(effects: &Effects, matches: impl Fn(&Payload) -> bool) -> usize {
     effects
         .events
         .iter()
-        .filter_map(|event| event.what.as_ref())
-        .filter(|what| matches(what))
+        .filter_map(|event| event.payload.as_ref())
+        .filter(|payload| matches(payload))
         .count()
 }
 
 fn count_activity(effects: &Effects, kind: activity::Kind) -> usize {
     count(
         effects,
-        |what| matches!(what, What::Activity(entry) if entry.kind() == kind),
+        |payload| matches!(payload, Payload::Activity(entry) if entry.kind() == kind),
     )
 }
 
@@ -131,36 +135,39 @@ async fn a_worker_that_takes_over_at_any_record_gives_the_same_events_and_input(
         let id = write_journal(
             folder,
             &parse_records(kind, recording),
-            exited::How::Code(0),
+            exited::Outcome::Code(0),
         );
         replay(folder, &id, u64::MAX, &mut uninterrupted).await;
-        let is_final_reply = |what: &What| matches!(what, What::TurnEnded(turn) if turn.text == "Done — 完了" && turn.failure.is_none());
+        let is_final_reply = |payload: &Payload| matches!(payload, Payload::TurnEnded(turn) if turn.text == "Done — 完了" && turn.failure.is_none());
         assert_eq!(count(&uninterrupted, is_final_reply), 1, "{kind:?}");
         assert_eq!(
-            count(&uninterrupted, |what| matches!(
-                what,
-                What::ApprovalRequested(_)
+            count(&uninterrupted, |payload| matches!(
+                payload,
+                Payload::ApprovalRequested(_)
             )),
             3,
             "{kind:?}"
         );
         assert_eq!(
-            count(&uninterrupted, |what| matches!(
-                what,
-                What::ApprovalWithdrawn(_)
+            count(&uninterrupted, |payload| matches!(
+                payload,
+                Payload::ApprovalWithdrawn(_)
             )),
             0,
             "they were decided"
         );
         assert_eq!(
-            count(&uninterrupted, |what| matches!(what, What::Input(_))),
+            count(&uninterrupted, |payload| matches!(
+                payload,
+                Payload::Input(_)
+            )),
             2,
             "{kind:?}"
         );
         assert_eq!(
             count(
                 &uninterrupted,
-                |what| matches!(what, What::Ended(end) if matches!(end.how, Some(How::Closed(_))))
+                |payload| matches!(payload, Payload::Ended(end) if matches!(end.outcome, Some(Outcome::Closed(_))))
             ),
             1
         );
@@ -190,23 +197,26 @@ async fn a_cli_killed_at_any_record_ends_once_and_leaves_nothing_open() {
         for cut in 1..records.len() {
             let folder = tempfile::tempdir().unwrap();
             let mut effects = Effects::default();
-            let id = write_journal(folder.path(), &records[..cut], exited::How::Signal(9));
+            let id = write_journal(folder.path(), &records[..cut], exited::Outcome::Signal(9));
             replay(folder.path(), &id, u64::MAX, &mut effects).await;
 
-            let Some(What::Ended(ended)) = &effects.events.last().unwrap().what else {
+            let Some(Payload::Ended(ended)) = &effects.events.last().unwrap().payload else {
                 panic!("{kind:?} at {cut}")
             };
             let finished = effects.writes.iter().any(|write| write.close);
-            match ended.how.as_ref().unwrap() {
-                How::Failed(failure) => {
+            match ended.outcome.as_ref().unwrap() {
+                Outcome::Failed(failure) => {
                     assert!(!finished && failure.class().as_str_name() == "CLASS_FAULT")
                 }
-                how => assert!(
-                    finished && matches!(how, How::Closed(_)),
+                outcome => assert!(
+                    finished && matches!(outcome, Outcome::Closed(_)),
                     "{kind:?} at {cut}"
                 ),
             }
-            assert_eq!(count(&effects, |what| matches!(what, What::Ended(_))), 1);
+            assert_eq!(
+                count(&effects, |payload| matches!(payload, Payload::Ended(_))),
+                1
+            );
             assert_eq!(
                 count_activity(&effects, activity::Kind::ToolCall),
                 count_activity(&effects, activity::Kind::ToolResult)

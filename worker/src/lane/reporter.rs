@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use belay_protocol::supervisor::{Trim, request::Action};
 use belay_protocol::time::Time;
-use belay_protocol::worker::{Report, RunEvent, up};
+use belay_protocol::worker::{Report, RunEvent, worker_frame};
 use belay_supervisor::journal::segment_number;
 use prost::Message;
 
@@ -71,7 +71,7 @@ impl Reporter<'_> {
             .await;
         let mut trimmed_to = 0;
         if self.stored_position() < replay.position {
-            let what = Some(gap_event(
+            let payload = Some(gap_event(
                 "The server has lost output that it had stored, and the worker no longer has it.",
             ));
             let run = replay.last_run.clone();
@@ -80,7 +80,7 @@ impl Reporter<'_> {
                 run,
                 position,
                 at: Time::now().millis(),
-                what,
+                payload,
             }])
             .await?;
         }
@@ -124,8 +124,8 @@ impl Reporter<'_> {
                 self.uplink.closed.cancel();
                 bail!("the credentials of the run {} are not known yet", event.run);
             };
-            if let Some(what) = &mut event.what {
-                sanitize::sanitize_event(what, &mask, self.uplink).await?;
+            if let Some(payload) = &mut event.payload {
+                sanitize::sanitize_event(payload, &mask, self.uplink).await?;
             }
             bytes += event.encoded_len();
             report.push(event);
@@ -149,7 +149,7 @@ impl Reporter<'_> {
             through,
             events,
         };
-        self.uplink.send(up::Frame::Report(report)).await;
+        self.uplink.send(worker_frame::Frame::Report(report)).await;
         self.lane
             .wait_until(|state| state.stored_through(self.journal) >= through)
             .await;

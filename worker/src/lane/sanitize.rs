@@ -2,10 +2,14 @@
 //! text or moves it to a blob.
 
 use anyhow::bail;
-use belay_protocol::limits::{INLINE_OUTPUT_BYTES, OUTPUT_LINE_BYTES, TEXT_BYTES, clip};
-use belay_protocol::mask::Mask;
-use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{Activity, ApprovalRequested, Ended, Partial, StoredBlob, ended::How};
+use belay_protocol::limits::{
+    MAX_INLINE_OUTPUT_BYTES, MAX_OUTPUT_LINE_BYTES, MAX_TEXT_BYTES, truncate,
+};
+use belay_protocol::mask::SecretMask;
+use belay_protocol::worker::run_event::Payload;
+use belay_protocol::worker::{
+    Activity, ApprovalRequested, Ended, Partial, StoredBlob, ended::Outcome,
+};
 use tonic::Code;
 
 use crate::uplink::Uplink;
@@ -14,29 +18,33 @@ use crate::uplink::Uplink;
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_CHOICES: usize = 64;
 
-pub async fn sanitize_event(what: &mut What, mask: &Mask, uplink: &Uplink) -> anyhow::Result<()> {
+pub async fn sanitize_event(
+    payload: &mut Payload,
+    mask: &SecretMask,
+    uplink: &Uplink,
+) -> anyhow::Result<()> {
     let sanitizer = Sanitizer { mask };
-    match what {
-        What::Activity(activity) => {
+    match payload {
+        Payload::Activity(activity) => {
             sanitizer.inline_text(&mut activity.detail);
             sanitizer.names(&mut activity.tool);
             sanitizer.names(&mut activity.call);
             return sanitize_activity_text(activity, mask, uplink).await;
         }
-        What::TurnEnded(turn) => {
-            sanitizer.mask_and_truncate(&mut turn.text, TEXT_BYTES);
+        Payload::TurnEnded(turn) => {
+            sanitizer.mask_and_truncate(&mut turn.text, MAX_TEXT_BYTES);
             if let Some(failure) = &mut turn.failure {
                 sanitizer.inline_text([&mut failure.message]);
             }
         }
-        What::Ended(Ended {
-            how: Some(How::Succeeded(succeeded)),
-        }) => sanitizer.mask_and_truncate(&mut succeeded.text, TEXT_BYTES),
-        What::Ended(Ended {
-            how: Some(How::Failed(failure)),
+        Payload::Ended(Ended {
+            outcome: Some(Outcome::Succeeded(succeeded)),
+        }) => sanitizer.mask_and_truncate(&mut succeeded.text, MAX_TEXT_BYTES),
+        Payload::Ended(Ended {
+            outcome: Some(Outcome::Failed(failure)),
         }) => sanitizer.inline_text([&mut failure.message]),
-        What::Ended(Ended {
-            how: Some(How::Job(result)),
+        Payload::Ended(Ended {
+            outcome: Some(Outcome::Job(result)),
         }) => {
             sanitizer.inline_text([&mut result.detail]);
             if let Some(diff) = &mut result.diff
@@ -45,36 +53,36 @@ pub async fn sanitize_event(what: &mut What, mask: &Mask, uplink: &Uplink) -> an
                 diff.blob = upload_blob(std::mem::take(&mut diff.text), uplink).await?;
             }
         }
-        What::CheckedOut(checkout) => {
+        Payload::CheckedOut(checkout) => {
             sanitizer.names(&mut checkout.branch);
             sanitizer.names([&mut checkout.base]);
         }
-        What::ApprovalRequested(approval) => sanitizer.approval(approval),
-        What::ApprovalWithdrawn(withdrawn) => sanitizer.names([&mut withdrawn.id]),
-        What::Session(session) => sanitizer.names([&mut session.id]),
-        What::Usage(usage) => sanitizer.names([&mut usage.model]),
-        What::Input(_)
-        | What::Context(_)
-        | What::Ended(Ended {
-            how: Some(How::Closed(_)) | None,
+        Payload::ApprovalRequested(approval) => sanitizer.approval(approval),
+        Payload::ApprovalWithdrawn(withdrawn) => sanitizer.names([&mut withdrawn.id]),
+        Payload::Session(session) => sanitizer.names([&mut session.id]),
+        Payload::Usage(usage) => sanitizer.names([&mut usage.model]),
+        Payload::Input(_)
+        | Payload::Context(_)
+        | Payload::Ended(Ended {
+            outcome: Some(Outcome::Closed(_)) | None,
         }) => {}
     }
     Ok(())
 }
 
 struct Sanitizer<'a> {
-    mask: &'a Mask,
+    mask: &'a SecretMask,
 }
 
 impl Sanitizer<'_> {
     fn mask_and_truncate(&self, text: &mut String, max_bytes: usize) {
         self.mask.apply(text);
-        text.truncate(clip(text, max_bytes).len());
+        text.truncate(truncate(text, max_bytes).len());
     }
 
     fn inline_text<'t>(&self, texts: impl IntoIterator<Item = &'t mut String>) {
         for text in texts {
-            self.mask_and_truncate(text, INLINE_OUTPUT_BYTES);
+            self.mask_and_truncate(text, MAX_INLINE_OUTPUT_BYTES);
         }
     }
 
@@ -91,7 +99,7 @@ impl Sanitizer<'_> {
         // Approval rules are matched against the command, so it is sent whole or not at all.
         if let Some(command) = &mut approval.command {
             self.mask.apply(command);
-            if command.len() > INLINE_OUTPUT_BYTES {
+            if command.len() > MAX_INLINE_OUTPUT_BYTES {
                 approval.command = None;
             }
         }
@@ -103,18 +111,18 @@ impl Sanitizer<'_> {
     }
 }
 
-pub fn sanitize_partial(mut partial: Partial, mask: &Mask) -> Partial {
+pub fn sanitize_partial(mut partial: Partial, mask: &SecretMask) -> Partial {
     mask.apply_to_unfinished(&mut partial.text);
     let start = partial
         .text
-        .ceil_char_boundary(partial.text.len().saturating_sub(INLINE_OUTPUT_BYTES));
+        .ceil_char_boundary(partial.text.len().saturating_sub(MAX_INLINE_OUTPUT_BYTES));
     partial.text.drain(..start);
     partial
 }
 
 async fn sanitize_activity_text(
     activity: &mut Activity,
-    mask: &Mask,
+    mask: &SecretMask,
     uplink: &Uplink,
 ) -> anyhow::Result<()> {
     if activity.cut {
@@ -122,13 +130,13 @@ async fn sanitize_activity_text(
     } else {
         mask.apply(&mut activity.text);
     }
-    if activity.text.len() <= INLINE_OUTPUT_BYTES {
+    if activity.text.len() <= MAX_INLINE_OUTPUT_BYTES {
         return Ok(());
     }
-    let preview = clip(&activity.text, INLINE_OUTPUT_BYTES).to_owned();
+    let preview = truncate(&activity.text, MAX_INLINE_OUTPUT_BYTES).to_owned();
     let mut full_text = std::mem::replace(&mut activity.text, preview);
-    activity.cut |= full_text.len() > OUTPUT_LINE_BYTES;
-    full_text.truncate(clip(&full_text, OUTPUT_LINE_BYTES).len());
+    activity.cut |= full_text.len() > MAX_OUTPUT_LINE_BYTES;
+    full_text.truncate(truncate(&full_text, MAX_OUTPUT_LINE_BYTES).len());
     activity.blob = upload_blob(full_text, uplink).await?;
     activity.cut |= activity.blob.is_none();
     Ok(())

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::bail;
-use belay_protocol::mask::Mask;
+use belay_protocol::mask::SecretMask;
 use belay_protocol::supervisor::Reply;
 use belay_protocol::supervisor::request::Action;
 use belay_protocol::worker::{Credentials, Ended, ObservedLane, Stored};
@@ -47,7 +47,7 @@ pub(super) struct LaneState {
     /// The runs that the checkpoint has not passed yet.
     pub runs: Vec<KnownRun>,
     pub last_probe: Option<(String, Ended)>,
-    pub masks: HashMap<String, Arc<Mask>>,
+    pub masks: HashMap<String, Arc<SecretMask>>,
     pub stored: Stored,
 }
 
@@ -161,7 +161,7 @@ impl Lane {
             state
                 .masks
                 .entry(run.to_owned())
-                .or_insert_with(|| Arc::new(Mask::of(credentials)));
+                .or_insert_with(|| Arc::new(SecretMask::new(credentials)));
         });
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::worker::JobResult;
 use belay_protocol::worker::job_result::Verdict;
 
@@ -53,7 +53,7 @@ impl From<std::io::Error> for JobError {
 pub fn conflict(with: &str, files: &str) -> JobError {
     failed(format!(
         "It conflicts with {with}, in:\n\n{}",
-        code_block(clip(files, MAX_FILE_LIST_BYTES))
+        code_block(truncate(files, MAX_FILE_LIST_BYTES))
     ))
 }
 

@@ -49,7 +49,7 @@ struct OutputTail {
 
 impl OutputTail {
     fn push(&mut self, line: &str) {
-        let line = belay_protocol::limits::clip(line, MAX_TAIL_LINE_BYTES);
+        let line = belay_protocol::limits::truncate(line, MAX_TAIL_LINE_BYTES);
         self.bytes += line.len() + 1;
         self.lines.push_back(line.to_owned());
         while self.bytes > MAX_TAIL_BYTES {
@@ -255,7 +255,7 @@ pub fn run_script(
 }
 
 fn first_line(script: &Script) -> &str {
-    belay_protocol::limits::clip(script.command.lines().next().unwrap_or_default(), 500)
+    belay_protocol::limits::truncate(script.command.lines().next().unwrap_or_default(), 500)
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::process::Command;
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::workspace::Checkout;
-use belay_protocol::worker::{Branch, Job, Repository, Seal, Workspace};
+use belay_protocol::worker::{Branch, Job, Repository, Submit, Workspace};
 use prost::Message;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -145,7 +145,7 @@ fn a_worktree_of_version_1_keeps_its_mirror_and_its_work_while_new_ones_use_the_
     let workspace = Some(fixture.workspace("T1"));
     let result = submit::run(
         &context,
-        &Seal {
+        &Submit {
             workspace,
             check: None,
             message: "Rest".into(),
@@ -195,14 +195,14 @@ fn helper_specs_of_version_1_are_read() {
 
     let workspace = Workspace::decode(checkout.as_slice()).unwrap();
     assert_eq!(workspace.author, "coder");
-    let request = Seal {
+    let request = Submit {
         workspace: Some(workspace),
         check: None,
         message: "Fix the total".into(),
     };
     assert_eq!(
         Job::decode(job.as_slice()).unwrap().work,
-        Some(Work::Seal(request))
+        Some(Work::Submit(request))
     );
 }
 

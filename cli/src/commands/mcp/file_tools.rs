@@ -7,7 +7,7 @@
 use std::path::{Path, PathBuf};
 
 use belay_protocol::api::{
-    CURRENT, DownloadFile, Downloaded, FileDownload, FileName, FileUpload, GetFile, Operation,
+    CURRENT, DownloadFile, DownloadedFile, FileDownload, FileName, FileUpload, GetFile, Operation,
     UploadFile,
 };
 use belay_protocol::errors::{Code, Problem};
@@ -29,7 +29,7 @@ pub async fn upload(client: &Client, input: Map<String, Value>) -> Result<Value,
         mut conversation,
     } = parse_input(input)?;
     if text.is_some_and(|text| !text.is_empty()) {
-        return Err(Code::InvalidInput.because("Give `path` or `text`, not both."));
+        return Err(Code::InvalidInput.with_detail("Give `path` or `text`, not both."));
     }
     let path = PathBuf::from(path.unwrap_or_default());
     let name = name.or_else(|| Some(path.file_name()?.to_string_lossy().into_owned()));
@@ -54,13 +54,14 @@ pub async fn download(client: &Client, input: Map<String, Value>) -> Result<Valu
             .strip_prefix(working_dir)
             .is_ok_and(has_hidden_component)
     {
-        return Err(Code::InvalidInput
-            .because("This tool cannot write a hidden file or folder. Choose another `path`."));
+        return Err(Code::InvalidInput.with_detail(
+            "This tool cannot write a hidden file or folder. Choose another `path`.",
+        ));
     }
     client
         .download_to_path(&file, &path, IfExists::Keep, &ProgressBar::hidden())
         .await?;
-    let output = Downloaded {
+    let output = DownloadedFile {
         file,
         path: Some(path.to_string_lossy().into_owned()),
         text: None,
@@ -71,7 +72,7 @@ pub async fn download(client: &Client, input: Map<String, Value>) -> Result<Valu
 
 fn parse_input<I: DeserializeOwned>(input: Map<String, Value>) -> Result<I, Problem> {
     serde_json::from_value(input.into())
-        .map_err(|error| Code::InvalidInput.because(format!("Invalid input: {error}.")))
+        .map_err(|error| Code::InvalidInput.with_detail(format!("Invalid input: {error}.")))
 }
 
 fn has_hidden_component(path: &Path) -> bool {
@@ -86,7 +87,7 @@ fn resolve_allowed_path(path: &Path) -> Result<PathBuf, Problem> {
     let temp_dir = resolve_path(&std::env::temp_dir())?;
     let is_allowed = real_path.starts_with(&working_dir) || real_path.starts_with(&temp_dir);
     if is_inside_run() && !is_allowed {
-        return Err(Code::InvalidInput.because(format!(
+        return Err(Code::InvalidInput.with_detail(format!(
             "{} is outside {} and {}, the only folders that this tool can use. Choose a path in \
              one of them, or run `belay file` in a shell.",
             real_path.display(),

@@ -64,7 +64,7 @@ impl ReflectionArgs {
     }
 }
 
-fn render_queued(queued: &Reflected) -> String {
+fn render_queued(queued: &QueuedReflections) -> String {
     if queued.projects.is_empty() {
         return "There is nothing new to reflect on.".to_owned();
     }

@@ -1,7 +1,7 @@
 //! Formats notes and their versions.
 
 use belay_protocol::api::{Note, NoteVersion};
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 
 use crate::output::{TableRow, details, indent, join, local_time, or_empty, time_ago};
 
@@ -68,7 +68,7 @@ impl TableRow for Note {
     const EMPTY_MESSAGE: &str = "No matching notes.";
 
     fn cells(&self) -> Vec<String> {
-        let mut preview = clip(&self.text, MAX_PREVIEW_BYTES).to_owned();
+        let mut preview = truncate(&self.text, MAX_PREVIEW_BYTES).to_owned();
         if self.text.len() > MAX_PREVIEW_BYTES {
             preview.push('…');
         }

@@ -100,7 +100,7 @@ pub async fn print_after_access_test(ctx: &Context, mut project: Project) -> Res
     ensure!(
         results
             .iter()
-            .any(|access| access.state != AccessState::Failed),
+            .any(|access| access.state != ProbeState::Failed),
         "{name} was saved, but no worker can reach its repository. Fix it with \
          `belay project edit {name} --repo …`."
     );
@@ -115,7 +115,7 @@ async fn wait_for_access_test(ctx: &Context, project: &mut Project) -> Result<()
         .settings
         .access
         .iter()
-        .any(|access| access.state == AccessState::Testing)
+        .any(|access| access.state == ProbeState::Testing)
     {
         events
             .wait_for_change(|event| event["project"] == *name)

@@ -1,6 +1,6 @@
 //! Formats projects and their repository settings.
 
-use belay_protocol::api::{Access, AccessState, Project, ProjectSettings};
+use belay_protocol::api::{ProbeState, Project, ProjectSettings, RepositoryProbe};
 
 use crate::output::{TableRow, details, or_empty};
 use crate::render::identity::visibility;
@@ -47,13 +47,13 @@ fn merge_mode(settings: &ProjectSettings) -> &'static str {
     }
 }
 
-fn render_access(access: &Access) -> String {
+fn render_access(access: &RepositoryProbe) -> String {
     let worker = &access.worker;
     let detail = or_empty(&access.detail);
     match access.state {
-        AccessState::Testing => format!("{worker} has not answered yet"),
-        AccessState::Ok => format!("{worker} can reach the repository, on the branch {detail}"),
-        AccessState::Failed => {
+        ProbeState::Testing => format!("{worker} has not answered yet"),
+        ProbeState::Ok => format!("{worker} can reach the repository, on the branch {detail}"),
+        ProbeState::Failed => {
             let reason = detail.lines().next().unwrap_or_default();
             format!("{worker} cannot reach the repository: {reason}")
         }

@@ -105,11 +105,11 @@ impl ScheduleCommand {
                     .await
             }
             Self::Log { schedule, limit } => {
-                let filter = ScheduleFirings {
+                let filter = ScheduleExecutionFilter {
                     schedule,
                     ..Default::default()
                 };
-                ctx.print_list::<ListScheduleFirings, _>(filter, limit)
+                ctx.print_list::<ListScheduleExecutions, _>(filter, limit)
                     .await
             }
             Self::Delete(schedule) => {

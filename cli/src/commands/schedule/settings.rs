@@ -29,7 +29,7 @@ fn parse_timestamp(argument: &str) -> Result<Time, jiff::Error> {
     Ok(Time::from_millis(timestamp.as_millisecond()))
 }
 
-impl From<TimingArgs> for TimetableQuery {
+impl From<TimingArgs> for SchedulePreviewQuery {
     fn from(args: TimingArgs) -> Self {
         Self {
             cron: args.cron,
@@ -60,11 +60,11 @@ pub struct ScheduleSettingsArgs {
     #[arg(long = "in", value_name = "CONVERSATION", requires = "message")]
     conversation: Option<String>,
     /// What to do if the previous execution's work is unfinished [default: skip]
-    #[arg(long, value_parser = enum_parser!(Overlap))]
-    overlap: Option<Overlap>,
+    #[arg(long, value_parser = enum_parser!(OverlapPolicy))]
+    overlap: Option<OverlapPolicy>,
     /// What to do about executions that were missed while the server was down [default: run_once]
-    #[arg(long, value_parser = enum_parser!(Missed))]
-    missed: Option<Missed>,
+    #[arg(long, value_parser = enum_parser!(MissedPolicy))]
+    missed: Option<MissedPolicy>,
 }
 
 impl ScheduleSettingsArgs {

@@ -1,6 +1,6 @@
 //! Formats schedules.
 
-use belay_protocol::api::{Firing, Schedule, ScheduleTimes};
+use belay_protocol::api::{Execution, Schedule, ScheduleTimes};
 
 use crate::output::{TableRow, details, join, local_time, or_empty};
 use crate::render::schedules::last_execution;
@@ -31,7 +31,7 @@ pub fn render_preview(times: &ScheduleTimes) -> String {
 }
 
 /// An execution that created no tasks has sent a message.
-pub fn render_execution(execution: &Firing) -> String {
+pub fn render_execution(execution: &Execution) -> String {
     if execution.tasks.is_empty() {
         "Sent.".to_owned()
     } else {

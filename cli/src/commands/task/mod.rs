@@ -125,7 +125,7 @@ pub struct OptionalReasonArgs {
     reason: Option<String>,
 }
 
-impl From<OptionalReasonArgs> for TaskRemark {
+impl From<OptionalReasonArgs> for OptionalTaskReason {
     fn from(args: OptionalReasonArgs) -> Self {
         Self {
             task: args.task,

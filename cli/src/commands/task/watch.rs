@@ -52,7 +52,7 @@ pub async fn merge_and_wait(ctx: &Context, task: String) -> Result<()> {
     let task = follow(ctx, &key, after, LogOutput::for_wait(ctx)).await?;
     ctx.print(&task, status_line);
     ensure!(
-        task.card.landing == Some(Landing::Merged),
+        task.card.landing == Some(MergeState::Merged),
         "{key} is not merged. {}",
         or_empty(&task.reason)
     );
@@ -114,7 +114,7 @@ async fn follow(
 async fn has_ended(client: &Client, task: &TaskCard) -> Result<bool> {
     let is_merging = matches!(
         task.landing,
-        Some(Landing::Queued | Landing::Merging | Landing::PullRequest)
+        Some(MergeState::Queued | MergeState::Merging | MergeState::PullRequest)
     );
     if task.step.is_some() || is_merging {
         return Ok(false);

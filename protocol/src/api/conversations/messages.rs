@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{ActorKind, Approval, Done, File, Order, Page, Waiting, current};
-use crate::ids::{ChainId, ConversationId, FileId, MessageId, QuestionId};
+use crate::ids::{ConversationId, FileId, MessageId, QuestionId, WakeBudgetId};
 use crate::time::Time;
 
 operations! {
@@ -33,11 +33,11 @@ operations! {
         (Answer) -> Message, for People, tool;
 
     /// Renews an exhausted wake budget (`chain`), and wakes the agents that it blocked.
-    ContinueChain "continue_chain": Post "/chains/{chain}/continue" (ChainName) -> Done, for People;
+    RenewWakeBudget "continue_chain": Post "/chains/{chain}/continue" (WakeBudgetName) -> Done, for People;
 
     /// Ends an exhausted wake budget (`chain`). Drops the messages and unassigns the tasks that it
     /// blocked.
-    EndChain "end_chain": Post "/chains/{chain}/end" (ChainName) -> Done, for People;
+    EndWakeBudget "end_chain": Post "/chains/{chain}/end" (WakeBudgetName) -> Done, for People;
 }
 
 string_enum! {
@@ -138,8 +138,8 @@ pub struct Answer {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ChainName {
-    pub chain: ChainId,
+pub struct WakeBudgetName {
+    pub chain: WakeBudgetId,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

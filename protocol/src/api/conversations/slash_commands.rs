@@ -9,13 +9,13 @@ use crate::api::{ConversationName, Page};
 operations! {
     /// Lists the slash commands that are available in a conversation.
     ListCommands "list_commands": Get "/conversations/{conversation}/commands"
-        (ConversationName) -> Page<ThreadCommand>, for People;
+        (ConversationName) -> Page<SlashCommand>, for People;
 }
 
 string_enum! {
     /// The name of a slash command. It follows a `/` at the start of a message.
     #[schemars(rename = "CommandName")]
-    CommandName {
+    SlashCommandName {
         Status = "status",
         Stop = "stop",
         New = "new",
@@ -29,8 +29,8 @@ string_enum! {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ThreadCommand")]
-pub struct ThreadCommand {
-    pub name: CommandName,
+pub struct SlashCommand {
+    pub name: SlashCommandName,
     /// The syntax of the argument, such as `[@agent]`.
     pub argument: String,
     pub description: String,

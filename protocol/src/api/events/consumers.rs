@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Nothing, Page};
+use crate::api::{NoInput, Page};
 use crate::time::Time;
 
 operations! {
     /// Lists the server's event consumers, such as the search index, with the lag of each.
-    ListConsumers "list_consumers": Get "/consumers" (Nothing) -> Page<ConsumerStatus>, for Admins;
+    ListConsumers "list_consumers": Get "/consumers" (NoInput) -> Page<ConsumerStatus>, for Admins;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

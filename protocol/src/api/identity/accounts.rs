@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Done, Nothing, Page, Paging, Role};
+use crate::api::{Done, NoInput, Page, Paging, Role};
 use crate::ids::TokenId;
 use crate::time::Time;
 
@@ -15,10 +15,10 @@ operations! {
     SignInByLink "sign_in_by_link": Post "/sign-in/link" (LinkCode) -> SignedIn, for Anyone;
 
     /// Ends the caller's browser session.
-    SignOut "sign_out": Post "/sign-out" (Nothing) -> Done, for People;
+    SignOut "sign_out": Post "/sign-out" (NoInput) -> Done, for People;
 
     /// Returns the caller's account.
-    GetAccount "get_account": Get "/account" (Nothing) -> Account, for People;
+    GetAccount "get_account": Get "/account" (NoInput) -> Account, for People;
 
     /// Sets the caller's password, and ends their other browser sessions.
     SetPassword "set_password": Put "/account/password" (NewPassword) -> Done, for People;
@@ -30,7 +30,7 @@ operations! {
     /// Creates an organization owned by the caller. Only owners of the server's first organization
     /// may do this.
     CreateOrganization "create_organization": Post "/organizations"
-        (NewOrganization) -> FoundedOrganization, for Admins;
+        (NewOrganization) -> CreatedOrganization, for Admins;
 
     /// Creates a personal token that acts as the caller in this organization. The token is shown
     /// only once.
@@ -128,7 +128,7 @@ pub struct Membership {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "FoundedOrganization")]
-pub struct FoundedOrganization {
+pub struct CreatedOrganization {
     pub name: String,
     /// A personal token for the organization's owner.
     pub token: String,

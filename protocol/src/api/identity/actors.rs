@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Nothing, Page};
+use crate::api::{NoInput, Page};
 use crate::ids::ActorId;
 
 operations! {
     /// Returns the caller's identity.
-    GetMe "get_me": Get "/me" (Nothing) -> Me, for Members;
+    GetMe "get_me": Get "/me" (NoInput) -> Me, for Members;
 
     /// Lists the organization's people and agents. Use their names to mention them (`@name`),
     /// message them and assign tasks.

@@ -44,7 +44,7 @@ string_enum! {
 
 string_enum! {
     #[schemars(rename = "AccessState")]
-    AccessState {
+    ProbeState {
         Testing = "testing",
         Ok = "ok",
         Failed = "failed",
@@ -96,14 +96,14 @@ pub struct ProjectSettings {
     pub trust_repository: bool,
     pub keep_worktrees_seconds: u32,
     /// Each worker's result from the last repository test. Empty if no worker was available.
-    pub access: Vec<Access>,
+    pub access: Vec<RepositoryProbe>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Access")]
-pub struct Access {
+pub struct RepositoryProbe {
     pub worker: String,
-    pub state: AccessState,
+    pub state: ProbeState,
     /// The base branch that the worker found, or git's error message.
     pub detail: Option<String>,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 string_enum! {
     /// The state of merging a task's commit into the base branch.
     #[schemars(rename = "Landing")]
-    Landing {
+    MergeState {
         /// The commit is merged when a person requests it.
         Unmerged = "unmerged",
         /// The commit is merged automatically when the task is verified.

@@ -11,9 +11,9 @@ string_enum! {
     WaitingReason {
         NoAssignee = "no_assignee",
         /// A dependency is not done.
-        Needs = "needs",
+        AwaitingDependency = "needs",
         /// The task is a fallback for a task that has not failed.
-        Standby = "standby",
+        FallbackNotNeeded = "standby",
         /// The task is assigned to a team, and no agent in the team can start it.
         NoFreeAgent = "no_free_agent",
         AgentStopped = "agent_stopped",
@@ -26,7 +26,7 @@ string_enum! {
         /// The work needs a capability that its worker lacks.
         MissingCapability = "missing_capability",
         /// Other work is ahead in the agent's queue.
-        Behind = "behind",
+        QueuedBehind = "behind",
         NoFreeSlot = "no_free_slot",
         /// An earlier run or job in the same folder has not exited yet.
         PreviousRun = "previous_run",
@@ -46,7 +46,7 @@ string_enum! {
         Paused = "paused",
         /// The wake budget is exhausted: agents have woken each other the maximum number of times
         /// for one action by a person.
-        ChainSpent = "chain_spent",
+        WakeBudgetExhausted = "chain_spent",
         /// Another task of the project is being merged.
         MergeQueue = "merge_queue",
         /// The task's pull request is open.

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Message, Nothing, Page, Task, Waiting};
+use crate::api::{Message, NoInput, Page, Task, Waiting};
 use crate::ids::{ConversationId, WorkItemId};
 use crate::time::Time;
 
 operations! {
     /// Shows your current and queued work. Your prompt already includes this, so never poll it.
-    GetMyWork "get_my_work": Get "/my-work" (Nothing) -> MyWork, for Agents, tool;
+    GetMyWork "get_my_work": Get "/my-work" (NoInput) -> MyWork, for Agents, tool;
 
     /// Lists an agent's unfinished work, in execution order.
     ListAgentWork "list_agent_work": Get "/agents/{agent}/work"

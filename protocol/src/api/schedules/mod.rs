@@ -17,7 +17,7 @@ operations! {
 
     /// Returns the next five execution times for `cron` or `at`, without saving anything.
     PreviewSchedule "preview_schedule": Post "/schedule-times"
-        (TimetableQuery) -> ScheduleTimes, for People;
+        (SchedulePreviewQuery) -> ScheduleTimes, for People;
 
     /// Lists the schedules by name.
     ListSchedules "list_schedules": Get "/schedules" (Paging) -> Page<Schedule>, for People;
@@ -36,17 +36,17 @@ operations! {
     /// Executes a schedule now, regardless of its `overlap` setting. The scheduled times do not
     /// change.
     RunSchedule "run_schedule": Post "/schedules/{schedule}/run"
-        (ScheduleName) -> Firing, for People;
+        (ScheduleName) -> Execution, for People;
 
     /// Lists a schedule's executions, newest first.
-    ListScheduleFirings "list_schedule_firings": Get "/schedules/{schedule}/firings"
-        (ScheduleFirings) -> Page<Firing>, for People;
+    ListScheduleExecutions "list_schedule_firings": Get "/schedules/{schedule}/firings"
+        (ScheduleExecutionFilter) -> Page<Execution>, for People;
 }
 
 string_enum! {
     /// What happens when an execution is due while the previous execution's work is unfinished.
     #[schemars(rename = "Overlap")]
-    Overlap {
+    OverlapPolicy {
         Skip = "skip",
         Allow = "allow",
     }
@@ -55,7 +55,7 @@ string_enum! {
 string_enum! {
     /// What happens to executions that were due while the server was down.
     #[schemars(rename = "Missed")]
-    Missed {
+    MissedPolicy {
         /// Execute once for all the missed times.
         RunOnce = "run_once",
         Skip = "skip",
@@ -64,7 +64,7 @@ string_enum! {
 
 string_enum! {
     #[schemars(rename = "FiringOutcome")]
-    FiringOutcome {
+    ExecutionStatus {
         Done = "done",
         /// Earlier work was unfinished, the scheduled time was missed, or the trigger does not
         /// accept this event.
@@ -102,9 +102,9 @@ pub struct NewSchedule {
     pub plan: Option<NewPlan>,
     pub message: Option<ScheduledMessage>,
     /// `skip` by default.
-    pub overlap: Option<Overlap>,
+    pub overlap: Option<OverlapPolicy>,
     /// `run_once` by default.
-    pub missed: Option<Missed>,
+    pub missed: Option<MissedPolicy>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -119,7 +119,7 @@ pub struct ScheduledMessage {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct TimetableQuery {
+pub struct SchedulePreviewQuery {
     pub cron: Option<String>,
     pub timezone: Option<String>,
     pub at: Option<Time>,
@@ -146,15 +146,15 @@ pub struct ScheduleChanges {
     pub task: Option<NewTask>,
     pub plan: Option<NewPlan>,
     pub message: Option<ScheduledMessage>,
-    pub overlap: Option<Overlap>,
-    pub missed: Option<Missed>,
+    pub overlap: Option<OverlapPolicy>,
+    pub missed: Option<MissedPolicy>,
     /// Executions that are due during a pause are skipped, not run later.
     pub paused: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ScheduleFirings {
+pub struct ScheduleExecutionFilter {
     pub schedule: String,
     /// The maximum number of items. 50 by default.
     #[schemars(range(min = 1, max = 1000))]
@@ -174,14 +174,14 @@ pub struct Schedule {
     pub task: Option<NewTask>,
     pub plan: Option<NewPlan>,
     pub message: Option<ScheduledMessage>,
-    pub overlap: Overlap,
-    pub missed: Missed,
+    pub overlap: OverlapPolicy,
+    pub missed: MissedPolicy,
     pub paused: bool,
     /// Null if the schedule is paused or has no future executions.
     pub next_at: Option<Time>,
     /// Up to five execution times, starting with `next_at`.
     pub upcoming: Vec<Time>,
-    pub last: Option<Firing>,
+    pub last: Option<Execution>,
     pub created_at: Time,
     pub actions: Vec<AutomationAction>,
 }
@@ -197,10 +197,10 @@ pub struct ScheduleTimes {
 /// One execution of a schedule or a trigger.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Firing")]
-pub struct Firing {
+pub struct Execution {
     pub id: i64,
     pub at: Time,
-    pub outcome: FiringOutcome,
+    pub outcome: ExecutionStatus,
     /// Why the execution was skipped or failed, or a note that it ran late.
     pub detail: Option<String>,
     /// The keys of the created tasks.

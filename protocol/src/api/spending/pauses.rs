@@ -4,19 +4,19 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Done, Nothing, Page, Paging};
+use crate::api::{Done, NoInput, Page, Paging};
 use crate::ids::ProviderPauseId;
 use crate::time::Time;
 
 operations! {
     /// Returns whether the organization is paused.
-    GetPause "get_pause": Get "/pause" (Nothing) -> Pause, for People;
+    GetPause "get_pause": Get "/pause" (NoInput) -> Pause, for People;
 
     /// Pauses all agents in the organization. Their work waits, and no attempt is used up.
     PauseOrganization "pause_organization": Post "/pause" (NewPause) -> Pause, for Admins;
 
     /// Resumes a paused organization.
-    ResumeOrganization "resume_organization": Post "/resume" (Nothing) -> Pause, for Admins;
+    ResumeOrganization "resume_organization": Post "/resume" (NoInput) -> Pause, for Admins;
 
     /// Lists the accounts and runtimes that are paused because of a provider's rate limit or a
     /// login failure.

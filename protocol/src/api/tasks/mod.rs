@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    Landing, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting, current,
+    MergeState, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting, current,
 };
 use crate::ids::{ConversationId, FileId, TaskId};
 use crate::time::Time;
@@ -49,13 +49,13 @@ operations! {
     BlockTask "block_task": Post "/tasks/{task}/block" (TaskReason) -> Task, for Members, tool;
 
     /// Unblocks a task and resets its attempts.
-    UnblockTask "unblock_task": Post "/tasks/{task}/unblock" (TaskRemark) -> Task, for People, tool;
+    UnblockTask "unblock_task": Post "/tasks/{task}/unblock" (OptionalTaskReason) -> Task, for People, tool;
 
     /// Cancels a task and stops the work on it.
-    CancelTask "cancel_task": Post "/tasks/{task}/cancel" (TaskRemark) -> Task, for Members, tool;
+    CancelTask "cancel_task": Post "/tasks/{task}/cancel" (OptionalTaskReason) -> Task, for Members, tool;
 
     /// Reopens a canceled or verified task and resets its attempts.
-    ReopenTask "reopen_task": Post "/tasks/{task}/reopen" (TaskRemark) -> Task, for People;
+    ReopenTask "reopen_task": Post "/tasks/{task}/reopen" (OptionalTaskReason) -> Task, for People;
 
     /// Posts in a task's thread, for example a finding or a decision that people should see. This
     /// does not end the task.
@@ -205,7 +205,7 @@ pub struct Rejection {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct TaskRemark {
+pub struct OptionalTaskReason {
     /// A key such as `T12`.
     pub task: String,
     pub reason: Option<String>,
@@ -257,7 +257,7 @@ pub struct TaskCard {
     pub project: String,
     pub state: TaskState,
     /// The merge state. Null unless the task has repository changes that passed the check.
-    pub landing: Option<Landing>,
+    pub landing: Option<MergeState>,
     pub assignee: Option<String>,
     /// The team that the task is assigned to. `assignee` is then the agent that took the task, if
     /// any.

@@ -12,7 +12,7 @@ operations! {
     CreatePlan "create_plan": Post "/plans" (NewPlan) -> Plan, for Members, tool;
 
     /// Returns a task and all tasks that are linked to it, directly or indirectly.
-    GetTaskGraph "get_task_graph": Get "/tasks/{task}/graph" (TaskKey) -> Graph, for Members;
+    GetTaskGraph "get_task_graph": Get "/tasks/{task}/graph" (TaskKey) -> TaskGraph, for Members;
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -82,7 +82,7 @@ pub struct PlanEntry {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Graph")]
-pub struct Graph {
+pub struct TaskGraph {
     /// Sorted by key. Each task includes its own links.
     pub tasks: Vec<TaskCard>,
     /// Whether the graph was truncated to 500 tasks.

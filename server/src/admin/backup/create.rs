@@ -6,7 +6,7 @@ use std::io::{BufReader, BufWriter, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use belay_protocol::disk::Space;
+use belay_protocol::disk::DiskSpace;
 use belay_protocol::time::Time;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +18,7 @@ use super::format::{
     CHECKSUMS_FILE, DATABASE_FILE, FORMAT_VERSION, HEADER_FILE, Header, KEY_FILES, Summary,
     blob_path, secret_key_hash,
 };
-use super::progress::{HashingReader, Stage, Watcher};
+use super::progress::{HashingReader, Progress, Stage};
 use crate::admin::data_folder;
 use crate::blob_store::bucket::Bucket;
 use crate::blob_store::sha256_of;
@@ -30,15 +30,15 @@ struct BackupJob {
     file: PathBuf,
     with_keys: bool,
     with_blobs: bool,
-    watcher: Watcher,
+    watcher: Progress,
 }
 
 /// Backs up the server of `config.data_dir` into `file`, which it replaces.
-pub async fn take(
+pub async fn create(
     config: &Config,
     file: &Path,
     with_keys: bool,
-    watcher: Watcher,
+    watcher: Progress,
 ) -> anyhow::Result<Summary> {
     BackupJob {
         config: config.clone(),
@@ -63,7 +63,7 @@ pub async fn before_migration(config: &Config) -> anyhow::Result<()> {
         .data_dir
         .join(&config.backups.folder)
         .join(format!("before-upgrade-from-schema-{schema}.tar"));
-    let watcher = Watcher::silent(CancellationToken::new());
+    let watcher = Progress::silent(CancellationToken::new());
     let job = BackupJob {
         config: config.clone(),
         file,
@@ -169,7 +169,7 @@ impl BackupJob {
     }
 
     fn require_free_space(&self, folder: &Path, needed: u64) -> anyhow::Result<()> {
-        let space = Space::of(folder)?;
+        let space = DiskSpace::measure(folder)?;
         ensure!(
             space.has_room_for(needed, self.config.min_free_mib),
             "it needs {} MiB, and that disk has {} MiB free, of which {} are kept in reserve",

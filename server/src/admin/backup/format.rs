@@ -30,7 +30,7 @@ pub struct Header {
 
 impl Header {
     /// Whether the data folder has the key that this backup's secrets are encrypted with.
-    pub fn opens_in(&self, data_dir: &Path) -> bool {
+    pub fn matches_secret_key(&self, data_dir: &Path) -> bool {
         self.secret_key.is_none() || self.secret_key == secret_key_hash(data_dir)
     }
 }

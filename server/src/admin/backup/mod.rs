@@ -9,7 +9,7 @@ mod restore;
 mod unpack;
 
 pub(crate) use self::create::before_migration;
-pub use self::create::take;
+pub use self::create::create;
 pub use self::format::{Header, Summary};
-pub use self::progress::Watcher;
+pub use self::progress::Progress;
 pub use self::restore::{Restore, check};

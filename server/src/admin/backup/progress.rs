@@ -8,14 +8,14 @@ use tokio_util::sync::CancellationToken;
 type ProgressCallback = dyn Fn(&'static str, u64, u64) + Send + Sync;
 
 /// Receives the progress of a backup or a restore, and can cancel it.
-pub struct Watcher {
+pub struct Progress {
     /// Cancels the operation, which then removes its temporary files.
     pub stop: CancellationToken,
     /// Called with the stage's name, the bytes done, and the total bytes.
     pub show: Box<ProgressCallback>,
 }
 
-impl Watcher {
+impl Progress {
     pub(crate) fn silent(stop: CancellationToken) -> Self {
         Self {
             stop,
@@ -35,7 +35,7 @@ impl Watcher {
 }
 
 pub(super) struct Stage<'a> {
-    watcher: &'a Watcher,
+    watcher: &'a Progress,
     name: &'static str,
     done: u64,
     total: u64,

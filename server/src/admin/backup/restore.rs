@@ -10,7 +10,7 @@ use belay_protocol::time::Time;
 
 use super::files::{create_private_folder, run_blocking, sync_folder};
 use super::format::{DATABASE_FILE, Header, KEY_FILES, SECRET_KEY_FILE, Summary, secret_key_hash};
-use super::progress::Watcher;
+use super::progress::Progress;
 use super::unpack::{unpack, write_private_file};
 use crate::admin::data_folder::{self, DataFolder};
 
@@ -33,7 +33,7 @@ pub struct Restore {
 
 /// Runs the checks of a restore without restoring. Only the database is unpacked, into a temporary
 /// folder.
-pub async fn check(file: PathBuf, watcher: Watcher) -> anyhow::Result<Summary> {
+pub async fn check(file: PathBuf, watcher: Progress) -> anyhow::Result<Summary> {
     run_blocking(move || {
         let folder = tempfile::tempdir()?;
         let checked = unpack(&file, folder.path(), None, &watcher);
@@ -44,7 +44,7 @@ pub async fn check(file: PathBuf, watcher: Watcher) -> anyhow::Result<Summary> {
 
 impl Restore {
     /// Returns the backup's summary, and the folder that the replaced files were moved to, if any.
-    pub async fn run(self, watcher: Watcher) -> anyhow::Result<(Summary, Option<PathBuf>)> {
+    pub async fn run(self, watcher: Progress) -> anyhow::Result<(Summary, Option<PathBuf>)> {
         run_blocking(move || {
             let _lock = DataFolder::lock_only(&self.data_dir)?;
             let staging = self.data_dir.join("restore.partial");
@@ -59,7 +59,7 @@ impl Restore {
         .await
     }
 
-    fn stage(&self, staging: &Path, watcher: &Watcher) -> anyhow::Result<Summary> {
+    fn stage(&self, staging: &Path, watcher: &Progress) -> anyhow::Result<Summary> {
         ensure!(
             self.replace || !data_folder::has_database(&self.data_dir),
             "{} already holds a server's database; pass --force to set it aside, or choose \

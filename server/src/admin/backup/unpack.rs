@@ -12,7 +12,7 @@ use super::format::{
     CHECKSUMS_FILE, DATABASE_FILE, FORMAT_VERSION, HEADER_FILE, Header, KEY_FILES, Summary,
     blob_path,
 };
-use super::progress::{HashingReader, Watcher};
+use super::progress::{HashingReader, Progress};
 use crate::blob_store::is_hex;
 use crate::db::database_file::DatabaseFile;
 use crate::store;
@@ -25,7 +25,7 @@ pub(super) fn unpack(
     file: &Path,
     folder: &Path,
     data_dir: Option<&Path>,
-    watcher: &Watcher,
+    watcher: &Progress,
 ) -> anyhow::Result<Summary> {
     let source = File::open(file)?;
     let bytes = source.metadata()?.len();

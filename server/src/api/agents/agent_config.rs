@@ -1,10 +1,12 @@
 //! Validates and updates an agent's environment variables and extra MCP servers.
 
-use belay_protocol::api::{McpServer, McpServers, Setting, Settings};
+use belay_protocol::api::{ConfigValue, ConfigValues, McpServer, McpServers};
 use belay_protocol::errors::Code;
-use belay_protocol::limits::{EQUIPMENT_BYTES, NAME_CHARS, SECRETS_PER_AGENT, clip};
+use belay_protocol::limits::{
+    MAX_AGENT_CONFIG_BYTES, MAX_NAME_CHARS, MAX_SECRETS_PER_AGENT, truncate,
+};
 
-use crate::api::secrets::must_fit_a_process;
+use crate::api::secrets::validate_env_value;
 use crate::db::agents::{Agent, agent_config};
 use crate::db::secrets;
 use crate::services::validate;
@@ -16,7 +18,7 @@ use crate::{Error, Result};
 pub fn update(
     tx: &Tx,
     agent: &Agent,
-    env: Option<Settings>,
+    env: Option<ConfigValues>,
     mcp_servers: Option<McpServers>,
 ) -> Result<()> {
     let mut config = agent_config::load(tx, agent.id)?;
@@ -29,7 +31,7 @@ pub fn update(
     validate_config(&config.env.0, &config.mcp_servers.0)?;
     for name in config.secrets() {
         if secrets::by_name(tx, agent.owner, name)?.is_none() {
-            let name = clip(name, 200);
+            let name = truncate(name, 200);
             return Err(Error::invalid_input(format!(
                 "You have no secret `{name}`. Store it with `belay secret set`."
             )));
@@ -38,14 +40,14 @@ pub fn update(
     agent_config::set(tx, &config)
 }
 
-pub fn validate_config(env: &Settings, mcp_servers: &McpServers) -> Result<()> {
+pub fn validate_config(env: &ConfigValues, mcp_servers: &McpServers) -> Result<()> {
     let bytes = serde_json::json!([env, mcp_servers]).to_string().len();
     let secret_count = agent_config::referenced_secrets(env, mcp_servers).len();
-    if bytes > EQUIPMENT_BYTES || secret_count > SECRETS_PER_AGENT {
+    if bytes > MAX_AGENT_CONFIG_BYTES || secret_count > MAX_SECRETS_PER_AGENT {
         let message = format!(
-            "`env` and `mcp_servers` are over the limit of {} KiB and {SECRETS_PER_AGENT} secrets \
+            "`env` and `mcp_servers` are over the limit of {} KiB and {MAX_SECRETS_PER_AGENT} secrets \
              together.",
-            EQUIPMENT_BYTES / 1024
+            MAX_AGENT_CONFIG_BYTES / 1024
         );
         return Err(Error::new(Code::LimitExceeded, message));
     }
@@ -64,29 +66,29 @@ fn validate_name(kind: &str, name: &str, punctuation: &str) -> Result<()> {
         && name
             .chars()
             .all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character));
-    if is_well_formed && name.len() <= NAME_CHARS {
+    if is_well_formed && name.len() <= MAX_NAME_CHARS {
         return Ok(());
     }
-    let name = clip(name, 200);
+    let name = truncate(name, 200);
     Err(Error::invalid_input(format!(
-        "`{name}` cannot be the name of {kind}. Use up to {NAME_CHARS} ASCII letters, digits and \
+        "`{name}` cannot be the name of {kind}. Use up to {MAX_NAME_CHARS} ASCII letters, digits and \
          `{punctuation}`."
     )))
 }
 
-fn validate_values(kind: &str, values: &Settings, punctuation: &str) -> Result<()> {
+fn validate_values(kind: &str, values: &ConfigValues, punctuation: &str) -> Result<()> {
     for (name, value) in values {
         validate_name(kind, name, punctuation)?;
-        if let Setting::Text(text) = value {
-            must_fit_a_process(name, text)?;
+        if let ConfigValue::Text(text) = value {
+            validate_env_value(name, text)?;
         }
     }
     Ok(())
 }
 
-fn validate_env(env: &Settings) -> Result<()> {
+fn validate_env(env: &ConfigValues) -> Result<()> {
     if let Some(name) = env.keys().find(|name| name.starts_with("BELAY_")) {
-        let name = clip(name, 200);
+        let name = truncate(name, 200);
         return Err(Error::invalid_input(format!(
             "`{name}` cannot be set: BELAY_ variables are Belay's own."
         )));
@@ -121,7 +123,7 @@ fn validate_mcp_server(name: &str, server: &McpServer) -> Result<()> {
         )));
     }
     for argument in server.command.iter().chain(&server.url) {
-        must_fit_a_process("A command or an address", argument)?;
+        validate_env_value("A command or an address", argument)?;
         // Claude Code would expand `${…}`, which could put a secret in an argument list.
         if argument.contains("${") {
             return Err(Error::invalid_input(format!(

@@ -7,13 +7,13 @@ use belay_protocol::api::{
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::ActorId;
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 
 use super::{agent_config, views};
 use crate::api::core::registry::Registry;
 use crate::api::workers::handlers as worker_handlers;
 use crate::api::{roles, skills, watchdog};
-use crate::db::agents::{self, Agent, AgentQuery, Change};
+use crate::db::agents::{self, Agent, AgentQuery, AgentTransition};
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::skills::SkillHolder;
@@ -24,7 +24,7 @@ use crate::services::authz::caller::Caller;
 use crate::services::resolve;
 use crate::services::runs::interrupt;
 use crate::services::scheduler::{failover, placement};
-use crate::services::validate::{self, MODEL_CHARS};
+use crate::services::validate::{self, MAX_MODEL_CHARS};
 use crate::store::{Db, Json, Scope, Tx};
 use crate::{Error, Result};
 
@@ -106,13 +106,16 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
         &agent.name,
         input.skills,
     )?;
-    agents::apply(tx, caller.initiator(), agent.id, Change::Start)?;
+    agents::apply(tx, caller.initiator(), agent.id, AgentTransition::Start)?;
     updated_view(tx, caller, agent.id)
 }
 
 /// `subject` starts the sentence, as in "No other worker".
 fn no_suitable_worker(subject: &str, runtime: &str, labels: &[String]) -> Error {
-    let offers = format!("offers the runtime `{}`", clip(runtime, MODEL_CHARS));
+    let offers = format!(
+        "offers the runtime `{}`",
+        truncate(runtime, MAX_MODEL_CHARS)
+    );
     let requirements = match labels {
         [] => format!("is online and {offers}"),
         [label] => format!("is online, {offers} and has the label {label}"),
@@ -129,10 +132,10 @@ fn validate_failover_seconds(seconds: u32) -> Result<Option<u32>> {
     if seconds == 0 {
         return Ok(None);
     }
-    Ok(Some(validate::within(
+    Ok(Some(validate::in_range(
         "failover_seconds",
         seconds,
-        watchdog::LONGEST_SECONDS,
+        watchdog::MAX_DEADLINE_SECONDS,
     )?))
 }
 
@@ -140,8 +143,11 @@ fn validate_failover_seconds(seconds: u32) -> Result<Option<u32>> {
 /// A worker that has never connected has reported no runtimes, so it accepts or refuses the runtime
 /// when the agent starts.
 fn require_placeable(caller: &Caller, worker: &Worker, runtime: &str) -> Result<()> {
-    worker_handlers::may(caller, worker, WorkerAction::PlaceAgent)?;
-    validate::filled("runtime", validate::line("runtime", runtime, MODEL_CHARS)?)?;
+    worker_handlers::authorize(caller, worker, WorkerAction::PlaceAgent)?;
+    validate::required_text(
+        "runtime",
+        validate::line("runtime", runtime, MAX_MODEL_CHARS)?,
+    )?;
     let offered: Vec<_> = worker
         .runtimes
         .0
@@ -183,7 +189,7 @@ fn list(db: &Db, caller: &Caller, input: AgentFilter) -> Result<Page<api::Agent>
 
 fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     let mut agent = resolve::agent(tx, caller, &input.agent)?;
-    access::may_on_agent(tx, caller, &agent, AgentAction::Edit)?;
+    access::authorize_agent_action(tx, caller, &agent, AgentAction::Edit)?;
     let Some(current_worker) = agent.worker else {
         return Err(Error::conflict(format!("{} is archived.", agent.name)));
     };
@@ -239,11 +245,11 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
 
 pub fn relocate(tx: &Tx, caller: &Caller, input: AgentMove) -> Result<api::Agent> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
-    access::may_on_agent(tx, caller, &agent, AgentAction::Edit)?;
+    access::authorize_agent_action(tx, caller, &agent, AgentAction::Edit)?;
     require_active_owner(tx, &agent)?;
     let target = match input.worker {
         Some(name) => resolve::worker(tx, caller, &name)?,
-        None => placement::elsewhere(tx, &agent)?.ok_or_else(|| {
+        None => placement::choose_other_worker(tx, &agent)?.ok_or_else(|| {
             no_suitable_worker("No other worker", &agent.runtime, &agent.worker_labels.0)
         })?,
     };
@@ -274,7 +280,8 @@ pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
     require_active_owner(tx, &agent)?;
     if let Some(worker) = agent.worker {
         let worker: Worker = tx.get(worker)?;
-        if worker.status == WorkerStatus::Revoked || !access::places_on(agent.owner, &worker) {
+        if worker.status == WorkerStatus::Revoked || !access::can_place_agents(agent.owner, &worker)
+        {
             let message = format!(
                 "{} can no longer run on the worker {}. Move it to another.",
                 agent.name, worker.name
@@ -282,15 +289,27 @@ pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
             return Err(Error::conflict(message));
         }
     }
-    change_lifecycle(tx, caller, input, AgentAction::Start, Change::Start)
+    change_lifecycle(
+        tx,
+        caller,
+        input,
+        AgentAction::Start,
+        AgentTransition::Start,
+    )
 }
 
 fn stop(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
-    change_lifecycle(tx, caller, input, AgentAction::Stop, Change::Stop)
+    change_lifecycle(tx, caller, input, AgentAction::Stop, AgentTransition::Stop)
 }
 
 fn archive(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
-    change_lifecycle(tx, caller, input, AgentAction::Archive, Change::Archive)
+    change_lifecycle(
+        tx,
+        caller,
+        input,
+        AgentAction::Archive,
+        AgentTransition::Archive,
+    )
 }
 
 fn change_lifecycle(
@@ -298,23 +317,29 @@ fn change_lifecycle(
     caller: &Caller,
     input: AgentName,
     action: AgentAction,
-    transition: Change,
+    transition: AgentTransition,
 ) -> Result<api::Agent> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
-    access::may_on_agent(tx, caller, &agent, action)?;
+    access::authorize_agent_action(tx, caller, &agent, action)?;
     agents::apply(tx, caller.initiator(), agent.id, transition)?;
     updated_view(tx, caller, agent.id)
 }
 
 fn interrupt(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
-    access::may_on_agent(tx, caller, &agent, AgentAction::Interrupt)?;
+    access::authorize_agent_action(tx, caller, &agent, AgentAction::Interrupt)?;
     interrupt::interrupt(tx, caller.initiator(), &caller.actor.name, &agent)?;
     updated_view(tx, caller, agent.id)
 }
 
 fn delete(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Done> {
-    let agent = change_lifecycle(tx, caller, input, AgentAction::Delete, Change::Archive)?;
+    let agent = change_lifecycle(
+        tx,
+        caller,
+        input,
+        AgentAction::Delete,
+        AgentTransition::Archive,
+    )?;
     actors::set_status(tx, agent.id, ActorStatus::Removed)?;
     tx.publish(
         caller.initiator(),

@@ -4,7 +4,7 @@ use belay_protocol::api::{self, AgentAction, Availability, Lifecycle, WorkerStat
 
 use crate::Result;
 use crate::api::runs::views as run_views;
-use crate::db::agents::{Agent, Change, agent_config};
+use crate::db::agents::{Agent, AgentTransition, agent_config};
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
 use crate::db::runs::{self, Run, work_items};
@@ -21,7 +21,7 @@ pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> 
         .worker
         .map(|worker| db.get::<Worker>(worker))
         .transpose()?;
-    let run = runs::live_of(db, agent.id)?;
+    let run = runs::find_live_for_agent(db, agent.id)?;
     let availability = match (
         worker.as_ref().map(|worker| worker.status),
         agent.lifecycle,
@@ -38,11 +38,11 @@ pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> 
         _ => None,
     };
     let waiting = if step.is_some() {
-        waiting::active(db, &agent)?
+        waiting::for_active_run(db, &agent)?
     } else if run.is_none()
         && let Some(next) = work_items::first_queued(db, agent.id)?
     {
-        waiting::of_item(db, caller.id(), &next)?
+        waiting::for_item(db, caller.id(), &next)?
     } else {
         None
     };
@@ -69,7 +69,7 @@ pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> 
         step,
         queued: work_items::count_queued(db, agent.id)?,
         waiting,
-        usage: usage::of_agent(db, agent.id)?,
+        usage: usage::total_for_agent(db, agent.id)?,
         actions,
         name: agent.name,
         lifecycle: agent.lifecycle,
@@ -92,7 +92,7 @@ fn allowed_actions(
     let mut actions = Vec::new();
     for &action in AgentAction::ALL {
         if is_possible(agent, run, action)
-            && access::allowed(access::may_on_agent(db, caller, agent, action))?
+            && access::is_allowed(access::authorize_agent_action(db, caller, agent, action))?
         {
             actions.push(action);
         }
@@ -104,10 +104,10 @@ fn allowed_actions(
 fn is_possible(agent: &Agent, run: Option<&Run>, action: AgentAction) -> bool {
     match action {
         AgentAction::Direct | AgentAction::Edit => agent.lifecycle != Lifecycle::Archived,
-        AgentAction::Start => agent.can(&Change::Start),
-        AgentAction::Stop => agent.can(&Change::Stop),
+        AgentAction::Start => agent.can(&AgentTransition::Start),
+        AgentAction::Stop => agent.can(&AgentTransition::Stop),
         AgentAction::Interrupt => run.is_some_and(Run::holds_token),
-        AgentAction::Archive => agent.can(&Change::Archive),
-        AgentAction::Delete => agent.after(&Change::Archive).is_some(),
+        AgentAction::Archive => agent.can(&AgentTransition::Archive),
+        AgentAction::Delete => agent.after(&AgentTransition::Archive).is_some(),
     }
 }

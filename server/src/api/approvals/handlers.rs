@@ -1,6 +1,6 @@
 //! Handlers that list and decide approvals.
 
-use belay_protocol::api::{self, ApprovalFilter, Decision, Page, Reach};
+use belay_protocol::api::{self, ApprovalFilter, ApprovalScope, Decision, Page};
 use belay_protocol::ids::RuleId;
 
 use super::{rules as rule_handlers, views};
@@ -41,12 +41,12 @@ fn list(db: &Db, caller: &Caller, input: ApprovalFilter) -> Result<Page<api::App
 fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
     let approval = match approvals::find(tx, input.approval)? {
         Some(approval) if resolve::can_open(tx, caller, approval.conversation)? => approval,
-        _ => return Err(resolve::missing("approval", &input.approval.to_string())),
+        _ => return Err(resolve::not_found("approval", &input.approval.to_string())),
     };
     let run: Run = tx.get(approval.run)?;
-    access::must_direct_if_agent(tx, &caller.actor, Some(run.agent))?;
-    let scope = input.scope.unwrap_or(Reach::Once);
-    let creates_rule = scope != Reach::Once;
+    access::require_can_direct_if_agent(tx, &caller.actor, Some(run.agent))?;
+    let scope = input.scope.unwrap_or(ApprovalScope::Once);
+    let creates_rule = scope != ApprovalScope::Once;
     if creates_rule && !(input.allow && views::available_scopes(tx, &approval)?.contains(&scope)) {
         return Err(Error::invalid_input(format!(
             "This decision cannot be remembered for the {scope}."
@@ -54,11 +54,11 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
     }
     let verdict = if !input.allow {
         Verdict::Deny {
-            reason: validate::maybe_text("reason", input.reason)?,
+            reason: validate::optional_text("reason", input.reason)?,
         }
     } else if approval.question.is_some() {
         Verdict::Allow {
-            answer: Some(validate::filled(
+            answer: Some(validate::required_text(
                 "answer",
                 input.answer.unwrap_or_default(),
             )?),
@@ -70,10 +70,10 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
 
     if creates_rule && let Some(subject) = approval.rule_subject {
         let rule = ApprovalRule {
-            id: RuleId::random(),
+            id: RuleId::new(),
             org: approval.org,
             project: tx.get::<Conversation>(approval.conversation)?.project,
-            conversation: (scope == Reach::Task).then_some(approval.conversation),
+            conversation: (scope == ApprovalScope::Task).then_some(approval.conversation),
             author: caller.id(),
             tool: approval.tool,
             pattern: rule_handlers::validate_pattern(&input.pattern.unwrap_or(subject))?,
@@ -87,7 +87,7 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
 
 /// Allows the run's other pending requests that the rules now cover.
 fn allow_matching_requests(tx: &Tx, caller: &Caller, run: &Run) -> Result<()> {
-    for approval in approvals::pending_of(tx, run.id)? {
+    for approval in approvals::list_pending_for_run(tx, run.id)? {
         if let Some(subject) = &approval.rule_subject
             && approval_requests::is_allowed_by_rules(tx, run, &approval.tool, subject)?
         {

@@ -2,7 +2,7 @@
 
 use belay_protocol::api::{self, Done, NewRule, Page, RuleChanges, RuleFilter, RuleName};
 use belay_protocol::ids::RuleId;
-use belay_protocol::limits::{INLINE_OUTPUT_BYTES, NAME_CHARS};
+use belay_protocol::limits::{MAX_INLINE_OUTPUT_BYTES, MAX_NAME_CHARS};
 
 use crate::Result;
 use crate::api::core::registry::Registry;
@@ -15,7 +15,7 @@ use crate::services::authz::caller::Caller;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
 
-const MAX_TOOL_NAME_CHARS: usize = 2 * NAME_CHARS;
+const MAX_TOOL_NAME_CHARS: usize = 2 * MAX_NAME_CHARS;
 
 pub(super) fn register(registry: &mut Registry) {
     registry.query::<api::ListRules>(list);
@@ -37,12 +37,12 @@ fn create(tx: &Tx, caller: &Caller, input: NewRule) -> Result<api::Rule> {
         MAX_TOOL_NAME_CHARS,
     )?;
     let rule = ApprovalRule {
-        id: RuleId::random(),
+        id: RuleId::new(),
         org: caller.org(),
         project: Some(resolve::project(tx, caller, &input.project)?.id),
         conversation: None,
         author: caller.id(),
-        tool: validate::filled("tool", tool)?,
+        tool: validate::required_text("tool", tool)?,
         pattern: validate_pattern(&input.pattern)?,
         created_at: tx.now,
     };
@@ -70,14 +70,14 @@ fn delete(tx: &Tx, caller: &Caller, input: RuleName) -> Result<Done> {
 }
 
 pub(super) fn validate_pattern(pattern: &str) -> Result<String> {
-    validate::bytes("pattern", pattern, INLINE_OUTPUT_BYTES)?;
-    validate::filled("pattern", pattern.trim().to_owned())
+    validate::bytes("pattern", pattern, MAX_INLINE_OUTPUT_BYTES)?;
+    validate::required_text("pattern", pattern.trim().to_owned())
 }
 
 fn require_visible_rule(db: &Db, caller: &Caller, id: RuleId) -> Result<ApprovalRule> {
     match rules::find(db, caller.org(), id)? {
         Some(rule) if can_see(db, caller, &rule)? => Ok(rule),
-        _ => Err(resolve::missing("rule", &id.to_string())),
+        _ => Err(resolve::not_found("rule", &id.to_string())),
     }
 }
 

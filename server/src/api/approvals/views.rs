@@ -1,6 +1,6 @@
 //! Builds an approval's view, with the scopes in which the caller may allow it.
 
-use belay_protocol::api::{self, ApprovalState, Reach};
+use belay_protocol::api::{self, ApprovalScope, ApprovalState};
 
 use crate::Result;
 use crate::db::agents::Agent;
@@ -13,15 +13,15 @@ use crate::services::authz::caller::Caller;
 use crate::store::Db;
 
 /// The scopes in which an approval can be allowed. Any scope other than `once` creates a rule.
-pub fn available_scopes(db: &Db, approval: &Approval) -> Result<&'static [Reach]> {
+pub fn available_scopes(db: &Db, approval: &Approval) -> Result<&'static [ApprovalScope]> {
     Ok(
         match (
             &approval.rule_subject,
             db.get::<Conversation>(approval.conversation)?.project,
         ) {
-            (None, _) => &[Reach::Once],
-            (Some(_), None) => &[Reach::Once, Reach::Task],
-            (Some(_), Some(_)) => Reach::ALL,
+            (None, _) => &[ApprovalScope::Once],
+            (Some(_), None) => &[ApprovalScope::Once, ApprovalScope::Task],
+            (Some(_), Some(_)) => ApprovalScope::ALL,
         },
     )
 }
@@ -31,7 +31,7 @@ pub fn approval(db: &Db, caller: &Caller, approval: Approval) -> Result<api::App
     let agent: Agent = db.get(run.agent)?;
     let may_decide = approval.state == ApprovalState::Pending
         && !caller.actor.is_agent()
-        && access::directs(db, &caller.actor, &agent)?;
+        && access::can_direct(db, &caller.actor, &agent)?;
     Ok(api::Approval {
         id: approval.id,
         state: approval.state,

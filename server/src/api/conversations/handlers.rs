@@ -5,7 +5,7 @@ use belay_protocol::api::{
     NewChannel, Page, Paging, ReadCursor,
 };
 use belay_protocol::errors::Code;
-use belay_protocol::limits::TITLE_CHARS;
+use belay_protocol::limits::MAX_TITLE_CHARS;
 
 use super::views::conversation_view;
 use crate::api::core::registry::Registry;
@@ -48,7 +48,7 @@ fn create_channel(tx: &Tx, caller: &Caller, input: NewChannel) -> Result<api::Co
         return Err(Error::new(Code::NameTaken, message));
     }
     let channel = Conversation {
-        topic: validate::line("topic", &input.topic.unwrap_or_default(), TITLE_CHARS)?,
+        topic: validate::line("topic", &input.topic.unwrap_or_default(), MAX_TITLE_CHARS)?,
         private: input.private.unwrap_or(false),
         ..Conversation::new(caller.org(), ConversationKind::Channel, name, caller.id())
     };
@@ -99,7 +99,7 @@ pub fn open_dm(tx: &Tx, caller: &Caller, other_name: &str) -> Result<Conversatio
     if let Some(dm) = conversations::by_name(tx, caller.org(), ConversationKind::Dm, &name)? {
         return Ok(dm);
     }
-    access::must_direct_if_agent(tx, &caller.actor, Some(other.id))?;
+    access::require_can_direct_if_agent(tx, &caller.actor, Some(other.id))?;
     let dm = Conversation {
         private: true,
         ..Conversation::new(caller.org(), ConversationKind::Dm, name, caller.id())
@@ -184,7 +184,7 @@ fn set_checkout_project(
         return checkouts::set_project(tx, caller.initiator(), conversation, None);
     }
     let project = resolve::project(tx, caller, name)?;
-    if settings::of(tx, project.id)?.repo.is_none() {
+    if settings::get_or_default(tx, project.id)?.repo.is_none() {
         return Err(Error::conflict(format!(
             "{} has no repository to check out.",
             project.name

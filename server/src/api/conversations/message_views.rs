@@ -9,7 +9,7 @@ use crate::db::agents::Agent;
 use crate::db::conversations::messages::{self, Message};
 use crate::db::conversations::questions::{self, Question};
 use crate::db::identity::actors::{self, Actor};
-use crate::db::runs::inputs::{self, Input, InputState};
+use crate::db::runs::inputs::{self, InputState, PendingInput};
 use crate::db::{approvals, files};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
@@ -24,14 +24,14 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
         .map(|author| db.get::<Actor>(author))
         .transpose()?;
     let question = match message.kind {
-        MessageKind::Question => questions::in_message(db, message.id)?,
+        MessageKind::Question => questions::find_for_message(db, message.id)?,
         _ => None,
     };
     let approval = match message.kind {
-        MessageKind::Approval => approvals::in_message(db, message.id)?,
+        MessageKind::Approval => approvals::find_for_message(db, message.id)?,
         _ => None,
     };
-    let inputs = inputs::of_message(db, message.id)?;
+    let inputs = inputs::list_for_message(db, message.id)?;
     Ok(api::Message {
         id: message.id,
         conversation: message.conversation,
@@ -40,7 +40,7 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
         author_kind: author.as_ref().map(|author| author.kind),
         author: author.map_or_else(|| SERVER_NAME.to_owned(), |author| author.name),
         at: message.at,
-        mentions: actors::names(db, &messages::mentioned(db, &message)?)?,
+        mentions: actors::names(db, &messages::list_mentioned(db, &message)?)?,
         deliveries: inputs
             .iter()
             .map(|input| delivery_view(db, caller, input))
@@ -51,7 +51,7 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
         approval: approval
             .map(|approval| approval_views::approval(db, caller, approval))
             .transpose()?,
-        attachments: files::of_message(db, message.id)?
+        attachments: files::list_for_message(db, message.id)?
             .into_iter()
             .map(|file| file_views::file(db, caller, file))
             .collect::<Result<_>>()?,
@@ -61,22 +61,22 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
     })
 }
 
-fn delivery_view(db: &Db, caller: &Caller, input: &Input) -> Result<Delivery> {
+fn delivery_view(db: &Db, caller: &Caller, input: &PendingInput) -> Result<Delivery> {
     let agent: Agent = db.get(input.agent)?;
     let waiting = match input.state {
-        InputState::Held => wait_reason::chain_spent(),
+        InputState::Held => wait_reason::wake_budget_exhausted(),
         InputState::Queued if input.run.is_none() => {
-            let item = delivery::carrying_item(db, agent.id, input.conversation)?;
-            admission::closed(db, caller.id(), &agent, item.as_ref())?
+            let item = delivery::find_carrying_item(db, agent.id, input.conversation)?;
+            admission::blocked_reason(db, caller.id(), &agent, item.as_ref())?
         }
         _ => None,
     };
     let can_deliver_now = delivery::find_joinable_run(db, input)?.is_some()
         && !caller.actor.is_agent()
-        && access::directs(db, &caller.actor, &agent)?;
+        && access::can_direct(db, &caller.actor, &agent)?;
     Ok(Delivery {
         agent: agent.name,
-        state: input.state.shown(),
+        state: input.state.to_delivery_state(),
         waiting,
         can_deliver_now,
     })

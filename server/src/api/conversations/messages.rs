@@ -52,7 +52,7 @@ pub fn post(tx: &Tx, caller: &Caller, input: NewMessage) -> Result<api::Message>
     };
     let attachments = resolve::attachments(tx, caller, &input.attachments)?;
     let body = if attachments.is_empty() {
-        validate::filled("body", input.body)?
+        validate::required_text("body", input.body)?
     } else {
         validate::text("body", input.body)?
     };
@@ -103,7 +103,7 @@ fn preview(db: &Db, caller: &Caller, input: Draft) -> Result<WakePreview> {
     for (agent, effect) in prepared.audience {
         let waiting = match effect {
             WakeEffect::JoinsTurn => None,
-            _ => admission::closed(db, caller.id(), &agent, None)?,
+            _ => admission::blocked_reason(db, caller.id(), &agent, None)?,
         };
         wakes.push(Wake {
             agent: agent.name,
@@ -124,7 +124,7 @@ fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Me
         .map(|name| resolve::agent(tx, caller, &name))
         .transpose()?;
     let mut delivered = false;
-    for pending in inputs::of_message(tx, message.id)? {
+    for pending in inputs::list_for_message(tx, message.id)? {
         if only_agent
             .as_ref()
             .is_some_and(|agent| agent.id != pending.agent)
@@ -134,9 +134,9 @@ fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Me
         let Some(run) = delivery::find_joinable_run(tx, &pending)? else {
             continue;
         };
-        access::must_direct_if_agent(tx, &caller.actor, Some(pending.agent))?;
+        access::require_can_direct_if_agent(tx, &caller.actor, Some(pending.agent))?;
         // Earlier inputs of the conversation are delivered too, so that the order is kept.
-        for unsent in inputs::unsent(tx, pending.agent, pending.conversation)? {
+        for unsent in inputs::list_unsent(tx, pending.agent, pending.conversation)? {
             if unsent.id <= pending.id {
                 run_control::deliver(tx, &run, &unsent)?;
             }
@@ -154,7 +154,7 @@ fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Me
 fn answer_question(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Message> {
     let question = match questions::find(tx, input.question)? {
         Some(question) if resolve::can_open(tx, caller, question.conversation)? => question,
-        _ => return Err(resolve::missing("question", &input.question.to_string())),
+        _ => return Err(resolve::not_found("question", &input.question.to_string())),
     };
     if question.state != QuestionState::Open {
         return Err(Error::conflict(format!(
@@ -163,10 +163,10 @@ fn answer_question(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Messa
         )));
     }
     let asker: Agent = tx.get(question.agent)?;
-    access::must_direct(tx, &caller.actor, &asker)?;
+    access::require_can_direct(tx, &caller.actor, &asker)?;
 
     let conversation: Conversation = tx.get(question.conversation)?;
-    let body = validate::filled("answer", input.answer)?;
+    let body = validate::required_text("answer", input.answer)?;
     let mut prepared = posting::prepare(tx, &caller.actor, &conversation, body)?;
     // Another agent's question in the same conversation stays open.
     prepared

@@ -18,15 +18,15 @@ pub fn conversation_view(
     conversation: Conversation,
 ) -> Result<api::Conversation> {
     let (name, topic) = conversation_info::title(db, &conversation, viewer)?;
-    let reader = readers::of(db, conversation.id, viewer)?;
+    let reader = readers::get_or_default(db, conversation.id, viewer)?;
     let following = reader.following == Some(true);
     let unread = if following {
         conversation.last_seq - reader.read_seq
     } else {
         0
     };
-    let live_runs = runs::live_in(db, conversation.id)?;
-    let project = match checkouts::project_of(db, &conversation)? {
+    let live_runs = runs::list_live_in_conversation(db, conversation.id)?;
+    let project = match checkouts::find_project(db, &conversation)? {
         Some(project) if visibility::can_see_project(db, viewer, project)? => {
             Some(projects::name(db, project)?)
         }
@@ -39,7 +39,7 @@ pub fn conversation_view(
         name,
         topic,
         private: conversation.private,
-        members: actors::names(db, &members::of(db, conversation.id)?)?,
+        members: actors::names(db, &members::list(db, conversation.id)?)?,
         following,
         last_seq: conversation.last_seq,
         last_message_at: conversation.last_message_at,

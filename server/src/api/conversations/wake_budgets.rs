@@ -1,10 +1,10 @@
 //! Handlers that renew or end an exhausted wake budget.
 
-use belay_protocol::api::{self, ChainName, Done};
-use belay_protocol::ids::ChainId;
+use belay_protocol::api::{self, Done, WakeBudgetName};
+use belay_protocol::ids::WakeBudgetId;
 
 use crate::api::core::registry::Registry;
-use crate::db::conversations::wake_budgets::{self, Chain, ReleaseDecision};
+use crate::db::conversations::wake_budgets::{self, ReleaseDecision, WakeBudget};
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::tasks;
 use crate::services::authz::access;
@@ -16,14 +16,14 @@ use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
-    registry.command::<api::ContinueChain>(renew);
-    registry.command::<api::EndChain>(end);
+    registry.command::<api::RenewWakeBudget>(renew);
+    registry.command::<api::EndWakeBudget>(end);
 }
 
-fn resolve_exhausted_budget(db: &Db, caller: &Caller, id: ChainId) -> Result<Chain> {
+fn resolve_exhausted_budget(db: &Db, caller: &Caller, id: WakeBudgetId) -> Result<WakeBudget> {
     let budget = match wake_budgets::find(db, id)? {
         Some(budget) if resolve::can_open(db, caller, budget.conversation)? => budget,
-        _ => return Err(resolve::missing("wake budget", &id.to_string())),
+        _ => return Err(resolve::not_found("wake budget", &id.to_string())),
     };
     if !budget.holding {
         return Err(Error::conflict(
@@ -34,18 +34,18 @@ fn resolve_exhausted_budget(db: &Db, caller: &Caller, id: ChainId) -> Result<Cha
 }
 
 /// Refills the budget, and lets the tasks and inputs that it held back go ahead.
-fn renew(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
+fn renew(tx: &Tx, caller: &Caller, input: WakeBudgetName) -> Result<Done> {
     let budget = resolve_exhausted_budget(tx, caller, input.chain)?;
     wake_budgets::release(tx, caller.initiator(), &budget, ReleaseDecision::Renew)?;
-    for task in tasks::held_by(tx, budget.id)? {
-        access::must_direct_if_agent(tx, &caller.actor, task.assignee)?;
+    for task in tasks::list_held_by_wake_budget(tx, budget.id)? {
+        access::require_can_direct_if_agent(tx, &caller.actor, task.assignee)?;
         if let Some(team) = task.team {
-            team_queue::must_direct(tx, &caller.actor, team)?;
+            team_queue::require_can_direct(tx, &caller.actor, team)?;
         }
-        tasks::set_chain(tx, caller.initiator(), &task, budget.id, false)?;
+        tasks::set_wake_budget(tx, caller.initiator(), &task, budget.id, false)?;
     }
-    for held in inputs::held_by(tx, budget.id)? {
-        access::must_direct_if_agent(tx, &caller.actor, Some(held.agent))?;
+    for held in inputs::list_held_by_wake_budget(tx, budget.id)? {
+        access::require_can_direct_if_agent(tx, &caller.actor, Some(held.agent))?;
         inputs::advance(tx, caller.initiator(), &held, InputState::Queued)?;
         delivery::route(tx, caller.initiator(), held.agent, held.conversation)?;
     }
@@ -53,13 +53,13 @@ fn renew(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
 }
 
 /// Unassigns the tasks and drops the inputs that the budget held back.
-fn end(tx: &Tx, caller: &Caller, input: ChainName) -> Result<Done> {
+fn end(tx: &Tx, caller: &Caller, input: WakeBudgetName) -> Result<Done> {
     let budget = resolve_exhausted_budget(tx, caller, input.chain)?;
     wake_budgets::release(tx, caller.initiator(), &budget, ReleaseDecision::End)?;
-    for task in tasks::held_by(tx, budget.id)? {
+    for task in tasks::list_held_by_wake_budget(tx, budget.id)? {
         tasks::assign(tx, caller.initiator(), task.id, None)?;
     }
-    for held in inputs::held_by(tx, budget.id)? {
+    for held in inputs::list_held_by_wake_budget(tx, budget.id)? {
         inputs::advance(tx, caller.initiator(), &held, InputState::Dropped)?;
     }
     Ok(Done {})

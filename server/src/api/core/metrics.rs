@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 
 use belay_protocol::api::{GetMe, Operation, WorkerStatus};
-use belay_protocol::disk::Space;
+use belay_protocol::disk::DiskSpace;
 use belay_protocol::time::Time;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -62,7 +62,8 @@ impl App {
         let keys = self.keys.clone();
         let read = move |db: &Db| {
             if !is_scraper {
-                let caller = caller::admit(db, &keys, token.as_deref(), &GetMe::DECLARATION)?;
+                let caller =
+                    caller::authenticate_for(db, &keys, token.as_deref(), &GetMe::DECLARATION)?;
                 if !caller.actor.is_admin() || orgs::first(db)? != Some(caller.org()) {
                     let who = "`metrics_token`, or the token of an admin of the server's first organization";
                     return Err(Error::forbidden(format!(
@@ -76,7 +77,7 @@ impl App {
             Ok(page)
         };
         let mut page = self.store.read(read).await?;
-        let free = Space::of(&self.config.data_dir)?.free;
+        let free = DiskSpace::measure(&self.config.data_dir)?.free;
         page.add_gauge(
             "disk_free_bytes",
             "Free space on the server's disk",
@@ -187,8 +188,8 @@ fn add_worker_metrics(db: &Db, page: &mut MetricsPage) -> Result<()> {
         "Output on a worker that the server has not stored",
     );
     let free = page.add_gauge_family("worker_disk_free_bytes", "Free space on a worker's disk");
-    let stats_by_worker = METRICS.vitals.lock().expect("vitals").clone();
-    for worker in workers::online(db)? {
+    let stats_by_worker = METRICS.node_stats.lock().expect("vitals").clone();
+    for worker in workers::list_online(db)? {
         let Some(stats) = stats_by_worker.get(&worker.id) else {
             continue;
         };

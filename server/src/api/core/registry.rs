@@ -79,7 +79,7 @@ impl Registry {
 
     /// Registers an operation with several asynchronous steps. Its handler must authenticate the
     /// caller itself, through [`App::query`] or [`App::command`].
-    pub fn steps<O: Operation, F: Future<Output = Result<Reply>> + Send + 'static>(
+    pub fn multi_step<O: Operation, F: Future<Output = Result<Reply>> + Send + 'static>(
         &mut self,
         handler: fn(Arc<App>, Request) -> F,
     ) {

@@ -3,7 +3,7 @@
 use belay_protocol::api::{Callers, Declaration};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::ActorId;
-use belay_protocol::limits::SMALL_REQUEST_BYTES;
+use belay_protocol::limits::MAX_SMALL_REQUEST_BYTES;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use serde::Serialize;
@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::app::App;
-use crate::app::body_limiter::Room;
-use crate::db::identity::idempotency::{self, Remembered};
+use crate::app::body_limiter::BodyPermit;
+use crate::db::identity::idempotency::{self, StoredReply};
 use crate::keys::Keys;
 use crate::services::authz::caller::{self, Caller};
 use crate::services::runs::credentials;
@@ -57,7 +57,7 @@ impl Request {
 
 fn invalid_input_error(path: &serde_path_to_error::Path, error: &serde_json::Error) -> Error {
     let message = error.to_string();
-    let message = belay_protocol::limits::clip(&message, 1000);
+    let message = belay_protocol::limits::truncate(&message, 1000);
     let is_top_level = path.iter().next().is_none();
     if is_top_level || message.starts_with("unknown field") {
         Error::invalid_input(format!("The input is wrong: {message}."))
@@ -72,24 +72,26 @@ pub fn reply(output: &impl Serialize) -> Result<Reply> {
 
 impl App {
     /// Authenticates the caller of a request with a large body, and waits for a permit to read it.
-    pub async fn room_for(
+    pub async fn body_permit_for(
         &self,
         operation: &'static Declaration,
         token: Option<String>,
-    ) -> Result<Room> {
+    ) -> Result<BodyPermit> {
         if operation.callers == Callers::Anyone {
             let detail = format!(
                 "A request that needs no token is limited to {} KiB.",
-                SMALL_REQUEST_BYTES / 1024
+                MAX_SMALL_REQUEST_BYTES / 1024
             );
             return Err(Error::new(Code::LimitExceeded, detail));
         }
         let keys = self.keys.clone();
         let caller = self
             .store
-            .read(move |db| Ok(caller::admit(db, &keys, token.as_deref(), operation)?.id()))
+            .read(move |db| {
+                Ok(caller::authenticate_for(db, &keys, token.as_deref(), operation)?.id())
+            })
             .await?;
-        Ok(self.rooms.enter(caller.0).await)
+        Ok(self.rooms.acquire(caller.0).await)
     }
 
     /// Authenticates the caller, and runs a read on their behalf.
@@ -101,7 +103,12 @@ impl App {
         let keys = self.keys.clone();
         self.store
             .read(move |db| {
-                let caller = caller::admit(db, &keys, request.token.as_deref(), request.operation)?;
+                let caller = caller::authenticate_for(
+                    db,
+                    &keys,
+                    request.token.as_deref(),
+                    request.operation,
+                )?;
                 read(db, &caller, &request)
             })
             .await
@@ -116,11 +123,16 @@ impl App {
         let keys = self.keys.clone();
         self.store
             .write(WritePriority::Command, move |tx| {
-                let caller = caller::admit(tx, &keys, request.token.as_deref(), request.operation)?;
+                let caller = caller::authenticate_for(
+                    tx,
+                    &keys,
+                    request.token.as_deref(),
+                    request.operation,
+                )?;
                 if let (Some(run), Ok(input)) = (&caller.run, &mut request.input) {
                     credentials::mask_input(tx, &keys, run, input)?;
                 }
-                once(tx, &keys, caller.id(), &request, || {
+                run_idempotent(tx, &keys, caller.id(), &request, || {
                     change(tx, &caller, &request)
                 })
             })
@@ -130,7 +142,7 @@ impl App {
 
 /// Runs `change`, or replays its stored reply if the request's idempotency key was used before. A
 /// failure changes nothing and is not stored, so the same key may be tried again.
-pub fn once(
+pub fn run_idempotent(
     tx: &Tx,
     keys: &Keys,
     caller: ActorId,
@@ -153,24 +165,24 @@ pub fn once(
     }
     let digest = keys.digest(format!("{} {input}", request.operation.name).as_bytes());
 
-    if let Some(earlier) = idempotency::recall(tx, caller, key)? {
+    if let Some(earlier) = idempotency::find(tx, caller, key)? {
         if earlier.request != digest {
             return Err(Error::new(
                 Code::IdempotencyMismatch,
                 "That Idempotency-Key was used for a different request.",
             ));
         }
-        return Ok(String::from_utf8_lossy(&keys.open(&digest, &earlier.reply)?).into_owned());
+        return Ok(String::from_utf8_lossy(&keys.decrypt(&digest, &earlier.reply)?).into_owned());
     }
     let reply = change()?;
-    let encrypted = keys.seal(&digest, reply.as_bytes());
-    let remembered = Remembered {
+    let encrypted = keys.encrypt(&digest, reply.as_bytes());
+    let remembered = StoredReply {
         actor: caller,
         key: key.clone(),
         request: digest,
         reply: encrypted,
         at: tx.now,
     };
-    idempotency::remember(tx, &remembered)?;
+    idempotency::insert(tx, &remembered)?;
     Ok(reply)
 }

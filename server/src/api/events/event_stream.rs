@@ -13,7 +13,7 @@ use tokio::sync::{broadcast, watch};
 use crate::Result;
 use crate::api::core::request::Request;
 use crate::app::{App, Transient};
-use crate::db::events::{self, Stored};
+use crate::db::events::{self, StoredEvent};
 use crate::db::identity::actors;
 use crate::db::reads::{visibility, visible_events};
 use crate::services::authz::caller::Caller;
@@ -33,7 +33,7 @@ struct Batch {
     caught_up: bool,
 }
 
-pub struct Feed {
+pub struct EventStream {
     app: Arc<App>,
     request: Request,
     org: OrgId,
@@ -46,22 +46,25 @@ pub struct Feed {
 
 impl App {
     /// Sends a transient event to the streams that are open now.
-    pub fn announce(&self, org: OrgId, conversation: ConversationId, event: Event) {
+    pub fn publish_transient(&self, org: OrgId, conversation: ConversationId, event: Event) {
         let _ = self.transients.send(Arc::new(Transient {
             org,
             conversation,
-            record: unstored(None, event),
+            record: transient_record(None, event),
         }));
     }
 
     /// Opens a stream, and returns it with its first event.
-    pub async fn feed(self: &Arc<Self>, request: Request) -> Result<(Feed, EventRecord)> {
+    pub async fn open_event_stream(
+        self: &Arc<Self>,
+        request: Request,
+    ) -> Result<(EventStream, EventRecord)> {
         let open = |db: &Db, caller: &Caller, request: &Request| {
             let (position, opening) = starting_point(db, request.parse::<EventCursor>()?.cursor)?;
             Ok((caller.org(), position, opening))
         };
         let (org, position, opening) = self.query(request.clone(), open).await?;
-        let stream = Feed {
+        let stream = EventStream {
             app: self.clone(),
             request,
             org,
@@ -75,7 +78,7 @@ impl App {
     }
 }
 
-impl Feed {
+impl EventStream {
     /// Waits for the next events. Every read authenticates the caller again, so this fails as soon as
     /// their token is no longer valid. Dropping the future loses no stored event.
     pub async fn next(&mut self) -> Result<Vec<EventRecord>> {
@@ -143,7 +146,7 @@ impl Feed {
     }
 }
 
-pub fn unstored(id: Option<String>, event: Event) -> EventRecord {
+pub fn transient_record(id: Option<String>, event: Event) -> EventRecord {
     EventRecord {
         id,
         at: Time::now(),
@@ -163,7 +166,7 @@ fn starting_point(db: &Db, cursor: Option<String>) -> Result<(i64, EventRecord)>
         },
     };
     let cursor = events::format_cursor(events::current_epoch(db)?, position);
-    Ok((position, unstored(Some(cursor), event)))
+    Ok((position, transient_record(Some(cursor), event)))
 }
 
 fn read_batch(db: &Db, caller: &Caller, after: i64) -> Result<Batch> {
@@ -182,7 +185,7 @@ fn read_batch(db: &Db, caller: &Caller, after: i64) -> Result<Batch> {
     })
 }
 
-pub fn stored_record(db: &Db, epoch: EpochId, stored: Stored) -> Result<EventRecord> {
+pub fn stored_record(db: &Db, epoch: EpochId, stored: StoredEvent) -> Result<EventRecord> {
     let id = Some(events::format_cursor(epoch, stored.id));
     Ok(EventRecord {
         id,

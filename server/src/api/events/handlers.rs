@@ -1,6 +1,6 @@
 //! Handlers that poll for events, list the audit trail, and report consumer lag.
 
-use belay_protocol::api::{self, ConsumerStatus, EventFilter, Nothing, Page};
+use belay_protocol::api::{self, ConsumerStatus, EventFilter, NoInput, Page};
 use belay_protocol::events::EventRecord;
 
 use super::event_stream;
@@ -41,7 +41,7 @@ fn list_audit_trail(db: &Db, caller: &Caller, input: EventFilter) -> Result<Page
         .into_page(|event| event_stream::stored_record(db, epoch, event))
 }
 
-fn list_consumers(db: &Db, _: &Caller, _: Nothing) -> Result<Page<ConsumerStatus>> {
+fn list_consumers(db: &Db, _: &Caller, _: NoInput) -> Result<Page<ConsumerStatus>> {
     let mut items = Vec::new();
     for cursor in consumer_cursors::list(db)? {
         items.push(ConsumerStatus {

@@ -4,11 +4,11 @@ use std::io::SeekFrom;
 use std::sync::Arc;
 
 use belay_protocol::api::{
-    self, Attachment, Done, Downloaded, FileDownload, FileFilter, FileName, FileUpload, NewFile,
-    NewMessage, Page,
+    self, Attachment, Done, DownloadedFile, FileDownload, FileFilter, FileName, FileUpload,
+    NewFile, NewMessage, Page,
 };
 use belay_protocol::errors::Code;
-use belay_protocol::limits::FILE_BYTES;
+use belay_protocol::limits::MAX_FILE_BYTES;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
@@ -35,8 +35,8 @@ pub fn register(registry: &mut Registry) {
     registry.query::<api::GetFile>(get);
     registry.command::<api::DeleteFile>(delete);
     registry.command::<api::AttachFile>(attach);
-    registry.steps::<api::UploadFile, _>(upload_text);
-    registry.steps::<api::DownloadFile, _>(download_text);
+    registry.multi_step::<api::UploadFile, _>(upload_text);
+    registry.multi_step::<api::DownloadFile, _>(download_text);
 }
 
 fn list(db: &Db, caller: &Caller, input: FileFilter) -> Result<Page<api::File>> {
@@ -92,7 +92,7 @@ pub async fn create_file(app: &App, request: Request, body: Body) -> Result<Repl
         UploadSpec::new(db, caller, request.parse()?, length)
     };
     let spec = app.query(request.clone(), validate).await?;
-    app.must_have_room(length.unwrap_or(0))?;
+    app.require_disk_space(length.unwrap_or(0))?;
     receive_and_store(app, spec, request, body.bytes).await
 }
 
@@ -140,9 +140,9 @@ async fn receive_and_store(
     mut request: Request,
     mut bytes: BoxStream<'_, Result<Bytes>>,
 ) -> Result<Reply> {
-    let mut incoming = app.blobs.receive(FILE_BYTES).await?;
+    let mut incoming = app.blobs.begin_upload(MAX_FILE_BYTES).await?;
     while let Some(chunk) = bytes.try_next().await? {
-        app.must_have_room(chunk.len() as u64)?;
+        app.require_disk_space(chunk.len() as u64)?;
         incoming
             .write(&chunk)
             .await
@@ -154,7 +154,7 @@ async fn receive_and_store(
     let mut staged = incoming.finish().await?;
     let blobs = app.blobs.clone();
     spec.verify_checksum(&staged)?;
-    blobs.deposit(&mut staged).await?;
+    blobs.upload_to_bucket(&mut staged).await?;
     // Make the idempotency key cover the content too.
     if let Ok(input) = &mut request.input {
         input["sha256"] = staged.sha256.clone().into();
@@ -205,7 +205,7 @@ async fn download_text(app: Arc<App>, request: Request) -> Result<Reply> {
     }
     let end = offset + text.len() as u64;
     let next_offset = (end < file.size).then_some(end);
-    reply(&Downloaded {
+    reply(&DownloadedFile {
         file,
         path: None,
         text: Some(text.to_owned()),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use belay_protocol::api::{self, Done, NewFile, NewTransfer, TransferName, TransferPiece};
+use belay_protocol::api::{self, Done, NewFile, NewTransfer, TransferChunk, TransferName};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::TransferId;
 use belay_protocol::time::Time;
@@ -33,12 +33,12 @@ pub fn register(registry: &mut Registry) {
             require_own_transfer(db, caller, input.transfer)?,
         )
     });
-    registry.steps::<api::CancelTransfer, _>(cancel);
+    registry.multi_step::<api::CancelTransfer, _>(cancel);
 }
 
 fn require_own_transfer(db: &Db, caller: &Caller, id: TransferId) -> Result<Transfer> {
     transfers::find(db, caller.id(), id, Time::now())?.ok_or_else(|| {
-        resolve::missing("transfer", &id.to_string())
+        resolve::not_found("transfer", &id.to_string())
             .with_hint("It may have expired. Begin another.")
     })
 }
@@ -65,7 +65,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewTransfer) -> Result<api::Transfer>
         Some(size),
     )?;
     let transfer = Transfer {
-        id: TransferId::random(),
+        id: TransferId::new(),
         actor: caller.id(),
         conversation,
         size: size.cast_signed(),
@@ -86,7 +86,7 @@ async fn cancel(app: Arc<App>, request: Request) -> Result<Reply> {
     };
     let done = app.command(request.clone(), delete).await?;
     let id = request.parse::<TransferName>()?.transfer;
-    let _lock = app.turns.take(id).await;
+    let _lock = app.turns.acquire(id).await;
     app.blobs.discard_partial(id).await;
     Ok(done)
 }
@@ -115,14 +115,14 @@ pub async fn write_transfer(app: Arc<App>, request: Request, body: Body) -> Resu
 
 async fn write(app: &App, request: Request, body: Body) -> Result<Reply> {
     let find = |db: &Db, caller: &Caller, request: &Request| {
-        require_own_transfer(db, caller, request.parse::<TransferPiece>()?.transfer)
+        require_own_transfer(db, caller, request.parse::<TransferChunk>()?.transfer)
     };
     let id = app.query(request.clone(), find).await?.id;
-    let (_lock, superseded) = app.turns.take(id).await;
+    let (_lock, superseded) = app.turns.acquire(id).await;
     let transfer = app.query(request.clone(), find).await?;
 
     if transfer.file.is_none() {
-        let offset = request.parse::<TransferPiece>()?.offset;
+        let offset = request.parse::<TransferChunk>()?.offset;
         let mut partial = app
             .blobs
             .open_partial(id, transfer.received.cast_unsigned())
@@ -165,7 +165,7 @@ async fn append_body(
     if body.length.is_some_and(|length| length > size - position) {
         return Err(too_long());
     }
-    app.must_have_room(size - synced)?;
+    app.require_disk_space(size - synced)?;
     loop {
         let Some(next) = superseded.run_until_cancelled(body.bytes.try_next()).await else {
             return Err(Error::conflict(
@@ -178,7 +178,7 @@ async fn append_body(
         if position > size {
             return Err(too_long());
         }
-        app.must_have_room(chunk.len() as u64 - overlap)?;
+        app.require_disk_space(chunk.len() as u64 - overlap)?;
         partial.append(&chunk[overlap as usize..]).await?;
         if partial.length() - synced >= CHECKPOINT_BYTES {
             synced = checkpoint(app, transfer.id, partial).await?;
@@ -222,7 +222,7 @@ async fn finish(
             .await?;
         return Err(mismatch);
     }
-    if let Err(error) = blobs.deposit(&mut staged).await {
+    if let Err(error) = blobs.upload_to_bucket(&mut staged).await {
         // The bytes were acknowledged, so keep them for the next request to finish the transfer.
         staged.leave_on_disk();
         return Err(error);

@@ -4,7 +4,7 @@
 use belay_protocol::api::NewFile;
 use belay_protocol::errors::Code;
 use belay_protocol::ids::ConversationId;
-use belay_protocol::limits::FILE_BYTES;
+use belay_protocol::limits::MAX_FILE_BYTES;
 
 use crate::blob_store::{Blobs, StagedBlob};
 use crate::db::files::{self, File};
@@ -22,7 +22,7 @@ pub struct UploadSpec {
 
 impl UploadSpec {
     pub fn new(db: &Db, caller: &Caller, input: NewFile, size: Option<u64>) -> Result<Self> {
-        if size.is_some_and(|size| size > FILE_BYTES) {
+        if size.is_some_and(|size| size > MAX_FILE_BYTES) {
             return Err(too_large());
         }
         let conversation = input
@@ -73,6 +73,9 @@ impl UploadSpec {
 pub fn too_large() -> Error {
     Error::new(
         Code::LimitExceeded,
-        format!("The file is over the limit of {} GiB.", FILE_BYTES >> 30),
+        format!(
+            "The file is over the limit of {} GiB.",
+            MAX_FILE_BYTES >> 30
+        ),
     )
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use belay_protocol::api::{
-    self, Done, IssuedToken, Membership, NewPassword, NewToken, Nothing, Page, Paging,
+    self, Done, IssuedToken, Membership, NewPassword, NewToken, NoInput, Page, Paging,
     PersonalToken, TokenRef,
 };
 use belay_protocol::events::Event;
-use belay_protocol::limits::NAME_CHARS;
+use belay_protocol::limits::MAX_NAME_CHARS;
 
 use super::organizations::{self, is_server_operator};
 use super::passwords;
@@ -16,7 +16,7 @@ use crate::api::core::registry::Registry;
 use crate::api::core::request::{Reply, Request, reply};
 use crate::app::App;
 use crate::db::identity::orgs::Org;
-use crate::db::identity::tokens::{self, Kind, Token};
+use crate::db::identity::tokens::{self, Token, TokenKind};
 use crate::db::identity::{accounts, members, oidc_identities, throttle};
 use crate::db::paging::PageRequest;
 use crate::domain_events::Initiator;
@@ -29,17 +29,17 @@ const MAX_TTL_SECONDS: u32 = 10 * 366 * 24 * 60 * 60;
 
 pub fn register(registry: &mut Registry) {
     registry.query::<api::GetAccount>(get);
-    registry.steps::<api::SetPassword, _>(set_password);
+    registry.multi_step::<api::SetPassword, _>(set_password);
     registry.command::<api::CreateOrganization>(organizations::create);
     registry.command::<api::CreateToken>(create_token);
     registry.query::<api::ListTokens>(list_tokens);
     registry.command::<api::RevokeToken>(revoke_token);
 }
 
-fn get(db: &Db, caller: &Caller, _: Nothing) -> Result<api::Account> {
+fn get(db: &Db, caller: &Caller, _: NoInput) -> Result<api::Account> {
     let account = accounts::get_for_member(db, caller.id())?;
     let mut organizations = Vec::new();
-    for member in members::of(db, account.id)? {
+    for member in members::list_for_account(db, account.id)? {
         let current = member.id == caller.id();
         // A token belongs to one organization, and does not reveal the others.
         let is_visible = current || caller.session().is_some();
@@ -94,7 +94,7 @@ async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
         accounts::set_password(tx, account.id, Some(&hash))?;
         throttle::clear(tx, &keys, &account.name)?;
         for session in tokens::sessions_for_account(tx, account.id)? {
-            if !caller.holds(&session) {
+            if !caller.uses_token(&session) {
                 tokens::revoke(tx, Initiator::Actor(session.actor), &session)?;
             }
         }
@@ -110,20 +110,20 @@ async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
 }
 
 pub(super) fn validate_token_name(name: &str) -> Result<String> {
-    validate::filled("name", validate::line("name", name, NAME_CHARS)?)
+    validate::required_text("name", validate::line("name", name, MAX_NAME_CHARS)?)
 }
 
 fn create_token(tx: &Tx, caller: &Caller, input: NewToken) -> Result<IssuedToken> {
     let ttl = input
         .ttl_seconds
-        .map(|ttl| validate::within("ttl_seconds", ttl, MAX_TTL_SECONDS))
+        .map(|ttl| validate::in_range("ttl_seconds", ttl, MAX_TTL_SECONDS))
         .transpose()?;
     let requested_expiry = ttl.map(|ttl| tx.now + Duration::from_secs(ttl.into()));
     // A personal token cannot create a token that outlives it.
     let caller_expiry = caller
         .token
         .as_ref()
-        .filter(|token| token.kind == Kind::Personal)
+        .filter(|token| token.kind == TokenKind::Personal)
         .and_then(|token| token.expires_at);
     let expires_at = requested_expiry.into_iter().chain(caller_expiry).min();
     let (record, token) = tokens::issue(
@@ -146,13 +146,13 @@ fn list_tokens(db: &Db, caller: &Caller, input: Paging) -> Result<Page<PersonalT
 
 fn revoke_token(tx: &Tx, caller: &Caller, input: TokenRef) -> Result<Done> {
     let token = tokens::find_for_actor(tx, caller.id(), input.token)?
-        .ok_or_else(|| resolve::missing("token", &input.token.to_string()))?;
+        .ok_or_else(|| resolve::not_found("token", &input.token.to_string()))?;
     tokens::revoke(tx, caller.initiator(), &token)?;
     Ok(Done {})
 }
 
 fn view(caller: &Caller, token: Token) -> PersonalToken {
-    let current = caller.holds(&token);
+    let current = caller.uses_token(&token);
     PersonalToken {
         id: token.id,
         name: token.name,

@@ -1,6 +1,6 @@
 //! Looking up people and agents, including the caller.
 
-use belay_protocol::api::{self, ActorFilter, Me, Nothing, Page};
+use belay_protocol::api::{self, ActorFilter, Me, NoInput, Page};
 
 use crate::Result;
 use crate::api::core::registry::Registry;
@@ -25,7 +25,7 @@ pub fn view(actor: Actor) -> api::Actor {
     }
 }
 
-fn get_me(db: &Db, caller: &Caller, _: Nothing) -> Result<Me> {
+fn get_me(db: &Db, caller: &Caller, _: NoInput) -> Result<Me> {
     let organization = db.get::<Org>(caller.org())?.name;
     Ok(Me {
         actor: view(caller.actor.clone()),

@@ -6,7 +6,7 @@ use belay_protocol::api::{
     self, Done, InvitationRef, IssuedInvitation, Member, MemberName, NewInvitation, Page, Paging,
     Role, RoleChange,
 };
-use belay_protocol::limits::TITLE_CHARS;
+use belay_protocol::limits::MAX_TITLE_CHARS;
 use belay_protocol::time::Time;
 
 use crate::api::core::registry::Registry;
@@ -34,7 +34,7 @@ pub fn register(registry: &mut Registry) {
 
 fn resolve_member(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
     let found = actors::by_name(db, caller.org(), name)?.filter(|actor| !actor.is_agent());
-    found.ok_or_else(|| resolve::missing("member", name))
+    found.ok_or_else(|| resolve::not_found("member", name))
 }
 
 /// Requires an admin or owner whose own role is at least `role`.
@@ -86,7 +86,7 @@ fn remove(tx: &Tx, caller: &Caller, input: MemberName) -> Result<Done> {
 }
 
 fn view(db: &Db, caller: &Caller, person: Actor) -> Result<Member> {
-    let is_changeable = access::allowed(members::require_not_last_owner(db, &person))?;
+    let is_changeable = access::is_allowed(members::require_not_last_owner(db, &person))?;
     let is_assignable = |role: &Role| {
         is_changeable
             && person.role != Some(*role)
@@ -104,12 +104,12 @@ fn view(db: &Db, caller: &Caller, person: Actor) -> Result<Member> {
 fn create_invitation(tx: &Tx, caller: &Caller, input: NewInvitation) -> Result<IssuedInvitation> {
     let role = input.role.unwrap_or(Role::Member);
     require_authority_over(caller, Some(role), "invite an owner")?;
-    let ttl = validate::within(
+    let ttl = validate::in_range(
         "ttl_seconds",
         input.ttl_seconds.unwrap_or(DEFAULT_TTL_SECONDS),
         MAX_TTL_SECONDS,
     )?;
-    let note = validate::line("note", &input.note.unwrap_or_default(), TITLE_CHARS)?;
+    let note = validate::line("note", &input.note.unwrap_or_default(), MAX_TITLE_CHARS)?;
     let expires_at = tx.now + Duration::from_secs(ttl.into());
     let (invitation, code) = invitations::create(
         tx,
@@ -135,7 +135,7 @@ fn list_invitations(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api:
 fn revoke_invitation(tx: &Tx, caller: &Caller, input: InvitationRef) -> Result<api::Invitation> {
     let found = invitations::find_in_org(tx, caller.org(), input.invitation)?;
     let invitation =
-        found.ok_or_else(|| resolve::missing("invitation", &input.invitation.to_string()))?;
+        found.ok_or_else(|| resolve::not_found("invitation", &input.invitation.to_string()))?;
     invitations::close(
         tx,
         caller.initiator(),

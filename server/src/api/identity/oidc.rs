@@ -10,11 +10,11 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use belay_protocol::api::{
-    self, Done, Nothing, OidcReturn, OidcStart, OidcTrip, Role, SignInOptions,
+    self, Done, NoInput, OidcAuthorizationRequest, OidcCallback, OidcStart, Role, SignInOptions,
 };
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{InvitationId, OrgId, TokenId};
-use belay_protocol::limits::{NAME_CHARS, clip};
+use belay_protocol::limits::{MAX_NAME_CHARS, truncate};
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
 
@@ -54,10 +54,10 @@ enum Purpose {
 }
 
 pub fn register(registry: &mut Registry) {
-    registry.steps::<api::GetSignInOptions, _>(options);
-    registry.steps::<api::StartOidc, _>(start);
-    registry.steps::<api::LinkOidc, _>(link);
-    registry.steps::<api::FinishOidc, _>(finish);
+    registry.multi_step::<api::GetSignInOptions, _>(options);
+    registry.multi_step::<api::StartOidc, _>(start);
+    registry.multi_step::<api::LinkOidc, _>(link);
+    registry.multi_step::<api::FinishOidc, _>(finish);
     registry.command::<api::UnlinkOidc>(unlink);
 }
 
@@ -80,7 +80,7 @@ fn require_session(caller: &Caller) -> Result<TokenId> {
 }
 
 async fn options(app: Arc<App>, request: Request) -> Result<Reply> {
-    request.parse::<Nothing>()?;
+    request.parse::<NoInput>()?;
     reply(&SignInOptions {
         provider: Provider::from_config(&app.config).map(|provider| provider.name),
     })
@@ -102,7 +102,7 @@ async fn start(app: Arc<App>, request: Request) -> Result<Reply> {
 
 async fn link(app: Arc<App>, request: Request) -> Result<Reply> {
     let read = |_: &Db, caller: &Caller, request: &Request| {
-        request.parse::<Nothing>()?;
+        request.parse::<NoInput>()?;
         require_session(caller)
     };
     let session = app.query(request, read).await?;
@@ -116,15 +116,15 @@ async fn begin_attempt(app: &App, purpose: Purpose) -> Result<Reply> {
         challenge,
         expires_at: Time::now() + TICKET_TTL,
     })?;
-    let ticket = BASE64_URL_SAFE_NO_PAD.encode(app.keys.seal(TICKET_CONTEXT, ticket.as_bytes()));
-    reply(&OidcTrip {
+    let ticket = BASE64_URL_SAFE_NO_PAD.encode(app.keys.encrypt(TICKET_CONTEXT, ticket.as_bytes()));
+    reply(&OidcAuthorizationRequest {
         url: url.into(),
         ticket,
     })
 }
 
 async fn finish(app: Arc<App>, request: Request) -> Result<Reply> {
-    let input: OidcReturn = request.parse()?;
+    let input: OidcCallback = request.parse()?;
     let provider = require_provider(&app)?;
     let Ticket {
         purpose,
@@ -141,7 +141,7 @@ async fn finish(app: Arc<App>, request: Request) -> Result<Reply> {
     };
     if expires_at <= Time::now() {
         return Err(Error::new(
-            Code::TokenSpent,
+            Code::TokenUsed,
             "That sign-in took over 10 minutes. Begin again.",
         ));
     }
@@ -161,7 +161,7 @@ async fn finish(app: Arc<App>, request: Request) -> Result<Reply> {
 
 fn decrypt_ticket(app: &App, encoded: &str) -> Option<Ticket> {
     let encrypted = BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?;
-    let json = app.keys.open(TICKET_CONTEXT, &encrypted).ok()?;
+    let json = app.keys.decrypt(TICKET_CONTEXT, &encrypted).ok()?;
     serde_json::from_slice(&json).ok()
 }
 
@@ -262,7 +262,7 @@ fn sanitize_name(text: &str) -> Option<String> {
                 '-'
             }
         })
-        .take(NAME_CHARS - 8)
+        .take(MAX_NAME_CHARS - 8)
         .collect();
     let name = name.trim_matches(|character: char| !character.is_alphanumeric());
     if name.is_empty() {
@@ -299,10 +299,10 @@ fn label(user: &OidcUser) -> String {
         .as_ref()
         .or(user.username.as_ref())
         .unwrap_or(&user.subject);
-    clip(label, 255).replace(char::is_control, " ")
+    truncate(label, 255).replace(char::is_control, " ")
 }
 
-fn unlink(tx: &Tx, caller: &Caller, _: Nothing) -> Result<Done> {
+fn unlink(tx: &Tx, caller: &Caller, _: NoInput) -> Result<Done> {
     require_session(caller)?;
     if accounts::get_for_member(tx, caller.id())?
         .password

@@ -1,6 +1,6 @@
 //! Creating organizations.
 
-use belay_protocol::api::{FoundedOrganization, NewOrganization, Role};
+use belay_protocol::api::{CreatedOrganization, NewOrganization, Role};
 use belay_protocol::events::Event;
 use belay_protocol::ids::ProjectId;
 
@@ -25,7 +25,7 @@ pub(super) fn create(
     tx: &Tx,
     caller: &Caller,
     input: NewOrganization,
-) -> Result<FoundedOrganization> {
+) -> Result<CreatedOrganization> {
     if !is_server_operator(tx, caller)? {
         return Err(Error::forbidden(
             "Only an owner of the server's first organization may create another.",
@@ -51,7 +51,7 @@ pub(super) fn create(
         "first token".to_owned(),
         None,
     )?;
-    Ok(FoundedOrganization { name, token })
+    Ok(CreatedOrganization { name, token })
 }
 
 /// Creates an organization with an owner and a default project, and returns the owner.
@@ -59,7 +59,7 @@ pub fn create_with_owner(tx: &Tx, name: String, owner: &Account) -> Result<Actor
     let org = orgs::create(tx, name)?;
     let owner = members::join(tx, Initiator::System, org.id, owner, Role::Owner)?;
     let project = Project {
-        id: ProjectId::random(),
+        id: ProjectId::new(),
         org: org.id,
         name: DEFAULT_PROJECT_NAME.to_owned(),
         description: String::new(),

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use belay_protocol::api::{
-    self, Acceptance, Done, InvitationPreview, LinkCode, Nothing, OrganizationName, PasswordSignIn,
+    self, Acceptance, Done, InvitationPreview, LinkCode, NoInput, OrganizationName, PasswordSignIn,
     SignedIn,
 };
 use belay_protocol::errors::Code;
@@ -13,7 +13,7 @@ use belay_protocol::time::Time;
 use super::accounts::validate_token_name;
 use super::passwords::{self, VerifiedPassword};
 use crate::api::core::registry::Registry;
-use crate::api::core::request::{Reply, Request, once, reply};
+use crate::api::core::request::{Reply, Request, reply, run_idempotent};
 use crate::app::App;
 use crate::db::identity::actors::{self, Actor};
 use crate::db::identity::invitations::{self, Invitation, InvitationOutcome};
@@ -27,10 +27,10 @@ use crate::store::{Db, Tx, WritePriority};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
-    registry.steps::<api::SignIn, _>(sign_in_with_password);
-    registry.steps::<api::SignInByLink, _>(sign_in_with_link);
-    registry.steps::<api::PreviewInvitation, _>(preview_invitation);
-    registry.steps::<api::AcceptInvitation, _>(accept_invitation);
+    registry.multi_step::<api::SignIn, _>(sign_in_with_password);
+    registry.multi_step::<api::SignInByLink, _>(sign_in_with_link);
+    registry.multi_step::<api::PreviewInvitation, _>(preview_invitation);
+    registry.multi_step::<api::AcceptInvitation, _>(accept_invitation);
     registry.command::<api::SwitchOrganization>(switch_organization);
     registry.command::<api::SignOut>(sign_out);
 }
@@ -65,7 +65,7 @@ async fn sign_in_with_password(app: Arc<App>, request: Request) -> Result<Reply>
     app.store
         .write(WritePriority::Command, move |tx| {
             let person = member_in(tx, &verified.account(tx)?, input.organization.as_deref())?;
-            once(tx, &keys, person.id, &request, || {
+            run_idempotent(tx, &keys, person.id, &request, || {
                 reply(&issue_credential(tx, &person, input.token_name.as_deref())?)
             })
         })
@@ -78,7 +78,7 @@ async fn sign_in_with_link(app: Arc<App>, request: Request) -> Result<Reply> {
     app.store
         .write(WritePriority::Command, move |tx| {
             let link = sign_in_links::by_code(tx, &code)?;
-            once(tx, &keys, link.actor, &request, || {
+            run_idempotent(tx, &keys, link.actor, &request, || {
                 sign_in_links::redeem(tx, &link)?;
                 reply(&issue_credential(tx, &tx.get(link.actor)?, None)?)
             })
@@ -139,7 +139,7 @@ async fn accept_invitation(app: Arc<App>, request: Request) -> Result<Reply> {
                 Some(member) => tx.get(member)?,
                 None => join(tx, &invitation, invitee)?,
             };
-            once(tx, &keys, person.id, &request, || {
+            run_idempotent(tx, &keys, person.id, &request, || {
                 invitations::close(
                     tx,
                     Initiator::Actor(person.id),
@@ -200,7 +200,7 @@ fn switch_organization(tx: &Tx, caller: &Caller, input: OrganizationName) -> Res
     issue_credential(tx, &person, None)
 }
 
-fn sign_out(tx: &Tx, caller: &Caller, _: Nothing) -> Result<Done> {
+fn sign_out(tx: &Tx, caller: &Caller, _: NoInput) -> Result<Done> {
     let message = "Only a browser session can sign out. To end a token, revoke it.";
     let session = caller
         .session()

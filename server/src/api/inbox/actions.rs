@@ -2,15 +2,15 @@
 //! ordinary operation, so that operation's rules apply.
 
 use belay_protocol::api::{
-    self, AgentAction, AgentMove, AgentName, Assignment, AttentionKind, Done, Remedy, Resolution,
-    TaskAction, TaskChanges, WorkState,
+    self, AgentAction, AgentMove, AgentName, Assignment, Done, InboxAction, InboxItemKind,
+    Resolution, TaskAction, TaskChanges, WorkState,
 };
 
 use crate::api::agents::handlers as agent_handlers;
 use crate::api::core::registry::Registry;
 use crate::api::tasks::handlers as task_handlers;
 use crate::db::agents::Agent;
-use crate::db::inbox::Item;
+use crate::db::inbox::InboxItem;
 use crate::db::reads;
 use crate::db::runs::{self, work_items};
 use crate::db::tasks::Task;
@@ -21,7 +21,7 @@ use crate::store::{Db, Tx};
 use crate::{Error, Result, reactions};
 
 pub fn register(registry: &mut Registry) {
-    registry.command::<api::ResolveAttention>(resolve_item);
+    registry.command::<api::ResolveInboxItem>(resolve_item);
 }
 
 /// The task and the agent that an inbox item is about.
@@ -31,9 +31,9 @@ struct Subjects {
 }
 
 impl Subjects {
-    fn load(db: &Db, item: &Item) -> Result<Self> {
+    fn load(db: &Db, item: &InboxItem) -> Result<Self> {
         let task = match item.conversation {
-            Some(conversation) => conversation_info::task_of(db, &db.get(conversation)?)?,
+            Some(conversation) => conversation_info::find_task(db, &db.get(conversation)?)?,
             None => None,
         };
         let agent = item.agent.map(|id| db.get(id)).transpose()?;
@@ -43,7 +43,7 @@ impl Subjects {
     fn allows_on_task(&self, db: &Db, caller: &Caller, action: TaskAction) -> Result<bool> {
         match &self.task {
             Some(task) if task_rights::is_possible(task, action) => {
-                access::allowed(task_rights::check(db, caller, task, action))
+                access::is_allowed(task_rights::authorize(db, caller, task, action))
             }
             _ => Ok(false),
         }
@@ -51,20 +51,26 @@ impl Subjects {
 
     fn allows_on_agent(&self, db: &Db, caller: &Caller, action: AgentAction) -> Result<bool> {
         match &self.agent {
-            Some(agent) => access::allowed(access::may_on_agent(db, caller, agent, action)),
+            Some(agent) => {
+                access::is_allowed(access::authorize_agent_action(db, caller, agent, action))
+            }
             None => Ok(false),
         }
     }
 }
 
 /// The actions that the caller may take on an item now.
-pub(super) fn available_actions(db: &Db, caller: &Caller, item: &Item) -> Result<Vec<Remedy>> {
-    use {AttentionKind::*, Remedy::*};
-    let candidates: &[Remedy] = match item.kind {
+pub(super) fn available_actions(
+    db: &Db,
+    caller: &Caller,
+    item: &InboxItem,
+) -> Result<Vec<InboxAction>> {
+    use {InboxAction::*, InboxItemKind::*};
+    let candidates: &[InboxAction] = match item.kind {
         BlockedTask | FailedReview => &[Retry, Reassign, Cancel],
         FailedAgent => &[Retry, Move],
         SilentRun => &[Retry, Reassign, Move, Cancel],
-        LostWorker => &[Reassign, Move, Cancel],
+        OfflineWorker => &[Reassign, Move, Cancel],
         _ => return Ok(Vec::new()),
     };
     let subjects = Subjects::load(db, item)?;
@@ -91,7 +97,10 @@ pub(super) fn available_actions(db: &Db, caller: &Caller, item: &Item) -> Result
 
 fn resolve_item(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
     let Some(item) = reads::inbox::find_visible(tx, &caller.actor, input.item)? else {
-        return Err(resolve::missing("open inbox item", &input.item.to_string()));
+        return Err(resolve::not_found(
+            "open inbox item",
+            &input.item.to_string(),
+        ));
     };
     let available = available_actions(tx, caller, &item)?;
     if !available.contains(&input.action) {
@@ -110,9 +119,9 @@ fn resolve_item(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
 
     let subjects = Subjects::load(tx, &item)?;
     match input.action {
-        Remedy::Retry => retry(tx, caller, item.kind, subjects)?,
-        Remedy::Reassign => reassign(tx, caller, subjects, input.to)?,
-        Remedy::Move => {
+        InboxAction::Retry => retry(tx, caller, item.kind, subjects)?,
+        InboxAction::Reassign => reassign(tx, caller, subjects, input.to)?,
+        InboxAction::Move => {
             let agent = subjects.agent.ok_or_else(missing_subject)?;
             agent_handlers::relocate(
                 tx,
@@ -123,7 +132,7 @@ fn resolve_item(tx: &Tx, caller: &Caller, input: Resolution) -> Result<Done> {
                 },
             )?;
         }
-        Remedy::Cancel => cancel(tx, caller, &item, subjects)?,
+        InboxAction::Cancel => cancel(tx, caller, &item, subjects)?,
     }
     Ok(Done {})
 }
@@ -132,16 +141,16 @@ fn missing_subject() -> Error {
     Error::internal("an available inbox action has no task or agent to act on")
 }
 
-fn retry(tx: &Tx, caller: &Caller, kind: AttentionKind, subjects: Subjects) -> Result<()> {
+fn retry(tx: &Tx, caller: &Caller, kind: InboxItemKind, subjects: Subjects) -> Result<()> {
     match (kind, subjects.task, subjects.agent) {
-        (AttentionKind::BlockedTask, Some(task), _) => {
-            task_handlers::act(tx, caller, &task.key(), TaskAction::Unblock, None)?;
+        (InboxItemKind::BlockedTask, Some(task), _) => {
+            task_handlers::apply_action(tx, caller, &task.key(), TaskAction::Unblock, None)?;
         }
-        (AttentionKind::FailedReview, Some(task), _) => {
+        (InboxItemKind::FailedReview, Some(task), _) => {
             reactions::reconcile_work_items(tx, caller.initiator(), &task)?;
         }
-        (AttentionKind::SilentRun, _, Some(agent)) => {
-            if let Some(run) = runs::live_of(tx, agent.id)? {
+        (InboxItemKind::SilentRun, _, Some(agent)) => {
+            if let Some(run) = runs::find_live_for_agent(tx, agent.id)? {
                 run_control::stop(tx, caller.initiator(), run.id, WorkState::Queued)?;
             }
         }
@@ -185,13 +194,13 @@ fn reassign(tx: &Tx, caller: &Caller, subjects: Subjects, successor: Option<Stri
 }
 
 /// Cancels the task or, if there is none, the agent's work in the item's conversation.
-fn cancel(tx: &Tx, caller: &Caller, item: &Item, subjects: Subjects) -> Result<()> {
+fn cancel(tx: &Tx, caller: &Caller, item: &InboxItem, subjects: Subjects) -> Result<()> {
     if let Some(task) = subjects.task {
-        task_handlers::act(tx, caller, &task.key(), TaskAction::Cancel, None)?;
+        task_handlers::apply_action(tx, caller, &task.key(), TaskAction::Cancel, None)?;
         return Ok(());
     }
     let agent = subjects.agent.ok_or_else(missing_subject)?;
-    for work_item in work_items::unfinished_of(tx, agent.id)? {
+    for work_item in work_items::list_unfinished_for_agent(tx, agent.id)? {
         if Some(work_item.conversation) == item.conversation {
             run_control::abandon(tx, caller.initiator(), &work_item)?;
         }

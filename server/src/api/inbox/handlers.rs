@@ -1,7 +1,7 @@
 //! Lists the caller's inbox.
 
-use belay_protocol::api::{self, AttentionFilter, AttentionKind, ConversationKind, Page};
-use belay_protocol::ids::ChainId;
+use belay_protocol::api::{self, ConversationKind, InboxFilter, InboxItemKind, Page};
+use belay_protocol::ids::WakeBudgetId;
 use uuid::Uuid;
 
 use super::actions;
@@ -11,23 +11,23 @@ use crate::api::conversations::message_views;
 use crate::api::core::registry::Registry;
 use crate::db::conversations::{Conversation, questions};
 use crate::db::identity::actors;
-use crate::db::inbox::Item;
+use crate::db::inbox::InboxItem;
 use crate::db::paging::PageRequest;
 use crate::db::{approvals, reads};
 use crate::services::authz::caller::Caller;
 use crate::store::Db;
 
 pub fn register(registry: &mut Registry) {
-    registry.query::<api::ListAttention>(list);
+    registry.query::<api::ListInbox>(list);
 }
 
-fn list(db: &Db, caller: &Caller, input: AttentionFilter) -> Result<Page<api::Attention>> {
+fn list(db: &Db, caller: &Caller, input: InboxFilter) -> Result<Page<api::InboxItem>> {
     let page = PageRequest::new(input.limit, input.cursor)?;
     reads::inbox::list_visible(db, &caller.actor, input.kind, &page)?
         .into_page(|item| item_view(db, caller, item))
 }
 
-fn item_view(db: &Db, caller: &Caller, item: Item) -> Result<api::Attention> {
+fn item_view(db: &Db, caller: &Caller, item: InboxItem) -> Result<api::InboxItem> {
     let conversation = item
         .conversation
         .map(|id| db.get::<Conversation>(id))
@@ -36,16 +36,16 @@ fn item_view(db: &Db, caller: &Caller, item: Item) -> Result<api::Attention> {
         conversation.filter(|conversation| conversation.kind == ConversationKind::Task);
     let (question, approval) = match item.message {
         Some(message) => (
-            questions::in_message(db, message)?,
-            approvals::in_message(db, message)?,
+            questions::find_for_message(db, message)?,
+            approvals::find_for_message(db, message)?,
         ),
         None => (None, None),
     };
     let wake_budget = match item.kind {
-        AttentionKind::SpentChain => Some(ChainId(Uuid::from_bytes(item.subject))),
+        InboxItemKind::ExhaustedWakeBudget => Some(WakeBudgetId(Uuid::from_bytes(item.subject))),
         _ => None,
     };
-    Ok(api::Attention {
+    Ok(api::InboxItem {
         actions: actions::available_actions(db, caller, &item)?,
         id: item.id,
         kind: item.kind,

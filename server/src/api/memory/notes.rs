@@ -4,7 +4,7 @@ use belay_protocol::api::{
     self, NewNote, NoteChange, NoteChanges, NoteFilter, NoteKey, NoteRollback, NoteVersions, Page,
 };
 use belay_protocol::errors::Code;
-use belay_protocol::limits::TITLE_CHARS;
+use belay_protocol::limits::MAX_TITLE_CHARS;
 
 use crate::api::core::registry::Registry;
 use crate::db::conversations::Conversation;
@@ -51,7 +51,7 @@ fn readable_notes(db: &Db, caller: &Caller) -> Result<NoteQuery> {
 fn resolve_note(db: &Db, caller: &Caller, key: &str) -> Result<Note> {
     readable_notes(db, caller)?
         .find_by_key(db, key)?
-        .ok_or_else(|| resolve::missing("note", key))
+        .ok_or_else(|| resolve::not_found("note", key))
 }
 
 fn validate_text(text: String) -> Result<String> {
@@ -62,18 +62,18 @@ fn validate_text(text: String) -> Result<String> {
         );
         return Err(Error::new(Code::LimitExceeded, message));
     }
-    validate::filled("text", text)
+    validate::required_text("text", text)
 }
 
 /// An agent's notes steer it, so only the agent and the people who may direct it can change them.
 fn require_may_edit(db: &Db, caller: &Caller, note: &Note) -> Result<()> {
-    untrusted::may_not(db, caller, "change notes")?;
+    untrusted::forbid_if_untrusted(db, caller, "change notes")?;
     match note.agent {
         Some(agent) if agent == caller.id() => Ok(()),
         Some(_) if caller.actor.is_agent() => {
             Err(Error::forbidden("You cannot write another agent's notes."))
         }
-        agent => access::must_direct_if_agent(db, &caller.actor, agent),
+        agent => access::require_can_direct_if_agent(db, &caller.actor, agent),
     }
 }
 
@@ -101,7 +101,7 @@ fn require_no_leak(db: &Db, caller: &Caller, note: &Note) -> Result<()> {
 /// Authorizes a change, and stores the note as its next version.
 fn save(tx: &Tx, caller: &Caller, note: Note, change: NoteChange) -> Result<api::Note> {
     require_may_edit(tx, caller, &note)?;
-    let words = search::words_of(&note.text);
+    let words = search::split_words(&note.text);
     let saved = notes::save(tx, caller.initiator(), note, caller.id(), change, &words)?;
     note_view(tx, caller, saved)
 }
@@ -259,7 +259,7 @@ fn search_notes(db: &Db, caller: &Caller, input: NoteFilter) -> Result<Page<api:
             project.map(|project| project.id),
         );
     let page = PageRequest::<u32>::new(input.limit, input.cursor)?;
-    let search_text = validate::line("q", &input.q.unwrap_or_default(), TITLE_CHARS)?;
+    let search_text = validate::line("q", &input.q.unwrap_or_default(), MAX_TITLE_CHARS)?;
 
     let offset = page.after.unwrap_or(0);
     let notes = if search_text.is_empty() {
@@ -308,7 +308,7 @@ fn note_view(db: &Db, caller: &Caller, note: Note) -> Result<api::Note> {
         version: note.version,
         author: actors::name(db, note.author)?,
         updated_at: note.updated_at,
-        editable: access::allowed(require_may_edit(db, caller, &note))?,
+        editable: access::is_allowed(require_may_edit(db, caller, &note))?,
         text: note.text,
     })
 }

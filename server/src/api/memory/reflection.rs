@@ -1,7 +1,7 @@
 //! Handlers that read and change an agent's reflection settings, and start a reflection.
 
 use belay_protocol::api::{
-    self, AgentAction, AgentName, Reflected, ReflectionChanges, ReflectionRun,
+    self, AgentAction, AgentName, QueuedReflections, ReflectionChanges, ReflectionRun,
 };
 
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::db::agents::Agent;
 use crate::db::memory::reflections::{self, Reflection};
 use crate::db::projects;
 use crate::db::reads::{self, visibility};
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::timers::{self, Timer};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
@@ -30,33 +30,33 @@ pub fn register(registry: &mut Registry) {
 
 fn update_settings(tx: &Tx, caller: &Caller, input: ReflectionChanges) -> Result<api::Reflection> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
-    access::may_on_agent(tx, caller, &agent, AgentAction::Edit)?;
+    access::authorize_agent_action(tx, caller, &agent, AgentAction::Edit)?;
 
     let mut settings = reflections::get_settings(tx, agent.id)?;
     let after_seconds = input.after_seconds.unwrap_or(settings.after_seconds);
     let token_budget = input.token_budget.unwrap_or(settings.token_budget);
     settings.enabled = input.enabled.unwrap_or(settings.enabled);
-    settings.after_seconds = validate::within("after_seconds", after_seconds, MAX_DELAY_SECONDS)?;
-    settings.token_budget = validate::within("token_budget", token_budget, u32::MAX)?;
+    settings.after_seconds = validate::in_range("after_seconds", after_seconds, MAX_DELAY_SECONDS)?;
+    settings.token_budget = validate::in_range("token_budget", token_budget, u32::MAX)?;
     reflections::save_settings(tx, &settings)?;
 
     timers::clear(tx, Timer::Reflect(agent.id))?;
-    reflection::arm(tx, agent.id)?;
+    reflection::schedule(tx, agent.id)?;
     reflection::publish_change(tx, caller.initiator(), &agent);
     reflection_view(tx, caller, agent)
 }
 
 /// Queues the agent's reflections. The reply names only the projects that the caller can see.
-pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<Reflected> {
+pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<QueuedReflections> {
     let agent = resolve::agent(tx, caller, &input.agent)?;
-    access::must_direct(tx, &caller.actor, &agent)?;
+    access::require_can_direct(tx, &caller.actor, &agent)?;
     let mut names = Vec::new();
     for project in reflection::queue(tx, caller.initiator(), &agent)? {
         if visibility::can_see_project(tx, caller.id(), project)? {
             names.push(projects::name(tx, project)?);
         }
     }
-    Ok(Reflected { projects: names })
+    Ok(QueuedReflections { projects: names })
 }
 
 fn reflection_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Reflection> {
@@ -78,13 +78,18 @@ fn reflection_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Reflec
             .iter()
             .map(|reflection| run_view(db, reflection))
             .collect::<Result<_>>()?,
-        editable: access::allowed(access::may_on_agent(db, caller, &agent, AgentAction::Edit))?,
+        editable: access::is_allowed(access::authorize_agent_action(
+            db,
+            caller,
+            &agent,
+            AgentAction::Edit,
+        ))?,
         agent: agent.name,
     })
 }
 
 fn run_view(db: &Db, reflection: &Reflection) -> Result<ReflectionRun> {
-    let item: Item = db.get(reflection.item)?;
+    let item: WorkItem = db.get(reflection.item)?;
     Ok(ReflectionRun {
         project: projects::name(db, reflection.project)?,
         state: item.state,

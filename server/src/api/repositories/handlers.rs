@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use belay_protocol::api::{
-    self, Landing, LineComment, LineCommentFilter, MessageKind, NewLineComment, NewLineComments,
+    self, LineComment, LineCommentFilter, MergeState, MessageKind, NewLineComment, NewLineComments,
     Page, Side, TaskAction, TaskKey, TaskState,
 };
 
@@ -14,7 +14,7 @@ use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::repositories::changes::{self, DiffComment};
-use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, task_rights};
@@ -37,7 +37,7 @@ pub async fn task_diff(app: &App, request: Request) -> Result<Content> {
     let find_changes = |db: &Db, caller: &Caller, request: &Request| {
         let input: TaskKey = request.parse()?;
         let task = resolve::task(db, caller, &input.task)?;
-        changes::of(db, task.id)
+        changes::find(db, task.id)
     };
     match app
         .query(request, find_changes)
@@ -50,7 +50,7 @@ pub async fn task_diff(app: &App, request: Request) -> Result<Content> {
 }
 
 /// Stores line comments. Returns the text of one message, with `summary` and then each comment.
-pub fn note_comments(
+pub fn store_comments(
     tx: &Tx,
     caller: &Caller,
     task: &Task,
@@ -58,7 +58,7 @@ pub fn note_comments(
     comments: Vec<NewLineComment>,
 ) -> Result<String> {
     validate::count("comments", &comments, MAX_COMMENTS_PER_REQUEST)?;
-    let diff = changes::of(tx, task.id)?.and_then(|changes| changes.diff);
+    let diff = changes::find(tx, task.id)?.and_then(|changes| changes.diff);
     let mut message = summary.to_owned();
     for NewLineComment {
         path,
@@ -72,11 +72,11 @@ pub fn note_comments(
             task: task.id,
             author: caller.id(),
             diff: diff.clone(),
-            path: validate::filled("path", validate::line("path", &path, MAX_PATH_CHARS)?)?,
-            line: validate::within("line", line, u32::MAX)?,
+            path: validate::required_text("path", validate::line("path", &path, MAX_PATH_CHARS)?)?,
+            line: validate::in_range("line", line, u32::MAX)?,
             side: side.unwrap_or(Side::New),
             at: tx.now,
-            body: validate::filled("body", body)?,
+            body: validate::required_text("body", body)?,
         };
         changes::insert_comment(tx, &comment)?;
         let path = comment.path.replace('`', "'");
@@ -101,15 +101,15 @@ fn comment_on_diff(tx: &Tx, caller: &Caller, input: NewLineComments) -> Result<a
         );
         return Err(Error::conflict(message));
     }
-    access::must_direct_if_agent(tx, &caller.actor, task.assignee)?;
-    let body = note_comments(
+    access::require_can_direct_if_agent(tx, &caller.actor, task.assignee)?;
+    let body = store_comments(
         tx,
         caller,
         &task,
         &input.body.unwrap_or_default(),
         input.comments,
     )?;
-    let body = validate::filled("comments", body)?;
+    let body = validate::required_text("comments", body)?;
     posting::post(
         tx,
         &caller.actor,
@@ -118,12 +118,12 @@ fn comment_on_diff(tx: &Tx, caller: &Caller, input: NewLineComments) -> Result<a
         body,
     )?;
     tx.run_reactions()?;
-    task_views::whole(tx, caller, tx.get(task.id)?)
+    task_views::task_view(tx, caller, tx.get(task.id)?)
 }
 
 fn list_comments(db: &Db, caller: &Caller, input: LineCommentFilter) -> Result<Page<LineComment>> {
     let task = resolve::task(db, caller, &input.task)?;
-    let current_diff = changes::of(db, task.id)?.and_then(|changes| changes.diff);
+    let current_diff = changes::find(db, task.id)?.and_then(|changes| changes.diff);
     let page = PageRequest::new(input.limit, input.cursor)?;
     changes::list_comments(db, task.id, &page)?.into_page(|comment| {
         Ok(LineComment {
@@ -141,23 +141,28 @@ fn list_comments(db: &Db, caller: &Caller, input: LineCommentFilter) -> Result<P
 
 fn merge(tx: &Tx, caller: &Caller, input: TaskKey) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
-    task_rights::check(tx, caller, &task, TaskAction::Merge)?;
-    let is_work_complete = task.can(Change::Verify) || task.state == TaskState::Verified;
-    if is_work_complete && task.landing.is_none() {
+    task_rights::authorize(tx, caller, &task, TaskAction::Merge)?;
+    let is_work_complete = task.can(TaskTransition::Verify) || task.state == TaskState::Verified;
+    if is_work_complete && task.merge_state.is_none() {
         return Err(Error::conflict(format!(
             "{} has changed nothing in a repository.",
             task.key()
         )));
     }
     // A repeated request succeeds, and changes nothing.
-    let is_repeat = !task.can(Change::Merge)
+    let is_repeat = !task.can(TaskTransition::Merge)
         && matches!(
-            task.landing,
-            Some(Landing::Queued | Landing::Merging | Landing::PullRequest | Landing::Merged)
+            task.merge_state,
+            Some(
+                MergeState::Queued
+                    | MergeState::Merging
+                    | MergeState::PullRequest
+                    | MergeState::Merged
+            )
         );
     if !is_repeat {
-        tasks::apply(tx, caller.initiator(), task.id, Change::Merge, None)?;
+        tasks::apply(tx, caller.initiator(), task.id, TaskTransition::Merge, None)?;
     }
     tx.run_reactions()?;
-    task_views::whole(tx, caller, tx.get(task.id)?)
+    task_views::task_view(tx, caller, tx.get(task.id)?)
 }

@@ -1,11 +1,11 @@
 //! Updates and renders a project's repository settings, for the project handlers.
 
-use belay_protocol::api::{self, Landing, SettingChanges, TaskState};
+use belay_protocol::api::{self, MergeState, SettingChanges, TaskState};
 use belay_protocol::ids::{ProjectId, WorkerId};
 
 use crate::db::identity::actors;
 use crate::db::projects::Project;
-use crate::db::repositories::settings::{self, Settings};
+use crate::db::repositories::settings::{self, RepositorySettings};
 use crate::db::tasks;
 use crate::db::workers::Worker;
 use crate::services::authz::caller::Caller;
@@ -22,7 +22,7 @@ const MAX_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
 /// worker, also probes the repository.
 pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChanges) -> Result<()> {
     let needs_probe = input.repo.is_some() || input.base.is_some() || input.worker.is_some();
-    let previous = settings::of(tx, project.id)?;
+    let previous = settings::get_or_default(tx, project.id)?;
     let updated = with_changes(tx, caller, &previous, input)?;
 
     if updated.repo.is_none()
@@ -34,14 +34,14 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
     }
     if !updated.runs_same_code_as(&previous) {
         commands::may_change_project(tx, caller, project)?;
-        access::must_direct_if_agent(tx, &caller.actor, updated.reviewer)?;
+        access::require_can_direct_if_agent(tx, &caller.actor, updated.reviewer)?;
     }
     settings::save(tx, &updated)?;
     if updated.auto_merge != previous.auto_merge {
         update_merge_states(tx, caller, &updated)?;
     }
     if needs_probe {
-        probe::test_access(tx, caller.initiator(), project, caller.id())?;
+        probe::enqueue_probes(tx, caller.initiator(), project, caller.id())?;
     }
     Ok(())
 }
@@ -50,9 +50,9 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
 fn with_changes(
     tx: &Tx,
     caller: &Caller,
-    previous: &Settings,
+    previous: &RepositorySettings,
     input: SettingChanges,
-) -> Result<Settings> {
+) -> Result<RepositorySettings> {
     let mut settings = previous.clone();
     if let Some(repo) = input.repo {
         settings.repo = git::repository(&repo)?;
@@ -68,7 +68,7 @@ fn with_changes(
     }
     let timeout_seconds = input.timeout_seconds.unwrap_or(settings.timeout_seconds);
     settings.timeout_seconds =
-        validate::within("timeout_seconds", timeout_seconds, MAX_TIMEOUT_SECONDS)?;
+        validate::in_range("timeout_seconds", timeout_seconds, MAX_TIMEOUT_SECONDS)?;
     settings.auto_merge = input.auto_merge.unwrap_or(settings.auto_merge);
     settings.pull_requests = input.pull_requests.unwrap_or(settings.pull_requests);
     settings.trust_repository = input.trust_repository.unwrap_or(settings.trust_repository);
@@ -94,28 +94,28 @@ fn with_changes(
 
 /// Applies a change of `auto_merge` to the tasks that are waiting for review. A task that came from
 /// an untrusted trigger is never merged automatically, so it is left alone.
-fn update_merge_states(tx: &Tx, caller: &Caller, settings: &Settings) -> Result<()> {
+fn update_merge_states(tx: &Tx, caller: &Caller, settings: &RepositorySettings) -> Result<()> {
     let merge_state = if settings.auto_merge {
-        Landing::Pending
+        MergeState::Pending
     } else {
-        Landing::Unmerged
+        MergeState::Unmerged
     };
-    for task in tasks::in_hand(tx, settings.project)? {
+    for task in tasks::list_active(tx, settings.project)? {
         if task.state == TaskState::Completed
-            && task.landing.is_some()
-            && untrusted::trigger_of(tx, &task)?.is_none()
+            && task.merge_state.is_some()
+            && untrusted::find_trigger(tx, &task)?.is_none()
         {
-            tasks::land(tx, caller.initiator(), task.id, Some(merge_state))?;
+            tasks::set_merge_state(tx, caller.initiator(), task.id, Some(merge_state))?;
         }
     }
     Ok(())
 }
 
-pub fn settings_of(db: &Db, project: ProjectId) -> Result<api::ProjectSettings> {
-    let settings = settings::of(db, project)?;
+pub fn settings_view(db: &Db, project: ProjectId) -> Result<api::ProjectSettings> {
+    let settings = settings::get_or_default(db, project)?;
     let mut access = Vec::new();
     for probe in settings::list_probe_results(db, project)? {
-        access.push(api::Access {
+        access.push(api::RepositoryProbe {
             worker: worker_name(db, probe.worker)?,
             state: probe.state,
             detail: probe.detail,

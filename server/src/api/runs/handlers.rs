@@ -2,11 +2,11 @@
 //! answered or other tasks end.
 
 use belay_protocol::api::{
-    self, AgentWorkFilter, AwaitedTasks, MessageKind, MyWork, NewQuestion, Nothing, Page, Parked,
+    self, AgentWorkFilter, AwaitedTasks, MessageKind, MyWork, NewQuestion, NoInput, Page, Parked,
     WorkState,
 };
 use belay_protocol::errors::Code;
-use belay_protocol::limits::TITLE_CHARS;
+use belay_protocol::limits::MAX_TITLE_CHARS;
 
 use super::views::work_item_view;
 use crate::api::conversations::message_views;
@@ -32,16 +32,16 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::WaitForTasks>(wait_for_tasks);
 }
 
-fn get_my_work(db: &Db, caller: &Caller, _: Nothing) -> Result<MyWork> {
+fn get_my_work(db: &Db, caller: &Caller, _: NoInput) -> Result<MyWork> {
     let run = caller.own_run()?;
-    let other_items = work_items::unfinished_of(db, caller.id())?
+    let other_items = work_items::list_unfinished_for_agent(db, caller.id())?
         .into_iter()
         .filter(|item| item.id != run.item);
     Ok(MyWork {
         current: work_item_view(db, caller.id(), &db.get(run.item)?)?,
         task: run
             .task
-            .map(|task| task_views::whole(db, caller, db.get(task)?))
+            .map(|task| task_views::task_view(db, caller, db.get(task)?))
             .transpose()?,
         queue: other_items
             .take(MAX_QUEUE_PREVIEW)
@@ -55,7 +55,7 @@ fn list(db: &Db, caller: &Caller, input: AgentWorkFilter) -> Result<Page<api::Wo
     let agent = resolve::agent(db, caller, &input.agent)?;
     let page = PageRequest::<usize>::new(input.limit, input.cursor)?;
     let mut rows = Vec::new();
-    for (position, item) in work_items::unfinished_of(db, agent.id)?
+    for (position, item) in work_items::list_unfinished_for_agent(db, agent.id)?
         .into_iter()
         .enumerate()
     {
@@ -89,7 +89,7 @@ fn request_input(tx: &Tx, caller: &Caller, input: NewQuestion) -> Result<Parked>
             format!("Offer at most {MAX_CHOICES} choices."),
         ));
     }
-    let body = validate::filled("question", input.question)?;
+    let body = validate::required_text("question", input.question)?;
     let message = posting::post(
         tx,
         &caller.actor,
@@ -99,9 +99,9 @@ fn request_input(tx: &Tx, caller: &Caller, input: NewQuestion) -> Result<Parked>
     )?;
     let mut choices = Vec::new();
     for choice in &input.choices {
-        choices.push(validate::filled(
+        choices.push(validate::required_text(
             "choice",
-            validate::line("choice", choice, TITLE_CHARS)?,
+            validate::line("choice", choice, MAX_TITLE_CHARS)?,
         )?);
     }
     posting::open_question(tx, caller.initiator(), run, &message, choices)?;
@@ -129,11 +129,12 @@ fn wait_for_tasks(tx: &Tx, caller: &Caller, input: AwaitedTasks) -> Result<Parke
         .map(|key| resolve::task(tx, caller, key))
         .collect::<Result<Vec<_>>>()?;
     // A task that has been replaced by its fallback is represented by that fallback.
-    let effective_tasks = task_graph::stand_ins(tx, awaited.iter().map(|task| task.id).collect())?;
+    let effective_tasks =
+        task_graph::effective_tasks(tx, awaited.iter().map(|task| task.id).collect())?;
     if task_graph::wait_is_over(&effective_tasks) {
         return Ok(Parked {
             parked: false,
-            next: prompt_format::results(&effective_tasks),
+            next: prompt_format::format_task_results(&effective_tasks),
             message: None,
         });
     }

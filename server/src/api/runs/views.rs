@@ -7,7 +7,7 @@ use crate::Result;
 use crate::db::conversations::Conversation;
 use crate::db::identity::actors;
 use crate::db::runs::Run;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 use crate::services::conversation_info;
 use crate::services::scheduler::waiting;
 use crate::store::Db;
@@ -24,7 +24,7 @@ pub fn step(db: &Db, run: &Run) -> Result<Step> {
     })
 }
 
-pub fn work_item_view(db: &Db, viewer: ActorId, item: &Item) -> Result<api::WorkItem> {
+pub fn work_item_view(db: &Db, viewer: ActorId, item: &WorkItem) -> Result<api::WorkItem> {
     let conversation: Conversation = db.get(item.conversation)?;
     let (name, topic) = conversation_info::title(db, &conversation, item.agent)?;
     Ok(api::WorkItem {
@@ -40,7 +40,7 @@ pub fn work_item_view(db: &Db, viewer: ActorId, item: &Item) -> Result<api::Work
                 topic
             }
         },
-        waiting: waiting::of_item(db, viewer, item)?,
+        waiting: waiting::for_item(db, viewer, item)?,
         created_at: item.created_at,
     })
 }

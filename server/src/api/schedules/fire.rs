@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use belay_protocol::api::{
-    MessageKind, Missed, NewPlan, Overlap, ScheduledMessage, TaskState, WakeEffect,
+    MessageKind, MissedPolicy, NewPlan, OverlapPolicy, ScheduledMessage, TaskState, WakeEffect,
 };
 use belay_protocol::events::Event;
 use belay_protocol::ids::ScheduleId;
@@ -13,7 +13,7 @@ use crate::api::conversations::handlers as conversation_handlers;
 use crate::api::tasks::{handlers as task_handlers, plans};
 use crate::db::agents;
 use crate::db::conversations::Conversation;
-use crate::db::conversations::messages::{self, Parsed};
+use crate::db::conversations::messages::{self, ParsedBody};
 use crate::db::reads::visibility;
 use crate::db::runs::work_items;
 use crate::db::schedules::executions::{self, Execution, ExecutionOutcome};
@@ -33,7 +33,7 @@ const MISSED_AFTER: Duration = Duration::from_secs(60);
 
 /// Executes a due schedule. The next time is computed from now, so any number of missed times
 /// results in at most one execution.
-pub fn tick(tx: &Tx, id: ScheduleId) -> Result<()> {
+pub fn fire_due(tx: &Tx, id: ScheduleId) -> Result<()> {
     let schedule: Schedule = tx.get(id)?;
     let Some(due) = schedule.next_at else {
         return Ok(());
@@ -72,14 +72,14 @@ fn execute_or_skip(
     schedule: &Schedule,
     missed_since: Option<String>,
 ) -> Result<ExecutionOutcome> {
-    if schedule.missed == Missed::Skip
+    if schedule.missed == MissedPolicy::Skip
         && let Some(due) = &missed_since
     {
         return Ok(ExecutionOutcome::Skipped(format!(
             "It was missed, from {due} on."
         )));
     }
-    if schedule.overlap == Overlap::Skip
+    if schedule.overlap == OverlapPolicy::Skip
         && let Some(reason) = describe_unfinished_work(tx, schedule)?
     {
         return Ok(ExecutionOutcome::Skipped(reason));
@@ -132,7 +132,7 @@ fn describe_unfinished_work(db: &Db, schedule: &Schedule) -> Result<Option<Strin
         (&schedule.action.0, schedule.conversation)
     {
         let agent = agents::by_name(db, schedule.org, &message.agent)?.map(|agent| agent.id);
-        let busy = work_items::unfinished_in(db, conversation)?
+        let busy = work_items::list_unfinished_in_conversation(db, conversation)?
             .iter()
             .any(|item| Some(item.agent) == agent);
         return Ok(busy.then(|| {
@@ -182,7 +182,7 @@ fn send_message(
 ) -> Result<()> {
     let conversation: Conversation = tx.get(schedule.conversation)?;
     let agent = resolve::agent(tx, owner, &message.agent)?;
-    access::must_direct(tx, &owner.actor, &agent)?;
+    access::require_can_direct(tx, &owner.actor, &agent)?;
     for (actor, name) in [(owner.id(), &owner.actor.name), (agent.id, &agent.name)] {
         if !visibility::can_see_conversation(tx, actor, conversation.id)? {
             return Err(Error::conflict(format!(
@@ -202,7 +202,7 @@ fn send_message(
         conversation.id,
         MessageKind::Text,
         body,
-        Parsed::default(),
+        ParsedBody::default(),
     )?;
     delivery::wake(
         tx,
@@ -231,7 +231,7 @@ pub fn validate_action(tx: &Tx, owner: &Caller, schedule: &mut Schedule) -> Resu
         }
         ScheduledAction::Plan(_) => {}
         ScheduledAction::Message(message) => {
-            validate::filled("body", message.body.clone())?;
+            validate::required_text("body", message.body.clone())?;
             let conversation = match &message.conversation {
                 Some(name) => resolve::conversation(tx, owner, name)?,
                 None => conversation_handlers::open_dm(tx, owner, &message.agent)?,

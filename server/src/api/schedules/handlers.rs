@@ -1,8 +1,8 @@
 //! Creating, reading, updating and deleting schedules. `fire` executes them.
 
 use belay_protocol::api::{
-    self, AutomationAction, Done, Missed, NewPlan, NewSchedule, NewTask, Overlap, Page, Paging,
-    ScheduleChanges, ScheduleName, ScheduleTimes, ScheduledMessage, TimetableQuery,
+    self, AutomationAction, Done, MissedPolicy, NewPlan, NewSchedule, NewTask, OverlapPolicy, Page,
+    Paging, ScheduleChanges, ScheduleName, SchedulePreviewQuery, ScheduleTimes, ScheduledMessage,
 };
 use belay_protocol::ids::ScheduleId;
 use belay_protocol::time::Time;
@@ -32,7 +32,7 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::UpdateSchedule>(update);
     registry.command::<api::DeleteSchedule>(delete);
     registry.command::<api::RunSchedule>(run);
-    registry.query::<api::ListScheduleFirings>(|db, caller, input| {
+    registry.query::<api::ListScheduleExecutions>(|db, caller, input| {
         let schedule = get_visible(db, caller, &input.schedule)?;
         let page = PageRequest::new(input.limit, input.cursor)?;
         executions::list(db, schedule.id.0, &page)?.into_page(|execution| Ok(execution.into()))
@@ -41,7 +41,7 @@ pub fn register(registry: &mut Registry) {
 
 fn get_visible(db: &Db, caller: &Caller, name: &str) -> Result<Schedule> {
     schedules::find_visible(db, caller.org(), caller.id(), name)?
-        .ok_or_else(|| resolve::missing("schedule", name))
+        .ok_or_else(|| resolve::not_found("schedule", name))
 }
 
 fn parse_action(
@@ -67,7 +67,7 @@ fn parse_action(
 fn create(tx: &Tx, caller: &Caller, input: NewSchedule) -> Result<api::Schedule> {
     let action = parse_action(input.task, input.plan, input.message)?;
     let mut schedule = Schedule {
-        id: ScheduleId::random(),
+        id: ScheduleId::new(),
         org: caller.org(),
         name: validate::name("schedule", &input.name)?,
         owner: caller.id(),
@@ -78,8 +78,8 @@ fn create(tx: &Tx, caller: &Caller, input: NewSchedule) -> Result<api::Schedule>
             .timezone
             .unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
         at: input.at,
-        overlap: input.overlap.unwrap_or(Overlap::Skip),
-        missed: input.missed.unwrap_or(Missed::RunOnce),
+        overlap: input.overlap.unwrap_or(OverlapPolicy::Skip),
+        missed: input.missed.unwrap_or(MissedPolicy::RunOnce),
         paused: false,
         next_at: None,
         created_at: tx.now,
@@ -158,13 +158,13 @@ fn delete(tx: &Tx, caller: &Caller, input: ScheduleName) -> Result<Done> {
     Ok(Done {})
 }
 
-fn run(tx: &Tx, caller: &Caller, input: ScheduleName) -> Result<api::Firing> {
+fn run(tx: &Tx, caller: &Caller, input: ScheduleName) -> Result<api::Execution> {
     let schedule = get_visible(tx, caller, &input.schedule)?;
     Automation::from(&schedule).authorize(tx, caller, AutomationAction::Run)?;
     fire::run_now(tx, caller.initiator(), &schedule).map(Into::into)
 }
 
-fn preview(_: &Db, _: &Caller, input: TimetableQuery) -> Result<ScheduleTimes> {
+fn preview(_: &Db, _: &Caller, input: SchedulePreviewQuery) -> Result<ScheduleTimes> {
     let zone = input.timezone.as_deref().unwrap_or(DEFAULT_TIMEZONE);
     let timetable = Timetable::new(input.cron.as_deref(), input.at, zone)?;
     let times = timetable.upcoming(timetable.next_after(input.after.unwrap_or_else(Time::now)));

@@ -10,7 +10,7 @@ use crate::db::agents::Agent;
 use crate::db::conversations::wake_budgets;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::schedules::reminders::{self, Reminder};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
@@ -42,7 +42,7 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
         )));
     }
     validate::bytes("text", &input.text, MAX_REMINDER_BYTES)?;
-    if reminders::of_agent(tx, run.agent)?.len() >= MAX_REMINDERS {
+    if reminders::list_for_agent(tx, run.agent)?.len() >= MAX_REMINDERS {
         return Err(Error::conflict(format!(
             "You have {MAX_REMINDERS} reminders, which is the limit."
         )));
@@ -51,7 +51,7 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
     if !wake_budgets::spend(
         tx,
         caller.initiator(),
-        tx.get::<Item>(run.item)?.chain,
+        tx.get::<WorkItem>(run.item)?.wake_budget,
         run.conversation,
     )? {
         let detail =
@@ -59,13 +59,13 @@ fn set(tx: &Tx, caller: &Caller, input: NewReminder) -> Result<api::Reminder> {
         return Err(Error::conflict(detail));
     }
     let reminder = Reminder {
-        id: ReminderId::random(),
+        id: ReminderId::new(),
         org: run.org,
         agent: run.agent,
         item: run.item,
         conversation: run.conversation,
         at,
-        text: validate::filled("text", input.text)?,
+        text: validate::required_text("text", input.text)?,
     };
     reminders::set(tx, caller.initiator(), &reminder, &caller.actor.name)?;
     view(tx, caller, reminder)
@@ -91,7 +91,7 @@ fn require_can_cancel(db: &Db, caller: &Caller, reminder: &Reminder) -> Result<(
     if reminder.agent == caller.id() {
         return Ok(());
     }
-    access::may_on_agent(
+    access::authorize_agent_action(
         db,
         caller,
         &db.get::<Agent>(reminder.agent)?,
@@ -102,7 +102,7 @@ fn require_can_cancel(db: &Db, caller: &Caller, reminder: &Reminder) -> Result<(
 fn cancel(tx: &Tx, caller: &Caller, input: ReminderName) -> Result<Done> {
     let reminder = reminders::find_visible(tx, caller.org(), caller.id(), input.reminder)?;
     let reminder =
-        reminder.ok_or_else(|| resolve::missing("reminder", &input.reminder.to_string()))?;
+        reminder.ok_or_else(|| resolve::not_found("reminder", &input.reminder.to_string()))?;
     require_can_cancel(tx, caller, &reminder)?;
     automation::reminders::cancel(tx, caller.initiator(), &reminder)?;
     Ok(Done {})
@@ -114,8 +114,8 @@ fn view(db: &Db, caller: &Caller, reminder: Reminder) -> Result<api::Reminder> {
         agent: actors::name(db, reminder.agent)?,
         at: reminder.at,
         conversation: reminder.conversation,
-        task: db.get::<Item>(reminder.item)?.task_key,
-        can_cancel: access::allowed(require_can_cancel(db, caller, &reminder))?,
+        task: db.get::<WorkItem>(reminder.item)?.task_key,
+        can_cancel: access::is_allowed(require_can_cancel(db, caller, &reminder))?,
         text: reminder.text,
     })
 }

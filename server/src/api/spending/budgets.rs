@@ -54,7 +54,7 @@ fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
         _ => BudgetPeriod::Month,
     });
     let budget = Budget {
-        id: BudgetId::random(),
+        id: BudgetId::new(),
         org: caller.org(),
         scope,
         subject: subject.map(|id| id.into_bytes()),
@@ -95,7 +95,7 @@ fn to_stored_amount(limit: f64, unit: BudgetUnit) -> Result<i64> {
 
 fn delete(tx: &Tx, caller: &Caller, input: BudgetName) -> Result<Done> {
     let budget = budgets::find_visible(tx, caller.org(), caller.id(), input.budget)?;
-    let budget = budget.ok_or_else(|| resolve::missing("budget", &input.budget.to_string()))?;
+    let budget = budget.ok_or_else(|| resolve::not_found("budget", &input.budget.to_string()))?;
     require_can_change(tx, caller, &budget)?;
     budgets::delete(tx, caller.initiator(), &budget, event_scope(tx, &budget)?)?;
     Ok(Done {})
@@ -152,6 +152,6 @@ fn view(db: &Db, caller: &Caller, budget: Budget) -> Result<api::Budget> {
         spent: spent.map(|spent| spent as f64 / scale),
         level: spent.map(|spent| budget.level(spent)),
         renews_at: ledger::renews_at(budget.period, now),
-        editable: access::allowed(require_can_change(db, caller, &budget))?,
+        editable: access::is_allowed(require_can_change(db, caller, &budget))?,
     })
 }

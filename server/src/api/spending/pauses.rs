@@ -3,7 +3,7 @@
 use belay_protocol::api::{
     self, Done, NewPause, Page, Paging, ProviderPauseName, ProviderPausePhase,
 };
-use belay_protocol::limits::TITLE_CHARS;
+use belay_protocol::limits::MAX_TITLE_CHARS;
 
 use crate::Result;
 use crate::api::core::registry::Registry;
@@ -32,7 +32,7 @@ pub fn register(registry: &mut Registry) {
 fn pause_organization(tx: &Tx, caller: &Caller, input: NewPause) -> Result<api::Pause> {
     let reason = input
         .reason
-        .map(|reason| validate::line("reason", &reason, TITLE_CHARS))
+        .map(|reason| validate::line("reason", &reason, MAX_TITLE_CHARS))
         .transpose()?;
     let reason = reason.filter(|reason| !reason.is_empty());
     let pause = OrgPause {
@@ -97,7 +97,7 @@ fn provider_pause_view(db: &Db, pause: ProviderPause) -> Result<api::ProviderPau
 fn retry_provider(tx: &Tx, caller: &Caller, input: ProviderPauseName) -> Result<Done> {
     let pause = provider_pauses::find(tx, input.pause)?.filter(|pause| pause.org == caller.org());
     let pause =
-        pause.ok_or_else(|| resolve::missing("provider pause", &input.pause.to_string()))?;
+        pause.ok_or_else(|| resolve::not_found("provider pause", &input.pause.to_string()))?;
     providers::apply(tx, caller.initiator(), &pause, PauseTransition::Retry)?;
     Ok(Done {})
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use belay_protocol::api::{self, UsageFilter, UsageGrouping, UsageInterval, UsageReport};
 use belay_protocol::errors::Code;
-use belay_protocol::limits::{PAGE_DEFAULT, PAGE_MAX};
+use belay_protocol::limits::{DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE};
 use belay_protocol::time::Time;
 
 use crate::api::core::registry::Registry;
@@ -30,7 +30,11 @@ fn report(db: &Db, caller: &Caller, input: UsageFilter) -> Result<UsageReport> {
     if from > to {
         return Err(Error::invalid_input("`from` is after `to`."));
     }
-    let limit = validate::within("limit", input.limit.unwrap_or(PAGE_DEFAULT), PAGE_MAX)?;
+    let limit = validate::in_range(
+        "limit",
+        input.limit.unwrap_or(DEFAULT_PAGE_SIZE),
+        MAX_PAGE_SIZE,
+    )?;
     let agent = input
         .agent
         .map(|name| resolve::agent(db, caller, &name))

@@ -16,7 +16,7 @@ use crate::db::issues::Issue;
 use crate::db::paging::PageRequest;
 use crate::db::reads::task_lists::{self, TaskQuery};
 use crate::db::reads::visibility;
-use crate::db::tasks::lifecycle::Cause;
+use crate::db::tasks::lifecycle::AttemptCause;
 use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task, links};
 use crate::db::teams::Team;
 use crate::db::{files, teams};
@@ -37,35 +37,35 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::UpdateTask>(update);
     registry.command::<api::AssignTask>(assign);
     registry.command::<api::CompleteTask>(|tx, caller, input| {
-        let summary = validate::maybe_text("summary", input.summary)?;
-        act(tx, caller, &input.task, TaskAction::Complete, summary)
+        let summary = validate::optional_text("summary", input.summary)?;
+        apply_action(tx, caller, &input.task, TaskAction::Complete, summary)
     });
     registry.command::<api::VerifyTask>(|tx, caller, input| {
-        let summary = validate::maybe_text("summary", input.summary)?;
-        act(tx, caller, &input.task, TaskAction::Verify, summary)
+        let summary = validate::optional_text("summary", input.summary)?;
+        apply_action(tx, caller, &input.task, TaskAction::Verify, summary)
     });
     registry.command::<api::RejectTask>(reject);
     registry.command::<api::BlockTask>(|tx, caller, input| {
-        let reason = validate::filled("reason", input.reason)?;
-        act(tx, caller, &input.task, TaskAction::Block, Some(reason))
+        let reason = validate::required_text("reason", input.reason)?;
+        apply_action(tx, caller, &input.task, TaskAction::Block, Some(reason))
     });
     registry.command::<api::UnblockTask>(|tx, caller, input| {
-        let reason = validate::maybe_text("reason", input.reason)?;
-        act(tx, caller, &input.task, TaskAction::Unblock, reason)
+        let reason = validate::optional_text("reason", input.reason)?;
+        apply_action(tx, caller, &input.task, TaskAction::Unblock, reason)
     });
     registry.command::<api::CancelTask>(|tx, caller, input| {
-        let reason = validate::maybe_text("reason", input.reason)?;
-        act(tx, caller, &input.task, TaskAction::Cancel, reason)
+        let reason = validate::optional_text("reason", input.reason)?;
+        apply_action(tx, caller, &input.task, TaskAction::Cancel, reason)
     });
     registry.command::<api::ReopenTask>(|tx, caller, input| {
-        let reason = validate::maybe_text("reason", input.reason)?;
-        act(tx, caller, &input.task, TaskAction::Reopen, reason)
+        let reason = validate::optional_text("reason", input.reason)?;
+        apply_action(tx, caller, &input.task, TaskAction::Reopen, reason)
     });
 }
 
 fn view_after_reactions(tx: &Tx, caller: &Caller, id: TaskId) -> Result<api::Task> {
     tx.run_reactions()?;
-    views::whole(tx, caller, tx.get(id)?)
+    views::task_view(tx, caller, tx.get(id)?)
 }
 
 fn create(tx: &Tx, caller: &Caller, input: NewTask) -> Result<api::Task> {
@@ -96,7 +96,7 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
     let number = tasks::next_number(tx, caller.org())?;
     let max_attempts = input.max_attempts.unwrap_or(DEFAULT_MAX_ATTEMPTS);
     let task = Task {
-        id: TaskId::random(),
+        id: TaskId::new(),
         org: caller.org(),
         number,
         project,
@@ -109,20 +109,20 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         )?,
         issue: issue.map(|issue| issue.id),
         state: TaskState::Open,
-        cause: Cause::New,
+        cause: AttemptCause::New,
         creator: caller.id(),
         assignee: None,
         team: None,
-        chain: None,
-        chain_held: false,
+        wake_budget: None,
+        held_by_wake_budget: false,
         reviewer: None,
         completer: None,
         verifier: None,
         priority: input.priority.unwrap_or(Priority::Normal),
         labels: Json(validate::labels(&input.labels)?),
         attempts: 0,
-        max_attempts: validate::within("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?,
-        landing: None,
+        max_attempts: validate::in_range("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?,
+        merge_state: None,
         check_command: parse_new_check(tx, caller, project, input.check.as_deref())?,
         created_at: tx.now,
         updated_at: tx.now,
@@ -193,7 +193,7 @@ fn assign_by_name(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<(
     if let Some(team) = teams::by_name(tx, caller.org(), name.trim())?
         && actors::by_name(tx, caller.org(), &team.name)?.is_none()
     {
-        team_queue::must_direct(tx, &caller.actor, team.id)?;
+        team_queue::require_can_direct(tx, &caller.actor, team.id)?;
         require_team_can_see_project(tx, &team, task.project)?;
         return tasks::assign_to_team(tx, caller.initiator(), task.id, team.id);
     }
@@ -207,7 +207,7 @@ fn assign_by_name(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<(
 }
 
 fn require_team_can_see_project(db: &Db, team: &Team, project: ProjectId) -> Result<()> {
-    for agent in teams::agents(db, team.id)? {
+    for agent in teams::list_agents(db, team.id)? {
         if visibility::can_see_project(db, agent.id, project)? {
             return Ok(());
         }
@@ -255,11 +255,11 @@ fn list(db: &Db, caller: &Caller, input: TaskFilter) -> Result<Page<TaskCard>> {
     };
     let page = PageRequest::new(input.limit, input.cursor)?;
     task_lists::list_tasks(db, &caller.actor, &query, &page)?
-        .into_page(|task| views::card(db, caller, &task))
+        .into_page(|task| views::task_card(db, caller, &task))
 }
 
 fn get(db: &Db, caller: &Caller, input: TaskKey) -> Result<api::Task> {
-    views::whole(db, caller, resolve::task(db, caller, &input.task)?)
+    views::task_view(db, caller, resolve::task(db, caller, &input.task)?)
 }
 
 pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task> {
@@ -281,7 +281,7 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
         task.priority = priority;
     }
     if let Some(max_attempts) = input.max_attempts {
-        task.max_attempts = validate::within("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?;
+        task.max_attempts = validate::in_range("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?;
     }
     tasks::edit(tx, caller.initiator(), &task)?;
 
@@ -303,7 +303,7 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
 
 /// Besides the right to edit, this makes sure that an agent cannot weaken how its work is checked.
 fn authorize_update(db: &Db, caller: &Caller, task: &Task, input: &TaskChanges) -> Result<()> {
-    task_rights::check(db, caller, task, TaskAction::Edit)?;
+    task_rights::authorize(db, caller, task, TaskAction::Edit)?;
     if !caller.actor.is_agent() {
         return Ok(());
     }
@@ -323,7 +323,7 @@ fn authorize_update(db: &Db, caller: &Caller, task: &Task, input: &TaskChanges) 
 
 pub fn assign(tx: &Tx, caller: &Caller, input: Assignment) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
-    task_rights::check(tx, caller, &task, TaskAction::Assign)?;
+    task_rights::authorize(tx, caller, &task, TaskAction::Assign)?;
     assign_by_name(tx, caller, &task, &input.assignee)?;
     view_after_reactions(tx, caller, task.id)
 }
@@ -331,13 +331,13 @@ pub fn assign(tx: &Tx, caller: &Caller, input: Assignment) -> Result<api::Task> 
 fn reject(tx: &Tx, caller: &Caller, input: api::Rejection) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
     let reason =
-        repository_handlers::note_comments(tx, caller, &task, &input.reason, input.comments)?;
-    let reason = validate::filled("reason", reason)?;
-    act(tx, caller, &input.task, TaskAction::Reject, Some(reason))
+        repository_handlers::store_comments(tx, caller, &task, &input.reason, input.comments)?;
+    let reason = validate::required_text("reason", reason)?;
+    apply_action(tx, caller, &input.task, TaskAction::Reject, Some(reason))
 }
 
 /// Authorizes an action and applies its transition. `note` is the summary or the reason.
-pub fn act(
+pub fn apply_action(
     tx: &Tx,
     caller: &Caller,
     key: &str,
@@ -345,7 +345,7 @@ pub fn act(
     note: Option<String>,
 ) -> Result<api::Task> {
     let task = resolve::task(tx, caller, key)?;
-    task_rights::check(tx, caller, &task, action)?;
+    task_rights::authorize(tx, caller, &task, action)?;
     if action == TaskAction::Complete {
         require_no_active_subtasks(tx, caller, &task)?;
     }

@@ -57,15 +57,15 @@ impl<'a> TaskLinker<'a> {
     /// the right to edit the parent.
     pub fn set_parent(&self, task: &Task, parent_name: &str) -> Result<()> {
         let parent = self.resolve(parent_name)?;
-        task_rights::check(self.tx, self.caller, &parent, TaskAction::Edit)?;
+        task_rights::authorize(self.tx, self.caller, &parent, TaskAction::Edit)?;
         self.link(&parent, LinkKind::Parent, task)
     }
 
     /// The success of either task cancels the other, so this needs the right to cancel both.
     pub fn set_fallback(&self, task: &Task, fallback_name: &str) -> Result<()> {
         let fallback = self.resolve(fallback_name)?;
-        task_rights::check(self.tx, self.caller, task, TaskAction::Cancel)?;
-        task_rights::check(self.tx, self.caller, &fallback, TaskAction::Cancel)?;
+        task_rights::authorize(self.tx, self.caller, task, TaskAction::Cancel)?;
+        task_rights::authorize(self.tx, self.caller, &fallback, TaskAction::Cancel)?;
         self.link(&fallback, LinkKind::Fallback, task)
     }
 

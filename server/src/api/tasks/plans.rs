@@ -1,8 +1,10 @@
 //! Handlers that create a plan (a graph of linked tasks) in one call, and read a task's graph.
 
-use belay_protocol::api::{self, Graph, NewPlan, NewTask, Plan, PlanEntry, PlannedTask, TaskKey};
+use belay_protocol::api::{
+    self, NewPlan, NewTask, Plan, PlanEntry, PlannedTask, TaskGraph, TaskKey,
+};
 use belay_protocol::errors::Code;
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 
 use super::links::TaskLinker;
 use super::{handlers, views};
@@ -122,7 +124,7 @@ fn link_task(
 
 /// Makes an error say which task of the plan caused it.
 fn locate_error(error: Error, index: usize, planned: &PlannedTask) -> Error {
-    let name = clip(planned.id.as_deref().unwrap_or(&planned.title), 80);
+    let name = truncate(planned.id.as_deref().unwrap_or(&planned.title), 80);
     let context = format!("Task {} (`{name}`)", index + 1);
     error
         .with_context(&context)
@@ -130,14 +132,14 @@ fn locate_error(error: Error, index: usize, planned: &PlannedTask) -> Error {
 }
 
 /// Links stay within a project, so a caller who can see one of the tasks can see them all.
-fn get_graph(db: &Db, caller: &Caller, input: TaskKey) -> Result<Graph> {
+fn get_graph(db: &Db, caller: &Caller, input: TaskKey) -> Result<TaskGraph> {
     let start = resolve::task(db, caller, &input.task)?;
     let connected = links::list_connected(db, start.id, MAX_GRAPH_TASKS)?;
     let cards = connected
         .tasks
         .into_iter()
-        .map(|task| views::card(db, caller, &db.get(task)?));
-    Ok(Graph {
+        .map(|task| views::task_card(db, caller, &db.get(task)?));
+    Ok(TaskGraph {
         tasks: cards.collect::<Result<_>>()?,
         cut: connected.truncated,
     })

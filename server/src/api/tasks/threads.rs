@@ -23,7 +23,7 @@ pub fn create_thread(
         ..Conversation::new(caller.org(), kind, key, caller.id())
     };
     conversations::create(tx, caller.initiator(), &thread)?;
-    readers::involve(tx, &thread, caller.id())?;
+    readers::auto_follow(tx, &thread, caller.id())?;
     Ok(thread.id)
 }
 

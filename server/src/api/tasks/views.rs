@@ -16,7 +16,7 @@ use crate::services::scheduler::waiting;
 use crate::services::{task_graph, wait_reason};
 use crate::store::Db;
 
-pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
+pub fn task_card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
     let run = find_current_run(db, task)?;
     Ok(TaskCard {
         id: task.id,
@@ -24,7 +24,7 @@ pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
         title: task.title.clone(),
         project: projects::name(db, task.project)?,
         state: task.state,
-        landing: task.landing,
+        landing: task.merge_state,
         assignee: actors::maybe_name(db, task.assignee)?,
         team: task
             .team
@@ -42,7 +42,7 @@ pub fn card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
             .transpose()?,
         attempts: task.attempts,
         max_attempts: task.max_attempts,
-        waiting: waiting::of_task(db, caller.id(), task)?,
+        waiting: waiting::for_task(db, caller.id(), task)?,
         step: run.map(|run| run_views::step(db, &run)).transpose()?,
         conversation: task.conversation,
         created_at: task.created_at,
@@ -55,7 +55,7 @@ fn allowed_actions(db: &Db, caller: &Caller, task: &Task) -> Result<Vec<TaskActi
     let mut actions = Vec::new();
     for &action in TaskAction::ALL {
         if task_rights::is_possible(task, action)
-            && access::allowed(task_rights::check(db, caller, task, action))?
+            && access::is_allowed(task_rights::authorize(db, caller, task, action))?
         {
             actions.push(action);
         }
@@ -67,7 +67,7 @@ fn allowed_actions(db: &Db, caller: &Caller, task: &Task) -> Result<Vec<TaskActi
 /// offline worker may take any amount of time to report the run's end.
 fn find_current_run(db: &Db, task: &Task) -> Result<Option<runs::Run>> {
     let mut fenced = None;
-    for run in runs::live_in(db, task.conversation)?
+    for run in runs::list_live_in_conversation(db, task.conversation)?
         .into_iter()
         .filter(|run| run.task.is_some())
     {
@@ -81,28 +81,30 @@ fn find_current_run(db: &Db, task: &Task) -> Result<Option<runs::Run>> {
     Ok(fenced)
 }
 
-pub fn whole(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
+pub fn task_view(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
     Ok(api::Task {
-        card: card(db, caller, &task)?,
+        card: task_card(db, caller, &task)?,
         completed_by: actors::maybe_name(db, task.completer)?,
         verified_by: actors::maybe_name(db, task.verifier)?,
-        usage: usage::of_task(db, task.id)?,
-        check: settings::of(db, task.project)?
-            .check_of(&task)
+        usage: usage::total_for_task(db, task.id)?,
+        check: settings::get_or_default(db, task.project)?
+            .check_command_for(&task)
             .map(str::to_owned),
-        untrusted_trigger: untrusted::trigger_of(db, &task)?,
-        code: changes::of(db, task.id)?.map(code_view).unwrap_or_default(),
+        untrusted_trigger: untrusted::find_trigger(db, &task)?,
+        code: changes::find(db, task.id)?
+            .map(code_view)
+            .unwrap_or_default(),
         description: task.description,
         summary: task.summary,
         reason: task.reason,
     })
 }
 
-fn code_view(changes: changes::Changes) -> api::TaskCode {
+fn code_view(changes: changes::CodeChanges) -> api::TaskCode {
     api::TaskCode {
         branch: changes.branch,
         base: changes.base,
-        commit: changes.sealed,
+        commit: changes.submitted_commit,
         diff: changes.diff_size.map(|size| size.0),
         pull_request: changes.pull_request,
         merge_commit: changes.merge_commit,

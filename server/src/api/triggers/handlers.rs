@@ -6,7 +6,7 @@ use belay_protocol::api::{
 };
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{ProjectId, TriggerId};
-use belay_protocol::limits::NAME_CHARS;
+use belay_protocol::limits::MAX_NAME_CHARS;
 
 use crate::api::core::registry::Registry;
 use crate::api::tasks::handlers as task_handlers;
@@ -34,7 +34,7 @@ pub fn register(registry: &mut Registry) {
     });
     registry.command_with_app::<api::UpdateTrigger>(update);
     registry.command::<api::DeleteTrigger>(delete);
-    registry.query::<api::ListTriggerFirings>(|db, caller, input| {
+    registry.query::<api::ListTriggerExecutions>(|db, caller, input| {
         let trigger = get_visible(db, caller, &input.trigger)?;
         let page = PageRequest::new(input.limit, input.cursor)?;
         executions::list(db, trigger.id.0, &page)?.into_page(|execution| Ok(execution.into()))
@@ -43,7 +43,7 @@ pub fn register(registry: &mut Registry) {
 
 fn get_visible(db: &Db, caller: &Caller, name: &str) -> Result<Trigger> {
     triggers::find_visible(db, caller.org(), caller.id(), name)?
-        .ok_or_else(|| resolve::missing("trigger", name))
+        .ok_or_else(|| resolve::not_found("trigger", name))
 }
 
 fn validate_or_generate_secret(requested: Option<String>) -> Result<String> {
@@ -72,7 +72,9 @@ fn validate_events(kind: TriggerKind, events: &[String]) -> Result<Vec<String>> 
     validate::count("events", events, MAX_EVENTS)?;
     events
         .iter()
-        .map(|event| validate::filled("event", validate::line("event", event, NAME_CHARS)?))
+        .map(|event| {
+            validate::required_text("event", validate::line("event", event, MAX_NAME_CHARS)?)
+        })
         .collect()
 }
 
@@ -96,7 +98,7 @@ fn validate_template(tx: &Tx, caller: &Caller, template: &NewTask) -> Result<Pro
 }
 
 fn create(app: &App, tx: &Tx, caller: &Caller, input: NewTrigger) -> Result<api::Trigger> {
-    let id = TriggerId::random();
+    let id = TriggerId::new();
     let kind = input.kind.unwrap_or(TriggerKind::Secret);
     let secret = validate_or_generate_secret(input.secret)?;
     let trigger = Trigger {
@@ -106,7 +108,7 @@ fn create(app: &App, tx: &Tx, caller: &Caller, input: NewTrigger) -> Result<api:
         owner: caller.id(),
         project: validate_template(tx, caller, &input.task)?,
         kind,
-        sealed: app.keys.seal(id.0.as_bytes(), secret.as_bytes()),
+        encrypted_secret: app.keys.encrypt(id.0.as_bytes(), secret.as_bytes()),
         events: Json(validate_events(kind, &input.events)?),
         trusted: input.trusted.unwrap_or(false),
         paused: false,
@@ -153,7 +155,7 @@ fn update(app: &App, tx: &Tx, caller: &Caller, input: TriggerChanges) -> Result<
         .map(|requested| validate_or_generate_secret(Some(requested)))
         .transpose()?;
     if let Some(secret) = &secret {
-        trigger.sealed = app.keys.seal(trigger.id.0.as_bytes(), secret.as_bytes());
+        trigger.encrypted_secret = app.keys.encrypt(trigger.id.0.as_bytes(), secret.as_bytes());
     }
     automation.clear_failure(tx, caller.initiator())?;
     triggers::save(tx, caller.initiator(), &trigger)?;

@@ -3,11 +3,11 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{HookName, HookReceipt, TriggerKind};
+use belay_protocol::api::{TriggerKind, WebhookName, WebhookReply};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::TriggerId;
-use belay_protocol::limits::{JSON_REQUEST_BYTES, SMALL_REQUEST_BYTES};
+use belay_protocol::limits::{MAX_JSON_REQUEST_BYTES, MAX_SMALL_REQUEST_BYTES};
 use futures_util::StreamExt;
 use ring::hmac;
 use serde_json::Value;
@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::api::core::request::{Body, Reply, Request, reply};
 use crate::api::tasks::handlers as task_handlers;
 use crate::app::App;
-use crate::app::body_limiter::Room;
+use crate::app::body_limiter::BodyPermit;
 use crate::db::schedules::executions::{self, Execution, ExecutionOutcome};
 use crate::db::triggers::{self, Trigger};
 use crate::domain_events::Initiator;
@@ -35,7 +35,7 @@ pub struct GithubHeaders {
 }
 
 fn get_trigger(db: &Db, id: TriggerId) -> Result<Trigger> {
-    triggers::find(db, id)?.ok_or_else(|| resolve::missing("trigger", &id.to_string()))
+    triggers::find(db, id)?.ok_or_else(|| resolve::not_found("trigger", &id.to_string()))
 }
 
 /// Authenticates the request before it uses the database writer.
@@ -45,7 +45,7 @@ pub async fn fire_trigger(
     github: GithubHeaders,
     body: Body,
 ) -> Result<Reply> {
-    let id = request.parse::<HookName>()?.hook;
+    let id = request.parse::<WebhookName>()?.hook;
     let trigger = app.store.read(move |db| get_trigger(db, id)).await?;
     let body = tokio::time::timeout(BODY_TIMEOUT, read_body(app, id, body)).await;
     let timed_out = |_| {
@@ -57,7 +57,8 @@ pub async fn fire_trigger(
     let (body, _permit) = body.map_err(timed_out)??;
     let key = hmac::Key::new(
         hmac::HMAC_SHA256,
-        &app.keys.open(id.0.as_bytes(), &trigger.sealed)?,
+        &app.keys
+            .decrypt(id.0.as_bytes(), &trigger.encrypted_secret)?,
     );
     authenticate(
         trigger.kind,
@@ -96,19 +97,19 @@ async fn read_body(
     app: &App,
     trigger: TriggerId,
     mut body: Body,
-) -> Result<(Vec<u8>, Option<Room>)> {
+) -> Result<(Vec<u8>, Option<BodyPermit>)> {
     let mut bytes = Vec::new();
     let mut permit = None;
     while let Some(chunk) = body.bytes.next().await {
         bytes.extend_from_slice(&chunk?);
-        if bytes.len() > JSON_REQUEST_BYTES {
+        if bytes.len() > MAX_JSON_REQUEST_BYTES {
             return Err(Error::new(
                 Code::LimitExceeded,
                 "The payload is over the limit of 1 MiB.",
             ));
         }
-        if bytes.len() > SMALL_REQUEST_BYTES && permit.is_none() {
-            permit = Some(app.rooms.enter(trigger.0).await);
+        if bytes.len() > MAX_SMALL_REQUEST_BYTES && permit.is_none() {
+            permit = Some(app.rooms.acquire(trigger.0).await);
         }
     }
     Ok((bytes, permit))
@@ -150,13 +151,13 @@ fn process_delivery(
     delivery: Option<&str>,
     event: Option<&str>,
     payload: &Value,
-) -> Result<Result<HookReceipt, Error>> {
+) -> Result<Result<WebhookReply, Error>> {
     if let Some(delivery) = delivery
         && let Some(earlier) = executions::find_done_by_delivery(tx, trigger.id.0, delivery)?
     {
-        return Ok(Ok(HookReceipt {
+        return Ok(Ok(WebhookReply {
             repeated: true,
-            ..to_receipt(earlier)
+            ..to_ack(earlier)
         }));
     }
     let automation = Automation::from(trigger);
@@ -186,7 +187,7 @@ fn process_delivery(
             "The trigger could not make its task, and its owner has been told why.",
         )));
     }
-    Ok(Ok(to_receipt(execution)))
+    Ok(Ok(to_ack(execution)))
 }
 
 /// Returns the key of the new task.
@@ -196,7 +197,7 @@ fn create_task(tx: &Tx, trigger: &Trigger, event: Option<&str>, payload: &Value)
             payload_templates::render_task(&trigger.task.0, &trigger.name, event, payload);
         let task = task_handlers::insert(tx, owner, new_task)?;
         if !trigger.trusted {
-            triggers::mark(tx, task.id.0, &trigger.name)?;
+            triggers::mark_untrusted(tx, task.id.0, &trigger.name)?;
         }
         Ok(task.key())
     })
@@ -223,8 +224,8 @@ fn skip_reason(trigger: &Trigger, event: Option<&str>, payload: &Value) -> Optio
     (!is_subscribed).then(|| format!("The trigger does not take the event `{event_with_action}`."))
 }
 
-fn to_receipt(execution: Execution) -> HookReceipt {
-    HookReceipt {
+fn to_ack(execution: Execution) -> WebhookReply {
+    WebhookReply {
         outcome: execution.outcome,
         task: execution.tasks.0.into_iter().next(),
         repeated: false,

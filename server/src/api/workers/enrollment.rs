@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use belay_protocol::api::{self, JoinWay, JoinWayKind, NewJoinToken};
+use belay_protocol::api::{self, EnrollmentStep, EnrollmentStepKind, NewJoinToken};
 use belay_protocol::tokens::JOIN_PREFIX;
 use url::{Host, Url};
 
@@ -20,7 +20,7 @@ const DEFAULT_TTL_SECONDS: u32 = 60 * 60;
 const MAX_TTL_SECONDS: u32 = 7 * 24 * 60 * 60;
 
 pub fn register(registry: &mut Registry) {
-    registry.steps::<api::CreateJoinToken, _>(create_join_token);
+    registry.multi_step::<api::CreateJoinToken, _>(create_join_token);
 }
 
 async fn create_join_token(app: Arc<App>, request: Request) -> Result<Reply> {
@@ -30,7 +30,7 @@ async fn create_join_token(app: Arc<App>, request: Request) -> Result<Reply> {
         .and_then(|input| input.reached_at);
     let url = external_url(&app.config, reached_at.as_deref());
     // Hashing the binary is slow, so it happens before the write transaction.
-    let binary_sha256 = match (&url, self_binary::own()) {
+    let binary_sha256 = match (&url, self_binary::get()) {
         (Some(_), Some(binary)) => Some(binary.sha256().await?.as_str()),
         _ => None,
     };
@@ -41,7 +41,7 @@ async fn create_join_token(app: Arc<App>, request: Request) -> Result<Reply> {
             .parse::<NewJoinToken>()?
             .ttl_seconds
             .unwrap_or(DEFAULT_TTL_SECONDS);
-        let ttl_seconds = validate::within("ttl_seconds", ttl_seconds, MAX_TTL_SECONDS)?;
+        let ttl_seconds = validate::in_range("ttl_seconds", ttl_seconds, MAX_TTL_SECONDS)?;
         let expires_at = tx.now + Duration::from_secs(ttl_seconds.into());
         join_tokens::create(
             tx,
@@ -114,8 +114,12 @@ fn join_and_run_command(executable: &str, url: &str, token: &str) -> String {
     )
 }
 
-fn join_method(kind: JoinWayKind, text: impl Into<String>, command: String) -> JoinWay {
-    JoinWay {
+fn join_method(
+    kind: EnrollmentStepKind,
+    text: impl Into<String>,
+    command: String,
+) -> EnrollmentStep {
+    EnrollmentStep {
         kind,
         text: text.into(),
         command,
@@ -123,26 +127,26 @@ fn join_method(kind: JoinWayKind, text: impl Into<String>, command: String) -> J
 }
 
 /// The methods for a server that other machines can reach at `url`.
-fn remote_join_methods(url: &str, token: &str, binary_sha256: Option<&str>) -> Vec<JoinWay> {
+fn remote_join_methods(url: &str, token: &str, binary_sha256: Option<&str>) -> Vec<EnrollmentStep> {
     let join_command = join_and_run_command("belay", url, token);
     let mut methods = Vec::new();
     if let Some(sha256) = binary_sha256 {
         methods.push(download_method(url, token, sha256));
     }
     methods.push(join_method(
-        JoinWayKind::Installed,
+        EnrollmentStepKind::Installed,
         "If Belay is already installed:",
         join_command.clone(),
     ));
     methods.push(join_method(
-        JoinWayKind::Source,
+        EnrollmentStepKind::Source,
         "On another platform, in a clone of Belay's repository, with Rust and Node.js:",
         format!("cargo install --locked --path . && {join_command}"),
     ));
     methods
 }
 
-fn download_method(url: &str, token: &str, sha256: &str) -> JoinWay {
+fn download_method(url: &str, token: &str, sha256: &str) -> EnrollmentStep {
     let checksum_tool = if OS == "macos" {
         "shasum -a 256"
     } else {
@@ -160,32 +164,32 @@ fn download_method(url: &str, token: &str, sha256: &str) -> JoinWay {
     let text = format!(
         "On {OS}-{ARCH}, this downloads Belay from the server, verifies it, and starts a worker."
     );
-    join_method(JoinWayKind::Download, text, command)
+    join_method(EnrollmentStepKind::Download, text, command)
 }
 
 /// The methods for a server that only its own machine can reach, including ways to change that.
-fn local_join_methods(listen: SocketAddr, token: &str) -> Vec<JoinWay> {
+fn local_join_methods(listen: SocketAddr, token: &str) -> Vec<EnrollmentStep> {
     let local_url = config::local_url(listen);
     let address = local_url.rsplit('/').next().unwrap_or_default();
     vec![
         join_method(
-            JoinWayKind::Local,
+            EnrollmentStepKind::Local,
             "On the server's own machine:",
             join_and_run_command("belay", &local_url, token),
         ),
         join_method(
-            JoinWayKind::Listen,
+            EnrollmentStepKind::Listen,
             "No other machine can reach the server yet. To accept their connections, start the \
              server (or `belay up`) like this, and create a new token:",
             format!("belay server --listen 0.0.0.0:{}", listen.port()),
         ),
         join_method(
-            JoinWayKind::PublicUrl,
+            EnrollmentStepKind::PublicUrl,
             "If they reach the server through a reverse proxy or by another name, set that address:",
             "belay server --public-url https://belay.example.com".to_owned(),
         ),
         join_method(
-            JoinWayKind::Tunnel,
+            EnrollmentStepKind::Tunnel,
             "Or use an SSH tunnel, and open no port. Install Belay on the other machine, run this \
              on the server's machine, and then run the first command in the shell that opens:",
             format!(

@@ -9,7 +9,7 @@ use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::runs;
-use crate::db::workers::{self, Change, Worker, protocol_version};
+use crate::db::workers::{self, Worker, WorkerTransition, protocol_version};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
@@ -38,7 +38,7 @@ fn get(db: &Db, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
 
 fn update(tx: &Tx, caller: &Caller, input: WorkerChanges) -> Result<api::Worker> {
     let mut worker = resolve::worker(tx, caller, &input.worker)?;
-    may(caller, &worker, WorkerAction::Share)?;
+    authorize(caller, &worker, WorkerAction::Share)?;
     worker.shared = input.shared.unwrap_or(worker.shared);
     if let Some(names) = input.shared_with {
         worker.shared_with.0 = resolve::people(tx, caller, &names)?;
@@ -55,7 +55,7 @@ fn set_draining(
     draining: bool,
 ) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
-    may(caller, &worker, WorkerAction::Drain)?;
+    authorize(caller, &worker, WorkerAction::Drain)?;
     workers::set_draining(tx, caller.initiator(), &worker, draining)?;
     tx.run_reactions()?;
     view(tx, caller, tx.get(worker.id)?)
@@ -63,7 +63,7 @@ fn set_draining(
 
 fn rotate_token(app: &App, tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
-    may(caller, &worker, WorkerAction::Rotate)?;
+    authorize(caller, &worker, WorkerAction::Rotate)?;
     let next_token = app.keys.next_worker_token(&worker.token_hash);
     workers::begin_rotation(tx, caller.initiator(), &worker, &next_token)?;
     tx.run_reactions()?;
@@ -72,15 +72,15 @@ fn rotate_token(app: &App, tx: &Tx, caller: &Caller, input: WorkerName) -> Resul
 
 fn revoke(tx: &Tx, caller: &Caller, input: WorkerName) -> Result<api::Worker> {
     let worker = resolve::worker(tx, caller, &input.worker)?;
-    may(caller, &worker, WorkerAction::Revoke)?;
-    workers::apply(tx, caller.initiator(), worker.id, Change::Revoke)?;
+    authorize(caller, &worker, WorkerAction::Revoke)?;
+    workers::apply(tx, caller.initiator(), worker.id, WorkerTransition::Revoke)?;
     tx.run_reactions()?;
     view(tx, caller, tx.get(worker.id)?)
 }
 
 /// The worker's owner decides what runs on it. An admin can only drain it, rotate its token or
 /// revoke it.
-pub fn may(caller: &Caller, worker: &Worker, action: WorkerAction) -> Result<()> {
+pub fn authorize(caller: &Caller, worker: &Worker, action: WorkerAction) -> Result<()> {
     let name = &worker.name;
     if worker.status == WorkerStatus::Revoked {
         return Err(Error::conflict(format!("The worker {name} is revoked.")));
@@ -88,7 +88,7 @@ pub fn may(caller: &Caller, worker: &Worker, action: WorkerAction) -> Result<()>
     let is_owner = worker.owner == caller.id();
     let can_manage = is_owner || caller.actor.is_admin();
     let denial = match action {
-        WorkerAction::PlaceAgent if !access::places_on(caller.id(), worker) => {
+        WorkerAction::PlaceAgent if !access::can_place_agents(caller.id(), worker) => {
             format!("The owner of the worker {name} has not shared it with you.")
         }
         WorkerAction::Share if !is_owner => {
@@ -131,11 +131,11 @@ fn view(db: &Db, caller: &Caller, worker: Worker) -> Result<api::Worker> {
         id: worker.id,
         owner: actors::name(db, worker.owner)?,
         shared_with: actors::names(db, &worker.shared_with.0)?,
-        slots_used: runs::count_live_on(db, worker.id)?,
+        slots_used: runs::count_live_on_worker(db, worker.id)?,
         actions: WorkerAction::ALL
             .iter()
             .copied()
-            .filter(|action| may(caller, &worker, *action).is_ok())
+            .filter(|action| authorize(caller, &worker, *action).is_ok())
             .collect(),
         skew: version_skew(&worker),
         rotating: worker.next_token_hash.is_some(),

@@ -3,21 +3,21 @@
 
 use std::collections::BTreeSet;
 
-use belay_protocol::api::{McpServers, Setting, Settings};
+use belay_protocol::api::{ConfigValue, ConfigValues, McpServers};
 use belay_protocol::ids::ActorId;
 
 use crate::Result;
 use crate::store::{Db, Json, Tx, record};
 
 record! {
-    Equipment in "equipment" {
+    AgentConfig in "equipment" {
         agent: ActorId,
-        env: Json<Settings>,
+        env: Json<ConfigValues>,
         mcp_servers: Json<McpServers>,
     }
 }
 
-impl Equipment {
+impl AgentConfig {
     /// The names of the secrets that this config refers to.
     pub fn secrets(&self) -> BTreeSet<&str> {
         referenced_secrets(&self.env.0, &self.mcp_servers.0)
@@ -37,20 +37,23 @@ impl Equipment {
     }
 }
 
-pub fn referenced_secrets<'a>(env: &'a Settings, mcp_servers: &'a McpServers) -> BTreeSet<&'a str> {
+pub fn referenced_secrets<'a>(
+    env: &'a ConfigValues,
+    mcp_servers: &'a McpServers,
+) -> BTreeSet<&'a str> {
     let server_values = mcp_servers
         .values()
         .flat_map(|server| [&server.env, &server.headers]);
     server_values
         .chain([env])
-        .flat_map(Settings::values)
-        .filter_map(Setting::secret)
+        .flat_map(ConfigValues::values)
+        .filter_map(ConfigValue::secret)
         .collect()
 }
 
 /// Returns an empty config if the agent has none.
-pub fn load(db: &Db, agent: ActorId) -> Result<Equipment> {
-    let empty = Equipment {
+pub fn load(db: &Db, agent: ActorId) -> Result<AgentConfig> {
+    let empty = AgentConfig {
         agent,
         env: Json::default(),
         mcp_servers: Json::default(),
@@ -59,14 +62,14 @@ pub fn load(db: &Db, agent: ActorId) -> Result<Equipment> {
 }
 
 /// The configs of a person's agents, except those that are archived.
-pub fn owned_by(db: &Db, person: ActorId) -> Result<Vec<Equipment>> {
+pub fn list_for_owner(db: &Db, person: ActorId) -> Result<Vec<AgentConfig>> {
     db.all(
         "WHERE agent IN (SELECT id FROM agents WHERE owner = ? AND lifecycle != 'archived')",
         &[&person],
     )
 }
 
-pub fn set(tx: &Tx, config: &Equipment) -> Result<()> {
+pub fn set(tx: &Tx, config: &AgentConfig) -> Result<()> {
     tx.execute("DELETE FROM equipment WHERE agent = ?", &[&config.agent])?;
     tx.insert(config)
 }

@@ -41,7 +41,7 @@ record! {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum AgentTransition {
     Start,
     /// The worker has confirmed that the runtime starts.
     Started,
@@ -54,28 +54,29 @@ pub enum Change {
 }
 
 /// The lifecycle table. Returns `None` for an illegal transition. Repeating a request is harmless.
-fn next_lifecycle(from: Lifecycle, transition: &Change) -> Option<Lifecycle> {
+fn next_lifecycle(from: Lifecycle, transition: &AgentTransition) -> Option<Lifecycle> {
     use Lifecycle::*;
     Some(match (from, transition) {
-        (Stopped | Failed | Stopping | Starting, Change::Start) => Starting,
-        (Stopped | Failed | Stopping | Starting | Running, Change::Move(_)) => Starting,
-        (Running, Change::Start) | (Starting, Change::Started) => Running,
-        (Starting | Running | Stopping, Change::Stop) => Stopping,
-        (Stopped | Failed, Change::Stop) | (Stopping, Change::Stopped | Change::Fail(_)) => Stopped,
-        (Starting | Running, Change::Fail(_)) => Failed,
-        (Stopped | Failed | Archived, Change::Archive) => Archived,
+        (Stopped | Failed | Stopping | Starting, AgentTransition::Start) => Starting,
+        (Stopped | Failed | Stopping | Starting | Running, AgentTransition::Move(_)) => Starting,
+        (Running, AgentTransition::Start) | (Starting, AgentTransition::Started) => Running,
+        (Starting | Running | Stopping, AgentTransition::Stop) => Stopping,
+        (Stopped | Failed, AgentTransition::Stop)
+        | (Stopping, AgentTransition::Stopped | AgentTransition::Fail(_)) => Stopped,
+        (Starting | Running, AgentTransition::Fail(_)) => Failed,
+        (Stopped | Failed | Archived, AgentTransition::Archive) => Archived,
         _ => return None,
     })
 }
 
 impl Agent {
     /// The lifecycle after a transition, or `None` if the transition is illegal.
-    pub fn after(&self, transition: &Change) -> Option<Lifecycle> {
+    pub fn after(&self, transition: &AgentTransition) -> Option<Lifecycle> {
         next_lifecycle(self.lifecycle, transition)
     }
 
     /// Whether a transition is legal and would change the lifecycle.
-    pub fn can(&self, transition: &Change) -> bool {
+    pub fn can(&self, transition: &AgentTransition) -> bool {
         self.after(transition)
             .is_some_and(|to| to != self.lifecycle)
     }
@@ -127,7 +128,7 @@ pub fn list(db: &Db, query: &AgentQuery, page: &PageRequest<String>) -> Result<R
     )
 }
 
-pub fn on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
+pub fn list_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
     db.all("WHERE worker = ?", &[&worker])
 }
 
@@ -181,13 +182,18 @@ pub fn update(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
 }
 
 /// Applies a lifecycle transition. An archived agent loses its worker.
-pub fn apply(tx: &Tx, initiator: Initiator, id: ActorId, transition: Change) -> Result<()> {
+pub fn apply(
+    tx: &Tx,
+    initiator: Initiator,
+    id: ActorId,
+    transition: AgentTransition,
+) -> Result<()> {
     let agent: Agent = tx.get(id)?;
     let from = agent.lifecycle;
     let Some(to) = agent.after(&transition) else {
         let name = &agent.name;
         return Err(match transition {
-            Change::Archive => Error::new(
+            AgentTransition::Archive => Error::new(
                 Code::MustStopFirst,
                 format!("{name} is {from}. Stop it first."),
             ),
@@ -198,13 +204,13 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: ActorId, transition: Change) -> 
         });
     };
     let worker = match transition {
-        Change::Move(worker) => Some(worker),
+        AgentTransition::Move(worker) => Some(worker),
         _ if to == from => return Ok(()),
         _ if to == Lifecycle::Archived => None,
         _ => agent.worker,
     };
     let failure = match transition {
-        Change::Fail(reason) if to == Lifecycle::Failed => Some(reason),
+        AgentTransition::Fail(reason) if to == Lifecycle::Failed => Some(reason),
         _ => None,
     };
     tx.execute(
@@ -239,7 +245,7 @@ mod tests {
     use super::*;
 
     /// `legal` lists every lifecycle in which the transition is allowed, with its result.
-    fn check(transition: Change, legal: &[(Lifecycle, Lifecycle)]) {
+    fn check(transition: AgentTransition, legal: &[(Lifecycle, Lifecycle)]) {
         for from in [Stopped, Starting, Running, Stopping, Failed, Archived] {
             let expected = legal
                 .iter()
@@ -257,20 +263,20 @@ mod tests {
     fn an_agent_runs_only_after_its_worker_confirms_the_start() {
         let restarts = [Stopped, Starting, Stopping, Failed].map(|from| (from, Starting));
         check(
-            Change::Start,
+            AgentTransition::Start,
             &[&restarts[..], &[(Running, Running)]].concat(),
         );
         check(
-            Change::Move(WorkerId::random()),
+            AgentTransition::Move(WorkerId::new()),
             &[&restarts[..], &[(Running, Starting)]].concat(),
         );
-        check(Change::Started, &[(Starting, Running)]);
+        check(AgentTransition::Started, &[(Starting, Running)]);
     }
 
     #[test]
     fn a_live_agent_stops_only_after_its_worker_confirms_the_stop() {
         check(
-            Change::Stop,
+            AgentTransition::Stop,
             &[
                 (Starting, Stopping),
                 (Running, Stopping),
@@ -279,13 +285,13 @@ mod tests {
                 (Failed, Stopped),
             ],
         );
-        check(Change::Stopped, &[(Stopping, Stopped)]);
+        check(AgentTransition::Stopped, &[(Stopping, Stopped)]);
     }
 
     #[test]
     fn a_failure_while_stopping_counts_as_a_stop() {
         check(
-            Change::Fail("crash".to_owned()),
+            AgentTransition::Fail("crash".to_owned()),
             &[(Starting, Failed), (Running, Failed), (Stopping, Stopped)],
         );
     }
@@ -293,7 +299,7 @@ mod tests {
     #[test]
     fn an_agent_must_stop_before_it_is_archived() {
         check(
-            Change::Archive,
+            AgentTransition::Archive,
             &[
                 (Stopped, Archived),
                 (Failed, Archived),

@@ -121,17 +121,17 @@ pub fn list(
     )
 }
 
-pub fn pending_of(db: &Db, run: RunId) -> Result<Vec<Approval>> {
+pub fn list_pending_for_run(db: &Db, run: RunId) -> Result<Vec<Approval>> {
     db.all("WHERE run = ? AND state = 'pending' ORDER BY id", &[&run])
 }
 
-pub fn in_message(db: &Db, message: MessageId) -> Result<Option<Approval>> {
+pub fn find_for_message(db: &Db, message: MessageId) -> Result<Option<Approval>> {
     db.find("WHERE message = ?", &[&message])
 }
 
 /// Withdraws the pending request with this CLI id, or with `None` all pending requests of the run.
 pub fn withdraw(tx: &Tx, initiator: Initiator, run: RunId, request: Option<&str>) -> Result<()> {
-    for approval in pending_of(tx, run)? {
+    for approval in list_pending_for_run(tx, run)? {
         if request.is_none_or(|request| request == approval.request) {
             close(tx, initiator, &approval, ApprovalState::Withdrawn, None)?;
         }

@@ -10,7 +10,7 @@ use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Tx};
 
 /// A thread's own project, or the project that was set for a channel or a direct conversation.
-pub fn project_of(db: &Db, conversation: &Conversation) -> Result<Option<ProjectId>> {
+pub fn find_project(db: &Db, conversation: &Conversation) -> Result<Option<ProjectId>> {
     if conversation.project.is_some() {
         return Ok(conversation.project);
     }

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Tx};
 
-pub fn of(db: &Db, conversation: ConversationId) -> Result<Vec<ActorId>> {
+pub fn list(db: &Db, conversation: ConversationId) -> Result<Vec<ActorId>> {
     db.values(
         "SELECT actor FROM conversation_members WHERE conversation = ?",
         &[&conversation],

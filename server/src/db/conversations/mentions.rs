@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use belay_protocol::limits::NAME_CHARS;
+use belay_protocol::limits::MAX_NAME_CHARS;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 /// The most distinct tokens in one message. Any further ones are plain text.
@@ -82,7 +82,7 @@ pub fn is_name_character(character: char) -> bool {
 fn candidate_names(text: &str) -> Option<Vec<&str>> {
     let length = text
         .chars()
-        .take(NAME_CHARS + 1)
+        .take(MAX_NAME_CHARS + 1)
         .take_while(|character| is_name_character(*character))
         .map(char::len_utf8)
         .sum();

@@ -30,7 +30,7 @@ record! {
 
 /// The result of parsing a message's body, and the files that are attached to the message.
 #[derive(Default)]
-pub struct Parsed {
+pub struct ParsedBody {
     pub mentions: Vec<ActorId>,
     pub references: Vec<Reference>,
     pub warnings: Vec<String>,
@@ -44,11 +44,11 @@ pub fn append(
     id: ConversationId,
     kind: MessageKind,
     body: String,
-    parsed: Parsed,
+    parsed: ParsedBody,
 ) -> Result<Message> {
     let before: Conversation = tx.get(id)?;
     let message = Message {
-        id: MessageId::random(),
+        id: MessageId::new(),
         conversation: id,
         seq: before.last_seq + 1,
         kind,
@@ -68,10 +68,10 @@ pub fn append(
             "INSERT INTO mentions (conversation, seq, actor) VALUES (?, ?, ?)",
             &[&id, &message.seq, &actor],
         )?;
-        readers::involve(tx, &before, actor)?;
+        readers::auto_follow(tx, &before, actor)?;
     }
     if let Some(author) = message.author {
-        readers::involve(tx, &before, author)?;
+        readers::auto_follow(tx, &before, author)?;
     }
     readers::mark_unread_for_all(tx, id)?;
     before.publish(
@@ -94,7 +94,9 @@ pub fn append(
     if let Some(author) = message.author {
         // Posting marks the earlier messages as read. A notice does not, because it is a side
         // effect of another action, and its author may not have opened the conversation.
-        if kind != MessageKind::Notice || readers::of(tx, id, author)?.read_seq == before.last_seq {
+        if kind != MessageKind::Notice
+            || readers::get_or_default(tx, id, author)?.read_seq == before.last_seq
+        {
             let after = Conversation {
                 last_seq: message.seq,
                 ..before
@@ -106,7 +108,7 @@ pub fn append(
 }
 
 /// Appends a notice about something that the initiator did. A notice wakes no agent.
-pub fn notice(
+pub fn append_notice(
     tx: &Tx,
     initiator: Initiator,
     conversation: ConversationId,
@@ -118,7 +120,7 @@ pub fn notice(
         conversation,
         MessageKind::Notice,
         body,
-        Parsed::default(),
+        ParsedBody::default(),
     )?;
     Ok(())
 }
@@ -140,7 +142,7 @@ pub fn list(
     )
 }
 
-pub fn mentioned(db: &Db, message: &Message) -> Result<Vec<ActorId>> {
+pub fn list_mentioned(db: &Db, message: &Message) -> Result<Vec<ActorId>> {
     db.values(
         "SELECT actor FROM mentions WHERE conversation = ? AND seq = ?",
         &[&message.conversation, &message.seq],

@@ -41,7 +41,7 @@ impl Conversation {
     /// A public conversation with no project and no messages, not yet stored.
     pub fn new(org: OrgId, kind: ConversationKind, name: String, creator: ActorId) -> Self {
         Self {
-            id: ConversationId::random(),
+            id: ConversationId::new(),
             org,
             kind,
             name,

@@ -70,17 +70,17 @@ pub fn find(db: &Db, id: QuestionId) -> Result<Option<Question>> {
     db.find("WHERE id = ?", &[&id])
 }
 
-pub fn open_of(db: &Db, item: WorkItemId) -> Result<Vec<Question>> {
+pub fn list_open_for_item(db: &Db, item: WorkItemId) -> Result<Vec<Question>> {
     db.all("WHERE item = ? AND state = 'open'", &[&item])
 }
 
-pub fn open_in(db: &Db, conversation: ConversationId) -> Result<Vec<Question>> {
+pub fn list_open_in_conversation(db: &Db, conversation: ConversationId) -> Result<Vec<Question>> {
     db.all(
         "WHERE conversation = ? AND state = 'open' ORDER BY id",
         &[&conversation],
     )
 }
 
-pub fn in_message(db: &Db, message: MessageId) -> Result<Option<Question>> {
+pub fn find_for_message(db: &Db, message: MessageId) -> Result<Option<Question>> {
     db.find("WHERE message = ?", &[&message])
 }

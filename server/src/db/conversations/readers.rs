@@ -19,7 +19,7 @@ record! {
     }
 }
 
-pub fn of(db: &Db, conversation: ConversationId, actor: ActorId) -> Result<Reader> {
+pub fn get_or_default(db: &Db, conversation: ConversationId, actor: ActorId) -> Result<Reader> {
     let reader = db.find(
         "WHERE actor = ? AND conversation = ?",
         &[&actor, &conversation],
@@ -33,7 +33,7 @@ pub fn of(db: &Db, conversation: ConversationId, actor: ActorId) -> Result<Reade
 }
 
 /// Makes a participant follow the conversation, unless that actor has unfollowed it.
-pub fn involve(tx: &Tx, conversation: &Conversation, actor: ActorId) -> Result<()> {
+pub fn auto_follow(tx: &Tx, conversation: &Conversation, actor: ActorId) -> Result<()> {
     let sql =
         "INSERT INTO readers (actor, conversation, read_seq, following) VALUES (?, ?, ?, TRUE)
                ON CONFLICT DO UPDATE SET following = TRUE WHERE following IS NULL";
@@ -48,7 +48,7 @@ pub fn set_following(
     actor: ActorId,
     following: bool,
 ) -> Result<()> {
-    involve(tx, conversation, actor)?;
+    auto_follow(tx, conversation, actor)?;
     let sql = "UPDATE readers SET following = ? WHERE actor = ? AND conversation = ?";
     tx.execute(sql, &[&following, &actor, &conversation.id])?;
     publish_change(tx, initiator, conversation, actor);
@@ -65,7 +65,7 @@ pub fn mark_read(
     through: i64,
 ) -> Result<()> {
     let through = through.clamp(0, conversation.last_seq);
-    if through > of(tx, conversation.id, actor)?.read_seq {
+    if through > get_or_default(tx, conversation.id, actor)?.read_seq {
         tx.execute(
             "INSERT INTO readers (actor, conversation, read_seq, following, unread) VALUES (?1, ?2, ?3, NULL, ?4)
              ON CONFLICT DO UPDATE SET read_seq = ?3, unread = ?4",

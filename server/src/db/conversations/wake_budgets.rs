@@ -2,17 +2,17 @@
 //! other only a limited number of times.
 
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ChainId, ConversationId, OrgId};
+use belay_protocol::ids::{ActorId, ConversationId, OrgId, WakeBudgetId};
 
 use crate::Result;
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record};
 
-pub const ALLOWANCE: u32 = 25;
+pub const WAKES_PER_BUDGET: u32 = 25;
 
 record! {
-    Chain in "chains" {
-        id: ChainId,
+    WakeBudget in "chains" {
+        id: WakeBudgetId,
         org: OrgId,
         /// The actor whose action created the budget.
         person: Option<ActorId>,
@@ -38,20 +38,20 @@ pub fn create(
     initiator: Initiator,
     org: OrgId,
     conversation: ConversationId,
-) -> Result<ChainId> {
-    let budget = Chain {
-        id: ChainId::random(),
+) -> Result<WakeBudgetId> {
+    let budget = WakeBudget {
+        id: WakeBudgetId::new(),
         org,
         person: initiator.actor(),
         conversation,
-        remaining: ALLOWANCE,
+        remaining: WAKES_PER_BUDGET,
         holding: false,
     };
     tx.insert(&budget)?;
     Ok(budget.id)
 }
 
-pub fn find(db: &Db, id: ChainId) -> Result<Option<Chain>> {
+pub fn find(db: &Db, id: WakeBudgetId) -> Result<Option<WakeBudget>> {
     db.find("WHERE id = ?", &[&id])
 }
 
@@ -60,7 +60,7 @@ pub fn find(db: &Db, id: ChainId) -> Result<Option<Chain>> {
 pub fn spend(
     tx: &Tx,
     initiator: Initiator,
-    id: ChainId,
+    id: WakeBudgetId,
     conversation: ConversationId,
 ) -> Result<bool> {
     let sql = "UPDATE chains SET remaining = remaining - 1 WHERE id = ? AND remaining > 0";
@@ -68,12 +68,12 @@ pub fn spend(
         return Ok(true);
     }
     tx.execute("UPDATE chains SET holding = TRUE WHERE id = ?", &[&id])?;
-    let org = tx.get::<Chain>(id)?.org;
+    let org = tx.get::<WakeBudget>(id)?.org;
     tx.publish(
         initiator,
         org,
         Scope::Conversation(conversation),
-        Event::ChainSpent {
+        Event::WakeBudgetExhausted {
             chain: id,
             conversation,
         },
@@ -92,16 +92,16 @@ pub fn spend(
 pub fn release(
     tx: &Tx,
     initiator: Initiator,
-    budget: &Chain,
+    budget: &WakeBudget,
     decision: ReleaseDecision,
 ) -> Result<()> {
     let continued = decision == ReleaseDecision::Renew;
-    let remaining = if continued { ALLOWANCE } else { 0 };
+    let remaining = if continued { WAKES_PER_BUDGET } else { 0 };
     tx.execute(
         "UPDATE chains SET remaining = ?, holding = FALSE WHERE id = ?",
         &[&remaining, &budget.id],
     )?;
-    let event = Event::ChainReleased {
+    let event = Event::WakeBudgetReleased {
         chain: budget.id,
         continued,
     };

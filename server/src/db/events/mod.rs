@@ -14,7 +14,7 @@ use crate::Result;
 use crate::store::{Db, Json, OutboxEvent, Scope, Topic, Tx, record};
 
 record! {
-    Stored in "events" {
+    StoredEvent in "events" {
         id: i64,
         org: OrgId,
         at: Time,
@@ -59,7 +59,7 @@ pub fn append(tx: &Tx, outgoing: &OutboxEvent) -> Result<()> {
 }
 
 /// Lists the events of all organizations after a position, oldest first.
-pub fn list_after(db: &Db, position: i64, limit: u32) -> Result<Vec<Stored>> {
+pub fn list_after(db: &Db, position: i64, limit: u32) -> Result<Vec<StoredEvent>> {
     db.all("WHERE id > ? ORDER BY id LIMIT ?", &[&position, &limit])
 }
 
@@ -73,7 +73,7 @@ pub fn begin_epoch(tx: &Tx) -> Result<()> {
         "UPDATE epochs SET last_event = ? WHERE last_event IS NULL",
         &[&latest_position(tx)?],
     )?;
-    tx.execute("INSERT INTO epochs (id) VALUES (?)", &[&EpochId::random()])?;
+    tx.execute("INSERT INTO epochs (id) VALUES (?)", &[&EpochId::new()])?;
     Ok(())
 }
 

@@ -20,7 +20,7 @@ const REFERENCES: &[(&str, &str)] = &[
 
 /// Moves a staged blob into the store. This runs on the writer, so it cannot race with the deletion
 /// of the same blob.
-pub fn keep(tx: &Tx, blobs: &Blobs, staged: &StagedBlob) -> Result<()> {
+pub fn insert(tx: &Tx, blobs: &Blobs, staged: &StagedBlob) -> Result<()> {
     blobs.insert(staged)?;
     tx.execute(
         "INSERT INTO blobs (sha256, size) VALUES (?1, ?2)

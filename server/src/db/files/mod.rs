@@ -42,7 +42,7 @@ pub fn create(
     name: String,
 ) -> Result<File> {
     let file = File {
-        id: FileId::random(),
+        id: FileId::new(),
         org,
         sha256: staged.sha256.clone(),
         size: staged.size.cast_signed(),
@@ -52,7 +52,7 @@ pub fn create(
         expires_at: Some(tx.now + UNSHARED_FILE_TTL),
         name,
     };
-    blobs::keep(tx, store, staged)?;
+    blobs::insert(tx, store, staged)?;
     tx.insert(&file)?;
     Ok(file)
 }
@@ -125,7 +125,7 @@ pub fn attach(
     Ok(())
 }
 
-pub fn of_message(db: &Db, message: MessageId) -> Result<Vec<File>> {
+pub fn list_for_message(db: &Db, message: MessageId) -> Result<Vec<File>> {
     db.all(
         "JOIN attachments ON file = id WHERE message = ? ORDER BY position",
         &[&message],
@@ -148,7 +148,7 @@ pub fn list_for_conversation(
 }
 
 /// Returns a conversation's newest files, newest first.
-pub fn latest(db: &Db, conversation: ConversationId, count: u32) -> Result<Vec<File>> {
+pub fn list_latest(db: &Db, conversation: ConversationId, count: u32) -> Result<Vec<File>> {
     db.all(
         "JOIN conversation_files ON file = id WHERE conversation = ? ORDER BY file DESC LIMIT ?",
         &[&conversation, &count],

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, ConversationId, FileId, TransferId};
-use belay_protocol::limits::OPEN_TRANSFERS;
+use belay_protocol::limits::MAX_OPEN_TRANSFERS;
 use belay_protocol::time::Time;
 
 use crate::store::{Db, Tx, record};
@@ -45,11 +45,11 @@ pub fn create_or_resume(tx: &Tx, new: Transfer) -> Result<Transfer> {
     {
         return Ok(existing.clone());
     }
-    if open.len() >= OPEN_TRANSFERS {
+    if open.len() >= MAX_OPEN_TRANSFERS {
         return Err(Error::new(
             Code::LimitExceeded,
             format!(
-                "You have {OPEN_TRANSFERS} unfinished transfers, which is the limit. Cancel one."
+                "You have {MAX_OPEN_TRANSFERS} unfinished transfers, which is the limit. Cancel one."
             ),
         ));
     }

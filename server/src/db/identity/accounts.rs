@@ -25,7 +25,7 @@ pub fn create(tx: &Tx, name: String, password: Option<String>) -> Result<Account
         ));
     }
     let account = Account {
-        id: AccountId::random(),
+        id: AccountId::new(),
         name,
         password,
     };

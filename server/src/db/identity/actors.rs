@@ -45,7 +45,7 @@ pub fn create(tx: &Tx, org: OrgId, name: String, role: Option<Role>) -> Result<A
         ActorKind::Agent
     };
     let actor = Actor {
-        id: ActorId::random(),
+        id: ActorId::new(),
         org,
         name,
         kind,

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::store::{Db, Tx, record};
 
 record! {
-    Remembered in "idempotency_keys" {
+    StoredReply in "idempotency_keys" {
         actor: ActorId,
         key: String,
         /// A digest of the operation and its input.
@@ -18,11 +18,11 @@ record! {
     }
 }
 
-pub fn recall(db: &Db, actor: ActorId, key: &str) -> Result<Option<Remembered>> {
+pub fn find(db: &Db, actor: ActorId, key: &str) -> Result<Option<StoredReply>> {
     db.find("WHERE actor = ? AND key = ?", &[&actor, &key])
 }
 
-pub fn remember(tx: &Tx, record: &Remembered) -> Result<()> {
+pub fn insert(tx: &Tx, record: &StoredReply) -> Result<()> {
     tx.insert(record)
 }
 

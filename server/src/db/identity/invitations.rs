@@ -14,7 +14,7 @@ use crate::domain_events::Initiator;
 use crate::store::{Db, Filter, Scope, Tx, record};
 use crate::{Error, Result, keys};
 
-const HINT: &str = "Ask for a new one.";
+const NOT_FOUND_HINT: &str = "Ask for a new one.";
 
 record! {
     Invitation in "invitations" {
@@ -54,8 +54,8 @@ impl Invitation {
             InvitationState::Expired => format!("expired at {}", self.expires_at),
         };
         Err(Error::new(
-            Code::TokenSpent,
-            format!("That invitation {reason}. {HINT}"),
+            Code::TokenUsed,
+            format!("That invitation {reason}. {NOT_FOUND_HINT}"),
         ))
     }
 }
@@ -71,7 +71,7 @@ pub fn create(
 ) -> Result<(Invitation, String)> {
     let code = keys::random_token(INVITATION_PREFIX);
     let invitation = Invitation {
-        id: InvitationId::random(),
+        id: InvitationId::new(),
         org: inviter.org,
         hash: keys::token_hash(&code),
         inviter: inviter.id,
@@ -98,7 +98,9 @@ pub fn create(
 pub fn by_code(db: &Db, code: &str) -> Result<Invitation> {
     db.find("WHERE hash = ?", &[&keys::token_hash(code.trim())])?
         .ok_or_else(|| {
-            Error::not_found(format!("This server does not know that invitation. {HINT}"))
+            Error::not_found(format!(
+                "This server does not know that invitation. {NOT_FOUND_HINT}"
+            ))
         })
 }
 

@@ -38,7 +38,7 @@ pub fn join(
 }
 
 /// Returns the account's actor in each of its organizations, in the order of joining.
-pub fn of(db: &Db, account: AccountId) -> Result<Vec<Actor>> {
+pub fn list_for_account(db: &Db, account: AccountId) -> Result<Vec<Actor>> {
     db.all(
         "WHERE id IN (SELECT actor FROM memberships WHERE account = ?) ORDER BY rowid",
         &[&account],
@@ -57,7 +57,7 @@ pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPag
 }
 
 /// Returns an organization's owners, in the order of joining.
-pub fn owners(db: &Db, org: OrgId) -> Result<Vec<Actor>> {
+pub fn list_owners(db: &Db, org: OrgId) -> Result<Vec<Actor>> {
     db.all(
         "WHERE org = ? AND status != 'removed' AND role = 'owner' ORDER BY rowid",
         &[&org],
@@ -65,7 +65,7 @@ pub fn owners(db: &Db, org: OrgId) -> Result<Vec<Actor>> {
 }
 
 pub fn require_not_last_owner(db: &Db, person: &Actor) -> Result<()> {
-    if owners(db, person.org)?
+    if list_owners(db, person.org)?
         .iter()
         .all(|owner| owner.id == person.id)
     {
@@ -110,7 +110,7 @@ pub fn remove(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
 
     let account = accounts::get_for_member(tx, person.id)?.id;
     tx.execute("DELETE FROM memberships WHERE actor = ?", &[&person.id])?;
-    if of(tx, account)?.is_empty() {
+    if list_for_account(tx, account)?.is_empty() {
         tx.execute("DELETE FROM accounts WHERE id = ?", &[&account])?;
     }
     actors::set_status(tx, person.id, ActorStatus::Removed)?;

@@ -32,7 +32,7 @@ pub fn create(tx: &Tx, name: String) -> Result<Org> {
         ));
     }
     let org = Org {
-        id: OrgId::random(),
+        id: OrgId::new(),
         name,
         created_at: tx.now,
     };

@@ -11,7 +11,7 @@ use crate::store::{Db, Tx, record};
 use crate::{Error, Result, keys};
 
 const LINK_TTL: Duration = Duration::from_secs(24 * 60 * 60);
-const HINT: &str = "Run `belay sign-in` on the server's machine for a new one.";
+const NOT_FOUND_HINT: &str = "Run `belay sign-in` on the server's machine for a new one.";
 
 record! {
     SignInLink in "sign_in_links" {
@@ -37,8 +37,9 @@ pub fn create(tx: &Tx, actor: ActorId) -> Result<String> {
 }
 
 pub fn by_code(db: &Db, code: &str) -> Result<SignInLink> {
-    let unknown =
-        || format!("That sign-in link is unknown, or a newer one has replaced it. {HINT}");
+    let unknown = || {
+        format!("That sign-in link is unknown, or a newer one has replaced it. {NOT_FOUND_HINT}")
+    };
     db.find("WHERE hash = ?", &[&keys::token_hash(code.trim())])?
         .ok_or_else(|| Error::new(Code::Unauthenticated, unknown()))
 }
@@ -52,8 +53,8 @@ pub fn redeem(tx: &Tx, link: &SignInLink) -> Result<()> {
             "has expired"
         };
         return Err(Error::new(
-            Code::TokenSpent,
-            format!("That sign-in link {reason}. {HINT}"),
+            Code::TokenUsed,
+            format!("That sign-in link {reason}. {NOT_FOUND_HINT}"),
         ));
     }
     tx.execute(

@@ -15,10 +15,10 @@ use crate::domain_events::Initiator;
 use crate::store::{Db, Filter, Scope, Tx, record};
 use crate::{Result, keys};
 
-pub const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+pub const SESSION_TTL: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 string_enum! {
-    Kind {
+    TokenKind {
         Personal = "personal",
         Session = "session",
     }
@@ -28,7 +28,7 @@ record! {
     Token in "tokens" {
         id: TokenId,
         actor: ActorId,
-        kind: Kind,
+        kind: TokenKind,
         hash: Vec<u8>,
         name: String,
         created_at: Time,
@@ -39,14 +39,14 @@ record! {
 fn insert(
     tx: &Tx,
     actor: ActorId,
-    kind: Kind,
+    kind: TokenKind,
     name: String,
     secret: &str,
     expires_at: Option<Time>,
 ) -> Result<Token> {
     let hash = keys::token_hash(secret);
     let token = Token {
-        id: TokenId::random(),
+        id: TokenId::new(),
         actor,
         kind,
         hash,
@@ -74,7 +74,14 @@ pub fn issue(
         Event::TokenCreated { name: name.clone() },
     );
     Ok((
-        insert(tx, person.id, Kind::Personal, name, &secret, expires_at)?,
+        insert(
+            tx,
+            person.id,
+            TokenKind::Personal,
+            name,
+            &secret,
+            expires_at,
+        )?,
         secret,
     ))
 }
@@ -85,10 +92,10 @@ pub fn create_session(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<S
     insert(
         tx,
         person.id,
-        Kind::Session,
+        TokenKind::Session,
         String::new(),
         &secret,
-        Some(tx.now + SESSION_LIFE),
+        Some(tx.now + SESSION_TTL),
     )?;
     tx.publish(
         initiator,
@@ -143,10 +150,10 @@ pub fn sessions_for_account(db: &Db, account: AccountId) -> Result<Vec<Token>> {
 pub fn revoke(tx: &Tx, initiator: Initiator, token: &Token) -> Result<()> {
     tx.execute("DELETE FROM tokens WHERE id = ?", &[&token.id])?;
     let event = match token.kind {
-        Kind::Personal => Event::TokenRevoked {
+        TokenKind::Personal => Event::TokenRevoked {
             name: token.name.clone(),
         },
-        Kind::Session => Event::SignedOut {},
+        TokenKind::Session => Event::SignedOut {},
     };
     tx.publish(
         initiator,

@@ -49,7 +49,7 @@ pub fn save_settings(tx: &Tx, settings: &ReflectionSettings) -> Result<()> {
     tx.insert(settings)
 }
 
-pub fn learn(tx: &Tx, agent: ActorId, project: ProjectId, text: &str) -> Result<()> {
+pub fn add_lesson(tx: &Tx, agent: ActorId, project: ProjectId, text: &str) -> Result<()> {
     tx.execute(
         "INSERT INTO lessons (agent, project, text) VALUES (?, ?, ?)",
         &[&agent, &project, &text],
@@ -92,7 +92,7 @@ pub fn find_for_item(db: &Db, item: WorkItemId) -> Result<Option<Reflection>> {
 }
 
 /// Makes a reflection that is about to start also cover the lessons added while it was queued.
-pub fn catch_up(tx: &Tx, item: WorkItemId) -> Result<()> {
+pub fn cover_new_lessons(tx: &Tx, item: WorkItemId) -> Result<()> {
     let sql = "UPDATE reflections SET through = (SELECT coalesce(max(id), 0) FROM lessons) WHERE item = ?";
     tx.execute(sql, &[&item])?;
     Ok(())

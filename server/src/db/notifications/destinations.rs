@@ -1,6 +1,6 @@
 //! Destinations: the webhooks, chat services and mail servers that notifications are sent to.
 
-use belay_protocol::api::{AttentionKind, DestinationKind, Order};
+use belay_protocol::api::{DestinationKind, InboxItemKind, Order};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, DestinationId, OrgId};
@@ -25,7 +25,7 @@ record! {
         /// If set, the destination gets only the items in this person's inbox.
         person: Option<ActorId>,
         /// The kinds of inbox item to send. Empty means all kinds.
-        kinds: Json<Vec<AttentionKind>>,
+        kinds: Json<Vec<InboxItemKind>>,
         creator: ActorId,
         created_at: Time,
     }

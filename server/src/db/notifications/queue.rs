@@ -6,9 +6,9 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{AttentionKind, AttentionStage, NotificationState, Order};
+use belay_protocol::api::{InboxItemKind, InboxItemStage, NotificationState, Order};
 use belay_protocol::events::Event;
-use belay_protocol::ids::{AttentionId, ConversationId, DestinationId, NotificationId, OrgId};
+use belay_protocol::ids::{ConversationId, DestinationId, InboxItemId, NotificationId, OrgId};
 use belay_protocol::time::Time;
 use uuid::Uuid;
 
@@ -53,9 +53,9 @@ record! {
     /// A copy of an inbox item in a notification. It outlives the item.
     NotifiedItem in "notified_items" {
         notification: NotificationId,
-        item: AttentionId,
-        stage: AttentionStage,
-        kind: AttentionKind,
+        item: InboxItemId,
+        stage: InboxItemStage,
+        kind: InboxItemKind,
         conversation: Option<ConversationId>,
         summary: String,
     }
@@ -79,7 +79,7 @@ pub enum NotificationChange {
 impl Notification {
     fn new(destination: &Destination, now: Time) -> Self {
         Self {
-            id: NotificationId::random(),
+            id: NotificationId::new(),
             org: destination.org,
             destination: destination.id,
             test: false,
@@ -281,9 +281,9 @@ mod tests {
         ];
         for (test, attempts, permanent, delay) in cases {
             let before = Notification {
-                id: NotificationId::random(),
-                org: OrgId::random(),
-                destination: DestinationId::random(),
+                id: NotificationId::new(),
+                org: OrgId::new(),
+                destination: DestinationId::new(),
                 test,
                 state: NotificationState::Pending,
                 attempts,

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use belay_protocol::api::{Order, Page};
 use belay_protocol::ids::ProjectId;
-use belay_protocol::limits::{PAGE_BYTES, PAGE_DEFAULT, PAGE_MAX};
+use belay_protocol::limits::{DEFAULT_PAGE_SIZE, MAX_PAGE_BYTES, MAX_PAGE_SIZE};
 use rusqlite::ToSql;
 
 use crate::store::{Db, Filter, Record};
@@ -52,10 +52,10 @@ pub struct PageRequest<K> {
 
 impl<K: FromStr + Display> PageRequest<K> {
     pub fn new(limit: Option<u32>, cursor: Option<String>) -> Result<Self> {
-        let limit = limit.unwrap_or(PAGE_DEFAULT);
-        if !(1..=PAGE_MAX).contains(&limit) {
+        let limit = limit.unwrap_or(DEFAULT_PAGE_SIZE);
+        if !(1..=MAX_PAGE_SIZE).contains(&limit) {
             return Err(Error::invalid_input(format!(
-                "`limit` must be from 1 to {PAGE_MAX}, not {limit}."
+                "`limit` must be from 1 to {MAX_PAGE_SIZE}, not {limit}."
             )));
         }
         let after = match cursor.as_deref() {
@@ -122,7 +122,10 @@ impl<K: FromStr + Display + ToSql + Clone + 'static> PageRequest<K> {
             sort.order,
             self.limit + 1
         );
-        Ok(self.page_of(db.some(&sql, &filter.params(), PAGE_BYTES)?, sort.key))
+        Ok(self.page_of(
+            db.all_within(&sql, &filter.params(), MAX_PAGE_BYTES)?,
+            sort.key,
+        ))
     }
 
     fn after_cursor<R>(&self, filter: Filter, sort: &Sort<R, K>) -> Filter {
@@ -137,7 +140,7 @@ impl<K: FromStr + Display + ToSql + Clone + 'static> PageRequest<K> {
 impl PageRequest<i64> {
     /// Narrows a filter to this page's records, among those that are in one of `projects` or in no
     /// project. See [`Filter::first_in`].
-    pub fn narrow<R: Record>(
+    pub fn restrict_to_page<R: Record>(
         &self,
         db: &Db,
         filter: Filter,

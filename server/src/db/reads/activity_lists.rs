@@ -48,6 +48,8 @@ pub fn list_for_agent(
         .and_if("id > ?v", query.after_id)
         .and(&format!("project IS NOT NULL OR {conversation_visible}"));
     let projects = visibility::visible_projects(db, viewer)?;
-    let filter = query.page.narrow(db, filter, &projects, &query.sort())?;
+    let filter = query
+        .page
+        .restrict_to_page(db, filter, &projects, &query.sort())?;
     query.page.list(db, filter, query.sort())
 }

@@ -6,12 +6,12 @@ use std::str::FromStr;
 
 use belay_protocol::api::Order;
 use belay_protocol::ids::{ActorId, OrgId};
-use belay_protocol::limits::PAGE_BYTES;
+use belay_protocol::limits::MAX_PAGE_BYTES;
 use belay_protocol::time::Time;
 
 use super::visibility;
 use crate::Result;
-use crate::db::events::Stored;
+use crate::db::events::StoredEvent;
 use crate::db::identity::actors::Actor;
 use crate::db::paging::{PageRequest, RecordPage};
 use crate::store::{Db, Filter};
@@ -28,7 +28,7 @@ pub struct AuditPosition {
 }
 
 impl AuditPosition {
-    fn from_event(event: &Stored) -> Self {
+    fn from_event(event: &StoredEvent) -> Self {
         Self {
             at: event.at.millis(),
             id: event.id,
@@ -68,7 +68,7 @@ pub fn list(
     viewer: &Actor,
     wanted: AuditFilter,
     page: &PageRequest<AuditPosition>,
-) -> Result<RecordPage<Stored>> {
+) -> Result<RecordPage<StoredEvent>> {
     let names_actor_or_worker = wanted.actor.is_some() || wanted.worker_name.is_some();
     let mut filter = Filter::with_first(viewer.id)
         .and_if("actor = ?v", wanted.actor)
@@ -99,13 +99,13 @@ pub fn list(
         }
     } else if !names_actor_or_worker {
         let projects = visibility::visible_projects(db, viewer)?;
-        filter = filter.first_in::<Stored>(db, &projects, ("at", Order::Desc), limit)?;
+        filter = filter.first_in::<StoredEvent>(db, &projects, ("at", Order::Desc), limit)?;
     }
 
-    let select = filter.select::<Stored>("events", &type_conditions);
+    let select = filter.select::<StoredEvent>("events", &type_conditions);
     let sql = format!("{select} ORDER BY at DESC, id DESC LIMIT {limit}");
     Ok(page.page_of(
-        db.some(&sql, &filter.params(), PAGE_BYTES)?,
+        db.all_within(&sql, &filter.params(), MAX_PAGE_BYTES)?,
         AuditPosition::from_event,
     ))
 }

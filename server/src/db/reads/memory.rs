@@ -39,7 +39,7 @@ impl NoteQuery {
     /// The notes that apply to an agent's work in a conversation: the agent's own, and those of the
     /// conversation's project.
     pub fn for_work(db: &Db, agent: ActorId, conversation: &Conversation) -> Result<Self> {
-        let project = checkouts::project_of(db, conversation)?;
+        let project = checkouts::find_project(db, conversation)?;
         let readable = readable_by_run(agent, conversation);
         Ok(Self(
             readable

@@ -14,7 +14,7 @@ use crate::domain_events::Initiator;
 use crate::store::{Db, Filter, Json, Scope, Tx, record};
 
 record! {
-    Changes in "task_changes" {
+    CodeChanges in "task_changes" {
         task: TaskId,
         /// The agent that last worked on the task.
         agent: ActorId,
@@ -23,7 +23,7 @@ record! {
         branch: Option<String>,
         base: Option<String>,
         /// The last submitted commit that passed the check. It is published on `branch`.
-        sealed: Option<String>,
+        submitted_commit as "sealed": Option<String>,
         /// The hash of the blob that holds the diff. `None` for an empty diff.
         diff: Option<String>,
         diff_size: Option<Json<DiffSize>>,
@@ -50,18 +50,18 @@ record! {
 }
 
 /// `None` until an agent has started the task.
-pub fn of(db: &Db, task: TaskId) -> Result<Option<Changes>> {
+pub fn find(db: &Db, task: TaskId) -> Result<Option<CodeChanges>> {
     db.find("WHERE task = ?", &[&task])
 }
 
 /// Whether the assignee's folder has anything to commit or check. That is never so for a person,
 /// who works outside Belay.
-pub fn need_sealing(db: &Db, task: &Task) -> Result<bool> {
-    let settings = settings::of(db, task.project)?;
-    if settings.repo.is_none() && settings.check_of(task).is_none() {
+pub fn needs_submit(db: &Db, task: &Task) -> Result<bool> {
+    let settings = settings::get_or_default(db, task.project)?;
+    if settings.repo.is_none() && settings.check_command_for(task).is_none() {
         return Ok(false);
     }
-    Ok(of(db, task.id)?.is_some_and(|changes| Some(changes.agent) == task.assignee))
+    Ok(find(db, task.id)?.is_some_and(|changes| Some(changes.agent) == task.assignee))
 }
 
 /// Records that an agent is starting work on a task on this worker.
@@ -77,9 +77,9 @@ pub fn update(
     tx: &Tx,
     initiator: Initiator,
     task: &Task,
-    edit: impl FnOnce(&mut Changes),
+    edit: impl FnOnce(&mut CodeChanges),
 ) -> Result<()> {
-    let Some(mut changes) = of(tx, task.id)? else {
+    let Some(mut changes) = find(tx, task.id)? else {
         return Ok(());
     };
     edit(&mut changes);

@@ -1,7 +1,7 @@
 //! A project's repository settings (URL, commands and merge options), and the results of probing
 //! the repository from workers.
 
-use belay_protocol::api::AccessState;
+use belay_protocol::api::ProbeState;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ProjectId, WorkerId};
 
@@ -15,7 +15,7 @@ const DEFAULT_TIMEOUT_SECONDS: u32 = 30 * 60;
 const DEFAULT_KEEP_WORKTREES_SECONDS: u32 = 24 * 60 * 60;
 
 record! {
-    Settings in "project_settings" {
+    RepositorySettings in "project_settings" {
         project: ProjectId,
         repo: Option<String>,
         /// If `repo` is a local path, the only worker on which it exists.
@@ -40,14 +40,14 @@ record! {
     ProbeResult in "repository_access" {
         project: ProjectId,
         worker: WorkerId,
-        state: AccessState,
+        state: ProbeState,
         detail: Option<String>,
     }
 }
 
-impl Settings {
+impl RepositorySettings {
     /// The command that checks a task: its own, or else the project's.
-    pub fn check_of<'a>(&'a self, task: &'a Task) -> Option<&'a str> {
+    pub fn check_command_for<'a>(&'a self, task: &'a Task) -> Option<&'a str> {
         task.check_command
             .as_deref()
             .or(self.check_command.as_deref())
@@ -64,10 +64,10 @@ impl Settings {
 }
 
 /// A project's settings, or the defaults if it has none.
-pub fn of(db: &Db, project: ProjectId) -> Result<Settings> {
+pub fn get_or_default(db: &Db, project: ProjectId) -> Result<RepositorySettings> {
     Ok(db
         .find("WHERE project = ?", &[&project])?
-        .unwrap_or(Settings {
+        .unwrap_or(RepositorySettings {
             project,
             repo: None,
             worker: None,
@@ -84,7 +84,7 @@ pub fn of(db: &Db, project: ProjectId) -> Result<Settings> {
 }
 
 /// Publishes no event. The caller publishes one for the project.
-pub fn save(tx: &Tx, settings: &Settings) -> Result<()> {
+pub fn save(tx: &Tx, settings: &RepositorySettings) -> Result<()> {
     tx.execute(
         "DELETE FROM project_settings WHERE project = ?",
         &[&settings.project],
@@ -114,7 +114,7 @@ pub fn save_probe_result(tx: &Tx, initiator: Initiator, probe: &ProbeResult) -> 
     project.publish(
         tx,
         initiator,
-        Event::ProjectAccessTested {
+        Event::RepositoryProbed {
             project: project.name.clone(),
             state: probe.state,
         },

@@ -4,7 +4,7 @@
 use belay_protocol::api::{McpServers, Permission};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, RoleId, SkillId};
-use belay_protocol::limits::PAGE_BYTES;
+use belay_protocol::limits::MAX_PAGE_BYTES;
 
 use crate::Result;
 use crate::db::paging::{PageRequest, RecordPage};
@@ -55,7 +55,7 @@ record! {
 impl Role {
     pub fn blank(org: OrgId, name: String) -> Self {
         Self {
-            id: RoleId::random(),
+            id: RoleId::new(),
             org,
             name,
             author: None,
@@ -99,7 +99,7 @@ pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPag
         Role::COLUMNS
     );
     let (mut roles, truncated) =
-        db.some::<Role>(&sql, &[&org, &after, &(limit as u32)], PAGE_BYTES)?;
+        db.all_within::<Role>(&sql, &[&org, &after, &(limit as u32)], MAX_PAGE_BYTES)?;
 
     // If the size limit ended the page early, built-in roles after that point go on a later page.
     let after = after.to_ascii_lowercase();

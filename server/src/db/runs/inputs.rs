@@ -3,7 +3,9 @@
 
 use belay_protocol::api::DeliveryState;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ChainId, ConversationId, InputId, MessageId, OrgId, RunId};
+use belay_protocol::ids::{
+    ActorId, ConversationId, InputId, MessageId, OrgId, RunId, WakeBudgetId,
+};
 use belay_protocol::string_enum;
 
 use crate::Result;
@@ -32,7 +34,7 @@ impl InputState {
     }
 
     /// The state that the API shows.
-    pub fn shown(self) -> DeliveryState {
+    pub fn to_delivery_state(self) -> DeliveryState {
         match self {
             Self::Held => DeliveryState::Held,
             Self::Queued => DeliveryState::Queued,
@@ -43,7 +45,7 @@ impl InputState {
 }
 
 record! {
-    Input in "inputs" {
+    PendingInput in "inputs" {
         id: InputId,
         org: OrgId,
         agent: ActorId,
@@ -51,22 +53,22 @@ record! {
         /// `None` for a note from the server.
         message: Option<MessageId>,
         /// The wake budget that pays for the input.
-        chain: ChainId,
+        wake_budget as "chain": WakeBudgetId,
         state: InputState,
         run: Option<RunId>,
         /// The batch id: the id of the CLI input that contains this input, alone or with others.
-        carrier: Option<InputId>,
+        batch_id as "carrier": Option<InputId>,
         /// The text that the model gets.
         text: String,
     }
 }
 
-pub fn owe(tx: &Tx, input: &Input) -> Result<()> {
+pub fn insert(tx: &Tx, input: &PendingInput) -> Result<()> {
     tx.insert(input)
 }
 
 /// The only writer of an input's state. An outdated transition is ignored.
-pub fn advance(tx: &Tx, initiator: Initiator, input: &Input, to: InputState) -> Result<()> {
+pub fn advance(tx: &Tx, initiator: Initiator, input: &PendingInput, to: InputState) -> Result<()> {
     if !input.state.can_become(to) {
         return Ok(());
     }
@@ -78,7 +80,7 @@ pub fn advance(tx: &Tx, initiator: Initiator, input: &Input, to: InputState) -> 
         &[&to, &is_final, &input.id],
     )?;
     if let Some(message) = input.message
-        && to.shown() != input.state.shown()
+        && to.to_delivery_state() != input.state.to_delivery_state()
     {
         let conversation = input.conversation;
         tx.publish(
@@ -95,7 +97,7 @@ pub fn advance(tx: &Tx, initiator: Initiator, input: &Input, to: InputState) -> 
 }
 
 /// Records that an input was sent to a run, as all or part of the CLI input `batch`.
-pub fn hand_to(tx: &Tx, input: InputId, run: RunId, batch: InputId) -> Result<()> {
+pub fn assign_to_run(tx: &Tx, input: InputId, run: RunId, batch: InputId) -> Result<()> {
     tx.execute(
         "UPDATE inputs SET run = ?, carrier = ? WHERE id = ?",
         &[&run, &batch, &input],
@@ -113,7 +115,11 @@ pub fn unassign_from_run(tx: &Tx, run: RunId) -> Result<()> {
 }
 
 /// An agent's pending inputs in a conversation that are neither held nor with a run, oldest first.
-pub fn unsent(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Vec<Input>> {
+pub fn list_unsent(
+    db: &Db,
+    agent: ActorId,
+    conversation: ConversationId,
+) -> Result<Vec<PendingInput>> {
     db.all(
         "WHERE agent = ? AND conversation = ? AND state IN ('held', 'queued', 'delivered')
          AND state != 'held' AND run IS NULL ORDER BY id",
@@ -121,7 +127,7 @@ pub fn unsent(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<V
     )
 }
 
-pub fn owed_to(db: &Db, agent: ActorId) -> Result<Vec<Input>> {
+pub fn list_pending_for_agent(db: &Db, agent: ActorId) -> Result<Vec<PendingInput>> {
     db.all(
         "WHERE agent = ? AND state IN ('held', 'queued', 'delivered') ORDER BY id",
         &[&agent],
@@ -129,15 +135,15 @@ pub fn owed_to(db: &Db, agent: ActorId) -> Result<Vec<Input>> {
 }
 
 /// The inputs that were sent to a run, and that it has not saved.
-pub fn with_run(db: &Db, run: RunId) -> Result<Vec<Input>> {
+pub fn list_sent_to_run(db: &Db, run: RunId) -> Result<Vec<PendingInput>> {
     db.all("WHERE run = ? ORDER BY id", &[&run])
 }
 
-pub fn of_message(db: &Db, message: MessageId) -> Result<Vec<Input>> {
+pub fn list_for_message(db: &Db, message: MessageId) -> Result<Vec<PendingInput>> {
     db.all("WHERE message = ? ORDER BY id", &[&message])
 }
 
-pub fn held_by(db: &Db, wake_budget: ChainId) -> Result<Vec<Input>> {
+pub fn list_held_by_wake_budget(db: &Db, wake_budget: WakeBudgetId) -> Result<Vec<PendingInput>> {
     db.all(
         "WHERE chain = ? AND state = 'held' ORDER BY id",
         &[&wake_budget],

@@ -14,7 +14,7 @@ use belay_protocol::ids::{ActorId, ConversationId, OrgId, RunId, TaskId, WorkIte
 use belay_protocol::string_enum;
 use belay_protocol::time::Time;
 
-use self::work_items::Item;
+use self::work_items::WorkItem;
 use crate::Result;
 use crate::db::agents;
 use crate::domain_events::{DomainEvent, Initiator};
@@ -45,7 +45,7 @@ record! {
         folder: String,
         state: RunState,
         /// The outcome: the state that the work item gets when the run ends.
-        fate: Option<WorkState>,
+        outcome as "fate": Option<WorkState>,
         /// Whether the run has had its one reminder to call a tool that ends the work.
         reminded: bool,
         /// Whether the run has posted in its conversation during this turn.
@@ -61,7 +61,7 @@ record! {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Change {
+pub enum RunTransition {
     Conclude(WorkState),
     Stop(WorkState),
     /// If the run has no outcome yet, its work item is queued again.
@@ -76,7 +76,7 @@ impl Run {
 
     /// Whether the work item will be in a final state once the run ends.
     pub fn ends_item(&self) -> bool {
-        self.fate.is_some_and(work_items::is_final)
+        self.outcome.is_some_and(work_items::is_final)
     }
 }
 
@@ -84,9 +84,9 @@ impl Run {
 fn next_state_and_outcome(
     state: RunState,
     outcome: Option<WorkState>,
-    transition: Change,
+    transition: RunTransition,
 ) -> (RunState, WorkState) {
-    use {Change::*, RunState::*};
+    use {RunState::*, RunTransition::*};
     let (state, requested) = match (state, transition) {
         (_, End) | (Ended, _) => (Ended, WorkState::Queued),
         (Stopping, Conclude(requested)) | (_, Stop(requested)) => (Stopping, requested),
@@ -105,12 +105,12 @@ fn next_state_and_outcome(
 pub fn start(
     tx: &Tx,
     initiator: Initiator,
-    item: &Item,
+    item: &WorkItem,
     worker: WorkerId,
     runtime: &str,
 ) -> Result<Run> {
     let run = Run {
-        id: RunId::random(),
+        id: RunId::new(),
         org: item.org,
         agent: item.agent,
         item: item.id,
@@ -121,7 +121,7 @@ pub fn start(
         task_key: item.task_key.clone(),
         folder: item.folder.clone(),
         state: RunState::Working,
-        fate: None,
+        outcome: None,
         reminded: false,
         posted: false,
         step_tool: None,
@@ -132,7 +132,7 @@ pub fn start(
         ended_at: None,
     };
     tx.insert(&run)?;
-    work_items::move_to(tx, initiator, item.id, WorkState::Active)?;
+    work_items::set_state(tx, initiator, item.id, WorkState::Active)?;
     let event = Event::RunStarted {
         agent: agents::name(tx, run.agent)?,
         run: run.id,
@@ -151,9 +151,14 @@ pub fn start(
 
 /// Applies a transition, and returns the run if its state changed. When a run ends, its work item
 /// moves to the run's outcome.
-pub fn apply(tx: &Tx, initiator: Initiator, id: RunId, transition: Change) -> Result<Option<Run>> {
+pub fn apply(
+    tx: &Tx,
+    initiator: Initiator,
+    id: RunId,
+    transition: RunTransition,
+) -> Result<Option<Run>> {
     let before: Run = tx.get(id)?;
-    let (state, outcome) = next_state_and_outcome(before.state, before.fate, transition);
+    let (state, outcome) = next_state_and_outcome(before.state, before.outcome, transition);
     let ended_at = match before.ended_at {
         None if state == RunState::Ended => Some(tx.now),
         unchanged => unchanged,
@@ -167,12 +172,12 @@ pub fn apply(tx: &Tx, initiator: Initiator, id: RunId, transition: Change) -> Re
     }
     let run = Run {
         state,
-        fate: Some(outcome),
+        outcome: Some(outcome),
         ended_at,
         ..before
     };
     if state == RunState::Ended {
-        work_items::move_to(tx, initiator, run.item, outcome)?;
+        work_items::set_state(tx, initiator, run.item, outcome)?;
         let event = Event::RunEnded {
             agent: agents::name(tx, run.agent)?,
             run: id,
@@ -221,29 +226,29 @@ pub fn find(db: &Db, id: RunId) -> Result<Option<Run>> {
 }
 
 /// A run is live until it has ended. An agent has at most one live run.
-pub fn live_of(db: &Db, agent: ActorId) -> Result<Option<Run>> {
+pub fn find_live_for_agent(db: &Db, agent: ActorId) -> Result<Option<Run>> {
     db.find("WHERE agent = ? AND state != 'ended'", &[&agent])
 }
 
-pub fn live_on(db: &Db, worker: WorkerId) -> Result<Vec<Run>> {
+pub fn list_live_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Run>> {
     db.all("WHERE worker = ? AND state != 'ended'", &[&worker])
 }
 
-pub fn live_in(db: &Db, conversation: ConversationId) -> Result<Vec<Run>> {
+pub fn list_live_in_conversation(db: &Db, conversation: ConversationId) -> Result<Vec<Run>> {
     db.all(
         "WHERE conversation = ? AND state != 'ended'",
         &[&conversation],
     )
 }
 
-pub fn count_live_on(db: &Db, worker: WorkerId) -> Result<u32> {
+pub fn count_live_on_worker(db: &Db, worker: WorkerId) -> Result<u32> {
     db.value(
         "SELECT count(*) FROM runs WHERE worker = ? AND state != 'ended'",
         &[&worker],
     )
 }
 
-pub fn in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Run>> {
+pub fn find_live_in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Run>> {
     db.find(
         "WHERE worker = ? AND folder = ? AND state != 'ended'",
         &[&worker, &folder],
@@ -252,14 +257,14 @@ pub fn in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Run>>
 
 #[cfg(test)]
 mod tests {
-    use Change::*;
     use RunState::*;
+    use RunTransition::*;
     use WorkState::{Canceled, Done, Failed, Queued, WaitingInput};
 
     use super::*;
 
     /// Applies the transitions to a new run.
-    fn check(transitions: &[Change], expected_state: RunState, expected_outcome: WorkState) {
+    fn check(transitions: &[RunTransition], expected_state: RunState, expected_outcome: WorkState) {
         let mut state = Working;
         let mut outcome = None;
         for transition in transitions {

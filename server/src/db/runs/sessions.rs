@@ -10,7 +10,7 @@ use crate::store::{Db, Tx, record};
 
 string_enum! {
     /// What the next launch does with a session.
-    Next {
+    NextLaunch {
         Resume = "resume",
         Compact = "compact",
         Reset = "reset",
@@ -23,11 +23,11 @@ record! {
         used: i64,
         /// The size of the context window in tokens, or 0 if the CLI has not reported it.
         size: i64,
-        next: Next,
+        next: NextLaunch,
     }
 }
 
-pub fn of(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<CliSession>> {
+pub fn find(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Option<CliSession>> {
     db.find(
         "WHERE agent = ? AND conversation = ?",
         &[&agent, &conversation],
@@ -35,23 +35,28 @@ pub fn of(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Optio
 }
 
 /// Sets what the next launch does with a session. Returns false if there is no such session.
-pub fn set_next(tx: &Tx, agent: ActorId, conversation: ConversationId, next: Next) -> Result<bool> {
+pub fn set_next(
+    tx: &Tx,
+    agent: ActorId,
+    conversation: ConversationId,
+    next: NextLaunch,
+) -> Result<bool> {
     let sql = "UPDATE cli_sessions SET next = ? WHERE agent = ? AND conversation = ?";
     Ok(tx.execute(sql, &[&next, &agent, &conversation])? > 0)
 }
 
 /// Returns what this run's launch must do with its session, and clears that request. A reset
 /// deletes the session.
-pub fn take_next(tx: &Tx, run: &Run) -> Result<Next> {
-    let Some(session) = of(tx, run.agent, run.conversation)? else {
-        return Ok(Next::Resume);
+pub fn take_next(tx: &Tx, run: &Run) -> Result<NextLaunch> {
+    let Some(session) = find(tx, run.agent, run.conversation)? else {
+        return Ok(NextLaunch::Resume);
     };
     match session.next {
-        Next::Resume => {}
-        Next::Compact => {
-            set_next(tx, run.agent, run.conversation, Next::Resume)?;
+        NextLaunch::Resume => {}
+        NextLaunch::Compact => {
+            set_next(tx, run.agent, run.conversation, NextLaunch::Resume)?;
         }
-        Next::Reset => delete(tx, run)?,
+        NextLaunch::Reset => delete(tx, run)?,
     }
     Ok(session.next)
 }
@@ -63,7 +68,7 @@ pub fn set_context_usage(tx: &Tx, run: &Run, used: i64, size: i64) -> Result<()>
 }
 
 /// The CLI's id for the session that this run can resume.
-pub fn resumable_by(db: &Db, run: &Run) -> Result<Option<String>> {
+pub fn find_resumable(db: &Db, run: &Run) -> Result<Option<String>> {
     db.maybe_value(
         "SELECT session FROM cli_sessions
          WHERE agent = ? AND conversation = ? AND worker = ? AND runtime = ?",
@@ -72,7 +77,7 @@ pub fn resumable_by(db: &Db, run: &Run) -> Result<Option<String>> {
 }
 
 /// Stores the CLI's id for a run's session. A change of runtime resets the known context size.
-pub fn remember(tx: &Tx, run: &Run, session: &str) -> Result<()> {
+pub fn save(tx: &Tx, run: &Run, session: &str) -> Result<()> {
     tx.execute(
         "INSERT INTO cli_sessions (agent, conversation, worker, runtime, session)
          VALUES (?1, ?2, ?3, ?4, ?5)

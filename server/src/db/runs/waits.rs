@@ -19,11 +19,11 @@ pub fn clear(tx: &Tx, item: WorkItemId) -> Result<()> {
 }
 
 /// The tasks that a work item waits for.
-pub fn of(db: &Db, item: WorkItemId) -> Result<Vec<TaskId>> {
+pub fn list_awaited_tasks(db: &Db, item: WorkItemId) -> Result<Vec<TaskId>> {
     db.values("SELECT task FROM waits WHERE item = ?", &[&item])
 }
 
 /// The work items that wait for a task.
-pub fn on(db: &Db, task: TaskId) -> Result<Vec<WorkItemId>> {
+pub fn list_waiting_items(db: &Db, task: TaskId) -> Result<Vec<WorkItemId>> {
     db.values("SELECT item FROM waits WHERE task = ?", &[&task])
 }

@@ -3,7 +3,9 @@
 use belay_protocol::api::{Priority, WaitingReason, WorkKind, WorkState};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ChainId, ConversationId, OrgId, TaskId, WorkItemId, WorkerId};
+use belay_protocol::ids::{
+    ActorId, ConversationId, OrgId, TaskId, WakeBudgetId, WorkItemId, WorkerId,
+};
 use belay_protocol::time::Time;
 
 use crate::db::agents;
@@ -12,7 +14,7 @@ use crate::store::{Db, Scope, Tx, record};
 use crate::{Error, Result};
 
 record! {
-    Item in "work_items" {
+    WorkItem in "work_items" {
         id: WorkItemId,
         org: OrgId,
         agent: ActorId,
@@ -23,7 +25,7 @@ record! {
         task_key: Option<String>,
         folder: String,
         /// The wake budget that pays for the item's runs.
-        chain: ChainId,
+        wake_budget as "chain": WakeBudgetId,
         /// The queue is ordered by rank, lowest first, and then by age.
         rank: u8,
         /// Why a queued item may not start yet.
@@ -31,7 +33,7 @@ record! {
         hold_until: Option<Time>,
         /// Consecutive failures: faults and provider errors. They use up none of a task's attempts,
         /// so they have their own limit.
-        setbacks: u32,
+        consecutive_failures as "setbacks": u32,
         created_at: Time,
     }
 }
@@ -62,13 +64,13 @@ fn can_move(from: WorkState, to: WorkState) -> bool {
     )
 }
 
-pub fn queue(tx: &Tx, initiator: Initiator, item: &Item) -> Result<()> {
+pub fn queue(tx: &Tx, initiator: Initiator, item: &WorkItem) -> Result<()> {
     tx.insert(item)?;
     publish_transition(tx, initiator, item, None, WorkState::Queued)
 }
 
-pub fn move_to(tx: &Tx, initiator: Initiator, id: WorkItemId, to: WorkState) -> Result<()> {
-    let item: Item = tx.get(id)?;
+pub fn set_state(tx: &Tx, initiator: Initiator, id: WorkItemId, to: WorkState) -> Result<()> {
+    let item: WorkItem = tx.get(id)?;
     if !can_move(item.state, to) {
         return Err(Error::new(
             Code::IllegalTransition,
@@ -111,19 +113,19 @@ pub fn reset_failures(tx: &Tx, id: WorkItemId) -> Result<()> {
 }
 
 /// Removes an item's hold, if it has one.
-pub fn release(tx: &Tx, initiator: Initiator, id: WorkItemId) -> Result<()> {
+pub fn release_hold(tx: &Tx, initiator: Initiator, id: WorkItemId) -> Result<()> {
     if tx.execute(
         "UPDATE work_items SET hold = NULL WHERE id = ? AND hold IS NOT NULL",
         &[&id],
     )? > 0
     {
-        let item: Item = tx.get(id)?;
+        let item: WorkItem = tx.get(id)?;
         publish_transition(tx, initiator, &item, Some(item.state), item.state)?;
     }
     Ok(())
 }
 
-pub fn set_chain(tx: &Tx, id: WorkItemId, wake_budget: ChainId) -> Result<()> {
+pub fn set_wake_budget(tx: &Tx, id: WorkItemId, wake_budget: WakeBudgetId) -> Result<()> {
     tx.execute(
         "UPDATE work_items SET chain = ? WHERE id = ?",
         &[&wake_budget, &id],
@@ -132,7 +134,7 @@ pub fn set_chain(tx: &Tx, id: WorkItemId, wake_budget: ChainId) -> Result<()> {
 }
 
 /// Ranks an item by its task's priority. A conversation or a woken item keeps its better rank.
-pub fn set_priority(tx: &Tx, item: &Item, priority: Priority) -> Result<()> {
+pub fn set_priority(tx: &Tx, item: &WorkItem, priority: Priority) -> Result<()> {
     let sql = "UPDATE work_items SET rank = ? WHERE id = ? AND rank > ?";
     tx.execute(sql, &[&task_rank(priority), &item.id, &CONVERSATION_RANK])?;
     Ok(())
@@ -141,7 +143,7 @@ pub fn set_priority(tx: &Tx, item: &Item, priority: Priority) -> Result<()> {
 fn publish_transition(
     tx: &Tx,
     initiator: Initiator,
-    item: &Item,
+    item: &WorkItem,
     from: Option<WorkState>,
     to: WorkState,
 ) -> Result<()> {
@@ -167,14 +169,20 @@ fn publish_transition(
 }
 
 /// Oldest first.
-pub fn unfinished_in(db: &Db, conversation: ConversationId) -> Result<Vec<Item>> {
+pub fn list_unfinished_in_conversation(
+    db: &Db,
+    conversation: ConversationId,
+) -> Result<Vec<WorkItem>> {
     db.all(
         "WHERE conversation = ? AND state IN ('queued', 'active', 'waiting_input') ORDER BY id",
         &[&conversation],
     )
 }
 
-pub fn latest_in(db: &Db, conversation: ConversationId) -> Result<Option<Item>> {
+pub fn find_latest_in_conversation(
+    db: &Db,
+    conversation: ConversationId,
+) -> Result<Option<WorkItem>> {
     db.find(
         "WHERE conversation = ? ORDER BY rowid DESC",
         &[&conversation],
@@ -182,7 +190,7 @@ pub fn latest_in(db: &Db, conversation: ConversationId) -> Result<Option<Item>> 
 }
 
 /// The active item, then the queue in order, then the parked items.
-pub fn unfinished_of(db: &Db, agent: ActorId) -> Result<Vec<Item>> {
+pub fn list_unfinished_for_agent(db: &Db, agent: ActorId) -> Result<Vec<WorkItem>> {
     let mut items = db.all("WHERE agent = ? AND state = 'active'", &[&agent])?;
     items.extend(db.all(
         "WHERE agent = ? AND state = 'queued' ORDER BY rank, id",
@@ -192,7 +200,7 @@ pub fn unfinished_of(db: &Db, agent: ActorId) -> Result<Vec<Item>> {
     Ok(items)
 }
 
-pub fn first_queued(db: &Db, agent: ActorId) -> Result<Option<Item>> {
+pub fn first_queued(db: &Db, agent: ActorId) -> Result<Option<WorkItem>> {
     db.find(
         "WHERE agent = ? AND state = 'queued' ORDER BY rank, id",
         &[&agent],
@@ -207,7 +215,7 @@ pub fn count_queued(db: &Db, agent: ActorId) -> Result<u32> {
 }
 
 /// For each idle agent of a worker, the first queued item that has no hold.
-pub fn heads_on(db: &Db, worker: WorkerId) -> Result<Vec<Item>> {
+pub fn list_queue_heads(db: &Db, worker: WorkerId) -> Result<Vec<WorkItem>> {
     db.all(
         "WHERE id IN (
             SELECT (
@@ -223,7 +231,7 @@ pub fn heads_on(db: &Db, worker: WorkerId) -> Result<Vec<Item>> {
 }
 
 /// The next item of the same queue that has no hold.
-pub fn next_after(db: &Db, item: &Item) -> Result<Option<Item>> {
+pub fn find_next_in_queue(db: &Db, item: &WorkItem) -> Result<Option<WorkItem>> {
     db.find(
         "WHERE agent = ? AND state = 'queued' AND hold IS NULL AND (rank, id) > (?, ?)
          ORDER BY rank, id",

@@ -1,7 +1,7 @@
 //! Computes when a schedule is due. This module never reads the clock.
 
 use belay_protocol::errors::Code;
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Year};
@@ -28,7 +28,7 @@ impl Timetable {
             .ok()
             .filter(|zone| !zone.is_unknown())
             .ok_or_else(|| {
-                let name = clip(timezone, 100);
+                let name = truncate(timezone, 100);
                 Error::invalid_input(format!(
                     "The server knows no time zone `{name}`. Give a name such as `Europe/Berlin`."
                 ))

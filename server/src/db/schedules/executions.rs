@@ -1,7 +1,7 @@
 //! The history of schedule executions and trigger requests. The API and the table call each entry
 //! a "firing".
 
-use belay_protocol::api::{self, FiringOutcome, Order};
+use belay_protocol::api::{self, ExecutionStatus, Order};
 use belay_protocol::time::Time;
 use uuid::Uuid;
 
@@ -17,7 +17,7 @@ record! {
     Execution in "firings" {
         id: i64,
         at: Time,
-        outcome: FiringOutcome,
+        outcome: ExecutionStatus,
         /// The id that the sender of a webhook gave its request.
         delivery: Option<String>,
         tasks: Json<Vec<String>>,
@@ -25,7 +25,7 @@ record! {
     }
 }
 
-impl From<Execution> for api::Firing {
+impl From<Execution> for api::Execution {
     fn from(
         Execution {
             id,
@@ -64,9 +64,9 @@ pub fn add(
     outcome: ExecutionOutcome,
 ) -> Result<Execution> {
     let (outcome, tasks, detail) = match outcome {
-        ExecutionOutcome::Done { tasks, note } => (FiringOutcome::Done, tasks, note),
-        ExecutionOutcome::Skipped(reason) => (FiringOutcome::Skipped, Vec::new(), Some(reason)),
-        ExecutionOutcome::Failed(reason) => (FiringOutcome::Failed, Vec::new(), Some(reason)),
+        ExecutionOutcome::Done { tasks, note } => (ExecutionStatus::Done, tasks, note),
+        ExecutionOutcome::Skipped(reason) => (ExecutionStatus::Skipped, Vec::new(), Some(reason)),
+        ExecutionOutcome::Failed(reason) => (ExecutionStatus::Failed, Vec::new(), Some(reason)),
     };
     tx.execute(
         "INSERT INTO firings (source, at, outcome, delivery, tasks, detail) VALUES (?, ?, ?, ?, ?, ?)",

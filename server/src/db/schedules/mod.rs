@@ -4,7 +4,7 @@ pub mod cron;
 pub mod executions;
 pub mod reminders;
 
-use belay_protocol::api::{Missed, NewPlan, NewTask, Order, Overlap, ScheduledMessage};
+use belay_protocol::api::{MissedPolicy, NewPlan, NewTask, Order, OverlapPolicy, ScheduledMessage};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, ProjectId, ScheduleId};
@@ -39,8 +39,8 @@ record! {
         cron: Option<String>,
         timezone: String,
         at: Option<Time>,
-        overlap: Overlap,
-        missed: Missed,
+        overlap: OverlapPolicy,
+        missed: MissedPolicy,
         paused: bool,
         next_at: Option<Time>,
         created_at: Time,

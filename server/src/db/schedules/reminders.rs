@@ -45,7 +45,7 @@ pub fn set(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent_name: &str)
         gone: false,
     };
     reminder.publish(tx, initiator, event);
-    timers::set(tx, Timer::Reminder(reminder.id), reminder.at)
+    timers::set(tx, Timer::AgentReminder(reminder.id), reminder.at)
 }
 
 pub fn remove(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent_name: &str) -> Result<()> {
@@ -57,19 +57,19 @@ pub fn remove(tx: &Tx, initiator: Initiator, reminder: &Reminder, agent_name: &s
         gone: true,
     };
     reminder.publish(tx, initiator, event);
-    timers::clear(tx, Timer::Reminder(reminder.id))
+    timers::clear(tx, Timer::AgentReminder(reminder.id))
 }
 
 /// The soonest first.
-pub fn of_item(db: &Db, item: WorkItemId) -> Result<Vec<Reminder>> {
+pub fn list_for_item(db: &Db, item: WorkItemId) -> Result<Vec<Reminder>> {
     db.all("WHERE item = ? ORDER BY at", &[&item])
 }
 
-pub fn of_agent(db: &Db, agent: ActorId) -> Result<Vec<Reminder>> {
+pub fn list_for_agent(db: &Db, agent: ActorId) -> Result<Vec<Reminder>> {
     db.all("WHERE agent = ? ORDER BY at", &[&agent])
 }
 
-pub fn of_conversation(db: &Db, conversation: ConversationId) -> Result<Vec<Reminder>> {
+pub fn list_for_conversation(db: &Db, conversation: ConversationId) -> Result<Vec<Reminder>> {
     db.all("WHERE conversation = ?", &[&conversation])
 }
 

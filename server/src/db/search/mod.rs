@@ -4,7 +4,7 @@ mod query;
 mod terms;
 mod tokenizer;
 
-use belay_protocol::api::HitKind;
+use belay_protocol::api::SearchHitKind;
 use belay_protocol::ids::{ConversationId, OrgId, ProjectId};
 use uuid::Uuid;
 
@@ -15,7 +15,7 @@ use crate::store::{Db, Filter, Record, Tx, record};
 record! {
     Document in "search_documents" {
         id: i64,
-        kind: HitKind,
+        kind: SearchHitKind,
         subject: [u8; 16],
         conversation: ConversationId,
     }
@@ -24,7 +24,7 @@ record! {
 /// The task, issue or message that a document indexes.
 pub struct DocumentSubject {
     pub org: OrgId,
-    pub kind: HitKind,
+    pub kind: SearchHitKind,
     pub id: Uuid,
     pub conversation: ConversationId,
     pub project: Option<ProjectId>,
@@ -32,7 +32,7 @@ pub struct DocumentSubject {
 
 /// Which documents to search. An empty list matches everything.
 pub struct SearchScope {
-    pub kinds: Vec<HitKind>,
+    pub kinds: Vec<SearchHitKind>,
     pub conversation: Option<ConversationId>,
     /// `None` stands for the conversations that have no project.
     pub projects: Vec<Option<ProjectId>>,
@@ -61,7 +61,7 @@ impl SearchScope {
 }
 
 /// Splits a text into normalized words, as every index stores them.
-pub fn words_of(text: &str) -> Vec<String> {
+pub fn split_words(text: &str) -> Vec<String> {
     tokenizer::split(text)
         .into_iter()
         .map(|word| word.normalized)

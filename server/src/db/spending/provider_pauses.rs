@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{Order, ProviderPauseCause as Cause, ProviderPausePhase as Phase};
+use belay_protocol::api::{Order, ProviderPauseCause as AttemptCause, ProviderPausePhase as Phase};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{OrgId, ProviderPauseId, RunId, WorkerId};
 use belay_protocol::time::Time;
@@ -27,7 +27,7 @@ record! {
     ProviderPause in "provider_pauses" {
         id: ProviderPauseId,
         org: OrgId,
-        cause: Cause,
+        cause: AttemptCause,
         account: Option<String>,
         worker: WorkerId,
         runtime: String,
@@ -118,7 +118,7 @@ impl ProviderPause {
     }
 
     fn backoff(&self) -> Duration {
-        let max = if self.cause == Cause::Login {
+        let max = if self.cause == AttemptCause::Login {
             MAX_LOGIN_BACKOFF
         } else {
             MAX_LIMIT_BACKOFF
@@ -199,14 +199,14 @@ mod tests {
     #[test]
     fn only_the_probe_run_ends_the_probing_phase() {
         let now = Time::from_millis(1_000_000);
-        let probe = RunId::random();
-        let other = RunId::random();
+        let probe = RunId::new();
+        let other = RunId::new();
         let pause = ProviderPause {
-            id: ProviderPauseId::random(),
-            org: OrgId::random(),
-            cause: Cause::Limit,
+            id: ProviderPauseId::new(),
+            org: OrgId::new(),
+            cause: AttemptCause::Limit,
             account: None,
-            worker: WorkerId::random(),
+            worker: WorkerId::new(),
             runtime: "claude".to_owned(),
             phase: Phase::Probing,
             until: Some(now),

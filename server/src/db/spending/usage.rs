@@ -55,11 +55,11 @@ pub fn add(tx: &Tx, org: OrgId, source: &Source, usage: &wire::Usage) -> Result<
     Ok(())
 }
 
-pub fn of_task(db: &Db, task: TaskId) -> Result<Usage> {
+pub fn total_for_task(db: &Db, task: TaskId) -> Result<Usage> {
     sum_rows(db, "usage WHERE task = ?", &task)
 }
 
-pub fn of_agent(db: &Db, agent: ActorId) -> Result<Usage> {
+pub fn total_for_agent(db: &Db, agent: ActorId) -> Result<Usage> {
     sum_rows(db, "agent_usage WHERE agent = ?", &agent)
 }
 

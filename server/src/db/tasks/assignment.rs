@@ -5,7 +5,7 @@ use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, TaskId, TeamId};
 
-use super::lifecycle::Change;
+use super::lifecycle::TaskTransition;
 use super::{Task, apply};
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::Tx;
@@ -53,7 +53,7 @@ pub fn assign_to_team(tx: &Tx, initiator: Initiator, id: TaskId, team: TeamId) -
 }
 
 /// Removes a task's assignee. A team's task returns to the team queue.
-pub fn hand_back(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
+pub fn unassign(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
     let task: Task = tx.get(id)?;
     reassign(
         tx,
@@ -67,7 +67,13 @@ pub fn hand_back(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
 }
 
 /// Assigns a team's task to one of the team's agents, without resetting its attempts.
-pub fn take(tx: &Tx, initiator: Initiator, id: TaskId, agent: ActorId, name: &str) -> Result<()> {
+pub fn claim_for_agent(
+    tx: &Tx,
+    initiator: Initiator,
+    id: TaskId,
+    agent: ActorId,
+    name: &str,
+) -> Result<()> {
     let task: Task = tx.get(id)?;
     set_holder(
         tx,
@@ -82,7 +88,7 @@ pub fn take(tx: &Tx, initiator: Initiator, id: TaskId, agent: ActorId, name: &st
 }
 
 /// Removes a team from all of its tasks. A task that an agent has claimed stays with that agent.
-pub fn forget_team(tx: &Tx, initiator: Initiator, team: TeamId) -> Result<()> {
+pub fn remove_team(tx: &Tx, initiator: Initiator, team: TeamId) -> Result<()> {
     for task in tx.all::<Task>(
         "WHERE team = ? AND assignee IS NULL AND state = 'open'",
         &[&team],
@@ -100,7 +106,7 @@ fn reassign(tx: &Tx, initiator: Initiator, task: &Task, holder: TaskHolder) -> R
         return Ok(());
     }
     set_holder(tx, initiator, task, holder)?;
-    apply(tx, initiator, task.id, Change::Reassign, None)?;
+    apply(tx, initiator, task.id, TaskTransition::Reassign, None)?;
     Ok(())
 }
 

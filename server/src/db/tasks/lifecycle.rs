@@ -1,12 +1,12 @@
 //! The task lifecycle, as a pure transition table. `tasks::apply_transition` stores the result.
 
-use belay_protocol::api::{Landing, TaskState};
+use belay_protocol::api::{MergeState, TaskState};
 use belay_protocol::string_enum;
 
 string_enum! {
     /// Why a task last became open, or which step it stalled in. The cause decides what the next
     /// prompt says, and whether starting counts as an attempt.
-    Cause {
+    AttemptCause {
         New = "new",
         Retry = "retry",
         Rejected = "rejected",
@@ -17,7 +17,7 @@ string_enum! {
         /// The work conflicts with its base branch, or fails the check once merged.
         Conflict = "conflict",
         /// Something outside the work blocked the submit job. Unblocking runs that job again.
-        Unsealed = "unsealed",
+        SubmitRefused = "unsealed",
         /// Something outside the work blocked the merge. Unblocking queues the merge again.
         Unmerged = "unmerged",
     }
@@ -25,7 +25,7 @@ string_enum! {
 
 /// Something that happens to a task and may change its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum TaskTransition {
     Start,
     Complete,
     Verify,
@@ -48,7 +48,7 @@ pub enum Change {
     Conflict,
 }
 
-impl Change {
+impl TaskTransition {
     /// Completes the sentence "it cannot be …".
     pub(super) fn participle(self) -> &'static str {
         match self {
@@ -75,10 +75,10 @@ impl Change {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct TaskProgress {
     pub state: TaskState,
-    pub cause: Cause,
+    pub cause: AttemptCause,
     pub attempts: u32,
     pub max_attempts: u32,
-    pub merge_state: Option<Landing>,
+    pub merge_state: Option<MergeState>,
 }
 
 impl TaskProgress {
@@ -86,19 +86,22 @@ impl TaskProgress {
     ///
     /// `Complete` always leads to `checking`. If there is nothing to submit, the caller applies
     /// `Pass` at once.
-    pub fn after(self, transition: Change) -> Option<Self> {
-        use {Change::*, TaskState::*};
+    pub fn after(self, transition: TaskTransition) -> Option<Self> {
+        use {TaskState::*, TaskTransition::*};
         let out_of_attempts = self.attempts >= self.max_attempts;
         let merge_in_progress = matches!(
             self.merge_state,
-            Some(Landing::Queued | Landing::Merging | Landing::PullRequest)
+            Some(MergeState::Queued | MergeState::Merging | MergeState::PullRequest)
         );
-        let mergeable = matches!(self.merge_state, Some(Landing::Unmerged | Landing::Pending));
+        let mergeable = matches!(
+            self.merge_state,
+            Some(MergeState::Unmerged | MergeState::Pending)
+        );
 
         Some(match (self.state, transition) {
-            (Verified, _) if self.merge_state == Some(Landing::Merged) => return None,
+            (Verified, _) if self.merge_state == Some(MergeState::Merged) => return None,
 
-            (Open, Start) if self.cause == Cause::FollowUp => self.with_state(Running),
+            (Open, Start) if self.cause == AttemptCause::FollowUp => self.with_state(Running),
             (Open, Start) => Self {
                 attempts: self.attempts + 1,
                 ..self.with_state(Running)
@@ -108,10 +111,14 @@ impl TaskProgress {
 
             (Open | Running, Complete) => self.discard_result(Checking),
             // Leaving `blocked` replaces the cause, so that an earlier stall is forgotten.
-            (Blocked, Complete) => self.discard_result(Checking).with_cause(Cause::Unblocked),
+            (Blocked, Complete) => self
+                .discard_result(Checking)
+                .with_cause(AttemptCause::Unblocked),
             (Checking, Pass) => self.with_state(Completed),
 
-            (Completed, Verify) if self.merge_state == Some(Landing::Pending) => self.queue_merge(),
+            (Completed, Verify) if self.merge_state == Some(MergeState::Pending) => {
+                self.queue_merge()
+            }
             (Completed, Verify) => self.with_state(Verified),
             (Completed | Verified, Merge) if mergeable => self.queue_merge(),
 
@@ -119,42 +126,44 @@ impl TaskProgress {
             (Running | Checking, Fail) | (Completed | Verified, Reject) if out_of_attempts => {
                 self.discard_result(Blocked)
             }
-            (Verified, Conflict) if out_of_attempts => {
-                self.discard_result(Blocked).with_cause(Cause::Conflict)
-            }
-            (Running | Checking, Fail) => self.reopen(Cause::Retry),
-            (Completed | Verified, Reject) => self.reopen(Cause::Rejected),
-            (Verified, Conflict) => self.reopen(Cause::Conflict),
-            (Checking | Completed, FollowUp) => self.reopen(Cause::FollowUp),
+            (Verified, Conflict) if out_of_attempts => self
+                .discard_result(Blocked)
+                .with_cause(AttemptCause::Conflict),
+            (Running | Checking, Fail) => self.reopen(AttemptCause::Retry),
+            (Completed | Verified, Reject) => self.reopen(AttemptCause::Rejected),
+            (Verified, Conflict) => self.reopen(AttemptCause::Conflict),
+            (Checking | Completed, FollowUp) => self.reopen(AttemptCause::FollowUp),
 
             (Open | Running | Checking, Block) => self.with_state(Blocked),
-            (Checking, Stall) => self.with_state(Blocked).with_cause(Cause::Unsealed),
+            (Checking, Stall) => self
+                .with_state(Blocked)
+                .with_cause(AttemptCause::SubmitRefused),
             (Verified, Stall) => Self {
                 state: Blocked,
-                cause: Cause::Unmerged,
-                merge_state: Some(Landing::Unmerged),
+                cause: AttemptCause::Unmerged,
+                merge_state: Some(MergeState::Unmerged),
                 ..self
             },
 
-            (Blocked, Unblock) if self.cause == Cause::Unsealed => {
-                self.with_state(Checking).with_cause(Cause::Unblocked)
+            (Blocked, Unblock) if self.cause == AttemptCause::SubmitRefused => self
+                .with_state(Checking)
+                .with_cause(AttemptCause::Unblocked),
+            (Blocked, Unblock | Merge) if self.cause == AttemptCause::Unmerged => {
+                self.queue_merge().with_cause(AttemptCause::Unblocked)
             }
-            (Blocked, Unblock | Merge) if self.cause == Cause::Unmerged => {
-                self.queue_merge().with_cause(Cause::Unblocked)
+            (Blocked, Unblock | FollowUp) if self.cause == AttemptCause::Conflict => {
+                self.restart(AttemptCause::Conflict)
             }
-            (Blocked, Unblock | FollowUp) if self.cause == Cause::Conflict => {
-                self.restart(Cause::Conflict)
-            }
-            (Blocked, Unblock | FollowUp) => self.restart(Cause::Unblocked),
+            (Blocked, Unblock | FollowUp) => self.restart(AttemptCause::Unblocked),
 
-            (Open, Reassign) if self.cause == Cause::New => self,
+            (Open, Reassign) if self.cause == AttemptCause::New => self,
             (Open | Running | Checking | Blocked | Completed, Reassign) => {
-                self.restart(Cause::Reassigned)
+                self.restart(AttemptCause::Reassigned)
             }
             (Open | Running | Checking | Blocked | Completed | Verified, Cancel) => {
                 self.discard_result(Canceled)
             }
-            (Canceled | Verified, Reopen) => self.restart(Cause::Reopened),
+            (Canceled | Verified, Reopen) => self.restart(AttemptCause::Reopened),
             _ => return None,
         })
     }
@@ -163,14 +172,14 @@ impl TaskProgress {
         Self { state, ..self }
     }
 
-    fn with_cause(self, cause: Cause) -> Self {
+    fn with_cause(self, cause: AttemptCause) -> Self {
         Self { cause, ..self }
     }
 
     fn queue_merge(self) -> Self {
         Self {
             state: TaskState::Verified,
-            merge_state: Some(Landing::Queued),
+            merge_state: Some(MergeState::Queued),
             ..self
         }
     }
@@ -180,18 +189,18 @@ impl TaskProgress {
     fn discard_result(self, state: TaskState) -> Self {
         Self {
             state,
-            merge_state: self.merge_state.and(Some(Landing::Unmerged)),
+            merge_state: self.merge_state.and(Some(MergeState::Unmerged)),
             ..self
         }
     }
 
     /// Opens the task again, with the attempts that it has left.
-    fn reopen(self, cause: Cause) -> Self {
+    fn reopen(self, cause: AttemptCause) -> Self {
         self.discard_result(TaskState::Open).with_cause(cause)
     }
 
     /// Opens the task again, with all of its attempts.
-    fn restart(self, cause: Cause) -> Self {
+    fn restart(self, cause: AttemptCause) -> Self {
         Self {
             attempts: 0,
             ..self.reopen(cause)
@@ -201,14 +210,14 @@ impl TaskProgress {
 
 #[cfg(test)]
 mod tests {
-    use Change::*;
     use TaskState::*;
+    use TaskTransition::*;
 
     use super::*;
     use crate::db::tasks::merge_state;
 
     const MAX_ATTEMPTS: u32 = 3;
-    const TRANSITIONS: [Change; 15] = [
+    const TRANSITIONS: [TaskTransition; 15] = [
         Start, Complete, Verify, Reject, Fail, Block, Unblock, Cancel, Reopen, FollowUp, Reassign,
         Pass, Stall, Merge, Conflict,
     ];
@@ -217,7 +226,7 @@ mod tests {
     fn task(state: TaskState) -> TaskProgress {
         TaskProgress {
             state,
-            cause: Cause::New,
+            cause: AttemptCause::New,
             attempts: 1,
             max_attempts: MAX_ATTEMPTS,
             merge_state: None,
@@ -229,7 +238,7 @@ mod tests {
             Self { attempts, ..self }
         }
 
-        fn with_merge(self, merge_state: Landing) -> Self {
+        fn with_merge(self, merge_state: MergeState) -> Self {
             Self {
                 merge_state: Some(merge_state),
                 ..self
@@ -238,7 +247,7 @@ mod tests {
     }
 
     #[track_caller]
-    fn check(from: TaskProgress, transition: Change, expected: TaskProgress) {
+    fn check(from: TaskProgress, transition: TaskTransition, expected: TaskProgress) {
         assert_eq!(
             from.after(transition),
             Some(expected),
@@ -248,7 +257,7 @@ mod tests {
 
     #[test]
     fn each_state_accepts_only_its_own_transitions() {
-        let cases: &[(TaskProgress, &[Change])] = &[
+        let cases: &[(TaskProgress, &[TaskTransition])] = &[
             (task(Open), &[Start, Complete, Block, Cancel, Reassign]),
             (
                 task(Running),
@@ -263,19 +272,19 @@ mod tests {
                 &[Verify, Reject, Cancel, FollowUp, Reassign],
             ),
             (
-                task(Completed).with_merge(Landing::Unmerged),
+                task(Completed).with_merge(MergeState::Unmerged),
                 &[Verify, Reject, Cancel, FollowUp, Reassign, Merge],
             ),
             (task(Verified), &[Cancel, Reopen]),
             (
-                task(Verified).with_merge(Landing::Unmerged),
+                task(Verified).with_merge(MergeState::Unmerged),
                 &[Cancel, Reopen, Merge],
             ),
             (
-                task(Verified).with_merge(Landing::Merging),
+                task(Verified).with_merge(MergeState::Merging),
                 &[Reject, Cancel, Reopen, Stall, Conflict],
             ),
-            (task(Verified).with_merge(Landing::Merged), &[]),
+            (task(Verified).with_merge(MergeState::Merged), &[]),
             (
                 task(Blocked),
                 &[Complete, Unblock, Cancel, FollowUp, Reassign],
@@ -296,18 +305,18 @@ mod tests {
         check(task(Open), Start, task(Running).with_attempts(2));
         check(task(Running), Start, task(Running));
         check(
-            task(Open).with_cause(Cause::FollowUp),
+            task(Open).with_cause(AttemptCause::FollowUp),
             Start,
-            task(Running).with_cause(Cause::FollowUp),
+            task(Running).with_cause(AttemptCause::FollowUp),
         );
     }
 
     #[test]
     fn a_failure_reopens_a_task_until_its_attempts_run_out() {
         for (from, transition, cause) in [
-            (Running, Fail, Cause::Retry),
-            (Checking, Fail, Cause::Retry),
-            (Completed, Reject, Cause::Rejected),
+            (Running, Fail, AttemptCause::Retry),
+            (Checking, Fail, AttemptCause::Retry),
+            (Completed, Reject, AttemptCause::Rejected),
         ] {
             check(task(from), transition, task(Open).with_cause(cause));
             check(
@@ -321,10 +330,10 @@ mod tests {
     #[test]
     fn unblocking_reassigning_and_reopening_reset_the_attempts() {
         for (from, transition, cause) in [
-            (Blocked, Unblock, Cause::Unblocked),
-            (Blocked, FollowUp, Cause::Unblocked),
-            (Running, Reassign, Cause::Reassigned),
-            (Canceled, Reopen, Cause::Reopened),
+            (Blocked, Unblock, AttemptCause::Unblocked),
+            (Blocked, FollowUp, AttemptCause::Unblocked),
+            (Running, Reassign, AttemptCause::Reassigned),
+            (Canceled, Reopen, AttemptCause::Reopened),
         ] {
             check(
                 task(from),
@@ -336,11 +345,15 @@ mod tests {
 
     #[test]
     fn verifying_queues_the_merge_only_if_it_is_automatic() {
-        let queued = task(Verified).with_merge(Landing::Queued);
-        let unmerged = task(Verified).with_merge(Landing::Unmerged);
-        check(task(Completed).with_merge(Landing::Pending), Verify, queued);
+        let queued = task(Verified).with_merge(MergeState::Queued);
+        let unmerged = task(Verified).with_merge(MergeState::Unmerged);
         check(
-            task(Completed).with_merge(Landing::Unmerged),
+            task(Completed).with_merge(MergeState::Pending),
+            Verify,
+            queued,
+        );
+        check(
+            task(Completed).with_merge(MergeState::Unmerged),
             Verify,
             unmerged,
         );
@@ -349,19 +362,19 @@ mod tests {
 
     #[test]
     fn a_stalled_task_resumes_at_the_step_that_stalled() {
-        let submit_stalled = task(Blocked).with_cause(Cause::Unsealed);
+        let submit_stalled = task(Blocked).with_cause(AttemptCause::SubmitRefused);
         check(task(Checking), Stall, submit_stalled);
         check(
             submit_stalled,
             Unblock,
-            task(Checking).with_cause(Cause::Unblocked),
+            task(Checking).with_cause(AttemptCause::Unblocked),
         );
 
         let merge_stalled = task(Blocked)
-            .with_cause(Cause::Unmerged)
-            .with_merge(Landing::Unmerged);
+            .with_cause(AttemptCause::Unmerged)
+            .with_merge(MergeState::Unmerged);
         check(
-            task(Verified).with_merge(Landing::Merging),
+            task(Verified).with_merge(MergeState::Merging),
             Stall,
             merge_stalled,
         );
@@ -369,17 +382,17 @@ mod tests {
             merge_stalled,
             Unblock,
             task(Verified)
-                .with_cause(Cause::Unblocked)
-                .with_merge(Landing::Queued),
+                .with_cause(AttemptCause::Unblocked)
+                .with_merge(MergeState::Queued),
         );
     }
 
     #[test]
     fn a_conflict_stays_the_cause_after_unblocking() {
-        let merging = task(Verified).with_merge(Landing::Merging);
+        let merging = task(Verified).with_merge(MergeState::Merging);
         let reopened = task(Open)
-            .with_cause(Cause::Conflict)
-            .with_merge(Landing::Unmerged);
+            .with_cause(AttemptCause::Conflict)
+            .with_merge(MergeState::Unmerged);
         let blocked = reopened.with_state(Blocked).with_attempts(MAX_ATTEMPTS);
         check(merging, Conflict, reopened);
         check(merging.with_attempts(MAX_ATTEMPTS), Conflict, blocked);
@@ -390,13 +403,13 @@ mod tests {
     fn every_transition_makes_a_legal_merge_state_change() {
         let mut tasks = vec![
             task(Blocked)
-                .with_cause(Cause::Unmerged)
-                .with_merge(Landing::Merged),
+                .with_cause(AttemptCause::Unmerged)
+                .with_merge(MergeState::Merged),
         ];
         for &state in TaskState::ALL {
             tasks.push(task(state));
             tasks.extend(
-                Landing::ALL
+                MergeState::ALL
                     .iter()
                     .map(|&merge_state| task(state).with_merge(merge_state)),
             );

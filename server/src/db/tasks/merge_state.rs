@@ -1,7 +1,7 @@
 //! A task's merge state (the `landing` column): the table of legal changes, and its only writer.
 //! `None` means that the task has no commit to merge.
 
-use belay_protocol::api::Landing;
+use belay_protocol::api::MergeState;
 use belay_protocol::events::Event;
 use belay_protocol::ids::TaskId;
 
@@ -11,8 +11,8 @@ use crate::store::Tx;
 use crate::{Error, Result};
 
 /// Whether the merge state may go from `from` to `to`.
-pub(super) fn is_legal_change(from: Option<Landing>, to: Option<Landing>) -> bool {
-    use Landing::*;
+pub(super) fn is_legal_change(from: Option<MergeState>, to: Option<MergeState>) -> bool {
+    use MergeState::*;
     if from == to {
         return true;
     }
@@ -37,9 +37,14 @@ pub(super) fn is_legal_change(from: Option<Landing>, to: Option<Landing>) -> boo
 }
 
 /// Stores a task's merge state. Task transitions call this, and so do jobs between transitions.
-pub fn land(tx: &Tx, initiator: Initiator, id: TaskId, merge_state: Option<Landing>) -> Result<()> {
+pub fn set_merge_state(
+    tx: &Tx,
+    initiator: Initiator,
+    id: TaskId,
+    merge_state: Option<MergeState>,
+) -> Result<()> {
     let task: Task = tx.get(id)?;
-    let from = task.landing;
+    let from = task.merge_state;
     if from == merge_state {
         return Ok(());
     }
@@ -55,7 +60,7 @@ pub fn land(tx: &Tx, initiator: Initiator, id: TaskId, merge_state: Option<Landi
     task.publish(
         tx,
         initiator,
-        Event::TaskLandingChanged {
+        Event::TaskMergeStateChanged {
             task: task.key(),
             landing: merge_state,
         },
@@ -66,13 +71,13 @@ pub fn land(tx: &Tx, initiator: Initiator, id: TaskId, merge_state: Option<Landi
 
 #[cfg(test)]
 mod tests {
-    use Landing::*;
+    use MergeState::*;
 
     use super::*;
 
     #[test]
     fn each_merge_state_leads_only_to_its_successors() {
-        let table: &[(Option<Landing>, &[Option<Landing>])] = &[
+        let table: &[(Option<MergeState>, &[Option<MergeState>])] = &[
             (None, &[Some(Unmerged), Some(Pending), Some(Merged)]),
             (
                 Some(Unmerged),
@@ -97,7 +102,7 @@ mod tests {
         ];
         assert_eq!(
             table.len(),
-            Landing::ALL.len() + 1,
+            MergeState::ALL.len() + 1,
             "the table needs a row for every state"
         );
         for (from, successors) in table {

@@ -6,14 +6,16 @@ pub mod links;
 mod merge_state;
 pub mod record;
 
-use belay_protocol::api::{Landing, TaskState};
+use belay_protocol::api::{MergeState, TaskState};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ChainId, IssueId, OrgId, ProjectId, TaskId};
+use belay_protocol::ids::{ActorId, IssueId, OrgId, ProjectId, TaskId, WakeBudgetId};
 
-pub use self::assignment::{assign, assign_to_team, forget_team, hand_back, set_reviewer, take};
-use self::lifecycle::{Change, TaskProgress};
-pub use self::merge_state::land;
+pub use self::assignment::{
+    assign, assign_to_team, claim_for_agent, remove_team, set_reviewer, unassign,
+};
+use self::lifecycle::{TaskProgress, TaskTransition};
+pub use self::merge_state::set_merge_state;
 pub use self::record::{Task, key};
 use crate::db::projects;
 use crate::db::repositories::changes;
@@ -49,12 +51,12 @@ pub fn key_of(db: &Db, task: TaskId) -> Result<String> {
         .map(key)
 }
 
-pub fn of_issue(db: &Db, issue: IssueId) -> Result<Vec<Task>> {
+pub fn list_for_issue(db: &Db, issue: IssueId) -> Result<Vec<Task>> {
     db.all("WHERE issue = ? ORDER BY number", &[&issue])
 }
 
 /// The tasks that still need this actor, as their assignee or their reviewer.
-pub fn needing(db: &Db, actor: ActorId) -> Result<Vec<Task>> {
+pub fn list_needing_actor(db: &Db, actor: ActorId) -> Result<Vec<Task>> {
     db.all(
         "WHERE (assignee = ?1 AND state NOT IN ('completed', 'verified', 'canceled'))
          OR (reviewer = ?1 AND state NOT IN ('verified', 'canceled'))",
@@ -63,7 +65,7 @@ pub fn needing(db: &Db, actor: ActorId) -> Result<Vec<Task>> {
 }
 
 /// The tasks of a project for which a worker may still run something without a person's request.
-pub fn in_hand(db: &Db, project: ProjectId) -> Result<Vec<Task>> {
+pub fn list_active(db: &Db, project: ProjectId) -> Result<Vec<Task>> {
     db.all(
         "WHERE project = ? AND (state NOT IN ('completed', 'verified', 'canceled')
          OR state = 'completed' AND (reviewer IS NOT NULL OR landing IS NOT NULL)
@@ -102,18 +104,18 @@ pub fn edit(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
 
 /// Records the wake budget that a task was assigned under. A `held` task does not start, because
 /// that budget is exhausted.
-pub fn set_chain(
+pub fn set_wake_budget(
     tx: &Tx,
     initiator: Initiator,
     task: &Task,
-    budget: ChainId,
+    budget: WakeBudgetId,
     held: bool,
 ) -> Result<()> {
     tx.execute(
         "UPDATE tasks SET chain = ?, chain_held = ? WHERE id = ?",
         &[&budget, &held, &task.id],
     )?;
-    if held != task.chain_held {
+    if held != task.held_by_wake_budget {
         publish_update(tx, initiator, task);
     }
     Ok(())
@@ -125,7 +127,7 @@ fn publish_update(tx: &Tx, initiator: Initiator, task: &Task) {
 }
 
 /// The tasks that cannot start until this wake budget is renewed.
-pub fn held_by(db: &Db, budget: ChainId) -> Result<Vec<Task>> {
+pub fn list_held_by_wake_budget(db: &Db, budget: WakeBudgetId) -> Result<Vec<Task>> {
     db.all("WHERE chain = ? AND chain_held ORDER BY number", &[&budget])
 }
 
@@ -144,7 +146,7 @@ pub fn apply(
     tx: &Tx,
     initiator: Initiator,
     id: TaskId,
-    transition: Change,
+    transition: TaskTransition,
     note: Option<String>,
 ) -> Result<Task> {
     let mut task: Task = tx.get(id)?;
@@ -156,9 +158,9 @@ pub fn apply(
     task.updated_at = tx.now;
 
     // A person who merges a completed task also verifies it.
-    let is_verifying_merge = transition == Change::Merge && from == TaskState::Completed;
+    let is_verifying_merge = transition == TaskTransition::Merge && from == TaskState::Completed;
     let transition = if is_verifying_merge {
-        Change::Verify
+        TaskTransition::Verify
     } else {
         transition
     };
@@ -200,17 +202,17 @@ pub fn apply(
             },
         );
     }
-    land(tx, initiator, id, next.merge_state)?;
+    set_merge_state(tx, initiator, id, next.merge_state)?;
     Ok(Task {
-        landing: next.merge_state,
+        merge_state: next.merge_state,
         ..task
     })
 }
 
 /// Looks the transition up in the lifecycle table. A task with nothing to submit skips `checking`.
-fn next_progress(db: &Db, task: &Task, transition: Change) -> Result<TaskProgress> {
+fn next_progress(db: &Db, task: &Task, transition: TaskTransition) -> Result<TaskProgress> {
     let Some(next) = task.progress().after(transition) else {
-        let state = if task.landing == Some(Landing::Merged) {
+        let state = if task.merge_state == Some(MergeState::Merged) {
             "merged"
         } else {
             task.state.as_str()
@@ -224,8 +226,8 @@ fn next_progress(db: &Db, task: &Task, transition: Change) -> Result<TaskProgres
             ),
         ));
     };
-    if transition == Change::Complete && !changes::need_sealing(db, task)? {
-        return Ok(next.after(Change::Pass).unwrap_or(next));
+    if transition == TaskTransition::Complete && !changes::needs_submit(db, task)? {
+        return Ok(next.after(TaskTransition::Pass).unwrap_or(next));
     }
     Ok(next)
 }
@@ -234,10 +236,10 @@ fn next_progress(db: &Db, task: &Task, transition: Change) -> Result<TaskProgres
 fn record_actor_and_note(
     task: &mut Task,
     actor: Option<ActorId>,
-    transition: Change,
+    transition: TaskTransition,
     note: Option<String>,
 ) -> Result<()> {
-    use Change::*;
+    use TaskTransition::*;
     match transition {
         Start | Pass => {}
         Stall => task.reason = note,

@@ -1,13 +1,13 @@
 //! The task record, and what can be derived from it without a query.
 
-use belay_protocol::api::{Landing, Priority, TaskState};
+use belay_protocol::api::{MergeState, Priority, TaskState};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{
-    ActorId, ChainId, ConversationId, IssueId, OrgId, ProjectId, TaskId, TeamId,
+    ActorId, ConversationId, IssueId, OrgId, ProjectId, TaskId, TeamId, WakeBudgetId,
 };
 use belay_protocol::time::Time;
 
-use super::lifecycle::{Cause, Change, TaskProgress};
+use super::lifecycle::{AttemptCause, TaskProgress, TaskTransition};
 use crate::domain_events::Initiator;
 use crate::store::{Json, Scope, Tx, record};
 
@@ -20,14 +20,14 @@ record! {
         conversation: ConversationId,
         issue: Option<IssueId>,
         state: TaskState,
-        cause: Cause,
+        cause: AttemptCause,
         creator: ActorId,
         assignee: Option<ActorId>,
         team: Option<TeamId>,
         /// The wake budget that the task was assigned under.
-        chain: Option<ChainId>,
+        wake_budget as "chain": Option<WakeBudgetId>,
         /// That budget was exhausted at the time, so the task waits for it to be renewed.
-        chain_held: bool,
+        held_by_wake_budget as "chain_held": bool,
         reviewer: Option<ActorId>,
         completer: Option<ActorId>,
         verifier: Option<ActorId>,
@@ -36,7 +36,7 @@ record! {
         attempts: u32,
         max_attempts: u32,
         /// The merge state. `None` if there is no commit to merge.
-        landing: Option<Landing>,
+        merge_state as "landing": Option<MergeState>,
         /// Overrides the project's check.
         check_command: Option<String>,
         created_at: Time,
@@ -53,7 +53,7 @@ impl Task {
         key(self.number)
     }
 
-    pub fn can(&self, transition: Change) -> bool {
+    pub fn can(&self, transition: TaskTransition) -> bool {
         self.progress().after(transition).is_some()
     }
 
@@ -64,8 +64,8 @@ impl Task {
             || (self.state == TaskState::Completed && self.reviewer.is_none());
         accepted
             && matches!(
-                self.landing,
-                None | Some(Landing::Unmerged | Landing::Merged)
+                self.merge_state,
+                None | Some(MergeState::Unmerged | MergeState::Merged)
             )
     }
 
@@ -75,7 +75,7 @@ impl Task {
             cause,
             attempts,
             max_attempts,
-            landing,
+            merge_state,
             ..
         } = self;
         TaskProgress {
@@ -83,7 +83,7 @@ impl Task {
             cause,
             attempts,
             max_attempts,
-            merge_state: landing,
+            merge_state,
         }
     }
 

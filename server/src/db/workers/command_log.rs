@@ -46,7 +46,7 @@ pub fn append(
             "a command needs `{missing}`, which its worker lacks"
         )));
     }
-    let id = CommandId::random();
+    let id = CommandId::new();
     let body = Command {
         id: id.to_string(),
         lane: lane.to_string(),

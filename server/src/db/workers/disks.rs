@@ -19,7 +19,7 @@ const SERVER: WorkerId = WorkerId(uuid::Uuid::nil());
 
 /// Stores whether a worker's disk is nearly full or, with `None`, the server's. Returns whether
 /// that is a change.
-pub fn set(tx: &Tx, worker: Option<&Worker>, is_low: bool) -> Result<bool> {
+pub fn set_low(tx: &Tx, worker: Option<&Worker>, is_low: bool) -> Result<bool> {
     let machine = worker.map_or(SERVER, |worker| worker.id);
     let name = worker.map(|worker| worker.name.clone());
     let changed = if is_low {

@@ -30,7 +30,7 @@ pub fn create(
 ) -> Result<()> {
     let hash = keys::token_hash(secret);
     tx.insert(&JoinToken {
-        id: TokenId::random(),
+        id: TokenId::new(),
         org,
         creator,
         hash,
@@ -48,23 +48,26 @@ pub fn revoke_made_by(tx: &Tx, creator: ActorId) -> Result<()> {
 
 /// Marks a token as used. Fails if it is unknown, already used or expired.
 pub fn redeem(tx: &Tx, secret: &str) -> Result<JoinToken> {
-    const HINT: &str = "Create a new one with `belay worker token`.";
+    const NOT_FOUND_HINT: &str = "Create a new one with `belay worker token`.";
     let Some(token) = tx.find::<JoinToken>("WHERE hash = ?", &[&keys::token_hash(secret)])? else {
         return Err(Error::new(
             Code::Unauthenticated,
-            format!("This server does not know that join token. {HINT}"),
+            format!("This server does not know that join token. {NOT_FOUND_HINT}"),
         ));
     };
     if let Some(at) = token.used_at {
         return Err(Error::new(
-            Code::TokenSpent,
-            format!("That join token was already used, at {at}. {HINT}"),
+            Code::TokenUsed,
+            format!("That join token was already used, at {at}. {NOT_FOUND_HINT}"),
         ));
     }
     if token.expires_at <= tx.now {
         return Err(Error::new(
-            Code::TokenSpent,
-            format!("That join token expired at {}. {HINT}", token.expires_at),
+            Code::TokenUsed,
+            format!(
+                "That join token expired at {}. {NOT_FOUND_HINT}",
+                token.expires_at
+            ),
         ));
     }
     tx.execute(

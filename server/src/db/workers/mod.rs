@@ -76,7 +76,7 @@ impl Worker {
 
 /// An event that may change a worker's status.
 #[derive(Clone, Copy, Debug)]
-pub enum Change {
+pub enum WorkerTransition {
     Connect(StreamId),
     Disconnect(StreamId),
     Revoke,
@@ -86,17 +86,17 @@ pub enum Change {
 fn next_connection_state(
     status: WorkerStatus,
     current_stream: Option<StreamId>,
-    change: Change,
+    change: WorkerTransition,
 ) -> Option<(WorkerStatus, Option<StreamId>)> {
     match (status, change) {
         (WorkerStatus::Revoked, _) => None,
-        (_, Change::Connect(stream)) => Some((WorkerStatus::Online, Some(stream))),
-        (_, Change::Disconnect(stream)) if current_stream == Some(stream) => {
+        (_, WorkerTransition::Connect(stream)) => Some((WorkerStatus::Online, Some(stream))),
+        (_, WorkerTransition::Disconnect(stream)) if current_stream == Some(stream) => {
             Some((WorkerStatus::Offline, None))
         }
         // The stream that ended had already been replaced.
-        (_, Change::Disconnect(_)) => None,
-        (_, Change::Revoke) => Some((WorkerStatus::Revoked, None)),
+        (_, WorkerTransition::Disconnect(_)) => None,
+        (_, WorkerTransition::Revoke) => Some((WorkerStatus::Revoked, None)),
     }
 }
 
@@ -130,7 +130,7 @@ pub fn enroll(
         ));
     }
     let worker = Worker {
-        id: WorkerId::random(),
+        id: WorkerId::new(),
         org,
         name,
         owner,
@@ -210,7 +210,7 @@ pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPag
 }
 
 /// The online workers of all organizations.
-pub fn online(db: &Db) -> Result<Vec<Worker>> {
+pub fn list_online(db: &Db) -> Result<Vec<Worker>> {
     db.all("WHERE status = 'online'", &[])
 }
 
@@ -219,7 +219,7 @@ pub fn list_unrevoked(db: &Db, org: OrgId) -> Result<Vec<Worker>> {
 }
 
 /// The only writer of a worker's status.
-pub fn apply(tx: &Tx, initiator: Initiator, id: WorkerId, change: Change) -> Result<()> {
+pub fn apply(tx: &Tx, initiator: Initiator, id: WorkerId, change: WorkerTransition) -> Result<()> {
     let worker: Worker = tx.get(id)?;
     let Some((status, stream)) = next_connection_state(worker.status, worker.stream, change) else {
         return Ok(());
@@ -295,7 +295,12 @@ pub fn begin_rotation(
     )?;
     publish_updated(tx, initiator, worker);
     if let Some(stream) = worker.stream {
-        apply(tx, initiator, worker.id, Change::Disconnect(stream))?;
+        apply(
+            tx,
+            initiator,
+            worker.id,
+            WorkerTransition::Disconnect(stream),
+        )?;
     }
     Ok(())
 }
@@ -316,7 +321,7 @@ pub fn set_node_info(
     tx: &Tx,
     initiator: Initiator,
     worker: &Worker,
-    node_info: wire::Offer,
+    node_info: wire::NodeInfo,
 ) -> Result<()> {
     let max_permission = match node_info.max_permission() {
         wire::Permission::Ask => Permission::Ask,
@@ -400,31 +405,41 @@ mod tests {
 
     #[test]
     fn only_the_newest_stream_decides_the_status_and_revocation_is_final() {
-        let old = StreamId::random();
-        let new = StreamId::random();
+        let old = StreamId::new();
+        let new = StreamId::new();
         let cases = [
             (
                 Offline,
                 None,
-                Change::Connect(new),
+                WorkerTransition::Connect(new),
                 Some((Online, Some(new))),
             ),
             (
                 Online,
                 Some(old),
-                Change::Connect(new),
+                WorkerTransition::Connect(new),
                 Some((Online, Some(new))),
             ),
             (
                 Online,
                 Some(new),
-                Change::Disconnect(new),
+                WorkerTransition::Disconnect(new),
                 Some((Offline, None)),
             ),
-            (Online, Some(new), Change::Disconnect(old), None),
-            (Online, Some(new), Change::Revoke, Some((Revoked, None))),
-            (Offline, None, Change::Revoke, Some((Revoked, None))),
-            (Revoked, None, Change::Connect(new), None),
+            (Online, Some(new), WorkerTransition::Disconnect(old), None),
+            (
+                Online,
+                Some(new),
+                WorkerTransition::Revoke,
+                Some((Revoked, None)),
+            ),
+            (
+                Offline,
+                None,
+                WorkerTransition::Revoke,
+                Some((Revoked, None)),
+            ),
+            (Revoked, None, WorkerTransition::Connect(new), None),
         ];
         for (status, stream, change, expected) in cases {
             assert_eq!(

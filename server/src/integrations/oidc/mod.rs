@@ -6,7 +6,7 @@
 mod http;
 
 use belay_protocol::errors::Code;
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreProviderMetadata,
     CoreUserInfoClaims,
@@ -207,7 +207,7 @@ impl Provider {
             format!(
                 "{} did not confirm the sign-in: {}.",
                 self.name,
-                clip(reason, 400)
+                truncate(reason, 400)
             ),
         )
     }
@@ -229,5 +229,5 @@ fn format_error_chain(error: &dyn std::error::Error) -> String {
         text = format!("{text}: {next}");
         cause = next.source();
     }
-    clip(&text, 400).to_owned()
+    truncate(&text, 400).to_owned()
 }

@@ -3,7 +3,7 @@
 
 use std::net::SocketAddr;
 
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use lettre::message::header::ContentType;
 use lettre::message::{Mailbox, MessageBuilder};
 use lettre::transport::smtp;
@@ -67,7 +67,10 @@ fn password(address: &Address) -> Option<String> {
 fn parse_mailbox(text: &str) -> Result<Mailbox, String> {
     match text.parse() {
         Ok(mailbox) if !text.contains(char::is_control) => Ok(mailbox),
-        _ => Err(format!("`{}` is not an e-mail address.", clip(text, 200))),
+        _ => Err(format!(
+            "`{}` is not an e-mail address.",
+            truncate(text, 200)
+        )),
     }
 }
 

@@ -1,8 +1,8 @@
 //! The content of a notification, independent of any vendor's format.
 
-use belay_protocol::api::{AttentionKind, AttentionStage};
-use belay_protocol::ids::{AttentionId, NotificationId};
-use belay_protocol::limits::clip;
+use belay_protocol::api::{InboxItemKind, InboxItemStage};
+use belay_protocol::ids::{InboxItemId, NotificationId};
+use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 use serde::Serialize;
 
@@ -21,10 +21,10 @@ pub struct OutgoingMessage {
 /// One inbox item. Its JSON form is part of the webhook payload.
 #[derive(Serialize)]
 pub struct OutgoingItem {
-    pub id: AttentionId,
-    pub stage: AttentionStage,
+    pub id: InboxItemId,
+    pub stage: InboxItemStage,
     /// `None`, like `task`, if the item is redacted.
-    pub kind: Option<AttentionKind>,
+    pub kind: Option<InboxItemKind>,
     pub summary: String,
     pub task: Option<String>,
     pub url: String,
@@ -83,11 +83,11 @@ impl OutgoingMessage {
 impl OutgoingItem {
     fn paragraph(&self) -> Paragraph<'_> {
         let prefix = match self.stage {
-            AttentionStage::New => "",
-            AttentionStage::Reminded => "Still unanswered: ",
-            AttentionStage::Escalated => "Escalated to the admins: ",
+            InboxItemStage::New => "",
+            InboxItemStage::Reminded => "Still unanswered: ",
+            InboxItemStage::Escalated => "Escalated to the admins: ",
         };
-        let summary = clip(&self.summary, MAX_SUMMARY_BYTES);
+        let summary = truncate(&self.summary, MAX_SUMMARY_BYTES);
         let ellipsis = if self.summary.len() > MAX_SUMMARY_BYTES {
             "…"
         } else {

@@ -9,7 +9,7 @@ mod message;
 mod payloads;
 
 use belay_protocol::api::{DestinationKind, NewDestination};
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 use url::Url;
 
@@ -77,7 +77,7 @@ pub async fn send(
         .collect::<Vec<_>>()
         .join(" ");
     Err(SendError {
-        message: clip(&line, MAX_ERROR_BYTES).to_owned(),
+        message: truncate(&line, MAX_ERROR_BYTES).to_owned(),
         ..error
     })
 }

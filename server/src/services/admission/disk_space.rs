@@ -1,11 +1,11 @@
 //! Admission by disk space. Nothing new starts while a disk is nearly full, so that the remaining
 //! space is left for work in progress.
 
-use belay_protocol::api::{AttentionKind, Waiting, WaitingReason};
+use belay_protocol::api::{InboxItemKind, Waiting, WaitingReason};
 use belay_protocol::ids::WorkerId;
 
 use crate::Result;
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::workers::{Worker, disks};
 use crate::domain_events::Initiator;
 use crate::services::wait_reason::waiting;
@@ -36,16 +36,21 @@ pub fn describe(worker_name: Option<&str>) -> String {
 }
 
 /// Stores whether a worker's disk is nearly full, and opens or closes its owner's inbox item.
-pub fn of_worker(tx: &Tx, initiator: Initiator, worker: &Worker, is_low: bool) -> Result<()> {
-    let changed = disks::set(tx, Some(worker), is_low)?;
+pub fn record_worker_disk(
+    tx: &Tx,
+    initiator: Initiator,
+    worker: &Worker,
+    is_low: bool,
+) -> Result<()> {
+    let changed = disks::set_low(tx, Some(worker), is_low)?;
     if !changed {
         return Ok(());
     }
     tx.request_dispatch(worker.id);
-    let kind = AttentionKind::LowDisk;
-    let item = is_low.then(|| Item {
+    let kind = InboxItemKind::LowDisk;
+    let item = is_low.then(|| InboxItem {
         person: Some(worker.owner),
-        ..Item::new(
+        ..InboxItem::new(
             tx,
             worker.org,
             kind,
@@ -53,5 +58,5 @@ pub fn of_worker(tx: &Tx, initiator: Initiator, worker: &Worker, is_low: bool) -
             &describe(Some(&worker.name)),
         )
     });
-    inbox::keep(tx, initiator, kind, worker.id.0, item)
+    inbox::upsert_or_close(tx, initiator, kind, worker.id.0, item)
 }

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::jobs;
 use crate::db::reads::visibility;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::runs::{self, Run};
 use crate::db::workers::Worker;
 use crate::services::spending::{budgets, org_pause, providers};
@@ -22,11 +22,11 @@ use crate::store::{self, Db};
 
 /// Why a queued item cannot start now, in words that `viewer` may see. Without an item, answers for
 /// a new item at the front of the agent's queue.
-pub fn closed(
+pub fn blocked_reason(
     db: &Db,
     viewer: ActorId,
     agent: &Agent,
-    item: Option<&Item>,
+    item: Option<&WorkItem>,
 ) -> Result<Option<Waiting>> {
     let name = agent.name.as_str();
     let worker = match (agent.lifecycle, find_agent_worker(db, agent)?) {
@@ -61,7 +61,7 @@ pub fn closed(
     {
         return Ok(Some(reason));
     }
-    if let Some(run) = runs::live_of(db, agent.id)? {
+    if let Some(run) = runs::find_live_for_agent(db, agent.id)? {
         return queued_behind(db, viewer, agent, &run);
     }
     no_free_slot(db, &worker)
@@ -89,19 +89,19 @@ fn spending_blocked(
     db: &Db,
     agent: &Agent,
     worker: &Worker,
-    item: Option<&Item>,
+    item: Option<&WorkItem>,
 ) -> Result<Option<Waiting>> {
-    if let Some(paused) = org_pause::gate(db, agent.org)? {
+    if let Some(paused) = org_pause::blocked_reason(db, agent.org)? {
         return Ok(Some(paused));
     }
     let task = item.and_then(|item| item.task);
-    if let Some(exhausted) = budgets::gate(db, agent, task, store::now())? {
+    if let Some(exhausted) = budgets::blocked_reason(db, agent, task, store::now())? {
         return Ok(Some(exhausted));
     }
-    providers::gate(db, worker, &agent.runtime)
+    providers::blocked_reason(db, worker, &agent.runtime)
 }
 
-fn item_blocked(db: &Db, worker: &Worker, item: &Item) -> Result<Option<Waiting>> {
+fn item_blocked(db: &Db, worker: &Worker, item: &WorkItem) -> Result<Option<Waiting>> {
     if let Some(missing) = capabilities::missing_for_item(db, worker, item)? {
         return Ok(capabilities::wait_reason(worker, missing));
     }
@@ -121,12 +121,12 @@ fn queued_behind(db: &Db, viewer: ActorId, agent: &Agent, run: &Run) -> Result<O
     };
     let work = task_key.unwrap_or("other work");
     let detail = format!("Queued behind {work}, which {} is busy with.", agent.name);
-    Ok(waiting(WaitingReason::Behind, task_key, detail))
+    Ok(waiting(WaitingReason::QueuedBehind, task_key, detail))
 }
 
 /// `Some` if all of a worker's slots are taken. Runs and jobs share the slots.
 pub fn no_free_slot(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
-    let run_count = runs::count_live_on(db, worker.id)?;
+    let run_count = runs::count_live_on_worker(db, worker.id)?;
     let job_count = jobs::list_started_on_worker(db, worker.id)?.len() as u32;
     if run_count + job_count < worker.slots {
         return Ok(None);
@@ -144,7 +144,7 @@ pub fn no_free_slot(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
 
 /// `Some` if a run or a job is using the folder.
 pub fn folder_in_use(db: &Db, worker: WorkerId, folder: &str) -> Result<Option<Waiting>> {
-    if runs::in_folder(db, worker, folder)?.is_none()
+    if runs::find_live_in_folder(db, worker, folder)?.is_none()
         && jobs::find_started_in_folder(db, worker, folder)?.is_none()
     {
         return Ok(None);

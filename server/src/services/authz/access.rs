@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 /// Whoever can direct an agent can run code as its worker's user, so being an admin is not enough.
 /// An agent has the rights of its owner.
-pub fn directs(db: &Db, actor: &Actor, agent: &Agent) -> Result<bool> {
+pub fn can_direct(db: &Db, actor: &Actor, agent: &Agent) -> Result<bool> {
     let person = if actor.is_agent() {
         db.get::<Agent>(actor.id)?.owner
     } else {
@@ -23,11 +23,11 @@ pub fn directs(db: &Db, actor: &Actor, agent: &Agent) -> Result<bool> {
     Ok(allowed && agent.lifecycle != Lifecycle::Archived)
 }
 
-pub fn must_direct(db: &Db, actor: &Actor, agent: &Agent) -> Result<()> {
+pub fn require_can_direct(db: &Db, actor: &Actor, agent: &Agent) -> Result<()> {
     if agent.lifecycle == Lifecycle::Archived {
         return Err(Error::conflict(format!("{} is archived.", agent.name)));
     }
-    if directs(db, actor, agent)? {
+    if can_direct(db, actor, agent)? {
         return Ok(());
     }
     let owner = actors::name(db, agent.owner)?;
@@ -38,27 +38,32 @@ pub fn must_direct(db: &Db, actor: &Actor, agent: &Agent) -> Result<()> {
 }
 
 /// Like `require_can_direct`, but succeeds if `target` is a person or `None`.
-pub fn must_direct_if_agent(db: &Db, actor: &Actor, target: Option<ActorId>) -> Result<()> {
+pub fn require_can_direct_if_agent(db: &Db, actor: &Actor, target: Option<ActorId>) -> Result<()> {
     if let Some(target) = target
         && let Some(agent) = agents::find(db, target)?
     {
-        must_direct(db, actor, &agent)?;
+        require_can_direct(db, actor, &agent)?;
     }
     Ok(())
 }
 
 /// Fails unless the caller may take this action on the agent. An admin can stop any agent, but can
 /// edit one only after its owner has been removed.
-pub fn may_on_agent(db: &Db, caller: &Caller, agent: &Agent, action: AgentAction) -> Result<()> {
+pub fn authorize_agent_action(
+    db: &Db,
+    caller: &Caller,
+    agent: &Agent,
+    action: AgentAction,
+) -> Result<()> {
     let is_owner = agent.owner == caller.id();
     let is_admin = caller.actor.is_admin();
     let (allowed, who) = match action {
-        AgentAction::Direct => return must_direct(db, &caller.actor, agent),
+        AgentAction::Direct => return require_can_direct(db, &caller.actor, agent),
         _ if caller.actor.is_agent() => (false, "a person"),
         AgentAction::Stop | AgentAction::Interrupt if is_admin || is_owner => return Ok(()),
         AgentAction::Start if is_owner => return Ok(()),
         AgentAction::Start | AgentAction::Stop | AgentAction::Interrupt => {
-            return must_direct(db, &caller.actor, agent);
+            return require_can_direct(db, &caller.actor, agent);
         }
         AgentAction::Edit => (
             is_owner || (is_admin && has_left(db, agent.owner)?),
@@ -82,12 +87,12 @@ pub fn has_left(db: &Db, person: ActorId) -> Result<bool> {
 }
 
 /// Whether a person may place agents on a worker.
-pub fn places_on(person: ActorId, worker: &Worker) -> bool {
+pub fn can_place_agents(person: ActorId, worker: &Worker) -> bool {
     worker.shared || worker.owner == person || worker.shared_with.0.contains(&person)
 }
 
 /// Turns the result of an authorization check into a yes or a no. A server fault stays an error.
-pub fn allowed(result: Result<()>) -> Result<bool> {
+pub fn is_allowed(result: Result<()>) -> Result<bool> {
     match result {
         Ok(()) => Ok(true),
         Err(error) if !error.is_server_fault() => Ok(false),

@@ -7,7 +7,7 @@ use belay_protocol::time::Time;
 use belay_protocol::tokens::{JOIN_PREFIX, RUN_PREFIX, SESSION_PREFIX, WORKER_PREFIX};
 
 use crate::db::identity::actors::Actor;
-use crate::db::identity::tokens::{self, Kind, Token};
+use crate::db::identity::tokens::{self, Token, TokenKind};
 use crate::db::runs::{self, Run};
 use crate::domain_events::Initiator;
 use crate::keys::Keys;
@@ -38,11 +38,11 @@ impl Caller {
     pub fn session(&self) -> Option<&Token> {
         self.token
             .as_ref()
-            .filter(|token| token.kind == Kind::Session)
+            .filter(|token| token.kind == TokenKind::Session)
     }
 
     /// Whether the caller authenticated with this token.
-    pub fn holds(&self, token: &Token) -> bool {
+    pub fn uses_token(&self, token: &Token) -> bool {
         self.token.as_ref().is_some_and(|own| own.id == token.id)
     }
 
@@ -66,7 +66,12 @@ impl Caller {
 }
 
 /// Authenticates the caller, and fails if the operation is not open to that kind of caller.
-pub fn admit(db: &Db, keys: &Keys, token: Option<&str>, operation: &Declaration) -> Result<Caller> {
+pub fn authenticate_for(
+    db: &Db,
+    keys: &Keys,
+    token: Option<&str>,
+    operation: &Declaration,
+) -> Result<Caller> {
     let caller = authenticate(db, keys, token)?;
     if caller.may_call(operation.callers) {
         return Ok(caller);
@@ -134,7 +139,7 @@ fn authenticate_person(db: &Db, secret: &str) -> Result<Token> {
     if let Some(expires_at) = token.expires_at
         && expires_at <= Time::now()
     {
-        if token.kind == Kind::Personal {
+        if token.kind == TokenKind::Personal {
             return Err(unauthenticated(&format!(
                 "That token expired at {expires_at}."
             )));

@@ -22,8 +22,11 @@ pub fn authorize_task_check(db: &Db, caller: &Caller, project: ProjectId) -> Res
     let Some(run) = &caller.run else {
         return Ok(());
     };
-    untrusted::may_not(db, caller, "set a check")?;
-    if settings::of(db, project)?.check_command.is_some() {
+    untrusted::forbid_if_untrusted(db, caller, "set a check")?;
+    if settings::get_or_default(db, project)?
+        .check_command
+        .is_some()
+    {
         return Err(Error::forbidden(
             "The project has a check, and only a person may replace it. Leave `check` out.",
         ));
@@ -46,7 +49,10 @@ pub fn authorize_reviewer(
     project: ProjectId,
     name: Option<&str>,
 ) -> Result<()> {
-    if name.is_some() && caller.actor.is_agent() && settings::of(db, project)?.reviewer.is_some() {
+    if name.is_some()
+        && caller.actor.is_agent()
+        && settings::get_or_default(db, project)?.reviewer.is_some()
+    {
         return Err(Error::forbidden(
             "The project has a reviewer, and only a person may name another.",
         ));
@@ -58,12 +64,12 @@ pub fn authorize_reviewer(
 /// workers of the agents on its active tasks, who were assigned under the old commands. So the
 /// caller must be allowed to direct each of those agents.
 pub fn may_change_project(db: &Db, caller: &Caller, project: &Project) -> Result<()> {
-    for task in tasks::in_hand(db, project.id)? {
+    for task in tasks::list_active(db, project.id)? {
         for actor in [task.assignee, task.reviewer].into_iter().flatten() {
             if let Some(agent) = agents::find(db, actor)?
                 && agent.worker.is_some()
             {
-                access::must_direct(db, &caller.actor, &agent).map_err(|error| {
+                access::require_can_direct(db, &caller.actor, &agent).map_err(|error| {
                     error.with_hint(&format!("That agent would run this for {}.", task.key()))
                 })?;
             }

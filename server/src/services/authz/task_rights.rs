@@ -10,23 +10,23 @@ use super::caller::Caller;
 use crate::db::agents;
 use crate::db::runs::Run;
 use crate::db::tasks::Task;
-use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::store::Db;
 use crate::{Error, Result};
 
 /// The transition that an action applies, if any.
-pub fn transition_for(action: TaskAction) -> Option<Change> {
+pub fn transition_for(action: TaskAction) -> Option<TaskTransition> {
     Some(match action {
         TaskAction::Edit => return None,
-        TaskAction::Assign => Change::Reassign,
-        TaskAction::Complete => Change::Complete,
-        TaskAction::Verify => Change::Verify,
-        TaskAction::Reject => Change::Reject,
-        TaskAction::Block => Change::Block,
-        TaskAction::Unblock => Change::Unblock,
-        TaskAction::Cancel => Change::Cancel,
-        TaskAction::Reopen => Change::Reopen,
-        TaskAction::Merge => Change::Merge,
+        TaskAction::Assign => TaskTransition::Reassign,
+        TaskAction::Complete => TaskTransition::Complete,
+        TaskAction::Verify => TaskTransition::Verify,
+        TaskAction::Reject => TaskTransition::Reject,
+        TaskAction::Block => TaskTransition::Block,
+        TaskAction::Unblock => TaskTransition::Unblock,
+        TaskAction::Cancel => TaskTransition::Cancel,
+        TaskAction::Reopen => TaskTransition::Reopen,
+        TaskAction::Merge => TaskTransition::Merge,
     })
 }
 
@@ -36,7 +36,7 @@ pub fn is_possible(task: &Task, action: TaskAction) -> bool {
 }
 
 /// Fails unless the caller may take this action on the task.
-pub fn check(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Result<()> {
+pub fn authorize(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Result<()> {
     use TaskAction::*;
     forbid_self_review(caller.id(), task, action)?;
     if let Some(run) = &caller.run {
@@ -51,7 +51,7 @@ pub fn check(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Resul
         && let Some(agent) = agents::find(db, assignee)?
         && agent.worker.is_some()
     {
-        access::must_direct(db, &caller.actor, &agent)?;
+        access::require_can_direct(db, &caller.actor, &agent)?;
     }
     Ok(())
 }

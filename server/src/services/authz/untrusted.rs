@@ -3,14 +3,14 @@
 //! Such work carries an untrusted mark. The mark spreads from a task to its runs, from a run to the
 //! tasks that it creates, and through the run's wake budget to every agent that it wakes.
 
-use belay_protocol::api::{Landing, Permission, TaskState};
+use belay_protocol::api::{MergeState, Permission, TaskState};
 use belay_protocol::ids::ActorId;
 
 use super::caller::Caller;
 use crate::db::repositories::settings;
 use crate::db::runs::Run;
-use crate::db::runs::inputs::Input;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::inputs::PendingInput;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::{Task, links};
 use crate::db::{agents, triggers};
 use crate::services::conversation_info;
@@ -18,28 +18,37 @@ use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 /// The name of the untrusted trigger that a task originates from, if any.
-pub fn trigger_of(db: &Db, task: &Task) -> Result<Option<String>> {
-    triggers::mark_of(db, task.id.0)
+pub fn find_trigger(db: &Db, task: &Task) -> Result<Option<String>> {
+    triggers::find_untrusted_mark(db, task.id.0)
 }
 
 /// Marks a run that is being launched, if any source of its prompt is untrusted. Returns the
 /// highest permission that the run may get.
-pub fn bound(tx: &Tx, run: &Run, item: &Item, pending_inputs: &[Input]) -> Result<Permission> {
+pub fn restrict_run(
+    tx: &Tx,
+    run: &Run,
+    item: &WorkItem,
+    pending_inputs: &[PendingInput],
+) -> Result<Permission> {
     let Some(trigger) = find_untrusted_source(tx, item, pending_inputs)? else {
         return Ok(Permission::All);
     };
-    triggers::mark(tx, run.id.0, &trigger)?;
-    triggers::mark(tx, item.chain.0, &trigger)?;
+    triggers::mark_untrusted(tx, run.id.0, &trigger)?;
+    triggers::mark_untrusted(tx, item.wake_budget.0, &trigger)?;
     if let Some(task) = item.task {
-        triggers::mark(tx, task.0, &trigger)?;
+        triggers::mark_untrusted(tx, task.0, &trigger)?;
     }
     Ok(Permission::Edits)
 }
 
 /// The trigger name on the first marked task or wake budget that a work item gets its input from.
-fn find_untrusted_source(db: &Db, item: &Item, pending_inputs: &[Input]) -> Result<Option<String>> {
+fn find_untrusted_source(
+    db: &Db,
+    item: &WorkItem,
+    pending_inputs: &[PendingInput],
+) -> Result<Option<String>> {
     let mut sources = Vec::new();
-    if let Some(thread_task) = conversation_info::task_of(db, &db.get(item.conversation)?)? {
+    if let Some(thread_task) = conversation_info::find_task(db, &db.get(item.conversation)?)? {
         sources.push(thread_task.id.0);
     }
     // A task receives the results and the code of the tasks that it waited for.
@@ -50,11 +59,11 @@ fn find_untrusted_source(db: &Db, item: &Item, pending_inputs: &[Input]) -> Resu
                 .map(|target| target.0),
         );
     }
-    sources.extend(pending_inputs.iter().map(|input| input.chain.0));
-    sources.push(item.chain.0);
+    sources.extend(pending_inputs.iter().map(|input| input.wake_budget.0));
+    sources.push(item.wake_budget.0);
 
     for source in sources {
-        if let Some(trigger) = triggers::mark_of(db, source)? {
+        if let Some(trigger) = triggers::find_untrusted_mark(db, source)? {
             return Ok(Some(trigger));
         }
     }
@@ -63,8 +72,8 @@ fn find_untrusted_source(db: &Db, item: &Item, pending_inputs: &[Input]) -> Resu
 
 /// The safety instruction for the prompt of an untrusted work item. Call it after `restrict_run`,
 /// which sets the mark.
-pub fn warning(db: &Db, item: &Item) -> Result<Option<String>> {
-    let Some(trigger) = triggers::mark_of(db, item.chain.0)? else {
+pub fn safety_instruction(db: &Db, item: &WorkItem) -> Result<Option<String>> {
+    let Some(trigger) = triggers::find_untrusted_mark(db, item.wake_budget.0)? else {
         return Ok(None);
     };
     Ok(Some(format!(
@@ -81,9 +90,9 @@ pub fn warning(db: &Db, item: &Item) -> Result<Option<String>> {
 
 /// Fails if the caller is an untrusted run. It guards actions whose effect would outlast the run's
 /// restrictions. `action` completes the sentence "it may not …".
-pub fn may_not(db: &Db, caller: &Caller, action: &str) -> Result<()> {
+pub fn forbid_if_untrusted(db: &Db, caller: &Caller, action: &str) -> Result<()> {
     if let Some(run) = &caller.run
-        && let Some(trigger) = triggers::mark_of(db, run.id.0)?
+        && let Some(trigger) = triggers::find_untrusted_mark(db, run.id.0)?
     {
         return Err(Error::forbidden(format!(
             "This work started from the untrusted trigger {trigger}, so it may not {action}."
@@ -96,9 +105,9 @@ pub fn may_not(db: &Db, caller: &Caller, action: &str) -> Result<()> {
 /// automatically if it were trusted.
 pub fn find_merge_approver(db: &Db, task: &Task) -> Result<Option<ActorId>> {
     let needs_approval = task.state == TaskState::Verified
-        && task.landing == Some(Landing::Unmerged)
-        && trigger_of(db, task)?.is_some()
-        && settings::of(db, task.project)?.auto_merge;
+        && task.merge_state == Some(MergeState::Unmerged)
+        && find_trigger(db, task)?.is_some()
+        && settings::get_or_default(db, task.project)?.auto_merge;
     if !needs_approval {
         return Ok(None);
     }

@@ -4,12 +4,12 @@
 pub mod payload_templates;
 pub mod reminders;
 
-use belay_protocol::api::{AttentionKind, AutomationAction, FiringOutcome, NewTask};
+use belay_protocol::api::{AutomationAction, ExecutionStatus, InboxItemKind, NewTask};
 use belay_protocol::ids::{ActorId, OrgId};
 use uuid::Uuid;
 
 use crate::db::identity::actors;
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::schedules::Schedule;
 use crate::db::schedules::executions::{self, Execution, ExecutionOutcome};
 use crate::db::triggers::Trigger;
@@ -82,7 +82,7 @@ impl Automation {
     ) -> Result<Vec<AutomationAction>> {
         let mut actions = Vec::new();
         for &action in AutomationAction::ALL {
-            if action != unsupported && access::allowed(self.authorize(db, caller, action))? {
+            if action != unsupported && access::is_allowed(self.authorize(db, caller, action))? {
                 actions.push(action);
             }
         }
@@ -122,26 +122,26 @@ impl Automation {
     ) -> Result<Execution> {
         let execution = executions::add(tx, self.id, delivery, outcome)?;
         match (execution.outcome, &execution.detail) {
-            (FiringOutcome::Failed, Some(reason)) => {
-                let kind = AttentionKind::FailedAutomation;
+            (ExecutionStatus::Failed, Some(reason)) => {
+                let kind = InboxItemKind::FailedAutomation;
                 let summary = format!("{reason} So {} failed.", self.label);
-                let item = Item {
+                let item = InboxItem {
                     person: Some(self.owner),
-                    ..Item::new(tx, self.org, kind, self.id, &summary)
+                    ..InboxItem::new(tx, self.org, kind, self.id, &summary)
                 };
-                inbox::keep(tx, initiator, kind, self.id, Some(item))?;
+                inbox::upsert_or_close(tx, initiator, kind, self.id, Some(item))?;
             }
-            (FiringOutcome::Done, _) => self.clear_failure(tx, initiator)?,
+            (ExecutionStatus::Done, _) => self.clear_failure(tx, initiator)?,
             _ => {}
         }
         Ok(execution)
     }
 
     pub fn clear_failure(&self, tx: &Tx, initiator: Initiator) -> Result<()> {
-        inbox::keep(
+        inbox::upsert_or_close(
             tx,
             initiator,
-            AttentionKind::FailedAutomation,
+            InboxItemKind::FailedAutomation,
             self.id,
             None,
         )

@@ -8,7 +8,7 @@ use crate::db::conversations::messages;
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
 use crate::db::runs::waits;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::schedules::reminders::{self, Reminder};
 use crate::domain_events::Initiator;
 use crate::services::messaging::delivery;
@@ -28,13 +28,13 @@ pub fn fire(tx: &Tx, id: ReminderId) -> Result<()> {
     if !visibility::can_see_conversation(tx, reminder.agent, reminder.conversation)? {
         return Ok(());
     }
-    messages::notice(
+    messages::append_notice(
         tx,
         Initiator::System,
         reminder.conversation,
         format!("A reminder that {agent} set is due."),
     )?;
-    delivery::note(
+    delivery::wake_with_text(
         tx,
         Initiator::System,
         &tx.get(reminder.item)?,
@@ -44,10 +44,10 @@ pub fn fire(tx: &Tx, id: ReminderId) -> Result<()> {
 
 pub fn cancel(tx: &Tx, initiator: Initiator, reminder: &Reminder) -> Result<()> {
     remove(tx, initiator, reminder)?;
-    let item: Item = tx.get(reminder.item)?;
-    let was_last = reminders::of_item(tx, item.id)?.is_empty();
+    let item: WorkItem = tx.get(reminder.item)?;
+    let was_last = reminders::list_for_item(tx, item.id)?.is_empty();
     if was_last && item.task.is_some() && item.state == WorkState::WaitingInput {
-        delivery::note(
+        delivery::wake_with_text(
             tx,
             initiator,
             &item,
@@ -59,16 +59,16 @@ pub fn cancel(tx: &Tx, initiator: Initiator, reminder: &Reminder) -> Result<()> 
 
 /// The reminder that a work item waits for. A task whose turn ends without an outcome waits for
 /// its earliest reminder. Work in a conversation does not wait.
-pub fn awaited_by(db: &Db, item: &Item) -> Result<Option<Reminder>> {
+pub fn find_awaited(db: &Db, item: &WorkItem) -> Result<Option<Reminder>> {
     if item.task.is_none() {
         return Ok(None);
     }
-    Ok(reminders::of_item(db, item.id)?.into_iter().next())
+    Ok(reminders::list_for_item(db, item.id)?.into_iter().next())
 }
 
 /// The wait reason of a parked work item that waits for a reminder and for no tasks.
-pub fn waiting_of(db: &Db, item: &Item) -> Result<Option<Waiting>> {
-    let Some(reminder) = awaited_by(db, item)? else {
+pub fn wait_reason_for_item(db: &Db, item: &WorkItem) -> Result<Option<Waiting>> {
+    let Some(reminder) = find_awaited(db, item)? else {
         return Ok(None);
     };
     let detail = reminder
@@ -82,5 +82,7 @@ pub fn waiting_of(db: &Db, item: &Item) -> Result<Option<Waiting>> {
         on: None,
         until: Some(reminder.at),
     };
-    Ok(waits::of(db, item.id)?.is_empty().then_some(waiting))
+    Ok(waits::list_awaited_tasks(db, item.id)?
+        .is_empty()
+        .then_some(waiting))
 }

@@ -11,6 +11,6 @@ mod retry;
 pub mod spec;
 mod start;
 
-pub use self::queue::{comes_due, find_blocking_job};
+pub use self::queue::{find_blocking_job, handle_due_timer};
 pub use self::reports::{abandon_on_worker, apply_ack, apply_events, end_lost_jobs, wanted_lanes};
 pub use self::start::{awaited_capabilities, start_due_jobs, task_wait_reason};

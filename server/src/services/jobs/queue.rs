@@ -28,7 +28,7 @@ pub fn reschedule(tx: &Tx, job: &Job, due_at: Option<Time>) -> Result<()> {
 }
 
 /// Handles the timer of a job that has become due.
-pub fn comes_due(tx: &Tx, id: JobId) -> Result<()> {
+pub fn handle_due_timer(tx: &Tx, id: JobId) -> Result<()> {
     if let Some(job) = jobs::find(tx, id)? {
         tx.request_dispatch(job.worker);
     }

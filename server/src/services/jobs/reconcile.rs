@@ -14,7 +14,7 @@ use crate::store::Tx;
 
 /// Queues the one job that a task's state calls for, and cancels the jobs of its other steps.
 pub fn reconcile_task_jobs(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
-    let wanted = kinds::wanted_step(task.state, task.landing);
+    let wanted = kinds::wanted_step(task.state, task.merge_state);
     let wanted_kind = wanted.map(|(kind, _)| kind);
     let mut has_wanted_job = false;
     for job in jobs::list_for_task(tx, task.id)? {
@@ -40,7 +40,7 @@ fn enqueue_step(
     kind: JobKind,
     step: &dyn TaskStep,
 ) -> Result<()> {
-    let Some(changes) = changes::of(tx, task.id)? else {
+    let Some(changes) = changes::find(tx, task.id)? else {
         return Ok(());
     };
     let worker: Worker = tx.get(step.worker(tx, &changes)?)?;

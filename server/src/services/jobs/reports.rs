@@ -4,8 +4,8 @@
 use belay_protocol::ids::{RunId, WorkerId};
 use belay_protocol::time::Time;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::ended::How;
-use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::ended::Outcome;
+use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{self as wire, JobResult, RunEvent};
 
 use super::{kinds, queue, retry};
@@ -28,9 +28,9 @@ enum JobExit {
 
 impl From<wire::Ended> for JobExit {
     fn from(ended: wire::Ended) -> Self {
-        match ended.how {
-            Some(How::Job(result)) => Self::Finished(Box::new(result)),
-            Some(How::Failed(failure)) => Self::Failed(failure.message),
+        match ended.outcome {
+            Some(Outcome::Job(result)) => Self::Finished(Box::new(result)),
+            Some(Outcome::Failed(failure)) => Self::Failed(failure.message),
             _ => Self::Failed("The job was stopped on its worker.".to_owned()),
         }
     }
@@ -81,9 +81,9 @@ pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
     let mut last_entry = None;
     let mut exit = None;
     for event in events {
-        match (event.what, &source) {
-            (Some(What::Activity(mut entry)), Some(source)) => {
-                output::vouch_for_blob(tx, job.worker, &mut entry)?;
+        match (event.payload, &source) {
+            (Some(Payload::Activity(mut entry)), Some(source)) => {
+                output::require_uploaded_blob(tx, job.worker, &mut entry)?;
                 last_entry = Some(activity::append(
                     tx,
                     source,
@@ -91,13 +91,13 @@ pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
                     &entry,
                 )?);
             }
-            (Some(What::Ended(ended)), _) => exit = Some(JobExit::from(ended)),
+            (Some(Payload::Ended(ended)), _) => exit = Some(JobExit::from(ended)),
             _ => {}
         }
     }
     if let (Some(source), Some(last_entry)) = (source, last_entry) {
         let task_key = task.as_ref().map(Task::key);
-        output::announce(
+        output::publish_activity(
             tx,
             Initiator::System,
             job.org,
@@ -115,7 +115,7 @@ pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
 /// A job's output is attributed to the agent that last worked on the task. The job's id takes the
 /// place of a run's.
 fn activity_source(db: &Db, job: &Job, task: &Task) -> Result<Option<Source>> {
-    let Some(changes) = changes::of(db, task.id)? else {
+    let Some(changes) = changes::find(db, task.id)? else {
         return Ok(None);
     };
     Ok(Some(Source {

@@ -11,11 +11,11 @@ use crate::Result;
 use crate::db::conversations::checkouts;
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
-use crate::db::repositories::changes::{self, Changes};
-use crate::db::repositories::settings::{self, Settings};
-use crate::db::runs::work_items::Item;
+use crate::db::repositories::changes::{self, CodeChanges};
+use crate::db::repositories::settings::{self, RepositorySettings};
+use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
-use crate::db::tasks::lifecycle::Cause;
+use crate::db::tasks::lifecycle::AttemptCause;
 use crate::db::workers::Worker;
 use crate::services::workspace_names;
 use crate::services::{conversation_info, task_graph};
@@ -34,7 +34,7 @@ pub struct RunWorkspace {
 pub fn folder_for(db: &Db, task: &Task, kind: WorkKind) -> Result<String> {
     let folder = workspace_names::task_folder(task);
     if kind == WorkKind::Review
-        && changes::of(db, task.id)?.is_some_and(|changes| changes.sealed.is_some())
+        && changes::find(db, task.id)?.is_some_and(|changes| changes.submitted_commit.is_some())
     {
         return Ok(format!("{folder}-review"));
     }
@@ -43,9 +43,9 @@ pub fn folder_for(db: &Db, task: &Task, kind: WorkKind) -> Result<String> {
 
 /// Builds the workspace for a run of `item`, and records which agent and worker have the task's
 /// work. Call it before the task moves to `running`.
-pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &Item) -> Result<RunWorkspace> {
+pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &WorkItem) -> Result<RunWorkspace> {
     let conversation = tx.get(item.conversation)?;
-    let task = conversation_info::task_of(tx, &conversation)?;
+    let task = conversation_info::find_task(tx, &conversation)?;
     if item.kind == WorkKind::Task
         && let Some(task) = item.task
     {
@@ -54,12 +54,12 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &Item) -> Result<Ru
     if item.kind == WorkKind::Reflection {
         return Ok(RunWorkspace::default());
     }
-    let Some(project) = checkouts::project_of(tx, &conversation)? else {
+    let Some(project) = checkouts::find_project(tx, &conversation)? else {
         return Ok(RunWorkspace::default());
     };
-    let settings = settings::of(tx, project)?;
+    let settings = settings::get_or_default(tx, project)?;
     let changes = match &task {
-        Some(task) => changes::of(tx, task.id)?,
+        Some(task) => changes::find(tx, task.id)?,
         None => None,
     };
     let Some(repository) = repository(tx, &settings, worker, changes.as_ref())? else {
@@ -75,7 +75,7 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &Item) -> Result<Ru
         }
         (None, _) if visibility::can_see_project(tx, item.agent, project)? => {
             Checkout::Disposable(wire::Disposable {
-                commit: changes.and_then(|changes| changes.sealed),
+                commit: changes.and_then(|changes| changes.submitted_commit),
                 discard: item.kind == WorkKind::Review,
             })
         }
@@ -108,7 +108,7 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &Item) -> Result<Ru
 /// The workspace of a job, whose commits are made in the name of `author`.
 pub(super) fn job_workspace(
     db: &Db,
-    settings: &Settings,
+    settings: &RepositorySettings,
     repository: wire::Repository,
     checkout: Checkout,
     author: ActorId,
@@ -125,9 +125,9 @@ pub(super) fn job_workspace(
 /// default branch that it started from.
 pub(super) fn repository(
     db: &Db,
-    settings: &Settings,
+    settings: &RepositorySettings,
     worker: &Worker,
-    changes: Option<&Changes>,
+    changes: Option<&CodeChanges>,
 ) -> Result<Option<wire::Repository>> {
     let Some(url) = settings.repo.clone() else {
         return Ok(None);
@@ -143,7 +143,7 @@ pub(super) fn repository(
     Ok(Some(wire::Repository { url, base, only_on }))
 }
 
-pub(super) fn script(settings: &Settings, command: Option<&str>) -> Option<wire::Script> {
+pub(super) fn script(settings: &RepositorySettings, command: Option<&str>) -> Option<wire::Script> {
     command.map(|command| wire::Script {
         command: command.to_owned(),
         timeout_seconds: settings.timeout_seconds,
@@ -152,9 +152,9 @@ pub(super) fn script(settings: &Settings, command: Option<&str>) -> Option<wire:
 
 /// The task's own branch. Its name is fixed once a commit has been published on it.
 pub(super) fn branch(db: &Db, task: &Task) -> Result<wire::Branch> {
-    let (published, published_name) = match changes::of(db, task.id)? {
-        Some(Changes {
-            sealed: Some(commit),
+    let (published, published_name) = match changes::find(db, task.id)? {
+        Some(CodeChanges {
+            submitted_commit: Some(commit),
             branch,
             ..
         }) => (Some(commit), branch),
@@ -164,7 +164,7 @@ pub(super) fn branch(db: &Db, task: &Task) -> Result<wire::Branch> {
         name: published_name.unwrap_or_else(|| format!("belay/{}", task.key())),
         published,
         start_from: dependency_commits(db, task)?,
-        catch_up: task.cause == Cause::Conflict && task.state == TaskState::Open,
+        catch_up: task.cause == AttemptCause::Conflict && task.state == TaskState::Open,
     })
 }
 
@@ -176,11 +176,11 @@ fn dependency_commits(db: &Db, task: &Task) -> Result<Vec<String>> {
     if task.state == TaskState::Checking {
         return Ok(commits);
     }
-    for dependency in task_graph::inputs_of(db, task.id)? {
+    for dependency in task_graph::list_input_tasks(db, task.id)? {
         if dependency.is_done()
-            && let Some(changes) = changes::of(db, dependency.id)?
+            && let Some(changes) = changes::find(db, dependency.id)?
         {
-            commits.extend(changes.merge_commit.or(changes.sealed));
+            commits.extend(changes.merge_commit.or(changes.submitted_commit));
         }
     }
     Ok(commits)

@@ -41,7 +41,8 @@ pub fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<Vec<Capability>>
 }
 
 fn missing_capability(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Capability>> {
-    let required = kinds::handler(job.kind).required_capability(&settings::of(db, job.project)?);
+    let required =
+        kinds::handler(job.kind).required_capability(&settings::get_or_default(db, job.project)?);
     Ok(required.filter(|capability| !worker.has(*capability)))
 }
 
@@ -63,10 +64,10 @@ fn start(tx: &Tx, job: &Job) -> Result<()> {
 
 fn load_spec_inputs<'a>(db: &Db, job: &'a Job) -> Result<SpecInputs<'a>> {
     let worker = db.get(job.worker)?;
-    let settings = settings::of(db, job.project)?;
+    let settings = settings::get_or_default(db, job.project)?;
     let task = job.task.map(|task| db.get(task)).transpose()?;
     let changes = match job.task {
-        Some(task) => changes::of(db, task)?,
+        Some(task) => changes::find(db, task)?,
         None => None,
     };
     let repository = spec::repository(db, &settings, &worker, changes.as_ref())?;

@@ -6,7 +6,7 @@ pub mod reflection;
 use std::fmt::Write;
 
 use belay_protocol::api::ConversationKind;
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 
 use crate::Result;
 use crate::db::conversations::Conversation;
@@ -14,8 +14,8 @@ use crate::db::identity::actors;
 use crate::db::memory::notes::Note;
 use crate::db::projects::Project;
 use crate::db::reads::memory::NoteQuery;
-use crate::db::runs::inputs::Input;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::inputs::PendingInput;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::search;
 use crate::db::tasks::Task;
 use crate::store::Db;
@@ -40,7 +40,7 @@ const MORE_NOTES_HINT: &str = "\n\n(There are more notes. Find them with `recall
 /// The distinct words of a text that are worth searching for, in order of first use.
 pub fn extract_keywords(text: &str) -> Vec<String> {
     let mut keywords = Vec::new();
-    for word in search::words_of(clip(text, MAX_QUERY_BYTES)) {
+    for word in search::split_words(truncate(text, MAX_QUERY_BYTES)) {
         if keywords.len() == MAX_QUERY_WORDS {
             break;
         }
@@ -70,12 +70,12 @@ pub fn describe_if_private(db: &Db, conversation: &Conversation) -> Result<Optio
 
 /// The notes section of a prompt: the pinned notes, and then the notes that are most relevant to
 /// the task and the pending inputs. `None` if there are no such notes.
-pub fn for_brief(
+pub fn prompt_section(
     db: &Db,
-    item: &Item,
+    item: &WorkItem,
     conversation: &Conversation,
     task: Option<&Task>,
-    pending_inputs: &[Input],
+    pending_inputs: &[PendingInput],
 ) -> Result<Option<String>> {
     let candidates = || NoteQuery::for_work(db, item.agent, conversation);
     let pinned = candidates()?.pinned().list(db, 0, MAX_PINNED_NOTES)?;
@@ -97,16 +97,16 @@ pub fn for_brief(
 }
 
 /// The keywords of the task's title, the inputs from newest to oldest, and the task's description.
-fn work_keywords(task: Option<&Task>, pending_inputs: &[Input]) -> Vec<String> {
+fn work_keywords(task: Option<&Task>, pending_inputs: &[PendingInput]) -> Vec<String> {
     let mut texts = Vec::new();
     texts.extend(task.map(|task| task.title.as_str()));
     texts.extend(
         pending_inputs
             .iter()
             .rev()
-            .map(|input| clip(&input.text, MAX_QUERY_BYTES / 2)),
+            .map(|input| truncate(&input.text, MAX_QUERY_BYTES / 2)),
     );
-    texts.extend(task.map(|task| clip(&task.description, MAX_QUERY_BYTES)));
+    texts.extend(task.map(|task| truncate(&task.description, MAX_QUERY_BYTES)));
     extract_keywords(&texts.join(" "))
 }
 

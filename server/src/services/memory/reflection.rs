@@ -18,8 +18,8 @@ use crate::db::memory::reflections::{self, PendingLessons, Reflection};
 use crate::db::projects;
 use crate::db::reads::memory::NoteQuery;
 use crate::db::reads::visibility;
-use crate::db::runs::sessions::{self, Next};
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::sessions::{self, NextLaunch};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{Run, RunState};
 use crate::db::spending::usage;
 use crate::db::timers::{self, Timer};
@@ -37,7 +37,7 @@ pub const CLOSING: &str = "Update the notes with `remember`, `revise_note` and `
     proved wrong. Do no other work. Then end your turn with one line that says what you changed.";
 
 /// Sets the reflection timer, if automatic reflection is on and the agent has pending lessons.
-pub fn arm(tx: &Tx, agent: ActorId) -> Result<()> {
+pub fn schedule(tx: &Tx, agent: ActorId) -> Result<()> {
     let settings = reflections::get_settings(tx, agent)?;
     if settings.enabled && !reflections::pending_lessons_by_project(tx, agent)?.is_empty() {
         let due_at = tx.now + Duration::from_secs(settings.after_seconds.into());
@@ -82,7 +82,7 @@ fn queue_for_project(
     lessons: &PendingLessons,
 ) -> Result<()> {
     let conversation = find_or_create_conversation(tx, initiator, agent, lessons.project)?;
-    let unfinished = work_items::unfinished_in(tx, conversation.id)?;
+    let unfinished = work_items::list_unfinished_in_conversation(tx, conversation.id)?;
     if unfinished
         .iter()
         .any(|item| item.kind == WorkKind::Reflection)
@@ -90,7 +90,7 @@ fn queue_for_project(
         return Ok(());
     }
     let budget = wake_budgets::create(tx, initiator, agent.org, conversation.id)?;
-    let item = Item {
+    let item = WorkItem {
         kind: WorkKind::Reflection,
         rank: work_items::task_rank(Priority::Low) + 1,
         ..delivery::new_conversation_item(tx, agent.id, &conversation, budget)?
@@ -104,7 +104,7 @@ fn queue_for_project(
         tokens: 0,
     };
     reflections::create(tx, &reflection)?;
-    sessions::set_next(tx, agent.id, conversation.id, Next::Reset)?;
+    sessions::set_next(tx, agent.id, conversation.id, NextLaunch::Reset)?;
     publish_change(tx, initiator, agent);
     Ok(())
 }
@@ -130,7 +130,7 @@ fn find_or_create_conversation(
 
 /// Handles the end of a work item, if it is a reflection. The lessons of a failed reflection are
 /// deleted too, because they would make the next one fail as well.
-pub fn ended(tx: &Tx, item: WorkItemId, final_state: WorkState) -> Result<()> {
+pub fn handle_item_end(tx: &Tx, item: WorkItemId, final_state: WorkState) -> Result<()> {
     let Some(reflection) = reflections::find_for_item(tx, item)? else {
         return Ok(());
     };
@@ -139,7 +139,7 @@ pub fn ended(tx: &Tx, item: WorkItemId, final_state: WorkState) -> Result<()> {
     }
     publish_change(tx, Initiator::System, &tx.get(reflection.agent)?);
     timers::clear(tx, Timer::Reflect(reflection.agent))?;
-    arm(tx, reflection.agent)
+    schedule(tx, reflection.agent)
 }
 
 /// If the run is a reflection, counts its tokens and stops it when it reaches its token budget.
@@ -155,14 +155,14 @@ pub fn charge(tx: &Tx, run: &Run, used: &wire::Usage) -> Result<()> {
             "The reflection was stopped at its budget of {budget} tokens. The notes that it saved \
              are kept."
         );
-        messages::notice(tx, Initiator::System, run.conversation, notice)?;
+        messages::append_notice(tx, Initiator::System, run.conversation, notice)?;
         run_control::stop(tx, Initiator::System, run.id, WorkState::Failed)?;
     }
     Ok(())
 }
 
 /// The first part of a reflection's prompt: the lessons, and the current notes.
-pub fn opening(db: &Db, item: &Item, conversation: &Conversation) -> Result<String> {
+pub fn opening(db: &Db, item: &WorkItem, conversation: &Conversation) -> Result<String> {
     let lessons = match reflections::find_for_item(db, item.id)? {
         Some(reflection) => reflections::list_covered_lessons(db, &reflection)?.join("\n\n"),
         None => String::new(),

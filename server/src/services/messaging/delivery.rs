@@ -3,18 +3,18 @@
 use belay_protocol::api::{
     ConversationKind, Lifecycle, TaskState, WakeEffect, WorkKind, WorkState,
 };
-use belay_protocol::ids::{ActorId, ChainId, ConversationId, InputId, WorkItemId};
+use belay_protocol::ids::{ActorId, ConversationId, InputId, WakeBudgetId, WorkItemId};
 
 use crate::Result;
 use crate::db::agents::{self, Agent};
-use crate::db::conversations::messages::{self, Message, Parsed};
+use crate::db::conversations::messages::{self, Message, ParsedBody};
 use crate::db::conversations::{Conversation, members, questions, wake_budgets};
 use crate::db::identity::actors::Actor;
 use crate::db::reads::visibility;
-use crate::db::runs::inputs::{self, Input, InputState};
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::inputs::{self, InputState, PendingInput};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, Run, RunState};
-use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::authz::access;
@@ -31,9 +31,9 @@ pub(super) fn find_audience(
     db: &Db,
     author: &Actor,
     conversation: &Conversation,
-    parsed: &mut Parsed,
+    parsed: &mut ParsedBody,
 ) -> Result<Audience> {
-    let task = conversation_info::task_of(db, conversation)?;
+    let task = conversation_info::find_task(db, conversation)?;
     let mut addressed = parsed.mentions.clone();
     addressed.extend(implicit_addressees(
         db,
@@ -52,7 +52,7 @@ pub(super) fn find_audience(
         let Some(agent) = agents::find(db, id)? else {
             continue;
         };
-        if let Err(error) = access::must_direct(db, author, &agent) {
+        if let Err(error) = access::require_can_direct(db, author, &agent) {
             if error.is_server_fault() {
                 return Err(error);
             }
@@ -86,22 +86,22 @@ fn implicit_addressees(
 ) -> Result<Vec<ActorId>> {
     let mut addressees = Vec::new();
     if conversation.kind == ConversationKind::Dm {
-        addressees.extend(members::of(db, conversation.id)?);
+        addressees.extend(members::list(db, conversation.id)?);
     }
     if author.is_agent() {
         return Ok(addressees);
     }
     // A person's message reaches the agents that have work in the conversation. In a channel, it
     // reaches only those that are waiting there for an answer.
-    for item in work_items::unfinished_in(db, conversation.id)? {
+    for item in work_items::list_unfinished_in_conversation(db, conversation.id)? {
         if conversation.kind != ConversationKind::Channel
-            || !questions::open_of(db, item.id)?.is_empty()
+            || !questions::list_open_for_item(db, item.id)?.is_empty()
         {
             addressees.push(item.agent);
         }
     }
     if let Some(task) = task
-        && task.can(Change::FollowUp)
+        && task.can(TaskTransition::FollowUp)
     {
         addressees.extend(task.assignee);
     }
@@ -110,14 +110,14 @@ fn implicit_addressees(
 
 /// Whether a message from `author` in the task's thread hands the task back to `agent`.
 fn is_follow_up(author: &Actor, task: &Task, agent: ActorId) -> bool {
-    !author.is_agent() && task.assignee == Some(agent) && task.can(Change::FollowUp)
+    !author.is_agent() && task.assignee == Some(agent) && task.can(TaskTransition::FollowUp)
 }
 
 /// What an agent is doing in one conversation, which decides how a new input reaches it.
 enum AgentPosition {
     InTurn(Run),
-    Parked(Item),
-    Queued(Item),
+    Parked(WorkItem),
+    Queued(WorkItem),
     /// The agent's run accepts no more input. Pending inputs are routed again when the run exits.
     RunEnding,
     NoWork,
@@ -125,8 +125,9 @@ enum AgentPosition {
 
 impl AgentPosition {
     fn load(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<Self> {
-        let run = runs::live_of(db, agent)?.filter(|run| run.conversation == conversation);
-        let items = work_items::unfinished_in(db, conversation)?;
+        let run =
+            runs::find_live_for_agent(db, agent)?.filter(|run| run.conversation == conversation);
+        let items = work_items::list_unfinished_in_conversation(db, conversation)?;
         let waiting = items
             .into_iter()
             .rfind(|item| item.agent == agent && item.state != WorkState::Active);
@@ -161,12 +162,12 @@ pub fn wake(
     if audience.is_empty() {
         return Ok(());
     }
-    let budget = chain_of_actor(tx, initiator, conversation)?;
-    let text = prompt_format::message(tx, message)?;
+    let budget = wake_budget_for_actor(tx, initiator, conversation)?;
+    let text = prompt_format::format_message(tx, message)?;
     for (agent, _) in audience {
         let within_budget =
             !author.is_agent() || wake_budgets::spend(tx, initiator, budget, conversation.id)?;
-        let input = Input {
+        let input = PendingInput {
             message: Some(message.id),
             state: if within_budget {
                 InputState::Queued
@@ -175,9 +176,9 @@ pub fn wake(
             },
             ..new_input(agent, conversation.id, budget, text.clone())
         };
-        inputs::owe(tx, &input)?;
+        inputs::insert(tx, &input)?;
 
-        if let Some(task) = conversation_info::task_of(tx, conversation)?
+        if let Some(task) = conversation_info::find_task(tx, conversation)?
             && is_follow_up(author, &task, agent.id)
         {
             follow_up(tx, initiator, task)?;
@@ -200,7 +201,7 @@ fn follow_up(tx: &Tx, initiator: Initiator, task: Task) -> Result<()> {
     } else {
         None
     };
-    tasks::apply(tx, initiator, task.id, Change::FollowUp, reason)?;
+    tasks::apply(tx, initiator, task.id, TaskTransition::FollowUp, reason)?;
     tx.run_reactions_without_dispatch()
 }
 
@@ -211,12 +212,12 @@ fn release_work_items(
     initiator: Initiator,
     agent: ActorId,
     conversation: ConversationId,
-    budget: ChainId,
+    budget: WakeBudgetId,
 ) -> Result<()> {
-    for item in work_items::unfinished_in(tx, conversation)? {
+    for item in work_items::list_unfinished_in_conversation(tx, conversation)? {
         if item.agent == agent {
-            work_items::set_chain(tx, item.id, budget)?;
-            work_items::release(tx, initiator, item.id)?;
+            work_items::set_wake_budget(tx, item.id, budget)?;
+            work_items::release_hold(tx, initiator, item.id)?;
         }
     }
     Ok(())
@@ -232,44 +233,52 @@ fn post_notice_if_not_running(tx: &Tx, agent: &Agent, conversation: Conversation
         "{} {state}, and will get this message when it is started.",
         agent.name
     );
-    messages::notice(tx, Initiator::System, conversation, notice)
+    messages::append_notice(tx, Initiator::System, conversation, notice)
 }
 
 /// The wake budget that the initiator's action spends. A running agent uses the budget of its work
 /// item. Anyone else gets a new budget.
-pub fn chain_of_actor(
+pub fn wake_budget_for_actor(
     tx: &Tx,
     initiator: Initiator,
     conversation: &Conversation,
-) -> Result<ChainId> {
+) -> Result<WakeBudgetId> {
     if let Some(actor) = initiator.actor()
-        && let Some(run) = runs::live_of(tx, actor)?
+        && let Some(run) = runs::find_live_for_agent(tx, actor)?
     {
-        return Ok(tx.get::<Item>(run.item)?.chain);
+        return Ok(tx.get::<WorkItem>(run.item)?.wake_budget);
     }
     wake_budgets::create(tx, initiator, conversation.org, conversation.id)
 }
 
 /// A queued input that belongs to no message, not yet stored.
-fn new_input(agent: &Agent, conversation: ConversationId, budget: ChainId, text: String) -> Input {
-    Input {
-        id: InputId::random(),
+fn new_input(
+    agent: &Agent,
+    conversation: ConversationId,
+    budget: WakeBudgetId,
+    text: String,
+) -> PendingInput {
+    PendingInput {
+        id: InputId::new(),
         org: agent.org,
         agent: agent.id,
         conversation,
         message: None,
-        chain: budget,
+        wake_budget: budget,
         state: InputState::Queued,
         run: None,
-        carrier: None,
+        batch_id: None,
         text,
     }
 }
 
 /// Wakes a work item with a text from the server. This does not spend the wake budget.
-pub fn note(tx: &Tx, initiator: Initiator, item: &Item, text: String) -> Result<()> {
+pub fn wake_with_text(tx: &Tx, initiator: Initiator, item: &WorkItem, text: String) -> Result<()> {
     let agent: Agent = tx.get(item.agent)?;
-    inputs::owe(tx, &new_input(&agent, item.conversation, item.chain, text))?;
+    inputs::insert(
+        tx,
+        &new_input(&agent, item.conversation, item.wake_budget, text),
+    )?;
     route(tx, initiator, item.agent, item.conversation)
 }
 
@@ -281,7 +290,7 @@ pub fn route(
     agent: ActorId,
     conversation: ConversationId,
 ) -> Result<()> {
-    let unsent = inputs::unsent(tx, agent, conversation)?;
+    let unsent = inputs::list_unsent(tx, agent, conversation)?;
     // An input that was delivered before a crash is sent again with the next run, but does not
     // cause a run.
     let Some(latest) = unsent
@@ -298,22 +307,23 @@ pub fn route(
             Ok(())
         }
         AgentPosition::Parked(item) => {
-            work_items::move_to(tx, initiator, item.id, WorkState::Queued)
+            work_items::set_state(tx, initiator, item.id, WorkState::Queued)
         }
         AgentPosition::Queued(_) | AgentPosition::RunEnding => Ok(()),
         AgentPosition::NoWork => {
-            let item = new_conversation_item(tx, agent, &tx.get(conversation)?, latest.chain)?;
+            let item =
+                new_conversation_item(tx, agent, &tx.get(conversation)?, latest.wake_budget)?;
             work_items::queue(tx, initiator, &item)
         }
     }
 }
 
 /// The queued work item that will carry an agent's pending inputs in a conversation, if any.
-pub fn carrying_item(
+pub fn find_carrying_item(
     db: &Db,
     agent: ActorId,
     conversation: ConversationId,
-) -> Result<Option<Item>> {
+) -> Result<Option<WorkItem>> {
     Ok(match AgentPosition::load(db, agent, conversation)? {
         AgentPosition::Queued(item) => Some(item),
         _ => None,
@@ -321,11 +331,11 @@ pub fn carrying_item(
 }
 
 /// The running turn that a queued input could be delivered into now, in any conversation.
-pub fn find_joinable_run(db: &Db, input: &Input) -> Result<Option<Run>> {
+pub fn find_joinable_run(db: &Db, input: &PendingInput) -> Result<Option<Run>> {
     if input.state != InputState::Queued || input.run.is_some() {
         return Ok(None);
     }
-    Ok(runs::live_of(db, input.agent)?.filter(|run| run.state == RunState::Working))
+    Ok(runs::find_live_for_agent(db, input.agent)?.filter(|run| run.state == RunState::Working))
 }
 
 /// A work item for an agent's turn in a conversation, not yet stored.
@@ -333,10 +343,10 @@ pub fn new_conversation_item(
     tx: &Tx,
     agent: ActorId,
     conversation: &Conversation,
-    budget: ChainId,
-) -> Result<Item> {
-    Ok(Item {
-        id: WorkItemId::random(),
+    budget: WakeBudgetId,
+) -> Result<WorkItem> {
+    Ok(WorkItem {
+        id: WorkItemId::new(),
         org: conversation.org,
         agent,
         kind: WorkKind::Conversation,
@@ -345,11 +355,11 @@ pub fn new_conversation_item(
         task: None,
         task_key: None,
         folder: workspace_names::conversation_folder(tx, agent, conversation)?,
-        chain: budget,
+        wake_budget: budget,
         rank: work_items::CONVERSATION_RANK,
         hold: None,
         hold_until: None,
-        setbacks: 0,
+        consecutive_failures: 0,
         created_at: tx.now,
     })
 }

@@ -8,7 +8,7 @@ use belay_protocol::ids::QuestionId;
 use super::delivery::{self, Audience};
 use crate::Result;
 use crate::db::conversations::mentions::{self, Token};
-use crate::db::conversations::messages::{self, Message, Parsed};
+use crate::db::conversations::messages::{self, Message, ParsedBody};
 use crate::db::conversations::questions::{self, Question};
 use crate::db::conversations::{self, Conversation};
 use crate::db::files;
@@ -22,7 +22,7 @@ use crate::store::{Db, Json, Tx};
 /// A message that has been parsed, but not yet posted.
 pub struct PreparedMessage {
     body: String,
-    pub parsed: Parsed,
+    pub parsed: ParsedBody,
     pub audience: Audience,
 }
 
@@ -57,13 +57,13 @@ pub fn post_prepared(
     let message = messages::append(tx, initiator, conversation.id, kind, body, parsed)?;
     files::attach(tx, initiator, &attachments, conversation.id, message.id)?;
 
-    if let Some(run) = runs::live_of(tx, author.id)?
+    if let Some(run) = runs::find_live_for_agent(tx, author.id)?
         && run.conversation == conversation.id
     {
         runs::set_posted(tx, run.id, true)?;
     }
     if !author.is_agent() {
-        for question in questions::open_in(tx, conversation.id)? {
+        for question in questions::list_open_in_conversation(tx, conversation.id)? {
             if audience.iter().any(|(agent, _)| agent.id == question.agent) {
                 questions::close(tx, initiator, &question, Some(message.id))?;
             }
@@ -82,7 +82,7 @@ pub fn open_question(
     choices: Vec<String>,
 ) -> Result<()> {
     let question = Question {
-        id: QuestionId::random(),
+        id: QuestionId::new(),
         org: run.org,
         conversation: run.conversation,
         message: message.id,
@@ -102,7 +102,7 @@ pub fn prepare(
     conversation: &Conversation,
     body: String,
 ) -> Result<PreparedMessage> {
-    let mut parsed = Parsed::default();
+    let mut parsed = ParsedBody::default();
     for token in mentions::scan(&body) {
         match token {
             Token::Mention(names) => add_mention(db, author, conversation, &names, &mut parsed)?,
@@ -140,7 +140,7 @@ fn add_mention(
     author: &Actor,
     conversation: &Conversation,
     candidates: &[&str],
-    parsed: &mut Parsed,
+    parsed: &mut ParsedBody,
 ) -> Result<()> {
     for name in candidates {
         let Some(actor) = actors::by_name(db, author.org, name)? else {

@@ -6,7 +6,7 @@ use belay_protocol::api::ConversationKind;
 use super::SessionStart;
 use crate::Result;
 use crate::db::conversations::Conversation;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::{issues, tasks};
 use crate::services::conversation_info;
 use crate::services::prompt_format::append_quote;
@@ -16,7 +16,7 @@ pub const CLOSING: &str = "The last text of your turn is posted as your reply.";
 
 pub fn opening(
     db: &Db,
-    item: &Item,
+    item: &WorkItem,
     conversation: &Conversation,
     session: SessionStart,
 ) -> Result<String> {

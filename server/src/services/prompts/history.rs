@@ -8,7 +8,7 @@ use belay_protocol::ids::ConversationId;
 use crate::Result;
 use crate::db::conversations::messages::Message;
 use crate::db::reads::prompt_history;
-use crate::db::runs::inputs::Input;
+use crate::db::runs::inputs::PendingInput;
 use crate::services::prompt_format::{self, truncate_with_ellipsis};
 use crate::store::Db;
 
@@ -26,7 +26,11 @@ const EXCERPTS_NOTE: &str =
 const RECENT_NOTE: &str = "(Recent messages: from here on, no message is left out.)";
 
 /// Leaves out the messages of pending inputs, which have their own section.
-pub fn section(db: &Db, conversation: ConversationId, pending: &[Input]) -> Result<Option<String>> {
+pub fn section(
+    db: &Db,
+    conversation: ConversationId,
+    pending: &[PendingInput],
+) -> Result<Option<String>> {
     let is_pending = |message: &Message| {
         pending
             .iter()
@@ -82,5 +86,5 @@ fn select_excerpts(db: &Db, conversation: ConversationId, seq: i64) -> Result<Ve
 
 fn format_truncated(db: &Db, message: Message, max_bytes: usize) -> Result<String> {
     let body = truncate_with_ellipsis(&message.body, max_bytes);
-    prompt_format::message(db, &Message { body, ..message })
+    prompt_format::format_message(db, &Message { body, ..message })
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use belay_protocol::api::WorkKind;
 
 use crate::db::agents::Agent;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 
 /// Belay's rules, followed by the agent's own instructions.
 pub fn instructions(agent: &Agent) -> String {
@@ -35,7 +35,7 @@ pub fn instructions(agent: &Agent) -> String {
 }
 
 /// A run gets this reminder only once.
-pub fn unfinished_work_reminder(item: &Item) -> String {
+pub fn unfinished_work_reminder(item: &WorkItem) -> String {
     let key = item.task_key.as_deref().unwrap_or_default();
     let next_step = if item.kind == WorkKind::Review {
         "Call `verify_task` or `reject_task`."

@@ -17,8 +17,8 @@ pub use self::instructions::{instructions, unfinished_work_reminder};
 use crate::Result;
 use crate::db::conversations::Conversation;
 use crate::db::files;
-use crate::db::runs::inputs::{Input, InputState};
-use crate::db::runs::work_items::Item;
+use crate::db::runs::inputs::{InputState, PendingInput};
+use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
 use crate::services::authz::untrusted;
 use crate::services::memory::{self, reflection};
@@ -35,11 +35,11 @@ enum SessionStart {
 }
 
 /// Builds the first input of a run. `resumed` is whether the run continues a CLI session.
-pub fn brief(
+pub fn build(
     db: &Db,
-    item: &Item,
+    item: &WorkItem,
     resumed: bool,
-    pending: &[Input],
+    pending: &[PendingInput],
     workspace: Option<&Workspace>,
 ) -> Result<String> {
     let session = if resumed {
@@ -63,9 +63,9 @@ pub fn brief(
     };
 
     let mut sections = vec![opening];
-    sections.extend(untrusted::warning(db, item)?);
+    sections.extend(untrusted::safety_instruction(db, item)?);
     if item.kind != WorkKind::Reflection {
-        sections.extend(memory::for_brief(
+        sections.extend(memory::prompt_section(
             db,
             item,
             &conversation,
@@ -84,7 +84,7 @@ pub fn brief(
 }
 
 fn files_section(db: &Db, conversation: &Conversation) -> Result<Option<String>> {
-    let files = files::latest(db, conversation.id, MAX_LISTED_FILES)?;
+    let files = files::list_latest(db, conversation.id, MAX_LISTED_FILES)?;
     if files.is_empty() {
         return Ok(None);
     }
@@ -94,7 +94,7 @@ fn files_section(db: &Db, conversation: &Conversation) -> Result<Option<String>>
     )))
 }
 
-fn pending_inputs_section(pending: &[Input], session: SessionStart) -> Option<String> {
+fn pending_inputs_section(pending: &[PendingInput], session: SessionStart) -> Option<String> {
     if pending.is_empty() {
         return None;
     }

@@ -7,9 +7,9 @@ use belay_protocol::api::TaskState;
 use super::SessionStart;
 use crate::Result;
 use crate::db::identity::actors;
-use crate::db::runs::inputs::Input;
+use crate::db::runs::inputs::PendingInput;
 use crate::db::tasks::Task;
-use crate::db::tasks::lifecycle::Cause;
+use crate::db::tasks::lifecycle::AttemptCause;
 use crate::db::{issues, projects};
 use crate::services::prompt_format::{append_quote, format_task_states};
 use crate::services::task_graph;
@@ -18,7 +18,12 @@ use crate::store::Db;
 pub const CLOSING: &str = "When the work is done and checked, call `complete_task`. \
                            If it cannot be done, call `block_task`.";
 
-pub fn opening(db: &Db, task: &Task, session: SessionStart, pending: &[Input]) -> Result<String> {
+pub fn opening(
+    db: &Db,
+    task: &Task,
+    session: SessionStart,
+    pending: &[PendingInput],
+) -> Result<String> {
     let is_new_session = session == SessionStart::New;
     // An input without a message holds the results of tasks that the run parked to wait for.
     let has_awaited_results = pending.iter().any(|input| input.message.is_none());
@@ -36,9 +41,9 @@ pub fn opening(db: &Db, task: &Task, session: SessionStart, pending: &[Input]) -
     };
     if needs_background {
         let dependencies = if has_awaited_results {
-            task_graph::needed(db, task.id)?
+            task_graph::list_dependencies(db, task.id)?
         } else {
-            task_graph::inputs_of(db, task.id)?
+            task_graph::list_input_tasks(db, task.id)?
         };
         if !dependencies.is_empty() {
             let _ = write!(
@@ -74,7 +79,7 @@ pub fn describe(db: &Db, task: &Task) -> Result<String> {
         task.title
     );
     if let Some(issue) = task.issue {
-        let _ = write!(text, " Related issue: {}.", issues::key_of(db, issue)?);
+        let _ = write!(text, " It belongs to issue {}.", issues::key_of(db, issue)?);
     }
     if !task.description.is_empty() {
         let _ = write!(text, "\n\n{}", task.description);
@@ -83,19 +88,22 @@ pub fn describe(db: &Db, task: &Task) -> Result<String> {
 }
 
 /// Why a task has come back to its assignee, if the agent needs to know.
-fn explain_return(cause: Cause) -> Option<&'static str> {
+fn explain_return(cause: AttemptCause) -> Option<&'static str> {
     match cause {
-        Cause::New | Cause::Reassigned | Cause::Unsealed | Cause::Unmerged => None,
-        Cause::Conflict => Some(
+        AttemptCause::New
+        | AttemptCause::Reassigned
+        | AttemptCause::SubmitRefused
+        | AttemptCause::Unmerged => None,
+        AttemptCause::Conflict => Some(
             "The task could not be merged. Its base branch is now merged into your folder, with \
              the conflicts left for you to resolve.",
         ),
-        Cause::Retry => Some("The last attempt failed."),
-        Cause::Rejected => Some("The result was rejected."),
-        Cause::FollowUp => {
+        AttemptCause::Retry => Some("The last attempt failed."),
+        AttemptCause::Rejected => Some("The result was rejected."),
+        AttemptCause::FollowUp => {
             Some("The task was completed, and a person has written in its thread since.")
         }
-        Cause::Unblocked => Some("The task was blocked, and a person has unblocked it."),
-        Cause::Reopened => Some("The task was reopened."),
+        AttemptCause::Unblocked => Some("The task was blocked, and a person has unblocked it."),
+        AttemptCause::Reopened => Some("The task was reopened."),
     }
 }

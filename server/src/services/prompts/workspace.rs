@@ -7,7 +7,7 @@ use belay_protocol::worker::workspace::Checkout;
 
 use crate::Result;
 use crate::db::repositories::{changes, settings};
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
 use crate::store::Db;
 
@@ -22,7 +22,7 @@ const DISPOSABLE_CHECKOUT: &str = "Your folder is a disposable checkout of the p
 
 pub fn section(
     db: &Db,
-    item: &Item,
+    item: &WorkItem,
     task: Option<&Task>,
     workspace: Option<&Workspace>,
 ) -> Result<Option<String>> {
@@ -37,7 +37,7 @@ pub fn section(
     }
     if item.kind == WorkKind::Task
         && let Some(task) = task
-        && let Some(check) = settings::of(db, task.project)?.check_of(task)
+        && let Some(check) = settings::get_or_default(db, task.project)?.check_command_for(task)
     {
         let check = check.replace('\n', "\n    ");
         paragraphs.push(format!(
@@ -56,7 +56,7 @@ pub fn section(
 
 fn describe_review_checkout(db: &Db, task: Option<&Task>) -> Result<String> {
     let base_branch = match task {
-        Some(task) => changes::of(db, task.id)?.and_then(|changes| changes.base),
+        Some(task) => changes::find(db, task.id)?.and_then(|changes| changes.base),
         None => None,
     };
     Ok(format!(

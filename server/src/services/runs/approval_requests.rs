@@ -3,7 +3,7 @@
 
 use belay_protocol::api::{ActorStatus, ApprovalState, MessageKind};
 use belay_protocol::ids::ApprovalId;
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::{ApprovalRequested, Decide};
 
@@ -12,7 +12,7 @@ use crate::db::agents::Agent;
 use crate::db::approvals::rules::{self, SHELL_TOOL};
 use crate::db::approvals::{self, Approval};
 use crate::db::conversations::Conversation;
-use crate::db::conversations::messages::{self, Parsed};
+use crate::db::conversations::messages::{self, ParsedBody};
 use crate::db::identity::actors::Actor;
 use crate::db::repositories::settings;
 use crate::db::runs::{Run, RunState};
@@ -39,7 +39,7 @@ pub enum Verdict {
 }
 
 /// Handles a worker's report that a CLI is waiting for approval.
-pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
+pub fn handle_request(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
     if !run.holds_token() {
         return Ok(());
     }
@@ -82,10 +82,10 @@ pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
         run.conversation,
         MessageKind::Approval,
         body,
-        Parsed::default(),
+        ParsedBody::default(),
     )?;
     let approval = Approval {
-        id: ApprovalId::random(),
+        id: ApprovalId::new(),
         org: run.org,
         run: run.id,
         request: request.id,
@@ -108,7 +108,7 @@ pub fn requested(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
 
 /// Formats an indented Markdown code block. Unlike a fenced block, its content cannot end it.
 fn format_code_block(text: &str) -> String {
-    clip(text, MAX_CARD_ARGUMENT_BYTES)
+    truncate(text, MAX_CARD_ARGUMENT_BYTES)
         .split(['\n', '\r'])
         .map(|line| format!("    {line}\n"))
         .collect()
@@ -123,7 +123,7 @@ pub fn is_allowed_by_rules(db: &Db, run: &Run, tool: &str, subject: &str) -> Res
     for rule in rules::list_applicable(db, tool, project, run.conversation)? {
         // A rule decides on behalf of its author, who must still be allowed to direct the agent.
         let author: Actor = db.get(rule.author)?;
-        if author.status == ActorStatus::Active && access::directs(db, &author, &agent)? {
+        if author.status == ActorStatus::Active && access::can_direct(db, &author, &agent)? {
             patterns.push(rule.pattern);
         }
     }
@@ -132,8 +132,8 @@ pub fn is_allowed_by_rules(db: &Db, run: &Run, tool: &str, subject: &str) -> Res
     {
         patterns.extend(COMMIT_PATTERNS.map(str::to_owned));
         let task: Task = db.get(task)?;
-        let settings = settings::of(db, task.project)?;
-        for command in [settings.setup.as_deref(), settings.check_of(&task)]
+        let settings = settings::get_or_default(db, task.project)?;
+        for command in [settings.setup.as_deref(), settings.check_command_for(&task)]
             .into_iter()
             .flatten()
         {
@@ -159,7 +159,7 @@ pub fn decide(tx: &Tx, initiator: Initiator, approval: &Approval, verdict: Verdi
     let run: Run = tx.get(approval.run)?;
     if run.state == RunState::Concluded {
         // The run's deadline to exit did not apply while it waited for a person.
-        run_control::start_grace(tx, run.id)?;
+        run_control::start_exit_timer(tx, run.id)?;
     }
     let id = approval.request.clone();
     let decision = match verdict {

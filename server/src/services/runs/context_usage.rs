@@ -31,7 +31,7 @@ fn usage_bucket(used: i64, size: i64) -> UsageBucket {
 }
 
 /// Describes the usage in a sentence, unless the context is empty. `size` is 0 if it is unknown.
-pub fn sentence(used: i64, size: i64) -> Option<String> {
+pub fn describe(used: i64, size: i64) -> Option<String> {
     if used <= 0 {
         return None;
     }
@@ -42,8 +42,8 @@ pub fn sentence(used: i64, size: i64) -> Option<String> {
 }
 
 /// Stores the usage that a run has reported.
-pub fn reported(tx: &Tx, run: &Run, at: Time, usage: &Context) -> Result<()> {
-    let Some(previous) = sessions::of(tx, run.agent, run.conversation)? else {
+pub fn record(tx: &Tx, run: &Run, at: Time, usage: &Context) -> Result<()> {
+    let Some(previous) = sessions::find(tx, run.agent, run.conversation)? else {
         return Ok(());
     };
     let used = usage.used.max(0);
@@ -56,7 +56,7 @@ pub fn reported(tx: &Tx, run: &Run, at: Time, usage: &Context) -> Result<()> {
     if usage_bucket(used, size) == usage_bucket(previous.used, previous.size) {
         return Ok(());
     }
-    let Some(text) = sentence(used, size) else {
+    let Some(text) = describe(used, size) else {
         return Ok(());
     };
 
@@ -67,7 +67,7 @@ pub fn reported(tx: &Tx, run: &Run, at: Time, usage: &Context) -> Result<()> {
         ..Activity::default()
     };
     let entry_id = activity::append(tx, &source, at, &entry)?;
-    output::announce(
+    output::publish_activity(
         tx,
         Initiator::System,
         run.org,

@@ -1,8 +1,8 @@
 //! Gives a run its agent's secrets, and masks them in the API calls that the run makes.
 
-use belay_protocol::api::{Setting, Settings};
+use belay_protocol::api::{ConfigValue, ConfigValues};
 use belay_protocol::events::Event;
-use belay_protocol::mask::Mask;
+use belay_protocol::mask::SecretMask;
 use belay_protocol::worker as wire;
 use belay_protocol::worker::value::Source;
 use serde_json::Value;
@@ -18,13 +18,13 @@ use crate::store::{Db, Scope, Tx};
 
 /// Grants a new run the secrets in its agent's config. Returns a launch in which only the
 /// environment variables and MCP servers are set. They refer to secrets by name.
-pub fn equip(tx: &Tx, agent: &Agent, worker: &Worker, run: &Run) -> Result<wire::Launch> {
+pub fn grant_secrets(tx: &Tx, agent: &Agent, worker: &Worker, run: &Run) -> Result<wire::Launch> {
     let config = agent_config::load(tx, agent.id)?;
     for name in config.secrets() {
         let Some(secret) = secrets::by_name(tx, agent.owner, name)? else {
             continue;
         };
-        secrets::give(tx, secret, run.item, run.id, worker.id)?;
+        secrets::grant(tx, secret, run.item, run.id, worker.id)?;
         let event = Event::SecretUsed {
             secret: name.to_owned(),
             agent: agent.name.clone(),
@@ -54,13 +54,13 @@ pub fn equip(tx: &Tx, agent: &Agent, worker: &Worker, run: &Run) -> Result<wire:
     Ok(launch)
 }
 
-fn to_wire_values<M: FromIterator<(String, wire::Value)>>(values: Settings) -> M {
+fn to_wire_values<M: FromIterator<(String, wire::Value)>>(values: ConfigValues) -> M {
     values
         .into_iter()
         .map(|(name, value)| {
             let source = match value {
-                Setting::Text(text) => Source::Text(text),
-                Setting::Secret(reference) => Source::Secret(reference.secret),
+                ConfigValue::Text(text) => Source::Text(text),
+                ConfigValue::Secret(reference) => Source::Secret(reference.secret),
             };
             (
                 name,
@@ -76,16 +76,16 @@ fn to_wire_values<M: FromIterator<(String, wire::Value)>>(values: Settings) -> M
 ///
 /// A resumed CLI session remembers the values that the work item's earlier runs had. Those values
 /// are included so that they are masked too, under names that no secret can have.
-pub fn of(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
+pub fn for_run(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
     let mut credentials = wire::Credentials {
         token: keys.run_token(run.id),
         ..wire::Credentials::default()
     };
-    let mut grants = secrets::given(db, run.item, run.worker)?;
+    let mut grants = secrets::list_granted(db, run.item, run.worker)?;
     // This run's own grants come first.
     grants.sort_by_key(|grant| grant.run != run.id);
     for grant in grants {
-        let value = match grant.open(keys) {
+        let value = match grant.decrypt(keys) {
             Ok(value) => value,
             Err(error) => {
                 // The worker then refuses only this launch, with an error that names the secret.
@@ -107,11 +107,11 @@ pub fn of(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
 /// Masks a run's secrets and token in the input of one of its API calls. The worker cannot do it,
 /// because those calls do not pass through the worker.
 pub fn mask_input(db: &Db, keys: &Keys, run: &Run, input: &mut Value) -> Result<()> {
-    mask_strings(&Mask::of(&of(db, keys, run)?), input);
+    mask_strings(&SecretMask::new(&for_run(db, keys, run)?), input);
     Ok(())
 }
 
-fn mask_strings(mask: &Mask, value: &mut Value) {
+fn mask_strings(mask: &SecretMask, value: &mut Value) {
     match value {
         Value::String(text) => mask.apply(text),
         Value::Array(elements) => {

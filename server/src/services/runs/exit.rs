@@ -3,18 +3,18 @@
 
 use belay_protocol::api::{MessageKind, WorkKind, WorkState};
 use belay_protocol::ids::{InputId, RunId};
-use belay_protocol::limits::{TEXT_BYTES, clip};
-use belay_protocol::worker::ended::How;
+use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
+use belay_protocol::worker::ended::Outcome;
 use belay_protocol::worker::{Closed, TurnEnded};
 
 use super::retry;
 use crate::Result;
 use crate::db::conversations::questions;
 use crate::db::reads::visibility;
-use crate::db::runs::work_items::Item;
+use crate::db::runs::work_items::WorkItem;
 use crate::db::runs::{self, Run, RunState, inputs, waits};
 use crate::db::tasks;
-use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::timers::{self, Timer};
 use crate::db::workers::command_log;
 use crate::domain_events::Initiator;
@@ -24,8 +24,8 @@ use crate::services::{prompts, run_control};
 use crate::store::Tx;
 
 /// Handles a worker's report that a CLI has ended its turn.
-pub fn turn_ended(tx: &Tx, run: &Run, turn: TurnEnded) -> Result<()> {
-    let item: Item = tx.get(run.item)?;
+pub fn handle_turn_end(tx: &Tx, run: &Run, turn: TurnEnded) -> Result<()> {
+    let item: WorkItem = tx.get(run.item)?;
     match (run.state, &turn.failure) {
         // Stopping the run also ends any commands that the CLI left running, and prevents the turn
         // that queued input would start.
@@ -47,11 +47,16 @@ pub fn turn_ended(tx: &Tx, run: &Run, turn: TurnEnded) -> Result<()> {
 }
 
 /// Handles a successful turn in which the agent called no tool that ends or parks its work.
-fn handle_turn_without_outcome(tx: &Tx, run: &Run, item: &Item, turn: &TurnEnded) -> Result<()> {
+fn handle_turn_without_outcome(
+    tx: &Tx,
+    run: &Run,
+    item: &WorkItem,
+    turn: &TurnEnded,
+) -> Result<()> {
     if item.task.is_none() || !turn.background {
         post_final_text(tx, run, &turn.text)?;
     }
-    if turn.background || !inputs::with_run(tx, run.id)?.is_empty() {
+    if turn.background || !inputs::list_sent_to_run(tx, run.id)?.is_empty() {
         // The CLI will take another turn, by itself or for a message that is being delivered.
         return Ok(());
     }
@@ -65,10 +70,10 @@ fn handle_turn_without_outcome(tx: &Tx, run: &Run, item: &Item, turn: &TurnEnded
         retry::fail_attempt(tx, Initiator::System, item, reason)?;
     } else {
         runs::mark_reminded(tx, run.id)?;
-        return run_control::tell(
+        return run_control::send_text(
             tx,
             run,
-            InputId::random(),
+            InputId::new(),
             prompts::unfinished_work_reminder(item),
         );
     }
@@ -77,10 +82,10 @@ fn handle_turn_without_outcome(tx: &Tx, run: &Run, item: &Item, turn: &TurnEnded
 
 /// Whether the item still has an open question, an awaited task or a reminder. That happens when a
 /// parked item is woken by something else.
-fn is_still_waiting(tx: &Tx, item: &Item) -> Result<bool> {
-    Ok(!questions::open_of(tx, item.id)?.is_empty()
-        || !waits::of(tx, item.id)?.is_empty()
-        || reminders::awaited_by(tx, item)?.is_some())
+fn is_still_waiting(tx: &Tx, item: &WorkItem) -> Result<bool> {
+    Ok(!questions::list_open_for_item(tx, item.id)?.is_empty()
+        || !waits::list_awaited_tasks(tx, item.id)?.is_empty()
+        || reminders::find_awaited(tx, item)?.is_some())
 }
 
 /// Posts the last text of a turn, so that a person sees it. Outside a task, a message that the
@@ -95,41 +100,41 @@ fn post_final_text(tx: &Tx, run: &Run, text: &str) -> Result<()> {
             &author,
             &conversation,
             MessageKind::Text,
-            clip(text, TEXT_BYTES).to_owned(),
+            truncate(text, MAX_TEXT_BYTES).to_owned(),
         )?;
     }
     runs::set_posted(tx, run.id, false)
 }
 
 /// Ends a run whose process has exited, and routes again the inputs that it did not save.
-pub fn exited(tx: &Tx, initiator: Initiator, id: RunId, outcome: How) -> Result<()> {
+pub fn handle_exit(tx: &Tx, initiator: Initiator, id: RunId, outcome: Outcome) -> Result<()> {
     let run: Run = tx.get(id)?;
     match (run.state, outcome) {
         (RunState::Ended, _) => return Ok(()),
-        (RunState::Working, How::Succeeded(success)) => {
+        (RunState::Working, Outcome::Succeeded(success)) => {
             handle_successful_exit(tx, initiator, &run, &success.text)?
         }
-        (RunState::Working, How::Failed(failure)) => {
+        (RunState::Working, Outcome::Failed(failure)) => {
             retry::handle_failure(tx, initiator, &run, &failure)?
         }
-        (RunState::Working, How::Closed(_) | How::Job(_)) => {
+        (RunState::Working, Outcome::Closed(_) | Outcome::Job(_)) => {
             let failure = retry::fault("The run was stopped on its worker.");
             retry::handle_failure(tx, initiator, &run, &failure)?;
         }
-        (RunState::Concluded, How::Succeeded(success)) if run.task.is_none() => {
+        (RunState::Concluded, Outcome::Succeeded(success)) if run.task.is_none() => {
             post_final_text(tx, &run, &success.text)?;
         }
         (RunState::Concluded | RunState::Stopping, _) => {}
     }
     tx.run_reactions_without_dispatch()?;
 
-    let mut conversations: Vec<_> = inputs::with_run(tx, id)?
+    let mut conversations: Vec<_> = inputs::list_sent_to_run(tx, id)?
         .iter()
         .map(|input| input.conversation)
         .collect();
     conversations.push(run.conversation);
     inputs::unassign_from_run(tx, id)?;
-    runs::apply(tx, initiator, id, runs::Change::End)?;
+    runs::apply(tx, initiator, id, runs::RunTransition::End)?;
     command_log::drop_for_run(tx, id)?;
     timers::clear(tx, Timer::ForceExit(id))?;
     for conversation in conversations {
@@ -143,7 +148,7 @@ pub fn exited(tx: &Tx, initiator: Initiator, id: RunId, outcome: How) -> Result<
 /// A program that exits with status 0 completes or verifies its task, as a model would with a tool
 /// call.
 fn handle_successful_exit(tx: &Tx, initiator: Initiator, run: &Run, text: &str) -> Result<()> {
-    let item: Item = tx.get(run.item)?;
+    let item: WorkItem = tx.get(run.item)?;
     if item.task.is_none() {
         post_final_text(tx, run, text)?;
     }
@@ -154,11 +159,11 @@ fn handle_successful_exit(tx: &Tx, initiator: Initiator, run: &Run, text: &str) 
 
     let Some(task) = item.task else { return Ok(()) };
     let transition = if item.kind == WorkKind::Review {
-        Change::Verify
+        TaskTransition::Verify
     } else {
-        Change::Complete
+        TaskTransition::Complete
     };
-    let text = clip(text, TEXT_BYTES);
+    let text = truncate(text, MAX_TEXT_BYTES);
     let summary = if text.trim().is_empty() {
         None
     } else {
@@ -172,5 +177,5 @@ fn handle_successful_exit(tx: &Tx, initiator: Initiator, run: &Run, text: &str) 
 /// run already has an outcome.
 pub fn fence(tx: &Tx, initiator: Initiator, run: RunId) -> Result<()> {
     run_control::stop(tx, initiator, run, WorkState::Queued)?;
-    exited(tx, initiator, run, How::Closed(Closed {}))
+    handle_exit(tx, initiator, run, Outcome::Closed(Closed {}))
 }

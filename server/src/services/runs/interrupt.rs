@@ -8,7 +8,7 @@ use belay_protocol::worker::command::Action;
 
 use crate::db::agents::Agent;
 use crate::db::approvals;
-use crate::db::conversations::messages::{self, Parsed};
+use crate::db::conversations::messages::{self, ParsedBody};
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::runs::{self, Run};
 use crate::db::timers::{self, Timer};
@@ -28,26 +28,26 @@ const COMMAND_RUNTIME_KIND: &str = "command";
 /// Interrupts the agent's live run. If a new message is being delivered, the work continues from
 /// that message. Otherwise a task waits for instructions, and other work is canceled.
 pub fn interrupt(tx: &Tx, initiator: Initiator, person_name: &str, agent: &Agent) -> Result<()> {
-    let Some(run) = runs::live_of(tx, agent.id)?.filter(Run::holds_token) else {
+    let Some(run) = runs::find_live_for_agent(tx, agent.id)?.filter(Run::holds_token) else {
         return Err(Error::conflict(format!(
             "{} is not running a turn.",
             agent.name
         )));
     };
-    let run_inputs = inputs::with_run(tx, run.id)?;
+    let run_inputs = inputs::list_sent_to_run(tx, run.id)?;
     // A message that was sent to the live run is a batch of its own. The other inputs were part of
     // the first prompt, so they started the turn that is being interrupted.
     let has_new_message = run_inputs
         .iter()
-        .any(|input| input.state == InputState::Queued && input.carrier == Some(input.id));
+        .any(|input| input.state == InputState::Queued && input.batch_id == Some(input.id));
 
-    let outcome = match run.fate {
+    let outcome = match run.outcome {
         Some(outcome) => outcome,
         None if has_new_message => WorkState::Queued,
         None if run.task.is_some() => WorkState::WaitingInput,
         None => WorkState::Canceled,
     };
-    if run.fate.is_none() && outcome == WorkState::WaitingInput {
+    if run.outcome.is_none() && outcome == WorkState::WaitingInput {
         let body = format!(
             "{person_name} interrupted this work. What should {} do next?",
             agent.name
@@ -58,11 +58,11 @@ pub fn interrupt(tx: &Tx, initiator: Initiator, person_name: &str, agent: &Agent
             run.conversation,
             MessageKind::Question,
             body,
-            Parsed::default(),
+            ParsedBody::default(),
         )?;
         posting::open_question(tx, initiator, &run, &question, vec!["Go on".to_owned()])?;
     } else {
-        messages::notice(
+        messages::append_notice(
             tx,
             initiator,
             run.conversation,

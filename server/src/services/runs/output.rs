@@ -2,10 +2,10 @@
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::{OrgId, WorkerId};
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 use belay_protocol::worker::activity::Kind;
-use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{Activity, RunEvent};
 
 use super::watchdog;
@@ -32,7 +32,7 @@ pub fn source(run: &Run) -> Source {
 
 /// A worker may refer only to a blob that it has uploaded. Any other reference is removed, and the
 /// entry is marked as truncated.
-pub fn vouch_for_blob(tx: &Tx, worker: WorkerId, entry: &mut Activity) -> Result<()> {
+pub fn require_uploaded_blob(tx: &Tx, worker: WorkerId, entry: &mut Activity) -> Result<()> {
     if let Some(blob) = &entry.blob
         && !blobs::was_sent_by(tx, worker, &blob.sha256)?
     {
@@ -47,13 +47,13 @@ pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) ->
     let source = source(run);
     let mut newest = None;
     for event in events {
-        let Some(What::Activity(mut entry)) = event.what else {
+        let Some(Payload::Activity(mut entry)) = event.payload else {
             continue;
         };
         if entry.kind() == Kind::ToolCall {
-            providers::served(tx, initiator, run)?;
+            providers::handle_success(tx, initiator, run)?;
         }
-        vouch_for_blob(tx, run.worker, &mut entry)?;
+        require_uploaded_blob(tx, run.worker, &mut entry)?;
         let entry_id = activity::append(tx, &source, Time::from_millis(event.at), &entry)?;
         newest = Some((entry_id, entry));
     }
@@ -61,7 +61,9 @@ pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) ->
         return Ok(());
     };
 
-    let first_line = clip(entry.text.trim_start(), MAX_STEP_BYTES).lines().next();
+    let first_line = truncate(entry.text.trim_start(), MAX_STEP_BYTES)
+        .lines()
+        .next();
     match entry.kind() {
         Kind::ToolCall => runs::set_step(tx, run.id, entry.tool.as_deref(), first_line)?,
         Kind::ToolResult | Kind::Thinking => runs::set_step(tx, run.id, None, None)?,
@@ -70,7 +72,7 @@ pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) ->
     if run.quiet_seconds > 0 {
         watchdog::sync_silent_run_item(tx, initiator, &tx.get(run.id)?)?;
     }
-    announce(
+    publish_activity(
         tx,
         initiator,
         run.org,
@@ -87,7 +89,7 @@ pub(super) fn record_failure(
     run: &Run,
     message: &str,
 ) -> Result<()> {
-    let text = clip(message, MAX_FAILURE_ENTRY_BYTES).to_owned();
+    let text = truncate(message, MAX_FAILURE_ENTRY_BYTES).to_owned();
     let entry = Activity {
         kind: Kind::Error.into(),
         text,
@@ -95,14 +97,14 @@ pub(super) fn record_failure(
     };
     let event = RunEvent {
         at: tx.now.millis(),
-        what: Some(What::Activity(entry)),
+        payload: Some(Payload::Activity(entry)),
         ..RunEvent::default()
     };
     store(tx, initiator, run, vec![event])
 }
 
 /// Publishes the event that tells clients to fetch activity up to `newest_entry_id`.
-pub fn announce(
+pub fn publish_activity(
     tx: &Tx,
     initiator: Initiator,
     org: OrgId,

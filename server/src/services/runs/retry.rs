@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use belay_protocol::api::{ProviderPauseCause, TaskState, WorkKind, WorkState};
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 use belay_protocol::worker::Failure;
 use belay_protocol::worker::failure::Class;
@@ -17,9 +17,9 @@ use crate::db::agents::{self, Agent};
 use crate::db::conversations::messages;
 use crate::db::reads::visibility;
 use crate::db::runs::inputs::{self, InputState};
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, Run, sessions};
-use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
 use crate::domain_events::Initiator;
@@ -63,11 +63,15 @@ pub(super) fn handle_failure(
     run: &Run,
     failure: &Failure,
 ) -> Result<()> {
-    let item: Item = tx.get(run.item)?;
-    let message = clip(&failure.message, MAX_FAILURE_MESSAGE_BYTES);
+    let item: WorkItem = tx.get(run.item)?;
+    let message = truncate(&failure.message, MAX_FAILURE_MESSAGE_BYTES);
     output::record_failure(tx, initiator, run, message)?;
     let made_progress = tx.now.since(run.started_at) > FAILURE_COUNT_RESET_AFTER;
-    let failures = if made_progress { 1 } else { item.setbacks + 1 };
+    let failures = if made_progress {
+        1
+    } else {
+        item.consecutive_failures + 1
+    };
     let failed_run = FailedRun {
         tx,
         initiator,
@@ -105,7 +109,7 @@ struct FailedRun<'a> {
     tx: &'a Tx<'a>,
     initiator: Initiator,
     run: &'a Run,
-    item: &'a Item,
+    item: &'a WorkItem,
     message: &'a str,
     /// The item's consecutive failures, including this one.
     failures: u32,
@@ -121,12 +125,13 @@ impl FailedRun<'_> {
             message,
             ..
         } = self;
-        match providers::refused(tx, initiator, run, cause, message, resets_at)? {
+        match providers::handle_refusal(tx, initiator, run, cause, message, resets_at)? {
             Refusal::First => self.handle_provider_error(Duration::ZERO),
             // A refused probe does not count against the item.
-            Refusal::Probe(next_probe) => {
-                self.retry_at(next_probe + REFUSED_PROBE_DELAY, self.item.setbacks)
-            }
+            Refusal::Probe(next_probe) => self.retry_at(
+                next_probe + REFUSED_PROBE_DELAY,
+                self.item.consecutive_failures,
+            ),
             Refusal::Expected => run_control::stop(tx, initiator, run.id, WorkState::Queued),
         }
     }
@@ -170,9 +175,9 @@ impl FailedRun<'_> {
             ..
         } = self;
         let summary = format!("{failures} runs in a row failed.");
-        let details = match activity::last_words(tx, run.agent, run.conversation)? {
+        let details = match activity::last_output_line(tx, run.agent, run.conversation)? {
             Some(output) => {
-                let output = clip(output.trim(), MAX_LAST_OUTPUT_BYTES);
+                let output = truncate(output.trim(), MAX_LAST_OUTPUT_BYTES);
                 format!("{summary} Last output: {output} {message}")
             }
             None => format!("{summary} {message}"),
@@ -180,7 +185,7 @@ impl FailedRun<'_> {
         work_items::reset_failures(tx, run.item)?;
         run_control::stop(tx, initiator, run.id, WorkState::Queued)?;
         let agent: Agent = tx.get(run.agent)?;
-        messages::notice(
+        messages::append_notice(
             tx,
             initiator,
             run.conversation,
@@ -193,7 +198,7 @@ impl FailedRun<'_> {
         } else {
             summary
         };
-        let transition = agents::Change::Fail(reason);
+        let transition = agents::AgentTransition::Fail(reason);
         if agent.can(&transition) {
             agents::apply(tx, initiator, agent.id, transition)?;
         }
@@ -205,32 +210,49 @@ impl FailedRun<'_> {
             tx, initiator, run, ..
         } = self;
         work_items::hold_for_retry(tx, run.item, failures, time)?;
-        timers::set(tx, Timer::Release(run.item), time)?;
+        timers::set(tx, Timer::ReleaseHold(run.item), time)?;
         run_control::stop(tx, initiator, run.id, WorkState::Queued)
     }
 }
 
 /// Uses up one of a task's attempts. Other kinds of work have no attempts, and go to a person.
-pub(super) fn fail_attempt(tx: &Tx, initiator: Initiator, item: &Item, reason: &str) -> Result<()> {
+pub(super) fn fail_attempt(
+    tx: &Tx,
+    initiator: Initiator,
+    item: &WorkItem,
+    reason: &str,
+) -> Result<()> {
     let (WorkKind::Task, Some(task)) = (item.kind, item.task) else {
         return escalate_to_person(tx, initiator, item, reason);
     };
-    tasks::apply(tx, initiator, task, Change::Fail, Some(reason.to_owned()))?;
+    tasks::apply(
+        tx,
+        initiator,
+        task,
+        TaskTransition::Fail,
+        Some(reason.to_owned()),
+    )?;
     Ok(())
 }
 
 /// Gives up on a work item. A running task is blocked, and other work gets a notice in its thread.
-fn escalate_to_person(tx: &Tx, initiator: Initiator, item: &Item, reason: &str) -> Result<()> {
+fn escalate_to_person(tx: &Tx, initiator: Initiator, item: &WorkItem, reason: &str) -> Result<()> {
     let agent: Agent = tx.get(item.agent)?;
     if let Some(task) = item.task
         && tx.get::<Task>(task)?.state == TaskState::Running
     {
-        tasks::apply(tx, initiator, task, Change::Block, Some(reason.to_owned()))?;
+        tasks::apply(
+            tx,
+            initiator,
+            task,
+            TaskTransition::Block,
+            Some(reason.to_owned()),
+        )?;
         return Ok(());
     }
     // If the run's inputs stayed pending, they would start the same failing work again.
-    if let Some(run) = runs::live_of(tx, agent.id)? {
-        for input in inputs::with_run(tx, run.id)? {
+    if let Some(run) = runs::find_live_for_agent(tx, agent.id)? {
+        for input in inputs::list_sent_to_run(tx, run.id)? {
             if input.conversation == item.conversation {
                 inputs::advance(tx, initiator, &input, InputState::Dropped)?;
             }
@@ -241,7 +263,7 @@ fn escalate_to_person(tx: &Tx, initiator: Initiator, item: &Item, reason: &str) 
         WorkKind::Conversation => "answer",
         WorkKind::Reflection => "reflect",
     };
-    messages::notice(
+    messages::append_notice(
         tx,
         initiator,
         item.conversation,

@@ -3,7 +3,7 @@
 use belay_protocol::api::SkillFile;
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, SkillId};
-use belay_protocol::limits::{NAME_CHARS, SKILL_BYTES, SKILL_FILES, clip};
+use belay_protocol::limits::{MAX_NAME_CHARS, MAX_SKILL_BYTES, MAX_SKILL_FILES, truncate};
 use belay_protocol::skills::{MANIFEST, check_path};
 use belay_protocol::worker as wire;
 
@@ -35,20 +35,20 @@ pub fn validate_name(name: &str) -> Result<()> {
                 .bytes()
                 .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
     };
-    if name.len() <= NAME_CHARS && name.split('-').all(is_word) {
+    if name.len() <= MAX_NAME_CHARS && name.split('-').all(is_word) {
         return Ok(());
     }
     Err(Error::invalid_input(format!(
-        "`{}` cannot be a skill's name. Use up to {NAME_CHARS} lower-case letters and digits, \
+        "`{}` cannot be a skill's name. Use up to {MAX_NAME_CHARS} lower-case letters and digits, \
          with `-` between words.",
-        clip(name, 200)
+        truncate(name, 200)
     )))
 }
 
 /// Checks the paths and sizes of uploaded files, and returns the records to store.
 pub fn validate_files(skill: SkillId, uploaded: &[SkillFile]) -> Result<Vec<StoredSkillFile>> {
-    if uploaded.len() > SKILL_FILES {
-        let message = format!("The skill is over the limit of {SKILL_FILES} files.");
+    if uploaded.len() > MAX_SKILL_FILES {
+        let message = format!("The skill is over the limit of {MAX_SKILL_FILES} files.");
         return Err(Error::new(Code::LimitExceeded, message));
     }
     let mut files: Vec<StoredSkillFile> = Vec::new();
@@ -71,8 +71,11 @@ pub fn validate_files(skill: SkillId, uploaded: &[SkillFile]) -> Result<Vec<Stor
             content: file.bytes().map_err(Error::invalid_input)?,
         });
     }
-    if total_bytes(&files) > SKILL_BYTES {
-        let message = format!("The skill is over the limit of {} KiB.", SKILL_BYTES / 1024);
+    if total_bytes(&files) > MAX_SKILL_BYTES {
+        let message = format!(
+            "The skill is over the limit of {} KiB.",
+            MAX_SKILL_BYTES / 1024
+        );
         return Err(Error::new(Code::LimitExceeded, message));
     }
     Ok(files)
@@ -129,7 +132,7 @@ pub fn read_description(name: &str, files: &[StoredSkillFile]) -> Result<String>
             let cause = error.to_string();
             Error::invalid_input(format!(
                 "The front matter of {MANIFEST} is invalid: {}",
-                clip(&cause, 1000)
+                truncate(&cause, 1000)
             ))
         })?;
     if let Some(declared_name) = front_matter.name
@@ -137,7 +140,7 @@ pub fn read_description(name: &str, files: &[StoredSkillFile]) -> Result<String>
     {
         let message = format!(
             "{MANIFEST} names the skill `{}`, not `{name}`.",
-            clip(&declared_name, 200)
+            truncate(&declared_name, 200)
         );
         return Err(Error::invalid_input(message));
     }
@@ -154,7 +157,7 @@ pub fn read_description(name: &str, files: &[StoredSkillFile]) -> Result<String>
 
 /// An agent's current skills, as the worker gets them. They are attached when a launch is sent,
 /// which keeps them out of the command log.
-pub fn on_the_wire(db: &Db, agent: ActorId) -> Result<Vec<wire::Skill>> {
+pub fn to_wire(db: &Db, agent: ActorId) -> Result<Vec<wire::Skill>> {
     let mut wire_skills = Vec::new();
     for skill in skills::list_for_holder(db, SkillHolder::Agent(agent))? {
         let files = skills::list_files(db, skill.id)?;

@@ -5,16 +5,16 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{AttentionKind, TaskState};
+use belay_protocol::api::{InboxItemKind, TaskState};
 use belay_protocol::ids::WorkerId;
 use belay_protocol::time::Time;
-use belay_protocol::worker::HEARTBEAT;
+use belay_protocol::worker::HEARTBEAT_INTERVAL;
 
 use crate::Result;
 use crate::db::identity::actors;
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::runs::{self, Run, RunState};
-use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::db::workers::Worker;
 use crate::db::{agents, approvals, watchdog};
@@ -26,18 +26,18 @@ const MIN_COUNTED_SECONDS: u64 = 2;
 
 /// Measures a worker's uptime from the frames on one stream.
 #[derive(Default)]
-pub struct Vigil {
+pub struct UptimeCounter {
     last_frame: Option<Time>,
     uncounted: Duration,
 }
 
-impl Vigil {
+impl UptimeCounter {
     /// Records a frame. Returns the whole seconds of uptime to count, once there are enough.
-    pub fn frame_at(&mut self, now: Time) -> Option<u32> {
+    pub fn record_frame(&mut self, now: Time) -> Option<u32> {
         if let Some(last_frame) = self.last_frame.replace(now) {
             let gap = now.since(last_frame);
             // A longer gap means that the worker or the server was asleep.
-            if gap <= HEARTBEAT * 3 / 2 {
+            if gap <= HEARTBEAT_INTERVAL * 3 / 2 {
                 self.uncounted += gap;
             }
         }
@@ -52,32 +52,34 @@ impl Vigil {
 
 /// Whether a worker has a live run or a starting agent. An idle worker needs no database write.
 pub fn has_deadlines(db: &Db, worker: WorkerId) -> Result<bool> {
-    Ok(runs::count_live_on(db, worker)? > 0
+    Ok(runs::count_live_on_worker(db, worker)? > 0
         || !agents::list_starting_on_worker(db, worker)?.is_empty())
 }
 
 /// Counts a worker's uptime against the deadlines of its agents, runs and tasks.
-pub fn count(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
-    let deadlines = watchdog::of(tx, worker.org)?;
+pub fn count_uptime(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
+    let deadlines = watchdog::get_or_default(tx, worker.org)?;
     for agent in agents::list_starting_on_worker(tx, worker.id)? {
         if agents::add_starting_seconds(tx, agent.id, seconds)? >= deadlines.start_seconds {
             let reason = format!(
                 "Its worker did not confirm its start within {}.",
-                span(deadlines.start_seconds)
+                format_duration(deadlines.start_seconds)
             );
             agents::apply(
                 tx,
                 Initiator::System,
                 agent.id,
-                agents::Change::Fail(reason),
+                agents::AgentTransition::Fail(reason),
             )?;
         }
     }
 
     let uptime_since =
         |start: Time| seconds.min(tx.now.since(start).as_secs().try_into().unwrap_or(u32::MAX));
-    for run in runs::live_on(tx, worker.id)? {
-        if run.state == RunState::Concluded || !approvals::pending_of(tx, run.id)?.is_empty() {
+    for run in runs::list_live_on_worker(tx, worker.id)? {
+        if run.state == RunState::Concluded
+            || !approvals::list_pending_for_run(tx, run.id)?.is_empty()
+        {
             continue;
         }
         runs::add_quiet_seconds(
@@ -95,9 +97,15 @@ pub fn count(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
         {
             let reason = format!(
                 "It has run for {}, which is the limit for a task.",
-                span(deadlines.task_seconds)
+                format_duration(deadlines.task_seconds)
             );
-            tasks::apply(tx, Initiator::System, task, Change::Block, Some(reason))?;
+            tasks::apply(
+                tx,
+                Initiator::System,
+                task,
+                TaskTransition::Block,
+                Some(reason),
+            )?;
         }
     }
     Ok(())
@@ -106,10 +114,10 @@ pub fn count(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
 /// Opens an inbox item for a run that has been silent for too long, and closes the item when the
 /// run prints again or ends. The run is not stopped, because it may be waiting for a long build.
 pub fn sync_silent_run_item(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
-    let kind = AttentionKind::SilentRun;
-    let limit = watchdog::of(tx, run.org)?.silence_seconds;
+    let kind = InboxItemKind::SilentRun;
+    let limit = watchdog::get_or_default(tx, run.org)?.silence_seconds;
     if run.state == RunState::Ended || run.quiet_seconds < limit {
-        return inbox::keep(tx, initiator, kind, run.id.0, None);
+        return inbox::upsert_or_close(tx, initiator, kind, run.id.0, None);
     }
     let agent_name = actors::name(tx, run.agent)?;
     let on_task = run
@@ -124,18 +132,18 @@ pub fn sync_silent_run_item(tx: &Tx, initiator: Initiator, run: &Run) -> Result<
         .unwrap_or_default();
     let summary = format!(
         "{agent_name} has printed nothing{on_task} for {}.{last_step}",
-        span(limit)
+        format_duration(limit)
     );
-    let item = Item {
+    let item = InboxItem {
         conversation: Some(run.conversation),
         agent: Some(run.agent),
-        ..Item::new(tx, run.org, kind, run.id.0, &summary)
+        ..InboxItem::new(tx, run.org, kind, run.id.0, &summary)
     };
-    inbox::keep(tx, initiator, kind, run.id.0, Some(item))
+    inbox::upsert_or_close(tx, initiator, kind, run.id.0, Some(item))
 }
 
 /// Formats a duration in the largest unit that divides it, such as "2 hours" or "90 seconds".
-pub fn span(seconds: u32) -> String {
+pub fn format_duration(seconds: u32) -> String {
     let (count, unit) = if seconds.is_multiple_of(3600) {
         (seconds / 3600, "hour")
     } else if seconds.is_multiple_of(60) {
@@ -153,7 +161,7 @@ mod tests {
 
     #[test]
     fn uptime_is_counted_in_whole_seconds_and_leaves_out_sleep() {
-        let mut counter = Vigil::default();
+        let mut counter = UptimeCounter::default();
         let hour = 3_600_000;
         let frames = [
             (0, None),
@@ -164,7 +172,7 @@ mod tests {
         ];
         for (millis, expected) in frames {
             assert_eq!(
-                counter.frame_at(Time::from_millis(millis)),
+                counter.record_frame(Time::from_millis(millis)),
                 expected,
                 "at {millis} ms"
             );
@@ -179,7 +187,7 @@ mod tests {
             (60, "1 minute"),
             (7200, "2 hours"),
         ] {
-            assert_eq!(span(seconds), expected);
+            assert_eq!(format_duration(seconds), expected);
         }
     }
 }

@@ -10,11 +10,11 @@ use super::{missing_capabilities, team_queue};
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::memory::reflections;
-use crate::db::runs::inputs::{self, Input};
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::inputs::{self, PendingInput};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, sessions};
 use crate::db::tasks;
-use crate::db::tasks::lifecycle::Change;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::authz::untrusted;
@@ -35,7 +35,7 @@ pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
     // Jobs go ahead of runs, because each job finishes work that has already been paid for.
     jobs::start_due_jobs(tx, &worker)?;
 
-    let mut candidates = work_items::heads_on(tx, worker.id)?;
+    let mut candidates = work_items::list_queue_heads(tx, worker.id)?;
     if candidates.is_empty() {
         return team_queue::assign_next_task(tx, worker.id);
     }
@@ -44,18 +44,18 @@ pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
     }
     while let Some(item) = take_most_urgent(&mut candidates) {
         let agent: Agent = tx.get(item.agent)?;
-        if admission::closed(tx, agent.id, &agent, Some(&item))?.is_none() {
+        if admission::blocked_reason(tx, agent.id, &agent, Some(&item))?.is_none() {
             return launch(tx, &worker, agent, &item);
         }
         // If only this item is blocked, the agent's next item may start.
-        if admission::closed(tx, agent.id, &agent, None)?.is_none() {
-            candidates.extend(work_items::next_after(tx, &item)?);
+        if admission::blocked_reason(tx, agent.id, &agent, None)?.is_none() {
+            candidates.extend(work_items::find_next_in_queue(tx, &item)?);
         }
     }
     team_queue::assign_next_task(tx, worker.id)
 }
 
-fn take_most_urgent(items: &mut Vec<Item>) -> Option<Item> {
+fn take_most_urgent(items: &mut Vec<WorkItem>) -> Option<WorkItem> {
     let (index, _) = items
         .iter()
         .enumerate()
@@ -63,22 +63,22 @@ fn take_most_urgent(items: &mut Vec<Item>) -> Option<Item> {
     Some(items.swap_remove(index))
 }
 
-fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &Item) -> Result<()> {
+fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()> {
     let run = runs::start(tx, Initiator::System, item, worker.id, &agent.runtime)?;
-    let wants_compaction = sessions::take_next(tx, &run)? == sessions::Next::Compact;
-    let session = sessions::resumable_by(tx, &run)?;
+    let wants_compaction = sessions::take_next(tx, &run)? == sessions::NextLaunch::Compact;
+    let session = sessions::find_resumable(tx, &run)?;
 
-    let pending_inputs = inputs::unsent(tx, agent.id, item.conversation)?;
+    let pending_inputs = inputs::list_unsent(tx, agent.id, item.conversation)?;
     let (prompt_inputs, later_inputs) =
         pending_inputs.split_at(count_fitting_in_prompt(&pending_inputs));
 
-    let max_permission = untrusted::bound(tx, &run, item, prompt_inputs)?;
+    let max_permission = untrusted::restrict_run(tx, &run, item, prompt_inputs)?;
     if item.kind == WorkKind::Reflection {
-        reflections::catch_up(tx, item.id)?;
+        reflections::cover_new_lessons(tx, item.id)?;
     }
     let workspace = spec::prepare_run_workspace(tx, worker, item)?;
-    let batch_id = InputId::random();
-    let prompt = prompts::brief(
+    let batch_id = InputId::new();
+    let prompt = prompts::build(
         tx,
         item,
         session.is_some(),
@@ -86,13 +86,13 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &Item) -> Result<()> {
         workspace.spec.as_ref(),
     )?;
     for input in prompt_inputs {
-        inputs::hand_to(tx, input.id, run.id, batch_id)?;
+        inputs::assign_to_run(tx, input.id, run.id, batch_id)?;
     }
     if let (WorkKind::Task, Some(task)) = (item.kind, item.task) {
-        tasks::apply(tx, Initiator::System, task, Change::Start, None)?;
+        tasks::apply(tx, Initiator::System, task, TaskTransition::Start, None)?;
     }
 
-    let agent_config = credentials::equip(tx, &agent, worker, &run)?;
+    let agent_config = credentials::grant_secrets(tx, &agent, worker, &run)?;
     let launch = wire::Launch {
         run: run.id.to_string(),
         instructions: prompts::instructions(&agent),
@@ -120,7 +120,7 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &Item) -> Result<()> {
     Ok(())
 }
 
-fn count_fitting_in_prompt(inputs: &[Input]) -> usize {
+fn count_fitting_in_prompt(inputs: &[PendingInput]) -> usize {
     let mut bytes = 0;
     for (count, input) in inputs.iter().enumerate() {
         if bytes >= MAX_INPUT_BYTES_IN_PROMPT {

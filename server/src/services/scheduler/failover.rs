@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{AttentionKind, Lifecycle, TaskState, WorkKind, WorkState, WorkerStatus};
+use belay_protocol::api::{InboxItemKind, Lifecycle, TaskState, WorkKind, WorkState, WorkerStatus};
 use belay_protocol::ids::{ActorId, OrgId, TaskId, WorkItemId, WorkerId};
 use belay_protocol::time::Time;
 
@@ -14,7 +14,7 @@ use super::placement;
 use crate::Result;
 use crate::db::agents::{self, Agent};
 use crate::db::reads::scheduling;
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, Run};
 use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
@@ -23,13 +23,13 @@ use crate::db::{inbox, jobs, watchdog};
 use crate::domain_events::Initiator;
 use crate::services::admission;
 use crate::services::jobs::find_blocking_job;
-use crate::services::runs::watchdog::span;
+use crate::services::runs::watchdog::format_duration;
 use crate::store::{Db, Tx};
 
 /// A worker that reconnects within this time, as after a restart, keeps even its unstarted work.
 const RECONNECT_GRACE: Duration = Duration::from_secs(5);
 
-const INBOX_KIND: AttentionKind = AttentionKind::LostWorker;
+const INBOX_KIND: InboxItemKind = InboxItemKind::OfflineWorker;
 
 /// Reconciles the agents and tasks that a change to one worker may affect. With `None`, reconciles
 /// those of every offline or draining worker.
@@ -52,7 +52,7 @@ pub fn reconcile_org(
 /// Keeps an inbox item open while a task's check or merge is on a worker that has been offline for
 /// too long.
 pub fn reconcile_task_job(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
-    let close_inbox_item = || inbox::keep(tx, initiator, INBOX_KIND, id.0, None);
+    let close_inbox_item = || inbox::upsert_or_close(tx, initiator, INBOX_KIND, id.0, None);
     let Some(job) = find_blocking_job(tx, id)? else {
         return close_inbox_item();
     };
@@ -63,7 +63,7 @@ pub fn reconcile_task_job(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<(
     let deadline = OfflineDeadline::load(tx, &worker)?;
     if deadline.expires_at > tx.now {
         close_inbox_item()?;
-        return timers::set(tx, Timer::WatchJob(id), deadline.expires_at);
+        return timers::set(tx, Timer::JobFailover(id), deadline.expires_at);
     }
 
     let task: Task = tx.get(id)?;
@@ -75,21 +75,21 @@ pub fn reconcile_task_job(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<(
     let summary = format!(
         "The worker {} has been offline for {}, and {} is waiting to be {step} there.",
         worker.name,
-        span(deadline.seconds),
+        format_duration(deadline.seconds),
         task.key()
     );
-    let inbox_item = inbox::Item {
+    let inbox_item = inbox::InboxItem {
         conversation: Some(task.conversation),
-        ..inbox::Item::new(tx, task.org, INBOX_KIND, id.0, &summary)
+        ..inbox::InboxItem::new(tx, task.org, INBOX_KIND, id.0, &summary)
     };
-    inbox::keep(tx, initiator, INBOX_KIND, id.0, Some(inbox_item))
+    inbox::upsert_or_close(tx, initiator, INBOX_KIND, id.0, Some(inbox_item))
 }
 
 /// Handles an agent that has work on an offline or draining worker: opens an inbox item once the
 /// worker has been offline for too long, moves the work that may move, and sets a timer for
 /// whatever is not due yet.
 pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()> {
-    let close_inbox_item = || inbox::keep(tx, initiator, INBOX_KIND, id.0, None);
+    let close_inbox_item = || inbox::upsert_or_close(tx, initiator, INBOX_KIND, id.0, None);
     let agent: Agent = tx.get(id)?;
     if !matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running) {
         return close_inbox_item();
@@ -98,14 +98,14 @@ pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()>
         Some(worker) if worker.status == WorkerStatus::Offline || worker.draining => worker,
         _ => return close_inbox_item(),
     };
-    let items = work_items::unfinished_of(tx, id)?;
+    let items = work_items::list_unfinished_for_agent(tx, id)?;
     // Two kinds of item are not stuck on the worker: a parked one, and one whose outcome is already
     // decided and whose run only has to exit.
-    let ending_item = runs::live_of(tx, id)?
+    let ending_item = runs::find_live_for_agent(tx, id)?
         .filter(Run::ends_item)
         .map(|run| run.item);
     let is_stuck =
-        |item: &&Item| item.state != WorkState::WaitingInput && Some(item.id) != ending_item;
+        |item: &&WorkItem| item.state != WorkState::WaitingInput && Some(item.id) != ending_item;
     let Some(stuck_item) = items.iter().find(is_stuck) else {
         return close_inbox_item();
     };
@@ -122,11 +122,11 @@ pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()>
             check_times.push(deadline.expires_at);
         }
     }
-    inbox::keep(tx, initiator, INBOX_KIND, id.0, inbox_item)?;
+    inbox::upsert_or_close(tx, initiator, INBOX_KIND, id.0, inbox_item)?;
 
     check_times.extend(fail_over(tx, &agent, &worker, &items, ending_item)?);
     if let Some(next_check) = check_times.into_iter().min() {
-        timers::set(tx, Timer::Watch(id), next_check)?;
+        timers::set(tx, Timer::AgentFailover(id), next_check)?;
     }
     Ok(())
 }
@@ -139,7 +139,7 @@ struct OfflineDeadline {
 
 impl OfflineDeadline {
     fn load(db: &Db, worker: &Worker) -> Result<Self> {
-        let seconds = watchdog::of(db, worker.org)?.offline_seconds;
+        let seconds = watchdog::get_or_default(db, worker.org)?.offline_seconds;
         Ok(Self {
             seconds,
             expires_at: worker.status_since + Duration::from_secs(seconds.into()),
@@ -151,9 +151,9 @@ fn stuck_agent_inbox_item(
     tx: &Tx,
     agent: &Agent,
     worker: &Worker,
-    item: &Item,
+    item: &WorkItem,
     deadline: &OfflineDeadline,
-) -> inbox::Item {
+) -> inbox::InboxItem {
     let work = match &item.task_key {
         Some(key) if item.kind != WorkKind::Conversation => key,
         _ => "a conversation",
@@ -161,13 +161,13 @@ fn stuck_agent_inbox_item(
     let summary = format!(
         "The worker {} has been offline for {}, and {} has {work} on it.",
         worker.name,
-        span(deadline.seconds),
+        format_duration(deadline.seconds),
         agent.name
     );
-    inbox::Item {
+    inbox::InboxItem {
         conversation: Some(item.conversation),
         agent: Some(agent.id),
-        ..inbox::Item::new(tx, agent.org, INBOX_KIND, agent.id.0, &summary)
+        ..inbox::InboxItem::new(tx, agent.org, INBOX_KIND, agent.id.0, &summary)
     }
 }
 
@@ -177,7 +177,7 @@ fn fail_over(
     tx: &Tx,
     agent: &Agent,
     worker: &Worker,
-    items: &[Item],
+    items: &[WorkItem],
     ending_item: Option<WorkItemId>,
 ) -> Result<Option<Time>> {
     // When work may move. `None` means never.
@@ -216,7 +216,7 @@ fn fail_over(
             && Some(item.id) != ending_item
         {
             if item_moves_at <= tx.now {
-                tasks::hand_back(tx, Initiator::System, task.id)?;
+                tasks::unassign(tx, Initiator::System, task.id)?;
             } else {
                 check_times.push(item_moves_at);
             }
@@ -237,7 +237,7 @@ fn fail_over(
 
 /// If no other worker fits, the agent stays, and is reconciled again when a worker comes online.
 fn move_agent_off(tx: &Tx, agent: &Agent, worker: &Worker) -> Result<()> {
-    let Some(target) = placement::elsewhere(tx, agent)? else {
+    let Some(target) = placement::choose_other_worker(tx, agent)? else {
         return Ok(());
     };
     // The reactions to the tasks that were just returned may have moved the agent already.

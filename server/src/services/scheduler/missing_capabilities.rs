@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use belay_protocol::api::{AttentionKind, Lifecycle, WorkState, WorkerStatus};
+use belay_protocol::api::{InboxItemKind, Lifecycle, WorkState, WorkerStatus};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::OrgId;
 
@@ -18,15 +18,15 @@ use crate::store::Tx;
 /// Keeps one inbox item open for a worker while work waits for its capabilities. The item names no
 /// task, because the worker's owner may not be allowed to see it.
 pub(super) fn sync_inbox_item(tx: &Tx, worker: &Worker) -> Result<()> {
-    let kind = AttentionKind::MissingCapability;
+    let kind = InboxItemKind::MissingCapability;
     let mut summary = String::new();
     for capability in awaited_capabilities(tx, worker)? {
         summary += &capability.describe_missing(&worker.name);
         summary.push(' ');
     }
-    let item = (!summary.is_empty()).then(|| inbox::Item {
+    let item = (!summary.is_empty()).then(|| inbox::InboxItem {
         person: Some(worker.owner),
-        ..inbox::Item::new(
+        ..inbox::InboxItem::new(
             tx,
             worker.org,
             kind,
@@ -34,7 +34,7 @@ pub(super) fn sync_inbox_item(tx: &Tx, worker: &Worker) -> Result<()> {
             &format!("Work is waiting. {summary}"),
         )
     });
-    inbox::keep(tx, Initiator::System, kind, worker.id.0, item)
+    inbox::upsert_or_close(tx, Initiator::System, kind, worker.id.0, item)
 }
 
 fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>> {
@@ -47,11 +47,11 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
     if worker.has(Capability::Repositories) {
         return Ok(awaited);
     }
-    for agent in agents::on_worker(tx, worker.id)? {
+    for agent in agents::list_on_worker(tx, worker.id)? {
         if !matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running) {
             continue;
         }
-        for item in work_items::unfinished_of(tx, agent.id)? {
+        for item in work_items::list_unfinished_for_agent(tx, agent.id)? {
             if item.state == WorkState::Queued
                 && let Some(missing) = capabilities::missing_for_item(tx, worker, &item)?
             {

@@ -6,7 +6,7 @@ use belay_protocol::worker::StopAgent;
 use belay_protocol::worker::command::Action;
 
 use crate::Result;
-use crate::db::agents::{self, Agent, Change};
+use crate::db::agents::{self, Agent, AgentTransition};
 use crate::db::reads::scheduling;
 use crate::db::runs;
 use crate::db::workers::{Worker, command_log};
@@ -27,7 +27,7 @@ pub fn choose(
 ) -> Result<Option<Worker>> {
     let candidates = scheduling::list_available_workers(db, org, except)?;
     Ok(candidates.into_iter().find(|worker| {
-        access::places_on(owner, worker)
+        access::can_place_agents(owner, worker)
             && labels.iter().all(|label| worker.labels.0.contains(label))
             && worker
                 .runtimes
@@ -38,7 +38,7 @@ pub fn choose(
 }
 
 /// The best worker for an agent, other than the one that it is on.
-pub fn elsewhere(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
+pub fn choose_other_worker(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
     choose(
         db,
         agent.org,
@@ -52,7 +52,7 @@ pub fn elsewhere(db: &Db, agent: &Agent) -> Result<Option<Worker>> {
 /// Moves an agent to another worker and starts it there. Its run is fenced immediately, and the old
 /// worker stops the agent as soon as it can.
 pub fn relocate(tx: &Tx, initiator: Initiator, agent: &Agent, to: WorkerId) -> Result<()> {
-    if let Some(run) = runs::live_of(tx, agent.id)? {
+    if let Some(run) = runs::find_live_for_agent(tx, agent.id)? {
         exit::fence(tx, initiator, run.id)?;
     }
     if let Some(old_worker) = admission::find_agent_worker(tx, agent)?
@@ -65,5 +65,5 @@ pub fn relocate(tx: &Tx, initiator: Initiator, agent: &Agent, to: WorkerId) -> R
         command_log::append(tx, old_worker.id, agent.id.0, None, Action::StopAgent(stop))?;
         tx.request_dispatch(old_worker.id);
     }
-    agents::apply(tx, initiator, agent.id, Change::Move(to))
+    agents::apply(tx, initiator, agent.id, AgentTransition::Move(to))
 }

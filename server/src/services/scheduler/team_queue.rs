@@ -17,32 +17,32 @@ use crate::services::wait_reason::waiting;
 use crate::store::{Db, Tx};
 
 /// Keeps a task in its team's queue exactly while it may start and has no assignee.
-pub fn align(tx: &Tx, task: &Task, may_start: bool) -> Result<()> {
+pub fn reconcile_task(tx: &Tx, task: &Task, may_start: bool) -> Result<()> {
     let is_available = may_start && task.state == TaskState::Open && task.assignee.is_none();
     match task.team {
         Some(team) if is_available => {
-            teams::offer(
+            teams::set_queue_entry(
                 tx,
                 task.id,
                 Some((team, work_items::task_rank(task.priority))),
             )?;
-            call(tx, team)
+            request_dispatch(tx, team)
         }
-        _ => teams::offer(tx, task.id, None),
+        _ => teams::set_queue_entry(tx, task.id, None),
     }
 }
 
 /// Requires that `actor` may direct every agent of a team, since any of them may get its tasks.
-pub fn must_direct(db: &Db, actor: &Actor, team: TeamId) -> Result<()> {
-    for agent in teams::agents(db, team)? {
-        access::must_direct(db, actor, &agent)?;
+pub fn require_can_direct(db: &Db, actor: &Actor, team: TeamId) -> Result<()> {
+    for agent in teams::list_agents(db, team)? {
+        access::require_can_direct(db, actor, &agent)?;
     }
     Ok(())
 }
 
 /// Requests a dispatch for the worker of each of a team's agents.
-pub fn call(tx: &Tx, team: TeamId) -> Result<()> {
-    for agent in teams::agents(tx, team)? {
+pub fn request_dispatch(tx: &Tx, team: TeamId) -> Result<()> {
+    for agent in teams::list_agents(tx, team)? {
         if let Some(worker) = agent.worker {
             tx.request_dispatch(worker);
         }
@@ -53,12 +53,12 @@ pub fn call(tx: &Tx, team: TeamId) -> Result<()> {
 /// Gives one free agent on a worker the first task in its teams' queues. The events of that
 /// assignment request another dispatch pass.
 pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
-    for agent in teams::wanted_on(tx, worker)? {
-        if admission::closed(tx, agent.id, &agent, None)?.is_some() {
+    for agent in teams::list_idle_agents_with_queued_tasks(tx, worker)? {
+        if admission::blocked_reason(tx, agent.id, &agent, None)?.is_some() {
             continue;
         }
         if let Some(task) = scheduling::find_next_team_task(tx, agent.id)? {
-            return tasks::take(tx, Initiator::System, task, agent.id, &agent.name);
+            return tasks::claim_for_agent(tx, Initiator::System, task, agent.id, &agent.name);
         }
     }
     Ok(())

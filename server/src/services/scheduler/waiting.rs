@@ -11,7 +11,7 @@ use crate::db::approvals;
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, waits};
 use crate::db::tasks::Task;
 use crate::services::automation::reminders;
@@ -20,7 +20,7 @@ use crate::services::{admission, jobs, task_graph};
 use crate::store::Db;
 
 /// What a task is waiting for, in words that `viewer` may see.
-pub fn of_task(db: &Db, viewer: ActorId, task: &Task) -> Result<Option<Waiting>> {
+pub fn for_task(db: &Db, viewer: ActorId, task: &Task) -> Result<Option<Waiting>> {
     if task.is_done() {
         return Ok(None);
     }
@@ -47,7 +47,7 @@ fn awaiting_actor(
     task: &Task,
     actor: Option<ActorId>,
 ) -> Result<Option<Waiting>> {
-    if let Some(reason) = task_graph::holdback(db, task)? {
+    if let Some(reason) = task_graph::blocked_reason(db, task)? {
         return Ok(Some(reason));
     }
     let Some(actor) = actor else {
@@ -63,13 +63,13 @@ fn awaiting_actor(
 
     // Only the newest item matters. An older one is just waiting for its run to exit.
     let is_in_review = task.state == TaskState::Completed;
-    let items = work_items::unfinished_in(db, task.conversation)?;
+    let items = work_items::list_unfinished_in_conversation(db, task.conversation)?;
     if let Some(item) = items
         .iter()
         .rev()
         .find(|item| item.agent == actor && item.task.is_some())
     {
-        let reason = of_item(db, viewer, item)?;
+        let reason = for_item(db, viewer, item)?;
         if reason.is_some() || !is_in_review {
             return Ok(reason);
         }
@@ -88,20 +88,20 @@ fn awaiting_actor(
 }
 
 /// What a work item is waiting for, in words that `viewer` may see.
-pub fn of_item(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiting>> {
+pub fn for_item(db: &Db, viewer: ActorId, item: &WorkItem) -> Result<Option<Waiting>> {
     let agent: Agent = db.get(item.agent)?;
     match item.state {
-        WorkState::Active => active(db, &agent),
+        WorkState::Active => for_active_run(db, &agent),
         WorkState::WaitingInput => for_parked_item(db, viewer, item),
-        WorkState::Queued => admission::closed(db, viewer, &agent, Some(item)),
+        WorkState::Queued => admission::blocked_reason(db, viewer, &agent, Some(item)),
         _ => Ok(None),
     }
 }
 
 /// What an agent's current run is waiting for, if anything.
-pub fn active(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
-    if let Some(run) = runs::live_of(db, agent.id)?
-        && let Some(approval) = approvals::pending_of(db, run.id)?.first()
+pub fn for_active_run(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
+    if let Some(run) = runs::find_live_for_agent(db, agent.id)?
+        && let Some(approval) = approvals::list_pending_for_run(db, run.id)?.first()
     {
         if approval.question.is_some() {
             return Ok(awaiting_answer());
@@ -124,16 +124,16 @@ fn awaiting_answer() -> Option<Waiting> {
     )
 }
 
-fn for_parked_item(db: &Db, viewer: ActorId, item: &Item) -> Result<Option<Waiting>> {
-    if !questions::open_of(db, item.id)?.is_empty() {
+fn for_parked_item(db: &Db, viewer: ActorId, item: &WorkItem) -> Result<Option<Waiting>> {
+    if !questions::list_open_for_item(db, item.id)?.is_empty() {
         return Ok(awaiting_answer());
     }
-    if let Some(reminder) = reminders::waiting_of(db, item)? {
+    if let Some(reminder) = reminders::wait_reason_for_item(db, item)? {
         return Ok(Some(reminder));
     }
     let mut task_keys = Vec::new();
-    for task in waits::of(db, item.id)? {
-        let task = task_graph::stand_in(db, task)?;
+    for task in waits::list_awaited_tasks(db, item.id)? {
+        let task = task_graph::effective_task(db, task)?;
         if !task.is_done() && visibility::can_see_project(db, viewer, task.project)? {
             task_keys.push(task.key());
         }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use belay_protocol::api::{
-    AttentionKind, BudgetLevel, BudgetPeriod, BudgetScope, BudgetUnit, Lifecycle, TaskState,
+    BudgetLevel, BudgetPeriod, BudgetScope, BudgetUnit, InboxItemKind, Lifecycle, TaskState,
     Waiting, WaitingReason,
 };
 use belay_protocol::ids::{ActorId, OrgId, TaskId};
@@ -15,7 +15,7 @@ use super::providers;
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::identity::actors;
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::reads::spending as spending_reads;
 use crate::db::runs::Run;
 use crate::db::spending::budgets::{self, Budget, WARNING_PERCENT};
@@ -158,7 +158,12 @@ impl BudgetAlert {
     }
 }
 
-pub fn gate(db: &Db, agent: &Agent, task: Option<TaskId>, now: Time) -> Result<Option<Waiting>> {
+pub fn blocked_reason(
+    db: &Db,
+    agent: &Agent,
+    task: Option<TaskId>,
+    now: Time,
+) -> Result<Option<Waiting>> {
     for spender in Spender::all_for_work(agent.org, agent.id, task) {
         if let Some(alert) = find_alerts(db, spender, now)?
             .first()
@@ -180,7 +185,7 @@ pub fn gate(db: &Db, agent: &Agent, task: Option<TaskId>, now: Time) -> Result<O
 pub fn charge_usage(tx: &Tx, run: &Run, used: &wire::Usage) -> Result<()> {
     let tokens = usage::tokens(used);
     if tokens > 0 {
-        providers::served(tx, Initiator::System, run)?;
+        providers::handle_success(tx, Initiator::System, run)?;
     }
     charge(
         tx,
@@ -207,13 +212,13 @@ pub fn charge_wake(tx: &Tx, run: &Run) -> Result<()> {
 fn charge(tx: &Tx, run: &Run, charge: Charge) -> Result<()> {
     for spender in Spender::all_for_work(run.org, run.agent, run.task) {
         ledger::add_charge(tx, spender.id, charge)?;
-        review(tx, spender)?;
+        reconcile(tx, spender)?;
     }
     Ok(())
 }
 
 /// Reconciles a spender's runs, inbox items and renewal timer with its budgets.
-pub fn review(tx: &Tx, spender: Spender) -> Result<()> {
+pub fn reconcile(tx: &Tx, spender: Spender) -> Result<()> {
     let alerts = find_alerts(tx, spender, tx.now)?;
     // The run that took the last wake may finish.
     if alerts
@@ -233,21 +238,21 @@ pub fn review(tx: &Tx, spender: Spender) -> Result<()> {
         Some(alert) => build_inbox_item(tx, spender, alert)?,
         None => None,
     };
-    for kind in [AttentionKind::BudgetWarning, AttentionKind::BudgetSpent] {
+    for kind in [InboxItemKind::BudgetWarning, InboxItemKind::BudgetExhausted] {
         let item_of_kind = item.clone().filter(|item| item.kind == kind);
-        inbox::keep(tx, Initiator::System, kind, spender.id, item_of_kind)?;
+        inbox::upsert_or_close(tx, Initiator::System, kind, spender.id, item_of_kind)?;
     }
     Ok(())
 }
 
 /// `None` for a spender that has no more work to do.
-fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Option<Item>> {
+fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Option<InboxItem>> {
     let kind = if alert.level == BudgetLevel::Spent {
-        AttentionKind::BudgetSpent
+        InboxItemKind::BudgetExhausted
     } else {
-        AttentionKind::BudgetWarning
+        InboxItemKind::BudgetWarning
     };
-    let item = Item::new(
+    let item = InboxItem::new(
         tx,
         spender.org,
         kind,
@@ -258,7 +263,7 @@ fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Op
         BudgetScope::Organization => Some(item),
         BudgetScope::Agent => {
             let agent: Agent = tx.get(ActorId(spender.id))?;
-            (agent.lifecycle != Lifecycle::Archived).then_some(Item {
+            (agent.lifecycle != Lifecycle::Archived).then_some(InboxItem {
                 agent: Some(agent.id),
                 ..item
             })
@@ -270,7 +275,7 @@ fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Op
                 TaskState::Completed => task.reviewer.is_none(),
                 _ => false,
             };
-            (!is_finished).then_some(Item {
+            (!is_finished).then_some(InboxItem {
                 conversation: Some(task.conversation),
                 ..item
             })
@@ -279,15 +284,15 @@ fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Op
 }
 
 /// Reconciles every spender of the organization, after a budget changes or a UTC day ends.
-pub fn review_all(tx: &Tx, org: OrgId) -> Result<()> {
+pub fn reconcile_org(tx: &Tx, org: OrgId) -> Result<()> {
     let agents = spending_reads::unarchived_agent_ids(tx, org)?;
     let tasks = spending_reads::charged_unfinished_task_ids(tx, org)?;
-    review(tx, Spender::organization(org))?;
+    reconcile(tx, Spender::organization(org))?;
     for agent in agents {
-        review(tx, Spender::agent(org, agent))?;
+        reconcile(tx, Spender::agent(org, agent))?;
     }
     for task in tasks {
-        review(tx, Spender::task(org, task))?;
+        reconcile(tx, Spender::task(org, task))?;
     }
     spending::request_dispatch_for_org(tx, org)
 }

@@ -1,11 +1,11 @@
 //! The effects of an organization pause: runs stop, no work starts, and an inbox item says so.
 
-use belay_protocol::api::{AttentionKind, Waiting, WaitingReason};
+use belay_protocol::api::{InboxItemKind, Waiting, WaitingReason};
 use belay_protocol::ids::OrgId;
 
 use crate::Result;
 use crate::db::identity::actors;
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::spending::org_pauses::{self, OrgPause};
 use crate::domain_events::Initiator;
 use crate::services::spending;
@@ -31,7 +31,7 @@ pub fn begin(
     Ok(())
 }
 
-pub fn gate(db: &Db, org: OrgId) -> Result<Option<Waiting>> {
+pub fn blocked_reason(db: &Db, org: OrgId) -> Result<Option<Waiting>> {
     let Some(pause) = org_pauses::find(db, org)? else {
         return Ok(None);
     };
@@ -49,9 +49,9 @@ pub fn gate(db: &Db, org: OrgId) -> Result<Option<Waiting>> {
 }
 
 /// Updates the inbox item, and requests a dispatch in case the pause has ended.
-pub fn follow(tx: &Tx, org: OrgId) -> Result<()> {
-    let item = gate(tx, org)?
-        .map(|waiting| Item::new(tx, org, AttentionKind::Paused, org.0, &waiting.detail));
-    inbox::keep(tx, Initiator::System, AttentionKind::Paused, org.0, item)?;
+pub fn reconcile(tx: &Tx, org: OrgId) -> Result<()> {
+    let item = blocked_reason(tx, org)?
+        .map(|waiting| InboxItem::new(tx, org, InboxItemKind::Paused, org.0, &waiting.detail));
+    inbox::upsert_or_close(tx, Initiator::System, InboxItemKind::Paused, org.0, item)?;
     spending::request_dispatch_for_org(tx, org)
 }

@@ -4,16 +4,16 @@
 use std::time::Duration;
 
 use belay_protocol::api::{
-    AttentionKind, ProviderPauseCause as Cause, ProviderPausePhase as Phase, Runtime, Waiting,
-    WaitingReason, WorkState, WorkerStatus,
+    InboxItemKind, ProviderPauseCause as AttemptCause, ProviderPausePhase as Phase, Runtime,
+    Waiting, WaitingReason, WorkState, WorkerStatus,
 };
 use belay_protocol::ids::{OrgId, ProviderPauseId};
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 
 use crate::Result;
 use crate::db::agents::Agent;
-use crate::db::inbox::{self, Item};
+use crate::db::inbox::{self, InboxItem};
 use crate::db::reads::spending as spending_reads;
 use crate::db::runs::{Run, work_items};
 use crate::db::spending::provider_pauses::{self, PauseTransition, ProviderPause};
@@ -60,7 +60,7 @@ pub fn covered_agents(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
     Ok(covered)
 }
 
-pub fn gate(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<Waiting>> {
+pub fn blocked_reason(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<Waiting>> {
     let pause = covering_pauses(db, worker, runtime)?
         .into_iter()
         .max_by_key(|pause| pause.until);
@@ -78,7 +78,7 @@ pub fn gate(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<Waiting>> 
         Phase::Resuming => " Its agents are resuming one by one.".to_owned(),
     };
     Ok(Some(Waiting {
-        reason: if pause.cause == Cause::Login {
+        reason: if pause.cause == AttemptCause::Login {
             WaitingReason::LoginRequired
         } else {
             WaitingReason::AccountLimited
@@ -95,7 +95,7 @@ pub fn summary(db: &Db, pause: &ProviderPause) -> Result<String> {
         "The runtime {} on the worker {}",
         pause.runtime, worker.name
     );
-    if pause.cause == Cause::Login {
+    if pause.cause == AttemptCause::Login {
         let command =
             match find_runtime(&worker, &pause.runtime).map(|runtime| runtime.kind.as_str()) {
                 Some("claude") => "`claude auth login`",
@@ -133,11 +133,11 @@ pub enum Refusal {
     Expected,
 }
 
-pub fn refused(
+pub fn handle_refusal(
     tx: &Tx,
     initiator: Initiator,
     run: &Run,
-    cause: Cause,
+    cause: AttemptCause,
     message: &str,
     resets_at: Option<Time>,
 ) -> Result<Refusal> {
@@ -146,11 +146,11 @@ pub fn refused(
         .into_iter()
         .find(|pause| pause.cause == cause);
     let before = known.unwrap_or_else(|| ProviderPause {
-        id: ProviderPauseId::random(),
+        id: ProviderPauseId::new(),
         org: run.org,
         cause,
         // A login is a file on one machine, whichever account it belongs to.
-        account: if cause == Cause::Limit {
+        account: if cause == AttemptCause::Limit {
             runtime_account(&worker, &run.runtime).map(str::to_owned)
         } else {
             None
@@ -178,7 +178,7 @@ pub fn refused(
         tx,
         initiator,
         &ProviderPause {
-            message: clip(message, MAX_MESSAGE_BYTES).to_owned(),
+            message: truncate(message, MAX_MESSAGE_BYTES).to_owned(),
             ..pause.clone()
         },
     )?;
@@ -213,7 +213,7 @@ fn apply_to_all(
     Ok(())
 }
 
-pub fn launched(tx: &Tx, run: &Run) -> Result<()> {
+pub fn handle_launch(tx: &Tx, run: &Run) -> Result<()> {
     let pauses = covering_pauses(tx, &tx.get(run.worker)?, &run.runtime)?;
     for pause in &pauses {
         apply(
@@ -226,13 +226,15 @@ pub fn launched(tx: &Tx, run: &Run) -> Result<()> {
     Ok(())
 }
 
-pub fn served(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
+pub fn handle_success(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
     apply_to_all(tx, initiator, run.org, PauseTransition::Served(run.id))
 }
 
-pub fn ended(tx: &Tx, run: &Run) -> Result<()> {
-    match run.fate {
-        Some(WorkState::Done | WorkState::WaitingInput) => served(tx, Initiator::System, run),
+pub fn handle_run_end(tx: &Tx, run: &Run) -> Result<()> {
+    match run.outcome {
+        Some(WorkState::Done | WorkState::WaitingInput) => {
+            handle_success(tx, Initiator::System, run)
+        }
         _ => apply_to_all(
             tx,
             Initiator::System,
@@ -244,7 +246,7 @@ pub fn ended(tx: &Tx, run: &Run) -> Result<()> {
 
 /// Handles the pause's timer by letting the next run start. The pause ends when no run is waiting
 /// to start.
-pub fn due(tx: &Tx, id: ProviderPauseId) -> Result<()> {
+pub fn handle_due_timer(tx: &Tx, id: ProviderPauseId) -> Result<()> {
     let Some(pause) = provider_pauses::find(tx, id)? else {
         return Ok(());
     };
@@ -253,7 +255,7 @@ pub fn due(tx: &Tx, id: ProviderPauseId) -> Result<()> {
     let pause: ProviderPause = tx.get(id)?;
     let is_finished = match (pause.phase, pause.cause) {
         (Phase::Resuming, _) => pause.until.is_none(),
-        (Phase::Ready, Cause::Limit) => !has_queued_work(tx, &pause)?,
+        (Phase::Ready, AttemptCause::Limit) => !has_queued_work(tx, &pause)?,
         _ => false,
     };
     if is_finished {
@@ -272,7 +274,7 @@ fn has_queued_work(db: &Db, pause: &ProviderPause) -> Result<bool> {
     Ok(false)
 }
 
-pub fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
+pub fn delete_for_revoked_workers(tx: &Tx, org: OrgId) -> Result<()> {
     for pause in provider_pauses::all_in_org(tx, org)? {
         if pause.account.is_none()
             && tx.get::<Worker>(pause.worker)?.status == WorkerStatus::Revoked
@@ -284,7 +286,7 @@ pub fn forget_revoked(tx: &Tx, org: OrgId) -> Result<()> {
 }
 
 /// Updates a pause's timer and inbox item, and requests a dispatch when a run may start.
-pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
+pub fn reconcile(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
     let pause = provider_pauses::find(tx, id)?;
     match pause.as_ref().and_then(|pause| pause.until) {
         Some(until) => timers::set(tx, Timer::ProviderPause(id), until)?,
@@ -294,33 +296,33 @@ pub fn follow(tx: &Tx, org: OrgId, id: ProviderPauseId) -> Result<()> {
         }
     }
     let Some(pause) = pause else {
-        inbox::keep(tx, Initiator::System, AttentionKind::Login, id.0, None)?;
-        return inbox::keep(
+        inbox::upsert_or_close(tx, Initiator::System, InboxItemKind::Login, id.0, None)?;
+        return inbox::upsert_or_close(
             tx,
             Initiator::System,
-            AttentionKind::ProviderLimit,
+            InboxItemKind::ProviderLimit,
             id.0,
             None,
         );
     };
     let kind = match (pause.phase, pause.cause, pause.until) {
-        (Phase::Paused, Cause::Login, _) => AttentionKind::Login,
-        (Phase::Paused, Cause::Limit, Some(until))
+        (Phase::Paused, AttemptCause::Login, _) => InboxItemKind::Login,
+        (Phase::Paused, AttemptCause::Limit, Some(until))
             if until.since(pause.since) > INBOX_THRESHOLD =>
         {
-            AttentionKind::ProviderLimit
+            InboxItemKind::ProviderLimit
         }
         _ => return Ok(()),
     };
     let person = Some(tx.get::<Worker>(pause.worker)?.owner);
-    inbox::keep(
+    inbox::upsert_or_close(
         tx,
         Initiator::System,
         kind,
         id.0,
-        Some(Item {
+        Some(InboxItem {
             person,
-            ..Item::new(tx, org, kind, id.0, &summary(tx, &pause)?)
+            ..InboxItem::new(tx, org, kind, id.0, &summary(tx, &pause)?)
         }),
     )
 }

@@ -4,7 +4,9 @@ pub mod git;
 
 use belay_protocol::api::CURRENT;
 use belay_protocol::errors::Code;
-use belay_protocol::limits::{FILE_NAME_BYTES, LABELS, NAME_CHARS, TEXT_BYTES, TITLE_CHARS};
+use belay_protocol::limits::{
+    MAX_FILE_NAME_BYTES, MAX_LABELS, MAX_NAME_CHARS, MAX_TEXT_BYTES, MAX_TITLE_CHARS,
+};
 
 use crate::blob_store::is_hex;
 use crate::db::conversations::mentions::is_name_character;
@@ -13,16 +15,16 @@ use crate::{Error, Result};
 /// The author name on the server's own messages.
 pub const SERVER_NAME: &str = "belay";
 
-pub const MODEL_CHARS: usize = 200;
+pub const MAX_MODEL_CHARS: usize = 200;
 
 /// Validates a name, which must be usable in a path and after `@` or `#`. Error messages call it
 /// "the `resource`'s name".
 pub fn name(resource: &str, name: &str) -> Result<String> {
     let name = name.trim();
-    if name.chars().count() > NAME_CHARS {
+    if name.chars().count() > MAX_NAME_CHARS {
         return Err(Error::new(
             Code::LimitExceeded,
-            format!("The {resource}'s name is over {NAME_CHARS} characters."),
+            format!("The {resource}'s name is over {MAX_NAME_CHARS} characters."),
         ));
     }
     let has_alphanumeric_ends =
@@ -66,7 +68,7 @@ pub fn line(field: &str, text: &str, max_chars: usize) -> Result<String> {
 }
 
 pub fn title(title: &str) -> Result<String> {
-    filled("title", line("title", title, TITLE_CHARS)?)
+    required_text("title", line("title", title, MAX_TITLE_CHARS)?)
 }
 
 /// `max_bytes` must be a whole number of KiB, which is the unit of the error message.
@@ -92,19 +94,19 @@ pub fn count<T>(field: &str, items: &[T], max: usize) -> Result<()> {
 }
 
 pub fn text(field: &str, text: String) -> Result<String> {
-    bytes(field, &text, TEXT_BYTES)?;
+    bytes(field, &text, MAX_TEXT_BYTES)?;
     Ok(text)
 }
 
 /// Blank text becomes `None`.
-pub fn maybe_text(field: &str, value: Option<String>) -> Result<Option<String>> {
+pub fn optional_text(field: &str, value: Option<String>) -> Result<Option<String>> {
     match value {
         Some(value) if !value.trim().is_empty() => Ok(Some(text(field, value)?)),
         _ => Ok(None),
     }
 }
 
-pub fn filled(field: &str, value: String) -> Result<String> {
+pub fn required_text(field: &str, value: String) -> Result<String> {
     if value.trim().is_empty() {
         return Err(Error::invalid_input(format!("`{field}` is empty.")));
     }
@@ -120,10 +122,10 @@ pub fn file_name(path: &str) -> Result<String> {
         .unwrap_or_default()
         .trim()
         .replace(is_control_or_bidi, "_");
-    if name.len() > FILE_NAME_BYTES {
+    if name.len() > MAX_FILE_NAME_BYTES {
         return Err(Error::new(
             Code::LimitExceeded,
-            format!("`name` is over the limit of {FILE_NAME_BYTES} bytes."),
+            format!("`name` is over the limit of {MAX_FILE_NAME_BYTES} bytes."),
         ));
     }
     if name.chars().all(|character| character == '.') {
@@ -155,10 +157,10 @@ pub fn sha256(digits: &str) -> Result<String> {
 
 /// Validates labels, and returns them sorted and without duplicates.
 pub fn labels(labels: &[String]) -> Result<Vec<String>> {
-    count("labels", labels, LABELS)?;
+    count("labels", labels, MAX_LABELS)?;
     let labels = labels
         .iter()
-        .map(|label| filled("label", line("label", label, NAME_CHARS)?));
+        .map(|label| required_text("label", line("label", label, MAX_NAME_CHARS)?));
     let mut labels = labels.collect::<Result<Vec<_>>>()?;
     labels.sort();
     labels.dedup();
@@ -166,7 +168,7 @@ pub fn labels(labels: &[String]) -> Result<Vec<String>> {
 }
 
 /// Requires a number from 1 to `max`.
-pub fn within(field: &str, value: u32, max: u32) -> Result<u32> {
+pub fn in_range(field: &str, value: u32, max: u32) -> Result<u32> {
     if !(1..=max).contains(&value) {
         return Err(Error::invalid_input(format!(
             "`{field}` must be from 1 to {max}, not {value}."
@@ -177,7 +179,7 @@ pub fn within(field: &str, value: u32, max: u32) -> Result<u32> {
 
 /// Validates a model name. It becomes an argument of a CLI, so it must not look like an option.
 pub fn model(name: &str) -> Result<Option<String>> {
-    let name = line("model", name, MODEL_CHARS)?;
+    let name = line("model", name, MAX_MODEL_CHARS)?;
     if name.starts_with('-') {
         return Err(Error::invalid_input(
             "A model's name cannot start with `-`.",

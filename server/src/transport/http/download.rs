@@ -21,7 +21,7 @@ use super::responses::ErrorResponse;
 use crate::api::core::request::{Content, Request};
 use crate::api::files::handlers as file_handlers;
 use crate::app::App;
-use crate::self_binary::Program;
+use crate::self_binary::SelfBinary;
 use crate::{Error, Result};
 
 const CHUNK_BYTES: usize = 256 * 1024;
@@ -53,7 +53,7 @@ pub async fn text(content: Content) -> Result<Response> {
         .into_response())
 }
 
-pub fn program(program: &'static Program) -> Response {
+pub fn binary(program: &'static SelfBinary) -> Response {
     let content_headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
         (CONTENT_LENGTH, program.size.to_string()),

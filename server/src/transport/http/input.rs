@@ -10,18 +10,18 @@ use axum::extract::RawPathParams;
 use axum::http::request::Parts;
 use belay_protocol::api::{self, Declaration};
 use belay_protocol::errors::Code;
-use belay_protocol::limits::{JSON_DEPTH, JSON_REQUEST_BYTES, SMALL_REQUEST_BYTES};
+use belay_protocol::limits::{MAX_JSON_DEPTH, MAX_JSON_REQUEST_BYTES, MAX_SMALL_REQUEST_BYTES};
 use futures_util::StreamExt;
 use serde_json::{Map, Value};
 
-use crate::app::body_limiter::Room;
+use crate::app::body_limiter::BodyPermit;
 use crate::{Error, Result};
 
 /// How long a JSON body may take to arrive.
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// This much of a rejected body is read and discarded, because a client that is still sending does
 /// not read the reply.
-const MAX_DRAIN_BYTES: usize = 16 * JSON_REQUEST_BYTES;
+const MAX_DRAIN_BYTES: usize = 16 * MAX_JSON_REQUEST_BYTES;
 
 /// How to parse a field that arrives as text in a URL.
 #[derive(Clone, Copy)]
@@ -57,7 +57,11 @@ fn shape(schema_type: &Value) -> Option<Shape> {
     }
 }
 
-pub async fn gather(operation: &Declaration, parts: &mut Parts, body: Vec<u8>) -> Result<Value> {
+pub async fn parse_input(
+    operation: &Declaration,
+    parts: &mut Parts,
+    body: Vec<u8>,
+) -> Result<Value> {
     let mut fields = parse_object(&body)?;
     let path: RawPathParams = parts
         .extract()
@@ -92,8 +96,8 @@ pub async fn gather(operation: &Declaration, parts: &mut Parts, body: Vec<u8>) -
 /// Reads a JSON body. `permit` is awaited only if the body turns out to be large.
 pub async fn read_body(
     body: Body,
-    permit: impl Future<Output = Result<Room>>,
-) -> Result<(Vec<u8>, Option<Room>)> {
+    permit: impl Future<Output = Result<BodyPermit>>,
+) -> Result<(Vec<u8>, Option<BodyPermit>)> {
     match tokio::time::timeout(
         BODY_TIMEOUT,
         read_within_limits(body.into_data_stream(), permit),
@@ -110,15 +114,15 @@ pub async fn read_body(
 
 async fn read_within_limits(
     mut stream: BodyDataStream,
-    permit: impl Future<Output = Result<Room>>,
-) -> Result<(Vec<u8>, Option<Room>)> {
+    permit: impl Future<Output = Result<BodyPermit>>,
+) -> Result<(Vec<u8>, Option<BodyPermit>)> {
     let mut bytes = Vec::new();
-    if read_up_to(&mut stream, &mut bytes, SMALL_REQUEST_BYTES).await? {
+    if read_up_to(&mut stream, &mut bytes, MAX_SMALL_REQUEST_BYTES).await? {
         return Ok((bytes, None));
     }
     let error = match permit.await {
         Ok(permit) => {
-            if read_up_to(&mut stream, &mut bytes, JSON_REQUEST_BYTES).await? {
+            if read_up_to(&mut stream, &mut bytes, MAX_JSON_REQUEST_BYTES).await? {
                 return Ok((bytes, Some(permit)));
             }
             Error::new(
@@ -160,10 +164,10 @@ fn parse_object(bytes: &[u8]) -> Result<Map<String, Value>> {
     if bytes.trim_ascii().is_empty() {
         return Ok(Map::new());
     }
-    if max_nesting_depth(bytes) > JSON_DEPTH {
+    if max_nesting_depth(bytes) > MAX_JSON_DEPTH {
         return Err(Error::new(
             Code::LimitExceeded,
-            format!("The JSON is over the limit of {JSON_DEPTH} levels."),
+            format!("The JSON is over the limit of {MAX_JSON_DEPTH} levels."),
         ));
     }
     match serde_json::from_slice(bytes) {

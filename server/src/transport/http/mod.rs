@@ -47,10 +47,10 @@ pub fn router(app: Arc<App>, console: Router) -> Router {
             get(async || json(OPENAPI.clone())),
         )
         .route("/api/{*rest}", any(no_route));
-    if let Some(program) = crate::self_binary::own() {
+    if let Some(program) = crate::self_binary::get() {
         router = router.route(
             api::BINARY_ROUTE,
-            get(move || async move { download::program(program) }),
+            get(move || async move { download::binary(program) }),
         );
     }
     for (_, operation) in api::operations() {
@@ -101,8 +101,11 @@ async fn serve(
     let cookie = session::Cookie::for_request(app.fingerprint(), &parts);
     let token = cookie.credential(operation, &parts)?;
     let (input, _permit) =
-        match input::read_body(body, app.room_for(operation, token.clone())).await {
-            Ok((body, permit)) => (input::gather(operation, &mut parts, body).await, permit),
+        match input::read_body(body, app.body_permit_for(operation, token.clone())).await {
+            Ok((body, permit)) => (
+                input::parse_input(operation, &mut parts, body).await,
+                permit,
+            ),
             Err(error) => (Err(error), None),
         };
     let idempotency_key = header(&parts.headers, "idempotency-key");

@@ -11,7 +11,7 @@ use belay_protocol::tokens::{Fingerprint, SESSION_PREFIX};
 use super::headers::{Peer, bearer, header};
 use super::responses::json;
 use crate::api::core::request::{Reply, reply};
-use crate::db::identity::tokens::SESSION_LIFE;
+use crate::db::identity::tokens::SESSION_TTL;
 use crate::{Error, Result};
 
 /// The operations whose reply may open a session.
@@ -87,7 +87,7 @@ impl Cookie {
                 .token
                 .take_if(|token| token.starts_with(SESSION_PREFIX))
         {
-            return Ok(self.set(json(reply(&signed_in)?), &secret, SESSION_LIFE.as_secs()));
+            return Ok(self.set(json(reply(&signed_in)?), &secret, SESSION_TTL.as_secs()));
         }
         Ok(json(text))
     }

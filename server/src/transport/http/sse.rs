@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::api::core::request::Request;
-use crate::api::events::event_stream::{self, Feed};
+use crate::api::events::event_stream::{self, EventStream};
 use crate::app::App;
 
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
@@ -26,17 +26,17 @@ pub async fn stream(
     if let (Some(cursor), Ok(Value::Object(fields))) = (last_event_id, &mut request.input) {
         fields.insert("cursor".to_owned(), cursor.into());
     }
-    let (feed, opening) = app.feed(request).await?;
+    let (feed, opening) = app.open_event_stream(request).await?;
     let records = stream::iter([opening]).chain(stream::unfold(feed, next).flat_map(stream::iter));
     let events = Sse::new(records.map(|record| Ok::<_, Infallible>(render(&record))));
     Ok(([("x-accel-buffering", "no")], events).into_response())
 }
 
-async fn next(mut feed: Feed) -> Option<(Vec<EventRecord>, Feed)> {
+async fn next(mut feed: EventStream) -> Option<(Vec<EventRecord>, EventStream)> {
     match tokio::time::timeout(KEEP_ALIVE_INTERVAL, feed.next()).await {
         Ok(records) => Some((records.ok()?, feed)),
         Err(_) => Some((
-            vec![event_stream::unstored(None, Event::StreamAlive {})],
+            vec![event_stream::transient_record(None, Event::StreamAlive {})],
             feed,
         )),
     }

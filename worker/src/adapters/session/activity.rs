@@ -1,15 +1,15 @@
 //! Reports the activity that users see: the model's text, and tool calls with their results.
 
-use belay_protocol::limits::INLINE_OUTPUT_BYTES;
+use belay_protocol::limits::MAX_INLINE_OUTPUT_BYTES;
 use belay_protocol::worker::activity::Kind;
-use belay_protocol::worker::{Activity, run_event::What};
+use belay_protocol::worker::{Activity, run_event::Payload};
 
 use super::context::SessionContext;
 use crate::adapters::steps::Effect;
 use crate::adapters::tools::ToolSummary;
 
 /// More than the lane sends, so that it can still mask a secret that spans the truncation point.
-const MAX_PARTIAL_BYTES: usize = INLINE_OUTPUT_BYTES * 3 / 2;
+const MAX_PARTIAL_BYTES: usize = MAX_INLINE_OUTPUT_BYTES * 3 / 2;
 
 impl SessionContext<'_> {
     /// Appends to the text block that the model is streaming.
@@ -37,7 +37,7 @@ impl SessionContext<'_> {
 
     pub fn report_activity(&mut self, kind: Kind, text: &str) {
         if !text.trim().is_empty() {
-            self.emit(What::Activity(Activity {
+            self.emit(Payload::Activity(Activity {
                 kind: kind.into(),
                 text: text.into(),
                 ..Activity::default()
@@ -48,7 +48,7 @@ impl SessionContext<'_> {
     pub fn report_tool_call(&mut self, id: &str, call: ToolSummary) {
         self.state.tools.insert(id.into(), call.tool.clone());
         let (detail, detail_language) = call.detail.unzip();
-        self.emit(What::Activity(Activity {
+        self.emit(Payload::Activity(Activity {
             kind: Kind::ToolCall.into(),
             text: call.argument,
             tool: Some(call.tool),
@@ -63,7 +63,7 @@ impl SessionContext<'_> {
         let Some(tool) = self.state.tools.remove(id) else {
             return;
         };
-        self.emit(What::Activity(Activity {
+        self.emit(Payload::Activity(Activity {
             kind: Kind::ToolResult.into(),
             text,
             tool: Some(tool),

@@ -1,6 +1,6 @@
 //! Tracks the CLI's open permission requests and questions.
 
-use belay_protocol::worker::{ApprovalRequested, ApprovalWithdrawn, Question, run_event::What};
+use belay_protocol::worker::{ApprovalRequested, ApprovalWithdrawn, Question, run_event::Payload};
 use serde_json::Value;
 
 use super::context::SessionContext;
@@ -49,7 +49,7 @@ impl SessionContext<'_> {
         } else {
             call.detail.unzip()
         };
-        self.emit(What::ApprovalRequested(ApprovalRequested {
+        self.emit(Payload::ApprovalRequested(ApprovalRequested {
             id: approval.id.clone(),
             tool: call.tool,
             argument: question
@@ -101,10 +101,9 @@ impl SessionContext<'_> {
             .approvals
             .extract_if(.., |approval| should_withdraw(approval))
         {
-            self.effects
-                .push(Effect::Event(What::ApprovalWithdrawn(ApprovalWithdrawn {
-                    id,
-                })));
+            self.effects.push(Effect::Event(Payload::ApprovalWithdrawn(
+                ApprovalWithdrawn { id },
+            )));
         }
     }
 }

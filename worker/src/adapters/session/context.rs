@@ -1,6 +1,6 @@
 //! The basic operations that a CLI's adapter performs on its session during one step.
 
-use belay_protocol::worker::run_event::What;
+use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{Context, Session, Usage};
 use serde_json::Value;
 
@@ -23,8 +23,8 @@ impl SessionContext<'_> {
         }
     }
 
-    pub(super) fn emit(&mut self, what: What) {
-        self.effects.push(Effect::Event(what));
+    pub(super) fn emit(&mut self, payload: Payload) {
+        self.effects.push(Effect::Event(payload));
     }
 
     pub fn is_aborting(&self) -> bool {
@@ -60,7 +60,7 @@ impl SessionContext<'_> {
     /// Reports that the model's context holds `used` tokens, out of `size` if the CLI gave a size.
     pub fn report_context_usage(&mut self, used: i64, size: &Value) {
         if used > 0 {
-            self.emit(What::Context(Context {
+            self.emit(Payload::Context(Context {
                 used,
                 size: size.as_i64().unwrap_or(0),
             }));
@@ -79,13 +79,13 @@ impl SessionContext<'_> {
     pub fn report_session(&mut self, id: &str) {
         if !id.is_empty() && self.state.session.as_deref() != Some(id) {
             self.state.session = Some(id.into());
-            self.emit(What::Session(Session { id: id.into() }));
+            self.emit(Payload::Session(Session { id: id.into() }));
         }
     }
 
     pub fn report_usage(&mut self, model: &str, counts: UsageCounts, coverage: Coverage) {
         if counts != UsageCounts::default() {
-            self.emit(What::Usage(Usage {
+            self.emit(Payload::Usage(Usage {
                 model: model.into(),
                 input_tokens: counts.input,
                 output_tokens: counts.output,

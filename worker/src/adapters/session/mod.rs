@@ -10,8 +10,8 @@ mod state;
 mod turns;
 
 use belay_protocol::worker::failure::Class;
-use belay_protocol::worker::run_event::What;
-use belay_protocol::worker::{Activity, Closed, Launch, Permission, Succeeded, ended::How};
+use belay_protocol::worker::run_event::Payload;
+use belay_protocol::worker::{Activity, Closed, Launch, Permission, Succeeded, ended::Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -164,24 +164,24 @@ impl SessionContext<'_> {
     fn on_exit(&mut self, name: &str, exit: &Exit) {
         self.withdraw_approvals_where(|_| true);
         self.fail_running_tools();
-        let how = match (self.state.shutdown, self.state.error.take()) {
-            _ if self.state.probe && self.state.ready => How::Succeeded(Succeeded::default()),
-            (Shutdown::Finished | Shutdown::Stopped, _) => How::Closed(Closed {}),
-            (_, Some(error)) => How::Failed(error.into()),
+        let outcome = match (self.state.shutdown, self.state.error.take()) {
+            _ if self.state.probe && self.state.ready => Outcome::Succeeded(Succeeded::default()),
+            (Shutdown::Finished | Shutdown::Stopped, _) => Outcome::Closed(Closed {}),
+            (_, Some(error)) => Outcome::Failed(error.into()),
             // A CLI that exits unasked has crashed or was killed. That is a fault, not a failure of
             // the work.
-            (_, None) => How::Failed(
+            (_, None) => Outcome::Failed(
                 RunError::new(Class::Fault, self.state.stderr.describe_exit(name, exit)).into(),
             ),
         };
-        self.effects.push(ended_event(how));
+        self.effects.push(ended_event(outcome));
     }
 
     /// Reports a line that is not part of the CLI's protocol.
     fn on_plain_output(&mut self, line: Activity) {
         self.state.stderr.push(&line.text);
         if !line.text.trim().is_empty() {
-            self.emit(What::Activity(line));
+            self.emit(Payload::Activity(line));
         }
     }
 }

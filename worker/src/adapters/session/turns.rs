@@ -1,7 +1,7 @@
 //! Tracks turns, and the progress of each input from sent to saved.
 
 use belay_protocol::worker::input_progress::Stage;
-use belay_protocol::worker::{InputProgress, TurnEnded, run_event::What};
+use belay_protocol::worker::{InputProgress, TurnEnded, run_event::Payload};
 
 use super::context::SessionContext;
 use super::protocol::CliProtocol;
@@ -41,7 +41,7 @@ impl SessionContext<'_> {
         if let Some(input) = self.state.inputs.iter_mut().find(is_sent) {
             input.stage = InputStage::Delivered;
             let input = input.id.clone();
-            self.emit(What::Input(InputProgress {
+            self.emit(Payload::Input(InputProgress {
                 input,
                 stage: Stage::Delivered.into(),
             }));
@@ -55,7 +55,7 @@ impl SessionContext<'_> {
             |input: &PendingInput| input.key == key && input.stage == InputStage::Delivered;
         if let Some(index) = self.state.inputs.iter().position(is_delivered) {
             let input = self.state.inputs.remove(index).id;
-            self.emit(What::Input(InputProgress {
+            self.emit(Payload::Input(InputProgress {
                 input,
                 stage: Stage::Saved.into(),
             }));
@@ -106,7 +106,7 @@ impl SessionContext<'_> {
             self.state.error.clone_from(&error);
         }
         let text = std::mem::take(&mut self.state.last_text);
-        self.emit(What::TurnEnded(TurnEnded {
+        self.emit(Payload::TurnEnded(TurnEnded {
             text,
             background,
             failure: error.map(Into::into),

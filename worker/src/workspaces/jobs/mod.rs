@@ -15,10 +15,10 @@ use crate::workspaces::outcome::{Result, required};
 
 pub fn run(context: &WorkspaceContext, job: Job) -> Result<JobResult> {
     match required(job.work)? {
-        Work::Access(repository) => probe::run(context, &repository),
-        Work::Seal(request) => submit::run(context, &request),
+        Work::Probe(repository) => probe::run(context, &repository),
+        Work::Submit(request) => submit::run(context, &request),
         Work::Merge(request) => merge::run(context, &request),
         Work::PullRequest(request) => poll_pr::run(context, &request),
-        Work::Clean(_) => cleanup::run(context),
+        Work::Cleanup(_) => cleanup::run(context),
     }
 }

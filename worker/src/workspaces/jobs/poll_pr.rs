@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use belay_protocol::limits::clip;
+use belay_protocol::limits::truncate;
 use belay_protocol::worker::job_result::Verdict;
-use belay_protocol::worker::{JobResult, PullRequest, Remark};
+use belay_protocol::worker::{Feedback, JobResult, PullRequest};
 use serde_json::Value;
 
 use crate::json::{items, text};
@@ -108,10 +108,10 @@ impl GitHubCli<'_> {
         {
             return Ok(text(&existing["url"]).to_owned());
         }
-        let title = format!("--title={}", clip(&request.title, MAX_TITLE_BYTES));
+        let title = format!("--title={}", truncate(&request.title, MAX_TITLE_BYTES));
         let stdout = self.run(
             &["pr", "create", &head, &base, &title, "--body-file=-"],
-            clip(&request.body, MAX_BODY_BYTES),
+            truncate(&request.body, MAX_BODY_BYTES),
         )?;
         let Some(url) = stdout
             .lines()
@@ -138,12 +138,12 @@ impl GitHubCli<'_> {
     }
 
     /// The review comments on individual lines, by trusted authors.
-    fn line_comments(&self, pull_request: &Value) -> Result<Vec<Remark>> {
+    fn line_comments(&self, pull_request: &Value) -> Result<Vec<Feedback>> {
         let url = url::Url::parse(text(&pull_request["url"]))
             .map_err(|_| self.error("`gh` returned no URL.".into()))?;
         let route = format!("repos{}/comments", url.path().replace("/pull/", "/pulls/"));
         let host = format!("--hostname={}", url.host_str().unwrap_or_default());
-        let mut remarks = Vec::new();
+        let mut feedback = Vec::new();
         for comment in self
             .run_json(&["api", &route, &host, "--paginate"])?
             .iter()
@@ -160,38 +160,38 @@ impl GitHubCli<'_> {
                 location += &format!(":{line}");
             }
             let author = text(&comment["user"]["login"]);
-            remarks.push(Remark {
+            feedback.push(Feedback {
                 id: Some(format!("comment-{}", comment["id"])),
                 text: format!("{author} on `{location}`: {}", text(&comment["body"])),
             });
         }
-        Ok(remarks)
+        Ok(feedback)
     }
 
     /// The reviews, line comments and CI failures that the agent should address.
-    fn collect_remarks(&self, pull_request: &Value) -> Result<Vec<Remark>> {
-        let mut remarks: Vec<_> = items(&pull_request["reviews"])
+    fn collect_remarks(&self, pull_request: &Value) -> Result<Vec<Feedback>> {
+        let mut feedback: Vec<_> = items(&pull_request["reviews"])
             .filter_map(review_remark)
             .collect();
-        remarks.extend(self.line_comments(pull_request)?);
+        feedback.extend(self.line_comments(pull_request)?);
         let checks = items(&pull_request["statusCheckRollup"]);
-        remarks.extend(
+        feedback.extend(
             checks
                 .filter_map(|check| self.ci_failure(check))
                 .take(MAX_CI_FAILURES),
         );
-        remarks.drain(..remarks.len().saturating_sub(MAX_REMARKS));
-        for remark in &mut remarks {
+        feedback.drain(..feedback.len().saturating_sub(MAX_REMARKS));
+        for remark in &mut feedback {
             remark
                 .text
-                .truncate(clip(&remark.text, MAX_REMARK_BYTES).len());
+                .truncate(truncate(&remark.text, MAX_REMARK_BYTES).len());
         }
-        Ok(remarks)
+        Ok(feedback)
     }
 
     /// Describes a CI check if it failed. A check run has a `name` and a `conclusion`; a commit
     /// status has a `context` and a `state`.
-    fn ci_failure(&self, check: &Value) -> Option<Remark> {
+    fn ci_failure(&self, check: &Value) -> Option<Feedback> {
         let field = |check_run_field: &str, status_field: &str| {
             check[check_run_field]
                 .as_str()
@@ -215,11 +215,11 @@ impl GitHubCli<'_> {
                 &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_REMARK_BYTES - 1000))..];
             text = format!("{text}\n\n{}", code_block(log_tail));
         }
-        Some(Remark { id: None, text })
+        Some(Feedback { id: None, text })
     }
 }
 
-fn review_remark(review: &Value) -> Option<Remark> {
+fn review_remark(review: &Value) -> Option<Feedback> {
     if !TRUSTED_ASSOCIATIONS.contains(&text(&review["authorAssociation"])) {
         return None;
     }
@@ -231,7 +231,7 @@ fn review_remark(review: &Value) -> Option<Remark> {
         _ => return None,
     };
     let id = format!("review-{}-{author}", text(&review["submittedAt"]));
-    Some(Remark {
+    Some(Feedback {
         id: Some(id),
         text: remark,
     })
@@ -285,17 +285,17 @@ pub fn run(context: &WorkspaceContext, request: &PullRequest) -> Result<JobResul
         }
         _ => {}
     }
-    let mut remarks = Vec::new();
+    let mut feedback = Vec::new();
     // The job that opens the pull request only records its URL.
     if !request.open && is_current(&pull_request) {
         if pull_request["mergeable"] == "CONFLICTING" {
             return Err(failed(format!("{url} conflicts with {base}.")));
         }
-        remarks = gh.collect_remarks(&pull_request)?;
+        feedback = gh.collect_remarks(&pull_request)?;
     }
     Ok(JobResult {
         pull_request: Some(url.to_owned()),
-        remarks,
+        feedback,
         ..job_result(Verdict::Done, "")
     })
 }

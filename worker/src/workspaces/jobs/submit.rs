@@ -2,7 +2,7 @@
 
 use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::workspace::Checkout;
-use belay_protocol::worker::{Branch, Diff, JobResult, Script, Seal, Workspace};
+use belay_protocol::worker::{Branch, Diff, JobResult, Script, Submit, Workspace};
 
 use super::check::run_check;
 use crate::workspaces::context::WorkspaceContext;
@@ -14,7 +14,7 @@ use crate::workspaces::outcome::{
 use crate::workspaces::process::MAX_STDOUT_BYTES;
 use crate::workspaces::worktree::Worktree;
 
-pub fn run(context: &WorkspaceContext, request: &Seal) -> Result<JobResult> {
+pub fn run(context: &WorkspaceContext, request: &Submit) -> Result<JobResult> {
     let Some(workspace) = &request.workspace else {
         run_check(context, request.check.as_ref())?;
         return Ok(job_result(Verdict::Done, ""));

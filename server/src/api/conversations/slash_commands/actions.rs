@@ -10,7 +10,7 @@ use crate::api::tasks::handlers as task_handlers;
 use crate::db::agents::Agent;
 use crate::db::reads::{self, visibility};
 use crate::db::runs::inputs::{self, InputState};
-use crate::db::runs::sessions::{self, Next};
+use crate::db::runs::sessions::{self, NextLaunch};
 use crate::db::runs::{self, work_items};
 use crate::services::authz::access;
 use crate::services::messaging::delivery;
@@ -28,20 +28,20 @@ pub fn stop(context: &CommandContext) -> Result<String> {
     } = context;
     let mut stopped = Vec::new();
     for agent in context.target_agents()? {
-        let run = runs::live_of(tx, agent.id)?;
+        let run = runs::find_live_for_agent(tx, agent.id)?;
         let is_running =
             run.is_some_and(|run| run.conversation == conversation.id && run.holds_token());
-        let queued_item = delivery::carrying_item(tx, agent.id, conversation.id)?
+        let queued_item = delivery::find_carrying_item(tx, agent.id, conversation.id)?
             .filter(|item| item.task.is_none());
         if !is_running && queued_item.is_none() {
             continue;
         }
-        access::may_on_agent(tx, caller, &agent, AgentAction::Interrupt)?;
+        access::authorize_agent_action(tx, caller, &agent, AgentAction::Interrupt)?;
         if is_running {
             interrupt::interrupt(tx, caller.initiator(), &caller.actor.name, &agent)?;
         }
         if let Some(item) = queued_item {
-            for input in inputs::unsent(tx, agent.id, conversation.id)? {
+            for input in inputs::list_unsent(tx, agent.id, conversation.id)? {
                 inputs::advance(tx, caller.initiator(), &input, InputState::Dropped)?;
             }
             run_control::withdraw(tx, caller.initiator(), &item, WorkState::Canceled)?;
@@ -55,7 +55,7 @@ pub fn stop(context: &CommandContext) -> Result<String> {
 }
 
 /// Runs `/new` or `/compact`.
-pub fn set_next_session(context: &CommandContext, next: Next) -> Result<String> {
+pub fn set_next_session(context: &CommandContext, next: NextLaunch) -> Result<String> {
     let agent = context.single_target_agent()?;
     let name = &agent.name;
     let has_session = sessions::set_next(context.tx, agent.id, context.conversation.id, next)?;
@@ -65,7 +65,7 @@ pub fn set_next_session(context: &CommandContext, next: Next) -> Result<String> 
         ));
     }
     Ok(match next {
-        Next::Compact => format!("{name} will compact its session at its next run here."),
+        NextLaunch::Compact => format!("{name} will compact its session at its next run here."),
         _ => format!(
             "{name} will start a new session at its next run here, with a digest of this thread."
         ),
@@ -79,7 +79,7 @@ pub fn retry(context: &CommandContext) -> Result<String> {
         && let Some(task) = &context.task
         && let Some(action) = retry_action(task.state)
     {
-        task_handlers::act(tx, caller, &task.key(), action, None)?;
+        task_handlers::apply_action(tx, caller, &task.key(), action, None)?;
         return Ok(format!(
             "{} will be tried again, and its attempts are reset.",
             task.key()
@@ -96,7 +96,7 @@ pub fn retry(context: &CommandContext) -> Result<String> {
         );
         return Err(Error::conflict(message));
     }
-    work_items::release(tx, caller.initiator(), item.id)?;
+    work_items::release_hold(tx, caller.initiator(), item.id)?;
     Ok(format!("{} will try again now.", agent.name))
 }
 

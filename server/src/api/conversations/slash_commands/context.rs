@@ -4,7 +4,7 @@ use belay_protocol::ids::ActorId;
 
 use crate::db::agents::{self, Agent};
 use crate::db::conversations::{Conversation, members};
-use crate::db::runs::work_items::{self, Item};
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::Task;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
@@ -37,12 +37,14 @@ impl CommandContext<'_> {
         let mut participants = Vec::new();
         participants.extend(self.assignee());
         participants.extend(
-            work_items::unfinished_in(tx, conversation)?
+            work_items::list_unfinished_in_conversation(tx, conversation)?
                 .iter()
                 .map(|item| item.agent),
         );
-        participants.extend(members::of(tx, conversation)?);
-        participants.extend(work_items::latest_in(tx, conversation)?.map(|item| item.agent));
+        participants.extend(members::list(tx, conversation)?);
+        participants.extend(
+            work_items::find_latest_in_conversation(tx, conversation)?.map(|item| item.agent),
+        );
 
         let mut targets: Vec<Agent> = Vec::new();
         for actor in participants {
@@ -77,13 +79,13 @@ impl CommandContext<'_> {
             return Err(Error::invalid_input(message));
         }
         let agent = agents.swap_remove(0);
-        access::must_direct(self.tx, &self.caller.actor, &agent)?;
+        access::require_can_direct(self.tx, &self.caller.actor, &agent)?;
         Ok(agent)
     }
 
     /// The agent's latest unfinished work item in the conversation.
-    pub fn find_unfinished_item(&self, agent: ActorId) -> Result<Option<Item>> {
-        let items = work_items::unfinished_in(self.tx, self.conversation.id)?;
+    pub fn find_unfinished_item(&self, agent: ActorId) -> Result<Option<WorkItem>> {
+        let items = work_items::list_unfinished_in_conversation(self.tx, self.conversation.id)?;
         Ok(items.into_iter().rfind(|item| item.agent == agent))
     }
 }

@@ -5,14 +5,16 @@ mod actions;
 mod context;
 mod status;
 
-use belay_protocol::api::{self, CommandName, ConversationKind, MessageKind, Page, ThreadCommand};
+use belay_protocol::api::{
+    self, ConversationKind, MessageKind, Page, SlashCommand, SlashCommandName,
+};
 
 use self::context::CommandContext;
 use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::conversations::Conversation;
-use crate::db::conversations::messages::{self, Message, Parsed};
-use crate::db::runs::sessions::Next;
+use crate::db::conversations::messages::{self, Message, ParsedBody};
+use crate::db::runs::sessions::NextLaunch;
 use crate::domain_events::Initiator;
 use crate::services::authz::caller::Caller;
 use crate::services::{conversation_info, resolve};
@@ -28,31 +30,31 @@ pub fn register(registry: &mut Registry) {
     });
 }
 
-fn available_commands(conversation: &Conversation) -> Vec<ThreadCommand> {
+fn available_commands(conversation: &Conversation) -> Vec<SlashCommand> {
     let is_task_thread = conversation.kind == ConversationKind::Task;
-    CommandName::ALL
+    SlashCommandName::ALL
         .iter()
         .copied()
-        .filter(|name| is_task_thread || *name != CommandName::Assign)
+        .filter(|name| is_task_thread || *name != SlashCommandName::Assign)
         .map(describe)
         .collect()
 }
 
-fn describe(name: CommandName) -> ThreadCommand {
+fn describe(name: SlashCommandName) -> SlashCommand {
     let (argument, description) = match name {
-        CommandName::Status => ("[@agent]", "Show the current activity and context usage"),
-        CommandName::Stop => ("[@agent]", "Stop the turn that is running here"),
-        CommandName::New => (
+        SlashCommandName::Status => ("[@agent]", "Show the current activity and context usage"),
+        SlashCommandName::Stop => ("[@agent]", "Stop the turn that is running here"),
+        SlashCommandName::New => (
             "[@agent]",
             "Start the next turn in a new session, with a digest of this thread",
         ),
-        CommandName::Compact => ("[@agent]", "Compact the session before its next turn"),
-        CommandName::Retry => ("[@agent]", "Retry the task or the last message now"),
-        CommandName::Assign => ("@name", "Assign this task to a person or an agent"),
-        CommandName::Reflect => ("[@agent]", "Ask the agent to update its notes"),
-        CommandName::Help => ("", "List these commands"),
+        SlashCommandName::Compact => ("[@agent]", "Compact the session before its next turn"),
+        SlashCommandName::Retry => ("[@agent]", "Retry the task or the last message now"),
+        SlashCommandName::Assign => ("@name", "Assign this task to a person or an agent"),
+        SlashCommandName::Reflect => ("[@agent]", "Ask the agent to update its notes"),
+        SlashCommandName::Help => ("", "List these commands"),
     };
-    ThreadCommand {
+    SlashCommand {
         name,
         argument: argument.to_owned(),
         description: description.to_owned(),
@@ -61,7 +63,7 @@ fn describe(name: CommandName) -> ThreadCommand {
 
 #[derive(Debug, PartialEq)]
 pub(super) struct ParsedCommand {
-    name: CommandName,
+    name: SlashCommandName,
     /// The actor that is named after the command, without the `@`.
     target: Option<String>,
 }
@@ -107,11 +109,11 @@ pub(super) fn run(
             conversation.id,
             MessageKind::Command,
             body,
-            Parsed::default(),
+            ParsedBody::default(),
         )
     };
     post(caller.initiator(), body)?;
-    let task = conversation_info::task_of(tx, conversation)?;
+    let task = conversation_info::find_task(tx, conversation)?;
     let context = CommandContext {
         tx,
         caller,
@@ -120,14 +122,14 @@ pub(super) fn run(
         target: command.target,
     };
     let reply = match command.name {
-        CommandName::Status => status::report(&context)?,
-        CommandName::Stop => actions::stop(&context)?,
-        CommandName::New => actions::set_next_session(&context, Next::Reset)?,
-        CommandName::Compact => actions::set_next_session(&context, Next::Compact)?,
-        CommandName::Retry => actions::retry(&context)?,
-        CommandName::Assign => actions::assign(&context)?,
-        CommandName::Reflect => actions::reflect(&context)?,
-        CommandName::Help => help(conversation),
+        SlashCommandName::Status => status::report(&context)?,
+        SlashCommandName::Stop => actions::stop(&context)?,
+        SlashCommandName::New => actions::set_next_session(&context, NextLaunch::Reset)?,
+        SlashCommandName::Compact => actions::set_next_session(&context, NextLaunch::Compact)?,
+        SlashCommandName::Retry => actions::retry(&context)?,
+        SlashCommandName::Assign => actions::assign(&context)?,
+        SlashCommandName::Reflect => actions::reflect(&context)?,
+        SlashCommandName::Help => help(conversation),
     };
     tx.run_reactions()?;
     post(Initiator::System, &reply)
@@ -155,9 +157,15 @@ mod tests {
             })
         };
         let cases = [
-            ("/status", command(CommandName::Status, None)),
-            ("/stop @coder\n", command(CommandName::Stop, Some("coder"))),
-            ("/assign alice", command(CommandName::Assign, Some("alice"))),
+            ("/status", command(SlashCommandName::Status, None)),
+            (
+                "/stop @coder\n",
+                command(SlashCommandName::Stop, Some("coder")),
+            ),
+            (
+                "/assign alice",
+                command(SlashCommandName::Assign, Some("alice")),
+            ),
             ("/stop the build", None),
             ("/ status", None),
             ("/etc/hosts", None),

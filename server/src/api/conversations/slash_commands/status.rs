@@ -8,7 +8,7 @@ use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::identity::actors;
 use crate::db::runs;
-use crate::db::runs::sessions::{self, Next};
+use crate::db::runs::sessions::{self, NextLaunch};
 use crate::db::spending::usage;
 use crate::db::tasks::Task;
 use crate::services::runs::context_usage;
@@ -40,7 +40,7 @@ fn describe_task(db: &Db, task: &Task) -> Result<String> {
         ..
     } = task;
     let assignee = actors::maybe_name(db, task.assignee)?.unwrap_or_else(|| "nobody".to_owned());
-    let used = usage::of_task(db, task.id)?;
+    let used = usage::total_for_task(db, task.id)?;
     let mut sentences = vec![
         format!("{} is {state}, and assigned to {assignee}.", task.key()),
         format!(
@@ -49,7 +49,7 @@ fn describe_task(db: &Db, task: &Task) -> Result<String> {
             used.cost_usd
         ),
     ];
-    if let Some(reason) = waiting::of_task(db, ANY_READER, task)? {
+    if let Some(reason) = waiting::for_task(db, ANY_READER, task)? {
         sentences.push(reason.detail);
     }
     Ok(sentences.join(" "))
@@ -59,7 +59,7 @@ fn describe_agent(context: &CommandContext, agent: &Agent) -> Result<String> {
     let db = context.tx;
     let conversation = context.conversation.id;
     let item = context.find_unfinished_item(agent.id)?;
-    let activity = match (runs::live_of(db, agent.id)?, &item) {
+    let activity = match (runs::find_live_for_agent(db, agent.id)?, &item) {
         (Some(run), _) if run.conversation == conversation => match run.step_tool {
             Some(tool) => format!("is working here, with {tool}."),
             None => "is working here.".to_owned(),
@@ -74,15 +74,17 @@ fn describe_agent(context: &CommandContext, agent: &Agent) -> Result<String> {
     // If the item belongs to a task, the task's paragraph already gives the reason.
     if let Some(item) = item
         && item.task.is_none()
-        && let Some(reason) = waiting::of_item(db, ANY_READER, &item)?
+        && let Some(reason) = waiting::for_item(db, ANY_READER, &item)?
     {
         sentences.push(reason.detail);
     }
-    if let Some(session) = sessions::of(db, agent.id, conversation)? {
+    if let Some(session) = sessions::find(db, agent.id, conversation)? {
         match session.next {
-            Next::Resume => sentences.extend(context_usage::sentence(session.used, session.size)),
-            Next::Compact => sentences.push("Its session will be compacted.".to_owned()),
-            Next::Reset => sentences.push("It will start a new session.".to_owned()),
+            NextLaunch::Resume => {
+                sentences.extend(context_usage::describe(session.used, session.size))
+            }
+            NextLaunch::Compact => sentences.push("Its session will be compacted.".to_owned()),
+            NextLaunch::Reset => sentences.push("It will start a new session.".to_owned()),
         }
     }
     Ok(sentences.join(" "))

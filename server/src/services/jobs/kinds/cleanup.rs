@@ -18,7 +18,7 @@ use crate::Result;
 use crate::db::conversations::messages;
 use crate::db::jobs::{self, Job, JobKind, JobState};
 use crate::db::repositories::settings;
-use crate::db::repositories::settings::Settings;
+use crate::db::repositories::settings::RepositorySettings;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
@@ -35,7 +35,7 @@ impl JobHandler for Cleanup {
         None
     }
 
-    fn required_capability(&self, _settings: &Settings) -> Option<Capability> {
+    fn required_capability(&self, _settings: &RepositorySettings) -> Option<Capability> {
         Some(Capability::Repositories)
     }
 
@@ -60,7 +60,7 @@ impl JobHandler for Cleanup {
     }
 
     fn build_spec(&self, _tx: &Tx, _inputs: SpecInputs) -> Result<Option<Work>> {
-        Ok(Some(Work::Clean(wire::Clean {})))
+        Ok(Some(Work::Cleanup(wire::Cleanup {})))
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
@@ -77,7 +77,7 @@ impl JobHandler for Cleanup {
                 "The task's worktree on {} is kept. {}",
                 worker.name, result.detail
             );
-            messages::notice(tx, initiator, task.conversation, notice)?;
+            messages::append_notice(tx, initiator, task.conversation, notice)?;
         }
         enqueue_unless_queued(tx, &job.next_attempt(tx.now + RECHECK_INTERVAL))
     }
@@ -107,7 +107,7 @@ fn enqueue_unless_queued(tx: &Tx, job: &Job) -> Result<()> {
 }
 
 fn end_of_retention(tx: &Tx, project: ProjectId) -> Result<Time> {
-    let seconds = settings::of(tx, project)?.keep_worktrees_seconds;
+    let seconds = settings::get_or_default(tx, project)?.keep_worktrees_seconds;
     Ok(tx.now + Duration::from_secs(seconds.into()))
 }
 
@@ -149,7 +149,7 @@ pub fn record_worktree_use(
 }
 
 /// Deletes a project's finished worktrees now, without waiting for their retention period.
-pub fn hasten(tx: &Tx, project: ProjectId) -> Result<()> {
+pub fn delete_worktrees_now(tx: &Tx, project: ProjectId) -> Result<()> {
     for job in jobs::list_for_project(tx, project, JobKind::Cleanup)? {
         if job.state == JobState::Queued && job.due_at.is_some() {
             queue::reschedule(tx, &job, Some(tx.now))?;

@@ -1,7 +1,7 @@
 //! The merge job: merges a verified task into the base branch, or opens its pull request. A project
 //! runs one merge at a time.
 
-use belay_protocol::api::{Landing, TaskState, Waiting, WaitingReason};
+use belay_protocol::api::{MergeState, TaskState, Waiting, WaitingReason};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::job::Work;
@@ -14,9 +14,9 @@ use crate::Result;
 use crate::db::agents;
 use crate::db::conversations::messages;
 use crate::db::jobs::{self, Job, JobKind, JobState};
-use crate::db::repositories::changes::{self, Changes};
-use crate::db::repositories::settings::Settings;
-use crate::db::tasks::lifecycle::Change;
+use crate::db::repositories::changes::{self, CodeChanges};
+use crate::db::repositories::settings::RepositorySettings;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::jobs::{queue, retry, spec};
@@ -27,13 +27,13 @@ use crate::store::{Db, Tx};
 pub struct Merge;
 
 impl TaskStep for Merge {
-    fn is_wanted(&self, state: TaskState, merge_state: Option<Landing>) -> bool {
+    fn is_wanted(&self, state: TaskState, merge_state: Option<MergeState>) -> bool {
         state == TaskState::Verified
-            && matches!(merge_state, Some(Landing::Queued | Landing::Merging))
+            && matches!(merge_state, Some(MergeState::Queued | MergeState::Merging))
     }
 
     /// The commit is published, so it can be merged on whichever worker its agent is on now.
-    fn worker(&self, db: &Db, changes: &Changes) -> Result<WorkerId> {
+    fn worker(&self, db: &Db, changes: &CodeChanges) -> Result<WorkerId> {
         let current_worker = agents::find(db, changes.agent)?.and_then(|agent| agent.worker);
         Ok(current_worker.unwrap_or(changes.worker))
     }
@@ -48,7 +48,7 @@ impl JobHandler for Merge {
         Some(self)
     }
 
-    fn required_capability(&self, settings: &Settings) -> Option<Capability> {
+    fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability> {
         let capability = if settings.pull_requests {
             Capability::PullRequests
         } else {
@@ -59,7 +59,7 @@ impl JobHandler for Merge {
 
     fn blocked_reason(&self, db: &Db, job: &Job) -> Result<Option<Waiting>> {
         // A user who pauses the organization expects the base branch to stop changing too.
-        if let Some(paused) = org_pause::gate(db, job.org)? {
+        if let Some(paused) = org_pause::blocked_reason(db, job.org)? {
             return Ok(Some(paused));
         }
         let merges = jobs::list_for_project(db, job.project, JobKind::Merge)?;
@@ -95,7 +95,7 @@ impl JobHandler for Merge {
         // The project's merges share one worktree, so it belongs to no task.
         cleanup::record_worktree_use(tx, &worker, job.project, None, &job.folder)?;
         let checkout = Checkout::Disposable(wire::Disposable {
-            commit: changes.sealed,
+            commit: changes.submitted_commit,
             discard: true,
         });
         let branch = changes.branch.unwrap_or_default();
@@ -107,13 +107,13 @@ impl JobHandler for Merge {
                 checkout,
                 changes.agent,
             )?),
-            check: spec::script(&settings, settings.check_of(&task)),
+            check: spec::script(&settings, settings.check_command_for(&task)),
             message: format!("Merge {branch}: {}", task.title),
         })))
     }
 
     fn on_started(&self, tx: &Tx, job: &Job) -> Result<()> {
-        set_merge_state(tx, Initiator::System, job, Landing::Merging)
+        set_merge_state(tx, Initiator::System, job, MergeState::Merging)
     }
 
     /// The project's next merge may be on another worker.
@@ -127,7 +127,7 @@ impl JobHandler for Merge {
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
         match apply_result(tx, initiator, job, result)? {
             MergeProgress::AwaitingPullRequest => {
-                set_merge_state(tx, initiator, job, Landing::PullRequest)
+                set_merge_state(tx, initiator, job, MergeState::PullRequest)
             }
             MergeProgress::Handled => Ok(()),
         }
@@ -144,14 +144,19 @@ impl JobHandler for Merge {
     }
 
     fn enqueue_retry(&self, tx: &Tx, initiator: Initiator, retry: &Job) -> Result<()> {
-        set_merge_state(tx, initiator, retry, Landing::Queued)?;
+        set_merge_state(tx, initiator, retry, MergeState::Queued)?;
         queue::enqueue(tx, retry)
     }
 }
 
-fn set_merge_state(tx: &Tx, initiator: Initiator, job: &Job, merge_state: Landing) -> Result<()> {
+fn set_merge_state(
+    tx: &Tx,
+    initiator: Initiator,
+    job: &Job,
+    merge_state: MergeState,
+) -> Result<()> {
     if let Some(task) = job.task {
-        tasks::land(tx, initiator, task, Some(merge_state))?;
+        tasks::set_merge_state(tx, initiator, task, Some(merge_state))?;
     }
     Ok(())
 }
@@ -184,12 +189,18 @@ pub fn apply_result(
                 tx,
                 initiator,
                 task.id,
-                Change::Conflict,
+                TaskTransition::Conflict,
                 Some(result.detail),
             )?;
         }
         Verdict::Refused => {
-            tasks::apply(tx, initiator, task.id, Change::Stall, Some(result.detail))?;
+            tasks::apply(
+                tx,
+                initiator,
+                task.id,
+                TaskTransition::Stall,
+                Some(result.detail),
+            )?;
         }
     }
     Ok(MergeProgress::Handled)
@@ -199,6 +210,6 @@ fn record_merge(tx: &Tx, initiator: Initiator, task: &Task, result: JobResult) -
     changes::update(tx, initiator, task, |changes| {
         changes.merge_commit = result.commit
     })?;
-    tasks::land(tx, initiator, task.id, Some(Landing::Merged))?;
-    messages::notice(tx, initiator, task.conversation, result.detail)
+    tasks::set_merge_state(tx, initiator, task.id, Some(MergeState::Merged))?;
+    messages::append_notice(tx, initiator, task.conversation, result.detail)
 }

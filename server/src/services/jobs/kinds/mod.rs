@@ -9,7 +9,7 @@ mod poll_pr;
 pub mod probe;
 mod submit;
 
-use belay_protocol::api::{Landing, TaskState, Waiting};
+use belay_protocol::api::{MergeState, TaskState, Waiting};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::job::Work;
@@ -19,8 +19,8 @@ use super::queue;
 use super::retry::refused;
 use crate::Result;
 use crate::db::jobs::{Job, JobKind};
-use crate::db::repositories::changes::Changes;
-use crate::db::repositories::settings::Settings;
+use crate::db::repositories::changes::CodeChanges;
+use crate::db::repositories::settings::RepositorySettings;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
@@ -50,7 +50,7 @@ pub(super) trait JobHandler {
     }
 
     /// The capability that the job's worker must have, given the settings of the job's project.
-    fn required_capability(&self, settings: &Settings) -> Option<Capability>;
+    fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability>;
 
     /// Whether the job must wait while a disk is nearly full.
     fn needs_disk_space(&self) -> bool {
@@ -112,9 +112,9 @@ pub(super) trait JobHandler {
 
 /// A kind of job that a task waits for. At most one step is wanted for a task at a time.
 pub(super) trait TaskStep {
-    fn is_wanted(&self, state: TaskState, merge_state: Option<Landing>) -> bool;
+    fn is_wanted(&self, state: TaskState, merge_state: Option<MergeState>) -> bool;
 
-    fn worker(&self, db: &Db, changes: &Changes) -> Result<WorkerId>;
+    fn worker(&self, db: &Db, changes: &CodeChanges) -> Result<WorkerId>;
 
     fn folder(&self, task: &Task) -> String;
 
@@ -127,14 +127,14 @@ pub(super) trait TaskStep {
 /// The step that a task in this state needs, if any.
 pub(super) fn wanted_step(
     state: TaskState,
-    merge_state: Option<Landing>,
+    merge_state: Option<MergeState>,
 ) -> Option<(JobKind, &'static dyn TaskStep)> {
     wanted_steps(state, merge_state).next()
 }
 
 fn wanted_steps(
     state: TaskState,
-    merge_state: Option<Landing>,
+    merge_state: Option<MergeState>,
 ) -> impl Iterator<Item = (JobKind, &'static dyn TaskStep)> {
     JobKind::ALL
         .iter()
@@ -146,10 +146,10 @@ fn wanted_steps(
 pub(super) struct SpecInputs<'a> {
     pub job: &'a Job,
     pub worker: Worker,
-    pub settings: Settings,
+    pub settings: RepositorySettings,
     pub repository: Option<wire::Repository>,
     pub task: Option<Task>,
-    pub changes: Option<Changes>,
+    pub changes: Option<CodeChanges>,
 }
 
 #[cfg(test)]
@@ -158,15 +158,15 @@ mod tests {
 
     #[test]
     fn each_task_state_needs_at_most_one_step() {
-        let merge_states = || Landing::ALL.iter().copied().map(Some).chain([None]);
+        let merge_states = || MergeState::ALL.iter().copied().map(Some).chain([None]);
         for &state in TaskState::ALL {
             for merge_state in merge_states() {
                 let expected = match (state, merge_state) {
                     (TaskState::Checking, _) => vec![JobKind::Submit],
-                    (TaskState::Verified, Some(Landing::Queued | Landing::Merging)) => {
+                    (TaskState::Verified, Some(MergeState::Queued | MergeState::Merging)) => {
                         vec![JobKind::Merge]
                     }
-                    (TaskState::Verified, Some(Landing::PullRequest)) => {
+                    (TaskState::Verified, Some(MergeState::PullRequest)) => {
                         vec![JobKind::PollPullRequest]
                     }
                     _ => vec![],

@@ -3,21 +3,21 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{Landing, TaskState, Waiting, WaitingReason};
+use belay_protocol::api::{MergeState, TaskState, Waiting, WaitingReason};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
-use belay_protocol::limits::{TEXT_BYTES, clip};
+use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
 use belay_protocol::worker::job::Work;
-use belay_protocol::worker::{self as wire, JobResult, Remark};
+use belay_protocol::worker::{self as wire, Feedback, JobResult};
 
 use super::merge::{self, Merge, MergeProgress};
 use super::{JobHandler, SpecInputs, TaskStep};
 use crate::Result;
 use crate::db::conversations::messages;
 use crate::db::jobs::Job;
-use crate::db::repositories::changes::{self, Changes};
-use crate::db::repositories::settings::Settings;
-use crate::db::tasks::lifecycle::Change;
+use crate::db::repositories::changes::{self, CodeChanges};
+use crate::db::repositories::settings::RepositorySettings;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::jobs::queue;
@@ -33,11 +33,11 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_secs(60);
 pub struct PollPullRequest;
 
 impl TaskStep for PollPullRequest {
-    fn is_wanted(&self, state: TaskState, merge_state: Option<Landing>) -> bool {
-        state == TaskState::Verified && merge_state == Some(Landing::PullRequest)
+    fn is_wanted(&self, state: TaskState, merge_state: Option<MergeState>) -> bool {
+        state == TaskState::Verified && merge_state == Some(MergeState::PullRequest)
     }
 
-    fn worker(&self, db: &Db, changes: &Changes) -> Result<WorkerId> {
+    fn worker(&self, db: &Db, changes: &CodeChanges) -> Result<WorkerId> {
         Merge.worker(db, changes)
     }
 
@@ -46,7 +46,7 @@ impl TaskStep for PollPullRequest {
     }
 
     fn external_wait_reason(&self, db: &Db, task: &Task) -> Result<Option<Waiting>> {
-        let url = changes::of(db, task.id)?
+        let url = changes::find(db, task.id)?
             .and_then(|changes| changes.pull_request)
             .unwrap_or_default();
         let detail = format!("Waiting for {url} to be merged.");
@@ -59,7 +59,7 @@ impl JobHandler for PollPullRequest {
         Some(self)
     }
 
-    fn required_capability(&self, settings: &Settings) -> Option<Capability> {
+    fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability> {
         settings.repo.is_some().then_some(Capability::PullRequests)
     }
 
@@ -102,7 +102,7 @@ impl JobHandler for PollPullRequest {
 pub fn pull_request_spec(
     repository: wire::Repository,
     task: Task,
-    changes: Changes,
+    changes: CodeChanges,
 ) -> wire::PullRequest {
     wire::PullRequest {
         repository: Some(repository),
@@ -122,14 +122,14 @@ pub fn record_open_pull_request(
     task: &Task,
     result: JobResult,
 ) -> Result<MergeProgress> {
-    let (Some(stored), Some(url)) = (changes::of(tx, task.id)?, result.pull_request) else {
+    let (Some(stored), Some(url)) = (changes::find(tx, task.id)?, result.pull_request) else {
         return Ok(MergeProgress::Handled);
     };
     if stored.pull_request.as_ref() != Some(&url) {
         changes::update(tx, initiator, task, |changes| {
             changes.pull_request = Some(url.clone())
         })?;
-        messages::notice(
+        messages::append_notice(
             tx,
             initiator,
             task.conversation,
@@ -137,8 +137,8 @@ pub fn record_open_pull_request(
         )?;
     }
 
-    let new_feedback: Vec<&Remark> = result
-        .remarks
+    let new_feedback: Vec<&Feedback> = result
+        .feedback
         .iter()
         .filter(|feedback| {
             feedback
@@ -162,7 +162,7 @@ pub fn record_open_pull_request(
         reason.push_str("\n\n");
         reason.push_str(&feedback.text);
     }
-    let reason = clip(&reason, TEXT_BYTES).to_owned();
-    tasks::apply(tx, initiator, task.id, Change::Reject, Some(reason))?;
+    let reason = truncate(&reason, MAX_TEXT_BYTES).to_owned();
+    tasks::apply(tx, initiator, task.id, TaskTransition::Reject, Some(reason))?;
     Ok(MergeProgress::Handled)
 }

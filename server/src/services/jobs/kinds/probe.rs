@@ -1,6 +1,6 @@
 //! The probe job: tests whether a worker can reach a project's repository.
 
-use belay_protocol::api::{AccessState, WorkerStatus};
+use belay_protocol::api::{ProbeState, WorkerStatus};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::ActorId;
 use belay_protocol::worker::JobResult;
@@ -11,7 +11,7 @@ use super::{JobHandler, SpecInputs, TaskStep};
 use crate::Result;
 use crate::db::jobs::{self, Job, JobKind};
 use crate::db::projects::Project;
-use crate::db::repositories::settings::Settings;
+use crate::db::repositories::settings::RepositorySettings;
 use crate::db::repositories::settings::{self, ProbeResult};
 use crate::db::workers::{self, Worker};
 use crate::domain_events::Initiator;
@@ -28,19 +28,19 @@ impl JobHandler for ProbeRepository {
         None
     }
 
-    fn required_capability(&self, settings: &Settings) -> Option<Capability> {
+    fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability> {
         settings.repo.is_some().then_some(Capability::Repositories)
     }
 
     fn build_spec(&self, _tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
-        Ok(inputs.repository.map(Work::Access))
+        Ok(inputs.repository.map(Work::Probe))
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
         let state = if result.verdict() == Verdict::Done {
-            AccessState::Ok
+            ProbeState::Ok
         } else {
-            AccessState::Failed
+            ProbeState::Failed
         };
         let probe = ProbeResult {
             project: job.project,
@@ -53,7 +53,7 @@ impl JobHandler for ProbeRepository {
 }
 
 /// Discards a project's earlier probes and their results, and queues new probes.
-pub fn test_access(
+pub fn enqueue_probes(
     tx: &Tx,
     initiator: Initiator,
     project: &Project,
@@ -70,7 +70,7 @@ pub fn test_access(
             let failed = ProbeResult {
                 project: project.id,
                 worker: worker.id,
-                state: AccessState::Failed,
+                state: ProbeState::Failed,
                 detail,
             };
             settings::save_probe_result(tx, initiator, &failed)?;
@@ -79,7 +79,7 @@ pub fn test_access(
         let pending = ProbeResult {
             project: project.id,
             worker: worker.id,
-            state: AccessState::Testing,
+            state: ProbeState::Testing,
             detail: None,
         };
         settings::save_probe_result(tx, initiator, &pending)?;
@@ -100,18 +100,18 @@ pub fn test_access(
 /// The project's own worker if it has one, or else the online workers. In both cases, only workers
 /// on which `person` may place agents.
 fn workers_to_probe(db: &Db, project: &Project, person: ActorId) -> Result<Vec<Worker>> {
-    let settings = settings::of(db, project.id)?;
+    let settings = settings::get_or_default(db, project.id)?;
     if settings.repo.is_none() {
         return Ok(Vec::new());
     }
     let mut candidates = match settings.worker {
         Some(worker) => vec![db.get(worker)?],
-        None => workers::online(db)?,
+        None => workers::list_online(db)?,
     };
     candidates.retain(|worker| {
         worker.org == project.org
             && worker.status != WorkerStatus::Revoked
-            && access::places_on(person, worker)
+            && access::can_place_agents(person, worker)
     });
     candidates.truncate(MAX_PROBED_WORKERS);
     Ok(candidates)

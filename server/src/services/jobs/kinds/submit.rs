@@ -1,7 +1,7 @@
 //! The submit job: commits what an agent left in its folder, runs the check, and publishes the
 //! task's branch if the check passes.
 
-use belay_protocol::api::{DiffSize, Landing, TaskState};
+use belay_protocol::api::{DiffSize, MergeState, TaskState};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::job::Work;
@@ -13,10 +13,10 @@ use super::{JobHandler, SpecInputs, TaskStep};
 use crate::Result;
 use crate::db::files::blobs;
 use crate::db::jobs::Job;
-use crate::db::repositories::changes::{self, Changes};
+use crate::db::repositories::changes::{self, CodeChanges};
 use crate::db::repositories::settings;
-use crate::db::repositories::settings::Settings;
-use crate::db::tasks::lifecycle::Change;
+use crate::db::repositories::settings::RepositorySettings;
+use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::authz::untrusted;
@@ -27,11 +27,11 @@ use crate::store::{Db, Json, Tx};
 pub struct Submit;
 
 impl TaskStep for Submit {
-    fn is_wanted(&self, state: TaskState, _merge_state: Option<Landing>) -> bool {
+    fn is_wanted(&self, state: TaskState, _merge_state: Option<MergeState>) -> bool {
         state == TaskState::Checking
     }
 
-    fn worker(&self, _db: &Db, changes: &Changes) -> Result<WorkerId> {
+    fn worker(&self, _db: &Db, changes: &CodeChanges) -> Result<WorkerId> {
         Ok(changes.worker)
     }
 
@@ -45,7 +45,7 @@ impl JobHandler for Submit {
         Some(self)
     }
 
-    fn required_capability(&self, settings: &Settings) -> Option<Capability> {
+    fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability> {
         settings.repo.is_some().then_some(Capability::Repositories)
     }
 
@@ -67,9 +67,9 @@ impl JobHandler for Submit {
                 spec::job_workspace(tx, &settings, repository, checkout, changes.agent)
             })
             .transpose()?;
-        Ok(Some(Work::Seal(wire::Seal {
+        Ok(Some(Work::Submit(wire::Submit {
             workspace,
-            check: spec::script(&settings, settings.check_of(&task)),
+            check: spec::script(&settings, settings.check_command_for(&task)),
             message: commit_message(&task),
         })))
     }
@@ -89,12 +89,12 @@ impl JobHandler for Submit {
         let (transition, reason) = match result.verdict() {
             Verdict::Done => {
                 let merge_state = merge_state_after_check(tx, &task, &result)?;
-                tasks::land(tx, initiator, task.id, merge_state)?;
-                (Change::Pass, None)
+                tasks::set_merge_state(tx, initiator, task.id, merge_state)?;
+                (TaskTransition::Pass, None)
             }
-            Verdict::Failed => (Change::Fail, Some(result.detail)),
+            Verdict::Failed => (TaskTransition::Fail, Some(result.detail)),
             Verdict::Refused | Verdict::Unknown | Verdict::Merged => {
-                (Change::Stall, Some(result.detail))
+                (TaskTransition::Stall, Some(result.detail))
             }
         };
         tasks::apply(tx, initiator, task.id, transition, reason)?;
@@ -135,7 +135,7 @@ fn store_changes(
             changes.diff = diff_blob;
         }
         if result.verdict() == Verdict::Done {
-            changes.sealed = result.commit.clone();
+            changes.submitted_commit = result.commit.clone();
             if result.branch.is_some() {
                 changes.branch = result.branch.clone();
             }
@@ -144,17 +144,18 @@ fn store_changes(
 }
 
 /// The merge state of a task whose check has passed. `None` if there is nothing to merge.
-fn merge_state_after_check(db: &Db, task: &Task, result: &JobResult) -> Result<Option<Landing>> {
+fn merge_state_after_check(db: &Db, task: &Task, result: &JobResult) -> Result<Option<MergeState>> {
     let has_changed_files = result.diff.as_ref().is_some_and(|diff| diff.files > 0);
     if !has_changed_files {
         return Ok(None);
     }
     let has_pull_request =
-        changes::of(db, task.id)?.is_some_and(|changes| changes.pull_request.is_some());
-    let wants_auto_merge = has_pull_request || settings::of(db, task.project)?.auto_merge;
-    if wants_auto_merge && untrusted::trigger_of(db, task)?.is_none() {
-        Ok(Some(Landing::Pending))
+        changes::find(db, task.id)?.is_some_and(|changes| changes.pull_request.is_some());
+    let wants_auto_merge =
+        has_pull_request || settings::get_or_default(db, task.project)?.auto_merge;
+    if wants_auto_merge && untrusted::find_trigger(db, task)?.is_none() {
+        Ok(Some(MergeState::Pending))
     } else {
-        Ok(Some(Landing::Unmerged))
+        Ok(Some(MergeState::Unmerged))
     }
 }
