@@ -56,7 +56,7 @@ pub enum ProjectCommand {
         project: String,
     },
     /// Remove a project's finished worktrees now; unsaved work is kept
-    Cleanup {
+    Clean {
         /// Project name
         project: String,
     },
@@ -129,7 +129,7 @@ impl ProjectCommand {
                 let project = ctx.call::<TestRepository>(ProjectName { project }).await?;
                 print_after_access_test(ctx, project).await
             }
-            Self::Cleanup { project } => {
+            Self::Clean { project } => {
                 let message = format!("The finished worktrees of {project} are being removed.");
                 ctx.call_and_print::<CleanProject>(ProjectName { project }, |_| message)
                     .await
