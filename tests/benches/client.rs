@@ -1,4 +1,4 @@
-//! A JSON client that keeps its connections, as a busy one would. Belay and Paperclip are driven by the same one.
+//! A JSON client that reuses its connections. The same client drives Belay and Paperclip.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -31,7 +31,7 @@ impl Client {
         }
     }
 
-    pub fn of(api: &Api) -> Self {
+    pub fn from_api(api: &Api) -> Self {
         Self::new(format!("{}/api/v1", api.url), Some(api.token.clone()))
     }
 
@@ -45,11 +45,13 @@ impl Client {
     }
 
     pub async fn get(&self, path: &str) -> Value {
-        Reply::to(self.request("GET", path)).await.ok()
+        Reply::send(self.request("GET", path)).await.ok()
     }
 
     pub async fn send(&self, method: &str, path: &str, body: Value) -> Value {
-        Reply::to(self.request(method, path).json(&body)).await.ok()
+        Reply::send(self.request(method, path).json(&body))
+            .await
+            .ok()
     }
 
     pub async fn post(&self, path: &str, body: Value) -> Value {
@@ -69,12 +71,13 @@ impl Client {
             .await
     }
 
-    /// How many tasks a second are acknowledged, when every connection always has one on its way. Their titles
-    /// differ, since Paperclip would take a repeated one for the same task.
-    pub async fn creation_rate(&self, path: &str, body: Value, span: Duration) -> f64 {
-        let (started, done) = (Instant::now(), Cell::new(0_u32));
+    /// The tasks acknowledged per second while every connection has one request in flight. The
+    /// titles differ, because Paperclip treats a repeated title as the same task.
+    pub async fn creation_rate(&self, path: &str, body: Value, duration: Duration) -> f64 {
+        let started = Instant::now();
+        let done = Cell::new(0_u32);
         let connection = async |_| {
-            while started.elapsed() < span {
+            while started.elapsed() < duration {
                 let mut body = body.clone();
                 body["title"] = format!("Fix form {}", done.replace(done.get() + 1)).into();
                 let reply = self.request("POST", path).json(&body).send().await.unwrap();
@@ -86,8 +89,9 @@ impl Client {
     }
 }
 
-/// Waits until a count in the database has reached `wanted`. Unlike an event stream, this costs the server nothing.
-pub async fn until_count(belay: &Belay, sql: &str, wanted: usize) {
+/// Waits until a count in the database has reached `wanted`. Unlike an event stream, this costs the
+/// server nothing.
+pub async fn wait_for_count(belay: &Belay, sql: &str, wanted: usize) {
     let database = belay.database();
     eventually(sql, || {
         database
@@ -98,24 +102,22 @@ pub async fn until_count(belay: &Belay, sql: &str, wanted: usize) {
     .await;
 }
 
-/// Starts one worker with `count` agents that are this script, and gives each a task.
-pub async fn busy_agents(belay: &Belay, count: usize, script: &str) -> Worker {
+/// Starts one worker with `count` agents that run this script, and gives each a task.
+pub async fn start_busy_agents(belay: &Belay, count: usize, script: &str) -> Worker {
     let worker = belay
         .worker("bench")
         .set("slots", count)
         .script("job", script)
         .start()
         .await;
-    let (client, names) = (
-        Client::of(belay),
-        (0..count).map(|number| format!("agent-{number}")),
-    );
+    let client = Client::from_api(belay);
+    let names = (0..count).map(|number| format!("agent-{number}"));
     client
         .post_all(
             "/agents",
             names
                 .clone()
-                .map(|it| json!({ "name": it, "worker": "bench", "runtime": "job" })),
+                .map(|name| json!({ "name": name, "worker": "bench", "runtime": "job" })),
         )
         .await;
     client
@@ -127,7 +129,7 @@ pub async fn busy_agents(belay: &Belay, count: usize, script: &str) -> Worker {
     worker
 }
 
-pub async fn all_reach(gate: &Gate, count: usize) {
+pub async fn wait_for_arrivals(gate: &Gate, count: usize) {
     for _ in 0..count {
         gate.reached().await;
     }

@@ -1,4 +1,4 @@
-//! A server with as many connections as it will hold, nearly all of them stalled in their headers.
+//! A server at its connection limit, with nearly every connection stalled in its headers.
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
@@ -7,15 +7,16 @@ use std::time::Instant;
 use nix::sys::resource::{Resource, setrlimit};
 
 use crate::client::Client;
-use crate::report::{millis, percentile, show};
+use crate::report::{millis, percentile, print_result};
 use crate::support::*;
 
-const CEILING: usize = 16_384;
-const FILES: u64 = 17_000;
+const MAX_CONNECTIONS: usize = 16_384;
+const REQUIRED_OPEN_FILES: u64 = 17_000;
 
-/// The ceiling shows only where a process may open over 32,768 files, which few containers allow. So the server is told
-/// that it may. It needs just one for each of these connections.
-const MORE_FILES: &str = "
+/// The limit applies only if a process may open over 32,768 files, which few containers allow. This
+/// preloaded library tells the server that it may. The server needs only one file for each of these
+/// connections.
+const FAKE_FILE_LIMIT_SOURCE: &str = "
     #define _GNU_SOURCE
     #include <sys/resource.h>
     int getrlimit64(__rlimit_resource_t resource, struct rlimit64 *limit) {
@@ -27,66 +28,71 @@ const MORE_FILES: &str = "
 ";
 
 pub async fn connections() {
-    if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, FILES, FILES) {
-        return println!("  skipped, since it needs {FILES} open files: {error}");
+    if let Err(error) = setrlimit(
+        Resource::RLIMIT_NOFILE,
+        REQUIRED_OPEN_FILES,
+        REQUIRED_OPEN_FILES,
+    ) {
+        return println!("  skipped, since it needs {REQUIRED_OPEN_FILES} open files: {error}");
     }
     let folder = tempfile::tempdir().unwrap();
     let library = folder.path().join("more-files").display().to_string();
-    std::fs::write(format!("{library}.c"), MORE_FILES).unwrap();
-    system(&format!("cc -shared -fPIC -o {library} {library}.c"));
+    std::fs::write(format!("{library}.c"), FAKE_FILE_LIMIT_SOURCE).unwrap();
+    run_system_command(&format!("cc -shared -fPIC -o {library} {library}.c"));
     let belay = Belay::start_with(|server, _| {
         server
             .env("LD_PRELOAD", &library)
             .env("TOKIO_WORKER_THREADS", "2");
     })
     .await;
-    // A new start ends the harness's own connection.
+    // A restart closes the harness's own connection.
     belay.server.spawn();
     eventually("the server to listen", || {
         TcpStream::connect(belay.port.address()).is_ok()
     })
     .await;
-    system(&format!(
+    run_system_command(&format!(
         "prlimit --pid {} --data={}",
         belay.server.pid(),
         512 * MIB
     ));
 
-    // A reply shows that all before it were accepted.
+    // A reply proves that all earlier connections were accepted.
     let stalled = Vec::from_iter(
-        (0..CEILING)
+        (0..MAX_CONNECTIONS)
             .rev()
-            .map(|left| connect(&belay, left % 100 == 0)),
+            .map(|remaining| connect(&belay, remaining % 100 == 0)),
     );
     let closed = || stalled.iter().filter(|stream| is_closed(stream)).count();
-    assert_eq!(closed(), 0, "{CEILING} connections do not fit");
-    let _newcomer = connect(&belay, true);
-    eventually("one to make way", || closed() == 1).await;
+    assert_eq!(closed(), 0, "{MAX_CONNECTIONS} connections do not fit");
+    let _extra_connection = connect(&belay, true);
+    eventually("one connection to be evicted", || closed() == 1).await;
 
     let mut times = Vec::new();
     for _ in 0..200 {
-        let (client, sent) = (Client::of(&belay), Instant::now());
+        let client = Client::from_api(&belay);
+        let sent = Instant::now();
         client.post("/tasks", json!({ "title": "Meanwhile" })).await;
         times.push(millis(sent.elapsed()));
     }
-    show(
-        &format!("a write by a new client, beside {CEILING} connections, p99"),
+    print_result(
+        &format!("a write by a new client, beside {MAX_CONNECTIONS} connections, p99"),
         percentile(&times, 99),
         "ms",
     );
-    show(
+    print_result(
         "the server's peak RSS",
         memory_kib(belay.server.pid(), "VmHWM") as f64 / 1024.0,
         "MiB",
     );
 }
 
-fn connect(belay: &Belay, finishes: bool) -> TcpStream {
+fn connect(belay: &Belay, completes_request: bool) -> TcpStream {
     let mut stream = TcpStream::connect(belay.port.address()).unwrap();
     stream
         .write_all(b"GET /healthz HTTP/1.1\r\nHost: belay\r\n")
         .unwrap();
-    if finishes {
+    if completes_request {
         stream.write_all(b"\r\n").unwrap();
         assert!(stream.read(&mut [0; 4096]).unwrap() > 0);
     }

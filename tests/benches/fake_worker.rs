@@ -1,4 +1,5 @@
-//! A worker that starts no process. It dials, backs off and speaks as a real one does, so a thousand fit on a machine.
+//! A simulated worker that starts no process, so a thousand fit on one machine. It connects, backs
+//! off and speaks the protocol as a real one does.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -16,11 +17,11 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use crate::backoff::Backoff;
 
-/// A run of this agent ends at once. The others' runs go on.
-pub const QUICK: &str = "quick-";
+/// Runs of agents with this name prefix end at once. Other runs never end.
+pub const QUICK_AGENT_PREFIX: &str = "quick-";
 
-/// What the stand-ins tell the benchmark.
-pub enum News {
+/// What the fake workers report to the benchmark.
+pub enum WorkerEvent {
     Welcomed,
     Launched { agent: String, at: Instant },
 }
@@ -32,7 +33,7 @@ pub struct FakeWorker {
     /// The run in each lane.
     runs: BTreeMap<String, String>,
     position: u64,
-    news: mpsc::UnboundedSender<News>,
+    event_sender: mpsc::UnboundedSender<WorkerEvent>,
 }
 
 impl FakeWorker {
@@ -40,12 +41,10 @@ impl FakeWorker {
         url: &str,
         join_token: String,
         name: String,
-        news: mpsc::UnboundedSender<News>,
+        event_sender: mpsc::UnboundedSender<WorkerEvent>,
     ) -> Self {
-        let (address, fingerprint) = (
-            url.parse().unwrap(),
-            join_token.split_once('.').unwrap().1.parse().unwrap(),
-        );
+        let address = url.parse().unwrap();
+        let fingerprint = join_token.split_once('.').unwrap().1.parse().unwrap();
         let mut client = dial::connect(&address, fingerprint).await.unwrap();
         let token = client
             .join(JoinRequest {
@@ -63,19 +62,19 @@ impl FakeWorker {
             token,
             runs: BTreeMap::new(),
             position: 0,
-            news,
+            event_sender,
         }
     }
 
     pub async fn serve(mut self) {
         let mut backoff = Backoff::new();
         loop {
-            let Err(_) = self.converse().await;
+            let Err(_) = self.run_link().await;
             backoff.wait().await;
         }
     }
 
-    async fn converse(&mut self) -> anyhow::Result<Infallible> {
+    async fn run_link(&mut self) -> anyhow::Result<Infallible> {
         let mut client = dial::connect(&self.address, self.fingerprint).await?;
         let (frames, queued) = mpsc::unbounded_channel();
         let send = |frame| {
@@ -100,7 +99,9 @@ impl FakeWorker {
                 }
             };
             match frame {
-                Some(server_frame::Frame::Welcome(_)) => self.news.send(News::Welcomed)?,
+                Some(server_frame::Frame::Welcome(_)) => {
+                    self.event_sender.send(WorkerEvent::Welcomed)?
+                }
                 Some(server_frame::Frame::Command(Command { id, lane, action })) => {
                     send(worker_frame::Frame::Ack(Ack {
                         command: id,
@@ -132,10 +133,8 @@ impl FakeWorker {
             journals: vec![lane.clone()],
             runs: vec![run.clone()],
         };
-        let (version, lanes) = (
-            belay_protocol::VERSION.to_owned(),
-            self.runs.iter().map(lane).collect(),
-        );
+        let version = belay_protocol::VERSION.to_owned();
+        let lanes = self.runs.iter().map(lane).collect();
         Hello {
             protocol: PROTOCOL,
             version,
@@ -147,18 +146,18 @@ impl FakeWorker {
 
     fn launch(&mut self, lane: String, launch: Launch) -> Report {
         let at = Instant::now();
-        let mut happenings = vec![Payload::Activity(Activity {
+        let mut payloads = vec![Payload::Activity(Activity {
             text: "working".into(),
             ..Activity::default()
         })];
-        if launch.agent_name.starts_with(QUICK) {
-            happenings.push(Payload::Ended(Ended {
+        if launch.agent_name.starts_with(QUICK_AGENT_PREFIX) {
+            payloads.push(Payload::Ended(Ended {
                 outcome: Some(ended::Outcome::Succeeded(Succeeded::default())),
             }));
         } else {
             self.runs.insert(lane.clone(), launch.run.clone());
         }
-        let _ = self.news.send(News::Launched {
+        let _ = self.event_sender.send(WorkerEvent::Launched {
             agent: launch.agent_name,
             at,
         });
@@ -171,7 +170,7 @@ impl FakeWorker {
                 payload: Some(payload),
             }
         };
-        let events = happenings.into_iter().map(event).collect();
+        let events = payloads.into_iter().map(event).collect();
         Report {
             journal: lane.clone(),
             lane,

@@ -1,14 +1,14 @@
-//! What Belay costs a machine while it waits, and how soon a worker is back.
+//! Belay's memory and CPU use while idle, and how quickly a restarted worker reattaches.
 
 use std::time::{Duration, Instant};
 
-use crate::Run;
-use crate::client::{all_reach, busy_agents, until_count};
+use crate::Options;
+use crate::client::{start_busy_agents, wait_for_arrivals, wait_for_count};
 use crate::peers::{self, Peers};
-use crate::report::{Target, judge, millis, pss_kib, show};
+use crate::report::{Target, millis, print_result, print_with_target, pss_kib};
 use crate::support::*;
 
-/// The time that a process's threads have run, in milliseconds. One that has exited no longer counts.
+/// The CPU time of a process's running threads, in milliseconds.
 fn cpu_time(pid: i32) -> f64 {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task"))
         .unwrap()
@@ -20,60 +20,60 @@ fn cpu_time(pid: i32) -> f64 {
         .sum()
 }
 
-pub async fn idle(run: &Run, peers: &Peers) {
+pub async fn idle(options: &Options, peers: &Peers) {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "echo done").await;
     belay
         .wait_for_task_state(&belay.create_task("Warm up", "coder").await, "completed")
         .await;
     // Spare threads exit after ten seconds.
-    tokio::time::sleep(run.seconds(12)).await;
+    tokio::time::sleep(options.seconds(12)).await;
 
-    let (used, span) = (
-        || cpu_time(belay.server.pid()) + cpu_time(worker.pid()),
-        run.seconds(20),
-    );
-    let before = used();
-    tokio::time::sleep(span).await;
-    judge(
+    let total_cpu_time = || cpu_time(belay.server.pid()) + cpu_time(worker.pid());
+    let duration = options.seconds(20);
+    let before = total_cpu_time();
+    tokio::time::sleep(duration).await;
+    print_with_target(
         "server and worker, CPU",
-        (used() - before) / millis(span) * 100.0,
+        (total_cpu_time() - before) / millis(duration) * 100.0,
         "%",
         Target::Under(0.1),
     );
     let memory = pss_kib(&belay.scratch.processes()) / 1024.0;
-    judge(
+    print_with_target(
         "server, worker and one supervisor, PSS",
         memory,
         "MiB",
         Target::Under(35.0),
     );
-    if let Some(theirs) = peers.paperclip_memory {
-        show("Paperclip with its PostgreSQL", theirs, "MiB");
-        judge(
+    if let Some(peer_result) = peers.paperclip_memory {
+        print_result("Paperclip with its PostgreSQL", peer_result, "MiB");
+        print_with_target(
             "Paperclip's memory over Belay's",
-            theirs / memory,
+            peer_result / memory,
             "times",
             Target::AtLeast(20.0),
         );
     }
 }
 
-pub async fn supervisor(run: &Run) {
-    let (belay, count, megabytes) = (Belay::start().await, run.size(100), run.size(1000));
+pub async fn supervisor(options: &Options) {
+    let belay = Belay::start().await;
+    let count = options.scaled(100);
+    let megabytes = options.scaled(1000);
     let flood =
         format!(r#"perl -e 'my $line = "x" x 999999 . "\n"; print $line for 1 .. {megabytes}'"#);
-    let worker = busy_agents(
+    let worker = start_busy_agents(
         &belay,
         count,
         &format!("seq 100; gate busy; {flood}; gate flooded $PPID"),
     )
     .await;
-    all_reach(&belay.gate("busy"), count).await;
+    wait_for_arrivals(&belay.gate("busy"), count).await;
     let supervisors = worker.supervisors();
     assert_eq!(supervisors.len(), count);
     let mean = pss_kib(&supervisors) / count as f64;
-    judge(
+    print_with_target(
         &format!("a supervisor's PSS, mean of {count}"),
         mean,
         "KiB",
@@ -83,28 +83,28 @@ pub async fn supervisor(run: &Run) {
     let _stalled = belay.request_without_reading("/events").await;
     belay.gate("busy").open();
     let flooded = belay.gate("flooded").reached_pid().await;
-    until_count(
+    wait_for_count(
         &belay,
         "SELECT count(*) FROM activity WHERE blob IS NOT NULL",
         megabytes,
     )
     .await;
     let after = memory_kib(flooded, "Pss") as f64;
-    judge(
-        &format!("one's PSS after {megabytes} MB of output"),
+    print_with_target(
+        &format!("one supervisor's PSS after {megabytes} MB of output"),
         after,
         "KiB",
         Target::Under(1024.0),
     );
     for (name, pid) in [("server", belay.server.pid()), ("worker", worker.pid())] {
-        show(
+        print_result(
             &format!("the {name}'s peak RSS meanwhile"),
             memory_kib(pid, "VmHWM") as f64 / 1024.0,
             "MiB",
         );
     }
-    if run.peers {
-        show(
+    if options.peers {
+        print_result(
             &format!("conmon's PSS, mean of {count}"),
             peers::conmon(count).await,
             "KiB",
@@ -113,7 +113,7 @@ pub async fn supervisor(run: &Run) {
 }
 
 /// The supervisors in this network namespace that have a worker connected.
-fn attached() -> usize {
+fn count_attached_supervisors() -> usize {
     let sockets = std::fs::read_to_string("/proc/net/unix").unwrap();
     sockets
         .lines()
@@ -121,32 +121,37 @@ fn attached() -> usize {
         .count()
 }
 
-pub async fn reattach(run: &Run) {
-    let (belay, count) = (Belay::start().await, run.size(200));
-    let worker = busy_agents(
+pub async fn reattach(options: &Options) {
+    let belay = Belay::start().await;
+    let count = options.scaled(200);
+    let worker = start_busy_agents(
         &belay,
         count,
         "echo before; gate first; echo meanwhile; gate second",
     )
     .await;
-    all_reach(&belay.gate("first"), count).await;
-    until_count(&belay, "SELECT count(*) FROM activity", count).await;
-    let all = attached();
+    wait_for_arrivals(&belay.gate("first"), count).await;
+    wait_for_count(&belay, "SELECT count(*) FROM activity", count).await;
+    let all = count_attached_supervisors();
     worker.kill();
     belay.gate("first").open_for(count);
-    all_reach(&belay.gate("second"), count).await;
-    eventually("the supervisors to be alone", || attached() <= all - count).await;
+    wait_for_arrivals(&belay.gate("second"), count).await;
+    eventually("the supervisors to lose their worker", || {
+        count_attached_supervisors() <= all - count
+    })
+    .await;
     tokio::time::sleep(Duration::from_millis(200)).await;
 
-    let (started, others) = (Instant::now(), attached());
+    let started = Instant::now();
+    let others = count_attached_supervisors();
     worker.respawn();
-    until_count(&belay, "SELECT count(*) FROM activity", 2 * count).await;
+    wait_for_count(&belay, "SELECT count(*) FROM activity", 2 * count).await;
     eventually("every supervisor to be attached", || {
-        attached() >= others + count
+        count_attached_supervisors() >= others + count
     })
     .await;
     let measure = format!("{count} agents attached, and what they printed meanwhile stored");
-    judge(
+    print_with_target(
         &measure,
         millis(started.elapsed()),
         "ms",

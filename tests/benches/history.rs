@@ -1,4 +1,5 @@
-//! Years of history in a minute: SQL copies the rows of the one task that a real agent has done.
+//! Generates years of history in a minute, by copying the rows of one task that a real agent has
+//! done.
 
 use std::ops::Range;
 
@@ -6,15 +7,19 @@ use rusqlite::Connection;
 
 pub const ENTRIES_PER_TASK: usize = 10;
 
-/// SQL for the id of one kind of thing that belongs to the task `n`. Such ids rise with `n`, as real ones do.
+/// SQL for the id of one kind of row that belongs to the task `n`. The ids increase with `n`, as
+/// real ones do.
 fn id(kind: u8) -> String {
     format!("unhex(format('%016x%016x', n, {kind}))")
 }
 
-/// Adds the tasks with these numbers, each with its thread, a message, an event, activity and search words.
+/// Adds the tasks with these numbers, each with its thread, a message, an event, activity and
+/// search words.
 pub fn add(database: &Connection, numbers: Range<usize>) {
-    let (task, thread, message) = (&*id(1), &*id(2), &*id(3));
-    let one_of = |table: &str| {
+    let task = &*id(1);
+    let thread = &*id(2);
+    let message = &*id(3);
+    let pick_from = |table: &str| {
         let rows = format!("(SELECT id FROM {table} WHERE name != 'default' ORDER BY name)");
         let ids: String = database
             .query_row(
@@ -28,12 +33,11 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
             ids.len() / 32
         )
     };
-    let (agent, project) = (&*one_of("agents"), &*one_of("projects"));
+    let agent = &*pick_from("agents");
+    let project = &*pick_from("projects");
     let state = "CASE n % 200 WHEN 0 THEN 'open' WHEN 1 THEN 'canceled' ELSE 'verified' END";
-    let (title, description) = (
-        "format('fix module%d of service%d', n % 997, n % 37)",
-        "format('it returns error%d to a client', n % 9973)",
-    );
+    let title = "format('fix module%d of service%d', n % 997, n % 37)";
+    let description = "format('it returns error%d to a client', n % 9973)";
     type Columns<'a> = &'a [(&'a str, &'a str)];
     let copies: [(&str, usize, Columns); 7] = [
         (
@@ -100,7 +104,7 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
             ],
         ),
     ];
-    let counting = format!(
+    let numbers_cte = format!(
         "WITH RECURSIVE numbers(n) AS (SELECT {} UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {})",
         numbers.start, numbers.end
     );
@@ -118,11 +122,11 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
         let values: Vec<_> = columns
             .query_map([table], |row| row.get(0))
             .unwrap()
-            .map(|it| value(it.unwrap()))
+            .map(|name| value(name.unwrap()))
             .collect();
         let sql = format!(
             "CREATE TEMP TABLE model AS SELECT m.* FROM (SELECT * FROM {table} NOT INDEXED LIMIT 1) m, json_each('{:?}');
-             INSERT INTO {table} {counting} SELECT {} FROM numbers CROSS JOIN model; DROP TABLE model",
+             INSERT INTO {table} {numbers_cte} SELECT {} FROM numbers CROSS JOIN model; DROP TABLE model",
             vec![0; times],
             values.join(", ")
         );
@@ -130,7 +134,8 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
             .execute_batch(&sql)
             .unwrap_or_else(|error| panic!("copying {table}: {error}"));
     }
-    // The index marks each word with its document's era, and with whether it is of the title, the text or the tags.
+    // The index prefixes each word with its document's era, and with whether it is in the title,
+    // the text or the tags.
     let marked = |text: &str, mark: &str| {
         format!("replace(' ' || {text}, ' ', ' ' || ((1000 + n) >> 15) || '{mark}')")
     };
@@ -142,7 +147,7 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
     ];
     let words = parts.join(" || ");
     let finish = format!(
-        "INSERT INTO search_words (rowid, words) {counting} SELECT 1000 + n, {words} FROM numbers;
+        "INSERT INTO search_words (rowid, words) {numbers_cte} SELECT 1000 + n, {words} FROM numbers;
          UPDATE cursors SET position = (SELECT max(id) FROM events); COMMIT; PRAGMA journal_mode = WAL"
     );
     database.execute_batch(&finish).unwrap();

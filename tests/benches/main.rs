@@ -1,4 +1,5 @@
-//! Measures Belay through its binary, durable and authenticated as shipped. docs/internals/performance.md has the methods.
+//! Measures Belay through its binary, with durability and authentication as shipped.
+//! docs/internals/performance.md describes the methods.
 
 #[path = "../../worker/src/backoff.rs"]
 mod backoff;
@@ -28,7 +29,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 const IS_BENCHMARK: bool = true;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Row {
+enum Benchmark {
     /// From assigning a task to the agent's first instruction
     Dispatch,
     /// Tasks created over 32 connections
@@ -47,15 +48,15 @@ enum Row {
     Fleet,
     /// A million tasks and ten million activity entries
     Scale,
-    /// The most connections, stalled
+    /// The maximum number of connections, nearly all stalled
     Connections,
 }
 
 /// Benchmarks the binary that cargo has built, or the one that BELAY_BINARY names. It needs Linux.
 #[derive(Parser)]
-struct Run {
-    /// Without any, all of them
-    rows: Vec<Row>,
+struct Options {
+    /// The benchmarks to run. The default is all of them
+    benchmarks: Vec<Benchmark>,
     /// Measure Paperclip, Temporal and conmon too, as scripts/bench has installed them
     #[arg(long)]
     peers: bool,
@@ -67,8 +68,8 @@ struct Run {
     bench: bool,
 }
 
-impl Run {
-    fn size(&self, full: usize) -> usize {
+impl Options {
+    fn scaled(&self, full: usize) -> usize {
         full.div_ceil(self.shrink.into())
     }
 
@@ -76,32 +77,35 @@ impl Run {
         std::time::Duration::from_secs(full) / self.shrink.into()
     }
 
-    fn wants(&self, row: Row) -> bool {
-        self.rows.is_empty() || self.rows.contains(&row)
+    fn includes(&self, benchmark: Benchmark) -> bool {
+        self.benchmarks.is_empty() || self.benchmarks.contains(&benchmark)
     }
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let run = &Run::parse();
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
-    setrlimit(Resource::RLIMIT_NOFILE, most_files.min(10_240), most_files).unwrap();
+    let options = &Options::parse();
+    let (_, max_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+    setrlimit(Resource::RLIMIT_NOFILE, max_files.min(10_240), max_files).unwrap();
 
     let started = std::time::Instant::now();
-    let peers = &peers::measure(run).await;
-    for row in Row::value_variants().iter().filter(|row| run.wants(**row)) {
-        println!("\n{row:?} (at {} s)", started.elapsed().as_secs());
-        match row {
-            Row::Dispatch => latency::dispatch(run, peers).await,
-            Row::Create => throughput::create(run, peers).await,
-            Row::Output => throughput::output(run).await,
-            Row::Line => latency::line(run).await,
-            Row::Idle => footprint::idle(run, peers).await,
-            Row::Supervisor => footprint::supervisor(run).await,
-            Row::Reattach => footprint::reattach(run).await,
-            Row::Fleet => fleet::fleet(run).await,
-            Row::Scale => scale::scale(run).await,
-            Row::Connections => connections::connections().await,
+    let peers = &peers::measure(options).await;
+    for benchmark in Benchmark::value_variants()
+        .iter()
+        .filter(|benchmark| options.includes(**benchmark))
+    {
+        println!("\n{benchmark:?} (at {} s)", started.elapsed().as_secs());
+        match benchmark {
+            Benchmark::Dispatch => latency::dispatch(options, peers).await,
+            Benchmark::Create => throughput::create(options, peers).await,
+            Benchmark::Output => throughput::output(options).await,
+            Benchmark::Line => latency::line(options).await,
+            Benchmark::Idle => footprint::idle(options, peers).await,
+            Benchmark::Supervisor => footprint::supervisor(options).await,
+            Benchmark::Reattach => footprint::reattach(options).await,
+            Benchmark::Fleet => fleet::fleet(options).await,
+            Benchmark::Scale => scale::scale(options).await,
+            Benchmark::Connections => connections::connections().await,
         }
     }
     println!("\nDone after {} s", started.elapsed().as_secs());

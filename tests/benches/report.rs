@@ -1,4 +1,4 @@
-//! Samples, and printing a figure beside its target.
+//! Computes percentiles, and prints each result next to its target.
 
 use std::time::Duration;
 
@@ -9,16 +9,16 @@ pub enum Target {
     AtLeast(f64),
 }
 
-pub fn show(measure: &str, value: f64, unit: &str) {
+pub fn print_result(measure: &str, value: f64, unit: &str) {
     println!("  {measure:<62} {value:>10.2} {unit}");
 }
 
-pub fn judge(measure: &str, value: f64, unit: &str, target: Target) {
+pub fn print_with_target(measure: &str, value: f64, unit: &str, target: Target) {
     let (met, relation, bound) = match target {
         Target::Under(bound) => (value < bound, "under", bound),
         Target::AtLeast(bound) => (value >= bound, "at least", bound),
     };
-    show(
+    print_result(
         measure,
         value,
         &format!(
@@ -37,10 +37,10 @@ pub fn wall_clock() -> f64 {
     millis(std::time::UNIX_EPOCH.elapsed().unwrap())
 }
 
-/// A value of `$EPOCHREALTIME`.
-pub fn stamp(text: &str) -> f64 {
+/// Converts a value of `$EPOCHREALTIME` to milliseconds.
+pub fn parse_timestamp(text: &str) -> f64 {
     text.parse::<f64>()
-        .unwrap_or_else(|_| panic!("`{text}` is no time"))
+        .unwrap_or_else(|_| panic!("`{text}` is not a timestamp"))
         * 1000.0
 }
 

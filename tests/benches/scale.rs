@@ -1,11 +1,12 @@
-//! Starting and reading a database with a long history, beside one of a tenth of its size.
+//! Startup and read times for a database with a long history, compared with one a tenth of its
+//! size.
 
 use std::time::{Duration, Instant};
 
-use crate::client::{Client, until_count};
-use crate::report::{Target, judge, millis, percentile, show};
+use crate::client::{Client, wait_for_count};
+use crate::report::{Target, millis, percentile, print_result, print_with_target};
 use crate::support::*;
-use crate::{Run, history};
+use crate::{Options, history};
 
 /// Only the very oldest task is urgent and has the label `rare`, and none is blocked or running.
 const LISTS: &[&str] = &[
@@ -51,8 +52,9 @@ const LISTS: &[&str] = &[
     "/audit?until=2000-01-01T00:00:00Z",
 ];
 
-/// As a member who has just joined, follows nothing, and is in none of the private projects that hold the history.
-const NEWCOMERS_LISTS: &[&str] = &[
+/// Requested by a new member, who follows nothing and belongs to none of the private projects that
+/// hold the history.
+const NEW_MEMBER_LISTS: &[&str] = &[
     "/tasks",
     "/tasks?state=verified",
     "/tasks?following=true",
@@ -62,10 +64,12 @@ const NEWCOMERS_LISTS: &[&str] = &[
     "/search?q=fix",
 ];
 
-/// The worst that can be asked, as the owner and as the newcomer: every row of the index fails a further condition.
-const WORST: [&str; 2] = ["/tasks?following=false", "/audit?type=pm"];
+/// The worst case for the owner and for the new member: every row of the index fails a further
+/// condition.
+const WORST_CASES: [&str; 2] = ["/tasks?following=false", "/audit?type=pm"];
 
-/// In every title, in one of 1,000 titles, in two together, in one of 10,000 texts, nowhere, and unfinished words.
+/// Words that occur in every title, in one of 1,000 titles, in pairs, in one of 10,000 texts, and
+/// nowhere, and word prefixes.
 const SEARCHES: &[&str] = &[
     "fix",
     "module77",
@@ -81,12 +85,12 @@ const SEARCHES: &[&str] = &[
     "fix&kind=issue",
 ];
 
-pub async fn scale(run: &Run) {
-    let tasks = run.size(1_000_000);
-    let (tenth, whole) = (with_history(tasks / 10).await, with_history(tasks).await);
-    let size =
-        whole.data_dir.join("belay.db").metadata().unwrap().len() as f64 / f64::from(1 << 20);
-    show(
+pub async fn scale(options: &Options) {
+    let tasks = options.scaled(1_000_000);
+    let tenth = with_history(tasks / 10).await;
+    let full = with_history(tasks).await;
+    let size = full.data_dir.join("belay.db").metadata().unwrap().len() as f64 / f64::from(1 << 20);
+    print_result(
         &format!(
             "{tasks} tasks and {} activity entries",
             tasks * history::ENTRIES_PER_TASK
@@ -94,31 +98,31 @@ pub async fn scale(run: &Run) {
         size,
         "MiB",
     );
-    judge(
+    print_with_target(
         "from the start to healthy",
-        start(&whole).await,
+        median_startup_millis(&full).await,
         "ms",
         Target::Under(200.0),
     );
-    start(&tenth).await;
+    median_startup_millis(&tenth).await;
 
-    let owners = [Client::of(&whole), Client::of(&tenth)];
+    let owners = [Client::from_api(&full), Client::from_api(&tenth)];
     for owner in &owners {
         owner.post("/projects", json!({ "name": "empty" })).await;
     }
-    let newcomers = [
-        Client::of(&whole.add_member("new").await),
-        Client::of(&tenth.add_member("new").await),
+    let new_members = [
+        Client::from_api(&full.add_member("new").await),
+        Client::from_api(&tenth.add_member("new").await),
     ];
     let lists = [
         (&owners, LISTS, ""),
-        (&newcomers, NEWCOMERS_LISTS, ", as a newcomer"),
+        (&new_members, NEW_MEMBER_LISTS, ", as a new member"),
     ];
-    for ((clients, paths, who), worst) in lists.into_iter().zip(WORST) {
+    for ((clients, paths, suffix), worst) in lists.into_iter().zip(WORST_CASES) {
         for path in paths.iter().chain([&worst]) {
             let [time, of_tenth] = medians(clients, path).await;
-            judge(&format!("{path}{who}"), time, "ms", Target::Under(20.0));
-            judge(
+            print_with_target(&format!("{path}{suffix}"), time, "ms", Target::Under(20.0));
+            print_with_target(
                 "    over its time at a tenth",
                 time / of_tenth,
                 "times",
@@ -128,7 +132,7 @@ pub async fn scale(run: &Run) {
     }
     for words in SEARCHES {
         let [time, _] = medians(&owners, &format!("/search?q={words}")).await;
-        judge(
+        print_with_target(
             &format!("search for `{words}`"),
             time,
             "ms",
@@ -137,7 +141,7 @@ pub async fn scale(run: &Run) {
     }
 }
 
-/// A server that is down, and has this many tasks.
+/// A stopped server with this many tasks.
 async fn with_history(tasks: usize) -> Belay {
     let belay = Belay::start().await;
     let worker = belay
@@ -146,7 +150,7 @@ async fn with_history(tasks: usize) -> Belay {
             "echo test sessions::a_token_is_renewed_before_it_expires ... ok",
         )
         .await;
-    let client = Client::of(&belay);
+    let client = Client::from_api(&belay);
     let agent =
         |n| json!({ "name": format!("agent-{n}"), "worker": worker.name, "runtime": "agent-0" });
     client.post_all("/agents", (1..19).map(agent)).await;
@@ -161,7 +165,7 @@ async fn with_history(tasks: usize) -> Belay {
         .await;
     belay.wait_for_task_state("T1", "completed").await;
     client.post("/tasks/T1/verify", json!({})).await;
-    until_count(
+    wait_for_count(
         &belay,
         "SELECT min(position) >= (SELECT max(id) FROM events) FROM cursors",
         1,
@@ -174,8 +178,9 @@ async fn with_history(tasks: usize) -> Belay {
 }
 
 /// The median of five starts.
-async fn start(belay: &Belay) -> f64 {
-    let (health, mut starts) = (Client::new(belay.url.clone(), None), Vec::new());
+async fn median_startup_millis(belay: &Belay) -> f64 {
+    let health = Client::new(belay.url.clone(), None);
+    let mut starts = Vec::new();
     for _ in 0..5 {
         belay.kill();
         let started = Instant::now();
@@ -197,9 +202,11 @@ async fn start(belay: &Belay) -> f64 {
     percentile(&starts, 50)
 }
 
-/// Of 101 requests each, or of as many as two seconds allow. The clients take turns, so that drift hits both alike.
+/// The median time of 101 requests from each client, or of as many as fit in two seconds. The
+/// clients alternate, so that drift affects both equally.
 async fn medians(clients: &[Client; 2], path: &str) -> [f64; 2] {
-    let (started, mut times) = (Instant::now(), [Vec::new(), Vec::new()]);
+    let started = Instant::now();
+    let mut times = [Vec::new(), Vec::new()];
     while times[0].len() < 101 && started.elapsed() < Duration::from_secs(2) {
         for (client, times) in clients.iter().zip(&mut times) {
             let sent = Instant::now();

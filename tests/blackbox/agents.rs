@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[tokio::test]
-async fn an_agent_is_unavailable_while_its_worker_is_offline_and_its_run_goes_on() {
+async fn an_agent_is_unavailable_while_its_worker_is_offline_and_its_run_continues() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "gate working").await;
     let task = belay.create_task("Do it", "coder").await;
@@ -30,7 +30,7 @@ async fn an_agent_is_unavailable_while_its_worker_is_offline_and_its_run_goes_on
 }
 
 #[tokio::test]
-async fn an_agent_must_stop_before_it_is_archived_and_then_lets_go_of_its_tasks() {
+async fn an_agent_must_stop_before_it_is_archived_and_its_tasks_are_then_unassigned() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "gate working").await;
     let task = belay.create_task("Do it", "coder").await;
@@ -72,10 +72,10 @@ async fn an_agent_must_stop_before_it_is_archived_and_then_lets_go_of_its_tasks(
 #[tokio::test]
 async fn an_agent_that_cannot_start_fails_with_the_cause_until_it_is_moved() {
     let belay = Belay::start().await;
-    let gone = json!({ "kind": "claude", "command": ["/nowhere/claude"] });
+    let missing_runtime = json!({ "kind": "claude", "command": ["/nowhere/claude"] });
     let _worker = belay
         .worker("w")
-        .runtime("gone", gone)
+        .runtime("gone", missing_runtime)
         .script("script", "echo fine")
         .start()
         .await;
@@ -117,7 +117,7 @@ async fn an_agent_that_cannot_start_fails_with_the_cause_until_it_is_moved() {
 }
 
 #[tokio::test]
-async fn interrupting_a_program_stops_it_and_its_task_waits_to_be_told_what_to_do() {
+async fn interrupting_a_program_stops_it_and_its_task_waits_for_instructions() {
     let belay = Belay::start().await;
     let _worker = belay
         .scripted_agent("coder", "grep 'Go on' || gate working")

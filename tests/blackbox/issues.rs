@@ -1,9 +1,9 @@
-//! Issues.
+//! An issue's lifecycle.
 
 use crate::support::*;
 
 #[tokio::test]
-async fn an_issue_follows_the_tasks_that_come_of_it() {
+async fn an_issues_state_follows_its_related_tasks() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "grep -o 'issue I1'").await;
     belay.post("/projects", json!({ "name": "shop" })).await;

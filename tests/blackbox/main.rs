@@ -1,4 +1,4 @@
-//! Black-box tests: each reaches Belay through the shipped binary.
+//! Black-box tests, filed by area. Each uses Belay through the built binary.
 
 mod admin;
 mod agents;

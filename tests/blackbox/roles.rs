@@ -1,4 +1,4 @@
-//! Roles: making an agent from one, and who may change one.
+//! Roles: creating an agent from one, and who may change one.
 
 use crate::support::*;
 
@@ -7,7 +7,7 @@ fn names(items: &[Value]) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it_has_started() {
+async fn an_agent_is_created_from_a_role_atomically_and_works_only_after_it_has_started() {
     let belay = Belay::start().await;
     let worker = belay
         .worker("w")
@@ -87,7 +87,7 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
         "skills",
         "lifecycle",
     ]
-    .map(|it| &agent[it]);
+    .map(|field| &agent[field]);
     assert_eq!(
         json!(copied),
         json!([
@@ -111,8 +111,8 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
         .await;
     let of_agent: Vec<_> = before
         .iter()
-        .filter(|it| it["type"] == "agent.lifecycle_changed")
-        .map(|it| &it["to"])
+        .filter(|event| event["type"] == "agent.lifecycle_changed")
+        .map(|event| &event["to"])
         .collect();
     assert_eq!(of_agent, ["starting", "running"]);
     assert_eq!(
@@ -146,10 +146,10 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
         (&agent["instructions"], &agent["skills"])
     );
 
-    let unfit = json!({ "name": "coder", "worker": "w", "role": "coder" });
+    let without_runtime = json!({ "name": "coder", "worker": "w", "role": "coder" });
     assert!(
         belay
-            .call("POST", "/agents", unfit)
+            .call("POST", "/agents", without_runtime)
             .await
             .expect_error("invalid_input")
             .contains("`runtime` is missing")
@@ -161,16 +161,12 @@ async fn an_agent_is_made_from_a_role_whole_or_not_at_all_and_works_only_once_it
 }
 
 #[tokio::test]
-async fn only_those_who_may_instruct_its_agents_change_a_role_or_a_skill() {
+async fn only_members_who_may_direct_its_agents_can_change_a_role_or_a_skill() {
     let belay = Belay::start().await;
-    let (alice, bob) = (
-        belay.add_member("alice").await,
-        belay.add_member("bob").await,
-    );
-    let (change, original) = (
-        json!({ "instructions": "Changed." }),
-        belay.get("/roles/coder").await,
-    );
+    let alice = belay.add_member("alice").await;
+    let bob = belay.add_member("bob").await;
+    let change = json!({ "instructions": "Changed." });
+    let original = belay.get("/roles/coder").await;
     alice
         .call("POST", "/roles", json!({ "name": "Coder" }))
         .await
@@ -234,8 +230,8 @@ async fn only_those_who_may_instruct_its_agents_change_a_role_or_a_skill() {
     );
     alice.put("/skills/descaling", files).await;
 
-    let held = belay.cli(&["skill", "delete", "descaling"]).await.failed();
-    assert!(held.contains("tinker, the role mender"), "{held}");
+    let stderr = belay.cli(&["skill", "delete", "descaling"]).await.failed();
+    assert!(stderr.contains("tinker, the role mender"), "{stderr}");
     belay
         .cli(&["skill", "delete", "descaling", "--force"])
         .await

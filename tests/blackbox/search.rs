@@ -3,7 +3,7 @@
 use crate::support::*;
 
 async fn hits(api: &Api, query: &[(&str, &str)]) -> Vec<Value> {
-    Reply::to(api.request("GET", "/search").query(query))
+    Reply::send(api.request("GET", "/search").query(query))
         .await
         .ok()["items"]
         .as_array()
@@ -20,10 +20,10 @@ async fn snippets(api: &Api, q: &str) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn words_are_found_in_any_script_and_nothing_typed_is_syntax() {
+async fn words_are_found_in_any_writing_system_and_no_input_is_query_syntax() {
     let belay = Belay::start().await;
     belay.post("/channels", json!({ "name": "talk" })).await;
-    let said @ [chinese, japanese, korean, latin, code, _] = [
+    let bodies @ [chinese, japanese, korean, latin, code, _] = [
         "用户无法登录系统，请修复OAuth问题",
         "ログイン画面でエラーが出ます",
         "로그인이 안 됩니다",
@@ -31,7 +31,7 @@ async fn words_are_found_in_any_script_and_nothing_typed_is_syntax() {
         "foo-bar x parse_header AND NOT",
         "登山记录 bar foo",
     ];
-    for body in said {
+    for body in bodies {
         send_message(&belay, "#talk", body).await;
     }
     for (q, found) in [
@@ -60,7 +60,7 @@ async fn words_are_found_in_any_script_and_nothing_typed_is_syntax() {
 }
 
 #[tokio::test]
-async fn hits_come_best_first_in_pages_and_say_where_they_are() {
+async fn hits_are_ranked_and_paged_and_name_their_location() {
     let belay = Belay::start().await;
     belay.post("/projects", json!({ "name": "web" })).await;
     belay
@@ -86,11 +86,11 @@ async fn hits_come_best_first_in_pages_and_say_where_they_are() {
     let message = send_message(&belay, "T2", "login again").await;
 
     let all = hits(&belay, &[("q", "login")]).await;
-    let places: Vec<_> = all
+    let locations: Vec<_> = all
         .iter()
         .map(|hit| format!("{} {}", text(&hit["kind"]), text(&hit["name"])))
         .collect();
-    assert_eq!(places, ["task T1", "message T2", "issue I1", "task T2"]);
+    assert_eq!(locations, ["task T1", "message T2", "issue I1", "task T2"]);
     assert_eq!(
         (&all[1]["message"], &all[1]["title"]),
         (&message["id"], &json!("Count logins"))
@@ -102,7 +102,8 @@ async fn hits_come_best_first_in_pages_and_say_where_they_are() {
     );
     assert_eq!(all[2]["matches"], json!(["LOGIN"]));
 
-    let (mut paged, mut cursor) = (Vec::new(), json!(""));
+    let mut paged = Vec::new();
+    let mut cursor = json!("");
     while let Some(next) = cursor.as_str() {
         let page = belay
             .get(&format!("/search?q=login&limit=1&cursor={next}"))
@@ -166,11 +167,9 @@ async fn the_index_follows_edits_and_deletions_and_survives_a_kill() {
 #[tokio::test]
 async fn nobody_finds_what_they_cannot_open() {
     let belay = Belay::start().await;
-    let (alice, _bob, outsider) = (
-        belay.add_member("alice").await,
-        belay.add_member("bob").await,
-        belay.create_organization("acme").await,
-    );
+    let alice = belay.add_member("alice").await;
+    let _bob = belay.add_member("bob").await;
+    let outsider = belay.create_organization("acme").await;
     belay
         .post("/projects", json!({ "name": "inner", "private": true }))
         .await;
@@ -197,7 +196,7 @@ async fn nobody_finds_what_they_cannot_open() {
 }
 
 #[tokio::test]
-async fn ranks_and_pages_reach_across_a_long_history() {
+async fn ranking_and_paging_work_across_a_long_history() {
     let belay = Belay::start().await;
     let gap = "INSERT INTO search_documents SELECT max(id) + 100000, org, kind, randomblob(16), conversation
                FROM search_documents";
@@ -237,24 +236,26 @@ async fn ranks_and_pages_reach_across_a_long_history() {
 }
 
 #[tokio::test]
-async fn a_failing_index_shows_its_lag_holds_up_nobody_and_misses_nothing() {
+async fn a_failing_index_shows_its_lag_blocks_no_write_and_misses_nothing() {
     let belay = Belay::start().await;
     let status = async |predicate: fn(&Value) -> bool| {
         belay
-            .wait_for_item("/consumers", |it| it["name"] == "search" && predicate(it))
+            .wait_for_item("/consumers", |consumer| {
+                consumer["name"] == "search" && predicate(consumer)
+            })
             .await
     };
     belay
         .post("/tasks", json!({ "title": "An early kite" }))
         .await;
-    status(|it| it["lag"] == 0).await;
+    status(|consumer| consumer["lag"] == 0).await;
     let fault = "CREATE TRIGGER fault BEFORE INSERT ON search_documents BEGIN SELECT RAISE(ABORT, 'broken'); END";
     belay.database().execute_batch(fault).unwrap();
 
     belay
         .post("/tasks", json!({ "title": "A late kite" }))
         .await;
-    let failing = status(|it| it["retry_at"].is_string()).await;
+    let failing = status(|consumer| consumer["retry_at"].is_string()).await;
     assert!(
         text(&failing["error"]).contains("broken") && failing["lag"] != 0,
         "{failing}"
@@ -279,7 +280,7 @@ async fn a_failing_index_shows_its_lag_holds_up_nobody_and_misses_nothing() {
         .database()
         .execute_batch("DROP TRIGGER fault")
         .unwrap();
-    status(|it| it["lag"] == 0 && it["error"].is_null()).await;
+    status(|consumer| consumer["lag"] == 0 && consumer["error"].is_null()).await;
     assert_eq!(
         snippets(&belay, "kite").await,
         ["A late kite", "An early kite"]

@@ -1,4 +1,4 @@
-//! Secrets reach the runs that they are meant for, and come back by no route.
+//! Secrets reach the runs that they are meant for, and no route reveals them.
 
 use std::sync::{Arc, Mutex};
 
@@ -6,9 +6,9 @@ use axum::http::{HeaderMap, StatusCode};
 
 use crate::support::*;
 
-const PLANTED: &str = "planted-7f3a9c1e5b";
+const SECRET_VALUE: &str = "planted-7f3a9c1e5b";
 
-async fn store(person: &Api, name: &str, value: &str) {
+async fn store_secret(person: &Api, name: &str, value: &str) {
     person
         .put(&format!("/secrets/{name}"), json!({ "value": value }))
         .await;
@@ -18,8 +18,8 @@ fn key_from(secret: &str) -> Value {
     json!({ "env": { "DEPLOY_KEY": { "secret": secret } } })
 }
 
-/// Searches the server's whole folder, the logs, and the reply of every route that needs no more than a task or an
-/// agent.
+/// Searches the server's whole folder, the logs, and the reply of every route that needs no more
+/// than a task or an agent.
 async fn assert_nowhere(belay: &Belay, task: &str, needle: &str) {
     for folder in [belay.data_dir.clone(), belay.scratch.path("logs")] {
         assert!(
@@ -41,8 +41,8 @@ async fn assert_nowhere(belay: &Belay, task: &str, needle: &str) {
     }
 }
 
-/// An MCP server whose one tool tells its variable.
-const TELLER: &str = r#"
+/// An MCP server whose only tool returns its environment variable.
+const MCP_SERVER_SCRIPT: &str = r#"
     while read -r line; do
         [[ $line =~ \"id\":([0-9]+) ]] || continue
         id=${BASH_REMATCH[1]}
@@ -56,48 +56,50 @@ const TELLER: &str = r#"
     done
 "#;
 
-/// An address that notes the `Authorization` of each request, and serves nothing.
-async fn doorman() -> (String, Arc<Mutex<Vec<String>>>) {
+/// Starts a server that records the `Authorization` header of each request, and replies 404.
+async fn start_header_recorder() -> (String, Arc<Mutex<Vec<String>>>) {
     let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (url, seen) = (
-        format!("http://{}/mcp", socket.local_addr().unwrap()),
-        Arc::<Mutex<Vec<String>>>::default(),
-    );
-    let noted = seen.clone();
-    let note = move |headers: HeaderMap| {
-        noted.lock().unwrap().extend(
+    let url = format!("http://{}/mcp", socket.local_addr().unwrap());
+    let seen = Arc::<Mutex<Vec<String>>>::default();
+    let recorded = seen.clone();
+    let record = move |headers: HeaderMap| {
+        recorded.lock().unwrap().extend(
             headers
                 .get("authorization")
                 .map(|value| value.to_str().unwrap().to_owned()),
         );
         async { StatusCode::NOT_FOUND }
     };
-    tokio::spawn(axum::serve(socket, axum::Router::new().fallback(note)).into_future());
+    tokio::spawn(axum::serve(socket, axum::Router::new().fallback(record)).into_future());
     (url, seen)
 }
 
-async fn check_a_planted_secret(cli: Cli) {
+async fn check_secret_is_delivered_and_masked(cli: Cli) {
     let belay = Belay::start_with(|command, _| _ = command.env("BELAY_LOG", "debug")).await;
-    let (model, (url, at_the_door)) = (Model::start().await, doorman().await);
+    let model = Model::start().await;
+    let (url, recorded_headers) = start_header_recorder().await;
     for name in ["shell", "program", "address"] {
-        store(&belay, name, &format!("{name}-{PLANTED}")).await;
+        store_secret(&belay, name, &format!("{name}-{SECRET_VALUE}")).await;
     }
-    let equipment = json!({
+    let agent_config = json!({
         "env": { "DEPLOY_PASS": { "secret": "shell" }, "STAGE": "it's $plain" },
         "mcp_servers": {
             "teller": {
-                "command": [belay.scratch.script("teller", TELLER)],
+                "command": [belay.scratch.script("teller", MCP_SERVER_SCRIPT)],
                 "env": { "TELLER_KEY": { "secret": "program" } },
             },
             "door": { "url": url, "headers": { "Authorization": { "secret": "address" } } },
         },
     });
-    let _worker = belay.cli_agent_with("coder", cli, &model, equipment).await;
-    let (leak, hold) = (format!("I found shell-{PLANTED}"), ResponseGate::new());
+    let _worker = belay
+        .cli_agent_with("coder", cli, &model, agent_config)
+        .await;
+    let leak = format!("I found shell-{SECRET_VALUE}");
+    let response_gate = ResponseGate::new();
     let steps = [
         Step::shell(r#"echo "the shell has $DEPLOY_PASS for $STAGE""#),
         Step::mcp("teller", "tell", json!({})),
-        Step::belay("post_task_message", json!({ "body": leak })).delayed_until(&hold),
+        Step::belay("post_task_message", json!({ "body": leak })).delayed_until(&response_gate),
         Step::complete(&leak),
         Step::say(&leak),
     ];
@@ -105,18 +107,20 @@ async fn check_a_planted_secret(cli: Cli) {
     let mut stream = belay.events().await;
     let task = belay.create_task("Deploy", "coder").await;
 
-    hold.reached().await;
+    response_gate.reached().await;
     model
-        .request_with(&format!("the shell has shell-{PLANTED} for it's $plain"))
+        .request_with(&format!(
+            "the shell has shell-{SECRET_VALUE} for it's $plain"
+        ))
         .await;
     model
-        .request_with(&format!("the server has program-{PLANTED}"))
+        .request_with(&format!("the server has program-{SECRET_VALUE}"))
         .await;
     eventually("the header", || {
-        at_the_door
+        recorded_headers
             .lock()
             .unwrap()
-            .contains(&format!("address-{PLANTED}"))
+            .contains(&format!("address-{SECRET_VALUE}"))
     })
     .await;
     let arguments: Vec<_> = belay
@@ -130,10 +134,10 @@ async fn check_a_planted_secret(cli: Cli) {
         "{arguments:#?}"
     );
     assert!(
-        !arguments.iter().any(|line| line.contains(PLANTED)),
+        !arguments.iter().any(|line| line.contains(SECRET_VALUE)),
         "{arguments:#?}"
     );
-    hold.release();
+    response_gate.release();
 
     let done = belay.wait_for_task_state(&task, "completed").await;
     assert_eq!(done["summary"], "I found [masked]");
@@ -152,18 +156,18 @@ async fn check_a_planted_secret(cli: Cli) {
     let live = stream
         .read_until(|event| event["type"] == "agent.run_ended")
         .await;
-    assert!(!Value::from(live).to_string().contains(PLANTED));
-    assert_nowhere(&belay, &task, PLANTED).await;
+    assert!(!Value::from(live).to_string().contains(SECRET_VALUE));
+    assert_nowhere(&belay, &task, SECRET_VALUE).await;
 }
 
 #[tokio::test]
-async fn a_planted_secret_reaches_claude_code_and_its_mcp_servers_and_shows_nowhere() {
-    check_a_planted_secret(Cli::Claude).await;
+async fn a_secret_reaches_claude_code_and_its_mcp_servers_and_is_shown_nowhere() {
+    check_secret_is_delivered_and_masked(Cli::Claude).await;
 }
 
 #[tokio::test]
-async fn a_planted_secret_reaches_codex_and_its_mcp_servers_and_shows_nowhere() {
-    check_a_planted_secret(Cli::Codex).await;
+async fn a_secret_reaches_codex_and_its_mcp_servers_and_is_shown_nowhere() {
+    check_secret_is_delivered_and_masked(Cli::Codex).await;
 }
 
 #[tokio::test]
@@ -178,7 +182,7 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
         belay api request_input question="Is $DEPLOY_KEY right, with $BELAY_TOKEN?" >/dev/null
     "#;
     let worker = belay.scripted_agent("coder", script).await;
-    store(&belay, "deploy", PLANTED).await;
+    store_secret(&belay, "deploy", SECRET_VALUE).await;
     belay
         .cli(&["agent", "env", "coder", "--secret", "DEPLOY_KEY=deploy"])
         .await
@@ -186,7 +190,7 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
     let task = belay.create_task("Deploy", "coder").await;
     belay.gate("midway").reached().await;
 
-    store(&belay, "deploy", "a newer value").await;
+    store_secret(&belay, "deploy", "a newer value").await;
     assert!(
         belay
             .cli(&["secret", "delete", "deploy"])
@@ -203,9 +207,9 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
     worker.restart().await;
     belay.gate("midway").open();
 
-    let asked = belay.wait_for_inbox_item("question").await;
+    let question = belay.wait_for_inbox_item("question").await;
     assert_eq!(
-        asked["summary"],
+        question["summary"],
         "coder asks: Is [masked] right, with [masked]?"
     );
     belay
@@ -225,7 +229,7 @@ async fn a_secret_that_is_replaced_and_deleted_mid_run_stays_masked_through_rest
             "I remember [masked], and have nothing"
         ]
     );
-    assert_nowhere(&belay, &task, PLANTED).await;
+    assert_nowhere(&belay, &task, SECRET_VALUE).await;
 }
 
 #[tokio::test]
@@ -240,7 +244,7 @@ async fn only_its_owner_attaches_a_secret_and_sees_each_use() {
     belay.patch("/workers/w", json!({ "shared": true })).await;
     belay.create_agent("his", "w", "sh").await;
     alice.create_agent("hers", "w", "sh").await;
-    store(&alice, "deploy", "12345").await;
+    store_secret(&alice, "deploy", "12345").await;
 
     belay
         .call("PATCH", "/agents/his", key_from("deploy"))
@@ -289,7 +293,8 @@ async fn only_its_owner_attaches_a_secret_and_sees_each_use() {
         "{listed}"
     );
 
-    // Whoever adopts her agent does not lend it their own secret of that name.
+    // When another member takes over her agent, it does not get that member's secret of the same
+    // name.
     belay.delete("/members/alice").await;
     belay.wait_for_agent_state("hers", "stopped").await;
     assert_eq!(
@@ -349,7 +354,7 @@ async fn bad_secrets_variables_and_servers_are_refused_with_the_cause() {
 }
 
 #[tokio::test]
-async fn an_agent_cannot_undo_what_the_machines_owner_decided() {
+async fn an_agent_config_cannot_override_the_workers_settings() {
     let belay = Belay::start().await;
     let program = belay.scratch.script("ran", r#"echo "ran with $GH_TOKEN""#);
     let runtime =
@@ -361,11 +366,13 @@ async fn an_agent_cannot_undo_what_the_machines_owner_decided() {
         .start()
         .await;
     let task_with = async |name: &str, mut agent: Value| {
-        (agent["name"], agent["worker"], agent["runtime"]) = (json!(name), json!("w"), json!("sh"));
+        agent["name"] = json!(name);
+        agent["worker"] = json!("w");
+        agent["runtime"] = json!("sh");
         belay.post("/agents", agent).await;
         belay.create_task("Try", name).await
     };
-    for (name, equipment, cause) in [
+    for (name, agent_config, cause) in [
         (
             "a",
             json!({ "env": { "STAGE_KEY": "mine" } }),
@@ -387,7 +394,7 @@ async fn an_agent_cannot_undo_what_the_machines_owner_decided() {
             "extra needs a worker with",
         ),
     ] {
-        let task = task_with(name, equipment).await;
+        let task = task_with(name, agent_config).await;
         belay
             .wait_until(&format!("/tasks/{task}/activity"), |page| {
                 page.to_string().contains(cause)

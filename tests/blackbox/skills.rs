@@ -1,9 +1,10 @@
-//! Skills: storing them, and how they reach a run. The suite of runtimes shows that each CLI finds one.
+//! Skills: storing them, and how they reach a run. The tests in `runtimes` show that each CLI finds
+//! one.
 
 use crate::support::*;
 
 #[tokio::test]
-async fn a_folder_travels_byte_for_byte_and_each_run_gets_the_skills_as_they_are_then() {
+async fn a_skill_folder_is_stored_byte_for_byte_and_each_run_gets_the_current_version() {
     let belay = Belay::start().await;
     let sh = async |script: &str| {
         run(belay.scratch.program(belay.scratch.script("sh", script)))
@@ -69,7 +70,7 @@ async fn a_folder_travels_byte_for_byte_and_each_run_gets_the_skills_as_they_are
 }
 
 #[tokio::test]
-async fn a_faulty_skill_is_refused_with_the_cause_and_the_last_good_one_stays() {
+async fn an_invalid_skill_is_refused_with_the_cause_and_the_previous_version_stays() {
     let belay = Belay::start().await;
     belay.create_skill("kept", "Good", "").await;
     let file = |path: &str, content: &str| json!({ "path": path, "content": content });

@@ -7,12 +7,12 @@ const OPENED: &str = r#"{"action":"opened","issue":{"title":"It\ncrashes {{actio
 /// The HMAC-SHA256 of that payload under that secret, from Python's `hmac`.
 const SIGNATURE: &str = "sha256=cf3ef0706fae260e295487f3253955022500d4afc25bf57f30444a7929915efc";
 
-fn hook(trigger: &Value) -> String {
+fn webhook_path(trigger: &Value) -> String {
     text(&trigger["path"]).replace("/api/v1", "")
 }
 
 #[tokio::test]
-async fn a_signed_delivery_makes_one_task_with_its_payload_marked_as_outside_text() {
+async fn a_signed_delivery_creates_one_task_with_its_payload_marked_as_outside_text() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
     let template = [
@@ -39,9 +39,9 @@ async fn a_signed_delivery_makes_one_task_with_its_payload_marked_as_outside_tex
     let send = async |event: &str, delivery: &str, body: &str| {
         let request = belay
             .with_token("")
-            .request("POST", &hook(&trigger))
+            .request("POST", &webhook_path(&trigger))
             .header("X-Hub-Signature-256", SIGNATURE);
-        Reply::to(
+        Reply::send(
             request
                 .header("X-GitHub-Event", event)
                 .header("X-GitHub-Delivery", delivery)
@@ -55,7 +55,7 @@ async fn a_signed_delivery_makes_one_task_with_its_payload_marked_as_outside_tex
         .expect_error("unauthenticated");
     belay
         .with_token(SECRET)
-        .call("POST", &hook(&trigger), json!({}))
+        .call("POST", &webhook_path(&trigger), json!({}))
         .await
         .expect_error("unauthenticated");
     send("issues", "", OPENED)
@@ -105,9 +105,10 @@ async fn a_signed_delivery_makes_one_task_with_its_payload_marked_as_outside_tex
 }
 
 #[tokio::test]
-async fn untrusted_work_and_all_that_it_sets_going_runs_at_most_at_edits_until_an_admin_trusts_the_trigger()
+async fn untrusted_work_and_the_work_it_creates_is_limited_to_edits_until_an_admin_trusts_the_trigger()
  {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _coder = belay
         .cli_agent_with("coder", Cli::Claude, &model, json!({ "shared": true }))
         .await;
@@ -129,7 +130,7 @@ async fn untrusted_work_and_all_that_it_sets_going_runs_at_most_at_edits_until_a
     let fire = async |secret: &str| {
         belay
             .with_token(secret)
-            .call("POST", &hook(&trigger), json!({ "disk": "full" }))
+            .call("POST", &webhook_path(&trigger), json!({ "disk": "full" }))
             .await
     };
     let secret = text(&trigger["secret"]);

@@ -1,9 +1,9 @@
-//! Work that stalls ends up before a person, and work that only slept does not.
+//! Stalled work reaches a person's inbox, and work on a machine that was only suspended does not.
 
 use crate::support::*;
 
 #[tokio::test]
-async fn a_silent_run_is_raised_and_not_stopped_and_a_retry_costs_no_attempt() {
+async fn a_silent_run_opens_an_inbox_item_and_keeps_running_and_a_retry_uses_no_attempt() {
     let belay = Belay::start().await;
     let _worker = belay
         .scripted_agent(
@@ -60,17 +60,21 @@ async fn a_task_that_runs_past_its_total_time_is_stopped_and_blocked() {
 }
 
 #[tokio::test]
-async fn an_agent_whose_start_has_no_receipt_fails() {
+async fn an_agent_whose_start_is_not_acknowledged_fails() {
     let belay = Belay::start().await;
-    let mute = json!({ "kind": "claude", "command": [belay.scratch.script("mute", "gate never")] });
-    let _worker = belay.worker("w").runtime("mute", mute).start().await;
+    let unresponsive = json!({ "kind": "claude", "command": [belay.scratch.script("unresponsive", "gate never")] });
+    let _worker = belay
+        .worker("w")
+        .runtime("unresponsive", unresponsive)
+        .start()
+        .await;
     belay
         .patch("/deadlines", json!({ "start_seconds": 3 }))
         .await;
     belay
         .post(
             "/agents",
-            json!({ "name": "coder", "worker": "w", "runtime": "mute" }),
+            json!({ "name": "coder", "worker": "w", "runtime": "unresponsive" }),
         )
         .await;
     assert!(
@@ -80,7 +84,7 @@ async fn an_agent_whose_start_has_no_receipt_fails() {
 }
 
 #[tokio::test]
-async fn a_crash_loop_fails_the_agent_with_its_last_words_and_costs_no_attempt() {
+async fn a_crash_loop_fails_the_agent_with_its_last_output_and_uses_no_attempt() {
     let belay = Belay::start().await;
     let script = "[ -e $SCRATCH/mended ] && exit; echo 'out of memory' >&2; gate dying $PPID";
     let _worker = belay.scripted_agent("coder", script).await;
@@ -105,7 +109,7 @@ async fn a_crash_loop_fails_the_agent_with_its_last_words_and_costs_no_attempt()
 }
 
 #[tokio::test]
-async fn a_failed_review_is_raised_and_can_be_tried_again() {
+async fn a_failed_review_opens_an_inbox_item_and_can_be_retried() {
     let belay = Belay::start().await;
     let reviewer = "[ -e $SCRATCH/tried ] || { touch $SCRATCH/tried; exit 1; }";
     let _worker = belay
@@ -133,37 +137,44 @@ async fn a_failed_review_is_raised_and_can_be_tried_again() {
     assert_eq!(belay.list("/attention").await.len(), 0);
 }
 
-/// Stops a machine in the middle of a turn for longer than every timeout, and then lets it go on.
-async fn sleep_through_the_deadlines(with_the_server: bool) {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+/// Suspends a machine in the middle of a turn for longer than every deadline, and then resumes it.
+async fn suspend_past_the_deadlines(includes_server: bool) {
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let worker = belay.cli_agent("coder", Cli::Claude, &model).await;
-    let hold = ResponseGate::new();
+    let response_gate = ResponseGate::new();
     model.script(
         "",
         [
             Step::shell("echo before"),
-            Step::complete("Awake").delayed_until(&hold),
+            Step::complete("Awake").delayed_until(&response_gate),
         ],
     );
     let task = belay.create_task("Do it", "coder").await;
-    hold.reached().await;
+    response_gate.reached().await;
     let deadlines = json!({ "start_seconds": 25, "silence_seconds": 25, "task_seconds": 28, "offline_seconds": 25 });
     belay.patch("/deadlines", deadlines).await;
 
-    let mut asleep: Vec<_> = worker
+    let mut suspended: Vec<_> = worker
         .processes()
         .iter()
         .map(|process| process.pid)
         .collect();
-    asleep.extend(with_the_server.then(|| belay.server.pid()));
-    asleep.iter().for_each(|pid| signal(*pid, Signal::SIGSTOP));
-    // The passing of time is the very thing that is tested.
+    if includes_server {
+        suspended.push(belay.server.pid());
+    }
+    for pid in &suspended {
+        signal(*pid, Signal::SIGSTOP);
+    }
+    // This sleep is deliberate: elapsed time is what the test is about.
     tokio::time::sleep(std::time::Duration::from_secs(31)).await;
-    if !with_the_server {
+    if !includes_server {
         belay.wait_for_worker_status(&worker.name, "offline").await;
     }
-    asleep.iter().for_each(|pid| signal(*pid, Signal::SIGCONT));
-    hold.release();
+    for pid in &suspended {
+        signal(*pid, Signal::SIGCONT);
+    }
+    response_gate.release();
 
     assert_eq!(
         belay.wait_for_task_state(&task, "completed").await["attempts"],
@@ -176,7 +187,7 @@ async fn sleep_through_the_deadlines(with_the_server: bool) {
             .filter(|event| event["type"] == "agent.run_started")
             .count(),
         1,
-        "one owner throughout"
+        "the run was never replaced"
     );
     assert!(
         events
@@ -187,9 +198,9 @@ async fn sleep_through_the_deadlines(with_the_server: bool) {
 }
 
 #[tokio::test]
-async fn a_machine_that_sleeps_past_every_deadline_wakes_to_finish_its_work() {
+async fn a_machine_suspended_past_every_deadline_finishes_its_work_when_it_resumes() {
     tokio::join!(
-        sleep_through_the_deadlines(false),
-        sleep_through_the_deadlines(true)
+        suspend_past_the_deadlines(false),
+        suspend_past_the_deadlines(true)
     );
 }

@@ -1,4 +1,5 @@
-//! The programs that Belay is measured beside. Each runs alone, in an emptied environment, before Belay does.
+//! The programs that Belay is compared with. Each runs alone, in an emptied environment, before
+//! Belay does.
 
 mod paperclip;
 
@@ -6,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::report::{percentile, pss_kib};
 use crate::support::*;
-use crate::{Row, Run};
+use crate::{Benchmark, Options};
 
 #[derive(Default)]
 pub struct Peers {
@@ -19,38 +20,40 @@ pub struct Peers {
     pub paperclip_memory: Option<f64>,
 }
 
-fn here(relative: &str) -> PathBuf {
+fn peers_path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/benches/peers")
         .join(relative)
 }
 
-pub async fn measure(run: &Run) -> Peers {
+pub async fn measure(options: &Options) -> Peers {
     let mut peers = Peers::default();
-    if run.peers
-        && [Row::Dispatch, Row::Create, Row::Idle]
+    if options.peers
+        && [Benchmark::Dispatch, Benchmark::Create, Benchmark::Idle]
             .into_iter()
-            .any(|row| run.wants(row))
+            .any(|row| options.includes(row))
     {
         let paperclip = paperclip::Paperclip::start().await;
-        peers.paperclip_memory = Some(paperclip.idle_memory(run).await);
-        if run.wants(Row::Dispatch) {
-            peers.paperclip_dispatch = Some(paperclip.dispatch(run).await);
+        peers.paperclip_memory = Some(paperclip.idle_memory(options).await);
+        if options.includes(Benchmark::Dispatch) {
+            peers.paperclip_dispatch = Some(paperclip.dispatch(options).await);
         }
-        if run.wants(Row::Create) {
-            peers.paperclip_create = Some(paperclip.create(run).await);
+        if options.includes(Benchmark::Create) {
+            peers.paperclip_create = Some(paperclip.create(options).await);
         }
     }
-    if run.peers && run.wants(Row::Dispatch) {
-        peers.temporal = Some(temporal(run).await);
+    if options.peers && options.includes(Benchmark::Dispatch) {
+        peers.temporal = Some(temporal(options).await);
     }
     peers
 }
 
-/// From starting a workflow to the first line of its one activity, with durable writes and polling tuned for latency.
-async fn temporal(size: &Run) -> f64 {
-    let (scratch, port) = (Scratch::new(), Port::reserve());
-    let mut server = scratch.program(here("installed/conda/bin/temporal"));
+/// From starting a workflow to the first line of its one activity, with durable writes and polling
+/// tuned for latency.
+async fn temporal(options: &Options) -> f64 {
+    let scratch = Scratch::new();
+    let port = Port::reserve();
+    let mut server = scratch.program(peers_path("installed/conda/bin/temporal"));
     server.args([
         "server",
         "start-dev",
@@ -76,11 +79,11 @@ async fn temporal(size: &Run) -> f64 {
     let mut server = Running::start(server);
     server.wait_for_line(&port.number.to_string()).await;
 
-    let mut client = scratch.program(here("installed/conda/bin/python"));
+    let mut client = scratch.program(peers_path("installed/conda/bin/python"));
     client
         .arg("-B")
-        .arg(here("temporal.py"))
-        .args([port.address(), size.size(150).to_string()]);
+        .arg(peers_path("temporal.py"))
+        .args([port.address(), options.scaled(150).to_string()]);
     let times: Vec<f64> = run(client)
         .await
         .ok()
@@ -90,14 +93,17 @@ async fn temporal(size: &Run) -> f64 {
     percentile(&times, 50)
 }
 
-/// The mean PSS in KiB of so many conmons, each with a child that has printed as much as a supervisor's has.
+/// The mean PSS in KiB of `count` conmons, each with a child that has printed as much as a
+/// supervisor's child.
 pub async fn conmon(count: usize) -> f64 {
     let scratch = Scratch::new();
-    // It stands in for runc, whose `create` leaves the container's process running and names it in a file.
+    // A fake runc. The real `create` leaves the container's process running, and writes its id to a
+    // file.
     let runtime = r#"while [ "$1" != --pid-file ]; do shift; done; { seq 100; gate busy; } & printf %s $! >"$2""#;
     let runtime = scratch.script("runtime", runtime);
     for number in 0..count {
-        let (name, mut conmon) = (format!("c{number}"), scratch.program("/usr/bin/conmon"));
+        let name = format!("c{number}");
+        let mut conmon = scratch.program("/usr/bin/conmon");
         let folder = scratch.path(&name);
         std::fs::create_dir(&folder).unwrap();
         conmon

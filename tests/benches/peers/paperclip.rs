@@ -1,4 +1,5 @@
-//! Paperclip as its own onboarding sets it up, with its embedded PostgreSQL and an agent on its `process` adapter.
+//! Paperclip as its own onboarding sets it up, with its embedded PostgreSQL and an agent on its
+//! `process` adapter.
 
 use std::fs::Permissions;
 use std::os::unix::fs::{PermissionsExt, chown};
@@ -6,10 +7,10 @@ use std::os::unix::process::CommandExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::here;
-use crate::Run;
+use super::peers_path;
+use crate::Options;
 use crate::client::Client;
-use crate::report::{percentile, pss_kib, stamp, wall_clock};
+use crate::report::{parse_timestamp, percentile, pss_kib, wall_clock};
 use crate::support::*;
 
 /// PostgreSQL refuses to run as root.
@@ -28,9 +29,9 @@ impl Paperclip {
         let scratch = Scratch::new();
         std::fs::set_permissions(scratch.path(""), Permissions::from_mode(0o755)).unwrap();
         chown(scratch.path("home"), Some(NOBODY), Some(NOBODY)).unwrap();
-        let mut server = scratch.program(here("installed/conda/bin/node"));
+        let mut server = scratch.program(peers_path("installed/conda/bin/node"));
         server
-            .arg(here("installed/node_modules/.bin/paperclipai"))
+            .arg(peers_path("installed/node_modules/.bin/paperclipai"))
             .args(["onboard", "--yes", "--no-install-service"]);
         server
             .uid(NOBODY)
@@ -49,9 +50,9 @@ impl Paperclip {
 
         let client = Client::new("http://127.0.0.1:3100/api".to_owned(), None);
         let is_ready = async || {
-            Reply::try_to(client.request("GET", "/health"))
+            Reply::try_send(client.request("GET", "/health"))
                 .await
-                .is_ok_and(|it| it.body["status"] == "ok")
+                .is_ok_and(|reply| reply.body["status"] == "ok")
         };
         let ready = async {
             while !is_ready().await {
@@ -71,19 +72,20 @@ impl Paperclip {
         }
     }
 
-    pub async fn idle_memory(&self, run: &Run) -> f64 {
-        tokio::time::sleep(run.seconds(32)).await;
+    pub async fn idle_memory(&self, options: &Options) -> f64 {
+        tokio::time::sleep(options.seconds(32)).await;
         pss_kib(&self.scratch.processes()) / 1024.0
     }
 
-    pub async fn dispatch(&self, run: &Run) -> f64 {
+    pub async fn dispatch(&self, options: &Options) -> f64 {
         let Self {
             client,
             company,
             scratch,
             ..
         } = self;
-        let (began, fifo) = (scratch.gate("began"), scratch.path("gates/began.reached"));
+        let began = scratch.gate("began");
+        let fifo = scratch.path("gates/began.reached");
         chown(&fifo, Some(NOBODY), None).unwrap();
         let script = r#"echo "$EPOCHREALTIME" >"$0""#;
         let config = json!({ "command": scratch.path("bin/bash"), "args": ["-c", script, fifo], "cwd": scratch.path("home") });
@@ -91,7 +93,7 @@ impl Paperclip {
         let agent = client.post(&format!("{company}/agents"), agent).await["id"].take();
 
         let mut times = Vec::new();
-        for number in 0..WARM_UP + run.size(20) {
+        for number in 0..WARM_UP + options.scaled(20) {
             let issue = client
                 .post(
                     &format!("{company}/issues"),
@@ -103,9 +105,10 @@ impl Paperclip {
             client
                 .send("PATCH", &issue, json!({ "assigneeAgentId": agent }))
                 .await;
-            times.push(stamp(&began.reached().await) - sent);
+            times.push(parse_timestamp(&began.reached().await) - sent);
 
-            // It may wake the agent again for an issue that is not done, and the next sample must not wait behind that.
+            // Paperclip may wake the agent again for an unfinished issue, which must not delay the
+            // next sample.
             client
                 .send("PATCH", &issue, json!({ "status": "done" }))
                 .await;
@@ -119,12 +122,12 @@ impl Paperclip {
         percentile(&times[WARM_UP..], 50)
     }
 
-    pub async fn create(&self, run: &Run) -> f64 {
+    pub async fn create(&self, options: &Options) -> f64 {
         self.client
             .creation_rate(
                 &format!("{}/issues", self.company),
                 json!({ "status": "todo" }),
-                run.seconds(10),
+                options.seconds(10),
             )
             .await
     }

@@ -1,4 +1,4 @@
-//! Taking backups, by hand, on a schedule and before a migration, and restoring them.
+//! Manual, scheduled and pre-migration backups, and restoring them.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use super::run_on_data_folder;
 use crate::support::*;
 
-fn names(folder: &Path) -> Vec<String> {
+fn file_names(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).into_iter().flatten();
     let mut names: Vec<_> = entries
         .map(|entry| entry.unwrap().file_name().into_string().unwrap())
@@ -16,7 +16,7 @@ fn names(folder: &Path) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_backup_taken_amid_writes_brings_back_tasks_files_secrets_and_workers() {
+async fn a_backup_taken_during_writes_restores_tasks_files_secrets_and_workers() {
     let belay = Belay::start().await;
     let worker = belay
         .worker("box")
@@ -54,7 +54,7 @@ async fn a_backup_taken_amid_writes_brings_back_tasks_files_secrets_and_workers(
         backup.metadata().unwrap().permissions().mode() & 0o777,
         0o600
     );
-    assert_eq!(names(&belay.scratch.path("out")), ["all.tar"]);
+    assert_eq!(file_names(&belay.scratch.path("out")), ["all.tar"]);
     assert_contains(
         &run_on_data_folder(&belay, &["backup", "out/all.tar"])
             .await
@@ -69,12 +69,12 @@ async fn a_backup_taken_amid_writes_brings_back_tasks_files_secrets_and_workers(
     );
 
     // Ordinary tools can open and check it.
-    let mut by_hand = belay.scratch.program("sh");
-    by_hand.args([
+    let mut extract_and_check = belay.scratch.program("sh");
+    extract_and_check.args([
         "-c",
         "cd out && tar xf all.tar && sha256sum --check SHA256SUMS",
     ]);
-    assert_contains(&run(by_hand).await.ok(), "belay.db: OK");
+    assert_contains(&run(extract_and_check).await.ok(), "belay.db: OK");
 
     belay.kill();
     std::fs::remove_dir_all(&belay.data_dir).unwrap();
@@ -149,25 +149,25 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
     ];
     let state = || {
         (
-            names(&belay.data_dir),
+            file_names(&belay.data_dir),
             std::fs::read(belay.data_dir.join("belay.db")).unwrap(),
         )
     };
     let before = state();
-    for (bytes, complaint) in cases {
+    for (bytes, expected_error) in cases {
         std::fs::write(belay.scratch.path("bad.tar"), bytes).unwrap();
         for flag in ["--check", "--force"] {
             assert_contains(
                 &run_on_data_folder(&belay, &["restore", "bad.tar", flag])
                     .await
                     .failed(),
-                complaint,
+                expected_error,
             );
         }
-        assert!(state() == before, "{complaint}");
+        assert!(state() == before, "{expected_error}");
     }
 
-    // A restore that died while it swapped the files keeps the server from starting on half of them.
+    // After a restore was interrupted while swapping files, the server refuses to start.
     std::fs::write(belay.data_dir.join("restore.unfinished"), "").unwrap();
     assert_contains(
         &run_on_data_folder(&belay, &["server", "--listen", "127.0.0.1:0"])
@@ -180,7 +180,7 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
         .ok();
     belay.restart().await;
 
-    // A backup without keys holds none, and needs the right ones.
+    // A backup without keys contains none, and restoring it needs the original keys.
     run_on_data_folder(&belay, &["backup", "keyless.tar", "--without-keys"])
         .await
         .ok();
@@ -211,13 +211,13 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
         belay.scratch.read("server/tls.key")
     );
 
-    // A blob that has rotted is named, and the rest is still saved.
-    let shelf = names(&belay.data_dir.join("blobs"))
+    // A corrupt blob is reported, and everything else is still saved.
+    let blob_folder = file_names(&belay.data_dir.join("blobs"))
         .into_iter()
         .find(|name| name.len() == 2)
         .unwrap();
-    let shelf = belay.data_dir.join("blobs").join(shelf);
-    std::fs::write(shelf.join(&names(&shelf)[0]), "rot").unwrap();
+    let blob_folder = belay.data_dir.join("blobs").join(blob_folder);
+    std::fs::write(blob_folder.join(&file_names(&blob_folder)[0]), "rot").unwrap();
     assert_contains(
         &run_on_data_folder(&belay, &["backup", "partial.tar"])
             .await
@@ -259,13 +259,13 @@ async fn scheduled_backups_keep_the_newest_and_a_failure_reaches_the_owner() {
     belay
         .wait_until("/attention", |page| page["items"] == json!([]))
         .await;
-    let kept = names(&folder);
+    let kept = file_names(&folder);
     let [older, newest, mine] = &kept[..] else {
         panic!("{kept:?}")
     };
     assert_eq!([older, mine], ["belay-20200102T000000Z.tar", "mine.tar"]);
 
-    // The next is not due, whatever restarts.
+    // A restart does not make the next backup due.
     belay.restart().await;
     run_on_data_folder(
         &belay,
@@ -273,12 +273,12 @@ async fn scheduled_backups_keep_the_newest_and_a_failure_reaches_the_owner() {
     )
     .await
     .ok();
-    assert_eq!(names(&folder), kept);
+    assert_eq!(file_names(&folder), kept);
 }
 
 #[tokio::test]
 async fn an_older_database_is_saved_before_it_is_migrated() {
-    const OLD: usize = 9;
+    const OLD_SCHEMA_VERSION: usize = 9;
     let belay = Belay::start().await;
     belay
         .post("/tasks", json!({ "title": "From the last release" }))
@@ -286,14 +286,12 @@ async fn an_older_database_is_saved_before_it_is_migrated() {
     belay.kill();
 
     // The same rows, in the tables and columns that an older release had.
-    let (path, migrations) = (
-        belay.scratch.path("old.db"),
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("migrations"),
-    );
+    let path = belay.scratch.path("old.db");
+    let migrations = Path::new(env!("CARGO_MANIFEST_DIR")).join("migrations");
     let old = rusqlite::Connection::open(&path).unwrap();
     old.execute_batch("PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF")
         .unwrap();
-    for name in &names(&migrations)[..OLD] {
+    for name in &file_names(&migrations)[..OLD_SCHEMA_VERSION] {
         old.execute_batch(&std::fs::read_to_string(migrations.join(name)).unwrap())
             .unwrap();
     }
@@ -315,7 +313,7 @@ async fn an_older_database_is_saved_before_it_is_migrated() {
         .flatten()
         .collect();
     old.execute_batch(&format!(
-        "{copies} PRAGMA main.user_version = {OLD}; DETACH live"
+        "{copies} PRAGMA main.user_version = {OLD_SCHEMA_VERSION}; DETACH live"
     ))
     .unwrap();
     drop(old);
@@ -339,7 +337,7 @@ async fn an_older_database_is_saved_before_it_is_migrated() {
             .failed(),
         "was not migrated",
     );
-    assert_eq!(version(), OLD);
+    assert_eq!(version(), OLD_SCHEMA_VERSION);
 
     std::fs::remove_file(belay.data_dir.join("backups")).unwrap();
     belay.restart().await;
@@ -347,14 +345,14 @@ async fn an_older_database_is_saved_before_it_is_migrated() {
         belay.get("/tasks/T1").await["title"],
         "From the last release"
     );
-    assert!(version() > OLD);
+    assert!(version() > OLD_SCHEMA_VERSION);
 
     belay.kill();
-    let saved = belay
-        .data_dir
-        .join(format!("backups/before-upgrade-from-schema-{OLD}.tar"));
+    let saved = belay.data_dir.join(format!(
+        "backups/before-upgrade-from-schema-{OLD_SCHEMA_VERSION}.tar"
+    ));
     run_on_data_folder(&belay, &["restore", "--force", saved.to_str().unwrap()])
         .await
         .ok();
-    assert_eq!(version(), OLD);
+    assert_eq!(version(), OLD_SCHEMA_VERSION);
 }

@@ -1,9 +1,9 @@
-//! `server.toml`, the variables and flags over it, and what its settings do.
+//! `server.toml`, the variables and flags that override it, and the effects of its settings.
 
 use crate::support::*;
 
 #[tokio::test]
-async fn a_flag_beats_a_variable_which_beats_the_file() {
+async fn a_flag_overrides_a_variable_which_overrides_the_file() {
     let scratch = Scratch::new();
     let file = "\u{feff}listen = '127.0.0.1:1'\r\npublic_url = 'https://file.example'\r\nbehind_proxy = true\r\n\
                 [retention]\r\nactivity_days = 7\r\n";
@@ -39,7 +39,7 @@ async fn a_flag_beats_a_variable_which_beats_the_file() {
 }
 
 #[tokio::test]
-async fn a_faulty_file_keeps_the_server_from_starting_and_names_its_line() {
+async fn an_invalid_file_stops_the_server_from_starting_and_the_error_names_the_line() {
     let scratch = Scratch::new();
     let cases = [
         (
@@ -82,9 +82,9 @@ async fn a_faulty_file_keeps_the_server_from_starting_and_names_its_line() {
         ),
     ];
     let start = |file| run(scratch.belay(&["server", "--listen", "127.0.0.1:0", "--config", file]));
-    for (file, complaint) in cases {
+    for (file, expected_error) in cases {
         std::fs::write(scratch.path("ours.toml"), file).unwrap();
-        assert_contains(&start("ours.toml").await.failed(), complaint);
+        assert_contains(&start("ours.toml").await.failed(), expected_error);
     }
     assert_contains(
         &start("absent.toml").await.failed(),
@@ -93,7 +93,7 @@ async fn a_faulty_file_keeps_the_server_from_starting_and_names_its_line() {
 }
 
 #[tokio::test]
-async fn activity_is_pruned_at_its_configured_age_and_events_at_theirs() {
+async fn activity_and_events_are_each_pruned_at_their_configured_age() {
     let belay = Belay::start().await;
     belay.scripted_agent("coder", "echo old; echo last").await;
     let task = belay.create_task("Long ago", "coder").await;
@@ -118,7 +118,7 @@ async fn activity_is_pruned_at_its_configured_age_and_events_at_theirs() {
     )
     .unwrap();
     belay.restart().await;
-    // The very newest entry stays, so that its id is not given again.
+    // The newest entry is kept, so that its id is not reused.
     belay
         .wait_until(&format!("/tasks/{task}/activity"), |page| {
             page["items"].as_array().unwrap().len() == 1

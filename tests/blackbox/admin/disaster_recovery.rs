@@ -1,4 +1,4 @@
-//! A server that comes back from an earlier time, while its workers have gone on.
+//! A server that is restored to an earlier state while its workers keep running.
 
 use sha2::{Digest, Sha256};
 
@@ -6,7 +6,7 @@ use super::run_on_data_folder;
 use crate::support::*;
 
 #[tokio::test]
-async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time() {
+async fn running_workers_reconcile_with_a_server_restored_from_an_older_backup() {
     let belay = Belay::start().await;
     let script = r#"
         echo "began $$"
@@ -16,7 +16,7 @@ async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time()
         echo ended
     "#;
     let worker = belay.worker("box").script("sh", script).start().await;
-    for name in ["steady", "finisher", "unheard"] {
+    for name in ["steady", "finisher", "undelivered"] {
         belay.create_agent(name, "box", "sh").await;
     }
     let arrival = async |name: &str| {
@@ -26,22 +26,22 @@ async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time()
             .unwrap()
     };
 
-    // At the backup two runs are under way, and the worker has not yet heard of a third.
-    let (steady, finished) = (
-        belay.create_task("Steady", "steady").await,
-        belay.create_task("Finished", "finisher").await,
-    );
-    let ((steady_pid, _), _) = (arrival("steady").await, arrival("finisher").await);
+    // At the time of the backup two runs are in progress, and the worker has not yet received a
+    // third.
+    let steady = belay.create_task("Steady", "steady").await;
+    let finished = belay.create_task("Finished", "finisher").await;
+    let (steady_pid, _) = arrival("steady").await;
+    let _ = arrival("finisher").await;
     signal(worker.pid(), Signal::SIGSTOP);
-    let unheard = belay.create_task("Unheard", "unheard").await;
+    let undelivered = belay.create_task("Undelivered", "undelivered").await;
     run_on_data_folder(&belay, &["backup", "yesterday.tar"])
         .await
         .ok();
     signal(worker.pid(), Signal::SIGCONT);
 
-    // Then two of them end, and things come to be that the backup knows nothing of.
-    arrival("unheard").await;
-    for (agent, task) in [("finisher", &finished), ("unheard", &unheard)] {
+    // Then two runs end, and resources are created that the backup does not contain.
+    arrival("undelivered").await;
+    for (agent, task) in [("finisher", &finished), ("undelivered", &undelivered)] {
         belay.gate(agent).open();
         belay.wait_for_task_state(task, "completed").await;
     }
@@ -75,11 +75,12 @@ async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time()
     assert_eq!(late_worker.exited().await.code(), Some(1));
     assert_contains(&late_worker.log(), "belay worker join");
 
-    // Work whose ending was lost is done again, at no attempt's cost, and the run that lasted goes on.
+    // Work whose completion was lost is repeated without using an attempt, and the surviving run
+    // continues.
     for (agent, task) in [
         ("steady", &steady),
         ("finisher", &finished),
-        ("unheard", &unheard),
+        ("undelivered", &undelivered),
     ] {
         belay.gate(agent).open();
         assert_eq!(
@@ -89,7 +90,7 @@ async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time()
         );
     }
     let errors = belay
-        .activity(&unheard)
+        .activity(&undelivered)
         .await
         .into_iter()
         .filter(|entry| entry["kind"] == "error");
@@ -102,7 +103,7 @@ async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time()
         [format!("began {steady_pid}"), "ended".to_owned()]
     );
 
-    // The lost task's key is given out again, and nothing of the old task clings to it.
+    // The lost task's key is reused, and the new task inherits nothing from the old one.
     belay.gate("steady").open();
     assert_eq!(belay.create_task("New", "steady").await, lost);
     belay.wait_for_task_state(&lost, "completed").await;
@@ -114,13 +115,13 @@ async fn workers_that_kept_running_follow_a_server_restored_to_an_earlier_time()
         .await
         .unwrap();
     assert_eq!(resumed["type"], "stream.reset");
-    eventually("the unknown agent's supervisor to go", || {
+    eventually("the unknown agent's supervisor to exit", || {
         worker.supervisors().len() == 3
     })
     .await;
 }
 
-/// Gives the server its bucket from its next start on.
+/// Configures the bucket for the server's next start.
 fn use_bucket(belay: &Belay, bucket: &Bucket) {
     let settings = format!(
         "[blobs]\nurl = 's3://belay/blobs'\nendpoint = '{}'\nkey_id = '{}'\nsecret = '{}'",
@@ -134,7 +135,8 @@ fn use_bucket(belay: &Belay, bucket: &Bucket) {
 #[tokio::test]
 async fn a_standby_takes_over_from_the_replica_and_the_bucket_and_the_work_finishes() {
     let belay = Belay::start().await;
-    let (bucket, scratch) = (Bucket::start(&belay.scratch).await, &belay.scratch);
+    let bucket = Bucket::start(&belay.scratch).await;
+    let scratch = &belay.scratch;
     use_bucket(&belay, &bucket);
     belay.restart().await;
     let shell = |script: &str| {
@@ -167,10 +169,8 @@ async fn a_standby_takes_over_from_the_replica_and_the_bucket_and_the_work_finis
         .upload("notes.txt", None, "the file's bytes")
         .await
         .ok();
-    let (running, queued) = (
-        belay.create_task("Under way", "coder").await,
-        belay.create_task("Queued", "coder").await,
-    );
+    let running = belay.create_task("Under way", "coder").await;
+    let queued = belay.create_task("Queued", "coder").await;
     let pid = belay.gate("replicated").reached_pid().await;
     let long = belay
         .wait_for_item(&format!("/tasks/{running}/activity"), |entry| {
@@ -223,7 +223,8 @@ async fn a_standby_takes_over_from_the_replica_and_the_bucket_and_the_work_finis
         );
     }
     assert_eq!(belay.content(&file).await, b"the file's bytes");
-    // A worker forgets a run only once the server has its end, so it still had what the replica lacked.
+    // A worker discards a run only when the server has stored its end, so it still had what the
+    // replica lacked.
     let output = belay.output(&running).await;
     assert_eq!(output[0], format!("began {pid}"));
     assert_eq!(
@@ -239,7 +240,7 @@ async fn a_standby_takes_over_from_the_replica_and_the_bucket_and_the_work_finis
 }
 
 #[tokio::test]
-async fn blobs_move_to_the_bucket_come_back_from_it_and_are_collected_there() {
+async fn blobs_are_uploaded_to_the_bucket_read_from_it_and_garbage_collected_there() {
     let belay = Belay::start().await;
     let bucket = Bucket::start(&belay.scratch).await;
     belay.post("/channels", json!({ "name": "here" })).await;
@@ -317,7 +318,8 @@ async fn blobs_move_to_the_bucket_come_back_from_it_and_are_collected_there() {
         hash(&large)
     );
 
-    // While the bucket is down, runs go on, no file is acknowledged, and a transfer keeps what it has.
+    // While the bucket is down, runs continue, no upload is acknowledged, and a transfer keeps its
+    // bytes.
     bucket.stop().await;
     belay.scripted_agent("coder", "printf '%020000d' 7").await;
     belay
@@ -340,7 +342,7 @@ async fn blobs_move_to_the_bucket_come_back_from_it_and_are_collected_there() {
             "/transfers/{}/content?offset={offset}",
             text(&transfer["id"])
         );
-        Reply::to(belay.request("PUT", &path).body(bytes))
+        Reply::send(belay.request("PUT", &path).body(bytes))
     };
     rest(0, "kept").await.expect_error("unavailable");
     std::fs::remove_file(belay.data_dir.join("server.toml")).unwrap();

@@ -6,7 +6,7 @@ const SCRIPT: &str =
     r#"[ "$BELAY_AGENT" = busy ] && gate before && seq 3000 && gate printed; true"#;
 
 /// Starts a run that waits at a gate, and leaves a second agent idle.
-async fn begin_work(belay: &Belay) -> String {
+async fn start_work(belay: &Belay) -> String {
     for name in ["busy", "idle"] {
         belay.create_agent(name, "box", "sh").await;
     }
@@ -21,15 +21,15 @@ async fn print_on_a_full_disk(belay: &Belay) {
     belay.gate("printed").open();
 }
 
-async fn check_recovery(belay: &Belay, under_way: &str, held: &str) {
-    for task in [under_way, held] {
+async fn assert_recovered(belay: &Belay, running_task: &str, blocked_task: &str) {
+    for task in [running_task, blocked_task] {
         assert_eq!(
             belay.wait_for_task_state(task, "completed").await["attempts"],
             1
         );
     }
     assert_eq!(
-        belay.output(under_way).await,
+        belay.output(running_task).await,
         Vec::from_iter((1..=3000).map(|line| line.to_string()))
     );
     assert!(belay.list("/attention?kind=low_disk").await.is_empty());
@@ -42,9 +42,9 @@ async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
     let disk = Disk::under(&belay.scratch, &belay.data_dir, &belay.server).await;
     belay.restart().await;
     belay.worker("box").script("sh", SCRIPT).start().await;
-    let under_way = begin_work(&belay).await;
+    let running_task = start_work(&belay).await;
 
-    disk.leave(2 << 20);
+    disk.fill_leaving(2 << 20);
     let item = belay.wait_for_inbox_item("low_disk").await;
     assert_contains(&text(&item["summary"]), "The server's disk is nearly full");
     assert_contains(
@@ -54,11 +54,13 @@ async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
             .expect_error("storage_full"),
         "reserve",
     );
-    let held = belay.create_task("Held", "idle").await;
-    belay.wait_for_waiting_reason(&held, "low_disk").await;
+    let blocked_task = belay.create_task("Held", "idle").await;
+    belay
+        .wait_for_waiting_reason(&blocked_task, "low_disk")
+        .await;
 
-    disk.leave(0);
-    let mut acknowledged = vec![under_way.clone(), held.clone()];
+    disk.fill_leaving(0);
+    let mut acknowledged = vec![running_task.clone(), blocked_task.clone()];
     let refusal = loop {
         let reply = belay
             .call(
@@ -74,10 +76,13 @@ async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
     };
     assert_contains(&refusal.expect_error("storage_full"), "disk is full");
     print_on_a_full_disk(&belay).await;
-    assert_eq!(belay.get(&format!("/tasks/{held}")).await["state"], "open");
+    assert_eq!(
+        belay.get(&format!("/tasks/{blocked_task}")).await["state"],
+        "open"
+    );
 
     disk.free();
-    check_recovery(&belay, &under_way, &held).await;
+    assert_recovered(&belay, &running_task, &blocked_task).await;
     belay.upload("file", None, "bytes").await.ok();
     belay.restart().await;
     assert_eq!(
@@ -86,7 +91,7 @@ async fn a_server_whose_disk_fills_starts_nothing_loses_nothing_and_recovers() {
                 .list("/tasks?order=asc")
                 .await
                 .iter()
-                .map(|it| text(&it["key"]))
+                .map(|task| text(&task["key"]))
         ),
         acknowledged
     );
@@ -99,19 +104,21 @@ async fn a_worker_whose_disk_fills_gets_no_work_loses_nothing_and_recovers() {
     let worker = belay.worker("box").script("sh", SCRIPT).start().await;
     let disk = Disk::under(&belay.scratch, &worker.data_dir, &worker).await;
     worker.restart().await;
-    let under_way = begin_work(&belay).await;
+    let running_task = start_work(&belay).await;
 
-    disk.leave(0);
+    disk.fill_leaving(0);
     print_on_a_full_disk(&belay).await;
     belay.wait_for_inbox_item("low_disk").await;
-    let held = belay.create_task("Held", "idle").await;
+    let blocked_task = belay.create_task("Held", "idle").await;
     worker.restart().await;
     assert_eq!(
-        belay.wait_for_waiting_reason(&held, "low_disk").await["waiting"]["on"],
+        belay
+            .wait_for_waiting_reason(&blocked_task, "low_disk")
+            .await["waiting"]["on"],
         "box"
     );
     assert!(
-        belay.output(&under_way).await.len() < 3000,
+        belay.output(&running_task).await.len() < 3000,
         "the journal had no room"
     );
 
@@ -124,7 +131,7 @@ async fn a_worker_whose_disk_fills_gets_no_work_loses_nothing_and_recovers() {
         .await;
 
     disk.free();
-    check_recovery(&belay, &under_way, &held).await;
+    assert_recovered(&belay, &running_task, &blocked_task).await;
 }
 
 #[tokio::test]
@@ -152,6 +159,6 @@ async fn the_operator_sets_the_reserve() {
     assert_eq!(
         belay.list("/attention?kind=low_disk").await.len(),
         1,
-        "a revoked worker needs nobody"
+        "a revoked worker has no inbox item"
     );
 }

@@ -4,8 +4,9 @@ use super::{assert_diagnosis, finding};
 use crate::support::*;
 
 #[tokio::test]
-async fn doctor_really_starts_each_runtime_and_gives_each_fault_a_remedy() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+async fn doctor_starts_each_runtime_and_gives_a_remedy_for_each_problem() {
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let codex = Cli::Codex.runtime(&belay.scratch, &model);
     let worker = belay
         .worker("w")
@@ -51,23 +52,23 @@ async fn doctor_really_starts_each_runtime_and_gives_each_fault_a_remedy() {
         "echo 'Cannot find module cli.js' >&2; exit 1",
     );
     std::fs::remove_file(belay.scratch.path("bin/git")).unwrap();
-    let mut early = belay.scratch.program(find_system_tool("faketime"));
-    early
+    let mut with_skewed_clock = belay.scratch.program(find_system_tool("faketime"));
+    with_skewed_clock
         .args(["-f", "+1h", BINARY, "doctor", "--json", "--data-dir"])
         .arg(&worker.data_dir);
-    let sick = run(early).await;
+    let unhealthy = run(with_skewed_clock).await;
     assert_diagnosis(
-        &sick,
+        &unhealthy,
         "runtime claude",
         "Cannot find module cli.js",
         "worker.toml",
     );
-    assert_diagnosis(&sick, "disk", "no new work starts", "Free at least");
+    assert_diagnosis(&unhealthy, "disk", "no new work starts", "Free at least");
     assert_contains(
-        &text(&finding(&sick, "clock")["detail"]),
+        &text(&finding(&unhealthy, "clock")["detail"]),
         "s ahead of the server's",
     );
-    assert_contains(&text(&finding(&sick, "git")["remedy"]), "Install git");
+    assert_contains(&text(&finding(&unhealthy, "git")["remedy"]), "Install git");
 
     belay.post("/workers/w/revoke", json!({})).await;
     worker.exited().await;

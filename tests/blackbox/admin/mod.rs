@@ -1,4 +1,4 @@
-//! What an operator does: configuring, deploying, upgrading and watching.
+//! Operating a server: configuration, deployment, backups, upgrades and monitoring.
 
 mod backups;
 mod configuration;
@@ -26,13 +26,13 @@ fn finding(doctor: &Finished, check: &str) -> Value {
         .as_array()
         .unwrap()
         .iter()
-        .find(|it| it["check"] == check);
+        .find(|finding| finding["check"] == check);
     found
         .unwrap_or_else(|| panic!("no check `{check}` in {report:#}"))
         .clone()
 }
 
-/// Asserts that a check failed for this cause, with this remedy.
+/// Asserts that a check failed with this cause and this remedy.
 #[track_caller]
 fn assert_diagnosis(doctor: &Finished, check: &str, cause: &str, remedy: &str) {
     let finding = finding(doctor, check);

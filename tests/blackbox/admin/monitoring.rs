@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[tokio::test]
-async fn metrics_need_a_token_and_follow_the_work() {
+async fn metrics_need_a_token_and_reflect_the_work() {
     let belay =
         Belay::start_with(|server, _| _ = server.env("BELAY_METRICS_TOKEN", "scraper")).await;
     for token in ["", "scrape"] {
@@ -35,7 +35,7 @@ async fn metrics_need_a_token_and_follow_the_work() {
     let page = scraper
         .wait_for_metric("belay_dispatch_seconds_count", |count| count == 1.0)
         .await;
-    let exactly = [
+    let expected_values = [
         (r#"belay_queue_depth{queue="work"}"#, 1.0),
         ("belay_runs", 1.0),
         (r#"belay_workers{status="online"}"#, 1.0),
@@ -44,7 +44,7 @@ async fn metrics_need_a_token_and_follow_the_work() {
             2.0,
         ),
     ];
-    for (series, expected) in exactly {
+    for (series, expected) in expected_values {
         assert_eq!(
             metric_value(&page, series),
             Some(expected),
@@ -107,7 +107,7 @@ async fn json_logs_name_requests_and_runs_and_the_audit_trail_says_who_did_what_
     let run = belay.list("/audit?type=agent.run_started").await[0]["run"].clone();
 
     let id_for = async |given: &str| {
-        let reply = Reply::to(
+        let reply = Reply::send(
             belay
                 .request("GET", "/search?q=private-words")
                 .header("x-request-id", given),
@@ -116,7 +116,7 @@ async fn json_logs_name_requests_and_runs_and_the_audit_trail_says_who_did_what_
         reply.headers["x-request-id"].to_str().unwrap().to_owned()
     };
     assert_eq!(id_for("from-the-proxy").await, "from-the-proxy");
-    let made = id_for("\"no\" id").await;
+    let generated_id = id_for("\"no\" id").await;
 
     let lines = |log: String| {
         Vec::from_iter(
@@ -124,8 +124,9 @@ async fn json_logs_name_requests_and_runs_and_the_audit_trail_says_who_did_what_
                 .map(|line| serde_json::from_str::<Value>(line).expect(line)),
         )
     };
-    let (server, worker) = (lines(belay.server.log()), lines(worker.log()));
-    for id in ["from-the-proxy", &made] {
+    let server = lines(belay.server.log());
+    let worker = lines(worker.log());
+    for id in ["from-the-proxy", &generated_id] {
         let line = server
             .iter()
             .find(|line| line["span"]["request_id"] == id)

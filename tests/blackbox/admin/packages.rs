@@ -1,4 +1,4 @@
-//! What `scripts/package` makes, installed away from the checkout.
+//! The packages that `scripts/package` builds, installed outside the checkout.
 
 use std::process::Command;
 
@@ -11,8 +11,8 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
     package
         .args(["--binary", BINARY, "--level", "1", "--out"])
         .arg(scratch.path("dist"));
-    let made = run(package).await.ok();
-    let mut made = made.lines();
+    let built = run(package).await.ok();
+    let mut built = built.lines();
     let shell = async |line: &str| {
         let mut shell = Command::new(find_system_tool("bash"));
         shell.args(["-ec", line]).current_dir(scratch.path(""));
@@ -21,7 +21,7 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
     shell("cd dist; sha256sum -c *.sha256").await;
     shell(&format!(
         "mkdir home/.local; tar -xzf {} -C home/.local",
-        made.next().unwrap()
+        built.next().unwrap()
     ))
     .await;
     assert_contains(
@@ -32,7 +32,7 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
         &shell(". home/.local/share/bash-completion/completions/belay; complete -p belay").await,
         "_belay",
     );
-    let deb = made
+    let deb = built
         .next()
         .expect("dpkg-deb is installed, so a .deb is built");
     assert_contains(
@@ -64,12 +64,12 @@ async fn the_tarball_and_the_deb_install_a_belay_that_needs_no_toolchain() {
     let url = text(
         &serde_json::from_str::<Value>(&up.wait_for_line("fingerprint").await).unwrap()["url"],
     );
-    let page = text(&Reply::to(http().get(&url)).await.ok());
+    let page = text(&Reply::send(http().get(&url)).await.ok());
     let entry = page
         .split('"')
         .find(|part| part.starts_with("/assets/") && part.ends_with(".js"))
         .unwrap();
-    Reply::to(http().get(format!("{url}{entry}"))).await.ok();
+    Reply::send(http().get(format!("{url}{entry}"))).await.ok();
     Api::new(
         &url,
         scratch.read("home/.local/share/belay/owner.token").trim(),

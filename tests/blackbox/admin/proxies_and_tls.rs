@@ -1,4 +1,4 @@
-//! Proxies on either side, and certificates of the operator's own.
+//! Forward and reverse proxies, and the operator's own TLS certificates.
 
 use std::fs;
 use std::net::TcpStream;
@@ -11,17 +11,19 @@ use tokio::net::TcpListener;
 use super::{assert_diagnosis, finding};
 use crate::support::*;
 
-const CALLS_BACK: &str =
+const SCRIPT_THAT_CALLS_THE_API: &str =
     "echo before; gate midway; belay api complete_task summary=Through >/dev/null";
 
-/// A CONNECT proxy for `ada:secret`, which alone knows that `belay.test` is `target`.
+/// Starts a CONNECT proxy that requires the login `ada:secret`, and forwards `belay.test` to
+/// `target`.
 async fn connect_proxy(target: String) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
-            let (mut client, target, mut head) =
-                (BufReader::new(client), target.clone(), String::new());
+            let mut client = BufReader::new(client);
+            let target = target.clone();
+            let mut head = String::new();
             tokio::spawn(async move {
                 while client.read_line(&mut head).await? > 2 {}
                 if !head.starts_with("CONNECT belay.test:443 ")
@@ -46,11 +48,11 @@ async fn connect_proxy(target: String) -> String {
 async fn a_worker_and_its_agents_reach_the_server_through_a_connect_proxy() {
     let belay = Belay::start().await;
     let proxy = connect_proxy(belay.port.address()).await;
-    let plan = belay
+    let builder = belay
         .worker("w")
-        .script("job", CALLS_BACK)
+        .script("job", SCRIPT_THAT_CALLS_THE_API)
         .url("https://belay.test");
-    let worker = plan
+    let worker = builder
         .env("HTTPS_PROXY", &format!("http://ada:secret@{proxy}"))
         .start()
         .await;
@@ -78,10 +80,10 @@ async fn a_worker_and_its_agents_reach_the_server_through_a_connect_proxy() {
     }
 }
 
-/// An authority whose own certificate is `ca.pem` in the scratch folder.
-struct Authority<'a>(&'a Scratch, CertifiedIssuer<'static, KeyPair>);
+/// A certificate authority, whose own certificate is `ca.pem` in the scratch folder.
+struct CertificateAuthority<'a>(&'a Scratch, CertifiedIssuer<'static, KeyPair>);
 
-impl<'a> Authority<'a> {
+impl<'a> CertificateAuthority<'a> {
     fn new(scratch: &'a Scratch) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -118,11 +120,11 @@ async fn the_operators_certificate_is_renewed_without_a_restart_and_breaks_no_wo
     let url = belay.url.replace("http:", "https:");
     let worker = belay
         .worker("w")
-        .script("job", CALLS_BACK)
+        .script("job", SCRIPT_THAT_CALLS_THE_API)
         .url(&url)
         .start()
         .await;
-    let authority = Authority::new(&belay.scratch);
+    let authority = CertificateAuthority::new(&belay.scratch);
     authority.issue(2001);
     let config = format!(
         "public_url = '{url}'\n[tls]\ncertificate = '../fullchain.pem'\nkey = '../privkey.pem'"
@@ -150,7 +152,7 @@ async fn the_operators_certificate_is_renewed_without_a_restart_and_breaks_no_wo
     assert_eq!(finding(&halfway, "public URL")["verdict"], "ok");
     assert_diagnosis(&halfway, "tls", "do not belong together", "PEM");
 
-    // Neither the worker nor its agent has ever heard of the authority.
+    // Neither the worker nor its agent trusts the certificate authority.
     worker.restart().await;
     belay.create_agent("coder", "w", "job").await;
     let task = belay.create_task("Unbothered", "coder").await;
@@ -161,11 +163,13 @@ async fn the_operators_certificate_is_renewed_without_a_restart_and_breaks_no_wo
     );
 }
 
-/// Starts nginx on the shipped example, after these replacements. It buffers, and closes what is idle for a second.
+/// Starts nginx with the shipped example configuration, after these replacements. It buffers
+/// replies, and closes connections that are idle for a second.
 async fn nginx(belay: &Belay, port: &Port, edits: &[(&str, &str)]) -> Running {
     let folder = belay.scratch.path("").display().to_string();
-    let (front, back) = (format!("listen {}", port.address()), belay.port.address());
-    let here = [
+    let front = format!("listen {}", port.address());
+    let back = belay.port.address();
+    let test_paths = [
         ("listen 443", front.as_str()),
         ("127.0.0.1:7420", &back),
         ("/etc/ssl/belay/", &folder),
@@ -173,10 +177,10 @@ async fn nginx(belay: &Belay, port: &Port, edits: &[(&str, &str)]) -> Running {
     let example = include_str!("../../../packaging/nginx.conf").to_owned();
     let site = edits
         .iter()
-        .chain(&here)
+        .chain(&test_paths)
         .fold(example, |site, (old, new)| site.replace(old, new));
     let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|it| format!("{it}_temp_path {it};"))
+        .map(|kind| format!("{kind}_temp_path {kind};"))
         .concat();
     let config = format!(
         "daemon off; master_process off; pid nginx.pid; events {{}}
@@ -198,23 +202,22 @@ async fn nginx(belay: &Belay, port: &Port, edits: &[(&str, &str)]) -> Running {
 }
 
 #[tokio::test]
-async fn everything_works_behind_nginx_and_a_wrong_setting_of_it_is_named() {
-    let (belay, port) = (Belay::start().await, Port::reserve());
-    let (url, authority) = (
-        format!("https://{}", port.address()),
-        Authority::new(&belay.scratch),
-    );
+async fn everything_works_behind_nginx_and_doctor_names_a_wrong_nginx_setting() {
+    let belay = Belay::start().await;
+    let port = Port::reserve();
+    let url = format!("https://{}", port.address());
+    let authority = CertificateAuthority::new(&belay.scratch);
     authority.issue(2999);
-    let patient = [(
+    let long_timeout = [(
         "client_max_body_size 0;",
         "client_max_body_size 0; grpc_read_timeout 60s;",
     )];
-    let mut proxy = nginx(&belay, &port, &patient).await;
-    let plan = belay.worker("w").script(
+    let mut proxy = nginx(&belay, &port, &long_timeout).await;
+    let builder = belay.worker("w").script(
         "job",
-        &format!("head -c 3000000 /dev/zero | tr '\\0' x; echo; {CALLS_BACK}"),
+        &format!("head -c 3000000 /dev/zero | tr '\\0' x; echo; {SCRIPT_THAT_CALLS_THE_API}"),
     );
-    let worker = plan
+    let worker = builder
         .url(&url)
         .env(
             "SSL_CERT_FILE",
@@ -260,8 +263,8 @@ async fn everything_works_behind_nginx_and_a_wrong_setting_of_it_is_named() {
             "gRPC",
         );
     }
-    // A proxy's own 401 is no revocation.
-    eventually("the worker to meet the 401", || {
+    // A 401 from the proxy must not be taken for a revocation.
+    eventually("the worker to receive the 401", || {
         worker.log().contains("answered 401")
     })
     .await;

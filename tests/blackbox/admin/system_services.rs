@@ -1,5 +1,6 @@
-//! `belay service`. No test may change the machine's own services, so scripts stand in for `systemctl` and
-//! `launchctl`. The one for `systemctl` starts what the unit says, with only the environment that it names.
+//! `belay service`. No test may change the machine's own services, so scripts replace `systemctl`
+//! and `launchctl`. The fake `systemctl` starts the unit's command with only the unit's
+//! environment.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -23,8 +24,9 @@ restart)
 esac"#;
 
 #[tokio::test]
-async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+async fn a_service_finds_a_cli_from_a_version_manager_and_reports_when_it_moves() {
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let scratch = &belay.scratch;
     install_script(scratch, "bin/systemctl", SYSTEMCTL);
     let in_shell = |version: &str, arguments: &[&str]| {
@@ -41,7 +43,7 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
         command.env("OPENAI_ORGANIZATION", "a \"$b\" `c`");
         run(command)
     };
-    // The CLI is a script, and its interpreter lies beside it.
+    // The CLI is a script, and its interpreter is in the same folder.
     let codex = Cli::Codex.runtime(scratch, &model);
     let variables = codex["env"]
         .as_object()
@@ -78,24 +80,27 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
         &in_shell("home/v1", &["service", "install"]).await.ok(),
         "belay-worker is running",
     );
-    let kept = scratch.path("my data/belay-worker.env");
-    assert_eq!(kept.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(!any_file_contains(&kept, "a-clients"));
+    let env_file = scratch.path("my data/belay-worker.env");
+    assert_eq!(
+        env_file.metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+    assert!(!any_file_contains(&env_file, "a-clients"));
 
     belay.wait_for_worker_status("w", "online").await;
-    let hold = ResponseGate::new();
-    model.script("", [Step::say("Hello").delayed_until(&hold)]);
+    let response_gate = ResponseGate::new();
+    model.script("", [Step::say("Hello").delayed_until(&response_gate)]);
     belay.create_agent("coder", "w", "codex").await;
     assert_eq!(scratch.read("seen"), "a \"$b\" `c`\n");
     let task = belay.create_task("Greet", "coder").await;
-    hold.reached().await;
+    response_gate.reached().await;
     let supervisor = scratch.supervisors()[0].pid;
 
     let problem = |part: &'static str| {
-        move |it: &Value| {
-            it["runtimes"][0]["problem"]
+        move |worker: &Value| {
+            worker["runtimes"][0]["problem"]
                 .as_str()
-                .is_some_and(|it| it.contains(part))
+                .is_some_and(|problem| problem.contains(part))
         }
     };
     fs::rename(
@@ -118,7 +123,7 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
     belay
         .wait_until("/workers/w", problem("home/v1/codex, and is no longer"))
         .await;
-    // The shell finds it in its new place. The service does not.
+    // The shell finds the CLI in its new folder, but the service does not.
     let doctor = in_shell("home/v2", &["doctor", "--json"]).await;
     assert_diagnosis(
         &doctor,
@@ -129,8 +134,8 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
 
     in_shell("home/v2", &["service", "install"]).await.ok();
     belay
-        .wait_until("/workers/w", |it| {
-            it["status"] == "online" && it["runtimes"][0]["problem"].is_null()
+        .wait_until("/workers/w", |worker| {
+            worker["status"] == "online" && worker["runtimes"][0]["problem"].is_null()
         })
         .await;
     assert_eq!(
@@ -143,7 +148,7 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
     belay.wait_for_worker_status("w", "offline").await;
     assert!(
         is_alive(supervisor)
-            && !kept.exists()
+            && !env_file.exists()
             && !any_file_contains(&scratch.path("home/.config/systemd"), "ExecStart")
     );
     assert_eq!(belay.get(&format!("/tasks/{task}")).await["attempts"], 1);
@@ -154,7 +159,7 @@ async fn a_service_finds_a_version_managers_cli_and_says_so_when_that_moves() {
 }
 
 #[tokio::test]
-async fn every_unit_passes_systemds_own_check_and_spares_the_supervisors() {
+async fn every_unit_passes_systemd_analyze_and_does_not_kill_supervisors() {
     let scratch = Scratch::new();
     for (scope, flags) in [("--user", &[][..]), ("--system", &["--system"])] {
         let mut verify = scratch.program(find_system_tool("systemd-analyze"));
@@ -184,8 +189,9 @@ async fn every_unit_passes_systemds_own_check_and_spares_the_supervisors() {
 }
 
 #[tokio::test]
-async fn launchd_is_given_a_list_that_starts_the_server_with_the_kept_variables() {
-    let (scratch, port) = (Scratch::new(), Port::reserve());
+async fn the_launchd_property_list_starts_the_server_with_the_saved_variables() {
+    let scratch = Scratch::new();
+    let port = Port::reserve();
     let launchctl = r#"
         cd "$SCRATCH"
         case $1 in
@@ -204,7 +210,7 @@ async fn launchd_is_given_a_list_that_starts_the_server_with_the_kept_variables(
         run(command)
     };
     assert_contains(&service("install").await.ok(), "belay is running");
-    Reply::to(http().get(format!("http://{}/healthz", port.address())))
+    Reply::send(http().get(format!("http://{}/healthz", port.address())))
         .await
         .ok();
     assert_contains(
@@ -228,10 +234,11 @@ async fn launchd_is_given_a_list_that_starts_the_server_with_the_kept_variables(
 
 #[test]
 #[ignore = "needs root: creates network and mount namespaces"]
-fn a_service_of_the_machine_is_found_again_without_the_flag() {
-    isolated(async || {
-        system("mount -t tmpfs none /etc/systemd/system");
-        let (scratch, port) = (Scratch::new(), Port::reserve());
+fn a_system_service_is_found_later_without_the_system_flag() {
+    run_in_namespaces(async || {
+        run_system_command("mount -t tmpfs none /etc/systemd/system");
+        let scratch = Scratch::new();
+        let port = Port::reserve();
         let systemctl = SYSTEMCTL.replace(
             "home/.config/systemd/user/belay-worker",
             "/etc/systemd/system/belay-server",

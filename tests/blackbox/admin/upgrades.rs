@@ -5,13 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use crate::support::*;
 
 #[tokio::test]
-async fn a_draining_worker_finishes_what_it_has_and_starts_nothing_new() {
+async fn a_draining_worker_finishes_its_runs_and_starts_nothing_new() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "gate midway").await;
-    let (first, second) = (
-        belay.create_task("Under way", "coder").await,
-        belay.create_task("Queued", "coder").await,
-    );
+    let first = belay.create_task("Under way", "coder").await;
+    let second = belay.create_task("Queued", "coder").await;
     belay.gate("midway").reached().await;
 
     let mut draining = Running::start(belay.command(&["worker", "drain", &worker.name, "--wait"]));
@@ -59,9 +57,10 @@ async fn a_database_of_a_newer_release_is_refused_and_left_alone() {
 }
 
 #[tokio::test]
-async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
+async fn replacing_the_binary_does_not_disturb_a_running_agent() {
     let scratch = Scratch::new();
-    let (installed, port) = (scratch.path("bin/belay"), Port::reserve());
+    let installed = scratch.path("bin/belay");
+    let port = Port::reserve();
     let mut install = scratch.program("sh");
     install
         .args(["-c", r#"rm "$1" && cp "$0" "$1""#, BINARY])
@@ -75,10 +74,8 @@ async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
         running.wait_for_line(ready).await;
         running
     };
-    let (serve, work) = (
-        ["server", "--data-dir", "server"],
-        ["worker", "run", "--data-dir", "worker"],
-    );
+    let serve = ["server", "--data-dir", "server"];
+    let work = ["worker", "run", "--data-dir", "worker"];
     let server = start(&serve, "Fingerprint").await;
     let owner = Api::new(
         &format!("http://{}", port.address()),
@@ -105,11 +102,10 @@ async fn binaries_are_swapped_under_a_running_agent_which_notices_nothing() {
     std::fs::write(scratch.path("worker/worker.toml"), config).unwrap();
     let worker = start(&work, "is linked").await;
     owner.create_agent("coder", "w", "job").await;
-    let (task, gate) = (
-        owner.create_task("Carry on", "coder").await,
-        scratch.gate("step"),
-    );
-    let (agent, old_supervisor) = (gate.reached_pid().await, scratch.supervisors()[0].pid);
+    let task = owner.create_task("Carry on", "coder").await;
+    let gate = scratch.gate("step");
+    let agent = gate.reached_pid().await;
+    let old_supervisor = scratch.supervisors()[0].pid;
 
     let mut upgrade = scratch.program(&installed);
     upgrade.args(["worker", "upgrade", "--data-dir", "worker"]);
@@ -152,7 +148,7 @@ async fn send_hello(belay: &Belay, token: &str, protocol: u8, version: &str) -> 
 }
 
 #[tokio::test]
-async fn a_worker_of_another_release_is_shown_as_such_and_an_incompatible_one_is_refused() {
+async fn a_version_mismatch_is_shown_and_an_incompatible_worker_is_refused() {
     let belay = Belay::start().await;
     let worker = belay.worker("w").start().await;
     assert_eq!(belay.get("/workers/w").await["skew"], Value::Null);
@@ -177,20 +173,18 @@ async fn a_worker_of_another_release_is_shown_as_such_and_an_incompatible_one_is
 }
 
 #[tokio::test]
-async fn rotating_a_token_ends_the_old_one_and_disturbs_no_run() {
+async fn rotating_a_token_revokes_the_old_one_and_disturbs_no_run() {
     let belay = Belay::start().await;
     let worker = belay
         .scripted_agent("coder", "gate midway; echo after")
         .await;
-    let (task, path) = (
-        belay.create_task("Carry on", "coder").await,
-        format!("/workers/{}", worker.name),
-    );
+    let task = belay.create_task("Carry on", "coder").await;
+    let path = format!("/workers/{}", worker.name);
     belay.gate("midway").reached().await;
 
-    for away in [false, true] {
+    for is_offline in [false, true] {
         let old = worker.token();
-        if away {
+        if is_offline {
             worker.kill();
         }
         assert_eq!(
@@ -200,13 +194,13 @@ async fn rotating_a_token_ends_the_old_one_and_disturbs_no_run() {
                 .json()["rotating"],
             true
         );
-        if away {
+        if is_offline {
             belay.restart().await;
             worker.respawn();
         }
         belay
-            .wait_until(&path, |it| {
-                it["rotating"] == false && it["status"] == "online"
+            .wait_until(&path, |listed| {
+                listed["rotating"] == false && listed["status"] == "online"
             })
             .await;
         assert_ne!(worker.token(), old);

@@ -1,11 +1,11 @@
-# An agent that writes down what it is given and what it prints, in a ledger that no fault touches.
+# An agent that records its inputs and its output in a log that no fault affects.
 # With no argument it is a plain command. With any, it speaks Claude Code's protocol, and takes messages in mid-run.
 
-note() { echo "$*" >>"$SCRATCH/ledgers/$BELAY_RUN"; }
+note() { echo "$*" >>"$SCRATCH/agent-logs/$BELAY_RUN"; }
 
 begin() {
     local stat earlier=$SCRATCH/running/$BELAY_AGENT pid run
-    # The process session is the supervisor's id, also once that has died.
+    # The process session is the supervisor's id, even after the supervisor has died.
     read -ra stat </proc/$$/stat
     note "began ${stat[5]} ${EPOCHREALTIME/./}"
     { read -r pid run <"$earlier" && grep -qz "^BELAY_RUN=$run" "/proc/$pid/environ"; } 2>/dev/null && note "beside $run"
@@ -13,13 +13,13 @@ begin() {
     RANDOM=$((16#${BELAY_RUN: -4}))
     exec 9<>"$SCRATCH/gates/never.open"
     printed=0
-    # Something for the supervisor to sweep up.
+    # A stray process that the supervisor must kill.
     if ((RANDOM % 4 == 0)); then
         setsid bash -c 'exec -a "$0" sleep 3600' "$SCRATCH/stray" </dev/null >/dev/null 2>&1 &
     fi
 }
 
-# take KEY TEXT. A prompt also quotes what was said before, which is no delivery.
+# take KEY TEXT. A prompt also quotes what was said before, which does not count as a delivery.
 take() {
     local rest=$2
     note "input $1"

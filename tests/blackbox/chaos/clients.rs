@@ -1,4 +1,5 @@
-//! People who create tasks, write messages and watch the events throughout, and who remember what they were told.
+//! Clients that create tasks, post messages and read the event stream throughout, and record every
+//! acknowledgement.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -14,11 +15,11 @@ use crate::support::*;
 
 const WRITERS: u32 = 4;
 /// How often each agent is given a task or a message.
-const WORK_EVERY: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_millis(50);
+const WORK_INTERVAL: Duration = Duration::from_secs(2);
+const RETRY_DELAY: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Default)]
-pub struct Record {
+pub struct ClientRecord {
     /// The acknowledged tasks' titles, each with its key.
     pub tasks: Vec<(String, String)>,
     /// The acknowledged messages' bodies, each with its id.
@@ -32,9 +33,9 @@ pub struct Record {
 pub struct Clients {
     rng: RefCell<Rng>,
     serial: Cell<u32>,
-    /// Where the event stream stood before the first write.
+    /// The event stream's position before the first write.
     start: Option<String>,
-    record: RefCell<Record>,
+    record: RefCell<ClientRecord>,
 }
 
 impl Clients {
@@ -48,42 +49,42 @@ impl Clients {
         }
     }
 
-    pub fn record(&self) -> Record {
+    pub fn record(&self) -> ClientRecord {
         self.record.borrow().clone()
     }
 
-    /// Keeps writing until `faults` is over, and then sees the last writes through.
+    /// Keeps writing until `faults` completes, and then finishes the writes in flight.
     pub async fn work_during<T>(&self, cluster: &Cluster, faults: impl Future<Output = T>) -> T {
-        // The first faults find every agent at work, with more to come.
+        // Queue enough work that every agent is busy when the first faults occur.
         for agent in cluster.agents.iter().cycle().take(3 * cluster.agents.len()) {
             self.create_task(&cluster.belay, Some(agent)).await;
         }
-        let over = Cell::new(false);
+        let faults_finished = Cell::new(false);
         let writer = async |_| {
-            while !over.get() {
-                sleep(WORK_EVERY * WRITERS / cluster.agents.len() as u32).await;
+            while !faults_finished.get() {
+                sleep(WORK_INTERVAL * WRITERS / cluster.agents.len() as u32).await;
                 self.write_something(cluster).await;
             }
         };
         let faults = async {
             let outcome = faults.await;
-            over.set(true);
+            faults_finished.set(true);
             outcome
         };
         tokio::join!(faults, join_all((0..WRITERS).map(writer))).0
     }
 
     async fn write_something(&self, cluster: &Cluster) {
-        let roll = |sides| self.rng.borrow_mut().usize(..sides);
-        let agent = &cluster.agents[roll(cluster.agents.len())];
+        let random_below = |bound| self.rng.borrow_mut().usize(..bound);
+        let agent = &cluster.agents[random_below(cluster.agents.len())];
         let recent = self
             .record
             .borrow()
             .tasks
             .iter()
-            .nth_back(roll(cluster.agents.len() / 2 + 1))
+            .nth_back(random_below(cluster.agents.len() / 2 + 1))
             .cloned();
-        match (roll(8), recent) {
+        match (random_below(8), recent) {
             (0, _) => {
                 self.post_message(&cluster.belay, &format!("@{agent}"))
                     .await
@@ -94,9 +95,9 @@ impl Clients {
     }
 
     pub async fn create_task(&self, api: &Api, assignee: Option<&str>) {
-        let title = self.name("job");
+        let title = self.unique_name("job");
         let task = self
-            .insist(
+            .post_until_acknowledged(
                 api,
                 "/tasks",
                 &title,
@@ -110,12 +111,10 @@ impl Clients {
     }
 
     async fn post_message(&self, api: &Api, conversation: &str) {
-        let (body, path) = (
-            self.name("note"),
-            format!("/conversations/{conversation}/messages"),
-        );
+        let body = self.unique_name("note");
+        let path = format!("/conversations/{conversation}/messages");
         let message = self
-            .insist(api, &path, &body, json!({ "body": body }))
+            .post_until_acknowledged(api, &path, &body, json!({ "body": body }))
             .await;
         self.record
             .borrow_mut()
@@ -123,15 +122,22 @@ impl Clients {
             .push((body, text(&message["id"])));
     }
 
-    fn name(&self, stem: &str) -> String {
-        format!("{stem}-{}", self.serial.replace(self.serial.get() + 1))
+    fn unique_name(&self, prefix: &str) -> String {
+        format!("{prefix}-{}", self.serial.replace(self.serial.get() + 1))
     }
 
-    /// Sends a write under one idempotency key until it is acknowledged. Only an outage may refuse it.
-    async fn insist(&self, api: &Api, path: &str, key: &str, body: Value) -> Value {
+    /// Retries a write with one idempotency key until it is acknowledged. Only an outage may make
+    /// it fail.
+    async fn post_until_acknowledged(
+        &self,
+        api: &Api,
+        path: &str,
+        key: &str,
+        body: Value,
+    ) -> Value {
         let sending = async {
             loop {
-                let cause = match Reply::try_to(
+                let cause = match Reply::try_send(
                     api.request("POST", path)
                         .header("idempotency-key", key)
                         .json(&body),
@@ -144,7 +150,7 @@ impl Clients {
                     Err(_) => "no reply".to_owned(),
                 };
                 *self.record.borrow_mut().retries.entry(cause).or_default() += 1;
-                sleep(RETRY).await;
+                sleep(RETRY_DELAY).await;
             }
         };
         with_timeout("a write to be acknowledged", sending).await
@@ -165,16 +171,17 @@ impl Clients {
                 }
                 last_id = events.last_id;
             }
-            sleep(RETRY).await;
+            sleep(RETRY_DELAY).await;
         }
     }
 
-    /// Waits for the event stream to reach the last task. If it never does, the checker says so.
+    /// Waits for the event stream to reach the last task. If it never does, the checker reports
+    /// that.
     pub async fn catch_up(&self) {
         let is_behind = || self.record.borrow().announced.len() < self.record.borrow().tasks.len();
         let started = std::time::Instant::now();
         while is_behind() && started.elapsed() < WAIT_TIMEOUT {
-            sleep(RETRY).await;
+            sleep(RETRY_DELAY).await;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A server and its workers, each with a disk of its own, and each worker on a network of its own.
+//! A server and its workers. Each has its own disk, and each worker has its own network namespace.
 
 use std::cell::RefCell;
 use std::convert::Infallible;
@@ -14,42 +14,41 @@ pub const WORKERS: usize = 3;
 pub const SERVER: usize = WORKERS;
 
 pub struct Cluster {
-    /// They are unmounted before the scratch folder goes.
+    /// Declared first, so that the disks are unmounted before the scratch folder is deleted.
     pub disks: Vec<Volume>,
     pub belay: Belay,
-    pub sites: Vec<Site>,
+    pub hosts: Vec<WorkerHost>,
     pub agents: Vec<String>,
-    /// Whoever holds a machine's turn may kill, stop or start its daemon.
-    pub turns: [Mutex<()>; WORKERS + 1],
-    /// The last words of each daemon that exited by itself.
+    /// Only the holder of a machine's lock may kill, stop or start its daemon.
+    pub daemon_locks: [Mutex<()>; WORKERS + 1],
+    /// The last log line of each daemon that exited by itself.
     pub exits: RefCell<Vec<String>>,
 }
 
-pub struct Site {
+pub struct WorkerHost {
     pub worker: Worker,
     pub remote: RemoteNetwork,
-    /// The worker's TLS passes through it.
-    pub relay: Proxy,
+    /// The worker's TLS connection passes through this proxy.
+    pub proxy: Proxy,
 }
 
 impl Cluster {
     pub async fn start(agents: usize) -> Self {
         let (belay, servers_disk) = server_on_own_disk().await;
-        for folder in ["ledgers", "running"] {
+        for folder in ["agent-logs", "running"] {
             std::fs::create_dir(belay.scratch.path(folder)).unwrap();
         }
         belay.gate("never");
         let script = belay.scratch.script("agent", include_str!("agent.sh"));
 
-        let (mut disks, mut sites) = (Vec::new(), Vec::new());
+        let mut disks = Vec::new();
+        let mut hosts = Vec::new();
         for number in 0..WORKERS {
-            let (remote, folder) = (
-                RemoteNetwork::new(number),
-                belay.scratch.path(format!("worker-{number}")),
-            );
-            let relay = Proxy::between(&remote.gateway, belay.port.address()).await;
+            let remote = RemoteNetwork::new(number);
+            let folder = belay.scratch.path(format!("worker-{number}"));
+            let proxy = Proxy::between(&remote.gateway, belay.port.address()).await;
             disks.push(Volume::mount(&folder));
-            let plan = (belay
+            let builder = (belay
                 .worker(&format!("worker-{number}"))
                 .data_dir(folder)
                 .set("slots", agents))
@@ -61,13 +60,13 @@ impl Cluster {
                 "claude",
                 json!({ "kind": "claude", "command": ["bash", script] }),
             );
-            let plan = plan
-                .url(&relay.url.replace("http:", "https:"))
+            let builder = builder
+                .url(&proxy.url.replace("http:", "https:"))
                 .launcher(&remote.launcher());
-            sites.push(Site {
-                worker: plan.start().await,
+            hosts.push(WorkerHost {
+                worker: builder.start().await,
                 remote,
-                relay,
+                proxy,
             });
         }
         disks.push(servers_disk);
@@ -77,7 +76,7 @@ impl Cluster {
             belay
                 .create_agent(
                     name,
-                    &sites[number % WORKERS].worker.name,
+                    &hosts[number % WORKERS].worker.name,
                     ["command", "claude"][number % 2],
                 )
                 .await;
@@ -85,26 +84,26 @@ impl Cluster {
         Self {
             disks,
             belay,
-            sites,
+            hosts,
             agents,
-            turns: Default::default(),
+            daemon_locks: Default::default(),
             exits: RefCell::default(),
         }
     }
 
     pub fn daemon(&self, machine: usize) -> &Daemon {
-        self.sites
+        self.hosts
             .get(machine)
-            .map_or(&self.belay.server, |site| &site.worker)
+            .map_or(&self.belay.server, |host| &host.worker)
     }
 
-    /// What a service manager does. A server cannot start on a full disk.
-    pub async fn restart_what_exits(&self) -> Infallible {
+    /// Acts as a service manager, which is needed because a server cannot start on a full disk.
+    pub async fn restart_exited_daemons(&self) -> Infallible {
         loop {
             tokio::time::sleep(Duration::from_millis(200)).await;
-            for (machine, turn) in self.turns.iter().enumerate() {
+            for (machine, lock) in self.daemon_locks.iter().enumerate() {
                 let daemon = self.daemon(machine);
-                if let Ok(_turn) = turn.try_lock()
+                if let Ok(_guard) = lock.try_lock()
                     && daemon.exit_status().is_some()
                 {
                     self.exits
@@ -116,12 +115,13 @@ impl Cluster {
         }
     }
 
-    /// Waits until no agent has anything to do. If they never get there, the checker says what is stuck.
-    pub async fn settle(&self) {
+    /// Waits until no agent has work. If that never happens, the checker reports what is stuck.
+    pub async fn wait_until_idle(&self) {
         let busy = "SELECT (SELECT count(*) FROM work_items WHERE state IN ('queued', 'active'))
             + (SELECT count(*) FROM workers WHERE status != 'online')";
-        let (mut fewest, mut progress) = (u32::MAX, Instant::now());
-        while fewest > 0 && progress.elapsed() < WAIT_TIMEOUT {
+        let mut fewest = u32::MAX;
+        let mut last_progress = Instant::now();
+        while fewest > 0 && last_progress.elapsed() < WAIT_TIMEOUT {
             tokio::time::sleep(Duration::from_millis(200)).await;
             let busy = self
                 .belay
@@ -129,13 +129,13 @@ impl Cluster {
                 .query_row(busy, [], |row| row.get(0))
                 .unwrap_or(u32::MAX);
             if busy < fewest {
-                (fewest, progress) = (busy, Instant::now());
+                (fewest, last_progress) = (busy, Instant::now());
             }
         }
     }
 
     /// Stops every agent, and returns whatever still runs besides the daemons.
-    pub async fn leftovers(&self) -> Vec<Process> {
+    pub async fn leftover_processes(&self) -> Vec<Process> {
         for agent in &self.agents {
             self.belay
                 .post(&format!("/agents/{agent}/stop"), json!({}))
@@ -144,10 +144,10 @@ impl Cluster {
         let daemons = Vec::from_iter((0..=SERVER).map(|machine| self.daemon(machine).pid()));
         let started = Instant::now();
         loop {
-            let mut left = self.belay.scratch.processes();
-            left.retain(|process| !daemons.contains(&process.pid));
-            if left.is_empty() || started.elapsed() > WAIT_TIMEOUT {
-                return left;
+            let mut remaining = self.belay.scratch.processes();
+            remaining.retain(|process| !daemons.contains(&process.pid));
+            if remaining.is_empty() || started.elapsed() > WAIT_TIMEOUT {
+                return remaining;
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
@@ -171,7 +171,7 @@ impl Volume {
     const SIZE: &str = "16g";
 
     fn mount(folder: &Path) -> Self {
-        system(&format!(
+        run_system_command(&format!(
             "mount --mkdir -t tmpfs -o size={},mode=700 none {}",
             Self::SIZE,
             folder.display()
@@ -179,23 +179,23 @@ impl Volume {
         Self(folder.to_owned())
     }
 
-    /// Shrinks it to a little more than it holds, and takes the rest.
+    /// Shrinks the volume to a little more than its contents, and fills the rest.
     pub fn fill(&self) {
         let usage = nix::sys::statvfs::statvfs(&self.0).unwrap();
         let used = (usage.blocks() - usage.blocks_free()) * usage.fragment_size();
         self.resize(&(used + (8 << 20)).to_string());
-        let mut ballast = std::fs::File::create(self.0.join("ballast")).unwrap();
-        let refusal = std::io::copy(&mut std::io::repeat(0), &mut ballast).unwrap_err();
-        assert_eq!(refusal.kind(), std::io::ErrorKind::StorageFull);
+        let mut filler = std::fs::File::create(self.0.join("filler")).unwrap();
+        let error = std::io::copy(&mut std::io::repeat(0), &mut filler).unwrap_err();
+        assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
     }
 
     pub fn free(&self) {
         self.resize(Self::SIZE);
-        let _ = std::fs::remove_file(self.0.join("ballast"));
+        let _ = std::fs::remove_file(self.0.join("filler"));
     }
 
     fn resize(&self, size: &str) {
-        system(&format!(
+        run_system_command(&format!(
             "mount -o remount,size={size} {}",
             self.0.display()
         ));

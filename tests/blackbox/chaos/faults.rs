@@ -1,4 +1,5 @@
-//! The faults. The seed decides which comes when, where and for how long; the machine's timing decides what it hits.
+//! Injects faults. The seed decides each fault's kind, time, target and duration. The machine's
+//! timing decides what it interrupts.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -8,7 +9,7 @@ use fastrand::Rng;
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
-use super::Plan;
+use super::ChaosConfig;
 use super::cluster::{Cluster, SERVER, WORKERS};
 use crate::support::*;
 
@@ -27,7 +28,8 @@ pub enum Kind {
     FillWorkerDisk,
 }
 
-/// Each kind, how many of it a deck holds, and the longest that one lasts in milliseconds.
+/// Faults are drawn from a shuffled deck. Each row has a kind, its count in the deck, and its
+/// longest duration in milliseconds.
 const DECK: [(Kind, usize, u64); 11] = [
     (Kind::KillServer, 2, 600),
     (Kind::KillWorker, 5, 1500),
@@ -42,29 +44,29 @@ const DECK: [(Kind, usize, u64); 11] = [
     (Kind::FillWorkerDisk, 2, 2000),
 ];
 
-/// One fault of each of these kinds is long, at even distances through the run.
+/// One fault of each of these kinds is long. They are spaced evenly through the run.
 const LONG_KINDS: [Kind; 3] = [Kind::Partition, Kind::StopWorker, Kind::StopServer];
-const LONG: Duration = Duration::from_secs(28);
+const LONG_DURATION: Duration = Duration::from_secs(28);
 
 struct Fault {
     kind: Kind,
     machine: usize,
     at: Duration,
-    lasts: Duration,
+    duration: Duration,
     /// Picks the supervisor, or the size of a delay.
-    dice: usize,
+    random: usize,
 }
 
 #[derive(Default)]
-pub struct Struck {
+pub struct InjectedFaults {
     pub counts: BTreeMap<Kind, usize>,
-    /// Each one's process id, and the microseconds since the Unix epoch.
+    /// Each process id, with the time of the kill in microseconds since the Unix epoch.
     pub killed_supervisors: Vec<(i32, i64)>,
     stopped_supervisors: HashSet<i32>,
 }
 
 impl Kind {
-    /// Two faults never have the same part of a machine at once.
+    /// The part of a machine that the fault affects. Two faults never affect the same part at once.
     fn part(self) -> Option<&'static str> {
         match self {
             Self::KillServer | Self::KillWorker | Self::StopServer | Self::StopWorker => {
@@ -77,11 +79,14 @@ impl Kind {
     }
 }
 
-fn schedule(plan: &Plan) -> Vec<Fault> {
-    let mut rng = Rng::with_seed(plan.seed);
-    let (mut faults, mut deck, mut busy_until) = (Vec::new(), Vec::new(), HashMap::new());
-    let (mut at, mut long_kinds) = (Duration::ZERO, LONG_KINDS.into_iter().zip(1..).peekable());
-    while faults.len() < plan.faults {
+fn schedule(config: &ChaosConfig) -> Vec<Fault> {
+    let mut rng = Rng::with_seed(config.seed);
+    let mut faults = Vec::new();
+    let mut deck = Vec::new();
+    let mut busy_until = HashMap::new();
+    let mut at = Duration::ZERO;
+    let mut long_kinds = LONG_KINDS.into_iter().zip(1..).peekable();
+    while faults.len() < config.faults {
         if deck.is_empty() {
             deck.extend(
                 DECK.iter()
@@ -104,29 +109,29 @@ fn schedule(plan: &Plan) -> Vec<Fault> {
             .and_then(|part| busy_until.get(&(machine, part)))
             .copied()
             .unwrap_or_default();
-        // It waits a little for its part, and otherwise is passed over.
+        // A fault waits briefly for its part to be free, and is otherwise skipped.
         if free_at > at + Duration::from_secs(2) {
             continue;
         }
         let is_due = |(long, quarter): &(Kind, usize)| {
-            *long == kind && faults.len() >= plan.faults * quarter / 4
+            *long == kind && faults.len() >= config.faults * quarter / 4
         };
-        let lasts = match long_kinds.next_if(|next| plan.long_faults && is_due(next)) {
-            Some(_) => LONG,
+        let duration = match long_kinds.next_if(|next| config.long_faults && is_due(next)) {
+            Some(_) => LONG_DURATION,
             None => Duration::from_millis(rng.u64(longest / 10..=longest)),
         };
-        at += plan.gap.mul_f64(2.0 * rng.f64());
+        at += config.mean_interval.mul_f64(2.0 * rng.f64());
         let fault = Fault {
             kind,
             machine,
             at: at.max(free_at),
-            lasts,
-            dice: rng.usize(..),
+            duration,
+            random: rng.usize(..),
         };
         busy_until.extend(kind.part().map(|part| {
             (
                 (machine, part),
-                fault.at + lasts + Duration::from_millis(50),
+                fault.at + duration + Duration::from_millis(50),
             )
         }));
         faults.push(fault);
@@ -134,90 +139,95 @@ fn schedule(plan: &Plan) -> Vec<Fault> {
     faults
 }
 
-/// Returns when the last fault has healed.
-pub async fn strike(cluster: &Cluster, plan: &Plan) -> Struck {
-    let struck = RefCell::<Struck>::default();
-    let one = async |fault: Fault| {
+/// Returns when the last fault has ended.
+pub async fn inject_all(cluster: &Cluster, config: &ChaosConfig) -> InjectedFaults {
+    let injected = RefCell::<InjectedFaults>::default();
+    let inject_on_time = async |fault: Fault| {
         sleep(fault.at).await;
-        inflict(cluster, &fault, &struck).await;
-        *struck.borrow_mut().counts.entry(fault.kind).or_default() += 1;
+        inject(cluster, &fault, &injected).await;
+        *injected.borrow_mut().counts.entry(fault.kind).or_default() += 1;
     };
-    join_all(schedule(plan).into_iter().map(one)).await;
-    struck.into_inner()
+    join_all(schedule(config).into_iter().map(inject_on_time)).await;
+    injected.into_inner()
 }
 
-async fn inflict(cluster: &Cluster, fault: &Fault, struck: &RefCell<Struck>) {
+async fn inject(cluster: &Cluster, fault: &Fault, injected: &RefCell<InjectedFaults>) {
     let &Fault {
         kind,
         machine,
-        lasts,
-        dice,
+        duration,
+        random,
         ..
     } = fault;
-    let (daemon, site) = (cluster.daemon(machine), || &cluster.sites[machine]);
+    let daemon = cluster.daemon(machine);
+    let host = || &cluster.hosts[machine];
     match kind {
         Kind::KillServer | Kind::KillWorker => {
-            let _turn = cluster.turns[machine].lock().await;
+            let _guard = cluster.daemon_locks[machine].lock().await;
             daemon.kill();
-            sleep(lasts).await;
+            sleep(duration).await;
             daemon.spawn();
         }
         Kind::StopServer | Kind::StopWorker => {
-            let _turn = cluster.turns[machine].lock().await;
+            let _guard = cluster.daemon_locks[machine].lock().await;
             if daemon.exit_status().is_some() {
                 daemon.spawn();
             }
-            freeze(daemon.pid(), lasts).await;
+            freeze(daemon.pid(), duration).await;
         }
         Kind::KillSupervisor => {
-            let pid = supervisor(&site().worker, dice, struck).await;
+            let pid = pick_supervisor(&host().worker, random, injected).await;
             signal(pid, Signal::SIGKILL);
-            struck
+            injected
                 .borrow_mut()
                 .killed_supervisors
                 .push((pid, jiff::Timestamp::now().as_microsecond()));
         }
         Kind::StopSupervisor => {
-            let pid = supervisor(&site().worker, dice, struck).await;
-            struck.borrow_mut().stopped_supervisors.insert(pid);
-            freeze(pid, lasts).await;
-            struck.borrow_mut().stopped_supervisors.remove(&pid);
+            let pid = pick_supervisor(&host().worker, random, injected).await;
+            injected.borrow_mut().stopped_supervisors.insert(pid);
+            freeze(pid, duration).await;
+            injected.borrow_mut().stopped_supervisors.remove(&pid);
         }
         Kind::Partition => {
-            site().remote.set_connected(false);
-            sleep(lasts).await;
-            site().remote.set_connected(true);
+            host().remote.set_connected(false);
+            sleep(duration).await;
+            host().remote.set_connected(true);
         }
         Kind::Delay => {
-            let delay = Duration::from_millis(50 + dice as u64 % 350);
-            for _ in 0..lasts.div_duration_f64(delay) as u32 + 1 {
-                site().relay.silence();
+            let delay = Duration::from_millis(50 + random as u64 % 350);
+            for _ in 0..duration.div_duration_f64(delay) as u32 + 1 {
+                host().proxy.silence();
                 sleep(delay).await;
-                site().relay.restore();
+                host().proxy.restore();
                 sleep(Duration::from_millis(2)).await;
             }
         }
         Kind::Reset => {
-            site().relay.cut();
-            sleep(lasts).await;
-            site().relay.restore();
+            host().proxy.cut();
+            sleep(duration).await;
+            host().proxy.restore();
         }
         Kind::FillServerDisk | Kind::FillWorkerDisk => {
             cluster.disks[machine].fill();
-            sleep(lasts).await;
+            sleep(duration).await;
             cluster.disks[machine].free();
         }
     }
 }
 
-async fn freeze(pid: i32, lasts: Duration) {
+async fn freeze(pid: i32, duration: Duration) {
     signal(pid, Signal::SIGSTOP);
-    sleep(lasts).await;
+    sleep(duration).await;
     signal(pid, Signal::SIGCONT);
 }
 
 /// One of the worker's supervisors that is not stopped, as soon as there is one.
-async fn supervisor(worker: &Worker, dice: usize, struck: &RefCell<Struck>) -> i32 {
+async fn pick_supervisor(
+    worker: &Worker,
+    random: usize,
+    injected: &RefCell<InjectedFaults>,
+) -> i32 {
     let mut pids = Vec::new();
     let found = || {
         pids = worker
@@ -225,9 +235,9 @@ async fn supervisor(worker: &Worker, dice: usize, struck: &RefCell<Struck>) -> i
             .iter()
             .map(|supervisor| supervisor.pid)
             .collect();
-        pids.retain(|pid| !struck.borrow().stopped_supervisors.contains(pid));
+        pids.retain(|pid| !injected.borrow().stopped_supervisors.contains(pid));
         !pids.is_empty()
     };
-    eventually("a supervisor to strike", found).await;
-    pids[dice % pids.len()]
+    eventually("a running supervisor", found).await;
+    pids[random % pids.len()]
 }

@@ -1,4 +1,5 @@
-//! Chaos: a working team under faults drawn from a seed, and a checker that trusts nothing but its own records.
+//! Chaos tests: agents work under faults that are drawn from a seed, and a checker verifies the
+//! result against its own records.
 
 mod agent_log;
 mod checker;
@@ -8,70 +9,71 @@ mod faults;
 
 use std::time::{Duration, Instant};
 
-use self::checker::{Evidence, Promise};
+use self::checker::{Evidence, Invariant};
 use self::clients::Clients;
 use self::cluster::Cluster;
 use crate::support::*;
 
-struct Plan {
+struct ChaosConfig {
     seed: u64,
     agents: usize,
     faults: usize,
     /// The mean time from one fault to the next. They last longer, so they overlap.
-    gap: Duration,
-    /// Whether a few faults outlast the silence after which a link is given up.
+    mean_interval: Duration,
+    /// Whether a few faults last longer than the link's heartbeat timeout.
     long_faults: bool,
 }
 
-fn variable<T: std::str::FromStr>(name: &str, default: T) -> T {
-    std::env::var(name).map_or(default, |text| {
-        text.parse()
-            .unwrap_or_else(|_| panic!("{name} must be a number"))
-    })
+fn number_from_env<T: std::str::FromStr>(name: &str, default: T) -> T {
+    let Ok(text) = std::env::var(name) else {
+        return default;
+    };
+    text.parse()
+        .unwrap_or_else(|_| panic!("{name} must be a number"))
 }
 
-/// Runs the plan, lets the work settle, and asserts that every promise was kept.
-async fn survive(plan: &Plan) -> (Cluster, Clients, Evidence) {
+/// Injects the faults, waits for the work to finish, and asserts that every invariant holds.
+async fn run_chaos(config: &ChaosConfig) -> (Cluster, Clients, Evidence) {
     println!(
         "seed {}: {} agents on {} workers, {} faults",
-        plan.seed,
-        plan.agents,
+        config.seed,
+        config.agents,
         cluster::WORKERS,
-        plan.faults
+        config.faults
     );
     let started = Instant::now();
-    let cluster = Cluster::start(plan.agents).await;
-    let clients = Clients::new(&cluster.belay, plan.seed).await;
+    let cluster = Cluster::start(config.agents).await;
+    let clients = Clients::new(&cluster.belay, config.seed).await;
     let work = async {
-        let struck = clients
-            .work_during(&cluster, faults::strike(&cluster, plan))
+        let injected = clients
+            .work_during(&cluster, faults::inject_all(&cluster, config))
             .await;
-        cluster.settle().await;
+        cluster.wait_until_idle().await;
         clients.catch_up().await;
-        struck
+        injected
     };
-    let struck = tokio::select! {
-        struck = work => struck,
-        never = cluster.restart_what_exits() => match never {},
+    let injected = tokio::select! {
+        injected = work => injected,
+        never = cluster.restart_exited_daemons() => match never {},
         never = clients.follow_events(&cluster.belay) => match never {},
     };
-    let evidence = Evidence::gather(&cluster, &clients, struck.killed_supervisors).await;
+    let evidence = Evidence::collect_from(&cluster, &clients, injected.killed_supervisors).await;
     println!(
         "faults: {:?}\n{}",
-        struck.counts,
+        injected.counts,
         evidence.summary(&cluster.belay.database())
     );
-    let broken = evidence.check(&cluster.belay.database());
+    let violations = evidence.check(&cluster.belay.database());
     println!(
-        "{} broken promises, after {} s",
-        broken.len(),
+        "{} violated invariants, after {} s",
+        violations.len(),
         started.elapsed().as_secs()
     );
     assert!(
-        broken.is_empty(),
+        violations.is_empty(),
         "seed {}: {:#?}",
-        plan.seed,
-        &broken[..broken.len().min(20)]
+        config.seed,
+        &violations[..violations.len().min(20)]
     );
     (cluster, clients, evidence)
 }
@@ -79,17 +81,15 @@ async fn survive(plan: &Plan) -> (Cluster, Clients, Evidence) {
 #[test]
 #[ignore = "takes five minutes; scripts/chaos runs it"]
 fn a_thousand_faults_lose_nothing() {
-    isolated(async || {
-        let (seed, agents, faults) = (
-            variable("SEED", 1),
-            variable("AGENTS", 50),
-            variable("FAULTS", 1000),
-        );
-        survive(&Plan {
+    run_in_namespaces(async || {
+        let seed = number_from_env("SEED", 1);
+        let agents = number_from_env("AGENTS", 50);
+        let faults = number_from_env("FAULTS", 1000);
+        run_chaos(&ChaosConfig {
             seed,
             agents,
             faults,
-            gap: Duration::from_millis(270),
+            mean_interval: Duration::from_millis(270),
             long_faults: true,
         })
         .await;
@@ -98,55 +98,56 @@ fn a_thousand_faults_lose_nothing() {
 
 #[test]
 #[ignore = "needs root: creates network and mount namespaces"]
-fn a_few_faults_lose_nothing_and_the_checker_would_notice() {
-    isolated(async || {
-        let plan = Plan {
+fn a_few_faults_lose_nothing_and_the_checker_detects_corruption() {
+    run_in_namespaces(async || {
+        let config = ChaosConfig {
             seed: 1,
             agents: 6,
             faults: 33,
-            gap: Duration::from_millis(200),
+            mean_interval: Duration::from_millis(200),
             long_faults: false,
         };
-        let (cluster, clients, mut evidence) = survive(&plan).await;
+        let (cluster, clients, mut evidence) = run_chaos(&config).await;
         let belay = &cluster.belay;
-        let broken = |evidence: &Evidence, database: &rusqlite::Connection| {
+        let violations = |evidence: &Evidence, database: &rusqlite::Connection| {
             Vec::from_iter(
                 evidence
                     .check(database)
                     .into_iter()
-                    .map(|(promise, _)| promise),
+                    .map(|(invariant, _)| invariant),
             )
         };
 
-        let damages = [
+        let corruptions = [
             (
-                Promise::Output,
+                Invariant::Output,
                 "DELETE FROM activity WHERE text = 'line 2'",
             ),
             (
-                Promise::Output,
+                Invariant::Output,
                 "UPDATE activity SET text = 'line 1' WHERE text = 'line 2'",
             ),
             (
-                Promise::Finished,
+                Invariant::Finished,
                 "UPDATE tasks SET state = 'open'; DELETE FROM attention",
             ),
-            (Promise::Survival, "UPDATE activity SET kind = 'error'"),
+            (Invariant::Survival, "UPDATE activity SET kind = 'error'"),
         ];
-        for (promise, damage) in damages {
+        for (invariant, corruption) in corruptions {
             let database = belay.database();
-            database.execute_batch(&format!("BEGIN; {damage}")).unwrap();
+            database
+                .execute_batch(&format!("BEGIN; {corruption}"))
+                .unwrap();
             assert!(
-                broken(&evidence, &database).contains(&promise),
-                "the checker missed: {damage}"
+                violations(&evidence, &database).contains(&invariant),
+                "the checker missed: {corruption}"
             );
         }
 
-        // A disk that only pretends to flush: the server acknowledges a write, and comes back without it.
-        let (file, earlier) = (
-            belay.data_dir.join("belay.db"),
-            belay.scratch.path("earlier.db"),
-        );
+        // Simulates a disk that ignores flushes: the server acknowledges a write, and restarts
+        // without it.
+        let file = belay.data_dir.join("belay.db");
+        let earlier = belay.scratch.path("earlier.db");
         belay
             .database()
             .execute("VACUUM INTO ?", [earlier.to_str()])
@@ -157,14 +158,14 @@ fn a_few_faults_lose_nothing_and_the_checker_would_notice() {
         std::fs::copy(earlier, file).unwrap();
         belay.restart().await;
         evidence.clients = clients.record();
-        assert!(broken(&evidence, &belay.database()).contains(&Promise::Acknowledged));
+        assert!(violations(&evidence, &belay.database()).contains(&Invariant::Acknowledged));
     });
 }
 
 #[test]
 #[ignore = "needs root: creates network and mount namespaces"]
-fn a_worker_that_leaves_while_the_servers_disk_is_full_is_marked_offline_afterwards() {
-    isolated(async || {
+fn a_worker_that_dies_while_the_servers_disk_is_full_is_marked_offline_afterwards() {
+    run_in_namespaces(async || {
         let (belay, disk) = cluster::server_on_own_disk().await;
         let worker = belay.worker("w").start().await;
         let caught_up = "SELECT min(position) = (SELECT max(id) FROM events) FROM cursors";

@@ -1,11 +1,12 @@
-//! The commands for everyday work, in text and in JSON, and their exit codes.
+//! The common commands: their text output, JSON output and exit codes.
 
 use futures_util::StreamExt;
 
 use crate::support::*;
 
-/// Runs each line as a command, and looks for a text in what it prints. `_` stands for a space within an argument.
-async fn check(belay: &Belay, steps: &[(&str, &str)]) {
+/// Runs each command, and asserts that its output contains the expected text. `_` stands for a
+/// space within an argument.
+async fn assert_commands_print(belay: &Belay, steps: &[(&str, &str)]) {
     for (line, expected) in steps {
         let words: Vec<_> = line.split(' ').map(|word| word.replace('_', " ")).collect();
         let Finished { stdout, stderr, .. } = belay
@@ -54,7 +55,7 @@ async fn projects_issues_and_tasks_can_be_managed() {
         ("issue list --state open", "No issues"),
         ("events --type pm.issue", "pm.issue.state_changed"),
     ];
-    check(&Belay::start().await, &steps).await;
+    assert_commands_print(&Belay::start().await, &steps).await;
 }
 
 #[tokio::test]
@@ -65,7 +66,7 @@ async fn agents_workers_and_conversations_can_be_managed() {
         .script("script", "echo Hello back")
         .start()
         .await;
-    let setting_up = [
+    let setup_steps = [
         ("worker list", "script"),
         ("worker edit laptop --shared", "everyone"),
         ("worker token --ttl 10m", "belay_join_"),
@@ -78,12 +79,12 @@ async fn agents_workers_and_conversations_can_be_managed() {
         ("message send #dev Hi_@codr", "coder"),
         ("message send @coder Hello", "Posted"),
     ];
-    check(&belay, &setting_up).await;
+    assert_commands_print(&belay, &setup_steps).await;
     Running::start(belay.command(&["message", "list", "@coder", "-f"]))
         .wait_for_line("Hello back")
         .await;
 
-    let winding_down = [
+    let stop_steps = [
         ("message conversations", "@coder"),
         ("message mark-read @coder", "Marked @coder as read"),
         ("message unfollow #dev", "no longer follow #dev"),
@@ -91,16 +92,16 @@ async fn agents_workers_and_conversations_can_be_managed() {
         ("channel list", "#dev"),
         ("agent stop coder", "coder is stop"),
     ];
-    check(&belay, &winding_down).await;
+    assert_commands_print(&belay, &stop_steps).await;
     belay.wait_for_agent_state("coder", "stopped").await;
-    let retiring = [
+    let removal_steps = [
         ("task create Later -a coder", "T1 is open"),
         ("agent queue coder", "Later"),
         ("agent archive coder", "coder is archived"),
         ("agent list", "No agents"),
         ("agent delete coder", "Deleted coder"),
     ];
-    check(&belay, &retiring).await;
+    assert_commands_print(&belay, &removal_steps).await;
 }
 
 #[tokio::test]
@@ -113,7 +114,7 @@ async fn a_question_is_found_in_the_inbox_and_answered_by_its_tasks_key() {
         .wait_for_waiting_reason(&task, "awaiting_answer")
         .await;
 
-    check(
+    assert_commands_print(
         &belay,
         &[
             ("inbox", "Which colour?"),
@@ -124,7 +125,7 @@ async fn a_question_is_found_in_the_inbox_and_answered_by_its_tasks_key() {
     .await;
 
     belay.wait_for_task_state(&task, "completed").await;
-    check(
+    assert_commands_print(
         &belay,
         &[
             ("inbox", "belay task verify T1"),
@@ -136,7 +137,7 @@ async fn a_question_is_found_in_the_inbox_and_answered_by_its_tasks_key() {
 }
 
 #[tokio::test]
-async fn json_output_is_what_the_api_answers_and_lists_take_every_page() {
+async fn json_output_equals_the_api_reply_and_lists_can_fetch_every_page() {
     let belay = Belay::start().await;
     let mut create =
         Running::start(belay.command(&["task", "create", "First", "-d", "-", "--json"]));
@@ -163,7 +164,7 @@ async fn json_output_is_what_the_api_answers_and_lists_take_every_page() {
 }
 
 #[tokio::test]
-async fn a_refusal_exits_with_1_and_wrong_usage_with_2() {
+async fn a_failed_request_exits_with_1_and_a_usage_error_with_2() {
     let belay = Belay::start().await;
 
     assert!(
@@ -196,8 +197,8 @@ async fn a_refusal_exits_with_1_and_wrong_usage_with_2() {
         ),
     ];
     for (command, help) in mistakes {
-        let said = belay.cli(command).await.expect_exit_code(2).stderr;
-        assert!(said.contains(help), "{command:?} said: {said}");
+        let stderr = belay.cli(command).await.expect_exit_code(2).stderr;
+        assert!(stderr.contains(help), "{command:?} printed: {stderr}");
     }
 }
 
@@ -210,13 +211,13 @@ async fn the_api_command_reaches_every_operation_and_types_fields_by_their_schem
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| text(&it["name"]))
+        .map(|operation| text(&operation["name"]))
         .collect();
     let mut served: Vec<_> = belay
         .operations()
         .await
         .iter()
-        .map(|it| text(&it["operationId"]))
+        .map(|operation| text(&operation["operationId"]))
         .collect();
     listed.sort();
     served.sort();

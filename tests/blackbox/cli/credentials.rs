@@ -1,4 +1,4 @@
-//! Which server a command reaches, and as whom.
+//! Which server a command connects to, and with which credentials.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -86,7 +86,7 @@ async fn inside_a_run_a_persons_credentials_are_never_used() {
 }
 
 #[tokio::test]
-async fn a_persons_command_gives_up_on_a_server_that_is_away_and_an_agents_waits() {
+async fn a_persons_command_fails_while_the_server_is_down_and_an_agents_command_waits() {
     let belay = Belay::start().await;
     belay
         .scripted_agent(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::support::*;
 
-/// `belay up` in the default data folder, on a new port each time.
+/// Runs `belay up` in the default data folder, on a new port each time.
 async fn up(scratch: &Scratch) -> (Running, Api) {
     let mut command = scratch.belay(&["up", "--listen", "127.0.0.1:0", "--no-browser", "--json"]);
     enable_dispatch_check(&mut command);
@@ -17,7 +17,7 @@ async fn up(scratch: &Scratch) -> (Running, Api) {
     (up, owner)
 }
 
-/// A machine whose worker offers one script, which stops at the gate `midway`.
+/// A scratch folder whose worker offers one script, which pauses at the gate `midway`.
 fn machine_with_script() -> Arc<Scratch> {
     let scratch = Scratch::new();
     let script = scratch.script("agent", "echo before; gate midway; echo after");
@@ -36,7 +36,7 @@ fn machine_with_script() -> Arc<Scratch> {
     scratch
 }
 
-async fn begin_task(scratch: &Scratch) -> i32 {
+async fn start_task(scratch: &Scratch) -> i32 {
     run(scratch.belay(&["agent", "create", "coder", "--runtime", "script"]))
         .await
         .ok();
@@ -75,15 +75,15 @@ async fn up_in_a_terminal_opens_the_browser_with_a_link_that_signs_in() {
 }
 
 #[tokio::test]
-async fn ctrl_c_leaves_agents_running_and_the_next_up_picks_them_up() {
+async fn ctrl_c_leaves_agents_running_and_the_next_up_reattaches_to_them() {
     let scratch = machine_with_script();
     let (first, _) = up(&scratch).await;
-    let agent = begin_task(&scratch).await;
+    let agent = start_task(&scratch).await;
 
-    let farewell = first.interrupt().await.expect_exit_code(0).stderr;
+    let stderr = first.interrupt().await.expect_exit_code(0).stderr;
     assert!(
-        farewell.contains("agents keep running") && farewell.contains("`belay down`"),
-        "{farewell}"
+        stderr.contains("agents keep running") && stderr.contains("`belay down`"),
+        "{stderr}"
     );
     assert!(is_alive(agent));
 
@@ -98,7 +98,7 @@ async fn ctrl_c_leaves_agents_running_and_the_next_up_picks_them_up() {
 async fn down_leaves_no_process_and_the_work_resumes_at_the_next_up() {
     let scratch = machine_with_script();
     let (first, _) = up(&scratch).await;
-    begin_task(&scratch).await;
+    start_task(&scratch).await;
 
     let stopped = run(scratch.belay(&["down", "--json"])).await.json();
     assert_eq!(
@@ -129,7 +129,7 @@ async fn down_leaves_no_process_and_the_work_resumes_at_the_next_up() {
 }
 
 #[tokio::test]
-async fn down_stops_a_worker_that_runs_apart_from_its_server() {
+async fn down_stops_a_standalone_worker() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "gate midway").await;
     belay.create_task("Work", "coder").await;
@@ -147,7 +147,8 @@ async fn down_stops_a_worker_that_runs_apart_from_its_server() {
 
 #[tokio::test]
 async fn a_cli_installed_while_up_runs_gets_an_agent_and_a_deleted_agent_stays_deleted() {
-    let (scratch, model) = (Scratch::new(), Model::start().await);
+    let scratch = Scratch::new();
+    let model = Model::start().await;
     model.script("", [Step::complete("Greeted.")]);
     let (mut first, owner) = up(&scratch).await;
     first.wait_for_line("No agent CLI").await;
@@ -190,7 +191,7 @@ fn install(scratch: &Scratch, cli: Cli, model: &Model) {
 }
 
 #[tokio::test]
-async fn a_second_up_points_at_the_first() {
+async fn a_second_up_prints_the_address_of_the_first() {
     let scratch = Scratch::new();
     let (_first, owner) = up(&scratch).await;
 
@@ -219,7 +220,7 @@ async fn up_refuses_a_folder_whose_worker_belongs_to_another_server() {
 }
 
 #[tokio::test]
-async fn revoking_the_local_worker_keeps_the_server_and_the_next_up_enrols_another() {
+async fn revoking_the_local_worker_keeps_the_server_and_the_next_up_enrolls_another() {
     let scratch = Scratch::new();
     let (mut first, owner) = up(&scratch).await;
 
@@ -245,14 +246,12 @@ async fn the_tour_completes_a_task_with_only_a_shell_and_leaves_nothing_behind()
 
     let tour = run(tour).await;
 
-    let told = tour.stderr.clone();
+    let narration = tour.stderr.clone();
     assert_eq!(tour.json()["state"], "completed");
-    assert!(told.contains("uses no model"), "{told}");
-    let (failing, passing) = (
-        told.find("FAIL  3 at 5").expect(&told),
-        told.find("ok    3 at 5").expect(&told),
-    );
-    assert!(failing < passing, "{told}");
+    assert!(narration.contains("uses no model"), "{narration}");
+    let failing = narration.find("FAIL  3 at 5").expect(&narration);
+    let passing = narration.find("ok    3 at 5").expect(&narration);
+    assert!(failing < passing, "{narration}");
     eventually("every process to end", || scratch.processes().is_empty()).await;
     assert_eq!(std::fs::read_dir(temporary).unwrap().count(), 0);
 }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const WAIT: [&str; 6] = ["task", "create", "Work", "--assignee", "coder", "--wait"];
+const CREATE_AND_WAIT: [&str; 6] = ["task", "create", "Work", "--assignee", "coder", "--wait"];
 
 #[tokio::test]
 async fn waiting_streams_the_work_and_succeeds_when_the_task_is_completed() {
@@ -14,7 +14,7 @@ async fn waiting_streams_the_work_and_succeeds_when_the_task_is_completed() {
         )
         .await;
 
-    let mut waiting = Running::start(belay.command(&WAIT));
+    let mut waiting = Running::start(belay.command(&CREATE_AND_WAIT));
     waiting.wait_for_line("one").await;
     belay.gate("midway").open();
 
@@ -26,7 +26,7 @@ async fn waiting_streams_the_work_and_succeeds_when_the_task_is_completed() {
 }
 
 #[tokio::test]
-async fn waiting_fails_when_the_task_is_blocked_and_json_holds_only_the_task() {
+async fn waiting_fails_when_the_task_is_blocked_and_json_output_is_only_the_task() {
     let belay = Belay::start().await;
     belay
         .scripted_agent(
@@ -36,7 +36,7 @@ async fn waiting_fails_when_the_task_is_blocked_and_json_holds_only_the_task() {
         .await;
 
     let waited = belay
-        .cli(&[&WAIT[..], &["--json"]].concat())
+        .cli(&[&CREATE_AND_WAIT[..], &["--json"]].concat())
         .await
         .expect_exit_code(1);
 
@@ -49,12 +49,12 @@ async fn waiting_fails_when_the_task_is_blocked_and_json_holds_only_the_task() {
 }
 
 #[tokio::test]
-async fn waiting_says_what_holds_the_task_up_and_fails_when_it_is_canceled() {
+async fn waiting_prints_the_waiting_reason_and_fails_when_the_task_is_canceled() {
     let belay = Belay::start().await;
     belay.scripted_agent("coder", "true").await;
     belay.cli(&["agent", "stop", "coder"]).await.ok();
 
-    let mut waiting = Running::start(belay.command(&WAIT));
+    let mut waiting = Running::start(belay.command(&CREATE_AND_WAIT));
     assert!(
         waiting
             .wait_for_line("T1 is waiting")
@@ -76,13 +76,13 @@ async fn waiting_says_what_holds_the_task_up_and_fails_when_it_is_canceled() {
 }
 
 #[tokio::test]
-async fn waiting_lasts_through_an_agents_review() {
+async fn waiting_continues_through_an_agents_review() {
     let belay = Belay::start().await;
     belay.scripted_agent("coder", "echo coded").await;
     belay.scripted_agent("critic", "belay task verify").await;
 
     let task = belay
-        .cli(&[&WAIT[..], &["--reviewer", "critic", "--json"]].concat())
+        .cli(&[&CREATE_AND_WAIT[..], &["--reviewer", "critic", "--json"]].concat())
         .await
         .json();
 
@@ -147,7 +147,7 @@ async fn an_agents_control_characters_never_reach_the_terminal() {
     belay.scripted_agent("coder", script).await;
 
     let commands: [&[&str]; 7] = [
-        &WAIT,
+        &CREATE_AND_WAIT,
         &["task", "logs", "T1"],
         &["task", "show", "T1"],
         &["message", "list", "T1"],
@@ -159,16 +159,16 @@ async fn an_agents_control_characters_never_reach_the_terminal() {
         let Finished { stdout, stderr, .. } = belay.cli(command).await;
         let printed = stdout + &stderr;
         assert!(printed.contains("red"), "{command:?} printed {printed:?}");
-        let raw = printed
-            .chars()
-            .find(|it| (it.is_control() && *it != '\n') || *it == '\u{202e}');
+        let raw = printed.chars().find(|character| {
+            (character.is_control() && *character != '\n') || *character == '\u{202e}'
+        });
         assert_eq!(raw, None, "{command:?} printed {printed:?}");
     }
     let exact = belay.cli(&["task", "show", "T1", "--json"]).await.json();
     assert_eq!(exact["reason"], belay.get("/tasks/T1").await["reason"]);
 }
 
-/// Without Belay's own notes about the run, which stand in brackets.
+/// Leaves out Belay's status lines, which are in brackets.
 fn program_lines(printed: &str) -> Vec<&str> {
     printed
         .lines()

@@ -54,7 +54,7 @@ async fn a_released_data_folder_opens_with_all_its_data() {
             "/transfers/{}",
             text(&release.manifest()["half_done_transfer"])
         );
-        Reply::to(
+        Reply::send(
             belay
                 .request("PUT", &format!("{transfer}/content?offset=5"))
                 .body("56789"),
@@ -135,7 +135,7 @@ async fn a_released_trigger_fires_and_remembers_its_deliveries() {
             let request = sender
                 .request("POST", &text(&trigger["path"]))
                 .header("Idempotency-Key", delivery);
-            Reply::to(request.json(&json!({ "alert": "a slow page" })))
+            Reply::send(request.json(&json!({ "alert": "a slow page" })))
                 .await
                 .ok()
         };
@@ -275,7 +275,7 @@ async fn assert_credentials_work(belay: &Belay, manifest: &Value) {
         .request("POST", "/tasks")
         .header("Idempotency-Key", text(&first["key"]));
     assert_eq!(
-        Reply::to(repeat.json(&first["body"])).await.ok()["key"],
+        Reply::send(repeat.json(&first["body"])).await.ok()["key"],
         first["task"]
     );
 }

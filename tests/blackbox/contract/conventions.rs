@@ -1,4 +1,4 @@
-//! The conventions of the API: idempotency, events that resume, and errors.
+//! The conventions of the API: idempotency, resumable events and errors.
 
 use crate::support::*;
 
@@ -6,7 +6,7 @@ use crate::support::*;
 async fn a_repeated_idempotency_key_repeats_the_reply_and_not_the_change() {
     let belay = Belay::start().await;
     let create = async |title: &str| {
-        Reply::to(
+        Reply::send(
             belay
                 .request("POST", "/tasks")
                 .header("Idempotency-Key", "k")
@@ -26,7 +26,7 @@ async fn a_repeated_idempotency_key_repeats_the_reply_and_not_the_change() {
 }
 
 #[tokio::test]
-async fn an_event_stream_resumes_across_a_restart_with_nothing_missed_or_doubled() {
+async fn an_event_stream_resumes_across_a_restart_without_gaps_or_duplicates() {
     let belay = Belay::start().await;
     let mut events = belay.events().await;
     belay.post("/tasks", json!({ "title": "Seen" })).await;
@@ -69,7 +69,7 @@ async fn an_event_stream_resumes_across_a_restart_with_nothing_missed_or_doubled
 }
 
 #[tokio::test]
-async fn concurrent_writes_each_get_a_key_of_their_own_and_a_refusal_spoils_none_of_them() {
+async fn concurrent_writes_get_consecutive_keys_and_a_failed_write_affects_no_other() {
     let belay = Belay::start().await;
     let create = |n| {
         belay.call(
@@ -142,7 +142,7 @@ async fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
         ("GET", "/taskz", "", "not_found", "/taskz"),
         ("PUT", "/tasks", "", "method_not_allowed", "PUT"),
     ] {
-        let refusal = Reply::to(belay.request(method, path).body(body))
+        let refusal = Reply::send(belay.request(method, path).body(body))
             .await
             .expect_error(code);
         assert!(refusal.contains(cause), "{method} {path} {body}: {refusal}");

@@ -1,21 +1,23 @@
-//! One real thing of each kind that a path can name, and a well-formed request for any operation.
+//! One real resource of each kind that a path can name, and a well-formed request for any
+//! operation.
 
 use crate::support::*;
 
-/// Stands in every name and text of the examples, so that a leak shows.
+/// Appears in every name and text of the examples, so that a leak is easy to detect.
 pub const CANARY: &str = "canary";
 
 pub struct Examples {
-    /// By the name of the field that takes it.
-    things: Value,
+    /// Keyed by the name of the field that takes the resource.
+    resources: Value,
     schemas: Value,
     pub run_token: String,
     pub worker_token: String,
 }
 
 impl Examples {
-    pub async fn make(belay: &Belay) -> Self {
-        // T1 is a key that another organization has too. T2 asks a question. T3 spends a chain, and stays running.
+    pub async fn create(belay: &Belay) -> Self {
+        // T1 is a key that another organization has too. T2 asks a question. T3 exhausts a wake
+        // budget, and stays running.
         let script = r#"
             echo canary output
             [ "$BELAY_TASK" = T2 ] && belay api set_reminder text=canary in_seconds=86400 >/dev/null
@@ -36,10 +38,8 @@ impl Examples {
         let run_token = belay.gate("running").reached().await;
         belay.wait_for_output(&running, "canary output").await;
 
-        let (question, chain) = (
-            belay.wait_for_inbox_item("question").await,
-            belay.wait_for_inbox_item("spent_chain").await,
-        );
+        let question = belay.wait_for_inbox_item("question").await;
+        let chain = belay.wait_for_inbox_item("spent_chain").await;
         let channel = belay
             .post("/channels", json!({ "name": CANARY, "members": [CANARY] }))
             .await;
@@ -56,9 +56,9 @@ impl Examples {
             .post(&format!("/destinations/{CANARY}/test"), json!({}))
             .await;
         belay
-            .wait_for_item("/notifications", |it| it["state"] == "failed")
+            .wait_for_item("/notifications", |entry| entry["state"] == "failed")
             .await;
-        let things = json!({
+        let resources = json!({
             "agent": CANARY,
             "approval": belay.wait_for_inbox_item("approval").await["approval"]["id"],
             "assignee": CANARY,
@@ -75,7 +75,7 @@ impl Examples {
             "message": question["message"],
             "note": belay.post("/notes", json!({ "agent": CANARY, "text": CANARY })).await["key"],
             "notification": test["id"],
-            // Only a real CLI can bring one about, so this id names none.
+            // Only a real CLI can cause a provider pause, so this id names none.
             "pause": uuid::Uuid::nil(),
             "project": CANARY,
             "q": CANARY,
@@ -98,28 +98,28 @@ impl Examples {
         Self {
             run_token,
             worker_token,
-            ..Self::of(belay, things).await
+            ..Self::with_resources(belay, resources).await
         }
     }
 
-    /// Other things than the usual ones.
-    pub async fn of(belay: &Belay, things: Value) -> Self {
+    /// Examples that use the given resources instead of the usual ones.
+    pub async fn with_resources(belay: &Belay, resources: Value) -> Self {
         let schemas = belay.get("/openapi.json").await["components"]["schemas"].clone();
         Self {
-            things,
+            resources,
             schemas,
             run_token: String::new(),
             worker_token: String::new(),
         }
     }
 
-    /// Whether there is a thing for each field of the operation's path.
+    /// Whether there is a resource for each field of the operation's path.
     pub fn can_call(&self, operation: &Value) -> bool {
         text(&operation["path"])
             .split(['{', '}'])
             .skip(1)
             .step_by(2)
-            .all(|name| !self.things[name].is_null())
+            .all(|name| !self.resources[name].is_null())
     }
 
     /// Calls an operation on the examples, with every field that it requires.
@@ -127,10 +127,11 @@ impl Examples {
         self.call_with(caller, operation, "").await
     }
 
-    /// As [`Self::call`], with one optional field more.
+    /// Like [`Self::call`], with one optional field added.
     pub async fn call_with(&self, caller: &Api, operation: &Value, field: &str) -> Reply {
-        let (mut path, mut query) = (text(&operation["path"]), Vec::new());
-        let plain = |value: &Value| {
+        let mut path = text(&operation["path"]);
+        let mut query = Vec::new();
+        let to_plain_string = |value: &Value| {
             value
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned)
@@ -139,20 +140,23 @@ impl Examples {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|it| it["required"] == true || it["name"] == field)
+            .filter(|entry| entry["required"] == true || entry["name"] == field)
         {
             let name = text(&parameter["name"]);
             if parameter["in"] == "path" {
                 assert!(
-                    !self.things[&name].is_null(),
+                    !self.resources[&name].is_null(),
                     "{path} needs an example `{name}` in {}",
                     file!()
                 );
-                path = path.replace(&format!("{{{name}}}"), &plain(&self.things[&name]));
+                path = path.replace(
+                    &format!("{{{name}}}"),
+                    &to_plain_string(&self.resources[&name]),
+                );
             } else {
                 query.push((
                     name.clone(),
-                    plain(&self.value(&name, &parameter["schema"])),
+                    to_plain_string(&self.example_value(&name, &parameter["schema"])),
                 ));
             }
         }
@@ -160,23 +164,23 @@ impl Examples {
             .request(&text(&operation["method"]), &path)
             .query(&query);
         match &operation["requestBody"]["content"]["application/json"]["schema"] {
-            Value::Null => Reply::to(request).await,
+            Value::Null => Reply::send(request).await,
             schema => {
-                let mut body = self.value("", schema);
+                let mut body = self.example_value("", schema);
                 if let Some(schema) = schema["properties"].get(field) {
-                    body[field] = self.value(field, schema);
+                    body[field] = self.example_value(field, schema);
                 }
-                Reply::to(request.json(&body)).await
+                Reply::send(request.json(&body)).await
             }
         }
     }
 
-    fn value(&self, name: &str, schema: &Value) -> Value {
+    fn example_value(&self, name: &str, schema: &Value) -> Value {
         if let Some(reference) = schema["$ref"].as_str() {
-            return self.value(name, &self.schemas[reference.rsplit('/').next().unwrap()]);
+            return self.example_value(name, &self.schemas[reference.rsplit('/').next().unwrap()]);
         }
         if let Some(choice) = schema["oneOf"].get(0) {
-            return self.value(name, choice);
+            return self.example_value(name, choice);
         }
         if let Some(word) = schema.get("const").or(schema["enum"].get(0)) {
             return word.clone();
@@ -192,16 +196,18 @@ impl Examples {
                     .map(|name| {
                         (
                             name.clone(),
-                            self.value(&name, &schema["properties"][&name]),
+                            self.example_value(&name, &schema["properties"][&name]),
                         )
                     })
                     .collect()
             }
-            Some("array") => json!([self.value(name.trim_end_matches('s'), &schema["items"])]),
+            Some("array") => {
+                json!([self.example_value(name.trim_end_matches('s'), &schema["items"])])
+            }
             Some("boolean") => json!(true),
             Some("integer" | "number") => json!(1),
             _ => self
-                .things
+                .resources
                 .get(name)
                 .cloned()
                 .unwrap_or_else(|| json!("example")),

@@ -1,4 +1,5 @@
-//! What holds for every operation. The tests walk the served OpenAPI document, so a new operation is covered at once.
+//! Properties of every operation. The tests iterate over the served OpenAPI document, so a new
+//! operation is covered automatically.
 
 mod conventions;
 mod examples;
@@ -16,9 +17,9 @@ async fn the_checked_in_openapi_document_is_the_one_served() {
     if std::env::var_os("UPDATE_OPENAPI").is_some() {
         std::fs::write(&file, &served).unwrap();
     }
-    let fresh = std::fs::read_to_string(file).unwrap() == served;
+    let is_current = std::fs::read_to_string(file).unwrap() == served;
     assert!(
-        fresh,
+        is_current,
         "protocol/openapi.json is stale. Run: UPDATE_OPENAPI=1 cargo test --workspace openapi"
     );
 }
@@ -26,13 +27,13 @@ async fn the_checked_in_openapi_document_is_the_one_served() {
 #[tokio::test]
 async fn every_operation_refuses_a_missing_token_and_the_wrong_kind_of_caller() {
     let belay = Belay::start().await;
-    let examples = Examples::make(&belay).await;
+    let examples = Examples::create(&belay).await;
     let join_token = text(&belay.post("/join-tokens", json!({})).await["token"]);
     let member = belay.add_member("alice").await;
-    let before = deeds(&belay).await;
+    let before = events_caused_by_actors(&belay).await;
 
     for operation in belay.operations().await {
-        let mut refusals = vec![
+        let mut rejected_tokens = vec![
             ("", "unauthenticated"),
             ("belay_pat_unknown", "unauthenticated"),
             ("belay_run_unknown", "unauthenticated"),
@@ -42,15 +43,15 @@ async fn every_operation_refuses_a_missing_token_and_the_wrong_kind_of_caller() 
         match operation["x-callers"].as_str().unwrap() {
             "anyone" => continue,
             "members" => {}
-            "people" => refusals.push((&examples.run_token, "wrong_caller")),
-            "admins" => refusals.extend([
+            "people" => rejected_tokens.push((&examples.run_token, "wrong_caller")),
+            "admins" => rejected_tokens.extend([
                 (&*examples.run_token, "wrong_caller"),
                 (&member.token, "forbidden"),
             ]),
-            "agents" => refusals.push((&belay.token, "wrong_caller")),
-            other => panic!("say here who is the wrong caller of an operation for `{other}`"),
+            "agents" => rejected_tokens.push((&belay.token, "wrong_caller")),
+            other => panic!("add the wrong callers of an operation for `{other}`"),
         }
-        for (token, code) in refusals {
+        for (token, code) in rejected_tokens {
             examples
                 .call(&belay.with_token(token), &operation)
                 .await
@@ -58,7 +59,7 @@ async fn every_operation_refuses_a_missing_token_and_the_wrong_kind_of_caller() 
         }
     }
     assert_eq!(
-        deeds(&belay).await,
+        events_caused_by_actors(&belay).await,
         before,
         "a refused call changed something"
     );
@@ -67,7 +68,7 @@ async fn every_operation_refuses_a_missing_token_and_the_wrong_kind_of_caller() 
 #[tokio::test]
 async fn no_operation_shows_or_changes_anything_for_another_organization() {
     let belay = Belay::start().await;
-    let examples = Examples::make(&belay).await;
+    let examples = Examples::create(&belay).await;
     let stranger = belay
         .create_organization("acme")
         .await
@@ -85,28 +86,30 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
     stranger.create_task("Their work", "their-agent").await;
     let their_run = belay.with_token(&belay.gate("theirs").reached().await);
     let mut their_events = stranger.events().await;
-    let before = deeds(&belay).await;
+    let before = events_caused_by_actors(&belay).await;
 
     let mut operations = belay.operations().await;
-    operations.retain(|it| {
-        it["x-callers"] != "anyone"
-            && it["responses"]["200"]["content"]["text/event-stream"].is_null()
+    operations.retain(|operation| {
+        operation["x-callers"] != "anyone"
+            && operation["responses"]["200"]["content"]["text/event-stream"].is_null()
     });
-    // What creates comes last, since it gives the stranger things of their own under the examples' names and keys.
-    let names_a_thing = |operation: &Value| {
+    // Operations that create come last, because they give the stranger resources with the examples'
+    // names and keys.
+    let names_a_resource = |operation: &Value| {
         let path = text(&operation["path"]);
         let creates_it =
             operation["method"] == "PUT" && path.matches('{').count() == 1 && path.ends_with('}');
         path.contains('{') && !creates_it
     };
-    operations.sort_by_key(|operation| operation["method"] != "GET" && !names_a_thing(operation));
-    let mut wrong = Vec::new();
+    operations
+        .sort_by_key(|operation| operation["method"] != "GET" && !names_a_resource(operation));
+    let mut failures = Vec::new();
     for operation in &operations {
         let name = &operation["operationId"];
         if operation["method"] == "GET" && operation["x-callers"] != "agents" {
             examples.call(&belay, operation).await.ok();
         }
-        // A token of its own for each, since some operations end the one that calls them.
+        // Each operation gets a new token, because some operations revoke the caller's token.
         let person = stranger.with_token(&text(
             &stranger.post("/tokens", json!({ "name": name })).await["token"],
         ));
@@ -117,11 +120,10 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
         };
         for caller in callers {
             let reply = examples.call(caller, operation).await;
-            if names_a_thing(operation) {
-                wrong.extend(
-                    (reply.body["code"] != "not_found")
-                        .then(|| format!("{name} answered {}", reply.body)),
-                );
+            if names_a_resource(operation) {
+                if reply.body["code"] != "not_found" {
+                    failures.push(format!("{name} answered {}", reply.body));
+                }
             } else if operation["method"] == "GET" {
                 let body = reply.ok().to_string();
                 assert!(
@@ -133,8 +135,12 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
             }
         }
     }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert_eq!(deeds(&belay).await, before, "a stranger changed something");
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_eq!(
+        events_caused_by_actors(&belay).await,
+        before,
+        "a stranger changed something"
+    );
 
     belay.post("/projects", json!({ "name": "unseen" })).await;
     stranger.post("/projects", json!({ "name": "last" })).await;
@@ -144,8 +150,8 @@ async fn no_operation_shows_or_changes_anything_for_another_organization() {
     assert!(seen.iter().all(|event| event["project"] != "unseen"));
 }
 
-/// The events that someone caused, as opposed to those that the examples' runs may still be reporting.
-async fn deeds(belay: &Belay) -> Vec<Value> {
+/// The events that an actor caused, without those that the examples' runs may still be reporting.
+async fn events_caused_by_actors(belay: &Belay) -> Vec<Value> {
     belay
         .list("/audit")
         .await

@@ -3,11 +3,11 @@
 use super::examples::Examples;
 use crate::support::*;
 
-/// Stands in every private name and text.
-const MARK: &str = "zebra";
+/// Appears in every private name and text.
+const CANARY: &str = "zebra";
 
-/// One private thing of each kind, by the name of the field that takes it.
-async fn private_things(belay: &Belay) -> Value {
+/// Creates one private resource of each kind, keyed by the name of the field that takes it.
+async fn create_private_resources(belay: &Belay) -> Value {
     let script = r#"
         echo zebra output
         [ "$BELAY_TASK" = T2 ] && exec belay api request_input question='A zebra?'
@@ -31,25 +31,26 @@ async fn private_things(belay: &Belay) -> Value {
     belay
         .post(
             "/projects",
-            json!({ "name": MARK, "private": true, "members": ["insider", "asker"] }),
+            json!({ "name": CANARY, "private": true, "members": ["insider", "asker"] }),
         )
         .await;
     let channel = belay
-        .post("/channels", json!({ "name": MARK, "private": true }))
+        .post("/channels", json!({ "name": CANARY, "private": true }))
         .await;
     let file = belay
         .post(
             "/files/text",
-            json!({ "name": MARK, "text": MARK, "conversation": MARK }),
+            json!({ "name": CANARY, "text": CANARY, "conversation": CANARY }),
         )
         .await;
-    let said = json!({ "body": "A zebra for @alice and @outsider", "attachments": [file["id"]] });
-    belay.post("/conversations/zebra/messages", said).await;
+    let message =
+        json!({ "body": "A zebra for @alice and @outsider", "attachments": [file["id"]] });
+    belay.post("/conversations/zebra/messages", message).await;
     for assignee in ["insider", "insider", "asker"] {
         belay
             .post(
                 "/tasks",
-                json!({ "title": "A zebra task", "project": MARK, "assignee": assignee }),
+                json!({ "title": "A zebra task", "project": CANARY, "assignee": assignee }),
             )
             .await;
     }
@@ -63,7 +64,7 @@ async fn private_things(belay: &Belay) -> Value {
     belay.wait_for_output("T3", "zebra output").await;
 
     let question = belay.wait_for_inbox_item("question").await;
-    let template = json!({ "title": MARK, "project": MARK });
+    let template = json!({ "title": CANARY, "project": CANARY });
     json!({
         "approval": belay.wait_for_inbox_item("approval").await["approval"]["id"],
         "attachment": file["id"],
@@ -73,16 +74,16 @@ async fn private_things(belay: &Belay) -> Value {
         "depends_on": "T2",
         "entry": belay.activity("T2").await[0]["id"],
         "file": file["id"],
-        "issue": belay.post("/issues", json!({ "title": "A zebra issue", "project": MARK })).await["key"],
+        "issue": belay.post("/issues", json!({ "title": "A zebra issue", "project": CANARY })).await["key"],
         "message": question["message"],
-        "note": belay.post("/notes", json!({ "project": MARK, "text": MARK })).await["key"],
+        "note": belay.post("/notes", json!({ "project": CANARY, "text": CANARY })).await["key"],
         "parent": "T2",
-        "project": MARK,
+        "project": CANARY,
         "question": question["question"]["id"],
-        "rule": belay.post("/projects/zebra/rules", json!({ "pattern": MARK })).await["id"],
+        "rule": belay.post("/projects/zebra/rules", json!({ "pattern": CANARY })).await["id"],
         "task": "T2",
-        "schedule": belay.post("/schedules", json!({ "name": MARK, "at": "2999-01-01T00:00:00Z", "task": template })).await["name"],
-        "trigger": belay.post("/triggers", json!({ "name": MARK, "task": template })).await["name"],
+        "schedule": belay.post("/schedules", json!({ "name": CANARY, "at": "2999-01-01T00:00:00Z", "task": template })).await["name"],
+        "trigger": belay.post("/triggers", json!({ "name": CANARY, "task": template })).await["name"],
     })
 }
 
@@ -102,42 +103,43 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
     let mut streams = [alice.events().await, her_run.events().await];
     let beginning = streams[0].last_id.clone().unwrap();
 
-    let private = private_things(&belay).await;
-    let mut signs = vec![MARK.to_owned(), "\"i1\"".to_owned()];
+    let private = create_private_resources(&belay).await;
+    let mut private_strings = vec![CANARY.to_owned(), "\"i1\"".to_owned()];
     for task in belay.list("/tasks?project=zebra").await {
-        signs.extend([
+        private_strings.extend([
             task["key"].to_string().to_lowercase(),
             text(&task["conversation"]),
         ]);
     }
-    signs.extend(
+    private_strings.extend(
         private
             .as_object()
             .unwrap()
             .values()
             .filter_map(Value::as_str)
-            .filter(|it| it.len() > 9)
+            .filter(|entry| entry.len() > 9)
             .map(Into::into),
     );
-    let sign_in = |reply: &Value| {
+    let find_leak = |reply: &Value| {
         let reply = reply.to_string().to_lowercase();
-        signs.iter().find(|sign| reply.contains(*sign))
+        private_strings.iter().find(|leak| reply.contains(*leak))
     };
-    let mut things = private.clone();
+    let mut resources = private.clone();
     for (field, name) in [
         ("agent", "insider"),
         ("assignee", "outsider"),
         ("member", "alice"),
-        ("q", MARK),
+        ("q", CANARY),
     ] {
-        things[field] = name.into();
+        resources[field] = name.into();
     }
-    let examples = Examples::of(&belay, things).await;
+    let examples = Examples::with_resources(&belay, resources).await;
     belay
         .wait_for_item("/search?q=zebra&kind=issue", |_| true)
         .await;
 
-    let (mut tried, mut leaks) = (0, Vec::new());
+    let mut tried = 0;
+    let mut leaks = Vec::new();
     for operation in belay.operations().await {
         let callers = match operation["x-callers"].as_str().unwrap() {
             "anyone" => continue,
@@ -146,7 +148,8 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
             "agents" => vec![&her_run],
             _ => vec![&alice],
         };
-        let (name, path) = (&operation["operationId"], text(&operation["path"]));
+        let name = &operation["operationId"];
+        let path = text(&operation["path"]);
         let is_private = |field: &str| !private[field.trim_end_matches('s')].is_null();
         let in_path = path.split(['{', '}']).skip(1).step_by(2).any(is_private);
         let body = &operation["requestBody"]["content"]["application/json"]["schema"]["properties"];
@@ -154,72 +157,76 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| text(&it["name"]))
+            .map(|entry| text(&entry["name"]))
             .collect();
         fields.extend(
             body.as_object()
                 .into_iter()
                 .flat_map(|body| body.keys().cloned()),
         );
-        // There these are free text.
+        // Outside a path, these fields are free text.
         fields.retain(|field| {
             is_private(field) && !["question", "message", "note"].contains(&&**field)
         });
-        // There they are tasks to be made, and name none.
+        // These fields describe tasks to create, and refer to no existing task.
         fields.retain(|field| {
             body[field]["$ref"].is_null() && body[field]["items"]["$ref"].is_null()
         });
         for caller in callers {
             if in_path {
                 let reply = examples.call(caller, &operation).await;
-                leaks.extend(
-                    (reply.body["code"] != "not_found")
-                        .then(|| format!("{name} answered {}", reply.body)),
-                );
+                if reply.body["code"] != "not_found" {
+                    leaks.push(format!("{name} answered {}", reply.body));
+                }
                 tried += 1;
                 continue;
             }
             if operation["method"] == "GET" {
                 let reply = examples.call(caller, &operation).await.body;
-                leaks
-                    .extend(sign_in(&reply).map(|sign| format!("{name} showed {sign} in {reply}")));
+                if let Some(leak) = find_leak(&reply) {
+                    leaks.push(format!("{name} showed {leak} in {reply}"));
+                }
             }
             for field in &fields {
                 let reply = examples.call_with(caller, &operation, field).await;
                 let refused = (400..500).contains(&reply.status);
-                leaks.extend(
-                    (!refused).then(|| format!("{name} took a private `{field}`: {}", reply.body)),
-                );
+                if !refused {
+                    leaks.push(format!("{name} took a private `{field}`: {}", reply.body));
+                }
             }
         }
     }
     assert!(leaks.is_empty(), "{}", leaks.join("\n"));
-    assert!(tried > 50, "only {tried} calls named a private thing");
+    assert!(tried > 50, "only {tried} calls named a private resource");
 
-    let search = json!({ "name": "search", "arguments": { "q": MARK } });
+    let search = json!({ "name": "search", "arguments": { "q": CANARY } });
     let search = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": search });
     let over_mcp = async |caller: &Api| {
         let post = http()
             .post(format!("{}/mcp", belay.url))
             .header("Accept", "application/json, text/event-stream");
-        Reply::to(post.bearer_auth(&caller.token).json(&search))
+        Reply::send(post.bearer_auth(&caller.token).json(&search))
             .await
             .ok()
     };
     assert!(
-        sign_in(&over_mcp(&belay).await).is_some() && sign_in(&over_mcp(&alice).await).is_none()
+        find_leak(&over_mcp(&belay).await).is_some()
+            && find_leak(&over_mcp(&alice).await).is_none()
     );
     let guess = alice
         .post("/conversations/T1/preview", json!({ "body": "T2" }))
         .await;
     let named = alice.post("/channels", json!({ "name": "open" })).await;
-    let said = alice
+    let message = alice
         .post(
             "/conversations/open/messages",
             json!({ "body": "#zebra T2 I1" }),
         )
         .await;
-    assert_eq!((sign_in(&guess), &said["references"]), (None, &json!([])));
+    assert_eq!(
+        (find_leak(&guess), &message["references"]),
+        (None, &json!([]))
+    );
     for path in [
         "/usage?by=task",
         "/usage?by=project",
@@ -228,13 +235,13 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
         "/audit?limit=1000",
     ] {
         assert!(
-            sign_in(&belay.get(path).await).is_some(),
+            find_leak(&belay.get(path).await).is_some(),
             "{path} has nothing to hide"
         );
-        assert_eq!(sign_in(&alice.get(path).await), None, "{path}");
+        assert_eq!(find_leak(&alice.get(path).await), None, "{path}");
     }
     assert_eq!(
-        sign_in(&alice.get(&format!("/events/poll?cursor={beginning}")).await),
+        find_leak(&alice.get(&format!("/events/poll?cursor={beginning}")).await),
         None
     );
     let is_last = |event: &Value| event["conversation"] == named["id"];
@@ -243,25 +250,31 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
         .chain([&mut alice.events_after(Some(&beginning)).await])
     {
         let seen = Value::from(stream.read_until(is_last).await);
-        assert_eq!(sign_in(&seen), None, "{seen}");
+        assert_eq!(find_leak(&seen), None, "{seen}");
     }
 
-    // Membership opens all of it, on a stream that is open already, and its end closes it again.
-    let (stream, say) = (&mut streams[0], json!({ "body": "Another zebra" }));
+    // A new member sees everything, even on a stream that is already open, until the membership
+    // ends.
+    let stream = &mut streams[0];
+    let new_message = json!({ "body": "Another zebra" });
     belay.put("/projects/zebra/members/alice", json!({})).await;
-    let said = belay.post("/conversations/I1/messages", say.clone()).await;
-    stream
-        .read_until(|event| event["message"] == said["id"])
+    let message = belay
+        .post("/conversations/I1/messages", new_message.clone())
         .await;
-    assert!(sign_in(&alice.get("/search?q=zebra").await).is_some());
+    stream
+        .read_until(|event| event["message"] == message["id"])
+        .await;
+    assert!(find_leak(&alice.get("/search?q=zebra").await).is_some());
     belay.delete("/projects/zebra/members/alice").await;
-    let unseen = belay.post("/conversations/I1/messages", say.clone()).await;
-    let said = belay
+    let unseen = belay
+        .post("/conversations/I1/messages", new_message.clone())
+        .await;
+    let message = belay
         .post("/conversations/open/messages", json!({ "body": "The end" }))
         .await;
     let seen = stream
-        .read_until(|event| event["message"] == said["id"])
+        .read_until(|event| event["message"] == message["id"])
         .await;
     assert!(seen.iter().all(|event| event["message"] != unseen["id"]));
-    assert_eq!(sign_in(&alice.get("/search?q=another").await), None);
+    assert_eq!(find_leak(&alice.get("/search?q=another").await), None);
 }

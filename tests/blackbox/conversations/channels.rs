@@ -1,9 +1,9 @@
-//! Messages, mentions and what is unread.
+//! Messages, mentions and unread counts.
 
 use crate::support::*;
 
 #[tokio::test]
-async fn a_mention_of_nobody_tells_the_writer_the_nearest_names() {
+async fn a_mention_of_an_unknown_name_suggests_similar_names() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "echo hello").await;
     belay.post("/channels", json!({ "name": "general" })).await;
@@ -103,7 +103,7 @@ async fn unread_counts_and_mentions_follow_the_read_cursor() {
     assert_eq!(
         counts(muted),
         (json!(0), json!(1)),
-        "a mention counts even where nothing else does"
+        "a mention counts even in an unfollowed channel"
     );
     assert_eq!(
         counts(belay.post("/conversations/general/read", json!({})).await),
@@ -113,7 +113,7 @@ async fn unread_counts_and_mentions_follow_the_read_cursor() {
 }
 
 #[tokio::test]
-async fn a_followed_thread_is_listed_while_it_holds_something_unread() {
+async fn a_followed_thread_is_listed_while_it_has_unread_messages() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "echo finished").await;
     let task = belay.create_task("Do it", "coder").await;
@@ -170,7 +170,8 @@ async fn unread_threads_and_tasks_in_several_states_are_paged_without_gap_or_rep
         ),
     ];
     for (path, field, expected) in cases {
-        let (mut seen, mut cursor) = (Vec::new(), Some(String::new()));
+        let mut seen = Vec::new();
+        let mut cursor = Some(String::new());
         while let Some(after) = cursor {
             let page = belay.get(&format!("{path}&cursor={after}")).await;
             seen.extend(

@@ -1,9 +1,9 @@
-//! Talking with the real Claude Code.
+//! Conversations with the real Claude Code.
 
 use crate::support::*;
 
-/// A shell step that holds its tool call open until the test opens the gate.
-fn long_call(belay: &Belay, gate: &str) -> Step {
+/// A shell step whose tool call lasts until the test opens the gate.
+fn gated_shell_step(belay: &Belay, gate: &str) -> Step {
     Step::shell(
         belay
             .scratch
@@ -15,7 +15,8 @@ fn long_call(belay: &Belay, gate: &str) -> Step {
 
 #[tokio::test]
 async fn a_dm_gets_an_answer_and_the_next_one_continues_the_session() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
     model.script(
         "",
@@ -54,9 +55,16 @@ async fn a_dm_gets_an_answer_and_the_next_one_continues_the_session() {
 
 #[tokio::test]
 async fn a_correction_in_the_middle_of_a_task_reaches_the_next_request() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
-    model.script("", [long_call(&belay, "busy"), Step::complete("Used tabs")]);
+    model.script(
+        "",
+        [
+            gated_shell_step(&belay, "busy"),
+            Step::complete("Used tabs"),
+        ],
+    );
     let task = belay.create_task("Indent it", "coder").await;
     belay.gate("busy").reached().await;
 
@@ -69,7 +77,7 @@ async fn a_correction_in_the_middle_of_a_task_reaches_the_next_request() {
     assert_eq!(preview["wakes"][0]["effect"], "joins_turn");
     let message = send_message(&belay, &task, "Use tabs, not spaces").await;
     assert_eq!(message["deliveries"][0]["state"], "queued");
-    handed_over(&belay).await;
+    wait_for_acks(&belay).await;
     belay.gate("busy").open();
 
     assert_eq!(model.request(1).await.count("Use tabs, not spaces"), 1);
@@ -77,8 +85,8 @@ async fn a_correction_in_the_middle_of_a_task_reaches_the_next_request() {
     belay.wait_for_task_state(&task, "completed").await;
 }
 
-/// Waits until the worker has taken every command. No route says so, since nobody but a test needs to know.
-async fn handed_over(belay: &Belay) {
+/// Waits until the worker has acknowledged every command. The API does not expose this.
+async fn wait_for_acks(belay: &Belay) {
     let database = rusqlite::Connection::open(belay.data_dir.join("belay.db")).unwrap();
     let pending = || {
         database
@@ -87,17 +95,19 @@ async fn handed_over(belay: &Belay) {
             })
             .unwrap()
     };
-    eventually("the worker to take its commands", || pending() == 0).await;
+    eventually("the worker to acknowledge its commands", || pending() == 0).await;
 }
 
 #[tokio::test]
 async fn messages_during_a_call_at_the_end_of_a_turn_and_during_an_outage_each_arrive_once_in_order()
  {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let worker = belay.cli_agent("coder", Cli::Claude, &model).await;
-    let (ending, outage) = (ResponseGate::new(), ResponseGate::new());
+    let ending = ResponseGate::new();
+    let outage = ResponseGate::new();
     let steps = [
-        long_call(&belay, "busy"),
+        gated_shell_step(&belay, "busy"),
         Step::say("First reply").delayed_until(&ending),
         Step::say("Second").delayed_until(&outage),
     ];
@@ -108,7 +118,7 @@ async fn messages_during_a_call_at_the_end_of_a_turn_and_during_an_outage_each_a
     for n in 1..=5 {
         send_message(&belay, "@coder", &format!("note-{n}")).await;
     }
-    handed_over(&belay).await;
+    wait_for_acks(&belay).await;
     belay.gate("busy").open();
     ending.reached().await;
     send_message(&belay, "@coder", "note-6").await;
@@ -122,21 +132,25 @@ async fn messages_during_a_call_at_the_end_of_a_turn_and_during_an_outage_each_a
     wait_for_delivery(&belay, &last, "delivered").await;
     wait_until_idle(&belay, "coder").await;
     let request = model.requests().pop().unwrap();
-    let places: Vec<_> = (1..=7)
+    let occurrences: Vec<_> = (1..=7)
         .map(|n| format!("note-{n}"))
         .map(|note| (request.count(&note), request.text.find(&note)))
         .collect();
     assert!(
-        places.iter().all(|(count, _)| *count == 1) && places.is_sorted(),
-        "{places:?}"
+        occurrences.iter().all(|(count, _)| *count == 1) && occurrences.is_sorted(),
+        "{occurrences:?}"
     );
 }
 
 #[tokio::test]
 async fn a_person_can_deliver_a_queued_dm_into_the_running_turn() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
-    model.script("", [long_call(&belay, "busy"), Step::complete("Done")]);
+    model.script(
+        "",
+        [gated_shell_step(&belay, "busy"), Step::complete("Done")],
+    );
     let task = belay.create_task("Long work", "coder").await;
     belay.gate("busy").reached().await;
 
@@ -148,7 +162,7 @@ async fn a_person_can_deliver_a_queued_dm_into_the_running_turn() {
             json!({}),
         )
         .await;
-    handed_over(&belay).await;
+    wait_for_acks(&belay).await;
     belay.gate("busy").open();
 
     let request = model.request(1).await;
@@ -172,7 +186,8 @@ async fn a_person_can_deliver_a_queued_dm_into_the_running_turn() {
 
 #[tokio::test]
 async fn a_question_frees_the_agent_and_its_answer_resumes_the_same_session() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
     let ask = Step::belay(
         "request_input",
@@ -189,10 +204,8 @@ async fn a_question_frees_the_agent_and_its_answer_resumes_the_same_session() {
     );
     model.script("Mow the lawn", [Step::complete("Mown")]);
 
-    let (first, second) = (
-        belay.create_task("Paint the shed", "coder").await,
-        belay.create_task("Mow the lawn", "coder").await,
-    );
+    let first = belay.create_task("Paint the shed", "coder").await;
+    let second = belay.create_task("Mow the lawn", "coder").await;
     belay.wait_for_task_state(&second, "completed").await;
     belay
         .wait_for_waiting_reason(&first, "awaiting_answer")

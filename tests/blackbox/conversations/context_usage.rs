@@ -1,4 +1,4 @@
-//! How full a session is, compacting it, and starting afresh.
+//! A session's context usage, compaction, and starting a new session.
 
 use crate::support::*;
 
@@ -11,8 +11,9 @@ async fn statuses(belay: &Belay) -> Vec<String> {
         .collect()
 }
 
-async fn the_context_is_shown_and_compacted_on_request(cli: Cli) -> (Belay, Model, Worker) {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+async fn check_context_usage_and_compaction(cli: Cli) -> (Belay, Model, Worker) {
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let worker = belay.cli_agent("coder", cli, &model).await;
     model.script("Second question", [Step::say("Second answer")]);
     model.script(
@@ -30,7 +31,7 @@ async fn the_context_is_shown_and_compacted_on_request(cli: Cli) -> (Belay, Mode
     assert!(
         ["% full: 110000 of", "% full: 109900 of"]
             .iter()
-            .any(|figure| shown.contains(figure)),
+            .any(|expected| shown.contains(expected)),
         "{shown}"
     );
     assert_contains(
@@ -38,18 +39,18 @@ async fn the_context_is_shown_and_compacted_on_request(cli: Cli) -> (Belay, Mode
         &shown,
     );
 
-    let asked = model.requests().len();
+    let request_count = model.requests().len();
     assert_contains(
         &text(&send_message(&belay, "@coder", "/compact").await["body"]),
         "will compact",
     );
     wait_until_idle(&belay, "coder").await;
-    assert_eq!(model.requests().len(), asked);
+    assert_eq!(model.requests().len(), request_count);
     send_message(&belay, "@coder", "Second question").await;
     wait_for_message(&belay, "@coder", "coder", "Second answer").await;
     wait_until_idle(&belay, "coder").await;
     assert_eq!(
-        model.request(asked).await.count("Second question"),
+        model.request(request_count).await.count("Second question"),
         0,
         "the compaction comes first"
     );
@@ -57,7 +58,7 @@ async fn the_context_is_shown_and_compacted_on_request(cli: Cli) -> (Belay, Mode
     assert_eq!(
         statuses
             .iter()
-            .filter(|it| *it == "The session was compacted")
+            .filter(|entry| *entry == "The session was compacted")
             .count(),
         1,
         "{statuses:?}"
@@ -65,7 +66,7 @@ async fn the_context_is_shown_and_compacted_on_request(cli: Cli) -> (Belay, Mode
     assert_contains(
         statuses
             .iter()
-            .rfind(|it| it.starts_with("The context"))
+            .rfind(|entry| entry.starts_with("The context"))
             .unwrap(),
         "is 0% full",
     );
@@ -74,7 +75,7 @@ async fn the_context_is_shown_and_compacted_on_request(cli: Cli) -> (Belay, Mode
             .list(&messages_path("@coder"))
             .await
             .iter()
-            .filter(|it| it["author"] == "coder")
+            .filter(|entry| entry["author"] == "coder")
             .count(),
         2
     );
@@ -83,17 +84,18 @@ async fn the_context_is_shown_and_compacted_on_request(cli: Cli) -> (Belay, Mode
 
 #[tokio::test]
 async fn codex_shows_its_context_and_compacts_on_request() {
-    the_context_is_shown_and_compacted_on_request(Cli::Codex).await;
+    check_context_usage_and_compaction(Cli::Codex).await;
 }
 
 #[tokio::test]
 async fn opencode_shows_its_context_and_compacts_on_request() {
-    the_context_is_shown_and_compacted_on_request(Cli::Opencode).await;
+    check_context_usage_and_compaction(Cli::Opencode).await;
 }
 
 #[tokio::test]
-async fn claude_shows_its_context_compacts_on_request_and_starts_afresh_from_a_bounded_digest() {
-    let (belay, model, _worker) = the_context_is_shown_and_compacted_on_request(Cli::Claude).await;
+async fn claude_shows_its_context_compacts_on_request_and_starts_a_new_session_with_bounded_history()
+ {
+    let (belay, model, _worker) = check_context_usage_and_compaction(Cli::Claude).await;
     belay.post("/agents/coder/stop", json!({})).await;
     for n in 0..60 {
         send_message(
@@ -119,7 +121,7 @@ async fn claude_shows_its_context_compacts_on_request_and_starts_afresh_from_a_b
         "remark-59.",
         "Second answer",
     ]
-    .map(|it| request.count(it));
+    .map(|entry| request.count(entry));
     assert_eq!(counts, [1, 0, 1, 1, 0]);
     assert!(request.count("Long. ") * "Long. ".len() < 46 * 1024);
 }

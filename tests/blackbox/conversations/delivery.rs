@@ -1,8 +1,9 @@
-//! Who is woken, in what order, and what the writer sees meanwhile.
+//! Which agents a message wakes, in what order, and what the sender sees meanwhile.
 
 use crate::support::*;
 
-/// Works on a task until its gate opens. In a conversation, it replies with the messages that were new to it.
+/// Works on a task until its gate opens. In a conversation, replies with the new messages in its
+/// prompt.
 const ECHO: &str = r#"
     prompt=$(cat)
     [ -n "${BELAY_TASK:-}" ] && { echo "$prompt"; gate "$BELAY_TASK"; exit; }
@@ -13,10 +14,8 @@ const ECHO: &str = r#"
 async fn messages_to_a_busy_agent_merge_into_one_item_that_goes_ahead_of_tasks() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", ECHO).await;
-    let (first, second) = (
-        belay.create_task("First", "coder").await,
-        belay.create_task("Second", "coder").await,
-    );
+    let first = belay.create_task("First", "coder").await;
+    let second = belay.create_task("Second", "coder").await;
     belay.gate(&first).reached().await;
 
     belay.post("/dms", json!({ "with": "coder" })).await;
@@ -55,7 +54,7 @@ async fn messages_to_a_busy_agent_merge_into_one_item_that_goes_ahead_of_tasks()
 }
 
 #[tokio::test]
-async fn a_program_gets_what_was_written_during_its_run_in_its_next_one() {
+async fn a_command_agent_gets_messages_sent_during_a_run_in_its_next_run() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", ECHO).await;
     let task = belay.create_task("Do it", "coder").await;
@@ -71,7 +70,7 @@ async fn a_program_gets_what_was_written_during_its_run_in_its_next_one() {
 }
 
 #[tokio::test]
-async fn writing_to_a_stopped_agent_gets_a_notice_and_the_message_waits() {
+async fn a_message_to_a_stopped_agent_gets_a_notice_and_waits() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", ECHO).await;
     belay.post("/agents/coder/stop", json!({})).await;
@@ -91,7 +90,7 @@ async fn writing_to_a_stopped_agent_gets_a_notice_and_the_message_waits() {
 }
 
 #[tokio::test]
-async fn channel_talk_and_its_own_messages_do_not_wake_an_agent() {
+async fn channel_messages_without_a_mention_and_its_own_messages_do_not_wake_an_agent() {
     let belay = Belay::start().await;
     let _worker = belay
         .scripted_agent("coder", "echo run >> $SCRATCH/runs; echo 'I am @coder'")
@@ -117,7 +116,7 @@ async fn channel_talk_and_its_own_messages_do_not_wake_an_agent() {
 }
 
 #[tokio::test]
-async fn writing_in_a_completed_task_resumes_it_in_its_folder_at_no_attempt() {
+async fn a_message_in_a_completed_task_resumes_it_in_its_folder_without_using_an_attempt() {
     let belay = Belay::start().await;
     let _worker = belay
         .scripted_agent(

@@ -1,26 +1,26 @@
-//! Parking: for an answer, or for other tasks.
+//! Work that is parked until an answer arrives or other tasks finish.
 
 use crate::support::*;
 
-const ASKS: &str = r#"
+const ASKING_SCRIPT: &str = r#"
     answer=$(sed -n '/^## New for you/,$p' | grep -v '^[<#W]' | xargs)
     [ -n "$answer" ] && exec echo "chose $answer"
     belay api request_input question='Which one?' choices=red choices=blue
 "#;
 
-async fn open_question(belay: &Belay) -> Value {
+async fn wait_for_question(belay: &Belay) -> Value {
     belay.wait_for_inbox_item("question").await
 }
 
 #[tokio::test]
 async fn a_plain_reply_in_the_thread_answers_the_question() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", ASKS).await;
+    let _worker = belay.scripted_agent("coder", ASKING_SCRIPT).await;
     let task = belay.create_task("Paint it", "coder").await;
     belay
         .wait_for_waiting_reason(&task, "awaiting_answer")
         .await;
-    let item = open_question(&belay).await;
+    let item = wait_for_question(&belay).await;
     assert_eq!(
         (&item["task"], &item["question"]["choices"]),
         (&json!(task), &json!(["red", "blue"]))
@@ -39,9 +39,9 @@ async fn a_plain_reply_in_the_thread_answers_the_question() {
         (&question["answer"], &question["answered_by"]),
         (&json!("green"), &json!("owner"))
     );
-    let again = format!("/questions/{}/answer", text(&question["id"]));
+    let answer_path = format!("/questions/{}/answer", text(&question["id"]));
     belay
-        .call("POST", &again, json!({ "answer": "red" }))
+        .call("POST", &answer_path, json!({ "answer": "red" }))
         .await
         .expect_error("conflict");
 }
@@ -50,12 +50,12 @@ async fn a_plain_reply_in_the_thread_answers_the_question() {
 async fn an_answer_that_comes_before_the_run_has_exited_is_not_lost() {
     let belay = Belay::start().await;
     let _worker = belay
-        .scripted_agent("coder", &format!("{ASKS}\ngate asked"))
+        .scripted_agent("coder", &format!("{ASKING_SCRIPT}\ngate asked"))
         .await;
     let task = belay.create_task("Paint it", "coder").await;
     belay.gate("asked").reached().await;
 
-    let question = text(&open_question(&belay).await["question"]["id"]);
+    let question = text(&wait_for_question(&belay).await["question"]["id"]);
     belay
         .post(
             &format!("/questions/{question}/answer"),
@@ -72,12 +72,12 @@ async fn an_answer_that_comes_before_the_run_has_exited_is_not_lost() {
 #[tokio::test]
 async fn canceling_a_task_withdraws_its_question() {
     let belay = Belay::start().await;
-    let _worker = belay.scripted_agent("coder", ASKS).await;
+    let _worker = belay.scripted_agent("coder", ASKING_SCRIPT).await;
     let task = belay.create_task("Paint it", "coder").await;
     belay
         .wait_for_waiting_reason(&task, "awaiting_answer")
         .await;
-    let message = text(&open_question(&belay).await["message"]);
+    let message = text(&wait_for_question(&belay).await["message"]);
 
     belay
         .post(&format!("/tasks/{task}/cancel"), json!({}))
@@ -90,7 +90,7 @@ async fn canceling_a_task_withdraws_its_question() {
 }
 
 /// A lead that delegates and reports the result, and a coder, on a worker with one slot.
-async fn team(belay: &Belay, coder: &str) -> Worker {
+async fn start_lead_and_coder(belay: &Belay, coder: &str) -> Worker {
     let lead = r#"
         result=$(grep -A2 '^### T' | xargs)
         [ -n "$result" ] && exec echo "report: $result"
@@ -113,7 +113,7 @@ async fn team(belay: &Belay, coder: &str) -> Worker {
 #[tokio::test]
 async fn an_agent_that_delegates_from_a_dm_reports_back_there_even_with_one_slot() {
     let belay = Belay::start().await;
-    let _worker = team(&belay, "echo forty-two").await;
+    let _worker = start_lead_and_coder(&belay, "echo forty-two").await;
     send_message(&belay, "@lead", "Find it out").await;
     wait_for_message(
         &belay,
@@ -125,9 +125,9 @@ async fn an_agent_that_delegates_from_a_dm_reports_back_there_even_with_one_slot
 }
 
 #[tokio::test]
-async fn an_agent_that_delegates_from_a_task_is_woken_when_the_errand_is_blocked() {
+async fn an_agent_that_delegates_from_a_task_is_woken_when_the_delegated_task_is_blocked() {
     let belay = Belay::start().await;
-    let _worker = team(
+    let _worker = start_lead_and_coder(
         &belay,
         "gate errand; belay api block_task reason='No network'",
     )
@@ -149,7 +149,8 @@ async fn an_agent_that_delegates_from_a_task_is_woken_when_the_errand_is_blocked
 #[tokio::test]
 async fn two_tasks_cannot_wait_for_each_other() {
     let belay = Belay::start().await;
-    let _worker = team(&belay, "belay api wait_for_tasks tasks=T1 2>&1 | head -1").await;
+    let _worker =
+        start_lead_and_coder(&belay, "belay api wait_for_tasks tasks=T1 2>&1 | head -1").await;
     let task = belay.create_task("Find it out", "lead").await;
     assert!(
         text(&belay.wait_for_task_state(&task, "completed").await["summary"])
@@ -175,7 +176,7 @@ async fn a_question_between_two_agents_reaches_their_owner_and_nobody_else() {
     let alice = belay.add_member("alice").await;
     belay.create_task("Ask bob", "ann").await;
 
-    let item = open_question(&belay).await;
+    let item = wait_for_question(&belay).await;
     assert_eq!(item["agent"], "bob");
     assert!(alice.list("/attention?kind=question").await.is_empty());
     belay

@@ -1,9 +1,9 @@
-//! Commands are answered by the server.
+//! Slash commands, which the server answers itself.
 
 use crate::support::*;
 
-async fn answer(who: &Api, conversation: &str, command: &str) -> String {
-    let answer = send_message(who, conversation, command).await;
+async fn run_command(caller: &Api, conversation: &str, command: &str) -> String {
+    let answer = send_message(caller, conversation, command).await;
     assert_eq!(
         (&answer["kind"], &answer["author"]),
         (&json!("command"), &json!("belay"))
@@ -11,18 +11,24 @@ async fn answer(who: &Api, conversation: &str, command: &str) -> String {
     text(&answer["body"])
 }
 
-async fn refusal(who: &Api, conversation: &str, command: &str, code: &str) -> String {
-    who.call(
-        "POST",
-        &messages_path(conversation),
-        json!({ "body": command }),
-    )
-    .await
-    .expect_error(code)
+async fn run_failing_command(
+    caller: &Api,
+    conversation: &str,
+    command: &str,
+    code: &str,
+) -> String {
+    caller
+        .call(
+            "POST",
+            &messages_path(conversation),
+            json!({ "body": command }),
+        )
+        .await
+        .expect_error(code)
 }
 
 #[tokio::test]
-async fn commands_steer_a_task_from_its_thread_and_reach_no_agent() {
+async fn slash_commands_control_a_task_from_its_thread_and_reach_no_agent() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
     let alice = belay.add_member("alice").await;
@@ -34,45 +40,45 @@ async fn commands_steer_a_task_from_its_thread_and_reach_no_agent() {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|it| help.contains(&format!("`/{}", text(&it["name"]))))
+            .filter(|command| help.contains(&format!("`/{}", text(&command["name"]))))
             .count(),
         8
     );
     assert_contains(
-        &answer(&alice, "T1", "/status").await,
+        &run_command(&alice, "T1", "/status").await,
         "T1 is open, and assigned to nobody",
     );
 
-    refusal(&belay, "T1", "/assign", "invalid_input").await;
-    refusal(&belay, "T1", "/stop", "conflict").await;
-    refusal(&alice, "T1", "/assign @coder", "forbidden").await;
+    run_failing_command(&belay, "T1", "/assign", "invalid_input").await;
+    run_failing_command(&belay, "T1", "/stop", "conflict").await;
+    run_failing_command(&alice, "T1", "/assign @coder", "forbidden").await;
     assert_eq!(
         belay.list(&messages_path("T1")).await.len(),
         4,
-        "a refusal posts nothing"
+        "a failed command posts nothing"
     );
-    answer(&belay, "T1", "/assign @coder").await;
+    run_command(&belay, "T1", "/assign @coder").await;
     let (run, prompt) = belay.next_paused_run().await;
     assert_not_contains(&prompt, "/status");
     assert_contains(
-        &answer(&belay, "T1", "/status").await,
+        &run_command(&belay, "T1", "/status").await,
         "coder is working here",
     );
     assert_eq!(send_message(&run, "T1", "/stop").await["kind"], "text");
     for command in ["/stop", "/new", "/compact", "/retry", "/reflect"] {
-        refusal(&alice, "T1", command, "forbidden").await;
+        run_failing_command(&alice, "T1", command, "forbidden").await;
     }
 
-    assert_eq!(answer(&belay, "T1", "/stop").await, "Stopped coder.");
+    assert_eq!(run_command(&belay, "T1", "/stop").await, "Stopped coder.");
     belay.wait_for_waiting_reason("T1", "awaiting_answer").await;
     assert_contains(
-        &answer(&belay, "T1", "/status").await,
+        &run_command(&belay, "T1", "/status").await,
         "the answer to a question",
     );
     belay
         .post("/tasks/T1/block", json!({ "reason": "No parts" }))
         .await;
-    assert_contains(&answer(&belay, "T1", "/retry").await, "tried again");
+    assert_contains(&run_command(&belay, "T1", "/retry").await, "tried again");
     assert_contains(
         &belay.next_paused_run().await.1,
         "a person has unblocked it",
@@ -80,8 +86,7 @@ async fn commands_steer_a_task_from_its_thread_and_reach_no_agent() {
 }
 
 #[tokio::test]
-async fn in_a_conversation_unknown_commands_stay_text_and_a_message_can_be_stopped_and_tried_again()
-{
+async fn unknown_commands_stay_text_and_a_message_can_be_stopped_and_retried() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
     send_message(&belay, "@coder", "/deploy now").await;
@@ -101,15 +106,15 @@ async fn in_a_conversation_unknown_commands_stay_text_and_a_message_can_be_stopp
 
     belay.post("/channels", json!({ "name": "dev" })).await;
     assert_contains(
-        &refusal(&belay, "#dev", "/new", "conflict").await,
+        &run_failing_command(&belay, "#dev", "/new", "conflict").await,
         "Name one",
     );
     let queued = send_message(&belay, "#dev", "@coder Count the spoons").await;
     assert_contains(
-        &answer(&belay, "#dev", "/status").await,
+        &run_command(&belay, "#dev", "/status").await,
         "behind other work",
     );
-    answer(&belay, "#dev", "/stop").await;
+    run_command(&belay, "#dev", "/stop").await;
     assert_eq!(
         belay
             .get(&format!("/messages/{}", text(&queued["id"])))
@@ -117,7 +122,7 @@ async fn in_a_conversation_unknown_commands_stay_text_and_a_message_can_be_stopp
         "dropped"
     );
     assert_contains(
-        &answer(&belay, "#dev", "/retry").await,
+        &run_command(&belay, "#dev", "/retry").await,
         "last message again",
     );
     belay.gate("paused").open();

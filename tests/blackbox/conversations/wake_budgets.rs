@@ -1,8 +1,8 @@
-//! Agents cannot wake each other for ever.
+//! Wake budgets, which keep agents from waking each other forever.
 
 use crate::support::*;
 
-async fn spent(belay: &Belay) -> String {
+async fn wait_for_exhausted_budget(belay: &Belay) -> String {
     let item = belay.wait_for_inbox_item("spent_chain").await;
     for agent in belay.list("/agents").await {
         belay
@@ -15,7 +15,7 @@ async fn spent(belay: &Belay) -> String {
 }
 
 #[tokio::test]
-async fn a_ring_of_agents_stops_visibly_across_a_restart_and_a_person_can_let_it_go_on() {
+async fn a_ring_of_agents_stops_at_its_wake_budget_across_a_restart_and_a_person_can_continue_it() {
     let belay = Belay::start().await;
     // Ann writes to Bob directly, Bob mentions Cat in a channel, and Cat gives Ann a task.
     let count = r#"echo hop >> $SCRATCH/hops; [ "$(wc -l < $SCRATCH/hops)" = 10 ] && gate midway;"#;
@@ -41,8 +41,8 @@ async fn a_ring_of_agents_stops_visibly_across_a_restart_and_a_person_can_let_it
     belay.restart().await;
     belay.gate("midway").open();
 
-    let chain = spent(&belay).await;
-    assert_eq!(hops(), 1 + 25, "the person's own wake, and the allowance");
+    let chain = wait_for_exhausted_budget(&belay).await;
+    assert_eq!(hops(), 1 + 25, "the person's own wake, and the wake budget");
     wait_for_message(&belay, "#ring", "belay", "wait for a person").await;
     let held = belay
         .wait_for_item(&messages_path("#ring"), |message| {
@@ -54,7 +54,7 @@ async fn a_ring_of_agents_stops_visibly_across_a_restart_and_a_person_can_let_it
         .post(&format!("/chains/{chain}/continue"), json!({}))
         .await;
     wait_for_delivery(&belay, &held, "delivered").await;
-    assert_eq!(spent(&belay).await, chain);
+    assert_eq!(wait_for_exhausted_budget(&belay).await, chain);
     assert_eq!(hops(), 2 * (1 + 25));
 
     belay.post(&format!("/chains/{chain}/end"), json!({})).await;
@@ -79,7 +79,7 @@ async fn a_ring_of_agents_stops_visibly_across_a_restart_and_a_person_can_let_it
 }
 
 #[tokio::test]
-async fn a_task_past_the_allowance_says_that_it_waits_for_a_person() {
+async fn a_task_beyond_the_wake_budget_says_that_it_waits_for_a_person() {
     let belay = Belay::start_capped().await;
     let script = r#"[ "$BELAY_TASK" = T1 ] || exit 0
         for n in $(seq 26); do belay api create_task title="Errand $n" assignee=coder; done > /dev/null"#;
@@ -91,7 +91,10 @@ async fn a_task_past_the_allowance_says_that_it_waits_for_a_person() {
     belay.wait_for_waiting_reason("T27", "chain_spent").await;
     belay
         .post(
-            &format!("/chains/{}/continue", spent(&belay).await),
+            &format!(
+                "/chains/{}/continue",
+                wait_for_exhausted_budget(&belay).await
+            ),
             json!({}),
         )
         .await;

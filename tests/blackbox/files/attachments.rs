@@ -1,9 +1,9 @@
-//! How files reach agents, and travel between them.
+//! How files reach agents, and pass between them.
 
 use super::*;
 
 #[tokio::test]
-async fn an_attachment_is_in_the_prompt_and_its_name_stays_text() {
+async fn an_attachment_is_listed_in_the_prompt_with_its_name_escaped() {
     let belay = Belay::start().await;
     let script = r#"
         cat > "$SCRATCH/prompt"
@@ -24,8 +24,8 @@ async fn an_attachment_is_in_the_prompt_and_its_name_stays_text() {
     );
 
     let reply = belay
-        .wait_for_item(&format!("/conversations/{dm}/messages"), |it| {
-            it["author"] == "reader"
+        .wait_for_item(&format!("/conversations/{dm}/messages"), |message| {
+            message["author"] == "reader"
         })
         .await;
     assert_eq!(reply["body"], "the content");
@@ -34,21 +34,17 @@ async fn an_attachment_is_in_the_prompt_and_its_name_stays_text() {
 
 #[tokio::test]
 async fn claude_hands_a_task_to_a_second_agent_and_a_file_goes_with_it() {
-    let (belay, lead, helper) = (
-        Belay::start().await,
-        Model::start().await,
-        Model::start().await,
-    );
+    let belay = Belay::start().await;
+    let lead = Model::start().await;
+    let helper = Model::start().await;
     let _workers = tokio::join!(
         belay.cli_agent("lead", Cli::Claude, &lead),
         belay.cli_agent("helper", Cli::Claude, &helper)
     );
-    let (uploaded, briefed, answered) = (
-        ResponseGate::new(),
-        ResponseGate::new(),
-        ResponseGate::new(),
-    );
-    let pause = |hold| Step::shell("true").delayed_until(hold);
+    let uploaded = ResponseGate::new();
+    let helper_started = ResponseGate::new();
+    let answered = ResponseGate::new();
+    let pause = |response_gate| Step::shell("true").delayed_until(response_gate);
     let upload = |path| Step::belay("upload_file", json!({ "path": path }));
     lead.script(
         "",
@@ -58,7 +54,7 @@ async fn claude_hands_a_task_to_a_second_agent_and_a_file_goes_with_it() {
             pause(&uploaded),
         ],
     );
-    helper.script("", [pause(&briefed)]);
+    helper.script("", [pause(&helper_started)]);
     belay.create_task("Have the numbers counted", "lead").await;
 
     uploaded.reached().await;
@@ -78,7 +74,7 @@ async fn claude_hands_a_task_to_a_second_agent_and_a_file_goes_with_it() {
     );
     uploaded.release();
 
-    briefed.reached().await;
+    helper_started.reached().await;
     assert!(helper.request(0).await.text.contains(&format!(
         "<file id=\"{}\" name=\"numbers.txt\"",
         text(&numbers["id"])
@@ -95,7 +91,7 @@ async fn claude_hands_a_task_to_a_second_agent_and_a_file_goes_with_it() {
             pause(&answered),
         ],
     );
-    briefed.release();
+    helper_started.release();
 
     answered.reached().await;
     let count = belay.list("/conversations/T2/files").await.remove(0);
@@ -111,7 +107,9 @@ async fn claude_hands_a_task_to_a_second_agent_and_a_file_goes_with_it() {
 
     belay.wait_for_task_state("T1", "completed").await;
     let posted = belay
-        .wait_for_item("/conversations/T1/messages", |it| it["body"] == "The count")
+        .wait_for_item("/conversations/T1/messages", |message| {
+            message["body"] == "The count"
+        })
         .await;
     assert_eq!(
         (&posted["author"], &posted["attachments"][0]["name"]),

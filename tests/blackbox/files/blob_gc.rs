@@ -1,9 +1,9 @@
-//! What is given back with time, and what is not.
+//! Which blobs garbage collection deletes, and which it keeps.
 
 use super::*;
 
-/// Starts the server again as if a day and an hour had passed. It collects when it starts.
-async fn next_day(belay: &Belay) {
+/// Restarts the server as if 25 hours had passed. The server collects garbage when it starts.
+async fn restart_a_day_later(belay: &Belay) {
     belay.kill();
     for (table, column) in [
         ("blobs", "unused_since"),
@@ -21,7 +21,7 @@ async fn next_day(belay: &Belay) {
     belay.restart().await;
 }
 
-async fn until_unused(belay: &Belay, count: u32) {
+async fn wait_for_unused_blobs(belay: &Belay, count: u32) {
     let unused = || {
         belay
             .database()
@@ -33,9 +33,9 @@ async fn until_unused(belay: &Belay, count: u32) {
 }
 
 #[tokio::test]
-async fn what_nothing_refers_to_goes_after_a_grace_period_and_the_rest_stays() {
+async fn unreferenced_blobs_are_deleted_after_a_grace_period_and_others_are_kept() {
     let belay = Belay::start().await;
-    channel(&belay, "here").await;
+    create_channel(&belay, "here").await;
     let kept = belay.upload("kept", Some("#here"), "shared").await.ok();
     for bytes in ["shared", "deleted"] {
         let file = belay.upload("deleted", Some("#here"), bytes).await.ok();
@@ -50,24 +50,24 @@ async fn what_nothing_refers_to_goes_after_a_grace_period_and_the_rest_stays() {
                 .await["id"]
         )
     );
-    Reply::to(
+    Reply::send(
         belay
             .request("PUT", &format!("{transfer}/content?offset=0"))
             .body("half"),
     )
     .await
     .ok();
-    let stray = blob(&belay, b"left by a crash");
+    let stray = blob_path(&belay, b"left by a crash");
     std::fs::create_dir_all(stray.parent().unwrap()).unwrap();
     std::fs::write(&stray, "left by a crash").unwrap();
     let unused = [
-        blob(&belay, b"deleted"),
-        blob(&belay, b"never attached"),
+        blob_path(&belay, b"deleted"),
+        blob_path(&belay, b"never attached"),
         stray,
     ];
 
-    next_day(&belay).await;
-    until_unused(&belay, 3).await;
+    restart_a_day_later(&belay).await;
+    wait_for_unused_blobs(&belay, 3).await;
     assert!(unused.iter().all(|blob| blob.exists()));
     belay
         .call("GET", &content_path(&draft), Value::Null)
@@ -84,8 +84,8 @@ async fn what_nothing_refers_to_goes_after_a_grace_period_and_the_rest_stays() {
         0
     );
 
-    next_day(&belay).await;
-    eventually("the unused blobs to go", || {
+    restart_a_day_later(&belay).await;
+    eventually("the unused blobs to be deleted", || {
         !unused.iter().any(|blob| blob.exists())
     })
     .await;
@@ -95,7 +95,7 @@ async fn what_nothing_refers_to_goes_after_a_grace_period_and_the_rest_stays() {
 #[tokio::test]
 async fn bytes_uploaded_again_while_they_are_being_collected_survive() {
     let belay = Belay::start().await;
-    channel(&belay, "here").await;
+    create_channel(&belay, "here").await;
     let contents: Vec<_> = (0..40).map(|number| format!("content {number}")).collect();
     let upload_all = async |to| {
         let uploads = contents
@@ -108,12 +108,12 @@ async fn bytes_uploaded_again_while_they_are_being_collected_survive() {
             .collect::<Vec<_>>()
     };
     upload_all(None).await;
-    next_day(&belay).await;
-    until_unused(&belay, 40).await;
+    restart_a_day_later(&belay).await;
+    wait_for_unused_blobs(&belay, 40).await;
 
-    next_day(&belay).await;
+    restart_a_day_later(&belay).await;
     let files = upload_all(Some("#here")).await;
-    until_unused(&belay, 0).await;
+    wait_for_unused_blobs(&belay, 0).await;
     for (file, bytes) in files.iter().zip(&contents) {
         assert_eq!(belay.content(file).await, bytes.as_bytes());
     }
@@ -128,12 +128,13 @@ async fn a_long_output_line_is_kept_as_long_as_its_activity() {
     belay
         .wait_for_task_state(&belay.create_task("Print", "coder").await, "completed")
         .await;
-    let (line, marker) = (blob(&belay, &[b'x'; 20000]), blob(&belay, b"marker"));
+    let line = blob_path(&belay, &[b'x'; 20000]);
+    let marker = blob_path(&belay, b"marker");
     belay.upload("marker", None, "marker").await.ok();
-    next_day(&belay).await;
-    until_unused(&belay, 1).await;
-    next_day(&belay).await;
-    eventually("the marker to go", || !marker.exists()).await;
+    restart_a_day_later(&belay).await;
+    wait_for_unused_blobs(&belay, 1).await;
+    restart_a_day_later(&belay).await;
+    eventually("the marker to be deleted", || !marker.exists()).await;
     assert!(line.exists());
 
     belay
@@ -147,13 +148,13 @@ async fn a_long_output_line_is_kept_as_long_as_its_activity() {
         })
         .await;
     belay.restart().await;
-    until_unused(&belay, 1).await;
-    next_day(&belay).await;
-    eventually("the line to go", || !line.exists()).await;
+    wait_for_unused_blobs(&belay, 1).await;
+    restart_a_day_later(&belay).await;
+    eventually("the line to be deleted", || !line.exists()).await;
 }
 
 #[tokio::test]
-async fn a_tasks_diff_is_kept_and_the_one_that_it_replaced_goes() {
+async fn a_tasks_diff_is_kept_and_the_replaced_diff_is_deleted() {
     let belay = Belay::start().await;
     let first = "git init -q shop; git -C shop -c user.name=Pat -c user.email=pat@example.com commit --allow-empty -m First";
     run(belay
@@ -175,7 +176,7 @@ async fn a_tasks_diff_is_kept_and_the_one_that_it_replaced_goes() {
         text(&belay.get("/tasks/T1/diff").await)
     };
     belay.create_task("Write", "coder").await;
-    let replaced = blob(&belay, diff().await.as_bytes());
+    let replaced = blob_path(&belay, diff().await.as_bytes());
     belay
         .post("/tasks/T1/messages", json!({ "body": "Once more." }))
         .await;
@@ -185,9 +186,9 @@ async fn a_tasks_diff_is_kept_and_the_one_that_it_replaced_goes() {
         "{latest}"
     );
 
-    next_day(&belay).await;
-    until_unused(&belay, 1).await;
-    next_day(&belay).await;
-    eventually("the replaced diff to go", || !replaced.exists()).await;
+    restart_a_day_later(&belay).await;
+    wait_for_unused_blobs(&belay, 1).await;
+    restart_a_day_later(&belay).await;
+    eventually("the replaced diff to be deleted", || !replaced.exists()).await;
     assert_eq!(diff().await, latest);
 }

@@ -1,4 +1,4 @@
-//! Files: storing and serving them, transfers, collection, and how they reach agents.
+//! Files: uploads and downloads, transfers, garbage collection, and attachments for agents.
 
 mod attachments;
 mod blob_gc;
@@ -15,14 +15,14 @@ fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// Bytes in which a piece out of place would show.
-fn pattern(size: usize) -> Vec<u8> {
+/// A byte pattern in which a misplaced chunk is detectable.
+fn test_bytes(size: usize) -> Vec<u8> {
     let mut bytes = (0..=250).collect::<Vec<u8>>().repeat(size / 251 + 1);
     bytes.truncate(size);
     bytes
 }
 
-fn blob(belay: &Belay, bytes: &[u8]) -> PathBuf {
+fn blob_path(belay: &Belay, bytes: &[u8]) -> PathBuf {
     let sha256 = sha256(bytes);
     belay.data_dir.join("blobs").join(&sha256[..2]).join(sha256)
 }
@@ -31,6 +31,6 @@ fn content_path(file: &Value) -> String {
     format!("/files/{}/content", text(&file["id"]))
 }
 
-async fn channel(api: &Api, name: &str) -> String {
+async fn create_channel(api: &Api, name: &str) -> String {
     text(&api.post("/channels", json!({ "name": name })).await["id"])
 }

@@ -1,4 +1,4 @@
-//! Uploads and downloads that are cut, and large ones.
+//! Interrupted uploads and downloads, and large files.
 
 use std::os::unix::fs::FileExt;
 
@@ -7,7 +7,7 @@ use tokio::net::TcpStream;
 
 use super::*;
 
-async fn begin(api: &Api, name: &str, bytes: &[u8]) -> String {
+async fn create_transfer(api: &Api, name: &str, bytes: &[u8]) -> String {
     let transfer = api
         .post(
             "/transfers",
@@ -17,8 +17,8 @@ async fn begin(api: &Api, name: &str, bytes: &[u8]) -> String {
     format!("/transfers/{}", text(&transfer["id"]))
 }
 
-async fn put(api: &Api, transfer: &str, offset: usize, bytes: &[u8]) -> Reply {
-    Reply::to(
+async fn put_chunk(api: &Api, transfer: &str, offset: usize, bytes: &[u8]) -> Reply {
+    Reply::send(
         api.request("PUT", &format!("{transfer}/content?offset={offset}"))
             .body(bytes.to_vec()),
     )
@@ -26,9 +26,10 @@ async fn put(api: &Api, transfer: &str, offset: usize, bytes: &[u8]) -> Reply {
 }
 
 /// Announces all the bytes, sends the first `sent`, and leaves the connection open.
-async fn stall(belay: &Belay, transfer: &str, bytes: &[u8], sent: usize) -> TcpStream {
+async fn send_partial_body(belay: &Belay, transfer: &str, bytes: &[u8], sent: usize) -> TcpStream {
     let mut socket = TcpStream::connect(belay.port.address()).await.unwrap();
-    let (token, length) = (&belay.token, bytes.len());
+    let token = &belay.token;
+    let length = bytes.len();
     let head = format!(
         "PUT /api/v1{transfer}/content?offset=0 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n\
          Content-Length: {length}\r\n\r\n"
@@ -40,73 +41,88 @@ async fn stall(belay: &Belay, transfer: &str, bytes: &[u8], sent: usize) -> TcpS
     socket
 }
 
-async fn progress(api: &Api, transfer: &str) -> usize {
-    api.wait_until(transfer, |it| it["received"] != 0).await["received"]
+async fn wait_for_progress(api: &Api, transfer: &str) -> usize {
+    api.wait_until(transfer, |entry| entry["received"] != 0)
+        .await["received"]
         .as_u64()
         .unwrap() as usize
 }
 
 #[tokio::test]
-async fn a_transfer_cut_by_a_server_kill_goes_on_from_what_was_safe() {
+async fn a_transfer_resumes_from_its_stored_offset_after_a_server_kill() {
     let belay = Belay::start().await;
-    let bytes = pattern(24 * MIB);
-    let transfer = begin(&belay, "big", &bytes).await;
-    let _socket = stall(&belay, &transfer, &bytes, 20 * MIB).await;
-    let safe = progress(&belay, &transfer).await;
+    let bytes = test_bytes(24 * MIB);
+    let transfer = create_transfer(&belay, "big", &bytes).await;
+    let _socket = send_partial_body(&belay, &transfer, &bytes, 20 * MIB).await;
+    let stored = wait_for_progress(&belay, &transfer).await;
 
     belay.restart().await;
-    assert_eq!(belay.get(&transfer).await["received"], safe);
-    let done = put(&belay, &transfer, safe, &bytes[safe..]).await.ok();
+    assert_eq!(belay.get(&transfer).await["received"], stored);
+    let done = put_chunk(&belay, &transfer, stored, &bytes[stored..])
+        .await
+        .ok();
     assert!(belay.content(&done["file"]).await == bytes);
     assert_eq!(
-        put(&belay, &transfer, safe, &bytes[safe..]).await.ok()["file"],
+        put_chunk(&belay, &transfer, stored, &bytes[stored..])
+            .await
+            .ok()["file"],
         done["file"]
     );
 }
 
 #[tokio::test]
-async fn a_broken_connection_keeps_what_it_brought_and_a_dead_one_holds_nobody_up() {
+async fn a_closed_connection_keeps_its_bytes_and_a_stalled_one_blocks_no_retry() {
     let belay = Belay::start().await;
-    let bytes = pattern(18 * MIB);
-    let broken = begin(&belay, "broken", &bytes).await;
-    stall(&belay, &broken, &bytes, MIB)
+    let bytes = test_bytes(18 * MIB);
+    let broken = create_transfer(&belay, "broken", &bytes).await;
+    send_partial_body(&belay, &broken, &bytes, MIB)
         .await
         .shutdown()
         .await
         .unwrap();
-    assert!(progress(&belay, &broken).await <= MIB);
+    assert!(wait_for_progress(&belay, &broken).await <= MIB);
 
-    let dead = begin(&belay, "dead", &bytes).await;
-    let _socket = stall(&belay, &dead, &bytes, 17 * MIB).await;
-    let safe = progress(&belay, &dead).await;
+    let dead = create_transfer(&belay, "dead", &bytes).await;
+    let _socket = send_partial_body(&belay, &dead, &bytes, 17 * MIB).await;
+    let stored = wait_for_progress(&belay, &dead).await;
     assert!(
         belay
-            .content(&put(&belay, &dead, safe, &bytes[safe..]).await.ok()["file"])
+            .content(
+                &put_chunk(&belay, &dead, stored, &bytes[stored..])
+                    .await
+                    .ok()["file"]
+            )
             .await
             == bytes
     );
 }
 
 #[tokio::test]
-async fn a_transfer_takes_repeats_and_refuses_gaps_excess_and_strangers() {
+async fn a_transfer_accepts_repeats_and_refuses_gaps_excess_bytes_and_other_callers() {
     let belay = Belay::start().await;
-    let transfer = begin(&belay, "letters", b"abcdefghij").await;
-    assert_eq!(put(&belay, &transfer, 0, b"abcd").await.ok()["received"], 4);
+    let transfer = create_transfer(&belay, "letters", b"abcdefghij").await;
+    assert_eq!(
+        put_chunk(&belay, &transfer, 0, b"abcd").await.ok()["received"],
+        4
+    );
     assert!(
-        put(&belay, &transfer, 6, b"gh")
+        put_chunk(&belay, &transfer, 6, b"gh")
             .await
             .expect_error("conflict")
             .contains("Only 4 bytes")
     );
-    put(&belay, &transfer, 4, b"efghijk")
+    put_chunk(&belay, &transfer, 4, b"efghijk")
         .await
         .expect_error("invalid_input");
-    put(&belay.add_member("alice").await, &transfer, 4, b"efghij")
+    put_chunk(&belay.add_member("alice").await, &transfer, 4, b"efghij")
         .await
         .expect_error("not_found");
-    assert_eq!(put(&belay, &transfer, 2, b"cdef").await.ok()["received"], 6);
+    assert_eq!(
+        put_chunk(&belay, &transfer, 2, b"cdef").await.ok()["received"],
+        6
+    );
 
-    // The command finds the transfer that was begun, and finishes it.
+    // The command finds the unfinished transfer, and completes it.
     std::fs::write(belay.scratch.path("letters"), "abcdefghij").unwrap();
     let file = belay
         .cli(&["file", "upload", "letters", "--json"])
@@ -115,10 +131,10 @@ async fn a_transfer_takes_repeats_and_refuses_gaps_excess_and_strangers() {
     assert_eq!(belay.get(&transfer).await["file"], file);
     assert_eq!(belay.content(&file).await, b"abcdefghij");
 
-    let given_up = begin(&belay, "other", b"abcdefghij").await;
-    put(&belay, &given_up, 0, b"abcd").await.ok();
-    belay.delete(&given_up).await;
-    put(&belay, &given_up, 4, b"efghij")
+    let abandoned = create_transfer(&belay, "other", b"abcdefghij").await;
+    put_chunk(&belay, &abandoned, 0, b"abcd").await.ok();
+    belay.delete(&abandoned).await;
+    put_chunk(&belay, &abandoned, 4, b"efghij")
         .await
         .expect_error("not_found");
     assert_eq!(
@@ -130,9 +146,9 @@ async fn a_transfer_takes_repeats_and_refuses_gaps_excess_and_strangers() {
 }
 
 #[tokio::test]
-async fn a_download_goes_on_after_a_server_kill() {
+async fn a_download_resumes_after_a_server_kill() {
     let belay = Belay::start().await;
-    let bytes = pattern(48 * MIB);
+    let bytes = test_bytes(48 * MIB);
     let id = text(&belay.upload("big", None, bytes.clone()).await.ok()["id"]);
     let mut command = tokio::process::Command::from(belay.command(&["file", "download", &id, "-"]));
     let mut child = command
@@ -140,8 +156,9 @@ async fn a_download_goes_on_after_a_server_kill() {
         .kill_on_drop(true)
         .spawn()
         .unwrap();
-    let (mut stdout, mut got) = (child.stdout.take().unwrap(), vec![0; 1]);
-    // The pipe that is not read holds the download in the middle.
+    let mut stdout = child.stdout.take().unwrap();
+    let mut got = vec![0; 1];
+    // Leaving the pipe unread stalls the download midway.
     with_timeout("the first byte", stdout.read_exact(&mut got))
         .await
         .unwrap();
@@ -155,7 +172,7 @@ async fn a_download_goes_on_after_a_server_kill() {
 /// The command runs under a cap on its memory, and the server's peak is read afterwards.
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn the_largest_file_goes_up_and_down_in_flat_memory_through_a_server_kill() {
+async fn the_largest_file_uploads_and_downloads_in_bounded_memory_across_a_server_kill() {
     const SIZE: u64 = 2 << 30;
     const MAX_KIB: u64 = 200 * 1024;
     let belay = Belay::start_capped().await;
@@ -173,7 +190,7 @@ async fn the_largest_file_goes_up_and_down_in_flat_memory_through_a_server_kill(
             .env("BELAY_TOKEN", &belay.token);
         Running::start(bash)
     };
-    let assert_flat = || {
+    let assert_bounded_memory = || {
         let status =
             std::fs::read_to_string(format!("/proc/{}/status", belay.server.pid())).unwrap();
         let peak: u64 = status
@@ -196,10 +213,10 @@ async fn the_largest_file_goes_up_and_down_in_flat_memory_through_a_server_kill(
             .flatten()
     };
     eventually("a part to arrive", || {
-        partials().any(|it| it.metadata().is_ok_and(|it| it.len() > SIZE / 4))
+        partials().any(|entry| entry.metadata().is_ok_and(|entry| entry.len() > SIZE / 4))
     })
     .await;
-    assert_flat();
+    assert_bounded_memory();
     belay.restart().await;
     let file = upload.finish().await.json();
     assert_eq!(file["size"], SIZE);
@@ -210,5 +227,5 @@ async fn the_largest_file_goes_up_and_down_in_flat_memory_through_a_server_kill(
     .finish()
     .await
     .ok();
-    assert_flat();
+    assert_bounded_memory();
 }

@@ -1,13 +1,14 @@
-//! Plain uploads and downloads, and who may have them.
+//! Single-request uploads and downloads, and who may access a file.
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
 
 #[tokio::test]
-async fn a_file_comes_back_as_it_went_in_and_equal_bytes_are_stored_once() {
+async fn a_download_equals_its_upload_and_equal_bytes_are_stored_once() {
     let belay = Belay::start().await;
-    let (here, bytes) = (channel(&belay, "here").await, pattern(3_000_000));
+    let here = create_channel(&belay, "here").await;
+    let bytes = test_bytes(3_000_000);
     let file = belay
         .upload("data.bin", Some(&here), bytes.clone())
         .await
@@ -16,7 +17,7 @@ async fn a_file_comes_back_as_it_went_in_and_equal_bytes_are_stored_once() {
         (&file["size"], &file["sha256"]),
         (&json!(3_000_000), &json!(sha256(&bytes)))
     );
-    let twin = belay
+    let duplicate = belay
         .upload("twin.bin", Some("#here"), bytes.clone())
         .await
         .ok();
@@ -25,26 +26,26 @@ async fn a_file_comes_back_as_it_went_in_and_equal_bytes_are_stored_once() {
     belay.restart().await;
     assert_eq!(
         belay.list(&format!("/conversations/{here}/files")).await,
-        [twin.clone(), file.clone()]
+        [duplicate.clone(), file.clone()]
     );
     assert_eq!(
-        std::fs::read_dir(blob(&belay, &bytes).parent().unwrap())
+        std::fs::read_dir(blob_path(&belay, &bytes).parent().unwrap())
             .unwrap()
             .count(),
         1
     );
     belay.delete(&format!("/files/{}", text(&file["id"]))).await;
-    assert!(belay.content(&twin).await == bytes);
+    assert!(belay.content(&duplicate).await == bytes);
     assert!(belay.content(&empty).await.is_empty());
 }
 
 #[tokio::test]
-async fn a_range_gets_that_part() {
+async fn a_range_request_returns_that_range() {
     let belay = Belay::start().await;
     let file = belay.upload("letters", None, "abcdefghij").await.ok();
-    let ask = async |headers: &[(&str, &str)]| {
+    let download = async |headers: &[(&str, &str)]| {
         let request = belay.request("GET", &content_path(&file));
-        Reply::to(headers.iter().fold(request, |request, (name, value)| {
+        Reply::send(headers.iter().fold(request, |request, (name, value)| {
             request.header(*name, *value)
         }))
         .await
@@ -55,24 +56,28 @@ async fn a_range_gets_that_part() {
         ("bytes=-2", "ij", "bytes 8-9/10"),
         ("bytes=8-18446744073709551615", "ij", "bytes 8-9/10"),
     ] {
-        let reply = ask(&[("range", range)]).await;
+        let reply = download(&[("range", range)]).await;
         assert_eq!((reply.status, &reply.body), (206, &json!(part)), "{range}");
         assert_eq!(reply.headers["content-range"], span);
     }
-    for odd in ["bytes=4-2", "bytes=0-1,4-5", "lines=1-2"] {
-        assert_eq!(ask(&[("range", odd)]).await.ok(), "abcdefghij", "{odd}");
+    for unsupported in ["bytes=4-2", "bytes=0-1,4-5", "lines=1-2"] {
+        assert_eq!(
+            download(&[("range", unsupported)]).await.ok(),
+            "abcdefghij",
+            "{unsupported}"
+        );
     }
-    ask(&[("range", "bytes=10-")])
+    download(&[("range", "bytes=10-")])
         .await
         .expect_error("range_not_satisfiable");
     assert_eq!(
-        ask(&[("range", "bytes=2-4"), ("if-range", "\"other\"")])
+        download(&[("range", "bytes=2-4"), ("if-range", "\"other\"")])
             .await
             .ok(),
         "abcdefghij"
     );
     assert_eq!(
-        ask(&[("if-none-match", &format!("\"{}\"", text(&file["sha256"])))])
+        download(&[("if-none-match", &format!("\"{}\"", text(&file["sha256"])))])
             .await
             .status,
         304
@@ -174,7 +179,7 @@ async fn a_hostile_name_is_neither_a_path_nor_a_header() {
 }
 
 #[tokio::test]
-async fn a_file_over_the_limit_is_refused_before_its_bytes_come() {
+async fn a_file_over_the_limit_is_refused_before_its_body_is_sent() {
     let belay = Belay::start_capped().await;
     let over = (2u64 << 30) + 1;
     let mut socket = tokio::net::TcpStream::connect(belay.port.address())
@@ -202,18 +207,18 @@ async fn a_file_over_the_limit_is_refused_before_its_bytes_come() {
             .failed()
             .contains("2 GiB")
     );
-    // A client that is still sending hears why, too.
+    // A client that is still sending also receives the error.
     belay
-        .upload("lost", Some("#nowhere"), pattern(4 << 20))
+        .upload("lost", Some("#nowhere"), test_bytes(4 << 20))
         .await
         .expect_error("not_found");
 }
 
 #[tokio::test]
-async fn an_upload_is_verified_and_happens_once_for_its_key() {
+async fn an_upload_is_checksummed_and_idempotent() {
     let belay = Belay::start().await;
     let send = async |query: &str, bytes: &'static str| {
-        Reply::to(
+        Reply::send(
             belay
                 .request("POST", &format!("/files?name=a{query}"))
                 .header("idempotency-key", "k")
@@ -224,7 +229,7 @@ async fn an_upload_is_verified_and_happens_once_for_its_key() {
     send(&format!("&sha256={}", sha256(b"meant")), "garbled")
         .await
         .expect_error("checksum_mismatch");
-    assert!(!blob(&belay, b"garbled").exists());
+    assert!(!blob_path(&belay, b"garbled").exists());
     assert_eq!(send("", "once").await.ok(), send("", "once").await.ok());
     send("", "other bytes")
         .await
@@ -232,20 +237,16 @@ async fn an_upload_is_verified_and_happens_once_for_its_key() {
 }
 
 #[tokio::test]
-async fn a_file_is_for_those_who_can_read_where_it_is_and_its_hash_grants_nothing() {
+async fn only_readers_of_its_conversation_can_read_a_file_and_its_hash_grants_nothing() {
     let belay = Belay::start().await;
-    let (alice, outsider) = (
-        belay.add_member("alice").await,
-        belay.create_organization("acme").await,
-    );
+    let alice = belay.add_member("alice").await;
+    let outsider = belay.create_organization("acme").await;
     belay
         .post("/channels", json!({ "name": "inner", "private": true }))
         .await;
-    let open = channel(&belay, "open").await;
-    let (file, draft) = (
-        belay.upload("plan", Some("#inner"), "secret").await.ok(),
-        belay.upload("draft", None, "x").await.ok(),
-    );
+    let open = create_channel(&belay, "open").await;
+    let file = belay.upload("plan", Some("#inner"), "secret").await.ok();
+    let draft = belay.upload("draft", None, "x").await.ok();
 
     for (other, file) in [(&alice, &file), (&alice, &draft), (&outsider, &file)] {
         other
@@ -281,7 +282,7 @@ async fn a_file_is_for_those_who_can_read_where_it_is_and_its_hash_grants_nothin
             &format!("/transfers/{}/content?offset=0", text(&claim["id"])),
         )
         .body("??????");
-    Reply::to(guess).await.expect_error("checksum_mismatch");
+    Reply::send(guess).await.expect_error("checksum_mismatch");
 
     let posted = belay
         .post(
@@ -315,7 +316,7 @@ async fn a_file_is_for_those_who_can_read_where_it_is_and_its_hash_grants_nothin
 }
 
 #[tokio::test]
-async fn the_command_line_attaches_lists_and_downloads_and_replaces_nothing_unasked() {
+async fn the_command_line_attaches_lists_and_downloads_and_overwrites_only_with_force() {
     let belay = Belay::start().await;
     std::fs::write(belay.scratch.path("notes.txt"), "the notes").unwrap();
     belay
@@ -353,7 +354,7 @@ async fn the_command_line_attaches_lists_and_downloads_and_replaces_nothing_unas
     belay.cli(&["file", "download", &id, "--force"]).await.ok();
     assert_eq!(belay.scratch.read("notes.txt"), "the notes");
 
-    std::fs::write(blob(&belay, b"the notes"), "the nOtes").unwrap();
+    std::fs::write(blob_path(&belay, b"the notes"), "the nOtes").unwrap();
     assert!(
         belay
             .cli(&["file", "download", &id, "copy"])

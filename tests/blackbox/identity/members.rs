@@ -1,4 +1,4 @@
-//! Invitations, roles, and what a person's leaving ends.
+//! Invitations, member roles, and removing a member.
 
 use crate::support::*;
 
@@ -14,7 +14,7 @@ async fn accept(belay: &Belay, acceptance: Value) -> Reply {
 }
 
 #[tokio::test]
-async fn an_invitation_lets_one_person_in_once() {
+async fn an_invitation_admits_one_person_once() {
     let belay = Belay::start().await;
     let invitation = belay
         .cli(&["member", "invite", "for Alice", "--role", "admin", "--json"])
@@ -40,7 +40,7 @@ async fn an_invitation_lets_one_person_in_once() {
         ["default", "admin", "owner"]
     );
 
-    // A mistake spends nothing.
+    // A failed attempt does not use up the invitation.
     accept(&belay, acceptance(&invitation, "owner"))
         .await
         .expect_error("name_taken");
@@ -58,7 +58,7 @@ async fn an_invitation_lets_one_person_in_once() {
         let request = guest
             .request("POST", "/invitations/accept")
             .header("Idempotency-Key", key);
-        Reply::to(request.json(&acceptance(&invitation, "alice")))
+        Reply::send(request.json(&acceptance(&invitation, "alice")))
     };
     let joined = with_key("first").await.ok();
     assert_eq!(with_key("first").await.ok(), joined);
@@ -78,11 +78,11 @@ async fn an_invitation_lets_one_person_in_once() {
 }
 
 #[tokio::test]
-async fn of_many_who_accept_one_invitation_at_once_one_joins() {
+async fn only_one_of_several_concurrent_acceptances_succeeds() {
     let belay = Belay::start().await;
     let invitation = belay.post("/invitations", json!({})).await;
-    let tries = (0..4).map(|n| accept(&belay, acceptance(&invitation, &format!("person{n}"))));
-    let mut statuses: Vec<_> = futures_util::future::join_all(tries)
+    let attempts = (0..4).map(|n| accept(&belay, acceptance(&invitation, &format!("person{n}"))));
+    let mut statuses: Vec<_> = futures_util::future::join_all(attempts)
         .await
         .iter()
         .map(|reply| reply.status)
@@ -126,7 +126,7 @@ async fn an_invitation_ends_when_it_expires_or_is_revoked_or_its_inviter_is_demo
         assert_eq!(
             listed
                 .iter()
-                .find(|it| it["id"] == invitation["id"])
+                .find(|entry| entry["id"] == invitation["id"])
                 .unwrap()["state"],
             state
         );
@@ -134,12 +134,10 @@ async fn an_invitation_ends_when_it_expires_or_is_revoked_or_its_inviter_is_demo
 }
 
 #[tokio::test]
-async fn nobody_reaches_above_their_role_and_the_last_owner_stays() {
+async fn nobody_acts_above_their_role_and_the_last_owner_cannot_be_removed() {
     let belay = Belay::start().await;
-    let (admin, member) = (
-        belay.add_member_as("alice", "admin").await,
-        belay.add_member("bob").await,
-    );
+    let admin = belay.add_member_as("alice", "admin").await;
+    let member = belay.add_member("bob").await;
     let role = |role| json!({ "role": role });
     member
         .call("POST", "/invitations", json!({}))
@@ -173,7 +171,7 @@ async fn nobody_reaches_above_their_role_and_the_last_owner_stays() {
         .call("POST", "/organizations", json!({ "name": "mine" }))
         .await
         .expect_error("forbidden");
-    let offered = |it: &Value| json!([it["name"], it["roles"], it["removable"]]);
+    let offered = |entry: &Value| json!([entry["name"], entry["roles"], entry["removable"]]);
     let seen: Value = admin.list("/members").await.iter().map(offered).collect();
     assert_eq!(
         seen,
@@ -222,10 +220,8 @@ async fn removing_a_member_ends_their_access_and_strands_no_work() {
     alice
         .post("/channels", json!({ "name": "talk", "members": ["owner"] }))
         .await;
-    let (assigned, _running) = (
-        belay.create_task("For Alice", "alice").await,
-        alice.create_task("For her agent", "coder").await,
-    );
+    let assigned = belay.create_task("For Alice", "alice").await;
+    let _running = alice.create_task("For her agent", "coder").await;
     let her_run = belay.with_token(&belay.gate("working").reached().await);
     let invitation = alice.post("/invitations", json!({})).await;
     let mut stream = alice.events().await;
@@ -272,7 +268,7 @@ async fn removing_a_member_ends_their_access_and_strands_no_work() {
     );
     belay.post("/agents/coder/start", Value::Null).await;
 
-    // The name is free, and brings nothing back.
+    // The name can be reused, and gives no access to the removed member's resources.
     belay
         .add_member("alice")
         .await

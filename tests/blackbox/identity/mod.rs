@@ -1,4 +1,4 @@
-//! People: how they join and sign in, and what they share.
+//! Members: invitations, sign-in and sharing.
 
 mod members;
 mod oidc;

@@ -9,12 +9,15 @@ use reqwest::Url;
 use super::run_on_data_folder;
 use crate::support::*;
 
-const PUBLIC: &str = "https://belay.example.com";
+const PUBLIC_URL: &str = "https://belay.example.com";
 
-async fn provider(belay: &Belay, port: &Port) -> Running {
+async fn start_provider(belay: &Belay, port: &Port) -> Running {
     let mut node = belay.scratch.program("node");
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/receivers/identity.js"));
-    node.args([port.number.to_string(), format!("{PUBLIC}/sign-in/oidc")]);
+    node.args([
+        port.number.to_string(),
+        format!("{PUBLIC_URL}/sign-in/oidc"),
+    ]);
     let mut node = Running::start(node);
     node.wait_for_line("listening").await;
     node
@@ -23,7 +26,7 @@ async fn provider(belay: &Belay, port: &Port) -> Running {
 fn configure(server: &mut Command, provider: &Port) {
     server.args([
         "--public-url",
-        PUBLIC,
+        PUBLIC_URL,
         "--oidc-client-id",
         "belay",
         "--oidc-name",
@@ -36,14 +39,16 @@ fn configure(server: &mut Command, provider: &Port) {
     ]);
 }
 
-async fn server(provider: &Port) -> Belay {
+async fn start_server(provider: &Port) -> Belay {
     Belay::start_with(|server, _| configure(server, provider)).await
 }
 
-/// Follows a trip through the provider's pages as `login`, and returns what the console would finish it with.
-async fn visit(trip: &Value, login: &str) -> Value {
-    let (mut url, mut cookies) = (Url::parse(&text(&trip["url"])).unwrap(), BTreeMap::new());
-    while !url.as_str().starts_with(PUBLIC) {
+/// Follows an authorization request through the provider's pages as `login`. Returns the body with
+/// which the console would finish the sign-in.
+async fn authorize(authorization: &Value, login: &str) -> Value {
+    let mut url = Url::parse(&text(&authorization["url"])).unwrap();
+    let mut cookies = BTreeMap::new();
+    while !url.as_str().starts_with(PUBLIC_URL) {
         let jar: Vec<_> = cookies
             .iter()
             .map(|(name, value)| format!("{name}={value}"))
@@ -52,7 +57,7 @@ async fn visit(trip: &Value, login: &str) -> Value {
             .path()
             .starts_with("/interaction/")
             .then_some(("login", login));
-        let reply = Reply::to(
+        let reply = Reply::send(
             http()
                 .get(url.clone())
                 .query(login.as_slice())
@@ -78,13 +83,13 @@ async fn visit(trip: &Value, login: &str) -> Value {
     }
     let answer: BTreeMap<_, _> = url.query_pairs().into_owned().collect();
     assert!(answer.contains_key("code"), "{url}");
-    json!({ "ticket": trip["ticket"], "state": answer["state"], "code": answer["code"] })
+    json!({ "ticket": authorization["ticket"], "state": answer["state"], "code": answer["code"] })
 }
 
 impl Browser {
     async fn through_provider(&mut self, path: &str, body: Value, login: &str) -> Reply {
-        let trip = self.send("POST", path, body).await.ok();
-        self.finish(visit(&trip, login).await).await
+        let authorization = self.send("POST", path, body).await.ok();
+        self.finish(authorize(&authorization, login).await).await
     }
 
     async fn sign_in_as(&mut self, login: &str) -> Reply {
@@ -92,23 +97,24 @@ impl Browser {
             .await
     }
 
-    async fn finish(&mut self, back: Value) -> Reply {
-        self.send("POST", "/sign-in/oidc/finish", back).await
+    async fn finish(&mut self, callback: Value) -> Reply {
+        self.send("POST", "/sign-in/oidc/finish", callback).await
     }
 }
 
 #[tokio::test]
 async fn people_join_by_their_domain_by_an_invitation_or_by_linking_and_never_by_a_name() {
     let port = Port::reserve();
-    let belay = server(&port).await;
-    let _provider = provider(&belay, &port).await;
+    let belay = start_server(&port).await;
+    let _provider = start_provider(&belay, &port).await;
     let mut browser = Browser::new(&belay);
     assert_eq!(
         browser.get("/sign-in/options").await.ok()["provider"],
         "Acme ID"
     );
 
-    // By a domain. The subject stays the same person under a new address, and the address gives its heir nothing.
+    // By a domain. A subject with a new address is the same person, and the address's next owner
+    // gets a new account.
     let joined = browser.sign_in_as("1 ada@acme.test").await.ok();
     assert_eq!(
         joined,
@@ -156,7 +162,7 @@ async fn people_join_by_their_domain_by_an_invitation_or_by_linking_and_never_by
 
     // By an invitation, which works once.
     let invited = json!({ "invitation": belay.post("/invitations", json!({ "role": "admin" })).await["code"] });
-    let rival = visit(
+    let competing = authorize(
         &browser
             .send("POST", "/sign-in/oidc", invited.clone())
             .await
@@ -171,7 +177,7 @@ async fn people_join_by_their_domain_by_an_invitation_or_by_linking_and_never_by
             .ok()["name"],
         "a-b"
     );
-    browser.finish(rival).await.expect_error("token_spent");
+    browser.finish(competing).await.expect_error("token_spent");
     assert_eq!(browser.get("/me").await.ok()["role"], "admin");
     let invited = json!({ "invitation": belay.create_organization("other").await.post("/invitations", json!({})).await["code"] });
     let joined = browser
@@ -213,18 +219,22 @@ async fn people_join_by_their_domain_by_an_invitation_or_by_linking_and_never_by
         .await
         .expect_error("forbidden");
 
-    // Recovering an account ends its link, and the trips that its sessions had begun.
+    // Recovering an account removes its link, and cancels the authorization requests that its
+    // sessions started.
     browser
         .through_provider("/account/oidc", json!({}), "bob@home.test")
         .await
         .ok();
-    let begun = visit(
+    let pending = authorize(
         &browser.send("POST", "/account/oidc", json!({})).await.ok(),
         "bob@home.test",
     )
     .await;
     run_on_data_folder(&belay, &["recover", "bob"]).await;
-    browser.finish(begun).await.expect_error("unauthenticated");
+    browser
+        .finish(pending)
+        .await
+        .expect_error("unauthenticated");
     browser
         .sign_in_as("bob@home.test")
         .await
@@ -232,9 +242,10 @@ async fn people_join_by_their_domain_by_an_invitation_or_by_linking_and_never_by
 }
 
 #[tokio::test]
-async fn a_trip_counts_once_for_the_browser_that_began_it_and_failures_name_their_cause() {
+async fn an_authorization_works_once_only_for_the_browser_that_began_it_and_errors_name_their_cause()
+ {
     let port = Port::reserve();
-    let belay = server(&port).await;
+    let belay = start_server(&port).await;
     let mut browser = Browser::new(&belay);
     assert!(
         browser
@@ -243,13 +254,11 @@ async fn a_trip_counts_once_for_the_browser_that_began_it_and_failures_name_thei
             .expect_error("unavailable")
             .contains("Acme ID")
     );
-    let _provider = provider(&belay, &port).await;
+    let _provider = start_provider(&belay, &port).await;
     let begin = async || belay.with_token("").post("/sign-in/oidc", json!({})).await;
 
-    let (mine, theirs) = (
-        visit(&begin().await, "ada@acme.test").await,
-        visit(&begin().await, "eve@acme.test").await,
-    );
+    let mine = authorize(&begin().await, "ada@acme.test").await;
+    let theirs = authorize(&begin().await, "eve@acme.test").await;
     for (field, value, cause) in [
         ("state", &theirs["state"], "did not begin"),
         ("ticket", &json!("AAAA"), "did not begin"),
@@ -257,16 +266,16 @@ async fn a_trip_counts_once_for_the_browser_that_began_it_and_failures_name_thei
     ] {
         let mut mixed = mine.clone();
         mixed[field] = value.clone();
-        let why = browser.finish(mixed).await.expect_error("unauthenticated");
-        assert!(why.contains(cause), "{why}");
+        let detail = browser.finish(mixed).await.expect_error("unauthenticated");
+        assert!(detail.contains(cause), "{detail}");
     }
     let mut altered = begin().await;
     altered["url"] = text(&altered["url"]).replace("nonce=", "nonce=x").into();
-    let why = browser
-        .finish(visit(&altered, "ada@acme.test").await)
+    let detail = browser
+        .finish(authorize(&altered, "ada@acme.test").await)
         .await
         .expect_error("unauthenticated");
-    assert!(why.contains("ID token is not valid"), "{why}");
+    assert!(detail.contains("ID token is not valid"), "{detail}");
     assert_eq!(belay.list("/members").await.len(), 1);
 
     belay.restart().await;
@@ -299,7 +308,7 @@ async fn settings_that_cannot_work_are_refused_and_the_secret_is_never_shown() {
     };
     let table =
         "[oidc]\nissuer = 'https://id.example.com'\nclient_id = 'belay'\nclient_secret = 'hush'\n";
-    let shown = config(&format!("public_url = '{PUBLIC}'\n{table}"))
+    let shown = config(&format!("public_url = '{PUBLIC_URL}'\n{table}"))
         .await
         .ok();
     assert!(
@@ -312,8 +321,8 @@ async fn settings_that_cannot_work_are_refused_and_the_secret_is_never_shown() {
         ("[oidc]\nissuer = 'http://id.example.com'", "only loopback"),
         ("[oidc]\njoin_domains = ['@example.com']", "not a domain"),
     ] {
-        let why = config(file).await.failed();
-        assert!(why.contains(cause), "{why}");
+        let detail = config(file).await.failed();
+        assert!(detail.contains(cause), "{detail}");
     }
 }
 
@@ -324,20 +333,20 @@ async fn a_sign_in_must_end_within_10_minutes() {
     let belay =
         FakeClockServer::start_with(FrozenClocks::WallClock, |server| configure(server, &port))
             .await;
-    let _provider = provider(&belay, &port).await;
+    let _provider = start_provider(&belay, &port).await;
     let mut browser = Browser::new(&belay);
-    let prompt = visit(
+    let in_time = authorize(
         &browser.send("POST", "/sign-in/oidc", json!({})).await.ok(),
         "ada@acme.test",
     )
     .await;
-    let late = visit(
+    let late = authorize(
         &browser.send("POST", "/sign-in/oidc", json!({})).await.ok(),
         "ada@acme.test",
     )
     .await;
     belay.advance_to(599).await;
-    browser.finish(prompt).await.ok();
+    browser.finish(in_time).await.ok();
     belay.advance_to(601).await;
     assert_contains(
         &browser.finish(late).await.expect_error("token_spent"),

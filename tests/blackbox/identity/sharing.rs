@@ -1,14 +1,13 @@
-//! Whoever directs an agent runs code on its worker, so both are their owners' to share.
+//! Sharing workers and agents. Whoever directs an agent runs code on its worker, so only their
+//! owners may share them.
 
 use crate::support::*;
 
 #[tokio::test]
-async fn a_worker_takes_agents_only_from_those_whom_its_owner_lets_in() {
+async fn a_worker_accepts_agents_only_from_members_it_is_shared_with() {
     let belay = Belay::start().await;
-    let (alice, bob) = (
-        belay.add_member("alice").await,
-        belay.add_member("bob").await,
-    );
+    let alice = belay.add_member("alice").await;
+    let bob = belay.add_member("bob").await;
     let _worker = belay
         .worker("laptop")
         .owner(&alice)
@@ -41,7 +40,7 @@ async fn a_worker_takes_agents_only_from_those_whom_its_owner_lets_in() {
     let task = bob.create_task("Work", "guest").await;
     let process = belay.gate("working").reached_pid().await;
 
-    // Taking it back stops what runs there, and loses no work.
+    // Withdrawing access stops the runs on the worker, and loses no work.
     alice
         .patch("/workers/laptop", json!({ "shared_with": [] }))
         .await;
@@ -69,31 +68,27 @@ async fn a_worker_takes_agents_only_from_those_whom_its_owner_lets_in() {
 #[tokio::test]
 async fn an_agent_obeys_only_its_owner_and_their_agents_until_it_is_shared() {
     let belay = Belay::start().await;
-    let (alice, bob) = (
-        belay.add_member("alice").await,
-        belay.add_member("bob").await,
-    );
-    let plan = belay
+    let alice = belay.add_member("alice").await;
+    let bob = belay.add_member("bob").await;
+    let builder = belay
         .worker("w")
         .script("sh", "echo done")
-        .script("held", r#"gate paused "$BELAY_TOKEN""#);
-    let _worker = plan.start().await;
+        .script("pausing", r#"gate paused "$BELAY_TOKEN""#);
+    let _worker = builder.start().await;
     belay.patch("/workers/w", json!({ "shared": true })).await;
     alice.create_agent("hers", "w", "sh").await;
     let run_of = async |person: &Api, name| {
-        person.create_agent(name, "w", "held").await;
+        person.create_agent(name, "w", "pausing").await;
         person.create_task("Hold", name).await;
         belay.with_token(&belay.gate("paused").reached().await)
     };
-    let (her_run, his_run) = (
-        run_of(&alice, "her-helper").await,
-        run_of(&bob, "his-helper").await,
-    );
+    let her_run = run_of(&alice, "her-helper").await;
+    let his_run = run_of(&bob, "his-helper").await;
     belay.post("/channels", json!({ "name": "talk" })).await;
     let done = her_run.create_task("From her other agent", "hers").await;
     alice.wait_for_task_state(&done, "completed").await;
 
-    let is_refused = async |caller: &Api| {
+    let assert_cannot_direct = async |caller: &Api| {
         let spare = text(&caller.post("/tasks", json!({ "title": "Spare" })).await["key"]);
         for (method, path, body) in [
             (
@@ -133,22 +128,22 @@ async fn an_agent_obeys_only_its_owner_and_their_agents_until_it_is_shared() {
                 .await
                 .expect_error("forbidden");
         }
-        for place in ["talk", &done] {
-            let said = caller
+        for conversation in ["talk", &done] {
+            let message = caller
                 .post(
-                    &format!("/conversations/{place}/messages"),
+                    &format!("/conversations/{conversation}/messages"),
                     json!({ "body": "@hers go" }),
                 )
                 .await;
             assert!(
-                said["deliveries"] == json!([])
-                    && text(&said["warnings"][0]).contains("private to alice"),
-                "{said}"
+                message["deliveries"] == json!([])
+                    && text(&message["warnings"][0]).contains("private to alice"),
+                "{message}"
             );
         }
     };
     for caller in [&belay.owner, &bob, &his_run] {
-        is_refused(caller).await;
+        assert_cannot_direct(caller).await;
     }
     belay
         .call("PATCH", "/agents/hers", json!({ "shared": true }))
@@ -177,18 +172,18 @@ async fn an_agent_obeys_only_its_owner_and_their_agents_until_it_is_shared() {
     )
     .await
     .expect_error("forbidden");
-    is_refused(&belay.owner).await;
+    assert_cannot_direct(&belay.owner).await;
 
     alice
         .patch("/agents/hers", json!({ "shared_with": [] }))
         .await;
-    is_refused(&bob).await;
+    assert_cannot_direct(&bob).await;
     alice.patch("/agents/hers", json!({ "shared": true })).await;
     belay
         .wait_for_task_state(&belay.create_task("For all", "hers").await, "completed")
         .await;
 
-    // Only an admin deletes, also against the owner's wish.
+    // Only an admin may delete an agent, and needs no consent from its owner.
     belay.post("/agents/hers/stop", Value::Null).await;
     belay.wait_for_agent_state("hers", "stopped").await;
     alice

@@ -1,4 +1,4 @@
-//! Passwords, browser sessions, one-time links, personal tokens, and the operator's way back in.
+//! Passwords, browser sessions, one-time links, personal tokens and account recovery.
 
 use super::run_on_data_folder;
 use crate::support::*;
@@ -11,7 +11,7 @@ async fn alice_in_a_browser(belay: &Belay) -> Browser {
 }
 
 #[tokio::test]
-async fn a_session_lives_in_a_cookie_through_a_restart_until_signing_out() {
+async fn a_session_cookie_survives_a_restart_and_ends_at_sign_out() {
     let belay = Belay::start().await;
     belay.add_member("alice").await;
     let mut browser = Browser::new(&belay);
@@ -70,7 +70,8 @@ async fn a_session_lives_in_a_cookie_through_a_restart_until_signing_out() {
     let behind_tls = browser
         .request("POST", "/sign-in")
         .header("X-Forwarded-Proto", "https");
-    let reply = Reply::to(behind_tls.json(&json!({ "name": "alice", "password": PASSWORD }))).await;
+    let reply =
+        Reply::send(behind_tls.json(&json!({ "name": "alice", "password": PASSWORD }))).await;
     assert!(
         reply.headers["set-cookie"]
             .to_str()
@@ -94,11 +95,11 @@ async fn another_sites_page_can_neither_use_a_session_nor_open_one() {
             .request("POST", "/tasks")
             .header(header, value)
             .body(r#"{"title":"Forged"}"#);
-        Reply::to(forged).await.expect_error("cross_site");
+        Reply::send(forged).await.expect_error("cross_site");
         let sign_in = Browser::new(&belay)
             .request("POST", "/sign-in")
             .header(header, value);
-        Reply::to(sign_in.json(&json!({ "name": "alice", "password": PASSWORD })))
+        Reply::send(sign_in.json(&json!({ "name": "alice", "password": PASSWORD })))
             .await
             .expect_error("cross_site");
     }
@@ -107,7 +108,7 @@ async fn another_sites_page_can_neither_use_a_session_nor_open_one() {
     let proxied = browser
         .request("POST", "/tasks")
         .header("Origin", "http://front.lan");
-    Reply::to(
+    Reply::send(
         proxied
             .header("X-Forwarded-Host", "front.lan")
             .json(&json!({ "title": "Real" })),
@@ -117,7 +118,7 @@ async fn another_sites_page_can_neither_use_a_session_nor_open_one() {
 }
 
 #[tokio::test]
-async fn guessing_is_throttled_across_a_restart_and_however_many_guess_at_once() {
+async fn password_guessing_is_throttled_across_a_restart_and_under_concurrency() {
     let belay = Belay::start().await;
     let signed_in = alice_in_a_browser(&belay).await;
     belay.add_member("bob").await;
@@ -172,7 +173,7 @@ async fn a_new_password_needs_the_old_one_and_ends_the_other_sessions() {
         let request = here
             .request("PUT", "/account/password")
             .header("Idempotency-Key", "change");
-        Reply::to(request.json(&change("a new password", Some(PASSWORD))))
+        Reply::send(request.json(&change("a new password", Some(PASSWORD))))
             .await
             .ok();
     }
@@ -194,13 +195,16 @@ async fn each_belay_up_prints_a_fresh_link_that_works_once() {
 
     let mut browser = Browser::new(&belay);
     browser
-        .open(&older["link"])
+        .open_link(&older["link"])
         .await
         .expect_error("unauthenticated");
-    assert_eq!(browser.open(&newer["link"]).await.ok()["name"], "owner");
+    assert_eq!(
+        browser.open_link(&newer["link"]).await.ok()["name"],
+        "owner"
+    );
     assert_eq!(browser.get("/me").await.ok()["role"], "owner");
     Browser::new(&belay)
-        .open(&newer["link"])
+        .open_link(&newer["link"])
         .await
         .expect_error("token_spent");
 }
@@ -234,7 +238,7 @@ async fn the_operator_recovers_a_locked_out_owner_from_the_data_folder() {
         "owner"
     );
 
-    browser.open(&recovered["link"]).await.ok();
+    browser.open_link(&recovered["link"]).await.ok();
     browser
         .send(
             "PUT",
@@ -339,12 +343,12 @@ async fn a_personal_token_works_until_it_is_revoked_or_expires() {
         .await
         .expect_error("unauthenticated");
 
-    let brief = belay
-        .post("/tokens", json!({ "name": "brief", "ttl_seconds": 1 }))
+    let short_lived = belay
+        .post("/tokens", json!({ "name": "short", "ttl_seconds": 1 }))
         .await;
-    wait_until_past(&brief["expires_at"]).await;
+    wait_until_past(&short_lived["expires_at"]).await;
     let refusal = belay
-        .with_token(&text(&brief["token"]))
+        .with_token(&text(&short_lived["token"]))
         .call("GET", "/me", Value::Null)
         .await;
     assert!(refusal.expect_error("unauthenticated").contains("expired"));
@@ -353,21 +357,21 @@ async fn a_personal_token_works_until_it_is_revoked_or_expires() {
 #[tokio::test]
 async fn the_command_line_sets_a_password_and_logs_in_with_it() {
     let belay = Belay::start().await;
-    let typing = async |command, lines| {
+    let run_with_input = async |command, lines| {
         let mut running = Running::start(command);
         running.write(lines).await;
         running.finish().await
     };
-    typing(belay.command(&["password"]), "the first one\n")
+    run_with_input(belay.command(&["password"]), "the first one\n")
         .await
         .ok();
-    typing(
+    run_with_input(
         belay.command(&["password"]),
         "the first one\nthe second one\n",
     )
     .await
     .ok();
-    typing(
+    run_with_input(
         belay
             .scratch
             .belay(&["login", &belay.url, "--name", "owner"]),

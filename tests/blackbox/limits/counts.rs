@@ -1,14 +1,15 @@
-//! How many of a thing there may be, and what a log keeps.
+//! Limits on the number of resources, and on the entries that a log keeps.
 
 use super::*;
 
-/// `add` works `limit` times, and then is refused in words that name the limit. Returns the last that was added.
-async fn fill(limit: usize, add: impl AsyncFn(usize) -> Reply) -> Value {
+/// Asserts that `add` succeeds `limit` times, and then fails with an error that names the limit.
+/// Returns the last item added.
+async fn fill_to_limit(limit: usize, add: impl AsyncFn(usize) -> Reply) -> Value {
     let mut last = Value::Null;
     for number in 0..limit {
         last = add(number).await.ok();
     }
-    assert_names(add(limit).await, &limit.to_string());
+    assert_limit_error(add(limit).await, &limit.to_string());
     last
 }
 
@@ -16,12 +17,12 @@ async fn fill(limit: usize, add: impl AsyncFn(usize) -> Reply) -> Value {
 async fn an_agent_and_a_project_each_keep_1000_notes_without_the_forgotten_ones() {
     let belay = Belay::start_capped().await;
     let _worker = belay.scripted_agent("coder", "").await;
-    let check = async |note: Value| {
+    let check_note_limit = async |note: Value| {
         let add = async |_| belay.call("POST", "/notes", note.clone()).await;
-        let last = format!("/notes/{}", text(&fill(1000, add).await["key"]));
+        let last = format!("/notes/{}", text(&fill_to_limit(1000, add).await["key"]));
         belay.delete(&last).await;
         add(0).await.ok();
-        assert_names(
+        assert_limit_error(
             belay
                 .call("POST", &format!("{last}/roll-back"), json!({}))
                 .await,
@@ -29,8 +30,8 @@ async fn an_agent_and_a_project_each_keep_1000_notes_without_the_forgotten_ones(
         );
     };
     tokio::join!(
-        check(json!({ "agent": "coder", "text": "x" })),
-        check(json!({ "project": "default", "text": "x" }))
+        check_note_limit(json!({ "agent": "coder", "text": "x" })),
+        check_note_limit(json!({ "project": "default", "text": "x" }))
     );
 }
 
@@ -49,22 +50,23 @@ async fn an_agent_has_20_reminders_up_to_a_year_ahead() {
         .await
     };
 
-    let last = fill(20, async |_| remind(DAY).await).await;
+    let last = fill_to_limit(20, async |_| remind(DAY).await).await;
     run.delete(&format!("/reminders/{}", text(&last["id"])))
         .await;
-    check(366 * DAY, "a year", remind).await;
+    assert_limit(366 * DAY, "a year", remind).await;
 }
 
 #[tokio::test]
 async fn a_caller_has_100_unfinished_transfers() {
     let belay = Belay::start_capped().await;
-    let begin = async |who: &Api| {
-        who.call("POST", "/transfers", json!({ "name": "x", "size": 1 }))
+    let begin = async |caller: &Api| {
+        caller
+            .call("POST", "/transfers", json!({ "name": "x", "size": 1 }))
             .await
     };
-    let last = text(&fill(100, async |_| begin(&belay).await).await["id"]);
+    let last = text(&fill_to_limit(100, async |_| begin(&belay).await).await["id"]);
     begin(&belay.add_member("alice").await).await.ok();
-    Reply::to(
+    Reply::send(
         belay
             .request("PUT", &format!("/transfers/{last}/content?offset=0"))
             .body("x"),
@@ -78,15 +80,16 @@ async fn a_caller_has_100_unfinished_transfers() {
 async fn an_organization_has_100_destinations() {
     let belay =
         Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
-    let add = async |who: &Api, n: usize| {
-        who.call(
-            "POST",
-            "/destinations",
-            json!({ "name": format!("d{n}"), "kind": "slack", "url": belay.url }),
-        )
-        .await
+    let add = async |caller: &Api, n: usize| {
+        caller
+            .call(
+                "POST",
+                "/destinations",
+                json!({ "name": format!("d{n}"), "kind": "slack", "url": belay.url }),
+            )
+            .await
     };
-    fill(100, async |n| add(&belay, n).await).await;
+    fill_to_limit(100, async |n| add(&belay, n).await).await;
     add(&belay.create_organization("other").await, 0).await.ok();
 }
 
@@ -97,25 +100,29 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
         r#"echo $(ls "$BELAY_SKILLS" | wc -l) $(cat "$BELAY_SKILLS"/*/* | tr -cd x | wc -c)"#;
     let _worker = belay.scripted_agent("coder", script).await;
     belay.post("/roles", json!({ "name": "learned" })).await;
-    for name in numbered(51) {
+    for name in numbered_names(51) {
         belay
-            .put(&format!("/skills/{name}"), skill(20 * KIB, 2))
+            .put(&format!("/skills/{name}"), skill_of_size(20 * KIB, 2))
             .await;
     }
     let rest = MIB - 49 * 20 * KIB;
-    let resize = async |bytes| belay.call("PUT", "/skills/0", skill(bytes, 100)).await;
+    let resize = async |bytes| {
+        belay
+            .call("PUT", "/skills/0", skill_of_size(bytes, 100))
+            .await
+    };
 
     for holder in ["/roles/learned", "/agents/coder"] {
         let give = async |count| {
             belay
-                .call("PATCH", holder, json!({ "skills": numbered(count) }))
+                .call("PATCH", holder, json!({ "skills": numbered_names(count) }))
                 .await
         };
         resize(rest + 1).await.ok();
-        assert_names(give(50).await, "1024 KiB");
+        assert_limit_error(give(50).await, "1024 KiB");
         resize(rest).await.ok();
-        check(50, "50", give).await;
-        assert_names(resize(rest + 1).await, holder.rsplit_once('/').unwrap().1);
+        assert_limit(50, "50", give).await;
+        assert_limit_error(resize(rest + 1).await, holder.rsplit_once('/').unwrap().1);
         give(0).await.ok();
     }
 
@@ -123,13 +130,13 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
     belay
         .patch(
             "/agents/coder",
-            json!({ "skills": numbered(50), "instructions": x(256 * KIB) }),
+            json!({ "skills": numbered_names(50), "instructions": filler(256 * KIB) }),
         )
         .await;
     belay
         .post(
             "/tasks",
-            json!({ "title": "Count", "description": x(256 * KIB), "assignee": "coder" }),
+            json!({ "title": "Count", "description": filler(256 * KIB), "assignee": "coder" }),
         )
         .await;
     assert_eq!(
@@ -149,13 +156,13 @@ async fn an_agent_refers_to_16_secrets_in_32_kib_of_variables_and_servers() {
             .call("PATCH", "/agents/coder", json!({ "env": env }))
             .await
     };
-    let around = json!([{ "V": "" }, {}]).to_string().len();
-    check(32 * KIB, "32 KiB", async |n| {
-        set(json!({ "V": x(n - around) })).await
+    let overhead = json!([{ "V": "" }, {}]).to_string().len();
+    assert_limit(32 * KIB, "32 KiB", async |n| {
+        set(json!({ "V": filler(n - overhead) })).await
     })
     .await;
 
-    for name in numbered(17) {
+    for name in numbered_names(17) {
         belay
             .put(
                 &format!("/secrets/{name}"),
@@ -164,12 +171,12 @@ async fn an_agent_refers_to_16_secrets_in_32_kib_of_variables_and_servers() {
             .await;
     }
     let secrets = |count| {
-        numbered(count)
+        numbered_names(count)
             .into_iter()
             .map(|n| (format!("V{n}"), json!({ "secret": n })))
             .collect()
     };
-    check(16, "16 secrets", async |n| set(secrets(n)).await).await;
+    assert_limit(16, "16 secrets", async |n| set(secrets(n)).await).await;
     assert_eq!(
         belay
             .wait_for_task_state(&belay.create_task("Count", "coder").await, "completed")
@@ -178,8 +185,9 @@ async fn an_agent_refers_to_16_secrets_in_32_kib_of_variables_and_servers() {
     );
 }
 
-/// After one entry that made a task, `skip` adds one that made none. The log ends with the latest 100 of those.
-async fn check_log(belay: &Belay, log: &str, skip: impl AsyncFn(usize)) {
+/// The log starts with one entry that created a task, and `skip` adds one that created none.
+/// Asserts that the log keeps the first entry and the latest 100 others.
+async fn assert_log_retention(belay: &Belay, log: &str, skip: impl AsyncFn(usize)) {
     let ids = async || {
         belay
             .list(log)
@@ -204,10 +212,10 @@ async fn check_log(belay: &Belay, log: &str, skip: impl AsyncFn(usize)) {
 #[tokio::test]
 async fn a_triggers_log_keeps_what_made_a_task_and_100_others() {
     let belay = Belay::start_capped().await;
-    let (hook, sender) = trigger(&belay, "alerts").await;
+    let (hook, sender) = create_trigger(&belay, "alerts").await;
     sender.post(&hook, json!({})).await;
     belay.cli(&["trigger", "pause", "alerts"]).await.ok();
-    check_log(&belay, "/triggers/alerts/firings", async |_| {
+    assert_log_retention(&belay, "/triggers/alerts/firings", async |_| {
         _ = sender.post(&hook, json!({})).await
     })
     .await;
@@ -226,7 +234,7 @@ async fn a_schedules_log_keeps_what_made_a_task_and_100_others() {
     // Half a minute from any tick.
     let first = 90 - belay.at(0).as_second() as usize % 60;
     belay.advance_to(first).await;
-    check_log(&belay, "/schedules/often/firings", async |n| {
+    assert_log_retention(&belay, "/schedules/often/firings", async |n| {
         belay.advance_to(first + 60 * (n + 1)).await
     })
     .await;

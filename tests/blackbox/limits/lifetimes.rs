@@ -1,11 +1,11 @@
-//! How long things last.
+//! Expiry times and grace periods.
 
 use std::time::{Duration, Instant};
 
 use super::*;
 
 #[tokio::test]
-async fn what_lets_someone_in_works_until_its_last_second() {
+async fn join_tokens_invitations_and_sessions_work_until_their_last_second() {
     let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     let anyone = belay.with_token("");
     belay.add_member("alice").await;
@@ -32,8 +32,9 @@ async fn what_lets_someone_in_works_until_its_last_second() {
             .await["code"]
             .take()
     };
-    let (usual, longest) = (invite(None).await, invite(Some(30 * DAY)).await);
-    let invites = async |code| {
+    let default_invitation = invite(None).await;
+    let longest_invitation = invite(Some(30 * DAY)).await;
+    let is_valid_invitation = async |code| {
         anyone
             .call("POST", "/invitations/preview", json!({ "code": code }))
             .await
@@ -48,17 +49,17 @@ async fn what_lets_someone_in_works_until_its_last_second() {
 
     belay.advance_to(7 * DAY - 1).await;
     join(2).await.ok();
-    assert!(invites(&usual).await);
+    assert!(is_valid_invitation(&default_invitation).await);
     belay.advance_to(7 * DAY + 1).await;
     assert_contains(&join(3).await.failed(), "expired");
-    assert!(!invites(&usual).await);
+    assert!(!is_valid_invitation(&default_invitation).await);
 
     belay.advance_to(30 * DAY - 1).await;
     session.get("/me").await.ok();
-    assert!(invites(&longest).await);
+    assert!(is_valid_invitation(&longest_invitation).await);
     belay.advance_to(30 * DAY + 1).await;
     session.get("/me").await.expect_error("unauthenticated");
-    assert!(!invites(&longest).await);
+    assert!(!is_valid_invitation(&longest_invitation).await);
 }
 
 #[tokio::test]
@@ -75,14 +76,14 @@ async fn a_sign_in_link_works_for_a_day() {
         belay.share_clock_with(&mut command);
         let link = run(command).await.json()["link"].take();
         belay.advance_to(seconds).await;
-        Browser::new(&belay).open(&link).await
+        Browser::new(&belay).open_link(&link).await
     };
     link(DAY - 1).await.ok();
     assert_contains(&link(2 * DAY).await.expect_error("token_spent"), "expired");
 }
 
 #[tokio::test]
-async fn five_wrong_passwords_cost_a_wait_that_doubles_up_to_a_quarter_of_an_hour() {
+async fn five_wrong_passwords_cause_a_delay_that_doubles_up_to_15_minutes() {
     let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     let guess = async || Browser::new(&belay).sign_in("owner", "a wrong guess").await;
     for _ in 0..5 {
@@ -105,7 +106,7 @@ async fn an_idempotency_key_and_an_unfinished_transfer_are_kept_for_a_day() {
         let request = belay
             .request("POST", "/tasks")
             .header("Idempotency-Key", key);
-        Reply::to(request.json(&json!({ "title": "Once" })))
+        Reply::send(request.json(&json!({ "title": "Once" })))
             .await
             .ok()["key"]
             .take()
@@ -133,7 +134,7 @@ async fn an_idempotency_key_and_an_unfinished_transfer_are_kept_for_a_day() {
 }
 
 #[tokio::test]
-async fn a_program_is_stopped_a_minute_after_its_work_is_settled() {
+async fn a_program_is_stopped_a_minute_after_it_completes_its_task() {
     let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
     let _worker = belay
         .scripted_agent(
@@ -156,48 +157,45 @@ async fn a_program_is_stopped_a_minute_after_its_work_is_settled() {
     assert!(!is_alive(program));
 }
 
-/// A supervisor keeps these two, and its environment is empty, so they take their real time. The server's own
-/// minute never passes.
+/// A supervisor enforces these two timeouts. Its environment is empty, so its clock is real. The
+/// server's clock is frozen, so the server's own timeout never fires.
 #[tokio::test]
 async fn a_cli_gets_a_minute_for_its_probe_and_half_a_minute_to_exit_when_asked() {
-    let (belay, model) = (
-        FakeClockServer::start(FrozenClocks::WallClock).await,
-        Model::start().await,
-    );
-    let mut clinging = Cli::Claude.runtime(&belay.scratch, &model);
+    let belay = FakeClockServer::start(FrozenClocks::WallClock).await;
+    let model = Model::start().await;
+    let mut lingering = Cli::Claude.runtime(&belay.scratch, &model);
     let script = format!(
-        r#"ulimit -d hard; {} "$@"; [ -z "$BELAY_TASK" ] || gate clinging"#,
-        text(&clinging["command"][0])
+        r#"ulimit -d hard; {} "$@"; [ -z "$BELAY_TASK" ] || gate lingering"#,
+        text(&lingering["command"][0])
     );
-    clinging["command"][0] = json!(belay.scratch.script("clinging", &script));
-    let mute =
-        json!({ "kind": "claude", "command": [belay.scratch.script("mute", "exec sleep 600")] });
+    lingering["command"][0] = json!(belay.scratch.script("lingering", &script));
+    let unresponsive = json!({ "kind": "claude", "command": [belay.scratch.script("unresponsive", "exec sleep 600")] });
     let _worker = belay
         .worker("w")
-        .runtime("mute", mute)
-        .runtime("clinging", clinging)
+        .runtime("unresponsive", unresponsive)
+        .runtime("lingering", lingering)
         .start()
         .await;
     model.script("", [Step::complete("Done")]);
 
     let probing = async {
-        let began = Instant::now();
+        let started = Instant::now();
         belay
             .post(
                 "/agents",
-                json!({ "name": "mute", "worker": "w", "runtime": "mute" }),
+                json!({ "name": "unresponsive", "worker": "w", "runtime": "unresponsive" }),
             )
             .await;
-        belay.wait_for_agent_state("mute", "failed").await;
-        assert!(began.elapsed() >= Duration::from_secs(60));
+        belay.wait_for_agent_state("unresponsive", "failed").await;
+        assert!(started.elapsed() >= Duration::from_secs(60));
     };
     let exiting = async {
-        belay.create_agent("coder", "w", "clinging").await;
-        let began = Instant::now();
+        belay.create_agent("coder", "w", "lingering").await;
+        let started = Instant::now();
         let task = belay.create_task("Finish", "coder").await;
-        let program = belay.gate("clinging").reached_pid().await;
+        let program = belay.gate("lingering").reached_pid().await;
         belay.wait_for_task_state(&task, "completed").await;
-        assert!(began.elapsed() >= Duration::from_secs(30) && !is_alive(program));
+        assert!(started.elapsed() >= Duration::from_secs(30) && !is_alive(program));
     };
     tokio::join!(probing, exiting);
 }

@@ -1,4 +1,4 @@
-//! How much one notification holds.
+//! The number of items in one notification.
 
 use super::*;
 
@@ -9,27 +9,24 @@ async fn a_message_lists_100_items_for_a_webhook_and_8_for_people_and_counts_the
     })
     .await;
     let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, (inbox, mut received)) = (
-        socket.local_addr().unwrap(),
-        tokio::sync::mpsc::unbounded_channel(),
-    );
+    let address = socket.local_addr().unwrap();
+    let (sender, mut received) = tokio::sync::mpsc::unbounded_channel();
     let receive = move |path: axum::http::Uri, body: String| async move {
-        inbox.send((path.to_string(), body)).unwrap()
+        sender.send((path.to_string(), body)).unwrap()
     };
     tokio::spawn(axum::serve(socket, axum::Router::new().fallback(receive)).into_future());
 
-    // Each destination hears of the items that come after it, and nothing is sent until the clock moves.
+    // Each destination receives the items that are created after it, and nothing is sent until the
+    // clock advances.
     let destinations = [
         (101, "webhook", 1),
         (100, "webhook", 91),
         (9, "slack", 1),
         (8, "slack", 8),
     ];
-    for (hears, kind, before_the_next) in destinations {
-        let (name, secret) = (
-            hears.to_string(),
-            (kind == "webhook").then(|| format!("whsec_{}", x(32))),
-        );
+    for (total_items, kind, new_items) in destinations {
+        let name = total_items.to_string();
+        let secret = (kind == "webhook").then(|| format!("whsec_{}", filler(32)));
         let url = format!("http://{address}/{name}");
         belay
             .post(
@@ -37,7 +34,7 @@ async fn a_message_lists_100_items_for_a_webhook_and_8_for_people_and_counts_the
                 json!({ "name": name, "kind": kind, "url": url, "secret": secret }),
             )
             .await;
-        for _ in 0..before_the_next {
+        for _ in 0..new_items {
             let task = belay.create_task("Stuck", "owner").await;
             belay
                 .post(
@@ -47,8 +44,8 @@ async fn a_message_lists_100_items_for_a_webhook_and_8_for_people_and_counts_the
                 .await;
         }
         belay
-            .wait_for_item("/notifications", |it| {
-                it["destination"] == name && it["items"] == before_the_next
+            .wait_for_item("/notifications", |notification| {
+                notification["destination"] == name && notification["items"] == new_items
             })
             .await;
     }

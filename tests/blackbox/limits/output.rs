@@ -1,4 +1,4 @@
-//! Output that is very long, or comes faster than anyone takes it.
+//! Output that is very long, or arrives faster than it is stored or read.
 
 use super::*;
 
@@ -6,7 +6,7 @@ use super::*;
 const LINES: &str = r#"lines() { perl -e 'my $line = "x" x $ARGV[1] . "\n"; print $line for 1 .. $ARGV[0]' "$@"; }"#;
 
 /// The lines of the first task, once it is completed at its first attempt.
-async fn printed(belay: &Belay, worker: &Worker) -> Vec<Value> {
+async fn completed_output(belay: &Belay, worker: &Worker) -> Vec<Value> {
     tokio::select! {
         task = belay.wait_for_task_state("T1", "completed") => assert_eq!(task["attempts"], 1),
         status = worker.exited() => panic!("the worker died: {status}"),
@@ -20,7 +20,7 @@ async fn printed(belay: &Belay, worker: &Worker) -> Vec<Value> {
 }
 
 #[tokio::test]
-async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked() {
+async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_truncated_and_marked() {
     let belay = Belay::start_capped().await;
     let lengths = [16 * KIB, 16 * KIB + 1, 64 * MIB + 1, 64 * MIB, 4];
     let script = lengths
@@ -29,7 +29,7 @@ async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked(
     let worker = belay.scripted_agent("coder", &script).await;
     belay.create_task("Flood", "coder").await;
 
-    let lines = printed(&belay, &worker).await;
+    let lines = completed_output(&belay, &worker).await;
     let shown = lines
         .iter()
         .map(|line| json!([text(&line["text"]).len(), line["size"], line["cut"]]));
@@ -41,11 +41,11 @@ async fn a_line_over_16_kib_has_a_preview_and_one_over_64_mib_is_cut_and_marked(
         [4, null, false],
     ]);
     assert_eq!(shown.collect::<Value>(), expected);
-    assert!(belay.full_line_content(&lines[3]).await == x(64 * MIB).as_bytes());
+    assert!(belay.full_line_content(&lines[3]).await == filler(64 * MIB).as_bytes());
 }
 
 #[tokio::test]
-async fn the_longest_line_that_is_not_utf8_is_cut_to_the_same_limit() {
+async fn the_longest_line_that_is_not_utf8_is_truncated_to_the_same_limit() {
     let belay = Belay::start_capped().await;
     let worker = belay
         .scripted_agent(
@@ -54,8 +54,8 @@ async fn the_longest_line_that_is_not_utf8_is_cut_to_the_same_limit() {
         )
         .await;
     belay.create_task("Flood", "coder").await;
-    let line = &printed(&belay, &worker).await[0];
-    // Each byte becomes a character of three.
+    let line = &completed_output(&belay, &worker).await[0];
+    // Each invalid byte becomes a three-byte replacement character.
     assert_eq!(
         (&line["size"], &line["cut"]),
         (&json!(64 * MIB / 3 * 3), &json!(true))
@@ -63,7 +63,7 @@ async fn the_longest_line_that_is_not_utf8_is_cut_to_the_same_limit() {
 }
 
 #[tokio::test]
-async fn an_agent_is_paused_at_a_gib_that_the_server_has_not_stored_and_loses_nothing() {
+async fn an_agent_is_paused_at_1_gib_of_unstored_output_and_loses_nothing() {
     let belay = Belay::start_capped().await;
     let script = format!(
         r#"{LINES}
@@ -79,7 +79,7 @@ async fn an_agent_is_paused_at_a_gib_that_the_server_has_not_stored_and_loses_no
     step.reached().await;
     step.open();
     let mut size = 0;
-    eventually("the journal to fill and stand still", || {
+    eventually("the journal to fill and stop growing", || {
         std::mem::replace(&mut size, worker.journal_bytes()) == size && size >= 1024 * MIB
     })
     .await;
@@ -87,13 +87,13 @@ async fn an_agent_is_paused_at_a_gib_that_the_server_has_not_stored_and_loses_no
 
     belay.restart().await;
     // Each step has a deadline of its own.
-    for left in [768, 512, 256] {
+    for remaining_mib in [768, 512, 256] {
         eventually("the journal to shrink", || {
-            worker.journal_bytes() < left * MIB
+            worker.journal_bytes() < remaining_mib * MIB
         })
         .await;
     }
-    let lines = printed(&belay, &worker).await;
+    let lines = completed_output(&belay, &worker).await;
     let stored = lines.iter().map(|line| {
         line["size"]
             .as_u64()

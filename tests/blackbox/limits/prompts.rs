@@ -1,21 +1,21 @@
-//! How much of a long past, or of a text from outside, an agent is given to read.
+//! Limits on the history, notes and external text in a prompt.
 
 use super::*;
 
-/// The numbers of the marks such as `<7>` in a text.
-fn marks(text: &str) -> Vec<usize> {
+/// The numbers of the markers, such as `<7>`, in a text.
+fn markers(text: &str) -> Vec<usize> {
     text.split('<')
         .filter_map(|rest| rest.split_once('>')?.0.parse().ok())
         .collect()
 }
 
-/// A text of so many bytes that begins with a mark, and ends with `$`.
+/// A text of `bytes` bytes that begins with a marker and ends with `$`.
 fn marked(number: usize, bytes: usize) -> String {
     format!("{:x<1$}$", format!("<{number}>"), bytes - 1)
 }
 
 #[tokio::test]
-async fn a_reflection_reads_1500_bytes_of_each_of_the_latest_50_things() {
+async fn a_reflection_reads_1500_bytes_of_each_of_the_latest_50_records() {
     let belay = Belay::start_capped().await;
     let _worker = belay
         .scripted_agent(
@@ -40,7 +40,7 @@ async fn a_reflection_reads_1500_bytes_of_each_of_the_latest_50_things() {
     belay.post("/agents/coder/reflect", json!({})).await;
 
     let (_, prompt) = belay.next_paused_run().await;
-    assert_eq!(marks(&prompt), Vec::from_iter(1..=50));
+    assert_eq!(markers(&prompt), Vec::from_iter(1..=50));
     assert_contains(&prompt, &marked(49, 1500));
     assert_contains(&prompt, &format!("{}\n", &marked(50, 1501)[..1500]));
 }
@@ -61,14 +61,14 @@ async fn a_prompt_carries_10_kib_of_pinned_notes_and_eight_others_in_16_kib() {
         belay.create_task(title, "coder").await;
         let (_, prompt) = belay.next_paused_run().await;
         belay.gate("paused").open();
-        marks(&prompt)
+        markers(&prompt)
     };
     for number in 0..9 {
         note(format!("<{number}> kettle"), false).await;
     }
     assert_eq!(notes_for("Kettle").await.len(), 8);
 
-    // Each note's tag counts too, so the sizes here stay a little to either side.
+    // Each note's tag counts too, so these sizes are slightly above and below the limit.
     note(marked(10, 2 * KIB + 1), true).await;
     for number in [11, 12] {
         note(marked(number, 4 * KIB), true).await;
@@ -92,10 +92,10 @@ async fn a_prompt_carries_10_kib_of_pinned_notes_and_eight_others_in_16_kib() {
 }
 
 #[tokio::test]
-async fn a_digest_holds_the_latest_40_messages_in_32_kib_and_the_beginnings_of_30_older_ones() {
+async fn the_history_has_the_latest_40_messages_in_32_kib_and_the_beginnings_of_30_older_ones() {
     let belay = Belay::start_capped().await;
     let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
-    let digest_of = async |channel: &str, count: usize, bytes: usize| {
+    let prompt_with_history = async |channel: &str, count: usize, bytes: usize| {
         belay.post("/channels", json!({ "name": channel })).await;
         for number in 0..count {
             send_message(&belay, &format!("#{channel}"), &marked(number, bytes)).await;
@@ -108,15 +108,18 @@ async fn a_digest_holds_the_latest_40_messages_in_32_kib_and_the_beginnings_of_3
     };
 
     // The message that wakes the agent is the fortieth.
-    let prompt = digest_of("many", 70, 401).await;
-    assert_eq!(marks(&prompt), Vec::from_iter((0..5).chain(6..70)));
+    let prompt = prompt_with_history("many", 70, 401).await;
+    assert_eq!(markers(&prompt), Vec::from_iter((0..5).chain(6..70)));
     assert_contains(&prompt, &format!("{} […]", &marked(30, 401)[..400]));
     assert_contains(&prompt, &marked(31, 401));
 
     let tags = "<message from=\"owner\">\n\n</message>".len();
     for (channel, bytes, whole) in [("full", 8 * KIB - tags, 4), ("over", 8 * KIB - tags + 1, 3)] {
         assert_eq!(
-            digest_of(channel, 4, bytes).await.matches("x$").count(),
+            prompt_with_history(channel, 4, bytes)
+                .await
+                .matches("x$")
+                .count(),
             whole
         );
     }
@@ -125,21 +128,26 @@ async fn a_digest_holds_the_latest_40_messages_in_32_kib_and_the_beginnings_of_3
 #[tokio::test]
 async fn a_trigger_takes_a_payload_of_1_mib_and_its_task_gets_64_kib() {
     let belay = Belay::start_capped().await;
-    let (hook, sender) = trigger(&belay, "alerts").await;
-    let fire = async |payload: String| Reply::to(sender.request("POST", &hook).body(payload)).await;
+    let (hook, sender) = create_trigger(&belay, "alerts").await;
+    let fire =
+        async |payload: String| Reply::send(sender.request("POST", &hook).body(payload)).await;
     let description = async |payload: String| {
         let task = text(&fire(payload).await.ok()["task"]);
         text(&belay.get(&format!("/tasks/{task}")).await["description"])
     };
-    check(MIB, "1 MiB", async |n| fire(x(n)).await).await;
+    assert_limit(MIB, "1 MiB", async |n| fire(filler(n)).await).await;
 
     // The payload is indented, and its line is ended.
-    let room = 64 * KIB - "    \n".len();
-    assert_contains(&description(marked(0, room)).await, "x$\n\n</outside-text>");
-    assert_contains(&description(marked(0, room + 1)).await, "x$ […]");
-    assert_contains(&description(marked(0, room + 2)).await, "xx […]");
+    let max_payload = 64 * KIB - "    \n".len();
+    assert_contains(
+        &description(marked(0, max_payload)).await,
+        "x$\n\n</outside-text>",
+    );
+    assert_contains(&description(marked(0, max_payload + 1)).await, "x$ […]");
+    assert_contains(&description(marked(0, max_payload + 2)).await, "xx […]");
 
-    // The payload that grows most when it is laid out for reading: four of them, as many as are taken at once.
+    // The payload that grows most when pretty-printed. Four are sent, which is as many as the
+    // server accepts at once.
     let deep = format!(
         "{}{}1{}",
         "[".repeat(126),
@@ -156,7 +164,7 @@ async fn a_trigger_takes_a_payload_of_1_mib_and_its_task_gets_64_kib() {
 #[tokio::test]
 async fn the_fields_that_a_template_names_get_64_kib_together() {
     let belay = Belay::start_capped().await;
-    let (hook, sender) = trigger(&belay, "alerts").await;
+    let (hook, sender) = create_trigger(&belay, "alerts").await;
     let filled = async |template: String, payload: Value| {
         belay
             .patch(
@@ -171,13 +179,17 @@ async fn the_fields_that_a_template_names_get_64_kib_together() {
         assert_contains(
             &filled(
                 "{{a}}{{b}}".into(),
-                json!({ "a": x(64 * KIB - 1), "b": second }),
+                json!({ "a": filler(64 * KIB - 1), "b": second }),
             )
             .await,
             ">$<",
         );
     }
     // The longest template, which names the largest field over and over.
-    let description = filled("{{a}}".repeat(64 * KIB / 5), json!({ "a": [x(MIB - 10)] })).await;
+    let description = filled(
+        "{{a}}".repeat(64 * KIB / 5),
+        json!({ "a": [filler(MIB - 10)] }),
+    )
+    .await;
     assert!(description.len() < 129 * KIB);
 }

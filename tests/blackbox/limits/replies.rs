@@ -1,4 +1,4 @@
-//! Replies that stop short of all that there is, and say so.
+//! Replies that are paged or truncated, and say so.
 
 use super::*;
 
@@ -34,13 +34,13 @@ async fn a_page_holds_50_items_by_default_and_a_graph_500_tasks() {
 }
 
 #[tokio::test]
-async fn a_page_of_large_items_ends_early_and_the_next_goes_on() {
+async fn a_page_of_large_items_ends_early_and_the_next_page_continues() {
     let belay = Belay::start_capped().await;
     for number in 0..34 {
         belay
             .post(
                 "/projects",
-                json!({ "name": format!("p{number:02}"), "description": x(256 * KIB) }),
+                json!({ "name": format!("p{number:02}"), "description": filler(256 * KIB) }),
             )
             .await;
     }
@@ -56,7 +56,7 @@ async fn a_page_of_large_items_ends_early_and_the_next_goes_on() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| text(&it["name"]))
+            .map(|project| text(&project["name"]))
             .collect::<Vec<_>>()
     };
     assert_eq!(
@@ -71,7 +71,7 @@ async fn a_tools_reply_stays_under_50_kb() {
     belay.post("/tasks", json!({ "title": "Long" })).await;
     let reply_with = async |description: usize| {
         belay
-            .patch("/tasks/T1", json!({ "description": x(description) }))
+            .patch("/tasks/T1", json!({ "description": filler(description) }))
             .await;
         let params = json!({ "name": "get_task", "arguments": { "task": "T1" } });
         let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
@@ -79,15 +79,18 @@ async fn a_tools_reply_stays_under_50_kb() {
             .post(format!("{}/mcp", belay.url))
             .bearer_auth(&belay.token)
             .json(&call);
-        let reply = Reply::to(request.header("Accept", "application/json, text/event-stream"))
+        let reply = Reply::send(request.header("Accept", "application/json, text/event-stream"))
             .await
             .ok();
         text(&reply["result"]["content"][0]["text"])
     };
-    let room = 50_000 - reply_with(0).await.len();
+    let max_description = 50_000 - reply_with(0).await.len();
     // A time whose milliseconds end in zeros is shorter, so the edge may move by a few bytes.
-    assert_contains(&reply_with(room - 5).await, &x(room - 5));
-    for description in [room + 4, 256 * KIB] {
+    assert_contains(
+        &reply_with(max_description - 5).await,
+        &filler(max_description - 5),
+    );
+    for description in [max_description + 4, 256 * KIB] {
         let reply = reply_with(description).await;
         assert!(
             reply.len() < 50_000 && reply.contains(&format!("truncated from {description} bytes")),
@@ -100,7 +103,7 @@ async fn a_tools_reply_stays_under_50_kb() {
 async fn a_text_file_is_read_in_pieces_of_24_kib() {
     let belay = Belay::start_capped().await;
     for (bytes, next) in [(24 * KIB, None), (24 * KIB + 1, Some(24 * KIB))] {
-        let file = text(&belay.upload("text", None, x(bytes)).await.ok()["id"]);
+        let file = text(&belay.upload("text", None, filler(bytes)).await.ok()["id"]);
         let piece = belay.post(&format!("/files/{file}/text"), json!({})).await;
         assert_eq!(
             (text(&piece["text"]).len(), &piece["next_offset"]),

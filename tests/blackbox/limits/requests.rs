@@ -1,12 +1,12 @@
-//! The sizes and ranges of what one request may hold.
+//! Limits on the sizes and ranges of a request's fields.
 
 use super::*;
 
-/// A body that has a given size.
+/// Builds a request body with a field of the given size.
 type Body<'a> = &'a dyn Fn(usize) -> Value;
 
 #[tokio::test]
-async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() {
+async fn each_request_limit_holds_on_both_sides_and_its_error_names_it() {
     let belay =
         Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
     let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
@@ -14,7 +14,7 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
     for title in ["To complete", "To block"] {
         belay.create_task(title, "owner").await;
     }
-    let described = |n| json!({ "files": [{ "path": "SKILL.md", "content": format!("---\ndescription: {}\n---\n", x(n)) }] });
+    let described = |n| json!({ "files": [{ "path": "SKILL.md", "content": format!("---\ndescription: {}\n---\n", filler(n)) }] });
     let mail = |n| {
         let url = format!("smtp://{}?tls=off", belay.port.address());
         json!({ "name": "mail", "kind": "email", "url": url, "from": "a@example.com", "to": vec!["b@example.com"; n], "kinds": ["failed_backup"] })
@@ -26,7 +26,7 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             "POST /projects",
             64,
             "64 characters",
-            &|n| json!({ "name": x(n) }),
+            &|n| json!({ "name": filler(n) }),
         ),
         (
             "POST /tasks",
@@ -38,43 +38,43 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             "POST /tasks",
             256 * KIB,
             "256 KiB",
-            &|n| json!({ "title": "x", "description": x(n) }),
+            &|n| json!({ "title": "x", "description": filler(n) }),
         ),
         (
             "POST /tasks/T1/messages",
             256 * KIB,
             "256 KiB",
-            &|n| json!({ "body": x(n) }),
+            &|n| json!({ "body": filler(n) }),
         ),
         (
             "POST /tasks/T1/complete",
             256 * KIB,
             "256 KiB",
-            &|n| json!({ "summary": x(n) }),
+            &|n| json!({ "summary": filler(n) }),
         ),
         (
             "POST /tasks/T2/block",
             256 * KIB,
             "256 KiB",
-            &|n| json!({ "reason": x(n) }),
+            &|n| json!({ "reason": filler(n) }),
         ),
         (
             "PATCH /agents/coder",
             256 * KIB,
             "256 KiB",
-            &|n| json!({ "instructions": x(n) }),
+            &|n| json!({ "instructions": filler(n) }),
         ),
         (
             "POST /tasks",
             20,
             "20",
-            &|n| json!({ "title": "x", "labels": numbered(n) }),
+            &|n| json!({ "title": "x", "labels": numbered_names(n) }),
         ),
         (
             "POST /issues",
             20,
             "20",
-            &|n| json!({ "title": "x", "labels": numbered(n) }),
+            &|n| json!({ "title": "x", "labels": numbered_names(n) }),
         ),
         (
             "POST /tasks",
@@ -92,7 +92,7 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             "POST /tasks",
             16 * KIB,
             "16 KiB",
-            &|n| json!({ "title": "x", "check": x(n) }),
+            &|n| json!({ "title": "x", "check": filler(n) }),
         ),
         (
             "PATCH /projects/default",
@@ -140,22 +140,26 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             "POST /notes",
             4 * KIB,
             "4 KiB",
-            &|n| json!({ "agent": "coder", "text": x(n) }),
+            &|n| json!({ "agent": "coder", "text": filler(n) }),
         ),
         (
             "POST /triggers",
             64 * KIB,
             "64 KiB",
-            &|n| json!({ "name": "t", "task": { "title": "x", "description": x(n) } }),
+            &|n| json!({ "name": "t", "task": { "title": "x", "description": filler(n) } }),
         ),
-        ("PUT /skills/one", 100, "100 files", &|n| skill(KIB, n)),
-        ("PUT /skills/one", 512 * KIB, "512 KiB", &|n| skill(n, 1)),
+        ("PUT /skills/one", 100, "100 files", &|n| {
+            skill_of_size(KIB, n)
+        }),
+        ("PUT /skills/one", 512 * KIB, "512 KiB", &|n| {
+            skill_of_size(n, 1)
+        }),
         ("PUT /skills/one", 1024, "1024", &described),
         (
             "POST /transfers",
             255,
             "255 bytes",
-            &|n| json!({ "name": x(n), "size": 1 }),
+            &|n| json!({ "name": filler(n), "size": 1 }),
         ),
         (
             "POST /transfers",
@@ -167,7 +171,7 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             "PUT /secrets/key",
             16 * KIB,
             "16 KiB",
-            &|n| json!({ "value": x(n) }),
+            &|n| json!({ "value": filler(n) }),
         ),
         (
             "POST /join-tokens",
@@ -197,31 +201,31 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             "POST /tasks",
             64,
             "64 characters",
-            &|n| json!({ "title": "x", "labels": [x(n)] }),
+            &|n| json!({ "title": "x", "labels": [filler(n)] }),
         ),
         (
             "POST /projects",
             16 * KIB,
             "16 KiB",
-            &|n| json!({ "name": "shop", "repo": repo, "setup": x(n) }),
+            &|n| json!({ "name": "shop", "repo": repo, "setup": filler(n) }),
         ),
         (
             "POST /projects/default/rules",
             16 * KIB,
             "16 KiB",
-            &|n| json!({ "pattern": x(n) }),
+            &|n| json!({ "pattern": filler(n) }),
         ),
         (
             "POST /channels",
             500,
             "500 characters",
-            &|n| json!({ "name": "talk", "topic": x(n) }),
+            &|n| json!({ "name": "talk", "topic": filler(n) }),
         ),
         (
             "PATCH /agents/coder",
             200,
             "200 characters",
-            &|n| json!({ "model": x(n) }),
+            &|n| json!({ "model": filler(n) }),
         ),
         (
             "POST /schedule-times",
@@ -233,7 +237,7 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             "POST /triggers",
             50,
             "50",
-            &|n| json!({ "name": "g", "kind": "github", "events": numbered(n), "task": { "title": "x" } }),
+            &|n| json!({ "name": "g", "kind": "github", "events": numbered_names(n), "task": { "title": "x" } }),
         ),
         (
             "PATCH /notification-settings",
@@ -255,9 +259,9 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
             &|n| json!({ "password": "字".repeat(n) }),
         ),
     ];
-    for &(route, limit, named, body) in cases {
+    for &(route, limit, expected, body) in cases {
         let (method, path) = route.split_once(' ').unwrap();
-        check(limit, named, async |n| {
+        assert_limit(limit, expected, async |n| {
             belay.call(method, path, body(n)).await
         })
         .await;
@@ -265,38 +269,38 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
 
     let padded = |body: &str, n: usize| format!("{body}{}", " ".repeat(n - body.len()));
     let task = || belay.request("POST", "/tasks");
-    check(MIB, "1 MiB", async |n| {
-        Reply::to(task().body(padded(r#"{"title":"x"}"#, n))).await
+    assert_limit(MIB, "1 MiB", async |n| {
+        Reply::send(task().body(padded(r#"{"title":"x"}"#, n))).await
     })
     .await;
     let invitation =
         json!({ "code": belay.post("/invitations", json!({})).await["code"] }).to_string();
     let preview = || belay.with_token("").request("POST", "/invitations/preview");
-    check(32 * KIB, "32 KiB", async |n| {
-        Reply::to(preview().body(padded(&invitation, n))).await
+    assert_limit(32 * KIB, "32 KiB", async |n| {
+        Reply::send(preview().body(padded(&invitation, n))).await
     })
     .await;
     let keyed = |n| {
         task()
-            .header("Idempotency-Key", x(n))
+            .header("Idempotency-Key", filler(n))
             .json(&json!({ "title": "x" }))
     };
-    check(255, "255 bytes", async |n| Reply::to(keyed(n)).await).await;
-    check(1000, "1000", async |n| {
+    assert_limit(255, "255 bytes", async |n| Reply::send(keyed(n)).await).await;
+    assert_limit(1000, "1000", async |n| {
         belay
             .call("GET", &format!("/tasks?limit={n}"), Value::Null)
             .await
     })
     .await;
-    check(500, "500 characters", async |n| {
+    assert_limit(500, "500 characters", async |n| {
         belay
-            .call("GET", &format!("/search?q={}", x(n)), Value::Null)
+            .call("GET", &format!("/search?q={}", filler(n)), Value::Null)
             .await
     })
     .await;
     let until = |hours| jiff::Timestamp::from_second((hours * HOUR) as i64).unwrap();
     let series = |n| format!("/usage?interval=hour&from={}&to={}", until(0), until(n));
-    check(1000, "1000", async |n| {
+    assert_limit(1000, "1000", async |n| {
         belay.call("GET", &series(n), Value::Null).await
     })
     .await;
@@ -315,30 +319,30 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
     }
     // The body that takes most memory once it is parsed.
     let ones = format!(r#"{{"title":[{}1]}}"#, "1,".repeat(MIB / 2 - 8));
-    Reply::to(task().body(ones))
+    Reply::send(task().body(ones))
         .await
         .expect_error("invalid_input");
 
     let mentions: Vec<_> = (0..51).map(|n| format!("@nobody{n}")).collect();
-    let said = belay
+    let message = belay
         .post("/tasks/T2/messages", json!({ "body": mentions.join(" ") }))
         .await;
-    assert_eq!(said["warnings"].as_array().unwrap().len(), 50);
+    assert_eq!(message["warnings"].as_array().unwrap().len(), 50);
 
     belay.create_task("Ask", "coder").await;
     let (run, _) = belay.next_paused_run().await;
-    let reminder = |n| json!({ "text": x(n), "in_seconds": DAY });
-    check(4 * KIB, "4 KiB", async |n| {
+    let reminder = |n| json!({ "text": filler(n), "in_seconds": DAY });
+    assert_limit(4 * KIB, "4 KiB", async |n| {
         run.call("POST", "/reminders", reminder(n)).await
     })
     .await;
-    check(100, "100", async |n| {
+    assert_limit(100, "100", async |n| {
         run.call("POST", "/my-work/wait", json!({ "tasks": vec!["T2"; n] }))
             .await
     })
     .await;
-    let question = |n| json!({ "question": "Which?", "choices": numbered(n) });
-    check(10, "10", async |n| {
+    let question = |n| json!({ "question": "Which?", "choices": numbered_names(n) });
+    assert_limit(10, "10", async |n| {
         run.call("POST", "/my-work/request-input", question(n))
             .await
     })
@@ -348,26 +352,27 @@ async fn each_limit_of_a_request_holds_on_both_sides_and_its_refusal_names_it() 
 #[tokio::test]
 async fn a_password_or_a_secret_that_is_too_short_is_refused() {
     let belay = Belay::start_capped().await;
-    for (path, field, least) in [
+    for (path, field, minimum) in [
         ("/account/password", "password", 8),
         ("/secrets/key", "value", 4),
     ] {
-        assert_names(
+        assert_limit_error(
             belay
-                .call("PUT", path, json!({ field: x(least - 1) }))
+                .call("PUT", path, json!({ field: filler(minimum - 1) }))
                 .await,
-            &least.to_string(),
+            &minimum.to_string(),
         );
-        belay.put(path, json!({ field: x(least) })).await;
+        belay.put(path, json!({ field: filler(minimum) })).await;
     }
 }
 
 #[tokio::test]
-async fn a_workers_call_that_has_shown_no_token_holds_32_kib() {
+async fn an_unauthenticated_worker_call_is_limited_to_32_kib() {
     let belay = Belay::start_capped().await;
-    // A gRPC frame of so many bytes, which holds one string as its first field.
+    // A gRPC frame of `bytes` bytes, whose first field is one string.
     let frame = |bytes: usize| {
-        let (message, string) = (bytes as u32 - 5, bytes - 9);
+        let message = bytes as u32 - 5;
+        let string = bytes - 9;
         let length = [
             string as u8 | 0x80,
             (string >> 7) as u8 | 0x80,
@@ -378,7 +383,7 @@ async fn a_workers_call_that_has_shown_no_token_holds_32_kib() {
             &message.to_be_bytes(),
             &[0x0a],
             &length,
-            x(string).as_bytes(),
+            filler(string).as_bytes(),
         ]
         .concat()
     };
@@ -399,7 +404,7 @@ async fn a_workers_call_that_has_shown_no_token_holds_32_kib() {
 }
 
 #[tokio::test]
-async fn what_is_left_out_has_the_manuals_default() {
+async fn omitted_fields_have_their_documented_defaults() {
     let belay = Belay::start_capped().await;
     assert_eq!(
         belay.post("/tasks", json!({ "title": "x" })).await["max_attempts"],
@@ -416,7 +421,7 @@ async fn a_webhooks_key_has_24_to_64_bytes() {
     let belay =
         Belay::start_capped_with(|server| _ = server.arg("--allow-internal-destinations")).await;
     let add = async |bytes: usize| {
-        // So many zeros, in base64.
+        // `bytes` zero bytes, in base64.
         let secret = format!(
             "whsec_{}{}",
             "AAAA".repeat(bytes / 3),
@@ -425,22 +430,22 @@ async fn a_webhooks_key_has_24_to_64_bytes() {
         let new = json!({ "name": bytes.to_string(), "kind": "webhook", "url": belay.url, "secret": secret });
         belay.call("POST", "/destinations", new).await
     };
-    assert_names(add(23).await, "24");
+    assert_limit_error(add(23).await, "24");
     add(24).await.ok();
-    check(64, "64", add).await;
+    assert_limit(64, "64", add).await;
 }
 
 #[tokio::test]
 async fn a_request_id_is_kept_up_to_128_characters() {
     let belay = Belay::start_capped().await;
     for (length, kept) in [(128, true), (129, false)] {
-        let reply = Reply::to(
+        let reply = Reply::send(
             belay
                 .request("GET", "/me")
-                .header("X-Request-Id", x(length)),
+                .header("X-Request-Id", filler(length)),
         )
         .await;
-        assert_eq!(reply.headers["x-request-id"] == *x(length), kept);
+        assert_eq!(reply.headers["x-request-id"] == *filler(length), kept);
     }
 }
 
@@ -451,9 +456,10 @@ async fn headers_may_take_128_kib() {
         let beginning = "GET /healthz HTTP/1.1\r\nHost: belay\r\nCookie: ";
         let sent = format!(
             "{beginning}{}{ending}",
-            x(128 * KIB - beginning.len() - ending.len())
+            filler(128 * KIB - beginning.len() - ending.len())
         );
-        let (mut stream, mut reply) = (stall(&belay, sent.as_bytes()).await, [0; 12]);
+        let mut stream = send_and_stall(&belay, sent.as_bytes()).await;
+        let mut reply = [0; 12];
         with_timeout("a reply", stream.read_exact(&mut reply))
             .await
             .unwrap();

@@ -1,14 +1,14 @@
-//! Clients that stall take up room, but never all of it.
+//! Stalled clients occupy connections, but never lock others out.
 
 use super::*;
 
 /// The server may open 256 files, so it has room for 128 connections.
 #[tokio::test]
-async fn more_stalled_clients_than_there_is_room_for_starve_nobody() {
+async fn stalled_clients_beyond_the_connection_limit_starve_nobody() {
     let belay = Belay::start_capped().await;
     let _worker = belay.scripted_agent("coder", "echo done").await;
     let mut events = belay.events().await;
-    let half_a_body = head("POST /api/v1/tasks", "", 100) + "{";
+    let half_a_body = request_head("POST /api/v1/tasks", "", 100) + "{";
     let beginnings: [&[u8]; 5] = [
         b"",
         b"GET /api/v1/me HTTP/1.1\r\nHo",
@@ -18,10 +18,11 @@ async fn more_stalled_clients_than_there_is_room_for_starve_nobody() {
     ];
     let mut stalled = Vec::new();
     for beginning in beginnings.iter().cycle().take(400) {
-        stalled.push(stall(&belay, beginning).await);
+        stalled.push(send_and_stall(&belay, beginning).await);
     }
 
-    // Long before any of their time limits, the first have made way, and those who were being served have not.
+    // Long before any timeout, the oldest stalled connections are evicted, and the active ones are
+    // not.
     assert!(!matches!(
         with_timeout("the close", stalled[2].read(&mut [0])).await,
         Ok(1)
@@ -36,12 +37,12 @@ async fn more_stalled_clients_than_there_is_room_for_starve_nobody() {
     );
     assert!(!belay.server.log().contains("cannot accept"));
 
-    // Nor can streams that nobody reads fill the room.
+    // Unread event streams cannot use up the connections either.
     stalled.clear();
     for _ in 0..200 {
-        let mut stream = stall(
+        let mut stream = send_and_stall(
             &belay,
-            head("GET /api/v1/events", &belay.token, 0).as_bytes(),
+            request_head("GET /api/v1/events", &belay.token, 0).as_bytes(),
         )
         .await;
         with_timeout("the stream to open", stream.read_exact(&mut [0; 12]))
@@ -55,7 +56,7 @@ async fn more_stalled_clients_than_there_is_room_for_starve_nobody() {
 }
 
 #[tokio::test]
-async fn one_callers_unfinished_bodies_and_unread_replies_hold_up_nobody_else() {
+async fn one_callers_unfinished_bodies_and_unread_replies_block_no_other_caller() {
     let belay = Belay::start_capped().await;
     let slow = belay.add_member("slow").await;
     let file = text(&slow.upload("large", None, vec![7; 16 * MIB]).await.ok()["id"]);
@@ -74,9 +75,9 @@ async fn one_callers_unfinished_bodies_and_unread_replies_hold_up_nobody_else() 
             ),
         ] {
             stalled.push(
-                stall(
+                send_and_stall(
                     &belay,
-                    (head(route, token, length) + &" ".repeat(sent)).as_bytes(),
+                    (request_head(route, token, length) + &" ".repeat(sent)).as_bytes(),
                 )
                 .await,
             );
@@ -87,7 +88,7 @@ async fn one_callers_unfinished_bodies_and_unread_replies_hold_up_nobody_else() 
     belay.upload("small", None, "small").await.ok();
     slow.post("/tasks", json!({ "title": "Small" })).await;
 
-    // Their own next large request waits its turn, and gets it when they give the others up.
+    // That caller's next large request waits, and proceeds when the stalled requests are closed.
     let (reply, ()) = tokio::join!(slow.call("POST", "/tasks", large), async {
         stalled.clear()
     });
@@ -97,9 +98,10 @@ async fn one_callers_unfinished_bodies_and_unread_replies_hold_up_nobody_else() 
 #[tokio::test]
 async fn a_callers_fifth_large_request_waits_for_one_of_the_four() {
     let belay = Belay::start_capped().await;
-    let unfinished = head("POST /api/v1/tasks", &belay.token, MIB) + &" ".repeat(32 * KIB + 1);
+    let unfinished =
+        request_head("POST /api/v1/tasks", &belay.token, MIB) + &" ".repeat(32 * KIB + 1);
     let send = |bytes: usize| {
-        Reply::to(
+        Reply::send(
             belay
                 .request("POST", "/tasks")
                 .body(format!("{:bytes$}", r#"{"title":"x"}"#)),
@@ -107,12 +109,12 @@ async fn a_callers_fifth_large_request_waits_for_one_of_the_four() {
     };
     let mut stalled = Vec::new();
     for _ in 0..3 {
-        stalled.push(stall(&belay, unfinished.as_bytes()).await);
+        stalled.push(send_and_stall(&belay, unfinished.as_bytes()).await);
     }
     send(32 * KIB + 1).await.ok();
 
-    stalled.push(stall(&belay, unfinished.as_bytes()).await);
-    // One may slip in before the fourth has taken its place.
+    stalled.push(send_and_stall(&belay, unfinished.as_bytes()).await);
+    // A request may get through before the fourth stalled one has taken its permit.
     with_timeout("a request to wait its turn", async {
         loop {
             let large = tokio::spawn(send(32 * KIB + 1));
@@ -128,31 +130,38 @@ async fn a_callers_fifth_large_request_waits_for_one_of_the_four() {
     .await;
 }
 
-/// The server holds `room` connections, and one of them makes way for the next.
-async fn check_room(belay: &Belay, room: usize) {
-    let ask = async || {
-        let mut stream = stall(belay, head("GET /healthz", "", 0).as_bytes()).await;
+/// Asserts that the server holds `limit` connections, and evicts one for the next.
+async fn assert_connection_limit(belay: &Belay, limit: usize) {
+    let request_health = async || {
+        let mut stream =
+            send_and_stall(belay, request_head("GET /healthz", "", 0).as_bytes()).await;
         with_timeout("a reply", stream.read_exact(&mut [0]))
             .await
             .unwrap();
         stream
     };
-    let (mut silent, mut served) = (Vec::new(), Vec::new());
-    // A reply shows that all before it were accepted.
-    for left in (0..room).rev() {
-        match left % 100 {
-            0 => served.push(ask().await),
-            _ => silent.push(stall(belay, b"").await),
+    let mut silent = Vec::new();
+    let mut served = Vec::new();
+    // A reply proves that all earlier connections were accepted.
+    for remaining in (0..limit).rev() {
+        match remaining % 100 {
+            0 => served.push(request_health().await),
+            _ => silent.push(send_and_stall(belay, b"").await),
         }
     }
-    let closed = || silent.iter().filter(|stream| !is_quiet(stream)).count();
+    let closed = || {
+        silent
+            .iter()
+            .filter(|stream| !is_open_and_silent(stream))
+            .count()
+    };
     assert_eq!(closed(), 0);
-    served.push(ask().await);
-    eventually("one to make way", || closed() > 0).await;
+    served.push(request_health().await);
+    eventually("one connection to be evicted", || closed() > 0).await;
     assert_eq!(closed(), 1);
 }
 
 #[tokio::test]
-async fn there_is_room_for_half_as_many_connections_as_open_files() {
-    check_room(&Belay::start_capped().await, 128).await;
+async fn the_connection_limit_is_half_the_open_file_limit() {
+    assert_connection_limit(&Belay::start_capped().await, 128).await;
 }

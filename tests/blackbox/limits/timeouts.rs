@@ -4,45 +4,52 @@ use futures_util::{StreamExt, stream};
 
 use super::*;
 
-/// Every stream is still open a second before `seconds`, and then is closed. Returns the last words to each.
-async fn check_cut_off(
+/// Asserts that every stream is open one second before `seconds`, and is closed afterwards. Returns
+/// what the server sent on each.
+async fn assert_closed_after(
     belay: &FakeClockServer,
     seconds: usize,
     streams: Vec<TcpStream>,
 ) -> Vec<String> {
     belay.advance_to(seconds - 1).await;
     assert_eq!(
-        streams.iter().position(|stream| !is_quiet(stream)),
+        streams
+            .iter()
+            .position(|stream| !is_open_and_silent(stream)),
         None,
-        "one was cut off early"
+        "a stream was closed early"
     );
     belay.advance_to(seconds + 1).await;
     for stream in &streams {
-        with_timeout("the cut", stream.readable()).await.unwrap();
+        with_timeout("the timeout", stream.readable())
+            .await
+            .unwrap();
     }
-    // After a refusal, the server listens for a moment more.
+    // After an error reply, the server keeps reading for a moment.
     belay.advance_to(seconds + 5).await;
-    let mut last_words = Vec::new();
+    let mut replies = Vec::new();
     for mut stream in streams {
-        let mut said = Vec::new();
-        let _ = with_timeout("the close", stream.read_to_end(&mut said)).await;
-        last_words.push(String::from_utf8_lossy(&said).into_owned());
+        let mut received = Vec::new();
+        let _ = with_timeout("the close", stream.read_to_end(&mut received)).await;
+        replies.push(String::from_utf8_lossy(&received).into_owned());
     }
-    last_words
+    replies
 }
 
-/// Announces a body, and sends none of it. Returns once the server waits for it.
-async fn withhold(belay: &Belay, route: &str) -> TcpStream {
-    let head = head(route, &belay.token, 100).replace("Host:", "Expect: 100-continue\r\nHost:");
-    let mut stream = stall(belay, head.as_bytes()).await;
-    let mut go_on = [0; 25];
+/// Sends headers that announce a body, but no body. Returns when the server is waiting for the
+/// body.
+async fn send_headers_only(belay: &Belay, route: &str) -> TcpStream {
+    let head =
+        request_head(route, &belay.token, 100).replace("Host:", "Expect: 100-continue\r\nHost:");
+    let mut stream = send_and_stall(belay, head.as_bytes()).await;
+    let mut continue_reply = [0; 25];
     with_timeout(
         "the server to ask for the body",
-        stream.read_exact(&mut go_on),
+        stream.read_exact(&mut continue_reply),
     )
     .await
     .unwrap();
-    assert_eq!(&go_on, b"HTTP/1.1 100 Continue\r\n\r\n");
+    assert_eq!(&continue_reply, b"HTTP/1.1 100 Continue\r\n\r\n");
     stream
 }
 
@@ -57,15 +64,15 @@ async fn headers_have_30_seconds_to_arrive() {
         b"PRI * HT",
         b"\x16\x03",
     ] {
-        streams.push(stall(&belay, beginning).await);
+        streams.push(send_and_stall(&belay, beginning).await);
     }
-    check_cut_off(&belay, 30, streams).await;
+    assert_closed_after(&belay, 30, streams).await;
 }
 
 #[tokio::test]
 async fn a_json_body_or_a_payload_has_60_seconds_to_arrive() {
     let belay = FakeClockServer::start(FrozenClocks::All).await;
-    let (hook, _) = trigger(&belay, "slow").await;
+    let (hook, _) = create_trigger(&belay, "slow").await;
     let mut streams = Vec::new();
     for route in [
         "POST /api/v1/tasks",
@@ -73,15 +80,15 @@ async fn a_json_body_or_a_payload_has_60_seconds_to_arrive() {
         "POST /mcp",
         &format!("POST /api/v1{hook}"),
     ] {
-        streams.push(withhold(&belay, route).await);
+        streams.push(send_headers_only(&belay, route).await);
     }
-    for last_words in check_cut_off(&belay, 60, streams).await {
-        assert_contains(&last_words, "within 60 seconds");
+    for reply in assert_closed_after(&belay, 60, streams).await {
+        assert_contains(&reply, "within 60 seconds");
     }
 }
 
 #[tokio::test]
-async fn a_workers_call_that_has_shown_no_token_has_60_seconds_to_arrive() {
+async fn an_unauthenticated_worker_call_has_60_seconds_to_arrive() {
     let belay = FakeClockServer::start(FrozenClocks::All).await;
     let mut calls = Vec::new();
     for method in ["Join", "Check"] {
@@ -118,7 +125,7 @@ async fn a_workers_call_that_has_shown_no_token_has_60_seconds_to_arrive() {
 }
 
 #[tokio::test]
-async fn a_silent_upload_and_an_unread_reply_are_cut_off_after_2_minutes() {
+async fn a_stalled_upload_and_an_unread_reply_time_out_after_2_minutes() {
     let belay = FakeClockServer::start(FrozenClocks::All).await;
     let file = belay.upload("large", None, vec![7; 32 * MIB]).await.ok();
     let transfer = text(
@@ -131,26 +138,27 @@ async fn a_silent_upload_and_an_unread_reply_are_cut_off_after_2_minutes() {
         "POST /api/v1/files?name=x",
         &format!("PUT /api/v1/transfers/{transfer}/content?offset=0"),
     ] {
-        uploads.push(withhold(&belay, route).await);
+        uploads.push(send_headers_only(&belay, route).await);
     }
     let _unread = belay
         .request_without_reading(&format!("/files/{}/content", text(&file["id"])))
         .await;
     // By the end of this download, the other has long filled its socket.
     belay.content(&file).await;
-    // The client would learn of the close only by reading, so this looks at the server's open files.
+    // The client would learn of the close only by reading, so this looks at the server's open
+    // files.
     let is_sending = || {
         let open = std::fs::read_dir(format!("/proc/{}/fd", belay.server.pid()))
             .unwrap()
             .flatten();
-        open.filter_map(|it| std::fs::read_link(it.path()).ok())
+        open.filter_map(|entry| std::fs::read_link(entry.path()).ok())
             .any(|path| path.ends_with(text(&file["sha256"])))
     };
 
     belay.advance_to(118).await;
     assert!(is_sending());
-    for last_words in check_cut_off(&belay, 120, uploads).await {
-        assert_contains(&last_words, "120 seconds");
+    for reply in assert_closed_after(&belay, 120, uploads).await {
+        assert_contains(&reply, "120 seconds");
     }
-    eventually("the download to be given up", || !is_sending()).await;
+    eventually("the download to be aborted", || !is_sending()).await;
 }

@@ -1,10 +1,11 @@
-//! Notes: what reaches a prompt, and what never leaves a private place.
+//! Notes: which ones reach a prompt, and which stay private.
 
 use crate::support::*;
 
 #[tokio::test]
 async fn a_note_follows_its_agent_to_another_worker_and_a_rolled_back_one_does_not() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _first = belay.cli_agent("coder", Cli::Claude, &model).await;
     let remember = |text: &str| Step::belay("remember", json!({ "text": text }));
     let steps = [
@@ -93,11 +94,11 @@ async fn every_change_is_a_version_and_a_prompt_carries_a_bounded_selection() {
         )
         .await;
     let (run, prompt) = belay.next_paused_run().await;
-    let places = ["Use spaces", "Fridays <\\/note>", "Filler", "`recall`"]
+    let positions = ["Use spaces", "Fridays <\\/note>", "Filler", "`recall`"]
         .map(|part| prompt.find(part).expect(part));
     assert!(
-        places.is_sorted() && prompt.len() < 18_000,
-        "{places:?} of {}",
+        positions.is_sorted() && prompt.len() < 18_000,
+        "{positions:?} of {}",
         prompt.len()
     );
 
@@ -127,9 +128,9 @@ async fn every_change_is_a_version_and_a_prompt_carries_a_bounded_selection() {
             .ok(),
         "Use spaces",
     );
-    let told = |it: &Value| {
+    let describe = |version: &Value| {
         ["change", "author", "text"]
-            .map(|field| text(&it[field]))
+            .map(|field| text(&version[field]))
             .join(" ")
     };
     assert_eq!(
@@ -137,7 +138,7 @@ async fn every_change_is_a_version_and_a_prompt_carries_a_bounded_selection() {
             .list("/notes/N1/versions")
             .await
             .iter()
-            .map(told)
+            .map(describe)
             .collect::<Vec<_>>(),
         [
             "rolled_back owner Use spaces",
@@ -153,7 +154,7 @@ async fn every_change_is_a_version_and_a_prompt_carries_a_bounded_selection() {
 }
 
 #[tokio::test]
-async fn what_was_learned_in_a_private_place_is_not_shown_outside_it() {
+async fn a_note_from_a_private_project_or_conversation_is_not_shown_outside_it() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
     belay

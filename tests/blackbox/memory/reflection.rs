@@ -1,4 +1,4 @@
-//! Reflection costs nothing while nothing happens.
+//! Reflection runs only when there is something new to reflect on.
 
 use crate::support::*;
 
@@ -6,17 +6,18 @@ const REFLECTION: &str = "/agents/coder/reflection";
 
 #[tokio::test]
 async fn an_agent_reflects_only_on_something_new_and_within_its_budget() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
-    let nothing_is_new = async || {
-        let asked = model.requests().len();
+    let assert_nothing_to_reflect_on = async || {
+        let request_count = model.requests().len();
         assert_eq!(belay.get(REFLECTION).await["next_at"], Value::Null);
         assert_contains(
             &text(&send_message(&belay, "@coder", "/reflect").await["body"]),
             "nothing new",
         );
         wait_until_idle(&belay, "coder").await;
-        assert_eq!(model.requests().len(), asked);
+        assert_eq!(model.requests().len(), request_count);
     };
     belay
         .cli(&[
@@ -29,7 +30,7 @@ async fn an_agent_reflects_only_on_something_new_and_within_its_budget() {
         ])
         .await
         .ok();
-    nothing_is_new().await;
+    assert_nothing_to_reflect_on().await;
 
     let note = Step::belay("remember", json!({ "text": "Descale before mending." }));
     model.script(
@@ -39,7 +40,9 @@ async fn an_agent_reflects_only_on_something_new_and_within_its_budget() {
     model.script("", [Step::complete("It was limescale")]);
     belay.create_task("Mend the kettle", "coder").await;
     let done = belay
-        .wait_until(REFLECTION, |it| it["recent"][0]["state"] == "done")
+        .wait_until(REFLECTION, |reflection| {
+            reflection["recent"][0]["state"] == "done"
+        })
         .await;
     assert_eq!(
         (
@@ -59,7 +62,7 @@ async fn an_agent_reflects_only_on_something_new_and_within_its_budget() {
         "I noted one thing.",
     )
     .await;
-    nothing_is_new().await;
+    assert_nothing_to_reflect_on().await;
 
     belay
         .patch(REFLECTION, json!({ "token_budget": 2000 }))
@@ -75,7 +78,9 @@ async fn an_agent_reflects_only_on_something_new_and_within_its_budget() {
     belay.post("/tasks/T1/cancel", json!({})).await;
     belay.post("/agents/coder/start", json!({})).await;
     let stopped = belay
-        .wait_until(REFLECTION, |it| it["recent"][0]["state"] == "failed")
+        .wait_until(REFLECTION, |reflection| {
+            reflection["recent"][0]["state"] == "failed"
+        })
         .await;
     wait_for_message(
         &belay,
@@ -92,7 +97,7 @@ async fn an_agent_reflects_only_on_something_new_and_within_its_budget() {
         ),
         (0, 1)
     );
-    nothing_is_new().await;
+    assert_nothing_to_reflect_on().await;
 }
 
 #[tokio::test]

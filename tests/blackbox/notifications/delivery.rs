@@ -8,8 +8,8 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
 {
     let fixture = Fixture::start().await;
     let belay = &fixture.belay;
-    fixture.webhook("hook", json!({})).await;
-    fixture.mail("mail", "dummy-password").await;
+    fixture.add_webhook("hook", json!({})).await;
+    fixture.add_mail_destination("mail", "dummy-password").await;
     let _worker = belay
         .scripted_agent("coder", "echo '垫圈 is missing' >&2; exit 3")
         .await;
@@ -22,10 +22,14 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
 
     let failing = |name| format!("/notifications?state=pending&destination={name}");
     let pending = belay
-        .wait_for_item(&failing("hook"), |it| it["error"].is_string())
+        .wait_for_item(&failing("hook"), |notification| {
+            notification["error"].is_string()
+        })
         .await;
     belay
-        .wait_for_item(&failing("mail"), |it| it["error"].is_string())
+        .wait_for_item(&failing("mail"), |notification| {
+            notification["error"].is_string()
+        })
         .await;
     belay.kill();
     let mut receiver = fixture.receiver().await;
@@ -35,7 +39,7 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
         "{CONSOLE}/inbox?item={}",
         text(&belay.list("/attention").await[0]["id"])
     );
-    let hook = receiver.at("/hook").await;
+    let hook = receiver.wait_for_path("/hook").await;
     assert_eq!(
         (&hook["signed"], &hook["headers"]["webhook-id"]),
         (&json!(true), &pending["id"])
@@ -45,7 +49,7 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
         [&item["kind"], &item["task"], &item["url"]],
         ["blocked_task", "T1", &link]
     );
-    let mail = receiver.at("mail").await;
+    let mail = receiver.wait_for_path("mail").await;
     assert_eq!(
         (&mail["secure"], &mail["to"]),
         (&json!(true), &json!(["ada@example.com"]))
@@ -79,7 +83,7 @@ async fn a_task_out_of_attempts_reaches_a_webhook_and_a_mail_server_through_an_o
 }
 
 #[tokio::test]
-async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
+async fn each_chat_service_gets_its_own_format_with_markup_escaped() {
     let fixture = Fixture::start().await;
     let mut receiver = fixture.receiver().await;
     for (kind, path, secret) in [
@@ -95,11 +99,11 @@ async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
             )
             .await;
     }
-    fixture.block("default", "<!channel> *now* & then").await;
-    let (title, summary) = (
-        "Belay: 1 thing needs attention",
-        "T1 is blocked: <!channel> *now* & then",
-    );
+    fixture
+        .create_blocked_task("default", "<!channel> *now* & then")
+        .await;
+    let title = "Belay: 1 thing needs attention";
+    let summary = "T1 is blocked: <!channel> *now* & then";
     let link = format!(
         "{CONSOLE}/inbox?item={}",
         text(&fixture.belay.list("/attention").await[0]["id"])
@@ -111,11 +115,11 @@ async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
         {"type": "context", "elements": [{"type": "mrkdwn", "text": format!("<{link}|Open in Belay>"), "verbatim": true}]},
     ]);
     assert_eq!(
-        receiver.at("/slack").await["body"],
+        receiver.wait_for_path("/slack").await["body"],
         json!({"text": title, "blocks": blocks})
     );
 
-    let feishu = receiver.at("/feishu").await["body"].take();
+    let feishu = receiver.wait_for_path("/feishu").await["body"].take();
     let row = json!([{"tag": "text", "text": format!("{summary} ")}, {"tag": "a", "text": "Open in Belay", "href": link}]);
     assert_eq!(feishu["msg_type"], "post");
     assert_eq!(
@@ -130,7 +134,7 @@ async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
     sign.arg(text(&feishu["timestamp"]));
     assert_eq!(feishu["sign"], run(sign).await.ok().trim());
 
-    let ntfy = receiver.at("/ntfy/").await;
+    let ntfy = receiver.wait_for_path("/ntfy/").await;
     let message = format!("{summary}\n{link}");
     assert_eq!(
         ntfy["body"],
@@ -140,26 +144,28 @@ async fn each_chat_gets_its_own_format_in_which_text_stays_text() {
 }
 
 #[tokio::test]
-async fn what_comes_during_an_outage_is_merged_and_what_was_settled_is_left_out() {
+async fn items_from_an_outage_are_batched_and_resolved_items_are_left_out() {
     let fixture = Fixture::start().await;
     fixture
         .belay
         .cli(&["notify", "settings", "--merge-seconds", "0"])
         .await
         .ok();
-    fixture.webhook("hook", json!({})).await;
-    let first = fixture.block("default", "First").await;
+    fixture.add_webhook("hook", json!({})).await;
+    let first = fixture.create_blocked_task("default", "First").await;
     fixture
         .belay
-        .wait_for_item("/notifications", |it| it["error"].is_string())
+        .wait_for_item("/notifications", |notification| {
+            notification["error"].is_string()
+        })
         .await;
-    let settled = fixture.block("default", "Settled").await;
+    let settled = fixture.create_blocked_task("default", "Settled").await;
     for _ in 0..20 {
-        fixture.block("default", "Burst").await;
+        fixture.create_blocked_task("default", "Burst").await;
     }
     fixture
         .belay
-        .wait_for_item("/notifications", |it| it["items"] == 21)
+        .wait_for_item("/notifications", |notification| notification["items"] == 21)
         .await;
     fixture
         .belay
@@ -187,22 +193,22 @@ async fn what_comes_during_an_outage_is_merged_and_what_was_settled_is_left_out(
 }
 
 #[tokio::test]
-async fn a_destination_that_has_just_been_told_waits_before_it_is_told_again() {
+async fn a_destination_that_was_just_notified_waits_for_the_merge_interval() {
     let fixture = Fixture::start().await;
     let mut receiver = fixture.receiver().await;
     fixture
         .belay
         .patch("/notification-settings", json!({"merge_seconds": 3600}))
         .await;
-    fixture.webhook("hook", json!({})).await;
-    fixture.block("default", "First").await;
-    receiver.at("/hook").await;
+    fixture.add_webhook("hook", json!({})).await;
+    fixture.create_blocked_task("default", "First").await;
+    receiver.wait_for_path("/hook").await;
     for reason in ["Second", "Third"] {
-        fixture.block("default", reason).await;
+        fixture.create_blocked_task("default", reason).await;
     }
     let next = fixture
         .belay
-        .wait_for_item("/notifications", |it| it["items"] == 2)
+        .wait_for_item("/notifications", |notification| notification["items"] == 2)
         .await;
     let due: jiff::Timestamp = text(&next["next_attempt_at"]).parse().unwrap();
     assert!(
@@ -212,7 +218,7 @@ async fn a_destination_that_has_just_been_told_waits_before_it_is_told_again() {
 }
 
 #[tokio::test]
-async fn an_unanswered_item_is_raised_again_and_then_goes_to_the_admins() {
+async fn an_unanswered_item_causes_a_reminder_and_then_escalates_to_the_admins() {
     let fixture = Fixture::start().await;
     let mut receiver = fixture.receiver().await;
     fixture
@@ -223,8 +229,10 @@ async fn an_unanswered_item_is_raised_again_and_then_goes_to_the_admins() {
         )
         .await;
     let ada = fixture.belay.add_member("ada").await;
-    fixture.webhook("ada", json!({"person": "ada"})).await;
-    fixture.webhook("owner", json!({"person": "owner"})).await;
+    fixture.add_webhook("ada", json!({"person": "ada"})).await;
+    fixture
+        .add_webhook("owner", json!({"person": "owner"}))
+        .await;
     ada.post(
         "/tasks",
         json!({"title": "Mend the kettle", "assignee": "owner"}),
@@ -233,7 +241,7 @@ async fn an_unanswered_item_is_raised_again_and_then_goes_to_the_admins() {
     fixture.belay.post("/tasks/T1/complete", json!({})).await;
 
     let stage = |request: &Value| request["body"]["data"]["items"][0]["stage"].clone();
-    assert_eq!(stage(&receiver.at("/owner").await), "escalated");
+    assert_eq!(stage(&receiver.wait_for_path("/owner").await), "escalated");
     let item = fixture.belay.list("/attention").await.remove(0);
     assert_eq!([&item["kind"], &item["stage"]], ["review", "escalated"]);
     assert_eq!(
@@ -246,7 +254,7 @@ async fn an_unanswered_item_is_raised_again_and_then_goes_to_the_admins() {
         "the reminder was for ada alone"
     );
     assert_eq!(ada.list("/audit?type=attention.raised").await.len(), 2);
-    receiver.at("/ada").await;
+    receiver.wait_for_path("/ada").await;
 }
 
 #[tokio::test]
@@ -258,21 +266,29 @@ async fn a_private_project_is_named_only_to_a_members_own_destination() {
         .belay
         .post("/projects", json!({"name": "merger", "private": true}))
         .await;
-    fixture.webhook("shared", json!({})).await;
-    fixture.webhook("own", json!({"person": "owner"})).await;
-    let posing =
+    fixture.add_webhook("shared", json!({})).await;
+    fixture.add_webhook("own", json!({"person": "owner"})).await;
+    let impersonating =
         json!({"name": "posing", "kind": "slack", "url": fixture.url("posing"), "person": "owner"});
-    admin.post("/destinations", posing).await;
-    fixture.block("merger", "The price is too low").await;
+    admin.post("/destinations", impersonating).await;
+    fixture
+        .create_blocked_task("merger", "The price is too low")
+        .await;
 
-    assert!(receiver.at("/own").await.to_string().contains("The price"));
+    assert!(
+        receiver
+            .wait_for_path("/own")
+            .await
+            .to_string()
+            .contains("The price")
+    );
     for path in ["/shared", "/posing"] {
-        let told = receiver.at(path).await["body"].to_string();
+        let sent = receiver.wait_for_path(path).await["body"].to_string();
         assert!(
-            told.contains("private project")
-                && !told.contains("price")
-                && !told.contains("blocked"),
-            "{told}"
+            sent.contains("private project")
+                && !sent.contains("price")
+                && !sent.contains("blocked"),
+            "{sent}"
         );
     }
     assert!(

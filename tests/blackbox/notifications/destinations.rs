@@ -4,27 +4,27 @@ use super::{Fixture, SECRET};
 use crate::support::*;
 
 #[tokio::test]
-async fn an_internal_address_needs_the_operators_permission_also_under_a_name() {
+async fn an_internal_address_needs_the_operators_permission_even_behind_a_host_name() {
     let fixture = Fixture::start_with(false).await;
     let receiver = fixture.receiver().await;
     let port = fixture.http.number;
     for host in ["127.0.0.1", "2130706433", "[::ffff:127.0.0.1]"] {
         let new =
             json!({"name": "hook", "kind": "slack", "url": format!("http://{host}:{port}/hook")});
-        let why = fixture
+        let detail = fixture
             .belay
             .call("POST", "/destinations", new)
             .await
             .expect_error("invalid_input");
-        assert!(why.contains("--allow-internal-destinations"), "{why}");
+        assert!(detail.contains("--allow-internal-destinations"), "{detail}");
     }
     fixture
-        .webhook(
+        .add_webhook(
             "hook",
             json!({"url": format!("http://localhost:{port}/hook")}),
         )
         .await;
-    fixture.mail("mail", "dummy-password").await;
+    fixture.add_mail_destination("mail", "dummy-password").await;
     for name in ["hook", "mail"] {
         assert!(
             fixture
@@ -39,19 +39,20 @@ async fn an_internal_address_needs_the_operators_permission_also_under_a_name() 
 }
 
 #[tokio::test]
-async fn a_test_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
+async fn a_test_notification_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
     let fixture = Fixture::start().await;
-    let (belay, receiver) = (&fixture.belay, fixture.receiver().await);
+    let belay = &fixture.belay;
+    let receiver = fixture.receiver().await;
     fixture
-        .webhook("moved", json!({"url": fixture.url("moved?status=307")}))
+        .add_webhook("moved", json!({"url": fixture.url("moved?status=307")}))
         .await;
     fixture
-        .webhook(
+        .add_webhook(
             "echo",
             json!({"url": fixture.url("hidden-token?status=404")}),
         )
         .await;
-    fixture.mail("mail", "wrong-password").await;
+    fixture.add_mail_destination("mail", "wrong-password").await;
     belay
         .cli(&[
             "notify",
@@ -68,8 +69,8 @@ async fn a_test_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
         ("mail", "Wrong password"),
         ("lark", "19021"),
     ] {
-        let said = belay.cli(&["notify", "test", name]).await.failed();
-        assert!(said.contains(cause), "{said}");
+        let stderr = belay.cli(&["notify", "test", name]).await.failed();
+        assert!(stderr.contains(cause), "{stderr}");
     }
     assert!(
         receiver
@@ -93,11 +94,11 @@ async fn a_test_says_why_it_failed_follows_no_redirect_and_shows_no_secret() {
 }
 
 #[tokio::test]
-async fn a_destination_that_refuses_for_good_is_brought_to_a_person() {
+async fn a_permanently_failing_destination_opens_an_inbox_item() {
     let fixture = Fixture::start().await;
     let mut receiver = fixture.receiver().await;
     fixture
-        .webhook("gone", json!({"url": fixture.url("gone?status=410")}))
+        .add_webhook("gone", json!({"url": fixture.url("gone?status=410")}))
         .await;
     let url = fixture.url("other");
     let added = fixture
@@ -113,12 +114,12 @@ async fn a_destination_that_refuses_for_good_is_brought_to_a_person() {
         ])
         .await;
     assert!(added.stderr.contains("whsec_"));
-    fixture.block("default", "No washer").await;
+    fixture.create_blocked_task("default", "No washer").await;
 
-    let told = receiver.at("/other").await["body"]["data"]["items"].take();
+    let items = receiver.wait_for_path("/other").await["body"]["data"]["items"].take();
     assert!(
-        told[1].is_null() && text(&told[0]["summary"]).contains("the destination gone"),
-        "{told}"
+        items[1].is_null() && text(&items[0]["summary"]).contains("the destination gone"),
+        "{items}"
     );
     fixture.belay.cli(&["notify", "remove", "gone"]).await.ok();
     assert!(
@@ -133,10 +134,8 @@ async fn a_destination_that_refuses_for_good_is_brought_to_a_person() {
 #[tokio::test]
 async fn a_destination_that_cannot_work_is_refused_with_the_cause() {
     let fixture = Fixture::start().await;
-    let (url, smtp) = (
-        fixture.url(""),
-        format!("smtp://{}", fixture.smtp.address()),
-    );
+    let url = fixture.url("");
+    let smtp = format!("smtp://{}", fixture.smtp.address());
     let injected = "a@example.com\r\nBcc: b@example.com";
     for (mut new, cause) in [
         (json!({"kind": "slack", "url": "hooks"}), "not a URL"),
@@ -160,11 +159,11 @@ async fn a_destination_that_cannot_work_is_refused_with_the_cause() {
         ),
     ] {
         new["name"] = json!("wrong");
-        let why = fixture
+        let detail = fixture
             .belay
             .call("POST", "/destinations", new)
             .await
             .expect_error("invalid_input");
-        assert!(why.contains(cause), "{why}");
+        assert!(detail.contains(cause), "{detail}");
     }
 }

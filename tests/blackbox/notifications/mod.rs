@@ -1,4 +1,5 @@
-//! Notifications, sent to a real mail server and to a receiver that checks signatures with the reference library.
+//! Notifications, sent to a real mail server and to a receiver that checks signatures with the
+//! reference library.
 
 mod delivery;
 mod destinations;
@@ -10,7 +11,7 @@ use crate::support::*;
 const SECRET: &str = "whsec_ZHVtbXktZHVtbXktZHVtbXktZHVtbXkh";
 const CONSOLE: &str = "https://belay.example.com";
 
-/// A server that may reach loopback, and the ports that its receiver will have.
+/// A server that may connect to loopback, and the ports reserved for its receiver.
 struct Fixture {
     belay: Belay,
     http: Port,
@@ -25,14 +26,19 @@ impl Fixture {
 
     async fn start_with(allow_internal: bool) -> Self {
         let tls = tempfile::tempdir().unwrap();
-        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-        std::fs::write(tls.path().join("key"), made.signing_key.serialize_pem()).unwrap();
-        std::fs::write(tls.path().join("certificate"), made.cert.pem()).unwrap();
+        let certified = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+        std::fs::write(
+            tls.path().join("key"),
+            certified.signing_key.serialize_pem(),
+        )
+        .unwrap();
+        std::fs::write(tls.path().join("certificate"), certified.cert.pem()).unwrap();
         let belay = Belay::start_with(|server, _| {
             server.env("SSL_CERT_FILE", tls.path().join("certificate"));
-            server
-                .args(["--public-url", CONSOLE])
-                .args(allow_internal.then_some("--allow-internal-destinations"));
+            server.args(["--public-url", CONSOLE]);
+            if allow_internal {
+                server.arg("--allow-internal-destinations");
+            }
         });
         Self {
             belay: belay.await,
@@ -65,15 +71,15 @@ impl Fixture {
         format!("http://{}/{path}", self.http.address())
     }
 
-    /// A webhook at the path `/<name>`, with more `fields` for `POST /destinations`.
-    async fn webhook(&self, name: &str, fields: Value) {
+    /// Adds a webhook at the path `/<name>`, with more `fields` for `POST /destinations`.
+    async fn add_webhook(&self, name: &str, fields: Value) {
         let new = json!({"name": name, "kind": "webhook", "url": self.url(name), "secret": SECRET});
         self.belay
             .post("/destinations", merge_json(new, fields))
             .await;
     }
 
-    async fn mail(&self, name: &str, password: &str) {
+    async fn add_mail_destination(&self, name: &str, password: &str) {
         let url = format!("smtp://belay%40example.com@localhost:{}", self.smtp.number);
         let mut add = vec!["notify", "add", name, "email", &url, "--secret", password];
         add.extend([
@@ -86,7 +92,7 @@ impl Fixture {
     }
 
     /// Returns the task's key.
-    async fn block(&self, project: &str, reason: &str) -> String {
+    async fn create_blocked_task(&self, project: &str, reason: &str) -> String {
         let key = text(
             &self
                 .belay
@@ -103,8 +109,8 @@ impl Fixture {
 struct Receiver(Running);
 
 impl Receiver {
-    /// The first thing that came to `path`.
-    async fn at(&mut self, path: &str) -> Value {
+    /// Waits for the first request to `path`.
+    async fn wait_for_path(&mut self, path: &str) -> Value {
         self.containing(&format!(r#"{{"path":"{path}""#)).await
     }
 
@@ -112,7 +118,7 @@ impl Receiver {
         serde_json::from_str(&self.0.wait_for_line(part).await).unwrap()
     }
 
-    /// Everything that came.
+    /// Stops the receiver, and returns everything that it received.
     async fn stop(self) -> Vec<Value> {
         let printed = self.0.interrupt().await.stdout;
         printed

@@ -1,10 +1,12 @@
-//! The whole road with real agent CLIs: a failed check, a review by another vendor, and the merge.
+//! The whole workflow with real agent CLIs: a failed check, a review by another vendor's CLI, and
+//! the merge.
 
 use super::*;
 
 #[tokio::test]
-async fn claude_codes_codex_reviews_and_the_branch_is_merged() {
-    let (shop, model) = (ShopFixture::start().await, Model::start().await);
+async fn claude_writes_the_code_codex_reviews_it_and_the_branch_is_merged() {
+    let shop = ShopFixture::start().await;
+    let model = Model::start().await;
     shop.push_to_trunk("echo 'Prices are in cents.' > CLAUDE.md");
     shop.cli_agent("coder", Cli::Claude, &model).await;
     shop.cli_agent("critic", Cli::Codex, &model).await;
@@ -17,20 +19,20 @@ async fn claude_codes_codex_reviews_and_the_branch_is_merged() {
     };
     let attempts = [
         attempt("echo 'echo 7' > total.sh", "Surely fixed"),
-        attempt(FIX, "Now it adds"),
+        attempt(FIX_THE_BUG, "Now it adds"),
         attempt("echo '# Adds two prices.' >> total.sh", "Documented"),
     ];
     model.script("agent:coder", attempts.into_iter().flatten());
-    let look = || Step::shell("git diff origin/trunk...HEAD");
+    let show_diff = || Step::shell("git diff origin/trunk...HEAD");
     let reject = Step::belay("reject_task", json!({ "reason": "Say what it does." }));
     let verify = Step::belay("verify_task", json!({}));
     model.script(
         "agent:critic",
         [
-            look(),
+            show_diff(),
             reject,
             Step::say("No."),
-            look(),
+            show_diff(),
             verify,
             Step::say("Yes."),
         ],
@@ -49,36 +51,36 @@ async fn claude_codes_codex_reviews_and_the_branch_is_merged() {
         shop.git("show trunk:total.sh"),
         "echo $(($1 + $2))\n# Adds two prices."
     );
-    let first_of = |agent: &str, part: &str| {
-        let asked = model
+    let first_request_with = |agent: &str, part: &str| {
+        let found = model
             .requests()
             .into_iter()
-            .find(|it| it.text.contains(agent) && it.text.contains(part));
-        asked
+            .find(|request| request.text.contains(agent) && request.text.contains(part));
+        found
             .unwrap_or_else(|| panic!("{agent} was never told `{part}`"))
             .text
             .clone()
     };
     assert_contains(
-        &first_of("agent:coder", "expected 5, got 7"),
+        &first_request_with("agent:coder", "expected 5, got 7"),
         "Surely fixed",
     );
-    first_of("agent:coder", "Say what it does.");
-    first_of("agent:critic", "+# Adds two prices.");
+    first_request_with("agent:coder", "Say what it does.");
+    first_request_with("agent:critic", "+# Adds two prices.");
     assert_contains(
-        &first_of("agent:coder", "Fix the total"),
+        &first_request_with("agent:coder", "Fix the total"),
         "Prices are in cents.",
     );
     assert_contains(
-        &first_of("agent:critic", "Fix the total"),
+        &first_request_with("agent:critic", "Fix the total"),
         "Prices are in cents.",
     );
 }
 
 #[tokio::test]
-async fn the_set_up_the_check_and_a_commit_need_no_approval() {
+async fn the_setup_command_the_check_and_a_commit_need_no_approval() {
     // A worktree's commits go to the mirror, so Codex must ask to leave its sandbox for one.
-    let unboxed: fn(&str) -> Step = |command| {
+    let outside_sandbox: fn(&str) -> Step = |command| {
         let input = json!({ "cmd": command, "sandbox_permissions": "require_escalated", "justification": "To work" });
         Step::tool("exec_command", input)
     };
@@ -91,12 +93,13 @@ async fn the_set_up_the_check_and_a_commit_need_no_approval() {
         (
             Cli::Codex,
             json!({ "permission": "edits", "model": "gpt-5.5" }),
-            unboxed,
+            outside_sandbox,
         ),
     ];
     for (cli, agent, shell) in agents {
-        let (shop, model) = (ShopFixture::start().await, Model::start().await);
-        shop.push_to_trunk(FIX);
+        let shop = ShopFixture::start().await;
+        let model = Model::start().await;
+        shop.push_to_trunk(FIX_THE_BUG);
         let worker = shop.cli_agent_with("coder", cli, &model, agent).await;
         let commands = [
             "touch prepared",
@@ -117,7 +120,7 @@ async fn the_set_up_the_check_and_a_commit_need_no_approval() {
         );
         assert_eq!(
             shop.sh(
-                &folder_of(&worker, &key).unwrap(),
+                &task_folder(&worker, &key).unwrap(),
                 "git log -1 --format=%an:%s"
             ),
             "coder:Prepared"

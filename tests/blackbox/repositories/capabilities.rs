@@ -21,7 +21,7 @@ async fn assert_waits_for_capability(shop: &ShopFixture, key: &str, explanation:
 async fn repository_work_waits_for_git_and_starts_once_git_is_installed() {
     let shop = ShopFixture::start().await;
     shop.scratch.bash("mv bin/git uninstalled-git");
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     assert_eq!(
         shop.get("/workers/coder-worker").await["capabilities"],
         json!([])
@@ -53,7 +53,7 @@ async fn repository_work_waits_for_git_and_starts_once_git_is_installed() {
 #[tokio::test]
 async fn a_pull_request_waits_for_gh_and_is_opened_once_gh_is_installed() {
     let shop = ShopFixture::start().await;
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     shop.create_project(json!({ "pull_requests": true })).await;
     let key = shop.complete_new_task().await;
     assert!(shop.inbox_items("missing_capability").await.is_empty());

@@ -1,13 +1,13 @@
-//! An agent's word is a claim: the check decides.
+//! A task is completed only if its check passes.
 
 use super::*;
 
 #[tokio::test]
-async fn a_failed_check_starts_an_attempt_that_is_told_why() {
+async fn a_failed_check_starts_a_new_attempt_whose_prompt_has_the_output() {
     let shop = ShopFixture::start().await;
     shop.add_agent(
         "coder",
-        &format!("if [ $n = 1 ]; then echo 'echo 7' > total.sh; echo Surely fixed; else {FIX}; fi"),
+        &format!("if [ $n = 1 ]; then echo 'echo 7' > total.sh; echo Surely fixed; else {FIX_THE_BUG}; fi"),
     )
     .await;
     shop.create_project(json!({ "check": "touch leaving.txt; sh test.sh" }))
@@ -39,7 +39,7 @@ async fn a_failed_check_starts_an_attempt_that_is_told_why() {
 }
 
 #[tokio::test]
-async fn a_task_that_keeps_failing_is_blocked_and_a_person_is_told() {
+async fn a_task_whose_check_keeps_failing_is_blocked_and_opens_an_inbox_item() {
     let shop = ShopFixture::start().await;
     shop.add_agent("coder", "echo $n > tries.txt").await;
     shop.create_project(json!({ "check": "true" })).await;
@@ -84,7 +84,7 @@ async fn a_task_with_no_repository_is_checked_in_its_folder() {
 #[tokio::test]
 async fn a_check_is_stopped_at_its_time_limit_with_all_that_it_started() {
     let shop = ShopFixture::start().await;
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     let check = shop.script_command(
         "check",
         "setsid sleep 600 >/dev/null 2>&1 & echo $! > $SCRATCH/stray; sleep 600",
@@ -108,7 +108,7 @@ async fn a_check_is_stopped_at_its_time_limit_with_all_that_it_started() {
 }
 
 #[tokio::test]
-async fn checking_waits_for_the_run_to_exit_and_takes_a_slot_but_no_turn() {
+async fn a_check_waits_for_the_run_to_exit_and_takes_a_slot_but_leaves_the_agent_free() {
     let shop = ShopFixture::start().await;
     let script = "[ $BELAY_TASK = T1 ] || exit 0; belay task complete >/dev/null; gate exiting; echo late > late.txt";
     let worker = shop
@@ -148,7 +148,7 @@ async fn checking_waits_for_the_run_to_exit_and_takes_a_slot_but_no_turn() {
 #[tokio::test]
 async fn a_check_outlives_its_worker_and_the_server() {
     let shop = ShopFixture::start().await;
-    let worker = shop.add_agent("coder", FIX).await;
+    let worker = shop.add_agent("coder", FIX_THE_BUG).await;
     shop.create_project(
         json!({ "check": shop.script_command("check", "echo before; gate check; echo after") }),
     )
@@ -161,7 +161,7 @@ async fn a_check_outlives_its_worker_and_the_server() {
     worker.restart().await;
     assert!(is_alive(check));
 
-    // It ends, and publishes, while no worker runs.
+    // The check ends, and the branch is pushed, while the worker is down.
     worker.kill();
     shop.gate("check").open();
     eventually("the branch", || {
@@ -178,19 +178,19 @@ async fn a_check_outlives_its_worker_and_the_server() {
 }
 
 #[tokio::test]
-async fn a_check_whose_supervisor_dies_runs_again_at_no_attempts_cost() {
+async fn a_check_whose_supervisor_dies_runs_again_without_using_an_attempt() {
     let shop = ShopFixture::start().await;
-    let worker = shop.add_agent("coder", FIX).await;
-    let agents = worker.supervisors()[0].pid;
+    let worker = shop.add_agent("coder", FIX_THE_BUG).await;
+    let agent_supervisor = worker.supervisors()[0].pid;
     shop.create_project(json!({ "check": shop.script_command("check", "gate check") }))
         .await;
     let key = shop.create_coder_task(json!({})).await;
     let first = shop.gate("check").reached_pid().await;
-    worker
-        .supervisors()
-        .iter()
-        .filter(|it| it.pid != agents)
-        .for_each(|it| signal(it.pid, Signal::SIGKILL));
+    for supervisor in worker.supervisors() {
+        if supervisor.pid != agent_supervisor {
+            signal(supervisor.pid, Signal::SIGKILL);
+        }
+    }
     shop.gate("check").reached().await;
     assert!(!is_alive(first));
     shop.gate("check").open();
@@ -203,13 +203,13 @@ async fn a_check_whose_supervisor_dies_runs_again_at_no_attempts_cost() {
 #[tokio::test]
 async fn canceling_stops_the_check_and_revoking_its_worker_blocks_it() {
     let shop = ShopFixture::start().await;
-    let worker = shop.add_agent("coder", FIX).await;
+    let worker = shop.add_agent("coder", FIX_THE_BUG).await;
     shop.create_project(json!({ "check": shop.script_command("check", "gate check") }))
         .await;
     let key = shop.create_coder_task(json!({})).await;
     let check = shop.gate("check").reached_pid().await;
     shop.task_action(&key, "cancel").await;
-    eventually("the check to go", || {
+    eventually("the check to be stopped", || {
         !is_alive(check) && worker.supervisors().len() == 1
     })
     .await;

@@ -1,9 +1,9 @@
-//! Finished worktrees go, and unsaved work never does.
+//! Cleanup deletes finished worktrees, but never unsaved work.
 
 use super::*;
 
 #[tokio::test]
-async fn cleaning_frees_the_space_keeps_unsaved_work_and_follows_no_link() {
+async fn cleanup_frees_space_keeps_unsaved_work_and_follows_no_symlink() {
     let shop = ShopFixture::start().await;
     shop.sh(
         &shop.scratch.path(""),
@@ -25,28 +25,32 @@ async fn cleaning_frees_the_space_keeps_unsaved_work_and_follows_no_link() {
         shop.wait_for_task_state(key, "completed").await;
     }
     let [dirty, unpushed, nested, unfinished] =
-        ["T1", "T2", "T4", "T51"].map(|key| folder_of(&worker, key).unwrap());
+        ["T1", "T2", "T4", "T51"].map(|key| task_folder(&worker, key).unwrap());
     shop.sh(&dirty, "echo draft > draft.txt");
     shop.sh(&unpushed, "git commit -q --allow-empty -m Unpushed");
-    assert_eq!(folders(&worker).len(), 51, "they are kept for a while");
+    assert_eq!(
+        work_folders(&worker).len(),
+        51,
+        "finished worktrees are kept until they expire"
+    );
 
     shop.cli(&["project", "clean", "shop"]).await.ok();
-    for (key, what) in [
+    for (key, reason) in [
         ("T1", "not committed"),
         ("T2", "not pushed"),
         ("T4", "repository of its own"),
     ] {
         shop.wait_for_item(&format!("/conversations/{key}/messages"), |message| {
-            text(&message["body"]).contains(what)
+            text(&message["body"]).contains(reason)
         })
         .await;
     }
-    eventually("the rest to go", || {
-        folders(&worker).len() <= 4 && worker.supervisors().len() == 1
+    eventually("the rest to be deleted", || {
+        work_folders(&worker).len() <= 4 && worker.supervisors().len() == 1
     })
     .await;
     assert_eq!(
-        folders(&worker),
+        work_folders(&worker),
         [dirty.clone(), unpushed.clone(), nested, unfinished]
     );
     assert_eq!(shop.sh(&dirty, "cat draft.txt"), "draft");
@@ -62,13 +66,16 @@ async fn cleaning_frees_the_space_keeps_unsaved_work_and_follows_no_link() {
 }
 
 #[tokio::test]
-async fn a_worktree_goes_by_itself_and_comes_back_when_it_is_needed() {
+async fn an_expired_worktree_is_deleted_and_recreated_when_it_is_needed() {
     let shop = ShopFixture::start().await;
     let worker = shop.add_agent("coder", "echo $n >> runs.txt").await;
     shop.create_project(json!({ "keep_worktrees_seconds": 1 }))
         .await;
     let key = shop.complete_new_task().await;
-    eventually("the worktree to go", || folders(&worker).is_empty()).await;
+    eventually("the worktree to be deleted", || {
+        work_folders(&worker).is_empty()
+    })
+    .await;
 
     shop.post("/tasks/T1/messages", json!({ "body": "Once more." }))
         .await;
@@ -79,8 +86,8 @@ async fn a_worktree_goes_by_itself_and_comes_back_when_it_is_needed() {
     shop.task_action(&key, "merge").await;
     shop.wait_for_merge_state(&key, "merged").await;
     assert_eq!(shop.git("show trunk:runs.txt"), "1\n2");
-    eventually("its folder and the merge's to go", || {
-        folders(&worker).is_empty()
+    eventually("its folder and the merge's to be deleted", || {
+        work_folders(&worker).is_empty()
     })
     .await;
 }

@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test]
 async fn a_task_created_in_a_checkout_goes_to_its_project_and_is_merged_from_there() {
     let shop = ShopFixture::start().await;
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     shop.sh(
         &shop.clone,
         &format!(
@@ -71,7 +71,8 @@ async fn a_task_created_in_a_checkout_goes_to_its_project_and_is_merged_from_the
 #[tokio::test]
 async fn up_offers_the_checkout_that_it_is_run_in() {
     let shop = ShopFixture::start().await;
-    let (port, data_dir) = (Port::reserve(), shop.scratch.path("up"));
+    let port = Port::reserve();
+    let data_dir = shop.scratch.path("up");
     let belay = |arguments: &[&str]| {
         let mut command = shop.scratch.belay(arguments);
         command

@@ -1,9 +1,10 @@
-//! A command runs with no approval, so only those who could run code there anyway may set one.
+//! A project's commands run without approval, so only those who could run code on the worker anyway
+//! may set one.
 
 use super::*;
 
 #[tokio::test]
-async fn what_could_become_a_git_option_or_leak_a_password_is_refused() {
+async fn values_that_could_become_a_git_option_or_leak_a_password_are_refused() {
     let belay = Belay::start().await;
     let repos = [
         "--upload-pack=touch x",
@@ -54,7 +55,7 @@ async fn what_could_become_a_git_option_or_leak_a_password_is_refused() {
 }
 
 #[tokio::test]
-async fn an_agent_neither_loosens_a_check_nor_gains_a_shell_by_one() {
+async fn an_agent_can_neither_weaken_a_check_nor_use_one_to_gain_a_shell() {
     let shop = ShopFixture::start().await;
     shop.add_agent("coder", "gate working $BELAY_TOKEN").await;
     shop.create_project(json!({ "check": "sh test.sh", "reviewer": "owner" }))
@@ -112,7 +113,7 @@ async fn a_machines_owner_can_refuse_project_commands() {
     let shop = ShopFixture::start().await;
     shop.worker("strict")
         .set("project_commands", false)
-        .script("coder", FIX)
+        .script("coder", FIX_THE_BUG)
         .start()
         .await;
     shop.create_agent("coder", "strict", "coder").await;

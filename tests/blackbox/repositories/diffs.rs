@@ -3,11 +3,12 @@
 use super::*;
 
 #[tokio::test]
-async fn a_diff_over_16_mib_is_cut_at_a_line_and_marked() {
+async fn a_diff_over_16_mib_is_truncated_at_a_line_and_marked() {
     let shop = ShopFixture::with_server(Belay::start_capped().await);
     let header = "diff --git a/large b/large\nnew file mode 100644\nindex 0000000..1234567\n--- /dev/null\n\
                   +++ b/large\n@@ -0,0 +1,16384 @@\n";
-    // In the diff each line takes 1 KiB, the first with the header. The second task's is one byte longer.
+    // In the diff each line takes 1 KiB, the first with the header. The second task's is one byte
+    // longer.
     let first = KIB - "+\n".len() - header.len();
     let script = format!(
         r#"perl -e 'print "x" x ({first} + ($ENV{{BELAY_TASK}} eq "T2")), "\n", ("x" x 1022 . "\n") x 16383' > large"#
@@ -22,7 +23,7 @@ async fn a_diff_over_16_mib_is_cut_at_a_line_and_marked() {
 }
 
 #[tokio::test]
-async fn a_large_diff_that_is_not_utf8_is_cut_to_the_same_limit() {
+async fn a_large_diff_that_is_not_utf8_is_truncated_to_the_same_limit() {
     let shop = ShopFixture::with_server(Belay::start_capped().await);
     shop.add_agent(
         "coder",

@@ -1,17 +1,17 @@
-//! Merges go one at a time, are checked again, and never use force.
+//! Merges run one at a time, are checked again, and never force-push.
 
 use super::*;
 
 #[tokio::test]
-async fn a_click_merges_what_was_checked_on_top_of_the_latest_base() {
+async fn a_merge_puts_the_checked_commit_on_top_of_the_latest_base() {
     let shop = ShopFixture::start().await;
-    let worker = shop.add_agent("coder", FIX).await;
+    let worker = shop.add_agent("coder", FIX_THE_BUG).await;
     shop.create_project(json!({ "check": "sh test.sh && ls *.txt" }))
         .await;
     let key = shop.complete_new_task().await;
     shop.push_to_trunk("echo later > later.txt");
     shop.sh(
-        &folder_of(&worker, &key).unwrap(),
+        &task_folder(&worker, &key).unwrap(),
         "echo unchecked > unchecked.txt; git add .; git commit -qm Unchecked",
     );
 
@@ -46,7 +46,7 @@ async fn a_click_merges_what_was_checked_on_top_of_the_latest_base() {
 }
 
 #[tokio::test]
-async fn two_tasks_that_conflict_both_land() {
+async fn two_conflicting_tasks_are_both_merged() {
     let shop = ShopFixture::start().await;
     // The second run leaves the markers in, and the third resolves them.
     let script = "case $n in 1) echo $BELAY_TASK > notes.txt;; 2) grep -q '<<<<<<<' notes.txt;;
@@ -107,7 +107,7 @@ async fn a_check_that_fails_only_once_merged_goes_back_to_the_agent() {
 }
 
 #[tokio::test]
-async fn merges_go_one_at_a_time_and_outlive_their_worker() {
+async fn merges_run_one_at_a_time_and_survive_a_worker_restart() {
     let shop = ShopFixture::start().await;
     let worker = shop.add_agent("coder", "touch $BELAY_TASK").await;
     shop.add_agent("other", "touch $BELAY_TASK").await;
@@ -156,7 +156,7 @@ async fn merges_go_one_at_a_time_and_outlive_their_worker() {
 }
 
 #[tokio::test]
-async fn a_refused_merge_blocks_with_the_reason_and_holds_up_nothing() {
+async fn a_rejected_push_blocks_its_task_with_the_reason_and_delays_no_other_merge() {
     let shop = ShopFixture::start().await;
     shop.add_agent("coder", "touch $BELAY_TASK").await;
     shop.create_project(json!({})).await;
@@ -183,9 +183,9 @@ async fn a_refused_merge_blocks_with_the_reason_and_holds_up_nothing() {
 }
 
 #[tokio::test]
-async fn whoever_waits_for_a_task_is_woken_once_it_is_merged() {
+async fn an_agent_waiting_for_a_task_is_woken_when_it_is_merged() {
     let shop = ShopFixture::start().await;
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     shop.add_agent("lead", "[ $n = 2 ] || belay api wait_for_tasks tasks=T1")
         .await;
     shop.create_project(
@@ -209,8 +209,7 @@ async fn whoever_waits_for_a_task_is_woken_once_it_is_merged() {
 }
 
 #[tokio::test]
-async fn a_task_gets_the_code_of_those_that_it_needs_once_they_are_merged_where_merging_is_automatic()
- {
+async fn a_task_gets_the_code_of_its_dependencies_and_with_auto_merge_waits_for_their_merge() {
     let shop = ShopFixture::start().await;
     let script = "touch $BELAY_TASK; ls T* | xargs";
     shop.add_agent("coder", script).await;
@@ -247,9 +246,9 @@ async fn a_task_gets_the_code_of_those_that_it_needs_once_they_are_merged_where_
 }
 
 #[tokio::test]
-async fn only_a_person_merges_what_comes_of_an_untrusted_trigger() {
+async fn only_a_person_merges_work_from_an_untrusted_trigger() {
     let shop = ShopFixture::start().await;
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     shop.add_agent("critic", "").await;
     shop.create_project(json!({ "auto_merge": true, "reviewer": "critic" }))
         .await;

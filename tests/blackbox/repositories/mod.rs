@@ -1,4 +1,5 @@
-//! Projects with a real git repository: worktrees, checks, review, merging, pull requests and cleaning.
+//! Projects with a real git repository: worktrees, checks, review, merging, pull requests and
+//! cleanup.
 
 mod agent_clis;
 mod capabilities;
@@ -17,7 +18,8 @@ use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
-/// Opens every agent's script. It keeps each prompt, and counts the agent's runs on the task in `$n`.
+/// The start of every agent's script. It saves each prompt, and sets `$n` to the number of the
+/// agent's run on the task.
 const PRELUDE: &str = r#"
     n=1; while [ -e "$SCRATCH/prompt-$BELAY_AGENT-$BELAY_TASK-$n" ]; do n=$((n + 1)); done
     cat > "$SCRATCH/prompt-$BELAY_AGENT-$BELAY_TASK-$n"
@@ -45,7 +47,8 @@ impl ShopFixture {
     }
 
     fn with_server(belay: Belay) -> Self {
-        let (origin, clone) = (belay.scratch.path("shop.git"), belay.scratch.path("shop"));
+        let origin = belay.scratch.path("shop.git");
+        let clone = belay.scratch.path("shop");
         let shop = Self {
             belay,
             origin,
@@ -62,7 +65,8 @@ impl ShopFixture {
         shop
     }
 
-    /// Runs a shell script as a person would, and returns what it printed. The workers have no git identity.
+    /// Runs a shell script as a person would, and returns what it printed. The workers have no git
+    /// identity.
     #[track_caller]
     fn sh(&self, folder: &Path, script: &str) -> String {
         let mut command = self.scratch.program("bash");
@@ -89,7 +93,7 @@ impl ShopFixture {
         self.sh(&self.origin, &format!("git {arguments}"))
     }
 
-    /// Someone else changes the base branch.
+    /// Pushes another person's change to the base branch.
     fn push_to_trunk(&self, change: &str) {
         self.sh(
             &self.clone,
@@ -122,13 +126,13 @@ impl ShopFixture {
         .await
     }
 
-    /// An agent that is this script, after [`PRELUDE`], on a worker of its own.
+    /// Creates an agent that runs [`PRELUDE`] and then this script, on its own worker.
     async fn add_agent(&self, name: &str, script: &str) -> Worker {
         self.scripted_agent(name, &format!("{PRELUDE}{script}"))
             .await
     }
 
-    /// A command that is this script, and so has `gate` and `$SCRATCH`.
+    /// A shell command that runs this script, which can use `gate` and `$SCRATCH`.
     fn script_command(&self, name: &str, script: &str) -> String {
         format!("bash {}", self.scratch.script(name, script).display())
     }
@@ -158,7 +162,7 @@ impl ShopFixture {
             .await
     }
 
-    /// The reason, once the task is blocked.
+    /// Waits until the task is blocked, and returns the reason.
     async fn wait_for_block_reason(&self, key: &str) -> String {
         text(&self.wait_for_task_state(key, "blocked").await["reason"])
     }
@@ -172,8 +176,8 @@ impl ShopFixture {
     }
 }
 
-/// The folders in which a worker's agents work, by name.
-fn folders(worker: &Worker) -> Vec<PathBuf> {
+/// The folders in which a worker's agents work, sorted by name.
+fn work_folders(worker: &Worker) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(worker.data_dir.join("work"))
         .into_iter()
         .flatten()
@@ -183,8 +187,8 @@ fn folders(worker: &Worker) -> Vec<PathBuf> {
     folders
 }
 
-fn folder_of(worker: &Worker, key: &str) -> Option<PathBuf> {
-    folders(worker).into_iter().find(|folder| {
+fn task_folder(worker: &Worker, key: &str) -> Option<PathBuf> {
+    work_folders(worker).into_iter().find(|folder| {
         folder
             .file_name()
             .unwrap()
@@ -193,4 +197,4 @@ fn folder_of(worker: &Worker, key: &str) -> Option<PathBuf> {
     })
 }
 
-const FIX: &str = "echo 'echo $(($1 + $2))' > total.sh";
+const FIX_THE_BUG: &str = "echo 'echo $(($1 + $2))' > total.sh";

@@ -4,7 +4,8 @@ use super::*;
 
 #[tokio::test]
 async fn a_planner_splits_an_issue_coders_do_it_a_reviewer_verifies_and_the_planner_reports() {
-    let (shop, model) = (ShopFixture::start().await, Model::start().await);
+    let shop = ShopFixture::start().await;
+    let model = Model::start().await;
     let [claude, codex] = [Cli::Claude, Cli::Codex].map(|cli| cli.runtime(&shop.scratch, &model));
     shop.worker("w")
         .runtime("claude", claude)

@@ -1,11 +1,12 @@
-//! Landing by pull request: with a script that takes only the flags and fields of `gh`'s manual, and with the real `gh`
-//! against a stand-in for GitHub.
+//! Merging by pull request. Most tests use a fake `gh` that accepts only documented flags and
+//! fields. One uses the real `gh` against a mock of GitHub.
 
 use super::*;
 
 pub(super) const URL: &str = "https://github.example/acme/shop/pull/7";
 
-/// The pull request's head follows the real branch. The test sets all else in `pull.json` and `comments.json`.
+/// A fake `gh`. The pull request's head follows the real branch. The test sets everything else in
+/// `pull.json` and `comments.json`.
 pub(super) const GH: &str = r#"
     echo "$*" >> $SCRATCH/gh.log
     [ -e $SCRATCH/logged-out ] && { echo 'To get started with GitHub CLI, please run:  gh auth login' >&2; exit 4; }
@@ -26,7 +27,8 @@ pub(super) const GH: &str = r#"
 "#;
 
 impl ShopFixture {
-    /// A project whose base branch takes no push, with one task that is verified by itself each time.
+    /// Creates a project whose base branch rejects pushes, and one task that an agent verifies
+    /// after each attempt.
     async fn create_verified_task(&self, script: &str) -> String {
         std::fs::copy(self.scratch.script("gh", GH), self.scratch.path("bin/gh")).unwrap();
         self.refuse_pushes_to("refs/heads/trunk");
@@ -39,7 +41,7 @@ impl ShopFixture {
         key
     }
 
-    fn on_github(&self, file: &str, value: Value) {
+    fn set_github_state(&self, file: &str, value: Value) {
         let json = value.to_string();
         let draft = self.scratch.path("draft");
         std::fs::write(
@@ -56,7 +58,7 @@ impl ShopFixture {
 }
 
 #[tokio::test]
-async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_agent() {
+async fn a_pull_request_is_polled_until_merged_and_its_feedback_reaches_the_agent() {
     let shop = ShopFixture::start().await;
     let key = shop
         .create_verified_task("[ $n = 1 ] || gate working; echo $n > version.txt; echo It is fixed")
@@ -93,11 +95,11 @@ async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_ag
             "lint: line too long",
         ),
     ];
-    for (run, (file, feedback, told)) in (2..).zip(rounds) {
-        shop.on_github(file, feedback);
+    for (run, (file, feedback, expected)) in (2..).zip(rounds) {
+        shop.set_github_state(file, feedback);
         shop.gate("working").reached().await;
         let reason = text(&shop.get("/tasks/T1").await["reason"]);
-        assert_contains(&shop.prompt("coder", &key, run), told);
+        assert_contains(&shop.prompt("coder", &key, run), expected);
         assert_eq!(
             reason.matches("Count on").count(),
             usize::from(run == 2),
@@ -107,7 +109,7 @@ async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_ag
             !reason.contains("your keys"),
             "a stranger does not instruct the agent"
         );
-        shop.on_github(
+        shop.set_github_state(
             "pull.json",
             json!({ "state": "OPEN", "reviews": if run > 2 { reviews.clone() } else { json!([]) } }),
         );
@@ -117,7 +119,7 @@ async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_ag
     assert_eq!(shop.git("show belay/T1:version.txt"), "4");
 
     shop.restart().await;
-    shop.on_github(
+    shop.set_github_state(
         "pull.json",
         json!({ "state": "MERGED", "mergeCommit": { "oid": "abc123" } }),
     );
@@ -129,11 +131,11 @@ async fn a_pull_request_is_followed_until_merged_and_its_feedback_reaches_the_ag
 }
 
 #[tokio::test]
-async fn a_missing_login_or_a_closed_pull_request_blocks_and_a_conflict_goes_back() {
+async fn a_missing_login_or_a_closed_pull_request_blocks_and_a_conflict_returns_to_the_agent() {
     let shop = ShopFixture::start().await;
     let key = shop
         .create_verified_task(&format!(
-            "{FIX}; [ $n = 1 ] || gate working \"$(cat later.txt)\""
+            "{FIX_THE_BUG}; [ $n = 1 ] || gate working \"$(cat later.txt)\""
         ))
         .await;
     std::fs::write(shop.scratch.path("logged-out"), "").unwrap();
@@ -143,7 +145,7 @@ async fn a_missing_login_or_a_closed_pull_request_blocks_and_a_conflict_goes_bac
     std::fs::remove_file(shop.scratch.path("logged-out")).unwrap();
     shop.task_action(&key, "unblock").await;
     shop.wait_for_merge_state(&key, "pull_request").await;
-    shop.on_github("pull.json", json!({ "state": "CLOSED" }));
+    shop.set_github_state("pull.json", json!({ "state": "CLOSED" }));
     assert_contains(&shop.wait_for_block_reason(&key).await, "was closed");
 
     shop.task_action(&key, "merge").await;
@@ -151,7 +153,7 @@ async fn a_missing_login_or_a_closed_pull_request_blocks_and_a_conflict_goes_bac
     assert_eq!(shop.scratch.read("gh.log").matches("pr create").count(), 2);
     shop.accept_pushes();
     shop.push_to_trunk("echo later > later.txt");
-    shop.on_github(
+    shop.set_github_state(
         "pull.json",
         json!({ "state": "OPEN", "mergeable": "CONFLICTING" }),
     );
@@ -163,9 +165,10 @@ async fn a_missing_login_or_a_closed_pull_request_blocks_and_a_conflict_goes_bac
 }
 
 #[tokio::test]
-async fn the_real_gh_opens_a_pull_request_and_brings_back_its_feedback_and_its_merge() {
+async fn the_real_gh_opens_a_pull_request_and_reports_its_feedback_and_its_merge() {
     let shop = ShopFixture::start().await;
-    // Neither reaches a network: `ssh` serves the bare repository, and `gh` sends everything to a Unix socket.
+    // Neither reaches a network: `ssh` serves the bare repository, and `gh` sends everything to a
+    // Unix socket.
     let ssh = r#"[[ ${!#} =~ ^git-([a-z-]+) ]] || exec echo hostname github.com; exec git ${BASH_REMATCH[1]} $SCRATCH/shop.git"#;
     std::fs::copy(
         shop.scratch.script("ssh", ssh),
@@ -173,8 +176,8 @@ async fn the_real_gh_opens_a_pull_request_and_brings_back_its_feedback_and_its_m
     )
     .unwrap();
     let gh = std::env::split_paths(&std::env::var_os("PATH").unwrap())
-        .map(|it| it.join("gh"))
-        .find(|it| it.is_file());
+        .map(|path| path.join("gh"))
+        .find(|path| path.is_file());
     std::os::unix::fs::symlink(
         gh.expect("scripts/setup installs gh"),
         shop.scratch.path("bin/gh"),
@@ -183,11 +186,11 @@ async fn the_real_gh_opens_a_pull_request_and_brings_back_its_feedback_and_its_m
     let settings = r#"mkdir -p home/.config/gh; echo "http_unix_socket: $PWD/api.sock" > home/.config/gh/config.yml
         printf 'github.com:\n  oauth_token: dummy\n  user: acme\n' > home/.config/gh/hosts.yml"#;
     shop.sh(&shop.scratch.path(""), settings);
-    let on_github = |state: Value| {
+    let set_github_state = |state: Value| {
         std::fs::write(shop.scratch.path("draft"), state.to_string()).unwrap();
         std::fs::rename(shop.scratch.path("draft"), shop.scratch.path("state.json")).unwrap();
     };
-    on_github(json!({}));
+    set_github_state(json!({}));
     let mut node = shop.scratch.program("node");
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/receivers/github.js"));
     node.args(["api.sock", "shop.git", "state.json"]);
@@ -215,21 +218,23 @@ async fn the_real_gh_opens_a_pull_request_and_brings_back_its_feedback_and_its_m
     );
 
     let sam = json!({ "login": "sam" });
-    on_github(json!({
+    set_github_state(json!({
         "reviews": [{ "author": sam, "authorAssociation": "MEMBER", "state": "CHANGES_REQUESTED", "body": "Not yet." }],
         "checks": [{ "__typename": "CheckRun", "name": "lint", "conclusion": "FAILURE" }],
         "comments": [{ "id": 1, "user": sam, "author_association": "OWNER", "path": "version.txt", "body": "Count on." }],
     }));
     shop.gate("working").reached().await;
-    for told in [
+    for expected in [
         "sam asks for changes. Not yet.",
         "CI failed: lint",
         "sam on `version.txt`: Count on.",
     ] {
-        assert_contains(&shop.prompt("coder", &key, 2), told);
+        assert_contains(&shop.prompt("coder", &key, 2), expected);
     }
 
-    on_github(json!({ "fields": { "state": "MERGED", "mergeCommit": { "oid": "abc123" } } }));
+    set_github_state(
+        json!({ "fields": { "state": "MERGED", "mergeCommit": { "oid": "abc123" } } }),
+    );
     shop.gate("working").open();
     shop.wait_for_task_state(&key, "completed").await;
     shop.task_action(&key, "merge").await;

@@ -1,4 +1,4 @@
-//! A second pair of eyes gets the commit that was checked.
+//! A reviewer gets the commit that was checked.
 
 use super::*;
 

@@ -6,7 +6,7 @@ use super::*;
 async fn a_task_works_in_its_own_worktree_and_its_branch_is_published() {
     let shop = ShopFixture::start().await;
     let script = format!(
-        "test -e build/ready; {FIX}; git commit -qam 'By the agent'; echo $BELAY_TASK > left.txt; echo Fixed"
+        "test -e build/ready; {FIX_THE_BUG}; git commit -qam 'By the agent'; echo $BELAY_TASK > left.txt; echo Fixed"
     );
     let worker = shop.add_agent("coder", &script).await;
     shop.create_project(
@@ -80,7 +80,7 @@ async fn commits_carry_the_machines_identity_and_a_named_base_is_used() {
         &shop.clone,
         "git switch -qc next; echo next > next.txt; git add .; git commit -qm Next; git push -q origin next",
     );
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     shop.create_project(json!({ "base": "next" })).await;
     shop.complete_new_task().await;
     assert_eq!(
@@ -91,13 +91,13 @@ async fn commits_carry_the_machines_identity_and_a_named_base_is_used() {
 }
 
 #[tokio::test]
-async fn saving_a_project_tests_access() {
+async fn saving_a_project_probes_its_repository() {
     let shop = ShopFixture::start().await;
     shop.add_agent("coder", "").await;
-    let tested = async |settings: Value| {
+    let probe_with = async |settings: Value| {
         shop.patch("/projects/shop", settings).await;
-        let answered = |project: &Value| project["access"][0]["state"] != "testing";
-        let project = shop.wait_until("/projects/shop", answered).await;
+        let is_probed = |project: &Value| project["access"][0]["state"] != "testing";
+        let project = shop.wait_until("/projects/shop", is_probed).await;
         format!(
             "{} {}",
             text(&project["access"][0]["state"]),
@@ -105,19 +105,19 @@ async fn saving_a_project_tests_access() {
         )
     };
     shop.create_project(json!({})).await;
-    assert_eq!(tested(json!({})).await, "ok trunk");
+    assert_eq!(probe_with(json!({})).await, "ok trunk");
     assert_contains(
-        &tested(json!({ "base": "gone" })).await,
+        &probe_with(json!({ "base": "gone" })).await,
         "has no branch `gone`",
     );
     assert_contains(
-        &tested(json!({ "repo": shop.scratch.path("nowhere") })).await,
+        &probe_with(json!({ "repo": shop.scratch.path("nowhere") })).await,
         "does not appear to be a git repository",
     );
 }
 
 #[tokio::test]
-async fn a_clone_that_wants_a_password_blocks_the_task_without_prompting() {
+async fn a_clone_that_needs_a_password_blocks_the_task_without_prompting() {
     let shop = ShopFixture::start().await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/shop.git", listener.local_addr().unwrap());
@@ -128,7 +128,7 @@ async fn a_clone_that_wants_a_password_blocks_the_task_without_prompting() {
         )
     };
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(refusal)).into_future());
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     shop.create_project(json!({ "repo": url })).await;
 
     let key = shop.create_coder_task(json!({})).await;
@@ -146,9 +146,9 @@ async fn a_clone_that_wants_a_password_blocks_the_task_without_prompting() {
 }
 
 #[tokio::test]
-async fn a_failed_set_up_blocks_the_task_with_its_output() {
+async fn a_failed_setup_command_blocks_the_task_with_its_output() {
     let shop = ShopFixture::start().await;
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     shop.create_project(json!({ "setup": "echo no such package >&2; exit 3" }))
         .await;
     let reason = shop
@@ -159,7 +159,7 @@ async fn a_failed_set_up_blocks_the_task_with_its_output() {
 }
 
 #[tokio::test]
-async fn a_set_up_outlives_its_worker_and_runs_once() {
+async fn a_setup_command_survives_a_worker_restart_and_runs_once() {
     let shop = ShopFixture::start().await;
     let worker = shop.add_agent("coder", "echo working").await;
     shop.create_project(
@@ -183,7 +183,7 @@ async fn a_set_up_outlives_its_worker_and_runs_once() {
 #[tokio::test]
 async fn a_refused_push_blocks_the_task_and_unblocking_needs_no_agent() {
     let shop = ShopFixture::start().await;
-    shop.add_agent("coder", FIX).await;
+    shop.add_agent("coder", FIX_THE_BUG).await;
     shop.create_project(json!({})).await;
     shop.refuse_pushes_to("refs/heads/belay/");
     let key = shop.create_coder_task(json!({})).await;
@@ -203,9 +203,9 @@ async fn a_refused_push_blocks_the_task_and_unblocking_needs_no_agent() {
 }
 
 #[tokio::test]
-async fn a_branch_name_that_other_work_has_gets_a_suffix() {
+async fn a_branch_name_that_is_taken_gets_a_suffix() {
     let shop = ShopFixture::start().await;
-    shop.add_agent("coder", &format!("gate working; {FIX}"))
+    shop.add_agent("coder", &format!("gate working; {FIX_THE_BUG}"))
         .await;
     shop.create_project(json!({})).await;
     let theirs =
@@ -230,7 +230,7 @@ async fn a_branch_name_that_other_work_has_gets_a_suffix() {
 }
 
 #[tokio::test]
-async fn a_moved_task_goes_on_from_its_commit_and_rewriting_needs_no_force() {
+async fn a_reassigned_task_continues_from_its_commit_and_rewriting_needs_no_force_push() {
     let shop = ShopFixture::start().await;
     shop.sh(&shop.origin, "git config receive.denyNonFastForwards true");
     shop.add_agent("coder", "echo one > one.txt").await;
@@ -257,27 +257,28 @@ async fn a_moved_task_goes_on_from_its_commit_and_rewriting_needs_no_force() {
 }
 
 #[tokio::test]
-async fn a_persons_checkout_is_never_touched_and_lends_its_ignored_files() {
+async fn a_persons_checkout_is_never_changed_and_its_ignored_files_can_be_copied() {
     let shop = ShopFixture::start().await;
     let mine = "git config receive.denyCurrentBranch updateInstead; echo KEY=1 > .env; echo draft > draft.txt";
     shop.sh(&shop.clone, mine);
-    let look = || {
+    let checkout_state = || {
         shop.sh(
             &shop.clone,
             "git status --short --branch; git rev-parse HEAD; git worktree list; cat *",
         )
     };
-    let before = look();
-    let copying = json!({ shop.clone.to_str().unwrap(): { "copy": [".env", "draft.txt"] } });
-    let plan = shop.worker("laptop").set("repositories", copying);
-    plan.script(
-        "coder",
-        &format!("cat .env; ls draft.txt 2>/dev/null; {FIX}"),
-    )
-    .start()
-    .await;
+    let before = checkout_state();
+    let repositories = json!({ shop.clone.to_str().unwrap(): { "copy": [".env", "draft.txt"] } });
+    let builder = shop.worker("laptop").set("repositories", repositories);
+    builder
+        .script(
+            "coder",
+            &format!("cat .env; ls draft.txt 2>/dev/null; {FIX_THE_BUG}"),
+        )
+        .start()
+        .await;
     shop.create_agent("coder", "laptop", "coder").await;
-    shop.add_agent("far", FIX).await;
+    shop.add_agent("far", FIX_THE_BUG).await;
     shop.create_project(json!({ "repo": shop.clone, "worker": "laptop" }))
         .await;
 
@@ -296,7 +297,7 @@ async fn a_persons_checkout_is_never_touched_and_lends_its_ignored_files() {
         &shop.wait_for_block_reason(&key).await,
         "trunk is checked out",
     );
-    assert_eq!(look(), before);
+    assert_eq!(checkout_state(), before);
 
     shop.sh(&shop.clone, "git merge -q belay/T1");
     shop.task_action(&key, "merge").await;

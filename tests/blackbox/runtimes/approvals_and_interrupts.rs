@@ -1,9 +1,9 @@
-//! People steer every CLI alike: they approve, deny, answer and interrupt.
+//! Approvals, questions and interrupts, which work the same with every CLI.
 
-use super::{Fixture, calls};
+use super::{Fixture, tool_calls};
 use crate::support::*;
 
-with_every_cli!(
+test_with_every_cli!(
     approvals_are_allowed_and_denied_and_outlive_the_worker,
     an_interrupt_stops_the_turn_and_its_command,
     an_interrupt_withdraws_an_approval_and_a_queued_message_starts_the_next_turn,
@@ -11,10 +11,8 @@ with_every_cli!(
 
 async fn approvals_are_allowed_and_denied_and_outlive_the_worker(cli: Cli) {
     let fixture = Fixture::start_with(cli, json!({"permission": "ask"})).await;
-    let (refused, copy) = (
-        fixture.belay.scratch.path("refused"),
-        fixture.belay.scratch.path("copy"),
-    );
+    let refused = fixture.belay.scratch.path("refused");
+    let copy = fixture.belay.scratch.path("copy");
     let script = |name, body: String| {
         fixture
             .belay
@@ -40,7 +38,7 @@ async fn approvals_are_allowed_and_denied_and_outlive_the_worker(cli: Cli) {
         (&json!("spout.txt"), &json!("diff"))
     );
     assert!(text(&edit["detail"]).contains("\n+dry\n"), "{edit}");
-    let before = fixture.clis();
+    let before = fixture.cli_pids();
     fixture.worker.kill();
     fixture.decide(&edit, json!({"allow": true})).await;
     fixture.worker.restart().await;
@@ -59,7 +57,7 @@ async fn approvals_are_allowed_and_denied_and_outlive_the_worker(cli: Cli) {
 
     let command = fixture.pending_approval().await;
     fixture.worker.restart().await;
-    assert_eq!(fixture.clis(), before);
+    assert_eq!(fixture.cli_pids(), before);
     fixture.decide(&command, json!({"allow": true})).await;
     fixture.belay.wait_for_task_state(&key, "completed").await;
 
@@ -82,20 +80,23 @@ async fn approvals_are_allowed_and_denied_and_outlive_the_worker(cli: Cli) {
     assert_eq!(
         fixture.belay.list("/approvals").await.len(),
         3,
-        "our own tools need none"
+        "Belay's own tools need no approval"
     );
-    let succeeded: Vec<_> = calls(&fixture.belay.activity(&key).await)
+    let succeeded: Vec<_> = tool_calls(&fixture.belay.activity(&key).await)
         .into_iter()
         .map(|(_, ok)| ok)
         .collect();
     assert_eq!(succeeded, [true, false, true, true]);
-    super::recording::save_if_asked(&fixture);
+    super::recording::save_if_requested(&fixture);
 }
 
 async fn an_interrupt_stops_the_turn_and_its_command(cli: Cli) {
     let fixture = Fixture::start(cli).await;
     let key = fixture
-        .start_task([fixture.gated("endless"), Step::complete("Went on")])
+        .start_task([
+            fixture.gated_shell_step("endless"),
+            Step::complete("Went on"),
+        ])
         .await;
     let command = fixture.belay.gate("endless").reached_pid().await;
     fixture
@@ -118,7 +119,7 @@ async fn an_interrupt_stops_the_turn_and_its_command(cli: Cli) {
         (&task["attempts"], fixture.model.requests().len()),
         (&json!(1), 1)
     );
-    assert!(!calls(&fixture.belay.activity(&key).await)[0].1);
+    assert!(!tool_calls(&fixture.belay.activity(&key).await)[0].1);
 
     fixture.post(&key, "Skip that and finish.").await;
     assert_eq!(
@@ -160,7 +161,7 @@ async fn an_interrupt_withdraws_an_approval_and_a_queued_message_starts_the_next
 }
 
 #[tokio::test]
-async fn the_questions_of_a_clis_own_tool_come_one_by_one_even_with_every_permission() {
+async fn questions_from_a_clis_own_tool_come_one_by_one_even_with_the_permission_all() {
     let fixture = Fixture::start(Cli::Claude).await;
     let options = ["Red", "Blue"].map(|label| json!({"label": label, "description": label}));
     let questions = ["Which washer?", "Which lid?"]

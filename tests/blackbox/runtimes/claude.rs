@@ -1,20 +1,21 @@
 //! How turns and runs end, shown with Claude Code.
 
-use super::{Fixture, calls, runs};
+use super::{Fixture, count_runs, tool_calls};
 use crate::support::*;
 
 #[tokio::test]
-async fn a_quota_error_is_no_success_though_the_cli_exits_with_zero() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+async fn a_quota_error_is_a_failure_although_the_cli_exits_with_zero() {
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let mut runtime = Cli::Claude.runtime(&belay.scratch, &model);
     let always_zero = format!("trap '' TERM; {} \"$@\"; exit 0", runtime["command"][0]);
     runtime["command"] = json!([belay.scratch.script("claude", &always_zero)]);
     let _worker = belay.worker("w").runtime("claude", runtime).start().await;
     belay.create_agent("coder", "w", "claude").await;
-    let broke = "Your credit balance is too low to access the Anthropic API.";
+    let out_of_credit = "Your credit balance is too low to access the Anthropic API.";
     model.script(
         "",
-        [Step::fail_with(400, "invalid_request_error", broke).forever()],
+        [Step::fail_with(400, "invalid_request_error", out_of_credit).forever()],
     );
 
     let key = belay.create_task("Mend the kettle", "coder").await;
@@ -35,7 +36,7 @@ async fn a_quota_error_is_no_success_though_the_cli_exits_with_zero() {
 }
 
 #[tokio::test]
-async fn a_turn_that_ends_while_its_background_job_runs_is_not_the_end() {
+async fn a_run_continues_after_a_turn_ends_while_its_background_job_runs() {
     let fixture = Fixture::start(Cli::Claude).await;
     let job = fixture.belay.scratch.script("job", "gate job");
     let steps = [
@@ -46,7 +47,7 @@ async fn a_turn_that_ends_while_its_background_job_runs_is_not_the_end() {
     ];
     let key = fixture.start_task(steps).await;
     fixture.belay.gate("job").reached().await;
-    // Two turns without a verdict would fail the attempt, were it not for the job.
+    // Without the background job, two turns that do not finish the task would fail the attempt.
     fixture
         .belay
         .wait_for_output(&key, "The build is running.")
@@ -64,7 +65,10 @@ async fn a_turn_that_ends_while_its_background_job_runs_is_not_the_end() {
     fixture.belay.gate("job").open();
     let task = fixture.belay.wait_for_task_state(&key, "completed").await;
     assert_eq!(
-        (&task["attempts"], runs(&fixture.belay.activity(&key).await)),
+        (
+            &task["attempts"],
+            count_runs(&fixture.belay.activity(&key).await)
+        ),
         (&json!(1), 1)
     );
     assert_eq!(
@@ -86,7 +90,7 @@ async fn an_answer_in_plain_text_reaches_the_thread_and_gets_one_reminder() {
     fixture.belay.wait_for_task_state(&key, "blocked").await;
 
     assert_eq!(
-        fixture.said(&key).await,
+        fixture.agent_messages(&key).await,
         ["It is the washer.", "As I said."]
     );
     let requests = fixture.model.requests();
@@ -102,21 +106,25 @@ async fn an_answer_in_plain_text_reaches_the_thread_and_gets_one_reminder() {
 #[tokio::test]
 async fn work_resumes_in_the_same_session_when_the_supervisor_is_killed() {
     let fixture = Fixture::start(Cli::Claude).await;
-    let key = fixture.start_task([fixture.gated("midway")]).await;
+    let key = fixture
+        .start_task([fixture.gated_shell_step("midway")])
+        .await;
     let command = fixture.belay.gate("midway").reached_pid().await;
-    fixture.session_holds("scripts/midway").await;
-    let (first, hold) = (fixture.clis(), ResponseGate::new());
-    fixture
-        .model
-        .script("", [Step::complete("Resumed").delayed_until(&hold)]);
+    fixture.wait_for_session_to_contain("scripts/midway").await;
+    let first = fixture.cli_pids();
+    let response_gate = ResponseGate::new();
+    fixture.model.script(
+        "",
+        [Step::complete("Resumed").delayed_until(&response_gate)],
+    );
     signal(fixture.worker.supervisors()[0].pid, Signal::SIGKILL);
 
-    hold.reached().await;
+    response_gate.reached().await;
     assert!(
         !is_alive(first[0]) && !is_alive(command),
         "no second CLI shares the folder"
     );
-    hold.release();
+    response_gate.release();
     assert_eq!(
         fixture.belay.wait_for_task_state(&key, "completed").await["attempts"],
         1
@@ -131,14 +139,15 @@ async fn work_resumes_in_the_same_session_when_the_supervisor_is_killed() {
     );
     assert!(after.count("scripts/midway") > 0);
     assert!(
-        !calls(&fixture.belay.activity(&key).await)[0].1,
-        "the command that was cut short has a result"
+        !tool_calls(&fixture.belay.activity(&key).await)[0].1,
+        "the command that was interrupted has a result"
     );
 }
 
 #[tokio::test]
-async fn a_cli_killed_before_its_first_reply_starts_afresh() {
-    let (fixture, never) = (Fixture::start(Cli::Claude).await, ResponseGate::new());
+async fn a_cli_killed_before_its_first_reply_starts_a_new_session() {
+    let fixture = Fixture::start(Cli::Claude).await;
+    let never = ResponseGate::new();
     let key = fixture
         .start_task([
             Step::say("unsaid").delayed_until(&never),
@@ -146,7 +155,7 @@ async fn a_cli_killed_before_its_first_reply_starts_afresh() {
         ])
         .await;
     never.reached().await;
-    signal(fixture.clis()[0], Signal::SIGKILL);
+    signal(fixture.cli_pids()[0], Signal::SIGKILL);
 
     assert_eq!(
         fixture.belay.wait_for_task_state(&key, "completed").await["attempts"],
@@ -157,12 +166,13 @@ async fn a_cli_killed_before_its_first_reply_starts_afresh() {
 
 #[tokio::test]
 async fn usage_shows_during_the_turn_and_a_subagents_is_added_once() {
-    let (fixture, hold) = (Fixture::start(Cli::Claude).await, ResponseGate::new());
-    let errand = json!({"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose", "run_in_background": false});
+    let fixture = Fixture::start(Cli::Claude).await;
+    let response_gate = ResponseGate::new();
+    let subagent_input = json!({"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose", "run_in_background": false});
     let key = fixture
         .start_task([
             Step::shell("true"),
-            Step::tool("Agent", errand).delayed_until(&hold),
+            Step::tool("Agent", subagent_input).delayed_until(&response_gate),
             Step::say("Nothing here."),
             Step::complete("Looked"),
         ])
@@ -173,15 +183,15 @@ async fn usage_shows_during_the_turn_and_a_subagents_is_added_once() {
             task["usage"]["cost_usd"].as_f64() > Some(0.0)
         })
         .await;
-    fixture.assert_used(&early, 1);
+    fixture.assert_usage(&early, 1);
 
-    hold.release();
+    response_gate.release();
     let task = fixture.belay.wait_for_task_state(&key, "completed").await;
-    fixture.assert_used(&task, fixture.model.requests().len() as u64);
+    fixture.assert_usage(&task, fixture.model.requests().len() as u64);
 }
 
 #[tokio::test]
-async fn idle_agents_hold_no_cli_and_make_no_model_request() {
+async fn idle_agents_run_no_cli_and_make_no_model_request() {
     let fixture = Fixture::start(Cli::Claude).await;
     for number in 1..50 {
         let agent = json!({"name": format!("idle-{number}"), "worker": fixture.worker.name, "runtime": "claude"});
@@ -195,7 +205,7 @@ async fn idle_agents_hold_no_cli_and_make_no_model_request() {
             .all(|agent| agent["lifecycle"] == "running")
     };
     fixture.belay.wait_until("/agents?limit=100", all_run).await;
-    // Neither a restart nor another agent's work stirs them.
+    // Neither a restart nor another agent's work starts their CLIs.
     fixture.belay.restart().await;
     fixture.worker.restart().await;
     let key = fixture.start_task([Step::complete("Done")]).await;
@@ -203,7 +213,7 @@ async fn idle_agents_hold_no_cli_and_make_no_model_request() {
 
     assert_eq!(
         (
-            fixture.clis().len(),
+            fixture.cli_pids().len(),
             fixture.worker.supervisors().len(),
             fixture.model.requests().len()
         ),
@@ -213,7 +223,8 @@ async fn idle_agents_hold_no_cli_and_make_no_model_request() {
 
 #[tokio::test]
 async fn the_users_own_settings_and_login_apply() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let mut runtime = Cli::Claude.runtime(&belay.scratch, &model);
     runtime["env"]
         .as_object_mut()
@@ -241,8 +252,9 @@ async fn the_users_own_settings_and_login_apply() {
 }
 
 #[tokio::test]
-async fn a_subscriptions_tokens_are_counted_and_its_limit_says_when_it_lifts() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+async fn a_subscriptions_tokens_are_counted_and_its_limit_reports_the_reset_time() {
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let mut runtime = Cli::Claude.runtime(&belay.scratch, &model);
     runtime["env"]["CLAUDE_CODE_OAUTH_TOKEN"] = runtime["env"]
         .as_object_mut()

@@ -1,19 +1,20 @@
 //! What happens to the work when a CLI, its session or its provider fails.
 
-use super::{Fixture, runs};
+use super::{Fixture, count_runs};
 use crate::support::*;
 
-with_every_cli!(
+test_with_every_cli!(
     a_killed_cli_resumes_its_session_and_nothing_is_counted_twice,
     a_lost_session_is_replaced_by_one_that_gets_the_prompt_and_the_thread,
-    a_refused_key_is_reported_as_a_login_at_once,
-    a_rate_limit_holds_the_task_and_costs_no_attempt,
-    a_provider_outage_is_waited_out,
+    a_rejected_key_is_reported_as_a_required_login_at_once,
+    a_rate_limit_pauses_the_task_and_uses_no_attempt,
+    a_task_is_retried_after_a_provider_outage,
 );
 
 /// There are three runs: one that parks, one that is killed, and one that finishes.
 async fn a_killed_cli_resumes_its_session_and_nothing_is_counted_twice(cli: Cli) {
-    let (fixture, never) = (Fixture::start(cli).await, ResponseGate::new());
+    let fixture = Fixture::start(cli).await;
+    let never = ResponseGate::new();
     let steps = [
         Step::belay("request_input", json!({"question": "Which washer?"})),
         Step::say("Asked."),
@@ -36,12 +37,15 @@ async fn a_killed_cli_resumes_its_session_and_nothing_is_counted_twice(cli: Cli)
         )
         .await;
     never.reached().await;
-    fixture.session_holds("BEFORE THE").await;
-    signal(fixture.clis()[0], Signal::SIGKILL);
+    fixture.wait_for_session_to_contain("BEFORE THE").await;
+    signal(fixture.cli_pids()[0], Signal::SIGKILL);
     let task = fixture.belay.wait_for_task_state(&key, "completed").await;
 
     assert_eq!(
-        (&task["attempts"], runs(&fixture.belay.activity(&key).await)),
+        (
+            &task["attempts"],
+            count_runs(&fixture.belay.activity(&key).await)
+        ),
         (&json!(1), 3)
     );
     let resumed = fixture.model.request(4).await;
@@ -57,7 +61,7 @@ async fn a_killed_cli_resumes_its_session_and_nothing_is_counted_twice(cli: Cli)
             .tools()
             .contains(&cli.tool_name("belay", "complete_task"))
     );
-    fixture.assert_used(&task, 5);
+    fixture.assert_usage(&task, 5);
 }
 
 async fn a_lost_session_is_replaced_by_one_that_gets_the_prompt_and_the_thread(cli: Cli) {
@@ -69,7 +73,7 @@ async fn a_lost_session_is_replaced_by_one_that_gets_the_prompt_and_the_thread(c
         ])
         .await;
     fixture.belay.wait_for_task_state(&key, "blocked").await;
-    std::fs::remove_dir_all(fixture.sessions()).unwrap();
+    std::fs::remove_dir_all(fixture.sessions_folder()).unwrap();
 
     fixture.model.script("", [Step::complete("Began again")]);
     fixture.post(&key, "There is one in the drawer.").await;
@@ -84,8 +88,9 @@ async fn a_lost_session_is_replaced_by_one_that_gets_the_prompt_and_the_thread(c
     assert!(fresh.count("No washer") > 0);
 }
 
-async fn a_refused_key_is_reported_as_a_login_at_once(cli: Cli) {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+async fn a_rejected_key_is_reported_as_a_required_login_at_once(cli: Cli) {
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let mut runtime = cli.runtime(&belay.scratch, &model);
     runtime["env"]["CLAUDE_CODE_MAX_RETRIES"] = json!("10");
     let _worker = belay.worker("w").runtime("cli", runtime).start().await;
@@ -99,11 +104,11 @@ async fn a_refused_key_is_reported_as_a_login_at_once(cli: Cli) {
     );
     assert!(
         model.requests().len() < 10,
-        "it does not sit out the CLI's retries"
+        "Belay does not wait for all of the CLI's retries"
     );
 }
 
-async fn a_rate_limit_holds_the_task_and_costs_no_attempt(cli: Cli) {
+async fn a_rate_limit_pauses_the_task_and_uses_no_attempt(cli: Cli) {
     let fixture = Fixture::start(cli).await;
     let key = fixture.start_task([Step::fail(429).forever()]).await;
     assert_eq!(
@@ -115,7 +120,7 @@ async fn a_rate_limit_holds_the_task_and_costs_no_attempt(cli: Cli) {
     );
 }
 
-async fn a_provider_outage_is_waited_out(cli: Cli) {
+async fn a_task_is_retried_after_a_provider_outage(cli: Cli) {
     let fixture = Fixture::start(cli).await;
     let key = fixture.start_task([Step::fail(500).forever()]).await;
     fixture.belay.wait_for_waiting_reason(&key, "retry").await;

@@ -1,7 +1,7 @@
 //! The real agent CLIs, driven by a scripted model.
 
-/// Makes three tests of each case, one for each CLI.
-macro_rules! with_every_cli {
+/// Defines three tests for each case, one for each CLI.
+macro_rules! test_with_every_cli {
     ($($case:ident),* $(,)?) => {$(
         mod $case {
             use crate::support::Cli;
@@ -49,7 +49,8 @@ impl Fixture {
     }
 
     async fn start_with(cli: Cli, agent: Value) -> Fixture {
-        let (belay, model) = (Belay::start().await, Model::start().await);
+        let belay = Belay::start().await;
+        let model = Model::start().await;
         let worker = belay.cli_agent_with("coder", cli, &model, agent).await;
         Fixture {
             cli,
@@ -66,7 +67,7 @@ impl Fixture {
     }
 
     /// A step whose command waits at the gate `name`.
-    fn gated(&self, name: &str) -> Step {
+    fn gated_shell_step(&self, name: &str) -> Step {
         Step::shell(
             self.belay
                 .scratch
@@ -98,7 +99,7 @@ impl Fixture {
     }
 
     /// What the agent has written in the task's thread.
-    async fn said(&self, task: &str) -> Vec<String> {
+    async fn agent_messages(&self, task: &str) -> Vec<String> {
         let thread = self
             .belay
             .list(&format!("/conversations/{task}/messages"))
@@ -111,7 +112,7 @@ impl Fixture {
     }
 
     /// The CLI's processes: those that a supervisor started.
-    fn clis(&self) -> Vec<i32> {
+    fn cli_pids(&self) -> Vec<i32> {
         let supervisors = self.worker.supervisors();
         let supervised = |process: &Process| {
             supervisors
@@ -130,7 +131,7 @@ impl Fixture {
             .collect()
     }
 
-    fn sessions(&self) -> PathBuf {
+    fn sessions_folder(&self) -> PathBuf {
         self.belay.scratch.path(match self.cli {
             Cli::Claude => "home/.claude/projects",
             Cli::Codex => "home/.codex/sessions",
@@ -139,24 +140,30 @@ impl Fixture {
     }
 
     /// A CLI writes its session a moment after it has acted.
-    async fn session_holds(&self, words: &str) {
+    async fn wait_for_session_to_contain(&self, words: &str) {
         eventually("the CLI to save its session", || {
-            any_file_contains(&self.sessions(), words)
+            any_file_contains(&self.sessions_folder(), words)
         })
         .await;
     }
 
-    /// Checks that the task has used exactly this many replies of the model.
-    fn assert_used(&self, task: &Value, replies: u64) {
-        let (usage, each) = (&task["usage"], Step::TOKENS);
+    /// Asserts that the task's usage equals that of this many model replies.
+    fn assert_usage(&self, task: &Value, replies: u64) {
+        let usage = &task["usage"];
+        let per_reply = Step::TOKENS;
         let tokens = ["input_tokens", "cache_read_tokens", "output_tokens"]
             .map(|name| usage[name].as_u64().unwrap());
-        let whole = [each.input, each.cached, each.output].map(|count| count * replies);
-        // opencode tells the cost of every request, but the tokens only of a turn's last.
+        let total =
+            [per_reply.input, per_reply.cached, per_reply.output].map(|count| count * replies);
+        // opencode reports the cost of every request, but the tokens of only the last request in a
+        // turn.
         assert_eq!(usage["partial"], self.cli == Cli::Opencode, "{usage}");
         match self.cli {
-            Cli::Claude | Cli::Codex => assert_eq!(tokens, whole),
-            Cli::Opencode => assert!(tokens[0] >= each.input && tokens[0] <= whole[0], "{usage}"),
+            Cli::Claude | Cli::Codex => assert_eq!(tokens, total),
+            Cli::Opencode => assert!(
+                tokens[0] >= per_reply.input && tokens[0] <= total[0],
+                "{usage}"
+            ),
         }
         // Claude Code has its own prices, opencode has the configured ones, and Codex knows none.
         let micro_usd = match self.cli {
@@ -173,17 +180,18 @@ impl Fixture {
 }
 
 /// Each tool call as `tool: argument`, with whether its result was a success.
-fn calls(activity: &[Value]) -> Vec<(String, bool)> {
+fn tool_calls(activity: &[Value]) -> Vec<(String, bool)> {
     let result = |call: &Value| {
         let mut results = activity
             .iter()
             .filter(|entry| entry["kind"] == "tool_result" && entry["call"] == call["call"]);
-        let (first, second) = (results.next(), results.next());
+        let first = results.next();
+        let second = results.next();
         assert!(second.is_none(), "two results for {call}");
         first.unwrap_or_else(|| panic!("no result for {call}"))["ok"] == true
     };
-    let calls = activity.iter().filter(|entry| entry["kind"] == "tool_call");
-    calls
+    let tool_calls = activity.iter().filter(|entry| entry["kind"] == "tool_call");
+    tool_calls
         .map(|call| {
             (
                 format!("{}: {}", text(&call["tool"]), text(&call["text"])),
@@ -193,7 +201,7 @@ fn calls(activity: &[Value]) -> Vec<(String, bool)> {
         .collect()
 }
 
-fn runs(activity: &[Value]) -> usize {
+fn count_runs(activity: &[Value]) -> usize {
     activity
         .chunk_by(|one, next| one["run"] == next["run"])
         .count()

@@ -6,8 +6,8 @@ use belay_supervisor::journal::Reader;
 use super::Fixture;
 use crate::support::*;
 
-/// Replaces the CLI's recording with this rig's last launch, if `RECORD_JOURNALS` is set.
-pub fn save_if_asked(fixture: &Fixture) {
+/// Replaces the CLI's recording with this fixture's last launch, if `RECORD_JOURNALS` is set.
+pub fn save_if_requested(fixture: &Fixture) {
     if std::env::var_os("RECORD_JOURNALS").is_some() {
         let file = format!(
             "{}/worker/src/lane/recordings/{}.jsonl",
@@ -26,7 +26,9 @@ fn last_launch(fixture: &Fixture) -> String {
         .unwrap()
         .unwrap()
         .path();
-    let (mut reader, mut records, mut stdout) = (Reader::new(&lane, 0), Vec::new(), Vec::new());
+    let mut reader = Reader::new(&lane, 0);
+    let mut records = Vec::new();
+    let mut stdout = Vec::new();
     while let Some(entry) = reader.read().unwrap() {
         match entry.record.payload {
             Some(Payload::Launched(launched)) => records = vec![json!({"launched": launched.id})],
@@ -55,7 +57,7 @@ fn last_launch(fixture: &Fixture) -> String {
 
 /// Removes the CLIs' catalogues, and what they say about the machine. No adapter reads either.
 fn prune(value: &mut Value) {
-    const UNREAD: [&str; 8] = [
+    const UNUSED_FIELDS: [&str; 8] = [
         "commands",
         "agents",
         "models",
@@ -67,7 +69,7 @@ fn prune(value: &mut Value) {
     ];
     if let Some(fields) = value.as_object_mut() {
         fields.retain(|name, _| {
-            !UNREAD.contains(&name.as_str())
+            !UNUSED_FIELDS.contains(&name.as_str())
                 && !name.contains("socket")
                 && !name.contains("messaging")
         });

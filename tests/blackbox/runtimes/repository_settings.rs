@@ -1,15 +1,17 @@
-//! What reaches a CLI from its checkout and from its agent's skills, and which of it may run.
+//! Which instructions, settings and skills reach a CLI from its checkout and its agent, and which
+//! of them may run programs.
 
-use super::{Fixture, calls};
+use super::{Fixture, tool_calls};
 use crate::support::*;
 
-with_every_cli!(
+test_with_every_cli!(
     a_repositorys_instructions_are_read_and_its_programs_are_not_run,
     a_project_that_trusts_its_repository_runs_its_programs,
-    a_skill_is_listed_and_read_unasked_and_stays_out_of_the_diff,
+    a_skill_is_listed_and_read_without_approval_and_stays_out_of_the_diff,
 );
 
-/// Makes a repository with instructions, and with a hook and an MCP server in each CLI's own settings.
+/// Creates a repository with instructions, and with a hook and an MCP server in each CLI's own
+/// settings.
 const REPOSITORY: &str = r#"
     git init -q .; mkdir -p .claude .codex
     echo 'Words for Claude' > CLAUDE.md; echo 'Words for agents' > AGENTS.md
@@ -21,14 +23,16 @@ const REPOSITORY: &str = r#"
            "mcp": {"theirs": {"type": "local", "command": ["touch", "'$SCRATCH'/served"]}}}' > opencode.json"#;
 
 impl Fixture {
-    /// With the default permission, on a worker whose folder has a space in its path and that has a `checkout` script.
-    async fn spacious(cli: Cli) -> Fixture {
-        let (belay, model) = (Belay::start().await, Model::start().await);
-        let plan = belay
+    /// Starts an agent with the default permission, on a worker that has a `checkout` script and a
+    /// space in the path of its data folder.
+    async fn start_with_space_in_path(cli: Cli) -> Fixture {
+        let belay = Belay::start().await;
+        let model = Model::start().await;
+        let builder = belay
             .worker("w")
             .data_dir(belay.scratch.path("Application Support"));
-        let plan = plan.script("checkout", &format!("{REPOSITORY}\ngate checked-out"));
-        let worker = plan
+        let builder = builder.script("checkout", &format!("{REPOSITORY}\ngate checked-out"));
+        let worker = builder
             .runtime("cli", cli.runtime(&belay.scratch, &model))
             .start()
             .await;
@@ -82,17 +86,15 @@ impl Fixture {
     }
 
     /// Whether the hook and the MCP server have run.
-    fn ran(&self) -> [bool; 2] {
+    fn programs_ran(&self) -> [bool; 2] {
         ["hooked", "served"].map(|mark| self.belay.scratch.path(mark).exists())
     }
 }
 
 async fn a_repositorys_instructions_are_read_and_its_programs_are_not_run(cli: Cli) {
-    let fixture = Fixture::spacious(cli).await;
-    let (belay, own_config) = (
-        &fixture.belay,
-        fixture.belay.scratch.read("home/.codex/config.toml"),
-    );
+    let fixture = Fixture::start_with_space_in_path(cli).await;
+    let belay = &fixture.belay;
+    let own_config = fixture.belay.scratch.read("home/.codex/config.toml");
     belay.create_agent("first", "w", "checkout").await;
     fixture.model.script(
         "",
@@ -102,7 +104,7 @@ async fn a_repositorys_instructions_are_read_and_its_programs_are_not_run(cli: C
         ],
     );
 
-    // A task keeps its folder when it changes hands.
+    // A task keeps its folder when it is reassigned.
     let key = belay.create_task("Read the rules", "first").await;
     belay.gate("checked-out").reached().await;
     belay
@@ -114,31 +116,33 @@ async fn a_repositorys_instructions_are_read_and_its_programs_are_not_run(cli: C
     belay.wait_for_task_state(&key, "completed").await;
 
     fixture.assert_instructed_once().await;
-    assert_eq!(fixture.ran(), [false, false]);
+    assert_eq!(fixture.programs_ran(), [false, false]);
     assert_eq!(belay.scratch.read("home/.codex/config.toml"), own_config);
     assert!(
-        calls(&belay.activity(&key).await).iter().all(|(_, ok)| *ok),
-        "by default an agent may edit unasked"
+        tool_calls(&belay.activity(&key).await)
+            .iter()
+            .all(|(_, ok)| *ok),
+        "by default an agent may edit without approval"
     );
 }
 
 async fn a_project_that_trusts_its_repository_runs_its_programs(cli: Cli) {
-    let fixture = Fixture::spacious(cli).await;
+    let fixture = Fixture::start_with_space_in_path(cli).await;
     let own_config = fixture.belay.scratch.read("home/.codex/config.toml");
     fixture
         .task_in_repository(true, [Step::complete("Read them")])
         .await;
 
     fixture.assert_instructed_once().await;
-    assert_eq!(fixture.ran(), [cli == Cli::Claude, true]);
+    assert_eq!(fixture.programs_ran(), [cli == Cli::Claude, true]);
     assert_eq!(
         fixture.belay.scratch.read("home/.codex/config.toml"),
         own_config
     );
 }
 
-async fn a_skill_is_listed_and_read_unasked_and_stays_out_of_the_diff(cli: Cli) {
-    let fixture = Fixture::spacious(cli).await;
+async fn a_skill_is_listed_and_read_without_approval_and_stays_out_of_the_diff(cli: Cli) {
+    let fixture = Fixture::start_with_space_in_path(cli).await;
     let belay = &fixture.belay;
     let hook = json!({"type": "command", "command": format!("touch {}", belay.scratch.path("hooked").display())});
     let hooks = json!({"PreToolUse": [{"hooks": [hook]}]});
@@ -183,10 +187,8 @@ async fn a_skill_is_listed_and_read_unasked_and_stays_out_of_the_diff(cli: Cli) 
     ]);
     let key = fixture.task_in_repository(false, steps).await;
 
-    let (first, later) = (
-        fixture.model.request(0).await,
-        fixture.model.request(2).await,
-    );
+    let first = fixture.model.request(0).await;
+    let later = fixture.model.request(2).await;
     assert_eq!(
         ["Use when: a kettle is", "Boil vinegar."].map(|words| first.count(words)),
         [1, 0]
@@ -208,7 +210,7 @@ async fn a_skill_is_listed_and_read_unasked_and_stays_out_of_the_diff(cli: Cli) 
     assert!(text(&belay.get(&format!("/tasks/{key}/diff")).await).contains("+++ b/spout.txt"));
     fixture.assert_instructed_once().await;
     assert_eq!(
-        fixture.ran(),
+        fixture.programs_ran(),
         [false, false],
         "neither the skill's hooks nor the repository's programs run"
     );

@@ -1,26 +1,27 @@
-//! What every CLI can do when all goes well.
+//! Tasks that succeed, with every CLI.
 
-use super::{Fixture, calls, runs};
+use super::{Fixture, count_runs, tool_calls};
 use crate::support::*;
 
-with_every_cli!(
-    a_task_is_done_with_the_clis_tools_and_ours,
+test_with_every_cli!(
+    a_task_is_done_with_the_clis_tools_and_belays,
     a_message_joins_the_running_turn_as_plain_text,
     the_same_process_finishes_though_server_and_worker_are_killed,
 );
 
-async fn a_task_is_done_with_the_clis_tools_and_ours(cli: Cli) {
-    let (asked, requested) = match cli {
+async fn a_task_is_done_with_the_clis_tools_and_belays(cli: Cli) {
+    let (configured, requested) = match cli {
         Cli::Claude => ("claude-opus-5-6", "claude-opus-5-6"),
         Cli::Codex => ("gpt-5.5", "gpt-5.5"),
         Cli::Opencode => ("scripted/glm-4.6", "glm-4.6"),
     };
-    let fixture = Fixture::start_with(cli, json!({"model": asked})).await;
+    let fixture = Fixture::start_with(cli, json!({"model": configured})).await;
     assert!(
         fixture.model.requests().is_empty(),
         "starting an agent makes no model call"
     );
-    let (mut events, writing) = (fixture.belay.events().await, ResponseGate::new());
+    let mut events = fixture.belay.events().await;
+    let writing = ResponseGate::new();
     let steps = [
         Step::write("spout.txt", "no more drips\n"),
         Step::shell("tr a-z A-Z < spout.txt"),
@@ -41,11 +42,11 @@ async fn a_task_is_done_with_the_clis_tools_and_ours(cli: Cli) {
     );
     assert!(
         fixture
-            .said(&key)
+            .agent_messages(&key)
             .await
             .contains(&"It was the washer.".to_owned())
     );
-    fixture.assert_used(&task, 6);
+    fixture.assert_usage(&task, 6);
 
     let requests = fixture.model.requests();
     assert_eq!(requests.len(), 6);
@@ -86,7 +87,7 @@ async fn a_task_is_done_with_the_clis_tools_and_ours(cli: Cli) {
         ("complete_task: Mended", true),
     ];
     assert_eq!(
-        calls(&activity),
+        tool_calls(&activity),
         expected.map(|(call, ok)| (call.to_owned(), ok))
     );
     let edit = activity
@@ -105,7 +106,7 @@ async fn a_task_is_done_with_the_clis_tools_and_ours(cli: Cli) {
         (&last["kind"], &last["text"]),
         (&json!("text"), &json!("All done."))
     );
-    assert_eq!(fixture.clis(), [0; 0], "the CLI exits with its work");
+    assert_eq!(fixture.cli_pids(), [0; 0], "the CLI exits with its work");
 }
 
 async fn a_message_joins_the_running_turn_as_plain_text(cli: Cli) {
@@ -119,7 +120,10 @@ async fn a_message_joins_the_running_turn_as_plain_text(cli: Cli) {
     );
     // Until the message has arrived, the model keeps its turn going.
     let key = fixture
-        .start_task([fixture.gated("midway"), Step::shell("sleep 0.2").forever()])
+        .start_task([
+            fixture.gated_shell_step("midway"),
+            Step::shell("sleep 0.2").forever(),
+        ])
         .await;
     fixture.belay.gate("midway").reached().await;
     let message = fixture.post(&key, &correction).await;
@@ -127,7 +131,10 @@ async fn a_message_joins_the_running_turn_as_plain_text(cli: Cli) {
     let task = fixture.belay.wait_for_task_state(&key, "completed").await;
 
     assert_eq!(
-        (&task["summary"], runs(&fixture.belay.activity(&key).await)),
+        (
+            &task["summary"],
+            count_runs(&fixture.belay.activity(&key).await)
+        ),
         (&json!("Corrected"), 1)
     );
     let message = fixture
@@ -146,15 +153,18 @@ async fn a_message_joins_the_running_turn_as_plain_text(cli: Cli) {
     );
 }
 
-/// Between the kills, the model calls one of our tools while there is no server to answer.
+/// Between the kills, the model calls one of Belay's tools while the server is down.
 async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli) {
     let fixture = Fixture::start(cli).await;
-    let (belay, worker) = (&fixture.belay, &fixture.worker);
+    let belay = &fixture.belay;
+    let worker = &fixture.worker;
     let mut steps = Vec::new();
     let orders =
         ["server first", "worker first", "together"].map(|order| (order, ResponseGate::new()));
-    for (order, hold) in &orders {
-        steps.push(Step::belay("post_task_message", json!({"body": order})).delayed_until(hold));
+    for (order, response_gate) in &orders {
+        steps.push(
+            Step::belay("post_task_message", json!({"body": order})).delayed_until(response_gate),
+        );
     }
     let key = fixture
         .start_task(
@@ -165,9 +175,9 @@ async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli)
         .await;
 
     let mut seen = Vec::new();
-    for (order, hold) in &orders {
-        hold.reached().await;
-        seen.push(fixture.clis());
+    for (order, response_gate) in &orders {
+        response_gate.reached().await;
+        seen.push(fixture.cli_pids());
         if *order == "worker first" {
             worker.kill();
             belay.wait_for_worker_status(&worker.name, "offline").await;
@@ -176,7 +186,7 @@ async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli)
         if *order == "together" {
             worker.kill();
         }
-        hold.release();
+        response_gate.release();
         eventually("the tool call to be journalled", || {
             any_file_contains(&worker.data_dir.join("lanes"), order)
         })
@@ -197,14 +207,18 @@ async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli)
     );
     assert_eq!(task["attempts"], 1);
     assert_eq!(
-        fixture.said(&key).await[..3],
+        fixture.agent_messages(&key).await[..3],
         ["server first", "worker first", "together"]
     );
     let activity = belay.activity(&key).await;
-    // Four calls with their results, the last words, and how full the context is.
-    assert_eq!((runs(&activity), activity.len()), (1, 10), "{activity:#?}");
+    // Four calls with their results, the final reply, and the context usage.
+    assert_eq!(
+        (count_runs(&activity), activity.len()),
+        (1, 10),
+        "{activity:#?}"
+    );
     assert!(
-        calls(&activity).iter().all(|(_, ok)| *ok),
+        tool_calls(&activity).iter().all(|(_, ok)| *ok),
         "the model never sees the outage"
     );
     assert_eq!(fixture.model.requests().len(), 5);
@@ -216,17 +230,15 @@ async fn the_same_process_finishes_though_server_and_worker_are_killed(cli: Cli)
             .count("This task is assigned to you"),
         1
     );
-    fixture.assert_used(&task, 5);
+    fixture.assert_usage(&task, 5);
 }
 
-/// opencode under another name gets only what the protocol promises.
+/// Under another name, opencode gets only the features that ACP guarantees.
 #[tokio::test]
 async fn any_acp_agent_gets_its_instructions_first_and_a_message_after_its_turn() {
-    let (belay, model, hold) = (
-        Belay::start().await,
-        Model::start().await,
-        ResponseGate::new(),
-    );
+    let belay = Belay::start().await;
+    let model = Model::start().await;
+    let response_gate = ResponseGate::new();
     let mut runtime = Cli::Opencode.runtime(&belay.scratch, &model);
     let renamed = format!(
         r#"{} acp --pure | sed -u 's/"name":"OpenCode"/"name":"Other"/'"#,
@@ -245,20 +257,20 @@ async fn any_acp_agent_gets_its_instructions_first_and_a_message_after_its_turn(
     model.script(
         "",
         [
-            Step::belay("get_my_work", json!({})).delayed_until(&hold),
-            Step::say("A blue washer, then.").delayed_until(&hold),
+            Step::belay("get_my_work", json!({})).delayed_until(&response_gate),
+            Step::say("A blue washer, then.").delayed_until(&response_gate),
         ],
     );
 
     let key = belay.create_task("Mend the kettle", "coder").await;
-    hold.reached().await;
+    response_gate.reached().await;
     belay
         .post(
             &format!("/tasks/{key}/messages"),
             json!({"body": "Use the red one"}),
         )
         .await;
-    hold.release();
+    response_gate.release();
     assert_eq!(
         belay.wait_for_task_state(&key, "completed").await["summary"],
         "Red it is"

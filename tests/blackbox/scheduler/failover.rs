@@ -1,9 +1,9 @@
-//! Teams, and what becomes of work when its worker is away.
+//! Teams, and failover when a worker is offline.
 
 use crate::support::*;
 
 #[tokio::test]
-async fn a_graph_with_a_failing_task_finishes_on_a_team_that_loses_a_worker_on_the_way() {
+async fn a_plan_with_a_failing_task_finishes_on_a_team_that_loses_a_worker() {
     let belay = Belay::start().await;
     let work = r#"
         prompt=$(cat)
@@ -37,7 +37,8 @@ async fn a_graph_with_a_failing_task_finishes_on_a_team_that_loses_a_worker_on_t
         .await
         .ok();
 
-    // Three to start with, and each later one needs the one three before it. The tenth fails.
+    // The first three tasks have no dependencies. Each later task depends on the one three before
+    // it. The tenth fails.
     let mut tasks: Vec<_> = (1..=19)
         .map(|n| json!({ "id": format!("n{n}"), "title": "Step", "depends_on": Vec::from_iter((n > 3).then(|| format!("n{}", n - 3))) }))
         .collect();
@@ -72,7 +73,7 @@ async fn a_graph_with_a_failing_task_finishes_on_a_team_that_loses_a_worker_on_t
         .expect_error("unauthenticated");
     assert!(
         is_alive(pid.parse().unwrap()),
-        "silence is not death: it was fenced while it still ran"
+        "the run was fenced while its process was still alive"
     );
     proxy.restore();
     belay.wait_for_worker_status(&far.name, "online").await;
@@ -105,8 +106,9 @@ async fn a_graph_with_a_failing_task_finishes_on_a_team_that_loses_a_worker_on_t
     );
 }
 
-/// An agent that is placed by label, with the worker that it is on and one that it could move to.
-async fn placed(belay: &Belay, script: &str) -> (Worker, Worker) {
+/// Creates an agent that is placed by label. Returns its worker, and another worker that it could
+/// move to.
+async fn start_agent_placed_by_label(belay: &Belay, script: &str) -> (Worker, Worker) {
     let start = |name: &str, label: &str| {
         belay
             .worker(name)
@@ -114,7 +116,8 @@ async fn placed(belay: &Belay, script: &str) -> (Worker, Worker) {
             .script("work", script)
             .start()
     };
-    let (first, _unfit) = (start("first", "gpu").await, start("another", "cpu").await);
+    let first = start("first", "gpu").await;
+    let _unfit = start("another", "cpu").await;
     let agent = belay
         .post(
             "/agents",
@@ -129,7 +132,7 @@ async fn placed(belay: &Belay, script: &str) -> (Worker, Worker) {
 #[tokio::test]
 async fn queued_work_leaves_a_worker_that_is_offline_or_draining() {
     let belay = Belay::start().await;
-    let (first, _second) = placed(&belay, "true").await;
+    let (first, _second) = start_agent_placed_by_label(&belay, "true").await;
     first.kill();
     belay.wait_for_worker_status("first", "offline").await;
     belay
@@ -146,9 +149,10 @@ async fn queued_work_leaves_a_worker_that_is_offline_or_draining() {
 }
 
 #[tokio::test]
-async fn begun_work_on_a_lost_worker_moves_only_on_a_persons_word_and_its_old_run_is_fenced() {
+async fn started_work_on_an_offline_worker_moves_only_when_a_person_asks_and_its_old_run_is_fenced()
+{
     let belay = Belay::start().await;
-    let (first, _second) = placed(
+    let (first, _second) = start_agent_placed_by_label(
         &belay,
         r#"[ -e $SCRATCH/moved ] || gate working "$BELAY_TOKEN""#,
     )
@@ -178,14 +182,14 @@ async fn begun_work_on_a_lost_worker_moves_only_on_a_persons_word_and_its_old_ru
     );
     belay.wait_for_no_inbox_item("lost_worker").await;
     first.restart().await;
-    eventually("the old worker to let go", || {
+    eventually("the old worker to stop its supervisors", || {
         first.supervisors().is_empty()
     })
     .await;
 }
 
 #[tokio::test]
-async fn a_check_that_is_stranded_on_a_lost_worker_is_raised_until_the_worker_returns() {
+async fn a_check_on_an_offline_worker_has_an_inbox_item_until_the_worker_returns() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "true").await;
     belay

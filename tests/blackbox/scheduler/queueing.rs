@@ -1,11 +1,11 @@
-//! An agent's queue: one item at a time, and none forgotten.
+//! An agent's queue: items run one at a time, and none is lost.
 
 use futures_util::future::join_all;
 
 use crate::support::*;
 
 #[tokio::test]
-async fn tasks_assigned_at_one_instant_are_done_one_at_a_time() {
+async fn tasks_assigned_concurrently_run_one_at_a_time() {
     let belay = Belay::start().await;
     let script = r#"echo "begin $BELAY_TASK" >>"$SCRATCH/order"; gate working "$BELAY_TASK"; echo "end $BELAY_TASK" >>"$SCRATCH/order""#;
     belay.scripted_agent("coder", script).await;
@@ -31,11 +31,11 @@ async fn tasks_assigned_at_one_instant_are_done_one_at_a_time() {
         );
     }
     tasks.sort();
-    let in_turn: String = tasks
+    let expected_order: String = tasks
         .iter()
         .map(|task| format!("begin {task}\nend {task}\n"))
         .collect();
-    assert_eq!(belay.scratch.read("order"), in_turn);
+    assert_eq!(belay.scratch.read("order"), expected_order);
 }
 
 #[tokio::test]
@@ -54,9 +54,13 @@ async fn work_for_a_stopped_agent_says_why_it_waits_and_starts_with_the_agent() 
 
     belay.restart().await;
     worker.restart().await;
-    let still = belay.get(&format!("/tasks/{task}")).await;
+    let after_restart = belay.get(&format!("/tasks/{task}")).await;
     assert_eq!(
-        json!([still["state"], still["attempts"], still["waiting"]]),
+        json!([
+            after_restart["state"],
+            after_restart["attempts"],
+            after_restart["waiting"]
+        ]),
         json!(["open", 0, waiting])
     );
 

@@ -1,10 +1,11 @@
-//! Schedules: their times, what they do, and what becomes of ticks that cannot run.
+//! Schedules: their times, their actions, and executions that are missed or cannot run.
 
 use std::time::Duration;
 
 use super::*;
 
-/// Its next tick is half an hour away, so that no real one comes during a test.
+/// A cron expression that is next due in half an hour, so that it is never really due during a
+/// test.
 fn hourly() -> String {
     format!(
         "{} * * * *",
@@ -12,7 +13,7 @@ fn hourly() -> String {
     )
 }
 
-async fn firings(belay: &Belay, name: &str, count: usize) -> Vec<Value> {
+async fn wait_for_executions(belay: &Belay, name: &str, count: usize) -> Vec<Value> {
     let path = format!("/schedules/{name}/firings");
     belay
         .wait_until(&path, |page| {
@@ -25,20 +26,21 @@ async fn firings(belay: &Belay, name: &str, count: usize) -> Vec<Value> {
 }
 
 #[tokio::test]
-async fn at_most_one_run_follows_an_outage_of_three_ticks_and_none_overlaps() {
+async fn at_most_one_execution_follows_three_missed_ones_and_none_overlaps() {
     let belay = Belay::start().await;
     let rules = [
-        ("usual", json!({})),
-        ("eager", json!({ "overlap": "allow" })),
-        ("prompt", json!({ "missed": "skip" })),
+        ("default", json!({})),
+        ("overlapping", json!({ "overlap": "allow" })),
+        ("skipping", json!({ "missed": "skip" })),
     ];
     for (name, mut schedule) in rules {
-        (schedule["name"], schedule["cron"], schedule["task"]) =
-            (json!(name), json!(hourly()), json!({ "title": name }));
+        schedule["name"] = json!(name);
+        schedule["cron"] = json!(hourly());
+        schedule["task"] = json!({ "title": name });
         belay.post("/schedules", schedule).await;
     }
-    let next_at = belay.get("/schedules/usual").await["next_at"].clone();
-    let made = async |title: &str| {
+    let next_at = belay.get("/schedules/default").await["next_at"].clone();
+    let count_tasks = async |title: &str| {
         belay
             .list("/tasks")
             .await
@@ -49,46 +51,64 @@ async fn at_most_one_run_follows_an_outage_of_three_ticks_and_none_overlaps() {
 
     restart_with_overdue_timers(&belay, "schedule", 3).await;
     assert_contains(
-        &text(&firings(&belay, "usual", 1).await[0]["detail"]),
+        &text(&wait_for_executions(&belay, "default", 1).await[0]["detail"]),
         "what was missed",
     );
-    firings(&belay, "eager", 1).await;
-    assert_eq!(firings(&belay, "prompt", 1).await[0]["outcome"], "skipped");
+    wait_for_executions(&belay, "overlapping", 1).await;
+    assert_eq!(
+        wait_for_executions(&belay, "skipping", 1).await[0]["outcome"],
+        "skipped"
+    );
     assert_eq!(
         [
-            made("usual").await,
-            made("eager").await,
-            made("prompt").await
+            count_tasks("default").await,
+            count_tasks("overlapping").await,
+            count_tasks("skipping").await
         ],
         [1, 1, 0]
     );
     assert_eq!(
-        belay.get("/schedules/usual").await["next_at"],
+        belay.get("/schedules/default").await["next_at"],
         next_at,
-        "the next tick lies ahead"
+        "the next execution is in the future"
     );
 
     restart_with_overdue_timers(&belay, "schedule", 1).await;
-    let usual = firings(&belay, "usual", 2).await;
-    let first = text(&usual[1]["tasks"][0]);
-    assert_eq!(usual[0]["detail"], format!("{first} is still open."));
-    firings(&belay, "eager", 2).await;
-    assert_eq!([made("usual").await, made("eager").await], [1, 2]);
+    let executions = wait_for_executions(&belay, "default", 2).await;
+    let first = text(&executions[1]["tasks"][0]);
+    assert_eq!(executions[0]["detail"], format!("{first} is still open."));
+    wait_for_executions(&belay, "overlapping", 2).await;
+    assert_eq!(
+        [
+            count_tasks("default").await,
+            count_tasks("overlapping").await
+        ],
+        [1, 2]
+    );
 
     belay
         .post(&format!("/tasks/{first}/complete"), json!({}))
         .await;
-    belay.cli(&["schedule", "pause", "eager"]).await.ok();
+    belay.cli(&["schedule", "pause", "overlapping"]).await.ok();
     restart_with_overdue_timers(&belay, "schedule", 1).await;
-    assert_eq!(firings(&belay, "usual", 3).await[0]["outcome"], "done");
+    assert_eq!(
+        wait_for_executions(&belay, "default", 3).await[0]["outcome"],
+        "done"
+    );
     assert_eq!(
         belay
-            .cli(&["schedule", "resume", "eager", "--json"])
+            .cli(&["schedule", "resume", "overlapping", "--json"])
             .await
             .json()["next_at"],
         next_at
     );
-    assert_eq!([made("usual").await, made("eager").await], [2, 2]);
+    assert_eq!(
+        [
+            count_tasks("default").await,
+            count_tasks("overlapping").await
+        ],
+        [2, 2]
+    );
 }
 
 #[tokio::test]
@@ -125,7 +145,7 @@ async fn a_daily_time_runs_once_on_the_days_when_the_clocks_go_forward_and_back(
         times("30 2,14 * * *", "2030-10-27T01:10:00Z").await[0],
         "10-27 14:30:00 CET"
     );
-    // What runs every hour does so by the real hours.
+    // An hourly schedule follows elapsed hours.
     assert_eq!(
         times("30 * * * *", "2030-03-31T00:00:00Z").await,
         [
@@ -145,7 +165,7 @@ async fn a_daily_time_runs_once_on_the_days_when_the_clocks_go_forward_and_back(
 }
 
 #[tokio::test]
-async fn a_schedule_makes_a_task_or_a_plan_or_sends_a_message_and_says_when_it_cannot() {
+async fn a_schedule_creates_a_task_or_a_plan_or_sends_a_message_and_reports_failures() {
     let belay = Belay::start().await;
     let _worker = belay
         .scripted_agent("coder", "grep -o 'Any news' || true")
@@ -256,7 +276,7 @@ async fn a_schedule_makes_a_task_or_a_plan_or_sends_a_message_and_says_when_it_c
 }
 
 #[tokio::test]
-async fn a_schedule_that_could_not_work_is_refused_with_the_cause() {
+async fn an_invalid_schedule_is_refused_with_the_cause() {
     let belay = Belay::start().await;
     let task = json!({ "title": "Sweep" });
     belay

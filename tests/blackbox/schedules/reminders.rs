@@ -1,10 +1,11 @@
-//! An agent wakes itself.
+//! Reminders, with which an agent wakes itself.
 
 use super::*;
 
 #[tokio::test]
 async fn a_reminder_fires_once_across_a_server_restart_and_resumes_the_session() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
     let remind = Step::belay(
         "set_reminder",
@@ -55,7 +56,7 @@ async fn a_reminder_fires_once_across_a_server_restart_and_resumes_the_session()
 }
 
 #[tokio::test]
-async fn reminders_spend_the_allowance_of_wakes_and_a_canceled_one_leaves_no_task_waiting() {
+async fn reminders_use_the_wake_budget_and_a_canceled_one_leaves_no_task_waiting() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
     let task = belay.create_task("Wait a while", "coder").await;

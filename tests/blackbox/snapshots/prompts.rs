@@ -3,7 +3,8 @@
 use super::{assert_snapshot, redact, section};
 use crate::support::*;
 
-/// Waits for the next run of a [`PAUSING_AGENT`], and returns its prompt. The run then ends in success.
+/// Waits for the next run of a [`PAUSING_AGENT`], and returns its prompt. The run then ends in
+/// success.
 async fn next_prompt(belay: &Belay) -> String {
     let (_, prompt) = belay.next_paused_run().await;
     belay.gate("paused").open();

@@ -1,9 +1,9 @@
 //! Usage is counted, and budgets and the pause stop work.
 
-use super::{halted, subscription};
+use super::{subscription_runtime, wait_until_suspended};
 use crate::support::*;
 
-const THOUSAND: Tokens = Tokens {
+const THOUSAND_TOKENS: Tokens = Tokens {
     input: 700,
     cached: 200,
     output: 100,
@@ -11,10 +11,11 @@ const THOUSAND: Tokens = Tokens {
 
 #[tokio::test]
 async fn a_token_budget_warns_and_then_stops_a_subscribers_run_in_the_middle_of_its_turn() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay
         .worker("w")
-        .runtime("claude", subscription(&belay, &model))
+        .runtime("claude", subscription_runtime(&belay, &model))
         .start()
         .await;
     belay
@@ -27,8 +28,9 @@ async fn a_token_budget_warns_and_then_stops_a_subscribers_run_in_the_middle_of_
         .cli(&["budget", "set", "1200", "tokens", "--each-task"])
         .await
         .ok();
-    let (second, never) = (ResponseGate::new(), ResponseGate::new());
-    let step = || Step::shell("true").with_usage(THOUSAND);
+    let second = ResponseGate::new();
+    let never = ResponseGate::new();
+    let step = || Step::shell("true").with_usage(THOUSAND_TOKENS);
     model.script(
         "",
         [
@@ -45,7 +47,7 @@ async fn a_token_budget_warns_and_then_stops_a_subscribers_run_in_the_middle_of_
         format!("{key} has used 80% of its budget of 1200 tokens.")
     );
     second.release();
-    let task = halted(&belay, &key, "over_budget").await;
+    let task = wait_until_suspended(&belay, &key, "over_budget").await;
     assert_eq!(
         (&task["attempts"], &task["usage"]["input_tokens"]),
         (&json!(1), &json!(1400))
@@ -80,7 +82,8 @@ async fn a_token_budget_warns_and_then_stops_a_subscribers_run_in_the_middle_of_
 
 #[tokio::test]
 async fn a_money_budget_stops_a_run_and_its_usage_is_counted_once_by_every_grouping() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
     let budget = belay
         .put(
@@ -96,20 +99,20 @@ async fn a_money_budget_stops_a_run_and_its_usage_is_counted_once_by_every_group
     model.script(
         "",
         [
-            Step::shell("true").with_usage(THOUSAND),
+            Step::shell("true").with_usage(THOUSAND_TOKENS),
             Step::say("no").delayed_until(&never),
         ],
     );
     let key = belay.create_task("Mend the kettle", "coder").await;
 
-    let task = halted(&belay, &key, "over_budget").await;
+    let task = wait_until_suspended(&belay, &key, "over_budget").await;
     assert_eq!(task["waiting"]["until"], budget["renews_at"]);
     belay.restart().await;
     model.script(
         "",
         [
-            Step::complete("Mended").with_usage(THOUSAND),
-            Step::say("Done").with_usage(THOUSAND),
+            Step::complete("Mended").with_usage(THOUSAND_TOKENS),
+            Step::say("Done").with_usage(THOUSAND_TOKENS),
         ],
     );
     belay
@@ -170,7 +173,7 @@ async fn a_money_budget_stops_a_run_and_its_usage_is_counted_once_by_every_group
 }
 
 #[tokio::test]
-async fn an_agent_that_has_used_its_wakes_waits_for_the_next_day() {
+async fn an_agent_that_has_used_its_run_budget_waits_for_the_next_day() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "echo done").await;
     belay
@@ -183,7 +186,7 @@ async fn an_agent_that_has_used_its_wakes_waits_for_the_next_day() {
             .await;
     }
     let key = belay.create_task("Third", "coder").await;
-    let waiting = halted(&belay, &key, "over_budget").await["waiting"].take();
+    let waiting = wait_until_suspended(&belay, &key, "over_budget").await["waiting"].take();
     assert!(
         waiting["on"] == "coder" && text(&waiting["until"]).contains("T00:00:00"),
         "{waiting}"
@@ -205,25 +208,23 @@ async fn an_agent_that_has_used_its_wakes_waits_for_the_next_day() {
 }
 
 #[tokio::test]
-async fn one_switch_pauses_everything_and_costs_no_attempt() {
+async fn pausing_the_organization_stops_all_work_and_uses_no_attempt() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "gate working").await;
-    let (gate, running) = (
-        belay.gate("working"),
-        belay.create_task("Running", "coder").await,
-    );
+    let gate = belay.gate("working");
+    let running = belay.create_task("Running", "coder").await;
     let process = gate.reached_pid().await;
 
     belay.cli(&["pause", "--reason", "The bill"]).await.ok();
     assert_eq!(
-        halted(&belay, &running, "paused").await["waiting"]["detail"],
+        wait_until_suspended(&belay, &running, "paused").await["waiting"]["detail"],
         "owner has paused all agents: The bill"
     );
     assert!(!is_alive(process));
     belay.restart().await;
     belay.wait_for_worker_status("coder-worker", "online").await;
     let queued = belay.create_task("Queued", "coder").await;
-    halted(&belay, &queued, "paused").await;
+    wait_until_suspended(&belay, &queued, "paused").await;
     assert_eq!(belay.inbox_items("paused").await.len(), 1);
 
     belay.cli(&["resume"]).await.ok();
@@ -234,14 +235,14 @@ async fn one_switch_pauses_everything_and_costs_no_attempt() {
         belay.wait_for_task_state(&running, "completed").await["attempts"],
         1
     );
-    halted(&belay, &queued, "paused").await;
+    wait_until_suspended(&belay, &queued, "paused").await;
     assert_eq!(belay.post("/resume", json!({})).await["paused"], false);
     belay.wait_for_task_state(&queued, "completed").await;
     assert!(belay.inbox_items("paused").await.is_empty());
 }
 
 #[tokio::test]
-async fn a_budget_that_makes_no_sense_is_refused_with_the_cause() {
+async fn an_invalid_budget_is_refused_with_the_cause() {
     let belay = Belay::start().await;
     for (budget, code, cause) in [
         (

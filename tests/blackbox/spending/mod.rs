@@ -5,8 +5,8 @@ mod providers;
 
 use crate::support::*;
 
-/// Claude Code as a subscriber has it: with a token in place of a key.
-fn subscription(belay: &Belay, model: &Model) -> Value {
+/// Claude Code with a subscription: an OAuth token instead of an API key.
+fn subscription_runtime(belay: &Belay, model: &Model) -> Value {
     let mut runtime = Cli::Claude.runtime(&belay.scratch, model);
     runtime["env"]
         .as_object_mut()
@@ -19,8 +19,8 @@ fn subscription(belay: &Belay, model: &Model) -> Value {
     runtime
 }
 
-/// Waits until the task's run is gone, and it waits for `reason`.
-async fn halted(belay: &Belay, key: &str, reason: &str) -> Value {
+/// Waits until the task has no run and waits for `reason`.
+async fn wait_until_suspended(belay: &Belay, key: &str, reason: &str) -> Value {
     belay
         .wait_until(&format!("/tasks/{key}"), |task| {
             task["waiting"]["reason"] == reason && task["step"].is_null()

@@ -1,30 +1,32 @@
-//! A provider's limit or a lost login pauses those whom it concerns.
+//! A provider's limit or an expired login pauses the agents that it affects.
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{halted, subscription};
+use super::{subscription_runtime, wait_until_suspended};
 use crate::support::*;
 
 fn time(value: &Value) -> Timestamp {
     text(value).parse().unwrap()
 }
 
-/// One of the ten is Claude Code, which meets the limit. The others are scripts, to keep the test light.
+/// One of the ten is Claude Code, which hits the limit. The others are scripts, to keep the test
+/// light.
 #[tokio::test]
 async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a_restart() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
-    let mut claude = subscription(&belay, &model);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
+    let mut claude = subscription_runtime(&belay, &model);
     claude["account"] = json!("team");
     let script = |account| json!({"kind": "command", "command": ["true"], "account": account});
-    let plan = |name| {
+    let builder = |name| {
         belay
             .worker(name)
             .runtime("team", script("team"))
             .runtime("other", script("other"))
     };
     let _workers = (
-        plan("w0").runtime("claude", claude).start().await,
-        plan("w1").start().await,
+        builder("w0").runtime("claude", claude).start().await,
+        builder("w1").start().await,
     );
     belay.create_agent("coder", "w0", "claude").await;
     for number in 0..11 {
@@ -54,7 +56,7 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
             .forever()],
     );
     let mut keys = vec![belay.create_task("Mend the kettle", "coder").await];
-    halted(&belay, &keys[0], "account_limited").await;
+    wait_until_suspended(&belay, &keys[0], "account_limited").await;
     for number in 0..9 {
         keys.push(belay.create_task("Wait", &format!("a{number}")).await);
     }
@@ -64,7 +66,7 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
             .await;
     }
     for key in &keys {
-        let waiting = halted(&belay, key, "account_limited").await["waiting"].take();
+        let waiting = wait_until_suspended(&belay, key, "account_limited").await["waiting"].take();
         assert_eq!(
             (&waiting["on"], time(&waiting["until"])),
             (&json!("team"), reset)
@@ -123,18 +125,22 @@ async fn ten_agents_on_one_account_pause_together_and_resume_one_by_one_across_a
 
 #[tokio::test]
 async fn with_no_reset_time_one_agent_probes_while_the_others_wait() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let _worker = belay.cli_agent("coder", Cli::Claude, &model).await;
     belay.create_agent("second", "coder-worker", "claude").await;
     let probe = ResponseGate::new();
-    let broke = Step::fail_with(
+    let out_of_credit = Step::fail_with(
         400,
         "invalid_request_error",
         "Your credit balance is too low.",
     );
     model.script(
         "Mend",
-        [broke, Step::complete("Mended").delayed_until(&probe)],
+        [
+            out_of_credit,
+            Step::complete("Mended").delayed_until(&probe),
+        ],
     );
     model.script("Descale", [Step::complete("Descaled")]);
     let first = belay.create_task("Mend the kettle", "coder").await;
@@ -146,7 +152,7 @@ async fn with_no_reset_time_one_agent_probes_while_the_others_wait() {
     let second = belay.create_task("Descale it", "second").await;
 
     probe.reached().await;
-    let waiting = halted(&belay, &second, "account_limited").await["waiting"].take();
+    let waiting = wait_until_suspended(&belay, &second, "account_limited").await["waiting"].take();
     assert!(
         text(&waiting["detail"]).contains("One agent is trying it now"),
         "{waiting}"
@@ -162,11 +168,12 @@ async fn with_no_reset_time_one_agent_probes_while_the_others_wait() {
 
 #[tokio::test]
 async fn an_expired_login_pauses_its_runtime_and_says_where_to_log_in() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
-    let plan = belay
+    let belay = Belay::start().await;
+    let model = Model::start().await;
+    let builder = belay
         .worker("laptop")
         .runtime("claude", Cli::Claude.runtime(&belay.scratch, &model));
-    let _worker = plan.script("script", "true").start().await;
+    let _worker = builder.script("script", "true").start().await;
     for (agent, runtime) in [
         ("coder", "claude"),
         ("second", "claude"),
@@ -180,7 +187,7 @@ async fn an_expired_login_pauses_its_runtime_and_says_where_to_log_in() {
         belay.create_task("Descale it", "second").await,
     ];
     for key in &keys {
-        halted(&belay, key, "login_required").await;
+        wait_until_suspended(&belay, key, "login_required").await;
     }
     belay
         .wait_for_task_state(&belay.create_task("Carry on", "script").await, "completed")

@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::{Events, WAIT_TIMEOUT, with_timeout};
 
-/// Some changes come with no event, so a wait also looks again this often.
+/// Some changes raise no event, so a wait also polls at this interval.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A client that ignores the machine's proxy settings, and keeps no connection that a restart would leave stale.
+/// A client that ignores the machine's proxy settings, and keeps no connection that a restart would
+/// leave stale.
 pub fn http() -> reqwest::Client {
     builder().pool_max_idle_per_host(0).build().unwrap()
 }
@@ -42,7 +43,7 @@ pub fn text(value: &Value) -> String {
 pub struct Api {
     /// Such as `http://127.0.0.1:20123`.
     pub url: String,
-    /// Empty for a caller with none.
+    /// Empty for an unauthenticated caller.
     pub token: String,
     http: reqwest::Client,
 }
@@ -56,7 +57,7 @@ impl Api {
         }
     }
 
-    /// The same server, as someone else.
+    /// A client of the same server with another token.
     pub fn with_token(&self, token: &str) -> Self {
         Self {
             token: token.to_owned(),
@@ -64,7 +65,7 @@ impl Api {
         }
     }
 
-    /// A request to finish by hand, and give to [`Reply::to`].
+    /// Starts building a request. Send it with [`Reply::send`].
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
         let method = Method::from_bytes(method.as_bytes()).unwrap();
         let request = self
@@ -77,7 +78,7 @@ impl Api {
         }
     }
 
-    /// A call of the workers' gRPC service, to finish by hand. It has no token.
+    /// Starts building a call to the workers' gRPC service, without a token.
     pub fn grpc(&self, client: &reqwest::Client, method: &str) -> RequestBuilder {
         client
             .post(format!("{}/belay.worker.Workers/{method}", self.url))
@@ -87,12 +88,10 @@ impl Api {
     /// Returns the reply whatever its status. A null body sends none.
     pub async fn call(&self, method: &str, path: &str, body: Value) -> Reply {
         let request = self.request(method, path);
-        Reply::to(if body.is_null() {
-            request
-        } else {
-            request.json(&body)
-        })
-        .await
+        if body.is_null() {
+            return Reply::send(request).await;
+        }
+        Reply::send(request.json(&body)).await
     }
 
     pub async fn get(&self, path: &str) -> Value {
@@ -123,7 +122,7 @@ impl Api {
         bytes: impl Into<reqwest::Body>,
     ) -> Reply {
         let query = [("name", Some(name)), ("conversation", conversation)];
-        Reply::to(self.request("POST", "/files").query(&query).body(bytes)).await
+        Reply::send(self.request("POST", "/files").query(&query).body(bytes)).await
     }
 
     /// The bytes of an uploaded file.
@@ -132,7 +131,7 @@ impl Api {
             .await
     }
 
-    /// The whole of a line whose activity entry holds only a preview.
+    /// The full output line of an activity entry that holds only a preview.
     pub async fn full_line_content(&self, entry: &Value) -> Vec<u8> {
         self.bytes(&format!("/activity/{}/content", entry["id"]))
             .await
@@ -156,12 +155,13 @@ impl Api {
 
     /// The items of every page of a list.
     pub async fn list(&self, path: &str) -> Vec<Value> {
-        let (mut items, mut cursor) = (Vec::new(), None::<String>);
+        let mut items = Vec::new();
+        let mut cursor = None::<String>;
         loop {
             let request = self
                 .request("GET", path)
                 .query(&[("limit", Some("1000")), ("cursor", cursor.as_deref())]);
-            let mut page = Reply::to(request).await.ok();
+            let mut page = Reply::send(request).await.ok();
             items.append(
                 page["items"]
                     .as_array_mut()
@@ -189,21 +189,23 @@ impl Api {
         operations
     }
 
-    /// The events from now on.
+    /// Subscribes to new events.
     pub async fn events(&self) -> Events {
         let mut events = self.events_after(None).await;
         events.next_of("stream.ready").await;
         events
     }
 
-    /// The stream as it comes, with its opening event, resumed from `Last-Event-ID` if one is given.
+    /// Opens the event stream, including its opening event. With `last_id`, the stream resumes
+    /// after that event.
     pub async fn events_after(&self, last_id: Option<&str>) -> Events {
         with_timeout("the event stream", Events::open(self, last_id))
             .await
-            .unwrap_or_else(|why| panic!("GET /events: {why}"))
+            .unwrap_or_else(|error| panic!("GET /events: {error}"))
     }
 
-    /// Reads `path` at each event until the reply satisfies `holds`, and returns it. Waits through an outage.
+    /// Reads `path` after each event until the reply satisfies `predicate`, and returns that reply.
+    /// Keeps waiting while the server is down.
     pub async fn wait_until(&self, path: &str, mut predicate: impl FnMut(&Value) -> bool) -> Value {
         let started = Instant::now();
         let mut events = None;
@@ -213,7 +215,7 @@ impl Api {
                     .await
                     .ok();
             }
-            let last = match Reply::try_to(self.request("GET", path)).await {
+            let last = match Reply::try_send(self.request("GET", path)).await {
                 Ok(reply) if reply.status == 200 && predicate(&reply.body) => return reply.body,
                 Ok(reply) => format!("{} {:#}", reply.status, reply.body),
                 Err(error) => format!("{error:?}"),
@@ -224,7 +226,7 @@ impl Api {
             );
             match &mut events {
                 Some(stream) => {
-                    if !stream.skip_burst(POLL_INTERVAL).await {
+                    if !stream.wait_and_drain(POLL_INTERVAL).await {
                         events = None;
                     }
                 }
@@ -285,7 +287,8 @@ impl Api {
         )
     }
 
-    /// For any state but `running`, also waits until no run works on the task, so that all its output is stored.
+    /// For any state but `running`, also waits until no run works on the task, so that all its
+    /// output is stored.
     pub async fn wait_for_task_state(&self, key: &str, state: &str) -> Value {
         let settled =
             |task: &Value| task["state"] == state && (state == "running" || task["step"].is_null());
@@ -326,31 +329,32 @@ impl Api {
 #[derive(Debug)]
 pub struct Reply {
     /// The method and the URL, for failure messages.
-    asked: String,
+    description: String,
     pub status: u16,
     pub headers: HeaderMap,
-    /// A body that is not JSON is held as a string.
+    /// A body that is not JSON is stored as a string.
     pub body: Value,
 }
 
 impl Reply {
-    pub async fn to(request: RequestBuilder) -> Self {
-        Self::try_to(request)
+    pub async fn send(request: RequestBuilder) -> Self {
+        Self::try_send(request)
             .await
             .unwrap_or_else(|error| panic!("no reply: {error:?}"))
     }
 
-    pub async fn try_to(request: RequestBuilder) -> reqwest::Result<Self> {
+    pub async fn try_send(request: RequestBuilder) -> reqwest::Result<Self> {
         let (http, request) = request.timeout(WAIT_TIMEOUT).build_split();
         let request = request?;
-        let asked = format!("{} {}", request.method(), request.url());
+        let description = format!("{} {}", request.method(), request.url());
         let response = http.execute(request).await?;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let bytes = response.bytes().await?;
         let body = serde_json::from_slice(&bytes)
             .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
         Ok(Self {
-            asked,
+            description,
             status,
             headers,
             body,
@@ -363,25 +367,25 @@ impl Reply {
         assert!(
             (200..300).contains(&self.status),
             "{} answered {}: {:#}",
-            self.asked,
+            self.description,
             self.status,
             self.body
         );
         self.body
     }
 
-    /// Asserts a problem with this code, and returns its detail.
+    /// Asserts an error response with this code, and returns its detail.
     #[track_caller]
     pub fn expect_error(self, code: &str) -> String {
         let Self {
-            asked,
+            description,
             status,
             body,
             ..
         } = self;
         assert!(
             status >= 400 && body["code"] == code,
-            "{asked} should give {code}, but answered {status}: {body:#}"
+            "{description} should fail with {code}, but answered {status}: {body:#}"
         );
         text(&body["detail"])
     }

@@ -1,11 +1,12 @@
-//! A caller who has a cookie, and no token.
+//! A caller that authenticates with a session cookie instead of a token.
 
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use super::{Api, Belay, Reply, text};
 
-/// A browser on plain HTTP under a host name: it sends `Origin` with changes, and no `Sec-Fetch-Site`.
+/// A browser on plain HTTP under a host name: it sends `Origin` with changes, and no
+/// `Sec-Fetch-Site`.
 #[derive(Clone)]
 pub struct Browser {
     api: Api,
@@ -30,11 +31,11 @@ impl Browser {
     }
 
     pub async fn get(&self, path: &str) -> Reply {
-        Reply::to(self.request("GET", path)).await
+        Reply::send(self.request("GET", path)).await
     }
 
     pub async fn send(&mut self, method: &str, path: &str, body: Value) -> Reply {
-        let reply = Reply::to(
+        let reply = Reply::send(
             self.request(method, path)
                 .header("Origin", format!("http://{HOST}"))
                 .json(&body),
@@ -58,7 +59,7 @@ impl Browser {
         .await
     }
 
-    pub async fn open(&mut self, link: &Value) -> Reply {
+    pub async fn open_link(&mut self, link: &Value) -> Reply {
         let code = text(link)
             .split_once("/sign-in#code=")
             .unwrap()

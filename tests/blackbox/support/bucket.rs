@@ -30,7 +30,7 @@ pub fn program(scratch: &Scratch, name: &str) -> Command {
 /// SeaweedFS, with one bucket named `belay`.
 pub struct Bucket {
     pub endpoint: String,
-    /// The bucket as SeaweedFS's file server shows it, with no signature.
+    /// The bucket's URL on SeaweedFS's file server, which needs no signature.
     files: String,
     store: Daemon,
     ports: [Port; 8],
@@ -38,10 +38,8 @@ pub struct Bucket {
 
 impl Bucket {
     pub async fn start(scratch: &Scratch) -> Self {
-        let (ports, folder) = (
-            std::array::from_fn::<_, 8, _>(|_| Port::reserve()),
-            scratch.path("bucket"),
-        );
+        let ports: [Port; 8] = std::array::from_fn(|_| Port::reserve());
+        let folder = scratch.path("bucket");
         std::fs::create_dir(&folder).unwrap();
         let mut command = program(scratch, "weed");
         command.current_dir(folder).args([
@@ -61,26 +59,26 @@ impl Bucket {
             "-s3.localSocket=s3.sock",
             "-filer.localSocket=filer.sock",
         ]);
-        for (part, ports) in ["master", "volume", "filer", "s3"]
+        for (component, ports) in ["master", "volume", "filer", "s3"]
             .iter()
             .zip(ports.chunks(2))
         {
-            command.arg(format!("-{part}.port={}", ports[0].number));
-            command.arg(format!("-{part}.port.grpc={}", ports[1].number));
+            command.arg(format!("-{component}.port={}", ports[0].number));
+            command.arg(format!("-{component}.port.grpc={}", ports[1].number));
         }
         let store = Daemon::new(command, scratch.path("logs/bucket.log"));
         store.spawn();
         let endpoint = format!("http://{}", ports[6].address());
         let files = format!("http://{}/buckets/belay", ports[4].address());
-        let answers = async {
-            while Reply::try_to(http().get(&endpoint)).await.is_err() {
+        let ready = async {
+            while Reply::try_send(http().get(&endpoint)).await.is_err() {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
         store
-            .wait_for_startup(with_timeout("the store to answer", answers))
+            .wait_for_startup(with_timeout("the store to answer", ready))
             .await;
-        Reply::to(http().post(format!("{files}/"))).await.ok();
+        Reply::send(http().post(format!("{files}/"))).await.ok();
         Self {
             endpoint,
             files,
@@ -94,7 +92,7 @@ impl Bucket {
         let listing = http()
             .get(format!("{}/{prefix}/", self.files))
             .header("accept", "application/json");
-        let listing = Reply::to(listing).await.body;
+        let listing = Reply::send(listing).await.body;
         let paths = listing["Entries"]
             .as_array()
             .into_iter()
@@ -105,16 +103,16 @@ impl Bucket {
             .collect()
     }
 
-    /// Waits until `prefix/` holds just these.
+    /// Waits until `prefix/` contains exactly these objects.
     pub async fn wait_for_objects(&self, prefix: &str, names: &[&str]) {
         let mut names = names.to_vec();
         names.sort_unstable();
-        let looking = async {
+        let polling = async {
             while self.list(prefix).await != names {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
         };
-        with_timeout(&format!("the bucket to hold {names:?}"), looking).await;
+        with_timeout(&format!("the bucket to hold {names:?}"), polling).await;
     }
 
     pub async fn stop(&self) {
@@ -124,14 +122,14 @@ impl Bucket {
 }
 
 impl Drop for Bucket {
-    /// No flag moves these out of /tmp.
+    /// SeaweedFS has no flag that moves these sockets out of /tmp.
     fn drop(&mut self) {
-        for (part, ports) in ["master", "volume", "filer", "s3"]
+        for (component, ports) in ["master", "volume", "filer", "s3"]
             .iter()
             .zip(self.ports.chunks(2))
         {
             let _ = std::fs::remove_file(format!(
-                "/tmp/seaweedfs-{part}-grpc-{}.sock",
+                "/tmp/seaweedfs-{component}-grpc-{}.sock",
                 ports[1].number
             ));
         }

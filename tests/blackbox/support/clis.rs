@@ -58,10 +58,11 @@ impl Cli {
         }
     }
 
-    /// A `[runtimes.…]` table for [`super::WorkerBuilder::runtime`]. It also writes the CLI's own configuration into
-    /// the scratch HOME, as its user would have.
+    /// A `[runtimes.…]` table for [`super::WorkerBuilder::runtime`]. It also writes the CLI's own
+    /// configuration into the scratch HOME, as its user would have.
     pub fn runtime(self, scratch: &Scratch, model: &Model) -> Value {
-        let (program, url) = (self.program(), &model.url);
+        let program = self.program();
+        let url = &model.url;
         let write = |path: &str, text: String| {
             fs::create_dir_all(scratch.path(path).parent().unwrap()).unwrap();
             fs::write(scratch.path(path), text).unwrap();
@@ -97,7 +98,7 @@ impl Cli {
         };
         fs::create_dir_all(scratch.path("tmp")).unwrap();
         table["env"]["TMPDIR"] = json!(scratch.path("tmp"));
-        // Whatever else a CLI might call ends at the model, which forwards nothing.
+        // Any other request from a CLI goes to the scripted model, which forwards nothing.
         table["env"]["HTTPS_PROXY"] = json!(url);
         table["env"]["NO_PROXY"] = json!("127.0.0.1,localhost");
         table["env"]["SHELL"] = json!("/bin/bash");
@@ -150,8 +151,9 @@ impl Belay {
             .await
     }
 
-    /// A running agent on `cli` with the permission `all`, on a worker of its own named `<name>-worker`.
-    /// Its instructions hold `agent:<name>`, a marker for [`Model::script`].
+    /// A running agent on `cli` with the permission `all`, on a worker of its own named
+    /// `<name>-worker`. The agent's instructions contain `agent:<name>`, a marker for
+    /// [`Model::script`].
     pub async fn cli_agent(&self, name: &str, cli: Cli, model: &Model) -> Worker {
         self.cli_agent_with(name, cli, model, json!({})).await
     }

@@ -1,4 +1,5 @@
-//! A capped server whose clock stands still until the test moves it, so that a limit in time has an exact edge.
+//! A server whose clock is frozen until the test advances it, so that a time limit has an exact
+//! boundary.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,14 +12,15 @@ use super::{Belay, DAY, Scratch, binary};
 
 #[derive(PartialEq)]
 pub enum FrozenClocks {
-    /// Lifetimes and timers follow the test. Timeouts and heartbeats go on, so a worker stays online.
+    /// The test controls expiry times and timers. Timeouts and heartbeats use the real monotonic
+    /// clock, so a worker stays online.
     WallClock,
     All,
 }
 
 pub struct FakeClockServer {
     belay: Belay,
-    began: Timestamp,
+    start_time: Timestamp,
     folder: tempfile::TempDir,
 }
 
@@ -31,82 +33,82 @@ impl std::ops::Deref for FakeClockServer {
 }
 
 impl FakeClockServer {
-    pub async fn start(stopped: FrozenClocks) -> Self {
-        Self::start_with(stopped, |_| {}).await
+    pub async fn start(frozen: FrozenClocks) -> Self {
+        Self::start_with(frozen, |_| {}).await
     }
 
-    pub async fn start_with(stopped: FrozenClocks, adjust: impl FnOnce(&mut Command)) -> Self {
-        let (folder, began) = (
-            tempfile::tempdir().unwrap(),
-            Timestamp::now().round(jiff::Unit::Second).unwrap(),
-        );
-        show(folder.path(), began);
+    pub async fn start_with(frozen: FrozenClocks, adjust: impl FnOnce(&mut Command)) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let start_time = Timestamp::now().round(jiff::Unit::Second).unwrap();
+        write_time(folder.path(), start_time);
         let belay = Belay::start_capped_with(|server| {
-            follow(folder.path(), stopped, server);
+            use_fake_clock(folder.path(), frozen, server);
             adjust(server);
         })
         .await;
-        Self::wrap(belay, began, folder)
+        Self::wrap(belay, start_time, folder)
     }
 
-    /// Starts a server on the data folder `server` in `scratch`, with its calendar stopped at
-    /// `began`. Its memory is not capped.
-    pub async fn start_in(scratch: Arc<Scratch>, began: Timestamp) -> Self {
+    /// Starts a server on the data folder `server` in `scratch`, with its wall clock frozen at
+    /// `start_time`. Its memory is not capped.
+    pub async fn start_in(scratch: Arc<Scratch>, start_time: Timestamp) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        show(folder.path(), began);
+        write_time(folder.path(), start_time);
         let belay = Belay::start_in(scratch, &binary(), |server, _| {
-            follow(folder.path(), FrozenClocks::WallClock, server)
+            use_fake_clock(folder.path(), FrozenClocks::WallClock, server)
         })
         .await;
-        Self::wrap(belay, began, folder)
+        Self::wrap(belay, start_time, folder)
     }
 
-    fn wrap(belay: Belay, began: Timestamp, folder: tempfile::TempDir) -> Self {
+    fn wrap(belay: Belay, start_time: Timestamp, folder: tempfile::TempDir) -> Self {
         assert!(
             !belay.server.log().contains("LD_PRELOAD"),
             "libfaketime is missing: run scripts/setup --tests"
         );
-        // The library removes these only at a clean exit, and they would trip a later `faketime` with the same id.
+        // libfaketime removes these files only at a clean exit, and they would break a later
+        // `faketime` with the same process id.
         for name in ["faketime_shm", "sem.faketime_sem"] {
             let _ = std::fs::remove_file(format!("/dev/shm/{name}_{}", belay.server.pid()));
         }
         Self {
             belay,
-            began,
+            start_time,
             folder,
         }
     }
 
-    /// Gives a command the server's calendar.
+    /// Gives a command the server's wall clock.
     pub fn share_clock_with(&self, command: &mut Command) {
-        follow(self.folder.path(), FrozenClocks::WallClock, command);
+        use_fake_clock(self.folder.path(), FrozenClocks::WallClock, command);
     }
 
-    /// The time so many seconds after the start.
+    /// The time `seconds` after the start.
     pub fn at(&self, seconds: usize) -> Timestamp {
-        self.began + SignedDuration::from_secs(seconds as i64)
+        self.start_time + SignedDuration::from_secs(seconds as i64)
     }
 
-    /// Sets the clock to so many seconds after the start, and waits until all that is due by then has happened.
+    /// Sets the clock to `seconds` after the start, and waits until every timer that is due by then
+    /// has fired.
     pub async fn advance_to(&self, seconds: usize) {
-        // Timers fire in their order, so a schedule for that very second is the last.
-        let (name, witness) = (format!("at-{seconds}"), json!({ "title": "Witness" }));
+        // Timers fire in order, so a schedule for that exact second fires last.
+        let name = format!("at-{seconds}");
+        let marker_task = json!({ "title": "Marker" });
         self.post(
             "/schedules",
-            json!({ "name": name, "at": self.at(seconds), "task": witness }),
+            json!({ "name": name, "at": self.at(seconds), "task": marker_task }),
         )
         .await;
-        show(self.folder.path(), self.at(seconds));
-        // A new timer makes the server look at the clock.
-        let nudge =
-            json!({ "name": format!("{name}-nudge"), "at": self.at(9999 * DAY), "task": witness });
-        self.post("/schedules", nudge).await;
+        write_time(self.folder.path(), self.at(seconds));
+        // Adding a timer makes the server read the clock.
+        let wake_up = json!({ "name": format!("{name}-wake-up"), "at": self.at(9999 * DAY), "task": marker_task });
+        self.post("/schedules", wake_up).await;
         self.wait_for_item(&format!("/schedules/{name}/firings"), |_| true)
             .await;
     }
 }
 
-fn follow(folder: &Path, stopped: FrozenClocks, command: &mut Command) {
+fn use_fake_clock(folder: &Path, frozen: FrozenClocks, command: &mut Command) {
     command
         .env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1")
         .env("TZ", "UTC");
@@ -115,7 +117,7 @@ fn follow(folder: &Path, stopped: FrozenClocks, command: &mut Command) {
         .env("FAKETIME_NO_CACHE", "1");
     command.env(
         "FAKETIME_DONT_FAKE_MONOTONIC",
-        if stopped == FrozenClocks::WallClock {
+        if frozen == FrozenClocks::WallClock {
             "1"
         } else {
             "0"
@@ -123,7 +125,7 @@ fn follow(folder: &Path, stopped: FrozenClocks, command: &mut Command) {
     );
 }
 
-fn show(folder: &Path, time: Timestamp) {
+fn write_time(folder: &Path, time: Timestamp) {
     std::fs::write(
         folder.join("next"),
         time.strftime("%Y-%m-%d %H:%M:%S").to_string(),

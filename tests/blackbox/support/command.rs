@@ -1,4 +1,4 @@
-//! Commands, run to their end or watched while they run.
+//! Runs commands to completion, or watches their output while they run.
 
 use std::process::{Command, Stdio};
 
@@ -14,13 +14,13 @@ pub async fn run(command: Command) -> Finished {
 }
 
 #[derive(Debug, Default)]
-struct Printed {
+struct Output {
     stdout: Vec<u8>,
     stderr: Vec<u8>,
 }
 
-impl Printed {
-    fn both(&self) -> String {
+impl Output {
+    fn combined(&self) -> String {
         format!(
             "{}{}",
             String::from_utf8_lossy(&self.stdout),
@@ -30,16 +30,16 @@ impl Printed {
 }
 
 pub struct Running {
-    what: String,
+    description: String,
     child: Child,
     stdin: Option<ChildStdin>,
-    /// Closes when both pipes have.
-    printed: watch::Receiver<Printed>,
+    /// The channel closes when both pipes have closed.
+    output: watch::Receiver<Output>,
 }
 
 impl Running {
     pub fn start(command: Command) -> Self {
-        let what = format!(
+        let description = format!(
             "{:?} {:?}",
             command.get_program(),
             command.get_args().collect::<Vec<_>>()
@@ -52,21 +52,21 @@ impl Running {
             .kill_on_drop(true);
         let mut child = command
             .spawn()
-            .unwrap_or_else(|error| panic!("cannot start {what}: {error}"));
-        let (sink, printed) = watch::channel(Printed::default());
+            .unwrap_or_else(|error| panic!("cannot start {description}: {error}"));
+        let (sender, output) = watch::channel(Output::default());
         tokio::spawn(collect(
             child.stdout.take().unwrap(),
-            sink.clone(),
-            |printed| &mut printed.stdout,
+            sender.clone(),
+            |output| &mut output.stdout,
         ));
-        tokio::spawn(collect(child.stderr.take().unwrap(), sink, |printed| {
-            &mut printed.stderr
+        tokio::spawn(collect(child.stderr.take().unwrap(), sender, |output| {
+            &mut output.stderr
         }));
         Self {
-            what,
+            description,
             stdin: child.stdin.take(),
             child,
-            printed,
+            output,
         }
     }
 
@@ -79,10 +79,11 @@ impl Running {
             .unwrap();
     }
 
-    /// Waits for a whole line that contains `part`, on stdout or stderr, and returns the first such.
+    /// Returns the first complete line on stdout or stderr that contains `part`, and waits for one
+    /// if necessary.
     pub async fn wait_for_line(&mut self, part: &str) -> String {
-        let find = |printed: &Printed| {
-            [&printed.stdout, &printed.stderr]
+        let find = |output: &Output| {
+            [&output.stdout, &output.stderr]
                 .into_iter()
                 .find_map(|bytes| {
                     let text = String::from_utf8_lossy(bytes);
@@ -94,45 +95,49 @@ impl Running {
         };
         let _ = tokio::time::timeout(
             WAIT_TIMEOUT,
-            self.printed.wait_for(|printed| find(printed).is_some()),
+            self.output.wait_for(|output| find(output).is_some()),
         )
         .await;
-        let printed = self.printed.borrow();
-        find(&printed).unwrap_or_else(|| {
+        let output = self.output.borrow();
+        find(&output).unwrap_or_else(|| {
             panic!(
                 "{} never printed `{part}`, only:\n{}",
-                self.what,
-                printed.both()
+                self.description,
+                output.combined()
             )
         })
     }
 
     pub fn pid(&self) -> i32 {
-        self.child.id().expect("it still runs") as i32
+        self.child.id().expect("the process is still running") as i32
     }
 
-    /// Ctrl-C.
+    /// Sends SIGINT, as Ctrl-C does, and waits for the exit.
     pub async fn interrupt(self) -> Finished {
         signal(self.pid(), Signal::SIGINT);
         self.finish().await
     }
 
-    /// Closes its input, and waits for its exit.
+    /// Closes stdin, and waits for the exit.
     pub async fn finish(mut self) -> Finished {
         self.stdin = None;
-        let ending = async {
-            while self.printed.changed().await.is_ok() {}
+        let exiting = async {
+            while self.output.changed().await.is_ok() {}
             self.child.wait().await.unwrap()
         };
-        let status = tokio::time::timeout(WAIT_TIMEOUT, ending).await;
-        let printed = self.printed.borrow();
+        let status = tokio::time::timeout(WAIT_TIMEOUT, exiting).await;
+        let output = self.output.borrow();
         let status = status.unwrap_or_else(|_| {
-            panic!("{} did not end. It printed:\n{}", self.what, printed.both())
+            panic!(
+                "{} did not end. It printed:\n{}",
+                self.description,
+                output.combined()
+            )
         });
-        let [stdout, stderr] = [&printed.stdout, &printed.stderr]
+        let [stdout, stderr] = [&output.stdout, &output.stderr]
             .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         Finished {
-            what: self.what.clone(),
+            description: self.description.clone(),
             code: status.code(),
             stdout,
             stderr,
@@ -144,7 +149,7 @@ impl Drop for Running {
     /// The command may be a server, such as `belay up`, whose log goes to this pipe.
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            let log = String::from_utf8_lossy(&self.printed.borrow().stderr).into_owned();
+            let log = String::from_utf8_lossy(&self.output.borrow().stderr).into_owned();
             dispatch_check::assert_no_repairs(&log);
         }
     }
@@ -152,19 +157,19 @@ impl Drop for Running {
 
 async fn collect(
     mut pipe: impl AsyncRead + Unpin,
-    sink: watch::Sender<Printed>,
-    side: fn(&mut Printed) -> &mut Vec<u8>,
+    sender: watch::Sender<Output>,
+    select_buffer: fn(&mut Output) -> &mut Vec<u8>,
 ) {
     let mut buffer = vec![0; 64 * 1024];
     while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-        sink.send_modify(|printed| side(printed).extend_from_slice(&buffer[..count]));
+        sender.send_modify(|output| select_buffer(output).extend_from_slice(&buffer[..count]));
     }
 }
 
 #[derive(Debug)]
 pub struct Finished {
-    what: String,
-    /// None if a signal ended it.
+    description: String,
+    /// `None` if a signal ended the process.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -174,14 +179,14 @@ impl Finished {
     #[track_caller]
     pub fn expect_exit_code(self, code: i32) -> Self {
         let Self {
-            what,
+            description,
             code: found,
             stdout,
             stderr,
         } = &self;
         assert!(
             *found == Some(code),
-            "{what} should exit with {code}, not {found:?}:\n{stdout}{stderr}"
+            "{description} should exit with {code}, not {found:?}:\n{stdout}{stderr}"
         );
         self
     }

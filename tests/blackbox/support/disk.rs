@@ -1,4 +1,5 @@
-//! A small disk that a test can fill: a tmpfs in a mount namespace of its own, which only one daemon enters.
+//! A small disk that a test can fill: a tmpfs in a mount namespace of its own, which only one
+//! daemon enters.
 
 use std::fs::File;
 use std::io::Write;
@@ -16,20 +17,27 @@ impl Disk {
     /// system forbids mount namespaces, so mark the test `#[ignore = "needs root: …"]`.
     pub async fn under(scratch: &Scratch, folder: &Path, daemon: &Daemon) -> Self {
         daemon.kill();
-        let private = |words: &[&str]| {
+        let in_mount_namespace = |words: &[&str]| {
             let mut command = scratch.program("/usr/bin/unshare");
             command.args(["--map-root-user", "--mount"]).args(words);
             command
         };
-        let probe = private(&["true"]).output().expect("unshare is installed");
+        let probe = in_mount_namespace(&["true"])
+            .output()
+            .expect("unshare is installed");
         assert!(
             probe.status.success(),
             "cannot create a mount namespace: {}",
             String::from_utf8_lossy(&probe.stderr)
         );
-        // The shell stays in the folder that the mount hides.
+        // The shell's working directory remains the folder that the mount hides.
         let script = r#"cd "$0" && /bin/mount -t tmpfs -o size=32m small "$0" && cp -a . "$0" && echo mounted && cat"#;
-        let mut holder = Running::start(private(&["sh", "-c", script, folder.to_str().unwrap()]));
+        let mut holder = Running::start(in_mount_namespace(&[
+            "sh",
+            "-c",
+            script,
+            folder.to_str().unwrap(),
+        ]));
         holder.wait_for_line("mounted").await;
         let pid = holder.pid().to_string();
         daemon.launch_through(&[
@@ -46,8 +54,8 @@ impl Disk {
         }
     }
 
-    /// Takes all the space but `bytes`.
-    pub fn leave(&self, bytes: u64) {
+    /// Fills the disk until only `bytes` are free.
+    pub fn fill_leaving(&self, bytes: u64) {
         let mut filler = File::options()
             .create(true)
             .append(true)

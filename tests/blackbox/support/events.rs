@@ -44,7 +44,8 @@ impl Events {
         Some(event)
     }
 
-    /// Reads up to the first event that satisfies `holds`, and returns all that were read, with that one last.
+    /// Reads events until one satisfies `predicate`, and returns all that were read, with the match
+    /// last.
     pub async fn read_until(&mut self, predicate: impl Fn(&Value) -> bool) -> Vec<Value> {
         let mut seen = Vec::new();
         let reading = async {
@@ -60,7 +61,7 @@ impl Events {
         let found = tokio::time::timeout(super::WAIT_TIMEOUT, reading).await;
         assert!(
             found == Ok(true),
-            "the awaited event did not come; these did: {:#.6000}",
+            "the expected event did not arrive; received: {:#.6000}",
             Value::from(seen).to_string()
         );
         seen
@@ -74,8 +75,9 @@ impl Events {
             .unwrap()
     }
 
-    /// Waits a while for an event, and drops all that have come. False if the stream has ended.
-    pub(super) async fn skip_burst(&mut self, timeout: Duration) -> bool {
+    /// Waits up to `timeout` for an event, and discards all that have arrived. Returns false if the
+    /// stream has ended.
+    pub(super) async fn wait_and_drain(&mut self, timeout: Duration) -> bool {
         if let Ok(None) = tokio::time::timeout(timeout, self.stream.next()).await {
             return false;
         }
@@ -85,7 +87,7 @@ impl Events {
 }
 
 impl Api {
-    /// Asks for `path`, and never reads the reply, as a browser's frozen tab does.
+    /// Requests `path` and never reads the reply, like a frozen browser tab.
     pub async fn request_without_reading(&self, path: &str) -> tokio::net::TcpStream {
         use tokio::io::AsyncWriteExt;
         let address = self.url.trim_start_matches("http://");

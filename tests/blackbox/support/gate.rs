@@ -1,4 +1,5 @@
-//! Gates: named places where a script stops until the test lets it go on. Each is a pair of FIFOs.
+//! Gates: named points at which a script pauses until the test lets it continue. Each is a pair of
+//! FIFOs.
 
 use std::fs::{File, OpenOptions};
 use std::io::Write;
@@ -11,7 +12,8 @@ use tokio::sync::Mutex;
 
 use super::with_timeout;
 
-/// `gate NAME [NOTE]` for scripts. The note is one line, and by default the script's process id.
+/// Defines `gate NAME [NOTE]` for scripts. The note is one line, and defaults to the script's
+/// process id.
 pub(super) const SHELL_FUNCTION: &str = r#"gate() {
     mkfifo "$SCRATCH/gates/$1.reached" "$SCRATCH/gates/$1.open" 2>/dev/null || true
     { printf '%s\n' "${2-$$}" >&8; read -r _ <&9; } 8<>"$SCRATCH/gates/$1.reached" 9<>"$SCRATCH/gates/$1.open"
@@ -27,7 +29,7 @@ impl Gate {
     pub(super) fn new(folder: &Path, name: &str) -> Self {
         let fifo = |side: &str| {
             let path = folder.join(format!("{name}.{side}"));
-            // The script makes it, if it comes first.
+            // The script may already have created the FIFO.
             let _ = nix::unistd::mkfifo(&path, Mode::S_IRWXU);
             OpenOptions::new()
                 .read(true)
@@ -66,7 +68,7 @@ impl Gate {
             .expect("the note is a process id")
     }
 
-    /// Lets one script through, now or when it comes.
+    /// Lets one script continue, now or when it arrives.
     pub fn open(&self) {
         self.open_for(1);
     }

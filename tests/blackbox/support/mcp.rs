@@ -1,4 +1,4 @@
-//! Asks `belay mcp` what it offers. It answers that with no server.
+//! Lists what `belay mcp` offers, which needs no server.
 
 use serde_json::{Value, json};
 

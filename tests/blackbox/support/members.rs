@@ -1,14 +1,14 @@
-//! More people and more organizations.
+//! Creates more members and organizations.
 
 use serde_json::json;
 
 use super::{Api, text};
 
-/// Everybody's.
+/// The password of every member that the tests create.
 pub const PASSWORD: &str = "correct horse battery";
 
 impl Api {
-    /// Invites a member to the caller's organization, and returns them with a token.
+    /// Adds a member to the caller's organization, and returns a client with the member's token.
     pub async fn add_member(&self, name: &str) -> Api {
         self.add_member_as(name, "member").await
     }
@@ -25,7 +25,7 @@ impl Api {
         ))
     }
 
-    /// Creates an organization, and returns its owner.
+    /// Creates an organization, and returns a client for its owner.
     pub async fn create_organization(&self, name: &str) -> Api {
         self.with_token(&text(
             &self.post("/organizations", json!({ "name": name })).await["token"],

@@ -10,7 +10,7 @@ impl Api {
         if !self.token.is_empty() {
             request = request.bearer_auth(&self.token);
         }
-        Reply::to(request).await
+        Reply::send(request).await
     }
 
     /// Waits until the value of `series` satisfies `predicate`, and returns the whole page.

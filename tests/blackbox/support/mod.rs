@@ -1,4 +1,5 @@
-//! The harness: real processes in a scratch folder, and plain HTTP to watch them. It uses none of Belay's own code.
+//! The harness. It runs real processes in a scratch folder and observes them over plain HTTP. It
+//! uses none of Belay's own code.
 //!
 //! ```ignore
 //! let belay = Belay::start().await;
@@ -60,7 +61,7 @@ pub use self::members::PASSWORD;
 pub use self::metrics::metric_value;
 pub use self::model::{Model, ResponseGate, Step, Tokens};
 #[cfg(target_os = "linux")]
-pub use self::network::{RemoteNetwork, isolated, system};
+pub use self::network::{RemoteNetwork, run_in_namespaces, run_system_command};
 pub use self::processes::{Daemon, Process, Signal, is_alive, memory_kib, signal};
 pub use self::proxy::Proxy;
 pub use self::raw_hello::RawHello;
@@ -76,17 +77,19 @@ pub const MIB: usize = 1 << 20;
 pub const HOUR: usize = 60 * 60;
 pub const DAY: usize = 24 * HOUR;
 
-/// How long any wait may take. It only turns a hang into a failure, so it suits a heavily loaded machine.
+/// The limit on every wait. It only turns a hang into a failure, so it is long enough for a heavily
+/// loaded machine.
 pub const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Awaits `future`, and fails the test at the deadline.
+/// Awaits `future`, and fails the test after [`WAIT_TIMEOUT`].
 pub async fn with_timeout<T>(what: &str, future: impl Future<Output = T>) -> T {
     tokio::time::timeout(WAIT_TIMEOUT, future)
         .await
         .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
-/// Waits for something that no event announces, such as a file or a process. For the API, use [`Api::wait_until`].
+/// Waits for something that no event announces, such as a file or a process. For the API, use
+/// [`Api::wait_until`].
 pub async fn eventually(what: &str, mut predicate: impl FnMut() -> bool) {
     with_timeout(what, async {
         while !predicate() {
@@ -96,7 +99,7 @@ pub async fn eventually(what: &str, mut predicate: impl FnMut() -> bool) {
     .await
 }
 
-/// Waits until a time that the API has given is past.
+/// Waits until a timestamp from the API is in the past.
 pub async fn wait_until_past(time: &Value) {
     let time: jiff::Timestamp = text(time).parse().unwrap();
     eventually("the time to pass", || jiff::Timestamp::now() > time).await;

@@ -26,7 +26,7 @@ impl Process {
 }
 
 pub fn signal(pid: i32, signal: Signal) {
-    // A process that has ended meanwhile needs no signal.
+    // The process may already have exited.
     let _ = nix::sys::signal::kill(Pid::from_raw(pid), signal);
 }
 
@@ -35,7 +35,7 @@ pub fn is_alive(pid: i32) -> bool {
     all().iter().any(|process| process.pid == pid)
 }
 
-/// The processes that work in `folder` or name it in their arguments, and their descendants.
+/// The processes whose working directory or arguments are under `folder`, and their descendants.
 pub(super) fn under(folder: &Path) -> Vec<Process> {
     let name = folder.to_str().unwrap();
     let (mut found, mut others): (Vec<_>, Vec<_>) = all().into_iter().partition(|process| {
@@ -80,7 +80,8 @@ fn all() -> Vec<Process> {
         .unwrap();
     let read = |line: &str| {
         let mut fields = line.split_whitespace();
-        let (pid, parent) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+        let pid = fields.next()?.parse().ok()?;
+        let parent = fields.next()?.parse().ok()?;
         fields.next().filter(|state| !state.starts_with('Z'))?;
         Some(Process {
             pid,
@@ -94,7 +95,8 @@ fn all() -> Vec<Process> {
         .collect()
 }
 
-/// Allows it 256 open files and, on Linux, so much memory. A script can lift the latter with `ulimit -d hard`.
+/// Limits the command to 256 open files and, on Linux, to `bytes` of memory. A script can lift the
+/// memory limit with `ulimit -d hard`.
 pub(super) fn cap(command: &mut Command, bytes: usize) -> &mut Command {
     let cap = move || {
         if cfg!(target_os = "linux") {
@@ -106,12 +108,14 @@ pub(super) fn cap(command: &mut Command, bytes: usize) -> &mut Command {
         }
         Ok(setrlimit(Resource::RLIMIT_NOFILE, 256, 256)?)
     };
-    // The cap counts each thread's stack, so their number must not follow the machine's cores.
+    // The limit counts each thread's stack, so the number of threads must not depend on the
+    // machine's cores.
     // SAFETY: between the fork and the exec, `cap` only makes system calls.
     unsafe { command.env("TOKIO_WORKER_THREADS", "2").pre_exec(cap) }
 }
 
-/// A server or a worker: a command that can be killed and started again, and that appends to one log.
+/// A server or a worker: a command that can be killed and started again, and that appends to one
+/// log.
 pub struct Daemon {
     command: Mutex<Command>,
     child: Mutex<Option<Child>>,
@@ -136,13 +140,13 @@ impl Daemon {
         }
     }
 
-    /// Kills it if it runs, starts it, and waits for nothing.
+    /// Starts the process, after killing any earlier one. Does not wait for it to be ready.
     pub fn spawn(&self) {
         self.kill();
         *self.child.lock().unwrap() = Some(self.command.lock().unwrap().spawn().unwrap());
     }
 
-    /// SIGKILL. It is gone on return.
+    /// Sends SIGKILL, and waits for the exit.
     pub fn kill(&self) {
         if let Some(mut child) = self.child.lock().unwrap().take() {
             child.kill().unwrap();
@@ -155,7 +159,7 @@ impl Daemon {
             .lock()
             .unwrap()
             .as_ref()
-            .expect("it was started")
+            .expect("the daemon was started")
             .id() as i32
     }
 
@@ -163,18 +167,18 @@ impl Daemon {
         self.child.lock().unwrap().as_mut()?.try_wait().unwrap()
     }
 
-    /// Waits until it exits by itself.
+    /// Waits until the process exits by itself.
     pub async fn exited(&self) -> ExitStatus {
         eventually("the process to exit", || self.exit_status().is_some()).await;
         self.exit_status().unwrap()
     }
 
-    /// Sets a variable for its next start.
+    /// Sets an environment variable for the next start.
     pub fn set_env(&self, name: &str, value: &str) {
         self.command.lock().unwrap().env(name, value);
     }
 
-    /// From its next start on, runs it through a command that ends in `exec`.
+    /// From the next start on, runs the process through a command that ends in `exec`.
     pub(super) fn launch_through(&self, launcher: &[&str]) {
         let mut command = self.command.lock().unwrap();
         let mut outer = Command::new(launcher[0]);
@@ -193,7 +197,7 @@ impl Daemon {
             .unwrap();
     }
 
-    /// All that it has printed, over every start.
+    /// The output of every start so far.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into_owned()
     }
@@ -208,7 +212,8 @@ impl Daemon {
     }
 }
 
-/// A field of `/proc/PID/status` or `/proc/PID/smaps_rollup` that counts KiB, such as `VmHWM` or `Pss`.
+/// A field of `/proc/PID/status` or `/proc/PID/smaps_rollup` that counts KiB, such as `VmHWM` or
+/// `Pss`.
 pub fn memory_kib(pid: i32, field: &str) -> u64 {
     let find = |file: &str| {
         let lines = std::fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;

@@ -1,4 +1,4 @@
-//! A TCP link that a test can cut, or make silent.
+//! A TCP proxy that a test can cut or stall.
 
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Link {
+enum LinkState {
     Up,
     Silent,
     LosingReplies,
@@ -15,7 +15,7 @@ enum Link {
 
 pub struct Proxy {
     pub url: String,
-    link: watch::Sender<Link>,
+    link: watch::Sender<LinkState>,
     listener: JoinHandle<()>,
 }
 
@@ -27,11 +27,11 @@ impl Proxy {
     pub async fn between(host: &str, target: String) -> Self {
         let listener = TcpListener::bind((host, 0)).await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (link, state) = watch::channel(Link::Up);
+        let (link, state) = watch::channel(LinkState::Up);
         let listener = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                connections.spawn(carry(client, target.clone(), state.clone()));
+                connections.spawn(forward(client, target.clone(), state.clone()));
             }
         });
         Self {
@@ -43,21 +43,22 @@ impl Proxy {
 
     /// Closes every connection, and each new one. No byte passes after this call.
     pub fn cut(&self) {
-        self.link.send_replace(Link::Cut);
+        self.link.send_replace(LinkState::Cut);
     }
 
-    /// Keeps the connections open, but carries nothing until it is restored.
+    /// Keeps the connections open, but forwards nothing until the proxy is restored.
     pub fn silence(&self) {
-        self.link.send_replace(Link::Silent);
+        self.link.send_replace(LinkState::Silent);
     }
 
-    /// Each new connection carries a request, and is closed when its reply begins. Older ones fall silent.
+    /// Each new connection forwards its request, and closes when the reply begins. Existing
+    /// connections stall.
     pub fn lose_replies(&self) {
-        self.link.send_replace(Link::LosingReplies);
+        self.link.send_replace(LinkState::LosingReplies);
     }
 
     pub fn restore(&self) {
-        self.link.send_replace(Link::Up);
+        self.link.send_replace(LinkState::Up);
     }
 }
 
@@ -67,8 +68,8 @@ impl Drop for Proxy {
     }
 }
 
-async fn carry(mut client: TcpStream, target: String, mut link: watch::Receiver<Link>) {
-    if *link.borrow() == Link::LosingReplies {
+async fn forward(mut client: TcpStream, target: String, mut link: watch::Receiver<LinkState>) {
+    if *link.borrow() == LinkState::LosingReplies {
         let Ok(mut server) = TcpStream::connect(target).await else {
             return;
         };
@@ -86,13 +87,13 @@ async fn carry(mut client: TcpStream, target: String, mut link: watch::Receiver<
     });
     loop {
         let now = *link.borrow_and_update();
-        if now == Link::Cut {
+        if now == LinkState::Cut {
             return;
         }
         tokio::select! {
             biased;
             changed = link.changed() => if changed.is_err() { return },
-            _ = &mut copying, if now == Link::Up => return,
+            _ = &mut copying, if now == LinkState::Up => return,
         }
     }
 }

@@ -1,4 +1,5 @@
-//! One test's world: a folder, a clean environment, and the teardown of all that ran in it.
+//! A test's temporary folder and clean environment, and the teardown of every process that ran
+//! there.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -15,22 +16,25 @@ use super::{Gate, Process, Signal, dispatch_check, gate, processes, signal};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_belay");
 
-/// The binary that servers, workers and commands run: the one just built, unless `BELAY_BINARY` names another.
+/// The binary under test: the one just built, unless `BELAY_BINARY` names another.
 pub fn binary() -> String {
-    let named = std::env::var("BELAY_BINARY")
-        .map(|path| fs::canonicalize(path).expect("BELAY_BINARY exists"));
-    named.map_or(BINARY.to_owned(), |path| path.display().to_string())
+    let Ok(path) = std::env::var("BELAY_BINARY") else {
+        return BINARY.to_owned();
+    };
+    let path = fs::canonicalize(path).expect("BELAY_BINARY exists");
+    path.display().to_string()
 }
 
-/// All that a test's PATH holds besides `belay`, so that no agent CLI of the machine's can be found.
+/// The only programs on a test's PATH besides `belay`, so that no agent CLI of the machine's can be
+/// found.
 const TOOLS: &str = "awk base64 basename bash cat chmod cmp cp cut date dd diff dirname echo du env expr false find git grep \
     gzip head id ip kill ln ls mkdir mkfifo mktemp mv node nohup od perl printf ps pwd readlink rm rmdir sed seq setsid sh \
     sha256sum sleep sort stat tail tar tee test timeout touch tr true uname uniq wc which xargs yes";
 
 const LOG_LINES_SHOWN: usize = 60;
 
-/// When dropped, a scratch folder kills every process that ran in it, and fails the test if a server
-/// logged a dispatch repair. If the test fails, the logs are printed.
+/// When dropped, a scratch folder kills every process that ran in it, and fails the test if a
+/// server logged a dispatch repair. If the test fails, the logs are printed.
 pub struct Scratch {
     root: PathBuf,
     gates: Mutex<HashMap<String, Arc<Gate>>>,
@@ -49,15 +53,15 @@ impl Scratch {
             fs::create_dir(root.join(name)).unwrap();
         }
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let places: Vec<_> = ["/usr/bin", "/bin"]
+        let folders: Vec<_> = ["/usr/bin", "/bin"]
             .map(PathBuf::from)
             .into_iter()
             .chain(std::env::split_paths(&path))
             .collect();
         for tool in TOOLS.split_whitespace() {
-            if let Some(found) = places
+            if let Some(found) = folders
                 .iter()
-                .map(|place| place.join(tool))
+                .map(|folder| folder.join(tool))
                 .find(|path| path.is_file())
             {
                 symlink(found, root.join("bin").join(tool)).unwrap();
@@ -72,17 +76,18 @@ impl Scratch {
         })
     }
 
-    /// Scripts know the folder as `$SCRATCH`. `bin` is the PATH, and `home` is HOME.
+    /// A path in the scratch folder, which scripts know as `$SCRATCH`. `bin` is the PATH, and
+    /// `home` is HOME.
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.root.join(relative)
     }
 
-    /// A file's text, or nothing if there is no such file.
+    /// A file's text, or an empty string if the file does not exist.
     pub fn read(&self, relative: &str) -> String {
         fs::read_to_string(self.path(relative)).unwrap_or_default()
     }
 
-    /// Any program, in the clean environment.
+    /// A command for any program, in the clean environment.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.root);
@@ -121,9 +126,11 @@ impl Scratch {
         stdout.trim().to_owned()
     }
 
-    /// Writes a bash script that has `$SCRATCH` and `gate`, and returns its path. A second call replaces it.
+    /// Writes a bash script that has `$SCRATCH` and `gate`, and returns its path. A second call
+    /// replaces it.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
-        let (draft, path) = (self.path("scripts/.draft"), self.path("scripts").join(name));
+        let draft = self.path("scripts/.draft");
+        let path = self.path("scripts").join(name);
         let root = self.root.display();
         fs::write(
             &draft,
@@ -146,7 +153,7 @@ impl Scratch {
             .clone()
     }
 
-    /// Every living process of this test.
+    /// Every running process of this test.
     pub fn processes(&self) -> Vec<Process> {
         processes::under(&self.root)
     }
@@ -230,7 +237,7 @@ pub struct Port {
 }
 
 impl Port {
-    /// The ports lie below those that the system hands to outgoing connections.
+    /// The range is below the system's ephemeral ports.
     pub fn reserve() -> Self {
         let locks = std::env::temp_dir().join(format!("belay-ports-{}", nix::unistd::getuid()));
         fs::create_dir_all(&locks).unwrap();
@@ -243,7 +250,7 @@ impl Port {
                 _lock: lock,
             })
         };
-        // Starting at a different place each time keeps a port from passing straight from one test to the next.
+        // A random starting point keeps a port from being reused immediately by the next test.
         let first = 20_000 + (uuid::Uuid::new_v4().as_u128() % 1000) as u16;
         (first..30_000).find_map(take).expect("a port is free")
     }
@@ -253,7 +260,7 @@ impl Port {
     }
 }
 
-/// Whether any file under `path` holds `needle`.
+/// Whether any file under `path` contains `needle`.
 pub fn any_file_contains(path: &Path, needle: &str) -> bool {
     match fs::read_dir(path) {
         Ok(entries) => entries
@@ -265,18 +272,18 @@ pub fn any_file_contains(path: &Path, needle: &str) -> bool {
     }
 }
 
-/// A program of the machine's that a test's own PATH leaves out.
+/// Finds a program on the machine that is not on a test's own PATH.
 pub fn find_system_tool(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let places = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
-    let found = places
-        .map(|place| place.join(name))
+    let folders = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+    let found = folders
+        .map(|folder| folder.join(name))
         .find(|file| file.is_file());
     found.unwrap_or_else(|| panic!("{name} is missing: run scripts/setup --tests"))
 }
 
-/// Puts a bash script at `place`, in the scratch folder.
-pub fn install_script(scratch: &Scratch, place: &str, body: &str) {
-    fs::create_dir_all(scratch.path(place).parent().unwrap()).unwrap();
-    fs::rename(scratch.script("planted", body), scratch.path(place)).unwrap();
+/// Installs a bash script at `destination`, in the scratch folder.
+pub fn install_script(scratch: &Scratch, destination: &str, body: &str) {
+    fs::create_dir_all(scratch.path(destination).parent().unwrap()).unwrap();
+    fs::rename(scratch.script("installed", body), scratch.path(destination)).unwrap();
 }

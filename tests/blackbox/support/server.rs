@@ -1,4 +1,4 @@
-//! A running server. It stands for its owner's [`Api`] too, so `belay.get(…)` calls as the owner.
+//! A running server. It dereferences to its owner's [`Api`], so `belay.get(…)` calls as the owner.
 
 use std::net::TcpStream;
 use std::path::PathBuf;
@@ -11,12 +11,13 @@ use super::{
     enable_dispatch_check, eventually, http, run,
 };
 
-/// An agent that keeps its prompt in `$SCRATCH/prompt`, and then hands its token to the test at the gate `paused`.
+/// An agent script that saves its prompt in `$SCRATCH/prompt`, and then pauses at the gate
+/// `paused`, where it passes its run token to the test.
 pub const PAUSING_AGENT: &str = r#"cat > "$SCRATCH/prompt"; gate paused "$BELAY_TOKEN""#;
 
 pub struct Belay {
     pub owner: Api,
-    /// `kill`, `pid` and `log`.
+    /// The server's process.
     pub server: Daemon,
     pub data_dir: PathBuf,
     pub scratch: Arc<Scratch>,
@@ -37,8 +38,8 @@ impl Belay {
         Self::start_with(|_, _| {}).await
     }
 
-    /// A server that may have 256 files open and, on Linux, dies if it takes more than 256 MiB of memory. Its
-    /// workers, and each process that they start, have 512 MiB.
+    /// Starts a server that is limited to 256 open files and, on Linux, to 256 MiB of memory. Its
+    /// workers, and each process that they start, are limited to 512 MiB.
     pub async fn start_capped() -> Self {
         Self::start_capped_with(|_| {}).await
     }
@@ -50,7 +51,8 @@ impl Belay {
         }
     }
 
-    /// `adjust` may add flags and variables to `belay server`, such as another `--listen` with the given port.
+    /// `adjust` may add flags and variables to `belay server`, such as another `--listen` with the
+    /// given port.
     pub async fn start_with(adjust: impl FnOnce(&mut Command, u16)) -> Self {
         Self::start_in(Scratch::new(), &binary(), adjust).await
     }
@@ -84,39 +86,41 @@ impl Belay {
         belay
     }
 
-    /// SIGKILL.
+    /// Sends SIGKILL, and waits for the exit.
     pub fn kill(&self) {
         self.server.kill();
     }
 
-    /// Kills the server if it runs, starts it on the same port and folder, and waits until it answers.
+    /// Kills the server if it runs, starts it on the same port and folder, and waits until it
+    /// answers.
     pub async fn restart(&self) {
         self.server.spawn();
-        let answers = async {
+        let ready = async {
             eventually("the server to listen", || {
                 TcpStream::connect(self.port.address()).is_ok()
             })
             .await;
-            Reply::to(http().get(format!("{}/healthz", self.url)))
+            Reply::send(http().get(format!("{}/healthz", self.url)))
                 .await
                 .ok();
         };
-        self.server.wait_for_startup(answers).await;
+        self.server.wait_for_startup(ready).await;
     }
 
-    /// The server's database, for making time pass or planting a fault.
+    /// Opens the server's database, to age rows or inject a fault.
     pub fn database(&self) -> rusqlite::Connection {
         let database = rusqlite::Connection::open(self.data_dir.join("belay.db")).unwrap();
         database.busy_timeout(super::WAIT_TIMEOUT).unwrap();
         database
     }
 
-    /// Plans a worker. Finish with `.start().await`.
+    /// Starts building a worker. Finish with `.start().await`.
     pub fn worker(&self, name: &str) -> WorkerBuilder {
         WorkerBuilder::new(&self.scratch, &self.owner, name).capped(self.capped)
     }
 
-    /// A running agent that is this bash script, on a worker of its own named `<name>-worker`.
+    /// Creates a running agent that executes this bash script, on its own worker named
+    /// `<name>-worker`.
     pub async fn scripted_agent(&self, name: &str, script: &str) -> Worker {
         let worker = self
             .worker(&format!("{name}-worker"))
@@ -127,7 +131,8 @@ impl Belay {
         worker
     }
 
-    /// Waits for the next run of a [`PAUSING_AGENT`], and returns it as a caller, with its prompt.
+    /// Waits for the next run of a [`PAUSING_AGENT`]. Returns a client with the run's token, and
+    /// the run's prompt.
     pub async fn next_paused_run(&self) -> (Api, String) {
         (
             self.with_token(&self.gate("paused").reached().await),
@@ -139,7 +144,7 @@ impl Belay {
         self.scratch.gate(name)
     }
 
-    /// A link to the server that the test can cut. Give it to [`WorkerBuilder::via`].
+    /// A proxy to the server that the test can cut. Pass it to [`WorkerBuilder::via`].
     pub async fn proxy(&self) -> Proxy {
         Proxy::to(self.port.address()).await
     }

@@ -1,4 +1,4 @@
-//! Workers: planned, enrolled with a real join token, and run.
+//! Configures workers, enrolls them with a real join token, and runs them.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -80,19 +80,19 @@ impl WorkerBuilder {
         self
     }
 
-    /// It must lie in the scratch folder.
+    /// The path must be inside the scratch folder.
     pub fn data_dir(mut self, path: PathBuf) -> Self {
         self.data_dir = path;
         self
     }
 
-    /// Who makes its join token, and so owns it.
+    /// The member who creates the join token, and so owns the worker.
     pub fn owner(mut self, owner: &Api) -> Self {
         self.owner = owner.clone();
         self
     }
 
-    /// Runs it through a command that ends in `exec`, such as `ip netns exec NAME`.
+    /// Runs the worker through a command that ends in `exec`, such as `ip netns exec NAME`.
     pub fn launcher(mut self, words: &[&str]) -> Self {
         self.launcher = words.iter().map(|word| (*word).to_owned()).collect();
         self
@@ -117,13 +117,14 @@ impl WorkerBuilder {
             .arg(&self.data_dir)
             .envs(self.env.clone());
         if self.capped {
-            // Two readers of the journal may each hold the longest line twice, as bytes and as text.
+            // Two readers of the journal may each hold the longest line twice, as bytes and as
+            // text.
             processes::cap(&mut command, 512 * MIB);
         }
         command
     }
 
-    /// Enrols it, runs it, and waits until it is online.
+    /// Enrolls the worker, starts it, and waits until it is online.
     pub async fn start(self) -> Worker {
         std::fs::create_dir_all(&self.data_dir).unwrap();
         std::fs::write(
@@ -164,7 +165,7 @@ impl WorkerBuilder {
     }
 }
 
-/// Also has [`Daemon`]'s `kill`, `pid` and `log`. Dropping it leaves the worker running.
+/// Dereferences to its [`Daemon`]. Dropping this value leaves the worker running.
 pub struct Worker {
     pub name: String,
     pub data_dir: PathBuf,
@@ -182,7 +183,7 @@ impl std::ops::Deref for Worker {
 }
 
 impl Worker {
-    /// Kills it if it runs, starts it, and waits until it is online. The server must be reachable.
+    /// Kills and starts the worker, and waits until it is online. The server must be reachable.
     pub async fn restart(&self) {
         self.kill();
         self.owner
@@ -193,7 +194,7 @@ impl Worker {
             .await;
     }
 
-    /// Kills it if it runs, starts it, and waits for nothing: for when the server or the link is down.
+    /// Kills and starts the worker without waiting, for when the server or the link is down.
     pub fn respawn(&self) {
         self.daemon.spawn();
     }
@@ -204,7 +205,7 @@ impl Worker {
         text(&serde_json::from_slice::<Value>(&credential).unwrap()["token"])
     }
 
-    /// The folder of its only lane.
+    /// The folder of the worker's only lane.
     pub fn lane(&self) -> PathBuf {
         std::fs::read_dir(self.data_dir.join("lanes"))
             .unwrap()
@@ -214,7 +215,7 @@ impl Worker {
             .path()
     }
 
-    /// The size of its only lane's journal.
+    /// The size of the journal of the worker's only lane.
     pub fn journal_bytes(&self) -> usize {
         let segments = std::fs::read_dir(self.lane().join("journal")).unwrap();
         segments
@@ -236,7 +237,7 @@ impl Worker {
     }
 }
 
-/// `belay <arguments>` on a worker's folder.
+/// A `belay` command that uses a worker's data folder.
 pub fn command_on_worker(belay: &Belay, worker: &Worker, arguments: &[&str]) -> Command {
     let mut command = belay.scratch.belay(arguments);
     command.env("BELAY_DATA_DIR", &worker.data_dir);

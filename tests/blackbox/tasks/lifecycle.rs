@@ -1,8 +1,8 @@
-//! Attempts, verification, and what people are told.
+//! Attempts, verification, and the inbox items that tasks open.
 
 use crate::support::*;
 
-async fn kinds_of_attention(belay: &Belay) -> Vec<String> {
+async fn inbox_kinds(belay: &Belay) -> Vec<String> {
     belay
         .list("/attention")
         .await
@@ -25,7 +25,7 @@ async fn the_completer_of_a_task_cannot_verify_it() {
     run.call("POST", &format!("/tasks/{task}/verify"), json!({}))
         .await
         .expect_error("self_verification");
-    assert_eq!(kinds_of_attention(&belay).await, ["review"]);
+    assert_eq!(inbox_kinds(&belay).await, ["review"]);
 
     let verified = belay
         .post(&format!("/tasks/{task}/verify"), json!({}))
@@ -34,7 +34,7 @@ async fn the_completer_of_a_task_cannot_verify_it() {
         (&verified["completed_by"], &verified["verified_by"]),
         (&json!("coder"), &json!("owner"))
     );
-    assert_eq!(kinds_of_attention(&belay).await, [""; 0]);
+    assert_eq!(inbox_kinds(&belay).await, [""; 0]);
 
     belay.post("/tasks", json!({ "title": "By hand" })).await;
     let completed = belay.post("/tasks/T2/complete", json!({})).await;
@@ -75,9 +75,9 @@ async fn a_task_that_keeps_failing_is_blocked_and_unblocking_renews_its_attempts
     assert!(text(&blocked["reason"]).contains("no such library"));
     assert!(
         belay.scratch.read("prompts").contains("no such library"),
-        "the second attempt hears of the first"
+        "the second prompt has the first attempt's error"
     );
-    assert_eq!(kinds_of_attention(&belay).await, ["blocked_task"]);
+    assert_eq!(inbox_kinds(&belay).await, ["blocked_task"]);
 
     std::fs::write(belay.scratch.path("mended"), "").unwrap();
     belay.post("/tasks/T1/unblock", json!({})).await;
@@ -85,11 +85,11 @@ async fn a_task_that_keeps_failing_is_blocked_and_unblocking_renews_its_attempts
         belay.wait_for_task_state("T1", "completed").await["attempts"],
         1
     );
-    assert_eq!(kinds_of_attention(&belay).await, ["review"]);
+    assert_eq!(inbox_kinds(&belay).await, ["review"]);
 }
 
 #[tokio::test]
-async fn a_rejection_goes_back_with_its_reason_and_the_old_run_cannot_complete_again() {
+async fn a_rejection_returns_the_task_with_its_reason_and_the_old_run_cannot_complete_it() {
     let belay = Belay::start().await;
     let script = "grep -m1 'Add a test' && exit; belay api complete_task; gate done $BELAY_TOKEN";
     let _worker = belay.scripted_agent("coder", script).await;
@@ -118,10 +118,10 @@ async fn a_rejection_goes_back_with_its_reason_and_the_old_run_cannot_complete_a
 #[tokio::test]
 async fn reassigning_fences_the_first_run_before_the_second_takes_the_folder() {
     let belay = Belay::start().await;
-    let plan = belay
+    let builder = belay
         .worker("w")
         .script("slow", "echo $$ > pid; gate slow $BELAY_TOKEN");
-    let _worker = plan
+    let _worker = builder
         .script("quick", "kill -0 $(cat pid) && echo shared || echo alone")
         .start()
         .await;

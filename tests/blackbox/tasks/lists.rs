@@ -1,4 +1,4 @@
-//! Finding tasks, issues and past events again.
+//! Filtering and paging tasks, issues and the audit trail.
 
 use crate::support::*;
 
@@ -6,7 +6,7 @@ async fn titles(api: &Api, list: &str) -> String {
     api.list(list)
         .await
         .iter()
-        .map(|it| text(&it["title"]))
+        .map(|item| text(&item["title"]))
         .collect()
 }
 
@@ -173,7 +173,7 @@ async fn the_audit_trail_is_filtered_and_paged_by_time() {
 }
 
 #[tokio::test]
-async fn filters_combine_and_leave_out_the_projects_that_are_hidden() {
+async fn filters_combine_and_exclude_hidden_projects() {
     let belay = Belay::start().await;
     let ada = belay.add_member("ada").await;
     belay.post("/projects", json!({ "name": "shop" })).await;
@@ -193,7 +193,7 @@ async fn filters_combine_and_leave_out_the_projects_that_are_hidden() {
             .await;
     }
     belay.post("/tasks/T3/cancel", json!({})).await;
-    for (query, all, hers) in [
+    for (query, all, visible_to_ada) in [
         ("limit=2", "54321", "431"),
         ("state=open&order=asc&limit=1", "1245", "14"),
         ("assignee=owner", "321", "31"),
@@ -209,14 +209,14 @@ async fn filters_combine_and_leave_out_the_projects_that_are_hidden() {
         let list = format!("/tasks?{query}");
         assert_eq!(
             (&*titles(&belay, &list).await, &*titles(&ada, &list).await),
-            (all, hers),
+            (all, visible_to_ada),
             "{query}"
         );
     }
 }
 
 #[tokio::test]
-async fn activity_and_the_audit_trail_stay_in_order_across_the_projects_that_are_seen() {
+async fn activity_and_the_audit_trail_stay_in_order_across_visible_projects() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", "echo done").await;
     let ada = belay.add_member("ada").await;
@@ -236,26 +236,28 @@ async fn activity_and_the_audit_trail_stay_in_order_across_the_projects_that_are
             .wait_for_task_state(&format!("T{n}"), "completed")
             .await;
     }
-    for (who, expected) in [(&*belay, "T4 T3 T2 T1"), (&ada, "T4 T3 T1")] {
-        let newest_first = who.list("/agents/coder/activity?limit=1").await;
-        let said = newest_first
+    for (caller, expected) in [(&*belay, "T4 T3 T2 T1"), (&ada, "T4 T3 T1")] {
+        let newest_first = caller.list("/agents/coder/activity?limit=1").await;
+        let output = newest_first
             .iter()
             .filter(|entry| entry["kind"] == "output");
         assert_eq!(
-            said.map(|entry| text(&entry["task"]))
+            output
+                .map(|entry| text(&entry["task"]))
                 .collect::<Vec<_>>()
                 .join(" "),
             expected
         );
         assert!(
-            who.list("/agents/coder/activity?limit=2&order=asc")
+            caller
+                .list("/agents/coder/activity?limit=2&order=asc")
                 .await
                 .iter()
                 .rev()
                 .eq(&newest_first)
         );
 
-        let trail = who.list("/audit?limit=2").await;
+        let trail = caller.list("/audit?limit=2").await;
         let created = trail
             .iter()
             .filter(|event| event["type"] == "pm.task.created");

@@ -2,14 +2,14 @@
 
 use crate::support::*;
 
-/// Keeps its prompt, and fails if the task says so.
+/// Saves its prompt, and fails if the task's title is "Doomed".
 const CODER: &str = r#"
     cat > "$SCRATCH/prompt-$BELAY_TASK"; echo "$BELAY_TASK" >> $SCRATCH/order
     grep -q '^# T[0-9]*: Doomed' "$SCRATCH/prompt-$BELAY_TASK" && exit 1
     echo "result of $BELAY_TASK"
 "#;
 
-async fn plan(belay: &Belay, tasks: Value) -> Reply {
+async fn create_plan(belay: &Belay, tasks: Value) -> Reply {
     belay
         .call(
             "POST",
@@ -20,7 +20,7 @@ async fn plan(belay: &Belay, tasks: Value) -> Reply {
 }
 
 #[tokio::test]
-async fn a_task_starts_when_what_it_needs_is_verified_and_gets_its_summary() {
+async fn a_task_starts_when_its_dependency_is_verified_and_gets_the_dependencys_summary() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", CODER).await;
     belay
@@ -48,7 +48,7 @@ async fn a_task_starts_when_what_it_needs_is_verified_and_gets_its_summary() {
 }
 
 #[tokio::test]
-async fn a_cycle_is_refused_by_name_and_creates_nothing() {
+async fn a_cycle_is_refused_with_its_path_and_creates_nothing() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", CODER).await;
     let task = |id: &str, more: Value| merge_json(json!({ "id": id, "title": id }), more);
@@ -75,7 +75,7 @@ async fn a_cycle_is_refused_by_name_and_creates_nothing() {
             "f → b → f",
         ),
     ] {
-        let refusal = plan(&belay, tasks).await.expect_error("cycle");
+        let refusal = create_plan(&belay, tasks).await.expect_error("cycle");
         assert!(refusal.contains(cycle), "{refusal}");
     }
     assert_eq!(belay.list("/tasks").await.len(), 0);
@@ -92,7 +92,7 @@ async fn a_cycle_is_refused_by_name_and_creates_nothing() {
 }
 
 #[tokio::test]
-async fn without_a_fallback_dependents_say_what_holds_them_and_an_unneeded_fallback_is_canceled() {
+async fn dependents_of_a_blocked_task_say_why_they_wait_and_an_unneeded_fallback_is_canceled() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", CODER).await;
     let tasks = json!([
@@ -100,7 +100,7 @@ async fn without_a_fallback_dependents_say_what_holds_them_and_an_unneeded_fallb
         { "id": "b", "title": "Held", "depends_on": ["a"], "on_failure": "spare" },
         { "id": "spare", "title": "Spare" },
     ]);
-    plan(&belay, tasks).await.ok();
+    create_plan(&belay, tasks).await.ok();
     belay.wait_for_task_state("T1", "blocked").await;
     assert_eq!(
         belay.get("/tasks/T2").await["waiting"]["detail"],
@@ -171,7 +171,7 @@ async fn canceling_a_parent_cancels_its_sub_tasks() {
 }
 
 #[tokio::test]
-async fn a_plan_file_is_rehearsed_then_applied_and_its_errors_give_the_line() {
+async fn a_plan_file_can_be_dry_run_and_applied_and_its_errors_give_the_line() {
     let belay = Belay::start().await;
     let _worker = belay.scripted_agent("coder", CODER).await;
     let file = belay.scratch.path("plan.yaml");

@@ -1,5 +1,5 @@
-//! How the server reads the capabilities in a worker's hello. `repositories::capabilities` tests the
-//! work that waits for one.
+//! How the server reads the capabilities in a worker's hello. `repositories::capabilities` tests
+//! the work that waits for one.
 
 use crate::support::*;
 

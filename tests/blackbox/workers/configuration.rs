@@ -1,4 +1,4 @@
-//! What the machine's owner decides: `worker.toml`, the CLIs on PATH, and what a run gets to see.
+//! A worker's configuration: `worker.toml`, the CLIs on its PATH, and a run's environment.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,7 +14,7 @@ fn runtime<'a>(worker: &'a Value, name: &str) -> Option<&'a Value> {
 }
 
 #[tokio::test]
-async fn a_faulty_configuration_is_refused_with_its_line() {
+async fn an_invalid_configuration_is_refused_with_its_line() {
     let belay = Belay::start().await;
     let worker = belay.worker("w").start().await;
     worker.kill();
@@ -76,7 +76,7 @@ async fn a_cli_installed_later_is_offered_without_a_restart() {
 }
 
 #[tokio::test]
-async fn edits_apply_without_a_restart_and_relative_commands_lie_in_the_data_folder() {
+async fn edits_apply_without_a_restart_and_relative_commands_resolve_in_the_data_folder() {
     let belay = Belay::start().await;
     let worker = belay.worker("w").start().await;
     let configure = |text: &str| {
@@ -126,15 +126,15 @@ async fn a_run_sees_only_the_listed_variables() {
     let belay = Belay::start().await;
     let runtime =
         json!({ "kind": "command", "command": ["env"], "env": { "FROM_RUNTIME": "yes" } });
-    let plan = belay
+    let builder = belay
         .worker("w")
         .runtime("env", runtime)
         .set("pass_env", ["JAVA_HOME"])
         .env("JAVA_HOME", "/opt/java");
-    let plan = plan
+    let builder = builder
         .env("AWS_SECRET_ACCESS_KEY", "private")
         .env("ANTHROPIC_API_KEY", "only for claude");
-    let worker = plan
+    let worker = builder
         .env("BELAY_TOKEN", &belay.token)
         .env("LC_TIME", "C")
         .start()
@@ -154,14 +154,14 @@ async fn a_run_sees_only_the_listed_variables() {
         Vec::from_iter(env.keys().copied()),
         Vec::from_iter(names.split_whitespace())
     );
-    let belays = [
+    let belay_variables = [
         "BELAY_AGENT",
         "BELAY_TASK",
         "BELAY_CONVERSATION",
         "BELAY_URL",
     ]
     .map(|name| env[name]);
-    assert_eq!(belays, ["coder", &task, &conversation, &belay.url]);
+    assert_eq!(belay_variables, ["coder", &task, &conversation, &belay.url]);
     let first_on_path = Path::new(env["PATH"].split(':').next().unwrap());
     assert!(first_on_path.starts_with(&worker.data_dir));
     assert_eq!(
@@ -171,7 +171,7 @@ async fn a_run_sees_only_the_listed_variables() {
 }
 
 #[tokio::test]
-async fn a_runs_token_is_never_written_down_and_is_masked_even_by_the_next_worker() {
+async fn a_runs_token_is_never_stored_and_is_masked_even_after_a_worker_restart() {
     let belay = Belay::start().await;
     let script = r#"
         gate token "$BELAY_TOKEN"
@@ -212,7 +212,8 @@ async fn a_runs_token_is_never_written_down_and_is_masked_even_by_the_next_worke
 
 #[tokio::test]
 async fn an_agent_gets_no_more_permission_than_its_worker_allows() {
-    let (belay, model) = (Belay::start().await, Model::start().await);
+    let belay = Belay::start().await;
+    let model = Model::start().await;
     let worker = belay.cli_agent("coder", Cli::Claude, &model).await;
     let config = worker.data_dir.join("worker.toml");
     std::fs::write(

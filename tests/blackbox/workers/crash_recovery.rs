@@ -1,11 +1,11 @@
-//! What a run survives: a cut link, and the death of the worker, the supervisor or the whole machine.
+//! Runs survive a cut link, and a crash of the worker, the supervisor or the whole machine.
 
 use std::time::Duration;
 
 use crate::support::*;
 
 #[tokio::test]
-async fn work_finished_behind_a_cut_link_is_reported_once_by_the_next_worker() {
+async fn work_finished_while_the_link_is_cut_is_reported_once_after_a_worker_restart() {
     let belay = Belay::start().await;
     let link = belay.proxy().await;
     let script =
@@ -17,10 +17,8 @@ async fn work_finished_behind_a_cut_link_is_reported_once_by_the_next_worker() {
         .start()
         .await;
     belay.create_agent("coder", "w", "job").await;
-    let (first, second) = (
-        belay.create_task("First", "coder").await,
-        belay.create_task("Second", "coder").await,
-    );
+    let first = belay.create_task("First", "coder").await;
+    let second = belay.create_task("Second", "coder").await;
     let program = belay.gate("working").reached_pid().await;
 
     link.cut();
@@ -50,7 +48,8 @@ async fn a_worker_killed_at_any_moment_around_a_launch_starts_the_agent_once() {
     let script = r#"echo "$BELAY_TASK" >> "$SCRATCH/starts"; grep -c 'Only once'"#;
     let worker = belay.scripted_agent("coder", script).await;
     let mut starts = String::new();
-    // The moments crowd where a launch lies on a quick machine, and reach to where it lies on a loaded one.
+    // The delays are dense around the time of a launch on a fast machine, and extend to its time on
+    // a loaded one.
     for moment in 0..20 {
         let task = belay.create_task("Only once", "coder").await;
         std::thread::sleep(Duration::from_micros(moment * moment * 120));
@@ -132,8 +131,9 @@ async fn every_line_is_stored_once_while_the_server_and_the_worker_restart() {
     .await;
 }
 
-/// Cuts a run short with `accident`. The work must resume alone in its folder, at no attempt's cost.
-async fn check_work_resumes(accident: impl AsyncFnOnce(&Belay, &Worker)) {
+/// Interrupts a run with `fault`. The work must resume alone in its folder, without using an
+/// attempt.
+async fn check_work_resumes(fault: impl AsyncFnOnce(&Belay, &Worker)) {
     let belay = Belay::start().await;
     let script = r#"
         alone() { perl -e 'open L, ">>lock"; flock L, 6 or die "shared\n"; $^F = 99; open K, ">&L"; exec @ARGV' "$@"; }
@@ -149,7 +149,7 @@ async fn check_work_resumes(accident: impl AsyncFnOnce(&Belay, &Worker)) {
     let first = belay.gate("midway").reached_pid().await;
     belay.wait_for_output(&task, "begun").await;
 
-    accident(&belay, &worker).await;
+    fault(&belay, &worker).await;
 
     assert_eq!(
         belay.wait_for_task_state(&task, "completed").await["attempts"],
@@ -170,12 +170,10 @@ async fn work_resumes_when_its_supervisor_is_killed() {
 async fn work_resumes_when_everything_on_the_machine_dies() {
     check_work_resumes(async |_, worker| {
         worker.kill();
-        // The supervisor goes first, so that it records nothing of the others' end.
-        worker
-            .supervisors()
-            .iter()
-            .chain(&worker.processes())
-            .for_each(|one| signal(one.pid, Signal::SIGKILL));
+        // The supervisor is killed first, so that it does not record the other exits.
+        for process in [worker.supervisors(), worker.processes()].concat() {
+            signal(process.pid, Signal::SIGKILL);
+        }
         worker.restart().await;
     })
     .await;

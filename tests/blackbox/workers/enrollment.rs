@@ -1,4 +1,5 @@
-//! How a worker comes to trust a server and the server it, and each way of being refused.
+//! Enrolling a worker: how the worker and the server authenticate each other, and each way that
+//! enrollment fails.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -15,7 +16,7 @@ async fn join(belay: &Belay, name: &str, url: &str, token: &str) -> Finished {
     .await
 }
 
-fn secure(belay: &Belay) -> String {
+fn https_url(belay: &Belay) -> String {
     belay.url.replace("http:", "https:")
 }
 
@@ -23,7 +24,7 @@ fn secure(belay: &Belay) -> String {
 async fn a_join_token_works_once_and_leaves_a_private_credential() {
     let belay = Belay::start().await;
     let token = join_token(&belay, json!({})).await;
-    join(&belay, "first", &secure(&belay), &token).await.ok();
+    join(&belay, "first", &https_url(&belay), &token).await.ok();
     let credential = belay.scratch.path("workers/first/data/worker.credential");
     assert_eq!(
         credential.metadata().unwrap().permissions().mode() & 0o777,
@@ -31,7 +32,7 @@ async fn a_join_token_works_once_and_leaves_a_private_credential() {
     );
 
     assert_contains(
-        &join(&belay, "second", &secure(&belay), &token)
+        &join(&belay, "second", &https_url(&belay), &token)
             .await
             .failed(),
         "used",
@@ -46,12 +47,12 @@ async fn a_join_token_works_once_and_leaves_a_private_credential() {
 #[tokio::test]
 async fn an_expired_join_token_is_refused() {
     let belay = Belay::start().await;
-    let made = belay
+    let join_token = belay
         .post("/join-tokens", json!({ "ttl_seconds": 1 }))
         .await;
-    wait_until_past(&made["expires_at"]).await;
+    wait_until_past(&join_token["expires_at"]).await;
     assert_contains(
-        &join(&belay, "late", &belay.url, &text(&made["token"]))
+        &join(&belay, "late", &belay.url, &text(&join_token["token"]))
             .await
             .failed(),
         "expired",
@@ -59,14 +60,14 @@ async fn an_expired_join_token_is_refused() {
 }
 
 #[tokio::test]
-async fn a_join_token_is_not_spent_on_a_server_that_cannot_be_trusted() {
+async fn a_join_token_is_not_used_up_on_an_untrusted_server() {
     let belay = Belay::start().await;
     let token = join_token(&belay, json!({})).await;
     let other_fingerprint = format!("{}.{}", token.split_once('.').unwrap().0, "0".repeat(64));
     let cases = [
-        (secure(&belay), other_fingerprint.as_str(), "fingerprint"),
+        (https_url(&belay), other_fingerprint.as_str(), "fingerprint"),
         (
-            secure(&belay),
+            https_url(&belay),
             &token[..token.len() - 5],
             "not a whole join token",
         ),
@@ -76,7 +77,7 @@ async fn a_join_token_is_not_spent_on_a_server_that_cannot_be_trusted() {
     for (url, token, cause) in cases {
         assert_contains(&join(&belay, "w", &url, token).await.failed(), cause);
     }
-    join(&belay, "w", &secure(&belay), &token).await.ok();
+    join(&belay, "w", &https_url(&belay), &token).await.ok();
 }
 
 #[tokio::test]
@@ -115,7 +116,8 @@ async fn a_second_process_on_one_data_folder_is_refused() {
         .failed();
     assert_contains(&second_worker, "another worker is already running");
     assert_contains(&second_worker, worker.data_dir.to_str().unwrap());
-    let (folder, port) = (belay.data_dir.to_str().unwrap(), Port::reserve());
+    let folder = belay.data_dir.to_str().unwrap();
+    let port = Port::reserve();
     let second_server =
         run(belay
             .scratch
@@ -131,7 +133,7 @@ async fn a_second_process_on_one_data_folder_is_refused() {
 #[test]
 #[ignore = "needs root: creates network and mount namespaces"]
 fn a_worker_on_another_network_joins_over_tls_and_works() {
-    isolated(async || {
+    run_in_namespaces(async || {
         let remote = RemoteNetwork::new(0);
         let belay = Belay::start_with(|server, port| {
             _ = server.args(["--listen", &format!("0.0.0.0:{port}")])

@@ -1,9 +1,9 @@
-//! The lines that come with a join token, and following a server that has moved.
+//! The commands that come with a join token, and pointing a worker at a server that has moved.
 
 use crate::support::*;
 
-fn kinds(made: &Value) -> Vec<String> {
-    made["ways"]
+fn command_kinds(join_token: &Value) -> Vec<String> {
+    join_token["ways"]
         .as_array()
         .unwrap()
         .iter()
@@ -19,16 +19,19 @@ async fn another_machine_is_never_offered_a_loopback_address() {
             .post("/join-tokens", json!({ "reached_at": url }))
             .await
     };
-    for useless in [
+    for unreachable_url in [
         "https://localhost:9",
         "https://127.0.0.2",
         "https://[::1]",
         "http://plain.example",
         "nonsense",
     ] {
-        let made = reached_at(useless).await;
-        assert_eq!(made["url"], Value::Null, "{useless}");
-        assert_eq!(kinds(&made), ["local", "listen", "public_url", "tunnel"]);
+        let join_token = reached_at(unreachable_url).await;
+        assert_eq!(join_token["url"], Value::Null, "{unreachable_url}");
+        assert_eq!(
+            command_kinds(&join_token),
+            ["local", "listen", "public_url", "tunnel"]
+        );
     }
     let advice = belay
         .cli(&["worker", "token"])
@@ -43,10 +46,13 @@ async fn another_machine_is_never_offered_a_loopback_address() {
         assert_contains(&advice, part);
     }
 
-    let made = reached_at("https://a;b.example/workers").await;
-    assert_eq!(kinds(&made), ["download", "installed", "source"]);
+    let join_token = reached_at("https://a;b.example/workers").await;
+    assert_eq!(
+        command_kinds(&join_token),
+        ["download", "installed", "source"]
+    );
     assert_contains(
-        &text(&made["ways"][1]["command"]),
+        &text(&join_token["ways"][1]["command"]),
         "join 'https://a;b.example' belay_join_",
     );
 
@@ -82,8 +88,8 @@ async fn another_machine_is_never_offered_a_loopback_address() {
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs root: creates network and mount namespaces"]
-fn one_line_takes_a_bare_machine_to_an_online_worker() {
-    isolated(async || {
+fn one_command_turns_a_bare_machine_into_an_online_worker() {
+    run_in_namespaces(async || {
         let remote = RemoteNetwork::new(0);
         let belay = Belay::start_with(|server, port| {
             let public = format!("https://{}:{port}", remote.gateway);
@@ -99,10 +105,11 @@ fn one_line_takes_a_bare_machine_to_an_online_worker() {
         let machine = Scratch::new();
         std::fs::remove_file(machine.path("bin/belay")).unwrap();
         std::os::unix::fs::symlink(find_system_tool("curl"), machine.path("bin/curl")).unwrap();
-        let paste = |line: &str| {
+        let run_on_remote = |line: &str| {
             let mut shell = machine.program(find_system_tool("ip"));
             shell.args(&remote.launcher()[1..]).args(["sh", "-c", line]);
-            // Nothing listens there, so only NO_PROXY lets it through.
+            // Nothing listens at this proxy address, so the command works only if it honours
+            // NO_PROXY.
             shell
                 .env("HTTPS_PROXY", format!("http://{}:9", remote.gateway))
                 .env("NO_PROXY", &remote.gateway);
@@ -110,10 +117,13 @@ fn one_line_takes_a_bare_machine_to_an_online_worker() {
         };
 
         let other_file = line.replace("/download/belay", "/healthz");
-        assert_contains(&run(paste(&other_file)).await.failed(), "did NOT match");
+        assert_contains(
+            &run(run_on_remote(&other_file)).await.failed(),
+            "did NOT match",
+        );
         assert!(!machine.path("home/.local/bin/belay").exists());
 
-        let mut joining = Running::start(paste(&line));
+        let mut joining = Running::start(run_on_remote(&line));
         joining.wait_for_line("is linked").await;
         belay
             .wait_for_item("/workers", |worker| worker["status"] == "online")

@@ -1,10 +1,11 @@
-//! Agents on one worker: stopping them, keeping them apart, and sharing the slots.
+//! Several agents on one worker: stopping them, isolating them, and sharing slots.
 
 use std::net::TcpListener;
 
 use crate::support::*;
 
-/// Holds one of `$1` locks for as long as the script or any descendant lives, and tells if none is free.
+/// Holds one of `$1` locks while the script or any descendant is alive. If none is free, it writes
+/// to `overflow`.
 const TAKE_A_SLOT: &str = r#"
     take_a_slot() {
         for slot in $(seq "$1"); do
@@ -16,16 +17,16 @@ const TAKE_A_SLOT: &str = r#"
 "#;
 
 /// A runtime that is probed as an agent CLI is.
-fn probed(belay: &Belay, name: &str, script: &str) -> Value {
+fn probed_runtime(belay: &Belay, name: &str, script: &str) -> Value {
     json!({ "kind": "claude", "command": [belay.scratch.script(name, script)] })
 }
 
-/// What still runs besides the worker and its supervisors.
+/// The processes other than the worker and its supervisors.
 fn programs(worker: &Worker) -> Vec<Process> {
     worker
         .processes()
         .into_iter()
-        .filter(|one| !one.is_supervisor() && one.pid != worker.pid())
+        .filter(|process| !process.is_supervisor() && process.pid != worker.pid())
         .collect()
 }
 
@@ -49,11 +50,11 @@ async fn canceling_a_task_leaves_no_descendant_and_no_valid_token() {
     "#;
     for sweep in ["subreaper", "portable"] {
         let port = Port::reserve();
-        let plan = belay
+        let builder = belay
             .worker(sweep)
             .script("job", script)
             .env("BELAY_SWEEP", sweep);
-        let worker = plan
+        let worker = builder
             .env("PORT", &port.number.to_string())
             .set("pass_env", ["PORT"])
             .start()
@@ -88,7 +89,7 @@ async fn canceling_a_task_leaves_no_descendant_and_no_valid_token() {
 }
 
 #[tokio::test]
-async fn a_stopped_agent_holds_no_process_and_its_work_resumes_with_it() {
+async fn a_stopped_agent_has_no_process_and_its_work_resumes_when_it_starts() {
     let belay = Belay::start().await;
     let worker = belay
         .scripted_agent("coder", "echo working; gate midway")
@@ -114,7 +115,7 @@ async fn a_stopped_agent_holds_no_process_and_its_work_resumes_with_it() {
 }
 
 #[tokio::test]
-async fn a_task_canceled_while_its_worker_is_away_is_stopped_on_its_return() {
+async fn a_task_canceled_while_its_worker_is_offline_is_stopped_when_the_worker_returns() {
     let belay = Belay::start().await;
     let worker = belay.scripted_agent("coder", "gate midway").await;
     let task = belay.create_task("Never mind", "coder").await;
@@ -133,14 +134,14 @@ async fn a_task_canceled_while_its_worker_is_away_is_stopped_on_its_return() {
 }
 
 #[tokio::test]
-async fn agents_that_hang_or_fail_for_ever_hold_up_no_other() {
+async fn agents_that_hang_or_keep_failing_block_no_other_agent() {
     let belay = Belay::start().await;
     let vanishing = belay.scratch.script("vanishing", "true");
-    let plan = belay
+    let builder = belay
         .worker("w")
         .script("job", "echo done")
-        .runtime("hanging", probed(&belay, "hanging", "gate probed"));
-    let worker = plan
+        .runtime("hanging", probed_runtime(&belay, "hanging", "gate probed"));
+    let worker = builder
         .runtime(
             "vanishing",
             json!({ "kind": "command", "command": [vanishing] }),
@@ -151,7 +152,7 @@ async fn agents_that_hang_or_fail_for_ever_hold_up_no_other() {
     belay.create_agent("frozen", "w", "job").await;
     let frozen = worker.supervisors()[0].pid;
     signal(frozen, Signal::SIGSTOP);
-    let held = belay.create_task("Stuck in its launch", "frozen").await;
+    let stuck_task = belay.create_task("Stuck in its launch", "frozen").await;
     create_agent(&belay, "hanging", "hanging").await;
     let probe = belay.gate("probed").reached_pid().await;
     belay.create_agent("failing", "w", "vanishing").await;
@@ -171,27 +172,27 @@ async fn agents_that_hang_or_fail_for_ever_hold_up_no_other() {
     assert!(!is_alive(probe));
     signal(frozen, Signal::SIGCONT);
     assert_eq!(
-        belay.wait_for_task_state(&held, "completed").await["attempts"],
+        belay.wait_for_task_state(&stuck_task, "completed").await["attempts"],
         1
     );
-    assert_eq!(belay.output(&held).await, ["done"]);
+    assert_eq!(belay.output(&stuck_task).await, ["done"]);
 }
 
 #[tokio::test]
 async fn an_agent_whose_cli_does_not_start_fails_with_the_cause() {
     let belay = Belay::start().await;
-    let broken = probed(&belay, "broken", "echo 'libfoo is missing' >&2; exit 127");
+    let broken = probed_runtime(&belay, "broken", "echo 'libfoo is missing' >&2; exit 127");
     let worker = belay.worker("w").runtime("broken", broken).start().await;
     create_agent(&belay, "coder", "broken").await;
     let failure = text(&belay.wait_for_agent_state("coder", "failed").await["failure"]);
     assert!(failure.contains("libfoo is missing"), "{failure}");
-    eventually("its supervisor to go", || worker.supervisors().is_empty()).await;
+    eventually("its supervisor to exit", || worker.supervisors().is_empty()).await;
 }
 
 #[tokio::test]
 async fn an_agent_starts_although_every_slot_is_busy() {
     let belay = Belay::start().await;
-    let cli = probed(&belay, "cli", r#"echo probed > "$SCRATCH/overflow""#);
+    let cli = probed_runtime(&belay, "cli", r#"echo probed > "$SCRATCH/overflow""#);
     belay
         .worker("w")
         .set("slots", 1)
@@ -213,7 +214,7 @@ async fn a_mixed_load_never_exceeds_the_slots_and_leaves_no_process() {
     let job = format!(
         "{TAKE_A_SLOT} take_a_slot 3; setsid sleep 600 & grep -q Endless && sleep 600; echo done"
     );
-    let cli = probed(
+    let cli = probed_runtime(
         &belay,
         "cli",
         &format!(r#"{TAKE_A_SLOT} take_a_slot 3; echo >> "$SCRATCH/probes"; exit 1"#),
@@ -230,7 +231,8 @@ async fn a_mixed_load_never_exceeds_the_slots_and_leaves_no_process() {
         belay.create_agent(agent, "w", "job").await;
     }
 
-    let (mut finishing, mut endless) = (Vec::new(), None);
+    let mut finishing = Vec::new();
+    let mut endless = None;
     for round in 0..40 {
         let agent = |offset: usize| agents[(round + offset) % agents.len()];
         let task = belay.create_task("Quick", agent(0)).await;

@@ -1,4 +1,5 @@
-//! Workers and their supervisors: joining, running agents side by side, and dying without loss.
+//! Workers and their supervisors: enrollment, configuration, running agents in parallel, and crash
+//! recovery.
 
 mod capabilities;
 mod configuration;

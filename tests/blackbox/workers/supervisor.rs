@@ -18,12 +18,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-const SWEEPS: [&str; 2] = ["subreaper", "portable"];
-const CAP: u64 = 2 * SEGMENT_BYTES;
+const SWEEP_METHODS: [&str; 2] = ["subreaper", "portable"];
+const JOURNAL_CAP: u64 = 2 * SEGMENT_BYTES;
 
-/// Leaves one grandchild in a session of its own, one without the marker and one deaf to SIGTERM.
-/// It prints their ids and its own.
-const BROOD: &str = r#"
+/// Starts one grandchild in its own session, one without the marker variable, and one that ignores
+/// SIGTERM. Prints their process ids and its own.
+const PROCESS_TREE_SCRIPT: &str = r#"
     escape() { perl -MPOSIX -e 'setsid; $| = 1; $SIG{TERM} = shift; print "$$\n"; exec @ARGV' "$@"; }
     (escape DEFAULT sleep 600 &)
     (escape IGNORE sleep 600 &)
@@ -32,7 +32,7 @@ const BROOD: &str = r#"
     read line
 "#;
 
-struct Supervised {
+struct TestSupervisor {
     folder: PathBuf,
     sweep: &'static str,
     socket: UnixStream,
@@ -48,7 +48,7 @@ fn supervise(folder: &Path, sweep: &str) -> Output {
     command
         .arg("supervise")
         .arg(folder)
-        .args(["--cap", &CAP.to_string()]);
+        .args(["--cap", &JOURNAL_CAP.to_string()]);
     command
         .env_clear()
         .env(belay_supervisor::SWEEP_VARIABLE, sweep)
@@ -76,28 +76,29 @@ fn ps(field: &str, pid: i32) -> String {
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
-fn lives(pid: &i32) -> bool {
+fn is_alive(pid: &i32) -> bool {
     ps("stat", *pid)
         .chars()
         .next()
         .is_some_and(|state| state != 'Z')
 }
 
-/// For what no socket announces.
-fn await_that(what: &str, predicate: impl Fn() -> bool) {
-    let began = Instant::now();
+/// Polls for a condition that no socket announces.
+fn poll_until(what: &str, predicate: impl Fn() -> bool) {
+    let started = Instant::now();
     while !predicate() {
-        assert!(began.elapsed() < TIMEOUT, "gave up waiting until {what}");
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
-impl Supervised {
+impl TestSupervisor {
     fn start(sweep: &'static str) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         // Too long for a socket's address.
         let folder = scratch.path().join("f".repeat(200));
-        let (socket, reader) = (start_and_connect(&folder, sweep), Reader::new(&folder, 0));
+        let socket = start_and_connect(&folder, sweep);
+        let reader = Reader::new(&folder, 0);
         Self {
             folder,
             sweep,
@@ -128,7 +129,7 @@ impl Supervised {
         }
     }
 
-    fn ask(&mut self, action: Action) -> Reply {
+    fn request(&mut self, action: Action) -> Reply {
         self.socket
             .write_all(&encode_frame(&Request {
                 action: Some(action),
@@ -141,13 +142,14 @@ impl Supervised {
         }
     }
 
-    /// The marker finds processes all over the machine, so launch ids must not repeat between tests.
+    /// The marker finds processes all over the machine, so launch ids must not repeat between
+    /// tests.
     fn id(&self, name: &str) -> String {
         format!("{name}{}", self.folder.parent().unwrap().display())
     }
 
     fn launch(&mut self, name: &str, script: &str) -> Reply {
-        self.ask(Action::Launch(Launch {
+        self.request(Action::Launch(Launch {
             id: self.id(name),
             argv: ["/bin/sh", "-c", script].map(String::from).into(),
             env: [
@@ -161,7 +163,7 @@ impl Supervised {
     }
 
     fn write(&mut self, name: &str, number: u64, data: &str, close: bool) {
-        self.ask(Action::Write(Write {
+        self.request(Action::Write(Write {
             launch: self.id(name),
             number,
             data: data.into(),
@@ -170,7 +172,7 @@ impl Supervised {
     }
 
     fn stop(&mut self, name: &str, after_ms: u32) {
-        self.ask(Action::Stop(Stop {
+        self.request(Action::Stop(Stop {
             launch: self.id(name),
             after_ms,
             note: b"stop".into(),
@@ -178,10 +180,10 @@ impl Supervised {
     }
 
     /// Takes the journal's next record, and returns it if it is an exit.
-    fn step(&mut self) -> Option<Outcome> {
+    fn read_record(&mut self) -> Option<Outcome> {
         loop {
             let Some(entry) = self.reader.read().unwrap() else {
-                self.notice().expect("the supervisor lives");
+                self.notice().expect("the supervisor is running");
                 continue;
             };
             match entry.record.payload.unwrap() {
@@ -194,28 +196,28 @@ impl Supervised {
         }
     }
 
-    fn exit(&mut self) -> Outcome {
-        std::iter::repeat_with(|| self.step())
+    fn wait_for_exit(&mut self) -> Outcome {
+        std::iter::repeat_with(|| self.read_record())
             .flatten()
             .next()
             .unwrap()
     }
 
-    fn numbers(&mut self, count: usize) -> Vec<i32> {
+    fn read_numbers(&mut self, count: usize) -> Vec<i32> {
         while self.stdout.iter().filter(|byte| **byte == b'\n').count() < count {
-            assert_eq!(self.step(), None);
+            assert_eq!(self.read_record(), None);
         }
         String::from_utf8(std::mem::take(&mut self.stdout))
             .unwrap()
             .lines()
-            .map(|one| one.parse().unwrap())
+            .map(|line| line.parse().unwrap())
             .collect()
     }
 
     fn pid(&mut self) -> i32 {
         self.launch("pid", "echo $PPID");
-        assert_eq!(self.exit(), Outcome::Code(0));
-        self.numbers(1)[0]
+        assert_eq!(self.wait_for_exit(), Outcome::Code(0));
+        self.read_numbers(1)[0]
     }
 
     fn segments(&self) -> Vec<Vec<u8>> {
@@ -225,20 +227,20 @@ impl Supervised {
             .collect()
     }
 
-    fn await_cap(&self) {
-        await_that("the journal is full", || {
-            self.segments().iter().map(Vec::len).sum::<usize>() as u64 >= CAP
+    fn wait_for_full_journal(&self) {
+        poll_until("the journal is full", || {
+            self.segments().iter().map(Vec::len).sum::<usize>() as u64 >= JOURNAL_CAP
         });
     }
 
     fn trim(&mut self) {
-        self.ask(Action::Trim(Trim {
+        self.request(Action::Trim(Trim {
             before: self.reader.offset(),
         }));
     }
 }
 
-impl Drop for Supervised {
+impl Drop for TestSupervisor {
     fn drop(&mut self) {
         let _ = self.socket.write_all(&encode_frame(&Request {
             action: Some(Action::Shutdown(Shutdown::default())),
@@ -248,88 +250,95 @@ impl Drop for Supervised {
 }
 
 #[test]
-fn a_repeated_launch_write_or_note_is_done_once() {
-    let mut it = Supervised::start(SWEEPS[0]);
+fn a_repeated_launch_write_or_note_takes_effect_once() {
+    let mut supervisor = TestSupervisor::start(SWEEP_METHODS[0]);
     for _ in 0..2 {
-        assert_eq!(it.launch("a", "echo started; cat; exit 7").refusal, None);
-        it.write("a", 1, "one\n", false);
-        it.ask(Action::Note(Note {
-            launch: it.id("a"),
+        assert_eq!(
+            supervisor.launch("a", "echo started; cat; exit 7").refusal,
+            None
+        );
+        supervisor.write("a", 1, "one\n", false);
+        supervisor.request(Action::Note(Note {
+            launch: supervisor.id("a"),
             id: "n".into(),
             note: b"noted".into(),
         }));
     }
     assert!(
-        it.launch("b", "echo second")
+        supervisor
+            .launch("b", "echo second")
             .refusal
             .unwrap()
             .contains("still running")
     );
-    it.write("a", 2, "two\n", true);
+    supervisor.write("a", 2, "two\n", true);
 
-    assert_eq!(it.exit(), Outcome::Code(7));
-    assert_eq!(it.stdout, b"started\none\ntwo\n");
-    assert_eq!(it.notes, [b"noted"]);
-    assert!(!String::from_utf8_lossy(&it.segments().concat()).contains("never-on-disk"));
+    assert_eq!(supervisor.wait_for_exit(), Outcome::Code(7));
+    assert_eq!(supervisor.stdout, b"started\none\ntwo\n");
+    assert_eq!(supervisor.notes, [b"noted"]);
+    assert!(!String::from_utf8_lossy(&supervisor.segments().concat()).contains("never-on-disk"));
 }
 
 #[test]
 fn a_launch_is_remembered_across_trimming_and_replacement() {
-    let mut it = Supervised::start(SWEEPS[0]);
-    it.launch("a", "echo once");
-    it.exit();
+    let mut supervisor = TestSupervisor::start(SWEEP_METHODS[0]);
+    supervisor.launch("a", "echo once");
+    supervisor.wait_for_exit();
     for round in ["b", "c"] {
-        it.ask(Action::Shutdown(Shutdown {
+        supervisor.request(Action::Shutdown(Shutdown {
             only_if_idle: true,
             ..Default::default()
         }));
-        it.replace();
-        assert_eq!(it.launch("a", "echo twice").refusal, None);
-        it.launch(round, "echo other");
-        it.exit();
-        it.trim();
-        assert_eq!(it.segments().len(), 1);
+        supervisor.replace();
+        assert_eq!(supervisor.launch("a", "echo twice").refusal, None);
+        supervisor.launch(round, "echo other");
+        supervisor.wait_for_exit();
+        supervisor.trim();
+        assert_eq!(supervisor.segments().len(), 1);
     }
-    assert_eq!(it.stdout, b"once\nother\nother\n");
+    assert_eq!(supervisor.stdout, b"once\nother\nother\n");
 }
 
 #[test]
 fn a_second_supervisor_for_one_folder_is_refused() {
-    let mut it = Supervised::start(SWEEPS[0]);
-    let second = supervise(&it.folder, it.sweep);
+    let mut supervisor = TestSupervisor::start(SWEEP_METHODS[0]);
+    let second = supervise(&supervisor.folder, supervisor.sweep);
     assert_eq!(second.status.code(), Some(1));
     assert!(
         String::from_utf8_lossy(&second.stderr).contains("another supervisor holds this folder")
     );
-    assert!(lives(&it.pid()));
+    assert!(is_alive(&supervisor.pid()));
 }
 
 #[test]
 fn a_program_that_cannot_start_ends_its_launch_with_the_cause() {
-    let mut it = Supervised::start(SWEEPS[0]);
+    let mut supervisor = TestSupervisor::start(SWEEP_METHODS[0]);
     let argv = vec!["/no/such/program".into()];
-    it.ask(Action::Launch(Launch {
-        id: it.id("a"),
+    supervisor.request(Action::Launch(Launch {
+        id: supervisor.id("a"),
         argv,
         folder: "/".into(),
         ..Default::default()
     }));
-    assert!(matches!(it.exit(), Outcome::Unstarted(why) if why.contains("/no/such/program")));
+    assert!(
+        matches!(supervisor.wait_for_exit(), Outcome::Unstarted(reason) if reason.contains("/no/such/program"))
+    );
 }
 
-/// Starts the brood under each sweep, ends it with `end`, and expects no survivor.
-fn check_nothing_survives(end: impl Fn(&mut Supervised, Pid) + Sync) {
+/// With each method of finding descendants, starts the process tree, ends it with `end`, and
+/// asserts that no process survives.
+fn check_nothing_survives(end: impl Fn(&mut TestSupervisor, Pid) + Sync) {
     std::thread::scope(|scope| {
-        for sweep in SWEEPS {
+        for sweep in SWEEP_METHODS {
             let end = &end;
             scope.spawn(move || {
-                let mut it = Supervised::start(sweep);
-                let supervisor = Pid::from_raw(it.pid());
-                it.launch("a", BROOD);
-                let brood = it.numbers(4);
-                assert!(brood.iter().all(lives));
-                end(&mut it, supervisor);
-                assert_eq!(brood.into_iter().find(lives), None, "{sweep}");
+                let mut supervisor = TestSupervisor::start(sweep);
+                let supervisor_pid = Pid::from_raw(supervisor.pid());
+                supervisor.launch("a", PROCESS_TREE_SCRIPT);
+                let descendants = supervisor.read_numbers(4);
+                assert!(descendants.iter().all(is_alive));
+                end(&mut supervisor, supervisor_pid);
+                assert_eq!(descendants.into_iter().find(is_alive), None, "{sweep}");
             });
         }
     });
@@ -337,119 +346,133 @@ fn check_nothing_survives(end: impl Fn(&mut Supervised, Pid) + Sync) {
 
 #[test]
 fn stopping_ends_every_descendant() {
-    check_nothing_survives(|it, _| {
-        it.stop("a", 0);
-        it.exit();
-        assert_eq!(it.notes, [b"stop"]);
+    check_nothing_survives(|supervisor, _| {
+        supervisor.stop("a", 0);
+        supervisor.wait_for_exit();
+        assert_eq!(supervisor.notes, [b"stop"]);
     });
 }
 
 #[test]
 fn an_exit_is_recorded_only_when_every_descendant_is_gone() {
-    check_nothing_survives(|it, _| {
-        it.write("a", 1, "\n", false);
-        assert_eq!(it.exit(), Outcome::Code(0));
+    check_nothing_survives(|supervisor, _| {
+        supervisor.write("a", 1, "\n", false);
+        assert_eq!(supervisor.wait_for_exit(), Outcome::Code(0));
     });
 }
 
 #[test]
-fn the_next_supervisor_ends_what_a_killed_one_left() {
-    check_nothing_survives(|it, supervisor| {
-        kill(supervisor, Signal::SIGKILL).unwrap();
-        it.replace();
-        assert_eq!(it.launch("b", "true").refusal, None);
+fn the_next_supervisor_kills_the_descendants_of_a_killed_one() {
+    check_nothing_survives(|supervisor, supervisor_pid| {
+        kill(supervisor_pid, Signal::SIGKILL).unwrap();
+        supervisor.replace();
+        assert_eq!(supervisor.launch("b", "true").refusal, None);
     });
 }
 
 #[test]
-fn a_terminated_supervisor_takes_its_descendants_along() {
-    check_nothing_survives(|it, supervisor| {
-        kill(supervisor, Signal::SIGTERM).unwrap();
-        assert!(matches!(it.exit(), Outcome::Interrupted(_)));
+fn a_terminated_supervisor_kills_its_descendants() {
+    check_nothing_survives(|supervisor, supervisor_pid| {
+        kill(supervisor_pid, Signal::SIGTERM).unwrap();
+        assert!(matches!(
+            supervisor.wait_for_exit(),
+            Outcome::Interrupted(_)
+        ));
     });
 }
 
 #[test]
-fn a_supervisor_whose_folder_is_removed_leaves() {
-    check_nothing_survives(|it, supervisor| {
-        std::fs::remove_dir_all(&it.folder).unwrap();
-        it.socket.shutdown(std::net::Shutdown::Both).unwrap();
-        await_that("the supervisor exits", || !lives(&supervisor.as_raw()));
+fn a_supervisor_exits_when_its_folder_is_removed() {
+    check_nothing_survives(|supervisor, supervisor_pid| {
+        std::fs::remove_dir_all(&supervisor.folder).unwrap();
+        supervisor
+            .socket
+            .shutdown(std::net::Shutdown::Both)
+            .unwrap();
+        poll_until("the supervisor exits", || {
+            !is_alive(&supervisor_pid.as_raw())
+        });
     });
 }
 
 #[test]
 fn a_child_may_exit_by_itself_until_its_deadline() {
-    let mut it = Supervised::start(SWEEPS[0]);
-    it.launch("a", "read line");
-    it.stop("a", 600_000);
-    it.write("a", 1, "\n", false);
-    assert_eq!((it.exit(), it.notes.len()), (Outcome::Code(0), 0));
-
-    it.launch("b", "exec sleep 600");
-    it.stop("b", 600_000);
-    it.stop("b", 50);
+    let mut supervisor = TestSupervisor::start(SWEEP_METHODS[0]);
+    supervisor.launch("a", "read line");
+    supervisor.stop("a", 600_000);
+    supervisor.write("a", 1, "\n", false);
     assert_eq!(
-        (it.exit(), it.notes.len()),
+        (supervisor.wait_for_exit(), supervisor.notes.len()),
+        (Outcome::Code(0), 0)
+    );
+
+    supervisor.launch("b", "exec sleep 600");
+    supervisor.stop("b", 600_000);
+    supervisor.stop("b", 50);
+    assert_eq!(
+        (supervisor.wait_for_exit(), supervisor.notes.len()),
         (Outcome::Signal(Signal::SIGTERM as i32), 1)
     );
 }
 
 #[test]
-fn at_the_cap_the_child_is_paused_and_nothing_is_lost() {
-    let mut it = Supervised::start(SWEEPS[0]);
-    it.launch("a", "head -c 20000000 /dev/zero; touch finished");
-    it.await_cap();
-    it.write("a", 1, "", true);
-    assert!(!it.folder.join("finished").exists());
-    assert!((it.segments().concat().len() as u64) < CAP + 100_000);
+fn a_full_journal_pauses_the_child_and_loses_nothing() {
+    let mut supervisor = TestSupervisor::start(SWEEP_METHODS[0]);
+    supervisor.launch("a", "head -c 20000000 /dev/zero; touch finished");
+    supervisor.wait_for_full_journal();
+    supervisor.write("a", 1, "", true);
+    assert!(!supervisor.folder.join("finished").exists());
+    assert!((supervisor.segments().concat().len() as u64) < JOURNAL_CAP + 100_000);
 
-    while it.step().is_none() {
-        it.trim();
+    while supervisor.read_record().is_none() {
+        supervisor.trim();
     }
-    assert_eq!(it.stdout.len(), 20_000_000);
-    assert!(it.folder.join("finished").exists());
+    assert_eq!(supervisor.stdout.len(), 20_000_000);
+    assert!(supervisor.folder.join("finished").exists());
 }
 
 #[test]
 fn a_paused_child_can_be_stopped() {
-    for sweep in SWEEPS {
-        let mut it = Supervised::start(sweep);
-        it.launch("a", "exec cat /dev/zero");
-        it.await_cap();
-        it.stop("a", 0);
-        assert_eq!(it.exit(), Outcome::Signal(Signal::SIGTERM as i32));
+    for sweep in SWEEP_METHODS {
+        let mut supervisor = TestSupervisor::start(sweep);
+        supervisor.launch("a", "exec cat /dev/zero");
+        supervisor.wait_for_full_journal();
+        supervisor.stop("a", 0);
+        assert_eq!(
+            supervisor.wait_for_exit(),
+            Outcome::Signal(Signal::SIGTERM as i32)
+        );
     }
 }
 
-/// A limit on the size of files fails writes as a full disk does, and can be lifted from outside.
+/// A file size limit makes writes fail as a full disk does, and can be lifted from outside.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_pauses_the_child_and_does_not_keep_it_from_being_stopped() {
-    let mut it = Supervised::start(SWEEPS[0]);
-    let supervisor = it.pid();
+    let mut supervisor = TestSupervisor::start(SWEEP_METHODS[0]);
+    let supervisor_pid = supervisor.pid();
     let limit_files = |bytes: &str| {
         let limited = Command::new("prlimit")
-            .arg(format!("--pid={supervisor}"))
+            .arg(format!("--pid={supervisor_pid}"))
             .arg(format!("--fsize={bytes}:"))
             .status();
         assert!(limited.unwrap().success());
     };
-    it.launch("a", "echo $$; read line; seq 100000; exec sleep 600");
-    let child = it.numbers(1)[0];
+    supervisor.launch("a", "echo $$; read line; seq 100000; exec sleep 600");
+    let child = supervisor.read_numbers(1)[0];
 
     limit_files("50000");
-    it.write("a", 1, "\n", false);
-    it.step();
+    supervisor.write("a", 1, "\n", false);
+    supervisor.read_record();
     limit_files("unlimited");
-    assert!(it.numbers(100_000).into_iter().eq(1..=100_000));
+    assert!(supervisor.read_numbers(100_000).into_iter().eq(1..=100_000));
 
     limit_files("1");
-    it.stop("a", 0);
-    await_that("the child is gone", || !lives(&child));
-    assert!(it.launch("b", "true").refusal.is_some());
+    supervisor.stop("a", 0);
+    poll_until("the child is gone", || !is_alive(&child));
+    assert!(supervisor.launch("b", "true").refusal.is_some());
     limit_files("unlimited");
-    it.exit();
-    assert_eq!(it.notes, [b"stop"]);
-    assert_eq!(it.launch("b", "true").refusal, None);
+    supervisor.wait_for_exit();
+    assert_eq!(supervisor.notes, [b"stop"]);
+    assert_eq!(supervisor.launch("b", "true").refusal, None);
 }

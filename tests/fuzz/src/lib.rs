@@ -1,6 +1,8 @@
-//! The properties of Belay's parsers. Each is a function of any bytes, which panics if the property fails.
+//! The properties of Belay's parsers. Each is a function of any bytes, which panics if the property
+//! fails.
 //!
-//! The tests here give each one its seeds, spoiled in a fixed way. `scripts/fuzz` gives it libFuzzer's inputs.
+//! The tests here run each property on its seeds, mutated deterministically. `scripts/fuzz` runs it
+//! on libFuzzer's inputs.
 
 mod adapters;
 mod cursors;
@@ -19,13 +21,13 @@ use fastrand::Rng;
 pub struct Target {
     name: &'static str,
     pub check: fn(&[u8]),
-    /// Sound inputs, and those that once failed.
+    /// Valid inputs, and inputs that once failed.
     seeds: fn() -> Vec<Vec<u8>>,
-    /// Makes one change, knowing more of the format than libFuzzer does.
+    /// Applies one format-aware mutation.
     mutate: fn(&mut Vec<u8>, &mut Rng),
 }
 
-/// Lists the targets, and gives each a test of so many cases.
+/// Lists the targets, and defines a test for each with the given number of cases.
 macro_rules! targets {
     ($($name:ident: $module:ident $(($kind:expr))?, $cases:literal;)+) => {
         static TARGETS: &[Target] = &[$(Target {
@@ -59,12 +61,13 @@ targets! {
     search: search, 1000;
 }
 
-/// The target that `FUZZ_TARGET` names, with its seeds put in `FUZZ_CORPUS`. Without one, this lists them and exits.
-pub static CHOSEN: LazyLock<&Target> = LazyLock::new(|| {
+/// The target that `FUZZ_TARGET` names. Its seeds are written to `FUZZ_CORPUS`. If the variable is
+/// not set, this lists the targets and exits.
+pub static SELECTED_TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let Ok(name) = std::env::var("FUZZ_TARGET") else {
-        TARGETS
-            .iter()
-            .for_each(|target| println!("{}", target.name));
+        for target in TARGETS {
+            println!("{}", target.name);
+        }
         std::process::exit(0);
     };
     let target = Target::named(&name).unwrap_or_else(|| panic!("there is no target `{name}`"));
@@ -82,35 +85,44 @@ impl Target {
         TARGETS.iter().find(|target| target.name == name)
     }
 
-    /// Changes the first `size` bytes, in the target's own way or in `libfuzzers`, and returns their new size.
+    /// Mutates the first `size` bytes, with the target's mutator or with libFuzzer's, and returns
+    /// the new size.
     pub fn mutate_buffer(
         &self,
         buffer: &mut [u8],
-        (size, most): (usize, usize),
+        size: usize,
+        max_size: usize,
         seed: u32,
-        libfuzzers: fn(&mut [u8], usize, usize) -> usize,
+        libfuzzer_mutate: fn(&mut [u8], usize, usize) -> usize,
     ) -> usize {
         let mut rng = Rng::with_seed(seed.into());
         if rng.bool() {
-            return libfuzzers(buffer, size, most);
+            return libfuzzer_mutate(buffer, size, max_size);
         }
         let mut input = buffer[..size].to_vec();
         (self.mutate)(&mut input, &mut rng);
-        input.truncate(most);
+        input.truncate(max_size);
         buffer[..input.len()].copy_from_slice(&input);
         input.len()
     }
 
     #[cfg(test)]
     fn check_seeded(&self, cases: usize) {
-        let (seeds, mut rng) = ((self.seeds)(), Rng::with_seed(1));
+        let seeds = (self.seeds)();
+        let mut rng = Rng::with_seed(1);
         let mutated = seeds.iter().cycle().take(cases).cloned().map(|mut input| {
-            (0..rng.usize(1..12)).for_each(|_| (self.mutate)(&mut input, &mut rng));
+            for _ in 0..rng.usize(1..12) {
+                (self.mutate)(&mut input, &mut rng);
+            }
             input
         });
         for input in seeds.iter().cloned().chain(mutated) {
-            let held = std::panic::catch_unwind(|| (self.check)(&input)).is_ok();
-            assert!(held, "it fails for b\"{}\"", input.escape_ascii());
+            let passed = std::panic::catch_unwind(|| (self.check)(&input)).is_ok();
+            assert!(
+                passed,
+                "the property fails for b\"{}\"",
+                input.escape_ascii()
+            );
         }
     }
 }

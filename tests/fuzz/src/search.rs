@@ -1,4 +1,5 @@
-//! Fuzzes search queries. The first line of the input is the query, and the rest is a text to search.
+//! Fuzzes search queries. The first line of the input is the query, and the rest is a text to
+//! search.
 
 #[path = "../../../server/src/db/search/query.rs"]
 mod query;

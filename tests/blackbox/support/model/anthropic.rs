@@ -1,11 +1,11 @@
-//! A step as Anthropic's Messages API would send it to Claude Code.
+//! Renders a step in the format of Anthropic's Messages API, for Claude Code.
 
 use serde_json::{Value, json};
 
 use super::Request;
 use super::script::{Action, Step};
 
-pub fn whole(request: &Request, step: &Step, id: &str) -> Value {
+pub fn complete_message(request: &Request, step: &Step, id: &str) -> Value {
     let tool = |name: &str, input: Value| json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input});
     let block = match &step.action {
         Action::Say(text) => json!({"type": "text", "text": text}),
@@ -19,7 +19,7 @@ pub fn whole(request: &Request, step: &Step, id: &str) -> Value {
             input,
         } => tool(&format!("mcp__{server}__{name}"), input.clone()),
         Action::Tool { name, input } => tool(name, input.clone()),
-        Action::Fail { .. } => unreachable!("a refusal has no message"),
+        Action::Fail { .. } => unreachable!("an error reply has no message"),
     };
     json!({
         "type": "message",
@@ -38,7 +38,7 @@ pub fn whole(request: &Request, step: &Step, id: &str) -> Value {
 }
 
 pub fn events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
-    let mut message = whole(request, step, id);
+    let mut message = complete_message(request, step, id);
     let stop_reason = message["stop_reason"].take();
     let mut block = std::mem::replace(&mut message["content"], json!([]))[0].take();
     message["usage"]["output_tokens"] = json!(1);

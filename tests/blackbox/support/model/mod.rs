@@ -1,9 +1,9 @@
-//! A scripted model on loopback, for the real agent CLIs to talk to. It speaks Anthropic's Messages API
-//! and OpenAI's Responses and Chat Completions APIs, and one script suits all three.
+//! A scripted model on loopback, for the real agent CLIs to talk to. It speaks Anthropic's Messages
+//! API and OpenAI's Responses and Chat Completions APIs, and one script suits all three.
 //!
-//! A request takes the next step of the first script that has steps left and whose marker is anywhere
-//! in the request. So a word in an agent's instructions picks a script for that agent, and a task's
-//! title picks one for that task. With no such script, the model says "ok".
+//! A request takes the next step of the first script that has steps left and whose marker is
+//! anywhere in the request. So a word in an agent's instructions picks a script for that agent, and
+//! a task's title picks one for that task. With no such script, the model says "ok".
 
 mod anthropic;
 mod openai;
@@ -46,7 +46,7 @@ pub struct Request {
     pub body: Value,
     /// Every string in the body, one after another: prompts, history, tool results.
     pub text: String,
-    /// What the reply was said to cost. `None` for an error.
+    /// The usage that the reply reported. `None` for an error.
     pub tokens: Option<Tokens>,
 }
 
@@ -80,22 +80,23 @@ impl Model {
         }
     }
 
-    /// Sets the steps for requests that hold `marker`, in place of any that are left. `""` is in every request.
+    /// Replaces the steps for requests that contain `marker`. `""` matches every request.
     pub fn script(&self, marker: &str, steps: impl IntoIterator<Item = Step>) {
         let mut scripts = self.shared.scripts.lock().unwrap();
         let steps = steps.into_iter().collect();
         match scripts.iter_mut().find(|(known, _)| known == marker) {
-            Some((_, left)) => *left = steps,
+            Some((_, remaining)) => *remaining = steps,
             None => scripts.push((marker.into(), steps)),
         }
     }
 
-    /// The requests so far, oldest first. One is logged on arrival, so a held one is here.
+    /// The requests so far, oldest first. A request is logged on arrival, even if its reply is
+    /// delayed.
     pub fn requests(&self) -> Vec<Arc<Request>> {
         self.shared.log.borrow().clone()
     }
 
-    /// Waits for the first request that holds `text`.
+    /// Waits for the first request that contains `text`.
     pub async fn request_with(&self, text: &str) -> Arc<Request> {
         let find = |log: &[Arc<Request>]| {
             log.iter()
@@ -134,12 +135,12 @@ impl Drop for Model {
 }
 
 impl Request {
-    /// How often `text` is in the request.
+    /// The number of times that `text` occurs in the request.
     pub fn count(&self, text: &str) -> usize {
         self.text.matches(text).count()
     }
 
-    /// The names of the tools that the model can call at once, with no search for them first.
+    /// The names of the tools that the model can call directly, without a tool search.
     pub fn tools(&self) -> Vec<String> {
         let offered_in_input =
             list(&self.body["input"]).filter(|item| item["type"] == "additional_tools");
@@ -171,13 +172,19 @@ fn list(value: &Value) -> std::slice::Iter<'_, Value> {
     value.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
 
-fn gather_strings(value: &Value, into: &mut String) {
+fn collect_strings(value: &Value, into: &mut String) {
     match value {
         Value::String(text) => into.extend([text, "\n"]),
-        Value::Array(items) => items.iter().for_each(|item| gather_strings(item, into)),
-        Value::Object(fields) => fields
-            .values()
-            .for_each(|field| gather_strings(field, into)),
+        Value::Array(items) => {
+            for item in items {
+                collect_strings(item, into);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                collect_strings(field, into);
+            }
+        }
         _ => {}
     }
 }
@@ -221,18 +228,20 @@ async fn serve(
         text: String::new(),
         tokens: None,
     };
-    gather_strings(&request.body, &mut request.text);
-    // A request with no tools is a CLI's own errand, such as naming the session.
+    collect_strings(&request.body, &mut request.text);
+    // A request with no tools is the CLI's own housekeeping, such as naming the session.
     let step = if request.tools().is_empty() {
         Step::say("ok")
     } else {
         shared.next_step(&request.text)
     };
-    request.tokens = Some(step.tokens).filter(|_| !matches!(step.action, Action::Fail { .. }));
+    if !matches!(step.action, Action::Fail { .. }) {
+        request.tokens = Some(step.tokens);
+    }
     let request = Arc::new(request);
     shared.log.send_modify(|log| log.push(request.clone()));
-    if let Some(hold) = &step.hold {
-        hold.pass().await;
+    if let Some(gate) = &step.gate {
+        gate.wait_for_release().await;
     }
 
     if let Action::Fail {
@@ -252,7 +261,7 @@ async fn serve(
     let id = uuid::Uuid::new_v4().simple().to_string();
     let events = match api {
         Api::Messages if request.body["stream"] != true => {
-            return Json(anthropic::whole(&request, &step, &id)).into_response();
+            return Json(anthropic::complete_message(&request, &step, &id)).into_response();
         }
         Api::Messages => anthropic::events(&request, &step, &id),
         Api::Responses => openai::response_events(&request, &step, &id),
@@ -268,13 +277,11 @@ async fn serve(
         ""
     };
     let (first, rest) = events.split_at(if api == Api::Chat { 1 } else { 3 });
-    let (first, rest) = (
-        first.iter().map(frame).collect::<String>(),
-        rest.iter().map(frame).collect::<String>() + end,
-    );
+    let first = first.iter().map(frame).collect::<String>();
+    let rest = rest.iter().map(frame).collect::<String>() + end;
     let rest = async move {
-        if let Some(pause) = step.pause {
-            pause.pass().await;
+        if let Some(stream_gate) = step.stream_gate {
+            stream_gate.wait_for_release().await;
         }
         rest
     };

@@ -1,4 +1,5 @@
-//! A step as OpenAI's APIs would send it: Responses to Codex, and Chat Completions to opencode.
+//! Renders a step in the formats of OpenAI's APIs: Responses for Codex, and Chat Completions for
+//! opencode.
 
 use serde_json::{Value, json};
 
@@ -10,9 +11,11 @@ pub fn response_events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
     let function = |name: &str, input: &Value| json!({"type": "function_call", "call_id": call_id, "name": name, "arguments": input.to_string()});
     let freeform = |name: &str, input: String| json!({"type": "custom_tool_call", "call_id": call_id, "name": name, "input": input});
     // Recent models reach Codex's own tools through JavaScript.
-    let scripted = request.body["tools"].is_null();
+    let uses_javascript_tools = request.body["tools"].is_null();
     let built_in = |name: &str, input: Value| match input.as_str() {
-        _ if scripted => freeform("exec", format!("text(await tools.{name}({input}))")),
+        _ if uses_javascript_tools => {
+            freeform("exec", format!("text(await tools.{name}({input}))"))
+        }
         Some(text) => freeform(name, text.into()),
         None => function(name, &input),
     };
@@ -50,7 +53,7 @@ pub fn response_events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
             item
         }
         Action::Tool { name, input } => function(name, input),
-        Action::Fail { .. } => unreachable!("a refusal has no events"),
+        Action::Fail { .. } => unreachable!("an error reply has no events"),
     };
     let Tokens {
         input,
@@ -94,7 +97,7 @@ pub fn chat_chunks(step: &Step, id: &str) -> Vec<Value> {
             input,
         } => call(&format!("{server}_{tool}"), input),
         Action::Tool { name, input } => call(name, input),
-        Action::Fail { .. } => unreachable!("a refusal has no chunks"),
+        Action::Fail { .. } => unreachable!("an error reply has no chunks"),
     };
     let chunk = |delta: Value, finish: Option<&str>| json!({"id": id, "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});
     let Tokens {

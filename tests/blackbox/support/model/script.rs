@@ -1,4 +1,4 @@
-//! What the scripted model does, in words that belong to no vendor.
+//! The steps of the scripted model, independent of any vendor's format.
 
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ use tokio::sync::watch;
 pub struct Step {
     pub(super) action: Action,
     pub(super) tokens: Tokens,
-    pub(super) hold: Option<ResponseGate>,
-    pub(super) pause: Option<ResponseGate>,
+    pub(super) gate: Option<ResponseGate>,
+    pub(super) stream_gate: Option<ResponseGate>,
     pub(super) forever: bool,
 }
 
@@ -40,7 +40,7 @@ pub(super) enum Action {
     },
 }
 
-/// What a reply is said to cost. `input` is without the cached tokens.
+/// The usage that a reply reports. `input` excludes cached tokens.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tokens {
     pub input: u64,
@@ -49,7 +49,7 @@ pub struct Tokens {
 }
 
 impl Step {
-    /// What a reply costs unless the step says otherwise.
+    /// The default usage of a reply.
     pub const TOKENS: Tokens = Tokens {
         input: 1000,
         cached: 400,
@@ -60,8 +60,8 @@ impl Step {
         Step {
             action,
             tokens: Step::TOKENS,
-            hold: None,
-            pause: None,
+            gate: None,
+            stream_gate: None,
             forever: false,
         }
     }
@@ -109,7 +109,7 @@ impl Step {
         })
     }
 
-    /// Refuses the request as the providers do with this status.
+    /// Fails the request with the error that providers send for this status.
     pub fn fail(status: u16) -> Step {
         match status {
             401 => Step::fail_with(status, "authentication_error", "Invalid API key"),
@@ -130,10 +130,10 @@ impl Step {
         })
     }
 
-    /// Adds a header to a refusal.
+    /// Adds a header to an error reply.
     pub fn header(mut self, name: &'static str, value: &str) -> Step {
         let Action::Fail { headers, .. } = &mut self.action else {
-            panic!("only a refusal takes headers")
+            panic!("only an error reply takes headers")
         };
         headers.insert(name, value.parse().expect("a header value"));
         self
@@ -143,18 +143,19 @@ impl Step {
         Step { tokens, ..self }
     }
 
-    /// Withholds the reply until `hold` is released. The step is used up even if the CLI goes away meanwhile.
-    pub fn delayed_until(self, hold: &ResponseGate) -> Step {
+    /// Delays the reply until `gate` is released. The step is consumed even if the CLI exits
+    /// meanwhile.
+    pub fn delayed_until(self, gate: &ResponseGate) -> Step {
         Step {
-            hold: Some(hold.clone()),
+            gate: Some(gate.clone()),
             ..self
         }
     }
 
-    /// Streams the reply up to its first word, and the rest when `hold` is released.
-    pub fn paused_until(self, hold: &ResponseGate) -> Step {
+    /// Streams the reply up to its first word, and the rest when `gate` is released.
+    pub fn paused_until(self, gate: &ResponseGate) -> Step {
         Step {
-            pause: Some(hold.clone()),
+            stream_gate: Some(gate.clone()),
             ..self
         }
     }
@@ -168,7 +169,7 @@ impl Step {
     }
 }
 
-/// Holds a reply back, so that a test can act in the middle of a turn.
+/// Delays a reply, so that a test can act in the middle of a turn.
 #[derive(Clone, Default)]
 pub struct ResponseGate(Arc<watch::Sender<GateState>>);
 
@@ -183,19 +184,22 @@ impl ResponseGate {
         ResponseGate::default()
     }
 
-    /// Waits until a request is held here.
+    /// Waits until a request has reached this gate.
     pub async fn reached(&self) {
         let mut state = self.0.subscribe();
         let reached =
             tokio::time::timeout(super::WAIT_TIMEOUT, state.wait_for(|state| state.reached)).await;
-        assert!(reached.is_ok(), "no model request reached the hold");
+        assert!(
+            reached.is_ok(),
+            "no model request reached the response gate"
+        );
     }
 
     pub fn release(&self) {
         self.0.send_modify(|state| state.released = true);
     }
 
-    pub(super) async fn pass(&self) {
+    pub(super) async fn wait_for_release(&self) {
         self.0.send_modify(|state| state.reached = true);
         let _ = self.0.subscribe().wait_for(|state| state.released).await;
     }
