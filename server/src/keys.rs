@@ -84,7 +84,7 @@ impl Keys {
         let failed = || {
             Error::new(
                 Code::Internal,
-                "A stored value does not open with this server's secret.key.",
+                "A stored value cannot be decrypted with this server's secret.key.",
             )
         };
         let (body, nonce) = ciphertext

@@ -81,7 +81,7 @@ impl Server {
     pub async fn run_until(mut self, shutdown: CancellationToken) -> anyhow::Result<()> {
         tokio::select! {
             () = shutdown.cancelled() => {}
-            ended = self.tasks.join_next() => anyhow::bail!("a part of the server stopped by itself: {ended:?}"),
+            ended = self.tasks.join_next() => anyhow::bail!("a server task stopped unexpectedly: {ended:?}"),
         }
         self.tasks.shutdown().await;
         Ok(())

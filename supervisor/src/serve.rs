@@ -78,7 +78,7 @@ impl Supervisor {
             self.wait_for_events()?;
             if self.signals.take_termination_request() {
                 self.begin_shutdown(
-                    "its supervisor was told to end, as at a shutdown of the machine",
+                    "its supervisor was terminated, for example by a shutdown of the machine",
                 );
             }
             if self.worker.is_none() && self.lock.metadata().is_ok_and(|lock| lock.nlink() == 0) {

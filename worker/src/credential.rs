@@ -65,7 +65,7 @@ pub async fn join(
 ) -> anyhow::Result<Enrollment> {
     let token = token.trim();
     let fingerprint = Fingerprint::in_join_token(token).context(
-        "that is not a whole join token; one looks like \
+        "that is not a complete join token; one looks like \
              `belay_join_<secret>.<fingerprint>`",
     )?;
     let address: Address = url.parse()?;

@@ -163,7 +163,7 @@ fn check_version(server: &CheckReply) -> Finding {
         Finding::warning(
             "version",
             versions,
-            "They work together. Upgrade the older one when it suits you.",
+            "They work together. Upgrade the older one at any time.",
         )
     } else {
         Finding::ok("version", format!("{VERSION}, like the server"))

@@ -85,14 +85,14 @@ pub fn check_agent_config(
         let reserved = name.starts_with("BELAY_") || is_allowed(name);
         ensure!(
             !reserved && !base_env.contains_key(name),
-            "the agent cannot set {name}, which this worker decides"
+            "the agent cannot set {name}, which this worker sets itself"
         );
         ensure!(
             trusted
                 || CREDENTIAL_SUFFIXES
                     .iter()
                     .any(|suffix| name.ends_with(suffix)),
-            "the agent cannot set {name}: below max_permission = \"all\", a worker takes only names that end in {}",
+            "the agent cannot set {name}: below max_permission = \"all\", a worker accepts only names that end in {}",
             CREDENTIAL_SUFFIXES.join(", ")
         );
     }

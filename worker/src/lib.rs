@@ -41,7 +41,7 @@ use dial::Rejection;
 use lane_registry::LaneRegistry;
 use worker_state::WorkerState;
 
-/// How long `stop_all_supervisors` waits for an exiting worker to release the data folder.
+/// How long `stop_everything` waits for an exiting worker to release the data folder.
 const WORKER_EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Runs the worker for the server that the data folder is enrolled with, until `shutdown`. Agents

@@ -89,7 +89,7 @@ impl WorkerState {
             if let Err(error) = &loaded
                 && config_error.as_ref() != Some(error)
             {
-                tracing::warn!("{error}; the earlier configuration stays in force");
+                tracing::warn!("{error}; the previous configuration stays in use");
             }
             *config_error = loaded.clone().err();
             let config = loaded.unwrap_or_else(|_| worker.catalog.borrow().config.clone());

@@ -74,13 +74,13 @@ fn load(certificate: &Path, key: &Path) -> anyhow::Result<Arc<CertifiedKey>> {
         .with_context(|| format!("cannot read {certificate_name}"))?;
     ensure!(
         !chain.is_empty(),
-        "{certificate_name} holds no certificate in PEM form"
+        "{certificate_name} contains no PEM certificate"
     );
     let key = PrivateKeyDer::from_pem_file(key)
         .with_context(|| format!("cannot read a PEM key from {key_name}"))?;
     let pair = CertifiedKey::from_der(chain, key, &tls::provider());
     pair.map(Arc::new)
-        .with_context(|| format!("{certificate_name} and {key_name} do not belong together"))
+        .with_context(|| format!("{certificate_name} and {key_name} do not match"))
 }
 
 fn modified_times(certificate: &Path, key: &Path) -> [Option<SystemTime>; 2] {

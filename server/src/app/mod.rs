@@ -27,8 +27,8 @@ pub struct App {
     pub store: Store,
     pub keys: Arc<Keys>,
     pub blobs: Blobs,
-    pub turns: UploadLocks,
-    pub rooms: BodyLimiter,
+    pub upload_locks: UploadLocks,
+    pub body_limiter: BodyLimiter,
     pub transients: broadcast::Sender<Arc<Transient>>,
     /// Event streams read one at a time, so that many of them cannot take all read connections from
     /// requests and worker links.
@@ -49,8 +49,8 @@ impl App {
             store,
             keys: Arc::new(keys),
             blobs,
-            turns: UploadLocks::default(),
-            rooms: BodyLimiter::default(),
+            upload_locks: UploadLocks::default(),
+            body_limiter: BodyLimiter::default(),
             transients: broadcast::Sender::new(TRANSIENT_BACKLOG),
             feed_turn: Default::default(),
         })

@@ -141,7 +141,7 @@ impl Config {
         let origin = url.origin().ascii_serialization();
         if url.as_str().strip_suffix('/') != Some(&origin) {
             return Err(format!(
-                "Belay is served at the top of its host, so write only {origin}"
+                "Belay cannot be served under a path, so write only {origin}"
             ));
         }
         Ok(url)

@@ -98,7 +98,7 @@ impl DatabaseFile {
             .connection
             .prepare("PRAGMA foreign_key_check")?
             .exists([])?;
-        ensure!(!has_violations, "its database refers to rows that it lacks");
+        ensure!(!has_violations, "the database has broken foreign keys");
         Ok(())
     }
 

@@ -46,7 +46,7 @@ pub(super) fn require_latest(db: &Db) -> anyhow::Result<()> {
     let found = db.value::<u32>("PRAGMA user_version", &[])? as usize;
     ensure!(
         found == MIGRATIONS.len(),
-        "another release of Belay last served it; start this release's server first"
+        "the database was last used by another release of Belay; start this release's server first"
     );
     Ok(())
 }

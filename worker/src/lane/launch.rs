@@ -281,7 +281,7 @@ impl Lane {
             request.id.starts_with(PROBE_PREFIX) || self.state.borrow().has_run(&request.id);
         ensure!(
             will_report_end,
-            "it has already run on this worker, and the server has lost its ending"
+            "it has already run on this worker, and the server has lost its result"
         );
         tracing::info!(run_id = request.id, "a run has started");
         Ok(())

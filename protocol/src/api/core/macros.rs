@@ -11,7 +11,7 @@
 /// This declares the type `GetTask`, with its operation id, HTTP method, route, input type, output
 /// type and allowed [`Callers`](crate::api::Callers). The doc comment becomes the OpenAPI and MCP
 /// tool description. The optional `tool` offers the operation over MCP. An optional `as` after the
-/// output type selects a [`BodyKind`](crate::api::BodyKind) other than JSON.
+/// output type selects a [`Exchange`](crate::api::Exchange) other than JSON.
 macro_rules! operations {
     (@tool tool) => { true };
     (@tool) => { false };

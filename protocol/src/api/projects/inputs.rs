@@ -1,6 +1,6 @@
 //! The inputs that create and edit a project.
 //!
-//! Both repeat the fields of [`ProjectSettingsChanges`], because serde does not support `flatten`
+//! Both repeat the fields of [`SettingChanges`], because serde does not support `flatten`
 //! together with `deny_unknown_fields`.
 
 use schemars::JsonSchema;

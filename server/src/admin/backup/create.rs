@@ -30,7 +30,7 @@ struct BackupJob {
     file: PathBuf,
     with_keys: bool,
     with_blobs: bool,
-    watcher: Progress,
+    progress: Progress,
 }
 
 /// Backs up the server of `config.data_dir` into `file`, which it replaces.
@@ -38,14 +38,14 @@ pub async fn create(
     config: &Config,
     file: &Path,
     with_keys: bool,
-    watcher: Progress,
+    progress: Progress,
 ) -> anyhow::Result<Summary> {
     BackupJob {
         config: config.clone(),
         file: std::path::absolute(file)?,
         with_keys,
         with_blobs: true,
-        watcher,
+        progress,
     }
     .run()
     .await
@@ -63,20 +63,20 @@ pub async fn before_migration(config: &Config) -> anyhow::Result<()> {
         .data_dir
         .join(&config.backups.folder)
         .join(format!("before-upgrade-from-schema-{schema}.tar"));
-    let watcher = Progress::silent(CancellationToken::new());
+    let progress = Progress::silent(CancellationToken::new());
     let job = BackupJob {
         config: config.clone(),
         file,
         with_keys: false,
         with_blobs: false,
-        watcher,
+        progress,
     };
     let saved = job
         .run()
         .await
         .context("the database was not migrated, because it could not be backed up first")?;
     tracing::warn!(
-        "migrating the database; it is saved as it was in {}",
+        "migrating the database; a backup from before the migration is in {}",
         saved.file.display()
     );
     Ok(())
@@ -102,7 +102,7 @@ impl BackupJob {
             .file
             .parent()
             .zip(self.file.file_name())
-            .context("that is not a file's path")?;
+            .context("the path does not name a file")?;
 
         let source = DatabaseFile::open_snapshot(&database)?;
         let schema = source.schema_version()?;
@@ -127,7 +127,7 @@ impl BackupJob {
             .prefix(&format!(".{}.", name.display()))
             .tempdir_in(folder)?;
         let database_copy = temp_dir.path().join(DATABASE_FILE);
-        let mut stage = self.watcher.stage("Copying the database", database_bytes);
+        let mut stage = self.progress.stage("Copying the database", database_bytes);
         create_private_file(&database_copy)?;
         source.copy_to(&database_copy, |bytes| stage.advance(bytes))?;
 
@@ -146,7 +146,7 @@ impl BackupJob {
                 create_private_file(&temp_file)?,
             )),
             checksums: String::new(),
-            stage: self.watcher.stage("Writing the backup", total_bytes),
+            stage: self.progress.stage("Writing the backup", total_bytes),
             taken_at,
         };
         archive.add_text(HEADER_FILE, &serde_json::to_string_pretty(&header)?)?;
@@ -172,7 +172,7 @@ impl BackupJob {
         let space = DiskSpace::measure(folder)?;
         ensure!(
             space.has_room_for(needed, self.config.min_free_mib),
-            "it needs {} MiB, and that disk has {} MiB free, of which {} are kept in reserve",
+            "the backup needs {} MiB, and that disk has {} MiB free, of which {} are kept in reserve",
             needed.div_ceil(1 << 20),
             space.free >> 20,
             space.reserve(self.config.min_free_mib) >> 20

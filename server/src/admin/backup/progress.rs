@@ -26,7 +26,7 @@ impl Progress {
     pub(super) fn stage(&self, name: &'static str, total: u64) -> Stage<'_> {
         (self.show)(name, 0, total);
         Stage {
-            watcher: self,
+            progress: self,
             name,
             done: 0,
             total,
@@ -35,7 +35,7 @@ impl Progress {
 }
 
 pub(super) struct Stage<'a> {
-    watcher: &'a Progress,
+    progress: &'a Progress,
     name: &'static str,
     done: u64,
     total: u64,
@@ -44,8 +44,8 @@ pub(super) struct Stage<'a> {
 impl Stage<'_> {
     pub(super) fn advance(&mut self, bytes: u64) -> io::Result<()> {
         self.done += bytes;
-        (self.watcher.show)(self.name, self.done.min(self.total), self.total);
-        if self.watcher.stop.is_cancelled() {
+        (self.progress.show)(self.name, self.done.min(self.total), self.total);
+        if self.progress.stop.is_cancelled() {
             Err(io::Error::other("it was interrupted"))
         } else {
             Ok(())

@@ -33,10 +33,10 @@ pub struct Restore {
 
 /// Runs the checks of a restore without restoring. Only the database is unpacked, into a temporary
 /// folder.
-pub async fn check(file: PathBuf, watcher: Progress) -> anyhow::Result<Summary> {
+pub async fn check(file: PathBuf, progress: Progress) -> anyhow::Result<Summary> {
     run_blocking(move || {
         let folder = tempfile::tempdir()?;
-        let checked = unpack(&file, folder.path(), None, &watcher);
+        let checked = unpack(&file, folder.path(), None, &progress);
         checked.with_context(|| format!("{} cannot be restored", file.display()))
     })
     .await
@@ -44,13 +44,13 @@ pub async fn check(file: PathBuf, watcher: Progress) -> anyhow::Result<Summary> 
 
 impl Restore {
     /// Returns the backup's summary, and the folder that the replaced files were moved to, if any.
-    pub async fn run(self, watcher: Progress) -> anyhow::Result<(Summary, Option<PathBuf>)> {
+    pub async fn run(self, progress: Progress) -> anyhow::Result<(Summary, Option<PathBuf>)> {
         run_blocking(move || {
             let _lock = DataFolder::lock_only(&self.data_dir)?;
             let staging = self.data_dir.join("restore.partial");
             let _ = fs::remove_dir_all(&staging);
-            let outcome = self.stage(&staging, &watcher).and_then(|summary| {
-                let message = "the restore failed half way, and the server will not start until it is done again";
+            let outcome = self.stage(&staging, &progress).and_then(|summary| {
+                let message = "the restore failed partway, and the server will not start until a restore succeeds";
                 Ok((summary, self.swap_in(&staging).context(message)?))
             });
             let _ = fs::remove_dir_all(&staging);
@@ -59,7 +59,7 @@ impl Restore {
         .await
     }
 
-    fn stage(&self, staging: &Path, watcher: &Progress) -> anyhow::Result<Summary> {
+    fn stage(&self, staging: &Path, progress: &Progress) -> anyhow::Result<Summary> {
         ensure!(
             self.replace || !data_folder::has_database(&self.data_dir),
             "{} already holds a server's database; pass --force to set it aside, or choose \
@@ -68,7 +68,7 @@ impl Restore {
         );
         let staged = || {
             create_private_folder(staging)?;
-            let summary = unpack(&self.file, staging, Some(&self.data_dir), watcher)?;
+            let summary = unpack(&self.file, staging, Some(&self.data_dir), progress)?;
             self.add_missing_keys(staging, &summary.header)?;
             anyhow::Ok(summary)
         };
@@ -93,7 +93,7 @@ impl Restore {
         }
         match secret_key_hash(staging).or_else(|| secret_key_hash(&self.data_dir)) {
             None => bail!(
-                "it was taken without its keys; pass --keys and a folder that holds {}, or, \
+                "the backup was taken without its keys; pass --keys and a folder that holds {}, or, \
                  if they are lost, {}",
                 KEY_FILES.join(", "),
                 data_folder::how_to_replace_key(&self.data_dir)
@@ -108,7 +108,7 @@ impl Restore {
                         .is_some_and(|expected| *expected != key) =>
             {
                 bail!(
-                    "that {SECRET_KEY_FILE} is another server's, and would open none of this backup's secrets"
+                    "that {SECRET_KEY_FILE} belongs to another server, and cannot decrypt this backup's secrets"
                 )
             }
             Some(_) => Ok(()),

@@ -25,11 +25,11 @@ pub(super) fn unpack(
     file: &Path,
     folder: &Path,
     data_dir: Option<&Path>,
-    watcher: &Progress,
+    progress: &Progress,
 ) -> anyhow::Result<Summary> {
     let source = File::open(file)?;
     let bytes = source.metadata()?.len();
-    let mut stage = watcher.stage("Reading the backup", bytes);
+    let mut stage = progress.stage("Reading the backup", bytes);
     let mut archive = tar::Archive::new(BufReader::with_capacity(BUFFER_BYTES, source));
     let mut header = None;
     let mut listed = None;
@@ -52,7 +52,7 @@ pub(super) fn unpack(
             HEADER_FILE if header.is_none() => header = Some(read_header(&mut content)?),
             _ if header.is_none() => return Err(not_a_backup()),
             _ if checksums.contains_key(&name) => {
-                return Err(damaged(format!("it holds {name} twice")));
+                return Err(damaged(format!("it contains {name} twice")));
             }
             CHECKSUMS_FILE => {
                 listed = Some(io::read_to_string(content).map_err(damaged)?);
@@ -61,7 +61,9 @@ pub(super) fn unpack(
             // Only expected names are used as paths, so an entry cannot be written outside
             // `folder`.
             other if other != DATABASE_FILE && !KEY_FILES.contains(&other) && blob.is_none() => {
-                return Err(damaged(format!("it holds a strange file, {other:?}")));
+                return Err(damaged(format!(
+                    "it contains the unexpected file {other:?}"
+                )));
             }
             known if known == DATABASE_FILE || data_dir.is_some() => {
                 write_private_file(&folder.join(known), &mut content)?
@@ -79,19 +81,19 @@ pub(super) fn unpack(
     let header = header.ok_or_else(not_a_backup)?;
     verify_checksums(
         &checksums,
-        &listed.ok_or_else(|| damaged("it is cut short"))?,
+        &listed.ok_or_else(|| damaged("it is truncated"))?,
     )?;
     ensure!(
         checksums.contains_key(DATABASE_FILE),
-        damaged("it holds no database")
+        damaged("it contains no database")
     );
 
-    watcher.stage("Checking the database", 0);
+    progress.stage("Checking the database", 0);
     let database = DatabaseFile::open(&folder.join(DATABASE_FILE))?;
     database.check_integrity()?;
     ensure!(
         database.schema_version()? == header.schema,
-        damaged("its database is not the one that it announces")
+        damaged("its database's schema version does not match its header")
     );
     let is_available = |name: String| {
         checksums.contains_key(&name) || data_dir.is_some_and(|folder| folder.join(name).exists())
@@ -122,7 +124,7 @@ fn read_header(content: impl Read) -> anyhow::Result<Header> {
     };
     ensure!(
         !newer("format", FORMAT_VERSION) && !newer("schema", store::SCHEMA),
-        "it is from a newer release of Belay than this one; restore it with {} or later",
+        "the backup is from a newer release of Belay than this one; restore it with {} or later",
         header["version"].as_str().unwrap_or("that one")
     );
     serde_json::from_value(header).map_err(damaged)
@@ -145,11 +147,11 @@ fn verify_checksums(checksums: &BTreeMap<String, String>, listed: &str) -> anyho
 }
 
 fn not_a_backup() -> anyhow::Error {
-    anyhow!("it is not a file that `belay backup` wrote")
+    anyhow!("the file is not a Belay backup")
 }
 
 fn damaged(reason: impl std::fmt::Display) -> anyhow::Error {
-    anyhow!("it is damaged: {reason}")
+    anyhow!("the backup is damaged: {reason}")
 }
 
 pub(super) fn write_private_file(path: &Path, mut bytes: impl Read) -> io::Result<()> {

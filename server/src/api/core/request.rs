@@ -60,7 +60,7 @@ fn invalid_input_error(path: &serde_path_to_error::Path, error: &serde_json::Err
     let message = belay_protocol::limits::truncate(&message, 1000);
     let is_top_level = path.iter().next().is_none();
     if is_top_level || message.starts_with("unknown field") {
-        Error::invalid_input(format!("The input is wrong: {message}."))
+        Error::invalid_input(format!("Invalid input: {message}."))
     } else {
         Error::invalid_input(format!("`{path}` is wrong: {message}."))
     }
@@ -91,7 +91,7 @@ impl App {
                 Ok(caller::authenticate_for(db, &keys, token.as_deref(), operation)?.id())
             })
             .await?;
-        Ok(self.rooms.acquire(caller.0).await)
+        Ok(self.body_limiter.acquire(caller.0).await)
     }
 
     /// Authenticates the caller, and runs a read on their behalf.
@@ -176,13 +176,13 @@ pub fn run_idempotent(
     }
     let reply = change()?;
     let encrypted = keys.encrypt(&digest, reply.as_bytes());
-    let remembered = StoredReply {
+    let stored_reply = StoredReply {
         actor: caller,
         key: key.clone(),
         request: digest,
         reply: encrypted,
         at: tx.now,
     };
-    idempotency::insert(tx, &remembered)?;
+    idempotency::insert(tx, &stored_reply)?;
     Ok(reply)
 }

@@ -39,7 +39,7 @@ pub fn register(registry: &mut Registry) {
 fn require_own_transfer(db: &Db, caller: &Caller, id: TransferId) -> Result<Transfer> {
     transfers::find(db, caller.id(), id, Time::now())?.ok_or_else(|| {
         resolve::not_found("transfer", &id.to_string())
-            .with_hint("It may have expired. Begin another.")
+            .with_hint("It may have expired. Start a new transfer.")
     })
 }
 
@@ -86,7 +86,7 @@ async fn cancel(app: Arc<App>, request: Request) -> Result<Reply> {
     };
     let done = app.command(request.clone(), delete).await?;
     let id = request.parse::<TransferName>()?.transfer;
-    let _lock = app.turns.acquire(id).await;
+    let _lock = app.upload_locks.acquire(id).await;
     app.blobs.discard_partial(id).await;
     Ok(done)
 }
@@ -118,7 +118,7 @@ async fn write(app: &App, request: Request, body: Body) -> Result<Reply> {
         require_own_transfer(db, caller, request.parse::<TransferChunk>()?.transfer)
     };
     let id = app.query(request.clone(), find).await?.id;
-    let (_lock, superseded) = app.turns.acquire(id).await;
+    let (_lock, superseded) = app.upload_locks.acquire(id).await;
     let transfer = app.query(request.clone(), find).await?;
 
     if transfer.file.is_none() {
@@ -154,7 +154,7 @@ async fn append_body(
     let mut synced = partial.length();
     if position > synced {
         return Err(Error::conflict(format!(
-            "Only {synced} bytes have arrived. Go on from that `offset`."
+            "Only {synced} bytes have arrived. Resume from that `offset`."
         )));
     }
     let too_long = || {

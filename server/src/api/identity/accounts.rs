@@ -77,7 +77,7 @@ async fn set_password(app: Arc<App>, request: Request) -> Result<Reply> {
             passwords::verify(&app, &account.name, current).await
         }
         _ => Err(Error::invalid_input(
-            "Give the password that you have now, in `current_password`.",
+            "Give your current password in `current_password`.",
         )),
     };
     let keys = app.keys.clone();

@@ -63,7 +63,9 @@ pub fn register(registry: &mut Registry) {
 
 fn require_provider(app: &App) -> Result<Provider> {
     Provider::from_config(&app.config).ok_or_else(|| {
-        Error::conflict("This server has no OpenID Connect provider. Its operator can name one.")
+        Error::conflict(
+            "This server has no OpenID Connect provider. Its operator can configure one.",
+        )
     })
 }
 
@@ -135,14 +137,14 @@ async fn finish(app: Arc<App>, request: Request) -> Result<Reply> {
         _ => {
             return Err(Error::new(
                 Code::Unauthenticated,
-                "This browser did not begin that sign-in. Begin again.",
+                "This browser did not start that sign-in. Sign in again.",
             ));
         }
     };
     if expires_at <= Time::now() {
         return Err(Error::new(
             Code::TokenUsed,
-            "That sign-in took over 10 minutes. Begin again.",
+            "That sign-in took over 10 minutes. Sign in again.",
         ));
     }
     let user = provider.identify(challenge, input.code).await?;

@@ -55,7 +55,7 @@ pub async fn hash(password: String) -> Result<String> {
     if !PASSWORD_CHARS.contains(&password.chars().count()) {
         let (min, max) = PASSWORD_CHARS.into_inner();
         return Err(Error::invalid_input(format!(
-            "A password is from {min} to {max} characters."
+            "A password must have from {min} to {max} characters."
         )));
     }
     let hash = with_hasher(move |argon2| {

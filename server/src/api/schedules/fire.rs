@@ -87,7 +87,7 @@ fn execute_or_skip(
     match perform_action(tx, schedule) {
         Ok(tasks) => {
             let note =
-                missed_since.map(|due| format!("It makes up for what was missed, from {due} on."));
+                missed_since.map(|due| format!("Catches up on the executions missed since {due}."));
             Ok(ExecutionOutcome::Done { tasks, note })
         }
         Err(error) => Automation::from(schedule).outcome_for_error(error),
@@ -102,7 +102,7 @@ pub fn run_now(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<Exe
         schedule,
         ExecutionOutcome::Done {
             tasks,
-            note: Some("It was run by hand.".to_owned()),
+            note: Some("Started manually.".to_owned()),
         },
     )
 }
@@ -260,7 +260,7 @@ pub fn first_execution_time(schedule: &Schedule, now: Time) -> Result<Time> {
     schedule.timetable()?.next_after(from).ok_or_else(|| {
         Error::invalid_input(match schedule.at {
             Some(at) => format!("`at` is in the past: {at}."),
-            None => "`cron` names a time that never comes.".to_owned(),
+            None => "`cron` matches no future time.".to_owned(),
         })
     })
 }

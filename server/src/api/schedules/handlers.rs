@@ -84,7 +84,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewSchedule) -> Result<api::Schedule>
         next_at: None,
         created_at: tx.now,
         action: Json(action.ok_or_else(|| {
-            Error::invalid_input("Say what it does, in `task`, `plan` or `message`.")
+            Error::invalid_input("A schedule needs one of `task`, `plan` and `message`.")
         })?),
     };
     schedule.next_at = Some(fire::first_execution_time(&schedule, tx.now)?);

@@ -68,7 +68,7 @@ fn set(tx: &Tx, caller: &Caller, input: NewBudget) -> Result<api::Budget> {
             .is_some_and(|default| budget.amount > default.amount)
     {
         return Err(Error::forbidden(format!(
-            "Only an admin may go above the budget that each {scope} has."
+            "Only an admin may exceed the default budget for each {scope}."
         )));
     }
     let event_scope = event_scope(tx, &budget)?;

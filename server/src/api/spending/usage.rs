@@ -81,7 +81,7 @@ fn series_step(
     if (to.millis() - from.millis()) / length_millis > MAX_STEPS {
         return Err(Error::new(
             Code::LimitExceeded,
-            format!("A series is at most {MAX_STEPS} steps. Ask for less time."),
+            format!("A series can have at most {MAX_STEPS} steps. Choose a shorter time range."),
         ));
     }
     if !(-MAX_OFFSET_MINUTES..=MAX_OFFSET_MINUTES).contains(&offset_minutes) {

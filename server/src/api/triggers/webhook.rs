@@ -109,7 +109,7 @@ async fn read_body(
             ));
         }
         if bytes.len() > MAX_SMALL_REQUEST_BYTES && permit.is_none() {
-            permit = Some(app.rooms.acquire(trigger.0).await);
+            permit = Some(app.body_limiter.acquire(trigger.0).await);
         }
     }
     Ok((bytes, permit))
@@ -184,7 +184,7 @@ fn process_delivery(
     if failed {
         // The cause may name people and projects, which the sender must not learn.
         return Ok(Err(Error::conflict(
-            "The trigger could not make its task, and its owner has been told why.",
+            "The trigger could not create its task. Its owner has been notified of the reason.",
         )));
     }
     Ok(Ok(to_ack(execution)))
@@ -221,7 +221,8 @@ fn skip_reason(trigger: &Trigger, event: Option<&str>, payload: &Value) -> Optio
             .0
             .iter()
             .any(|name| name == event || *name == event_with_action);
-    (!is_subscribed).then(|| format!("The trigger does not take the event `{event_with_action}`."))
+    (!is_subscribed)
+        .then(|| format!("The trigger does not accept the event `{event_with_action}`."))
 }
 
 fn to_ack(execution: Execution) -> WebhookReply {

@@ -71,7 +71,10 @@ pub fn require_not_last_owner(db: &Db, person: &Actor) -> Result<()> {
     {
         return Err(Error::new(
             Code::LastOwner,
-            format!("{} is the last owner. Make another one first.", person.name),
+            format!(
+                "{} is the last owner. Make someone else an owner first.",
+                person.name
+            ),
         ));
     }
     Ok(())

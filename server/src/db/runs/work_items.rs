@@ -1,4 +1,4 @@
-//! Work items: the entries of an agent's queue. [`move_to`] is the only writer of their state.
+//! Work items: the entries of an agent's queue. [`set_state`] is the only writer of their state.
 
 use belay_protocol::api::{Priority, WaitingReason, WorkKind, WorkState};
 use belay_protocol::errors::Code;

@@ -30,7 +30,7 @@ impl Timetable {
             .ok_or_else(|| {
                 let name = truncate(timezone, 100);
                 Error::invalid_input(format!(
-                    "The server knows no time zone `{name}`. Give a name such as `Europe/Berlin`."
+                    "Unknown time zone `{name}`. Give a name such as `Europe/Berlin`."
                 ))
             })?;
         let recurrence = match (cron, at) {

@@ -1,4 +1,4 @@
-//! The task lifecycle, as a pure transition table. `tasks::apply_transition` stores the result.
+//! The task lifecycle, as a pure transition table. `tasks::apply` stores the result.
 
 use belay_protocol::api::{MergeState, TaskState};
 use belay_protocol::string_enum;

@@ -1,4 +1,4 @@
-//! The `tasks` table. `apply_transition` is the only writer of a task's state.
+//! The `tasks` table. [`apply`] is the only writer of a task's state.
 
 mod assignment;
 pub mod lifecycle;

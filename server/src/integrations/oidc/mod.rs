@@ -194,7 +194,7 @@ impl Provider {
         Error::new(
             Code::Unavailable,
             format!(
-                "The server cannot use {} just now: {}.",
+                "The server cannot use {} right now: {}.",
                 self.name,
                 format_error_chain(error)
             ),

@@ -124,7 +124,7 @@ impl Automation {
         match (execution.outcome, &execution.detail) {
             (ExecutionStatus::Failed, Some(reason)) => {
                 let kind = InboxItemKind::FailedAutomation;
-                let summary = format!("{reason} So {} failed.", self.label);
+                let summary = format!("Could not run {}: {reason}", self.label);
                 let item = InboxItem {
                     person: Some(self.owner),
                     ..InboxItem::new(tx, self.org, kind, self.id, &summary)
@@ -154,6 +154,6 @@ pub fn validate_task_template(task: &NewTask) -> Result<()> {
         return Ok(());
     }
     Err(Error::invalid_input(
-        "A task that is made later cannot have `attachments`.",
+        "A task template cannot have `attachments`.",
     ))
 }

@@ -72,9 +72,9 @@ pub fn blocked_reason(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<
         Phase::Paused if pause.resets_at.is_some() => String::new(),
         Phase::Paused => until
             .timestamp()
-            .strftime(" It is tried again at %H:%M:%S UTC.")
+            .strftime(" The next retry is at %H:%M:%S UTC.")
             .to_string(),
-        Phase::Ready | Phase::Probing => " One agent is trying it now.".to_owned(),
+        Phase::Ready | Phase::Probing => " One agent is retrying now.".to_owned(),
         Phase::Resuming => " Its agents are resuming one by one.".to_owned(),
     };
     Ok(Some(Waiting {

@@ -53,15 +53,15 @@ pub async fn text(content: Content) -> Result<Response> {
         .into_response())
 }
 
-pub fn binary(program: &'static SelfBinary) -> Response {
+pub fn binary(binary: &'static SelfBinary) -> Response {
     let content_headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (CONTENT_LENGTH, program.size.to_string()),
+        (CONTENT_LENGTH, binary.size.to_string()),
     ];
     (
         SAFETY_HEADERS,
         content_headers,
-        Body::from_stream(program.bytes()),
+        Body::from_stream(binary.bytes()),
     )
         .into_response()
 }

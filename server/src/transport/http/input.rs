@@ -66,7 +66,7 @@ pub async fn parse_input(
     let path: RawPathParams = parts
         .extract()
         .await
-        .map_err(|error| Error::invalid_input(format!("The path is wrong: {error}.")))?;
+        .map_err(|error| Error::invalid_input(format!("Invalid path: {error}.")))?;
     let query = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
     for (name, text) in query.chain(path.iter().map(|(name, text)| (name.into(), text.into()))) {
         match SHAPES[operation.name].get(&*name) {

@@ -47,10 +47,10 @@ pub fn router(app: Arc<App>, console: Router) -> Router {
             get(async || json(OPENAPI.clone())),
         )
         .route("/api/{*rest}", any(no_route));
-    if let Some(program) = crate::self_binary::get() {
+    if let Some(binary) = crate::self_binary::get() {
         router = router.route(
             api::BINARY_ROUTE,
-            get(move || async move { download::binary(program) }),
+            get(move || async move { download::binary(binary) }),
         );
     }
     for (_, operation) in api::operations() {
