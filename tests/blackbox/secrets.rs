@@ -376,12 +376,12 @@ async fn an_agent_config_cannot_override_the_workers_settings() {
         (
             "a",
             json!({ "env": { "STAGE_KEY": "mine" } }),
-            "STAGE_KEY, which this worker decides",
+            "STAGE_KEY, which this worker sets itself",
         ),
         (
             "b",
             json!({ "env": { "PATH": "/mine" } }),
-            "PATH, which this worker decides",
+            "PATH, which this worker sets itself",
         ),
         (
             "c",

@@ -143,9 +143,9 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
         (good[..good.len() / 2].to_vec(), "damaged"),
         (
             b"a shopping list".to_vec(),
-            "not a file that `belay backup` wrote",
+            "the file is not a Belay backup",
         ),
-        (Vec::new(), "not a file that `belay backup` wrote"),
+        (Vec::new(), "the file is not a Belay backup"),
     ];
     let state = || {
         (
@@ -203,7 +203,7 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
     assert_contains(&elsewhere(&[]).await.failed(), "pass --keys");
     assert_contains(
         &elsewhere(&["--keys", "home"]).await.failed(),
-        "another server's",
+        "belongs to another server",
     );
     elsewhere(&["--keys", "server"]).await.ok();
     assert_eq!(

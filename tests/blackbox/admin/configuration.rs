@@ -70,7 +70,7 @@ async fn an_invalid_file_stops_the_server_from_starting_and_the_error_names_the_
         ),
         (
             "[tls]\ncertificate = 'ours.toml'\nkey = 'ours.toml'",
-            "ours.toml holds no certificate",
+            "ours.toml contains no PEM certificate",
         ),
         (
             "[retention]\nevents_days = 0",

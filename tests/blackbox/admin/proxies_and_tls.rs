@@ -150,7 +150,7 @@ async fn the_operators_certificate_is_renewed_without_a_restart_and_breaks_no_wo
     .unwrap();
     let halfway = doctor().await;
     assert_eq!(finding(&halfway, "public URL")["verdict"], "ok");
-    assert_diagnosis(&halfway, "tls", "do not belong together", "PEM");
+    assert_diagnosis(&halfway, "tls", "do not match", "PEM");
 
     // Neither the worker nor its agent trusts the certificate authority.
     worker.restart().await;

@@ -260,8 +260,8 @@ async fn an_authorization_works_once_only_for_the_browser_that_began_it_and_erro
     let mine = authorize(&begin().await, "ada@acme.test").await;
     let theirs = authorize(&begin().await, "eve@acme.test").await;
     for (field, value, cause) in [
-        ("state", &theirs["state"], "did not begin"),
-        ("ticket", &json!("AAAA"), "did not begin"),
+        ("state", &theirs["state"], "did not start"),
+        ("ticket", &json!("AAAA"), "did not start"),
         ("code", &theirs["code"], "invalid_grant"),
     ] {
         let mut mixed = mine.clone();

@@ -52,7 +52,7 @@ async fn at_most_one_execution_follows_three_missed_ones_and_none_overlaps() {
     restart_with_overdue_timers(&belay, "schedule", 3).await;
     assert_contains(
         &text(&wait_for_executions(&belay, "default", 1).await[0]["detail"]),
-        "what was missed",
+        "executions missed since",
     );
     wait_for_executions(&belay, "overlapping", 1).await;
     assert_eq!(
@@ -251,7 +251,7 @@ async fn a_schedule_creates_a_task_or_a_plan_or_sends_a_message_and_reports_fail
     let item = belay.wait_for_inbox_item("failed_automation").await;
     assert_eq!(
         item["summary"],
-        "coder is archived. So the schedule ask failed."
+        "Could not run the schedule ask: coder is archived."
     );
     assert_contains(
         &belay.cli(&["schedule", "log", "ask"]).await.ok(),
@@ -294,7 +294,7 @@ async fn an_invalid_schedule_is_refused_with_the_cause() {
         (
             json!({ "cron": "0 0 30 2 *", "task": task }),
             "invalid_input",
-            "never comes",
+            "matches no future time",
         ),
         (
             json!({ "cron": "@daily", "timezone": "Mars/Olympus", "task": task }),
@@ -310,7 +310,7 @@ async fn an_invalid_schedule_is_refused_with_the_cause() {
         (
             json!({ "cron": "@daily" }),
             "invalid_input",
-            "`task`, `plan` or `message`",
+            "needs one of `task`, `plan` and `message`",
         ),
         (
             json!({ "cron": "@daily", "task": { "title": "x", "assignee": "nobody" } }),

@@ -154,7 +154,7 @@ async fn with_no_reset_time_one_agent_probes_while_the_others_wait() {
     probe.reached().await;
     let waiting = wait_until_suspended(&belay, &second, "account_limited").await["waiting"].take();
     assert!(
-        text(&waiting["detail"]).contains("One agent is trying it now"),
+        text(&waiting["detail"]).contains("One agent is retrying now"),
         "{waiting}"
     );
     probe.release();

@@ -69,7 +69,7 @@ async fn a_join_token_is_not_used_up_on_an_untrusted_server() {
         (
             https_url(&belay),
             &token[..token.len() - 5],
-            "not a whole join token",
+            "not a complete join token",
         ),
         ("http://belay.invalid:7420".into(), &token, "use https://"),
         (belay.port.address(), &token, "not a server's URL"),
