@@ -147,7 +147,7 @@ fn channel_address(channel: &str) -> String {
 fn render_details(channel: &Conversation) -> String {
     let fields = [
         ("Topic", channel.topic.clone()),
-        ("Seen by", render::identity::visibility(channel.private)),
+        ("Visible to", render::identity::visibility(channel.private)),
         ("Project", or_empty(&channel.project)),
         ("Members", channel.members.join(", ")),
     ];

@@ -57,10 +57,8 @@ impl RestoreArgs {
                  must join again."
             );
         }
-        errln!(
-            "Start the server with `belay server{}`, or `belay up`.",
-            ctx.data_dir.flag_suffix()
-        );
+        let suffix = ctx.data_dir.flag_suffix();
+        errln!("Start the server with `belay server{suffix}`, or `belay up{suffix}`.");
         Ok(())
     }
 }

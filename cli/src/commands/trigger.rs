@@ -212,7 +212,7 @@ fn render_details(trigger: &Trigger, base_url: &str) -> String {
 }
 
 impl TableRow for Trigger {
-    const HEADER: &[&str] = &["NAME", "KIND", "STANDING", "LAST", "TASK"];
+    const HEADER: &[&str] = &["NAME", "KIND", "TRUST", "LAST", "TASK"];
     const EMPTY_MESSAGE: &str =
         "No triggers. Create one with `belay trigger create NAME --task TITLE`.";
 

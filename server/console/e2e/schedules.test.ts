@@ -10,7 +10,7 @@ test("a schedule previews its times before it is saved, and a trigger creates a 
   await page.getByLabel("Repeats").selectOption("Cron expression");
   await page.getByLabel("Expression", { exact: true }).fill("0 25 * * *");
   const times = page.getByRole("status", { name: "Upcoming times" });
-  await expect(times).toContainText("`cron` is wrong");
+  await expect(times).toContainText("`cron` is invalid");
   await page.getByLabel("Repeats").selectOption("Every week");
   await page.getByLabel("Day", { exact: true }).selectOption("Friday");
   await page.getByLabel("Time zone").selectOption("Europe/Berlin");

@@ -26,7 +26,7 @@ impl DataFolder {
         let folder = Self::lock_only(path)?;
         if restore_marker(path).exists() {
             bail!(
-                "a restore into {} was cut short; run `belay restore --force` again",
+                "a restore into {} was interrupted; run `belay restore --force` again",
                 path.display()
             );
         }

@@ -30,7 +30,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewTeam) -> Result<api::Team> {
     if let Some(other) = actors::by_name(tx, caller.org(), &name)? {
         return Err(Error::new(
             Code::NameTaken,
-            format!("The {} `{}` already has that name.", other.kind, other.name),
+            format!("The name is taken by the {} `{}`.", other.kind, other.name),
         ));
     }
     let team = Team {

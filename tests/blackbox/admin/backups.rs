@@ -173,7 +173,7 @@ async fn a_restore_that_is_refused_says_why_and_changes_nothing() {
         &run_on_data_folder(&belay, &["server", "--listen", "127.0.0.1:0"])
             .await
             .failed(),
-        "was cut short",
+        "was interrupted",
     );
     run_on_data_folder(&belay, &["restore", "good.tar", "--force"])
         .await

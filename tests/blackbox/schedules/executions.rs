@@ -289,7 +289,7 @@ async fn an_invalid_schedule_is_refused_with_the_cause() {
         (
             json!({ "cron": "61 * * * *", "task": task }),
             "invalid_input",
-            "`cron` is wrong",
+            "`cron` is invalid",
         ),
         (
             json!({ "cron": "0 0 30 2 *", "task": task }),

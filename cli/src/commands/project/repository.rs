@@ -30,7 +30,7 @@ pub struct RepositoryArgs {
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
     /// Time limit for each run of the setup or check command
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, alias = "timeout-seconds", value_name = "SECONDS")]
     timeout: Option<u32>,
     /// Default reviewer, for tasks that do not name one
     #[arg(long, short, value_name = "NAME")]
@@ -45,7 +45,7 @@ pub struct RepositoryArgs {
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     trust_repository: Option<bool>,
     /// How long to keep a finished worktree
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, alias = "keep-worktrees-seconds", value_name = "SECONDS")]
     keep_worktrees: Option<u32>,
 }
 
@@ -101,8 +101,8 @@ pub async fn print_after_access_test(ctx: &Context, mut project: Project) -> Res
         results
             .iter()
             .any(|access| access.state != ProbeState::Failed),
-        "{name} was saved, but no worker can reach its repository. Fix it with \
-         `belay project edit {name} --repo …`."
+        "{name} was saved, but no worker can use its repository. Correct `--repo` or `--base` \
+         with `belay project edit {name}`."
     );
     Ok(())
 }

@@ -13,7 +13,7 @@ pub fn render_details(project: &Project) -> String {
         ""
     };
     let mut fields = vec![
-        ("Seen by", visibility(project.private)),
+        ("Visible to", visibility(project.private)),
         ("Members", project.members.join(", ")),
         ("Unfinished tasks", project.unfinished_tasks.to_string()),
         ("Repository", or_empty(&settings.repo)),

@@ -59,7 +59,7 @@ fn render_action(schedule: &Schedule) -> String {
 }
 
 impl TableRow for Schedule {
-    const HEADER: &[&str] = &["NAME", "WHEN", "NEXT", "LAST", "DOES"];
+    const HEADER: &[&str] = &["NAME", "WHEN", "NEXT", "LAST", "ACTION"];
     const EMPTY_MESSAGE: &str =
         "No schedules. Create one with `belay schedule create NAME --cron @daily --task TITLE`.";
 

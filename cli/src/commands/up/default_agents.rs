@@ -56,7 +56,7 @@ impl AgentCreator<'_> {
             .collect();
         if agent_clis.is_empty() {
             self.print_once(
-                "No agent CLI is on the PATH. Install Claude Code, Codex or an ACP agent, and \
+                "No agent CLI is on the PATH. Install Claude Code, Codex or opencode, and \
                  Belay will detect it.",
             );
             self.print_once("Until then, `belay tour` shows a demo task that needs no model.");

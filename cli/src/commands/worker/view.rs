@@ -24,7 +24,14 @@ pub fn render_details(worker: &Worker) -> String {
         ),
         ("Labels", worker.labels.join(", ")),
         ("Permission", format!("at most {}", worker.max_permission)),
-        ("Capabilities", capabilities.join(", ")),
+        (
+            "Capabilities",
+            if capabilities.is_empty() {
+                "none".to_owned()
+            } else {
+                capabilities.join(", ")
+            },
+        ),
         ("Host", worker.hostname.clone()),
         ("Platform", worker.platform.clone()),
         ("Version", worker.version.clone()),

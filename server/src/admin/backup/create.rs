@@ -95,7 +95,7 @@ impl BackupJob {
         let database = data_folder::database(data_dir);
         ensure!(
             database.exists(),
-            "{} holds no server's database",
+            "{} has no Belay database",
             data_dir.display()
         );
         let (folder, name) = self

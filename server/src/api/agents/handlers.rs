@@ -52,7 +52,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
     if let Some(team) = teams::by_name(tx, caller.org(), &name)? {
         return Err(Error::new(
             Code::NameTaken,
-            format!("The team `{}` already has that name.", team.name),
+            format!("The name is taken by the team `{}`.", team.name),
         ));
     }
     let input = roles::apply_role_defaults(tx, caller, input)?;

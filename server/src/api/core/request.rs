@@ -62,7 +62,7 @@ fn invalid_input_error(path: &serde_path_to_error::Path, error: &serde_json::Err
     if is_top_level || message.starts_with("unknown field") {
         Error::invalid_input(format!("Invalid input: {message}."))
     } else {
-        Error::invalid_input(format!("`{path}` is wrong: {message}."))
+        Error::invalid_input(format!("`{path}` is invalid: {message}."))
     }
 }
 

@@ -145,7 +145,7 @@ fn merge(tx: &Tx, caller: &Caller, input: TaskKey) -> Result<api::Task> {
     let is_work_complete = task.can(TaskTransition::Verify) || task.state == TaskState::Verified;
     if is_work_complete && task.merge_state.is_none() {
         return Err(Error::conflict(format!(
-            "{} has changed nothing in a repository.",
+            "{} has no changes to merge.",
             task.key()
         )));
     }

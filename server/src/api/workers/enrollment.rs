@@ -174,7 +174,7 @@ fn local_join_methods(listen: SocketAddr, token: &str) -> Vec<EnrollmentStep> {
     vec![
         join_method(
             EnrollmentStepKind::Local,
-            "On the server's own machine:",
+            "On the server's own machine, unless `belay up` already runs a worker there:",
             join_and_run_command("belay", &local_url, token),
         ),
         join_method(

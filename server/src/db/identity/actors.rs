@@ -36,7 +36,7 @@ pub fn create(tx: &Tx, org: OrgId, name: String, role: Option<Role>) -> Result<A
     if let Some(other) = by_name(tx, org, &name)? {
         return Err(Error::new(
             Code::NameTaken,
-            format!("The {} `{}` already has that name.", other.kind, other.name),
+            format!("The name is taken by the {} `{}`.", other.kind, other.name),
         ));
     }
     let kind = if role.is_some() {

@@ -86,7 +86,7 @@ fn parse(cron: &str) -> Result<Cron> {
     parser.parse(cron).map_err(|error| {
         let error = error.to_string();
         Error::invalid_input(format!(
-            "`cron` is wrong: {}. `0 9 * * MON-FRI` is 09:00 on weekdays.",
+            "`cron` is invalid: {}. For example, `0 9 * * MON-FRI` is 09:00 on weekdays.",
             error.trim_end_matches('.')
         ))
     })
