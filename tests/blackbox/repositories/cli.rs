@@ -22,7 +22,7 @@ async fn a_task_created_in_a_checkout_goes_to_its_project_and_is_merged_from_the
         &inside(&["project", "create", "shop", "--repo", "/nowhere"])
             .await
             .failed(),
-        "no worker can reach",
+        "no worker can use",
     );
     let edited = inside(&[
         "project",
