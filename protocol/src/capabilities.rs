@@ -6,7 +6,9 @@
 
 use crate::worker::command::Action;
 use crate::worker::job::Work;
-use crate::worker::{Capabilities, NodeInfo};
+use crate::worker::merge::Strategy;
+use crate::worker::workspace::Checkout;
+use crate::worker::{Capabilities, NodeInfo, Workspace};
 
 string_enum! {
     Capability {
@@ -14,6 +16,9 @@ string_enum! {
         Repositories = "repositories",
         /// The worker can open and poll pull requests.
         PullRequests = "pull_requests",
+        /// The worker makes revisions and merges only their own changes. It follows all of a
+        /// project's repository settings.
+        Revisions = "revisions",
     }
 }
 
@@ -24,17 +29,21 @@ impl Capability {
     /// The programs that must be on the worker's PATH.
     pub const fn programs(self) -> &'static [&'static str] {
         match self {
-            Self::Repositories => &["git"],
+            Self::Repositories | Self::Revisions => &["git"],
             Self::PullRequests => &["git", "gh"],
         }
     }
 
     /// A sentence that names a worker that lacks this capability, and one that gives the remedy.
     pub fn describe_missing(self, worker: &str) -> String {
-        let programs = self.programs().join(" and ");
-        format!(
-            "The worker {worker} lacks the capability `{self}`. Install {programs} on that worker's PATH."
-        )
+        let remedy = match self {
+            Self::Repositories | Self::PullRequests => {
+                let programs = self.programs().join(" and ");
+                format!("Install {programs} on that worker's PATH.")
+            }
+            Self::Revisions => "Upgrade it with `belay worker upgrade`.".to_owned(),
+        };
+        format!("The worker {worker} lacks the capability `{self}`. {remedy}")
     }
 }
 
@@ -91,6 +100,36 @@ impl Action {
             | Self::Interrupt(_)
             | Self::StopJob(_) => None,
         };
-        required.into_iter().collect()
+        let revisions = self.needs_revisions().then_some(Capability::Revisions);
+        required.into_iter().chain(revisions).collect()
+    }
+
+    /// Whether the command has a field that a worker without [`Capability::Revisions`] would ignore,
+    /// and so do something that was not asked for.
+    fn needs_revisions(&self) -> bool {
+        let is_special = |workspace: &Option<Workspace>| {
+            workspace.as_ref().is_some_and(|workspace| {
+                !workspace.directory.is_empty()
+                    || matches!(&workspace.checkout, Some(Checkout::Branch(branch))
+                        if branch.existing || branch.revert.is_some())
+            })
+        };
+        match self {
+            Self::Launch(launch) => is_special(&launch.workspace),
+            Self::StartJob(job) => match &job.work {
+                Some(Work::Submit(submit)) => {
+                    is_special(&submit.workspace) || !submit.protected_paths.is_empty()
+                }
+                Some(Work::Merge(merge)) => {
+                    is_special(&merge.workspace)
+                        || merge.strategy() != Strategy::Merge
+                        || !merge.delete_branches.is_empty()
+                }
+                Some(Work::PullRequest(request)) => !request.delete_branches.is_empty(),
+                Some(Work::Cleanup(cleanup)) => cleanup.teardown.is_some(),
+                Some(Work::Probe(_)) | None => false,
+            },
+            _ => false,
+        }
     }
 }

@@ -88,6 +88,7 @@ ids! {
     QuestionId,
     RoleId,
     ReminderId,
+    RepositoryPauseId,
     RuleId,
     RunId,
     ScheduleId,

@@ -76,6 +76,17 @@ impl SecretMask {
         replace_ranges(text, ranges);
     }
 
+    /// Whether `new` contains a secret that `old` does not.
+    pub fn is_added(&self, new: &[u8], old: &[u8]) -> bool {
+        self.finders
+            .iter()
+            .any(|finder| finder.find(new).is_some() && finder.find(old).is_none())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.finders.is_empty()
+    }
+
     fn find_secrets(&self, text: &str) -> Vec<Range<usize>> {
         let mut ranges = Vec::new();
         for finder in &self.finders {

@@ -10,7 +10,7 @@ mod child;
 mod daemon;
 pub mod journal;
 mod options;
-mod processes;
+pub mod processes;
 mod serve;
 mod signals;
 mod socket;

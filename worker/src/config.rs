@@ -34,7 +34,7 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct RepositoryConfig {
-    /// Ignored files that each worktree gets a copy of.
+    /// Ignored files and folders that each task gets a copy of, as names or patterns.
     pub copy: Vec<String>,
     /// The folder to copy them from. The default is the repository, if that is a local path.
     pub from: Option<PathBuf>,

@@ -211,7 +211,7 @@ async fn check_git(config: &Config) -> Finding {
     match Command::new("git")
         .arg("--version")
         .env_clear()
-        .envs(environment::for_machine(config))
+        .envs(environment::for_workspace_helper(config))
         .output()
         .await
     {

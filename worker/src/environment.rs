@@ -29,6 +29,23 @@ const DESKTOP: &[&str] = &["DBUS_SESSION_BUS_ADDRESS"];
 const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 const PREFIXES: &[&str] = &["LC_", "XDG_"];
 
+/// Git's own settings. They may hold credentials, so agents do not get them.
+const GIT_SETTINGS: &[&str] = &[
+    "EMAIL",
+    "GIT_ALLOW_PROTOCOL",
+    "GIT_ASKPASS",
+    "GIT_EXEC_PATH",
+    "GIT_PROXY_COMMAND",
+    "GNUPGHOME",
+];
+const GIT_PREFIXES: &[&str] = &[
+    "GIT_AUTHOR_",
+    "GIT_COMMITTER_",
+    "GIT_CONFIG_",
+    "GIT_SSH",
+    "GIT_SSL_",
+];
+
 const CREDENTIAL_SUFFIXES: &[&str] = &["_TOKEN", "_KEY", "_SECRET", "_PASSWORD"];
 
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -47,9 +64,17 @@ fn worker_variables(include: impl Fn(&String) -> bool) -> impl Iterator<Item = (
     all.filter(move |(name, _)| include(name))
 }
 
-/// The environment of git, gh and a project's commands.
-pub fn for_machine(config: &Config) -> Environment {
+fn for_machine(config: &Config) -> Environment {
     worker_variables(|name| is_allowed(name) || config.pass_env.contains(name)).collect()
+}
+
+/// The environment of git, gh and a project's commands.
+pub fn for_workspace_helper(config: &Config) -> Environment {
+    let git_settings = worker_variables(|name| {
+        GIT_SETTINGS.contains(&name.as_str())
+            || GIT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    });
+    git_settings.chain(for_machine(config)).collect()
 }
 
 /// The base environment of every launch of the runtime, including a probe.

@@ -108,6 +108,7 @@ fn suggested_commands(item: &InboxItem) -> String {
         }
         InboxItemKind::FailedDestination => "$ belay notify log".to_owned(),
         InboxItemKind::LowDisk | InboxItemKind::FailedBackup => "$ belay config".to_owned(),
+        InboxItemKind::RepositoryUnavailable => "$ belay project test PROJECT".to_owned(),
         InboxItemKind::MissingCapability => "$ belay worker show WORKER".to_owned(),
         InboxItemKind::FailedAutomation => "$ belay schedule list\n$ belay trigger list".to_owned(),
         InboxItemKind::Paused => "$ belay resume".to_owned(),

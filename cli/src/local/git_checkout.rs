@@ -8,6 +8,8 @@ use belay_protocol::api::Project;
 
 pub struct GitCheckout {
     pub root: PathBuf,
+    /// The folder that the search started from, relative to `root`, unless it is `root`.
+    pub subfolder: Option<String>,
     /// The remotes' URLs, normalized with [`normalize_repo`].
     remotes: Vec<String>,
 }
@@ -15,9 +17,15 @@ pub struct GitCheckout {
 impl GitCheckout {
     /// Returns the checkout that contains the current directory.
     pub fn discover() -> Option<Self> {
-        let root = git_output(&["rev-parse", "--show-toplevel"])?;
-        let remote_config =
-            git_output(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+        Self::containing(Path::new("."))
+    }
+
+    pub fn containing(folder: &Path) -> Option<Self> {
+        let root = git_output(folder, &["rev-parse", "--show-toplevel"])?;
+        let prefix = git_output(folder, &["rev-parse", "--show-prefix"])?;
+        let subfolder = prefix.trim_end_matches(['\n', '/']);
+        let remote_config = git_output(folder, &["config", "--get-regexp", r"^remote\..*\.url$"])
+            .unwrap_or_default();
         let remotes = remote_config
             .lines()
             .filter_map(|line| line.split_once(' '))
@@ -25,20 +33,27 @@ impl GitCheckout {
             .collect();
         Some(Self {
             root: PathBuf::from(root.trim_end_matches('\n')),
+            subfolder: (!subfolder.is_empty()).then(|| subfolder.to_owned()),
             remotes,
         })
     }
 
     /// Finds the project whose repository is this folder or, failing that, one of its remotes.
+    /// Among the projects of a monorepo, it is the one whose directory is closest to the subfolder.
     pub fn find_project<'a>(&self, projects: &'a [Project]) -> Option<&'a Project> {
         let root = normalize_repo(&self.root.to_string_lossy());
         for location in std::iter::once(&root).chain(&self.remotes) {
-            for project in projects {
-                if let Some(repo) = &project.settings.repo
-                    && normalize_repo(repo) == *location
-                {
-                    return Some(project);
-                }
+            let is_here = |project: &&Project| {
+                let repo = project.settings.repo.as_deref();
+                repo.is_some_and(|repo| normalize_repo(repo) == *location)
+            };
+            let closeness = |project: &&Project| {
+                let directory = project.settings.directory.as_deref().unwrap_or_default();
+                let subfolder = Path::new(self.subfolder.as_deref().unwrap_or_default());
+                subfolder.starts_with(directory).then_some(directory.len())
+            };
+            if let Some(project) = projects.iter().rev().filter(is_here).max_by_key(closeness) {
+                return Some(project);
             }
         }
         None
@@ -60,8 +75,9 @@ impl GitCheckout {
 }
 
 /// Runs git and returns its stdout, or `None` if it fails.
-fn git_output(arguments: &[&str]) -> Option<String> {
+fn git_output(folder: &Path, arguments: &[&str]) -> Option<String> {
     let output = Command::new("git")
+        .current_dir(folder)
         .args(arguments)
         .stdin(Stdio::null())
         .output()

@@ -48,6 +48,8 @@ string_enum! {
         LowDisk = "low_disk",
         /// Work is waiting for a capability that its worker lacks.
         MissingCapability = "missing_capability",
+        /// A worker has no access to a project's repository, or has not reached it for too long.
+        RepositoryUnavailable = "repository_unavailable",
         /// The server's last scheduled backup failed.
         FailedBackup = "failed_backup",
         /// A schedule or a trigger failed to execute.

@@ -19,6 +19,7 @@ use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::db::{activity, approvals, events};
 use crate::domain_events::Initiator;
+use crate::services::admission::repository_pause;
 use crate::services::automation::reminders;
 use crate::services::memory::reflection;
 use crate::services::scheduler::failover;
@@ -96,6 +97,7 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
         Timer::JobFailover(task) => failover::reconcile_task_job(tx, Initiator::System, task),
         Timer::NewDay(org) => budgets::reconcile_org(tx, org),
         Timer::Job(job) => jobs::handle_due_timer(tx, job),
+        Timer::RepositoryPause(pause) => repository_pause::handle_due_timer(tx, pause),
         Timer::Schedule(schedule) => fire::fire_due(tx, schedule),
         Timer::AgentReminder(reminder) => reminders::fire(tx, reminder),
         Timer::Reflect(agent) => {

@@ -85,6 +85,13 @@ pub fn find(db: &Db, id: InboxItemId) -> Result<Option<InboxItem>> {
     db.find("WHERE id = ?", &[&id])
 }
 
+pub fn is_open(db: &Db, kind: InboxItemKind, subject: Uuid) -> Result<bool> {
+    db.value(
+        "SELECT EXISTS (SELECT 1 FROM attention WHERE kind = ? AND subject = ?)",
+        &[&kind, &subject.as_bytes()],
+    )
+}
+
 /// Moves an unanswered item to its next stage: from new to reminded, and then to escalated.
 pub fn advance_stage(tx: &Tx, initiator: Initiator, item: &InboxItem) -> Result<()> {
     let stage = if item.stage == InboxItemStage::New {

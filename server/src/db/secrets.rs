@@ -35,14 +35,20 @@ record! {
     }
 }
 
+impl Secret {
+    pub fn decrypt(&self, keys: &Keys) -> Result<String> {
+        decrypt(keys, self.id, &self.encrypted_value)
+    }
+}
+
+fn decrypt(keys: &Keys, id: SecretId, encrypted_value: &[u8]) -> Result<String> {
+    let value = keys.decrypt(id.0.as_bytes(), encrypted_value)?;
+    Ok(String::from_utf8_lossy(&value).into_owned())
+}
+
 impl GrantedSecret {
     pub fn decrypt(&self, keys: &Keys) -> Result<String> {
-        Ok(
-            String::from_utf8_lossy(
-                &keys.decrypt(self.secret.0.as_bytes(), &self.encrypted_value)?,
-            )
-            .into_owned(),
-        )
+        decrypt(keys, self.secret, &self.encrypted_value)
     }
 }
 

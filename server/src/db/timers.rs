@@ -1,8 +1,8 @@
 //! Durable timers: at most one due time for each [`Timer`] value. `background::timers` fires them.
 
 use belay_protocol::ids::{
-    ActorId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId, RunId, ScheduleId, TaskId,
-    WorkItemId,
+    ActorId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId, RepositoryPauseId, RunId,
+    ScheduleId, TaskId, WorkItemId,
 };
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,9 @@ pub enum Timer {
     /// A queued job may start.
     #[serde(rename = "job")]
     Job(JobId),
+    /// A worker may try a paused repository again.
+    #[serde(rename = "repository_pause")]
+    RepositoryPause(RepositoryPauseId),
     /// A schedule's next execution is due.
     #[serde(rename = "schedule")]
     Schedule(ScheduleId),

@@ -15,10 +15,11 @@ use crate::db::conversations::readers;
 use crate::db::conversations::wake_budgets::{WAKES_PER_BUDGET, WakeBudget};
 use crate::db::identity::actors::{self, Actor};
 use crate::db::inbox::{self, InboxItem};
+use crate::db::repositories::revisions;
 use crate::db::runs::{Run, work_items};
 use crate::db::tasks::Task;
 use crate::domain_events::Initiator;
-use crate::services::authz::untrusted;
+use crate::services::revisions::merge_approval;
 use crate::services::task_graph;
 use crate::store::Tx;
 
@@ -71,7 +72,7 @@ fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
 
 /// The item that asks a person to merge or review a task, or reports that an agent's review failed.
 fn review_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
-    if let Some(person) = untrusted::find_merge_approver(tx, task)? {
+    if let Some(person) = merge_approval::find_approver(tx, task)? {
         let summary = format!(
             "{} is ready for a person to merge: {}",
             task.key(),
@@ -106,7 +107,14 @@ fn review_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
             }
         }
         _ => {
-            let summary = format!("{} is ready for review: {}", task.key(), task.title);
+            let has_no_changes =
+                task.merge_state.is_none() && revisions::find_current(tx, task.id)?.is_some();
+            let remark = if has_no_changes {
+                ", and changes no file"
+            } else {
+                ""
+            };
+            let summary = format!("{} is ready for review{remark}: {}", task.key(), task.title);
             task_item(tx, task, InboxItemKind::Review, &summary)
         }
     };

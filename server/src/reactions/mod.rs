@@ -26,7 +26,7 @@ use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::db::{approvals, events};
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::services::admission::disk_space;
+use crate::services::admission::{disk_space, repository_pause};
 use crate::services::jobs;
 use crate::services::memory::reflection;
 use crate::services::runs::watchdog;
@@ -221,6 +221,7 @@ fn on_worker_revoked(tx: &Tx, initiator: Initiator, id: WorkerId) -> Result<()> 
     let worker: Worker = tx.get(id)?;
     tx.request_dispatch(id);
     disk_space::record_worker_disk(tx, initiator, &worker, false)?;
+    repository_pause::end_on_worker(tx, id)?;
     jobs::abandon_on_worker(tx, initiator, &worker)?;
     agents::fence_revoked_worker(tx, initiator, &worker)?;
     providers::delete_for_revoked_workers(tx, worker.org)

@@ -11,7 +11,7 @@ use crate::db::conversations::{Conversation, messages, readers, wake_budgets};
 use crate::db::identity::actors::Actor;
 use crate::db::issues::{self, Issue};
 use crate::db::reads::visibility;
-use crate::db::repositories::settings;
+use crate::db::repositories::{revisions, settings};
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::lifecycle::AttemptCause;
 use crate::db::tasks::{self, Task};
@@ -20,6 +20,7 @@ use crate::db::{agents, runs};
 use crate::domain_events::Initiator;
 use crate::services::jobs::spec;
 use crate::services::messaging::delivery;
+use crate::services::revisions::messages::notes_for_reviewer;
 use crate::services::runs::retry;
 use crate::services::scheduler::team_queue;
 use crate::services::{run_control, task_graph};
@@ -217,6 +218,9 @@ pub fn post_state_change_notice(
         (TaskState::Checking | TaskState::Verified, _) if from == TaskState::Blocked => {
             ("Unblocked".to_owned(), &None)
         }
+        (TaskState::Checking, AttemptCause::Resubmitted) => {
+            ("Submitted again".to_owned(), &task.reason)
+        }
         (TaskState::Verified, _) => ("Verified".to_owned(), &task.reason),
         (TaskState::Canceled, _) => ("Canceled".to_owned(), &task.reason),
         (TaskState::Blocked, _) if from == TaskState::Completed => (
@@ -231,7 +235,9 @@ pub fn post_state_change_notice(
             (format!("Attempt {attempt} failed"), &task.reason)
         }
         (TaskState::Open, AttemptCause::Rejected) => ("Rejected".to_owned(), &task.reason),
-        (TaskState::Open, AttemptCause::Conflict) => ("Sent back".to_owned(), &task.reason),
+        (TaskState::Open, AttemptCause::Conflict | AttemptCause::WorkLost) => {
+            ("Sent back".to_owned(), &task.reason)
+        }
         (TaskState::Open, AttemptCause::Unblocked) => ("Unblocked".to_owned(), &task.reason),
         (TaskState::Open, AttemptCause::Reopened) => ("Reopened".to_owned(), &task.reason),
         (TaskState::Open | TaskState::Running | TaskState::Checking, _) => return Ok(()),
@@ -245,7 +251,16 @@ pub fn post_state_change_notice(
         initiator,
         task.conversation,
         truncate(&body, MAX_TEXT_BYTES).to_owned(),
-    )
+    )?;
+    if (from, to) == (TaskState::Checking, TaskState::Completed)
+        && let Some(revision) = revisions::find_current(tx, task.id)?
+    {
+        let notes = notes_for_reviewer(tx, &revision)?;
+        if !notes.is_empty() {
+            messages::append_notice(tx, initiator, task.conversation, notes.join("\n\n"))?;
+        }
+    }
+    Ok(())
 }
 
 /// An issue is in progress once one of its tasks starts, and resolved when the last is verified.

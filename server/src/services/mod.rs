@@ -16,6 +16,7 @@ pub mod notifications;
 pub mod prompt_format;
 pub mod prompts;
 pub mod resolve;
+pub mod revisions;
 pub mod run_control;
 pub mod runs;
 pub mod scheduler;

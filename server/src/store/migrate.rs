@@ -22,6 +22,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0014_operations.sql"),
     include_str!("../../../migrations/0015_oidc.sql"),
     include_str!("../../../migrations/0016_capabilities.sql"),
+    include_str!("../../../migrations/0017_revisions.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

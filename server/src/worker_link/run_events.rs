@@ -9,11 +9,14 @@ use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{CheckedOut, Ended, InputProgress, RunEvent};
 
 use crate::db::approvals;
+use crate::db::conversations::checkouts;
 use crate::db::repositories::changes;
+use crate::db::repositories::pauses::RepositoryUse;
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::runs::{self, Run, RunState, sessions, work_items};
 use crate::db::spending::usage;
 use crate::domain_events::Initiator;
+use crate::services::admission::repository_pause;
 use crate::services::memory::reflection;
 use crate::services::messaging::delivery;
 use crate::services::runs::retry;
@@ -91,6 +94,11 @@ fn apply_input_progress(tx: &Tx, run: &Run, progress: &InputProgress) -> Result<
 
 /// Stores the branch that the worker checked out for a task, and its base branch.
 fn record_checkout(tx: &Tx, run: &Run, checkout: CheckedOut) -> Result<()> {
+    if checkout.fetched
+        && let Some(project) = checkouts::find_project(tx, &tx.get(run.conversation)?)?
+    {
+        repository_pause::record_success(tx, project, run.worker, RepositoryUse::Checkout)?;
+    }
     let (Some(task), Some(branch)) = (run.task, checkout.branch) else {
         return Ok(());
     };

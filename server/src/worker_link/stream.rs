@@ -118,6 +118,12 @@ impl Link {
                     launch.credentials = Some(credentials::for_run(db, &keys, &run)?);
                     launch.skills = skill_folders::to_wire(db, run.agent)?;
                 }
+                if let Some(Action::StartJob(job)) = &mut command.action
+                    && matches!(job.work, Some(wire::job::Work::Submit(_)))
+                {
+                    job.credentials =
+                        credentials::for_submit_job(db, &keys, worker, &command.lane)?;
+                }
                 commands.push((logged.position, command));
             }
             Ok(commands)

@@ -283,7 +283,7 @@ impl Simulation {
         let failure = wire::Failure {
             class: class.into(),
             message: "Broken".to_owned(),
-            resets_at: None,
+            ..wire::Failure::default()
         };
         let verdict = self
             .pick([

@@ -51,6 +51,7 @@ impl From<RunError> for Failure {
             class,
             message,
             resets_at,
+            ..Failure::default()
         }
     }
 }

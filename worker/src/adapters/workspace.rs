@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::{
-    Activity, CheckedOut, Closed, JobResult, ended::Outcome, run_event::Payload,
+    Activity, CheckedOut, Closed, Failure, JobResult, ended::Outcome, run_event::Payload,
 };
 use prost::Message;
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,8 @@ pub enum HelperMessage {
         /// The result of [`super::read_checkout_instructions`].
         #[serde(rename = "claude_md")]
         instructions: Option<String>,
+        #[serde(default)]
+        fetched: bool,
     },
     /// The helper's last line otherwise: a protobuf `JobResult`, in hex.
     Result(String),
@@ -123,10 +125,12 @@ impl<A> WorkspaceAdapter<A> {
                     branch,
                     base,
                     instructions,
+                    fetched,
                 } => {
                     effects.push(Effect::Event(Payload::CheckedOut(CheckedOut {
                         branch,
                         base,
+                        fetched,
                     })));
                     return Some((*self.cli.take()?, instructions));
                 }
@@ -169,9 +173,10 @@ impl<A> WorkspaceAdapter<A> {
                 Outcome::Job(result)
             }
             _ if stopped => Outcome::Closed(Closed {}),
-            Some(result) if exited_normally => {
-                Outcome::Failed(RunError::new(Class::Workspace, result.detail).into())
-            }
+            Some(result) if exited_normally => Outcome::Failed(Failure {
+                repository_failure: result.repository_failure,
+                ..RunError::new(Class::Workspace, result.detail).into()
+            }),
             _ => {
                 let mut tail = StderrTail::default();
                 for line in &self.stderr {

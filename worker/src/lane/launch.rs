@@ -162,13 +162,22 @@ impl Lane {
         }
         let folder = self.worker.data_dir.work_folder(&launch.folder);
         let scratch = self.scratch(&run);
-        let context = self.launch_context(runtime, &folder, &scratch, &env);
+        let working_directory = match &launch.workspace {
+            Some(workspace) if !workspace.directory.is_empty() => folder.join(&workspace.directory),
+            _ => folder.clone(),
+        };
+        let context = self.launch_context(runtime, &working_directory, &scratch, &env);
         let mut spec = runtime.kind.run_spec(&launch, &context);
         if let Some(workspace) = &launch.workspace {
             let helper =
                 workspaces::helper_invocation(&self.worker, &launch.folder, &scratch, workspace);
             spec = adapters::with_workspace_helper(helper, Some(spec));
         }
+        // A subfolder exists only once the workspace helper has checked it out.
+        let context = LaunchContext {
+            folder: &folder,
+            ..context
+        };
         let prepared = PreparedLaunch::new(&run, runtime.kind, spec, &context);
 
         unless_cancelled(cancel, self.wait_until_idle()).await??;
@@ -196,13 +205,15 @@ impl Lane {
         self.mark_wanted();
         unless_cancelled(cancel, self.connection()).await??;
         self.register_secrets(&self.id, &Credentials::default());
+        let mut job = job.clone();
+        let credentials = job.credentials.take().unwrap_or_default();
         if self.state.borrow().has_run(&self.id) {
             return Ok(());
         }
         let scratch = self.scratch(&self.id);
-        let env = Environment::new();
+        let env = workspaces::secrets_env(&credentials);
         let spec = adapters::with_workspace_helper(
-            workspaces::helper_invocation(&self.worker, &job.folder, &scratch, job),
+            workspaces::helper_invocation(&self.worker, &job.folder, &scratch, &job),
             None,
         );
         let context = LaunchContext {

@@ -248,7 +248,7 @@ impl Replay {
             let fault = Failure {
                 class: failure::Class::Fault.into(),
                 message,
-                resets_at: None,
+                ..Failure::default()
             };
             self.emit(Payload::Ended(Ended {
                 outcome: Some(ended::Outcome::Failed(fault)),

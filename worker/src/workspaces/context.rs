@@ -1,26 +1,90 @@
 //! The context of the workspace helper: the folder that it works in, and this machine's settings.
 
-use std::fs::{self, Permissions};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::config::Config;
-use crate::data_dir::DataDir;
+use belay_protocol::mask::SecretMask;
+use belay_protocol::worker::Credentials;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::outcome::{Result, refused};
+use crate::config::{Config, RepositoryConfig};
+use crate::data_dir::{DataDir, create_private_folder};
 use crate::environment::Environment;
+
+/// The part of `worker.toml` that the helper follows.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HelperConfig {
+    pub project_commands: bool,
+    pub repositories: BTreeMap<String, RepositoryConfig>,
+}
+
+impl From<&Config> for HelperConfig {
+    fn from(config: &Config) -> Self {
+        Self {
+            project_commands: config.project_commands,
+            repositories: config.repositories.clone(),
+        }
+    }
+}
 
 /// What every step of the helper needs to know about this machine.
 pub struct WorkspaceContext {
     pub data_dir: DataDir,
-    pub config: Config,
+    pub config: HelperConfig,
     pub env: Environment,
     /// The name of the folder to work in.
     pub folder_name: String,
+    pub secrets: SecretMask,
+    /// The URLs of the mirrors that this process has used, in which a repair looks for damage.
+    pub used_mirrors: RefCell<BTreeSet<String>>,
 }
 
 impl WorkspaceContext {
+    /// A context with the default configuration and no secrets.
+    pub fn new(data_dir: DataDir, folder_name: &str, env: Environment) -> Self {
+        Self {
+            data_dir,
+            config: (&Config::default()).into(),
+            env,
+            folder_name: folder_name.to_owned(),
+            secrets: SecretMask::new(&Credentials::default()),
+            used_mirrors: RefCell::default(),
+        }
+    }
+
     pub fn folder(&self) -> PathBuf {
         self.data_dir.work_folder(&self.folder_name)
+    }
+
+    /// The folder itself if `directory` is empty. Fails unless the result is inside the folder.
+    pub fn subfolder(&self, directory: &str) -> Result<PathBuf> {
+        if directory.is_empty() {
+            create_private_folder(&self.folder())?;
+            return Ok(self.folder());
+        }
+        let path = self.folder().join(directory);
+        if !path.is_dir()
+            || !path
+                .canonicalize()?
+                .starts_with(self.folder().canonicalize()?)
+        {
+            return Err(refused(format!(
+                "The project's `directory` is {directory}, and the repository has no such folder."
+            )));
+        }
+        Ok(path)
+    }
+
+    /// Whether a program is on the PATH, or exists if it is given as an absolute path.
+    pub fn has_program(&self, name: &str) -> bool {
+        let path = self.env.get("PATH").map_or("", String::as_str);
+        std::env::split_paths(path).any(|folder| folder.join(name).is_file())
     }
 
     pub fn has_files(&self) -> bool {
@@ -28,12 +92,90 @@ impl WorkspaceContext {
             .read_dir()
             .is_ok_and(|mut entries| entries.next().is_some())
     }
+
+    /// A file with the worker's own knowledge of the folder. It is outside the folder, where an
+    /// agent's edits do not reach it.
+    pub fn state_file(&self, extension: &str) -> PathBuf {
+        let states = self.data_dir.mirrors_folder().join("worktrees");
+        states.join(&self.folder_name).with_extension(extension)
+    }
+
+    /// Opens a lock file that the worker's helpers share. It is not locked yet.
+    pub fn open_lock(&self, name: &str) -> io::Result<File> {
+        let path = self
+            .mirrors_folder()?
+            .join(name)
+            .with_added_extension("lock");
+        File::options().create(true).append(true).open(path)
+    }
+
+    /// A file without a name, on the data folder's disk.
+    pub fn temporary_file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(self.mirrors_folder()?)
+    }
+
+    /// A crash leaves the folder behind until the work folder is cleaned up.
+    pub fn temporary_folder(&self) -> io::Result<TempDir> {
+        let parent = self.state_file("tmp");
+        create_private_folder(&parent)?;
+        tempfile::tempdir_in(parent)
+    }
+
+    fn mirrors_folder(&self) -> io::Result<PathBuf> {
+        let folder = self.data_dir.mirrors_folder();
+        create_private_folder(&folder)?;
+        Ok(folder)
+    }
 }
 
-/// Removes a folder with its contents, if it exists. Does not follow symlinks.
-pub fn remove_folder(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
+/// Removes whatever is at `path`, if anything. Does not follow symlinks.
+pub fn remove_path(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => remove_folder(path),
+        Ok(_) => fs::remove_file(path),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+/// Writes a new file, and never through a symlink that was in its place.
+pub fn replace_file(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    if let Some(parent) = path.parent() {
+        create_private_folder(parent)?;
+    }
+    remove_path(path)?;
+    fs::write(path, content)
+}
+
+/// Lists the files and symlinks at or under `path`. Does not follow symlinks.
+pub fn list_files(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !path.symlink_metadata()?.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Vec::new();
+    for entry in path.read_dir()? {
+        files.extend(list_files(&entry?.path())?);
+    }
+    Ok(files)
+}
+
+/// Copies a file or a folder, if it exists. Symlinks to files are copied as files.
+pub fn copy_path(source: &Path, target: &Path) -> io::Result<()> {
+    if source.is_dir() {
+        create_private_folder(target)?;
+        for entry in source.read_dir()? {
+            let name = entry?.file_name();
+            copy_path(&source.join(&name), &target.join(&name))?;
+        }
+    } else if source.is_file() {
+        remove_path(target)?;
+        fs::copy(source, target)?;
+    }
+    Ok(())
+}
+
+fn remove_folder(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
         // Some package managers make their folders read-only.
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
             make_writable(folder).and_then(|()| fs::remove_dir_all(folder))

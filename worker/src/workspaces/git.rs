@@ -1,40 +1,53 @@
 //! Runs the machine's own git, with its configuration and credentials. Git never prompts, and runs
-//! no hook.
+//! no hook unless the caller asks for that.
 
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::context::WorkspaceContext;
-use super::outcome::{Result, code_block, refused};
-use super::process::{self, ProcessOutput};
+use super::failure;
+use super::outcome::{JobError, Result};
+use super::process::{self, Exit, ProcessOutput, TimeLimit};
 
 /// Long enough for the first fetch of a large repository.
-const GIT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+pub const GIT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
-/// An agent can write in its worktree, so nothing there may decide which programs Belay's git runs.
-const CONFIG_OVERRIDES: [&str; 6] = [
-    "core.hooksPath=/dev/null",
+const CONFIG_OVERRIDES: [&str; 9] = [
     "core.fsmonitor=false",
     "core.quotePath=false",
     "gc.autoDetach=false",
+    // Working copies borrow the mirror's objects, also those that no ref of the mirror has.
+    "gc.pruneExpire=never",
+    "log.showSignature=false",
     "maintenance.autoDetach=false",
     "protocol.ext.allow=never",
+    "rerere.enabled=false",
+    "submodule.recurse=false",
 ];
 
-const NON_INTERACTIVE_ENV: [(&str, &str); 4] = [
+const ENV_OVERRIDES: [(&str, &str); 6] = [
     ("GCM_INTERACTIVE", "never"),
-    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("GIT_DEFAULT_REF_FORMAT", "files"),
     ("GIT_EDITOR", "true"),
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
     ("LC_ALL", "C"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
 ];
 
 #[derive(Clone)]
 pub struct Git<'a> {
     pub context: &'a WorkspaceContext,
-    /// The git directory. It is passed explicitly, because an agent can change the `.git` file in
-    /// its worktree.
+    /// It is always passed explicitly, so that git never finds another repository.
     pub git_dir: PathBuf,
-    work_tree: Option<PathBuf>,
+    pub work_tree: Option<PathBuf>,
+    config: Vec<String>,
+    env: Vec<(String, OsString)>,
+    runs_hooks: bool,
+    limit: TimeLimit,
     /// The author name to use if the machine has no git identity.
     fallback_author: Option<String>,
 }
@@ -45,29 +58,48 @@ impl<'a> Git<'a> {
             context,
             git_dir: git_dir.to_owned(),
             work_tree: None,
+            config: Vec::new(),
+            env: Vec::new(),
+            runs_hooks: false,
+            limit: GIT_TIMEOUT.into(),
             fallback_author: None,
         }
     }
 
-    /// Git in the context's folder, which is a worktree of `mirror`.
-    pub fn worktree(context: &'a WorkspaceContext, mirror: &Path) -> Self {
-        Self {
-            work_tree: Some(context.folder()),
-            ..Self::bare(
-                context,
-                &mirror.join("worktrees").join(&context.folder_name),
-            )
-        }
+    /// Git in a folder that has its own `.git`.
+    pub fn in_folder(context: &'a WorkspaceContext, folder: &Path) -> Self {
+        Self::bare(context, &folder.join(".git")).with_work_tree(folder)
+    }
+
+    pub fn with_work_tree(mut self, folder: &Path) -> Self {
+        self.work_tree = Some(folder.to_owned());
+        self
+    }
+
+    /// `setting` is `name=value`.
+    pub fn with_config(mut self, setting: impl Into<String>) -> Self {
+        self.config.push(setting.into());
+        self
+    }
+
+    pub fn with_env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    pub fn with_hooks(mut self) -> Self {
+        self.runs_hooks = true;
+        self
+    }
+
+    pub fn with_limit(mut self, limit: TimeLimit) -> Self {
+        self.limit = limit;
+        self
     }
 
     pub fn with_fallback_author(mut self, author: &str) -> Result<Self> {
-        let has_identity = self.succeeds(&[
-            "-c",
-            "user.useConfigOnly=true",
-            "var",
-            "GIT_COMMITTER_IDENT",
-        ])?;
-        if !has_identity {
+        let strict = self.clone().with_config("user.useConfigOnly=true");
+        if !strict.try_run(&["var", "GIT_COMMITTER_IDENT"])?.succeeded() {
             self.fallback_author = Some(author.to_owned());
         }
         Ok(self)
@@ -87,147 +119,196 @@ impl<'a> Git<'a> {
     }
 
     /// Runs git. A failure of git is part of the output, not an error.
-    pub fn try_run(&self, arguments: &[&str], input: &str) -> Result<ProcessOutput> {
+    pub fn try_run(&self, arguments: &[&str]) -> Result<ProcessOutput> {
+        self.try_run_with_stdin(arguments, None)
+    }
+
+    pub fn try_run_with_stdin(
+        &self,
+        arguments: &[&str],
+        stdin: Option<File>,
+    ) -> Result<ProcessOutput> {
         let mut command = process::command(self.context, "git");
         command
-            .envs(NON_INTERACTIVE_ENV)
+            .envs(ENV_OVERRIDES)
             .envs(self.fallback_identity_env())
+            .envs(self.env.clone())
             .arg("--git-dir")
             .arg(&self.git_dir);
-        command.args(CONFIG_OVERRIDES.iter().flat_map(|context| ["-c", context]));
+        if !self.runs_hooks {
+            command.args(["-c", "core.hooksPath=/dev/null"]);
+        }
+        let own_config = self.config.iter().map(String::as_str);
+        for setting in CONFIG_OVERRIDES.into_iter().chain(own_config) {
+            command.args(["-c", setting]);
+        }
         match &self.work_tree {
             Some(folder) => command.current_dir(folder).arg("--work-tree").arg(folder),
             None => command.current_dir(self.context.data_dir.path()),
         };
         command.args(arguments);
-        process::capture(command, input, GIT_TIMEOUT)
+        if let Some(stdin) = stdin {
+            command.stdin(stdin);
+        }
+        process::capture(self.context, command, self.limit)
     }
 
-    /// Returns git's stdout, or fails with git's error message.
+    /// Fails with git's error message, unless git succeeds.
+    pub fn output(&self, arguments: &[&str], stdin: Option<File>) -> Result<ProcessOutput> {
+        let output = self.try_run_with_stdin(arguments, stdin)?;
+        if !output.succeeded() {
+            return Err(unexplained(arguments, &output));
+        }
+        Ok(output)
+    }
+
+    /// Returns git's stdout as text.
     pub fn run(&self, arguments: &[&str]) -> Result<String> {
-        self.run_with_input(arguments, "")
+        Ok(self.output(arguments, None)?.text()?.trim_end().to_owned())
     }
 
-    pub fn run_with_input(&self, arguments: &[&str], input: &str) -> Result<String> {
-        let output = self.try_run(arguments, input)?;
-        match failure_message(arguments[0], &output) {
-            Some(reason) => Err(refused(reason)),
-            None => Ok(String::from_utf8_lossy(&output.stdout)
-                .trim_end()
-                .to_owned()),
+    pub fn run_with_input(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Result<String> {
+        let output = self.output(arguments, self.stdin(input)?)?;
+        Ok(output.text()?.trim_end().to_owned())
+    }
+
+    pub fn stdin(&self, input: impl AsRef<[u8]>) -> Result<Option<File>> {
+        process::input_file(self.context, input.as_ref()).map(Some)
+    }
+
+    pub fn lines(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        let stdout = self.output(arguments, None)?.stdout;
+        let lines = split_output(stdout, b'\n')?.into_iter();
+        Ok(lines.map(|line| line.display().to_string()).collect())
+    }
+
+    /// Returns the fields of a command that has `-z`. A path need not be UTF-8.
+    pub fn fields(&self, arguments: &[&str], stdin: Option<File>) -> Result<Vec<OsString>> {
+        split_output(self.output(arguments, stdin)?.stdout, 0)
+    }
+
+    /// Runs a command whose exit code is 0 for yes and 1 for no. Returns its output for yes.
+    pub fn ask(&self, arguments: &[&str], stdin: Option<File>) -> Result<Option<ProcessOutput>> {
+        let output = self.try_run_with_stdin(arguments, stdin)?;
+        match output.exit {
+            Exit::Code(0) => Ok(Some(output)),
+            Exit::Code(1) => Ok(None),
+            _ => Err(unexplained(arguments, &output)),
         }
     }
 
-    pub fn succeeds(&self, arguments: &[&str]) -> Result<bool> {
-        Ok(self.try_run(arguments, "")?.failure.is_none())
+    fn ask_for_line(&self, arguments: &[&str]) -> Result<Option<String>> {
+        match self.ask(arguments, None)? {
+            Some(output) => Ok(Some(output.text()?.trim_end().to_owned())),
+            None => Ok(None),
+        }
+    }
+
+    pub fn config_value(&self, name: &str) -> Result<Option<String>> {
+        self.ask_for_line(&["config", "--get", name])
+    }
+
+    /// Those of `paths` that the work tree's rules ignore, whether or not they are tracked.
+    pub fn filter_ignored(&self, paths: &[impl AsRef<OsStr>]) -> Result<Vec<OsString>> {
+        let arguments = ["check-ignore", "--no-index", "--stdin", "-z"];
+        match self.ask(&arguments, self.stdin(join_paths(paths))?)? {
+            Some(output) => split_output(output.stdout, 0),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Resolves a name to a commit id. Only resolved ids are passed on to other commands.
     pub fn resolve_commit(&self, name: &str) -> Result<Option<String>> {
-        let found = self.try_run(
-            &[
-                "rev-parse",
-                "--verify",
-                "--quiet",
-                "--end-of-options",
-                &format!("{name}^{{commit}}"),
-            ],
-            "",
-        )?;
-        if found.failure.is_some() {
-            return Ok(None);
-        }
-        Ok(Some(
-            String::from_utf8_lossy(&found.stdout).trim().to_owned(),
-        ))
+        let commit = format!("{name}^{{commit}}");
+        self.ask_for_line(&["rev-parse", "--verify", "-q", "--end-of-options", &commit])
     }
 
-    /// The tip of a remote branch at the last fetch.
-    pub fn remote_tip(&self, branch: &str) -> Result<Option<String>> {
-        self.resolve_commit(&format!("refs/remotes/origin/{branch}"))
+    /// The ids of those of `names` that are commits in this repository.
+    pub fn resolve_commits<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n String>,
+    ) -> Result<Vec<String>> {
+        let mut commits = Vec::new();
+        for name in names {
+            if let Some(commit) = self.resolve_commit(name)?
+                && !commits.contains(&commit)
+            {
+                commits.push(commit);
+            }
+        }
+        Ok(commits)
     }
 
     pub fn head(&self) -> Result<String> {
         self.run(&["rev-parse", "--verify", "HEAD"])
     }
 
+    pub fn tree_of(&self, commit: &str) -> Result<String> {
+        self.run(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])
+    }
+
     pub fn contains(&self, descendant: &str, ancestor: &str) -> Result<bool> {
-        self.succeeds(&[
-            "merge-base",
-            "--is-ancestor",
-            "--end-of-options",
-            ancestor,
-            descendant,
-        ])
+        let arguments = ["merge-base", "--is-ancestor", ancestor, descendant];
+        Ok(self.ask(&arguments, None)?.is_some())
     }
 
-    pub fn is_merging(&self) -> bool {
-        self.git_dir.join("MERGE_HEAD").exists()
-    }
-
-    /// Whether anything that is not ignored differs from the last commit.
-    pub fn is_dirty(&self) -> Result<bool> {
-        let arguments = [
-            "status",
-            "--porcelain",
-            "--untracked-files=normal",
-            "--ignore-submodules=none",
-        ];
-        Ok(!self.run(&arguments)?.is_empty())
-    }
-
-    /// Discards everything that is neither committed nor ignored.
-    pub fn discard_changes(&self) -> Result<()> {
-        self.run(&["reset", "--quiet", "--hard"])?;
-        self.run(&["clean", "--quiet", "--force", "-d"])?;
-        Ok(())
-    }
-
-    /// Merges a commit into HEAD. On a conflict, the merge stays in progress, and the conflicting
-    /// files are returned.
-    pub fn merge(&self, commit: &str, message: &str) -> Result<Option<String>> {
-        let message = message.replace('\0', "");
-        let merged = self.try_run(
-            &[
-                "merge",
-                "--quiet",
-                "--ff",
-                "--no-edit",
-                "-m",
-                &message,
-                commit,
-            ],
-            "",
-        )?;
-        match failure_message("merge", &merged) {
-            None => Ok(None),
-            Some(_) if self.is_merging() => self
-                .run(&["diff", "--name-only", "--diff-filter=U"])
-                .map(Some),
-            Some(reason) => Err(refused(reason)),
+    pub fn any_contains(&self, descendants: &[String], ancestor: &str) -> Result<bool> {
+        for descendant in descendants {
+            if self.contains(descendant, ancestor)? {
+                return Ok(true);
+            }
         }
+        Ok(false)
     }
 }
 
-/// Describes why `git SUBCOMMAND` failed. `None` if it succeeded.
-pub fn failure_message(subcommand: &str, output: &ProcessOutput) -> Option<String> {
-    let failure = output.failure.as_ref()?;
-    let is_relevant = |line: &&str| !line.starts_with("hint:") && !line.trim().is_empty();
-    let lines: Vec<_> = output.tail.lines().filter(is_relevant).collect();
-    let cause = lines.iter().find(|line| {
-        ["fatal:", "error:", "remote:", " ! "]
-            .iter()
-            .any(|prefix| line.starts_with(prefix))
-    });
-    let headline = format!(
-        "`git {subcommand}` failed: {}",
-        cause
-            .or(lines.first())
-            .map_or(&**failure, |line| line.trim())
-    );
-    Some(if lines.len() > 1 {
-        format!("{headline}\n\n{}", code_block(&lines.join("\n")))
-    } else {
-        headline
-    })
+fn unexplained(arguments: &[&str], output: &ProcessOutput) -> JobError {
+    JobError::Unexplained(failure::describe(arguments[0], output))
+}
+
+pub fn split_output(output: File, separator: u8) -> Result<Vec<OsString>> {
+    let mut fields = Vec::new();
+    for field in BufReader::new(output).split(separator) {
+        fields.push(OsString::from_vec(field?));
+    }
+    Ok(fields)
+}
+
+/// The input of a command that has `--stdin -z`.
+pub fn join_paths(paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {
+    let mut input = Vec::new();
+    for path in paths {
+        input.extend_from_slice(path.as_ref().as_encoded_bytes());
+        input.push(0);
+    }
+    input
+}
+
+/// Splits the output of `git config --list -z` into names and values.
+pub fn parse_config(fields: Vec<OsString>) -> Vec<(String, String)> {
+    let mut entries = Vec::new();
+    for field in fields {
+        let field = field.to_string_lossy();
+        let (name, value) = field.split_once('\n').unwrap_or((&field, "true"));
+        entries.push((name.to_owned(), value.to_owned()));
+    }
+    entries
+}
+
+/// Formats names and values as a git configuration file.
+pub fn format_config<'e>(entries: impl IntoIterator<Item = (&'e str, &'e str)>) -> String {
+    let quote = |text: &str| {
+        let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+        format!("\"{}\"", escaped.replace('\n', "\\n"))
+    };
+    let mut text = String::new();
+    for (name, value) in entries {
+        let (section, key) = name.rsplit_once('.').unwrap_or_default();
+        text += &match section.split_once('.') {
+            Some((section, subsection)) => format!("[{section} {}]", quote(subsection)),
+            None => format!("[{section}]"),
+        };
+        text += &format!("\n\t{key} = {}\n", quote(value));
+    }
+    text
 }

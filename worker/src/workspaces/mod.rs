@@ -1,5 +1,9 @@
-//! Git workspaces: a mirror for each repository, a worktree for each folder, and the jobs that run
-//! in them.
+//! Git workspaces: a mirror for each repository, a working copy for each folder, and the jobs that
+//! run in them.
+//!
+//! The mirror is trusted: it holds the connection to the repository, and every decision about what
+//! is published is made from its objects. A working copy is a repository of its own, in which an
+//! agent can write anything. Its commits cross to the mirror as data.
 //!
 //! This code runs in the *workspace helper*, `belay workspace SPEC_FILE [CLI…]`, and not in the
 //! worker. The helper runs under a supervisor, so it outlives the worker and is stopped with all
@@ -17,28 +21,30 @@
 //! and a helper can outlive an upgrade of its worker, so neither format may change.
 
 mod context;
+mod failure;
 mod git;
 mod jobs;
 mod mirror;
 mod outcome;
 mod process;
-mod record;
+mod script;
 #[cfg(test)]
 mod tests;
-mod worktree;
+mod working_copy;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use belay_protocol::worker::{Job, JobResult, Workspace};
+use belay_protocol::mask::SecretMask;
+use belay_protocol::worker::{Credentials, Job, JobResult, Workspace};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
-use self::context::WorkspaceContext;
-use self::outcome::{JobError, Result, emit, refused, required};
-use self::worktree::Worktree;
+use self::context::{HelperConfig, WorkspaceContext};
+use self::outcome::{JobError, Result, emit, refused, report_status, required};
+use self::working_copy::WorkingCopy;
 use crate::adapters::{HelperInvocation, HelperMessage, read_checkout_instructions};
 use crate::config::Config;
 use crate::data_dir::DataDir;
@@ -52,6 +58,8 @@ pub const COMMAND: &str = "workspace";
 /// The variable that carries the environment for git and the project's commands, which differs from
 /// the agent's.
 const ENV_VARIABLE: &str = "BELAY_WORKSPACE_ENV";
+/// The variable that carries the secrets that a job must neither publish nor print.
+const SECRETS_VARIABLE: &str = "BELAY_WORKSPACE_SECRETS";
 
 /// The contents of the spec file. It holds no credential.
 #[derive(Serialize, Deserialize)]
@@ -60,6 +68,8 @@ struct HelperSpec {
     folder: String,
     /// An encoded `Job`, or a `Workspace` if a CLI follows the spec file on the command line.
     work: Vec<u8>,
+    /// From the worker's last valid configuration. Absent in a spec of version 1.
+    config: Option<HelperConfig>,
 }
 
 /// Describes how to start the helper. `work` is a `Job`, or a `Workspace` if the caller appends a
@@ -78,9 +88,10 @@ pub(crate) fn helper_invocation(
         data_dir: data_dir.path().to_owned(),
         folder: folder.to_owned(),
         work: work.encode_to_vec(),
+        config: Some(config.into()),
     };
     let path = scratch.join("workspace.json");
-    let env = serde_json::to_string(&environment::for_machine(config))
+    let env = serde_json::to_string(&environment::for_workspace_helper(config))
         .expect("a map of strings is valid JSON");
     HelperInvocation {
         argv: vec![
@@ -91,6 +102,12 @@ pub(crate) fn helper_invocation(
         variable: (ENV_VARIABLE.to_owned(), env),
         file: (path, saved_state::encode(&spec)),
     }
+}
+
+/// The environment that gives a job's helper the job's secrets.
+pub(crate) fn secrets_env(credentials: &Credentials) -> Environment {
+    let json = serde_json::json!(credentials.secrets).to_string();
+    Environment::from([(SECRETS_VARIABLE.to_owned(), json)])
 }
 
 /// Takes the arguments after [`COMMAND`].
@@ -106,73 +123,91 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let result = execute(&spec, arguments).unwrap_or_else(|JobError(result)| *result);
+    let result = execute(&spec, arguments.collect()).unwrap_or_else(JobResult::from);
     emit(HelperMessage::Result(hex::encode(result.encode_to_vec())));
     ExitCode::SUCCESS
 }
 
-fn execute(
-    spec: &HelperSpec,
-    mut cli_arguments: impl Iterator<Item = OsString>,
-) -> Result<JobResult> {
+fn execute(spec: &HelperSpec, cli: Vec<OsString>) -> Result<JobResult> {
     let context = load_context(spec)?;
-    match cli_arguments.next() {
-        Some(program) => {
+    let mut result = with_repair(&context, || match cli.split_first() {
+        Some((program, arguments)) => {
             let workspace = required(Workspace::decode(&*spec.work).ok())?;
-            check_out_and_exec(
-                &context,
-                &workspace,
-                Command::new(program).args(cli_arguments),
-            )
+            check_out_and_exec(&context, &workspace, Command::new(program).args(arguments))
         }
         None => jobs::run(&context, required(Job::decode(&*spec.work).ok())?),
+    })
+    .unwrap_or_else(JobResult::from);
+    context.secrets.apply(&mut result.detail);
+    Ok(result)
+}
+
+/// If git fails for no known reason, looks for damage. Runs `work` again if it repaired any.
+fn with_repair(
+    context: &WorkspaceContext,
+    work: impl Fn() -> Result<JobResult>,
+) -> Result<JobResult> {
+    let error = match work() {
+        Err(error @ JobError::Unexplained(_)) => error,
+        result => return result,
+    };
+    let repaired_mirror = mirror::repair_used_mirrors(context)?;
+    let repaired_folder = working_copy::repair(context)?;
+    if !repaired_mirror && !repaired_folder {
+        return Err(error);
     }
+    report_status("Trying again after the repair.");
+    work()
 }
 
 fn load_context(spec: &HelperSpec) -> Result<WorkspaceContext> {
     let config_error =
         |error: anyhow::Error| refused(format!("The worker's configuration is invalid: {error:#}"));
     let data_dir = DataDir::new(&spec.data_dir).map_err(config_error)?;
-    let mut env: Environment = required(
-        std::env::var(ENV_VARIABLE)
-            .ok()
-            .and_then(|env| serde_json::from_str(&env).ok()),
-    )?;
+    let config = match &spec.config {
+        Some(config) => config.clone(),
+        None => (&Config::load(&data_dir.config_file()).map_err(config_error)?).into(),
+    };
+    let mut env = required(read_json_variable(ENV_VARIABLE))?;
     // If the supervisor dies, the next one uses this marker to find what was left running.
     let marker = belay_protocol::supervisor::MARKER;
     if let Ok(run) = std::env::var(marker) {
         env.insert(marker.to_owned(), run);
     }
+    let credentials = Credentials {
+        secrets: read_json_variable(SECRETS_VARIABLE).unwrap_or_default(),
+        ..Credentials::default()
+    };
     Ok(WorkspaceContext {
-        config: Config::load(&data_dir.config_file()).map_err(config_error)?,
-        data_dir,
-        env,
-        folder_name: spec.folder.clone(),
+        config,
+        secrets: SecretMask::new(&credentials),
+        ..WorkspaceContext::new(data_dir, &spec.folder, env)
     })
 }
 
-/// Creates the checkout, and replaces this process with the CLI. Returns only if the checkout
-/// fails.
+fn read_json_variable(name: &str) -> Option<Environment> {
+    serde_json::from_str(&std::env::var(name).ok()?).ok()
+}
+
+/// Prepares the folder, and replaces this process with the CLI. Returns only if that fails.
 fn check_out_and_exec(
     context: &WorkspaceContext,
     workspace: &Workspace,
     cli: &mut Command,
 ) -> Result<JobResult> {
-    let mut worktree = Worktree::open(context, workspace)?;
-    worktree.update(workspace)?;
-    worktree.set_up(workspace)?;
+    let mut copy = WorkingCopy::open(context, workspace)?;
+    copy.prepare_for_run(workspace)?;
 
-    let folder = context.folder();
-    cli.current_dir(&folder)
+    let directory = context.subfolder(&workspace.directory)?;
+    cli.current_dir(&directory)
         .env_remove(ENV_VARIABLE)
-        .envs(worktree.git.fallback_identity_env());
-    // Hold stdout until `exec`, so that no leftover output of the set-up command follows the
-    // `Ready` line.
-    let _stdout = std::io::stdout().lock();
+        .env(script::PORT_VARIABLE, copy.record.port.to_string())
+        .envs(copy.git.fallback_identity_env());
     emit(HelperMessage::Ready {
-        branch: worktree.record.branch,
-        base: worktree.record.base,
-        instructions: read_checkout_instructions(&folder),
+        fetched: copy.mirror.has_fetched(),
+        branch: copy.record.branch,
+        base: copy.record.base,
+        instructions: read_checkout_instructions(&context.folder()),
     });
     eprintln!(
         "cannot start {}: {}",

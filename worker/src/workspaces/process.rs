@@ -1,134 +1,99 @@
-//! Runs programs with a timeout and no terminal: git, gh, and a project's own commands.
+//! Runs git and other programs with a time limit and no terminal.
+//!
+//! Their input and output are files and not pipes, so a detached descendant that keeps one open
+//! cannot hang the helper.
 
-use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::AsFd;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use belay_protocol::worker::Script;
-use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::context::WorkspaceContext;
-use super::outcome::{Result, code_block, emit, refused, report_status};
-use crate::adapters::HelperMessage;
+use super::outcome::{Result, refused};
 
 /// How much of the end of a program's output goes into a failure message, and so into a prompt.
-const MAX_TAIL_BYTES: usize = 10 * 1024;
-const MAX_TAIL_LINE_BYTES: usize = 2000;
-/// A longer line of a command's output is reported in chunks.
-const MAX_LINE_BYTES: u64 = 1 << 20;
-/// The limit on the captured stdout of git or gh.
-pub const MAX_STDOUT_BYTES: usize = 16 << 20;
-/// How long a pipe may stay open after its program exits. Only a detached descendant holds it that
-/// long.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
-/// At least the capacity of a pipe, so that one read empties it.
-const PIPE_BUFFER_BYTES: usize = 1 << 20;
-/// How often the reader of an idle stdout checks whether the program has exited.
-const POLL_INTERVAL_MS: u16 = 100;
+pub const MAX_TAIL_BYTES: usize = 10 * 1024;
+/// The limit on the output that is read into memory as text.
+pub const MAX_TEXT_OUTPUT_BYTES: usize = 16 << 20;
+/// How long a program has between SIGTERM and SIGKILL, in which git removes its lock files.
+const TERMINATION_GRACE: Duration = Duration::from_secs(5);
+const PROGRESS_CHECK_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy)]
+pub struct TimeLimit {
+    pub total: Duration,
+    /// How long the program may print nothing.
+    pub silence: Duration,
+}
+
+impl From<Duration> for TimeLimit {
+    fn from(total: Duration) -> Self {
+        Self {
+            total,
+            silence: total,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut(Duration),
+    Stalled(Duration),
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        match status.code() {
+            Some(code) => Self::Code(code),
+            None => Self::Signal(status.signal().unwrap_or_default()),
+        }
+    }
+}
+
+impl Exit {
+    /// How the program failed, such as "exited with code 1". `None` on success.
+    pub fn failure(self) -> Option<String> {
+        Some(match self {
+            Self::Code(0) => return None,
+            Self::Code(code) => format!("exited with code {code}"),
+            Self::Signal(signal) => format!("was killed by signal {signal}"),
+            Self::TimedOut(limit) => {
+                let seconds = limit.as_secs();
+                format!("was stopped at its time limit of {seconds} seconds")
+            }
+            Self::Stalled(limit) => format!("made no progress for {} seconds", limit.as_secs()),
+        })
+    }
+}
 
 pub struct ProcessOutput {
-    /// How the program failed, such as "exited with code 1". `None` on success.
-    pub failure: Option<String>,
-    pub stdout: Vec<u8>,
-    /// The last lines of stderr or, for a project's command, of all its output.
-    pub tail: String,
+    pub exit: Exit,
+    /// Positioned at its start.
+    pub stdout: File,
+    /// The end of stderr.
+    pub stderr: String,
 }
 
-#[derive(Default)]
-struct OutputTail {
-    lines: VecDeque<String>,
-    bytes: usize,
-    truncated: bool,
-}
-
-impl OutputTail {
-    fn push(&mut self, line: &str) {
-        let line = belay_protocol::limits::truncate(line, MAX_TAIL_LINE_BYTES);
-        self.bytes += line.len() + 1;
-        self.lines.push_back(line.to_owned());
-        while self.bytes > MAX_TAIL_BYTES {
-            self.bytes -= self.lines.pop_front().map_or(0, |line| line.len() + 1);
-            self.truncated = true;
-        }
+impl ProcessOutput {
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0)
     }
-}
 
-/// Reads a pipe on a thread, and calls `on_line` for each line. The returned function waits for the
-/// pipe to close, and returns its last lines.
-fn spawn_tail_reader(
-    pipe: impl Read + Send + 'static,
-    on_line: fn(String),
-) -> impl FnOnce() -> String {
-    let tail = Arc::<Mutex<OutputTail>>::default();
-    // The channel closes when the thread ends.
-    let (reading, ended) = mpsc::channel::<()>();
-    let shared_tail = tail.clone();
-    std::thread::spawn(move || {
-        let _reading = reading;
-        let mut pipe = BufReader::new(pipe);
+    /// Reads one byte more than the limit, which shows that the output was longer.
+    pub fn text(&self) -> Result<String> {
         let mut bytes = Vec::new();
-        while matches!(
-            pipe.by_ref()
-                .take(MAX_LINE_BYTES)
-                .read_until(b'\n', &mut bytes),
-            Ok(1..)
-        ) {
-            let line = String::from_utf8_lossy(&std::mem::take(&mut bytes))
-                .trim_end()
-                .to_owned();
-            shared_tail
-                .lock()
-                .expect("no panic holds the lock")
-                .push(&line);
-            on_line(line);
-        }
-    });
-    move || {
-        let _ = ended.recv_timeout(DRAIN_TIMEOUT);
-        let mut tail = tail.lock().expect("no panic holds the lock");
-        let prefix = if tail.truncated { "[…]\n" } else { "" };
-        prefix.to_owned() + tail.lines.make_contiguous().join("\n").trim()
-    }
-}
-
-fn process_group(child: &Child) -> Pid {
-    Pid::from_raw(child.id().cast_signed())
-}
-
-fn wait_with_timeout(mut child: Child, timeout: Duration) -> Option<String> {
-    let group = process_group(&child);
-    let (status_sender, status_receiver) = mpsc::channel();
-    std::thread::spawn(move || status_sender.send(child.wait()));
-    match status_receiver.recv_timeout(timeout) {
-        Ok(Ok(status)) => describe_failure(status),
-        Ok(Err(error)) => Some(format!("was lost: {error}")),
-        Err(_) => {
-            // SIGTERM first, so that git can remove its lock files.
-            let _ = killpg(group, Signal::SIGTERM);
-            let _ = status_receiver.recv_timeout(DRAIN_TIMEOUT);
-            let _ = killpg(group, Signal::SIGKILL);
-            Some(format!(
-                "was stopped at its time limit of {} seconds",
-                timeout.as_secs()
-            ))
-        }
-    }
-}
-
-fn describe_failure(status: ExitStatus) -> Option<String> {
-    match status.code() {
-        Some(0) => None,
-        Some(code) => Some(format!("exited with code {code}")),
-        None => Some(format!(
-            "was killed by signal {}",
-            status.signal().unwrap_or_default()
-        )),
+        (&self.stdout)
+            .take(MAX_TEXT_OUTPUT_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 }
 
@@ -144,7 +109,7 @@ pub fn command(context: &WorkspaceContext, name: &str) -> Command {
     command
 }
 
-fn spawn(mut command: Command) -> Result<Child> {
+pub fn spawn(mut command: Command) -> Result<Child> {
     let name = command.get_program().display().to_string();
     command.spawn().map_err(|error| {
         refused(format!(
@@ -153,109 +118,75 @@ fn spawn(mut command: Command) -> Result<Child> {
     })
 }
 
-/// Runs a program with `input` on stdin, and captures its output.
-pub fn capture(mut command: Command, input: &str, timeout: Duration) -> Result<ProcessOutput> {
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = spawn(command)?;
-    let mut stdin = child.stdin.take().expect("stdin is piped");
-    let stdout = child.stdout.take().expect("stdout is piped");
-    let stderr = child.stderr.take().expect("stderr is piped");
-    let tail = spawn_tail_reader(stderr, |_line| {});
-    // Not joined: a detached descendant may hold stdin open and never read it.
-    let input = input.to_owned();
-    std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+pub fn process_group(child: &Child) -> Pid {
+    Pid::from_raw(child.id().cast_signed())
+}
 
-    let exited_at = OnceLock::new();
-    std::thread::scope(|scope| {
-        let reader = scope.spawn(|| read_stdout(stdout, &exited_at));
-        let failure = wait_with_timeout(child, timeout);
-        exited_at.get_or_init(Instant::now);
-        let stdout = reader.join().expect("reading does not panic")?;
-        Ok(ProcessOutput {
-            failure,
-            stdout,
-            tail: tail(),
-        })
+/// A file that holds `bytes`, for a program's stdin.
+pub fn input_file(context: &WorkspaceContext, bytes: &[u8]) -> Result<File> {
+    let mut file = context.temporary_file()?;
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// Runs a program to its end.
+pub fn capture(
+    context: &WorkspaceContext,
+    mut command: Command,
+    limit: impl Into<TimeLimit>,
+) -> Result<ProcessOutput> {
+    let mut stdout = context.temporary_file()?;
+    let stderr = context.temporary_file()?;
+    command
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?);
+    let length_of = |file: &File| file.metadata().map_or(0, |metadata| metadata.len());
+    let progress = || length_of(&stdout) + length_of(&stderr);
+    let exit = wait(spawn(command)?, limit.into(), progress)?;
+
+    let length = length_of(&stderr);
+    let start = length.saturating_sub(MAX_TAIL_BYTES as u64);
+    let mut tail = vec![0; (length - start) as usize];
+    stderr.read_exact_at(&mut tail, start)?;
+    stdout.rewind()?;
+    Ok(ProcessOutput {
+        exit,
+        stdout,
+        stderr: String::from_utf8_lossy(&tail).trim().to_owned(),
     })
 }
 
-/// Reads until the pipe closes, or until [`DRAIN_TIMEOUT`] after the program's exit. The last read
-/// comes after that deadline, so nothing that the program itself wrote is lost on a slow machine.
-fn read_stdout(mut pipe: ChildStdout, exited_at: &OnceLock<Instant>) -> io::Result<Vec<u8>> {
-    let mut output = Vec::new();
-    let mut buffer = vec![0; PIPE_BUFFER_BYTES];
-    loop {
-        let is_overdue = exited_at
-            .get()
-            .is_some_and(|status_receiver| status_receiver.elapsed() > DRAIN_TIMEOUT);
-        match poll(
-            &mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)],
-            POLL_INTERVAL_MS,
-        ) {
-            Ok(0) => {}
-            Ok(_) => {
-                let count = pipe.read(&mut buffer)?;
-                if count == 0 {
-                    return Ok(output);
-                }
-                // One extra byte shows that the output was longer than the limit.
-                let room = MAX_STDOUT_BYTES + 1 - output.len();
-                output.extend_from_slice(&buffer[..count.min(room)]);
-            }
-            Err(nix::Error::EINTR) => continue,
-            Err(error) => return Err(error.into()),
-        }
-        if is_overdue {
-            return Ok(output);
-        }
-    }
-}
-
-/// Runs one of a project's commands in the folder, and reports its output as activity. Returns the
-/// reason if it fails.
-pub fn run_script(
-    context: &WorkspaceContext,
-    label: &str,
-    script: &Script,
-) -> Result<Option<String>> {
-    if !context.config.project_commands {
-        let detail = format!(
-            "The worker's configuration has `project_commands = false`, so it does not \
-                 run the {label}."
-        );
-        return Err(refused(detail));
-    }
-    report_status(format!("Running the {label}: {}", script.command));
-    let (output, input) = std::io::pipe()?;
-    let mut command = command(context, "sh");
-    command
-        .args(["-c", "--", &script.command])
-        .current_dir(context.folder())
-        .stdout(input.try_clone()?)
-        .stderr(input);
-    let child = spawn(command)?;
+/// Waits for a program, and stops its process group at the limit. `progress` must change whenever
+/// the program writes.
+pub fn wait(mut child: Child, limit: TimeLimit, progress: impl Fn() -> u64) -> Result<Exit> {
     let group = process_group(&child);
-    let tail = spawn_tail_reader(output, |line| emit(HelperMessage::Output(line)));
-    let failure = wait_with_timeout(child, Duration::from_secs(script.timeout_seconds.into()));
-    let _ = killpg(group, Signal::SIGKILL);
-    let tail = tail();
-    report_status(format!(
-        "The {label} {}.",
-        failure.as_deref().unwrap_or("passed")
-    ));
-    Ok(failure.map(|failure| {
-        format!(
-            "The {label} {failure}.\n\n{}",
-            code_block(&format!("$ {}\n{tail}", first_line(script)))
-        )
-    }))
-}
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(child.wait()));
 
-fn first_line(script: &Script) -> &str {
-    belay_protocol::limits::truncate(script.command.lines().next().unwrap_or_default(), 500)
+    let started = Instant::now();
+    let mut last_progress = progress();
+    let mut last_progress_at = started;
+    let exit = loop {
+        match receiver.recv_timeout(PROGRESS_CHECK_INTERVAL) {
+            Ok(status) => return Ok(status?.into()),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => unreachable!("the thread always sends"),
+        }
+        if started.elapsed() >= limit.total {
+            break Exit::TimedOut(limit.total);
+        }
+        if progress() != last_progress {
+            last_progress = progress();
+            last_progress_at = Instant::now();
+        } else if last_progress_at.elapsed() >= limit.silence {
+            break Exit::Stalled(limit.silence);
+        }
+    };
+    let _ = killpg(group, Signal::SIGTERM);
+    let _ = receiver.recv_timeout(TERMINATION_GRACE);
+    let _ = killpg(group, Signal::SIGKILL);
+    Ok(exit)
 }
 
 #[cfg(test)]
@@ -263,38 +194,46 @@ mod tests {
     use nix::sys::signal::kill;
 
     use super::*;
+    use crate::data_dir::DataDir;
+    use crate::environment::Environment;
 
-    fn shell_command(script: &str) -> Command {
-        let mut command = Command::new("sh");
-        command.args(["-c", script]).process_group(0);
-        command
+    fn run_shell(script: &str, limit: TimeLimit) -> ProcessOutput {
+        let folder = tempfile::tempdir().unwrap();
+        let env = Environment::from([("PATH".to_owned(), std::env::var("PATH").unwrap())]);
+        let context = WorkspaceContext::new(DataDir::new(folder.path()).unwrap(), "T1", env);
+        let mut command = command(&context, "sh");
+        command.args(["-c", script]);
+        capture(&context, command, limit).unwrap()
     }
 
-    #[test]
-    fn a_descendant_that_holds_the_pipes_open_does_not_hang_the_caller() {
-        let command = shell_command("exec 3<&0; sleep 60 <&3 2>/dev/null & echo $!");
-        let unread_input = "x".repeat(2 * PIPE_BUFFER_BYTES);
-        let started = Instant::now();
-        let output = capture(command, &unread_input, Duration::from_secs(600)).unwrap();
-        assert!(
-            started.elapsed() < Duration::from_secs(50),
-            "the call waited for the descendant"
-        );
+    const LONG: Duration = Duration::from_secs(600);
 
-        let descendant = String::from_utf8(output.stdout)
-            .unwrap()
-            .trim()
-            .parse()
-            .unwrap();
+    #[test]
+    fn a_descendant_that_holds_the_output_open_does_not_hang_the_caller() {
+        let output = run_shell("sleep 6000 & echo $!", LONG.into());
+        let descendant = output.text().unwrap().trim().parse().unwrap();
         kill(Pid::from_raw(descendant), Signal::SIGKILL).unwrap();
-        assert_eq!(output.failure, None);
+        assert_eq!(output.exit, Exit::Code(0));
     }
 
     #[test]
-    fn output_over_the_limit_is_discarded_without_blocking_the_program() {
-        let command = shell_command(&format!("head -c {} /dev/zero", 2 * MAX_STDOUT_BYTES));
-        let output = capture(command, "", Duration::from_secs(600)).unwrap();
-        assert_eq!(output.failure, None);
-        assert_eq!(output.stdout.len(), MAX_STDOUT_BYTES + 1);
+    fn text_is_read_only_up_to_the_limit() {
+        let script = format!("head -c {} /dev/zero", 2 * MAX_TEXT_OUTPUT_BYTES);
+        let output = run_shell(&script, LONG.into());
+        assert_eq!(output.exit, Exit::Code(0));
+        assert_eq!(output.text().unwrap().len(), MAX_TEXT_OUTPUT_BYTES + 1);
+    }
+
+    #[test]
+    fn a_silent_program_is_stopped() {
+        let silence = Duration::from_millis(100);
+        let output = run_shell(
+            "sleep 6000",
+            TimeLimit {
+                total: LONG,
+                silence,
+            },
+        );
+        assert_eq!(output.exit, Exit::Stalled(silence));
     }
 }

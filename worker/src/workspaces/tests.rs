@@ -6,7 +6,7 @@ use std::process::Command;
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::workspace::Checkout;
-use belay_protocol::worker::{Branch, Job, Repository, Submit, Workspace};
+use belay_protocol::worker::{Branch, Cleanup, Job, Repository, Submit, Workspace};
 use prost::Message;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -15,9 +15,7 @@ use tempfile::TempDir;
 use super::HelperSpec;
 use super::context::WorkspaceContext;
 use super::jobs::{cleanup, submit};
-use super::mirror::MirrorLayout;
-use super::record::WorktreeRecord;
-use super::worktree::Worktree;
+use super::working_copy::{FolderRecord, WorkingCopy};
 use crate::data_dir::DataDir;
 use crate::environment::Environment;
 use crate::saved_state::{assert_round_trips, decode};
@@ -80,12 +78,7 @@ impl Fixture {
 
     fn context(&self, task: &str) -> WorkspaceContext {
         let data_dir = DataDir::new(&self.path("")).unwrap();
-        WorkspaceContext {
-            data_dir,
-            config: Default::default(),
-            env: self.env(),
-            folder_name: task.to_owned(),
-        }
+        WorkspaceContext::new(data_dir, task, self.env())
     }
 
     fn workspace(&self, task: &str) -> Workspace {
@@ -103,11 +96,8 @@ impl Fixture {
         }
     }
 
-    /// Opens the task's worktree, and returns the path of the mirror that it belongs to.
-    fn open(&self, task: &str) -> PathBuf {
-        Worktree::open(&self.context(task), &self.workspace(task)).unwrap();
-        self.shell(&format!("git -C work/{task} rev-parse --git-common-dir"))
-            .into()
+    fn open(&self, task: &str) {
+        WorkingCopy::open(&self.context(task), &self.workspace(task)).unwrap();
     }
 
     /// Creates a mirror and the worktree T1 as version 1 does, with a commit that is not pushed.
@@ -126,36 +116,37 @@ impl Fixture {
 }
 
 #[test]
-fn a_worktree_of_version_1_keeps_its_mirror_and_its_work_while_new_ones_use_the_nested_mirror() {
+fn a_linked_worktree_of_version_1_gets_its_own_repository_and_keeps_its_work() {
     let fixture = Fixture::new();
     fixture.create_version_1_worktree();
-    fixture.shell("touch work/T1/uncommitted");
+    fixture.shell("cd work/T1; touch staged uncommitted; git add staged");
 
+    fixture.open("T1");
+    assert!(fixture.path("work/T1/.git").is_dir());
     assert_eq!(
-        fixture.open("T2"),
-        fixture.path(&fixture.mirror_name()).join(".git")
-    );
-    assert_eq!(
-        fixture.open("T1"),
-        fixture.path(&fixture.mirror_name()).with_extension("git")
+        fixture.shell("git -C work/T1 status --short --branch"),
+        "## belay/T1\nA  staged\n?? uncommitted"
     );
 
     let context = fixture.context("T1");
-    assert!(cleanup::run(&context).is_err(), "unpushed work is kept");
+    assert!(
+        cleanup::run(&context, &Cleanup::default()).is_err(),
+        "unpushed work is kept"
+    );
     let workspace = Some(fixture.workspace("T1"));
     let result = submit::run(
         &context,
         &Submit {
             workspace,
-            check: None,
             message: "Rest".into(),
+            ..Submit::default()
         },
     );
     assert_eq!(result.unwrap().verdict(), Verdict::Done);
     let published = fixture.shell("git -C shop.git ls-tree --name-only belay/T1");
-    assert_eq!(published, "committed\nuncommitted");
+    assert_eq!(published, "committed\nstaged\nuncommitted");
 
-    cleanup::run(&context).unwrap();
+    cleanup::run(&context, &Cleanup::default()).unwrap();
     assert!(!context.folder().exists());
 }
 
@@ -175,11 +166,8 @@ fn a_deleted_worktree_of_version_1_gets_its_unpushed_commits_back() {
 #[test]
 fn a_worktree_record_of_version_1_is_read() {
     let saved = include_bytes!("../fixtures/v1/worktree-record.json");
-    assert_round_trips::<WorktreeRecord>(saved);
-    assert_eq!(
-        decode::<WorktreeRecord>(saved).unwrap().mirror_layout,
-        MirrorLayout::Flat
-    );
+    assert_round_trips::<FolderRecord>(saved);
+    assert!(!decode::<FolderRecord>(saved).unwrap().has_own_repository);
 }
 
 #[test]
@@ -197,8 +185,8 @@ fn helper_specs_of_version_1_are_read() {
     assert_eq!(workspace.author, "coder");
     let request = Submit {
         workspace: Some(workspace),
-        check: None,
         message: "Fix the total".into(),
+        ..Submit::default()
     };
     assert_eq!(
         Job::decode(job.as_slice()).unwrap().work,
@@ -211,13 +199,15 @@ fn a_worktree_record_of_a_newer_version_is_an_error_and_the_folder_is_left_alone
     let fixture = Fixture::new();
     fixture.create_version_1_worktree();
     let context = fixture.context("T1");
-    std::fs::write(WorktreeRecord::path(&context), r#"{"version": 1000}"#).unwrap();
+    std::fs::write(context.state_file("json"), r#"{"version": 1000}"#).unwrap();
 
-    let error = Worktree::open(&context, &fixture.workspace("T1"))
+    let error = WorkingCopy::open(&context, &fixture.workspace("T1"))
         .err()
         .unwrap();
     assert!(
-        error.0.detail.contains("saved by a newer version of Belay"),
+        error
+            .message()
+            .contains("saved by a newer version of Belay"),
         "{error:?}"
     );
     assert!(context.folder().join("committed").exists());

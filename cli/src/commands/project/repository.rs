@@ -7,7 +7,9 @@ use anyhow::{Result, ensure};
 use belay_protocol::api::*;
 
 use super::view::render_details;
+use crate::args::enum_parser;
 use crate::context::Context;
+use crate::local::GitCheckout;
 
 const ACCESS_TEST_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -16,14 +18,14 @@ const ACCESS_TEST_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct RepositoryArgs {
     /// Git URL of the repository, or a local folder such as `.`
     #[arg(long, value_parser = parse_repo)]
-    repo: Option<String>,
+    repo: Option<RepoLocation>,
     /// The one worker that has the repository, if it is a local folder
     #[arg(long)]
     worker: Option<String>,
     /// Branch that tasks start from and merge into [default: the repository's default branch]
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
-    /// Shell command that prepares each new worktree, such as `npm ci`
+    /// Shell command that prepares each task's folder, such as `npm ci`
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
     /// Shell command that must pass before a task is completed, and again before it is merged
@@ -41,27 +43,78 @@ pub struct RepositoryArgs {
     /// Merge by pull request, using the worker's `gh` command
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pull_requests: Option<bool>,
-    /// Let agent CLIs run the hooks and MCP servers that the repository configures
+    /// Run the repository's git hooks, and let agent CLIs run its hooks and MCP servers
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     trust_repository: Option<bool>,
-    /// How long to keep a finished worktree
+    /// How long to keep a finished task's folder
     #[arg(long, alias = "keep-worktrees-seconds", value_name = "SECONDS")]
     keep_worktrees: Option<u32>,
+    /// How a task lands on the base branch [default: merge]
+    #[arg(long, value_name = "STRATEGY", value_parser = enum_parser!(MergeStrategy))]
+    merge_strategy: Option<MergeStrategy>,
+    /// Start of the name of each task's branch [default: belay/]
+    #[arg(long, value_name = "PREFIX")]
+    branch_prefix: Option<String>,
+    /// Delete a task's branch once it is merged
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    delete_merged_branches: Option<bool>,
+    /// Patterns as in .gitignore, separated by commas; only a person can merge changes to them
+    #[arg(
+        long,
+        alias = "protected-path",
+        value_delimiter = ',',
+        value_name = "PATTERN"
+    )]
+    protected_paths: Option<Vec<String>>,
+    /// Size above which Belay does not commit a file that an agent left [default: 50]
+    #[arg(long, value_name = "MIB")]
+    max_file_mib: Option<u32>,
+    /// Subfolder in which agents and commands start [default: the one that --repo names, if any]
+    #[arg(long, value_name = "DIR")]
+    directory: Option<String>,
+    /// Shell command that runs before a task's folder is removed
+    #[arg(long, value_name = "COMMAND")]
+    teardown: Option<String>,
 }
 
-/// Turns a folder on this machine into its absolute path, and leaves a URL unchanged.
-fn parse_repo(argument: &str) -> std::io::Result<String> {
+#[derive(Clone)]
+struct RepoLocation {
+    address: String,
+    subfolder: Option<String>,
+}
+
+/// Turns a folder on this machine into the absolute path of its checkout, and leaves a URL
+/// unchanged.
+fn parse_repo(argument: &str) -> std::io::Result<RepoLocation> {
     let path = Path::new(argument);
     if !path.is_dir() {
-        return Ok(argument.to_owned());
+        return Ok(RepoLocation {
+            address: argument.to_owned(),
+            subfolder: None,
+        });
     }
-    Ok(path.canonicalize()?.display().to_string())
+    let (root, subfolder) = match GitCheckout::containing(path) {
+        Some(checkout) => (checkout.root, checkout.subfolder),
+        None => (path.canonicalize()?, None),
+    };
+    Ok(RepoLocation {
+        address: root.display().to_string(),
+        subfolder,
+    })
 }
 
 impl From<RepositoryArgs> for SettingChanges {
     fn from(args: RepositoryArgs) -> Self {
+        let subfolder = args.repo.as_ref().and_then(|repo| repo.subfolder.clone());
         Self {
-            repo: args.repo,
+            repo: args.repo.map(|repo| repo.address),
+            directory: args.directory.or(subfolder),
+            merge_strategy: args.merge_strategy,
+            branch_prefix: args.branch_prefix,
+            delete_merged_branches: args.delete_merged_branches,
+            protected_paths: args.protected_paths,
+            max_file_mib: args.max_file_mib,
+            teardown: args.teardown,
             worker: args.worker,
             base: args.base,
             setup: args.setup,

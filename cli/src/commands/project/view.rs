@@ -19,14 +19,28 @@ pub fn render_details(project: &Project) -> String {
         ("Repository", or_empty(&settings.repo)),
         ("Only on worker", or_empty(&settings.worker)),
         ("Base branch", or_empty(&settings.base)),
+        ("Directory", or_empty(&settings.directory)),
         ("Setup", or_empty(&settings.setup)),
         ("Check", or_empty(&settings.check)),
+        ("Teardown", or_empty(&settings.teardown)),
+        ("Protected paths", settings.protected_paths.join(", ")),
         ("Reviewer", or_empty(&settings.reviewer)),
         ("Merged", merge_mode(settings).to_owned()),
         ("Repository hooks", hooks.to_owned()),
     ];
+    if settings.repo.is_some() {
+        let mut branches = format!("{}T1, and so on", settings.branch_prefix);
+        if settings.delete_merged_branches {
+            branches += ", deleted once merged";
+        }
+        fields.push(("Merge strategy", settings.merge_strategy.to_string()));
+        fields.push(("Branches", branches));
+    }
     for access in &settings.access {
         fields.push(("Access", render_access(access)));
+        for warning in &access.warnings {
+            fields.push(("Warning", format!("On {}: {warning}", access.worker)));
+        }
     }
     details(
         &project.name,
@@ -61,7 +75,7 @@ fn render_access(access: &RepositoryProbe) -> String {
 }
 
 impl TableRow for Project {
-    const HEADER: &[&str] = &["NAME", "SEEN BY", "UNFINISHED", "DESCRIPTION"];
+    const HEADER: &[&str] = &["NAME", "VISIBLE TO", "UNFINISHED", "DESCRIPTION"];
     const EMPTY_MESSAGE: &str = "No projects. Create one with `belay project create NAME`.";
 
     fn cells(&self) -> Vec<String> {

@@ -44,6 +44,12 @@ pub struct CreateArgs {
     /// Block the task after this many failed attempts [default: 5]
     #[arg(long)]
     max_attempts: Option<u32>,
+    /// Branch to merge into [default: the project's base branch]
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    /// Existing branch to continue, with its pull request if it has one
+    #[arg(long, value_name = "BRANCH")]
+    from_branch: Option<String>,
     #[command(flatten)]
     attach: AttachArgs,
     /// Stream the work, then exit with 0 if the task is done, or 1 if it is blocked or canceled
@@ -75,6 +81,8 @@ impl CreateArgs {
             parent: self.parent,
             check: self.check,
             max_attempts: self.max_attempts,
+            base: self.base,
+            from_branch: self.from_branch,
         };
         if !self.wait {
             return ctx.call_and_print::<CreateTask>(input, status_line).await;

@@ -28,6 +28,9 @@ pub struct EditArgs {
     /// Shell command that must pass before the task is completed; "" uses the project's check
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
+    /// Branch to merge into; "" uses the project's base branch
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
     /// Block the task after this many failed attempts
     #[arg(long)]
     max_attempts: Option<u32>,
@@ -44,6 +47,7 @@ impl From<EditArgs> for TaskChanges {
             labels: replacement_list(args.common.labels),
             depends_on: replacement_list(args.depends_on),
             check: args.check,
+            base: args.base,
             max_attempts: args.max_attempts,
         }
     }

@@ -4,6 +4,7 @@ mod comment;
 mod create;
 mod edit;
 mod list;
+mod revisions;
 mod view;
 pub mod watch;
 
@@ -57,17 +58,37 @@ pub enum TaskCommand {
     /// Mark a task as completed
     Complete(SummaryArgs),
     /// Confirm that a task that someone else completed is really done
-    Verify(SummaryArgs),
-    /// Print a task's changes against its base branch
-    Diff(TaskKeyArg),
+    Verify {
+        #[command(flatten)]
+        summary: SummaryArgs,
+        #[command(flatten)]
+        reviewed: ReviewedCommitArg,
+    },
+    /// Print a task's own changes
+    Diff {
+        #[command(flatten)]
+        key: TaskKeyArg,
+        /// Print the changes of this revision [default: the latest]
+        #[arg(long, value_name = "NUMBER")]
+        revision: Option<u32>,
+    },
+    /// List the submissions of a task's work
+    Revisions(TaskKeyArg),
     /// Merge a task's branch, or open its pull request; this also verifies a completed task
     Merge {
         /// Task key, such as T12
         task: String,
+        #[command(flatten)]
+        reviewed: ReviewedCommitArg,
+        /// Message of the commit that lands the task; `-` reads standard input
+        #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
+        message: Option<String>,
         /// Stream the merge, then exit with 0 only if the task is merged
         #[arg(long, short)]
         wait: bool,
     },
+    /// Create a task that undoes a merged one
+    Revert(OptionalReasonArgs),
     /// Send a completed task back for another attempt
     Reject(RequiredReasonArgs),
     /// Mark a task as blocked, because the work cannot continue
@@ -87,6 +108,13 @@ pub struct TaskKeyArg {
     /// Task key, such as T12; inside an agent's run, defaults to the run's task
     #[arg(env = "BELAY_TASK", hide_env = true)]
     task: String,
+}
+
+#[derive(clap::Args)]
+pub struct ReviewedCommitArg {
+    /// The commit that you reviewed; fails if the task has another by now
+    #[arg(long)]
+    commit: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -157,12 +185,37 @@ impl TaskCommand {
                 transition::<AssignTask>(ctx, Assignment { task, assignee }).await
             }
             Self::Complete(args) => transition::<CompleteTask>(ctx, args.into()).await,
-            Self::Verify(args) => transition::<VerifyTask>(ctx, args.into()).await,
-            Self::Diff(key) => print_diff(ctx, key.task).await,
-            Self::Merge { task, wait: false } => {
-                transition::<MergeTask>(ctx, TaskKey { task }).await
+            Self::Verify { summary, reviewed } => {
+                let input = Verification {
+                    task: summary.key.task,
+                    summary: summary.summary,
+                    commit: reviewed.commit,
+                };
+                transition::<VerifyTask>(ctx, input).await
             }
-            Self::Merge { task, wait: true } => watch::merge_and_wait(ctx, task).await,
+            Self::Diff {
+                key: TaskKeyArg { task },
+                revision,
+            } => print_diff(ctx, DiffQuery { task, revision }).await,
+            Self::Revisions(key) => revisions::print(ctx, key.task).await,
+            Self::Merge {
+                task,
+                reviewed,
+                message,
+                wait,
+            } => {
+                let request = MergeRequest {
+                    task,
+                    commit: reviewed.commit,
+                    message,
+                };
+                if wait {
+                    watch::merge_and_wait(ctx, request).await
+                } else {
+                    transition::<MergeTask>(ctx, request).await
+                }
+            }
+            Self::Revert(args) => transition::<RevertTask>(ctx, args.into()).await,
             Self::Reject(args) => {
                 let input = Rejection {
                     task: args.key.task,
@@ -191,8 +244,8 @@ async fn transition<O: Operation<Output = Task>>(ctx: &Context, input: O::Input)
     ctx.call_and_print::<O>(input, status_line).await
 }
 
-async fn print_diff(ctx: &Context, task: String) -> Result<()> {
-    let input = to_json_object(&TaskKey { task });
+async fn print_diff(ctx: &Context, query: DiffQuery) -> Result<()> {
+    let input = to_json_object(&query);
     let response = ctx
         .client()?
         .call_streaming(&GetTaskDiff::DECLARATION, input)

@@ -21,8 +21,11 @@ pub fn render_details(task: &Task) -> String {
         ("Project", card.project.clone()),
         ("Check", or_empty(&task.check)),
         ("Branch", or_empty(&code.branch)),
+        ("Base branch", or_empty(&code.base)),
+        ("Reverts", or_empty(&code.reverts)),
         ("Commit", or_empty(&code.commit)),
         ("Files", or_empty(&code.diff.as_ref().map(render_diff_size))),
+        ("Protected files", code.protected_files.join(", ")),
         ("Pull request", or_empty(&code.pull_request)),
         ("Merge commit", or_empty(&code.merge_commit)),
         ("Priority", card.priority.to_string()),
@@ -48,7 +51,7 @@ pub fn render_details(task: &Task) -> String {
     details(format!("{}  {}", card.key, card.title), &fields, &sections)
 }
 
-fn render_diff_size(size: &DiffSize) -> String {
+pub fn render_diff_size(size: &DiffSize) -> String {
     format!(
         "{} changed, +{} -{}",
         size.files, size.additions, size.deletions

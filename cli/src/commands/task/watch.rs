@@ -44,11 +44,11 @@ pub async fn wait_until_done(ctx: &Context, key: &str) -> Result<()> {
 }
 
 /// Requests a task's merge and streams it. Fails unless the task ends merged.
-pub async fn merge_and_wait(ctx: &Context, task: String) -> Result<()> {
-    let after = LogSource::Task(&task)
+pub async fn merge_and_wait(ctx: &Context, request: MergeRequest) -> Result<()> {
+    let after = LogSource::Task(&request.task)
         .cursor_before_last(ctx.client()?, 0)
         .await?;
-    let key = ctx.call::<MergeTask>(TaskKey { task }).await?.card.key;
+    let key = ctx.call::<MergeTask>(request).await?.card.key;
     let task = follow(ctx, &key, after, LogOutput::for_wait(ctx)).await?;
     ctx.print(&task, status_line);
     ensure!(

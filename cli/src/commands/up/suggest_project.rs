@@ -1,7 +1,7 @@
 //! Offers to create a project for the git checkout that `belay up` runs in.
 
 use anyhow::Result;
-use belay_protocol::api::{CreateProject, ListProjects, NewProject, Paging};
+use belay_protocol::api::{CreateProject, ListProjects, MergeStrategy, NewProject, Paging};
 
 use crate::context::Context;
 use crate::local::{GitCheckout, can_prompt};
@@ -25,13 +25,13 @@ pub async fn run(ctx: &Context, worker: &str) -> Result<()> {
     let create_command = format!("belay project create {name} --repo .{flag}");
     if !can_prompt() {
         errln!(
-            "{repo} is a git checkout. To have agents work on it, each in its own worktree, run: \
+            "{repo} is a git checkout. To have agents work on it, each in its own folder, run: \
              {create_command}"
         );
         return Ok(());
     }
     errln!(
-        "Create the project {name} for {repo}? Agents get their own worktrees, and never touch \
+        "Create the project {name} for {repo}? Agents get their own folders, and never touch \
          your files. [Y/n]"
     );
     if !read_confirmation().await? {
@@ -43,6 +43,7 @@ pub async fn run(ctx: &Context, worker: &str) -> Result<()> {
         name: name.clone(),
         repo: Some(repo),
         worker: Some(worker.to_owned()),
+        merge_strategy: Some(MergeStrategy::Squash),
         ..Default::default()
     };
     ctx.call::<CreateProject>(project).await?;

@@ -6,6 +6,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::api::MergeStrategy;
+
 /// The settings that [`NewProject`] and [`ProjectChanges`] have in common.
 #[derive(Clone, Debug, Default)]
 pub struct SettingChanges {
@@ -20,6 +22,13 @@ pub struct SettingChanges {
     pub pull_requests: Option<bool>,
     pub trust_repository: Option<bool>,
     pub keep_worktrees_seconds: Option<u32>,
+    pub merge_strategy: Option<MergeStrategy>,
+    pub branch_prefix: Option<String>,
+    pub delete_merged_branches: Option<bool>,
+    pub protected_paths: Option<Vec<String>>,
+    pub max_file_mib: Option<u32>,
+    pub directory: Option<String>,
+    pub teardown: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +50,7 @@ pub struct NewProject {
     /// The branch that work starts from and is merged into. Defaults to the repository's default
     /// branch.
     pub base: Option<String>,
-    /// A shell command that prepares a new worktree, such as `npm ci`.
+    /// A shell command that prepares a task's folder, such as `npm ci`.
     pub setup: Option<String>,
     /// A shell command that must pass before a task is completed, and again before it is merged.
     pub check: Option<String>,
@@ -54,10 +63,25 @@ pub struct NewProject {
     pub auto_merge: Option<bool>,
     /// Merge by pull request, through the worker's `gh`.
     pub pull_requests: Option<bool>,
-    /// Let agent CLIs run the repository's own hooks and MCP servers.
+    /// Run the repository's git hooks, and let agent CLIs run its hooks and MCP servers.
     pub trust_repository: Option<bool>,
-    /// How long a finished worktree is kept: 86,400 by default.
+    /// How long a finished task's folder is kept: 86,400 by default.
     pub keep_worktrees_seconds: Option<u32>,
+    /// How a task lands on the base branch. `merge` by default.
+    pub merge_strategy: Option<MergeStrategy>,
+    /// The start of the name of each task's branch. `belay/` by default.
+    pub branch_prefix: Option<String>,
+    /// Delete a task's branch once it is merged.
+    pub delete_merged_branches: Option<bool>,
+    /// Patterns as in `.gitignore`. Only a person can merge a change to a matching file.
+    pub protected_paths: Option<Vec<String>>,
+    /// Belay does not itself commit a larger file that an agent left. 50 by default.
+    #[schemars(range(min = 1))]
+    pub max_file_mib: Option<u32>,
+    /// A monorepo's subfolder, in which agents and the project's commands start.
+    pub directory: Option<String>,
+    /// A shell command that runs before a task's folder is removed.
+    pub teardown: Option<String>,
 }
 
 impl NewProject {
@@ -74,6 +98,13 @@ impl NewProject {
             pull_requests: self.pull_requests,
             trust_repository: self.trust_repository,
             keep_worktrees_seconds: self.keep_worktrees_seconds,
+            merge_strategy: self.merge_strategy,
+            branch_prefix: self.branch_prefix.clone(),
+            delete_merged_branches: self.delete_merged_branches,
+            protected_paths: self.protected_paths.clone(),
+            max_file_mib: self.max_file_mib,
+            directory: self.directory.clone(),
+            teardown: self.teardown.clone(),
         }
     }
 }
@@ -92,6 +123,13 @@ impl From<SettingChanges> for NewProject {
             pull_requests: settings.pull_requests,
             trust_repository: settings.trust_repository,
             keep_worktrees_seconds: settings.keep_worktrees_seconds,
+            merge_strategy: settings.merge_strategy,
+            branch_prefix: settings.branch_prefix,
+            delete_merged_branches: settings.delete_merged_branches,
+            protected_paths: settings.protected_paths,
+            max_file_mib: settings.max_file_mib,
+            directory: settings.directory,
+            teardown: settings.teardown,
             ..Self::default()
         }
     }
@@ -111,7 +149,7 @@ pub struct ProjectChanges {
     /// The branch that work starts from and is merged into. Defaults to the repository's default
     /// branch.
     pub base: Option<String>,
-    /// A shell command that prepares a new worktree, such as `npm ci`.
+    /// A shell command that prepares a task's folder, such as `npm ci`.
     pub setup: Option<String>,
     /// A shell command that must pass before a task is completed, and again before it is merged.
     pub check: Option<String>,
@@ -124,10 +162,25 @@ pub struct ProjectChanges {
     pub auto_merge: Option<bool>,
     /// Merge by pull request, through the worker's `gh`.
     pub pull_requests: Option<bool>,
-    /// Let agent CLIs run the repository's own hooks and MCP servers.
+    /// Run the repository's git hooks, and let agent CLIs run its hooks and MCP servers.
     pub trust_repository: Option<bool>,
-    /// How long a finished worktree is kept: 86,400 by default.
+    /// How long a finished task's folder is kept: 86,400 by default.
     pub keep_worktrees_seconds: Option<u32>,
+    /// How a task lands on the base branch. `merge` by default.
+    pub merge_strategy: Option<MergeStrategy>,
+    /// The start of the name of each task's branch. `belay/` by default.
+    pub branch_prefix: Option<String>,
+    /// Delete a task's branch once it is merged.
+    pub delete_merged_branches: Option<bool>,
+    /// Patterns as in `.gitignore`. Only a person can merge a change to a matching file.
+    pub protected_paths: Option<Vec<String>>,
+    /// Belay does not itself commit a larger file that an agent left. 50 by default.
+    #[schemars(range(min = 1))]
+    pub max_file_mib: Option<u32>,
+    /// A monorepo's subfolder, in which agents and the project's commands start.
+    pub directory: Option<String>,
+    /// A shell command that runs before a task's folder is removed.
+    pub teardown: Option<String>,
 }
 
 impl ProjectChanges {
@@ -144,6 +197,13 @@ impl ProjectChanges {
             pull_requests: self.pull_requests,
             trust_repository: self.trust_repository,
             keep_worktrees_seconds: self.keep_worktrees_seconds,
+            merge_strategy: self.merge_strategy,
+            branch_prefix: self.branch_prefix.clone(),
+            delete_merged_branches: self.delete_merged_branches,
+            protected_paths: self.protected_paths.clone(),
+            max_file_mib: self.max_file_mib,
+            directory: self.directory.clone(),
+            teardown: self.teardown.clone(),
         }
     }
 }
@@ -162,6 +222,13 @@ impl From<SettingChanges> for ProjectChanges {
             pull_requests: settings.pull_requests,
             trust_repository: settings.trust_repository,
             keep_worktrees_seconds: settings.keep_worktrees_seconds,
+            merge_strategy: settings.merge_strategy,
+            branch_prefix: settings.branch_prefix,
+            delete_merged_branches: settings.delete_merged_branches,
+            protected_paths: settings.protected_paths,
+            max_file_mib: settings.max_file_mib,
+            directory: settings.directory,
+            teardown: settings.teardown,
             ..Self::default()
         }
     }

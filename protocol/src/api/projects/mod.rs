@@ -7,7 +7,7 @@ pub use inputs::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Page, Paging};
+use crate::api::{MergeStrategy, Page, Paging};
 use crate::ids::ProjectId;
 use crate::time::Time;
 
@@ -95,6 +95,15 @@ pub struct ProjectSettings {
     pub pull_requests: bool,
     pub trust_repository: bool,
     pub keep_worktrees_seconds: u32,
+    pub merge_strategy: MergeStrategy,
+    pub branch_prefix: String,
+    pub delete_merged_branches: bool,
+    pub protected_paths: Vec<String>,
+    /// The files that the project's commands run, and the usual files of CI services.
+    pub suggested_protected_paths: Vec<String>,
+    pub max_file_mib: u32,
+    pub directory: Option<String>,
+    pub teardown: Option<String>,
     /// Each worker's result from the last repository test. Empty if no worker was available.
     pub access: Vec<RepositoryProbe>,
 }
@@ -106,4 +115,6 @@ pub struct RepositoryProbe {
     pub state: ProbeState,
     /// The base branch that the worker found, or git's error message.
     pub detail: Option<String>,
+    /// The settings of a local checkout that cannot apply on this worker.
+    pub warnings: Vec<String>,
 }

@@ -20,6 +20,18 @@ string_enum! {
 }
 
 string_enum! {
+    /// How a task's commits land on the base branch.
+    MergeStrategy {
+        /// With a merge commit, or by fast-forward.
+        Merge = "merge",
+        /// As one new commit.
+        Squash = "squash",
+        /// As copies on top of the base branch.
+        Rebase = "rebase",
+    }
+}
+
+string_enum! {
     #[schemars(rename = "Side")]
     Side {
         Old = "old",
@@ -51,6 +63,14 @@ pub struct TaskCode {
     /// The pull request's URL.
     pub pull_request: Option<String>,
     pub merge_commit: Option<String>,
+    /// The existing branch that the task continues.
+    pub from_branch: Option<String>,
+    /// The key of the task that this one undoes.
+    pub reverts: Option<String>,
+    /// The message that the task's merge will have, while it has not been merged.
+    pub merge_message: Option<String>,
+    /// The protected files that `commit` changes. Only a person can merge such a task.
+    pub protected_files: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -1,20 +1,29 @@
-//! Operations on a project's repository: access tests, worktree cleanup, diffs, line comments and
+//! Operations on a project's repository: access tests, cleanup, revisions, diffs, line comments and
 //! merges.
 
 mod changes;
+mod revisions;
 
 pub use changes::*;
+pub use revisions::*;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Conversation, Done, Page, Project, ProjectName, Task, TaskKey};
+use crate::api::{
+    Conversation, Done, OptionalTaskReason, Page, Project, ProjectName, Task, current,
+};
 use crate::time::Time;
 
 operations! {
-    /// Downloads a task's changes against its base branch as a unified diff. The diff is empty
+    /// Downloads a task's own changes as a unified diff. The diff is empty
     /// until the changes are first checked.
-    GetTaskDiff "get_task_diff": Get "/tasks/{task}/diff" (TaskKey) -> () as Download, for Members;
+    GetTaskDiff "get_task_diff": Get "/tasks/{task}/diff"
+        (DiffQuery) -> () as Download, for Members;
+
+    /// Lists the submissions of a task's work, oldest first.
+    ListRevisions "list_revisions": Get "/tasks/{task}/revisions"
+        (RevisionFilter) -> Page<Revision>, for Members;
 
     /// Comments on lines of a task's diff. The comments are posted in the task's thread as one
     /// message, which its agent receives.
@@ -27,14 +36,18 @@ operations! {
 
     /// Queues a task's branch to be merged, or opened as a pull request. This also verifies a
     /// completed task.
-    MergeTask "merge_task": Post "/tasks/{task}/merge" (TaskKey) -> Task, for People, tool;
+    MergeTask "merge_task": Post "/tasks/{task}/merge" (MergeRequest) -> Task, for People, tool;
+
+    /// Creates a task that undoes a merged one, and returns it. An agent works on it only if the
+    /// undoing conflicts or fails the check.
+    RevertTask "revert_task": Post "/tasks/{task}/revert" (OptionalTaskReason) -> Task, for People;
 
     /// Tests whether workers can reach a project's repository. The results appear in the project's
     /// `access` field.
     TestRepository "test_repository": Post "/projects/{project}/test"
         (ProjectName) -> Project, for People;
 
-    /// Deletes a project's finished worktrees now. Worktrees with unsaved work are kept.
+    /// Deletes the folders of a project's finished tasks now. Those with unsaved work are kept.
     CleanProject "clean_project": Post "/projects/{project}/clean"
         (ProjectName) -> Done, for People;
 
@@ -42,6 +55,18 @@ operations! {
     /// repository.
     SetConversationProject "set_conversation_project": Put "/conversations/{conversation}/project"
         (ConversationProject) -> Conversation, for People;
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MergeRequest {
+    /// A key such as `T12`. Defaults to your own task.
+    #[serde(default = "current")]
+    pub task: String,
+    /// The commit that you reviewed. The request fails if the task has another by now.
+    pub commit: Option<String>,
+    /// Replaces the task's `merge_message`. Belay adds its trailers.
+    pub message: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -82,5 +107,7 @@ pub struct LineComment {
     pub body: String,
     /// Whether the diff has changed since the comment was written.
     pub outdated: bool,
+    /// The number of the revision that the comment was written on.
+    pub revision: Option<u32>,
     pub at: Time,
 }

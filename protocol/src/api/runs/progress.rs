@@ -25,6 +25,8 @@ string_enum! {
         LowDisk = "low_disk",
         /// The work needs a capability that its worker lacks.
         MissingCapability = "missing_capability",
+        /// The worker cannot use the project's repository, and will try again.
+        RepositoryUnavailable = "repository_unavailable",
         /// Other work is ahead in the agent's queue.
         QueuedBehind = "behind",
         NoFreeSlot = "no_free_slot",

@@ -38,7 +38,7 @@ operations! {
         (TaskSummary) -> Task, for Members, tool;
 
     /// Confirms that a completed task was really done. You cannot verify a task that you completed.
-    VerifyTask "verify_task": Post "/tasks/{task}/verify" (TaskSummary) -> Task, for Members, tool;
+    VerifyTask "verify_task": Post "/tasks/{task}/verify" (Verification) -> Task, for Members, tool;
 
     /// Sends a completed task back to its assignee for another attempt. Say exactly what must
     /// change.
@@ -98,6 +98,7 @@ string_enum! {
         Cancel = "cancel",
         Reopen = "reopen",
         Merge = "merge",
+        Revert = "revert",
     }
 }
 
@@ -133,6 +134,11 @@ pub struct NewTask {
     /// The task is blocked after this many failed attempts. 5 by default.
     #[schemars(range(min = 1, max = 100))]
     pub max_attempts: Option<u32>,
+    /// The branch to merge into, if not the project's. Only a person may set it.
+    pub base: Option<String>,
+    /// An existing branch to continue, with its pull request if it has one. Only a person may set
+    /// it.
+    pub from_branch: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -159,6 +165,8 @@ pub struct TaskChanges {
     pub depends_on: Option<Vec<String>>,
     /// Only a person may change this. An empty string restores the project's check.
     pub check: Option<String>,
+    /// Only a person may change this. An empty string restores the project's base branch.
+    pub base: Option<String>,
     #[schemars(range(min = 1, max = 100))]
     pub max_attempts: Option<u32>,
 }
@@ -180,6 +188,18 @@ pub struct TaskSummary {
     pub task: String,
     /// What was done and how it was checked, for someone who has not followed the work.
     pub summary: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Verification {
+    /// A key such as `T12`. Defaults to your own task.
+    #[serde(default = "current")]
+    pub task: String,
+    /// What was done and how it was checked, for someone who has not followed the work.
+    pub summary: Option<String>,
+    /// The commit that you reviewed. The request fails if the task has another by now.
+    pub commit: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use belay_protocol::api::{
-    self, LineComment, LineCommentFilter, MergeState, MessageKind, NewLineComment, NewLineComments,
-    Page, Side, TaskAction, TaskKey, TaskState,
+    self, DiffQuery, LineComment, LineCommentFilter, MergeRequest, MergeState, MessageKind,
+    NewLineComment, NewLineComments, Page, Side, TaskAction, TaskState,
 };
 
+use super::revisions::require_reviewed_commit;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Content, Request};
 use crate::api::tasks::views as task_views;
@@ -14,6 +15,7 @@ use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::repositories::changes::{self, DiffComment};
+use crate::db::repositories::revisions::{self, RevisionKey};
 use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::services::authz::caller::Caller;
@@ -30,20 +32,33 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::CommentOnDiff>(comment_on_diff);
     registry.query::<api::ListLineComments>(list_comments);
     registry.command::<api::MergeTask>(merge);
+    registry.query::<api::ListRevisions>(super::revisions::list);
+    registry.command::<api::RevertTask>(super::revert::revert);
 }
 
 /// The text of a task's diff, which is empty if the task has none.
 pub async fn task_diff(app: &App, request: Request) -> Result<Content> {
-    let find_changes = |db: &Db, caller: &Caller, request: &Request| {
-        let input: TaskKey = request.parse()?;
+    let find_diff = |db: &Db, caller: &Caller, request: &Request| {
+        let input: DiffQuery = request.parse()?;
         let task = resolve::task(db, caller, &input.task)?;
-        changes::find(db, task.id)
+        let Some(number) = input.revision else {
+            return Ok(changes::find(db, task.id)?.and_then(|changes| changes.diff));
+        };
+        match revisions::find(
+            db,
+            RevisionKey {
+                task: task.id,
+                number,
+            },
+        )? {
+            Some(revision) => Ok(revision.diff),
+            None => Err(Error::not_found(format!(
+                "{} has no revision {number}.",
+                task.key()
+            ))),
+        }
     };
-    match app
-        .query(request, find_changes)
-        .await?
-        .and_then(|changes| changes.diff)
-    {
+    match app.query(request, find_diff).await? {
         Some(sha256) => app.blobs.read(&sha256).await.map(Content::File),
         None => Ok(Content::Text(String::new())),
     }
@@ -59,6 +74,7 @@ pub fn store_comments(
 ) -> Result<String> {
     validate::count("comments", &comments, MAX_COMMENTS_PER_REQUEST)?;
     let diff = changes::find(tx, task.id)?.and_then(|changes| changes.diff);
+    let revision = revisions::latest_number(tx, task.id)?;
     let mut message = summary.to_owned();
     for NewLineComment {
         path,
@@ -76,6 +92,7 @@ pub fn store_comments(
             line: validate::in_range("line", line, u32::MAX)?,
             side: side.unwrap_or(Side::New),
             at: tx.now,
+            revision,
             body: validate::required_text("body", body)?,
         };
         changes::insert_comment(tx, &comment)?;
@@ -134,14 +151,16 @@ fn list_comments(db: &Db, caller: &Caller, input: LineCommentFilter) -> Result<P
             side: comment.side,
             body: comment.body,
             outdated: comment.diff != current_diff,
+            revision: comment.revision,
             at: comment.at,
         })
     })
 }
 
-fn merge(tx: &Tx, caller: &Caller, input: TaskKey) -> Result<api::Task> {
+fn merge(tx: &Tx, caller: &Caller, input: MergeRequest) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
     task_rights::authorize(tx, caller, &task, TaskAction::Merge)?;
+    require_reviewed_commit(tx, &task, input.commit.as_deref())?;
     let is_work_complete = task.can(TaskTransition::Verify) || task.state == TaskState::Verified;
     if is_work_complete && task.merge_state.is_none() {
         return Err(Error::conflict(format!(
@@ -161,6 +180,11 @@ fn merge(tx: &Tx, caller: &Caller, input: TaskKey) -> Result<api::Task> {
             )
         );
     if !is_repeat {
+        if let Some(message) = validate::optional_text("message", input.message)? {
+            changes::update(tx, caller.initiator(), &task, |changes| {
+                changes.merge_message = Some(message);
+            })?;
+        }
         tasks::apply(tx, caller.initiator(), task.id, TaskTransition::Merge, None)?;
     }
     tx.run_reactions()?;

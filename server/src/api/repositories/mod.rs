@@ -1,4 +1,6 @@
-//! Operations on a project's repository settings, and on a task's diff and merge.
+//! Operations on a project's repository settings, and on a task's revisions, diff and merge.
 
 pub mod handlers;
 pub mod project_settings;
+mod revert;
+pub mod revisions;

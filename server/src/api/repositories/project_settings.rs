@@ -5,15 +5,16 @@ use belay_protocol::ids::{ProjectId, WorkerId};
 
 use crate::db::identity::actors;
 use crate::db::projects::Project;
-use crate::db::repositories::settings::{self, RepositorySettings};
+use crate::db::repositories::settings::{self, DEFAULT_BRANCH_PREFIX, RepositorySettings};
 use crate::db::tasks;
 use crate::db::workers::Worker;
 use crate::services::authz::caller::Caller;
-use crate::services::authz::{access, commands, untrusted};
+use crate::services::authz::{access, commands};
 use crate::services::jobs::kinds::probe;
+use crate::services::revisions::merge_approval;
 use crate::services::validate::git;
 use crate::services::{resolve, validate};
-use crate::store::{Db, Tx};
+use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
 
 const MAX_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
@@ -32,13 +33,31 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
             "`setup`, `auto_merge` and `pull_requests` need a `repo`.",
         ));
     }
+    if updated.repo.is_none() && (updated.teardown.is_some() || updated.directory.is_some()) {
+        return Err(Error::invalid_input(
+            "`teardown` and `directory` need a `repo`.",
+        ));
+    }
     if !updated.runs_same_code_as(&previous) {
         commands::may_change_project(tx, caller, project)?;
         access::require_can_direct_if_agent(tx, &caller.actor, updated.reviewer)?;
     }
     settings::save(tx, &updated)?;
-    if updated.auto_merge != previous.auto_merge {
-        update_merge_states(tx, caller, &updated)?;
+    // Revisions were compared with the earlier patterns, so a person must look at them.
+    let protects_more = updated
+        .protected_paths
+        .0
+        .iter()
+        .any(|pattern| !previous.protected_paths.0.contains(pattern));
+    if protects_more {
+        update_merge_states(tx, caller, project, MergeState::Unmerged)?;
+    } else if updated.auto_merge != previous.auto_merge {
+        let merge_state = if updated.auto_merge {
+            MergeState::Pending
+        } else {
+            MergeState::Unmerged
+        };
+        update_merge_states(tx, caller, project, merge_state)?;
     }
     if needs_probe {
         probe::enqueue_probes(tx, caller.initiator(), project, caller.id())?;
@@ -58,7 +77,7 @@ fn with_changes(
         settings.repo = git::repository(&repo)?;
     }
     if let Some(base) = input.base {
-        settings.base = git::branch(&base)?;
+        settings.base = git::branch("base", &base)?;
     }
     if let Some(setup) = input.setup {
         settings.setup = git::command("setup", &setup)?;
@@ -66,6 +85,26 @@ fn with_changes(
     if let Some(check) = input.check {
         settings.check_command = git::command("check", &check)?;
     }
+    if let Some(teardown) = input.teardown {
+        settings.teardown = git::command("teardown", &teardown)?;
+    }
+    if let Some(directory) = input.directory {
+        settings.directory = git::directory(&directory)?;
+    }
+    if let Some(prefix) = input.branch_prefix {
+        let prefix = git::branch_prefix(&prefix)?;
+        settings.branch_prefix = prefix.unwrap_or_else(|| DEFAULT_BRANCH_PREFIX.to_owned());
+    }
+    if let Some(patterns) = input.protected_paths {
+        settings.protected_paths = Json(git::path_patterns("protected_paths", &patterns)?);
+    }
+    if let Some(mib) = input.max_file_mib {
+        settings.max_file_mib = validate::in_range("max_file_mib", mib, u32::MAX)?;
+    }
+    settings.merge_strategy = input.merge_strategy.unwrap_or(settings.merge_strategy);
+    settings.delete_merged_branches = input
+        .delete_merged_branches
+        .unwrap_or(settings.delete_merged_branches);
     let timeout_seconds = input.timeout_seconds.unwrap_or(settings.timeout_seconds);
     settings.timeout_seconds =
         validate::in_range("timeout_seconds", timeout_seconds, MAX_TIMEOUT_SECONDS)?;
@@ -92,18 +131,18 @@ fn with_changes(
     Ok(settings)
 }
 
-/// Applies a change of `auto_merge` to the tasks that are waiting for review. A task that came from
-/// an untrusted trigger is never merged automatically, so it is left alone.
-fn update_merge_states(tx: &Tx, caller: &Caller, settings: &RepositorySettings) -> Result<()> {
-    let merge_state = if settings.auto_merge {
-        MergeState::Pending
-    } else {
-        MergeState::Unmerged
-    };
-    for task in tasks::list_active(tx, settings.project)? {
+/// Decides again whether the tasks that are waiting for review are merged automatically. Those that
+/// only a person may merge are left alone.
+fn update_merge_states(
+    tx: &Tx,
+    caller: &Caller,
+    project: &Project,
+    merge_state: MergeState,
+) -> Result<()> {
+    for task in tasks::list_active(tx, project.id)? {
         if task.state == TaskState::Completed
             && task.merge_state.is_some()
-            && untrusted::find_trigger(tx, &task)?.is_none()
+            && !merge_approval::needs_person(tx, &task)?
         {
             tasks::set_merge_state(tx, caller.initiator(), task.id, Some(merge_state))?;
         }
@@ -119,9 +158,16 @@ pub fn settings_view(db: &Db, project: ProjectId) -> Result<api::ProjectSettings
             worker: worker_name(db, probe.worker)?,
             state: probe.state,
             detail: probe.detail,
+            warnings: probe.warnings.0,
         });
     }
+    let commands = [&settings.check_command, &settings.setup];
+    let commands: Vec<_> = commands.into_iter().filter_map(Option::as_deref).collect();
     Ok(api::ProjectSettings {
+        suggested_protected_paths: merge_approval::suggest_protected_paths(
+            &commands,
+            settings.directory.as_deref(),
+        ),
         repo: settings.repo,
         worker: settings
             .worker
@@ -136,6 +182,13 @@ pub fn settings_view(db: &Db, project: ProjectId) -> Result<api::ProjectSettings
         pull_requests: settings.pull_requests,
         trust_repository: settings.trust_repository,
         keep_worktrees_seconds: settings.keep_worktrees_seconds,
+        merge_strategy: settings.merge_strategy,
+        branch_prefix: settings.branch_prefix,
+        delete_merged_branches: settings.delete_merged_branches,
+        protected_paths: settings.protected_paths.0,
+        max_file_mib: settings.max_file_mib,
+        directory: settings.directory,
+        teardown: settings.teardown,
         access,
     })
 }

@@ -11,12 +11,14 @@ use super::threads::{self, CommonFilterInput};
 use super::views;
 use crate::api::core::registry::Registry;
 use crate::api::repositories::handlers as repository_handlers;
+use crate::api::repositories::revisions::require_reviewed_commit;
 use crate::db::identity::actors::{self, Actor};
 use crate::db::issues::Issue;
 use crate::db::paging::PageRequest;
 use crate::db::reads::task_lists::{self, TaskQuery};
 use crate::db::reads::visibility;
-use crate::db::tasks::lifecycle::AttemptCause;
+use crate::db::repositories::settings;
+use crate::db::tasks::lifecycle::{AttemptCause, TaskTransition};
 use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task, links};
 use crate::db::teams::Team;
 use crate::db::{files, teams};
@@ -42,6 +44,8 @@ pub fn register(registry: &mut Registry) {
     });
     registry.command::<api::VerifyTask>(|tx, caller, input| {
         let summary = validate::optional_text("summary", input.summary)?;
+        let task = resolve::task(tx, caller, &input.task)?;
+        require_reviewed_commit(tx, &task, input.commit.as_deref())?;
         apply_action(tx, caller, &input.task, TaskAction::Verify, summary)
     });
     registry.command::<api::RejectTask>(reject);
@@ -93,6 +97,18 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
     let reviewer = resolve::participant(tx, caller, project, input.reviewer.as_deref())?;
     commands::authorize_reviewer(tx, caller, project, input.reviewer.as_deref())?;
 
+    let base = parse_branch(tx, caller, project, "base", input.base.as_deref())?;
+    let from_branch = parse_branch(
+        tx,
+        caller,
+        project,
+        "from_branch",
+        input.from_branch.as_deref(),
+    )?;
+    // A sub-task's code becomes part of its parent's.
+    let same_project_parent = parent.as_ref().filter(|parent| parent.project == project);
+    let base = base.or_else(|| same_project_parent?.base.clone());
+
     let number = tasks::next_number(tx, caller.org())?;
     let max_attempts = input.max_attempts.unwrap_or(DEFAULT_MAX_ATTEMPTS);
     let task = Task {
@@ -124,6 +140,9 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         max_attempts: validate::in_range("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?,
         merge_state: None,
         check_command: parse_new_check(tx, caller, project, input.check.as_deref())?,
+        base,
+        from_branch,
+        reverts: None,
         created_at: tx.now,
         updated_at: tx.now,
         title: validate::title(&input.title)?,
@@ -185,6 +204,29 @@ fn parse_new_check(
         commands::authorize_task_check(db, caller, project)?;
     }
     Ok(check)
+}
+
+/// Belay pushes to these branches, so an agent must not choose them.
+fn parse_branch(
+    db: &Db,
+    caller: &Caller,
+    project: ProjectId,
+    field: &str,
+    text: Option<&str>,
+) -> Result<Option<String>> {
+    let Some(text) = text else { return Ok(None) };
+    if caller.actor.is_agent() {
+        return Err(Error::forbidden(format!(
+            "Only a person may set `{field}`. Leave it out."
+        )));
+    }
+    let branch = validate::git::branch(field, text)?;
+    if branch.is_some() && settings::get_or_default(db, project)?.repo.is_none() {
+        return Err(Error::invalid_input(format!(
+            "`{field}` needs a project that has a repository."
+        )));
+    }
+    Ok(branch)
 }
 
 /// Assigns a task to the person, agent or team with this name. An empty name unassigns the task.
@@ -267,6 +309,17 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
     authorize_update(tx, caller, &task, &input)?;
     if let Some(check) = input.check {
         task.check_command = validate::git::command("check", &check)?;
+    }
+    if input.base.is_some() {
+        let base = parse_branch(tx, caller, task.project, "base", input.base.as_deref())?;
+        if base != task.base && !task.can(TaskTransition::Complete) {
+            return Err(Error::conflict(format!(
+                "{} is {}, and its result was made for its current base branch. Reject or reopen it first.",
+                task.key(),
+                task.state
+            )));
+        }
+        task.base = base;
     }
     if let Some(title) = input.title {
         task.title = validate::title(&title)?;

@@ -1,17 +1,18 @@
 //! Builds the API views of a task: the card for lists, and the full task.
 
-use belay_protocol::api::{self, TaskAction, TaskCard};
+use belay_protocol::api::{self, MergeState, TaskAction, TaskCard};
 
 use crate::Result;
 use crate::api::runs::views as run_views;
 use crate::db::identity::actors;
-use crate::db::repositories::{changes, settings};
+use crate::db::repositories::{changes, revisions, settings};
 use crate::db::spending::usage;
-use crate::db::tasks::Task;
+use crate::db::tasks::{self, Task};
 use crate::db::teams::Team;
 use crate::db::{issues, projects, runs};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, task_rights, untrusted};
+use crate::services::revisions::messages;
 use crate::services::scheduler::waiting;
 use crate::services::{task_graph, wait_reason};
 use crate::store::Db;
@@ -91,22 +92,45 @@ pub fn task_view(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
             .check_command_for(&task)
             .map(str::to_owned),
         untrusted_trigger: untrusted::find_trigger(db, &task)?,
-        code: changes::find(db, task.id)?
-            .map(code_view)
-            .unwrap_or_default(),
+        code: code_view(db, &task)?,
         description: task.description,
         summary: task.summary,
         reason: task.reason,
     })
 }
 
-fn code_view(changes: changes::CodeChanges) -> api::TaskCode {
-    api::TaskCode {
+fn code_view(db: &Db, task: &Task) -> Result<api::TaskCode> {
+    let requested = api::TaskCode {
+        base: task.base.clone(),
+        from_branch: task.from_branch.clone(),
+        reverts: task
+            .reverts
+            .map(|reverted| tasks::key_of(db, reverted))
+            .transpose()?,
+        ..api::TaskCode::default()
+    };
+    let Some(changes) = changes::find(db, task.id)? else {
+        return Ok(requested);
+    };
+    let merge_message = match task.merge_state {
+        None | Some(MergeState::Merged) => None,
+        Some(_) => {
+            let strategy = settings::get_or_default(db, task.project)?.merge_strategy;
+            Some(messages::merge_message(task, &changes, strategy))
+        }
+    };
+    let current = revisions::find_current(db, task.id)?;
+    Ok(api::TaskCode {
         branch: changes.branch,
-        base: changes.base,
+        base: requested.base.or(changes.base),
         commit: changes.submitted_commit,
         diff: changes.diff_size.map(|size| size.0),
         pull_request: changes.pull_request,
         merge_commit: changes.merge_commit,
-    }
+        merge_message,
+        protected_files: current
+            .map(|revision| revision.protected_files.0)
+            .unwrap_or_default(),
+        ..requested
+    })
 }

@@ -15,6 +15,7 @@ const REFERENCES: &[(&str, &str)] = &[
     // Table, column.
     ("activity", "blob"),
     ("files", "sha256"),
+    ("revisions", "diff"),
     ("task_changes", "diff"),
 ];
 

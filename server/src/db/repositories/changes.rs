@@ -6,6 +6,7 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, TaskId, WorkerId};
 use belay_protocol::time::Time;
 
+use super::revisions::RevisionKey;
 use super::settings;
 use crate::Result;
 use crate::db::paging::{PageRequest, RecordPage, Sort};
@@ -31,6 +32,10 @@ record! {
         /// The ids of the pull request's comments that the agent has been given.
         relayed: Json<Vec<String>>,
         merge_commit: Option<String>,
+        /// The message that a person has written for the merge.
+        merge_message: Option<String>,
+        /// The revisions of other tasks that the task's merge lands too.
+        merging_with: Json<Vec<RevisionKey>>,
     }
 }
 
@@ -46,6 +51,7 @@ record! {
         side: Side,
         at: Time,
         body: String,
+        revision: Option<u32>,
     }
 }
 
@@ -100,12 +106,13 @@ pub fn insert_comment(tx: &Tx, comment: &DiffComment) -> Result<()> {
         side,
         at,
         body,
+        revision,
         ..
     } = comment;
     tx.execute(
-        "INSERT INTO line_comments (task, author, diff, path, line, side, at, body)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        &[task, author, diff, path, line, side, at, body],
+        "INSERT INTO line_comments (task, author, diff, path, line, side, at, body, revision)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        &[task, author, diff, path, line, side, at, body, revision],
     )?;
     Ok(())
 }

@@ -1,4 +1,6 @@
-//! Repository settings of projects, and the code changes of tasks.
+//! Repository settings of projects, the code changes and revisions of tasks, and pauses.
 
 pub mod changes;
+pub mod pauses;
+pub mod revisions;
 pub mod settings;

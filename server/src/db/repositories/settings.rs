@@ -1,7 +1,7 @@
 //! A project's repository settings (URL, commands and merge options), and the results of probing
 //! the repository from workers.
 
-use belay_protocol::api::ProbeState;
+use belay_protocol::api::{MergeStrategy, ProbeState};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ProjectId, WorkerId};
 
@@ -9,8 +9,10 @@ use crate::Result;
 use crate::db::projects::Project;
 use crate::db::tasks::record::Task;
 use crate::domain_events::Initiator;
-use crate::store::{Db, Tx, record};
+use crate::store::{Db, Json, Tx, record};
 
+pub const DEFAULT_BRANCH_PREFIX: &str = "belay/";
+pub const DEFAULT_MAX_FILE_MIB: u32 = 50;
 const DEFAULT_TIMEOUT_SECONDS: u32 = 30 * 60;
 const DEFAULT_KEEP_WORKTREES_SECONDS: u32 = 24 * 60 * 60;
 
@@ -32,6 +34,14 @@ record! {
         pull_requests: bool,
         trust_repository: bool,
         keep_worktrees_seconds: u32,
+        merge_strategy: MergeStrategy,
+        branch_prefix: String,
+        delete_merged_branches: bool,
+        protected_paths: Json<Vec<String>>,
+        max_file_mib: u32,
+        /// The subfolder in which agents and commands start.
+        directory: Option<String>,
+        teardown: Option<String>,
     }
 }
 
@@ -42,6 +52,7 @@ record! {
         worker: WorkerId,
         state: ProbeState,
         detail: Option<String>,
+        warnings: Json<Vec<String>>,
     }
 }
 
@@ -58,6 +69,8 @@ impl RepositorySettings {
         self.repo == other.repo
             && self.base == other.base
             && self.setup == other.setup
+            && self.teardown == other.teardown
+            && self.directory == other.directory
             && self.check_command == other.check_command
             && self.trust_repository == other.trust_repository
     }
@@ -80,6 +93,13 @@ pub fn get_or_default(db: &Db, project: ProjectId) -> Result<RepositorySettings>
             pull_requests: false,
             trust_repository: false,
             keep_worktrees_seconds: DEFAULT_KEEP_WORKTREES_SECONDS,
+            merge_strategy: MergeStrategy::Merge,
+            branch_prefix: DEFAULT_BRANCH_PREFIX.to_owned(),
+            delete_merged_branches: false,
+            protected_paths: Json::default(),
+            max_file_mib: DEFAULT_MAX_FILE_MIB,
+            directory: None,
+            teardown: None,
         }))
 }
 

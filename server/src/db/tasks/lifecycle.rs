@@ -20,6 +20,10 @@ string_enum! {
         SubmitRefused = "unsealed",
         /// Something outside the work blocked the merge. Unblocking queues the merge again.
         Unmerged = "unmerged",
+        /// The task's branch changed after its review, so it is submitted again without its agent.
+        Resubmitted = "resubmitted",
+        /// The task's folder disappeared before its work was published.
+        WorkLost = "work_lost",
     }
 }
 
@@ -46,6 +50,10 @@ pub enum TaskTransition {
     Merge,
     /// The merge hit a conflict, or the merged result failed the check.
     Conflict,
+    /// The merge found that the task's branch is no longer the revision that was reviewed.
+    Resubmit,
+    /// The submit job found that the task's folder had disappeared.
+    Redo,
 }
 
 impl TaskTransition {
@@ -66,7 +74,8 @@ impl TaskTransition {
             Self::Pass => "passed",
             Self::Stall => "stalled",
             Self::Merge => "merged",
-            Self::Conflict => "sent back",
+            Self::Conflict | Self::Redo => "sent back",
+            Self::Resubmit => "submitted again",
         }
     }
 }
@@ -101,7 +110,11 @@ impl TaskProgress {
         Some(match (self.state, transition) {
             (Verified, _) if self.merge_state == Some(MergeState::Merged) => return None,
 
-            (Open, Start) if self.cause == AttemptCause::FollowUp => self.with_state(Running),
+            (Open, Start)
+                if matches!(self.cause, AttemptCause::FollowUp | AttemptCause::WorkLost) =>
+            {
+                self.with_state(Running)
+            }
             (Open, Start) => Self {
                 attempts: self.attempts + 1,
                 ..self.with_state(Running)
@@ -122,7 +135,13 @@ impl TaskProgress {
             (Completed, Verify) => self.with_state(Verified),
             (Completed | Verified, Merge) if mergeable => self.queue_merge(),
 
-            (Verified, Reject | Conflict | Stall) if !merge_in_progress => return None,
+            (Verified, Reject | Conflict | Stall | Resubmit) if !merge_in_progress => return None,
+            (Verified, Resubmit) => self
+                .discard_result(Checking)
+                .with_cause(AttemptCause::Resubmitted),
+            // An agent that deletes its own folder every time must run out of attempts.
+            (Checking, Redo) if self.cause == AttemptCause::WorkLost => return self.after(Fail),
+            (Checking, Redo) => self.reopen(AttemptCause::WorkLost),
             (Running | Checking, Fail) | (Completed | Verified, Reject) if out_of_attempts => {
                 self.discard_result(Blocked)
             }
@@ -217,9 +236,9 @@ mod tests {
     use crate::db::tasks::merge_state;
 
     const MAX_ATTEMPTS: u32 = 3;
-    const TRANSITIONS: [TaskTransition; 15] = [
+    const TRANSITIONS: [TaskTransition; 17] = [
         Start, Complete, Verify, Reject, Fail, Block, Unblock, Cancel, Reopen, FollowUp, Reassign,
-        Pass, Stall, Merge, Conflict,
+        Pass, Stall, Merge, Conflict, Resubmit, Redo,
     ];
 
     /// A task on its first attempt, with nothing to merge.
@@ -265,7 +284,7 @@ mod tests {
             ),
             (
                 task(Checking),
-                &[Fail, Block, Cancel, FollowUp, Reassign, Pass, Stall],
+                &[Fail, Block, Cancel, FollowUp, Reassign, Pass, Stall, Redo],
             ),
             (
                 task(Completed),
@@ -282,7 +301,7 @@ mod tests {
             ),
             (
                 task(Verified).with_merge(MergeState::Merging),
-                &[Reject, Cancel, Reopen, Stall, Conflict],
+                &[Reject, Cancel, Reopen, Stall, Conflict, Resubmit],
             ),
             (task(Verified).with_merge(MergeState::Merged), &[]),
             (
@@ -308,6 +327,18 @@ mod tests {
             task(Open).with_cause(AttemptCause::FollowUp),
             Start,
             task(Running).with_cause(AttemptCause::FollowUp),
+        );
+    }
+
+    #[test]
+    fn lost_work_is_redone_without_an_attempt_unless_it_is_lost_again() {
+        let lost = |state| task(state).with_cause(AttemptCause::WorkLost);
+        check(task(Checking), Redo, lost(Open));
+        check(lost(Open), Start, lost(Running));
+        check(
+            lost(Checking),
+            Redo,
+            task(Open).with_cause(AttemptCause::Retry),
         );
     }
 

@@ -55,6 +55,20 @@ pub fn list_for_issue(db: &Db, issue: IssueId) -> Result<Vec<Task>> {
     db.all("WHERE issue = ? ORDER BY number", &[&issue])
 }
 
+/// The task that undoes this one, unless it was canceled.
+pub fn find_revert(db: &Db, task: TaskId) -> Result<Option<Task>> {
+    db.find("WHERE reverts = ? AND state != 'canceled'", &[&task])
+}
+
+/// Makes a new task the one that undoes `reverted`.
+pub fn set_reverts(tx: &Tx, task: TaskId, reverted: TaskId) -> Result<()> {
+    tx.execute(
+        "UPDATE tasks SET reverts = ? WHERE id = ?",
+        &[&reverted, &task],
+    )?;
+    Ok(())
+}
+
 /// The tasks that still need this actor, as their assignee or their reviewer.
 pub fn list_needing_actor(db: &Db, actor: ActorId) -> Result<Vec<Task>> {
     db.all(
@@ -86,7 +100,7 @@ pub fn count_unfinished(db: &Db, project: ProjectId) -> Result<u32> {
 pub fn edit(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     tx.execute(
         "UPDATE tasks SET title = ?, description = ?, priority = ?, labels = ?, max_attempts = ?,
-         check_command = ?, updated_at = ? WHERE id = ?",
+         check_command = ?, base = ?, updated_at = ? WHERE id = ?",
         &[
             &task.title,
             &task.description,
@@ -94,6 +108,7 @@ pub fn edit(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
             &task.labels,
             &task.max_attempts,
             &task.check_command,
+            &task.base,
             &tx.now,
             &task.id,
         ],
@@ -243,6 +258,10 @@ fn record_actor_and_note(
     match transition {
         Start | Pass => {}
         Stall => task.reason = note,
+        Resubmit => {
+            task.verifier = None;
+            task.reason = note;
+        }
         // The task resumes after a stall, so its result still stands.
         Unblock | Merge if task.state != TaskState::Open => task.reason = None,
         Complete => {
@@ -252,7 +271,7 @@ fn record_actor_and_note(
             task.summary = note;
             task.reason = None;
         }
-        Verify if actor == task.completer => {
+        Verify if actor.is_some() && actor == task.completer => {
             return Err(Error::new(
                 Code::SelfVerification,
                 format!(
@@ -266,7 +285,7 @@ fn record_actor_and_note(
             task.reason = note;
         }
         Reject | Fail | Block | Unblock | Cancel | Reopen | FollowUp | Reassign | Merge
-        | Conflict => {
+        | Conflict | Redo => {
             task.completer = None;
             task.verifier = None;
             task.reason = note;

@@ -39,6 +39,12 @@ record! {
         merge_state as "landing": Option<MergeState>,
         /// Overrides the project's check.
         check_command: Option<String>,
+        /// Overrides the project's base branch.
+        base: Option<String>,
+        /// The existing branch that the task continues.
+        from_branch: Option<String>,
+        /// The merged task that this one undoes.
+        reverts: Option<TaskId>,
         created_at: Time,
         updated_at: Time,
         title: String,

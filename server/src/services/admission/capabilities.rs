@@ -5,22 +5,39 @@ use belay_protocol::capabilities::Capability;
 
 use crate::Result;
 use crate::db::conversations::checkouts;
-use crate::db::repositories::settings;
+use crate::db::repositories::settings::{self, DEFAULT_MAX_FILE_MIB, RepositorySettings};
 use crate::db::runs::work_items::WorkItem;
+use crate::db::tasks::Task;
 use crate::db::workers::Worker;
+use crate::services::conversation_info;
 use crate::services::wait_reason::waiting;
 use crate::store::Db;
 
 /// A capability that a run of `item` would need, and that `worker` lacks.
 pub fn missing_for_item(db: &Db, worker: &Worker, item: &WorkItem) -> Result<Option<Capability>> {
-    if worker.has(Capability::Repositories) || item.kind == WorkKind::Reflection {
+    if worker.has(Capability::Revisions) || item.kind == WorkKind::Reflection {
         return Ok(None);
     }
     let Some(project) = checkouts::find_project(db, &db.get(item.conversation)?)? else {
         return Ok(None);
     };
-    let has_repository = settings::get_or_default(db, project)?.repo.is_some();
-    Ok(has_repository.then_some(Capability::Repositories))
+    let settings = settings::get_or_default(db, project)?;
+    if settings.repo.is_none() {
+        return Ok(None);
+    }
+    if !worker.has(Capability::Repositories) {
+        return Ok(Some(Capability::Repositories));
+    }
+    let task = conversation_info::find_task(db, &db.get(item.conversation)?)?;
+    Ok(work_needs_revisions(&settings, task.as_ref()).then_some(Capability::Revisions))
+}
+
+/// Whether checking out and submitting this work uses a setting that an older worker would ignore.
+pub fn work_needs_revisions(settings: &RepositorySettings, task: Option<&Task>) -> bool {
+    settings.directory.is_some()
+        || !settings.protected_paths.0.is_empty()
+        || settings.max_file_mib != DEFAULT_MAX_FILE_MIB
+        || task.is_some_and(|task| task.from_branch.is_some() || task.reverts.is_some())
 }
 
 pub fn wait_reason(worker: &Worker, missing: Capability) -> Option<Waiting> {

@@ -5,14 +5,17 @@
 
 pub mod capabilities;
 pub mod disk_space;
+pub mod repository_pause;
 
-use belay_protocol::api::{Lifecycle, Waiting, WaitingReason};
+use belay_protocol::api::{Lifecycle, Waiting, WaitingReason, WorkKind};
 use belay_protocol::ids::{ActorId, WorkerId};
 
 use crate::Result;
 use crate::db::agents::Agent;
+use crate::db::conversations::checkouts;
 use crate::db::jobs;
 use crate::db::reads::visibility;
+use crate::db::repositories::pauses;
 use crate::db::runs::work_items::WorkItem;
 use crate::db::runs::{self, Run};
 use crate::db::workers::Worker;
@@ -105,10 +108,23 @@ fn item_blocked(db: &Db, worker: &Worker, item: &WorkItem) -> Result<Option<Wait
     if let Some(missing) = capabilities::missing_for_item(db, worker, item)? {
         return Ok(capabilities::wait_reason(worker, missing));
     }
+    if let Some(paused) = repository_blocked(db, worker, item)? {
+        return Ok(Some(paused));
+    }
     if let (Some(reason), Some(until)) = (item.hold, item.hold_until) {
         return Ok(wait_reason::retry_at(reason, until));
     }
     folder_in_use(db, worker.id, &item.folder)
+}
+
+fn repository_blocked(db: &Db, worker: &Worker, item: &WorkItem) -> Result<Option<Waiting>> {
+    if item.kind == WorkKind::Reflection || pauses::list_on_worker(db, worker.id)?.is_empty() {
+        return Ok(None);
+    }
+    match checkouts::find_project(db, &db.get(item.conversation)?)? {
+        Some(project) => repository_pause::blocked_reason(db, project, worker),
+        None => Ok(None),
+    }
 }
 
 /// The agent is busy with `run`, whose task is named only if `viewer` may see it.

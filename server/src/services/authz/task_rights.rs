@@ -1,7 +1,7 @@
 //! Who may do what to a task that they can see. The handlers and a task's `actions` field use the
 //! same rules.
 
-use belay_protocol::api::{TaskAction, TaskState};
+use belay_protocol::api::{MergeState, TaskAction, TaskState};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::ActorId;
 
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 /// The transition that an action applies, if any.
 pub fn transition_for(action: TaskAction) -> Option<TaskTransition> {
     Some(match action {
-        TaskAction::Edit => return None,
+        TaskAction::Edit | TaskAction::Revert => return None,
         TaskAction::Assign => TaskTransition::Reassign,
         TaskAction::Complete => TaskTransition::Complete,
         TaskAction::Verify => TaskTransition::Verify,
@@ -32,6 +32,9 @@ pub fn transition_for(action: TaskAction) -> Option<TaskTransition> {
 
 /// Whether the task's state allows the action, whoever the caller is.
 pub fn is_possible(task: &Task, action: TaskAction) -> bool {
+    if action == TaskAction::Revert {
+        return task.merge_state == Some(MergeState::Merged);
+    }
     transition_for(action).is_none_or(|transition| task.can(transition))
 }
 
@@ -44,7 +47,7 @@ pub fn authorize(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> R
     }
     // These actions put the caller's text in the assignee's prompt, start the assignee again, or
     // run commands on its worker.
-    let directs_assignee = matches!(action, Edit | Unblock | Reopen | Merge)
+    let directs_assignee = matches!(action, Edit | Unblock | Reopen | Merge | Revert)
         || (action == Reject && task.reviewer != Some(caller.id()));
     if directs_assignee
         && let Some(assignee) = task.assignee
@@ -108,7 +111,7 @@ fn authorize_run(run: &Run, task: &Task, action: TaskAction) -> Result<()> {
             is_assignee || task.creator == run.agent,
             "its creator or its assignee",
         ),
-        Unblock | Reopen | Merge => (false, "a person"),
+        Unblock | Reopen | Merge | Revert => (false, "a person"),
     };
     if !allowed {
         let key = task.key();

@@ -3,16 +3,14 @@
 //! Such work carries an untrusted mark. The mark spreads from a task to its runs, from a run to the
 //! tasks that it creates, and through the run's wake budget to every agent that it wakes.
 
-use belay_protocol::api::{MergeState, Permission, TaskState};
-use belay_protocol::ids::ActorId;
+use belay_protocol::api::Permission;
 
 use super::caller::Caller;
-use crate::db::repositories::settings;
 use crate::db::runs::Run;
 use crate::db::runs::inputs::PendingInput;
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::{Task, links};
-use crate::db::{agents, triggers};
+use crate::db::triggers;
 use crate::services::conversation_info;
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -99,20 +97,4 @@ pub fn forbid_if_untrusted(db: &Db, caller: &Caller, action: &str) -> Result<()>
         )));
     }
     Ok(())
-}
-
-/// The person who must request the merge of a verified task that would have been merged
-/// automatically if it were trusted.
-pub fn find_merge_approver(db: &Db, task: &Task) -> Result<Option<ActorId>> {
-    let needs_approval = task.state == TaskState::Verified
-        && task.merge_state == Some(MergeState::Unmerged)
-        && find_trigger(db, task)?.is_some()
-        && settings::get_or_default(db, task.project)?.auto_merge;
-    if !needs_approval {
-        return Ok(None);
-    }
-    match agents::find(db, task.creator)? {
-        Some(agent) => Ok(Some(agent.owner)),
-        None => Ok(Some(task.creator)),
-    }
 }

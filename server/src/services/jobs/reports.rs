@@ -1,21 +1,24 @@
 //! Applies what a worker reports about its jobs (acks, output and results), and ends the jobs that
 //! it will never report on.
 
-use belay_protocol::ids::{RunId, WorkerId};
+use belay_protocol::ids::{JobId, RunId, WorkerId};
 use belay_protocol::time::Time;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::ended::Outcome;
+use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::run_event::Payload;
-use belay_protocol::worker::{self as wire, JobResult, RunEvent};
+use belay_protocol::worker::{self as wire, JobResult, RepositoryFailure, RunEvent};
 
 use super::{kinds, queue, retry};
 use crate::Result;
 use crate::db::activity::{self, Source};
 use crate::db::jobs::{self, Job, JobState};
 use crate::db::repositories::changes;
+use crate::db::repositories::pauses::RepositoryUse;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
+use crate::services::admission::repository_pause::{self, FailedUse};
 use crate::services::runs::output;
 use crate::store::{Db, Tx};
 
@@ -48,9 +51,39 @@ fn end_job(tx: &Tx, job: &Job, exit: JobExit) -> Result<()> {
     }
     queue::send_stop(tx, job)?;
     match exit {
+        JobExit::Finished(result) if handler.task_step().is_some() => {
+            finish_task_step(tx, job, *result)
+        }
         JobExit::Finished(result) => handler.on_result(tx, Initiator::System, job, *result),
         JobExit::Failed(error) => retry::retry_or_give_up(tx, Initiator::System, job, &error),
     }
+}
+
+/// Applies the result of a job that a task waits for, or repeats the job if the worker could not
+/// use the repository.
+fn finish_task_step(tx: &Tx, job: &Job, result: JobResult) -> Result<()> {
+    let handler = kinds::handler(job.kind);
+    if result.repository_failure() == RepositoryFailure::None {
+        if matches!(result.verdict(), Verdict::Done | Verdict::Merged) {
+            repository_pause::record_success(tx, job.project, job.worker, RepositoryUse::Job)?;
+        }
+        return handler.on_result(tx, Initiator::System, job, result);
+    }
+    let failed_use = FailedUse {
+        project: job.project,
+        worker: job.worker,
+        failed_in: RepositoryUse::Job,
+        failure: result.repository_failure(),
+        message: &result.detail,
+    };
+    repository_pause::record_failure(tx, failed_use)?;
+    // It keeps its place in the queue, and the failure does not count against it.
+    let repeat = Job {
+        id: JobId::new(),
+        state: JobState::Queued,
+        ..job.clone()
+    };
+    handler.enqueue_retry(tx, Initiator::System, &repeat)
 }
 
 /// Applies the ack of a command to start or stop a job.

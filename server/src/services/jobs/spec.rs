@@ -1,6 +1,8 @@
 //! Workspace specs: what a worker checks out for a run or a job. A spec is built when its command
 //! is queued, from the records as they are at that moment.
 
+use std::collections::BTreeMap;
+
 use belay_protocol::api::{TaskState, WorkKind};
 use belay_protocol::ids::ActorId;
 use belay_protocol::worker as wire;
@@ -10,16 +12,23 @@ use super::kinds::cleanup;
 use crate::Result;
 use crate::db::conversations::checkouts;
 use crate::db::identity::actors;
+use crate::db::projects;
 use crate::db::reads::visibility;
-use crate::db::repositories::changes::{self, CodeChanges};
+use crate::db::repositories::changes;
+use crate::db::repositories::revisions::{self, Revision};
 use crate::db::repositories::settings::{self, RepositorySettings};
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::AttemptCause;
 use crate::db::workers::Worker;
+use crate::services::revisions::stack;
 use crate::services::workspace_names;
 use crate::services::{conversation_info, task_graph};
 use crate::store::{Db, Tx};
+
+/// A fetch that shows no progress for the project's time limit has hung, within these bounds.
+const MIN_STALL_SECONDS: u32 = 10;
+const MAX_STALL_SECONDS: u32 = 120;
 
 /// The workspace of a run. By default, the run has no checkout.
 #[derive(Default)]
@@ -62,7 +71,7 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &WorkItem) -> Resul
         Some(task) => changes::find(tx, task.id)?,
         None => None,
     };
-    let Some(repository) = repository(tx, &settings, worker, changes.as_ref())? else {
+    let Some(repository) = repository(tx, &settings, worker, task.as_ref())? else {
         return Ok(RunWorkspace::default());
     };
 
@@ -71,7 +80,7 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &WorkItem) -> Resul
         .filter(|task| item.folder == workspace_names::task_folder(task));
     let checkout = match (task_in_folder, item.kind) {
         (Some(task), WorkKind::Task | WorkKind::Conversation) => {
-            Checkout::Branch(branch(tx, task)?)
+            Checkout::Branch(branch(tx, &settings, task)?)
         }
         (None, _) if visibility::can_see_project(tx, item.agent, project)? => {
             Checkout::Disposable(wire::Disposable {
@@ -84,50 +93,64 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &WorkItem) -> Resul
         }
     };
     let task_id = task.as_ref().map(|task| task.id);
-    cleanup::record_worktree_use(tx, worker, project, task_id, &item.folder)?;
+    cleanup::record_folder_use(tx, worker, project, task_id, &item.folder)?;
 
     // Assigning a task to an agent accepts the project's commands. Mentioning the agent does not.
     let accepts_commands = item.task.is_some() || task_in_folder.is_some();
-    let setup = if accepts_commands {
-        script(&settings, settings.setup.as_deref())
-    } else {
-        None
-    };
-    let author = actors::name(tx, item.agent)?;
+    let commands = Commands::new(tx, &settings, task.as_ref(), Some(item.agent))?;
+    let mut workspace = workspace(tx, &commands, repository, checkout, item.agent)?;
+    if !accepts_commands {
+        workspace.setup = None;
+        workspace.run_hooks = false;
+    }
     Ok(RunWorkspace {
-        spec: Some(wire::Workspace {
-            repository: Some(repository),
-            checkout: Some(checkout),
-            setup,
-            author,
-        }),
+        spec: Some(workspace),
         trust_repository: accepts_commands && settings.trust_repository,
     })
 }
 
-/// The workspace of a job, whose commits are made in the name of `author`.
-pub(super) fn job_workspace(
+/// A workspace in which commits are made in the name of `author`.
+pub(super) fn workspace(
     db: &Db,
-    settings: &RepositorySettings,
+    commands: &Commands,
     repository: wire::Repository,
     checkout: Checkout,
     author: ActorId,
 ) -> Result<wire::Workspace> {
+    let settings = commands.settings;
     Ok(wire::Workspace {
         repository: Some(repository),
         checkout: Some(checkout),
-        setup: script(settings, settings.setup.as_deref()),
+        setup: commands.script(settings.setup.as_deref()),
         author: actors::name(db, author)?,
+        directory: settings.directory.clone().unwrap_or_default(),
+        run_hooks: settings.trust_repository,
+        max_file_mib: settings.max_file_mib,
     })
 }
 
-/// The project's repository, if it has one. If the project sets no base branch, a task keeps the
-/// default branch that it started from.
+/// The branch that a task is merged into. If neither the task nor its project names one, the task
+/// keeps the default branch that it started from.
+pub fn base_branch(
+    db: &Db,
+    settings: &RepositorySettings,
+    task: Option<&Task>,
+) -> Result<Option<String>> {
+    let Some(task) = task else {
+        return Ok(settings.base.clone());
+    };
+    match task.base.as_ref().or(settings.base.as_ref()) {
+        Some(base) => Ok(Some(base.clone())),
+        None => Ok(changes::find(db, task.id)?.and_then(|changes| changes.base)),
+    }
+}
+
+/// The project's repository, if it has one.
 pub(super) fn repository(
     db: &Db,
     settings: &RepositorySettings,
     worker: &Worker,
-    changes: Option<&CodeChanges>,
+    task: Option<&Task>,
 ) -> Result<Option<wire::Repository>> {
     let Some(url) = settings.repo.clone() else {
         return Ok(None);
@@ -136,49 +159,114 @@ pub(super) fn repository(
         Some(host) if host != worker.id => Some(db.get::<Worker>(host)?.name),
         _ => None,
     };
-    let base = settings
-        .base
-        .clone()
-        .or_else(|| changes.and_then(|changes| changes.base.clone()));
-    Ok(Some(wire::Repository { url, base, only_on }))
+    Ok(Some(wire::Repository {
+        url,
+        base: base_branch(db, settings, task)?,
+        only_on,
+        stall_seconds: settings
+            .timeout_seconds
+            .clamp(MIN_STALL_SECONDS, MAX_STALL_SECONDS),
+    }))
 }
 
-pub(super) fn script(settings: &RepositorySettings, command: Option<&str>) -> Option<wire::Script> {
-    command.map(|command| wire::Script {
-        command: command.to_owned(),
-        timeout_seconds: settings.timeout_seconds,
-    })
+/// How a project's commands run for one task.
+pub(super) struct Commands<'a> {
+    settings: &'a RepositorySettings,
+    variables: BTreeMap<String, String>,
+}
+
+impl<'a> Commands<'a> {
+    pub fn new(
+        db: &Db,
+        settings: &'a RepositorySettings,
+        task: Option<&Task>,
+        agent: Option<ActorId>,
+    ) -> Result<Self> {
+        let values = [
+            ("BELAY_PROJECT", Some(projects::name(db, settings.project)?)),
+            ("BELAY_TASK", task.map(Task::key)),
+            ("BELAY_AGENT", actors::maybe_name(db, agent)?),
+        ];
+        let mut variables = BTreeMap::new();
+        for (name, value) in values {
+            variables.extend(value.map(|value| (name.to_owned(), value)));
+        }
+        Ok(Self {
+            settings,
+            variables,
+        })
+    }
+
+    pub fn script(&self, command: Option<&str>) -> Option<wire::Script> {
+        command.map(|command| wire::Script {
+            command: command.to_owned(),
+            timeout_seconds: self.settings.timeout_seconds,
+            directory: self.settings.directory.clone().unwrap_or_default(),
+            variables: self.variables.clone(),
+        })
+    }
 }
 
 /// The task's own branch. Its name is fixed once a commit has been published on it.
-pub(super) fn branch(db: &Db, task: &Task) -> Result<wire::Branch> {
-    let (published, published_name) = match changes::find(db, task.id)? {
-        Some(CodeChanges {
-            submitted_commit: Some(commit),
-            branch,
-            ..
-        }) => (Some(commit), branch),
-        _ => (None, None),
-    };
+pub(super) fn branch(db: &Db, settings: &RepositorySettings, task: &Task) -> Result<wire::Branch> {
+    let current = revisions::find_current(db, task.id)?;
+    let published_name = current
+        .as_ref()
+        .and_then(|revision| revision.branch.clone());
+    let dependencies = stack::list_dependencies(db, task)?;
     Ok(wire::Branch {
-        name: published_name.unwrap_or_else(|| format!("belay/{}", task.key())),
-        published,
-        start_from: dependency_commits(db, task)?,
+        name: published_name
+            .or_else(|| task.from_branch.clone())
+            .unwrap_or_else(|| format!("{}{}", settings.branch_prefix, task.key())),
+        published: current.as_ref().map(|revision| revision.head.clone()),
+        start_from: dependency_commits(db, settings, task)?,
         catch_up: task.cause == AttemptCause::Conflict && task.state == TaskState::Open,
+        existing: task.from_branch.is_some(),
+        builds_on: dependencies.kept,
+        dropped: dependencies.dropped,
+        base_commits: current
+            .map(|revision| revision.base_commits.0)
+            .unwrap_or_default(),
+        revert: reverted_range(db, task)?,
     })
 }
 
+/// The commits that are a revision's own.
+fn own_range(db: &Db, revision: Revision) -> Result<wire::CommitRange> {
+    let dependencies = revisions::list_builds_on(db, &revision)?;
+    let mut excluded = revision.base_commits.0;
+    excluded.extend(dependencies.into_iter().map(|dependency| dependency.head));
+    Ok(wire::CommitRange {
+        head: revision.head,
+        excluded,
+    })
+}
+
+fn reverted_range(db: &Db, task: &Task) -> Result<Option<wire::CommitRange>> {
+    let Some(reverted) = task.reverts else {
+        return Ok(None);
+    };
+    match revisions::find_current(db, reverted)? {
+        Some(revision) => own_range(db, revision).map(Some),
+        None => Ok(None),
+    }
+}
+
 /// The commits, apart from the base branch, that a task's branch must contain before its agent
-/// starts.
-fn dependency_commits(db: &Db, task: &Task) -> Result<Vec<String>> {
+/// starts. Work that is for another project or another base branch stays out.
+fn dependency_commits(db: &Db, settings: &RepositorySettings, task: &Task) -> Result<Vec<String>> {
     let mut commits = Vec::new();
     // The check runs on what the agent left, even if the task's dependencies have changed since.
     if task.state == TaskState::Checking {
         return Ok(commits);
     }
+    let named_base = |task: &Task| task.base.clone().or(settings.base.clone());
     for dependency in task_graph::list_input_tasks(db, task.id)? {
         if dependency.is_done()
+            && dependency.project == task.project
             && let Some(changes) = changes::find(db, dependency.id)?
+            && (named_base(&dependency) == named_base(task)
+                || changes.base == base_branch(db, settings, Some(task))?)
         {
             commits.extend(changes.merge_commit.or(changes.submitted_commit));
         }

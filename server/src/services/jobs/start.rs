@@ -13,7 +13,7 @@ use crate::db::repositories::{changes, settings};
 use crate::db::tasks::Task;
 use crate::db::workers::{Worker, command_log};
 use crate::domain_events::Initiator;
-use crate::services::admission::{self, capabilities, disk_space};
+use crate::services::admission::{self, capabilities, disk_space, repository_pause};
 use crate::services::wait_reason;
 use crate::store::{self, Db, Tx};
 
@@ -41,9 +41,20 @@ pub fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<Vec<Capability>>
 }
 
 fn missing_capability(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Capability>> {
-    let required =
-        kinds::handler(job.kind).required_capability(&settings::get_or_default(db, job.project)?);
-    Ok(required.filter(|capability| !worker.has(*capability)))
+    let handler = kinds::handler(job.kind);
+    let settings = settings::get_or_default(db, job.project)?;
+    let Some(required) = handler.required_capability(&settings) else {
+        return Ok(None);
+    };
+    if !worker.has(required) {
+        return Ok(Some(required));
+    }
+    if worker.has(Capability::Revisions) {
+        return Ok(None);
+    }
+    let task: Option<Task> = job.task.map(|task| db.get(task)).transpose()?;
+    let needs_revisions = handler.needs_revisions(db, &settings, task.as_ref())?;
+    Ok(needs_revisions.then_some(Capability::Revisions))
 }
 
 fn start(tx: &Tx, job: &Job) -> Result<()> {
@@ -57,6 +68,7 @@ fn start(tx: &Tx, job: &Job) -> Result<()> {
     let action = Action::StartJob(wire::Job {
         folder: job.folder.clone(),
         work: Some(spec),
+        credentials: None,
     });
     command_log::append(tx, job.worker, job.id.0, None, action)?;
     handler.on_started(tx, job)
@@ -70,7 +82,7 @@ fn load_spec_inputs<'a>(db: &Db, job: &'a Job) -> Result<SpecInputs<'a>> {
         Some(task) => changes::find(db, task)?,
         None => None,
     };
-    let repository = spec::repository(db, &settings, &worker, changes.as_ref())?;
+    let repository = spec::repository(db, &settings, &worker, task.as_ref())?;
     Ok(SpecInputs {
         job,
         worker,
@@ -92,6 +104,11 @@ fn blocked_reason(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Waiting>
     {
         return Ok(Some(low_disk));
     }
+    if handler.task_step().is_some()
+        && let Some(paused) = repository_pause::blocked_reason(db, job.project, worker)?
+    {
+        return Ok(Some(paused));
+    }
     if let Some(reason) = handler.blocked_reason(db, job)? {
         return Ok(Some(reason));
     }
@@ -111,6 +128,11 @@ pub fn task_wait_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
         && let Some(missing) = missing_capability(db, &worker, &job)?
     {
         return Ok(capabilities::wait_reason(&worker, missing));
+    }
+    if job.state == JobState::Queued
+        && let Some(paused) = repository_pause::blocked_reason(db, job.project, &worker)?
+    {
+        return Ok(Some(paused));
     }
     if let Some(step) = kinds::handler(job.kind).task_step()
         && let Some(reason) = step.external_wait_reason(db, task)?

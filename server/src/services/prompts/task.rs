@@ -93,7 +93,9 @@ fn explain_return(cause: AttemptCause) -> Option<&'static str> {
         AttemptCause::New
         | AttemptCause::Reassigned
         | AttemptCause::SubmitRefused
+        | AttemptCause::Resubmitted
         | AttemptCause::Unmerged => None,
+        AttemptCause::WorkLost => Some("Your work was lost, which is not your fault."),
         AttemptCause::Conflict => Some(
             "The task could not be merged. Its base branch is now merged into your folder, with \
              the conflicts left for you to resolve.",

@@ -2,20 +2,21 @@
 //! there.
 
 use belay_protocol::api::WorkKind;
+use belay_protocol::limits::truncate;
 use belay_protocol::worker::Workspace;
 use belay_protocol::worker::workspace::Checkout;
 
 use crate::Result;
-use crate::db::repositories::{changes, settings};
+use crate::db::repositories::{revisions, settings};
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
+use crate::services::revisions::messages::notes_for_reviewer;
 use crate::store::Db;
 
-const TASK_WORKTREE: &str = "Your folder is a git worktree on this task's own branch. You may commit at any time. Do not \
+const TASK_CHECKOUT: &str = "Your folder is a git checkout on this task's own branch. You may commit at any time. Do not \
      push or switch branches: when you call `complete_task`, Belay commits any remaining changes \
-     and publishes the branch. If `git status` shows a merge in progress, resolve its conflicts \
-     first.";
-const REPLY_IN_TASK_WORKTREE: &str = "Your folder is the task's worktree. Only answer, and do not edit files: changes made now are \
+     and pushes the branch. If `git status` shows conflicts, resolve them first.";
+const REPLY_IN_TASK_CHECKOUT: &str = "Your folder is the task's checkout. Only answer, and do not edit files: changes made now are \
      not checked.";
 const DISPOSABLE_CHECKOUT: &str = "Your folder is a disposable checkout of the project's repository. Nothing is published from \
      it, so create a task for any change that should be kept.";
@@ -29,9 +30,9 @@ pub fn section(
     let mut paragraphs = Vec::new();
     if let Some(checkout) = workspace.and_then(|workspace| workspace.checkout.as_ref()) {
         paragraphs.push(match (item.kind, checkout) {
-            (WorkKind::Task, _) => TASK_WORKTREE.to_owned(),
+            (WorkKind::Task, _) => TASK_CHECKOUT.to_owned(),
             (WorkKind::Review, _) => describe_review_checkout(db, task)?,
-            (_, Checkout::Branch(_)) => REPLY_IN_TASK_WORKTREE.to_owned(),
+            (_, Checkout::Branch(_)) => REPLY_IN_TASK_CHECKOUT.to_owned(),
             (_, Checkout::Disposable(_)) => DISPOSABLE_CHECKOUT.to_owned(),
         });
     }
@@ -55,13 +56,27 @@ pub fn section(
 }
 
 fn describe_review_checkout(db: &Db, task: Option<&Task>) -> Result<String> {
-    let base_branch = match task {
-        Some(task) => changes::find(db, task.id)?.and_then(|changes| changes.base),
+    let revision = match task {
+        Some(task) => revisions::find_current(db, task.id)?,
         None => None,
     };
-    Ok(format!(
-        "Your folder is a disposable checkout of the commit to review. \
-         `git diff origin/{}...HEAD` shows the change. Nothing that you edit here is kept.",
-        base_branch.as_deref().unwrap_or("HEAD")
-    ))
+    let Some(revision) = revision else {
+        return Ok(DISPOSABLE_CHECKOUT.to_owned());
+    };
+    let base = format!("origin/{}", revision.base.as_deref().unwrap_or("HEAD"));
+    let mut others = Vec::new();
+    for dependency in revisions::list_builds_on(db, &revision)? {
+        others.push(truncate(&dependency.head, 12).to_owned());
+    }
+    let command = if others.is_empty() {
+        format!("git diff {base}...HEAD")
+    } else {
+        format!("git log -p HEAD --not {base} {}", others.join(" "))
+    };
+    let mut paragraphs = vec![format!(
+        "Your folder is a disposable checkout of the commit to review. `{command}` shows the \
+         change. Nothing that you edit here is kept."
+    )];
+    paragraphs.extend(notes_for_reviewer(db, &revision)?);
+    Ok(paragraphs.join("\n\n"))
 }

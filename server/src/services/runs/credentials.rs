@@ -2,13 +2,16 @@
 
 use belay_protocol::api::{ConfigValue, ConfigValues};
 use belay_protocol::events::Event;
+use belay_protocol::ids::WorkerId;
 use belay_protocol::mask::SecretMask;
 use belay_protocol::worker as wire;
 use belay_protocol::worker::value::Source;
 use serde_json::Value;
 
 use crate::Result;
-use crate::db::agents::{Agent, agent_config};
+use crate::db::agents::{self, Agent, agent_config};
+use crate::db::jobs;
+use crate::db::repositories::changes;
 use crate::db::runs::Run;
 use crate::db::secrets;
 use crate::db::workers::Worker;
@@ -102,6 +105,36 @@ pub fn for_run(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
         }
     }
     Ok(credentials)
+}
+
+/// The secrets that a submit job must keep out of the repository: those of the agent that did the
+/// work. They go only to that agent's own worker.
+pub fn for_submit_job(
+    db: &Db,
+    keys: &Keys,
+    worker: WorkerId,
+    lane: &str,
+) -> Result<Option<wire::Credentials>> {
+    let Some(task) = jobs::find_by_lane(db, worker, lane)?.and_then(|job| job.task) else {
+        return Ok(None);
+    };
+    let Some(changes) = changes::find(db, task)? else {
+        return Ok(None);
+    };
+    let agent = agents::find(db, changes.agent)?;
+    let Some(agent) = agent.filter(|agent| agent.worker == Some(worker)) else {
+        return Ok(None);
+    };
+    let mut credentials = wire::Credentials::default();
+    for name in agent_config::load(db, agent.id)?.secrets() {
+        // A secret that cannot be decrypted was never given to the agent.
+        if let Some(secret) = secrets::by_name(db, agent.owner, name)?
+            && let Ok(value) = secret.decrypt(keys)
+        {
+            credentials.secrets.insert(secret.name, value);
+        }
+    }
+    Ok(Some(credentials))
 }
 
 /// Masks a run's secrets and token in the input of one of its API calls. The worker cannot do it,

@@ -6,16 +6,17 @@ use std::time::Duration;
 use belay_protocol::api::{ProviderPauseCause, TaskState, WorkKind, WorkState};
 use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
-use belay_protocol::worker::Failure;
 use belay_protocol::worker::failure::Class;
+use belay_protocol::worker::{Failure, RepositoryFailure};
 
 use super::output;
 use crate::Result;
 use crate::backoff::doubled;
 use crate::db::activity;
 use crate::db::agents::{self, Agent};
-use crate::db::conversations::messages;
+use crate::db::conversations::{checkouts, messages};
 use crate::db::reads::visibility;
+use crate::db::repositories::pauses::RepositoryUse;
 use crate::db::runs::inputs::{self, InputState};
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, Run, sessions};
@@ -23,6 +24,7 @@ use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
 use crate::domain_events::Initiator;
+use crate::services::admission::repository_pause::{self, FailedUse};
 use crate::services::run_control;
 use crate::services::spending::providers::{self, Refusal};
 use crate::store::Tx;
@@ -53,7 +55,7 @@ pub fn fault(message: impl Into<String>) -> Failure {
     Failure {
         class: Class::Fault.into(),
         message: message.into(),
-        resets_at: None,
+        ..Failure::default()
     }
 }
 
@@ -86,6 +88,9 @@ pub(super) fn handle_failure(
         Class::Work => {
             run_control::stop(tx, initiator, run.id, WorkState::Failed)?;
             fail_attempt(tx, initiator, &item, message)
+        }
+        Class::Workspace if failure.repository_failure() != RepositoryFailure::None => {
+            failed_run.wait_for_repository(failure.repository_failure())
         }
         Class::Workspace => {
             run_control::stop(tx, initiator, run.id, WorkState::Failed)?;
@@ -134,6 +139,24 @@ impl FailedRun<'_> {
             ),
             Refusal::Expected => run_control::stop(tx, initiator, run.id, WorkState::Queued),
         }
+    }
+
+    fn wait_for_repository(&self, failure: RepositoryFailure) -> Result<()> {
+        let &Self {
+            tx, run, message, ..
+        } = self;
+        let Some(project) = checkouts::find_project(tx, &tx.get(run.conversation)?)? else {
+            return self.handle_fault();
+        };
+        let failed_use = FailedUse {
+            project,
+            worker: run.worker,
+            failed_in: RepositoryUse::Checkout,
+            failure,
+            message,
+        };
+        repository_pause::record_failure(tx, failed_use)?;
+        run_control::stop(tx, self.initiator, run.id, WorkState::Queued)
     }
 
     fn handle_provider_error(&self, delay: Duration) -> Result<()> {

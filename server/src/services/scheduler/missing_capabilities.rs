@@ -43,8 +43,8 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
         return Ok(awaited);
     }
     awaited.extend(jobs::awaited_capabilities(tx, worker)?);
-    // Runs need no other capability, so a worker that has this one is spared the search.
-    if worker.has(Capability::Repositories) {
+    // A worker that has this one has all that runs need, so it is spared the search.
+    if worker.has(Capability::Revisions) {
         return Ok(awaited);
     }
     for agent in agents::list_on_worker(tx, worker.id)? {

@@ -5,6 +5,9 @@ use crate::{Error, Result};
 const MAX_COMMAND_BYTES: usize = 16 * 1024;
 const MAX_ADDRESS_CHARS: usize = 2000;
 const MAX_BRANCH_CHARS: usize = 250;
+const MAX_PREFIX_CHARS: usize = 100;
+const MAX_PATH_CHARS: usize = 1000;
+const MAX_PATTERNS: usize = 200;
 
 /// Validates a shell command, such as a check or a setup command.
 pub fn command(field: &str, text: &str) -> Result<Option<String>> {
@@ -55,9 +58,50 @@ pub fn repository(text: &str) -> Result<Option<String>> {
     ))
 }
 
-/// Validates a base branch by the rules of `git check-ref-format --branch`.
-pub fn branch(text: &str) -> Result<Option<String>> {
-    let name = super::line("base", text, MAX_BRANCH_CHARS)?;
+/// Validates the start of a branch's name.
+pub fn branch_prefix(text: &str) -> Result<Option<String>> {
+    let prefix = super::line("branch_prefix", text, MAX_PREFIX_CHARS)?;
+    branch("branch_prefix", &format!("{prefix}T1"))?;
+    Ok((!prefix.is_empty()).then_some(prefix))
+}
+
+/// Validates a subfolder of a repository, and removes its `.` components and trailing slash.
+pub fn directory(text: &str) -> Result<Option<String>> {
+    let path = super::line("directory", text, MAX_PATH_CHARS)?;
+    let mut parts: Vec<_> = path.split('/').collect();
+    parts.retain(|part| !matches!(*part, "" | "."));
+    if path.starts_with('/') || parts.iter().any(|part| matches!(*part, ".." | ".git")) {
+        return Err(Error::invalid_input(
+            "`directory` must be a folder inside the repository, such as apps/web.",
+        ));
+    }
+    Ok((!parts.is_empty()).then(|| parts.join("/")))
+}
+
+/// Validates patterns for a `.gitignore` file, and leaves out the blank ones.
+pub fn path_patterns(field: &str, patterns: &[String]) -> Result<Vec<String>> {
+    super::count(field, patterns, MAX_PATTERNS)?;
+    let mut valid = Vec::new();
+    for pattern in patterns {
+        if pattern.trim().contains('\n') {
+            return Err(Error::invalid_input(format!(
+                "Each of `{field}` must be one line."
+            )));
+        }
+        let pattern = super::line(field, pattern, MAX_PATH_CHARS)?;
+        // Git would match nothing with `./test.sh`, which people type for the file at the top.
+        match pattern.strip_prefix("./") {
+            Some(path) => valid.push(format!("/{path}")),
+            None if pattern.is_empty() => {}
+            None => valid.push(pattern),
+        }
+    }
+    Ok(valid)
+}
+
+/// Validates a branch's name by the rules of `git check-ref-format --branch`.
+pub fn branch(field: &str, text: &str) -> Result<Option<String>> {
+    let name = super::line(field, text, MAX_BRANCH_CHARS)?;
     if name.is_empty() {
         return Ok(None);
     }
@@ -86,7 +130,7 @@ mod tests {
     fn blank_text_means_none() {
         assert_eq!(command("check", " \n").unwrap(), None);
         assert_eq!(repository(" ").unwrap(), None);
-        assert_eq!(branch(" ").unwrap(), None);
+        assert_eq!(branch("base", " ").unwrap(), None);
     }
 
     #[test]
@@ -114,12 +158,12 @@ mod tests {
     #[test]
     fn branch_names_follow_the_rules_of_git() {
         for name in ["main", "release/1.2", "fix@home"] {
-            assert_eq!(branch(name).unwrap().as_deref(), Some(name));
+            assert_eq!(branch("base", name).unwrap().as_deref(), Some(name));
         }
         for name in [
             "-f", "a.", "a b", "a..b", "a@{1}", "@", "HEAD", "a//b", "a/.b", "a.lock", "a/",
         ] {
-            assert!(branch(name).is_err(), "{name}");
+            assert!(branch("base", name).is_err(), "{name}");
         }
     }
 }

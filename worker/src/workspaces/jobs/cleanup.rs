@@ -1,50 +1,49 @@
-//! The cleanup job: removes a worktree, unless it holds work that exists nowhere else.
+//! The cleanup job: removes a folder, unless it holds work that exists nowhere else.
 
 use std::fs;
 
-use belay_protocol::worker::JobResult;
 use belay_protocol::worker::job_result::Verdict;
+use belay_protocol::worker::{Cleanup, JobResult};
 
-use crate::workspaces::context::{WorkspaceContext, remove_folder};
-use crate::workspaces::git::Git;
-use crate::workspaces::mirror::Mirror;
+use crate::workspaces::context::{WorkspaceContext, remove_path};
 use crate::workspaces::outcome::{Result, job_result, refused};
-use crate::workspaces::record::{WorktreeRecord, describe_unsaved_work, is_saved};
+use crate::workspaces::script::{self, ScriptKind};
+use crate::workspaces::working_copy::{FolderRecord, WorkingCopy};
 
-pub fn run(context: &WorkspaceContext) -> Result<JobResult> {
+/// The record is last, so that an interrupted cleanup is repeated.
+const STATE_FILES: [&str; 5] = ["config", "damaged", "generated", "tmp", "json"];
+
+pub fn run(context: &WorkspaceContext, request: &Cleanup) -> Result<JobResult> {
     let folder = context.folder();
-    // A folder without a record is not a worktree, so its files may exist nowhere else. It is
+    // A folder without a record is not a working copy, so its files may exist nowhere else. It is
     // removed only if it is empty.
-    let Some(mut record) = WorktreeRecord::load(context)? else {
+    let Some(mut record) = FolderRecord::load(context)? else {
         let _ = fs::remove_dir(&folder);
         return Ok(job_result(Verdict::Done, ""));
     };
-    let mirror = Mirror::for_url(context, &record.url, record.mirror_layout);
-    let git = Git::worktree(context, mirror.path());
-    if record.is_complete
-        && context.has_files()
-        && let Some(unsaved_work) = describe_unsaved_work(&git, &record)?
-    {
-        return Err(refused(format!(
-            "{} holds {unsaved_work}.",
-            folder.display()
-        )));
+    if record.is_complete && context.has_files() {
+        let copy = WorkingCopy::open_existing(context, record)?;
+        if let Some(unsaved_work) = copy.describe_unsaved_work()? {
+            return Err(refused(format!(
+                "{} holds {unsaved_work}.",
+                folder.display()
+            )));
+        }
+        if let Some(teardown) = &request.teardown
+            && copy.record.has_run_commands
+            && let Some(reason) =
+                script::run(context, ScriptKind::Teardown, teardown, copy.record.port)?
+        {
+            return Err(refused(reason));
+        }
+        remove_path(&copy.linked_worktree_git_dir())?;
+        record = copy.record;
     }
     record.is_complete = false;
     record.save(context)?;
-    remove_folder(&folder)?;
-
-    let _lock = mirror.lock()?;
-    remove_folder(&git.git_dir)?;
-    if let Some(branch) = record
-        .branch
-        .as_ref()
-        .map(|name| format!("refs/heads/{name}"))
-        && let Some(tip) = mirror.git.resolve_commit(&branch)?
-        && is_saved(&mirror.git, &tip, &record)?
-    {
-        mirror.git.run(&["update-ref", "-d", &branch])?;
+    remove_path(&folder)?;
+    for extension in STATE_FILES {
+        remove_path(&context.state_file(extension))?;
     }
-    fs::remove_file(WorktreeRecord::path(context))?;
     Ok(job_result(Verdict::Done, ""))
 }

@@ -19,6 +19,6 @@ pub fn run(context: &WorkspaceContext, job: Job) -> Result<JobResult> {
         Work::Submit(request) => submit::run(context, &request),
         Work::Merge(request) => merge::run(context, &request),
         Work::PullRequest(request) => poll_pr::run(context, &request),
-        Work::Cleanup(_) => cleanup::run(context),
+        Work::Cleanup(request) => cleanup::run(context, &request),
     }
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use belay_protocol::limits::truncate;
 use belay_protocol::worker::job_result::Verdict;
-use belay_protocol::worker::{Feedback, JobResult, PullRequest};
+use belay_protocol::worker::{Feedback, JobResult, PullRequest, RepositoryFailure};
 use serde_json::Value;
 
 use crate::json::{items, text};
 use crate::workspaces::context::WorkspaceContext;
-use crate::workspaces::mirror::{Mirror, MirrorLayout};
+use crate::workspaces::mirror::Mirror;
 use crate::workspaces::outcome::{
     JobError, Result, code_block, failed, job_result, refused, report_status, required,
 };
@@ -33,9 +33,8 @@ const FAILED_CHECK_STATES: [&str; 4] = ["FAILURE", "ERROR", "TIMED_OUT", "STARTU
 
 struct GitHubCli<'a> {
     mirror: Mirror<'a>,
-    /// The verdict if `gh` fails. A failed poll is simply repeated, but a failure to open needs a
-    /// user.
-    failure_verdict: Verdict,
+    /// A failed poll is simply repeated, but a failure to open needs a user.
+    make_error: fn(String) -> JobError,
 }
 
 impl GitHubCli<'_> {
@@ -51,14 +50,16 @@ impl GitHubCli<'_> {
             ("GH_NO_UPDATE_NOTIFIER", "1"),
             ("NO_COLOR", "1"),
         ]);
-        let output = process::capture(command, input, GH_TIMEOUT)?;
-        match output.failure {
+        let context = self.mirror.git.context;
+        command.stdin(process::input_file(context, input.as_bytes())?);
+        let output = process::capture(context, command, GH_TIMEOUT)?;
+        match output.exit.failure() {
             Some(failure) => Err(self.error(format!(
                 "`gh {}` {failure}: {}",
                 arguments[..2].join(" "),
-                output.tail
+                output.stderr
             ))),
-            None => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            None => output.text(),
         }
     }
 
@@ -74,7 +75,7 @@ impl GitHubCli<'_> {
     }
 
     fn error(&self, detail: String) -> JobError {
-        JobError(job_result(self.failure_verdict, detail).into())
+        (self.make_error)(detail)
     }
 
     fn view(&self, url: &str) -> Result<Value> {
@@ -126,15 +127,10 @@ impl GitHubCli<'_> {
 
     /// The branch's current tip. GitHub's API can take a moment to see a push.
     fn tip(&self, branch: &str) -> Result<Option<String>> {
-        let listed = self
-            .mirror
-            .git
-            .run(&["ls-remote", "origin", &format!("refs/heads/{branch}")]);
-        Ok(listed
-            .map_err(|JobError(result)| self.error(result.detail))?
-            .split_whitespace()
-            .next()
-            .map(str::to_owned))
+        let listed =
+            self.mirror
+                .run_remote(&["ls-remote", "origin", &format!("refs/heads/{branch}")])?;
+        Ok(listed.text()?.split_whitespace().next().map(str::to_owned))
     }
 
     /// The review comments on individual lines, by trusted authors.
@@ -238,20 +234,13 @@ fn review_remark(review: &Value) -> Option<Feedback> {
 }
 
 pub fn run(context: &WorkspaceContext, request: &PullRequest) -> Result<JobResult> {
-    let mirror = Mirror::for_repository(
-        context,
-        required(request.repository.as_ref())?,
-        MirrorLayout::default(),
-    )?;
-    let failure_verdict = if request.open {
-        Verdict::Refused
+    let mirror = Mirror::for_repository(context, required(request.repository.as_ref())?)?;
+    let make_error = if request.open {
+        JobError::Refused
     } else {
-        Verdict::Unknown
+        |detail| JobError::Unavailable(RepositoryFailure::Transient, detail)
     };
-    let gh = GitHubCli {
-        mirror,
-        failure_verdict,
-    };
+    let gh = GitHubCli { mirror, make_error };
     gh.mirror.create()?;
     let tip = gh.tip(&request.branch)?;
     let is_current = |pull_request: &Value| {

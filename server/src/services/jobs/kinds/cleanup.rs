@@ -1,7 +1,7 @@
-//! The cleanup job: removes a worktree, unless the worker finds unsaved work in it.
+//! The cleanup job: removes a folder, unless the worker finds unsaved work in it.
 //!
-//! A worktree has a queued cleanup from its first use. The job is due one retention period after
-//! the worktree's task is finished or, if there is no task, after the worktree's last use.
+//! A folder has a queued cleanup from its first use. The job is due one retention period after
+//! the folder's task is finished or, if there is no task, after the folder's last use.
 
 use std::time::Duration;
 
@@ -23,9 +23,10 @@ use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::jobs::queue;
-use crate::store::Tx;
+use crate::services::jobs::spec::Commands;
+use crate::store::{Db, Tx};
 
-/// A worktree that was kept is checked again after this long, in case its work has been saved.
+/// A folder that was kept is checked again after this long, in case its work has been saved.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub(super) struct Cleanup;
@@ -59,8 +60,20 @@ impl JobHandler for Cleanup {
         false
     }
 
-    fn build_spec(&self, _tx: &Tx, _inputs: SpecInputs) -> Result<Option<Work>> {
-        Ok(Some(Work::Cleanup(wire::Cleanup {})))
+    fn needs_revisions(
+        &self,
+        _: &Db,
+        settings: &RepositorySettings,
+        _: Option<&Task>,
+    ) -> Result<bool> {
+        Ok(settings.teardown.is_some())
+    }
+
+    fn build_spec(&self, tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
+        let agent = inputs.changes.map(|changes| changes.agent);
+        let commands = Commands::new(tx, &inputs.settings, inputs.task.as_ref(), agent)?;
+        let teardown = commands.script(inputs.settings.teardown.as_deref());
+        Ok(Some(Work::Cleanup(wire::Cleanup { teardown })))
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
@@ -74,7 +87,7 @@ impl JobHandler for Cleanup {
             let task: Task = tx.get(task)?;
             let worker: Worker = tx.get(job.worker)?;
             let notice = format!(
-                "The task's worktree on {} is kept. {}",
+                "The task's folder on {} is kept. {}",
                 worker.name, result.detail
             );
             messages::append_notice(tx, initiator, task.conversation, notice)?;
@@ -98,7 +111,7 @@ impl JobHandler for Cleanup {
     }
 }
 
-/// The worktree may have been used again, and so may have its next cleanup already.
+/// The folder may have been used again, and so may have its next cleanup already.
 fn enqueue_unless_queued(tx: &Tx, job: &Job) -> Result<()> {
     if jobs::find_queued_cleanup(tx, job.worker, &job.folder)?.is_none() {
         queue::enqueue(tx, job)?;
@@ -115,8 +128,8 @@ fn is_finished(task: &Task) -> bool {
     task.is_done() || task.state == TaskState::Canceled
 }
 
-/// Queues or postpones the cleanup of a worktree that is about to be used.
-pub fn record_worktree_use(
+/// Queues or postpones the cleanup of a folder that is about to be used.
+pub fn record_folder_use(
     tx: &Tx,
     worker: &Worker,
     project: ProjectId,
@@ -148,8 +161,8 @@ pub fn record_worktree_use(
     )
 }
 
-/// Deletes a project's finished worktrees now, without waiting for their retention period.
-pub fn delete_worktrees_now(tx: &Tx, project: ProjectId) -> Result<()> {
+/// Deletes a project's finished folders now, without waiting for their retention period.
+pub fn delete_folders_now(tx: &Tx, project: ProjectId) -> Result<()> {
     for job in jobs::list_for_project(tx, project, JobKind::Cleanup)? {
         if job.state == JobState::Queued && job.due_at.is_some() {
             queue::reschedule(tx, &job, Some(tx.now))?;

@@ -1,7 +1,9 @@
 //! The merge job: merges a verified task into the base branch, or opens its pull request. A project
 //! runs one merge at a time.
 
-use belay_protocol::api::{MergeState, TaskState, Waiting, WaitingReason};
+use std::collections::BTreeMap;
+
+use belay_protocol::api::{MergeState, MergeStrategy, TaskState, Waiting, WaitingReason};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::job::Work;
@@ -9,20 +11,26 @@ use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::workspace::Checkout;
 use belay_protocol::worker::{self as wire, JobResult};
 
+use belay_protocol::worker::merge::Strategy;
+
 use super::{JobHandler, SpecInputs, TaskStep, cleanup, poll_pr};
 use crate::Result;
 use crate::db::agents;
 use crate::db::conversations::messages;
 use crate::db::jobs::{self, Job, JobKind, JobState};
 use crate::db::repositories::changes::{self, CodeChanges};
+use crate::db::repositories::revisions::{self, Revision};
 use crate::db::repositories::settings::RepositorySettings;
-use crate::db::tasks::lifecycle::TaskTransition;
+use crate::db::tasks::lifecycle::{AttemptCause, TaskTransition};
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
-use crate::services::jobs::{queue, retry, spec};
+use crate::services::jobs::spec::{self, Commands};
+use crate::services::jobs::{queue, retry};
+use crate::services::revisions::messages::{join_task_keys, merge_message, trailers};
+use crate::services::revisions::stack::{self, Stack};
 use crate::services::spending::org_pause;
 use crate::services::wait_reason::waiting;
-use crate::store::{Db, Tx};
+use crate::store::{Db, Json, Tx};
 
 pub struct Merge;
 
@@ -57,6 +65,21 @@ impl JobHandler for Merge {
         settings.repo.is_some().then_some(capability)
     }
 
+    fn needs_revisions(
+        &self,
+        db: &Db,
+        settings: &RepositorySettings,
+        task: Option<&Task>,
+    ) -> Result<bool> {
+        let Some(task) = task else { return Ok(false) };
+        // An older worker would merge everything that the commit contains.
+        let leaves_out_work = !stack::resolve_current(db, task)?.left_out.is_empty();
+        Ok(leaves_out_work
+            || settings.directory.is_some()
+            || settings.delete_merged_branches
+            || settings.merge_strategy != MergeStrategy::Merge)
+    }
+
     fn blocked_reason(&self, db: &Db, job: &Job) -> Result<Option<Waiting>> {
         // A user who pauses the organization expects the base branch to stop changing too.
         if let Some(paused) = org_pause::blocked_reason(db, job.org)? {
@@ -84,31 +107,48 @@ impl JobHandler for Merge {
         let (Some(repository), Some(task), Some(changes)) = (repository, task, changes) else {
             return Ok(None);
         };
+        let stack = stack::resolve_current(tx, &task)?;
+        record_stack(tx, &task, &stack)?;
         if settings.pull_requests {
-            let poll = poll_pr::pull_request_spec(repository, task, changes);
+            let poll = poll_pr::pull_request_spec(tx, &settings, repository, task)?;
             return Ok(Some(Work::PullRequest(wire::PullRequest {
                 open: true,
                 ..poll
             })));
         }
 
-        // The project's merges share one worktree, so it belongs to no task.
-        cleanup::record_worktree_use(tx, &worker, job.project, None, &job.folder)?;
+        // The project's merges share one folder, so it belongs to no task.
+        cleanup::record_folder_use(tx, &worker, job.project, None, &job.folder)?;
         let checkout = Checkout::Disposable(wire::Disposable {
-            commit: changes.submitted_commit,
+            commit: changes.submitted_commit.clone(),
             discard: true,
         });
-        let branch = changes.branch.unwrap_or_default();
+        let commands = Commands::new(tx, &settings, Some(&task), Some(changes.agent))?;
+        let mut all_trailers = trailers(tx, &task, changes.agent)?.to_vec();
+        for included in &stack.included {
+            all_trailers.extend(trailers(tx, &tx.get(included.task)?, included.agent)?);
+        }
+        let strategy = match settings.merge_strategy {
+            MergeStrategy::Merge => Strategy::Merge,
+            MergeStrategy::Squash => Strategy::Squash,
+            MergeStrategy::Rebase => Strategy::Rebase,
+        };
         Ok(Some(Work::Merge(wire::Merge {
-            workspace: Some(spec::job_workspace(
+            workspace: Some(spec::workspace(
                 tx,
-                &settings,
+                &commands,
                 repository,
                 checkout,
                 changes.agent,
             )?),
-            check: spec::script(&settings, settings.check_command_for(&task)),
-            message: format!("Merge {branch}: {}", task.title),
+            check: commands.script(settings.check_command_for(&task)),
+            message: merge_message(&task, &changes, settings.merge_strategy),
+            strategy: strategy.into(),
+            trailers: all_trailers,
+            keep_message: changes.merge_message.is_some(),
+            delete_branches: branches_to_delete(tx, &settings, &task, &stack)?,
+            excluded: stack.excluded_commits,
+            branch: changes.branch,
         })))
     }
 
@@ -193,7 +233,11 @@ pub fn apply_result(
                 Some(result.detail),
             )?;
         }
-        Verdict::Refused => {
+        Verdict::Resubmit if !was_resubmitted_in_vain(tx, &task)? => {
+            let reason = Some(result.detail);
+            tasks::apply(tx, initiator, task.id, TaskTransition::Resubmit, reason)?;
+        }
+        Verdict::Refused | Verdict::Resubmit | Verdict::WorkLost => {
             tasks::apply(
                 tx,
                 initiator,
@@ -206,10 +250,97 @@ pub fn apply_result(
     Ok(MergeProgress::Handled)
 }
 
+/// Whether the last submission gave the same commit as the one before, so another would too.
+fn was_resubmitted_in_vain(db: &Db, task: &Task) -> Result<bool> {
+    let published = revisions::list_published(db, task.id)?;
+    Ok(task.cause == AttemptCause::Resubmitted
+        && matches!(&published[..], [.., before, last] if before.head == last.head))
+}
+
+/// Records what a merge that is about to start lands, since those tasks may change meanwhile.
+fn record_stack(tx: &Tx, task: &Task, stack: &Stack) -> Result<()> {
+    changes::update(tx, Initiator::System, task, |changes| {
+        changes.merging_with = Json(stack.included.iter().map(Revision::key).collect());
+    })
+}
+
+/// The branches that a merge makes unnecessary, each with the commit that it must still be at.
+pub fn branches_to_delete(
+    db: &Db,
+    settings: &RepositorySettings,
+    task: &Task,
+    stack: &Stack,
+) -> Result<BTreeMap<String, String>> {
+    let mut branches = BTreeMap::new();
+    if settings.delete_merged_branches {
+        let current = revisions::find_current(db, task.id)?;
+        for revision in stack.included.iter().chain(&current) {
+            branches.extend(
+                revision
+                    .branch
+                    .clone()
+                    .map(|name| (name, revision.head.clone())),
+            );
+        }
+    }
+    Ok(branches)
+}
+
 fn record_merge(tx: &Tx, initiator: Initiator, task: &Task, result: JobResult) -> Result<()> {
-    changes::update(tx, initiator, task, |changes| {
-        changes.merge_commit = result.commit
-    })?;
+    let mut included = Vec::new();
+    if let Some(changes) = changes::find(tx, task.id)? {
+        for key in changes.merging_with.0 {
+            included.extend(revisions::find(tx, key)?);
+        }
+    }
+    let mut notice = result.detail.clone();
+    if !included.is_empty() {
+        notice += &format!("\n\nThis also merged {}.", join_task_keys(tx, &included)?);
+    }
+    let mut left_out = stack::resolve_current(tx, task)?.left_out;
+    left_out.retain(|revision| !included.iter().any(|landed| landed.key() == revision.key()));
+    if !left_out.is_empty() {
+        notice += &format!(
+            "\n\nThe changes of {} that it built on are left out, because they are no longer accepted.",
+            join_task_keys(tx, &left_out)?
+        );
+    }
+    mark_merged(tx, initiator, task, result.commit.clone(), notice)?;
+
+    for revision in included {
+        let dependency: Task = tx.get(revision.task)?;
+        let notice = format!(
+            "Revision {} was merged with {}.",
+            revision.number,
+            task.key()
+        );
+        let current = revisions::find_current(tx, dependency.id)?;
+        if current.is_none_or(|current| current.head != revision.head) {
+            messages::append_notice(tx, initiator, dependency.conversation, notice)?;
+            continue;
+        }
+        if dependency.can(TaskTransition::Verify) {
+            tasks::apply(
+                tx,
+                Initiator::System,
+                dependency.id,
+                TaskTransition::Verify,
+                None,
+            )?;
+        }
+        mark_merged(tx, initiator, &dependency, result.commit.clone(), notice)?;
+    }
+    Ok(())
+}
+
+fn mark_merged(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    commit: Option<String>,
+    notice: String,
+) -> Result<()> {
+    changes::update(tx, initiator, task, |changes| changes.merge_commit = commit)?;
     tasks::set_merge_state(tx, initiator, task.id, Some(MergeState::Merged))?;
-    messages::append_notice(tx, initiator, task.conversation, result.detail)
+    messages::append_notice(tx, initiator, task.conversation, notice)
 }

@@ -52,6 +52,14 @@ pub(super) trait JobHandler {
     /// The capability that the job's worker must have, given the settings of the job's project.
     fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability>;
 
+    /// Whether a worker that lacks [`Capability::Revisions`] would run the job wrongly.
+    fn needs_revisions(
+        &self,
+        db: &Db,
+        settings: &RepositorySettings,
+        task: Option<&Task>,
+    ) -> Result<bool>;
+
     /// Whether the job must wait while a disk is nearly full.
     fn needs_disk_space(&self) -> bool {
         true

@@ -21,6 +21,7 @@ use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::jobs::queue;
+use crate::services::revisions::stack;
 use crate::services::runs::retry::backoff;
 use crate::services::wait_reason::waiting;
 use crate::store::{Db, Tx};
@@ -63,19 +64,21 @@ impl JobHandler for PollPullRequest {
         settings.repo.is_some().then_some(Capability::PullRequests)
     }
 
-    fn build_spec(&self, _tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
-        let SpecInputs {
-            repository: Some(repository),
-            task: Some(task),
-            changes: Some(changes),
-            ..
-        } = inputs
-        else {
+    fn needs_revisions(
+        &self,
+        _: &Db,
+        settings: &RepositorySettings,
+        _: Option<&Task>,
+    ) -> Result<bool> {
+        Ok(settings.delete_merged_branches)
+    }
+
+    fn build_spec(&self, tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
+        let (Some(repository), Some(task)) = (inputs.repository, inputs.task) else {
             return Ok(None);
         };
-        Ok(Some(Work::PullRequest(pull_request_spec(
-            repository, task, changes,
-        ))))
+        let spec = pull_request_spec(tx, &inputs.settings, repository, task)?;
+        Ok(Some(Work::PullRequest(spec)))
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
@@ -100,18 +103,28 @@ impl JobHandler for PollPullRequest {
 
 /// A spec that reads the task's pull request, and does not open one.
 pub fn pull_request_spec(
+    db: &Db,
+    settings: &RepositorySettings,
     repository: wire::Repository,
     task: Task,
-    changes: CodeChanges,
-) -> wire::PullRequest {
-    wire::PullRequest {
+) -> Result<wire::PullRequest> {
+    let stack = stack::resolve_current(db, &task)?;
+    let mut spec = wire::PullRequest {
         repository: Some(repository),
-        branch: changes.branch.unwrap_or_default(),
-        url: changes.pull_request,
-        open: false,
         title: format!("{}: {}", task.key(), task.title),
+        delete_branches: merge::branches_to_delete(db, settings, &task, &stack)?,
         body: task.summary.unwrap_or_default(),
+        ..wire::PullRequest::default()
+    };
+    if let Some(changes) = changes::find(db, task.id)? {
+        spec.branch = changes.branch.unwrap_or_default();
+        spec.url = changes.pull_request;
+        spec.revision = changes.submitted_commit.map(|head| wire::CommitRange {
+            head,
+            excluded: stack.excluded_commits,
+        });
     }
+    Ok(spec)
 }
 
 /// Stores the URL of an open pull request. If the pull request has feedback that the agent has not

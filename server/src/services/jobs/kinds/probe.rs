@@ -13,11 +13,13 @@ use crate::db::jobs::{self, Job, JobKind};
 use crate::db::projects::Project;
 use crate::db::repositories::settings::RepositorySettings;
 use crate::db::repositories::settings::{self, ProbeResult};
+use crate::db::tasks::Task;
 use crate::db::workers::{self, Worker};
 use crate::domain_events::Initiator;
+use crate::services::admission::repository_pause;
 use crate::services::authz::access;
 use crate::services::jobs::queue;
-use crate::store::{Db, Tx};
+use crate::store::{Db, Json, Tx};
 
 const MAX_PROBED_WORKERS: usize = 8;
 
@@ -30,6 +32,10 @@ impl JobHandler for ProbeRepository {
 
     fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability> {
         settings.repo.is_some().then_some(Capability::Repositories)
+    }
+
+    fn needs_revisions(&self, _: &Db, _: &RepositorySettings, _: Option<&Task>) -> Result<bool> {
+        Ok(false)
     }
 
     fn build_spec(&self, _tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
@@ -47,6 +53,7 @@ impl JobHandler for ProbeRepository {
             worker: job.worker,
             state,
             detail: Some(result.detail),
+            warnings: Json(result.warnings),
         };
         settings::save_probe_result(tx, initiator, &probe)
     }
@@ -63,6 +70,7 @@ pub fn enqueue_probes(
         queue::cancel(tx, &job)?;
     }
     settings::delete_probe_results(tx, project.id)?;
+    repository_pause::end_for_project(tx, project.id)?;
 
     for worker in workers_to_probe(tx, project, person)? {
         if !worker.has(Capability::Repositories) {
@@ -72,6 +80,7 @@ pub fn enqueue_probes(
                 worker: worker.id,
                 state: ProbeState::Failed,
                 detail,
+                warnings: Json::default(),
             };
             settings::save_probe_result(tx, initiator, &failed)?;
             continue;
@@ -81,6 +90,7 @@ pub fn enqueue_probes(
             worker: worker.id,
             state: ProbeState::Testing,
             detail: None,
+            warnings: Json::default(),
         };
         settings::save_probe_result(tx, initiator, &pending)?;
         let folder = format!("testing-{}", project.id);

@@ -1,0 +1,112 @@
+//! A range of commits, and the change that it makes.
+
+use super::Mirror;
+use crate::workspaces::git::Git;
+use crate::workspaces::outcome::Result;
+
+/// The commits that `head` contains and some other commits do not.
+pub struct CommitRange {
+    pub head: String,
+    /// The newest commits in `head` that are outside the range. It is `head` itself for an empty
+    /// range, and there is none if `head` shares no history with the excluded commits.
+    pub parents: Vec<String>,
+    /// Oldest first.
+    pub commits: Vec<String>,
+    /// Whether each commit has the one before it as its only parent.
+    pub is_linear: bool,
+}
+
+impl<'a> Mirror<'a> {
+    /// An excluded commit that the mirror lacks is ignored, because `head` cannot contain it.
+    pub fn range<'c>(
+        &self,
+        head: &str,
+        excluded: impl IntoIterator<Item = &'c String>,
+    ) -> Result<CommitRange> {
+        let excluded = self.git.resolve_commits(excluded)?;
+        let mut arguments = vec!["rev-list", "--reverse", "--topo-order", "--parents"];
+        arguments.extend(["--boundary", head, "--not"]);
+        arguments.extend(excluded.iter().map(String::as_str));
+
+        let mut range = CommitRange {
+            head: head.to_owned(),
+            parents: Vec::new(),
+            commits: Vec::new(),
+            is_linear: true,
+        };
+        for line in self.git.lines(&arguments)? {
+            let ids: Vec<_> = line.split(' ').collect();
+            if let Some(parent) = ids[0].strip_prefix('-') {
+                range.parents.push(parent.to_owned());
+            } else {
+                range.commits.push(ids[0].to_owned());
+                range.is_linear &= ids.len() == 2;
+            }
+        }
+        if range.commits.is_empty() {
+            range.parents = vec![head.to_owned()];
+        } else if range.parents.len() > 1 {
+            let mut arguments = vec!["merge-base", "--independent"];
+            arguments.extend(range.parents.iter().map(String::as_str));
+            range.parents = self.git.lines(&arguments)?;
+            range.parents.sort();
+        }
+        Ok(range)
+    }
+
+    /// The commit that a range's change is measured from: its parent, or a merge of its parents.
+    pub fn range_start(&self, range: &CommitRange) -> Result<String> {
+        let mut start = range.parents.first().unwrap_or(&range.head).clone();
+        for parent in range.parents.iter().skip(1) {
+            let tree = self.merge_trees(&start, parent)?;
+            start = self.create_commit(&tree, &[&start, parent])?;
+        }
+        Ok(start)
+    }
+
+    /// Conflicts stay in the tree as markers, so a diff from it shows how they were resolved.
+    /// `git merge-tree` would need git 2.38.
+    fn merge_trees(&self, ours: &str, theirs: &str) -> Result<String> {
+        let scratch = self.git.context.temporary_folder()?;
+        let files = scratch.path().join("files");
+        std::fs::create_dir(&files)?;
+        let git = self
+            .git
+            .clone()
+            .with_work_tree(&files)
+            .with_env("GIT_INDEX_FILE", scratch.path().join("index"))
+            .with_env("GIT_LFS_SKIP_SMUDGE", "1");
+        let bases = git
+            .try_run(&["merge-base", "--all", ours, theirs])?
+            .text()?;
+        let mut arguments = vec!["merge-recursive"];
+        arguments.extend(bases.lines().chain(["--", ours, theirs]));
+        git.run(&["read-tree", "-u", "--reset", ours])?;
+        git.ask(&arguments, None)?;
+        git.run(&["add", "--update"])?;
+        git.run(&["write-tree"])
+    }
+
+    /// Creates a commit that is never published, with the tree of `source`.
+    pub fn create_commit(&self, source: &str, parents: &[&str]) -> Result<String> {
+        let tree = self.git.tree_of(source)?;
+        let mut arguments = vec!["commit-tree", "--no-gpg-sign", "-m", "The task's change"];
+        for parent in parents {
+            arguments.extend(["-p", parent]);
+        }
+        arguments.push(&tree);
+        let git = self.git.clone().with_config("user.name=Belay");
+        git.with_config("user.email=belay@belay.invalid")
+            .run(&arguments)
+    }
+
+    /// Git with a temporary index that holds `commit`, from which it reads attributes. The index
+    /// lasts as long as the returned folder.
+    pub fn index_of(&self, commit: &str) -> Result<(Git<'a>, tempfile::TempDir)> {
+        let scratch = self.git.context.temporary_folder()?;
+        let index = scratch.path().join("index");
+        let git = self.git.clone().with_env("GIT_INDEX_FILE", index);
+        git.run(&["read-tree", commit])?;
+        Ok((git, scratch))
+    }
+}

@@ -1,0 +1,229 @@
+//! Commits what an agent has left uncommitted, or says what keeps that from being right.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::WorkingCopy;
+use super::status::ChangedFile;
+use crate::workspaces::failure;
+use crate::workspaces::git::join_paths;
+use crate::workspaces::mirror::lfs;
+use crate::workspaces::outcome::{JobError, Result, code_block, failed, file_list};
+use crate::workspaces::process::Exit;
+
+const MIB: u64 = 1 << 20;
+pub(super) const COMMIT_ARGUMENTS: [&str; 5] = [
+    "commit",
+    "--quiet",
+    "--allow-empty",
+    "--cleanup=whitespace",
+    "--file=-",
+];
+
+/// A file in the git directory, the operation that it shows to be unfinished, and its command.
+const UNFINISHED_OPERATIONS: [(&str, &str, &str); 5] = [
+    ("rebase-merge", "A rebase", "rebase"),
+    ("rebase-apply/applying", "A series of patches", "am"),
+    ("rebase-apply", "A rebase", "rebase"),
+    ("sequencer", "A cherry-pick or a revert", "cherry-pick"),
+    ("BISECT_LOG", "A bisection", "bisect"),
+];
+/// The hooks that can refuse a commit.
+const COMMIT_HOOKS: [&str; 2] = ["pre-commit", "commit-msg"];
+/// Files with which a repository declares hooks, whether or not they are installed.
+const HOOK_DECLARATIONS: [&str; 5] = [
+    ".githooks",
+    ".husky",
+    ".pre-commit-config.yaml",
+    ".lefthook.yml",
+    "lefthook.yml",
+];
+
+pub struct LeftoverCommit {
+    /// Whether it has also concluded a merge.
+    pub is_merge: bool,
+    pub skipped_hooks: bool,
+}
+
+impl WorkingCopy<'_> {
+    /// Returns `None` if there was nothing to commit.
+    pub fn commit_leftovers(
+        &mut self,
+        message: &str,
+        max_file_mib: u32,
+    ) -> Result<Option<LeftoverCommit>> {
+        if let Some(reason) = self.describe_unfinished_operation() {
+            return Err(failed(reason));
+        }
+        self.reveal_hidden_changes()?;
+        self.sync_submodules()?;
+        let work = self.list_unstaged_work()?;
+        refuse_submodule_changes(&work)?;
+        refuse_nested_repositories(&work)?;
+        self.refuse_large_files(&work, max_file_mib)?;
+
+        let stage = [
+            "update-index",
+            "--add",
+            "--remove",
+            "--replace",
+            "-z",
+            "--stdin",
+        ];
+        let paths = join_paths(work.iter().map(|file| &file.path));
+        self.git.run_with_input(&stage, paths)?;
+        let is_merge = self.is_merging();
+        if !is_merge && !self.has_staged_changes()? {
+            return Ok(None);
+        }
+        if self.runs_hooks {
+            self.commit_with_hooks(message)?;
+        } else {
+            self.commit(message)?;
+        }
+        Ok(Some(LeftoverCommit {
+            is_merge,
+            skipped_hooks: !self.runs_hooks && self.has_commit_hooks()?,
+        }))
+    }
+
+    pub(super) fn describe_unfinished_operation(&self) -> Option<String> {
+        let (_, operation, command) = UNFINISHED_OPERATIONS
+            .iter()
+            .find(|(file, ..)| self.git.git_dir.join(file).exists())?;
+        Some(format!(
+            "{operation} is still in progress in the folder. Finish it or abort it with \
+             `git {command}`."
+        ))
+    }
+
+    pub(super) fn is_merging(&self) -> bool {
+        self.git.git_dir.join("MERGE_HEAD").exists()
+    }
+
+    /// Git does not look at a file that is marked `assume-unchanged` or `skip-worktree`.
+    fn reveal_hidden_changes(&self) -> Result<()> {
+        let mut assumed = Vec::new();
+        let mut skipped = Vec::new();
+        let mut absent = Vec::new();
+        let entries = self.git.fields(&["ls-files", "-v", "-z"], None)?;
+        for entry in &entries {
+            let [tag, _, path @ ..] = entry.as_bytes() else {
+                continue;
+            };
+            let path = OsStr::from_bytes(path);
+            if tag.is_ascii_lowercase() {
+                assumed.push(path);
+            }
+            if tag.eq_ignore_ascii_case(&b'S') {
+                skipped.push(path);
+                // A sparse checkout has left the file out, which is not a deletion.
+                if self.context.folder().join(path).symlink_metadata().is_err() {
+                    absent.push(path);
+                }
+            }
+        }
+        for (command, paths) in [
+            (["update-index", "--no-assume-unchanged"], assumed),
+            (["update-index", "--no-skip-worktree"], skipped),
+            (["checkout-index", "--index"], absent),
+        ] {
+            if !paths.is_empty() {
+                let arguments = [command[0], command[1], "-z", "--stdin"];
+                self.git.run_with_input(&arguments, join_paths(paths))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse_large_files(&self, work: &[ChangedFile], max_mib: u32) -> Result<()> {
+        let mut large = Vec::new();
+        for file in work {
+            let metadata = self.context.folder().join(&file.path).symlink_metadata();
+            let size = metadata.map_or(0, |metadata| metadata.len());
+            if max_mib == 0 || size <= u64::from(max_mib) * MIB {
+                continue;
+            }
+            let attribute = ["check-attr", "-z", "--stdin", "filter"];
+            let answer = self
+                .git
+                .fields(&attribute, self.git.stdin(join_paths([&file.path]))?)?;
+            if answer.last().is_none_or(|filter| filter != lfs::FILTER) {
+                large.push(format!("{} ({} MiB)", file.name(), size.div_ceil(MIB)));
+            }
+        }
+        if large.is_empty() {
+            return Ok(());
+        }
+        Err(failed(format!(
+            "These uncommitted files are larger than {max_mib} MiB:\n\n{}\n\nDelete them or add \
+             them to .gitignore. If they belong in the repository, commit them yourself.",
+            file_list(large)
+        )))
+    }
+
+    /// Commits the index, without hooks.
+    pub(super) fn commit(&self, message: &str) -> Result<()> {
+        let message = message.replace('\0', "");
+        self.git
+            .run_with_input(&COMMIT_ARGUMENTS, message)
+            .map(drop)
+    }
+
+    fn commit_with_hooks(&self, message: &str) -> Result<()> {
+        let git = self.git.clone().with_hooks();
+        let message = git.stdin(message.replace('\0', ""))?;
+        let output = git.try_run_with_stdin(&COMMIT_ARGUMENTS, message)?;
+        if output.succeeded() {
+            return Ok(());
+        }
+        // Git's own failures, such as a signing key that does not work, exit with 128.
+        if output.exit != Exit::Code(1) {
+            return Err(JobError::Unexplained(failure::describe("commit", &output)));
+        }
+        Err(failed(format!(
+            "The repository's hooks refuse the uncommitted changes:\n\n{}\n\nFix what they \
+             report, and commit the changes yourself.",
+            code_block(&output.stderr)
+        )))
+    }
+
+    fn has_commit_hooks(&self) -> Result<bool> {
+        let folder = self.context.folder();
+        let git = self.git.clone().with_hooks();
+        let mut hook_folders = vec![folder.join(git.run(&["rev-parse", "--git-path", "hooks"])?)];
+        hook_folders.extend(self.mirror.owner.hooks_folder());
+        let has_hook = |hooks: &Path| COMMIT_HOOKS.iter().any(|hook| hooks.join(hook).is_file());
+        Ok(hook_folders.iter().any(|hooks| has_hook(hooks))
+            || HOOK_DECLARATIONS
+                .iter()
+                .any(|name| folder.join(name).exists()))
+    }
+}
+
+fn refuse_submodule_changes(work: &[ChangedFile]) -> Result<()> {
+    let Some(submodule) = work.iter().find_map(|file| file.submodule.as_ref()) else {
+        return Ok(());
+    };
+    let files = work.iter().filter(|file| file.submodule.is_some());
+    Err(failed(format!(
+        "The submodule {submodule} has uncommitted changes:\n\n{}\n\nBelay does not push to a \
+         submodule's repository. Undo the changes, or block the task and ask for them to be made \
+         in that repository. Then check out the commit that has them.",
+        file_list(files.map(ChangedFile::name))
+    )))
+}
+
+fn refuse_nested_repositories(work: &[ChangedFile]) -> Result<()> {
+    let mut nested: Vec<_> = work.iter().map(ChangedFile::name).collect();
+    nested.retain(|name| name.ends_with('/'));
+    if nested.is_empty() {
+        return Ok(());
+    }
+    Err(failed(format!(
+        "These folders are git repositories of their own, so a commit would hold none of their \
+         files:\n\n{}\n\nDelete the `.git` in each, or add the folder to .gitignore.",
+        file_list(nested)
+    )))
+}

@@ -1,0 +1,94 @@
+//! Copies the ignored files that `worker.toml` names, such as `.env`, into a working copy.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::WorkingCopy;
+use crate::data_dir::create_private_folder;
+use crate::workspaces::context::list_files;
+use crate::workspaces::mirror::local_path;
+use crate::workspaces::outcome::{Result, refused, report_status};
+
+impl WorkingCopy<'_> {
+    /// A file that the folder has already is left as it is.
+    pub(super) fn copy_configured_files(&self) -> Result<()> {
+        let Some(config) = self.context.config.repositories.get(&self.record.url) else {
+            return Ok(());
+        };
+        let Some(from) = config.from.as_deref().or(local_path(&self.record.url)) else {
+            report_status("Nothing is copied in, because `copy` needs `from` for this repository.");
+            return Ok(());
+        };
+        let from = self.context.data_dir.path().join(from);
+        for pattern in &config.copy {
+            let mut files = find_files(&from, pattern)?;
+            if files.is_empty() {
+                report_status(format!(
+                    "{pattern} is not copied in: {} has no such file.",
+                    from.display()
+                ));
+            }
+            files.retain(|file| self.is_free_path(file));
+            let ignored = self.git.filter_ignored(&files)?;
+            if ignored.len() < files.len() {
+                report_status(format!(
+                    "{pattern} is not copied in where the repository does not ignore it, because \
+                     it would be published."
+                ));
+            }
+            if ignored.is_empty() {
+                continue;
+            }
+            // They stay out of commits even if the agent changes the ignore rules.
+            self.mark_as_copied(ignored.iter().map(|file| file.display().to_string()))?;
+            for file in ignored {
+                copy_file(&from.join(&file), &self.context.folder().join(&file))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether nothing is at this path, and no symlink on the way could lead out of the folder.
+    fn is_free_path(&self, file: &Path) -> bool {
+        let folder = self.context.folder();
+        let mut parents = file.ancestors().skip(1);
+        folder.join(file).symlink_metadata().is_err()
+            && !parents.any(|parent| parent != "" && folder.join(parent).is_symlink())
+    }
+}
+
+/// The files under `from` that a name or a pattern matches, relative to `from`.
+fn find_files(from: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let is_inside = Path::new(pattern)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    let root = glob::Pattern::escape(&from.display().to_string());
+    let (true, Ok(matches)) = (is_inside, glob::glob(&format!("{root}/{pattern}"))) else {
+        return Err(refused(format!(
+            "`{pattern}` in the worker's `copy` list is not a name or a pattern inside the \
+             repository."
+        )));
+    };
+    let mut files = Vec::new();
+    for path in matches.flatten() {
+        for file in list_files(&path)? {
+            if let Ok(relative) = file.strip_prefix(from)
+                && !relative.starts_with(".git")
+                && file.is_file()
+            {
+                files.push(relative.to_owned());
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn copy_file(source: &Path, target: &Path) -> Result<()> {
+    create_private_folder(target.parent().expect("a copied file is in the folder"))?;
+    match std::fs::copy(source, target) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(refused(format!(
+            "The worker cannot copy {} in: {error}.",
+            source.display()
+        ))),
+    }
+}
