@@ -27,9 +27,9 @@ pub fn binary() -> String {
 
 /// The only programs on a test's PATH besides `belay`, so that no agent CLI of the machine's can be
 /// found.
-const TOOLS: &str = "awk base64 basename bash cat chmod cmp cp cut date dd diff dirname echo du env expr false find git grep \
-    gzip head id ip kill ln ls mkdir mkfifo mktemp mv node nohup od perl printf ps pwd readlink rm rmdir sed seq setsid sh \
-    sha256sum sleep sort stat tail tar tee test timeout touch tr true uname uniq wc which xargs yes";
+const TOOLS: &str = "awk base64 basename bash cat chmod cmp cp cut date dd diff dirname echo du env expr false find git \
+    git-crypt git-lfs grep gzip head id ip kill ln ls mkdir mkfifo mktemp mv node nohup od perl printf ps pwd readlink rm \
+    rmdir sed seq setsid sh sha256sum sleep sort ssh-keygen stat tail tar tee test timeout touch tr true uname uniq wc which xargs yes";
 
 const LOG_LINES_SHOWN: usize = 60;
 
