@@ -648,6 +648,8 @@ export const zh = {
   "Replace {name}": "替换 {name}",
   "Replace the secret?": "更换密钥？",
   Repository: "仓库",
+  "Repository unavailable": "仓库不可用",
+  "Repository unavailable, retry at {until}": "仓库不可用，{until} 重试",
   Reset: "重置",
   "Reset {name} to its defaults?": "把 {name} 恢复为默认？",
   Resolve: "解决",
@@ -663,6 +665,8 @@ export const zh = {
   "Retry at {until}": "{until} 重试",
   "Retry now": "立即重试",
   "Retrying now": "正在重试",
+  Revert: "回退",
+  "Revert {task}?": "回退 {task}？",
   Review: "审核",
   "Review failed": "审核运行失败",
   Reviewer: "审核人",
@@ -836,6 +840,8 @@ export const zh = {
   "This browser blocks notifications from this site. Allow them in the site settings.":
     "浏览器已禁止本站发送通知，请在网站设置中允许。",
   "This could not be loaded": "加载失败",
+  "This creates a task that undoes the changes. It is checked, reviewed and merged like any other.":
+    "这会创建一个撤销这些变更的任务。它与其他任务一样经过检查、评审和合并。",
   "This diff is too large to show in full.": "差异过大，无法完整显示。",
   "This file is not text.": "这不是文本文件。",
   "This folder has no SKILL.md.": "这个文件夹里没有 SKILL.md。",

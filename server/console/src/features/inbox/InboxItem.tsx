@@ -47,6 +47,11 @@ const CONTROLS_BY_KIND: Partial<Record<AttentionKind, ReactNode>> = {
       {t("Schedules")}
     </Link>
   ),
+  repository_unavailable: (
+    <Link to="/projects" className="link self-start">
+      {t("Projects")}
+    </Link>
+  ),
   failed_destination: (
     <>
       <DestinationsSection />

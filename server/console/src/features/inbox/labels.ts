@@ -10,6 +10,7 @@ import {
   Eye,
   EyeOff,
   Gauge,
+  GitBranch,
   HardDrive,
   KeyRound,
   MessageCircleQuestionMark,
@@ -49,6 +50,7 @@ export const INBOX_KIND_STYLES: Partial<Record<AttentionKind, InboxKindStyle>> =
   failed_automation: { label: t("Automation failed"), icon: CalendarX, tone: "bad" },
   failed_destination: { label: t("Notifications failing"), icon: BellOff, tone: "bad" },
   missing_capability: { label: t("Missing capability"), icon: CircleAlert, tone: "bad" },
+  repository_unavailable: { label: t("Repository unavailable"), icon: GitBranch, tone: "bad" },
   low_disk: { label: t("Low disk space"), icon: HardDrive, tone: "bad" },
   failed_backup: { label: t("Backup failed"), icon: DatabaseBackup, tone: "bad" },
 };

@@ -32,6 +32,7 @@ const WAIT_REASONS: Partial<
   account_limited: { text: "Account limited until {until}" },
   login_required: { text: "Needs a login", needsUser: true },
   missing_capability: { text: "Missing capability", needsUser: true },
+  repository_unavailable: { text: "Repository unavailable, retry at {until}" },
   low_disk: { text: "Low disk space", needsUser: true },
   over_budget: { text: "Over budget", needsUser: true },
   paused: { text: "Paused", needsUser: true },

@@ -5,6 +5,7 @@ import {
   CheckCheck,
   CircleX,
   GitMerge,
+  History,
   Pencil,
   Play,
   RotateCcw,
@@ -13,6 +14,7 @@ import {
 import { mutateAndRefresh } from "@/api/cache";
 import type { Task, TaskAction } from "@/api/types";
 import { sendDrafts } from "@/features/repositories/commentDrafts";
+import { RevertDialog } from "@/features/repositories/RevertDialog";
 import { t } from "@/i18n";
 import { useIsPhone } from "@/lib/browser";
 import { Button } from "@/ui/Button";
@@ -128,6 +130,11 @@ function buildActions(task: Task): Record<Exclude<TaskAction, "assign">, MenuAct
       label: t("Reopen"),
       icon: RotateCcw,
       run: () => mutateAndRefresh("POST /tasks/{task}/reopen", { task: taskKey }),
+    },
+    revert: {
+      label: t("Revert"),
+      icon: History,
+      run: () => openDialog(<RevertDialog task={task} />),
     },
     cancel: actionWithPrompt(t("Cancel task"), CircleX, {
       title: t("Cancel {task} and stop its work?", { task: taskKey }),
