@@ -65,3 +65,13 @@ CREATE TABLE repository_pauses (
     UNIQUE (worker, project)
 ) STRICT;
 CREATE INDEX repository_pauses_by_project ON repository_pauses (project);
+
+-- The last archive of the folder of a task that has no repository. A person may delete its file.
+CREATE TABLE task_folders (
+    task BLOB PRIMARY KEY REFERENCES tasks,
+    archive BLOB,
+    file_count INTEGER NOT NULL,
+    saved_at INTEGER,
+    problem TEXT,
+    files TEXT NOT NULL
+) STRICT;

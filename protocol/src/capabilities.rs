@@ -19,6 +19,8 @@ string_enum! {
         /// The worker makes revisions and merges only their own changes. It follows all of a
         /// project's repository settings.
         Revisions = "revisions",
+        /// The worker can archive the folder of a task that has no repository.
+        FolderArchives = "folder_archives",
     }
 }
 
@@ -31,6 +33,7 @@ impl Capability {
         match self {
             Self::Repositories | Self::Revisions => &["git"],
             Self::PullRequests => &["git", "gh"],
+            Self::FolderArchives => &[],
         }
     }
 
@@ -41,7 +44,9 @@ impl Capability {
                 let programs = self.programs().join(" and ");
                 format!("Install {programs} on that worker's PATH.")
             }
-            Self::Revisions => "Upgrade it with `belay worker upgrade`.".to_owned(),
+            Self::Revisions | Self::FolderArchives => {
+                "Upgrade it with `belay worker upgrade`.".to_owned()
+            }
         };
         format!("The worker {worker} lacks the capability `{self}`. {remedy}")
     }
@@ -85,9 +90,12 @@ impl Action {
                     .workspace
                     .is_some()
                     .then_some(Capability::Repositories),
-                Some(Work::Probe(_) | Work::Merge(_) | Work::Cleanup(_)) => {
-                    Some(Capability::Repositories)
-                }
+                Some(Work::Archive(_)) => Some(Capability::FolderArchives),
+                Some(Work::Cleanup(cleanup)) => cleanup
+                    .archive
+                    .is_some()
+                    .then_some(Capability::FolderArchives),
+                Some(Work::Probe(_) | Work::Merge(_)) => Some(Capability::Repositories),
                 Some(Work::PullRequest(_)) => Some(Capability::PullRequests),
                 None => None,
             },
@@ -127,7 +135,7 @@ impl Action {
                 }
                 Some(Work::PullRequest(request)) => !request.delete_branches.is_empty(),
                 Some(Work::Cleanup(cleanup)) => cleanup.teardown.is_some(),
-                Some(Work::Probe(_)) | None => false,
+                Some(Work::Probe(_) | Work::Archive(_)) | None => false,
             },
             _ => false,
         }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use belay_protocol::api::{File, FileName, GetFileContent, Operation};
 use belay_protocol::errors::{Code, Problem};
+use belay_worker::workspaces::exclude_attachment;
 use indicatif::ProgressBar;
 use reqwest::{Response, StatusCode};
 use sha2::{Digest, Sha256};
@@ -72,7 +73,8 @@ impl Client {
             IfExists::Replace => temp_path.persist(path),
             IfExists::Keep => temp_path.persist_noclobber(path),
         };
-        persisted.map_err(|failure| path_error(path, failure.error))
+        persisted.map_err(|failure| path_error(path, failure.error))?;
+        exclude_attachment(path).map_err(|error| path_error(path, error))
     }
 
     pub async fn download_to_writer(

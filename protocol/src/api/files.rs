@@ -95,7 +95,7 @@ pub struct FileUpload {
 pub struct FileDownload {
     pub file: FileId,
     /// A new file or a folder on the machine where `belay mcp` runs. Not supported by a remote MCP
-    /// server.
+    /// server. The download is not committed with a task's work, but a copy of it is.
     pub path: Option<String>,
     /// Without `path`: the byte offset to read from. Pass the previous call's `next_offset`.
     pub offset: Option<u64>,

@@ -21,8 +21,10 @@ string_enum! {
         Merge = "merge",
         /// Reads the state of a task's pull request once.
         PollPullRequest = "follow",
-        /// Removes a worktree.
+        /// Removes a folder.
         Cleanup = "clean",
+        /// Archives the folder of a task that has no repository.
+        Archive = "archive",
     }
 }
 
@@ -100,6 +102,15 @@ impl Job {
             due_at: Some(due_at),
             earlier_attempts: self.attempt_number(),
             faults: 0,
+            ..self.clone()
+        }
+    }
+
+    /// The same attempt again, in the same place in the queue. It is not stored yet.
+    pub fn repeat(&self) -> Self {
+        Self {
+            id: JobId::new(),
+            state: JobState::Queued,
             ..self.clone()
         }
     }

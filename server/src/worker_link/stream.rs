@@ -119,10 +119,9 @@ impl Link {
                     launch.skills = skill_folders::to_wire(db, run.agent)?;
                 }
                 if let Some(Action::StartJob(job)) = &mut command.action
-                    && matches!(job.work, Some(wire::job::Work::Submit(_)))
+                    && credentials::is_needed_by(job)
                 {
-                    job.credentials =
-                        credentials::for_submit_job(db, &keys, worker, &command.lane)?;
+                    job.credentials = credentials::for_job(db, &keys, worker, &command.lane)?;
                 }
                 commands.push((logged.position, command));
             }

@@ -2,6 +2,7 @@
 //! cleanup.
 
 mod agent_clis;
+mod attachments;
 mod capabilities;
 mod checks;
 mod cleanup;
@@ -9,6 +10,7 @@ mod cli;
 mod command_permissions;
 mod diffs;
 mod merging;
+mod plain_folders;
 mod planner_workflow;
 mod pull_requests;
 mod review;

@@ -10,6 +10,7 @@ use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{
     Activity, ApprovalRequested, Ended, Partial, StoredBlob, ended::Outcome,
 };
+use bytes::Bytes;
 use tonic::Code;
 
 use crate::uplink::Uplink;
@@ -51,6 +52,12 @@ pub async fn sanitize_event(
                 && !diff.text.is_empty()
             {
                 diff.blob = upload_blob(std::mem::take(&mut diff.text), uplink).await?;
+            }
+            // Without the blob, the server asks for the archive again.
+            if let Some(archive) = &mut result.archive
+                && let Ok(bytes) = tokio::fs::read(std::mem::take(&mut archive.path)).await
+            {
+                archive.blob = upload_blob(bytes, uplink).await?;
             }
         }
         Payload::CheckedOut(checkout) => {
@@ -142,13 +149,16 @@ async fn sanitize_activity_text(
     Ok(())
 }
 
-async fn upload_blob(text: String, uplink: &Uplink) -> anyhow::Result<Option<StoredBlob>> {
-    match uplink.put_blob(text.into()).await {
+async fn upload_blob(
+    content: impl Into<Bytes>,
+    uplink: &Uplink,
+) -> anyhow::Result<Option<StoredBlob>> {
+    match uplink.put_blob(content.into()).await {
         Ok(blob) => Ok(Some(blob)),
         // The server will never accept this blob, and the rest of the run must not wait behind it.
         Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => {
             Ok(None)
         }
-        Err(status) => bail!("the server did not store a long text: {}", status.message()),
+        Err(status) => bail!("the server did not store a blob: {}", status.message()),
     }
 }

@@ -312,3 +312,16 @@ pub fn format_config<'e>(entries: impl IntoIterator<Item = (&'e str, &'e str)>) 
     }
     text
 }
+
+/// A line of `.gitignore` that matches this path and no other.
+pub fn exclude_pattern(path: &str) -> String {
+    let mut pattern = "/".to_owned();
+    for character in path.chars() {
+        match character {
+            '\n' => pattern.push('?'),
+            '*' | '?' | '[' | '\\' | ' ' => pattern.extend(['\\', character]),
+            _ => pattern.push(character),
+        }
+    }
+    pattern + "\n"
+}

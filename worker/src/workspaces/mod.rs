@@ -20,6 +20,7 @@
 //! The protobuf messages are the server's own, passed through unchanged. Journals store the output,
 //! and a helper can outlive an upgrade of its worker, so neither format may change.
 
+mod attachments;
 mod context;
 mod failure;
 mod git;
@@ -42,6 +43,7 @@ use belay_protocol::worker::{Credentials, Job, JobResult, Workspace};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
+pub use self::attachments::exclude_attachment;
 use self::context::{HelperConfig, WorkspaceContext};
 use self::outcome::{JobError, Result, emit, refused, report_status, required};
 use self::working_copy::WorkingCopy;

@@ -3,6 +3,7 @@
 mod comment;
 mod create;
 mod edit;
+mod files;
 mod list;
 mod revisions;
 mod view;
@@ -74,6 +75,8 @@ pub enum TaskCommand {
     },
     /// List the submissions of a task's work
     Revisions(TaskKeyArg),
+    /// List or download the files in the folder of a task that has no repository
+    Files(files::FilesArgs),
     /// Merge a task's branch, or open its pull request; this also verifies a completed task
     Merge {
         /// Task key, such as T12
@@ -197,6 +200,7 @@ impl TaskCommand {
                 key: TaskKeyArg { task },
                 revision,
             } => print_diff(ctx, DiffQuery { task, revision }).await,
+            Self::Files(args) => args.run(ctx).await,
             Self::Revisions(key) => revisions::print(ctx, key.task).await,
             Self::Merge {
                 task,

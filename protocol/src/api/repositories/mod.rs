@@ -2,16 +2,18 @@
 //! merges.
 
 mod changes;
+mod folders;
 mod revisions;
 
 pub use changes::*;
+pub use folders::*;
 pub use revisions::*;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    Conversation, Done, OptionalTaskReason, Page, Project, ProjectName, Task, current,
+    Conversation, Done, OptionalTaskReason, Page, Project, ProjectName, Task, TaskKey, current,
 };
 use crate::time::Time;
 
@@ -41,6 +43,13 @@ operations! {
     /// Creates a task that undoes a merged one, and returns it. An agent works on it only if the
     /// undoing conflicts or fails the check.
     RevertTask "revert_task": Post "/tasks/{task}/revert" (OptionalTaskReason) -> Task, for People;
+
+    /// Lists the files in the folder of a task that has no repository, from its last archive.
+    GetTaskFolder "get_task_folder": Get "/tasks/{task}/folder" (TaskKey) -> TaskFolder, for Members;
+
+    /// Asks the worker for a new archive of the folder of a task that has no repository.
+    SaveTaskFolder "save_task_folder": Post "/tasks/{task}/folder"
+        (TaskKey) -> TaskFolder, for People;
 
     /// Tests whether workers can reach a project's repository. The results appear in the project's
     /// `access` field.

@@ -34,6 +34,8 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::MergeTask>(merge);
     registry.query::<api::ListRevisions>(super::revisions::list);
     registry.command::<api::RevertTask>(super::revert::revert);
+    registry.query::<api::GetTaskFolder>(super::folders::get);
+    registry.command::<api::SaveTaskFolder>(super::folders::save);
 }
 
 /// The text of a task's diff, which is empty if the task has none.

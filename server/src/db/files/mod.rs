@@ -18,6 +18,7 @@ use crate::store::{Db, Filter, Scope, Tx, record};
 
 /// How long a file is kept if it is never shared with a conversation.
 const UNSHARED_FILE_TTL: Duration = Duration::from_secs(24 * 60 * 60);
+const UNKNOWN_MEDIA_TYPE: &str = "application/octet-stream";
 
 record! {
     File in "files" {
@@ -57,6 +58,33 @@ pub fn create(
     Ok(file)
 }
 
+/// Creates a file from a tar archive that a worker has uploaded as a blob. Returns `None` if the
+/// blob is not stored.
+pub fn create_from_archive(
+    tx: &Tx,
+    sha256: &str,
+    org: OrgId,
+    uploader: ActorId,
+    name: String,
+) -> Result<Option<File>> {
+    let Some(size) = tx.maybe_value("SELECT size FROM blobs WHERE sha256 = ?", &[&sha256])? else {
+        return Ok(None);
+    };
+    let file = File {
+        id: FileId::new(),
+        org,
+        sha256: sha256.to_owned(),
+        size,
+        media_type: UNKNOWN_MEDIA_TYPE.to_owned(),
+        uploader,
+        created_at: tx.now,
+        expires_at: Some(tx.now + UNSHARED_FILE_TTL),
+        name,
+    };
+    tx.insert(&file)?;
+    Ok(Some(file))
+}
+
 /// Detects the type from the content alone. Only formats that cannot contain a script are recognized.
 fn detect_media_type(header: &[u8]) -> &'static str {
     match header {
@@ -78,7 +106,7 @@ fn detect_media_type(header: &[u8]) -> &'static str {
             b'P',
             ..,
         ] => "image/webp",
-        _ => "application/octet-stream",
+        _ => UNKNOWN_MEDIA_TYPE,
     }
 }
 

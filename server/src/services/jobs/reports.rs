@@ -1,7 +1,7 @@
 //! Applies what a worker reports about its jobs (acks, output and results), and ends the jobs that
 //! it will never report on.
 
-use belay_protocol::ids::{JobId, RunId, WorkerId};
+use belay_protocol::ids::{RunId, WorkerId};
 use belay_protocol::time::Time;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::ended::Outcome;
@@ -77,13 +77,7 @@ fn finish_task_step(tx: &Tx, job: &Job, result: JobResult) -> Result<()> {
         message: &result.detail,
     };
     repository_pause::record_failure(tx, failed_use)?;
-    // It keeps its place in the queue, and the failure does not count against it.
-    let repeat = Job {
-        id: JobId::new(),
-        state: JobState::Queued,
-        ..job.clone()
-    };
-    handler.enqueue_retry(tx, Initiator::System, &repeat)
+    handler.enqueue_retry(tx, Initiator::System, &job.repeat())
 }
 
 /// Applies the ack of a command to start or stop a job.

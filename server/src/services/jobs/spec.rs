@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use belay_protocol::api::{TaskState, WorkKind};
+use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::ActorId;
 use belay_protocol::worker as wire;
 use belay_protocol::worker::workspace::Checkout;
@@ -72,6 +73,9 @@ pub fn prepare_run_workspace(tx: &Tx, worker: &Worker, item: &WorkItem) -> Resul
         None => None,
     };
     let Some(repository) = repository(tx, &settings, worker, task.as_ref())? else {
+        if item.kind == WorkKind::Task && worker.has(Capability::FolderArchives) {
+            cleanup::record_folder_use(tx, worker, project, item.task, &item.folder)?;
+        }
         return Ok(RunWorkspace::default());
     };
 

@@ -5,6 +5,7 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::mask::SecretMask;
 use belay_protocol::worker as wire;
+use belay_protocol::worker::job::Work;
 use belay_protocol::worker::value::Source;
 use serde_json::Value;
 
@@ -107,9 +108,18 @@ pub fn for_run(db: &Db, keys: &Keys, run: &Run) -> Result<wire::Credentials> {
     Ok(credentials)
 }
 
-/// The secrets that a submit job must keep out of the repository: those of the agent that did the
+/// Whether a job takes files out of an agent's folder.
+pub fn is_needed_by(job: &wire::Job) -> bool {
+    match &job.work {
+        Some(Work::Submit(_) | Work::Archive(_)) => true,
+        Some(Work::Cleanup(cleanup)) => cleanup.archive.is_some(),
+        Some(Work::Probe(_) | Work::Merge(_) | Work::PullRequest(_)) | None => false,
+    }
+}
+
+/// The secrets that a job must keep out of a commit or an archive: those of the agent that did the
 /// work. They go only to that agent's own worker.
-pub fn for_submit_job(
+pub fn for_job(
     db: &Db,
     keys: &Keys,
     worker: WorkerId,

@@ -5,21 +5,19 @@ use std::fs;
 use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::{Cleanup, JobResult};
 
+use super::archive;
 use crate::workspaces::context::{WorkspaceContext, remove_path};
 use crate::workspaces::outcome::{Result, job_result, refused};
 use crate::workspaces::script::{self, ScriptKind};
 use crate::workspaces::working_copy::{FolderRecord, WorkingCopy};
 
 /// The record is last, so that an interrupted cleanup is repeated.
-const STATE_FILES: [&str; 5] = ["config", "damaged", "generated", "tmp", "json"];
+const STATE_FILES: [&str; 6] = ["config", "damaged", "generated", "tar", "tmp", "json"];
 
 pub fn run(context: &WorkspaceContext, request: &Cleanup) -> Result<JobResult> {
     let folder = context.folder();
-    // A folder without a record is not a working copy, so its files may exist nowhere else. It is
-    // removed only if it is empty.
     let Some(mut record) = FolderRecord::load(context)? else {
-        let _ = fs::remove_dir(&folder);
-        return Ok(job_result(Verdict::Done, ""));
+        return clean_plain_folder(context, request);
     };
     if record.is_complete && context.has_files() {
         let copy = WorkingCopy::open_existing(context, record)?;
@@ -41,7 +39,24 @@ pub fn run(context: &WorkspaceContext, request: &Cleanup) -> Result<JobResult> {
     }
     record.is_complete = false;
     record.save(context)?;
-    remove_path(&folder)?;
+    remove_folder_and_state(context)
+}
+
+/// The files of a folder without a repository exist nowhere else, until the server has an archive.
+fn clean_plain_folder(context: &WorkspaceContext, request: &Cleanup) -> Result<JobResult> {
+    let Some(request) = &request.archive else {
+        let _ = fs::remove_dir(context.folder());
+        return Ok(job_result(Verdict::Done, ""));
+    };
+    let result = archive::run(context, request)?;
+    if result.archive.is_some() {
+        return Ok(result);
+    }
+    remove_folder_and_state(context)
+}
+
+fn remove_folder_and_state(context: &WorkspaceContext) -> Result<JobResult> {
+    remove_path(&context.folder())?;
     for extension in STATE_FILES {
         remove_path(&context.state_file(extension))?;
     }

@@ -1,5 +1,6 @@
 //! The jobs that the workspace helper runs. Each kind of job has one module, with a `run` function.
 
+mod archive;
 mod check;
 pub mod cleanup;
 mod merge;
@@ -19,6 +20,7 @@ pub fn run(context: &WorkspaceContext, job: Job) -> Result<JobResult> {
         Work::Submit(request) => submit::run(context, &request),
         Work::Merge(request) => merge::run(context, &request),
         Work::PullRequest(request) => poll_pr::run(context, &request),
+        Work::Archive(request) => archive::run(context, &request),
         Work::Cleanup(request) => cleanup::run(context, &request),
     }
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use super::WorkingCopy;
 use crate::data_dir::{Durability, create_private_folder, write_private};
 use crate::workspaces::context::{remove_path, replace_file};
-use crate::workspaces::git::{Git, format_config};
+use crate::workspaces::git::{Git, exclude_pattern, format_config};
 use crate::workspaces::mirror::{INCLUDED_CONFIG, Mirror, lfs, remove_lock_files};
 use crate::workspaces::outcome::Result;
 
@@ -159,17 +159,4 @@ impl WorkingCopy<'_> {
 
 pub fn is_real_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
-}
-
-/// A line of `.gitignore` that matches this path and no other.
-fn exclude_pattern(path: &str) -> String {
-    let mut pattern = "/".to_owned();
-    for character in path.chars() {
-        match character {
-            '\n' => pattern.push('?'),
-            '*' | '?' | '[' | '\\' | ' ' => pattern.extend(['\\', character]),
-            _ => pattern.push(character),
-        }
-    }
-    pattern + "\n"
 }

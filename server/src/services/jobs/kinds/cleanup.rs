@@ -13,7 +13,7 @@ use belay_protocol::worker::job::Work;
 use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::{self as wire, JobResult};
 
-use super::{JobHandler, SpecInputs, TaskStep};
+use super::{JobHandler, SpecInputs, TaskStep, archive};
 use crate::Result;
 use crate::db::conversations::messages;
 use crate::db::jobs::{self, Job, JobKind, JobState};
@@ -36,8 +36,8 @@ impl JobHandler for Cleanup {
         None
     }
 
-    fn required_capability(&self, _settings: &RepositorySettings) -> Option<Capability> {
-        Some(Capability::Repositories)
+    fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability> {
+        settings.repo.is_some().then_some(Capability::Repositories)
     }
 
     /// Schedules the task's cleanups when it finishes, and unschedules them if it is reopened.
@@ -73,23 +73,37 @@ impl JobHandler for Cleanup {
         let agent = inputs.changes.map(|changes| changes.agent);
         let commands = Commands::new(tx, &inputs.settings, inputs.task.as_ref(), agent)?;
         let teardown = commands.script(inputs.settings.teardown.as_deref());
-        Ok(Some(Work::Cleanup(wire::Cleanup { teardown })))
+        let archive = match &inputs.task {
+            Some(task)
+                if inputs.settings.repo.is_none()
+                    && inputs.worker.has(Capability::FolderArchives) =>
+            {
+                Some(archive::request(tx, task.id)?)
+            }
+            _ => None,
+        };
+        Ok(Some(Work::Cleanup(wire::Cleanup { teardown, archive })))
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
-        if result.verdict() == Verdict::Done {
+        let reason = if result.archive.is_some() {
+            match archive::store_result(tx, initiator, job, result)? {
+                Some(reason) => reason,
+                // The server has the folder's files now, so the next attempt removes it.
+                None => return enqueue_unless_queued(tx, &job.repeat()),
+            }
+        } else if result.verdict() == Verdict::Done {
             return Ok(());
-        }
+        } else {
+            result.detail
+        };
         // The task's thread is told once, not at every recheck.
         if let Some(task) = job.task
             && !job.has_earlier_result()
         {
             let task: Task = tx.get(task)?;
             let worker: Worker = tx.get(job.worker)?;
-            let notice = format!(
-                "The task's folder on {} is kept. {}",
-                worker.name, result.detail
-            );
+            let notice = format!("The task's folder on {} is kept. {reason}", worker.name);
             messages::append_notice(tx, initiator, task.conversation, notice)?;
         }
         enqueue_unless_queued(tx, &job.next_attempt(tx.now + RECHECK_INTERVAL))

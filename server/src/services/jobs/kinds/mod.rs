@@ -3,6 +3,7 @@
 //! To add a kind, add a variant to [`JobKind`], implement [`JobHandler`] in a new module, and list
 //! it in [`handler`]. If tasks wait for the new kind, also implement [`TaskStep`].
 
+pub mod archive;
 pub mod cleanup;
 mod merge;
 mod poll_pr;
@@ -35,6 +36,7 @@ pub(super) fn handler(kind: JobKind) -> &'static dyn JobHandler {
         JobKind::Merge => &merge::Merge,
         JobKind::PollPullRequest => &poll_pr::PollPullRequest,
         JobKind::Cleanup => &cleanup::Cleanup,
+        JobKind::Archive => &archive::Archive,
     }
 }
 

@@ -13,8 +13,11 @@ use belay_protocol::worker::workspace::Checkout;
 use belay_protocol::worker::{Branch, Diff, JobResult, Revision, Submit, Workspace};
 
 use super::check::{check_head, check_plain_folder};
+use crate::workspaces::attachments;
 use crate::workspaces::context::WorkspaceContext;
-use crate::workspaces::outcome::{JobError, Result, failed, job_result, unsupported_spec};
+use crate::workspaces::outcome::{
+    JobError, Result, failed, file_list, job_result, unsupported_spec,
+};
 use crate::workspaces::working_copy::{LeftoverCommit, LostWork, Submission, WorkingCopy};
 
 const WORK_LOST: &str = "The task's folder disappeared from its worker before the work in it was \
@@ -116,6 +119,13 @@ impl SubmitJob<'_> {
             .commit_leftovers(message, self.workspace.max_file_mib)?;
         if commit.as_ref().is_some_and(|commit| commit.skipped_hooks) {
             self.add_note(HOOKS_SKIPPED.to_owned())?;
+        }
+        let downloads = attachments::list_uncommitted(&self.copy.git)?;
+        if !downloads.is_empty() {
+            let files = file_list(downloads);
+            self.add_note(format!(
+                "These downloaded attachments are not in the commit:\n\n{files}"
+            ))?;
         }
         if self.copy.git.resolve_commit("HEAD")?.is_none() {
             return Err(self.unrelated_history_error());
