@@ -40,15 +40,22 @@ const TRANSIENT_PHRASES: &[&str] = &[
     "could not resolve",
     "early eof",
     "empty reply",
+    "error processing",
+    "error reading section",
     "failed to connect",
+    // Such as "expected flush", when a stream ends early.
+    "fatal: expected ",
     "failed to update ref",
     "hung up",
     "i/o timeout",
     "internal server error",
+    "invalid index-pack output",
     "network is unreachable",
     "no route to host",
     "no space left",
     "no such host",
+    "protocol error",
+    "read error",
     "recv failure",
     "returned error: 429",
     "returned error: 5",
@@ -60,6 +67,8 @@ const TRANSIENT_PHRASES: &[&str] = &[
     "unable to look up",
     "unexpected disconnect",
     "unexpected eof",
+    "unpack-objects failed",
+    "write error",
 ];
 
 /// Describes why `git SUBCOMMAND` failed.
@@ -169,6 +178,7 @@ mod tests {
                 "fatal: loose object 1a is corrupt\nfatal: the remote end hung up unexpectedly",
                 None,
             ),
+            ("fatal: expected flush after capabilities", Some(Transient)),
             ("fatal: something new", None),
         ] {
             assert_eq!(classify(Exit::Code(128), stderr), class, "{stderr}");

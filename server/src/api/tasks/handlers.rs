@@ -17,7 +17,7 @@ use crate::db::issues::Issue;
 use crate::db::paging::PageRequest;
 use crate::db::reads::task_lists::{self, TaskQuery};
 use crate::db::reads::visibility;
-use crate::db::repositories::settings;
+use crate::db::repositories::{changes, settings};
 use crate::db::tasks::lifecycle::{AttemptCause, TaskTransition};
 use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task, links};
 use crate::db::teams::Team;
@@ -318,6 +318,10 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
                 task.key(),
                 task.state
             )));
+        }
+        if base != task.base {
+            // The worker reports the branch again at its next checkout.
+            changes::update(tx, caller.initiator(), &task, |changes| changes.base = None)?;
         }
         task.base = base;
     }

@@ -119,8 +119,13 @@ impl WorkingCopy<'_> {
         self.mirror.use_lfs_config_of(&self.record.base)?;
         copy_refs(&self.git, &self.mirror)?;
         let tip = self.base_tip()?;
+        let fetched = self.import_tips_fetched_by_agent(&tip)?;
         let mut tips = Vec::new();
-        for earlier in self.mirror.git.resolve_commits(&self.record.base_tips)? {
+        for earlier in self
+            .mirror
+            .git
+            .resolve_commits(self.record.base_tips.iter().chain(&fetched))?
+        {
             if !self.mirror.git.contains(&tip, &earlier)? {
                 tips.push(earlier);
             }
@@ -131,6 +136,32 @@ impl WorkingCopy<'_> {
             self.save()?;
         }
         Ok(())
+    }
+
+    /// An agent's own `git fetch` may have seen a tip of the base branch that was removed before
+    /// the mirror saw it. Returns such tips, which the mirror then has.
+    fn import_tips_fetched_by_agent(&self, tip: &str) -> Result<Vec<String>> {
+        let reference = format!("refs/remotes/origin/{}", self.record.base);
+        let reflog = [
+            "log",
+            "--walk-reflogs",
+            "--format=%H",
+            "--grep-reflog=^fetch",
+            "--grep-reflog=^pull",
+        ];
+        let seen = self
+            .git
+            .try_run(&[&reflog[..], &[&reference, "--"]].concat())?
+            .text()?;
+        let removed = self
+            .git
+            .run_with_input(&["rev-list", "--stdin"], format!("{seen}^{tip}\n"))?;
+        let mut tips = Vec::new();
+        for commit in seen.lines().filter(|commit| removed.contains(commit)) {
+            self.mirror.import_commit(&self.git, commit)?;
+            tips.push(commit.to_owned());
+        }
+        Ok(tips)
     }
 
     /// Replaces the worker's own lines in `.git/info/exclude`. They are the owner's ignore rules,

@@ -73,8 +73,9 @@ impl<'a> WorkingCopy<'a> {
         copy.runs_hooks = workspace.run_hooks && context.config.project_commands;
 
         if copy.record.is_complete && context.has_files() {
-            if let Some(base) = &repository.base {
-                copy.record.base = base.clone();
+            // The server names the base branch of a task that has started, unless it was reset.
+            if repository.base.is_some() || copy.record.branch.is_some() {
+                copy.record.base = copy.mirror.base_branch(repository)?;
             }
             copy.reopen()?;
         } else {
