@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { button, expect, test } from "./support/fixtures";
 
 const CODER_SCRIPT = `
@@ -56,4 +57,59 @@ test("a task's diff can be viewed, commented on and merged once the project has 
   expect(await belay.run("git", "-C", belay.path("shop.git"), "show", "main:greeting.txt")).toBe(
     "hi\nhello world\n",
   );
+});
+
+test("a project's merge settings are saved, and its checkout's warnings are shown", async ({
+  belay,
+  visit,
+}) => {
+  await belay.repository("shop", { ".gitattributes": "*.key filter=vault\n", "web/a.txt": "" });
+  await belay.agent("coder", "true");
+  const page = await visit("/projects/default?tab=repository");
+  await page.getByLabel("Git URL or path").fill(belay.path("shop"));
+  await expect(page.getByLabel("Merge strategy")).toHaveValue("squash");
+  await page.getByLabel("Subfolder").fill("web");
+  await page.getByLabel("Check command").fill("sh lint.sh\nnpm test");
+  await page.getByLabel("Teardown command").fill("make stop");
+  await page.getByLabel("Branch prefix").fill("agents/");
+  await page.getByLabel("Largest leftover file").fill("5");
+  await page.getByLabel("Delete a task's branch").check();
+  await button(page, "Save").click();
+  await expect(page.getByRole("region", { name: "Access" })).toContainText(
+    "The filter `vault` is not configured",
+  );
+
+  await button(page, "/web/package.json").click();
+  await expect(page.getByLabel("Protected paths")).toHaveValue("/web/package.json");
+  await button(page, "Add all").click();
+  await button(page, "Save").click();
+  await expect
+    .poll(() => belay.owner.call("GET /projects/{project}", { project: "default" }))
+    .toMatchObject({
+      merge_strategy: "squash",
+      directory: "web",
+      check: "sh lint.sh\nnpm test",
+      teardown: "make stop",
+      branch_prefix: "agents/",
+      max_file_mib: 5,
+      delete_merged_branches: true,
+      protected_paths: expect.arrayContaining(["/web/package.json", "/web/lint.sh"]),
+    });
+});
+
+test("the files of a task that has no repository can be listed and downloaded", async ({
+  belay,
+  visit,
+}) => {
+  await belay.agent("writer", "mkdir out; echo 'Sales are up.' > out/report.md");
+  const task = await belay.owner.call("POST /tasks", { title: "Report", assignee: "writer" });
+  await belay.owner.waitForTaskState(task, "completed");
+  const page = await visit("/tasks/T1");
+  await page.getByRole("tab", { name: "Folder" }).click();
+  await button(page, "Copy from the worker").click();
+  await expect(page.getByRole("region", { name: "Folder" })).toContainText("out/report.md");
+
+  const download = page.waitForEvent("download");
+  await page.getByRole("link", { name: "Download all" }).click();
+  expect(readFileSync(await (await download).path(), "utf8")).toContain("Sales are up.");
 });

@@ -87,6 +87,8 @@ function handleEvent(event: EventRecord) {
       break;
     case "pm.task.code_changed":
       refreshRoute("GET /tasks/{task}/comments", { task: event.task });
+      refreshRoute("GET /tasks/{task}/folder", { task: event.task });
+      refreshRoute("GET /tasks/{task}/revisions", { task: event.task });
       break;
     case "agent.run_ended":
       setPartialReply(event.conversation, event.agent);

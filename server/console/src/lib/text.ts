@@ -11,3 +11,10 @@ export const splitCommaList = (text: string) =>
     .split(/[,，]/)
     .map((entry) => entry.trim())
     .filter(Boolean);
+
+/** Splits text into trimmed lines and drops empty ones. */
+export const splitLines = (text: string) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);

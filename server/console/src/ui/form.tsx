@@ -120,6 +120,9 @@ function Field({
   );
 }
 
+/** For a field that holds a path, a branch or a command. */
+export const MONOSPACE_PROPS = { className: "font-mono text-xs/5", spellCheck: false };
+
 export function TextField({
   label,
   hint,

@@ -39,6 +39,7 @@ export function NewProjectDialog() {
           name: text("name"),
           description: optional("description"),
           private: checked("private"),
+          merge_strategy: "squash",
         });
         await navigate(projectLink(name));
       }}

@@ -1,10 +1,10 @@
-// Loads a task's diff, and shows it with its toolbar.
+// Shows one of a task's revisions: its summary, and its diff with a toolbar.
 import { useQuery } from "@tanstack/react-query";
 import { ChevronsDownUp, ChevronsUpDown, Columns2, FileDiff, Rows2 } from "lucide-react";
 import { useState } from "react";
 import { mutateAndRefresh } from "@/api/cache";
 import { apiUrl, request } from "@/api/client";
-import type { Task } from "@/api/types";
+import type { Revision, Task } from "@/api/types";
 import { t } from "@/i18n";
 import { useIsPhone } from "@/lib/browser";
 import { preferences } from "@/lib/storage";
@@ -16,14 +16,65 @@ import { sendDrafts, useDrafts } from "./commentDrafts";
 import { DiffStat } from "./DiffRows";
 import { DiffView, type DiffLayout } from "./DiffView";
 import { parseDiff } from "./patch";
+import { useRevisions, useShownRevision } from "./revisions";
+import { RevisionSummary } from "./RevisionSummary";
 
 export function ChangesView({ task }: { task: Task }) {
-  const { key, diff: diffStats, commit } = task;
+  const query = useRevisions(task.key);
+  const shown = useShownRevision(task, query.data ?? []);
+  return (
+    <QueryResult query={query}>
+      {(revisions) => (
+        <>
+          {shown && <RevisionSummary task={task} revisions={revisions} shown={shown} />}
+          <RevisionDiff
+            key={shown?.number}
+            task={task}
+            revision={shown}
+            isLatest={shown === revisions.findLast((revision) => revision.diff)}
+          />
+        </>
+      )}
+    </QueryResult>
+  );
+}
+
+function EmptyDiff({ task, revision }: { task: Task; revision: Revision | undefined }) {
+  if (revision ? revision.diff : task.diff) {
+    return (
+      <EmptyState icon={FileDiff} title={t("This result changes no file")}>
+        {revision?.builds_on.length
+          ? t("It adds nothing to the work that it builds on.")
+          : t("If the task needed a change, send it back.")}
+      </EmptyState>
+    );
+  }
+  return (
+    <EmptyState icon={FileDiff} title={revision ? t("No diff") : t("No changes yet")}>
+      {revision
+        ? t("A revision has a diff once it passes the inspection.")
+        : t("Changes appear here after the work passes its check.")}
+    </EmptyState>
+  );
+}
+
+interface RevisionDiffProps {
+  task: Task;
+  /** Undefined if the task's diff is older than revisions. */
+  revision: Revision | undefined;
+  /** Whether this is the task's latest diff, which is the one that new comments refer to. */
+  isLatest: boolean;
+}
+
+function RevisionDiff({ task, revision, isLatest }: RevisionDiffProps) {
+  const { key } = task;
+  const { diff: diffStats, commit } = revision ?? task;
+  const diffInput = { task: key, revision: revision?.number };
   const files = useQuery({
-    queryKey: ["GET /tasks/{task}/diff", { task: key }, commit],
+    queryKey: ["GET /tasks/{task}/diff", diffInput, commit],
     queryFn: async () =>
       parseDiff(
-        await (await request("GET /tasks/{task}/diff", { task: key })).text(),
+        await (await request("GET /tasks/{task}/diff", diffInput)).text(),
         diffStats?.cut ?? false,
       ),
   });
@@ -34,13 +85,7 @@ export function ChangesView({ task }: { task: Task }) {
   const isPhone = useIsPhone();
   const draftCount = useDrafts(task).filter((draft) => draft.body.trim()).length;
 
-  if (!diffStats?.files) {
-    return (
-      <EmptyState icon={FileDiff} title={t("No changes yet")}>
-        {t("Changes appear here after the work passes its check.")}
-      </EmptyState>
-    );
-  }
+  if (!diffStats?.files) return <EmptyDiff task={task} revision={revision} />;
   const send = async () => {
     await sendDrafts(task, (comments) =>
       mutateAndRefresh("POST /tasks/{task}/comments", { task: key, comments }),
@@ -57,7 +102,7 @@ export function ChangesView({ task }: { task: Task }) {
         <span className="flex-1 truncate text-xs">
           {diffStats.cut && (
             <a
-              href={apiUrl("GET /tasks/{task}/diff", { task: key })}
+              href={apiUrl("GET /tasks/{task}/diff", diffInput)}
               download={`${key}.diff`}
               className="link"
             >
@@ -65,7 +110,7 @@ export function ChangesView({ task }: { task: Task }) {
             </a>
           )}
         </span>
-        {draftCount > 0 && (
+        {isLatest && draftCount > 0 && (
           <Button variant="primary" onClick={send}>
             {t("Send {n} comment|Send {n} comments", { n: draftCount })}
           </Button>
@@ -100,6 +145,7 @@ export function ChangesView({ task }: { task: Task }) {
         {(changedFiles) => (
           <DiffView
             task={task}
+            earlierRevision={isLatest ? undefined : revision?.number}
             files={changedFiles}
             layout={isPhone ? "unified" : preferredLayout}
             collapsedPaths={collapsedPaths}

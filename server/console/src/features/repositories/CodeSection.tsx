@@ -1,7 +1,9 @@
 // A task's branch, commit, check command and merge state.
+import { Link } from "@tanstack/react-router";
 import { GitMerge, GitPullRequest } from "lucide-react";
 import type { Landing, Task } from "@/api/types";
 import { t } from "@/i18n";
+import { taskLink } from "@/lib/links";
 import { DetailsSection, Property } from "@/ui/layout";
 
 const MERGE_STATE_LABELS: Record<Landing, string> = {
@@ -24,17 +26,17 @@ export function MergeStateLine({ mergeState }: { mergeState: Landing }) {
 }
 
 export function CodeSection({
-  task: { branch, base, commit, merge_commit, check, landing, pull_request },
+  task: { branch, base, commit, merge_commit, check, landing, pull_request, from_branch, reverts },
 }: {
   task: Task;
 }) {
   const properties = [
-    [t("Branch"), branch],
+    [t("Branch"), branch ?? from_branch],
     [t("Base"), base],
     [t("Commit"), (merge_commit ?? commit)?.slice(0, 10)],
     [t("Check"), check],
   ].filter(([, value]) => value);
-  if (properties.length === 0) return null;
+  if (properties.length === 0 && !reverts) return null;
   return (
     <DetailsSection title={t("Code")}>
       <dl>
@@ -47,6 +49,13 @@ export function CodeSection({
             ) : (
               <MergeStateLine mergeState={landing} />
             )}
+          </Property>
+        )}
+        {reverts && (
+          <Property label={t("Reverts")}>
+            <Link {...taskLink(reverts)} className="link">
+              {reverts}
+            </Link>
           </Property>
         )}
         {properties.map(([label, value]) => (

@@ -87,7 +87,7 @@ interface DiffLineProps {
   line?: PatchLine;
   /** The sides whose line numbers are shown. */
   sides: Side[];
-  onComment: (position: LinePosition) => void;
+  onComment?: (position: LinePosition) => void;
 }
 
 export function DiffLine({ path, line, sides, onComment }: DiffLineProps) {
@@ -103,9 +103,10 @@ export function DiffLine({ path, line, sides, onComment }: DiffLineProps) {
       <button
         type="button"
         aria-label={label}
-        title={label}
-        onClick={() => onComment(position)}
-        className="flex shrink-0 items-start text-muted select-none hover:bg-accent-fill hover:text-white"
+        title={onComment && label}
+        disabled={!onComment}
+        onClick={() => onComment?.(position)}
+        className="flex shrink-0 items-start text-muted select-none enabled:hover:bg-accent-fill enabled:hover:text-white"
       >
         {sides.map((side) => (
           <span key={side} className="w-10 pe-2 text-end max-md:w-8">

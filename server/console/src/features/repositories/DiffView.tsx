@@ -34,12 +34,10 @@ function buildRows(
 ) {
   const commentsByLine = new Map<string, LineComment[]>();
   for (const comment of comments) {
-    if (!comment.outdated) {
-      commentsByLine.set(positionKey(comment), [
-        ...(commentsByLine.get(positionKey(comment)) ?? []),
-        comment,
-      ]);
-    }
+    commentsByLine.set(positionKey(comment), [
+      ...(commentsByLine.get(positionKey(comment)) ?? []),
+      comment,
+    ]);
   }
   const rows: DiffRow[] = [];
   for (const file of files) {
@@ -70,6 +68,8 @@ function buildRows(
 
 interface DiffViewProps {
   task: Task;
+  /** Set if this is not the latest diff. It then shows its own comments, and takes no new ones. */
+  earlierRevision: number | undefined;
   files: ChangedFile[];
   layout: DiffLayout;
   /** The paths of the files that show only their header. */
@@ -79,6 +79,7 @@ interface DiffViewProps {
 
 export function DiffView({
   task,
+  earlierRevision,
   files,
   layout,
   collapsedPaths,
@@ -87,11 +88,13 @@ export function DiffView({
   const comments = useFullList("GET /tasks/{task}/comments", { task: task.key }).data;
   const drafts = useDrafts(task);
   // Depend on the drafts' positions only, so that typing does not rebuild the rows of a large diff.
-  const draftKeys = drafts.map(positionKey).join("\0");
-  const rows = useMemo(
-    () => buildRows(files, layout, collapsedPaths, comments ?? [], draftKeys.split("\0")),
-    [files, layout, collapsedPaths, comments, draftKeys],
-  );
+  const draftKeys = earlierRevision ? "" : drafts.map(positionKey).join("\0");
+  const rows = useMemo(() => {
+    const shownComments = (comments ?? []).filter((comment) =>
+      earlierRevision ? comment.revision === earlierRevision : !comment.outdated,
+    );
+    return buildRows(files, layout, collapsedPaths, shownComments, draftKeys.split("\0"));
+  }, [files, layout, collapsedPaths, comments, earlierRevision, draftKeys]);
 
   const draftAt = (position: LinePosition) =>
     drafts.find((draft) => positionKey(draft) === positionKey(position));
@@ -152,7 +155,7 @@ export function DiffView({
             key={column}
             path={row.path}
             line={line}
-            onComment={startComment}
+            onComment={earlierRevision ? undefined : startComment}
             sides={layout === "unified" ? ["old", "new"] : [column ? "new" : "old"]}
           />
         ))}

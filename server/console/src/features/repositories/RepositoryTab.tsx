@@ -1,16 +1,27 @@
 // A project's repository settings, commands and merge options.
-import { useState } from "react";
+import { TriangleAlert } from "lucide-react";
+import { useState, type ComponentProps } from "react";
 import { mutateAndRefresh } from "@/api/cache";
 import { useWorkers } from "@/api/sharedQueries";
 import type { AccessState, Project } from "@/api/types";
 import { t } from "@/i18n";
 import { useActorChoices } from "@/ui/actors";
 import { Button } from "@/ui/Button";
-import { Checkbox, Form, Select, TextField, toOptions, type FormValues } from "@/ui/form";
+import {
+  Checkbox,
+  Form,
+  MONOSPACE_PROPS,
+  Select,
+  TextArea,
+  TextField,
+  toOptions,
+  type FormValues,
+} from "@/ui/form";
 import { Status, type StatusStyle } from "@/ui/indicators";
 import { Column, Section } from "@/ui/layout";
 import { RowList } from "@/ui/RowList";
 import { showToast } from "@/ui/toast";
+import { MergeSettings, readMergeSettings } from "./MergeSettings";
 
 const ACCESS_STATE_STYLES: Record<AccessState, StatusStyle> = {
   testing: { label: t("Testing"), tone: "warn" },
@@ -23,16 +34,37 @@ const optionsWithEmpty = (emptyLabel: string, names: (string | null)[]) => ({
   ...toOptions(names.filter((name) => name !== null)),
 });
 
-const MONOSPACE_PROPS = { className: "font-mono text-xs/5", spellCheck: false };
+const TEXT_FIELDS = [
+  "repo",
+  "worker",
+  "base",
+  "directory",
+  "setup",
+  "check",
+  "teardown",
+  "reviewer",
+];
+
+/** A command may have several lines. */
+function CommandField(props: ComponentProps<typeof TextArea>) {
+  return (
+    <TextArea
+      {...props}
+      rows={1}
+      spellCheck={false}
+      className={`${MONOSPACE_PROPS.className} min-h-0!`}
+    />
+  );
+}
 
 function RepositoryForm({ project }: { project: Project }) {
   const [repo, setRepo] = useState(project.repo ?? "");
+  const hasRepo = repo.trim() !== "";
   const workers = (useWorkers().data ?? []).map((worker) => worker.name);
   const people = useActorChoices().map((choice) => choice.value);
-  const save = async ({ text, checked }: FormValues) => {
-    const textFields = Object.fromEntries(
-      ["repo", "worker", "base", "setup", "check", "reviewer"].map((name) => [name, text(name)]),
-    );
+  const save = async (values: FormValues) => {
+    const { text, checked } = values;
+    const textFields = Object.fromEntries(TEXT_FIELDS.map((name) => [name, text(name)]));
     const checkboxes = Object.fromEntries(
       ["auto_merge", "pull_requests", "trust_repository"].map((name) => [name, checked(name)]),
     );
@@ -40,6 +72,7 @@ function RepositoryForm({ project }: { project: Project }) {
       project: project.name,
       ...textFields,
       ...checkboxes,
+      ...(hasRepo && readMergeSettings(values)),
     });
     showToast(t("Saved"));
   };
@@ -77,20 +110,32 @@ function RepositoryForm({ project }: { project: Project }) {
           defaultValue={project.reviewer ?? ""}
         />
         <TextField
-          name="setup"
-          label={t("Setup command")}
-          hint={t("Prepares each new worktree.")}
-          defaultValue={project.setup ?? ""}
-          {...MONOSPACE_PROPS}
-        />
-        <TextField
-          name="check"
-          label={t("Check command")}
-          hint={t("Must pass before a task is completed and before it is merged.")}
-          defaultValue={project.check ?? ""}
+          name="directory"
+          label={t("Subfolder")}
+          hint={t("Where agents and commands start, in a monorepo.")}
+          defaultValue={project.directory ?? ""}
           {...MONOSPACE_PROPS}
         />
       </div>
+      <CommandField
+        name="setup"
+        label={t("Setup command")}
+        hint={t("Prepares each task's folder.")}
+        defaultValue={project.setup ?? ""}
+      />
+      <CommandField
+        name="check"
+        label={t("Check command")}
+        hint={t("Must pass before a task is completed and before it is merged.")}
+        defaultValue={project.check ?? ""}
+      />
+      <CommandField
+        name="teardown"
+        label={t("Teardown command")}
+        hint={t("Runs before a task's folder is removed.")}
+        defaultValue={project.teardown ?? ""}
+      />
+      {hasRepo && <MergeSettings project={project} />}
       <Checkbox
         name="auto_merge"
         label={t("Merge each task once it is verified")}
@@ -105,7 +150,7 @@ function RepositoryForm({ project }: { project: Project }) {
       <Checkbox
         name="trust_repository"
         label={t("Trust the repository")}
-        hint={t("Agent CLIs then run its hooks and MCP servers.")}
+        hint={t("Belay then runs its git hooks, and agent CLIs run its hooks and MCP servers.")}
         defaultChecked={project.trust_repository}
       />
     </Form>
@@ -126,7 +171,7 @@ export function RepositoryTab({ project }: { project: Project }) {
       <Section
         title={t("Repository")}
         description={t(
-          "Each task gets a worktree and a branch. Workers use their own git and credentials.",
+          "Each task gets a working copy and a branch. Workers use their own git and credentials.",
         )}
       >
         <fieldset disabled={!editable} className="min-w-0 pt-2">
@@ -136,10 +181,18 @@ export function RepositoryTab({ project }: { project: Project }) {
       {project.repo && (
         <Section title={t("Access")} action={testButton}>
           <RowList emptyText={t("No worker was available to test access.")}>
-            {project.access.map(({ worker, state, detail }) => (
+            {project.access.map(({ worker, state, detail, warnings }) => (
               <li key={worker}>
                 <span className="font-medium">{worker}</span>
-                <span className="min-w-0 flex-1 wrap-anywhere text-muted">{detail}</span>
+                <div className="min-w-0 flex-1 wrap-anywhere">
+                  <p className="text-muted">{detail}</p>
+                  {warnings.map((warning) => (
+                    <p key={warning} className="flex gap-2 py-0.5 text-soft">
+                      <TriangleAlert className="mt-0.5 text-warn" />
+                      {warning}
+                    </p>
+                  ))}
+                </div>
                 <Status {...ACCESS_STATE_STYLES[state]} />
               </li>
             ))}

@@ -8,9 +8,12 @@ import { Skeleton } from "@/ui/states";
 
 const LazyChangesView = lazyRouteComponent(() => import("./ChangesView"), "ChangesView");
 
-/** Returns the Changes tab, or false if the task does not use a repository. */
-export const changesTab = (task: Task): Tab | false =>
-  (task.branch ?? task.diff) !== null && {
+/**
+ * Returns the Changes tab, or false if there is nothing to show. A task whose only revisions failed
+ * their inspection has no branch and no diff.
+ */
+export const changesTab = (task: Task, hasRevisions = false): Tab | false =>
+  (hasRevisions || (task.branch ?? task.diff) !== null) && {
     id: "changes",
     label: t("Changes"),
     wide: true,

@@ -1,15 +1,21 @@
 // The dialog that creates a task.
 import { Link } from "@tanstack/react-router";
+import { GitBranch } from "lucide-react";
 import { useState } from "react";
 import { mutateAndRefresh } from "@/api/cache";
 import { useProjects } from "@/api/sharedQueries";
 import type { Input } from "@/api/types";
 import { AttachButton, UploadList, useUploads } from "@/features/files/uploads";
 import { useProjectChoices } from "@/features/projects/choices";
+import {
+  NewTaskBranchFields,
+  useProjectWithRepository,
+} from "@/features/repositories/branchFields";
 import { useTeamChoices } from "@/features/teams/choices";
 import { t } from "@/i18n";
 import { taskLink } from "@/lib/links";
 import { noActorChoice } from "@/ui/actors";
+import { IconButton } from "@/ui/Button";
 import { FormDialog } from "@/ui/dialog";
 import { Picker } from "@/ui/Picker";
 import { showToast } from "@/ui/toast";
@@ -77,6 +83,8 @@ function dialogTitle({ parent, issue }: TaskDraft) {
 export function NewTaskDialog({ initial = {} }: { initial?: TaskDraft }) {
   const [draft, setDraft] = useState(initial);
   const uploads = useUploads();
+  const projectWithRepository = useProjectWithRepository(draft.project);
+  const [showsBranches, setShowsBranches] = useState(false);
   return (
     <FormDialog
       wide
@@ -88,6 +96,8 @@ export function NewTaskDialog({ initial = {} }: { initial?: TaskDraft }) {
           ...draft,
           title: text("title"),
           description: optional("description"),
+          base: optional("base"),
+          from_branch: optional("from_branch"),
           attachments: uploads.stored.map((file) => file.id),
         });
         showToast(
@@ -110,7 +120,18 @@ export function NewTaskDialog({ initial = {} }: { initial?: TaskDraft }) {
       <div className="flex flex-wrap gap-2">
         <TaskPickers draft={draft} onChange={setDraft} />
         <AttachButton uploads={uploads} />
+        {projectWithRepository && (
+          <IconButton
+            label={t("Choose branches")}
+            icon={GitBranch}
+            aria-expanded={showsBranches}
+            onClick={() => setShowsBranches(!showsBranches)}
+          />
+        )}
       </div>
+      {projectWithRepository && showsBranches && (
+        <NewTaskBranchFields project={projectWithRepository} />
+      )}
     </FormDialog>
   );
 }

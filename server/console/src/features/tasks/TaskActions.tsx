@@ -13,8 +13,11 @@ import {
 } from "lucide-react";
 import { mutateAndRefresh } from "@/api/cache";
 import type { Task, TaskAction } from "@/api/types";
+import { TaskBaseField } from "@/features/repositories/branchFields";
 import { sendDrafts } from "@/features/repositories/commentDrafts";
+import { MergeDialog } from "@/features/repositories/MergeDialog";
 import { RevertDialog } from "@/features/repositories/RevertDialog";
+import { sendForCommit, useShownCommit } from "@/features/repositories/revisions";
 import { t } from "@/i18n";
 import { useIsPhone } from "@/lib/browser";
 import { Button } from "@/ui/Button";
@@ -50,7 +53,11 @@ function actionWithPrompt(
   return { label, icon, danger, run: () => openDialog(dialog) };
 }
 
-function buildActions(task: Task): Record<Exclude<TaskAction, "assign">, MenuAction> {
+/** `commit` is the one that the page shows, which is the only one to verify or merge. */
+function buildActions(
+  task: Task,
+  commit: string | undefined,
+): Record<Exclude<TaskAction, "assign">, MenuAction> {
   const taskKey = task.key;
   const editDialog = (
     <EditDialog
@@ -60,9 +67,12 @@ function buildActions(task: Task): Record<Exclude<TaskAction, "assign">, MenuAct
           task: taskKey,
           ...changes,
           max_attempts: Number(getField("attempts")),
+          // The task shows an inherited base too, which saving must not turn into its own.
+          base: getField("base") === (task.base ?? "") ? undefined : getField("base"),
         })
       }
     >
+      <TaskBaseField task={task} />
       <TextField
         name="attempts"
         label={t("Attempts before the task is blocked")}
@@ -74,16 +84,6 @@ function buildActions(task: Task): Record<Exclude<TaskAction, "assign">, MenuAct
         className="max-w-24"
       />
     </EditDialog>
-  );
-  const mergeDialog = (
-    <FormDialog
-      title={t("Merge {task} into {base}?", { task: taskKey, base: task.base ?? "" })}
-      description={t(
-        "The branch is brought up to date and checked again first. Merging also verifies the task.",
-      )}
-      submitLabel={t("Merge")}
-      onSubmit={() => mutateAndRefresh("POST /tasks/{task}/merge", { task: taskKey })}
-    />
   );
   return {
     reject: actionWithPrompt(t("Send back"), Undo2, {
@@ -98,9 +98,16 @@ function buildActions(task: Task): Record<Exclude<TaskAction, "assign">, MenuAct
     verify: {
       label: t("Verify"),
       icon: CheckCheck,
-      run: () => mutateAndRefresh("POST /tasks/{task}/verify", { task: taskKey }),
+      run: () =>
+        sendForCommit(task, commit, () =>
+          mutateAndRefresh("POST /tasks/{task}/verify", { task: taskKey, commit }),
+        ),
     },
-    merge: { label: t("Merge"), icon: GitMerge, run: () => openDialog(mergeDialog) },
+    merge: {
+      label: t("Merge"),
+      icon: GitMerge,
+      run: () => openDialog(<MergeDialog task={task} commit={commit} />),
+    },
     unblock: actionWithPrompt(t("Unblock"), Play, {
       title: t("Unblock {task}", { task: taskKey }),
       fieldLabel: t("What has changed? (optional)"),
@@ -155,8 +162,9 @@ function buildActions(task: Task): Record<Exclude<TaskAction, "assign">, MenuAct
 const BUTTON_ACTIONS: TaskAction[] = ["reject", "verify", "merge", "unblock"];
 
 export function TaskActions({ task }: { task: Task }) {
-  const allowed = (Object.entries(buildActions(task)) as [TaskAction, MenuAction][]).filter(
-    ([name]) => task.actions.includes(name),
+  const actions = buildActions(task, useShownCommit(task));
+  const allowed = (Object.entries(actions) as [TaskAction, MenuAction][]).filter(([name]) =>
+    task.actions.includes(name),
   );
   const buttons = allowed
     .filter(([name]) => BUTTON_ACTIONS.includes(name))

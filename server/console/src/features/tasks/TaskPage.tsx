@@ -8,6 +8,8 @@ import { FollowButton } from "@/features/conversations/ConversationView";
 import { FilesSection } from "@/features/files/attachments";
 import { changesTab } from "@/features/repositories/changesTab";
 import { CodeSection } from "@/features/repositories/CodeSection";
+import { useFolderTab } from "@/features/repositories/folderTab";
+import { useRevisions } from "@/features/repositories/revisions";
 import { StepLine } from "@/features/runs/StepLine";
 import { WaitingLine } from "@/features/runs/waitReasons";
 import { totalTokens } from "@/features/spending/series";
@@ -144,9 +146,12 @@ function TaskDetails({ task }: { task: Task }) {
 export function TaskPage() {
   const { task: taskKey } = useParams({ from: "/shell/tasks/$task" });
   const [{ message }] = useSearchParams<"message">();
+  const hasRevisions = Boolean(useRevisions(taskKey).data?.length);
+  const query = useApiQuery("GET /tasks/{task}", { task: taskKey });
+  const folderTab = useFolderTab(query.data);
   const planTab = usePlanTab(taskKey);
   return (
-    <QueryResult query={useApiQuery("GET /tasks/{task}", { task: taskKey })}>
+    <QueryResult query={query}>
       {(task) => (
         <>
           <PageHeader
@@ -173,7 +178,8 @@ export function TaskPage() {
                 label: t("Activity"),
                 content: <ActivityLog source={{ task: task.key }} working={task.step !== null} />,
               },
-              changesTab(task),
+              changesTab(task, hasRevisions),
+              folderTab,
               planTab,
             ]}
           />

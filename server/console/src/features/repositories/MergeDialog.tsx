@@ -1,0 +1,50 @@
+// The dialog that merges a task, with the message that the merge will have.
+import { mutateAndRefresh, useApiQuery } from "@/api/cache";
+import type { Task } from "@/api/types";
+import { t } from "@/i18n";
+import { FormDialog } from "@/ui/dialog";
+import { MONOSPACE_PROPS, TextArea, type FormValues } from "@/ui/form";
+import { sendForCommit } from "./revisions";
+import { ProtectedFiles } from "./RevisionSummary";
+
+/** A text area changes every line ending to a line feed. */
+const normalize = (text: string) => text.replace(/\r\n?/g, "\n").trim();
+
+export function MergeDialog({ task, commit }: { task: Task; commit: string | undefined }) {
+  const project = useApiQuery("GET /projects/{project}", { project: task.project }).data;
+  const suggested = normalize(task.merge_message ?? "");
+  const merge = ({ text }: FormValues) => {
+    const edited = normalize(text("message"));
+    // Any message rules out a fast-forward, so an unchanged one is not sent.
+    const message = edited && edited !== suggested ? edited : undefined;
+    return sendForCommit(task, commit, () =>
+      mutateAndRefresh("POST /tasks/{task}/merge", { task: task.key, commit, message }),
+    );
+  };
+  return (
+    <FormDialog
+      wide
+      title={t("Merge {task} into {base}?", { task: task.key, base: task.base ?? "" })}
+      description={t(
+        "The branch is brought up to date and checked again first. Merging also verifies the task.",
+      )}
+      submitLabel={t("Merge")}
+      onSubmit={merge}
+    >
+      <ProtectedFiles paths={task.protected_files} />
+      {suggested && (
+        <TextArea
+          name="message"
+          label={t("Commit message")}
+          hint={
+            project?.merge_strategy === "rebase"
+              ? t("Used only if the task's commits cannot be rebased one by one.")
+              : t("Belay adds trailers that name the task and its agent.")
+          }
+          defaultValue={suggested}
+          {...MONOSPACE_PROPS}
+        />
+      )}
+    </FormDialog>
+  );
+}
