@@ -76,7 +76,7 @@ test("a project's merge settings are saved, and its checkout's warnings are show
   await page.getByLabel("Delete a task's branch").check();
   await button(page, "Save").click();
   await expect(page.getByRole("region", { name: "Access" })).toContainText(
-    "The filter `vault` is not configured",
+    "The filter vault is not configured",
   );
 
   await button(page, "/web/package.json").click();

@@ -4,11 +4,10 @@ import { button, expect, pickOption, selectMenuAction, test } from "./support/fi
 
 const CODER_SCRIPT = `
 case "$(cat)" in
+  *"Gut the check"*) echo "true" > check.sh ;;
   *"Say world"*) echo "hello world" > greeting.txt ;;
   *"Conflict markers"*) echo "hello there" > greeting.txt ;;
   *"Leave a marker"*) echo "<<<<<<< ours" > greeting.txt ;;
-  *"Sign it"*) echo "Pat" > signature.txt ;;
-  *"Gut the check"*) echo "true" > check.sh ;;
   *"Only look"*) echo "All is well." ;;
   *) echo "hello there" > greeting.txt ;;
 esac`;
@@ -61,6 +60,9 @@ test("the Changes tab shows why a revision failed, and what a reviewer should kn
   await page.goto("/tasks/T2?tab=changes");
   await expect(summary).toContainText("only a person can merge it: check.sh");
   await expect(diff).toHaveText(["grep hello greeting.txt", "true"]);
+  await button(page, "Merge").click();
+  await expect(page.getByRole("dialog")).toContainText("It builds on T1");
+  await button(page.getByRole("dialog"), "Cancel").click();
   await summary.getByRole("link", { name: "T1, revision 2" }).click();
   await expect(diff).toHaveText(["hello", "hello there"]);
 

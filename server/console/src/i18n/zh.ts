@@ -126,8 +126,7 @@ export const zh = {
   "Allowed without approval": "无需询问即可",
   "Allowed without asking": "无需询问即可执行",
   Allows: "权限上限",
-  "An existing branch. By default, the task gets a new one.":
-    "一个已有的分支。默认为任务新建分支。",
+  "An existing branch. Defaults to a new one.": "一个已有的分支。默认新建分支。",
   "Belay adds trailers that name the task and its agent.": "Belay 会在末尾注明任务及其智能体。",
   "Belay does not commit a larger file that an agent left uncommitted.":
     "智能体未提交的文件若超过此大小，Belay 不会代为提交。",
@@ -414,6 +413,8 @@ export const zh = {
   Issue: "议题",
   Issues: "议题",
   "It adds nothing to the work that it builds on.": "它没有在所基于的工作之上增加任何内容。",
+  "It builds on {tasks}. That work is merged too, if it is done and not yet merged.":
+    "它基于 {tasks}。这些工作如果已完成且尚未合并，也会一并合并。",
   "It shares nothing with this one.": "它与当前组织不共享任何内容。",
   "Items to send": "发送内容",
   "Its value cannot be recovered.": "它的值将无法恢复。",

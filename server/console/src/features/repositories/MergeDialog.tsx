@@ -1,17 +1,20 @@
 // The dialog that merges a task, with the message that the merge will have.
+import { Layers } from "lucide-react";
 import { mutateAndRefresh, useApiQuery } from "@/api/cache";
 import type { Task } from "@/api/types";
 import { t } from "@/i18n";
 import { FormDialog } from "@/ui/dialog";
 import { MONOSPACE_PROPS, TextArea, type FormValues } from "@/ui/form";
-import { sendForCommit } from "./revisions";
-import { ProtectedFiles } from "./RevisionSummary";
+import { sendForCommit, useRevisions } from "./revisions";
+import { Note, ProtectedFiles } from "./RevisionSummary";
 
 /** A text area changes every line ending to a line feed. */
 const normalize = (text: string) => text.replace(/\r\n?/g, "\n").trim();
 
 export function MergeDialog({ task, commit }: { task: Task; commit: string | undefined }) {
   const project = useApiQuery("GET /projects/{project}", { project: task.project }).data;
+  const revision = useRevisions(task.key).data?.findLast((entry) => entry.commit === commit);
+  const buildsOn = [...new Set(revision?.builds_on.map((link) => link.task))];
   const suggested = normalize(task.merge_message ?? "");
   const merge = ({ text }: FormValues) => {
     const edited = normalize(text("message"));
@@ -31,6 +34,13 @@ export function MergeDialog({ task, commit }: { task: Task; commit: string | und
       submitLabel={t("Merge")}
       onSubmit={merge}
     >
+      {buildsOn.length > 0 && (
+        <Note icon={Layers}>
+          {t("It builds on {tasks}. That work is merged too, if it is done and not yet merged.", {
+            tasks: buildsOn.join(", "),
+          })}
+        </Note>
+      )}
       <ProtectedFiles paths={task.protected_files} />
       {suggested && (
         <TextArea

@@ -18,6 +18,7 @@ import {
   type FormValues,
 } from "@/ui/form";
 import { Status, type StatusStyle } from "@/ui/indicators";
+import { InlineCodeText } from "@/ui/InlineCodeText";
 import { Column, Section } from "@/ui/layout";
 import { RowList } from "@/ui/RowList";
 import { showToast } from "@/ui/toast";
@@ -189,7 +190,9 @@ export function RepositoryTab({ project }: { project: Project }) {
                   {warnings.map((warning) => (
                     <p key={warning} className="flex gap-2 py-0.5 text-soft">
                       <TriangleAlert className="mt-0.5 text-warn" />
-                      {warning}
+                      <span>
+                        <InlineCodeText text={warning} />
+                      </span>
                     </p>
                   ))}
                 </div>

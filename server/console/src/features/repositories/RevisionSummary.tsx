@@ -10,6 +10,7 @@ import { useSearchParams } from "@/lib/useSearchParams";
 import { Markdown } from "@/markdown/Markdown";
 import { ActorLabel } from "@/ui/actors";
 import { Status, type StatusStyle } from "@/ui/indicators";
+import { InlineCodeText } from "@/ui/InlineCodeText";
 import { Picker } from "@/ui/Picker";
 import { RelativeTime } from "@/ui/time";
 import { findDefaultRevision } from "./revisions";
@@ -26,7 +27,7 @@ const revisionStatus = ({ failed_step }: Revision): StatusStyle =>
     ? { label: FAILED_STEP_LABELS[failed_step], tone: "bad" }
     : { label: t("Published"), tone: "good" };
 
-function Note({
+export function Note({
   icon: Icon,
   warns,
   children,
@@ -125,7 +126,7 @@ export function RevisionSummary({ task, revisions, shown }: RevisionSummaryProps
       <ProtectedFiles paths={shown.protected_files} />
       {shown.notes.map((note) => (
         <Note key={note} icon={Info}>
-          {note}
+          <InlineCodeText text={note} />
         </Note>
       ))}
       {shown.reason && <Markdown text={shown.reason} />}

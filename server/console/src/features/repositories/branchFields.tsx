@@ -36,7 +36,7 @@ export function NewTaskBranchFields({ project }: { project: Project }) {
       <TextField
         name="from_branch"
         label={t("Branch to continue")}
-        hint={t("An existing branch. By default, the task gets a new one.")}
+        hint={t("An existing branch. Defaults to a new one.")}
         {...MONOSPACE_PROPS}
       />
     </div>
