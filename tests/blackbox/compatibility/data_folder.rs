@@ -80,6 +80,41 @@ async fn a_released_backup_restores_with_all_its_data() {
 }
 
 #[tokio::test]
+async fn a_commit_that_a_release_published_is_its_tasks_first_revision() {
+    for release in RELEASES {
+        let belay = release.open_data_folder().await;
+        let mut published = 0;
+        for card in belay.list("/tasks").await {
+            let path = format!("/tasks/{}", text(&card["key"]));
+            let task = belay.get(&path).await;
+            let revisions = belay.list(&format!("{path}/revisions")).await;
+            if task["commit"].is_null() {
+                assert!(revisions.is_empty(), "{path}");
+                continue;
+            }
+            published += 1;
+            let [revision] = &revisions[..] else {
+                panic!("{path} has the revisions {revisions:?}");
+            };
+            assert_eq!(
+                json!([revision["number"], revision["published"]]),
+                json!([1, true])
+            );
+            for field in ["commit", "branch", "base"] {
+                assert_eq!(revision[field], task[field], "{path}");
+            }
+            if task["state"] == "completed" || task["state"] == "verified" {
+                assert_eq!(
+                    belay.get(&format!("{path}/diff?revision=1")).await,
+                    belay.get(&format!("{path}/diff")).await
+                );
+            }
+        }
+        assert_ne!(published, 0, "{} has no published task", release.name);
+    }
+}
+
+#[tokio::test]
 async fn released_timers_and_schedules_fire() {
     for release in RELEASES {
         let belay = release.open_data_folder().await;

@@ -13,6 +13,7 @@ mod notifications;
 mod output;
 mod prompts;
 mod replies;
+mod repositories;
 mod requests;
 mod slow_clients;
 #[cfg(target_os = "linux")]

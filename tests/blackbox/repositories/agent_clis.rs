@@ -104,7 +104,7 @@ async fn the_setup_command_the_check_and_a_commit_need_no_approval() {
         let commands = [
             "touch prepared",
             "sh test.sh",
-            "git add -A && git commit -m Prepared",
+            "git add -A && git commit --allow-empty -m Prepared",
             "sh total.sh 1 1",
         ];
         model.script("agent:coder", commands.map(shell));

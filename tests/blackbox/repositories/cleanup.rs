@@ -11,8 +11,7 @@ async fn cleanup_frees_space_keeps_unsaved_work_and_follows_no_symlink() {
     );
     let script =
         "touch $BELAY_TASK; mkdir -p build/cache; head -c 2000000 /dev/zero > build/cache/big; chmod 555 build/cache
-        [ $BELAY_TASK != T3 ] || { ln -s $SCRATCH/outside tracked; ln -s $SCRATCH/outside build/ignored; }
-        [ $BELAY_TASK != T4 ] || { git init -q inner; git -C inner commit -q --allow-empty -m Inner; }";
+        [ $BELAY_TASK != T3 ] || { ln -s $SCRATCH/outside tracked; ln -s $SCRATCH/outside build/ignored; }";
     let worker = shop.add_agent("coder", script).await;
     shop.create_project(json!({})).await;
     let mut keys = Vec::new();
@@ -27,6 +26,10 @@ async fn cleanup_frees_space_keeps_unsaved_work_and_follows_no_symlink() {
     let [dirty, unpushed, nested, unfinished] =
         ["T1", "T2", "T4", "T51"].map(|key| task_folder(&worker, key).unwrap());
     shop.sh(&dirty, "echo draft > draft.txt");
+    shop.sh(
+        &nested,
+        "git init -q inner; git -C inner commit -q --allow-empty -m Inner",
+    );
     shop.sh(&unpushed, "git commit -q --allow-empty -m Unpushed");
     assert_eq!(
         work_folders(&worker).len(),
@@ -54,13 +57,7 @@ async fn cleanup_frees_space_keeps_unsaved_work_and_follows_no_symlink() {
         [dirty.clone(), unpushed.clone(), nested, unfinished]
     );
     assert_eq!(shop.sh(&dirty, "cat draft.txt"), "draft");
-    assert_eq!(
-        shop.sh(
-            &unpushed,
-            "git log -1 --format=%s; git branch --list 'belay/*' | wc -l"
-        ),
-        "Unpushed\n4"
-    );
+    assert_eq!(shop.sh(&unpushed, "git log -1 --format=%s"), "Unpushed");
     assert_eq!(shop.scratch.read("outside/file"), "precious\n");
     shop.sh(&worker.data_dir, "chmod -R u+w work");
 }

@@ -128,16 +128,46 @@ async fn a_machines_owner_can_refuse_project_commands() {
 
 #[tokio::test]
 async fn nothing_that_an_agent_writes_in_its_folder_is_run_by_belays_git() {
-    let shop = ShopFixture::start().await;
-    let script = r#"git init -q --bare build/fake; git --git-dir build/fake config core.bare false
-        git --git-dir build/fake config filter.mark.clean "touch $SCRATCH/ran"; echo '* filter=mark' > .gitattributes
-        echo "gitdir: $PWD/build/fake" > .git"#;
-    shop.add_agent("coder", script).await;
-    shop.create_project(json!({})).await;
-    shop.complete_new_task().await;
-    assert_eq!(
-        shop.git("diff --name-only trunk belay/T1"),
-        ".gitattributes"
-    );
+    let shop = ShopFixture::with_project(json!({ "check": "true" })).await;
+    let mark = shop.scratch.script("mark", "touch $SCRATCH/ran; cat");
+    let prepare = format!("mark={}; echo mine > notes.txt", mark.display());
+    let settings =
+        "for name in filter.mark.clean filter.mark.smudge diff.mark.textconv core.fsmonitor \
+        diff.external gpg.program; do git config --file $config $name $mark; done
+        git config --file $config commit.gpgSign true";
+    let local_rules = "echo '* filter=mark diff=mark' > .git/info/attributes";
+    let scripts = [
+        ("its configuration", format!("config=.git/config; {settings}; {local_rules}")),
+        ("an included file", format!("config=.git/belay.config; {settings}; {local_rules}")),
+        (
+            "hooks",
+            "mkdir -p .git/hooks; for name in pre-commit post-checkout post-index-change reference-transaction; do
+                cp $mark .git/hooks/$name; done".to_owned(),
+        ),
+        (
+            "another git directory",
+            format!("git init -q --bare build/fake; config=build/fake/config; {settings}
+                rm -rf .git; echo \"gitdir: $PWD/build/fake\" > .git"),
+        ),
+    ];
+    for (name, script) in scripts {
+        let key = shop
+            .complete_task(json!({}), &[&format!("{prepare}; {script}")])
+            .await;
+        shop.assert_in_clone(&format!("belay/{key}"), "has notes.txt mine");
+        assert!(!shop.scratch.path("ran").exists(), "{name}");
+    }
+
+    // A filter that only the agent has defined is one that the worker lacks.
+    shop.check_cases(&[Case {
+        name: "a filter in .gitattributes",
+        work: &format!(
+            "{prepare}; config=.git/config; {settings}; echo '* filter=mark' > .gitattributes"
+        ),
+        told: &["`mark`"],
+        fix: "rm .gitattributes",
+        expect: "changed notes.txt",
+    }])
+    .await;
     assert!(!shop.scratch.path("ran").exists());
 }

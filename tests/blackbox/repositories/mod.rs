@@ -9,15 +9,33 @@ mod cleanup;
 mod cli;
 mod command_permissions;
 mod diffs;
+mod failures;
+mod hooks;
+mod inspection;
+mod isolation;
+mod landing;
+mod leftover_states;
+mod lfs;
 mod merging;
+mod owner_settings;
 mod plain_folders;
 mod planner_workflow;
+mod protected_paths;
 mod pull_requests;
+mod pushed_by_hand;
+mod repository_kinds;
+mod revert;
 mod review;
+mod revisions;
+mod scenario;
+mod setup;
+mod stacks;
+mod submodules;
 mod worktrees;
 
 use std::path::{Path, PathBuf};
 
+use self::scenario::{Case, crash};
 use crate::support::*;
 
 /// The start of every agent's script. It saves each prompt, and sets `$n` to the number of the

@@ -1,4 +1,4 @@
-//! Each task has a worktree and a branch of its own, and a person's checkout is never touched.
+//! Each task has a repository and a branch of its own, and a person's checkout is never touched.
 
 use super::*;
 
@@ -59,7 +59,7 @@ async fn a_task_works_in_its_own_worktree_and_its_branch_is_published() {
         .flatten();
     assert_eq!(
         mirrors
-            .filter(|entry| entry.path().join(".git").is_dir())
+            .filter(|entry| entry.path().extension().is_some_and(|end| end == "git"))
             .count(),
         1
     );
@@ -117,7 +117,7 @@ async fn saving_a_project_probes_its_repository() {
 }
 
 #[tokio::test]
-async fn a_clone_that_needs_a_password_blocks_the_task_without_prompting() {
+async fn a_clone_that_needs_a_password_waits_and_tells_a_person_without_prompting() {
     let shop = ShopFixture::start().await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/shop.git", listener.local_addr().unwrap());
@@ -132,17 +132,20 @@ async fn a_clone_that_needs_a_password_blocks_the_task_without_prompting() {
     shop.create_project(json!({ "repo": url })).await;
 
     let key = shop.create_coder_task(json!({})).await;
+    let task = shop
+        .wait_for_waiting_reason(&key, "repository_unavailable")
+        .await;
     assert_contains(
-        &shop.wait_for_block_reason(&key).await,
+        &text(&task["waiting"]["detail"]),
         "terminal prompts disabled",
     );
     assert_eq!(shop.prompt("coder", &key, 1), "", "the agent never started");
-    shop.wait_for_inbox_item("blocked_task").await;
+    shop.wait_for_inbox_item("repository_unavailable").await;
 
     shop.patch("/projects/shop", json!({ "repo": shop.origin }))
         .await;
-    shop.task_action(&key, "unblock").await;
-    shop.wait_for_task_state(&key, "completed").await;
+    assert_eq!(shop.completed(&key).await["attempts"], 1);
+    shop.wait_for_no_inbox_item("repository_unavailable").await;
 }
 
 #[tokio::test]
@@ -250,9 +253,16 @@ async fn a_reassigned_task_continues_from_its_commit_and_rewriting_needs_no_forc
         .await;
     assert_eq!(
         (&task["branch"], &task["commit"]),
-        (&json!("belay/T1"), &json!(shop.git("rev-parse belay/T1")))
+        (
+            &json!("belay/T1-2"),
+            &json!(shop.git("rev-parse belay/T1-2"))
+        )
     );
-    assert_eq!(shop.git("diff --name-only trunk belay/T1"), "two.txt");
+    assert_eq!(shop.git("diff --name-only trunk belay/T1-2"), "two.txt");
+    assert_contains(
+        &shop.revisions(&key).await[1]["notes"].to_string(),
+        "does not allow rewriting belay/T1",
+    );
     assert_contains(&shop.diff(&key).await, "+++ b/two.txt");
 }
 
