@@ -211,10 +211,15 @@ impl<'a> Git<'a> {
     /// Those of `paths` that the work tree's rules ignore, whether or not they are tracked.
     pub fn filter_ignored(&self, paths: &[impl AsRef<OsStr>]) -> Result<Vec<OsString>> {
         let arguments = ["check-ignore", "--no-index", "--stdin", "-z"];
-        match self.ask(&arguments, self.stdin(join_paths(paths))?)? {
-            Some(output) => split_output(output.stdout, 0),
-            None => Ok(Vec::new()),
-        }
+        // Without the prefix, git would take a name that starts with a colon for a pathspec.
+        let paths = paths.iter().map(|path| Path::new(".").join(path.as_ref()));
+        let Some(output) = self.ask(&arguments, self.stdin(join_paths(paths))?)? else {
+            return Ok(Vec::new());
+        };
+        let ignored = split_output(output.stdout, 0)?.into_iter();
+        Ok(ignored
+            .map(|path| OsString::from_vec(path.into_vec().split_off("./".len())))
+            .collect())
     }
 
     /// Resolves a name to a commit id. Only resolved ids are passed on to other commands.

@@ -160,6 +160,10 @@ fn stop_at_first_failure(context: &WorkspaceContext, shell: &str, script: &str) 
 
 fn is_complete(context: &WorkspaceContext, shell: &str, commands: &str) -> Result<bool> {
     let mut command = process::command(context, shell);
+    if shell == "bash" {
+        // An earlier line may have turned this syntax on.
+        command.args(["-O", "extglob"]);
+    }
     command
         .args(["-n", "-c", "--", commands])
         .env("LC_ALL", "C");

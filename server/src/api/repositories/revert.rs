@@ -31,7 +31,7 @@ pub(super) fn revert(tx: &Tx, caller: &Caller, input: OptionalTaskReason) -> Res
     let task = task_handlers::insert(tx, caller, new_task)?;
     tasks::set_reverts(tx, task.id, merged.id)?;
 
-    // The worker undoes the change by itself. The agent gets the task only if that fails.
+    // The worker undoes the change in the agent's name. The agent runs only if that fails.
     if let Some(Agent {
         id,
         worker: Some(worker),
@@ -43,7 +43,7 @@ pub(super) fn revert(tx: &Tx, caller: &Caller, input: OptionalTaskReason) -> Res
         let summary = Some(summary.trim_end().to_owned());
         tasks::apply(
             tx,
-            Initiator::System,
+            Initiator::Actor(id),
             task.id,
             TaskTransition::Complete,
             summary,

@@ -109,6 +109,12 @@ impl TaskProgress {
 
         Some(match (self.state, transition) {
             (Verified, _) if self.merge_state == Some(MergeState::Merged) => return None,
+            // It has landed with a task that builds on it.
+            (Completed, _)
+                if self.merge_state == Some(MergeState::Merged) && transition != Verify =>
+            {
+                return None;
+            }
 
             (Open, Start)
                 if matches!(self.cause, AttemptCause::FollowUp | AttemptCause::WorkLost) =>

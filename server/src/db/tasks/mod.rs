@@ -271,7 +271,7 @@ fn record_actor_and_note(
             task.summary = note;
             task.reason = None;
         }
-        Verify if actor.is_some() && actor == task.completer => {
+        Verify if actor == task.completer => {
             return Err(Error::new(
                 Code::SelfVerification,
                 format!(

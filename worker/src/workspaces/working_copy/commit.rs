@@ -1,5 +1,6 @@
 //! Commits what an agent has left uncommitted, or says what keeps that from being right.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -63,22 +64,14 @@ impl WorkingCopy<'_> {
         refuse_nested_repositories(&work)?;
         self.refuse_large_files(&work, max_file_mib)?;
 
-        let stage = [
-            "update-index",
-            "--add",
-            "--remove",
-            "--replace",
-            "-z",
-            "--stdin",
-        ];
-        let paths = join_paths(work.iter().map(|file| &file.path));
-        self.git.run_with_input(&stage, paths)?;
+        self.stage(&work)?;
         let is_merge = self.is_merging();
         if !is_merge && !self.has_staged_changes()? {
             return Ok(None);
         }
         if self.runs_hooks {
             self.commit_with_hooks(message)?;
+            self.amend_with_hook_changes()?;
         } else {
             self.commit(message)?;
         }
@@ -86,6 +79,34 @@ impl WorkingCopy<'_> {
             is_merge,
             skipped_hooks: !self.runs_hooks && self.has_commit_hooks()?,
         }))
+    }
+
+    fn stage(&self, files: &[ChangedFile]) -> Result<()> {
+        let (deleted, present): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.is_deleted);
+        // A deleted file's folder may be a symlink by now, so git must not look for the file.
+        for (flags, files) in [
+            (&["--force-remove"][..], deleted),
+            (&["--add", "--remove", "--replace"], present),
+        ] {
+            if !files.is_empty() {
+                let arguments = [&["update-index"], flags, &["-z", "--stdin"]].concat();
+                let paths = join_paths(files.iter().map(|file| &file.path));
+                self.git.run_with_input(&arguments, paths)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A formatter may pass and leave its edits unstaged. The check would see them, so the commit
+    /// must have them.
+    fn amend_with_hook_changes(&self) -> Result<()> {
+        let edits = self.list_unstaged_work()?;
+        if !edits.is_empty() {
+            self.stage(&edits)?;
+            self.git
+                .run(&["commit", "--quiet", "--amend", "--allow-empty", "--no-edit"])?;
+        }
+        Ok(())
     }
 
     pub(super) fn describe_unfinished_operation(&self) -> Option<String> {
@@ -138,9 +159,22 @@ impl WorkingCopy<'_> {
     }
 
     fn refuse_large_files(&self, work: &[ChangedFile], max_mib: u32) -> Result<()> {
+        let mut paths: BTreeSet<_> = work.iter().map(|file| file.path.clone()).collect();
+        // What a merge has staged is committed already, on its other side.
+        if !self.is_merging() {
+            let staged = [
+                "diff",
+                "--cached",
+                "--name-only",
+                "-z",
+                "--diff-filter=AM",
+                "--ignore-submodules",
+            ];
+            paths.extend(self.git.fields(&staged, None)?);
+        }
         let mut large = Vec::new();
-        for file in work {
-            let metadata = self.context.folder().join(&file.path).symlink_metadata();
+        for path in paths {
+            let metadata = self.context.folder().join(&path).symlink_metadata();
             let size = metadata.map_or(0, |metadata| metadata.len());
             if max_mib == 0 || size <= u64::from(max_mib) * MIB {
                 continue;
@@ -148,9 +182,9 @@ impl WorkingCopy<'_> {
             let attribute = ["check-attr", "-z", "--stdin", "filter"];
             let answer = self
                 .git
-                .fields(&attribute, self.git.stdin(join_paths([&file.path]))?)?;
+                .fields(&attribute, self.git.stdin(join_paths([&path]))?)?;
             if answer.last().is_none_or(|filter| filter != lfs::FILTER) {
-                large.push(format!("{} ({} MiB)", file.name(), size.div_ceil(MIB)));
+                large.push(format!("{} ({} MiB)", path.display(), size.div_ceil(MIB)));
             }
         }
         if large.is_empty() {

@@ -62,6 +62,7 @@ fn link_to_mirror(git: &Git, mirror: &Mirror, with_hooks: bool) -> Result<()> {
     }
     config += &mirror.owner.working_copy_config(with_hooks);
     replace_file(&git.git_dir.join(INCLUDED_CONFIG), config)?;
+    remove_path(&git.git_dir.join("info/attributes"))?;
     mirror.owner.copy_files(&git.git_dir, with_hooks)?;
 
     let shallow = git.git_dir.join("shallow");
@@ -162,6 +163,15 @@ impl WorkingCopy<'_> {
             tips.push(commit.to_owned());
         }
         Ok(tips)
+    }
+
+    /// Runs `work` while git applies one filter to every path, whatever the folder's files say.
+    pub fn with_filter<T>(&self, filter: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let attributes = self.git.git_dir.join("info/attributes");
+        replace_file(&attributes, format!("* filter={filter} -text -ident\n"))?;
+        let result = work();
+        link_to_mirror(&self.git, &self.mirror, self.runs_hooks)?;
+        result
     }
 
     /// Replaces the worker's own lines in `.git/info/exclude`. They are the owner's ignore rules,

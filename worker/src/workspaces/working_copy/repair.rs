@@ -88,7 +88,7 @@ impl WorkingCopy<'_> {
     }
 
     /// Puts HEAD on the folder's branch at this commit, and leaves the index and the files alone.
-    pub fn attach_head(&self, commit: &str) -> Result<()> {
+    fn attach_head(&self, commit: &str) -> Result<()> {
         let Some(branch) = &self.record.branch else {
             return self
                 .git
@@ -100,6 +100,18 @@ impl WorkingCopy<'_> {
         self.git
             .run(&["symbolic-ref", "HEAD", &reference])
             .map(drop)
+    }
+
+    /// Moves the task's branch to HEAD. Another branch that HEAD was on is deleted, because it would
+    /// look like work that was left behind once the task's commits are rewritten.
+    pub fn return_to_task_branch(&self) -> Result<()> {
+        let current = self.git.run(&["branch", "--show-current"])?;
+        self.attach_head(&self.git.head()?)?;
+        if !current.is_empty() && self.record.branch.as_ref() != Some(&current) {
+            self.git
+                .run(&["update-ref", "-d", &format!("refs/heads/{current}")])?;
+        }
+        Ok(())
     }
 
     /// Where the mirror keeps the HEAD and the index of a linked worktree.

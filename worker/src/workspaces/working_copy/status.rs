@@ -19,6 +19,7 @@ use crate::workspaces::outcome::Result;
 pub struct ChangedFile {
     /// Relative to the folder. It ends in a slash for a repository that git does not track.
     pub path: OsString,
+    pub is_deleted: bool,
     /// The submodule that it is in, if any.
     pub submodule: Option<String>,
     fingerprint: String,
@@ -134,6 +135,7 @@ impl WorkingCopy<'_> {
                 files.push(ChangedFile {
                     fingerprint: fingerprint(&self.context.folder().join(&path), is_tracked),
                     path: path.into(),
+                    is_deleted: state == b'D',
                     submodule: submodule.clone(),
                 });
             }

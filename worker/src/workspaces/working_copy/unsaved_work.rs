@@ -73,6 +73,15 @@ impl WorkingCopy<'_> {
                 file_list(stashes)
             ));
         }
+        for (path, git) in self.open_submodules()? {
+            if has_stash(&git)? {
+                findings.push(format!(
+                    "The submodule {path} has a stash, whose changes would be left out. Belay does \
+                     not push to a submodule's repository, so discard them with `git stash drop`, or \
+                     block the task and ask for them to be made there."
+                ));
+            }
+        }
 
         let mut branches = Vec::new();
         let unmerged = [

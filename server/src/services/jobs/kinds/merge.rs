@@ -319,14 +319,13 @@ fn record_merge(tx: &Tx, initiator: Initiator, task: &Task, result: JobResult) -
             messages::append_notice(tx, initiator, dependency.conversation, notice)?;
             continue;
         }
-        if dependency.can(TaskTransition::Verify) {
-            tasks::apply(
-                tx,
-                Initiator::System,
-                dependency.id,
-                TaskTransition::Verify,
-                None,
-            )?;
+        // Whoever accepted the task has accepted what it builds on, unless that is their own work.
+        if let Some(verifier) = task.verifier
+            && dependency.can(TaskTransition::Verify)
+            && dependency.completer != Some(verifier)
+        {
+            let verifier = Initiator::Actor(verifier);
+            tasks::apply(tx, verifier, dependency.id, TaskTransition::Verify, None)?;
         }
         mark_merged(tx, initiator, &dependency, result.commit.clone(), notice)?;
     }

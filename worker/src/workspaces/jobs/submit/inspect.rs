@@ -109,7 +109,17 @@ pub fn inspect(copy: &WorkingCopy, range: &CommitRange) -> Result<Vec<String>> {
     let start = mirror.range_start(range)?;
     let at_head = list_versions(mirror, &format!("{} {start}", range.head))?;
     let in_history = list_versions(mirror, &range.commits.join("\n"))?;
-    let attributes = read_attributes(mirror, &range.head, at_head.union(&in_history))?;
+    let mut attributes = read_attributes(mirror, &range.head, at_head.union(&in_history))?;
+    // Removing the rule of an encrypting filter must not be a way to publish in the clear.
+    for (path, earlier) in read_attributes(mirror, &start, at_head.union(&in_history))? {
+        if earlier
+            .filter
+            .as_ref()
+            .is_some_and(|name| name != lfs::FILTER)
+        {
+            attributes.entry(path).or_default().filter = earlier.filter;
+        }
+    }
 
     inspection.inspect_messages(range)?;
     inspection.inspect_files(&at_head, &attributes, Inspection::inspect_final_file)?;
@@ -210,7 +220,9 @@ impl Inspection<'_, '_> {
         let WorkingCopy {
             context, mirror, ..
         } = self.copy;
-        if context.secrets.is_added(&file.new, &file.old) {
+        let name = file.version.path.as_encoded_bytes();
+        let is_in_new_name = file.version.old_id.is_none() && context.secrets.is_added(name, b"");
+        if is_in_new_name || context.secrets.is_added(&file.new, &file.old) {
             self.report(Finding::Secret, file.version);
         }
         let Some(filter) = &file.attributes.filter else {
@@ -223,7 +235,10 @@ impl Inspection<'_, '_> {
             self.report(Finding::MissingFilter(filter.clone()), file.version);
         } else if filter == lfs::FILTER {
             self.inspect_lfs_pointer(file)?;
-        } else if !self.is_filtered(file.version)? {
+        } else if !self
+            .copy
+            .with_filter(filter, || self.is_filtered(file.version))?
+        {
             self.report(Finding::Unfiltered(filter.clone()), file.version);
         }
         Ok(())

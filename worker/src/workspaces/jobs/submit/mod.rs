@@ -134,7 +134,7 @@ impl SubmitJob<'_> {
         if !findings.is_empty() {
             return Err(failed(findings.join("\n\n")));
         }
-        self.copy.attach_head(&self.copy.git.head()?)?;
+        self.copy.return_to_task_branch()?;
         Ok(commit)
     }
 
