@@ -14,13 +14,15 @@ string_enum! {
     Capability {
         /// The worker can check out, submit and merge the work of a project that has a repository.
         Repositories = "repositories",
-        /// The worker can open and poll pull requests.
+        /// The worker can open and poll pull requests on GitHub.
         PullRequests = "pull_requests",
         /// The worker makes revisions and merges only their own changes. It follows all of a
         /// project's repository settings.
         Revisions = "revisions",
         /// The worker can archive the folder of a task that has no repository.
         FolderArchives = "folder_archives",
+        /// The worker can open and poll pull requests on Gitea and Forgejo.
+        Gitea = "gitea",
     }
 }
 
@@ -31,7 +33,7 @@ impl Capability {
     /// The programs that must be on the worker's PATH.
     pub const fn programs(self) -> &'static [&'static str] {
         match self {
-            Self::Repositories | Self::Revisions => &["git"],
+            Self::Repositories | Self::Revisions | Self::Gitea => &["git"],
             Self::PullRequests => &["git", "gh"],
             Self::FolderArchives => &[],
         }
@@ -44,7 +46,7 @@ impl Capability {
                 let programs = self.programs().join(" and ");
                 format!("Install {programs} on that worker's PATH.")
             }
-            Self::Revisions | Self::FolderArchives => {
+            Self::Revisions | Self::FolderArchives | Self::Gitea => {
                 "Upgrade it with `belay worker upgrade`.".to_owned()
             }
         };
@@ -96,6 +98,9 @@ impl Action {
                     .is_some()
                     .then_some(Capability::FolderArchives),
                 Some(Work::Probe(_) | Work::Merge(_)) => Some(Capability::Repositories),
+                Some(Work::PullRequest(request)) if request.gitea.is_some() => {
+                    Some(Capability::Gitea)
+                }
                 Some(Work::PullRequest(_)) => Some(Capability::PullRequests),
                 None => None,
             },

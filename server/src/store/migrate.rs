@@ -23,6 +23,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0015_oidc.sql"),
     include_str!("../../../migrations/0016_capabilities.sql"),
     include_str!("../../../migrations/0017_revisions.sql"),
+    include_str!("../../../migrations/0018_forges.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

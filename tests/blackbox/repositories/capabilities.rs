@@ -54,7 +54,7 @@ async fn repository_work_waits_for_git_and_starts_once_git_is_installed() {
 async fn a_pull_request_waits_for_gh_and_is_opened_once_gh_is_installed() {
     let shop = ShopFixture::start().await;
     shop.add_agent("coder", FIX_THE_BUG).await;
-    shop.create_project(json!({ "pull_requests": true })).await;
+    shop.create_github_project(json!({})).await;
     let key = shop.complete_new_task().await;
     assert!(shop.inbox_items("missing_capability").await.is_empty());
 

@@ -40,9 +40,15 @@ pub struct RepositoryArgs {
     /// Merge each task once it is verified
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     auto_merge: Option<bool>,
-    /// Merge by pull request, using the worker's `gh` command
+    /// Merge by pull request
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pull_requests: Option<bool>,
+    /// Service that hosts the pull requests [default: github]
+    #[arg(long, value_parser = enum_parser!(Forge))]
+    forge: Option<Forge>,
+    /// Web address of Gitea or Forgejo [default: the one that --repo implies]
+    #[arg(long, value_name = "URL")]
+    forge_url: Option<String>,
     /// Run the repository's git hooks, and let agent CLIs run its hooks and MCP servers
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     trust_repository: Option<bool>,
@@ -123,6 +129,8 @@ impl From<RepositoryArgs> for SettingChanges {
             reviewer: args.reviewer,
             auto_merge: args.auto_merge,
             pull_requests: args.pull_requests,
+            forge: args.forge,
+            forge_url: args.forge_url,
             trust_repository: args.trust_repository,
             keep_worktrees_seconds: args.keep_worktrees,
         }

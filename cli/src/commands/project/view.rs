@@ -36,6 +36,10 @@ pub fn render_details(project: &Project) -> String {
         fields.push(("Merge strategy", settings.merge_strategy.to_string()));
         fields.push(("Branches", branches));
     }
+    if settings.pull_requests {
+        fields.push(("Forge", settings.forge.to_string()));
+        fields.push(("Forge URL", or_empty(&settings.forge_url)));
+    }
     for access in &settings.access {
         fields.push(("Access", render_access(access)));
         for warning in &access.warnings {

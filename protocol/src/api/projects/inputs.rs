@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::MergeStrategy;
+use crate::api::{Forge, MergeStrategy};
 
 /// The settings that [`NewProject`] and [`ProjectChanges`] have in common.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,8 @@ pub struct SettingChanges {
     pub reviewer: Option<String>,
     pub auto_merge: Option<bool>,
     pub pull_requests: Option<bool>,
+    pub forge: Option<Forge>,
+    pub forge_url: Option<String>,
     pub trust_repository: Option<bool>,
     pub keep_worktrees_seconds: Option<u32>,
     pub merge_strategy: Option<MergeStrategy>,
@@ -61,8 +63,13 @@ pub struct NewProject {
     pub reviewer: Option<String>,
     /// Merge each task once it is verified.
     pub auto_merge: Option<bool>,
-    /// Merge by pull request, through the worker's `gh`.
+    /// Merge by pull request. `repo` must be a URL.
     pub pull_requests: Option<bool>,
+    /// The service that hosts the pull requests: `github` by default.
+    pub forge: Option<Forge>,
+    /// The web address of Gitea or Forgejo. Needed only if `repo` is an SSH address, and the web
+    /// address is not `https://` and the same host.
+    pub forge_url: Option<String>,
     /// Run the repository's git hooks, and let agent CLIs run its hooks and MCP servers.
     pub trust_repository: Option<bool>,
     /// How long a finished task's folder is kept: 86,400 by default.
@@ -96,6 +103,8 @@ impl NewProject {
             reviewer: self.reviewer.clone(),
             auto_merge: self.auto_merge,
             pull_requests: self.pull_requests,
+            forge: self.forge,
+            forge_url: self.forge_url.clone(),
             trust_repository: self.trust_repository,
             keep_worktrees_seconds: self.keep_worktrees_seconds,
             merge_strategy: self.merge_strategy,
@@ -121,6 +130,8 @@ impl From<SettingChanges> for NewProject {
             reviewer: settings.reviewer,
             auto_merge: settings.auto_merge,
             pull_requests: settings.pull_requests,
+            forge: settings.forge,
+            forge_url: settings.forge_url,
             trust_repository: settings.trust_repository,
             keep_worktrees_seconds: settings.keep_worktrees_seconds,
             merge_strategy: settings.merge_strategy,
@@ -160,8 +171,13 @@ pub struct ProjectChanges {
     pub reviewer: Option<String>,
     /// Merge each task once it is verified.
     pub auto_merge: Option<bool>,
-    /// Merge by pull request, through the worker's `gh`.
+    /// Merge by pull request. `repo` must be a URL.
     pub pull_requests: Option<bool>,
+    /// The service that hosts the pull requests: `github` by default.
+    pub forge: Option<Forge>,
+    /// The web address of Gitea or Forgejo. Needed only if `repo` is an SSH address, and the web
+    /// address is not `https://` and the same host.
+    pub forge_url: Option<String>,
     /// Run the repository's git hooks, and let agent CLIs run its hooks and MCP servers.
     pub trust_repository: Option<bool>,
     /// How long a finished task's folder is kept: 86,400 by default.
@@ -195,6 +211,8 @@ impl ProjectChanges {
             reviewer: self.reviewer.clone(),
             auto_merge: self.auto_merge,
             pull_requests: self.pull_requests,
+            forge: self.forge,
+            forge_url: self.forge_url.clone(),
             trust_repository: self.trust_repository,
             keep_worktrees_seconds: self.keep_worktrees_seconds,
             merge_strategy: self.merge_strategy,
@@ -220,6 +238,8 @@ impl From<SettingChanges> for ProjectChanges {
             reviewer: settings.reviewer,
             auto_merge: settings.auto_merge,
             pull_requests: settings.pull_requests,
+            forge: settings.forge,
+            forge_url: settings.forge_url,
             trust_repository: settings.trust_repository,
             keep_worktrees_seconds: settings.keep_worktrees_seconds,
             merge_strategy: settings.merge_strategy,

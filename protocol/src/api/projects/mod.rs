@@ -7,7 +7,7 @@ pub use inputs::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{MergeStrategy, Page, Paging};
+use crate::api::{Forge, MergeStrategy, Page, Paging};
 use crate::ids::ProjectId;
 use crate::time::Time;
 
@@ -93,6 +93,8 @@ pub struct ProjectSettings {
     pub reviewer: Option<String>,
     pub auto_merge: bool,
     pub pull_requests: bool,
+    pub forge: Forge,
+    pub forge_url: Option<String>,
     pub trust_repository: bool,
     pub keep_worktrees_seconds: u32,
     pub merge_strategy: MergeStrategy,

@@ -32,6 +32,18 @@ string_enum! {
 }
 
 string_enum! {
+    /// The service that hosts a repository's pull requests.
+    Forge {
+        /// Through the worker's `gh`.
+        GitHub = "github",
+        /// Through its API, with the worker's git credentials.
+        Gitea = "gitea",
+        /// The same as `gitea`.
+        Forgejo = "forgejo",
+    }
+}
+
+string_enum! {
     #[schemars(rename = "Side")]
     Side {
         Old = "old",

@@ -38,6 +38,10 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
             "`teardown` and `directory` need a `repo`.",
         ));
     }
+    // A project that release 1 stored this way can still be edited.
+    if updated.repo != previous.repo || updated.pull_requests != previous.pull_requests {
+        require_url_for_pull_requests(&updated)?;
+    }
     if !updated.runs_same_code_as(&previous) {
         commands::may_change_project(tx, caller, project)?;
         access::require_can_direct_if_agent(tx, &caller.actor, updated.reviewer)?;
@@ -61,6 +65,17 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
     }
     if needs_probe {
         probe::enqueue_probes(tx, caller.initiator(), project, caller.id())?;
+    }
+    Ok(())
+}
+
+fn require_url_for_pull_requests(settings: &RepositorySettings) -> Result<()> {
+    let repo = settings.repo.as_deref().unwrap_or_default();
+    if settings.pull_requests && (repo.starts_with('/') || repo.starts_with("file://")) {
+        return Err(Error::invalid_input(
+            "`pull_requests` needs a `repo` on a forge, and this one is a folder. Set `repo` to \
+             the URL that `git remote get-url origin` prints there, or turn `pull_requests` off.",
+        ));
     }
     Ok(())
 }
@@ -110,6 +125,10 @@ fn with_changes(
         validate::in_range("timeout_seconds", timeout_seconds, MAX_TIMEOUT_SECONDS)?;
     settings.auto_merge = input.auto_merge.unwrap_or(settings.auto_merge);
     settings.pull_requests = input.pull_requests.unwrap_or(settings.pull_requests);
+    settings.forge = input.forge.unwrap_or(settings.forge);
+    if let Some(url) = input.forge_url {
+        settings.forge_url = git::forge_url(&url)?;
+    }
     settings.trust_repository = input.trust_repository.unwrap_or(settings.trust_repository);
     settings.keep_worktrees_seconds = input
         .keep_worktrees_seconds
@@ -180,6 +199,8 @@ pub fn settings_view(db: &Db, project: ProjectId) -> Result<api::ProjectSettings
         reviewer: actors::maybe_name(db, settings.reviewer)?,
         auto_merge: settings.auto_merge,
         pull_requests: settings.pull_requests,
+        forge: settings.forge,
+        forge_url: settings.forge_url,
         trust_repository: settings.trust_repository,
         keep_worktrees_seconds: settings.keep_worktrees_seconds,
         merge_strategy: settings.merge_strategy,

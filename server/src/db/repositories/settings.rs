@@ -1,7 +1,7 @@
 //! A project's repository settings (URL, commands and merge options), and the results of probing
 //! the repository from workers.
 
-use belay_protocol::api::{MergeStrategy, ProbeState};
+use belay_protocol::api::{Forge, MergeStrategy, ProbeState};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ProjectId, WorkerId};
 
@@ -32,6 +32,9 @@ record! {
         reviewer: Option<ActorId>,
         auto_merge: bool,
         pull_requests: bool,
+        forge: Forge,
+        /// The web address of Gitea or Forgejo, if `repo` does not imply it.
+        forge_url: Option<String>,
         trust_repository: bool,
         keep_worktrees_seconds: u32,
         merge_strategy: MergeStrategy,
@@ -67,6 +70,7 @@ impl RepositorySettings {
     /// Whether a worker would run the same code under both settings.
     pub fn runs_same_code_as(&self, other: &Self) -> bool {
         self.repo == other.repo
+            && self.forge_url == other.forge_url
             && self.base == other.base
             && self.setup == other.setup
             && self.teardown == other.teardown
@@ -91,6 +95,8 @@ pub fn get_or_default(db: &Db, project: ProjectId) -> Result<RepositorySettings>
             reviewer: None,
             auto_merge: false,
             pull_requests: false,
+            forge: Forge::GitHub,
+            forge_url: None,
             trust_repository: false,
             keep_worktrees_seconds: DEFAULT_KEEP_WORKTREES_SECONDS,
             merge_strategy: MergeStrategy::Merge,

@@ -58,6 +58,23 @@ pub fn repository(text: &str) -> Result<Option<String>> {
     ))
 }
 
+/// Validates the web address of a forge, and removes its trailing slash.
+pub fn forge_url(text: &str) -> Result<Option<String>> {
+    let address = super::line("forge_url", text, MAX_ADDRESS_CHARS)?;
+    if address.is_empty() {
+        return Ok(None);
+    }
+    let is_web_address =
+        url::Url::parse(&address).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    if !is_web_address || address.contains(['@', '?', '#']) {
+        return Err(Error::invalid_input(
+            "`forge_url` must be a web address such as https://git.example.com, with no user name \
+             or password.",
+        ));
+    }
+    Ok(Some(address.trim_end_matches('/').to_owned()))
+}
+
 /// Validates the start of a branch's name.
 pub fn branch_prefix(text: &str) -> Result<Option<String>> {
     let prefix = super::line("branch_prefix", text, MAX_PREFIX_CHARS)?;

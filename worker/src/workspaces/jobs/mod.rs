@@ -4,8 +4,8 @@ mod archive;
 mod check;
 pub mod cleanup;
 mod merge;
-mod poll_pr;
 mod probe;
+mod pull_requests;
 pub mod submit;
 
 use belay_protocol::worker::job::Work;
@@ -19,7 +19,7 @@ pub fn run(context: &WorkspaceContext, job: Job) -> Result<JobResult> {
         Work::Probe(repository) => probe::run(context, &repository),
         Work::Submit(request) => submit::run(context, &request),
         Work::Merge(request) => merge::run(context, &request),
-        Work::PullRequest(request) => poll_pr::run(context, &request),
+        Work::PullRequest(request) => pull_requests::run(context, &request),
         Work::Archive(request) => archive::run(context, &request),
         Work::Cleanup(request) => cleanup::run(context, &request),
     }

@@ -58,7 +58,7 @@ impl JobHandler for Merge {
 
     fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability> {
         let capability = if settings.pull_requests {
-            Capability::PullRequests
+            poll_pr::forge_capability(settings)
         } else {
             Capability::Repositories
         };

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{MergeState, TaskState, Waiting, WaitingReason};
+use belay_protocol::api::{Forge, MergeState, TaskState, Waiting, WaitingReason};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
@@ -21,6 +21,7 @@ use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
 use crate::services::jobs::queue;
+use crate::services::revisions::messages::trailers;
 use crate::services::revisions::stack;
 use crate::services::runs::retry::backoff;
 use crate::services::wait_reason::waiting;
@@ -30,6 +31,8 @@ use crate::store::{Db, Tx};
 const MAX_RETRIES: u32 = 20;
 const FIRST_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(60);
+/// Leaves room for the trailers in the 60,000 bytes of a body that a worker sends.
+const MAX_SUMMARY_BYTES: usize = 59_000;
 
 pub struct PollPullRequest;
 
@@ -61,7 +64,7 @@ impl JobHandler for PollPullRequest {
     }
 
     fn required_capability(&self, settings: &RepositorySettings) -> Option<Capability> {
-        settings.repo.is_some().then_some(Capability::PullRequests)
+        settings.repo.is_some().then(|| forge_capability(settings))
     }
 
     fn needs_revisions(
@@ -101,6 +104,14 @@ impl JobHandler for PollPullRequest {
     }
 }
 
+/// What a worker needs to open and poll the project's pull requests.
+pub fn forge_capability(settings: &RepositorySettings) -> Capability {
+    match settings.forge {
+        Forge::GitHub => Capability::PullRequests,
+        Forge::Gitea | Forge::Forgejo => Capability::Gitea,
+    }
+}
+
 /// A spec that reads the task's pull request, and does not open one.
 pub fn pull_request_spec(
     db: &Db,
@@ -109,16 +120,29 @@ pub fn pull_request_spec(
     task: Task,
 ) -> Result<wire::PullRequest> {
     let stack = stack::resolve_current(db, &task)?;
+    let gitea = match settings.forge {
+        Forge::GitHub => None,
+        Forge::Gitea | Forge::Forgejo => Some(wire::pull_request::Gitea {
+            url: settings.forge_url.clone(),
+        }),
+    };
     let mut spec = wire::PullRequest {
         repository: Some(repository),
         title: format!("{}: {}", task.key(), task.title),
         delete_branches: merge::branches_to_delete(db, settings, &task, &stack)?,
-        body: task.summary.unwrap_or_default(),
+        gitea,
         ..wire::PullRequest::default()
     };
     if let Some(changes) = changes::find(db, task.id)? {
+        let summary = truncate(
+            task.summary.as_deref().unwrap_or_default(),
+            MAX_SUMMARY_BYTES,
+        );
+        let trailers = trailers(db, &task, changes.agent)?.join("\n");
+        spec.body = format!("{summary}\n\n{trailers}").trim_start().to_owned();
         spec.branch = changes.branch.unwrap_or_default();
         spec.url = changes.pull_request;
+        spec.relayed = changes.relayed.0;
         spec.revision = changes.submitted_commit.map(|head| wire::CommitRange {
             head,
             excluded: stack.excluded_commits,
@@ -150,32 +174,50 @@ pub fn record_open_pull_request(
         )?;
     }
 
-    let new_feedback: Vec<&Feedback> = result
-        .feedback
-        .iter()
-        .filter(|feedback| {
-            feedback
-                .id
-                .as_ref()
-                .is_none_or(|id| !stored.relayed.0.contains(id))
-        })
-        .collect();
+    for warning in result.warnings {
+        let id = format!("warning-{warning}");
+        if !stored.relayed.0.contains(&id) {
+            changes::update(tx, initiator, task, |changes| changes.relayed.0.push(id))?;
+            messages::append_notice(tx, initiator, task.conversation, warning)?;
+        }
+    }
+
+    let mut new_feedback = result.feedback;
+    new_feedback.retain(|feedback| {
+        feedback
+            .id
+            .as_ref()
+            .is_none_or(|id| !stored.relayed.0.contains(id))
+    });
     if new_feedback.is_empty() {
         return Ok(MergeProgress::AwaitingPullRequest);
     }
-    changes::update(tx, initiator, task, |changes| {
-        changes.relayed.0.extend(
-            new_feedback
-                .iter()
-                .filter_map(|feedback| feedback.id.clone()),
-        );
-    })?;
+    send_back(tx, initiator, task, &url, new_feedback)?;
+    Ok(MergeProgress::Handled)
+}
+
+/// Feedback that does not fit into the reason is left for the poll after the next attempt.
+fn send_back(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    url: &str,
+    new_feedback: Vec<Feedback>,
+) -> Result<()> {
     let mut reason = format!("The pull request {url} needs more work.");
-    for feedback in new_feedback {
-        reason.push_str("\n\n");
-        reason.push_str(&feedback.text);
+    let mut relayed = Vec::new();
+    for (index, feedback) in new_feedback.into_iter().enumerate() {
+        let paragraph = format!("\n\n{}", feedback.text);
+        if index > 0 && reason.len() + paragraph.len() > MAX_TEXT_BYTES {
+            break;
+        }
+        reason += &paragraph;
+        relayed.extend(feedback.id);
     }
+    changes::update(tx, initiator, task, |changes| {
+        changes.relayed.0.extend(relayed)
+    })?;
     let reason = truncate(&reason, MAX_TEXT_BYTES).to_owned();
     tasks::apply(tx, initiator, task.id, TaskTransition::Reject, Some(reason))?;
-    Ok(MergeProgress::Handled)
+    Ok(())
 }
