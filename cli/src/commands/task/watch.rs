@@ -50,12 +50,15 @@ pub async fn merge_and_wait(ctx: &Context, request: MergeRequest) -> Result<()> 
         .await?;
     let key = ctx.call::<MergeTask>(request).await?.card.key;
     let task = follow(ctx, &key, after, LogOutput::for_wait(ctx)).await?;
-    ctx.print(&task, status_line);
-    ensure!(
-        task.card.landing == Some(MergeState::Merged),
-        "{key} is not merged. {}",
-        or_empty(&task.reason)
-    );
+    let is_merged = task.card.landing == Some(MergeState::Merged);
+    if is_merged || ctx.json {
+        ctx.print(&task, |task| {
+            let base = or_empty(&task.code.base);
+            let commit = or_empty(&task.code.merge_commit);
+            format!("{key} is merged into {base}, as {commit:.10}.")
+        });
+    }
+    ensure!(is_merged, "{key} is not merged. {}", or_empty(&task.reason));
     Ok(())
 }
 

@@ -97,8 +97,9 @@ pub fn run(context: &WorkspaceContext, merge: &Merge) -> Result<JobResult> {
         match copy.mirror.push(&base, Some(&tip), Some(&result))? {
             PushOutcome::Pushed => return merged(&copy, result.clone(), merged_as(&result)),
             PushOutcome::Rejected(reason) => {
-                let url = &copy.mirror.url;
-                return Err(refused(explain_rejected_push(&reason, &base, url, &commit)));
+                return Err(refused(explain_rejected_push(
+                    &copy, &reason, &range, &tip,
+                )?));
             }
             PushOutcome::BranchMoved => {
                 report_status(format!("{base} has moved meanwhile."));
@@ -165,13 +166,8 @@ fn apply(
     let mut trailers = merge.trailers.clone();
     trailers.push(format!("{REVISION_TRAILER}: {}", range.head));
     let message = copy.add_trailers(&merge.message, &trailers)?;
-    // A real merge would also bring in whatever the range builds on.
-    let mut builds_only_on_base = true;
-    for parent in &range.parents {
-        builds_only_on_base &= copy.mirror.git.contains(tip, parent)?;
-    }
     match merge.strategy() {
-        Strategy::Merge if builds_only_on_base => {
+        Strategy::Merge if builds_only_on(&copy.mirror, range, tip)? => {
             let last_message = copy
                 .mirror
                 .git
@@ -186,15 +182,36 @@ fn apply(
     }
 }
 
-fn explain_rejected_push(reason: &str, base: &str, url: &str, commit: &str) -> String {
-    if reason.contains("checked out") {
-        return format!(
-            "{base} is checked out in {url}, and Belay never touches your checkout. Run \
-             `git merge {commit:.12}` there, or switch to another branch. Then merge this task again."
-        );
+/// If not, `git merge` would also bring in whatever else the range builds on.
+fn builds_only_on(mirror: &Mirror, range: &CommitRange, tip: &str) -> Result<bool> {
+    for parent in &range.parents {
+        if !mirror.git.contains(tip, parent)? {
+            return Ok(false);
+        }
     }
-    format!(
-        "{reason}\n\nIf {base} is protected, set the project's `pull_requests`. \
-         Then merge this task again."
-    )
+    Ok(true)
+}
+
+fn explain_rejected_push(
+    copy: &WorkingCopy,
+    reason: &str,
+    range: &CommitRange,
+    tip: &str,
+) -> Result<String> {
+    let base = &copy.record.base;
+    if !reason.contains("checked out") {
+        return Ok(format!(
+            "{reason}\n\nIf {base} is protected, set the project's `pull_requests`. Then merge this \
+             task again."
+        ));
+    }
+    let mut remedy = "Switch to another branch there".to_owned();
+    if builds_only_on(&copy.mirror, range, tip)? {
+        remedy += &format!(", or run `git merge {:.12}` yourself", range.head);
+    }
+    Ok(format!(
+        "{base} is checked out in {}, and Belay never touches your checkout. {remedy}. Then merge \
+         this task again.",
+        copy.mirror.url
+    ))
 }

@@ -24,6 +24,7 @@ pub const CONFIG: [(&str, &str); 5] = [
     ("filter.lfs.required", "true"),
     ("lfs.skipdownloaderrors", "true"),
 ];
+const LFS_CONFIG_BRANCH: &str = "refs/heads/lfs-config";
 const OBJECTS_PER_PUSH: usize = 500;
 
 pub fn is_installed(git: &Git) -> bool {
@@ -60,13 +61,18 @@ fn sha256_of(path: &Path) -> io::Result<String> {
 }
 
 impl Mirror<'_> {
-    /// Makes LFS read `.lfsconfig` from the base branch, which it looks for at HEAD.
-    pub fn use_lfs_config_of(&self, base: &str) -> Result<()> {
-        let target = format!("refs/remotes/origin/{base}");
-        let current = self.git.try_run(&["symbolic-ref", "HEAD"])?.text()?;
-        if current.trim_end() != target {
+    /// Makes LFS read `.lfsconfig` from the tip of the base branch. It looks for that file at HEAD.
+    pub fn use_lfs_config_of(&self, base_tip: &str) -> Result<()> {
+        let config_at = |commit: &str| {
+            let file = format!("{commit}:.lfsconfig");
+            self.git
+                .try_run(&["rev-parse", "--verify", "-q", &file])?
+                .text()
+        };
+        if config_at("HEAD")? != config_at(base_tip)? {
             let _lock = self.lock()?;
-            self.git.run(&["symbolic-ref", "HEAD", &target])?;
+            self.git.run(&["update-ref", LFS_CONFIG_BRANCH, base_tip])?;
+            self.git.run(&["symbolic-ref", "HEAD", LFS_CONFIG_BRANCH])?;
         }
         Ok(())
     }

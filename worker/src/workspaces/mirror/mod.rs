@@ -5,10 +5,10 @@ pub mod lfs;
 mod owner_settings;
 mod push;
 mod range;
+mod repair;
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,7 +18,8 @@ use sha2::{Digest, Sha256};
 pub use self::owner_settings::{INCLUDED_CONFIG, OwnerSettings};
 pub use self::push::PushOutcome;
 pub use self::range::CommitRange;
-use super::context::{WorkspaceContext, list_files, remove_path};
+pub use self::repair::{is_damaged, remove_lock_files, repair_used_mirrors};
+use super::context::{WorkspaceContext, remove_path};
 use super::failure;
 use super::git::{GIT_TIMEOUT, Git};
 use super::outcome::{Result, refused, report_status};
@@ -282,29 +283,6 @@ impl<'a> Mirror<'a> {
             .output(&["index-pack", "--stdin", "--strict"], Some(pack))?;
         Ok(())
     }
-
-    /// Clones the repository again if the mirror is damaged. Returns whether it was.
-    fn repair(&self) -> Result<bool> {
-        let lock = self.lock()?;
-        if !self.path().exists() || !is_damaged(&self.git)? {
-            return Ok(false);
-        }
-        report_status(format!("The mirror of {} is damaged.", self.url));
-        remove_path(self.path())?;
-        drop(lock);
-        self.fetch()?;
-        Ok(true)
-    }
-}
-
-/// Returns whether any mirror that this process has used was damaged.
-pub fn repair_used_mirrors(context: &WorkspaceContext) -> Result<bool> {
-    let mut has_repaired = false;
-    let urls = context.used_mirrors.borrow().clone();
-    for url in urls {
-        has_repaired |= Mirror::for_url(context, &url)?.repair()?;
-    }
-    Ok(has_repaired)
 }
 
 fn is_unknown_commit(message: &str) -> bool {
@@ -316,38 +294,4 @@ fn is_unknown_commit(message: &str) -> bool {
 pub fn local_path(url: &str) -> Option<&Path> {
     let path = url.strip_prefix("file://").unwrap_or(url);
     path.starts_with('/').then(|| Path::new(path))
-}
-
-/// Whether a repository has lost or broken any object, ref or file that git needs.
-pub fn is_damaged(git: &Git) -> Result<bool> {
-    let output = git.try_run(&["fsck", "--no-dangling", "--no-progress"])?;
-    // Many real histories have a malformed date or address, of which git says "error in commit".
-    let is_harmless = |line: &str| {
-        ["error in ", "warning", "notice:"]
-            .iter()
-            .any(|start| line.starts_with(start))
-    };
-    let report = output.text()? + &output.stderr;
-    Ok(!output.succeeded() && !report.lines().all(is_harmless))
-}
-
-/// Removes the lock files of a git directory in which no git is running.
-pub fn remove_lock_files(git_dir: &Path) -> io::Result<()> {
-    let mut candidates = Vec::new();
-    for entry in git_dir.read_dir()? {
-        candidates.push(entry?.path());
-    }
-    for folder in ["refs", "logs", "objects/info"] {
-        candidates.extend(list_files(&git_dir.join(folder)).unwrap_or_default());
-    }
-    for path in candidates {
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "lock")
-            || path.ends_with("packed-refs.new")
-        {
-            remove_path(&path)?;
-        }
-    }
-    Ok(())
 }

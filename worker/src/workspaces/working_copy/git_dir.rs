@@ -117,9 +117,9 @@ impl WorkingCopy<'_> {
 
     /// Updates the folder's `origin/*` branches from the mirror, and records the base branch's tip.
     pub(super) fn sync_refs(&mut self) -> Result<()> {
-        self.mirror.use_lfs_config_of(&self.record.base)?;
         copy_refs(&self.git, &self.mirror)?;
         let tip = self.base_tip()?;
+        self.mirror.use_lfs_config_of(&tip)?;
         let fetched = self.import_tips_fetched_by_agent(&tip)?;
         let mut tips = Vec::new();
         for earlier in self

@@ -25,7 +25,7 @@ pub use self::repair::repair;
 pub use self::submodules::{GITLINK_MODE, Submodule, parse_gitmodules};
 use super::context::{WorkspaceContext, remove_path};
 use super::git::Git;
-use super::mirror::Mirror;
+use super::mirror::{INCLUDED_CONFIG, Mirror};
 use super::outcome::{Result, refused, report_status, required};
 use super::script;
 
@@ -113,6 +113,8 @@ impl<'a> WorkingCopy<'a> {
     }
 
     fn create(&mut self, base: String, checkout: &Checkout) -> Result<()> {
+        // The folder's record is gone if someone has deleted all of the mirrors.
+        let had_work = self.record.is_complete || self.git.git_dir.join(INCLUDED_CONFIG).exists();
         if self.context.has_files() {
             move_aside(&self.context.folder())?;
         }
@@ -136,7 +138,7 @@ impl<'a> WorkingCopy<'a> {
         };
         let start = match checkout {
             Checkout::Branch(branch) => {
-                if earlier.is_complete {
+                if had_work {
                     self.record.lost_work = LostWork::Unreported;
                 }
                 match self.find_surviving_commit(&earlier)? {

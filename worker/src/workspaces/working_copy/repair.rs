@@ -31,6 +31,11 @@ pub fn repair(context: &WorkspaceContext) -> Result<bool> {
         return Ok(false);
     }
     let mirror = Mirror::for_url(context, &record.url)?;
+    // Without its mirror, a folder only seems to be damaged.
+    if !mirror.exists()? {
+        mirror.fetch()?;
+        return Ok(true);
+    }
     let mut copy = WorkingCopy::new(context, mirror, record);
     if !context.state_file("damaged").exists() && !is_damaged(&copy.git)? {
         return Ok(false);

@@ -16,7 +16,7 @@ use super::check::{check_head, check_plain_folder};
 use crate::workspaces::attachments;
 use crate::workspaces::context::WorkspaceContext;
 use crate::workspaces::outcome::{
-    JobError, Result, failed, file_list, job_result, unsupported_spec,
+    JobError, Result, failed, file_list, job_result, report_status, unsupported_spec,
 };
 use crate::workspaces::working_copy::{LeftoverCommit, LostWork, Submission, WorkingCopy};
 
@@ -49,6 +49,12 @@ pub fn run(context: &WorkspaceContext, request: &Submit) -> Result<JobResult> {
         Err(error @ (JobError::Failed(_) | JobError::Refused(_))) => error.into(),
         Err(error) => return Err(error),
     };
+    // A failed check has reported itself.
+    if result.verdict() != Verdict::Done && job.revision.step() != Step::Check {
+        let mut reason = result.detail.clone();
+        context.secrets.apply(&mut reason);
+        report_status(format!("The work is not published. {reason}"));
+    }
     if !job.revision.head.is_empty() {
         job.revision.notes = job.submission().notes.clone();
         result.revision = Some(job.revision);
@@ -146,7 +152,12 @@ impl SubmitJob<'_> {
             return Ok(false);
         }
         let has_new_work = has_committed || record.last_commit != Some(self.copy.git.head()?);
-        let is_lost = is_missing || !(has_new_work || self.request.may_create_folder);
+        let has_published_work = match &self.branch.published {
+            Some(commit) => self.copy.mirror.git.resolve_commit(commit)?.is_some(),
+            None => true,
+        };
+        let has_expected_work = self.request.may_create_folder && has_published_work;
+        let is_lost = is_missing || !(has_new_work || has_expected_work);
         record.lost_work = if is_lost {
             LostWork::Reported
         } else {
