@@ -78,6 +78,8 @@ function handleEvent(event: EventRecord) {
     case "conversation.file_added":
     case "conversation.file_removed":
       refreshRoute("GET /conversations/{conversation}/files", { conversation: event.conversation });
+      // A folder's archive is one of those files.
+      refreshRoute("GET /tasks/{task}/folder");
       break;
     case "conversation.attachment_removed":
       void resetFeeds({ conversation: event.conversation });

@@ -1,6 +1,7 @@
 // The dialog that merges a task, with the message that the merge will have.
 import { Layers } from "lucide-react";
-import { mutateAndRefresh, useApiQuery } from "@/api/cache";
+import { mutateAndRefresh } from "@/api/cache";
+import { useProjects } from "@/api/sharedQueries";
 import type { Task } from "@/api/types";
 import { t } from "@/i18n";
 import { FormDialog } from "@/ui/dialog";
@@ -12,7 +13,7 @@ import { Note, ProtectedFiles } from "./RevisionSummary";
 const normalize = (text: string) => text.replace(/\r\n?/g, "\n").trim();
 
 export function MergeDialog({ task, commit }: { task: Task; commit: string | undefined }) {
-  const project = useApiQuery("GET /projects/{project}", { project: task.project }).data;
+  const project = useProjects().data?.find(({ name }) => name === task.project);
   const revision = useRevisions(task.key).data?.findLast((entry) => entry.commit === commit);
   const buildsOn = [...new Set(revision?.builds_on.map((link) => link.task))];
   const suggested = normalize(task.merge_message ?? "");
@@ -42,7 +43,8 @@ export function MergeDialog({ task, commit }: { task: Task; commit: string | und
         </Note>
       )}
       <ProtectedFiles paths={task.protected_files} />
-      {suggested && (
+      {/* The forge writes the message of a pull request's merge. */}
+      {suggested && !project?.pull_requests && (
         <TextArea
           name="message"
           label={t("Commit message")}

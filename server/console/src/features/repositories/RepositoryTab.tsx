@@ -183,20 +183,18 @@ export function RepositoryTab({ project }: { project: Project }) {
         <Section title={t("Access")} action={testButton}>
           <RowList emptyText={t("No worker was available to test access.")}>
             {project.access.map(({ worker, state, detail, warnings }) => (
-              <li key={worker}>
+              <li key={worker} className="flex-wrap gap-y-1! py-3!">
                 <span className="font-medium">{worker}</span>
-                <div className="min-w-0 flex-1 wrap-anywhere">
-                  <p className="text-muted">{detail}</p>
-                  {warnings.map((warning) => (
-                    <p key={warning} className="flex gap-2 py-0.5 text-soft">
-                      <TriangleAlert className="mt-0.5 text-warn" />
-                      <span>
-                        <InlineCodeText text={warning} />
-                      </span>
-                    </p>
-                  ))}
-                </div>
+                <span className="min-w-0 flex-1 wrap-anywhere text-muted">{detail}</span>
                 <Status {...ACCESS_STATE_STYLES[state]} />
+                {warnings.map((warning) => (
+                  <p key={warning} className="flex w-full gap-2 wrap-anywhere text-soft">
+                    <TriangleAlert className="mt-0.5 text-warn" />
+                    <span>
+                      <InlineCodeText text={warning} />
+                    </span>
+                  </p>
+                ))}
               </li>
             ))}
           </RowList>
