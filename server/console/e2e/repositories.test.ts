@@ -113,3 +113,15 @@ test("the files of a task that has no repository can be listed and downloaded", 
   await page.getByRole("link", { name: "Download all" }).click();
   expect(readFileSync(await (await download).path(), "utf8")).toContain("Sales are up.");
 });
+
+test("a project that merges by pull request names its forge", async ({ belay, visit }) => {
+  const page = await visit("/projects/default?tab=repository");
+  await page.getByLabel("Git URL or path").fill("git@127.0.0.1:acme/shop.git");
+  await page.getByLabel("Merge by pull request").check();
+  await page.getByLabel("Forge", { exact: true }).selectOption("Forgejo");
+  await page.getByLabel("Web address").fill("http://127.0.0.1:3000");
+  await button(page, "Save").click();
+  await expect
+    .poll(() => belay.owner.call("GET /projects/{project}", { project: "default" }))
+    .toMatchObject({ pull_requests: true, forge: "forgejo", forge_url: "http://127.0.0.1:3000" });
+});

@@ -23,6 +23,7 @@ import { Column, Section } from "@/ui/layout";
 import { RowList } from "@/ui/RowList";
 import { showToast } from "@/ui/toast";
 import { MergeSettings, readMergeSettings } from "./MergeSettings";
+import { PullRequestSettings, readPullRequestSettings } from "./PullRequestSettings";
 
 const ACCESS_STATE_STYLES: Record<AccessState, StatusStyle> = {
   testing: { label: t("Testing"), tone: "warn" },
@@ -67,12 +68,13 @@ function RepositoryForm({ project }: { project: Project }) {
     const { text, checked } = values;
     const textFields = Object.fromEntries(TEXT_FIELDS.map((name) => [name, text(name)]));
     const checkboxes = Object.fromEntries(
-      ["auto_merge", "pull_requests", "trust_repository"].map((name) => [name, checked(name)]),
+      ["auto_merge", "trust_repository"].map((name) => [name, checked(name)]),
     );
     await mutateAndRefresh("PATCH /projects/{project}", {
       project: project.name,
       ...textFields,
       ...checkboxes,
+      ...readPullRequestSettings(values),
       ...(hasRepo && readMergeSettings(values)),
     });
     showToast(t("Saved"));
@@ -142,12 +144,7 @@ function RepositoryForm({ project }: { project: Project }) {
         label={t("Merge each task once it is verified")}
         defaultChecked={project.auto_merge}
       />
-      <Checkbox
-        name="pull_requests"
-        label={t("Merge by pull request")}
-        hint={t("For protected branches. Uses the gh command on the worker.")}
-        defaultChecked={project.pull_requests}
-      />
+      <PullRequestSettings project={project} />
       <Checkbox
         name="trust_repository"
         label={t("Trust the repository")}
