@@ -17,6 +17,7 @@ mod landing;
 mod leftover_states;
 mod lfs;
 mod merging;
+mod model;
 mod owner_settings;
 mod plain_folders;
 mod planner_workflow;
