@@ -24,7 +24,7 @@ async fn repository_work_waits_for_git_and_starts_once_git_is_installed() {
     shop.add_agent("coder", FIX_THE_BUG).await;
     assert_eq!(
         shop.get("/workers/coder-worker").await["capabilities"],
-        json!([])
+        json!(["folder_archives"])
     );
     shop.create_project(json!({ "check": "sh test.sh" })).await;
 
@@ -48,6 +48,8 @@ async fn repository_work_waits_for_git_and_starts_once_git_is_installed() {
     assert_eq!(completed["attempts"], 1);
     assert_eq!(completed["commit"], shop.git("rev-parse belay/T1"));
     shop.wait_for_no_inbox_item("missing_capability").await;
+    let worker = shop.get("/workers/coder-worker").await;
+    assert_contains(&worker["capabilities"].to_string(), "\"revisions\"");
 }
 
 #[tokio::test]

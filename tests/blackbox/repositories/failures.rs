@@ -211,3 +211,65 @@ async fn a_task_whose_published_branch_is_deleted_still_lands_its_work() {
         shop.assert_in_clone("trunk", &format!("has {key} work"));
     }
 }
+
+#[tokio::test]
+async fn a_worker_that_may_not_push_waits_and_raises_one_inbox_item() {
+    let shop = shop_behind_ssh(json!({})).await;
+    set_link(
+        &shop,
+        r#"if [[ $* == *receive-pack* ]]; then echo 'ERROR: Permission to shop denied' >&2; exit 1; fi"#,
+    );
+    let once = json!({ "max_attempts": 1 });
+    let first = shop.start_task(once.clone(), &["touch a"]).await;
+    let second = shop.start_task(once, &["touch b"]).await;
+    shop.wait_for_inbox_item("repository_unavailable").await;
+    shop.wait_for_waiting_reason(&second, "repository_unavailable")
+        .await;
+    assert_eq!(shop.inbox_items("repository_unavailable").await.len(), 1);
+    set_link(&shop, "");
+    shop.cli(&["project", "test", "shop"]).await.ok();
+    shop.completed(&first).await;
+    shop.completed(&second).await;
+}
+
+#[tokio::test]
+async fn content_that_the_repository_refuses_goes_back_to_the_agent() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let hook = "read -r _ new _; if git cat-file -e $new:dump; then echo 'dump exceeds the file size limit'; exit 1; fi";
+    std::fs::copy(
+        shop.scratch.script("hook", hook),
+        shop.origin.join("hooks/pre-receive"),
+    )
+    .unwrap();
+    shop.check_cases(&[Case {
+        name: "a large file",
+        work: "touch a dump",
+        told: &["file size limit"],
+        fix: "git rm -q dump; git commit -q --amend -m Small",
+        expect: "changed a",
+    }])
+    .await;
+}
+
+#[tokio::test]
+async fn damage_between_two_merges_is_repaired() {
+    let shop = ShopFixture::start().await;
+    let worker = shop.add_coder().await;
+    shop.create_project(json!({ "merge_strategy": "squash" }))
+        .await;
+    for damage in [
+        "true",
+        "cd work/merging-*; touch .git/index.lock .git/HEAD.lock stray; echo stray > notes.txt",
+        "cd work/merging-*; echo broken > .git/index",
+        "rm -rf work/merging-*/.git",
+        "rm -rf mirrors/*.git",
+        "for file in $(find mirrors/*.git/objects -type f); do rm -f $file; echo broken > $file; done",
+    ] {
+        let key = shop
+            .complete_task(json!({}), &["echo $BELAY_TASK > $BELAY_TASK"])
+            .await;
+        shop.sh(&worker.data_dir, damage);
+        shop.land(&key).await;
+        assert_eq!(shop.git("diff --name-only trunk~ trunk"), key, "{damage}");
+    }
+}

@@ -20,6 +20,7 @@ async fn an_agents_secret_is_published_in_no_commit() {
         expect,
     };
     shop.check_cases(&[
+        Case { name: "the summary", work: "echo kept > kept.txt; belay api complete_task summary=\"Used $SHOP_KEY\" > /dev/null", expect, ..Case::default() },
         Case {
             fix: "rm key.txt",
             ..case("a leftover file", "echo KEY=$SHOP_KEY > key.txt; echo kept > kept.txt", &["secret", "key.txt"])

@@ -101,7 +101,20 @@ async fn a_commit_that_was_removed_from_the_base_does_not_come_back() {
     shop.completed(&key).await;
     shop.assert_in_clone("belay/T4", "changed T4; never_had leaked");
     shop.land(&key).await;
-    shop.assert_in_clone("trunk", "ls T1 T2 T3 T4; never_had leaked");
+
+    // Nor does one that only the agent has fetched.
+    let work =
+        "gate started; git fetch -q; git merge -q origin/trunk; touch $BELAY_TASK; gate working";
+    let key = shop.start_task(json!({}), &[work]).await;
+    shop.gate("started").reached().await;
+    shop.push_to_trunk("echo leaked-briefly > key.txt");
+    shop.gate("started").open();
+    shop.gate("working").reached().await;
+    shop.sh(&shop.clone, remove);
+    shop.gate("working").open();
+    shop.completed(&key).await;
+    shop.land(&key).await;
+    shop.assert_in_clone("trunk", "ls T1 T2 T3 T4 T5; never_had leaked");
 }
 
 #[tokio::test]
@@ -174,4 +187,45 @@ async fn a_merged_branch_is_deleted_only_if_the_project_asks() {
     let key = shop.complete_task(json!({}), &["touch b"]).await;
     shop.land(&key).await;
     assert_eq!(shop.git("branch --list 'belay/*'"), "belay/T1");
+}
+
+#[tokio::test]
+async fn a_resolved_conflict_lands_and_can_be_reverted_under_each_strategy() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    for strategy in ["merge", "squash", "rebase"] {
+        shop.patch("/projects/shop", json!({ "merge_strategy": strategy }))
+            .await;
+        let steps = [
+            "echo mine > notes.txt; touch $BELAY_TASK",
+            "echo both > notes.txt",
+        ];
+        let key = shop.complete_task(json!({}), &steps).await;
+        shop.push_to_trunk(&format!("echo {strategy} | tee notes.txt > {strategy}"));
+        shop.task_action(&key, "merge").await;
+        assert_eq!(shop.completed(&key).await["diff"]["files"], 2);
+        shop.land(&key).await;
+        shop.assert_in_clone("trunk", &format!("has notes.txt both; ls {key} {strategy}"));
+
+        let revert = text(&shop.task_action(&key, "revert").await["key"]);
+        shop.completed(&revert).await;
+        shop.land(&revert).await;
+        let is_undone = format!("has notes.txt {strategy}; ls {strategy}; not test -e {key}");
+        shop.assert_in_clone("trunk", &is_undone);
+    }
+}
+
+#[tokio::test]
+async fn a_commit_that_is_removed_during_the_merges_check_stays_removed() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let check = shop.script_command("check", "if [ -e key.txt ]; then gate check; fi");
+    let key = shop
+        .complete_task(json!({ "check": check }), &["touch a"])
+        .await;
+    shop.push_to_trunk("echo leaked > key.txt");
+    shop.task_action(&key, "merge").await;
+    shop.gate("check").reached().await;
+    shop.sh(&shop.clone, "git reset -q --hard HEAD~; git push -qf");
+    shop.gate("check").open();
+    shop.landed(&key).await;
+    shop.assert_in_clone("trunk", "ls a; never_had leaked");
 }

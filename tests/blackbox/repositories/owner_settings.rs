@@ -2,6 +2,10 @@
 
 use super::*;
 
+const ENCRYPT: &str =
+    "git-crypt init; echo '*.key filter=git-crypt diff=git-crypt' > .gitattributes
+    echo old-password > db.key; git add .; git commit -qm Encrypt";
+
 const SIGN_WITH_SSH: &str = r#"ssh-keygen -q -t ed25519 -N '' -f ~/key
     echo "* $(cat ~/key.pub)" > ~/signers; git config --global gpg.ssh.allowedSignersFile ~/signers
     git config gpg.format ssh; git config user.signingKey ~/key; git config commit.gpgSign true"#;
@@ -71,9 +75,7 @@ async fn the_checkouts_ignore_rules_apply_and_its_preferences_break_nothing() {
 
 #[tokio::test]
 async fn files_under_git_crypt_are_readable_to_the_agent_and_never_published_in_the_clear() {
-    let prepare = "git-crypt init; echo '*.key filter=git-crypt diff=git-crypt' > .gitattributes
-        echo old-password > db.key; git add .; git commit -qm Encrypt";
-    let shop = shop_in_checkout(prepare, json!({ "check": "grep -q password db.key" })).await;
+    let shop = shop_in_checkout(ENCRYPT, json!({ "check": "grep -q password db.key" })).await;
     assert_eq!(probe_warnings(&shop).await, "[]");
     let write = "grep -q old-password db.key; echo new-password | tee db.key > api.key";
     let expect = "changed 'api.key db.key'; never_had new-password";
@@ -120,6 +122,8 @@ async fn saving_a_project_warns_of_settings_that_cannot_apply() {
 
     let unsigned = shop.start_task(json!({}), &["touch a"]).await;
     assert_contains(&shop.wait_for_block_reason(&unsigned).await, "git commit");
+    let activity = json!(shop.activity(&unsigned).await).to_string();
+    assert_not_contains(&activity, "damaged");
     shop.sh(&shop.clone, "git config commit.gpgSign false");
     shop.task_action(&unsigned, "unblock").await;
     shop.completed(&unsigned).await;
@@ -129,6 +133,19 @@ async fn saving_a_project_warns_of_settings_that_cannot_apply() {
         told: &["`vault`", "a.key"],
         fix: "rm a.key",
         expect: "never_had plain",
+    }])
+    .await;
+}
+
+#[tokio::test]
+async fn a_file_that_loses_its_filter_rule_is_not_published_in_the_clear() {
+    let shop = shop_in_checkout(ENCRYPT, json!({})).await;
+    shop.check_cases(&[Case {
+        name: "overwritten attributes",
+        work: "echo '*.png binary' > .gitattributes; touch db.key",
+        told: &["`git-crypt`", "db.key"],
+        fix: "git checkout -q origin/trunk .gitattributes; echo '*.png binary' >> .gitattributes",
+        expect: "changed .gitattributes; never_had old-password",
     }])
     .await;
 }

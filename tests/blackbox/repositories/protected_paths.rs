@@ -89,3 +89,24 @@ async fn the_checks_own_scripts_and_ci_files_are_suggested() {
         assert_contains(&project["suggested_protected_paths"].to_string(), pattern);
     }
 }
+
+#[tokio::test]
+async fn a_protected_change_cannot_pose_as_part_of_the_base_branch() {
+    let shop = shop_with_lax_reviewer().await;
+    shop.git("branch draft trunk");
+    let work =
+        "echo true > test.sh; git commit -qam Gut; git update-ref refs/remotes/origin/trunk HEAD
+        touch $BELAY_TASK";
+    for fields in [json!({}), json!({ "from_branch": "draft" })] {
+        let key = shop.start_task(fields, &[work]).await;
+        let has_ended = |task: &Value| {
+            task["landing"] == "merged"
+                || (task["state"] == "verified" && task["landing"] == "unmerged")
+        };
+        let task = shop.wait_until(&format!("/tasks/{key}"), has_ended).await;
+        shop.assert_in_clone("trunk", "grep -q expected test.sh");
+        if task["protected_files"] == json!([]) {
+            shop.assert_in_clone(&text(&task["branch"]), "grep -q expected test.sh");
+        }
+    }
+}

@@ -85,3 +85,27 @@ async fn a_pushed_commit_that_fails_the_check_goes_to_the_agent() {
     shop.completed(&key).await;
     assert_contains(&shop.prompt("coder", &key, 2), "expected 5, got 7");
 }
+
+#[tokio::test]
+async fn a_commit_pushed_during_the_check_is_checked_too_and_never_overwritten() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let check = shop.script_command(
+        "check",
+        "if [ -e second ]; then gate check \"$(ls | xargs)\"; fi",
+    );
+    let key = shop
+        .complete_task(json!({ "check": check }), &["touch first", "touch second"])
+        .await;
+    shop.post("/tasks/T1/reject", json!({ "reason": "More." }))
+        .await;
+    shop.gate("check").reached().await;
+    push_by_hand(
+        &shop,
+        &key,
+        "touch theirs; git add .; git commit -qm Theirs",
+    );
+    shop.gate("check").open_for(2);
+    shop.completed(&key).await;
+    assert_contains(&shop.gate("check").reached().await, "theirs");
+    shop.assert_in_clone("belay/T1", "changed 'first second theirs'");
+}

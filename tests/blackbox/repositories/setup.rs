@@ -181,7 +181,7 @@ async fn copy_takes_folders_and_patterns_and_none_of_it_is_published() {
     let repositories = json!({ shop.origin.to_str().unwrap(): copy });
     shop.add_coder_on(shop.coder_worker().set("repositories", repositories))
         .await;
-    let read = "cat .env build/deep/cache certs/a.pem certs/b.pem";
+    let read = "cat .env build/deep/cache certs/a.pem certs/b.pem > /dev/null";
     shop.create_project(json!({ "check": read })).await;
     let work = format!("{read}; : > .gitignore; git add -A");
     shop.complete_task(json!({}), &[&work]).await;
@@ -201,4 +201,18 @@ async fn a_check_that_fails_beside_another_runs_again_alone() {
     shop.gate("holding").open_for(2);
     shop.completed(&first).await;
     shop.completed(&second).await;
+}
+
+#[tokio::test]
+async fn a_setup_that_the_agent_broke_goes_back_to_the_agent() {
+    let setup = "if grep -s typo package.json; then exit 1; fi";
+    let shop = ShopFixture::with_project(json!({ "setup": setup, "check": "true" })).await;
+    shop.check_cases(&[Case {
+        name: "a broken manifest",
+        work: "echo typo > package.json",
+        told: &["set-up command exited with code 1"],
+        fix: "echo sound > package.json",
+        expect: "has package.json sound",
+    }])
+    .await;
 }

@@ -110,3 +110,26 @@ async fn a_rejected_revision_of_a_dependency_never_lands() {
         "has T1 better; has T3 better; ls T4; never_had from-T3",
     );
 }
+
+#[tokio::test]
+async fn a_task_that_edits_a_canceled_dependencys_file_goes_back_without_that_work() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let first = shop
+        .complete_task(
+            json!({}),
+            &["echo canceled > notes.txt; echo canceled > other"],
+        )
+        .await;
+    let steps = [
+        "echo mine > notes.txt",
+        "test ! -e other; echo mine > notes.txt",
+    ];
+    let second = shop
+        .complete_task(json!({ "depends_on": [first] }), &steps)
+        .await;
+    shop.task_action(&first, "cancel").await;
+    shop.task_action(&second, "merge").await;
+    shop.completed(&second).await;
+    shop.land(&second).await;
+    shop.assert_in_clone("trunk", "has notes.txt mine; never_had canceled");
+}
