@@ -7,7 +7,10 @@ use super::*;
 async fn claude_writes_the_code_codex_reviews_it_and_the_branch_is_merged() {
     let shop = ShopFixture::start().await;
     let model = Model::start().await;
-    shop.push_to_trunk("echo 'Prices are in cents.' > CLAUDE.md");
+    shop.push_to_trunk(
+        "echo 'Prices are in cents.' > CLAUDE.md; mkdir -p web .claude/rules
+         echo 'Pages use no script.' > web/CLAUDE.md; echo 'Indent by two.' > .claude/rules/style.md",
+    );
     shop.cli_agent("coder", Cli::Claude, &model).await;
     shop.cli_agent("critic", Cli::Codex, &model).await;
     let attempt = |command: &str, summary: &str| {
@@ -67,10 +70,16 @@ async fn claude_writes_the_code_codex_reviews_it_and_the_branch_is_merged() {
     );
     first_request_with("agent:coder", "Say what it does.");
     first_request_with("agent:critic", "+# Adds two prices.");
-    assert_contains(
-        &first_request_with("agent:coder", "Fix the total"),
+    for instruction in [
         "Prices are in cents.",
-    );
+        "Pages use no script.",
+        "Indent by two.",
+    ] {
+        assert_contains(
+            &first_request_with("agent:coder", "Fix the total"),
+            instruction,
+        );
+    }
     assert_contains(
         &first_request_with("agent:critic", "Fix the total"),
         "Prices are in cents.",

@@ -23,6 +23,7 @@ use std::path::Path;
 use belay_protocol::worker::Launch;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::claude::instructions::append_nested_files as append_nested_instructions;
 pub use self::process_spec::{LaunchContext, ProcessSpec};
 use self::session::Session;
 pub use self::steps::{Effect, Exit, Intent, Step};

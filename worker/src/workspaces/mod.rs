@@ -47,7 +47,9 @@ pub use self::attachments::exclude_attachment;
 use self::context::{HelperConfig, WorkspaceContext};
 use self::outcome::{JobError, Result, emit, refused, report_status, required};
 use self::working_copy::WorkingCopy;
-use crate::adapters::{HelperInvocation, HelperMessage, read_checkout_instructions};
+use crate::adapters::{
+    HelperInvocation, HelperMessage, append_nested_instructions, read_checkout_instructions,
+};
 use crate::config::Config;
 use crate::data_dir::DataDir;
 use crate::environment::{self, Environment};
@@ -114,7 +116,8 @@ pub(crate) fn secrets_env(credentials: &Credentials) -> Environment {
 
 /// Takes the arguments after [`COMMAND`].
 pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
-    let Some(json) = arguments.next().and_then(|path| std::fs::read(path).ok()) else {
+    let spec_file = PathBuf::from(arguments.next().unwrap_or_default());
+    let (Ok(json), Some(scratch)) = (std::fs::read(&spec_file), spec_file.parent()) else {
         eprintln!("`belay {COMMAND}` is started by a worker, with the path of a spec file.");
         return ExitCode::from(2);
     };
@@ -125,17 +128,22 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let result = execute(&spec, arguments.collect()).unwrap_or_else(JobResult::from);
+    let result = execute(&spec, scratch, arguments.collect()).unwrap_or_else(JobResult::from);
     emit(HelperMessage::Result(hex::encode(result.encode_to_vec())));
     ExitCode::SUCCESS
 }
 
-fn execute(spec: &HelperSpec, cli: Vec<OsString>) -> Result<JobResult> {
+fn execute(spec: &HelperSpec, scratch: &Path, cli: Vec<OsString>) -> Result<JobResult> {
     let context = load_context(spec)?;
     let mut result = with_repair(&context, || match cli.split_first() {
         Some((program, arguments)) => {
             let workspace = required(Workspace::decode(&*spec.work).ok())?;
-            check_out_and_exec(&context, &workspace, Command::new(program).args(arguments))
+            check_out_and_exec(
+                &context,
+                &workspace,
+                scratch,
+                Command::new(program).args(arguments),
+            )
         }
         None => jobs::run(&context, required(Job::decode(&*spec.work).ok())?),
     })
@@ -195,10 +203,16 @@ fn read_json_variable(name: &str) -> Option<Environment> {
 fn check_out_and_exec(
     context: &WorkspaceContext,
     workspace: &Workspace,
+    scratch: &Path,
     cli: &mut Command,
 ) -> Result<JobResult> {
     let mut copy = WorkingCopy::open(context, workspace)?;
     copy.prepare_for_run(workspace)?;
+    // In a trusted repository, the CLI finds these files by itself.
+    if !workspace.run_hooks {
+        let tracked = copy.git.fields(&["ls-files", "-z", "--", "*.md"], None)?;
+        append_nested_instructions(scratch, &context.folder(), &workspace.directory, &tracked)?;
+    }
 
     let directory = context.subfolder(&workspace.directory)?;
     cli.current_dir(&directory)

@@ -16,6 +16,8 @@ use crate::store::Db;
 const TASK_CHECKOUT: &str = "Your folder is a git checkout on this task's own branch. You may commit at any time. Do not \
      push or switch branches: when you call `complete_task`, Belay commits any remaining changes \
      and pushes the branch. If `git status` shows conflicts, resolve them first.";
+const COMMIT_YOURSELF: &str = "The repository's git hooks also judge that commit and its \
+     message, so if it has any, commit your work yourself.";
 const REPLY_IN_TASK_CHECKOUT: &str = "Your folder is the task's checkout. Only answer, and do not edit files: changes made now are \
      not checked.";
 const DISPOSABLE_CHECKOUT: &str = "Your folder is a disposable checkout of the project's repository. Nothing is published from \
@@ -30,6 +32,9 @@ pub fn section(
     let mut paragraphs = Vec::new();
     if let Some(checkout) = workspace.and_then(|workspace| workspace.checkout.as_ref()) {
         paragraphs.push(match (item.kind, checkout) {
+            (WorkKind::Task, _) if workspace.is_some_and(|workspace| workspace.run_hooks) => {
+                format!("{TASK_CHECKOUT} {COMMIT_YOURSELF}")
+            }
             (WorkKind::Task, _) => TASK_CHECKOUT.to_owned(),
             (WorkKind::Review, _) => describe_review_checkout(db, task)?,
             (_, Checkout::Branch(_)) => REPLY_IN_TASK_CHECKOUT.to_owned(),

@@ -32,13 +32,6 @@ const UNTRUSTED_REPOSITORY_ARGS: [&str; 3] = ["--setting-sources", "user", "--st
 const DISALLOWED_TOOLS: &str =
     "CronCreate,CronDelete,CronList,ScheduleWakeup,EnterWorktree,ExitWorktree";
 
-const REPOSITORY_INSTRUCTIONS: [&str; 4] = [
-    "CLAUDE.md",
-    ".claude/CLAUDE.md",
-    "CLAUDE.local.md",
-    "AGENTS.md",
-];
-
 pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session<ClaudeAdapter>> {
     let McpServers {
         belay,
@@ -98,10 +91,7 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     let files = vec![
         (instructions, launch.instructions.clone()),
         (config, mcp_config(&belay, &extra).to_string()),
-        (
-            context.scratch.join("CLAUDE.md"),
-            instruction_imports(context),
-        ),
+        super::instructions::imports_file(context),
     ];
     let claude = ClaudeAdapter::new(context.folder.display().to_string(), launch);
     ProcessSpec {
@@ -128,23 +118,6 @@ pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<ClaudeAdapter>
         files: Vec::new(),
         adapter,
     }
-}
-
-/// Ignoring a checkout's settings also ignores its instruction files. A CLAUDE.md in the scratch
-/// folder imports them again; the CLI skips those that are missing or already loaded.
-fn instruction_imports(context: &LaunchContext) -> String {
-    let import = |name| {
-        format!(
-            "@{}\n",
-            context
-                .folder
-                .join(name)
-                .display()
-                .to_string()
-                .replace(' ', "\\ ")
-        )
-    };
-    REPOSITORY_INSTRUCTIONS.map(import).concat()
 }
 
 fn mcp_config(belay: &[String], extra: &[mcp::McpServer]) -> Value {

@@ -1,6 +1,7 @@
 //! The adapter for Claude Code, which speaks its stream-json protocol.
 
 mod errors;
+pub mod instructions;
 pub mod launch;
 mod meter;
 mod tools;

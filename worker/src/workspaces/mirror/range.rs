@@ -16,6 +16,11 @@ pub struct CommitRange {
     pub is_linear: bool,
 }
 
+pub struct MergedTree {
+    pub tree: String,
+    pub has_conflicts: bool,
+}
+
 impl<'a> Mirror<'a> {
     /// An excluded commit that the mirror lacks is ignored, because `head` cannot contain it.
     pub fn range<'c>(
@@ -58,7 +63,7 @@ impl<'a> Mirror<'a> {
     pub fn range_start(&self, range: &CommitRange) -> Result<String> {
         let mut start = range.parents.first().unwrap_or(&range.head).clone();
         for parent in range.parents.iter().skip(1) {
-            let tree = self.merge_trees(&start, parent)?;
+            let tree = self.merge_trees(&start, parent)?.tree;
             start = self.create_commit(&tree, &[&start, parent])?;
         }
         Ok(start)
@@ -66,7 +71,7 @@ impl<'a> Mirror<'a> {
 
     /// Conflicts stay in the tree as markers, so a diff from it shows how they were resolved.
     /// `git merge-tree` would need git 2.38.
-    fn merge_trees(&self, ours: &str, theirs: &str) -> Result<String> {
+    pub fn merge_trees(&self, ours: &str, theirs: &str) -> Result<MergedTree> {
         let scratch = self.git.context.temporary_folder()?;
         let files = scratch.path().join("files");
         std::fs::create_dir(&files)?;
@@ -82,9 +87,13 @@ impl<'a> Mirror<'a> {
         let mut arguments = vec!["merge-recursive"];
         arguments.extend(bases.lines().chain(["--", ours, theirs]));
         git.run(&["read-tree", "-u", "--reset", ours])?;
-        git.ask(&arguments, None)?;
+        let has_conflicts = git.ask(&arguments, None)?.is_none();
         git.run(&["add", "--update"])?;
-        git.run(&["write-tree"])
+        let tree = git.run(&["write-tree"])?;
+        Ok(MergedTree {
+            tree,
+            has_conflicts,
+        })
     }
 
     /// Creates a commit that is never published, with the tree of `source`.

@@ -91,19 +91,8 @@ pub fn contains(mirror: &Mirror, descendant: &str, ancestor: &str) -> Result<boo
     }
 }
 
-/// Tries the merge in a temporary folder. `git merge-tree` would need git 2.38.
 pub fn has_conflicts(mirror: &Mirror, commit: &str, base: &str) -> Result<bool> {
-    let base_tip = mirror.tip(base)?;
-    let (git, scratch) = mirror.index_of(&base_tip)?;
-    let files = scratch.path().join("files");
-    std::fs::create_dir(&files)?;
-    let git = git
-        .with_work_tree(&files)
-        .with_env("GIT_LFS_SKIP_SMUDGE", "1");
-    let merge_bases = git
-        .try_run(&["merge-base", "--all", &base_tip, commit])?
-        .text()?;
-    let mut arguments = vec!["merge-recursive"];
-    arguments.extend(merge_bases.lines().chain(["--", &base_tip, commit]));
-    Ok(git.ask(&arguments, None)?.is_none())
+    Ok(mirror
+        .merge_trees(&mirror.tip(base)?, commit)?
+        .has_conflicts)
 }
