@@ -13,7 +13,9 @@ ALTER TABLE tasks ADD COLUMN from_branch TEXT;
 ALTER TABLE tasks ADD COLUMN reverts BLOB REFERENCES tasks;
 CREATE INDEX tasks_by_reverts ON tasks (reverts) WHERE reverts IS NOT NULL;
 
--- `merging_with` lists the revisions of other tasks that the task's merge lands too.
+-- `merging_commit` is what the task's last merge was started for, and `merging_with` lists the revisions of
+-- other tasks that it lands too.
+ALTER TABLE task_changes ADD COLUMN merging_commit TEXT;
 ALTER TABLE task_changes ADD COLUMN merge_message TEXT;
 ALTER TABLE task_changes ADD COLUMN merging_with TEXT NOT NULL DEFAULT '[]';
 
@@ -34,6 +36,8 @@ CREATE TABLE revisions (
     diff TEXT,
     diff_size TEXT,
     created_at INTEGER NOT NULL,
+    extends_previous INTEGER NOT NULL DEFAULT 0,
+    protected_paths TEXT NOT NULL DEFAULT '[]',
     protected_files TEXT NOT NULL,
     notes TEXT NOT NULL,
     reason TEXT,

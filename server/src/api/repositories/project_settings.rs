@@ -47,21 +47,10 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
         access::require_can_direct_if_agent(tx, &caller.actor, updated.reviewer)?;
     }
     settings::save(tx, &updated)?;
-    // Revisions were compared with the earlier patterns, so a person must look at them.
-    let protects_more = updated
-        .protected_paths
-        .0
-        .iter()
-        .any(|pattern| !previous.protected_paths.0.contains(pattern));
-    if protects_more {
-        update_merge_states(tx, caller, project, MergeState::Unmerged)?;
-    } else if updated.auto_merge != previous.auto_merge {
-        let merge_state = if updated.auto_merge {
-            MergeState::Pending
-        } else {
-            MergeState::Unmerged
-        };
-        update_merge_states(tx, caller, project, merge_state)?;
+    if updated.auto_merge != previous.auto_merge
+        || updated.protected_paths != previous.protected_paths
+    {
+        update_merge_states(tx, caller, &updated)?;
     }
     if needs_probe {
         probe::enqueue_probes(tx, caller.initiator(), project, caller.id())?;
@@ -150,21 +139,22 @@ fn with_changes(
     Ok(settings)
 }
 
-/// Decides again whether the tasks that are waiting for review are merged automatically. Those that
-/// only a person may merge are left alone.
-fn update_merge_states(
-    tx: &Tx,
-    caller: &Caller,
-    project: &Project,
-    merge_state: MergeState,
-) -> Result<()> {
-    for task in tasks::list_active(tx, project.id)? {
-        if task.state == TaskState::Completed
-            && task.merge_state.is_some()
-            && !merge_approval::needs_person(tx, &task)?
-        {
-            tasks::set_merge_state(tx, caller.initiator(), task.id, Some(merge_state))?;
+/// Decides again whether the tasks that are waiting for review are merged automatically.
+fn update_merge_states(tx: &Tx, caller: &Caller, settings: &RepositorySettings) -> Result<()> {
+    for task in tasks::list_active(tx, settings.project)? {
+        let is_waiting = matches!(
+            task.merge_state,
+            Some(MergeState::Unmerged | MergeState::Pending)
+        );
+        if task.state != TaskState::Completed || !is_waiting {
+            continue;
         }
+        let merge_state = if settings.auto_merge && !merge_approval::needs_person(tx, &task)? {
+            MergeState::Pending
+        } else {
+            MergeState::Unmerged
+        };
+        tasks::set_merge_state(tx, caller.initiator(), task.id, Some(merge_state))?;
     }
     Ok(())
 }

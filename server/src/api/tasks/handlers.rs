@@ -105,6 +105,13 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         "from_branch",
         input.from_branch.as_deref(),
     )?;
+    if let Some(branch) = &from_branch
+        && (base == from_branch || settings::get_or_default(tx, project)?.base == from_branch)
+    {
+        return Err(Error::invalid_input(format!(
+            "`from_branch` cannot be {branch}, because work is merged into that branch."
+        )));
+    }
     // A sub-task's code becomes part of its parent's.
     let same_project_parent = parent.as_ref().filter(|parent| parent.project == project);
     let base = base.or_else(|| same_project_parent?.base.clone());

@@ -34,7 +34,9 @@ record! {
         merge_commit: Option<String>,
         /// The message that a person has written for the merge.
         merge_message: Option<String>,
-        /// The revisions of other tasks that the task's merge lands too.
+        /// The commit that the task's last merge was started for.
+        merging_commit: Option<String>,
+        /// The revisions of other tasks that this merge lands too.
         merging_with: Json<Vec<RevisionKey>>,
     }
 }

@@ -35,6 +35,10 @@ record! {
         diff: Option<String>,
         diff_size: Option<Json<DiffSize>>,
         created_at: Time,
+        /// Whether `head` contains the task's previous published revision.
+        extends_previous: bool,
+        /// The patterns that the changed files were compared with.
+        protected_paths: Json<Vec<String>>,
         protected_files: Json<Vec<String>>,
         notes: Json<Vec<String>>,
         reason: Option<String>,

@@ -36,12 +36,19 @@ const PROGRAM_FILES: [(&str, &[&str]); 10] = [
 
 /// Whether the task's merge would land anything that only a person may merge.
 pub fn needs_person(db: &Db, task: &Task) -> Result<bool> {
-    // This also covers what the revision builds on.
-    let current = revisions::find_current(db, task.id)?;
-    if current.is_some_and(|revision| !revision.protected_files.0.is_empty())
-        || untrusted::find_trigger(db, task)?.is_some()
-    {
+    if untrusted::find_trigger(db, task)?.is_some() {
         return Ok(true);
+    }
+    // This also covers what the revision builds on. A pattern that is newer than the revision may
+    // match any of its files.
+    if let Some(revision) = revisions::find_current(db, task.id)? {
+        let patterns = settings::get_or_default(db, task.project)?
+            .protected_paths
+            .0;
+        let was_compared = |pattern: &String| revision.protected_paths.0.contains(pattern);
+        if !revision.protected_files.0.is_empty() || !patterns.iter().all(was_compared) {
+            return Ok(true);
+        }
     }
     for included in stack::resolve_current(db, task)?.included {
         if untrusted::find_trigger(db, &db.get(included.task)?)?.is_some() {

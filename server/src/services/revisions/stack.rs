@@ -53,9 +53,11 @@ pub struct Stack {
 pub fn resolve(db: &Db, revision: &Revision) -> Result<Stack> {
     let mut stack = Stack::default();
     let mut excluded = Vec::new();
-    for dependency in list_ancestors(db, revision)? {
+    let ancestors = list_ancestors(db, revision)?;
+    for dependency in ancestors.iter().cloned() {
         match status_of(db, &dependency)? {
             Status::Accepted => stack.included.push(dependency),
+            Status::Replaced if is_part_of_replacement(db, &dependency, &ancestors)? => {}
             Status::Merged => excluded.push(dependency),
             Status::Undecided | Status::Replaced | Status::Canceled => {
                 stack.left_out.push(dependency.clone());
@@ -80,6 +82,16 @@ pub fn resolve(db: &Db, revision: &Revision) -> Result<Stack> {
     stack.excluded_commits.sort();
     stack.excluded_commits.dedup();
     Ok(stack)
+}
+
+/// Whether a task's current revision is among `present`, and only adds commits to `replaced`.
+fn is_part_of_replacement(db: &Db, replaced: &Revision, present: &[Revision]) -> Result<bool> {
+    let mut later = revisions::list_published(db, replaced.task)?;
+    later.retain(|revision| revision.number > replaced.number);
+    let is_present =
+        |current: &Revision| present.iter().any(|revision| revision.head == current.head);
+    Ok(later.last().is_some_and(is_present)
+        && later.iter().all(|revision| revision.extends_previous))
 }
 
 /// The stack of a task's current revision. It is empty if the task has none.

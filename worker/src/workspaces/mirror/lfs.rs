@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use belay_protocol::worker::RepositoryFailure;
 use sha2::{Digest, Sha256};
 
 use super::Mirror;
@@ -99,7 +98,7 @@ impl Mirror<'_> {
             return Ok(());
         }
         match self.run_lfs(&["fetch", "origin", commit]) {
-            Err(error @ JobError::Unavailable(RepositoryFailure::Transient, _)) => Err(error),
+            Err(error @ JobError::Unavailable(..)) => Err(error),
             Err(error) => {
                 let reason = error.message();
                 report_status(format!("Some files in LFS are only pointers. {reason}"));

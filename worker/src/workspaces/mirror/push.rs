@@ -12,8 +12,10 @@ use crate::workspaces::outcome::{JobError, Result, failed, report_status};
 const PUSH_STALL_FACTOR: u32 = 5;
 /// Git holds a ref's lock for milliseconds.
 const STALE_LOCK_AGE: Duration = Duration::from_secs(10);
-/// What forges say when they refuse a file for its size, or a commit for a secret in it.
-const CONTENT_PHRASES: [&str; 4] = [
+/// What forges say when they refuse a file or a push for its size, or a commit for a secret in it.
+const CONTENT_PHRASES: [&str; 6] = [
+    "error: 413",
+    "http 413",
     "exceeds maximum allowed size",
     "file size limit",
     "push cannot contain secrets",

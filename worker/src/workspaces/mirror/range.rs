@@ -50,13 +50,22 @@ impl<'a> Mirror<'a> {
         }
         if range.commits.is_empty() {
             range.parents = vec![head.to_owned()];
-        } else if range.parents.len() > 1 {
-            let mut arguments = vec!["merge-base", "--independent"];
-            arguments.extend(range.parents.iter().map(String::as_str));
-            range.parents = self.git.lines(&arguments)?;
-            range.parents.sort();
+        } else {
+            range.parents = self.newest_commits(range.parents)?;
         }
         Ok(range)
+    }
+
+    /// Those of `commits` that no other of them contains.
+    pub fn newest_commits(&self, commits: Vec<String>) -> Result<Vec<String>> {
+        if commits.len() < 2 {
+            return Ok(commits);
+        }
+        let mut arguments = vec!["merge-base", "--independent"];
+        arguments.extend(commits.iter().map(String::as_str));
+        let mut newest = self.git.lines(&arguments)?;
+        newest.sort();
+        Ok(newest)
     }
 
     /// The commit that a range's change is measured from: its parent, or a merge of its parents.

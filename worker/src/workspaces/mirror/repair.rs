@@ -37,6 +37,17 @@ impl Mirror<'_> {
         remove_path(fresh.path())?;
         fresh.fetch()?;
         self.copy_readable_objects_to(&fresh)?;
+        // The linked worktrees of version 1 keep their branches here.
+        let branches = [
+            "for-each-ref",
+            "--format=%(refname) %(objectname)",
+            "refs/heads",
+        ];
+        for line in self.git.try_run(&branches)?.text()?.lines() {
+            if let Some((reference, commit)) = line.split_once(' ') {
+                fresh.git.try_run(&["update-ref", reference, commit])?;
+            }
+        }
 
         let old = self.path().with_extension("old");
         remove_path(&old)?;

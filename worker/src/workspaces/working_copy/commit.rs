@@ -1,6 +1,6 @@
 //! Commits what an agent has left uncommitted, or says what keeps that from being right.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -44,7 +44,6 @@ const HOOK_DECLARATIONS: [&str; 5] = [
 pub struct LeftoverCommit {
     /// Whether it has also concluded a merge.
     pub is_merge: bool,
-    pub skipped_hooks: bool,
 }
 
 impl WorkingCopy<'_> {
@@ -57,6 +56,7 @@ impl WorkingCopy<'_> {
         if let Some(reason) = self.describe_unfinished_operation() {
             return Err(failed(reason));
         }
+        self.refuse_conflicts_without_markers()?;
         self.reveal_hidden_changes()?;
         self.sync_submodules()?;
         let work = self.list_unstaged_work()?;
@@ -66,19 +66,63 @@ impl WorkingCopy<'_> {
 
         self.stage(&work)?;
         let is_merge = self.is_merging();
-        if !is_merge && !self.has_staged_changes()? {
+        let has_changes = is_merge || self.has_staged_changes()?;
+        self.refuse_discarded_rebase(has_changes)?;
+        if !has_changes {
             return Ok(None);
         }
         if self.runs_hooks {
             self.commit_with_hooks(message)?;
             self.amend_with_hook_changes()?;
         } else {
+            if self.has_commit_hooks()? {
+                self.record.has_skipped_hooks = true;
+                self.save()?;
+            }
             self.commit(message)?;
         }
-        Ok(Some(LeftoverCommit {
-            is_merge,
-            skipped_hooks: !self.runs_hooks && self.has_commit_hooks()?,
-        }))
+        Ok(Some(LeftoverCommit { is_merge }))
+    }
+
+    /// Nothing in a binary or a deleted file shows whether anyone has looked at its conflict.
+    fn refuse_conflicts_without_markers(&self) -> Result<()> {
+        let mut sides = BTreeMap::<_, usize>::new();
+        for entry in self.git.fields(&["ls-files", "--unmerged", "-z"], None)? {
+            let entry = entry.to_string_lossy();
+            if let Some((description, path)) = entry.split_once('\t') {
+                let is_side = description.starts_with("100") && !description.ends_with(" 1");
+                *sides.entry(path.to_owned()).or_default() += usize::from(is_side);
+            }
+        }
+        let is_binary = |path: &str| {
+            std::fs::read(self.context.folder().join(path))
+                .is_ok_and(|content| content.contains(&0))
+        };
+        sides.retain(|path, count| *count < 2 || is_binary(path));
+        if sides.is_empty() {
+            return Ok(());
+        }
+        Err(failed(format!(
+            "These files have conflicts that markers cannot show:\n\n{}\n\nChoose what each \
+             should be, and then run `git add` or `git rm` on it.",
+            file_list(sides.keys())
+        )))
+    }
+
+    /// Says so once, since the agent may have found that none of the changes are needed.
+    fn refuse_discarded_rebase(&mut self, has_changes: bool) -> Result<()> {
+        let Some(rebase) = self.record.unresolved_rebase.take() else {
+            return Ok(());
+        };
+        self.save()?;
+        if has_changes || self.git.resolve_commit("HEAD")? != Some(rebase.onto) {
+            return Ok(());
+        }
+        Err(failed(format!(
+            "The changes that were left in the folder with conflicts have been discarded. They are \
+             in the commit {:.12}. Apply them again, or complete the task again if none is needed.",
+            rebase.source
+        )))
     }
 
     fn stage(&self, files: &[ChangedFile]) -> Result<()> {

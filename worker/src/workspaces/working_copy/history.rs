@@ -3,6 +3,7 @@
 
 use super::WorkingCopy;
 use super::commit::COMMIT_ARGUMENTS;
+use super::record::UnresolvedRebase;
 use crate::workspaces::failure;
 use crate::workspaces::mirror::CommitRange;
 use crate::workspaces::outcome::{Conflict, JobError, Result};
@@ -85,6 +86,8 @@ impl WorkingCopy<'_> {
     ) -> Result<Option<Conflict>> {
         let onto = self.git.head()?;
         if let Some(conflict) = self.squash(range, message)? {
+            let source = range.head.clone();
+            self.record.unresolved_rebase = Some(UnresolvedRebase { onto, source });
             return Ok(Some(conflict));
         }
         let squashed = self.git.head()?;

@@ -26,7 +26,7 @@ pub use self::submodules::{GITLINK_MODE, Submodule, parse_gitmodules};
 use super::context::{WorkspaceContext, remove_path};
 use super::git::Git;
 use super::mirror::{INCLUDED_CONFIG, Mirror};
-use super::outcome::{Result, refused, report_status, required};
+use super::outcome::{JobError, Result, refused, report_status, required};
 use super::script;
 
 pub struct WorkingCopy<'a> {
@@ -133,6 +133,7 @@ impl<'a> WorkingCopy<'a> {
             dependencies: earlier.dependencies.clone(),
             has_applied_revert: earlier.has_applied_revert && earlier.saved_commit.is_some(),
             lost_work: earlier.lost_work,
+            has_skipped_hooks: earlier.has_skipped_hooks,
             has_own_repository: true,
             ..FolderRecord::default()
         };
@@ -216,7 +217,10 @@ impl<'a> WorkingCopy<'a> {
 
     /// A task's branch is pushed before any review, so it must not be one that work lands on.
     fn require_not_base(&self, branch: &str) -> Result<()> {
-        let default_branch = self.mirror.query_base_branch(None).ok();
+        let default_branch = match self.mirror.query_base_branch(None) {
+            Err(JobError::Refused(_)) => None,
+            found => Some(found?),
+        };
         if branch == self.record.base || default_branch.as_deref() == Some(branch) {
             return Err(refused(format!(
                 "`from_branch` cannot be {branch}, because work is merged into that branch."

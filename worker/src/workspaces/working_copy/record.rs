@@ -32,8 +32,8 @@ pub struct FolderRecord {
     /// disposable checkout, its commit.
     #[serde(rename = "saved")]
     pub saved_commit: Option<String>,
-    /// Every commit that this folder has pushed or taken in as the tip of its branch. It may
-    /// replace these, and no others.
+    /// Every commit that this folder has tried to push or has taken in as the tip of its branch,
+    /// the latest last.
     pub known_tips: Vec<String>,
     /// The latest commit of the folder that the mirror has. A repair starts from it.
     pub last_commit: Option<String>,
@@ -50,6 +50,9 @@ pub struct FolderRecord {
     /// While it is set, all work is in this commit, and anything else in the folder was made by an
     /// unfinished check or merge.
     pub restore_to: Option<String>,
+    pub unresolved_rebase: Option<UnresolvedRebase>,
+    /// The worker has made a commit here without running the repository's hooks.
+    pub has_skipped_hooks: bool,
     pub submission: Option<Submission>,
     pub lost_work: LostWork,
 
@@ -62,6 +65,15 @@ pub struct FolderRecord {
     pub setup_starts_services: bool,
     /// A project's command has run here, so the teardown has something to do.
     pub has_run_commands: bool,
+}
+
+/// A rebase whose conflicts were left for the agent. Its changes are only uncommitted files, so a
+/// `git reset --hard` would drop them.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct UnresolvedRebase {
+    pub onto: String,
+    /// The commit that has the changes.
+    pub source: String,
 }
 
 /// How far a submit job has come since the agent last ran.
@@ -95,9 +107,14 @@ impl FolderRecord {
     }
 
     pub fn add_known_tip(&mut self, commit: &str) {
-        if !self.known_tips.iter().any(|known| known == commit) {
-            self.known_tips.push(commit.to_owned());
-        }
+        self.known_tips.retain(|known| known != commit);
+        self.known_tips.push(commit.to_owned());
+    }
+
+    /// Whether a push may replace this tip. An older one means that someone has rewound the branch.
+    pub fn is_latest_tip(&self, commit: &str) -> bool {
+        let mut latest = self.known_tips.last().into_iter().chain(&self.saved_commit);
+        latest.any(|known| known == commit)
     }
 
     pub fn is_known_tip(&self, commit: &str) -> bool {

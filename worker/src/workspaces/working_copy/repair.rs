@@ -135,7 +135,7 @@ impl WorkingCopy<'_> {
     pub(super) fn convert_linked_worktree(&mut self) -> Result<()> {
         let source = self.linked_worktree_git_dir();
         let linked = Git::bare(self.context, &source);
-        if source.exists() {
+        if linked.try_run(&["cat-file", "-e", "HEAD"])?.succeeded() {
             let head = linked.head()?;
             let head_ref = linked.try_run(&["symbolic-ref", "HEAD"])?.text()?;
             self.create_git_dir()?;
@@ -151,7 +151,7 @@ impl WorkingCopy<'_> {
             }
             self.record.last_commit = Some(head);
         } else {
-            // The mirror was deleted, so `reset_git_dir` will rebuild the repository.
+            // The mirror has lost it, so `reset_git_dir` will rebuild the repository.
             self.record.last_commit = self.record.saved_commit.clone();
         }
         self.record.has_own_repository = true;

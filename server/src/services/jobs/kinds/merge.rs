@@ -260,6 +260,7 @@ fn was_resubmitted_in_vain(db: &Db, task: &Task) -> Result<bool> {
 /// Records what a merge that is about to start lands, since those tasks may change meanwhile.
 fn record_stack(tx: &Tx, task: &Task, stack: &Stack) -> Result<()> {
     changes::update(tx, Initiator::System, task, |changes| {
+        changes.merging_commit = changes.submitted_commit.clone();
         changes.merging_with = Json(stack.included.iter().map(Revision::key).collect());
     })
 }
@@ -288,7 +289,12 @@ pub fn branches_to_delete(
 
 fn record_merge(tx: &Tx, initiator: Initiator, task: &Task, result: JobResult) -> Result<()> {
     let mut included = Vec::new();
+    // The result can arrive so late that the task has been reopened and submitted again.
+    let mut earlier_commit = None;
     if let Some(changes) = changes::find(tx, task.id)? {
+        if changes.merging_commit != changes.submitted_commit {
+            earlier_commit = changes.merging_commit;
+        }
         for key in changes.merging_with.0 {
             included.extend(revisions::find(tx, key)?);
         }
@@ -305,7 +311,12 @@ fn record_merge(tx: &Tx, initiator: Initiator, task: &Task, result: JobResult) -
             join_task_keys(tx, &left_out)?
         );
     }
-    mark_merged(tx, initiator, task, result.commit.clone(), notice)?;
+    if let Some(commit) = earlier_commit {
+        let notice = format!("The task's earlier commit {commit:.10} has landed. {notice}");
+        messages::append_notice(tx, initiator, task.conversation, notice)?;
+    } else {
+        mark_merged(tx, initiator, task, result.commit.clone(), notice)?;
+    }
 
     for revision in included {
         let dependency: Task = tx.get(revision.task)?;

@@ -222,6 +222,8 @@ fn new_revision(tx: &Tx, task: &Task, result: &JobResult) -> Result<Option<Revis
         diff: None,
         diff_size: None,
         created_at: tx.now,
+        extends_previous: reported.extends_previous,
+        protected_paths: Json(reported.protected_paths),
         protected_files: Json(reported.protected_files),
         notes: Json(reported.notes),
         reason: (!is_published).then(|| result.detail.clone()),

@@ -10,11 +10,10 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
 use belay_protocol::limits::truncate;
-use belay_protocol::worker::RepositoryFailure;
 
 use crate::workspaces::git::{Git, join_paths};
 use crate::workspaces::mirror::{CommitRange, Mirror, lfs};
-use crate::workspaces::outcome::{JobError, Result, failed, file_list};
+use crate::workspaces::outcome::{JobError, Result, failed, file_list, refused};
 use crate::workspaces::working_copy::{GITLINK_MODE, Submodule, WorkingCopy, parse_gitmodules};
 
 /// Only this much of a file is searched.
@@ -308,9 +307,16 @@ impl Inspection<'_, '_> {
 fn is_published(parent: &Mirror, submodule: &Submodule, commit: &str) -> Result<bool> {
     let mirror = submodule.mirror(parent)?;
     match mirror.fetch() {
-        Err(error @ JobError::Unavailable(RepositoryFailure::Transient, _)) => return Err(error),
-        Err(_) => return Ok(false),
         Ok(()) => {}
+        // The agent has named a local path, which git refuses for anyone who clones the result.
+        Err(error) if error.message().contains("not allowed") => return Ok(false),
+        // The project's own repository works, so its other tasks must not be paused for this.
+        Err(error) => {
+            return Err(refused(format!(
+                "The task moves a submodule, and the worker cannot read that repository. {}",
+                error.message()
+            )));
+        }
     }
     if mirror.git.resolve_commit(commit)?.is_none() {
         return Ok(false);

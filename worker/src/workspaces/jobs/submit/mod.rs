@@ -22,7 +22,7 @@ use crate::workspaces::working_copy::{LeftoverCommit, LostWork, Submission, Work
 
 const WORK_LOST: &str = "The task's folder disappeared from its worker before the work in it was \
                          published. The folder has been created again, so do that work again.";
-const HOOKS_SKIPPED: &str = "Belay committed the agent's last changes without running the \
+const HOOKS_SKIPPED: &str = "Belay committed some of the agent's changes without running the \
                              repository's hooks, because the project does not set \
                              `trust_repository`.";
 
@@ -123,7 +123,7 @@ impl SubmitJob<'_> {
         let commit = self
             .copy
             .commit_leftovers(message, self.workspace.max_file_mib)?;
-        if commit.as_ref().is_some_and(|commit| commit.skipped_hooks) {
+        if self.copy.record.has_skipped_hooks {
             self.add_note(HOOKS_SKIPPED.to_owned())?;
         }
         let downloads = attachments::list_uncommitted(&self.copy.git)?;
@@ -208,7 +208,12 @@ impl SubmitJob<'_> {
         }
         self.revision.head = head.clone();
         self.revision.base_commits = with_dependencies.parents.clone();
-        self.revision.builds_on = self.copy.list_dependencies(&head, self.branch)?;
+        let dependencies = self.copy.list_dependencies(&head, self.branch)?;
+        self.revision.builds_on = mirror.newest_commits(dependencies)?;
+        self.revision.protected_paths = self.request.protected_paths.clone();
+        for previous in mirror.git.resolve_commits(&self.branch.published)? {
+            self.revision.extends_previous = mirror.git.contains(&head, &previous)?;
+        }
 
         let mut excluded = [&with_dependencies.parents[..], &self.revision.builds_on].concat();
         let own = mirror.range(&head, &excluded)?;

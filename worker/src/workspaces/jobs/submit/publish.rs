@@ -36,7 +36,7 @@ impl SubmitJob<'_> {
         let is_pushed_by_agent = git.contains(&head, &tip)? && !is_in_base;
         let has_published = self.copy.record.saved_commit.is_some();
 
-        if self.copy.record.is_known_tip(&tip) {
+        if self.copy.record.is_latest_tip(&tip) {
             return self.require_existing_commits(&head);
         }
         if !has_published && !is_pushed_by_agent {
@@ -80,7 +80,7 @@ impl SubmitJob<'_> {
         let tip = mirror.find_tip(&name)?;
         if tip
             .as_ref()
-            .is_some_and(|tip| *tip != head && !self.copy.record.is_known_tip(tip))
+            .is_some_and(|tip| *tip != head && !self.copy.record.is_latest_tip(tip))
         {
             return Err(branch_moved_error(&name));
         }
