@@ -229,3 +229,36 @@ async fn a_commit_that_is_removed_during_the_merges_check_stays_removed() {
     shop.landed(&key).await;
     shop.assert_in_clone("trunk", "ls a; never_had leaked");
 }
+
+#[tokio::test]
+async fn a_merge_that_is_reported_after_a_newer_revision_does_not_count_for_that_revision() {
+    let shop = ShopFixture::start().await;
+    let worker = shop.add_coder().await;
+    shop.add_agent("other", "touch second").await;
+    shop.create_project(json!({})).await;
+    let key = shop.complete_task(json!({}), &["touch first"]).await;
+    let check = shop.script_command("check", "[ -e second ] || gate merging");
+    shop.patch("/projects/shop", json!({ "check": check }))
+        .await;
+    shop.task_action(&key, "merge").await;
+    shop.gate("merging").reached().await;
+    worker.kill();
+    shop.gate("merging").open();
+    eventually("the push", || {
+        shop.git("ls-tree --name-only trunk").contains("first")
+    })
+    .await;
+
+    shop.task_action(&key, "reopen").await;
+    shop.post("/tasks/T1/assign", json!({ "assignee": "other" }))
+        .await;
+    shop.completed(&key).await;
+    worker.restart().await;
+    shop.wait_for_item("/conversations/T1/messages", |message| {
+        text(&message["body"]).contains("earlier commit")
+    })
+    .await;
+    assert_eq!(shop.get("/tasks/T1").await["landing"], "unmerged");
+    shop.land(&key).await;
+    shop.assert_in_clone("trunk", "ls first second");
+}

@@ -8,6 +8,7 @@ mod checks;
 mod cleanup;
 mod cli;
 mod command_permissions;
+mod conflicts;
 mod diffs;
 mod failures;
 mod hooks;

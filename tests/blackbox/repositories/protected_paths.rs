@@ -110,3 +110,20 @@ async fn a_protected_change_cannot_pose_as_part_of_the_base_branch() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_revision_that_is_older_than_a_pattern_is_not_merged_automatically() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let key = shop
+        .complete_task(json!({}), &["echo true > test.sh"])
+        .await;
+    shop.patch("/projects/shop", json!({ "protected_paths": ["test.sh"] }))
+        .await;
+    shop.patch("/projects/shop", json!({ "auto_merge": true }))
+        .await;
+    assert_eq!(
+        shop.task_action(&key, "verify").await["landing"],
+        "unmerged"
+    );
+    shop.wait_for_inbox_item("review").await;
+}

@@ -109,3 +109,17 @@ async fn a_commit_pushed_during_the_check_is_checked_too_and_never_overwritten()
     assert_contains(&shop.gate("check").reached().await, "theirs");
     shop.assert_in_clone("belay/T1", "changed 'first second theirs'");
 }
+
+#[tokio::test]
+async fn a_branch_that_a_person_has_rewound_is_not_pushed_forward_again() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let key = shop
+        .complete_task(json!({}), &["touch wanted", "touch unwanted"])
+        .await;
+    shop.redo(&key).await;
+    push_by_hand(&shop, &key, "git reset -q --hard HEAD~");
+    shop.task_action(&key, "merge").await;
+    shop.completed(&key).await;
+    shop.land(&key).await;
+    shop.assert_in_clone("trunk", "ls wanted; never_had unwanted");
+}

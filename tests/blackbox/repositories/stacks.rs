@@ -133,3 +133,26 @@ async fn a_task_that_edits_a_canceled_dependencys_file_goes_back_without_that_wo
     shop.land(&second).await;
     shop.assert_in_clone("trunk", "has notes.txt mine; never_had canceled");
 }
+
+#[tokio::test]
+async fn a_dependency_that_was_sent_back_lands_whole_with_its_dependents() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let first = shop
+        .complete_task(json!({}), &["touch early", "touch late"])
+        .await;
+    let on_early = shop
+        .complete_task(json!({ "depends_on": [first] }), &["touch second"])
+        .await;
+    shop.redo(&first).await;
+    let on_both = shop
+        .complete_task(json!({ "depends_on": [first, on_early] }), &["touch third"])
+        .await;
+    shop.land(&on_both).await;
+    shop.assert_in_clone("trunk", "ls early late second third");
+    for key in [first, on_early] {
+        assert_eq!(
+            shop.get(&format!("/tasks/{key}")).await["landing"],
+            "merged"
+        );
+    }
+}

@@ -117,8 +117,8 @@ impl WorkingCopy<'_> {
 
     /// Updates the folder's `origin/*` branches from the mirror, and records the base branch's tip.
     pub(super) fn sync_refs(&mut self) -> Result<()> {
+        let tip = self.mirror.tip(&self.record.base)?;
         copy_refs(&self.git, &self.mirror)?;
-        let tip = self.base_tip()?;
         self.mirror.use_lfs_config_of(&tip)?;
         let fetched = self.import_tips_fetched_by_agent(&tip)?;
         let mut tips = Vec::new();

@@ -137,6 +137,8 @@ impl<'a> WorkingCopy<'a> {
             has_own_repository: true,
             ..FolderRecord::default()
         };
+        let base_tip = self.mirror.tip(&self.record.base)?;
+        self.record.base_tips.push(base_tip);
         let start = match checkout {
             Checkout::Branch(branch) => {
                 if had_work {
@@ -233,8 +235,13 @@ impl<'a> WorkingCopy<'a> {
         self.record.save(self.context)
     }
 
+    /// The base branch's tip when this folder last looked. Other helpers move the mirror's, and the
+    /// folder must never build on a tip that it has not recorded.
     pub fn base_tip(&self) -> Result<String> {
-        self.mirror.tip(&self.record.base)
+        match self.record.base_tips.last() {
+            Some(tip) => Ok(tip.clone()),
+            None => self.mirror.tip(&self.record.base),
+        }
     }
 
     fn resolve_or_base(&self, commit: Option<&str>) -> Result<String> {

@@ -107,7 +107,7 @@ impl WorkingCopy<'_> {
                 return Ok(true);
             }
         }
-        let base_tip = self.base_tip()?;
+        let base_tip = self.mirror.tip(&self.record.base)?;
         for commit in self.mirror.git.resolve_commits(&branch.dropped)? {
             if self.git.contains(&head, &commit)? && !self.git.contains(&base_tip, &commit)? {
                 return Ok(true);
