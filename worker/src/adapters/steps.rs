@@ -49,6 +49,10 @@ pub enum Exit {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "most effects are events, and none is kept for long"
+)]
 pub enum Effect {
     /// Bytes for the CLI's stdin. The lane numbers a run's writes, so a replayed one is not done
     /// twice.

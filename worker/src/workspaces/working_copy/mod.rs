@@ -77,7 +77,11 @@ impl<'a> WorkingCopy<'a> {
             if repository.base.is_some() || copy.record.branch.is_some() {
                 copy.record.base = copy.mirror.base_branch(repository)?;
             }
+            let is_linked_worktree = !copy.record.has_own_repository;
             copy.reopen()?;
+            if is_linked_worktree {
+                copy.adopt_earlier_setup(workspace)?;
+            }
         } else {
             copy.mirror.fetch()?;
             let base = copy.mirror.base_branch(repository)?;

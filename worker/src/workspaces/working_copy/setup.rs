@@ -92,6 +92,18 @@ impl WorkingCopy<'_> {
         self.save()
     }
 
+    /// Version 1 ran a set-up command only once in a folder, so the command may not bear repeating
+    /// there. It runs again once its inputs change.
+    pub(super) fn adopt_earlier_setup(&mut self, workspace: &Workspace) -> Result<()> {
+        if let Some(setup) = &workspace.setup
+            && self.record.last_setup_command.as_ref() == Some(&setup.command)
+        {
+            self.record.setup_inputs = Some(self.hash_setup_inputs(setup)?);
+            self.save()?;
+        }
+        Ok(())
+    }
+
     /// Hashes the command, the manifests, and the files that the command names.
     fn hash_setup_inputs(&self, setup: &Script) -> Result<String> {
         let manifests: Vec<_> = MANIFESTS

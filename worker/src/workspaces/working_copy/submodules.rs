@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::WorkingCopy;
 use super::git_dir::{self, is_real_folder};
 use crate::workspaces::git::{Git, parse_config, split_output};
-use crate::workspaces::mirror::Mirror;
+use crate::workspaces::mirror::{Mirror, remove_lock_files};
 use crate::workspaces::outcome::{Result, report_status};
 
 /// The mode of a tree entry that names a commit of another repository.
@@ -126,6 +126,9 @@ impl<'a> WorkingCopy<'a> {
             return Ok(None);
         }
         let mut git = Git::in_folder(self.context, &folder);
+        if is_real_folder(&git.git_dir) {
+            remove_lock_files(&git.git_dir)?;
+        }
         let list = ["config", "--list", "-z"];
         let trusted = parse_config(self.git.fields(&list, None)?);
         if !git.try_run(&["rev-parse", "--git-dir"])?.succeeded() {
