@@ -1,5 +1,5 @@
 //! Versioned JSON for the state that the worker saves: adapter state in launch records and
-//! checkpoints, worktree records, the workspace helper's spec, and the credential.
+//! checkpoints, folder records, the workspace helper's spec, and the credential.
 //!
 //! An upgraded worker reads what the previous one saved, while its agents keep running. So:
 //!

@@ -154,7 +154,7 @@ async fn a_long_output_line_is_kept_as_long_as_its_activity() {
 }
 
 #[tokio::test]
-async fn a_tasks_diff_is_kept_and_the_replaced_diff_is_deleted() {
+async fn the_diff_of_every_revision_is_kept() {
     let belay = Belay::start().await;
     let first = "git init -q shop; git -C shop -c user.name=Pat -c user.email=pat@example.com commit --allow-empty -m First";
     run(belay
@@ -176,19 +176,19 @@ async fn a_tasks_diff_is_kept_and_the_replaced_diff_is_deleted() {
         text(&belay.get("/tasks/T1/diff").await)
     };
     belay.create_task("Write", "coder").await;
-    let replaced = blob_path(&belay, diff().await.as_bytes());
+    let earlier = diff().await;
     belay
         .post("/tasks/T1/messages", json!({ "body": "Once more." }))
         .await;
     let latest = diff().await;
-    assert!(
-        replaced.exists() && latest.contains("+more\n+more\n"),
-        "{latest}"
-    );
+    assert_contains(&latest, "+more\n+more\n");
+    belay.upload("draft", None, "never attached").await.ok();
+    let unused = blob_path(&belay, b"never attached");
 
     restart_a_day_later(&belay).await;
     wait_for_unused_blobs(&belay, 1).await;
     restart_a_day_later(&belay).await;
-    eventually("the replaced diff to be deleted", || !replaced.exists()).await;
+    eventually("the unused blob to be deleted", || !unused.exists()).await;
+    assert_eq!(belay.get("/tasks/T1/diff?revision=1").await, earlier);
     assert_eq!(diff().await, latest);
 }

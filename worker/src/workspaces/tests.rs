@@ -1,4 +1,4 @@
-//! Worktrees and mirrors, with the machine's real git.
+//! Working copies and mirrors, with the machine's real git.
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -55,7 +55,7 @@ pub enum ProjectCommand {
         /// Project name
         project: String,
     },
-    /// Remove a project's finished worktrees now; unsaved work is kept
+    /// Remove the folders of a project's finished tasks now; unsaved work is kept
     Clean {
         /// Project name
         project: String,
@@ -130,7 +130,8 @@ impl ProjectCommand {
                 print_after_access_test(ctx, project).await
             }
             Self::Clean { project } => {
-                let message = format!("The finished worktrees of {project} are being removed.");
+                let message =
+                    format!("The folders of the finished tasks of {project} are being removed.");
                 ctx.call_and_print::<CleanProject>(ProjectName { project }, |_| message)
                     .await
             }

@@ -89,7 +89,8 @@ impl SubmitJob<'_> {
             // The agent can then fix a file without having to rewrite Belay's commit.
             Err(error @ JobError::Failed(_))
                 if leftovers.is_some_and(|commit| !commit.is_merge)
-                    && self.copy.git.head()? == own_head =>
+                    && self.copy.git.head()? == own_head
+                    && self.copy.git.resolve_commit("HEAD~")?.is_some() =>
             {
                 self.copy.git.run(&["reset", "--quiet", "HEAD~", "--"])?;
                 return Err(error);
