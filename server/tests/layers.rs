@@ -36,6 +36,7 @@ const SERVICES: &[&str] = &[
     "runs",
     "prompts",
     "admission",
+    "revisions",
     "memory",
     "automation",
     "messaging",

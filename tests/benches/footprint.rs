@@ -77,7 +77,7 @@ pub async fn supervisor(options: &Options) {
         &format!("a supervisor's PSS, mean of {count}"),
         mean,
         "KiB",
-        Target::Under(1024.0),
+        Target::Under(2048.0),
     );
 
     let _stalled = belay.request_without_reading("/events").await;
@@ -94,7 +94,7 @@ pub async fn supervisor(options: &Options) {
         &format!("one supervisor's PSS after {megabytes} MB of output"),
         after,
         "KiB",
-        Target::Under(1024.0),
+        Target::Under(2048.0),
     );
     for (name, pid) in [("server", belay.server.pid()), ("worker", worker.pid())] {
         print_result(

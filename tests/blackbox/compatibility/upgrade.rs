@@ -86,6 +86,42 @@ async fn a_released_worker_takes_a_task_from_todays_server_up_to_its_merge() {
 
 #[tokio::test]
 #[ignore = "needs a released binary: run scripts/test-upgrade"]
+async fn a_squash_waits_for_a_released_worker_to_be_upgraded_and_then_lands_its_commit() {
+    let belay = Belay::start().await;
+    let program = install(&belay.scratch, &released_binary());
+    let worker = belay
+        .worker("old")
+        .program(&program)
+        .script("script", FIX)
+        .start()
+        .await;
+    belay.create_agent("coder", &worker.name, "script").await;
+    create_project(&belay).await;
+    belay
+        .patch("/projects/shop", json!({ "merge_strategy": "squash" }))
+        .await;
+    let key = create_task(&belay).await;
+    belay.wait_for_task_state(&key, "completed").await;
+
+    let queued = belay.post(&format!("/tasks/{key}/merge"), json!({})).await;
+    assert_contains(
+        &text(&queued["waiting"]["detail"]),
+        "lacks the capability `revisions`",
+    );
+    belay.wait_for_inbox_item("missing_capability").await;
+
+    install(&belay.scratch, &binary());
+    worker.restart().await;
+    belay
+        .wait_until(&format!("/tasks/{key}"), |task| task["landing"] == "merged")
+        .await;
+    belay.scratch.bash(
+        "git clone -q shop.git fresh && cd fresh && sh test.sh && git log -1 | grep -q Belay-Revision",
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs a released binary: run scripts/test-upgrade"]
 async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_worker() {
     let scratch = Scratch::new();
     let program = install(&scratch, &released_binary());
