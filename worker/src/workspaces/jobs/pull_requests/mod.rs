@@ -16,7 +16,7 @@ use self::forge::{
 };
 use self::gitea::Gitea;
 use self::github::GitHub;
-use self::revision::Standing;
+use self::revision::BranchState;
 use crate::workspaces::context::WorkspaceContext;
 use crate::workspaces::mirror::Mirror;
 use crate::workspaces::outcome::{
@@ -88,13 +88,13 @@ impl PullRequestJob<'_> {
         };
 
         let tip = match revision::inspect(self.mirror, self.request, &base)? {
-            Standing::Current { tip } => tip,
-            Standing::InBase { base_tip } => {
+            BranchState::Current { tip } => tip,
+            BranchState::InBase { base_tip } => {
                 let detail = format!("{base} has all of these changes already.");
                 let result = self.reload_merge_result(pull_request)?;
                 return Ok(result.unwrap_or_else(|| self.finish(Some(base_tip), detail)));
             }
-            Standing::Outdated { reason } => {
+            BranchState::Outdated { reason } => {
                 let result = self.reload_merge_result(pull_request)?;
                 return Ok(result.unwrap_or_else(|| job_result(Verdict::Resubmit, reason)));
             }

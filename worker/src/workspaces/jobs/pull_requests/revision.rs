@@ -6,7 +6,7 @@ use crate::workspaces::jobs::merge::describe_moved_branch;
 use crate::workspaces::mirror::Mirror;
 use crate::workspaces::outcome::Result;
 
-pub enum Standing {
+pub enum BranchState {
     /// Merging the branch, which is at `tip`, would land the revision and nothing else.
     Current { tip: String },
     /// The base branch contains the revision.
@@ -16,29 +16,29 @@ pub enum Standing {
 }
 
 /// Fetches only if the task's branch or the base branch has moved.
-pub fn inspect(mirror: &Mirror, request: &PullRequest, base: &str) -> Result<Standing> {
+pub fn inspect(mirror: &Mirror, request: &PullRequest, base: &str) -> Result<BranchState> {
     let branch = &request.branch;
     let tips = query_tips(mirror, [branch, base])?;
     if tips != [mirror.find_tip(branch)?, mirror.find_tip(base)?] {
         mirror.fetch()?;
     }
     let tip = mirror.find_tip(branch)?;
-    let deleted = Standing::Outdated {
+    let deleted = BranchState::Outdated {
         reason: format!("The branch {branch} was deleted."),
     };
     // A server of release 1 names no revision.
     let Some(revision) = &request.revision else {
-        return Ok(tip.map_or(deleted, |tip| Standing::Current { tip }));
+        return Ok(tip.map_or(deleted, |tip| BranchState::Current { tip }));
     };
 
     let base_tip = mirror.tip(base)?;
     if let Some(head) = mirror.git.resolve_commit(&revision.head)?
         && mirror.git.contains(&base_tip, &head)?
     {
-        return Ok(Standing::InBase { base_tip });
+        return Ok(BranchState::InBase { base_tip });
     }
     if let Some(reason) = describe_moved_branch(mirror, branch, &revision.head)? {
-        return Ok(Standing::Outdated { reason });
+        return Ok(BranchState::Outdated { reason });
     }
     let Some(tip) = tip else {
         return Ok(deleted);
@@ -50,10 +50,10 @@ pub fn inspect(mirror: &Mirror, request: &PullRequest, base: &str) -> Result<Sta
                 "{branch} builds on {parent:.10}, which is not on {base} and must not land with \
                  this task. The pull request would merge it."
             );
-            return Ok(Standing::Outdated { reason });
+            return Ok(BranchState::Outdated { reason });
         }
     }
-    Ok(Standing::Current { tip })
+    Ok(BranchState::Current { tip })
 }
 
 pub fn query_tip(mirror: &Mirror, branch: &str) -> Result<Option<String>> {
