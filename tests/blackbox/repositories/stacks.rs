@@ -73,6 +73,26 @@ async fn a_squashed_dependency_does_not_land_again() {
 }
 
 #[tokio::test]
+async fn a_merged_dependency_that_a_force_push_removed_does_not_come_back() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let first = shop
+        .complete_task(json!({}), &["echo leaked >> notes.txt"])
+        .await;
+    let before = shop.git("rev-parse trunk");
+    shop.land(&first).await;
+    shop.git(&format!("update-ref refs/heads/trunk {before}"));
+    shop.push_to_trunk("echo clean >> notes.txt");
+
+    let second = shop
+        .complete_task(json!({ "depends_on": [first] }), &["echo two >> notes.txt"])
+        .await;
+    let expected = r"has notes.txt $'first\nclean\ntwo'; never_had leaked";
+    shop.assert_in_clone("belay/T2", expected);
+    shop.land(&second).await;
+    shop.assert_in_clone("trunk", expected);
+}
+
+#[tokio::test]
 async fn a_canceled_dependency_never_lands() {
     let shop = ShopFixture::with_project(json!({})).await;
     for strategy in ["merge", "squash", "rebase"] {

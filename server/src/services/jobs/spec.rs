@@ -218,12 +218,14 @@ pub(super) fn branch(db: &Db, settings: &RepositorySettings, task: &Task) -> Res
         .as_ref()
         .and_then(|revision| revision.branch.clone());
     let dependencies = stack::list_dependencies(db, task)?;
+    let start = dependency_commits(db, settings, task)?;
     Ok(wire::Branch {
         name: published_name
             .or_else(|| task.from_branch.clone())
             .unwrap_or_else(|| format!("{}{}", settings.branch_prefix, task.key())),
         published: current.as_ref().map(|revision| revision.head.clone()),
-        start_from: dependency_commits(db, settings, task)?,
+        start_from: start.all,
+        merged: start.merged,
         catch_up: task.cause == AttemptCause::Conflict && task.state == TaskState::Open,
         existing: task.from_branch.is_some(),
         builds_on: dependencies.kept,
@@ -256,23 +258,39 @@ fn reverted_range(db: &Db, task: &Task) -> Result<Option<wire::CommitRange>> {
     }
 }
 
+#[derive(Default)]
+struct DependencyCommits {
+    all: Vec<String>,
+    /// Those that landed on the task's base branch.
+    merged: Vec<String>,
+}
+
 /// The commits, apart from the base branch, that a task's branch must contain before its agent
 /// starts. Work that is for another project or another base branch stays out.
-fn dependency_commits(db: &Db, settings: &RepositorySettings, task: &Task) -> Result<Vec<String>> {
-    let mut commits = Vec::new();
+fn dependency_commits(
+    db: &Db,
+    settings: &RepositorySettings,
+    task: &Task,
+) -> Result<DependencyCommits> {
+    let mut commits = DependencyCommits::default();
     // The check runs on what the agent left, even if the task's dependencies have changed since.
     if task.state == TaskState::Checking {
         return Ok(commits);
     }
     let named_base = |task: &Task| task.base.clone().or(settings.base.clone());
+    let base = base_branch(db, settings, Some(task))?;
     for dependency in task_graph::list_input_tasks(db, task.id)? {
         if dependency.is_done()
             && dependency.project == task.project
             && let Some(changes) = changes::find(db, dependency.id)?
-            && (named_base(&dependency) == named_base(task)
-                || changes.base == base_branch(db, settings, Some(task))?)
+            && (named_base(&dependency) == named_base(task) || changes.base == base)
         {
-            commits.extend(changes.merge_commit.or(changes.submitted_commit));
+            if base.is_none() || changes.base == base {
+                commits.merged.extend(changes.merge_commit.clone());
+            }
+            commits
+                .all
+                .extend(changes.merge_commit.or(changes.submitted_commit));
         }
     }
     Ok(commits)

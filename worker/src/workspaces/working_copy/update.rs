@@ -65,6 +65,12 @@ impl WorkingCopy<'_> {
         }
         let mut wanted = Vec::new();
         for dependency in &branch.start_from {
+            if branch.merged.contains(dependency) {
+                let commit = self.resolve_on_base(dependency)?;
+                let message = format!("Merge {commit:.10}");
+                wanted.push((commit, message));
+                continue;
+            }
             let commit = self.mirror.require_commit(dependency)?;
             if !self.record.dependencies.contains(&commit) {
                 self.record.dependencies.push(commit.clone());
@@ -86,6 +92,15 @@ impl WorkingCopy<'_> {
         }
         self.record.last_commit = Some(self.import_head()?);
         self.apply_revert(branch)
+    }
+
+    /// A commit that landed on the base branch, or that branch's tip if a force-push has removed it.
+    fn resolve_on_base(&self, landed: &str) -> Result<String> {
+        let base_tip = self.base_tip()?;
+        Ok(match self.mirror.git.resolve_commit(landed)? {
+            Some(commit) if self.mirror.git.contains(&base_tip, &commit)? => commit,
+            _ => base_tip,
+        })
     }
 
     fn needs_update(&self, branch: &Branch) -> Result<bool> {
@@ -227,6 +242,7 @@ impl WorkingCopy<'_> {
         let mut kept = self.list_dependencies(&head, branch)?;
         kept.retain(|commit| !branch.dropped.contains(commit));
         kept.extend(self.mirror.git.resolve_commits(&branch.start_from)?);
+        kept.retain(|commit| !branch.merged.contains(commit));
         let current = [&kept[..], std::slice::from_ref(&base_tip)].concat();
         let mut is_stale = false;
         for parent in &own.parents {
