@@ -143,7 +143,11 @@ async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_w
     let steps = [
         Step::shell("echo before"),
         Step::shell(gated_command.to_str().unwrap()),
-        Step::shell(&format!("{FIX}; echo after")),
+        // The fix keeps the file's size, and is made in the second in which the index was written.
+        // The worktree is converted in a later second.
+        Step::shell(&format!(
+            "touch total.sh; git update-index -q --refresh; {FIX}; sleep 1; echo after"
+        )),
         Step::complete("It adds now"),
         Step::say("All done."),
     ];

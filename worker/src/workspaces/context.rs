@@ -160,6 +160,9 @@ pub fn list_files(path: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Copies a file or a folder, if it exists. Symlinks to files are copied as files.
+///
+/// Files keep their modification time. Git relies on that of its index to notice an edit that was
+/// made in the second in which the index was written.
 pub fn copy_path(source: &Path, target: &Path) -> io::Result<()> {
     if source.is_dir() {
         create_private_folder(target)?;
@@ -170,6 +173,7 @@ pub fn copy_path(source: &Path, target: &Path) -> io::Result<()> {
     } else if source.is_file() {
         remove_path(target)?;
         fs::copy(source, target)?;
+        fs::File::open(target)?.set_modified(source.metadata()?.modified()?)?;
     }
     Ok(())
 }
