@@ -23,6 +23,8 @@ string_enum! {
         FolderArchives = "folder_archives",
         /// The worker can open and poll pull requests on Gitea and Forgejo.
         Gitea = "gitea",
+        /// The worker's sandbox has passed its self-test.
+        Sandbox = "sandbox",
     }
 }
 
@@ -35,7 +37,7 @@ impl Capability {
         match self {
             Self::Repositories | Self::Revisions | Self::Gitea => &["git"],
             Self::PullRequests => &["git", "gh"],
-            Self::FolderArchives => &[],
+            Self::FolderArchives | Self::Sandbox => &[],
         }
     }
 
@@ -49,6 +51,7 @@ impl Capability {
             Self::Revisions | Self::FolderArchives | Self::Gitea => {
                 "Upgrade it with `belay worker upgrade`.".to_owned()
             }
+            Self::Sandbox => "Run `belay doctor` there for the remedy.".to_owned(),
         };
         format!("The worker {worker} lacks the capability `{self}`. {remedy}")
     }
@@ -104,6 +107,7 @@ impl Action {
                 Some(Work::PullRequest(_)) => Some(Capability::PullRequests),
                 None => None,
             },
+            Self::AllowHost(_) => Some(Capability::Sandbox),
             Self::StartAgent(_)
             | Self::StopAgent(_)
             | Self::Deliver(_)
@@ -114,7 +118,19 @@ impl Action {
             | Self::StopJob(_) => None,
         };
         let revisions = self.needs_revisions().then_some(Capability::Revisions);
-        required.into_iter().chain(revisions).collect()
+        let sandbox = self.needs_sandbox().then_some(Capability::Sandbox);
+        [required, revisions, sandbox]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn needs_sandbox(&self) -> bool {
+        match self {
+            Self::Launch(launch) => launch.needs_sandbox(),
+            Self::StartJob(job) => job.needs_sandbox(),
+            _ => false,
+        }
     }
 
     /// Whether the command has a field that a worker without [`Capability::Revisions`] would ignore,

@@ -12,6 +12,7 @@ pub mod config_file;
 pub mod disk;
 pub mod errors;
 pub mod events;
+pub mod hosts;
 pub mod ids;
 pub mod limits;
 #[cfg(feature = "grpc")]

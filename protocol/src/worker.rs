@@ -17,3 +17,39 @@ pub use generated::*;
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/belay.worker.rs"));
 }
+
+impl Permission {
+    /// The lesser of the two.
+    pub fn capped_at(self, cap: Self) -> Self {
+        let rank = |permission: &Self| match permission {
+            Self::Ask => 0,
+            Self::Edits => 1,
+            Self::Auto => 2,
+            Self::All => 3,
+        };
+        std::cmp::min_by_key(self, cap, rank)
+    }
+
+    /// Whether the CLI's tools run with no approval.
+    pub fn allows_every_tool(self) -> bool {
+        matches!(self, Self::Auto | Self::All)
+    }
+}
+
+impl Launch {
+    pub fn needs_sandbox(&self) -> bool {
+        self.permission() == Permission::Auto
+            || self
+                .sandbox
+                .as_ref()
+                .is_some_and(|sandbox| sandbox.required)
+    }
+}
+
+impl Job {
+    pub fn needs_sandbox(&self) -> bool {
+        self.sandbox
+            .as_ref()
+            .is_some_and(|sandbox| sandbox.required)
+    }
+}

@@ -152,6 +152,7 @@ impl FakeWorker {
         })];
         if launch.agent_name.starts_with(QUICK_AGENT_PREFIX) {
             payloads.push(Payload::Ended(Ended {
+                resources: None,
                 outcome: Some(ended::Outcome::Succeeded(Succeeded::default())),
             }));
         } else {

@@ -128,8 +128,12 @@ fn deserialize_permission<'de, D: Deserializer<'de>>(
     match String::deserialize(deserializer)?.as_str() {
         "ask" => Ok(Permission::Ask),
         "edits" => Ok(Permission::Edits),
+        "auto" => Ok(Permission::Auto),
         "all" => Ok(Permission::All),
-        other => Err(D::Error::unknown_variant(other, &["ask", "edits", "all"])),
+        other => Err(D::Error::unknown_variant(
+            other,
+            &["ask", "edits", "auto", "all"],
+        )),
     }
 }
 

@@ -142,6 +142,8 @@ impl RuntimeCatalog {
             runtimes: runtimes.collect(),
             low_disk: self.low_disk,
             capabilities: Some(self.capabilities.iter().copied().collect()),
+            sandbox_required: false,
+            sandbox_problem: None,
         }
     }
 }
@@ -191,6 +193,7 @@ fn detect_capabilities(data_dir: &DataDir) -> Vec<Capability> {
     Capability::ALL
         .iter()
         .copied()
+        .filter(|capability| *capability != Capability::Sandbox)
         .filter(|capability| capability.programs().iter().all(is_installed))
         .collect()
 }

@@ -72,6 +72,8 @@ string_enum! {
         Ask = "ask",
         /// Read, and edit files in its working folder.
         Edits = "edits",
+        /// Anything inside the sandbox. Runs only on a worker that has one.
+        Auto = "auto",
         All = "all",
     }
 }

@@ -63,7 +63,7 @@ pub fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
         Payload::CheckedOut(checkout) => record_checkout(tx, run, checkout),
         Payload::TurnEnded(turn) => exit::handle_turn_end(tx, run, turn),
         Payload::Ended(ended) => apply_exit(tx, run, ended),
-        Payload::Activity(_) => Ok(()),
+        Payload::Activity(_) | Payload::HostAccess(_) => Ok(()),
     }
 }
 

@@ -213,6 +213,7 @@ impl FakeWorker {
         self.report(
             index,
             Payload::Ended(wire::Ended {
+                resources: None,
                 outcome: Some(outcome),
             }),
         )

@@ -268,6 +268,7 @@ impl Simulation {
     ) {
         let ended = |outcome| {
             Payload::Ended(wire::Ended {
+                resources: None,
                 outcome: Some(outcome),
             })
         };
@@ -335,6 +336,7 @@ impl Simulation {
         ));
         match payload {
             Payload::Ended(wire::Ended {
+                resources: None,
                 outcome: Some(outcome),
             }) => self.workers[worker_index].exit(index, outcome).await,
             payload => self.workers[worker_index].report(index, payload).await,

@@ -98,6 +98,7 @@ pub fn classify_message(message: &str) -> Option<Class> {
 
 pub fn ended_event(outcome: ended::Outcome) -> Effect {
     Effect::Event(Payload::Ended(Ended {
+        resources: None,
         outcome: Some(outcome),
     }))
 }

@@ -150,7 +150,8 @@ impl Lane {
             catalog = self.worker.refresh_catalog().await;
         }
         let runtime = &catalog.get_usable(&launch.runtime)?.config;
-        launch.set_permission(launch.permission().min(catalog.config.max_permission));
+        launch.set_permission(launch.permission().capped_at(catalog.config.max_permission));
+        ensure!(!launch.needs_sandbox(), "this worker has no sandbox");
         let base_env = environment::for_runtime(&catalog.config, runtime);
         environment::check_agent_config(&catalog.config, &base_env, &launch)?;
         let mut env = environment::for_run(base_env, &launch, &self.worker)?;

@@ -251,6 +251,7 @@ impl Replay {
                 ..Failure::default()
             };
             self.emit(Payload::Ended(Ended {
+                resources: None,
                 outcome: Some(ended::Outcome::Failed(fault)),
             }));
         }

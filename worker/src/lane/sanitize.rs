@@ -40,12 +40,15 @@ pub async fn sanitize_event(
         }
         Payload::Ended(Ended {
             outcome: Some(Outcome::Succeeded(succeeded)),
+            ..
         }) => sanitizer.mask_and_truncate(&mut succeeded.text, MAX_TEXT_BYTES),
         Payload::Ended(Ended {
             outcome: Some(Outcome::Failed(failure)),
+            ..
         }) => sanitizer.inline_text([&mut failure.message]),
         Payload::Ended(Ended {
             outcome: Some(Outcome::Job(result)),
+            ..
         }) => {
             sanitizer.inline_text([&mut result.detail]);
             if let Some(diff) = &mut result.diff
@@ -68,10 +71,12 @@ pub async fn sanitize_event(
         Payload::ApprovalWithdrawn(withdrawn) => sanitizer.names([&mut withdrawn.id]),
         Payload::Session(session) => sanitizer.names([&mut session.id]),
         Payload::Usage(usage) => sanitizer.names([&mut usage.model]),
+        Payload::HostAccess(access) => sanitizer.names([&mut access.host]),
         Payload::Input(_)
         | Payload::Context(_)
         | Payload::Ended(Ended {
             outcome: Some(Outcome::Closed(_)) | None,
+            ..
         }) => {}
     }
     Ok(())

@@ -327,6 +327,7 @@ export const zh = {
   Edit: "编辑",
   "Edit {name}": "编辑 {name}",
   "Edit files in its folder": "修改其目录中的文件",
+  "Anything inside the sandbox": "沙箱内的任何操作",
   "Edit rule": "编辑规则",
   "Edit variables": "编辑变量",
   Email: "邮件",

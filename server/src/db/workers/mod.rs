@@ -326,6 +326,7 @@ pub fn set_node_info(
     let max_permission = match node_info.max_permission() {
         wire::Permission::Ask => Permission::Ask,
         wire::Permission::Edits => Permission::Edits,
+        wire::Permission::Auto => Permission::Auto,
         wire::Permission::All => Permission::All,
     };
     let capabilities = Json(node_info.known_capabilities());

@@ -69,6 +69,7 @@ fn start(tx: &Tx, job: &Job) -> Result<()> {
         folder: job.folder.clone(),
         work: Some(spec),
         credentials: None,
+        sandbox: None,
     });
     command_log::append(tx, job.worker, job.id.0, None, action)?;
     handler.on_started(tx, job)

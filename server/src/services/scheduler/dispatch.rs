@@ -135,6 +135,7 @@ fn wire_permission(permission: Permission) -> wire::Permission {
     match permission {
         Permission::Ask => wire::Permission::Ask,
         Permission::Edits => wire::Permission::Edits,
+        Permission::Auto => wire::Permission::Auto,
         Permission::All => wire::Permission::All,
     }
 }

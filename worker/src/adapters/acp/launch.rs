@@ -151,7 +151,7 @@ fn opencode_http_servers(servers: &McpServers, env: &mut BTreeMap<String, String
 /// By default, opencode asks for almost no approvals.
 fn opencode_permission(launch: &Launch, servers: &McpServers, context: &LaunchContext) -> Value {
     let mut config = json!({});
-    if launch.permission() != Permission::All {
+    if !launch.permission().allows_every_tool() {
         config = json!({"bash": "ask", "webfetch": "ask"});
         for server in &servers.extra {
             config[format!("{}_*", server.name)] = json!("ask");

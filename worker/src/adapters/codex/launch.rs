@@ -22,7 +22,7 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     let (approval, sandbox) = match launch.permission() {
         Permission::Ask => ("untrusted", "danger-full-access"),
         Permission::Edits => ("on-request", "workspace-write"),
-        Permission::All => ("never", "danger-full-access"),
+        Permission::Auto | Permission::All => ("never", "danger-full-access"),
     };
     // Codex lists a skill by name alone, which does not say when to read it.
     let skills = crate::skills::format_instructions(context.skills_folder(), &launch.skills);

@@ -11,7 +11,7 @@ mod turns;
 
 use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::run_event::Payload;
-use belay_protocol::worker::{Activity, Closed, Launch, Permission, Succeeded, ended::Outcome};
+use belay_protocol::worker::{Activity, Closed, Launch, Succeeded, ended::Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ pub struct Session<P> {
 
 impl<P: CliProtocol> Session<P> {
     pub fn new(launch: &Launch, protocol: P) -> Self {
-        let allow_all = launch.permission() == Permission::All;
+        let allow_all = launch.permission().allows_every_tool();
         let mut state = SessionState {
             id: launch.run.clone(),
             allow_all,

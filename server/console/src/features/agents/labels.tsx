@@ -41,5 +41,6 @@ export const compareByUrgency = (a: Agent, b: Agent) =>
 export const PERMISSION_LABELS: Record<Permission, string> = {
   ask: t("Read only"),
   edits: t("Edit files in its folder"),
+  auto: t("Anything inside the sandbox"),
   all: t("Anything"),
 };
