@@ -36,6 +36,7 @@ const SERVICES: &[&str] = &[
     "runs",
     "prompts",
     "admission",
+    "sandbox",
     "revisions",
     "memory",
     "automation",

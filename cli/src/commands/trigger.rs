@@ -12,8 +12,8 @@ use crate::output::{TableRow, details, or_empty};
 use crate::render::schedules::last_execution;
 
 const TRUST_HELP: &str = "\
-Until a trigger is trusted, its tasks run with at most the `edits` permission, are never merged
-automatically, and cannot change notes or set a check. Only an admin can trust a trigger.";
+Until a trigger is trusted, its tasks run in a sandbox or with at most the `edits` permission, are
+never merged automatically, and cannot change notes or set a check. Only an admin can trust a trigger.";
 
 #[derive(clap::Subcommand)]
 pub enum TriggerCommand {

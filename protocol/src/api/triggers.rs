@@ -113,8 +113,8 @@ pub struct Trigger {
     pub secret: Option<String>,
     pub task: NewTask,
     pub events: Vec<String>,
-    /// An untrusted trigger's tasks run with at most the `edits` permission, and only a person can
-    /// merge them.
+    /// An untrusted trigger's tasks run in a sandbox or with at most the `edits` permission, and
+    /// only a person can merge them.
     pub trusted: bool,
     pub paused: bool,
     pub last: Option<Execution>,

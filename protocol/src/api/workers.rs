@@ -146,6 +146,11 @@ pub struct Worker {
     /// What the worker can do. Work that needs any other capability waits.
     #[serde(default)]
     pub capabilities: Vec<Capability>,
+    /// Whether the worker runs all work in its sandbox, whatever the permission.
+    #[serde(default)]
+    pub sandbox_required: bool,
+    /// Why the worker lacks the capability `sandbox`, with the remedy.
+    pub sandbox_problem: Option<String>,
     pub version: String,
     /// Set if the worker's version differs from the server's. Says whether the two are compatible.
     pub skew: Option<String>,

@@ -24,6 +24,7 @@ pub mod reads;
 pub mod repositories;
 pub mod roles;
 pub mod runs;
+pub mod sandboxed_folders;
 pub mod schedules;
 pub mod search;
 pub mod secrets;

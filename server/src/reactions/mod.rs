@@ -30,6 +30,7 @@ use crate::services::admission::{disk_space, repository_pause};
 use crate::services::jobs;
 use crate::services::memory::reflection;
 use crate::services::runs::watchdog;
+use crate::services::sandbox;
 use crate::services::scheduler::{dispatch, failover, missing_capabilities};
 use crate::services::spending::budgets::{self, Spender};
 use crate::services::spending::{org_pause, providers};
@@ -54,7 +55,10 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             missing_capabilities::recheck_org(tx, project.org)
         }
 
-        TaskCreated(task) => automation::inherit_untrusted_mark(tx, initiator, task),
+        TaskCreated(task) => {
+            sandbox::mark_if_check_is_sandboxed(tx, initiator, &tx.get(task)?)?;
+            automation::inherit_untrusted_mark(tx, initiator, task)
+        }
         TaskUpdated(task) => on_task_updated(tx, &tx.get(task)?),
         TaskAssigned(task) => {
             let task = tx.get(task)?;

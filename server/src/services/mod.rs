@@ -19,6 +19,7 @@ pub mod resolve;
 pub mod revisions;
 pub mod run_control;
 pub mod runs;
+pub mod sandbox;
 pub mod scheduler;
 pub mod search_index;
 pub mod spending;

@@ -1,6 +1,6 @@
 //! The names of the folders in which agents work.
 
-use belay_protocol::ids::ActorId;
+use belay_protocol::ids::{ActorId, ProjectId};
 
 use crate::Result;
 use crate::db::conversations::Conversation;
@@ -12,6 +12,13 @@ use crate::store::Db;
 /// a task that has the same key on a restored server.
 pub fn task_folder(task: &Task) -> String {
     format!("{}-{}", task.key(), random_suffix(task.id.0))
+}
+
+/// The folder in which a project's merges are checked. Sandboxed merges have their own, because
+/// whatever a check leaves there may run in a later merge.
+pub fn merge_folder(project: ProjectId, sandboxed: bool) -> String {
+    let suffix = if sandboxed { "-sandboxed" } else { "" };
+    format!("merging-{project}{suffix}")
 }
 
 /// The workspace folder for an agent's turns in a conversation. In a task's thread the assignee

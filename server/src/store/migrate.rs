@@ -24,6 +24,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0016_capabilities.sql"),
     include_str!("../../../migrations/0017_revisions.sql"),
     include_str!("../../../migrations/0018_forges.sql"),
+    include_str!("../../../migrations/0019_sandbox.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

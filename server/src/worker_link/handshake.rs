@@ -48,7 +48,7 @@ fn fail_unsupported_commands(tx: &Tx, worker: &Worker) -> Result<()> {
             .action
             .and_then(|action| worker.missing_capability_for(&action))
         {
-            let failure = Some(missing.describe_missing(&worker.name));
+            let failure = Some(worker.describe_missing(missing));
             reports::apply_ack(
                 tx,
                 worker,

@@ -43,6 +43,11 @@ pub fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
     let Some(payload) = event.payload else {
         return Ok(());
     };
+    if let Payload::Ended(ended) = &payload
+        && let Some(resources) = &ended.resources
+    {
+        runs::set_resources(tx, run.id, resources)?;
+    }
     match payload {
         // A late report from a fenced run changes no work, but its usage still counts.
         Payload::Usage(run_usage) => {

@@ -81,6 +81,9 @@ pub struct RepositoryArgs {
     /// Shell command that runs before a task's folder is removed
     #[arg(long, value_name = "COMMAND")]
     teardown: Option<String>,
+    /// Hosts that sandboxed work may reach, separated by commas, such as '*.example.com'
+    #[arg(long, alias = "allow-host", value_delimiter = ',', value_name = "HOST")]
+    allow_hosts: Option<Vec<String>>,
 }
 
 #[derive(Clone)]
@@ -121,6 +124,7 @@ impl From<RepositoryArgs> for SettingChanges {
             protected_paths: args.protected_paths,
             max_file_mib: args.max_file_mib,
             teardown: args.teardown,
+            allow_hosts: args.allow_hosts,
             worker: args.worker,
             base: args.base,
             setup: args.setup,

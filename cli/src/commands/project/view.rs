@@ -24,6 +24,7 @@ pub fn render_details(project: &Project) -> String {
         ("Check", or_empty(&settings.check)),
         ("Teardown", or_empty(&settings.teardown)),
         ("Protected paths", settings.protected_paths.join(", ")),
+        ("Allowed hosts", settings.allow_hosts.join(", ")),
         ("Reviewer", or_empty(&settings.reviewer)),
         ("Merged", merge_mode(settings).to_owned()),
         ("Repository hooks", hooks.to_owned()),

@@ -6,6 +6,7 @@ mod edit;
 mod files;
 mod list;
 mod revisions;
+mod runs;
 mod view;
 pub mod watch;
 
@@ -75,6 +76,8 @@ pub enum TaskCommand {
     },
     /// List the submissions of a task's work
     Revisions(TaskKeyArg),
+    /// List a task's runs, with why each ended and its peak memory and CPU time
+    Runs(TaskKeyArg),
     /// List or download the files in the folder of a task that has no repository
     Files(files::FilesArgs),
     /// Merge a task's branch, or open its pull request; this also verifies a completed task
@@ -202,6 +205,7 @@ impl TaskCommand {
             } => print_diff(ctx, DiffQuery { task, revision }).await,
             Self::Files(args) => args.run(ctx).await,
             Self::Revisions(key) => revisions::print(ctx, key.task).await,
+            Self::Runs(key) => runs::print(ctx, key.task).await,
             Self::Merge {
                 task,
                 reviewed,

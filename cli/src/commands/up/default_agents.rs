@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use belay_protocol::api::*;
+use belay_protocol::capabilities::Capability;
 use belay_protocol::errors::Code;
 
 use crate::context::Context;
@@ -73,11 +74,16 @@ impl AgentCreator<'_> {
 
     /// Creates an agent that is named after its runtime.
     async fn create_agent(&mut self, worker: &Worker, name: &str) -> Result<()> {
+        let permission = if worker.capabilities.contains(&Capability::Sandbox) {
+            Permission::Auto
+        } else {
+            Permission::Edits
+        };
         let agent = NewAgent {
             name: name.to_owned(),
             worker: Some(worker.name.clone()),
             runtime: Some(name.to_owned()),
-            permission: Some(Permission::Edits.min(worker.max_permission)),
+            permission: Some(permission.min(worker.max_permission)),
             ..Default::default()
         };
         match self.ctx.client()?.call::<CreateAgent>(agent).await {

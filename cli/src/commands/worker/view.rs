@@ -24,6 +24,7 @@ pub fn render_details(worker: &Worker) -> String {
         ),
         ("Labels", worker.labels.join(", ")),
         ("Permission", format!("at most {}", worker.max_permission)),
+        ("Sandbox", render_sandbox(worker)),
         (
             "Capabilities",
             if capabilities.is_empty() {
@@ -43,6 +44,14 @@ pub fn render_details(worker: &Worker) -> String {
         ),
     ];
     details(&worker.name, &fields, &[])
+}
+
+fn render_sandbox(worker: &Worker) -> String {
+    match &worker.sandbox_problem {
+        Some(problem) => format!("unavailable. {problem}"),
+        None if worker.sandbox_required => "required for all work".to_owned(),
+        None => "available".to_owned(),
+    }
 }
 
 pub fn render_drain_progress(worker: &Worker) -> String {

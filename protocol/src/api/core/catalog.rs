@@ -40,6 +40,7 @@ const OPERATIONS_BY_TAG: &[(&str, &[Declaration])] = &[
     ("watchdog", api::watchdog::OPERATIONS),
     ("triggers", api::triggers::OPERATIONS),
     ("work", api::runs::work_items::OPERATIONS),
+    ("runs", api::runs::history::OPERATIONS),
     ("workers", api::workers::OPERATIONS),
 ];
 

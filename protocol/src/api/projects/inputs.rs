@@ -31,6 +31,7 @@ pub struct SettingChanges {
     pub max_file_mib: Option<u32>,
     pub directory: Option<String>,
     pub teardown: Option<String>,
+    pub allow_hosts: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +90,9 @@ pub struct NewProject {
     pub directory: Option<String>,
     /// A shell command that runs before a task's folder is removed.
     pub teardown: Option<String>,
+    /// The hosts that sandboxed work may reach, such as `example.com`, `*.example.com` or
+    /// `example.com:8443`. Replaces the whole list.
+    pub allow_hosts: Option<Vec<String>>,
 }
 
 impl NewProject {
@@ -114,6 +118,7 @@ impl NewProject {
             max_file_mib: self.max_file_mib,
             directory: self.directory.clone(),
             teardown: self.teardown.clone(),
+            allow_hosts: self.allow_hosts.clone(),
         }
     }
 }
@@ -141,6 +146,7 @@ impl From<SettingChanges> for NewProject {
             max_file_mib: settings.max_file_mib,
             directory: settings.directory,
             teardown: settings.teardown,
+            allow_hosts: settings.allow_hosts,
             ..Self::default()
         }
     }
@@ -197,6 +203,9 @@ pub struct ProjectChanges {
     pub directory: Option<String>,
     /// A shell command that runs before a task's folder is removed.
     pub teardown: Option<String>,
+    /// The hosts that sandboxed work may reach, such as `example.com`, `*.example.com` or
+    /// `example.com:8443`. Replaces the whole list.
+    pub allow_hosts: Option<Vec<String>>,
 }
 
 impl ProjectChanges {
@@ -222,6 +231,7 @@ impl ProjectChanges {
             max_file_mib: self.max_file_mib,
             directory: self.directory.clone(),
             teardown: self.teardown.clone(),
+            allow_hosts: self.allow_hosts.clone(),
         }
     }
 }
@@ -249,6 +259,7 @@ impl From<SettingChanges> for ProjectChanges {
             max_file_mib: settings.max_file_mib,
             directory: settings.directory,
             teardown: settings.teardown,
+            allow_hosts: settings.allow_hosts,
             ..Self::default()
         }
     }

@@ -106,6 +106,9 @@ pub struct ProjectSettings {
     pub max_file_mib: u32,
     pub directory: Option<String>,
     pub teardown: Option<String>,
+    /// The hosts that sandboxed work may reach. Those that the set-up command uses are added.
+    #[serde(default)]
+    pub allow_hosts: Vec<String>,
     /// Each worker's result from the last repository test. Empty if no worker was available.
     pub access: Vec<RepositoryProbe>,
 }

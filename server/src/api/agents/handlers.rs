@@ -23,7 +23,8 @@ use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
 use crate::services::runs::interrupt;
-use crate::services::scheduler::{failover, placement};
+use crate::services::scheduler::failover;
+use crate::services::scheduler::placement::{self, Needs};
 use crate::services::validate::{self, MAX_MODEL_CHARS};
 use crate::store::{Db, Json, Scope, Tx};
 use crate::{Error, Result};
@@ -62,10 +63,17 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
         )
     })?;
     let labels = validate::labels(&input.worker_labels)?;
+    let permission = input.permission.unwrap_or(Permission::Edits);
+    let needs = Needs {
+        runtime: &runtime,
+        labels: &labels,
+        permission,
+        has_sandboxed_work: false,
+    };
     let worker = match &input.worker {
         Some(name) => resolve::worker(tx, caller, name)?,
-        None => placement::choose(tx, caller.org(), caller.id(), &runtime, &labels, None)?
-            .ok_or_else(|| no_suitable_worker("No worker", &runtime, &labels))?,
+        None => placement::choose(tx, caller.org(), caller.id(), &needs, None)?
+            .ok_or_else(|| no_suitable_worker("No worker", &needs))?,
     };
     require_placeable(caller, &worker, &runtime)?;
     let agent = Agent {
@@ -90,7 +98,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
             .map(validate::model)
             .transpose()?
             .flatten(),
-        permission: input.permission.unwrap_or(Permission::Edits),
+        permission,
         lifecycle: Lifecycle::Stopped,
         generation: 0,
         failure: None,
@@ -111,11 +119,12 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
 }
 
 /// `subject` starts the sentence, as in "No other worker".
-fn no_suitable_worker(subject: &str, runtime: &str, labels: &[String]) -> Error {
+fn no_suitable_worker(subject: &str, needs: &Needs) -> Error {
     let offers = format!(
         "offers the runtime `{}`",
-        truncate(runtime, MAX_MODEL_CHARS)
+        truncate(needs.runtime, MAX_MODEL_CHARS)
     );
+    let labels = needs.labels;
     let requirements = match labels {
         [] => format!("is online and {offers}"),
         [label] => format!("is online, {offers} and has the label {label}"),
@@ -124,7 +133,14 @@ fn no_suitable_worker(subject: &str, runtime: &str, labels: &[String]) -> Error 
             labels.join(", ")
         ),
     };
-    Error::conflict(format!("{subject} that you may use {requirements}."))
+    let sandbox = if needs.includes_sandbox() {
+        " It must also have a sandbox: `belay worker show NAME` gives the remedy."
+    } else {
+        ""
+    };
+    Error::conflict(format!(
+        "{subject} that you may use {requirements}.{sandbox}"
+    ))
 }
 
 /// Zero turns failover off.
@@ -239,6 +255,8 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
         input.skills,
     )?;
     agents::update(tx, caller.initiator(), &agent)?;
+    // With another permission, its work may no longer need a sandbox.
+    tx.request_dispatch(worker.id);
     failover::reconcile_agent(tx, caller.initiator(), agent.id)?;
     updated_view(tx, caller, agent.id)
 }
@@ -249,9 +267,11 @@ pub fn relocate(tx: &Tx, caller: &Caller, input: AgentMove) -> Result<api::Agent
     require_active_owner(tx, &agent)?;
     let target = match input.worker {
         Some(name) => resolve::worker(tx, caller, &name)?,
-        None => placement::choose_other_worker(tx, &agent)?.ok_or_else(|| {
-            no_suitable_worker("No other worker", &agent.runtime, &agent.worker_labels.0)
-        })?,
+        None => {
+            let needs = Needs::of(tx, &agent)?;
+            placement::choose(tx, agent.org, agent.owner, &needs, agent.worker)?
+                .ok_or_else(|| no_suitable_worker("No other worker", &needs))?
+        }
     };
     if agent.worker == Some(target.id) {
         return Err(Error::conflict(format!(
@@ -369,7 +389,13 @@ mod tests {
         ];
         for (labels, ending) in cases {
             let labels: Vec<_> = labels.iter().map(|label| label.to_string()).collect();
-            let error = no_suitable_worker("No worker", "claude", &labels);
+            let needs = Needs {
+                runtime: "claude",
+                labels: &labels,
+                permission: Permission::Edits,
+                has_sandboxed_work: false,
+            };
+            let error = no_suitable_worker("No worker", &needs);
             assert_eq!(
                 error.to_string(),
                 format!("No worker that you may use {ending}")

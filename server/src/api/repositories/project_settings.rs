@@ -5,7 +5,9 @@ use belay_protocol::ids::{ProjectId, WorkerId};
 
 use crate::db::identity::actors;
 use crate::db::projects::Project;
-use crate::db::repositories::settings::{self, DEFAULT_BRANCH_PREFIX, RepositorySettings};
+use crate::db::repositories::settings::{
+    self, DEFAULT_BRANCH_PREFIX, MAX_ALLOWED_HOSTS, RepositorySettings,
+};
 use crate::db::tasks;
 use crate::db::workers::Worker;
 use crate::services::authz::caller::Caller;
@@ -45,6 +47,11 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
     if !updated.runs_same_code_as(&previous) {
         commands::may_change_project(tx, caller, project)?;
         access::require_can_direct_if_agent(tx, &caller.actor, updated.reviewer)?;
+    }
+    // A new host is one more place to which the agents of the project's tasks can send secrets.
+    let is_new = |host: &String| !previous.allow_hosts.0.contains(host);
+    if updated.allow_hosts.0.iter().any(is_new) {
+        commands::may_change_project(tx, caller, project)?;
     }
     settings::save(tx, &updated)?;
     if updated.auto_merge != previous.auto_merge
@@ -102,6 +109,9 @@ fn with_changes(
     if let Some(patterns) = input.protected_paths {
         settings.protected_paths = Json(git::path_patterns("protected_paths", &patterns)?);
     }
+    if let Some(hosts) = input.allow_hosts {
+        settings.allow_hosts = Json(parse_hosts(&hosts)?);
+    }
     if let Some(mib) = input.max_file_mib {
         settings.max_file_mib = validate::in_range("max_file_mib", mib, u32::MAX)?;
     }
@@ -137,6 +147,22 @@ fn with_changes(
         settings.reviewer = reviewer.map(|actor| actor.id);
     }
     Ok(settings)
+}
+
+/// Gives each entry its standard spelling, and drops blank and repeated ones.
+fn parse_hosts(entries: &[String]) -> Result<Vec<String>> {
+    validate::count("allow_hosts", entries, MAX_ALLOWED_HOSTS)?;
+    let mut hosts = Vec::new();
+    for entry in entries {
+        if entry.trim().is_empty() {
+            continue;
+        }
+        let host = validate::host_pattern("allow_hosts", entry)?.to_string();
+        if !hosts.contains(&host) {
+            hosts.push(host);
+        }
+    }
+    Ok(hosts)
 }
 
 /// Decides again whether the tasks that are waiting for review are merged automatically.
@@ -200,6 +226,7 @@ pub fn settings_view(db: &Db, project: ProjectId) -> Result<api::ProjectSettings
         max_file_mib: settings.max_file_mib,
         directory: settings.directory,
         teardown: settings.teardown,
+        allow_hosts: settings.allow_hosts.0,
         access,
     })
 }

@@ -28,6 +28,7 @@ const MAX_AWAITED_TASKS: usize = 100;
 pub fn register(registry: &mut Registry) {
     registry.query::<api::GetMyWork>(get_my_work);
     registry.query::<api::ListAgentWork>(list);
+    registry.query::<api::ListTaskRuns>(super::history::list);
     registry.command::<api::RequestInput>(request_input);
     registry.command::<api::WaitForTasks>(wait_for_tasks);
 }

@@ -138,6 +138,8 @@ fn view(db: &Db, caller: &Caller, worker: Worker) -> Result<api::Worker> {
             .filter(|action| authorize(caller, &worker, *action).is_ok())
             .collect(),
         skew: version_skew(&worker),
+        sandbox_required: worker.sandbox_required,
+        sandbox_problem: worker.sandbox_remedy().map(str::to_owned),
         rotating: worker.next_token_hash.is_some(),
         name: worker.name,
         status: worker.status,

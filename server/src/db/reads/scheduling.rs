@@ -1,5 +1,6 @@
 //! The scheduler's queries across workers, agents, work items and team queues.
 
+use belay_protocol::api::Permission;
 use belay_protocol::ids::{ActorId, OrgId, TaskId, WorkerId};
 use belay_protocol::time::Time;
 
@@ -46,13 +47,29 @@ pub fn list_failover_candidates(
     )
 }
 
-/// The most urgent task in the queues of an agent's teams that it can see and does not review.
-pub fn find_next_team_task(db: &Db, agent: ActorId) -> Result<Option<TaskId>> {
+/// Whether a started agent of a worker has queued work, and runs with `auto` under `cap`.
+pub fn has_queued_auto_work(db: &Db, worker: WorkerId, cap: Permission) -> Result<bool> {
+    if cap < Permission::Auto {
+        return Ok(false);
+    }
+    db.value(
+        "SELECT EXISTS (SELECT 1 FROM agents a WHERE a.worker = ?1
+            AND (a.permission = 'auto' OR (a.permission = 'all' AND ?2 = 'auto'))
+            AND a.lifecycle IN ('starting', 'running')
+            AND EXISTS (SELECT 1 FROM work_items WHERE agent = a.id AND state = 'queued'))",
+        &[&worker, &cap],
+    )
+}
+
+/// The most urgent task in the queues of an agent's teams that it can see and does not review,
+/// after the first `skip` of them.
+pub fn find_next_team_task(db: &Db, agent: ActorId, skip: u32) -> Result<Option<TaskId>> {
     let sql = format!(
         "SELECT q.task FROM team_agents m
          JOIN team_queue q ON q.team = m.team JOIN tasks t ON t.id = q.task
-         WHERE m.agent = ?1 AND t.reviewer IS NOT ?1 AND {} ORDER BY q.rank, q.task LIMIT 1",
+         WHERE m.agent = ?1 AND t.reviewer IS NOT ?1 AND {}
+         ORDER BY q.rank, q.task LIMIT 1 OFFSET ?2",
         visibility::project_visible("t.project")
     );
-    db.maybe_value(&sql, &[&agent])
+    db.maybe_value(&sql, &[&agent, &skip])
 }

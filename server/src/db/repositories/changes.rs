@@ -62,6 +62,11 @@ pub fn find(db: &Db, task: TaskId) -> Result<Option<CodeChanges>> {
     db.find("WHERE task = ?", &[&task])
 }
 
+/// The tasks of any project whose work is on a branch with this name.
+pub fn list_tasks_on_branch(db: &Db, branch: &str) -> Result<Vec<TaskId>> {
+    db.values("SELECT task FROM task_changes WHERE branch = ?", &[&branch])
+}
+
 /// Whether the assignee's folder has anything to commit or check. That is never so for a person,
 /// who works outside Belay.
 pub fn needs_submit(db: &Db, task: &Task) -> Result<bool> {

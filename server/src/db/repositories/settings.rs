@@ -13,6 +13,7 @@ use crate::store::{Db, Json, Tx, record};
 
 pub const DEFAULT_BRANCH_PREFIX: &str = "belay/";
 pub const DEFAULT_MAX_FILE_MIB: u32 = 50;
+pub const MAX_ALLOWED_HOSTS: usize = 200;
 const DEFAULT_TIMEOUT_SECONDS: u32 = 30 * 60;
 const DEFAULT_KEEP_WORKTREES_SECONDS: u32 = 24 * 60 * 60;
 
@@ -45,6 +46,8 @@ record! {
         /// The subfolder in which agents and commands start.
         directory: Option<String>,
         teardown: Option<String>,
+        /// The hosts that sandboxed work may reach, each a valid `HostPattern`.
+        allow_hosts: Json<Vec<String>>,
     }
 }
 
@@ -106,6 +109,7 @@ pub fn get_or_default(db: &Db, project: ProjectId) -> Result<RepositorySettings>
             max_file_mib: DEFAULT_MAX_FILE_MIB,
             directory: None,
             teardown: None,
+            allow_hosts: Json::default(),
         }))
 }
 

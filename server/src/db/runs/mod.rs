@@ -8,17 +8,19 @@ pub mod sessions;
 pub mod waits;
 pub mod work_items;
 
-use belay_protocol::api::WorkState;
+use belay_protocol::api::{Order, WorkState};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, RunId, TaskId, WorkItemId, WorkerId};
 use belay_protocol::string_enum;
 use belay_protocol::time::Time;
+use belay_protocol::worker::Resources;
 
 use self::work_items::WorkItem;
 use crate::Result;
 use crate::db::agents;
+use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Scope, Tx, record};
+use crate::store::{Db, Filter, Scope, Tx, record};
 
 string_enum! {
     RunState {
@@ -57,6 +59,11 @@ record! {
         quiet_seconds: u32,
         started_at: Time,
         ended_at: Option<Time>,
+        sandboxed: bool,
+        /// Why the run ended, if its outcome does not say enough.
+        end_reason: Option<String>,
+        peak_memory_bytes: Option<i64>,
+        cpu_ms: Option<i64>,
     }
 }
 
@@ -130,6 +137,10 @@ pub fn start(
         quiet_seconds: 0,
         started_at: tx.now,
         ended_at: None,
+        sandboxed: false,
+        end_reason: None,
+        peak_memory_bytes: None,
+        cpu_ms: None,
     };
     tx.insert(&run)?;
     work_items::set_state(tx, initiator, item.id, WorkState::Active)?;
@@ -200,6 +211,26 @@ pub fn mark_reminded(tx: &Tx, id: RunId) -> Result<()> {
     Ok(())
 }
 
+pub fn mark_sandboxed(tx: &Tx, id: RunId) -> Result<()> {
+    tx.execute("UPDATE runs SET sandboxed = TRUE WHERE id = ?", &[&id])?;
+    Ok(())
+}
+
+/// The first reason stays.
+pub fn set_end_reason(tx: &Tx, id: RunId, reason: &str) -> Result<()> {
+    let sql = "UPDATE runs SET end_reason = ? WHERE id = ? AND end_reason IS NULL";
+    tx.execute(sql, &[&reason, &id])?;
+    Ok(())
+}
+
+pub fn set_resources(tx: &Tx, id: RunId, resources: &Resources) -> Result<()> {
+    let peak_memory_bytes = i64::try_from(resources.peak_memory_bytes).ok();
+    let cpu_ms = i64::try_from(resources.cpu_ms).ok();
+    let sql = "UPDATE runs SET peak_memory_bytes = ?, cpu_ms = ? WHERE id = ?";
+    tx.execute(sql, &[&peak_memory_bytes, &cpu_ms, &id])?;
+    Ok(())
+}
+
 pub fn set_posted(tx: &Tx, id: RunId, posted: bool) -> Result<()> {
     tx.execute("UPDATE runs SET posted = ? WHERE id = ?", &[&posted, &id])?;
     Ok(())
@@ -223,6 +254,12 @@ pub fn add_quiet_seconds(tx: &Tx, id: RunId, seconds: u32) -> Result<()> {
 
 pub fn find(db: &Db, id: RunId) -> Result<Option<Run>> {
     db.find("WHERE id = ?", &[&id])
+}
+
+/// Oldest first.
+pub fn list_for_task(db: &Db, task: TaskId, page: &PageRequest<RunId>) -> Result<RecordPage<Run>> {
+    let filter = Filter::with_first(task).and("task = ?1");
+    page.list(db, filter, Sort::by("id", Order::Asc, |run: &Run| run.id))
 }
 
 /// A run is live until it has ended. An agent has at most one live run.

@@ -41,6 +41,10 @@ record! {
         max_permission: Permission,
         runtimes: Json<Vec<Runtime>>,
         capabilities: Json<Vec<Capability>>,
+        /// The worker confines all work, whatever the server asks for.
+        sandbox_required: bool,
+        /// Why the worker has no sandbox, in its own words.
+        sandbox_problem: Option<String>,
         protocol: u32,
         version: String,
         platform: String,
@@ -58,6 +62,26 @@ impl Worker {
         Capability::ALL
             .iter()
             .all(|capability| self.has(*capability))
+    }
+
+    /// Why the worker has no sandbox, with the remedy. `None` if it has one.
+    pub fn sandbox_remedy(&self) -> Option<&str> {
+        if self.has(Capability::Sandbox) {
+            return None;
+        }
+        let too_old = "Its release has no sandbox. Upgrade it with `belay worker upgrade`.";
+        Some(self.sandbox_problem.as_deref().unwrap_or(too_old))
+    }
+
+    /// Names the worker and a capability that it lacks, and gives the remedy.
+    pub fn describe_missing(&self, capability: Capability) -> String {
+        match (capability, self.sandbox_remedy()) {
+            (Capability::Sandbox, Some(remedy)) => {
+                let name = &self.name;
+                format!("The worker {name} lacks the capability `sandbox`. {remedy}")
+            }
+            _ => capability.describe_missing(&self.name),
+        }
     }
 
     /// A capability that `action` needs and the worker lacks.
@@ -148,6 +172,8 @@ pub fn enroll(
         runtimes: Json::default(),
         // Until its first hello, nothing is known to be missing.
         capabilities: Json(Capability::ALL.to_vec()),
+        sandbox_required: false,
+        sandbox_problem: None,
         protocol: wire::PROTOCOL,
         version: String::new(),
         platform: String::new(),
@@ -347,9 +373,11 @@ pub fn set_node_info(
         }
     });
     let changed = tx.execute(
-        "UPDATE workers SET slots = ?1, labels = ?2, max_permission = ?3, runtimes = ?4, capabilities = ?6
+        "UPDATE workers SET slots = ?1, labels = ?2, max_permission = ?3, runtimes = ?4, capabilities = ?6,
+           sandbox_required = ?7, sandbox_problem = ?8
          WHERE id = ?5
-           AND (slots, labels, max_permission, runtimes, capabilities) != (?1, ?2, ?3, ?4, ?6)",
+           AND (slots, labels, max_permission, runtimes, capabilities, sandbox_required, sandbox_problem)
+             IS NOT (?1, ?2, ?3, ?4, ?6, ?7, ?8)",
         &[
             &node_info.slots,
             &Json(node_info.labels),
@@ -357,6 +385,8 @@ pub fn set_node_info(
             &Json(runtimes.collect::<Vec<_>>()),
             &worker.id,
             &capabilities,
+            &node_info.sandbox_required,
+            &node_info.sandbox_problem,
         ],
     )?;
     if changed > 0 {

@@ -4,17 +4,27 @@ use belay_protocol::api::{Waiting, WaitingReason, WorkKind};
 use belay_protocol::capabilities::Capability;
 
 use crate::Result;
+use crate::db::agents::Agent;
 use crate::db::conversations::checkouts;
 use crate::db::repositories::settings::{self, DEFAULT_MAX_FILE_MIB, RepositorySettings};
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
-use crate::services::conversation_info;
 use crate::services::wait_reason::waiting;
+use crate::services::{conversation_info, sandbox};
 use crate::store::Db;
+
+/// A capability that every run of `agent` would need, and that `worker` lacks.
+pub fn missing_for_agent(worker: &Worker, agent: &Agent) -> Option<Capability> {
+    let needs_sandbox = sandbox::permission_requires(agent.permission, worker);
+    (needs_sandbox && !worker.has(Capability::Sandbox)).then_some(Capability::Sandbox)
+}
 
 /// A capability that a run of `item` would need, and that `worker` lacks.
 pub fn missing_for_item(db: &Db, worker: &Worker, item: &WorkItem) -> Result<Option<Capability>> {
+    if !worker.has(Capability::Sandbox) && sandbox::item_requires(db, item)? {
+        return Ok(Some(Capability::Sandbox));
+    }
     if worker.has(Capability::Revisions) || item.kind == WorkKind::Reflection {
         return Ok(None);
     }
@@ -44,6 +54,6 @@ pub fn wait_reason(worker: &Worker, missing: Capability) -> Option<Waiting> {
     waiting(
         WaitingReason::MissingCapability,
         Some(&worker.name),
-        missing.describe_missing(&worker.name),
+        worker.describe_missing(missing),
     )
 }

@@ -56,6 +56,9 @@ pub fn blocked_reason(
             format!("{name} is starting."),
         ));
     }
+    if let Some(missing) = capabilities::missing_for_agent(&worker, agent) {
+        return Ok(capabilities::wait_reason(&worker, missing));
+    }
     if let Some(reason) = spending_blocked(db, agent, &worker, item)? {
         return Ok(Some(reason));
     }

@@ -33,10 +33,17 @@ pub fn authorize_task_check(db: &Db, caller: &Caller, project: ProjectId) -> Res
     }
     let agent: Agent = db.get(run.agent)?;
     let worker: Worker = db.get(run.worker)?;
-    if agent.permission.min(worker.max_permission) != Permission::All {
+    // A check that a sandboxed run sets is sandboxed too.
+    let needed = if run.sandboxed {
+        Permission::Auto
+    } else {
+        Permission::All
+    };
+    if agent.permission.min(worker.max_permission) < needed {
         return Err(Error::forbidden(
-            "A check runs with no approval, so only an agent with the permission `all` may set \
-             one. Leave `check` out, and say in the description how to check the work.",
+            "A check runs with no approval, so only an agent with the permission `all` or \
+             `auto` may set one. Leave `check` out, and say in the description how to check the \
+             work.",
         ));
     }
     Ok(())

@@ -3,8 +3,6 @@
 //! Such work carries an untrusted mark. The mark spreads from a task to its runs, from a run to the
 //! tasks that it creates, and through the run's wake budget to every agent that it wakes.
 
-use belay_protocol::api::Permission;
-
 use super::caller::Caller;
 use crate::db::runs::Run;
 use crate::db::runs::inputs::PendingInput;
@@ -20,23 +18,23 @@ pub fn find_trigger(db: &Db, task: &Task) -> Result<Option<String>> {
     triggers::find_untrusted_mark(db, task.id.0)
 }
 
-/// Marks a run that is being launched, if any source of its prompt is untrusted. Returns the
-/// highest permission that the run may get.
-pub fn restrict_run(
+/// Marks a run that is being launched, if any source of its prompt is untrusted.
+/// `services::sandbox` limits the permission of a marked run.
+pub fn mark_run(
     tx: &Tx,
     run: &Run,
     item: &WorkItem,
     pending_inputs: &[PendingInput],
-) -> Result<Permission> {
+) -> Result<()> {
     let Some(trigger) = find_untrusted_source(tx, item, pending_inputs)? else {
-        return Ok(Permission::All);
+        return Ok(());
     };
     triggers::mark_untrusted(tx, run.id.0, &trigger)?;
     triggers::mark_untrusted(tx, item.wake_budget.0, &trigger)?;
     if let Some(task) = item.task {
         triggers::mark_untrusted(tx, task.0, &trigger)?;
     }
-    Ok(Permission::Edits)
+    Ok(())
 }
 
 /// The trigger name on the first marked task or wake budget that a work item gets its input from.
@@ -68,7 +66,7 @@ fn find_untrusted_source(
     Ok(None)
 }
 
-/// The safety instruction for the prompt of an untrusted work item. Call it after `restrict_run`,
+/// The safety instruction for the prompt of an untrusted work item. Call it after `mark_run`,
 /// which sets the mark.
 pub fn safety_instruction(db: &Db, item: &WorkItem) -> Result<Option<String>> {
     let Some(trigger) = triggers::find_untrusted_mark(db, item.wake_budget.0)? else {

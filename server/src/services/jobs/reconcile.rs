@@ -52,7 +52,7 @@ fn enqueue_step(
             kind,
             worker.id,
             task.project,
-            step.folder(task),
+            step.folder(tx, task)?,
         )
     };
     if worker.status == WorkerStatus::Revoked {

@@ -14,7 +14,7 @@ use crate::db::tasks::Task;
 use crate::db::workers::{Worker, command_log};
 use crate::domain_events::Initiator;
 use crate::services::admission::{self, capabilities, disk_space, repository_pause};
-use crate::services::wait_reason;
+use crate::services::{sandbox, wait_reason};
 use crate::store::{self, Db, Tx};
 
 /// Starts a worker's due jobs, for as long as it has free slots.
@@ -43,6 +43,9 @@ pub fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<Vec<Capability>>
 fn missing_capability(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Capability>> {
     let handler = kinds::handler(job.kind);
     let settings = settings::get_or_default(db, job.project)?;
+    if !worker.has(Capability::Sandbox) && sandbox::job_requires(db, job, &settings)? {
+        return Ok(Some(Capability::Sandbox));
+    }
     let Some(required) = handler.required_capability(&settings) else {
         return Ok(None);
     };
@@ -69,7 +72,7 @@ fn start(tx: &Tx, job: &Job) -> Result<()> {
         folder: job.folder.clone(),
         work: Some(spec),
         credentials: None,
-        sandbox: None,
+        sandbox: Some(sandbox::confine_job(tx, job)?),
     });
     command_log::append(tx, job.worker, job.id.0, None, action)?;
     handler.on_started(tx, job)

@@ -4,12 +4,22 @@
 use std::fmt::Write;
 
 use belay_protocol::api::WorkKind;
+use belay_protocol::worker::Sandbox;
 
 use crate::db::agents::Agent;
 use crate::db::runs::work_items::WorkItem;
 
+const SANDBOX_RULES: &str = "\
+    - You work in a sandbox. You can write to your folder, the temporary folder and the package \
+    caches, read the system and its toolchains, and listen on any port of your own localhost. The \
+    rest of the machine is hidden. A path that is missing or read-only needs `read` or `write` \
+    under `[sandbox]` in worker.toml, which only the machine's owner can set.\n\
+    - The sandbox refuses a host that is not in the project's `allow_hosts`, and Belay then asks a \
+    person to approve it. Do not look for a way around the refusal. Go on with what you can, and \
+    end your turn if you cannot continue: you will be woken with the decision.\n";
+
 /// Belay's rules, followed by the agent's own instructions.
-pub fn instructions(agent: &Agent) -> String {
+pub fn instructions(agent: &Agent, sandbox: &Sandbox) -> String {
     let mut text = format!(
         "You are {}, an agent on a team of people and agents that works through Belay. Nobody \
          is watching your output. People read the threads, so use your `belay` tools to reach \
@@ -28,6 +38,9 @@ pub fn instructions(agent: &Agent) -> String {
          something from it.\n",
         agent.name
     );
+    if sandbox.required {
+        text += SANDBOX_RULES;
+    }
     if !agent.instructions.trim().is_empty() {
         let _ = write!(text, "\n{}\n", agent.instructions);
     }

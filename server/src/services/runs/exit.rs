@@ -67,6 +67,7 @@ fn handle_turn_without_outcome(
     } else if run.reminded {
         run_control::conclude(tx, Initiator::System, run.id, WorkState::Failed)?;
         let reason = "The agent ended two turns without saying whether the work is done.";
+        runs::set_end_reason(tx, run.id, reason)?;
         retry::fail_attempt(tx, Initiator::System, item, reason)?;
     } else {
         runs::mark_reminded(tx, run.id)?;

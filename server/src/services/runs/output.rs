@@ -19,6 +19,7 @@ use crate::services::spending::providers;
 use crate::store::{Scope, Tx};
 
 const MAX_STEP_BYTES: usize = 300;
+const MAX_END_REASON_BYTES: usize = 1024;
 const MAX_FAILURE_ENTRY_BYTES: usize = 16 * 1024;
 
 pub fn source(run: &Run) -> Source {
@@ -89,6 +90,7 @@ pub(super) fn record_failure(
     run: &Run,
     message: &str,
 ) -> Result<()> {
+    runs::set_end_reason(tx, run.id, truncate(message, MAX_END_REASON_BYTES))?;
     let text = truncate(message, MAX_FAILURE_ENTRY_BYTES).to_owned();
     let entry = Activity {
         kind: Kind::Error.into(),

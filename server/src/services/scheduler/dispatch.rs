@@ -20,7 +20,7 @@ use crate::domain_events::Initiator;
 use crate::services::authz::untrusted;
 use crate::services::jobs::{self, spec};
 use crate::services::runs::credentials;
-use crate::services::{admission, prompts, run_control};
+use crate::services::{admission, prompts, run_control, sandbox};
 use crate::store::Tx;
 
 /// Once a prompt holds this many bytes of pending inputs, the rest are sent one by one after the
@@ -72,7 +72,8 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
     let (prompt_inputs, later_inputs) =
         pending_inputs.split_at(count_fitting_in_prompt(&pending_inputs));
 
-    let max_permission = untrusted::restrict_run(tx, &run, item, prompt_inputs)?;
+    untrusted::mark_run(tx, &run, item, prompt_inputs)?;
+    let confinement = sandbox::confine_run(tx, &run, item, &agent, worker)?;
     if item.kind == WorkKind::Reflection {
         reflections::cover_new_lessons(tx, item.id)?;
     }
@@ -95,11 +96,12 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
     let agent_config = credentials::grant_secrets(tx, &agent, worker, &run)?;
     let launch = wire::Launch {
         run: run.id.to_string(),
-        instructions: prompts::instructions(&agent),
+        instructions: prompts::instructions(&agent, &confinement.sandbox),
         agent_name: agent.name,
         runtime: agent.runtime,
         model: agent.model,
-        permission: wire_permission(agent.permission.min(max_permission)).into(),
+        permission: wire_permission(confinement.permission).into(),
+        sandbox: Some(confinement.sandbox),
         prompt: Some(wire::Input {
             id: batch_id.to_string(),
             text: prompt,

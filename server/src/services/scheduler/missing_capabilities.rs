@@ -7,12 +7,13 @@ use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::OrgId;
 
 use crate::Result;
+use crate::db::reads::scheduling;
 use crate::db::runs::work_items;
 use crate::db::workers::{self, Worker};
-use crate::db::{agents, inbox};
+use crate::db::{agents, inbox, sandboxed_folders};
 use crate::domain_events::Initiator;
 use crate::services::admission::capabilities;
-use crate::services::jobs;
+use crate::services::{jobs, sandbox};
 use crate::store::Tx;
 
 /// Keeps one inbox item open for a worker while work waits for its capabilities. The item names no
@@ -21,7 +22,7 @@ pub(super) fn sync_inbox_item(tx: &Tx, worker: &Worker) -> Result<()> {
     let kind = InboxItemKind::MissingCapability;
     let mut summary = String::new();
     for capability in awaited_capabilities(tx, worker)? {
-        summary += &capability.describe_missing(&worker.name);
+        summary += &worker.describe_missing(capability);
         summary.push(' ');
     }
     let item = (!summary.is_empty()).then(|| inbox::InboxItem {
@@ -43,7 +44,10 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
         return Ok(awaited);
     }
     awaited.extend(jobs::awaited_capabilities(tx, worker)?);
-    // A worker that has this one has all that runs need, so it is spared the search.
+    if !worker.has(Capability::Sandbox) && is_sandbox_awaited(tx, worker)? {
+        awaited.insert(Capability::Sandbox);
+    }
+    // A worker that has this one has all else that runs need, so it is spared the search.
     if worker.has(Capability::Revisions) {
         return Ok(awaited);
     }
@@ -61,6 +65,26 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
         }
     }
     Ok(awaited)
+}
+
+/// Many workers have no sandbox and need none, so this looks only at the front of each queue. Work
+/// that cannot start gets there once the work ahead of it is done.
+fn is_sandbox_awaited(tx: &Tx, worker: &Worker) -> Result<bool> {
+    if scheduling::has_queued_auto_work(tx, worker.id, worker.max_permission)? {
+        return Ok(true);
+    }
+    if !sandboxed_folders::is_any_marked(tx)? {
+        return Ok(false);
+    }
+    for agent in agents::list_on_worker(tx, worker.id)? {
+        if matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running)
+            && let Some(item) = work_items::first_queued(tx, agent.id)?
+            && sandbox::item_requires(tx, &item)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Requests dispatch for the organization's workers that lack a capability, after a change that may

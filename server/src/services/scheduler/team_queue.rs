@@ -2,18 +2,21 @@
 //! can start it, so it never waits for an agent that is busy or offline.
 
 use belay_protocol::api::{TaskState, Waiting, WaitingReason};
-use belay_protocol::ids::{TeamId, WorkerId};
+use belay_protocol::capabilities::Capability;
+use belay_protocol::ids::{TaskId, TeamId, WorkerId};
 
 use crate::Result;
+use crate::db::agents::Agent;
 use crate::db::identity::actors::Actor;
 use crate::db::reads::scheduling;
 use crate::db::runs::work_items;
 use crate::db::tasks::{self, Task};
 use crate::db::teams::{self, Team};
+use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
-use crate::services::admission;
 use crate::services::authz::access;
 use crate::services::wait_reason::waiting;
+use crate::services::{admission, sandbox};
 use crate::store::{Db, Tx};
 
 /// Keeps a task in its team's queue exactly while it may start and has no assignee.
@@ -57,11 +60,42 @@ pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
         if admission::blocked_reason(tx, agent.id, &agent, None)?.is_some() {
             continue;
         }
-        if let Some(task) = scheduling::find_next_team_task(tx, agent.id)? {
+        if let Some(task) = find_task_for(tx, &agent, worker)? {
             return tasks::claim_for_agent(tx, Initiator::System, task, agent.id, &agent.name);
         }
     }
     Ok(())
+}
+
+/// An agent that has no sandbox leaves a sandboxed task to a teammate that has one. If there is no
+/// such teammate it takes the task, which then waits for the capability and says so.
+fn find_task_for(db: &Db, agent: &Agent, worker: WorkerId) -> Result<Option<TaskId>> {
+    let mut skipped = 0;
+    while let Some(task) = scheduling::find_next_team_task(db, agent.id, skipped)? {
+        if !sandbox::task_requires(db, task)?
+            || db.get::<Worker>(worker)?.has(Capability::Sandbox)
+            || !has_agent_with_sandbox(db, &db.get(task)?)?
+        {
+            return Ok(Some(task));
+        }
+        skipped += 1;
+    }
+    Ok(None)
+}
+
+fn has_agent_with_sandbox(db: &Db, task: &Task) -> Result<bool> {
+    let Some(team) = task.team else {
+        return Ok(false);
+    };
+    for agent in teams::list_agents(db, team)? {
+        let worker = admission::find_agent_worker(db, &agent)?;
+        if task.reviewer != Some(agent.id)
+            && worker.is_some_and(|worker| worker.has(Capability::Sandbox))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub(super) fn no_free_agent(db: &Db, team: TeamId) -> Result<Option<Waiting>> {

@@ -4,6 +4,7 @@ pub mod git;
 
 use belay_protocol::api::CURRENT;
 use belay_protocol::errors::Code;
+use belay_protocol::hosts::HostPattern;
 use belay_protocol::limits::{
     MAX_FILE_NAME_BYTES, MAX_LABELS, MAX_NAME_CHARS, MAX_TEXT_BYTES, MAX_TITLE_CHARS,
 };
@@ -65,6 +66,12 @@ pub fn line(field: &str, text: &str, max_chars: usize) -> Result<String> {
         ));
     }
     Ok(line)
+}
+
+pub fn host_pattern(field: &str, text: &str) -> Result<HostPattern> {
+    line(field, text, MAX_TITLE_CHARS)?
+        .parse()
+        .map_err(|error| Error::invalid_input(format!("In `{field}`, {error}.")))
 }
 
 pub fn title(title: &str) -> Result<String> {

@@ -30,6 +30,7 @@ use crate::services::revisions::messages::{join_task_keys, merge_message, traile
 use crate::services::revisions::stack::{self, Stack};
 use crate::services::spending::org_pause;
 use crate::services::wait_reason::waiting;
+use crate::services::{sandbox, workspace_names};
 use crate::store::{Db, Json, Tx};
 
 pub struct Merge;
@@ -46,8 +47,9 @@ impl TaskStep for Merge {
         Ok(current_worker.unwrap_or(changes.worker))
     }
 
-    fn folder(&self, task: &Task) -> String {
-        format!("merging-{}", task.project)
+    fn folder(&self, db: &Db, task: &Task) -> Result<String> {
+        let sandboxed = sandbox::is_task_marked(db, task)?;
+        Ok(workspace_names::merge_folder(task.project, sandboxed))
     }
 }
 

@@ -126,7 +126,7 @@ pub(super) trait TaskStep {
 
     fn worker(&self, db: &Db, changes: &CodeChanges) -> Result<WorkerId>;
 
-    fn folder(&self, task: &Task) -> String;
+    fn folder(&self, db: &Db, task: &Task) -> Result<String>;
 
     /// What the task waits for outside Belay while it has this job, if anything.
     fn external_wait_reason(&self, _db: &Db, _task: &Task) -> Result<Option<Waiting>> {

@@ -45,8 +45,8 @@ impl TaskStep for PollPullRequest {
         Merge.worker(db, changes)
     }
 
-    fn folder(&self, task: &Task) -> String {
-        format!("following-{}", task.id)
+    fn folder(&self, _db: &Db, task: &Task) -> Result<String> {
+        Ok(format!("following-{}", task.id))
     }
 
     fn external_wait_reason(&self, db: &Db, task: &Task) -> Result<Option<Waiting>> {

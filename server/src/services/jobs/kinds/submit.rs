@@ -37,8 +37,8 @@ impl TaskStep for Submit {
         Ok(changes.worker)
     }
 
-    fn folder(&self, task: &Task) -> String {
-        workspace_names::task_folder(task)
+    fn folder(&self, _db: &Db, task: &Task) -> Result<String> {
+        Ok(workspace_names::task_folder(task))
     }
 }
 
