@@ -7,6 +7,7 @@
 mod macros;
 
 pub mod api;
+pub mod bridge;
 pub mod capabilities;
 pub mod config_file;
 pub mod disk;

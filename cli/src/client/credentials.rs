@@ -4,6 +4,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use belay_protocol::supervisor::MARKER;
+use belay_supervisor::processes;
 use serde::{Deserialize, Serialize};
 
 use crate::local::{DataDir, is_inside_run, read_json, write_private};
@@ -32,7 +34,7 @@ impl Credentials {
             });
         }
         ensure!(
-            !is_inside_run(),
+            !is_inside_run() && !descends_from_run(),
             "Inside an agent's run, BELAY_URL and BELAY_TOKEN must be set. A person's login is \
              never used."
         );
@@ -104,6 +106,20 @@ impl Credentials {
         std::fs::remove_file(&file).with_context(|| format!("Cannot remove {}", file.display()))?;
         Ok(true)
     }
+}
+
+/// Whether a run started this process with a reduced environment, as agent CLIs do for the MCP
+/// servers in the user's own settings. A process with another HOME, such as a test, has no access
+/// to the login that the run must not use.
+fn descends_from_run() -> bool {
+    let marker = format!("{MARKER}=");
+    let home = format!("HOME={}", std::env::var("HOME").unwrap_or_default());
+    let parent = |pid: &i32| Some(processes::describe(*pid)?.parent).filter(|pid| *pid > 0);
+    let mut ancestors = std::iter::successors(Some(std::process::id().cast_signed()), parent);
+    ancestors.any(|pid| {
+        processes::any_env_entry(pid, |entry| entry.starts_with(marker.as_bytes()))
+            && processes::has_env_entry(pid, &home)
+    })
 }
 
 fn login_file() -> Option<PathBuf> {

@@ -223,7 +223,7 @@ enum Command {
     /// Call any API operation by name
     Api(api::ApiArgs),
     /// Serve Belay's tools over MCP, on standard input and output
-    Mcp,
+    Mcp(mcp::McpArgs),
     /// Print a shell completion script
     Completions(completions::CompletionsArgs),
     /// Write the man pages to a folder
@@ -297,7 +297,7 @@ impl Cli {
             Command::Restore(args) => args.run(ctx).await,
             Command::Events(args) => args.run(ctx).await,
             Command::Api(args) => args.run(ctx).await,
-            Command::Mcp => mcp::run(ctx).await,
+            Command::Mcp(args) => args.run(ctx).await,
             Command::Completions(args) => args.run(),
             Command::Man(args) => args.run(),
         }

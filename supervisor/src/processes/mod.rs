@@ -15,10 +15,13 @@ pub fn list() -> Vec<ProcessInfo> {
 
 /// Whether the process was started with `entry`, a `NAME=value`, in its environment.
 pub fn has_env_entry(pid: i32, entry: &str) -> bool {
+    any_env_entry(pid, |variable| variable == entry.as_bytes())
+}
+
+/// Whether any `NAME=value` that the process was started with matches.
+pub fn any_env_entry(pid: i32, matches: impl Fn(&[u8]) -> bool) -> bool {
     let Some(environment) = system::environment(pid) else {
         return false;
     };
-    environment
-        .split(|byte| *byte == 0)
-        .any(|variable| variable == entry.as_bytes())
+    environment.split(|byte| *byte == 0).any(matches)
 }

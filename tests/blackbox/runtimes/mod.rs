@@ -25,6 +25,7 @@ macro_rules! test_with_every_cli {
 }
 
 mod approvals_and_interrupts;
+mod bridge;
 mod claude;
 mod failures;
 mod recording;

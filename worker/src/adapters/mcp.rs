@@ -1,9 +1,12 @@
 //! The MCP servers of a run. Their variables and headers are passed in the CLI's environment under
 //! generated names, so that files, arguments and journaled input contain no secret values.
+//! Belay's own server, the bridge, reads the run's token from a private file instead.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use belay_protocol::bridge;
 use belay_protocol::worker::{Launch, Value, value::Source};
 
 use super::process_spec::LaunchContext;
@@ -83,10 +86,38 @@ pub fn configure_servers(launch: &Launch, context: &LaunchContext) -> McpServers
         });
     }
     McpServers {
-        belay: vec![context.belay.display().to_string(), "mcp".into()],
+        belay: vec![
+            context.belay.display().to_string(),
+            "mcp".into(),
+            "--run".into(),
+            context.scratch.display().to_string(),
+        ],
         extra,
         env,
     }
+}
+
+/// The file that gives the bridge its server and its token.
+pub fn bridge_settings_file(launch: &Launch, context: &LaunchContext) -> (PathBuf, String) {
+    let mut variables = context.env.clone();
+    variables.retain(|name, _| is_bridge_variable(name));
+    let settings = bridge::Settings {
+        run: launch.run.clone(),
+        folder: context.folder.into(),
+        variables,
+    };
+    (
+        context.scratch.join(bridge::SETTINGS_FILE),
+        serde_json::to_string(&settings).unwrap_or_default(),
+    )
+}
+
+/// The bridge gets no provider's key and none of the agent's secrets.
+fn is_bridge_variable(name: &str) -> bool {
+    name.starts_with("BELAY_")
+        || name.starts_with("SSL_CERT_")
+        || name.to_ascii_uppercase().ends_with("_PROXY")
+        || matches!(name, "HOME" | "TMPDIR")
 }
 
 fn resolve(launch: &Launch, value: &Value) -> String {

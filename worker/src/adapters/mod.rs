@@ -64,7 +64,7 @@ impl RuntimeKind {
     /// Describes the process for a run. `launch.permission` is already capped by the worker's
     /// configuration.
     pub fn run_spec(self, launch: &Launch, context: &LaunchContext) -> ProcessSpec<Adapter> {
-        let spec = match self {
+        let mut spec = match self {
             RuntimeKind::Claude => {
                 claude::launch::run_spec(launch, context).map(AnyAdapter::Claude)
             }
@@ -72,6 +72,9 @@ impl RuntimeKind {
             RuntimeKind::Acp => acp::launch::run_spec(launch, context).map(AnyAdapter::Acp),
             RuntimeKind::Command => command::run_spec(launch, context).map(AnyAdapter::Command),
         };
+        if self != RuntimeKind::Command {
+            spec.files.push(mcp::bridge_settings_file(launch, context));
+        }
         spec.map(Adapter)
     }
 

@@ -26,7 +26,7 @@ impl LaunchContext<'_> {
 }
 
 /// How to start a CLI. Only `env` may hold a credential, because only `env` is never written to
-/// disk.
+/// disk. The exception is the run's own token in the bridge's file, which both end with the run.
 pub struct ProcessSpec<A> {
     pub argv: Vec<String>,
     /// Added to the launch context's environment.

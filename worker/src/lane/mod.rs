@@ -11,6 +11,7 @@
 //! on disk and not in memory. They share only `state`.
 
 mod active_launch;
+mod bridge_check;
 mod checkpoint;
 mod command_order;
 mod commands;

@@ -16,8 +16,8 @@ use prost::Message;
 
 use super::checkpoint::Checkpoint;
 use super::replay::{Replay, gap_event};
-use super::sanitize;
 use super::state::Lane;
+use super::{bridge_check, sanitize};
 use crate::backoff::Backoff;
 use crate::data_dir::Durability;
 use crate::uplink::Uplink;
@@ -125,6 +125,7 @@ impl Reporter<'_> {
                 bail!("the credentials of the run {} are not known yet", event.run);
             };
             if let Some(payload) = &mut event.payload {
+                bridge_check::check_turn(payload, || self.lane.scratch(&event.run)).await;
                 sanitize::sanitize_event(payload, &mask, self.uplink).await?;
             }
             bytes += event.encoded_len();

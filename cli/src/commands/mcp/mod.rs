@@ -2,7 +2,9 @@
 //! and list its tools while the Belay server is down.
 
 mod file_tools;
+mod run_settings;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -35,15 +37,35 @@ impl Backend for Client {
     }
 }
 
-pub async fn run(ctx: &Context) -> Result<()> {
-    let credentials = Credentials::resolve(&ctx.data_dir)?;
-    let client = Client::new(&credentials)?.with_min_retry_timeout(RETRY_TIMEOUT);
-    let tools = Tools::new(client, &credentials.token);
-    let service = match tools.serve(rmcp::transport::stdio()).await {
-        Ok(service) => service,
-        Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
-        Err(error) => return Err(error.into()),
-    };
-    service.waiting().await?;
-    Ok(())
+#[derive(clap::Args)]
+pub struct McpArgs {
+    /// Act as the agent of the run that has this scratch folder, and never as a person
+    #[arg(long, hide = true)]
+    run: Option<PathBuf>,
+    /// Empty this file once the client has connected
+    #[arg(long, hide = true)]
+    pending_file: Option<PathBuf>,
+}
+
+impl McpArgs {
+    pub async fn run(self, ctx: &Context) -> Result<()> {
+        if let Some(scratch) = &self.run {
+            return run_settings::exec_bridge(scratch);
+        }
+        let credentials = Credentials::resolve(&ctx.data_dir)?;
+        let client = Client::new(&credentials)?.with_min_retry_timeout(RETRY_TIMEOUT);
+        let tools = Tools::new(client, &credentials.token);
+        let service = match tools.serve(rmcp::transport::stdio()).await {
+            Ok(service) => service,
+            Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
+            Err(error) => return Err(error.into()),
+        };
+        if let Some(file) = &self.pending_file
+            && let Err(error) = std::fs::write(file, "")
+        {
+            errln!("warning: cannot write {}: {error}", file.display());
+        }
+        service.waiting().await?;
+        Ok(())
+    }
 }

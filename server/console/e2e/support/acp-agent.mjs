@@ -114,12 +114,25 @@ async function prompt(params) {
   return { stopReason: canceled ? "cancelled" : "end_turn", usage };
 }
 
+/** Belay fails the run of an agent that never connects to its MCP server. */
+function openSession({ mcpServers: [{ command, args }] }) {
+  const clientInfo = { name: "scripted", version: "1" };
+  const params = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo };
+  const input = [
+    { id: 1, method: "initialize", params },
+    { method: "notifications/initialized" },
+  ].map((message) => `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+  execFileSync(command, args, { input: input.join("") });
+  return { sessionId };
+}
+
 const methods = {
   initialize: () => ({
     protocolVersion: 1,
     agentCapabilities: { sessionCapabilities: { resume: {} } },
   }),
-  "session/new": () => ({ sessionId }),
+  "session/new": openSession,
+  "session/resume": openSession,
   "session/prompt": prompt,
   "session/cancel": () => (canceled = true),
 };

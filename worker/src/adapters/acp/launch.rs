@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use belay_protocol::bridge;
 use belay_protocol::worker::{Launch, Permission};
 use serde_json::{Value, json};
 
@@ -17,7 +18,10 @@ const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session<AcpAdapter>> {
     let servers = mcp::configure_servers(launch, context);
     let instructions = context.scratch.join("instructions.md");
-    let mut files = vec![(instructions.clone(), launch.instructions.clone())];
+    let mut files = vec![
+        (instructions.clone(), launch.instructions.clone()),
+        (context.scratch.join(bridge::PENDING_FILE), "pending".into()),
+    ];
     let mut env = servers.env.clone();
     if !launch.trust_repository {
         env.insert("OPENCODE_DISABLE_PROJECT_CONFIG".into(), "1".into());
@@ -95,8 +99,8 @@ fn build_spec(
     }
 }
 
-/// The stdio MCP servers. The request is journaled, so it contains no variables: the servers
-/// inherit the agent's environment.
+/// The stdio MCP servers. The request is journaled, so it contains no variables: the bridge
+/// reads its own from a file, and the other servers inherit the agent's environment.
 fn stdio_servers(servers: &McpServers) -> Vec<Value> {
     let extra = servers
         .extra
