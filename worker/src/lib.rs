@@ -19,6 +19,7 @@ mod lane_registry;
 mod link;
 mod runtime_probes;
 mod runtimes;
+pub mod sandbox;
 mod saved_state;
 mod skills;
 mod slots;

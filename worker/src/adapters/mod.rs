@@ -12,6 +12,7 @@ mod command;
 mod mcp;
 mod outcome;
 mod process_spec;
+mod providers;
 mod session;
 mod steps;
 mod tools;
@@ -28,6 +29,7 @@ pub use self::process_spec::{LaunchContext, ProcessSpec};
 use self::session::Session;
 pub use self::steps::{Effect, Exit, Intent, Step};
 pub(crate) use self::workspace::{HelperInvocation, HelperMessage};
+use crate::sandbox::cli_state::CliSetup;
 
 /// A CLI that the worker offers as a runtime if it is on PATH.
 pub struct KnownCli {
@@ -89,6 +91,19 @@ impl RuntimeKind {
             RuntimeKind::Command => return None,
         };
         Some(spec.map(Adapter))
+    }
+
+    /// Describes the CLI's folders, endpoints, keys and login inside a sandbox.
+    pub(crate) fn set_up_sandbox(self, setup: &mut CliSetup) -> anyhow::Result<()> {
+        match self {
+            RuntimeKind::Claude => claude::sandbox::set_up(setup),
+            RuntimeKind::Codex => codex::sandbox::set_up(setup),
+            RuntimeKind::Acp => acp::sandbox::set_up(setup),
+            RuntimeKind::Command => {
+                providers::add_from_environment(setup);
+                Ok(())
+            }
+        }
     }
 
     /// The CLIs to look for on PATH.

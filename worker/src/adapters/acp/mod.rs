@@ -5,6 +5,7 @@ mod calls;
 mod handshake;
 pub mod launch;
 mod prompts;
+pub mod sandbox;
 mod state;
 mod updates;
 

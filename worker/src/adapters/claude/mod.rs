@@ -4,6 +4,7 @@ mod errors;
 pub mod instructions;
 pub mod launch;
 mod meter;
+pub mod sandbox;
 mod tools;
 
 use belay_protocol::worker::Launch;

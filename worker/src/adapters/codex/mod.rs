@@ -4,6 +4,7 @@
 mod items;
 pub mod launch;
 mod notifications;
+pub mod sandbox;
 
 use std::collections::BTreeMap;
 
