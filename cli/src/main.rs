@@ -40,7 +40,8 @@ fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next().as_ref().and_then(|first| first.to_str()) {
         Some("supervise") => return belay_supervisor::main(arguments),
-        Some(belay_worker::workspaces::COMMAND) => {
+        Some(belay_worker::sandbox::COMMAND) => return belay_worker::sandbox::main(arguments),
+        Some(belay_worker::workspaces::COMMAND | belay_worker::workspaces::CONFINED_COMMAND) => {
             return belay_worker::workspaces::main(arguments);
         }
         _ => {}

@@ -1,6 +1,6 @@
 //! The child process of one launch: its pipes, and its phases from running to exited.
 //!
-//! An exit is detected by `waitpid`, and followed by the sweep of descendants and then by draining
+//! An exit is detected by `wait4`, and followed by the sweep of descendants and then by draining
 //! the pipes. End-of-file on a pipe does not mean an exit: a child may close a pipe early, and a
 //! descendant may hold one open for ever.
 
@@ -15,15 +15,16 @@ use std::time::{Duration, Instant};
 use belay_protocol::supervisor::exited::Outcome;
 use belay_protocol::supervisor::record::Payload;
 use belay_protocol::supervisor::{Exited, Launch, MARKER, Note, Process, Spawned, Stop, Write};
+use belay_protocol::worker::Resources;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
 use nix::poll::{PollFd, PollFlags};
 use nix::unistd::getpid;
 
 use crate::journal::Writer;
-use crate::processes;
 use crate::socket::write_some;
 use crate::sweep::{self, Sweep, SweepMethod};
+use crate::{processes, resources};
 
 /// Output is journaled in chunks of at most this size, however long its lines are.
 const CHUNK_BYTES: usize = 32 << 10;
@@ -52,6 +53,8 @@ pub struct Child {
     phase: Phase,
     /// Why the child ended: its own exit, or the supervisor's shutdown. The first cause is kept.
     exit: Option<Outcome>,
+    /// What the processes that have been reaped used.
+    resources: Resources,
     stdin: Option<File>,
     pending_input: Vec<u8>,
     close_after_input: bool,
@@ -106,6 +109,7 @@ impl Child {
             sweep_method,
             phase: Phase::Running,
             exit: None,
+            resources: Resources::default(),
             stdin: child.stdin.take().map(into_nonblocking_file),
             pending_input: Vec::new(),
             close_after_input: false,
@@ -216,6 +220,8 @@ impl Child {
             .unwrap_or_else(|| Outcome::Interrupted("the process could not be killed".into()));
         journal.append(Payload::Exited(Exited {
             outcome: Some(exit),
+            peak_memory_bytes: self.resources.peak_memory_bytes,
+            cpu_ms: self.resources.cpu_ms,
         }));
         true
     }
@@ -261,8 +267,17 @@ impl Child {
     fn reap(&mut self) -> bool {
         loop {
             let mut status = 0;
-            // SAFETY: `status` is valid. nix's wrapper would lose an exit by a real-time signal.
-            match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
+            // SAFETY: the structure holds only integers, for which zeros are valid.
+            let mut usage = unsafe { std::mem::zeroed() };
+            // SAFETY: both pointers are valid. nix has no wrapper that gives the usage.
+            let pid = unsafe { libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage) };
+            if pid > 0 {
+                let used = resources::from_rusage(&usage);
+                let peak = &mut self.resources.peak_memory_bytes;
+                *peak = used.peak_memory_bytes.max(*peak);
+                self.resources.cpu_ms += used.cpu_ms;
+            }
+            match pid {
                 0 => return false,
                 ..0 => return true,
                 pid if self.spawned.child.is_some_and(|child| child.pid == pid) => {

@@ -11,6 +11,7 @@ mod daemon;
 pub mod journal;
 mod options;
 pub mod processes;
+mod resources;
 mod serve;
 mod signals;
 mod socket;
@@ -21,7 +22,9 @@ use std::process::ExitCode;
 
 pub use options::SWEEP_VARIABLE;
 use options::{Options, USAGE};
+pub use resources::resources_of_children;
 pub use serve::build_id;
+pub use signals::Signals;
 pub use socket::connect;
 
 /// Takes the arguments after `supervise`, and returns once a detached supervisor is listening.

@@ -234,6 +234,7 @@ impl Supervisor {
                 ));
                 self.journal.append(record::Payload::Exited(Exited {
                     outcome: Some(outcome),
+                    ..Exited::default()
                 }));
             }
         }

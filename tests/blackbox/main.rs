@@ -20,6 +20,8 @@ mod real_project;
 mod repositories;
 mod roles;
 mod runtimes;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod scheduler;
 mod schedules;
 mod search;

@@ -7,6 +7,7 @@ use belay_protocol::worker::Permission;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use crate::adapters::RuntimeKind;
+use crate::sandbox::SandboxConfig;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,6 +30,7 @@ pub struct Config {
     /// Keyed by a project's `repo`, so that editing a project cannot send the files to another
     /// repository.
     pub repositories: BTreeMap<String, RepositoryConfig>,
+    pub sandbox: SandboxConfig,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -72,6 +74,7 @@ impl Default for Config {
             runtimes: BTreeMap::new(),
             project_commands: true,
             repositories: BTreeMap::new(),
+            sandbox: SandboxConfig::default(),
         }
     }
 }

@@ -68,6 +68,16 @@ impl DataDir {
         self.0.join("mirrors")
     }
 
+    /// The private HOME and the CLI's state of a work folder that confined work has used.
+    pub fn sandbox_folder(&self, name: &str) -> PathBuf {
+        self.0.join("sandboxes").join(name)
+    }
+
+    /// The package caches that a project's sandboxes share.
+    pub fn caches_folder(&self, project: &str) -> PathBuf {
+        self.0.join("caches").join(project)
+    }
+
     pub fn lane_ids(&self) -> anyhow::Result<Vec<String>> {
         let folder = self.0.join("lanes");
         let entries = match std::fs::read_dir(&folder) {
@@ -123,6 +133,11 @@ impl DataDir {
             }
         }
     }
+}
+
+/// The part of a launch's scratch space that its sandbox does not see as a whole.
+pub fn private_scratch(scratch: &Path) -> PathBuf {
+    scratch.with_added_extension("private")
 }
 
 /// Checks that a name from the server is safe to use as one component of a path.

@@ -23,6 +23,8 @@ use crate::data_dir::{DataDir, Durability, write_private};
 use crate::dial::{Address, ConnectError, Rejection};
 use crate::runtime_probes::PROBE_TIMEOUT;
 use crate::runtimes::RuntimeCatalog;
+use crate::sandbox::Mode;
+use crate::sandbox::self_test::SelfTest;
 use crate::{environment, worker_state};
 
 /// Beyond this, a worker's timestamps visibly disagree with the server's.
@@ -188,11 +190,13 @@ fn check_clock(server_time: Time) -> Finding {
     )
 }
 
-/// Checks git and each runtime.
+/// Checks git, the sandbox and each runtime.
 pub async fn programs(data_path: &Path) -> anyhow::Result<Vec<Finding>> {
     let data_dir = DataDir::new(data_path)?;
-    let catalog = RuntimeCatalog::scan(Config::load(&data_dir.config_file())?, &data_dir);
-    let mut findings = vec![check_git(&catalog.config).await];
+    let config = Config::load(&data_dir.config_file())?;
+    let sandbox = SelfTest::default().outcome(&worker_state::current_binary()?, &config.sandbox);
+    let catalog = RuntimeCatalog::scan(config, &data_dir, sandbox);
+    let mut findings = vec![check_git(&catalog.config).await, check_sandbox(&catalog)];
     findings.extend(join_all(catalog.names().map(|name| check_runtime(&catalog, name))).await);
     if catalog.names().next().is_none() {
         let remedy = "Install Claude Code, Codex or opencode, or name a program in worker.toml.";
@@ -203,6 +207,30 @@ pub async fn programs(data_path: &Path) -> anyhow::Result<Vec<Finding>> {
         ));
     }
     Ok(findings)
+}
+
+fn check_sandbox(catalog: &RuntimeCatalog) -> Finding {
+    const CHECK: &str = "sandbox";
+    let problem = match &catalog.sandbox {
+        Ok(program) => {
+            return Finding::ok(CHECK, format!("{} passes the self-test", program.display()));
+        }
+        Err(problem) => problem,
+    };
+    let cause = problem.cause.trim_end_matches('.');
+    match catalog.config.sandbox.mode {
+        Mode::Off => Finding::ok(CHECK, cause),
+        Mode::Available => Finding::warning(
+            CHECK,
+            format!("{cause}, so `auto` agents cannot work here"),
+            &problem.remedy,
+        ),
+        Mode::Required => Finding::failed(
+            CHECK,
+            format!("{cause}, so nothing can run here"),
+            &problem.remedy,
+        ),
+    }
 }
 
 async fn check_git(config: &Config) -> Finding {

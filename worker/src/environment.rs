@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, ensure};
 use belay_protocol::worker::{Launch, Permission, Value, value::Source};
 
-use crate::adapters::RuntimeKind;
+use crate::adapters::{KnownCli, RuntimeKind};
 use crate::config::{Config, RuntimeConfig};
 use crate::worker_state::WorkerState;
 
@@ -58,6 +58,40 @@ fn is_allowed(name: &str) -> bool {
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// False for a variable that leads to something that a sandbox does not have, or that may hold the
+/// machine's credentials.
+pub fn is_for_sandbox(name: &str) -> bool {
+    const OUTSIDE: &[&str] = &[
+        "BELAY_MOVES",
+        "CARGO_HOME",
+        "DOCKER_HOST",
+        "GH_ENTERPRISE_TOKEN",
+        "GH_TOKEN",
+        "GITHUB_TOKEN",
+        "SSH_AUTH_SOCK",
+        "XDG_CACHE_HOME",
+        "XDG_RUNTIME_DIR",
+    ];
+    let is_identity =
+        name == "EMAIL" || name.starts_with("GIT_AUTHOR_") || name.starts_with("GIT_COMMITTER_");
+    let is_proxy = PROXIES.iter().any(|proxy| proxy.eq_ignore_ascii_case(name));
+    is_identity
+        || !(is_git_setting(name) || is_proxy || OUTSIDE.contains(&name) || DESKTOP.contains(&name))
+}
+
+/// Whether a variable is a key that some CLI reads.
+pub fn is_model_credential(name: &str) -> bool {
+    let is_read = |cli: &KnownCli| cli.kind.inherits_variable(name);
+    CREDENTIAL_SUFFIXES
+        .iter()
+        .any(|suffix| name.contains(suffix))
+        && RuntimeKind::known_clis().iter().any(is_read)
+}
+
+fn is_git_setting(name: &str) -> bool {
+    GIT_SETTINGS.contains(&name) || GIT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
 fn worker_variables(include: impl Fn(&String) -> bool) -> impl Iterator<Item = (String, String)> {
     let all = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
@@ -70,10 +104,7 @@ fn for_machine(config: &Config) -> Environment {
 
 /// The environment of git, gh and a project's commands.
 pub fn for_workspace_helper(config: &Config) -> Environment {
-    let git_settings = worker_variables(|name| {
-        GIT_SETTINGS.contains(&name.as_str())
-            || GIT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-    });
+    let git_settings = worker_variables(|name| is_git_setting(name));
     git_settings.chain(for_machine(config)).collect()
 }
 
@@ -104,8 +135,10 @@ pub fn check_agent_config(
     config: &Config,
     base_env: &Environment,
     launch: &Launch,
+    is_confined: bool,
 ) -> anyhow::Result<()> {
-    let trusted = config.max_permission == Permission::All;
+    let trusted = config.max_permission == Permission::All
+        || (config.max_permission == Permission::Auto && is_confined);
     for name in launch.env.keys() {
         let reserved = name.starts_with("BELAY_") || is_allowed(name);
         ensure!(

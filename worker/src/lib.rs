@@ -24,6 +24,7 @@ mod saved_state;
 mod skills;
 mod slots;
 mod supervisor_client;
+mod untrusted_folder;
 mod uplink;
 mod worker_state;
 pub mod workspaces;

@@ -14,6 +14,7 @@ use nix::unistd::{AccessFlags, access};
 use crate::adapters::RuntimeKind;
 use crate::config::{Config, RuntimeConfig};
 use crate::data_dir::{DataDir, Durability, write_private};
+use crate::sandbox::{Mode, self_test};
 
 /// As much of a script's first line as the kernel reads.
 const SHEBANG_BYTES: u64 = 256;
@@ -22,6 +23,7 @@ const SHEBANG_BYTES: u64 = 256;
 pub struct RuntimeCatalog {
     pub config: Config,
     pub low_disk: bool,
+    pub sandbox: self_test::Outcome,
     capabilities: Vec<Capability>,
     runtimes: BTreeMap<String, Runtime>,
     /// The last known path of each detected CLI, so that a CLI that goes missing is still listed,
@@ -39,7 +41,7 @@ pub struct Runtime {
 
 impl RuntimeCatalog {
     /// Inspects only files, and starts no program.
-    pub fn scan(config: Config, data_dir: &DataDir) -> Self {
+    pub fn scan(config: Config, data_dir: &DataDir, sandbox: self_test::Outcome) -> Self {
         let saved = std::fs::read(data_dir.detected_clis_file())
             .ok()
             .and_then(|json| serde_json::from_slice(&json).ok());
@@ -86,7 +88,8 @@ impl RuntimeCatalog {
         Self {
             config,
             low_disk: false,
-            capabilities: detect_capabilities(data_dir),
+            capabilities: detect_capabilities(data_dir, sandbox.is_ok()),
+            sandbox,
             runtimes,
             detected_paths,
         }
@@ -142,8 +145,8 @@ impl RuntimeCatalog {
             runtimes: runtimes.collect(),
             low_disk: self.low_disk,
             capabilities: Some(self.capabilities.iter().copied().collect()),
-            sandbox_required: false,
-            sandbox_problem: None,
+            sandbox_required: self.config.sandbox.mode == Mode::Required,
+            sandbox_problem: self.sandbox.as_ref().err().map(ToString::to_string),
         }
     }
 }
@@ -187,13 +190,13 @@ impl Runtime {
 }
 
 /// The capabilities whose programs are on the worker's PATH.
-fn detect_capabilities(data_dir: &DataDir) -> Vec<Capability> {
+fn detect_capabilities(data_dir: &DataDir, has_sandbox: bool) -> Vec<Capability> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_installed = |program: &&str| find_program(program, &path, data_dir.path()).is_ok();
     Capability::ALL
         .iter()
         .copied()
-        .filter(|capability| *capability != Capability::Sandbox)
+        .filter(|capability| has_sandbox || *capability != Capability::Sandbox)
         .filter(|capability| capability.programs().iter().all(is_installed))
         .collect()
 }

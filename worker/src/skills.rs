@@ -25,13 +25,17 @@ const EXCLUDED_FILE: &str = "agents/openai.yaml";
 const FILE_MODE: u32 = 0o600;
 const EXECUTABLE_MODE: u32 = 0o700;
 
+pub fn plugin_folder(lane: &Path) -> PathBuf {
+    lane.join(PLUGIN_FOLDER)
+}
+
 pub fn folder(lane: &Path) -> PathBuf {
-    lane.join(PLUGIN_FOLDER).join("skills")
+    plugin_folder(lane).join("skills")
 }
 
 /// Replaces the lane's skills with these. Nothing may be running in the lane.
 pub fn install(lane: &Path, skills: &[Skill]) -> anyhow::Result<()> {
-    match std::fs::remove_dir_all(lane.join(PLUGIN_FOLDER)) {
+    match std::fs::remove_dir_all(plugin_folder(lane)) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         removed => removed.context("cannot remove the last run's skills")?,
     }

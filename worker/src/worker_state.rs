@@ -16,6 +16,7 @@ use crate::credential::{self, Credential};
 use crate::data_dir::{DataDir, create_private_folder};
 use crate::runtime_probes::LastProbe;
 use crate::runtimes::RuntimeCatalog;
+use crate::sandbox::self_test::{self, SelfTest};
 use crate::slots::Slots;
 use crate::uplink::Uplink;
 
@@ -38,6 +39,7 @@ pub struct WorkerState {
     pub task_panicked: CancellationToken,
     /// The last error in `worker.toml`, so that it is logged only once. Locked during a refresh.
     config_error: Mutex<Option<String>>,
+    self_test: Mutex<SelfTest>,
 }
 
 impl WorkerState {
@@ -46,7 +48,9 @@ impl WorkerState {
         let belay = current_binary()?;
         link_binary(&belay, &data_dir.bin_folder())
             .with_context(|| format!("cannot write to {}", data_dir.bin_folder().display()))?;
-        let catalog = scan_catalog(config, &data_dir, None);
+        let mut self_test = SelfTest::default();
+        let sandbox = self_test.outcome(&belay, &config.sandbox);
+        let catalog = scan_catalog(config, &data_dir, sandbox, None);
         catalog.save_detected_paths(&data_dir);
         Ok(Self {
             credential: Mutex::new(credential),
@@ -58,6 +62,7 @@ impl WorkerState {
             uplink: watch::Sender::new(None),
             task_panicked: CancellationToken::new(),
             config_error: Mutex::default(),
+            self_test: Mutex::new(self_test),
         })
     }
 
@@ -94,7 +99,14 @@ impl WorkerState {
             *config_error = loaded.clone().err();
             let config = loaded.unwrap_or_else(|_| worker.catalog.borrow().config.clone());
             let previous = worker.catalog.borrow().clone();
-            let catalog = Arc::new(scan_catalog(config, &worker.data_dir, Some(&previous)));
+            let mut self_test = worker.self_test.lock().expect("no panic holds the lock");
+            let sandbox = self_test.outcome(&worker.belay, &config.sandbox);
+            let catalog = Arc::new(scan_catalog(
+                config,
+                &worker.data_dir,
+                sandbox,
+                Some(&previous),
+            ));
             if *worker.catalog.borrow() != catalog {
                 catalog.save_detected_paths(&worker.data_dir);
                 worker.slots.set_limit(catalog.config.slots);
@@ -109,6 +121,7 @@ impl WorkerState {
 fn scan_catalog(
     config: Config,
     data_dir: &DataDir,
+    sandbox: self_test::Outcome,
     previous: Option<&RuntimeCatalog>,
 ) -> RuntimeCatalog {
     let was_low = previous.is_some_and(|catalog| catalog.low_disk);
@@ -122,7 +135,7 @@ fn scan_catalog(
         };
         tracing::warn!("the disk of {} {state}", data_dir.path().display());
     }
-    let mut catalog = RuntimeCatalog::scan(config, data_dir);
+    let mut catalog = RuntimeCatalog::scan(config, data_dir, sandbox);
     catalog.low_disk = is_low;
     catalog
 }

@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Api, Belay, Daemon, MIB, Process, Proxy, Scratch, binary, processes, run, text};
+use super::{
+    Api, Belay, Daemon, MIB, Process, Proxy, Scratch, binary, find_system_tool, merge_json,
+    processes, run, text,
+};
 
 #[must_use = "finish with `.start().await`"]
 pub struct WorkerBuilder {
@@ -42,6 +45,23 @@ impl WorkerBuilder {
     pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.config[key] = value.into();
         self
+    }
+
+    /// Puts bubblewrap on the worker's PATH, and sets keys of `[sandbox]`. Unless those replace
+    /// `write`, confined scripts can use gates and `$SCRATCH/scripts`.
+    pub fn sandbox(self, settings: Value) -> Self {
+        let folder = self.scratch.path("sandbox-bin");
+        std::fs::create_dir_all(&folder).unwrap();
+        // Another worker of the test may have made the link.
+        let _ = std::os::unix::fs::symlink(find_system_tool("bwrap"), folder.join("bwrap"));
+        let path = format!(
+            "{}:{}",
+            self.scratch.path("bin").display(),
+            folder.display()
+        );
+        let shared = json!({ "write": [self.scratch.path("gates"), self.scratch.path("scripts")] });
+        self.env("PATH", &path)
+            .set("sandbox", merge_json(shared, settings))
     }
 
     /// Adds a `[runtimes.<name>]` table.

@@ -119,6 +119,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         Payload::Stdout(b"hello\n".into()),
         Payload::Exited(Exited {
             outcome: Some(exited::Outcome::Code(1)),
+            ..Exited::default()
         }),
     ];
     let parts = records.map(|payload| {

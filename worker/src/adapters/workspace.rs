@@ -73,26 +73,32 @@ impl<A> Default for WorkspaceAdapter<A> {
     }
 }
 
+impl HelperInvocation {
+    /// Starts the CLI through the helper. The CLI's adapter reads the output, so this alone is for
+    /// a helper that has no checkout to prepare.
+    pub fn wrap<A>(self, mut cli: ProcessSpec<A>) -> ProcessSpec<A> {
+        cli.argv.splice(..0, self.argv);
+        cli.env.extend([self.variable]);
+        cli.files.push(self.file);
+        cli
+    }
+}
+
 pub fn helper_spec<A>(
     helper: HelperInvocation,
     cli: Option<ProcessSpec<A>>,
 ) -> ProcessSpec<WorkspaceAdapter<A>> {
-    let mut argv = helper.argv;
-    let mut env = BTreeMap::from([helper.variable]);
-    let mut files = vec![helper.file];
-    let mut adapter = WorkspaceAdapter::default();
-    if let Some(cli) = cli {
-        argv.extend(cli.argv);
-        env.extend(cli.env);
-        files.extend(cli.files);
-        adapter.cli = Some(Box::new(cli.adapter));
-    }
-    ProcessSpec {
-        argv,
-        env,
-        files,
-        adapter,
-    }
+    let no_cli = ProcessSpec {
+        argv: Vec::new(),
+        env: BTreeMap::new(),
+        files: Vec::new(),
+        adapter: None,
+    };
+    let cli = cli.map_or(no_cli, |cli| cli.map(Some));
+    helper.wrap(cli).map(|cli| WorkspaceAdapter {
+        cli: cli.map(Box::new),
+        ..WorkspaceAdapter::default()
+    })
 }
 
 impl<A> WorkspaceAdapter<A> {

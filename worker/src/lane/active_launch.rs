@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{PartialLine, SavedLaunch};
-use crate::adapters::{Adapter, RuntimeKind};
+use super::sandbox_reports::SandboxReports;
+use crate::adapters::{Adapter, Effect, RuntimeKind, Step};
 use crate::runtime_probes::PROBE_PREFIX;
 use crate::saved_state::{self, DecodeError};
 
@@ -24,6 +25,9 @@ pub struct AdapterState {
     /// The program has been told to exit.
     #[serde(default, rename = "dismissed")]
     pub told_to_exit: bool,
+    /// Set if the launch is confined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<SandboxReports>,
 }
 
 impl AdapterState {
@@ -33,6 +37,14 @@ impl AdapterState {
             adapter,
             writes: 0,
             told_to_exit: false,
+            sandbox: None,
+        }
+    }
+
+    pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) {
+        match &mut self.sandbox {
+            Some(sandbox) => sandbox.step(&mut self.adapter, step, effects),
+            None => self.adapter.step(step, effects),
         }
     }
 

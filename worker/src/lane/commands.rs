@@ -124,7 +124,7 @@ impl Lane {
                     answer,
                 },
             ),
-            Action::AllowHost(_) => anyhow::bail!("this worker has no sandbox"),
+            Action::AllowHost(request) => return self.allow_host(request).await,
             Action::Interrupt(interrupt) => note_request(interrupt.run, id, &Intent::Interrupt),
         };
         unless_cancelled(cancel, self.request_with_retry(request)).await??;

@@ -11,14 +11,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::active_launch::AdapterState;
 use super::command_order::unless_cancelled;
+use super::sandbox_reports::SandboxReports;
 use super::state::Lane;
 use crate::adapters::{self, Adapter, LaunchContext, ProcessSpec, RuntimeKind};
 use crate::config::RuntimeConfig;
 use crate::data_dir::{Durability, create_private_folder, validate_name, write_private};
 use crate::environment::{self, Environment};
 use crate::runtime_probes::{PROBE_PREFIX, PROBE_TIMEOUT, ProbeResult};
+use crate::skills;
 use crate::worker_state::run_blocking;
-use crate::{skills, workspaces};
+use crate::workspaces::{self, CliSpec, IsolationSpec};
 
 /// If every slot stays busy for this long, an agent starts without a probe, and its first run is
 /// the test.
@@ -36,13 +38,18 @@ impl PreparedLaunch {
         kind: RuntimeKind,
         spec: ProcessSpec<Adapter>,
         context: &LaunchContext,
+        sandbox: Option<SandboxReports>,
     ) -> Self {
+        let state = AdapterState {
+            sandbox,
+            ..AdapterState::new(kind, spec.adapter)
+        };
         let request = supervisor::Launch {
             id: id.to_owned(),
             argv: spec.argv,
             env: context.env.clone().into_iter().chain(spec.env).collect(),
             folder: context.folder.display().to_string(),
-            note: AdapterState::new(kind, spec.adapter).encode(),
+            note: state.encode(),
         };
         Self {
             request,
@@ -95,7 +102,7 @@ impl Lane {
                 if unless_cancelled(cancel, slot).await?.is_err() {
                     return Ok(());
                 }
-                self.start_prepared(PreparedLaunch::new(&id, runtime.kind, spec, &context))
+                self.start_prepared(PreparedLaunch::new(&id, runtime.kind, spec, &context, None))
                     .await?;
                 let outcome = unless_cancelled(cancel, self.probe_outcome(&id)).await?;
                 *last_probe_result = Some(ProbeResult {
@@ -151,10 +158,22 @@ impl Lane {
         }
         let runtime = &catalog.get_usable(&launch.runtime)?.config;
         launch.set_permission(launch.permission().capped_at(catalog.config.max_permission));
-        ensure!(!launch.needs_sandbox(), "this worker has no sandbox");
         let base_env = environment::for_runtime(&catalog.config, runtime);
-        environment::check_agent_config(&catalog.config, &base_env, &launch)?;
-        let mut env = environment::for_run(base_env, &launch, &self.worker)?;
+        let cli = CliSpec {
+            kind: runtime.kind,
+            command: runtime.command.clone(),
+            skills: skills::plugin_folder(&self.folder),
+            agent_variables: launch.env.keys().cloned().collect(),
+        };
+        let is_requested = launch.needs_sandbox();
+        let isolation = self.confinement(
+            &launch.folder,
+            is_requested,
+            launch.sandbox.as_ref(),
+            Some(cli),
+        )?;
+        environment::check_agent_config(&catalog.config, &base_env, &launch, isolation.is_some())?;
+        let mut env = environment::for_run(base_env.clone(), &launch, &self.worker)?;
         if !launch.skills.is_empty() {
             env.insert(
                 skills::VARIABLE.to_owned(),
@@ -169,17 +188,28 @@ impl Lane {
         };
         let context = self.launch_context(runtime, &working_directory, &scratch, &env);
         let mut spec = runtime.kind.run_spec(&launch, &context);
+        let reports = self.sandbox_reports(&launch.folder, isolation.as_ref());
+        if isolation.is_some() {
+            spec.env = workspaces::pack_cli_env(env.clone().into_iter().chain(spec.env));
+        }
+        // The helper is outside the sandbox, where an agent's `LD_PRELOAD` must not apply.
+        let process_env = if isolation.is_some() { &base_env } else { &env };
+        let helper = |work, isolation| {
+            workspaces::helper_invocation(&self.worker, &launch.folder, &scratch, work, isolation)
+        };
         if let Some(workspace) = &launch.workspace {
-            let helper =
-                workspaces::helper_invocation(&self.worker, &launch.folder, &scratch, workspace);
+            let helper = helper(workspace.encode_to_vec(), isolation);
             spec = adapters::with_workspace_helper(helper, Some(spec));
+        } else if isolation.is_some() {
+            spec = helper(Vec::new(), isolation).wrap(spec);
         }
         // A subfolder exists only once the workspace helper has checked it out.
         let context = LaunchContext {
             folder: &folder,
+            env: process_env,
             ..context
         };
-        let prepared = PreparedLaunch::new(&run, runtime.kind, spec, &context);
+        let prepared = PreparedLaunch::new(&run, runtime.kind, spec, &context, reports);
 
         unless_cancelled(cancel, self.wait_until_idle()).await??;
         let agent_skills = std::mem::take(&mut launch.skills);
@@ -213,8 +243,17 @@ impl Lane {
         }
         let scratch = self.scratch(&self.id);
         let env = workspaces::secrets_env(&credentials);
+        let isolation =
+            self.confinement(&job.folder, job.needs_sandbox(), job.sandbox.as_ref(), None)?;
+        let reports = self.sandbox_reports(&job.folder, isolation.as_ref());
         let spec = adapters::with_workspace_helper(
-            workspaces::helper_invocation(&self.worker, &job.folder, &scratch, &job),
+            workspaces::helper_invocation(
+                &self.worker,
+                &job.folder,
+                &scratch,
+                job.encode_to_vec(),
+                isolation,
+            ),
             None,
         );
         let context = LaunchContext {
@@ -224,9 +263,18 @@ impl Lane {
             scratch: &scratch,
             env: &env,
         };
-        let prepared = PreparedLaunch::new(&self.id, RuntimeKind::Command, spec, &context);
+        let prepared = PreparedLaunch::new(&self.id, RuntimeKind::Command, spec, &context, reports);
         unless_cancelled(cancel, self.worker.slots.acquire(&self.id)).await?;
         self.start_prepared(prepared).await
+    }
+
+    fn sandbox_reports(
+        &self,
+        folder: &str,
+        isolation: Option<&IsolationSpec>,
+    ) -> Option<SandboxReports> {
+        let folder = self.worker.data_dir.work_folder(folder);
+        isolation.map(|_| SandboxReports::new(folder.display().to_string()))
     }
 
     fn launch_context<'a>(
@@ -306,7 +354,8 @@ fn create_launch_files(folders: &[PathBuf], files: &[(PathBuf, String)]) -> anyh
             .with_context(|| format!("cannot create {}", folder.display()))?;
     }
     for (path, text) in files {
-        write_private(path, text.as_bytes(), Durability::Crash)
+        create_private_folder(path.parent().unwrap_or(path))
+            .and_then(|()| write_private(path, text.as_bytes(), Durability::Crash))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())

@@ -17,12 +17,14 @@ mod command_order;
 mod commands;
 #[cfg(test)]
 mod compatibility_tests;
+mod confinement;
 mod journal_tailer;
 mod launch;
 mod replay;
 #[cfg(test)]
 mod replay_tests;
 mod reporter;
+mod sandbox_reports;
 mod sanitize;
 mod state;
 

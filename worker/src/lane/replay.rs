@@ -7,10 +7,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use belay_protocol::limits::MAX_OUTPUT_LINE_BYTES;
-use belay_protocol::supervisor::{Write, exited, record};
+use belay_protocol::supervisor::{Exited, Write, exited, record};
 use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{
-    Activity, Ended, Failure, Partial, RunEvent, activity, ended, failure,
+    Activity, Ended, Failure, Partial, Resources, RunEvent, activity, ended, failure,
 };
 use belay_supervisor::journal::{Entry, Reader, segment_number};
 
@@ -62,6 +62,8 @@ pub struct Replay {
     /// The offset and time of the line or record that is being processed.
     offset: u64,
     at: i64,
+    /// What the supervisor measured, while an exit is being processed.
+    resources: Option<Resources>,
     batch: Batch,
 }
 
@@ -84,6 +86,7 @@ impl Replay {
             last_checkpoint_segment: segment_number(offset),
             offset,
             at: 0,
+            resources: None,
             batch: Batch::default(),
         })
     }
@@ -151,18 +154,25 @@ impl Replay {
             },
             Some(record::Payload::Stdout(chunk)) => self.append_output(&chunk, Stream::Stdout),
             Some(record::Payload::Stderr(chunk)) => self.append_output(&chunk, Stream::Stderr),
-            Some(record::Payload::Exited(exited)) => self.end_launch(match exited.outcome {
-                Some(exited::Outcome::Code(code)) => Exit::Code(code),
-                Some(exited::Outcome::Signal(signal)) => Exit::Signal(signal),
-                Some(exited::Outcome::Unstarted(cause) | exited::Outcome::Interrupted(cause)) => {
-                    Exit::Lost(cause)
-                }
-                None => {
-                    Exit::Lost("it ended in a way that this worker is too old to recognize".into())
-                }
-            }),
+            Some(record::Payload::Exited(exited)) => self.apply_exit(exited),
             Some(record::Payload::Spawned(_)) | None => {}
         }
+    }
+
+    fn apply_exit(&mut self, exited: Exited) {
+        self.resources = (exited.peak_memory_bytes > 0).then_some(Resources {
+            peak_memory_bytes: exited.peak_memory_bytes,
+            cpu_ms: exited.cpu_ms,
+        });
+        self.end_launch(match exited.outcome {
+            Some(exited::Outcome::Code(code)) => Exit::Code(code),
+            Some(exited::Outcome::Signal(signal)) => Exit::Signal(signal),
+            Some(exited::Outcome::Unstarted(cause) | exited::Outcome::Interrupted(cause)) => {
+                Exit::Lost(cause)
+            }
+            None => Exit::Lost("it ended in a way that this worker is too old to recognize".into()),
+        });
+        self.resources = None;
     }
 
     fn enter_segment(&mut self, running: Option<String>) {
@@ -271,11 +281,7 @@ impl Replay {
         let mut effects = Vec::new();
         // A line that makes an adapter panic would do so on every replay, so it must fail only its
         // own run.
-        if catch_unwind(AssertUnwindSafe(|| {
-            adapter_state.adapter.step(step, &mut effects)
-        }))
-        .is_err()
-        {
+        if catch_unwind(AssertUnwindSafe(|| adapter_state.step(step, &mut effects))).is_err() {
             return;
         }
         let mut events = Vec::new();
@@ -311,10 +317,11 @@ impl Replay {
         }
     }
 
-    fn emit(&mut self, payload: Payload) {
+    fn emit(&mut self, mut payload: Payload) {
         let Some(launch) = &self.launch else { return };
         let position = (self.offset << POSITION_BITS).max(self.position + 1);
-        if let Payload::Ended(ended) = &payload {
+        if let Payload::Ended(ended) = &mut payload {
+            ended.resources = ended.resources.or(self.resources);
             self.batch.ended.push(EndedLaunch {
                 id: launch.id.clone(),
                 position,

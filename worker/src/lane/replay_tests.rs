@@ -79,6 +79,7 @@ pub fn write_journal(folder: &Path, records: &[record::Payload], exit: exited::O
     }
     writer.append(record::Payload::Exited(Exited {
         outcome: Some(exit),
+        ..Exited::default()
     }));
     writer.flush_pending().unwrap();
     writer.id().to_owned()

@@ -15,8 +15,10 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::command_order::PendingCommand;
+use crate::data_dir::private_scratch;
 use crate::supervisor_client::Connection;
 use crate::worker_state::{WorkerState, run_blocking};
+use crate::workspaces::remove_path;
 
 pub struct Lane {
     pub(super) id: String,
@@ -267,10 +269,11 @@ impl Lane {
         self.folder.join("scratch").join(launch)
     }
 
-    /// Releases a launch's slot, and deletes its scratch folder.
+    /// Releases a launch's slot, and deletes its scratch folders.
     pub(super) async fn release(&self, launch: &str) {
         self.worker.slots.release(launch);
         let scratch = self.scratch(launch);
-        let _ = run_blocking(|| std::fs::remove_dir_all(scratch)).await;
+        let folders = [private_scratch(&scratch), scratch];
+        let _ = run_blocking(|| folders.map(|folder| remove_path(&folder))).await;
     }
 }

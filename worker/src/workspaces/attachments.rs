@@ -35,7 +35,12 @@ pub fn exclude_attachment(file: &Path) -> io::Result<()> {
 
 /// The downloads that are still in a working copy, and not in its index.
 pub(super) fn list_uncommitted(git: &Git) -> Result<Vec<String>> {
-    let listed = std::fs::read_to_string(git.git_dir.join(LIST_FILE)).unwrap_or_default();
+    let listed = git
+        .context
+        .files()?
+        .read(&git.git_dir.join(LIST_FILE))
+        .unwrap_or_default();
+    let listed = String::from_utf8_lossy(&listed);
     let mut paths = Vec::new();
     for path in listed.split_terminator('\0') {
         let literal = format!(":(literal){path}");

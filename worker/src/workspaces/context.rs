@@ -1,6 +1,6 @@
 //! The context of the workspace helper: the folder that it works in, and this machine's settings.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
@@ -12,10 +12,13 @@ use belay_protocol::worker::Credentials;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+use super::isolation::{Isolation, Place};
 use super::outcome::{Result, refused};
 use crate::config::{Config, RepositoryConfig};
 use crate::data_dir::{DataDir, create_private_folder};
 use crate::environment::Environment;
+use crate::sandbox::Sandbox;
+use crate::untrusted_folder::UntrustedFolder;
 
 /// The part of `worker.toml` that the helper follows.
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,6 +44,8 @@ pub struct WorkspaceContext {
     /// The name of the folder to work in.
     pub folder_name: String,
     pub secrets: SecretMask,
+    /// Set if the work is confined.
+    pub isolation: Option<Isolation>,
     /// The URLs of the mirrors that this process has used, in which a repair looks for damage.
     pub used_mirrors: RefCell<BTreeSet<String>>,
 }
@@ -54,12 +59,31 @@ impl WorkspaceContext {
             env,
             folder_name: folder_name.to_owned(),
             secrets: SecretMask::new(&Credentials::default()),
+            isolation: None,
             used_mirrors: RefCell::default(),
         }
     }
 
     pub fn folder(&self) -> PathBuf {
         self.data_dir.work_folder(&self.folder_name)
+    }
+
+    /// For reading and writing the folder's files, which an agent may have made to lead elsewhere.
+    pub fn files(&self) -> io::Result<UntrustedFolder> {
+        create_private_folder(&self.folder())?;
+        UntrustedFolder::open(&self.folder())
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.isolation.is_some()
+    }
+
+    /// The sandbox in which a process for this place runs, if any.
+    pub fn sandbox(&self, place: Place) -> Result<Option<RefMut<'_, Sandbox>>> {
+        match &self.isolation {
+            Some(isolation) => isolation.sandbox(self, place),
+            None => Ok(None),
+        }
     }
 
     /// The folder itself if `directory` is empty. Fails unless the result is inside the folder.
@@ -138,15 +162,6 @@ pub fn remove_path(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Writes a new file, and never through a symlink that was in its place.
-pub fn replace_file(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-    if let Some(parent) = path.parent() {
-        create_private_folder(parent)?;
-    }
-    remove_path(path)?;
-    fs::write(path, content)
-}
-
 /// Lists the files and symlinks at or under `path`. Does not follow symlinks.
 pub fn list_files(path: &Path) -> io::Result<Vec<PathBuf>> {
     if !path.symlink_metadata()?.is_dir() {
@@ -157,25 +172,6 @@ pub fn list_files(path: &Path) -> io::Result<Vec<PathBuf>> {
         files.extend(list_files(&entry?.path())?);
     }
     Ok(files)
-}
-
-/// Copies a file or a folder, if it exists. Symlinks to files are copied as files.
-///
-/// Files keep their modification time. Git relies on that of its index to notice an edit that was
-/// made in the second in which the index was written.
-pub fn copy_path(source: &Path, target: &Path) -> io::Result<()> {
-    if source.is_dir() {
-        create_private_folder(target)?;
-        for entry in source.read_dir()? {
-            let name = entry?.file_name();
-            copy_path(&source.join(&name), &target.join(&name))?;
-        }
-    } else if source.is_file() {
-        remove_path(target)?;
-        fs::copy(source, target)?;
-        fs::File::open(target)?.set_modified(source.metadata()?.modified()?)?;
-    }
-    Ok(())
 }
 
 fn remove_folder(folder: &Path) -> io::Result<()> {

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use super::context::WorkspaceContext;
 use super::failure;
+use super::isolation::Place;
 use super::outcome::{JobError, Result};
-use super::process::{self, Exit, ProcessOutput, TimeLimit};
+use super::process::{self, Exit, ProcessOutput, Program, TimeLimit};
 
 /// Long enough for the first fetch of a large repository.
 pub const GIT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
@@ -47,6 +48,7 @@ pub struct Git<'a> {
     config: Vec<String>,
     env: Vec<(String, OsString)>,
     runs_hooks: bool,
+    place: Place,
     limit: TimeLimit,
     /// The author name to use if the machine has no git identity.
     fallback_author: Option<String>,
@@ -61,6 +63,7 @@ impl<'a> Git<'a> {
             config: Vec::new(),
             env: Vec::new(),
             runs_hooks: false,
+            place: Place::Machine,
             limit: GIT_TIMEOUT.into(),
             fallback_author: None,
         }
@@ -69,6 +72,14 @@ impl<'a> Git<'a> {
     /// Git in a folder that has its own `.git`.
     pub fn in_folder(context: &'a WorkspaceContext, folder: &Path) -> Self {
         Self::bare(context, &folder.join(".git")).with_work_tree(folder)
+    }
+
+    /// Git in a repository of the task's folder, where an agent may have written anything.
+    pub fn in_working_copy(context: &'a WorkspaceContext, folder: &Path) -> Self {
+        Self {
+            place: Place::GitSandbox,
+            ..Self::in_folder(context, folder)
+        }
     }
 
     pub fn with_work_tree(mut self, folder: &Path) -> Self {
@@ -87,8 +98,10 @@ impl<'a> Git<'a> {
         self
     }
 
+    /// Hooks may need what the set-up has installed or started.
     pub fn with_hooks(mut self) -> Self {
         self.runs_hooks = true;
+        self.place = Place::TaskSandbox;
         self
     }
 
@@ -128,7 +141,8 @@ impl<'a> Git<'a> {
         arguments: &[&str],
         stdin: Option<File>,
     ) -> Result<ProcessOutput> {
-        let mut command = process::command(self.context, "git");
+        let mut program = Program::new(self.context, self.place, "git");
+        let command = &mut program.command;
         command
             .envs(ENV_OVERRIDES)
             .envs(self.fallback_identity_env())
@@ -147,10 +161,8 @@ impl<'a> Git<'a> {
             None => command.current_dir(self.context.data_dir.path()),
         };
         command.args(arguments);
-        if let Some(stdin) = stdin {
-            command.stdin(stdin);
-        }
-        process::capture(self.context, command, self.limit)
+        program.stdin = stdin.map(Into::into);
+        process::capture(program, self.limit)
     }
 
     /// Fails with git's error message, unless git succeeds.
@@ -206,6 +218,24 @@ impl<'a> Git<'a> {
 
     pub fn config_value(&self, name: &str) -> Result<Option<String>> {
         self.ask_for_line(&["config", "--get", name])
+    }
+
+    /// Whether the machine or the repository asks for signed commits.
+    pub fn signs_commits(&self) -> Result<bool> {
+        let value = self.ask_for_line(&["config", "--type=bool", "--get", "commit.gpgsign"])?;
+        Ok(value.as_deref() == Some("true"))
+    }
+
+    /// Turns off every filter and merge driver. Their commands may name a file of the work tree.
+    pub fn without_drivers(mut self) -> Result<Self> {
+        for (name, _) in parse_config(self.fields(&["config", "--list", "-z"], None)?) {
+            if name.starts_with("filter.") {
+                self.config.push(format!("{name}="));
+            } else if name.starts_with("merge.") && name.ends_with(".driver") {
+                self.config.push(format!("{name}=git merge-file %A %O %B"));
+            }
+        }
+        Ok(self)
     }
 
     /// Those of `paths` that the work tree's rules ignore, whether or not they are tracked.

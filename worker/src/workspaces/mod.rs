@@ -10,10 +10,14 @@
 //! its descendants. For a run, it creates the checkout and then replaces itself with the agent's
 //! CLI. Every step can be interrupted and repeated.
 //!
+//! If the work is confined, the helper stays outside the sandbox, and starts everything that touches
+//! the folder inside it: see `isolation`. It then waits for the CLI, to serve its proxy.
+//!
 //! # Formats
 //!
 //! - The spec file is a `HelperSpec` in JSON. Its `work` is a protobuf message, as an array of
-//!   bytes: a `Workspace` if a CLI follows on the command line, and otherwise a `Job`.
+//!   bytes: a `Workspace` if a CLI follows on the command line, and otherwise a `Job`. It is empty for
+//!   a confined CLI without a repository, and the helper then prints nothing.
 //! - Stdout has one `HelperMessage` in JSON on each line. The final result is a protobuf
 //!   `JobResult` in hex.
 //!
@@ -24,6 +28,7 @@ mod attachments;
 mod context;
 mod failure;
 mod git;
+mod isolation;
 mod jobs;
 mod mirror;
 mod outcome;
@@ -44,20 +49,27 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 pub use self::attachments::exclude_attachment;
+pub(crate) use self::context::remove_path;
 use self::context::{HelperConfig, WorkspaceContext};
+pub(crate) use self::isolation::{CliSpec, GRANTED_HOSTS_FILE, IsolationSpec, pack_cli_env};
+use self::isolation::{Isolation, Place};
 use self::outcome::{JobError, Result, emit, refused, report_status, required};
 use self::working_copy::WorkingCopy;
 use crate::adapters::{
     HelperInvocation, HelperMessage, append_nested_instructions, read_checkout_instructions,
 };
 use crate::config::Config;
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, create_private_folder, private_scratch};
 use crate::environment::{self, Environment};
+use crate::sandbox::report::Report;
 use crate::saved_state;
 use crate::worker_state::WorkerState;
 
 /// The subcommand of `belay` that runs the helper.
 pub const COMMAND: &str = "workspace";
+/// The same, for confined work. If the binary has been replaced by one that knows no sandbox, it
+/// refuses this name, where it would ignore a field of the spec.
+pub const CONFINED_COMMAND: &str = "confined-workspace";
 
 /// The variable that carries the environment for git and the project's commands, which differs from
 /// the agent's.
@@ -74,15 +86,16 @@ struct HelperSpec {
     work: Vec<u8>,
     /// From the worker's last valid configuration. Absent in a spec of version 1.
     config: Option<HelperConfig>,
+    isolation: Option<IsolationSpec>,
 }
 
-/// Describes how to start the helper. `work` is a `Job`, or a `Workspace` if the caller appends a
-/// CLI's arguments.
+/// Describes how to start the helper. `work` is as in the spec file.
 pub(crate) fn helper_invocation(
     worker: &WorkerState,
     folder: &str,
     scratch: &Path,
-    work: &impl Message,
+    work: Vec<u8>,
+    isolation: Option<IsolationSpec>,
 ) -> HelperInvocation {
     let WorkerState {
         belay, data_dir, ..
@@ -91,16 +104,22 @@ pub(crate) fn helper_invocation(
     let spec = HelperSpec {
         data_dir: data_dir.path().to_owned(),
         folder: folder.to_owned(),
-        work: work.encode_to_vec(),
+        work,
         config: Some(config.into()),
+        isolation,
     };
-    let path = scratch.join("workspace.json");
+    // A repository's URL may have a password, so a sandbox must not see the spec.
+    let (command, folder) = match spec.isolation {
+        Some(_) => (CONFINED_COMMAND, private_scratch(scratch)),
+        None => (COMMAND, scratch.to_owned()),
+    };
+    let path = folder.join("workspace.json");
     let env = serde_json::to_string(&environment::for_workspace_helper(config))
         .expect("a map of strings is valid JSON");
     HelperInvocation {
         argv: vec![
             belay.display().to_string(),
-            COMMAND.to_owned(),
+            command.to_owned(),
             path.display().to_string(),
         ],
         variable: (ENV_VARIABLE.to_owned(), env),
@@ -128,14 +147,26 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
             return ExitCode::from(2);
         }
     };
+    // Both of a launch's scratch folders have its id as their stem.
+    let scratch = &scratch.with_extension("");
     let result = execute(&spec, scratch, arguments.collect()).unwrap_or_else(JobResult::from);
+    if spec.work.is_empty() {
+        Report::NotStarted(result.detail).send();
+        return ExitCode::FAILURE;
+    }
     emit(HelperMessage::Result(hex::encode(result.encode_to_vec())));
     ExitCode::SUCCESS
 }
 
 fn execute(spec: &HelperSpec, scratch: &Path, cli: Vec<OsString>) -> Result<JobResult> {
-    let context = load_context(spec)?;
+    let context = load_context(spec, scratch)?;
     let mut result = with_repair(&context, || match cli.split_first() {
+        Some((program, arguments)) if spec.work.is_empty() => start_cli(
+            &context,
+            Command::new(program)
+                .args(arguments)
+                .current_dir(context.folder()),
+        ),
         Some((program, arguments)) => {
             let workspace = required(Workspace::decode(&*spec.work).ok())?;
             check_out_and_exec(
@@ -148,6 +179,9 @@ fn execute(spec: &HelperSpec, scratch: &Path, cli: Vec<OsString>) -> Result<JobR
         None => jobs::run(&context, required(Job::decode(&*spec.work).ok())?),
     })
     .unwrap_or_else(JobResult::from);
+    if let Some(isolation) = &context.isolation {
+        isolation.finish();
+    }
     context.secrets.apply(&mut result.detail);
     Ok(result)
 }
@@ -170,7 +204,7 @@ fn with_repair(
     work()
 }
 
-fn load_context(spec: &HelperSpec) -> Result<WorkspaceContext> {
+fn load_context(spec: &HelperSpec, scratch: &Path) -> Result<WorkspaceContext> {
     let config_error =
         |error: anyhow::Error| refused(format!("The worker's configuration is invalid: {error:#}"));
     let data_dir = DataDir::new(&spec.data_dir).map_err(config_error)?;
@@ -188,8 +222,16 @@ fn load_context(spec: &HelperSpec) -> Result<WorkspaceContext> {
         secrets: read_json_variable(SECRETS_VARIABLE).unwrap_or_default(),
         ..Credentials::default()
     };
+    if spec.isolation.is_some() {
+        // It marks the folder as confined, before anything runs there.
+        create_private_folder(&data_dir.sandbox_folder(&spec.folder))?;
+    }
     Ok(WorkspaceContext {
         config,
+        isolation: spec
+            .isolation
+            .clone()
+            .map(|spec| Isolation::new(spec, scratch)),
         secrets: SecretMask::new(&credentials),
         ..WorkspaceContext::new(data_dir, &spec.folder, env)
     })
@@ -199,7 +241,7 @@ fn read_json_variable(name: &str) -> Option<Environment> {
     serde_json::from_str(&std::env::var(name).ok()?).ok()
 }
 
-/// Prepares the folder, and replaces this process with the CLI. Returns only if that fails.
+/// Prepares the folder, and starts the CLI. Returns only if that fails.
 fn check_out_and_exec(
     context: &WorkspaceContext,
     workspace: &Workspace,
@@ -219,16 +261,30 @@ fn check_out_and_exec(
         .env_remove(ENV_VARIABLE)
         .env(script::PORT_VARIABLE, copy.record.port.to_string())
         .envs(copy.git.fallback_identity_env());
+    // A sandbox that does not start is reported as the folder's failure, and not as the CLI's.
+    context.sandbox(Place::TaskSandbox)?;
     emit(HelperMessage::Ready {
         fetched: copy.mirror.has_fetched(),
         branch: copy.record.branch,
         base: copy.record.base,
         instructions: read_checkout_instructions(&context.folder()),
     });
-    eprintln!(
-        "cannot start {}: {}",
-        cli.get_program().to_owned().display(),
-        cli.exec()
-    );
+    start_cli(context, cli)
+}
+
+/// This process ends when the CLI does.
+fn start_cli(context: &WorkspaceContext, cli: &mut Command) -> ! {
+    match &context.isolation {
+        Some(isolation) => {
+            let Err(error) = isolation::run_cli(context, isolation, cli);
+            isolation.finish();
+            Report::NotStarted(error.message().to_owned()).send();
+        }
+        None => eprintln!(
+            "cannot start {}: {}",
+            cli.get_program().to_owned().display(),
+            cli.exec()
+        ),
+    }
     std::process::exit(127)
 }

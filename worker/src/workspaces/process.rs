@@ -1,21 +1,25 @@
-//! Runs git and other programs with a time limit and no terminal.
+//! Runs git and other programs with a time limit and no terminal, in a sandbox if the work is confined.
 //!
 //! Their input and output are files and not pipes, so a detached descendant that keeps one open
 //! cannot hang the helper.
 
 use std::fs::File;
 use std::io::{Read, Seek, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::context::WorkspaceContext;
+use super::isolation::{self, Place};
 use super::outcome::{Result, refused};
+use crate::sandbox::ConfinedChild;
 
 /// How much of the end of a program's output goes into a failure message, and so into a prompt.
 pub const MAX_TAIL_BYTES: usize = 10 * 1024;
@@ -97,29 +101,85 @@ impl ProcessOutput {
     }
 }
 
-/// A command with the machine's environment, and none of an agent's variables.
-pub fn command(context: &WorkspaceContext, name: &str) -> Command {
-    let mut command = Command::new(name);
-    command
-        .env_clear()
-        .envs(&context.env)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .stdin(Stdio::null())
-        .process_group(0);
-    command
+/// A command, and the place where it runs.
+pub struct Program<'a> {
+    context: &'a WorkspaceContext,
+    place: Place,
+    pub command: Command,
+    pub stdin: Option<OwnedFd>,
 }
 
-pub fn spawn(mut command: Command) -> Result<Child> {
-    let name = command.get_program().display().to_string();
-    command.spawn().map_err(|error| {
-        refused(format!(
-            "The worker cannot start `{name}`: {error}. Is it on its PATH?"
-        ))
-    })
+/// A running program, which leads a process group.
+pub enum Process {
+    Unconfined { group: Pid, child: Mutex<Child> },
+    Confined(ConfinedChild),
 }
 
-pub fn process_group(child: &Child) -> Pid {
-    Pid::from_raw(child.id().cast_signed())
+impl<'a> Program<'a> {
+    /// It has the machine's environment, and none of an agent's variables.
+    pub fn new(context: &'a WorkspaceContext, place: Place, name: &str) -> Self {
+        let mut command = Command::new(name);
+        command.env_clear();
+        if context.is_confined() && place != Place::Machine {
+            command.envs(isolation::command_env(context));
+        } else {
+            command.envs(&context.env);
+        }
+        command.env("GIT_TERMINAL_PROMPT", "0");
+        Self {
+            context,
+            place,
+            command,
+            stdin: None,
+        }
+    }
+
+    pub fn spawn(mut self, stdout: BorrowedFd, stderr: BorrowedFd) -> Result<Arc<Process>> {
+        let name = self.command.get_program().display().to_string();
+        let cannot_start = |error: String| {
+            refused(format!(
+                "The worker cannot start `{name}`: {error}. Is it on its PATH?"
+            ))
+        };
+        let stdin = match self.stdin {
+            Some(stdin) => stdin,
+            None => File::open("/dev/null")?.into(),
+        };
+        if let Some(sandbox) = self.context.sandbox(self.place)? {
+            let child = sandbox.spawn(&mut self.command, [stdin.as_fd(), stdout, stderr]);
+            let child = child.map_err(|error| cannot_start(format!("{error:#}")))?;
+            return Ok(Arc::new(Process::Confined(child)));
+        }
+        let child = self
+            .command
+            .stdin(stdin)
+            .stdout(stdout.try_clone_to_owned()?)
+            .stderr(stderr.try_clone_to_owned()?)
+            .process_group(0)
+            .spawn()
+            .map_err(|error| cannot_start(error.to_string()))?;
+        Ok(Arc::new(Process::Unconfined {
+            group: Pid::from_raw(child.id().cast_signed()),
+            child: Mutex::new(child),
+        }))
+    }
+}
+
+impl Process {
+    pub fn signal_group(&self, signal: Signal) {
+        match self {
+            // The group may have ended.
+            Self::Unconfined { group, .. } => killpg(*group, signal).unwrap_or_default(),
+            Self::Confined(child) => child.signal_group(signal),
+        }
+    }
+
+    fn wait(&self) -> std::io::Result<ExitStatus> {
+        match self {
+            Self::Unconfined { child, .. } => child.lock().expect("no panic holds the lock").wait(),
+            Self::Confined(child) => Ok(child.wait()),
+        }
+    }
 }
 
 /// A file that holds `bytes`, for a program's stdin.
@@ -131,19 +191,14 @@ pub fn input_file(context: &WorkspaceContext, bytes: &[u8]) -> Result<File> {
 }
 
 /// Runs a program to its end.
-pub fn capture(
-    context: &WorkspaceContext,
-    mut command: Command,
-    limit: impl Into<TimeLimit>,
-) -> Result<ProcessOutput> {
+pub fn capture(program: Program, limit: impl Into<TimeLimit>) -> Result<ProcessOutput> {
+    let context = program.context;
     let mut stdout = context.temporary_file()?;
     let stderr = context.temporary_file()?;
-    command
-        .stdout(stdout.try_clone()?)
-        .stderr(stderr.try_clone()?);
+    let process = program.spawn(stdout.as_fd(), stderr.as_fd())?;
     let length_of = |file: &File| file.metadata().map_or(0, |metadata| metadata.len());
     let progress = || length_of(&stdout) + length_of(&stderr);
-    let exit = wait(spawn(command)?, limit.into(), progress)?;
+    let exit = wait(&process, limit.into(), progress)?;
 
     let length = length_of(&stderr);
     let start = length.saturating_sub(MAX_TAIL_BYTES as u64);
@@ -159,10 +214,10 @@ pub fn capture(
 
 /// Waits for a program, and stops its process group at the limit. `progress` must change whenever
 /// the program writes.
-pub fn wait(mut child: Child, limit: TimeLimit, progress: impl Fn() -> u64) -> Result<Exit> {
-    let group = process_group(&child);
+pub fn wait(process: &Arc<Process>, limit: TimeLimit, progress: impl Fn() -> u64) -> Result<Exit> {
+    let waited = process.clone();
     let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || sender.send(child.wait()));
+    std::thread::spawn(move || sender.send(waited.wait()));
 
     let started = Instant::now();
     let mut last_progress = progress();
@@ -183,9 +238,9 @@ pub fn wait(mut child: Child, limit: TimeLimit, progress: impl Fn() -> u64) -> R
             break Exit::Stalled(limit.silence);
         }
     };
-    let _ = killpg(group, Signal::SIGTERM);
+    process.signal_group(Signal::SIGTERM);
     let _ = receiver.recv_timeout(TERMINATION_GRACE);
-    let _ = killpg(group, Signal::SIGKILL);
+    process.signal_group(Signal::SIGKILL);
     Ok(exit)
 }
 
@@ -201,9 +256,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let env = Environment::from([("PATH".to_owned(), std::env::var("PATH").unwrap())]);
         let context = WorkspaceContext::new(DataDir::new(folder.path()).unwrap(), "T1", env);
-        let mut command = command(&context, "sh");
-        command.args(["-c", script]);
-        capture(&context, command, limit).unwrap()
+        let mut program = Program::new(&context, Place::Machine, "sh");
+        program.command.args(["-c", script]);
+        capture(program, limit).unwrap()
     }
 
     const LONG: Duration = Duration::from_secs(600);

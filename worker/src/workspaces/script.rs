@@ -1,11 +1,12 @@
 //! Runs a project's commands (set-up, check and teardown), and reports their output as activity.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{PipeReader, Read};
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
 use std::os::fd::AsFd;
-use std::process::{Child, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use belay_protocol::limits::truncate;
@@ -13,13 +14,15 @@ use belay_protocol::supervisor::MARKER;
 use belay_protocol::worker::Script;
 use belay_supervisor::processes;
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::Signal;
 use nix::unistd::{getpid, getppid};
 
 use super::context::WorkspaceContext;
+use super::isolation::Place;
 use super::outcome::{Result, code_block, emit, refused, report_status};
-use super::process::{self, Exit, MAX_TAIL_BYTES};
+use super::process::{self, Exit, MAX_TAIL_BYTES, Process, Program};
 use crate::adapters::HelperMessage;
+use crate::sandbox::denial::{PATH_ADVICE, mentions_denied_path};
 
 pub const PORT_VARIABLE: &str = "BELAY_PORT";
 /// Above the ports that development servers use, and below those of outgoing connections.
@@ -87,24 +90,29 @@ pub fn run(
     };
     let variables = script.variables.iter();
     let (output, input) = std::io::pipe()?;
-    let mut command = process::command(context, shell);
-    command
+    let mut program = Program::new(context, Place::TaskSandbox, shell);
+    program
+        .command
         .args(["-c", "--"])
         .arg(stop_at_first_failure(context, shell, &script.command)?)
         .current_dir(context.subfolder(&script.directory)?)
         .envs(variables.filter(|(name, _)| name.starts_with("BELAY_") && *name != MARKER))
-        .env(PORT_VARIABLE, port.to_string())
-        .stdout(input.try_clone()?)
-        .stderr(input);
-    let child = process::spawn(command)?;
-    let group = process::process_group(&child);
+        .env(PORT_VARIABLE, port.to_string());
+    let process = program.spawn(input.as_fd(), input.as_fd())?;
+    drop(input);
 
     let timeout = Duration::from_secs(script.timeout_seconds.into());
-    let (exit, tail) = report_output(context, child, &output, timeout)?;
-    let failure = exit.failure();
+    let (exit, tail) = report_output(context, process.clone(), &output, timeout)?;
+    let limit = context
+        .sandbox(Place::TaskSandbox)?
+        .and_then(|mut sandbox| {
+            let usage = sandbox.measure();
+            sandbox.describe_limit(&usage)
+        });
+    let failure = limit.or(exit.failure());
     if kind != ScriptKind::Setup || failure.is_some() {
-        let _ = killpg(group, Signal::SIGKILL);
-    } else if has_background_processes() {
+        process.signal_group(Signal::SIGKILL);
+    } else if has_background_processes(context)? {
         discard_output(context, output)?;
     }
     let outcome = failure.as_deref().unwrap_or("passed");
@@ -114,31 +122,36 @@ pub fn run(
     };
     let first_line = truncate(script.command.lines().next().unwrap_or_default(), 500);
     let transcript = code_block(&format!("$ {first_line}\n{tail}"));
-    Ok(Some(format!("The {label} {failure}.\n\n{transcript}")))
+    let mut reason = format!("The {label} {failure}.\n\n{transcript}");
+    if context.is_confined() && mentions_denied_path(&tail, &context.folder()) {
+        reason += &format!("\n\n{PATH_ADVICE}");
+    }
+    Ok(Some(reason))
 }
 
 /// Whether a command that this helper ran has left a process running.
-pub fn has_background_processes() -> bool {
+pub fn has_background_processes(context: &WorkspaceContext) -> Result<bool> {
+    if let Some(mut sandbox) = context.sandbox(Place::TaskSandbox)? {
+        return Ok(sandbox.measure().has_processes);
+    }
     let Ok(launch) = std::env::var(MARKER) else {
-        return false;
+        return Ok(false);
     };
     let marker = format!("{MARKER}={launch}");
-    processes::list().iter().any(|info| {
+    Ok(processes::list().iter().any(|info| {
         let pid = info.process.pid;
         // On Linux, the supervisor adopts orphans.
         let is_adopted = info.parent == getppid().as_raw();
         pid != getpid().as_raw() && (is_adopted || processes::has_env_entry(pid, &marker))
-    })
+    }))
 }
 
 /// Leaves a reader on the pipe, because a service would die of writing to a closed one.
 fn discard_output(context: &WorkspaceContext, output: PipeReader) -> Result<()> {
-    let mut reader = process::command(context, "cat");
-    reader
-        .stdin(output)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    process::spawn(reader).map(drop)
+    let mut reader = Program::new(context, Place::TaskSandbox, "cat");
+    reader.stdin = Some(output.into());
+    let null = File::create("/dev/null")?;
+    reader.spawn(null.as_fd(), null.as_fd()).map(drop)
 }
 
 /// The shell itself says where each command ends, so a loop or a here-document stays whole.
@@ -159,7 +172,8 @@ fn stop_at_first_failure(context: &WorkspaceContext, shell: &str, script: &str) 
 }
 
 fn is_complete(context: &WorkspaceContext, shell: &str, commands: &str) -> Result<bool> {
-    let mut command = process::command(context, shell);
+    let mut program = Program::new(context, Place::TaskSandbox, shell);
+    let command = &mut program.command;
     if shell == "bash" {
         // An earlier line may have turned this syntax on.
         command.args(["-O", "extglob"]);
@@ -167,7 +181,7 @@ fn is_complete(context: &WorkspaceContext, shell: &str, commands: &str) -> Resul
     command
         .args(["-n", "-c", "--", commands])
         .env("LC_ALL", "C");
-    let output = process::capture(context, command, SYNTAX_CHECK_TIMEOUT)?;
+    let output = process::capture(program, SYNTAX_CHECK_TIMEOUT)?;
     // An unfinished here-document is only a warning.
     Ok(output.succeeded() && output.stderr.is_empty())
 }
@@ -175,11 +189,11 @@ fn is_complete(context: &WorkspaceContext, shell: &str, commands: &str) -> Resul
 /// Reports each line until the command exits. Returns its exit, and the end of its output.
 fn report_output(
     context: &WorkspaceContext,
-    child: Child,
+    process: Arc<Process>,
     mut pipe: &PipeReader,
     timeout: Duration,
 ) -> Result<(Exit, String)> {
-    let waiter = std::thread::spawn(move || process::wait(child, timeout.into(), || 0));
+    let waiter = std::thread::spawn(move || process::wait(&process, timeout.into(), || 0));
     let mut reporter = LineReporter::new(context);
     let mut buffer = vec![0; MAX_LINE_BYTES];
     loop {

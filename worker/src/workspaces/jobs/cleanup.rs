@@ -12,7 +12,15 @@ use crate::workspaces::script::{self, ScriptKind};
 use crate::workspaces::working_copy::{FolderRecord, WorkingCopy};
 
 /// The record is last, so that an interrupted cleanup is repeated.
-const STATE_FILES: [&str; 6] = ["config", "damaged", "generated", "tar", "tmp", "json"];
+const STATE_FILES: [&str; 7] = [
+    "config",
+    "damaged",
+    "generated",
+    "mirrors",
+    "tar",
+    "tmp",
+    "json",
+];
 
 pub fn run(context: &WorkspaceContext, request: &Cleanup) -> Result<JobResult> {
     let folder = context.folder();
@@ -56,7 +64,11 @@ fn clean_plain_folder(context: &WorkspaceContext, request: &Cleanup) -> Result<J
 }
 
 fn remove_folder_and_state(context: &WorkspaceContext) -> Result<JobResult> {
+    if let Some(isolation) = &context.isolation {
+        isolation.finish();
+    }
     remove_path(&context.folder())?;
+    remove_path(&context.data_dir.sandbox_folder(&context.folder_name))?;
     for extension in STATE_FILES {
         remove_path(&context.state_file(extension))?;
     }

@@ -77,7 +77,12 @@ pub fn run(context: &WorkspaceContext, merge: &Merge) -> Result<JobResult> {
         if let Some(conflict) = apply(&mut copy, merge, &range, &tip)? {
             return Err(conflict.into_error(&base));
         }
-        let result = copy.import_head()?;
+        let mut result = copy.import_head()?;
+        // The signing key is outside the sandbox.
+        if context.is_confined() && copy.mirror.git.signs_commits()? {
+            result = copy.mirror.sign_commits(&result, &[&tip, &range.head])?;
+            copy.reset_to(&result)?;
+        }
         if result == tip {
             return merged(
                 &copy,

@@ -113,12 +113,15 @@ impl Mirror<'_> {
     pub fn import_lfs_object(&self, source: &Git, id: &str) -> Result<bool> {
         let target = object_path(self.path(), id);
         let source = object_path(&source.git_dir, id);
-        if target.exists() || !source.is_file() {
+        let (false, Ok(mut source)) = (
+            target.exists(),
+            self.git.context.files()?.open_file(&source),
+        ) else {
             return Ok(target.exists());
-        }
+        };
         let scratch = self.git.context.temporary_folder()?;
         let copy = scratch.path().join(id);
-        fs::copy(source, &copy)?;
+        io::copy(&mut source, &mut File::create(&copy)?)?;
         if sha256_of(&copy)? != id {
             return Ok(false);
         }

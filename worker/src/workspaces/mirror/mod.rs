@@ -161,7 +161,7 @@ impl<'a> Mirror<'a> {
             return Ok(());
         }
         let _lock = self.lock()?;
-        remove_lock_files(self.path())?;
+        self.remove_lock_files()?;
         self.git.run(&["config", "gc.pruneExpire", "never"])?;
         self.git.run(&["config", "include.path", INCLUDED_CONFIG])?;
         Ok(write_private(
@@ -237,7 +237,7 @@ impl<'a> Mirror<'a> {
     fn fetch_refs(&self, what: &[&str]) -> Result<()> {
         let _lock = self.lock()?;
         // Every git that changes the mirror holds the lock, so these were left by a killed one.
-        remove_lock_files(self.path())?;
+        self.remove_lock_files()?;
         let mut arguments = vec![
             "fetch",
             "--progress",

@@ -3,8 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::workspaces::context::{WorkspaceContext, copy_path};
+use crate::untrusted_folder::UntrustedFolder;
+use crate::workspaces::context::WorkspaceContext;
 use crate::workspaces::git::{Git, format_config, parse_config};
+use crate::workspaces::isolation::is_shared_setting;
 use crate::workspaces::outcome::Result;
 
 /// The file, in a git directory, that holds the settings that Belay manages.
@@ -96,21 +98,27 @@ impl OwnerSettings {
         self.format(|name| !has_prefix(name, HOOK_PREFIXES))
     }
 
-    pub fn working_copy_config(&self, with_hooks: bool) -> String {
+    pub fn working_copy_config(&self, context: &WorkspaceContext, with_hooks: bool) -> String {
         self.format(|name| {
             !has_prefix(name, CONNECTION_PREFIXES)
+                && (!context.is_confined() || is_shared_setting(name))
                 && (with_hooks || !has_prefix(name, HOOK_PREFIXES))
         })
     }
 
     /// Copies the checkout's filter keys, and with `with_hooks` its hooks, to a git directory.
-    pub fn copy_files(&self, target: &Path, with_hooks: bool) -> Result<()> {
+    pub fn copy_files(
+        &self,
+        files: &UntrustedFolder,
+        target: &Path,
+        with_hooks: bool,
+    ) -> Result<()> {
         let Some(source) = &self.git_dir else {
             return Ok(());
         };
         let hooks = with_hooks.then_some("hooks");
         for name in COPIED_PATHS.into_iter().chain(hooks) {
-            copy_path(&source.join(name), &target.join(name))?;
+            files.copy_in(&source.join(name), &target.join(name))?;
         }
         Ok(())
     }

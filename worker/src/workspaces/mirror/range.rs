@@ -1,8 +1,10 @@
 //! A range of commits, and the change that it makes.
 
+use std::collections::HashMap;
+
 use super::Mirror;
 use crate::workspaces::git::Git;
-use crate::workspaces::outcome::Result;
+use crate::workspaces::outcome::{Result, required};
 
 /// The commits that `head` contains and some other commits do not.
 pub struct CommitRange {
@@ -84,9 +86,11 @@ impl<'a> Mirror<'a> {
         let scratch = self.git.context.temporary_folder()?;
         let files = scratch.path().join("files");
         std::fs::create_dir(&files)?;
-        let git = self
-            .git
-            .clone()
+        let mut git = self.git.clone();
+        if git.context.is_confined() {
+            git = git.without_drivers()?;
+        }
+        let git = git
             .with_work_tree(&files)
             .with_env("GIT_INDEX_FILE", scratch.path().join("index"))
             .with_env("GIT_LFS_SKIP_SMUDGE", "1");
@@ -116,6 +120,49 @@ impl<'a> Mirror<'a> {
         let git = self.git.clone().with_config("user.name=Belay");
         git.with_config("user.email=belay@belay.invalid")
             .run(&arguments)
+    }
+
+    /// Creates signed copies of the commits that `head` has and none of `excluded` does, and returns
+    /// the new head.
+    pub fn sign_commits(&self, head: &str, excluded: &[&str]) -> Result<String> {
+        let list = [
+            &[
+                "rev-list",
+                "--reverse",
+                "--topo-order",
+                "--parents",
+                head,
+                "--not",
+            ],
+            excluded,
+        ]
+        .concat();
+        let mut signed = HashMap::<String, String>::new();
+        for line in self.git.lines(&list)? {
+            let mut ids = line.split(' ');
+            let commit = ids.next().unwrap_or_default();
+            let original = self.git.run(&[
+                "log",
+                "-1",
+                "--format=%T%x00%an%x00%ae%x00%aI%x00%B",
+                commit,
+            ])?;
+            let fields: Vec<_> = original.splitn(5, '\0').collect();
+            let [tree, name, email, date, message] = required(fields.try_into().ok())?;
+            let mut arguments = vec!["commit-tree", "--gpg-sign", tree];
+            for parent in ids {
+                arguments.extend(["-p", signed.get(parent).map_or(parent, String::as_str)]);
+            }
+            let git = self
+                .git
+                .clone()
+                .with_env("GIT_AUTHOR_NAME", name)
+                .with_env("GIT_AUTHOR_EMAIL", email)
+                .with_env("GIT_AUTHOR_DATE", date);
+            let copy = git.run_with_input(&arguments, format!("{message}\n"))?;
+            signed.insert(commit.to_owned(), copy);
+        }
+        Ok(signed.remove(head).unwrap_or(head.to_owned()))
     }
 
     /// Git with a temporary index that holds `commit`, from which it reads attributes. The index

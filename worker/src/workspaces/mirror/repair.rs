@@ -5,7 +5,8 @@ use std::io;
 use std::path::Path;
 
 use super::Mirror;
-use crate::workspaces::context::{WorkspaceContext, list_files, remove_path};
+use crate::untrusted_folder::UntrustedFolder;
+use crate::workspaces::context::{WorkspaceContext, remove_path};
 use crate::workspaces::git::{Git, split_output};
 use crate::workspaces::outcome::{Result, report_status};
 
@@ -58,6 +59,11 @@ impl Mirror<'_> {
         }
         remove_path(&old)?;
         Ok(true)
+    }
+
+    /// The caller holds the mirror's lock.
+    pub(super) fn remove_lock_files(&self) -> io::Result<()> {
+        remove_lock_files(&UntrustedFolder::open(self.path())?, self.path())
     }
 
     /// Saves what the repository no longer has, or never had, such as an unpublished commit.
@@ -115,14 +121,18 @@ pub fn is_damaged(git: &Git) -> Result<bool> {
     Ok(!output.succeeded() && !report.lines().all(is_harmless))
 }
 
-/// Removes the lock files of a git directory in which no git is running.
-pub fn remove_lock_files(git_dir: &Path) -> io::Result<()> {
-    let mut candidates = Vec::new();
-    for entry in git_dir.read_dir()? {
-        candidates.push(entry?.path());
-    }
-    for folder in ["refs", "logs", "objects/info"] {
-        candidates.extend(list_files(&git_dir.join(folder)).unwrap_or_default());
+/// Removes the lock files of a git directory in `files`, in which no git is running.
+pub fn remove_lock_files(files: &UntrustedFolder, git_dir: &Path) -> io::Result<()> {
+    let mut candidates = files.list(git_dir)?;
+    let mut folders = ["refs", "logs", "objects/info"]
+        .map(|name| git_dir.join(name))
+        .to_vec();
+    while let Some(path) = folders.pop() {
+        if files.is_real_folder(&path) {
+            folders.extend(files.list(&path)?);
+        } else {
+            candidates.push(path);
+        }
     }
     for path in candidates {
         if path
@@ -130,7 +140,7 @@ pub fn remove_lock_files(git_dir: &Path) -> io::Result<()> {
             .is_some_and(|extension| extension == "lock")
             || path.ends_with("packed-refs.new")
         {
-            remove_path(&path)?;
+            files.remove(&path)?;
         }
     }
     Ok(())

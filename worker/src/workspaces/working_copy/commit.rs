@@ -94,8 +94,10 @@ impl WorkingCopy<'_> {
                 *sides.entry(path.to_owned()).or_default() += usize::from(is_side);
             }
         }
+        let files = self.context.files()?;
         let is_binary = |path: &str| {
-            std::fs::read(self.context.folder().join(path))
+            files
+                .read(&self.context.folder().join(path))
                 .is_ok_and(|content| content.contains(&0))
         };
         sides.retain(|path, count| *count < 2 || is_binary(path));

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::WorkingCopy;
-use crate::data_dir::create_private_folder;
+use crate::untrusted_folder::UntrustedFolder;
 use crate::workspaces::context::list_files;
 use crate::workspaces::mirror::local_path;
 use crate::workspaces::outcome::{Result, refused, report_status};
@@ -41,7 +41,11 @@ impl WorkingCopy<'_> {
             // They stay out of commits even if the agent changes the ignore rules.
             self.mark_as_copied(ignored.iter().map(|file| file.display().to_string()))?;
             for file in ignored {
-                copy_file(&from.join(&file), &self.context.folder().join(&file))?;
+                copy_file(
+                    &self.context.files()?,
+                    &from.join(&file),
+                    &self.context.folder().join(&file),
+                )?;
             }
         }
         Ok(())
@@ -82,10 +86,9 @@ fn find_files(from: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn copy_file(source: &Path, target: &Path) -> Result<()> {
-    create_private_folder(target.parent().expect("a copied file is in the folder"))?;
-    match std::fs::copy(source, target) {
-        Ok(_) => Ok(()),
+fn copy_file(folder: &UntrustedFolder, source: &Path, target: &Path) -> Result<()> {
+    match folder.copy_in(source, target) {
+        Ok(()) => Ok(()),
         Err(error) => Err(refused(format!(
             "The worker cannot copy {} in: {error}.",
             source.display()

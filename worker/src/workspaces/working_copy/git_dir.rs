@@ -4,14 +4,17 @@
 //! Git's configuration can name programs to run. An agent that may only edit files must not get a
 //! shell that way, so the configuration is put back before the worker runs git in the folder.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+
+use url::Url;
 
 use super::WorkingCopy;
 use crate::data_dir::{Durability, create_private_folder, write_private};
-use crate::workspaces::context::{remove_path, replace_file};
-use crate::workspaces::git::{Git, exclude_pattern, format_config};
+use crate::untrusted_folder::UntrustedFolder;
+use crate::workspaces::git::{Git, exclude_pattern, format_config, split_output};
+use crate::workspaces::isolation::share_mirror;
 use crate::workspaces::mirror::{INCLUDED_CONFIG, Mirror, lfs, remove_lock_files};
 use crate::workspaces::outcome::Result;
 
@@ -20,74 +23,126 @@ const EXCLUDES_END: &str = "# to here.";
 
 /// Creates a repository that borrows the objects of `mirror`, or repairs one's settings.
 pub fn initialize(git: &Git, mirror: &Mirror) -> Result<()> {
-    create_private_folder(&git.git_dir)?;
-    remove_lock_files(&git.git_dir)?;
-    remove_path(&git.git_dir.join("config"))?;
-    remove_path(&git.git_dir.join("commondir"))?;
+    let files = git.context.files()?;
+    let config_file = git.git_dir.join("config");
+    files.create_folder(&git.git_dir)?;
+    remove_lock_files(&files, &git.git_dir)?;
+    files.remove(&config_file)?;
+    files.remove(&git.git_dir.join("commondir"))?;
+    share_mirror(git.context, mirror.path())?;
     let format = mirror.object_format()?;
     git.run(&["init", "--quiet", "--template=", &format])?;
 
-    let mut config = fs::read_to_string(git.git_dir.join("config"))?;
-    config += &format_config([
-        ("remote.origin.url", mirror.url.as_str()),
+    let mut url = mirror.url.clone();
+    if git.context.is_confined() {
+        url = without_login(url);
+    }
+    let settings = format_config([
+        ("remote.origin.url", url.as_str()),
         ("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"),
         ("include.path", INCLUDED_CONFIG),
     ]);
-    replace_file(&git.git_dir.join("config"), config)?;
+    files.replace(
+        &config_file,
+        [files.read(&config_file)?, settings.into()].concat(),
+    )?;
     link_to_mirror(git, mirror, false)
 }
 
+fn without_login(url: String) -> String {
+    match Url::parse(&url) {
+        Ok(mut parsed) if parsed.scheme().starts_with("http") => {
+            let _ = parsed.set_username("").and(parsed.set_password(None));
+            parsed.into()
+        }
+        _ => url,
+    }
+}
+
 pub fn borrow_objects(git: &Git, mirror: &Mirror) -> Result<()> {
+    share_mirror(git.context, mirror.path())?;
     // A submodule's `.git` may be a file that names its git directory.
-    let git_dir = if git.git_dir.is_file() {
-        git.run(&["rev-parse", "--absolute-git-dir"])?.into()
-    } else {
-        git.git_dir.clone()
-    };
+    let mut git_dir = git.git_dir.clone();
+    let mut files = git.context.files()?;
+    if git_dir.is_file() {
+        git_dir = git.run(&["rev-parse", "--absolute-git-dir"])?.into();
+        // Git answers with the real path. Version 1 kept these directories in the mirror.
+        let mut root = git.context.folder().canonicalize()?;
+        if !git_dir.starts_with(&root) && !git.context.is_confined() {
+            root = git.context.data_dir.mirrors_folder().canonicalize()?;
+        }
+        files = UntrustedFolder::open(&root)?;
+    }
     let objects = mirror.path().join("objects");
     let alternates = [objects.as_os_str().as_bytes(), b"\n"].concat();
-    Ok(replace_file(
-        &git_dir.join("objects/info/alternates"),
-        alternates,
-    )?)
+    Ok(files.replace(&git_dir.join("objects/info/alternates"), alternates)?)
 }
 
 /// Writes the files that follow the mirror and the checkout that it mirrors.
 fn link_to_mirror(git: &Git, mirror: &Mirror, with_hooks: bool) -> Result<()> {
     borrow_objects(git, mirror)?;
 
+    let files = git.context.files()?;
     let mut config = String::new();
     if lfs::is_installed(git) {
         config += &format_config(lfs::CONFIG);
     }
-    config += &mirror.owner.working_copy_config(with_hooks);
-    replace_file(&git.git_dir.join(INCLUDED_CONFIG), config)?;
-    remove_path(&git.git_dir.join("info/attributes"))?;
-    mirror.owner.copy_files(&git.git_dir, with_hooks)?;
+    config += &mirror.owner.working_copy_config(git.context, with_hooks);
+    files.replace(&git.git_dir.join(INCLUDED_CONFIG), config)?;
+    files.remove(&git.git_dir.join("info/attributes"))?;
+    mirror.owner.copy_files(&files, &git.git_dir, with_hooks)?;
 
     let shallow = git.git_dir.join("shallow");
     match fs::read(mirror.path().join("shallow")) {
-        Ok(roots) => replace_file(&shallow, roots)?,
+        Ok(roots) => files.replace(&shallow, roots)?,
         // An agent's own `git fetch --depth` would hide history that the mirror has.
-        Err(_) => remove_path(&shallow)?,
+        Err(_) => files.remove(&shallow)?,
     }
     Ok(())
 }
 
-/// Copies the mirror's branches and tags. Their objects are borrowed.
+/// Copies the mirror's branches and tags, as a list, since a sandbox sees only the mirror's objects.
 pub fn copy_refs(git: &Git, mirror: &Mirror) -> Result<()> {
-    let git = git.clone().with_config("protocol.file.allow=always");
-    let source = mirror.path().display().to_string();
-    let fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-    let branches = "+refs/remotes/origin/*:refs/remotes/origin/*";
-    git.run(&[&fetch[..], &["--prune", &source, branches]].concat())?;
-    git.run(&[&fetch[..], &[&source, "+refs/tags/*:refs/tags/*"]].concat())?;
+    const BRANCHES: &str = "refs/remotes/origin/";
+    let list = |git: &Git| -> Result<BTreeMap<Vec<u8>, Vec<u8>>> {
+        let format = "--format=%(refname) %(objectname) %(symref)";
+        let output = git.output(&["for-each-ref", format, BRANCHES, "refs/tags/"], None)?;
+        let mut refs = BTreeMap::new();
+        for line in split_output(output.stdout, b'\n')? {
+            let fields: Vec<_> = line.as_bytes().split(|byte| *byte == b' ').collect();
+            if let [name, id, b""] = fields[..] {
+                refs.insert(name.to_vec(), id.to_vec());
+            }
+        }
+        Ok(refs)
+    };
+    let wanted = list(&mirror.git)?;
+    let current = list(git)?;
+
+    let mut deletions = Vec::new();
+    for name in current.keys() {
+        if name.starts_with(BRANCHES.as_bytes()) && !wanted.contains_key(name) {
+            deletions.extend([b"delete ", &name[..], b"\n"].concat());
+        }
+    }
+    let mut updates = Vec::new();
+    for (name, id) in &wanted {
+        if current.get(name) != Some(id) {
+            updates.extend([b"update ", &name[..], b" ", id, b"\n"].concat());
+        }
+    }
+    // One transaction cannot replace the branch `a` with `a/b`.
+    for commands in [deletions, updates] {
+        if !commands.is_empty() {
+            git.run_with_input(&["update-ref", "--no-deref", "--stdin"], commands)?;
+        }
+    }
     Ok(())
 }
 
 impl WorkingCopy<'_> {
     pub(super) fn create_git_dir(&self) -> Result<()> {
-        remove_path(&self.git.git_dir)?;
+        self.context.files()?.remove(&self.git.git_dir)?;
         initialize(&self.git, &self.mirror)?;
         self.trust_config()?;
         link_to_mirror(&self.git, &self.mirror, self.runs_hooks)
@@ -95,7 +150,10 @@ impl WorkingCopy<'_> {
 
     /// Keeps the current configuration as the one to put back. The set-up command may add to it.
     pub(super) fn trust_config(&self) -> Result<()> {
-        let config = fs::read(self.git.git_dir.join("config"))?;
+        let config = self
+            .context
+            .files()?
+            .read(&self.git.git_dir.join("config"))?;
         let saved = self.context.state_file("config");
         create_private_folder(saved.parent().expect("a state file is in a folder"))?;
         Ok(write_private(&saved, &config, Durability::PowerCut)?)
@@ -105,13 +163,15 @@ impl WorkingCopy<'_> {
     pub(super) fn reset_git_dir(&mut self) -> Result<()> {
         let git_dir = &self.git.git_dir;
         let config = fs::read(self.context.state_file("config"));
-        let is_intact = is_real_folder(git_dir) && !self.context.state_file("damaged").exists();
+        let files = self.context.files()?;
+        let is_intact =
+            files.is_real_folder(git_dir) && !self.context.state_file("damaged").exists();
         let (true, Ok(config)) = (is_intact, config) else {
             return self.rebuild_git_dir();
         };
-        remove_lock_files(git_dir)?;
-        remove_path(&git_dir.join("commondir"))?;
-        replace_file(&git_dir.join("config"), config)?;
+        remove_lock_files(&files, git_dir)?;
+        files.remove(&git_dir.join("commondir"))?;
+        files.replace(&git_dir.join("config"), config)?;
         link_to_mirror(&self.git, &self.mirror, self.runs_hooks)
     }
 
@@ -168,7 +228,9 @@ impl WorkingCopy<'_> {
     /// Runs `work` while git applies one filter to every path, whatever the folder's files say.
     pub fn with_filter<T>(&self, filter: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let attributes = self.git.git_dir.join("info/attributes");
-        replace_file(&attributes, format!("* filter={filter} -text -ident\n"))?;
+        self.context
+            .files()?
+            .replace(&attributes, format!("* filter={filter} -text -ident\n"))?;
         let result = work();
         link_to_mirror(&self.git, &self.mirror, self.runs_hooks)?;
         result
@@ -181,7 +243,8 @@ impl WorkingCopy<'_> {
         paths: impl IntoIterator<Item = &'p String>,
     ) -> Result<()> {
         let path = self.git.git_dir.join("info/exclude");
-        let current = fs::read(&path).unwrap_or_default();
+        let files = self.context.files()?;
+        let current = files.read(&path).unwrap_or_default();
         let current = String::from_utf8_lossy(&current);
         let others = current
             .rsplit_once(EXCLUDES_END)
@@ -191,13 +254,6 @@ impl WorkingCopy<'_> {
         for path in paths {
             text += &exclude_pattern(path);
         }
-        Ok(replace_file(
-            &path,
-            format!("{text}{EXCLUDES_END}\n{others}"),
-        )?)
+        Ok(files.replace(&path, format!("{text}{EXCLUDES_END}\n{others}"))?)
     }
-}
-
-pub fn is_real_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }

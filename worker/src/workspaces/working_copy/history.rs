@@ -63,7 +63,9 @@ impl WorkingCopy<'_> {
         let change = self.mirror.create_commit(to, &[from])?;
         let conflict = self.run_merge_command(&["cherry-pick", "--no-commit", &change])?;
         // Otherwise the agent's next commit would get that temporary commit's message.
-        let _ = std::fs::remove_file(self.git.git_dir.join("MERGE_MSG"));
+        self.context
+            .files()?
+            .remove(&self.git.git_dir.join("MERGE_MSG"))?;
         Ok(conflict)
     }
 

@@ -25,6 +25,7 @@ pub use self::repair::repair;
 pub use self::submodules::{GITLINK_MODE, Submodule, parse_gitmodules};
 use super::context::{WorkspaceContext, remove_path};
 use super::git::Git;
+use super::isolation::PRIVATE_HOME;
 use super::mirror::{INCLUDED_CONFIG, Mirror};
 use super::outcome::{JobError, Result, refused, report_status, required};
 use super::script;
@@ -47,7 +48,7 @@ impl<'a> WorkingCopy<'a> {
         Self {
             context,
             mirror,
-            git: Git::in_folder(context, &context.folder()),
+            git: Git::in_working_copy(context, &context.folder()),
             record,
             is_new: false,
             runs_hooks: false,
@@ -161,9 +162,17 @@ impl<'a> WorkingCopy<'a> {
             }
         };
         self.record.last_commit = Some(start.clone());
+        self.record.is_untouched = true;
         self.save()?;
 
         remove_path(&self.context.state_file("damaged"))?;
+        remove_path(
+            &self
+                .context
+                .data_dir
+                .sandbox_folder(&self.context.folder_name)
+                .join(PRIVATE_HOME),
+        )?;
         self.create_git_dir()?;
         self.forget_generated_files()?;
         self.sync_refs()?;

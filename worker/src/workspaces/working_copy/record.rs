@@ -65,6 +65,8 @@ pub struct FolderRecord {
     pub setup_starts_services: bool,
     /// A project's command has run here, so the teardown has something to do.
     pub has_run_commands: bool,
+    /// No agent has run here, and no command on anything but the base branch.
+    pub is_untouched: bool,
 }
 
 /// A rebase whose conflicts were left for the agent. Its changes are only uncommitted files, so a

@@ -4,10 +4,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::git_dir::is_real_folder;
 use super::{FolderRecord, WorkingCopy, move_aside};
 use crate::data_dir::create_private_folder;
-use crate::workspaces::context::{WorkspaceContext, copy_path, remove_path};
+use crate::untrusted_folder::UntrustedFolder;
+use crate::workspaces::context::{WorkspaceContext, remove_path};
 use crate::workspaces::git::Git;
 use crate::workspaces::mirror::{Mirror, is_damaged};
 use crate::workspaces::outcome::{JobError, Result, report_status};
@@ -59,13 +59,18 @@ impl WorkingCopy<'_> {
         report_status("The folder's git repository is damaged, and is rebuilt from its files.");
         let old_git_dir = self.context.state_file("damaged");
         // It exists until the rebuild is complete, so that an interrupted one is repeated.
-        if is_real_folder(&self.git.git_dir) && !old_git_dir.exists() {
+        if self.context.files()?.is_real_folder(&self.git.git_dir) && !old_git_dir.exists() {
             fs::rename(&self.git.git_dir, &old_git_dir)?;
         }
         create_private_folder(&old_git_dir)?;
         self.create_git_dir()?;
+        let old_files = UntrustedFolder::open(&old_git_dir)?;
         for kept in ["lfs", "modules"] {
-            copy_path(&old_git_dir.join(kept), &self.git.git_dir.join(kept))?;
+            self.context.files()?.copy_from(
+                &old_files,
+                &old_git_dir.join(kept),
+                &self.git.git_dir.join(kept),
+            )?;
         }
         self.sync_refs()?;
 
@@ -143,7 +148,9 @@ impl WorkingCopy<'_> {
             for entry in source.read_dir()? {
                 let name = entry?.file_name();
                 if !LINK_FILES.iter().any(|link| name == *link) {
-                    copy_path(&source.join(&name), &self.git.git_dir.join(&name))?;
+                    self.context
+                        .files()?
+                        .copy_in(&source.join(&name), &self.git.git_dir.join(&name))?;
                 }
             }
             if !head_ref.is_empty() {

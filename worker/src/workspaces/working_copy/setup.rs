@@ -72,9 +72,17 @@ impl WorkingCopy<'_> {
 
         self.record.setup_inputs = None;
         self.record.has_run_commands = true;
+        self.record.is_untouched &= self.git.resolve_commit("HEAD")? == Some(self.base_tip()?)
+            && !self.has_staged_changes()?;
         self.save()?;
         self.record_changes_before_setup()?;
-        let failure = script::run(self.context, ScriptKind::Setup, setup, self.record.port)?;
+        let run = || script::run(self.context, ScriptKind::Setup, setup, self.record.port);
+        let failure = match &self.context.isolation {
+            Some(isolation) if self.record.is_untouched => {
+                isolation.with_learning(self.context, run)?
+            }
+            _ => run()?,
+        };
         self.trust_config()?;
         self.record_changes_after_setup()?;
         if let Some(reason) = failure {
@@ -88,7 +96,7 @@ impl WorkingCopy<'_> {
         self.is_set_up = true;
         self.record.last_setup_command = Some(setup.command.clone());
         self.record.setup_inputs = Some(self.hash_setup_inputs(setup)?);
-        self.record.setup_starts_services = script::has_background_processes();
+        self.record.setup_starts_services = script::has_background_processes(self.context)?;
         self.save()
     }
 
@@ -137,11 +145,11 @@ impl WorkingCopy<'_> {
         inputs.dedup();
         let mut hasher = Sha256::new();
         hasher.update(format!("{}\0{}\0", setup.directory, setup.command));
+        let files = self.context.files()?;
         for path in inputs {
-            let file = self.context.folder().join(&path);
-            if file.is_file() {
+            if let Ok(content) = files.read(&self.context.folder().join(&path)) {
                 hasher.update(path.as_encoded_bytes());
-                hasher.update(Sha256::digest(std::fs::read(file)?));
+                hasher.update(Sha256::digest(content));
             }
         }
         Ok(hex::encode(hasher.finalize()))

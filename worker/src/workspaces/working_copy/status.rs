@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::WorkingCopy;
 use super::record::{load_state, save_state};
+use crate::untrusted_folder::UntrustedFolder;
 use crate::workspaces::git::Git;
 use crate::workspaces::outcome::Result;
 
@@ -48,13 +49,13 @@ struct GeneratedFiles {
 
 /// A tracked file is compared by content, because git rewrites it on a stash or a checkout. There
 /// may be a whole `node_modules` of untracked ones, so those are compared by size and time.
-fn fingerprint(path: &Path, is_tracked: bool) -> String {
+fn fingerprint(folder: &UntrustedFolder, path: &Path, is_tracked: bool) -> String {
     let Ok(metadata) = path.symlink_metadata() else {
         return "missing".to_owned();
     };
     if is_tracked
         && metadata.is_file()
-        && let Ok(content) = std::fs::read(path)
+        && let Ok(content) = folder.read(path)
     {
         return format!(
             "{:o} {}",
@@ -124,6 +125,7 @@ impl WorkingCopy<'_> {
         for (path, git) in self.open_submodules()? {
             repositories.push((Some(path), git));
         }
+        let folder = self.context.files()?;
         let mut files = Vec::new();
         for (submodule, git) in repositories {
             for ([_, state], path) in read_status(&git, "--untracked-files=all")? {
@@ -133,7 +135,11 @@ impl WorkingCopy<'_> {
                 let path = Path::new(submodule.as_deref().unwrap_or_default()).join(path);
                 let is_tracked = state != b'?';
                 files.push(ChangedFile {
-                    fingerprint: fingerprint(&self.context.folder().join(&path), is_tracked),
+                    fingerprint: fingerprint(
+                        &folder,
+                        &self.context.folder().join(&path),
+                        is_tracked,
+                    ),
                     path: path.into(),
                     is_deleted: state == b'D',
                     submodule: submodule.clone(),

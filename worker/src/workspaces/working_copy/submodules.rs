@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::WorkingCopy;
-use super::git_dir::{self, is_real_folder};
+use super::git_dir;
 use crate::workspaces::git::{Git, parse_config, split_output};
 use crate::workspaces::mirror::{Mirror, remove_lock_files};
 use crate::workspaces::outcome::{Result, report_status};
@@ -25,6 +25,14 @@ impl Submodule {
             Some(url) => parent.for_submodule(url, true),
             None => parent.for_submodule(&resolve_url(&parent.url, &self.url), false),
         }
+    }
+
+    /// Whether this commit has a submodule with the same name and URL.
+    pub fn is_declared_at(&self, parent: &Mirror, commit: &str) -> Result<bool> {
+        let declared = parse_gitmodules(&parent.git, ["--blob", &format!("{commit}:.gitmodules")])?;
+        Ok(declared
+            .values()
+            .any(|other| other.name == self.name && other.url == self.url))
     }
 }
 
@@ -122,12 +130,13 @@ impl<'a> WorkingCopy<'a> {
     /// put back. Instead, every filter that it adds is turned off.
     fn open_submodule(&self, path: &str) -> Result<Option<Git<'a>>> {
         let folder = self.context.folder().join(path);
-        if !is_real_folder(&folder) || !folder.join(".git").exists() {
+        let files = self.context.files()?;
+        if !files.is_real_folder(&folder) || !folder.join(".git").exists() {
             return Ok(None);
         }
-        let mut git = Git::in_folder(self.context, &folder);
-        if is_real_folder(&git.git_dir) {
-            remove_lock_files(&git.git_dir)?;
+        let mut git = Git::in_working_copy(self.context, &folder);
+        if files.is_real_folder(&git.git_dir) {
+            remove_lock_files(&files, &git.git_dir)?;
         }
         let list = ["config", "--list", "-z"];
         let trusted = parse_config(self.git.fields(&list, None)?);
@@ -157,7 +166,15 @@ impl<'a> WorkingCopy<'a> {
 
     fn update_submodules(&mut self, discard: bool) -> Result<()> {
         let mut checked_out = self.record.submodules.clone();
-        self.update_submodules_of(&self.git, &self.mirror, "", discard, &mut checked_out)?;
+        let base_tip = self.base_tip()?;
+        self.update_submodules_of(
+            &self.git,
+            &self.mirror,
+            &base_tip,
+            "",
+            discard,
+            &mut checked_out,
+        )?;
         if checked_out != self.record.submodules {
             self.record.submodules = checked_out;
             self.save()?;
@@ -165,10 +182,12 @@ impl<'a> WorkingCopy<'a> {
         Ok(())
     }
 
+    /// `trusted_commit` is a commit of `parent_mirror` that no agent of this task wrote.
     fn update_submodules_of(
         &self,
         parent: &Git<'a>,
         parent_mirror: &Mirror<'a>,
+        trusted_commit: &str,
         prefix: &str,
         discard: bool,
         checked_out: &mut BTreeMap<String, String>,
@@ -183,14 +202,24 @@ impl<'a> WorkingCopy<'a> {
                 continue;
             };
             let path = format!("{prefix}{path}");
+            // The worker's credentials would otherwise fetch any repository into the sandbox.
+            if self.context.is_confined()
+                && !submodule.is_declared_at(parent_mirror, trusted_commit)?
+            {
+                report_status(format!(
+                    "Belay does not check out the submodule {path}, because the work is sandboxed and the base branch has no submodule at its URL."
+                ));
+                continue;
+            }
             let mirror = submodule.mirror(parent_mirror)?;
             let last_commit = checked_out.get(&path).map(String::as_str);
             match self.update_submodule(&path, &commit, &mirror, last_commit, discard) {
                 Ok(Some(git)) => {
-                    checked_out.insert(path.clone(), commit);
+                    checked_out.insert(path.clone(), commit.clone());
                     self.update_submodules_of(
                         &git,
                         &mirror,
+                        &commit,
                         &format!("{path}/"),
                         discard,
                         checked_out,
@@ -233,7 +262,7 @@ impl<'a> WorkingCopy<'a> {
             return Ok(None);
         }
 
-        let git = existing.unwrap_or_else(|| Git::in_folder(self.context, &folder));
+        let git = existing.unwrap_or_else(|| Git::in_working_copy(self.context, &folder));
         if head.as_deref() != Some(commit) {
             mirror.create()?;
             mirror.require_commit(commit)?;

@@ -32,6 +32,7 @@ impl WorkingCopy<'_> {
             Err(error) => return Err(error),
         }
         self.record.submission = None;
+        self.record.is_untouched = false;
         if self.record.lost_work == LostWork::Reported {
             self.record.lost_work = LostWork::None;
         }

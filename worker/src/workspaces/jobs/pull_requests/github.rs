@@ -11,8 +11,9 @@ use super::forge::{
     Result, Review, ReviewState, State,
 };
 use crate::json::{items, text};
+use crate::workspaces::isolation::Place;
 use crate::workspaces::mirror::Mirror;
-use crate::workspaces::process::{self, Exit};
+use crate::workspaces::process::{self, Exit, Program};
 
 const GH_TIMEOUT: Duration = Duration::from_secs(120);
 const NO_LOGIN_EXIT_CODE: i32 = 4;
@@ -68,17 +69,17 @@ impl<'a> GitHub<'a> {
 
     fn run(&self, arguments: &[&str], input: &str) -> Result<String> {
         let context = self.mirror.git.context;
-        let mut command = process::command(context, "gh");
+        let mut gh = Program::new(context, Place::Machine, "gh");
         // `gh` finds the repository through the mirror's remote.
-        command
+        gh.command
             .args(arguments)
             .current_dir(self.mirror.path())
             .env("GIT_DIR", self.mirror.path())
             .env("GH_PROMPT_DISABLED", "1")
             .env("GH_NO_UPDATE_NOTIFIER", "1")
-            .env("NO_COLOR", "1")
-            .stdin(process::input_file(context, input.as_bytes())?);
-        let output = process::capture(context, command, GH_TIMEOUT)?;
+            .env("NO_COLOR", "1");
+        gh.stdin = Some(process::input_file(context, input.as_bytes())?.into());
+        let output = process::capture(gh, GH_TIMEOUT)?;
         let Some(failure) = output.exit.failure() else {
             return Ok(output.text()?);
         };

@@ -47,6 +47,7 @@ enum Finding {
     ConflictMarkers,
     NestedRepository,
     UnpublishedSubmoduleCommit,
+    NewSubmoduleFromSandbox,
 }
 
 impl Finding {
@@ -81,6 +82,12 @@ impl Finding {
                  would get none of their files"
                     .to_owned(),
                 "For each, run `git rm --cached FOLDER` and delete its `.git`.".to_owned(),
+            ),
+            Self::NewSubmoduleFromSandbox => (
+                "These submodules are new or have a new URL".to_owned(),
+                "Belay fetches no URL that sandboxed work has chosen. Undo the change, or block the \
+                 task and ask for the submodule to be added to the base branch."
+                    .to_owned(),
             ),
             Self::UnpublishedSubmoduleCommit => (
                 "These submodules are at commits that their own repositories do not have".to_owned(),
@@ -293,6 +300,12 @@ impl Inspection<'_, '_> {
                 parse_gitmodules(&mirror.git, ["--blob", &format!("{head}:.gitmodules")])?;
             match declared.get(&gitlink.path.display().to_string()) {
                 None => self.report(Finding::NestedRepository, gitlink),
+                Some(submodule)
+                    if self.copy.context.is_confined()
+                        && !submodule.is_declared_at(mirror, &self.copy.base_tip()?)? =>
+                {
+                    self.report(Finding::NewSubmoduleFromSandbox, gitlink);
+                }
                 Some(submodule) if !is_published(mirror, submodule, &gitlink.id)? => {
                     self.report(Finding::UnpublishedSubmoduleCommit, gitlink);
                 }

@@ -1,0 +1,79 @@
+//! The user's git settings inside a sandbox: identity and habits, but no credentials and no signing.
+
+use std::path::PathBuf;
+
+use super::Place;
+use crate::sandbox::{Mount, Policy};
+use crate::untrusted_folder::UntrustedFolder;
+use crate::workspaces::context::WorkspaceContext;
+use crate::workspaces::git::{GIT_TIMEOUT, format_config, parse_config, split_output};
+use crate::workspaces::outcome::Result;
+use crate::workspaces::process::{self, Program};
+
+const SHARED_PREFIXES: &[&str] = &[
+    "alias.",
+    "apply.",
+    "author.",
+    "commit.cleanup",
+    "committer.",
+    "core.",
+    "diff.",
+    "filter.",
+    "hook.",
+    "i18n.",
+    "init.defaultbranch",
+    "merge.",
+    "pull.",
+    "rebase.",
+    "transcrypt.",
+    "user.email",
+    "user.name",
+];
+/// Settings that name a file or a folder, which the sandbox must then see.
+const PATH_SETTINGS: [&str; 3] = ["core.attributesfile", "core.excludesfile", "core.hookspath"];
+/// What git reads in the home folder without a setting.
+const DEFAULT_FILES: [&str; 2] = [".config/git/attributes", ".config/git/ignore"];
+/// The system's settings are visible, and may ask for a key that is not.
+const NO_SIGNING: [(&str, &str); 2] = [("commit.gpgsign", "false"), ("tag.gpgsign", "false")];
+
+pub fn is_shared_setting(name: &str) -> bool {
+    SHARED_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+}
+
+/// Writes `.gitconfig` in the private home, and adds the files that it names.
+pub fn add(context: &WorkspaceContext, policy: &mut Policy) -> Result<()> {
+    let mut entries = Vec::new();
+    if context.has_program("git") {
+        let mut git = Program::new(context, Place::Machine, "git");
+        git.command
+            .args(["--git-dir=/dev/null", "config", "--list", "-z"])
+            .current_dir("/");
+        entries = parse_config(split_output(process::capture(git, GIT_TIMEOUT)?.stdout, 0)?);
+    }
+    entries.retain(|(name, _)| is_shared_setting(name));
+
+    let home = &policy.home.target;
+    let mut paths: Vec<_> = DEFAULT_FILES.iter().map(|name| home.join(name)).collect();
+    for (name, value) in &entries {
+        if PATH_SETTINGS.contains(&name.as_str()) {
+            paths.push(
+                value
+                    .strip_prefix("~/")
+                    .map_or(PathBuf::from(value), |rest| home.join(rest)),
+            );
+        }
+    }
+    paths.retain(|path| path.is_absolute() && !home.starts_with(path) && !path.starts_with("/dev"));
+    policy
+        .mounts
+        .extend(paths.into_iter().map(Mount::read_only));
+
+    let entries = entries
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.as_str()));
+    let private_home = &policy.home.source;
+    let config = format_config(entries.chain(NO_SIGNING));
+    Ok(UntrustedFolder::open(private_home)?.replace(&private_home.join(".gitconfig"), config)?)
+}
