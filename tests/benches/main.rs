@@ -12,6 +12,7 @@ mod history;
 mod latency;
 mod peers;
 mod report;
+mod sandbox;
 mod scale;
 #[expect(
     dead_code,
@@ -42,6 +43,8 @@ enum Benchmark {
     Idle,
     /// A supervisor's memory
     Supervisor,
+    /// What the sandbox adds to a start, and to a run's memory
+    Sandbox,
     /// A restarted worker with 200 agents
     Reattach,
     /// 1,000 workers, 10,000 agents and 200 SSE clients
@@ -102,6 +105,7 @@ async fn main() {
             Benchmark::Line => latency::line(options).await,
             Benchmark::Idle => footprint::idle(options, peers).await,
             Benchmark::Supervisor => footprint::supervisor(options).await,
+            Benchmark::Sandbox => sandbox::sandbox(options).await,
             Benchmark::Reattach => footprint::reattach(options).await,
             Benchmark::Fleet => fleet::fleet(options).await,
             Benchmark::Scale => scale::scale(options).await,

@@ -79,3 +79,18 @@ async fn a_damaged_repository_is_rebuilt_in_the_sandbox() {
         .bash(&format!("git -C shop.git ls-tree --name-only belay/{key}"));
     assert_eq!(files, "notes.txt\none.txt\ntwo.txt");
 }
+
+#[tokio::test]
+async fn the_ignore_rules_of_a_local_checkout_apply() {
+    let shop = SandboxFixture::start("required").await;
+    shop.scratch.bash("cd shop; echo .idea/ > ~/ignored; git config core.excludesFile ~/ignored; git switch -qc mine");
+    shop.create_project(json!({ "repo": shop.scratch.path("shop"), "base": "trunk" }))
+        .await;
+    let key = shop
+        .complete_task(in_shop(), &["mkdir .idea; touch .idea/x one.txt"])
+        .await;
+    let files = shop
+        .scratch
+        .bash(&format!("git -C shop ls-tree --name-only belay/{key}"));
+    assert_eq!(files, "notes.txt\none.txt");
+}

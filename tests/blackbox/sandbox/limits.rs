@@ -68,3 +68,18 @@ async fn memory_that_forked_processes_share_counts_once() {
     shop.complete_task(json!({ "max_attempts": 1 }), &[script])
         .await;
 }
+
+#[tokio::test]
+async fn each_runs_peak_memory_and_cpu_time_are_recorded() {
+    let script = r#"perl -e '$data = "x"; $data x= 60 << 20; 1 until (times)[0] > 0.1'"#;
+    for mode in ["off", "required"] {
+        let shop = SandboxFixture::start(mode).await;
+        let key = shop.complete_task(json!({}), &[script]).await;
+        let has_usage = |run: &Value| run["cpu_ms"].is_u64();
+        let run = shop
+            .wait_for_item(&format!("/tasks/{key}/runs"), has_usage)
+            .await;
+        assert!(run["peak_memory_bytes"].as_u64() > Some(60 << 20), "{run}");
+        assert!(run["cpu_ms"].as_u64() >= Some(100), "{run}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Place;
+use super::{Place, user_home};
 use crate::sandbox::{Mount, Policy};
 use crate::untrusted_folder::UntrustedFolder;
 use crate::workspaces::context::WorkspaceContext;
@@ -42,6 +42,22 @@ pub fn is_shared_setting(name: &str) -> bool {
         .any(|prefix| name.starts_with(prefix))
 }
 
+/// The files and folders that these settings name, other than those in the repository.
+pub fn named_paths(context: &WorkspaceContext, entries: &[(String, String)]) -> Vec<PathBuf> {
+    let home = user_home(context);
+    let mut paths = Vec::new();
+    for (name, value) in entries {
+        let path = value
+            .strip_prefix("~/")
+            .map_or(value.into(), |rest| home.join(rest));
+        let is_narrow = path.is_absolute() && !home.starts_with(&path) && !path.starts_with("/dev");
+        if PATH_SETTINGS.contains(&name.as_str()) && is_narrow {
+            paths.push(path);
+        }
+    }
+    paths
+}
+
 /// Writes `.gitconfig` in the private home, and adds the files that it names.
 pub fn add(context: &WorkspaceContext, policy: &mut Policy) -> Result<()> {
     let mut entries = Vec::new();
@@ -54,18 +70,8 @@ pub fn add(context: &WorkspaceContext, policy: &mut Policy) -> Result<()> {
     }
     entries.retain(|(name, _)| is_shared_setting(name));
 
-    let home = &policy.home.target;
-    let mut paths: Vec<_> = DEFAULT_FILES.iter().map(|name| home.join(name)).collect();
-    for (name, value) in &entries {
-        if PATH_SETTINGS.contains(&name.as_str()) {
-            paths.push(
-                value
-                    .strip_prefix("~/")
-                    .map_or(PathBuf::from(value), |rest| home.join(rest)),
-            );
-        }
-    }
-    paths.retain(|path| path.is_absolute() && !home.starts_with(path) && !path.starts_with("/dev"));
+    let mut paths = named_paths(context, &entries);
+    paths.extend(DEFAULT_FILES.map(|name| policy.home.target.join(name)));
     policy
         .mounts
         .extend(paths.into_iter().map(Mount::read_only));

@@ -3,9 +3,9 @@
 
 mod cli;
 mod git_settings;
+mod shared_paths;
 
 use std::cell::{RefCell, RefMut};
-use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -16,10 +16,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::cli::{pack_cli_env, run_cli};
 pub use self::git_settings::is_shared_setting;
+pub use self::shared_paths::share_mirror;
 use super::context::{WorkspaceContext, remove_path};
 use super::outcome::{JobError, Result, refused};
 use crate::adapters::RuntimeKind;
-use crate::data_dir::{Durability, create_private_folder, private_scratch, write_private};
+use crate::data_dir::{create_private_folder, private_scratch};
 use crate::environment::{self, Environment};
 use crate::sandbox::cli_state::CliState;
 use crate::sandbox::egress::{Egress, EgressConfig, RunningEgress};
@@ -250,14 +251,9 @@ impl Isolation {
         private: &Path,
         name: &str,
     ) -> Result<Policy> {
-        let user_home = context.env.get("HOME").map(Path::new);
-        let user_home = user_home.filter(|home| home.is_absolute() && home.parent().is_some());
         let home = Mount {
             source: private_home,
-            target: user_home
-                .unwrap_or(FALLBACK_HOME.as_ref())
-                .components()
-                .collect(),
+            target: user_home(context),
             writable: true,
         };
         let mut policy = Policy::new(&self.spec.belay, &self.spec.config, home, private, name)?;
@@ -279,40 +275,23 @@ impl Isolation {
     }
 }
 
-/// The task's folder, and the objects that its repositories borrow.
+fn user_home(context: &WorkspaceContext) -> PathBuf {
+    match context.env.get("HOME").map(Path::new) {
+        Some(home) if home.is_absolute() && home.parent().is_some() => home.components().collect(),
+        _ => FALLBACK_HOME.into(),
+    }
+}
+
+/// The task's folder, and what its repositories need from outside it.
 fn folder_mounts(context: &WorkspaceContext) -> io::Result<Vec<Mount>> {
     create_private_folder(&context.folder())?;
     let mut mounts = vec![Mount::writable(context.folder())];
-    for mirror in borrowed_mirrors(context) {
-        let mirror = context.data_dir.mirrors_folder().join(mirror);
-        // The rest of a mirror has its credentials.
-        for name in ["objects", "lfs/objects"] {
-            if mirror.exists() {
-                create_private_folder(&mirror.join(name))?;
-            }
-            mounts.push(Mount::read_only(mirror.join(name)));
-        }
-    }
+    mounts.extend(
+        shared_paths::load(context)
+            .into_iter()
+            .map(Mount::read_only),
+    );
     Ok(mounts)
-}
-
-/// The names of the mirrors that the folder borrows from. The folder's own word is not trusted.
-fn borrowed_mirrors(context: &WorkspaceContext) -> BTreeSet<String> {
-    let names = std::fs::read_to_string(context.state_file("mirrors")).unwrap_or_default();
-    names.lines().map(str::to_owned).collect()
-}
-
-/// Lets the folder's sandboxes read a mirror's objects, from now on.
-pub fn share_mirror(context: &WorkspaceContext, mirror: &Path) -> io::Result<()> {
-    let mut names = borrowed_mirrors(context);
-    let name = mirror.file_name().unwrap_or_default().display().to_string();
-    if !names.insert(name) {
-        return Ok(());
-    }
-    let file = context.state_file("mirrors");
-    create_private_folder(file.parent().expect("a state file is in a folder"))?;
-    let text = Vec::from_iter(names).join("\n");
-    write_private(&file, text.as_bytes(), Durability::PowerCut)
 }
 
 /// The variables of a confined git or project command.

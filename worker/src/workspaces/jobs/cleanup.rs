@@ -16,7 +16,7 @@ const STATE_FILES: [&str; 7] = [
     "config",
     "damaged",
     "generated",
-    "mirrors",
+    "shared",
     "tar",
     "tmp",
     "json",

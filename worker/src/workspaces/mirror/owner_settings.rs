@@ -84,6 +84,10 @@ impl OwnerSettings {
         })
     }
 
+    pub fn entries(&self) -> &[(String, String)] {
+        &self.entries
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         let entry = self.entries.iter().rfind(|entry| entry.0 == name)?;
         Some(&entry.1)

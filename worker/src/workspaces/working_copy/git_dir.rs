@@ -29,7 +29,7 @@ pub fn initialize(git: &Git, mirror: &Mirror) -> Result<()> {
     remove_lock_files(&files, &git.git_dir)?;
     files.remove(&config_file)?;
     files.remove(&git.git_dir.join("commondir"))?;
-    share_mirror(git.context, mirror.path())?;
+    share_mirror(mirror)?;
     let format = mirror.object_format()?;
     git.run(&["init", "--quiet", "--template=", &format])?;
 
@@ -60,7 +60,7 @@ fn without_login(url: String) -> String {
 }
 
 pub fn borrow_objects(git: &Git, mirror: &Mirror) -> Result<()> {
-    share_mirror(git.context, mirror.path())?;
+    share_mirror(mirror)?;
     // A submodule's `.git` may be a file that names its git directory.
     let mut git_dir = git.git_dir.clone();
     let mut files = git.context.files()?;
