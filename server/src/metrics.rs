@@ -2,6 +2,7 @@
 //! from the database, and serves both.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::{LazyLock, Mutex};
 
 use belay_protocol::ids::WorkerId;
@@ -13,11 +14,18 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
 pub type Labels = Vec<(&'static str, String)>;
 
+type OperationLabel = [(&'static str, &'static str); 1];
+
 pub struct Metrics {
     pub dispatch: Histogram,
     pub dispatch_repairs: Counter,
     pub writer_queue: Gauge,
     pub writer_transactions: Histogram,
+    pub writes: Family<OperationLabel, Counter>,
+    pub write_steps: Family<OperationLabel, Counter>,
+    pub write_seconds: Family<OperationLabel, Counter<f64, AtomicU64>>,
+    pub slow_writes: Counter,
+    pub read_timeouts: Counter,
     pub requests: Family<Labels, Counter>,
     pub request_time: Histogram,
     /// The latest statistics from each worker.
@@ -32,6 +40,11 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         dispatch_repairs: Counter::default(),
         writer_queue: Gauge::default(),
         writer_transactions: seconds(),
+        writes: Family::default(),
+        write_steps: Family::default(),
+        write_seconds: Family::default(),
+        slow_writes: Counter::default(),
+        read_timeouts: Counter::default(),
         requests: Family::default(),
         request_time: seconds(),
         node_stats: Mutex::default(),

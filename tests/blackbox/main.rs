@@ -9,6 +9,7 @@ mod cli;
 mod compatibility;
 mod contract;
 mod conversations;
+mod costs;
 mod files;
 mod identity;
 mod issues;

@@ -112,10 +112,7 @@ fn view(db: &Db, issue: Issue) -> Result<api::Issue> {
         project: projects::name(db, issue.project)?,
         next_states: issue.next_states().to_vec(),
         creator: actors::name(db, issue.creator)?,
-        tasks: tasks::list_for_issue(db, issue.id)?
-            .iter()
-            .map(tasks::Task::key)
-            .collect(),
+        tasks: tasks::list_keys_for_issue(db, issue.id)?,
         title: issue.title,
         description: issue.description,
         state: issue.state,

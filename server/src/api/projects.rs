@@ -34,7 +34,7 @@ pub fn register(registry: &mut Registry) {
     });
     registry.command::<api::CleanProject>(|tx, caller, input| {
         let project = resolve_managed_project(tx, caller, &input.project)?;
-        cleanup::delete_folders_now(tx, project.id)?;
+        cleanup::delete_folders_now(tx, project.id);
         Ok(Done {})
     });
 }

@@ -7,7 +7,6 @@ use belay_protocol::ids::TeamId;
 use crate::api::core::registry::Registry;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
-use crate::db::tasks;
 use crate::db::teams::{self, Team};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
@@ -89,7 +88,6 @@ fn require_editable_team(db: &Db, caller: &Caller, name: &str) -> Result<Team> {
 
 fn delete(tx: &Tx, caller: &Caller, input: TeamName) -> Result<Done> {
     let team = require_editable_team(tx, caller, &input.team)?;
-    tasks::remove_team(tx, caller.initiator(), team.id)?;
     teams::delete(tx, caller.initiator(), &team)?;
     Ok(Done {})
 }

@@ -19,6 +19,7 @@ use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::db::{activity, approvals, events};
 use crate::domain_events::Initiator;
+use crate::reactions::cascades;
 use crate::services::admission::repository_pause;
 use crate::services::automation::reminders;
 use crate::services::memory::reflection;
@@ -104,6 +105,12 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
             reflection::queue(tx, Initiator::System, &tx.get(agent)?)?;
             Ok(())
         }
+        Timer::Cascade(cascade, initiator, next) => cascades::resume(tx, initiator, cascade, next),
+        Timer::Dispatch(worker) => {
+            tx.request_dispatch(worker);
+            Ok(())
+        }
+        Timer::Deliver(run) => run_control::deliver_pending(tx, &tx.get(run)?),
         Timer::Prune => prune(tx, config),
     }
 }

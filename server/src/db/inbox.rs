@@ -159,14 +159,3 @@ pub fn upsert_or_close(
     }
     Ok(())
 }
-
-pub fn list_mentions(
-    db: &Db,
-    person: ActorId,
-    conversation: ConversationId,
-) -> Result<Vec<InboxItem>> {
-    db.all(
-        "WHERE person = ? AND conversation = ? AND kind = 'mention'",
-        &[&person, &conversation],
-    )
-}

@@ -6,6 +6,7 @@
 use belay_protocol::ids::{JobId, OrgId, ProjectId, TaskId, WorkerId};
 use belay_protocol::string_enum;
 use belay_protocol::time::Time;
+use uuid::Uuid;
 
 use crate::Result;
 use crate::store::{Db, Tx, record};
@@ -187,12 +188,49 @@ pub fn find_started_in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result
     )
 }
 
-/// The queued jobs that may start now: oldest first, except that cleanups come last.
-pub fn list_due_on_worker(db: &Db, worker: WorkerId, now: Time) -> Result<Vec<Job>> {
+/// The first queued job after `after` that may start now. The oldest come first, except that
+/// cleanups come last.
+pub fn find_next_due(
+    db: &Db,
+    worker: WorkerId,
+    now: Time,
+    after: Option<&Job>,
+) -> Result<Option<Job>> {
+    let search = |is_cleanup: bool, after: Option<&Job>| {
+        let due_at = after
+            .and_then(|job| job.due_at)
+            .map_or(i64::MIN, Time::millis);
+        let id = after.map_or(JobId(Uuid::nil()), |job| job.id);
+        db.find::<Job>(
+            "INDEXED BY jobs_due WHERE worker = ? AND state = 'queued' AND (kind = 'clean') = ?
+             AND (due_at, id) > (?, ?) AND due_at <= ? ORDER BY due_at, id",
+            &[&worker, &is_cleanup, &due_at, &id, &now],
+        )
+    };
+    if after.is_some_and(|job| job.kind == JobKind::Cleanup) {
+        return search(true, after);
+    }
+    match search(false, after)? {
+        Some(job) => Ok(Some(job)),
+        None => search(true, None),
+    }
+}
+
+/// Due jobs that between them need every capability that a worker's due jobs need: one cleanup of
+/// each project, and all the others.
+pub fn sample_due_on_worker(db: &Db, worker: WorkerId, now: Time) -> Result<Vec<Job>> {
     db.all(
-        "WHERE worker = ? AND state = 'queued' AND due_at <= ?
-         ORDER BY kind = 'clean', due_at, id",
+        "WHERE id IN (SELECT min(id) FROM jobs WHERE worker = ? AND state = 'queued' AND due_at <= ?
+         GROUP BY project, iif(kind = 'clean', NULL, id))",
         &[&worker, &now],
+    )
+}
+
+/// The merge of a project that has been sent to a worker.
+pub fn find_started_merge(db: &Db, project: ProjectId) -> Result<Option<Job>> {
+    db.find(
+        "INDEXED BY jobs_one_merge WHERE project = ? AND kind = 'merge' AND state != 'queued'",
+        &[&project],
     )
 }
 
@@ -205,11 +243,17 @@ pub fn find_queued_cleanup(db: &Db, worker: WorkerId, folder: &str) -> Result<Op
 
 /// The tasks that have a job other than a cleanup, on one worker or on any.
 pub fn list_waiting_tasks(db: &Db, org: OrgId, worker: Option<WorkerId>) -> Result<Vec<TaskId>> {
-    db.values(
-        "SELECT task FROM jobs WHERE org = ?1 AND kind != 'clean' AND task IS NOT NULL
-         AND (?2 IS NULL OR worker = ?2)",
-        &[&org, &worker],
-    )
+    match worker {
+        Some(worker) => db.values(
+            "SELECT task FROM jobs WHERE worker = ? AND kind != 'clean' AND task IS NOT NULL",
+            &[&worker],
+        ),
+        None => db.values(
+            "SELECT task FROM jobs INDEXED BY jobs_of_tasks
+             WHERE org = ? AND kind != 'clean' AND task IS NOT NULL",
+            &[&org],
+        ),
+    }
 }
 
 #[cfg(test)]

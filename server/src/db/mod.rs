@@ -8,6 +8,7 @@
 pub mod activity;
 pub mod agents;
 pub mod approvals;
+pub mod backlogs;
 pub mod conversations;
 pub mod database_file;
 pub mod events;

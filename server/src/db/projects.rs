@@ -110,15 +110,6 @@ pub fn list_members(db: &Db, project: ProjectId) -> Result<Vec<ActorId>> {
     )
 }
 
-/// The actors of the project's organization who are not members of the project.
-pub fn list_non_members(db: &Db, project: &Project) -> Result<Vec<ActorId>> {
-    db.values(
-        "SELECT id FROM actors
-         WHERE org = ? AND id NOT IN (SELECT actor FROM project_members WHERE project = ?)",
-        &[&project.org, &project.id],
-    )
-}
-
 /// Whether at least one member is a person, as opposed to an agent.
 pub fn has_human_member(db: &Db, project: ProjectId) -> Result<bool> {
     for member in list_members(db, project)? {
@@ -146,6 +137,7 @@ pub fn add_member(
             member: name.to_owned(),
         };
         project.publish(tx, initiator, event);
+        tx.emit(initiator, DomainEvent::AccessGranted(actor));
     }
     Ok(())
 }

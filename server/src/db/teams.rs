@@ -3,12 +3,14 @@
 use belay_protocol::api::Order;
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, OrgId, TaskId, TeamId, WorkerId};
+use belay_protocol::ids::{ActorId, OrgId, ProjectId, TaskId, TeamId, WorkerId};
 use belay_protocol::time::Time;
+use uuid::Uuid;
 
 use crate::db::agents::Agent;
+use crate::db::backlogs;
 use crate::db::paging::{PageRequest, RecordPage, Sort};
-use crate::domain_events::Initiator;
+use crate::domain_events::{Cascade, DomainEvent, Initiator};
 use crate::store::{Db, Filter, Scope, Tx, record};
 use crate::{Error, Result};
 
@@ -23,11 +25,11 @@ record! {
 }
 
 pub fn by_name(db: &Db, org: OrgId, name: &str) -> Result<Option<Team>> {
-    db.find("WHERE org = ? AND name = ?", &[&org, &name])
+    db.find("WHERE org = ? AND name = ? AND NOT deleted", &[&org, &name])
 }
 
 pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPage<Team>> {
-    let filter = Filter::with_first(org).and("org = ?1");
+    let filter = Filter::with_first(org).and("org = ?1 AND NOT deleted");
     page.list(
         db,
         filter,
@@ -64,8 +66,18 @@ pub fn set_agents(tx: &Tx, initiator: Initiator, team: &Team, agents: &[ActorId]
     Ok(())
 }
 
+/// Hides a team, frees its name and removes its agents. A cascade then removes it from its tasks.
 pub fn delete(tx: &Tx, initiator: Initiator, team: &Team) -> Result<()> {
-    tx.execute("DELETE FROM teams WHERE id = ?", &[&team.id])?;
+    let name = format!("{} (deleted, {})", team.name, team.id);
+    tx.execute(
+        "UPDATE teams SET deleted = TRUE, name = ? WHERE id = ?",
+        &[&name, &team.id],
+    )?;
+    tx.execute("DELETE FROM team_agents WHERE team = ?", &[&team.id])?;
+    tx.emit(
+        initiator,
+        DomainEvent::CascadeRequested(Cascade::RemoveTeam(team.id)),
+    );
     tx.publish(
         initiator,
         team.org,
@@ -77,6 +89,25 @@ pub fn delete(tx: &Tx, initiator: Initiator, team: &Team) -> Result<()> {
     Ok(())
 }
 
+/// Removes a deleted team that no task names any more.
+pub fn purge(tx: &Tx, team: TeamId) -> Result<()> {
+    tx.execute("DELETE FROM teams WHERE id = ?", &[&team])?;
+    Ok(())
+}
+
+/// The workers of a team's agents.
+pub fn list_workers(db: &Db, team: TeamId) -> Result<Vec<WorkerId>> {
+    db.values(
+        "SELECT DISTINCT a.worker FROM team_agents m CROSS JOIN agents a ON a.id = m.agent
+         WHERE m.team = ? AND a.worker IS NOT NULL",
+        &[&team],
+    )
+}
+
+pub fn list_for_agent(db: &Db, agent: ActorId) -> Result<Vec<TeamId>> {
+    db.values("SELECT team FROM team_agents WHERE agent = ?", &[&agent])
+}
+
 /// A team's agents, except those that are archived (and so have no worker).
 pub fn list_agents(db: &Db, team: TeamId) -> Result<Vec<Agent>> {
     db.all(
@@ -86,28 +117,73 @@ pub fn list_agents(db: &Db, team: TeamId) -> Result<Vec<Agent>> {
     )
 }
 
-/// Puts a task in a team's queue with a rank. With `None`, removes the task from any team's queue.
-pub fn set_queue_entry(tx: &Tx, task: TaskId, team_and_rank: Option<(TeamId, u8)>) -> Result<()> {
-    if let Some((team, rank)) = team_and_rank {
-        tx.execute(
-            "INSERT OR REPLACE INTO team_queue (task, team, rank) VALUES (?, ?, ?)",
-            &[&task, &team, &rank],
-        )?;
-    } else {
-        tx.execute("DELETE FROM team_queue WHERE task = ?", &[&task])?;
+record! {
+    /// A queue is made of groups: the tasks with the same project, reviewer and need for a sandbox.
+    /// The same agents may take every task of a group.
+    QueueEntry in "team_queue" {
+        task: TaskId,
+        team: TeamId,
+        project: ProjectId,
+        /// The nil id if the task has no reviewer.
+        reviewer: ActorId,
+        sandboxed: bool,
+        rank: u8,
     }
+}
+
+/// Adds a task that is in no queue. Returns whether it is the only task of its group.
+pub fn enqueue(tx: &Tx, entry: &QueueEntry) -> Result<bool> {
+    let is_first = tx.value(
+        "SELECT NOT EXISTS (SELECT 1 FROM team_queue
+         WHERE team = ? AND project = ? AND reviewer = ? AND sandboxed = ?)",
+        &[
+            &entry.team,
+            &entry.project,
+            &entry.reviewer,
+            &entry.sandboxed,
+        ],
+    )?;
+    tx.insert(entry)?;
+    Ok(is_first)
+}
+
+pub fn dequeue(tx: &Tx, task: TaskId) -> Result<()> {
+    tx.execute("DELETE FROM team_queue WHERE task = ?", &[&task])?;
     Ok(())
 }
 
+/// The most urgent task of each group in a team's queue, with one index search for each.
+pub fn list_group_heads(db: &Db, team: TeamId) -> Result<Vec<QueueEntry>> {
+    let nil = Uuid::nil();
+    let mut heads: Vec<QueueEntry> = Vec::new();
+    loop {
+        let (project, reviewer, sandboxed) = match heads.last() {
+            Some(head) => (head.project, head.reviewer, head.sandboxed),
+            None => (ProjectId(nil), ActorId(nil), false),
+        };
+        // No rank is this high. Without it, SQLite would step through the whole group.
+        let head = db.find(
+            "WHERE team = ? AND (project, reviewer, sandboxed, rank) > (?, ?, ?, ?)
+             ORDER BY project, reviewer, sandboxed, rank, task",
+            &[&team, &project, &reviewer, &sandboxed, &u8::MAX],
+        )?;
+        match head {
+            Some(head) => heads.push(head),
+            None => return Ok(heads),
+        }
+    }
+}
+
 pub fn count_queued(db: &Db, team: TeamId) -> Result<u32> {
-    db.value("SELECT count(*) FROM team_queue WHERE team = ?", &[&team])
+    backlogs::length(db, team.0)
 }
 
 /// A worker's running agents that have no active or queued work, and are in a team with queued
 /// tasks.
-pub fn list_idle_agents_with_queued_tasks(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
-    db.all(
-        "WHERE EXISTS (SELECT 1 FROM team_queue) AND worker = ? AND lifecycle = 'running'
+pub fn list_idle_agents_with_queued_tasks(db: &Db, worker: WorkerId) -> Result<Vec<ActorId>> {
+    db.values(
+        "SELECT id FROM agents
+         WHERE EXISTS (SELECT 1 FROM team_queue) AND worker = ? AND lifecycle = 'running'
          AND EXISTS (SELECT 1 FROM team_agents m JOIN team_queue q ON q.team = m.team
                      WHERE m.agent = agents.id)
          AND NOT EXISTS (SELECT 1 FROM work_items WHERE agent = agents.id AND state = 'active')

@@ -2,13 +2,14 @@
 
 use belay_protocol::ids::{
     ActorId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId, RepositoryPauseId, RunId,
-    ScheduleId, TaskId, WorkItemId,
+    ScheduleId, TaskId, WorkItemId, WorkerId,
 };
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::Result;
+use crate::domain_events::{Cascade, Initiator};
 use crate::store::{Db, Json, Topic, Tx};
 
 /// A timer's JSON is its primary key, and a row that cannot be parsed stops every timer. So the
@@ -51,6 +52,15 @@ pub enum Timer {
     /// An agent has waited long enough to reflect on its recent work.
     #[serde(rename = "reflect")]
     Reflect(ActorId),
+    /// A write ran out of budget, and its cascade continues at the record with this id.
+    #[serde(rename = "cascade")]
+    Cascade(Cascade, Initiator, Uuid),
+    /// A write ran out of budget before it could dispatch work to this worker.
+    #[serde(rename = "dispatch")]
+    Dispatch(WorkerId),
+    /// A write ran out of budget before it could send pending inputs to this run.
+    #[serde(rename = "deliver")]
+    Deliver(RunId),
     /// Rows past their retention period may be deleted.
     #[serde(rename = "prune")]
     Prune,
@@ -84,6 +94,15 @@ pub fn set_once(tx: &Tx, timer: Timer, due_at: Time) -> Result<()> {
 
 pub fn due_at(db: &Db, timer: Timer) -> Result<Option<Time>> {
     db.maybe_value("SELECT due_at FROM timers WHERE timer = ?", &[&Json(timer)])
+}
+
+/// Whether a cascade is waiting to continue.
+pub fn has_cascade(db: &Db, cascade: Cascade) -> Result<bool> {
+    db.value(
+        r#"SELECT EXISTS (SELECT 1 FROM timers
+           WHERE timer > '{"cascade":[' || ?1 || ',' AND timer < '{"cascade":[' || ?1 || '-')"#,
+        &[&Json(cascade)],
+    )
 }
 
 pub fn clear(tx: &Tx, timer: Timer) -> Result<()> {
@@ -130,10 +149,16 @@ mod tests {
             (Timer::Schedule(ScheduleId(id)), "schedule"),
             (Timer::AgentReminder(ReminderId(id)), "reminder"),
             (Timer::Reflect(ActorId(id)), "reflect"),
+            (Timer::Dispatch(WorkerId(id)), "dispatch"),
+            (Timer::Deliver(RunId(id)), "deliver"),
         ];
         for (timer, name) in cases {
             check(timer, &format!(r#"{{"{name}":"{ID}"}}"#));
         }
+        check(
+            Timer::Cascade(Cascade::StopRuns(OrgId(id)), Initiator::System, id),
+            &format!(r#"{{"cascade":[{{"stop_runs":"{ID}"}},"system","{ID}"]}}"#),
+        );
         check(Timer::Prune, r#""prune""#);
     }
 }

@@ -1,23 +1,23 @@
 //! Reactions to changes in an agent's lifecycle, in its worker, and in what it may access.
 
 use belay_protocol::api::{ActorStatus, Lifecycle, WorkState};
-use belay_protocol::ids::{ActorId, ConversationId};
+use belay_protocol::ids::{ActorId, ConversationId, ProjectId};
 use belay_protocol::worker::StopAgent;
 use belay_protocol::worker::command::Action;
 
+use super::cascades;
 use crate::Result;
 use crate::db::agents::{self, Agent, AgentTransition};
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
-use crate::db::projects::{self, Project};
-use crate::db::reads::visibility;
-use crate::db::runs::inputs::{self, InputState};
+use crate::db::projects::Project;
+use crate::db::reads::{scheduling, visibility};
 use crate::db::runs::waits;
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::{self, Task};
 use crate::db::workers::{Worker, command_log};
 use crate::db::{runs, secrets};
-use crate::domain_events::Initiator;
+use crate::domain_events::{Cascade, Initiator};
 use crate::services::authz::access;
 use crate::services::run_control;
 use crate::services::runs::exit;
@@ -48,25 +48,64 @@ pub fn release_archived_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> R
     if tx.get::<actors::Actor>(agent.id)?.status == ActorStatus::Active {
         actors::set_status(tx, agent.id, ActorStatus::Archived)?;
     }
-    for input in inputs::list_pending_for_agent(tx, agent.id)? {
-        inputs::advance(tx, initiator, &input, InputState::Dropped)?;
+    release_conversations(tx, initiator, agent.id)?;
+    cascades::start(tx, initiator, Cascade::ReleaseTasks(agent.id))
+}
+
+fn is_active(tx: &Tx, actor: ActorId) -> Result<bool> {
+    Ok(tx.get::<actors::Actor>(actor)?.status == ActorStatus::Active)
+}
+
+pub fn may_work_in(tx: &Tx, actor: ActorId, conversation: ConversationId) -> Result<bool> {
+    Ok(is_active(tx, actor)? && visibility::can_see_conversation(tx, actor, conversation)?)
+}
+
+/// Removes an actor from a task that it may no longer work on, as its reviewer or its assignee.
+pub fn release_task(tx: &Tx, initiator: Initiator, actor: ActorId, task: &Task) -> Result<()> {
+    if may_work_in(tx, actor, task.conversation)? {
+        return Ok(());
     }
-    for item in work_items::list_unfinished_for_agent(tx, agent.id)? {
-        run_control::withdraw(tx, initiator, &item, WorkState::Canceled)?;
+    for item in work_items::list_unfinished_in_conversation(tx, task.conversation)? {
+        if item.agent == actor {
+            run_control::withdraw(tx, initiator, &item, WorkState::Canceled)?;
+        }
     }
-    for task in tasks::list_needing_actor(tx, agent.id)? {
-        remove_from_task(tx, initiator, &task, agent.id)?;
+    if task.reviewer == Some(actor) && task.needs_reviewer() {
+        tasks::set_reviewer(tx, initiator, task.id, None)?;
+    } else if task.assignee == Some(actor) && task.needs_assignee() {
+        tasks::unassign(tx, initiator, task.id)?;
     }
     Ok(())
 }
 
-/// Removes an actor from a task, as its reviewer or else as its assignee.
-pub fn remove_from_task(tx: &Tx, initiator: Initiator, task: &Task, actor: ActorId) -> Result<()> {
-    if task.reviewer == Some(actor) {
-        tasks::set_reviewer(tx, initiator, task.id, None)
-    } else {
-        tasks::unassign(tx, initiator, task.id)
+/// Cancels a work item whose agent may no longer work in its conversation.
+pub fn release_work_item(tx: &Tx, initiator: Initiator, item: &WorkItem) -> Result<()> {
+    if work_items::is_final(item.state) || may_work_in(tx, item.agent, item.conversation)? {
+        return Ok(());
     }
+    run_control::withdraw(tx, initiator, item, WorkState::Canceled)
+}
+
+/// Drops an agent's pending input in a conversation that it may no longer work in.
+pub fn release_inputs(
+    tx: &Tx,
+    initiator: Initiator,
+    agent: ActorId,
+    conversation: ConversationId,
+) -> Result<()> {
+    if may_work_in(tx, agent, conversation)? {
+        return Ok(());
+    }
+    cascades::start(tx, initiator, Cascade::DropInputs(agent, conversation))
+}
+
+/// Ends an agent's run, turns and pending input in the conversations that it may no longer work in.
+fn release_conversations(tx: &Tx, initiator: Initiator, agent: ActorId) -> Result<()> {
+    if let Some(run) = runs::find_live_for_agent(tx, agent)? {
+        release_work_item(tx, initiator, &tx.get(run.item)?)?;
+    }
+    cascades::start(tx, initiator, Cascade::ReleaseInputs(agent))?;
+    cascades::start(tx, initiator, Cascade::ReleaseTurns(agent))
 }
 
 pub fn clean_up_finished_work_item(tx: &Tx, initiator: Initiator, item: &WorkItem) -> Result<()> {
@@ -87,16 +126,28 @@ pub fn cancel_work_without_project_access(
     if !project.private {
         return Ok(());
     }
-    for actor in projects::list_non_members(tx, project)? {
-        for task in tasks::list_needing_actor(tx, actor)?
-            .iter()
-            .filter(|task| task.project == project.id)
-        {
-            remove_from_task(tx, initiator, task, actor)?;
-        }
-        cancel_inaccessible_work(tx, initiator, actor)?;
+    // Runs do not wait for the cascade, because they could go on reading the project.
+    for item in scheduling::list_active_items_of_non_members(tx, project)? {
+        release_work_item(tx, initiator, &tx.get(item)?)?;
     }
-    Ok(())
+    cascades::start(tx, initiator, Cascade::ReleaseNonMembers(project.id))
+}
+
+pub fn release_if_not_member(
+    tx: &Tx,
+    initiator: Initiator,
+    actor: ActorId,
+    project: ProjectId,
+) -> Result<()> {
+    if visibility::can_see_project(tx, actor, project)? {
+        return Ok(());
+    }
+    release_conversations(tx, initiator, actor)?;
+    cascades::start(
+        tx,
+        initiator,
+        Cascade::ReleaseTasksInProject(actor, project),
+    )
 }
 
 pub fn cancel_work_without_conversation_access(
@@ -105,22 +156,8 @@ pub fn cancel_work_without_conversation_access(
     conversation: ConversationId,
 ) -> Result<()> {
     for item in work_items::list_unfinished_in_conversation(tx, conversation)? {
-        cancel_inaccessible_work(tx, initiator, item.agent)?;
-    }
-    Ok(())
-}
-
-/// Drops an agent's pending input and cancels its work in the conversations that it cannot see.
-fn cancel_inaccessible_work(tx: &Tx, initiator: Initiator, agent: ActorId) -> Result<()> {
-    for input in inputs::list_pending_for_agent(tx, agent)? {
-        if !visibility::can_see_conversation(tx, agent, input.conversation)? {
-            inputs::advance(tx, initiator, &input, InputState::Dropped)?;
-        }
-    }
-    for item in work_items::list_unfinished_for_agent(tx, agent)? {
-        if !visibility::can_see_conversation(tx, agent, item.conversation)? {
-            run_control::withdraw(tx, initiator, &item, WorkState::Canceled)?;
-        }
+        release_work_item(tx, initiator, &item)?;
+        release_inputs(tx, initiator, item.agent, conversation)?;
     }
     Ok(())
 }

@@ -2,28 +2,26 @@
 
 use belay_protocol::ids::ActorId;
 
-use super::agents::remove_from_task;
+use super::cascades;
 use crate::Result;
 use crate::db::agents::{self, agent_config};
 use crate::db::identity::actors::Actor;
 use crate::db::identity::members;
 use crate::db::reads::member_resources;
 use crate::db::workers::{self, join_tokens};
-use crate::db::{conversations, projects, secrets, tasks};
-use crate::domain_events::Initiator;
+use crate::db::{conversations, projects, secrets};
+use crate::domain_events::{Cascade, Initiator};
 use crate::services::notifications;
 use crate::store::Tx;
 
 pub fn release_removed_member(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
-    for task in tasks::list_needing_actor(tx, person.id)? {
-        remove_from_task(tx, initiator, &task, person.id)?;
-    }
     stop_agents(tx, initiator, person.id)?;
     revoke_workers(tx, initiator, person.id)?;
     notifications::delete_personal_destinations(tx, initiator, person)?;
     delete_secrets(tx, initiator, person)?;
     leave_projects(tx, initiator, person)?;
-    leave_channels(tx, initiator, person)
+    leave_channels(tx, initiator, person)?;
+    cascades::start(tx, initiator, Cascade::ReleaseTasks(person.id))
 }
 
 fn stop_agents(tx: &Tx, initiator: Initiator, owner: ActorId) -> Result<()> {

@@ -4,7 +4,7 @@
 use belay_protocol::api::{
     ApprovalState, InboxItemKind, MessageKind, QuestionState, TaskState, WorkKind,
 };
-use belay_protocol::ids::{ActorId, ConversationId, OrgId};
+use belay_protocol::ids::{ActorId, ConversationId, InboxItemId, OrgId};
 
 use crate::Result;
 use crate::db::agents::Agent;
@@ -254,18 +254,19 @@ pub fn open_mentions(tx: &Tx, initiator: Initiator, org: OrgId, message: &Messag
     Ok(())
 }
 
-pub fn close_read_mentions(
+pub fn close_mention_if_read(
     tx: &Tx,
     initiator: Initiator,
     person: ActorId,
     conversation: ConversationId,
+    item: InboxItemId,
 ) -> Result<()> {
-    for item in inbox::list_mentions(tx, person, conversation)? {
-        if tx.get::<Message>(item.message)?.seq
-            <= readers::get_or_default(tx, conversation, person)?.read_seq
-        {
-            inbox::close(tx, initiator, &item)?;
-        }
+    let Some(item) = inbox::find(tx, item)? else {
+        return Ok(());
+    };
+    let read_seq = readers::get_or_default(tx, conversation, person)?.read_seq;
+    if tx.get::<Message>(item.message)?.seq <= read_seq {
+        inbox::close(tx, initiator, &item)?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@
 
 mod agents;
 mod automation;
+pub mod cascades;
 mod identity;
 mod inbox;
 mod memory;
@@ -25,7 +26,7 @@ use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::db::{approvals, events};
-use crate::domain_events::{DomainEvent, Initiator};
+use crate::domain_events::{Cascade, DomainEvent, Initiator};
 use crate::services::admission::{disk_space, repository_pause};
 use crate::services::jobs;
 use crate::services::memory::reflection;
@@ -33,7 +34,7 @@ use crate::services::runs::watchdog;
 use crate::services::sandbox;
 use crate::services::scheduler::{dispatch, failover, missing_capabilities};
 use crate::services::spending::budgets::{self, Spender};
-use crate::services::spending::{org_pause, providers};
+use crate::services::spending::{self, org_pause, providers};
 use crate::store::{Reactions, Tx};
 
 pub const REACTIONS: Reactions = Reactions {
@@ -52,7 +53,17 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         ProjectChanged(project) => {
             let project: Project = tx.get(project)?;
             agents::cancel_work_without_project_access(tx, initiator, &project)?;
+            if !project.private {
+                // Agents may have gained access to the project's queued tasks.
+                spending::request_dispatch_for_org(tx, project.org)?;
+            }
             missing_capabilities::recheck_org(tx, project.org)
+        }
+        AccessGranted(actor) => {
+            if let Some(agent) = crate::db::agents::find(tx, actor)? {
+                request_dispatch_for(tx, &agent);
+            }
+            Ok(())
         }
 
         TaskCreated(task) => {
@@ -70,6 +81,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             tasks::subscribe_assignee_and_reviewer(tx, &task)?;
             reconcile_task(tx, initiator, &task)
         }
+        TaskDependenciesChanged(task) => tasks::reconcile_work_items(tx, initiator, &tx.get(task)?),
         TaskLinksChanged(task) => reconcile_task(tx, initiator, &tx.get(task)?),
         TaskStateChanged { task, from, to } => on_task_state_changed(tx, initiator, task, from, to),
         TaskMergeStateChanged(task) => {
@@ -106,7 +118,11 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         ConversationRead {
             conversation,
             reader,
-        } => inbox::close_read_mentions(tx, initiator, reader, conversation),
+        } => cascades::start(
+            tx,
+            initiator,
+            Cascade::CloseReadMentions(reader, conversation),
+        ),
         ConversationMemberRemoved(conversation) => {
             agents::cancel_work_without_conversation_access(tx, initiator, conversation)
         }
@@ -124,6 +140,8 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         BudgetsChanged(org) => budgets::reconcile_org(tx, org),
         OrgPauseChanged(org) => org_pause::reconcile(tx, org),
         ProviderPauseChanged { org, pause } => providers::reconcile(tx, org, pause),
+
+        CascadeRequested(cascade) => cascades::start(tx, initiator, cascade),
     }
 }
 

@@ -4,14 +4,14 @@
 use belay_protocol::api::{TaskState, WorkKind};
 use belay_protocol::ids::TaskId;
 
-use super::inbox;
+use super::{cascades, inbox};
 use crate::Result;
 use crate::db::runs;
 use crate::db::runs::{waits, work_items};
 use crate::db::tasks::lifecycle::TaskTransition;
-use crate::db::tasks::links::{self, LinkKind};
-use crate::db::tasks::{self, Task};
-use crate::domain_events::Initiator;
+use crate::db::tasks::links;
+use crate::db::tasks::{self, Task, TaskStatus};
+use crate::domain_events::{Cascade, Initiator};
 use crate::services::messaging::delivery;
 use crate::services::{prompt_format, task_graph};
 use crate::store::Tx;
@@ -27,9 +27,7 @@ pub fn update_linked_tasks(tx: &Tx, task: &Task) -> Result<()> {
     // A change to a fallback also affects whatever waits for the tasks that it replaces.
     let mut changed = task.id;
     loop {
-        for waiter in links::list_waiters(tx, changed)? {
-            super::tasks::reconcile_work_items(tx, Initiator::System, &tx.get(waiter)?)?;
-        }
+        cascades::start(tx, Initiator::System, Cascade::UpdateWaiters(changed))?;
         wake_waiting_agents(tx, changed)?;
         let Some(primary) = links::find_primary(tx, changed)? else {
             return Ok(());
@@ -62,25 +60,26 @@ fn cancel_obsolete_tasks(tx: &Tx, task: &Task) -> Result<()> {
             cancel_if(
                 tx,
                 primary,
-                task_graph::has_failed,
+                |primary| primary.status().has_failed(),
                 format!("{key} has done it instead."),
             )?;
             fallback = primary;
         }
     }
     if canceled {
-        let is_unfinished =
-            |subtask: &Task| !matches!(subtask.state, TaskState::Completed | TaskState::Verified);
-        for subtask in links::list_targets(tx, task.id, LinkKind::Parent)? {
-            cancel_if(
-                tx,
-                subtask,
-                is_unfinished,
-                format!("Its parent {key} was canceled."),
-            )?;
-        }
+        cascades::start(tx, Initiator::System, Cascade::CancelSubtasks(task.id))?;
     }
     Ok(())
+}
+
+/// Cancels an unfinished sub-task, unless its parent has been reopened.
+pub fn cancel_subtask(tx: &Tx, parent: TaskId, subtask: TaskId) -> Result<()> {
+    let parent: TaskStatus = tx.get(parent)?;
+    if parent.state != TaskState::Canceled {
+        return Ok(());
+    }
+    let reason = format!("Its parent {} was canceled.", parent.key());
+    cancel_if(tx, subtask, Task::needs_assignee, reason)
 }
 
 fn cancel_if(tx: &Tx, id: TaskId, is_obsolete: fn(&Task) -> bool, reason: String) -> Result<()> {
@@ -100,10 +99,11 @@ fn cancel_if(tx: &Tx, id: TaskId, is_obsolete: fn(&Task) -> bool, reason: String
 /// Delivers the results to each work item that waits for `task` and has nothing else to wait for.
 fn wake_waiting_agents(tx: &Tx, task: TaskId) -> Result<()> {
     for item in waits::list_waiting_items(tx, task)? {
-        let awaited = task_graph::effective_tasks(tx, waits::list_awaited_tasks(tx, item)?)?;
-        if !task_graph::wait_is_over(&awaited) {
+        let statuses = task_graph::effective_statuses(tx, waits::list_awaited_statuses(tx, item)?)?;
+        if !task_graph::wait_is_over(&statuses) {
             continue;
         }
+        let awaited = task_graph::effective_tasks(tx, waits::list_awaited_tasks(tx, item)?)?;
         waits::clear(tx, item)?;
         let item: work_items::WorkItem = tx.get(item)?;
         delivery::wake_with_text(

@@ -75,7 +75,7 @@ fn reconcile_with_budget(
     task: &Task,
     budget: Option<WakeBudgetId>,
 ) -> Result<()> {
-    let may_start = task_graph::blocked_reason(tx, task)?.is_none();
+    let may_start = task_graph::may_start(tx, task)?;
     team_queue::reconcile_task(tx, task, may_start)?;
     let desired = match task.state {
         TaskState::Open | TaskState::Running if !may_start => None,
@@ -272,17 +272,13 @@ pub fn update_issue_state(tx: &Tx, initiator: Initiator, task: &Task) -> Result<
     let next = match (issue.state, task.state) {
         (IssueState::Open, TaskState::Running | TaskState::Completed) => IssueState::InProgress,
         (IssueState::Open | IssueState::InProgress, TaskState::Verified)
-            if tasks::list_for_issue(tx, issue.id)?.iter().all(is_closed) =>
+            if !tasks::has_unclosed_for_issue(tx, issue.id)? =>
         {
             IssueState::Resolved
         }
         _ => return Ok(()),
     };
     issues::set_state(tx, initiator, &issue, next)
-}
-
-fn is_closed(task: &Task) -> bool {
-    task.state == TaskState::Canceled || (task.state == TaskState::Verified && task.is_done())
 }
 
 /// Gives a completed task that has no reviewer the project's default reviewer, unless that reviewer

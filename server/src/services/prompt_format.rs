@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use belay_protocol::api::MessageKind;
+use belay_protocol::ids::ConversationId;
 use belay_protocol::limits::truncate;
 
 use crate::Result;
@@ -10,7 +11,6 @@ use crate::db::conversations::messages::Message;
 use crate::db::files::{self, File};
 use crate::db::identity::actors;
 use crate::db::runs::Run;
-use crate::db::runs::inputs::PendingInput;
 use crate::db::tasks::Task;
 use crate::services::validate::SERVER_NAME;
 use crate::store::Db;
@@ -80,14 +80,13 @@ pub fn format_file_list(files: &[File]) -> String {
 }
 
 /// Formats an input that arrives in the middle of a run.
-pub fn format_mid_run_input(input: &PendingInput, run: &Run) -> String {
-    if input.conversation == run.conversation {
-        return input.text.clone();
+pub fn format_mid_run_input(text: &str, conversation: ConversationId, run: &Run) -> String {
+    if conversation == run.conversation {
+        return text.to_owned();
     }
     format!(
         "This comes from another conversation. Answer it with `post_message`, with `conversation` \
-         set to `{}`, and then continue your work.\n\n{}",
-        input.conversation, input.text
+         set to `{conversation}`, and then continue your work.\n\n{text}"
     )
 }
 

@@ -3,24 +3,33 @@
 use std::time::Duration;
 
 use belay_protocol::api::WorkState;
-use belay_protocol::ids::{InputId, RunId};
+use belay_protocol::ids::{ActorId, ConversationId, InputId, RunId};
 use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::approvals;
-use crate::db::runs::inputs::{self, InputState, PendingInput};
+use crate::db::runs::inputs::{self, PendingInput};
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, Run, RunState, RunTransition};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::command_log;
-use crate::domain_events::Initiator;
+use crate::domain_events::{Cascade, DomainEvent, Initiator};
 use crate::services::prompt_format;
-use crate::store::Tx;
+use crate::store::{Db, Tx};
 
 /// How long a concluded run may take to end its turn and exit.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A batch of inputs takes no further input once it has this much text, which keeps its command
+/// within one frame.
+const MAX_BATCH_BYTES: usize = 128 * 1024;
+const MAX_BATCH_INPUTS: usize = 500;
+/// A run gets no further batch while it has this many that its model has not seen, or this many
+/// inputs that it has not saved. The rest of a backlog waits on the server.
+const MAX_UNSEEN_BATCHES: u32 = 32;
+const MAX_UNSAVED_INPUTS: u32 = 1000;
 
 /// Queues a command on the lane of the run's agent.
 pub fn send(tx: &Tx, run: &Run, action: Action) -> Result<()> {
@@ -43,15 +52,60 @@ pub fn send_text(tx: &Tx, run: &Run, id: InputId, text: String) -> Result<()> {
     )
 }
 
-/// Sends a pending input to a run, as a batch of its own.
-pub fn deliver(tx: &Tx, run: &Run, input: &PendingInput) -> Result<()> {
-    inputs::assign_to_run(tx, input.id, run.id, input.id)?;
-    send_text(
-        tx,
-        run,
-        input.id,
-        prompt_format::format_mid_run_input(input, run),
-    )
+/// The oldest of an agent's unsent inputs in a conversation that fit in one batch, with their text.
+pub fn next_input_batch(
+    db: &Db,
+    agent: ActorId,
+    conversation: ConversationId,
+) -> Result<Vec<PendingInput>> {
+    let mut batch: Vec<PendingInput> = Vec::new();
+    let mut bytes = 0;
+    while bytes < MAX_BATCH_BYTES && batch.len() < MAX_BATCH_INPUTS {
+        let after = batch.last().map(|input| input.id);
+        let Some(mut input) = inputs::find_next_unsent(db, agent, conversation, after)? else {
+            break;
+        };
+        if let Some(message) = input.message
+            && input.text.is_empty()
+        {
+            input.text = prompt_format::format_message(db, &db.get(message)?)?;
+        }
+        bytes += input.text.len();
+        batch.push(input);
+    }
+    Ok(batch)
+}
+
+/// Sends pending inputs of one conversation to a run, as a batch that has the first one's id.
+pub fn deliver(tx: &Tx, run: &Run, batch: &[PendingInput]) -> Result<()> {
+    let Some(first) = batch.first() else {
+        return Ok(());
+    };
+    let mut texts = Vec::new();
+    for input in batch {
+        inputs::assign_to_run(tx, input.id, run.id, first.id)?;
+        texts.push(input.text.as_str());
+    }
+    let text = prompt_format::format_mid_run_input(&texts.join("\n\n"), first.conversation, run);
+    send_text(tx, run, first.id, text)
+}
+
+/// Sends a working run the next batch of its conversation's inputs, if it has room for one. Call it
+/// again whenever the run has saved a batch.
+pub fn deliver_pending(tx: &Tx, run: &Run) -> Result<()> {
+    if run.state != RunState::Working
+        || inputs::find_next_unsent(tx, run.agent, run.conversation, None)?.is_none()
+    {
+        return Ok(());
+    }
+    if tx.is_over_budget() {
+        return timers::set_once(tx, Timer::Deliver(run.id), tx.now);
+    }
+    let in_flight = inputs::count_in_flight(tx, run.id)?;
+    if in_flight.unseen_batches >= MAX_UNSEEN_BATCHES || in_flight.inputs >= MAX_UNSAVED_INPUTS {
+        return Ok(());
+    }
+    deliver(tx, run, &next_input_batch(tx, run.agent, run.conversation)?)
 }
 
 /// Records a run's outcome, and gives its CLI time to end the current turn.
@@ -106,11 +160,8 @@ pub fn withdraw(tx: &Tx, initiator: Initiator, item: &WorkItem, outcome: WorkSta
 
 /// Cancels a work item and drops its pending inputs, which would otherwise queue it again.
 pub fn abandon(tx: &Tx, initiator: Initiator, item: &WorkItem) -> Result<()> {
-    for input in inputs::list_pending_for_agent(tx, item.agent)? {
-        if input.conversation == item.conversation {
-            inputs::advance(tx, initiator, &input, InputState::Dropped)?;
-        }
-    }
+    let cascade = Cascade::DropInputs(item.agent, item.conversation);
+    tx.emit(initiator, DomainEvent::CascadeRequested(cascade));
     withdraw(tx, initiator, item, WorkState::Canceled)
 }
 

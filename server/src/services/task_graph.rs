@@ -6,27 +6,20 @@ use belay_protocol::ids::TaskId;
 
 use crate::Result;
 use crate::db::tasks::links::{self, LinkKind};
-use crate::db::tasks::{self, Task};
+use crate::db::tasks::{self, Task, TaskStatus};
 use crate::services::wait_reason::{self, waiting};
 use crate::store::Db;
 
-/// Whether a task's own work has failed, as opposed to stalling after it was completed.
-pub fn has_failed(task: &Task) -> bool {
-    task.state == TaskState::Blocked && task.completer.is_none()
-}
-
-/// Whether a task will make no progress unless a person acts.
-fn is_stuck(task: &Task) -> bool {
-    matches!(task.state, TaskState::Blocked | TaskState::Canceled)
-}
-
 /// The task whose outcome counts for this one: the task itself, or the fallback that replaced it.
 pub fn effective_task(db: &Db, id: TaskId) -> Result<Task> {
-    let mut task: Task = db.get(id)?;
-    while (has_failed(&task) || task.state == TaskState::Canceled)
+    db.get(effective_status(db, db.get(id)?)?.id)
+}
+
+fn effective_status(db: &Db, mut task: TaskStatus) -> Result<TaskStatus> {
+    while (task.has_failed() || task.state == TaskState::Canceled)
         && let Some(fallback) = links::find_fallback(db, task.id)?
     {
-        let fallback: Task = db.get(fallback)?;
+        let fallback: TaskStatus = db.get(fallback)?;
         // A fallback that was canceled before it started replaces nothing. One that was canceled
         // after it failed may have been replaced by its own fallback.
         if fallback.state == TaskState::Canceled && fallback.attempts == 0 {
@@ -37,6 +30,13 @@ pub fn effective_task(db: &Db, id: TaskId) -> Result<Task> {
     Ok(task)
 }
 
+pub fn effective_statuses(db: &Db, tasks: Vec<TaskStatus>) -> Result<Vec<TaskStatus>> {
+    tasks
+        .into_iter()
+        .map(|task| effective_status(db, task))
+        .collect()
+}
+
 pub fn effective_tasks(db: &Db, tasks: Vec<TaskId>) -> Result<Vec<Task>> {
     tasks
         .into_iter()
@@ -45,28 +45,18 @@ pub fn effective_tasks(db: &Db, tasks: Vec<TaskId>) -> Result<Vec<Task>> {
 }
 
 /// Whether there is nothing more to wait for: all of the tasks are done, or one is stuck.
-pub fn wait_is_over(awaited: &[Task]) -> bool {
-    awaited.iter().all(Task::is_done) || awaited.iter().any(is_stuck)
-}
-
-/// The sub-tasks that a parent waits for. A fallback counts only through its primary task.
-fn list_subtasks(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
-    let mut subtasks = Vec::new();
-    for subtask in links::list_targets(db, parent, LinkKind::Parent)? {
-        if links::find_primary(db, subtask)?.is_none() {
-            subtasks.push(subtask);
-        }
-    }
-    Ok(subtasks)
+pub fn wait_is_over(awaited: &[TaskStatus]) -> bool {
+    awaited.iter().all(TaskStatus::is_done) || awaited.iter().any(TaskStatus::is_stuck)
 }
 
 /// The sub-tasks that are neither done nor stuck.
 pub fn list_active_subtasks(db: &Db, parent: TaskId) -> Result<Vec<TaskId>> {
     let mut active = Vec::new();
-    for subtask in list_subtasks(db, parent)? {
-        let effective = effective_task(db, subtask)?;
-        if !effective.is_done() && !is_stuck(&effective) {
-            active.push(subtask);
+    for subtask in links::list_subtasks(db, parent)? {
+        let id = subtask.id;
+        let effective = effective_status(db, subtask)?;
+        if !effective.is_done() && !effective.is_stuck() {
+            active.push(id);
         }
     }
     Ok(active)
@@ -80,8 +70,21 @@ pub fn list_dependencies(db: &Db, task: TaskId) -> Result<Vec<Task>> {
 /// The tasks whose results a task builds on: its dependencies and its sub-tasks.
 pub fn list_input_tasks(db: &Db, task: TaskId) -> Result<Vec<Task>> {
     let mut inputs = links::list_targets(db, task, LinkKind::DependsOn)?;
-    inputs.extend(list_subtasks(db, task)?);
+    inputs.extend(
+        links::list_subtasks(db, task)?
+            .iter()
+            .map(|subtask| subtask.id),
+    );
     effective_tasks(db, inputs)
+}
+
+/// Whether [`blocked_reason`] has none. This usually looks at only one dependency.
+pub fn may_start(db: &Db, task: &Task) -> Result<bool> {
+    let is_unstarted = task.state == TaskState::Open && task.attempts == 0;
+    if is_unstarted && links::has_dependency_in_progress(db, task.id)? {
+        return Ok(false);
+    }
+    Ok(blocked_reason(db, task)?.is_none())
 }
 
 /// Why a task cannot start yet. Links do not block a task that has already started.
@@ -103,10 +106,10 @@ pub fn blocked_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
 
 fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
     if let Some(primary) = links::find_primary(db, task.id)? {
-        let primary: Task = db.get(primary)?;
+        let primary: TaskStatus = db.get(primary)?;
         // If the primary task is done, this fallback was canceled and a person has reopened it, so
         // it runs after all.
-        if !has_failed(&primary) && primary.state != TaskState::Canceled && !primary.is_done() {
+        if !primary.has_failed() && primary.state != TaskState::Canceled && !primary.is_done() {
             let key = primary.key();
             return Ok(waiting(
                 WaitingReason::FallbackNotNeeded,
@@ -115,8 +118,8 @@ fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
             ));
         }
     }
-    let dependencies = list_dependencies(db, task.id)?;
-    if let Some(stuck) = dependencies.iter().find(|task| is_stuck(task)) {
+    let dependencies = effective_statuses(db, links::list_dependencies(db, task.id)?)?;
+    if let Some(stuck) = dependencies.iter().find(|task| task.is_stuck()) {
         let detail = format!("It needs {}, which is {}.", stuck.key(), stuck.state);
         return Ok(waiting(
             WaitingReason::AwaitingDependency,
@@ -124,14 +127,14 @@ fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
             detail,
         ));
     }
-    if !dependencies.iter().all(Task::is_done) {
+    if !dependencies.iter().all(TaskStatus::is_done) {
         return Ok(waiting_for_unfinished(
             WaitingReason::AwaitingDependency,
             "It needs",
             &dependencies,
         ));
     }
-    let subtasks = effective_tasks(db, list_subtasks(db, task.id)?)?;
+    let subtasks = effective_statuses(db, links::list_subtasks(db, task.id)?)?;
     if !wait_is_over(&subtasks) {
         return Ok(waiting_for_unfinished(
             WaitingReason::AwaitingTasks,
@@ -145,12 +148,12 @@ fn blocked_by_links(db: &Db, task: &Task) -> Result<Option<Waiting>> {
 fn waiting_for_unfinished(
     reason: WaitingReason,
     prefix: &str,
-    awaited: &[Task],
+    awaited: &[TaskStatus],
 ) -> Option<Waiting> {
     let keys: Vec<_> = awaited
         .iter()
         .filter(|task| !task.is_done())
-        .map(Task::key)
+        .map(TaskStatus::key)
         .collect();
     waiting(
         reason,
@@ -165,9 +168,8 @@ pub fn links_view(db: &Db, task: TaskId) -> Result<TaskLinks> {
         return Ok(TaskLinks::default());
     }
     let key = |task| tasks::key_of(db, task);
-    let dependencies = links::list_targets(db, task, LinkKind::DependsOn)?;
     Ok(TaskLinks {
-        depends_on: dependencies.into_iter().map(key).collect::<Result<_>>()?,
+        depends_on: links::list_dependency_keys(db, task)?,
         parent: links::find_parent(db, task)?.map(key).transpose()?,
         on_failure: links::find_fallback(db, task)?.map(key).transpose()?,
         fallback_for: links::find_primary(db, task)?.map(key).transpose()?,

@@ -1,18 +1,26 @@
 //! A connection, with helpers to read rows and records.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, ToSql};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, Statement, StatementStatus, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::meter::Meter;
 use crate::{Error, Result};
 
 pub type Params<'a> = &'a [&'a dyn ToSql];
 
-pub struct Db(pub(super) Connection);
+pub struct Db {
+    pub(super) connection: Connection,
+    pub(super) meter: Meter,
+    /// Once this is set, every statement fails.
+    pub(super) interrupted: Arc<AtomicBool>,
+}
 
 pub(super) enum Access {
     Read,
@@ -40,11 +48,31 @@ impl Db {
         connection.set_prepared_statement_cache_capacity(512);
         // Otherwise SQLite compiles a statement again whenever a bound value, such as a limit, could change its plan.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        Ok(Self(connection))
+        Ok(Self {
+            connection,
+            meter: Meter::default(),
+            interrupted: Arc::default(),
+        })
+    }
+
+    /// Every statement goes through here.
+    fn with_statement<T>(
+        &self,
+        sql: &str,
+        work: impl FnOnce(&mut Statement) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        if self.interrupted.load(Ordering::Relaxed) {
+            return Err(Error::internal("the connection was interrupted"));
+        }
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let result = work(&mut statement);
+        let steps = statement.reset_status(StatementStatus::VmStep);
+        self.meter.count_statement(steps.cast_unsigned().into());
+        Ok(result?)
     }
 
     pub(super) fn run(&self, sql: &str, params: Params) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(params)?)
+        self.with_statement(sql, |statement| statement.execute(params))
     }
 
     /// Runs a statement that controls the transaction, such as `COMMIT`.
@@ -59,11 +87,25 @@ impl Db {
         params: Params,
         read: fn(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self
-            .0
-            .prepare_cached(sql)?
-            .query_map(params, read)?
-            .collect::<rusqlite::Result<_>>()?)
+        self.with_statement(sql, |statement| {
+            statement.query_map(params, read)?.collect()
+        })
+    }
+
+    /// The rows up to the first that is not wanted.
+    pub(super) fn rows_while<T>(
+        &self,
+        sql: &str,
+        params: Params,
+        read: fn(&Row) -> rusqlite::Result<T>,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        self.with_statement(sql, |statement| {
+            statement
+                .query_map(params, read)?
+                .take_while(|row| row.as_ref().map_or(true, &is_wanted))
+                .collect()
+        })
     }
 
     pub fn row<T>(
@@ -72,19 +114,16 @@ impl Db {
         params: Params,
         read: fn(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self
-            .0
-            .prepare_cached(sql)?
-            .query_row(params, read)
-            .optional()?)
+        self.with_statement(sql, |statement| {
+            statement.query_row(params, read).optional()
+        })
     }
 
     /// The first column of a query that always gives a row.
     pub fn value<T: FromSql>(&self, sql: &str, params: Params) -> Result<T> {
-        Ok(self
-            .0
-            .prepare_cached(sql)?
-            .query_row(params, |row| row.get(0))?)
+        self.with_statement(sql, |statement| {
+            statement.query_row(params, |row| row.get(0))
+        })
     }
 
     pub fn maybe_value<T: FromSql>(&self, sql: &str, params: Params) -> Result<Option<T>> {
@@ -106,25 +145,35 @@ impl Db {
         &self,
         sql: &str,
         params: Params,
-        bytes: usize,
+        mut bytes: usize,
     ) -> Result<(Vec<R>, bool)> {
-        let mut statement = self.0.prepare_cached(sql)?;
-        let columns = statement.column_count();
-        let mut rows = statement.query(params)?;
-        let mut records = Vec::new();
-        let mut held = 0;
-        while let Some(row) = rows.next()? {
-            if held >= bytes {
-                return Ok((records, true));
-            }
-            for column in 0..columns {
-                if let ValueRef::Text(value) | ValueRef::Blob(value) = row.get_ref(column)? {
-                    held += value.len();
+        self.all_spending(sql, params, &mut bytes)
+    }
+
+    /// Like [`Self::all_within`], for several queries that share one limit.
+    pub fn all_spending<R: Record>(
+        &self,
+        sql: &str,
+        params: Params,
+        bytes_left: &mut usize,
+    ) -> Result<(Vec<R>, bool)> {
+        self.with_statement(sql, |statement| {
+            let columns = statement.column_count();
+            let mut rows = statement.query(params)?;
+            let mut records = Vec::new();
+            while let Some(row) = rows.next()? {
+                if *bytes_left == 0 {
+                    return Ok((records, true));
                 }
+                for column in 0..columns {
+                    if let ValueRef::Text(value) | ValueRef::Blob(value) = row.get_ref(column)? {
+                        *bytes_left = bytes_left.saturating_sub(value.len());
+                    }
+                }
+                records.push(R::from_row(row)?);
             }
-            records.push(R::from_row(row)?);
-        }
-        Ok((records, false))
+            Ok((records, false))
+        })
     }
 
     pub fn find<R: Record>(&self, clause: &str, params: Params) -> Result<Option<R>> {

@@ -90,39 +90,49 @@ impl Filter {
 
     /// Returns a filter for the first `count` matching records, ordered by the numeric column `key`,
     /// that are in one of `projects` or in no project. Each project gets its own index search, so the
-    /// rows of other projects cost nothing.
-    pub fn first_in<R: Record>(
+    /// rows of other projects cost nothing. `from` and `alternatives` are as for [`Self::select`].
+    pub fn first_in(
         &self,
         db: &Db,
+        (from, alternatives): (&str, &[String]),
         projects: &[ProjectId],
         (key, order): (&str, Order),
         count: usize,
     ) -> Result<Self> {
-        let table = R::TABLE;
         let clause = &self.sql;
-        let sql = format!(
-            "SELECT {key}, rowid FROM {table} {clause} AND project IS ? ORDER BY {key} {order}, rowid {order} LIMIT {count}"
-        );
-        let mut found: Vec<(i64, i64)> = Vec::new();
-        for project in projects.iter().map(Some).chain([None]) {
-            found.extend(db.rows::<(i64, i64)>(
-                &sql,
-                &[&self.params()[..], &[&project]].concat(),
-                |row| row.try_into(),
-            )?);
+        let params = self.params();
+        let project_param = params.len() + 1;
+        let mut conditions: Vec<_> = alternatives.iter().map(String::as_str).collect();
+        if conditions.is_empty() {
+            conditions.push("TRUE");
         }
-        found.sort_by(|one, other| {
-            if order == Order::Asc {
-                one.cmp(other)
-            } else {
-                other.cmp(one)
+        let mut found: Vec<(i64, i64)> = Vec::new();
+        for condition in conditions {
+            let sql = format!(
+                "SELECT {key}, rowid FROM {from} {clause} AND {condition} AND project IS ?{project_param}
+                 ORDER BY {key} {order}, rowid {order} LIMIT {count}"
+            );
+            for project in projects.iter().map(Some).chain([None]) {
+                // A search stops at the first row that cannot be among the first `count`.
+                let last = found.get(count - 1).copied();
+                let is_wanted = |row: &(i64, i64)| {
+                    last.is_none_or(|last| (*row < last) == (order == Order::Asc))
+                };
+                let search_params = [&params[..], &[&project]].concat();
+                found.extend(db.rows_while(
+                    &sql,
+                    &search_params,
+                    |row| row.try_into(),
+                    is_wanted,
+                )?);
+                found.sort_unstable();
+                if order == Order::Desc {
+                    found.reverse();
+                }
+                found.truncate(count);
             }
-        });
-        let rowids: Vec<_> = found
-            .into_iter()
-            .take(count)
-            .map(|(_, rowid)| rowid)
-            .collect();
+        }
+        let rowids: Vec<_> = found.into_iter().map(|(_, rowid)| rowid).collect();
         Ok(Self::with_first(Json(rowids)).and("rowid IN (SELECT value FROM json_each(?1))"))
     }
 

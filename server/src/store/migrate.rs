@@ -25,6 +25,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0017_revisions.sql"),
     include_str!("../../../migrations/0018_forges.sql"),
     include_str!("../../../migrations/0019_sandbox.sql"),
+    include_str!("../../../migrations/0020_costs.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;
@@ -37,10 +38,11 @@ pub(super) fn to_latest(db: &Db) -> anyhow::Result<()> {
         MIGRATIONS.len()
     );
     for (version, sql) in (1..).zip(MIGRATIONS).skip(found) {
-        db.0.execute_batch(&format!(
-            "BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {version}; COMMIT;"
-        ))
-        .with_context(|| format!("cannot migrate the database to version {version}"))?;
+        db.connection
+            .execute_batch(&format!(
+                "BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {version}; COMMIT;"
+            ))
+            .with_context(|| format!("cannot migrate the database to version {version}"))?;
     }
     Ok(())
 }

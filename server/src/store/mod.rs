@@ -4,15 +4,18 @@
 mod clock;
 mod db;
 mod filter;
+mod meter;
 mod migrate;
 mod readers;
 mod savepoint;
 mod signals;
 #[cfg(test)]
 mod tests;
+mod time_limit;
 mod tx;
 mod writer;
 
+use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -65,16 +68,23 @@ impl Store {
     }
 
     /// Runs `work` and its reactions on the writer, and returns once the changes are on disk. On an
-    /// error, nothing is changed.
-    pub async fn write<T: Send + 'static>(
+    /// error, nothing is changed. The metrics name the write after the calling module, unless `work`
+    /// calls [`Tx::set_operation`].
+    #[track_caller]
+    pub fn write<T: Send + 'static>(
         &self,
         priority: WritePriority,
         work: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.writer.write(priority, work).await
+    ) -> impl Future<Output = Result<T>> {
+        let file = Location::caller().file();
+        let module = file.rsplit("src/").next().unwrap_or(file);
+        self.writer.write(priority, move |tx| {
+            tx.set_operation(module.trim_end_matches(".rs"));
+            work(tx)
+        })
     }
 
-    /// Runs `work` on one consistent snapshot.
+    /// Runs `work` on one consistent snapshot. It fails if it takes longer than the read time limit.
     pub async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Db) -> Result<T> + Send + 'static,

@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::Db;
 use super::db::Access;
+use super::time_limit::TimeLimit;
 use crate::{Error, Result};
 
 /// Further readers wait for a free connection.
@@ -44,7 +45,10 @@ impl Readers {
         let reading = tokio::task::spawn_blocking(move || {
             let _permit = permit;
             let db = pool.begin()?;
+            let limit = TimeLimit::start(&db);
             let result = work(&db);
+            // An interrupted connection is closed, and not used again.
+            limit.finish()?;
             pool.end(db);
             result
         });

@@ -36,7 +36,7 @@ impl<'a> Savepoint<'a> {
 impl Drop for Savepoint<'_> {
     fn drop(&mut self) {
         // Some errors, such as a full disk, have already rolled the whole transaction back.
-        if self.released || self.db.0.is_autocommit() {
+        if self.released || self.db.connection.is_autocommit() {
             return;
         }
         if let Err(error) = self.roll_back() {

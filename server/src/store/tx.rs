@@ -17,10 +17,17 @@ use crate::{Error, Result};
 /// and changes nothing, so reactions that trigger each other cannot hang the only writer.
 const MAX_REACTION_STEPS: u32 = 1_000_000;
 
+/// The work that one write may do before it leaves the rest of a cascade to later writes, as a
+/// number of short statements. It takes about 20 ms.
+const WRITE_BUDGET: u64 = 3000;
+/// The estimate for an event that has not been handled yet.
+const PENDING_EVENT_COST: u64 = 10;
+
 pub struct Tx<'a> {
     db: &'a Db,
     reactions: Reactions,
     pub now: Time,
+    operation: Cell<&'static str>,
     pending_events: RefCell<VecDeque<PendingEvent>>,
     dispatch_requests: RefCell<BTreeSet<WorkerId>>,
     reaction_steps: Cell<u32>,
@@ -60,15 +67,37 @@ pub enum Scope {
 
 impl<'a> Tx<'a> {
     pub(super) fn new(db: &'a Db, reactions: Reactions, now: Time) -> Self {
+        db.meter.reset();
         Self {
             db,
             reactions,
             now,
+            operation: Cell::new("none"),
             pending_events: RefCell::default(),
             dispatch_requests: RefCell::default(),
             reaction_steps: Cell::default(),
             topics: RefCell::default(),
         }
+    }
+
+    /// Names this write in the metrics and in the log.
+    pub fn set_operation(&self, name: &'static str) {
+        self.operation.set(name);
+    }
+
+    pub(super) fn operation(&self) -> &'static str {
+        self.operation.get()
+    }
+
+    /// Whether this write has done so much that work which can wait must be left to a later one.
+    pub fn is_over_budget(&self) -> bool {
+        let pending = self.pending_events.borrow().len() as u64;
+        self.db.meter.cost() + pending * PENDING_EVENT_COST > WRITE_BUDGET
+    }
+
+    /// Counts a value that may be large against this write's budget.
+    pub fn count_stored_bytes(&self, bytes: usize) {
+        self.db.meter.count_bytes(bytes);
     }
 
     /// Runs a statement, and returns how many rows it changed.
@@ -92,12 +121,12 @@ impl<'a> Tx<'a> {
     }
 
     pub fn last_rowid(&self) -> i64 {
-        self.db.0.last_insert_rowid()
+        self.db.connection.last_insert_rowid()
     }
 
     /// A counter of changed rows. Compare two readings to learn whether anything was written.
     pub fn total_changes(&self) -> u64 {
-        self.db.0.total_changes()
+        self.db.connection.total_changes()
     }
 
     /// Queues a public event for the outbox, from which clients and consumers read it.

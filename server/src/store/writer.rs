@@ -23,6 +23,9 @@ const MAX_BATCH_TIME: Duration = Duration::from_millis(5);
 /// The same for bulk work, which the next command waits behind.
 const MAX_BULK_TIME: Duration = Duration::from_millis(2);
 
+/// A write that holds the writer for longer is logged and counted.
+const SLOW_WRITE: Duration = Duration::from_millis(100);
+
 #[derive(Clone, Copy, Debug)]
 pub enum WritePriority {
     /// A caller is waiting for the reply.
@@ -183,11 +186,14 @@ fn commit_batch(db: &Db, reactions: Reactions, backlog: &mut Backlog, signals: &
         reactions,
         open,
         replies: vec![],
+        costs: vec![],
         topics: HashSet::new(),
     };
     backlog.fill(&mut batch);
 
+    let commit_started = Instant::now();
     let committed = batch.open.and_then(|()| db.control("COMMIT"));
+    let commit_time = commit_started.elapsed();
     METRICS
         .writer_transactions
         .observe(started.elapsed().as_secs_f64());
@@ -198,8 +204,41 @@ fn commit_batch(db: &Db, reactions: Reactions, backlog: &mut Backlog, signals: &
             let _ = db.control("ROLLBACK");
         }
     }
+    for cost in &batch.costs {
+        cost.record(commit_time);
+    }
     for reply in batch.replies {
         reply(committed.clone());
+    }
+}
+
+struct WriteCost {
+    operation: &'static str,
+    time: Duration,
+    steps: u64,
+}
+
+impl WriteCost {
+    /// Each write of a transaction is charged with its whole commit.
+    fn record(&self, commit_time: Duration) {
+        let time = self.time + commit_time;
+        let label = [("operation", self.operation)];
+        METRICS.writes.get_or_create(&label).inc();
+        METRICS.write_steps.get_or_create(&label).inc_by(self.steps);
+        METRICS
+            .write_seconds
+            .get_or_create(&label)
+            .inc_by(time.as_secs_f64());
+        if time > SLOW_WRITE {
+            METRICS.slow_writes.inc();
+            tracing::warn!(
+                operation = self.operation,
+                ms = time.as_millis(),
+                commit_ms = commit_time.as_millis(),
+                steps = self.steps,
+                "a write was slow"
+            );
+        }
     }
 }
 
@@ -208,15 +247,22 @@ struct Batch<'a> {
     reactions: Reactions,
     open: Result<()>,
     replies: Vec<Reply>,
+    costs: Vec<WriteCost>,
     topics: HashSet<Topic>,
 }
 
 impl Batch<'_> {
     fn run(&mut self, write: Write) {
+        let started = Instant::now();
         let tx = Tx::new(self.db, self.reactions, super::now());
         self.replies.push(write(self.open.clone().map(|()| &tx)));
+        self.costs.push(WriteCost {
+            operation: tx.operation(),
+            time: started.elapsed(),
+            steps: self.db.meter.steps(),
+        });
         self.topics.extend(tx.into_topics());
-        if self.open.is_ok() && self.db.0.is_autocommit() {
+        if self.open.is_ok() && self.db.connection.is_autocommit() {
             self.open = Err(Error::new(
                 Code::Unavailable,
                 "The server could not write to its disk, and changed nothing.",

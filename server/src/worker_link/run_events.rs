@@ -19,6 +19,7 @@ use crate::domain_events::Initiator;
 use crate::services::admission::repository_pause;
 use crate::services::memory::reflection;
 use crate::services::messaging::delivery;
+use crate::services::run_control;
 use crate::services::runs::retry;
 use crate::services::runs::{approval_requests, context_usage, exit, output};
 use crate::services::spending::budgets;
@@ -79,20 +80,20 @@ fn apply_input_progress(tx: &Tx, run: &Run, progress: &InputProgress) -> Result<
     } else {
         InputState::Delivered
     };
-    for input in inputs::list_sent_to_run(tx, run.id)?
-        .iter()
-        .filter(|input| input.batch_id == batch_id)
-    {
+    for input in &inputs::list_batch(tx, run.id, batch_id)? {
         inputs::advance(tx, Initiator::System, input, state)?;
         // A message that was delivered early, to a run in another conversation, may leave its own
         // work item with nothing to do.
         if input.conversation != run.conversation
-            && inputs::list_unsent(tx, run.agent, input.conversation)?.is_empty()
+            && inputs::find_next_unsent(tx, run.agent, input.conversation, None)?.is_none()
             && let Some(item) = delivery::find_carrying_item(tx, run.agent, input.conversation)?
             && item.kind == WorkKind::Conversation
         {
             work_items::set_state(tx, Initiator::System, item.id, WorkState::Superseded)?;
         }
+    }
+    if state == InputState::Saved {
+        run_control::deliver_pending(tx, run)?;
     }
     Ok(())
 }

@@ -289,6 +289,29 @@ impl Api {
 
     /// For any state but `running`, also waits until no run works on the task, so that all its
     /// output is stored.
+    /// Creates this many tasks in plans that have these fields, and returns their keys.
+    pub async fn create_tasks(&self, count: usize, fields: Value) -> Vec<String> {
+        self.create_tasks_like(count, json!({}), fields).await
+    }
+
+    /// Like [`Self::create_tasks`], with more fields for each task.
+    pub async fn create_tasks_like(&self, count: usize, task: Value, fields: Value) -> Vec<String> {
+        let tasks = vec![super::merge_json(json!({ "title": "Work" }), task); count];
+        let mut keys = Vec::new();
+        for tasks in tasks.chunks(200) {
+            let plan = super::merge_json(json!({ "tasks": tasks }), fields.clone());
+            let created = self.post("/plans", plan).await;
+            keys.extend(
+                created["tasks"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|task| text(&task["key"])),
+            );
+        }
+        keys
+    }
+
     pub async fn wait_for_task_state(&self, key: &str, state: &str) -> Value {
         let settled =
             |task: &Value| task["state"] == state && (state == "running" || task["step"].is_null());

@@ -13,6 +13,14 @@ impl Api {
         Reply::send(request).await
     }
 
+    /// The steps that SQLite has run for all writes of an operation. Unlike time, they do not depend
+    /// on the machine's load.
+    pub async fn write_steps(&self, operation: &str) -> f64 {
+        let page = text(&self.scrape_metrics().await.ok());
+        let series = format!("belay_write_steps_total{{operation=\"{operation}\"}}");
+        metric_value(&page, &series).unwrap_or(0.0)
+    }
+
     /// Waits until the value of `series` satisfies `predicate`, and returns the whole page.
     pub async fn wait_for_metric(&self, series: &str, predicate: impl Fn(f64) -> bool) -> String {
         let polling = async {

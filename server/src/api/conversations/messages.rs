@@ -136,11 +136,14 @@ fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Me
         };
         access::require_can_direct_if_agent(tx, &caller.actor, Some(pending.agent))?;
         // Earlier inputs of the conversation are delivered too, so that the order is kept.
-        for unsent in inputs::list_unsent(tx, pending.agent, pending.conversation)? {
-            if unsent.id <= pending.id {
-                run_control::deliver(tx, &run, &unsent)?;
-            }
+        let mut batch = run_control::next_input_batch(tx, pending.agent, pending.conversation)?;
+        batch.retain(|unsent| unsent.id <= pending.id);
+        if batch.last().is_none_or(|last| last.id != pending.id) {
+            return Err(Error::conflict(
+                "Too many earlier messages of that conversation are queued. Deliver an earlier one first.",
+            ));
         }
+        run_control::deliver(tx, &run, &batch)?;
         delivered = true;
     }
     if !delivered {

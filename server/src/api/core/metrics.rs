@@ -121,6 +121,27 @@ fn process_metrics() -> MetricsPage {
         "Duration of each transaction, including its flush",
         METRICS.writer_transactions.clone(),
     );
+    registry.register("writes", "Writes of each operation", METRICS.writes.clone());
+    registry.register(
+        "write_steps",
+        "Steps of SQLite's virtual machine in each operation's writes",
+        METRICS.write_steps.clone(),
+    );
+    registry.register(
+        "write_seconds",
+        "Time for which each operation's writes held the writer, including the flush",
+        METRICS.write_seconds.clone(),
+    );
+    registry.register(
+        "slow_writes",
+        "Writes that held the writer for more than 100 ms",
+        METRICS.slow_writes.clone(),
+    );
+    registry.register(
+        "read_timeouts",
+        "Reads that were stopped at their time limit",
+        METRICS.read_timeouts.clone(),
+    );
     registry.register(
         "http_requests",
         "Requests answered",

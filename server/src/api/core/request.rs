@@ -123,6 +123,7 @@ impl App {
         let keys = self.keys.clone();
         self.store
             .write(WritePriority::Command, move |tx| {
+                tx.set_operation(request.operation.name);
                 let caller = caller::authenticate_for(
                     tx,
                     &keys,

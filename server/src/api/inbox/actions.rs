@@ -200,8 +200,11 @@ fn cancel(tx: &Tx, caller: &Caller, item: &InboxItem, subjects: Subjects) -> Res
         return Ok(());
     }
     let agent = subjects.agent.ok_or_else(missing_subject)?;
-    for work_item in work_items::list_unfinished_for_agent(tx, agent.id)? {
-        if Some(work_item.conversation) == item.conversation {
+    let Some(conversation) = item.conversation else {
+        return Ok(());
+    };
+    for work_item in work_items::list_unfinished_in_conversation(tx, conversation)? {
+        if work_item.agent == agent.id {
             run_control::abandon(tx, caller.initiator(), &work_item)?;
         }
     }

@@ -1,6 +1,6 @@
 //! Updates and renders a project's repository settings, for the project handlers.
 
-use belay_protocol::api::{self, MergeState, SettingChanges, TaskState};
+use belay_protocol::api::{self, MergeState, SettingChanges};
 use belay_protocol::ids::{ProjectId, WorkerId};
 
 use crate::db::identity::actors;
@@ -167,14 +167,7 @@ fn parse_hosts(entries: &[String]) -> Result<Vec<String>> {
 
 /// Decides again whether the tasks that are waiting for review are merged automatically.
 fn update_merge_states(tx: &Tx, caller: &Caller, settings: &RepositorySettings) -> Result<()> {
-    for task in tasks::list_active(tx, settings.project)? {
-        let is_waiting = matches!(
-            task.merge_state,
-            Some(MergeState::Unmerged | MergeState::Pending)
-        );
-        if task.state != TaskState::Completed || !is_waiting {
-            continue;
-        }
+    for task in tasks::list_unmerged_in_review(tx, settings.project)? {
         let merge_state = if settings.auto_merge && !merge_approval::needs_person(tx, &task)? {
             MergeState::Pending
         } else {

@@ -132,13 +132,15 @@ fn wait_for_tasks(tx: &Tx, caller: &Caller, input: AwaitedTasks) -> Result<Parke
     // A task that has been replaced by its fallback is represented by that fallback.
     let effective_tasks =
         task_graph::effective_tasks(tx, awaited.iter().map(|task| task.id).collect())?;
-    if task_graph::wait_is_over(&effective_tasks) {
+    let statuses: Vec<_> = effective_tasks.iter().map(|task| task.status()).collect();
+    if task_graph::wait_is_over(&statuses) {
         return Ok(Parked {
             parked: false,
             next: prompt_format::format_task_results(&effective_tasks),
             message: None,
         });
     }
+    let waiting_for_run = wait_cycles::list_tasks_waiting_for(tx, run)?;
     for task in &awaited {
         let key = task.key();
         if task.assignee.is_none() && task.team.is_none() && !task.is_done() {
@@ -146,7 +148,7 @@ fn wait_for_tasks(tx: &Tx, caller: &Caller, input: AwaitedTasks) -> Result<Parke
                 "{key} has no assignee, so it would never end. Assign it first."
             )));
         }
-        if wait_cycles::task_waits_for_run(tx, task.conversation, run)? {
+        if waiting_for_run.contains(&task.id) {
             return Err(Error::conflict(format!(
                 "{key} is your own work or waits for it, so neither could end."
             )));

@@ -19,7 +19,7 @@ use crate::db::reads::task_lists::{self, TaskQuery};
 use crate::db::reads::visibility;
 use crate::db::repositories::{changes, settings};
 use crate::db::tasks::lifecycle::{AttemptCause, TaskTransition};
-use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task, links};
+use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task};
 use crate::db::teams::Team;
 use crate::db::{files, teams};
 use crate::services::authz::caller::Caller;
@@ -168,11 +168,12 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
     if let Some(reviewer) = &reviewer {
         tasks::set_reviewer(tx, caller.initiator(), task.id, Some(id_and_name(reviewer)))?;
     }
-    let linker = TaskLinker::new(tx, caller);
+    let mut linker = TaskLinker::new(tx, caller);
     linker.add_dependencies(&task, &input.depends_on)?;
     if let Some(parent) = parent {
         linker.set_parent(&task, &parent.key())?;
     }
+    linker.finish(|error, _| error)?;
     Ok(task)
 }
 
@@ -350,8 +351,10 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
     tasks::edit(tx, caller.initiator(), &task)?;
 
     if let Some(dependencies) = input.depends_on {
-        links::clear_dependencies(tx, caller.initiator(), &task)?;
-        TaskLinker::new(tx, caller).add_dependencies(&task, &dependencies)?;
+        let mut linker = TaskLinker::new(tx, caller);
+        linker.clear_dependencies(&task)?;
+        linker.add_dependencies(&task, &dependencies)?;
+        linker.finish(|error, _| error)?;
     }
     if let Some(name) = input.reviewer {
         let reviewer = resolve::participant(tx, caller, task.project, Some(&name))?;

@@ -1,16 +1,19 @@
 //! Handlers that create a plan (a graph of linked tasks) in one call, and read a task's graph.
 
+use std::collections::HashMap;
+
 use belay_protocol::api::{
     self, NewPlan, NewTask, Plan, PlanEntry, PlannedTask, TaskGraph, TaskKey,
 };
 use belay_protocol::errors::Code;
+use belay_protocol::ids::TeamId;
 use belay_protocol::limits::truncate;
 
 use super::links::TaskLinker;
 use super::{handlers, views};
 use crate::api::core::registry::Registry;
 use crate::db::projects;
-use crate::db::tasks::{Task, links};
+use crate::db::tasks::{self, Task, links};
 use crate::services::authz::caller::Caller;
 use crate::services::{resolve, task_graph};
 use crate::store::{Db, Tx};
@@ -56,11 +59,12 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
     };
 
     let mut linker = TaskLinker::new(tx, caller);
+    let mut teams = HashMap::new();
     let mut created = Vec::new();
     for (index, planned) in plan.tasks.iter().enumerate() {
         let locate = |error| locate_error(error, index, planned);
-        let task = handlers::insert(tx, caller, task_input(&plan, planned, project.clone()))
-            .map_err(locate)?;
+        let input = task_input(&plan, planned, project.clone());
+        let task = insert_task(tx, caller, input, &mut teams).map_err(locate)?;
         if let Some(alias) = &planned.id {
             linker.add_alias(alias, task.id).map_err(locate)?;
         }
@@ -68,9 +72,15 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
     }
     // No reaction has run yet, so no task starts before its links exist.
     for (index, (planned, task)) in plan.tasks.iter().zip(&created).enumerate() {
-        link_task(&linker, task, planned, parent.as_ref())
+        link_task(&mut linker, task, planned, parent.as_ref())
             .map_err(|error| locate_error(error, index, planned))?;
     }
+    linker.finish(
+        |error, id| match created.iter().position(|task| task.id == id) {
+            Some(index) => locate_error(error, index, &plan.tasks[index]),
+            None => error,
+        },
+    )?;
 
     let mut entries = Vec::new();
     for (planned, task) in plan.tasks.into_iter().zip(created) {
@@ -86,6 +96,30 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
         tasks: entries,
         created: true,
     })
+}
+
+/// Assigning a task to a team checks each of its agents, so a plan does that once for each team.
+/// `teams` holds those that have passed, by name.
+fn insert_task(
+    tx: &Tx,
+    caller: &Caller,
+    mut input: NewTask,
+    teams: &mut HashMap<String, TeamId>,
+) -> Result<Task> {
+    let Some(name) = input.assignee.clone() else {
+        return handlers::insert(tx, caller, input);
+    };
+    if let Some(team) = teams.get(&name) {
+        input.assignee = None;
+        let task = handlers::insert(tx, caller, input)?;
+        tasks::assign_to_team(tx, caller.initiator(), task.id, *team)?;
+        return Ok(task);
+    }
+    let task = handlers::insert(tx, caller, input)?;
+    if let Some(team) = tx.get::<Task>(task.id)?.team {
+        teams.insert(name, team);
+    }
+    Ok(task)
 }
 
 /// One task of a plan, with the plan's defaults filled in and without its links.
@@ -107,7 +141,7 @@ fn task_input(plan: &NewPlan, planned: &PlannedTask, project: Option<String>) ->
 }
 
 fn link_task(
-    linker: &TaskLinker,
+    linker: &mut TaskLinker,
     task: &Task,
     planned: &PlannedTask,
     plan_parent: Option<&Task>,

@@ -1,5 +1,7 @@
 //! Each actor's read position in a conversation, and whether the actor follows it.
 
+use std::ops::RangeInclusive;
+
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId};
 
@@ -104,6 +106,28 @@ pub fn count_unread_mentions(db: &Db, reader: &Reader) -> Result<u32> {
         "SELECT count(*) FROM mentions WHERE actor = ? AND conversation = ? AND seq > ?",
         &[&reader.actor, &reader.conversation, &reader.read_seq],
     )
+}
+
+/// The size of a block in the table `followed_tasks`.
+const TASKS_PER_BLOCK: i64 = 512;
+
+/// Ascending ranges of task numbers that hold every task that an actor does not follow.
+pub fn list_unfollowed_ranges(db: &Db, actor: ActorId) -> Result<Vec<RangeInclusive<i64>>> {
+    let full_blocks: Vec<i64> = db.values(
+        "SELECT block FROM followed_tasks WHERE actor = ? AND count = ? ORDER BY block",
+        &[&actor, &TASKS_PER_BLOCK],
+    )?;
+    let mut ranges = Vec::new();
+    let mut start = 1;
+    for block in full_blocks {
+        let end = block * TASKS_PER_BLOCK;
+        if start <= end {
+            ranges.push(start..=end);
+        }
+        start = end + TASKS_PER_BLOCK + 1;
+    }
+    ranges.push(start..=i64::MAX);
+    Ok(ranges)
 }
 
 pub fn follows_more_than(db: &Db, actor: ActorId, count: u32) -> Result<bool> {

@@ -2,10 +2,10 @@
 //! other only a limited number of times.
 
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ConversationId, OrgId, WakeBudgetId};
+use belay_protocol::ids::{ActorId, ConversationId, OrgId, TeamId, WakeBudgetId};
 
 use crate::Result;
-use crate::domain_events::{DomainEvent, Initiator};
+use crate::domain_events::{Cascade, DomainEvent, Initiator, ReleaseDecision};
 use crate::store::{Db, Scope, Tx, record};
 
 pub const WAKES_PER_BUDGET: u32 = 25;
@@ -22,15 +22,6 @@ record! {
         /// The budget is exhausted, and has held back at least one wake.
         holding: bool,
     }
-}
-
-/// What a person decides to do with an exhausted budget.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ReleaseDecision {
-    /// Refill the budget, so that the held wakes can go ahead.
-    Renew,
-    /// Leave the budget empty, and give up the held wakes.
-    End,
 }
 
 pub fn create(
@@ -53,6 +44,24 @@ pub fn create(
 
 pub fn find(db: &Db, id: WakeBudgetId) -> Result<Option<WakeBudget>> {
     db.find("WHERE id = ?", &[&id])
+}
+
+/// The assignees and recipients of what a budget holds back.
+pub fn list_held_actors(db: &Db, id: WakeBudgetId) -> Result<Vec<ActorId>> {
+    db.values(
+        "SELECT assignee FROM tasks WHERE chain = ?1 AND chain_held AND assignee IS NOT NULL
+         UNION SELECT agent FROM inputs WHERE chain = ?1 AND state = 'held'",
+        &[&id],
+    )
+}
+
+/// The teams of the tasks that a budget holds back.
+pub fn list_held_teams(db: &Db, id: WakeBudgetId) -> Result<Vec<TeamId>> {
+    db.values(
+        "SELECT DISTINCT team FROM tasks INDEXED BY tasks_held_by_chain
+         WHERE chain = ? AND chain_held AND team IS NOT NULL",
+        &[&id],
+    )
 }
 
 /// Spends one wake in `conversation`. Returns false if the budget is exhausted, in which case the
@@ -88,7 +97,7 @@ pub fn spend(
     Ok(false)
 }
 
-/// Records a person's decision on an exhausted budget. The caller deals with the held wakes.
+/// Records a person's decision on an exhausted budget. Cascades deal with the held wakes.
 pub fn release(
     tx: &Tx,
     initiator: Initiator,
@@ -112,5 +121,11 @@ pub fn release(
         event,
     );
     tx.emit(initiator, DomainEvent::WakeBudgetReleased(budget.id));
+    for cascade in [
+        Cascade::ReleaseHeldTasks(budget.id, decision),
+        Cascade::ReleaseHeldInputs(budget.id, decision),
+    ] {
+        tx.emit(initiator, DomainEvent::CascadeRequested(cascade));
+    }
     Ok(())
 }

@@ -4,6 +4,7 @@
 pub mod cursor;
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use belay_protocol::api::{Order, Page};
@@ -138,6 +139,61 @@ impl<K: FromStr + Display + ToSql + Clone + 'static> PageRequest<K> {
 }
 
 impl PageRequest<i64> {
+    /// Like [`Self::list_from`], for records whose sort keys are all in these ascending `ranges`. The
+    /// rows between the ranges cost nothing.
+    pub fn list_in_ranges<R: Record>(
+        &self,
+        db: &Db,
+        filter: &Filter,
+        from: &str,
+        alternatives: &[String],
+        sort: Sort<R, i64>,
+        mut ranges: Vec<RangeInclusive<i64>>,
+    ) -> Result<RecordPage<R>> {
+        let Sort { column, order, key } = sort;
+        let params = filter.params();
+        let in_range = format!(
+            "{column} BETWEEN ?{} AND ?{}",
+            params.len() + 1,
+            params.len() + 2
+        );
+        let mut searches: Vec<_> = alternatives
+            .iter()
+            .map(|condition| format!("{condition} AND {in_range}"))
+            .collect();
+        if searches.is_empty() {
+            searches.push(in_range);
+        }
+        let select = filter.select::<R>(from, &searches);
+        let sql = format!(
+            "{select} ORDER BY {column} {order} LIMIT ?{}",
+            params.len() + 3
+        );
+
+        if order == Order::Desc {
+            ranges.reverse();
+        }
+        let mut records: Vec<R> = Vec::new();
+        let mut bytes_left = MAX_PAGE_BYTES;
+        for range in ranges {
+            let (mut first, mut last) = range.into_inner();
+            match self.after {
+                Some(after) if order == Order::Asc => first = first.max(after.saturating_add(1)),
+                Some(after) => last = last.min(after.saturating_sub(1)),
+                None => {}
+            }
+            let wanted = (self.limit + 1 - records.len()) as i64;
+            let bounds: [&dyn ToSql; 3] = [&first, &last, &wanted];
+            let (found, truncated) =
+                db.all_spending::<R>(&sql, &[&params[..], &bounds].concat(), &mut bytes_left)?;
+            records.extend(found);
+            if truncated || records.len() > self.limit {
+                return Ok(self.page_of((records, truncated), key));
+            }
+        }
+        Ok(self.page(records, key))
+    }
+
     /// Narrows a filter to this page's records, among those that are in one of `projects` or in no
     /// project. See [`Filter::first_in`].
     pub fn restrict_to_page<R: Record>(
@@ -147,8 +203,9 @@ impl PageRequest<i64> {
         projects: &[ProjectId],
         sort: &Sort<R, i64>,
     ) -> Result<Filter> {
-        self.after_cursor(filter, sort).first_in::<R>(
+        self.after_cursor(filter, sort).first_in(
             db,
+            (R::TABLE, &[]),
             projects,
             (sort.column, sort.order),
             self.limit + 1,

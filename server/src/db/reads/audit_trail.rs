@@ -21,6 +21,8 @@ use crate::store::{Db, Filter};
 const AUDITED: &str =
     "type NOT IN ('agent.activity_added', 'conversation.read', 'conversation.delivery_changed')";
 
+const MAX_SCANNED_EVENTS: u32 = 10_000;
+
 /// An event's sort key in the trail.
 pub struct AuditPosition {
     at: i64,
@@ -69,7 +71,7 @@ pub fn list(
     wanted: AuditFilter,
     page: &PageRequest<AuditPosition>,
 ) -> Result<RecordPage<StoredEvent>> {
-    let names_actor_or_worker = wanted.actor.is_some() || wanted.worker_name.is_some();
+    let names_worker = wanted.worker_name.is_some();
     let mut filter = Filter::with_first(viewer.id)
         .and_if("actor = ?v", wanted.actor)
         .and_if("at >= ?v", wanted.since)
@@ -84,30 +86,55 @@ pub fn list(
         filter = filter.and(&format!("(at, id) < ({at}, {id})"));
     }
 
-    // Choose an index. Actors and workers have their own. Otherwise search by type or by project.
+    // Choose an index. Actors and workers have their own. Otherwise search each project that the
+    // viewer can see, once for each type if there is a prefix.
     let limit = page.limit + 1;
-    let mut type_conditions = Vec::new();
+    let newest_first = ("at", Order::Desc);
+    let mut from = "events";
     if let Some(prefix) = wanted.type_prefix
         && !prefix.is_empty()
     {
-        type_conditions = filter.each("type", &types_with_prefix(db, viewer.org, &prefix)?);
-        if type_conditions.is_empty() {
+        let types = types_with_prefix(db, viewer.org, &prefix)?;
+        if types.is_empty() {
             return Ok(RecordPage {
                 records: Vec::new(),
                 next_cursor: None,
             });
         }
-    } else if !names_actor_or_worker {
+        if names_worker {
+            from = "events INDEXED BY audit_by_worker";
+            filter = filter.and_any("type", types);
+        } else if has_few_events(db, viewer.org, wanted.actor)? {
+            from = "events INDEXED BY audit_by_actor";
+            filter = filter.and_any("type", types);
+        } else {
+            let by_type = (
+                "events INDEXED BY audit_by_type",
+                &filter.each("type", &types)[..],
+            );
+            let projects = visibility::visible_projects(db, viewer)?;
+            filter = filter.first_in(db, by_type, &projects, newest_first, limit)?;
+        }
+    } else if !names_worker && wanted.actor.is_none() {
         let projects = visibility::visible_projects(db, viewer)?;
-        filter = filter.first_in::<StoredEvent>(db, &projects, ("at", Order::Desc), limit)?;
+        filter = filter.first_in(db, ("events", &[]), &projects, newest_first, limit)?;
     }
 
-    let select = filter.select::<StoredEvent>("events", &type_conditions);
+    let select = filter.select::<StoredEvent>(from, &[]);
     let sql = format!("{select} ORDER BY at DESC, id DESC LIMIT {limit}");
     Ok(page.page_of(
         db.all_within(&sql, &filter.params(), MAX_PAGE_BYTES)?,
         AuditPosition::from_event,
     ))
+}
+
+/// Whether there is an actor, and scanning all of its events is cheap.
+fn has_few_events(db: &Db, org: OrgId, actor: Option<ActorId>) -> Result<bool> {
+    let sql = format!(
+        "SELECT ?2 IS NOT NULL AND NOT EXISTS (SELECT 1 FROM events INDEXED BY audit_by_actor
+         WHERE org = ?1 AND actor = ?2 AND {AUDITED} LIMIT 1 OFFSET {MAX_SCANNED_EVENTS})"
+    );
+    db.value(&sql, &[&org, &actor])
 }
 
 /// Lists the stored event types that start with `prefix`, with one index seek for each.

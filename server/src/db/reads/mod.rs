@@ -2,6 +2,7 @@
 
 pub mod activity_lists;
 pub mod audit_trail;
+pub mod cascades;
 pub mod conversations;
 pub mod id_lookups;
 pub mod inbox;

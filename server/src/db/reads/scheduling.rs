@@ -1,11 +1,12 @@
-//! The scheduler's queries across workers, agents, work items and team queues.
+//! The scheduler's queries across workers, agents, work items and tasks.
 
 use belay_protocol::api::Permission;
-use belay_protocol::ids::{ActorId, OrgId, TaskId, WorkerId};
+use belay_protocol::ids::{ActorId, OrgId, WorkItemId, WorkerId};
 use belay_protocol::time::Time;
 
-use super::visibility;
 use crate::Result;
+use crate::db::projects::Project;
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::workers::Worker;
 use crate::store::Db;
 
@@ -61,15 +62,58 @@ pub fn has_queued_auto_work(db: &Db, worker: WorkerId, cap: Permission) -> Resul
     )
 }
 
-/// The most urgent task in the queues of an agent's teams that it can see and does not review,
-/// after the first `skip` of them.
-pub fn find_next_team_task(db: &Db, agent: ActorId, skip: u32) -> Result<Option<TaskId>> {
-    let sql = format!(
-        "SELECT q.task FROM team_agents m
-         JOIN team_queue q ON q.team = m.team JOIN tasks t ON t.id = q.task
-         WHERE m.agent = ?1 AND t.reviewer IS NOT ?1 AND {}
-         ORDER BY q.rank, q.task LIMIT 1 OFFSET ?2",
-        visibility::project_visible("t.project")
-    );
-    db.maybe_value(&sql, &[&agent, &skip])
+/// The work items that decide an agent's failover, in place of its whole queue: the active item, the
+/// first queued one, a parked one, one whose task has started, and those of the tasks that it has
+/// claimed from teams.
+pub fn list_failover_items(db: &Db, agent: ActorId) -> Result<Vec<WorkItem>> {
+    db.all(
+        "WHERE id IN (
+            SELECT id FROM work_items WHERE agent = ?1 AND state = 'active'
+            UNION SELECT (SELECT id FROM work_items WHERE agent = ?1 AND state = 'queued' ORDER BY rank, id)
+            UNION SELECT (SELECT id FROM work_items WHERE agent = ?1 AND state = 'waiting_input')
+            UNION SELECT (SELECT i.id FROM tasks t INDEXED BY tasks_started
+                CROSS JOIN work_items i INDEXED BY work_items_unfinished ON i.conversation = t.conversation
+                WHERE t.assignee = ?1 AND t.attempts > 0 AND t.state IN ('open', 'running')
+                AND i.agent = ?1 AND i.kind = 'task' AND i.state IN ('queued', 'active', 'waiting_input'))
+            UNION SELECT i.id FROM tasks t INDEXED BY tasks_claimed
+                CROSS JOIN work_items i INDEXED BY work_items_unfinished ON i.conversation = t.conversation
+                WHERE t.assignee = ?1 AND t.team IS NOT NULL AND t.state IN ('open', 'running')
+                AND i.agent = ?1 AND i.kind = 'task' AND i.state IN ('queued', 'active', 'waiting_input')
+         ) ORDER BY state != 'active', rank, id",
+        &[&agent],
+    )
+}
+
+/// Queued items that between them need every capability that an agent's queue needs: the first of
+/// each project, those with no task, and those whose task has a checkout of its own.
+pub fn list_queue_samples(db: &Db, agent: ActorId) -> Result<Vec<WorkItem>> {
+    let mut samples = db.all(
+        "WHERE id IN (
+            SELECT id FROM work_items INDEXED BY work_items_without_task
+            WHERE agent = ?1 AND task IS NULL AND state IN ('queued', 'waiting_input')
+            UNION SELECT i.id FROM tasks t INDEXED BY tasks_with_own_checkout
+            CROSS JOIN work_items i INDEXED BY work_items_unfinished ON i.conversation = t.conversation
+            WHERE (t.from_branch IS NOT NULL OR t.reverts IS NOT NULL)
+            AND t.state NOT IN ('verified', 'canceled')
+            AND i.agent = ?1 AND i.state IN ('queued', 'active', 'waiting_input')
+         ) AND +state = 'queued'",
+        &[&agent],
+    )?;
+    for project in work_items::list_queued_projects(db, agent)? {
+        samples.extend(db.find::<WorkItem>(
+            "WHERE agent = ? AND project = ? AND state = 'queued' ORDER BY rank, id",
+            &[&agent, &project],
+        )?);
+    }
+    Ok(samples)
+}
+
+/// The active work items in a project's threads whose agents are not members of the project.
+pub fn list_active_items_of_non_members(db: &Db, project: &Project) -> Result<Vec<WorkItemId>> {
+    db.values(
+        "SELECT r.item FROM runs r CROSS JOIN conversations c ON c.id = r.conversation
+         WHERE r.org = ?1 AND r.state != 'ended' AND c.project = ?2
+         AND NOT EXISTS (SELECT 1 FROM project_members WHERE project = ?2 AND actor = r.agent)",
+        &[&project.org, &project.id],
+    )
 }

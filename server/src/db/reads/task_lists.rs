@@ -69,6 +69,17 @@ pub fn list_tasks(
 ) -> Result<RecordPage<Task>> {
     let plan = plan_query(db, viewer, query)?;
     let by_number = Sort::by("number", query.order, |task: &Task| task.number);
+    if query.common.following == Some(false) {
+        let ranges = readers::list_unfollowed_ranges(db, viewer.id)?;
+        return page.list_in_ranges(
+            db,
+            &plan.filter,
+            plan.from,
+            &plan.searches,
+            by_number,
+            ranges,
+        );
+    }
     page.list_from(db, plan.filter, plan.from, &plan.searches, by_number)
 }
 

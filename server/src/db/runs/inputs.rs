@@ -58,7 +58,8 @@ record! {
         run: Option<RunId>,
         /// The batch id: the id of the CLI input that contains this input, alone or with others.
         batch_id as "carrier": Option<InputId>,
-        /// The text that the model gets.
+        /// The text that the model gets. For a message it may be stored empty, and is then made from
+        /// the message when the input is sent.
         text: String,
     }
 }
@@ -114,24 +115,57 @@ pub fn unassign_from_run(tx: &Tx, run: RunId) -> Result<()> {
     Ok(())
 }
 
-/// An agent's pending inputs in a conversation that are neither held nor with a run, oldest first.
-pub fn list_unsent(
+/// The oldest of an agent's pending inputs in a conversation that is neither held nor with a run,
+/// and comes after `after`.
+pub fn find_next_unsent(
     db: &Db,
     agent: ActorId,
     conversation: ConversationId,
-) -> Result<Vec<PendingInput>> {
-    db.all(
-        "WHERE agent = ? AND conversation = ? AND state IN ('held', 'queued', 'delivered')
-         AND state != 'held' AND run IS NULL ORDER BY id",
+    after: Option<InputId>,
+) -> Result<Option<PendingInput>> {
+    db.find(
+        "INDEXED BY inputs_unsent WHERE agent = ? AND conversation = ?
+         AND state IN ('queued', 'delivered') AND run IS NULL AND id > coalesce(?, x'') ORDER BY id",
+        &[&agent, &conversation, &after],
+    )
+}
+
+/// The wake budget of the newest unsent input that no model has seen.
+pub fn find_latest_wake_budget(
+    db: &Db,
+    agent: ActorId,
+    conversation: ConversationId,
+) -> Result<Option<WakeBudgetId>> {
+    db.maybe_value(
+        "SELECT chain FROM inputs INDEXED BY inputs_unsent WHERE agent = ? AND conversation = ?
+         AND state IN ('queued', 'delivered') AND run IS NULL AND state != 'delivered' ORDER BY id DESC",
         &[&agent, &conversation],
     )
 }
 
-pub fn list_pending_for_agent(db: &Db, agent: ActorId) -> Result<Vec<PendingInput>> {
-    db.all(
-        "WHERE agent = ? AND state IN ('held', 'queued', 'delivered') ORDER BY id",
-        &[&agent],
-    )
+/// What a run has been sent, and has not saved.
+pub struct InFlight {
+    pub inputs: u32,
+    /// The batches that the model has not seen yet.
+    pub unseen_batches: u32,
+}
+
+pub fn count_in_flight(db: &Db, run: RunId) -> Result<InFlight> {
+    let counts = db.row(
+        "SELECT count(*), count(DISTINCT iif(state = 'queued', carrier, NULL)) FROM inputs WHERE run = ?",
+        &[&run],
+        |row| row.try_into(),
+    )?;
+    let (inputs, unseen_batches) = counts.unwrap_or((0, 0));
+    Ok(InFlight {
+        inputs,
+        unseen_batches,
+    })
+}
+
+/// The unsaved inputs of one batch.
+pub fn list_batch(db: &Db, run: RunId, batch: Option<InputId>) -> Result<Vec<PendingInput>> {
+    db.all("WHERE run = ? AND carrier = ? ORDER BY id", &[&run, &batch])
 }
 
 /// The inputs that were sent to a run, and that it has not saved.
@@ -141,11 +175,4 @@ pub fn list_sent_to_run(db: &Db, run: RunId) -> Result<Vec<PendingInput>> {
 
 pub fn list_for_message(db: &Db, message: MessageId) -> Result<Vec<PendingInput>> {
     db.all("WHERE message = ? ORDER BY id", &[&message])
-}
-
-pub fn list_held_by_wake_budget(db: &Db, wake_budget: WakeBudgetId) -> Result<Vec<PendingInput>> {
-    db.all(
-        "WHERE chain = ? AND state = 'held' ORDER BY id",
-        &[&wake_budget],
-    )
 }

@@ -3,6 +3,7 @@
 use belay_protocol::ids::{TaskId, WorkItemId};
 
 use crate::Result;
+use crate::db::tasks::TaskStatus;
 use crate::store::{Db, Tx};
 
 pub fn add(tx: &Tx, item: WorkItemId, task: TaskId) -> Result<()> {
@@ -21,6 +22,13 @@ pub fn clear(tx: &Tx, item: WorkItemId) -> Result<()> {
 /// The tasks that a work item waits for.
 pub fn list_awaited_tasks(db: &Db, item: WorkItemId) -> Result<Vec<TaskId>> {
     db.values("SELECT task FROM waits WHERE item = ?", &[&item])
+}
+
+pub fn list_awaited_statuses(db: &Db, item: WorkItemId) -> Result<Vec<TaskStatus>> {
+    db.all(
+        "WHERE id IN (SELECT task FROM waits WHERE item = ?)",
+        &[&item],
+    )
 }
 
 /// The work items that wait for a task.

@@ -4,11 +4,12 @@ use belay_protocol::api::{Priority, WaitingReason, WorkKind, WorkState};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{
-    ActorId, ConversationId, OrgId, TaskId, WakeBudgetId, WorkItemId, WorkerId,
+    ActorId, ConversationId, OrgId, ProjectId, TaskId, WakeBudgetId, WorkItemId, WorkerId,
 };
 use belay_protocol::time::Time;
+use uuid::Uuid;
 
-use crate::db::agents;
+use crate::db::{agents, backlogs};
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Scope, Tx, record};
 use crate::{Error, Result};
@@ -174,7 +175,8 @@ pub fn list_unfinished_in_conversation(
     conversation: ConversationId,
 ) -> Result<Vec<WorkItem>> {
     db.all(
-        "WHERE conversation = ? AND state IN ('queued', 'active', 'waiting_input') ORDER BY id",
+        "INDEXED BY work_items_unfinished
+         WHERE conversation = ? AND state IN ('queued', 'active', 'waiting_input') ORDER BY id",
         &[&conversation],
     )
 }
@@ -208,13 +210,10 @@ pub fn first_queued(db: &Db, agent: ActorId) -> Result<Option<WorkItem>> {
 }
 
 pub fn count_queued(db: &Db, agent: ActorId) -> Result<u32> {
-    db.value(
-        "SELECT count(*) FROM work_items WHERE agent = ? AND state = 'queued'",
-        &[&agent],
-    )
+    backlogs::length(db, agent.0)
 }
 
-/// For each idle agent of a worker, the first queued item that has no hold.
+/// For each idle, running agent of a worker, the first queued item that has no hold.
 pub fn list_queue_heads(db: &Db, worker: WorkerId) -> Result<Vec<WorkItem>> {
     db.all(
         "WHERE id IN (
@@ -223,20 +222,45 @@ pub fn list_queue_heads(db: &Db, worker: WorkerId) -> Result<Vec<WorkItem>> {
                 WHERE i.agent = a.id AND i.state = 'queued' AND i.hold IS NULL
                 ORDER BY i.rank, i.id LIMIT 1
             )
-            FROM agents a WHERE a.worker = ?
+            FROM agents a WHERE a.worker = ? AND a.lifecycle = 'running'
             AND NOT EXISTS (SELECT 1 FROM work_items i WHERE i.agent = a.id AND i.state = 'active')
          )",
         &[&worker],
     )
 }
 
-/// The next item of the same queue that has no hold.
-pub fn find_next_in_queue(db: &Db, item: &WorkItem) -> Result<Option<WorkItem>> {
-    db.find(
-        "WHERE agent = ? AND state = 'queued' AND hold IS NULL AND (rank, id) > (?, ?)
-         ORDER BY rank, id",
-        &[&item.agent, &item.rank, &item.id],
+/// The projects of the tasks in an agent's queue, with one index search for each.
+pub fn list_queued_projects(db: &Db, agent: ActorId) -> Result<Vec<ProjectId>> {
+    db.values(
+        "WITH RECURSIVE found (project) AS (
+            SELECT zeroblob(16) UNION ALL SELECT (
+                SELECT min(i.project) FROM work_items i
+                WHERE i.agent = ?1 AND i.state = 'queued' AND i.project > found.project
+            ) FROM found WHERE project IS NOT NULL
+         ) SELECT project FROM found WHERE project > zeroblob(16)",
+        &[&agent],
     )
+}
+
+/// The next item of the same queue that has no hold, and whose task is in none of `skipped`.
+pub fn find_next_in_queue(
+    db: &Db,
+    item: &WorkItem,
+    skipped: &[ProjectId],
+) -> Result<Option<WorkItem>> {
+    let mut projects = list_queued_projects(db, item.agent)?;
+    projects.retain(|project| !skipped.contains(project));
+    // The items that have no task.
+    projects.push(ProjectId(Uuid::nil()));
+    let mut heads = Vec::new();
+    for project in projects {
+        heads.extend(db.find::<WorkItem>(
+            "INDEXED BY work_items_queue_by_project WHERE agent = ? AND project = ?
+             AND state = 'queued' AND hold IS NULL AND (rank, id) > (?, ?) ORDER BY rank, id",
+            &[&item.agent, &project, &item.rank, &item.id],
+        )?);
+    }
+    Ok(heads.into_iter().min_by_key(|head| (head.rank, head.id)))
 }
 
 #[cfg(test)]

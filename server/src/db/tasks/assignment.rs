@@ -87,15 +87,16 @@ pub fn claim_for_agent(
     )
 }
 
-/// Removes a team from all of its tasks. A task that an agent has claimed stays with that agent.
-pub fn remove_team(tx: &Tx, initiator: Initiator, team: TeamId) -> Result<()> {
-    for task in tx.all::<Task>(
-        "WHERE team = ? AND assignee IS NULL AND state = 'open'",
-        &[&team],
-    )? {
-        set_holder(tx, initiator, &task, TaskHolder::default())?;
+/// Removes a deleted team from a task. A task that an agent has claimed stays with that agent.
+pub fn remove_team(tx: &Tx, initiator: Initiator, id: TaskId, team: TeamId) -> Result<()> {
+    let task: Task = tx.get(id)?;
+    if task.team != Some(team) {
+        return Ok(());
     }
-    tx.execute("UPDATE tasks SET team = NULL WHERE team = ?", &[&team])?;
+    if task.assignee.is_none() && task.state == TaskState::Open {
+        return set_holder(tx, initiator, &task, TaskHolder::default());
+    }
+    tx.execute("UPDATE tasks SET team = NULL WHERE id = ?", &[&id])?;
     Ok(())
 }
 

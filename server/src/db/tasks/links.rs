@@ -1,17 +1,16 @@
-//! The `task_links` table. Links never form a cycle, because no task in a cycle could start.
+//! The `task_links` table. Links never form a cycle, because no task in a cycle could start. Whoever
+//! adds links checks that with [`super::cycles`], and then publishes the change.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
-use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::TaskId;
 use belay_protocol::string_enum;
 
-use super::record::Task;
+use super::record::{Task, TaskStatus, key};
+use crate::Result;
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Tx};
-use crate::{Error, Result};
+use crate::store::{Db, Json, Tx};
 
 string_enum! {
     /// Why a task waits for the link's target.
@@ -47,11 +46,42 @@ pub fn list_all_targets(db: &Db, task: TaskId) -> Result<Vec<TaskId>> {
     db.values("SELECT target FROM task_links WHERE task = ?", &[&task])
 }
 
-/// The tasks that have a link of any kind to `target`.
-pub fn list_waiters(db: &Db, target: TaskId) -> Result<Vec<TaskId>> {
-    db.values(
-        "SELECT task FROM task_links WHERE target = ? ORDER BY task",
-        &[&target],
+/// Oldest first.
+pub fn list_dependencies(db: &Db, task: TaskId) -> Result<Vec<TaskStatus>> {
+    db.all(
+        "WHERE id IN (SELECT target FROM task_links WHERE task = ? AND kind = 'needs') ORDER BY id",
+        &[&task],
+    )
+}
+
+pub fn list_dependency_keys(db: &Db, task: TaskId) -> Result<Vec<String>> {
+    let numbers = db.values(
+        "SELECT t.number FROM task_links l CROSS JOIN tasks t ON t.id = l.target
+         WHERE l.task = ? AND l.kind = 'needs' ORDER BY l.target",
+        &[&task],
+    )?;
+    Ok(numbers.into_iter().map(key).collect())
+}
+
+/// Whether a task depends on one that has no result yet. The newest is the most likely.
+pub fn has_dependency_in_progress(db: &Db, task: TaskId) -> Result<bool> {
+    let found: Option<TaskId> = db.maybe_value(
+        "SELECT l.target FROM task_links l CROSS JOIN tasks t ON t.id = l.target
+         WHERE l.task = ? AND l.kind = 'needs' AND t.state IN ('open', 'running', 'checking')
+         ORDER BY l.target DESC",
+        &[&task],
+    )?;
+    Ok(found.is_some())
+}
+
+/// The sub-tasks that a parent waits for, oldest first. A fallback counts only through its primary
+/// task.
+pub fn list_subtasks(db: &Db, parent: TaskId) -> Result<Vec<TaskStatus>> {
+    db.all(
+        "WHERE id IN (SELECT target FROM task_links WHERE task = ? AND kind = 'parent')
+         AND NOT EXISTS (SELECT 1 FROM task_links WHERE task = tasks.id AND kind = 'fallback')
+         ORDER BY id",
+        &[&parent],
     )
 }
 
@@ -76,114 +106,43 @@ fn find_waiter(db: &Db, target: TaskId, kind: LinkKind) -> Result<Option<TaskId>
     )
 }
 
-/// Links `task` to `target`. Error messages call each task by its `display_name`.
-pub fn add(
-    tx: &Tx,
-    initiator: Initiator,
-    task: &Task,
-    kind: LinkKind,
-    target: &Task,
-    display_name: &dyn Fn(TaskId) -> Result<String>,
-) -> Result<()> {
-    if task.project != target.project {
-        return Err(Error::invalid_input(format!(
-            "{} is in another project.",
-            display_name(target.id)?
-        )));
-    }
-    if kind != LinkKind::DependsOn && find_waiter(tx, target.id, kind)?.is_some() {
-        let relative = if kind == LinkKind::Parent {
-            "a parent"
-        } else {
-            "a fallback"
-        };
-        return Err(Error::conflict(format!(
-            "{} already has {relative}.",
-            display_name(target.id)?
-        )));
-    }
-    if kind == LinkKind::Fallback && find_primary(tx, task.id)?.is_some() {
-        let name = display_name(task.id)?;
-        return Err(Error::conflict(format!(
-            "{name} is already the fallback of another task."
-        )));
-    }
-
-    let cycle = if task.id == target.id {
-        Some(vec![task.id, task.id])
-    } else {
-        tx.execute(
-            "INSERT OR IGNORE INTO task_links (task, kind, target) VALUES (?, ?, ?)",
-            &[&task.id, &kind, &target.id],
-        )?;
-        find_cycle(tx, task.id)?
-    };
-    if let Some(cycle) = cycle {
-        let names = cycle
-            .into_iter()
-            .map(display_name)
-            .collect::<Result<Vec<_>>>()?;
-        return Err(Error::new(
-            Code::Cycle,
-            format!(
-                "These tasks would wait for each other in a cycle: {}.",
-                names.join(" → ")
-            ),
-        ));
-    }
-    publish_change(tx, initiator, task);
-    publish_change(tx, initiator, target);
+/// Links `task` to each of `targets`, which must not include it.
+pub fn add(tx: &Tx, task: TaskId, kind: LinkKind, targets: &[TaskId]) -> Result<()> {
+    tx.execute(
+        "INSERT OR IGNORE INTO task_links (task, kind, target)
+         SELECT ?, ?, unhex(value, '-') FROM json_each(?)",
+        &[&task, &kind, &Json(targets)],
+    )?;
     Ok(())
 }
 
-pub fn clear_dependencies(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
+pub fn clear_dependencies(tx: &Tx, task: TaskId) -> Result<()> {
     tx.execute(
         "DELETE FROM task_links WHERE task = ? AND kind = 'needs'",
-        &[&task.id],
+        &[&task],
     )?;
-    publish_change(tx, initiator, task);
     Ok(())
 }
 
-fn publish_change(tx: &Tx, initiator: Initiator, task: &Task) {
+/// How a task's links have changed, in the order of how much depends on it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LinkChange {
+    Parent,
+    Dependencies,
+    SubtasksOrFallback,
+}
+
+pub fn publish_change(tx: &Tx, initiator: Initiator, task: &Task, change: LinkChange) {
     task.publish(tx, initiator, Event::TaskLinked { task: task.key() });
-    tx.emit(initiator, DomainEvent::TaskLinksChanged(task.id));
-}
-
-/// The tasks that `task` may have to wait for directly. That includes their fallbacks, because a
-/// fallback replaces a task that fails.
-fn list_awaited(db: &Db, task: TaskId) -> Result<Vec<TaskId>> {
-    db.values(
-        "WITH RECURSIVE awaited (id) AS (
-            SELECT target FROM task_links WHERE task = ?1 AND kind != 'fallback'
-            UNION SELECT l.task FROM task_links l
-                JOIN awaited ON l.target = awaited.id AND l.kind = 'fallback'
-         ) SELECT id FROM awaited UNION SELECT target FROM task_links WHERE task = ?1",
-        &[&task],
-    )
-}
-
-/// The shortest path from a task back to itself, including both ends.
-fn find_cycle(db: &Db, start: TaskId) -> Result<Option<Vec<TaskId>>> {
-    let mut predecessors = HashMap::new();
-    let mut frontier = VecDeque::from([start]);
-    while let Some(task) = frontier.pop_front() {
-        for next in list_awaited(db, task)? {
-            if next == start {
-                let mut path: Vec<_> =
-                    std::iter::successors(Some(task), |step| predecessors.get(step).copied())
-                        .collect();
-                path.reverse();
-                path.push(start);
-                return Ok(Some(path));
-            }
-            if let Entry::Vacant(predecessor) = predecessors.entry(next) {
-                predecessor.insert(task);
-                frontier.push_back(next);
-            }
+    match change {
+        LinkChange::Parent => {}
+        LinkChange::Dependencies => {
+            tx.emit(initiator, DomainEvent::TaskDependenciesChanged(task.id))
+        }
+        LinkChange::SubtasksOrFallback => {
+            tx.emit(initiator, DomainEvent::TaskLinksChanged(task.id))
         }
     }
-    Ok(None)
 }
 
 pub struct ConnectedTasks {

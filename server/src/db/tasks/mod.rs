@@ -1,6 +1,7 @@
 //! The `tasks` table. [`apply`] is the only writer of a task's state.
 
 mod assignment;
+pub mod cycles;
 pub mod lifecycle;
 pub mod links;
 mod merge_state;
@@ -16,9 +17,9 @@ pub use self::assignment::{
 };
 use self::lifecycle::{TaskProgress, TaskTransition};
 pub use self::merge_state::set_merge_state;
-pub use self::record::{Task, key};
-use crate::db::projects;
+pub use self::record::{Task, TaskStatus, key};
 use crate::db::repositories::changes;
+use crate::db::{backlogs, projects};
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -51,8 +52,31 @@ pub fn key_of(db: &Db, task: TaskId) -> Result<String> {
         .map(key)
 }
 
-pub fn list_for_issue(db: &Db, issue: IssueId) -> Result<Vec<Task>> {
-    db.all("WHERE issue = ? ORDER BY number", &[&issue])
+pub fn list_keys_for_issue(db: &Db, issue: IssueId) -> Result<Vec<String>> {
+    let sql = "SELECT number FROM tasks WHERE issue = ? ORDER BY number";
+    Ok(db.values(sql, &[&issue])?.into_iter().map(key).collect())
+}
+
+/// Whether an issue has a task that is neither canceled, nor verified with no merge to come.
+pub fn has_unclosed_for_issue(db: &Db, issue: IssueId) -> Result<bool> {
+    db.value(
+        "SELECT EXISTS (SELECT 1 FROM tasks INDEXED BY tasks_keeping_issue_open
+         WHERE issue = ? AND state != 'canceled'
+         AND (state != 'verified' OR landing NOT IN ('unmerged', 'merged')))",
+        &[&issue],
+    )
+}
+
+/// The id of the task with this key, if it is in the same project as `task`.
+pub fn find_in_same_project(db: &Db, task: &Task, key: &str) -> Result<Option<TaskId>> {
+    db.maybe_value(
+        "SELECT id FROM tasks WHERE org = ? AND number = ? AND project = ?",
+        &[
+            &task.org,
+            &projects::parse_key_number(key, 'T'),
+            &task.project,
+        ],
+    )
 }
 
 /// The task that undoes this one, unless it was canceled.
@@ -69,31 +93,42 @@ pub fn set_reverts(tx: &Tx, task: TaskId, reverted: TaskId) -> Result<()> {
     Ok(())
 }
 
-/// The tasks that still need this actor, as their assignee or their reviewer.
-pub fn list_needing_actor(db: &Db, actor: ActorId) -> Result<Vec<Task>> {
+/// For each agent that a worker may still run something for in a project, without a person's
+/// request: one such task.
+pub fn sample_active(db: &Db, project: ProjectId) -> Result<Vec<Task>> {
     db.all(
-        "WHERE (assignee = ?1 AND state NOT IN ('completed', 'verified', 'canceled'))
-         OR (reviewer = ?1 AND state NOT IN ('verified', 'canceled'))",
-        &[&actor],
+        "WHERE id IN (
+            SELECT (SELECT t.id FROM tasks t INDEXED BY tasks_needing_assignee
+                WHERE t.assignee = a.id AND t.project = ?1
+                AND t.state NOT IN ('completed', 'verified', 'canceled'))
+            FROM agents a WHERE a.org = (SELECT org FROM projects WHERE id = ?1)
+            UNION SELECT (SELECT t.id FROM tasks t INDEXED BY tasks_needing_reviewer
+                WHERE t.reviewer = a.id AND t.project = ?1 AND t.state NOT IN ('verified', 'canceled'))
+            FROM agents a WHERE a.org = (SELECT org FROM projects WHERE id = ?1)
+            UNION SELECT min(id) FROM tasks INDEXED BY tasks_in_review
+            WHERE org = (SELECT org FROM projects WHERE id = ?1) AND project = ?1
+            AND state = 'completed' AND (reviewer IS NOT NULL OR landing IS NOT NULL) GROUP BY assignee
+            UNION SELECT min(id) FROM tasks INDEXED BY tasks_being_merged
+            WHERE project = ?1 AND landing IN ('queued', 'merging', 'pull_request')
+            GROUP BY assignee, reviewer
+         )",
+        &[&project],
     )
 }
 
-/// The tasks of a project for which a worker may still run something without a person's request.
-pub fn list_active(db: &Db, project: ProjectId) -> Result<Vec<Task>> {
+/// A project's completed tasks that have a commit to merge, and whose merge has not been queued.
+pub fn list_unmerged_in_review(db: &Db, project: ProjectId) -> Result<Vec<Task>> {
     db.all(
-        "WHERE project = ? AND (state NOT IN ('completed', 'verified', 'canceled')
-         OR state = 'completed' AND (reviewer IS NOT NULL OR landing IS NOT NULL)
-         OR landing IN ('queued', 'merging', 'pull_request'))",
-        &[&project],
+        "INDEXED BY tasks_in_review
+         WHERE org = (SELECT org FROM projects WHERE id = ?1) AND project = ?1
+         AND state = 'completed' AND (reviewer IS NOT NULL OR landing IS NOT NULL)
+         AND landing IN (?2, ?3)",
+        &[&project, &MergeState::Unmerged, &MergeState::Pending],
     )
 }
 
 pub fn count_unfinished(db: &Db, project: ProjectId) -> Result<u32> {
-    db.value(
-        "SELECT count(*) FROM tasks
-         WHERE project = ? AND state IN ('open', 'running', 'checking', 'blocked')",
-        &[&project],
-    )
+    backlogs::length(db, project.0)
 }
 
 /// Stores the editable fields.
@@ -139,11 +174,6 @@ pub fn set_wake_budget(
 fn publish_update(tx: &Tx, initiator: Initiator, task: &Task) {
     task.publish(tx, initiator, Event::TaskUpdated { task: task.key() });
     tx.emit(initiator, DomainEvent::TaskUpdated(task.id));
-}
-
-/// The tasks that cannot start until this wake budget is renewed.
-pub fn list_held_by_wake_budget(db: &Db, budget: WakeBudgetId) -> Result<Vec<Task>> {
-    db.all("WHERE chain = ? AND chain_held ORDER BY number", &[&budget])
 }
 
 /// Adds to the time that a task's runs have taken since its attempts were last reset, and returns

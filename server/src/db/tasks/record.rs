@@ -63,16 +63,29 @@ impl Task {
         self.progress().after(transition).is_some()
     }
 
-    /// Whether the result is ready for whatever waits for it. The task must be verified, or
-    /// completed with no reviewer, and have no merge still to come.
+    pub fn status(&self) -> TaskStatus {
+        TaskStatus {
+            id: self.id,
+            number: self.number,
+            state: self.state,
+            reviewer: self.reviewer,
+            completer: self.completer,
+            attempts: self.attempts,
+            merge_state: self.merge_state,
+        }
+    }
+
+    /// See [`TaskStatus::is_done`].
     pub fn is_done(&self) -> bool {
-        let accepted = self.state == TaskState::Verified
-            || (self.state == TaskState::Completed && self.reviewer.is_none());
-        accepted
-            && matches!(
-                self.merge_state,
-                None | Some(MergeState::Unmerged | MergeState::Merged)
-            )
+        self.status().is_done()
+    }
+
+    pub fn needs_assignee(&self) -> bool {
+        self.needs_reviewer() && self.state != TaskState::Completed
+    }
+
+    pub fn needs_reviewer(&self) -> bool {
+        !matches!(self.state, TaskState::Verified | TaskState::Canceled)
     }
 
     pub(super) fn progress(&self) -> TaskProgress {
@@ -95,6 +108,48 @@ impl Task {
 
     pub(super) fn publish(&self, tx: &Tx, initiator: Initiator, event: Event) {
         tx.publish(initiator, self.org, Scope::Project(self.project), event);
+    }
+}
+
+record! {
+    /// The part of a task that the tasks which wait for it depend on. It has no text, so hundreds
+    /// are cheap to load.
+    TaskStatus in "tasks" {
+        id: TaskId,
+        number: i64,
+        state: TaskState,
+        reviewer: Option<ActorId>,
+        completer: Option<ActorId>,
+        attempts: u32,
+        merge_state as "landing": Option<MergeState>,
+    }
+}
+
+impl TaskStatus {
+    pub fn key(&self) -> String {
+        key(self.number)
+    }
+
+    /// Whether the result is ready for whatever waits for it. The task must be verified, or
+    /// completed with no reviewer, and have no merge still to come.
+    pub fn is_done(&self) -> bool {
+        let accepted = self.state == TaskState::Verified
+            || (self.state == TaskState::Completed && self.reviewer.is_none());
+        accepted
+            && matches!(
+                self.merge_state,
+                None | Some(MergeState::Unmerged | MergeState::Merged)
+            )
+    }
+
+    /// Whether the task's own work has failed, as opposed to stalling after it was completed.
+    pub fn has_failed(&self) -> bool {
+        self.state == TaskState::Blocked && self.completer.is_none()
+    }
+
+    /// Whether the task will make no progress unless a person acts.
+    pub fn is_stuck(&self) -> bool {
+        matches!(self.state, TaskState::Blocked | TaskState::Canceled)
     }
 }
 

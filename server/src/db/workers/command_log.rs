@@ -53,6 +53,7 @@ pub fn append(
         action: Some(action),
     }
     .encode_to_vec();
+    tx.count_stored_bytes(body.len());
     tx.execute(
         "INSERT INTO commands (id, worker, run, body) VALUES (?, ?, ?, ?)",
         &[&id, &worker, &run, &body],

@@ -71,7 +71,7 @@ pub fn authorize_reviewer(
 /// workers of the agents on its active tasks, who were assigned under the old commands. So the
 /// caller must be allowed to direct each of those agents.
 pub fn may_change_project(db: &Db, caller: &Caller, project: &Project) -> Result<()> {
-    for task in tasks::list_active(db, project.id)? {
+    for task in tasks::sample_active(db, project.id)? {
         for actor in [task.assignee, task.reviewer].into_iter().flatten() {
             if let Some(agent) = agents::find(db, actor)?
                 && agent.worker.is_some()

@@ -19,14 +19,17 @@ use crate::store::{self, Db, Tx};
 
 /// Starts a worker's due jobs, for as long as it has free slots.
 pub fn start_due_jobs(tx: &Tx, worker: &Worker) -> Result<()> {
-    for job in jobs::list_due_on_worker(tx, worker.id, tx.now)? {
-        if wait_reason::offline(worker).is_some() || admission::no_free_slot(tx, worker)?.is_some()
-        {
-            break;
-        }
+    if wait_reason::offline(worker).is_some() {
+        return Ok(());
+    }
+    let mut previous = None;
+    while let Some(job) = jobs::find_next_due(tx, worker.id, tx.now, previous.as_ref())?
+        && admission::no_free_slot(tx, worker)?.is_none()
+    {
         if blocked_reason(tx, worker, &job)?.is_none() {
             start(tx, &job)?;
         }
+        previous = Some(job);
     }
     Ok(())
 }
@@ -34,7 +37,7 @@ pub fn start_due_jobs(tx: &Tx, worker: &Worker) -> Result<()> {
 /// The capabilities that a worker's due jobs need and the worker lacks.
 pub fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<Vec<Capability>> {
     let mut awaited = Vec::new();
-    for job in jobs::list_due_on_worker(tx, worker.id, tx.now)? {
+    for job in jobs::sample_due_on_worker(tx, worker.id, tx.now)? {
         awaited.extend(missing_capability(tx, worker, &job)?);
     }
     Ok(awaited)

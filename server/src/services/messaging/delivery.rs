@@ -16,10 +16,11 @@ use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, Run, RunState};
 use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
-use crate::domain_events::Initiator;
+use crate::db::timers;
+use crate::domain_events::{Cascade, Initiator};
 use crate::services::authz::access;
 use crate::services::workspace_names;
-use crate::services::{conversation_info, prompt_format, run_control};
+use crate::services::{conversation_info, run_control};
 use crate::store::{Db, Tx};
 
 /// The agents that a message wakes, each with the effect that the message has on it.
@@ -163,7 +164,6 @@ pub fn wake(
         return Ok(());
     }
     let budget = wake_budget_for_actor(tx, initiator, conversation)?;
-    let text = prompt_format::format_message(tx, message)?;
     for (agent, _) in audience {
         let within_budget =
             !author.is_agent() || wake_budgets::spend(tx, initiator, budget, conversation.id)?;
@@ -174,7 +174,7 @@ pub fn wake(
             } else {
                 InputState::Held
             },
-            ..new_input(agent, conversation.id, budget, text.clone())
+            ..new_input(agent, conversation.id, budget, String::new())
         };
         inputs::insert(tx, &input)?;
 
@@ -290,32 +290,31 @@ pub fn route(
     agent: ActorId,
     conversation: ConversationId,
 ) -> Result<()> {
-    let unsent = inputs::list_unsent(tx, agent, conversation)?;
     // An input that was delivered before a crash is sent again with the next run, but does not
     // cause a run.
-    let Some(latest) = unsent
-        .iter()
-        .rfind(|input| input.state == InputState::Queued)
-    else {
+    let Some(budget) = inputs::find_latest_wake_budget(tx, agent, conversation)? else {
         return Ok(());
     };
     match AgentPosition::load(tx, agent, conversation)? {
-        AgentPosition::InTurn(run) => {
-            for input in &unsent {
-                run_control::deliver(tx, &run, input)?;
-            }
-            Ok(())
-        }
+        AgentPosition::InTurn(run) => run_control::deliver_pending(tx, &run),
         AgentPosition::Parked(item) => {
             work_items::set_state(tx, initiator, item.id, WorkState::Queued)
         }
         AgentPosition::Queued(_) | AgentPosition::RunEnding => Ok(()),
+        AgentPosition::NoWork if is_dropping_inputs(tx, agent, conversation)? => Ok(()),
         AgentPosition::NoWork => {
-            let item =
-                new_conversation_item(tx, agent, &tx.get(conversation)?, latest.wake_budget)?;
+            let item = new_conversation_item(tx, agent, &tx.get(conversation)?, budget)?;
             work_items::queue(tx, initiator, &item)
         }
     }
+}
+
+/// The inputs that a cascade has yet to drop must cause no run. It routes the rest when it ends.
+fn is_dropping_inputs(db: &Db, agent: ActorId, conversation: ConversationId) -> Result<bool> {
+    Ok(
+        timers::has_cascade(db, Cascade::DropInputs(agent, conversation))?
+            || timers::has_cascade(db, Cascade::DropUnsentInputs(agent, conversation))?,
+    )
 }
 
 /// The queued work item that will carry an agent's pending inputs in a conversation, if any.

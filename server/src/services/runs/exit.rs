@@ -134,6 +134,7 @@ pub fn handle_exit(tx: &Tx, initiator: Initiator, id: RunId, outcome: Outcome) -
         .map(|input| input.conversation)
         .collect();
     conversations.push(run.conversation);
+    conversations.dedup();
     inputs::unassign_from_run(tx, id)?;
     runs::apply(tx, initiator, id, runs::RunTransition::End)?;
     command_log::drop_for_run(tx, id)?;

@@ -1,8 +1,11 @@
 //! Dispatch: fills a worker's free slots with its due jobs, and then with the most urgent work
 //! items of its idle agents.
 
+use std::collections::HashMap;
+
 use belay_protocol::api::{Permission, WorkKind};
-use belay_protocol::ids::{InputId, WorkerId};
+use belay_protocol::capabilities::Capability;
+use belay_protocol::ids::{ActorId, InputId, ProjectId, WorkerId};
 use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
@@ -10,49 +13,72 @@ use super::{missing_capabilities, team_queue};
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::memory::reflections;
-use crate::db::runs::inputs::{self, PendingInput};
+use crate::db::reads::visibility;
+use crate::db::runs::inputs;
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, sessions};
-use crate::db::tasks;
 use crate::db::tasks::lifecycle::TaskTransition;
+use crate::db::tasks::{self, Task};
+use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
+use crate::services::admission::{capabilities, repository_pause};
 use crate::services::authz::untrusted;
 use crate::services::jobs::{self, spec};
 use crate::services::runs::credentials;
 use crate::services::{admission, prompts, run_control, sandbox};
 use crate::store::Tx;
 
-/// Once a prompt holds this many bytes of pending inputs, the rest are sent one by one after the
-/// launch. This keeps the launch command within one frame.
-const MAX_INPUT_BYTES_IN_PROMPT: usize = 128 * 1024;
-
 /// Starts a worker's due jobs and at most one run. A launch changes what else may start, and its
 /// events request another pass.
 pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
+    if tx.is_over_budget() {
+        return timers::set_once(tx, Timer::Dispatch(worker), tx.now);
+    }
     let worker: Worker = tx.get(worker)?;
     missing_capabilities::sync_inbox_item(tx, &worker)?;
     // Jobs go ahead of runs, because each job finishes work that has already been paid for.
     jobs::start_due_jobs(tx, &worker)?;
 
-    let mut candidates = work_items::list_queue_heads(tx, worker.id)?;
-    if candidates.is_empty() {
-        return team_queue::assign_next_task(tx, worker.id);
-    }
     if !worker.accepts_work() || admission::no_free_slot(tx, &worker)?.is_some() {
         return Ok(());
     }
+    let mut candidates = work_items::list_queue_heads(tx, worker.id)?;
+    let mut skipped_projects: HashMap<ActorId, Vec<ProjectId>> = HashMap::new();
     while let Some(item) = take_most_urgent(&mut candidates) {
         let agent: Agent = tx.get(item.agent)?;
-        if admission::blocked_reason(tx, agent.id, &agent, Some(&item))?.is_none() {
+        let blocked = admission::blocked_reason(tx, agent.id, &agent, Some(&item))?;
+        // An agent that has lost access has such items until a cascade has canceled them all.
+        let has_access = visibility::can_see_conversation(tx, agent.id, item.conversation)?;
+        if blocked.is_none() && has_access {
             return launch(tx, &worker, agent, &item);
         }
         // If only this item is blocked, the agent's next item may start.
-        if admission::blocked_reason(tx, agent.id, &agent, None)?.is_none() {
-            candidates.extend(work_items::find_next_in_queue(tx, &item)?);
+        if admission::blocked_reason(tx, agent.id, &agent, None)?.is_some() {
+            continue;
         }
+        let skipped = skipped_projects.entry(agent.id).or_default();
+        if let Some(task) = item.task {
+            let task: Task = tx.get(task)?;
+            if !has_access || is_project_blocked(tx, &worker, &item, &task)? {
+                skipped.push(task.project);
+            }
+        }
+        candidates.extend(work_items::find_next_in_queue(tx, &item, skipped)?);
     }
     team_queue::assign_next_task(tx, worker.id)
+}
+
+/// Whether a task is blocked by something that blocks all of its project's tasks on this worker.
+fn is_project_blocked(tx: &Tx, worker: &Worker, item: &WorkItem, task: &Task) -> Result<bool> {
+    if repository_pause::blocked_reason(tx, task.project, worker)?.is_some() {
+        return Ok(true);
+    }
+    Ok(match capabilities::missing_for_item(tx, worker, item)? {
+        Some(Capability::Repositories) => true,
+        Some(Capability::Revisions) => task.from_branch.is_none() && task.reverts.is_none(),
+        _ => false,
+    })
 }
 
 fn take_most_urgent(items: &mut Vec<WorkItem>) -> Option<WorkItem> {
@@ -68,9 +94,7 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
     let wants_compaction = sessions::take_next(tx, &run)? == sessions::NextLaunch::Compact;
     let session = sessions::find_resumable(tx, &run)?;
 
-    let pending_inputs = inputs::list_unsent(tx, agent.id, item.conversation)?;
-    let (prompt_inputs, later_inputs) =
-        pending_inputs.split_at(count_fitting_in_prompt(&pending_inputs));
+    let prompt_inputs = &run_control::next_input_batch(tx, agent.id, item.conversation)?;
 
     untrusted::mark_run(tx, &run, item, prompt_inputs)?;
     let confinement = sandbox::confine_run(tx, &run, item, &agent, worker)?;
@@ -116,21 +140,7 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
         ..agent_config
     };
     run_control::send(tx, &run, Action::Launch(launch))?;
-    for input in later_inputs {
-        run_control::deliver(tx, &run, input)?;
-    }
-    Ok(())
-}
-
-fn count_fitting_in_prompt(inputs: &[PendingInput]) -> usize {
-    let mut bytes = 0;
-    for (count, input) in inputs.iter().enumerate() {
-        if bytes >= MAX_INPUT_BYTES_IN_PROMPT {
-            return count;
-        }
-        bytes += input.text.len();
-    }
-    inputs.len()
+    run_control::deliver_pending(tx, &run)
 }
 
 fn wire_permission(permission: Permission) -> wire::Permission {

@@ -14,7 +14,7 @@ use super::placement;
 use crate::Result;
 use crate::db::agents::{self, Agent};
 use crate::db::reads::scheduling;
-use crate::db::runs::work_items::{self, WorkItem};
+use crate::db::runs::work_items::WorkItem;
 use crate::db::runs::{self, Run};
 use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
@@ -41,10 +41,18 @@ pub fn reconcile_org(
 ) -> Result<()> {
     let offline_before = tx.now - RECONNECT_GRACE;
     for agent in scheduling::list_failover_candidates(tx, org, changed_worker, offline_before)? {
-        reconcile_agent(tx, initiator, agent)?;
+        if tx.is_over_budget() {
+            timers::set(tx, Timer::AgentFailover(agent), tx.now)?;
+        } else {
+            reconcile_agent(tx, initiator, agent)?;
+        }
     }
     for task in jobs::list_waiting_tasks(tx, org, changed_worker)? {
-        reconcile_task_job(tx, initiator, task)?;
+        if tx.is_over_budget() {
+            timers::set(tx, Timer::JobFailover(task), tx.now)?;
+        } else {
+            reconcile_task_job(tx, initiator, task)?;
+        }
     }
     Ok(())
 }
@@ -98,7 +106,7 @@ pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()>
         Some(worker) if worker.status == WorkerStatus::Offline || worker.draining => worker,
         _ => return close_inbox_item(),
     };
-    let items = work_items::list_unfinished_for_agent(tx, id)?;
+    let items = scheduling::list_failover_items(tx, id)?;
     // Two kinds of item are not stuck on the worker: a parked one, and one whose outcome is already
     // decided and whose run only has to exit.
     let ending_item = runs::find_live_for_agent(tx, id)?

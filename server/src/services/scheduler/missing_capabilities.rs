@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use belay_protocol::api::{InboxItemKind, Lifecycle, WorkState, WorkerStatus};
+use belay_protocol::api::{InboxItemKind, Lifecycle, WorkerStatus};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::OrgId;
 
@@ -55,10 +55,8 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
         if !matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running) {
             continue;
         }
-        for item in work_items::list_unfinished_for_agent(tx, agent.id)? {
-            if item.state == WorkState::Queued
-                && let Some(missing) = capabilities::missing_for_item(tx, worker, &item)?
-            {
+        for item in scheduling::list_queue_samples(tx, agent.id)? {
+            if let Some(missing) = capabilities::missing_for_item(tx, worker, &item)? {
                 awaited.insert(missing);
                 return Ok(awaited);
             }

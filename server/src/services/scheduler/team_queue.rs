@@ -3,15 +3,16 @@
 
 use belay_protocol::api::{TaskState, Waiting, WaitingReason};
 use belay_protocol::capabilities::Capability;
-use belay_protocol::ids::{TaskId, TeamId, WorkerId};
+use belay_protocol::ids::{ActorId, TaskId, TeamId, WorkerId};
+use uuid::Uuid;
 
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::identity::actors::Actor;
-use crate::db::reads::scheduling;
+use crate::db::reads::visibility;
 use crate::db::runs::work_items;
 use crate::db::tasks::{self, Task};
-use crate::db::teams::{self, Team};
+use crate::db::teams::{self, QueueEntry, Team};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::authz::access;
@@ -22,17 +23,24 @@ use crate::store::{Db, Tx};
 /// Keeps a task in its team's queue exactly while it may start and has no assignee.
 pub fn reconcile_task(tx: &Tx, task: &Task, may_start: bool) -> Result<()> {
     let is_available = may_start && task.state == TaskState::Open && task.assignee.is_none();
-    match task.team {
-        Some(team) if is_available => {
-            teams::set_queue_entry(
-                tx,
-                task.id,
-                Some((team, work_items::task_rank(task.priority))),
-            )?;
-            request_dispatch(tx, team)
-        }
-        _ => teams::set_queue_entry(tx, task.id, None),
+    teams::dequeue(tx, task.id)?;
+    let Some(team) = task.team.filter(|_| is_available) else {
+        return Ok(());
+    };
+    let entry = QueueEntry {
+        task: task.id,
+        team,
+        project: task.project,
+        reviewer: task.reviewer.unwrap_or(ActorId(Uuid::nil())),
+        sandboxed: sandbox::task_requires(tx, task.id)?,
+        rank: work_items::task_rank(task.priority),
+    };
+    // An agent that could take this task could also take the others of its group, so dispatch has
+    // nothing new to do for a later one.
+    if teams::enqueue(tx, &entry)? {
+        request_dispatch(tx, team)?;
     }
+    Ok(())
 }
 
 /// Requires that `actor` may direct every agent of a team, since any of them may get its tasks.
@@ -45,10 +53,8 @@ pub fn require_can_direct(db: &Db, actor: &Actor, team: TeamId) -> Result<()> {
 
 /// Requests a dispatch for the worker of each of a team's agents.
 pub fn request_dispatch(tx: &Tx, team: TeamId) -> Result<()> {
-    for agent in teams::list_agents(tx, team)? {
-        if let Some(worker) = agent.worker {
-            tx.request_dispatch(worker);
-        }
+    for worker in teams::list_workers(tx, team)? {
+        tx.request_dispatch(worker);
     }
     Ok(())
 }
@@ -57,6 +63,7 @@ pub fn request_dispatch(tx: &Tx, team: TeamId) -> Result<()> {
 /// assignment request another dispatch pass.
 pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
     for agent in teams::list_idle_agents_with_queued_tasks(tx, worker)? {
+        let agent: Agent = tx.get(agent)?;
         if admission::blocked_reason(tx, agent.id, &agent, None)?.is_some() {
             continue;
         }
@@ -67,18 +74,26 @@ pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
     Ok(())
 }
 
+/// The most urgent task in the queues of an agent's teams that it can see and does not review.
+///
 /// An agent that has no sandbox leaves a sandboxed task to a teammate that has one. If there is no
 /// such teammate it takes the task, which then waits for the capability and says so.
 fn find_task_for(db: &Db, agent: &Agent, worker: WorkerId) -> Result<Option<TaskId>> {
-    let mut skipped = 0;
-    while let Some(task) = scheduling::find_next_team_task(db, agent.id, skipped)? {
-        if !sandbox::task_requires(db, task)?
-            || db.get::<Worker>(worker)?.has(Capability::Sandbox)
-            || !has_agent_with_sandbox(db, &db.get(task)?)?
-        {
-            return Ok(Some(task));
+    let mut heads = Vec::new();
+    for team in teams::list_for_agent(db, agent.id)? {
+        heads.extend(teams::list_group_heads(db, team)?);
+    }
+    heads.sort_by_key(|head| (head.rank, head.task));
+    for head in heads {
+        if head.reviewer == agent.id || !visibility::can_see_project(db, agent.id, head.project)? {
+            continue;
         }
-        skipped += 1;
+        if !head.sandboxed
+            || db.get::<Worker>(worker)?.has(Capability::Sandbox)
+            || !has_agent_with_sandbox(db, &db.get(head.task)?)?
+        {
+            return Ok(Some(head.task));
+        }
     }
     Ok(None)
 }

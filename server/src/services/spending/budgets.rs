@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use belay_protocol::api::{
     BudgetLevel, BudgetPeriod, BudgetScope, BudgetUnit, InboxItemKind, Lifecycle, TaskState,
-    Waiting, WaitingReason,
+    Waiting, WaitingReason, WorkState,
 };
 use belay_protocol::ids::{ActorId, OrgId, TaskId};
 use belay_protocol::time::Time;
@@ -17,14 +17,14 @@ use crate::db::agents::Agent;
 use crate::db::identity::actors;
 use crate::db::inbox::{self, InboxItem};
 use crate::db::reads::spending as spending_reads;
-use crate::db::runs::Run;
+use crate::db::runs::{self, Run, RunState};
 use crate::db::spending::budgets::{self, Budget, WARNING_PERCENT};
 use crate::db::spending::ledger::{self, Charge};
 use crate::db::spending::usage;
 use crate::db::tasks::Task;
 use crate::db::timers::{self, Timer};
-use crate::domain_events::Initiator;
-use crate::services::spending;
+use crate::domain_events::{Cascade, DomainEvent, Initiator};
+use crate::services::{run_control, spending};
 use crate::store::{Db, Tx};
 
 /// An organization, an agent or a task.
@@ -225,9 +225,7 @@ pub fn reconcile(tx: &Tx, spender: Spender) -> Result<()> {
         .iter()
         .any(|alert| alert.level == BudgetLevel::Spent && alert.budget.unit != BudgetUnit::Wakes)
     {
-        spending::stop_runs(tx, Initiator::System, spender.org, |run| {
-            Spender::all_for_work(run.org, run.agent, run.task).any(|payer| payer.id == spender.id)
-        })?;
+        stop_runs(tx, spender)?;
     }
     if alerts.iter().any(|alert| alert.renews_at.is_some())
         && let Some(midnight) = ledger::renews_at(BudgetPeriod::Day, tx.now)
@@ -243,6 +241,34 @@ pub fn reconcile(tx: &Tx, spender: Spender) -> Result<()> {
         inbox::upsert_or_close(tx, Initiator::System, kind, spender.id, item_of_kind)?;
     }
     Ok(())
+}
+
+/// Stops the runs that are charged to a spender, and queues their work again. A run that has
+/// already reported its outcome is left to finish its turn.
+fn stop_runs(tx: &Tx, spender: Spender) -> Result<()> {
+    let live_runs = match spender.scope {
+        BudgetScope::Organization => {
+            request_cascade(tx, Cascade::StopRuns(spender.org));
+            return Ok(());
+        }
+        BudgetScope::Agent => Vec::from_iter(runs::find_live_for_agent(tx, ActorId(spender.id))?),
+        BudgetScope::Task => {
+            let task: Task = tx.get(TaskId(spender.id))?;
+            let mut live_runs = runs::list_live_in_conversation(tx, task.conversation)?;
+            live_runs.retain(|run| run.task == Some(task.id));
+            live_runs
+        }
+    };
+    for run in live_runs {
+        if run.state == RunState::Working {
+            run_control::stop(tx, Initiator::System, run.id, WorkState::Queued)?;
+        }
+    }
+    Ok(())
+}
+
+fn request_cascade(tx: &Tx, cascade: Cascade) {
+    tx.emit(Initiator::System, DomainEvent::CascadeRequested(cascade));
 }
 
 /// `None` for a spender that has no more work to do.
@@ -285,14 +311,19 @@ fn build_inbox_item(tx: &Tx, spender: Spender, alert: &BudgetAlert) -> Result<Op
 
 /// Reconciles every spender of the organization, after a budget changes or a UTC day ends.
 pub fn reconcile_org(tx: &Tx, org: OrgId) -> Result<()> {
-    let agents = spending_reads::unarchived_agent_ids(tx, org)?;
-    let tasks = spending_reads::charged_unfinished_task_ids(tx, org)?;
+    use TaskState::*;
     reconcile(tx, Spender::organization(org))?;
-    for agent in agents {
-        reconcile(tx, Spender::agent(org, agent))?;
-    }
-    for task in tasks {
-        reconcile(tx, Spender::task(org, task))?;
+    request_cascade(tx, Cascade::CheckAgentBudgets(org));
+    for state in [Running, Checking, Blocked, Completed, Open] {
+        request_cascade(tx, Cascade::CheckTaskBudgets(org, state));
     }
     spending::request_dispatch_for_org(tx, org)
+}
+
+/// A task that has spent nothing is within every budget.
+pub fn reconcile_task_if_charged(tx: &Tx, org: OrgId, task: TaskId) -> Result<()> {
+    if spending_reads::is_charged(tx, task)? {
+        reconcile(tx, Spender::task(org, task))?;
+    }
+    Ok(())
 }

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::db::identity::actors;
 use crate::db::inbox::{self, InboxItem};
 use crate::db::spending::org_pauses::{self, OrgPause};
-use crate::domain_events::Initiator;
+use crate::domain_events::{Cascade, DomainEvent, Initiator};
 use crate::services::spending;
 use crate::store::{Db, Tx};
 
@@ -26,7 +26,10 @@ pub fn begin(
 ) -> Result<()> {
     org_pauses::begin(tx, initiator, pause)?;
     if active_runs == ActiveRuns::Stop {
-        spending::stop_runs(tx, initiator, pause.org, |_| true)?;
+        tx.emit(
+            initiator,
+            DomainEvent::CascadeRequested(Cascade::StopRuns(pause.org)),
+        );
     }
     Ok(())
 }

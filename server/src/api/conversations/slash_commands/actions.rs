@@ -9,9 +9,9 @@ use crate::api::memory::reflection;
 use crate::api::tasks::handlers as task_handlers;
 use crate::db::agents::Agent;
 use crate::db::reads::{self, visibility};
-use crate::db::runs::inputs::{self, InputState};
 use crate::db::runs::sessions::{self, NextLaunch};
 use crate::db::runs::{self, work_items};
+use crate::domain_events::{Cascade, DomainEvent};
 use crate::services::authz::access;
 use crate::services::messaging::delivery;
 use crate::services::run_control;
@@ -41,9 +41,8 @@ pub fn stop(context: &CommandContext) -> Result<String> {
             interrupt::interrupt(tx, caller.initiator(), &caller.actor.name, &agent)?;
         }
         if let Some(item) = queued_item {
-            for input in inputs::list_unsent(tx, agent.id, conversation.id)? {
-                inputs::advance(tx, caller.initiator(), &input, InputState::Dropped)?;
-            }
+            let cascade = Cascade::DropUnsentInputs(agent.id, conversation.id);
+            tx.emit(caller.initiator(), DomainEvent::CascadeRequested(cascade));
             run_control::withdraw(tx, caller.initiator(), &item, WorkState::Canceled)?;
         }
         stopped.push(agent.name);

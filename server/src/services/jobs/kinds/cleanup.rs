@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use belay_protocol::api::TaskState;
 use belay_protocol::capabilities::Capability;
-use belay_protocol::ids::{ProjectId, TaskId};
+use belay_protocol::ids::{JobId, ProjectId, TaskId};
 use belay_protocol::time::Time;
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::job_result::Verdict;
@@ -21,7 +21,7 @@ use crate::db::repositories::settings;
 use crate::db::repositories::settings::RepositorySettings;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
-use crate::domain_events::Initiator;
+use crate::domain_events::{Cascade, DomainEvent, Initiator};
 use crate::services::jobs::queue;
 use crate::services::jobs::spec::Commands;
 use crate::store::{Db, Tx};
@@ -176,11 +176,20 @@ pub fn record_folder_use(
 }
 
 /// Deletes a project's finished folders now, without waiting for their retention period.
-pub fn delete_folders_now(tx: &Tx, project: ProjectId) -> Result<()> {
-    for job in jobs::list_for_project(tx, project, JobKind::Cleanup)? {
-        if job.state == JobState::Queued && job.due_at.is_some() {
-            queue::reschedule(tx, &job, Some(tx.now))?;
-        }
+pub fn delete_folders_now(tx: &Tx, project: ProjectId) {
+    tx.emit(
+        Initiator::System,
+        DomainEvent::CascadeRequested(Cascade::DeleteFolders(project)),
+    );
+}
+
+/// Makes a cleanup due now, unless its task is unfinished.
+pub fn make_due(tx: &Tx, job: JobId) -> Result<()> {
+    if let Some(job) = jobs::find(tx, job)?
+        && job.state == JobState::Queued
+        && job.due_at.is_some()
+    {
+        queue::reschedule(tx, &job, Some(tx.now))?;
     }
     Ok(())
 }

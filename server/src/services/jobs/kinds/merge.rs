@@ -17,7 +17,7 @@ use super::{JobHandler, SpecInputs, TaskStep, cleanup, poll_pr};
 use crate::Result;
 use crate::db::agents;
 use crate::db::conversations::messages;
-use crate::db::jobs::{self, Job, JobKind, JobState};
+use crate::db::jobs::{self, Job, JobKind};
 use crate::db::repositories::changes::{self, CodeChanges};
 use crate::db::repositories::revisions::{self, Revision};
 use crate::db::repositories::settings::RepositorySettings;
@@ -87,8 +87,7 @@ impl JobHandler for Merge {
         if let Some(paused) = org_pause::blocked_reason(db, job.org)? {
             return Ok(Some(paused));
         }
-        let merges = jobs::list_for_project(db, job.project, JobKind::Merge)?;
-        let started_merge = merges.iter().find(|merge| merge.state != JobState::Queued);
+        let started_merge = jobs::find_started_merge(db, job.project)?;
         let Some(task_ahead) = started_merge.and_then(|merge| merge.task) else {
             return Ok(None);
         };
