@@ -11,6 +11,13 @@ pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(8);
 /// Each side gives a stream up after this long without a frame.
 pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(25);
 
+/// Stands for the model of an agent that names none, and so uses its CLI's default.
+pub const DEFAULT_MODEL: &str = "default";
+
+/// The tool with which Claude Code asks to have its plan approved. Only a person decides that, so no
+/// permission and no rule applies to it.
+pub const PLAN_TOOL: &str = "ExitPlanMode";
+
 pub use generated::*;
 
 #[allow(clippy::large_enum_variant)]
@@ -37,6 +44,10 @@ impl Permission {
 }
 
 impl Launch {
+    pub fn model_or_default(&self) -> &str {
+        self.model.as_deref().unwrap_or(DEFAULT_MODEL)
+    }
+
     pub fn needs_sandbox(&self) -> bool {
         self.permission() == Permission::Auto
             || self

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use belay_protocol::VERSION;
 use belay_protocol::time::Time;
+use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::{CheckReply, Ended, PROTOCOL, ended::Outcome, run_event::Payload};
 use futures_util::future::join_all;
 use nix::sys::signal::{Signal, killpg};
@@ -253,8 +254,15 @@ async fn check_git(config: &Config) -> Finding {
 
 async fn check_runtime(catalog: &RuntimeCatalog, name: &str) -> Finding {
     let check = format!("runtime {name}");
-    match probe_runtime(catalog, name).await {
-        Ok(detail) => Finding::ok(&check, detail),
+    let mut warnings = Vec::new();
+    match probe_runtime(catalog, name, &mut warnings).await {
+        Ok(detail) if warnings.is_empty() => Finding::ok(&check, detail),
+        Ok(detail) => Finding::warning(
+            &check,
+            format!("{detail}, but warns: {}", warnings.join(" ")),
+            "Correct what the CLI names. If it needs user namespaces, allow them to bubblewrap, as \
+             for Belay's own sandbox.",
+        ),
         Err(error) => Finding::failed(
             &check,
             format!("{error:#}"),
@@ -265,7 +273,11 @@ async fn check_runtime(catalog: &RuntimeCatalog, name: &str) -> Finding {
 }
 
 /// Runs the same handshake that starts an agent, but without a supervisor.
-async fn probe_runtime(catalog: &RuntimeCatalog, name: &str) -> anyhow::Result<String> {
+async fn probe_runtime(
+    catalog: &RuntimeCatalog,
+    name: &str,
+    warnings: &mut Vec<String>,
+) -> anyhow::Result<String> {
     let runtime = &catalog.get_usable(name)?.config;
     let program = &runtime.command[0];
     let scratch = tempfile::tempdir()?;
@@ -302,7 +314,8 @@ async fn probe_runtime(catalog: &RuntimeCatalog, name: &str) -> anyhow::Result<S
     let mut child = command
         .spawn()
         .with_context(|| format!("{program} does not start"))?;
-    let ended = tokio::time::timeout(PROBE_TIMEOUT, drive_adapter(&mut child, spec.adapter)).await;
+    let handshake = drive_adapter(&mut child, spec.adapter, warnings);
+    let ended = tokio::time::timeout(PROBE_TIMEOUT, handshake).await;
     if let Some(group) = child.id() {
         let _ = killpg(Pid::from_raw(group.cast_signed()), Signal::SIGKILL);
     }
@@ -321,7 +334,11 @@ async fn probe_runtime(catalog: &RuntimeCatalog, name: &str) -> anyhow::Result<S
     }
 }
 
-async fn drive_adapter(child: &mut Child, mut adapter: Adapter) -> anyhow::Result<Ended> {
+async fn drive_adapter(
+    child: &mut Child,
+    mut adapter: Adapter,
+    warnings: &mut Vec<String>,
+) -> anyhow::Result<Ended> {
     use std::os::unix::process::ExitStatusExt;
 
     let mut stdin = child.stdin.take();
@@ -341,6 +358,9 @@ async fn drive_adapter(child: &mut Child, mut adapter: Adapter) -> anyhow::Resul
                 }
                 (Effect::CloseStdin, pipe) => *pipe = None,
                 (Effect::Event(Payload::Ended(ended)), _) => return Ok(ended),
+                (Effect::Event(Payload::Activity(entry)), _) if entry.kind() == Kind::Error => {
+                    warnings.push(entry.text)
+                }
                 _ => {}
             }
         }

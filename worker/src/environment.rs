@@ -32,6 +32,7 @@ const PREFIXES: &[&str] = &["LC_", "XDG_"];
 /// Git's own settings. They may hold credentials, so agents do not get them.
 const GIT_SETTINGS: &[&str] = &[
     "EMAIL",
+    "GH_CONFIG_DIR",
     "GIT_ALLOW_PROTOCOL",
     "GIT_ASKPASS",
     "GIT_EXEC_PATH",

@@ -27,7 +27,11 @@ macro_rules! test_with_every_cli {
 mod approvals_and_interrupts;
 mod bridge;
 mod claude;
+mod claude_providers;
+mod codex;
 mod failures;
+mod guidance;
+mod plans;
 mod recording;
 mod repository_settings;
 mod tasks;

@@ -112,15 +112,6 @@ impl SandboxFixture {
         assert_eq!(task["landing"], "merged", "{}", task["reason"]);
     }
 
-    async fn activity_text(&self, key: &str) -> String {
-        let entries = self.activity(key).await;
-        let lines: Vec<_> = entries
-            .iter()
-            .filter_map(|entry| entry["text"].as_str())
-            .collect();
-        lines.join("\n")
-    }
-
     fn prompt(&self, key: &str, run: u32) -> String {
         self.scratch.read(&format!("scripts/prompt-{key}-{run}"))
     }

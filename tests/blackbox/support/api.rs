@@ -330,6 +330,15 @@ impl Api {
         self.list(&format!("/tasks/{key}/activity?order=asc")).await
     }
 
+    pub async fn activity_text(&self, key: &str) -> String {
+        let entries = self.activity(key).await;
+        let lines: Vec<_> = entries
+            .iter()
+            .filter_map(|entry| entry["text"].as_str())
+            .collect();
+        lines.join("\n")
+    }
+
     /// The lines that a task's program has printed so far.
     pub async fn output(&self, key: &str) -> Vec<String> {
         let activity = self.activity(key).await;

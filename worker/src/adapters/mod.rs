@@ -9,6 +9,7 @@ mod acp;
 mod claude;
 mod codex;
 mod command;
+pub(crate) mod guidance;
 mod mcp;
 mod outcome;
 mod process_spec;
@@ -19,12 +20,9 @@ mod tools;
 mod usage;
 mod workspace;
 
-use std::path::Path;
-
 use belay_protocol::worker::Launch;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::claude::instructions::append_nested_files as append_nested_instructions;
 pub use self::process_spec::{LaunchContext, ProcessSpec};
 use self::session::Session;
 pub use self::steps::{Effect, Exit, Intent, Step};
@@ -150,12 +148,6 @@ pub(crate) fn with_workspace_helper(
         .map(Adapter)
 }
 
-/// Reads the instructions in a checkout that some CLIs do not load by themselves. Adapters read no
-/// files, so the workspace helper calls this and passes the text through the journal.
-pub(crate) fn read_checkout_instructions(folder: &Path) -> Option<String> {
-    codex::launch::read_claude_md(folder)
-}
-
 impl Adapter {
     pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) {
         match &mut self.0 {
@@ -164,11 +156,11 @@ impl Adapter {
             AnyAdapter::Acp(session) => session.step(step, effects),
             AnyAdapter::Command(command) => command.step(step, effects),
             AnyAdapter::Workspace(workspace) => {
-                let Some((mut cli, instructions)) = workspace.step(step, effects) else {
+                let Some((mut cli, guidance)) = workspace.step(step, effects) else {
                     return;
                 };
                 if let AnyAdapter::Codex(codex) = &mut cli.0 {
-                    codex.protocol_mut().claude_md = instructions;
+                    codex.protocol_mut().set_guidance(guidance);
                 }
                 for step in workspace.buffered_steps() {
                     cli.step(step, effects);

@@ -19,6 +19,7 @@ pub struct RunError {
     class: i32,
     message: String,
     resets_at: Option<i64>,
+    limited_model: Option<String>,
 }
 
 impl RunError {
@@ -27,6 +28,7 @@ impl RunError {
             class: class.into(),
             message: message.into(),
             resets_at: None,
+            limited_model: None,
         }
     }
 
@@ -34,6 +36,14 @@ impl RunError {
     pub fn with_reset_time(mut self, resets_at: Option<i64>) -> Self {
         if self.class == i32::from(Class::Limit) {
             self.resets_at = resets_at;
+        }
+        self
+    }
+
+    /// Says that the limit is on this model alone. Only an error of class `Limit` keeps it.
+    pub fn with_limited_model(mut self, model: Option<String>) -> Self {
+        if self.class == i32::from(Class::Limit) {
+            self.limited_model = model;
         }
         self
     }
@@ -45,12 +55,14 @@ impl From<RunError> for Failure {
             class,
             message,
             resets_at,
+            limited_model,
         }: RunError,
     ) -> Self {
         Failure {
             class,
             message,
             resets_at,
+            limited_model,
             ..Failure::default()
         }
     }

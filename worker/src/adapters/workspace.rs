@@ -12,6 +12,8 @@ use belay_protocol::worker::{
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
+use super::guidance::Handover;
+use super::guidance::deny_lists::CommandPrefix;
 use super::outcome::{RunError, StderrTail, ended_event};
 use super::process_spec::ProcessSpec;
 use super::steps::{Effect, Exit, Intent, Step};
@@ -39,9 +41,11 @@ pub enum HelperMessage {
     Ready {
         branch: Option<String>,
         base: String,
-        /// The result of [`super::read_checkout_instructions`].
+        /// This and `forbidden_commands` are as in [`Handover`].
         #[serde(rename = "claude_md")]
         instructions: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        forbidden_commands: Vec<CommandPrefix>,
         #[serde(default)]
         fetched: bool,
     },
@@ -102,8 +106,8 @@ pub fn helper_spec<A>(
 }
 
 impl<A> WorkspaceAdapter<A> {
-    /// Once the CLI starts, returns its adapter and the checkout's instructions.
-    pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) -> Option<(A, Option<String>)> {
+    /// Once the CLI starts, returns its adapter and the checkout's guidance.
+    pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) -> Option<(A, Handover)> {
         let activity = |kind: Kind, text| {
             Effect::Event(Payload::Activity(Activity {
                 kind: kind.into(),
@@ -131,6 +135,7 @@ impl<A> WorkspaceAdapter<A> {
                     branch,
                     base,
                     instructions,
+                    forbidden_commands,
                     fetched,
                 } => {
                     effects.push(Effect::Event(Payload::CheckedOut(CheckedOut {
@@ -138,7 +143,12 @@ impl<A> WorkspaceAdapter<A> {
                         base,
                         fetched,
                     })));
-                    return Some((*self.cli.take()?, instructions));
+                    let guidance = Handover {
+                        instructions,
+                        forbidden_commands,
+                        ..Handover::default()
+                    };
+                    return Some((*self.cli.take()?, guidance));
                 }
             },
             Step::Exited(exit) => effects.push(ended_event(self.outcome(&exit))),

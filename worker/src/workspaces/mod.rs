@@ -28,6 +28,7 @@ mod attachments;
 mod context;
 mod failure;
 mod git;
+mod guidance;
 mod isolation;
 mod jobs;
 mod mirror;
@@ -55,9 +56,7 @@ pub(crate) use self::isolation::{CliSpec, GRANTED_HOSTS_FILE, IsolationSpec, pac
 use self::isolation::{Isolation, Place};
 use self::outcome::{JobError, Result, emit, refused, report_status, required};
 use self::working_copy::WorkingCopy;
-use crate::adapters::{
-    HelperInvocation, HelperMessage, append_nested_instructions, read_checkout_instructions,
-};
+use crate::adapters::{HelperInvocation, HelperMessage};
 use crate::config::Config;
 use crate::data_dir::{DataDir, create_private_folder, private_scratch};
 use crate::environment::{self, Environment};
@@ -250,13 +249,9 @@ fn check_out_and_exec(
 ) -> Result<JobResult> {
     let mut copy = WorkingCopy::open(context, workspace)?;
     copy.prepare_for_run(workspace)?;
-    // In a trusted repository, the CLI finds these files by itself.
-    if !workspace.run_hooks {
-        let tracked = copy.git.fields(&["ls-files", "-z", "--", "*.md"], None)?;
-        append_nested_instructions(scratch, &context.folder(), &workspace.directory, &tracked)?;
-    }
-
     let directory = context.subfolder(&workspace.directory)?;
+    let guidance = guidance::hand_over(context, &copy.git, &workspace.directory, scratch)?;
+
     cli.current_dir(&directory)
         .env_remove(ENV_VARIABLE)
         .env(script::PORT_VARIABLE, copy.record.port.to_string())
@@ -267,7 +262,8 @@ fn check_out_and_exec(
         fetched: copy.mirror.has_fetched(),
         branch: copy.record.branch,
         base: copy.record.base,
-        instructions: read_checkout_instructions(&context.folder()),
+        instructions: guidance.instructions,
+        forbidden_commands: guidance.forbidden_commands,
     });
     start_cli(context, cli)
 }

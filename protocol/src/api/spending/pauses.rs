@@ -80,6 +80,8 @@ pub struct ProviderPause {
     /// The worker on which the provider refused a request.
     pub worker: String,
     pub runtime: String,
+    /// Set if the limit is on one model: the agents' `model`, or `default` for those that name none.
+    pub model: Option<String>,
     /// The affected agents.
     pub agents: Vec<String>,
     /// When the next run may retry. Set in the `paused` phase.

@@ -89,6 +89,7 @@ fn provider_pause_view(db: &Db, pause: ProviderPause) -> Result<api::ProviderPau
         summary: providers::summary(db, &pause)?,
         account: pause.account,
         runtime: pause.runtime,
+        model: pause.model,
         message: pause.message,
         since: pause.since,
     })

@@ -7,6 +7,7 @@ use belay_protocol::api::{Order, ProviderPauseCause as AttemptCause, ProviderPau
 use belay_protocol::events::Event;
 use belay_protocol::ids::{OrgId, ProviderPauseId, RunId, WorkerId};
 use belay_protocol::time::Time;
+use belay_protocol::worker::DEFAULT_MODEL;
 
 use crate::Result;
 use crate::backoff::doubled;
@@ -31,6 +32,8 @@ record! {
         account: Option<String>,
         worker: WorkerId,
         runtime: String,
+        /// Set if the pause covers only the agents with this `model`.
+        model: Option<String>,
         phase: Phase,
         /// No run that the pause covers starts while this is set.
         until: Option<Time>,
@@ -66,6 +69,12 @@ impl ProviderPause {
             Some(paused_account) => account == Some(paused_account),
             None => self.worker == worker && self.runtime == runtime,
         }
+    }
+
+    /// `model` is an agent's setting.
+    pub fn covers_model(&self, model: Option<&str>) -> bool {
+        let model = model.unwrap_or(DEFAULT_MODEL);
+        self.model.as_deref().is_none_or(|paused| paused == model)
     }
 
     /// The pause after a transition, or `None` if the transition does not affect it.
@@ -208,6 +217,7 @@ mod tests {
             account: None,
             worker: WorkerId::new(),
             runtime: "claude".to_owned(),
+            model: None,
             phase: Phase::Probing,
             until: Some(now),
             resets_at: None,

@@ -104,7 +104,7 @@ fn spending_blocked(
     if let Some(exhausted) = budgets::blocked_reason(db, agent, task, store::now())? {
         return Ok(Some(exhausted));
     }
-    providers::blocked_reason(db, worker, &agent.runtime)
+    providers::blocked_reason(db, worker, agent)
 }
 
 fn item_blocked(db: &Db, worker: &Worker, item: &WorkItem) -> Result<Option<Waiting>> {

@@ -5,7 +5,7 @@ use belay_protocol::api::{ActorStatus, ApprovalState, MessageKind};
 use belay_protocol::ids::ApprovalId;
 use belay_protocol::limits::truncate;
 use belay_protocol::worker::command::Action;
-use belay_protocol::worker::{ApprovalRequested, Decide};
+use belay_protocol::worker::{ApprovalRequested, Decide, PLAN_TOOL};
 
 use crate::Result;
 use crate::db::agents::Agent;
@@ -45,6 +45,7 @@ pub fn handle_request(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<
     }
     let (tool, rule_subject) = match (&request.question, request.command) {
         (Some(_), _) => (request.tool, None),
+        _ if request.tool == PLAN_TOOL => (request.tool, None),
         (None, Some(command)) => (SHELL_TOOL.to_owned(), Some(command)),
         // The command was too long to be reported in full, so no rule may allow it.
         (None, None) if request.tool == SHELL_TOOL => (request.tool, None),

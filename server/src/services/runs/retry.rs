@@ -83,7 +83,6 @@ pub(super) fn handle_failure(
         failures,
     };
 
-    let resets_at = failure.resets_at.map(Time::from_millis);
     match failure.class() {
         Class::Work => {
             run_control::stop(tx, initiator, run.id, WorkState::Failed)?;
@@ -96,8 +95,8 @@ pub(super) fn handle_failure(
             run_control::stop(tx, initiator, run.id, WorkState::Failed)?;
             escalate_to_person(tx, initiator, &item, message)
         }
-        Class::Login => failed_run.handle_refusal(ProviderPauseCause::Login, resets_at),
-        Class::Limit => failed_run.handle_refusal(ProviderPauseCause::Limit, resets_at),
+        Class::Login => failed_run.handle_refusal(ProviderPauseCause::Login, failure),
+        Class::Limit => failed_run.handle_refusal(ProviderPauseCause::Limit, failure),
         Class::Provider => {
             failed_run.handle_provider_error(backoff(FIRST_PROVIDER_BACKOFF, failures))
         }
@@ -122,15 +121,11 @@ struct FailedRun<'a> {
 
 impl FailedRun<'_> {
     /// The provider rejected the login, or a usage limit was reached.
-    fn handle_refusal(&self, cause: ProviderPauseCause, resets_at: Option<Time>) -> Result<()> {
+    fn handle_refusal(&self, cause: ProviderPauseCause, failure: &Failure) -> Result<()> {
         let &Self {
-            tx,
-            initiator,
-            run,
-            message,
-            ..
+            tx, initiator, run, ..
         } = self;
-        match providers::handle_refusal(tx, initiator, run, cause, message, resets_at)? {
+        match providers::handle_refusal(tx, initiator, run, cause, failure)? {
             Refusal::First => self.handle_provider_error(Duration::ZERO),
             // A refused probe does not count against the item.
             Refusal::Probe(next_probe) => self.retry_at(

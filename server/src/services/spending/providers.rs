@@ -10,6 +10,7 @@ use belay_protocol::api::{
 use belay_protocol::ids::{OrgId, ProviderPauseId};
 use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
+use belay_protocol::worker::{DEFAULT_MODEL, Failure};
 
 use crate::Result;
 use crate::db::agents::Agent;
@@ -49,20 +50,20 @@ pub fn covered_agents(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
     let mut covered = Vec::new();
     for agent in spending_reads::placed_agents(db, pause.org)? {
         let worker: Worker = db.get(agent.worker)?;
-        if pause.covers(
-            worker.id,
-            &agent.runtime,
-            runtime_account(&worker, &agent.runtime),
-        ) {
+        let account = runtime_account(&worker, &agent.runtime);
+        if pause.covers(worker.id, &agent.runtime, account)
+            && pause.covers_model(agent.model.as_deref())
+        {
             covered.push(agent);
         }
     }
     Ok(covered)
 }
 
-pub fn blocked_reason(db: &Db, worker: &Worker, runtime: &str) -> Result<Option<Waiting>> {
-    let pause = covering_pauses(db, worker, runtime)?
+pub fn blocked_reason(db: &Db, worker: &Worker, agent: &Agent) -> Result<Option<Waiting>> {
+    let pause = covering_pauses(db, worker, &agent.runtime)?
         .into_iter()
+        .filter(|pause| pause.covers_model(agent.model.as_deref()))
         .max_by_key(|pause| pause.until);
     let Some(pause) = pause else { return Ok(None) };
     let Some(until) = pause.until else {
@@ -117,8 +118,13 @@ pub fn summary(db: &Db, pause: &ProviderPause) -> Result<String> {
             .strftime(", until %Y-%m-%d %H:%M:%S UTC")
             .to_string()
     });
+    let model = match pause.model.as_deref() {
+        Some(DEFAULT_MODEL) => " for its default model".to_owned(),
+        Some(model) => format!(" for the model {model}"),
+        None => String::new(),
+    };
     Ok(format!(
-        "{subject} has reached its provider's limit{}.",
+        "{subject} has reached its provider's limit{model}{}.",
         reset.unwrap_or_default()
     ))
 }
@@ -138,13 +144,15 @@ pub fn handle_refusal(
     initiator: Initiator,
     run: &Run,
     cause: AttemptCause,
-    message: &str,
-    resets_at: Option<Time>,
+    failure: &Failure,
 ) -> Result<Refusal> {
+    let resets_at = failure.resets_at.map(Time::from_millis);
+    let model = failure.limited_model.as_deref();
+    let model = model.map(|model| truncate(model, MAX_MESSAGE_BYTES).to_owned());
     let worker: Worker = tx.get(run.worker)?;
     let known = covering_pauses(tx, &worker, &run.runtime)?
         .into_iter()
-        .find(|pause| pause.cause == cause);
+        .find(|pause| pause.cause == cause && pause.model == model);
     let before = known.unwrap_or_else(|| ProviderPause {
         id: ProviderPauseId::new(),
         org: run.org,
@@ -157,6 +165,7 @@ pub fn handle_refusal(
         },
         worker: worker.id,
         runtime: run.runtime.clone(),
+        model,
         phase: Phase::Resuming,
         until: None,
         resets_at: None,
@@ -178,7 +187,7 @@ pub fn handle_refusal(
         tx,
         initiator,
         &ProviderPause {
-            message: truncate(message, MAX_MESSAGE_BYTES).to_owned(),
+            message: truncate(&failure.message, MAX_MESSAGE_BYTES).to_owned(),
             ..pause.clone()
         },
     )?;
@@ -216,6 +225,9 @@ fn apply_to_all(
 pub fn handle_launch(tx: &Tx, run: &Run) -> Result<()> {
     let pauses = covering_pauses(tx, &tx.get(run.worker)?, &run.runtime)?;
     for pause in &pauses {
+        if !pause.covers_model(tx.get::<Agent>(run.agent)?.model.as_deref()) {
+            continue;
+        }
         apply(
             tx,
             Initiator::System,

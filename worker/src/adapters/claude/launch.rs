@@ -25,7 +25,7 @@ const STREAM_ARGS: [&str; 7] = [
 
 /// Loads only the user's own settings. A checkout's settings would run its hooks and MCP servers
 /// without approval.
-const UNTRUSTED_REPOSITORY_ARGS: [&str; 3] = ["--setting-sources", "user", "--strict-mcp-config"];
+const UNTRUSTED_REPOSITORY_ARGS: [&str; 2] = ["--setting-sources", "user"];
 
 /// Timers would end with the run, and work in another worktree would be missing from the task's
 /// result.
@@ -40,8 +40,8 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     } = mcp::configure_servers(launch, context);
     let instructions = context.scratch.join("instructions.md");
     let config = context.scratch.join("mcp.json");
-    // Claude Code does not let root bypass permission prompts, so under `all` the adapter answers
-    // them.
+    // Claude Code does not let root bypass permission prompts, so under `auto` and `all` the
+    // adapter answers them.
     let mode = if launch.permission() == Permission::Ask {
         "default"
     } else {
@@ -53,6 +53,8 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     if !launch.trust_repository {
         argv.extend(UNTRUSTED_REPOSITORY_ARGS.map(String::from));
     }
+    let (guidance_arguments, mut files) = super::guidance::for_launch(launch, context);
+    argv.extend(guidance_arguments);
     argv.extend([
         format!("--permission-mode={mode}"),
         format!("--allowedTools=mcp__{}", mcp::BELAY_SERVER_NAME),
@@ -88,11 +90,10 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     // Claude Code keeps its memory per repository, which would leak a private conversation to the
     // worker's other agents.
     env.insert("CLAUDE_CODE_DISABLE_AUTO_MEMORY".into(), "1".into());
-    let files = vec![
+    files.extend([
         (instructions, launch.instructions.clone()),
         (config, mcp_config(&belay, &extra).to_string()),
-        super::instructions::imports_file(context),
-    ];
+    ]);
     let claude = ClaudeAdapter::new(context.folder.display().to_string(), launch);
     ProcessSpec {
         argv,
@@ -108,7 +109,7 @@ pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<ClaudeAdapter>
         STREAM_ARGS
             .into_iter()
             .chain(UNTRUSTED_REPOSITORY_ARGS)
-            .chain(["--no-session-persistence"])
+            .chain(["--strict-mcp-config", "--no-session-persistence"])
             .map(String::from),
     );
     let adapter = Session::probe(ClaudeAdapter::default());
@@ -144,29 +145,53 @@ fn mcp_config(belay: &[String], extra: &[mcp::McpServer]) -> Value {
 }
 
 pub fn inherits_variable(name: &str) -> bool {
-    const PREFIXES: [&str; 5] = [
+    const PREFIXES: [&str; 7] = [
         "ANTHROPIC_",
+        "AWS_CONTAINER_CREDENTIALS_",
+        "AWS_ENDPOINT_URL",
         "CLAUDE_CODE_USE_",
         "CLAUDE_CODE_CLIENT_",
         "CLAUDE_CODE_DISABLE_",
         "VERTEX_",
     ];
     // Listed individually, because a worker started from inside Claude Code also has that session's
-    // variables.
-    const NAMES: [&str; 14] = [
+    // variables. The secret of a whole cloud account needs `pass_env`.
+    const NAMES: &[&str] = &[
+        "API_TIMEOUT_MS",
         "AWS_BEARER_TOKEN_BEDROCK",
+        "AWS_CA_BUNDLE",
+        "AWS_CONFIG_FILE",
+        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+        "AWS_DEFAULT_REGION",
+        "AWS_EC2_METADATA_DISABLED",
         "AWS_PROFILE",
         "AWS_REGION",
+        "AWS_ROLE_ARN",
+        "AWS_ROLE_SESSION_NAME",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "AWS_WEB_IDENTITY_TOKEN_FILE",
+        "AZURE_AUTHORITY_HOST",
+        "AZURE_CLIENT_CERTIFICATE_PATH",
+        "AZURE_CLIENT_ID",
+        "AZURE_CONFIG_DIR",
+        "AZURE_FEDERATED_TOKEN_FILE",
+        "AZURE_TENANT_ID",
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
         "CLAUDE_CODE_MAX_RETRIES",
         "CLAUDE_CODE_OAUTH_TOKEN",
         "CLAUDE_CODE_SKIP_BEDROCK_AUTH",
+        "CLAUDE_CODE_SKIP_FOUNDRY_AUTH",
         "CLAUDE_CODE_SKIP_VERTEX_AUTH",
         "CLAUDE_CONFIG_DIR",
+        "CLOUDSDK_CONFIG",
         "CLOUD_ML_REGION",
         "DISABLE_AUTOUPDATER",
         "DISABLE_ERROR_REPORTING",
         "DISABLE_TELEMETRY",
+        "GCLOUD_PROJECT",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_CLOUD_QUOTA_PROJECT",
         "NODE_EXTRA_CA_CERTS",
     ];
     NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))

@@ -1,7 +1,7 @@
 //! The adapter for Claude Code, which speaks its stream-json protocol.
 
 mod errors;
-pub mod instructions;
+pub mod guidance;
 pub mod launch;
 mod meter;
 pub mod sandbox;
@@ -25,6 +25,10 @@ use crate::json::{items, text};
 pub struct ClaudeAdapter {
     folder: String,
     resumed: bool,
+    /// The launch's model, as the server names it.
+    model: Option<String>,
+    /// Belay's MCP server has connected in this run.
+    bridge_connected: bool,
     login: Login,
     meter: UsageMeter,
     /// The CLI has started a turn, and has not sent its result yet.
@@ -36,6 +40,8 @@ pub struct ClaudeAdapter {
     /// The CLI's code for the turn's API error.
     error: Option<String>,
     resets_at: Option<i64>,
+    /// The limit that was reached leaves other models usable.
+    is_model_limit: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -140,6 +146,7 @@ impl ClaudeAdapter {
         ClaudeAdapter {
             folder,
             resumed: launch.session.is_some(),
+            model: Some(launch.model_or_default().to_owned()),
             ..ClaudeAdapter::default()
         }
     }
@@ -152,6 +159,9 @@ impl ClaudeAdapter {
         } else {
             None
         };
+        // Such as `seven_day_opus`. The limits on all models are `five_hour` and `seven_day`.
+        self.is_model_limit = limit["status"] == "rejected"
+            && text(&limit["rateLimitType"]).starts_with("seven_day_");
     }
 
     /// Requests the session's total cost. Skipped under a subscription: the cost is notional there,
@@ -259,17 +269,37 @@ impl ClaudeAdapter {
         }
     }
 
-    /// The CLI continues without an MCP server that failed. Without Belay's server, the model could
-    /// not complete its task.
+    /// The CLI continues without an MCP server that failed, and does not list one that a policy
+    /// blocks. Without Belay's server, the model could not complete its task.
     fn check_mcp_servers(&mut self, init: &Value, cx: &mut SessionContext) {
-        for server in items(&init["mcp_servers"]).filter(|server| server["status"] == "failed") {
-            let message = format!("The MCP server {} did not start", text(&server["name"]));
-            if server["name"] == mcp::BELAY_SERVER_NAME {
-                cx.abort_turn(Some(RunError::new(Class::Fault, message)), self);
-            } else {
-                cx.report_activity(Kind::Error, &message);
+        let mut bridge_status = None;
+        for server in items(&init["mcp_servers"]) {
+            let name = text(&server["name"]);
+            if name == mcp::BELAY_SERVER_NAME {
+                bridge_status = server["status"].as_str();
+            } else if server["status"] == "failed" {
+                cx.report_activity(Kind::Error, &format!("The MCP server {name} did not start"));
             }
         }
+        let cause = match bridge_status {
+            Some("connected") => {
+                self.bridge_connected = true;
+                return;
+            }
+            Some("pending") => return,
+            _ if self.bridge_connected => {
+                let error = RunError::new(Class::Fault, "Belay's MCP server has stopped");
+                return cx.abort_turn(Some(error), self);
+            }
+            Some(status) => format!("its status is `{status}`"),
+            None => "it is not among the CLI's servers".to_owned(),
+        };
+        let message = format!(
+            "Belay's MCP server did not start in Claude Code: {cause}. Check that \
+             `allowedMcpServers`, `deniedMcpServers` and managed-mcp.json allow the server `{}`.",
+            mcp::BELAY_SERVER_NAME
+        );
+        cx.abort_turn(Some(RunError::new(Class::Workspace, message)), self);
     }
 
     fn on_api_retry(&mut self, line: &Value, cx: &mut SessionContext) {
@@ -352,13 +382,8 @@ impl ClaudeAdapter {
     }
 
     fn on_result(&mut self, line: &Value, cx: &mut SessionContext) {
-        if let Some(reason) = line["startup_failure_reason"].as_str() {
-            let class = if reason == "resume_target_not_found" {
-                Class::SessionLost
-            } else {
-                Class::Fault
-            };
-            return cx.fail_run(RunError::new(class, errors::failure_message(line)));
+        if let Some(error) = errors::startup_error(line) {
+            return cx.fail_run(error);
         }
         self.in_turn = false;
         self.meter.end_turn(line, cx);
@@ -372,9 +397,12 @@ impl ClaudeAdapter {
         }
         // `subtype` says `success` even when the API failed.
         let error = if line["is_error"] == true {
-            let class = errors::classify(line, error.as_deref());
+            let limited_model = self.model.clone().filter(|_| self.is_model_limit);
+            let error = errors::turn_error(line, error.as_deref());
             Some(
-                RunError::new(class, errors::failure_message(line)).with_reset_time(self.resets_at),
+                error
+                    .with_reset_time(self.resets_at)
+                    .with_limited_model(limited_model),
             )
         } else {
             None

@@ -1,5 +1,6 @@
 //! Summarizes calls of Claude Code's tools.
 
+use belay_protocol::worker::PLAN_TOOL;
 use serde_json::Value;
 
 use crate::adapters::tools::ToolSummary;
@@ -18,6 +19,10 @@ pub fn summarize_call(folder: &str, tool: &str, input: &Value) -> ToolSummary {
         "AskUserQuestion" => ToolSummary {
             argument: text(&input["questions"][0]["question"]).into(),
             ..ToolSummary::generic(tool, input)
+        },
+        PLAN_TOOL => ToolSummary {
+            detail: Some((text(&input["plan"]).into(), "markdown".into())),
+            ..ToolSummary::new(tool, text(&input["plan"]))
         },
         "Read" => file_call(),
         "Edit" => file_call().with_change(text(&input["old_string"]), text(&input["new_string"])),

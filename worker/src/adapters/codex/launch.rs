@@ -2,19 +2,22 @@
 //! thread, so the user's `config.toml` applies and is never modified.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use belay_protocol::bridge;
 use belay_protocol::worker::{Launch, Permission};
 use serde_json::{Map, Value, json};
 
 use super::CodexAdapter;
+use super::api_key::KeySource;
+use crate::adapters::guidance::{self, Reader, instructions};
 use crate::adapters::mcp::{self, McpServers, Transport};
 use crate::adapters::process_spec::{LaunchContext, ProcessSpec};
 use crate::adapters::session::Session;
+use crate::sandbox::egress::PROXY_VARIABLES;
 
-/// The same limit that Codex has for an AGENTS.md.
-const MAX_CLAUDE_MD_BYTES: u64 = 32 * 1024;
+/// An MCP server in Belay's sandbox needs these too, to reach the network.
+const PROXY_OPTIONS: [&str; 3] = ["NO_PROXY", "no_proxy", "NODE_USE_ENV_PROXY"];
 
 pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session<CodexAdapter>> {
     let servers = mcp::configure_servers(launch, context);
@@ -33,9 +36,11 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
         "sandbox": sandbox,
         "developerInstructions": launch.instructions.clone() + &skills,
         "config": {
-            "mcp_servers": mcp_config(&servers, context),
+            "mcp_servers": mcp_config(&servers),
             // Otherwise an unreachable provider is retried for ever.
             "features.unbounded_connection_retries": false,
+            // By default, Codex cuts the AGENTS.md files off at 32 KiB.
+            "project_doc_max_bytes": instructions::MAX_GENERAL_BYTES,
         },
     });
     // With a `cwd`, Codex trusts the folder and records that in config.toml, unless `projects`
@@ -43,19 +48,69 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     // there.
     if launch.trust_repository {
         thread["cwd"] = json!(folder);
-        thread["config"]["projects"] = json!({&folder: {"trust_level": "trusted"}});
+        // In a monorepo, each folder up to the root can have settings.
+        let directory = launch
+            .workspace
+            .as_ref()
+            .map_or("", |workspace| &workspace.directory);
+        let depth = Path::new(directory).iter().count();
+        for trusted in context.folder.ancestors().take(depth + 1) {
+            let trusted = trusted.display().to_string();
+            thread["config"]["projects"][trusted] = json!({"trust_level": "trusted"});
+        }
+    } else {
+        // Codex loads a checkout's skills in any case, and a skill can ask for MCP servers.
+        thread["config"]["features.skill_mcp_dependency_install"] = json!(false);
+    }
+    // Unlike bash, these shells read no file after their profile. See `restore_path_file`.
+    let shell = context.env.get("SHELL").map_or("", String::as_str);
+    if shell.ends_with("/sh") || shell.ends_with("/dash") {
+        thread["config"]["allow_login_shell"] = json!(false);
     }
     if let Some(session) = &launch.session {
         thread["threadId"] = json!(session);
         thread["excludeTurns"] = json!(true);
     }
     let skills = context.skills_folder().map(str::to_owned);
-    let codex = CodexAdapter {
-        claude_md: read_claude_md(context.folder),
+    let mut codex = CodexAdapter {
         skills,
+        key_source: KeySource::find(context.env),
+        skips_own_sandbox: launch.permission() != Permission::Edits,
+        launch_model: Some(launch.model_or_default().to_owned()),
         ..CodexAdapter::new(folder, thread)
     };
-    build_spec(context, servers.env, Session::new(launch, codex))
+    if let Some(folder) = guidance::folder_without_repository(launch, context) {
+        codex.set_guidance(super::guidance::prepare(&folder));
+    }
+
+    let mut spec = build_spec(context, servers.env, Session::new(launch, codex));
+    let path_file = restore_path_file(context);
+    spec.env
+        .insert("BASH_ENV".into(), path_file.0.display().to_string());
+    spec.files = vec![
+        path_file,
+        guidance::request_file(context, Reader::Codex, launch.trust_repository),
+        // Codex says nothing of a server that an administrator's requirements disable.
+        (context.scratch.join(bridge::PENDING_FILE), "pending".into()),
+    ];
+    spec
+}
+
+/// Codex runs commands in a login shell, whose profile may replace PATH. Bash reads this file after
+/// the profile, and gets back the folders that it lost: that of `belay`, and those of toolchains.
+fn restore_path_file(context: &LaunchContext) -> (PathBuf, String) {
+    let quote = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+    let path = context.env.get("PATH").map_or("", String::as_str);
+    let mut script = "if shopt -q login_shell; then\n  export PATH\n".to_owned();
+    for folder in path.rsplit(':').filter(|folder| !folder.is_empty()) {
+        let folder = quote(folder);
+        script += &format!("  case :$PATH: in *:{folder}:*) ;; *) PATH={folder}:$PATH ;; esac\n");
+    }
+    script += "fi\n";
+    if let Some(own_file) = context.env.get("BASH_ENV") {
+        script += &format!(". {}\n", quote(own_file));
+    }
+    (context.scratch.join("restore-path.bash"), script)
 }
 
 pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<CodexAdapter>> {
@@ -84,31 +139,11 @@ fn build_spec(
     }
 }
 
-/// Returns the checkout's CLAUDE.md as extra instructions, because Codex reads only AGENTS.md. A
-/// symlink is ignored: it points either to that same file or out of the checkout.
-pub fn read_claude_md(folder: &Path) -> Option<String> {
-    let path = folder.join("CLAUDE.md");
-    if !path.symlink_metadata().ok()?.is_file() {
-        return None;
-    }
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .ok()?
-        .take(MAX_CLAUDE_MD_BYTES)
-        .read_to_end(&mut bytes)
-        .ok()?;
-    Some(format!(
-        "\n\n# The repository's CLAUDE.md\n\n{}",
-        String::from_utf8_lossy(&bytes)
-    ))
-}
-
-fn mcp_config(servers: &McpServers, context: &LaunchContext) -> Map<String, Value> {
+fn mcp_config(servers: &McpServers) -> Map<String, Value> {
     let belay_server = json!({
         "command": servers.belay[0],
         "args": servers.belay[1..],
-        // A server gets only the variables that are named here.
-        "env_vars": context.env.keys().collect::<Vec<_>>(),
+        "enabled": true,
         "required": true,
         "startup_timeout_sec": 120,
         "tool_timeout_sec": mcp::BELAY_TOOL_TIMEOUT.as_secs(),
@@ -121,7 +156,9 @@ fn mcp_config(servers: &McpServers, context: &LaunchContext) -> Map<String, Valu
         let mut entry = match &server.transport {
             Transport::Stdio(command) => {
                 let command = server.wrap_with_variables(command);
-                let variables: Vec<_> = server.values.values().collect();
+                // A server gets only the variables that are named here.
+                let own = server.values.values().map(String::as_str);
+                let variables: Vec<_> = own.chain(PROXY_VARIABLES).chain(PROXY_OPTIONS).collect();
                 json!({"command": command[0], "args": command[1..], "env_vars": variables})
             }
             Transport::Http(url) => json!({"url": url, "env_http_headers": server.values}),

@@ -1,6 +1,9 @@
 //! The adapter for Codex, which speaks the JSON-RPC protocol of `codex app-server`. The id of each
 //! request names its purpose, so no table of open requests is needed.
 
+mod api_key;
+pub mod guidance;
+mod handshake;
 mod items;
 pub mod launch;
 mod notifications;
@@ -13,6 +16,8 @@ use belay_protocol::worker::failure::Class;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use self::api_key::KeySource;
+use super::guidance::deny_lists::CommandPrefix;
 use super::outcome::RunError;
 use super::session::{CliProtocol, CliQuestion, Decision, PendingInput, SessionContext};
 use super::tools::ToolSummary;
@@ -26,8 +31,18 @@ pub struct CodexAdapter {
     /// The parameters that start or resume the thread, until they are sent. A probe has none.
     #[serde(rename = "opening")]
     thread_params: Value,
-    /// Appended to the instructions. If a checkout is created for the run, its file replaces this.
-    pub claude_md: Option<String>,
+    /// Appended to the instructions.
+    #[serde(rename = "claude_md")]
+    repository_instructions: Option<String>,
+    forbidden_commands: Vec<CommandPrefix>,
+    /// Set until the handshake has decided whether to use the key.
+    key_source: Option<KeySource>,
+    /// The run's commands do not use Codex's own sandbox.
+    skips_own_sandbox: bool,
+    /// Codex repeats a warning for the thread.
+    last_warning: String,
+    /// The launch's model, as the server names it.
+    launch_model: Option<String>,
     /// The folder of the agent's skills, until it has been sent to Codex.
     skills: Option<String>,
     resumed: bool,
@@ -44,6 +59,8 @@ pub struct CodexAdapter {
     /// The latest total usage of each thread: the main thread and those of its subagents.
     totals: BTreeMap<String, UsageCounts>,
     resets_at: Option<i64>,
+    /// The limit that was reached leaves other models usable.
+    is_model_limit: bool,
 }
 
 impl CliProtocol for CodexAdapter {
@@ -140,38 +157,13 @@ impl CodexAdapter {
         }
     }
 
-    fn open_thread(&mut self, cx: &mut SessionContext) {
-        let instructions = text(&self.thread_params["developerInstructions"]).to_owned();
-        self.thread_params["developerInstructions"] =
-            json!(instructions + &self.claude_md.take().unwrap_or_default());
-        send_request(
-            "thread",
-            if self.resumed {
-                "thread/resume"
-            } else {
-                "thread/start"
-            },
-            self.thread_params.take(),
-            cx,
-        );
-    }
-
     fn on_response(&mut self, purpose: &str, result: &Value, cx: &mut SessionContext) {
         match purpose.split_once(':').unwrap_or((purpose, "")) {
-            ("initialize", _) if self.thread_params.is_null() => cx.mark_ready(),
-            ("initialize", _) => {
-                cx.write_line(json!({"method": "initialized"}));
-                match self.skills.take() {
-                    Some(folder) => send_request(
-                        "skills",
-                        "skills/extraRoots/set",
-                        json!({"extraRoots": [folder]}),
-                        cx,
-                    ),
-                    None => self.open_thread(cx),
-                }
-            }
-            ("skills", _) => self.open_thread(cx),
+            ("initialize", _) => self.on_initialized(cx),
+            ("probe", _) => cx.mark_ready(),
+            ("skills", _) => self.continue_handshake(cx),
+            ("account", _) => self.on_account(result, cx),
+            ("providers", _) => self.on_providers(result, cx),
             ("thread", _) => {
                 self.thread = text(&result["thread"]["id"]).into();
                 self.model = text(&result["model"]).into();
@@ -194,20 +186,20 @@ impl CodexAdapter {
     }
 
     fn on_error_response(&mut self, purpose: &str, message: &str, cx: &mut SessionContext) {
-        // Codex uses one code for all errors, so only the message shows that the session is lost.
-        let is_session_lost = ["no rollout found", "invalid session id"]
-            .iter()
-            .any(|phrase| message.contains(phrase));
-        let class = match purpose {
-            "clean" => return cx.end_turn(None),
+        match purpose {
+            "clean" => cx.end_turn(None),
             "compact" if cx.finish_compaction() => {
-                return cx.report_activity(Kind::Error, "Compacting the session failed");
+                cx.report_activity(Kind::Error, "Compacting the session failed")
             }
-            "interrupt" | "reason" => return,
-            "thread" if self.resumed && is_session_lost => Class::SessionLost,
-            _ => Class::Fault,
-        };
-        cx.fail_run(RunError::new(class, format!("Codex refused: {message}")));
+            "interrupt" | "reason" => {}
+            // The run can do without these replies.
+            "probe" | "account" | "providers" => self.on_response(purpose, &Value::Null, cx),
+            "thread" => cx.fail_run(self.classify_thread_error(message)),
+            _ => cx.fail_run(RunError::new(
+                Class::Fault,
+                format!("Codex refused: {message}"),
+            )),
+        }
     }
 
     fn on_request(&mut self, id: &Value, method: &str, params: &Value, cx: &mut SessionContext) {
@@ -254,12 +246,17 @@ impl CodexAdapter {
                 );
             }
         };
-        cx.request_approval(
-            id,
-            json!({"id": id, "method": method, "about": details}),
-            call,
-            CliQuestion::parse_list(details),
-            self,
-        );
+        let request = json!({"id": id, "method": method, "about": details});
+        if let Some(reason) = self.reason_to_deny(&call) {
+            return self.send_decision(request, Decision::Deny(reason), cx);
+        }
+        cx.request_approval(id, request, call, CliQuestion::parse_list(details), self);
+    }
+
+    fn reason_to_deny(&self, call: &ToolSummary) -> Option<String> {
+        let script = call.command.as_ref()?;
+        let mut forbidden = self.forbidden_commands.iter();
+        let prefix = forbidden.find(|prefix| prefix.matches(script))?;
+        Some(format!("The repository forbids `{}`.", prefix.0.join(" ")))
     }
 }

@@ -11,6 +11,9 @@ use crate::adapters::tools::content_text;
 use crate::adapters::usage::{Coverage, UsageCounts};
 use crate::json::text;
 
+/// The limit that covers every model. Codex names the others after their models.
+const ACCOUNT_LIMIT_ID: &str = "codex";
+
 impl CodexAdapter {
     pub(super) fn on_notification(
         &mut self,
@@ -40,15 +43,12 @@ impl CodexAdapter {
             "item/agentMessage/delta" if is_main_thread => cx.stream_text(text(&params["delta"])),
             "thread/tokenUsage/updated" => self.on_token_usage(params, cx),
             "serverRequest/resolved" => cx.withdraw_approval(&params["requestId"]),
-            "account/rateLimits/updated" => {
-                let windows = ["primary", "secondary"].map(|window| &params["rateLimits"][window]);
-                let exhausted = windows
-                    .into_iter()
-                    .filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
-                self.resets_at = exhausted
-                    .filter_map(|window| window["resetsAt"].as_i64()?.checked_mul(1000))
-                    .max();
+            "account/rateLimits/updated" => self.on_rate_limits(&params["rateLimits"]),
+            "configWarning" => {
+                let warning = format!("{} {}", text(&params["summary"]), text(&params["details"]));
+                self.on_warning(warning.trim(), cx)
             }
+            "warning" => self.on_warning(text(&params["message"]).trim(), cx),
             "mcpServer/startupStatus/updated" if params["status"] == "failed" => {
                 cx.report_activity(Kind::Error, text(&params["error"]))
             }
@@ -72,6 +72,40 @@ impl CodexAdapter {
             }
             _ => {}
         }
+    }
+
+    fn on_rate_limits(&mut self, limits: &Value) {
+        let windows = ["primary", "secondary"].map(|window| &limits[window]);
+        let exhausted = windows
+            .into_iter()
+            .filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
+        self.resets_at = exhausted
+            .filter_map(|window| window["resetsAt"].as_i64()?.checked_mul(1000))
+            .max();
+        let limit_id = limits["limitId"].as_str().unwrap_or(ACCOUNT_LIMIT_ID);
+        self.is_model_limit = self.resets_at.is_some() && limit_id != ACCOUNT_LIMIT_ID;
+    }
+
+    fn on_warning(&mut self, warning: &str, cx: &mut SessionContext) {
+        // Codex says this before it is told whether to trust the folder. The workspace helper
+        // reports what is really left out.
+        let is_about_trust = warning.starts_with("Project-local config");
+        let is_about_sandbox = warning.contains("bubblewrap");
+        if is_about_trust
+            || (is_about_sandbox && self.skips_own_sandbox)
+            || warning == self.last_warning
+        {
+            return;
+        }
+        warning.clone_into(&mut self.last_warning);
+        if is_about_sandbox && warning.contains("user namespaces") {
+            let message = format!(
+                "{warning} Until then, under the permission `edits` its commands fail or wait for \
+                 approval."
+            );
+            return cx.report_activity(Kind::Error, &message);
+        }
+        cx.report_activity(Kind::Status, warning);
     }
 
     /// Returns false if the item is not a tool call.
@@ -172,9 +206,11 @@ impl CodexAdapter {
             "completed" => None,
             "failed" => {
                 let class = items::classify_error(&turn["error"]);
+                let limited_model = self.launch_model.clone().filter(|_| self.is_model_limit);
                 Some(
                     RunError::new(class, text(&turn["error"]["message"]))
-                        .with_reset_time(self.resets_at),
+                        .with_reset_time(self.resets_at)
+                        .with_limited_model(limited_model),
                 )
             }
             _ => Some(RunError::new(

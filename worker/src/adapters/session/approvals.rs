@@ -1,5 +1,6 @@
 //! Tracks the CLI's open permission requests and questions.
 
+use belay_protocol::worker::PLAN_TOOL;
 use belay_protocol::worker::{ApprovalRequested, ApprovalWithdrawn, Question, run_event::Payload};
 use serde_json::Value;
 
@@ -26,7 +27,7 @@ impl SessionContext<'_> {
         questions: Vec<CliQuestion>,
         protocol: &mut impl CliProtocol,
     ) {
-        if self.state.allow_all && questions.is_empty() {
+        if self.state.allow_all && questions.is_empty() && call.tool != PLAN_TOOL {
             return protocol.send_decision(request, Decision::Allow, self);
         }
         self.emit_approval(Approval {
