@@ -77,7 +77,7 @@ impl Options {
     }
 
     fn seconds(&self, full: u64) -> std::time::Duration {
-        std::time::Duration::from_secs(full) / self.shrink.into()
+        std::time::Duration::from_secs(full) / u32::from(self.shrink)
     }
 
     fn includes(&self, benchmark: Benchmark) -> bool {

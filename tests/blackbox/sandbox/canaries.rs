@@ -188,7 +188,7 @@ async fn an_agents_variables_apply_only_inside_the_sandbox() {
 }
 
 #[tokio::test]
-#[ignore = "needs root"]
+#[ignore = "needs root: it reads a file that only root may"]
 async fn a_sandbox_of_root_cannot_read_what_only_root_may() {
     let script = "if head -c1 /etc/shadow > /dev/null 2>&1; then echo read; else echo refused; fi";
     for (mode, expected) in [("off", "read"), ("required", "refused")] {

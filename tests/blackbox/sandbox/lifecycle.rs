@@ -120,7 +120,7 @@ async fn a_confined_process_cannot_forge_the_sandboxs_reports() {
 }
 
 #[tokio::test]
-#[ignore = "needs root"]
+#[ignore = "needs root: it runs a worker as another user"]
 async fn an_ordinary_user_gets_the_same_sandbox() {
     let belay = Belay::start().await;
     let setpriv = find_system_tool("setpriv").display().to_string();

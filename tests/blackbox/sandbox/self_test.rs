@@ -53,7 +53,7 @@ async fn doctor_gives_the_remedy_for_each_way_in_which_the_sandbox_fails() {
 }
 
 #[tokio::test]
-#[ignore = "needs root"]
+#[ignore = "needs root: it creates a mount namespace"]
 async fn under_apparmors_restriction_doctor_gives_the_profile_to_load() {
     let belay = Belay::start().await;
     let worker = belay.worker("box").start().await;

@@ -98,7 +98,7 @@ impl Policy {
             home,
             temporary,
             mounts,
-            hidden: find_private_settings(),
+            hidden: Vec::new(),
             config: config.clone(),
             name: name.to_owned(),
         })
@@ -117,6 +117,10 @@ impl Policy {
                 |hidden: &PathBuf| path.starts_with(hidden) && hidden.starts_with(&mount.target);
             mount.source == mount.target && !self.hidden.iter().any(is_hidden)
         })
+    }
+
+    pub fn hide_private_settings(&mut self) {
+        self.hidden.extend(find_private_settings());
     }
 
     /// Hides a folder, also where a mount would show it under another path.

@@ -93,7 +93,6 @@ pub fn run_cli(
     isolation: &Isolation,
     cli: &mut Command,
 ) -> Result<Infallible> {
-    isolation.git.take();
     let mut task = isolation.task_sandbox(context)?;
     let added: Vec<_> = cli
         .get_envs()
@@ -125,6 +124,7 @@ pub fn run_cli(
         .spawn(cli, [stdin.as_fd(), stdout.as_fd(), stderr_writer.as_fd()])
         .map_err(|error| refused(format!("Cannot start {program} in the sandbox: {error:#}")))?;
     drop(stderr_writer);
+    isolation.git.take();
     let relay = std::thread::spawn(move || relay_stderr(stderr));
 
     let status = child.wait();

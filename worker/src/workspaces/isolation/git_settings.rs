@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::{Place, user_home};
 use crate::sandbox::{Mount, Policy};
-use crate::untrusted_folder::UntrustedFolder;
 use crate::workspaces::context::WorkspaceContext;
 use crate::workspaces::git::{GIT_TIMEOUT, format_config, parse_config, split_output};
 use crate::workspaces::outcome::Result;
@@ -58,8 +57,8 @@ pub fn named_paths(context: &WorkspaceContext, entries: &[(String, String)]) -> 
     paths
 }
 
-/// Writes `.gitconfig` in the private home, and adds the files that it names.
-pub fn add(context: &WorkspaceContext, policy: &mut Policy) -> Result<()> {
+/// Returns the private home's `.gitconfig`, and adds the files that it names to the policy.
+pub fn add(context: &WorkspaceContext, policy: &mut Policy) -> Result<String> {
     let mut entries = Vec::new();
     if context.has_program("git") {
         let mut git = Program::new(context, Place::Machine, "git");
@@ -79,7 +78,5 @@ pub fn add(context: &WorkspaceContext, policy: &mut Policy) -> Result<()> {
     let entries = entries
         .iter()
         .map(|(name, value)| (name.as_str(), value.as_str()));
-    let private_home = &policy.home.source;
-    let config = format_config(entries.chain(NO_SIGNING));
-    Ok(UntrustedFolder::open(private_home)?.replace(&private_home.join(".gitconfig"), config)?)
+    Ok(format_config(entries.chain(NO_SIGNING)))
 }

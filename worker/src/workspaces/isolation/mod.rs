@@ -5,7 +5,7 @@ mod cli;
 mod git_settings;
 mod shared_paths;
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -26,6 +26,7 @@ use crate::sandbox::cli_state::CliState;
 use crate::sandbox::egress::{Egress, EgressConfig, RunningEgress};
 use crate::sandbox::report::Report;
 use crate::sandbox::{Mount, Policy, Sandbox, SandboxConfig, home, toolchains};
+use crate::untrusted_folder::UntrustedFolder;
 
 /// In a launch's private scratch folder: the hosts that were allowed after it started.
 pub const GRANTED_HOSTS_FILE: &str = "granted-hosts";
@@ -71,8 +72,16 @@ pub struct CliSpec {
 pub struct Isolation {
     spec: IsolationSpec,
     scratch: PathBuf,
+    /// What both sandboxes have in common, once it has been worked out.
+    machine: OnceCell<MachineView>,
     git: RefCell<Option<GitSandbox>>,
     task: RefCell<Option<TaskSandbox>>,
+}
+
+struct MachineView {
+    mounts: Vec<Mount>,
+    hidden: Vec<PathBuf>,
+    git_config: String,
 }
 
 struct GitSandbox {
@@ -96,6 +105,7 @@ impl Isolation {
         Self {
             spec,
             scratch: scratch.to_owned(),
+            machine: OnceCell::new(),
             git: RefCell::default(),
             task: RefCell::default(),
         }
@@ -257,9 +267,25 @@ impl Isolation {
             writable: true,
         };
         let mut policy = Policy::new(&self.spec.belay, &self.spec.config, home, private, name)?;
-        policy.hide(context.data_dir.path());
-        toolchains::add(&mut policy, &context.env);
-        git_settings::add(context, &mut policy)?;
+        let machine = match self.machine.get() {
+            Some(machine) => machine,
+            None => {
+                policy.hide_private_settings();
+                policy.hide(context.data_dir.path());
+                toolchains::add(&mut policy, &context.env);
+                let git_config = git_settings::add(context, &mut policy)?;
+                self.machine.get_or_init(|| MachineView {
+                    mounts: policy.mounts.clone(),
+                    hidden: policy.hidden.clone(),
+                    git_config,
+                })
+            }
+        };
+        policy.mounts.clone_from(&machine.mounts);
+        policy.hidden.clone_from(&machine.hidden);
+        let private_home = &policy.home.source;
+        UntrustedFolder::open(private_home)?
+            .replace(&private_home.join(".gitconfig"), &machine.git_config)?;
         Ok(policy)
     }
 
