@@ -1,5 +1,6 @@
 //! Schedules and reminders.
 
+mod cron_forms;
 mod executions;
 mod reminders;
 

@@ -82,12 +82,34 @@ fn parse(cron: &str) -> Result<Cron> {
     let parser = CronParser::builder()
         .year(Year::Disallowed)
         .fixed_time_rule(FixedTimeRule::NoWildcard)
+        // Accepts a step with only a start, such as `5/20`.
+        .sloppy_ranges(true)
         .build();
-    parser.parse(cron).map_err(|error| {
-        let error = error.to_string();
-        Error::invalid_input(format!(
-            "`cron` is invalid: {}. For example, `0 9 * * MON-FRI` is 09:00 on weekdays.",
-            error.trim_end_matches('.')
-        ))
-    })
+    parser
+        .parse(&end_weekday_steps_on_saturday(cron))
+        .map_err(|error| {
+            let error = error.to_string();
+            Error::invalid_input(format!(
+                "`cron` is invalid: {}. For example, `0 9 * * MON-FRI` is 09:00 on weekdays.",
+                error.trim_end_matches('.')
+            ))
+        })
+}
+
+/// The parser's weekdays run to 7, which is Sunday again, so `MON/2` would include Sunday.
+fn end_weekday_steps_on_saturday(cron: &str) -> String {
+    let Some((other_fields, weekdays)) = cron.trim().rsplit_once(char::is_whitespace) else {
+        return cron.to_owned();
+    };
+    let is_one_day =
+        |start: &str| !start.is_empty() && start.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let entries: Vec<_> = weekdays
+        .split(',')
+        .map(|entry| match entry.split_once('/') {
+            Some(("7", step)) => format!("0-6/{step}"),
+            Some((start, step)) if is_one_day(start) => format!("{start}-6/{step}"),
+            _ => entry.to_owned(),
+        })
+        .collect();
+    format!("{other_fields} {}", entries.join(","))
 }
