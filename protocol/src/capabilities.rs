@@ -23,6 +23,8 @@ string_enum! {
         FolderArchives = "folder_archives",
         /// The worker can open and poll pull requests on Gitea and Forgejo.
         Gitea = "gitea",
+        /// The worker can run an agent whose skills are over 2 MiB together.
+        LargeSkills = "large_skills",
         /// The worker's sandbox has passed its self-test.
         Sandbox = "sandbox",
     }
@@ -37,7 +39,7 @@ impl Capability {
         match self {
             Self::Repositories | Self::Revisions | Self::Gitea => &["git"],
             Self::PullRequests => &["git", "gh"],
-            Self::FolderArchives | Self::Sandbox => &[],
+            Self::FolderArchives | Self::LargeSkills | Self::Sandbox => &[],
         }
     }
 
@@ -48,7 +50,7 @@ impl Capability {
                 let programs = self.programs().join(" and ");
                 format!("Install {programs} on that worker's PATH.")
             }
-            Self::Revisions | Self::FolderArchives | Self::Gitea => {
+            Self::Revisions | Self::FolderArchives | Self::Gitea | Self::LargeSkills => {
                 "Upgrade it with `belay worker upgrade`.".to_owned()
             }
             Self::Sandbox => "Run `belay doctor` there for the remedy.".to_owned(),

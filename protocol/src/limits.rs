@@ -26,10 +26,13 @@ pub const MAX_SECRETS_PER_AGENT: usize = 16;
 /// An agent's environment variables and additional MCP servers together, as JSON.
 pub const MAX_AGENT_CONFIG_BYTES: usize = 32 * KIB;
 /// All the files of one skill.
-pub const MAX_SKILL_BYTES: usize = 512 * KIB;
-pub const MAX_SKILL_FILES: usize = 100;
+pub const MAX_SKILL_BYTES: usize = 8 * MIB;
+/// The request that stores a skill. It allows for base64 and JSON escapes.
+pub const MAX_SKILL_REQUEST_BYTES: usize = 2 * MAX_SKILL_BYTES;
+pub const MAX_SKILL_DESCRIPTION_CHARS: usize = 8192;
+pub const MAX_SKILL_FILES: usize = 500;
 pub const MAX_SKILLS_PER_AGENT: usize = 50;
-pub const MAX_SKILL_BYTES_PER_AGENT: usize = MIB;
+pub const MAX_SKILL_BYTES_PER_AGENT: usize = 16 * MIB;
 pub const DEFAULT_PAGE_SIZE: u32 = 50;
 pub const MAX_PAGE_SIZE: u32 = 1000;
 /// A page ends early when its rows reach this size.
@@ -43,6 +46,8 @@ pub const MAX_OUTPUT_LINE_BYTES: usize = 64 * MIB;
 pub const MAX_JOURNAL_BYTES: u64 = 1024 * MIB as u64;
 /// One frame of the control channel.
 pub const MAX_FRAME_BYTES: usize = MIB;
+/// A launch frame, which also holds the files of its agent's skills and their paths.
+pub const MAX_LAUNCH_FRAME_BYTES: usize = 2 * MAX_SKILL_BYTES_PER_AGENT;
 
 /// Returns the longest prefix of `text` that fits in `max_bytes` and ends on a character boundary.
 pub fn truncate(text: &str, max_bytes: usize) -> &str {

@@ -90,13 +90,6 @@ async fn an_invalid_skill_is_refused_with_the_cause_and_the_previous_version_sta
             "needs a `description`",
         ),
         (
-            json!([file(
-                "SKILL.md",
-                "---\nname: other\ndescription: Other\n---\n"
-            )]),
-            "names the skill `other`",
-        ),
-        (
             json!([good, file("notes", ""), file("Notes/one", "")]),
             "cannot both be files",
         ),
@@ -134,4 +127,63 @@ async fn an_invalid_skill_is_refused_with_the_cause_and_the_previous_version_sta
         .await
         .expect_error("not_found");
     assert_eq!(belay.get("/skills/kept").await["description"], "Good");
+}
+
+#[tokio::test]
+async fn front_matter_that_agent_clis_accept_is_accepted() {
+    let belay = Belay::start().await;
+    for (front_matter, description) in [
+        ("name: acme-bills\ndescription: Bills", "Bills"),
+        (
+            "description: Triggers: bill,\r\n  receipt.\r\nlicense: MIT",
+            "Triggers: bill, receipt.",
+        ),
+        (
+            "description: \"Bill\" or \"receipt\"",
+            "\"Bill\" or \"receipt\"",
+        ),
+        ("description: [Beta] Bills", "[Beta] Bills"),
+        (
+            "argument-hint: [from] [to]\ndescription: >\n  Bills: all\n  kinds",
+            "Bills: all kinds",
+        ),
+    ] {
+        let content = format!("\n---\n{front_matter}\n---\nAdd up.\n");
+        let folder = json!({ "files": [{ "path": "SKILL.md", "content": content }] });
+        assert_eq!(
+            belay.put("/skills/bills", folder).await["description"],
+            description
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_run_gets_a_large_skill_under_its_stored_name_with_a_description_that_clis_accept() {
+    let belay = Belay::start().await;
+    belay.scratch.bash(
+        r"mkdir Office_Docs; head -c 5000000 /dev/urandom > Office_Docs/fonts
+          printf -- '---\nname: acme\ndescription: x%01999d\n---\n' 0 > Office_Docs/SKILL.md",
+    );
+    let skill = belay
+        .cli(&["skill", "upload", "Office_Docs", "--json"])
+        .await
+        .json();
+    assert_eq!(text(&skill["description"]).len(), 2000);
+
+    let script =
+        r#"cd "$BELAY_SKILLS/office-docs"; cmp fonts "$SCRATCH/Office_Docs/fonts" && cat SKILL.md"#;
+    belay
+        .scripted_agent("coder", &format!("echo $({script})"))
+        .await;
+    belay
+        .patch("/agents/coder", json!({ "skills": ["office-docs"] }))
+        .await;
+    let task = belay.create_task("Look", "coder").await;
+    assert_eq!(
+        belay.wait_for_task_state(&task, "completed").await["summary"],
+        format!(
+            r#"--- name: "office-docs" description: "x{}" ---"#,
+            "0".repeat(1023)
+        )
+    );
 }

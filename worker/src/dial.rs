@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use belay_protocol::limits::MAX_LAUNCH_FRAME_BYTES;
 use belay_protocol::tokens::Fingerprint;
 use belay_protocol::worker::workers_client::WorkersClient;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -179,9 +180,8 @@ async fn create_client(
     });
     // tonic would add TLS of its own to an `https` endpoint, so only the origin names the scheme.
     let endpoint = Endpoint::from_static("http://belay").origin(address.to_string().parse()?);
-    Ok(WorkersClient::new(GrpcOnlyChannel(
-        endpoint.connect_with_connector(connector).await?,
-    )))
+    let channel = GrpcOnlyChannel(endpoint.connect_with_connector(connector).await?);
+    Ok(WorkersClient::new(channel).max_decoding_message_size(MAX_LAUNCH_FRAME_BYTES))
 }
 
 /// A channel that accepts only gRPC responses. Otherwise tonic would read a reverse proxy's own 401

@@ -83,13 +83,7 @@ async fn upload(ctx: &Context, folder: &Path, name: Option<String>) -> Result<()
         "{} is not a folder with a {MANIFEST}.",
         folder.display()
     );
-    let skill = name.unwrap_or_else(|| {
-        folder
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into()
-    });
+    let skill = name.unwrap_or_else(|| name_for_folder(&folder));
     let mut collector = FileCollector::default();
     collector
         .add_folder(&folder, "")
@@ -100,6 +94,16 @@ async fn upload(ctx: &Context, folder: &Path, name: Option<String>) -> Result<()
     };
     ctx.call_and_print::<SetSkill>(input, |skill| format!("Uploaded {}.", skill.name))
         .await
+}
+
+/// Turns a folder's name, such as `PDF_Tools`, into a skill's name.
+fn name_for_folder(folder: &Path) -> String {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let words: Vec<_> = name
+        .split(|character: char| !character.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    words.join("-").to_lowercase()
 }
 
 async fn download(ctx: &Context, skill: String, folder: Option<PathBuf>) -> Result<()> {
@@ -142,8 +146,8 @@ impl FileCollector {
             self.total_bytes += metadata.len();
             ensure!(
                 self.total_bytes <= MAX_SKILL_BYTES as u64 && self.files.len() < MAX_SKILL_FILES,
-                "the skill is over the limit of {MAX_SKILL_FILES} files and {} KiB",
-                MAX_SKILL_BYTES / 1024
+                "the skill is over the limit of {MAX_SKILL_FILES} files and {} MiB",
+                MAX_SKILL_BYTES >> 20
             );
             let is_executable = metadata.permissions().mode() & 0o100 != 0;
             let content = fs::read(entry.path())?;

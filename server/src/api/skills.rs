@@ -1,5 +1,7 @@
 //! The operations on skills, and the assignment of skills to agents and roles.
 
+use std::sync::Arc;
+
 use belay_protocol::api::{
     self, Done, Page, Paging, SkillDeletion, SkillFile, SkillFolder, SkillName, SkillWithFiles,
     TemplateAction,
@@ -7,21 +9,27 @@ use belay_protocol::api::{
 use belay_protocol::errors::Code;
 use belay_protocol::ids::SkillId;
 use belay_protocol::limits::{MAX_SKILL_BYTES_PER_AGENT, MAX_SKILLS_PER_AGENT};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::api::core::registry::Registry;
+use crate::api::core::request::{Reply, Request, reply};
+use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::roles;
-use crate::db::skills::{self, Skill, SkillHolder};
+use crate::db::skills::{self, Skill, SkillFileContent, SkillHolder};
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::runs::skill_folders;
+use crate::services::runs::skill_manifest::Manifest;
+use crate::services::scheduler::missing_capabilities;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 pub fn register(registry: &mut Registry) {
-    registry.command::<api::SetSkill>(set);
+    registry.multi_step::<api::SetSkill, _>(set);
     registry.query::<api::ListSkills>(list);
     registry.query::<api::GetSkill>(get);
     registry.command::<api::DeleteSkill>(delete);
@@ -53,22 +61,68 @@ fn authorize(db: &Db, caller: &Caller, skill: &Skill, action: TemplateAction) ->
     Ok(())
 }
 
-fn set(tx: &Tx, caller: &Caller, input: SkillFolder) -> Result<api::Skill> {
+/// An upload whose name and files are valid.
+struct ValidFolder {
+    name: String,
+    description: String,
+    files: Vec<SkillFileContent>,
+}
+
+/// A skill can be megabytes, so it is decoded and validated before the writer is taken.
+async fn set(app: Arc<App>, mut request: Request) -> Result<Reply> {
+    let input = std::mem::replace(&mut request.input, Ok(Value::Null));
+    let upload = Request {
+        input,
+        ..request.clone()
+    };
+    let validate = |_: &Db, _: &Caller, upload: &Request| validate_folder(upload.parse()?);
+    let (folder, checksum) = app.query(upload, validate).await?;
+    // This is all that an idempotency key needs to be compared by.
+    request.input = Ok(json!({ "skill": folder.name, "sha256": checksum }));
+    app.command(request, move |tx, caller, _| {
+        reply(&save(tx, caller, folder)?)
+    })
+    .await
+}
+
+/// Also returns a checksum of the files.
+fn validate_folder(input: SkillFolder) -> Result<(ValidFolder, String)> {
     skill_folders::validate_name(&input.skill)?;
-    let (id, author) = match skills::find_by_name(tx, caller.org(), &input.skill)? {
+    let files = skill_folders::validate_files(&input.files)?;
+    let mut checksum = Sha256::new();
+    for file in &files {
+        checksum.update(format!(
+            "{:?}",
+            (&file.path, file.executable, file.content.len())
+        ));
+        checksum.update(&file.content);
+    }
+    let folder = ValidFolder {
+        name: input.skill,
+        description: Manifest::read(&files)?.description()?,
+        files,
+    };
+    Ok((folder, hex::encode(checksum.finalize())))
+}
+
+fn save(tx: &Tx, caller: &Caller, folder: ValidFolder) -> Result<api::Skill> {
+    let ValidFolder {
+        name,
+        description,
+        files,
+    } = folder;
+    let (id, author) = match skills::find_by_name(tx, caller.org(), &name)? {
         Some(existing) => {
             authorize(tx, caller, &existing, TemplateAction::Edit)?;
             (existing.id, existing.author)
         }
         None => (SkillId::new(), caller.id()),
     };
-    let files = skill_folders::validate_files(id, &input.files)?;
-    let description = skill_folders::read_description(&input.skill, &files)?;
     let size = skill_folders::total_bytes(&files) as u32;
     let skill = Skill {
         id,
         org: caller.org(),
-        name: input.skill,
+        name,
         author,
         size,
         updated_at: tx.now,
@@ -81,6 +135,7 @@ fn set(tx: &Tx, caller: &Caller, input: SkillFolder) -> Result<api::Skill> {
     for role in roles::list_with_skill(tx, id)? {
         validate_total_size(tx, SkillHolder::Role(role.id), &role.name)?;
     }
+    missing_capabilities::recheck_org(tx, caller.org())?;
     skill_view(tx, caller, skill)
 }
 
@@ -121,6 +176,7 @@ fn delete(tx: &Tx, caller: &Caller, input: SkillDeletion) -> Result<Done> {
         )));
     }
     skills::delete(tx, caller.initiator(), skill)?;
+    missing_capabilities::recheck_org(tx, caller.org())?;
     Ok(Done {})
 }
 
@@ -166,6 +222,7 @@ pub fn assign(
         skill_ids.push(require_skill(tx, caller, name)?.id);
     }
     skills::set_for_holder(tx, holder, &skill_ids)?;
+    missing_capabilities::recheck_org(tx, caller.org())?;
     validate_total_size(tx, holder, holder_name)
 }
 
@@ -178,8 +235,8 @@ fn validate_total_size(db: &Db, holder: SkillHolder, holder_name: &str) -> Resul
     if total_bytes <= MAX_SKILL_BYTES_PER_AGENT {
         return Ok(());
     }
-    let limit = MAX_SKILL_BYTES_PER_AGENT / 1024;
+    let limit = MAX_SKILL_BYTES_PER_AGENT >> 20;
     let message =
-        format!("The skills of {holder_name} would be over the limit of {limit} KiB together.");
+        format!("The skills of {holder_name} would be over the limit of {limit} MiB together.");
     Err(Error::new(Code::LimitExceeded, message))
 }

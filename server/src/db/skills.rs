@@ -26,8 +26,7 @@ record! {
 }
 
 record! {
-    StoredSkillFile in "skill_files" {
-        skill: SkillId,
+    SkillFileContent in "skill_files" {
         path: String,
         executable: bool,
         content: Vec<u8>,
@@ -63,7 +62,7 @@ pub fn list(db: &Db, org: OrgId, page: &PageRequest<String>) -> Result<RecordPag
     )
 }
 
-pub fn list_files(db: &Db, skill: SkillId) -> Result<Vec<StoredSkillFile>> {
+pub fn list_files(db: &Db, skill: SkillId) -> Result<Vec<SkillFileContent>> {
     db.all("WHERE skill = ? ORDER BY path", &[&skill])
 }
 
@@ -72,6 +71,16 @@ pub fn list_for_holder(db: &Db, holder: SkillHolder) -> Result<Vec<Skill>> {
         "WHERE id IN (SELECT skill FROM skill_holders WHERE holder = ?) ORDER BY name",
         &[holder.id()],
     )
+}
+
+/// The bytes that an agent's skills add to a launch. Each file has 16 bytes of framing at most.
+pub fn launch_bytes(db: &Db, agent: ActorId) -> Result<usize> {
+    let bytes: u32 = db.value(
+        "SELECT coalesce(sum(length(content) + octet_length(path) + 16), 0) FROM skill_files
+         WHERE skill IN (SELECT skill FROM skill_holders WHERE holder = ?)",
+        &[&agent],
+    )?;
+    Ok(bytes as usize)
 }
 
 pub fn names_for_holder(db: &Db, holder: SkillHolder) -> Result<Vec<String>> {
@@ -103,7 +112,12 @@ pub fn set_for_holder(tx: &Tx, holder: SkillHolder, skills: &[SkillId]) -> Resul
 }
 
 /// Creates or updates a skill, and replaces all its files.
-pub fn save(tx: &Tx, initiator: Initiator, skill: &Skill, files: &[StoredSkillFile]) -> Result<()> {
+pub fn save(
+    tx: &Tx,
+    initiator: Initiator,
+    skill: &Skill,
+    files: &[SkillFileContent],
+) -> Result<()> {
     let update = "UPDATE skills SET size = ?, updated_at = ?, description = ? WHERE id = ?";
     if tx.execute(
         update,
@@ -119,7 +133,10 @@ pub fn save(tx: &Tx, initiator: Initiator, skill: &Skill, files: &[StoredSkillFi
     }
     tx.execute("DELETE FROM skill_files WHERE skill = ?", &[&skill.id])?;
     for file in files {
-        tx.insert(file)?;
+        tx.execute(
+            "INSERT INTO skill_files (skill, path, executable, content) VALUES (?, ?, ?, ?)",
+            &[&skill.id, &file.path, &file.executable, &file.content],
+        )?;
     }
     tx.publish(
         initiator,

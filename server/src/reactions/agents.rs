@@ -8,7 +8,7 @@ use belay_protocol::worker::command::Action;
 use super::cascades;
 use crate::Result;
 use crate::db::agents::{self, Agent, AgentTransition};
-use crate::db::conversations::questions;
+use crate::db::conversations::{messages, questions};
 use crate::db::identity::actors;
 use crate::db::projects::Project;
 use crate::db::reads::{scheduling, visibility};
@@ -57,7 +57,7 @@ fn is_active(tx: &Tx, actor: ActorId) -> Result<bool> {
 }
 
 pub fn may_work_in(tx: &Tx, actor: ActorId, conversation: ConversationId) -> Result<bool> {
-    Ok(is_active(tx, actor)? && visibility::can_see_conversation(tx, actor, conversation)?)
+    Ok(is_active(tx, actor)? && visibility::has_conversation_access(tx, actor, conversation)?)
 }
 
 /// Removes an actor from a task that it may no longer work on, as its reviewer or its assignee.
@@ -71,6 +71,9 @@ pub fn release_task(tx: &Tx, initiator: Initiator, actor: ActorId, task: &Task) 
         }
     }
     if task.reviewer == Some(actor) && task.needs_reviewer() {
+        let name = actors::name(tx, actor)?;
+        let notice = format!("{name} can no longer review this task, so it has no reviewer.");
+        messages::append_notice(tx, initiator, task.conversation, notice)?;
         tasks::set_reviewer(tx, initiator, task.id, None)?;
     } else if task.assignee == Some(actor) && task.needs_assignee() {
         tasks::unassign(tx, initiator, task.id)?;
@@ -139,7 +142,7 @@ pub fn release_if_not_member(
     actor: ActorId,
     project: ProjectId,
 ) -> Result<()> {
-    if visibility::can_see_project(tx, actor, project)? {
+    if visibility::has_project_access(tx, actor, project)? {
         return Ok(());
     }
     release_conversations(tx, initiator, actor)?;

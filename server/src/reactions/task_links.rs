@@ -6,6 +6,7 @@ use belay_protocol::ids::TaskId;
 
 use super::{cascades, inbox};
 use crate::Result;
+use crate::db::reads::visibility;
 use crate::db::runs;
 use crate::db::runs::{waits, work_items};
 use crate::db::tasks::lifecycle::TaskTransition;
@@ -106,17 +107,31 @@ fn wake_waiting_agents(tx: &Tx, task: TaskId) -> Result<()> {
         let awaited = task_graph::effective_tasks(tx, waits::list_awaited_tasks(tx, item)?)?;
         waits::clear(tx, item)?;
         let item: work_items::WorkItem = tx.get(item)?;
-        delivery::wake_with_text(
-            tx,
-            Initiator::System,
-            &item,
-            prompt_format::format_task_results(&awaited),
-        )?;
+        let results = format_visible_results(tx, &item, awaited)?;
+        delivery::wake_with_text(tx, Initiator::System, &item, results)?;
         if let Some(own_task) = item.task {
             wait_for_subtasks(tx, &tx.get(own_task)?)?;
         }
     }
     Ok(())
+}
+
+/// The agent or its audience may have lost access to a task while the item waited for it.
+fn format_visible_results(
+    tx: &Tx,
+    item: &work_items::WorkItem,
+    awaited: Vec<Task>,
+) -> Result<String> {
+    let mut visible = Vec::new();
+    let mut hidden = String::new();
+    for task in awaited {
+        if visibility::run_would_see_project(tx, item.agent, item.conversation, task.project)? {
+            visible.push(task);
+        } else {
+            hidden += &format!("\n\n### {} can no longer be read from here", task.key());
+        }
+    }
+    Ok(prompt_format::format_task_results(&visible) + &hidden)
 }
 
 /// Makes a parent that has started park for its active sub-tasks when its turn ends. A parent that

@@ -8,7 +8,7 @@ use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
 
 use crate::Result;
 use crate::db::conversations::{Conversation, messages, readers, wake_budgets};
-use crate::db::identity::actors::Actor;
+use crate::db::identity::actors::{self, Actor};
 use crate::db::issues::{self, Issue};
 use crate::db::reads::visibility;
 use crate::db::repositories::{revisions, settings};
@@ -221,7 +221,7 @@ pub fn post_state_change_notice(
         (TaskState::Checking, AttemptCause::Resubmitted) => {
             ("Submitted again".to_owned(), &task.reason)
         }
-        (TaskState::Verified, _) => ("Verified".to_owned(), &task.reason),
+        (TaskState::Verified, _) => (verified_headline(tx, task)?, &task.reason),
         (TaskState::Canceled, _) => ("Canceled".to_owned(), &task.reason),
         (TaskState::Blocked, _) if from == TaskState::Completed => (
             format!("Rejected, and blocked after attempt {attempt}"),
@@ -263,6 +263,19 @@ pub fn post_state_change_notice(
     Ok(())
 }
 
+/// Says so if the task's reviewer was bypassed.
+fn verified_headline(tx: &Tx, task: &Task) -> Result<String> {
+    if task.verifier != task.reviewer
+        && let Some(reviewer) = actors::maybe_name(tx, task.reviewer)?
+        && let Some(verifier) = actors::maybe_name(tx, task.verifier)?
+    {
+        return Ok(format!(
+            "Verified by {verifier} in place of the reviewer {reviewer}"
+        ));
+    }
+    Ok("Verified".to_owned())
+}
+
 /// An issue is in progress once one of its tasks starts, and resolved when the last is verified.
 pub fn update_issue_state(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     let Some(issue) = task.issue else {
@@ -292,7 +305,7 @@ pub fn assign_default_reviewer(tx: &Tx, initiator: Initiator, task: &Task) -> Re
     };
     let reviewer: Actor = tx.get(reviewer)?;
     let can_review = reviewer.status == ActorStatus::Active
-        && visibility::can_see_project(tx, reviewer.id, task.project)?;
+        && visibility::has_project_access(tx, reviewer.id, task.project)?;
     let did_the_work = [task.completer, task.assignee].contains(&Some(reviewer.id));
     if can_review && !did_the_work {
         tasks::set_reviewer(tx, initiator, task.id, Some((reviewer.id, &reviewer.name)))?;

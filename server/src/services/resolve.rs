@@ -6,6 +6,7 @@ use belay_protocol::ids::{ActorId, ConversationId, FileId, MessageId, OrgId, Pro
 use belay_protocol::limits::{MAX_ATTACHMENTS, truncate};
 
 use crate::db::agents::Agent;
+use crate::db::conversations::mentions::MENTION_SIGNS;
 use crate::db::conversations::messages::Message;
 use crate::db::conversations::{self, Conversation};
 use crate::db::files::File;
@@ -60,7 +61,7 @@ pub fn nearest_names(db: &Db, org: OrgId, name: &str) -> Result<String> {
 }
 
 pub fn actor(db: &Db, caller: &Caller, name: &str) -> Result<Actor> {
-    let name = name.trim().trim_start_matches('@');
+    let name = name.trim().trim_start_matches(MENTION_SIGNS);
     match actors::by_name(db, caller.org(), name)? {
         Some(actor) => Ok(actor),
         None => {
@@ -166,6 +167,25 @@ pub fn issue(db: &Db, caller: &Caller, key: &str) -> Result<Issue> {
 /// Resolves a conversation by its id, `#channel`, `@name`, a task or issue key, a channel's bare
 /// name, or [`CURRENT`].
 pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation> {
+    match find_conversation(db, caller, name)? {
+        Some(found) if visibility::can_see_conversation(db, caller.id(), found.id)? => Ok(found),
+        _ => Err(not_found("conversation", name)),
+    }
+}
+
+/// Like [`conversation`], for sending a message or a file. A run may send to its agent's direct
+/// conversations, even if it may not read them.
+pub fn destination(db: &Db, caller: &Caller, name: &str) -> Result<Conversation> {
+    if let Some(found) = find_conversation(db, caller, name)?
+        && found.kind == ConversationKind::Dm
+        && visibility::has_conversation_access(db, caller.id(), found.id)?
+    {
+        return Ok(found);
+    }
+    conversation(db, caller, name)
+}
+
+fn find_conversation(db: &Db, caller: &Caller, name: &str) -> Result<Option<Conversation>> {
     let by_name = |kind, name: &str| conversations::by_name(db, caller.org(), kind, name);
     let found = if name == CURRENT {
         let run = caller.run.as_ref().ok_or_else(|| {
@@ -187,14 +207,7 @@ pub fn conversation(db: &Db, caller: &Caller, name: &str) -> Result<Conversation
             by_name(ConversationKind::Task, name)?.or(by_name(ConversationKind::Issue, name)?);
         thread.or(by_name(ConversationKind::Channel, name)?)
     };
-    match found {
-        Some(conversation)
-            if visibility::can_see_conversation(db, caller.id(), conversation.id)? =>
-        {
-            Ok(conversation)
-        }
-        _ => Err(not_found("conversation", name)),
-    }
+    Ok(found)
 }
 
 /// Whether the caller can see a conversation, which may be in another organization.
@@ -257,7 +270,7 @@ pub fn participant(
     };
     let actor = active_actor(db, caller, name)?;
     access::require_can_direct_if_agent(db, &caller.actor, Some(actor.id))?;
-    if !visibility::can_see_project(db, actor.id, project)? {
+    if !visibility::has_project_access(db, actor.id, project)? {
         let project = projects::name(db, project)?;
         return Err(Error::conflict(format!(
             "{} is not a member of the private project {project}.",

@@ -27,6 +27,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0019_sandbox.sql"),
     include_str!("../../../migrations/0020_costs.sql"),
     include_str!("../../../migrations/0021_model_pauses.sql"),
+    include_str!("../../../migrations/0022_run_access.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

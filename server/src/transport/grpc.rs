@@ -61,7 +61,8 @@ async fn limit_unary_calls(
         MAX_SMALL_REQUEST_BYTES / 1024
     );
     let (parts, body) = request.into_parts();
-    match input::read_body(body, async { Err(Error::new(Code::LimitExceeded, detail)) }).await {
+    let refusal = async { Err(Error::new(Code::LimitExceeded, detail)) };
+    match input::read_body(body, MAX_SMALL_REQUEST_BYTES, refusal).await {
         Ok((bytes, _)) => {
             next.run(axum::extract::Request::from_parts(parts, bytes.into()))
                 .await

@@ -49,6 +49,7 @@ async fn serve(app: Arc<App>, request: axum::extract::Request) -> Result<Respons
     let (parts, body) = request.into_parts();
     let (body, _permit) = input::read_body(
         body,
+        MAX_JSON_REQUEST_BYTES,
         backend
             .app
             .body_permit_for(&GetMe::DECLARATION, backend.token.clone()),

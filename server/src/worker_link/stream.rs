@@ -109,14 +109,14 @@ impl Link {
         let Self { worker, stream, .. } = *self;
         let keys = self.app.keys.clone();
         let read_commands = move |db: &Db| {
-            require_current_stream(db, worker, stream)?;
+            let recipient = require_current_stream(db, worker, stream)?;
             let mut commands = Vec::new();
             for logged in command_log::list_after(db, worker, position, COMMAND_BATCH_SIZE)? {
                 let mut command = logged.decode()?;
                 if let Some(Action::Launch(launch)) = &mut command.action {
                     let run = db.get(logged.run)?;
                     launch.credentials = Some(credentials::for_run(db, &keys, &run)?);
-                    launch.skills = skill_folders::to_wire(db, run.agent)?;
+                    launch.skills = skill_folders::to_wire(db, run.agent, &recipient)?;
                 }
                 if let Some(Action::StartJob(job)) = &mut command.action
                     && credentials::is_needed_by(job)

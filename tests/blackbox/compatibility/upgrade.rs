@@ -208,3 +208,33 @@ async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_w
         .wait_for_task_state(&belay.create_task("One more", "coder").await, "completed")
         .await;
 }
+
+#[tokio::test]
+#[ignore = "needs a released binary: run scripts/test-upgrade"]
+async fn a_released_worker_is_sent_only_skills_that_fit_in_its_frames() {
+    let belay = Belay::start().await;
+    let worker = belay
+        .worker("old")
+        .program(&released_binary())
+        .script("script", r#"echo $(wc -c < "$BELAY_SKILLS/fonts/data")"#)
+        .start()
+        .await;
+    belay.create_agent("coder", &worker.name, "script").await;
+    let upload = async |bytes: usize| {
+        let manifest = json!({ "path": "SKILL.md", "content": "---\ndescription: Fonts\n---\n" });
+        let data = json!({ "path": "data", "content": "x".repeat(bytes) });
+        let folder = json!({ "files": [manifest, data] });
+        belay.put("/skills/fonts", folder).await;
+    };
+    upload(5_000_000).await;
+    let skills = json!({ "skills": ["fonts"] });
+    belay.patch("/agents/coder", skills).await;
+
+    let key = belay.create_task("Measure", "coder").await;
+    let item = belay.wait_for_inbox_item("missing_capability").await;
+    assert_contains(&text(&item["summary"]), "`large_skills`");
+
+    upload(2_000_000).await;
+    let task = belay.wait_for_task_state(&key, "completed").await;
+    assert_eq!(task["summary"], "2000000");
+}

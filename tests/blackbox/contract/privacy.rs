@@ -1,4 +1,5 @@
 //! A private project or channel gives a non-member nothing, whether they are an admin or an agent.
+//! Neither does it give anything to a member agent whose run a non-member can read.
 
 use super::examples::Examples;
 use crate::support::*;
@@ -31,11 +32,14 @@ async fn create_private_resources(belay: &Belay) -> Value {
     belay
         .post(
             "/projects",
-            json!({ "name": CANARY, "private": true, "members": ["insider", "asker"] }),
+            json!({ "name": CANARY, "private": true, "members": ["insider", "asker", "in-public", "in-dm"] }),
         )
         .await;
     let channel = belay
-        .post("/channels", json!({ "name": CANARY, "private": true }))
+        .post(
+            "/channels",
+            json!({ "name": CANARY, "private": true, "members": ["in-public", "in-dm"] }),
+        )
         .await;
     let file = belay
         .post(
@@ -62,6 +66,12 @@ async fn create_private_resources(belay: &Belay) -> Value {
         .await;
     belay.gate("running").reached().await;
     belay.wait_for_output("T3", "zebra output").await;
+    for agent in ["in-public", "in-dm"] {
+        let task = json!({ "title": "A queued zebra", "project": CANARY, "assignee": agent });
+        belay.post("/tasks", task).await;
+        send_message(belay, "#zebra", &format!("@{agent} A zebra waits")).await;
+        send_message(belay, &format!("@{agent}"), "A zebra between us").await;
+    }
 
     let question = belay.wait_for_inbox_item("question").await;
     let template = json!({ "title": CANARY, "project": CANARY });
@@ -87,6 +97,16 @@ async fn create_private_resources(belay: &Belay) -> Value {
     })
 }
 
+/// Creates a shared agent, and has `person` wake it in a conversation. Returns the paused run.
+async fn wake_shared_agent(belay: &Belay, person: &Api, agent: &str, conversation: &str) -> Api {
+    let script = format!(r#"gate {agent} "$BELAY_TOKEN""#);
+    belay.scripted_agent(agent, &script).await;
+    let shared = json!({ "shared": true });
+    belay.patch(&format!("/agents/{agent}"), shared).await;
+    send_message(person, conversation, &format!("@{agent} Look around")).await;
+    belay.with_token(&belay.gate(agent).reached().await)
+}
+
 #[tokio::test]
 async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route() {
     let belay = Belay::start().await;
@@ -100,7 +120,13 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
     alice.create_agent("outsider", "hers", "sh").await;
     alice.create_task("Her own", "outsider").await;
     let her_run = belay.with_token(&belay.gate("hers").reached().await);
-    let mut streams = [alice.events().await, her_run.events().await];
+    let public_run = wake_shared_agent(&belay, &alice, "in-public", "T1").await;
+    let dm_run = wake_shared_agent(&belay, &alice, "in-dm", "@in-dm").await;
+    let runs = [&her_run, &public_run, &dm_run];
+    let mut streams = vec![alice.events().await];
+    for run in runs {
+        streams.push(run.events().await);
+    }
     let beginning = streams[0].last_id.clone().unwrap();
 
     let private = create_private_resources(&belay).await;
@@ -144,8 +170,8 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
         let callers = match operation["x-callers"].as_str().unwrap() {
             "anyone" => continue,
             _ if operation["path"] == "/events" || !examples.can_call(&operation) => continue,
-            "members" => vec![&alice, &her_run],
-            "agents" => vec![&her_run],
+            "members" => [&[&alice], &runs[..]].concat(),
+            "agents" => runs.to_vec(),
             _ => vec![&alice],
         };
         let name = &operation["operationId"];
@@ -213,6 +239,16 @@ async fn a_non_member_gets_nothing_of_a_private_project_or_channel_by_any_route(
         find_leak(&over_mcp(&belay).await).is_some()
             && find_leak(&over_mcp(&alice).await).is_none()
     );
+    for run in runs {
+        assert_eq!(find_leak(&over_mcp(run).await), None);
+        for path in [
+            "/agents/asker/activity",
+            "/agents/asker",
+            "/agents/in-dm/work",
+        ] {
+            assert_eq!(find_leak(&run.get(path).await), None, "{path}");
+        }
+    }
     let guess = alice
         .post("/conversations/T1/preview", json!({ "body": "T2" }))
         .await;

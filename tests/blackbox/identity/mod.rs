@@ -2,6 +2,7 @@
 
 mod members;
 mod oidc;
+mod run_access;
 mod sharing;
 mod sign_in;
 

@@ -94,7 +94,7 @@ async fn an_organization_has_100_destinations() {
 }
 
 #[tokio::test]
-async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_all() {
+async fn an_agent_or_a_role_has_50_skills_of_16_mib_together_and_a_run_gets_them_all() {
     let belay = Belay::start_capped().await;
     let script =
         r#"echo $(ls "$BELAY_SKILLS" | wc -l) $(cat "$BELAY_SKILLS"/*/* | tr -cd x | wc -c)"#;
@@ -102,13 +102,13 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
     belay.post("/roles", json!({ "name": "learned" })).await;
     for name in numbered_names(51) {
         belay
-            .put(&format!("/skills/{name}"), skill_of_size(20 * KIB, 2))
+            .put(&format!("/skills/{name}"), skill_of_size(320 * KIB, 2))
             .await;
     }
-    let rest = MIB - 49 * 20 * KIB;
+    let rest = 16 * MIB - 49 * 320 * KIB;
     let resize = async |bytes| {
         belay
-            .call("PUT", "/skills/0", skill_of_size(bytes, 100))
+            .call("PUT", "/skills/0", skill_of_size(bytes, 500))
             .await
     };
 
@@ -119,7 +119,7 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
                 .await
         };
         resize(rest + 1).await.ok();
-        assert_limit_error(give(50).await, "1024 KiB");
+        assert_limit_error(give(50).await, "16 MiB");
         resize(rest).await.ok();
         assert_limit(50, "50", give).await;
         assert_limit_error(resize(rest + 1).await, holder.rsplit_once('/').unwrap().1);
@@ -141,7 +141,7 @@ async fn an_agent_or_a_role_has_50_skills_of_1_mib_together_and_a_run_gets_them_
         .await;
     assert_eq!(
         belay.wait_for_task_state("T1", "completed").await["summary"],
-        format!("50 {}", MIB - 50 * FRONT_MATTER.len())
+        format!("50 {}", 16 * MIB - 50 * FRONT_MATTER.len())
     );
 }
 

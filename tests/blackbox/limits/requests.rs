@@ -148,13 +148,13 @@ async fn each_request_limit_holds_on_both_sides_and_its_error_names_it() {
             "64 KiB",
             &|n| json!({ "name": "t", "task": { "title": "x", "description": filler(n) } }),
         ),
-        ("PUT /skills/one", 100, "100 files", &|n| {
+        ("PUT /skills/one", 500, "500 files", &|n| {
             skill_of_size(KIB, n)
         }),
-        ("PUT /skills/one", 512 * KIB, "512 KiB", &|n| {
+        ("PUT /skills/one", 8 * MIB, "8 MiB", &|n| {
             skill_of_size(n, 1)
         }),
-        ("PUT /skills/one", 1024, "1024", &described),
+        ("PUT /skills/one", 8192, "8192", &described),
         (
             "POST /transfers",
             255,

@@ -22,6 +22,7 @@ mod model;
 mod owner_settings;
 mod plain_folders;
 mod planner_workflow;
+mod private_checkouts;
 mod protected_paths;
 mod pull_requests;
 mod pull_requests_feedback;
@@ -36,6 +37,7 @@ mod scenario;
 mod setup;
 mod stacks;
 mod submodules;
+mod task_rights;
 mod worktrees;
 
 use std::path::{Path, PathBuf};

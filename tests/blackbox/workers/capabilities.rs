@@ -10,7 +10,13 @@ async fn capabilities_after_hello(announced: Option<&[&str]>) -> Value {
     // The test's PATH has git, but no gh.
     assert_eq!(
         belay.get("/workers/box").await["capabilities"],
-        json!(["repositories", "revisions", "folder_archives", "gitea"])
+        json!([
+            "repositories",
+            "revisions",
+            "folder_archives",
+            "gitea",
+            "large_skills"
+        ])
     );
     worker.kill();
     belay.wait_for_worker_status("box", "offline").await;

@@ -5,7 +5,7 @@ mod parser;
 
 use fastrand::Rng;
 
-use self::parser::{Token, is_name_character, scan};
+use self::parser::{MENTION_SIGNS, Token, is_name_character, scan};
 
 pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
@@ -15,10 +15,10 @@ pub fn check(input: &[u8]) {
 
 fn assert_tokens_appear_in_text(text: &str) {
     for token in scan(text) {
-        let (prefix, names) = match token {
-            Token::Mention(names) => ("@", names),
-            Token::Channel(names) => ("#", names),
-            Token::Key(key) => ("", vec![key]),
+        let (signs, names): (&[char], _) = match token {
+            Token::Mention(names) => (&MENTION_SIGNS, names),
+            Token::Channel(names) => (&['#', '＃', '﹟'], names),
+            Token::Key(key) => (&[], vec![key]),
         };
         assert!(!names.is_empty());
         for name in names {
@@ -26,9 +26,11 @@ fn assert_tokens_appear_in_text(text: &str) {
                 !name.is_empty() && name.chars().all(is_name_character),
                 "{name:?} is not a valid name"
             );
+            let follows = |sign: &char| text.contains(&format!("{sign}{name}"));
+            assert!(text.contains(name), "{name} is not in the text");
             assert!(
-                text.contains(&format!("{prefix}{name}")),
-                "{prefix}{name} is not in the text"
+                signs.is_empty() || signs.iter().any(follows),
+                "{name} follows no sign"
             );
         }
     }
@@ -51,8 +53,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
 
 pub fn mutate(input: &mut Vec<u8>, rng: &mut Rng) {
     const WORDS: &[&str] = &[
-        "@", "#", "T1", "I", "a", "看", "é", " ", ".", "\n", "\r", "\t", "`", "&", ";", "!", "*",
-        "_", "<", ">", "[", "]", "(", ")", "/", "-", "\\",
+        "@", "＠", "#", "＃", "Ｔ１", "T1", "I", "a", "看", "é", " ", ".", "\n", "\r", "\t", "`",
+        "&", ";", "!", "*", "_", "<", ">", "[", "]", "(", ")", "/", "-", "\\",
     ];
     crate::mutate::bytes(input, WORDS, rng);
 }

@@ -11,6 +11,7 @@ use crate::db::runs::{self, Run, work_items};
 use crate::db::skills::{self, SkillHolder};
 use crate::db::spending::usage;
 use crate::db::workers::Worker;
+use crate::services::admission;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::scheduler::waiting;
@@ -42,7 +43,12 @@ pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> 
     } else if run.is_none()
         && let Some(next) = work_items::first_queued(db, agent.id)?
     {
-        waiting::for_item(db, caller.id(), &next)?
+        // The reason for one item can name its task, its project or its repository.
+        if visibility::can_see_conversation(db, caller.id(), next.conversation)? {
+            waiting::for_item(db, caller.id(), &next)?
+        } else {
+            admission::blocked_reason(db, caller.id(), &agent, None)?
+        }
     } else {
         None
     };

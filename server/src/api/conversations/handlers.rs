@@ -10,10 +10,11 @@ use belay_protocol::limits::MAX_TITLE_CHARS;
 use super::views::conversation_view;
 use crate::api::core::registry::Registry;
 use crate::db::conversations::mentions::{self, Token};
-use crate::db::conversations::{self, Conversation, checkouts, members, readers};
+use crate::db::conversations::{self, Conversation, checkouts, members, messages, readers};
 use crate::db::paging::PageRequest;
 use crate::db::reads;
 use crate::db::repositories::settings;
+use crate::domain_events::Initiator;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::{resolve, validate};
@@ -189,6 +190,11 @@ fn set_checkout_project(
             "{} has no repository to check out.",
             project.name
         )));
+    }
+    if project.private && !conversation.private {
+        let notice = "Agents get no checkout here, because the chosen project is private and this \
+                      channel is not.";
+        messages::append_notice(tx, Initiator::System, conversation.id, notice.to_owned())?;
     }
     checkouts::set_project(tx, caller.initiator(), conversation, Some(project.id))
 }

@@ -71,7 +71,7 @@ fn delivery_view(db: &Db, caller: &Caller, input: &PendingInput) -> Result<Deliv
         }
         _ => None,
     };
-    let can_deliver_now = delivery::find_joinable_run(db, input)?.is_some()
+    let can_deliver_now = delivery::find_joinable_run(db, caller.id(), input)?.is_some()
         && !caller.actor.is_agent()
         && access::can_direct(db, &caller.actor, &agent)?;
     Ok(Delivery {

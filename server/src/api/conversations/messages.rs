@@ -48,7 +48,7 @@ fn list(db: &Db, caller: &Caller, input: MessageFilter) -> Result<Page<api::Mess
 pub fn post(tx: &Tx, caller: &Caller, input: NewMessage) -> Result<api::Message> {
     let conversation = match input.conversation.strip_prefix('@') {
         Some(name) => handlers::open_dm(tx, caller, name)?,
-        None => resolve::conversation(tx, caller, &input.conversation)?,
+        None => resolve::destination(tx, caller, &input.conversation)?,
     };
     let attachments = resolve::attachments(tx, caller, &input.attachments)?;
     let body = if attachments.is_empty() {
@@ -131,7 +131,7 @@ fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Me
         {
             continue;
         }
-        let Some(run) = delivery::find_joinable_run(tx, &pending)? else {
+        let Some(run) = delivery::find_joinable_run(tx, caller.id(), &pending)? else {
             continue;
         };
         access::require_can_direct_if_agent(tx, &caller.actor, Some(pending.agent))?;
@@ -148,7 +148,7 @@ fn deliver_now(tx: &Tx, caller: &Caller, input: EarlyDelivery) -> Result<api::Me
     }
     if !delivered {
         return Err(Error::conflict(
-            "That message is not queued for an agent that is running a turn.",
+            "That message is not queued for an agent that is running a turn that it may join.",
         ));
     }
     view_after_reactions(tx, caller, message)

@@ -25,7 +25,12 @@ pub fn conversation_view(
     } else {
         0
     };
-    let live_runs = runs::list_live_in_conversation(db, conversation.id)?;
+    // A run can open a direct conversation that it may not read.
+    let live_runs = if visibility::can_see_conversation(db, viewer, conversation.id)? {
+        runs::list_live_in_conversation(db, conversation.id)?
+    } else {
+        Vec::new()
+    };
     let project = match checkouts::find_project(db, &conversation)? {
         Some(project) if visibility::can_see_project(db, viewer, project)? => {
             Some(projects::name(db, project)?)

@@ -13,6 +13,8 @@ use serde_json::Value;
 use crate::app::App;
 use crate::app::body_limiter::BodyPermit;
 use crate::db::identity::idempotency::{self, StoredReply};
+use crate::db::reads::visibility;
+use crate::db::runs;
 use crate::keys::Keys;
 use crate::services::authz::caller::{self, Caller};
 use crate::services::runs::credentials;
@@ -164,7 +166,14 @@ pub fn run_idempotent(
     if let Some(fields) = input.as_object_mut() {
         fields.retain(|name, _| !name.ends_with("password"));
     }
-    let digest = keys.digest(format!("{} {input}", request.operation.name).as_bytes());
+    let mut description = format!("{} {input}", request.operation.name);
+    // What a run was told in a private conversation is not replayed to a run in another.
+    if let Some(run) = runs::find_live_for_agent(tx, caller)?
+        && !visibility::is_public(tx, run.conversation)?
+    {
+        description += &format!(" in {}", run.conversation);
+    }
+    let digest = keys.digest(description.as_bytes());
 
     if let Some(earlier) = idempotency::find(tx, caller, key)? {
         if earlier.request != digest {

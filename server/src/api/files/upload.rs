@@ -27,7 +27,7 @@ impl UploadSpec {
         }
         let conversation = input
             .conversation
-            .map(|name| resolve::conversation(db, caller, &name))
+            .map(|name| resolve::destination(db, caller, &name))
             .transpose()?;
         Ok(Self {
             name: validate::file_name(&input.name)?,
@@ -60,7 +60,7 @@ impl UploadSpec {
         // The caller may have lost access to the conversation during the upload.
         let conversation = self
             .conversation
-            .map(|id| resolve::conversation(tx, caller, &id.to_string()))
+            .map(|id| resolve::destination(tx, caller, &id.to_string()))
             .transpose()?;
         let file = files::create(tx, store, staged, caller.org(), caller.id(), self.name)?;
         if let Some(conversation) = conversation {

@@ -35,19 +35,24 @@ pub fn register(registry: &mut Registry) {
 
 fn get_my_work(db: &Db, caller: &Caller, _: NoInput) -> Result<MyWork> {
     let run = caller.own_run()?;
-    let other_items = work_items::list_unfinished_for_agent(db, caller.id())?
-        .into_iter()
-        .filter(|item| item.id != run.item);
+    let mut queue = Vec::new();
+    for item in work_items::list_unfinished_for_agent(db, caller.id())? {
+        if queue.len() == MAX_QUEUE_PREVIEW {
+            break;
+        }
+        if item.id != run.item
+            && visibility::can_see_conversation(db, caller.id(), item.conversation)?
+        {
+            queue.push(work_item_view(db, caller.id(), &item)?);
+        }
+    }
     Ok(MyWork {
         current: work_item_view(db, caller.id(), &db.get(run.item)?)?,
         task: run
             .task
             .map(|task| task_views::task_view(db, caller, db.get(task)?))
             .transpose()?,
-        queue: other_items
-            .take(MAX_QUEUE_PREVIEW)
-            .map(|item| work_item_view(db, caller.id(), &item))
-            .collect::<Result<_>>()?,
+        queue,
     })
 }
 

@@ -184,7 +184,7 @@ fn send_message(
     let agent = resolve::agent(tx, owner, &message.agent)?;
     access::require_can_direct(tx, &owner.actor, &agent)?;
     for (actor, name) in [(owner.id(), &owner.actor.name), (agent.id, &agent.name)] {
-        if !visibility::can_see_conversation(tx, actor, conversation.id)? {
+        if !visibility::has_conversation_access(tx, actor, conversation.id)? {
             return Err(Error::conflict(format!(
                 "{name} cannot see that conversation."
             )));

@@ -12,6 +12,7 @@ use super::views;
 use crate::api::core::registry::Registry;
 use crate::api::repositories::handlers as repository_handlers;
 use crate::api::repositories::revisions::require_reviewed_commit;
+use crate::db::conversations::messages;
 use crate::db::identity::actors::{self, Actor};
 use crate::db::issues::Issue;
 use crate::db::paging::PageRequest;
@@ -258,7 +259,7 @@ fn assign_by_name(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<(
 
 fn require_team_can_see_project(db: &Db, team: &Team, project: ProjectId) -> Result<()> {
     for agent in teams::list_agents(db, team.id)? {
-        if visibility::can_see_project(db, agent.id, project)? {
+        if visibility::has_project_access(db, agent.id, project)? {
             return Ok(());
         }
     }
@@ -358,6 +359,7 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
     }
     if let Some(name) = input.reviewer {
         let reviewer = resolve::participant(tx, caller, task.project, Some(&name))?;
+        post_notice_if_reviewer_replaced(tx, caller, &task, reviewer.as_ref())?;
         tasks::set_reviewer(
             tx,
             caller.initiator(),
@@ -366,6 +368,27 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
         )?;
     }
     view_after_reactions(tx, caller, task.id)
+}
+
+/// The earlier reviewer follows the thread, and so learns that the task goes on without them.
+fn post_notice_if_reviewer_replaced(
+    tx: &Tx,
+    caller: &Caller,
+    task: &Task,
+    successor: Option<&Actor>,
+) -> Result<()> {
+    let Some(earlier) = actors::maybe_name(tx, task.reviewer)? else {
+        return Ok(());
+    };
+    let author = &caller.actor.name;
+    let notice = match successor {
+        Some(successor) if task.reviewer == Some(successor.id) => return Ok(()),
+        Some(Actor { name, .. }) => {
+            format!("{author} replaced the reviewer {earlier} with {name}.")
+        }
+        None => format!("{author} removed the reviewer {earlier}."),
+    };
+    messages::append_notice(tx, caller.initiator(), task.conversation, notice)
 }
 
 /// Besides the right to edit, this makes sure that an agent cannot weaken how its work is checked.

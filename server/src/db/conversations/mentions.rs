@@ -1,5 +1,6 @@
 //! Finds `@name`, `#channel` and keys such as `T12` in Markdown. Code, link targets and e-mail
-//! addresses are skipped.
+//! addresses are skipped. Chinese and Japanese input methods type full-width signs, letters and
+//! digits, which count like the ordinary ones.
 //!
 //! `tests/fuzz` compiles this file too, so it must import nothing else of the server.
 
@@ -10,6 +11,9 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 /// The most distinct tokens in one message. Any further ones are plain text.
 const MAX_TOKENS: usize = 50;
+
+/// `@` in its ordinary, full-width and small forms.
+pub const MENTION_SIGNS: [char; 3] = ['@', '＠', '﹫'];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Token<'a> {
@@ -27,14 +31,15 @@ pub fn scan(body: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     for range in prose_ranges(body) {
         let text = &body[range.clone()];
-        for (offset, prefix) in text.match_indices(['@', '#', 'T', 'I']) {
-            if body[..range.start + offset].ends_with(suppresses_token) {
+        for (offset, prefix) in text.char_indices() {
+            let starts_token = matches!(narrow(prefix), '@' | '#' | 'T' | 'I');
+            if !starts_token || body[..range.start + offset].ends_with(suppresses_token) {
                 continue;
             }
-            let rest = &text[offset + 1..];
-            let token = match prefix {
-                "@" => candidate_names(rest).map(Token::Mention),
-                "#" if leading_key(rest).is_none() => candidate_names(rest).map(Token::Channel),
+            let rest = &text[offset + prefix.len_utf8()..];
+            let token = match narrow(prefix) {
+                '@' => candidate_names(rest).map(Token::Mention),
+                '#' if leading_key(rest).is_none() => candidate_names(rest).map(Token::Channel),
                 _ => leading_key(&text[offset..]).map(Token::Key),
             };
             if let Some(token) = token
@@ -48,6 +53,16 @@ pub fn scan(body: &str) -> Vec<Token<'_>> {
         }
     }
     tokens
+}
+
+/// The ASCII form of a full-width or small character. Any other character stays as it is.
+pub fn narrow(character: char) -> char {
+    match character {
+        '！'..='～' => char::from(b'!' + (character as u32 - '！' as u32) as u8),
+        '﹫' => '@',
+        '﹟' => '#',
+        _ => character,
+    }
 }
 
 /// The byte ranges of `body` that are ordinary text.
@@ -71,7 +86,7 @@ fn prose_ranges(body: &str) -> Vec<Range<usize>> {
 
 /// After one of these characters, a prefix is escaped, or is part of an address, a path or a word.
 fn suppresses_token(previous: char) -> bool {
-    previous.is_ascii_alphanumeric()
+    narrow(previous).is_ascii_alphanumeric()
         || matches!(previous, '/' | '\\' | '.' | '+' | '-' | '=' | '&' | '@')
 }
 
@@ -96,24 +111,22 @@ fn candidate_names(text: &str) -> Option<Vec<&str>> {
     let mut names = vec![word];
     for (offset, character) in word.char_indices().rev().filter(|(offset, _)| *offset > 0) {
         if !character.is_ascii() || !word.as_bytes()[offset - 1].is_ascii() {
-            names.push(&word[..offset]);
+            names.push(word[..offset].trim_end_matches(['.', '-', '_']));
         }
     }
+    names.dedup();
     Some(names)
 }
 
 fn leading_key(text: &str) -> Option<&str> {
-    let digits = text
-        .strip_prefix(['T', 'I'])?
-        .bytes()
-        .take_while(u8::is_ascii_digit)
-        .count();
+    let number = text.strip_prefix(|letter| matches!(narrow(letter), 'T' | 'I'))?;
+    let rest = number.trim_start_matches(|digit| narrow(digit).is_ascii_digit());
     let word_continues =
-        text[1 + digits..].starts_with(|next: char| next.is_ascii_alphanumeric() || next == '_');
-    if digits == 0 || word_continues {
+        rest.starts_with(|next| narrow(next).is_ascii_alphanumeric() || next == '_');
+    if rest.len() == number.len() || word_continues {
         return None;
     }
-    Some(&text[..=digits])
+    Some(&text[..text.len() - rest.len()])
 }
 
 #[cfg(test)]
@@ -142,6 +155,7 @@ mod tests {
         );
         check("Thanks @my_agent-2. And **@b**, @b", &["@my_agent-2", "@b"]);
         check("请@coder看一下T7的结果", &["@coder", "T7"]);
+        check("＠a，﹫b。＃dev（＃Ｔ７）", &["@a", "@b", "#dev", "Ｔ７"]);
     }
 
     #[test]

@@ -13,6 +13,7 @@ use belay_protocol::time::Time;
 use crate::Result;
 use crate::blob_store::{Blobs, StagedBlob};
 use crate::db::paging::{PageRequest, RecordPage, Sort};
+use crate::db::runs;
 use crate::domain_events::Initiator;
 use crate::store::{Db, Filter, Scope, Tx, record};
 
@@ -31,6 +32,8 @@ record! {
         created_at: Time,
         expires_at: Option<Time>,
         name: String,
+        /// The conversation of the run that uploaded the file, if a run did.
+        uploaded_in: Option<ConversationId>,
     }
 }
 
@@ -52,6 +55,7 @@ pub fn create(
         created_at: tx.now,
         expires_at: Some(tx.now + UNSHARED_FILE_TTL),
         name,
+        uploaded_in: runs::find_live_for_agent(tx, uploader)?.map(|run| run.conversation),
     };
     blobs::insert(tx, store, staged)?;
     tx.insert(&file)?;
@@ -80,6 +84,7 @@ pub fn create_from_archive(
         created_at: tx.now,
         expires_at: Some(tx.now + UNSHARED_FILE_TTL),
         name,
+        uploaded_in: None,
     };
     tx.insert(&file)?;
     Ok(Some(file))

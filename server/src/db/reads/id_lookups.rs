@@ -20,11 +20,13 @@ pub fn find_message(db: &Db, id: MessageId) -> Result<Option<Message>> {
 }
 
 /// Finds a file that is shared in a conversation that the viewer can see, or that the viewer
-/// uploaded and has not shared yet.
+/// uploaded and has not shared yet. Such a file is as private as the run that uploaded it.
 pub fn find_visible_file(db: &Db, viewer: &Actor, id: FileId) -> Result<Option<File>> {
     let clause = format!(
-        "WHERE id = ?2 AND org = ?3 AND iif(expires_at IS NOT NULL, uploader = ?1,
+        "WHERE id = ?2 AND org = ?3 AND iif(expires_at IS NOT NULL,
+         uploader = ?1 AND (uploaded_in IS NULL OR {}),
          EXISTS (SELECT 1 FROM conversation_files cf WHERE cf.file = files.id AND {}))",
+        visibility::conversation_visible("files.uploaded_in"),
         visibility::conversation_visible("cf.conversation")
     );
     db.find(&clause, &[&viewer.id, &id, &viewer.org])

@@ -3,10 +3,11 @@
 
 use belay_protocol::ids::{ActorId, ConversationId};
 use belay_protocol::string_enum;
+use uuid::Uuid;
 
 use super::Run;
 use crate::Result;
-use crate::store::{Db, Tx, record};
+use crate::store::{Db, Json, Tx, record};
 
 string_enum! {
     /// What the next launch does with a session.
@@ -100,4 +101,20 @@ pub fn delete(tx: &Tx, run: &Run) -> Result<()> {
         &[&run.agent, &run.conversation],
     )?;
     Ok(())
+}
+
+/// Stores the other private places that a run's session can read, and returns the earlier ones.
+pub fn replace_readable_places(tx: &Tx, run: &Run, places: &[Uuid]) -> Result<Vec<Uuid>> {
+    let earlier: Option<Json<Vec<Uuid>>> = tx.maybe_value(
+        "SELECT places FROM cli_session_access WHERE agent = ? AND conversation = ?",
+        &[&run.agent, &run.conversation],
+    )?;
+    let earlier = earlier.map(|stored| stored.0).unwrap_or_default();
+    if earlier != places {
+        tx.execute(
+            "INSERT OR REPLACE INTO cli_session_access (agent, conversation, places) VALUES (?, ?, ?)",
+            &[&run.agent, &run.conversation, &Json(places.to_vec())],
+        )?;
+    }
+    Ok(earlier)
 }

@@ -10,14 +10,18 @@ use crate::db::repositories::settings::{self, DEFAULT_MAX_FILE_MIB, RepositorySe
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
+use crate::services::runs::skill_folders;
 use crate::services::wait_reason::waiting;
 use crate::services::{conversation_info, sandbox};
 use crate::store::Db;
 
 /// A capability that every run of `agent` would need, and that `worker` lacks.
-pub fn missing_for_agent(worker: &Worker, agent: &Agent) -> Option<Capability> {
+pub fn missing_for_agent(db: &Db, worker: &Worker, agent: &Agent) -> Result<Option<Capability>> {
+    if skill_folders::are_too_large_for(db, agent.id, worker)? {
+        return Ok(Some(Capability::LargeSkills));
+    }
     let needs_sandbox = sandbox::permission_requires(agent.permission, worker);
-    (needs_sandbox && !worker.has(Capability::Sandbox)).then_some(Capability::Sandbox)
+    Ok((needs_sandbox && !worker.has(Capability::Sandbox)).then_some(Capability::Sandbox))
 }
 
 /// A capability that a run of `item` would need, and that `worker` lacks.

@@ -56,7 +56,7 @@ pub fn blocked_reason(
             format!("{name} is starting."),
         ));
     }
-    if let Some(missing) = capabilities::missing_for_agent(&worker, agent) {
+    if let Some(missing) = capabilities::missing_for_agent(db, &worker, agent)? {
         return Ok(capabilities::wait_reason(&worker, missing));
     }
     if let Some(reason) = spending_blocked(db, agent, &worker, item)? {

@@ -4,5 +4,6 @@
 pub mod access;
 pub mod caller;
 pub mod commands;
+pub mod session_access;
 pub mod task_rights;
 pub mod untrusted;

@@ -1,16 +1,17 @@
-//! Who may do what to a task that they can see. The handlers and a task's `actions` field use the
-//! same rules.
+//! Who may do what to a task that they can see. The handlers, the inbox and a task's `actions`
+//! field all ask [`authorize`]. A test compares it with the table in `docs/guides/identity.md`.
 
-use belay_protocol::api::{MergeState, TaskAction, TaskState};
+use belay_protocol::api::{Lifecycle, MergeState, TaskAction, TaskState};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::ActorId;
 
 use super::access;
 use super::caller::Caller;
-use crate::db::agents;
+use crate::db::agents::{self, Agent};
 use crate::db::runs::Run;
 use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::TaskTransition;
+use crate::db::teams;
 use crate::store::Db;
 use crate::{Error, Result};
 
@@ -38,25 +39,115 @@ pub fn is_possible(task: &Task, action: TaskAction) -> bool {
     transition_for(action).is_none_or(|transition| task.can(transition))
 }
 
+/// How a caller is related to a task.
+#[derive(Clone, Copy)]
+enum Relation {
+    Anyone,
+    /// May direct the agents that do the task. If no agent does, that is everyone.
+    Director,
+    Admin,
+    Creator,
+    Assignee,
+    Reviewer,
+    /// Anyone, if the task names no reviewer.
+    AnyoneIfNoReviewer,
+    /// Anyone, if the task has no assignee.
+    AnyoneIfNoAssignee,
+}
+
+/// Who may take one action. One relation from each list that applies is enough.
+struct Rule {
+    /// Applies to people and to agents.
+    everyone: &'static [Relation],
+    /// Applies to agents too, with the words that describe it.
+    agents: (&'static [Relation], &'static str),
+}
+
+/// An action needs a director if it puts the caller's text in an agent's prompt, starts the agent,
+/// publishes its work or runs commands on its worker.
+fn rule(task: &Task, action: TaskAction) -> Rule {
+    use {Relation::*, TaskAction::*};
+    const ASSIGNEE: (&[Relation], &str) = (&[Assignee], "its assignee");
+    const REVIEWER: (&[Relation], &str) = (&[Reviewer, AnyoneIfNoReviewer], "its reviewer");
+    const INVOLVED: (&[Relation], &str) = (&[Creator, Assignee], "its creator or its assignee");
+    const ASSIGNER: (&[Relation], &str) = (&[Creator, Assignee, AnyoneIfNoAssignee], INVOLVED.1);
+    const NO_AGENT: (&[Relation], &str) = (&[], "a person");
+
+    let verifying_merges = task.merge_state == Some(MergeState::Pending);
+    let (everyone, agents): (&[Relation], _) = match action {
+        Edit => (&[Director], INVOLVED),
+        // Whoever takes a task from its agent escapes the rules that protect the agent's work.
+        Assign => (&[Director, Creator, Admin], ASSIGNER),
+        Complete => (&[Director], ASSIGNEE),
+        Verify if verifying_merges => (&[Director, Reviewer], REVIEWER),
+        Verify => (&[Anyone], REVIEWER),
+        Reject => (&[Director, Reviewer], REVIEWER),
+        Block => (&[Anyone], ASSIGNEE),
+        Cancel => (&[Anyone], INVOLVED),
+        Unblock | Reopen | Merge | Revert => (&[Director], NO_AGENT),
+    };
+    Rule { everyone, agents }
+}
+
 /// Fails unless the caller may take this action on the task.
 pub fn authorize(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> Result<()> {
-    use TaskAction::*;
     forbid_self_review(caller.id(), task, action)?;
+    let rule = rule(task, action);
     if let Some(run) = &caller.run {
-        authorize_run(run, task, action)?;
+        forbid_after_own_part(run, task, action)?;
+        let (relations, who) = rule.agents;
+        if !has_any_relation(db, caller, task, relations)? {
+            return Err(Error::forbidden(format!(
+                "Only {who} may {action} {}. Ask in the task's thread instead.",
+                task.key()
+            )));
+        }
     }
-    // These actions put the caller's text in the assignee's prompt, start the assignee again, or
-    // run commands on its worker.
-    let directs_assignee = matches!(action, Edit | Unblock | Reopen | Merge | Revert)
-        || (action == Reject && task.reviewer != Some(caller.id()));
-    if directs_assignee
-        && let Some(assignee) = task.assignee
-        && let Some(agent) = agents::find(db, assignee)?
-        && agent.worker.is_some()
-    {
-        access::require_can_direct(db, &caller.actor, &agent)?;
+    if has_any_relation(db, caller, task, rule.everyone)? {
+        return Ok(());
+    }
+    // Every rule admits a director, so this says which agent the caller may not direct.
+    require_director(db, caller, task).map_err(|error| match action {
+        TaskAction::Verify => error.with_hint(&format!("Verifying {} would merge it.", task.key())),
+        _ => error,
+    })
+}
+
+fn has_any_relation(db: &Db, caller: &Caller, task: &Task, relations: &[Relation]) -> Result<bool> {
+    for relation in relations {
+        let holds = match relation {
+            Relation::Anyone => true,
+            Relation::Director => access::is_allowed(require_director(db, caller, task))?,
+            Relation::Admin => caller.actor.is_admin(),
+            Relation::Creator => task.creator == caller.id(),
+            Relation::Assignee => task.assignee == Some(caller.id()),
+            Relation::Reviewer => task.reviewer == Some(caller.id()),
+            Relation::AnyoneIfNoReviewer => task.reviewer.is_none(),
+            Relation::AnyoneIfNoAssignee => task.assignee.is_none(),
+        };
+        if holds {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn require_director(db: &Db, caller: &Caller, task: &Task) -> Result<()> {
+    for agent in list_agents(db, task)? {
+        if agent.lifecycle != Lifecycle::Archived {
+            access::require_can_direct(db, &caller.actor, &agent)?;
+        }
     }
     Ok(())
+}
+
+/// The task's assignee if that is an agent, or every agent of the team that it waits for.
+fn list_agents(db: &Db, task: &Task) -> Result<Vec<Agent>> {
+    match (task.assignee, task.team) {
+        (Some(assignee), _) => Ok(agents::find(db, assignee)?.into_iter().collect()),
+        (None, Some(team)) => teams::list_agents(db, team),
+        (None, None) => Ok(Vec::new()),
+    }
 }
 
 fn forbid_self_review(actor: ActorId, task: &Task, action: TaskAction) -> Result<()> {
@@ -81,11 +172,9 @@ fn forbid_self_review(actor: ActorId, task: &Task, action: TaskAction) -> Result
     Err(Error::new(Code::SelfVerification, message))
 }
 
-/// The rules that apply only to agents.
-fn authorize_run(run: &Run, task: &Task, action: TaskAction) -> Result<()> {
+/// The task may have been reopened since this run finished with it, but that is the next run's work.
+fn forbid_after_own_part(run: &Run, task: &Task, action: TaskAction) -> Result<()> {
     use TaskAction::*;
-    // The task may have been reopened since this run finished with it, but that is the next run's
-    // work.
     if run.task == Some(task.id)
         && run.ends_item()
         && matches!(action, Complete | Block | Verify | Reject)
@@ -98,26 +187,6 @@ fn authorize_run(run: &Run, task: &Task, action: TaskAction) -> Result<()> {
                 task.state
             ),
         ));
-    }
-    let is_assignee = task.assignee == Some(run.agent);
-    let (allowed, who) = match action {
-        Complete | Block => (is_assignee, "its assignee"),
-        Verify | Reject => (
-            task.reviewer.is_none_or(|reviewer| reviewer == run.agent),
-            "its reviewer",
-        ),
-        Assign if task.assignee.is_none() => return Ok(()),
-        Edit | Assign | Cancel => (
-            is_assignee || task.creator == run.agent,
-            "its creator or its assignee",
-        ),
-        Unblock | Reopen | Merge | Revert => (false, "a person"),
-    };
-    if !allowed {
-        let key = task.key();
-        return Err(Error::forbidden(format!(
-            "Only {who} may {action} {key}. Ask in the task's thread instead."
-        )));
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub fn remove(tx: &Tx, initiator: Initiator, reminder: &Reminder) -> Result<Stri
 pub fn fire(tx: &Tx, id: ReminderId) -> Result<()> {
     let reminder: Reminder = tx.get(id)?;
     let agent = remove(tx, Initiator::System, &reminder)?;
-    if !visibility::can_see_conversation(tx, reminder.agent, reminder.conversation)? {
+    if !visibility::has_conversation_access(tx, reminder.agent, reminder.conversation)? {
         return Ok(());
     }
     messages::append_notice(

@@ -66,7 +66,7 @@ pub fn queue(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<Vec<Project
         return Ok(projects);
     }
     for lessons in reflections::pending_lessons_by_project(tx, agent.id)? {
-        if visibility::can_see_project(tx, agent.id, lessons.project)? {
+        if visibility::has_project_access(tx, agent.id, lessons.project)? {
             queue_for_project(tx, initiator, agent, &lessons)?;
             projects.push(lessons.project);
         }

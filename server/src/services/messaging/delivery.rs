@@ -62,7 +62,7 @@ pub(super) fn find_audience(
                 .push(format!("{error} The agent was not woken."));
             continue;
         }
-        if !visibility::can_see_conversation(db, id, conversation.id)? {
+        if !visibility::has_conversation_access(db, id, conversation.id)? {
             continue;
         }
         let effect = if task
@@ -329,12 +329,22 @@ pub fn find_carrying_item(
     })
 }
 
-/// The running turn that a queued input could be delivered into now, in any conversation.
-pub fn find_joinable_run(db: &Db, input: &PendingInput) -> Result<Option<Run>> {
+/// The running turn that `person` could have a queued input delivered into now, in any conversation.
+///
+/// The input directs that turn, so the person must be able to see it. The turn's audience learns
+/// the input, which only a member of a direct conversation may decide alone.
+pub fn find_joinable_run(db: &Db, person: ActorId, input: &PendingInput) -> Result<Option<Run>> {
     if input.state != InputState::Queued || input.run.is_some() {
         return Ok(None);
     }
-    Ok(runs::find_live_for_agent(db, input.agent)?.filter(|run| run.state == RunState::Working))
+    let Some(run) = runs::find_live_for_agent(db, input.agent)? else {
+        return Ok(None);
+    };
+    let is_direct = db.get::<Conversation>(input.conversation)?.kind == ConversationKind::Dm;
+    let may_join = run.state == RunState::Working
+        && visibility::can_see_conversation(db, person, run.conversation)?
+        && (is_direct || visibility::can_see_conversation(db, run.agent, input.conversation)?);
+    Ok(may_join.then_some(run))
 }
 
 /// A work item for an agent's turn in a conversation, not yet stored.

@@ -115,6 +115,7 @@ pub fn prepare(
                 )?);
             }
             Token::Key(key) => {
+                let key: String = key.chars().map(mentions::narrow).collect();
                 let kind = if key.starts_with('T') {
                     ReferenceKind::Task
                 } else {
@@ -122,7 +123,7 @@ pub fn prepare(
                 };
                 parsed
                     .references
-                    .extend(find_reference(db, author, kind, &[key])?);
+                    .extend(find_reference(db, author, kind, &[&key])?);
             }
         }
     }
@@ -134,6 +135,17 @@ pub fn prepare(
     })
 }
 
+/// Each candidate as it was typed, and then with its full-width letters and digits in ASCII.
+fn spellings(candidates: &[&str]) -> Vec<String> {
+    let mut names = Vec::new();
+    for &name in candidates {
+        names.push(name.to_owned());
+        names.push(name.chars().map(mentions::narrow).collect());
+    }
+    names.dedup();
+    names
+}
+
 /// Adds the first candidate that names an actor to the mentions, or else adds a warning.
 fn add_mention(
     db: &Db,
@@ -142,8 +154,8 @@ fn add_mention(
     candidates: &[&str],
     parsed: &mut ParsedBody,
 ) -> Result<()> {
-    for name in candidates {
-        let Some(actor) = actors::by_name(db, author.org, name)? else {
+    for name in spellings(candidates) {
+        let Some(actor) = actors::by_name(db, author.org, &name)? else {
             continue;
         };
         if let Some(warning) = unreachable_warning(db, &actor, conversation)? {
@@ -179,7 +191,7 @@ fn unreachable_warning(
             actor.status
         )));
     }
-    if !visibility::can_see_conversation(db, actor.id, conversation.id)? {
+    if !visibility::has_conversation_access(db, actor.id, conversation.id)? {
         return Ok(Some(format!(
             "{name} cannot see this conversation, and was not notified."
         )));
@@ -199,8 +211,8 @@ fn find_reference(
         ReferenceKind::Issue => ConversationKind::Issue,
         ReferenceKind::Channel => ConversationKind::Channel,
     };
-    for name in candidates {
-        if let Some(target) = conversations::by_name(db, author.org, conversation_kind, name)?
+    for name in spellings(candidates) {
+        if let Some(target) = conversations::by_name(db, author.org, conversation_kind, &name)?
             && visibility::can_see_conversation(db, author.id, target.id)?
         {
             return Ok(Some(Reference {

@@ -140,7 +140,7 @@ pub fn handle_exit(tx: &Tx, initiator: Initiator, id: RunId, outcome: Outcome) -
     command_log::drop_for_run(tx, id)?;
     timers::clear(tx, Timer::ForceExit(id))?;
     for conversation in conversations {
-        if visibility::can_see_conversation(tx, run.agent, conversation)? {
+        if visibility::has_conversation_access(tx, run.agent, conversation)? {
             delivery::route(tx, initiator, run.agent, conversation)?;
         }
     }

@@ -9,4 +9,5 @@ pub mod interrupt;
 pub mod output;
 pub mod retry;
 pub mod skill_folders;
+pub mod skill_manifest;
 pub mod watchdog;

@@ -23,7 +23,7 @@ use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::admission::{capabilities, repository_pause};
-use crate::services::authz::untrusted;
+use crate::services::authz::{session_access, untrusted};
 use crate::services::jobs::{self, spec};
 use crate::services::runs::credentials;
 use crate::services::{admission, prompts, run_control, sandbox};
@@ -49,7 +49,7 @@ pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
         let agent: Agent = tx.get(item.agent)?;
         let blocked = admission::blocked_reason(tx, agent.id, &agent, Some(&item))?;
         // An agent that has lost access has such items until a cascade has canceled them all.
-        let has_access = visibility::can_see_conversation(tx, agent.id, item.conversation)?;
+        let has_access = visibility::has_conversation_access(tx, agent.id, item.conversation)?;
         if blocked.is_none() && has_access {
             return launch(tx, &worker, agent, &item);
         }
@@ -92,6 +92,7 @@ fn take_most_urgent(items: &mut Vec<WorkItem>) -> Option<WorkItem> {
 fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()> {
     let run = runs::start(tx, Initiator::System, item, worker.id, &agent.runtime)?;
     let wants_compaction = sessions::take_next(tx, &run)? == sessions::NextLaunch::Compact;
+    session_access::reset_if_access_was_lost(tx, &run)?;
     let session = sessions::find_resumable(tx, &run)?;
 
     let prompt_inputs = &run_control::next_input_batch(tx, agent.id, item.conversation)?;

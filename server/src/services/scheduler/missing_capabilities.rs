@@ -13,6 +13,7 @@ use crate::db::workers::{self, Worker};
 use crate::db::{agents, inbox, sandboxed_folders};
 use crate::domain_events::Initiator;
 use crate::services::admission::capabilities;
+use crate::services::runs::skill_folders;
 use crate::services::{jobs, sandbox};
 use crate::store::Tx;
 
@@ -47,6 +48,9 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
     if !worker.has(Capability::Sandbox) && is_sandbox_awaited(tx, worker)? {
         awaited.insert(Capability::Sandbox);
     }
+    if !worker.has(Capability::LargeSkills) && are_large_skills_awaited(tx, worker)? {
+        awaited.insert(Capability::LargeSkills);
+    }
     // A worker that has this one has all else that runs need, so it is spared the search.
     if worker.has(Capability::Revisions) {
         return Ok(awaited);
@@ -78,6 +82,18 @@ fn is_sandbox_awaited(tx: &Tx, worker: &Worker) -> Result<bool> {
         if matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running)
             && let Some(item) = work_items::first_queued(tx, agent.id)?
             && sandbox::item_requires(tx, &item)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn are_large_skills_awaited(tx: &Tx, worker: &Worker) -> Result<bool> {
+    for agent in agents::list_on_worker(tx, worker.id)? {
+        if matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running)
+            && work_items::first_queued(tx, agent.id)?.is_some()
+            && skill_folders::are_too_large_for(tx, agent.id, worker)?
         {
             return Ok(true);
         }

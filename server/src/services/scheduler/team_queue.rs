@@ -85,7 +85,8 @@ fn find_task_for(db: &Db, agent: &Agent, worker: WorkerId) -> Result<Option<Task
     }
     heads.sort_by_key(|head| (head.rank, head.task));
     for head in heads {
-        if head.reviewer == agent.id || !visibility::can_see_project(db, agent.id, head.project)? {
+        if head.reviewer == agent.id || !visibility::has_project_access(db, agent.id, head.project)?
+        {
             continue;
         }
         if !head.sandboxed

@@ -8,9 +8,11 @@ use axum::RequestPartsExt;
 use axum::body::{Body, BodyDataStream};
 use axum::extract::RawPathParams;
 use axum::http::request::Parts;
-use belay_protocol::api::{self, Declaration};
+use belay_protocol::api::{self, Declaration, Operation};
 use belay_protocol::errors::Code;
-use belay_protocol::limits::{MAX_JSON_DEPTH, MAX_JSON_REQUEST_BYTES, MAX_SMALL_REQUEST_BYTES};
+use belay_protocol::limits::{
+    MAX_JSON_DEPTH, MAX_JSON_REQUEST_BYTES, MAX_SKILL_REQUEST_BYTES, MAX_SMALL_REQUEST_BYTES,
+};
 use futures_util::StreamExt;
 use serde_json::{Map, Value};
 
@@ -93,14 +95,24 @@ pub async fn parse_input(
     Ok(fields.into())
 }
 
-/// Reads a JSON body. `permit` is awaited only if the body turns out to be large.
+/// The largest JSON body that an operation accepts.
+pub fn max_body_bytes(operation: &Declaration) -> usize {
+    if operation.name == api::SetSkill::DECLARATION.name {
+        MAX_SKILL_REQUEST_BYTES
+    } else {
+        MAX_JSON_REQUEST_BYTES
+    }
+}
+
+/// Reads a JSON body of up to `max_bytes`. `permit` is awaited only if the body turns out to be large.
 pub async fn read_body(
     body: Body,
+    max_bytes: usize,
     permit: impl Future<Output = Result<BodyPermit>>,
 ) -> Result<(Vec<u8>, Option<BodyPermit>)> {
     match tokio::time::timeout(
         BODY_TIMEOUT,
-        read_within_limits(body.into_data_stream(), permit),
+        read_within_limits(body.into_data_stream(), max_bytes, permit),
     )
     .await
     {
@@ -114,6 +126,7 @@ pub async fn read_body(
 
 async fn read_within_limits(
     mut stream: BodyDataStream,
+    max_bytes: usize,
     permit: impl Future<Output = Result<BodyPermit>>,
 ) -> Result<(Vec<u8>, Option<BodyPermit>)> {
     let mut bytes = Vec::new();
@@ -122,12 +135,12 @@ async fn read_within_limits(
     }
     let error = match permit.await {
         Ok(permit) => {
-            if read_up_to(&mut stream, &mut bytes, MAX_JSON_REQUEST_BYTES).await? {
+            if read_up_to(&mut stream, &mut bytes, max_bytes).await? {
                 return Ok((bytes, Some(permit)));
             }
             Error::new(
                 Code::LimitExceeded,
-                "The request is over the limit of 1 MiB.",
+                format!("The request is over the limit of {} MiB.", max_bytes >> 20),
             )
         }
         Err(error) => error,

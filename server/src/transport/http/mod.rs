@@ -100,14 +100,20 @@ async fn serve(
     };
     let cookie = session::Cookie::for_request(app.fingerprint(), &parts);
     let token = cookie.credential(operation, &parts)?;
-    let (input, _permit) =
-        match input::read_body(body, app.body_permit_for(operation, token.clone())).await {
-            Ok((body, permit)) => (
-                input::parse_input(operation, &mut parts, body).await,
-                permit,
-            ),
-            Err(error) => (Err(error), None),
-        };
+    let max_bytes = input::max_body_bytes(operation);
+    let (input, _permit) = match input::read_body(
+        body,
+        max_bytes,
+        app.body_permit_for(operation, token.clone()),
+    )
+    .await
+    {
+        Ok((body, permit)) => (
+            input::parse_input(operation, &mut parts, body).await,
+            permit,
+        ),
+        Err(error) => (Err(error), None),
+    };
     let idempotency_key = header(&parts.headers, "idempotency-key");
     let request = request::Request {
         operation,

@@ -5,6 +5,7 @@ test.each([
   ["@", "@"],
   ["ask @cod", "@cod"],
   ["请看@审核", "@审核"],
+  ["请看＠ｃｏ", "@co"],
   ["see #T1", "#T1"],
   ["mail ada@example", undefined],
   ["https://example.org/#top", undefined],

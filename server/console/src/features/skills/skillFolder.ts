@@ -6,7 +6,7 @@ import { formatBytes } from "@/i18n/format";
 export const MANIFEST_PATH = "SKILL.md";
 
 /** The server's limit. It is also checked here, so that a wrong folder is not read into memory. */
-const MAX_SKILL_BYTES = 512 * 1024;
+const MAX_SKILL_BYTES = 8 * 1024 * 1024;
 
 function decodeText(content: Uint8Array) {
   try {
@@ -30,6 +30,10 @@ async function readSkillFile(path: string, file: File): Promise<SkillFile> {
   };
 }
 
+/** Turns a folder's name, such as `PDF_Tools`, into a skill's name. */
+const nameForFolder = (folder: string) =>
+  (folder.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join("-");
+
 /** Skips hidden files, because a skill cannot contain them. */
 export async function readSkillFolder(files: File[]) {
   const entries = files
@@ -42,7 +46,7 @@ export async function readSkillFolder(files: File[]) {
     throw new Error(t("A skill can be at most {size}.", { size: formatBytes(MAX_SKILL_BYTES) }));
   }
   return {
-    name: files[0]?.webkitRelativePath.split("/")[0] ?? "",
+    name: nameForFolder(files[0]?.webkitRelativePath.split("/")[0] ?? ""),
     files: await Promise.all(
       entries.map(({ file, parts }) => readSkillFile(parts.join("/"), file)),
     ),

@@ -119,7 +119,7 @@ fn resend_last_message(context: &CommandContext, agent: Agent) -> Result<String>
     else {
         return Err(Error::conflict("There is nothing to retry here."));
     };
-    if !visibility::can_see_conversation(tx, agent.id, conversation.id)? {
+    if !visibility::has_conversation_access(tx, agent.id, conversation.id)? {
         return Err(Error::conflict(format!(
             "{} cannot see this conversation.",
             agent.name

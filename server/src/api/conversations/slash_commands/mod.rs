@@ -13,6 +13,7 @@ use self::context::CommandContext;
 use crate::Result;
 use crate::api::core::registry::Registry;
 use crate::db::conversations::Conversation;
+use crate::db::conversations::mentions::MENTION_SIGNS;
 use crate::db::conversations::messages::{self, Message, ParsedBody};
 use crate::db::runs::sessions::NextLaunch;
 use crate::domain_events::Initiator;
@@ -78,7 +79,7 @@ pub(super) fn parse(caller: &Caller, body: &str) -> Option<ParsedCommand> {
 
 /// A command is the whole message: a slash, a known command name, and at most one more word.
 fn parse_body(body: &str) -> Option<ParsedCommand> {
-    let rest = body.strip_prefix('/')?;
+    let rest = body.strip_prefix(['/', '／'])?;
     if rest.starts_with(char::is_whitespace) {
         return None;
     }
@@ -86,7 +87,7 @@ fn parse_body(body: &str) -> Option<ParsedCommand> {
     let name = words.next()?.parse().ok()?;
     let target = words
         .next()
-        .map(|word| word.trim_start_matches('@').to_owned());
+        .map(|word| word.trim_start_matches(MENTION_SIGNS).to_owned());
     if words.next().is_some() {
         return None;
     }
