@@ -1,7 +1,24 @@
 //! Typed ids. Each is a version 7 UUID, so ids sort by creation time. Queries with `ORDER BY id`
 //! rely on this, and it keeps recent rows close together in an index.
 
-use uuid::Uuid;
+use std::sync::Mutex;
+
+use uuid::{ContextV7, Timestamp, Uuid};
+
+use crate::time::Time;
+
+/// Remembers the latest time in an id, so that ids keep their order when the clock is set back.
+static SEQUENCE: Mutex<ContextV7> = Mutex::new(ContextV7::new());
+
+/// Makes every later id of this process sort after those that were created before `time`.
+pub fn continue_after(time: Time) {
+    // Creating a timestamp advances the sequence.
+    let _ = Timestamp::from_unix(&SEQUENCE, time.millis().cast_unsigned().div_ceil(1000), 0);
+}
+
+fn next_uuid() -> Uuid {
+    Uuid::new_v7(Timestamp::now(&SEQUENCE))
+}
 
 macro_rules! ids {
     ($($(#[$meta:meta])* $name:ident,)+) => {$(
@@ -14,7 +31,7 @@ macro_rules! ids {
             /// Generates a unique, time-ordered id.
             #[allow(clippy::new_without_default, reason = "a default value should not be unique")]
             pub fn new() -> Self {
-                Self(Uuid::now_v7())
+                Self(next_uuid())
             }
         }
 

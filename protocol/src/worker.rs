@@ -18,6 +18,9 @@ pub const DEFAULT_MODEL: &str = "default";
 /// permission and no rule applies to it.
 pub const PLAN_TOOL: &str = "ExitPlanMode";
 
+/// The metadata key of a status that refuses a stream, because another machine uses its credential.
+pub const DUPLICATE_METADATA_KEY: &str = "belay-duplicate";
+
 pub use generated::*;
 
 #[allow(clippy::large_enum_variant)]

@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use belay_protocol::errors::{Code, Problem};
 
+use crate::database_damage;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -52,6 +54,15 @@ impl Error {
     /// A bug or damaged data. The cause goes to the log, and never to the caller.
     pub fn internal(cause: impl Into<BoxError>) -> Self {
         Self::new(Code::Internal, "Internal server error.").with_source(cause)
+    }
+
+    /// This counts as transient, so that a worker keeps its output for the restored database.
+    pub fn damaged_database() -> Self {
+        Self::new(
+            Code::Unavailable,
+            "The server's database is damaged. Its operator must restore a backup, as `belay doctor` \
+             on the server's machine explains.",
+        )
     }
 
     pub fn with_source(self, source: impl Into<BoxError>) -> Self {
@@ -137,6 +148,10 @@ impl std::error::Error for Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         use rusqlite::ErrorCode::*;
+        if database_damage::is_cause_of(&error) {
+            database_damage::record(error.to_string());
+            return Self::damaged_database().with_source(error);
+        }
         match error.sqlite_error_code() {
             Some(DiskFull) => Self::new(
                 Code::StorageFull,

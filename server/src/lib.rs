@@ -9,6 +9,7 @@ mod background;
 mod backoff;
 mod blob_store;
 pub mod config;
+mod database_damage;
 mod db;
 mod domain_events;
 mod error;
@@ -27,7 +28,7 @@ mod transport;
 mod worker_link;
 
 pub use crate::admin::certificates::check as check_certificate;
-pub use crate::admin::{backup, local_admin};
+pub use crate::admin::{backup, integrity, local_admin};
 pub use crate::config::Config;
 use crate::error::{Error, Result};
 pub use crate::server::Server;

@@ -7,8 +7,8 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::admin::backup;
 use crate::admin::data_folder::{self, DataFolder};
+use crate::admin::{backup, integrity};
 use crate::app::App;
 use crate::blob_store::Blobs;
 use crate::blob_store::bucket::Bucket;
@@ -31,6 +31,8 @@ impl Server {
     /// builds without Node.js.
     pub async fn start(mut config: Config, console: Router) -> anyhow::Result<Self> {
         let folder = DataFolder::lock(&config.data_dir)?;
+        integrity::require_usable_database(&config)?;
+        folder.create_database()?;
         let socket = TcpListener::bind(config.listen)
             .await
             .with_context(|| format!("cannot listen on {}", config.listen))?;
@@ -47,6 +49,7 @@ impl Server {
         let app = App::new(config.clone(), store, keys, blobs);
         app.start(data_folder::owner_token_saver(&config.data_dir))
             .await?;
+        folder.mark_initialized()?;
         folder.write_server_info(&url, config.public_url.as_ref(), fingerprint)?;
 
         let web = http::with_telemetry(

@@ -27,10 +27,12 @@ const LAYERS: &[&str] = &[
     "metrics",
     "backoff",
     "error",
+    "database_damage",
 ];
 
 /// The same for the modules of `services`.
 const SERVICES: &[&str] = &[
+    "clock_jumps",
     "scheduler",
     "jobs",
     "runs",

@@ -96,6 +96,7 @@ pub async fn join(
             token: reply.token,
         },
     )?;
+    let _ = std::fs::remove_file(data_dir.refusal_file());
     // The file lists the addresses of the previous server.
     let _ = std::fs::remove_file(data_dir.url_history_file());
     joined(data_path)
@@ -194,6 +195,26 @@ fn save(data_dir: &DataDir, credential: &Credential) -> anyhow::Result<()> {
         Durability::PowerCut,
     )
     .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Keeps a refused copy from connecting again. Otherwise its service manager would restart it until
+/// it happened to connect while the other machine was restarting, and it would take that one's work.
+pub fn record_refusal(data_dir: &DataDir, reason: &str) -> anyhow::Result<()> {
+    let path = data_dir.refusal_file();
+    write_private(&path, reason.as_bytes(), Durability::PowerCut)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn require_not_refused(data_dir: &DataDir) -> anyhow::Result<()> {
+    let path = data_dir.refusal_file();
+    match std::fs::read_to_string(&path) {
+        Ok(reason) => bail!(
+            "the server has refused this machine: {reason} If the other machine is gone for good, \
+             delete {} instead",
+            path.display()
+        ),
+        Err(_) => Ok(()),
+    }
 }
 
 pub fn hostname() -> String {

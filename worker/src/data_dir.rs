@@ -39,6 +39,11 @@ impl DataDir {
         self.0.join("worker.credential")
     }
 
+    /// Exists if the server refused this folder as a copy of another machine's. It holds the reason.
+    pub fn refusal_file(&self) -> PathBuf {
+        self.0.join("worker.refused")
+    }
+
     /// The server's past URLs, one per line, with the current one last. A run uses it to follow the
     /// server to a new address.
     pub fn url_history_file(&self) -> PathBuf {

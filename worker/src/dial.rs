@@ -7,6 +7,7 @@ use std::task::{self, Poll};
 use anyhow::{Context, anyhow, bail, ensure};
 use belay_protocol::limits::MAX_LAUNCH_FRAME_BYTES;
 use belay_protocol::tokens::Fingerprint;
+use belay_protocol::worker::DUPLICATE_METADATA_KEY;
 use belay_protocol::worker::workers_client::WorkersClient;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
@@ -47,6 +48,9 @@ pub enum Rejection {
     Credential(String),
     #[error("{0}")]
     Protocol(String),
+    /// Another machine is connected with this worker's credential.
+    #[error("{0}")]
+    Duplicate(String),
 }
 
 /// A server's URL that is safe to send a token to.
@@ -230,6 +234,9 @@ pub fn status_to_error(status: tonic::Status) -> anyhow::Error {
     let message = status.message().to_owned();
     match status.code() {
         Code::Unauthenticated => Rejection::Credential(message).into(),
+        Code::FailedPrecondition if status.metadata().contains_key(DUPLICATE_METADATA_KEY) => {
+            Rejection::Duplicate(message).into()
+        }
         Code::FailedPrecondition => Rejection::Protocol(message).into(),
         _ => anyhow!(message),
     }

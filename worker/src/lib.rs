@@ -51,6 +51,7 @@ const WORKER_EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 pub async fn run(data_path: &Path, shutdown: CancellationToken) -> anyhow::Result<()> {
     let data_dir = DataDir::new(data_path)?;
     let credential = credential::load(&data_dir)?;
+    credential::require_not_refused(&data_dir)?;
     let _lock = data_dir.lock(Duration::ZERO).await?;
     let worker = Arc::new(WorkerState::new(data_dir, credential)?);
     let lanes = LaneRegistry::open(&worker)?;
@@ -69,6 +70,16 @@ pub async fn run(data_path: &Path, shutdown: CancellationToken) -> anyhow::Resul
                 "this worker was revoked, or {server} does not know it ({message}). Its runs are stopped. \
                  To work again, enroll it with `belay worker join` and a new join token"
             )
+        }
+        Rejection::Duplicate(message) => {
+            let recorded = credential::record_refusal(&worker.data_dir, &message);
+            stop_supervisors(
+                &worker.data_dir,
+                "another machine is connected as its worker",
+            )
+            .await?;
+            recorded.context(message.clone())?;
+            bail!("{server} has refused this machine, whose runs are stopped: {message}")
         }
         Rejection::Protocol(message) => {
             bail!("{server} cannot work with this version of Belay: {message}")

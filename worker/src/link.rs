@@ -69,6 +69,8 @@ async fn run_link(
         hostname: credential::hostname(),
         node_info: Some(catalog.borrow_and_update().node_info()),
         lanes: lanes.observe(),
+        data_dir: worker.data_dir.path().display().to_string(),
+        answers_pings: true,
     };
     let observed = hello.lanes.clone();
     uplink.send(worker_frame::Frame::Hello(hello)).await;
@@ -119,6 +121,9 @@ async fn receive_commands(
         match receive(stream).await? {
             Some(server_frame::Frame::Command(command)) => lanes.dispatch(command, uplink),
             Some(server_frame::Frame::Stored(stored)) => lanes.set_stored(&stored),
+            Some(server_frame::Frame::Ping(ping)) => {
+                uplink.send_if_idle(worker_frame::Frame::Pong(ping))
+            }
             Some(server_frame::Frame::Heartbeat(_) | server_frame::Frame::Welcome(_)) | None => {}
         }
     }

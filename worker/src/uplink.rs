@@ -68,11 +68,13 @@ impl Uplink {
         }
     }
 
-    pub async fn put_blob(&self, bytes: bytes::Bytes) -> tonic::Result<StoredBlob> {
+    pub async fn put_blob(&self, run: &str, bytes: bytes::Bytes) -> tonic::Result<StoredBlob> {
+        let run = run.to_owned();
         let chunks = (0..bytes.len())
             .step_by(BLOB_CHUNK_BYTES)
             .map(move |start| BlobChunk {
                 data: bytes[start..bytes.len().min(start + BLOB_CHUNK_BYTES)].to_vec(),
+                run: run.clone(),
             });
         Ok(self
             .client

@@ -2,12 +2,13 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use belay_protocol::api::{GetMe, NoInput};
 use belay_protocol::disk::DiskSpace;
 use belay_protocol::errors::Code;
-use belay_server::Config;
+use belay_server::{Config, integrity};
 use belay_worker::doctor::{self, Finding, Verdict};
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
@@ -18,6 +19,9 @@ use crate::context::Context;
 use crate::local::DataDir;
 use crate::output::single_line;
 use crate::service::{ServiceRole, environment, has_server_database};
+
+const BLOB_CHECK_TIME: Duration = Duration::from_secs(10);
+const MAX_NAMED_BLOBS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct DoctorArgs {
@@ -79,7 +83,7 @@ impl DoctorArgs {
             server_config.min_free_mib.max(worker_min_free_mib),
         ));
 
-        let has_server = has_server_database(folder);
+        let has_server = has_server_database(folder) || integrity::has_server(folder);
         let has_worker = belay_worker::is_joined(folder);
         if has_server {
             findings.extend(check_server(data_dir, &server_config).await?);
@@ -137,6 +141,7 @@ async fn check_server(data_dir: &DataDir, config: &Config) -> Result<Vec<Finding
         "server"
     };
     let mut findings = vec![check_running(data_dir, "server", start_command)?];
+    findings.extend(check_storage(config));
     if let Err(error) = belay_server::check_certificate(&config.tls) {
         let fix = "Configure the full certificate chain and its key, as PEM files that the \
                    server's user can read.";
@@ -151,6 +156,44 @@ async fn check_server(data_dir: &DataDir, config: &Config) -> Result<Vec<Finding
         findings.push(check_public_url(&url, fingerprint).await);
     }
     Ok(findings)
+}
+
+/// Checks the database and, if it is intact, the blobs that it lists.
+fn check_storage(config: &Config) -> Vec<Finding> {
+    let unreadable = |check: &str, error: anyhow::Error| {
+        let fix = "Run `belay doctor` as the owner of the data folder.";
+        Finding::failed(check, format!("cannot be checked: {error:#}"), fix)
+    };
+    match integrity::check_database(&config.data_dir) {
+        Ok(None) => vec![
+            Finding::ok("database", "intact"),
+            check_blobs(config).unwrap_or_else(|error| unreadable("blobs", error)),
+        ],
+        Ok(Some(problem)) => {
+            let fix = integrity::how_to_restore_database(config);
+            vec![Finding::failed("database", problem, fix)]
+        }
+        Err(error) => vec![unreadable("database", error)],
+    }
+}
+
+fn check_blobs(config: &Config) -> Result<Finding> {
+    let report = integrity::check_blobs(config, BLOB_CHECK_TIME)?;
+    if !report.damaged.is_empty() {
+        let count = report.damaged.len();
+        let named = Vec::from_iter(report.damaged.into_iter().take(MAX_NAMED_BLOBS));
+        let detail = format!("{count} damaged or missing: {}", named.join(", "));
+        let fix = integrity::how_to_restore_blobs(config);
+        return Ok(Finding::failed("blobs", detail, fix));
+    }
+    let mut detail = format!("{} intact", report.verified);
+    if report.skipped > 0 {
+        detail += &format!(
+            ", and {} not checked, which `belay backup` does",
+            report.skipped
+        );
+    }
+    Ok(Finding::ok("blobs", detail))
 }
 
 async fn check_public_url(url: &str, fingerprint: Option<String>) -> Finding {

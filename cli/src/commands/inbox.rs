@@ -108,6 +108,9 @@ fn suggested_commands(item: &InboxItem) -> String {
         }
         InboxItemKind::FailedDestination => "$ belay notify log".to_owned(),
         InboxItemKind::LowDisk | InboxItemKind::FailedBackup => "$ belay config".to_owned(),
+        InboxItemKind::ExcessiveOutput => resolve_commands(item),
+        InboxItemKind::DuplicateWorker => "$ belay worker rotate WORKER".to_owned(),
+        InboxItemKind::DamagedDatabase | InboxItemKind::DamagedBlobs => "$ belay doctor".to_owned(),
         InboxItemKind::RepositoryUnavailable => "$ belay project test PROJECT".to_owned(),
         InboxItemKind::MissingCapability => "$ belay worker show WORKER".to_owned(),
         InboxItemKind::FailedAutomation => "$ belay schedule list\n$ belay trigger list".to_owned(),

@@ -52,6 +52,14 @@ string_enum! {
         RepositoryUnavailable = "repository_unavailable",
         /// The server's last scheduled backup failed.
         FailedBackup = "failed_backup",
+        /// A run or a job has reached the limit on stored output, or has filled the server's disk.
+        ExcessiveOutput = "excessive_output",
+        /// A second machine tried to connect with a worker's credential, and was refused.
+        DuplicateWorker = "duplicate_worker",
+        /// The server's database is damaged, and must be restored.
+        DamagedDatabase = "damaged_database",
+        /// The content of a file, a diff or a long line of output is damaged or missing.
+        DamagedBlobs = "damaged_blobs",
         /// A schedule or a trigger failed to execute.
         FailedAutomation = "failed_automation",
     }

@@ -21,7 +21,7 @@ pub struct DataFolder {
 }
 
 impl DataFolder {
-    /// Locks the folder for a server, and creates the database file if it is missing.
+    /// Locks the folder for a server.
     pub fn lock(path: &Path) -> anyhow::Result<Self> {
         let folder = Self::lock_only(path)?;
         if restore_marker(path).exists() {
@@ -30,12 +30,26 @@ impl DataFolder {
                 path.display()
             );
         }
+        Ok(folder)
+    }
+
+    /// Creates the database file if it is missing.
+    pub fn create_database(&self) -> anyhow::Result<()> {
         // SQLite gives its other files the mode of this one.
         private_file_options()
             .truncate(false)
-            .open(folder.database())
+            .open(self.database())
             .context("cannot create the database")?;
-        Ok(folder)
+        Ok(())
+    }
+
+    /// Records that the database has been set up, so that its loss is not taken for a first start.
+    pub fn mark_initialized(&self) -> anyhow::Result<()> {
+        let path = initialized_marker(&self.path);
+        if path.exists() {
+            return Ok(());
+        }
+        write_atomically(&path, "").with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Creates the folder if it is missing, and locks it. No server can start until this is
@@ -75,7 +89,7 @@ impl DataFolder {
     }
 
     pub fn blobs(&self) -> PathBuf {
-        self.path.join("blobs")
+        blobs(&self.path)
     }
 
     pub fn master_key(&self) -> anyhow::Result<[u8; 32]> {
@@ -137,6 +151,15 @@ impl DataFolder {
 
 pub fn database(folder: &Path) -> PathBuf {
     folder.join("belay.db")
+}
+
+pub fn blobs(folder: &Path) -> PathBuf {
+    folder.join("blobs")
+}
+
+/// The path of a file that exists once a server has finished its first start.
+pub fn initialized_marker(folder: &Path) -> PathBuf {
+    folder.join("server.initialized")
 }
 
 pub fn has_database(folder: &Path) -> bool {

@@ -8,6 +8,7 @@ use belay_protocol::api::Role;
 use belay_protocol::events::Event;
 
 use super::{data_folder, setup};
+use crate::db::database_file::Check;
 use crate::db::identity::actors::Actor;
 use crate::db::identity::orgs::{self, Org};
 use crate::db::identity::{accounts, members, oidc_identities, sign_in_links, tokens};
@@ -86,6 +87,9 @@ async fn write_to_database(
     data_dir: &Path,
     work: impl FnOnce(&Tx) -> Result<LocalSignIn> + Send + 'static,
 ) -> anyhow::Result<LocalSignIn> {
+    if let Some(problem) = super::integrity::find_problem(data_dir, Check::Workers)? {
+        anyhow::bail!("{problem}; `belay doctor` explains how to restore it");
+    }
     let store = Store::attach(&data_folder::database(data_dir), reactions::REACTIONS)
         .with_context(|| format!("cannot open a server's database in {}", data_dir.display()))?;
     Ok(store.write(WritePriority::Command, work).await?)

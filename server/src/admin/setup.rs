@@ -9,7 +9,7 @@ use crate::db::identity::{accounts, orgs, tokens};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::{self, WorkerTransition};
 use crate::domain_events::Initiator;
-use crate::services::consumers;
+use crate::services::{clock_jumps, consumers};
 use crate::store::{Tx, WritePriority};
 
 const FIRST_ORG_NAME: &str = "default";
@@ -23,6 +23,7 @@ impl App {
     ) -> Result<()> {
         self.store
             .write(WritePriority::Command, |tx| {
+                clock_jumps::reconcile_at_start(tx)?;
                 events::begin_epoch(tx)?;
                 consumers::open_cursors(tx)?;
                 if orgs::first(tx)?.is_none() {

@@ -1,9 +1,12 @@
 //! The state that one server's requests, worker streams and background loops share.
 
 pub mod body_limiter;
+pub mod connected_machines;
+pub mod refused_output;
 pub mod upload_locks;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use belay_protocol::disk::DiskSpace;
 use belay_protocol::errors::Code;
@@ -13,9 +16,12 @@ use belay_protocol::tokens::Fingerprint;
 use tokio::sync::broadcast;
 
 use self::body_limiter::BodyLimiter;
+use self::connected_machines::ConnectedMachines;
+use self::refused_output::RefusedOutput;
 use self::upload_locks::UploadLocks;
 use crate::blob_store::Blobs;
 use crate::keys::Keys;
+use crate::services::runs::output_limits::OutputLimits;
 use crate::store::Store;
 use crate::{Config, Error, Result};
 
@@ -29,6 +35,10 @@ pub struct App {
     pub blobs: Blobs,
     pub upload_locks: UploadLocks,
     pub body_limiter: BodyLimiter,
+    pub connected_machines: ConnectedMachines,
+    pub refused_output: RefusedOutput,
+    /// How many blobs are known to be damaged or missing.
+    pub damaged_blobs: AtomicUsize,
     pub transients: broadcast::Sender<Arc<Transient>>,
     /// Event streams read one at a time, so that many of them cannot take all read connections from
     /// requests and worker links.
@@ -51,6 +61,9 @@ impl App {
             blobs,
             upload_locks: UploadLocks::default(),
             body_limiter: BodyLimiter::default(),
+            connected_machines: ConnectedMachines::default(),
+            refused_output: RefusedOutput::default(),
+            damaged_blobs: AtomicUsize::default(),
             transients: broadcast::Sender::new(TRANSIENT_BACKLOG),
             feed_turn: Default::default(),
         })
@@ -63,6 +76,16 @@ impl App {
     /// The run that a token was made for, even if that run has ended.
     pub fn run_of_token(&self, token: &str) -> Option<RunId> {
         self.keys.run_of_token(token)
+    }
+
+    /// Measures the disk now, because output can use up the reserve between two passes of the disk
+    /// monitor.
+    pub fn output_limits(&self) -> OutputLimits {
+        let space = DiskSpace::measure(&self.config.data_dir);
+        OutputLimits {
+            max_mib: self.config.max_run_output_mib.get(),
+            is_disk_low: space.is_ok_and(|space| space.is_low(self.config.min_free_mib, false)),
+        }
     }
 
     /// Fails if storing `bytes` would use part of the disk reserve.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::bucket_sync;
 use crate::Result;
 use crate::app::App;
+use crate::db::clock;
 use crate::db::files::{self, blobs, transfers};
 use crate::store::{Tx, WritePriority};
 
@@ -61,7 +62,9 @@ async fn collect_garbage(app: &App) -> Result<usize> {
 }
 
 fn delete_expired(tx: &Tx) -> Result<usize> {
-    Ok(files::delete_expired(tx, BATCH_SIZE)? + transfers::delete_expired(tx, BATCH_SIZE)?)
+    let now = clock::retention_time(tx)?;
+    Ok(files::delete_expired(tx, now, BATCH_SIZE)?
+        + transfers::delete_expired(tx, now, BATCH_SIZE)?)
 }
 
 async fn collect_batch(app: &App, candidates: Vec<String>) -> Result<usize> {

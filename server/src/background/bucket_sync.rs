@@ -16,11 +16,21 @@ pub async fn sync(app: &App) -> Result<()> {
         return Ok(());
     };
     for (sha256, age) in app.blobs.list_local()? {
+        let is_evicted = age > LOCAL_CACHE_TTL;
+        // The data folder may have the only intact copy.
+        let is_in_bucket = if is_evicted {
+            bucket.has_intact_copy(&sha256).await?
+        } else {
+            bucket.contains(&sha256).await?
+        };
         // The blob may be older than the bucket, or have arrived while the bucket was down.
-        if !bucket.contains(&sha256).await? {
-            bucket.put(&sha256, app.blobs.read(&sha256).await?).await?;
+        if !is_in_bucket {
+            let Some(file) = app.blobs.read_local(&sha256).await? else {
+                continue;
+            };
+            bucket.put(&sha256, file).await?;
         }
-        if age > LOCAL_CACHE_TTL {
+        if is_evicted {
             app.blobs.evict(&sha256).await;
         }
     }

@@ -30,7 +30,8 @@ async fn run_consumer(app: &App, consumer: &'static Consumer) {
                 tokio::time::sleep(consumer.batch_delay).await;
             }
             Ok(CatchUp::BackingOff { retry_at }) => {
-                tokio::time::sleep(retry_at.since(Time::now())).await
+                // The retry time changes if the clock is set back.
+                tokio::time::sleep(retry_at.since(Time::now()).min(RETRY_DELAY)).await
             }
             Err(error) => {
                 tracing::error!(consumer = consumer.name, "cannot consume events: {error:#}");

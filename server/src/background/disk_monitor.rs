@@ -1,4 +1,5 @@
-//! Monitors free space on the data folder's disk. While it is low, no new work starts.
+//! Monitors free space on the data folder's disk. While it is low, no new work starts, and the
+//! inbox names the work that has stored the most output.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use crate::app::App;
 use crate::db::workers;
 use crate::db::workers::disks;
 use crate::services::admission::disk_space::describe;
+use crate::services::runs::output_limits;
 use crate::store::{Tx, WritePriority};
 
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -20,8 +22,10 @@ pub async fn run(app: Arc<App>) {
     let mut is_low = false;
     let mut recorded = None;
     loop {
+        // A long line of output may not fit although the reserve is still free.
+        let output_waits = app.refused_output.is_recent();
         if let Ok(space) = DiskSpace::measure(&app.config.data_dir)
-            && space.is_low(app.config.min_free_mib, is_low) != is_low
+            && (output_waits || space.is_low(app.config.min_free_mib, is_low)) != is_low
         {
             is_low = !is_low;
             let state = if is_low {
@@ -56,5 +60,11 @@ fn record_state(tx: &Tx, is_low: bool) -> Result<()> {
     for worker in workers::list_online(tx)? {
         tx.request_dispatch(worker.id);
     }
-    system_alerts::upsert_or_close(tx, InboxItemKind::LowDisk, is_low.then(|| describe(None)))
+    if !is_low {
+        output_limits::withdraw_blame(tx)?;
+        return system_alerts::upsert_or_close(tx, InboxItemKind::LowDisk, None);
+    }
+    let culprit = output_limits::blame_largest(tx, &system_alerts::recipient(tx)?)?;
+    let summary = format!("{} {}", describe(None), culprit.unwrap_or_default());
+    system_alerts::upsert_or_close(tx, InboxItemKind::LowDisk, Some(summary))
 }

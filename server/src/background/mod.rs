@@ -3,7 +3,9 @@
 mod backups;
 mod blob_gc;
 mod bucket_sync;
+mod clock_monitor;
 mod consumers;
+mod damage_monitor;
 mod disk_monitor;
 pub mod dispatch_check;
 mod intervals;
@@ -24,6 +26,8 @@ pub fn spawn(app: &Arc<App>, console_url: String, tasks: &mut JoinSet<()>) {
     spawn_named(tasks, "consumers", consumers::run(app.clone()));
     spawn_named(tasks, "blob_gc", blob_gc::run(app.clone()));
     spawn_named(tasks, "disk_monitor", disk_monitor::run(app.clone()));
+    spawn_named(tasks, "clock_monitor", clock_monitor::run(app.clone()));
+    spawn_named(tasks, "damage_monitor", damage_monitor::run(app.clone()));
     spawn_named(tasks, "backups", backups::run(app.clone()));
     spawn_named(
         tasks,

@@ -14,10 +14,10 @@ use crate::app::App;
 use crate::config::Config;
 use crate::db::identity::{idempotency, throttle, tokens};
 use crate::db::notifications::queue;
-use crate::db::runs::{Run, work_items};
+use crate::db::runs::{Run, RunState, work_items};
 use crate::db::timers::{self, Timer};
-use crate::db::workers::Worker;
-use crate::db::{activity, approvals, events};
+use crate::db::workers::{Worker, disks};
+use crate::db::{activity, approvals, clock, events};
 use crate::domain_events::Initiator;
 use crate::reactions::cascades;
 use crate::services::admission::repository_pause;
@@ -25,7 +25,7 @@ use crate::services::automation::reminders;
 use crate::services::memory::reflection;
 use crate::services::scheduler::failover;
 use crate::services::spending::{budgets, providers};
-use crate::services::{jobs, notifications, run_control};
+use crate::services::{clock_jumps, jobs, notifications, run_control};
 use crate::store::{Tx, WritePriority};
 
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
@@ -58,9 +58,12 @@ async fn fire_if_due(app: &App) -> Result<Duration> {
     let wait = due_at.since(Time::now());
     if wait.is_zero() {
         let config = app.config.clone();
-        app.store
-            .write(WritePriority::Bulk, move |tx| fire_next(tx, &config))
-            .await?;
+        let fire = move |tx: &Tx| {
+            // The timer may be due only because the clock has jumped.
+            clock_jumps::reconcile(tx)?;
+            fire_next(tx, &config)
+        };
+        app.store.write(WritePriority::Bulk, fire).await?;
     }
     Ok(wait)
 }
@@ -121,24 +124,29 @@ fn force_exit(tx: &Tx, run: RunId) -> Result<()> {
     if !approvals::list_pending_for_run(tx, run)?.is_empty() {
         return Ok(());
     }
-    let worker: Worker = tx.get(tx.get::<Run>(run)?.worker)?;
-    if worker.status != WorkerStatus::Online {
+    let Run { worker, state, .. } = tx.get(run)?;
+    if tx.get::<Worker>(worker)?.status != WorkerStatus::Online {
         return Ok(());
+    }
+    // Its exit may be waiting behind output that the server has no room for.
+    if state == RunState::Concluded && disks::is_server_low(tx)? {
+        return run_control::start_exit_timer(tx, run);
     }
     run_control::stop(tx, Initiator::System, run, WorkState::Queued)
 }
 
 fn prune(tx: &Tx, config: &Config) -> Result<()> {
+    let now = clock::retention_time(tx)?;
     let pruned = activity::prune(
         tx,
-        tx.now - config.retention.activity_days.duration(),
+        now - config.retention.activity_days.duration(),
         PRUNE_BATCH_SIZE,
-    )? + tokens::prune(tx, PRUNE_BATCH_SIZE)?
+    )? + tokens::prune(tx, now, PRUNE_BATCH_SIZE)?
         + throttle::prune(tx, PRUNE_BATCH_SIZE)?
-        + queue::prune(tx, tx.now - NOTIFICATION_RETENTION, PRUNE_BATCH_SIZE)?
+        + queue::prune(tx, now - NOTIFICATION_RETENTION, PRUNE_BATCH_SIZE)?
         + events::prune(
             tx,
-            tx.now - config.retention.events_days.duration(),
+            now - config.retention.events_days.duration(),
             PRUNE_BATCH_SIZE,
         )?
         + idempotency::prune(tx, tx.now - IDEMPOTENCY_KEY_RETENTION, PRUNE_BATCH_SIZE)?;

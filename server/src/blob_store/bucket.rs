@@ -11,7 +11,7 @@ use object_store::path::Path as Key;
 use object_store::{ClientOptions, MultipartUpload, ObjectStoreExt, RetryConfig};
 use sha2::{Digest, Sha256};
 use tokio::fs::File;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 
 use crate::{Error, Result, config};
 
@@ -102,18 +102,28 @@ impl Bucket {
 
     /// Downloads a blob to `path`. Returns false if it is missing, or its content has another hash.
     pub async fn get(&self, sha256: &str, path: &Path) -> Result<bool> {
+        let mut file = BufWriter::with_capacity(1 << 20, File::create(path).await?);
+        let is_intact = self.download(sha256, &mut file).await?;
+        file.flush().await?;
+        file.get_ref().sync_all().await?;
+        Ok(is_intact)
+    }
+
+    /// Reads the whole blob, and returns whether it matches its hash.
+    pub async fn has_intact_copy(&self, sha256: &str) -> Result<bool> {
+        self.download(sha256, &mut tokio::io::sink()).await
+    }
+
+    async fn download(&self, sha256: &str, to: &mut (impl AsyncWrite + Unpin)) -> Result<bool> {
         let Some(object) = none_if_missing(self.store.get(&self.key(sha256)).await)? else {
             return Ok(false);
         };
         let mut chunks = object.into_stream();
         let mut hasher = Sha256::new();
-        let mut file = BufWriter::with_capacity(1 << 20, File::create(path).await?);
         while let Some(chunk) = chunks.try_next().await.map_err(unavailable)? {
             hasher.update(&chunk);
-            file.write_all(&chunk).await?;
+            to.write_all(&chunk).await?;
         }
-        file.flush().await?;
-        file.get_ref().sync_all().await?;
         Ok(hex::encode(hasher.finalize()) == sha256)
     }
 

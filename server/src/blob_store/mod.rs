@@ -2,6 +2,7 @@
 //! named for the first two digits of its hashes. With a bucket, these files are only a cache.
 
 pub mod bucket;
+mod reading;
 mod staging;
 
 use std::io::{ErrorKind, Read};
@@ -9,7 +10,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use belay_protocol::errors::Code;
 use belay_protocol::ids::TransferId;
 use sha2::{Digest, Sha256};
 use tokio::fs::File;
@@ -17,8 +17,9 @@ use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 use uuid::Uuid;
 
 use self::bucket::Bucket;
+use self::reading::VerifiedFiles;
 pub use self::staging::{Incoming, PartialUpload, StagedBlob, TempFile};
-use crate::{Error, Result};
+use crate::Result;
 
 const BUFFER_BYTES: usize = 1 << 20;
 
@@ -29,53 +30,36 @@ pub struct Blobs {
     /// One for each shard, so that a deletion from the bucket cannot race with an upload of the same
     /// blob.
     upload_locks: Arc<[Arc<RwLock<()>>]>,
+    verified: Arc<VerifiedFiles>,
 }
 
 impl Blobs {
     /// Opens the store, and deletes the temporary files that a crash left.
     pub fn open(root: &Path, bucket: Option<Bucket>) -> std::io::Result<Self> {
-        let upload_locks = (0..=u8::MAX).map(|_| Arc::default()).collect();
-        let blobs = Self {
-            root: root.to_owned(),
-            bucket: bucket.map(Arc::new),
-            upload_locks,
-        };
+        let blobs = Self::attach(root, bucket);
         let _ = std::fs::remove_dir_all(blobs.temp_folder());
         std::fs::create_dir_all(blobs.temp_folder())?;
         std::fs::create_dir_all(root.join("transfers"))?;
         Ok(blobs)
     }
 
+    /// Opens a store that a running server may be using, without changing it.
+    pub fn attach(root: &Path, bucket: Option<Bucket>) -> Self {
+        Self {
+            root: root.to_owned(),
+            bucket: bucket.map(Arc::new),
+            upload_locks: (0..=u8::MAX).map(|_| Arc::default()).collect(),
+            verified: Arc::default(),
+        }
+    }
+
     fn temp_folder(&self) -> PathBuf {
         self.root.join("incoming")
     }
 
-    fn path(&self, sha256: &str) -> PathBuf {
+    /// Where the data folder's copy of a blob is. Use [`Self::read`] to get its content.
+    pub fn path(&self, sha256: &str) -> PathBuf {
         self.root.join(&sha256[..2]).join(sha256)
-    }
-
-    /// Opens a blob, first fetching it from the bucket if the data folder has no copy.
-    pub async fn read(&self, sha256: &str) -> Result<File> {
-        let path = self.path(sha256);
-        match File::open(&path).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            opened => return Ok(opened?),
-        }
-        let Some(bucket) = self.bucket() else {
-            return Err(Error::new(
-                Code::Internal,
-                "The content is missing from the server's data folder.",
-            ));
-        };
-        let fetched = self.new_temp_file();
-        if !bucket.get(sha256, &fetched.0).await? {
-            let message = "The content is missing from the server's bucket, or is damaged there.";
-            return Err(Error::new(Code::Internal, message));
-        }
-        let file = File::open(&fetched.0).await?;
-        tokio::fs::create_dir_all(self.root.join(&sha256[..2])).await?;
-        tokio::fs::rename(&fetched.0, path).await?;
-        Ok(file)
     }
 
     pub fn bucket(&self) -> Option<&Bucket> {

@@ -5,7 +5,7 @@ mod oidc;
 mod storage;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ pub(crate) use self::oidc::is_https_or_loopback;
 pub use self::storage::{Backups, Bucket};
 
 const DEFAULT_DISPATCH_CHECK_SECONDS: NonZeroU16 = NonZeroU16::new(60).expect("it is not zero");
+const DEFAULT_MAX_RUN_OUTPUT_MIB: NonZeroU32 = NonZeroU32::new(2048).expect("it is not zero");
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,8 +40,10 @@ pub struct Config {
     pub allow_internal_destinations: bool,
     pub oidc: Oidc,
     pub retention: Retention,
-    /// With less free disk space than this, no work starts and no upload is accepted.
+    /// With less free disk space than this, no work starts, and no upload or output is accepted.
     pub min_free_mib: Option<u32>,
+    /// The most output that is stored for one run or job.
+    pub max_run_output_mib: NonZeroU32,
     pub metrics_token: Option<String>,
     /// How often the server checks that no startable work was left waiting.
     pub dispatch_check_seconds: NonZeroU16,
@@ -79,6 +82,7 @@ impl Default for Config {
             oidc: Oidc::default(),
             retention: Retention::default(),
             min_free_mib: None,
+            max_run_output_mib: DEFAULT_MAX_RUN_OUTPUT_MIB,
             metrics_token: None,
             dispatch_check_seconds: DEFAULT_DISPATCH_CHECK_SECONDS,
             backups: Backups::default(),

@@ -1,4 +1,4 @@
-//! Direct access to a SQLite file, for backups and restores. This bypasses the store, because the
+//! Direct access to a SQLite file, for backups, restores and checks. This bypasses the store, because the
 //! file may belong to a running server or have another release's schema.
 
 use std::io;
@@ -6,7 +6,9 @@ use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use rusqlite::backup::{Backup, StepResult};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
+
+use crate::database_damage;
 
 const PAGES_PER_STEP: i32 = 1024;
 
@@ -19,6 +21,17 @@ pub struct BlobEntry {
     pub sha256: String,
     pub size: u64,
     pub in_use: bool,
+}
+
+/// How much of a database to check for damage.
+#[derive(Clone, Copy)]
+pub enum Check {
+    /// The schema, and the table by which workers are recognized. This is fast at any size.
+    Workers,
+    /// The structure of every page.
+    Pages,
+    /// Also that each index matches its table.
+    Everything,
 }
 
 impl DatabaseFile {
@@ -100,6 +113,33 @@ impl DatabaseFile {
             .exists([])?;
         ensure!(!has_violations, "the database has broken foreign keys");
         Ok(())
+    }
+
+    /// Returns the first damage that a check finds. An error means that it could not check.
+    pub fn find_damage(&self, check: Check) -> anyhow::Result<Option<String>> {
+        let sql = match check {
+            Check::Workers => {
+                "SELECT integrity_check FROM sqlite_schema, pragma_integrity_check(name)
+                 WHERE name = 'workers'"
+            }
+            Check::Pages => "PRAGMA quick_check(1)",
+            Check::Everything => "PRAGMA integrity_check(1)",
+        };
+        let report = self
+            .connection
+            .query_row(sql, [], |row| row.get::<_, String>(0));
+        match report.optional() {
+            Ok(report) => Ok(report
+                .filter(|report| report != "ok")
+                .and_then(|report| report.lines().last().map(str::to_owned))),
+            Err(error) if database_damage::is_cause_of(&error) => Ok(Some(error.to_string())),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Whether the database has an organization. Every one has after its server's first start.
+    pub fn has_organization(&self) -> anyhow::Result<bool> {
+        Ok(self.schema_version()? > 0 && self.query_number("SELECT count(*) FROM orgs")? > 0)
     }
 
     pub fn close(self) -> anyhow::Result<()> {

@@ -1,5 +1,7 @@
 //! Durable timers: at most one due time for each [`Timer`] value. `background::timers` fires them.
 
+use std::time::Duration;
+
 use belay_protocol::ids::{
     ActorId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId, RepositoryPauseId, RunId,
     ScheduleId, TaskId, WorkItemId, WorkerId,
@@ -73,8 +75,8 @@ pub const TOPIC: Topic = Topic("timers", Uuid::nil());
 pub fn set(tx: &Tx, timer: Timer, due_at: Time) -> Result<()> {
     tx.wake(TOPIC);
     tx.execute(
-        "INSERT OR REPLACE INTO timers (timer, due_at) VALUES (?, ?)",
-        &[&Json(timer), &due_at],
+        "INSERT OR REPLACE INTO timers (timer, due_at, set_at) VALUES (?, ?, ?)",
+        &[&Json(timer), &due_at, &tx.now],
     )?;
     Ok(())
 }
@@ -115,11 +117,38 @@ pub fn next(db: &Db) -> Result<Option<(Timer, Time)>> {
     db.row(
         "SELECT timer, due_at FROM timers ORDER BY due_at",
         &[],
-        |row| {
-            let Json(timer) = row.get(0)?;
-            Ok((timer, row.get(1)?))
-        },
+        read_timer,
     )
+}
+
+fn read_timer(row: &rusqlite::Row) -> rusqlite::Result<(Timer, Time)> {
+    let Json(timer) = row.get(0)?;
+    Ok((timer, row.get(1)?))
+}
+
+/// Follows a clock that was set back by at least `jump`: each timer that was set after the present
+/// time keeps its remaining wait. Returns those timers with their new due times. A schedule's timer
+/// stays, because it stands for a date and not for a wait.
+pub fn move_back(tx: &Tx, jump: Duration) -> Result<Vec<(Timer, Time)>> {
+    let sql = "UPDATE timers SET due_at = due_at - max(?2, set_at - ?1),
+                   moved_back_millis = moved_back_millis + max(?2, set_at - ?1),
+                   set_at = set_at - max(?2, set_at - ?1)
+               WHERE set_at > ?1 AND timer ->> 'schedule' IS NULL RETURNING timer, due_at";
+    let jump_millis = i64::try_from(jump.as_millis()).unwrap_or(i64::MAX);
+    tx.wake(TOPIC);
+    tx.rows(sql, &[&tx.now, &jump_millis], read_timer)
+}
+
+/// Undoes up to `jump` of [`move_back`], for a clock that was set back by mistake and is right
+/// again. Returns the timers that moved, with their new due times.
+pub fn undo_move_back(tx: &Tx, jump: Duration) -> Result<Vec<(Timer, Time)>> {
+    let sql = "UPDATE timers SET due_at = due_at + min(?1, moved_back_millis),
+                   set_at = set_at + min(?1, moved_back_millis),
+                   moved_back_millis = moved_back_millis - min(?1, moved_back_millis)
+               WHERE moved_back_millis > 0 RETURNING timer, due_at";
+    let jump_millis = i64::try_from(jump.as_millis()).unwrap_or(i64::MAX);
+    tx.wake(TOPIC);
+    tx.rows(sql, &[&jump_millis], read_timer)
 }
 
 #[cfg(test)]

@@ -24,13 +24,13 @@ use crate::db::projects::Project;
 use crate::db::runs::Run;
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::Task;
-use crate::db::workers::Worker;
+use crate::db::workers::{Worker, duplicates};
 use crate::db::{approvals, events};
 use crate::domain_events::{Cascade, DomainEvent, Initiator};
 use crate::services::admission::{disk_space, repository_pause};
 use crate::services::jobs;
 use crate::services::memory::reflection;
-use crate::services::runs::watchdog;
+use crate::services::runs::{output_limits, watchdog};
 use crate::services::sandbox;
 use crate::services::scheduler::{dispatch, failover, missing_capabilities};
 use crate::services::spending::budgets::{self, Spender};
@@ -235,6 +235,7 @@ fn on_run_ended(tx: &Tx, initiator: Initiator, id: RunId) -> Result<()> {
     // The freed slot is on the run's worker, which its agent may have left.
     tx.request_dispatch(run.worker);
     watchdog::sync_silent_run_item(tx, initiator, &run)?;
+    output_limits::handle_run_end(tx, id)?;
     approvals::withdraw(tx, initiator, id, None)?;
     providers::handle_run_end(tx, &run)
 }
@@ -243,6 +244,7 @@ fn on_worker_revoked(tx: &Tx, initiator: Initiator, id: WorkerId) -> Result<()> 
     let worker: Worker = tx.get(id)?;
     tx.request_dispatch(id);
     disk_space::record_worker_disk(tx, initiator, &worker, false)?;
+    duplicates::close_inbox_item(tx, initiator, id)?;
     repository_pause::end_on_worker(tx, id)?;
     jobs::abandon_on_worker(tx, initiator, &worker)?;
     agents::fence_revoked_worker(tx, initiator, &worker)?;

@@ -7,6 +7,7 @@ pub mod admission;
 pub mod authz;
 pub mod automation;
 pub mod backup_files;
+pub mod clock_jumps;
 pub mod consumers;
 pub mod conversation_info;
 pub mod jobs;

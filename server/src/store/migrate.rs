@@ -28,6 +28,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0020_costs.sql"),
     include_str!("../../../migrations/0021_model_pauses.sql"),
     include_str!("../../../migrations/0022_run_access.sql"),
+    include_str!("../../../migrations/0023_clock.sql"),
+    include_str!("../../../migrations/0024_output_totals.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

@@ -110,14 +110,21 @@ impl<'a> Tx<'a> {
         Ok(())
     }
 
-    /// Looks at the `limit` oldest rows of a table that has an `at` column, and deletes those older
+    /// Looks at the `limit` first rows of a table that has an `at` column, and deletes those older
     /// than `before`. The newest row always stays, so that no rowid is used twice.
+    ///
+    /// A wrong clock may have dated a row, so the order of the rows counts for more than their
+    /// dates: no row goes before an earlier one that must stay, and a row that is dated in the
+    /// future goes with the first old row after it.
     pub fn prune_oldest(&self, table: &str, before: Time, limit: u32) -> Result<usize> {
         let sql = format!(
-            "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT ?)
-             AND at < ? AND rowid < (SELECT max(rowid) FROM {table})"
+            "WITH oldest AS (SELECT rowid AS position, at FROM {table} ORDER BY rowid LIMIT ?1)
+             DELETE FROM {table} WHERE rowid < (SELECT max(rowid) FROM {table}) AND rowid <= (
+                 SELECT max(position) FROM oldest WHERE at < ?2 AND position < coalesce(
+                     (SELECT min(position) FROM oldest WHERE at BETWEEN ?2 AND ?3), ?4))"
         );
-        self.execute(&sql, &[&limit, &before])
+        let future = self.now + std::time::Duration::from_hours(24);
+        self.execute(&sql, &[&limit, &before, &future, &i64::MAX])
     }
 
     pub fn last_rowid(&self) -> i64 {

@@ -1,7 +1,9 @@
 //! The gRPC transport, which workers connect to. It only moves frames between a stream and its [`Link`].
 
 use std::collections::VecDeque;
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::middleware::{self, Next};
@@ -15,20 +17,24 @@ use belay_protocol::worker::{
 };
 use futures_util::StreamExt;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, MissedTickBehavior, timeout, timeout_at};
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::metadata::MetadataValue;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::http;
-use super::http::input;
+use super::http::{Peer, input};
 use crate::Error;
 use crate::app::App;
-use crate::worker_link::Link;
+use crate::app::connected_machines::Machine;
+use crate::worker_link::{Admission, Link};
 
 /// Frames that have already arrived share a transaction, up to this many.
 const MAX_FRAMES_PER_WRITE: usize = 16;
 const MAX_QUEUED_FRAMES: usize = 16;
+/// How often the reports that wait for disk space are tried again.
+const HELD_REPORTS_INTERVAL: Duration = Duration::from_millis(500);
 /// These calls authenticate first, and then put a timeout on each read themselves.
 const STREAMING_CALLS: [&str; 2] = ["/Link", "/PutBlob"];
 
@@ -100,6 +106,15 @@ fn to_status(error: Error) -> Status {
     Status::new(code, error.to_string())
 }
 
+fn duplicate_status(message: String) -> Status {
+    let mut status = Status::failed_precondition(message);
+    status.metadata_mut().insert(
+        wire::DUPLICATE_METADATA_KEY,
+        MetadataValue::from_static("true"),
+    );
+    status
+}
+
 fn silence_timeout() -> Status {
     Status::deadline_exceeded(format!(
         "The worker sent nothing for {} seconds.",
@@ -148,12 +163,14 @@ impl Workers for Service {
         &self,
         request: Request<Streaming<WorkerFrame>>,
     ) -> Result<Response<Self::LinkStream>, Status> {
+        let peer = request.extensions().get::<Peer>();
+        let address = peer.map(|peer| peer.address.ip());
         let (worker, frames) = self.authenticate(request).await?;
         let (outbound, replies) = mpsc::channel(MAX_QUEUED_FRAMES);
         let app = self.app.clone();
         // This task ends when the reply stream is dropped or the worker stops sending.
         tokio::spawn(async move {
-            if let Err(status) = serve_link(&app, worker, frames, &outbound).await {
+            if let Err(status) = serve_link(&app, worker, address, frames, &outbound).await {
                 tracing::info!(%worker, "a worker's stream ended: {}", status.message());
                 let _ = outbound.send_timeout(Err(status), SILENCE_TIMEOUT).await;
             }
@@ -171,6 +188,10 @@ impl Workers for Service {
             .await
             .map_err(|_| silence_timeout())??
         {
+            self.app
+                .require_room_for(worker, &chunk)
+                .await
+                .map_err(to_status)?;
             incoming.write(&chunk.data).await.map_err(to_status)?;
         }
         self.app
@@ -184,6 +205,7 @@ impl Workers for Service {
 async fn serve_link(
     app: &Arc<App>,
     worker: WorkerId,
+    address: Option<IpAddr>,
     mut frames: Streaming<WorkerFrame>,
     outbound: &Outbound,
 ) -> Result<(), Status> {
@@ -195,16 +217,27 @@ async fn serve_link(
     else {
         return Err(Status::invalid_argument("A stream must open with a Hello."));
     };
+    let admission = tokio::select! {
+        biased;
+        admission = app.admit_machine(worker, &hello, address) => admission.map_err(to_status)?,
+        () = outbound.closed() => return Ok(()),
+    };
+    let machine = match admission {
+        Admission::Admitted(claim) => claim,
+        Admission::Duplicate(message) => return Err(duplicate_status(message)),
+    };
     let (link, welcome) = app.hello(worker, hello).await.map_err(to_status)?;
     let ended = async {
         send(outbound, server_frame::Frame::Welcome(welcome)).await?;
         tokio::select! {
-            ended = receive(&link, frames, outbound) => ended,
+            ended = receive(&link, &machine, frames, outbound) => ended,
+            ended = send_pings(&machine, outbound) => ended,
             ended = send_commands(&link, outbound) => ended,
             () = outbound.closed() => Ok(()),
         }
     };
     let ended = ended.await;
+    drop(machine);
     link.close().await.map_err(to_status)?;
     ended
 }
@@ -220,25 +253,56 @@ async fn send(outbound: &Outbound, frame: server_frame::Frame) -> Result<(), Sta
 /// past a report that was lost.
 async fn receive(
     link: &Link,
+    machine: &Machine,
     frames: Streaming<WorkerFrame>,
     outbound: &Outbound,
 ) -> Result<(), Status> {
     let mut batches = frames.ready_chunks(MAX_FRAMES_PER_WRITE);
-    while let Some(batch) = timeout(SILENCE_TIMEOUT, batches.next())
-        .await
-        .map_err(|_| silence_timeout())?
-    {
+    let mut retries = tokio::time::interval(HELD_REPORTS_INTERVAL);
+    retries.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut silent_at = Instant::now() + SILENCE_TIMEOUT;
+    loop {
+        let batch = tokio::select! {
+            batch = timeout_at(silent_at, batches.next()) => batch.map_err(|_| silence_timeout())?,
+            _ = retries.tick(), if link.has_held_reports() => {
+                apply_all(link, link.take_held_reports(), outbound).await?;
+                continue;
+            }
+        };
+        let Some(batch) = batch else {
+            return Ok(());
+        };
         let mut frames = VecDeque::new();
         for message in batch {
             frames.extend(message?.frame);
         }
-        while !frames.is_empty() {
-            for stored in link.apply(&mut frames).await.map_err(to_status)? {
-                send(outbound, server_frame::Frame::Stored(stored)).await?;
-            }
+        for frame in &frames {
+            machine.record_frame(frame);
+        }
+        apply_all(link, frames, outbound).await?;
+        silent_at = Instant::now() + SILENCE_TIMEOUT;
+    }
+}
+
+async fn apply_all(
+    link: &Link,
+    mut frames: VecDeque<worker_frame::Frame>,
+    outbound: &Outbound,
+) -> Result<(), Status> {
+    while !frames.is_empty() {
+        for stored in link.apply(&mut frames).await.map_err(to_status)? {
+            send(outbound, server_frame::Frame::Stored(stored)).await?;
         }
     }
     Ok(())
+}
+
+async fn send_pings(machine: &Machine, outbound: &Outbound) -> Result<(), Status> {
+    let mut number = 0;
+    loop {
+        number = machine.next_ping(number).await;
+        send(outbound, server_frame::Frame::Ping(wire::Ping { number })).await?;
+    }
 }
 
 async fn send_commands(link: &Link, outbound: &Outbound) -> Result<(), Status> {

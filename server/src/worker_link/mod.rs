@@ -2,9 +2,13 @@
 //! the acks and reports that come back. `transport::grpc` moves the frames.
 
 mod calls;
+mod duplicates;
 mod handshake;
+mod held_reports;
+mod output_blobs;
 mod reports;
 mod run_events;
 mod stream;
 
+pub use self::duplicates::Admission;
 pub use self::stream::Link;

@@ -25,6 +25,7 @@ use crate::db::workers::command_log::{self, LoggedCommand};
 use crate::db::workers::{Worker, journals};
 use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
+use crate::services::runs::output_limits::{self, OutputLimits, Producer};
 use crate::services::runs::retry;
 use crate::services::runs::{exit, output};
 use crate::store::Tx;
@@ -136,6 +137,7 @@ pub fn apply_report(
     tx: &Tx,
     worker: &Worker,
     report: Report,
+    limits: OutputLimits,
     changed_steps: &mut Vec<Step>,
 ) -> Result<Stored> {
     let cursor = journals::get_cursor(tx, worker.id, &report.journal)?;
@@ -143,9 +145,13 @@ pub fn apply_report(
     events.retain(|event| event.position > cursor);
     match jobs::find_by_lane(tx, worker.id, &report.lane)? {
         Some(job) => apply_or_skip(tx, worker, || {
+            let events = match Producer::from_job(tx, &job)? {
+                Some(producer) => output_limits::admit(tx, &producer, limits, events)?,
+                None => events,
+            };
             services::jobs::apply_events(tx, &job, events)
         })?,
-        None => apply_run_events(tx, worker, events, changed_steps)?,
+        None => apply_run_events(tx, worker, events, limits, changed_steps)?,
     }
     let through = report.through.max(cursor);
     journals::set_cursor(tx, worker.id, &report.journal, through)?;
@@ -161,6 +167,7 @@ fn apply_run_events(
     tx: &Tx,
     worker: &Worker,
     events: Vec<RunEvent>,
+    limits: OutputLimits,
     changed_steps: &mut Vec<Step>,
 ) -> Result<()> {
     let mut events = events.into_iter().peekable();
@@ -179,6 +186,10 @@ fn apply_run_events(
         }
         apply_or_skip(tx, worker, || {
             let run = require_worker_run(tx, worker.id, &batch[0].run)?;
+            let batch = output_limits::admit(tx, &Producer::from_run(&run), limits, batch)?;
+            if batch.is_empty() {
+                return output::record_dropped(tx, Initiator::System, &run);
+            }
             output::store(tx, Initiator::System, &run, batch)?;
             if let Some(live_run) = runs::find_live_for_agent(tx, run.agent)? {
                 changed_steps.push(run_views::step(tx, &live_run)?);
@@ -189,6 +200,6 @@ fn apply_run_events(
     Ok(())
 }
 
-fn is_activity(event: &RunEvent) -> bool {
+pub fn is_activity(event: &RunEvent) -> bool {
     matches!(event.payload, Some(Payload::Activity(_)))
 }

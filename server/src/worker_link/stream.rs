@@ -13,13 +13,15 @@ use belay_protocol::worker::command::Action;
 use belay_protocol::worker::worker_frame::Frame;
 use tokio::sync::watch;
 
+use super::held_reports::HeldReports;
 use super::run_events::find_worker_run;
-use super::{handshake, reports};
+use super::{handshake, output_blobs, reports};
 use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::workers::{self, Worker, WorkerTransition, command_log, protocol_version};
 use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
+use crate::services::runs::output_limits::OutputLimits;
 use crate::services::runs::{credentials, skill_folders, watchdog};
 use crate::store::{Db, Tx, WritePriority};
 use crate::{Error, Result};
@@ -39,6 +41,7 @@ pub struct Link {
     worker: WorkerId,
     stream: StreamId,
     uptime: Arc<Mutex<watchdog::UptimeCounter>>,
+    held_reports: Arc<HeldReports>,
 }
 
 impl App {
@@ -78,6 +81,7 @@ impl App {
             worker,
             stream,
             uptime: Arc::default(),
+            held_reports: Arc::default(),
         };
         Ok((link, welcome))
     }
@@ -130,8 +134,9 @@ impl Link {
         self.app.store.read(read_commands).await
     }
 
-    /// Takes as many frames from the front as fit in one write, and applies all or none of them.
-    /// Returns the acknowledgements to send to the worker.
+    /// Takes as many frames from the front as fit in one write, and applies all or none of them,
+    /// except the reports that must wait for disk space. Returns the acknowledgements to send to the
+    /// worker.
     pub async fn apply(&self, frames: &mut VecDeque<Frame>) -> Result<Vec<wire::Stored>> {
         let uptime_seconds = self
             .uptime
@@ -139,11 +144,37 @@ impl Link {
             .unwrap_or_else(PoisonError::into_inner)
             .record_frame(Time::now());
         let durable_frames = self.take_batch(frames).await?;
-        let acknowledgements = self.store_frames(durable_frames).await?;
-        if let Some(seconds) = uptime_seconds {
+        let limits = self.app.output_limits();
+        let ready_frames = self
+            .held_reports
+            .hold_back(
+                &self.app.store,
+                self.worker,
+                limits.is_disk_low,
+                durable_frames,
+            )
+            .await?;
+        let blob_hashes = output_blobs::list_hashes(&ready_frames);
+        let acknowledgements = self.store_frames(ready_frames, limits).await?;
+        self.app.delete_dropped_output(blob_hashes).await?;
+        // Work is neither silent nor slow while the server takes none of its output.
+        if let Some(seconds) = uptime_seconds
+            && !self.has_held_reports()
+            && !self.app.refused_output.is_recent()
+        {
             self.advance_watchdog(seconds).await?;
         }
         Ok(acknowledgements)
+    }
+
+    pub fn has_held_reports(&self) -> bool {
+        !self.held_reports.is_empty()
+    }
+
+    /// Removes the reports that wait for disk space. Pass them to [`Self::apply`] before any other
+    /// frame.
+    pub fn take_held_reports(&self) -> VecDeque<Frame> {
+        self.held_reports.take()
     }
 
     /// Takes one write's frames. Handles those that are never stored, and returns the others.
@@ -157,7 +188,7 @@ impl Link {
                 event_count += report.events.len();
             }
             match frame {
-                Frame::Hello(_) | Frame::Heartbeat(_) => {}
+                Frame::Hello(_) | Frame::Heartbeat(_) | Frame::Pong(_) => {}
                 Frame::NodeStats(stats) => {
                     METRICS
                         .node_stats
@@ -172,7 +203,11 @@ impl Link {
         Ok(durable_frames)
     }
 
-    async fn store_frames(&self, frames: Vec<Frame>) -> Result<Vec<wire::Stored>> {
+    async fn store_frames(
+        &self,
+        frames: Vec<Frame>,
+        limits: OutputLimits,
+    ) -> Result<Vec<wire::Stored>> {
         if frames.is_empty() {
             return Ok(Vec::new());
         }
@@ -192,11 +227,13 @@ impl Link {
                             tx,
                             &worker,
                             report,
+                            limits,
                             &mut changed_steps,
                         )?);
                     }
                     Frame::Hello(_)
                     | Frame::Heartbeat(_)
+                    | Frame::Pong(_)
                     | Frame::NodeStats(_)
                     | Frame::Partial(_) => {}
                 }

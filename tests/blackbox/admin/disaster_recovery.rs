@@ -122,7 +122,7 @@ async fn running_workers_reconcile_with_a_server_restored_from_an_older_backup()
 }
 
 /// Configures the bucket for the server's next start.
-fn use_bucket(belay: &Belay, bucket: &Bucket) {
+pub(super) fn use_bucket(belay: &Belay, bucket: &Bucket) {
     let settings = format!(
         "[blobs]\nurl = 's3://belay/blobs'\nendpoint = '{}'\nkey_id = '{}'\nsecret = '{}'",
         bucket.endpoint,

@@ -1,13 +1,18 @@
 //! Operating a server: configuration, deployment, backups, upgrades and monitoring.
 
 mod backups;
+#[cfg(target_os = "linux")]
+mod clock_jumps;
 mod configuration;
+mod damaged_blobs;
+mod damaged_database;
 mod disaster_recovery;
 #[cfg(target_os = "linux")]
 mod disk_guards;
 #[cfg(target_os = "linux")]
 mod doctor;
 mod monitoring;
+mod output_limits;
 #[cfg(target_os = "linux")]
 mod packages;
 mod proxies_and_tls;

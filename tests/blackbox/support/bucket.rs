@@ -103,6 +103,12 @@ impl Bucket {
             .collect()
     }
 
+    /// Replaces the content of an object behind the server's back.
+    pub async fn overwrite(&self, key: &str, content: &'static str) {
+        let request = http().put(format!("{}/{key}", self.files));
+        Reply::send(request.body(content)).await.ok();
+    }
+
     /// Waits until `prefix/` contains exactly these objects.
     pub async fn wait_for_objects(&self, prefix: &str, names: &[&str]) {
         let mut names = names.to_vec();

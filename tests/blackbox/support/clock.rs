@@ -66,11 +66,7 @@ impl FakeClockServer {
             !belay.server.log().contains("LD_PRELOAD"),
             "libfaketime is missing: run scripts/setup --tests"
         );
-        // libfaketime removes these files only at a clean exit, and they would break a later
-        // `faketime` with the same process id.
-        for name in ["faketime_shm", "sem.faketime_sem"] {
-            let _ = std::fs::remove_file(format!("/dev/shm/{name}_{}", belay.server.pid()));
-        }
+        remove_shared_memory(&belay);
         Self {
             belay,
             start_time,
@@ -86,6 +82,19 @@ impl FakeClockServer {
     /// The time `seconds` after the start.
     pub fn at(&self, seconds: usize) -> Timestamp {
         self.start_time + SignedDuration::from_secs(seconds as i64)
+    }
+
+    /// Sets the clock to any time, also an earlier one, and waits for nothing.
+    pub fn set_time(&self, time: Timestamp) {
+        write_time(self.folder.path(), time);
+    }
+
+    /// Kills the server, and starts it again with its clock at `time`.
+    pub async fn restart_at(&self, time: Timestamp) {
+        self.kill();
+        self.set_time(time);
+        self.restart().await;
+        remove_shared_memory(self);
     }
 
     /// Sets the clock to `seconds` after the start, and waits until every timer that is due by then
@@ -105,6 +114,14 @@ impl FakeClockServer {
         self.post("/schedules", wake_up).await;
         self.wait_for_item(&format!("/schedules/{name}/firings"), |_| true)
             .await;
+    }
+}
+
+/// libfaketime removes these files only at a clean exit, and they would break a later `faketime`
+/// with the same process id.
+fn remove_shared_memory(belay: &Belay) {
+    for name in ["faketime_shm", "sem.faketime_sem"] {
+        let _ = std::fs::remove_file(format!("/dev/shm/{name}_{}", belay.server.pid()));
     }
 }
 

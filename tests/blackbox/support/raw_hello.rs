@@ -1,5 +1,9 @@
 //! Opens a worker's link with a hand-encoded hello, as a worker of another release would.
 
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+
 use super::{Api, http2};
 
 pub struct RawHello<'a> {
@@ -12,9 +16,7 @@ pub struct RawHello<'a> {
 impl RawHello<'_> {
     /// Sends the hello and closes the stream. Returns the headers and the body of the reply.
     pub async fn send(&self, server: &Api, worker_token: &str) -> String {
-        let message = bytes_field(1, &self.encode());
-        let length = (message.len() as u32).to_be_bytes();
-        let frame = [&[0][..], &length, &message].concat();
+        let frame = grpc_frame(&bytes_field(1, &self.encode()));
         let request = server
             .grpc(&http2(), "Link")
             .bearer_auth(worker_token)
@@ -22,6 +24,24 @@ impl RawHello<'_> {
         let reply = request.send().await.unwrap();
         let headers = reply.headers().clone();
         format!("{headers:?} {}", reply.text().await.unwrap())
+    }
+
+    /// Sends the hello, and then only a heartbeat at each interval, until the reply is dropped.
+    pub async fn keep_open(
+        &self,
+        server: &Api,
+        worker_token: &str,
+        interval: Duration,
+    ) -> reqwest::Response {
+        let hello = grpc_frame(&bytes_field(1, &self.encode()));
+        let heartbeats = stream::repeat(()).then(move |()| async move {
+            tokio::time::sleep(interval).await;
+            grpc_frame(&bytes_field(2, &[]))
+        });
+        let frames = stream::iter([hello]).chain(heartbeats);
+        let body = reqwest::Body::wrap_stream(frames.map(std::io::Result::Ok));
+        let request = server.grpc(&http2(), "Link").bearer_auth(worker_token);
+        request.body(body).send().await.unwrap()
     }
 
     /// The field numbers are those of `protocol/proto/worker.proto`.
@@ -42,6 +62,11 @@ impl RawHello<'_> {
         ]
         .concat()
     }
+}
+
+fn grpc_frame(message: &[u8]) -> Vec<u8> {
+    let length = (message.len() as u32).to_be_bytes();
+    [&[0][..], &length, message].concat()
 }
 
 fn integer_field(number: usize, value: usize) -> Vec<u8> {

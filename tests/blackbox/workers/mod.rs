@@ -4,6 +4,7 @@
 mod capabilities;
 mod configuration;
 mod crash_recovery;
+mod duplicates;
 mod enrollment;
 mod enrollment_commands;
 mod lanes;

@@ -6,6 +6,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use belay_protocol::supervisor::{Trim, request::Action};
@@ -26,6 +27,9 @@ use crate::uplink::Uplink;
 /// keeps it from occupying the server's writer for long.
 const MAX_REPORT_BYTES: usize = 256 << 10;
 const MAX_REPORT_EVENTS: usize = 250;
+/// A server whose disk is nearly full holds reports that have output. After this long, such a report
+/// gives up its permit, so that another lane can still report the end of a run.
+const MAX_PERMIT_TIME: Duration = Duration::from_secs(10);
 
 pub async fn run(lane: Arc<Lane>) {
     let mut links = lane.worker.uplink.subscribe();
@@ -126,7 +130,7 @@ impl Reporter<'_> {
             };
             if let Some(payload) = &mut event.payload {
                 bridge_check::check_turn(payload, || self.lane.scratch(&event.run)).await;
-                sanitize::sanitize_event(payload, &mask, self.uplink).await?;
+                sanitize::sanitize_event(&event.run, payload, &mask, self.uplink).await?;
             }
             bytes += event.encoded_len();
             report.push(event);
@@ -143,7 +147,7 @@ impl Reporter<'_> {
         let Some(through) = events.last().map(|event| event.position) else {
             return Ok(());
         };
-        let _permit = self.uplink.report_permits.acquire().await?;
+        let permit = self.uplink.report_permits.acquire().await?;
         let report = Report {
             lane: self.lane.id.clone(),
             journal: self.journal.to_owned(),
@@ -151,9 +155,13 @@ impl Reporter<'_> {
             events,
         };
         self.uplink.send(worker_frame::Frame::Report(report)).await;
-        self.lane
-            .wait_until(|state| state.stored_through(self.journal) >= through)
-            .await;
+        let stored = || {
+            self.lane
+                .wait_until(move |state| state.stored_through(self.journal) >= through)
+        };
+        let _ = tokio::time::timeout(MAX_PERMIT_TIME, stored()).await;
+        drop(permit);
+        stored().await;
         Ok(())
     }
 

@@ -20,6 +20,7 @@ const MAX_NAME_BYTES: usize = 1024;
 const MAX_CHOICES: usize = 64;
 
 pub async fn sanitize_event(
+    run: &str,
     payload: &mut Payload,
     mask: &SecretMask,
     uplink: &Uplink,
@@ -30,7 +31,7 @@ pub async fn sanitize_event(
             sanitizer.inline_text(&mut activity.detail);
             sanitizer.names(&mut activity.tool);
             sanitizer.names(&mut activity.call);
-            return sanitize_activity_text(activity, mask, uplink).await;
+            return sanitize_activity_text(run, activity, mask, uplink).await;
         }
         Payload::TurnEnded(turn) => {
             sanitizer.mask_and_truncate(&mut turn.text, MAX_TEXT_BYTES);
@@ -54,13 +55,13 @@ pub async fn sanitize_event(
             if let Some(diff) = &mut result.diff
                 && !diff.text.is_empty()
             {
-                diff.blob = upload_blob(std::mem::take(&mut diff.text), uplink).await?;
+                diff.blob = upload_blob(run, std::mem::take(&mut diff.text), uplink).await?;
             }
             // Without the blob, the server asks for the archive again.
             if let Some(archive) = &mut result.archive
                 && let Ok(bytes) = tokio::fs::read(std::mem::take(&mut archive.path)).await
             {
-                archive.blob = upload_blob(bytes, uplink).await?;
+                archive.blob = upload_blob(run, bytes, uplink).await?;
             }
         }
         Payload::CheckedOut(checkout) => {
@@ -133,6 +134,7 @@ pub fn sanitize_partial(mut partial: Partial, mask: &SecretMask) -> Partial {
 }
 
 async fn sanitize_activity_text(
+    run: &str,
     activity: &mut Activity,
     mask: &SecretMask,
     uplink: &Uplink,
@@ -149,16 +151,17 @@ async fn sanitize_activity_text(
     let mut full_text = std::mem::replace(&mut activity.text, preview);
     activity.cut |= full_text.len() > MAX_OUTPUT_LINE_BYTES;
     full_text.truncate(truncate(&full_text, MAX_OUTPUT_LINE_BYTES).len());
-    activity.blob = upload_blob(full_text, uplink).await?;
+    activity.blob = upload_blob(run, full_text, uplink).await?;
     activity.cut |= activity.blob.is_none();
     Ok(())
 }
 
 async fn upload_blob(
+    run: &str,
     content: impl Into<Bytes>,
     uplink: &Uplink,
 ) -> anyhow::Result<Option<StoredBlob>> {
-    match uplink.put_blob(content.into()).await {
+    match uplink.put_blob(run, content.into()).await {
         Ok(blob) => Ok(Some(blob)),
         // The server will never accept this blob, and the rest of the run must not wait behind it.
         Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => {

@@ -5,7 +5,7 @@ mod blobs;
 mod oidc;
 
 use std::net::SocketAddr;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -53,10 +53,13 @@ pub struct ServerConfigArgs {
     /// Days to keep events, which form the audit trail [default: 90]
     #[arg(long, env = "BELAY_RETENTION_EVENTS_DAYS", value_name = "DAYS")]
     retention_events_days: Option<Days>,
-    /// Start no work and accept no uploads below this much free disk space
+    /// Start no work and accept no uploads or output below this much free disk space
     /// [default: 256, or a tenth of a small disk]
     #[arg(long, env = "BELAY_MIN_FREE_MIB", value_name = "MIB")]
     min_free_mib: Option<u32>,
+    /// Most output to store for one run or job [default: 2048]
+    #[arg(long, env = "BELAY_MAX_RUN_OUTPUT_MIB", value_name = "MIB")]
+    max_run_output_mib: Option<NonZeroU32>,
     /// Seconds between checks that no work was left waiting by mistake [default: 60]
     #[arg(long, env = "BELAY_DISPATCH_CHECK_SECONDS", value_name = "SECONDS")]
     dispatch_check_seconds: Option<NonZeroU16>,
@@ -98,6 +101,7 @@ impl ServerConfigArgs {
             &self.retention_events_days,
         );
         override_setting(&mut config.min_free_mib, &self.min_free_mib);
+        override_setting(&mut config.max_run_output_mib, &self.max_run_output_mib);
         override_setting(
             &mut config.dispatch_check_seconds,
             &self.dispatch_check_seconds,

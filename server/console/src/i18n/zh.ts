@@ -279,6 +279,7 @@ export const zh = {
   Current: "保留中",
   "Current password": "当前密码",
   Dark: "深色",
+  "Database damaged": "数据库已损坏",
   Day: "日期",
   "Day {day} of each month at {time}": "每月 {day} 日 {time}",
   Deadlines: "时限",
@@ -315,6 +316,7 @@ export const zh = {
   "Drain this worker": "排空此工作机",
   Drained: "已排空",
   Draining: "排空中",
+  "Duplicate worker": "工作机重复",
   "Each agent": "每个智能体",
   "Each delivery creates one task. The agent receives the payload marked as untrusted text.":
     "每次投递创建一个任务。请求内容会标记为外部文本再交给智能体。",
@@ -818,6 +820,7 @@ export const zh = {
   "Stop waiting for {key}": "不再等待 {key}",
   Stopped: "已停止",
   Stopping: "停止中",
+  "Stored files damaged": "存储的文件已损坏",
   "Sub-task": "子任务",
   "Sub-tasks": "子任务",
   Subfolder: "子目录",
@@ -930,6 +933,7 @@ export const zh = {
   Tokens: "Token",
   "Tokens and cost appear here as agent CLIs report them.":
     "智能体 CLI 上报的 Token 和费用会显示在这里。",
+  "Too much output": "输出过多",
   Tool: "工具",
   "Tools in addition to Belay's own.": "Belay 自带工具之外的工具。",
   Topic: "主题",

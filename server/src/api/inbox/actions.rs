@@ -71,6 +71,7 @@ pub(super) fn available_actions(
         FailedAgent => &[Retry, Move],
         SilentRun => &[Retry, Reassign, Move, Cancel],
         OfflineWorker => &[Reassign, Move, Cancel],
+        ExcessiveOutput => &[Cancel],
         _ => return Ok(Vec::new()),
     };
     let subjects = Subjects::load(db, item)?;

@@ -8,7 +8,7 @@ use belay_protocol::time::Time;
 
 use crate::Result;
 use crate::blob_store::{Blobs, StagedBlob, TempFile};
-use crate::store::{Db, Tx};
+use crate::store::{Db, Json, Tx};
 
 /// The indexed columns that refer to blobs. Garbage collection deletes any other blob.
 const REFERENCES: &[(&str, &str)] = &[
@@ -88,6 +88,23 @@ pub fn mark_or_remove(
         )?;
     }
     blobs.remove(sha256).map(Some)
+}
+
+/// Those of `hashes` that are stored, and that nothing refers to.
+pub fn filter_unused(db: &Db, hashes: Vec<String>) -> Result<Vec<String>> {
+    let sql = format!(
+        "SELECT sha256 FROM blobs WHERE sha256 IN (SELECT value FROM json_each(?)) AND NOT ({})",
+        in_use()
+    );
+    db.values(&sql, &[&Json(hashes)])
+}
+
+pub fn is_used(db: &Db, sha256: &str) -> Result<bool> {
+    let sql = format!(
+        "SELECT EXISTS (SELECT 1 FROM blobs WHERE sha256 = ? AND ({}))",
+        in_use()
+    );
+    db.value(&sql, &[&sha256])
 }
 
 pub fn exists(db: &Db, sha256: &str) -> Result<bool> {

@@ -223,9 +223,9 @@ pub fn delete(tx: &Tx, initiator: Initiator, file: &File) -> Result<()> {
     Ok(())
 }
 
-pub fn delete_expired(tx: &Tx, limit: u32) -> Result<usize> {
+pub fn delete_expired(tx: &Tx, before: Time, limit: u32) -> Result<usize> {
     let sql = "DELETE FROM files WHERE id IN (SELECT id FROM files WHERE expires_at < ? LIMIT ?)";
-    tx.execute(sql, &[&tx.now, &limit])
+    tx.execute(sql, &[&before, &limit])
 }
 
 #[cfg(test)]

@@ -88,8 +88,8 @@ pub fn delete(tx: &Tx, id: TransferId) -> Result<()> {
     Ok(())
 }
 
-pub fn delete_expired(tx: &Tx, limit: u32) -> Result<usize> {
+pub fn delete_expired(tx: &Tx, before: Time, limit: u32) -> Result<usize> {
     let sql =
         "DELETE FROM transfers WHERE id IN (SELECT id FROM transfers WHERE expires_at < ? LIMIT ?)";
-    tx.execute(sql, &[&tx.now, &limit])
+    tx.execute(sql, &[&before, &limit])
 }

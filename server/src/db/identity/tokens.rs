@@ -166,7 +166,7 @@ pub fn revoke(tx: &Tx, initiator: Initiator, token: &Token) -> Result<()> {
 
 /// Deletes expired sessions. An expired personal token stays in its owner's list until they revoke
 /// it.
-pub fn prune(tx: &Tx, limit: u32) -> Result<usize> {
+pub fn prune(tx: &Tx, before: Time, limit: u32) -> Result<usize> {
     let sql = "DELETE FROM tokens WHERE id IN (SELECT id FROM tokens WHERE kind = 'session' AND expires_at < ? LIMIT ?)";
-    tx.execute(sql, &[&tx.now, &limit])
+    tx.execute(sql, &[&before, &limit])
 }

@@ -119,6 +119,11 @@ pub fn delete(tx: &Tx, initiator: Initiator, schedule: &Schedule) -> Result<()> 
     executions::delete_for_source(tx, schedule.id.0)
 }
 
+/// The schedules of all organizations that are not paused.
+pub fn list_unpaused(db: &Db) -> Result<Vec<Schedule>> {
+    db.all("WHERE NOT paused", &[])
+}
+
 fn visible_to(org: OrgId, viewer: ActorId) -> Filter {
     let project = visibility::project_visible("schedules.project");
     let conversation = visibility::conversation_visible("schedules.conversation");

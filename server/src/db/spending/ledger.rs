@@ -40,10 +40,15 @@ pub fn spent_in_period(
         BudgetUnit::Usd => "micro_usd",
         BudgetUnit::Wakes => "wakes",
     };
-    let first_day = period_days(period, now).map_or(0, |(first_day, _)| first_day);
-    let sql =
-        format!("SELECT coalesce(sum({column}), 0) FROM ledger WHERE subject = ? AND day >= ?");
-    db.value(&sql, &[subject.as_bytes(), &first_day])
+    // The upper bound leaves out what a wrong clock charged to a day in the future.
+    let (first_day, length) = period_days(period, now).unwrap_or((0, i64::MAX));
+    let sql = format!(
+        "SELECT coalesce(sum({column}), 0) FROM ledger WHERE subject = ? AND day >= ? AND day < ?"
+    );
+    db.value(
+        &sql,
+        &[subject.as_bytes(), &first_day, &(first_day + length)],
+    )
 }
 
 pub fn renews_at(period: BudgetPeriod, now: Time) -> Option<Time> {

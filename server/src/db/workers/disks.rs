@@ -40,3 +40,7 @@ pub fn find_low_disk(db: &Db, worker: WorkerId) -> Result<Option<LowDisk>> {
         &[&SERVER, &worker],
     )
 }
+
+pub fn is_server_low(db: &Db) -> Result<bool> {
+    Ok(find_low_disk(db, SERVER)?.is_some())
+}

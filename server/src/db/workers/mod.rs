@@ -3,6 +3,7 @@
 
 pub mod command_log;
 pub mod disks;
+pub mod duplicates;
 pub mod join_tokens;
 pub mod journals;
 pub mod protocol_version;

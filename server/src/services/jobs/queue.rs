@@ -10,6 +10,7 @@ use crate::Result;
 use crate::db::jobs::{self, Job, JobState};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::command_log;
+use crate::services::runs::output_limits;
 use crate::store::{Db, Tx};
 
 pub fn enqueue(tx: &Tx, job: &Job) -> Result<()> {
@@ -68,6 +69,7 @@ pub fn send_stop(tx: &Tx, job: &Job) -> Result<()> {
 /// Deletes a job, which frees its folder and its slot.
 pub fn remove(tx: &Tx, job: &Job) -> Result<()> {
     jobs::delete(tx, job.id)?;
+    output_limits::handle_job_end(tx, job.id)?;
     timers::clear(tx, Timer::Job(job.id))?;
     tx.request_dispatch(job.worker);
     kinds::handler(job.kind).on_removed(tx, job)

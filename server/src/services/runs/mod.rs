@@ -7,6 +7,7 @@ pub mod credentials;
 pub mod exit;
 pub mod interrupt;
 pub mod output;
+pub mod output_limits;
 pub mod retry;
 pub mod skill_folders;
 pub mod skill_manifest;

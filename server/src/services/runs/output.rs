@@ -83,6 +83,12 @@ pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) ->
     )
 }
 
+/// Notes that a run has printed output that is not stored, so that it does not count as silent.
+pub fn record_dropped(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
+    runs::set_step(tx, run.id, None, None)?;
+    watchdog::sync_silent_run_item(tx, initiator, &tx.get(run.id)?)
+}
+
 /// Adds the cause of a failure to the run's activity, where people look for what happened.
 pub(super) fn record_failure(
     tx: &Tx,

@@ -2,6 +2,7 @@
 
 mod download;
 mod headers;
+mod health;
 pub mod input;
 mod responses;
 mod session;
@@ -37,10 +38,7 @@ pub fn router(app: Arc<App>, console: Router) -> Router {
         LazyLock::new(|| belay_protocol::openapi::document().to_string());
 
     let mut router = Router::new()
-        .route(
-            "/healthz",
-            get(async || json(r#"{"status":"ok"}"#.to_owned())),
-        )
+        .route("/healthz", get(health::health))
         .route("/metrics", get(telemetry::metrics))
         .route(
             &format!("{}/openapi.json", api::PREFIX),

@@ -52,6 +52,10 @@ export const INBOX_KIND_STYLES: Partial<Record<AttentionKind, InboxKindStyle>> =
   missing_capability: { label: t("Missing capability"), icon: CircleAlert, tone: "bad" },
   repository_unavailable: { label: t("Repository unavailable"), icon: GitBranch, tone: "bad" },
   low_disk: { label: t("Low disk space"), icon: HardDrive, tone: "bad" },
+  excessive_output: { label: t("Too much output"), icon: Gauge, tone: "warn" },
+  duplicate_worker: { label: t("Duplicate worker"), icon: ServerOff, tone: "bad" },
+  damaged_database: { label: t("Database damaged"), icon: DatabaseBackup, tone: "bad" },
+  damaged_blobs: { label: t("Stored files damaged"), icon: HardDrive, tone: "bad" },
   failed_backup: { label: t("Backup failed"), icon: DatabaseBackup, tone: "bad" },
 };
 

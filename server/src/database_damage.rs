@@ -1,0 +1,24 @@
+//! Remembers that the database is damaged. Only a restore repairs it, and that needs a restart, so
+//! this never resets.
+
+use std::sync::OnceLock;
+
+static CAUSE: OnceLock<String> = OnceLock::new();
+
+/// Whether SQLite failed because of damage, and not because of a lock, a full disk or the like.
+pub fn is_cause_of(error: &rusqlite::Error) -> bool {
+    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+    matches!(
+        error.sqlite_error_code(),
+        Some(DatabaseCorrupt | NotADatabase)
+    )
+}
+
+pub fn record(cause: String) {
+    let _ = CAUSE.set(cause);
+}
+
+/// The first sign of damage, if there has been one.
+pub fn get() -> Option<&'static str> {
+    CAUSE.get().map(String::as_str)
+}
