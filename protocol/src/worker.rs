@@ -14,7 +14,7 @@ pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(25);
 /// Stands for the model of an agent that names none, and so uses its CLI's default.
 pub const DEFAULT_MODEL: &str = "default";
 
-/// The tool with which Claude Code asks to have its plan approved. Only a person decides that, so no
+/// The tool with which a CLI asks to have its plan approved. Only a person decides that, so no
 /// permission and no rule applies to it.
 pub const PLAN_TOOL: &str = "ExitPlanMode";
 

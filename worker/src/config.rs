@@ -95,7 +95,7 @@ impl TryFrom<RawRuntimeConfig> for RuntimeConfig {
             account,
             env,
         } = raw;
-        // A kind with exactly one known CLI, such as `claude`, needs no command.
+        // Without a command, the runtime is its kind's first known CLI.
         let known_clis: Vec<_> = RuntimeKind::known_clis()
             .iter()
             .filter(|cli| cli.kind == kind)
@@ -104,7 +104,7 @@ impl TryFrom<RawRuntimeConfig> for RuntimeConfig {
             (Some(command), _) if command.first().is_some_and(|program| !program.is_empty()) => {
                 command
             }
-            (None, [cli]) => cli.command.iter().map(ToString::to_string).collect(),
+            (None, [cli, ..]) => cli.command.iter().map(ToString::to_string).collect(),
             _ => return Err("this runtime needs a `command`, such as [\"./run.sh\", \"--full\"]"),
         };
         Ok(Self {

@@ -200,7 +200,8 @@ pub async fn programs(data_path: &Path) -> anyhow::Result<Vec<Finding>> {
     let mut findings = vec![check_git(&catalog.config).await, check_sandbox(&catalog)];
     findings.extend(join_all(catalog.names().map(|name| check_runtime(&catalog, name))).await);
     if catalog.names().next().is_none() {
-        let remedy = "Install Claude Code, Codex or opencode, or name a program in worker.toml.";
+        let remedy = "Install Claude Code, Codex, opencode, Gemini CLI or Qwen Code, or name a \
+             program in worker.toml.";
         findings.push(Finding::warning(
             "runtimes",
             "no agent CLI is on the PATH",
@@ -284,6 +285,7 @@ async fn probe_runtime(
     let folder = tempfile::tempdir()?;
     let belay = worker_state::current_binary()?;
     let env = environment::for_runtime(&catalog.config, runtime);
+    crate::runtime_versions::check(runtime, &env).await?;
     let context = LaunchContext {
         command: &runtime.command,
         belay: &belay,

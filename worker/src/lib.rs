@@ -18,6 +18,7 @@ mod lane;
 mod lane_registry;
 mod link;
 mod runtime_probes;
+mod runtime_versions;
 mod runtimes;
 pub mod sandbox;
 mod saved_state;

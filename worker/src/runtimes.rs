@@ -137,6 +137,7 @@ impl RuntimeCatalog {
             account: runtime.config.account.clone(),
             detected: runtime.detected,
             problem: runtime.problem.clone(),
+            reports_no_cost: runtime.config.kind.reports_no_cost(&runtime.config.command),
         });
         NodeInfo {
             slots: self.config.slots,

@@ -107,13 +107,18 @@ impl TableRow for Budget {
             (None, BudgetScope::Organization) => self.scope.to_string(),
             (None, scope) => format!("each {scope}"),
         };
+        let mut level = or_empty(&self.level);
+        if !self.unpriced_agents.is_empty() {
+            let agents = self.unpriced_agents.join(", ");
+            level = format!("{level} (no cost is reported for {agents}: set a budget in tokens)");
+        }
         vec![
             self.id.to_string(),
             target,
             or_empty(&self.spent),
             format!("{} {}", self.limit, self.unit),
             self.period.to_string(),
-            or_empty(&self.level),
+            level.trim_start().into(),
         ]
     }
 }

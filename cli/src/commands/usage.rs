@@ -72,13 +72,17 @@ fn render_report(report: &UsageReport, grouping: UsageGrouping) -> String {
 }
 
 fn usage_row(name: &str, usage: &Usage) -> Vec<String> {
-    let cost_suffix = if usage.partial { " or more" } else { "" };
+    let cost_suffix = if usage.partial && usage.unpriced_tokens == 0 {
+        " or more"
+    } else {
+        ""
+    };
     vec![
         name.to_owned(),
         usage.input_tokens.to_string(),
         usage.output_tokens.to_string(),
         usage.cache_read_tokens.to_string(),
         usage.cache_write_tokens.to_string(),
-        format!("${:.2}{cost_suffix}", usage.cost_usd),
+        usage.format_cost() + cost_suffix,
     ]
 }

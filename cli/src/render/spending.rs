@@ -10,8 +10,10 @@ pub fn usage_summary(usage: &Usage) -> String {
         return String::new();
     }
     let prefix = if usage.partial { "at least " } else { "" };
-    format!(
-        "{prefix}{input} tokens in, {output} out, ${:.2}",
-        usage.cost_usd
-    )
+    let cost = if usage.is_cost_unknown() {
+        "cost unknown".into()
+    } else {
+        usage.format_cost()
+    };
+    format!("{prefix}{input} tokens in, {output} out, {cost}")
 }

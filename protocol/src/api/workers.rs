@@ -172,4 +172,7 @@ pub struct Runtime {
     pub detected: bool,
     /// Why the runtime cannot start. Null if it can.
     pub problem: Option<String>,
+    /// Whether the runtime never reports a cost, so that a budget in `usd` cannot limit it.
+    #[serde(default)]
+    pub reports_no_cost: bool,
 }

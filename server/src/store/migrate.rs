@@ -30,6 +30,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0022_run_access.sql"),
     include_str!("../../../migrations/0023_clock.sql"),
     include_str!("../../../migrations/0024_output_totals.sql"),
+    include_str!("../../../migrations/0025_unpriced_tokens.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

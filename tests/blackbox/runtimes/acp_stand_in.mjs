@@ -30,9 +30,11 @@ async function connect({ command, args, env = [] }) {
 }
 
 const methods = {
-  initialize: () => ({ protocolVersion: 1 }),
+  initialize: () => ({ protocolVersion: 1, agentCapabilities: { loadSession: true } }),
+  // As Gemini CLI does when it has a key but no chosen login.
+  "session/load": () => Promise.reject({ code: -32000, message: "Authentication required" }),
   "session/new": async ({ mcpServers }) => {
-    if (mode === "clients") await connect(mcpServers[0]);
+    if (mode === "clients" && mcpServers.length > 0) await connect(mcpServers[0]);
     if (mode === "users") await connect({ command: "belay", args: ["mcp"] });
     return { sessionId: "only" };
   },
@@ -47,6 +49,10 @@ const methods = {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line);
-  console.log(JSON.stringify({ jsonrpc: "2.0", id, result: await methods[method]?.(params) }));
+  const reply = await Promise.resolve(methods[method]?.(params)).then(
+    (result) => ({ result }),
+    (error) => ({ error }),
+  );
+  console.log(JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
 }
 process.exit();

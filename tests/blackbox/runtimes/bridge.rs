@@ -91,3 +91,14 @@ async fn a_bridge_applies_the_runs_network_file_and_needs_its_settings() {
         assert!(refusal.contains(error), "{refusal}");
     }
 }
+
+#[tokio::test]
+async fn a_resume_that_alone_is_refused_for_its_login_starts_a_new_session() {
+    let (belay, _worker, key) = start_task("clients").await;
+    belay.wait_for_task_state(&key, "completed").await;
+    let rejection = json!({"reason": "It still drips"});
+    belay.post(&format!("/tasks/{key}/reject"), rejection).await;
+
+    belay.wait_for_task_state(&key, "completed").await;
+    assert_eq!(belay.scratch.read("agent.log").lines().count(), 2, "turns");
+}

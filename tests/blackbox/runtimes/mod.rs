@@ -30,11 +30,15 @@ mod claude;
 mod claude_providers;
 mod codex;
 mod failures;
+mod gemini_and_qwen;
 mod guidance;
+mod opencode;
 mod plans;
 mod recording;
 mod repository_settings;
 mod tasks;
+mod unknown_cost;
+mod versions;
 
 use std::path::PathBuf;
 

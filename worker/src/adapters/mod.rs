@@ -20,6 +20,8 @@ mod tools;
 mod usage;
 mod workspace;
 
+use std::path::Path;
+
 use belay_protocol::worker::Launch;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +36,8 @@ pub struct KnownCli {
     pub kind: RuntimeKind,
     pub runtime_name: &'static str,
     pub command: &'static [&'static str],
+    pub display_name: &'static str,
+    pub minimum_version: [u32; 3],
 }
 
 /// The kinds of runtime that `worker.toml` can name.
@@ -111,18 +115,54 @@ impl RuntimeKind {
                 kind: RuntimeKind::Claude,
                 runtime_name: "claude",
                 command: &["claude"],
+                display_name: "Claude Code",
+                minimum_version: [2, 1, 270],
             },
             KnownCli {
                 kind: RuntimeKind::Codex,
                 runtime_name: "codex",
                 command: &["codex"],
+                display_name: "Codex",
+                minimum_version: [0, 177, 0],
             },
             KnownCli {
                 kind: RuntimeKind::Acp,
                 runtime_name: "opencode",
                 command: &["opencode", "acp"],
+                display_name: "opencode",
+                minimum_version: [1, 2, 1],
+            },
+            KnownCli {
+                kind: RuntimeKind::Acp,
+                runtime_name: "gemini",
+                command: &["gemini", "--acp"],
+                display_name: "Gemini CLI",
+                minimum_version: [0, 72, 0],
+            },
+            KnownCli {
+                kind: RuntimeKind::Acp,
+                runtime_name: "qwen",
+                command: &["qwen", "--acp"],
+                display_name: "Qwen Code",
+                minimum_version: [0, 24, 4],
             },
         ]
+    }
+
+    /// The known CLI of this kind that has the same file name as `program`.
+    pub fn known_cli(self, program: &str) -> Option<&'static KnownCli> {
+        let name = Path::new(program).file_name()?;
+        let mut clis = Self::known_clis().iter();
+        clis.find(|cli| cli.kind == self && name == cli.command[0])
+    }
+
+    /// Whether a runtime with this `command` never says what its model requests cost.
+    pub fn reports_no_cost(self, command: &[String]) -> bool {
+        match self {
+            RuntimeKind::Claude => false,
+            RuntimeKind::Codex | RuntimeKind::Command => true,
+            RuntimeKind::Acp => acp::vendor::Vendor::of(command).is_some(),
+        }
     }
 
     /// Whether the worker's variable `name` holds this CLI's login or configuration, and so is
@@ -149,6 +189,11 @@ pub(crate) fn with_workspace_helper(
 }
 
 impl Adapter {
+    /// Whether the CLI has nothing left to do, and will not exit by itself.
+    pub fn must_be_stopped(&self) -> bool {
+        matches!(&self.0, AnyAdapter::Acp(session) if session.must_be_stopped())
+    }
+
     pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) {
         match &mut self.0 {
             AnyAdapter::Claude(session) => session.step(step, effects),
@@ -159,8 +204,10 @@ impl Adapter {
                 let Some((mut cli, guidance)) = workspace.step(step, effects) else {
                     return;
                 };
-                if let AnyAdapter::Codex(codex) = &mut cli.0 {
-                    codex.protocol_mut().set_guidance(guidance);
+                match &mut cli.0 {
+                    AnyAdapter::Codex(codex) => codex.protocol_mut().set_guidance(guidance),
+                    AnyAdapter::Acp(acp) => acp.protocol_mut().set_guidance(guidance),
+                    _ => {}
                 }
                 for step in workspace.buffered_steps() {
                     cli.step(step, effects);

@@ -122,6 +122,12 @@ impl ActiveLaunch {
             .is_some_and(|adapter_state| adapter_state.told_to_exit)
     }
 
+    pub fn must_be_stopped(&self) -> bool {
+        self.adapter_state
+            .as_ref()
+            .is_some_and(|adapter_state| adapter_state.adapter.must_be_stopped())
+    }
+
     pub fn partial_line(&mut self, stream: Stream) -> &mut PartialLine {
         match stream {
             Stream::Stdout => &mut self.stdout,

@@ -21,6 +21,8 @@ use crate::supervisor_client::{self, Attached, Connection};
 
 /// How long a program that was told to exit may take to save its session.
 const EXIT_GRACE: Duration = Duration::from_secs(30);
+/// The same for a program that will not exit by itself.
+const SHORT_EXIT_GRACE: Duration = Duration::from_secs(1);
 /// A reply that is being written is sent no more often than this.
 const PARTIAL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -285,6 +287,8 @@ impl JournalTailer {
 fn time_left(launch: &ActiveLaunch, wanted: bool) -> Option<Duration> {
     if !wanted || launch.is_unreadable() {
         Some(Duration::ZERO)
+    } else if launch.must_be_stopped() {
+        Some(SHORT_EXIT_GRACE)
     } else if launch.was_told_to_exit() {
         Some(EXIT_GRACE)
     } else {

@@ -95,6 +95,7 @@ impl Lane {
         {
             Some(result) => result.outcome.clone(),
             None => {
+                unless_cancelled(cancel, crate::runtime_versions::check(runtime, &env)).await??;
                 let slot = tokio::time::timeout_at(
                     (requested_at + PROBE_SLOT_TIMEOUT).into(),
                     self.worker.slots.acquire(&id),

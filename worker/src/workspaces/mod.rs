@@ -253,6 +253,7 @@ fn check_out_and_exec(
     let guidance = guidance::hand_over(context, &copy.git, &workspace.directory, scratch)?;
 
     cli.current_dir(&directory)
+        .envs(guidance.env)
         .env_remove(ENV_VARIABLE)
         .env(script::PORT_VARIABLE, copy.record.port.to_string())
         .envs(copy.git.fallback_identity_env());

@@ -57,8 +57,8 @@ impl AgentCreator<'_> {
             .collect();
         if agent_clis.is_empty() {
             self.print_once(
-                "No agent CLI is on the PATH. Install Claude Code, Codex or opencode, and \
-                 Belay will detect it.",
+                "No agent CLI is on the PATH. Install Claude Code, Codex, opencode, Gemini CLI or \
+                 Qwen Code, and Belay will detect it.",
             );
             self.print_once("Until then, `belay tour` shows a demo task that needs no model.");
         }

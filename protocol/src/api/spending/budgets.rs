@@ -100,6 +100,10 @@ pub struct Budget {
     pub spent: Option<f64>,
     pub level: Option<BudgetLevel>,
     pub renews_at: Option<Time>,
+    /// The agents that this budget applies to but cannot limit, because it is in `usd` and they
+    /// report no cost.
+    #[serde(default)]
+    pub unpriced_agents: Vec<String>,
     /// Whether the caller may change or delete the budget.
     pub editable: bool,
 }

@@ -81,12 +81,30 @@ pub struct Usage {
     pub output_tokens: i64,
     pub cache_read_tokens: i64,
     pub cache_write_tokens: i64,
+    /// The cost that the CLIs reported. It leaves out `unpriced_tokens`.
     pub cost_usd: f64,
+    /// How many of the tokens have an unknown cost, because their run reported none.
+    #[serde(default)]
+    pub unpriced_tokens: i64,
     /// Whether a CLI reported only part of its usage.
     pub partial: bool,
 }
 
 impl Usage {
+    /// Such as `$1.50`, `$1.50 or more` or `unknown`.
+    pub fn format_cost(&self) -> String {
+        match self.unpriced_tokens {
+            0 => format!("${:.2}", self.cost_usd),
+            _ if self.cost_usd > 0.0 => format!("${:.2} or more", self.cost_usd),
+            _ => "unknown".into(),
+        }
+    }
+
+    /// Whether tokens were used, and no cost is known for any of them.
+    pub fn is_cost_unknown(&self) -> bool {
+        self.unpriced_tokens > 0 && self.cost_usd <= 0.0
+    }
+
     pub fn tokens(&self) -> i64 {
         self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
     }

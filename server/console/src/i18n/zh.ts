@@ -58,6 +58,10 @@ export const zh = {
   "{s}s": "{s} 秒",
   "{task}, revision {n}": "{task} 的修订 {n}",
   "{time} your time": "你的时间 {time}",
+  "{amount} or more": "至少 {amount}",
+  "No cost is reported for {agents}, so only a budget in tokens can limit them.":
+    "{agents} 不报告费用，因此只有按 Token 设置的预算才能限制它们。",
+  Unknown: "未知",
   "A CLI reported only part of its usage.": "有 CLI 只报告了部分用量。",
   "A drained worker finishes its current runs and starts no new ones. Use this before maintenance.":
     "排空后，工作机会完成正在运行的工作，但不再开始新的工作，适合在维护前使用。",

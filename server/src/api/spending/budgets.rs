@@ -16,6 +16,7 @@ use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
 use crate::services::spending::budgets::Spender;
+use crate::services::spending::unpriced;
 use crate::store::{Db, Scope, Tx};
 use crate::{Error, Result};
 
@@ -152,6 +153,7 @@ fn view(db: &Db, caller: &Caller, budget: Budget) -> Result<api::Budget> {
         spent: spent.map(|spent| spent as f64 / scale),
         level: spent.map(|spent| budget.level(spent)),
         renews_at: ledger::renews_at(budget.period, now),
+        unpriced_agents: unpriced::agents_not_limited_by(db, &budget)?,
         editable: access::is_allowed(require_can_change(db, caller, &budget))?,
     })
 }

@@ -16,7 +16,7 @@ const BUCKET_MILLIS: i64 = 15 * 60 * 1000;
 /// The columns that [`read_sums`] reads.
 pub const SUM_COLUMNS: &str = "coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
     coalesce(sum(cache_read_tokens), 0), coalesce(sum(cache_write_tokens), 0), total(cost_micro_usd) / 1e6,
-    coalesce(max(partial), FALSE)";
+    coalesce(max(partial), FALSE), coalesce(sum(unpriced_tokens), 0)";
 
 pub fn bucket_start(time: Time) -> Time {
     Time::from_millis(time.millis() - time.millis() % BUCKET_MILLIS)
@@ -52,7 +52,42 @@ pub fn add(tx: &Tx, org: OrgId, source: &Source, usage: &wire::Usage) -> Result<
         &bucket_start(tx.now),
     ];
     tx.execute(&sql, &[&agent_params[..], &run_params].concat())?;
+    update_unpriced_tokens(tx, source)
+}
+
+/// A CLI can report a turn's cost long after its tokens. So all of a run's tokens are unpriced
+/// until it reports a cost, and none after that.
+fn update_unpriced_tokens(tx: &Tx, source: &Source) -> Result<()> {
+    const UNPRICED: &str =
+        "iif(EXISTS (SELECT 1 FROM usage WHERE run = ?1 AND cost_micro_usd > 0), 0,
+        input_tokens + output_tokens + cache_read_tokens + cache_write_tokens)";
+    let change: Option<i64> = tx.row(
+        &format!("SELECT sum({UNPRICED} - unpriced_tokens) FROM usage WHERE run = ?1"),
+        &[&source.run],
+        |row| row.get(0),
+    )?;
+    if let Some(change) = change.filter(|change| *change != 0) {
+        tx.execute(
+            &format!("UPDATE usage SET unpriced_tokens = {UNPRICED} WHERE run = ?1"),
+            &[&source.run],
+        )?;
+        tx.execute(
+            "UPDATE agent_usage SET unpriced_tokens = unpriced_tokens + ? WHERE agent = ?",
+            &[&change, &source.agent],
+        )?;
+    }
     Ok(())
+}
+
+/// Whether the agent's last run that ended with usage reported no cost.
+pub fn was_last_run_unpriced(db: &Db, agent: ActorId) -> Result<bool> {
+    let unpriced: Option<bool> = db.row(
+        "SELECT u.unpriced_tokens > 0 FROM usage u CROSS JOIN runs r ON r.id = u.run
+         WHERE u.agent = ? AND r.state = 'ended' ORDER BY u.run DESC LIMIT 1",
+        &[&agent],
+        |row| row.get(0),
+    )?;
+    Ok(unpriced.unwrap_or(false))
 }
 
 pub fn total_for_task(db: &Db, task: TaskId) -> Result<Usage> {
@@ -81,6 +116,7 @@ pub fn read_sums(row: &Row) -> rusqlite::Result<Usage> {
         cache_write_tokens: row.get(3)?,
         cost_usd: row.get(4)?,
         partial: row.get(5)?,
+        unpriced_tokens: row.get(6)?,
     })
 }
 

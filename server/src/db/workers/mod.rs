@@ -364,6 +364,7 @@ pub fn set_node_info(
             account,
             detected,
             problem,
+            reports_no_cost,
         } = runtime;
         Runtime {
             name,
@@ -371,6 +372,7 @@ pub fn set_node_info(
             account,
             detected,
             problem,
+            reports_no_cost,
         }
     });
     let changed = tx.execute(

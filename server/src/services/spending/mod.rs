@@ -4,6 +4,7 @@
 pub mod budgets;
 pub mod org_pause;
 pub mod providers;
+pub mod unpriced;
 
 use belay_protocol::ids::OrgId;
 

@@ -102,6 +102,8 @@ pub fn summary(db: &Db, pause: &ProviderPause) -> Result<String> {
                 Some("claude") => "`claude auth login`",
                 Some("codex") => "`codex login`",
                 _ if pause.runtime == "opencode" => "`opencode auth login`",
+                _ if pause.runtime == "gemini" => "`gemini`, and sign in,",
+                _ if pause.runtime == "qwen" => "`qwen`, and sign in,",
                 _ => "its CLI's login command",
             };
         let host = &worker.hostname;

@@ -1,11 +1,12 @@
 //! A scripted model on loopback, for the real agent CLIs to talk to. It speaks Anthropic's Messages
-//! API and OpenAI's Responses and Chat Completions APIs, and one script suits all three.
+//! API, OpenAI's Responses and Chat Completions APIs and the Gemini API. One script suits them all.
 //!
 //! A request takes the next step of the first script that has steps left and whose marker is
 //! anywhere in the request. So a word in an agent's instructions picks a script for that agent, and
 //! a task's title picks one for that task. With no such script, the model says "ok".
 
 mod anthropic;
+mod gemini;
 mod openai;
 mod script;
 
@@ -55,6 +56,7 @@ enum Api {
     Messages,
     Responses,
     Chat,
+    Gemini,
 }
 
 impl Model {
@@ -144,8 +146,9 @@ impl Request {
     pub fn tools(&self) -> Vec<String> {
         let offered_in_input =
             list(&self.body["input"]).filter(|item| item["type"] == "additional_tools");
-        let offered =
-            list(&self.body["tools"]).chain(offered_in_input.flat_map(|item| list(&item["tools"])));
+        let offered = list(&self.body["tools"])
+            .chain(list(&self.body["tools"][0]["functionDeclarations"]))
+            .chain(offered_in_input.flat_map(|item| list(&item["tools"])));
         let name = |tool: &Value| {
             Some(
                 tool["name"]
@@ -216,6 +219,7 @@ async fn serve(
         "/v1/messages" => Api::Messages,
         "/v1/responses" => Api::Responses,
         "/v1/chat/completions" => Api::Chat,
+        path if path.ends_with(":streamGenerateContent") => Api::Gemini,
         "/v1/messages/count_tokens" => {
             return Json(json!({"input_tokens": body.len() / 4})).into_response();
         }
@@ -265,7 +269,8 @@ async fn serve(
         }
         Api::Messages => anthropic::events(&request, &step, &id),
         Api::Responses => openai::response_events(&request, &step, &id),
-        Api::Chat => openai::chat_chunks(&step, &id),
+        Api::Chat => openai::chat_chunks(&request, &step, &id),
+        Api::Gemini => vec![gemini::response(&step)],
     };
     let frame = |event: &Value| match event["type"].as_str() {
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
@@ -276,7 +281,11 @@ async fn serve(
     } else {
         ""
     };
-    let (first, rest) = events.split_at(if api == Api::Chat { 1 } else { 3 });
+    let (first, rest) = events.split_at(if matches!(api, Api::Chat | Api::Gemini) {
+        1
+    } else {
+        3
+    });
     let first = first.iter().map(frame).collect::<String>();
     let rest = rest.iter().map(frame).collect::<String>() + end;
     let rest = async move {

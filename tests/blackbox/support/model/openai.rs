@@ -1,5 +1,7 @@
 //! Renders a step in the formats of OpenAI's APIs: Responses for Codex, and Chat Completions for
-//! opencode.
+//! opencode and Qwen Code.
+
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -71,7 +73,8 @@ pub fn response_events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
     events
 }
 
-pub fn chat_chunks(step: &Step, id: &str) -> Vec<Value> {
+pub fn chat_chunks(request: &Request, step: &Step, id: &str) -> Vec<Value> {
+    let is_qwen = request.tools().contains(&"run_shell_command".to_owned());
     let call = |name: &str, input: &Value| {
         let function = json!({"name": name, "arguments": input.to_string()});
         let call = json!({"index": 0, "id": format!("call_{id}"), "type": "function", "function": function});
@@ -84,6 +87,22 @@ pub fn chat_chunks(step: &Step, id: &str) -> Vec<Value> {
                 .collect(),
             "stop",
         ),
+        Action::Shell(command) if is_qwen => call(
+            "run_shell_command",
+            &json!({"command": command, "is_background": false}),
+        ),
+        Action::Write { path, content } if is_qwen => {
+            let path = qwen_folder(request).join(path);
+            call(
+                "write_file",
+                &json!({"file_path": path, "content": content}),
+            )
+        }
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } if is_qwen => call(&format!("mcp__{server}__{tool}"), input),
         Action::Shell(command) => call(
             "bash",
             &json!({"command": command, "description": "Run a command"}),
@@ -116,4 +135,13 @@ pub fn chat_chunks(step: &Step, id: &str) -> Vec<Value> {
         .map(|delta| chunk(delta, None))
         .chain([last])
         .collect()
+}
+
+/// Qwen Code takes only absolute paths, and tells the model its folder.
+fn qwen_folder(request: &Request) -> &Path {
+    let (_, rest) = request
+        .text
+        .split_once("working in the directory: ")
+        .expect("Qwen Code names its folder");
+    Path::new(rest.lines().next().unwrap_or_default())
 }

@@ -4,7 +4,9 @@ use belay_protocol::worker::activity::Kind;
 use belay_protocol::worker::failure::Class;
 use serde_json::{Value, json};
 
-use super::state::{AcpAdapter, SessionParams, send_request};
+use super::prompts::error_message;
+use super::state::{AUTHENTICATION_REQUIRED, AcpAdapter, SessionParams, send_request};
+use super::vendor::Vendor;
 use crate::adapters::outcome::RunError;
 use crate::adapters::session::SessionContext;
 use crate::json::{items, text};
@@ -31,12 +33,33 @@ impl AcpAdapter {
                 }
                 self.select_model(session_params.model, result, cx);
             }
+            ("login", _) => {
+                let message = "The agent is logged in, but refuses to resume the session";
+                cx.fail_run(RunError::new(Class::SessionLost, message));
+            }
             ("initialize" | "model", _) => self.finish_handshake(cx),
             ("compact", _) if cx.finish_compaction() => {
                 cx.report_activity(Kind::Status, "The session was compacted")
             }
             _ => {}
         }
+    }
+
+    pub(super) fn on_handshake_error(&self, purpose: &str, error: &Value, cx: &mut SessionContext) {
+        let class = match (purpose, error["code"] == AUTHENTICATION_REQUIRED) {
+            // An agent can refuse only this request for want of a login. That must not pause the
+            // whole runtime, so a new session tests the login.
+            ("resume", true) => {
+                let params = json!({"cwd": self.folder, "mcpServers": []});
+                return send_request("login", "session/new", params, cx);
+            }
+            (_, true) => Class::Login,
+            // opencode reports a missing session only as an internal error.
+            ("resume", false) => Class::SessionLost,
+            (_, false) => Class::Fault,
+        };
+        let message = format!("The ACP agent refused: {}", error_message(error));
+        cx.fail_run(RunError::new(class, message));
     }
 
     /// Switches the session to `requested_model`, unless it already uses that model.
@@ -54,6 +77,13 @@ impl AcpAdapter {
         };
         self.model = requested_model.unwrap_or_else(|| current.into());
         if self.model == current {
+            // Qwen Code's ids also name the provider and the source of the settings.
+            if self.vendor == Some(Vendor::Qwen)
+                && let Some(model) = items(&session["models"]["availableModels"])
+                    .find(|model| model["modelId"] == current)
+            {
+                self.model = text(&model["name"]).into();
+            }
             self.finish_handshake(cx);
         } else if let Some(option) = option {
             let params =

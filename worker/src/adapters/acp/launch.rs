@@ -1,6 +1,6 @@
 //! The arguments, files and environment of an ACP agent. ACP cannot express permissions,
 //! instructions, skills or trust, so opencode gets these through its own variables, which other
-//! agents ignore.
+//! agents ignore. Gemini CLI and Qwen Code get them from [`vendor_launch`].
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,11 @@ use belay_protocol::bridge;
 use belay_protocol::worker::{Launch, Permission};
 use serde_json::{Value, json};
 
+use super::guidance::{INSTRUCTIONS_FILE, Options, PERMISSION_VARIABLE};
 use super::state::{AcpAdapter, SessionParams};
+use super::vendor::Vendor;
+use super::vendor_launch;
+use crate::adapters::guidance::{self, Reader};
 use crate::adapters::mcp::{self, McpServers, Transport};
 use crate::adapters::process_spec::{LaunchContext, ProcessSpec};
 use crate::adapters::session::Session;
@@ -17,27 +21,96 @@ const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
 pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session<AcpAdapter>> {
     let servers = mcp::configure_servers(launch, context);
+    let vendor = Vendor::of(context.command);
+    let model_option =
+        vendor.and_then(|vendor| vendor_launch::model_option(vendor, launch, context));
+    let session_params = SessionParams {
+        model: launch.model.clone().filter(|_| model_option.is_none()),
+        stdio_servers: stdio_servers(&servers),
+        http_servers: http_servers(&servers),
+    };
+    let mut acp = AcpAdapter::new(context.folder.display().to_string(), launch, session_params);
+    acp.vendor = vendor;
+    acp.instructions +=
+        &crate::skills::format_instructions(context.skills_folder(), &launch.skills);
+
+    let mut spec = build_spec(context, servers.env.clone(), Session::new(launch, acp));
+    spec.argv.extend(model_option);
+    let pending_file = context.scratch.join(bridge::PENDING_FILE);
+    spec.files.push((pending_file, "pending".into()));
+    let options = if let Some(vendor) = vendor {
+        vendor_launch::configure_run(vendor, launch, context, &mut spec);
+        Options::Vendor(vendor)
+    } else {
+        configure_opencode(launch, &servers, context, &mut spec);
+        let permission = opencode_permission(launch, &servers, context);
+        spec.env
+            .insert(PERMISSION_VARIABLE.into(), permission.to_string());
+        Options::Other { permission }
+    };
+
+    if let Some(folder) = guidance::folder_without_repository(launch, context) {
+        let mut handover = super::guidance::prepare(&folder, context.scratch, &options);
+        // These are written after the defaults of the same name.
+        spec.files.append(&mut handover.files);
+        spec.env.extend(std::mem::take(&mut handover.env));
+        spec.adapter.protocol_mut().set_guidance(handover);
+    }
+    let request = guidance::request_file(context, Reader::Acp(options), launch.trust_repository);
+    spec.files.push(request);
+    spec
+}
+
+pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<AcpAdapter>> {
+    let acp = AcpAdapter {
+        vendor: Vendor::of(context.command),
+        ..AcpAdapter::default()
+    };
+    build_spec(context, BTreeMap::new(), Session::probe(acp))
+}
+
+fn build_spec(
+    context: &LaunchContext,
+    env: BTreeMap<String, String>,
+    session: Session<AcpAdapter>,
+) -> ProcessSpec<Session<AcpAdapter>> {
+    let mut spec = ProcessSpec {
+        argv: context.command.to_vec(),
+        env,
+        files: Vec::new(),
+        adapter: session,
+    };
+    if let Some(vendor) = Vendor::of(context.command) {
+        vendor_launch::configure(vendor, context, &mut spec);
+    } else {
+        // opencode also listens on a loopback port. Without a password, any local user could
+        // control it.
+        let password = uuid::Uuid::new_v4().to_string();
+        spec.env.insert("OPENCODE_SERVER_PASSWORD".into(), password);
+    }
+    spec
+}
+
+fn configure_opencode(
+    launch: &Launch,
+    servers: &McpServers,
+    context: &LaunchContext,
+    spec: &mut ProcessSpec<Session<AcpAdapter>>,
+) {
+    let ProcessSpec { env, files, .. } = spec;
     let instructions = context.scratch.join("instructions.md");
-    let mut files = vec![
-        (instructions.clone(), launch.instructions.clone()),
-        (context.scratch.join(bridge::PENDING_FILE), "pending".into()),
-    ];
-    let mut env = servers.env.clone();
+    files.push((instructions.clone(), launch.instructions.clone()));
     if !launch.trust_repository {
         env.insert("OPENCODE_DISABLE_PROJECT_CONFIG".into(), "1".into());
     }
-    env.insert(
-        "OPENCODE_PERMISSION".into(),
-        opencode_permission(launch, &servers, context).to_string(),
-    );
 
     let config = json!({
-        "instructions": [instructions, context.folder.join("AGENTS.md"), context.folder.join("CLAUDE.md")],
+        "instructions": [instructions, context.scratch.join(INSTRUCTIONS_FILE)],
         "skills": {"paths": context.skills_folder().as_slice()},
         "experimental": {"mcp_timeout": mcp::BELAY_TOOL_TIMEOUT.as_millis(), "continue_loop_on_deny": true},
         // Naming the session would cost a model call.
         "agent": {"title": {"disable": true}},
-        "mcp": opencode_http_servers(&servers, &mut env),
+        "mcp": opencode_http_servers(servers, env),
     });
     let user_config = match context.env.get(CONFIG_VARIABLE) {
         Some(json) => serde_json::from_str(json),
@@ -56,46 +129,6 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
             env.insert("OPENCODE_CONFIG".into(), file.display().to_string());
             files.push((file, config.to_string()));
         }
-    }
-
-    let session_params = SessionParams {
-        model: launch.model.clone(),
-        stdio_servers: stdio_servers(&servers),
-        http_servers: http_servers(&servers),
-    };
-    let mut acp = AcpAdapter::new(context.folder.display().to_string(), launch, session_params);
-    acp.instructions +=
-        &crate::skills::format_instructions(context.skills_folder(), &launch.skills);
-    ProcessSpec {
-        files,
-        ..build_spec(context, env, Session::new(launch, acp))
-    }
-}
-
-pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<AcpAdapter>> {
-    build_spec(
-        context,
-        BTreeMap::new(),
-        Session::probe(AcpAdapter::default()),
-    )
-}
-
-fn build_spec(
-    context: &LaunchContext,
-    mut env: BTreeMap<String, String>,
-    session: Session<AcpAdapter>,
-) -> ProcessSpec<Session<AcpAdapter>> {
-    // opencode also listens on a loopback port. Without a password, any local user could control
-    // it.
-    env.insert(
-        "OPENCODE_SERVER_PASSWORD".into(),
-        uuid::Uuid::new_v4().to_string(),
-    );
-    ProcessSpec {
-        argv: context.command.to_vec(),
-        env,
-        files: Vec::new(),
-        adapter: session,
     }
 }
 
@@ -166,7 +199,7 @@ fn opencode_permission(launch: &Launch, servers: &McpServers, context: &LaunchCo
     }
     let user_rules = context
         .env
-        .get("OPENCODE_PERMISSION")
+        .get(PERMISSION_VARIABLE)
         .and_then(|json| serde_json::from_str(json).ok());
     merge_json(user_rules.unwrap_or_default(), config)
 }
@@ -188,11 +221,13 @@ fn merge_json(base: Value, overrides: Value) -> Value {
 
 /// An ACP agent may use any model provider. Providers name their variables in the same pattern.
 pub fn inherits_variable(name: &str) -> bool {
-    const PROVIDERS: [&str; 10] = [
+    const PROVIDERS: [&str; 12] = [
         "ANTHROPIC",
+        "DASHSCOPE",
         "DEEPSEEK",
         "GEMINI",
         "GOOGLE",
+        "GOOGLE_GEMINI",
         "GOOGLE_GENERATIVE_AI",
         "GROQ",
         "MISTRAL",
@@ -200,8 +235,20 @@ pub fn inherits_variable(name: &str) -> bool {
         "OPENROUTER",
         "XAI",
     ];
+    const NAMES: [&str; 8] = [
+        "GEMINI_CLI_HOME",
+        "GEMINI_MODEL",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "GOOGLE_CLOUD_LOCATION",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_GENAI_USE_VERTEXAI",
+        "OPENAI_MODEL",
+        "QWEN_HOME",
+    ];
     let provider = name
         .strip_suffix("_API_KEY")
         .or(name.strip_suffix("_BASE_URL"));
-    name.starts_with("OPENCODE_") || provider.is_some_and(|provider| PROVIDERS.contains(&provider))
+    name.starts_with("OPENCODE_")
+        || NAMES.contains(&name)
+        || provider.is_some_and(|provider| PROVIDERS.contains(&provider))
 }

@@ -2,24 +2,25 @@
 //! each JSON-RPC request names its purpose, so no table of open requests is needed.
 
 mod calls;
+pub mod guidance;
 mod handshake;
 pub mod launch;
+mod permissions;
 mod prompts;
 pub mod sandbox;
 mod state;
+mod tokens;
 mod updates;
+pub mod vendor;
+mod vendor_launch;
 
-use belay_protocol::worker::failure::Class;
 use serde_json::{Value, json};
 
 pub use self::state::AcpAdapter;
-use self::state::{AUTHENTICATION_REQUIRED, send_request};
-use super::outcome::RunError;
+use self::state::send_request;
+use self::vendor::Vendor;
 use super::session::{CliProtocol, Decision, PendingInput, SessionContext};
-use crate::json::{items, text};
-
-/// The key prefix of a prompt that carries a denial's reason, and so belongs to no input.
-const DENIAL_KEY_PREFIX: &str = "aside";
+use crate::json::text;
 
 impl CliProtocol for AcpAdapter {
     const NAME: &str = "The ACP agent";
@@ -47,19 +48,13 @@ impl CliProtocol for AcpAdapter {
             (None, None) if line["error"].is_null() => {
                 self.on_handshake_response(text(id), &line["result"], cx)
             }
-            (None, None) => {
-                let class = match text(id) {
-                    _ if line["error"]["code"] == AUTHENTICATION_REQUIRED => Class::Login,
-                    // opencode reports a missing session only as an internal error.
-                    "resume" => Class::SessionLost,
-                    _ => Class::Fault,
-                };
-                cx.fail_run(RunError::new(
-                    class,
-                    format!("The ACP agent refused: {}", text(&line["error"]["message"])),
-                ));
-            }
+            (None, None) => self.on_handshake_error(text(id), &line["error"], cx),
         }
+    }
+
+    fn exits_when_stdin_closes(&self) -> bool {
+        // Gemini CLI waits for its MCP servers, which wait for it.
+        self.vendor != Some(Vendor::Gemini)
     }
 
     fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext) {
@@ -67,36 +62,12 @@ impl CliProtocol for AcpAdapter {
     }
 
     fn send_decision(&mut self, pending: Value, decision: Decision, cx: &mut SessionContext) {
-        self.open_permission_requests
-            .retain(|id| *id != pending["id"]);
-        let option_kind = if matches!(decision, Decision::Deny(_)) {
-            "reject_once"
-        } else {
-            "allow_once"
-        };
-        // A denial has no field for its reason, so the reason is sent first as a prompt.
-        if let Decision::Deny(reason) = decision {
-            self.denial_count += 1;
-            self.send_prompt(
-                format!("{DENIAL_KEY_PREFIX}{}", self.denial_count),
-                reason,
-                cx,
-            );
-        }
-        let outcome = match items(&pending["options"]).find(|option| option["kind"] == option_kind)
-        {
-            Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
-            None => json!({"outcome": "cancelled"}),
-        };
-        send_permission_outcome(&pending["id"], outcome, cx);
+        self.answer_request(&pending, decision, cx);
     }
 
     fn interrupt(&mut self, cx: &mut SessionContext) {
         cx.write_line(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": self.session}}));
-        for id in std::mem::take(&mut self.open_permission_requests) {
-            cx.withdraw_approval(&id);
-            send_permission_outcome(&id, json!({"outcome": "cancelled"}), cx);
-        }
+        self.cancel_requests(cx);
     }
 }
 
@@ -113,6 +84,11 @@ impl AcpAdapter {
             }
         }
         match kind {
+            "agent_message_chunk"
+                if self.vendor == Some(Vendor::Qwen) && update["_meta"]["usage"].is_object() =>
+            {
+                self.count_request(&update["_meta"]["usage"], cx);
+            }
             "agent_message_chunk" | "agent_thought_chunk" => self.on_chunk(update, cx),
             "tool_call" | "tool_call_update" => {
                 if let Some(request) = self.on_tool_update(update, cx) {
@@ -120,42 +96,15 @@ impl AcpAdapter {
                 }
             }
             "usage_update" => {
-                cx.report_context_usage(update["used"].as_i64().unwrap_or(0), &update["size"]);
+                let used = update["used"].as_i64().unwrap_or(0);
+                cx.report_context_usage(used, &update["size"]);
+                if self.vendor == Some(Vendor::Gemini) {
+                    self.turn_tokens = self.turn_tokens.saturating_add(used.max(0));
+                }
                 self.update_total_cost(&update["cost"], cx);
             }
             _ => return,
         }
         self.report_session_with_cost(cx);
     }
-
-    fn on_permission_request(&mut self, request: &Value, cx: &mut SessionContext) {
-        let id = &request["id"];
-        let params = &request["params"];
-        let known = self.calls.get_mut(text(&params["toolCall"]["toolCallId"]));
-        let mut call = match known {
-            // opencode's request for an MCP tool lacks the arguments, which a person must see.
-            Some(call) if self.is_opencode && !call.reported => {
-                call.early_request = Some(request.clone());
-                return;
-            }
-            known => known.cloned().unwrap_or_default(),
-        };
-        call.apply_update(&params["toolCall"]);
-        self.end_block(cx);
-        let pending = json!({"id": id, "options": params["options"]});
-        if cx.is_aborting() {
-            send_permission_outcome(id, json!({"outcome": "cancelled"}), cx);
-        } else if call.belay_tool().is_some()
-            || (self.may_edit && call.only_edits_within(&self.folder))
-        {
-            self.send_decision(pending, Decision::Allow, cx);
-        } else {
-            self.open_permission_requests.push(id.clone());
-            cx.request_approval(id, pending, call.summarize(&self.folder), Vec::new(), self);
-        }
-    }
-}
-
-fn send_permission_outcome(id: &Value, outcome: Value, cx: &mut SessionContext) {
-    cx.write_line(json!({"jsonrpc": "2.0", "id": id, "result": {"outcome": outcome}}));
 }

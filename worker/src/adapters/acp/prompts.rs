@@ -5,7 +5,7 @@ use belay_protocol::worker::failure::Class;
 use serde_json::{Value, json};
 
 use super::state::{AUTHENTICATION_REQUIRED, AcpAdapter, COST_SEPARATOR, send_request};
-use crate::adapters::outcome::{RunError, classify_message};
+use crate::adapters::outcome::{RunError, classify_http_status, classify_message};
 use crate::adapters::session::SessionContext;
 use crate::adapters::usage::{Coverage, UsageCounts};
 use crate::json::text;
@@ -19,8 +19,9 @@ impl AcpAdapter {
         if !self.instructions.is_empty() {
             prompt = format!("{}\n\n{prompt}", std::mem::take(&mut self.instructions));
         }
-        // Agents treat text with a leading slash as one of their commands.
-        if prompt.trim_start().starts_with('/') {
+        // Agents treat text with a leading slash as one of their commands, and Gemini CLI also text
+        // with a leading dollar sign.
+        if prompt.trim_start().starts_with(['/', '$']) {
             prompt.insert_str(0, "Message: ");
         }
         let params =
@@ -55,17 +56,7 @@ impl AcpAdapter {
         if !self.open_prompts.is_empty() {
             return;
         }
-        let tokens = UsageCounts::from_tokens(
-            &result["usage"],
-            [
-                "inputTokens",
-                "outputTokens",
-                "cachedReadTokens",
-                "cachedWriteTokens",
-            ],
-        );
-        // opencode counts only the turn's last request.
-        cx.report_usage(&self.model, tokens, Coverage::Partial);
+        self.count_turn(result, cx);
 
         let error = match text(&result["stopReason"]) {
             _ if cx.is_aborting() => None,
@@ -74,7 +65,7 @@ impl AcpAdapter {
                 Class::Fault,
                 "The ACP agent cancelled the turn unexpectedly",
             )),
-            "" => Some(RunError::new(classify(error), text(&error["message"]))),
+            "" => Some(RunError::new(classify(error), error_message(error))),
             reason => Some(RunError::new(
                 Class::Work,
                 format!("The ACP agent ended the turn with {reason}"),
@@ -121,11 +112,25 @@ impl AcpAdapter {
 /// ACP has an error code only for a missing login. Other errors are classified by the provider's
 /// message.
 fn classify(error: &Value) -> Class {
+    let message = error_message(error);
+    // Gemini CLI gives the provider's HTTP status as the code.
+    let status = error["code"].as_i64().unwrap_or(0);
     match text(&error["data"]["errorName"]) {
         _ if error["code"] == AUTHENTICATION_REQUIRED => Class::Login,
         "ProviderAuthError" => Class::Login,
         "ContextOverflowError" | "MessageOutputLengthError" => Class::Work,
-        "APIError" => classify_message(text(&error["message"])).unwrap_or(Class::Provider),
-        _ => classify_message(text(&error["message"])).unwrap_or(Class::Fault),
+        "APIError" => classify_message(message).unwrap_or(Class::Provider),
+        _ if (400..600).contains(&status) => classify_http_status(status)
+            .or_else(|| classify_message(message))
+            .unwrap_or(Class::Work),
+        // Qwen Code's words for a provider that it cannot reach.
+        _ if message.contains("Connection error") => Class::Provider,
+        _ => classify_message(message).unwrap_or(Class::Fault),
     }
+}
+
+/// ACP's SDK reports an exception as "Internal error", with the cause in the details.
+pub fn error_message(error: &Value) -> &str {
+    let details = error["data"]["details"].as_str();
+    details.unwrap_or(text(&error["message"]))
 }

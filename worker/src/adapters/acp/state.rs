@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::calls::ToolCallState;
+use super::vendor::Vendor;
+use crate::adapters::guidance::Handover;
+use crate::adapters::guidance::deny_lists::CommandPrefix;
 use crate::adapters::session::SessionContext;
 use crate::adapters::usage::UsageCounts;
 
@@ -26,6 +29,7 @@ pub struct AcpAdapter {
     /// opencode lets a second prompt join the running turn. ACP does not guarantee that.
     #[serde(rename = "opencode")]
     pub(super) is_opencode: bool,
+    pub(super) vendor: Option<Vendor>,
     /// Prepended to the first prompt, for an agent that has no other way to receive instructions.
     pub(super) instructions: String,
     pub(super) session: String,
@@ -50,6 +54,11 @@ pub struct AcpAdapter {
     pub(super) open_permission_requests: Vec<Value>,
     /// The part of the session's running cost that has been reported.
     pub(super) cost: UsageCounts,
+    /// The tokens of the turn's requests so far, in case Gemini CLI ends the turn with no usage.
+    pub(super) turn_tokens: i64,
+    /// The last plan that Gemini CLI wrote to a file. Its request for approval only names the file.
+    pub(super) written_plan: String,
+    pub(super) forbidden_commands: Vec<CommandPrefix>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -89,6 +98,14 @@ impl AcpAdapter {
             },
             session_params: Some(session_params),
             ..AcpAdapter::default()
+        }
+    }
+
+    pub fn set_guidance(&mut self, guidance: Handover) {
+        self.forbidden_commands = guidance.forbidden_commands;
+        // A resumed session has the text already.
+        if self.session.is_empty() {
+            self.instructions += &guidance.instructions.unwrap_or_default();
         }
     }
 }

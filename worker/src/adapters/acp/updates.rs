@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::calls;
 use super::state::{AcpAdapter, StreamedBlock};
+use super::vendor::Vendor;
 use crate::adapters::session::SessionContext;
 use crate::adapters::tools::content_text;
 use crate::json::text;
@@ -13,6 +14,9 @@ impl AcpAdapter {
         let thought = update["sessionUpdate"] == "agent_thought_chunk";
         let message = &update["messageId"];
         let chunk = content_text(&update["content"]);
+        if self.vendor == Some(Vendor::Gemini) && chunk.starts_with("[MODE_UPDATE] ") {
+            return;
+        }
         if self
             .block
             .as_ref()
@@ -42,7 +46,10 @@ impl AcpAdapter {
         let status = text(&update["status"]);
         self.end_block(cx);
         let call = self.calls.entry(id.into()).or_default();
-        call.apply_update(update);
+        call.apply_update(update, self.vendor);
+        if let Some(plan) = call.written_plan(&self.folder) {
+            plan.clone_into(&mut self.written_plan);
+        }
         // While a call is pending, its arguments are still being written.
         if !matches!(status, "pending" | "") && !call.reported {
             call.reported = true;

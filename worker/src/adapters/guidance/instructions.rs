@@ -16,6 +16,8 @@ pub(super) const FILE_NAMES: [&str; 6] = [
     "QWEN.md",
 ];
 
+const RULE_FOLDERS: [&str; 2] = [".claude/rules", ".qwen/rules"];
+
 /// For the files that apply to all work in the CLI's folder.
 pub const MAX_GENERAL_BYTES: u64 = MAX_FILE_BYTES;
 /// For the files that apply only to some paths, so that a large monorepo does not fill the context.
@@ -53,6 +55,11 @@ struct Collector<'a> {
 }
 
 pub fn format(checkout: &Checkout, own: &OwnFiles) -> String {
+    format_with(checkout, own, &[])
+}
+
+/// Also includes the `extra` files that a CLI's own settings name.
+pub fn format_with(checkout: &Checkout, own: &OwnFiles, extra: &[PathBuf]) -> String {
     let mut collector = Collector {
         checkout,
         seen: BTreeMap::new(),
@@ -63,6 +70,7 @@ pub fn format(checkout: &Checkout, own: &OwnFiles) -> String {
     };
     let (loaded, others): (Vec<_>, Vec<_>) = find_files(checkout)
         .into_iter()
+        .chain(extra.iter().map(|path| (path.clone(), Scope::General)))
         .partition(|(path, _)| (own.loads)(path));
 
     let mut imports = Vec::new();
@@ -90,7 +98,8 @@ fn find_files(checkout: &Checkout) -> Vec<(PathBuf, Scope)> {
                 files.push((path, scope.clone()));
             }
         }
-        for path in checkout.find_markdown(folder.join(".claude/rules")) {
+        let rules = RULE_FOLDERS.map(|name| checkout.find_markdown(folder.join(name)));
+        for path in rules.concat() {
             if scope == Scope::General && lists_paths(checkout, &path) {
                 files.push((path, Scope::ListedPaths));
             } else {

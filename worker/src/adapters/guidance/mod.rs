@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::checkout::{Checkout, search_patterns};
 use self::deny_lists::CommandPrefix;
 use super::process_spec::LaunchContext;
-use super::{claude, codex};
+use super::{acp, claude, codex};
 use crate::saved_state;
 
 const REQUEST_FILE: &str = "guidance.json";
@@ -30,6 +30,7 @@ const REQUEST_FILE: &str = "guidance.json";
 pub enum Reader {
     Claude(claude::guidance::Options),
     Codex,
+    Acp(acp::guidance::Options),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +44,8 @@ struct Request {
 pub struct Handover {
     /// To write in the scratch folder before the CLI starts.
     pub files: Vec<(PathBuf, String)>,
+    /// To add to the CLI's environment.
+    pub env: Vec<(String, String)>,
     /// Text for the CLI's adapter to send.
     pub instructions: Option<String>,
     /// Commands for the CLI's adapter to deny.
@@ -80,6 +83,7 @@ pub fn prepare(
     let handover = match request.reader {
         Reader::Claude(options) => claude::guidance::prepare(&checkout, scratch, options),
         Reader::Codex => codex::guidance::prepare(&checkout),
+        Reader::Acp(options) => acp::guidance::prepare(&checkout, scratch, &options),
     };
     Ok((handover, checkout.describe_left_out()))
 }

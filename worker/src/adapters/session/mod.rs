@@ -66,6 +66,11 @@ impl<P: CliProtocol> Session<P> {
         &mut self.protocol
     }
 
+    /// Whether the CLI has nothing left to do, and will not exit by itself.
+    pub fn must_be_stopped(&self) -> bool {
+        !self.state.stdin_is_open() && !self.protocol.exits_when_stdin_closes()
+    }
+
     pub fn step(&mut self, step: Step, effects: &mut Vec<Effect>) {
         let Session { state, protocol } = self;
         let cx = &mut SessionContext { state, effects };

@@ -15,6 +15,10 @@ pub trait CliProtocol {
     fn start(&mut self, cx: &mut SessionContext);
     /// Handles one JSON line of stdout.
     fn on_line(&mut self, line: &Value, cx: &mut SessionContext);
+    /// If false, the CLI is stopped soon after its stdin is closed.
+    fn exits_when_stdin_closes(&self) -> bool {
+        true
+    }
     /// Gives the CLI a message, to start a turn or to join the running one.
     fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext);
     /// Answers a `request` that was passed to [`SessionContext::request_approval`].

@@ -75,6 +75,8 @@ function InstallCliHint() {
   const suggestions = [
     ["Claude Code", "npm install -g @anthropic-ai/claude-code"],
     ["Codex", "npm install -g @openai/codex"],
+    ["Gemini CLI", "npm install -g @google/gemini-cli"],
+    ["Qwen Code", "npm install -g @qwen-code/qwen-code"],
     [t("opencode, which also runs local models"), "npm install -g opencode-ai"],
     [t("Or first watch a demo task, which needs no model"), "belay tour"],
   ] as const;

@@ -167,7 +167,13 @@ function BudgetRow({ budget }: { budget: Budget }) {
     </FormDialog>
   );
   return (
-    <li className="max-md:flex-wrap max-md:gap-y-1!">
+    <li
+      className={
+        budget.unpriced_agents.length > 0
+          ? "flex-wrap gap-y-1!"
+          : "max-md:flex-wrap max-md:gap-y-1!"
+      }
+    >
       <RowSummary
         title={target}
         detail={
@@ -193,6 +199,13 @@ function BudgetRow({ budget }: { budget: Budget }) {
           </>
         )}
       </div>
+      {budget.unpriced_agents.length > 0 && (
+        <p className={clsx("order-last w-full pb-1.5 text-xs", TONE_CLASSES.warn)}>
+          {t("No cost is reported for {agents}, so only a budget in tokens can limit them.", {
+            agents: budget.unpriced_agents.join(", "),
+          })}
+        </p>
+      )}
     </li>
   );
 }

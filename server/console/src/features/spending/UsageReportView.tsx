@@ -6,6 +6,7 @@ import { t } from "@/i18n";
 import { formatCompactNumber, formatDollars, formatShortDate, formatTime } from "@/i18n/format";
 import { lazyModule } from "@/lib/lazyModule";
 import { EmptyState } from "@/ui/states";
+import { formatCost } from "./formatCost";
 import {
   metricValue,
   rankGroups,
@@ -37,7 +38,7 @@ interface UsageReportProps {
 
 function Totals({ report: { total } }: UsageReportProps) {
   const figures = [
-    [t("Cost"), formatDollars(total.cost_usd)],
+    [t("Cost"), formatCost(total)],
     [t("Input tokens"), formatCompactNumber(total.input_tokens)],
     [t("Output tokens"), formatCompactNumber(total.output_tokens)],
     [t("Cached tokens"), formatCompactNumber(total.cache_read_tokens + total.cache_write_tokens)],
@@ -63,7 +64,7 @@ function GroupTable({ report, by, metric, onDrillDown }: UsageReportProps) {
           <th className="text-start">{GROUPING_LABELS[by]}</th>
           <th className="w-48 text-start max-md:hidden">{t("Share")}</th>
           <th className="w-22 text-end">{t("Tokens")}</th>
-          <th className="w-24 text-end">{t("Cost")}</th>
+          <th className="w-36 text-end">{t("Cost")}</th>
         </tr>
       </thead>
       <tbody className="tabular-nums">
@@ -97,7 +98,7 @@ function GroupTable({ report, by, metric, onDrillDown }: UsageReportProps) {
                 </span>
               </td>
               <td className="text-end text-soft">{formatCompactNumber(totalTokens(usage))}</td>
-              <td className="text-end text-soft">{formatDollars(usage.cost_usd)}</td>
+              <td className="text-end text-soft">{formatCost(usage)}</td>
             </tr>
           );
         })}

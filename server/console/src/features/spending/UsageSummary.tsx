@@ -1,14 +1,15 @@
 // The cost and token counts of an agent or a task.
 import type { Usage } from "@/api/types";
 import { t } from "@/i18n";
-import { formatCompactNumber, formatDollars } from "@/i18n/format";
+import { formatCompactNumber } from "@/i18n/format";
 import { Property } from "@/ui/layout";
+import { formatCost } from "./formatCost";
 
 export function UsageSummary({ usage }: { usage: Usage }) {
   return (
     <>
       <dl className="tabular-nums">
-        <Property label={t("Cost")}>{formatDollars(usage.cost_usd)}</Property>
+        <Property label={t("Cost")}>{formatCost(usage)}</Property>
         {usage.input_tokens + usage.output_tokens > 0 && (
           <Property label={t("Tokens")}>
             {t("{input} in · {output} out", {

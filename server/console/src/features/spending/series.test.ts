@@ -7,6 +7,7 @@ const makeUsage = (input_tokens: number) => ({
   cache_read_tokens: 0,
   cache_write_tokens: 0,
   cost_usd: 0,
+  unpriced_tokens: 0,
   partial: false,
 });
 

@@ -41,12 +41,16 @@ fn describe_task(db: &Db, task: &Task) -> Result<String> {
     } = task;
     let assignee = actors::maybe_name(db, task.assignee)?.unwrap_or_else(|| "nobody".to_owned());
     let used = usage::total_for_task(db, task.id)?;
+    let cost = if used.is_cost_unknown() {
+        "an unknown amount of money".into()
+    } else {
+        used.format_cost()
+    };
     let mut sentences = vec![
         format!("{} is {state}, and assigned to {assignee}.", task.key()),
         format!(
-            "It has used {attempts} of {max_attempts} attempts, {} tokens and ${:.2}.",
-            used.tokens(),
-            used.cost_usd
+            "It has used {attempts} of {max_attempts} attempts, {} tokens and {cost}.",
+            used.tokens()
         ),
     ];
     if let Some(reason) = waiting::for_task(db, ANY_READER, task)? {
