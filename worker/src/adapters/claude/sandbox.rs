@@ -1,10 +1,14 @@
 //! Claude Code's folder, keys and login inside the sandbox.
 
+use std::collections::HashMap;
+use std::path::Path;
+
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::adapters::providers;
 use crate::json::text;
-use crate::sandbox::cli_state::{CliSetup, Folder, Key, read_json};
+use crate::sandbox::cli_state::{CliSetup, Folder, Key, LoginFile, read_json, read_text};
 
 const SHARED_ENTRIES: [&str; 8] = [
     "agents",
@@ -35,11 +39,11 @@ pub fn set_up(setup: &mut CliSetup) -> anyhow::Result<()> {
     let state_file = setup
         .folder_from("CLAUDE_CONFIG_DIR", "")
         .join(".claude.json");
-    // With this variable, `.claude.json` is in the folder too.
-    setup.set_variable("CLAUDE_CONFIG_DIR", &real.to_string_lossy());
     // Each further host would raise an approval.
     setup.set_default_variable("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     let folder = setup.replace_folder("claude", real, true)?;
+    // With this variable, `.claude.json` is in the folder too.
+    setup.set_variable("CLAUDE_CONFIG_DIR", &folder.inside().to_string_lossy());
     setup.share_entries(&folder, &SHARED_ENTRIES)?;
 
     let mut settings = read_json(&folder.real.join("settings.json"))?;
@@ -54,11 +58,7 @@ pub fn set_up(setup: &mut CliSetup) -> anyhow::Result<()> {
 
     // A key from a variable or a command comes before a login.
     let may_use_login = keys.is_empty();
-    // Claude Code itself recovers from a damaged state file.
-    let mut state = read_json(&state_file).unwrap_or_default();
-    if let Some(fields) = state.as_object_mut() {
-        fields.retain(|name, _| KEPT_STATE.contains(&name.as_str()));
-    }
+    let mut state = read_kept_state(&state_file).unwrap_or_default();
     keys.extend(setup.hide_field(&mut state, "/primaryApiKey"));
     folder.write_json(".claude.json", &state)?;
 
@@ -71,6 +71,20 @@ pub fn set_up(setup: &mut CliSetup) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// The file can take megabytes, so the other fields are not parsed. Claude Code itself recovers from
+/// a damaged one.
+fn read_kept_state(path: &Path) -> anyhow::Result<Value> {
+    let text = read_text(path)?;
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(&text)?;
+    let mut state = json!({});
+    for name in KEPT_STATE {
+        if let Some(field) = fields.get(name) {
+            state[name] = serde_json::from_str(field.get())?;
+        }
+    }
+    Ok(state)
 }
 
 /// Claude Code lays the `env` of its settings over its environment. The variables that choose a
@@ -130,7 +144,10 @@ fn add_cloud_provider(setup: &mut CliSetup) -> bool {
     };
 
     if is_on("CLAUDE_CODE_USE_BEDROCK") {
-        let region = setup.variable("AWS_REGION").unwrap_or("us-east-1".into());
+        let region = setup
+            .variable("AWS_REGION")
+            .or(setup.variable("AWS_DEFAULT_REGION"));
+        let region = region.unwrap_or("us-east-1".into());
         let control = format!("https://bedrock.{region}.amazonaws.com");
         let runtime = format!("https://bedrock-runtime.{region}.amazonaws.com");
         setup.add_endpoint(&control, bedrock_keys.clone());
@@ -162,7 +179,6 @@ fn copy_login(setup: &mut CliSetup, folder: &Folder) -> anyhow::Result<()> {
         return Ok(());
     }
     let contents = json!({"claudeAiOauth": login});
-    folder.write_json(LOGIN_FILE, &contents)?;
     let fields = [
         "accessToken",
         "refreshToken",
@@ -171,6 +187,10 @@ fn copy_login(setup: &mut CliSetup, folder: &Folder) -> anyhow::Result<()> {
     ];
     let fields = fields.map(|field| format!("/claudeAiOauth/{field}"));
     setup.add_endpoint("https://api.anthropic.com", Vec::new());
-    setup.add_login(folder, LOGIN_FILE, contents, fields.into(), &REFRESH_URLS);
-    Ok(())
+    let file = LoginFile {
+        name: LOGIN_FILE,
+        token_fields: fields.into(),
+        cli_lock: Some(".oauth_refresh.lock"),
+    };
+    setup.add_login(folder, file, contents, &REFRESH_URLS)
 }

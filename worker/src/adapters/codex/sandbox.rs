@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::adapters::providers;
 use crate::json::{items, text};
-use crate::sandbox::cli_state::{CliSetup, Folder, Key, read_json, read_text};
+use crate::sandbox::cli_state::{CliSetup, Folder, Key, LoginFile, read_json, read_text};
 use crate::sandbox::egress::PROXY_VARIABLES;
 
 const SHARED_ENTRIES: [&str; 7] = [
@@ -28,10 +28,10 @@ const KEY_VARIABLES: [&str; 2] = ["OPENAI_API_KEY", "CODEX_API_KEY"];
 
 pub fn set_up(setup: &mut CliSetup) -> anyhow::Result<()> {
     let real = setup.folder_from("CODEX_HOME", ".codex");
-    setup.set_variable("CODEX_HOME", &real.to_string_lossy());
     setup.add_certificate_variable("CODEX_CA_CERTIFICATE");
     setup.load_dotenv(&real.join(".env"))?;
     let folder = setup.replace_folder("codex", real, true)?;
+    setup.set_variable("CODEX_HOME", &folder.inside().to_string_lossy());
     setup.share_entries(&folder, &SHARED_ENTRIES)?;
     setup.share(&setup.home.join(".agents/skills"));
 
@@ -168,7 +168,6 @@ fn copy_login(
 ) -> anyhow::Result<Option<Key>> {
     let mut auth = read_json(&folder.real.join(LOGIN_FILE))?;
     let key = setup.hide_field(&mut auth, "/OPENAI_API_KEY");
-    folder.write_json(LOGIN_FILE, &auth)?;
     if auth["tokens"].is_object() {
         let backend = config["chatgpt_base_url"].as_str();
         setup.add_endpoint(backend.unwrap_or("https://chatgpt.com"), Vec::new());
@@ -176,8 +175,14 @@ fn copy_login(
         let refresh_url = refresh_url
             .as_deref()
             .unwrap_or(providers::OPENAI_TOKEN_URL);
-        let fields = TOKEN_FIELDS.map(String::from).into();
-        setup.add_login(folder, LOGIN_FILE, auth, fields, &[refresh_url]);
+        let file = LoginFile {
+            name: LOGIN_FILE,
+            token_fields: TOKEN_FIELDS.map(String::from).into(),
+            cli_lock: None,
+        };
+        setup.add_login(folder, file, auth, &[refresh_url])?;
+    } else {
+        folder.write_json(LOGIN_FILE, &auth)?;
     }
     Ok(key)
 }

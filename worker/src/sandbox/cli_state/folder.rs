@@ -1,18 +1,20 @@
 //! A CLI's folder: the user's, and the task's private one that takes its place in the sandbox.
 //!
 //! The agent can put anything in the private folder, so only its direct children are touched, and
-//! no link among them is followed.
+//! no link is followed out of it.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use nix::libc;
 use serde_json::Value;
 
+use crate::untrusted_folder::UntrustedFolder;
+
 const MAX_PRIVATE_FILE_BYTES: u64 = 1024 * 1024;
+/// Seatbelt can give nothing another path, so on macOS links take the place of mounts.
+const HAS_MOUNTS: bool = cfg!(target_os = "linux");
 
 #[derive(Clone)]
 pub struct Folder {
@@ -21,16 +23,26 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Replaces a file of the private folder, or removes it if there are no `contents`.
+    /// The private folder's path inside the sandbox.
+    pub fn inside(&self) -> &Path {
+        if HAS_MOUNTS {
+            &self.real
+        } else {
+            &self.private
+        }
+    }
+
+    /// Replaces a file of the private folder atomically, or removes it if there are no `contents`.
     pub fn write(&self, name: &str, contents: Option<String>) -> anyhow::Result<()> {
         let path = self.private.join(name);
         let write = || {
-            if contents.is_none() || path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
-                remove(&path)?;
-            }
+            let folder = UntrustedFolder::open(&self.private)?;
             let Some(contents) = &contents else {
-                return Ok(());
+                return folder.remove(&path);
             };
+            if folder.is_real_folder(&path) {
+                folder.remove(&path)?;
+            }
             let mut file = tempfile::NamedTempFile::new_in(&self.private)?;
             file.write_all(contents.as_bytes())?;
             file.persist(&path)?;
@@ -46,40 +58,29 @@ impl Folder {
 
     /// `None` unless the private folder has a regular file of JSON with this name.
     pub(super) fn read_private_json(&self, name: &str) -> Option<Value> {
-        let file = File::options()
-            .read(true)
-            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-            .open(self.private.join(name))
-            .ok()?;
-        if !file.metadata().ok()?.is_file() {
-            return None;
-        }
+        let folder = UntrustedFolder::open(&self.private).ok()?;
+        let file = folder.open_file(&self.private.join(name)).ok()?;
         let mut bytes = Vec::new();
-        file.take(MAX_PRIVATE_FILE_BYTES)
-            .read_to_end(&mut bytes)
-            .ok()?;
+        let mut start = file.take(MAX_PRIVATE_FILE_BYTES);
+        start.read_to_end(&mut bytes).ok()?;
         serde_json::from_slice(&bytes).ok()
     }
 
-    pub(super) fn create_mount_point(&self, name: &str, is_folder: bool) -> anyhow::Result<()> {
+    /// Makes the entry `name`, at which `source` will appear.
+    pub(super) fn create_mount_point(&self, name: &str, source: &Path) -> anyhow::Result<()> {
         let path = self.private.join(name);
         let create = || {
-            remove(&path)?;
-            if is_folder {
-                fs::create_dir(&path)
+            let folder = UntrustedFolder::open(&self.private)?;
+            if !HAS_MOUNTS {
+                folder.remove(&path)?;
+                folder.link_if_absent(&path, source)
+            } else if source.is_dir() {
+                folder.create_folder(&path)
             } else {
-                File::create_new(&path).map(drop)
+                folder.replace(&path, "")
             }
         };
         create().with_context(|| format!("cannot create {}", path.display()))
-    }
-}
-
-fn remove(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Ok(entry) if entry.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
     }
 }
 

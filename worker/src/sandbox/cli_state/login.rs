@@ -4,31 +4,39 @@
 //! proxy lets a CLI reach the login's host only during a [`Refresh`]: under a lock that all of the
 //! machine's sandboxes share, and with a copy that is current.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::Write;
 use std::mem::discriminant;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::folder::{Folder, read_json};
+use super::refresh_lock::RefreshLock;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(90);
 /// The connection to the login's host is closed after this long.
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a CLI may take from reading its token to connecting, and from the reply to saving.
 const CLI_DELAY: Duration = Duration::from_secs(5);
 
+/// A JSON file in a CLI's folder that holds a login.
+pub struct LoginFile {
+    pub name: &'static str,
+    /// JSON pointers to the fields that a refresh changes. No other field is ever saved.
+    pub token_fields: Vec<String>,
+    /// The subfolder that the CLI creates while it refreshes, if it has such a lock.
+    pub cli_lock: Option<&'static str>,
+}
+
 pub struct Login {
     folder: Folder,
-    file_name: &'static str,
-    /// JSON pointers to the fields that a refresh changes. No other field is ever saved.
-    token_fields: Vec<String>,
+    file: LoginFile,
     state: Mutex<State>,
 }
 
@@ -50,17 +58,12 @@ enum Phase {
 /// The sole right to use the refresh token. Dropping it saves what the CLI has written.
 pub struct Refresh {
     login: Arc<Login>,
-    _lock: File,
+    lock: RefreshLock,
 }
 
 impl Login {
     /// `contents` is what the copy holds.
-    pub(super) fn new(
-        folder: Folder,
-        file_name: &'static str,
-        contents: Value,
-        token_fields: Vec<String>,
-    ) -> Self {
+    pub(super) fn new(folder: Folder, file: LoginFile, contents: Value) -> Self {
         let state = State {
             contents,
             updated_at: None,
@@ -68,8 +71,7 @@ impl Login {
         };
         Self {
             folder,
-            file_name,
-            token_fields,
+            file,
             state: Mutex::new(state),
         }
     }
@@ -97,38 +99,34 @@ impl Login {
             !may_hold_old_token,
             "another process has just refreshed it; read it again"
         );
+        // Whatever was written to the copy before now is not the result of a refresh.
+        self.folder.write_json(self.file.name, &state.contents)?;
         state.phase = Phase::Refreshing;
         drop(state);
-        Ok(Refresh {
-            login: self,
-            _lock: lock,
-        })
+        Ok(Refresh { login: self, lock })
     }
 
     pub(super) fn close(&self) {
         self.save_or_warn();
         self.state().phase = Phase::Closed;
-        let _ = self.folder.write(self.file_name, None);
+        let _ = self.folder.write(self.file.name, None);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no panic holds the lock")
     }
 
-    /// Locks the folder, because the file is replaced by each refresh.
-    async fn lock_original(&self) -> anyhow::Result<File> {
-        let folder = File::open(&self.folder.real)?;
+    async fn lock_original(&self) -> anyhow::Result<RefreshLock> {
         let deadline = Instant::now() + LOCK_TIMEOUT;
         loop {
-            match folder.try_lock() {
-                // Some network file systems cannot lock a folder. A login that could never be
-                // refreshed would be worse than one without the lock.
-                Ok(()) | Err(TryLockError::Error(_)) => return Ok(folder),
-                Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
-                    bail!("another run is still refreshing it")
-                }
-                Err(TryLockError::WouldBlock) => sleep(POLL_INTERVAL).await,
+            if let Some(lock) = RefreshLock::try_take(&self.folder.real, self.file.cli_lock)? {
+                return Ok(lock);
             }
+            ensure!(
+                Instant::now() < deadline,
+                "another process is still refreshing it"
+            );
+            sleep(POLL_INTERVAL).await;
         }
     }
 
@@ -137,11 +135,11 @@ impl Login {
         if state.phase != Phase::Following {
             return Ok(());
         }
-        let original = read_json(&self.folder.real.join(self.file_name))?;
+        let original = read_json(&self.folder.real.join(self.file.name))?;
         ensure!(!original.is_null(), "the user has logged out");
         let mut contents = state.contents.clone();
         if self.copy_tokens(&original, &mut contents) {
-            self.folder.write_json(self.file_name, &contents)?;
+            self.folder.write_json(self.file.name, &contents)?;
             state.contents = contents;
             state.updated_at = Some(Instant::now());
         }
@@ -154,7 +152,7 @@ impl Login {
         if state.phase != Phase::Refreshing {
             return Ok(false);
         }
-        let Some(written) = self.folder.read_private_json(self.file_name) else {
+        let Some(written) = self.folder.read_private_json(self.file.name) else {
             return Ok(false);
         };
         let mut contents = state.contents.clone();
@@ -162,14 +160,19 @@ impl Login {
             return Ok(false);
         }
 
-        let path = self.folder.real.join(self.file_name).canonicalize()?;
+        let path = self.folder.real.join(self.file.name).canonicalize()?;
         let mut original = read_json(&path)?;
         // The user may have logged in again meanwhile, and that login wins.
         let is_unchanged =
             |field: &&String| original.pointer(field) == state.contents.pointer(field);
         let changed_by_cli =
             |field: &&String| contents.pointer(field) != state.contents.pointer(field);
-        let fields: Vec<_> = self.token_fields.iter().filter(changed_by_cli).collect();
+        let fields: Vec<_> = self
+            .file
+            .token_fields
+            .iter()
+            .filter(changed_by_cli)
+            .collect();
         if fields.iter().all(is_unchanged) {
             for field in fields {
                 copy_field(&contents, &mut original, field);
@@ -187,7 +190,7 @@ impl Login {
 
     fn save_or_warn(&self) {
         if let Err(error) = self.save() {
-            let path = self.folder.real.join(self.file_name);
+            let path = self.folder.real.join(self.file.name);
             eprintln!(
                 "Cannot save the refreshed login in {}: {error:#}",
                 path.display()
@@ -198,7 +201,7 @@ impl Login {
     /// Returns whether anything changed.
     fn copy_tokens(&self, from: &Value, to: &mut Value) -> bool {
         let mut changed = false;
-        for field in &self.token_fields {
+        for field in &self.file.token_fields {
             changed |= copy_field(from, to, field);
         }
         changed
@@ -211,6 +214,7 @@ impl Refresh {
     pub async fn save_after(self, connection: impl Future<Output = ()>) {
         let saved = async {
             while !self.login.save().unwrap_or(false) {
+                self.lock.touch();
                 sleep(POLL_INTERVAL).await;
             }
         };

@@ -7,6 +7,7 @@ mod folder;
 mod keys;
 mod login;
 mod model_access;
+mod refresh_lock;
 mod setup;
 
 use std::path::Path;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 pub use self::folder::{Folder, parse_json, read_json, read_text};
 pub use self::keys::Key;
 use self::login::Login;
-pub use self::login::Refresh;
+pub use self::login::{LoginFile, Refresh};
 pub use self::model_access::{Endpoint, ModelAccess, Origin};
 pub use self::setup::CliSetup;
 use super::Mount;

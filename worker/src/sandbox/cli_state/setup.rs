@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::CliState;
 use super::folder::{Folder, read_text};
 use super::keys::{Key, KeyCommand, Source};
-use super::login::Login;
+use super::login::{Login, LoginFile};
 use super::model_access::{Endpoint, ModelAccess, Origin};
 use crate::data_dir::create_private_folder;
 use crate::environment::Environment;
@@ -136,26 +136,38 @@ impl<'a> CliSetup<'a> {
             let is_shared = names.contains(&name.as_str())
                 || extension.is_some_and(|extension| SHARED_EXTENSIONS.contains(&extension));
             if is_shared && path.exists() {
-                folder.create_mount_point(&name, path.is_dir())?;
-                self.share(&path);
+                self.share_in(folder, &name, &path)?;
+                self.share_link_targets(&path);
             }
         }
         Ok(())
     }
 
-    /// Shows a path read-only, if it exists. The links directly in a folder keep working, because
-    /// skills are often installed as links.
+    /// Shows `source` read-only, as the entry `name` of the private folder.
+    pub fn share_in(&mut self, folder: &Folder, name: &str, source: &Path) -> anyhow::Result<()> {
+        folder.create_mount_point(name, source)?;
+        self.mount_read_only(source, &folder.inside().join(name));
+        Ok(())
+    }
+
+    /// Shows a path read-only, if it exists.
     pub fn share(&mut self, path: &Path) {
-        self.share_alone(path);
-        for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
+        self.mount_read_only(path, path);
+        self.share_link_targets(path);
+    }
+
+    /// Skills are often installed as links.
+    fn share_link_targets(&mut self, folder: &Path) {
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
             if let Ok(link) = std::fs::read_link(entry.path()) {
-                self.share_alone(&without_parent_steps(&path.join(link)));
+                let target = without_parent_steps(&folder.join(link));
+                self.mount_read_only(&target, &target);
             }
         }
     }
 
-    fn share_alone(&mut self, path: &Path) {
-        let Ok(source) = path.canonicalize() else {
+    fn mount_read_only(&mut self, source: &Path, path: &Path) {
+        let Ok(source) = source.canonicalize() else {
             return;
         };
         let conflicts = |mount: &Mount| {
@@ -288,26 +300,21 @@ impl<'a> CliSetup<'a> {
         self.model.certificate_variables.push(name);
     }
 
-    /// Keeps the copy of a login, which holds `contents`, in step with the user's file. A refresh
-    /// goes to one of `refresh_urls`, and changes the JSON pointers `token_fields`.
+    /// Writes `contents` as the copy of a login, and keeps its tokens in step with the user's file.
     pub fn add_login(
         &mut self,
         folder: &Folder,
-        file_name: &'static str,
+        file: LoginFile,
         contents: Value,
-        token_fields: Vec<String>,
         refresh_urls: &[&str],
-    ) {
-        let login = Arc::new(Login::new(
-            folder.clone(),
-            file_name,
-            contents,
-            token_fields,
-        ));
+    ) -> anyhow::Result<()> {
+        folder.write_json(file.name, &contents)?;
+        let login = Arc::new(Login::new(folder.clone(), file, contents));
         for url in refresh_urls {
             self.add(url, Vec::new(), true, Some(login.clone()));
         }
         self.model.logins.push(login);
+        Ok(())
     }
 
     /// The CLI itself reports a URL that is not valid.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::adapters::providers;
 use crate::json::{items, text};
-use crate::sandbox::cli_state::{CliSetup, Folder, read_json};
+use crate::sandbox::cli_state::{CliSetup, Folder, LoginFile, read_json};
 
 const SHARED_ENTRIES: [&str; 9] = [
     "agents",
@@ -131,8 +131,11 @@ fn copy_login(
     if login.is_null() {
         return Ok(None);
     }
-    folder.write_json(LOGIN_FILE, &login)?;
-    let fields = TOKEN_FIELDS.map(String::from).into();
-    setup.add_login(folder, LOGIN_FILE, login.clone(), fields, refresh_urls);
+    let file = LoginFile {
+        name: LOGIN_FILE,
+        token_fields: TOKEN_FIELDS.map(String::from).into(),
+        cli_lock: None,
+    };
+    setup.add_login(folder, file, login.clone(), refresh_urls)?;
     Ok(Some(login))
 }

@@ -9,8 +9,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::adapters::providers::{self, PROVIDERS};
-use crate::json::text;
-use crate::sandbox::cli_state::{CliSetup, Folder, Key, parse_json, read_json, read_text};
+use crate::json::{items, text};
+use crate::sandbox::cli_state::{
+    CliSetup, Folder, Key, LoginFile, parse_json, read_json, read_text,
+};
 
 /// In the order in which opencode merges them.
 const CONFIG_FILES: [&str; 3] = ["config.json", "opencode.json", "opencode.jsonc"];
@@ -39,6 +41,7 @@ const DOWNLOAD_SWITCHES: [&str; 3] = [
     "OPENCODE_DISABLE_LSP_DOWNLOAD",
     "OPENCODE_DISABLE_MODELS_FETCH",
 ];
+const CATALOGUE_FILE: &str = "models.json";
 const LOGIN_FILE: &str = "auth.json";
 
 /// What the user's settings say about each provider, by its id.
@@ -57,13 +60,14 @@ pub fn set_up(setup: &mut CliSetup) -> anyhow::Result<()> {
     for path in SHARED_PATHS {
         setup.share(&setup.home.join(path));
     }
-    let catalogue = setup
+    let cache = setup
         .folder_from("XDG_CACHE_HOME", ".cache")
-        .join("opencode/models.json");
-    setup.share(&catalogue);
+        .join("opencode");
+    let catalogue = cache.join(CATALOGUE_FILE);
 
     let mut providers = Providers::new();
-    copy_config(setup, &mut providers)?;
+    let config = copy_config(setup, &mut providers)?;
+    share_downloads(setup, &config, &cache)?;
     let data = setup
         .folder_from("XDG_DATA_HOME", ".local/share")
         .join("opencode");
@@ -87,7 +91,24 @@ pub fn set_up(setup: &mut CliSetup) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn copy_config(setup: &mut CliSetup, providers: &mut Providers) -> anyhow::Result<()> {
+/// Shows the list of models, and the programs such as ripgrep, that the user's opencode has
+/// downloaded. The sandbox has another cache folder.
+fn share_downloads(setup: &mut CliSetup, config: &Folder, cache: &Path) -> anyhow::Result<()> {
+    let inside = |name| config.inside().join(name).display().to_string();
+    if cache.join(CATALOGUE_FILE).is_file() {
+        setup.share_in(config, CATALOGUE_FILE, &cache.join(CATALOGUE_FILE))?;
+        setup.set_variable("OPENCODE_MODELS_PATH", &inside(CATALOGUE_FILE));
+    }
+    if cache.join("bin").is_dir()
+        && let Some(path) = setup.variable("PATH")
+    {
+        setup.share_in(config, "bin", &cache.join("bin"))?;
+        setup.set_variable("PATH", &format!("{path}:{}", inside("bin")));
+    }
+    Ok(())
+}
+
+fn copy_config(setup: &mut CliSetup, providers: &mut Providers) -> anyhow::Result<Folder> {
     let real = setup
         .folder_from("XDG_CONFIG_HOME", ".config")
         .join("opencode");
@@ -111,7 +132,10 @@ fn copy_config(setup: &mut CliSetup, providers: &mut Providers) -> anyhow::Resul
             providers,
         )?;
         folder.write_json(COPY, &config)?;
-        setup.set_variable("OPENCODE_CONFIG", &folder.real.join(COPY).to_string_lossy());
+        setup.set_variable(
+            "OPENCODE_CONFIG",
+            &folder.inside().join(COPY).to_string_lossy(),
+        );
     }
     const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
     if let Some(inline) = setup.variable(INLINE) {
@@ -119,7 +143,7 @@ fn copy_config(setup: &mut CliSetup, providers: &mut Providers) -> anyhow::Resul
         hide_keys(setup, &mut config, &folder.real, providers)?;
         setup.set_variable(INLINE, &config.to_string());
     }
-    Ok(())
+    Ok(folder)
 }
 
 fn hide_keys(
@@ -140,7 +164,7 @@ fn hide_keys(
                 None => Some(url.to_owned()),
             };
         }
-        for variable in crate::json::items(&table["env"]) {
+        for variable in items(&table["env"]) {
             provider.keys.extend(setup.hide_variable(text(variable)));
         }
         if let Some(key) = table.pointer_mut("/options/apiKey") {
@@ -218,11 +242,15 @@ fn copy_logins(
             true
         });
     }
-    folder.write_json(LOGIN_FILE, &logins)?;
-    if !token_fields.is_empty() {
-        setup.add_login(folder, LOGIN_FILE, logins, token_fields, &refresh_urls);
+    if token_fields.is_empty() {
+        return folder.write_json(LOGIN_FILE, &logins);
     }
-    Ok(())
+    let file = LoginFile {
+        name: LOGIN_FILE,
+        token_fields,
+        cli_lock: None,
+    };
+    setup.add_login(folder, file, logins, &refresh_urls)
 }
 
 /// Looks a provider up in the list of models that opencode has downloaded.
