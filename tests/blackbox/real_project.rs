@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
-const RUN_TESTS: &str = "node node_modules/tape/bin/tape 'test/*.js'";
-const CORRECT_PATTERN: &str = "/^0x[0-9a-f]+$/i";
+pub const RUN_TESTS: &str = "node node_modules/tape/bin/tape 'test/*.js'";
+pub const CORRECT_PATTERN: &str = "/^0x[0-9a-f]+$/i";
 const BROKEN_PATTERN: &str = "/^0x[0-9]+$/i";
 
-fn installed_packages() -> PathBuf {
+pub fn installed_packages() -> PathBuf {
     let packages = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real-project/node_modules");
     assert!(
         packages.join("minimist").exists(),
@@ -19,7 +19,7 @@ fn installed_packages() -> PathBuf {
 }
 
 /// Makes the repository `minimist.git`, whose last commit breaks hexadecimal numbers.
-fn create_repository(scratch: &Scratch) {
+pub fn create_repository(scratch: &Scratch) {
     scratch.bash(&format!(
         "cp -R '{}/minimist' checkout && cd checkout && git init -q -b main
          echo node_modules > .gitignore

@@ -1,10 +1,16 @@
 //! The sandbox: what confined work can reach, its limits, and which work is confined.
 
 mod canaries;
+mod clis;
+mod clis_real_project;
 mod git;
+mod keys;
 mod lifecycle;
 mod limits;
+mod logins;
+mod network;
 mod self_test;
+mod stand_ins;
 mod toolchains;
 
 use std::path::PathBuf;
