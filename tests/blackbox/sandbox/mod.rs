@@ -2,6 +2,7 @@
 
 mod canaries;
 mod clis;
+mod clis_gemini_and_qwen;
 mod clis_real_project;
 mod git;
 mod keys;
