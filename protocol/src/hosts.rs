@@ -41,6 +41,15 @@ impl HostPattern {
         matches_host && self.port.is_none_or(|only| only == port)
     }
 
+    /// Whether `entry` names one host, and this pattern matches it on each port that `entry` does.
+    pub fn covers(&self, entry: &Self) -> bool {
+        let Hosts::One(host) = &entry.hosts else {
+            return false;
+        };
+        self.port.is_none_or(|port| entry.port == Some(port))
+            && self.matches(host, entry.port.unwrap_or_default())
+    }
+
     pub fn is_wildcard(&self) -> bool {
         matches!(self.hosts, Hosts::Any | Hosts::SubdomainsOf(_))
     }

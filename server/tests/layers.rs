@@ -39,6 +39,7 @@ const SERVICES: &[&str] = &[
     "prompts",
     "admission",
     "sandbox",
+    "approval_rules",
     "revisions",
     "memory",
     "automation",

@@ -1,4 +1,4 @@
-//! `belay approval`: decides agents' requests to use a tool.
+//! `belay approval`: decides agents' requests to use a tool or to reach a host.
 
 use anyhow::{Result, bail};
 use belay_protocol::api::*;
@@ -24,7 +24,7 @@ pub enum ApprovalCommand {
         /// Also allow the same request for the rest of the task, or always in the project
         #[arg(long = "for", value_parser = enum_parser!(ApprovalScope))]
         scope: Option<ApprovalScope>,
-        /// Pattern to allow instead of the exact command, such as 'cargo test *'
+        /// Pattern to allow instead of the exact command or host, such as 'cargo test *'
         #[arg(long, requires = "scope")]
         pattern: Option<String>,
     },
@@ -35,6 +35,12 @@ pub enum ApprovalCommand {
         /// Explanation for the agent; `-` reads standard input
         #[arg(long, value_parser = text_or_stdin)]
         reason: Option<String>,
+        /// Also deny the same request for the rest of the task, or always in the project
+        #[arg(long = "for", value_parser = enum_parser!(ApprovalScope))]
+        scope: Option<ApprovalScope>,
+        /// Pattern to deny instead of the exact command or host, such as 'git push *'
+        #[arg(long, requires = "scope")]
+        pattern: Option<String>,
     },
     /// Answer a question that an agent CLI asks in the middle of a turn
     Answer {
@@ -58,11 +64,16 @@ impl ApprovalCommand {
                 pattern,
                 ..allow_once(resolve_id(ctx, &approval).await?)
             },
-            Self::Deny { approval, reason } => Decision {
+            Self::Deny {
+                approval,
+                reason,
+                scope,
+                pattern,
+            } => Decision {
                 approval: resolve_id(ctx, &approval).await?,
                 allow: false,
-                scope: None,
-                pattern: None,
+                scope,
+                pattern,
                 reason,
                 answer: None,
             },

@@ -1,4 +1,4 @@
-//! `belay rule`: the rules that let agents use a tool without approval.
+//! `belay rule`: the rules that allow or deny agents' requests without asking a person.
 
 use anyhow::Result;
 use belay_protocol::api::*;
@@ -13,23 +13,34 @@ const PATTERN_HELP: &str =
 
 #[derive(clap::Subcommand)]
 pub enum RuleCommand {
-    /// List what agents may do without approval in a project
+    /// List the rules of a project, or those for all projects
     #[command(visible_alias = "ls")]
     List {
-        /// Project name
-        project: String,
+        /// Project name [default: list the rules for all projects]
+        project: Option<String>,
         #[command(flatten)]
         limit: ListLimit,
     },
-    /// Allow a command, or all commands with a given prefix, without approval
+    /// Allow or deny a command, or all commands with a given prefix, without asking
+    #[command(allow_missing_positional = true)]
     Add {
         /// Project that the rule applies to
-        project: String,
+        #[arg(required_unless_present = "all_projects")]
+        project: Option<String>,
         #[arg(help = PATTERN_HELP)]
         pattern: String,
-        /// Tool that the rule applies to, such as Edit [default: the shell]
+        /// Tool that the rule applies to, such as Edit, or Network to deny a host [default: the shell]
         #[arg(long)]
         tool: Option<String>,
+        /// Apply the rule in all projects and conversations
+        #[arg(long, conflicts_with = "project")]
+        all_projects: bool,
+        /// Deny what matches, even if another rule allows it
+        #[arg(long)]
+        deny: bool,
+        /// Explanation for the agent that is denied
+        #[arg(long, requires = "deny")]
+        reason: Option<String>,
     },
     /// Change a rule's pattern
     Edit {
@@ -48,7 +59,17 @@ pub enum RuleCommand {
 impl RuleCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::List { project, limit } => {
+            Self::List {
+                project: None,
+                limit,
+            } => {
+                ctx.print_list::<ListGlobalRules, _>(Paging::default(), limit)
+                    .await
+            }
+            Self::List {
+                project: Some(project),
+                limit,
+            } => {
                 let filter = RuleFilter {
                     project,
                     ..Default::default()
@@ -59,13 +80,17 @@ impl RuleCommand {
                 project,
                 pattern,
                 tool,
+                deny,
+                reason,
+                all_projects: _,
             } => {
-                let input = NewRule {
-                    project,
+                let rule = NewGlobalRule {
                     tool,
                     pattern,
+                    effect: deny.then_some(RuleEffect::Deny),
+                    reason,
                 };
-                ctx.call_and_print::<CreateRule>(input, render_rule).await
+                add(ctx, project, rule).await
             }
             Self::Edit { rule, pattern } => {
                 ctx.call_and_print::<UpdateRule>(RuleChanges { rule, pattern }, render_rule)
@@ -79,16 +104,33 @@ impl RuleCommand {
     }
 }
 
+async fn add(ctx: &Context, project: Option<String>, rule: NewGlobalRule) -> Result<()> {
+    let Some(project) = project else {
+        return ctx
+            .call_and_print::<CreateGlobalRule>(rule, render_rule)
+            .await;
+    };
+    let input = NewRule {
+        project,
+        tool: rule.tool,
+        pattern: rule.pattern,
+        effect: rule.effect,
+        reason: rule.reason,
+    };
+    ctx.call_and_print::<CreateRule>(input, render_rule).await
+}
+
 fn render_rule(rule: &Rule) -> String {
-    single_line(&format!(
-        "{} is allowed without approval for: {}",
-        rule.tool, rule.pattern
-    ))
+    let effect = match rule.effect {
+        RuleEffect::Allow => "allowed without approval",
+        RuleEffect::Deny => "denied",
+    };
+    single_line(&format!("{} is {effect} for: {}", rule.tool, rule.pattern))
 }
 
 impl TableRow for Rule {
-    const HEADER: &[&str] = &["ID", "TASK", "TOOL", "PATTERN", "BY"];
-    const EMPTY_MESSAGE: &str = "The project has no rules.";
+    const HEADER: &[&str] = &["ID", "TASK", "TOOL", "PATTERN", "BY", "EFFECT"];
+    const EMPTY_MESSAGE: &str = "No rules.";
 
     fn cells(&self) -> Vec<String> {
         vec![
@@ -97,6 +139,7 @@ impl TableRow for Rule {
             self.tool.clone(),
             self.pattern.clone(),
             self.author.clone(),
+            self.effect.to_string(),
         ]
     }
 }

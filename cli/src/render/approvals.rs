@@ -15,6 +15,9 @@ pub fn request_with_commands(approval: &Approval) -> String {
     if let Some(detail) = &approval.detail {
         lines.push(detail.trim_end().to_owned());
     }
+    if approval.parked {
+        lines.push("The work is parked until you decide.".to_owned());
+    }
     lines.push(format!("$ belay approval allow {id} [--for task|project]"));
     lines.push(format!("$ belay approval deny {id} --reason WHY"));
     lines.join("\n")

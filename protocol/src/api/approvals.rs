@@ -1,9 +1,10 @@
-//! Approvals: a CLI's requests for permission to act, and the rules that allow them automatically.
+//! Approvals: requests for permission to use a tool or to reach a host, and the rules that decide
+//! them in advance.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Done, Page};
+use crate::api::{Done, Page, Paging};
 use crate::ids::{ApprovalId, ConversationId, MessageId, RuleId};
 use crate::time::Time;
 
@@ -15,18 +16,26 @@ operations! {
     DecideApproval "decide_approval": Post "/approvals/{approval}/decide"
         (Decision) -> Approval, for People;
 
-    /// Lists the rules that allow actions without approval in a project and its tasks, oldest
-    /// first.
+    /// Lists the approval rules of a project and its tasks, oldest first. The rules for all
+    /// projects apply there too.
     ListRules "list_rules": Get "/projects/{project}/rules" (RuleFilter) -> Page<Rule>, for People;
 
     /// Adds an approval rule to a project. The rule applies to the agents that the caller may
     /// direct.
     CreateRule "create_rule": Post "/projects/{project}/rules" (NewRule) -> Rule, for People;
 
+    /// Lists the approval rules that apply in all projects and conversations, oldest first.
+    ListGlobalRules "list_global_rules": Get "/rules" (Paging) -> Page<Rule>, for People;
+
+    /// Adds an approval rule for all projects and conversations. The rule applies to the agents
+    /// that the caller may direct.
+    CreateGlobalRule "create_global_rule": Post "/rules" (NewGlobalRule) -> Rule, for People;
+
     /// Changes a rule's pattern. The caller becomes the rule's author.
     UpdateRule "update_rule": Patch "/rules/{rule}" (RuleChanges) -> Rule, for People;
 
-    /// Deletes a rule, so that agents ask for approval again.
+    /// Deletes a rule, so that agents ask for approval again. Only its author or an admin may delete
+    /// a rule that denies.
     DeleteRule "delete_rule": Delete "/rules/{rule}" (RuleName) -> Done, for People;
 }
 
@@ -35,7 +44,7 @@ string_enum! {
         Pending = "pending",
         Allowed = "allowed",
         Denied = "denied",
-        /// The CLI stopped waiting for a decision.
+        /// The work no longer needs a decision.
         Withdrawn = "withdrawn",
     }
 }
@@ -51,14 +60,24 @@ string_enum! {
     }
 }
 
+string_enum! {
+    /// What a rule does with the requests that it matches. If both kinds match, `deny` wins.
+    RuleEffect {
+        Allow = "allow",
+        Deny = "deny",
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Decision {
     pub approval: ApprovalId,
     pub allow: bool,
-    /// Used with `allow`. `once` by default. Any other scope creates a rule.
+    /// `once` by default. Any other scope creates a rule, except that a host is allowed for the
+    /// task, or added to the project's `allow_hosts`.
     pub scope: Option<ApprovalScope>,
-    /// The new rule's pattern. Defaults to exactly what the agent requested.
+    /// The new rule's pattern, or the entry for `allow_hosts`. Defaults to exactly what the agent
+    /// requested.
     pub pattern: Option<String>,
     /// The reason for a denial. It is passed to the model.
     pub reason: Option<String>,
@@ -70,10 +89,29 @@ pub struct Decision {
 #[serde(deny_unknown_fields)]
 pub struct NewRule {
     pub project: String,
-    /// `Bash` by default, which matches the shell tool of every CLI.
+    /// `Bash` by default, which matches the shell tool of every CLI. A rule that denies can also
+    /// name `Network`, with a host as its pattern.
     pub tool: Option<String>,
     /// The exact command or argument, or a prefix followed by `*`.
     pub pattern: String,
+    /// `allow` by default.
+    pub effect: Option<RuleEffect>,
+    /// Why the rule denies. It is passed to the model.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewGlobalRule {
+    /// `Bash` by default, which matches the shell tool of every CLI. A rule that denies can also
+    /// name `Network`, with a host as its pattern.
+    pub tool: Option<String>,
+    /// The exact command or argument, or a prefix followed by `*`.
+    pub pattern: String,
+    /// `allow` by default.
+    pub effect: Option<RuleEffect>,
+    /// Why the rule denies. It is passed to the model.
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +160,11 @@ pub struct Approval {
     pub conversation: ConversationId,
     /// The message that shows the approval in the conversation.
     pub message: MessageId,
+    /// Set if the sandbox refused this host. `tool` is then `Network`.
+    pub host: Option<String>,
+    /// Whether the work is parked until the decision, so that its agent can do other work.
+    #[serde(default)]
+    pub parked: bool,
     pub tool: String,
     /// The tool's main argument, such as the command or the path.
     pub argument: String,
@@ -144,8 +187,13 @@ pub struct Rule {
     pub id: RuleId,
     /// Set if the rule applies to one task only.
     pub task: Option<String>,
+    /// Null if the rule applies to all projects.
+    pub project: Option<String>,
+    pub effect: RuleEffect,
     pub tool: String,
     pub pattern: String,
+    /// Why the rule denies.
+    pub reason: Option<String>,
     pub author: String,
     pub created_at: Time,
 }

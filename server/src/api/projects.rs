@@ -73,7 +73,7 @@ fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Project>> {
 }
 
 /// The people who are members of a project manage it, and so does an admin who can see it.
-fn can_manage(db: &Db, caller: &Caller, project: &Project) -> Result<bool> {
+pub(super) fn can_manage(db: &Db, caller: &Caller, project: &Project) -> Result<bool> {
     Ok(caller.actor.is_admin()
         || (!caller.actor.is_agent()
             && projects::list_members(db, project.id)?.contains(&caller.id())))

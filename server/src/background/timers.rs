@@ -23,6 +23,7 @@ use crate::reactions::cascades;
 use crate::services::admission::repository_pause;
 use crate::services::automation::reminders;
 use crate::services::memory::reflection;
+use crate::services::runs::approval_parking;
 use crate::services::scheduler::failover;
 use crate::services::spending::{budgets, providers};
 use crate::services::{clock_jumps, jobs, notifications, run_control};
@@ -95,6 +96,7 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
     match timer {
         Timer::ReleaseHold(item) => work_items::release_hold(tx, Initiator::System, item),
         Timer::ForceExit(run) => force_exit(tx, run),
+        Timer::ParkApproval(approval) => approval_parking::handle_due_timer(tx, approval),
         Timer::ProviderPause(pause) => providers::handle_due_timer(tx, pause),
         Timer::Escalate(item) => notifications::remind(tx, item),
         Timer::AgentFailover(agent) => failover::reconcile_agent(tx, Initiator::System, agent),

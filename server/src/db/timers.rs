@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use belay_protocol::ids::{
-    ActorId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId, RepositoryPauseId, RunId,
-    ScheduleId, TaskId, WorkItemId, WorkerId,
+    ActorId, ApprovalId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId, RepositoryPauseId,
+    RunId, ScheduleId, TaskId, WorkItemId, WorkerId,
 };
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,9 @@ pub enum Timer {
     /// A run whose work is done has had enough time to exit.
     #[serde(rename = "force_exit")]
     ForceExit(RunId),
+    /// An approval may have kept its agent from other work for too long.
+    #[serde(rename = "park")]
+    ParkApproval(ApprovalId),
     /// A paused account or runtime may start its next run.
     #[serde(rename = "provider_pause")]
     ProviderPause(ProviderPauseId),
@@ -169,6 +172,7 @@ mod tests {
         let cases = [
             (Timer::ReleaseHold(WorkItemId(id)), "release"),
             (Timer::ForceExit(RunId(id)), "force_exit"),
+            (Timer::ParkApproval(ApprovalId(id)), "park"),
             (Timer::ProviderPause(ProviderPauseId(id)), "provider_pause"),
             (Timer::Escalate(InboxItemId(id)), "remind"),
             (Timer::AgentFailover(ActorId(id)), "watch"),

@@ -16,7 +16,7 @@ use crate::db::conversations::wake_budgets::{WAKES_PER_BUDGET, WakeBudget};
 use crate::db::identity::actors::{self, Actor};
 use crate::db::inbox::{self, InboxItem};
 use crate::db::repositories::revisions;
-use crate::db::runs::{Run, work_items};
+use crate::db::runs::work_items;
 use crate::db::tasks::Task;
 use crate::domain_events::Initiator;
 use crate::services::revisions::merge_approval;
@@ -186,10 +186,13 @@ pub fn sync_question(tx: &Tx, initiator: Initiator, question: &Question) -> Resu
 
 pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Result<()> {
     let kind = InboxItemKind::Approval;
-    let agent = tx.get::<Run>(approval.run)?.agent;
+    let agent = approval.agent;
     let name = actors::name(tx, agent)?;
     let summary = match &approval.question {
         Some(question) => format!("{name} asks: {question}"),
+        None if approval.host.is_some() => {
+            format!("{name} asks to connect to {}", approval.argument)
+        }
         None => format!(
             "{name} asks to use {}: {}",
             approval.tool, approval.argument

@@ -30,7 +30,7 @@ use crate::domain_events::{Cascade, DomainEvent, Initiator};
 use crate::services::admission::{disk_space, repository_pause};
 use crate::services::jobs;
 use crate::services::memory::reflection;
-use crate::services::runs::{output_limits, watchdog};
+use crate::services::runs::{approval_parking, host_decisions, output_limits, watchdog};
 use crate::services::sandbox;
 use crate::services::scheduler::{dispatch, failover, missing_capabilities};
 use crate::services::spending::budgets::{self, Spender};
@@ -149,6 +149,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
 fn reconcile_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     tasks::reconcile_work_items(tx, initiator, task)?;
     jobs::reconcile::reconcile_task_jobs(tx, initiator, task)?;
+    host_decisions::reconcile_task(tx, initiator, task)?;
     inbox::sync_task(tx, initiator, task)?;
     failover::reconcile_task_job(tx, initiator, task.id)?;
     task_links::update_linked_tasks(tx, task)
@@ -199,6 +200,7 @@ fn on_agent_lifecycle_changed(
     if to == Lifecycle::Archived {
         agents::release_archived_agent(tx, initiator, &agent)?;
         automation::cancel_agent_reminders(tx, id)?;
+        host_decisions::withdraw_for_agent(tx, initiator, &agent)?;
     }
     request_dispatch_for(tx, &agent);
     failover::reconcile_agent(tx, initiator, id)?;
@@ -216,6 +218,7 @@ fn on_work_item_state_changed(
     request_dispatch_for(tx, &tx.get(item.agent)?);
     if work_items::is_final(to) {
         agents::clean_up_finished_work_item(tx, initiator, &item)?;
+        approval_parking::withdraw_for_item(tx, initiator, id)?;
     }
     if let Some(task) = item.task {
         inbox::sync_task(tx, initiator, &tx.get(task)?)?;

@@ -4,6 +4,7 @@
 //! from `scheduler` down to `validate`, and the layer test enforces that order.
 
 pub mod admission;
+pub mod approval_rules;
 pub mod authz;
 pub mod automation;
 pub mod backup_files;

@@ -4,13 +4,14 @@
 //! all later work in that folder is sandboxed. The mark on a task's folder also covers the other
 //! places where the task's code goes: its reviews, its merge, and the tasks that build on it.
 
-use belay_protocol::api::Permission;
+use belay_protocol::api::{ApprovalState, Permission};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::{ProjectId, TaskId};
 use belay_protocol::worker as wire;
 
 use crate::Result;
 use crate::db::agents::{Agent, agent_config};
+use crate::db::approvals::hosts;
 use crate::db::conversations::checkouts;
 use crate::db::jobs::{Job, JobKind};
 use crate::db::repositories::changes;
@@ -22,13 +23,15 @@ use crate::db::tasks::Task;
 use crate::db::triggers;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
-use crate::services::{conversation_info, task_graph, workspace_names};
+use crate::services::{approval_rules, conversation_info, task_graph, workspace_names};
 use crate::store::{Db, Tx};
 
 /// How a run is restricted.
 pub struct Confinement {
     pub permission: Permission,
     pub sandbox: wire::Sandbox,
+    /// The hosts about which nobody will be asked.
+    pub denied_hosts: Vec<String>,
 }
 
 /// Whether all runs of an agent with this permission need the worker's sandbox.
@@ -137,9 +140,22 @@ pub fn confine_run(
         sandbox.project = Some(cache_name(project, is_untrusted));
         sandbox.allow_hosts = settings::get_or_default(tx, project)?.allow_hosts.0;
     }
+    let mut denied_hosts = Vec::new();
+    if required {
+        let cards = hosts::list(tx, item.conversation, Some(agent.id))?;
+        sandbox.allow_hosts.extend(hosts::take_allowed(tx, &cards)?);
+        denied_hosts = approval_rules::list_denied_hosts(tx, agent.id, item.conversation)?;
+        for card in cards {
+            if card.state == ApprovalState::Denied {
+                denied_hosts.extend(card.host);
+            }
+        }
+        denied_hosts.retain(|host| !hosts::is_covered(&sandbox.allow_hosts, host));
+    }
     Ok(Confinement {
         permission,
         sandbox,
+        denied_hosts,
     })
 }
 
@@ -161,10 +177,16 @@ pub fn confine_job(tx: &Tx, job: &Job) -> Result<wire::Sandbox> {
         Some(task) => triggers::find_untrusted_mark(tx, task.0)?.is_some(),
         None => false,
     };
+    let required = job_requires(tx, job, &settings)?;
+    let mut allow_hosts = settings.allow_hosts.0;
+    if let (JobKind::Submit | JobKind::Merge, Some(task)) = (job.kind, job.task) {
+        let cards = hosts::list(tx, tx.get::<Task>(task)?.conversation, None)?;
+        allow_hosts.extend(hosts::take_allowed(tx, &cards)?);
+    }
     Ok(wire::Sandbox {
-        required: job_requires(tx, job, &settings)?,
+        required,
         project: Some(cache_name(job.project, is_untrusted)),
-        allow_hosts: settings.allow_hosts.0,
+        allow_hosts,
     })
 }
 

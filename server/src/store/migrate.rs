@@ -31,6 +31,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0023_clock.sql"),
     include_str!("../../../migrations/0024_output_totals.sql"),
     include_str!("../../../migrations/0025_unpriced_tokens.sql"),
+    include_str!("../../../migrations/0026_approval_scopes.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

@@ -21,7 +21,7 @@ use crate::services::memory::reflection;
 use crate::services::messaging::delivery;
 use crate::services::run_control;
 use crate::services::runs::retry;
-use crate::services::runs::{approval_requests, context_usage, exit, output};
+use crate::services::runs::{approval_requests, context_usage, exit, host_access, output};
 use crate::services::spending::budgets;
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -69,7 +69,8 @@ pub fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
         Payload::CheckedOut(checkout) => record_checkout(tx, run, checkout),
         Payload::TurnEnded(turn) => exit::handle_turn_end(tx, run, turn),
         Payload::Ended(ended) => apply_exit(tx, run, ended),
-        Payload::Activity(_) | Payload::HostAccess(_) => Ok(()),
+        Payload::HostAccess(access) => host_access::handle_run_event(tx, run, &access),
+        Payload::Activity(_) => Ok(()),
     }
 }
 

@@ -95,9 +95,11 @@ function handleEvent(event: EventRecord) {
     case "agent.run_ended":
       setPartialReply(event.conversation, event.agent);
       refreshWorkers();
+      if (event.task) refreshRoute("GET /tasks/{task}/runs", { task: event.task });
       break;
     case "agent.run_started":
       refreshWorkers();
+      if (event.task) refreshRoute("GET /tasks/{task}/runs", { task: event.task });
       break;
     case "agent.created":
     case "agent.updated":

@@ -62,6 +62,8 @@ export const zh = {
   "No cost is reported for {agents}, so only a budget in tokens can limit them.":
     "{agents} 不报告费用，因此只有按 Token 设置的预算才能限制它们。",
   Unknown: "未知",
+  "[sandbox]Available": "可用",
+  "[noun]Runs": "运行记录",
   "A CLI reported only part of its usage.": "有 CLI 只报告了部分用量。",
   "A drained worker finishes its current runs and starts no new ones. Use this before maintenance.":
     "排空后，工作机会完成正在运行的工作，但不再开始新的工作，适合在维护前使用。",
@@ -72,7 +74,6 @@ export const zh = {
   "A problem or an idea. No work starts until you create a task from it.":
     "一个问题或想法。在转为任务之前，没有人会动手。",
   "A revision has a diff once it passes the inspection.": "修订通过内容审查后才有差异。",
-  "A rule applies to the agents that its author can direct.": "规则适用于其作者能指挥的智能体。",
   "A skill can be at most {size}.": "一个技能最大为 {size}。",
   "A task that is waiting for this reminder continues immediately.": "等待它的任务会立即继续。",
   "A token lets the belay command, a script or an MCP client act as you.":
@@ -99,6 +100,7 @@ export const zh = {
   "Add dependencies or sub-tasks on a task's page, or ask an agent to plan the work.":
     "可以在任务页添加依赖或子任务，也可以让智能体来规划。",
   "Add destination": "添加渠道",
+  "Add host": "添加主机",
   "Add Slack, Feishu, ntfy, email or a webhook to be notified while you are away.":
     "添加 Slack、飞书、ntfy、邮件或 Webhook，离开时也能及时得知问题。",
   "Add someone": "添加成员",
@@ -127,10 +129,11 @@ export const zh = {
     "它的所有版本都将在别处可见，此操作无法撤销。",
   Allow: "允许",
   "Allow once": "允许一次",
+  "Allowed hosts": "允许的主机",
   "Allowed without approval": "无需询问即可",
-  "Allowed without asking": "无需询问即可执行",
   Allows: "权限上限",
   "An existing branch. Defaults to a new one.": "一个已有的分支。默认新建分支。",
+  "Asks to connect to a host": "请求连接主机",
   "Belay adds trailers that name the task and its agent.": "Belay 会在末尾注明任务及其智能体。",
   "Belay does not commit a larger file that an agent left uncommitted.":
     "智能体未提交的文件若超过此大小，Belay 不会代为提交。",
@@ -336,6 +339,7 @@ export const zh = {
   "Anything inside the sandbox": "沙箱内的任何操作",
   "Edit rule": "编辑规则",
   "Edit variables": "编辑变量",
+  Effect: "效果",
   Email: "邮件",
   "End date": "结束日期",
   Environment: "环境",
@@ -370,6 +374,8 @@ export const zh = {
   Fleet: "智能体",
   Folder: "目录",
   Follow: "关注",
+  "For example example.com, *.example.com or example.com:8443.":
+    "例如 example.com、*.example.com 或 example.com:8443。",
   "For protected branches. The forge then decides how the commits land.":
     "适用于受保护的分支。提交如何合入由代码托管平台决定。",
   "For signing in from another browser or a phone.": "用于在其他浏览器或手机上登录。",
@@ -390,6 +396,7 @@ export const zh = {
   High: "高",
   History: "历史",
   "History of {name}": "{name} 的历史",
+  Host: "主机",
   "Host name": "主机名",
   hours: "小时",
   Idle: "空闲",
@@ -546,6 +553,7 @@ export const zh = {
   "No free agent in {on}": "{on} 中没有空闲的智能体",
   "No free slot on {on}": "{on} 没有空闲槽位",
   "No history yet": "还没有任何记录",
+  "No hosts yet.": "还没有主机。",
   "No issues here": "这里没有议题",
   "No linked tasks": "这里的任务之间没有依赖",
   "No longer needed": "无需再发",
@@ -579,6 +587,7 @@ export const zh = {
   "No workers yet": "还没有工作机",
   None: "无",
   Normal: "普通",
+  "Not available": "不可用",
   "Not delivered to {agent}": "未送达 {agent}",
   "Not done": "未完成",
   "Not found": "这里什么也没有",
@@ -626,6 +635,10 @@ export const zh = {
   "Otherwise, running work is stopped and resumes later.": "否则会先停止，之后再继续。",
   "Output tokens": "输出 Token",
   "Output was lost here.": "此处的输出已丢失。",
+  "Outside a sandbox, tasks from this trigger need approval for anything beyond editing files. Only a person can merge them.":
+    "在沙箱之外，它的任务未经批准最多只能编辑文件。只能由人合并。",
+  "Outside a sandbox, this task needs approval for anything beyond editing files. Only a person can merge it.":
+    "在沙箱之外，此任务未经批准最多只能编辑文件。只能由人合并。",
   "Over budget": "超出预算",
   Owner: "所有者",
   "Part of": "隶属于",
@@ -699,6 +712,7 @@ export const zh = {
   Repository: "仓库",
   "Repository unavailable": "仓库不可用",
   "Repository unavailable, retry at {until}": "仓库不可用，{until} 重试",
+  "Required for all work": "所有工作都必须使用",
   Reset: "重置",
   "Reset {name} to its defaults?": "把 {name} 恢复为默认？",
   Resolve: "解决",
@@ -736,6 +750,10 @@ export const zh = {
   "Rotating replaces the token that this worker uses to connect. Its runs continue.":
     "轮换会更换这台机器连接时使用的令牌，正在进行的运行不受影响。",
   Rules: "规则",
+  "Rules decide what an agent would otherwise ask about, and a rule that denies wins. A rule applies to the agents that its author can direct.":
+    "规则代替人决定智能体原本要询问的请求，拒绝规则优先。规则只适用于其作者可以指挥的智能体。",
+  "Rules for all projects": "所有项目的规则",
+  "Rules for this project": "此项目的规则",
   Run: "运行",
   "Run anyway": "照常运行",
   "Run now": "立即运行",
@@ -749,6 +767,9 @@ export const zh = {
     "只在有新情况时进行，且排在其他工作之后。",
   Runtime: "运行时",
   Runtimes: "运行时",
+  Sandbox: "沙箱",
+  "Sandboxed work can reach these. Hosts that the set-up command uses are added.":
+    "沙箱内的工作可以访问这些主机。准备命令用到的主机会自动加入。",
   Save: "保存",
   Saved: "已保存",
   Schedules: "定时任务",
@@ -837,8 +858,6 @@ export const zh = {
   System: "跟随系统",
   Task: "任务",
   Tasks: "任务",
-  "Tasks from this trigger need approval for anything beyond editing files, and only a person can merge them.":
-    "它的任务未经批准最多只能编辑文件，且只能由人合并。",
   "Tasks from this trigger run and merge like other tasks.": "它的任务与其他任务一样运行和合并。",
   "Tasks, issues and messages": "任务、议题和消息",
   Team: "团队",
@@ -919,9 +938,10 @@ export const zh = {
   "This result changes no file": "这个结果没有修改任何文件",
   "This sign-in was not started in this tab. Sign in again.":
     "这次登录不是从本标签页发起的，请重新登录。",
-  "This task needs approval for anything beyond editing files, and only a person can merge it.":
-    "未经批准最多只能编辑文件，且只能由人合并。",
+  "This work is parked, and resumes with your decision.": "此工作已暂停，将在你决定后继续。",
   "This worker found no agent CLI.": "这台工作机上没有找到智能体 CLI。",
+  "This worker has no sandbox. Its page gives the remedy.":
+    "此工作机没有沙箱，解决方法见它的页面。",
   "This worker is not accepting new work": "这里不会开始新的工作",
   Thread: "讨论",
   Time: "时间",
@@ -1038,5 +1058,7 @@ export const zh = {
   "Your new token": "你的新令牌",
   "Your secrets": "你的密钥",
   "Zoom in": "放大",
+  "{size} peak memory": "内存峰值 {size}",
+  "{time} CPU": "CPU {time}",
   "Zoom out": "缩小",
 };

@@ -1,15 +1,14 @@
 //! Handlers that list and decide approvals.
 
-use belay_protocol::api::{self, ApprovalFilter, ApprovalScope, Decision, Page};
-use belay_protocol::ids::RuleId;
+use belay_protocol::api::{
+    self, ApprovalFilter, ApprovalScope, Decision, NewGlobalRule, Page, RuleEffect,
+};
 
-use super::{rules as rule_handlers, views};
+use super::{hosts, rules as rule_handlers, views};
 use crate::api::core::registry::Registry;
-use crate::db::approvals::rules::{self, ApprovalRule};
-use crate::db::approvals::{self, ApprovalQuery};
+use crate::db::approvals::{self, Approval, ApprovalQuery};
 use crate::db::conversations::Conversation;
 use crate::db::paging::PageRequest;
-use crate::db::runs::Run;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::runs::approval_requests::{self, Verdict};
@@ -43,61 +42,65 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
         Some(approval) if resolve::can_open(tx, caller, approval.conversation)? => approval,
         _ => return Err(resolve::not_found("approval", &input.approval.to_string())),
     };
-    let run: Run = tx.get(approval.run)?;
-    access::require_can_direct_if_agent(tx, &caller.actor, Some(run.agent))?;
+    access::require_can_direct_if_agent(tx, &caller.actor, Some(approval.agent))?;
     let scope = input.scope.unwrap_or(ApprovalScope::Once);
-    let creates_rule = scope != ApprovalScope::Once;
-    if creates_rule && !(input.allow && views::available_scopes(tx, &approval)?.contains(&scope)) {
+    if !views::available_scopes(tx, caller, &approval)?.contains(&scope) {
         return Err(Error::invalid_input(format!(
             "This decision cannot be remembered for the {scope}."
         )));
     }
-    let verdict = if !input.allow {
-        Verdict::Deny {
-            reason: validate::optional_text("reason", input.reason)?,
-        }
-    } else if approval.question.is_some() {
-        Verdict::Allow {
-            answer: Some(validate::required_text(
-                "answer",
-                input.answer.unwrap_or_default(),
-            )?),
-        }
-    } else {
-        Verdict::Allow { answer: None }
+    let input = Decision {
+        reason: validate::optional_text("reason", input.reason)?,
+        ..input
     };
-    approval_requests::decide(tx, caller.initiator(), &approval, verdict)?;
-
-    if creates_rule && let Some(subject) = approval.rule_subject {
-        let rule = ApprovalRule {
-            id: RuleId::new(),
-            org: approval.org,
-            project: tx.get::<Conversation>(approval.conversation)?.project,
-            conversation: (scope == ApprovalScope::Task).then_some(approval.conversation),
-            author: caller.id(),
-            tool: approval.tool,
-            pattern: rule_handlers::validate_pattern(&input.pattern.unwrap_or(subject))?,
-            created_at: tx.now,
-        };
-        rules::save(tx, caller.initiator(), &rule)?;
-        allow_matching_requests(tx, caller, &run)?;
+    if approval.host.is_some() {
+        hosts::decide(tx, caller, &approval, scope, input)?;
+    } else {
+        decide_tool_call(tx, caller, &approval, scope, input)?;
     }
     views::approval(tx, caller, tx.get(approval.id)?)
 }
 
-/// Allows the run's other pending requests that the rules now cover.
-fn allow_matching_requests(tx: &Tx, caller: &Caller, run: &Run) -> Result<()> {
-    for approval in approvals::list_pending_for_run(tx, run.id)? {
-        if let Some(subject) = &approval.rule_subject
-            && approval_requests::is_allowed_by_rules(tx, run, &approval.tool, subject)?
-        {
-            approval_requests::decide(
-                tx,
-                caller.initiator(),
-                &approval,
-                Verdict::Allow { answer: None },
-            )?;
+fn decide_tool_call(
+    tx: &Tx,
+    caller: &Caller,
+    approval: &Approval,
+    scope: ApprovalScope,
+    input: Decision,
+) -> Result<()> {
+    let verdict = if !input.allow {
+        Verdict::Deny {
+            reason: input.reason.clone(),
         }
+    } else if approval.question.is_some() {
+        let answer = validate::required_text("answer", input.answer.unwrap_or_default())?;
+        Verdict::Allow {
+            answer: Some(answer),
+        }
+    } else {
+        Verdict::Allow { answer: None }
+    };
+    approval_requests::decide(tx, caller.initiator(), approval, verdict)?;
+    if scope == ApprovalScope::Once {
+        return Ok(());
     }
-    Ok(())
+
+    let (effect, reason) = if input.allow {
+        (RuleEffect::Allow, None)
+    } else {
+        (RuleEffect::Deny, input.reason)
+    };
+    let rule = NewGlobalRule {
+        tool: Some(approval.tool.clone()),
+        pattern: input
+            .pattern
+            .or(approval.rule_subject.clone())
+            .unwrap_or_default(),
+        effect: Some(effect),
+        reason,
+    };
+    let project = tx.get::<Conversation>(approval.conversation)?.project;
+    let conversation = (scope == ApprovalScope::Task).then_some(approval.conversation);
+    rule_handlers::add(tx, caller, project, conversation, rule)?;
+    approval_requests::apply_rules(tx, caller.initiator(), &tx.get(approval.run)?)
 }

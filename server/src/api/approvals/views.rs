@@ -3,32 +3,47 @@
 use belay_protocol::api::{self, ApprovalScope, ApprovalState};
 
 use crate::Result;
+use crate::api::projects;
 use crate::db::agents::Agent;
-use crate::db::approvals::Approval;
-use crate::db::conversations::Conversation;
+use crate::db::approvals::{Approval, Waiter};
+use crate::db::conversations::{Conversation, checkouts};
 use crate::db::identity::actors;
 use crate::db::runs::Run;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::store::Db;
 
-/// The scopes in which an approval can be allowed. Any scope other than `once` creates a rule.
-pub fn available_scopes(db: &Db, approval: &Approval) -> Result<&'static [ApprovalScope]> {
-    Ok(
-        match (
-            &approval.rule_subject,
-            db.get::<Conversation>(approval.conversation)?.project,
-        ) {
-            (None, _) => &[ApprovalScope::Once],
-            (Some(_), None) => &[ApprovalScope::Once, ApprovalScope::Task],
-            (Some(_), Some(_)) => ApprovalScope::ALL,
-        },
-    )
+/// The scopes in which the caller can decide an approval.
+pub fn available_scopes(
+    db: &Db,
+    caller: &Caller,
+    approval: &Approval,
+) -> Result<&'static [ApprovalScope]> {
+    let conversation: Conversation = db.get(approval.conversation)?;
+    let has_project_scope = if approval.host.is_some() {
+        match checkouts::find_project(db, &conversation)? {
+            Some(project) => projects::can_manage(db, caller, &db.get(project)?)?,
+            None => false,
+        }
+    } else if approval.rule_subject.is_some() {
+        conversation.project.is_some()
+    } else {
+        return Ok(&[ApprovalScope::Once]);
+    };
+    Ok(if has_project_scope {
+        ApprovalScope::ALL
+    } else {
+        &[ApprovalScope::Once, ApprovalScope::Task]
+    })
 }
 
 pub fn approval(db: &Db, caller: &Caller, approval: Approval) -> Result<api::Approval> {
-    let run: Run = db.get(approval.run)?;
-    let agent: Agent = db.get(run.agent)?;
+    let agent: Agent = db.get(approval.agent)?;
+    let conversation: Conversation = db.get(approval.conversation)?;
+    let task = match approval.run {
+        Some(run) => db.get::<Run>(run)?.task_key,
+        None => Some(conversation.name),
+    };
     let may_decide = approval.state == ApprovalState::Pending
         && !caller.actor.is_agent()
         && access::can_direct(db, &caller.actor, &agent)?;
@@ -36,13 +51,15 @@ pub fn approval(db: &Db, caller: &Caller, approval: Approval) -> Result<api::App
         id: approval.id,
         state: approval.state,
         scopes: if may_decide {
-            available_scopes(db, &approval)?.to_vec()
+            available_scopes(db, caller, &approval)?.to_vec()
         } else {
             Vec::new()
         },
         decided_by: actors::maybe_name(db, approval.decider)?,
         agent: agent.name,
-        task: run.task_key,
+        task,
+        parked: approval.state == ApprovalState::Pending && approval.waiter == Waiter::WorkItem,
+        host: approval.host,
         conversation: approval.conversation,
         message: approval.message,
         tool: approval.tool,

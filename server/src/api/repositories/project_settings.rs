@@ -14,6 +14,7 @@ use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, commands};
 use crate::services::jobs::kinds::probe;
 use crate::services::revisions::merge_approval;
+use crate::services::runs::host_decisions;
 use crate::services::validate::git;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Json, Tx};
@@ -25,6 +26,7 @@ const MAX_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
 /// worker, also probes the repository.
 pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChanges) -> Result<()> {
     let needs_probe = input.repo.is_some() || input.base.is_some() || input.worker.is_some();
+    let sets_hosts = input.allow_hosts.is_some();
     let previous = settings::get_or_default(tx, project.id)?;
     let updated = with_changes(tx, caller, &previous, input)?;
 
@@ -54,6 +56,9 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
         commands::may_change_project(tx, caller, project)?;
     }
     settings::save(tx, &updated)?;
+    if sets_hosts {
+        host_decisions::allow_listed(tx, caller.initiator(), project)?;
+    }
     if updated.auto_merge != previous.auto_merge
         || updated.protected_paths != previous.protected_paths
     {

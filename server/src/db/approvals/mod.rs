@@ -1,13 +1,17 @@
-//! Approvals: a CLI's requests to use a tool or to have a question answered. [`close`] is the only
-//! writer of their state.
+//! Approvals: requests to use a tool, to have a CLI's question answered, or to reach a host.
+//! [`close`] is the only writer of their state.
 
+pub mod hosts;
 pub mod rules;
 pub mod shell;
 
-use belay_protocol::api::{ApprovalState, Order};
+use belay_protocol::api::{ApprovalScope, ApprovalState, Order};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ApprovalId, ConversationId, MessageId, OrgId, RunId};
+use belay_protocol::ids::{
+    ActorId, ApprovalId, ConversationId, MessageId, OrgId, RunId, WorkItemId,
+};
+use belay_protocol::string_enum;
 use belay_protocol::time::Time;
 
 use crate::db::paging::{PageRequest, RecordPage, Sort};
@@ -16,13 +20,30 @@ use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Filter, Json, Scope, Tx, record};
 use crate::{Error, Result};
 
+string_enum! {
+    /// What cannot go on until a pending approval is decided.
+    Waiter {
+        /// The CLI, in the middle of a turn. The approval is withdrawn when its run stops.
+        Cli = "cli",
+        /// The work item, which was parked so that its agent could do other work.
+        WorkItem = "work_item",
+        /// The task's check or merge, which failed after it was refused the host.
+        Job = "job",
+        Nothing = "nothing",
+    }
+}
+
 record! {
     Approval in "approvals" {
         id: ApprovalId,
         org: OrgId,
-        run: RunId,
-        /// The CLI's id for the request.
+        agent: ActorId,
+        /// The run that asked last, and its work item. `None` if a job was refused a host.
+        run: Option<RunId>,
+        item: Option<WorkItemId>,
+        /// The CLI's id for the request. For a host, the id of the last run or job to be refused.
         request: String,
+        waiter: Waiter,
         conversation: ConversationId,
         /// The card that shows the request in the conversation.
         message: MessageId,
@@ -30,7 +51,10 @@ record! {
         decider: Option<ActorId>,
         /// The reason for a denial, or the answer to a question.
         remark: Option<String>,
+        /// What the decision still allows in later runs and jobs.
+        remaining: Option<ApprovalScope>,
         created_at: Time,
+        host: Option<String>,
         tool: String,
         argument: String,
         /// The text that rules are matched against, or `None` if no rule may allow the request.
@@ -56,6 +80,16 @@ pub fn create(tx: &Tx, initiator: Initiator, approval: &Approval) -> Result<()> 
     Ok(())
 }
 
+pub fn require_pending(approval: &Approval) -> Result<()> {
+    if approval.state != ApprovalState::Pending {
+        return Err(Error::new(
+            Code::IllegalTransition,
+            format!("That request is already {}.", approval.state),
+        ));
+    }
+    Ok(())
+}
+
 /// Closes a pending approval. Unless it is withdrawn, the initiator is recorded as its decider.
 pub fn close(
     tx: &Tx,
@@ -64,12 +98,7 @@ pub fn close(
     to: ApprovalState,
     remark: Option<&str>,
 ) -> Result<()> {
-    if approval.state != ApprovalState::Pending {
-        return Err(Error::new(
-            Code::IllegalTransition,
-            format!("That request is already {}.", approval.state),
-        ));
-    }
+    require_pending(approval)?;
     let decider = if to == ApprovalState::Withdrawn {
         None
     } else {
@@ -121,8 +150,49 @@ pub fn list(
     )
 }
 
+/// The approvals for which a run's CLI is waiting.
 pub fn list_pending_for_run(db: &Db, run: RunId) -> Result<Vec<Approval>> {
-    db.all("WHERE run = ? AND state = 'pending' ORDER BY id", &[&run])
+    let clause = "WHERE run = ? AND state = 'pending' AND waiter = 'cli' ORDER BY id";
+    db.all(clause, &[&run])
+}
+
+/// The approvals for which a work item was parked.
+pub fn list_parked(db: &Db, item: WorkItemId) -> Result<Vec<Approval>> {
+    let clause = "WHERE item = ? AND state = 'pending' AND waiter = 'work_item' ORDER BY id";
+    db.all(clause, &[&item])
+}
+
+/// The tool calls that were allowed while a work item was parked, and not made since.
+pub fn list_unused_calls(db: &Db, item: WorkItemId) -> Result<Vec<Approval>> {
+    let clause = "WHERE item = ? AND host IS NULL AND remaining IS NOT NULL ORDER BY id";
+    db.all(clause, &[&item])
+}
+
+/// Stores who asked last, and what waits for a pending approval.
+pub fn set_requester(tx: &Tx, approval: &Approval) -> Result<()> {
+    tx.execute(
+        "UPDATE approvals SET agent = ?, run = ?, item = ?, request = ?, waiter = ? WHERE id = ?",
+        &[
+            &approval.agent,
+            &approval.run,
+            &approval.item,
+            &approval.request,
+            &approval.waiter,
+            &approval.id,
+        ],
+    )?;
+    publish(tx, Initiator::System, approval, approval.state);
+    Ok(())
+}
+
+pub fn set_waiter(tx: &Tx, approval: Approval, waiter: Waiter) -> Result<()> {
+    set_requester(tx, &Approval { waiter, ..approval })
+}
+
+pub fn set_remaining(tx: &Tx, id: ApprovalId, remaining: Option<ApprovalScope>) -> Result<()> {
+    let sql = "UPDATE approvals SET remaining = ? WHERE id = ?";
+    tx.execute(sql, &[&remaining, &id])?;
+    Ok(())
 }
 
 pub fn find_for_message(db: &Db, message: MessageId) -> Result<Option<Approval>> {

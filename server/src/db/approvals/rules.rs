@@ -1,6 +1,6 @@
-//! Approval rules: patterns for the tool calls that a person has allowed in advance.
+//! Approval rules: patterns for the tool calls that a person has allowed or denied in advance.
 
-use belay_protocol::api::Order;
+use belay_protocol::api::{Order, RuleEffect};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, ProjectId, RuleId};
 use belay_protocol::time::Time;
@@ -21,8 +21,11 @@ record! {
         project: Option<ProjectId>,
         conversation: Option<ConversationId>,
         author: ActorId,
+        effect: RuleEffect,
         tool: String,
         pattern: String,
+        /// Why the rule denies.
+        reason: Option<String>,
         created_at: Time,
     }
 }
@@ -48,6 +51,18 @@ pub fn patterns_allow(patterns: &[String], tool: &str, subject: &str) -> bool {
         // A path must not leave the folder that a pattern names.
         !subject.split('/').any(|segment| segment == "..") && matches_any(subject)
     }
+}
+
+/// Whether a pattern denies a tool call. One matching command is enough to deny a shell script.
+pub fn pattern_denies(pattern: &str, tool: &str, subject: &str) -> bool {
+    if pattern_matches(pattern, subject.trim()) {
+        return true;
+    }
+    let pattern = shell::unquote(pattern);
+    tool == SHELL_TOOL
+        && shell::find_commands(subject)
+            .iter()
+            .any(|command| pattern_matches(&pattern, command))
 }
 
 /// `cargo test *` matches `cargo test` with any arguments or none, but not `cargo testify`.
@@ -76,16 +91,34 @@ pub fn list_for_project(
     )
 }
 
-/// The rules for a tool that apply in a conversation: its own, and those for its whole project.
+/// The rules for all projects, oldest first.
+pub fn list_global(
+    db: &Db,
+    org: OrgId,
+    page: &PageRequest<RuleId>,
+) -> Result<RecordPage<ApprovalRule>> {
+    let filter =
+        Filter::with_first(org).and("org = ?1 AND project IS NULL AND conversation IS NULL");
+    page.list(
+        db,
+        filter,
+        Sort::by("id", Order::Asc, |rule: &ApprovalRule| rule.id),
+    )
+}
+
+/// The rules for a tool that apply in a conversation: its own, those for its whole project, and
+/// those for all projects.
 pub fn list_applicable(
     db: &Db,
+    org: OrgId,
     tool: &str,
     project: Option<ProjectId>,
     conversation: ConversationId,
 ) -> Result<Vec<ApprovalRule>> {
     db.all(
-        "WHERE tool = ? AND (conversation = ? OR (project = ? AND conversation IS NULL))",
-        &[&tool, &conversation, &project],
+        "WHERE tool = ? AND (conversation = ? OR (project = ? AND conversation IS NULL)
+            OR (project IS NULL AND conversation IS NULL AND org = ?))",
+        &[&tool, &conversation, &project, &org],
     )
 }
 
@@ -112,7 +145,7 @@ fn publish(tx: &Tx, initiator: Initiator, rule: &ApprovalRule, kind: RuleEvent) 
     let scope = match (rule.conversation, rule.project) {
         (Some(conversation), _) => Scope::Conversation(conversation),
         (None, Some(project)) => Scope::Project(project),
-        (None, None) => Scope::Actor(rule.author),
+        (None, None) => Scope::Org,
     };
     let event = Event::RuleChanged {
         rule: rule.id,
@@ -176,6 +209,23 @@ mod tests {
                 "X=1 git add .",
             ],
         );
+    }
+
+    #[test]
+    fn a_script_is_denied_if_any_command_in_it_is() {
+        for (script, denied) in [
+            ("git push", true),
+            ("make && git  push -f", true),
+            ("echo $(git push) > log", true),
+            ("for r in a b; do X=1 git push $r; done", true),
+            ("bash -c 'git push origin'", true),
+            ("sudo /usr/bin/git \"push\"", true),
+            ("git pushed", false),
+            ("git commit -m 'Do not git push'", false),
+        ] {
+            let result = pattern_denies("git push *", SHELL_TOOL, script);
+            assert_eq!(result, denied, "{script}");
+        }
     }
 
     #[test]

@@ -1,7 +1,10 @@
-//! Splits a shell script into simple commands that rules can match as text. It rejects any syntax
-//! that could run or write more than the text shows, and a person is then asked.
+//! Splits a shell script into simple commands that rules can match as text. To allow a script,
+//! the split must be certain. To deny one, it must find a command in any syntax.
 
 const SEPARATORS: [&str; 5] = ["&&", "||", "|", ";", "\n"];
+
+/// Once this many commands are found in a script, no more prefixes are skipped.
+const MAX_COMMANDS: usize = 500;
 
 /// The here-document in which models pass a commit message of several lines.
 const HEREDOC_START: &str = "\"$(cat <<'EOF'\n";
@@ -46,6 +49,42 @@ pub fn split_simple_commands(script: &str) -> Option<Vec<String>> {
     } else {
         Some(commands)
     }
+}
+
+/// Words that are followed by the command that really runs.
+const COMMAND_PREFIXES: [&str; 19] = [
+    "!", "if", "then", "elif", "else", "while", "until", "do", "time", "exec", "eval", "command",
+    "env", "sudo", "nohup", "xargs", "sh", "bash", "zsh",
+];
+
+/// The text without quotes, and with one space between its words.
+pub fn unquote(text: &str) -> String {
+    let text = text.replace(['\'', '"', '\\'], "");
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Everything in a script that may be a command, unquoted. Separators count even inside quotes, so
+/// this can find more than the shell would run.
+pub fn find_commands(script: &str) -> Vec<String> {
+    let script = script.replace("\\\n", " ");
+    let mut commands = Vec::new();
+    for part in script.split([';', '&', '|', '\n', '(', ')', '{', '}', '`']) {
+        let part = unquote(part);
+        let mut rest = part.as_str();
+        while !rest.is_empty() {
+            let (word, after) = rest.split_once(' ').unwrap_or((rest, ""));
+            let program = word.rsplit('/').next().unwrap_or(word);
+            commands.push(rest.to_owned());
+            commands.push(format!("{program} {after}").trim_end().to_owned());
+            let is_prefix =
+                COMMAND_PREFIXES.contains(&program) || word.starts_with('-') || word.contains('=');
+            if !is_prefix || commands.len() > MAX_COMMANDS {
+                break;
+            }
+            rest = after;
+        }
+    }
+    commands
 }
 
 /// The length of the double-quoted string at the start of `text`, if it expands nothing.

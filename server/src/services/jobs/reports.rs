@@ -19,7 +19,7 @@ use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::admission::repository_pause::{self, FailedUse};
-use crate::services::runs::output;
+use crate::services::runs::{host_access, output};
 use crate::store::{Db, Tx};
 
 /// How a job's process ended.
@@ -60,10 +60,15 @@ fn end_job(tx: &Tx, job: &Job, exit: JobExit) -> Result<()> {
 }
 
 /// Applies the result of a job that a task waits for, or repeats the job if the worker could not
-/// use the repository.
+/// use the repository, or if the job failed after it was refused a host.
 fn finish_task_step(tx: &Tx, job: &Job, result: JobResult) -> Result<()> {
     let handler = kinds::handler(job.kind);
     if result.repository_failure() == RepositoryFailure::None {
+        if matches!(result.verdict(), Verdict::Failed | Verdict::Refused)
+            && host_access::excuse_job(tx, job)?
+        {
+            return handler.enqueue_retry(tx, Initiator::System, &job.repeat());
+        }
         if matches!(result.verdict(), Verdict::Done | Verdict::Merged) {
             repository_pause::record_success(tx, job.project, job.worker, RepositoryUse::Job)?;
         }
@@ -117,6 +122,11 @@ pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
                     Time::from_millis(event.at),
                     &entry,
                 )?);
+            }
+            (Some(Payload::HostAccess(access)), _) => {
+                if let Some(task) = &task {
+                    host_access::handle_job_event(tx, job, task, &access)?;
+                }
             }
             (Some(Payload::Ended(ended)), _) => exit = Some(JobExit::from(ended)),
             _ => {}

@@ -14,6 +14,7 @@ use crate::db::tasks::Task;
 use crate::db::workers::{Worker, command_log};
 use crate::domain_events::Initiator;
 use crate::services::admission::{self, capabilities, disk_space, repository_pause};
+use crate::services::runs::host_access;
 use crate::services::{sandbox, wait_reason};
 use crate::store::{self, Db, Tx};
 
@@ -115,6 +116,11 @@ fn blocked_reason(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Waiting>
         && let Some(paused) = repository_pause::blocked_reason(db, job.project, worker)?
     {
         return Ok(Some(paused));
+    }
+    if handler.task_step().is_some()
+        && let Some(approval) = host_access::job_wait_reason(db, job)?
+    {
+        return Ok(Some(approval));
     }
     if let Some(reason) = handler.blocked_reason(db, job)? {
         return Ok(Some(reason));

@@ -4,10 +4,10 @@
 use std::fmt::Write;
 
 use belay_protocol::api::WorkKind;
-use belay_protocol::worker::Sandbox;
 
 use crate::db::agents::Agent;
 use crate::db::runs::work_items::WorkItem;
+use crate::services::sandbox::Confinement;
 
 const SANDBOX_RULES: &str = "\
     - You work in a sandbox. You can write to your folder, the temporary folder and the package \
@@ -19,7 +19,7 @@ const SANDBOX_RULES: &str = "\
     end your turn if you cannot continue: you will be woken with the decision.\n";
 
 /// Belay's rules, followed by the agent's own instructions.
-pub fn instructions(agent: &Agent, sandbox: &Sandbox) -> String {
+pub fn instructions(agent: &Agent, confinement: &Confinement) -> String {
     let mut text = format!(
         "You are {}, an agent on a team of people and agents that works through Belay. Nobody \
          is watching your output. People read the threads, so use your `belay` tools to reach \
@@ -38,8 +38,15 @@ pub fn instructions(agent: &Agent, sandbox: &Sandbox) -> String {
          something from it.\n",
         agent.name
     );
-    if sandbox.required {
+    if confinement.sandbox.required {
         text += SANDBOX_RULES;
+    }
+    if !confinement.denied_hosts.is_empty() {
+        let hosts = confinement.denied_hosts.join(", ");
+        let _ = writeln!(
+            text,
+            "- These hosts are denied, so do not wait for them: {hosts}"
+        );
     }
     if !agent.instructions.trim().is_empty() {
         let _ = write!(text, "\n{}\n", agent.instructions);

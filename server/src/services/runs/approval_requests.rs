@@ -1,33 +1,26 @@
-//! Handles a CLI's request for permission to use a tool. Either a rule allows it at once, or an
+//! Handles a CLI's request for permission to use a tool. Either a rule decides it at once, or an
 //! approval card is posted for a person to decide.
 
-use belay_protocol::api::{ActorStatus, ApprovalState, MessageKind};
+use belay_protocol::api::{ApprovalState, MessageKind};
 use belay_protocol::ids::ApprovalId;
 use belay_protocol::limits::truncate;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::{ApprovalRequested, Decide, PLAN_TOOL};
 
+use super::approval_parking;
 use crate::Result;
-use crate::db::agents::Agent;
-use crate::db::approvals::rules::{self, SHELL_TOOL};
-use crate::db::approvals::{self, Approval};
-use crate::db::conversations::Conversation;
+use crate::db::approvals::rules::SHELL_TOOL;
+use crate::db::approvals::{self, Approval, Waiter};
 use crate::db::conversations::messages::{self, ParsedBody};
-use crate::db::identity::actors::Actor;
-use crate::db::repositories::settings;
 use crate::db::runs::{Run, RunState};
-use crate::db::tasks::Task;
 use crate::domain_events::Initiator;
-use crate::services::authz::access;
+use crate::services::approval_rules::{self, Ruling, ToolCall};
 use crate::services::run_control;
 use crate::store::{Db, Json, Tx};
 
-/// A task's agent may always commit its work. Git's global options, such as `-C`, come before the
-/// subcommand, so these patterns do not allow them.
-const COMMIT_PATTERNS: [&str; 3] = ["git add *", "git commit *", "git status *"];
 const MAX_CARD_ARGUMENT_BYTES: usize = 500;
 
-/// A person's response to an approval.
+/// The response to an approval.
 pub enum Verdict {
     /// `answer` is set if the CLI asked a question.
     Allow {
@@ -39,32 +32,55 @@ pub enum Verdict {
 }
 
 /// Handles a worker's report that a CLI is waiting for approval.
-pub fn handle_request(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<()> {
+pub fn handle_request(tx: &Tx, run: &Run, mut request: ApprovalRequested) -> Result<()> {
     if !run.holds_token() {
         return Ok(());
     }
-    let (tool, rule_subject) = match (&request.question, request.command) {
-        (Some(_), _) => (request.tool, None),
-        _ if request.tool == PLAN_TOOL => (request.tool, None),
-        (None, Some(command)) => (SHELL_TOOL.to_owned(), Some(command)),
+    let rule_subject = match (&request.question, &request.command) {
+        (Some(_), _) => None,
+        (None, Some(command)) => {
+            request.tool = SHELL_TOOL.to_owned();
+            Some(command.clone())
+        }
         // The command was too long to be reported in full, so no rule may allow it.
-        (None, None) if request.tool == SHELL_TOOL => (request.tool, None),
-        (None, None) => (request.tool, Some(request.argument.clone())),
+        (None, None) if request.tool == SHELL_TOOL => None,
+        (None, None) => Some(request.argument.clone()),
     };
-    if let Some(subject) = &rule_subject
-        && is_allowed_by_rules(tx, run, &tool, subject)?
-    {
-        return send_decision(
-            tx,
-            run,
-            Decide {
-                id: request.id,
-                allow: true,
-                ..Decide::default()
-            },
-        );
+    if request.question.is_none() {
+        let call = ToolCall {
+            tool: &request.tool,
+            subject: rule_subject.as_deref(),
+            argument: &request.argument,
+        };
+        if let Some(verdict) = find_verdict_of_rules(tx, run, &call)? {
+            return send_verdict(tx, run, request.id, verdict);
+        }
     }
+    if approval_parking::take_allowed_call(tx, run, &request)? {
+        return send_verdict(tx, run, request.id, Verdict::Allow { answer: None });
+    }
+    if approval_parking::reuse_card(tx, run, &request)? {
+        return Ok(());
+    }
+    post_card(tx, run, request, rule_subject)
+}
 
+fn find_verdict_of_rules(db: &Db, run: &Run, call: &ToolCall) -> Result<Option<Verdict>> {
+    Ok(match approval_rules::judge(db, run, call)? {
+        Ruling::Allow => Some(Verdict::Allow { answer: None }),
+        Ruling::Deny(reason) => Some(Verdict::Deny {
+            reason: Some(reason),
+        }),
+        Ruling::Ask => None,
+    })
+}
+
+fn post_card(
+    tx: &Tx,
+    run: &Run,
+    request: ApprovalRequested,
+    rule_subject: Option<String>,
+) -> Result<()> {
     let (question, choices) = request
         .question
         .map(|question| (question.text, question.choices))
@@ -72,7 +88,8 @@ pub fn handle_request(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<
     let body = match &question {
         Some(text) => text.clone(),
         None => format!(
-            "May I use {tool}?\n\n{}",
+            "May I use {}?\n\n{}",
+            request.tool,
             format_code_block(&request.argument)
         ),
     };
@@ -88,15 +105,20 @@ pub fn handle_request(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<
     let approval = Approval {
         id: ApprovalId::new(),
         org: run.org,
-        run: run.id,
+        agent: run.agent,
+        run: Some(run.id),
+        item: Some(run.item),
         request: request.id,
+        waiter: Waiter::Cli,
         conversation: run.conversation,
         message: card.id,
         state: ApprovalState::Pending,
         decider: None,
         remark: None,
+        remaining: None,
         created_at: tx.now,
-        tool,
+        host: None,
+        tool: request.tool,
         argument: request.argument,
         rule_subject,
         detail: request.detail,
@@ -104,92 +126,69 @@ pub fn handle_request(tx: &Tx, run: &Run, request: ApprovalRequested) -> Result<
         question,
         choices: Json(choices.unwrap_or_default()),
     };
-    approvals::create(tx, Initiator::System, &approval)
+    approvals::create(tx, Initiator::System, &approval)?;
+    approval_parking::start_timer(tx, approval.id)
 }
 
 /// Formats an indented Markdown code block. Unlike a fenced block, its content cannot end it.
-fn format_code_block(text: &str) -> String {
+pub(super) fn format_code_block(text: &str) -> String {
     truncate(text, MAX_CARD_ARGUMENT_BYTES)
         .split(['\n', '\r'])
         .map(|line| format!("    {line}\n"))
         .collect()
 }
 
-/// Whether a run may call a tool without asking. A task's run may also commit, and may run the
-/// project's setup command and the task's check command.
-pub fn is_allowed_by_rules(db: &Db, run: &Run, tool: &str, subject: &str) -> Result<bool> {
-    let agent: Agent = db.get(run.agent)?;
-    let project = db.get::<Conversation>(run.conversation)?.project;
-    let mut patterns = Vec::new();
-    for rule in rules::list_applicable(db, tool, project, run.conversation)? {
-        // A rule decides on behalf of its author, who must still be allowed to direct the agent.
-        let author: Actor = db.get(rule.author)?;
-        if author.status == ActorStatus::Active && access::can_direct(db, &author, &agent)? {
-            patterns.push(rule.pattern);
-        }
-    }
-    if tool == SHELL_TOOL
-        && let Some(task) = run.task
-    {
-        patterns.extend(COMMIT_PATTERNS.map(str::to_owned));
-        let task: Task = db.get(task)?;
-        let settings = settings::get_or_default(db, task.project)?;
-        for command in [settings.setup.as_deref(), settings.check_command_for(&task)]
-            .into_iter()
-            .flatten()
-        {
-            if command == subject.trim() {
-                return Ok(true);
-            }
-            // A final `*` in a command is a shell glob, and must not act as a rule's wildcard.
-            if !command.ends_with('*') {
-                patterns.push(command.to_owned());
-            }
-        }
-    }
-    Ok(rules::patterns_allow(&patterns, tool, subject))
-}
-
-/// Records a person's verdict, and sends it to the run.
+/// Records the verdict on a tool call or a question, and passes it to the work that asked.
 pub fn decide(tx: &Tx, initiator: Initiator, approval: &Approval, verdict: Verdict) -> Result<()> {
     let (state, remark) = match &verdict {
         Verdict::Allow { answer } => (ApprovalState::Allowed, answer),
         Verdict::Deny { reason } => (ApprovalState::Denied, reason),
     };
     approvals::close(tx, initiator, approval, state, remark.as_deref())?;
+    if approval.waiter == Waiter::WorkItem {
+        return approval_parking::resume(tx, initiator, &tx.get(approval.id)?);
+    }
     let run: Run = tx.get(approval.run)?;
     if run.state == RunState::Concluded {
         // The run's deadline to exit did not apply while it waited for a person.
         run_control::start_exit_timer(tx, run.id)?;
     }
-    let id = approval.request.clone();
-    let decision = match verdict {
-        Verdict::Allow { answer } => Decide {
-            id,
-            allow: true,
-            answer,
-            ..Decide::default()
-        },
-        Verdict::Deny { reason } => {
-            let reason = reason.unwrap_or_else(|| "A person denied this request.".to_owned());
-            Decide {
-                id,
-                allow: false,
-                reason,
-                ..Decide::default()
-            }
-        }
-    };
-    send_decision(tx, &run, decision)
+    send_verdict(tx, &run, approval.request.clone(), verdict)
 }
 
-fn send_decision(tx: &Tx, run: &Run, decision: Decide) -> Result<()> {
-    run_control::send(
-        tx,
-        run,
-        Action::Decide(Decide {
-            run: run.id.to_string(),
-            ..decision
-        }),
-    )
+/// Decides the pending requests of a run and its work item that the rules now cover.
+pub fn apply_rules(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
+    let mut pending = approvals::list_pending_for_run(tx, run.id)?;
+    pending.extend(approvals::list_parked(tx, run.item)?);
+    for approval in pending {
+        let call = ToolCall {
+            tool: &approval.tool,
+            subject: approval.rule_subject.as_deref(),
+            argument: &approval.argument,
+        };
+        if approval.question.is_none()
+            && let Some(verdict) = find_verdict_of_rules(tx, run, &call)?
+        {
+            decide(tx, initiator, &approval, verdict)?;
+        }
+    }
+    Ok(())
+}
+
+fn send_verdict(tx: &Tx, run: &Run, request: String, verdict: Verdict) -> Result<()> {
+    let mut decision = Decide {
+        run: run.id.to_string(),
+        id: request,
+        ..Decide::default()
+    };
+    match verdict {
+        Verdict::Allow { answer } => {
+            decision.allow = true;
+            decision.answer = answer;
+        }
+        Verdict::Deny { reason } => {
+            decision.reason = reason.unwrap_or_else(|| "A person denied this request.".to_owned());
+        }
+    }
+    run_control::send(tx, run, Action::Decide(decision))
 }

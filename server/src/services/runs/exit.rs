@@ -7,8 +7,9 @@ use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
 use belay_protocol::worker::ended::Outcome;
 use belay_protocol::worker::{Closed, TurnEnded};
 
-use super::retry;
+use super::{host_access, retry};
 use crate::Result;
+use crate::db::approvals;
 use crate::db::conversations::questions;
 use crate::db::reads::visibility;
 use crate::db::runs::work_items::WorkItem;
@@ -60,7 +61,10 @@ fn handle_turn_without_outcome(
         // The CLI will take another turn, by itself or for a message that is being delivered.
         return Ok(());
     }
-    if is_still_waiting(tx, item)? {
+    // A conversation needs no parking: the decision about a host starts a new turn there.
+    let awaits_host = item.task.is_some()
+        && host_access::agent_wait_reason(tx, item.conversation, item.agent)?.is_some();
+    if awaits_host || is_still_waiting(tx, item)? {
         run_control::conclude(tx, Initiator::System, run.id, WorkState::WaitingInput)?;
     } else if item.task.is_none() {
         run_control::conclude(tx, Initiator::System, run.id, WorkState::Done)?;
@@ -81,10 +85,11 @@ fn handle_turn_without_outcome(
     run_control::finish(tx, run)
 }
 
-/// Whether the item still has an open question, an awaited task or a reminder. That happens when a
-/// parked item is woken by something else.
+/// Whether the item still has an open question or approval, an awaited task or a reminder. That
+/// happens when a parked item is woken by something else.
 fn is_still_waiting(tx: &Tx, item: &WorkItem) -> Result<bool> {
     Ok(!questions::list_open_for_item(tx, item.id)?.is_empty()
+        || !approvals::list_parked(tx, item.id)?.is_empty()
         || !waits::list_awaited_tasks(tx, item.id)?.is_empty()
         || reminders::find_awaited(tx, item)?.is_some())
 }

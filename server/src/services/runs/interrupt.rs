@@ -92,7 +92,7 @@ pub fn interrupt(tx: &Tx, initiator: Initiator, person_name: &str, agent: &Agent
     )
 }
 
-fn uses_command_runtime(db: &Db, run: &Run) -> Result<bool> {
+pub(super) fn uses_command_runtime(db: &Db, run: &Run) -> Result<bool> {
     let worker: Worker = db.get(run.worker)?;
     Ok(worker
         .runtimes

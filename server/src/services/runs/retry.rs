@@ -9,7 +9,7 @@ use belay_protocol::time::Time;
 use belay_protocol::worker::failure::Class;
 use belay_protocol::worker::{Failure, RepositoryFailure};
 
-use super::output;
+use super::{host_access, output};
 use crate::Result;
 use crate::backoff::doubled;
 use crate::db::activity;
@@ -68,6 +68,12 @@ pub(super) fn handle_failure(
     let item: WorkItem = tx.get(run.item)?;
     let message = truncate(&failure.message, MAX_FAILURE_MESSAGE_BYTES);
     output::record_failure(tx, initiator, run, message)?;
+    if matches!(failure.class(), Class::Work | Class::Workspace)
+        && failure.repository_failure() == RepositoryFailure::None
+        && let Some(outcome) = host_access::excuse_run(tx, run)?
+    {
+        return run_control::stop(tx, initiator, run.id, outcome);
+    }
     let made_progress = tx.now.since(run.started_at) > FAILURE_COUNT_RESET_AFTER;
     let failures = if made_progress {
         1

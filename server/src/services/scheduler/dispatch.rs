@@ -121,7 +121,7 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
     let agent_config = credentials::grant_secrets(tx, &agent, worker, &run)?;
     let launch = wire::Launch {
         run: run.id.to_string(),
-        instructions: prompts::instructions(&agent, &confinement.sandbox),
+        instructions: prompts::instructions(&agent, &confinement),
         agent_name: agent.name,
         runtime: agent.runtime,
         model: agent.model,

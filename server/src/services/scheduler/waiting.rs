@@ -7,7 +7,7 @@ use belay_protocol::ids::ActorId;
 use super::team_queue;
 use crate::Result;
 use crate::db::agents::Agent;
-use crate::db::approvals;
+use crate::db::approvals::{self, Approval};
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
@@ -15,6 +15,7 @@ use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, waits};
 use crate::db::tasks::Task;
 use crate::services::automation::reminders;
+use crate::services::runs::host_access;
 use crate::services::wait_reason::{self, first_line, waiting};
 use crate::services::{admission, jobs, task_graph};
 use crate::store::Db;
@@ -103,17 +104,21 @@ pub fn for_active_run(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
     if let Some(run) = runs::find_live_for_agent(db, agent.id)?
         && let Some(approval) = approvals::list_pending_for_run(db, run.id)?.first()
     {
-        if approval.question.is_some() {
-            return Ok(awaiting_answer());
-        }
-        let detail = format!(
-            "Waiting for a person to approve the use of {}.",
-            approval.tool
-        );
-        return Ok(waiting(WaitingReason::AwaitingApproval, None, detail));
+        return Ok(awaiting_approval(approval));
     }
     let worker = admission::find_agent_worker(db, agent)?;
     Ok(worker.as_ref().and_then(wait_reason::offline))
+}
+
+fn awaiting_approval(approval: &Approval) -> Option<Waiting> {
+    if approval.question.is_some() {
+        return awaiting_answer();
+    }
+    let detail = format!(
+        "Waiting for a person to approve the use of {}.",
+        approval.tool
+    );
+    waiting(WaitingReason::AwaitingApproval, None, detail)
 }
 
 fn awaiting_answer() -> Option<Waiting> {
@@ -128,11 +133,20 @@ fn for_parked_item(db: &Db, viewer: ActorId, item: &WorkItem) -> Result<Option<W
     if !questions::list_open_for_item(db, item.id)?.is_empty() {
         return Ok(awaiting_answer());
     }
+    if let Some(approval) = approvals::list_parked(db, item.id)?.first() {
+        return Ok(awaiting_approval(approval));
+    }
     if let Some(reminder) = reminders::wait_reason_for_item(db, item)? {
         return Ok(Some(reminder));
     }
+    let awaited_tasks = waits::list_awaited_tasks(db, item.id)?;
+    if awaited_tasks.is_empty()
+        && let Some(host) = host_access::agent_wait_reason(db, item.conversation, item.agent)?
+    {
+        return Ok(Some(host));
+    }
     let mut task_keys = Vec::new();
-    for task in waits::list_awaited_tasks(db, item.id)? {
+    for task in awaited_tasks {
         let task = task_graph::effective_task(db, task)?;
         if !task.is_done() && visibility::can_see_project(db, viewer, task.project)? {
             task_keys.push(task.key());

@@ -82,6 +82,11 @@ export function AgentDialog({
   const permissionOptions = levels.filter(
     ([level], index) => index <= highest || level === defaults?.permission,
   );
+  const canUseAuto =
+    !worker.sandbox_problem && permissionOptions.some(([level]) => level === "auto");
+  // A role's permission is kept, unless it is only the API's default.
+  const isChosen = agent !== undefined || (role !== undefined && role.permission !== "edits");
+  const initialPermission = canUseAuto && !isChosen ? "auto" : (defaults?.permission ?? "edits");
   const runtimeOptions = {
     ...(agent?.worker === worker.name && toOptions([agent.runtime])),
     ...Object.fromEntries(
@@ -132,10 +137,16 @@ export function AgentDialog({
           defaultValue={defaults?.model ?? ""}
         />
         <Select
+          key={agent ? undefined : initialPermission}
           name="permission"
           label={t("Allowed without approval")}
           options={Object.fromEntries(permissionOptions)}
-          defaultValue={defaults?.permission ?? "edits"}
+          hint={
+            worker.sandbox_problem
+              ? t("This worker has no sandbox. Its page gives the remedy.")
+              : undefined
+          }
+          defaultValue={initialPermission}
         />
       </div>
       <TextArea

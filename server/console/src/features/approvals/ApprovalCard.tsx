@@ -1,20 +1,21 @@
-// The card for deciding an agent CLI's permission request, or answering its question.
+// The card for deciding a request to use a tool or reach a host, or answering a CLI's question.
 import { ShieldQuestionMark } from "lucide-react";
 import { mutateAndRefresh, refreshRoute } from "@/api/cache";
 import type { Approval, Input, Reach } from "@/api/types";
 import { AnswerForm, RequestCard, RequestOutcome } from "@/features/conversations/RequestCard";
+import { HostField } from "@/features/projects/AllowedHosts";
 import { t } from "@/i18n";
 import { Markdown } from "@/markdown/Markdown";
 import { Button } from "@/ui/Button";
 import { CodeBlock } from "@/ui/CodeBlock";
 import { FormDialog, openDialog } from "@/ui/dialog";
-import { TextArea } from "@/ui/form";
+import { Checkbox, TextArea } from "@/ui/form";
 import { PatternField } from "./RulesTab";
 
 type Decision = Omit<Input<"POST /approvals/{approval}/decide">, "approval">;
 
 function DecisionButtons({ approval }: { approval: Approval }) {
-  const { id, conversation, scopes, task, question, choices, argument } = approval;
+  const { id, conversation, scopes, task, question, choices, argument, host } = approval;
   const decide = async (decision: Decision) => {
     await mutateAndRefresh("POST /approvals/{approval}/decide", { approval: id, ...decision });
     refreshRoute("GET /conversations/{conversation}/messages", { conversation });
@@ -26,6 +27,20 @@ function DecisionButtons({ approval }: { approval: Approval }) {
     return <AnswerForm choices={choices} onAnswer={(answer) => decide({ allow: true, answer })} />;
   }
 
+  const renderHostButton = (scope: Reach, label: string) => {
+    const dialog = (
+      <FormDialog
+        title={label}
+        submitLabel={t("Allow")}
+        onSubmit={({ text }) => decide({ allow: true, scope, pattern: text("host") })}
+      >
+        <HostField host={argument} />
+      </FormDialog>
+    );
+    const onClick = () =>
+      scope === "project" ? openDialog(dialog) : decide({ allow: true, scope });
+    return scopes.includes(scope) && <Button onClick={onClick}>{label}</Button>;
+  };
   const renderRuleButton = (scope: Reach, label: string) => {
     // If the pattern is unchanged, omit it. The server then creates a rule for the exact argument,
     // even if that argument ends in `*`.
@@ -47,22 +62,30 @@ function DecisionButtons({ approval }: { approval: Approval }) {
       title={t("Deny")}
       submitLabel={t("Deny")}
       danger
-      onSubmit={({ optional }) => decide({ allow: false, reason: optional("reason") })}
+      onSubmit={({ optional, checked }) =>
+        decide({
+          allow: false,
+          reason: optional("reason"),
+          scope: checked("always") ? "project" : undefined,
+        })
+      }
     >
       <TextArea
         name="reason"
         label={t("Reason (optional)")}
         hint={t("The agent reads the reason and continues.")}
       />
+      {scopes.includes("project") && <Checkbox name="always" label={t("Always in this project")} />}
     </FormDialog>
   );
+  const renderScopeButton = host ? renderHostButton : renderRuleButton;
   return (
     <div className="flex flex-wrap gap-2">
       <Button variant="primary" onClick={() => decide({ allow: true })}>
         {t("Allow once")}
       </Button>
-      {renderRuleButton("task", task ? t("For this task") : t("For this conversation"))}
-      {renderRuleButton("project", t("Always in this project"))}
+      {renderScopeButton("task", task ? t("For this task") : t("For this conversation"))}
+      {renderScopeButton("project", t("Always in this project"))}
       <Button className="text-bad md:ms-auto" onClick={() => openDialog(denyDialog)}>
         {t("Deny")}
       </Button>
@@ -77,6 +100,11 @@ function describeOutcome({ state, question, decided_by }: Approval) {
   return question === null ? t("{name} allowed this.", { name }) : t("{name} answered:", { name });
 }
 
+function describeRequest({ question, host, tool }: Approval) {
+  if (question !== null) return t("Needs an answer");
+  return host ? t("Asks to connect to a host") : t("Asks to use {tool}", { tool });
+}
+
 export function ApprovalCard({ approval }: { approval: Approval }) {
   const { state, tool, argument, detail, detail_language, question, remark } = approval;
   const pending = state === "pending";
@@ -84,9 +112,7 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
     <RequestCard
       name={t("Approval")}
       icon={ShieldQuestionMark}
-      pendingLabel={
-        pending && (question === null ? t("Asks to use {tool}", { tool }) : t("Needs an answer"))
-      }
+      pendingLabel={pending && describeRequest(approval)}
       footer={
         pending ? (
           <DecisionButtons approval={approval} />
@@ -110,6 +136,9 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
             <CodeBlock text={detail} language={detail_language} wrap />
           )}
         </>
+      )}
+      {approval.parked && (
+        <p className="text-muted">{t("This work is parked, and resumes with your decision.")}</p>
       )}
     </RequestCard>
   );

@@ -17,6 +17,7 @@ import { Column, PageHeader, Section, Tabs } from "@/ui/layout";
 import { EmptyState, QueryResult } from "@/ui/states";
 import { showToast } from "@/ui/toast";
 import { VirtualList } from "@/ui/VirtualList";
+import { AllowedHosts } from "./AllowedHosts";
 import { ProjectFields } from "./ProjectsPage";
 
 const getKey = (task: TaskCard) => task.id;
@@ -128,7 +129,15 @@ export function ProjectPage() {
                 label: t("Memory"),
                 content: <MemoryTab owner={{ project: project.name }} writable />,
               },
-              { id: "rules", label: t("Rules"), content: <RulesTab project={projectName} /> },
+              {
+                id: "rules",
+                label: t("Rules"),
+                content: (
+                  <RulesTab project={projectName}>
+                    <AllowedHosts project={project} />
+                  </RulesTab>
+                ),
+              },
               {
                 id: "settings",
                 label: t("Settings"),

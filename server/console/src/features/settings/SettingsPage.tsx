@@ -1,4 +1,5 @@
 // The Settings page. Each tab lives in the feature that it configures.
+import { RulesTab } from "@/features/approvals/RulesTab";
 import { AuditTab } from "@/features/events/AuditTab";
 import { AccountTab } from "@/features/identity/AccountTab";
 import { MembersTab } from "@/features/identity/MembersTab";
@@ -21,6 +22,7 @@ export function SettingsPage() {
           { id: "members", label: t("Members"), content: <MembersTab /> },
           { id: "tokens", label: t("[access]Tokens"), content: <TokensTab /> },
           { id: "deadlines", label: t("Deadlines"), content: <DeadlinesTab /> },
+          { id: "rules", label: t("Rules"), content: <RulesTab /> },
           { id: "secrets", label: t("Secrets"), content: <SecretsTab /> },
           { id: "audit", label: t("Audit trail"), content: <AuditTab /> },
         ]}

@@ -10,6 +10,7 @@ import { changesTab } from "@/features/repositories/changesTab";
 import { CodeSection } from "@/features/repositories/CodeSection";
 import { useFolderTab } from "@/features/repositories/folderTab";
 import { useRevisions } from "@/features/repositories/revisions";
+import { RunsSection } from "@/features/runs/RunsSection";
 import { StepLine } from "@/features/runs/StepLine";
 import { WaitingLine } from "@/features/runs/waitReasons";
 import { totalTokens } from "@/features/spending/series";
@@ -126,7 +127,7 @@ function TaskDetails({ task }: { task: Task }) {
             </Link>
             <br />
             {t(
-              "This task needs approval for anything beyond editing files, and only a person can merge it.",
+              "Outside a sandbox, this task needs approval for anything beyond editing files. Only a person can merge it.",
             )}
           </span>
         </p>
@@ -138,6 +139,7 @@ function TaskDetails({ task }: { task: Task }) {
           <UsageSummary usage={task.usage} />
         </DetailsSection>
       )}
+      <RunsSection task={taskKey} />
       <FilesSection conversation={task.conversation} />
     </DetailsPanel>
   );

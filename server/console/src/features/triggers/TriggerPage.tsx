@@ -74,7 +74,7 @@ function TrustSection({ trigger: { name: name, trusted, actions } }: { trigger: 
         trusted
           ? t("Tasks from this trigger run and merge like other tasks.")
           : t(
-              "Tasks from this trigger need approval for anything beyond editing files, and only a person can merge them.",
+              "Outside a sandbox, tasks from this trigger need approval for anything beyond editing files. Only a person can merge them.",
             )
       }
       action={

@@ -12,11 +12,17 @@ import { ActorLabel } from "@/ui/actors";
 import { Button } from "@/ui/Button";
 import { openConfirmDialog } from "@/ui/dialog";
 import { Chip, Status } from "@/ui/indicators";
+import { InlineCodeText } from "@/ui/InlineCodeText";
 import { Column, PageHeader, Property, Section, Tabs } from "@/ui/layout";
 import { RowList } from "@/ui/RowList";
 import { QueryResult } from "@/ui/states";
 import { RelativeTime } from "@/ui/time";
 import { SlotUsage, WorkerState } from "./WorkersPage";
+
+function describeSandbox({ sandbox_problem, sandbox_required }: Worker) {
+  if (sandbox_problem) return t("Not available");
+  return sandbox_required ? t("Required for all work") : t("[sandbox]Available");
+}
 
 function WorkerProfile({ worker }: { worker: Worker }) {
   return (
@@ -36,6 +42,7 @@ function WorkerProfile({ worker }: { worker: Worker }) {
           </Property>
           <Property label={t("Version")}>{worker.version}</Property>
           <Property label={t("Allows")}>{PERMISSION_LABELS[worker.max_permission]}</Property>
+          <Property label={t("Sandbox")}>{describeSandbox(worker)}</Property>
           <Property label={t("Capabilities")}>
             {worker.capabilities?.map((capability) => (
               <Chip key={capability}>{capability}</Chip>
@@ -49,6 +56,11 @@ function WorkerProfile({ worker }: { worker: Worker }) {
             </Property>
           )}
         </dl>
+        {worker.sandbox_problem && (
+          <p lang="en" className="mt-2 wrap-anywhere whitespace-pre-wrap text-warn">
+            <InlineCodeText text={worker.sandbox_problem} />
+          </p>
+        )}
         {worker.skew && (
           <p lang="en" className="mt-2 text-warn">
             {worker.skew}

@@ -1,6 +1,10 @@
 //! Approvals, approval rules, and who may decide. The tests in `runtimes` show that each CLI
 //! requests an approval and receives the decision.
 
+#[cfg(target_os = "linux")]
+mod parking;
+mod rules;
+
 use crate::support::*;
 
 async fn start_agent_that_needs_approvals() -> (Belay, Model, Worker) {
