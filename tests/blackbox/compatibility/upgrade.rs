@@ -122,6 +122,30 @@ async fn a_squash_waits_for_a_released_worker_to_be_upgraded_and_then_lands_its_
 
 #[tokio::test]
 #[ignore = "needs a released binary: run scripts/test-upgrade"]
+async fn a_released_worker_is_sent_no_auto_run() {
+    let belay = Belay::start().await;
+    let program = install(&belay.scratch, &released_binary());
+    let worker = belay.worker("old").program(&program);
+    worker.script("script", "true").start().await;
+    let agent =
+        json!({ "name": "coder", "worker": "old", "runtime": "script", "permission": "auto" });
+    belay.post("/agents", agent).await;
+    let key = belay.create_task("Only in a sandbox", "coder").await;
+    let task = belay
+        .wait_for_waiting_reason(&key, "missing_capability")
+        .await;
+    assert_contains(&text(&task["waiting"]["detail"]), "`belay worker upgrade`");
+    belay.wait_for_inbox_item("missing_capability").await;
+    assert!(belay.list(&format!("/tasks/{key}/runs")).await.is_empty());
+
+    belay
+        .patch("/agents/coder", json!({ "permission": "edits" }))
+        .await;
+    belay.wait_for_task_state(&key, "completed").await;
+}
+
+#[tokio::test]
+#[ignore = "needs a released binary: run scripts/test-upgrade"]
 async fn claude_code_finishes_its_turn_across_an_upgrade_of_the_server_and_the_worker() {
     let scratch = Scratch::new();
     let program = install(&scratch, &released_binary());
