@@ -174,6 +174,23 @@ async fn a_cli_installed_while_up_runs_gets_an_agent_and_a_deleted_agent_stays_d
     assert_eq!(owner.list("/agents").await.len(), 1);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn up_gives_a_new_agent_auto_only_where_the_sandbox_works() {
+    let model = Model::start().await;
+    for permission in ["edits", "auto"] {
+        let scratch = Scratch::new();
+        install(&scratch, Cli::Claude, &model);
+        if permission == "auto" {
+            std::os::unix::fs::symlink(find_system_tool("bwrap"), scratch.path("bin/bwrap"))
+                .unwrap();
+        }
+        let (mut running, owner) = up(&scratch).await;
+        running.wait_for_line("Created the agent claude").await;
+        assert_eq!(owner.get("/agents/claude").await["permission"], permission);
+    }
+}
+
 /// Puts a pinned CLI on the scratch PATH, set up to reach only the scripted model.
 fn install(scratch: &Scratch, cli: Cli, model: &Model) {
     let runtime = cli.runtime(scratch, model);

@@ -15,8 +15,8 @@ use crate::db::approvals::rules::SHELL_TOOL;
 use crate::db::approvals::{self, Approval, Waiter};
 use crate::db::conversations::messages;
 use crate::db::identity::actors;
-use crate::db::reads::scheduling;
 use crate::db::runs::{self, Run, RunState, work_items};
+use crate::db::teams;
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
@@ -60,8 +60,12 @@ fn has_other_work(db: &Db, run: &Run) -> Result<bool> {
     if !db.get::<Worker>(run.worker)?.accepts_work() {
         return Ok(false);
     }
-    Ok(work_items::first_queued(db, run.agent)?.is_some()
-        || scheduling::find_next_team_task(db, run.agent, 0)?.is_some())
+    for team in teams::list_for_agent(db, run.agent)? {
+        if !teams::list_group_heads(db, team)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(work_items::first_queued(db, run.agent)?.is_some())
 }
 
 /// Wakes the work item that was parked for an approval, which has just been decided.

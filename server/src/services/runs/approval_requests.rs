@@ -38,6 +38,7 @@ pub fn handle_request(tx: &Tx, run: &Run, mut request: ApprovalRequested) -> Res
     }
     let rule_subject = match (&request.question, &request.command) {
         (Some(_), _) => None,
+        _ if request.tool == PLAN_TOOL => None,
         (None, Some(command)) => {
             request.tool = SHELL_TOOL.to_owned();
             Some(command.clone())
@@ -66,6 +67,10 @@ pub fn handle_request(tx: &Tx, run: &Run, mut request: ApprovalRequested) -> Res
 }
 
 fn find_verdict_of_rules(db: &Db, run: &Run, call: &ToolCall) -> Result<Option<Verdict>> {
+    // Only a person decides a plan.
+    if call.tool == PLAN_TOOL {
+        return Ok(None);
+    }
     Ok(match approval_rules::judge(db, run, call)? {
         Ruling::Allow => Some(Verdict::Allow { answer: None }),
         Ruling::Deny(reason) => Some(Verdict::Deny {

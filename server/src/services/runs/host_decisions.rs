@@ -11,7 +11,7 @@ use super::interrupt::uses_command_runtime;
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::approvals::{self, Approval, Waiter, hosts};
-use crate::db::conversations::{Conversation, checkouts};
+use crate::db::conversations::{Conversation, checkouts, questions};
 use crate::db::jobs::{self, JobKind, JobState};
 use crate::db::projects::Project;
 use crate::db::reads::visibility;
@@ -139,7 +139,8 @@ impl Audience {
                 Some(run) => run.outcome == Some(WorkState::WaitingInput),
                 None => item.state == WorkState::WaitingInput,
             };
-            if needs_text {
+            // Work that a person has interrupted has an open question, and must wait for the answer.
+            if needs_text && questions::list_open_for_item(tx, item.id)?.is_empty() {
                 delivery::wake_with_text(tx, initiator, item, text.to_owned())?;
             }
         }
@@ -180,7 +181,7 @@ fn restart_finished_work(
             delivery::wake_with_text(tx, initiator, &item, text)
         }
         (WorkKind::Task, Some(task))
-            if task_graph::has_failed(task)
+            if task.status().has_failed()
                 && task_graph::effective_task(tx, task.id)?.id == task.id =>
         {
             tasks::apply(tx, initiator, task.id, TaskTransition::Unblock, Some(text))?;
