@@ -41,9 +41,11 @@ pub enum HelperMessage {
     Ready {
         branch: Option<String>,
         base: String,
-        /// This and `forbidden_commands` are as in [`Handover`].
+        /// This and the next two fields are as in [`Handover`].
         #[serde(rename = "claude_md")]
         instructions: Option<String>,
+        #[serde(default)]
+        replaces_own_files: bool,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         forbidden_commands: Vec<CommandPrefix>,
         #[serde(default)]
@@ -135,6 +137,7 @@ impl<A> WorkspaceAdapter<A> {
                     branch,
                     base,
                     instructions,
+                    replaces_own_files,
                     forbidden_commands,
                     fetched,
                 } => {
@@ -145,6 +148,7 @@ impl<A> WorkspaceAdapter<A> {
                     })));
                     let guidance = Handover {
                         instructions,
+                        replaces_own_files,
                         forbidden_commands,
                         ..Handover::default()
                     };

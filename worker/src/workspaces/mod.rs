@@ -264,6 +264,7 @@ fn check_out_and_exec(
         branch: copy.record.branch,
         base: copy.record.base,
         instructions: guidance.instructions,
+        replaces_own_files: guidance.replaces_own_files,
         forbidden_commands: guidance.forbidden_commands,
     });
     start_cli(context, cli)

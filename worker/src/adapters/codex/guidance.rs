@@ -7,13 +7,19 @@ use crate::adapters::guidance::deny_lists::{self, CommandPrefix};
 use crate::adapters::guidance::instructions::{self, OwnFiles};
 use crate::adapters::guidance::{Checkout, Handover, skills};
 
+const OWN_FILE_NAMES: [&str; 2] = ["AGENTS.md", "AGENTS.override.md"];
+
 pub fn prepare(checkout: &Checkout) -> Handover {
     checkout.leave_out_untrusted(&[".codex/config.toml", ".codex/hooks.json"]);
-    let loads = |path: &Path| {
-        let is_own_name = path.ends_with("AGENTS.md") || path.ends_with("AGENTS.override.md");
-        let folder = path.parent().unwrap_or(path);
-        is_own_name && checkout.directory.starts_with(folder)
-    };
+    let mut own_files = Vec::new();
+    for folder in checkout.ancestors() {
+        own_files.extend(OWN_FILE_NAMES.map(|name| folder.join(name)));
+    }
+    // Codex would follow a symlink out of the checkout.
+    let replaces_own_files = own_files
+        .iter()
+        .any(|path| checkout.exists(path) && checkout.resolve(path).is_none());
+    let loads = |path: &Path| !replaces_own_files && own_files.iter().any(|own| own == path);
     let own = OwnFiles {
         loads: &loads,
         follows_imports: false,
@@ -31,6 +37,7 @@ pub fn prepare(checkout: &Checkout) -> Handover {
     }
     Handover {
         instructions: Some(text.concat()),
+        replaces_own_files,
         forbidden_commands,
         ..Handover::default()
     }

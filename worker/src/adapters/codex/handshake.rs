@@ -14,6 +14,9 @@ impl CodexAdapter {
     /// Takes the guidance of the run's checkout, before the handshake.
     pub fn set_guidance(&mut self, guidance: Handover) {
         self.repository_instructions = guidance.instructions;
+        if guidance.replaces_own_files {
+            self.thread_params["config"]["project_doc_max_bytes"] = json!(0);
+        }
         self.forbidden_commands = guidance.forbidden_commands;
         // Codex takes no rules from its client, so it must ask about each command. The session
         // allows the others without a person.

@@ -48,6 +48,8 @@ pub struct Handover {
     pub env: Vec<(String, String)>,
     /// Text for the CLI's adapter to send.
     pub instructions: Option<String>,
+    /// The CLI must read no instruction file itself. `instructions` has those that are safe.
+    pub replaces_own_files: bool,
     /// Commands for the CLI's adapter to deny.
     pub forbidden_commands: Vec<CommandPrefix>,
 }
