@@ -17,16 +17,25 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use crate::backoff::Backoff;
 
-/// Runs of agents with this name prefix end at once. Other runs never end.
+/// Runs of agents with this name prefix end at once. Other runs end only when they are stopped.
 pub const QUICK_AGENT_PREFIX: &str = "quick-";
+/// Runs of agents with this name prefix ask for an approval.
+pub const ASKING_AGENT_PREFIX: &str = "asking-";
+/// Runs of agents with this name prefix fail at their provider's limit.
+pub const LIMITED_AGENT_PREFIX: &str = "limited-";
 
 /// What the fake workers report to the benchmark.
 pub enum WorkerEvent {
     Welcomed,
-    Launched { agent: String, at: Instant },
+    Launched {
+        agent: String,
+        at: Instant,
+        token: String,
+    },
 }
 
 pub struct FakeWorker {
+    pub slots: u32,
     address: Address,
     fingerprint: Fingerprint,
     token: String,
@@ -57,6 +66,7 @@ impl FakeWorker {
             .into_inner()
             .token;
         Self {
+            slots: 16,
             address,
             fingerprint,
             token,
@@ -107,9 +117,16 @@ impl FakeWorker {
                         command: id,
                         failure: None,
                     }))?;
-                    if let Some(Action::Launch(launch)) = action {
-                        send(worker_frame::Frame::Report(self.launch(lane, launch)))?;
-                    }
+                    let report = match action {
+                        Some(Action::Launch(launch)) => self.launch(lane, launch),
+                        Some(Action::StopRun(stop)) => {
+                            self.runs.remove(&lane);
+                            let closed = ended(ended::Outcome::Closed(Closed {}));
+                            self.report(lane, &stop.run, vec![closed])
+                        }
+                        _ => continue,
+                    };
+                    send(worker_frame::Frame::Report(report))?;
                 }
                 _ => {}
             }
@@ -123,7 +140,7 @@ impl FakeWorker {
             ..Runtime::default()
         };
         let offer = NodeInfo {
-            slots: 16,
+            slots: self.slots,
             runtimes: vec![runtime],
             max_permission: Permission::All.into(),
             ..NodeInfo::default()
@@ -151,21 +168,37 @@ impl FakeWorker {
             ..Activity::default()
         })];
         if launch.agent_name.starts_with(QUICK_AGENT_PREFIX) {
-            payloads.push(Payload::Ended(Ended {
-                resources: None,
-                outcome: Some(ended::Outcome::Succeeded(Succeeded::default())),
-            }));
+            payloads.push(ended(ended::Outcome::Succeeded(Succeeded::default())));
+        } else if launch.agent_name.starts_with(LIMITED_AGENT_PREFIX) {
+            payloads.push(ended(ended::Outcome::Failed(Failure {
+                class: failure::Class::Limit.into(),
+                ..Failure::default()
+            })));
         } else {
             self.runs.insert(lane.clone(), launch.run.clone());
+        }
+        if launch.agent_name.starts_with(ASKING_AGENT_PREFIX) {
+            payloads.push(Payload::ApprovalRequested(ApprovalRequested {
+                id: "1".into(),
+                tool: "Bash".into(),
+                argument: "make".into(),
+                command: Some("make".into()),
+                ..ApprovalRequested::default()
+            }));
         }
         let _ = self.event_sender.send(WorkerEvent::Launched {
             agent: launch.agent_name,
             at,
+            token: launch.credentials.unwrap_or_default().token,
         });
+        self.report(lane, &launch.run, payloads)
+    }
+
+    fn report(&mut self, lane: String, run: &str, payloads: Vec<Payload>) -> Report {
         let event = |payload| {
             self.position += 1;
             RunEvent {
-                run: launch.run.clone(),
+                run: run.to_owned(),
                 position: self.position,
                 at: Time::now().millis(),
                 payload: Some(payload),
@@ -179,4 +212,11 @@ impl FakeWorker {
             events,
         }
     }
+}
+
+fn ended(outcome: ended::Outcome) -> Payload {
+    Payload::Ended(Ended {
+        outcome: Some(outcome),
+        ..Ended::default()
+    })
 }

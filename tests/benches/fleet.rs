@@ -87,7 +87,7 @@ pub async fn fleet(options: &Options) {
             .post("/tasks", json!({ "title": "Quick work", "assignee": name }))
             .await;
         loop {
-            if let Some(WorkerEvent::Launched { agent, at }) =
+            if let Some(WorkerEvent::Launched { agent, at, .. }) =
                 with_timeout("a launch", worker_events.recv()).await
                 && agent == *name
             {

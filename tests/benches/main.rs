@@ -10,6 +10,7 @@ mod fleet;
 mod footprint;
 mod history;
 mod latency;
+mod mutations;
 mod peers;
 mod report;
 mod sandbox;
@@ -51,6 +52,8 @@ enum Benchmark {
     Fleet,
     /// A million tasks and ten million activity entries
     Scale,
+    /// Every mutation at its limits, with backlogs of 1,000 and of 10,000
+    Mutations,
     /// The maximum number of connections, nearly all stalled
     Connections,
 }
@@ -109,6 +112,7 @@ async fn main() {
             Benchmark::Reattach => footprint::reattach(options).await,
             Benchmark::Fleet => fleet::fleet(options).await,
             Benchmark::Scale => scale::scale(options).await,
+            Benchmark::Mutations => mutations::mutations(options).await,
             Benchmark::Connections => connections::connections().await,
         }
     }
