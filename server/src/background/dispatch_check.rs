@@ -8,7 +8,7 @@ use belay_protocol::ids::WorkerId;
 
 use crate::Result;
 use crate::app::App;
-use crate::db::{timers, workers};
+use crate::db::{clock, timers, workers};
 use crate::metrics::METRICS;
 use crate::store::{Tx, WritePriority};
 
@@ -42,6 +42,10 @@ pub async fn check_all_workers(app: &App) -> Result<usize> {
 fn repair(tx: &Tx, worker: WorkerId) -> Result<bool> {
     // A timer that is due will request dispatch itself, so what starts now was not missed.
     let timer_is_due = timers::next(tx)?.is_some_and(|(_, due)| due <= tx.now);
+    // So will the clock monitor, if the clock has just been set back.
+    if clock::find(tx)?.is_some_and(|clock| clock.read_at > tx.now) {
+        return Ok(false);
+    }
     let changes_before = tx.total_changes();
     tx.request_dispatch(worker);
     tx.run_reactions()?;

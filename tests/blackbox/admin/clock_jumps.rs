@@ -79,7 +79,7 @@ async fn check_nothing_is_stranded(jump: Jump) {
             time(&schedule["next_at"]) <= belay.at(60)
         })
         .await;
-    let waiting = belay.get(&format!("/tasks/{retried}")).await["waiting"].take();
+    let waiting = belay.wait_for_waiting_reason(&retried, "retry").await["waiting"].take();
     assert!(time(&waiting["until"]) < belay.at(60), "{waiting}");
 
     belay.advance_to(120).await;
