@@ -7,7 +7,7 @@ test("a worker's page gives the remedy, and a rule can deny in all projects", as
 }) => {
   await belay.worker("box", { idle: "true" });
   const page = await visit("/workers/box");
-  await expect(page.getByText("install bubblewrap")).toBeVisible();
+  await expect(page.getByText("apt-get install bubblewrap")).toBeVisible();
 
   await page.goto("/settings?tab=rules");
   await button(page, "New rule").click();
