@@ -63,6 +63,8 @@ pub enum DomainEvent {
         to: WorkState,
     },
     RunStarted(RunId),
+    /// The run has concluded or is being stopped. Its exit may take any amount of time.
+    RunOutcomeChanged(RunId),
     RunEnded(RunId),
 
     WorkerOnline(WorkerId),

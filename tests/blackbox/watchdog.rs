@@ -204,3 +204,94 @@ async fn a_machine_suspended_past_every_deadline_finishes_its_work_when_it_resum
         suspend_past_the_deadlines(true)
     );
 }
+
+#[tokio::test]
+async fn a_review_and_a_conversation_that_never_end_are_stopped() {
+    let belay = Belay::start().await;
+    let _worker = belay
+        .worker("w")
+        .script("quick", "true")
+        .script("endless", "while :; do echo again; sleep 0.2; done")
+        .start()
+        .await;
+    for (name, runtime) in [
+        ("coder", "quick"),
+        ("critic", "endless"),
+        ("talker", "endless"),
+    ] {
+        belay.create_agent(name, "w", runtime).await;
+    }
+    belay
+        .patch("/deadlines", json!({ "task_seconds": 3 }))
+        .await;
+    let task = json!({ "title": "Do it", "assignee": "coder", "reviewer": "critic" });
+    belay.post("/tasks", task).await;
+    send_message(&belay, "@talker", "Hello").await;
+
+    belay.wait_for_inbox_item("failed_review").await;
+    for (conversation, kind, agent) in [
+        ("T1", "review", "critic"),
+        ("@talker", "conversation", "talker"),
+    ] {
+        let notice = format!("3 seconds, which is the limit for a {kind}");
+        belay
+            .wait_for_item(&messages_path(conversation), |message| {
+                text(&message["body"]).contains(&notice)
+            })
+            .await;
+        wait_until_idle(&belay, agent).await;
+    }
+}
+
+#[tokio::test]
+async fn a_silent_check_has_a_wait_reason_and_an_inbox_item_whose_retry_starts_it_again() {
+    let belay = Belay::start().await;
+    let _worker = belay.scripted_agent("coder", "true").await;
+    let script = belay.scratch.script("check", "gate checking");
+    let check = format!("bash {}", script.display());
+    belay
+        .post(
+            "/tasks",
+            json!({ "title": "Do it", "assignee": "coder", "check": check }),
+        )
+        .await;
+    let first = belay.gate("checking").reached_pid().await;
+    belay
+        .patch("/deadlines", json!({ "silence_seconds": 3 }))
+        .await;
+
+    let task = belay.wait_for_waiting_reason("T1", "no_output").await;
+    assert_contains(&text(&task["waiting"]["detail"]), "Running the check");
+    let item = belay.wait_for_inbox_item("silent_job").await;
+    belay.resolve_inbox_item(&item, "retry").await;
+
+    belay.gate("checking").reached().await;
+    assert!(!is_alive(first));
+    belay.gate("checking").open();
+    assert_eq!(
+        belay.wait_for_task_state("T1", "completed").await["attempts"],
+        1
+    );
+    belay.wait_for_no_inbox_item("silent_job").await;
+}
+
+#[tokio::test]
+async fn canceling_work_on_an_offline_worker_closes_its_inbox_item() {
+    let belay = Belay::start().await;
+    let worker = belay.scripted_agent("coder", "gate working").await;
+    belay
+        .patch("/deadlines", json!({ "offline_seconds": 1 }))
+        .await;
+    belay.create_task("Do it", "coder").await;
+    belay.gate("working").reached().await;
+    worker.kill();
+
+    let item = belay.wait_for_inbox_item("lost_worker").await;
+    assert_eq!(
+        item["actions"],
+        json!(["reassign", "cancel"]),
+        "no other worker could take the agent"
+    );
+    belay.resolve_inbox_item(&item, "cancel").await;
+    assert_eq!(belay.list("/attention").await.len(), 0);
+}

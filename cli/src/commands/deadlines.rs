@@ -11,10 +11,10 @@ pub struct DeadlinesArgs {
     /// Time for a worker to confirm an agent's start before the agent fails
     #[arg(long, value_name = "SECONDS")]
     start: Option<u32>,
-    /// Time that a run may print nothing before a person is alerted
+    /// Time that a run or a job may print nothing before a person is alerted
     #[arg(long, value_name = "SECONDS")]
     silence: Option<u32>,
-    /// Total time for all runs of a task before the task is stopped and blocked
+    /// Total run time of a task, review, conversation or reflection before it is stopped
     #[arg(long, value_name = "SECONDS")]
     task: Option<u32>,
     /// Time that a worker with unfinished work may be offline before a person is alerted

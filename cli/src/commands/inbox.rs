@@ -93,8 +93,12 @@ fn suggested_commands(item: &InboxItem) -> String {
         InboxItemKind::BlockedTask
         | InboxItemKind::FailedAgent
         | InboxItemKind::SilentRun
+        | InboxItemKind::SilentJob
         | InboxItemKind::OfflineWorker
         | InboxItemKind::FailedReview => resolve_commands(item),
+        InboxItemKind::Review if item.task_state == Some(TaskState::Verified) => {
+            format!("$ belay task merge {}", or_empty(&item.task))
+        }
         InboxItemKind::Review => {
             let task = or_empty(&item.task);
             format!("$ belay task verify {task}\n$ belay task reject {task} --reason WHY")

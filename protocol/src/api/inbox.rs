@@ -4,7 +4,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Approval, Done, Page, Question};
+use crate::api::{Approval, Done, Page, Question, TaskState};
 use crate::ids::{ConversationId, InboxItemId, MessageId, WakeBudgetId};
 use crate::time::Time;
 
@@ -27,8 +27,10 @@ string_enum! {
         BlockedTask = "blocked_task",
         Review = "review",
         FailedAgent = "failed_agent",
-        /// A run has printed nothing for too long.
+        /// A run has printed nothing for too long, or does not stop.
         SilentRun = "silent_run",
+        /// A job, such as a check or a merge, has printed nothing for too long.
+        SilentJob = "silent_job",
         /// A worker with assigned work has been offline for too long.
         OfflineWorker = "lost_worker",
         /// The reviewing agent could not review a task.
@@ -117,6 +119,7 @@ pub struct InboxItem {
     pub stage: InboxItemStage,
     pub summary: String,
     pub task: Option<String>,
+    pub task_state: Option<TaskState>,
     pub agent: Option<String>,
     pub conversation: Option<ConversationId>,
     /// The message with the question, approval request or mention.

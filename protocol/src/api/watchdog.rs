@@ -27,11 +27,13 @@ pub struct DeadlineChanges {
 /// is not waiting for a person.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Deadlines {
-    /// An agent fails if its worker does not acknowledge the start within this time.
+    /// An agent fails if its worker does not acknowledge the start within this time. A run or a
+    /// job that takes this long to stop opens an inbox item.
     pub start_seconds: u32,
-    /// A run with no output for this long opens an inbox item. The run is not stopped.
+    /// A run or a job with no output for this long opens an inbox item. It is not stopped.
     pub silence_seconds: u32,
-    /// A task is stopped and blocked when its total run time reaches this limit.
+    /// A task is stopped and blocked when its total run time reaches this limit. A review, a
+    /// conversation, a reflection or a job is stopped too.
     pub task_seconds: u32,
     /// Work on a worker that is offline for this long opens an inbox item.
     pub offline_seconds: u32,

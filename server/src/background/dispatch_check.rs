@@ -39,7 +39,7 @@ pub async fn check_all_workers(app: &App) -> Result<usize> {
 }
 
 /// Runs dispatch for one worker, and returns whether that made up for a missed request.
-fn repair(tx: &Tx, worker: WorkerId) -> Result<bool> {
+pub fn repair(tx: &Tx, worker: WorkerId) -> Result<bool> {
     // A timer that is due will request dispatch itself, so what starts now was not missed.
     let timer_is_due = timers::next(tx)?.is_some_and(|(_, due)| due <= tx.now);
     // So will the clock monitor, if the clock has just been set back.

@@ -24,7 +24,7 @@ use crate::services::admission::repository_pause;
 use crate::services::automation::reminders;
 use crate::services::memory::reflection;
 use crate::services::runs::approval_parking;
-use crate::services::scheduler::failover;
+use crate::services::scheduler::{failover, job_failover};
 use crate::services::spending::{budgets, providers};
 use crate::services::{clock_jumps, jobs, notifications, run_control};
 use crate::store::{Tx, WritePriority};
@@ -100,7 +100,7 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
         Timer::ProviderPause(pause) => providers::handle_due_timer(tx, pause),
         Timer::Escalate(item) => notifications::remind(tx, item),
         Timer::AgentFailover(agent) => failover::reconcile_agent(tx, Initiator::System, agent),
-        Timer::JobFailover(task) => failover::reconcile_task_job(tx, Initiator::System, task),
+        Timer::JobFailover(task) => job_failover::reconcile_task_job(tx, Initiator::System, task),
         Timer::NewDay(org) => budgets::reconcile_org(tx, org),
         Timer::Job(job) => jobs::handle_due_timer(tx, job),
         Timer::RepositoryPause(pause) => repository_pause::handle_due_timer(tx, pause),

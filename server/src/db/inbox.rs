@@ -3,7 +3,7 @@
 
 use belay_protocol::api::{InboxItemKind, InboxItemStage};
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, ConversationId, InboxItemId, MessageId, OrgId};
+use belay_protocol::ids::{ActorId, ConversationId, InboxItemId, MessageId, OrgId, ProjectId};
 use belay_protocol::limits::truncate;
 use belay_protocol::time::Time;
 use uuid::Uuid;
@@ -119,6 +119,28 @@ pub fn advance_stage(tx: &Tx, initiator: Initiator, item: &InboxItem) -> Result<
     Ok(())
 }
 
+/// Gives everyone in a private project the reviews that are addressed to people outside it.
+pub fn readdress_reviews(tx: &Tx, org: OrgId, project: ProjectId) -> Result<()> {
+    tx.execute(
+        "UPDATE attention SET person = NULL
+         WHERE person IN (SELECT id FROM actors WHERE org = ?1 AND role IS NOT NULL
+                          EXCEPT SELECT actor FROM project_members WHERE project = ?2)
+           AND kind IN ('review', 'failed_review')
+           AND (SELECT project FROM conversations WHERE id = conversation) = ?2",
+        &[&org, &project],
+    )?;
+    Ok(())
+}
+
+/// Shows everyone the items of the wake budgets that began in a conversation.
+pub fn detach_wake_budgets(tx: &Tx, conversation: ConversationId) -> Result<()> {
+    tx.execute(
+        "UPDATE attention SET conversation = NULL WHERE kind = 'spent_chain' AND conversation = ?",
+        &[&conversation],
+    )?;
+    Ok(())
+}
+
 pub fn close(tx: &Tx, initiator: Initiator, item: &InboxItem) -> Result<()> {
     tx.execute("DELETE FROM attention WHERE id = ?", &[&item.id])?;
     item.publish(
@@ -133,7 +155,7 @@ pub fn close(tx: &Tx, initiator: Initiator, item: &InboxItem) -> Result<()> {
 }
 
 /// Makes `wanted` the only item of this kind for the subject. `None` closes the current item.
-/// The current item stays if its recipient and summary are the wanted ones.
+/// The current item stays if its recipient, conversation, agent and summary are the wanted ones.
 pub fn upsert_or_close(
     tx: &Tx,
     initiator: Initiator,
@@ -147,6 +169,8 @@ pub fn upsert_or_close(
     )?;
     if let (Some(current), Some(wanted)) = (&current, &wanted)
         && current.person == wanted.person
+        && current.conversation == wanted.conversation
+        && current.agent == wanted.agent
         && current.summary == wanted.summary
     {
         return Ok(());

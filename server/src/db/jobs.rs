@@ -70,6 +70,19 @@ record! {
     }
 }
 
+record! {
+    /// What the watchdog knows of a job that has started. Each attempt begins anew.
+    JobProgress in "jobs" {
+        worked_seconds: u32,
+        /// The time since `quiet_since`, as the watchdog counts it.
+        quiet_seconds: u32,
+        /// The job's last output or change of state.
+        quiet_since: Option<Time>,
+        /// The last status message, such as "Running the check".
+        step: Option<String>,
+    }
+}
+
 impl Job {
     /// A job that is due now and belongs to no task. It is not stored yet.
     pub fn new(
@@ -136,7 +149,25 @@ pub fn advance(tx: &Tx, job: &Job, to: JobState) -> Result<bool> {
     if !job.state.can_move_to(to) {
         return Ok(false);
     }
-    Ok(tx.execute("UPDATE jobs SET state = ? WHERE id = ?", &[&to, &job.id])? > 0)
+    let sql = "UPDATE jobs SET state = ?, quiet_seconds = 0, quiet_since = ? WHERE id = ?";
+    Ok(tx.execute(sql, &[&to, &tx.now, &job.id])? > 0)
+}
+
+/// Resets a job's time without output. With `None`, its step stays the same.
+pub fn record_output(tx: &Tx, job: JobId, step: Option<&str>) -> Result<()> {
+    tx.execute(
+        "UPDATE jobs SET quiet_seconds = 0, quiet_since = ?, step = coalesce(?, step) WHERE id = ?",
+        &[&tx.now, &step, &job],
+    )?;
+    Ok(())
+}
+
+pub fn add_seconds(tx: &Tx, job: JobId, worked: u32, quiet: u32) -> Result<()> {
+    tx.execute(
+        "UPDATE jobs SET worked_seconds = worked_seconds + ?, quiet_seconds = quiet_seconds + ? WHERE id = ?",
+        &[&worked, &quiet, &job],
+    )?;
+    Ok(())
 }
 
 pub fn set_due_at(tx: &Tx, job: JobId, due_at: Option<Time>) -> Result<()> {
@@ -226,10 +257,10 @@ pub fn sample_due_on_worker(db: &Db, worker: WorkerId, now: Time) -> Result<Vec<
     )
 }
 
-/// The merge of a project that has been sent to a worker.
-pub fn find_started_merge(db: &Db, project: ProjectId) -> Result<Option<Job>> {
-    db.find(
-        "INDEXED BY jobs_one_merge WHERE project = ? AND kind = 'merge' AND state != 'queued'",
+/// A project's merges that have been sent to a worker. All but one of them were canceled.
+pub fn list_started_merges(db: &Db, project: ProjectId) -> Result<Vec<Job>> {
+    db.all(
+        "INDEXED BY jobs_started_merges WHERE project = ? AND kind = 'merge' AND state != 'queued'",
         &[&project],
     )
 }

@@ -17,6 +17,17 @@ record! {
     }
 }
 
+impl Deadlines {
+    /// How long a run or a job may print nothing before a person is told.
+    pub fn quiet_limit(&self, is_stopping: bool) -> u32 {
+        if is_stopping {
+            self.start_seconds
+        } else {
+            self.silence_seconds
+        }
+    }
+}
+
 /// An organization's deadlines, or the defaults if it has set none.
 pub fn get_or_default(db: &Db, org: OrgId) -> Result<Deadlines> {
     let defaults = Deadlines {

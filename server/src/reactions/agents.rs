@@ -1,6 +1,6 @@
 //! Reactions to changes in an agent's lifecycle, in its worker, and in what it may access.
 
-use belay_protocol::api::{ActorStatus, Lifecycle, WorkState};
+use belay_protocol::api::{ActorStatus, Lifecycle, TaskState, WorkState};
 use belay_protocol::ids::{ActorId, ConversationId, ProjectId};
 use belay_protocol::worker::StopAgent;
 use belay_protocol::worker::command::Action;
@@ -109,6 +109,20 @@ fn release_conversations(tx: &Tx, initiator: Initiator, agent: ActorId) -> Resul
     }
     cascades::start(tx, initiator, Cascade::ReleaseInputs(agent))?;
     cascades::start(tx, initiator, Cascade::ReleaseTurns(agent))
+}
+
+/// A finished task keeps an assignee or a reviewer who leaves. This removes them once the task needs
+/// them again, and returns the task as it is then.
+pub fn remove_departed_from_task(tx: &Tx, task: Task) -> Result<Task> {
+    let needed = match task.state {
+        TaskState::Open => [task.reviewer, task.assignee],
+        TaskState::Checking | TaskState::Completed => [task.reviewer, None],
+        _ => return Ok(task),
+    };
+    for actor in needed.into_iter().flatten() {
+        release_task(tx, Initiator::System, actor, &task)?;
+    }
+    tx.get(task.id)
 }
 
 pub fn clean_up_finished_work_item(tx: &Tx, initiator: Initiator, item: &WorkItem) -> Result<()> {

@@ -15,12 +15,14 @@ use crate::db::conversations::readers;
 use crate::db::conversations::wake_budgets::{WAKES_PER_BUDGET, WakeBudget};
 use crate::db::identity::actors::{self, Actor};
 use crate::db::inbox::{self, InboxItem};
+use crate::db::projects::Project;
+use crate::db::reads::visibility;
 use crate::db::repositories::revisions;
-use crate::db::runs::work_items;
+use crate::db::runs::{self, work_items};
 use crate::db::tasks::Task;
 use crate::domain_events::Initiator;
 use crate::services::revisions::merge_approval;
-use crate::services::task_graph;
+use crate::services::{inbox_audience, task_graph};
 use crate::store::Tx;
 
 pub fn sync_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
@@ -53,8 +55,12 @@ fn task_item(tx: &Tx, task: &Task, kind: InboxItemKind, summary: &str) -> InboxI
 }
 
 fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
+    if task.state != TaskState::Blocked {
+        return Ok(None);
+    }
     // While a fallback replaces the task, there is nothing for a person to do.
-    if task.state != TaskState::Blocked || task_graph::effective_task(tx, task.id)?.id != task.id {
+    let effective = task_graph::effective_task(tx, task.id)?;
+    if effective.id != task.id && effective.state != TaskState::Canceled {
         return Ok(None);
     }
     let summary = format!(
@@ -79,7 +85,7 @@ fn review_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
             task.title
         );
         return Ok(Some(InboxItem {
-            person: Some(person),
+            person: recipient(tx, task, person)?,
             ..task_item(tx, task, InboxItemKind::Review, &summary)
         }));
     }
@@ -118,10 +124,25 @@ fn review_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
             task_item(tx, task, InboxItemKind::Review, &summary)
         }
     };
-    Ok(Some(InboxItem {
-        person: Some(person),
-        ..item
-    }))
+    let person = if Some(person) == task.completer && task.reviewer.is_none() {
+        None
+    } else {
+        recipient(tx, task, person)?
+    };
+    Ok(Some(InboxItem { person, ..item }))
+}
+
+/// An item for a person who cannot see its task goes to everyone who can.
+fn recipient(tx: &Tx, task: &Task, person: ActorId) -> Result<Option<ActorId>> {
+    Ok(visibility::can_see_project(tx, person, task.project)?.then_some(person))
+}
+
+/// Applies [`recipient`] to the open items of a project that someone may have lost access to.
+pub fn readdress_reviews(tx: &Tx, project: &Project) -> Result<()> {
+    if project.private {
+        inbox::readdress_reviews(tx, project.org, project.id)?;
+    }
+    Ok(())
 }
 
 /// The person who must look at a completed task. That is its reviewer. If there is none, or the
@@ -141,15 +162,25 @@ fn find_reviewing_person(
         _ => creator.id,
     };
     // Whoever completed the task cannot verify it, but can still retry an agent's failed review.
-    if Some(person) == task.completer && reviewer.is_none() {
+    // If a merge waits for the review, everyone else is asked.
+    if Some(person) == task.completer && reviewer.is_none() && task.is_done() {
         return Ok(None);
     }
     Ok(Some(person))
 }
 
+/// A review whose run only has to exit is over.
 fn has_unfinished_review(tx: &Tx, task: &Task) -> Result<bool> {
-    let items = work_items::list_unfinished_in_conversation(tx, task.conversation)?;
-    Ok(items.iter().any(|item| item.kind == WorkKind::Review))
+    for item in work_items::list_unfinished_in_conversation(tx, task.conversation)? {
+        if item.kind != WorkKind::Review {
+            continue;
+        }
+        let run = runs::find_live_for_agent(tx, item.agent)?;
+        if !run.is_some_and(|run| run.item == item.id && run.ends_item()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub fn sync_failed_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
@@ -220,8 +251,9 @@ pub fn sync_wake_budget(
         "Agents have woken each other {WAKES_PER_BUDGET} times, \
          and now wait for a person to let them continue."
     );
+    let is_deserted = inbox_audience::is_deserted(tx, budget.conversation)?;
     let item = budget.holding.then(|| InboxItem {
-        conversation: Some(budget.conversation),
+        conversation: (!is_deserted).then_some(budget.conversation),
         ..InboxItem::new(tx, budget.org, kind, budget.id.0, &summary)
     });
     inbox::upsert_or_close(tx, initiator, kind, budget.id.0, item)?;

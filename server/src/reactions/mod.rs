@@ -8,6 +8,7 @@
 mod agents;
 mod automation;
 pub mod cascades;
+mod deserted;
 mod identity;
 mod inbox;
 mod memory;
@@ -32,7 +33,7 @@ use crate::services::jobs;
 use crate::services::memory::reflection;
 use crate::services::runs::{approval_parking, host_decisions, output_limits, watchdog};
 use crate::services::sandbox;
-use crate::services::scheduler::{dispatch, failover, missing_capabilities};
+use crate::services::scheduler::{dispatch, failover, job_failover, missing_capabilities};
 use crate::services::spending::budgets::{self, Spender};
 use crate::services::spending::{self, org_pause, providers};
 use crate::store::{Reactions, Tx};
@@ -48,10 +49,12 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
     match event {
         MemberRemoved(person) => {
             identity::release_removed_member(tx, initiator, &tx.get(person)?)?;
+            deserted::release_direct_messages(tx, initiator, person)?;
             automation::delete_owned_by(tx, person)
         }
         ProjectChanged(project) => {
             let project: Project = tx.get(project)?;
+            inbox::readdress_reviews(tx, &project)?;
             agents::cancel_work_without_project_access(tx, initiator, &project)?;
             if !project.private {
                 // Agents may have gained access to the project's queued tasks.
@@ -97,6 +100,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             budgets::charge_wake(tx, &run)?;
             providers::handle_launch(tx, &run)
         }
+        RunOutcomeChanged(run) => on_run_outcome_changed(tx, initiator, &tx.get(run)?),
         RunEnded(run) => on_run_ended(tx, initiator, run),
 
         WorkerOnline(worker) | WorkerUpdated(worker) => {
@@ -124,6 +128,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             Cascade::CloseReadMentions(reader, conversation),
         ),
         ConversationMemberRemoved(conversation) => {
+            deserted::release_conversation(tx, initiator, conversation)?;
             agents::cancel_work_without_conversation_access(tx, initiator, conversation)
         }
         ConversationProjectChanged(org) => missing_capabilities::recheck_org(tx, org),
@@ -151,7 +156,7 @@ fn reconcile_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     jobs::reconcile::reconcile_task_jobs(tx, initiator, task)?;
     host_decisions::reconcile_task(tx, initiator, task)?;
     inbox::sync_task(tx, initiator, task)?;
-    failover::reconcile_task_job(tx, initiator, task.id)?;
+    job_failover::reconcile_task_job(tx, initiator, task.id)?;
     task_links::update_linked_tasks(tx, task)
 }
 
@@ -175,6 +180,7 @@ fn on_task_state_changed(
     let task: Task = tx.get(id)?;
     tasks::post_state_change_notice(tx, initiator, &task, from, to)?;
     tasks::update_issue_state(tx, initiator, &task)?;
+    let task = agents::remove_departed_from_task(tx, task)?;
     reconcile_task(tx, initiator, &task)?;
     budgets::reconcile(tx, Spender::task(task.org, id))?;
     if to == TaskState::Canceled {
@@ -231,6 +237,17 @@ fn on_work_item_state_changed(
         reflection::handle_item_end(tx, id, to)?;
     }
     Ok(())
+}
+
+/// The inbox must not wait for the run's exit, which an offline worker never reports.
+fn on_run_outcome_changed(tx: &Tx, initiator: Initiator, run: &Run) -> Result<()> {
+    watchdog::sync_silent_run_item(tx, initiator, run)?;
+    if let Some(task) = run.task
+        && run.outcome == Some(WorkState::Failed)
+    {
+        inbox::sync_task(tx, initiator, &tx.get(task)?)?;
+    }
+    failover::reconcile_agent(tx, initiator, run.agent)
 }
 
 fn on_run_ended(tx: &Tx, initiator: Initiator, id: RunId) -> Result<()> {

@@ -123,6 +123,11 @@ pub fn start_exit_timer(tx: &Tx, run: RunId) -> Result<()> {
     timers::set(tx, Timer::ForceExit(run), tx.now + EXIT_TIMEOUT)
 }
 
+/// Like [`start_exit_timer`], but leaves a running timer alone.
+pub fn ensure_exit_timer(tx: &Tx, run: RunId) -> Result<()> {
+    timers::set_once(tx, Timer::ForceExit(run), tx.now + EXIT_TIMEOUT)
+}
+
 /// Tells a CLI whose turn has ended that no more input will come, so that it exits.
 pub fn finish(tx: &Tx, run: &Run) -> Result<()> {
     send(

@@ -1,4 +1,4 @@
-//! The time that transactions are stamped with, which the simulation can move forward.
+//! The time that transactions are stamped with, which the simulation can set.
 
 use belay_protocol::time::Time;
 
@@ -8,15 +8,15 @@ pub fn now() -> Time {
 }
 
 #[cfg(test)]
-static JUMPED: std::sync::Mutex<std::time::Duration> =
-    std::sync::Mutex::new(std::time::Duration::ZERO);
+static FROZEN: std::sync::Mutex<Option<Time>> = std::sync::Mutex::new(None);
 
 #[cfg(test)]
 pub fn now() -> Time {
-    Time::now() + *JUMPED.lock().unwrap()
+    FROZEN.lock().unwrap().unwrap_or_else(Time::now)
 }
 
+/// Stops the clock at a time. With `None`, it is the real clock again.
 #[cfg(test)]
-pub fn jump_clock(by: std::time::Duration) {
-    *JUMPED.lock().unwrap() += by;
+pub fn set_clock(time: Option<Time>) {
+    *FROZEN.lock().unwrap() = time;
 }

@@ -32,6 +32,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0024_output_totals.sql"),
     include_str!("../../../migrations/0025_unpriced_tokens.sql"),
     include_str!("../../../migrations/0026_approval_scopes.sql"),
+    include_str!("../../../migrations/0027_deadlines.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

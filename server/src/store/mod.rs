@@ -23,9 +23,9 @@ use tokio::sync::watch;
 
 use crate::Result;
 
-#[cfg(test)]
-pub use clock::jump_clock;
 pub use clock::now;
+#[cfg(test)]
+pub use clock::set_clock;
 pub use db::{Db, Json, Params, Record};
 pub(crate) use db::{column_name, record};
 pub use filter::Filter;

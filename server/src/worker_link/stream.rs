@@ -7,7 +7,6 @@ use std::time::Duration;
 use belay_protocol::api::WorkerStatus;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{OrgId, StreamId, WorkerId};
-use belay_protocol::time::Time;
 use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::worker_frame::Frame;
@@ -23,7 +22,7 @@ use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
 use crate::services::runs::output_limits::OutputLimits;
 use crate::services::runs::{credentials, skill_folders, watchdog};
-use crate::store::{Db, Tx, WritePriority};
+use crate::store::{self, Db, Tx, WritePriority};
 use crate::{Error, Result};
 
 /// How many commands are read from the log at a time.
@@ -142,7 +141,7 @@ impl Link {
             .uptime
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .record_frame(Time::now());
+            .record_frame(store::now());
         let durable_frames = self.take_batch(frames).await?;
         let limits = self.app.output_limits();
         let ready_frames = self

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::ended::Outcome;
+use belay_protocol::worker::job::Work;
 use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::worker_frame::Frame;
 use belay_protocol::worker::{self as wire, PROTOCOL};
@@ -14,6 +16,15 @@ use crate::app::App;
 use crate::services::runs::watchdog;
 use crate::store::WritePriority;
 use crate::worker_link::Link;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Behaviour {
+    Normal,
+    /// It prints until it is stopped.
+    Endless,
+    /// It prints nothing, and its worker cannot stop it.
+    Wedged,
+}
 
 #[derive(Clone)]
 pub struct FakeProcess {
@@ -24,21 +35,26 @@ pub struct FakeProcess {
     pub task: Option<String>,
     pub inputs: Vec<String>,
     pub told_to_exit: bool,
+    /// What a job does.
+    pub work: Option<Work>,
+    pub behaviour: Behaviour,
 }
 
 pub struct FakeWorker {
     app: Arc<App>,
     id: WorkerId,
-    pub name: &'static str,
+    pub name: String,
     slots: u32,
     link: Option<Link>,
     command_cursor: i64,
     journal_position: u64,
     pub processes: Vec<FakeProcess>,
+    /// The runs and jobs whose exit has been reported since the last check.
+    pub exited: Vec<String>,
 }
 
 impl FakeWorker {
-    pub async fn enroll(app: &Arc<App>, name: &'static str, slots: u32, token: &str) -> Self {
+    pub async fn enroll(app: &Arc<App>, name: &str, slots: u32, token: &str) -> Self {
         let request = wire::JoinRequest {
             join_token: token.to_owned(),
             name: name.to_owned(),
@@ -48,12 +64,13 @@ impl FakeWorker {
         let mut worker = Self {
             app: app.clone(),
             id,
-            name,
+            name: name.to_owned(),
             slots,
             link: None,
             command_cursor: 0,
             journal_position: 0,
             processes: vec![],
+            exited: vec![],
         };
         worker.connect().await;
         worker
@@ -73,6 +90,7 @@ impl FakeWorker {
             slots: self.slots,
             labels: vec!["any".to_owned()],
             runtimes: vec![runtime],
+            capabilities: Some(Capability::ALL.iter().copied().collect()),
             ..Default::default()
         };
         let lanes = self
@@ -108,24 +126,33 @@ impl FakeWorker {
         }
     }
 
-    /// Executes and acknowledges the pending commands. With a `failure`, every command that starts
-    /// an agent, a run or a job fails.
-    pub async fn handle_commands(&mut self, failure: Option<&str>) {
+    /// Executes and acknowledges the pending commands, and returns whether there were any. With a
+    /// `failure`, every command that starts an agent, a run or a job fails.
+    pub async fn handle_commands(&mut self, failure: Option<&str>) -> bool {
         let Some(link) = self.link.clone() else {
-            return;
+            return false;
         };
-        for (position, command) in link.commands_after(self.command_cursor).await.unwrap() {
+        let commands = link.commands_after(self.command_cursor).await.unwrap();
+        let had_commands = !commands.is_empty();
+        for (position, command) in commands {
             self.command_cursor = position;
-            let failure = match command.action {
-                Some(Action::StartAgent(_) | Action::Launch(_) | Action::StartJob(_)) => {
-                    failure.map(str::to_owned)
-                }
-                _ => None,
-            };
-            if failure.is_none()
-                && let Some(action) = command.action
+            let action = command.action.unwrap();
+            let starts = matches!(
+                action,
+                Action::StartAgent(_) | Action::Launch(_) | Action::StartJob(_)
+            );
+            let stops_lane = matches!(action, Action::StopAgent(_) | Action::StopJob(_));
+            let failure = failure.filter(|_| starts).map(str::to_owned);
+            if failure.is_none() {
+                self.execute(command.lane.clone(), action).await;
+            }
+            if stops_lane
+                && self
+                    .processes
+                    .iter()
+                    .any(|process| process.lane == command.lane)
             {
-                self.execute(command.lane, action).await;
+                continue;
             }
             let ack = Frame::Ack(wire::Ack {
                 command: command.id,
@@ -133,6 +160,7 @@ impl FakeWorker {
             });
             link.apply(&mut [ack].into()).await.unwrap();
         }
+        had_commands
     }
 
     async fn execute(&mut self, lane: String, action: Action) {
@@ -144,14 +172,18 @@ impl FakeWorker {
                 task: launch.task,
                 inputs: vec![launch.prompt.unwrap().id],
                 told_to_exit: false,
+                work: None,
+                behaviour: Behaviour::Normal,
             }),
-            Action::StartJob(_) => self.processes.push(FakeProcess {
+            Action::StartJob(job) => self.processes.push(FakeProcess {
                 id: lane.clone(),
                 lane,
                 token: None,
                 task: None,
                 inputs: vec![],
                 told_to_exit: false,
+                work: job.work,
+                behaviour: Behaviour::Normal,
             }),
             Action::Deliver(deliver) => {
                 for process in self
@@ -174,11 +206,9 @@ impl FakeWorker {
                 }
             }
             Action::StopAgent(_) | Action::StopJob(_) => {
-                while let Some(index) = self
-                    .processes
-                    .iter()
-                    .position(|process| process.lane == lane)
-                {
+                while let Some(index) = self.processes.iter().position(|process| {
+                    process.lane == lane && process.behaviour != Behaviour::Wedged
+                }) {
                     self.exit(index, Outcome::Closed(wire::Closed {})).await;
                 }
             }
@@ -218,7 +248,8 @@ impl FakeWorker {
             }),
         )
         .await;
-        self.processes.remove(index);
+        let process = self.processes.remove(index);
+        self.exited.push(process.id);
     }
 
     /// Replaces the heartbeats that the worker would have sent during a clock jump.

@@ -1,17 +1,19 @@
-//! What must hold after every step. Above all, a waiting task must give a reason that is true, and
+//! What must hold after every step. Above all, waiting work must give a reason that is true, and
 //! that leads to a process, a timer, another task, a person's own choice or an inbox item.
 
 use std::collections::HashSet;
 
 use belay_protocol::api::{Lifecycle, TaskState, Waiting, WaitingReason};
+use belay_protocol::ids::{ActorId, ConversationId, RunId};
 
 use crate::Result;
 use crate::db::agents;
-use crate::db::runs::work_items;
+use crate::db::reads::visibility;
+use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::{self, Task};
 use crate::db::teams;
 use crate::services::scheduler::waiting;
-use crate::services::{admission, task_graph};
+use crate::services::{admission, participants, task_graph};
 use crate::store::Db;
 
 /// Queries that must return no rows, each with what a row would mean.
@@ -39,98 +41,198 @@ const FORBIDDEN_ROWS: &[(&str, &str)] = &[
          WHERE slots < (SELECT count(*) FROM runs WHERE worker = w.id AND state != 'ended')",
         "a worker has more runs than slots",
     ),
+    (
+        "SELECT 1 FROM jobs WHERE kind = 'merge' AND state IN ('sent', 'running') GROUP BY project HAVING count(*) > 1",
+        "a project has two merges",
+    ),
+    (
+        "SELECT 1 FROM jobs j JOIN runs r USING (worker, folder) WHERE j.state != 'queued' AND r.state != 'ended'",
+        "a job and a run share a folder",
+    ),
+    (
+        "SELECT 1 FROM jobs j JOIN workers w ON w.id = j.worker WHERE w.status = 'revoked'",
+        "a revoked worker has a job",
+    ),
 ];
 
-pub fn find_violations(db: &Db) -> Result<Vec<String>> {
+/// `exited` has the ids of the runs and jobs whose exit a worker has just reported.
+pub fn find_violations(db: &Db, exited: &[String]) -> Result<Vec<String>> {
     let mut violations = Vec::new();
     for (sql, violation) in FORBIDDEN_ROWS {
         if db.value::<bool>(&format!("SELECT EXISTS ({sql})"), &[])? {
             violations.push((*violation).to_owned());
         }
     }
-    for task in db
-        .all::<Task>("WHERE state != 'canceled'", &[])?
-        .iter()
-        .filter(|task| !task.is_done())
-    {
-        let waiting = waiting::for_task(db, task.creator, task)?;
-        if !is_accounted_for(db, task, waiting.as_ref())? {
+    for id in exited {
+        let sql = "SELECT EXISTS (SELECT 1 FROM runs WHERE id = ?1 AND state != 'ended')
+                       OR EXISTS (SELECT 1 FROM jobs WHERE id = ?1)";
+        if db.value::<bool>(sql, &[&id.parse::<RunId>().ok()])? {
+            violations.push("the server has not ended a process that has exited".to_owned());
+        }
+    }
+    for task in list_unfinished_tasks(db)? {
+        let waiting = waiting::for_task(db, task.creator, &task)?;
+        let is_in_review = task.state == TaskState::Completed;
+        let work = Work {
+            conversation: task.conversation,
+            actor: if is_in_review {
+                task.reviewer
+            } else {
+                task.assignee
+            },
+            task: Some(&task),
+        };
+        if !is_accounted_for(db, &work, waiting.as_ref())? {
+            let (key, state) = (task.key(), task.state);
             violations.push(format!(
-                "{} is {} and has stalled, with the reason {waiting:?}",
-                task.key(),
-                task.state
+                "{key} is {state} and has stalled, with the reason {waiting:?}"
+            ));
+        }
+    }
+    let clause = "WHERE task IS NULL AND state IN ('queued', 'waiting_input')";
+    for item in db.all::<WorkItem>(clause, &[])? {
+        let waiting = waiting::for_item(db, item.agent, &item)?;
+        let work = Work {
+            conversation: item.conversation,
+            actor: Some(item.agent),
+            task: None,
+        };
+        if !is_accounted_for(db, &work, waiting.as_ref())? {
+            violations.push(format!(
+                "a {} has stalled, with the reason {waiting:?}",
+                item.kind
             ));
         }
     }
     Ok(violations)
 }
 
-fn is_accounted_for(db: &Db, task: &Task, waiting: Option<&Waiting>) -> Result<bool> {
+pub fn list_unfinished_tasks(db: &Db) -> Result<Vec<Task>> {
+    let mut tasks: Vec<Task> = db.all("WHERE state != 'canceled' ORDER BY number", &[])?;
+    tasks.retain(|task| !task.is_done());
+    Ok(tasks)
+}
+
+/// A task, a conversation or a reflection, and whoever is to take its next step.
+struct Work<'a> {
+    conversation: ConversationId,
+    actor: Option<ActorId>,
+    task: Option<&'a Task>,
+}
+
+impl Work<'_> {
+    /// `rows` may use the columns `here`, `who` and `what`: the conversation, actor and task.
+    fn has(&self, db: &Db, rows: &str) -> Result<bool> {
+        let sql = format!(
+            "SELECT EXISTS (SELECT 1 FROM {rows}) FROM (SELECT ? AS here, ? AS who, ? AS what)"
+        );
+        db.value(
+            &sql,
+            &[
+                &self.conversation,
+                &self.actor,
+                &self.task.map(|task| task.id),
+            ],
+        )
+    }
+
+    /// Whether an inbox item with this condition is open, and some member can see it.
+    fn is_in_inbox(&self, db: &Db, condition: &str) -> Result<bool> {
+        let visible = visibility::inbox_item_visible().replace("?1", "viewer.id");
+        let rows = format!(
+            "actors viewer WHERE viewer.role IS NOT NULL AND viewer.status = 'active'
+             AND EXISTS (SELECT 1 FROM attention WHERE {condition} AND {visible})"
+        );
+        self.has(db, &rows)
+    }
+
+    /// Whether a timer of this kind is set for one of the ids that `ids` selects.
+    fn has_timer(&self, db: &Db, kind: &str, ids: &str) -> Result<bool> {
+        let rows = format!("timers WHERE unhex(timer ->> '{kind}', '-') IN ({ids})");
+        self.has(db, &rows)
+    }
+
+    fn has_process(&self, db: &Db) -> Result<bool> {
+        Ok(self.has(
+            db,
+            "runs WHERE conversation = here AND agent = who AND state != 'ended'",
+        )? || self.has(
+            db,
+            "jobs WHERE task = what AND state IN ('sent', 'running')",
+        )?)
+    }
+}
+
+fn is_accounted_for(db: &Db, work: &Work, waiting: Option<&Waiting>) -> Result<bool> {
     use WaitingReason::*;
-    let exists = |sql: &str| {
-        db.value::<bool>(
-            &format!("SELECT EXISTS (SELECT 1 FROM {sql}) FROM tasks t WHERE id = ?"),
-            &[&task.id],
-        )
+    let Some(waiting) = waiting else {
+        return work.has_process(db);
     };
-    let in_inbox = |kinds: &str| exists(&format!("attention WHERE kind IN ({kinds})"));
-    let in_inbox_for_task = |kinds: &str| {
-        exists(&format!(
-            "attention WHERE kind IN ({kinds}) AND conversation = t.conversation"
-        ))
-    };
-    let has_timer = |name: &str| exists(&format!("timers WHERE timer LIKE '%{name}%'"));
-    let has_process = || {
-        Ok::<_, crate::Error>(
-            exists("runs WHERE task = t.id AND state != 'ended'")?
-                || exists("jobs WHERE task = t.id AND state != 'queued'")?,
-        )
-    };
-    let responsible = if task.state == TaskState::Completed {
-        task.reviewer
-    } else {
-        task.assignee
-    };
-    let agent = responsible
+    let agent = work
+        .actor
         .map(|actor| agents::find(db, actor))
         .transpose()?
         .flatten();
     let lifecycle = agent.as_ref().map(|agent| agent.lifecycle);
+    let is_stopped = matches!(lifecycle, Some(Lifecycle::Stopped | Lifecycle::Stopping));
+    let in_inbox = |kinds: &str| work.is_in_inbox(db, &format!("kind IN ({kinds})"));
+    let in_inbox_here =
+        |kinds: &str| work.is_in_inbox(db, &format!("kind IN ({kinds}) AND conversation = here"));
+    let in_inbox_for_agent =
+        |kinds: &str| work.is_in_inbox(db, &format!("kind IN ({kinds}) AND agent = who"));
 
-    let Some(waiting) = waiting else {
-        return has_process();
-    };
-    Ok(match waiting.reason {
-        NoAssignee => task.assignee.is_none() && task.team.is_none(),
-        AwaitingPerson => agent.is_none(),
-        AwaitingReview => has_process()? || in_inbox_for_task("'review', 'failed_review'")?,
-        Blocked => {
-            in_inbox_for_task("'blocked_task'")?
-                || task_graph::effective_task(db, task.id)?.id != task.id
+    Ok(match (waiting.reason, work.task) {
+        (NoAssignee, Some(task)) => task.assignee.is_none() && !team_has_free_agent(db, task)?,
+        (NoFreeAgent, Some(task)) => {
+            work.has(db, "team_queue q JOIN team_agents m USING (team) JOIN agents a ON a.id = m.agent WHERE q.task = what AND a.worker IS NOT NULL")?
+                && !team_has_free_agent(db, task)?
         }
-        AwaitingAnswer | AwaitingApproval => in_inbox_for_task("'question', 'approval'")?,
-        AwaitingDependency | FallbackNotNeeded | AwaitingTasks => wait_has_root_cause(db, task)?,
-        Retry => has_timer("release")? || has_timer("job")?,
-        AccountLimited | LoginRequired => {
-            has_timer("provider_pause")?
+        (AwaitingPerson, Some(task)) => agent.is_none() && !participants::has_departed(db, task, work.actor)?,
+        (Blocked, Some(task)) => {
+            let effective = task_graph::effective_task(db, task.id)?;
+let is_replaced = effective.id != task.id && effective.state != TaskState::Canceled;
+is_replaced || in_inbox_here("'blocked_task'")?
+        }
+        (AwaitingDependency | FallbackNotNeeded | AwaitingTasks, Some(task)) => wait_has_root_cause(db, task)?,
+        (AwaitingTasks, None) => work.has(db, "waits JOIN work_items i ON i.id = item WHERE i.conversation = here")?,
+        (AwaitingReview, _) => work.has_process(db)? || in_inbox_here("'review', 'failed_review'")?,
+        (AwaitingAnswer | AwaitingApproval, _) => in_inbox_here("'question', 'approval'")?,
+        (AwaitingReminder, _) => work.has_timer(db, "reminder", "SELECT id FROM reminders WHERE conversation = here")?,
+        (Retry, _) => {
+            work.has_timer(db, "release", "SELECT id FROM work_items WHERE conversation = here")?
+                || work.has_timer(db, "job", "SELECT id FROM jobs WHERE task = what")?
+        }
+        (RepositoryUnavailable, _) => work.has_timer(db, "repository_pause", "SELECT id FROM repository_pauses")?,
+        (AccountLimited | LoginRequired, _) => {
+            work.has_timer(db, "provider_pause", "SELECT id FROM provider_pauses")?
                 || in_inbox("'login', 'provider_limit'")?
-                || exists("runs WHERE state != 'ended'")?
+                || work.has(db, "runs WHERE state != 'ended'")?
         }
-        WakeBudgetExhausted => in_inbox("'spent_chain'")?,
-        Paused => in_inbox("'paused'")?,
-        AgentFailed => in_inbox("'failed_agent'")?,
-        AgentStopped => matches!(lifecycle, Some(Lifecycle::Stopped | Lifecycle::Stopping)),
-        AgentStarting => exists("commands")?,
-        WorkerDraining => exists("workers WHERE draining")?,
-        WorkerOffline => {
-            in_inbox("'lost_worker', 'failed_agent'")?
-                || has_timer("watch")?
-                || matches!(lifecycle, Some(Lifecycle::Stopped | Lifecycle::Stopping))
+        (WakeBudgetExhausted, _) => in_inbox("'spent_chain'")?,
+        (Paused, _) => in_inbox("'paused'")?,
+        (AgentFailed, _) => in_inbox_for_agent("'failed_agent'")?,
+        (AgentStopped, _) => is_stopped,
+        (AgentStarting, _) => work.has(db, "commands")?,
+        (WorkerDraining, _) => work.has(db, "workers WHERE draining")?,
+        (WorkerOffline, _) if work.has(db, "jobs WHERE task = what AND kind IN ('seal', 'merge', 'follow') AND state != 'stopping'")? => {
+            in_inbox_here("'lost_worker'")? || work.has_timer(db, "watch_job", "what")?
         }
-        QueuedBehind | NoFreeSlot | PreviousRun => {
-            exists("runs WHERE state != 'ended'")? || exists("jobs WHERE state != 'queued'")?
+        (WorkerOffline, _) => {
+            is_stopped
+                || in_inbox_for_agent("'lost_worker', 'failed_agent'")?
+                || in_inbox_here("'failed_review'")?
+                || work.has_timer(db, "watch", "who")?
         }
-        NoFreeAgent => exists("team_queue WHERE task = t.id")? && !team_has_free_agent(db, task)?,
+        (NoOutput, _) => work.has_process(db)?,
+        (QueuedBehind | NoFreeSlot | PreviousRun, _) => {
+            work.has(db, "runs WHERE state != 'ended'")? || work.has(db, "jobs WHERE state != 'queued'")?
+        }
+        (MergeQueue, _) => work.has(
+            db,
+            "jobs j JOIN workers w ON w.id = j.worker WHERE j.kind = 'merge'
+             AND (j.state IN ('sent', 'running') OR j.state = 'stopping' AND w.status = 'online')",
+        )?,
+        (PullRequest, _) => work.has(db, "jobs WHERE task = what AND kind = 'follow' AND due_at IS NOT NULL")?,
         // No step of the simulation causes the other reasons.
         _ => false,
     })
@@ -167,6 +269,7 @@ fn team_has_free_agent(db: &Db, task: &Task) -> Result<bool> {
     for agent in teams::list_agents(db, team)? {
         let idle = work_items::first_queued(db, agent.id)?.is_none();
         if idle
+            && visibility::has_project_access(db, agent.id, task.project)?
             && task.reviewer != Some(agent.id)
             && admission::blocked_reason(db, agent.id, &agent, None)?.is_none()
         {

@@ -96,6 +96,25 @@ async fn a_repository_that_hangs_is_tried_again_and_a_person_is_told_if_that_las
 }
 
 #[tokio::test]
+async fn a_task_names_the_git_step_that_it_waits_for() {
+    let shop = shop_behind_ssh(json!({})).await;
+    let key = shop.start_task(json!({}), &["touch a; gate working"]).await;
+    shop.gate("working").reached().await;
+    set_link(&shop, "gate hung");
+    shop.gate("working").open();
+    shop.gate("hung").reached().await;
+
+    shop.wait_until(&format!("/tasks/{key}"), |task| {
+        let detail = task["waiting"]["detail"].as_str().unwrap_or_default();
+        detail.contains("Waiting for `git fetch`")
+    })
+    .await;
+    set_link(&shop, "");
+    shop.gate("hung").open();
+    shop.completed(&key).await;
+}
+
+#[tokio::test]
 async fn a_push_whose_reply_is_lost_is_not_taken_for_someone_elses() {
     let shop = shop_behind_ssh(json!({ "merge_strategy": "squash" })).await;
     // The hook drops the connection once for each branch, after the branch has moved.

@@ -13,6 +13,7 @@ use super::failure;
 use super::isolation::Place;
 use super::outcome::{JobError, Result};
 use super::process::{self, Exit, ProcessOutput, Program, TimeLimit};
+use super::slow_step::report_if_slow;
 
 /// Long enough for the first fetch of a large repository.
 pub const GIT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
@@ -162,7 +163,8 @@ impl<'a> Git<'a> {
         };
         command.args(arguments);
         program.stdin = stdin.map(Into::into);
-        process::capture(program, self.limit)
+        let subject = format!("`git {}`", arguments[0]);
+        report_if_slow(&subject, || process::capture(program, self.limit))
     }
 
     /// Fails with git's error message, unless git succeeds.

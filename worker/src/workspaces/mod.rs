@@ -35,6 +35,7 @@ mod mirror;
 mod outcome;
 mod process;
 mod script;
+mod slow_step;
 #[cfg(test)]
 mod tests;
 mod working_copy;

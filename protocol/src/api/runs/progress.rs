@@ -32,6 +32,8 @@ string_enum! {
         NoFreeSlot = "no_free_slot",
         /// An earlier run or job in the same folder has not exited yet.
         PreviousRun = "previous_run",
+        /// The run or the job is alive, but prints nothing. `detail` has a job's current step.
+        NoOutput = "no_output",
         AwaitingAnswer = "awaiting_answer",
         AwaitingApproval = "awaiting_approval",
         AwaitingTasks = "awaiting_tasks",

@@ -431,6 +431,7 @@ export const zh = {
   "It adds nothing to the work that it builds on.": "它没有在所基于的工作之上增加任何内容。",
   "It builds on {tasks}. That work is merged too, if it is done and not yet merged.":
     "它基于 {tasks}。这些工作如果已完成且尚未合并，也会一并合并。",
+  "It is reported in the Inbox and keeps running.": "会进入收件箱，但不会被停止。",
   "It shares nothing with this one.": "它与当前组织不共享任何内容。",
   "Items to send": "发送内容",
   "Its value cannot be recovered.": "它的值将无法恢复。",
@@ -758,7 +759,7 @@ export const zh = {
   "Run anyway": "照常运行",
   "Run now": "立即运行",
   "Run once after restart": "恢复后补运行一次",
-  "Run without output": "运行无输出",
+  "Run or job without output": "运行或作业无输出",
   Running: "进行中",
   "Running work is interrupted, and resumes when the agent starts again.":
     "正在进行的工作会中断，并在下次启动时继续。",
@@ -817,6 +818,7 @@ export const zh = {
   "Signature secret (optional)": "签名校验密钥（可选）",
   "Signing secret (optional)": "签名密钥（可选）",
   "Signing you in…": "正在登录…",
+  "Silent job": "作业无输出",
   "Silent run": "运行无输出",
   "SKILL.md folders, placed where each CLI finds them.":
     "SKILL.md 文件夹，会放到各个 CLI 能找到的位置。",
@@ -899,10 +901,10 @@ export const zh = {
   "The previous run is ending": "上一次运行正在结束",
   "The result of {task} is not the revision that you saw. Look at its changes again.":
     "{task} 的结果不是你看到的那个修订。请重新查看它的变更。",
-  "The run is reported in the Inbox and keeps running.": "会进入收件箱，运行不会停止。",
   "The server cannot be reached.": "无法连接服务器。",
   "The skill is also removed from {names}.": "它也会从 {names} 中移除。",
-  "The task is stopped and blocked.": "任务会被停止并标为受阻。",
+  "The task is stopped and blocked. Other work, such as a review, is stopped too.":
+    "任务会被停止并标为受阻。审查等其他工作也会被停止。",
   "The task's key follows it.": "后面接任务编号。",
   "The tasks that it created are kept.": "它已创建的任务会保留。",
   "The team's agents are kept. Tasks that no agent has taken are unassigned.":

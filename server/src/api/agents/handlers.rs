@@ -295,11 +295,11 @@ fn require_active_owner(db: &Db, agent: &Agent) -> Result<()> {
     Ok(())
 }
 
-pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
-    let agent = resolve::agent(tx, caller, &input.agent)?;
-    require_active_owner(tx, &agent)?;
+/// Fails if the agent has lost its owner or its worker.
+pub fn require_startable(db: &Db, agent: &Agent) -> Result<()> {
+    require_active_owner(db, agent)?;
     if let Some(worker) = agent.worker {
-        let worker: Worker = tx.get(worker)?;
+        let worker: Worker = db.get(worker)?;
         if worker.status == WorkerStatus::Revoked || !access::can_place_agents(agent.owner, &worker)
         {
             let message = format!(
@@ -309,6 +309,11 @@ pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
             return Err(Error::conflict(message));
         }
     }
+    Ok(())
+}
+
+pub fn start(tx: &Tx, caller: &Caller, input: AgentName) -> Result<api::Agent> {
+    require_startable(tx, &resolve::agent(tx, caller, &input.agent)?)?;
     change_lifecycle(
         tx,
         caller,

@@ -8,8 +8,8 @@ use crate::db::conversations::wake_budgets::{self, WakeBudget};
 use crate::domain_events::ReleaseDecision;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::resolve;
 use crate::services::scheduler::team_queue;
+use crate::services::{inbox_audience, resolve};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
@@ -21,6 +21,12 @@ pub fn register(registry: &mut Registry) {
 fn resolve_exhausted_budget(db: &Db, caller: &Caller, id: WakeBudgetId) -> Result<WakeBudget> {
     let budget = match wake_budgets::find(db, id)? {
         Some(budget) if resolve::can_open(db, caller, budget.conversation)? => budget,
+        Some(budget)
+            if budget.org == caller.org()
+                && inbox_audience::is_deserted(db, budget.conversation)? =>
+        {
+            budget
+        }
         _ => return Err(resolve::not_found("wake budget", &id.to_string())),
     };
     if !budget.holding {

@@ -1,15 +1,15 @@
 //! Lists the caller's inbox.
 
-use belay_protocol::api::{self, ConversationKind, InboxFilter, InboxItemKind, Page};
+use belay_protocol::api::{self, InboxFilter, InboxItemKind, Page};
 use belay_protocol::ids::WakeBudgetId;
 use uuid::Uuid;
 
-use super::actions;
+use super::stall::Stall;
 use crate::Result;
 use crate::api::approvals::views as approval_views;
 use crate::api::conversations::message_views;
 use crate::api::core::registry::Registry;
-use crate::db::conversations::{Conversation, questions};
+use crate::db::conversations::questions;
 use crate::db::identity::actors;
 use crate::db::inbox::InboxItem;
 use crate::db::paging::PageRequest;
@@ -28,12 +28,7 @@ fn list(db: &Db, caller: &Caller, input: InboxFilter) -> Result<Page<api::InboxI
 }
 
 fn item_view(db: &Db, caller: &Caller, item: InboxItem) -> Result<api::InboxItem> {
-    let conversation = item
-        .conversation
-        .map(|id| db.get::<Conversation>(id))
-        .transpose()?;
-    let task_thread =
-        conversation.filter(|conversation| conversation.kind == ConversationKind::Task);
+    let stall = Stall::load(db, &item)?;
     let (question, approval) = match item.message {
         Some(message) => (
             questions::find_for_message(db, message)?,
@@ -46,12 +41,13 @@ fn item_view(db: &Db, caller: &Caller, item: InboxItem) -> Result<api::InboxItem
         _ => None,
     };
     Ok(api::InboxItem {
-        actions: actions::available_actions(db, caller, &item)?,
+        actions: stall.available_actions(db, caller)?,
         id: item.id,
         kind: item.kind,
         stage: item.stage,
         summary: item.summary,
-        task: task_thread.map(|thread| thread.name),
+        task: stall.task.as_ref().map(|task| task.key()),
+        task_state: stall.task.map(|task| task.state),
         agent: actors::maybe_name(db, item.agent)?,
         conversation: item.conversation,
         message: item.message,

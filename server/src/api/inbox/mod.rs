@@ -2,3 +2,4 @@
 
 pub mod actions;
 pub mod handlers;
+pub mod stall;

@@ -132,13 +132,17 @@ pub fn list_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
     db.all("WHERE worker = ?", &[&worker])
 }
 
-pub fn list_starting_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
-    db.all("WHERE worker = ? AND lifecycle = 'starting'", &[&worker])
+/// The agents whose start or stop the worker has not confirmed yet.
+pub fn list_unconfirmed_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Agent>> {
+    db.all(
+        "WHERE worker = ? AND lifecycle IN ('starting', 'stopping')",
+        &[&worker],
+    )
 }
 
-/// Adds to the time that the agent has spent starting, and returns the total. The first interval is
-/// not counted, because it may have begun before the start did.
-pub fn add_starting_seconds(tx: &Tx, id: ActorId, seconds: u32) -> Result<u32> {
+/// Adds to the time that the agent has spent starting or stopping, and returns the total. The first
+/// interval is not counted, because it may have begun earlier.
+pub fn add_unconfirmed_seconds(tx: &Tx, id: ActorId, seconds: u32) -> Result<u32> {
     tx.execute(
         "UPDATE agents SET starting_seconds = coalesce(starting_seconds + ?, 0) WHERE id = ?",
         &[&seconds, &id],

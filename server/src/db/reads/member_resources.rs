@@ -46,3 +46,11 @@ pub fn list_channels(db: &Db, member: ActorId) -> Result<Vec<Conversation>> {
         &[&member],
     )
 }
+
+pub fn list_direct_conversations(db: &Db, member: ActorId) -> Result<Vec<Conversation>> {
+    db.all(
+        "WHERE kind = 'dm'
+         AND id IN (SELECT conversation FROM conversation_members WHERE actor = ?)",
+        &[&member],
+    )
+}

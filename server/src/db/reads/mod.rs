@@ -14,6 +14,7 @@ pub mod search_results;
 pub mod server_stats;
 pub mod spending;
 pub mod task_lists;
+pub mod team_candidates;
 pub mod usage_report;
 pub mod visibility;
 pub mod visible_events;

@@ -55,7 +55,7 @@ record! {
         step_tool: Option<String>,
         step_text: Option<String>,
         last_output_at: Option<Time>,
-        /// The time since the last output, as the watchdog counts it.
+        /// The time since the last output or the stop, as the watchdog counts it.
         quiet_seconds: u32,
         started_at: Time,
         ended_at: Option<Time>,
@@ -178,6 +178,12 @@ pub fn apply(
         "UPDATE runs SET state = ?, fate = ?, ended_at = ? WHERE id = ?",
         &[&state, &outcome, &ended_at, &id],
     )?;
+    if state == RunState::Stopping && before.state != state {
+        tx.execute("UPDATE runs SET quiet_seconds = 0 WHERE id = ?", &[&id])?;
+    }
+    if state != RunState::Ended && (state, Some(outcome)) != (before.state, before.outcome) {
+        tx.emit(initiator, DomainEvent::RunOutcomeChanged(id));
+    }
     if state == before.state {
         return Ok(None);
     }

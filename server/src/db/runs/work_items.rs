@@ -113,6 +113,15 @@ pub fn reset_failures(tx: &Tx, id: WorkItemId) -> Result<()> {
     Ok(())
 }
 
+/// Adds to the time that an item's runs have taken, and returns the total.
+pub fn count_worked(tx: &Tx, id: WorkItemId, seconds: u32) -> Result<u32> {
+    tx.execute(
+        "UPDATE work_items SET worked_seconds = worked_seconds + ? WHERE id = ?",
+        &[&seconds, &id],
+    )?;
+    tx.value("SELECT worked_seconds FROM work_items WHERE id = ?", &[&id])
+}
+
 /// Removes an item's hold, if it has one.
 pub fn release_hold(tx: &Tx, initiator: Initiator, id: WorkItemId) -> Result<()> {
     if tx.execute(

@@ -5,7 +5,7 @@ use belay_protocol::time::Time;
 use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
-use super::kinds;
+use super::{kinds, watchdog};
 use crate::Result;
 use crate::db::jobs::{self, Job, JobState};
 use crate::db::timers::{self, Timer};
@@ -50,6 +50,7 @@ pub fn cancel(tx: &Tx, job: &Job) -> Result<()> {
         return remove(tx, job);
     }
     if jobs::advance(tx, job, JobState::Stopping)? {
+        watchdog::close_inbox_item(tx, job)?;
         send_stop(tx, job)?;
     }
     Ok(())
@@ -70,6 +71,7 @@ pub fn send_stop(tx: &Tx, job: &Job) -> Result<()> {
 pub fn remove(tx: &Tx, job: &Job) -> Result<()> {
     jobs::delete(tx, job.id)?;
     output_limits::handle_job_end(tx, job.id)?;
+    watchdog::close_inbox_item(tx, job)?;
     timers::clear(tx, Timer::Job(job.id))?;
     tx.request_dispatch(job.worker);
     kinds::handler(job.kind).on_removed(tx, job)

@@ -9,7 +9,7 @@ use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{self as wire, JobResult, RepositoryFailure, RunEvent};
 
-use super::{kinds, queue, retry};
+use super::{kinds, queue, retry, watchdog};
 use crate::Result;
 use crate::db::activity::{self, Source};
 use crate::db::jobs::{self, Job, JobState};
@@ -105,6 +105,7 @@ pub fn apply_ack(
 
 /// Stores a job's output in its task's activity, and ends the job if the events include its exit.
 pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
+    watchdog::record_output(tx, job, &events)?;
     let task: Option<Task> = job.task.map(|task| tx.get(task)).transpose()?;
     let source = match &task {
         Some(task) => activity_source(tx, job, task)?,

@@ -6,7 +6,7 @@ use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
 use super::kinds::{self, SpecInputs};
-use super::{queue, retry, spec};
+use super::{queue, retry, spec, watchdog};
 use crate::Result;
 use crate::db::jobs::{self, Job, JobState};
 use crate::db::repositories::{changes, settings};
@@ -146,6 +146,11 @@ pub fn task_wait_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
         && let Some(paused) = repository_pause::blocked_reason(db, job.project, &worker)?
     {
         return Ok(Some(paused));
+    }
+    if job.state != JobState::Queued
+        && let Some(slow) = watchdog::wait_reason(db, &job, &worker)?
+    {
+        return Ok(Some(slow));
     }
     if let Some(step) = kinds::handler(job.kind).task_step()
         && let Some(reason) = step.external_wait_reason(db, task)?

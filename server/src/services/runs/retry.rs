@@ -260,7 +260,12 @@ pub(super) fn fail_attempt(
 }
 
 /// Gives up on a work item. A running task is blocked, and other work gets a notice in its thread.
-fn escalate_to_person(tx: &Tx, initiator: Initiator, item: &WorkItem, reason: &str) -> Result<()> {
+pub(super) fn escalate_to_person(
+    tx: &Tx,
+    initiator: Initiator,
+    item: &WorkItem,
+    reason: &str,
+) -> Result<()> {
     let agent: Agent = tx.get(item.agent)?;
     if let Some(task) = item.task
         && tx.get::<Task>(task)?.state == TaskState::Running

@@ -6,11 +6,11 @@
 
 use std::time::Duration;
 
-use belay_protocol::api::{InboxItemKind, Lifecycle, TaskState, WorkKind, WorkState, WorkerStatus};
-use belay_protocol::ids::{ActorId, OrgId, TaskId, WorkItemId, WorkerId};
+use belay_protocol::api::{InboxItemKind, Lifecycle, WorkKind, WorkState, WorkerStatus};
+use belay_protocol::ids::{ActorId, OrgId, WorkItemId, WorkerId};
 use belay_protocol::time::Time;
 
-use super::placement;
+use super::{job_failover, placement};
 use crate::Result;
 use crate::db::agents::{self, Agent};
 use crate::db::reads::scheduling;
@@ -19,11 +19,10 @@ use crate::db::runs::{self, Run};
 use crate::db::tasks::{self, Task};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
-use crate::db::{inbox, jobs, watchdog};
+use crate::db::{inbox, watchdog};
 use crate::domain_events::Initiator;
-use crate::services::admission;
-use crate::services::jobs::find_blocking_job;
 use crate::services::runs::watchdog::format_duration;
+use crate::services::{admission, inbox_audience};
 use crate::store::{Db, Tx};
 
 /// A worker that reconnects within this time, as after a restart, keeps even its unstarted work.
@@ -47,50 +46,7 @@ pub fn reconcile_org(
             reconcile_agent(tx, initiator, agent)?;
         }
     }
-    for task in jobs::list_waiting_tasks(tx, org, changed_worker)? {
-        if tx.is_over_budget() {
-            timers::set(tx, Timer::JobFailover(task), tx.now)?;
-        } else {
-            reconcile_task_job(tx, initiator, task)?;
-        }
-    }
-    Ok(())
-}
-
-/// Keeps an inbox item open while a task's check or merge is on a worker that has been offline for
-/// too long.
-pub fn reconcile_task_job(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<()> {
-    let close_inbox_item = || inbox::upsert_or_close(tx, initiator, INBOX_KIND, id.0, None);
-    let Some(job) = find_blocking_job(tx, id)? else {
-        return close_inbox_item();
-    };
-    let worker: Worker = tx.get(job.worker)?;
-    if worker.status != WorkerStatus::Offline {
-        return close_inbox_item();
-    }
-    let deadline = OfflineDeadline::load(tx, &worker)?;
-    if deadline.expires_at > tx.now {
-        close_inbox_item()?;
-        return timers::set(tx, Timer::JobFailover(id), deadline.expires_at);
-    }
-
-    let task: Task = tx.get(id)?;
-    let step = if task.state == TaskState::Checking {
-        "checked"
-    } else {
-        "merged"
-    };
-    let summary = format!(
-        "The worker {} has been offline for {}, and {} is waiting to be {step} there.",
-        worker.name,
-        format_duration(deadline.seconds),
-        task.key()
-    );
-    let inbox_item = inbox::InboxItem {
-        conversation: Some(task.conversation),
-        ..inbox::InboxItem::new(tx, task.org, INBOX_KIND, id.0, &summary)
-    };
-    inbox::upsert_or_close(tx, initiator, INBOX_KIND, id.0, Some(inbox_item))
+    job_failover::reconcile_jobs(tx, initiator, org, changed_worker)
 }
 
 /// Handles an agent that has work on an offline or draining worker: opens an inbox item once the
@@ -125,7 +81,7 @@ pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()>
         if deadline.expires_at <= tx.now {
             inbox_item = Some(stuck_agent_inbox_item(
                 tx, &agent, &worker, stuck_item, &deadline,
-            ));
+            )?);
         } else {
             check_times.push(deadline.expires_at);
         }
@@ -140,13 +96,13 @@ pub fn reconcile_agent(tx: &Tx, initiator: Initiator, id: ActorId) -> Result<()>
 }
 
 /// How long a worker may be offline before a person is told.
-struct OfflineDeadline {
-    seconds: u32,
-    expires_at: Time,
+pub(super) struct OfflineDeadline {
+    pub seconds: u32,
+    pub expires_at: Time,
 }
 
 impl OfflineDeadline {
-    fn load(db: &Db, worker: &Worker) -> Result<Self> {
+    pub fn load(db: &Db, worker: &Worker) -> Result<Self> {
         let seconds = watchdog::get_or_default(db, worker.org)?.offline_seconds;
         Ok(Self {
             seconds,
@@ -161,7 +117,7 @@ fn stuck_agent_inbox_item(
     worker: &Worker,
     item: &WorkItem,
     deadline: &OfflineDeadline,
-) -> inbox::InboxItem {
+) -> Result<inbox::InboxItem> {
     let work = match &item.task_key {
         Some(key) if item.kind != WorkKind::Conversation => key,
         _ => "a conversation",
@@ -172,11 +128,16 @@ fn stuck_agent_inbox_item(
         format_duration(deadline.seconds),
         agent.name
     );
-    inbox::InboxItem {
-        conversation: Some(item.conversation),
+    Ok(inbox::InboxItem {
+        conversation: inbox_audience::for_held_up_agent(
+            tx,
+            agent.id,
+            item.conversation,
+            item.task,
+        )?,
         agent: Some(agent.id),
         ..inbox::InboxItem::new(tx, agent.org, INBOX_KIND, agent.id.0, &summary)
-    }
+    })
 }
 
 /// Returns team tasks to their team's queue, and moves an agent that is placed by labels to another

@@ -3,6 +3,7 @@
 
 pub mod dispatch;
 pub mod failover;
+pub mod job_failover;
 pub mod missing_capabilities;
 pub mod placement;
 pub mod team_queue;

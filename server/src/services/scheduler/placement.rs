@@ -6,6 +6,7 @@ use belay_protocol::ids::{ActorId, OrgId, WorkerId};
 use belay_protocol::worker::StopAgent;
 use belay_protocol::worker::command::Action;
 
+use super::job_failover;
 use crate::Result;
 use crate::db::agents::{self, Agent, AgentTransition};
 use crate::db::reads::scheduling;
@@ -92,5 +93,11 @@ pub fn relocate(tx: &Tx, initiator: Initiator, agent: &Agent, to: WorkerId) -> R
         command_log::append(tx, old_worker.id, agent.id.0, None, Action::StopAgent(stop))?;
         tx.request_dispatch(old_worker.id);
     }
-    agents::apply(tx, initiator, agent.id, AgentTransition::Move(to))
+    agents::apply(tx, initiator, agent.id, AgentTransition::Move(to))?;
+    if let Some(old_worker) = admission::find_agent_worker(tx, agent)?
+        && old_worker.status == WorkerStatus::Offline
+    {
+        job_failover::reconcile_jobs(tx, initiator, agent.org, Some(old_worker.id))?;
+    }
+    Ok(())
 }

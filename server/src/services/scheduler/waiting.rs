@@ -10,12 +10,13 @@ use crate::db::agents::Agent;
 use crate::db::approvals::{self, Approval};
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
-use crate::db::reads::visibility;
+use crate::db::reads::{team_candidates, visibility};
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, waits};
 use crate::db::tasks::Task;
+use crate::db::teams::Team;
 use crate::services::automation::reminders;
-use crate::services::runs::host_access;
+use crate::services::runs::{host_access, watchdog};
 use crate::services::wait_reason::{self, first_line, waiting};
 use crate::services::{admission, jobs, task_graph};
 use crate::store::Db;
@@ -53,7 +54,17 @@ fn awaiting_actor(
     }
     let Some(actor) = actor else {
         return match task.team {
-            Some(team) => team_queue::no_free_agent(db, team),
+            Some(team) if team_candidates::exist(db, team, task)? => {
+                team_queue::no_free_agent(db, team)
+            }
+            Some(team) => {
+                let team: Team = db.get(team)?;
+                let detail = format!(
+                    "The team {} has no agent that may take the task. Add one, or reassign the task.",
+                    team.name
+                );
+                Ok(waiting(WaitingReason::NoAssignee, Some(&team.name), detail))
+            }
             None => Ok(waiting(
                 WaitingReason::NoAssignee,
                 None,
@@ -107,7 +118,13 @@ pub fn for_active_run(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
         return Ok(awaiting_approval(approval));
     }
     let worker = admission::find_agent_worker(db, agent)?;
-    Ok(worker.as_ref().and_then(wait_reason::offline))
+    if let Some(offline) = worker.as_ref().and_then(wait_reason::offline) {
+        return Ok(Some(offline));
+    }
+    match runs::find_live_for_agent(db, agent.id)? {
+        Some(run) => watchdog::wait_reason(db, &run),
+        None => Ok(None),
+    }
 }
 
 fn awaiting_approval(approval: &Approval) -> Option<Waiting> {

@@ -12,7 +12,10 @@ use sha2::{Digest, Sha256};
 use crate::workspaces::context::WorkspaceContext;
 use crate::workspaces::outcome::{JobError, Result, failed, report_status};
 use crate::workspaces::script::{self, ScriptKind};
+use crate::workspaces::slow_step::report_if_slow;
 use crate::workspaces::working_copy::WorkingCopy;
+
+const OTHER_CHECKS: &str = "another check of the project";
 
 /// Sets up and checks HEAD of a folder whose work is all committed, and discards what the check
 /// changes.
@@ -54,12 +57,12 @@ fn retry_alone(
     let running = context.open_lock(&format!("checks-{project}"))?;
     let entry = context.open_lock(&format!("checks-{project}-entry"))?;
 
-    entry.lock()?;
+    report_if_slow(OTHER_CHECKS, || entry.lock())?;
     let started_alone = running.try_lock().is_ok();
     if started_alone {
         running.set_len(0)?;
     }
-    running.lock_shared()?;
+    report_if_slow(OTHER_CHECKS, || running.lock_shared())?;
     let starts = count_start(&running)?;
     entry.unlock()?;
 
@@ -70,8 +73,7 @@ fn retry_alone(
     }
     report_status("Another check of the project ran meanwhile, so this one runs again alone.");
     running.unlock()?;
-    entry.lock()?;
-    running.lock()?;
+    report_if_slow(OTHER_CHECKS, || entry.lock().and_then(|()| running.lock()))?;
     attempt()
 }
 

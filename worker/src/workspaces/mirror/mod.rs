@@ -24,6 +24,7 @@ use super::failure;
 use super::git::{GIT_TIMEOUT, Git};
 use super::outcome::{Result, refused, report_status};
 use super::process::{ProcessOutput, TimeLimit};
+use super::slow_step::report_if_slow;
 use crate::data_dir::{Durability, create_private_folder, write_private};
 
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -117,7 +118,7 @@ impl<'a> Mirror<'a> {
     /// Held while the mirror's refs or configuration change.
     pub fn lock(&self) -> Result<File> {
         let lock = self.git.context.open_lock(&self.name)?;
-        lock.lock()?;
+        report_if_slow("other work to finish with the repository", || lock.lock())?;
         Ok(lock)
     }
 

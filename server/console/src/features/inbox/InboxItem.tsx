@@ -61,7 +61,7 @@ const CONTROLS_BY_KIND: Partial<Record<AttentionKind, ReactNode>> = {
 };
 
 /** For these kinds the task's thread does not explain the problem, so the summary is shown. */
-const STALLED_KINDS: AttentionKind[] = ["silent_run", "lost_worker", "failed_review"];
+const STALLED_KINDS: AttentionKind[] = ["silent_run", "silent_job", "lost_worker", "failed_review"];
 
 export function InboxItem({ item, title, resolved, onNext }: InboxItemProps) {
   const { chain, conversation, message } = item;
@@ -168,7 +168,7 @@ export function InboxItem({ item, title, resolved, onNext }: InboxItemProps) {
       )}
       {item.actions.length > 0 && !resolved && (
         <ActionBar>
-          {STALLED_KINDS.includes(item.kind) && (
+          {subject && STALLED_KINDS.includes(item.kind) && (
             <p className="w-full wrap-anywhere">{item.summary}</p>
           )}
           <InboxActions item={item} />

@@ -38,6 +38,7 @@ export const INBOX_KIND_STYLES: Partial<Record<AttentionKind, InboxKindStyle>> =
   review: { label: t("Review"), icon: Eye, tone: "good" },
   failed_agent: { label: t("Agent failed"), icon: CircleAlert, tone: "bad" },
   silent_run: { label: t("Silent run"), icon: VolumeOff, tone: "warn" },
+  silent_job: { label: t("Silent job"), icon: VolumeOff, tone: "warn" },
   lost_worker: { label: t("Worker lost"), icon: ServerOff, tone: "bad" },
   failed_review: { label: t("Review failed"), icon: EyeOff, tone: "bad" },
   spent_chain: { label: t("Agents paused"), icon: Repeat, tone: "warn" },

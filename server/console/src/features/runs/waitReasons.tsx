@@ -10,6 +10,7 @@ const WAIT_REASONS: Partial<
   Record<WaitingReason, { text?: Parameters<typeof t>[0]; needsUser?: true }>
 > = {
   no_assignee: { text: "No assignee" },
+  no_output: {},
   standby: { text: "Fallback for {on}" },
   no_free_agent: { text: "No free agent in {on}" },
   agent_stopped: { text: "{on} is stopped", needsUser: true },

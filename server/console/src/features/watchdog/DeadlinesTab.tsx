@@ -16,13 +16,13 @@ const FIELDS: { name: keyof Deadlines; label: string; hint: string }[] = [
   },
   {
     name: "silence_seconds",
-    label: t("Run without output"),
-    hint: t("The run is reported in the Inbox and keeps running."),
+    label: t("Run or job without output"),
+    hint: t("It is reported in the Inbox and keeps running."),
   },
   {
     name: "task_seconds",
     label: t("Total run time of a task"),
-    hint: t("The task is stopped and blocked."),
+    hint: t("The task is stopped and blocked. Other work, such as a review, is stopped too."),
   },
   {
     name: "offline_seconds",

@@ -3,9 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use belay_protocol::api::{MergeState, MergeStrategy, TaskState, Waiting, WaitingReason};
+use belay_protocol::api::{
+    MergeState, MergeStrategy, TaskState, Waiting, WaitingReason, WorkerStatus,
+};
 use belay_protocol::capabilities::Capability;
-use belay_protocol::ids::WorkerId;
+use belay_protocol::ids::{TaskId, WorkerId};
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::workspace::Checkout;
@@ -17,12 +19,13 @@ use super::{JobHandler, SpecInputs, TaskStep, cleanup, poll_pr};
 use crate::Result;
 use crate::db::agents;
 use crate::db::conversations::messages;
-use crate::db::jobs::{self, Job, JobKind};
+use crate::db::jobs::{self, Job, JobKind, JobState};
 use crate::db::repositories::changes::{self, CodeChanges};
 use crate::db::repositories::revisions::{self, Revision};
 use crate::db::repositories::settings::RepositorySettings;
 use crate::db::tasks::lifecycle::{AttemptCause, TaskTransition};
 use crate::db::tasks::{self, Task};
+use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::jobs::spec::{self, Commands};
 use crate::services::jobs::{queue, retry};
@@ -87,13 +90,20 @@ impl JobHandler for Merge {
         if let Some(paused) = org_pause::blocked_reason(db, job.org)? {
             return Ok(Some(paused));
         }
-        let started_merge = jobs::find_started_merge(db, job.project)?;
-        let Some(task_ahead) = started_merge.and_then(|merge| merge.task) else {
-            return Ok(None);
-        };
-        let key = tasks::key_of(db, task_ahead)?;
-        let detail = format!("Waiting for {key} to be merged first.");
-        Ok(waiting(WaitingReason::MergeQueue, Some(&key), detail))
+        for merge in jobs::list_started_merges(db, job.project)? {
+            let Some(task) = merge.task else { continue };
+            if is_abandoned(db, &merge)? {
+                continue;
+            }
+            let key = tasks::key_of(db, task)?;
+            let detail = if merge.state == JobState::Stopping {
+                format!("Waiting for an earlier merge of {key} to stop.")
+            } else {
+                format!("Waiting for {key} to be merged first.")
+            };
+            return Ok(waiting(WaitingReason::MergeQueue, Some(&key), detail));
+        }
+        Ok(None)
     }
 
     fn build_spec(&self, tx: &Tx, inputs: SpecInputs) -> Result<Option<Work>> {
@@ -154,15 +164,20 @@ impl JobHandler for Merge {
     }
 
     fn on_started(&self, tx: &Tx, job: &Job) -> Result<()> {
+        // A late result of the task's earlier merge would be taken for this one's.
+        if let Some(task) = job.task {
+            for earlier in jobs::list_for_task(tx, task)? {
+                if earlier.kind == JobKind::Merge && earlier.state == JobState::Stopping {
+                    queue::remove(tx, &earlier)?;
+                }
+            }
+        }
         set_merge_state(tx, Initiator::System, job, MergeState::Merging)
     }
 
     /// The project's next merge may be on another worker.
     fn on_removed(&self, tx: &Tx, job: &Job) -> Result<()> {
-        for merge in jobs::list_for_project(tx, job.project, JobKind::Merge)? {
-            tx.request_dispatch(merge.worker);
-        }
-        Ok(())
+        request_dispatch_for_merges(tx, job)
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
@@ -188,6 +203,31 @@ impl JobHandler for Merge {
         set_merge_state(tx, initiator, retry, MergeState::Queued)?;
         queue::enqueue(tx, retry)
     }
+}
+
+/// Whether the merge was canceled on a worker that is offline. No other merge waits for it: each
+/// push names the tip that it expects, so two merges cannot overwrite each other.
+fn is_abandoned(db: &Db, merge: &Job) -> Result<bool> {
+    Ok(merge.kind == JobKind::Merge
+        && merge.state == JobState::Stopping
+        && db.get::<Worker>(merge.worker)?.status != WorkerStatus::Online)
+}
+
+/// Lets the project's next merge start, if a merge of this task no longer holds it up.
+pub fn release_queue_if_abandoned(tx: &Tx, task: TaskId) -> Result<()> {
+    for job in jobs::list_for_task(tx, task)? {
+        if is_abandoned(tx, &job)? {
+            request_dispatch_for_merges(tx, &job)?;
+        }
+    }
+    Ok(())
+}
+
+fn request_dispatch_for_merges(tx: &Tx, job: &Job) -> Result<()> {
+    for merge in jobs::list_for_project(tx, job.project, JobKind::Merge)? {
+        tx.request_dispatch(merge.worker);
+    }
+    Ok(())
 }
 
 fn set_merge_state(

@@ -5,7 +5,7 @@
 
 pub mod archive;
 pub mod cleanup;
-mod merge;
+pub mod merge;
 mod poll_pr;
 pub mod probe;
 mod submit;
