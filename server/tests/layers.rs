@@ -33,6 +33,7 @@ const LAYERS: &[&str] = &[
 /// The same for the modules of `services`.
 const SERVICES: &[&str] = &[
     "clock_jumps",
+    "deadlines",
     "scheduler",
     "jobs",
     "runs",
@@ -53,6 +54,8 @@ const SERVICES: &[&str] = &[
     "authz",
     "prompt_format",
     "task_graph",
+    "inbox_audience",
+    "participants",
     "wait_reason",
     "workspace_names",
     "conversation_info",

@@ -11,6 +11,7 @@ pub mod backup_files;
 pub mod clock_jumps;
 pub mod consumers;
 pub mod conversation_info;
+pub mod deadlines;
 pub mod inbox_audience;
 pub mod jobs;
 pub mod memory;

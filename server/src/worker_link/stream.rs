@@ -20,6 +20,7 @@ use crate::db::identity::actors;
 use crate::db::workers::{self, Worker, WorkerTransition, command_log, protocol_version};
 use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
+use crate::services::deadlines;
 use crate::services::runs::output_limits::OutputLimits;
 use crate::services::runs::{credentials, skill_folders, watchdog};
 use crate::store::{self, Db, Tx, WritePriority};
@@ -257,14 +258,14 @@ impl Link {
         if !self
             .app
             .store
-            .read(move |db| watchdog::has_deadlines(db, worker))
+            .read(move |db| deadlines::has_any(db, worker))
             .await?
         {
             return Ok(());
         }
         let advance = move |tx: &Tx| {
             let worker = require_current_stream(tx, worker, stream)?;
-            watchdog::count_uptime(tx, &worker, seconds)
+            deadlines::count_uptime(tx, &worker, seconds)
         };
         self.app.store.write(WritePriority::Bulk, advance).await
     }

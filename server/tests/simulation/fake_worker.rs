@@ -13,7 +13,7 @@ use belay_protocol::worker::worker_frame::Frame;
 use belay_protocol::worker::{self as wire, PROTOCOL};
 
 use crate::app::App;
-use crate::services::runs::watchdog;
+use crate::services::deadlines;
 use crate::store::WritePriority;
 use crate::worker_link::Link;
 
@@ -260,7 +260,7 @@ impl FakeWorker {
             self.app
                 .store
                 .write(WritePriority::Bulk, move |tx| {
-                    watchdog::count_uptime(tx, &tx.get(id)?, seconds)
+                    deadlines::count_uptime(tx, &tx.get(id)?, seconds)
                 })
                 .await
                 .unwrap();

@@ -8,7 +8,6 @@ use std::time::Duration;
 use belay_protocol::api::{
     InboxItemKind, Lifecycle, TaskState, Waiting, WaitingReason, WorkKind, WorkState,
 };
-use belay_protocol::ids::WorkerId;
 use belay_protocol::time::Time;
 use belay_protocol::worker::HEARTBEAT_INTERVAL;
 
@@ -22,10 +21,10 @@ use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::db::watchdog::{self, Deadlines};
 use crate::db::workers::Worker;
-use crate::db::{agents, approvals, jobs};
+use crate::db::{agents, approvals};
 use crate::domain_events::Initiator;
 use crate::services::wait_reason::waiting;
-use crate::services::{self, inbox_audience, run_control};
+use crate::services::{inbox_audience, run_control};
 use crate::store::{Db, Tx};
 
 /// Less uptime than this is not worth a database write.
@@ -57,24 +56,13 @@ impl UptimeCounter {
     }
 }
 
-/// Whether a worker has anything with a deadline. An idle worker needs no database write.
-pub fn has_deadlines(db: &Db, worker: WorkerId) -> Result<bool> {
-    Ok(runs::count_live_on_worker(db, worker)? > 0
-        || !jobs::list_started_on_worker(db, worker)?.is_empty()
-        || !agents::list_unconfirmed_on_worker(db, worker)?.is_empty())
-}
-
-/// Counts a worker's uptime against the deadlines of its agents, runs and jobs.
-pub fn count_uptime(tx: &Tx, worker: &Worker, seconds: u32) -> Result<()> {
-    let deadlines = watchdog::get_or_default(tx, worker.org)?;
+/// Counts a worker's uptime against the deadlines of its agents and runs.
+pub fn count_uptime(tx: &Tx, worker: &Worker, deadlines: &Deadlines, seconds: u32) -> Result<()> {
     for agent in agents::list_unconfirmed_on_worker(tx, worker.id)? {
-        count_for_agent(tx, &agent, &deadlines, seconds)?;
+        count_for_agent(tx, &agent, deadlines, seconds)?;
     }
     for run in runs::list_live_on_worker(tx, worker.id)? {
-        count_for_run(tx, &run, &deadlines, seconds)?;
-    }
-    for job in jobs::list_started_on_worker(tx, worker.id)? {
-        services::jobs::watchdog::count_uptime(tx, &job, &deadlines, seconds)?;
+        count_for_run(tx, &run, deadlines, seconds)?;
     }
     Ok(())
 }
