@@ -55,6 +55,83 @@ async fn toolchains_on_path_work_and_what_is_beside_them_stays_hidden() {
     );
 }
 
+/// Starts a worker with these folders of the scratch folder first on its PATH.
+async fn start_with_path(belay: Belay, settings: Value, folders: &[&str]) -> SandboxFixture {
+    let folders = folders.iter().chain(&["bin", "sandbox-bin"]);
+    let path = std::env::join_paths(folders.map(|folder| belay.scratch.path(folder))).unwrap();
+    let settings = merge_json(json!({ "mode": "required" }), settings);
+    let builder = belay.worker("box").sandbox(settings);
+    let builder = builder.env("PATH", path.to_str().unwrap());
+    SandboxFixture::start_on(belay, builder).await
+}
+
+#[tokio::test]
+async fn another_spelling_of_a_folder_on_path_shows_no_more_of_the_home_folder() {
+    let belay = Belay::start().await;
+    belay.scratch.bash(
+        r#"ln -s home alias; cd ~; mkdir -p .local/{bin,lib,share}; echo secret > .local/share/keyring
+        printf '#!/bin/sh\necho uv\n' > .local/bin/uv; chmod +x .local/bin/uv"#,
+    );
+    let folders = ["home/.local/share/../bin", "alias/.local/bin"];
+    let shop = start_with_path(belay, json!({}), &folders).await;
+
+    let script = "~/.local/share/../bin/uv
+        cat $SCRATCH/{home,alias}/.local/share/keyring 2> /dev/null || true";
+    let key = shop.complete_task(json!({}), &[script]).await;
+    assert_eq!(shop.output(&key).await, ["uv"]);
+}
+
+#[tokio::test]
+async fn toolchains_and_readable_paths_work_through_symlinks() {
+    let belay = Belay::start().await;
+    belay.scratch.bash(
+        r#"program() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\n%s\n' "$2" > "$1"; chmod +x "$1"; }
+        program disk/pyenv/shims/python "exec $PWD/disk/pyenv/libexec/pyenv"
+        program disk/pyenv/libexec/pyenv 'echo python'; ln -s "$PWD/disk/pyenv" ~/.pyenv
+        program ~/.cargo/bin/rustup 'echo cargo'; ln -s rustup ~/.cargo/bin/cargo
+        mkdir ~/bin; ln -s ../.cargo/bin/cargo ~/bin/cargo
+        program disk/go-1/bin/go 'echo go'; mkdir opt disk/data; echo data > disk/data/set
+        ln -s ../disk/go-1 opt/go; ln -s "$PWD/disk/data" opt/data; echo secret > disk/notes"#,
+    );
+    let read = ["opt", "opt/data"].map(|folder| belay.scratch.path(folder));
+    let folders = [
+        "home/.pyenv/shims",
+        "home/bin",
+        "home/.cargo/bin",
+        "opt/go/bin",
+    ];
+    let shop = start_with_path(belay, json!({ "read": read }), &folders).await;
+
+    let script = "python; cargo; go; cat $SCRATCH/opt/data/set; test ! -e $SCRATCH/disk/notes";
+    let key = shop.complete_task(json!({}), &[script]).await;
+    assert_eq!(shop.output(&key).await, ["python", "cargo", "go", "data"]);
+}
+
+#[tokio::test]
+async fn java_is_told_the_proxy_and_the_home_folder_after_its_own_options() {
+    let belay = Belay::start().await;
+    let builder = belay.worker("box").sandbox(json!({ "mode": "required" }));
+    let builder = builder.set("pass_env", ["JAVA_TOOL_OPTIONS"]);
+    let builder = builder.env("JAVA_TOOL_OPTIONS", "-Xmx1g");
+    let shop = SandboxFixture::start_on(belay, builder).await;
+
+    let script = r#"eval "set -- $JAVA_TOOL_OPTIONS"
+        for option; do option=${option/$HOME/HOME}; echo "${option/${HTTPS_PROXY##*:}/PORT}"; done"#;
+    let key = shop.complete_task(json!({}), &[script]).await;
+    assert_eq!(
+        shop.output(&key).await,
+        [
+            "-Xmx1g",
+            "-Dhttp.proxyHost=127.0.0.1",
+            "-Dhttp.proxyPort=PORT",
+            "-Dhttps.proxyHost=127.0.0.1",
+            "-Dhttps.proxyPort=PORT",
+            "-Daether.connector.http.useSystemProperties=true",
+            "-Duser.home=HOME",
+        ]
+    );
+}
+
 #[tokio::test]
 async fn package_caches_last_for_a_project_and_are_not_shared_with_another() {
     let shop = SandboxFixture::start("required").await;

@@ -17,7 +17,7 @@ use nix::sys::signal::Signal;
 use super::cgroup::Cgroup;
 use super::control::{self, Reply, Request};
 use super::limits::{Limit, Limits, Usage};
-use super::{COMMAND, Policy, bubblewrap, init, seatbelt};
+use super::{COMMAND, Policy, bubblewrap, init, java, seatbelt};
 use crate::environment::Environment;
 
 const USES_SEATBELT: bool = cfg!(target_os = "macos");
@@ -140,6 +140,7 @@ impl Sandbox {
         stdio: [BorrowedFd; 3],
     ) -> anyhow::Result<ConfinedChild> {
         command.envs(&self.env);
+        java::add_options(command, &self.env);
         let (status_pipe, status_writer) = io::pipe()?;
         let mut descriptors = vec![status_writer.as_fd()];
         descriptors.extend(stdio);

@@ -19,6 +19,7 @@ pub(crate) mod egress;
 mod handle;
 pub(crate) mod home;
 mod init;
+mod java;
 mod limits;
 mod policy;
 pub(crate) mod report;

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
@@ -26,6 +26,7 @@ const SYSTEM_FOLDERS: &[&str] = &[
 /// Deep enough for `/etc/ssl/private` and `/etc/NetworkManager/system-connections`.
 const PRIVATE_SETTINGS_DEPTH: usize = 2;
 const READABLE_BY_ALL: u32 = 0o004;
+pub const MAX_SYMLINK_HOPS: usize = 8;
 
 /// A file or folder of the machine, and the path that it has inside.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,38 +86,102 @@ impl Policy {
         create_private_folder(&temporary)?;
         create_private_folder(&home.source)?;
 
-        let expand = |path: &PathBuf| match path.strip_prefix("~") {
-            Ok(rest) => home.target.join(rest).components().collect(),
-            Err(_) => path.clone(),
-        };
-        let mut mounts: Vec<_> = SYSTEM_FOLDERS.iter().map(Mount::read_only).collect();
-        mounts.push(Mount::read_only(belay));
-        mounts.extend(config.read.iter().map(expand).map(Mount::read_only));
-        mounts.extend(config.write.iter().map(expand).map(Mount::writable));
-        Ok(Self {
+        let mut policy = Self {
             belay: belay.to_owned(),
             home,
             temporary,
-            mounts,
+            mounts: SYSTEM_FOLDERS.iter().map(Mount::read_only).collect(),
             hidden: Vec::new(),
             config: config.clone(),
             name: name.to_owned(),
-        })
+        };
+        let home = policy.resolve(&policy.home.target);
+        policy.home.target.clone_from(&home);
+        // The private folder covers only one of its paths.
+        if home.canonicalize().is_ok_and(|real_home| real_home != home) {
+            policy.hide(&home);
+        }
+
+        let expand = |path: &PathBuf| match path.strip_prefix("~") {
+            Ok(rest) => home.join(rest).components().collect(),
+            Err(_) => path.clone(),
+        };
+        let mounts = &mut policy.mounts;
+        mounts.push(Mount::read_only(belay));
+        mounts.extend(config.read.iter().map(expand).map(Mount::read_only));
+        mounts.extend(config.write.iter().map(expand).map(Mount::writable));
+        policy.move_mounts_off_symlinks();
+        Ok(policy)
     }
 
     /// Whether a mount gives this path the content that it has outside.
     pub fn shows(&self, path: &Path) -> bool {
+        self.mount_showing(path).is_some()
+    }
+
+    fn mount_showing(&self, path: &Path) -> Option<&Mount> {
         let nearest = self
             .mounts
             .iter()
             .chain([&self.home])
             .filter(|mount| path.starts_with(&mount.target))
-            .max_by_key(|mount| mount.target.as_os_str().len());
-        nearest.is_some_and(|mount| {
-            let is_hidden =
-                |hidden: &PathBuf| path.starts_with(hidden) && hidden.starts_with(&mount.target);
-            mount.source == mount.target && !self.hidden.iter().any(is_hidden)
-        })
+            .max_by_key(|mount| mount.target.as_os_str().len())?;
+        let is_hidden =
+            |hidden: &PathBuf| path.starts_with(hidden) && hidden.starts_with(&nearest.target);
+        (nearest.source == nearest.target && !self.hidden.iter().any(is_hidden)).then_some(nearest)
+    }
+
+    /// Where a path leads inside. Only the symlinks in read-only folders are followed, since an
+    /// agent may have made the others.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        let mut path = path.to_owned();
+        for _ in 0..MAX_SYMLINK_HOPS {
+            match self.follow_first_symlink(&path) {
+                Some(next) => path = next,
+                None => break,
+            }
+        }
+        path
+    }
+
+    fn follow_first_symlink(&self, path: &Path) -> Option<PathBuf> {
+        let follow = |link: &Path| {
+            let destination = link.read_link().ok()?;
+            let folder = link.parent()?;
+            self.mount_showing(folder).filter(|mount| !mount.writable)?;
+            let rest = path.strip_prefix(link).ok()?;
+            Some(normalize(&folder.join(destination).join(rest)))
+        };
+        path.ancestors().filter_map(follow).last()
+    }
+
+    /// Nothing can be mounted on a symlink that another mount shows, so it goes where that leads.
+    pub fn move_mounts_off_symlinks(&mut self) {
+        // A mount that moves may show a symlink on the way to another.
+        for _ in 0..MAX_SYMLINK_HOPS {
+            let moved: Vec<_> = self
+                .mounts
+                .iter()
+                .filter_map(|mount| self.moved(mount))
+                .collect();
+            if moved == self.mounts {
+                return;
+            }
+            self.mounts = moved;
+        }
+    }
+
+    /// `None` if the symlink leads to one file inside and to another outside, as `..` can.
+    fn moved(&self, mount: &Mount) -> Option<Mount> {
+        let mut moved = mount.clone();
+        moved.target = self.resolve(&mount.target);
+        if moved.target != mount.target && mount.source == mount.target {
+            if moved.target.canonicalize().ok()? != mount.source.canonicalize().ok()? {
+                return None;
+            }
+            moved.source.clone_from(&moved.target);
+        }
+        Some(moved)
     }
 
     pub fn hide_private_settings(&mut self) {
@@ -134,6 +199,18 @@ impl Policy {
             }
         }
     }
+}
+
+/// Resolves `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
 }
 
 /// What in `/etc` is not for every user. A sandbox has no capabilities, but root's owns these files.

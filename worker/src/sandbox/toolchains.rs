@@ -1,9 +1,9 @@
 //! Finds the toolchains that a sandbox may read: what is on PATH, and the version managers that
 //! those programs need. It shows as little as it can of the folders around them.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
-use super::policy::{Mount, Policy};
+use super::policy::{MAX_SYMLINK_HOPS, Mount, Policy, normalize};
 use crate::environment::Environment;
 
 /// In the home folder. Their shims run programs elsewhere in these, which no symlink leads to.
@@ -44,7 +44,6 @@ const PATH_VARIABLES: &[&str] = &[
 const INSTALLATION_FOLDERS: [&str; 3] = ["lib", "libexec", "pyvenv.cfg"];
 /// The system's folder that often has links to elsewhere.
 const LOCAL_PROGRAMS: &str = "/usr/local/bin";
-const MAX_SYMLINK_HOPS: usize = 8;
 
 /// Adds the toolchains of this environment to the policy.
 pub fn add(policy: &mut Policy, env: &Environment) {
@@ -56,6 +55,7 @@ pub fn add(policy: &mut Policy, env: &Environment) {
     }
     let path = env.get("PATH").map_or("", String::as_str);
     for folder in std::env::split_paths(path) {
+        let folder = policy.resolve(&normalize(&folder));
         if folder != Path::new(LOCAL_PROGRAMS) && policy.shows(&folder) {
             continue;
         }
@@ -75,7 +75,11 @@ pub fn add(policy: &mut Policy, env: &Environment) {
 pub fn add_program(policy: &mut Policy, program: &Path) {
     let mut path = program.to_owned();
     for _ in 0..MAX_SYMLINK_HOPS {
-        let Some(folder) = path.parent() else { return };
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+            return;
+        };
+        let folder = &policy.resolve(folder);
+        path = folder.join(name);
         if !policy.shows(&path) {
             let packages = path
                 .ancestors()
@@ -101,38 +105,32 @@ fn find_installation<'p>(policy: &Policy, folder: &'p Path) -> Option<&'p Path> 
             .iter()
             .any(|name| parent.join(name).exists());
     let is_checkout = parent.join(".git").exists();
-    let is_personal = [
-        policy.home.target.clone(),
-        policy.home.target.join(".local"),
-    ]
-    .iter()
-    .any(|personal| personal.starts_with(parent));
-    (is_installation && !is_checkout && !is_personal).then_some(parent)
+    (is_installation && !is_checkout && !is_too_wide(policy, parent)).then_some(parent)
 }
 
+/// Whether a folder holds a person's files or other programs' data, under whatever path.
+fn is_too_wide(policy: &Policy, folder: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or(path.to_owned());
+    let home = &policy.home.target;
+    let folder = real(folder);
+    [home.as_path(), &home.join(".local"), Path::new("/tmp")]
+        .iter()
+        .any(|wide| real(wide).starts_with(&folder))
+}
+
+/// Shows the real path too, because a shim or the first line of a script may name either.
 fn show(policy: &mut Policy, path: &Path) {
-    if !path.is_absolute() || policy.shows(path) {
-        return;
-    }
+    let path = normalize(path);
     let Ok(real_path) = path.canonicalize() else {
         return;
     };
-    let home = &policy.home.target;
-    let real_home = home.canonicalize().unwrap_or(home.clone());
-    let is_too_wide = real_home.starts_with(&real_path) || real_path == Path::new("/tmp");
-    if !is_too_wide {
-        policy.mounts.push(Mount::read_only(normalize(path)));
+    if !path.is_absolute() || is_too_wide(policy, &path) {
+        return;
     }
-}
-
-/// Resolves `.` and `..` without looking at the disk.
-fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
+    for path in [path, real_path] {
+        let path = policy.resolve(&path);
+        if !policy.shows(&path) {
+            policy.mounts.push(Mount::read_only(path));
         }
     }
-    normal
 }

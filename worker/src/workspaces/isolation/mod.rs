@@ -203,6 +203,9 @@ impl Isolation {
             &context.folder_name,
         )?;
         home::copy_settings(&policy.home.target, &policy.home.source)?;
+        // uv's installer puts `~/.local/share/../bin` on PATH.
+        UntrustedFolder::open(&policy.home.source)?
+            .create_folder(&policy.home.source.join(".local/share"))?;
         policy.mounts.extend(folder_mounts(context)?);
         if let Some(project) = &self.spec.project {
             let caches = data_dir.caches_folder(project);
@@ -295,6 +298,7 @@ impl Isolation {
         mut policy: Policy,
         ports: &[u16],
     ) -> Result<(Sandbox, Vec<std::net::TcpListener>)> {
+        policy.move_mounts_off_symlinks();
         // A toolchain's folder may hold the data folder.
         policy.hide(context.data_dir.path());
         Sandbox::start(&self.spec.program, &policy, ports).map_err(start_error)
