@@ -81,7 +81,7 @@ pub fn how_to_restore_database(config: &Config) -> String {
         "With the server stopped, run `belay restore --force {} --data-dir {}`. Leave the workers \
          running.",
         newest_backup(config),
-        config.data_dir.display()
+        shell_word(&config.data_dir)
     )
 }
 
@@ -90,15 +90,21 @@ pub fn how_to_restore_blobs(config: &Config) -> String {
         "Upload the same files again, or run `tar -xf {} -C {} blobs`. To accept a loss and close \
          its inbox item, delete its file in blobs/damaged.",
         newest_backup(config),
-        config.data_dir.display()
+        shell_word(&config.data_dir)
     )
 }
 
 fn newest_backup(config: &Config) -> String {
     match backup_files::list(config).pop() {
-        Some(backup) => backup.path.display().to_string(),
+        Some(backup) => shell_word(&backup.path),
         None => "BACKUP.tar".to_owned(),
     }
+}
+
+fn shell_word(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy())
+        .expect("a path contains no NUL")
+        .into_owned()
 }
 
 pub struct BlobReport {

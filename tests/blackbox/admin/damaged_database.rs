@@ -30,6 +30,16 @@ fn corrupt(belay: &Belay, name: &str) {
 }
 
 #[tokio::test]
+async fn the_restore_command_quotes_a_folder_whose_name_has_a_space() {
+    let scratch = Scratch::new();
+    scratch.bash("mkdir -m 700 'my data'; touch 'my data/server.initialized'");
+    let folder = scratch.path("my data").display().to_string();
+    let server = scratch.belay(&["server", "--listen", "127.0.0.1:0", "--data-dir", &folder]);
+    let refusal = run(server).await.failed();
+    assert_contains(&refusal, &format!("--data-dir '{folder}'`"));
+}
+
+#[tokio::test]
 async fn a_lost_database_is_no_first_start_and_runs_survive_until_it_is_restored() {
     let belay = Belay::start().await;
     let _worker = belay

@@ -34,6 +34,11 @@ async fn check_row(people: &[Api], row: &str) {
     }
 }
 
+async fn wait_for_merge_request(shop: &ShopFixture) {
+    let asks_for_merge = |inbox: &Value| inbox.to_string().contains("ready for a person to merge");
+    shop.wait_until("/attention", asks_for_merge).await;
+}
+
 #[tokio::test]
 async fn handlers_and_offered_actions_follow_the_table_in_the_manual() {
     let shop = ShopFixture::start().await;
@@ -64,7 +69,7 @@ async fn handlers_and_offered_actions_follow_the_table_in_the_manual() {
 
     shop.task_action("T1", "reopen").await;
     shop.wait_for_merge_state("T1", "pending").await;
-    for row in ["`verify`, if that merges", "`reject`", "`merge`"] {
+    for row in ["`verify`, if its merge is `pending`", "`reject`", "`merge`"] {
         check_row(&people, row).await;
     }
     shop.patch("/projects/shop", json!({ "auto_merge": false }))
@@ -73,10 +78,64 @@ async fn handlers_and_offered_actions_follow_the_table_in_the_manual() {
 
     shop.patch("/projects/shop", json!({ "auto_merge": true }))
         .await;
-    people[1].post("/tasks/T1/verify", json!({})).await;
+    let verified = people[1].post("/tasks/T1/verify", json!({})).await;
+    assert_eq!(
+        verified["landing"], "unmerged",
+        "the reviewer may not merge"
+    );
+    // The creator may not merge either, so the agent's owner is asked.
+    wait_for_merge_request(&shop).await;
+    people[0].post("/tasks/T1/merge", json!({})).await;
     shop.landed("T1").await;
     check_row(&people, "`revert`").await;
     wait_for_message(&shop, "T1", "reviewer", "Verified.").await;
+}
+
+#[tokio::test]
+async fn a_reviewing_agent_merges_only_the_work_of_agents_that_its_owner_may_direct() {
+    let shop = ShopFixture::start().await;
+    shop.add_agent("coder", "echo work > $BELAY_TASK.txt").await;
+    let _worker = shop.worker("pool").script("sh", "echo Fine").start().await;
+    shop.patch("/workers/pool", json!({ "shared": true })).await;
+    let rita = shop.add_member("rita").await;
+    let agent = json!({ "name": "critic", "worker": "pool", "runtime": "sh" });
+    rita.post("/agents", agent).await;
+    shop.create_project(json!({ "members": ["rita"] })).await;
+    let settings = json!({ "reviewer": "critic", "auto_merge": true });
+    rita.patch("/projects/shop", settings).await;
+
+    let key = shop.create_coder_task(json!({})).await;
+    let task = shop.wait_for_task_state(&key, "verified").await;
+    assert_eq!(task["landing"], "unmerged");
+    wait_for_merge_request(&shop).await;
+    wait_for_message(&shop, &key, "belay", "critic may not direct the agent").await;
+
+    shop.patch("/agents/coder", json!({ "shared_with": ["rita"] }))
+        .await;
+    let key = shop.create_coder_task(json!({})).await;
+    shop.landed(&key).await;
+}
+
+#[tokio::test]
+async fn a_member_cannot_take_over_the_review_of_an_agent_that_they_may_not_direct() {
+    let shop = ShopFixture::start().await;
+    shop.add_agent("coder", "gate working").await;
+    let rita = shop.add_member("rita").await;
+    shop.create_project(json!({ "members": ["rita"], "reviewer": "owner" }))
+        .await;
+    shop.create_coder_task(json!({})).await;
+    shop.gate("working").reached().await;
+
+    for change in [
+        json!({ "reviewer": "rita" }),
+        json!({ "reviewer": "" }),
+        json!({ "auto_merge": true }),
+    ] {
+        let reply = rita.call("PATCH", "/projects/shop", change).await;
+        assert_contains(&reply.expect_error("forbidden"), "the review of T1");
+    }
+    let unchanged = json!({ "reviewer": "owner", "description": "The shop" });
+    rita.patch("/projects/shop", unchanged).await;
 }
 
 #[tokio::test]

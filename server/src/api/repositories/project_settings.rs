@@ -55,6 +55,10 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
     if updated.allow_hosts.0.iter().any(is_new) {
         commands::may_change_project(tx, caller, project)?;
     }
+    // A reviewer instructs those agents by rejecting their work, and `auto_merge` publishes it.
+    if updated.reviewer != previous.reviewer || (updated.auto_merge && !previous.auto_merge) {
+        commands::may_change_review(tx, caller, project)?;
+    }
     settings::save(tx, &updated)?;
     if sets_hosts {
         host_decisions::allow_listed(tx, caller.initiator(), project)?;

@@ -25,6 +25,7 @@ use crate::db::teams::Team;
 use crate::db::{files, teams};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{commands, task_rights};
+use crate::services::revisions::merge_approval;
 use crate::services::scheduler::team_queue;
 use crate::services::{resolve, task_graph, validate};
 use crate::store::{Db, Json, Tx};
@@ -439,7 +440,9 @@ pub fn apply_action(
     if action == TaskAction::Complete {
         require_no_active_subtasks(tx, caller, &task)?;
     }
-    if let Some(transition) = task_rights::transition_for(action) {
+    if action == TaskAction::Verify {
+        merge_approval::verify(tx, &caller.actor, &task, note)?;
+    } else if let Some(transition) = task_rights::transition_for(action) {
         tasks::apply(tx, caller.initiator(), task.id, transition, note)?;
     }
     view_after_reactions(tx, caller, task.id)

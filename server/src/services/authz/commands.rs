@@ -7,7 +7,7 @@ use belay_protocol::api::Permission;
 use belay_protocol::ids::ProjectId;
 
 use super::caller::Caller;
-use super::{access, untrusted};
+use super::{access, task_rights, untrusted};
 use crate::db::agents::{self, Agent};
 use crate::db::projects::Project;
 use crate::db::repositories::settings;
@@ -63,6 +63,17 @@ pub fn authorize_reviewer(
         return Err(Error::forbidden(
             "The project has a reviewer, and only a person may name another.",
         ));
+    }
+    Ok(())
+}
+
+/// Authorizes changing who reviews a project's tasks, or making them merge automatically. The
+/// caller must be allowed to direct the agents that were assigned under the old settings.
+pub fn may_change_review(db: &Db, caller: &Caller, project: &Project) -> Result<()> {
+    for task in tasks::sample_active(db, project.id)? {
+        task_rights::require_director(db, &caller.actor, &task).map_err(|error| {
+            error.with_hint(&format!("This would change the review of {}.", task.key()))
+        })?;
     }
     Ok(())
 }

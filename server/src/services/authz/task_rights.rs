@@ -8,6 +8,7 @@ use belay_protocol::ids::ActorId;
 use super::access;
 use super::caller::Caller;
 use crate::db::agents::{self, Agent};
+use crate::db::identity::actors::Actor;
 use crate::db::runs::Run;
 use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::TaskTransition;
@@ -79,6 +80,7 @@ fn rule(task: &Task, action: TaskAction) -> Rule {
         // Whoever takes a task from its agent escapes the rules that protect the agent's work.
         Assign => (&[Director, Creator, Admin], ASSIGNER),
         Complete => (&[Director], ASSIGNEE),
+        // A reviewer who is no director verifies without merging: see `merge_approval::verify`.
         Verify if verifying_merges => (&[Director, Reviewer], REVIEWER),
         Verify => (&[Anyone], REVIEWER),
         Reject => (&[Director, Reviewer], REVIEWER),
@@ -107,7 +109,7 @@ pub fn authorize(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> R
         return Ok(());
     }
     // Every rule admits a director, so this says which agent the caller may not direct.
-    require_director(db, caller, task).map_err(|error| match action {
+    require_director(db, &caller.actor, task).map_err(|error| match action {
         TaskAction::Verify => error.with_hint(&format!("Verifying {} would merge it.", task.key())),
         _ => error,
     })
@@ -117,7 +119,7 @@ fn has_any_relation(db: &Db, caller: &Caller, task: &Task, relations: &[Relation
     for relation in relations {
         let holds = match relation {
             Relation::Anyone => true,
-            Relation::Director => access::is_allowed(require_director(db, caller, task))?,
+            Relation::Director => is_director(db, &caller.actor, task)?,
             Relation::Admin => caller.actor.is_admin(),
             Relation::Creator => task.creator == caller.id(),
             Relation::Assignee => task.assignee == Some(caller.id()),
@@ -132,10 +134,15 @@ fn has_any_relation(db: &Db, caller: &Caller, task: &Task, relations: &[Relation
     Ok(false)
 }
 
-fn require_director(db: &Db, caller: &Caller, task: &Task) -> Result<()> {
+/// Whether the actor may direct the agents that do the task. Only a director may cause its merge.
+pub fn is_director(db: &Db, actor: &Actor, task: &Task) -> Result<bool> {
+    access::is_allowed(require_director(db, actor, task))
+}
+
+pub(super) fn require_director(db: &Db, actor: &Actor, task: &Task) -> Result<()> {
     for agent in list_agents(db, task)? {
         if agent.lifecycle != Lifecycle::Archived {
-            access::require_can_direct(db, &caller.actor, &agent)?;
+            access::require_can_direct(db, actor, &agent)?;
         }
     }
     Ok(())

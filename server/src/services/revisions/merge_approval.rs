@@ -1,5 +1,5 @@
-//! Which tasks only a person may merge: those that change a protected path, and those from an
-//! untrusted trigger.
+//! Which tasks wait for a person's merge although merging is automatic: those that change a
+//! protected path, those from an untrusted trigger, and those whose verifier may not merge.
 
 use belay_protocol::api::{MergeState, TaskState};
 use belay_protocol::ids::ActorId;
@@ -7,10 +7,14 @@ use belay_protocol::ids::ActorId;
 use super::stack;
 use crate::Result;
 use crate::db::agents;
-use crate::db::repositories::{revisions, settings};
-use crate::db::tasks::Task;
-use crate::services::authz::untrusted;
-use crate::store::Db;
+use crate::db::conversations::messages;
+use crate::db::identity::actors::Actor;
+use crate::db::repositories::{changes, revisions, settings};
+use crate::db::tasks::lifecycle::TaskTransition;
+use crate::db::tasks::{self, Task};
+use crate::domain_events::Initiator;
+use crate::services::authz::{task_rights, untrusted};
+use crate::store::{Db, Tx};
 
 /// The files that a reviewing agent must not be able to alter together with the code.
 const CI_PATHS: [&str; 5] = [
@@ -58,18 +62,54 @@ pub fn needs_person(db: &Db, task: &Task) -> Result<bool> {
     Ok(false)
 }
 
-/// The person to ask, if `auto_merge` would have merged this task but for [`needs_person`].
+/// Whether the task is meant to merge without a request. A pull request shows that one was made.
+pub fn is_automatic(db: &Db, task: &Task) -> Result<bool> {
+    let has_pull_request =
+        changes::find(db, task.id)?.is_some_and(|changes| changes.pull_request.is_some());
+    Ok(has_pull_request || settings::get_or_default(db, task.project)?.auto_merge)
+}
+
+/// Verifies a task. That starts its pending merge only if the verifier may cause one.
+pub fn verify(tx: &Tx, verifier: &Actor, task: &Task, note: Option<String>) -> Result<()> {
+    let initiator = Initiator::Actor(verifier.id);
+    if task.merge_state == Some(MergeState::Pending)
+        && !task_rights::is_director(tx, verifier, task)?
+    {
+        tasks::set_merge_state(tx, initiator, task.id, Some(MergeState::Unmerged))?;
+        let notice = format!(
+            "{} may not direct the agent of this task, so its merge waits for someone who may.",
+            verifier.name
+        );
+        messages::append_notice(tx, Initiator::System, task.conversation, notice)?;
+    }
+    tasks::apply(tx, initiator, task.id, TaskTransition::Verify, note)?;
+    Ok(())
+}
+
+/// The person to ask, if the task's automatic merge was held back. That is the person behind its
+/// creator if they may merge it, and otherwise the owner of its agent.
 pub fn find_approver(db: &Db, task: &Task) -> Result<Option<ActorId>> {
     let needs_approval = task.state == TaskState::Verified
         && task.merge_state == Some(MergeState::Unmerged)
-        && settings::get_or_default(db, task.project)?.auto_merge
-        && needs_person(db, task)?;
+        && is_automatic(db, task)?
+        && (needs_person(db, task)? || !may_verifier_merge(db, task)?);
     if !needs_approval {
         return Ok(None);
     }
-    match agents::find(db, task.creator)? {
+    let requester = match task.assignee {
+        Some(assignee) if !task_rights::is_director(db, &db.get(task.creator)?, task)? => assignee,
+        _ => task.creator,
+    };
+    match agents::find(db, requester)? {
         Some(agent) => Ok(Some(agent.owner)),
-        None => Ok(Some(task.creator)),
+        None => Ok(Some(requester)),
+    }
+}
+
+fn may_verifier_merge(db: &Db, task: &Task) -> Result<bool> {
+    match task.verifier {
+        Some(verifier) => task_rights::is_director(db, &db.get(verifier)?, task),
+        None => Ok(true),
     }
 }
 

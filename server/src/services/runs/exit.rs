@@ -21,6 +21,7 @@ use crate::db::workers::command_log;
 use crate::domain_events::Initiator;
 use crate::services::automation::reminders;
 use crate::services::messaging::{delivery, posting};
+use crate::services::revisions::merge_approval;
 use crate::services::{prompts, run_control};
 use crate::store::Tx;
 
@@ -165,18 +166,17 @@ fn handle_successful_exit(tx: &Tx, initiator: Initiator, run: &Run, text: &str) 
     run_control::conclude(tx, initiator, run.id, WorkState::Done)?;
 
     let Some(task) = item.task else { return Ok(()) };
-    let transition = if item.kind == WorkKind::Review {
-        TaskTransition::Verify
-    } else {
-        TaskTransition::Complete
-    };
     let text = truncate(text, MAX_TEXT_BYTES);
     let summary = if text.trim().is_empty() {
         None
     } else {
         Some(text.to_owned())
     };
-    tasks::apply(tx, Initiator::Actor(run.agent), task, transition, summary)?;
+    if item.kind == WorkKind::Review {
+        return merge_approval::verify(tx, &tx.get(run.agent)?, &tx.get(task)?, summary);
+    }
+    let agent = Initiator::Actor(run.agent);
+    tasks::apply(tx, agent, task, TaskTransition::Complete, summary)?;
     Ok(())
 }
 

@@ -237,11 +237,7 @@ fn merge_state_after_check(db: &Db, task: &Task, result: &JobResult) -> Result<O
     if !has_own_changes && !included.iter().any(Revision::has_own_changes) {
         return Ok(None);
     }
-    let has_pull_request =
-        changes::find(db, task.id)?.is_some_and(|changes| changes.pull_request.is_some());
-    let wants_auto_merge =
-        has_pull_request || settings::get_or_default(db, task.project)?.auto_merge;
-    if wants_auto_merge && !merge_approval::needs_person(db, task)? {
+    if merge_approval::is_automatic(db, task)? && !merge_approval::needs_person(db, task)? {
         Ok(Some(MergeState::Pending))
     } else {
         Ok(Some(MergeState::Unmerged))
