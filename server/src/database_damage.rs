@@ -5,15 +5,6 @@ use std::sync::OnceLock;
 
 static CAUSE: OnceLock<String> = OnceLock::new();
 
-/// Whether SQLite failed because of damage, and not because of a lock, a full disk or the like.
-pub fn is_cause_of(error: &rusqlite::Error) -> bool {
-    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
-    matches!(
-        error.sqlite_error_code(),
-        Some(DatabaseCorrupt | NotADatabase)
-    )
-}
-
 pub fn record(cause: String) {
     let _ = CAUSE.set(cause);
 }

@@ -148,7 +148,7 @@ impl std::error::Error for Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         use rusqlite::ErrorCode::*;
-        if database_damage::is_cause_of(&error) {
+        if is_database_damage(&error) {
             database_damage::record(error.to_string());
             return Self::damaged_database().with_source(error);
         }
@@ -188,4 +188,13 @@ impl From<std::io::Error> for Error {
             .with_source(error),
         }
     }
+}
+
+/// Whether SQLite failed because of damage, and not because of a lock, a full disk or the like.
+pub fn is_database_damage(error: &rusqlite::Error) -> bool {
+    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+    matches!(
+        error.sqlite_error_code(),
+        Some(DatabaseCorrupt | NotADatabase)
+    )
 }

@@ -40,6 +40,7 @@ const SERVICES: &[&str] = &[
     "prompts",
     "admission",
     "sandbox",
+    "skill_folders",
     "approval_rules",
     "revisions",
     "memory",

@@ -48,6 +48,16 @@ impl Sweep {
 
     /// Kills what a dead supervisor left running. Its child's pid may have been reused since.
     pub fn kill_abandoned(launch: &str, spawned: Option<Spawned>) {
+        // In a copy of a data folder, the journal names a child whose supervisor is alive.
+        if let Some(Spawned {
+            child: Some(child),
+            session,
+        }) = spawned
+            && processes::describe(child.pid)
+                .is_some_and(|info| info.process == child && info.parent == session)
+        {
+            return;
+        }
         let is_reused = |child: Process| {
             processes::describe(child.pid).is_some_and(|current| current.process != child)
         };

@@ -8,7 +8,7 @@ use anyhow::{Context, bail, ensure};
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
-use crate::database_damage;
+use crate::error::is_database_damage;
 
 const PAGES_PER_STEP: i32 = 1024;
 
@@ -132,7 +132,7 @@ impl DatabaseFile {
             Ok(report) => Ok(report
                 .filter(|report| report != "ok")
                 .and_then(|report| report.lines().last().map(str::to_owned))),
-            Err(error) if database_damage::is_cause_of(&error) => Ok(Some(error.to_string())),
+            Err(error) if is_database_damage(&error) => Ok(Some(error.to_string())),
             Err(error) => Err(error.into()),
         }
     }

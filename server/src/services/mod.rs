@@ -27,6 +27,7 @@ pub mod runs;
 pub mod sandbox;
 pub mod scheduler;
 pub mod search_index;
+pub mod skill_folders;
 pub mod spending;
 pub mod task_graph;
 pub mod validate;

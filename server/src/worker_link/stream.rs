@@ -22,7 +22,8 @@ use crate::domain_events::Initiator;
 use crate::metrics::METRICS;
 use crate::services::deadlines;
 use crate::services::runs::output_limits::OutputLimits;
-use crate::services::runs::{credentials, skill_folders, watchdog};
+use crate::services::runs::{credentials, watchdog};
+use crate::services::skill_folders;
 use crate::store::{self, Db, Tx, WritePriority};
 use crate::{Error, Result};
 

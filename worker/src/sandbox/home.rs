@@ -71,10 +71,9 @@ pub fn copy_settings(home: &Path, private_home: &Path) -> io::Result<()> {
 
 fn remove_credentials(settings: &str) -> String {
     let is_credential = |line: &&str| {
-        let name = line
-            .split_once('=')
-            .or(line.split_once([':', ' ']).filter(|_| !line.contains("//")));
-        let name = name.map_or(*line, |(name, _)| name).to_lowercase();
+        // A registry's address may hold such a word too, but only after its scheme.
+        let name = line.split_once("://").map_or(*line, |(name, _)| name);
+        let name = name.to_lowercase();
         let has_login_in_url = line
             .split_once("://")
             .is_some_and(|(_, rest)| rest.contains('@'));

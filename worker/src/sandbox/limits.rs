@@ -161,6 +161,7 @@ fn sum_fields(text: &str, names: &[&str]) -> u64 {
         .sum()
 }
 
+#[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
 fn shared_memory_bytes() -> u64 {
     statvfs("/dev/shm").map_or(0, |disk| {
         (disk.blocks() - disk.blocks_free()) as u64 * disk.fragment_size() as u64

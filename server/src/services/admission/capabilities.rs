@@ -10,7 +10,7 @@ use crate::db::repositories::settings::{self, DEFAULT_MAX_FILE_MIB, RepositorySe
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
-use crate::services::runs::skill_folders;
+use crate::services::skill_folders;
 use crate::services::wait_reason::waiting;
 use crate::services::{conversation_info, sandbox};
 use crate::store::Db;

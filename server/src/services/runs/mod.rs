@@ -12,6 +12,4 @@ pub mod interrupt;
 pub mod output;
 pub mod output_limits;
 pub mod retry;
-pub mod skill_folders;
-pub mod skill_manifest;
 pub mod watchdog;

@@ -13,7 +13,7 @@ use crate::db::workers::{self, Worker};
 use crate::db::{agents, inbox, sandboxed_folders};
 use crate::domain_events::Initiator;
 use crate::services::admission::capabilities;
-use crate::services::runs::skill_folders;
+use crate::services::skill_folders;
 use crate::services::{jobs, sandbox};
 use crate::store::Tx;
 

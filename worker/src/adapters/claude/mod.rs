@@ -29,6 +29,8 @@ pub struct ClaudeAdapter {
     model: Option<String>,
     /// Belay's MCP server has connected in this run.
     bridge_connected: bool,
+    /// False for a launch that version 1 saved, whose journal must replay as it did then.
+    requires_listed_bridge: bool,
     login: Login,
     meter: UsageMeter,
     /// The CLI has started a turn, and has not sent its result yet.
@@ -146,6 +148,7 @@ impl ClaudeAdapter {
         ClaudeAdapter {
             folder,
             resumed: launch.session.is_some(),
+            requires_listed_bridge: true,
             model: Some(launch.model_or_default().to_owned()),
             ..ClaudeAdapter::default()
         }
@@ -287,6 +290,7 @@ impl ClaudeAdapter {
                 return;
             }
             Some("pending") => return,
+            None if !self.requires_listed_bridge => return,
             _ if self.bridge_connected => {
                 let error = RunError::new(Class::Fault, "Belay's MCP server has stopped");
                 return cx.abort_turn(Some(error), self);

@@ -1,5 +1,7 @@
 //! Validates the folder of an uploaded skill, and converts stored skills for a run's launch.
 
+pub mod manifest;
+
 use belay_protocol::api::SkillFile;
 use belay_protocol::capabilities::Capability;
 use belay_protocol::errors::Code;
@@ -8,7 +10,7 @@ use belay_protocol::limits::{MAX_NAME_CHARS, MAX_SKILL_BYTES, MAX_SKILL_FILES, t
 use belay_protocol::skills::{MANIFEST, check_path};
 use belay_protocol::worker as wire;
 
-use super::skill_manifest::Manifest;
+use self::manifest::Manifest;
 use crate::db::skills::{self, SkillFileContent, SkillHolder};
 use crate::db::workers::Worker;
 use crate::store::Db;
