@@ -117,7 +117,7 @@ pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<CodexAdapter>>
     build_spec(
         context,
         BTreeMap::new(),
-        Session::probe(CodexAdapter::default()),
+        Session::probe(CodexAdapter::new(String::new(), Value::Null)),
     )
 }
 

@@ -41,6 +41,8 @@ pub struct CodexAdapter {
     skips_own_sandbox: bool,
     /// Codex repeats a warning for the thread.
     last_warning: String,
+    /// False for a launch that version 1 saved, whose journal must replay as it did then.
+    reports_warnings: bool,
     /// The launch's model, as the server names it.
     launch_model: Option<String>,
     /// The folder of the agent's skills, until it has been sent to Codex.
@@ -153,6 +155,7 @@ impl CodexAdapter {
             folder,
             resumed: !thread_params["threadId"].is_null(),
             thread_params,
+            reports_warnings: true,
             ..CodexAdapter::default()
         }
     }

@@ -91,7 +91,8 @@ impl CodexAdapter {
         // reports what is really left out.
         let is_about_trust = warning.starts_with("Project-local config");
         let is_about_sandbox = warning.contains("bubblewrap");
-        if is_about_trust
+        if !self.reports_warnings
+            || is_about_trust
             || (is_about_sandbox && self.skips_own_sandbox)
             || warning == self.last_warning
         {
