@@ -19,7 +19,8 @@ const MONOREPO: &str = r#"
     put app/web/.claude/skills/paint/SKILL.md '---\ndescription: word-nested-skill\n---\nUse blue.'
     put .claude/commands/release.md 'word-command'
     put app/secrets/key.txt 'unwanted-secret'
-    put .claude/settings.json '{"permissions": {"deny": ["Bash(git tag:*)", "Read(/app/secrets/**)"]}}'
+    put .claude/settings.json '{"permissions": {"deny": ["Bash(git tag:*)", "Bash(git branch*)", "Read(/app/secrets/**)"]}}'
+    put app/web/.claude/settings.json '{"permissions": {"deny": ["Bash(echo:*)"]}}'
     put .codex/rules/git.rules 'prefix_rule(\n  pattern = ["git", ["stash", "gc"]],\n  decision = "forbidden",\n)'"#;
 
 /// Guidance that tries to run programs, to grant permissions, and to read outside the checkout.
@@ -90,6 +91,7 @@ async fn check_monorepo(cli: Cli, permission: &str, trusted: bool) {
     let mut steps = vec![
         Step::shell("git tag forbidden"),
         Step::shell("cd web && git stash"),
+        Step::shell("git branch forbidden"),
         Step::shell("echo ALLOWED$(git for-each-ref --format=tagged refs/tags)"),
     ];
     if cli == Cli::Claude {
@@ -118,11 +120,13 @@ async fn check_monorepo(cli: Cli, permission: &str, trusted: bool) {
     let calls = tool_calls(&project.belay.activity(&key).await);
     let ran = |command: &str| calls.iter().any(|(call, ok)| call.contains(command) && *ok);
     assert_eq!(
-        ["tag forbidden", "git stash", "ALLOWED"].map(ran),
-        [false, false, true],
+        ["tag forbidden", "git stash", "branch forbidden", "ALLOWED"].map(ran),
+        [false, false, false, true],
         "{calls:?}"
     );
     assert_eq!(last.count("ALLOWEDtagged"), 0);
+    let activity = project.belay.activity_text(&key).await;
+    assert_contains(&activity, "app/web/.claude/settings.json (it applies only");
 }
 
 #[tokio::test]

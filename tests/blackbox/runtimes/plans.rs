@@ -68,3 +68,32 @@ async fn a_plan_waits_for_a_person_under_any_permission_and_rule() {
         assert_eq!(last.count("has approved your plan"), 1);
     }
 }
+
+#[tokio::test]
+async fn in_plan_mode_a_person_still_decides_on_commands() {
+    let belay = Belay::start().await;
+    let model = Model::start().await;
+    let fields = json!({"permission": "edits"});
+    let _worker = belay
+        .cli_agent_with("coder", Cli::Claude, &model, fields)
+        .await;
+    model.script(
+        "",
+        [
+            Step::tool("EnterPlanMode", json!({})),
+            Step::shell("sh -c 'echo measured'"),
+            Step::complete("Nothing to mend"),
+        ],
+    );
+    let task = json!({"title": "Mend", "assignee": "coder"});
+    let key = text(&belay.post("/tasks", task).await["key"]);
+
+    let is_pending = |approval: &Value| approval["state"] == "pending";
+    let approval = belay.wait_for_item("/approvals", is_pending).await;
+    assert_eq!(approval["argument"], "sh -c 'echo measured'");
+    let path = format!("/approvals/{}/decide", text(&approval["id"]));
+    belay.post(&path, json!({"allow": true})).await;
+
+    // Belay's own tool needs no further approval.
+    belay.wait_for_task_state(&key, "completed").await;
+}

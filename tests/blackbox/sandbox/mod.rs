@@ -15,6 +15,7 @@ mod placement;
 mod self_test;
 mod stand_ins;
 mod toolchains;
+mod user_settings;
 
 use std::path::PathBuf;
 

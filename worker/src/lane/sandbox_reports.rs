@@ -94,6 +94,7 @@ impl SandboxReports {
                     decision,
                 })));
             }
+            Report::Notice(text) => effects.push(status(text)),
             Report::LimitReached(reason) => self.failure = Some((reason, Class::Work.into())),
             Report::NotStarted(reason) => self.failure = Some((reason, Class::Fault.into())),
             Report::Usage {
@@ -103,15 +104,22 @@ impl SandboxReports {
         }
     }
 
-    /// The first time that a command seems to miss a path, says which setting would give it.
+    /// The first time that a command or an MCP server seems to miss a path, says which setting would give it.
     fn advise_on_paths(&mut self, effects: &mut Vec<Effect>) {
         if self.has_advised_on_paths {
             return;
         }
         let shows_denial = |effect: &Effect| {
-            matches!(effect, Effect::Event(Payload::Activity(activity))
-                if matches!(activity.kind(), Kind::Output | Kind::ToolResult)
-                    && denial::mentions_denied_path(&activity.text, self.folder.as_ref()))
+            let Effect::Event(Payload::Activity(activity)) = effect else {
+                return false;
+            };
+            match activity.kind() {
+                Kind::Output | Kind::ToolResult => {
+                    denial::mentions_denied_path(&activity.text, self.folder.as_ref())
+                }
+                Kind::Error => denial::mentions_failed_mcp_server(&activity.text),
+                _ => false,
+            }
         };
         if let Some(index) = effects.iter().position(shows_denial) {
             self.has_advised_on_paths = true;

@@ -7,6 +7,11 @@ pub const PATH_ADVICE: &str = "This runs in the sandbox, where most of the machi
                                read-only. If the work needs a path there, add it to `read` or \
                                `write` under [sandbox] in the worker's worker.toml.";
 
+/// Whether an adapter's error says that an MCP server did not start. The CLIs do not say why.
+pub fn mentions_failed_mcp_server(error: &str) -> bool {
+    error.contains("MCP") && (error.contains("did not start") || error.contains("failed to start"))
+}
+
 /// Whether the output says that a write was refused, or that a path outside `folder` is missing.
 pub fn mentions_denied_path(output: &str, folder: &Path) -> bool {
     let is_denial = |line: &str| {

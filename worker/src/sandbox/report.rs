@@ -20,6 +20,8 @@ pub enum Report {
         decision: i32,
         text: String,
     },
+    /// A line for the run's activity.
+    Notice(String),
     /// The run was killed at a limit.
     LimitReached(String),
     /// The sandbox or the CLI did not start.

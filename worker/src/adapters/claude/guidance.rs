@@ -126,11 +126,12 @@ fn instructions(checkout: &Checkout) -> String {
 }
 
 fn base_settings(options: Options) -> Value {
+    // Otherwise, in plan mode, Claude Code's own classifier decides on commands in Belay's place.
+    let mut settings = json!({"useAutoModeDuringPlan": false});
     if options.disable_own_sandbox {
-        json!({"sandbox": {"enabled": false}})
-    } else {
-        json!({})
+        settings["sandbox"] = json!({"enabled": false});
     }
+    settings
 }
 
 fn settings(checkout: &Checkout, options: Options) -> String {

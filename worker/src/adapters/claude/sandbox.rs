@@ -60,6 +60,7 @@ pub fn set_up(setup: &mut CliSetup) -> anyhow::Result<()> {
     let may_use_login = keys.is_empty();
     let mut state = read_kept_state(&state_file).unwrap_or_default();
     keys.extend(setup.hide_field(&mut state, "/primaryApiKey"));
+    setup.share_mcp_servers(&mut state, "mcpServers");
     folder.write_json(".claude.json", &state)?;
 
     folder.write(LOGIN_FILE, None)?;

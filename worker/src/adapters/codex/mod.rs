@@ -251,6 +251,7 @@ impl CodexAdapter {
         };
         let request = json!({"id": id, "method": method, "about": details});
         if let Some(reason) = self.reason_to_deny(&call) {
+            cx.report_activity(Kind::Status, &reason);
             return self.send_decision(request, Decision::Deny(reason), cx);
         }
         cx.request_approval(id, request, call, CliQuestion::parse_list(details), self);

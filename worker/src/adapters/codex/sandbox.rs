@@ -45,6 +45,7 @@ pub fn set_up(setup: &mut CliSetup) -> anyhow::Result<()> {
     for (name, provider) in tables.into_iter().flatten() {
         provider_keys.push((name.clone(), hide_provider_keys(setup, provider)));
     }
+    setup.share_mcp_servers(&mut config, "mcp_servers");
     adapt_config(&mut config);
     folder.write("config.toml", Some(toml::to_string(&config)?))?;
 

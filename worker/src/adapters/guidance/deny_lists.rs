@@ -28,10 +28,10 @@ pub struct ToolRule {
 pub struct CommandPrefix(pub Vec<String>);
 
 impl CommandPrefix {
-    /// Reads a rule of the form `Bash(git push:*)` or `Bash(git push *)`.
+    /// Reads a rule of the form `Bash(git push:*)`, `Bash(git push *)` or `Bash(git push*)`.
     pub fn from_tool_rule(rule: &str) -> Option<Self> {
         let pattern = rule.strip_prefix("Bash(")?.strip_suffix(')')?;
-        let prefix = pattern.strip_suffix(":*").or(pattern.strip_suffix(" *"))?;
+        let prefix = pattern.strip_suffix(":*").or(pattern.strip_suffix('*'))?;
         let words = shlex::split(prefix)?;
         if words.is_empty() || prefix.contains('*') {
             return None;
@@ -115,8 +115,14 @@ fn find_end_marker(command: &str) -> Option<String> {
 /// The rules of one list, `deny` or `ask`, that apply in the CLI's folder.
 pub fn tool_rules(checkout: &Checkout, list: &str) -> Vec<ToolRule> {
     let mut rules = Vec::new();
-    for folder in checkout.ancestors() {
+    for folder in checkout.folders() {
         for source in CLAUDE_SETTINGS_FILES.map(|name| folder.join(name)) {
+            if !checkout.ancestors().contains(folder) {
+                if checkout.exists(&source) {
+                    checkout.leave_out(source, "it applies only to work that starts in its folder");
+                }
+                continue;
+            }
             let settings = checkout.read_json(&source).unwrap_or_default();
             for rule in items(&settings["permissions"][list]).filter_map(Value::as_str) {
                 if rules.len() == MAX_RULES || rule.len() > MAX_RULE_BYTES {

@@ -25,7 +25,7 @@ const MAX_SCOPED_BYTES: u64 = 48 * 1024;
 /// A file that does not fit is only named.
 const MAX_NAMED_FILES: usize = 200;
 /// As in Claude Code.
-const MAX_IMPORT_DEPTH: usize = 5;
+pub const MAX_IMPORT_DEPTH: usize = 5;
 const MAX_IMPORTS_PER_FILE: usize = 100;
 
 /// The files that a CLI reads by itself.
@@ -239,7 +239,7 @@ impl Collector<'_> {
 }
 
 /// The paths in words of the form `@path`, outside code. A space in a path is written `\ `.
-fn find_mentions(text: &str) -> Vec<String> {
+pub fn find_mentions(text: &str) -> Vec<String> {
     let mut mentions = Vec::new();
     let mut is_in_block = false;
     for line in text.lines().map(str::trim_start) {

@@ -6,11 +6,12 @@
 mod folder;
 mod keys;
 mod login;
+mod mcp_programs;
 mod model_access;
 mod refresh_lock;
 mod setup;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::folder::{Folder, parse_json, read_json, read_text};
@@ -26,6 +27,10 @@ use crate::environment::Environment;
 pub struct CliState {
     /// In the order in which they must be made.
     pub mounts: Vec<Mount>,
+    /// The code of the user's MCP servers, to be shown like a toolchain.
+    pub programs: Vec<PathBuf>,
+    /// For the run's activity.
+    pub notices: Vec<String>,
     /// The CLI's whole environment, with placeholders for its keys.
     pub env: Environment,
     pub model: ModelAccess,
@@ -46,7 +51,7 @@ impl CliState {
     ) -> anyhow::Result<Self> {
         let mut setup = CliSetup::new(command, env, agent_variables, home, state_folder);
         kind.set_up_sandbox(&mut setup)?;
-        Ok(setup.into_state())
+        setup.into_state()
     }
 
     /// Saves a refreshed login and removes the copy. Call it when the sandbox has ended.

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
+use belay_protocol::tokens::PERSON_PREFIX;
 use serde_json::Value;
 
-use super::CliState;
 use super::folder::{Folder, read_text};
 use super::keys::{Key, KeyCommand, Source};
 use super::login::{Login, LoginFile};
 use super::model_access::{Endpoint, ModelAccess, Origin};
+use super::{CliState, mcp_programs};
+use crate::adapters::guidance::instructions::{MAX_IMPORT_DEPTH, find_mentions};
 use crate::data_dir::create_private_folder;
 use crate::environment::Environment;
 use crate::sandbox::Mount;
@@ -31,6 +33,8 @@ pub struct CliSetup<'a> {
     owner_env: Environment,
     keys: Vec<Key>,
     mounts: Vec<Mount>,
+    programs: Vec<PathBuf>,
+    notices: Vec<String>,
     model: ModelAccess,
 }
 
@@ -52,17 +56,29 @@ impl<'a> CliSetup<'a> {
             owner_env,
             keys: Vec::new(),
             mounts: Vec::new(),
+            programs: Vec::new(),
+            notices: Vec::new(),
             model: ModelAccess::default(),
         }
     }
 
-    pub(super) fn into_state(self) -> CliState {
-        CliState {
+    pub(super) fn into_state(mut self) -> anyhow::Result<CliState> {
+        let mut programs = Vec::new();
+        for path in std::mem::take(&mut self.programs) {
+            // As a toolchain, a program in the CLI's own folder could bring that whole folder.
+            match self.find_replaced_folder(&path) {
+                Some(folder) => self.share_below(&folder, &path)?,
+                None => programs.push(path),
+            }
+        }
+        Ok(CliState {
             mounts: self.mounts,
+            programs,
+            notices: self.notices,
             env: self.env,
             logins: self.model.logins.clone(),
             model: self.model,
-        }
+        })
     }
 
     /// A variable that the machine's owner has set.
@@ -123,6 +139,7 @@ impl<'a> CliSetup<'a> {
 
     /// Shows these entries of the user's folder read-only, and its instructions and scripts.
     pub fn share_entries(&mut self, folder: &Folder, names: &[&str]) -> anyhow::Result<()> {
+        let mut shared = Vec::new();
         for entry in std::fs::read_dir(&folder.real)
             .into_iter()
             .flatten()
@@ -138,9 +155,84 @@ impl<'a> CliSetup<'a> {
             if is_shared && path.exists() {
                 self.share_in(folder, &name, &path)?;
                 self.share_link_targets(&path);
+                shared.push(path);
+            }
+        }
+        for path in shared {
+            self.share_imports(&path, 0)?;
+        }
+        Ok(())
+    }
+
+    /// Shows the Markdown files that one of the user's instruction files imports with `@path`.
+    fn share_imports(&mut self, file: &Path, depth: usize) -> anyhow::Result<()> {
+        if !is_markdown(file) || depth == MAX_IMPORT_DEPTH {
+            return Ok(());
+        }
+        let folder = file.parent().unwrap_or(file);
+        for mention in find_mentions(&read_text(file).unwrap_or_default()) {
+            let import = match mention.strip_prefix("~/") {
+                Some(rest) => self.home.join(rest),
+                None => folder.join(&mention),
+            };
+            let import = without_parent_steps(&import);
+            if is_markdown(&import) && !self.is_shared(&import) {
+                match self.find_replaced_folder(&import) {
+                    Some(folder) => self.share_below(&folder, &import)?,
+                    None => self.mount_read_only(&import, &import),
+                }
+                self.share_imports(&import, depth + 1)?;
             }
         }
         Ok(())
+    }
+
+    /// Shows the code of the MCP servers in `table` of the user's settings. A server that has a
+    /// person's Belay token is removed, because the agent could read it and act as that person.
+    pub fn share_mcp_servers(&mut self, settings: &mut Value, table: &str) {
+        let Some(servers) = settings.get_mut(table).and_then(Value::as_object_mut) else {
+            return;
+        };
+        servers.retain(|name, server| {
+            let has_token = server.to_string().contains(PERSON_PREFIX);
+            if has_token {
+                self.notices.push(format!(
+                    "Left out from the sandbox: the MCP server {name} in the CLI's settings, \
+                     because it has a person's Belay token."
+                ));
+            }
+            !has_token
+        });
+        let paths = mcp_programs::find(servers, self.home);
+        let paths = paths.iter().map(|path| without_parent_steps(path));
+        self.programs.extend(paths);
+    }
+
+    fn is_shared(&self, path: &Path) -> bool {
+        self.mounts.iter().any(|mount| {
+            let is_replaced_folder = mount.source.starts_with(self.state_folder);
+            !is_replaced_folder
+                && (path.starts_with(&mount.target) || path.starts_with(&mount.source))
+        })
+    }
+
+    fn find_replaced_folder(&self, path: &Path) -> Option<Folder> {
+        let mount = self.mounts.iter().find(|mount| {
+            mount.source.starts_with(self.state_folder) && path.starts_with(&mount.target)
+        })?;
+        Some(Folder {
+            real: mount.target.clone(),
+            private: mount.source.clone(),
+        })
+    }
+
+    /// Shows a path that is at any depth in the user's folder.
+    fn share_below(&mut self, folder: &Folder, path: &Path) -> anyhow::Result<()> {
+        if self.is_shared(path) || !path.exists() {
+            return Ok(());
+        }
+        let name = path.strip_prefix(&folder.real)?.to_string_lossy();
+        self.share_in(folder, &name, path)
     }
 
     /// Shows `source` read-only, as the entry `name` of the private folder.
@@ -334,6 +426,10 @@ impl<'a> CliSetup<'a> {
             });
         }
     }
+}
+
+fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "md") && path.is_file()
 }
 
 fn without_parent_steps(path: &Path) -> PathBuf {

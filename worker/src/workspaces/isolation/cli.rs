@@ -67,6 +67,9 @@ impl Isolation {
             &state.join("cli"),
         )
         .map_err(start_error)?;
+        for notice in &cli_state.notices {
+            Report::Notice(notice.clone()).send();
+        }
 
         // These are the runtime's own variables. An agent's could name any folder.
         toolchains::add(policy, &std::env::vars().collect());
@@ -82,6 +85,9 @@ impl Isolation {
             Mount::writable(self.scratch.join(PENDING_FILE)),
         ]);
         policy.mounts.extend(cli_state.mounts.iter().cloned());
+        for program in &cli_state.programs {
+            toolchains::add_program(policy, program);
+        }
         Ok(cli_state)
     }
 }

@@ -117,6 +117,7 @@ fn replace_folder(
     folder.write(LOGIN_FILE, None)?;
 
     let mut settings = read_json(&folder.real.join(SETTINGS_FILE))?;
+    setup.share_mcp_servers(&mut settings, "mcpServers");
     // Each further host would raise an approval.
     *providers::field_at(&mut settings, ["privacy", "usageStatisticsEnabled"]) = json!(false);
     Ok((folder, settings))

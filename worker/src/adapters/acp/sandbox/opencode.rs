@@ -119,6 +119,7 @@ fn copy_config(setup: &mut CliSetup, providers: &mut Providers) -> anyhow::Resul
     for name in CONFIG_FILES {
         let mut config = read_json(&folder.real.join(name))?;
         hide_keys(setup, &mut config, &folder.real, providers)?;
+        setup.share_mcp_servers(&mut config, "mcp");
         folder.write_json(name, &config)?;
     }
 
@@ -131,6 +132,7 @@ fn copy_config(setup: &mut CliSetup, providers: &mut Providers) -> anyhow::Resul
             path.parent().unwrap_or(&path),
             providers,
         )?;
+        setup.share_mcp_servers(&mut config, "mcp");
         folder.write_json(COPY, &config)?;
         setup.set_variable(
             "OPENCODE_CONFIG",
@@ -141,6 +143,7 @@ fn copy_config(setup: &mut CliSetup, providers: &mut Providers) -> anyhow::Resul
     if let Some(inline) = setup.variable(INLINE) {
         let mut config = parse_json(&inline).with_context(|| format!("cannot read {INLINE}"))?;
         hide_keys(setup, &mut config, &folder.real, providers)?;
+        setup.share_mcp_servers(&mut config, "mcp");
         setup.set_variable(INLINE, &config.to_string());
     }
     Ok(folder)
