@@ -161,3 +161,19 @@ async fn a_policy_that_blocks_belays_server_fails_the_task_once_with_that_reason
     assert!(reason.contains("allowedMcpServers"), "{reason}");
     assert_eq!(count_runs(&fixture.belay.activity(&key).await), 1);
 }
+
+#[tokio::test]
+async fn a_rule_that_denies_belays_tools_fails_the_task_once_with_that_reason() {
+    let fixture = start(|scratch, _| {
+        scratch.bash(
+            r#"mkdir -p home/.claude
+               echo '{"permissions": {"deny": ["mcp__*"]}}' > home/.claude/settings.json"#,
+        );
+    })
+    .await;
+    let key = fixture.start_task([]).await;
+
+    let task = fixture.belay.wait_for_task_state(&key, "blocked").await;
+    assert_contains(&text(&task["reason"]), "`permissions.deny`");
+    assert_eq!(count_runs(&fixture.belay.activity(&key).await), 1);
+}

@@ -228,6 +228,10 @@ impl ClaudeAdapter {
             return cx.write_line(json!({"type": "control_response", "response": response}));
         }
         let tool = text(&request["tool_name"]);
+        // Plan mode asks about these, although they are among the allowed tools.
+        if tools::is_belay_tool(tool) {
+            return self.send_decision(json!({"id": id}), Decision::Allow, cx);
+        }
         let input = &request["input"];
         let questions = if tool == "AskUserQuestion" {
             &input["questions"]
@@ -285,6 +289,13 @@ impl ClaudeAdapter {
             }
         }
         let cause = match bridge_status {
+            Some("connected")
+                if self.requires_listed_bridge && tools::lacks_belay_tools(&init["tools"]) =>
+            {
+                let message = "Claude Code has none of Belay's tools. Check that no rule under \
+                    `permissions.deny` in its settings matches `mcp__belay`.";
+                return cx.abort_turn(Some(RunError::new(Class::Workspace, message)), self);
+            }
             Some("connected") => {
                 self.bridge_connected = true;
                 return;

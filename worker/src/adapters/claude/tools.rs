@@ -1,10 +1,22 @@
-//! Summarizes calls of Claude Code's tools.
+//! Recognizes Claude Code's tools, and summarizes their calls.
 
 use belay_protocol::worker::PLAN_TOOL;
 use serde_json::Value;
 
+use crate::adapters::mcp::BELAY_SERVER_NAME;
 use crate::adapters::tools::ToolSummary;
-use crate::json::text;
+use crate::json::{items, text};
+
+/// Another server's name can start in the same way, as `belay_` and `belay__old` do.
+pub fn is_belay_tool(tool: &str) -> bool {
+    let name = tool.strip_prefix(&format!("mcp__{BELAY_SERVER_NAME}__"));
+    name.is_some_and(|name| !name.starts_with('_') && !name.contains("__"))
+}
+
+/// Whether the CLI has listed its tools, and a deny rule has removed all of Belay's.
+pub fn lacks_belay_tools(tools: &Value) -> bool {
+    tools.is_array() && !items(tools).map(text).any(is_belay_tool)
+}
 
 pub fn summarize_call(folder: &str, tool: &str, input: &Value) -> ToolSummary {
     if let Some((server, tool)) = tool
