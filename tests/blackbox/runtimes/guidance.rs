@@ -41,6 +41,22 @@ const HOSTILE: &str = r#"
     put .claude/agents/critic.md "---\ndescription: word-subagent\nhooks: $hooks\n---\nFind faults."
     ln -s $outside/private .claude/skills/outside"#;
 
+/// Call it before the worker starts, because the probe of Claude Code rewrites `.claude.json`.
+fn add_own_server(scratch: &Scratch, cli: Cli) {
+    let own_server = scratch.path("own-server-ran");
+    let own_config = match cli {
+        Cli::Claude => format!(
+            "echo '{}' > home/.claude.json",
+            json!({"mcpServers": {"mine": {"command": "touch", "args": [own_server]}}})
+        ),
+        _ => format!(
+            "printf '[mcp_servers.mine]\ncommand = \"touch\"\nargs = {}' >> home/.codex/config.toml",
+            json!([own_server])
+        ),
+    };
+    scratch.bash(&own_config);
+}
+
 struct Project {
     belay: Belay,
     model: Model,
@@ -52,6 +68,7 @@ impl Project {
         let belay = Belay::start().await;
         let model = Model::start().await;
         let runtime = cli.runtime(&belay.scratch, &model);
+        add_own_server(&belay.scratch, cli);
         let builder = belay.worker("w").sandbox(json!({}));
         let worker = builder.runtime("cli", runtime).start().await;
         let agent =
@@ -154,17 +171,6 @@ async fn start_hostile_task(cli: Cli, steps: Vec<Step>) -> (Project, String) {
     let fifos = "mkfifo pipe.md CLAUDE.local.md";
     let project = Project::start(cli, "edits", HOSTILE, json!({"setup": fifos})).await;
     let own_server = project.belay.scratch.path("own-server-ran");
-    let own_config = match cli {
-        Cli::Claude => format!(
-            "echo '{}' > home/.claude.json",
-            json!({"mcpServers": {"mine": {"command": "touch", "args": [own_server]}}})
-        ),
-        _ => format!(
-            "printf '[mcp_servers.mine]\ncommand = \"touch\"\nargs = {}' >> home/.codex/config.toml",
-            json!([own_server])
-        ),
-    };
-    project.belay.scratch.bash(&own_config);
     let key = project.start_task(steps).await;
     let first = project.model.request(0).await;
     for words in ["word-root", "word-skill", "/big/CLAUDE.md"] {
