@@ -127,9 +127,10 @@ async fn a_failed_review_opens_an_inbox_item_and_can_be_retried() {
         )
         .await;
 
-    belay
-        .resolve_inbox_item(&belay.wait_for_inbox_item("failed_review").await, "retry")
-        .await;
+    let item = belay.wait_for_inbox_item("failed_review").await;
+    let task = belay.wait_for_waiting_reason("T1", "awaiting_review").await;
+    assert_contains(&text(&task["waiting"]["detail"]), "critic could not review");
+    belay.resolve_inbox_item(&item, "retry").await;
     assert_eq!(
         belay.wait_for_task_state("T1", "verified").await["verified_by"],
         "critic"

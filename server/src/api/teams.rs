@@ -65,6 +65,8 @@ fn set_members(tx: &Tx, caller: &Caller, team: Team, names: &[String]) -> Result
         }
         agents.push(agent.id);
     }
+    // The workers of agents that leave may have an inbox item about this team's queue.
+    team_queue::request_dispatch(tx, team.id)?;
     teams::set_agents(tx, caller.initiator(), &team, &agents)?;
     team_queue::request_dispatch(tx, team.id)?;
     tx.run_reactions()?;
@@ -88,6 +90,7 @@ fn require_editable_team(db: &Db, caller: &Caller, name: &str) -> Result<Team> {
 
 fn delete(tx: &Tx, caller: &Caller, input: TeamName) -> Result<Done> {
     let team = require_editable_team(tx, caller, &input.team)?;
+    team_queue::request_dispatch(tx, team.id)?;
     teams::delete(tx, caller.initiator(), &team)?;
     Ok(Done {})
 }

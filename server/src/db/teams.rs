@@ -1,6 +1,6 @@
 //! Teams of agents, and each team's queue of tasks that no member has taken yet.
 
-use belay_protocol::api::Order;
+use belay_protocol::api::{InboxItemKind, Order};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, ProjectId, TaskId, TeamId, WorkerId};
@@ -104,6 +104,15 @@ pub fn list_workers(db: &Db, team: TeamId) -> Result<Vec<WorkerId>> {
     )
 }
 
+/// The workers of a team's agents that have an inbox item about a missing capability.
+pub fn list_workers_missing_capabilities(db: &Db, team: TeamId) -> Result<Vec<WorkerId>> {
+    db.values(
+        "SELECT DISTINCT a.worker FROM team_agents m CROSS JOIN agents a ON a.id = m.agent
+         WHERE m.team = ? AND EXISTS (SELECT 1 FROM attention WHERE subject = a.worker AND kind = ?)",
+        &[&team, &InboxItemKind::MissingCapability],
+    )
+}
+
 pub fn list_for_agent(db: &Db, agent: ActorId) -> Result<Vec<TeamId>> {
     db.values("SELECT team FROM team_agents WHERE agent = ?", &[&agent])
 }
@@ -147,9 +156,13 @@ pub fn enqueue(tx: &Tx, entry: &QueueEntry) -> Result<bool> {
     Ok(is_first)
 }
 
-pub fn dequeue(tx: &Tx, task: TaskId) -> Result<()> {
-    tx.execute("DELETE FROM team_queue WHERE task = ?", &[&task])?;
-    Ok(())
+/// Returns the team whose queue the task was in, if any.
+pub fn dequeue(tx: &Tx, task: TaskId) -> Result<Option<TeamId>> {
+    let team = tx.maybe_value("SELECT team FROM team_queue WHERE task = ?", &[&task])?;
+    if team.is_some() {
+        tx.execute("DELETE FROM team_queue WHERE task = ?", &[&task])?;
+    }
+    Ok(team)
 }
 
 /// The most urgent task of each group in a team's queue, with one index search for each.

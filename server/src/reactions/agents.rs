@@ -21,6 +21,7 @@ use crate::domain_events::{Cascade, Initiator};
 use crate::services::authz::access;
 use crate::services::run_control;
 use crate::services::runs::exit;
+use crate::services::scheduler::team_queue;
 use crate::store::Tx;
 
 /// Tells the agent's worker to start or stop the agent.
@@ -49,6 +50,7 @@ pub fn release_archived_agent(tx: &Tx, initiator: Initiator, agent: &Agent) -> R
         actors::set_status(tx, agent.id, ActorStatus::Archived)?;
     }
     release_conversations(tx, initiator, agent.id)?;
+    team_queue::request_dispatch_for_teammates(tx, agent.id)?;
     cascades::start(tx, initiator, Cascade::ReleaseTasks(agent.id))
 }
 

@@ -69,6 +69,49 @@ async fn auto_work_waits_with_the_remedy_until_its_worker_has_a_sandbox() {
 }
 
 #[tokio::test]
+async fn a_teams_task_names_the_missing_sandbox_while_none_of_its_agents_can_take_it() {
+    let belay = Belay::start().await;
+    belay.worker("plain").script("idle", "true").start().await;
+    let agent =
+        json!({ "name": "coder", "worker": "plain", "runtime": "idle", "permission": "auto" });
+    belay.post("/agents", agent).await;
+    belay.wait_for_agent_state("coder", "running").await;
+    let team = json!({ "name": "crew", "agents": ["coder"] });
+    belay.post("/teams", team).await;
+
+    let key = belay.create_task("Unwanted", "crew").await;
+    let task = belay
+        .wait_for_waiting_reason(&key, "missing_capability")
+        .await;
+    assert_eq!(task["waiting"]["on"], "plain");
+    assert_contains(&text(&task["waiting"]["detail"]), "install bubblewrap");
+    belay.wait_for_inbox_item("missing_capability").await;
+    belay.post(&format!("/tasks/{key}/cancel"), json!({})).await;
+    assert_eq!(belay.list("/attention").await.len(), 0);
+
+    let key = belay.create_task("Wanted", "crew").await;
+    belay.wait_for_inbox_item("missing_capability").await;
+    belay.worker("other").script("idle", "true").start().await;
+    belay.create_agent("mate", "other", "idle").await;
+    let agents = json!({ "agents": ["coder", "mate"] });
+    belay.patch("/teams/crew", agents).await;
+    assert_eq!(
+        belay.wait_for_task_state(&key, "completed").await["assignee"],
+        "mate"
+    );
+    belay.wait_for_no_inbox_item("missing_capability").await;
+
+    belay.post("/agents/mate/stop", json!({})).await;
+    belay.wait_for_agent_state("mate", "stopped").await;
+    let key = belay.create_task("Later", "crew").await;
+    belay.wait_for_waiting_reason(&key, "no_free_agent").await;
+    belay.post("/agents/mate/archive", json!({})).await;
+    belay.wait_for_inbox_item("missing_capability").await;
+    belay.delete("/teams/crew").await;
+    belay.wait_for_no_inbox_item("missing_capability").await;
+}
+
+#[tokio::test]
 async fn a_workers_cap_lowers_auto_to_edits_and_all_to_auto() {
     let belay = Belay::start().await;
     for (cap, permission, sandboxed) in [("edits", "auto", false), ("auto", "all", true)] {

@@ -23,8 +23,8 @@ use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
 use crate::services::runs::interrupt;
-use crate::services::scheduler::failover;
 use crate::services::scheduler::placement::{self, Needs};
+use crate::services::scheduler::{failover, team_queue};
 use crate::services::validate::{self, MAX_MODEL_CHARS};
 use crate::store::{Db, Json, Scope, Tx};
 use crate::{Error, Result};
@@ -257,6 +257,7 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     agents::update(tx, caller.initiator(), &agent)?;
     // With another permission, its work may no longer need a sandbox.
     tx.request_dispatch(worker.id);
+    team_queue::request_dispatch_for_teammates(tx, agent.id)?;
     failover::reconcile_agent(tx, caller.initiator(), agent.id)?;
     updated_view(tx, caller, agent.id)
 }

@@ -6,6 +6,7 @@ use belay_protocol::api::{InboxItemKind, Lifecycle, WorkerStatus};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::OrgId;
 
+use super::team_queue;
 use crate::Result;
 use crate::db::reads::scheduling;
 use crate::db::runs::work_items;
@@ -45,6 +46,7 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
         return Ok(awaited);
     }
     awaited.extend(jobs::awaited_capabilities(tx, worker)?);
+    awaited.extend(team_queue::awaited_capabilities(tx, worker)?);
     if !worker.has(Capability::Sandbox) && is_sandbox_awaited(tx, worker)? {
         awaited.insert(Capability::Sandbox);
     }

@@ -1,6 +1,8 @@
 //! The queue of tasks that are assigned to a team. A task is given to an agent only when that agent
 //! can start it, so it never waits for an agent that is busy or offline.
 
+use std::collections::BTreeSet;
+
 use belay_protocol::api::{TaskState, Waiting, WaitingReason};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::{ActorId, TaskId, TeamId, WorkerId};
@@ -9,12 +11,13 @@ use uuid::Uuid;
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::identity::actors::Actor;
-use crate::db::reads::visibility;
+use crate::db::reads::{team_candidates, visibility};
 use crate::db::runs::work_items;
 use crate::db::tasks::{self, Task};
 use crate::db::teams::{self, QueueEntry, Team};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
+use crate::services::admission::capabilities;
 use crate::services::authz::access;
 use crate::services::wait_reason::waiting;
 use crate::services::{admission, sandbox};
@@ -23,7 +26,12 @@ use crate::store::{Db, Tx};
 /// Keeps a task in its team's queue exactly while it may start and has no assignee.
 pub fn reconcile_task(tx: &Tx, task: &Task, may_start: bool) -> Result<()> {
     let is_available = may_start && task.state == TaskState::Open && task.assignee.is_none();
-    teams::dequeue(tx, task.id)?;
+    if let Some(team) = teams::dequeue(tx, task.id)? {
+        // Dispatch closes their inbox items, if no other work waits for the capability.
+        for worker in teams::list_workers_missing_capabilities(tx, team)? {
+            tx.request_dispatch(worker);
+        }
+    }
     let Some(team) = task.team.filter(|_| is_available) else {
         return Ok(());
     };
@@ -55,6 +63,17 @@ pub fn require_can_direct(db: &Db, actor: &Actor, team: TeamId) -> Result<()> {
 pub fn request_dispatch(tx: &Tx, team: TeamId) -> Result<()> {
     for worker in teams::list_workers(tx, team)? {
         tx.request_dispatch(worker);
+    }
+    Ok(())
+}
+
+/// Requests a dispatch for an agent's teams that have queued tasks, after a change to what the agent
+/// may take.
+pub fn request_dispatch_for_teammates(tx: &Tx, agent: ActorId) -> Result<()> {
+    for team in teams::list_for_agent(tx, agent)? {
+        if teams::count_queued(tx, team)? > 0 {
+            request_dispatch(tx, team)?;
+        }
     }
     Ok(())
 }
@@ -91,7 +110,7 @@ fn find_task_for(db: &Db, agent: &Agent, worker: WorkerId) -> Result<Option<Task
         }
         if !head.sandboxed
             || db.get::<Worker>(worker)?.has(Capability::Sandbox)
-            || !has_agent_with_sandbox(db, &db.get(head.task)?)?
+            || !has_agent_with_sandbox(db, head.team, &db.get(head.task)?)?
         {
             return Ok(Some(head.task));
         }
@@ -99,27 +118,72 @@ fn find_task_for(db: &Db, agent: &Agent, worker: WorkerId) -> Result<Option<Task
     Ok(None)
 }
 
-fn has_agent_with_sandbox(db: &Db, task: &Task) -> Result<bool> {
-    let Some(team) = task.team else {
-        return Ok(false);
-    };
-    for agent in teams::list_agents(db, team)? {
-        let worker = admission::find_agent_worker(db, &agent)?;
-        if task.reviewer != Some(agent.id)
-            && worker.is_some_and(|worker| worker.has(Capability::Sandbox))
-        {
+fn has_agent_with_sandbox(db: &Db, team: TeamId, task: &Task) -> Result<bool> {
+    for agent in team_candidates::list(db, team, task)? {
+        let worker = admission::find_agent_worker(db, &db.get(agent)?)?;
+        if worker.is_some_and(|worker| worker.has(Capability::Sandbox)) {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-pub(super) fn no_free_agent(db: &Db, team: TeamId) -> Result<Option<Waiting>> {
-    let team: Team = db.get(team)?;
-    let detail = format!("Waiting for a free agent of the team {}.", team.name);
-    Ok(waiting(
-        WaitingReason::NoFreeAgent,
-        Some(&team.name),
-        detail,
-    ))
+/// If each of `agents` needs a capability that its worker lacks, the first such worker and
+/// capability.
+fn find_missing_for_all(db: &Db, agents: &[ActorId]) -> Result<Option<(Worker, Capability)>> {
+    let mut first = None;
+    for agent in agents {
+        let agent: Agent = db.get(*agent)?;
+        let Some(worker) = admission::find_agent_worker(db, &agent)? else {
+            continue;
+        };
+        let Some(missing) = capabilities::missing_for_agent(db, &worker, &agent)? else {
+            return Ok(None);
+        };
+        first.get_or_insert((worker, missing));
+    }
+    Ok(first)
+}
+
+/// The capabilities that keep a worker's idle agents from team tasks that no teammate can take.
+pub(super) fn awaited_capabilities(db: &Db, worker: &Worker) -> Result<BTreeSet<Capability>> {
+    let mut awaited = BTreeSet::new();
+    for agent in teams::list_idle_agents_with_queued_tasks(db, worker.id)? {
+        if let Some(missing) = capabilities::missing_for_agent(db, worker, &db.get(agent)?)?
+            && !awaited.contains(&missing)
+            && has_task_that_nobody_can_take(db, agent)?
+        {
+            awaited.insert(missing);
+        }
+    }
+    Ok(awaited)
+}
+
+fn has_task_that_nobody_can_take(db: &Db, agent: ActorId) -> Result<bool> {
+    for team in teams::list_for_agent(db, agent)? {
+        for head in teams::list_group_heads(db, team)? {
+            let candidates = team_candidates::list(db, team, &db.get(head.task)?)?;
+            if candidates.contains(&agent) && find_missing_for_all(db, &candidates)?.is_some() {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// Why no agent has taken a task from its team's queue.
+pub(super) fn wait_reason(db: &Db, team: TeamId, task: &Task) -> Result<Option<Waiting>> {
+    let candidates = team_candidates::list(db, team, task)?;
+    if let Some((worker, missing)) = find_missing_for_all(db, &candidates)? {
+        return Ok(capabilities::wait_reason(&worker, missing));
+    }
+    let name = db.get::<Team>(team)?.name;
+    if candidates.is_empty() {
+        let detail = format!(
+            "The team {name} has no agent that may take the task. Add one, or reassign the task."
+        );
+        return Ok(waiting(WaitingReason::NoAssignee, Some(&name), detail));
+    }
+    let detail = format!("Waiting for a free agent of the team {name}.");
+    Ok(waiting(WaitingReason::NoFreeAgent, Some(&name), detail))
 }

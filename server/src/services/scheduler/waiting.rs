@@ -1,7 +1,7 @@
 //! Explains why an unfinished task or work item is not making progress. Wait reasons are computed
 //! when they are read, and never stored.
 
-use belay_protocol::api::{TaskState, Waiting, WaitingReason, WorkState};
+use belay_protocol::api::{InboxItemKind, TaskState, Waiting, WaitingReason, WorkState};
 use belay_protocol::ids::ActorId;
 
 use super::team_queue;
@@ -10,11 +10,11 @@ use crate::db::agents::Agent;
 use crate::db::approvals::{self, Approval};
 use crate::db::conversations::questions;
 use crate::db::identity::actors;
-use crate::db::reads::{team_candidates, visibility};
+use crate::db::inbox;
+use crate::db::reads::visibility;
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, waits};
 use crate::db::tasks::Task;
-use crate::db::teams::Team;
 use crate::services::automation::reminders;
 use crate::services::runs::{host_access, watchdog};
 use crate::services::wait_reason::{self, first_line, waiting};
@@ -54,17 +54,7 @@ fn awaiting_actor(
     }
     let Some(actor) = actor else {
         return match task.team {
-            Some(team) if team_candidates::exist(db, team, task)? => {
-                team_queue::no_free_agent(db, team)
-            }
-            Some(team) => {
-                let team: Team = db.get(team)?;
-                let detail = format!(
-                    "The team {} has no agent that may take the task. Add one, or reassign the task.",
-                    team.name
-                );
-                Ok(waiting(WaitingReason::NoAssignee, Some(&team.name), detail))
-            }
+            Some(team) => team_queue::wait_reason(db, team, task),
             None => Ok(waiting(
                 WaitingReason::NoAssignee,
                 None,
@@ -87,6 +77,10 @@ fn awaiting_actor(
         }
     }
     let name = actors::name(db, actor)?;
+    if is_in_review && inbox::is_open(db, InboxItemKind::FailedReview, task.id.0)? {
+        let detail = format!("{name} could not review the task. Retry or reassign the review.");
+        return Ok(waiting(WaitingReason::AwaitingReview, Some(&name), detail));
+    }
     let (reason, verb) = if is_in_review {
         (WaitingReason::AwaitingReview, "review")
     } else {
