@@ -38,7 +38,16 @@ const SETTINGS_FILES: &[&str] = &[
     ".yarnrc",
     ".yarnrc.yml",
 ];
-const CREDENTIAL_WORDS: &[&str] = &["auth", "key", "pass", "secret", "token"];
+const CREDENTIAL_WORDS: &[&str] = &[
+    "_auth",
+    "_key",
+    "-key",
+    "apikey",
+    "authident",
+    "password",
+    "secret",
+    "token",
+];
 
 pub fn link_caches(private_home: &Path, caches: &Path) -> io::Result<()> {
     let in_caches = |name: &str| name.trim_start_matches('.').replace('/', "-");
@@ -71,9 +80,11 @@ pub fn copy_settings(home: &Path, private_home: &Path) -> io::Result<()> {
 
 fn remove_credentials(settings: &str) -> String {
     let is_credential = |line: &&str| {
-        // A registry's address may hold such a word too, but only after its scheme.
-        let name = line.split_once("://").map_or(*line, |(name, _)| name);
-        let name = name.to_lowercase();
+        let separators = ["=", ": ", "\" "];
+        let name = separators
+            .iter()
+            .find_map(|separator| line.split_once(separator));
+        let name = name.map_or("", |(name, _)| name).to_lowercase();
         let has_login_in_url = line
             .split_once("://")
             .is_some_and(|(_, rest)| rest.contains('@'));
@@ -100,6 +111,9 @@ mod tests {
             ("  npmAuthToken: abc\n", false),
             ("\"//mirror.example/:_password\" \"YWJj\"\n", false),
             ("token = \"abc\"\n", false),
+            ("keygen = [\n", true),
+            ("_auth=YWJj\n", false),
+            (":rubygems_api_key: abc\n", false),
             ("[source.crates-io]\n", true),
             ("nodejs 22.1.0\n", true),
         ] {
