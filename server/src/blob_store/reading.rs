@@ -64,9 +64,11 @@ impl Blobs {
                 if let Some(file) = self.fetch(bucket, sha256).await? {
                     return Ok(file);
                 }
-                "The content is missing from the server's bucket, or is damaged there."
+                "The content is missing from the server's bucket, or is damaged and no longer has its SHA-256."
             }
-            None => "The content is missing from the server's data folder, or is damaged there.",
+            None => {
+                "The content is missing from the server's data folder, or is damaged and no longer has its SHA-256."
+            }
         };
         if let Err(error) = self.record_loss(sha256).await {
             tracing::error!("cannot record that the blob {sha256} is lost: {error}");

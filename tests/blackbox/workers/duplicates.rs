@@ -31,6 +31,8 @@ async fn a_copy_of_a_worker_is_refused_by_name_and_the_original_keeps_its_run() 
     let task = belay.create_task("Under way", "coder").await;
     let program = belay.gate("working").reached_pid().await;
 
+    // The copy has the journal of a program that is still running.
+    belay.scratch.bash("cp -a workers/box/data/lanes copy");
     let refusal = run(on_copy(&belay, &["run"])).await.failed();
     assert_contains(
         &refusal,

@@ -29,8 +29,6 @@ pub struct ClaudeAdapter {
     model: Option<String>,
     /// Belay's MCP server has connected in this run.
     bridge_connected: bool,
-    /// False for a launch that version 1 saved, whose journal must replay as it did then.
-    requires_listed_bridge: bool,
     login: Login,
     meter: UsageMeter,
     /// The CLI has started a turn, and has not sent its result yet.
@@ -148,7 +146,6 @@ impl ClaudeAdapter {
         ClaudeAdapter {
             folder,
             resumed: launch.session.is_some(),
-            requires_listed_bridge: true,
             model: Some(launch.model_or_default().to_owned()),
             ..ClaudeAdapter::default()
         }
@@ -289,9 +286,7 @@ impl ClaudeAdapter {
             }
         }
         let cause = match bridge_status {
-            Some("connected")
-                if self.requires_listed_bridge && tools::lacks_belay_tools(&init["tools"]) =>
-            {
+            Some("connected") if tools::lacks_belay_tools(&init["tools"]) => {
                 let message = "Claude Code has none of Belay's tools. Check that no rule under \
                     `permissions.deny` in its settings matches `mcp__belay`.";
                 return cx.abort_turn(Some(RunError::new(Class::Workspace, message)), self);
@@ -301,7 +296,7 @@ impl ClaudeAdapter {
                 return;
             }
             Some("pending") => return,
-            None if !self.requires_listed_bridge => return,
+            None if !init["mcp_servers"].is_array() => return,
             _ if self.bridge_connected => {
                 let error = RunError::new(Class::Fault, "Belay's MCP server has stopped");
                 return cx.abort_turn(Some(error), self);
