@@ -58,9 +58,9 @@ fn blocked_task_item(tx: &Tx, task: &Task) -> Result<Option<InboxItem>> {
     if task.state != TaskState::Blocked {
         return Ok(None);
     }
-    // While a fallback replaces the task, there is nothing for a person to do.
+    // While a fallback is under way, there is nothing for a person to do.
     let effective = task_graph::effective_task(tx, task.id)?;
-    if effective.id != task.id && effective.state != TaskState::Canceled {
+    if effective.id != task.id && effective.state != TaskState::Canceled && !effective.is_done() {
         return Ok(None);
     }
     let summary = format!(

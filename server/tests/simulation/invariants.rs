@@ -190,7 +190,7 @@ fn is_accounted_for(db: &Db, work: &Work, waiting: Option<&Waiting>) -> Result<b
         (AwaitingPerson, Some(task)) => agent.is_none() && !participants::has_departed(db, task, work.actor)?,
         (Blocked, Some(task)) => {
             let effective = task_graph::effective_task(db, task.id)?;
-let is_replaced = effective.id != task.id && effective.state != TaskState::Canceled;
+let is_replaced = effective.id != task.id && effective.state != TaskState::Canceled && !effective.is_done();
 is_replaced || in_inbox_here("'blocked_task'")?
         }
         (AwaitingDependency | FallbackNotNeeded | AwaitingTasks, Some(task)) => wait_has_root_cause(db, task)?,

@@ -293,3 +293,20 @@ async fn a_blocked_task_returns_to_the_inbox_when_its_fallback_is_canceled() {
         .await;
     assert_eq!(simulation.item("blocked_task").await["task"], "T1");
 }
+
+#[tokio::test]
+async fn a_task_that_fails_after_its_fallback_is_done_is_in_the_inbox() {
+    let mut simulation = Simulation::idle().await;
+    let tasks =
+        json!([{ "title": "First", "on_failure": "other" }, { "title": "Other", "id": "other" }]);
+    simulation
+        .expect("create_plan", json!({ "assignee": "ann", "tasks": tasks }))
+        .await;
+    simulation
+        .expect("complete_task", json!({ "task": "T2" }))
+        .await;
+    simulation
+        .expect("block_task", json!({ "task": "T1", "reason": "No" }))
+        .await;
+    assert_eq!(simulation.item("blocked_task").await["task"], "T1");
+}
