@@ -71,7 +71,7 @@ pub fn find_violations(db: &Db, exited: &[String]) -> Result<Vec<String>> {
         }
     }
     for task in list_unfinished_tasks(db)? {
-        let waiting = waiting::for_task(db, task.creator, &task)?;
+        let waiting = waiting::for_task(db, viewer(db)?, &task)?;
         let is_in_review = task.state == TaskState::Completed;
         let work = Work {
             conversation: task.conversation,
@@ -245,7 +245,7 @@ fn wait_has_root_cause(db: &Db, start: &Task) -> Result<bool> {
     let mut task = start.clone();
     while seen.insert(task.id) {
         use WaitingReason::{AwaitingDependency, AwaitingTasks, FallbackNotNeeded};
-        match waiting::for_task(db, task.creator, &task)? {
+        match waiting::for_task(db, viewer(db)?, &task)? {
             Some(Waiting {
                 reason: AwaitingDependency | FallbackNotNeeded | AwaitingTasks,
                 on,
@@ -277,4 +277,9 @@ fn team_has_free_agent(db: &Db, task: &Task) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+/// A wait reason names only the tasks that its viewer can see. The owner is in every project.
+fn viewer(db: &Db) -> Result<ActorId> {
+    db.value("SELECT id FROM actors WHERE role = 'owner'", &[])
 }
