@@ -25,7 +25,7 @@ async fn an_invalid_configuration_is_refused_with_its_line() {
         (
             "max_permission = \"root\"",
             "line 1",
-            "`ask`, `edits`, `all`",
+            "`ask`, `edits`, `auto`, `all`",
         ),
         (
             "\n[runtimes.x]\nkind = \"cobol\"",
