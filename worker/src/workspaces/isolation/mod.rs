@@ -4,28 +4,28 @@
 mod cli;
 mod git_settings;
 mod shared_paths;
+mod task_sandbox;
 
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::io;
+use std::net::TcpListener;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use belay_protocol::hosts::HostPattern;
-use belay_protocol::worker::HostAccess;
 use serde::{Deserialize, Serialize};
 
 pub use self::cli::{pack_cli_env, run_cli};
 pub use self::git_settings::is_shared_setting;
 pub use self::shared_paths::share_mirror;
+use self::task_sandbox::{StartingSandbox, TaskSandbox};
 use super::context::{WorkspaceContext, remove_path};
 use super::outcome::{JobError, Result, refused};
 use crate::adapters::RuntimeKind;
 use crate::data_dir::{create_private_folder, private_scratch};
 use crate::environment::{self, Environment};
-use crate::sandbox::cli_state::CliState;
-use crate::sandbox::egress::{Egress, EgressConfig, RunningEgress};
 use crate::sandbox::report::Report;
-use crate::sandbox::{Mount, Policy, Sandbox, SandboxConfig, home, toolchains};
+use crate::sandbox::{Mount, Policy, Sandbox, SandboxConfig, toolchains};
 use crate::untrusted_folder::UntrustedFolder;
 
 /// In a launch's private scratch folder: the hosts that were allowed after it started.
@@ -75,6 +75,7 @@ pub struct Isolation {
     /// What both sandboxes have in common, once it has been worked out.
     machine: OnceCell<MachineView>,
     git: RefCell<Option<GitSandbox>>,
+    starting: RefCell<Option<StartingSandbox>>,
     task: RefCell<Option<TaskSandbox>>,
 }
 
@@ -86,15 +87,12 @@ struct MachineView {
 
 struct GitSandbox {
     sandbox: Sandbox,
-    /// Its mounts, each with the inode of its source. It is started again when they change.
-    contents: Vec<(Mount, Option<u64>)>,
+    /// It is started again when they change.
+    contents: Contents,
 }
 
-struct TaskSandbox {
-    sandbox: Sandbox,
-    egress: RunningEgress,
-    cli_state: Option<CliState>,
-}
+/// Mounts, each with the inode of its source.
+type Contents = Vec<(Mount, Option<u64>)>;
 
 fn start_error(error: anyhow::Error) -> JobError {
     refused(format!("The sandbox does not start: {error:#}"))
@@ -107,6 +105,7 @@ impl Isolation {
             scratch: scratch.to_owned(),
             machine: OnceCell::new(),
             git: RefCell::default(),
+            starting: RefCell::default(),
             task: RefCell::default(),
         }
     }
@@ -141,15 +140,14 @@ impl Isolation {
     /// Ends every confined process, and reports what they used.
     pub fn finish(&self) {
         self.git.take();
+        if let Some(starting) = self.starting.take() {
+            starting.discard();
+        }
         let Some(mut task) = self.task.take() else {
             return;
         };
         let usage = task.sandbox.kill_all();
-        drop(task.sandbox);
-        drop(task.egress);
-        if let Some(cli_state) = task.cli_state {
-            cli_state.finish();
-        }
+        task.end();
         let report = Report::Usage {
             peak_memory_bytes: usage.peak_memory_bytes,
             cpu_ms: usage.cpu_ms,
@@ -160,21 +158,22 @@ impl Isolation {
     fn git_sandbox(&self, context: &WorkspaceContext) -> Result<RefMut<'_, Sandbox>> {
         let mut mounts = folder_mounts(context)?;
         mounts.push(Mount::read_only(context.state_file("damaged")));
-        let inode = |mount: &Mount| mount.source.metadata().ok().map(|found| found.ino());
-        let contents: Vec<_> = mounts
-            .iter()
-            .map(|mount| (mount.clone(), inode(mount)))
-            .collect();
+        let contents = identify(&mounts);
 
         let mut slot = self.git.borrow_mut();
         slot.take_if(|git| git.contents != contents);
         if slot.is_none() {
+            let is_first = self.machine.get().is_none();
+            if is_first && self.spec.cli.is_some() {
+                self.starting
+                    .replace(Some(self.begin_task_sandbox(context)?));
+            }
             let private = private_scratch(&self.scratch).join("git");
             remove_path(&private)?;
             let name = format!("{}-git", context.folder_name);
             let mut policy = self.base_policy(context, private.join("home"), &private, &name)?;
             policy.mounts.extend(mounts);
-            let (sandbox, _) = self.start(context, policy, &[])?;
+            let (sandbox, _) = self.prepare_start(context, policy, Vec::new())()?;
             *slot = Some(GitSandbox { sandbox, contents });
         }
         Ok(RefMut::map(slot, |slot| {
@@ -185,76 +184,19 @@ impl Isolation {
     fn task_sandbox(&self, context: &WorkspaceContext) -> Result<RefMut<'_, TaskSandbox>> {
         let mut slot = self.task.borrow_mut();
         if slot.is_none() {
-            *slot = Some(self.start_task_sandbox(context)?);
+            let mut starting = self.starting.take();
+            if let Some(outdated) = starting.take_if(|starting| !starting.is_current(context)) {
+                outdated.discard();
+            }
+            let starting = match starting {
+                Some(starting) => starting,
+                None => self.begin_task_sandbox(context)?,
+            };
+            *slot = Some(starting.wait()?);
         }
         Ok(RefMut::map(slot, |slot| {
             slot.as_mut().expect("it was just started")
         }))
-    }
-
-    fn start_task_sandbox(&self, context: &WorkspaceContext) -> Result<TaskSandbox> {
-        let data_dir = &context.data_dir;
-        let state = data_dir.sandbox_folder(&context.folder_name);
-        let private = private_scratch(&self.scratch);
-        let mut policy = self.base_policy(
-            context,
-            state.join(PRIVATE_HOME),
-            &private,
-            &context.folder_name,
-        )?;
-        home::copy_settings(&policy.home.target, &policy.home.source)?;
-        // uv's installer puts `~/.local/share/../bin` on PATH.
-        UntrustedFolder::open(&policy.home.source)?
-            .create_folder(&policy.home.source.join(".local/share"))?;
-        policy.mounts.extend(folder_mounts(context)?);
-        if let Some(project) = &self.spec.project {
-            let caches = data_dir.caches_folder(project);
-            home::link_caches(&policy.home.source, &caches)?;
-            policy.mounts.push(Mount::writable(caches));
-        }
-        let public_folder = private.join("public");
-        create_private_folder(&public_folder)?;
-        policy.mounts.push(Mount::read_only(&public_folder));
-
-        let cli_state = match &self.spec.cli {
-            Some(cli) => Some(self.add_cli(context, cli, &state, &mut policy)?),
-            None => None,
-        };
-        let cli_variable = |name| cli_state.as_ref()?.env.get(name).cloned();
-        let mut worker_env = context.env.clone();
-        // This process has the runtime's own variables, such as its proxy.
-        worker_env.extend(std::env::vars());
-        let egress = Egress::new(EgressConfig {
-            bounds: self.spec.config.allow_hosts.clone(),
-            allow_hosts: self.spec.allow_hosts.clone(),
-            granted_file: private.join(GRANTED_HOSTS_FILE),
-            belay_url: cli_variable("BELAY_URL"),
-            belay_fingerprint: cli_variable("BELAY_FINGERPRINT"),
-            url_history_file: data_dir.url_history_file(),
-            model: cli_state
-                .as_ref()
-                .map(|cli| cli.model.clone())
-                .unwrap_or_default(),
-            worker_env,
-            public_folder,
-            report: Box::new(|HostAccess { host, decision }, text| {
-                Report::Host {
-                    host,
-                    decision,
-                    text,
-                }
-                .send();
-            }),
-        })
-        .map_err(start_error)?;
-        let (mut sandbox, listeners) = self.start(context, policy, &egress.ports())?;
-        let egress = egress.serve(listeners).map_err(start_error)?;
-        sandbox.env.extend(egress.env());
-        Ok(TaskSandbox {
-            sandbox,
-            egress,
-            cli_state,
-        })
     }
 
     fn base_policy(
@@ -292,17 +234,27 @@ impl Isolation {
         Ok(policy)
     }
 
-    fn start(
+    /// Returns a function that starts the sandbox, on any thread.
+    fn prepare_start(
         &self,
         context: &WorkspaceContext,
         mut policy: Policy,
-        ports: &[u16],
-    ) -> Result<(Sandbox, Vec<std::net::TcpListener>)> {
+        ports: Vec<u16>,
+    ) -> impl FnOnce() -> Result<(Sandbox, Vec<TcpListener>)> + use<> {
         policy.move_mounts_off_symlinks();
         // A toolchain's folder may hold the data folder.
         policy.hide(context.data_dir.path());
-        Sandbox::start(&self.spec.program, &policy, ports).map_err(start_error)
+        let program = self.spec.program.clone();
+        move || Sandbox::start(&program, &policy, &ports).map_err(start_error)
     }
+}
+
+fn identify(mounts: &[Mount]) -> Contents {
+    let inode = |mount: &Mount| mount.source.metadata().ok().map(|found| found.ino());
+    mounts
+        .iter()
+        .map(|mount| (mount.clone(), inode(mount)))
+        .collect()
 }
 
 fn user_home(context: &WorkspaceContext) -> PathBuf {
