@@ -36,6 +36,11 @@ export default defineConfig(
     },
   },
   {
+    // CommonJS has no `import` statement.
+    files: ["**/*.cjs"],
+    rules: { "@typescript-eslint/no-require-imports": ["error", { allow: ["^node:"] }] },
+  },
+  {
     files: ["**/src/**/*.{ts,tsx}"],
     extends: [hooks.configs.flat.recommended],
     plugins: { "import-x": imports },

@@ -43,7 +43,7 @@ fn install_servers(belay: &Belay, cli: Cli) {
         write_file(scratch, &format!("home/notes/{name}"), contents);
     }
     let arguments = ["dist/index.js", ".env", "diary.txt"];
-    let arguments = arguments.map(|name| scratch.path(&format!("home/notes/{name}")));
+    let arguments = arguments.map(|name| scratch.path(format!("home/notes/{name}")));
     let servers = json!({
         "notes": {"command": find_system_tool("node"), "args": arguments},
         "mine": {"command": "belay", "args": ["mcp"], "env": {"BELAY_TOKEN": belay.token}},
