@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::limits::Limits;
+use super::limits::{Limit, Limits};
 
 pub struct Cgroup {
     path: PathBuf,
     /// A process joins by writing to it.
     pub processes_file: File,
     seen_kills: u64,
+    seen_refused_forks: u64,
 }
 
 impl Cgroup {
@@ -45,17 +46,27 @@ impl Cgroup {
             path,
             processes_file,
             seen_kills: 0,
+            seen_refused_forks: 0,
         })
     }
 
-    /// Whether the kernel has killed a process for lack of memory since the last call.
-    pub fn take_memory_kill(&mut self) -> bool {
-        let events = fs::read_to_string(self.path.join("memory.events")).unwrap_or_default();
-        let count = events
-            .lines()
-            .find_map(|line| line.strip_prefix("oom_kill "));
-        let kills = count.and_then(|count| count.parse().ok()).unwrap_or(0);
-        std::mem::replace(&mut self.seen_kills, kills) < kills
+    /// The limit that the kernel has enforced since the last call, if any.
+    pub fn take_reached_limit(&mut self) -> Option<Limit> {
+        let kills = self.count_events("memory.events", "oom_kill ");
+        let refused_forks = self.count_events("pids.events", "max ");
+        let has_killed = std::mem::replace(&mut self.seen_kills, kills) < kills;
+        let has_refused =
+            std::mem::replace(&mut self.seen_refused_forks, refused_forks) < refused_forks;
+        if has_killed {
+            return Some(Limit::Memory);
+        }
+        has_refused.then_some(Limit::Processes)
+    }
+
+    fn count_events(&self, file: &str, prefix: &str) -> u64 {
+        let events = fs::read_to_string(self.path.join(file)).unwrap_or_default();
+        let count = events.lines().find_map(|line| line.strip_prefix(prefix));
+        count.and_then(|count| count.parse().ok()).unwrap_or(0)
     }
 }
 

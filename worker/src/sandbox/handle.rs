@@ -16,7 +16,7 @@ use nix::sys::signal::Signal;
 
 use super::cgroup::Cgroup;
 use super::control::{self, Reply, Request};
-use super::limits::{Limit, Limits, Usage};
+use super::limits::{Limits, Usage};
 use super::{COMMAND, Policy, bubblewrap, init, java, seatbelt};
 use crate::environment::Environment;
 
@@ -174,9 +174,8 @@ impl Sandbox {
             Ok((Reply::Measured(usage), _)) => usage,
             _ => Usage::default(),
         };
-        if self.cgroup.as_mut().is_some_and(Cgroup::take_memory_kill) {
-            usage.reached = Some(Limit::Memory);
-        }
+        let enforced = self.cgroup.as_mut().and_then(Cgroup::take_reached_limit);
+        usage.reached = enforced.or(usage.reached);
         usage
     }
 
