@@ -4,10 +4,10 @@ use anyhow::Result;
 use belay_protocol::api::*;
 use belay_protocol::limits::MAX_PAGE_SIZE;
 
-use crate::client::Client;
+use crate::client::{Client, to_json_object};
 use crate::context::Context;
 use crate::output::to_json_line;
-use crate::render;
+use crate::render::activity::{self as render, Detail};
 
 /// Whose activity to print.
 #[derive(Clone, Copy)]
@@ -18,7 +18,13 @@ pub enum LogSource<'a> {
 
 /// How and where entries are printed.
 #[derive(Clone, Copy)]
-pub enum LogOutput {
+pub struct LogOutput {
+    format: LogFormat,
+    detail: Detail,
+}
+
+#[derive(Clone, Copy)]
+enum LogFormat {
     Stdout,
     Stderr,
     /// One JSON object for each line, on stdout.
@@ -27,26 +33,54 @@ pub enum LogOutput {
 
 impl LogOutput {
     /// For a command whose result is the log itself.
-    pub fn for_logs(ctx: &Context) -> Self {
-        if ctx.json {
-            Self::JsonLines
-        } else {
-            Self::Stdout
+    pub fn for_logs(ctx: &Context, full: bool) -> Self {
+        Self {
+            format: if ctx.json {
+                LogFormat::JsonLines
+            } else {
+                LogFormat::Stdout
+            },
+            detail: if full { Detail::Full } else { Detail::Short },
         }
     }
 
     /// For a command whose result is the finished task. With `--json`, stdout holds only that task.
     pub fn for_wait(ctx: &Context) -> Self {
-        if ctx.json { Self::Stderr } else { Self::Stdout }
-    }
-
-    fn print(self, entry: &Activity) {
-        match self {
-            Self::Stdout => outln!("{}", render::activity::entry(entry)),
-            Self::Stderr => errln!("{}", render::activity::entry(entry)),
-            Self::JsonLines => outln!("{}", to_json_line(entry)),
+        Self {
+            format: if ctx.json {
+                LogFormat::Stderr
+            } else {
+                LogFormat::Stdout
+            },
+            detail: Detail::Short,
         }
     }
+
+    async fn print(self, client: &Client, mut entry: Activity) -> Result<()> {
+        if self.detail == Detail::Full {
+            load_full_text(client, &mut entry).await?;
+        }
+        match self.format {
+            LogFormat::Stdout => outln!("{}", render::entry(&entry, self.detail)),
+            LogFormat::Stderr => errln!("{}", render::entry(&entry, self.detail)),
+            LogFormat::JsonLines => outln!("{}", to_json_line(&entry)),
+        }
+        Ok(())
+    }
+}
+
+/// If the entry's text is only a preview, replaces it with the whole text.
+pub async fn load_full_text(client: &Client, entry: &mut Activity) -> Result<()> {
+    if entry.size.is_none() {
+        return Ok(());
+    }
+    let input = to_json_object(&ActivityName { entry: entry.id });
+    let response = client
+        .call_streaming(&GetActivityContent::DECLARATION, input)
+        .await?;
+    entry.text = response.text().await?;
+    entry.size = None;
+    Ok(())
 }
 
 impl LogSource<'_> {
@@ -69,9 +103,9 @@ impl LogSource<'_> {
             let page = self
                 .fetch_page(client, Order::Asc, after, MAX_PAGE_SIZE)
                 .await?;
-            for entry in &page.items {
-                output.print(entry);
+            for entry in page.items {
                 after = Some(entry.id);
+                output.print(client, entry).await?;
             }
             if page.next_cursor.is_none() {
                 return Ok(after);

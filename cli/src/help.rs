@@ -15,7 +15,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ),
     (
         "Tasks and projects",
-        &["task", "plan", "issue", "project", "search"],
+        &["task", "plan", "issue", "project", "report", "search"],
     ),
     (
         "Agents",

@@ -9,6 +9,7 @@ mod output;
 
 mod activity_log;
 mod args;
+mod checkout_project;
 mod client;
 mod commands;
 mod context;

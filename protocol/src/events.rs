@@ -213,6 +213,7 @@ events! {
     ReflectionChanged = "memory.reflection_changed" { agent: String }
 
     DestinationCreated = "notifications.destination_created" { destination: String }
+    DestinationUpdated = "notifications.destination_updated" { destination: String }
     DestinationDeleted = "notifications.destination_deleted" { destination: String }
     NotificationChanged = "notifications.changed" {
         notification: NotificationId,

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(i64);
@@ -16,6 +17,26 @@ impl Time {
     /// Clamps to the years 1970 to 9999, because another machine's clock can have any value.
     pub fn from_millis(millis: i64) -> Self {
         Self(millis.clamp(0, Timestamp::MAX.as_millisecond()))
+    }
+
+    /// Parses a point in the past: a duration before `now`, such as `12h`, or a date or a time. One
+    /// that has no UTC offset is in `zone`.
+    pub fn parse_past(text: &str, now: Self, zone: &TimeZone) -> Result<Self, &'static str> {
+        const EXPECTED: &str = "expected a duration such as 12h or 7d, a date such as 2026-03-01, \
+            or a time such as 2026-03-01T14:00:00Z";
+        if let Ok(span) = text.parse::<jiff::Span>() {
+            let duration = span
+                .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+                .map_err(|_| EXPECTED)?;
+            return Ok(now - duration.unsigned_abs());
+        }
+        let timestamp = match text.parse::<Timestamp>() {
+            Ok(timestamp) => timestamp,
+            Err(_) => zone
+                .to_timestamp(text.parse().map_err(|_| EXPECTED)?)
+                .map_err(|_| EXPECTED)?,
+        };
+        Ok(Self::from_millis(timestamp.as_millisecond()))
     }
 
     pub fn millis(self) -> i64 {

@@ -13,8 +13,8 @@ fn id(kind: u8) -> String {
     format!("unhex(format('%016x%016x', n, {kind}))")
 }
 
-/// Adds the tasks with these numbers, each with its thread, a message, an event, activity and
-/// search words.
+/// Adds the tasks with these numbers, each with its thread, a message, an event, activity, an
+/// outcome and search words. All of them last changed over a day ago.
 pub fn add(database: &Connection, numbers: Range<usize>) {
     let task = &*id(1);
     let thread = &*id(2);
@@ -39,7 +39,7 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
     let title = "format('fix module%d of service%d', n % 997, n % 37)";
     let description = "format('it returns error%d to a client', n % 9973)";
     type Columns<'a> = &'a [(&'a str, &'a str)];
-    let copies: [(&str, usize, Columns); 7] = [
+    let copies: [(&str, usize, Columns); 8] = [
         (
             "conversations",
             1,
@@ -59,6 +59,16 @@ pub fn add(database: &Connection, numbers: Range<usize>) {
                 ("description", description),
                 ("priority", "iif(n % 20, 'normal', 'high')"),
                 ("labels", "iif(n % 4, '[]', '[\"bug\"]')"),
+                ("updated_at", "model.updated_at - 86400000 - n"),
+            ],
+        ),
+        (
+            "task_outcomes",
+            1,
+            &[
+                ("id", "NULL"),
+                ("task", task),
+                ("at", "model.at - 86400000 - n"),
             ],
         ),
         (

@@ -18,6 +18,7 @@ mod mcp;
 mod memory;
 mod notifications;
 mod real_project;
+mod report;
 mod repositories;
 mod roles;
 mod runtimes;

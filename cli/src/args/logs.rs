@@ -11,4 +11,7 @@ pub struct LogArgs {
     #[arg(long, short = 'n', value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(..i64::from(MAX_PAGE_SIZE)))]
     pub tail: Option<u32>,
+    /// Shorten nothing: print each tool call's input, such as an edit's diff, and its whole result
+    #[arg(long)]
+    pub full: bool,
 }

@@ -2,6 +2,8 @@
 
 use std::io::Read;
 
+use belay_protocol::time::Time;
+
 /// Returns the argument itself, or all of standard input if the argument is `-`.
 pub fn text_or_stdin(argument: &str) -> std::io::Result<String> {
     if argument == "-" {
@@ -16,6 +18,22 @@ pub fn read_stdin() -> std::io::Result<String> {
     let mut text = String::new();
     std::io::stdin().read_to_string(&mut text)?;
     Ok(text.trim_end_matches('\n').to_owned())
+}
+
+/// Parses a duration before now, such as `12h`, or a date or a time. One that has no UTC offset is
+/// in this machine's time zone.
+pub fn past_time(argument: &str) -> Result<Time, &'static str> {
+    Time::parse_past(argument, Time::now(), &jiff::tz::TimeZone::system())
+}
+
+/// Like [`past_time`], as the API's `since`. A duration stays one, so that it does not depend on
+/// this machine's clock.
+pub fn since(argument: &str) -> Result<String, &'static str> {
+    let time = past_time(argument)?;
+    if argument.parse::<jiff::Span>().is_ok() {
+        return Ok(argument.to_owned());
+    }
+    Ok(time.to_string())
 }
 
 /// Parses a duration such as `30m`, `12h` or `7d` into seconds.

@@ -7,6 +7,7 @@ use belay_protocol::time::Time;
 use serde_json::Value;
 
 use crate::args::ListLimit;
+use crate::args::parsers::past_time;
 use crate::client::events::{is_stored_event, is_stream_event};
 use crate::client::to_json_object;
 use crate::context::Context;
@@ -23,26 +24,17 @@ pub struct EventsArgs {
     /// Filter by worker
     #[arg(long, short, conflicts_with = "follow")]
     worker: Option<String>,
-    /// Show events from this date or time on, such as 2026-03-01 or "2026-03-01 14:00"
-    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "follow")]
+    /// Show events from this time on, such as 12h, 2026-03-01 or "2026-03-01 14:00"
+    #[arg(long, value_name = "TIME", value_parser = past_time, conflicts_with = "follow")]
     since: Option<Time>,
     /// Show events before this date or time
-    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "follow")]
+    #[arg(long, value_name = "TIME", value_parser = past_time, conflicts_with = "follow")]
     until: Option<Time>,
     /// Print new events as they happen, instead of past events
     #[arg(long, short)]
     follow: bool,
     #[command(flatten)]
     limit: ListLimit,
-}
-
-/// A time without a UTC offset is in this machine's time zone.
-fn parse_time(argument: &str) -> Result<Time, jiff::Error> {
-    let timestamp = match argument.parse::<jiff::Timestamp>() {
-        Ok(timestamp) => timestamp,
-        Err(_) => jiff::tz::TimeZone::system().to_timestamp(argument.parse()?)?,
-    };
-    Ok(Time::from_millis(timestamp.as_millisecond()))
 }
 
 impl EventsArgs {

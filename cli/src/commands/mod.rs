@@ -38,6 +38,7 @@ mod provider;
 mod question;
 mod recover;
 mod reminder;
+mod report;
 mod restore;
 mod resume;
 mod role;
@@ -103,6 +104,8 @@ enum Command {
     /// Manage projects, their repositories and their members
     #[command(subcommand)]
     Project(project::ProjectCommand),
+    /// Report what merged, what needs you, what failed and what it cost
+    Report(report::ReportArgs),
     /// Search tasks, issues and messages
     Search(search::SearchArgs),
 
@@ -255,6 +258,7 @@ impl Cli {
             Command::Plan(command) => command.run(ctx).await,
             Command::Issue(command) => command.run(ctx).await,
             Command::Project(command) => command.run(ctx).await,
+            Command::Report(args) => args.run(ctx).await,
             Command::Search(args) => args.run(ctx).await,
             Command::Agent(command) => command.run(ctx).await,
             Command::Team(command) => command.run(ctx).await,

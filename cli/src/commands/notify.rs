@@ -31,6 +31,20 @@ pub enum NotifyCommand {
         /// Destination name
         destination: String,
     },
+    /// Send the report to a destination every day
+    Report {
+        /// Destination name
+        destination: String,
+        /// Time of day, such as 08:00
+        #[arg(long, value_name = "TIME", required_unless_present = "off")]
+        at: Option<String>,
+        /// Time zone, such as Europe/Berlin [default: this machine's]
+        #[arg(long)]
+        timezone: Option<String>,
+        /// Stop sending the report
+        #[arg(long, conflicts_with_all = ["at", "timezone"])]
+        off: bool,
+    },
     /// List sent and failed notifications
     Log {
         /// Destination name [default: all destinations]
@@ -94,6 +108,21 @@ impl NotifyCommand {
                     .await
             }
             Self::Test { destination } => send_test(ctx, destination).await,
+            Self::Report {
+                destination,
+                at,
+                timezone,
+                off: _,
+            } => {
+                let local_zone = jiff::tz::TimeZone::system();
+                let change = DailyReportChange {
+                    destination,
+                    at: at.unwrap_or_default(),
+                    timezone: timezone.or(local_zone.iana_name().map(str::to_owned)),
+                };
+                ctx.call_and_print::<SetDailyReport>(change, render_daily_report)
+                    .await
+            }
             Self::Log { destination, limit } => {
                 let filter = NotificationFilter {
                     destination,
@@ -178,6 +207,21 @@ async fn send_test(ctx: &Context, destination: String) -> Result<()> {
     Ok(())
 }
 
+fn render_daily_report(destination: &Destination) -> String {
+    let name = &destination.name;
+    match &destination.daily_report {
+        Some(report) => format!(
+            "{name} gets the report every day at {}.",
+            report_time(report)
+        ),
+        None => format!("{name} gets no daily report."),
+    }
+}
+
+fn report_time(report: &DailyReport) -> String {
+    format!("{} ({})", report.at, report.timezone)
+}
+
 fn render_settings(settings: &NotificationSettings) -> String {
     let reminder = match settings.remind_seconds {
         0 => "never".to_owned(),
@@ -191,7 +235,7 @@ fn render_settings(settings: &NotificationSettings) -> String {
 }
 
 impl TableRow for Destination {
-    const HEADER: &[&str] = &["NAME", "KIND", "HOST", "PERSON", "ONLY"];
+    const HEADER: &[&str] = &["NAME", "KIND", "HOST", "PERSON", "ONLY", "REPORT"];
     const EMPTY_MESSAGE: &str = "No destinations. Add one with `belay notify add NAME KIND URL`.";
 
     fn cells(&self) -> Vec<String> {
@@ -201,6 +245,7 @@ impl TableRow for Destination {
             self.host.clone(),
             or_empty(&self.person),
             join(&self.kinds, ", "),
+            or_empty(&self.daily_report.as_ref().map(report_time)),
         ]
     }
 }
@@ -219,6 +264,8 @@ impl TableRow for Notification {
     fn cells(&self) -> Vec<String> {
         let items = if self.test {
             "test".to_owned()
+        } else if self.report_since.is_some() {
+            "report".to_owned()
         } else {
             self.items.to_string()
         };

@@ -6,6 +6,7 @@ use anyhow::Result;
 use belay_protocol::api::*;
 
 use crate::args::plan_file::PlanFile;
+use crate::checkout_project::CheckoutProject;
 use crate::context::Context;
 use crate::output::{or_empty, table};
 
@@ -31,7 +32,12 @@ impl PlanCommand {
         match self {
             Self::Apply { file, dry_run } => {
                 let file = PlanFile::read(&file)?;
-                let mut plan = file.parse()?;
+                let mut plan: NewPlan = file.parse()?;
+                if plan.project.is_none() && plan.issue.is_none() && plan.parent.is_none() {
+                    plan.project = CheckoutProject::find(ctx.client()?)
+                        .await?
+                        .name_or_warn(ctx);
+                }
                 plan.dry_run = Some(dry_run || plan.dry_run == Some(true));
                 let result = ctx.call_and_print::<CreatePlan>(plan, render_plan).await;
                 result.map_err(|error| file.locate_error(error))

@@ -8,6 +8,8 @@ use belay_protocol::api::Project;
 
 pub struct GitCheckout {
     pub root: PathBuf,
+    /// The `.git` folder. A linked worktree has that of the checkout that it belongs to.
+    git_dir: PathBuf,
     /// The folder that the search started from, relative to `root`, unless it is `root`.
     pub subfolder: Option<String>,
     /// The remotes' URLs, normalized with [`normalize_repo`].
@@ -24,6 +26,8 @@ impl GitCheckout {
         let root = git_output(folder, &["rev-parse", "--show-toplevel"])?;
         let prefix = git_output(folder, &["rev-parse", "--show-prefix"])?;
         let subfolder = prefix.trim_end_matches(['\n', '/']);
+        let git_dir = git_output(folder, &["rev-parse", "--git-common-dir"])?;
+        let git_dir = folder.join(git_dir.trim_end_matches('\n'));
         let remote_config = git_output(folder, &["config", "--get-regexp", r"^remote\..*\.url$"])
             .unwrap_or_default();
         let remotes = remote_config
@@ -33,6 +37,7 @@ impl GitCheckout {
             .collect();
         Some(Self {
             root: PathBuf::from(root.trim_end_matches('\n')),
+            git_dir: git_dir.canonicalize().ok()?,
             subfolder: (!subfolder.is_empty()).then(|| subfolder.to_owned()),
             remotes,
         })
@@ -41,8 +46,9 @@ impl GitCheckout {
     /// Finds the project whose repository is this folder or, failing that, one of its remotes.
     /// Among the projects of a monorepo, it is the one whose directory is closest to the subfolder.
     pub fn find_project<'a>(&self, projects: &'a [Project]) -> Option<&'a Project> {
-        let root = normalize_repo(&self.root.to_string_lossy());
-        for location in std::iter::once(&root).chain(&self.remotes) {
+        let folders =
+            [&self.root, &self.git_dir].map(|path| normalize_repo(&path.to_string_lossy()));
+        for location in folders.iter().chain(&self.remotes) {
             let is_here = |project: &&Project| {
                 let repo = project.settings.repo.as_deref();
                 repo.is_some_and(|repo| normalize_repo(repo) == *location)

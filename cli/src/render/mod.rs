@@ -7,6 +7,7 @@ pub mod approvals;
 pub mod conversations;
 pub mod files;
 pub mod identity;
+mod json;
 pub mod schedules;
 pub mod spending;
 pub mod tasks;

@@ -89,6 +89,9 @@ pub struct Activity {
     pub task: Option<String>,
     pub run: RunId,
     pub stderr: bool,
+    /// Whether the entry comes from a subagent that the agent's CLI started.
+    #[serde(default)]
+    pub subagent: bool,
     pub tool: Option<String>,
     /// The id that links a tool call to its result, within a run.
     pub call: Option<String>,

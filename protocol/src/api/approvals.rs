@@ -9,8 +9,10 @@ use crate::ids::{ApprovalId, ConversationId, MessageId, RuleId};
 use crate::time::Time;
 
 operations! {
-    /// Lists approvals, newest first.
-    ListApprovals "list_approvals": Get "/approvals" (ApprovalFilter) -> Page<Approval>, for People;
+    /// Lists agents' requests to use a tool or to reach a host, newest first. Those that wait for a
+    /// decision are `pending`.
+    ListApprovals "list_approvals": Get "/approvals"
+        (ApprovalFilter) -> Page<Approval>, for People, tool;
 
     /// Allows or denies an agent's request, or answers a question from its CLI.
     DecideApproval "decide_approval": Post "/approvals/{approval}/decide"

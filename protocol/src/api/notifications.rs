@@ -26,6 +26,10 @@ operations! {
     TestDestination "test_destination": Post "/destinations/{destination}/test"
         (DestinationName) -> Notification, for Admins;
 
+    /// Sets the time of day at which a destination gets the report, or turns that off.
+    SetDailyReport "set_daily_report": Put "/destinations/{destination}/daily-report"
+        (DailyReportChange) -> Destination, for Admins;
+
     /// Lists the delivery log, newest first.
     ListNotifications "list_notifications": Get "/notifications"
         (NotificationFilter) -> Page<Notification>, for Admins;
@@ -95,6 +99,16 @@ pub struct DestinationName {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct DailyReportChange {
+    pub destination: String,
+    /// A time of day such as `08:00`. An empty string turns the report off.
+    pub at: String,
+    /// A name such as `Europe/Berlin`. `UTC` by default.
+    pub timezone: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NotificationName {
     pub notification: NotificationId,
 }
@@ -130,7 +144,16 @@ pub struct Destination {
     pub person: Option<String>,
     /// Empty means all kinds.
     pub kinds: Vec<InboxItemKind>,
+    pub daily_report: Option<DailyReport>,
     pub created_at: Time,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DailyReport {
+    /// A time of day such as `08:00`.
+    pub at: String,
+    pub timezone: String,
+    pub next_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -140,6 +163,8 @@ pub struct Notification {
     pub destination: String,
     pub state: NotificationState,
     pub test: bool,
+    /// For a daily report: the start of its period, which ends at `created_at`.
+    pub report_since: Option<Time>,
     /// The number of inbox items in the notification.
     pub items: u32,
     /// The summary of the first item, if the caller may see it.

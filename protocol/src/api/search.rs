@@ -8,8 +8,9 @@ use crate::ids::{ConversationId, MessageId};
 use crate::time::Time;
 
 operations! {
-    /// Finds tasks, issues and messages that contain all the given words, in any language. Title
-    /// matches come first, then the newest. Use a few keywords, not a sentence.
+    /// Finds tasks, issues and messages that contain all the given words, in any language. Tasks
+    /// also match by the files they changed and the commands they ran. Title matches come first,
+    /// then the newest. Use a few keywords, not a sentence.
     Search "search": Get "/search" (SearchQuery) -> Page<SearchHit>, for Members, tool;
 }
 

@@ -62,6 +62,10 @@ const routeTree = rootRoute.addChildren([
     pageRoute("/", HomePage),
     pageRoute("/welcome", WelcomePage),
     pageRoute("/inbox", InboxPage),
+    pageRoute(
+      "/report",
+      lazyRouteComponent(() => import("./features/report/ReportPage"), "ReportPage"),
+    ),
     pageRoute("/tasks", TasksPage),
     pageRoute("/tasks/$task", TaskPage),
     pageRoute("/issues", IssuesPage),

@@ -55,6 +55,7 @@ fn view(db: &Db, entry: ActivityEntry) -> Result<Activity> {
         task: entry.task.map(|task| tasks::key_of(db, task)).transpose()?,
         run: entry.run,
         stderr: entry.stderr,
+        subagent: entry.subagent,
         tool: entry.tool,
         call: entry.call,
         ok: entry.ok,

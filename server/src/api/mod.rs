@@ -14,6 +14,7 @@ pub mod issues;
 pub mod memory;
 pub mod notifications;
 pub mod projects;
+pub mod report;
 pub mod repositories;
 pub mod roles;
 pub mod runs;
@@ -65,6 +66,8 @@ fn registry() -> Registry {
     memory::reflection::register(&mut registry);
     notifications::register(&mut registry);
     projects::register(&mut registry);
+    report::register(&mut registry);
+    repositories::diffs::register(&mut registry);
     repositories::handlers::register(&mut registry);
     roles::register(&mut registry);
     runs::handlers::register(&mut registry);
@@ -78,6 +81,7 @@ fn registry() -> Registry {
     spending::usage::register(&mut registry);
     tasks::handlers::register(&mut registry);
     tasks::plans::register(&mut registry);
+    tasks::wait::register(&mut registry);
     teams::register(&mut registry);
     triggers::handlers::register(&mut registry);
     watchdog::register(&mut registry);

@@ -1,19 +1,21 @@
 //! Handlers for notification destinations, the delivery log and the notification settings.
 
 use belay_protocol::api::{
-    self, Done, NewDestination, NotificationFilter, NotificationName, NotificationSettingsChanges,
-    Page, Paging,
+    self, DailyReportChange, Done, NewDestination, NotificationFilter, NotificationName,
+    NotificationSettingsChanges, Page, Paging,
 };
 use belay_protocol::ids::DestinationId;
 
 use crate::api::core::registry::Registry;
 use crate::app::App;
 use crate::db::identity::actors;
+use crate::db::notifications::daily_reports::{self, DailyReport};
 use crate::db::notifications::destinations::{self, Destination};
 use crate::db::notifications::queue::{self, Notification};
 use crate::db::notifications::settings::{self, NotificationSettings};
 use crate::db::paging::PageRequest;
 use crate::db::reads::visibility;
+use crate::db::timers::{self, Timer};
 use crate::integrations::senders::{self, AddressPolicy};
 use crate::services::authz::caller::Caller;
 use crate::services::{notifications, resolve, validate};
@@ -39,6 +41,7 @@ pub fn register(registry: &mut Registry) {
             queue::create_test(tx, caller.initiator(), &destination)?,
         )
     });
+    registry.command::<api::SetDailyReport>(set_daily_report);
     registry.query::<api::ListNotifications>(list_notifications);
     registry.query::<api::GetNotification>(get_notification);
     registry.query::<api::GetNotificationSettings>(|db, caller, _| {
@@ -94,6 +97,29 @@ fn create_destination(
         created_at: tx.now,
     };
     destinations::create(tx, caller.initiator(), &destination)?;
+    destination_view(tx, destination)
+}
+
+fn set_daily_report(
+    tx: &Tx,
+    caller: &Caller,
+    input: DailyReportChange,
+) -> Result<api::Destination> {
+    let destination = resolve_destination(tx, caller, &input.destination)?;
+    let mut report = None;
+    if !input.at.is_empty() {
+        let time = jiff::civil::Time::strptime("%H:%M", &input.at).map_err(|_| {
+            Error::invalid_input("`at` must be a time of day from 00:00 to 23:59, such as 08:00.")
+        })?;
+        report = Some(DailyReport {
+            destination: destination.id,
+            hour: time.hour(),
+            minute: time.minute(),
+            timezone: input.timezone.unwrap_or_else(|| "UTC".to_owned()),
+            last_at: daily_reports::find(tx, destination.id)?.and_then(|report| report.last_at),
+        });
+    }
+    daily_reports::set(tx, caller.initiator(), &destination, report.as_ref())?;
     destination_view(tx, destination)
 }
 
@@ -157,6 +183,12 @@ fn validate_seconds(field: &str, seconds: u32, max: u32) -> Result<u32> {
 }
 
 fn destination_view(db: &Db, destination: Destination) -> Result<api::Destination> {
+    let next_at = timers::due_at(db, Timer::DailyReport(destination.id))?;
+    let daily_report = daily_reports::find(db, destination.id)?.map(|report| api::DailyReport {
+        at: format!("{:02}:{:02}", report.hour, report.minute),
+        timezone: report.timezone,
+        next_at,
+    });
     let Destination {
         name,
         kind,
@@ -172,6 +204,7 @@ fn destination_view(db: &Db, destination: Destination) -> Result<api::Destinatio
         host,
         person: actors::maybe_name(db, person)?,
         kinds: kinds.0,
+        daily_report,
         created_at,
     })
 }
@@ -199,6 +232,7 @@ fn notification_view(
         destination: db.get::<Destination>(notification.destination)?.name,
         state: notification.state,
         test: notification.test,
+        report_since: notification.report_since,
         items: items.len() as u32,
         summary,
         attempts: notification.attempts,

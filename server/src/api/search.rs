@@ -20,7 +20,7 @@ use crate::db::paging::PageRequest;
 use crate::db::projects;
 use crate::db::reads::{search_results, visibility};
 use crate::db::search::{Document, Query, SearchScope, Snippet};
-use crate::db::tasks::Task;
+use crate::db::tasks::{Task, history};
 use crate::services::authz::caller::Caller;
 use crate::services::{consumers, conversation_info, resolve, search_index, validate};
 use crate::store::{Db, WritePriority};
@@ -86,7 +86,7 @@ fn load_source(db: &Db, query: &Query, document: &Document) -> Result<HitSource>
         SearchHitKind::Task => {
             let task: Task = db.get(document.subject)?;
             HitSource {
-                snippet: query.snippet(&[&task.title, &task.description, &task.labels.0.join(" ")]),
+                snippet: task_snippet(db, query, &task)?,
                 author: Some(task.creator),
                 at: task.created_at,
                 state: Some(task.state.to_string()),
@@ -119,6 +119,24 @@ fn load_source(db: &Db, query: &Query, document: &Document) -> Result<HitSource>
             }
         }
     })
+}
+
+/// An excerpt of the task's own text, unless a file or a command has more of the query's words.
+fn task_snippet(db: &Db, query: &Query, task: &Task) -> Result<Snippet> {
+    let mut best = query.snippet(&[&task.title, &task.description, &task.labels.0.join(" ")]);
+    if best.matches.len() >= query.phrase_count() {
+        return Ok(best);
+    }
+    for entry in history::list(db, task.id)? {
+        let snippet = query.snippet(&[&entry]);
+        if snippet.matches.len() >= query.phrase_count() {
+            return Ok(snippet);
+        }
+        if snippet.matches.len() > best.matches.len() {
+            best = snippet;
+        }
+    }
+    Ok(best)
 }
 
 fn hit_view(db: &Db, caller: &Caller, query: &Query, document: &Document) -> Result<SearchHit> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use belay_protocol::api::{ConversationKind, InboxItemKind, NotificationState};
 use belay_protocol::ids::NotificationId;
+use belay_protocol::limits::DEFAULT_PAGE_SIZE;
 use belay_protocol::time::Time;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -17,10 +18,11 @@ use crate::db::inbox::{self, InboxItem};
 use crate::db::notifications::destinations::Destination;
 use crate::db::notifications::queue::{self, Notification, NotificationChange, NotifiedItem};
 use crate::db::projects::Project;
+use crate::db::reads::report::{self, Reader, ReportScope};
 use crate::db::reads::visibility;
 use crate::domain_events::Initiator;
 use crate::integrations::senders::{
-    self, Address, AddressPolicy, OutgoingItem, OutgoingMessage, SendError,
+    self, Address, AddressPolicy, Content, OutgoingItem, OutgoingMessage, SendError,
 };
 use crate::store::{Db, Tx, WritePriority};
 
@@ -73,27 +75,88 @@ async fn run_attempt(app: &App, id: NotificationId, console_url: &str) -> Notifi
 }
 
 async fn send_and_record(app: &App, id: NotificationId, console_url: String) -> Result<()> {
+    let base_url = console_url.clone();
     let started = app
         .store
         .write(WritePriority::Bulk, move |tx| {
-            start_attempt(tx, id, &console_url)
+            start_attempt(tx, id, &base_url)
         })
         .await?;
-    let Some((destination, message)) = started else {
+    let Some(attempt) = started else {
         return Ok(());
     };
-    let policy = AddressPolicy {
-        allow_internal: app.config.allow_internal_destinations,
-    };
-    let outcome = match decrypt_address(app, &destination) {
-        Ok(address) => senders::send(&address, &message, policy).await,
-        Err(error) => Err(error),
-    };
+    let outcome = send(app, attempt, &console_url).await;
     app.store
         .write(WritePriority::Bulk, move |tx| {
             finish_attempt(tx, id, outcome)
         })
         .await
+}
+
+struct Attempt {
+    destination: Destination,
+    notification: Notification,
+    items: Vec<OutgoingItem>,
+}
+
+async fn send(app: &App, attempt: Attempt, console_url: &str) -> Result<(), SendError> {
+    let Attempt {
+        destination,
+        notification,
+        items,
+    } = attempt;
+    let address = decrypt_address(app, &destination)?;
+    let inbox_url = format!("{console_url}/inbox");
+    let (content, url) = match notification.report_since {
+        Some(since) => (
+            read_report(app, &destination, since, notification.at).await?,
+            format!("{console_url}/report?since={since}"),
+        ),
+        None if notification.test => (Content::Test, inbox_url),
+        None => (Content::Items(items), inbox_url),
+    };
+    let message = OutgoingMessage {
+        id: notification.id,
+        created_at: notification.at,
+        content,
+        url,
+    };
+    let policy = AddressPolicy {
+        allow_internal: app.config.allow_internal_destinations,
+    };
+    senders::send(&address, &message, policy).await
+}
+
+/// A report can take too long to build for the writer, so a reader builds it at each attempt.
+async fn read_report(
+    app: &App,
+    destination: &Destination,
+    since: Time,
+    until: Time,
+) -> Result<Content, SendError> {
+    let reader = match destination.private_reader() {
+        Some(person) => Reader::Person(person),
+        None => Reader::Public {
+            inbox_of: destination.person,
+        },
+    };
+    let scope = ReportScope {
+        org: destination.org,
+        reader,
+        project: None,
+        since,
+        until,
+        limit: DEFAULT_PAGE_SIZE,
+    };
+    match app.store.read(move |db| report::build(db, &scope)).await {
+        Ok(report) => Ok(Content::Report(Box::new(report))),
+        Err(error) => {
+            tracing::error!("cannot build a daily report: {error:#}");
+            Err(SendError::temporary(
+                "The report could not be built. The server's log has the cause.",
+            ))
+        }
+    }
 }
 
 fn decrypt_address(app: &App, destination: &Destination) -> Result<Address, SendError> {
@@ -121,12 +184,8 @@ fn decrypt_address(app: &App, destination: &Destination) -> Result<Address, Send
     ))
 }
 
-/// Counts an attempt and builds its message. Returns `None` if there is nothing left to send.
-fn start_attempt(
-    tx: &Tx,
-    id: NotificationId,
-    console_url: &str,
-) -> Result<Option<(Destination, OutgoingMessage)>> {
+/// Counts an attempt and collects its items. Returns `None` if there is nothing left to send.
+fn start_attempt(tx: &Tx, id: NotificationId, console_url: &str) -> Result<Option<Attempt>> {
     let notification = match queue::find(tx, id)? {
         Some(notification) if notification.state == NotificationState::Pending => notification,
         _ => return Ok(None),
@@ -144,7 +203,7 @@ fn start_attempt(
             queue::remove_item(tx, &notified)?;
         }
     }
-    if !has_open_item && !notification.test {
+    if !has_open_item && !notification.test && notification.report_since.is_none() {
         queue::apply(
             tx,
             Initiator::System,
@@ -159,13 +218,11 @@ fn start_attempt(
         &notification,
         NotificationChange::AttemptStarted,
     )?;
-    let message = OutgoingMessage {
-        id,
-        created_at: notification.at,
+    Ok(Some(Attempt {
+        destination,
+        notification,
         items,
-        inbox_url: format!("{console_url}/inbox"),
-    };
-    Ok(Some((destination, message)))
+    }))
 }
 
 fn outgoing_item(
@@ -200,8 +257,6 @@ fn outgoing_item(
     })
 }
 
-/// Private content goes only to a destination that a member created for themselves. An admin can
-/// create a destination in any person's name, but has no right to private content.
 fn may_disclose(db: &Db, destination: &Destination, conversation: &Conversation) -> Result<bool> {
     let is_private = match conversation.project {
         Some(project) => db.get::<Project>(project)?.private,
@@ -210,9 +265,10 @@ fn may_disclose(db: &Db, destination: &Destination, conversation: &Conversation)
     if !is_private {
         return Ok(true);
     }
-    let creator = destination.creator;
-    Ok(destination.person == Some(creator)
-        && visibility::can_see_conversation(db, creator, conversation.id)?)
+    match destination.private_reader() {
+        Some(person) => visibility::can_see_conversation(db, person, conversation.id),
+        None => Ok(false),
+    }
 }
 
 fn finish_attempt(tx: &Tx, id: NotificationId, outcome: Result<(), SendError>) -> Result<()> {

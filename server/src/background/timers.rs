@@ -26,7 +26,7 @@ use crate::services::memory::reflection;
 use crate::services::runs::approval_parking;
 use crate::services::scheduler::{failover, job_failover};
 use crate::services::spending::{budgets, providers};
-use crate::services::{clock_jumps, jobs, notifications, run_control};
+use crate::services::{clock_jumps, jobs, notifications, run_control, search_index};
 use crate::store::{Tx, WritePriority};
 
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
@@ -99,6 +99,8 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
         Timer::ParkApproval(approval) => approval_parking::handle_due_timer(tx, approval),
         Timer::ProviderPause(pause) => providers::handle_due_timer(tx, pause),
         Timer::Escalate(item) => notifications::remind(tx, item),
+        Timer::DailyReport(destination) => notifications::queue_daily_report(tx, destination),
+        Timer::IndexHistory => search_index::index_history(tx),
         Timer::AgentFailover(agent) => failover::reconcile_agent(tx, Initiator::System, agent),
         Timer::JobFailover(task) => job_failover::reconcile_task_job(tx, Initiator::System, task),
         Timer::NewDay(org) => budgets::reconcile_org(tx, org),

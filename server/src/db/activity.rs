@@ -19,6 +19,7 @@ record! {
         at: Time,
         kind: ActivityKind,
         stderr: bool,
+        subagent: bool,
         /// Whether the output was truncated.
         cut: bool,
         tool: Option<String>,
@@ -61,8 +62,8 @@ pub fn append(tx: &Tx, source: &Source, at: Time, entry: &wire::Activity) -> Res
         .unzip();
     tx.execute(
         "INSERT INTO activity (run, agent, task, conversation, at, kind, stderr, cut, tool, call, ok, blob, size,
-         detail_language, text, detail, project)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, (SELECT project FROM conversations WHERE id = ?4))",
+         detail_language, text, detail, subagent, project)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, (SELECT project FROM conversations WHERE id = ?4))",
         &[
             &source.run,
             &source.agent,
@@ -80,6 +81,7 @@ pub fn append(tx: &Tx, source: &Source, at: Time, entry: &wire::Activity) -> Res
             &entry.detail_language,
             &entry.text,
             &entry.detail,
+            &entry.subagent,
         ],
     )?;
     Ok(tx.last_rowid())

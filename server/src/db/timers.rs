@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use belay_protocol::ids::{
-    ActorId, ApprovalId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId, RepositoryPauseId,
-    RunId, ScheduleId, TaskId, WorkItemId, WorkerId,
+    ActorId, ApprovalId, DestinationId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId,
+    RepositoryPauseId, RunId, ScheduleId, TaskId, WorkItemId, WorkerId,
 };
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,12 @@ pub enum Timer {
     /// An inbox item is still unanswered.
     #[serde(rename = "remind")]
     Escalate(InboxItemId),
+    /// A destination's daily report is due.
+    #[serde(rename = "daily_report")]
+    DailyReport(DestinationId),
+    /// Tasks have changed files or run commands that the search index lacks.
+    #[serde(rename = "index_history")]
+    IndexHistory,
     /// An agent has work, and its worker has been offline long enough for failover.
     #[serde(rename = "watch")]
     AgentFailover(ActorId),
@@ -175,6 +181,7 @@ mod tests {
             (Timer::ParkApproval(ApprovalId(id)), "park"),
             (Timer::ProviderPause(ProviderPauseId(id)), "provider_pause"),
             (Timer::Escalate(InboxItemId(id)), "remind"),
+            (Timer::DailyReport(DestinationId(id)), "daily_report"),
             (Timer::AgentFailover(ActorId(id)), "watch"),
             (Timer::JobFailover(TaskId(id)), "watch_job"),
             (Timer::NewDay(OrgId(id)), "new_day"),
@@ -192,6 +199,7 @@ mod tests {
             Timer::Cascade(Cascade::StopRuns(OrgId(id)), Initiator::System, id),
             &format!(r#"{{"cascade":[{{"stop_runs":"{ID}"}},"system","{ID}"]}}"#),
         );
+        check(Timer::IndexHistory, r#""index_history""#);
         check(Timer::Prune, r#""prune""#);
     }
 }

@@ -1,11 +1,11 @@
-//! Decides which destinations are notified of an inbox item, and escalates items that stay
-//! unanswered. `background::notification_sender` does the sending.
+//! Decides which destinations are notified of an inbox item, escalates items that stay
+//! unanswered, and queues daily reports. `background::notification_sender` does the sending.
 
 use std::time::Duration;
 
 use belay_protocol::api::{InboxItemKind, InboxItemStage};
 use belay_protocol::events::Event;
-use belay_protocol::ids::InboxItemId;
+use belay_protocol::ids::{DestinationId, InboxItemId};
 
 use crate::Result;
 use crate::db::events::StoredEvent;
@@ -13,11 +13,13 @@ use crate::db::identity::actors::Actor;
 use crate::db::inbox::{self, InboxItem};
 use crate::db::notifications::destinations::{self, Destination};
 use crate::db::notifications::queue::{self, NotifiedItem};
-use crate::db::notifications::settings;
+use crate::db::notifications::{daily_reports, settings};
 use crate::db::reads;
 use crate::db::timers::{self, Timer};
 use crate::domain_events::Initiator;
 use crate::store::{Db, Tx};
+
+const FIRST_REPORT_PERIOD: Duration = Duration::from_hours(24);
 
 /// The outbox consumer that turns inbox events into queued notifications.
 pub fn handle(tx: &Tx, event: &StoredEvent) -> Result<()> {
@@ -89,6 +91,24 @@ pub fn remind(tx: &Tx, item: InboxItemId) -> Result<()> {
         inbox::advance_stage(tx, Initiator::System, &item)?;
     }
     Ok(())
+}
+
+/// Queues a destination's report, which starts where its last one ended. While that one is still
+/// undelivered, no other is queued, and a later report covers the days in between.
+pub fn queue_daily_report(tx: &Tx, destination: DestinationId) -> Result<()> {
+    let Some(report) = daily_reports::find(tx, destination)? else {
+        return Ok(());
+    };
+    if !queue::has_pending_report(tx, destination)? {
+        let since = match report.last_at {
+            // It lies ahead if the clock was set back.
+            Some(last_at) if last_at < tx.now => last_at,
+            _ => tx.now - FIRST_REPORT_PERIOD,
+        };
+        queue::create_report(tx, &tx.get(destination)?, since)?;
+        daily_reports::record_queued(tx, destination)?;
+    }
+    daily_reports::schedule_next(tx, &report)
 }
 
 pub fn delete_destination(tx: &Tx, initiator: Initiator, destination: &Destination) -> Result<()> {

@@ -9,8 +9,13 @@ use crate::db::conversations::Conversation;
 use crate::db::conversations::messages::Message;
 use crate::db::events::StoredEvent;
 use crate::db::search::{self, DocumentSubject};
-use crate::db::{files, issues, tasks};
+use crate::db::tasks::{self, Task, history};
+use crate::db::timers::{self, Timer};
+use crate::db::{files, issues};
 use crate::store::{Db, Tx};
+
+/// A task with the longest history takes a few milliseconds to index.
+const HISTORY_BATCH_TASKS: usize = 4;
 
 pub fn index_event(tx: &Tx, event: &StoredEvent) -> Result<()> {
     let subject = |kind, id, conversation, project| DocumentSubject {
@@ -22,23 +27,19 @@ pub fn index_event(tx: &Tx, event: &StoredEvent) -> Result<()> {
     };
     match &event.data.0 {
         Event::TaskCreated { task: key } | Event::TaskUpdated { task: key } => {
-            let Some(task) = tasks::by_key(tx, event.org, key)? else {
-                return Ok(());
-            };
-            let subject = subject(
-                SearchHitKind::Task,
-                task.id.0,
-                task.conversation,
-                Some(task.project),
-            );
-            let title = format!("{key} {}", task.title);
-            search::upsert(
-                tx,
-                &subject,
-                &title,
-                &[&task.description, &task.labels.0.join(" ")],
-            )
+            match tasks::by_key(tx, event.org, key)? {
+                Some(task) => index_task(tx, &task),
+                None => Ok(()),
+            }
         }
+        // Whoever learns of one of these can find the task by its history at once.
+        Event::TaskStateChanged { task: key, .. }
+        | Event::RunEnded {
+            task: Some(key), ..
+        } => match tasks::by_key(tx, event.org, key)? {
+            Some(task) if history::is_unindexed(tx, task.id)? => index_task(tx, &task),
+            _ => Ok(()),
+        },
         Event::IssueCreated { issue: key } | Event::IssueUpdated { issue: key } => {
             let Some(issue) = issues::by_key(tx, event.org, key)? else {
                 return Ok(());
@@ -75,6 +76,38 @@ pub fn index_event(tx: &Tx, event: &StoredEvent) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+fn index_task(tx: &Tx, task: &Task) -> Result<()> {
+    let subject = DocumentSubject {
+        org: task.org,
+        kind: SearchHitKind::Task,
+        id: task.id.0,
+        conversation: task.conversation,
+        project: Some(task.project),
+    };
+    let title = format!("{} {}", task.key(), task.title);
+    let labels = task.labels.0.join(" ");
+    let history = history::list(tx, task.id)?.join("\n");
+    search::upsert(
+        tx,
+        &subject,
+        &title,
+        &[&task.description, &labels, &history],
+    )?;
+    history::mark_indexed(tx, task.id)
+}
+
+/// Indexes the new files and commands of tasks that are still running, or that an earlier release
+/// stored.
+pub fn index_history(tx: &Tx) -> Result<()> {
+    for _ in 0..HISTORY_BATCH_TASKS {
+        let Some(task) = history::next_unindexed(tx)? else {
+            return Ok(());
+        };
+        index_task(tx, &tx.get(task)?)?;
+    }
+    timers::set(tx, Timer::IndexHistory, tx.now)
 }
 
 /// Returns the names of a message's attachments, separated by spaces.

@@ -33,6 +33,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0025_unpriced_tokens.sql"),
     include_str!("../../../migrations/0026_approval_scopes.sql"),
     include_str!("../../../migrations/0027_deadlines.sql"),
+    include_str!("../../../migrations/0028_report.sql"),
+    include_str!("../../../migrations/0029_task_history.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

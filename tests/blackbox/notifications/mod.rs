@@ -1,6 +1,8 @@
 //! Notifications, sent to a real mail server and to a receiver that checks signatures with the
 //! reference library.
 
+#[cfg(target_os = "linux")]
+mod daily_report;
 mod delivery;
 mod destinations;
 
@@ -25,14 +27,7 @@ impl Fixture {
     }
 
     async fn start_with(allow_internal: bool) -> Self {
-        let tls = tempfile::tempdir().unwrap();
-        let certified = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-        std::fs::write(
-            tls.path().join("key"),
-            certified.signing_key.serialize_pem(),
-        )
-        .unwrap();
-        std::fs::write(tls.path().join("certificate"), certified.cert.pem()).unwrap();
+        let tls = create_certificate();
         let belay = Belay::start_with(|server, _| {
             server.env("SSL_CERT_FILE", tls.path().join("certificate"));
             server.args(["--public-url", CONSOLE]);
@@ -49,22 +44,7 @@ impl Fixture {
     }
 
     async fn receiver(&self) -> Receiver {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/receivers");
-        assert!(
-            folder.join("node_modules").exists(),
-            "run `npm ci` in tests/receivers, or scripts/test"
-        );
-        let mut node = self.belay.scratch.program("node");
-        node.arg(folder.join("receive.js"))
-            .args([self.http.number, self.smtp.number].map(|port| port.to_string()));
-        node.args([
-            self.tls.path().join("key"),
-            self.tls.path().join("certificate"),
-        ])
-        .arg(SECRET);
-        let mut node = Running::start(node);
-        node.wait_for_line("listening").await;
-        Receiver(node)
+        Receiver::start(&self.belay, [&self.http, &self.smtp], self.tls.path()).await
     }
 
     fn url(&self, path: &str) -> String {
@@ -106,9 +86,36 @@ impl Fixture {
     }
 }
 
+/// A folder with the mail server's `key` and `certificate`.
+fn create_certificate() -> tempfile::TempDir {
+    let tls = tempfile::tempdir().unwrap();
+    let certified = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let key = certified.signing_key.serialize_pem();
+    std::fs::write(tls.path().join("key"), key).unwrap();
+    std::fs::write(tls.path().join("certificate"), certified.cert.pem()).unwrap();
+    tls
+}
+
 struct Receiver(Running);
 
 impl Receiver {
+    /// `ports` are for HTTP and for SMTP.
+    async fn start(belay: &Belay, ports: [&Port; 2], tls: &Path) -> Self {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/receivers");
+        assert!(
+            folder.join("node_modules").exists(),
+            "run `npm ci` in tests/receivers, or scripts/test"
+        );
+        let mut node = belay.scratch.program("node");
+        node.arg(folder.join("receive.js"))
+            .args(ports.map(|port| port.number.to_string()))
+            .args([tls.join("key"), tls.join("certificate")])
+            .arg(SECRET);
+        let mut node = Running::start(node);
+        node.wait_for_line("listening").await;
+        Self(node)
+    }
+
     /// Waits for the first request to `path`.
     async fn wait_for_path(&mut self, path: &str) -> Value {
         self.containing(&format!(r#"{{"path":"{path}""#)).await

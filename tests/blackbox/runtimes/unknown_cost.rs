@@ -41,6 +41,10 @@ async fn a_cost_that_was_not_reported_is_unknown_and_a_money_budget_says_so() {
         let is_row = |line: &str| line.starts_with(name) && line.trim_end().ends_with(cost);
         assert!(report.lines().any(is_row), "{report}");
     }
+    let report = belay.cli(&["report"]).await.stdout;
+    assert_contains(&report, "Cost: $0.01 or more.");
+    let is_unknown = |line: &str| line.starts_with("coder") && line.contains("unknown");
+    assert!(report.lines().any(is_unknown), "{report}");
     let task = belay.cli(&["task", "show", "T1"]).await.stdout;
     assert!(task.contains("cost unknown"), "{task}");
 }

@@ -205,7 +205,7 @@ async fn edit_mcp_servers(ctx: &Context, agent: String, change: McpServerArgs) -
 async fn print_logs(ctx: &Context, agent: &str, options: LogArgs) -> Result<()> {
     let client = ctx.client()?;
     let source = LogSource::Agent(agent);
-    let output = LogOutput::for_logs(ctx);
+    let output = LogOutput::for_logs(ctx, options.full);
     let tail = options.tail.unwrap_or(DEFAULT_LOG_TAIL);
     let mut after = source.cursor_before_last(client, tail).await?;
     after = source.print_after(client, after, output).await?;

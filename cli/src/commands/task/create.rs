@@ -7,8 +7,8 @@ use super::watch::wait_until_done;
 use crate::args::attachments::AttachArgs;
 use crate::args::parsers::text_or_stdin;
 use crate::args::priority_labels::PriorityLabelArgs;
+use crate::checkout_project::CheckoutProject;
 use crate::context::Context;
-use crate::local::{GitCheckout, is_inside_run};
 use crate::render::tasks::status_line;
 
 #[derive(clap::Args)]
@@ -60,12 +60,13 @@ pub struct CreateArgs {
 impl CreateArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         let attachments = self.attach.upload(ctx).await?;
-        // With an issue or a parent, or inside a run, the server infers the project.
-        let server_infers_project =
-            self.issue.is_some() || self.parent.is_some() || is_inside_run();
+        // With an issue or a parent, the server infers the project.
+        let server_infers_project = self.issue.is_some() || self.parent.is_some();
         let mut project = self.project;
         if project.is_none() && !server_infers_project {
-            project = find_checkout_project(ctx).await?;
+            project = CheckoutProject::find(ctx.client()?)
+                .await?
+                .name_or_warn(ctx);
         }
         let input = NewTask {
             title: self.title,
@@ -91,15 +92,4 @@ impl CreateArgs {
         errln!("Created {key}. Ctrl-C stops watching, but the task keeps running.");
         wait_until_done(ctx, &key).await
     }
-}
-
-/// Returns the name of the project that the current git checkout belongs to.
-async fn find_checkout_project(ctx: &Context) -> Result<Option<String>> {
-    let Some(checkout) = GitCheckout::discover() else {
-        return Ok(None);
-    };
-    let projects = ctx.fetch_all::<ListProjects, _>(Paging::default()).await?;
-    Ok(checkout
-        .find_project(&projects)
-        .map(|project| project.name.clone()))
 }

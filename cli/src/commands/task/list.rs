@@ -3,6 +3,7 @@
 use anyhow::Result;
 use belay_protocol::api::{ListTasks, TaskFilter, TaskState};
 
+use crate::args::parsers::since;
 use crate::args::priority_labels::PriorityLabelFilterArgs;
 use crate::args::{ListLimit, enum_parser};
 use crate::context::Context;
@@ -26,6 +27,9 @@ pub struct ListArgs {
     /// Show only tasks whose thread you follow
     #[arg(long)]
     following: bool,
+    /// Show only tasks that have changed since then, such as 12h, 7d or 2026-03-01
+    #[arg(long, value_name = "TIME", value_parser = since)]
+    since: Option<String>,
     #[command(flatten)]
     limit: ListLimit,
 }
@@ -41,6 +45,7 @@ impl ListArgs {
             label: self.common.label,
             issue: self.issue,
             following: self.following.then_some(true),
+            since: self.since,
             ..Default::default()
         };
         ctx.print_list::<ListTasks, _>(filter, self.limit).await

@@ -1,8 +1,10 @@
 //! `belay task`: creates tasks and moves them through their lifecycle.
 
+mod bulk;
 mod comment;
 mod create;
 mod edit;
+mod export;
 mod files;
 mod list;
 mod revisions;
@@ -38,6 +40,8 @@ pub enum TaskCommand {
         #[command(flatten)]
         options: LogArgs,
     },
+    /// Write a task's whole history as one Markdown transcript
+    Export(export::ExportArgs),
     /// Stream a task's work, then exit with 0 if it is done, or 1 if it is blocked or canceled
     Wait {
         /// Task key, such as T12
@@ -59,13 +63,8 @@ pub enum TaskCommand {
     },
     /// Mark a task as completed
     Complete(SummaryArgs),
-    /// Confirm that a task that someone else completed is really done
-    Verify {
-        #[command(flatten)]
-        summary: SummaryArgs,
-        #[command(flatten)]
-        reviewed: ReviewedCommitArg,
-    },
+    /// Confirm that tasks that someone else completed are really done
+    Verify(bulk::VerifyArgs),
     /// Print a task's own changes
     Diff {
         #[command(flatten)]
@@ -80,19 +79,8 @@ pub enum TaskCommand {
     Runs(TaskKeyArg),
     /// List or download the files in the folder of a task that has no repository
     Files(files::FilesArgs),
-    /// Merge a task's branch, or open its pull request; this also verifies a completed task
-    Merge {
-        /// Task key, such as T12
-        task: String,
-        #[command(flatten)]
-        reviewed: ReviewedCommitArg,
-        /// Message of the commit that lands the task; `-` reads standard input
-        #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
-        message: Option<String>,
-        /// Stream the merge, then exit with 0 only if the task is merged
-        #[arg(long, short)]
-        wait: bool,
-    },
+    /// Merge tasks' branches, or open their pull requests; this also verifies a completed task
+    Merge(bulk::MergeArgs),
     /// Create a task that undoes a merged one
     Revert(OptionalReasonArgs),
     /// Send a completed task back for another attempt
@@ -101,8 +89,8 @@ pub enum TaskCommand {
     Block(RequiredReasonArgs),
     /// Unblock a task, and reset its count of attempts
     Unblock(OptionalReasonArgs),
-    /// Cancel a task, and stop the work on it
-    Cancel(OptionalReasonArgs),
+    /// Cancel tasks, and stop the work on them
+    Cancel(bulk::CancelArgs),
     /// Reopen a canceled or verified task
     Reopen(OptionalReasonArgs),
     /// Post a comment in a task's thread
@@ -114,13 +102,6 @@ pub struct TaskKeyArg {
     /// Task key, such as T12; inside an agent's run, defaults to the run's task
     #[arg(env = "BELAY_TASK", hide_env = true)]
     task: String,
-}
-
-#[derive(clap::Args)]
-pub struct ReviewedCommitArg {
-    /// The commit that you reviewed; fails if the task has another by now
-    #[arg(long)]
-    commit: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -178,6 +159,7 @@ impl TaskCommand {
                     .await
             }
             Self::Logs { key, options } => watch::print_logs(ctx, &key.task, options).await,
+            Self::Export(args) => args.run(ctx).await,
             Self::Wait { task } => watch::wait_until_done(ctx, &task).await,
             Self::Edit(args) => {
                 ctx.call_and_print::<UpdateTask>(args.into(), render_details)
@@ -191,14 +173,7 @@ impl TaskCommand {
                 transition::<AssignTask>(ctx, Assignment { task, assignee }).await
             }
             Self::Complete(args) => transition::<CompleteTask>(ctx, args.into()).await,
-            Self::Verify { summary, reviewed } => {
-                let input = Verification {
-                    task: summary.key.task,
-                    summary: summary.summary,
-                    commit: reviewed.commit,
-                };
-                transition::<VerifyTask>(ctx, input).await
-            }
+            Self::Verify(args) => args.run(ctx).await,
             Self::Diff {
                 key: TaskKeyArg { task },
                 revision,
@@ -206,23 +181,7 @@ impl TaskCommand {
             Self::Files(args) => args.run(ctx).await,
             Self::Revisions(key) => revisions::print(ctx, key.task).await,
             Self::Runs(key) => runs::print(ctx, key.task).await,
-            Self::Merge {
-                task,
-                reviewed,
-                message,
-                wait,
-            } => {
-                let request = MergeRequest {
-                    task,
-                    commit: reviewed.commit,
-                    message,
-                };
-                if wait {
-                    watch::merge_and_wait(ctx, request).await
-                } else {
-                    transition::<MergeTask>(ctx, request).await
-                }
-            }
+            Self::Merge(args) => args.run(ctx).await,
             Self::Revert(args) => transition::<RevertTask>(ctx, args.into()).await,
             Self::Reject(args) => {
                 let input = Rejection {
@@ -240,7 +199,7 @@ impl TaskCommand {
                 transition::<BlockTask>(ctx, input).await
             }
             Self::Unblock(args) => transition::<UnblockTask>(ctx, args.into()).await,
-            Self::Cancel(args) => transition::<CancelTask>(ctx, args.into()).await,
+            Self::Cancel(args) => args.run(ctx).await,
             Self::Reopen(args) => transition::<ReopenTask>(ctx, args.into()).await,
             Self::Comment(args) => args.run(ctx).await,
         }

@@ -1,6 +1,6 @@
 //! Streams a task's work until it ends, for `task logs`, `task wait` and the `--wait` flags.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use belay_protocol::api::*;
 use belay_protocol::errors::Code;
 
@@ -15,7 +15,7 @@ use crate::render::tasks::status_line;
 pub async fn print_logs(ctx: &Context, key: &str, options: LogArgs) -> Result<()> {
     let client = ctx.client()?;
     let source = LogSource::Task(key);
-    let output = LogOutput::for_logs(ctx);
+    let output = LogOutput::for_logs(ctx, options.full);
     let after = match options.tail {
         Some(count) => source.cursor_before_last(client, count).await?,
         None => None,
@@ -43,23 +43,31 @@ pub async fn wait_until_done(ctx: &Context, key: &str) -> Result<()> {
     bail!("{} is {}. {}", card.key, card.state, or_empty(&task.reason))
 }
 
-/// Requests a task's merge and streams it. Fails unless the task ends merged.
-pub async fn merge_and_wait(ctx: &Context, request: MergeRequest) -> Result<()> {
-    let after = LogSource::Task(&request.task)
+/// A merge that was requested, and where its activity starts.
+pub struct RequestedMerge {
+    key: String,
+    last_entry: Option<i64>,
+}
+
+pub async fn request_merge(ctx: &Context, request: MergeRequest) -> Result<RequestedMerge> {
+    let last_entry = LogSource::Task(&request.task)
         .cursor_before_last(ctx.client()?, 0)
         .await?;
     let key = ctx.call::<MergeTask>(request).await?.card.key;
-    let task = follow(ctx, &key, after, LogOutput::for_wait(ctx)).await?;
-    let is_merged = task.card.landing == Some(MergeState::Merged);
-    if is_merged || ctx.json {
-        ctx.print(&task, |task| {
-            let base = or_empty(&task.code.base);
-            let commit = or_empty(&task.code.merge_commit);
-            format!("{key} is merged into {base}, as {commit:.10}.")
-        });
+    Ok(RequestedMerge { key, last_entry })
+}
+
+impl RequestedMerge {
+    /// Streams the merge, and returns the task, whether or not it has merged.
+    pub async fn wait(self, ctx: &Context) -> Result<Task> {
+        follow(ctx, &self.key, self.last_entry, LogOutput::for_wait(ctx)).await
     }
-    ensure!(is_merged, "{key} is not merged. {}", or_empty(&task.reason));
-    Ok(())
+}
+
+pub fn render_merged(task: &Task) -> String {
+    let base = or_empty(&task.code.base);
+    let commit = or_empty(&task.code.merge_commit);
+    format!("{} is merged into {base}, as {commit:.10}.", task.card.key)
 }
 
 fn render_outcome(task: &Task) -> String {
@@ -115,23 +123,13 @@ async fn follow(
 }
 
 async fn has_ended(client: &Client, task: &TaskCard) -> Result<bool> {
-    let is_merging = matches!(
-        task.landing,
-        Some(MergeState::Queued | MergeState::Merging | MergeState::PullRequest)
-    );
-    if task.step.is_some() || is_merging {
-        return Ok(false);
-    }
-    // An agent's review starts automatically, and may send the task back.
-    if task.state == TaskState::Completed
-        && let Some(reviewer) = &task.reviewer
-    {
-        return Ok(!is_unarchived_agent(client, reviewer).await?);
-    }
-    Ok(matches!(
-        task.state,
-        TaskState::Completed | TaskState::Verified | TaskState::Blocked | TaskState::Canceled
-    ))
+    let is_reviewed_by_agent = match &task.reviewer {
+        Some(reviewer) if task.state == TaskState::Completed => {
+            is_unarchived_agent(client, reviewer).await?
+        }
+        _ => false,
+    };
+    Ok(task.has_ended(is_reviewed_by_agent))
 }
 
 async fn is_unarchived_agent(client: &Client, name: &str) -> Result<bool> {

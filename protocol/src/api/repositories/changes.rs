@@ -93,3 +93,14 @@ pub struct DiffSize {
     /// Whether the diff exceeded the size limit and was truncated.
     pub cut: bool,
 }
+
+impl DiffSize {
+    /// Such as `2 files, +10 -3`.
+    pub fn summary(&self) -> String {
+        let noun = if self.files == 1 { "file" } else { "files" };
+        format!(
+            "{} {noun}, +{} -{}",
+            self.files, self.additions, self.deletions
+        )
+    }
+}

@@ -23,6 +23,11 @@ operations! {
     GetTaskDiff "get_task_diff": Get "/tasks/{task}/diff"
         (DiffQuery) -> () as Download, for Members;
 
+    /// Reads a task's own changes as a unified diff. A long diff comes in parts: pass `next_offset`
+    /// as `offset` for the next one.
+    ReadTaskDiff "read_task_diff": Get "/tasks/{task}/diff/text"
+        (DiffTextQuery) -> DiffText, for People, tool;
+
     /// Lists the submissions of a task's work, oldest first.
     ListRevisions "list_revisions": Get "/tasks/{task}/revisions"
         (RevisionFilter) -> Page<Revision>, for Members;

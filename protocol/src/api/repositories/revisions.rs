@@ -42,6 +42,26 @@ pub struct DiffQuery {
     pub revision: Option<u32>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DiffTextQuery {
+    /// A key such as `T12`.
+    pub task: String,
+    /// A revision's number. Defaults to the latest diff.
+    pub revision: Option<u32>,
+    /// The `next_offset` of the previous part.
+    pub offset: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DiffText {
+    /// The size of the whole diff. Null until the task's work is first checked.
+    pub size: Option<DiffSize>,
+    /// Null for the last part.
+    pub next_offset: Option<u64>,
+    pub text: String,
+}
+
 /// One submission of a task's work. It never changes.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Revision {

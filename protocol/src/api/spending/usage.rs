@@ -100,6 +100,12 @@ impl Usage {
         }
     }
 
+    /// Like [`Self::format_cost`], but `None` if no run has reported any usage. That does not mean
+    /// that the work was free: a `command` runtime reports nothing.
+    pub fn format_reported_cost(&self) -> Option<String> {
+        (self.tokens() > 0 || self.cost_usd > 0.0).then(|| self.format_cost())
+    }
+
     /// Whether tokens were used, and no cost is known for any of them.
     pub fn is_cost_unknown(&self) -> bool {
         self.unpriced_tokens > 0 && self.cost_usd <= 0.0

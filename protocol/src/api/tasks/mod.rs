@@ -1,8 +1,10 @@
 //! Tasks: units of work with one assignee, a thread, and a result that someone else verifies.
 
 pub(super) mod plans;
+pub(super) mod wait;
 
 pub use plans::*;
+pub use wait::*;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -259,6 +261,8 @@ pub struct TaskFilter {
     pub issue: Option<String>,
     /// Only tasks whose thread you follow.
     pub following: Option<bool>,
+    /// Only tasks that have changed since then: a duration such as `12h`, or an RFC 3339 time.
+    pub since: Option<String>,
     /// Sort order by key. `desc` by default.
     pub order: Option<Order>,
     /// The maximum number of items. 50 by default.

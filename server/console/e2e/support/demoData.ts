@@ -282,6 +282,7 @@ export async function createDemoData(belay: Belay) {
     "task-changes": "/tasks/T3?tab=changes",
     "task-plan": "/tasks/T15?tab=plan",
     graph: "/tasks?view=graph",
+    report: "/report",
     issues: "/issues",
     issue: "/issues/I1",
     projects: "/projects",

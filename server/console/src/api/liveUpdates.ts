@@ -48,6 +48,7 @@ function refreshConversation(conversation: string) {
 
 function refreshSpending() {
   refreshRoute("GET /usage");
+  refreshRoute("GET /report");
   refreshRoute("GET /budgets");
 }
 
@@ -147,6 +148,7 @@ function handleEvent(event: EventRecord) {
     refreshWork();
   } else if (typeStartsWith("pm.task.") || typeStartsWith("pm.issue.")) {
     refreshWork();
+    refreshRoute("GET /report");
     refreshRoute("GET /issues");
     refreshRoute("GET /issues/{issue}");
     refreshRoute("GET /projects");

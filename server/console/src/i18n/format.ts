@@ -1,6 +1,8 @@
 // Formats times, durations and quantities in the user's language.
 import { language, t } from "./index";
 
+export const LOCAL_TIME_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+
 const dateFormatter = (options: Intl.DateTimeFormatOptions) => {
   const format = new Intl.DateTimeFormat(language, options);
   return (at: string) => format.format(new Date(at));

@@ -7,6 +7,7 @@ import {
   CircleCheckBig,
   CircleDot,
   Inbox,
+  Newspaper,
   Server,
   Settings,
 } from "lucide-react";
@@ -15,6 +16,7 @@ import { t } from "@/i18n";
 /** Pressing G and then `key` opens the page. */
 export const MAIN_PAGES = {
   inbox: { to: "/inbox", label: t("Inbox"), icon: Inbox, key: "i" },
+  report: { to: "/report", label: t("Report"), icon: Newspaper, key: "r" },
   tasks: { to: "/tasks", label: t("Tasks"), icon: CircleCheckBig, key: "t" },
   issues: { to: "/issues", label: t("Issues"), icon: CircleDot, key: "u" },
   projects: { to: "/projects", label: t("Projects"), icon: Box, key: "p" },

@@ -17,7 +17,8 @@ import { AccountMenu } from "./AccountMenu";
 import { CommandPalette } from "./CommandPalette";
 import { MAIN_PAGES, type MainPage } from "./mainPages";
 
-const { inbox, tasks, issues, projects, schedules, fleet, workers, usage, settings } = MAIN_PAGES;
+const { inbox, report, tasks, issues, projects, schedules, fleet, workers, usage, settings } =
+  MAIN_PAGES;
 
 /**
  * Maps the first path segment of a page with no sidebar link to the link that should be
@@ -105,6 +106,7 @@ export function Sidebar() {
           <PageLink page={inbox}>
             <InboxCount />
           </PageLink>
+          <PageLink page={report} />
           <PageLink page={tasks} />
           <PageLink page={issues} />
           <PageLink page={projects} />
@@ -136,7 +138,7 @@ export function MorePage() {
         <AccountMenu />
         <QuickActions />
         <NavGroup title={useMe().organization}>
-          {[issues, projects, schedules, workers, usage, settings].map((page) => (
+          {[report, issues, projects, schedules, workers, usage, settings].map((page) => (
             <PageLink key={page.to} page={page} />
           ))}
         </NavGroup>

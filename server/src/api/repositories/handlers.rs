@@ -7,6 +7,7 @@ use belay_protocol::api::{
     NewLineComment, NewLineComments, Page, Side, TaskAction, TaskState,
 };
 
+use super::diffs;
 use super::revisions::require_reviewed_commit;
 use crate::api::core::registry::Registry;
 use crate::api::core::request::{Content, Request};
@@ -15,7 +16,7 @@ use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::repositories::changes::{self, DiffComment};
-use crate::db::repositories::revisions::{self, RevisionKey};
+use crate::db::repositories::revisions;
 use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::services::authz::caller::Caller;
@@ -43,22 +44,7 @@ pub async fn task_diff(app: &App, request: Request) -> Result<Content> {
     let find_diff = |db: &Db, caller: &Caller, request: &Request| {
         let input: DiffQuery = request.parse()?;
         let task = resolve::task(db, caller, &input.task)?;
-        let Some(number) = input.revision else {
-            return Ok(changes::find(db, task.id)?.and_then(|changes| changes.diff));
-        };
-        match revisions::find(
-            db,
-            RevisionKey {
-                task: task.id,
-                number,
-            },
-        )? {
-            Some(revision) => Ok(revision.diff),
-            None => Err(Error::not_found(format!(
-                "{} has no revision {number}.",
-                task.key()
-            ))),
-        }
+        Ok(diffs::find(db, &task, input.revision)?.sha256)
     };
     match app.query(request, find_diff).await? {
         Some(sha256) => app.blobs.read(&sha256).await.map(Content::File),

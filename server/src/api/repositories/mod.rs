@@ -1,5 +1,6 @@
 //! Operations on a project's repository settings, and on a task's revisions, diff and merge.
 
+pub mod diffs;
 mod folders;
 pub mod handlers;
 pub mod project_settings;

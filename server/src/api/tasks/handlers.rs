@@ -303,6 +303,10 @@ fn list(db: &Db, caller: &Caller, input: TaskFilter) -> Result<Page<TaskCard>> {
         states: input.state,
         assignee: assignee.map(|actor| actor.id),
         issue: issue.map(|issue| issue.id),
+        updated_since: input
+            .since
+            .map(|since| validate::past_time("since", &since))
+            .transpose()?,
         order: input.order.unwrap_or(Order::Desc),
     };
     let page = PageRequest::new(input.limit, input.cursor)?;

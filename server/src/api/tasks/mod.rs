@@ -5,3 +5,4 @@ mod links;
 pub mod plans;
 pub mod threads;
 pub mod views;
+pub mod wait;

@@ -6,6 +6,7 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, DestinationId, OrgId};
 use belay_protocol::time::Time;
 
+use super::daily_reports;
 use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::domain_events::Initiator;
 use crate::store::{Db, Filter, Json, Scope, Tx, record};
@@ -28,6 +29,15 @@ record! {
         kinds: Json<Vec<InboxItemKind>>,
         creator: ActorId,
         created_at: Time,
+    }
+}
+
+impl Destination {
+    /// The person whose private content may be sent here: only one who created the destination for
+    /// themselves. An admin can create a destination in any person's name, but has no right to
+    /// private content.
+    pub fn private_reader(&self) -> Option<ActorId> {
+        self.person.filter(|person| *person == self.creator)
     }
 }
 
@@ -76,6 +86,7 @@ pub fn delete(tx: &Tx, initiator: Initiator, destination: &Destination) -> Resul
         destination: destination.name.clone(),
     };
     tx.publish(initiator, destination.org, Scope::Org, event);
+    daily_reports::delete(tx, destination.id)?;
     tx.execute("DELETE FROM destinations WHERE id = ?", &[&destination.id])?;
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! The queue of notifications. A notification collects inbox items until its first attempt.
 //! [`apply`] is the only writer of its state.
 //!
-//! A destination's notifications are sent in order. So a destination that is down has at most two
-//! pending ones: one that is being retried, and one that collects new items.
+//! A destination's notifications are sent in order. So a destination that is down has at most three
+//! pending ones: one that is being retried, one that collects new items, and one daily report.
 
 use std::time::Duration;
 
@@ -37,6 +37,8 @@ record! {
         destination: DestinationId,
         /// A test notification gets one attempt, and does not wait for other notifications.
         test: bool,
+        /// Set for a daily report, which covers the time from then until `at`, and has no items.
+        report_since: Option<Time>,
         state: NotificationState,
         attempts: u32,
         /// The time of the latest attempt.
@@ -83,6 +85,7 @@ impl Notification {
             org: destination.org,
             destination: destination.id,
             test: false,
+            report_since: None,
             state: NotificationState::Pending,
             attempts: 0,
             tried_at: None,
@@ -144,6 +147,25 @@ pub fn create_test(
     Ok(notification)
 }
 
+/// Queues the report for the time from `since` until now.
+pub fn create_report(tx: &Tx, destination: &Destination, since: Time) -> Result<()> {
+    let notification = Notification {
+        report_since: Some(since),
+        ..Notification::new(destination, tx.now)
+    };
+    tx.insert(&notification)?;
+    publish_change(tx, Initiator::System, &notification);
+    Ok(())
+}
+
+pub fn has_pending_report(db: &Db, destination: DestinationId) -> Result<bool> {
+    db.value(
+        "SELECT EXISTS (SELECT 1 FROM notifications
+         WHERE destination = ? AND state = 'pending' AND report_since IS NOT NULL)",
+        &[&destination],
+    )
+}
+
 /// Returns the notification that collects new items for a destination, and creates it if needed.
 pub fn find_or_create_batch(
     tx: &Tx,
@@ -151,8 +173,8 @@ pub fn find_or_create_batch(
     destination: &Destination,
 ) -> Result<NotificationId> {
     let latest: Option<Notification> = tx.find(
-        "WHERE destination = ? AND NOT test AND (state = 'pending' OR attempts > 0)
-         ORDER BY id DESC",
+        "WHERE destination = ? AND NOT test AND report_since IS NULL
+         AND (state = 'pending' OR attempts > 0) ORDER BY id DESC",
         &[&destination.id],
     )?;
     let mut due_at = tx.now + MIN_BATCH_DELAY;
@@ -285,6 +307,7 @@ mod tests {
                 org: OrgId::new(),
                 destination: DestinationId::new(),
                 test,
+                report_since: None,
                 state: NotificationState::Pending,
                 attempts,
                 tried_at: Some(now),

@@ -9,6 +9,7 @@ pub mod inbox;
 pub mod member_resources;
 pub mod memory;
 pub mod prompt_history;
+pub mod report;
 pub mod scheduling;
 pub mod search_results;
 pub mod server_stats;

@@ -6,6 +6,7 @@
 
 use belay_protocol::api::{IssueState, Order, Priority, TaskState};
 use belay_protocol::ids::{ActorId, IssueId, OrgId, ProjectId};
+use belay_protocol::time::Time;
 
 use super::visibility;
 use crate::Result;
@@ -25,6 +26,7 @@ const MAX_COUNTED_ROWS: u32 = 10_000;
 
 const BY_LABEL: &str = "task_labels CROSS JOIN tasks USING (org, state, number)";
 const BY_PROJECT: &str = "tasks INDEXED BY tasks_by_project";
+const BY_UPDATE: &str = "tasks INDEXED BY tasks_by_update";
 
 /// The filters that tasks and issues have in common.
 pub struct CommonFilters {
@@ -42,6 +44,7 @@ pub struct TaskQuery {
     pub states: Vec<TaskState>,
     pub assignee: Option<ActorId>,
     pub issue: Option<IssueId>,
+    pub updated_since: Option<Time>,
     pub order: Order,
 }
 
@@ -69,7 +72,7 @@ pub fn list_tasks(
 ) -> Result<RecordPage<Task>> {
     let plan = plan_query(db, viewer, query)?;
     let by_number = Sort::by("number", query.order, |task: &Task| task.number);
-    if query.common.following == Some(false) {
+    if query.common.following == Some(false) && plan.from != BY_UPDATE {
         let ranges = readers::list_unfollowed_ranges(db, viewer.id)?;
         return page.list_in_ranges(
             db,
@@ -117,12 +120,22 @@ struct QueryPlan {
 fn plan_query(db: &Db, viewer: &Actor, query: &TaskQuery) -> Result<QueryPlan> {
     let mut filter = common_filter(viewer, "tasks", &query.common)
         .and_if("assignee = ?v", query.assignee)
-        .and_if("issue = ?v", query.issue);
+        .and_if("issue = ?v", query.issue)
+        .and_if("updated_at >= ?v", query.updated_since);
     if query.issue.is_some() {
         let filter = filter.and_any("state", query.states.clone());
         return Ok(QueryPlan {
             filter,
             from: "tasks INDEXED BY tasks_by_issue",
+            searches: Vec::new(),
+        });
+    }
+    if let Some(since) = query.updated_since
+        && have_few_changed(db, viewer.org, since)?
+    {
+        return Ok(QueryPlan {
+            filter: filter.and_any("state", query.states.clone()),
+            from: BY_UPDATE,
             searches: Vec::new(),
         });
     }
@@ -176,6 +189,14 @@ fn plan_query(db: &Db, viewer: &Actor, query: &TaskQuery) -> Result<QueryPlan> {
         from: "tasks INDEXED BY tasks_by_state",
         searches: states,
     })
+}
+
+/// Whether so few tasks have changed that sorting them all is faster than scanning tasks in order.
+fn have_few_changed(db: &Db, org: OrgId, since: Time) -> Result<bool> {
+    db.value(
+        "SELECT count(*) < ?3 FROM (SELECT 1 FROM tasks WHERE org = ?1 AND updated_at >= ?2 LIMIT ?3)",
+        &[&org, &since, &MAX_COUNTED_ROWS],
+    )
 }
 
 /// The `FROM` clause of the indexed filter that matches the fewest tasks.

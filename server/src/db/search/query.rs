@@ -88,6 +88,10 @@ impl Query {
         }
     }
 
+    pub fn phrase_count(&self) -> usize {
+        self.phrases.len()
+    }
+
     /// The ranks that this query's results can have, best first.
     pub fn ranks(&self) -> impl Iterator<Item = Rank> {
         RANKS.into_iter().filter(|rank| match rank.last_word {

@@ -6,6 +6,7 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::TaskId;
 
 use super::Task;
+use super::outcomes::{self, Outcome};
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::Tx;
 use crate::{Error, Result};
@@ -57,6 +58,9 @@ pub fn set_merge_state(
         "UPDATE tasks SET landing = ?, updated_at = ? WHERE id = ?",
         &[&merge_state, &tx.now, &id],
     )?;
+    if merge_state == Some(MergeState::Merged) {
+        outcomes::record(tx, &task, Outcome::Merged)?;
+    }
     task.publish(
         tx,
         initiator,

@@ -2,9 +2,11 @@
 
 mod assignment;
 pub mod cycles;
+pub mod history;
 pub mod lifecycle;
 pub mod links;
 mod merge_state;
+mod outcomes;
 pub mod record;
 
 use belay_protocol::api::{MergeState, TaskState};
@@ -247,6 +249,7 @@ pub fn apply(
             },
         );
     }
+    outcomes::record_transition(tx, initiator, &task, from, transition)?;
     set_merge_state(tx, initiator, id, next.merge_state)?;
     Ok(Task {
         merge_state: next.merge_state,

@@ -19,7 +19,7 @@ impl SendError {
         }
     }
 
-    pub(super) fn temporary(message: impl Into<String>) -> Self {
+    pub fn temporary(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
             permanent: false,

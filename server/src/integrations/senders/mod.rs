@@ -7,6 +7,7 @@ mod email;
 mod http;
 mod message;
 mod payloads;
+mod report_text;
 
 use belay_protocol::api::{DestinationKind, NewDestination};
 use belay_protocol::limits::truncate;
@@ -17,7 +18,7 @@ pub use self::address::Address;
 pub use self::address_guard::AddressPolicy;
 use self::attempt::ATTEMPT_TIMEOUT;
 pub use self::attempt::SendError;
-pub use self::message::{OutgoingItem, OutgoingMessage};
+pub use self::message::{Content, OutgoingItem, OutgoingMessage};
 
 const MAX_FIELD_BYTES: usize = 2048;
 const MAX_ERROR_BYTES: usize = 400;

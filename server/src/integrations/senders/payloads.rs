@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::message::Paragraph;
-use super::{Address, OutgoingMessage};
+use super::{Address, Content, OutgoingItem, OutgoingMessage};
 
 const MAX_WEBHOOK_ITEMS: usize = 100;
 
@@ -82,14 +82,16 @@ fn parse_webhook_key(secret: &str) -> Option<Vec<u8>> {
 
 /// A request that is signed as the Standard Webhooks specification describes.
 fn webhook_request(address: &Address, message: &OutgoingMessage, timestamp: i64) -> HttpRequest {
-    let (items, omitted) = message
-        .items
-        .split_at(message.items.len().min(MAX_WEBHOOK_ITEMS));
-    let payload = json!({
-        "type": if items.is_empty() { "test" } else { "attention" },
-        "timestamp": message.created_at,
-        "data": { "items": items, "more": omitted.len(), "url": message.inbox_url },
-    });
+    let items_data = |items: &[OutgoingItem]| {
+        let (items, omitted) = items.split_at(items.len().min(MAX_WEBHOOK_ITEMS));
+        json!({ "items": items, "more": omitted.len(), "url": message.url })
+    };
+    let (kind, data) = match &message.content {
+        Content::Test => ("test", items_data(&[])),
+        Content::Items(items) => ("attention", items_data(items)),
+        Content::Report(report) => ("report", json!({ "report": report, "url": message.url })),
+    };
+    let payload = json!({ "type": kind, "timestamp": message.created_at, "data": data });
     let body = payload.to_string();
     let id = message.id.to_string();
     let key = address
@@ -160,15 +162,11 @@ fn ntfy_request(address: &Address, message: &OutgoingMessage) -> HttpRequest {
     if let Some(token) = &address.secret {
         headers.push(("authorization", format!("Bearer {token}")));
     }
-    let click_url = match &message.items[..] {
-        [only_item] => &only_item.url,
-        _ => &message.inbox_url,
-    };
     let body = json!({
         "topic": parse_ntfy_topic(&address.url),
         "title": message.title(),
         "message": message.plain_text(),
-        "click": click_url,
+        "click": message.click_url(),
     });
     HttpRequest {
         url,

@@ -14,6 +14,7 @@ use crate::db::activity::{self, Source};
 use crate::db::files::blobs;
 use crate::db::identity::actors;
 use crate::db::runs::{self, Run};
+use crate::db::tasks::history;
 use crate::domain_events::Initiator;
 use crate::services::spending::providers;
 use crate::store::{Scope, Tx};
@@ -53,6 +54,9 @@ pub fn store(tx: &Tx, initiator: Initiator, run: &Run, events: Vec<RunEvent>) ->
         };
         if entry.kind() == Kind::ToolCall {
             providers::handle_success(tx, initiator, run)?;
+            if let Some(task) = run.task {
+                history::add_tool_call(tx, task, entry.tool(), &entry.text)?;
+            }
         }
         require_uploaded_blob(tx, run.worker, &mut entry)?;
         let entry_id = activity::append(tx, &source, Time::from_millis(event.at), &entry)?;

@@ -8,6 +8,8 @@ use belay_protocol::hosts::HostPattern;
 use belay_protocol::limits::{
     MAX_FILE_NAME_BYTES, MAX_LABELS, MAX_NAME_CHARS, MAX_TEXT_BYTES, MAX_TITLE_CHARS,
 };
+use belay_protocol::time::Time;
+use jiff::tz::TimeZone;
 
 use crate::blob_store::is_hex;
 use crate::db::conversations::mentions::is_name_character;
@@ -172,6 +174,12 @@ pub fn labels(labels: &[String]) -> Result<Vec<String>> {
     labels.sort();
     labels.dedup();
     Ok(labels)
+}
+
+/// A duration before now, or a date or a time. One that has no offset is in UTC.
+pub fn past_time(field: &str, text: &str) -> Result<Time> {
+    Time::parse_past(text, Time::now(), &TimeZone::UTC)
+        .map_err(|error| Error::invalid_input(format!("`{field}` is invalid: {error}.")))
 }
 
 /// Requires a number from 1 to `max`.

@@ -91,6 +91,12 @@ impl CliProtocol for ClaudeAdapter {
             "stream_event" if line["parent_tool_use_id"].is_null() => {
                 self.on_stream_event(&line["event"], cx)
             }
+            "assistant" if line["parent_tool_use_id"].is_string() => {
+                cx.as_subagent(|cx| self.on_assistant_message(line, cx))
+            }
+            "user" if line["parent_tool_use_id"].is_string() => {
+                cx.as_subagent(|cx| self.on_tool_results(line, cx))
+            }
             "assistant" => self.on_assistant_message(line, cx),
             "user" => self.on_tool_results(line, cx),
             "rate_limit_event" => self.on_rate_limit(&line["rate_limit_info"]),

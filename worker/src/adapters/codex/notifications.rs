@@ -32,14 +32,15 @@ impl CodexAdapter {
                 }
             }
             "turn/completed" if is_main_thread => self.on_turn_completed(&params["turn"], cx),
-            "item/started" => {
+            "item/started" if is_main_thread => {
                 let is_tool_call = self.start_tool_call(&params["item"], cx);
-                if !is_tool_call && is_main_thread {
+                if !is_tool_call {
                     cx.start_block();
                 }
             }
+            "item/started" => cx.as_subagent(|cx| _ = self.start_tool_call(&params["item"], cx)),
             "item/completed" if is_main_thread => self.on_main_thread_item(&params["item"], cx),
-            "item/completed" => self.end_tool_call(&params["item"], cx),
+            "item/completed" => cx.as_subagent(|cx| self.end_tool_call(&params["item"], cx)),
             "item/agentMessage/delta" if is_main_thread => cx.stream_text(text(&params["delta"])),
             "thread/tokenUsage/updated" => self.on_token_usage(params, cx),
             "serverRequest/resolved" => cx.withdraw_approval(&params["requestId"]),

@@ -73,6 +73,17 @@ impl SessionContext<'_> {
         }));
     }
 
+    /// Runs `report`, and marks the activity that it reports as a subagent's.
+    pub fn as_subagent(&mut self, report: impl FnOnce(&mut Self)) {
+        let start = self.effects.len();
+        report(self);
+        for effect in &mut self.effects[start..] {
+            if let Effect::Event(Payload::Activity(activity)) = effect {
+                activity.subagent = true;
+            }
+        }
+    }
+
     /// Fails each tool call that will get no result, so that it does not appear to run for ever.
     pub(super) fn fail_running_tools(&mut self) {
         for id in self.state.tools.keys().cloned().collect::<Vec<_>>() {

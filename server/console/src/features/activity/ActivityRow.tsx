@@ -27,6 +27,7 @@ import { t } from "@/i18n";
 import { formatBytes, formatDateTime, formatPreciseDuration } from "@/i18n/format";
 import { Markdown } from "@/markdown/Markdown";
 import { CodeBlock } from "@/ui/CodeBlock";
+import { Chip } from "@/ui/indicators";
 import {
   stripAnsiCodes,
   toolKind,
@@ -155,6 +156,7 @@ function ToolCall({
   return (
     <>
       <ExpandableSummary icon={TOOL_ICONS[kind]} {...expandable}>
+        {(call ?? result)?.subagent && <Chip>{t("Subagent")}</Chip>}
         <span className="max-w-1/2 shrink-0 truncate font-medium">{tool || t("Result")}</span>
         <span
           className={clsx("flex-1 truncate text-soft", kind !== "belay" && "font-mono text-xs")}

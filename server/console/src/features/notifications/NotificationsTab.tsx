@@ -1,12 +1,13 @@
 // Notification settings: destinations, timing, and the delivery log.
-import { Send } from "lucide-react";
+import { Newspaper, Send } from "lucide-react";
 import { useState } from "react";
 import { mutateAndRefresh, refreshRoute, useApiQuery, useFullList } from "@/api/cache";
 import { useIsAdmin } from "@/api/sharedQueries";
 import type { Destination, Notification, NotificationState } from "@/api/types";
 import { inboxItemStyle } from "@/features/inbox/labels";
 import { t } from "@/i18n";
-import { Button } from "@/ui/Button";
+import { Button, IconButton } from "@/ui/Button";
+import { openDialog } from "@/ui/dialog";
 import { DurationField, Form } from "@/ui/form";
 import { Status, type StatusStyle } from "@/ui/indicators";
 import { Column, Section } from "@/ui/layout";
@@ -15,18 +16,17 @@ import { QueryResult } from "@/ui/states";
 import { Countdown, RelativeTime } from "@/ui/time";
 import { showToast } from "@/ui/toast";
 import { BrowserNotificationSection } from "./browserNotifications";
+import { DailyReportDialog } from "./DailyReportDialog";
 import { NewDestinationDialog, SERVICES } from "./NewDestinationDialog";
 
-function DestinationRow({
-  destination: { name: name, kind, host, person, kinds },
-}: {
-  destination: Destination;
-}) {
+function DestinationRow({ destination }: { destination: Destination }) {
+  const { name, kind, host, person, kinds, daily_report: report } = destination;
   const details = [
     SERVICES[kind].label,
     host,
     person && t("{name}'s Inbox", { name: person }),
     kinds.map((itemKind) => inboxItemStyle({ kind: itemKind }).label).join(", "),
+    report && t("Daily report at {time}", { time: `${report.at} (${report.timezone})` }),
   ];
   const sendTest = () =>
     mutateAndRefresh("POST /destinations/{destination}/test", { destination: name }).then(() =>
@@ -35,6 +35,11 @@ function DestinationRow({
   return (
     <li>
       <RowSummary title={name} detail={details.filter(Boolean).join(" · ")} />
+      <IconButton
+        label={t("Daily report")}
+        icon={Newspaper}
+        onClick={() => openDialog(<DailyReportDialog destination={destination} />)}
+      />
       <Button icon={Send} onClick={sendTest}>
         {t("Send a test")}
       </Button>
@@ -80,23 +85,19 @@ const NOTIFICATION_STATE_STYLES: Record<NotificationState, StatusStyle> = {
   obsolete: { label: t("No longer needed"), tone: "muted" },
 };
 
+function logTitle({ test, report_since, summary }: Notification) {
+  if (test) return t("Test notification");
+  if (report_since) return t("Daily report");
+  return summary ?? t("Private item");
+}
+
 function LogRow({ entry }: { entry: Notification }) {
-  const {
-    destination: name,
-    state,
-    test,
-    items,
-    summary,
-    attempts,
-    error,
-    next_attempt_at,
-    created_at,
-  } = entry;
+  const { destination: name, state, items, attempts, error, next_attempt_at, created_at } = entry;
   const showError = error !== null && (state === "pending" || state === "failed");
   return (
     <li>
       <div className="min-w-0 flex-1">
-        <p className="truncate">{test ? t("Test notification") : (summary ?? t("Private item"))}</p>
+        <p className="truncate">{logTitle(entry)}</p>
         <p className="text-xs text-muted">
           {name} · <RelativeTime at={created_at} />
           {items > 1 && ` · ${t("{n} items", { n: items })}`}

@@ -4,12 +4,10 @@ import { useState } from "react";
 import { callApi } from "@/api/client";
 import type { Schedule } from "@/api/types";
 import { language, t } from "@/i18n";
-import { formatShortDateTime } from "@/i18n/format";
+import { formatShortDateTime, LOCAL_TIME_ZONE } from "@/i18n/format";
 import { useDebounced } from "@/lib/useDebounced";
 import { Select, TextField } from "@/ui/form";
 import { DEFAULT_RECURRENCE, fromCron, toCron, type Recurrence, type Repeat } from "./recurrence";
-
-const LOCAL_TIME_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /** January 1, 2023 was a Sunday. */
 const weekdayName = (weekday: number) =>

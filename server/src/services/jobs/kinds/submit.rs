@@ -17,6 +17,7 @@ use crate::db::jobs::Job;
 use crate::db::repositories::changes::{self, CodeChanges};
 use crate::db::repositories::revisions::{self, Revision};
 use crate::db::repositories::settings::{self, RepositorySettings};
+use crate::db::tasks::history::{self, HistoryKind};
 use crate::db::tasks::lifecycle::{AttemptCause, TaskTransition};
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
@@ -149,6 +150,9 @@ fn store_result(
             cut: reported.cut || (reported.files > 0 && diff.is_none()),
         })
     });
+    if let Some(reported) = &result.diff {
+        history::add(tx, task.id, HistoryKind::File, &reported.paths)?;
+    }
     let revision = new_revision(tx, task, result)?;
     if let Some(revision) = &revision {
         let with_diff = Revision {

@@ -1,5 +1,8 @@
 //! What a revision changes. It is computed in the mirror, so nothing in the folder can disguise it.
 
+use std::ffi::OsString;
+
+use belay_protocol::limits::truncate;
 use belay_protocol::worker::Diff;
 
 use crate::workspaces::git::Git;
@@ -8,6 +11,9 @@ use crate::workspaces::outcome::Result;
 use crate::workspaces::process::MAX_TEXT_OUTPUT_BYTES;
 
 const MAX_PROTECTED_FILES: usize = 50;
+/// These keep the list of changed files well under the size of a frame.
+const MAX_LISTED_PATHS: usize = 500;
+const MAX_PATH_BYTES: usize = 400;
 
 /// Computes the diff in a fixed format, whatever the machine's git configuration says.
 pub fn compute(mirror: &Mirror, range: &CommitRange) -> Result<Diff> {
@@ -42,7 +48,28 @@ pub fn compute(mirror: &Mirror, range: &CommitRange) -> Result<Diff> {
         diff.text.truncate(end);
     }
     git.context.secrets.apply(&mut diff.text);
+    let changed = list_changed_files(git, &start, &range.head)?;
+    for path in changed.iter().take(MAX_LISTED_PATHS) {
+        let mut path = path.to_string_lossy().into_owned();
+        git.context.secrets.apply(&mut path);
+        diff.paths.push(truncate(&path, MAX_PATH_BYTES).to_owned());
+    }
     Ok(diff)
+}
+
+/// A renamed file is listed under both of its names.
+fn list_changed_files(git: &Git, start: &str, head: &str) -> Result<Vec<OsString>> {
+    let list = [
+        "diff-tree",
+        "-r",
+        "-z",
+        "--name-only",
+        "--no-renames",
+        "--ignore-submodules=none",
+        start,
+        head,
+    ];
+    git.fields(&list, None)
 }
 
 /// The changed files that match `patterns`, which git itself reads as a `.gitignore`. A renamed
@@ -56,17 +83,7 @@ pub fn list_matching_files(
         return Ok(Vec::new());
     }
     let start = mirror.range_start(range)?;
-    let list = [
-        "diff-tree",
-        "-r",
-        "-z",
-        "--name-only",
-        "--no-renames",
-        "--ignore-submodules=none",
-        &start,
-        &range.head,
-    ];
-    let changed = mirror.git.fields(&list, None)?;
+    let changed = list_changed_files(&mirror.git, &start, &range.head)?;
 
     let scratch = mirror.git.context.temporary_folder()?;
     let git = Git::in_folder(mirror.git.context, scratch.path())
