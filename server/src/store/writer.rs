@@ -1,5 +1,5 @@
-//! The single writer thread. It runs the waiting writes in one transaction, each in a savepoint, so
-//! that they share a disk flush. A caller gets its result only after the commit.
+//! The single writer thread. It runs the waiting writes in one transaction, so that they share a disk
+//! flush. A write that fails is undone alone. A caller gets its result only after the commit.
 
 use std::collections::{HashSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use belay_protocol::errors::Code;
 use tokio::sync::oneshot;
 
+use super::savepoint::Savepoint;
 use super::signals::Signals;
 use super::{Db, Reactions, Topic, Tx};
 use crate::metrics::{METRICS, Queued};
@@ -36,9 +37,14 @@ pub enum WritePriority {
 
 type Reply = Box<dyn FnOnce(Result<()>) + Send>;
 
-/// A write gets a transaction, or the reason why there is none. It returns the callback that tells
-/// its caller how the commit went.
-type Write = Box<dyn FnOnce(Result<&Tx>) -> Reply + Send>;
+/// A write gets a transaction, or the reason why there is none.
+type Write = Box<dyn FnOnce(Result<&Tx>) -> Outcome + Send>;
+
+struct Outcome {
+    succeeded: bool,
+    /// Tells the caller how the commit went.
+    reply: Reply,
+}
 
 pub(super) struct Writer {
     sender: SyncSender<(WritePriority, Write)>,
@@ -74,16 +80,17 @@ impl Writer {
             drop(queued);
             let result = tx.and_then(|tx| {
                 catch_panic(|| {
-                    tx.savepoint(|| {
-                        let value = work(tx)?;
-                        tx.run_reactions()?;
-                        Ok(value)
-                    })
+                    let value = work(tx)?;
+                    tx.run_reactions()?;
+                    Ok(value)
                 })
             });
-            Box::new(move |committed| {
-                drop(sender.send(result.and_then(|value| committed.map(|()| value))))
-            })
+            Outcome {
+                succeeded: result.is_ok(),
+                reply: Box::new(move |committed| {
+                    drop(sender.send(result.and_then(|value| committed.map(|()| value))))
+                }),
+            }
         });
         self.sender
             .try_send((priority, write))
@@ -255,7 +262,12 @@ impl Batch<'_> {
     fn run(&mut self, write: Write) {
         let started = Instant::now();
         let tx = Tx::new(self.db, self.reactions, super::now());
-        self.replies.push(write(self.open.clone().map(|()| &tx)));
+        let reply = match &self.open {
+            Ok(()) if self.replies.is_empty() => run_first(&tx, write),
+            Ok(()) => run_in_savepoint(&tx, write),
+            Err(error) => write(Err(error.clone())).reply,
+        };
+        self.replies.push(reply);
         self.costs.push(WriteCost {
             operation: tx.operation(),
             time: started.elapsed(),
@@ -269,4 +281,30 @@ impl Batch<'_> {
             ));
         }
     }
+}
+
+/// The first write has no earlier one to protect, so it needs no savepoint. A savepoint copies each
+/// page that changes, and makes every later statement slower.
+fn run_first(tx: &Tx, write: Write) -> Reply {
+    let outcome = write(Ok(tx));
+    if !outcome.succeeded && !tx.connection.is_autocommit() {
+        let restarted = tx.control("ROLLBACK").and_then(|()| tx.control("BEGIN IMMEDIATE"));
+        if let Err(error) = restarted {
+            tracing::error!("cannot undo a write: {error:#}");
+            let _ = tx.control("ROLLBACK");
+        }
+    }
+    outcome.reply
+}
+
+fn run_in_savepoint(tx: &Tx, write: Write) -> Reply {
+    let savepoint = match Savepoint::begin(tx) {
+        Ok(savepoint) => savepoint,
+        Err(error) => return write(Err(error)).reply,
+    };
+    let outcome = write(Ok(tx));
+    if outcome.succeeded && let Err(error) = savepoint.release() {
+        return Box::new(move |_| (outcome.reply)(Err(error)));
+    }
+    outcome.reply
 }
