@@ -288,7 +288,9 @@ impl Batch<'_> {
 fn run_first(tx: &Tx, write: Write) -> Reply {
     let outcome = write(Ok(tx));
     if !outcome.succeeded && !tx.connection.is_autocommit() {
-        let restarted = tx.control("ROLLBACK").and_then(|()| tx.control("BEGIN IMMEDIATE"));
+        let restarted = tx
+            .control("ROLLBACK")
+            .and_then(|()| tx.control("BEGIN IMMEDIATE"));
         if let Err(error) = restarted {
             tracing::error!("cannot undo a write: {error:#}");
             let _ = tx.control("ROLLBACK");
@@ -303,7 +305,9 @@ fn run_in_savepoint(tx: &Tx, write: Write) -> Reply {
         Err(error) => return write(Err(error)).reply,
     };
     let outcome = write(Ok(tx));
-    if outcome.succeeded && let Err(error) = savepoint.release() {
+    if outcome.succeeded
+        && let Err(error) = savepoint.release()
+    {
         return Box::new(move |_| (outcome.reply)(Err(error)));
     }
     outcome.reply

@@ -6,6 +6,7 @@ use belay_protocol::api::{
 };
 use belay_protocol::ids::{ActorId, ProjectId, TaskId};
 
+use super::assignees::{Assignee, AssigneeCache};
 use super::links::TaskLinker;
 use super::threads::{self, CommonFilterInput};
 use super::views;
@@ -13,20 +14,17 @@ use crate::api::core::registry::Registry;
 use crate::api::repositories::handlers as repository_handlers;
 use crate::api::repositories::revisions::require_reviewed_commit;
 use crate::db::conversations::messages;
+use crate::db::files;
 use crate::db::identity::actors::{self, Actor};
 use crate::db::issues::Issue;
 use crate::db::paging::PageRequest;
 use crate::db::reads::task_lists::{self, TaskQuery};
-use crate::db::reads::visibility;
 use crate::db::repositories::{changes, settings};
 use crate::db::tasks::lifecycle::{AttemptCause, TaskTransition};
 use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task};
-use crate::db::teams::Team;
-use crate::db::{files, teams};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{commands, task_rights};
 use crate::services::revisions::merge_approval;
-use crate::services::scheduler::team_queue;
 use crate::services::{resolve, task_graph, validate};
 use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
@@ -81,6 +79,15 @@ fn create(tx: &Tx, caller: &Caller, input: NewTask) -> Result<api::Task> {
 
 /// Validates and stores a new task. Nothing starts until the transaction runs its reactions.
 pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
+    insert_one_of_many(tx, caller, input, &mut AssigneeCache::default())
+}
+
+pub(super) fn insert_one_of_many(
+    tx: &Tx,
+    caller: &Caller,
+    input: NewTask,
+    assignees: &mut AssigneeCache,
+) -> Result<Task> {
     let issue = input
         .issue
         .map(|key| resolve::issue(tx, caller, &key))
@@ -120,7 +127,7 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
 
     let number = tasks::next_number(tx, caller.org())?;
     let max_attempts = input.max_attempts.unwrap_or(DEFAULT_MAX_ATTEMPTS);
-    let task = Task {
+    let mut task = Task {
         id: TaskId::new(),
         org: caller.org(),
         number,
@@ -140,7 +147,7 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         team: None,
         wake_budget: None,
         held_by_wake_budget: false,
-        reviewer: None,
+        reviewer: reviewer.map(|reviewer| reviewer.id),
         completer: None,
         verifier: None,
         priority: input.priority.unwrap_or(Priority::Normal),
@@ -159,16 +166,17 @@ pub fn insert(tx: &Tx, caller: &Caller, input: NewTask) -> Result<Task> {
         reason: None,
         description: validate::text("description", input.description.unwrap_or_default())?,
     };
+    if let Some(name) = &input.assignee {
+        match assignees.resolve(tx, caller, project, name)? {
+            Assignee::Nobody => {}
+            Assignee::Actor(actor) => task.assignee = Some(actor.id),
+            Assignee::Team(team) => task.team = Some(*team),
+        }
+    }
     tasks::create(tx, caller.initiator(), &task)?;
 
     for file in resolve::attachments(tx, caller, &input.attachments)? {
         files::share(tx, caller.initiator(), &file, task.conversation)?;
-    }
-    if let Some(name) = input.assignee {
-        assign_by_name(tx, caller, &task, &name)?;
-    }
-    if let Some(reviewer) = &reviewer {
-        tasks::set_reviewer(tx, caller.initiator(), task.id, Some(id_and_name(reviewer)))?;
     }
     let mut linker = TaskLinker::new(tx, caller);
     linker.add_dependencies(&task, &input.depends_on)?;
@@ -240,36 +248,6 @@ fn parse_branch(
 }
 
 /// Assigns a task to the person, agent or team with this name. An empty name unassigns the task.
-fn assign_by_name(tx: &Tx, caller: &Caller, task: &Task, name: &str) -> Result<()> {
-    // If an actor and a team have the same name, the name means the actor.
-    if let Some(team) = teams::by_name(tx, caller.org(), name.trim())?
-        && actors::by_name(tx, caller.org(), &team.name)?.is_none()
-    {
-        team_queue::require_can_direct(tx, &caller.actor, team.id)?;
-        require_team_can_see_project(tx, &team, task.project)?;
-        return tasks::assign_to_team(tx, caller.initiator(), task.id, team.id);
-    }
-    let assignee = resolve::participant(tx, caller, task.project, Some(name))?;
-    tasks::assign(
-        tx,
-        caller.initiator(),
-        task.id,
-        assignee.as_ref().map(id_and_name),
-    )
-}
-
-fn require_team_can_see_project(db: &Db, team: &Team, project: ProjectId) -> Result<()> {
-    for agent in teams::list_agents(db, team.id)? {
-        if visibility::has_project_access(db, agent.id, project)? {
-            return Ok(());
-        }
-    }
-    Err(Error::conflict(format!(
-        "No agent of {} can see the task's project.",
-        team.name
-    )))
-}
-
 fn id_and_name(actor: &Actor) -> (ActorId, &str) {
     (actor.id, &actor.name)
 }
@@ -419,7 +397,12 @@ fn authorize_update(db: &Db, caller: &Caller, task: &Task, input: &TaskChanges) 
 pub fn assign(tx: &Tx, caller: &Caller, input: Assignment) -> Result<api::Task> {
     let task = resolve::task(tx, caller, &input.task)?;
     task_rights::authorize(tx, caller, &task, TaskAction::Assign)?;
-    assign_by_name(tx, caller, &task, &input.assignee)?;
+    let initiator = caller.initiator();
+    match Assignee::resolve(tx, caller, task.project, &input.assignee)? {
+        Assignee::Nobody => tasks::assign(tx, initiator, task.id, None)?,
+        Assignee::Actor(actor) => tasks::assign(tx, initiator, task.id, Some(id_and_name(&actor)))?,
+        Assignee::Team(team) => tasks::assign_to_team(tx, initiator, task.id, team)?,
+    }
     view_after_reactions(tx, caller, task.id)
 }
 

@@ -26,6 +26,8 @@ pub struct TaskLinker<'a> {
     /// The keys that have been looked up.
     keys: HashMap<String, TaskId>,
     added: Vec<AddedLinks>,
+    /// The dependencies that [`Self::finish`] stores.
+    dependencies: BTreeMap<TaskId, Vec<TaskId>>,
     changes: BTreeMap<TaskId, LinkChange>,
 }
 
@@ -44,6 +46,7 @@ impl<'a> TaskLinker<'a> {
             aliases: HashMap::new(),
             keys: HashMap::new(),
             added: Vec::new(),
+            dependencies: BTreeMap::new(),
             changes: BTreeMap::new(),
         }
     }
@@ -112,6 +115,7 @@ impl<'a> TaskLinker<'a> {
     /// Refuses a cycle, and publishes one change for each task. `locate` gets an error together with
     /// the task whose fields caused it.
     pub fn finish(self, locate: impl FnOnce(Error, TaskId) -> Error) -> Result<()> {
+        links::add_dependencies(self.tx, &self.dependencies)?;
         let changed: Vec<_> = self.added.iter().map(|added| added.task).collect();
         if let Some(mut cycle) = cycles::find(self.tx, &changed)? {
             // The message starts at the link that closed the cycle.
@@ -181,7 +185,13 @@ impl<'a> TaskLinker<'a> {
         if targets.contains(&task) {
             return Err(self.cycle_error(&[task]));
         }
-        links::add(self.tx, task, kind, &targets)?;
+        if kind == LinkKind::DependsOn {
+            self.dependencies.entry(task).or_default().extend(&targets);
+        } else {
+            for target in &targets {
+                links::add(self.tx, task, kind, *target)?;
+            }
+        }
         self.added.push(AddedLinks {
             task,
             targets,

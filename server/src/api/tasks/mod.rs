@@ -1,5 +1,6 @@
 //! The task operations: single tasks, plans of linked tasks, and their views.
 
+mod assignees;
 pub mod handlers;
 mod links;
 pub mod plans;

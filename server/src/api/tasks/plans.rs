@@ -1,19 +1,17 @@
 //! Handlers that create a plan (a graph of linked tasks) in one call, and read a task's graph.
 
-use std::collections::HashMap;
-
 use belay_protocol::api::{
     self, NewPlan, NewTask, Plan, PlanEntry, PlannedTask, TaskGraph, TaskKey,
 };
 use belay_protocol::errors::Code;
-use belay_protocol::ids::TeamId;
 use belay_protocol::limits::truncate;
 
+use super::assignees::AssigneeCache;
 use super::links::TaskLinker;
 use super::{handlers, views};
 use crate::api::core::registry::Registry;
 use crate::db::projects;
-use crate::db::tasks::{self, Task, links};
+use crate::db::tasks::{Task, links};
 use crate::services::authz::caller::Caller;
 use crate::services::{resolve, task_graph};
 use crate::store::{Db, Tx};
@@ -59,12 +57,13 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
     };
 
     let mut linker = TaskLinker::new(tx, caller);
-    let mut teams = HashMap::new();
+    let mut assignees = AssigneeCache::default();
     let mut created = Vec::new();
     for (index, planned) in plan.tasks.iter().enumerate() {
         let locate = |error| locate_error(error, index, planned);
         let input = task_input(&plan, planned, project.clone());
-        let task = insert_task(tx, caller, input, &mut teams).map_err(locate)?;
+        let task =
+            handlers::insert_one_of_many(tx, caller, input, &mut assignees).map_err(locate)?;
         if let Some(alias) = &planned.id {
             linker.add_alias(alias, task.id).map_err(locate)?;
         }
@@ -96,30 +95,6 @@ pub fn create(tx: &Tx, caller: &Caller, plan: NewPlan) -> Result<Plan> {
         tasks: entries,
         created: true,
     })
-}
-
-/// Assigning a task to a team checks each of its agents, so a plan does that once for each team.
-/// `teams` holds those that have passed, by name.
-fn insert_task(
-    tx: &Tx,
-    caller: &Caller,
-    mut input: NewTask,
-    teams: &mut HashMap<String, TeamId>,
-) -> Result<Task> {
-    let Some(name) = input.assignee.clone() else {
-        return handlers::insert(tx, caller, input);
-    };
-    if let Some(team) = teams.get(&name) {
-        input.assignee = None;
-        let task = handlers::insert(tx, caller, input)?;
-        tasks::assign_to_team(tx, caller.initiator(), task.id, *team)?;
-        return Ok(task);
-    }
-    let task = handlers::insert(tx, caller, input)?;
-    if let Some(team) = tx.get::<Task>(task.id)?.team {
-        teams.insert(name, team);
-    }
-    Ok(task)
 }
 
 /// One task of a plan, with the plan's defaults filled in and without its links.

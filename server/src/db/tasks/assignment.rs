@@ -7,6 +7,7 @@ use belay_protocol::ids::{ActorId, TaskId, TeamId};
 
 use super::lifecycle::TaskTransition;
 use super::{Task, apply};
+use crate::db::identity::actors;
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::Tx;
 use crate::{Error, Result};
@@ -18,6 +19,30 @@ struct TaskHolder<'a> {
     /// For the public event.
     assignee_name: Option<&'a str>,
     team: Option<TeamId>,
+}
+
+/// Publishes the assignee, team and reviewer that a task was created with.
+pub(super) fn publish_initial(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
+    let is_assigned = task.assignee.is_some() || task.team.is_some();
+    if is_assigned {
+        let event = Event::TaskAssigned {
+            task: task.key(),
+            assignee: actors::maybe_name(tx, task.assignee)?,
+        };
+        task.publish(tx, initiator, event);
+    }
+    if task.reviewer.is_some() {
+        let event = Event::TaskReviewerChanged {
+            task: task.key(),
+            reviewer: actors::maybe_name(tx, task.reviewer)?,
+        };
+        task.publish(tx, initiator, event);
+    }
+    // The reactions to an assignment do all that the reviewer of a new task needs.
+    if is_assigned || task.reviewer.is_some() {
+        tx.emit(initiator, DomainEvent::TaskAssigned(task.id));
+    }
+    Ok(())
 }
 
 /// Assigns a task to the actor with this id and name, or to nobody.

@@ -1,7 +1,7 @@
 //! The `task_links` table. Links never form a cycle, because no task in a cycle could start. Whoever
 //! adds links checks that with [`super::cycles`], and then publishes the change.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use belay_protocol::events::Event;
 use belay_protocol::ids::TaskId;
@@ -101,17 +101,31 @@ pub fn find_primary(db: &Db, fallback: TaskId) -> Result<Option<TaskId>> {
 
 fn find_waiter(db: &Db, target: TaskId, kind: LinkKind) -> Result<Option<TaskId>> {
     db.maybe_value(
-        "SELECT task FROM task_links WHERE target = ? AND kind = ?",
+        "SELECT task FROM task_links WHERE target = ? AND kind = ? AND kind != 'needs'",
         &[&target, &kind],
     )
 }
 
-/// Links `task` to each of `targets`, which must not include it.
-pub fn add(tx: &Tx, task: TaskId, kind: LinkKind, targets: &[TaskId]) -> Result<()> {
+/// Links `task` to `target`, which must be another task.
+pub fn add(tx: &Tx, task: TaskId, kind: LinkKind, target: TaskId) -> Result<()> {
     tx.execute(
-        "INSERT OR IGNORE INTO task_links (task, kind, target)
-         SELECT ?, ?, unhex(value, '-') FROM json_each(?)",
-        &[&task, &kind, &Json(targets)],
+        "INSERT OR IGNORE INTO task_links (task, kind, target) VALUES (?, ?, ?)",
+        &[&task, &kind, &target],
+    )?;
+    Ok(())
+}
+
+/// Makes each task depend on its targets. This is one statement, because SQLite copies a page for
+/// each statement that changes it, and the links of one task change up to 100 pages.
+pub fn add_dependencies(tx: &Tx, targets: &BTreeMap<TaskId, Vec<TaskId>>) -> Result<()> {
+    if targets.is_empty() {
+        return Ok(());
+    }
+    tx.execute(
+        "WITH added AS MATERIALIZED (SELECT unhex(key, '-') AS task, value AS targets FROM json_each(?))
+         INSERT OR IGNORE INTO task_links (task, kind, target)
+         SELECT task, 'needs', unhex(value, '-') FROM added CROSS JOIN json_each(targets)",
+        &[&Json(targets)],
     )?;
     Ok(())
 }

@@ -36,10 +36,11 @@ pub fn next_number(db: &Db, org: OrgId) -> Result<i64> {
 }
 
 pub fn create(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
+    assignment::forbid_self_review(task, task.assignee, task.reviewer)?;
     tx.insert(task)?;
     task.publish(tx, initiator, Event::TaskCreated { task: task.key() });
     tx.emit(initiator, DomainEvent::TaskCreated(task.id));
-    Ok(())
+    assignment::publish_initial(tx, initiator, task)
 }
 
 pub fn by_key(db: &Db, org: OrgId, key: &str) -> Result<Option<Task>> {
