@@ -45,6 +45,9 @@ fn main() -> ExitCode {
         Some(belay_worker::workspaces::COMMAND | belay_worker::workspaces::CONFINED_COMMAND) => {
             return belay_worker::workspaces::main(arguments);
         }
+        Some(belay_worker::workspaces::tunnel_helper::COMMAND) => {
+            return belay_worker::workspaces::tunnel_helper::main();
+        }
         _ => {}
     }
 

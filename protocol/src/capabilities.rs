@@ -23,6 +23,8 @@ string_enum! {
         FolderArchives = "folder_archives",
         /// The worker can open and poll pull requests on Gitea and Forgejo.
         Gitea = "gitea",
+        /// The worker can open a terminal, run a command and forward a port in a task's folder.
+        Tunnels = "tunnels",
         /// The worker can run an agent whose skills are over 2 MiB together.
         LargeSkills = "large_skills",
         /// The worker's sandbox has passed its self-test.
@@ -38,6 +40,7 @@ impl Capability {
     pub const fn programs(self) -> &'static [&'static str] {
         match self {
             Self::Repositories | Self::Revisions | Self::Gitea => &["git"],
+            Self::Tunnels => &[],
             Self::PullRequests => &["git", "gh"],
             Self::FolderArchives | Self::LargeSkills | Self::Sandbox => &[],
         }
@@ -53,6 +56,7 @@ impl Capability {
             Self::Revisions | Self::FolderArchives | Self::Gitea | Self::LargeSkills => {
                 "Upgrade it with `belay worker upgrade`.".to_owned()
             }
+            Self::Tunnels => "Upgrade it with `belay worker upgrade`.".to_owned(),
             Self::Sandbox => "Run `belay doctor` there for the remedy.".to_owned(),
         };
         format!("The worker {worker} lacks the capability `{self}`. {remedy}")

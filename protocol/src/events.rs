@@ -84,6 +84,8 @@ events! {
     /// The task's branch, commit, diff, line comments or pull request changed.
     TaskCodeChanged = "pm.task.code_changed" { task: String }
     TaskMergeStateChanged = "pm.task.landing_changed" { task: String, landing: Option<MergeState> }
+    /// A person opened a tunnel. `target` is the start of the command, `shell`, or such as `port 80`.
+    TunnelOpened = "pm.task.tunnel_opened" { task: String, worker: String, target: String }
     IssueCreated = "pm.issue.created" { issue: String }
     IssueUpdated = "pm.issue.updated" { issue: String }
     IssueStateChanged = "pm.issue.state_changed" { issue: String, from: IssueState, to: IssueState }

@@ -118,6 +118,7 @@ ids! {
     TokenId,
     TransferId,
     TriggerId,
+    TunnelId,
     WorkItemId,
     WorkerId,
 }

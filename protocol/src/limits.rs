@@ -44,6 +44,14 @@ pub const MAX_INLINE_OUTPUT_BYTES: usize = 16 * KIB;
 pub const MAX_OUTPUT_LINE_BYTES: usize = 64 * MIB;
 /// An agent is paused when it has this much output that the server has not stored.
 pub const MAX_JOURNAL_BYTES: u64 = 1024 * MIB as u64;
+pub const MAX_TUNNELS_PER_WORKER: usize = 256;
+pub const MAX_TUNNELS_PER_PERSON: usize = 128;
+/// The program and arguments of a tunnel's command together.
+pub const MAX_TUNNEL_COMMAND_BYTES: usize = 128 * KIB;
+/// One WebSocket message from a tunnel's client.
+pub const MAX_TUNNEL_MESSAGE_BYTES: usize = 256 * KIB;
+/// How much either end of a tunnel reads at a time.
+pub const TUNNEL_CHUNK_BYTES: usize = 64 * KIB;
 /// One frame of the control channel.
 pub const MAX_FRAME_BYTES: usize = MIB;
 /// A launch frame, which also holds the files of its agent's skills and their paths.

@@ -38,6 +38,7 @@ const SERVICES: &[&str] = &[
     "jobs",
     "runs",
     "prompts",
+    "tunnels",
     "admission",
     "sandbox",
     "skill_folders",

@@ -26,6 +26,7 @@ pub use resources::resources_of_children;
 pub use serve::build_id;
 pub use signals::Signals;
 pub use socket::connect;
+pub use sweep::kill_descendants;
 
 /// Takes the arguments after `supervise`, and returns once a detached supervisor is listening.
 ///

@@ -38,6 +38,14 @@ pub struct Sweep {
     started: Instant,
 }
 
+/// Ends every descendant of this process, with SIGTERM and then SIGKILL.
+pub fn kill_descendants() {
+    let mut sweep = Sweep::with_targets(None, None);
+    while !sweep.run_pass() {
+        std::thread::sleep(PASS_INTERVAL);
+    }
+}
+
 impl Sweep {
     pub fn new(sweep_method: SweepMethod, launch: &str, spawned: Spawned) -> Self {
         match sweep_method {

@@ -23,6 +23,7 @@ mod scale;
 #[path = "../blackbox/support/mod.rs"]
 mod support;
 mod throughput;
+mod tunnels;
 
 use clap::{Parser, ValueEnum};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -46,6 +47,8 @@ enum Benchmark {
     Supervisor,
     /// What the sandbox adds to a start, and to a run's memory
     Sandbox,
+    /// A keystroke's echo, and dispatch beside a transfer of 1 GB
+    Tunnels,
     /// A restarted worker with 200 agents
     Reattach,
     /// 1,000 workers, 10,000 agents and 200 SSE clients
@@ -109,6 +112,7 @@ async fn main() {
             Benchmark::Idle => footprint::idle(options, peers).await,
             Benchmark::Supervisor => footprint::supervisor(options).await,
             Benchmark::Sandbox => sandbox::sandbox(options).await,
+            Benchmark::Tunnels => tunnels::tunnels(options).await,
             Benchmark::Reattach => footprint::reattach(options).await,
             Benchmark::Fleet => fleet::fleet(options).await,
             Benchmark::Scale => scale::scale(options).await,

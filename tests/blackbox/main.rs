@@ -34,6 +34,8 @@ mod spending;
 mod support;
 mod tasks;
 mod triggers;
+#[cfg(target_os = "linux")]
+mod tunnels;
 mod watchdog;
 mod workers;
 

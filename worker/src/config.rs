@@ -27,6 +27,9 @@ pub struct Config {
     pub runtimes: BTreeMap<String, RuntimeConfig>,
     /// Whether the set-up and check commands of projects and tasks may run here.
     pub project_commands: bool,
+    /// Whether people may open tunnels to tasks' folders. If absent, they may unless another
+    /// setting limits what runs without approval.
+    pub tunnels: Option<bool>,
     /// Keyed by a project's `repo`, so that editing a project cannot send the files to another
     /// repository.
     pub repositories: BTreeMap<String, RepositoryConfig>,
@@ -73,6 +76,7 @@ impl Default for Config {
             min_free_mib: None,
             runtimes: BTreeMap::new(),
             project_commands: true,
+            tunnels: None,
             repositories: BTreeMap::new(),
             sandbox: SandboxConfig::default(),
         }

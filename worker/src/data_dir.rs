@@ -78,6 +78,11 @@ impl DataDir {
         self.0.join("sandboxes").join(name)
     }
 
+    /// The scratch folders of the sandboxes of tunnels.
+    pub fn tunnels_folder(&self) -> PathBuf {
+        self.0.join("tunnels")
+    }
+
     /// The package caches that a project's sandboxes share.
     pub fn caches_folder(&self, project: &str) -> PathBuf {
         self.0.join("caches").join(project)

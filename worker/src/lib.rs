@@ -25,6 +25,7 @@ mod saved_state;
 mod skills;
 mod slots;
 mod supervisor_client;
+mod tunnels;
 mod untrusted_folder;
 mod uplink;
 mod worker_state;
@@ -55,6 +56,8 @@ pub async fn run(data_path: &Path, shutdown: CancellationToken) -> anyhow::Resul
     credential::require_not_refused(&data_dir)?;
     let _lock = data_dir.lock(Duration::ZERO).await?;
     let worker = Arc::new(WorkerState::new(data_dir, credential)?);
+    // A tunnel helper that was killed has left its HOME there.
+    let _ = workspaces::remove_path(&worker.data_dir.tunnels_folder());
     let lanes = LaneRegistry::open(&worker)?;
     let rejection = tokio::select! {
         rejection = link::maintain(&worker, &lanes) => rejection,

@@ -22,11 +22,12 @@ use crate::credential;
 use crate::dial::{self, Rejection, status_to_error};
 use crate::lane_registry::LaneRegistry;
 use crate::runtimes::RuntimeCatalog;
+use crate::tunnels::Tunnels;
 use crate::uplink::Uplink;
 use crate::worker_state::WorkerState;
 
 /// Keeps a link to the server open. Returns only when the server rejects this worker.
-pub async fn maintain(worker: &WorkerState, lanes: &LaneRegistry) -> Rejection {
+pub async fn maintain(worker: &Arc<WorkerState>, lanes: &LaneRegistry) -> Rejection {
     let mut backoff = Backoff::new();
     let mut last_logged_error = None;
     loop {
@@ -50,7 +51,7 @@ pub async fn maintain(worker: &WorkerState, lanes: &LaneRegistry) -> Rejection {
 
 /// Runs one link. Returns `Ok` only when there is a new token to reconnect with.
 async fn run_link(
-    worker: &WorkerState,
+    worker: &Arc<WorkerState>,
     lanes: &LaneRegistry,
     last_logged_error: &mut Option<String>,
 ) -> anyhow::Result<()> {
@@ -106,7 +107,7 @@ async fn run_link(
     *last_logged_error = None;
 
     tokio::select! {
-        Err(error) = receive_commands(&mut stream, lanes, &uplink) => Err(error),
+        Err(error) = receive_commands(&mut stream, lanes, Tunnels::new(worker), &uplink) => Err(error),
         never = send_heartbeats(&uplink, catalog, || stats_frame(worker, lanes)) => match never {},
         () = uplink.closed.cancelled() => bail!("a lane needs a new hello"),
     }
@@ -115,12 +116,15 @@ async fn run_link(
 async fn receive_commands(
     stream: &mut Streaming<ServerFrame>,
     lanes: &LaneRegistry,
+    mut tunnels: Tunnels,
     uplink: &Arc<Uplink>,
 ) -> anyhow::Result<Infallible> {
     loop {
         match receive(stream).await? {
             Some(server_frame::Frame::Command(command)) => lanes.dispatch(command, uplink),
             Some(server_frame::Frame::Stored(stored)) => lanes.set_stored(&stored),
+            Some(server_frame::Frame::OpenTunnel(request)) => tunnels.open(request),
+            Some(server_frame::Frame::CloseTunnel(request)) => tunnels.close(&request.id),
             Some(server_frame::Frame::Ping(ping)) => {
                 uplink.send_if_idle(worker_frame::Frame::Pong(ping))
             }

@@ -1,11 +1,13 @@
 //! The HTTP client for Belay's API. It builds requests from the operations' declarations, so a new
 //! operation needs no code here.
 
+pub mod cookie_mask;
 mod credentials;
 mod download;
 pub mod events;
 mod request;
 mod retry;
+pub mod tunnel;
 mod upload;
 
 use std::io;
@@ -16,7 +18,7 @@ use anyhow::Context;
 use belay_protocol::api::{BINARY_ROUTE, Declaration, Operation};
 use belay_protocol::errors::{Code, Problem};
 use belay_protocol::tls;
-use reqwest::{Response, Url};
+use reqwest::{Response, Url, Version};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -40,6 +42,7 @@ pub struct Client {
     http: reqwest::Client,
     url: Url,
     token: String,
+    fingerprint: Option<String>,
     /// How long a call keeps retrying while the server is unavailable.
     retry_timeout: Duration,
 }
@@ -58,25 +61,14 @@ impl Client {
             })?;
         let _ = tls::provider().as_ref().clone().install_default();
 
-        let mut builder = reqwest::Client::builder()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none());
-        if let Some(fingerprint) = &credentials.fingerprint {
-            let fingerprint = fingerprint.parse().map_err(anyhow::Error::msg)?;
-            builder = builder.tls_backend_preconfigured(tls::pinned(fingerprint));
-        } else if url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        if is_loopback(&url) {
-            builder = builder.no_proxy();
-        }
         let retry_timeout = if is_inside_run() {
             Duration::MAX
         } else {
             INTERACTIVE_RETRY_TIMEOUT
         };
         Ok(Self {
-            http: builder.build()?,
+            http: build_http(&url, credentials.fingerprint.as_deref(), Version::HTTP_2)?,
+            fingerprint: credentials.fingerprint.clone(),
             url,
             token: credentials.token.clone(),
             retry_timeout,
@@ -165,6 +157,33 @@ impl Client {
         self.retry(|| async { self.send_once(clone_request(&request)?).await })
             .await
     }
+}
+
+fn build_http(
+    url: &Url,
+    fingerprint: Option<&str>,
+    max_version: Version,
+) -> anyhow::Result<reqwest::Client> {
+    let mut builder = reqwest::Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none());
+    let is_http1_only = max_version < Version::HTTP_2;
+    if is_http1_only {
+        builder = builder.http1_only();
+    }
+    if let Some(fingerprint) = fingerprint {
+        let mut config = tls::pinned(fingerprint.parse().map_err(anyhow::Error::msg)?);
+        if is_http1_only {
+            config.alpn_protocols.retain(|protocol| protocol != b"h2");
+        }
+        builder = builder.tls_backend_preconfigured(config);
+    } else if url.scheme() == "http" {
+        builder = builder.tls_certs_only([]);
+    }
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    Ok(builder.build()?)
 }
 
 pub fn to_json_object(value: &impl serde::Serialize) -> Map<String, Value> {

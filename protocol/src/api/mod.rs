@@ -38,6 +38,7 @@ mod spending;
 mod tasks;
 mod teams;
 mod triggers;
+mod tunnels;
 mod watchdog;
 mod workers;
 
@@ -66,5 +67,6 @@ pub use self::spending::*;
 pub use self::tasks::*;
 pub use self::teams::*;
 pub use self::triggers::*;
+pub use self::tunnels::*;
 pub use self::watchdog::*;
 pub use self::workers::*;

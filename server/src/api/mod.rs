@@ -26,6 +26,7 @@ pub mod spending;
 pub mod tasks;
 pub mod teams;
 pub mod triggers;
+pub mod tunnels;
 pub mod watchdog;
 pub mod workers;
 
@@ -84,6 +85,7 @@ fn registry() -> Registry {
     tasks::wait::register(&mut registry);
     teams::register(&mut registry);
     triggers::handlers::register(&mut registry);
+    tunnels::handlers::register(&mut registry);
     watchdog::register(&mut registry);
     workers::enrollment::register(&mut registry);
     workers::handlers::register(&mut registry);

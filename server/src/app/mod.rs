@@ -3,6 +3,8 @@
 pub mod body_limiter;
 pub mod connected_machines;
 pub mod refused_output;
+pub mod tunnel_dialer;
+pub mod tunnel_sessions;
 pub mod upload_locks;
 
 use std::sync::Arc;
@@ -18,6 +20,8 @@ use tokio::sync::broadcast;
 use self::body_limiter::BodyLimiter;
 use self::connected_machines::ConnectedMachines;
 use self::refused_output::RefusedOutput;
+use self::tunnel_dialer::TunnelDialer;
+use self::tunnel_sessions::TunnelSessions;
 use self::upload_locks::UploadLocks;
 use crate::blob_store::Blobs;
 use crate::keys::Keys;
@@ -37,6 +41,8 @@ pub struct App {
     pub body_limiter: BodyLimiter,
     pub connected_machines: ConnectedMachines,
     pub refused_output: RefusedOutput,
+    pub tunnel_dialer: TunnelDialer,
+    pub tunnel_sessions: TunnelSessions,
     /// How many blobs are known to be damaged or missing.
     pub damaged_blobs: AtomicUsize,
     pub transients: broadcast::Sender<Arc<Transient>>,
@@ -63,6 +69,8 @@ impl App {
             body_limiter: BodyLimiter::default(),
             connected_machines: ConnectedMachines::default(),
             refused_output: RefusedOutput::default(),
+            tunnel_dialer: TunnelDialer::default(),
+            tunnel_sessions: TunnelSessions::default(),
             damaged_blobs: AtomicUsize::default(),
             transients: broadcast::Sender::new(TRANSIENT_BACKLOG),
             feed_turn: Default::default(),

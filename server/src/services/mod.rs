@@ -30,6 +30,7 @@ pub mod search_index;
 pub mod skill_folders;
 pub mod spending;
 pub mod task_graph;
+pub mod tunnels;
 pub mod validate;
 pub mod wait_reason;
 pub mod workspace_names;

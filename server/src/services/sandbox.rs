@@ -4,7 +4,7 @@
 //! all later work in that folder is sandboxed. The mark on a task's folder also covers the other
 //! places where the task's code goes: its reviews, its merge, and the tasks that build on it.
 
-use belay_protocol::api::{ApprovalState, Permission};
+use belay_protocol::api::{ApprovalScope, ApprovalState, Permission};
 use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::{ProjectId, TaskId};
 use belay_protocol::worker as wire;
@@ -186,6 +186,25 @@ pub fn confine_job(tx: &Tx, job: &Job) -> Result<wire::Sandbox> {
     Ok(wire::Sandbox {
         required,
         project: Some(cache_name(job.project, is_untrusted)),
+        allow_hosts,
+    })
+}
+
+/// The sandbox of a person's tunnel. It uses up no approval that was given once.
+pub fn confine_tunnel(db: &Db, task: &Task) -> Result<wire::Sandbox> {
+    let is_untrusted = triggers::find_untrusted_mark(db, task.id.0)?.is_some();
+    let mut allow_hosts = settings::get_or_default(db, task.project)?.allow_hosts.0;
+    for card in hosts::list(db, task.conversation, None)? {
+        if card
+            .remaining
+            .is_some_and(|scope| scope != ApprovalScope::Once)
+        {
+            allow_hosts.extend(card.host);
+        }
+    }
+    Ok(wire::Sandbox {
+        required: is_task_marked(db, task)?,
+        project: Some(cache_name(task.project, is_untrusted)),
         allow_hosts,
     })
 }

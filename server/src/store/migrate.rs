@@ -35,6 +35,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0027_deadlines.sql"),
     include_str!("../../../migrations/0028_report.sql"),
     include_str!("../../../migrations/0029_task_history.sql"),
+    include_str!("../../../migrations/0030_worker_data_dir.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

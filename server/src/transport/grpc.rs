@@ -13,9 +13,10 @@ use belay_protocol::limits::{MAX_FRAME_BYTES, MAX_SMALL_REQUEST_BYTES};
 use belay_protocol::worker::workers_server::{Workers, WorkersServer};
 use belay_protocol::worker::{
     self as wire, HEARTBEAT_INTERVAL, SILENCE_TIMEOUT, ServerFrame, WorkerFrame, server_frame,
-    worker_frame,
+    tunnel_frame, worker_frame,
 };
 use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, timeout, timeout_at};
 use tokio_stream::wrappers::ReceiverStream;
@@ -36,7 +37,7 @@ const MAX_QUEUED_FRAMES: usize = 16;
 /// How often the reports that wait for disk space are tried again.
 const HELD_REPORTS_INTERVAL: Duration = Duration::from_millis(500);
 /// These calls authenticate first, and then put a timeout on each read themselves.
-const STREAMING_CALLS: [&str; 2] = ["/Link", "/PutBlob"];
+const STREAMING_CALLS: [&str; 3] = ["/Link", "/PutBlob", "/Tunnel"];
 
 type Outbound = mpsc::Sender<Result<ServerFrame, Status>>;
 
@@ -133,6 +134,7 @@ impl Service {
 #[tonic::async_trait]
 impl Workers for Service {
     type LinkStream = ReceiverStream<Result<ServerFrame, Status>>;
+    type TunnelStream = BoxStream<'static, Result<wire::TunnelFrame, Status>>;
 
     async fn join(
         &self,
@@ -176,6 +178,39 @@ impl Workers for Service {
             }
         });
         Ok(Response::new(ReceiverStream::new(replies)))
+    }
+
+    async fn tunnel(
+        &self,
+        request: Request<Streaming<wire::TunnelFrame>>,
+    ) -> Result<Response<Self::TunnelStream>, Status> {
+        let (worker, frames) = self.authenticate(request).await?;
+        let mut frames = frames
+            .take_while(|frame| std::future::ready(frame.is_ok()))
+            .filter_map(|frame| std::future::ready(frame.ok().and_then(|frame| frame.frame)))
+            .boxed();
+        let first = timeout(SILENCE_TIMEOUT, frames.next()).await;
+        let Ok(Some(tunnel_frame::Frame::Hello(hello))) = first else {
+            return Err(Status::invalid_argument("A tunnel must open with a hello."));
+        };
+        let input = self
+            .app
+            .tunnel_dialer
+            .accept(worker, hello, frames)
+            .map_err(to_status)?;
+        // The first heartbeat makes a reverse proxy pass the headers on, and the others keep it from
+        // closing the stream.
+        let heartbeat = stream::iter([None]);
+        let rest = stream::unfold(input, |mut input| async move {
+            match timeout(HEARTBEAT_INTERVAL, input.recv()).await {
+                Ok(frame) => Some((Some(frame?), input)),
+                Err(_) => Some((None, input)),
+            }
+        });
+        let replies = heartbeat
+            .chain(rest)
+            .map(|frame| Ok(wire::TunnelFrame { frame }));
+        Ok(Response::new(replies.boxed()))
     }
 
     async fn put_blob(
@@ -226,12 +261,14 @@ async fn serve_link(
         Admission::Admitted(claim) => claim,
         Admission::Duplicate(message) => return Err(duplicate_status(message)),
     };
+    let tunnel_requests = app.tunnel_dialer.add_link(worker);
     let (link, welcome) = app.hello(worker, hello).await.map_err(to_status)?;
     let ended = async {
         send(outbound, server_frame::Frame::Welcome(welcome)).await?;
         tokio::select! {
             ended = receive(&link, &machine, frames, outbound) => ended,
             ended = send_pings(&machine, outbound) => ended,
+            ended = send_tunnel_requests(tunnel_requests, outbound) => ended,
             ended = send_commands(&link, outbound) => ended,
             () = outbound.closed() => Ok(()),
         }
@@ -303,6 +340,17 @@ async fn send_pings(machine: &Machine, outbound: &Outbound) -> Result<(), Status
         number = machine.next_ping(number).await;
         send(outbound, server_frame::Frame::Ping(wire::Ping { number })).await?;
     }
+}
+
+async fn send_tunnel_requests(
+    mut requests: mpsc::Receiver<server_frame::Frame>,
+    outbound: &Outbound,
+) -> Result<(), Status> {
+    while let Some(request) = requests.recv().await {
+        send(outbound, request).await?;
+    }
+    // A newer stream has replaced this one, and `send_commands` says so.
+    std::future::pending().await
 }
 
 async fn send_commands(link: &Link, outbound: &Outbound) -> Result<(), Status> {

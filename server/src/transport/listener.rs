@@ -126,7 +126,7 @@ async fn serve_connection(
         .initial_stream_window_size(1 << 20)
         .initial_connection_window_size(8 << 20);
     if let Err(error) = builder
-        .serve_connection(TokioIo::new(stream), service)
+        .serve_connection_with_upgrades(TokioIo::new(stream), service)
         .await
     {
         tracing::debug!(peer = %peer.address, "a connection ended: {error}");

@@ -53,6 +53,8 @@ pub async fn measure(bench: &Bench) {
 
     let plain = bench.create_task("Plain", "coder").await;
     bench.wait_for_task_state(&plain, "completed").await;
+    let command = json!({ "task": plain, "command": ["echo", text_of(100 * KIB)] });
+    bench.measure("open_tunnel", command).await;
     bench
         .measure("save_task_folder", json!({ "task": plain }))
         .await;

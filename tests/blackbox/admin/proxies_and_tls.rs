@@ -210,7 +210,7 @@ async fn everything_works_behind_nginx_and_doctor_names_a_wrong_nginx_setting() 
     authority.issue(2999);
     let long_timeout = [(
         "client_max_body_size 0;",
-        "client_max_body_size 0; grpc_read_timeout 60s;",
+        "client_max_body_size 0; grpc_read_timeout 60s; proxy_read_timeout 60s;",
     )];
     let mut proxy = nginx(&belay, &port, &long_timeout).await;
     let builder = belay.worker("w").script(
@@ -232,6 +232,10 @@ async fn everything_works_behind_nginx_and_doctor_names_a_wrong_nginx_setting() 
     let mut watching = Running::start(create);
     watching.wait_for_line("before").await;
     let agent = belay.gate("midway").reached_pid().await;
+    let mut exec =
+        authority.trusted_by(belay.command(&["task", "exec", "T1", "--", "echo", "Tunnel"]));
+    exec.env("BELAY_URL", &url);
+    assert_eq!(run(exec).await.ok(), "Tunnel\n");
 
     let doctor = || command_on_worker(&belay, &worker, &["doctor", "--json"]);
     assert_diagnosis(

@@ -15,6 +15,7 @@ async fn capabilities_after_hello(announced: Option<&[&str]>) -> Value {
             "revisions",
             "folder_archives",
             "gitea",
+            "tunnels",
             "large_skills"
         ])
     );

@@ -10,24 +10,24 @@ use belay_protocol::worker::{AllowHost, Sandbox};
 use super::state::Lane;
 use crate::data_dir::{private_scratch, validate_name};
 use crate::sandbox::Mode;
-use crate::worker_state::run_blocking;
+use crate::worker_state::{WorkerState, run_blocking};
 use crate::workspaces::{CliSpec, GRANTED_HOSTS_FILE, IsolationSpec};
 
-impl Lane {
+impl WorkerState {
     /// `None` if the work may run unconfined. Fails if it must be confined and cannot be.
     ///
     /// Once confined work has used a folder, anything in it may be that work's. So all later work
     /// there is confined too, whatever the server asks for.
-    pub(super) fn confinement(
+    pub fn confinement(
         &self,
         folder: &str,
         is_requested: bool,
         request: Option<&Sandbox>,
         cli: Option<CliSpec>,
     ) -> anyhow::Result<Option<IsolationSpec>> {
-        let catalog = self.worker.catalog.borrow().clone();
+        let catalog = self.catalog.borrow().clone();
         let config = &catalog.config.sandbox;
-        let state = self.worker.data_dir.sandbox_folder(folder);
+        let state = self.data_dir.sandbox_folder(folder);
         if !is_requested && config.mode != Mode::Required && !state.exists() {
             return Ok(None);
         }
@@ -44,7 +44,7 @@ impl Lane {
         }
         Ok(Some(IsolationSpec {
             program,
-            belay: self.worker.belay.clone(),
+            belay: self.belay.clone(),
             config: config.clone(),
             project,
             // A newer server may know more kinds of pattern.
@@ -54,6 +54,18 @@ impl Lane {
                 .collect(),
             cli,
         }))
+    }
+}
+
+impl Lane {
+    pub(super) fn confinement(
+        &self,
+        folder: &str,
+        is_requested: bool,
+        request: Option<&Sandbox>,
+        cli: Option<CliSpec>,
+    ) -> anyhow::Result<Option<IsolationSpec>> {
+        self.worker.confinement(folder, is_requested, request, cli)
     }
 
     /// The proxy reads the file whenever it meets a host that is not on its list.

@@ -24,8 +24,14 @@ pub enum Request {
     Configure(Limits),
     /// Binds this loopback port. The reply carries the socket.
     Listen(u16),
+    /// The reply carries unconnected TCP sockets of the sandbox's network: for IPv4, and for IPv6
+    /// if there is any.
+    OpenSockets,
+    /// The reply carries the master and the slave of a new terminal.
+    OpenTerminal,
     /// Carries a pipe for the exit status, then stdin, stdout and stderr, and then perhaps the
-    /// `cgroup.procs` file of a cgroup to join.
+    /// `cgroup.procs` file of a cgroup to join. If stdin is a terminal, it becomes the command's
+    /// controlling terminal.
     Spawn(CommandSpec),
     SignalGroup {
         leader: i32,

@@ -88,6 +88,26 @@ impl Sandbox {
         Ok((sandbox, listeners))
     }
 
+    /// Starts only a first process, which confines nothing. It is for work that needs no sandbox
+    /// and has no supervisor to end what it leaves running.
+    pub fn start_unconfined(belay: &Path) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let process = Command::new(belay)
+            .args([COMMAND, init::UNCONFINED_ACTION])
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        Ok(Self {
+            init: Arc::new(InitConnection(Mutex::new(ours))),
+            process,
+            limits: Limits::from(&super::SandboxConfig::default()),
+            cgroup: None,
+            env: Environment::new(),
+        })
+    }
+
     fn spawn_init(
         mut command: Command,
         policy: &Policy,
@@ -158,6 +178,18 @@ impl Sandbox {
             status_pipe,
             init: self.init.clone(),
         })
+    }
+
+    /// Opens a terminal that has a name inside. Returns its master and its slave.
+    pub fn open_terminal(&self) -> anyhow::Result<[OwnedFd; 2]> {
+        let (_, ends) = self.init.call(&Request::OpenTerminal, &[])?;
+        ends.try_into().ok().context("no terminal came back")
+    }
+
+    /// Returns a function that opens TCP sockets in the sandbox's network, on any thread.
+    pub fn socket_opener(&self) -> impl Fn() -> anyhow::Result<Vec<OwnedFd>> + Send + use<> {
+        let init = self.init.clone();
+        move || Ok(init.call(&Request::OpenSockets, &[])?.1)
     }
 
     pub fn measure(&mut self) -> Usage {

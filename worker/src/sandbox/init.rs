@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -21,8 +21,10 @@ use nix::unistd::Pid;
 
 use super::control::{self, CommandSpec, Reply, Request};
 use super::limits::{self, Monitor};
+use super::{ports, terminal};
 
 pub const ACTION: &str = "init";
+pub const UNCONFINED_ACTION: &str = "init-unconfined";
 
 /// How often memory and processes are counted.
 const MONITOR_INTERVAL: Duration = Duration::from_millis(200);
@@ -36,6 +38,19 @@ struct Init {
 
 pub fn run() -> anyhow::Result<()> {
     protect_self()?;
+    serve_helper()
+}
+
+/// The same outside a sandbox, where the kernel does not end the other processes.
+pub fn run_unconfined() -> anyhow::Result<()> {
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_child_subreaper(true)?;
+    let served = serve_helper();
+    belay_supervisor::kill_descendants();
+    served
+}
+
+fn serve_helper() -> anyhow::Result<()> {
     let helper = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut signals = Signals::install()?;
     let mut init = Init::default();
@@ -84,9 +99,9 @@ impl Init {
     fn serve(&mut self, helper: &UnixStream) -> io::Result<()> {
         let (request, descriptors) = control::receive(helper)?;
         match self.handle(request, descriptors) {
-            Ok((reply, socket)) => {
-                let socket = socket.as_ref().map(AsFd::as_fd);
-                control::send(helper, &Ok::<_, String>(reply), socket.as_slice())
+            Ok((reply, opened)) => {
+                let opened: Vec<_> = opened.iter().map(AsFd::as_fd).collect();
+                control::send(helper, &Ok::<_, String>(reply), &opened)
             }
             Err(error) => control::send(helper, &Err::<Reply, _>(format!("{error:#}")), &[]),
         }
@@ -96,7 +111,7 @@ impl Init {
         &mut self,
         request: Request,
         descriptors: Vec<OwnedFd>,
-    ) -> anyhow::Result<(Reply, Option<TcpListener>)> {
+    ) -> anyhow::Result<(Reply, Vec<OwnedFd>)> {
         let reply = match request {
             Request::Configure(limits) => {
                 self.monitor.limits = Some(limits);
@@ -105,8 +120,10 @@ impl Init {
             Request::Listen(port) => {
                 let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
                     .with_context(|| format!("cannot listen on port {port}"))?;
-                return Ok((Reply::Done, Some(listener)));
+                return Ok((Reply::Done, vec![listener.into()]));
             }
+            Request::OpenSockets => return Ok((Reply::Done, ports::open_sockets()?)),
+            Request::OpenTerminal => return Ok((Reply::Done, terminal::open()?.into())),
             Request::Spawn(spec) => Reply::Spawned(self.spawn(spec, descriptors)?),
             Request::SignalGroup { leader, signal } => {
                 killpg(Pid::from_raw(leader), Signal::try_from(signal)?)?;
@@ -118,7 +135,7 @@ impl Init {
                 Reply::Measured(self.monitor.take_usage())
             }
         };
-        Ok((reply, None))
+        Ok((reply, Vec::new()))
     }
 
     fn spawn(&mut self, spec: CommandSpec, descriptors: Vec<OwnedFd>) -> anyhow::Result<i32> {
@@ -126,11 +143,13 @@ impl Init {
         let mut next = || descriptors.next().context("a descriptor is missing");
         let status_pipe = next()?;
         let mut command = Command::from(spec);
-        command
-            .stdin(next()?)
-            .stdout(next()?)
-            .stderr(next()?)
-            .process_group(0);
+        let stdin = next()?;
+        if stdin.is_terminal() {
+            terminal::start_session(&mut command);
+        } else {
+            command.process_group(0);
+        }
+        command.stdin(stdin).stdout(next()?).stderr(next()?);
         if let Ok(cgroup) = next() {
             let join = move || Ok(nix::unistd::write(&cgroup, b"0").map(drop)?);
             // SAFETY: between the fork and the exec, `join` makes only one system call.

@@ -13,7 +13,7 @@ mod bubblewrap;
 mod cgroup;
 pub(crate) mod cli_state;
 mod config;
-mod control;
+pub(crate) mod control;
 pub(crate) mod denial;
 pub(crate) mod egress;
 mod handle;
@@ -22,9 +22,11 @@ mod init;
 mod java;
 mod limits;
 mod policy;
+pub(crate) mod ports;
 pub(crate) mod report;
 mod seatbelt;
 pub(crate) mod self_test;
+pub(crate) mod terminal;
 pub(crate) mod toolchains;
 
 use std::ffi::OsString;
@@ -42,6 +44,7 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.collect();
     let result = match arguments.split_first() {
         Some((action, [])) if action == init::ACTION => init::run(),
+        Some((action, [])) if action == init::UNCONFINED_ACTION => init::run_unconfined(),
         Some((action, targets)) if action == self_test::ACTION => self_test::probe(targets),
         _ => Err(anyhow::anyhow!("`belay {COMMAND}` is started by a worker")),
     };

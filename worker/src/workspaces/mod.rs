@@ -38,6 +38,7 @@ mod script;
 mod slow_step;
 #[cfg(test)]
 mod tests;
+pub mod tunnel_helper;
 mod working_copy;
 
 use std::ffi::OsString;

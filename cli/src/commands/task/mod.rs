@@ -4,8 +4,10 @@ mod bulk;
 mod comment;
 mod create;
 mod edit;
+mod exec;
 mod export;
 mod files;
+mod forward;
 mod list;
 mod revisions;
 mod runs;
@@ -79,6 +81,12 @@ pub enum TaskCommand {
     Runs(TaskKeyArg),
     /// List or download the files in the folder of a task that has no repository
     Files(files::FilesArgs),
+    /// Run a command in a task's folder, on whichever worker, and exit with its code
+    Exec(exec::ExecArgs),
+    /// Open a shell in a task's folder
+    Shell(exec::ShellArgs),
+    /// Forward a local port to a port of a task's run or shell
+    Forward(forward::ForwardArgs),
     /// Merge tasks' branches, or open their pull requests; this also verifies a completed task
     Merge(bulk::MergeArgs),
     /// Create a task that undoes a merged one
@@ -179,6 +187,9 @@ impl TaskCommand {
                 revision,
             } => print_diff(ctx, DiffQuery { task, revision }).await,
             Self::Files(args) => args.run(ctx).await,
+            Self::Exec(args) => args.run(ctx).await,
+            Self::Shell(args) => args.run(ctx).await,
+            Self::Forward(args) => args.run(ctx).await,
             Self::Revisions(key) => revisions::print(ctx, key.task).await,
             Self::Runs(key) => runs::print(ctx, key.task).await,
             Self::Merge(args) => args.run(ctx).await,

@@ -19,6 +19,8 @@ pub fn render_details(task: &Task) -> String {
         ("Fallback", or_empty(&card.links.on_failure)),
         ("Reviewer", or_empty(&card.reviewer)),
         ("Project", card.project.clone()),
+        ("Worker", or_empty(&task.location.worker)),
+        ("Folder", or_empty(&task.location.folder)),
         ("Check", or_empty(&task.check)),
         ("Branch", or_empty(&code.branch)),
         ("Base branch", or_empty(&code.base)),

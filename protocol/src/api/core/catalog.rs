@@ -41,6 +41,7 @@ const OPERATIONS_BY_TAG: &[(&str, &[Declaration])] = &[
     ("tasks", api::tasks::wait::OPERATIONS),
     ("watchdog", api::watchdog::OPERATIONS),
     ("triggers", api::triggers::OPERATIONS),
+    ("tunnels", api::tunnels::OPERATIONS),
     ("work", api::runs::work_items::OPERATIONS),
     ("runs", api::runs::history::OPERATIONS),
     ("workers", api::workers::OPERATIONS),

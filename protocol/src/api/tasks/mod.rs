@@ -321,6 +321,8 @@ pub struct Task {
     pub usage: Usage,
     /// The task's own check command, or else the project's.
     pub check: Option<String>,
+    #[serde(flatten)]
+    pub location: super::TaskLocation,
     /// The untrusted trigger that the task originates from. Such a task runs in a sandbox or
     /// with at most the `edits` permission, and only a person can merge it.
     pub untrusted_trigger: Option<String>,

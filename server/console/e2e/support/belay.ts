@@ -22,7 +22,7 @@ const TOOLS = "bash cat env git grep mkdir ps sed seq sh sleep".split(" ");
 /**
  * Picks a port below the ephemeral range, so that the port is still free after a server restart.
  */
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const port = 30_000 + Math.floor(Math.random() * 2700);
   const probe = createServer().listen(port, "127.0.0.1");
   const free = await once(probe, "listening").then(
@@ -79,12 +79,18 @@ export class Belay {
 
   /** Starts a `belay` process that runs until it is killed. */
   launch(name: string, ...args: string[]) {
+    this.launchProgram(name, BINARY, ...args);
+  }
+
+  /** The same for any program. Returns its process id. */
+  launchProgram(name: string, program: string, ...args: string[]) {
     const log = fs.openSync(this.path("logs", name), "a");
     this.running.set(
       name,
-      spawn(BINARY, args, { env: this.env, cwd: this.folder, stdio: ["ignore", log, log] }),
+      spawn(program, args, { env: this.env, cwd: this.folder, stdio: ["ignore", log, log] }),
     );
     fs.closeSync(log);
+    return this.running.get(name)!.pid!;
   }
 
   /**

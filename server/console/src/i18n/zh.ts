@@ -963,6 +963,14 @@ export const zh = {
   "This worker has no sandbox. Its page gives the remedy.":
     "此工作机没有沙箱，解决方法见它的页面。",
   "This worker is not accepting new work": "这里不会开始新的工作",
+  Terminal: "终端",
+  "Connecting to the shell…": "正在连接 shell…",
+  "End the shell": "结束 shell",
+  "Open a shell": "打开 shell",
+  "The shell has ended.": "shell 已结束。",
+  "The shell exited with code {code}.": "shell 已退出，退出码为 {code}。",
+  "The connection was lost. A proxy in front of Belay must pass WebSockets.":
+    "连接已断开。Belay 前面的代理必须转发 WebSocket。",
   Thread: "讨论",
   Time: "时间",
   "Time zone": "时区",

@@ -14,7 +14,7 @@ use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, task_rights, untrusted};
 use crate::services::revisions::messages;
 use crate::services::scheduler::waiting;
-use crate::services::{task_graph, wait_reason};
+use crate::services::{task_graph, tunnels, wait_reason};
 use crate::store::Db;
 
 pub fn task_card(db: &Db, caller: &Caller, task: &Task) -> Result<TaskCard> {
@@ -92,6 +92,7 @@ pub fn task_view(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
             .check_command_for(&task)
             .map(str::to_owned),
         untrusted_trigger: untrusted::find_trigger(db, &task)?,
+        location: tunnels::location(db, &caller.actor, &task)?,
         code: code_view(db, &task)?,
         description: task.description,
         summary: task.summary,

@@ -50,6 +50,8 @@ record! {
         version: String,
         platform: String,
         hostname: String,
+        /// Empty if the worker is too old to say.
+        data_dir: String,
         created_at: Time,
     }
 }
@@ -179,6 +181,7 @@ pub fn enroll(
         version: String::new(),
         platform: String::new(),
         hostname: String::new(),
+        data_dir: String::new(),
         created_at: tx.now,
     };
     tx.insert(&worker)?;
@@ -291,13 +294,14 @@ pub fn set_hello_info(
     hello: &wire::Hello,
 ) -> Result<()> {
     let changed = tx.execute(
-        "UPDATE workers SET protocol = ?1, version = ?2, platform = ?3, hostname = ?4
-         WHERE id = ?5 AND (protocol, version, platform, hostname) != (?1, ?2, ?3, ?4)",
+        "UPDATE workers SET protocol = ?1, version = ?2, platform = ?3, hostname = ?4, data_dir = ?5
+         WHERE id = ?6 AND (protocol, version, platform, hostname, data_dir) != (?1, ?2, ?3, ?4, ?5)",
         &[
             &hello.protocol,
             &hello.version,
             &hello.platform,
             &hello.hostname,
+            &hello.data_dir,
             &worker.id,
         ],
     )?;

@@ -139,7 +139,7 @@ pub fn is_director(db: &Db, actor: &Actor, task: &Task) -> Result<bool> {
     access::is_allowed(require_director(db, actor, task))
 }
 
-pub(super) fn require_director(db: &Db, actor: &Actor, task: &Task) -> Result<()> {
+pub fn require_director(db: &Db, actor: &Actor, task: &Task) -> Result<()> {
     for agent in list_agents(db, task)? {
         if agent.lifecycle != Lifecycle::Archived {
             access::require_can_direct(db, actor, &agent)?;

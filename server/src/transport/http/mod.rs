@@ -8,6 +8,7 @@ mod responses;
 mod session;
 mod sse;
 pub mod telemetry;
+mod tunnel;
 mod upload;
 
 use std::sync::{Arc, LazyLock};
@@ -43,6 +44,12 @@ pub fn router(app: Arc<App>, console: Router) -> Router {
         .route(
             &format!("{}/openapi.json", api::PREFIX),
             get(async || json(OPENAPI.clone())),
+        )
+        .route(
+            &format!("{}{}", api::PREFIX, api::TUNNEL_ROUTE),
+            get(async |State(app), request| {
+                tunnel::connect(app, request).await.map_err(ErrorResponse)
+            }),
         )
         .route("/api/{*rest}", any(no_route));
     if let Some(binary) = crate::self_binary::get() {

@@ -66,12 +66,8 @@ impl Cookie {
             })
         };
         let session = lines.into_iter().find_map(|line| value_in(&line));
-        if (session.is_some() || operation.callers == Callers::Anyone) && is_cross_origin(request) {
-            return Err(Error::new(
-                Code::CrossSite,
-                "This request came from another site's page. If a proxy is in front, it must pass on the `Host` \
-                 header, or set `X-Forwarded-Host`.",
-            ));
+        if session.is_some() || operation.callers == Callers::Anyone {
+            require_same_origin(request)?;
         }
         Ok(session)
     }
@@ -105,6 +101,17 @@ impl Cookie {
         );
         response
     }
+}
+
+pub fn require_same_origin(request: &Parts) -> Result<()> {
+    if !is_cross_origin(request) {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::CrossSite,
+        "This request came from another site's page. If a proxy is in front, it must pass on the `Host` \
+         header, or set `X-Forwarded-Host`.",
+    ))
 }
 
 /// `SameSite` admits other ports and sibling hosts, such as a page that an agent serves, so this

@@ -72,6 +72,9 @@ pub struct CliSpec {
 pub struct Isolation {
     spec: IsolationSpec,
     scratch: PathBuf,
+    /// A run or a job may be using the folder, so this shares neither its HOME nor its cgroup. A
+    /// live process could plant a symlink in HOME while bubblewrap makes mount points there.
+    is_beside_run: bool,
     /// What both sandboxes have in common, once it has been worked out.
     machine: OnceCell<MachineView>,
     git: RefCell<Option<GitSandbox>>,
@@ -103,10 +106,19 @@ impl Isolation {
         Self {
             spec,
             scratch: scratch.to_owned(),
+            is_beside_run: false,
             machine: OnceCell::new(),
             git: RefCell::default(),
             starting: RefCell::default(),
             task: RefCell::default(),
+        }
+    }
+
+    /// For processes that run at the same time as the folder's run or job.
+    pub fn beside_run(spec: IsolationSpec, scratch: &Path) -> Self {
+        Self {
+            is_beside_run: true,
+            ..Self::new(spec, scratch)
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::TcpListener;
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use belay_protocol::worker::HostAccess;
@@ -12,6 +13,7 @@ use super::{
 use crate::data_dir::{create_private_folder, private_scratch};
 use crate::sandbox::cli_state::CliState;
 use crate::sandbox::egress::{Egress, EgressConfig, RunningEgress};
+use crate::sandbox::ports::{self, PortServer};
 use crate::sandbox::report::Report;
 use crate::sandbox::{Mount, Sandbox, home};
 use crate::untrusted_folder::UntrustedFolder;
@@ -22,6 +24,7 @@ pub struct TaskSandbox {
     pub sandbox: Sandbox,
     pub egress: RunningEgress,
     pub cli_state: Option<CliState>,
+    _ports: Option<PortServer>,
 }
 
 /// A run's sandbox starts on a thread, while git prepares the folder. Nothing has run in it yet.
@@ -30,6 +33,7 @@ pub struct StartingSandbox {
     contents: Contents,
     egress: Egress,
     cli_state: Option<CliState>,
+    ports_socket: PathBuf,
 }
 
 impl Isolation {
@@ -37,12 +41,13 @@ impl Isolation {
         let data_dir = &context.data_dir;
         let state = data_dir.sandbox_folder(&context.folder_name);
         let private = private_scratch(&self.scratch);
-        let mut policy = self.base_policy(
-            context,
-            state.join(PRIVATE_HOME),
-            &private,
-            &context.folder_name,
-        )?;
+        let id = self.scratch.file_name().unwrap_or_default();
+        let (private_home, name) = if self.is_beside_run {
+            (private.join(PRIVATE_HOME), id.display().to_string())
+        } else {
+            (state.join(PRIVATE_HOME), context.folder_name.clone())
+        };
+        let mut policy = self.base_policy(context, private_home, &private, &name)?;
         home::copy_settings(&policy.home.target, &policy.home.source)?;
         // uv's installer puts `~/.local/share/../bin` on PATH.
         UntrustedFolder::open(&policy.home.source)?
@@ -95,6 +100,7 @@ impl Isolation {
             contents,
             egress,
             cli_state,
+            ports_socket: state.join(ports::FOLDER).join(id),
         })
     }
 }
@@ -114,12 +120,17 @@ impl StartingSandbox {
 
     pub fn wait(self) -> Result<TaskSandbox> {
         let (mut sandbox, listeners) = self.thread.join().expect("starting does not panic")?;
+        let addresses = listeners.iter().flat_map(TcpListener::local_addr);
+        let reserved = addresses.map(|address| address.port()).collect();
+        // Only forwarded ports depend on it.
+        let ports = PortServer::start(&sandbox, self.ports_socket, reserved).ok();
         let egress = self.egress.serve(listeners).map_err(start_error)?;
         sandbox.env.extend(egress.env());
         Ok(TaskSandbox {
             sandbox,
             egress,
             cli_state: self.cli_state,
+            _ports: ports,
         })
     }
 

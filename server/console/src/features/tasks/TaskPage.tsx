@@ -16,6 +16,7 @@ import { WaitingLine } from "@/features/runs/waitReasons";
 import { totalTokens } from "@/features/spending/series";
 import { UsageSummary } from "@/features/spending/UsageSummary";
 import { useTeamChoices } from "@/features/teams/choices";
+import { terminalTab } from "@/features/tunnels/terminalTab";
 import { t } from "@/i18n";
 import { conversationLink, triggerLink } from "@/lib/links";
 import { useSearchParams } from "@/lib/useSearchParams";
@@ -105,6 +106,18 @@ function TaskDetails({ task }: { task: Task }) {
         <Property label={t("Attempts")}>
           {t("{n} of {total}", { n: task.attempts, total: task.max_attempts })}
         </Property>
+        {task.worker && (
+          <Property label={t("Worker")}>
+            <Link to="/workers/$worker" params={{ worker: task.worker }} className="link">
+              {task.worker}
+            </Link>
+          </Property>
+        )}
+        {task.folder && (
+          <Property label={t("Folder")}>
+            <bdi className="font-mono text-xs select-all">{task.folder}</bdi>
+          </Property>
+        )}
         {task.issue && (
           <Property label={t("Issue")}>
             <Link {...conversationLink(task.issue)} className="link">
@@ -182,6 +195,7 @@ export function TaskPage() {
               },
               changesTab(task, hasRevisions),
               folderTab,
+              terminalTab(task),
               planTab,
             ]}
           />
