@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::WorkKind;
+
 /// Holds [`Settings`].
 pub const SETTINGS_FILE: &str = "bridge.json";
 
@@ -18,6 +20,15 @@ pub const NETWORK_FILE: &str = "network.json";
 /// folder that the bridge writes.
 pub const PENDING_FILE: &str = "bridge.pending";
 
+string_enum! {
+    /// One half of a run's tools, for a CLI that defers only whole MCP servers.
+    Part {
+        /// The tools that the run's kind of work always has.
+        Core = "core",
+        Other = "other",
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
     pub run: String,
@@ -25,4 +36,7 @@ pub struct Settings {
     pub folder: PathBuf,
     /// Includes the server's URL and the run's token.
     pub variables: BTreeMap<String, String>,
+    /// Without it, the run gets the full tools that any other client gets.
+    #[serde(default)]
+    pub work: Option<WorkKind>,
 }

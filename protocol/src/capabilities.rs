@@ -21,6 +21,8 @@ string_enum! {
         Revisions = "revisions",
         /// The worker can archive the folder of a task that has no repository.
         FolderArchives = "folder_archives",
+        /// The worker can show a model the images that are attached to its work.
+        Images = "images",
         /// The worker can open and poll pull requests on Gitea and Forgejo.
         Gitea = "gitea",
         /// The worker can open a terminal, run a command and forward a port in a task's folder.
@@ -42,7 +44,7 @@ impl Capability {
             Self::Repositories | Self::Revisions | Self::Gitea => &["git"],
             Self::Tunnels => &[],
             Self::PullRequests => &["git", "gh"],
-            Self::FolderArchives | Self::LargeSkills | Self::Sandbox => &[],
+            Self::Images | Self::FolderArchives | Self::LargeSkills | Self::Sandbox => &[],
         }
     }
 
@@ -53,10 +55,12 @@ impl Capability {
                 let programs = self.programs().join(" and ");
                 format!("Install {programs} on that worker's PATH.")
             }
-            Self::Revisions | Self::FolderArchives | Self::Gitea | Self::LargeSkills => {
-                "Upgrade it with `belay worker upgrade`.".to_owned()
-            }
-            Self::Tunnels => "Upgrade it with `belay worker upgrade`.".to_owned(),
+            Self::Revisions
+            | Self::Images
+            | Self::FolderArchives
+            | Self::Gitea
+            | Self::Tunnels
+            | Self::LargeSkills => "Upgrade it with `belay worker upgrade`.".to_owned(),
             Self::Sandbox => "Run `belay doctor` there for the remedy.".to_owned(),
         };
         format!("The worker {worker} lacks the capability `{self}`. {remedy}")

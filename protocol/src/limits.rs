@@ -19,6 +19,10 @@ pub const MAX_FILE_BYTES: u64 = 2048 * MIB as u64;
 pub const MAX_FILE_NAME_BYTES: usize = 255;
 /// Files on one message or one new task.
 pub const MAX_ATTACHMENTS: usize = 20;
+/// The images that a model sees with one prompt, and their total size. In base64, they must fit a
+/// message to the supervisor, and one of them alone must fit Anthropic's limit of 5 MiB.
+pub const MAX_PROMPT_IMAGES: usize = 8;
+pub const MAX_PROMPT_IMAGE_BYTES: u64 = 3 * MIB as u64;
 /// Unfinished transfers of one person or agent.
 pub const MAX_OPEN_TRANSFERS: usize = 100;
 pub const MAX_SECRET_BYTES: usize = 16 * KIB;
@@ -54,7 +58,7 @@ pub const MAX_TUNNEL_MESSAGE_BYTES: usize = 256 * KIB;
 pub const TUNNEL_CHUNK_BYTES: usize = 64 * KIB;
 /// One frame of the control channel.
 pub const MAX_FRAME_BYTES: usize = MIB;
-/// A launch frame, which also holds the files of its agent's skills and their paths.
+/// A launch frame, which also holds images, and the files of its agent's skills with their paths.
 pub const MAX_LAUNCH_FRAME_BYTES: usize = 2 * MAX_SKILL_BYTES_PER_AGENT;
 
 /// Returns the longest prefix of `text` that fits in `max_bytes` and ends on a character boundary.

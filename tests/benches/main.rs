@@ -23,6 +23,7 @@ mod scale;
 #[path = "../blackbox/support/mod.rs"]
 mod support;
 mod throughput;
+mod tools;
 mod tunnels;
 
 use clap::{Parser, ValueEnum};
@@ -47,6 +48,8 @@ enum Benchmark {
     Supervisor,
     /// What the sandbox adds to a start, and to a run's memory
     Sandbox,
+    /// The size of Belay's tools in each agent CLI's requests
+    Tools,
     /// A keystroke's echo, and dispatch beside a transfer of 1 GB
     Tunnels,
     /// A restarted worker with 200 agents
@@ -112,6 +115,7 @@ async fn main() {
             Benchmark::Idle => footprint::idle(options, peers).await,
             Benchmark::Supervisor => footprint::supervisor(options).await,
             Benchmark::Sandbox => sandbox::sandbox(options).await,
+            Benchmark::Tools => tools::tools().await,
             Benchmark::Tunnels => tunnels::tunnels(options).await,
             Benchmark::Reattach => footprint::reattach(options).await,
             Benchmark::Fleet => fleet::fleet(options).await,

@@ -53,6 +53,10 @@ pub struct RuntimeConfig {
     pub command: Vec<String>,
     pub account: Option<String>,
     pub env: BTreeMap<String, String>,
+    /// Runs get every tool loaded, with the full schemas and replies that other clients get.
+    pub full_tools: bool,
+    /// The model cannot take images, so runs get them only as files.
+    pub text_only: bool,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +67,10 @@ struct RawRuntimeConfig {
     account: Option<String>,
     #[serde(default)]
     env: BTreeMap<String, String>,
+    #[serde(default)]
+    full_tools: bool,
+    #[serde(default)]
+    text_only: bool,
 }
 
 impl Default for Config {
@@ -98,6 +106,8 @@ impl TryFrom<RawRuntimeConfig> for RuntimeConfig {
             command,
             account,
             env,
+            full_tools,
+            text_only,
         } = raw;
         // Without a command, the runtime is its kind's first known CLI.
         let known_clis: Vec<_> = RuntimeKind::known_clis()
@@ -116,6 +126,8 @@ impl TryFrom<RawRuntimeConfig> for RuntimeConfig {
             command,
             account,
             env,
+            full_tools,
+            text_only,
         })
     }
 }

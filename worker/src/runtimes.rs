@@ -60,6 +60,8 @@ impl RuntimeCatalog {
                 command,
                 account: None,
                 env: BTreeMap::new(),
+                full_tools: false,
+                text_only: false,
             };
             let mut runtime = Runtime {
                 detected: true,

@@ -42,6 +42,28 @@ pub fn truncate_with_ellipsis(text: &str, max_bytes: usize) -> String {
     }
 }
 
+/// Replaces the `<` of each opening or closing tag whose name starts with one of `names`. The length
+/// in characters stays the same.
+pub fn escape_tags(text: &str, names: &[&str]) -> String {
+    let is_tag = |rest: &str| {
+        let tag = rest
+            .trim_start_matches(|character: char| character == '/' || character.is_whitespace());
+        names.iter().any(|name| {
+            tag.get(..name.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(name))
+        })
+    };
+    text.char_indices()
+        .map(|(index, character)| {
+            if character == '<' && is_tag(&text[index + 1..]) {
+                '‹'
+            } else {
+                character
+            }
+        })
+        .collect()
+}
+
 /// Wraps a message in a `<message>` tag. A closing tag in the body is escaped, so that the body
 /// cannot imitate a message from someone else.
 pub fn format_message(db: &Db, message: &Message) -> Result<String> {

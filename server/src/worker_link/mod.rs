@@ -5,6 +5,7 @@ mod calls;
 mod duplicates;
 mod handshake;
 mod held_reports;
+mod images;
 mod output_blobs;
 mod reports;
 mod run_events;

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 
 use super::held_reports::HeldReports;
 use super::run_events::find_worker_run;
-use super::{handshake, output_blobs, reports};
+use super::{handshake, images, output_blobs, reports};
 use crate::app::App;
 use crate::db::identity::actors;
 use crate::db::workers::{self, Worker, WorkerTransition, command_log, protocol_version};
@@ -109,7 +109,7 @@ impl Link {
     }
 
     /// The next unacknowledged commands, each with its position in the log. A launch gets its
-    /// credentials and skills here, because the log does not store them.
+    /// credentials, skills and images here, because the log does not store them.
     pub async fn commands_after(&self, position: i64) -> Result<Vec<(i64, wire::Command)>> {
         let Self { worker, stream, .. } = *self;
         let keys = self.app.keys.clone();
@@ -132,7 +132,13 @@ impl Link {
             }
             Ok(commands)
         };
-        self.app.store.read(read_commands).await
+        let mut commands = self.app.store.read(read_commands).await?;
+        for (_, command) in &mut commands {
+            if let Some(Action::Launch(launch)) = &mut command.action {
+                images::load(&self.app.blobs, launch).await;
+            }
+        }
+        Ok(commands)
     }
 
     /// Takes as many frames from the front as fit in one write, and applies all or none of them,

@@ -102,7 +102,8 @@ impl Fixture {
 
     async fn start_task(&self, steps: impl IntoIterator<Item = Step>) -> String {
         self.model.script("", steps);
-        let task = json!({"title": "Mend the kettle", "project": "shop", "assignee": "coder"});
+        let image = self.belay.upload_image().await;
+        let task = json!({"title": "Mend the kettle", "project": "shop", "assignee": "coder", "attachments": [image]});
         text(&self.belay.post("/tasks", task).await["key"])
     }
 
@@ -141,6 +142,9 @@ async fn check_task_in_untrusted_repository(cli: NodeCli) {
         ])
         .await;
     let approval = fixture.decide(json!({"allow": true})).await;
+    // Qwen Code knows that its model takes no images.
+    let images = model.request_with("Mend the kettle").await.count_images();
+    assert_eq!(images, usize::from(cli == NodeCli::Gemini));
     assert_eq!(
         (&approval["tool"], &approval["argument"]),
         (&json!("Bash"), &json!(command))

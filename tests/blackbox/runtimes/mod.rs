@@ -34,9 +34,11 @@ mod gemini_and_qwen;
 mod guidance;
 mod opencode;
 mod plans;
+mod prompt_cache;
 mod recording;
 mod repository_settings;
 mod tasks;
+mod tool_search;
 mod unknown_cost;
 mod versions;
 

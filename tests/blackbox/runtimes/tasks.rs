@@ -30,7 +30,10 @@ async fn a_task_is_done_with_the_clis_tools_and_belays(cli: Cli) {
         Step::complete("Mended"),
         Step::say("All done.").paused_until(&writing),
     ];
-    let key = fixture.start_task(steps).await;
+    fixture.model.script("", steps);
+    let image = fixture.belay.upload_image().await;
+    let task = json!({"title": "Mend the kettle", "assignee": "coder", "attachments": [image]});
+    let key = text(&fixture.belay.post("/tasks", task).await["key"]);
     let partial = events.next_of("agent.partial_reply").await;
     assert_eq!(text(&partial["text"]).trim(), "All");
     writing.release();
@@ -71,6 +74,10 @@ async fn a_task_is_done_with_the_clis_tools_and_belays(cli: Cli) {
             requests[0].tools()
         );
     }
+    let max_tool_bytes = if cli == Cli::Opencode { 16_000 } else { 8000 };
+    let tool_bytes = requests[0].belay_tool_bytes();
+    assert!((1000..max_tool_bytes).contains(&tool_bytes), "{tool_bytes}");
+    assert_eq!(requests[0].count_images(), 1);
     assert_eq!(requests[2].count("NO MORE DRIPS"), 1);
 
     let activity = fixture.belay.activity(&key).await;

@@ -126,6 +126,15 @@ impl Api {
     }
 
     /// The bytes of an uploaded file.
+    /// Uploads a red PNG of 8 by 8 pixels, and returns its id.
+    pub async fn upload_image(&self) -> Value {
+        let png = "89504e470d0a1a0a0000000d49484452000000080000000808020000004b6d29dc\
+                   000000114944415478da63f8cfc08015310c2d090028ff3fc1ce77c84f\
+                   0000000049454e44ae426082";
+        let png = hex::decode(png).unwrap();
+        self.upload("kettle.png", None, png).await.ok()["id"].clone()
+    }
+
     pub async fn content(&self, file: &Value) -> Vec<u8> {
         self.bytes(&format!("/files/{}/content", text(&file["id"])))
             .await

@@ -128,7 +128,11 @@ fn codex_config(url: &str) -> Value {
 
 /// A token costs 1 micro-dollar in, 0.5 from the cache, and 10 out.
 fn opencode_config(url: &str) -> Value {
-    let model = json!({"limit": {"context": 200_000, "output": 4000}, "cost": {"input": 1, "cache_read": 0.5, "output": 10}});
+    let model = json!({
+        "limit": {"context": 200_000, "output": 4000},
+        "cost": {"input": 1, "cache_read": 0.5, "output": 10},
+        "modalities": {"input": ["text", "image"], "output": ["text"]},
+    });
     json!({
         "$schema": "https://opencode.ai/config.json",
         "model": "scripted/qwen3-coder",

@@ -1,5 +1,6 @@
 //! Tasks: their lifecycle, lists and plans.
 
+mod brief;
 mod lifecycle;
 mod lists;
 mod plans;

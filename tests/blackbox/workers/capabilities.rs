@@ -14,6 +14,7 @@ async fn capabilities_after_hello(announced: Option<&[&str]>) -> Value {
             "repositories",
             "revisions",
             "folder_archives",
+            "images",
             "gitea",
             "tunnels",
             "large_skills"

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use belay_protocol::api::WorkKind;
 use belay_protocol::bridge;
 use belay_protocol::worker::{Launch, Value, value::Source};
 
@@ -97,6 +98,11 @@ pub fn configure_servers(launch: &Launch, context: &LaunchContext) -> McpServers
     }
 }
 
+/// `None` if the run gets every tool in full.
+pub fn work_kind(launch: &Launch) -> Option<WorkKind> {
+    launch.work_kind.parse().ok()
+}
+
 /// The file that gives the bridge its server and its token.
 pub fn bridge_settings_file(launch: &Launch, context: &LaunchContext) -> (PathBuf, String) {
     let mut variables = context.env.clone();
@@ -105,6 +111,7 @@ pub fn bridge_settings_file(launch: &Launch, context: &LaunchContext) -> (PathBu
         run: launch.run.clone(),
         folder: context.folder.into(),
         variables,
+        work: work_kind(launch),
     };
     (
         context.scratch.join(bridge::SETTINGS_FILE),

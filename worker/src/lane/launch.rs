@@ -159,6 +159,12 @@ impl Lane {
         }
         let runtime = &catalog.get_usable(&launch.runtime)?.config;
         launch.set_permission(launch.permission().capped_at(catalog.config.max_permission));
+        if runtime.full_tools {
+            launch.work_kind.clear();
+        }
+        if runtime.text_only {
+            launch.images.clear();
+        }
         let base_env = environment::for_runtime(&catalog.config, runtime);
         let cli = CliSpec {
             kind: runtime.kind,

@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use belay_protocol::api::Declaration;
+use belay_protocol::api::{Declaration, WorkKind};
+use belay_protocol::bridge::Part;
 use belay_protocol::errors::Problem;
 use belay_protocol::mcp::{Backend, Tools};
 use rmcp::ServiceExt;
@@ -42,6 +43,12 @@ pub struct McpArgs {
     /// Act as the agent of the run that has this scratch folder, and never as a person
     #[arg(long, hide = true)]
     run: Option<PathBuf>,
+    /// Serve the short tools of a run that does this kind of work
+    #[arg(long, hide = true)]
+    work: Option<WorkKind>,
+    /// List only this part of a run's tools
+    #[arg(long, hide = true)]
+    part: Option<Part>,
     /// Empty this file once the client has connected
     #[arg(long, hide = true)]
     pending_file: Option<PathBuf>,
@@ -50,11 +57,14 @@ pub struct McpArgs {
 impl McpArgs {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         if let Some(scratch) = &self.run {
-            return run_settings::exec_bridge(scratch);
+            return run_settings::exec_bridge(scratch, self.part);
         }
         let credentials = Credentials::resolve(&ctx.data_dir)?;
         let client = Client::new(&credentials)?.with_min_retry_timeout(RETRY_TIMEOUT);
-        let tools = Tools::new(client, &credentials.token);
+        let mut tools = Tools::new(client, &credentials.token);
+        if let Some(work) = self.work {
+            tools = tools.for_run(work, self.part);
+        }
         let service = match tools.serve(rmcp::transport::stdio()).await {
             Ok(service) => service,
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),

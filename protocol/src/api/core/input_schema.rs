@@ -63,7 +63,8 @@ impl Declaration {
     }
 }
 
-fn remove_null_type(field: &mut Map<String, Value>) {
+/// Makes the schema of an optional field describe only its value.
+pub fn remove_null_type(field: &mut Map<String, Value>) {
     if let Some(Value::Array(mut choices)) = field.remove("anyOf") {
         choices.retain(|choice| choice["type"] != "null");
         if let [Value::Object(only_choice)] = &choices[..] {

@@ -11,4 +11,4 @@ mod input_schema;
 pub use catalog::operations;
 pub use common::*;
 pub use declaration::*;
-pub use input_schema::Field;
+pub use input_schema::{Field, remove_null_type};

@@ -5,6 +5,8 @@ use belay_protocol::api::NewTask;
 use belay_protocol::limits::{MAX_TEXT_BYTES, MAX_TITLE_CHARS, truncate};
 use serde_json::Value;
 
+use crate::services::prompt_format;
+
 const MAX_PAYLOAD_BYTES: usize = 64 * 1024;
 /// The limit on the total size of the fields that one template refers to.
 const MAX_FIELD_BYTES: usize = 64 * 1024;
@@ -112,28 +114,9 @@ fn fill_placeholders(template: &str, payload: &Value, wrap: impl Fn(String) -> S
     filled + rest
 }
 
-/// Replaces the `<` of any tag that could close `<outside-text>` or imitate someone's message.
-/// The length in characters stays the same.
+/// Keeps a payload from closing `<outside-text>` or imitating someone's message.
 fn escape_tags(text: &str) -> String {
-    let is_tag = |rest: &str| {
-        let name = rest
-            .trim_start_matches(|character: char| character == '/' || character.is_whitespace())
-            .as_bytes();
-        name.get(..7).is_some_and(|name| {
-            [b"outside", b"message"]
-                .iter()
-                .any(|tag| name.eq_ignore_ascii_case(*tag))
-        })
-    };
-    text.char_indices()
-        .map(|(index, character)| {
-            if character == '<' && is_tag(&text[index + 1..]) {
-                '‹'
-            } else {
-                character
-            }
-        })
-        .collect()
+    prompt_format::escape_tags(text, &["outside", "message"])
 }
 
 #[cfg(test)]

@@ -18,10 +18,11 @@ const SANDBOX_RULES: &str = "\
     person to approve it. Do not look for a way around the refusal. Go on with what you can, and \
     end your turn if you cannot continue: you will be woken with the decision.\n";
 
-/// Belay's rules, followed by the agent's own instructions.
+/// Belay's rules, followed by the agent's own instructions. Providers cache the start of a request,
+/// so this must have nothing that differs between tasks, or between agents of one role.
 pub fn instructions(agent: &Agent, confinement: &Confinement) -> String {
-    let mut text = format!(
-        "You are {}, an agent on a team of people and agents that works through Belay. Nobody \
+    let mut text = String::from(
+        "You are an agent on a team of people and agents that works through Belay. Nobody \
          is watching your output. People read the threads, so use your `belay` tools to reach \
          them.\n\
          - A task ends only when you call `complete_task` with a summary, or `block_task` with a \
@@ -36,20 +37,20 @@ pub fn instructions(agent: &Agent, confinement: &Confinement) -> String {
          - Messages arrive inside <message> tags, and can arrive in the middle of a turn. Writing \
          `@name` wakes that agent and costs money, so mention an agent only when you need \
          something from it.\n",
-        agent.name
     );
     if confinement.sandbox.required {
         text += SANDBOX_RULES;
     }
+    if !agent.instructions.trim().is_empty() {
+        let _ = write!(text, "\n{}\n", agent.instructions);
+    }
+    // These differ between projects, so they come last.
     if !confinement.denied_hosts.is_empty() {
         let hosts = confinement.denied_hosts.join(", ");
         let _ = writeln!(
             text,
-            "- These hosts are denied, so do not wait for them: {hosts}"
+            "\nThese hosts are denied, so do not wait for them: {hosts}"
         );
-    }
-    if !agent.instructions.trim().is_empty() {
-        let _ = write!(text, "\n{}\n", agent.instructions);
     }
     text
 }

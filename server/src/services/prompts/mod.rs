@@ -5,7 +5,9 @@
 
 mod conversation;
 mod history;
+pub mod images;
 mod instructions;
+mod issue;
 mod review;
 mod task;
 mod workspace;
@@ -17,6 +19,7 @@ pub use self::instructions::{instructions, unfinished_work_reminder};
 use crate::Result;
 use crate::db::conversations::Conversation;
 use crate::db::files;
+use crate::db::identity::actors;
 use crate::db::runs::inputs::{InputState, PendingInput};
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
@@ -64,6 +67,15 @@ pub fn build(
 
     let mut sections = vec![opening];
     sections.extend(untrusted::safety_instruction(db, item)?);
+    if session == SessionStart::New
+        && let Some(task) = &task
+        && let Some(issue) = issue::find_readable(db, item, task)?
+    {
+        sections.push(issue::section(db, &issue)?);
+    }
+    // The name is not in the instructions, so that agents of one role share a provider's cache.
+    let name = actors::name(db, item.agent)?;
+    sections.push(format!("## Your name\n\nYou are {name}."));
     if item.kind != WorkKind::Reflection {
         sections.extend(memory::prompt_section(
             db,

@@ -1,7 +1,7 @@
 //! The section of a prompt that says what the run's folder holds, and what happens to changes made
 //! there.
 
-use belay_protocol::api::WorkKind;
+use belay_protocol::api::{ProbeState, WorkKind};
 use belay_protocol::limits::truncate;
 use belay_protocol::worker::Workspace;
 use belay_protocol::worker::workspace::Checkout;
@@ -18,6 +18,8 @@ const TASK_CHECKOUT: &str = "Your folder is a git checkout on this task's own br
      and pushes the branch. If `git status` shows conflicts, resolve them first.";
 const COMMIT_YOURSELF: &str = "The repository's git hooks also judge that commit and its \
      message, so if it has any, commit your work yourself.";
+const SETUP_HAS_RUN: &str = "The project's set-up command has already run in this folder. Run it again only if \
+     something that it installs is missing or must change:";
 const REPLY_IN_TASK_CHECKOUT: &str = "Your folder is the task's checkout. Only answer, and do not edit files: changes made now are \
      not checked.";
 const DISPOSABLE_CHECKOUT: &str = "Your folder is a disposable checkout of the project's repository. Nothing is published from \
@@ -41,6 +43,13 @@ pub fn section(
             (_, Checkout::Disposable(_)) => DISPOSABLE_CHECKOUT.to_owned(),
         });
     }
+    if let (Some(task), Some(workspace)) = (task, workspace) {
+        paragraphs.push(describe_base(db, task, workspace)?);
+    }
+    if let Some(setup) = workspace.and_then(|workspace| workspace.setup.as_ref()) {
+        let command = setup.command.replace('\n', "\n    ");
+        paragraphs.push(format!("{SETUP_HAS_RUN}\n\n    {command}"));
+    }
     if item.kind == WorkKind::Task
         && let Some(task) = task
         && let Some(check) = settings::get_or_default(db, task.project)?.check_command_for(task)
@@ -58,6 +67,21 @@ pub fn section(
         "## Your folder\n\n{}",
         paragraphs.join("\n\n")
     )))
+}
+
+fn describe_base(db: &Db, task: &Task, workspace: &Workspace) -> Result<String> {
+    let repository = workspace.repository.as_ref();
+    let mut base = repository.and_then(|repository| repository.base.clone());
+    if base.is_none() {
+        // A probe that has passed reports the repository's default branch.
+        let mut probes = settings::list_probe_results(db, task.project)?.into_iter();
+        let passed = probes.find(|probe| probe.state == ProbeState::Ok);
+        base = passed.and_then(|probe| probe.detail);
+    }
+    Ok(match base {
+        Some(base) => format!("The base branch is `{base}`, which is `origin/{base}` here."),
+        None => "The base branch is the repository's default branch.".to_owned(),
+    })
 }
 
 fn describe_review_checkout(db: &Db, task: Option<&Task>) -> Result<String> {

@@ -111,6 +111,11 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
         prompt_inputs,
         workspace.spec.as_ref(),
     )?;
+    let images = if worker.has(Capability::Images) {
+        prompts::images::select(tx, item, session.is_some(), prompt_inputs)?
+    } else {
+        Vec::new()
+    };
     for input in prompt_inputs {
         inputs::assign_to_run(tx, input.id, run.id, batch_id)?;
     }
@@ -131,6 +136,8 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
             id: batch_id.to_string(),
             text: prompt,
         }),
+        images,
+        work_kind: item.kind.to_string(),
         compact: wants_compaction && session.is_some(),
         session,
         folder: item.folder.clone(),

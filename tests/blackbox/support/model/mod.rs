@@ -142,33 +142,59 @@ impl Request {
         self.text.matches(text).count()
     }
 
-    /// The names of the tools that the model can call directly, without a tool search.
-    pub fn tools(&self) -> Vec<String> {
+    /// The number of PNG images in the request.
+    pub fn count_images(&self) -> usize {
+        // The format's signature, in base64.
+        self.count("iVBORw0KGgo")
+    }
+
+    fn tool_definitions(&self) -> impl Iterator<Item = &Value> {
         let offered_in_input =
             list(&self.body["input"]).filter(|item| item["type"] == "additional_tools");
-        let offered = list(&self.body["tools"])
+        list(&self.body["tools"])
             .chain(list(&self.body["tools"][0]["functionDeclarations"]))
-            .chain(offered_in_input.flat_map(|item| list(&item["tools"])));
-        let name = |tool: &Value| {
-            Some(
-                tool["name"]
-                    .as_str()
-                    .or(tool["function"]["name"].as_str())?
-                    .to_owned(),
-            )
-        };
+            .chain(offered_in_input.flat_map(|item| list(&item["tools"])))
+    }
+
+    /// The size of Belay's tools in the request: their definitions as JSON, and the lines on which
+    /// Claude Code names those that it defers.
+    pub fn belay_tool_bytes(&self) -> usize {
+        let definitions = self
+            .tool_definitions()
+            .filter(|tool| tool_name(tool).is_some_and(|name| name.contains("belay")))
+            .map(|tool| tool.to_string().len() + 1);
+        let mut messages = String::new();
+        collect_strings(&self.body["messages"], &mut messages);
+        let names = messages
+            .lines()
+            .filter(|line| line.starts_with("mcp__belay__"));
+        definitions.chain(names.map(|name| name.len() + 1)).sum()
+    }
+
+    /// The names of the tools that the model can call directly, without a tool search.
+    pub fn tools(&self) -> Vec<String> {
         let mut names = Vec::new();
-        for tool in offered.filter(|tool| tool["defer_loading"] != true) {
-            let Some(outer) = name(tool) else { continue };
+        for tool in self
+            .tool_definitions()
+            .filter(|tool| tool["defer_loading"] != true)
+        {
+            let Some(outer) = tool_name(tool) else {
+                continue;
+            };
             names.extend(
                 list(&tool["tools"])
-                    .filter_map(name)
+                    .filter_map(tool_name)
                     .map(|inner| format!("{outer}__{inner}")),
             );
             names.push(outer);
         }
         names
     }
+}
+
+fn tool_name(tool: &Value) -> Option<String> {
+    let name = tool["name"].as_str().or(tool["function"]["name"].as_str());
+    name.map(str::to_owned)
 }
 
 fn list(value: &Value) -> std::slice::Iter<'_, Value> {

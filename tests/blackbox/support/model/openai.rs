@@ -54,7 +54,10 @@ pub fn response_events(request: &Request, step: &Step, id: &str) -> Vec<Value> {
             item["namespace"] = json!(format!("mcp__{server}"));
             item
         }
-        Action::Tool { name, input } => function(name, input),
+        Action::Tool { name, input } => match input.as_str() {
+            Some(text) => freeform(name, text.into()),
+            None => function(name, input),
+        },
         Action::Fail { .. } => unreachable!("an error reply has no events"),
     };
     let Tokens {

@@ -116,6 +116,7 @@ impl AcpAdapter {
         cx: &mut SessionContext,
     ) {
         let capabilities = &agent["agentCapabilities"];
+        self.takes_images = capabilities["promptCapabilities"]["image"] == true;
         let mut servers = session_params.stdio_servers;
         self.is_opencode = text(&agent["agentInfo"]["name"]).eq_ignore_ascii_case("opencode");
         if self.is_opencode {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::state::{AUTHENTICATION_REQUIRED, AcpAdapter, COST_SEPARATOR, send_request};
 use crate::adapters::outcome::{RunError, classify_http_status, classify_message};
-use crate::adapters::session::SessionContext;
+use crate::adapters::session::{Image, SessionContext, content_blocks};
 use crate::adapters::usage::{Coverage, UsageCounts};
 use crate::json::text;
 
@@ -24,8 +24,10 @@ impl AcpAdapter {
         if prompt.trim_start().starts_with(['/', '$']) {
             prompt.insert_str(0, "Message: ");
         }
-        let params =
-            json!({"sessionId": self.session, "prompt": [{"type": "text", "text": prompt}]});
+        let mut images = cx.take_images();
+        images.retain(|_| self.takes_images);
+        let content = content_blocks(&prompt, &images, image_block);
+        let params = json!({"sessionId": self.session, "prompt": content});
         send_request(&format!("prompt:{key}"), "session/prompt", params, cx);
         // ACP does not acknowledge a prompt. One that joins a turn counts as delivered at the
         // model's next output.
@@ -107,6 +109,10 @@ impl AcpAdapter {
             None => {}
         }
     }
+}
+
+fn image_block(image: &Image) -> Value {
+    json!({"type": "image", "mimeType": image.media_type, "data": image.base64})
 }
 
 /// ACP has an error code only for a missing login. Other errors are classified by the provider's

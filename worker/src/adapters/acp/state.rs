@@ -30,6 +30,7 @@ pub struct AcpAdapter {
     #[serde(rename = "opencode")]
     pub(super) is_opencode: bool,
     pub(super) vendor: Option<Vendor>,
+    pub(super) takes_images: bool,
     /// Prepended to the first prompt, for an agent that has no other way to receive instructions.
     pub(super) instructions: String,
     pub(super) session: String,

@@ -124,6 +124,8 @@ pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<ClaudeAdapter>
 fn mcp_config(belay: &[String], extra: &[mcp::McpServer]) -> Value {
     let mut servers = Map::new();
     let timeout = mcp::BELAY_TOOL_TIMEOUT.as_millis();
+    // `alwaysLoad` makes the first request wait for the server. The bridge turns it off for each
+    // tool that the model can search for.
     let belay_server =
         json!({"command": belay[0], "args": belay[1..], "alwaysLoad": true, "timeout": timeout});
     servers.insert(mcp::BELAY_SERVER_NAME.into(), belay_server);

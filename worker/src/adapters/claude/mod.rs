@@ -16,7 +16,9 @@ use serde_json::{Map, Value, json};
 use self::meter::UsageMeter;
 use super::mcp;
 use super::outcome::RunError;
-use super::session::{CliProtocol, CliQuestion, Decision, PendingInput, SessionContext};
+use super::session::{
+    CliProtocol, CliQuestion, Decision, Image, PendingInput, SessionContext, content_blocks,
+};
 use super::tools::content_text;
 use crate::json::{items, text};
 
@@ -106,9 +108,15 @@ impl CliProtocol for ClaudeAdapter {
     }
 
     fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext) {
+        let images = cx.take_images();
+        let content = if images.is_empty() {
+            json!(input.text)
+        } else {
+            content_blocks(&input.text, &images, image_block)
+        };
         // Without `client_composed`, a leading `/clear` wipes the session and `@path` reads any
         // file.
-        let message = json!({"role": "user", "content": input.text});
+        let message = json!({"role": "user", "content": content});
         cx.write_line(
             json!({"type": "user", "uuid": input.key, "client_composed": true, "message": message}),
         );
@@ -140,6 +148,11 @@ impl CliProtocol for ClaudeAdapter {
             cx,
         );
     }
+}
+
+fn image_block(image: &Image) -> Value {
+    let source = json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+    json!({"type": "image", "source": source})
 }
 
 /// Sends a request whose response comes back under `purpose`.

@@ -5,6 +5,8 @@ use std::path::Path;
 use belay_protocol::worker::failure::Class;
 use serde_json::Value;
 
+use super::launch::OTHER_TOOLS_SERVER_NAME;
+use crate::adapters::mcp::BELAY_SERVER_NAME;
 use crate::adapters::outcome::{classify_http_status, classify_message};
 use crate::adapters::tools::{ToolSummary, content_text};
 use crate::json::{items, text};
@@ -15,7 +17,10 @@ pub fn summarize_call(item: &Value, folder: &str) -> Option<ToolSummary> {
         "commandExecution" => Some(summarize_command(text(&item["command"]))),
         "fileChange" => Some(summarize_patch(&item["changes"], folder)),
         "mcpToolCall" => Some(ToolSummary::mcp(
-            text(&item["server"]),
+            match text(&item["server"]) {
+                OTHER_TOOLS_SERVER_NAME => BELAY_SERVER_NAME,
+                server => server,
+            },
             text(&item["tool"]),
             &item["arguments"],
         )),

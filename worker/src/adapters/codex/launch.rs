@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use belay_protocol::bridge;
+use belay_protocol::bridge::{self, Part};
 use belay_protocol::worker::{Launch, Permission};
 use serde_json::{Map, Value, json};
 
@@ -15,6 +15,9 @@ use crate::adapters::mcp::{self, McpServers, Transport};
 use crate::adapters::process_spec::{LaunchContext, ProcessSpec};
 use crate::adapters::session::Session;
 use crate::sandbox::egress::PROXY_VARIABLES;
+
+/// Codex defers only whole servers, so the tools that a model must search for have one of their own.
+pub const OTHER_TOOLS_SERVER_NAME: &str = "belay_more";
 
 /// An MCP server in Belay's sandbox needs these too, to reach the network.
 const PROXY_OPTIONS: [&str; 3] = ["NO_PROXY", "no_proxy", "NODE_USE_ENV_PROXY"];
@@ -36,7 +39,7 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
         "sandbox": sandbox,
         "developerInstructions": launch.instructions.clone() + &skills,
         "config": {
-            "mcp_servers": mcp_config(&servers),
+            "mcp_servers": mcp_config(launch, &servers),
             // Otherwise an unreachable provider is retried for ever.
             "features.unbounded_connection_retries": false,
             // By default, Codex cuts the AGENTS.md files off at 32 KiB.
@@ -139,19 +142,37 @@ fn build_spec(
     }
 }
 
-fn mcp_config(servers: &McpServers) -> Map<String, Value> {
-    let belay_server = json!({
+fn bridge_config(servers: &McpServers, part: Option<Part>) -> Value {
+    let mut args = servers.belay[1..].to_vec();
+    args.extend(part.map(|part| format!("--part={part}")));
+    let mut config = json!({
         "command": servers.belay[0],
-        "args": servers.belay[1..],
+        "args": args,
         "enabled": true,
         "required": true,
         "startup_timeout_sec": 120,
         "tool_timeout_sec": mcp::BELAY_TOOL_TIMEOUT.as_secs(),
         "default_tools_approval_mode": "approve",
-        "omit_tools_from": ["deferred", "code_mode"],
     });
+    // Without this, Codex defers a server's tools if the model can search, and else lists them.
+    if part != Some(Part::Other) {
+        config["omit_tools_from"] = json!(["deferred", "code_mode"]);
+    }
+    config
+}
+
+fn mcp_config(launch: &Launch, servers: &McpServers) -> Map<String, Value> {
+    let mut extra_names = servers.extra.iter().map(|server| &server.name);
+    let is_name_taken = extra_names.any(|name| name == OTHER_TOOLS_SERVER_NAME);
+    let is_split = mcp::work_kind(launch).is_some() && !is_name_taken;
+
     let mut config = Map::new();
+    let belay_server = bridge_config(servers, is_split.then_some(Part::Core));
     config.insert(mcp::BELAY_SERVER_NAME.to_owned(), belay_server);
+    if is_split {
+        let other_tools = bridge_config(servers, Some(Part::Other));
+        config.insert(OTHER_TOOLS_SERVER_NAME.to_owned(), other_tools);
+    }
     for server in &servers.extra {
         let mut entry = match &server.transport {
             Transport::Stdio(command) => {

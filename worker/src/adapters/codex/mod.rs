@@ -19,7 +19,9 @@ use serde_json::{Map, Value, json};
 use self::api_key::KeySource;
 use super::guidance::deny_lists::CommandPrefix;
 use super::outcome::RunError;
-use super::session::{CliProtocol, CliQuestion, Decision, PendingInput, SessionContext};
+use super::session::{
+    CliProtocol, CliQuestion, Decision, Image, PendingInput, SessionContext, content_blocks,
+};
 use super::tools::ToolSummary;
 use super::usage::UsageCounts;
 use crate::json::{items, text};
@@ -91,7 +93,9 @@ impl CliProtocol for CodexAdapter {
     /// `turn/start` joins a running turn, and unlike `turn/steer` it cannot miss one that has just
     /// ended.
     fn send_input(&mut self, input: &PendingInput, cx: &mut SessionContext) {
-        let params = json!({"threadId": self.thread, "input": text_input(&input.text), "clientUserMessageId": input.key});
+        let content = content_blocks(&input.text, &cx.take_images(), image_block);
+        let params =
+            json!({"threadId": self.thread, "input": content, "clientUserMessageId": input.key});
         send_request(&format!("input:{}", input.key), "turn/start", params, cx);
     }
 
@@ -143,6 +147,10 @@ impl CliProtocol for CodexAdapter {
 
 fn send_request(purpose: &str, method: &str, params: Value, cx: &mut SessionContext) {
     cx.write_line(json!({"id": purpose, "method": method, "params": params}));
+}
+
+fn image_block(image: &Image) -> Value {
+    json!({"type": "image", "url": format!("data:{};base64,{}", image.media_type, image.base64)})
 }
 
 fn text_input(text: &str) -> Value {

@@ -4,6 +4,7 @@ use belay_protocol::worker::run_event::Payload;
 use belay_protocol::worker::{Context, Session, Usage};
 use serde_json::Value;
 
+use super::images::Image;
 use super::state::{SessionState, Shutdown, TurnState};
 use crate::adapters::outcome::RunError;
 use crate::adapters::steps::Effect;
@@ -36,6 +37,11 @@ impl SessionContext<'_> {
             self.effects
                 .push(Effect::Write(format!("{line}\n").into_bytes()));
         }
+    }
+
+    /// The images to send with an input. Only the run's prompt has any.
+    pub fn take_images(&mut self) -> Vec<Image> {
+        std::mem::take(&mut self.state.images)
     }
 
     /// Records that the handshake is complete, and the CLI accepts messages.

@@ -5,6 +5,7 @@
 mod activity;
 mod approvals;
 mod context;
+mod images;
 mod protocol;
 mod state;
 mod turns;
@@ -17,6 +18,7 @@ use serde_json::Value;
 
 use self::approvals::Reply;
 pub use self::context::SessionContext;
+pub use self::images::{Image, content_blocks};
 pub use self::protocol::{CliProtocol, Decision};
 pub use self::state::{CliQuestion, PendingInput};
 use self::state::{InputStage, SessionState, Shutdown, TurnState};
@@ -42,6 +44,7 @@ impl<P: CliProtocol> Session<P> {
             id: launch.run.clone(),
             allow_all,
             compacting: launch.compact,
+            images: launch.images.iter().map(Image::from).collect(),
             ..SessionState::default()
         };
         if let Some(prompt) = &launch.prompt {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::images::Image;
 use crate::adapters::outcome::{RunError, StderrTail};
 use crate::adapters::tools::ToolSummary;
 use crate::json::{items, text};
@@ -24,6 +25,9 @@ pub(super) struct SessionState {
     pub shutdown: Shutdown,
     /// The inputs that are not saved yet, oldest first.
     pub inputs: Vec<PendingInput>,
+    /// For the first input. They are dropped once it is sent, which keeps checkpoints small.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
     pub approvals: Vec<Approval>,
     /// The names of the running tools, by call id.
     pub tools: BTreeMap<String, String>,

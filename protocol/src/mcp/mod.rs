@@ -1,6 +1,10 @@
 //! The MCP server shared by the stdio and HTTP transports. It selects the operations that are tools
 //! and formats their replies for a model. A [`Backend`] executes the operations.
 
+mod compact_reply;
+mod compact_schema;
+mod run_tools;
+
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
     Implementation, ListToolsResult, MetaObject, PaginatedRequestParams, ServerCapabilities,
@@ -10,7 +14,8 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value};
 
-use crate::api::{self, ActorKind, Callers, Declaration, Method};
+use crate::api::{self, ActorKind, Callers, Declaration, Method, WorkKind};
+use crate::bridge::Part;
 use crate::errors::{Code, Problem};
 use crate::limits::{MAX_TOOL_REPLY_BYTES, truncate};
 use crate::tokens::RUN_PREFIX;
@@ -18,6 +23,16 @@ use crate::tokens::RUN_PREFIX;
 const AGENT_INSTRUCTIONS: &str = "Belay assigned you this work. Use these tools to report on it. \
     Ending your turn does not end a task: first call complete_task or block_task, or wait with \
     request_input or wait_for_tasks. Belay wakes you when something happens, so never poll.";
+
+/// A run's system prompt has Belay's rules, so this has only what the short schemas leave out.
+const RUN_INSTRUCTIONS: &str = "A task is a key such as T12, and an issue I3. A conversation is \
+    #channel, @name, T12 or I3. `task`, `conversation` and `project` default to your own. `cursor` \
+    is a reply's `next_cursor`. Texts are Markdown. In a shell, `belay api TOOL --describe` \
+    explains a tool, and `belay api TOOL field=value` calls it.";
+
+/// A CLI shows this in place of the tools that the model must search for.
+const OTHER_TOOLS_INSTRUCTIONS: &str = "Belay's other tools: tasks, issues, messages, files, \
+    notes, reminders, search, and lists of agents, teams and projects.";
 
 const PERSON_INSTRUCTIONS: &str = "Belay runs coding agents on the user's machines. \
     These tools act in Belay as the user. To delegate work, find an agent with list_agents and \
@@ -43,6 +58,9 @@ pub trait Backend: Send + Sync + 'static {
 pub struct Tools<B> {
     backend: B,
     caller: ActorKind,
+    /// Set for a run's agent CLI, which gets short definitions and replies.
+    work: Option<WorkKind>,
+    part: Option<Part>,
 }
 
 impl<B: Backend> Tools<B> {
@@ -53,7 +71,52 @@ impl<B: Backend> Tools<B> {
         } else {
             ActorKind::Person
         };
-        Self { backend, caller }
+        Self {
+            backend,
+            caller,
+            work: None,
+            part: None,
+        }
+    }
+
+    /// Serves the agent CLI of a run that does this kind of work. Only `part` is listed, if given.
+    pub fn for_run(self, work: WorkKind, part: Option<Part>) -> Self {
+        Self {
+            work: Some(work),
+            part,
+            ..self
+        }
+    }
+
+    fn part_of(&self, operation: &Declaration) -> Part {
+        match self.work {
+            Some(work) if !run_tools::is_core(operation, work) => Part::Other,
+            _ => Part::Core,
+        }
+    }
+
+    fn define(&self, operation: &Declaration) -> Tool {
+        let (description, schema) = match self.work {
+            Some(_) => (
+                run_tools::description(operation),
+                run_tools::input_schema(operation),
+            ),
+            None => (
+                operation.description(),
+                operation.non_nullable_input_schema(),
+            ),
+        };
+        // With `false`, Claude Code shows the model only the tool's name until the model searches
+        // for it. Where Claude Code has no tool search, it loads every tool regardless.
+        let is_core = self.part_of(operation) == Part::Core;
+        let always_load = Map::from_iter([("anthropic/alwaysLoad".to_owned(), is_core.into())]);
+        Tool::new(operation.name, description, schema)
+            .with_annotations(
+                ToolAnnotations::new()
+                    .read_only(operation.method == Method::Get)
+                    .open_world(false),
+            )
+            .with_meta(MetaObject(always_load))
     }
 
     fn available_tools(&self) -> impl Iterator<Item = &'static Declaration> {
@@ -80,7 +143,10 @@ impl<B: Backend> Tools<B> {
         // Models often send null for a field that they mean to omit.
         input.retain(|_, value| !value.is_null());
         loop {
-            let reply = self.backend.call(operation, input.clone()).await?;
+            let mut reply = self.backend.call(operation, input.clone()).await?;
+            if self.work.is_some() {
+                run_tools::shorten_reply(operation, &mut reply);
+            }
             let text = reply.to_string();
             if text.len() < MAX_TOOL_REPLY_BYTES {
                 return Ok(text);
@@ -106,10 +172,11 @@ impl<B: Backend> ServerHandler for Tools<B> {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("belay", crate::VERSION))
-            .with_instructions(if self.caller == ActorKind::Agent {
-                AGENT_INSTRUCTIONS
-            } else {
-                PERSON_INSTRUCTIONS
+            .with_instructions(match (self.work, self.part) {
+                (Some(_), Some(Part::Other)) => OTHER_TOOLS_INSTRUCTIONS,
+                (Some(_), _) => RUN_INSTRUCTIONS,
+                (None, _) if self.caller == ActorKind::Agent => AGENT_INSTRUCTIONS,
+                (None, _) => PERSON_INSTRUCTIONS,
             })
     }
 
@@ -118,8 +185,11 @@ impl<B: Backend> ServerHandler for Tools<B> {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools =
-            ListToolsResult::with_all_items(self.available_tools().map(tool_definition).collect());
+        let definitions = self
+            .available_tools()
+            .filter(|operation| self.part.is_none_or(|part| part == self.part_of(operation)))
+            .map(|operation| self.define(operation));
+        let tools = ListToolsResult::with_all_items(definitions.collect());
         Ok(ListToolsResult {
             ttl_ms: Some(0),
             cache_scope: Some(CacheScope::Private),
@@ -161,23 +231,6 @@ impl<B: Backend> ServerHandler for Tools<B> {
         };
         Ok(result.into())
     }
-}
-
-fn tool_definition(operation: &Declaration) -> Tool {
-    // Without this, Claude Code shows the model only the tool's name until the model searches for
-    // the tool.
-    let always_load = Map::from_iter([("anthropic/alwaysLoad".to_owned(), true.into())]);
-    Tool::new(
-        operation.name,
-        operation.description(),
-        operation.non_nullable_input_schema(),
-    )
-    .with_annotations(
-        ToolAnnotations::new()
-            .read_only(operation.method == Method::Get)
-            .open_world(false),
-    )
-    .with_meta(MetaObject(always_load))
 }
 
 /// Formats an error for a model, with advice on what to do next.
