@@ -19,6 +19,8 @@ string_enum! {
         /// The worker makes revisions and merges only their own changes. It follows all of a
         /// project's repository settings.
         Revisions = "revisions",
+        /// The worker can build, check and push a candidate of the merge queue.
+        MergeQueue = "merge_queue",
         /// The worker can archive the folder of a task that has no repository.
         FolderArchives = "folder_archives",
         /// The worker can show a model the images that are attached to its work.
@@ -41,7 +43,7 @@ impl Capability {
     /// The programs that must be on the worker's PATH.
     pub const fn programs(self) -> &'static [&'static str] {
         match self {
-            Self::Repositories | Self::Revisions | Self::Gitea => &["git"],
+            Self::Repositories | Self::Revisions | Self::MergeQueue | Self::Gitea => &["git"],
             Self::Tunnels => &[],
             Self::PullRequests => &["git", "gh"],
             Self::Images | Self::FolderArchives | Self::LargeSkills | Self::Sandbox => &[],
@@ -56,6 +58,7 @@ impl Capability {
                 format!("Install {programs} on that worker's PATH.")
             }
             Self::Revisions
+            | Self::MergeQueue
             | Self::Images
             | Self::FolderArchives
             | Self::Gitea
@@ -111,6 +114,7 @@ impl Action {
                     .is_some()
                     .then_some(Capability::FolderArchives),
                 Some(Work::Probe(_) | Work::Merge(_)) => Some(Capability::Repositories),
+                Some(Work::Candidate(_)) => Some(Capability::MergeQueue),
                 Some(Work::PullRequest(request)) if request.gitea.is_some() => {
                     Some(Capability::Gitea)
                 }
@@ -166,7 +170,7 @@ impl Action {
                 }
                 Some(Work::PullRequest(request)) => !request.delete_branches.is_empty(),
                 Some(Work::Cleanup(cleanup)) => cleanup.teardown.is_some(),
-                Some(Work::Probe(_) | Work::Archive(_)) | None => false,
+                Some(Work::Probe(_) | Work::Candidate(_) | Work::Archive(_)) | None => false,
             },
             _ => false,
         }

@@ -14,6 +14,7 @@ use crate::app::App;
 use crate::config::Config;
 use crate::db::identity::{idempotency, throttle, tokens};
 use crate::db::notifications::queue;
+use crate::db::repositories::merge_queue;
 use crate::db::runs::{Run, RunState, work_items};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::{Worker, disks};
@@ -105,6 +106,7 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
         Timer::JobFailover(task) => job_failover::reconcile_task_job(tx, Initiator::System, task),
         Timer::NewDay(org) => budgets::reconcile_org(tx, org),
         Timer::Job(job) => jobs::handle_due_timer(tx, job),
+        Timer::MergeRetry(id) | Timer::MergeFailover(id) => merge_queue::request_planning(tx, id),
         Timer::RepositoryPause(pause) => repository_pause::handle_due_timer(tx, pause),
         Timer::Schedule(schedule) => fire::fire_due(tx, schedule),
         Timer::AgentReminder(reminder) => reminders::fire(tx, reminder),

@@ -9,7 +9,8 @@ use belay_protocol::time::Time;
 use uuid::Uuid;
 
 use crate::Result;
-use crate::store::{Db, Tx, record};
+use crate::db::repositories::merge_queue::Candidate;
+use crate::store::{Db, Json, Tx, record};
 
 string_enum! {
     /// What a job does. Each kind has a module in `services::jobs::kinds`.
@@ -18,7 +19,7 @@ string_enum! {
         ProbeRepository = "access",
         /// Commits, checks and publishes a task's work.
         Submit = "seal",
-        /// Merges a task's work, or opens its pull request.
+        /// Tests a candidate of a merge queue, or opens a task's pull request.
         Merge = "merge",
         /// Reads the state of a task's pull request once.
         PollPullRequest = "follow",
@@ -67,6 +68,8 @@ record! {
         earlier_attempts as "rounds": u32,
         /// Consecutive failures: how many of the latest attempts ended without a result.
         faults: u32,
+        /// What a merge job tests. `task` is its last member.
+        candidate: Option<Json<Candidate>>,
     }
 }
 
@@ -105,7 +108,17 @@ impl Job {
             due_at: Some(tx.now),
             earlier_attempts: 0,
             faults: 0,
+            candidate: None,
         }
+    }
+
+    pub fn candidate(&self) -> Option<&Candidate> {
+        self.candidate.as_ref().map(|candidate| &candidate.0)
+    }
+
+    /// Whether the job runs the code of other tasks besides its own.
+    pub fn is_batch(&self) -> bool {
+        self.candidate().is_some_and(|candidate| candidate.members.len() > 1)
     }
 
     /// The attempt that follows one that produced a result. It is not stored yet.
@@ -219,6 +232,13 @@ pub fn find_started_in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result
     )
 }
 
+pub fn count_started_on_worker(db: &Db, worker: WorkerId) -> Result<u32> {
+    db.value(
+        "SELECT count(*) FROM jobs WHERE worker = ? AND state != 'queued'",
+        &[&worker],
+    )
+}
+
 /// The first queued job after `after` that may start now. The oldest come first, except that
 /// cleanups come last.
 pub fn find_next_due(
@@ -257,7 +277,7 @@ pub fn sample_due_on_worker(db: &Db, worker: WorkerId, now: Time) -> Result<Vec<
     )
 }
 
-/// A project's merges that have been sent to a worker. All but one of them were canceled.
+/// A project's merges that have been sent to a worker.
 pub fn list_started_merges(db: &Db, project: ProjectId) -> Result<Vec<Job>> {
     db.all(
         "INDEXED BY jobs_started_merges WHERE project = ? AND kind = 'merge' AND state != 'queued'",

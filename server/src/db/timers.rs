@@ -51,6 +51,12 @@ pub enum Timer {
     /// A queued job may start.
     #[serde(rename = "job")]
     Job(JobId),
+    /// A merge queue may start candidates again, after one that ended without a result.
+    #[serde(rename = "merge_retry")]
+    MergeRetry(i64),
+    /// A candidate's worker has been offline long enough for its merge queue to use others.
+    #[serde(rename = "merge_failover")]
+    MergeFailover(i64),
     /// A worker may try a paused repository again.
     #[serde(rename = "repository_pause")]
     RepositoryPause(RepositoryPauseId),
@@ -200,6 +206,8 @@ mod tests {
             &format!(r#"{{"cascade":[{{"stop_runs":"{ID}"}},"system","{ID}"]}}"#),
         );
         check(Timer::IndexHistory, r#""index_history""#);
+        check(Timer::MergeRetry(7), r#"{"merge_retry":7}"#);
+        check(Timer::MergeFailover(7), r#"{"merge_failover":7}"#);
         check(Timer::Prune, r#""prune""#);
     }
 }

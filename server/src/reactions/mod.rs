@@ -55,6 +55,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         ProjectChanged(project) => {
             let project: Project = tx.get(project)?;
             inbox::readdress_reviews(tx, &project)?;
+            jobs::merge_queue::handle_project_change(tx, project.id)?;
             agents::cancel_work_without_project_access(tx, initiator, &project)?;
             if !project.private {
                 // Agents may have gained access to the project's queued tasks.
@@ -164,6 +165,7 @@ fn on_task_updated(tx: &Tx, task: &Task) -> Result<()> {
     if task.state == TaskState::Open {
         tasks::reconcile_work_items(tx, Initiator::System, task)?;
     }
+    jobs::merge_queue::sync_entry(tx, task)?;
     tasks::update_queue_priority(tx, task)
 }
 
@@ -267,6 +269,7 @@ fn on_worker_revoked(tx: &Tx, initiator: Initiator, id: WorkerId) -> Result<()> 
     duplicates::close_inbox_item(tx, initiator, id)?;
     repository_pause::end_on_worker(tx, id)?;
     jobs::abandon_on_worker(tx, initiator, &worker)?;
+    job_failover::reconcile_jobs(tx, initiator, worker.org, Some(id))?;
     agents::fence_revoked_worker(tx, initiator, &worker)?;
     providers::delete_for_revoked_workers(tx, worker.org)
 }

@@ -99,14 +99,15 @@ pub fn job_requires(db: &Db, job: &Job, settings: &RepositorySettings) -> Result
     if !uses_a_checkout || !sandboxed_folders::is_any_marked(db)? {
         return Ok(false);
     }
-    if job.folder == workspace_names::merge_folder(job.project, true)
+    if workspace_names::is_sandboxed_merge_folder(job.project, &job.folder)
         || sandboxed_folders::is_marked(db, &job.folder)?
     {
         return Ok(true);
     }
     match job.task {
-        Some(task) => is_task_marked(db, &db.get(task)?),
-        None => Ok(false),
+        // The merge queue has chosen the folder by its tasks' marks.
+        Some(task) if job.kind != JobKind::Merge => is_task_marked(db, &db.get(task)?),
+        _ => Ok(false),
     }
 }
 
@@ -179,7 +180,7 @@ pub fn confine_job(tx: &Tx, job: &Job) -> Result<wire::Sandbox> {
     };
     let required = job_requires(tx, job, &settings)?;
     let mut allow_hosts = settings.allow_hosts.0;
-    if let (JobKind::Submit | JobKind::Merge, Some(task)) = (job.kind, job.task) {
+    if let (JobKind::Submit | JobKind::Merge, Some(task)) = (job.kind, job.task) && !job.is_batch() {
         let cards = hosts::list(tx, tx.get::<Task>(task)?.conversation, None)?;
         allow_hosts.extend(hosts::take_allowed(tx, &cards)?);
     }

@@ -14,11 +14,18 @@ pub fn task_folder(task: &Task) -> String {
     format!("{}-{}", task.key(), random_suffix(task.id.0))
 }
 
-/// The folder in which a project's merges are checked. Sandboxed merges have their own, because
-/// whatever a check leaves there may run in a later merge.
-pub fn merge_folder(project: ProjectId, sandboxed: bool) -> String {
-    let suffix = if sandboxed { "-sandboxed" } else { "" };
-    format!("merging-{project}{suffix}")
+/// A folder in which a project's merges are checked, counted from 1. Sandboxed merges have their
+/// own, because whatever a check leaves there may run in a later merge.
+pub fn merge_folder(project: ProjectId, sandboxed: bool, number: u32) -> String {
+    let kind = if sandboxed { "-sandboxed" } else { "" };
+    match number {
+        1 => format!("merging-{project}{kind}"),
+        _ => format!("merging-{project}{kind}-{number}"),
+    }
+}
+
+pub fn is_sandboxed_merge_folder(project: ProjectId, folder: &str) -> bool {
+    folder.starts_with(&merge_folder(project, true, 1))
 }
 
 /// The workspace folder for an agent's turns in a conversation. In a task's thread the assignee

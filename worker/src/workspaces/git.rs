@@ -119,6 +119,13 @@ impl<'a> Git<'a> {
         Ok(self)
     }
 
+    /// Changes the name that is used if the machine has no git identity.
+    pub fn rename_fallback_author(&mut self, author: &str) {
+        if let Some(name) = &mut self.fallback_author {
+            author.clone_into(name);
+        }
+    }
+
     /// The variables that let a commit be made on a machine that has no identity.
     pub fn fallback_identity_env(&self) -> Vec<(String, String)> {
         let Some(name) = &self.fallback_author else {

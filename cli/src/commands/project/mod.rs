@@ -1,5 +1,6 @@
 //! `belay project`: projects, their repository settings and their members.
 
+mod queue;
 mod repository;
 mod view;
 
@@ -49,6 +50,11 @@ pub enum ProjectCommand {
         private: Option<bool>,
         #[command(flatten)]
         repository: RepositoryArgs,
+    },
+    /// Show a project's merge queue: its order, what is under test, and flaky checks
+    Queue {
+        /// Project name
+        project: String,
     },
     /// Test whether workers can reach a project's repository
     Test {
@@ -124,6 +130,10 @@ impl ProjectCommand {
                     ..SettingChanges::from(repository).into()
                 };
                 edit(ctx, changes).await
+            }
+            Self::Queue { project } => {
+                ctx.call_and_print::<GetMergeQueue>(ProjectName { project }, queue::render)
+                    .await
             }
             Self::Test { project } => {
                 let project = ctx.call::<TestRepository>(ProjectName { project }).await?;

@@ -61,6 +61,9 @@ pub struct RepositoryArgs {
     /// Start of the name of each task's branch [default: belay/]
     #[arg(long, value_name = "PREFIX")]
     branch_prefix: Option<String>,
+    /// Let one check cover several queued tasks; on by default
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    merge_batching: Option<bool>,
     /// Delete a task's branch once it is merged
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     delete_merged_branches: Option<bool>,
@@ -119,6 +122,7 @@ impl From<RepositoryArgs> for SettingChanges {
             repo: args.repo.map(|repo| repo.address),
             directory: args.directory.or(subfolder),
             merge_strategy: args.merge_strategy,
+            merge_batching: args.merge_batching,
             branch_prefix: args.branch_prefix,
             delete_merged_branches: args.delete_merged_branches,
             protected_paths: args.protected_paths,

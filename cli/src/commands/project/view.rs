@@ -35,6 +35,9 @@ pub fn render_details(project: &Project) -> String {
             branches += ", deleted once merged";
         }
         fields.push(("Merge strategy", settings.merge_strategy.to_string()));
+        if !settings.merge_batching {
+            fields.push(("Merge batching", "off".to_owned()));
+        }
         fields.push(("Branches", branches));
     }
     if settings.pull_requests {

@@ -25,6 +25,7 @@ pub struct SettingChanges {
     pub trust_repository: Option<bool>,
     pub keep_worktrees_seconds: Option<u32>,
     pub merge_strategy: Option<MergeStrategy>,
+    pub merge_batching: Option<bool>,
     pub branch_prefix: Option<String>,
     pub delete_merged_branches: Option<bool>,
     pub protected_paths: Option<Vec<String>>,
@@ -77,6 +78,8 @@ pub struct NewProject {
     pub keep_worktrees_seconds: Option<u32>,
     /// How a task lands on the base branch. `merge` by default.
     pub merge_strategy: Option<MergeStrategy>,
+    /// Let one check cover several queued tasks. True by default.
+    pub merge_batching: Option<bool>,
     /// The start of the name of each task's branch. `belay/` by default.
     pub branch_prefix: Option<String>,
     /// Delete a task's branch once it is merged.
@@ -112,6 +115,7 @@ impl NewProject {
             trust_repository: self.trust_repository,
             keep_worktrees_seconds: self.keep_worktrees_seconds,
             merge_strategy: self.merge_strategy,
+            merge_batching: self.merge_batching,
             branch_prefix: self.branch_prefix.clone(),
             delete_merged_branches: self.delete_merged_branches,
             protected_paths: self.protected_paths.clone(),
@@ -140,6 +144,7 @@ impl From<SettingChanges> for NewProject {
             trust_repository: settings.trust_repository,
             keep_worktrees_seconds: settings.keep_worktrees_seconds,
             merge_strategy: settings.merge_strategy,
+            merge_batching: settings.merge_batching,
             branch_prefix: settings.branch_prefix,
             delete_merged_branches: settings.delete_merged_branches,
             protected_paths: settings.protected_paths,
@@ -190,6 +195,8 @@ pub struct ProjectChanges {
     pub keep_worktrees_seconds: Option<u32>,
     /// How a task lands on the base branch. `merge` by default.
     pub merge_strategy: Option<MergeStrategy>,
+    /// Let one check cover several queued tasks. True by default.
+    pub merge_batching: Option<bool>,
     /// The start of the name of each task's branch. `belay/` by default.
     pub branch_prefix: Option<String>,
     /// Delete a task's branch once it is merged.
@@ -225,6 +232,7 @@ impl ProjectChanges {
             trust_repository: self.trust_repository,
             keep_worktrees_seconds: self.keep_worktrees_seconds,
             merge_strategy: self.merge_strategy,
+            merge_batching: self.merge_batching,
             branch_prefix: self.branch_prefix.clone(),
             delete_merged_branches: self.delete_merged_branches,
             protected_paths: self.protected_paths.clone(),
@@ -253,6 +261,7 @@ impl From<SettingChanges> for ProjectChanges {
             trust_repository: settings.trust_repository,
             keep_worktrees_seconds: settings.keep_worktrees_seconds,
             merge_strategy: settings.merge_strategy,
+            merge_batching: settings.merge_batching,
             branch_prefix: settings.branch_prefix,
             delete_merged_branches: settings.delete_merged_branches,
             protected_paths: settings.protected_paths,

@@ -98,6 +98,8 @@ pub struct ProjectSettings {
     pub trust_repository: bool,
     pub keep_worktrees_seconds: u32,
     pub merge_strategy: MergeStrategy,
+    /// Whether one check may cover several queued tasks.
+    pub merge_batching: bool,
     pub branch_prefix: String,
     pub delete_merged_branches: bool,
     pub protected_paths: Vec<String>,

@@ -3,10 +3,12 @@
 
 mod changes;
 mod folders;
+mod merge_queue;
 mod revisions;
 
 pub use changes::*;
 pub use folders::*;
+pub use merge_queue::*;
 pub use revisions::*;
 
 use schemars::JsonSchema;
@@ -44,6 +46,10 @@ operations! {
     /// Queues a task's branch to be merged, or opened as a pull request. This also verifies a
     /// completed task.
     MergeTask "merge_task": Post "/tasks/{task}/merge" (MergeRequest) -> Task, for People, tool;
+
+    /// Shows the tasks that wait to be merged, the candidates under test, and flaky checks.
+    GetMergeQueue "get_merge_queue": Get "/projects/{project}/merge-queue"
+        (ProjectName) -> MergeQueue, for Members;
 
     /// Creates a task that undoes a merged one, and returns it. An agent works on it only if the
     /// undoing conflicts or fails the check.

@@ -121,6 +121,9 @@ impl Stall {
         let Some(task) = job.task else {
             return Ok(false);
         };
+        if job.kind == JobKind::Merge {
+            return Ok(job.state != JobState::Stopping);
+        }
         Ok(find_blocking_job(db, task)?.is_some_and(|blocking| blocking.id == job.id))
     }
 
@@ -216,7 +219,8 @@ fn find_stuck_work(db: &Db, item: &InboxItem) -> Result<Option<WorkItem>> {
 /// Whether anyone would continue a blocked task once it is unblocked.
 fn can_resume(db: &Db, task: &Task) -> Result<bool> {
     if task.cause == AttemptCause::Unmerged {
-        let worker = find_step_worker(db, task.id, JobKind::Merge)?;
+        // A merge's own worker is the one that would poll its pull request.
+        let worker = find_step_worker(db, task.id, JobKind::PollPullRequest)?;
         return Ok(worker.is_none_or(|worker| worker.status != WorkerStatus::Revoked));
     }
     Ok(task.cause == AttemptCause::SubmitRefused

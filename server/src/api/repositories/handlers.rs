@@ -33,6 +33,7 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::CommentOnDiff>(comment_on_diff);
     registry.query::<api::ListLineComments>(list_comments);
     registry.command::<api::MergeTask>(merge);
+    registry.query::<api::GetMergeQueue>(super::merge_queue::get);
     registry.query::<api::ListRevisions>(super::revisions::list);
     registry.command::<api::RevertTask>(super::revert::revert);
     registry.query::<api::GetTaskFolder>(super::folders::get);

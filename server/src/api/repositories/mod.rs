@@ -3,6 +3,7 @@
 pub mod diffs;
 mod folders;
 pub mod handlers;
+mod merge_queue;
 pub mod project_settings;
 mod revert;
 pub mod revisions;

@@ -125,6 +125,7 @@ fn with_changes(
         settings.max_file_mib = validate::in_range("max_file_mib", mib, u32::MAX)?;
     }
     settings.merge_strategy = input.merge_strategy.unwrap_or(settings.merge_strategy);
+    settings.merge_batching = input.merge_batching.unwrap_or(settings.merge_batching);
     settings.delete_merged_branches = input
         .delete_merged_branches
         .unwrap_or(settings.delete_merged_branches);
@@ -222,6 +223,7 @@ pub fn settings_view(db: &Db, project: ProjectId) -> Result<api::ProjectSettings
         trust_repository: settings.trust_repository,
         keep_worktrees_seconds: settings.keep_worktrees_seconds,
         merge_strategy: settings.merge_strategy,
+        merge_batching: settings.merge_batching,
         branch_prefix: settings.branch_prefix,
         delete_merged_branches: settings.delete_merged_branches,
         protected_paths: settings.protected_paths.0,

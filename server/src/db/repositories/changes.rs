@@ -34,9 +34,9 @@ record! {
         merge_commit: Option<String>,
         /// The message that a person has written for the merge.
         merge_message: Option<String>,
-        /// The commit that the task's last merge was started for.
+        /// The commit that the task's pull request was last opened for.
         merging_commit: Option<String>,
-        /// The revisions of other tasks that this merge lands too.
+        /// The revisions of other tasks that the pull request lands too.
         merging_with: Json<Vec<RevisionKey>>,
     }
 }

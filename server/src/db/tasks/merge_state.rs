@@ -30,7 +30,7 @@ pub(super) fn is_legal_change(from: Option<MergeState>, to: Option<MergeState>) 
         Some(Pending) => matches!(from, None | Some(Unmerged | Merged)),
         // The task was verified or unblocked, a person requested the merge, or the job is retried.
         Some(Queued) => matches!(from, Some(Unmerged | Merged | Pending | Merging)),
-        // The merge job started.
+        // A candidate that contains the task started.
         Some(Merging) => from == Some(Queued),
         // The merge job opened or updated a pull request.
         Some(PullRequest) => from == Some(Merging),

@@ -146,7 +146,7 @@ fn queued_behind(db: &Db, viewer: ActorId, agent: &Agent, run: &Run) -> Result<O
 /// `Some` if all of a worker's slots are taken. Runs and jobs share the slots.
 pub fn no_free_slot(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
     let run_count = runs::count_live_on_worker(db, worker.id)?;
-    let job_count = jobs::list_started_on_worker(db, worker.id)?.len() as u32;
+    let job_count = jobs::count_started_on_worker(db, worker.id)?;
     if run_count + job_count < worker.slots {
         return Ok(None);
     }

@@ -5,6 +5,7 @@
 //! on the kind is in [`kinds`].
 
 pub mod kinds;
+pub mod merge_queue;
 mod queue;
 pub mod reconcile;
 mod reports;

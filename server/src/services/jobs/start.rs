@@ -6,7 +6,7 @@ use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
 use super::kinds::{self, SpecInputs};
-use super::{queue, retry, spec, watchdog};
+use super::{merge_queue, queue, retry, spec, watchdog};
 use crate::Result;
 use crate::db::jobs::{self, Job, JobState};
 use crate::db::repositories::{changes, settings};
@@ -37,7 +37,7 @@ pub fn start_due_jobs(tx: &Tx, worker: &Worker) -> Result<()> {
 
 /// The capabilities that a worker's due jobs need and the worker lacks.
 pub fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<Vec<Capability>> {
-    let mut awaited = Vec::new();
+    let mut awaited = merge_queue::awaited_capabilities(tx, worker)?;
     for job in jobs::sample_due_on_worker(tx, worker.id, tx.now)? {
         awaited.extend(missing_capability(tx, worker, &job)?);
     }
@@ -71,6 +71,11 @@ fn start(tx: &Tx, job: &Job) -> Result<()> {
         let result = retry::refused("The project no longer has a repository.".to_owned());
         return handler.on_result(tx, Initiator::System, job, result);
     };
+    send(tx, job, spec)
+}
+
+/// Sends a stored job to its worker.
+pub(super) fn send(tx: &Tx, job: &Job, spec: wire::job::Work) -> Result<()> {
     jobs::advance(tx, job, JobState::Sent)?;
     let action = Action::StartJob(wire::Job {
         folder: job.folder.clone(),
@@ -79,7 +84,7 @@ fn start(tx: &Tx, job: &Job) -> Result<()> {
         sandbox: Some(sandbox::confine_job(tx, job)?),
     });
     command_log::append(tx, job.worker, job.id.0, None, action)?;
-    handler.on_started(tx, job)
+    kinds::handler(job.kind).on_started(tx, job)
 }
 
 fn load_spec_inputs<'a>(db: &Db, job: &'a Job) -> Result<SpecInputs<'a>> {
@@ -117,8 +122,8 @@ fn blocked_reason(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Waiting>
     {
         return Ok(Some(paused));
     }
-    if handler.task_step().is_some()
-        && let Some(approval) = host_access::job_wait_reason(db, job)?
+    if let (Some(_), Some(task)) = (handler.task_step(), job.task)
+        && let Some(approval) = host_access::task_wait_reason(db, task)?
     {
         return Ok(Some(approval));
     }
@@ -131,7 +136,7 @@ fn blocked_reason(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Waiting>
 /// Why a task that is being checked or merged is not making progress.
 pub fn task_wait_reason(db: &Db, task: &Task) -> Result<Option<Waiting>> {
     let Some(job) = queue::find_blocking_job(db, task.id)? else {
-        return Ok(None);
+        return merge_queue::status::task_wait_reason(db, task.id);
     };
     let worker: Worker = db.get(job.worker)?;
     if let Some(offline) = wait_reason::offline(&worker) {

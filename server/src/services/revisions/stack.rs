@@ -2,6 +2,7 @@
 //! lands for that reason alone: this module decides which do.
 
 use belay_protocol::api::{MergeState, TaskState};
+use belay_protocol::ids::TaskId;
 
 use crate::Result;
 use crate::db::repositories::changes;
@@ -48,14 +49,29 @@ pub struct Stack {
     pub left_out: Vec<Revision>,
     /// The commits in the revision whose changes do not land.
     pub excluded_commits: Vec<String>,
+    /// The tasks that must land first, because they count as merged.
+    pub follows: Vec<TaskId>,
 }
 
 pub fn resolve(db: &Db, revision: &Revision) -> Result<Stack> {
+    resolve_after(db, revision, |_| false)
+}
+
+/// The stack as it will be once the tasks ahead of it in a batch have landed.
+pub fn resolve_after(
+    db: &Db,
+    revision: &Revision,
+    is_ahead: impl Fn(TaskId) -> bool,
+) -> Result<Stack> {
     let mut stack = Stack::default();
     let mut excluded = Vec::new();
     let ancestors = list_ancestors(db, revision)?;
     for dependency in ancestors.iter().cloned() {
         match status_of(db, &dependency)? {
+            _ if is_ahead(dependency.task) => {
+                stack.follows.push(dependency.task);
+                excluded.push(dependency);
+            }
             Status::Accepted => stack.included.push(dependency),
             Status::Replaced if is_part_of_replacement(db, &dependency, &ancestors)? => {}
             Status::Merged => excluded.push(dependency),

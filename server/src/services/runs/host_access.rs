@@ -7,7 +7,7 @@ use belay_protocol::api::{
     ApprovalScope, ApprovalState, MessageKind, Waiting, WaitingReason, WorkState,
 };
 use belay_protocol::hosts::HostPattern;
-use belay_protocol::ids::{ActorId, ApprovalId, ConversationId};
+use belay_protocol::ids::{ActorId, ApprovalId, ConversationId, TaskId};
 use belay_protocol::worker::HostAccess;
 use belay_protocol::worker::host_access::Decision;
 
@@ -56,6 +56,10 @@ pub fn handle_run_event(tx: &Tx, run: &Run, access: &HostAccess) -> Result<()> {
 /// Only a check or a merge asks, because no task waits for another job.
 pub fn handle_job_event(tx: &Tx, job: &Job, task: &Task, access: &HostAccess) -> Result<()> {
     if !matches!(job.kind, JobKind::Submit | JobKind::Merge) || job.state == JobState::Stopping {
+        return Ok(());
+    }
+    // A batch that fails is narrowed to one task, which then asks for itself.
+    if job.is_batch() {
         return Ok(());
     }
     let Some(changes) = changes::find(tx, task.id)? else {
@@ -236,8 +240,8 @@ pub fn excuse_job(tx: &Tx, job: &Job) -> Result<bool> {
 }
 
 /// `Some` if a task's check or merge waits for a decision about a host.
-pub fn job_wait_reason(db: &Db, job: &Job) -> Result<Option<Waiting>> {
-    let task: Task = db.get(job.task)?;
+pub fn task_wait_reason(db: &Db, task: TaskId) -> Result<Option<Waiting>> {
+    let task: Task = db.get(task)?;
     let cards = hosts::list_pending(db, task.conversation)?;
     let awaited = cards.iter().find(|card| card.waiter == Waiter::Job);
     Ok(awaited.and_then(wait_reason))

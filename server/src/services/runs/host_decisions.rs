@@ -16,6 +16,7 @@ use crate::db::jobs::{self, JobKind, JobState};
 use crate::db::projects::Project;
 use crate::db::reads::visibility;
 use crate::db::repositories::settings;
+use crate::db::repositories::merge_queue;
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, Run, RunState};
 use crate::db::tasks::lifecycle::TaskTransition;
@@ -116,6 +117,7 @@ impl Audience {
         };
         for job in jobs::list_for_task(tx, task.id)? {
             if matches!(job.kind, JobKind::Submit | JobKind::Merge)
+                && !job.is_batch()
                 && matches!(job.state, JobState::Sent | JobState::Running)
                 && tx.get::<Worker>(job.worker)?.has(Capability::Sandbox)
             {
@@ -155,7 +157,7 @@ fn request_job_dispatch(tx: &Tx, task: &Task) -> Result<()> {
     for job in jobs::list_for_task(tx, task.id)? {
         tx.request_dispatch(job.worker);
     }
-    Ok(())
+    merge_queue::request_planning_for_task(tx, task.id)
 }
 
 /// The run that was refused may have given up meanwhile: it replied in its conversation, or it

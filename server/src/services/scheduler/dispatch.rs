@@ -36,6 +36,10 @@ pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
         return timers::set_once(tx, Timer::Dispatch(worker), tx.now);
     }
     let worker: Worker = tx.get(worker)?;
+    jobs::merge_queue::advance_queues(tx, &worker)?;
+    if tx.is_over_budget() {
+        return timers::set_once(tx, Timer::Dispatch(worker.id), tx.now);
+    }
     missing_capabilities::sync_inbox_item(tx, &worker)?;
     // Jobs go ahead of runs, because each job finishes work that has already been paid for.
     jobs::start_due_jobs(tx, &worker)?;

@@ -17,11 +17,21 @@ use crate::workspaces::working_copy::WorkingCopy;
 
 const OTHER_CHECKS: &str = "another check of the project";
 
+/// Whether a check may run beside other checks of its project.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// Yes, and the merge queue decides whether a failure needs another run.
+    Shared,
+    /// Yes, but it runs again alone if it fails there.
+    RetryAlone,
+    Alone,
+}
+
 /// Sets up and checks HEAD of a folder whose work is all committed, and discards what the check
 /// changes.
-pub fn check_head(copy: &mut WorkingCopy, workspace: &Workspace, check: &Script) -> Result<()> {
+pub fn check_head(copy: &mut WorkingCopy, workspace: &Workspace, check: &Script, sharing: Sharing) -> Result<()> {
     let context = copy.context;
-    retry_alone(context, check, || {
+    take_turn(context, check, sharing, || {
         let head = copy.git.head()?;
         copy.record.has_run_commands = true;
         copy.with_rollback(|copy| {
@@ -34,7 +44,7 @@ pub fn check_head(copy: &mut WorkingCopy, workspace: &Workspace, check: &Script)
 
 /// Checks a folder that has no repository.
 pub fn check_plain_folder(context: &WorkspaceContext, check: &Script) -> Result<()> {
-    retry_alone(context, check, || {
+    take_turn(context, check, Sharing::RetryAlone, || {
         run_once(context, check, script::find_free_port())
     })
 }
@@ -46,9 +56,10 @@ fn run_once(context: &WorkspaceContext, check: &Script, port: u16) -> Result<()>
     }
 }
 
-fn retry_alone(
+fn take_turn(
     context: &WorkspaceContext,
     check: &Script,
+    sharing: Sharing,
     mut attempt: impl FnMut() -> Result<()>,
 ) -> Result<()> {
     let project = check.variables.get("BELAY_PROJECT");
@@ -58,6 +69,10 @@ fn retry_alone(
     let entry = context.open_lock(&format!("checks-{project}-entry"))?;
 
     report_if_slow(OTHER_CHECKS, || entry.lock())?;
+    if sharing == Sharing::Alone {
+        report_if_slow(OTHER_CHECKS, || running.lock())?;
+        return attempt();
+    }
     let started_alone = running.try_lock().is_ok();
     if started_alone {
         running.set_len(0)?;
@@ -68,7 +83,7 @@ fn retry_alone(
 
     let result = attempt();
     let ran_alone = started_alone && running.metadata()?.len() == starts;
-    if ran_alone || !matches!(result, Err(JobError::Failed(_))) {
+    if ran_alone || sharing == Sharing::Shared || !matches!(result, Err(JobError::Failed(_))) {
         return result;
     }
     report_status("Another check of the project ran meanwhile, so this one runs again alone.");

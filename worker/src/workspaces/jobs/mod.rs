@@ -18,7 +18,8 @@ pub fn run(context: &WorkspaceContext, job: Job) -> Result<JobResult> {
     match required(job.work)? {
         Work::Probe(repository) => probe::run(context, &repository),
         Work::Submit(request) => submit::run(context, &request),
-        Work::Merge(request) => merge::run(context, &request),
+        Work::Candidate(request) => merge::run(context, &request),
+        Work::Merge(request) => merge::run_single(context, request),
         Work::PullRequest(request) => pull_requests::run(context, &request),
         Work::Archive(request) => archive::run(context, &request),
         Work::Cleanup(request) => cleanup::run(context, &request),

@@ -30,6 +30,12 @@ pub enum PushOutcome {
     Rejected(String),
 }
 
+struct BranchUpdate<'a> {
+    branch: &'a str,
+    expected: Option<&'a str>,
+    commit: Option<&'a str>,
+}
+
 impl Mirror<'_> {
     /// Moves `branch` from `expected` to `commit`. `None` stands for no branch.
     pub fn push(
@@ -38,28 +44,41 @@ impl Mirror<'_> {
         expected: Option<&str>,
         commit: Option<&str>,
     ) -> Result<PushOutcome> {
+        self.push_all(&[BranchUpdate {
+            branch,
+            expected,
+            commit,
+        }])
+    }
+
+    /// The outcome is `Pushed` only if every update succeeds.
+    fn push_all(&self, updates: &[BranchUpdate]) -> Result<PushOutcome> {
         let _lock = self.lock()?;
-        let reference = format!("refs/heads/{branch}");
-        let lease = format!(
-            "--force-with-lease={reference}:{}",
-            expected.unwrap_or_default()
-        );
-        let refspec = format!("{}:{reference}", commit.unwrap_or_default());
+        let mut leases = Vec::new();
+        let mut refspecs = Vec::new();
+        for update in updates {
+            let reference = format!("refs/heads/{}", update.branch);
+            let expected = update.expected.unwrap_or_default();
+            leases.push(format!("--force-with-lease={reference}:{expected}"));
+            refspecs.push(format!("{}:{reference}", update.commit.unwrap_or_default()));
+            if let Some(path) = local_path(&self.url) {
+                remove_stale_locks(self.owner.git_dir.as_deref().unwrap_or(path), &reference);
+            }
+        }
         let mut arguments = vec![
             "push",
             "--progress",
             "--no-follow-tags",
             "--recurse-submodules=no",
-            &lease,
         ];
-        if let Some(path) = local_path(&self.url) {
-            let git_dir = self.owner.git_dir.as_deref().unwrap_or(path);
-            remove_stale_locks(git_dir, &reference);
+        arguments.extend(leases.iter().map(String::as_str));
+        if local_path(&self.url).is_some() {
             // Never change the files or the current branch of a local checkout, whatever its
             // configuration allows.
             arguments.push("--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack");
         }
-        arguments.extend(["origin", &refspec]);
+        arguments.push("origin");
+        arguments.extend(refspecs.iter().map(String::as_str));
         let git = self.remote_git(self.stall_timeout * PUSH_STALL_FACTOR);
         let output = git.try_run(&arguments)?;
         if output.succeeded() {
@@ -95,6 +114,9 @@ impl Mirror<'_> {
     /// Deletes each branch that is still at its commit. The work has landed by now, so a failure
     /// is only reported.
     pub fn delete_merged_branches(&self, branches: &BTreeMap<String, String>) {
+        if branches.len() > 1 {
+            return self.delete_many_branches(branches);
+        }
         for (branch, commit) in branches {
             match self.push(branch, Some(commit), None) {
                 Ok(PushOutcome::Pushed) => report_status(format!("Deleted the branch {branch}.")),
@@ -107,6 +129,21 @@ impl Mirror<'_> {
                 }
             }
         }
+    }
+
+    /// One push deletes each branch that it can, whatever happens to the others.
+    fn delete_many_branches(&self, branches: &BTreeMap<String, String>) {
+        let updates = branches.iter().map(|(branch, commit)| BranchUpdate {
+            branch,
+            expected: Some(commit),
+            commit: None,
+        });
+        report_status(match self.push_all(&updates.collect::<Vec<_>>()) {
+            Ok(PushOutcome::Pushed) => format!("Deleted {} branches.", branches.len()),
+            Ok(PushOutcome::BranchMoved) => "Deleted the branches that have not moved.".to_owned(),
+            Ok(PushOutcome::Rejected(reason)) => format!("Some branches are kept. {reason}"),
+            Err(error) => format!("Some branches are kept. {}", error.message()),
+        });
     }
 }
 

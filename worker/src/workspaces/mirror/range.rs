@@ -123,8 +123,8 @@ impl<'a> Mirror<'a> {
     }
 
     /// Creates signed copies of the commits that `head` has and none of `excluded` does, and returns
-    /// the new head.
-    pub fn sign_commits(&self, head: &str, excluded: &[&str]) -> Result<String> {
+    /// the copy of each.
+    pub fn sign_commits(&self, head: &str, excluded: &[&str]) -> Result<HashMap<String, String>> {
         let list = [
             &[
                 "rev-list",
@@ -162,7 +162,7 @@ impl<'a> Mirror<'a> {
             let copy = git.run_with_input(&arguments, format!("{message}\n"))?;
             signed.insert(commit.to_owned(), copy);
         }
-        Ok(signed.remove(head).unwrap_or(head.to_owned()))
+        Ok(signed)
     }
 
     /// Git with a temporary index that holds `commit`, from which it reads attributes. The index

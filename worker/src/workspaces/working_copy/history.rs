@@ -1,6 +1,8 @@
 //! Brings commits into a working copy: by merging them, or by applying only the change that they
 //! make. A conflict is left in the folder, for an agent to resolve.
 
+use std::collections::HashSet;
+
 use super::WorkingCopy;
 use super::commit::COMMIT_ARGUMENTS;
 use super::record::UnresolvedRebase;
@@ -35,20 +37,18 @@ impl WorkingCopy<'_> {
         Ok(conflict)
     }
 
-    /// Merges a commit into HEAD, with a fast-forward if that is possible and allowed.
+    /// Merges a commit into HEAD, with a fast-forward if that is possible.
     pub fn merge(
         &mut self,
         commit: &str,
         message: &str,
-        may_fast_forward: bool,
     ) -> Result<Option<Conflict>> {
         self.mirror.fetch_lfs_objects(commit)?;
         let message = message.replace('\0', "");
-        let mode = if may_fast_forward { "--ff" } else { "--no-ff" };
         self.run_merge_command(&[
             "merge",
             "--quiet",
-            mode,
+            "--ff",
             "--no-edit",
             "--cleanup=whitespace",
             "-m",
@@ -70,7 +70,7 @@ impl WorkingCopy<'_> {
     }
 
     /// Adds a range's change to HEAD as one commit, unless HEAD has that change already.
-    pub fn squash(&mut self, range: &CommitRange, message: &str) -> Result<Option<Conflict>> {
+    fn squash(&mut self, range: &CommitRange, message: &str) -> Result<Option<Conflict>> {
         let conflict = self.apply_change(&self.mirror.range_start(range)?, &range.head)?;
         if conflict.is_none() && self.has_staged_changes()? {
             self.commit(message)?;
@@ -84,7 +84,6 @@ impl WorkingCopy<'_> {
         &mut self,
         range: &CommitRange,
         message: &str,
-        trailers: &[String],
     ) -> Result<Option<Conflict>> {
         let onto = self.git.head()?;
         if let Some(conflict) = self.squash(range, message)? {
@@ -97,7 +96,7 @@ impl WorkingCopy<'_> {
             return Ok(None);
         }
         self.check_out(&onto)?;
-        if !self.replay(range, trailers)?
+        if !self.replay(range)?
             || self.git.tree_of("HEAD")? != self.git.tree_of(&squashed)?
         {
             self.check_out(&squashed)?;
@@ -106,7 +105,7 @@ impl WorkingCopy<'_> {
     }
 
     /// Returns false at the first conflict.
-    fn replay(&self, range: &CommitRange, trailers: &[String]) -> Result<bool> {
+    fn replay(&self, range: &CommitRange) -> Result<bool> {
         for commit in &range.commits {
             if !self
                 .git
@@ -127,12 +126,22 @@ impl WorkingCopy<'_> {
                 .with_env("GIT_AUTHOR_NAME", name)
                 .with_env("GIT_AUTHOR_EMAIL", email)
                 .with_env("GIT_AUTHOR_DATE", date);
-            git.run_with_input(&COMMIT_ARGUMENTS, self.add_trailers(message, trailers)?)?;
+            git.run_with_input(&COMMIT_ARGUMENTS, message)?;
         }
         Ok(true)
     }
 
     pub fn add_trailers(&self, message: &str, trailers: &[String]) -> Result<String> {
+        let message = message.replace('\0', "");
+        let message = message.trim_end();
+        // A message that cannot end with trailers needs no git process.
+        let body = message.split_once('\n').map_or("", |(_, body)| body);
+        if !body.contains(':') && !trailers.is_empty() {
+            let mut seen = HashSet::new();
+            let distinct = trailers.iter().filter(|trailer| seen.insert(*trailer));
+            let distinct: Vec<_> = distinct.map(String::as_str).collect();
+            return Ok(format!("{message}\n\n{}", distinct.join("\n")));
+        }
         let mut arguments = vec![
             "interpret-trailers",
             "--no-divider",
@@ -141,7 +150,6 @@ impl WorkingCopy<'_> {
         for trailer in trailers {
             arguments.extend(["--trailer", trailer]);
         }
-        let message = format!("{}\n", message.replace('\0', "").trim_end());
-        self.mirror.git.run_with_input(&arguments, message)
+        self.mirror.git.run_with_input(&arguments, format!("{message}\n"))
     }
 }

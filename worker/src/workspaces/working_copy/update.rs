@@ -86,7 +86,7 @@ impl WorkingCopy<'_> {
         }
         for (commit, message) in wanted {
             if !self.git.contains("HEAD", &commit)?
-                && let Some(conflict) = self.rewrite(|copy| copy.merge(&commit, &message, true))?
+                && let Some(conflict) = self.rewrite(|copy| copy.merge(&commit, &message))?
             {
                 return Ok(Some(conflict));
             }
@@ -176,8 +176,8 @@ impl WorkingCopy<'_> {
             None
         } else if is_in_tip && !is_in_head {
             let theirs = self.mirror.range(tip, &excluded)?;
-            self.rewrite(|copy| copy.rebase(&theirs, &message, &[]))?
-        } else if let Some(conflict) = self.rewrite(|copy| copy.merge(tip, &message, true))? {
+            self.rewrite(|copy| copy.rebase(&theirs, &message))?
+        } else if let Some(conflict) = self.rewrite(|copy| copy.merge(tip, &message))? {
             // The tip is not recorded, so it is not overwritten if the agent aborts the merge.
             return Ok(Some(conflict));
         } else {
@@ -197,7 +197,7 @@ impl WorkingCopy<'_> {
     ) -> Result<Option<Conflict>> {
         self.mirror.fetch_lfs_objects(onto)?;
         self.discard_changes(onto)?;
-        self.rebase(range, message, &[])
+        self.rebase(range, message)
     }
 
     /// The commits that are, or once were, on the base branch.
@@ -260,12 +260,12 @@ impl WorkingCopy<'_> {
             for dependency in &kept {
                 let message = format!("Merge {dependency:.10}");
                 // Only the old history has the resolution. The merge job will leave out the rest.
-                if copy.merge(dependency, &message, true)?.is_some() {
+                if copy.merge(dependency, &message)?.is_some() {
                     return copy.discard_changes(&head).map(|()| None);
                 }
             }
             copy.record.last_commit = Some(copy.import_head()?);
-            copy.rebase(&own, message, &[])
+            copy.rebase(&own, message)
         })
     }
 

@@ -5,8 +5,8 @@
 
 pub mod archive;
 pub mod cleanup;
-pub mod merge;
-mod poll_pr;
+mod merge;
+pub(super) mod poll_pr;
 pub mod probe;
 mod submit;
 
@@ -173,9 +173,6 @@ mod tests {
             for merge_state in merge_states() {
                 let expected = match (state, merge_state) {
                     (TaskState::Checking, _) => vec![JobKind::Submit],
-                    (TaskState::Verified, Some(MergeState::Queued | MergeState::Merging)) => {
-                        vec![JobKind::Merge]
-                    }
                     (TaskState::Verified, Some(MergeState::PullRequest)) => {
                         vec![JobKind::PollPullRequest]
                     }

@@ -8,21 +8,23 @@ use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::WorkerId;
 use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
 use belay_protocol::worker::job::Work;
+use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::{self as wire, Feedback, JobResult};
 
-use super::merge::{self, Merge, MergeProgress};
 use super::{JobHandler, SpecInputs, TaskStep};
 use crate::Result;
+use crate::db::agents;
 use crate::db::conversations::messages;
 use crate::db::jobs::Job;
 use crate::db::repositories::changes::{self, CodeChanges};
+use crate::db::repositories::merge_queue::Landing;
 use crate::db::repositories::settings::RepositorySettings;
 use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::domain_events::Initiator;
-use crate::services::jobs::queue;
+use crate::services::jobs::{queue, retry};
 use crate::services::revisions::messages::trailers;
-use crate::services::revisions::stack;
+use crate::services::revisions::{landing, stack};
 use crate::services::runs::retry::backoff;
 use crate::services::wait_reason::waiting;
 use crate::store::{Db, Tx};
@@ -41,8 +43,10 @@ impl TaskStep for PollPullRequest {
         state == TaskState::Verified && merge_state == Some(MergeState::PullRequest)
     }
 
+    /// The commit is published, so any worker will do. This is the one that its agent is on now.
     fn worker(&self, db: &Db, changes: &CodeChanges) -> Result<WorkerId> {
-        Merge.worker(db, changes)
+        let current_worker = agents::find(db, changes.agent)?.and_then(|agent| agent.worker);
+        Ok(current_worker.unwrap_or(changes.worker))
     }
 
     fn folder(&self, _db: &Db, task: &Task) -> Result<String> {
@@ -85,23 +89,44 @@ impl JobHandler for PollPullRequest {
     }
 
     fn on_result(&self, tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
-        match merge::apply_result(tx, initiator, job, result)? {
-            MergeProgress::AwaitingPullRequest => {
-                let interval =
-                    backoff(FIRST_POLL_INTERVAL, job.attempt_number()).min(MAX_POLL_INTERVAL);
-                queue::enqueue(tx, &job.next_attempt(tx.now + interval))
+        match result.verdict() {
+            Verdict::Unknown => retry::retry_or_give_up(tx, initiator, job, &result.detail),
+            Verdict::Done => {
+                if record_open_pull_request(tx, initiator, &tx.get(job.task)?, result)? {
+                    let interval =
+                        backoff(FIRST_POLL_INTERVAL, job.attempt_number()).min(MAX_POLL_INTERVAL);
+                    queue::enqueue(tx, &job.next_attempt(tx.now + interval))?;
+                }
+                Ok(())
             }
-            MergeProgress::Handled => Ok(()),
+            _ => end_merge(tx, initiator, job, result),
         }
     }
 
+    /// A merge cannot be undone, so one that is found after the poll was canceled still counts.
     fn on_result_after_cancel(&self, tx: &Tx, job: &Job, result: JobResult) -> Result<()> {
-        Merge.on_result_after_cancel(tx, job, result)
+        if result.verdict() == Verdict::Merged {
+            end_merge(tx, Initiator::System, job, result)?;
+        }
+        Ok(())
     }
 
     fn max_retries(&self) -> u32 {
         MAX_RETRIES
     }
+}
+
+fn end_merge(tx: &Tx, initiator: Initiator, job: &Job, result: JobResult) -> Result<()> {
+    let task: Task = tx.get(job.task)?;
+    let Some(changes) = changes::find(tx, task.id)? else {
+        return Ok(());
+    };
+    let merged = Landing {
+        commit: changes.merging_commit,
+        included: changes.merging_with.0,
+    };
+    let outcome = landing::outcome_of(result.verdict(), result.commit, result.detail);
+    landing::apply(tx, initiator, &task, merged, outcome)
 }
 
 /// What a worker needs to open and poll the project's pull requests.
@@ -129,7 +154,7 @@ pub fn pull_request_spec(
     let mut spec = wire::PullRequest {
         repository: Some(repository),
         title: format!("{}: {}", task.key(), task.title),
-        delete_branches: merge::branches_to_delete(db, settings, &task, &stack)?,
+        delete_branches: landing::branches_to_delete(db, settings, &task, &stack)?,
         gitea,
         ..wire::PullRequest::default()
     };
@@ -152,15 +177,15 @@ pub fn pull_request_spec(
 }
 
 /// Stores the URL of an open pull request. If the pull request has feedback that the agent has not
-/// seen, sends the task back to the agent with that feedback.
+/// seen, sends the task back to the agent with that feedback. Returns whether it must be polled.
 pub fn record_open_pull_request(
     tx: &Tx,
     initiator: Initiator,
     task: &Task,
     result: JobResult,
-) -> Result<MergeProgress> {
+) -> Result<bool> {
     let (Some(stored), Some(url)) = (changes::find(tx, task.id)?, result.pull_request) else {
-        return Ok(MergeProgress::Handled);
+        return Ok(false);
     };
     if stored.pull_request.as_ref() != Some(&url) {
         changes::update(tx, initiator, task, |changes| {
@@ -190,10 +215,10 @@ pub fn record_open_pull_request(
             .is_none_or(|id| !stored.relayed.0.contains(id))
     });
     if new_feedback.is_empty() {
-        return Ok(MergeProgress::AwaitingPullRequest);
+        return Ok(true);
     }
     send_back(tx, initiator, task, &url, new_feedback)?;
-    Ok(MergeProgress::Handled)
+    Ok(false)
 }
 
 /// Feedback that does not fit into the reason is left for the poll after the next attempt.

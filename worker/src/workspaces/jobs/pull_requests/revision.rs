@@ -37,7 +37,7 @@ pub fn inspect(mirror: &Mirror, request: &PullRequest, base: &str) -> Result<Bra
     {
         return Ok(BranchState::InBase { base_tip });
     }
-    if let Some(reason) = describe_moved_branch(mirror, branch, &revision.head)? {
+    if let Some(reason) = describe_moved_branch(branch, tip.as_deref(), &revision.head) {
         return Ok(BranchState::Outdated { reason });
     }
     let Some(tip) = tip else {

@@ -12,7 +12,7 @@ use belay_protocol::worker::revision::Step;
 use belay_protocol::worker::workspace::Checkout;
 use belay_protocol::worker::{Branch, Diff, JobResult, Revision, Submit, Workspace};
 
-use super::check::{check_head, check_plain_folder};
+use super::check::{Sharing, check_head, check_plain_folder};
 use crate::workspaces::attachments;
 use crate::workspaces::context::WorkspaceContext;
 use crate::workspaces::outcome::{
@@ -236,7 +236,7 @@ impl SubmitJob<'_> {
         };
         let checked = Some((self.revision.head.clone(), check.command.clone()));
         if self.submission().checked != checked {
-            check_head(&mut self.copy, self.workspace, check)?;
+            check_head(&mut self.copy, self.workspace, check, Sharing::RetryAlone)?;
             self.submission().checked = checked;
             self.copy.save()?;
         }

@@ -1,0 +1,107 @@
+//! Keeps a task's entry in line with the task.
+
+use belay_protocol::api::{MergeState, Priority, TaskState};
+
+use crate::Result;
+use crate::db::jobs::{self, Job};
+use crate::db::repositories::merge_queue::{self, Entry, Placement, Queue};
+use crate::db::repositories::{changes, settings};
+use crate::db::tasks::Task;
+use crate::db::triggers;
+use crate::services::jobs::{queue as job_queue, spec};
+use crate::services::revisions::stack;
+use crate::services::sandbox;
+use crate::store::{Db, Tx};
+
+/// Each step of priority passes at most this many earlier arrivals, so no entry waits for ever.
+const ARRIVALS_PER_PRIORITY: i64 = 1000;
+
+pub(super) fn is_queued(task: &Task) -> bool {
+    task.state == TaskState::Verified
+        && matches!(
+            task.merge_state,
+            Some(MergeState::Queued | MergeState::Merging)
+        )
+}
+
+/// Adds, moves or removes a task's entry.
+pub fn sync_entry(tx: &Tx, task: &Task) -> Result<()> {
+    let entry = merge_queue::find_entry(tx, task.id)?;
+    if !is_queued(task) {
+        return match entry {
+            Some(entry) if task.merge_state == Some(MergeState::Merged) => remove(tx, &entry),
+            Some(entry) => withdraw(tx, &entry),
+            None => Ok(()),
+        };
+    }
+    if merge_queue::has_outcome(tx, task.id)? || changes::find(tx, task.id)?.is_none() {
+        return Ok(());
+    }
+
+    let settings = settings::get_or_default(tx, task.project)?;
+    let base = spec::base_branch(tx, &settings, Some(task))?;
+    let queue = merge_queue::find_or_create(tx, task.org, task.project, base.as_deref())?;
+    let arrival = match &entry {
+        Some(entry) if entry.queue == queue.id => entry.arrival,
+        Some(entry) => {
+            withdraw(tx, entry)?;
+            merge_queue::next_arrival(tx, queue.id)?
+        }
+        None => merge_queue::next_arrival(tx, queue.id)?,
+    };
+    let placement = placement(tx, task, &queue, arrival)?;
+    if entry.is_some_and(|entry| entry.queue == queue.id && entry.placement() == placement) {
+        return Ok(());
+    }
+    merge_queue::place_entry(tx, queue.id, task.id, arrival, &placement)?;
+    merge_queue::request_planning(tx, queue.id)
+}
+
+fn placement(db: &Db, task: &Task, queue: &Queue, arrival: i64) -> Result<Placement> {
+    let rank = match task.priority {
+        Priority::Urgent => 0,
+        Priority::High => 1,
+        Priority::Normal => 2,
+        Priority::Low => 3,
+    };
+    let mut position = arrival + rank * ARRIVALS_PER_PRIORITY;
+    // Behind the tasks that it builds on, each of which then lands as its own commit.
+    let included = stack::resolve_current(db, task)?.included;
+    for revision in &included {
+        if let Some(other) = merge_queue::find_entry(db, revision.task)?
+            && other.queue == queue.id
+        {
+            position = position.max(other.position + 1);
+        }
+    }
+    Ok(Placement {
+        position,
+        is_stacked: !included.is_empty(),
+        is_sandboxed: sandbox::is_task_marked(db, task)?,
+        is_untrusted: triggers::find_untrusted_mark(db, task.id.0)?.is_some(),
+    })
+}
+
+/// Removes an entry that running candidates leave out by themselves, as they do one that has landed.
+pub(super) fn remove(tx: &Tx, entry: &Entry) -> Result<()> {
+    merge_queue::delete_entry(tx, entry.id)?;
+    tx.request_dispatch(entry.home);
+    merge_queue::request_planning(tx, entry.queue)
+}
+
+/// Removes an entry that must not land, and stops the candidates that contain it.
+pub(super) fn withdraw(tx: &Tx, entry: &Entry) -> Result<()> {
+    let queue: Queue = tx.get(entry.queue)?;
+    let contains_entry = |job: &&Job| job.candidate().is_some_and(|own| own.contains(entry.id));
+    for job in jobs::list_started_merges(tx, queue.project)?
+        .iter()
+        .filter(contains_entry)
+    {
+        job_queue::cancel(tx, job)?;
+    }
+    // It may have caused those failures. A suspect was not part of their candidates.
+    if entry.standing != merge_queue::Standing::Suspect {
+        merge_queue::forget_failures(tx, queue.id)?;
+    }
+    remove(tx, entry)
+}
