@@ -59,6 +59,7 @@ impl Capability {
             }
             Self::Revisions
             | Self::MergeQueue
+            | Self::MergeQueue
             | Self::Images
             | Self::FolderArchives
             | Self::Gitea

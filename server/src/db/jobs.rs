@@ -118,7 +118,8 @@ impl Job {
 
     /// Whether the job runs the code of other tasks besides its own.
     pub fn is_batch(&self) -> bool {
-        self.candidate().is_some_and(|candidate| candidate.members.len() > 1)
+        self.candidate()
+            .is_some_and(|candidate| candidate.members.len() > 1)
     }
 
     /// The attempt that follows one that produced a result. It is not stored yet.

@@ -180,7 +180,9 @@ pub fn confine_job(tx: &Tx, job: &Job) -> Result<wire::Sandbox> {
     };
     let required = job_requires(tx, job, &settings)?;
     let mut allow_hosts = settings.allow_hosts.0;
-    if let (JobKind::Submit | JobKind::Merge, Some(task)) = (job.kind, job.task) && !job.is_batch() {
+    if let (JobKind::Submit | JobKind::Merge, Some(task)) = (job.kind, job.task)
+        && !job.is_batch()
+    {
         let cards = hosts::list(tx, tx.get::<Task>(task)?.conversation, None)?;
         allow_hosts.extend(hosts::take_allowed(tx, &cards)?);
     }

@@ -22,6 +22,8 @@ enum Work {
     Reflection,
     Check,
     Merge,
+    /// Unlike a merge, it has no other worker to go to.
+    PullRequest,
     Probe,
 }
 
@@ -43,7 +45,12 @@ const STALLS: &[(Work, Fault, &str, &str)] = {
         (Task, Fails, "blocked_task", "retry reassign cancel"),
         (Check, Fails, "blocked_task", "retry reassign cancel"),
         (Merge, Fails, "blocked_task", "retry reassign cancel"),
-        (Merge, HasWorkerRevoked, "blocked_task", "reassign cancel"),
+        (
+            PullRequest,
+            HasWorkerRevoked,
+            "blocked_task",
+            "reassign cancel",
+        ),
         (Review, Fails, "failed_review", "retry reassign cancel"),
         (Task, Crashes, "failed_agent", "retry move"),
         (Task, HasWorkerRevoked, "failed_agent", "move"),
@@ -74,7 +81,7 @@ const STALLS: &[(Work, Fault, &str, &str)] = {
         (Chat, LosesWorker, "lost_worker", "move cancel"),
         (ChatInTaskThread, LosesWorker, "lost_worker", "move cancel"),
         (Check, LosesWorker, "lost_worker", "reassign cancel"),
-        (Merge, LosesWorker, "lost_worker", "move cancel"),
+        (PullRequest, LosesWorker, "lost_worker", "move cancel"),
     ]
 };
 
@@ -105,7 +112,8 @@ impl Simulation {
                 self.start_task(json!({ "project": "code" })).await;
                 self.succeed(NORTH).await;
             }
-            Work::Merge => self.start_merge("ann", NORTH).await,
+            Work::Merge => self.start_merge("code", "ann", NORTH).await,
+            Work::PullRequest => self.start_merge("forge", "ann", NORTH).await,
             Work::Probe => {
                 self.expect("test_repository", json!({ "project": "code" }))
                     .await;

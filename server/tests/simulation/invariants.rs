@@ -42,8 +42,10 @@ const FORBIDDEN_ROWS: &[(&str, &str)] = &[
         "a worker has more runs than slots",
     ),
     (
-        "SELECT 1 FROM jobs WHERE kind = 'merge' AND state IN ('sent', 'running') GROUP BY project HAVING count(*) > 1",
-        "a project has two merges",
+        "SELECT 1 FROM tasks t WHERE (state = 'verified' AND landing IS NOT NULL AND landing IN ('queued', 'merging'))
+         != EXISTS (SELECT 1 FROM merge_entries WHERE task = t.id)
+         AND NOT EXISTS (SELECT 1 FROM merge_outcomes WHERE task = t.id)",
+        "a task and the merge queue disagree",
     ),
     (
         "SELECT 1 FROM jobs j JOIN runs r USING (worker, folder) WHERE j.state != 'queued' AND r.state != 'ended'",
@@ -158,7 +160,8 @@ impl Work<'_> {
             "runs WHERE conversation = here AND agent = who AND state != 'ended'",
         )? || self.has(
             db,
-            "jobs WHERE task = what AND state IN ('sent', 'running')",
+            "jobs WHERE state IN ('sent', 'running') AND (task = what OR what IN
+             (SELECT unhex(value ->> 'task', '-') FROM json_each(candidate, '$.members')))",
         )?)
     }
 }
@@ -201,6 +204,7 @@ is_replaced || in_inbox_here("'blocked_task'")?
         (Retry, _) => {
             work.has_timer(db, "release", "SELECT id FROM work_items WHERE conversation = here")?
                 || work.has_timer(db, "job", "SELECT id FROM jobs WHERE task = what")?
+                || work.has(db, "timers WHERE timer ->> 'merge_retry' IN (SELECT queue FROM merge_entries WHERE task = what)")?
         }
         (RepositoryUnavailable, _) => work.has_timer(db, "repository_pause", "SELECT id FROM repository_pauses")?,
         (AccountLimited | LoginRequired, _) => {
@@ -214,7 +218,12 @@ is_replaced || in_inbox_here("'blocked_task'")?
         (AgentStopped, _) => is_stopped,
         (AgentStarting, _) => work.has(db, "commands")?,
         (WorkerDraining, _) => work.has(db, "workers WHERE draining")?,
-        (WorkerOffline, _) if work.has(db, "jobs WHERE task = what AND kind IN ('seal', 'merge', 'follow') AND state != 'stopping'")? => {
+        (WorkerOffline, _) if work.has(db, "merge_entries WHERE task = what")? => {
+            in_inbox_here("'lost_worker'")?
+                || work.has_timer(db, "watch_job", "what")?
+                || work.has(db, "timers WHERE timer ->> 'merge_failover' IN (SELECT queue FROM merge_entries WHERE task = what)")?
+        }
+        (WorkerOffline, _) if work.has(db, "jobs WHERE task = what AND kind IN ('seal', 'follow') AND state != 'stopping'")? => {
             in_inbox_here("'lost_worker'")? || work.has_timer(db, "watch_job", "what")?
         }
         (WorkerOffline, _) => {
@@ -227,11 +236,10 @@ is_replaced || in_inbox_here("'blocked_task'")?
         (QueuedBehind | NoFreeSlot | PreviousRun, _) => {
             work.has(db, "runs WHERE state != 'ended'")? || work.has(db, "jobs WHERE state != 'queued'")?
         }
-        (MergeQueue, _) => work.has(
-            db,
-            "jobs j JOIN workers w ON w.id = j.worker WHERE j.kind = 'merge'
-             AND (j.state IN ('sent', 'running') OR j.state = 'stopping' AND w.status = 'online')",
-        )?,
+        // The entry ahead has a reason of its own. With none ahead, another's candidate is running.
+        (MergeQueue, _) => {
+            waiting.on.is_some() || work.has(db, "jobs WHERE kind = 'merge' AND state IN ('sent', 'running')")?
+        }
         (PullRequest, _) => work.has(db, "jobs WHERE task = what AND kind = 'follow' AND due_at IS NOT NULL")?,
         // No step of the simulation causes the other reasons.
         _ => false,

@@ -43,6 +43,23 @@ pub fn job_result(verdict: Verdict) -> JobResult {
     }
 }
 
+/// Gives every entry the same result.
+fn candidate_result(
+    candidate: &wire::Candidate,
+    verdict: Verdict,
+    commit: Option<String>,
+) -> wire::CandidateResult {
+    let entry = wire::EntryResult {
+        verdict: verdict.into(),
+        detail: "The result".to_owned(),
+        commit,
+    };
+    wire::CandidateResult {
+        entries: vec![entry; candidate.entries.len()],
+        ..Default::default()
+    }
+}
+
 pub fn approval_request(id: &str) -> Payload {
     Payload::ApprovalRequested(wire::ApprovalRequested {
         id: id.to_owned(),
@@ -62,7 +79,7 @@ impl FakeProcess {
     pub fn describe(&self) -> String {
         let name = match (&self.work, &self.task) {
             (Some(Work::Submit(_)), _) => "a submit job",
-            (Some(Work::Merge(_)), _) => "a merge job",
+            (Some(Work::Merge(_) | Work::Candidate(_)), _) => "a merge job",
             (Some(Work::PullRequest(_)), _) => "a pull request job",
             (Some(_), _) => "a housekeeping job",
             (None, Some(task)) => return format!("a run on {task}"),
@@ -251,6 +268,9 @@ impl Simulation {
                 result = job_result(Verdict::Refused);
                 result.set_repository_failure(self.random_repository_failure());
             }
+            (4 | 6..9, Work::Candidate(candidate)) => {
+                result = self.random_candidate_result(candidate)
+            }
             (4, _) => result = job_result(Verdict::Failed),
             (5, Work::Submit(_)) => result = job_result(Verdict::WorkLost),
             (6, Work::Submit(_)) => result.diff = None,
@@ -272,6 +292,30 @@ impl Simulation {
             _ => {}
         }
         ended(Outcome::Job(result))
+    }
+
+    /// A candidate that has not landed. Its first entry may be one that cannot be applied.
+    fn random_candidate_result(&mut self, candidate: &wire::Candidate) -> JobResult {
+        let first = self.pick([
+            Verdict::Done,
+            Verdict::Done,
+            Verdict::Failed,
+            Verdict::Resubmit,
+        ]);
+        let mut details = candidate_result(candidate, Verdict::Done, None);
+        details.entries[0].set_verdict(first);
+        let tree = format!("{:040x}", self.rng.u8(..4));
+        let verdict = if candidate.checks_once && self.one_in(3) {
+            details.passed_trees.push(tree);
+            Verdict::Done
+        } else {
+            details.failed_tree = Some(tree);
+            Verdict::Failed
+        };
+        JobResult {
+            candidate: Some(details),
+            ..job_result(verdict)
+        }
     }
 
     pub fn successful_result(&mut self, work: &Work) -> JobResult {
@@ -297,6 +341,10 @@ impl Simulation {
                     step: Step::Publish.into(),
                     ..Default::default()
                 });
+            }
+            Work::Candidate(candidate) => {
+                result.set_verdict(Verdict::Merged);
+                result.candidate = Some(candidate_result(candidate, Verdict::Merged, Some(commit)));
             }
             Work::Merge(_) => {
                 result.set_verdict(Verdict::Merged);

@@ -109,19 +109,26 @@ async fn an_agent_whose_stop_is_not_acknowledged_is_taken_to_have_stopped() {
 }
 
 #[tokio::test]
-async fn a_canceled_merge_on_an_offline_worker_holds_up_no_other_merge() {
-    let mut simulation = Simulation::idle().await;
-    simulation.start_merge("ann", NORTH).await;
-    simulation.start_merge("bob", SOUTH).await;
-    simulation.lose(NORTH).await;
-    assert_eq!(
-        simulation.task("T2").await["waiting"]["reason"],
-        "merge_queue"
-    );
-    simulation.act("lost_worker", "cancel").await;
-    simulation.run_workers().await;
-    assert_eq!(simulation.task("T2").await["landing"], "merged");
-    simulation.assert_no_violation();
+async fn merges_go_on_without_a_person_when_their_worker_is_lost_or_revoked() {
+    for is_revoked in [false, true] {
+        let mut simulation = Simulation::idle().await;
+        simulation.start_merge("code", "ann", NORTH).await;
+        simulation.start_merge("code", "bob", SOUTH).await;
+        assert_eq!(
+            simulation.task("T2").await["waiting"]["reason"],
+            "merge_queue"
+        );
+        if is_revoked {
+            simulation.replace_worker(NORTH).await;
+        } else {
+            simulation.lose(NORTH).await;
+        }
+        simulation.run_workers().await;
+        for key in ["T1", "T2"] {
+            assert_eq!(simulation.task(key).await["landing"], "merged");
+        }
+        simulation.assert_no_violation();
+    }
 }
 
 #[tokio::test]

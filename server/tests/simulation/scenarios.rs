@@ -56,9 +56,9 @@ impl Simulation {
         self.deliver_commands().await;
     }
 
-    /// Brings a new task of the project `code` to the start of its merge job.
-    pub async fn start_merge(&mut self, agent: &str, worker: usize) {
-        self.start_task(json!({ "project": "code", "assignee": agent }))
+    /// Brings a new task of a project into its merge queue.
+    pub async fn start_merge(&mut self, project: &str, agent: &str, worker: usize) {
+        self.start_task(json!({ "project": project, "assignee": agent }))
             .await;
         self.succeed(worker).await;
         self.succeed(worker).await;

@@ -255,8 +255,13 @@ fn assert_no_row_lost(belay: &Belay, release: Release) {
         } else {
             let sql = "SELECT '\"' || name || '\"' FROM pragma_table_info(?, 'released')";
             let columns = query_strings(&database, sql, [&table]).join(", ");
+            // A queued merge job becomes an entry of the merge queue.
+            let kept = match table.as_str() {
+                "jobs" => "WHERE NOT (kind = 'merge' AND state = 'queued')",
+                _ => "",
+            };
             let difference = format!(
-                "(SELECT {columns} FROM released.{table} EXCEPT SELECT {columns} FROM main.{table})"
+                "(SELECT {columns} FROM released.{table} {kept} EXCEPT SELECT {columns} FROM main.{table})"
             );
             count_rows(&database, &difference)
         };

@@ -1,4 +1,4 @@
-//! Merges run one at a time, are checked again, and never force-push.
+//! Merges are checked again, and never force-push. `merge_queue` tests batches.
 
 use super::*;
 

@@ -18,6 +18,7 @@ mod isolation;
 mod landing;
 mod leftover_states;
 mod lfs;
+mod merge_queue;
 mod merging;
 mod model;
 mod owner_settings;

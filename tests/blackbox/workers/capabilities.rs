@@ -13,6 +13,7 @@ async fn capabilities_after_hello(announced: Option<&[&str]>) -> Value {
         json!([
             "repositories",
             "revisions",
+            "merge_queue",
             "folder_archives",
             "images",
             "gitea",

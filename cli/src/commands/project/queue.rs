@@ -11,7 +11,10 @@ pub fn render(queue: &MergeQueue) -> String {
     let mut heading = match queue.length {
         0 => format!("The merge queue of {} is empty.", queue.project),
         1 => format!("1 task is in the merge queue of {}.", queue.project),
-        length => format!("{length} tasks are in the merge queue of {}.", queue.project),
+        length => format!(
+            "{length} tasks are in the merge queue of {}.",
+            queue.project
+        ),
     };
     if let Some(seconds) = queue.check_seconds {
         heading += &format!(" A check takes about {}.", duration(seconds));
@@ -22,7 +25,9 @@ pub fn render(queue: &MergeQueue) -> String {
 
     let mut sections = vec![heading];
     if !queue.entries.is_empty() {
-        let header = ["#", "TASK", "TITLE", "PRIORITY", "INTO", "STATE", "LANDS IN", "WAITING"];
+        let header = [
+            "#", "TASK", "TITLE", "PRIORITY", "INTO", "STATE", "LANDS IN", "WAITING",
+        ];
         sections.push(table(&header, queue.entries.iter().map(entry_cells)));
     }
     if !queue.candidates.is_empty() {

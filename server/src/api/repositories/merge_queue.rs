@@ -42,11 +42,13 @@ pub fn get(db: &Db, caller: &Caller, input: ProjectName) -> Result<api::MergeQue
         }
         for job in &status.jobs {
             if let Some(candidate) = job.candidate() {
-                view.candidates.push(candidate_view(db, &queue, job, candidate)?);
+                view.candidates
+                    .push(candidate_view(db, &queue, job, candidate)?);
             }
         }
     }
-    view.candidates.sort_by_key(|candidate| candidate.started_at);
+    view.candidates
+        .sort_by_key(|candidate| candidate.started_at);
     for check in merge_checks::list_flaky(db, project.id)? {
         view.flaky_checks.push(api::FlakyCheck {
             task: tasks::key_of(db, check.task)?,

@@ -231,6 +231,15 @@ pub fn save(tx: &Tx, queue: &Queue) -> Result<()> {
     Ok(())
 }
 
+pub fn forget_history(tx: &Tx, queue: i64) -> Result<()> {
+    tx.execute(
+        "UPDATE merge_queues SET landed = 0, suspects = 0, faults = 0, was_refused = 0, workers = '{}'
+         WHERE id = ?",
+        &[&queue],
+    )?;
+    Ok(())
+}
+
 pub fn set_planning(tx: &Tx, queue: i64, planning: Planning) -> Result<()> {
     let sql = "UPDATE merge_queues SET planning = ?1 WHERE id = ?2 AND planning != ?1";
     tx.execute(sql, &[&planning, &queue])?;
@@ -358,7 +367,11 @@ pub fn find_entry(db: &Db, task: TaskId) -> Result<Option<Entry>> {
 
 /// The members of a candidate that are still in its queue.
 pub fn list_remaining(db: &Db, candidate: &Candidate) -> Result<Vec<Entry>> {
-    let ids: Vec<i64> = candidate.members.iter().map(|member| member.entry).collect();
+    let ids: Vec<i64> = candidate
+        .members
+        .iter()
+        .map(|member| member.entry)
+        .collect();
     db.all(
         "WHERE e.id IN (SELECT value FROM json_each(?))",
         &[&Json(ids)],

@@ -80,14 +80,23 @@ pub fn branches_to_delete(
     Ok(branches)
 }
 
-fn record_merge(tx: &Tx, initiator: Initiator, task: &Task, landing: Landing, merge_commit: Option<String>, mut notice: String) -> Result<()> {
+fn record_merge(
+    tx: &Tx,
+    initiator: Initiator,
+    task: &Task,
+    landing: Landing,
+    merge_commit: Option<String>,
+    mut notice: String,
+) -> Result<()> {
     let mut included = Vec::new();
     for key in landing.included {
         included.extend(revisions::find(tx, key)?);
     }
     // The result can arrive so late that the task has been reopened and submitted again.
     let submitted = changes::find(tx, task.id)?.and_then(|changes| changes.submitted_commit);
-    let earlier_commit = landing.commit.filter(|commit| Some(commit) != submitted.as_ref());
+    let earlier_commit = landing
+        .commit
+        .filter(|commit| Some(commit) != submitted.as_ref());
     if !included.is_empty() {
         notice += &format!("\n\nThis also merged {}.", join_task_keys(tx, &included)?);
     }

@@ -113,7 +113,8 @@ pub fn is_needed_by(job: &wire::Job) -> bool {
     match &job.work {
         Some(Work::Submit(_) | Work::Archive(_)) => true,
         Some(Work::Cleanup(cleanup)) => cleanup.archive.is_some(),
-        Some(Work::Probe(_) | Work::Merge(_) | Work::Candidate(_) | Work::PullRequest(_)) | None => false,
+        Some(Work::Probe(_) | Work::Merge(_) | Work::Candidate(_) | Work::PullRequest(_))
+        | None => false,
     }
 }
 

@@ -74,7 +74,8 @@ fn fail_over(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<Option<InboxIt
     }
     let Some(job) = job else {
         if waits_for_home(tx, id)? {
-            return inbox_item(tx, &tx.get(id)?, JobKind::Merge, &worker, deadline.seconds).map(Some);
+            return inbox_item(tx, &tx.get(id)?, JobKind::Merge, &worker, deadline.seconds)
+                .map(Some);
         }
         timers::set(tx, Timer::JobFailover(id), tx.now + STAND_IN_CHECK_INTERVAL)?;
         return Ok(None);
@@ -90,7 +91,13 @@ fn fail_over(tx: &Tx, initiator: Initiator, id: TaskId) -> Result<Option<InboxIt
 }
 
 /// The item names the agent if moving that agent moves the job.
-fn inbox_item(tx: &Tx, task: &Task, kind: JobKind, worker: &Worker, seconds: u32) -> Result<InboxItem> {
+fn inbox_item(
+    tx: &Tx,
+    task: &Task,
+    kind: JobKind,
+    worker: &Worker,
+    seconds: u32,
+) -> Result<InboxItem> {
     let (step, agent) = match kind {
         JobKind::Submit => ("checked", None),
         _ => (

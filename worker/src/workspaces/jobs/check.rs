@@ -29,7 +29,12 @@ pub enum Sharing {
 
 /// Sets up and checks HEAD of a folder whose work is all committed, and discards what the check
 /// changes.
-pub fn check_head(copy: &mut WorkingCopy, workspace: &Workspace, check: &Script, sharing: Sharing) -> Result<()> {
+pub fn check_head(
+    copy: &mut WorkingCopy,
+    workspace: &Workspace,
+    check: &Script,
+    sharing: Sharing,
+) -> Result<()> {
     let context = copy.context;
     take_turn(context, check, sharing, || {
         let head = copy.git.head()?;

@@ -38,11 +38,7 @@ impl WorkingCopy<'_> {
     }
 
     /// Merges a commit into HEAD, with a fast-forward if that is possible.
-    pub fn merge(
-        &mut self,
-        commit: &str,
-        message: &str,
-    ) -> Result<Option<Conflict>> {
+    pub fn merge(&mut self, commit: &str, message: &str) -> Result<Option<Conflict>> {
         self.mirror.fetch_lfs_objects(commit)?;
         let message = message.replace('\0', "");
         self.run_merge_command(&[
@@ -80,11 +76,7 @@ impl WorkingCopy<'_> {
 
     /// Adds a range's commits to HEAD one by one. If that would not give the same files as applying
     /// its whole change, as with a merge that resolved conflicts, adds one commit with `message`.
-    pub fn rebase(
-        &mut self,
-        range: &CommitRange,
-        message: &str,
-    ) -> Result<Option<Conflict>> {
+    pub fn rebase(&mut self, range: &CommitRange, message: &str) -> Result<Option<Conflict>> {
         let onto = self.git.head()?;
         if let Some(conflict) = self.squash(range, message)? {
             let source = range.head.clone();
@@ -96,9 +88,7 @@ impl WorkingCopy<'_> {
             return Ok(None);
         }
         self.check_out(&onto)?;
-        if !self.replay(range)?
-            || self.git.tree_of("HEAD")? != self.git.tree_of(&squashed)?
-        {
+        if !self.replay(range)? || self.git.tree_of("HEAD")? != self.git.tree_of(&squashed)? {
             self.check_out(&squashed)?;
         }
         Ok(None)
@@ -150,6 +140,8 @@ impl WorkingCopy<'_> {
         for trailer in trailers {
             arguments.extend(["--trailer", trailer]);
         }
-        self.mirror.git.run_with_input(&arguments, format!("{message}\n"))
+        self.mirror
+            .git
+            .run_with_input(&arguments, format!("{message}\n"))
     }
 }

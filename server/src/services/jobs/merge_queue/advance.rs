@@ -30,8 +30,8 @@ const MAX_CANDIDATES_PER_ROUND: usize = 8;
 /// this worker. It is part of dispatch, so a candidate takes a free slot before a run can.
 pub fn advance_queues(tx: &Tx, worker: &Worker) -> Result<()> {
     for queue in merge_queue::list_unsettled(tx, worker.org)? {
-        let may_be_awaited = worker.status == WorkerStatus::Online
-            && admission::no_free_slot(tx, worker)?.is_none();
+        let may_be_awaited =
+            worker.status == WorkerStatus::Online && admission::no_free_slot(tx, worker)?.is_none();
         if queue.planning == Planning::Changed || may_be_awaited {
             advance(tx, queue.id, worker.id)?;
         }
@@ -41,10 +41,8 @@ pub fn advance_queues(tx: &Tx, worker: &Worker) -> Result<()> {
 
 /// Gives every worker another chance, because a person may have fixed what it failed at.
 pub fn handle_project_change(tx: &Tx, project: ProjectId) -> Result<()> {
-    for mut queue in merge_queue::list_for_project(tx, project)? {
-        queue.workers.0.clear();
-        queue.was_refused = false;
-        merge_queue::save(tx, &queue)?;
+    for queue in merge_queue::list_for_project(tx, project)? {
+        merge_queue::forget_history(tx, queue.id)?;
         merge_queue::request_planning(tx, queue.id)?;
     }
     Ok(())
@@ -318,9 +316,15 @@ fn finish(tx: &Tx, context: &QueueContext, front: &Front) -> Result<()> {
     let queue = &context.queue;
     if queue.planning == Planning::Changed {
         merge_queue::publish_changed(tx, queue.project)?;
-        let deadlines = context.live_jobs(tx.now).flat_map(|job| context.lost_at(job));
+        let deadlines = context
+            .live_jobs(tx.now)
+            .flat_map(|job| context.lost_at(job));
         if let Some(first) = deadlines.min() {
             timers::set(tx, Timer::MergeFailover(queue.id), first)?;
+        }
+        // A stopped job on a lost worker may keep an empty queue for long.
+        if front.entries.is_empty() {
+            merge_queue::forget_history(tx, queue.id)?;
         }
         // What waits for the capabilities of these workers may have changed.
         for entry in &front.entries {
@@ -330,13 +334,21 @@ fn finish(tx: &Tx, context: &QueueContext, front: &Front) -> Result<()> {
     if front.entries.is_empty() && context.jobs.is_empty() {
         return merge_queue::delete(tx, queue.id);
     }
-    let is_in_round = |job: &Job| job.candidate().is_some_and(|own| own.purpose == Purpose::Round);
+    let is_in_round = |job: &Job| {
+        job.candidate()
+            .is_some_and(|own| own.purpose == Purpose::Round)
+    };
     let has_round = context.live_jobs(tx.now).any(is_in_round);
     let waits_for_worker = |(entry, group): (&Entry, &Option<usize>)| {
         let waits_for_round = has_round && group.is_some() && entry.standing != Standing::Suspect;
         !waits_for_round && !context.live_jobs(tx.now).any(|job| is_in(job, entry))
     };
-    let planning = if front.entries.iter().zip(&front.group_of).any(waits_for_worker) {
+    let planning = if front
+        .entries
+        .iter()
+        .zip(&front.group_of)
+        .any(waits_for_worker)
+    {
         Planning::Blocked
     } else {
         Planning::Settled

@@ -120,12 +120,24 @@ impl<'a> Batch<'a> {
             task: Some(last.task.id),
             faults: queue.faults,
             candidate: Some(Json(candidate)),
-            ..Job::new(tx, queue.org, JobKind::Merge, worker.id, queue.project, folder)
+            ..Job::new(
+                tx,
+                queue.org,
+                JobKind::Merge,
+                worker.id,
+                queue.project,
+                folder,
+            )
         };
         jobs::insert(tx, &job)?;
         start::send(tx, &job, work)?;
         // The others follow as the write's budget allows.
-        tasks::set_merge_state(tx, Initiator::System, last.task.id, Some(MergeState::Merging))
+        tasks::set_merge_state(
+            tx,
+            Initiator::System,
+            last.task.id,
+            Some(MergeState::Merging),
+        )
     }
 
     fn check(&self, entry: &Entry) -> Option<CandidateCheck> {
@@ -183,10 +195,14 @@ impl<'a> Batch<'a> {
 
         if let Some(check) = &mut check {
             let keys: Vec<_> = entries.iter().map(|loaded| loaded.task.key()).collect();
-            check.variables.insert("BELAY_TASKS".to_owned(), keys.join(" "));
+            check
+                .variables
+                .insert("BELAY_TASKS".to_owned(), keys.join(" "));
         }
         let passed_trees = match &candidate.check {
-            Some(check) => merge_checks::list_passed_trees(db, settings.project, &check.fingerprint)?,
+            Some(check) => {
+                merge_checks::list_passed_trees(db, settings.project, &check.fingerprint)?
+            }
             None => Vec::new(),
         };
         Ok(Work::Candidate(wire::Candidate {
@@ -212,7 +228,9 @@ fn load_entry<'a>(
     let changes = changes::find(db, task.id)?
         .ok_or_else(|| Error::internal("a queued task has no changes"))?;
     let stack = match revisions::find_current(db, task.id)? {
-        Some(revision) => stack::resolve_after(db, &revision, |task| landed_by.contains_key(&task))?,
+        Some(revision) => {
+            stack::resolve_after(db, &revision, |task| landed_by.contains_key(&task))?
+        }
         None => Stack::default(),
     };
     let mut all_trailers = trailers(db, &task, changes.agent)?.to_vec();

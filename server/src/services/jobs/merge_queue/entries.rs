@@ -34,7 +34,8 @@ pub fn sync_entry(tx: &Tx, task: &Task) -> Result<()> {
             None => Ok(()),
         };
     }
-    if merge_queue::has_outcome(tx, task.id)? || changes::find(tx, task.id)?.is_none() {
+    let has_left = entry.is_none() && merge_queue::has_outcome(tx, task.id)?;
+    if has_left || changes::find(tx, task.id)?.is_none() {
         return Ok(());
     }
 

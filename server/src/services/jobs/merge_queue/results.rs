@@ -347,7 +347,13 @@ pub(super) fn apply_next_outcome(tx: &Tx, queue: i64) -> Result<bool> {
         _ => entries::is_queued(&task),
     };
     if still_applies {
-        landing::apply(tx, Initiator::System, &task, pending.landing.0, pending.outcome.0)?;
+        landing::apply(
+            tx,
+            Initiator::System,
+            &task,
+            pending.landing.0,
+            pending.outcome.0,
+        )?;
     }
     entries::sync_entry(tx, &tx.get(task.id)?)?;
     Ok(true)

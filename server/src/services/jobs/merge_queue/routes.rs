@@ -131,7 +131,8 @@ impl QueueContext {
         let Some(site) = self.site(worker) else {
             return Ok(0);
         };
-        let taken = runs::count_live_on_worker(db, worker)? + jobs::count_started_on_worker(db, worker)?;
+        let taken =
+            runs::count_live_on_worker(db, worker)? + jobs::count_started_on_worker(db, worker)?;
         let free = site.worker.slots.saturating_sub(taken) as usize;
         let own = || {
             let jobs = self.jobs.iter();
@@ -165,9 +166,10 @@ impl QueueContext {
         };
         let worker = &home.worker;
         let obstacle = match self.missing_capability(db, worker, entry)? {
-            Some(missing) if worker.status == WorkerStatus::Online => {
-                Some(Route::Lacks(missing, capabilities::wait_reason(worker, missing)))
-            }
+            Some(missing) if worker.status == WorkerStatus::Online => Some(Route::Lacks(
+                missing,
+                capabilities::wait_reason(worker, missing),
+            )),
             _ => home.unavailable.clone().map(Route::Waits),
         };
         if obstacle.is_some() {

@@ -132,7 +132,11 @@ fn wait_reason(
     let is_idle = context.live_jobs(store::now()).next().is_none();
     if is_idle || is_suspect {
         let is_home_usable = workers.contains(&entry.home);
-        let worker = if is_home_usable { entry.home } else { workers[0] };
+        let worker = if is_home_usable {
+            entry.home
+        } else {
+            workers[0]
+        };
         if let Some(full) = admission::no_free_slot(db, &db.get(worker)?)? {
             return Ok(Some(full));
         }

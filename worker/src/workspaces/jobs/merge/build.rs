@@ -155,7 +155,9 @@ impl Builder<'_, '_> {
     fn add(&mut self, entry: &CandidateEntry, earlier: &[Applied], tip: &str) -> Result<Applied> {
         let history = self.history;
         let Some(commit) = history.resolve(&entry.commit) else {
-            return Ok(Applied::Outdated("The task's branch was deleted.".to_owned()));
+            return Ok(Applied::Outdated(
+                "The task's branch was deleted.".to_owned(),
+            ));
         };
         let claim = history.claim(commit);
         if history.new_commit(commit).is_none() {
@@ -165,12 +167,15 @@ impl Builder<'_, '_> {
         let range = history.range(&self.copy.mirror, commit, &entry.excluded, &self.merged)?;
         if range.parents.is_empty() && !range.commits.is_empty() {
             let base = &self.copy.record.base;
-            return Err(refused(format!("{commit:.10} has no history in common with {base}.")));
+            return Err(refused(format!(
+                "{commit:.10} has no history in common with {base}."
+            )));
         }
         let start = self.copy.mirror.range_start(&range)?;
         // Anyone can write a trailer, so the commit must also have the change.
         if let Some(claim) = claim
-            && (self.merge_trees(&claim.commit, &start, commit)?).is_ok_and(|tree| tree == claim.tree)
+            && (self.merge_trees(&claim.commit, &start, commit)?)
+                .is_ok_and(|tree| tree == claim.tree)
         {
             return Ok(Applied::Earlier(claim.commit.clone()));
         }
@@ -204,12 +209,18 @@ impl Builder<'_, '_> {
     }
 
     /// Adds the commits that the strategy makes of an entry. The last has `tree`.
-    fn commit_entry(&mut self, entry: &CandidateEntry, range: &CommitRange, tree: String) -> Result<()> {
+    fn commit_entry(
+        &mut self,
+        entry: &CandidateEntry,
+        range: &CommitRange,
+        tree: String,
+    ) -> Result<()> {
         self.copy.git.rename_fallback_author(&entry.author);
         let mut trailers = entry.trailers.clone();
         trailers.push(format!("{REVISION_TRAILER}: {}", range.head));
         // If not, a merge commit would also bring in whatever else the range builds on.
-        let is_in_head = |id: &String| self.history.new_commit(id).is_none() || self.merged.contains(id);
+        let is_in_head =
+            |id: &String| self.history.new_commit(id).is_none() || self.merged.contains(id);
         let builds_only_on_head = range.parents.iter().all(is_in_head);
         self.mergeable_by_hand = builds_only_on_head.then(|| range.head.clone());
 
@@ -233,7 +244,10 @@ impl Builder<'_, '_> {
             Strategy::Squash => {}
         }
         let message = self.copy.add_trailers(&entry.message, &trailers)?;
-        let parents: Vec<_> = [self.head.commit.as_str()].into_iter().chain(other_parent).collect();
+        let parents: Vec<_> = [self.head.commit.as_str()]
+            .into_iter()
+            .chain(other_parent)
+            .collect();
         self.head = self.commit(tree, &parents, &message, None)?;
         Ok(())
     }
@@ -258,7 +272,12 @@ impl Builder<'_, '_> {
 
     /// Copies a range's commits one by one. Returns `None` unless that ends with `tree`, which it may
     /// not if one of them is a merge that resolved conflicts.
-    fn replay(&mut self, range: &CommitRange, trailers: &[String], tree: &str) -> Result<Option<Head>> {
+    fn replay(
+        &mut self,
+        range: &CommitRange,
+        trailers: &[String],
+        tree: &str,
+    ) -> Result<Option<Head>> {
         let history = self.history;
         let mut head = self.head.clone();
         for id in &range.commits {
@@ -287,7 +306,14 @@ impl Builder<'_, '_> {
     ) -> Result<std::result::Result<String, Conflict>> {
         let git = self.copy.git.clone().with_env("GIT_ATTR_SOURCE", onto);
         let base = format!("--merge-base={from}");
-        let output = git.try_run(&["merge-tree", "--write-tree", "--no-messages", &base, onto, to])?;
+        let output = git.try_run(&[
+            "merge-tree",
+            "--write-tree",
+            "--no-messages",
+            &base,
+            onto,
+            to,
+        ])?;
         if output.succeeded() {
             return Ok(Ok(output.text()?.trim_end().to_owned()));
         }
@@ -307,7 +333,11 @@ impl Builder<'_, '_> {
         message: &str,
         author: Option<&[String; 3]>,
     ) -> Result<Head> {
-        let sign = if self.signs { "--gpg-sign" } else { "--no-gpg-sign" };
+        let sign = if self.signs {
+            "--gpg-sign"
+        } else {
+            "--no-gpg-sign"
+        };
         let mut arguments = vec!["commit-tree", sign, &tree];
         for parent in parents {
             arguments.extend(["-p", parent]);

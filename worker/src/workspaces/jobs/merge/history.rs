@@ -61,7 +61,10 @@ impl History {
             names.extend(entry.branch.as_deref().map(branch_ref));
         }
         names.retain(|name| !name.contains('\n'));
-        let input: String = names.iter().map(|name| format!("{name}^{{commit}}\n")).collect();
+        let input: String = names
+            .iter()
+            .map(|name| format!("{name}^{{commit}}\n"))
+            .collect();
         let arguments = ["cat-file", "--batch-check=%(objectname)"];
         let output = mirror.git.run_with_input(&arguments, input)?;
         for (name, line) in names.into_iter().zip(output.lines()) {
@@ -85,7 +88,12 @@ impl History {
         Ok(())
     }
 
-    fn read_commits(&mut self, mirror: &Mirror, entries: &[CandidateEntry], tip: &str) -> Result<()> {
+    fn read_commits(
+        &mut self,
+        mirror: &Mirror,
+        entries: &[CandidateEntry],
+        tip: &str,
+    ) -> Result<()> {
         let names = entries
             .iter()
             .flat_map(|entry| entry.excluded.iter().chain([&entry.commit]));
@@ -111,9 +119,18 @@ impl History {
         Ok(())
     }
 
-    fn read_claims(&mut self, mirror: &Mirror, entries: &[CandidateEntry], tip: &str) -> Result<()> {
+    fn read_claims(
+        &mut self,
+        mirror: &Mirror,
+        entries: &[CandidateEntry],
+        tip: &str,
+    ) -> Result<()> {
         let mut arguments = vec!["merge-base", "--octopus", tip];
-        arguments.extend(entries.iter().filter_map(|entry| self.resolve(&entry.commit)));
+        arguments.extend(
+            entries
+                .iter()
+                .filter_map(|entry| self.resolve(&entry.commit)),
+        );
         let mut input = format!("{tip}\n");
         for ancestor in mirror.git.try_run(&arguments)?.text()?.lines() {
             input += &format!("^{ancestor}\n");
@@ -123,7 +140,10 @@ impl History {
         let format = "--format=%H%x00%T%x00%B";
         let arguments = ["log", "-z", "--first-parent", &search, format, "--stdin"];
         for [commit, tree, message] in read_log(mirror, &arguments, input)? {
-            for revision in message.lines().filter_map(|line| line.strip_prefix(&prefix)) {
+            for revision in message
+                .lines()
+                .filter_map(|line| line.strip_prefix(&prefix))
+            {
                 self.claims.entry(revision.to_owned()).or_insert(Claim {
                     commit: commit.clone(),
                     tree: tree.clone(),
@@ -175,7 +195,9 @@ impl History {
         Ok(CommitRange {
             head: head.to_owned(),
             parents: mirror.newest_commits(parents)?,
-            is_linear: commits.iter().all(|id| self.commits[*id].parents.len() == 1),
+            is_linear: commits
+                .iter()
+                .all(|id| self.commits[*id].parents.len() == 1),
             commits: commits.into_iter().map(str::to_owned).collect(),
         })
     }
@@ -209,6 +231,10 @@ fn read_log<const N: usize>(
     let (commits, _) = fields.as_chunks::<N>();
     Ok(commits
         .iter()
-        .map(|fields| fields.each_ref().map(|field| field.to_string_lossy().into_owned()))
+        .map(|fields| {
+            fields
+                .each_ref()
+                .map(|field| field.to_string_lossy().into_owned())
+        })
         .collect())
 }

@@ -64,7 +64,10 @@ pub fn run_single(context: &WorkspaceContext, merge: Merge) -> Result<JobResult>
         ..Candidate::default()
     };
     let mut result = test(context, &candidate, Sharing::RetryAlone)?;
-    let entry = result.candidate.take().and_then(|mut details| details.entries.pop());
+    let entry = result
+        .candidate
+        .take()
+        .and_then(|mut details| details.entries.pop());
     Ok(match entry {
         Some(entry) if result.verdict() == Verdict::Merged => JobResult {
             verdict: entry.verdict,
@@ -91,7 +94,10 @@ fn test(context: &WorkspaceContext, candidate: &Candidate, sharing: Sharing) -> 
 }
 
 /// Opens the folder in which candidates are built and checked, on the base branch.
-fn open_folder<'a>(context: &'a WorkspaceContext, workspace: &Workspace) -> Result<WorkingCopy<'a>> {
+fn open_folder<'a>(
+    context: &'a WorkspaceContext,
+    workspace: &Workspace,
+) -> Result<WorkingCopy<'a>> {
     let at_base = Workspace {
         checkout: Some(Checkout::Disposable(Disposable {
             commit: None,

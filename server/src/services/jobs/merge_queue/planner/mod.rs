@@ -115,7 +115,11 @@ pub fn plan(queue: &Snapshot) -> Option<Step> {
         / (f64::from(queue.landed + queue.suspects) + ASSUMED_ENTRIES_PER_FAILURE);
     let lengths = match implicated {
         Some(last) => split(last + 1, count, failure_rate),
-        None => [vec![batch.len()], split(batch.len(), count - 1, failure_rate)].concat(),
+        None => [
+            vec![batch.len()],
+            split(batch.len(), count - 1, failure_rate),
+        ]
+        .concat(),
     };
     Some(Step::Test { batch, lengths })
 }
@@ -142,9 +146,8 @@ fn next_batch(queue: &Snapshot) -> Option<(Vec<usize>, &Group)> {
 /// Whether new entries are worth a candidate on top of the running ones. They must outnumber the
 /// entries under test, so that a burst of arrivals does not take a slot for each.
 fn extends_round(queue: &Snapshot, batch: &[usize]) -> bool {
-    let is_extended = |running: &Vec<usize>| {
-        batch.starts_with(running) && batch.len() > 2 * running.len()
-    };
+    let is_extended =
+        |running: &Vec<usize>| batch.starts_with(running) && batch.len() > 2 * running.len();
     queue.round.iter().all(is_extended)
 }
 

@@ -141,9 +141,10 @@ impl Model {
         let entry = |queued: &Queued| Entry {
             group: Some(usize::from(is_hostile && queued.task.is_multiple_of(5))),
             standing: queued.standing,
-            can_confirm: self.free_slots(0) > 0 && !self
-                .live_jobs()
-                .any(|job| job.confirms && job.tasks == [queued.task]),
+            can_confirm: self.free_slots(0) > 0
+                && !self
+                    .live_jobs()
+                    .any(|job| job.confirms && job.tasks == [queued.task]),
             was_cleared: queued.was_cleared,
             is_stacked: is_hostile && queued.task.is_multiple_of(7),
         };
@@ -153,7 +154,12 @@ impl Model {
             free_slots: free().sum(),
             free_workers: free().filter(|slots| *slots > 0).count(),
         };
-        let remaining = |job: &Job| job.tasks.iter().flat_map(|task| self.index_of(*task)).collect();
+        let remaining = |job: &Job| {
+            job.tasks
+                .iter()
+                .flat_map(|task| self.index_of(*task))
+                .collect()
+        };
         let round = self.live_jobs().filter(|job| !job.confirms).map(remaining);
         Snapshot {
             entries: self.queue.iter().map(entry).collect(),
@@ -194,7 +200,9 @@ impl Model {
     fn start(&mut self, tasks: Vec<usize>, worker: usize, confirms: bool, is_alone: bool) {
         assert!(self.free_slots(worker) > 0, "a worker has too many jobs");
         assert!(self.scenario.is_batching || tasks.len() == 1);
-        let earlier = self.live_jobs().filter(|job| is_alone && job.worker == worker);
+        let earlier = self
+            .live_jobs()
+            .filter(|job| is_alone && job.worker == worker);
         let starts_at = earlier.map(|job| job.ends_at).max().unwrap_or(self.now);
         self.jobs.push(Job {
             ends_at: starts_at + CHECK_TIME + tasks.len() as u32 / 10,
@@ -249,7 +257,11 @@ impl Model {
     }
 
     fn record_failure(&mut self, job: &Job) {
-        let indexes: Vec<_> = job.tasks.iter().flat_map(|task| self.index_of(*task)).collect();
+        let indexes: Vec<_> = job
+            .tasks
+            .iter()
+            .flat_map(|task| self.index_of(*task))
+            .collect();
         let has_suspect = indexes
             .iter()
             .any(|index| self.queue[*index].standing == Standing::Suspect);
