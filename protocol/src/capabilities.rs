@@ -59,7 +59,6 @@ impl Capability {
             }
             Self::Revisions
             | Self::MergeQueue
-            | Self::MergeQueue
             | Self::Images
             | Self::FolderArchives
             | Self::Gitea
