@@ -25,6 +25,8 @@ string_enum! {
         FolderArchives = "folder_archives",
         /// The worker can show a model the images that are attached to its work.
         Images = "images",
+        /// The worker gives a CLI its effort, and a `command` runtime its model.
+        ModelSettings = "model_settings",
         /// The worker can open and poll pull requests on Gitea and Forgejo.
         Gitea = "gitea",
         /// The worker can open a terminal, run a command and forward a port in a task's folder.
@@ -44,7 +46,7 @@ impl Capability {
     pub const fn programs(self) -> &'static [&'static str] {
         match self {
             Self::Repositories | Self::Revisions | Self::MergeQueue | Self::Gitea => &["git"],
-            Self::Tunnels => &[],
+            Self::ModelSettings | Self::Tunnels => &[],
             Self::PullRequests => &["git", "gh"],
             Self::Images | Self::FolderArchives | Self::LargeSkills | Self::Sandbox => &[],
         }
@@ -60,6 +62,7 @@ impl Capability {
             Self::Revisions
             | Self::MergeQueue
             | Self::Images
+            | Self::ModelSettings
             | Self::FolderArchives
             | Self::Gitea
             | Self::Tunnels
@@ -133,7 +136,9 @@ impl Action {
         };
         let revisions = self.needs_revisions().then_some(Capability::Revisions);
         let sandbox = self.needs_sandbox().then_some(Capability::Sandbox);
-        [required, revisions, sandbox]
+        let has_effort = matches!(self, Self::Launch(launch) if launch.effort.is_some());
+        let effort = has_effort.then_some(Capability::ModelSettings);
+        [required, effort, revisions, sandbox]
             .into_iter()
             .flatten()
             .collect()

@@ -48,6 +48,7 @@ const SERVICES: &[&str] = &[
     "automation",
     "messaging",
     "spending",
+    "models",
     "consumers",
     "notifications",
     "search_index",

@@ -4,6 +4,7 @@ pub mod agent_config;
 pub mod attachments;
 pub mod config;
 pub mod logs;
+pub mod model;
 pub mod parsers;
 pub mod plan_file;
 pub mod priority_labels;

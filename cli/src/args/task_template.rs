@@ -3,6 +3,7 @@
 use belay_protocol::api::{NewTask, Priority};
 
 use super::enum_parser;
+use super::model::effort_parser;
 use super::parsers::text_or_stdin;
 
 #[derive(clap::Args)]
@@ -25,6 +26,12 @@ pub struct TaskTemplateArgs {
     /// The task's priority [default: normal]
     #[arg(long, requires = "task", value_parser = enum_parser!(Priority))]
     priority: Option<Priority>,
+    /// Model for the task [default: the assignee's]
+    #[arg(long, requires = "task")]
+    model: Option<String>,
+    /// How much the model reasons [default: the assignee's setting]
+    #[arg(long, requires = "task", value_parser = effort_parser())]
+    effort: Option<String>,
     /// Label for the task; repeat the flag, or separate labels with commas
     #[arg(
         long = "label",
@@ -49,6 +56,8 @@ impl TaskTemplateArgs {
             reviewer: self.reviewer,
             project: self.project,
             priority: self.priority,
+            model: self.model,
+            effort: self.effort,
             labels: self.labels,
             check: self.check,
             ..Default::default()

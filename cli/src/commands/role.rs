@@ -4,6 +4,7 @@ use anyhow::Result;
 use belay_protocol::api::*;
 
 use crate::args::agent_config::McpServerArgs;
+use crate::args::model::effort_parser;
 use crate::args::parsers::text_or_stdin;
 use crate::args::{ListLimit, enum_parser, replacement_list};
 use crate::context::Context;
@@ -62,6 +63,9 @@ pub struct RoleSettingsArgs {
     /// Model to use [default: chosen by the agent CLI]
     #[arg(long, short)]
     model: Option<String>,
+    /// How much the model reasons; "" leaves it to the agent CLI
+    #[arg(long, value_parser = effort_parser())]
+    effort: Option<String>,
     /// What agents may do without approval: only read (ask), also edit files in their folder
     /// (edits, the default), or anything (all)
     #[arg(long, short, value_parser = enum_parser!(Permission))]
@@ -79,6 +83,7 @@ impl RoleSettingsArgs {
             instructions: self.instructions,
             runtime: self.runtime,
             model: self.model,
+            effort: self.effort,
             permission: self.permission,
             mcp_servers: None,
             skills: replacement_list(self.skills),
@@ -92,6 +97,7 @@ impl RoleSettingsArgs {
             instructions: self.instructions,
             runtime: self.runtime,
             model: self.model,
+            effort: self.effort,
             permission: self.permission,
             mcp_servers: None,
             skills: replacement_list(self.skills),
@@ -162,6 +168,7 @@ fn render_details(role: &AgentRole) -> String {
         ("Purpose", role.description.clone()),
         ("Runtime", or_empty(&role.runtime)),
         ("Model", or_empty(&role.model)),
+        ("Effort", or_empty(&role.effort)),
         ("Permission", role.permission.to_string()),
         ("Skills", role.skills.join(", ")),
         ("Author", render_author(role)),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{ConfigValues, Done, McpServers, Page, Step, Usage, Waiting};
+use crate::api::{ConfigValues, Done, Effort, McpServers, Page, Step, Usage, Waiting};
 use crate::ids::ActorId;
 use crate::time::Time;
 
@@ -109,6 +109,8 @@ pub struct NewAgent {
     /// One of the worker's runtimes. Required unless the role sets one.
     pub runtime: Option<String>,
     pub model: Option<String>,
+    /// How much the model reasons: `low`, `medium`, `high`, `xhigh` or `max`.
+    pub effort: Option<String>,
     pub instructions: Option<String>,
     /// Environment variables for the agent's runs.
     pub env: Option<ConfigValues>,
@@ -154,6 +156,8 @@ pub struct AgentChanges {
     pub skills: Option<Vec<String>>,
     /// An empty string restores the CLI's default model.
     pub model: Option<String>,
+    /// `low`, `medium`, `high`, `xhigh` or `max`. An empty string restores the CLI's default.
+    pub effort: Option<String>,
     pub instructions: Option<String>,
     pub permission: Option<Permission>,
     /// Lets everyone in the organization assign tasks to the agent and wake it.
@@ -189,6 +193,7 @@ pub struct Agent {
     pub failover_seconds: Option<u32>,
     pub runtime: String,
     pub model: Option<String>,
+    pub effort: Option<Effort>,
     pub instructions: String,
     /// Empty if the caller may not edit the agent.
     pub env: ConfigValues,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Done, McpServers, Page, Paging, Permission};
+use crate::api::{Done, Effort, McpServers, Page, Paging, Permission};
 
 operations! {
     /// Creates a role, which is a template for `POST /agents`.
@@ -40,6 +40,8 @@ pub struct NewAgentRole {
     /// If omitted, each agent created from the role must set its own runtime.
     pub runtime: Option<String>,
     pub model: Option<String>,
+    /// How much the model reasons: `low`, `medium`, `high`, `xhigh` or `max`.
+    pub effort: Option<String>,
     /// `edits` by default.
     pub permission: Option<Permission>,
     /// Every person in the organization can read these. A secret name refers to a secret of the
@@ -61,9 +63,10 @@ pub struct AgentRoleChanges {
     pub role: String,
     pub description: Option<String>,
     pub instructions: Option<String>,
-    /// An empty string clears the value. The same applies to `model`.
+    /// An empty string clears the value. The same applies to `model` and `effort`.
     pub runtime: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<String>,
     pub permission: Option<Permission>,
     /// Replaces all MCP servers.
     pub mcp_servers: Option<McpServers>,
@@ -78,6 +81,7 @@ pub struct AgentRole {
     pub instructions: String,
     pub runtime: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<Effort>,
     pub permission: Permission,
     pub mcp_servers: McpServers,
     pub skills: Vec<String>,

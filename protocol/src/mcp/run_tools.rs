@@ -106,8 +106,8 @@ const TOOLS: &[RunTool] = &[
     tool(
         "create_task",
         "Delegates a task to an agent, team or person, who sees only its description. It gets the \
-         summaries and code of `depends_on`. `check`: a shell command that must pass. Get the \
-         result with wait_for_tasks.",
+         summaries and code of `depends_on`. `check`: a shell command that must pass. `effort`: low, \
+         medium, high, xhigh or max. Get the result with wait_for_tasks.",
     )
     .core_for(&[Task, Conversation])
     .unlisted(&["base", "from_branch"])

@@ -1,12 +1,14 @@
 //! Handlers for projects and their members.
 
 use belay_protocol::api::{
-    self, Done, NewProject, Page, Paging, ProjectAction, ProjectChanges, ProjectMember,
+    self, Done, NewProject, Page, Paging, ProjectAction, ProjectChanges, ProjectMember, RetryModel, RetryModels,
 };
 use belay_protocol::ids::ProjectId;
+use belay_protocol::limits::MAX_NAME_CHARS;
 
 use crate::api::core::registry::Registry;
 use crate::api::repositories::project_settings;
+use crate::api::tasks::handlers::MAX_ATTEMPTS_LIMIT;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::projects::{self, Project};
@@ -15,8 +17,10 @@ use crate::services::authz::caller::Caller;
 use crate::services::jobs::kinds::cleanup;
 use crate::services::jobs::kinds::probe;
 use crate::services::{resolve, validate};
-use crate::store::{Db, Tx};
+use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
+
+const MAX_RETRY_MODELS: usize = 20;
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateProject>(create);
@@ -48,6 +52,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
         description: validate::text("description", input.description.unwrap_or_default())?,
         private: input.private.unwrap_or(false),
         is_default: false,
+        retry_models: Json(validate_retry_models(input.retry_models.unwrap_or_default())?),
         creator: caller.id(),
         created_at: tx.now,
     };
@@ -96,6 +101,9 @@ fn update(tx: &Tx, caller: &Caller, input: ProjectChanges) -> Result<api::Projec
     if let Some(description) = input.description {
         project.description = validate::text("description", description)?;
     }
+    if let Some(models) = input.retry_models {
+        project.retry_models.0 = validate_retry_models(models)?;
+    }
     project.private = input.private.unwrap_or(project.private);
     if project.private {
         projects::add_member(
@@ -108,6 +116,38 @@ fn update(tx: &Tx, caller: &Caller, input: ProjectChanges) -> Result<api::Projec
     }
     projects::edit(tx, caller.initiator(), &project)?;
     view(tx, caller, project)
+}
+
+fn validate_retry_models(models: RetryModels) -> Result<RetryModels> {
+    if models.len() > MAX_RETRY_MODELS {
+        return Err(Error::invalid_input(format!(
+            "`retry_models` may name at most {MAX_RETRY_MODELS} runtimes."
+        )));
+    }
+    let mut valid = RetryModels::new();
+    for (runtime, retry) in models {
+        let runtime = validate::line("runtime", &runtime, MAX_NAME_CHARS)?;
+        let runtime = validate::required_text("runtime", runtime)?;
+        let from_attempt = retry.first_attempt();
+        if !(2..=MAX_ATTEMPTS_LIMIT).contains(&from_attempt) {
+            return Err(Error::invalid_input(format!(
+                "`from_attempt` must be from 2 to {MAX_ATTEMPTS_LIMIT}, not {from_attempt}."
+            )));
+        }
+        let model = validate::model(&retry.model.unwrap_or_default())?;
+        if model.is_none() && retry.effort.is_none() {
+            return Err(Error::invalid_input(format!(
+                "The retry model for {runtime} needs a `model` or an `effort`."
+            )));
+        }
+        let retry = RetryModel {
+            model,
+            effort: retry.effort,
+            from_attempt: Some(from_attempt),
+        };
+        valid.insert(runtime, retry);
+    }
+    Ok(valid)
 }
 
 fn add_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::Project> {
@@ -146,6 +186,7 @@ fn view(db: &Db, caller: &Caller, project: Project) -> Result<api::Project> {
         description: project.description,
         private: project.private,
         default: project.is_default,
+        retry_models: project.retry_models.0,
         created_at: project.created_at,
     })
 }

@@ -59,6 +59,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgentRole) -> Result<AgentRole> {
         instructions,
         runtime,
         model,
+        effort,
         permission,
         mcp_servers,
         skills,
@@ -77,6 +78,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgentRole) -> Result<AgentRole> {
         instructions,
         runtime,
         model,
+        effort,
         permission,
         mcp_servers,
         skills,
@@ -105,6 +107,9 @@ fn save(tx: &Tx, caller: &Caller, mut role: Role, input: AgentRoleChanges) -> Re
     }
     if let Some(name) = input.model {
         role.model = validate::model(&name)?;
+    }
+    if let Some(level) = input.effort {
+        role.effort = validate::effort(&level)?;
     }
     if let Some(servers) = input.mcp_servers {
         agent_config::validate_config(&ConfigValues::new(), &servers)?;
@@ -152,6 +157,7 @@ fn role_view(db: &Db, caller: &Caller, role: Role) -> Result<AgentRole> {
         instructions: role.instructions,
         runtime: role.runtime,
         model: role.model,
+        effort: role.effort,
         permission: role.permission,
         mcp_servers: role.mcp_servers.0,
     })
@@ -171,6 +177,7 @@ pub fn apply_role_defaults(db: &Db, caller: &Caller, input: NewAgent) -> Result<
         role: Some(role.name),
         runtime: input.runtime.or(role.runtime),
         model: input.model.or(role_model),
+        effort: input.effort.or(role.effort.map(|effort| effort.to_string())),
         instructions: input.instructions.or(Some(role.instructions)),
         permission: input.permission.or(Some(role.permission)),
         mcp_servers: input.mcp_servers.or(Some(role.mcp_servers)),

@@ -1,6 +1,6 @@
 //! The `projects` and `project_members` tables.
 
-use belay_protocol::api::Order;
+use belay_protocol::api::{Order, RetryModels};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, ProjectId};
@@ -10,7 +10,7 @@ use crate::db::identity::actors::Actor;
 use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::db::reads::visibility;
 use crate::domain_events::{DomainEvent, Initiator};
-use crate::store::{Db, Filter, Scope, Tx, record};
+use crate::store::{Db, Filter, Json, Scope, Tx, record};
 use crate::{Error, Result};
 
 record! {
@@ -21,6 +21,7 @@ record! {
         description: String,
         private: bool,
         is_default: bool,
+        retry_models: Json<RetryModels>,
         creator: ActorId,
         created_at: Time,
     }
@@ -89,8 +90,8 @@ pub fn edit(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
         ));
     }
     tx.execute(
-        "UPDATE projects SET description = ?, private = ? WHERE id = ?",
-        &[&project.description, &project.private, &project.id],
+        "UPDATE projects SET description = ?, private = ?, retry_models = ? WHERE id = ?",
+        &[&project.description, &project.private, &project.retry_models, &project.id],
     )?;
     project.publish(
         tx,

@@ -127,8 +127,8 @@ pub fn list_agents(db: &Db, team: TeamId) -> Result<Vec<Agent>> {
 }
 
 record! {
-    /// A queue is made of groups: the tasks with the same project, reviewer and need for a sandbox.
-    /// The same agents may take every task of a group.
+    /// A queue is made of groups: the tasks with the same project, reviewer, need for a sandbox,
+    /// model and effort. The same agents may take every task of a group.
     QueueEntry in "team_queue" {
         task: TaskId,
         team: TeamId,
@@ -136,6 +136,8 @@ record! {
         /// The nil id if the task has no reviewer.
         reviewer: ActorId,
         sandboxed: bool,
+        /// The task's own model and effort, as one text. Empty if it has neither.
+        model_settings: String,
         rank: u8,
     }
 }
@@ -144,12 +146,13 @@ record! {
 pub fn enqueue(tx: &Tx, entry: &QueueEntry) -> Result<bool> {
     let is_first = tx.value(
         "SELECT NOT EXISTS (SELECT 1 FROM team_queue
-         WHERE team = ? AND project = ? AND reviewer = ? AND sandboxed = ?)",
+         WHERE team = ? AND project = ? AND reviewer = ? AND sandboxed = ? AND model_settings = ?)",
         &[
             &entry.team,
             &entry.project,
             &entry.reviewer,
             &entry.sandboxed,
+            &entry.model_settings,
         ],
     )?;
     tx.insert(entry)?;
@@ -170,15 +173,15 @@ pub fn list_group_heads(db: &Db, team: TeamId) -> Result<Vec<QueueEntry>> {
     let nil = Uuid::nil();
     let mut heads: Vec<QueueEntry> = Vec::new();
     loop {
-        let (project, reviewer, sandboxed) = match heads.last() {
-            Some(head) => (head.project, head.reviewer, head.sandboxed),
-            None => (ProjectId(nil), ActorId(nil), false),
+        let (project, reviewer, sandboxed, models) = match heads.last() {
+            Some(head) => (head.project, head.reviewer, head.sandboxed, head.model_settings.clone()),
+            None => (ProjectId(nil), ActorId(nil), false, String::new()),
         };
         // No rank is this high. Without it, SQLite would step through the whole group.
         let head = db.find(
-            "WHERE team = ? AND (project, reviewer, sandboxed, rank) > (?, ?, ?, ?)
-             ORDER BY project, reviewer, sandboxed, rank, task",
-            &[&team, &project, &reviewer, &sandboxed, &u8::MAX],
+            "WHERE team = ? AND (project, reviewer, sandboxed, model_settings, rank) > (?, ?, ?, ?, ?)
+             ORDER BY project, reviewer, sandboxed, model_settings, rank, task",
+            &[&team, &project, &reviewer, &sandboxed, &models, &u8::MAX],
         )?;
         match head {
             Some(head) => heads.push(head),

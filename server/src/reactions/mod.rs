@@ -57,10 +57,8 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             inbox::readdress_reviews(tx, &project)?;
             jobs::merge_queue::handle_project_change(tx, project.id)?;
             agents::cancel_work_without_project_access(tx, initiator, &project)?;
-            if !project.private {
-                // Agents may have gained access to the project's queued tasks.
-                spending::request_dispatch_for_org(tx, project.org)?;
-            }
+            // Agents may have gained access to its queued tasks, or those may have another model.
+            spending::request_dispatch_for_org(tx, project.org)?;
             missing_capabilities::recheck_org(tx, project.org)
         }
         AccessGranted(actor) => {
@@ -166,6 +164,12 @@ fn on_task_updated(tx: &Tx, task: &Task) -> Result<()> {
         tasks::reconcile_work_items(tx, Initiator::System, task)?;
     }
     jobs::merge_queue::sync_entry(tx, task)?;
+    // With another model or effort, its work may be able to start.
+    if let Some(assignee) = task.assignee
+        && let Some(agent) = crate::db::agents::find(tx, assignee)?
+    {
+        request_dispatch_for(tx, &agent);
+    }
     tasks::update_queue_priority(tx, task)
 }
 

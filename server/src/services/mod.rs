@@ -16,6 +16,7 @@ pub mod inbox_audience;
 pub mod jobs;
 pub mod memory;
 pub mod messaging;
+pub mod models;
 pub mod notifications;
 pub mod participants;
 pub mod prompt_format;

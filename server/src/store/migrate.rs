@@ -37,6 +37,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0029_task_history.sql"),
     include_str!("../../../migrations/0030_worker_data_dir.sql"),
     include_str!("../../../migrations/0031_merge_queue.sql"),
+    include_str!("../../../migrations/0032_models.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

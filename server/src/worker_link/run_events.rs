@@ -19,7 +19,7 @@ use crate::domain_events::Initiator;
 use crate::services::admission::repository_pause;
 use crate::services::memory::reflection;
 use crate::services::messaging::delivery;
-use crate::services::run_control;
+use crate::services::{models, run_control};
 use crate::services::runs::retry;
 use crate::services::runs::{approval_requests, context_usage, exit, host_access, output};
 use crate::services::spending::budgets;
@@ -61,6 +61,7 @@ pub fn apply(tx: &Tx, run: &Run, event: RunEvent) -> Result<()> {
         Payload::Context(context) => {
             context_usage::record(tx, run, Time::from_millis(event.at), &context)
         }
+        Payload::ModelInUse(used) => models::record_in_use(tx, run, &used),
         Payload::Input(progress) => apply_input_progress(tx, run, &progress),
         Payload::ApprovalRequested(request) => approval_requests::handle_request(tx, run, request),
         Payload::ApprovalWithdrawn(request) => {

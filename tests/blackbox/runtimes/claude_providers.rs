@@ -111,6 +111,12 @@ async fn a_limit_on_one_model_pauses_only_the_agents_that_use_it() {
         (&json!("default"), &json!(["coder"]), &json!("paused"))
     );
 
+    // A task with a model of its own passes the one that waits.
+    model.script("Sweep", [Step::complete("Swept")]);
+    let own_model = json!({"title": "Sweep", "assignee": "coder", "model": "sonnet"});
+    let passing = text(&belay.post("/tasks", own_model).await["key"]);
+    belay.wait_for_task_state(&passing, "completed").await;
+
     model.script("Mend the kettle", [Step::complete("Mended")]);
     belay
         .patch("/agents/coder", json!({"model": "sonnet"}))

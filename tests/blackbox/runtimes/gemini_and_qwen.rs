@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use super::models::model_and_effort;
 use super::tool_calls;
 use crate::support::*;
 
@@ -86,7 +87,7 @@ impl Fixture {
             "auto" => builder.sandbox(json!({})).start().await,
             _ => builder.start().await,
         };
-        let agent = json!({"name": "coder", "worker": "w", "runtime": name, "model": model_name, "permission": permission});
+        let agent = json!({"name": "coder", "worker": "w", "runtime": name, "model": model_name, "effort": "low", "permission": permission});
         belay.post("/agents", agent).await;
         belay.scratch.bash(REPOSITORY);
         let project = json!({"name": "shop", "repo": belay.scratch.path("shop"), "trust_repository": trusted});
@@ -153,6 +154,12 @@ async fn check_task_in_untrusted_repository(cli: NodeCli) {
     belay
         .wait_until(&format!("/tasks/{key}"), |task| task["step"].is_null())
         .await;
+    let stronger = match cli {
+        NodeCli::Gemini => "gemini-3.1-pro-preview",
+        NodeCli::Qwen => "qwen3-max",
+    };
+    let settings = json!({"model": stronger, "effort": "high"});
+    belay.patch(&format!("/tasks/{key}"), settings).await;
     let answer = format!("/questions/{}/answer", text(&question["question"]["id"]));
     belay.post(&answer, json!({"answer": "Red"})).await;
     let task = belay.wait_for_task_state(&key, "completed").await;
@@ -169,6 +176,19 @@ async fn check_task_in_untrusted_repository(cli: NodeCli) {
     let requests = model.requests();
     assert_eq!(requests.len(), 7);
     let first = &requests[0];
+    let resumed_run = &belay.list(&format!("/tasks/{key}/runs")).await[1];
+    assert_eq!(resumed_run["model"], stronger);
+    if cli == NodeCli::Qwen {
+        assert_eq!(model_and_effort(&first.body), json!(["qwen3-coder", "low"]));
+        assert_eq!(model_and_effort(&requests[5].body), json!([stronger, "high"]));
+        assert_eq!(resumed_run["effort"], "high");
+    } else {
+        assert_contains(&first.path, "gemini-2.5-pro");
+        assert_contains(&requests[5].path, stronger);
+        assert_eq!(resumed_run["unapplied_effort"], "high");
+        let thread = belay.get(&messages_path(&key)).await.to_string();
+        assert_contains(&thread, "The runtime gemini cannot set the effort `low`");
+    }
     for file in [
         "GEMINI.md",
         "QWEN.md",

@@ -32,6 +32,7 @@ mod codex;
 mod failures;
 mod gemini_and_qwen;
 mod guidance;
+mod models;
 mod opencode;
 mod plans;
 mod prompt_cache;

@@ -133,6 +133,7 @@ fn opencode_config(url: &str) -> Value {
         "cost": {"input": 1, "cache_read": 0.5, "output": 10},
         "modalities": {"input": ["text", "image"], "output": ["text"]},
     });
+    let reasoning = merge_json(model.clone(), json!({"reasoning": true}));
     json!({
         "$schema": "https://opencode.ai/config.json",
         "model": "scripted/qwen3-coder",
@@ -141,7 +142,7 @@ fn opencode_config(url: &str) -> Value {
         "provider": {"scripted": {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": format!("{url}/v1"), "apiKey": "dummy"},
-            "models": {"qwen3-coder": model, "glm-4.6": model},
+            "models": {"qwen3-coder": model, "glm-4.6": model, "gpt-oss": reasoning},
         }},
     })
 }

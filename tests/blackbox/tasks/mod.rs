@@ -3,4 +3,5 @@
 mod brief;
 mod lifecycle;
 mod lists;
+mod models;
 mod plans;

@@ -16,6 +16,7 @@ async fn capabilities_after_hello(announced: Option<&[&str]>) -> Value {
             "merge_queue",
             "folder_archives",
             "images",
+            "model_settings",
             "gitea",
             "tunnels",
             "large_skills"

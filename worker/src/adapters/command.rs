@@ -33,9 +33,16 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Command
         prompt: prompt.text,
         ..CommandAdapter::default()
     };
+    let settings = [
+        ("BELAY_MODEL", &launch.model),
+        ("BELAY_EFFORT", &launch.effort),
+    ];
+    let env = settings
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.to_owned(), value.clone()?)));
     ProcessSpec {
         argv: context.command.to_vec(),
-        env: Default::default(),
+        env: env.collect(),
         files: Vec::new(),
         adapter: command,
     }

@@ -72,6 +72,10 @@ pub async fn sanitize_event(
         Payload::ApprovalWithdrawn(withdrawn) => sanitizer.names([&mut withdrawn.id]),
         Payload::Session(session) => sanitizer.names([&mut session.id]),
         Payload::Usage(usage) => sanitizer.names([&mut usage.model]),
+        Payload::ModelInUse(used) => {
+            sanitizer.names([&mut used.model]);
+            sanitizer.names(&mut used.effort);
+        }
         Payload::HostAccess(access) => sanitizer.names([&mut access.host]),
         Payload::Input(_)
         | Payload::Context(_)

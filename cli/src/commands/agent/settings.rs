@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use belay_protocol::api::*;
 
 use super::view::render_status;
+use crate::args::model::effort_parser;
 use crate::args::parsers::text_or_stdin;
 use crate::args::{enum_parser, replacement_list};
 use crate::context::Context;
@@ -14,6 +15,9 @@ struct AgentSettingsArgs {
     /// Model to use [default: chosen by the agent CLI]
     #[arg(long, short)]
     model: Option<String>,
+    /// How much the model reasons; "" leaves it to the agent CLI
+    #[arg(long, value_parser = effort_parser())]
+    effort: Option<String>,
     /// Instructions that apply to all of the agent's work; `-` reads standard input
     #[arg(long, short, allow_hyphen_values = true, value_parser = text_or_stdin)]
     instructions: Option<String>,
@@ -75,6 +79,7 @@ impl CreateArgs {
             runtime: Some(runtime),
             skills: replacement_list(settings.skills),
             model: settings.model,
+            effort: settings.effort,
             instructions: settings.instructions,
             permission: settings.permission,
             shared: settings.shared,
@@ -152,6 +157,7 @@ impl From<EditArgs> for AgentChanges {
             failover_seconds: settings.failover_seconds,
             runtime: args.runtime,
             model: settings.model,
+            effort: settings.effort,
             instructions: settings.instructions,
             permission: settings.permission,
             shared: settings.shared,

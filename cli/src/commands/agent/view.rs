@@ -26,6 +26,7 @@ pub fn render_details(agent: &Agent) -> String {
         ("Role", or_empty(&agent.role)),
         ("Runtime", agent.runtime.clone()),
         ("Model", or_empty(&agent.model)),
+        ("Effort", or_empty(&agent.effort)),
         ("Permission", agent.permission.to_string()),
         ("Variables", render::agents::variables(&agent.env)),
         ("MCP servers", join(agent.mcp_servers.keys(), ", ")),

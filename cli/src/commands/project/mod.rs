@@ -2,6 +2,7 @@
 
 mod queue;
 mod repository;
+mod retry_model;
 mod view;
 
 use anyhow::Result;
@@ -56,6 +57,8 @@ pub enum ProjectCommand {
         /// Project name
         project: String,
     },
+    /// Choose a stronger model or effort for the later attempts of a project's tasks
+    RetryModel(retry_model::RetryModelArgs),
     /// Test whether workers can reach a project's repository
     Test {
         /// Project name
@@ -135,6 +138,7 @@ impl ProjectCommand {
                 ctx.call_and_print::<GetMergeQueue>(ProjectName { project }, queue::render)
                     .await
             }
+            Self::RetryModel(args) => args.run(ctx).await,
             Self::Test { project } => {
                 let project = ctx.call::<TestRepository>(ProjectName { project }).await?;
                 print_after_access_test(ctx, project).await

@@ -44,6 +44,13 @@ pub fn render_details(project: &Project) -> String {
         fields.push(("Forge", settings.forge.to_string()));
         fields.push(("Forge URL", or_empty(&settings.forge_url)));
     }
+    for (runtime, retry) in &project.retry_models {
+        let effort = retry.effort.map(|effort| format!("effort {effort}"));
+        let choice = Vec::from_iter(retry.model.clone().into_iter().chain(effort)).join(", ");
+        let attempt = retry.first_attempt();
+        let text = format!("For {runtime}, from attempt {attempt}: {choice}");
+        fields.push(("Retry model", text));
+    }
     for access in &settings.access {
         fields.push(("Access", render_access(access)));
         for warning in &access.warnings {

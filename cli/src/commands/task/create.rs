@@ -5,6 +5,7 @@ use belay_protocol::api::*;
 
 use super::watch::wait_until_done;
 use crate::args::attachments::AttachArgs;
+use crate::args::model::TaskModelArgs;
 use crate::args::parsers::text_or_stdin;
 use crate::args::priority_labels::PriorityLabelArgs;
 use crate::checkout_project::CheckoutProject;
@@ -29,6 +30,8 @@ pub struct CreateArgs {
     project: Option<String>,
     #[command(flatten)]
     common: PriorityLabelArgs,
+    #[command(flatten)]
+    model_settings: TaskModelArgs,
     /// Related issue, such as I3
     #[arg(long)]
     issue: Option<String>,
@@ -75,6 +78,8 @@ impl CreateArgs {
             assignee: self.assignee,
             reviewer: self.reviewer,
             priority: self.common.priority,
+            model: self.model_settings.model,
+            effort: self.model_settings.effort,
             labels: self.common.labels,
             issue: self.issue,
             attachments,

@@ -3,6 +3,7 @@
 use belay_protocol::api::TaskChanges;
 
 use super::TaskKeyArg;
+use crate::args::model::TaskModelArgs;
 use crate::args::parsers::text_or_stdin;
 use crate::args::priority_labels::PriorityLabelEditArgs;
 use crate::args::replacement_list;
@@ -22,6 +23,8 @@ pub struct EditArgs {
     reviewer: Option<String>,
     #[command(flatten)]
     common: PriorityLabelEditArgs,
+    #[command(flatten)]
+    model_settings: TaskModelArgs,
     /// Tasks that must be done first, separated by commas; replaces the current list
     #[arg(long, value_delimiter = ',', value_name = "TASK")]
     depends_on: Option<Vec<String>>,
@@ -44,6 +47,8 @@ impl From<EditArgs> for TaskChanges {
             description: args.description,
             reviewer: args.reviewer,
             priority: args.common.priority,
+            model: args.model_settings.model,
+            effort: args.model_settings.effort,
             labels: replacement_list(args.common.labels),
             depends_on: replacement_list(args.depends_on),
             check: args.check,

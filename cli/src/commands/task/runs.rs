@@ -19,7 +19,7 @@ pub async fn print(ctx: &Context, task: String) -> Result<()> {
 
 impl TableRow for TaskRun {
     const HEADER: &[&str] = &[
-        "STARTED", "AGENT", "KIND", "WORKER", "SANDBOX", "MEMORY", "CPU", "RESULT",
+        "STARTED", "AGENT", "KIND", "WORKER", "MODEL", "EFFORT", "SANDBOX", "MEMORY", "CPU", "RESULT",
     ];
     const EMPTY_MESSAGE: &str = "No agent has started on the task.";
 
@@ -29,11 +29,17 @@ impl TableRow for TaskRun {
             Some(reason) => reason.lines().next().unwrap_or_default(),
             None => "Running.",
         };
+        let effort = match self.unapplied_effort {
+            Some(asked) => format!("{} (not {asked})", self.effort.as_deref().unwrap_or("default")),
+            None => or_empty(&self.effort),
+        };
         vec![
             time_ago(self.started_at),
             self.agent.clone(),
             self.kind.to_string(),
             self.worker.clone(),
+            or_empty(&self.model),
+            effort,
             if self.sandboxed { "yes" } else { "no" }.to_owned(),
             or_empty(&self.peak_memory_bytes.map(HumanBytes)),
             or_empty(&cpu),

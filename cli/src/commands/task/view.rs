@@ -14,6 +14,8 @@ pub fn render_details(task: &Task) -> String {
         ("Doing", render::agents::current_step(&card.step)),
         ("Assignee", or_empty(&card.assignee)),
         ("Team", or_empty(&card.team)),
+        ("Model", or_empty(&task.model)),
+        ("Effort", or_empty(&task.effort)),
         ("Depends on", card.links.depends_on.join(", ")),
         ("Parent", or_empty(&card.links.parent)),
         ("Fallback", or_empty(&card.links.on_failure)),

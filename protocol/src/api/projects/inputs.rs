@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Forge, MergeStrategy};
+use crate::api::{Forge, MergeStrategy, RetryModels};
 
 /// The settings that [`NewProject`] and [`ProjectChanges`] have in common.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +46,8 @@ pub struct NewProject {
     /// The names of people and agents.
     #[serde(default)]
     pub members: Vec<String>,
+    /// For each runtime, the model and effort of a task's later attempts. Replaces all of them.
+    pub retry_models: Option<RetryModels>,
     /// A git URL, or an absolute path on a worker. For all string settings, an empty string clears
     /// the value.
     pub repo: Option<String>,
@@ -163,6 +165,8 @@ pub struct ProjectChanges {
     pub project: String,
     pub description: Option<String>,
     pub private: Option<bool>,
+    /// For each runtime, the model and effort of a task's later attempts. Replaces all of them.
+    pub retry_models: Option<RetryModels>,
     /// A git URL, or an absolute path on a worker. For all string settings, an empty string clears
     /// the value.
     pub repo: Option<String>,

@@ -7,7 +7,7 @@ pub use inputs::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Forge, MergeStrategy, Page, Paging};
+use crate::api::{Forge, MergeStrategy, Page, Paging, RetryModels};
 use crate::ids::ProjectId;
 use crate::time::Time;
 
@@ -74,6 +74,9 @@ pub struct Project {
     pub default: bool,
     pub members: Vec<String>,
     pub unfinished_tasks: u32,
+    /// For each runtime, the model and effort of a task's later attempts.
+    #[serde(default)]
+    pub retry_models: RetryModels,
     #[serde(flatten)]
     pub settings: ProjectSettings,
     pub created_at: Time,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Page, WorkKind, WorkState};
+use crate::api::{Effort, Page, WorkKind, WorkState};
 use crate::ids::RunId;
 use crate::time::Time;
 
@@ -33,6 +33,12 @@ pub struct TaskRun {
     pub kind: WorkKind,
     pub worker: String,
     pub runtime: String,
+    /// As the CLI reported it, or else as it was asked for. Null for a default that is not known.
+    pub model: Option<String>,
+    /// The effort in force. Null for the CLI's default, and for a model that has no effort.
+    pub effort: Option<String>,
+    /// The effort that was asked for, if the CLI could not apply it.
+    pub unapplied_effort: Option<Effort>,
     pub sandboxed: bool,
     pub started_at: Time,
     pub ended_at: Option<Time>,

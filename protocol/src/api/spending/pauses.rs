@@ -80,7 +80,7 @@ pub struct ProviderPause {
     /// The worker on which the provider refused a request.
     pub worker: String,
     pub runtime: String,
-    /// Set if the limit is on one model: the agents' `model`, or `default` for those that name none.
+    /// Set if the limit is on one model: the work's `model`, or `default` for work that names none.
     pub model: Option<String>,
     /// The affected agents.
     pub agents: Vec<String>,

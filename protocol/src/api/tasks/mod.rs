@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    MergeState, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting, current,
+    Effort, MergeState, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting, current,
 };
 use crate::ids::{ConversationId, FileId, TaskId};
 use crate::time::Time;
@@ -118,6 +118,10 @@ pub struct NewTask {
     /// Who verifies the result. Cannot be the assignee.
     pub reviewer: Option<String>,
     pub priority: Option<Priority>,
+    /// Overrides the assignee's model.
+    pub model: Option<String>,
+    /// low, medium, high, xhigh or max.
+    pub effort: Option<String>,
     #[serde(default)]
     pub labels: Vec<String>,
     /// Related issue, such as `I3`.
@@ -162,6 +166,9 @@ pub struct TaskChanges {
     /// An empty string clears the value.
     pub reviewer: Option<String>,
     pub priority: Option<Priority>,
+    /// An empty string restores the assignee's. So does an empty `effort`.
+    pub model: Option<String>,
+    pub effort: Option<String>,
     pub labels: Option<Vec<String>>,
     /// Replaces the dependencies. They have no effect on a task that has already started.
     pub depends_on: Option<Vec<String>>,
@@ -318,6 +325,10 @@ pub struct Task {
     pub reason: Option<String>,
     pub completed_by: Option<String>,
     pub verified_by: Option<String>,
+    /// Null unless the task overrides its assignee's.
+    pub model: Option<String>,
+    /// Null unless the task overrides its assignee's.
+    pub effort: Option<Effort>,
     pub usage: Usage,
     /// The task's own check command, or else the project's.
     pub check: Option<String>,

@@ -31,6 +31,8 @@ pub struct NewPlan {
     pub assignee: Option<String>,
     /// The default reviewer for the tasks.
     pub reviewer: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
     /// Validates and previews the plan without creating it.
     pub dry_run: Option<bool>,
 }
@@ -47,6 +49,10 @@ pub struct PlannedTask {
     pub assignee: Option<String>,
     pub reviewer: Option<String>,
     pub priority: Option<Priority>,
+    /// Overrides the assignee's model.
+    pub model: Option<String>,
+    /// low, medium, high, xhigh or max.
+    pub effort: Option<String>,
     #[serde(default)]
     pub labels: Vec<String>,
     /// A shell command that must pass before the task is completed.

@@ -98,6 +98,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
             .map(validate::model)
             .transpose()?
             .flatten(),
+        effort: validate::effort(&input.effort.unwrap_or_default())?,
         permission,
         lifecycle: Lifecycle::Stopped,
         generation: 0,
@@ -231,6 +232,9 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     }
     if let Some(name) = input.model {
         agent.model = validate::model(&name)?;
+    }
+    if let Some(level) = input.effort {
+        agent.effort = validate::effort(&level)?;
     }
     if let Some(instructions) = input.instructions {
         agent.instructions = validate::text("instructions", instructions)?;

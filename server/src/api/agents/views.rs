@@ -82,6 +82,7 @@ pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> 
         failure: agent.failure,
         runtime: agent.runtime,
         model: agent.model,
+        effort: agent.effort,
         instructions: agent.instructions,
         permission: agent.permission,
         shared: agent.shared,

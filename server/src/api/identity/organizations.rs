@@ -65,6 +65,7 @@ pub fn create_with_owner(tx: &Tx, name: String, owner: &Account) -> Result<Actor
         description: String::new(),
         private: false,
         is_default: true,
+        retry_models: Default::default(),
         creator: owner.id,
         created_at: tx.now,
     };

@@ -19,6 +19,12 @@ pub(super) fn list(db: &Db, caller: &Caller, input: TaskRunFilter) -> Result<Pag
 }
 
 fn view(db: &Db, run: Run) -> Result<TaskRun> {
+    let unapplied_effort = run.unapplied_effort();
+    let effort = match run.reported_model {
+        Some(_) => run.reported_effort,
+        None => run.effort.map(|effort| effort.to_string()),
+    };
+    let reported_model = run.reported_model.filter(|model| !model.is_empty());
     let outcome = run.outcome.filter(|_| run.state == RunState::Ended);
     let reason = outcome.map(|outcome| {
         run.end_reason
@@ -30,6 +36,9 @@ fn view(db: &Db, run: Run) -> Result<TaskRun> {
         kind: db.get::<WorkItem>(run.item)?.kind,
         worker: db.get::<Worker>(run.worker)?.name,
         runtime: run.runtime,
+        model: reported_model.or(run.model),
+        effort,
+        unapplied_effort,
         sandboxed: run.sandboxed,
         started_at: run.started_at,
         ended_at: run.ended_at,

@@ -30,7 +30,7 @@ use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
 
 /// The highest `max_attempts` that a task may have.
-const MAX_ATTEMPTS_LIMIT: u32 = 100;
+pub const MAX_ATTEMPTS_LIMIT: u32 = 100;
 
 pub fn register(registry: &mut Registry) {
     registry.command::<api::CreateTask>(create);
@@ -151,6 +151,8 @@ pub(super) fn insert_one_of_many(
         completer: None,
         verifier: None,
         priority: input.priority.unwrap_or(Priority::Normal),
+        model: validate::model(&input.model.unwrap_or_default())?,
+        effort: validate::effort(&input.effort.unwrap_or_default())?,
         labels: Json(validate::labels(&input.labels)?),
         attempts: 0,
         max_attempts: validate::in_range("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?,
@@ -329,6 +331,12 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
     if let Some(priority) = input.priority {
         task.priority = priority;
     }
+    if let Some(name) = input.model {
+        task.model = validate::model(&name)?;
+    }
+    if let Some(level) = input.effort {
+        task.effort = validate::effort(&level)?;
+    }
     if let Some(max_attempts) = input.max_attempts {
         task.max_attempts = validate::in_range("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?;
     }
@@ -383,6 +391,11 @@ fn authorize_update(db: &Db, caller: &Caller, task: &Task, input: &TaskChanges) 
     if task.creator != caller.id() && (input.reviewer.is_some() || input.max_attempts.is_some()) {
         return Err(Error::forbidden(
             "Only its creator or a person may change a task's reviewer or attempts.",
+        ));
+    }
+    if task.creator != caller.id() && (input.model.is_some() || input.effort.is_some()) {
+        return Err(Error::forbidden(
+            "Only its creator or a person may change a task's model or effort.",
         ));
     }
     commands::authorize_reviewer(db, caller, task.project, input.reviewer.as_deref())?;

@@ -107,6 +107,8 @@ fn task_input(plan: &NewPlan, planned: &PlannedTask, project: Option<String>) ->
         assignee: planned.assignee.or(plan.assignee.clone()),
         reviewer: planned.reviewer.or(plan.reviewer.clone()),
         priority: planned.priority,
+        model: planned.model.or(plan.model.clone()),
+        effort: planned.effort.or(plan.effort.clone()),
         labels: planned.labels,
         issue: plan.issue.clone(),
         check: planned.check,

@@ -95,6 +95,8 @@ pub fn task_view(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
         location: tunnels::location(db, &caller.actor, &task)?,
         code: code_view(db, &task)?,
         description: task.description,
+        model: task.model,
+        effort: task.effort,
         summary: task.summary,
         reason: task.reason,
     })

@@ -2,7 +2,7 @@
 
 pub mod agent_config;
 
-use belay_protocol::api::{Lifecycle, Order, Permission};
+use belay_protocol::api::{Effort, Lifecycle, Order, Permission};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, WorkerId};
@@ -26,6 +26,7 @@ record! {
         failover_seconds: Option<u32>,
         runtime: String,
         model: Option<String>,
+        effort: Option<Effort>,
         permission: Permission,
         lifecycle: Lifecycle,
         /// Increases with each lifecycle change, so that a worker's ack of an older command can be
@@ -157,7 +158,7 @@ pub(super) fn name(db: &Db, agent: ActorId) -> Result<String> {
 /// Stores the fields that can be edited.
 pub fn update(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     tx.execute(
-        "UPDATE agents SET owner = ?, worker = ?, runtime = ?, model = ?, instructions = ?,
+        "UPDATE agents SET owner = ?, worker = ?, runtime = ?, model = ?, effort = ?, instructions = ?,
          permission = ?, shared = ?, shared_with = ?, worker_labels = ?, failover_seconds = ?
          WHERE id = ?",
         &[
@@ -165,6 +166,7 @@ pub fn update(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
             &agent.worker,
             &agent.runtime,
             &agent.model,
+            &agent.effort,
             &agent.instructions,
             &agent.permission,
             &agent.shared,

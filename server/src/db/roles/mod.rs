@@ -1,7 +1,7 @@
 //! Roles: templates for agents. Three are built in, and a stored role with the same name overrides
 //! a built-in one.
 
-use belay_protocol::api::{McpServers, Permission};
+use belay_protocol::api::{Effort, McpServers, Permission};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, RoleId, SkillId};
 use belay_protocol::limits::MAX_PAGE_BYTES;
@@ -46,6 +46,7 @@ record! {
         description: String,
         runtime: Option<String>,
         model: Option<String>,
+        effort: Option<Effort>,
         permission: Permission,
         mcp_servers: Json<McpServers>,
         instructions: String,
@@ -62,6 +63,7 @@ impl Role {
             description: String::new(),
             runtime: None,
             model: None,
+            effort: None,
             permission: Permission::Edits,
             mcp_servers: Json::default(),
             instructions: String::new(),

@@ -8,12 +8,12 @@ pub mod sessions;
 pub mod waits;
 pub mod work_items;
 
-use belay_protocol::api::{Order, WorkState};
+use belay_protocol::api::{Effort, Order, WorkState};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ConversationId, OrgId, RunId, TaskId, WorkItemId, WorkerId};
 use belay_protocol::string_enum;
 use belay_protocol::time::Time;
-use belay_protocol::worker::Resources;
+use belay_protocol::worker::{ModelInUse, Resources};
 
 use self::work_items::WorkItem;
 use crate::Result;
@@ -41,6 +41,13 @@ record! {
         item: WorkItemId,
         worker: WorkerId,
         runtime: String,
+        /// The model that the launch asked for.
+        model: Option<String>,
+        /// The effort that the launch asked for.
+        effort: Option<Effort>,
+        /// Set once the CLI has said what it uses. Empty if it named no model.
+        reported_model: Option<String>,
+        reported_effort: Option<String>,
         conversation: ConversationId,
         task: Option<TaskId>,
         task_key: Option<String>,
@@ -81,6 +88,15 @@ impl Run {
         matches!(self.state, RunState::Working | RunState::Concluded)
     }
 
+    /// The effort that the launch asked for, if the CLI has said that it uses another or none.
+    pub fn unapplied_effort(&self) -> Option<Effort> {
+        let is_applied = self.reported_effort.as_deref() == self.effort.map(Effort::as_str);
+        if self.reported_model.is_none() || is_applied {
+            return None;
+        }
+        self.effort
+    }
+
     /// Whether the work item will be in a final state once the run ends.
     pub fn ends_item(&self) -> bool {
         self.outcome.is_some_and(work_items::is_final)
@@ -115,6 +131,8 @@ pub fn start(
     item: &WorkItem,
     worker: WorkerId,
     runtime: &str,
+    model: Option<String>,
+    effort: Option<Effort>,
 ) -> Result<Run> {
     let run = Run {
         id: RunId::new(),
@@ -123,6 +141,10 @@ pub fn start(
         item: item.id,
         worker,
         runtime: runtime.to_owned(),
+        model,
+        effort,
+        reported_model: None,
+        reported_effort: None,
         conversation: item.conversation,
         task: item.task,
         task_key: item.task_key.clone(),
@@ -234,6 +256,12 @@ pub fn set_resources(tx: &Tx, id: RunId, resources: &Resources) -> Result<()> {
     let cpu_ms = i64::try_from(resources.cpu_ms).ok();
     let sql = "UPDATE runs SET peak_memory_bytes = ?, cpu_ms = ? WHERE id = ?";
     tx.execute(sql, &[&peak_memory_bytes, &cpu_ms, &id])?;
+    Ok(())
+}
+
+pub fn set_model_in_use(tx: &Tx, id: RunId, used: &ModelInUse) -> Result<()> {
+    let sql = "UPDATE runs SET reported_model = ?, reported_effort = ? WHERE id = ?";
+    tx.execute(sql, &[&used.model, &used.effort, &id])?;
     Ok(())
 }
 

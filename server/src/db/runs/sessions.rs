@@ -1,6 +1,7 @@
 //! CLI sessions. An agent has one for each conversation, which can be resumed only on the same
 //! worker and with the same runtime.
 
+use belay_protocol::api::Effort;
 use belay_protocol::ids::{ActorId, ConversationId};
 use belay_protocol::string_enum;
 use uuid::Uuid;
@@ -25,6 +26,10 @@ record! {
         /// The size of the context window in tokens, or 0 if the CLI has not reported it.
         size: i64,
         next: NextLaunch,
+        /// The model that the session's last launch asked for.
+        model: Option<String>,
+        /// The effort that the session's last launch asked for.
+        effort: Option<Effort>,
     }
 }
 
@@ -80,16 +85,19 @@ pub fn find_resumable(db: &Db, run: &Run) -> Result<Option<String>> {
 /// Stores the CLI's id for a run's session. A change of runtime resets the known context size.
 pub fn save(tx: &Tx, run: &Run, session: &str) -> Result<()> {
     tx.execute(
-        "INSERT INTO cli_sessions (agent, conversation, worker, runtime, session)
-         VALUES (?1, ?2, ?3, ?4, ?5)
+        "INSERT INTO cli_sessions (agent, conversation, worker, runtime, session, model, effort)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
          ON CONFLICT DO UPDATE
-         SET size = iif(runtime = ?4, size, 0), worker = ?3, runtime = ?4, session = ?5",
+         SET size = iif(runtime = ?4, size, 0), worker = ?3, runtime = ?4, session = ?5,
+         model = ?6, effort = ?7",
         &[
             &run.agent,
             &run.conversation,
             &run.worker,
             &run.runtime,
             &session,
+            &run.model,
+            &run.effort,
         ],
     )?;
     Ok(())

@@ -32,7 +32,7 @@ record! {
         account: Option<String>,
         worker: WorkerId,
         runtime: String,
-        /// Set if the pause covers only the agents with this `model`.
+        /// Set if the pause covers only the runs with this `model`.
         model: Option<String>,
         phase: Phase,
         /// No run that the pause covers starts while this is set.
@@ -71,7 +71,7 @@ impl ProviderPause {
         }
     }
 
-    /// `model` is an agent's setting.
+    /// `model` is what a launch asks for.
     pub fn covers_model(&self, model: Option<&str>) -> bool {
         let model = model.unwrap_or(DEFAULT_MODEL);
         self.model.as_deref().is_none_or(|paused| paused == model)

@@ -137,12 +137,15 @@ pub fn count_unfinished(db: &Db, project: ProjectId) -> Result<u32> {
 /// Stores the editable fields.
 pub fn edit(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     tx.execute(
-        "UPDATE tasks SET title = ?, description = ?, priority = ?, labels = ?, max_attempts = ?,
+        "UPDATE tasks SET title = ?, description = ?, priority = ?, model = ?, effort = ?,
+         labels = ?, max_attempts = ?,
          check_command = ?, base = ?, updated_at = ? WHERE id = ?",
         &[
             &task.title,
             &task.description,
             &task.priority,
+            &task.model,
+            &task.effort,
             &task.labels,
             &task.max_attempts,
             &task.check_command,

@@ -1,6 +1,6 @@
 //! The task record, and what can be derived from it without a query.
 
-use belay_protocol::api::{MergeState, Priority, TaskState};
+use belay_protocol::api::{Effort, MergeState, Priority, TaskState};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{
     ActorId, ConversationId, IssueId, OrgId, ProjectId, TaskId, TeamId, WakeBudgetId,
@@ -32,6 +32,10 @@ record! {
         completer: Option<ActorId>,
         verifier: Option<ActorId>,
         priority: Priority,
+        /// Overrides the assignee's model.
+        model: Option<String>,
+        /// Overrides the assignee's effort.
+        effort: Option<Effort>,
         labels: Json<Vec<String>>,
         attempts: u32,
         max_attempts: u32,
@@ -61,6 +65,12 @@ impl Task {
 
     pub fn can(&self, transition: TaskTransition) -> bool {
         self.progress().after(transition).is_some()
+    }
+
+    /// The number of the attempt that a run would work on if it started now.
+    pub fn next_run_attempt(&self) -> u32 {
+        let started = self.progress().after(TaskTransition::Start);
+        started.map_or(self.attempts, |progress| progress.attempts)
     }
 
     pub fn status(&self) -> TaskStatus {

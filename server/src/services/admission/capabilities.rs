@@ -10,6 +10,7 @@ use crate::db::repositories::settings::{self, DEFAULT_MAX_FILE_MIB, RepositorySe
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
+use crate::services::models::ModelSettings;
 use crate::services::skill_folders;
 use crate::services::wait_reason::waiting;
 use crate::services::{conversation_info, sandbox};
@@ -20,8 +21,24 @@ pub fn missing_for_agent(db: &Db, worker: &Worker, agent: &Agent) -> Result<Opti
     if skill_folders::are_too_large_for(db, agent.id, worker)? {
         return Ok(Some(Capability::LargeSkills));
     }
+    if agent.effort.is_some() && !worker.has(Capability::ModelSettings) {
+        return Ok(Some(Capability::ModelSettings));
+    }
     let needs_sandbox = sandbox::permission_requires(agent.permission, worker);
     Ok((needs_sandbox && !worker.has(Capability::Sandbox)).then_some(Capability::Sandbox))
+}
+
+/// A worker of release 1 gives a model to every CLI, but not to a `command` runtime.
+pub fn missing_for_model(
+    worker: &Worker,
+    agent: &Agent,
+    settings: &ModelSettings,
+) -> Option<Capability> {
+    let mut runtimes = worker.runtimes.0.iter();
+    let is_command =
+        runtimes.any(|runtime| runtime.name == agent.runtime && runtime.kind == "command");
+    let is_needed = settings.effort.is_some() || (is_command && settings.model != agent.model);
+    (is_needed && !worker.has(Capability::ModelSettings)).then_some(Capability::ModelSettings)
 }
 
 /// A capability that a run of `item` would need, and that `worker` lacks.

@@ -19,6 +19,7 @@ use crate::db::repositories::pauses;
 use crate::db::runs::work_items::WorkItem;
 use crate::db::runs::{self, Run};
 use crate::db::workers::Worker;
+use crate::services::models::{self, ModelSettings};
 use crate::services::spending::{budgets, org_pause, providers};
 use crate::services::wait_reason::{self, first_line, waiting};
 use crate::store::{self, Db};
@@ -30,6 +31,32 @@ pub fn blocked_reason(
     viewer: ActorId,
     agent: &Agent,
     item: Option<&WorkItem>,
+) -> Result<Option<Waiting>> {
+    let settings = match item {
+        Some(item) => models::for_item(db, agent, item)?,
+        None => models::for_agent(agent),
+    };
+    find_reason(db, viewer, agent, item, Some(&settings))
+}
+
+/// Whether the agent can start nothing now, whichever model the work names.
+pub fn is_agent_blocked(db: &Db, agent: &Agent) -> Result<bool> {
+    Ok(find_reason(db, agent.id, agent, None, None)?.is_some())
+}
+
+/// Whether an item's model or effort keeps it from starting.
+pub fn is_model_blocked(db: &Db, worker: &Worker, agent: &Agent, item: &WorkItem) -> Result<bool> {
+    let settings = models::for_item(db, agent, item)?;
+    Ok(capabilities::missing_for_model(worker, agent, &settings).is_some()
+        || providers::blocked_reason(db, worker, agent, Some(&settings))?.is_some())
+}
+
+fn find_reason(
+    db: &Db,
+    viewer: ActorId,
+    agent: &Agent,
+    item: Option<&WorkItem>,
+    settings: Option<&ModelSettings>,
 ) -> Result<Option<Waiting>> {
     let name = agent.name.as_str();
     let worker = match (agent.lifecycle, find_agent_worker(db, agent)?) {
@@ -59,8 +86,16 @@ pub fn blocked_reason(
     if let Some(missing) = capabilities::missing_for_agent(db, &worker, agent)? {
         return Ok(capabilities::wait_reason(&worker, missing));
     }
-    if let Some(reason) = spending_blocked(db, agent, &worker, item)? {
+    if let Some(reason) = spending_blocked(db, agent, item)? {
         return Ok(Some(reason));
+    }
+    if let Some(paused) = providers::blocked_reason(db, &worker, agent, settings)? {
+        return Ok(Some(paused));
+    }
+    if let Some(settings) = settings
+        && let Some(missing) = capabilities::missing_for_model(&worker, agent, settings)
+    {
+        return Ok(capabilities::wait_reason(&worker, missing));
     }
     if let Some(item) = item
         && let Some(reason) = item_blocked(db, &worker, item)?
@@ -94,17 +129,13 @@ fn worker_unavailable(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
 fn spending_blocked(
     db: &Db,
     agent: &Agent,
-    worker: &Worker,
     item: Option<&WorkItem>,
 ) -> Result<Option<Waiting>> {
     if let Some(paused) = org_pause::blocked_reason(db, agent.org)? {
         return Ok(Some(paused));
     }
     let task = item.and_then(|item| item.task);
-    if let Some(exhausted) = budgets::blocked_reason(db, agent, task, store::now())? {
-        return Ok(Some(exhausted));
-    }
-    providers::blocked_reason(db, worker, agent)
+    budgets::blocked_reason(db, agent, task, store::now())
 }
 
 fn item_blocked(db: &Db, worker: &Worker, item: &WorkItem) -> Result<Option<Waiting>> {

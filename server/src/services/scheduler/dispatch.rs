@@ -26,8 +26,12 @@ use crate::services::admission::{capabilities, repository_pause};
 use crate::services::authz::{session_access, untrusted};
 use crate::services::jobs::{self, spec};
 use crate::services::runs::credentials;
-use crate::services::{admission, prompts, run_control, sandbox};
+use crate::services::{admission, models, prompts, run_control, sandbox};
 use crate::store::Tx;
+
+/// How many of an agent's items one pass looks past because of their model or effort. No index
+/// groups a queue by those, and a write must not walk a queue.
+const MAX_SKIPPED_FOR_MODEL: u32 = 20;
 
 /// Starts a worker's due jobs and at most one run. A launch changes what else may start, and its
 /// events request another pass.
@@ -49,6 +53,7 @@ pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
     }
     let mut candidates = work_items::list_queue_heads(tx, worker.id)?;
     let mut skipped_projects: HashMap<ActorId, Vec<ProjectId>> = HashMap::new();
+    let mut skipped_for_model: HashMap<ActorId, u32> = HashMap::new();
     while let Some(item) = take_most_urgent(&mut candidates) {
         let agent: Agent = tx.get(item.agent)?;
         let blocked = admission::blocked_reason(tx, agent.id, &agent, Some(&item))?;
@@ -58,8 +63,15 @@ pub fn dispatch_worker(tx: &Tx, worker: WorkerId) -> Result<()> {
             return launch(tx, &worker, agent, &item);
         }
         // If only this item is blocked, the agent's next item may start.
-        if admission::blocked_reason(tx, agent.id, &agent, None)?.is_some() {
+        if admission::is_agent_blocked(tx, &agent)? {
             continue;
+        }
+        if admission::is_model_blocked(tx, &worker, &agent, &item)? {
+            let count = skipped_for_model.entry(agent.id).or_default();
+            *count += 1;
+            if *count > MAX_SKIPPED_FOR_MODEL {
+                continue;
+            }
         }
         let skipped = skipped_projects.entry(agent.id).or_default();
         if let Some(task) = item.task {
@@ -94,7 +106,9 @@ fn take_most_urgent(items: &mut Vec<WorkItem>) -> Option<WorkItem> {
 }
 
 fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()> {
-    let run = runs::start(tx, Initiator::System, item, worker.id, &agent.runtime)?;
+    let settings = models::for_item(tx, &agent, item)?;
+    let run = runs::start(tx, Initiator::System, item, worker.id, &agent.runtime, settings.model, settings.effort)?;
+    models::reset_session_for_defaults(tx, &run)?;
     let wants_compaction = sessions::take_next(tx, &run)? == sessions::NextLaunch::Compact;
     session_access::reset_if_access_was_lost(tx, &run)?;
     let session = sessions::find_resumable(tx, &run)?;
@@ -133,7 +147,9 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
         instructions: prompts::instructions(&agent, &confinement),
         agent_name: agent.name,
         runtime: agent.runtime,
-        model: agent.model,
+        overrides_model: run.model != agent.model,
+        model: run.model.clone(),
+        effort: run.effort.map(|effort| effort.to_string()),
         permission: wire_permission(confinement.permission).into(),
         sandbox: Some(confinement.sandbox),
         prompt: Some(wire::Input {

@@ -15,7 +15,7 @@ use crate::db::{agents, inbox, sandboxed_folders};
 use crate::domain_events::Initiator;
 use crate::services::admission::capabilities;
 use crate::services::skill_folders;
-use crate::services::{jobs, sandbox};
+use crate::services::{jobs, models, sandbox};
 use crate::store::Tx;
 
 /// Keeps one inbox item open for a worker while work waits for its capabilities. The item names no
@@ -53,6 +53,9 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
     if !worker.has(Capability::LargeSkills) && are_large_skills_awaited(tx, worker)? {
         awaited.insert(Capability::LargeSkills);
     }
+    if !worker.has(Capability::ModelSettings) && are_model_settings_awaited(tx, worker)? {
+        awaited.insert(Capability::ModelSettings);
+    }
     // A worker that has this one has all else that runs need, so it is spared the search.
     if worker.has(Capability::Revisions) {
         return Ok(awaited);
@@ -85,6 +88,18 @@ fn is_sandbox_awaited(tx: &Tx, worker: &Worker) -> Result<bool> {
             && let Some(item) = work_items::first_queued(tx, agent.id)?
             && sandbox::item_requires(tx, &item)?
         {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Like [`is_sandbox_awaited`], this looks only at the front of each queue.
+fn are_model_settings_awaited(tx: &Tx, worker: &Worker) -> Result<bool> {
+    for item in work_items::list_queue_heads(tx, worker.id)? {
+        let agent = tx.get(item.agent)?;
+        let settings = models::for_item(tx, &agent, &item)?;
+        if capabilities::missing_for_model(worker, &agent, &settings).is_some() {
             return Ok(true);
         }
     }

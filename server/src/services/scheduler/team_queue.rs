@@ -20,7 +20,8 @@ use crate::domain_events::Initiator;
 use crate::services::admission::capabilities;
 use crate::services::authz::access;
 use crate::services::wait_reason::waiting;
-use crate::services::{admission, sandbox};
+use crate::services::spending::providers;
+use crate::services::{admission, models, sandbox};
 use crate::store::{Db, Tx};
 
 /// Keeps a task in its team's queue exactly while it may start and has no assignee.
@@ -41,6 +42,10 @@ pub fn reconcile_task(tx: &Tx, task: &Task, may_start: bool) -> Result<()> {
         project: task.project,
         reviewer: task.reviewer.unwrap_or(ActorId(Uuid::nil())),
         sandboxed: sandbox::task_requires(tx, task.id)?,
+        model_settings: match (&task.model, task.effort) {
+            (None, None) => String::new(),
+            settings => serde_json::json!(settings).to_string(),
+        },
         rank: work_items::task_rank(task.priority),
     };
     // An agent that could take this task could also take the others of its group, so dispatch has
@@ -83,7 +88,7 @@ pub fn request_dispatch_for_teammates(tx: &Tx, agent: ActorId) -> Result<()> {
 pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
     for agent in teams::list_idle_agents_with_queued_tasks(tx, worker)? {
         let agent: Agent = tx.get(agent)?;
-        if admission::blocked_reason(tx, agent.id, &agent, None)?.is_some() {
+        if admission::is_agent_blocked(tx, &agent)? {
             continue;
         }
         if let Some(task) = find_task_for(tx, &agent, worker)? {
@@ -93,11 +98,13 @@ pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
     Ok(())
 }
 
-/// The most urgent task in the queues of an agent's teams that it can see and does not review.
+/// The most urgent task in the queues of an agent's teams that it can see and does not review, and
+/// whose model is not paused.
 ///
-/// An agent that has no sandbox leaves a sandboxed task to a teammate that has one. If there is no
-/// such teammate it takes the task, which then waits for the capability and says so.
+/// An agent whose worker lacks a capability leaves a task that needs it to a teammate that has it.
+/// If there is no such teammate it takes the task, which then waits for the capability and says so.
 fn find_task_for(db: &Db, agent: &Agent, worker: WorkerId) -> Result<Option<TaskId>> {
+    let worker: Worker = db.get(worker)?;
     let mut heads = Vec::new();
     for team in teams::list_for_agent(db, agent.id)? {
         heads.extend(teams::list_group_heads(db, team)?);
@@ -108,20 +115,28 @@ fn find_task_for(db: &Db, agent: &Agent, worker: WorkerId) -> Result<Option<Task
         {
             continue;
         }
-        if !head.sandboxed
-            || db.get::<Worker>(worker)?.has(Capability::Sandbox)
-            || !has_agent_with_sandbox(db, head.team, &db.get(head.task)?)?
-        {
-            return Ok(Some(head.task));
+        let task: Task = db.get(head.task)?;
+        let settings = models::for_task(db, agent, &task)?;
+        if providers::blocked_reason(db, &worker, agent, Some(&settings))?.is_some() {
+            continue;
+        }
+        let missing = if head.sandboxed && !worker.has(Capability::Sandbox) {
+            Some(Capability::Sandbox)
+        } else {
+            capabilities::missing_for_model(&worker, agent, &settings)
+        };
+        match missing {
+            Some(missing) if has_agent_with(db, missing, head.team, &task)? => {}
+            _ => return Ok(Some(head.task)),
         }
     }
     Ok(None)
 }
 
-fn has_agent_with_sandbox(db: &Db, team: TeamId, task: &Task) -> Result<bool> {
+fn has_agent_with(db: &Db, capability: Capability, team: TeamId, task: &Task) -> Result<bool> {
     for agent in team_candidates::list(db, team, task)? {
         let worker = admission::find_agent_worker(db, &db.get(agent)?)?;
-        if worker.is_some_and(|worker| worker.has(Capability::Sandbox)) {
+        if worker.is_some_and(|worker| worker.has(capability)) {
             return Ok(true);
         }
     }

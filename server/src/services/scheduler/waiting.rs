@@ -99,9 +99,30 @@ pub fn for_item(db: &Db, viewer: ActorId, item: &WorkItem) -> Result<Option<Wait
     match item.state {
         WorkState::Active => for_active_run(db, &agent),
         WorkState::WaitingInput => for_parked_item(db, viewer, item),
-        WorkState::Queued => admission::blocked_reason(db, viewer, &agent, Some(item)),
+        WorkState::Queued => for_queued_item(db, viewer, &agent, item),
         _ => Ok(None),
     }
+}
+
+fn for_queued_item(
+    db: &Db,
+    viewer: ActorId,
+    agent: &Agent,
+    item: &WorkItem,
+) -> Result<Option<Waiting>> {
+    if let Some(reason) = admission::blocked_reason(db, viewer, agent, Some(item))? {
+        return Ok(Some(reason));
+    }
+    // Dispatch looks only so far past items that wait for their model.
+    let first = work_items::first_queued(db, agent.id)?;
+    let (Some(first), Some(worker)) = (first, admission::find_agent_worker(db, agent)?) else {
+        return Ok(None);
+    };
+    if !admission::is_model_blocked(db, &worker, agent, &first)? {
+        return Ok(None);
+    }
+    let detail = format!("Queued behind other work of {}.", agent.name);
+    Ok(waiting(WaitingReason::QueuedBehind, None, detail))
 }
 
 /// What an agent's current run is waiting for, if anything.

@@ -21,6 +21,7 @@ use crate::db::spending::provider_pauses::{self, PauseTransition, ProviderPause}
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
+use crate::services::models::{self, ModelSettings};
 use crate::services::spending;
 use crate::store::{Db, Tx};
 
@@ -51,19 +52,28 @@ pub fn covered_agents(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
     for agent in spending_reads::placed_agents(db, pause.org)? {
         let worker: Worker = db.get(agent.worker)?;
         let account = runtime_account(&worker, &agent.runtime);
-        if pause.covers(worker.id, &agent.runtime, account)
-            && pause.covers_model(agent.model.as_deref())
-        {
+        if !pause.covers(worker.id, &agent.runtime, account) {
+            continue;
+        }
+        let settings = match work_items::first_queued(db, agent.id)? {
+            Some(item) => models::for_item(db, &agent, &item)?,
+            None => models::for_agent(&agent),
+        };
+        if pause.covers_model(agent.model.as_deref()) || pause.covers_model(settings.model.as_deref()) {
             covered.push(agent);
         }
     }
     Ok(covered)
 }
 
-pub fn blocked_reason(db: &Db, worker: &Worker, agent: &Agent) -> Result<Option<Waiting>> {
+/// Without `settings`, only a pause of every model counts.
+pub fn blocked_reason(db: &Db, worker: &Worker, agent: &Agent, settings: Option<&ModelSettings>) -> Result<Option<Waiting>> {
     let pause = covering_pauses(db, worker, &agent.runtime)?
         .into_iter()
-        .filter(|pause| pause.covers_model(agent.model.as_deref()))
+        .filter(|pause| match settings {
+            Some(settings) => pause.covers_model(settings.model.as_deref()),
+            None => pause.model.is_none(),
+        })
         .max_by_key(|pause| pause.until);
     let Some(pause) = pause else { return Ok(None) };
     let Some(until) = pause.until else {
@@ -227,7 +237,7 @@ fn apply_to_all(
 pub fn handle_launch(tx: &Tx, run: &Run) -> Result<()> {
     let pauses = covering_pauses(tx, &tx.get(run.worker)?, &run.runtime)?;
     for pause in &pauses {
-        if !pause.covers_model(tx.get::<Agent>(run.agent)?.model.as_deref()) {
+        if !pause.covers_model(run.model.as_deref()) {
             continue;
         }
         apply(

@@ -3,6 +3,7 @@
 pub mod git;
 
 use belay_protocol::api::CURRENT;
+use belay_protocol::api::Effort;
 use belay_protocol::errors::Code;
 use belay_protocol::hosts::HostPattern;
 use belay_protocol::limits::{
@@ -201,4 +202,16 @@ pub fn model(name: &str) -> Result<Option<String>> {
         ));
     }
     Ok(if name.is_empty() { None } else { Some(name) })
+}
+
+/// An empty string is `None`.
+pub fn effort(level: &str) -> Result<Option<Effort>> {
+    let level = line("effort", level, MAX_NAME_CHARS)?;
+    if level.is_empty() {
+        return Ok(None);
+    }
+    let effort = level
+        .parse()
+        .map_err(|cause| Error::invalid_input(format!("Invalid `effort`: {cause}.")))?;
+    Ok(Some(effort))
 }

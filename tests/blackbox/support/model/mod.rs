@@ -43,6 +43,8 @@ struct Shared {
 /// One request for a completion.
 #[derive(Debug)]
 pub struct Request {
+    /// The Gemini API names the model here.
+    pub path: String,
     pub headers: HeaderMap,
     pub body: Value,
     /// Every string in the body, one after another: prompts, history, tool results.
@@ -253,6 +255,7 @@ async fn serve(
     };
     let body: Value = serde_json::from_slice(&body).expect("a CLI sends JSON");
     let mut request = Request {
+        path: uri.path().to_owned(),
         headers,
         body,
         text: String::new(),

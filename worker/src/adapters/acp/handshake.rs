@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 
 use super::prompts::error_message;
 use super::state::{AUTHENTICATION_REQUIRED, AcpAdapter, SessionParams, send_request};
-use super::vendor::Vendor;
 use crate::adapters::outcome::RunError;
 use crate::adapters::session::SessionContext;
-use crate::json::{items, text};
+use crate::json::text;
 
 impl AcpAdapter {
     pub(super) fn on_handshake_response(
@@ -37,7 +36,9 @@ impl AcpAdapter {
                 let message = "The agent is logged in, but refuses to resume the session";
                 cx.fail_run(RunError::new(Class::SessionLost, message));
             }
-            ("initialize" | "model", _) => self.finish_handshake(cx),
+            ("initialize", _) => self.finish_handshake(cx),
+            ("model", _) => self.select_effort(result, cx),
+            ("effort", _) => self.confirm_settings(result, cx),
             ("compact", _) if cx.finish_compaction() => {
                 cx.report_activity(Kind::Status, "The session was compacted")
             }
@@ -46,6 +47,8 @@ impl AcpAdapter {
     }
 
     pub(super) fn on_handshake_error(&self, purpose: &str, error: &Value, cx: &mut SessionContext) {
+        let params = self.session_params.as_ref();
+        let overrides_model = params.is_some_and(|params| params.overrides_model);
         let class = match (purpose, error["code"] == AUTHENTICATION_REQUIRED) {
             // An agent can refuse only this request for want of a login. That must not pause the
             // whole runtime, so a new session tests the login.
@@ -56,48 +59,17 @@ impl AcpAdapter {
             (_, true) => Class::Login,
             // opencode reports a missing session only as an internal error.
             ("resume", false) => Class::SessionLost,
+            ("effort", false) => return self.confirm_settings(&Value::Null, cx),
+            ("model", false) if overrides_model => Class::Workspace,
             (_, false) => Class::Fault,
         };
         let message = format!("The ACP agent refused: {}", error_message(error));
         cx.fail_run(RunError::new(class, message));
     }
 
-    /// Switches the session to `requested_model`, unless it already uses that model.
-    fn select_model(
-        &mut self,
-        requested_model: Option<String>,
-        session: &Value,
-        cx: &mut SessionContext,
-    ) {
-        let option = items(&session["configOptions"])
-            .find(|option| option["category"] == "model" || option["id"] == "model");
-        let current = match option {
-            Some(option) => text(&option["currentValue"]),
-            None => text(&session["models"]["currentModelId"]),
-        };
-        self.model = requested_model.unwrap_or_else(|| current.into());
-        if self.model == current {
-            // Qwen Code's ids also name the provider and the source of the settings.
-            if self.vendor == Some(Vendor::Qwen)
-                && let Some(model) = items(&session["models"]["availableModels"])
-                    .find(|model| model["modelId"] == current)
-            {
-                self.model = text(&model["name"]).into();
-            }
-            self.finish_handshake(cx);
-        } else if let Some(option) = option {
-            let params =
-                json!({"sessionId": self.session, "configId": option["id"], "value": self.model});
-            send_request("model", "session/set_config_option", params, cx);
-        } else {
-            let params = json!({"sessionId": self.session, "modelId": self.model});
-            send_request("model", "session/set_model", params, cx);
-        }
-    }
-
     /// Ends the handshake, after compacting the session if the launch asks for that. ACP has no
     /// compaction request, so an agent without a command for it starts a new session instead.
-    fn finish_handshake(&self, cx: &mut SessionContext) {
+    pub(super) fn finish_handshake(&self, cx: &mut SessionContext) {
         if !cx.is_compacting() {
             cx.mark_ready();
         } else if self.is_opencode {

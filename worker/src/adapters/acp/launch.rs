@@ -26,6 +26,10 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
         vendor.and_then(|vendor| vendor_launch::model_option(vendor, launch, context));
     let session_params = SessionParams {
         model: launch.model.clone().filter(|_| model_option.is_none()),
+        overrides_model: launch.overrides_model,
+        effort: launch.effort.clone(),
+        is_effort_in_settings: vendor
+            .is_some_and(|vendor| vendor_launch::takes_effort_from_defaults(vendor, context)),
         stdio_servers: stdio_servers(&servers),
         http_servers: http_servers(&servers),
     };
@@ -34,7 +38,9 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     acp.instructions +=
         &crate::skills::format_instructions(context.skills_folder(), &launch.skills);
 
-    let mut spec = build_spec(context, servers.env.clone(), Session::new(launch, acp));
+    let session = Session::new(launch, acp);
+    let effort = launch.effort.as_deref();
+    let mut spec = build_spec(context, servers.env.clone(), effort, session);
     spec.argv.extend(model_option);
     let pending_file = context.scratch.join(bridge::PENDING_FILE);
     spec.files.push((pending_file, "pending".into()));
@@ -66,12 +72,13 @@ pub fn probe_spec(context: &LaunchContext) -> ProcessSpec<Session<AcpAdapter>> {
         vendor: Vendor::of(context.command),
         ..AcpAdapter::default()
     };
-    build_spec(context, BTreeMap::new(), Session::probe(acp))
+    build_spec(context, BTreeMap::new(), None, Session::probe(acp))
 }
 
 fn build_spec(
     context: &LaunchContext,
     env: BTreeMap<String, String>,
+    effort: Option<&str>,
     session: Session<AcpAdapter>,
 ) -> ProcessSpec<Session<AcpAdapter>> {
     let mut spec = ProcessSpec {
@@ -81,7 +88,7 @@ fn build_spec(
         adapter: session,
     };
     if let Some(vendor) = Vendor::of(context.command) {
-        vendor_launch::configure(vendor, context, &mut spec);
+        vendor_launch::configure(vendor, context, effort, &mut spec);
     } else {
         // opencode also listens on a loopback port. Without a password, any local user could
         // control it.

@@ -5,6 +5,7 @@ mod calls;
 pub mod guidance;
 mod handshake;
 pub mod launch;
+mod model;
 mod permissions;
 mod prompts;
 pub mod sandbox;

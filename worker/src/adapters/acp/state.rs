@@ -66,6 +66,11 @@ pub struct AcpAdapter {
 #[serde(default)]
 pub struct SessionParams {
     pub model: Option<String>,
+    /// See `Launch::overrides_model`.
+    pub overrides_model: bool,
+    pub effort: Option<String>,
+    /// The effort is in the agent's settings, so it applies even if the session has no such option.
+    pub is_effort_in_settings: bool,
     /// Stdio MCP servers, in ACP's format.
     #[serde(rename = "programs")]
     pub stdio_servers: Vec<Value>,

@@ -22,10 +22,10 @@ pub const CHECKOUT_SETTINGS_FILE: &str = "checkout-settings.json";
 const NEVER_MIGRATED_VERSION: u32 = 1000;
 
 /// Adds what both a run and a probe need. The folder is not trusted.
-pub fn configure(vendor: Vendor, context: &LaunchContext, spec: &mut Spec) {
+pub fn configure(vendor: Vendor, context: &LaunchContext, effort: Option<&str>, spec: &mut Spec) {
     match vendor {
         Vendor::Gemini => configure_gemini(context, spec),
-        Vendor::Qwen => configure_qwen(context, spec),
+        Vendor::Qwen => configure_qwen(context, effort, spec),
     }
     let distrust = trust_variables(vendor, false, context.folder, context, spec);
     spec.env.extend(distrust);
@@ -95,6 +95,21 @@ pub fn model_option(vendor: Vendor, launch: &Launch, context: &LaunchContext) ->
     is_needed.then(|| format!("--model={model}"))
 }
 
+/// Qwen Code offers ACP's option for the effort only for a model that its settings list. Any other
+/// model gets the effort from Belay's defaults, unless the user's settings have one of their own.
+pub fn takes_effort_from_defaults(vendor: Vendor, context: &LaunchContext) -> bool {
+    if vendor != Vendor::Qwen {
+        return false;
+    }
+    let folder = match (context.env.get("QWEN_HOME"), context.env.get("HOME")) {
+        (Some(folder), _) => PathBuf::from(folder),
+        (None, Some(home)) => Path::new(home).join(vendor.settings_folder()),
+        (None, None) => return true,
+    };
+    !std::fs::read_to_string(folder.join("settings.json"))
+        .is_ok_and(|settings| settings.contains("\"reasoningEffort\""))
+}
+
 fn configure_gemini(context: &LaunchContext, spec: &mut Spec) {
     spec.env
         .insert("GEMINI_CLI_NO_RELAUNCH".into(), "true".into());
@@ -115,8 +130,8 @@ fn has_chosen_gemini_login(context: &LaunchContext) -> bool {
         .is_ok_and(|settings| settings.contains("\"selectedType\""))
 }
 
-fn configure_qwen(context: &LaunchContext, spec: &mut Spec) {
-    let defaults = json!({
+fn configure_qwen(context: &LaunchContext, effort: Option<&str>, spec: &mut Spec) {
+    let mut defaults = json!({
         "$version": NEVER_MIGRATED_VERSION,
         "security": {"folderTrust": {"enabled": true}},
         // All agents on a worker would share this memory, and its upkeep costs model calls.
@@ -127,6 +142,9 @@ fn configure_qwen(context: &LaunchContext, spec: &mut Spec) {
         // Work in another worktree would be missing from the task's result.
         "permissions": {"deny": ["enter_worktree", "exit_worktree"]},
     });
+    if let Some(effort) = effort {
+        defaults["model"] = json!({"reasoningEffort": effort});
+    }
     let file = add_file(context, spec, "qwen-defaults.json", &defaults);
     let variables = [
         ("QWEN_CODE_SYSTEM_DEFAULTS_PATH", &*file.to_string_lossy()),

@@ -70,6 +70,9 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     if let Some(model) = &launch.model {
         argv.push(format!("--model={model}"));
     }
+    if let Some(effort) = &launch.effort {
+        argv.push(format!("--effort={effort}"));
+    }
     // A plugin's skills load whatever the setting sources are. A rule's absolute path starts with
     // two slashes.
     if let Some(plugin) = context

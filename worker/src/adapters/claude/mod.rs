@@ -29,6 +29,8 @@ pub struct ClaudeAdapter {
     resumed: bool,
     /// The launch's model, as the server names it.
     model: Option<String>,
+    /// The launch names an effort. The CLI lowers or drops one that the model lacks, without a word.
+    has_effort: bool,
     /// Belay's MCP server has connected in this run.
     bridge_connected: bool,
     login: Login,
@@ -166,6 +168,7 @@ impl ClaudeAdapter {
             folder,
             resumed: launch.session.is_some(),
             model: Some(launch.model_or_default().to_owned()),
+            has_effort: launch.effort.is_some(),
             ..ClaudeAdapter::default()
         }
     }
@@ -207,6 +210,9 @@ impl ClaudeAdapter {
             }
             "initialize" => {
                 self.login = Login::from_account(&body["account"]);
+                if self.has_effort {
+                    send_control_request("settings", json!({"subtype": "get_settings"}), cx);
+                }
                 if self.resumed {
                     self.request_cost("earlier-cost", cx);
                 }
@@ -225,6 +231,10 @@ impl ClaudeAdapter {
                 } else {
                     cx.end_turn(None);
                 }
+            }
+            "settings" if body["applied"].is_object() => {
+                let applied = &body["applied"];
+                cx.report_model(text(&applied["model"]), applied["effort"].as_str());
             }
             "earlier-cost" => self
                 .meter
@@ -269,6 +279,9 @@ impl ClaudeAdapter {
                 cx.begin_turn();
                 self.in_turn = true;
                 self.meter.start_turn(line);
+                if !self.has_effort {
+                    cx.report_model(text(&line["model"]), None);
+                }
                 self.check_mcp_servers(line, cx);
             }
             "status" if line["status"] == "requesting" => self.job_ended = false,

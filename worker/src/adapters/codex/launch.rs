@@ -46,6 +46,9 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
             "project_doc_max_bytes": instructions::MAX_GENERAL_BYTES,
         },
     });
+    if let Some(effort) = &launch.effort {
+        thread["config"]["model_reasoning_effort"] = json!(effort);
+    }
     // With a `cwd`, Codex trusts the folder and records that in config.toml, unless `projects`
     // already trusts it. Without one, Codex works where it was started, and reads only instructions
     // there.

@@ -178,6 +178,7 @@ impl CodexAdapter {
             ("thread", _) => {
                 self.thread = text(&result["thread"]["id"]).into();
                 self.model = text(&result["model"]).into();
+                cx.report_model(&self.model, result["reasoningEffort"].as_str());
                 if cx.is_compacting() {
                     return send_request(
                         "compact",

@@ -1,7 +1,7 @@
 //! The basic operations that a CLI's adapter performs on its session during one step.
 
 use belay_protocol::worker::run_event::Payload;
-use belay_protocol::worker::{Context, Session, Usage};
+use belay_protocol::worker::{Context, ModelInUse, Session, Usage};
 use serde_json::Value;
 
 use super::images::Image;
@@ -86,6 +86,16 @@ impl SessionContext<'_> {
         if !id.is_empty() && self.state.session.as_deref() != Some(id) {
             self.state.session = Some(id.into());
             self.emit(Payload::Session(Session { id: id.into() }));
+        }
+    }
+
+    /// Reports the model and the effort that the CLI uses. Only the first call counts.
+    pub fn report_model(&mut self, model: &str, effort: Option<&str>) {
+        if std::mem::take(&mut self.state.must_report_model) {
+            self.emit(Payload::ModelInUse(ModelInUse {
+                model: model.into(),
+                effort: effort.map(Into::into),
+            }));
         }
     }
 

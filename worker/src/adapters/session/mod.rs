@@ -43,6 +43,7 @@ impl<P: CliProtocol> Session<P> {
         let mut state = SessionState {
             id: launch.run.clone(),
             allow_all,
+            must_report_model: true,
             compacting: launch.compact,
             images: launch.images.iter().map(Image::from).collect(),
             ..SessionState::default()

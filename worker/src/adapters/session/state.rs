@@ -17,6 +17,9 @@ pub(super) struct SessionState {
     pub id: String,
     pub probe: bool,
     pub allow_all: bool,
+    /// The model has not been reported yet. False for a launch that an earlier version saved, whose
+    /// journal must replay as it did then.
+    pub must_report_model: bool,
     /// The session must be compacted before the first input, and the compaction has not finished.
     pub compacting: bool,
     pub ready: bool,
