@@ -24,6 +24,8 @@ pub struct Config {
     pub pass_env: Vec<String>,
     /// No new work starts while the disk has less free space than this.
     pub min_free_mib: Option<u32>,
+    /// The most memory that the worker reports, and so that elastic teams count on.
+    pub placement_memory_mib: Option<u32>,
     pub runtimes: BTreeMap<String, RuntimeConfig>,
     /// Whether the set-up and check commands of projects and tasks may run here.
     pub project_commands: bool,
@@ -82,6 +84,7 @@ impl Default for Config {
             max_permission: Permission::All,
             pass_env: Vec::new(),
             min_free_mib: None,
+            placement_memory_mib: None,
             runtimes: BTreeMap::new(),
             project_commands: true,
             tunnels: None,

@@ -17,6 +17,7 @@ mod json;
 mod lane;
 mod lane_registry;
 mod link;
+mod memory;
 mod runtime_probes;
 mod runtime_versions;
 mod runtimes;

@@ -23,6 +23,7 @@ const SHEBANG_BYTES: u64 = 256;
 pub struct RuntimeCatalog {
     pub config: Config,
     pub low_disk: bool,
+    pub memory: Option<worker::Memory>,
     pub sandbox: self_test::Outcome,
     capabilities: Vec<Capability>,
     runtimes: BTreeMap<String, Runtime>,
@@ -90,6 +91,7 @@ impl RuntimeCatalog {
         Self {
             config,
             low_disk: false,
+            memory: None,
             capabilities: detect_capabilities(data_dir, sandbox.is_ok()),
             sandbox,
             runtimes,
@@ -147,6 +149,7 @@ impl RuntimeCatalog {
             max_permission: self.config.max_permission.into(),
             runtimes: runtimes.collect(),
             low_disk: self.low_disk,
+            memory: self.memory,
             capabilities: Some(self.capabilities.iter().copied().collect()),
             sandbox_required: self.config.sandbox.mode == Mode::Required,
             sandbox_problem: self.sandbox.as_ref().err().map(ToString::to_string),

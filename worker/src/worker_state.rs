@@ -137,6 +137,8 @@ fn scan_catalog(
     }
     let mut catalog = RuntimeCatalog::scan(config, data_dir, sandbox);
     catalog.low_disk = is_low;
+    let reported = previous.and_then(|catalog| catalog.memory);
+    catalog.memory = crate::memory::to_report(catalog.config.placement_memory_mib, reported);
     catalog
 }
 

@@ -116,6 +116,7 @@ fn suggested_commands(item: &InboxItem) -> String {
         InboxItemKind::DuplicateWorker => "$ belay worker rotate WORKER".to_owned(),
         InboxItemKind::DamagedDatabase | InboxItemKind::DamagedBlobs => "$ belay doctor".to_owned(),
         InboxItemKind::RepositoryUnavailable => "$ belay project test PROJECT".to_owned(),
+        InboxItemKind::TeamProblem => "$ belay team show TEAM".to_owned(),
         InboxItemKind::MissingCapability => "$ belay worker show WORKER".to_owned(),
         InboxItemKind::FailedAutomation => "$ belay schedule list\n$ belay trigger list".to_owned(),
         InboxItemKind::Paused => "$ belay resume".to_owned(),

@@ -28,7 +28,7 @@ pub enum RoleCommand {
         /// Role name
         role: String,
     },
-    /// Edit a role; agents that were created from it do not change
+    /// Edit a role; your elastic teams follow it, and other agents do not change
     Edit {
         /// Role name
         role: String,

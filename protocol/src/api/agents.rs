@@ -202,6 +202,8 @@ pub struct Agent {
     pub skills: Vec<String>,
     /// The role that the agent was created from.
     pub role: Option<String>,
+    /// The elastic team that made the agent, and decides its settings.
+    pub team: Option<String>,
     pub permission: Permission,
     pub owner: String,
     pub shared: bool,

@@ -27,6 +27,8 @@ string_enum! {
         BlockedTask = "blocked_task",
         Review = "review",
         FailedAgent = "failed_agent",
+        /// An elastic team cannot reach its size, or its role was changed by someone else.
+        TeamProblem = "team_problem",
         /// A run has printed nothing for too long, or does not stop.
         SilentRun = "silent_run",
         /// A job, such as a check or a merge, has printed nothing for too long.

@@ -15,10 +15,11 @@ operations! {
     /// Shows one role.
     GetRole "get_role": Get "/roles/{role}" (AgentRoleName) -> AgentRole, for People;
 
-    /// Edits a role. Existing agents are unchanged. Only admins may edit a built-in role.
+    /// Edits a role. The caller's elastic teams follow it, and other existing agents are unchanged.
+    /// Only admins may edit a built-in role.
     UpdateRole "update_role": Patch "/roles/{role}" (AgentRoleChanges) -> AgentRole, for People;
 
-    /// Deletes a role. A built-in role is reset to its defaults instead.
+    /// Deletes a role that no team uses. A built-in role is reset to its defaults instead.
     DeleteRole "delete_role": Delete "/roles/{role}" (AgentRoleName) -> Done, for People;
 }
 

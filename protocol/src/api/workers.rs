@@ -141,6 +141,10 @@ pub struct Worker {
     pub runtimes: Vec<Runtime>,
     pub slots: u32,
     pub slots_used: u32,
+    /// Null if the worker does not report its memory.
+    pub memory_bytes: Option<u64>,
+    /// Approximate: the worker reports only large changes.
+    pub available_memory_bytes: Option<u64>,
     pub labels: Vec<String>,
     pub max_permission: Permission,
     /// What the worker can do. Work that needs any other capability waits.

@@ -9,6 +9,7 @@ test("a plan can be built, assigned to a team, and followed in its graph", async
   const page = await visit("/fleet?tab=teams");
   await button(page, "New team").click();
   await page.getByLabel("Name").fill("crew");
+  await page.getByLabel("Members").selectOption("Existing agents");
   await page.getByRole("checkbox", { name: "coder" }).check();
   await button(page, "Create team").click();
   await expect(page.getByRole("region", { name: "Teams" })).toContainText("crewcoder");
@@ -37,6 +38,37 @@ test("a plan can be built, assigned to a team, and followed in its graph", async
   belay.openGate("T2");
   await expect(node(/^Running T3 coder/)).toBeVisible();
   await expect(page.getByText("1 of 3 completed")).toBeVisible();
+});
+
+test("an elastic team is one row that expands, and a run shows its model", async ({
+  belay,
+  visit,
+}) => {
+  await belay.worker("box", { scripted: "true" });
+  const page = await visit("/fleet?tab=teams");
+  await button(page, "New team").click();
+  await page.getByLabel("Name").fill("crew");
+  await page.getByLabel("Size").fill("2");
+  await button(page, "Create team").click();
+  await expect(page.getByRole("region", { name: "Teams" })).toContainText("0 of 2 working");
+
+  await page.getByRole("tab", { name: "Agents" }).click();
+  const members = page.getByRole("link", { name: /crew-\d/ });
+  await expect(page.getByRole("row", { name: /crew.*Team of 2/ })).toBeVisible();
+  await expect(members).toHaveCount(0);
+  await button(page, "crew").click();
+  await expect(members).toHaveCount(2);
+
+  await navigateTo(page, "/projects/default");
+  await button(page.getByRole("main"), "New task").click();
+  await page.getByLabel("Title").fill("Think hard");
+  await pickOption(page, "Assignee: No assignee", "crew");
+  await button(page, "Choose model and effort").click();
+  await page.getByLabel("Model", { exact: true }).fill("large");
+  await page.getByLabel("Effort", { exact: true }).selectOption("High");
+  await button(page, "Create task").click();
+  await page.getByRole("link", { name: "Created T1" }).click();
+  await expect(page.getByText("large · Effort: High")).toBeVisible();
 });
 
 test("stalled work is moved, retried, reassigned and canceled from the Inbox", async ({

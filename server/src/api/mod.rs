@@ -83,7 +83,7 @@ fn registry() -> Registry {
     tasks::handlers::register(&mut registry);
     tasks::plans::register(&mut registry);
     tasks::wait::register(&mut registry);
-    teams::register(&mut registry);
+    teams::handlers::register(&mut registry);
     triggers::handlers::register(&mut registry);
     tunnels::handlers::register(&mut registry);
     watchdog::register(&mut registry);

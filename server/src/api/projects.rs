@@ -9,6 +9,7 @@ use belay_protocol::limits::MAX_NAME_CHARS;
 use crate::api::core::registry::Registry;
 use crate::api::repositories::project_settings;
 use crate::api::tasks::handlers::MAX_ATTEMPTS_LIMIT;
+use crate::api::teams::elastic;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::projects::{self, Project};
@@ -65,8 +66,7 @@ fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
         &caller.actor.name,
     )?;
     for name in &input.members {
-        let member = resolve::active_actor(tx, caller, name)?;
-        projects::add_member(tx, caller.initiator(), &project, member.id, &member.name)?;
+        add_by_name(tx, caller, &project, name)?;
     }
     project_settings::configure(tx, caller, &project, settings)?;
     view(tx, caller, project)
@@ -152,13 +152,24 @@ fn validate_retry_models(models: RetryModels) -> Result<RetryModels> {
 
 fn add_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::Project> {
     let project = resolve_managed_project(tx, caller, &input.project)?;
-    let member = resolve::active_actor(tx, caller, &input.member)?;
-    projects::add_member(tx, caller.initiator(), &project, member.id, &member.name)?;
+    add_by_name(tx, caller, &project, &input.member)?;
     view(tx, caller, project)
+}
+
+fn add_by_name(tx: &Tx, caller: &Caller, project: &Project, name: &str) -> Result<()> {
+    if let Some(team) = elastic::find_by_name(tx, caller, name)? {
+        return projects::add_team(tx, caller.initiator(), project, &team);
+    }
+    let member = resolve::active_actor(tx, caller, name)?;
+    projects::add_member(tx, caller.initiator(), project, member.id, &member.name)
 }
 
 fn remove_member(tx: &Tx, caller: &Caller, input: ProjectMember) -> Result<api::Project> {
     let project = resolve_managed_project(tx, caller, &input.project)?;
+    if let Some(team) = elastic::find_by_name(tx, caller, &input.member)? {
+        projects::remove_team(tx, caller.initiator(), &project, &team)?;
+        return view(tx, caller, project);
+    }
     let member = resolve::actor(tx, caller, &input.member)?;
     projects::remove_member(tx, caller.initiator(), &project, member.id, &member.name)?;
     if project.private && !projects::has_human_member(tx, project.id)? {
@@ -175,6 +186,7 @@ fn view(db: &Db, caller: &Caller, project: Project) -> Result<api::Project> {
     Ok(api::Project {
         id: project.id,
         members: actors::names(db, &projects::list_members(db, project.id)?)?,
+        teams: projects::list_team_names(db, project.id)?,
         unfinished_tasks: tasks::count_unfinished(db, project.id)?,
         settings: project_settings::settings_view(db, project.id)?,
         actions: if can_manage(db, caller, &project)? {

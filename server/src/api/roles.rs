@@ -10,6 +10,7 @@ use belay_protocol::limits::{MAX_NAME_CHARS, MAX_TITLE_CHARS};
 use crate::api::agents::agent_config;
 use crate::api::core::registry::Registry;
 use crate::api::skills as skill_handlers;
+use crate::api::teams::elastic;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::roles::{self, Role};
@@ -123,6 +124,7 @@ fn save(tx: &Tx, caller: &Caller, mut role: Role, input: AgentRoleChanges) -> Re
         input.skills,
     )?;
     roles::save(tx, caller.initiator(), &role)?;
+    elastic::follow_role(tx, caller, &role.name)?;
     role_view(tx, caller, role)
 }
 
@@ -138,7 +140,9 @@ fn get(db: &Db, caller: &Caller, input: AgentRoleName) -> Result<AgentRole> {
 fn delete(tx: &Tx, caller: &Caller, input: AgentRoleName) -> Result<Done> {
     let role = require_role(tx, caller, &input.role)?;
     authorize(caller, &role, TemplateAction::Delete)?;
+    let name = role.name.clone();
     roles::delete(tx, caller.initiator(), role)?;
+    elastic::follow_role(tx, caller, &name)?;
     Ok(Done {})
 }
 

@@ -25,7 +25,7 @@ use crate::services::admission::repository_pause;
 use crate::services::automation::reminders;
 use crate::services::memory::reflection;
 use crate::services::runs::approval_parking;
-use crate::services::scheduler::{failover, job_failover};
+use crate::services::scheduler::{elastic, failover, job_failover};
 use crate::services::spending::{budgets, providers};
 use crate::services::{clock_jumps, jobs, notifications, run_control, search_index};
 use crate::store::{Tx, WritePriority};
@@ -104,6 +104,7 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
         Timer::IndexHistory => search_index::index_history(tx),
         Timer::AgentFailover(agent) => failover::reconcile_agent(tx, Initiator::System, agent),
         Timer::JobFailover(task) => job_failover::reconcile_task_job(tx, Initiator::System, task),
+        Timer::ElasticTeam(team) => elastic::reconcile(tx, team),
         Timer::NewDay(org) => budgets::reconcile_org(tx, org),
         Timer::Job(job) => jobs::handle_due_timer(tx, job),
         Timer::MergeRetry(id) | Timer::MergeFailover(id) => merge_queue::request_planning(tx, id),

@@ -3,12 +3,13 @@
 use belay_protocol::api::{Order, RetryModels};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, OrgId, ProjectId};
+use belay_protocol::ids::{ActorId, OrgId, ProjectId, TeamId};
 use belay_protocol::time::Time;
 
 use crate::db::identity::actors::Actor;
 use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::db::reads::visibility;
+use crate::db::teams::Team;
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Filter, Json, Scope, Tx, record};
 use crate::{Error, Result};
@@ -163,6 +164,56 @@ pub fn remove_member(
         tx.emit(initiator, DomainEvent::ProjectChanged(project.id));
     }
     Ok(())
+}
+
+/// Makes an elastic team's agents members, now and in future.
+pub fn add_team(tx: &Tx, initiator: Initiator, project: &Project, team: &Team) -> Result<()> {
+    let sql = "INSERT OR IGNORE INTO project_teams (team, project) VALUES (?, ?)";
+    tx.execute(sql, &[&team.id, &project.id])?;
+    tx.execute(
+        "INSERT OR IGNORE INTO project_members (project, actor)
+         SELECT ?, id FROM agents WHERE team = ? AND worker IS NOT NULL",
+        &[&project.id, &team.id],
+    )?;
+    let event = Event::ProjectMemberAdded {
+        project: project.name.clone(),
+        member: team.name.clone(),
+    };
+    project.publish(tx, initiator, event);
+    tx.emit(initiator, DomainEvent::ProjectChanged(project.id));
+    Ok(())
+}
+
+pub fn remove_team(tx: &Tx, initiator: Initiator, project: &Project, team: &Team) -> Result<()> {
+    let sql = "DELETE FROM project_teams WHERE team = ? AND project = ?";
+    tx.execute(sql, &[&team.id, &project.id])?;
+    tx.execute(
+        "DELETE FROM project_members WHERE project = ?
+         AND actor IN (SELECT id FROM agents WHERE team = ? AND worker IS NOT NULL)",
+        &[&project.id, &team.id],
+    )?;
+    let event = Event::ProjectMemberRemoved {
+        project: project.name.clone(),
+        member: team.name.clone(),
+    };
+    project.publish(tx, initiator, event);
+    tx.emit(initiator, DomainEvent::ProjectChanged(project.id));
+    Ok(())
+}
+
+pub fn list_team_names(db: &Db, project: ProjectId) -> Result<Vec<String>> {
+    db.values(
+        "SELECT name FROM teams WHERE id IN (SELECT team FROM project_teams WHERE project = ?)
+         ORDER BY name",
+        &[&project],
+    )
+}
+
+pub fn list_for_team(db: &Db, team: TeamId) -> Result<Vec<Project>> {
+    db.all(
+        "WHERE id IN (SELECT project FROM project_teams WHERE team = ?)",
+        &[&team],
+    )
 }
 
 /// Parses the number of a task or issue key such as `T12`, `t12` or `#T12`.

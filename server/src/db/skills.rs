@@ -99,12 +99,12 @@ pub fn list_agents(db: &Db, skill: SkillId) -> Result<Vec<Agent>> {
     )
 }
 
-/// Replaces all the skills of an agent or a role.
+/// Replaces all the skills of an agent or a role. A skill that no longer exists is left out.
 pub fn set_for_holder(tx: &Tx, holder: SkillHolder, skills: &[SkillId]) -> Result<()> {
     tx.execute("DELETE FROM skill_holders WHERE holder = ?", &[holder.id()])?;
     for skill in skills {
         tx.execute(
-            "INSERT OR IGNORE INTO skill_holders (holder, skill) VALUES (?, ?)",
+            "INSERT OR IGNORE INTO skill_holders (holder, skill) SELECT ?, id FROM skills WHERE id = ?",
             &[holder.id(), skill],
         )?;
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use belay_protocol::ids::{
     ActorId, ApprovalId, DestinationId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId,
-    RepositoryPauseId, RunId, ScheduleId, TaskId, WorkItemId, WorkerId,
+    RepositoryPauseId, RunId, ScheduleId, TaskId, TeamId, WorkItemId, WorkerId,
 };
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,9 @@ pub enum Timer {
     /// The worker that checks or merges a task has been offline long enough for failover.
     #[serde(rename = "watch_job")]
     JobFailover(TaskId),
+    /// An elastic team may need agents made, changed, moved or archived.
+    #[serde(rename = "elastic_team")]
+    ElasticTeam(TeamId),
     /// A day has ended, so budgets may have renewed.
     #[serde(rename = "new_day")]
     NewDay(OrgId),
@@ -107,6 +110,14 @@ pub fn set_once(tx: &Tx, timer: Timer, due_at: Time) -> Result<()> {
     } else {
         set(tx, timer, due_at)
     }
+}
+
+/// Sets a timer, unless it is already due by then.
+pub fn set_no_later_than(tx: &Tx, timer: Timer, at: Time) -> Result<()> {
+    if due_at(tx, timer)?.is_some_and(|due_at| due_at <= at) {
+        return Ok(());
+    }
+    set(tx, timer, at)
 }
 
 pub fn due_at(db: &Db, timer: Timer) -> Result<Option<Time>> {
@@ -190,6 +201,7 @@ mod tests {
             (Timer::DailyReport(DestinationId(id)), "daily_report"),
             (Timer::AgentFailover(ActorId(id)), "watch"),
             (Timer::JobFailover(TaskId(id)), "watch_job"),
+            (Timer::ElasticTeam(TeamId(id)), "elastic_team"),
             (Timer::NewDay(OrgId(id)), "new_day"),
             (Timer::Job(JobId(id)), "job"),
             (Timer::Schedule(ScheduleId(id)), "schedule"),

@@ -21,6 +21,7 @@ use belay_protocol::ids::{ActorId, RunId, TaskId, WorkItemId, WorkerId};
 pub use self::tasks::reconcile_work_items;
 use crate::Result;
 use crate::db::agents::Agent;
+use crate::db::identity::actors::Actor;
 use crate::db::projects::Project;
 use crate::db::runs::Run;
 use crate::db::runs::work_items::{self, WorkItem};
@@ -33,7 +34,7 @@ use crate::services::jobs;
 use crate::services::memory::reflection;
 use crate::services::runs::{approval_parking, host_decisions, output_limits, watchdog};
 use crate::services::sandbox;
-use crate::services::scheduler::{dispatch, failover, job_failover, missing_capabilities};
+use crate::services::scheduler::{dispatch, elastic, failover, job_failover, missing_capabilities};
 use crate::services::spending::budgets::{self, Spender};
 use crate::services::spending::{self, org_pause, providers};
 use crate::store::{Reactions, Tx};
@@ -50,6 +51,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         MemberRemoved(person) => {
             identity::release_removed_member(tx, initiator, &tx.get(person)?)?;
             deserted::release_direct_messages(tx, initiator, person)?;
+            elastic::wake_org(tx, tx.get::<Actor>(person)?.org)?;
             automation::delete_owned_by(tx, person)
         }
         ProjectChanged(project) => {
@@ -105,11 +107,13 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         WorkerOnline(worker) | WorkerUpdated(worker) => {
             let worker: Worker = tx.get(worker)?;
             tx.request_dispatch(worker.id);
+            elastic::wake_org(tx, worker.org)?;
             agents::fail_agents_without_worker_access(tx, initiator, &worker)?;
             failover::reconcile_org(tx, initiator, worker.org, Some(worker.id))
         }
         WorkerOffline(worker) => {
             let worker: Worker = tx.get(worker)?;
+            elastic::wake_org(tx, worker.org)?;
             failover::reconcile_org(tx, initiator, worker.org, Some(worker.id))
         }
         WorkerRevoked(worker) => on_worker_revoked(tx, initiator, worker),
@@ -156,6 +160,11 @@ fn reconcile_task(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
     host_decisions::reconcile_task(tx, initiator, task)?;
     inbox::sync_task(tx, initiator, task)?;
     job_failover::reconcile_task_job(tx, initiator, task.id)?;
+    if let Some(team) = task.team
+        && (task.is_done() || task.state == TaskState::Canceled)
+    {
+        elastic::wake_if_elastic(tx, team)?;
+    }
     task_links::update_linked_tasks(tx, task)
 }
 
@@ -215,6 +224,7 @@ fn on_agent_lifecycle_changed(
         host_decisions::withdraw_for_agent(tx, initiator, &agent)?;
     }
     request_dispatch_for(tx, &agent);
+    elastic::wake_for_agent(tx, &agent)?;
     failover::reconcile_agent(tx, initiator, id)?;
     inbox::sync_failed_agent(tx, initiator, &agent)?;
     budgets::reconcile(tx, Spender::agent(agent.org, id))
@@ -227,8 +237,10 @@ fn on_work_item_state_changed(
     to: WorkState,
 ) -> Result<()> {
     let item: WorkItem = tx.get(id)?;
-    request_dispatch_for(tx, &tx.get(item.agent)?);
+    let agent = tx.get(item.agent)?;
+    request_dispatch_for(tx, &agent);
     if work_items::is_final(to) {
+        elastic::wake_for_agent(tx, &agent)?;
         agents::clean_up_finished_work_item(tx, initiator, &item)?;
         approval_parking::withdraw_for_item(tx, initiator, id)?;
     }
@@ -275,6 +287,7 @@ fn on_worker_revoked(tx: &Tx, initiator: Initiator, id: WorkerId) -> Result<()> 
     jobs::abandon_on_worker(tx, initiator, &worker)?;
     job_failover::reconcile_jobs(tx, initiator, worker.org, Some(id))?;
     agents::fence_revoked_worker(tx, initiator, &worker)?;
+    elastic::wake_org(tx, worker.org)?;
     providers::delete_for_revoked_workers(tx, worker.org)
 }
 

@@ -38,6 +38,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0030_worker_data_dir.sql"),
     include_str!("../../../migrations/0031_merge_queue.sql"),
     include_str!("../../../migrations/0032_models.sql"),
+    include_str!("../../../migrations/0033_elastic_teams.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

@@ -17,6 +17,7 @@ use crate::services::admission::disk_space;
 use crate::services::runs::retry;
 use crate::services::runs::{credentials, exit};
 use crate::services::{jobs, run_control};
+use crate::services::scheduler::elastic;
 use crate::store::{Db, Tx};
 
 /// Stores what a hello says, ends the runs and jobs that the worker has lost, and builds the reply.
@@ -36,6 +37,9 @@ pub fn apply_hello(
 
 pub fn apply_node_info(tx: &Tx, worker: &Worker, node_info: wire::NodeInfo) -> Result<()> {
     disk_space::record_worker_disk(tx, Initiator::System, worker, node_info.low_disk)?;
+    if workers::set_memory(tx, worker.id, node_info.memory)? {
+        elastic::wake_org(tx, worker.org)?;
+    }
     workers::set_node_info(tx, Initiator::System, worker, node_info)
 }
 

@@ -23,6 +23,7 @@ pub fn render_details(agent: &Agent) -> String {
         ("Worker", or_empty(&agent.worker)),
         ("Worker labels", agent.worker_labels.join(", ")),
         ("Fails over", or_empty(&failover)),
+        ("Team", or_empty(&agent.team)),
         ("Role", or_empty(&agent.role)),
         ("Runtime", agent.runtime.clone()),
         ("Model", or_empty(&agent.model)),

@@ -69,9 +69,9 @@ pub enum ProjectCommand {
         /// Project name
         project: String,
     },
-    /// Add a person or an agent to a project
+    /// Add a person, an agent or an elastic team to a project
     Add(ProjectMemberArgs),
-    /// Remove a person or an agent from a project
+    /// Remove a person, an agent or an elastic team from a project
     Remove(ProjectMemberArgs),
 }
 
@@ -79,7 +79,7 @@ pub enum ProjectCommand {
 pub struct ProjectMemberArgs {
     /// Project name
     project: String,
-    /// Name of the person or agent
+    /// Name of the person, agent or elastic team
     member: String,
 }
 

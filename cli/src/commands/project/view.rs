@@ -15,6 +15,7 @@ pub fn render_details(project: &Project) -> String {
     let mut fields = vec![
         ("Visible to", visibility(project.private)),
         ("Members", project.members.join(", ")),
+        ("Teams", project.teams.join(", ")),
         ("Unfinished tasks", project.unfinished_tasks.to_string()),
         ("Repository", or_empty(&settings.repo)),
         ("Only on worker", or_empty(&settings.worker)),

@@ -22,6 +22,7 @@ pub fn render_details(worker: &Worker) -> String {
             "Slots",
             format!("{} of {} in use", worker.slots_used, worker.slots),
         ),
+        ("Memory", render_memory(worker)),
         ("Labels", worker.labels.join(", ")),
         ("Permission", format!("at most {}", worker.max_permission)),
         ("Sandbox", render_sandbox(worker)),
@@ -44,6 +45,13 @@ pub fn render_details(worker: &Worker) -> String {
         ),
     ];
     details(&worker.name, &fields, &[])
+}
+
+fn render_memory(worker: &Worker) -> String {
+    match (worker.available_memory_bytes, worker.memory_bytes) {
+        (Some(available), Some(total)) => format!("about {} of {} available", indicatif::HumanBytes(available), indicatif::HumanBytes(total)),
+        _ => String::new(),
+    }
 }
 
 fn render_sandbox(worker: &Worker) -> String {

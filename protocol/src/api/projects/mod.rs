@@ -25,12 +25,12 @@ operations! {
     UpdateProject "update_project": Patch "/projects/{project}"
         (ProjectChanges) -> Project, for People;
 
-    /// Adds a person or an agent to a project.
+    /// Adds a person, an agent or an elastic team to a project.
     AddProjectMember "add_project_member": Put "/projects/{project}/members/{member}"
         (ProjectMember) -> Project, for People;
 
-    /// Removes a person or an agent from a project. In a private project, their unfinished tasks
-    /// are unassigned.
+    /// Removes a person, an agent or an elastic team from a project. In a private project, their
+    /// unfinished tasks are unassigned.
     RemoveProjectMember "remove_project_member": Delete "/projects/{project}/members/{member}"
         (ProjectMember) -> Project, for People;
 }
@@ -73,6 +73,9 @@ pub struct Project {
     /// Whether tasks and issues that name no project go to this one.
     pub default: bool,
     pub members: Vec<String>,
+    /// The elastic teams whose agents are all members.
+    #[serde(default)]
+    pub teams: Vec<String>,
     pub unfinished_tasks: u32,
     /// For each runtime, the model and effort of a task's later attempts.
     #[serde(default)]

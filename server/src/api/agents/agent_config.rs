@@ -2,6 +2,7 @@
 
 use belay_protocol::api::{ConfigValue, ConfigValues, McpServer, McpServers};
 use belay_protocol::errors::Code;
+use belay_protocol::ids::ActorId;
 use belay_protocol::limits::{
     MAX_AGENT_CONFIG_BYTES, MAX_NAME_CHARS, MAX_SECRETS_PER_AGENT, truncate,
 };
@@ -10,7 +11,7 @@ use crate::api::secrets::validate_env_value;
 use crate::db::agents::{Agent, agent_config};
 use crate::db::secrets;
 use crate::services::validate;
-use crate::store::Tx;
+use crate::store::{Db, Tx};
 use crate::{Error, Result};
 
 /// Replaces whichever of `env` and `mcp_servers` is given. The caller must be the agent's owner,
@@ -28,16 +29,21 @@ pub fn update(
     if let Some(mcp_servers) = mcp_servers {
         config.mcp_servers.0 = mcp_servers;
     }
-    validate_config(&config.env.0, &config.mcp_servers.0)?;
-    for name in config.secrets() {
-        if secrets::by_name(tx, agent.owner, name)?.is_none() {
+    validate_for_owner(tx, agent.owner, &config.env.0, &config.mcp_servers.0)?;
+    agent_config::set(tx, &config)
+}
+
+pub fn validate_for_owner(db: &Db, owner: ActorId, env: &ConfigValues, mcp_servers: &McpServers) -> Result<()> {
+    validate_config(env, mcp_servers)?;
+    for name in agent_config::referenced_secrets(env, mcp_servers) {
+        if secrets::by_name(db, owner, name)?.is_none() {
             let name = truncate(name, 200);
             return Err(Error::invalid_input(format!(
                 "You have no secret `{name}`. Store it with `belay secret set`."
             )));
         }
     }
-    agent_config::set(tx, &config)
+    Ok(())
 }
 
 pub fn validate_config(env: &ConfigValues, mcp_servers: &McpServers) -> Result<()> {

@@ -11,6 +11,7 @@ use belay_protocol::limits::truncate;
 
 use super::{agent_config, views};
 use crate::api::core::registry::Registry;
+use crate::api::teams::elastic;
 use crate::api::workers::handlers as worker_handlers;
 use crate::api::{roles, skills, watchdog};
 use crate::db::agents::{self, Agent, AgentQuery, AgentTransition};
@@ -92,6 +93,8 @@ fn create(tx: &Tx, caller: &Caller, input: NewAgent) -> Result<api::Agent> {
             .flatten(),
         runtime,
         made_from: input.role,
+        team: None,
+        team_version: 0,
         model: input
             .model
             .as_deref()
@@ -145,7 +148,7 @@ fn no_suitable_worker(subject: &str, needs: &Needs) -> Error {
 }
 
 /// Zero turns failover off.
-fn validate_failover_seconds(seconds: u32) -> Result<Option<u32>> {
+pub fn validate_failover_seconds(seconds: u32) -> Result<Option<u32>> {
     if seconds == 0 {
         return Ok(None);
     }
@@ -210,6 +213,14 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     let Some(current_worker) = agent.worker else {
         return Err(Error::conflict(format!("{} is archived.", agent.name)));
     };
+    if let Some(team) = elastic::find_for_agent(tx, &agent)? {
+        return Err(Error::conflict(format!(
+            "The team {} decides the settings of {}. Edit that team, or the role {}.",
+            team.name,
+            agent.name,
+            agent.made_from.unwrap_or_default()
+        )));
+    }
     let worker = match input.worker {
         Some(name) => resolve::worker(tx, caller, &name)?,
         None => tx.get(current_worker)?,

@@ -4,6 +4,7 @@ use belay_protocol::api::{self, AgentAction, Availability, Lifecycle, WorkerStat
 
 use crate::Result;
 use crate::api::runs::views as run_views;
+use crate::api::teams::elastic;
 use crate::db::agents::{Agent, AgentTransition, agent_config};
 use crate::db::identity::actors;
 use crate::db::reads::visibility;
@@ -61,6 +62,7 @@ pub fn agent_view(db: &Db, caller: &Caller, agent: Agent) -> Result<api::Agent> 
         Default::default()
     };
     Ok(api::Agent {
+        team: elastic::find_for_agent(db, &agent)?.map(|team| team.name),
         env,
         mcp_servers,
         skills: skills::names_for_holder(db, SkillHolder::Agent(agent.id))?,

@@ -8,7 +8,6 @@ use crate::db::conversations::wake_budgets::{self, WakeBudget};
 use crate::domain_events::ReleaseDecision;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
-use crate::services::scheduler::team_queue;
 use crate::services::{inbox_audience, resolve};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -44,7 +43,7 @@ fn renew(tx: &Tx, caller: &Caller, input: WakeBudgetName) -> Result<Done> {
         access::require_can_direct_if_agent(tx, &caller.actor, Some(actor))?;
     }
     for team in wake_budgets::list_held_teams(tx, budget.id)? {
-        team_queue::require_can_direct(tx, &caller.actor, team)?;
+        access::require_can_direct_team(tx, &caller.actor, team)?;
     }
     wake_budgets::release(tx, caller.initiator(), &budget, ReleaseDecision::Renew)?;
     Ok(Done {})

@@ -6,11 +6,12 @@ use std::collections::hash_map::Entry;
 use belay_protocol::ids::{ProjectId, TeamId};
 
 use crate::db::identity::actors::{self, Actor};
+use crate::db::projects::{self, Project};
 use crate::db::reads::visibility;
 use crate::db::teams::{self, Team};
+use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::resolve;
-use crate::services::scheduler::team_queue;
 use crate::store::Db;
 use crate::{Error, Result};
 
@@ -26,7 +27,7 @@ impl Assignee {
         if let Some(team) = teams::by_name(db, caller.org(), name.trim())?
             && actors::by_name(db, caller.org(), &team.name)?.is_none()
         {
-            team_queue::require_can_direct(db, &caller.actor, team.id)?;
+            access::require_can_direct_team(db, &caller.actor, team.id)?;
             require_team_can_see_project(db, &team, project)?;
             return Ok(Self::Team(team.id));
         }
@@ -56,6 +57,13 @@ impl AssigneeCache {
 }
 
 fn require_team_can_see_project(db: &Db, team: &Team, project: ProjectId) -> Result<()> {
+    // An elastic team may have no agents yet.
+    if teams::elastic::find(db, team.id)?.is_some()
+        && (!db.get::<Project>(project)?.private
+            || projects::list_team_names(db, project)?.contains(&team.name))
+    {
+        return Ok(());
+    }
     for agent in teams::list_agents(db, team.id)? {
         if visibility::has_project_access(db, agent.id, project)? {
             return Ok(());

@@ -147,6 +147,8 @@ fn view(db: &Db, caller: &Caller, worker: Worker) -> Result<api::Worker> {
         shared: worker.shared,
         runtimes: worker.runtimes.0,
         slots: worker.slots,
+        memory_bytes: worker.memory_bytes.map(i64::cast_unsigned),
+        available_memory_bytes: worker.available_memory_bytes.map(i64::cast_unsigned),
         labels: worker.labels.0,
         max_permission: worker.max_permission,
         capabilities: worker.capabilities.0,

@@ -5,7 +5,7 @@ pub mod agent_config;
 use belay_protocol::api::{Effort, Lifecycle, Order, Permission};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
-use belay_protocol::ids::{ActorId, OrgId, WorkerId};
+use belay_protocol::ids::{ActorId, OrgId, TeamId, WorkerId};
 use belay_protocol::time::Time;
 
 use crate::db::paging::{PageRequest, RecordPage, Sort};
@@ -37,6 +37,10 @@ record! {
         created_at: Time,
         /// The name of the role that the agent was created from.
         made_from: Option<String>,
+        /// The elastic team that made the agent. The team may have been deleted since.
+        team: Option<TeamId>,
+        /// The version of that team's settings that the agent has.
+        team_version: i64,
         instructions: String,
     }
 }
@@ -159,7 +163,8 @@ pub(super) fn name(db: &Db, agent: ActorId) -> Result<String> {
 pub fn update(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
     tx.execute(
         "UPDATE agents SET owner = ?, worker = ?, runtime = ?, model = ?, effort = ?, instructions = ?,
-         permission = ?, shared = ?, shared_with = ?, worker_labels = ?, failover_seconds = ?
+         permission = ?, shared = ?, shared_with = ?, worker_labels = ?, failover_seconds = ?,
+         made_from = ?, team_version = ?
          WHERE id = ?",
         &[
             &agent.owner,
@@ -173,6 +178,8 @@ pub fn update(tx: &Tx, initiator: Initiator, agent: &Agent) -> Result<()> {
             &agent.shared_with,
             &agent.worker_labels,
             &agent.failover_seconds,
+            &agent.made_from,
+            &agent.team_version,
             &agent.id,
         ],
     )?;

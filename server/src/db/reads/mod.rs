@@ -16,6 +16,7 @@ pub mod server_stats;
 pub mod spending;
 pub mod task_lists;
 pub mod team_candidates;
+pub mod team_members;
 pub mod usage_report;
 pub mod visibility;
 pub mod visible_events;

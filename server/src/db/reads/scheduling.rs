@@ -27,7 +27,7 @@ pub fn list_available_workers(
 ///
 /// With no `changed_worker`, these are the agents of all offline or draining workers. Otherwise
 /// they are that worker's agents, and the agents that could move to it: those that are placed by
-/// labels on a worker that is draining or went offline by `offline_before`.
+/// labels or by a team on a worker that is draining or went offline by `offline_before`.
 ///
 /// After a server restart this runs once for every worker. So it starts from the workers, and skips
 /// those that went offline only a moment ago, whose agents have timers.
@@ -41,7 +41,7 @@ pub fn list_failover_candidates(
         "SELECT a.id FROM workers w CROSS JOIN agents a ON a.worker = w.id WHERE w.org = ?1
          AND (w.id = ?2 OR w.draining
             OR (w.status = 'offline' AND (?2 IS NULL OR w.status_since <= ?3)))
-         AND (w.id = ?2 OR ?2 IS NULL OR a.worker_labels != '[]')
+         AND (w.id = ?2 OR ?2 IS NULL OR a.worker_labels != '[]' OR a.team IS NOT NULL)
          AND (EXISTS (SELECT 1 FROM work_items WHERE agent = a.id AND state = 'active')
             OR EXISTS (SELECT 1 FROM work_items WHERE agent = a.id AND state = 'queued'))",
         &[&org, &changed_worker, &offline_before],

@@ -38,6 +38,8 @@ record! {
         stream: Option<StreamId>,
         draining: bool,
         slots: u32,
+        memory_bytes: Option<i64>,
+        available_memory_bytes: Option<i64>,
         labels: Json<Vec<String>>,
         max_permission: Permission,
         runtimes: Json<Vec<Runtime>>,
@@ -170,6 +172,8 @@ pub fn enroll(
         stream: None,
         draining: false,
         slots: 0,
+        memory_bytes: None,
+        available_memory_bytes: None,
         labels: Json::default(),
         max_permission: Permission::All,
         runtimes: Json::default(),
@@ -400,6 +404,18 @@ pub fn set_node_info(
         publish_updated(tx, initiator, worker);
     }
     Ok(())
+}
+
+/// Returns whether it has changed. That happens too often to be an event.
+pub fn set_memory(tx: &Tx, worker: WorkerId, memory: Option<wire::Memory>) -> Result<bool> {
+    let total = memory.and_then(|memory| i64::try_from(memory.total_bytes).ok());
+    let available = memory.and_then(|memory| i64::try_from(memory.available_bytes).ok());
+    let changed = tx.execute(
+        "UPDATE workers SET memory_bytes = ?1, available_memory_bytes = ?2
+         WHERE id = ?3 AND (memory_bytes, available_memory_bytes) IS NOT (?1, ?2)",
+        &[&total, &available, &worker],
+    )?;
+    Ok(changed > 0)
 }
 
 pub fn set_draining(tx: &Tx, initiator: Initiator, worker: &Worker, draining: bool) -> Result<()> {

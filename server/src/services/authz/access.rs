@@ -2,11 +2,12 @@
 //! to give it work or instructions.
 
 use belay_protocol::api::{ActorStatus, AgentAction, Lifecycle};
-use belay_protocol::ids::ActorId;
+use belay_protocol::ids::{ActorId, TeamId};
 
 use super::caller::Caller;
 use crate::db::agents::{self, Agent};
 use crate::db::identity::actors::{self, Actor};
+use crate::db::teams::{self, Team, elastic};
 use crate::db::workers::Worker;
 use crate::store::Db;
 use crate::{Error, Result};
@@ -14,13 +15,36 @@ use crate::{Error, Result};
 /// Whoever can direct an agent can run code as its worker's user, so being an admin is not enough.
 /// An agent has the rights of its owner.
 pub fn can_direct(db: &Db, actor: &Actor, agent: &Agent) -> Result<bool> {
-    let person = if actor.is_agent() {
-        db.get::<Agent>(actor.id)?.owner
-    } else {
-        actor.id
-    };
+    let person = person_behind(db, actor)?;
     let allowed = agent.shared || agent.owner == person || agent.shared_with.0.contains(&person);
     Ok(allowed && agent.lifecycle != Lifecycle::Archived)
+}
+
+fn person_behind(db: &Db, actor: &Actor) -> Result<ActorId> {
+    if actor.is_agent() {
+        return Ok(db.get::<Agent>(actor.id)?.owner);
+    }
+    Ok(actor.id)
+}
+
+/// Requires that `actor` may direct every agent that may get a team's tasks. For an elastic team,
+/// that includes those that it has yet to make.
+pub fn require_can_direct_team(db: &Db, actor: &Actor, team: TeamId) -> Result<()> {
+    let Some(elastic) = elastic::find(db, team)? else {
+        for agent in teams::list_agents(db, team)? {
+            require_can_direct(db, actor, &agent)?;
+        }
+        return Ok(());
+    };
+    let person = person_behind(db, actor)?;
+    if elastic.shared || elastic.owner == person || elastic.shared_with.0.contains(&person) {
+        return Ok(());
+    }
+    Err(Error::forbidden(format!(
+        "The team {} is private to {}, who can share it.",
+        db.get::<Team>(team)?.name,
+        actors::name(db, elastic.owner)?
+    )))
 }
 
 pub fn require_can_direct(db: &Db, actor: &Actor, agent: &Agent) -> Result<()> {

@@ -12,7 +12,6 @@ use crate::db::identity::actors::Actor;
 use crate::db::runs::Run;
 use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::TaskTransition;
-use crate::db::teams;
 use crate::store::Db;
 use crate::{Error, Result};
 
@@ -140,20 +139,17 @@ pub fn is_director(db: &Db, actor: &Actor, task: &Task) -> Result<bool> {
 }
 
 pub fn require_director(db: &Db, actor: &Actor, task: &Task) -> Result<()> {
-    for agent in list_agents(db, task)? {
-        if agent.lifecycle != Lifecycle::Archived {
-            access::require_can_direct(db, actor, &agent)?;
-        }
-    }
-    Ok(())
-}
-
-/// The task's assignee if that is an agent, or every agent of the team that it waits for.
-fn list_agents(db: &Db, task: &Task) -> Result<Vec<Agent>> {
     match (task.assignee, task.team) {
-        (Some(assignee), _) => Ok(agents::find(db, assignee)?.into_iter().collect()),
-        (None, Some(team)) => teams::list_agents(db, team),
-        (None, None) => Ok(Vec::new()),
+        (Some(assignee), _) => match agents::find(db, assignee)? {
+            Some(agent) if agent.lifecycle != Lifecycle::Archived => {
+                access::require_can_direct(db, actor, &agent)
+            }
+            // An elastic team archives its agents by itself, which must not open their tasks to all.
+            Some(Agent { team: Some(team), .. }) => access::require_can_direct_team(db, actor, team),
+            _ => Ok(()),
+        },
+        (None, Some(team)) => access::require_can_direct_team(db, actor, team),
+        (None, None) => Ok(()),
     }
 }
 

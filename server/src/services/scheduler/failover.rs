@@ -26,7 +26,7 @@ use crate::services::{admission, inbox_audience};
 use crate::store::{Db, Tx};
 
 /// A worker that reconnects within this time, as after a restart, keeps even its unstarted work.
-const RECONNECT_GRACE: Duration = Duration::from_secs(5);
+pub(super) const RECONNECT_GRACE: Duration = Duration::from_secs(5);
 
 const INBOX_KIND: InboxItemKind = InboxItemKind::OfflineWorker;
 
@@ -140,8 +140,8 @@ fn stuck_agent_inbox_item(
     })
 }
 
-/// Returns team tasks to their team's queue, and moves an agent that is placed by labels to another
-/// worker, each when its time has come. Returns the next time at which something may move.
+/// Returns team tasks to their team's queue, and moves an agent that is placed by labels or by an
+/// elastic team to another worker, each when its time has come. Returns the next time at which something may move.
 fn fail_over(
     tx: &Tx,
     agent: &Agent,
@@ -192,7 +192,7 @@ fn fail_over(
         }
     }
 
-    if !agent.worker_labels.0.is_empty()
+    if (!agent.worker_labels.0.is_empty() || agent.team.is_some())
         && let Some(agent_moves_at) = agent_moves_at
     {
         if agent_moves_at <= tx.now {

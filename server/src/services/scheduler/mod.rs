@@ -2,6 +2,7 @@
 //! why other work is waiting.
 
 pub mod dispatch;
+pub mod elastic;
 pub mod failover;
 pub mod job_failover;
 pub mod missing_capabilities;

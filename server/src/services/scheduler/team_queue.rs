@@ -8,9 +8,9 @@ use belay_protocol::capabilities::Capability;
 use belay_protocol::ids::{ActorId, TaskId, TeamId, WorkerId};
 use uuid::Uuid;
 
+use super::elastic;
 use crate::Result;
 use crate::db::agents::Agent;
-use crate::db::identity::actors::Actor;
 use crate::db::reads::{team_candidates, visibility};
 use crate::db::runs::work_items;
 use crate::db::tasks::{self, Task};
@@ -18,7 +18,6 @@ use crate::db::teams::{self, QueueEntry, Team};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::admission::capabilities;
-use crate::services::authz::access;
 use crate::services::wait_reason::waiting;
 use crate::services::spending::providers;
 use crate::services::{admission, models, sandbox};
@@ -52,14 +51,7 @@ pub fn reconcile_task(tx: &Tx, task: &Task, may_start: bool) -> Result<()> {
     // nothing new to do for a later one.
     if teams::enqueue(tx, &entry)? {
         request_dispatch(tx, team)?;
-    }
-    Ok(())
-}
-
-/// Requires that `actor` may direct every agent of a team, since any of them may get its tasks.
-pub fn require_can_direct(db: &Db, actor: &Actor, team: TeamId) -> Result<()> {
-    for agent in teams::list_agents(db, team)? {
-        access::require_can_direct(db, actor, &agent)?;
+        elastic::wake_if_elastic(tx, team)?;
     }
     Ok(())
 }
@@ -88,7 +80,7 @@ pub fn request_dispatch_for_teammates(tx: &Tx, agent: ActorId) -> Result<()> {
 pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
     for agent in teams::list_idle_agents_with_queued_tasks(tx, worker)? {
         let agent: Agent = tx.get(agent)?;
-        if admission::is_agent_blocked(tx, &agent)? {
+        if admission::is_agent_blocked(tx, &agent)? || !elastic::may_take_tasks(tx, &agent, worker)? {
             continue;
         }
         if let Some(task) = find_task_for(tx, &agent, worker)? {
@@ -193,6 +185,12 @@ pub(super) fn wait_reason(db: &Db, team: TeamId, task: &Task) -> Result<Option<W
         return Ok(capabilities::wait_reason(&worker, missing));
     }
     let name = db.get::<Team>(team)?.name;
+    if candidates.is_empty() && let Some(team) = teams::elastic::find(db, team)? {
+        let cause = elastic::status::load(db, &team)?.problem;
+        let cause = cause.unwrap_or_else(|| "Add the team to the project, or reassign the task.".to_owned());
+        let detail = format!("The team {name} has no agent that may take the task. {cause}");
+        return Ok(waiting(WaitingReason::NoFreeAgent, Some(&name), detail));
+    }
     if candidates.is_empty() {
         let detail = format!(
             "The team {name} has no agent that may take the task. Add one, or reassign the task."

@@ -9,6 +9,7 @@ import { openConfirmDialog, openDialog } from "@/ui/dialog";
 import { Menu } from "@/ui/Menu";
 import { AgentDialog } from "./AgentDialog";
 import { MoveDialog } from "./failover";
+import { hasOwnSettings } from "./labels";
 
 export function AgentActions({ agent }: { agent: Agent }) {
   const navigate = useNavigate();
@@ -71,7 +72,7 @@ export function AgentActions({ agent }: { agent: Agent }) {
       )}
       <Menu
         actions={[
-          isAllowed("edit") && {
+          hasOwnSettings(agent) && {
             label: t("Edit"),
             icon: Pencil,
             run: () => openDialog(<AgentDialog agent={agent} />),

@@ -7,9 +7,10 @@ import type { Agent, Permission } from "@/api/types";
 import { AddWorkerButton } from "@/features/workers/AddWorkerDialog";
 import { t } from "@/i18n";
 import { Dialog, FormDialog } from "@/ui/dialog";
-import { NameField, Select, TextArea, TextField, toOptions, type FormValues } from "@/ui/form";
+import { NameField, Select, TextArea, toOptions, type FormValues } from "@/ui/form";
 import { EmptyState } from "@/ui/states";
 import { PERMISSION_LABELS } from "./labels";
+import { ModelFields } from "./modelFields";
 
 interface AgentDialogProps {
   agent?: Agent;
@@ -57,6 +58,7 @@ export function AgentDialog({
         role: role?.name,
         runtime,
         model: text("model"),
+        effort: text("effort"),
         instructions,
         permission,
       });
@@ -69,6 +71,7 @@ export function AgentDialog({
     return mutateAndRefresh("PATCH /agents/{agent}", {
       agent: agent.name,
       model: text("model"),
+      effort: text("effort"),
       instructions,
       permission,
       ...placement,
@@ -130,12 +133,7 @@ export function AgentDialog({
           options={runtimeOptions}
           defaultValue={defaults?.runtime ?? undefined}
         />
-        <TextField
-          name="model"
-          label={t("Model")}
-          placeholder={t("CLI default")}
-          defaultValue={defaults?.model ?? ""}
-        />
+        <ModelFields initial={defaults} />
         <Select
           key={agent ? undefined : initialPermission}
           name="permission"

@@ -26,7 +26,8 @@ import { AgentActions } from "./AgentActions";
 import { CurrentWork } from "./AgentTable";
 import { EnvironmentTab } from "./EnvironmentTab";
 import { FailoverSection } from "./failover";
-import { AgentStatus, PERMISSION_LABELS } from "./labels";
+import { AgentStatus, PERMISSION_LABELS, hasOwnSettings } from "./labels";
+import { effortLabel } from "./modelFields";
 import { SharingSection } from "./SharingSection";
 
 function AgentProfile({ agent }: { agent: Agent }) {
@@ -65,9 +66,19 @@ function AgentProfile({ agent }: { agent: Agent }) {
             </Link>
           </Property>
         )}
+        {agent.team && (
+          <Property label={t("Team")}>
+            <Link to="/fleet" search={{ tab: "teams" } as never} className="link">
+              {agent.team}
+            </Link>
+          </Property>
+        )}
         {agent.role && <Property label={t("Role")}>{agent.role}</Property>}
         <Property label={t("Runtime")}>{agent.runtime}</Property>
         <Property label={t("Model")}>{agent.model ?? t("CLI default")}</Property>
+        <Property label={t("Effort")}>
+          {agent.effort ? effortLabel(agent.effort) : t("CLI default")}
+        </Property>
         <Property label={t("Permission")}>{PERMISSION_LABELS[agent.permission]}</Property>
         <Property label={t("Owner")}>
           <ActorLabel name={agent.owner} />
@@ -84,7 +95,7 @@ function AgentProfile({ agent }: { agent: Agent }) {
       <SkillsSection
         skills={agent.skills}
         onSave={
-          agent.actions.includes("edit") &&
+          hasOwnSettings(agent) &&
           ((skills) => mutateAndRefresh("PATCH /agents/{agent}", { agent: agentName, skills }))
         }
       />
@@ -98,7 +109,7 @@ function AgentProfile({ agent }: { agent: Agent }) {
         <SharingSection
           resource={agent}
           warning={t("Anyone who can direct this agent can run code on its worker.")}
-          editable={agent.actions.includes("edit")}
+          editable={hasOwnSettings(agent)}
           onSave={(changes) =>
             mutateAndRefresh("PATCH /agents/{agent}", { agent: agentName, ...changes })
           }
@@ -198,7 +209,7 @@ export function AgentPage() {
                   <ActivityLog source={{ agent: agent.name }} working={agent.step !== null} />
                 ),
               },
-              agent.actions.includes("edit") && {
+              hasOwnSettings(agent) && {
                 id: "environment",
                 label: t("Environment"),
                 content: <EnvironmentTab agent={agent} />,

@@ -2,6 +2,7 @@
 import { CircleStop, Play } from "lucide-react";
 import { useState } from "react";
 import { mutateAndRefresh, useFullList } from "@/api/cache";
+import { useTeams } from "@/api/sharedQueries";
 import { RolesTab } from "@/features/roles/RolesTab";
 import { SkillsTab } from "@/features/skills/SkillsTab";
 import { TeamsTab } from "@/features/teams/TeamsTab";
@@ -20,6 +21,7 @@ export function FleetPage() {
   const [selectedNames, setSelectedNames] = useState<string[]>([]);
   const query = useFullList("GET /agents", archived ? { archived } : {}, { keepPrevious: true });
   const agents = query.data ?? [];
+  const teams = (useTeams().data ?? []).filter((team) => team.elastic);
 
   const selectedAgentsAllowing = (action: "start" | "stop") =>
     agents.filter((agent) => selectedNames.includes(agent.name) && agent.actions.includes(action));
@@ -41,10 +43,11 @@ export function FleetPage() {
 
   const table = (
     <>
-      <QueryResult query={query} empty={<NoAgentsState />}>
+      <QueryResult query={query} empty={teams.length > 0 ? undefined : <NoAgentsState />}>
         {() => (
           <AgentTable
             agents={agents}
+            teams={teams}
             selection={{ names: selectedNames, onChange: setSelectedNames }}
           />
         )}

@@ -10,6 +10,7 @@ import { FormDialog, openDialog } from "@/ui/dialog";
 import { DurationField, Select, TextField, toOptions } from "@/ui/form";
 import { Chip } from "@/ui/indicators";
 import { Property, Section } from "@/ui/layout";
+import { hasOwnSettings } from "./labels";
 
 interface MoveDialogProps {
   /** Undefined when several agents are moved. */
@@ -80,7 +81,7 @@ export function FailoverSection({ agent }: { agent: Agent }) {
     <Section
       title={t("When the worker is offline")}
       action={
-        agent.actions.includes("edit") && (
+        hasOwnSettings(agent) && (
           <Button onClick={() => openDialog(editDialog)}>{t("[verb]Change")}</Button>
         )
       }
@@ -89,7 +90,7 @@ export function FailoverSection({ agent }: { agent: Agent }) {
         <Property label={t("Queued work")}>
           {worker_labels.length > 0
             ? t("Moves to a worker with the labels")
-            : t("Waits for the worker")}
+            : t(agent.team ? "Moves to another worker" : "Waits for the worker")}
           {worker_labels.map((label) => (
             <Chip key={label}>{label}</Chip>
           ))}

@@ -36,7 +36,7 @@ function urgencyRank(agent: Agent) {
   return agent.waiting && needsUserAction(agent.waiting) ? Math.min(rank, NEEDS_USER_RANK) : rank;
 }
 export const compareByUrgency = (a: Agent, b: Agent) =>
-  urgencyRank(a) - urgencyRank(b) || a.name.localeCompare(b.name);
+  urgencyRank(a) - urgencyRank(b) || a.name.localeCompare(b.name, undefined, { numeric: true });
 
 export const PERMISSION_LABELS: Record<Permission, string> = {
   ask: t("Read only"),
@@ -44,3 +44,6 @@ export const PERMISSION_LABELS: Record<Permission, string> = {
   auto: t("Anything inside the sandbox"),
   all: t("Anything"),
 };
+
+/** Whether the user may edit the agent itself. An elastic team decides its agents' settings. */
+export const hasOwnSettings = (agent: Agent) => agent.actions.includes("edit") && !agent.team;

@@ -42,6 +42,11 @@ const CONTROLS_BY_KIND: Partial<Record<AttentionKind, ReactNode>> = {
   budget_spent: <BudgetsSection />,
   login: <ProviderPauses />,
   provider_limit: <ProviderPauses />,
+  team_problem: (
+    <Link to="/fleet" search={{ tab: "teams" } as never} className="link self-start">
+      {t("Teams")}
+    </Link>
+  ),
   failed_automation: (
     <Link to="/schedules" className="link self-start">
       {t("Schedules")}

@@ -19,6 +19,8 @@ import { showToast } from "@/ui/toast";
 import { VirtualList } from "@/ui/VirtualList";
 import { AllowedHosts } from "./AllowedHosts";
 import { ProjectFields } from "./ProjectsPage";
+import { ProjectTeams } from "./ProjectTeams";
+import { RetryModels } from "./RetryModels";
 
 const getKey = (task: TaskCard) => task.id;
 
@@ -84,6 +86,8 @@ function ProjectSettings({ project }: { project: Project }) {
           }
         />
       </Section>
+      <ProjectTeams project={project} />
+      <RetryModels project={project} />
     </Column>
   );
 }

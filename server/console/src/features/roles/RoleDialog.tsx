@@ -3,6 +3,7 @@ import { useNavigate } from "@tanstack/react-router";
 import { mutateAndRefresh } from "@/api/cache";
 import type { AgentRole, Permission } from "@/api/types";
 import { PERMISSION_LABELS } from "@/features/agents/labels";
+import { ModelFields } from "@/features/agents/modelFields";
 import { t } from "@/i18n";
 import { roleLink } from "@/lib/links";
 import { FormDialog } from "@/ui/dialog";
@@ -14,6 +15,7 @@ export function RoleDialog({ role }: { role?: AgentRole }) {
     const fields = {
       description: text("description"),
       instructions: text("instructions"),
+      effort: text("effort"),
       permission: text("permission") as Permission,
     };
     if (role) {
@@ -36,24 +38,21 @@ export function RoleDialog({ role }: { role?: AgentRole }) {
     <FormDialog
       wide
       title={role ? t("Edit {name}", { name: role.name }) : t("New role")}
-      description={role && t("Agents created from this role are not changed.")}
+      description={
+        role &&
+        t("Your elastic teams follow this role. Other agents created from it are not changed.")
+      }
       submitLabel={role ? t("Save") : t("Create role")}
       onSubmit={submit}
     >
       {!role && <NameField placeholder="tester" />}
       <TextField name="description" label={t("Description")} defaultValue={role?.description} />
-      <div className="grid gap-4 md:grid-cols-3">
+      <div className="grid gap-4 md:grid-cols-2">
         <TextField
           name="runtime"
           label={t("Runtime")}
           placeholder={t("Any")}
           defaultValue={role?.runtime ?? ""}
-        />
-        <TextField
-          name="model"
-          label={t("Model")}
-          placeholder={t("CLI default")}
-          defaultValue={role?.model ?? ""}
         />
         <Select
           name="permission"
@@ -61,6 +60,7 @@ export function RoleDialog({ role }: { role?: AgentRole }) {
           options={PERMISSION_LABELS}
           defaultValue={role?.permission ?? "edits"}
         />
+        <ModelFields initial={role} />
       </div>
       <TextArea name="instructions" label={t("Instructions")} defaultValue={role?.instructions} />
     </FormDialog>

@@ -6,6 +6,7 @@ import { callApi } from "@/api/client";
 import type { AgentRole } from "@/api/types";
 import { AgentDialog } from "@/features/agents/AgentDialog";
 import { PERMISSION_LABELS } from "@/features/agents/labels";
+import { effortLabel } from "@/features/agents/modelFields";
 import { McpServers } from "@/features/agents/McpServers";
 import { SkillsSection } from "@/features/skills/SkillsTab";
 import { t } from "@/i18n";
@@ -77,6 +78,9 @@ export function RolePage() {
             <dl className="card grid gap-x-6 px-4 py-2 md:grid-cols-2">
               <Property label={t("Runtime")}>{role.runtime ?? t("Any")}</Property>
               <Property label={t("Model")}>{role.model ?? t("CLI default")}</Property>
+              <Property label={t("Effort")}>
+                {role.effort ? effortLabel(role.effort) : t("CLI default")}
+              </Property>
               <Property label={t("Permission")}>{PERMISSION_LABELS[role.permission]}</Property>
               <Property label={t("Author")}>
                 {role.author ? <ActorLabel name={role.author} /> : t("Built in")}

@@ -1,6 +1,7 @@
 // A task's runs: who ran, why each run ended, and what it used.
 import { useFullList } from "@/api/cache";
 import type { TaskRun } from "@/api/types";
+import { describeModel, effortLabel } from "@/features/agents/modelFields";
 import { t } from "@/i18n";
 import { formatBytes, formatPreciseDuration } from "@/i18n/format";
 import { DetailsSection } from "@/ui/layout";
@@ -31,6 +32,14 @@ export function RunsSection({ task }: { task: string }) {
             {run.reason && (
               <p lang="en" className="line-clamp-2 wrap-anywhere text-soft">
                 {run.reason}
+              </p>
+            )}
+            <p className="wrap-anywhere text-soft">{describeModel(run)}</p>
+            {run.unapplied_effort && (
+              <p className="text-warn">
+                {t("Its CLI could not set the effort {level}.", {
+                  level: effortLabel(run.unapplied_effort),
+                })}
               </p>
             )}
             <p className="text-muted">{describeResources(run)}</p>

@@ -1,10 +1,11 @@
 // The dialog that creates a task.
 import { Link } from "@tanstack/react-router";
-import { GitBranch } from "lucide-react";
+import { Brain, GitBranch } from "lucide-react";
 import { useState } from "react";
 import { mutateAndRefresh } from "@/api/cache";
 import { useProjects } from "@/api/sharedQueries";
 import type { Input } from "@/api/types";
+import { TaskModelFields } from "@/features/agents/modelFields";
 import { AttachButton, UploadList, useUploads } from "@/features/files/uploads";
 import { useProjectChoices } from "@/features/projects/choices";
 import {
@@ -84,6 +85,7 @@ export function NewTaskDialog({ initial = {} }: { initial?: TaskDraft }) {
   const [draft, setDraft] = useState(initial);
   const uploads = useUploads();
   const projectWithRepository = useProjectWithRepository(draft.project);
+  const [showsModel, setShowsModel] = useState(false);
   const [showsBranches, setShowsBranches] = useState(false);
   return (
     <FormDialog
@@ -96,6 +98,8 @@ export function NewTaskDialog({ initial = {} }: { initial?: TaskDraft }) {
           ...draft,
           title: text("title"),
           description: optional("description"),
+          model: optional("model"),
+          effort: optional("effort"),
           base: optional("base"),
           from_branch: optional("from_branch"),
           attachments: uploads.stored.map((file) => file.id),
@@ -120,6 +124,12 @@ export function NewTaskDialog({ initial = {} }: { initial?: TaskDraft }) {
       <div className="flex flex-wrap gap-2">
         <TaskPickers draft={draft} onChange={setDraft} />
         <AttachButton uploads={uploads} />
+        <IconButton
+          label={t("Choose model and effort")}
+          icon={Brain}
+          aria-expanded={showsModel}
+          onClick={() => setShowsModel(!showsModel)}
+        />
         {projectWithRepository && (
           <IconButton
             label={t("Choose branches")}
@@ -129,6 +139,7 @@ export function NewTaskDialog({ initial = {} }: { initial?: TaskDraft }) {
           />
         )}
       </div>
+      {showsModel && <TaskModelFields />}
       {projectWithRepository && showsBranches && (
         <NewTaskBranchFields project={projectWithRepository} />
       )}

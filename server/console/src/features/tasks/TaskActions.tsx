@@ -13,6 +13,7 @@ import {
 } from "lucide-react";
 import { mutateAndRefresh } from "@/api/cache";
 import type { Task, TaskAction } from "@/api/types";
+import { TaskModelFields } from "@/features/agents/modelFields";
 import { TaskBaseField } from "@/features/repositories/branchFields";
 import { sendDrafts } from "@/features/repositories/commentDrafts";
 import { MergeDialog } from "@/features/repositories/MergeDialog";
@@ -66,6 +67,8 @@ function buildActions(
         mutateAndRefresh("PATCH /tasks/{task}", {
           task: taskKey,
           ...changes,
+          model: getField("model"),
+          effort: getField("effort"),
           max_attempts: Number(getField("attempts")),
           // The task shows an inherited base too, which saving must not turn into its own.
           base: getField("base") === (task.base ?? "") ? undefined : getField("base"),
@@ -73,6 +76,7 @@ function buildActions(
       }
     >
       <TaskBaseField task={task} />
+      <TaskModelFields initial={task} />
       <TextField
         name="attempts"
         label={t("Attempts before the task is blocked")}

@@ -4,6 +4,7 @@ import { ShieldAlert } from "lucide-react";
 import { mutateAndRefresh, useApiQuery } from "@/api/cache";
 import type { Task } from "@/api/types";
 import { ActivityLog } from "@/features/activity/ActivityLog";
+import { effortLabel } from "@/features/agents/modelFields";
 import { FollowButton } from "@/features/conversations/ConversationView";
 import { FilesSection } from "@/features/files/attachments";
 import { changesTab } from "@/features/repositories/changesTab";
@@ -118,6 +119,8 @@ function TaskDetails({ task }: { task: Task }) {
             <bdi className="font-mono text-xs select-all">{task.folder}</bdi>
           </Property>
         )}
+        {task.model && <Property label={t("Model")}>{task.model}</Property>}
+        {task.effort && <Property label={t("Effort")}>{effortLabel(task.effort)}</Property>}
         {task.issue && (
           <Property label={t("Issue")}>
             <Link {...conversationLink(task.issue)} className="link">

@@ -1,51 +1,50 @@
-// The list of teams. A team is a set of agents that share a queue.
-import { Pencil } from "lucide-react";
+// The list of teams. Each is one row, which expands to its agents.
+import { ChevronDown, ChevronRight, Pencil } from "lucide-react";
+import { useState } from "react";
 import { mutateAndRefresh } from "@/api/cache";
 import { useAgents, useTeams } from "@/api/sharedQueries";
 import type { Team } from "@/api/types";
+import { AgentTable } from "@/features/agents/AgentTable";
 import { t } from "@/i18n";
-import { IconButton } from "@/ui/Button";
-import { FormDialog, openDialog } from "@/ui/dialog";
-import { Checkboxes, NameField, type FormValues } from "@/ui/form";
+import { Button, IconButton } from "@/ui/Button";
+import { openConfirmDialog, openDialog } from "@/ui/dialog";
+import { InlineCodeText } from "@/ui/InlineCodeText";
 import { Column, Section } from "@/ui/layout";
 import { AddButton, RemoveButton, RowList, RowSummary } from "@/ui/RowList";
 import { QueryResult } from "@/ui/states";
-import { TeamIcon } from "./choices";
+import { agentsOf, describeWork } from "./summary";
+import { TeamDialog } from "./TeamDialog";
 
-function TeamDialog({ team }: { team?: Team }) {
-  const directableAgents = (useAgents().data ?? [])
-    .filter((agent) => agent.actions.includes("direct"))
-    .map((agent) => agent.name);
-  const names = [...new Set([...(team?.agents ?? []), ...directableAgents])].toSorted();
-  const submit = ({ text, list }: FormValues) =>
-    team
-      ? mutateAndRefresh("PATCH /teams/{team}", { team: team.name, agents: list("agents") })
-      : mutateAndRefresh("POST /teams", { name: text("name"), agents: list("agents") });
-  return (
-    <FormDialog
-      title={team ? t("Edit {name}", { name: team.name }) : t("New team")}
-      submitLabel={team ? t("Save") : t("Create team")}
-      onSubmit={submit}
-    >
-      {!team && <NameField placeholder="coders" />}
-      <Checkboxes
-        name="agents"
-        label={t("Agents")}
-        emptyText={t("No agents yet")}
-        values={names}
-        checked={team?.agents}
-      />
-    </FormDialog>
-  );
+function ApplyRoleButton({ team, role }: { team: string; role: string }) {
+  const confirm = () =>
+    openConfirmDialog({
+      title: t("Apply the role {role}?", { role }),
+      description: t("Read the role first. The agents run on your workers, with your secrets."),
+      submitLabel: t("Apply role"),
+      onSubmit: () => mutateAndRefresh("PATCH /teams/{team}", { team, role }),
+    });
+  return <Button onClick={confirm}>{t("Apply role")}</Button>;
 }
 
 function TeamRow({ team }: { team: Team }) {
-  const { name, agents, queued, editable } = team;
+  const { name, agents, queued, editable, role, problem, elastic } = team;
+  const [isExpanded, setIsExpanded] = useState(false);
+  const members = agentsOf(team, useAgents().data ?? []);
+  const detail = role
+    ? `${role} · ${describeWork(team, members)}`
+    : agents.join(", ") || t("No agents yet");
   return (
-    <li>
-      <TeamIcon />
-      <RowSummary title={name} detail={agents.join(", ") || t("No agents yet")} />
+    <li className="flex-wrap">
+      <IconButton
+        label={t("Agents of {name}", { name })}
+        icon={isExpanded ? ChevronDown : ChevronRight}
+        aria-expanded={isExpanded}
+        disabled={members.length === 0}
+        onClick={() => setIsExpanded(!isExpanded)}
+      />
+      <RowSummary title={name} detail={detail} />
       {queued > 0 && <span className="text-xs text-muted">{t("{n} queued", { n: queued })}</span>}
+      {editable && role && elastic?.role_changed_by && <ApplyRoleButton team={name} role={role} />}
       {editable && (
         <div className="flex">
           <IconButton
@@ -56,10 +55,22 @@ function TeamRow({ team }: { team: Team }) {
           <RemoveButton
             name={name}
             consequence={t(
-              "The team's agents are kept. Tasks that no agent has taken are unassigned.",
+              elastic
+                ? "The team's agents finish their work, and are then archived. Tasks that no agent has taken are unassigned."
+                : "The team's agents are kept. Tasks that no agent has taken are unassigned.",
             )}
             onRemove={() => mutateAndRefresh("DELETE /teams/{team}", { team: name })}
           />
+        </div>
+      )}
+      {problem && (
+        <p lang="en" className="w-full text-xs wrap-anywhere text-warn">
+          <InlineCodeText text={problem} />
+        </p>
+      )}
+      {isExpanded && members.length > 0 && (
+        <div className="w-full">
+          <AgentTable agents={members} narrow />
         </div>
       )}
     </li>

@@ -8,6 +8,7 @@ import { NewAgentButton, NoAgentsState } from "@/features/agents/NewAgentButton"
 import { SharingSection } from "@/features/agents/SharingSection";
 import { AuditTrail } from "@/features/events/AuditTrail";
 import { t } from "@/i18n";
+import { formatBytes } from "@/i18n/format";
 import { ActorLabel } from "@/ui/actors";
 import { Button } from "@/ui/Button";
 import { openConfirmDialog } from "@/ui/dialog";
@@ -35,6 +36,14 @@ function WorkerProfile({ worker }: { worker: Worker }) {
           <Property label={t("Slots")}>
             <SlotUsage worker={worker} />
           </Property>
+          {worker.memory_bytes !== null && (
+            <Property label={t("[machine]Memory")}>
+              {t("About {free} of {total} available", {
+                free: formatBytes(worker.available_memory_bytes ?? 0),
+                total: formatBytes(worker.memory_bytes),
+              })}
+            </Property>
+          )}
           <Property label={t("Host name")}>{worker.hostname}</Property>
           <Property label={t("Platform")}>{worker.platform}</Property>
           <Property label={t("Owner")}>

@@ -1,5 +1,7 @@
 //! Teams of agents, and each team's queue of tasks that no member has taken yet.
 
+pub mod elastic;
+
 use belay_protocol::api::{InboxItemKind, Order};
 use belay_protocol::errors::Code;
 use belay_protocol::events::Event;
@@ -50,11 +52,13 @@ pub fn create(tx: &Tx, team: &Team) -> Result<()> {
 pub fn set_agents(tx: &Tx, initiator: Initiator, team: &Team, agents: &[ActorId]) -> Result<()> {
     tx.execute("DELETE FROM team_agents WHERE team = ?", &[&team.id])?;
     for agent in agents {
-        tx.execute(
-            "INSERT OR IGNORE INTO team_agents (team, agent) VALUES (?, ?)",
-            &[&team.id, agent],
-        )?;
+        add_agent(tx, team.id, *agent)?;
     }
+    publish_change(tx, initiator, team);
+    Ok(())
+}
+
+pub fn publish_change(tx: &Tx, initiator: Initiator, team: &Team) {
     tx.publish(
         initiator,
         team.org,
@@ -63,6 +67,17 @@ pub fn set_agents(tx: &Tx, initiator: Initiator, team: &Team, agents: &[ActorId]
             team: team.name.clone(),
         },
     );
+}
+
+pub fn add_agent(tx: &Tx, team: TeamId, agent: ActorId) -> Result<()> {
+    let sql = "INSERT OR IGNORE INTO team_agents (team, agent) VALUES (?, ?)";
+    tx.execute(sql, &[&team, &agent])?;
+    Ok(())
+}
+
+pub fn remove_agent(tx: &Tx, team: TeamId, agent: ActorId) -> Result<()> {
+    let sql = "DELETE FROM team_agents WHERE team = ? AND agent = ?";
+    tx.execute(sql, &[&team, &agent])?;
     Ok(())
 }
 
@@ -74,6 +89,7 @@ pub fn delete(tx: &Tx, initiator: Initiator, team: &Team) -> Result<()> {
         &[&name, &team.id],
     )?;
     tx.execute("DELETE FROM team_agents WHERE team = ?", &[&team.id])?;
+    tx.execute("DELETE FROM elastic_teams WHERE id = ?", &[&team.id])?;
     tx.emit(
         initiator,
         DomainEvent::CascadeRequested(Cascade::RemoveTeam(team.id)),

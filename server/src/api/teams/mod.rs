@@ -1,0 +1,4 @@
+//! The operations on teams of agents.
+
+pub mod elastic;
+pub mod handlers;
