@@ -87,7 +87,11 @@ pub struct ElasticArgs {
 impl TeamCommand {
     pub async fn run(self, ctx: &Context) -> Result<()> {
         match self {
-            Self::Create { name, agents, elastic } => {
+            Self::Create {
+                name,
+                agents,
+                elastic,
+            } => {
                 let input = NewTeam {
                     name,
                     agents: (!agents.is_empty()).then_some(agents),
@@ -100,10 +104,12 @@ impl TeamCommand {
                     shared_with: replacement_list(elastic.shared_with),
                     env: None,
                 };
-                ctx.call_and_print::<CreateTeam>(input, render_details).await
+                ctx.call_and_print::<CreateTeam>(input, render_details)
+                    .await
             }
             Self::Show { team } => {
-                ctx.call_and_print::<GetTeam>(TeamName { team }, render_details).await
+                ctx.call_and_print::<GetTeam>(TeamName { team }, render_details)
+                    .await
             }
             Self::Edit { team, elastic } => {
                 let changes = TeamChanges {
@@ -117,25 +123,34 @@ impl TeamCommand {
                     shared_with: replacement_list(elastic.shared_with),
                     ..TeamChanges::default()
                 };
-                ctx.call_and_print::<UpdateTeam>(changes, render_details).await
+                ctx.call_and_print::<UpdateTeam>(changes, render_details)
+                    .await
             }
             Self::Env { team, change } => {
                 let current = ctx.call::<GetTeam>(TeamName { team }).await?;
-                let mut env = current.elastic.map(|elastic| elastic.env).unwrap_or_default();
+                let mut env = current
+                    .elastic
+                    .map(|elastic| elastic.env)
+                    .unwrap_or_default();
                 change.apply(&mut env, &current.name)?;
                 let changes = TeamChanges {
                     team: current.name,
                     env: Some(env),
                     ..TeamChanges::default()
                 };
-                ctx.call_and_print::<UpdateTeam>(changes, render_details).await
+                ctx.call_and_print::<UpdateTeam>(changes, render_details)
+                    .await
             }
             Self::List(limit) => {
                 ctx.print_list::<ListTeams, _>(Paging::default(), limit)
                     .await
             }
             Self::Set { team, agents } => {
-                let changes = TeamChanges { team, agents: Some(agents), ..TeamChanges::default() };
+                let changes = TeamChanges {
+                    team,
+                    agents: Some(agents),
+                    ..TeamChanges::default()
+                };
                 ctx.call_and_print::<UpdateTeam>(changes, render_details)
                     .await
             }
@@ -152,7 +167,9 @@ fn render_details(team: &Team) -> String {
     let Some(elastic) = &team.elastic else {
         return format!("The team {} has these agents: {agents}.", team.name);
     };
-    let failover = elastic.failover_seconds.map(|seconds| format!("after {seconds} s"));
+    let failover = elastic
+        .failover_seconds
+        .map(|seconds| format!("after {seconds} s"));
     let fields = [
         ("Role", or_empty(&team.role)),
         ("Size", or_empty(&team.size)),
@@ -165,18 +182,24 @@ fn render_details(team: &Team) -> String {
         ("Fails over", or_empty(&failover)),
         ("Variables", render::agents::variables(&elastic.env)),
         ("Owner", elastic.owner.clone()),
-        ("Shared with", render::identity::shared_with(elastic.shared, &elastic.shared_with)),
+        (
+            "Shared with",
+            render::identity::shared_with(elastic.shared, &elastic.shared_with),
+        ),
     ];
     details(&team.name, &fields, &[])
 }
 
 impl TableRow for Team {
     const HEADER: &[&str] = &["NAME", "QUEUED", "AGENTS", "PROBLEM"];
-    const EMPTY_MESSAGE: &str = "No teams. Create one with `belay team create NAME --role ROLE --size N`.";
+    const EMPTY_MESSAGE: &str =
+        "No teams. Create one with `belay team create NAME --role ROLE --size N`.";
 
     fn cells(&self) -> Vec<String> {
         let agents = match (self.size, &self.role) {
-            (Some(size), Some(role)) => format!("{} of {size}, from the role {role}", self.agents.len()),
+            (Some(size), Some(role)) => {
+                format!("{} of {size}, from the role {role}", self.agents.len())
+            }
             _ => self.agents.join(", "),
         };
         vec![

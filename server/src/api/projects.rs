@@ -1,7 +1,8 @@
 //! Handlers for projects and their members.
 
 use belay_protocol::api::{
-    self, Done, NewProject, Page, Paging, ProjectAction, ProjectChanges, ProjectMember, RetryModel, RetryModels,
+    self, Done, NewProject, Page, Paging, ProjectAction, ProjectChanges, ProjectMember, RetryModel,
+    RetryModels,
 };
 use belay_protocol::ids::ProjectId;
 use belay_protocol::limits::MAX_NAME_CHARS;
@@ -53,7 +54,9 @@ fn create(tx: &Tx, caller: &Caller, input: NewProject) -> Result<api::Project> {
         description: validate::text("description", input.description.unwrap_or_default())?,
         private: input.private.unwrap_or(false),
         is_default: false,
-        retry_models: Json(validate_retry_models(input.retry_models.unwrap_or_default())?),
+        retry_models: Json(validate_retry_models(
+            input.retry_models.unwrap_or_default(),
+        )?),
         creator: caller.id(),
         created_at: tx.now,
     };

@@ -181,7 +181,9 @@ pub fn apply_role_defaults(db: &Db, caller: &Caller, input: NewAgent) -> Result<
         role: Some(role.name),
         runtime: input.runtime.or(role.runtime),
         model: input.model.or(role_model),
-        effort: input.effort.or(role.effort.map(|effort| effort.to_string())),
+        effort: input
+            .effort
+            .or(role.effort.map(|effort| effort.to_string())),
         instructions: input.instructions.or(Some(role.instructions)),
         permission: input.permission.or(Some(role.permission)),
         mcp_servers: input.mcp_servers.or(Some(role.mcp_servers)),

@@ -104,7 +104,10 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
         Timer::IndexHistory => search_index::index_history(tx),
         Timer::AgentFailover(agent) => failover::reconcile_agent(tx, Initiator::System, agent),
         Timer::JobFailover(task) => job_failover::reconcile_task_job(tx, Initiator::System, task),
-        Timer::ElasticTeam(team) => elastic::reconcile(tx, team),
+        Timer::ElasticTeam(team) => {
+            tx.set_operation("cascade");
+            elastic::reconcile(tx, team)
+        }
         Timer::NewDay(org) => budgets::reconcile_org(tx, org),
         Timer::Job(job) => jobs::handle_due_timer(tx, job),
         Timer::MergeRetry(id) | Timer::MergeFailover(id) => merge_queue::request_planning(tx, id),

@@ -92,7 +92,12 @@ pub fn edit(tx: &Tx, initiator: Initiator, project: &Project) -> Result<()> {
     }
     tx.execute(
         "UPDATE projects SET description = ?, private = ?, retry_models = ? WHERE id = ?",
-        &[&project.description, &project.private, &project.retry_models, &project.id],
+        &[
+            &project.description,
+            &project.private,
+            &project.retry_models,
+            &project.id,
+        ],
     )?;
     project.publish(
         tx,

@@ -16,8 +16,8 @@ use crate::keys::{self, Keys};
 use crate::services::admission::disk_space;
 use crate::services::runs::retry;
 use crate::services::runs::{credentials, exit};
-use crate::services::{jobs, run_control};
 use crate::services::scheduler::elastic;
+use crate::services::{jobs, run_control};
 use crate::store::{Db, Tx};
 
 /// Stores what a hello says, ends the runs and jobs that the worker has lost, and builds the reply.

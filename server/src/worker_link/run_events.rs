@@ -19,10 +19,10 @@ use crate::domain_events::Initiator;
 use crate::services::admission::repository_pause;
 use crate::services::memory::reflection;
 use crate::services::messaging::delivery;
-use crate::services::{models, run_control};
 use crate::services::runs::retry;
 use crate::services::runs::{approval_requests, context_usage, exit, host_access, output};
 use crate::services::spending::budgets;
+use crate::services::{models, run_control};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
 

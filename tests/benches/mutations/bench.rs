@@ -187,7 +187,7 @@ impl Bench {
 
     async fn scrape_when_settled(&self) -> String {
         let settled = r#"SELECT NOT EXISTS (SELECT 1 FROM timers WHERE timer GLOB '{"cascade"*'
-            OR timer GLOB '{"dispatch"*')"#;
+            OR timer GLOB '{"dispatch"*' OR timer GLOB '{"elastic_team"*')"#;
         wait_for_count(self, settled, 1).await;
         text(&self.scrape_metrics().await.ok())
     }

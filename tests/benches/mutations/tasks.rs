@@ -7,6 +7,7 @@ pub async fn measure(bench: &Bench) {
     plans(bench).await;
     one_task(bench).await;
     fan_outs(bench).await;
+    elastic_teams(bench).await;
     teams(bench).await;
 }
 
@@ -169,6 +170,19 @@ async fn fan_outs(bench: &Bench) {
             json!({ "task": parent }),
         )
         .await;
+}
+
+async fn elastic_teams(bench: &Bench) {
+    let role = json!({ "name": "hand", "runtime": "job", "instructions": long_text() });
+    bench.post("/roles", role).await;
+    let team = json!({ "name": "hands", "role": "hand", "size": TEAM_SIZE });
+    bench.measure("create_team: elastic, of 200", team).await;
+    let edit = json!({ "role": "hand", "model": "other" });
+    bench.measure("update_role: of a team of 200", edit).await;
+    let half = json!({ "team": "hands", "size": TEAM_SIZE / 2 });
+    bench.measure("update_team: from 200 to 100", half).await;
+    let team = json!({ "team": "hands" });
+    bench.measure("delete_team: elastic, of 100", team).await;
 }
 
 async fn teams(bench: &Bench) {

@@ -180,7 +180,10 @@ async fn check_task_in_untrusted_repository(cli: NodeCli) {
     assert_eq!(resumed_run["model"], stronger);
     if cli == NodeCli::Qwen {
         assert_eq!(model_and_effort(&first.body), json!(["qwen3-coder", "low"]));
-        assert_eq!(model_and_effort(&requests[5].body), json!([stronger, "high"]));
+        assert_eq!(
+            model_and_effort(&requests[5].body),
+            json!([stronger, "high"])
+        );
         assert_eq!(resumed_run["effort"], "high");
     } else {
         assert_contains(&first.path, "gemini-2.5-pro");
@@ -225,6 +228,9 @@ async fn check_task_in_untrusted_repository(cli: NodeCli) {
 
     let report = belay.get("/usage?by=model").await;
     let group = &report["groups"][0];
+    // Each run is counted under its own model.
+    assert_eq!(report["groups"][1]["name"], stronger);
+    assert_eq!(report["groups"][1]["usage"]["input_tokens"], 2000);
     let model_name = match cli {
         NodeCli::Gemini => "gemini-2.5-pro",
         NodeCli::Qwen => "qwen3-coder",
@@ -238,7 +244,7 @@ async fn check_task_in_untrusted_repository(cli: NodeCli) {
     ];
     assert_eq!(
         names.map(|name| group["usage"][name].as_u64().unwrap()),
-        [7000, 2800, 700, 10_500]
+        [5000, 2000, 500, 7500]
     );
 }
 

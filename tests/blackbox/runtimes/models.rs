@@ -19,7 +19,9 @@ pub(super) fn model_and_effort(body: &Value) -> Value {
 /// Lets the task's run block it, and returns that run once it has ended.
 async fn wait_for_blocked_run(belay: &Belay, key: &str, index: usize) -> Value {
     let has_ended = |page: &Value| page["items"][index]["ended_at"].is_string();
-    let runs = belay.wait_until(&format!("/tasks/{key}/runs"), has_ended).await;
+    let runs = belay
+        .wait_until(&format!("/tasks/{key}/runs"), has_ended)
+        .await;
     runs["items"][index].clone()
 }
 
@@ -38,8 +40,14 @@ async fn the_request_has_the_tasks_model_and_effort_also_in_a_resumed_session(cl
 
     let key = fixture.start_task(block()).await;
     let run = wait_for_blocked_run(belay, &key, 0).await;
-    assert_eq!(model_and_effort(&last_request().body), json!([wire_name(first), applied]));
-    assert_eq!(json!([run["model"], run["effort"]]), json!([first, applied]));
+    assert_eq!(
+        model_and_effort(&last_request().body),
+        json!([wire_name(first), applied])
+    );
+    assert_eq!(
+        json!([run["model"], run["effort"]]),
+        json!([first, applied])
+    );
     if cli != Cli::Codex {
         assert_eq!(run["unapplied_effort"], "xhigh");
         let thread = belay.get(&messages_path(&key)).await.to_string();
@@ -47,14 +55,20 @@ async fn the_request_has_the_tasks_model_and_effort_also_in_a_resumed_session(cl
     }
 
     let (task, unblock) = (format!("/tasks/{key}"), format!("/tasks/{key}/unblock"));
-    belay.patch(&task, json!({"model": second, "effort": "high"})).await;
+    belay
+        .patch(&task, json!({"model": second, "effort": "high"}))
+        .await;
     let earlier_requests = model.requests().len();
     model.script("", block());
     belay.post(&unblock, json!({})).await;
     let run = wait_for_blocked_run(belay, &key, 1).await;
-    let resumed = model.request(earlier_requests).await;
-    assert!(resumed.text.contains("word-history"));
-    assert_eq!(model_and_effort(&resumed.body), json!([wire_name(second), "high"]));
+    // Codex may first have the earlier model compact the session.
+    let first_request = model.request(earlier_requests).await;
+    assert!(first_request.text.contains("word-history"));
+    assert_eq!(
+        model_and_effort(&last_request().body),
+        json!([wire_name(second), "high"])
+    );
     assert_eq!(
         json!([run["model"], run["effort"], run["unapplied_effort"]]),
         json!([second, "high", null])
@@ -70,7 +84,10 @@ async fn the_request_has_the_tasks_model_and_effort_also_in_a_resumed_session(cl
             belay.post(&unblock, json!({})).await;
             let run = wait_for_blocked_run(belay, &key, 2).await;
             assert_eq!(run["model"], "gpt-6.1-sol");
-            assert_eq!(model_and_effort(&last_request().body), json!(["gpt-6.1-sol", "low"]));
+            assert_eq!(
+                model_and_effort(&last_request().body),
+                json!(["gpt-6.1-sol", "low"])
+            );
         }
         // One task's mistake must not fail the agent.
         Cli::Opencode => {

@@ -13,7 +13,9 @@ fn worker(belay: &Belay, name: &str, slots: u32) -> WorkerBuilder {
 
 /// The team `crew`, made from the role `hand`.
 async fn create_crew(owner: &Api, fields: Value) -> Value {
-    owner.post("/roles", json!({"name": "hand", "runtime": "old"})).await;
+    owner
+        .post("/roles", json!({"name": "hand", "runtime": "old"}))
+        .await;
     let team = json!({"name": "crew", "role": "hand"});
     owner.post("/teams", merge_json(team, fields)).await
 }
@@ -60,7 +62,9 @@ async fn a_team_follows_its_workers_as_they_arrive_drain_and_leave() {
         summary.contains("desk lacks the label pool")
             && summary.contains("strict allows at most the permission `ask`")
     };
-    belay.wait_for_item("/attention?kind=team_problem", names_both).await;
+    belay
+        .wait_for_item("/attention?kind=team_problem", names_both)
+        .await;
     let first = belay.create_task("Work", "crew").await;
     let waiting = belay.wait_for_waiting_reason(&first, "no_free_agent").await;
     assert_contains(&text(&waiting["waiting"]["detail"]), "lacks the label");
@@ -68,7 +72,10 @@ async fn a_team_follows_its_workers_as_they_arrive_drain_and_leave() {
     let big = pool("big", 2).start().await;
     wait_for_spread(&belay, json!({"big": 3})).await;
     belay.wait_for_no_inbox_item("team_problem").await;
-    assert_contains(&text(&belay.get("/teams/crew").await["problem"]), "Only 2 of 3");
+    assert_contains(
+        &text(&belay.get("/teams/crew").await["problem"]),
+        "Only 2 of 3",
+    );
     finish_task(&belay, &first).await;
 
     // It has many slots, but memory for one agent.
@@ -82,12 +89,17 @@ async fn a_team_follows_its_workers_as_they_arrive_drain_and_leave() {
     let (held, holder) = start_task(&belay).await;
 
     // The idle agents move. The one with a run stays to finish it, and another takes its place.
-    belay.patch("/deadlines", json!({"offline_seconds": 1})).await;
+    belay
+        .patch("/deadlines", json!({"offline_seconds": 1}))
+        .await;
     big.kill();
     belay.wait_for_worker_status("big", "offline").await;
     belay.post("/workers/small/undrain", json!({})).await;
     wait_for_spread(&belay, json!({"big": 1, "small": 3})).await;
-    assert_eq!(belay.get("/teams/crew").await["elastic"]["leaving"], json!([holder]));
+    assert_eq!(
+        belay.get("/teams/crew").await["elastic"]["leaving"],
+        json!([holder])
+    );
     big.restart().await;
     finish_task(&belay, &held).await;
     belay.wait_for_agent_state(&holder, "archived").await;
@@ -109,7 +121,10 @@ async fn idle_agents_leave_a_worker_that_other_work_has_filled() {
     belay.gate(&filler).reached().await;
 
     let (_, agent) = start_task(&belay).await;
-    assert_eq!(belay.get(&format!("/agents/{agent}")).await["worker"], "free");
+    assert_eq!(
+        belay.get(&format!("/agents/{agent}")).await["worker"],
+        "free"
+    );
 }
 
 #[tokio::test]
@@ -122,8 +137,14 @@ async fn edits_apply_between_runs_and_shrinking_loses_no_work() {
     let (first, _) = start_task(&belay).await;
     let (second, _) = start_task(&belay).await;
 
-    belay.cli(&["role", "edit", "hand", "-r", "new", "-m", "large"]).await.ok();
-    belay.cli(&["team", "edit", "crew", "--size", "0"]).await.ok();
+    belay
+        .cli(&["role", "edit", "hand", "-r", "new", "-m", "large"])
+        .await
+        .ok();
+    belay
+        .cli(&["team", "edit", "crew", "--size", "0"])
+        .await
+        .ok();
     let team = belay.get("/teams/crew").await;
     assert_eq!(team["elastic"]["leaving"].as_array().unwrap().len(), 2);
     let third = belay.create_task("Work", "crew").await;
@@ -131,7 +152,9 @@ async fn edits_apply_between_runs_and_shrinking_loses_no_work() {
 
     // A result that awaits its review may still come back, so its agent stays.
     let reviewer = belay.add_member("rita").await;
-    belay.patch(&format!("/tasks/{second}"), json!({"reviewer": "rita"})).await;
+    belay
+        .patch(&format!("/tasks/{second}"), json!({"reviewer": "rita"}))
+        .await;
     assert_eq!(finish_task(&belay, &second).await, ["old none"]);
     assert_eq!(finish_task(&belay, &first).await, ["old none"]);
     let author = belay.get(&format!("/tasks/{second}")).await["assignee"].take();
@@ -141,7 +164,9 @@ async fn edits_apply_between_runs_and_shrinking_loses_no_work() {
     let team = belay.patch("/teams/crew", json!({"size": 1})).await;
     assert_eq!(team["agents"], json!([author]));
     assert_eq!(finish_task(&belay, &third).await, ["new large"]);
-    reviewer.post(&format!("/tasks/{second}/verify"), json!({})).await;
+    reviewer
+        .post(&format!("/tasks/{second}/verify"), json!({}))
+        .await;
 
     // An agent cannot be edited alone. One that is stopped stays so, and one that is archived is replaced.
     let path = format!("/agents/{}", text(&author));
@@ -149,7 +174,10 @@ async fn edits_apply_between_runs_and_shrinking_loses_no_work() {
     assert_contains(&edit.expect_error("conflict"), "the role hand");
     belay.post(&format!("{path}/stop"), json!({})).await;
     belay.wait_for_agent_state(&text(&author), "stopped").await;
-    assert_contains(&text(&belay.get("/teams/crew").await["problem"]), "Stopped: crew-");
+    assert_contains(
+        &text(&belay.get("/teams/crew").await["problem"]),
+        "Stopped: crew-",
+    );
     belay.post(&format!("{path}/archive"), json!({})).await;
     let (last, agent) = start_task(&belay).await;
     assert_eq!(agent, "crew-5");
@@ -159,7 +187,10 @@ async fn edits_apply_between_runs_and_shrinking_loses_no_work() {
     belay.delete("/teams/crew").await;
     assert_eq!(finish_task(&belay, &last).await, ["new large"]);
     belay.wait_for_agent_state(&agent, "archived").await;
-    eventually("only crew-2 to have a supervisor", || worker.supervisors().len() == 1).await;
+    eventually("only crew-2 to have a supervisor", || {
+        worker.supervisors().len() == 1
+    })
+    .await;
     belay.delete("/roles/hand").await;
 }
 
@@ -175,7 +206,10 @@ async fn only_its_owner_decides_what_a_teams_agents_run() {
     let assignment = belay.call("POST", "/tasks", task).await;
     assert_contains(&assignment.expect_error("forbidden"), "private to ann");
     for change in [json!({"size": 2}), json!({"shared": true})] {
-        belay.call("PATCH", "/teams/crew", change).await.expect_error("forbidden");
+        belay
+            .call("PATCH", "/teams/crew", change)
+            .await
+            .expect_error("forbidden");
     }
 
     let project = json!({"name": "secret", "private": true, "members": ["crew"]});
@@ -186,7 +220,9 @@ async fn only_its_owner_decides_what_a_teams_agents_run() {
     belay.gate("T1").open();
     ann.wait_for_task_state("T1", "completed").await;
 
-    belay.patch("/roles/hand", json!({"permission": "all"})).await;
+    belay
+        .patch("/roles/hand", json!({"permission": "all"}))
+        .await;
     let item = ann.wait_for_inbox_item("team_problem").await;
     assert_contains(&text(&item["summary"]), "has changed the role hand");
     assert_eq!(ann.get("/agents/crew-1").await["permission"], "edits");
@@ -198,15 +234,23 @@ async fn only_its_owner_decides_what_a_teams_agents_run() {
     belay.wait_for_agent_state("crew-1", "stopped").await;
     let team = belay.patch("/teams/crew", json!({"size": 2})).await;
     wait_for_spread(&belay, json!({"w": 2})).await;
-    assert_eq!(belay.get("/agents/crew-1").await["owner"], team["elastic"]["owner"]);
+    assert_eq!(
+        belay.get("/agents/crew-1").await["owner"],
+        team["elastic"]["owner"]
+    );
 
     for (team, cause) in [
         (json!({"role": "hand"}), "a `role` and a `size`"),
-        (json!({"role": "hand", "size": 1, "agents": ["crew-1"]}), "either `agents`"),
+        (
+            json!({"role": "hand", "size": 1, "agents": ["crew-1"]}),
+            "either `agents`",
+        ),
         (json!({"role": "hand", "size": 201}), "from 0 to 200"),
         (json!({"role": "coder", "size": 1}), "has no runtime"),
     ] {
-        let reply = belay.call("POST", "/teams", merge_json(team, json!({"name": "bad"}))).await;
+        let reply = belay
+            .call("POST", "/teams", merge_json(team, json!({"name": "bad"})))
+            .await;
         assert_contains(&reply.expect_error("invalid_input"), cause);
     }
 }
@@ -215,15 +259,21 @@ async fn only_its_owner_decides_what_a_teams_agents_run() {
 async fn a_large_team_is_made_and_archived_over_several_writes() {
     let belay = Belay::start().await;
     let worker = worker(&belay, "w", 1).start().await;
-    belay.post("/roles", json!({"name": "hand", "runtime": "old"})).await;
+    belay
+        .post("/roles", json!({"name": "hand", "runtime": "old"}))
+        .await;
     // A frozen worker is online, and starts no supervisors.
     signal(worker.pid(), Signal::SIGSTOP);
     let team = json!({"name": "crew", "role": "hand", "size": 200});
     let count = |team: &Value| team["agents"].as_array().unwrap().len();
     assert!(count(&belay.post("/teams", team).await) < 200);
-    belay.wait_until("/teams/crew", |team| count(team) == 200).await;
+    belay
+        .wait_until("/teams/crew", |team| count(team) == 200)
+        .await;
 
     worker.kill();
     belay.delete("/teams/crew").await;
-    belay.wait_until("/agents", |page| page["items"] == json!([])).await;
+    belay
+        .wait_until("/agents", |page| page["items"] == json!([]))
+        .await;
 }

@@ -41,13 +41,24 @@ async fn the_task_comes_first_then_the_projects_retry_model_and_then_the_agent()
         assert_eq!(belay.scratch.read(key), runs, "{key}");
     }
     let last_run = &belay.list("/tasks/T1/runs").await[2];
-    assert_eq!(json!([last_run["model"], last_run["effort"]]), json!(["large", "max"]));
+    assert_eq!(
+        json!([last_run["model"], last_run["effort"]]),
+        json!(["large", "max"])
+    );
     assert_contains(&belay.cli(&["task", "runs", "T1"]).await.ok(), "large");
 
     for (path, body, cause) in [
-        ("/tasks/T1", json!({"effort": "huge"}), "low, medium, high, xhigh, max"),
+        (
+            "/tasks/T1",
+            json!({"effort": "huge"}),
+            "low, medium, high, xhigh, max",
+        ),
         ("/tasks/T1", json!({"model": "--help"}), "cannot start with"),
-        ("/projects/shop", json!({"retry_models": {"one": {}}}), "needs a `model` or an `effort`"),
+        (
+            "/projects/shop",
+            json!({"retry_models": {"one": {}}}),
+            "needs a `model` or an `effort`",
+        ),
     ] {
         let reply = belay.call("PATCH", path, body).await;
         assert_contains(&reply.expect_error("invalid_input"), cause);
@@ -60,7 +71,9 @@ async fn an_agent_cannot_give_itself_another_model() {
     let _worker = belay.scripted_agent("coder", PAUSING_AGENT).await;
     belay.create_task("Mend", "coder").await;
     let (run, _) = belay.next_paused_run().await;
-    let reply = run.call("PATCH", "/tasks/T1", json!({"effort": "max"})).await;
+    let reply = run
+        .call("PATCH", "/tasks/T1", json!({"effort": "max"}))
+        .await;
     assert_contains(&reply.expect_error("forbidden"), "model or effort");
 }
 
@@ -77,16 +90,21 @@ async fn an_effort_waits_for_a_worker_that_would_not_ignore_it() {
         capabilities: None,
     };
     let token = worker.token();
-    let link = released.keep_open(&belay, &token, Duration::from_secs(1)).await;
+    let _link = released
+        .keep_open(&belay, &token, Duration::from_secs(1))
+        .await;
     belay.wait_for_worker_status(&worker.name, "online").await;
 
     let task = json!({"title": "Think", "assignee": "coder", "effort": "high"});
     belay.post("/tasks", task).await;
-    let waiting = belay.wait_for_waiting_reason("T1", "missing_capability").await;
+    let waiting = belay
+        .wait_for_waiting_reason("T1", "missing_capability")
+        .await;
     assert_contains(&text(&waiting["waiting"]["detail"]), "`model_settings`");
     belay.wait_for_inbox_item("missing_capability").await;
 
-    drop(link);
+    // This ends the stream.
+    belay.restart().await;
     worker.restart().await;
     belay.wait_for_task_state("T1", "completed").await;
     belay.wait_for_no_inbox_item("missing_capability").await;

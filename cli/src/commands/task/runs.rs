@@ -19,7 +19,8 @@ pub async fn print(ctx: &Context, task: String) -> Result<()> {
 
 impl TableRow for TaskRun {
     const HEADER: &[&str] = &[
-        "STARTED", "AGENT", "KIND", "WORKER", "MODEL", "EFFORT", "SANDBOX", "MEMORY", "CPU", "RESULT",
+        "STARTED", "AGENT", "KIND", "WORKER", "MODEL", "EFFORT", "SANDBOX", "MEMORY", "CPU",
+        "RESULT",
     ];
     const EMPTY_MESSAGE: &str = "No agent has started on the task.";
 
@@ -30,7 +31,10 @@ impl TableRow for TaskRun {
             None => "Running.",
         };
         let effort = match self.unapplied_effort {
-            Some(asked) => format!("{} (not {asked})", self.effort.as_deref().unwrap_or("default")),
+            Some(asked) => format!(
+                "{} (not {asked})",
+                self.effort.as_deref().unwrap_or("default")
+            ),
             None => or_empty(&self.effort),
         };
         vec![

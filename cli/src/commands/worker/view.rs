@@ -49,7 +49,11 @@ pub fn render_details(worker: &Worker) -> String {
 
 fn render_memory(worker: &Worker) -> String {
     match (worker.available_memory_bytes, worker.memory_bytes) {
-        (Some(available), Some(total)) => format!("about {} of {} available", indicatif::HumanBytes(available), indicatif::HumanBytes(total)),
+        (Some(available), Some(total)) => format!(
+            "about {} of {} available",
+            indicatif::HumanBytes(available),
+            indicatif::HumanBytes(total)
+        ),
         _ => String::new(),
     }
 }

@@ -10,7 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    Effort, MergeState, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting, current,
+    Effort, MergeState, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting,
+    current,
 };
 use crate::ids::{ConversationId, FileId, TaskId};
 use crate::time::Time;

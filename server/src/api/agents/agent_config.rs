@@ -33,7 +33,12 @@ pub fn update(
     agent_config::set(tx, &config)
 }
 
-pub fn validate_for_owner(db: &Db, owner: ActorId, env: &ConfigValues, mcp_servers: &McpServers) -> Result<()> {
+pub fn validate_for_owner(
+    db: &Db,
+    owner: ActorId,
+    env: &ConfigValues,
+    mcp_servers: &McpServers,
+) -> Result<()> {
     validate_config(env, mcp_servers)?;
     for name in agent_config::referenced_secrets(env, mcp_servers) {
         if secrets::by_name(db, owner, name)?.is_none() {

@@ -186,15 +186,24 @@ pub fn follow_role(tx: &Tx, caller: &Caller, name: &str) -> Result<()> {
         };
         // A role that loses its runtime leaves the team with the one that it has.
         let current = Some(elastic.template.0.runtime.as_str());
-        let runtime = elastic.runtime.as_deref().or(role.runtime.as_deref()).or(current);
+        let runtime = elastic
+            .runtime
+            .as_deref()
+            .or(role.runtime.as_deref())
+            .or(current);
         let template = copy_role(tx, role, runtime)?;
         if serde_json::json!(template) == serde_json::json!(elastic.template.0) {
             elastic.role_editor = None;
         } else if elastic.owner != caller.id() {
             elastic.role_editor = Some(caller.id());
         } else if elastic.role_editor.is_none() {
-            agent_config::validate_for_owner(tx, elastic.owner, &elastic.env.0, &template.mcp_servers)
-                .map_err(|error| error.with_context(&format!("For the team {}", team.name)))?;
+            agent_config::validate_for_owner(
+                tx,
+                elastic.owner,
+                &elastic.env.0,
+                &template.mcp_servers,
+            )
+            .map_err(|error| error.with_context(&format!("For the team {}", team.name)))?;
             elastic.template.0 = template;
             elastic.version += 1;
         }

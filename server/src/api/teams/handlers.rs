@@ -182,7 +182,11 @@ fn team_view(db: &Db, caller: &Caller, team: Team) -> Result<api::Team> {
             failover_seconds: elastic.failover_seconds,
             shared: elastic.shared,
             shared_with: actors::names(db, &elastic.shared_with.0)?,
-            env: if is_owner { elastic.env.0 } else { Default::default() },
+            env: if is_owner {
+                elastic.env.0
+            } else {
+                Default::default()
+            },
             leaving,
             role_changed_by: actors::maybe_name(db, elastic.role_editor)?,
         }),

@@ -88,7 +88,10 @@ pub fn save(tx: &Tx, team: &ElasticTeam) -> Result<()> {
 
 /// Returns a number that none of the team's agents has had.
 pub fn take_number(tx: &Tx, team: TeamId) -> Result<u32> {
-    let number = tx.value("SELECT next_number FROM elastic_teams WHERE id = ?", &[&team])?;
+    let number = tx.value(
+        "SELECT next_number FROM elastic_teams WHERE id = ?",
+        &[&team],
+    )?;
     let sql = "UPDATE elastic_teams SET next_number = next_number + 1 WHERE id = ?";
     tx.execute(sql, &[&team])?;
     Ok(number)

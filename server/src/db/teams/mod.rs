@@ -190,7 +190,12 @@ pub fn list_group_heads(db: &Db, team: TeamId) -> Result<Vec<QueueEntry>> {
     let mut heads: Vec<QueueEntry> = Vec::new();
     loop {
         let (project, reviewer, sandboxed, models) = match heads.last() {
-            Some(head) => (head.project, head.reviewer, head.sandboxed, head.model_settings.clone()),
+            Some(head) => (
+                head.project,
+                head.reviewer,
+                head.sandboxed,
+                head.model_settings.clone(),
+            ),
             None => (ProjectId(nil), ActorId(nil), false, String::new()),
         };
         // No rank is this high. Without it, SQLite would step through the whole group.

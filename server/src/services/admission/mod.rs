@@ -47,8 +47,10 @@ pub fn is_agent_blocked(db: &Db, agent: &Agent) -> Result<bool> {
 /// Whether an item's model or effort keeps it from starting.
 pub fn is_model_blocked(db: &Db, worker: &Worker, agent: &Agent, item: &WorkItem) -> Result<bool> {
     let settings = models::for_item(db, agent, item)?;
-    Ok(capabilities::missing_for_model(worker, agent, &settings).is_some()
-        || providers::blocked_reason(db, worker, agent, Some(&settings))?.is_some())
+    Ok(
+        capabilities::missing_for_model(worker, agent, &settings).is_some()
+            || providers::blocked_reason(db, worker, agent, Some(&settings))?.is_some(),
+    )
 }
 
 fn find_reason(
@@ -126,11 +128,7 @@ fn worker_unavailable(db: &Db, worker: &Worker) -> Result<Option<Waiting>> {
     disk_space::blocked_reason(db, worker.id)
 }
 
-fn spending_blocked(
-    db: &Db,
-    agent: &Agent,
-    item: Option<&WorkItem>,
-) -> Result<Option<Waiting>> {
+fn spending_blocked(db: &Db, agent: &Agent, item: Option<&WorkItem>) -> Result<Option<Waiting>> {
     if let Some(paused) = org_pause::blocked_reason(db, agent.org)? {
         return Ok(Some(paused));
     }

@@ -145,7 +145,9 @@ pub fn require_director(db: &Db, actor: &Actor, task: &Task) -> Result<()> {
                 access::require_can_direct(db, actor, &agent)
             }
             // An elastic team archives its agents by itself, which must not open their tasks to all.
-            Some(Agent { team: Some(team), .. }) => access::require_can_direct_team(db, actor, team),
+            Some(Agent {
+                team: Some(team), ..
+            }) => access::require_can_direct_team(db, actor, team),
             _ => Ok(()),
         },
         (None, Some(team)) => access::require_can_direct_team(db, actor, team),

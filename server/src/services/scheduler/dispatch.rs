@@ -107,7 +107,15 @@ fn take_most_urgent(items: &mut Vec<WorkItem>) -> Option<WorkItem> {
 
 fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()> {
     let settings = models::for_item(tx, &agent, item)?;
-    let run = runs::start(tx, Initiator::System, item, worker.id, &agent.runtime, settings.model, settings.effort)?;
+    let run = runs::start(
+        tx,
+        Initiator::System,
+        item,
+        worker.id,
+        &agent.runtime,
+        settings.model,
+        settings.effort,
+    )?;
     models::reset_session_for_defaults(tx, &run)?;
     let wants_compaction = sessions::take_next(tx, &run)? == sessions::NextLaunch::Compact;
     session_access::reset_if_access_was_lost(tx, &run)?;

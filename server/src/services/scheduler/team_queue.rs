@@ -18,8 +18,8 @@ use crate::db::teams::{self, QueueEntry, Team};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
 use crate::services::admission::capabilities;
-use crate::services::wait_reason::waiting;
 use crate::services::spending::providers;
+use crate::services::wait_reason::waiting;
 use crate::services::{admission, models, sandbox};
 use crate::store::{Db, Tx};
 
@@ -80,7 +80,8 @@ pub fn request_dispatch_for_teammates(tx: &Tx, agent: ActorId) -> Result<()> {
 pub(super) fn assign_next_task(tx: &Tx, worker: WorkerId) -> Result<()> {
     for agent in teams::list_idle_agents_with_queued_tasks(tx, worker)? {
         let agent: Agent = tx.get(agent)?;
-        if admission::is_agent_blocked(tx, &agent)? || !elastic::may_take_tasks(tx, &agent, worker)? {
+        if admission::is_agent_blocked(tx, &agent)? || !elastic::may_take_tasks(tx, &agent, worker)?
+        {
             continue;
         }
         if let Some(task) = find_task_for(tx, &agent, worker)? {
@@ -185,9 +186,12 @@ pub(super) fn wait_reason(db: &Db, team: TeamId, task: &Task) -> Result<Option<W
         return Ok(capabilities::wait_reason(&worker, missing));
     }
     let name = db.get::<Team>(team)?.name;
-    if candidates.is_empty() && let Some(team) = teams::elastic::find(db, team)? {
+    if candidates.is_empty()
+        && let Some(team) = teams::elastic::find(db, team)?
+    {
         let cause = elastic::status::load(db, &team)?.problem;
-        let cause = cause.unwrap_or_else(|| "Add the team to the project, or reassign the task.".to_owned());
+        let cause = cause
+            .unwrap_or_else(|| "Add the team to the project, or reassign the task.".to_owned());
         let detail = format!("The team {name} has no agent that may take the task. {cause}");
         return Ok(waiting(WaitingReason::NoFreeAgent, Some(&name), detail));
     }

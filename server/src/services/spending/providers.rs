@@ -59,7 +59,9 @@ pub fn covered_agents(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
             Some(item) => models::for_item(db, &agent, &item)?,
             None => models::for_agent(&agent),
         };
-        if pause.covers_model(agent.model.as_deref()) || pause.covers_model(settings.model.as_deref()) {
+        if pause.covers_model(agent.model.as_deref())
+            || pause.covers_model(settings.model.as_deref())
+        {
             covered.push(agent);
         }
     }
@@ -67,7 +69,12 @@ pub fn covered_agents(db: &Db, pause: &ProviderPause) -> Result<Vec<Agent>> {
 }
 
 /// Without `settings`, only a pause of every model counts.
-pub fn blocked_reason(db: &Db, worker: &Worker, agent: &Agent, settings: Option<&ModelSettings>) -> Result<Option<Waiting>> {
+pub fn blocked_reason(
+    db: &Db,
+    worker: &Worker,
+    agent: &Agent,
+    settings: Option<&ModelSettings>,
+) -> Result<Option<Waiting>> {
     let pause = covering_pauses(db, worker, &agent.runtime)?
         .into_iter()
         .filter(|pause| match settings {

@@ -45,11 +45,20 @@ fn take_name(tx: &Tx, team: &ElasticTeam) -> Result<String> {
 
 /// Gives an agent the team's settings. A run keeps those that it was launched with.
 pub fn update(tx: &Tx, team: &ElasticTeam, id: ActorId) -> Result<()> {
-    let Agent { name, worker: Some(worker), .. } = tx.get(id)? else {
+    let Agent {
+        name,
+        worker: Some(worker),
+        ..
+    } = tx.get(id)?
+    else {
         return Ok(());
     };
     set_config(tx, team, id)?;
-    agents::update(tx, Initiator::System, &configured(tx, team, id, name, worker))?;
+    agents::update(
+        tx,
+        Initiator::System,
+        &configured(tx, team, id, name, worker),
+    )?;
     tx.request_dispatch(worker);
     Ok(())
 }

@@ -11,8 +11,8 @@ use super::{members, status, workers};
 use crate::Result;
 use crate::db::agents::{self, AgentTransition};
 use crate::db::reads::team_members::{self, Member, Workload};
-use crate::db::teams::elastic::{self, ElasticTeam};
 use crate::db::teams;
+use crate::db::teams::elastic::{self, ElasticTeam};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
@@ -88,7 +88,10 @@ impl Pass<'_> {
     }
 
     fn count_staying(&self) -> u32 {
-        self.members.iter().filter(|member| !member.is_leaving).count() as u32
+        self.members
+            .iter()
+            .filter(|member| !member.is_leaving)
+            .count() as u32
     }
 
     fn set_leaving(&mut self, index: usize, is_leaving: bool) -> Result<()> {
@@ -127,7 +130,8 @@ impl Pass<'_> {
         let member = &self.members[index];
         let is_outdated = member.version != team.version;
         let is_on_host = self.find_host(member.worker).is_some();
-        if (is_on_host && !is_outdated) || (member.is_leaving && member.workload == Workload::Free) {
+        if (is_on_host && !is_outdated) || (member.is_leaving && member.workload == Workload::Free)
+        {
             return Ok(());
         }
         // A stop by a person holds. The stop that followed the last owner's departure does not.
@@ -157,7 +161,11 @@ impl Pass<'_> {
     /// Handles an agent on a worker that cannot take the team's agents now. One with nothing there
     /// moves. One with work there stays to finish it, and another takes its place in the team.
     fn leave_worker(&mut self, team: &ElasticTeam, index: usize, worker: &Worker) -> Result<()> {
-        let Member { workload, is_leaving, .. } = self.members[index];
+        let Member {
+            workload,
+            is_leaving,
+            ..
+        } = self.members[index];
         let must_move = workers::is_lost(team, worker);
         let can_move = workload < Workload::Unfinished;
         if !must_move && worker.status == WorkerStatus::Offline {
@@ -189,7 +197,12 @@ impl Pass<'_> {
     }
 
     fn relocate(&mut self, index: usize, target: WorkerId) -> Result<()> {
-        let Member { id, worker, is_leaving, .. } = self.members[index];
+        let Member {
+            id,
+            worker,
+            is_leaving,
+            ..
+        } = self.members[index];
         if !is_leaving {
             self.count_on(worker, -1);
             self.count_on(target, 1);
@@ -245,7 +258,12 @@ impl Pass<'_> {
 
     fn archive_finished(&mut self) -> Result<()> {
         for index in 0..self.members.len() {
-            let Member { id, is_leaving, workload, .. } = self.members[index];
+            let Member {
+                id,
+                is_leaving,
+                workload,
+                ..
+            } = self.members[index];
             if is_leaving && workload != Workload::Free {
                 self.check_again_at(self.tx.now + RECHECK_INTERVAL)?;
             } else if is_leaving && self.begin_step()? {

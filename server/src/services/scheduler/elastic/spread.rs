@@ -76,7 +76,10 @@ mod tests {
             hosts[from].members -= 1;
             add(&mut hosts, to);
         }
-        assert_eq!(Vec::from_iter(hosts.iter().map(|host| host.members)), expected);
+        assert_eq!(
+            Vec::from_iter(hosts.iter().map(|host| host.members)),
+            expected
+        );
     }
 
     #[test]

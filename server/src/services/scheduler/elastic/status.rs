@@ -34,11 +34,19 @@ pub fn load(db: &Db, team: &ElasticTeam) -> Result<Status> {
     let members = team_members::list(db, team.id)?;
     let mut workers = workers::list_unrevoked(db, team.org)?;
     workers.retain(|worker| !is_lost(team, worker));
-    let hosts = Vec::from_iter(workers.iter().filter(|worker| obstacle(team, worker).is_none()));
+    let hosts = Vec::from_iter(
+        workers
+            .iter()
+            .filter(|worker| obstacle(team, worker).is_none()),
+    );
     let staying = Vec::from_iter(members.iter().filter(|member| !member.is_leaving));
     let is_on_host = |member: &Member| hosts.iter().any(|host| host.id == member.worker);
-    let is_started = |member: &Member| matches!(member.lifecycle, Lifecycle::Starting | Lifecycle::Running);
-    let able = staying.iter().filter(|member| is_on_host(member) && is_started(member)).count();
+    let is_started =
+        |member: &Member| matches!(member.lifecycle, Lifecycle::Starting | Lifecycle::Running);
+    let able = staying
+        .iter()
+        .filter(|member| is_on_host(member) && is_started(member))
+        .count();
     let size = team.size as usize;
     let cannot_grow = staying.len() < size && hosts.is_empty();
 
@@ -55,16 +63,22 @@ pub fn load(db: &Db, team: &ElasticTeam) -> Result<Status> {
         sentences.push("Its size is 0.".to_owned());
     } else if cannot_grow || able < staying.len() {
         sentences.push(format!("{able} of {size} agents can work."));
-        for (lifecycle, label) in [(Lifecycle::Failed, "Failed"), (Lifecycle::Stopped, "Stopped")] {
-            let names = staying.iter().filter(|member| member.lifecycle == lifecycle);
+        for (lifecycle, label) in [
+            (Lifecycle::Failed, "Failed"),
+            (Lifecycle::Stopped, "Stopped"),
+        ] {
+            let names = staying
+                .iter()
+                .filter(|member| member.lifecycle == lifecycle);
             sentences.extend(list(label, names.map(|member| member.name.clone())));
         }
         let matters = |worker: &&Worker| {
             hosts.is_empty() || staying.iter().any(|member| member.worker == worker.id)
         };
-        let obstacles = workers.iter().filter(matters).filter_map(|worker| {
-            Some(format!("{} {}", worker.name, obstacle(team, worker)?))
-        });
+        let obstacles = workers
+            .iter()
+            .filter(matters)
+            .filter_map(|worker| Some(format!("{} {}", worker.name, obstacle(team, worker)?)));
         sentences.extend(list("Workers", obstacles));
         if workers.is_empty() {
             sentences.push("Its owner may use no worker. Add one, or have one shared.".to_owned());
@@ -102,7 +116,9 @@ pub(super) fn sync_inbox_item(tx: &Tx, id: TeamId, team: Option<&ElasticTeam>) -
     if let Some(team) = team {
         let status = load(tx, team)?;
         if let Some(problem) = &status.problem
-            && (team.role_editor.is_some() || status.cannot_grow || is_queue_stuck(tx, team, &status)?)
+            && (team.role_editor.is_some()
+                || status.cannot_grow
+                || is_queue_stuck(tx, team, &status)?)
         {
             let summary = format!("The team {}: {problem}", tx.get::<Team>(id)?.name);
             let has_owner = !access::has_left(tx, team.owner)?;
@@ -121,7 +137,10 @@ fn is_queue_stuck(tx: &Tx, team: &ElasticTeam, status: &Status) -> Result<bool> 
         return Ok(false);
     }
     for worker in &status.workers {
-        let has_member = status.members.iter().any(|member| member.worker == worker.id);
+        let has_member = status
+            .members
+            .iter()
+            .any(|member| member.worker == worker.id);
         if has_member && worker.status == WorkerStatus::Offline {
             let deadline = OfflineDeadline::load(tx, worker)?.expires_at;
             if tx.now < deadline {

@@ -43,9 +43,13 @@ pub fn mismatch(team: &ElasticTeam, worker: &Worker) -> Option<String> {
     }
     // Under a lower cap the agents would stop for approvals. `auto` needs none, like `all`.
     if worker.max_permission < template.permission.min(Permission::Auto) {
-        return Some(format!("allows at most the permission `{}`", worker.max_permission));
+        return Some(format!(
+            "allows at most the permission `{}`",
+            worker.max_permission
+        ));
     }
-    if sandbox::permission_requires(template.permission, worker) && !worker.has(Capability::Sandbox) {
+    if sandbox::permission_requires(template.permission, worker) && !worker.has(Capability::Sandbox)
+    {
         return Some(lacks(Capability::Sandbox));
     }
     if template.effort.is_some() && !worker.has(Capability::ModelSettings) {
@@ -73,7 +77,9 @@ pub fn list_hosts(db: &Db, team: &ElasticTeam, members: &[Member]) -> Result<Vec
             continue;
         }
         let here = || members.iter().filter(|member| member.worker == worker.id);
-        let own_runs = here().filter(|member| member.workload == Workload::Running).count() as u32;
+        let own_runs = here()
+            .filter(|member| member.workload == Workload::Running)
+            .count() as u32;
         let used_slots = runs::count_live_on_worker(db, worker.id)?
             + jobs::list_started_on_worker(db, worker.id)?.len() as u32;
         let mut free = worker.slots.saturating_sub(used_slots);
