@@ -24,7 +24,13 @@ async fn repository_work_waits_for_git_and_starts_once_git_is_installed() {
     shop.add_agent("coder", FIX_THE_BUG).await;
     assert_eq!(
         shop.get("/workers/coder-worker").await["capabilities"],
-        json!(["folder_archives", "images", "model_settings", "tunnels", "large_skills"])
+        json!([
+            "folder_archives",
+            "images",
+            "model_settings",
+            "tunnels",
+            "large_skills"
+        ])
     );
     shop.create_project(json!({ "check": "sh test.sh" })).await;
 

@@ -92,6 +92,7 @@ export const zh = {
   "About {free} of {total} available": "共 {total}，约 {free} 可用",
   "Add model": "添加模型",
   "Add team": "添加团队",
+  "Agents created from this role are not changed.": "已由它创建的智能体保持不变。",
   "Agents of {name}": "{name} 的智能体",
   "Agents that leave finish their work first.": "退出的智能体会先完成手头的工作。",
   "Apply role": "应用角色",

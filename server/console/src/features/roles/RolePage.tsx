@@ -28,7 +28,11 @@ function RoleMenu({ role }: { role: AgentRole }) {
       title: built_in
         ? t("Reset {name} to its defaults?", { name })
         : t("Delete {name}?", { name }),
-      description: t("Agents created from this role are not changed."),
+      description: t(
+        built_in
+          ? "Your elastic teams follow this role. Other agents created from it are not changed."
+          : "Agents created from this role are not changed.",
+      ),
       submitLabel: label,
       onSubmit: async () => {
         await mutateAndRefresh("DELETE /roles/{role}", { role: name });
