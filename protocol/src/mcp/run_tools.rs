@@ -223,7 +223,8 @@ const TOOLS: &[RunTool] = &[
             "failover_seconds",
         ])),
     tool("list_teams", "Lists teams. A team's first free agent takes its task.")
-        .unlisted(&["limit"]),
+        .unlisted(&["limit"])
+        .reply(Fields::Except(&["elastic"])),
     tool("list_projects", "Lists projects.")
         .unlisted(&["limit"])
         .reply(WITHOUT_IDS),

@@ -114,6 +114,7 @@ export const zh = {
   "Moves to another worker": "转移到其他工作机",
   "Read the role first. The agents run on your workers, with your secrets.":
     "请先查看该角色。这些智能体在你的工作机上运行，并使用你的密钥。",
+  "Otherwise, only you and these people": "否则仅限你和以下成员",
   "Same as the agent": "与智能体相同",
   "Same as the role": "与角色相同",
   Size: "规模",

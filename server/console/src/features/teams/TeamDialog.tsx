@@ -3,6 +3,7 @@ import { useState } from "react";
 import { mutateAndRefresh } from "@/api/cache";
 import { useAgents, useRoles, useWorkers } from "@/api/sharedQueries";
 import type { Input, Team } from "@/api/types";
+import { KeyValueField, useKeyValueEntries } from "@/features/agents/KeyValueField";
 import { t } from "@/i18n";
 import { splitCommaList } from "@/lib/text";
 import { FormDialog } from "@/ui/dialog";
@@ -96,6 +97,12 @@ function ElasticFields({ team }: { team?: Team }) {
         label={t("Everyone may give the team work")}
         defaultChecked={elastic?.shared}
       />
+      <TextField
+        name="people"
+        label={t("Otherwise, only you and these people")}
+        hint={t("Comma-separated.")}
+        defaultValue={elastic?.shared_with.join(", ")}
+      />
     </>
   );
 }
@@ -107,6 +114,7 @@ const readElastic = ({ text, seconds, checked }: FormValues): Settings => ({
   worker_labels: splitCommaList(text("labels")),
   failover_seconds: seconds("failover"),
   shared: checked("shared"),
+  shared_with: splitCommaList(text("people")),
 });
 
 /** Naming the role would apply someone else's edit of it, and an admin may change only the size. */
@@ -127,8 +135,11 @@ function onlyChanged(settings: Settings, { role, size, elastic }: Team): Setting
 
 export function TeamDialog({ team }: { team?: Team }) {
   const [isElastic, setIsElastic] = useState(team ? Boolean(team.elastic) : true);
+  const env = useKeyValueEntries(team?.elastic?.env);
   const submit = (values: FormValues) => {
-    const settings = isElastic ? readElastic(values) : { agents: values.list("agents") };
+    const settings = isElastic
+      ? { ...readElastic(values), env: env.read() }
+      : { agents: values.list("agents") };
     if (!team) return mutateAndRefresh("POST /teams", { ...settings, name: values.text("name") });
     const changes = isElastic ? onlyChanged(settings, team) : settings;
     return mutateAndRefresh("PATCH /teams/{team}", { ...changes, team: team.name });
@@ -151,6 +162,9 @@ export function TeamDialog({ team }: { team?: Team }) {
         </div>
       )}
       {isElastic ? <ElasticFields team={team} /> : <AgentsField team={team} />}
+      {isElastic && (
+        <KeyValueField owner={team?.elastic?.owner} addLabel={t("Add a variable")} settings={env} />
+      )}
     </FormDialog>
   );
 }
