@@ -49,7 +49,7 @@ async fn a_conversation_whose_retry_has_no_timer_is_a_violation() {
 #[tokio::test]
 async fn a_merge_without_a_job_is_a_violation() {
     let mut simulation = Simulation::idle().await;
-    simulation.start_merge("ann", NORTH).await;
+    simulation.start_merge("code", "ann", NORTH).await;
     simulation.sabotage("DELETE FROM jobs").await;
     simulation.check().await;
     simulation.assert_violation("T1 is verified and has stalled");

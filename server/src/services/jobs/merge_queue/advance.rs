@@ -1,6 +1,6 @@
 //! Moves queues forward: applies outcomes to tasks, asks the planner, and starts its candidates.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use belay_protocol::api::{MergeState, WorkerStatus};
 use belay_protocol::ids::{ProjectId, WorkerId};
@@ -23,7 +23,7 @@ use crate::services::jobs::queue as job_queue;
 use crate::services::spending::org_pause;
 use crate::store::{Db, Tx};
 
-pub const MAX_BATCH: usize = 100;
+const MAX_BATCH: usize = 100;
 const MAX_CANDIDATES_PER_ROUND: usize = 8;
 
 /// Advances the queues of a worker's organization that have changed, or that may be waiting for
@@ -204,11 +204,14 @@ fn take_step(tx: &Tx, context: &QueueContext, front: &Front) -> Result<bool> {
     {
         return Ok(false);
     }
+    let usable: BTreeSet<_> = front
+        .groups
+        .iter()
+        .flat_map(|group| &group.workers)
+        .collect();
     let mut free = FreeSlots::new();
-    for worker in front.groups.iter().flat_map(|group| &group.workers) {
-        if !free.contains_key(worker) {
-            free.insert(*worker, context.free_slots(tx, *worker)?);
-        }
+    for worker in usable {
+        free.insert(*worker, context.free_slots(tx, *worker)?);
     }
     let Some(step) = planner::plan(&snapshot(tx, context, front, &free)) else {
         return Ok(false);

@@ -44,8 +44,8 @@ pub enum Route {
 }
 
 /// A worker of the organization, as far as one queue is concerned.
-pub struct Site {
-    pub worker: Worker,
+struct Site {
+    worker: Worker,
     record: WorkerRecord,
     unavailable: Option<Waiting>,
     may_help: bool,
@@ -162,7 +162,7 @@ impl QueueContext {
             return Ok(Route::Waits(approval));
         }
         let Some(home) = self.site(entry.home) else {
-            return self.route_without_home(entry, &db.get(entry.home)?, None);
+            return Ok(self.route_without_home(entry, &db.get(entry.home)?, None));
         };
         let worker = &home.worker;
         let obstacle = match self.missing_capability(db, worker, entry)? {
@@ -173,7 +173,7 @@ impl QueueContext {
             _ => home.unavailable.clone().map(Route::Waits),
         };
         if obstacle.is_some() {
-            return self.route_without_home(entry, worker, obstacle);
+            return Ok(self.route_without_home(entry, worker, obstacle));
         }
         if self.settings.pull_requests || !worker.has(Capability::MergeQueue) {
             return Ok(Route::Single);
@@ -189,12 +189,7 @@ impl QueueContext {
     }
 
     /// `obstacle` is what keeps the home from testing the entry, unless the home was revoked.
-    fn route_without_home(
-        &self,
-        entry: &Entry,
-        home: &Worker,
-        obstacle: Option<Route>,
-    ) -> Result<Route> {
+    fn route_without_home(&self, entry: &Entry, home: &Worker, obstacle: Option<Route>) -> Route {
         let helpers = || {
             let sites = self.sites.iter();
             sites.filter(|site| self.may_help(site, entry, home))
@@ -202,17 +197,17 @@ impl QueueContext {
         let usable = helpers().filter(|site| site.unavailable.is_none());
         let usable: Vec<_> = usable.map(|site| site.worker.id).collect();
         if !usable.is_empty() {
-            return Ok(Route::Batch(usable));
+            return Route::Batch(usable);
         }
         let helper_obstacle = helpers().find_map(|site| site.unavailable.clone());
-        Ok(obstacle
+        obstacle
             .or(helper_obstacle.map(Route::Waits))
             .unwrap_or_else(|| {
                 Route::Impossible(format!(
                     "The worker {} was revoked. Move the agent to another worker, or reassign the task.",
                     home.name
                 ))
-            }))
+            })
     }
 
     fn may_help(&self, site: &Site, entry: &Entry, home: &Worker) -> bool {
