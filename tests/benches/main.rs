@@ -10,6 +10,7 @@ mod fleet;
 mod footprint;
 mod history;
 mod latency;
+mod merge_queue;
 mod mutations;
 mod peers;
 mod report;
@@ -52,6 +53,8 @@ enum Benchmark {
     Tools,
     /// A keystroke's echo, and dispatch beside a transfer of 1 GB
     Tunnels,
+    /// 100 ready tasks land, in batches and one at a time
+    MergeQueue,
     /// A restarted worker with 200 agents
     Reattach,
     /// 1,000 workers, 10,000 agents and 200 SSE clients
@@ -117,6 +120,7 @@ async fn main() {
             Benchmark::Sandbox => sandbox::sandbox(options).await,
             Benchmark::Tools => tools::tools().await,
             Benchmark::Tunnels => tunnels::tunnels(options).await,
+            Benchmark::MergeQueue => merge_queue::merge_queue(options).await,
             Benchmark::Reattach => footprint::reattach(options).await,
             Benchmark::Fleet => fleet::fleet(options).await,
             Benchmark::Scale => scale::scale(options).await,
