@@ -44,7 +44,11 @@ pub async fn merge_queue(options: &Options) {
     let check_seconds = CHECK_SECONDS / f64::from(options.shrink);
     for (faults, label, target) in [
         (Faults::None, "all good", 3.0),
-        (Faults::FailingAndFlaky, "3 that fail, and a flaky check", 15.0),
+        (
+            Faults::FailingAndFlaky,
+            "3 that fail, and a flaky check",
+            15.0,
+        ),
     ] {
         println!("  {count} tasks, {label}, with a check of {check_seconds} s");
         let baseline = land(count, faults, false, BASELINE_SLEEP_SECONDS).await;
@@ -55,7 +59,12 @@ pub async fn merge_queue(options: &Options) {
 
         let batched = land(count, faults, true, check_seconds).await;
         let check_times = batched.seconds / check_seconds;
-        print_with_target("in batches", check_times, "check times", Target::Under(target));
+        print_with_target(
+            "in batches",
+            check_times,
+            "check times",
+            Target::Under(target),
+        );
         print_counts(&batched);
         let wrongly = batched.good_sent_back as f64;
         print_with_target("good tasks sent back", wrongly, "", Target::Under(1.0));
@@ -85,13 +94,16 @@ async fn land(count: usize, faults: Faults, batching: bool, sleep_seconds: f64) 
     let client = Client::from_api(&belay);
     let is_broken = |index: usize| {
         faults == Faults::FailingAndFlaky
-            && FAILING_POSITIONS.map(|percent| percent * count / 100).contains(&index)
+            && FAILING_POSITIONS
+                .map(|percent| percent * count / 100)
+                .contains(&index)
     };
     let mut keys = Vec::new();
     for index in 0..count {
         let title = if is_broken(index) { "Break" } else { "Work" };
         let agent = format!("agent-{}", index % (WORKERS * SLOTS_PER_WORKER));
-        let task = json!({ "title": title, "project": "shop", "assignee": agent, "max_attempts": 1 });
+        let task =
+            json!({ "title": title, "project": "shop", "assignee": agent, "max_attempts": 1 });
         keys.push(text(&client.post("/tasks", task).await["key"]));
     }
     for key in &keys {
@@ -100,7 +112,9 @@ async fn land(count: usize, faults: Faults, batching: bool, sleep_seconds: f64) 
 
     // The check comes only now, so that it first runs in the queue.
     let check = check_command(&belay, faults, sleep_seconds);
-    belay.patch("/projects/shop", json!({ "check": check })).await;
+    belay
+        .patch("/projects/shop", json!({ "check": check }))
+        .await;
     belay.post("/pause", json!({})).await;
     for key in &keys {
         client.post(&format!("/tasks/{key}/merge"), json!({})).await;
@@ -108,7 +122,10 @@ async fn land(count: usize, faults: Faults, batching: bool, sleep_seconds: f64) 
     let started = Instant::now();
     client.post("/resume", json!({})).await;
     while client.get("/projects/shop/merge-queue").await["length"] != 0 {
-        assert!(started.elapsed() < 5 * WAIT_TIMEOUT, "the queue has stalled");
+        assert!(
+            started.elapsed() < 5 * WAIT_TIMEOUT,
+            "the queue has stalled"
+        );
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     let seconds = started.elapsed().as_secs_f64();
@@ -121,7 +138,9 @@ async fn land(count: usize, faults: Faults, batching: bool, sleep_seconds: f64) 
         good_sent_back: 0,
         broken_sent_back: 0,
     };
-    let files = belay.scratch.bash("git -C shop.git ls-tree --name-only trunk");
+    let files = belay
+        .scratch
+        .bash("git -C shop.git ls-tree --name-only trunk");
     assert_not_contains(&files, "broken");
     for (index, key) in keys.iter().enumerate() {
         let is_merged = client.get(&format!("/tasks/{key}")).await["landing"] == "merged";
@@ -144,7 +163,9 @@ async fn start_workers(belay: &Belay) -> Vec<Worker> {
     }
     for index in 0..WORKERS * SLOTS_PER_WORKER {
         let worker = &workers[index % WORKERS].name;
-        belay.create_agent(&format!("agent-{index}"), worker, "job").await;
+        belay
+            .create_agent(&format!("agent-{index}"), worker, "job")
+            .await;
     }
     workers
 }

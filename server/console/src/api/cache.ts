@@ -29,11 +29,14 @@ interface QueryOptions {
   keepPrevious?: boolean;
   /** Drops the result when no component uses it. For data that no event refreshes. */
   discardWhenUnused?: boolean;
+  /** Also refetches at this interval while the page is visible. For data that changes with time. */
+  pollMs?: number;
 }
 
-const toQueryOptions = ({ enabled, keepPrevious, discardWhenUnused }: QueryOptions) => ({
+const toQueryOptions = ({ enabled, keepPrevious, discardWhenUnused, pollMs }: QueryOptions) => ({
   ...(discardWhenUnused && { gcTime: 0 }),
   enabled,
+  refetchInterval: pollMs,
   ...(keepPrevious && { placeholderData: keepPreviousData }),
 });
 

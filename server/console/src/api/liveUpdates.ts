@@ -33,6 +33,7 @@ function refreshWork() {
   refreshRoute("GET /tasks");
   refreshRoute("GET /tasks/{task}");
   refreshRoute("GET /tasks/{task}/graph");
+  refreshRoute("GET /projects/{project}/merge-queue");
   refreshRoute("GET /teams");
   refreshRoute("GET /agents");
   refreshRoute("GET /agents/{agent}");
@@ -74,6 +75,8 @@ function handleEvent(event: EventRecord) {
       refreshRoute("GET /agents/{agent}/activity", { agent: event.agent });
       if (event.task) refreshRoute("GET /tasks/{task}/activity", { task: event.task });
       return;
+    case "pm.project.merge_queue_changed":
+      return refreshWork();
     case "conversation.read":
       return refreshConversation(event.conversation);
     case "conversation.file_added":

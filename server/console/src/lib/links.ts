@@ -10,6 +10,8 @@ export const workerLink = (worker: string) =>
   linkOptions({ to: "/workers/$worker", params: { worker } });
 export const projectLink = (project: string) =>
   linkOptions({ to: "/projects/$project", params: { project } });
+export const mergeQueueLink = (project: string) =>
+  linkOptions({ ...projectLink(project), search: { tab: "merge-queue" } as never });
 export const scheduleLink = (schedule: string) =>
   linkOptions({ to: "/schedules/$schedule", params: { schedule } });
 export const triggerLink = (trigger: string) =>

@@ -5,6 +5,7 @@ import { mutateAndRefresh, useApiQuery, usePagedList } from "@/api/cache";
 import type { Project, TaskCard } from "@/api/types";
 import { RulesTab } from "@/features/approvals/RulesTab";
 import { MemoryTab } from "@/features/memory/MemoryTab";
+import { MergeQueueTab } from "@/features/repositories/MergeQueueTab";
 import { RepositoryTab } from "@/features/repositories/RepositoryTab";
 import { NewTaskDialog } from "@/features/tasks/NewTaskDialog";
 import { TaskRow } from "@/features/tasks/TaskItems";
@@ -123,6 +124,11 @@ export function ProjectPage() {
             label={project.name}
             tabs={[
               { id: "tasks", label: t("Tasks"), content: <ProjectTasks project={projectName} /> },
+              project.repo !== null && {
+                id: "merge-queue",
+                label: t("Merge queue"),
+                content: <MergeQueueTab project={projectName} />,
+              },
               {
                 id: "repository",
                 label: t("Repository"),

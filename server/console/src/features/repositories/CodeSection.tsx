@@ -3,7 +3,7 @@ import { Link } from "@tanstack/react-router";
 import { GitMerge, GitPullRequest } from "lucide-react";
 import type { Landing, Task } from "@/api/types";
 import { t } from "@/i18n";
-import { taskLink } from "@/lib/links";
+import { mergeQueueLink, taskLink } from "@/lib/links";
 import { DetailsSection, Property } from "@/ui/layout";
 
 const MERGE_STATE_LABELS: Record<Landing, string> = {
@@ -25,11 +25,25 @@ export function MergeStateLine({ mergeState }: { mergeState: Landing }) {
   );
 }
 
-export function CodeSection({
-  task: { branch, base, commit, merge_commit, check, landing, pull_request, from_branch, reverts },
-}: {
-  task: Task;
-}) {
+function MergeStateLink({ task, mergeState }: { task: Task; mergeState: Landing }) {
+  const line = <MergeStateLine mergeState={mergeState} />;
+  if (task.pull_request?.startsWith("http")) {
+    return (
+      <a href={task.pull_request} target="_blank" rel="noopener noreferrer" className="link">
+        {line}
+      </a>
+    );
+  }
+  if (mergeState !== "queued" && mergeState !== "merging") return line;
+  return (
+    <Link {...mergeQueueLink(task.project)} className="link">
+      {line}
+    </Link>
+  );
+}
+
+export function CodeSection({ task }: { task: Task }) {
+  const { branch, base, commit, merge_commit, check, landing, from_branch, reverts } = task;
   const properties = [
     [t("Branch"), branch ?? from_branch],
     [t("Base"), base],
@@ -42,13 +56,7 @@ export function CodeSection({
       <dl>
         {landing && (
           <Property label={t("Merge")}>
-            {pull_request?.startsWith("http") ? (
-              <a href={pull_request} target="_blank" rel="noopener noreferrer" className="link">
-                <MergeStateLine mergeState={landing} />
-              </a>
-            ) : (
-              <MergeStateLine mergeState={landing} />
-            )}
+            <MergeStateLink task={task} mergeState={landing} />
           </Property>
         )}
         {reverts && (

@@ -20,6 +20,7 @@ export const readMergeSettings = ({ text, checked }: FormValues) => ({
   branch_prefix: text("branch_prefix"),
   max_file_mib: Number(text("max_file_mib")),
   protected_paths: splitLines(text("protected_paths")),
+  merge_batching: checked("merge_batching"),
   delete_merged_branches: checked("delete_merged_branches"),
 });
 
@@ -52,6 +53,12 @@ export function MergeSettings({ project }: { project: Project }) {
         required
         defaultValue={project.max_file_mib}
         className="max-w-24"
+      />
+      <Checkbox
+        name="merge_batching"
+        label={t("Check several tasks together when merging")}
+        hint={t("Each still lands as its own commit, but only the last of a batch is checked.")}
+        defaultChecked={project.merge_batching}
       />
       <Checkbox
         name="delete_merged_branches"
