@@ -97,7 +97,11 @@ pub struct DiffSize {
 impl DiffSize {
     /// Such as `2 files, +10 -3`.
     pub fn summary(&self) -> String {
-        let noun = if self.files == 1 { "file" } else { "files" };
+        let noun = match self.files {
+            0 => return "no changes".to_owned(),
+            1 => "file",
+            _ => "files",
+        };
         format!(
             "{} {noun}, +{} -{}",
             self.files, self.additions, self.deletions

@@ -629,6 +629,7 @@ export const zh = {
   "No agents yet": "还没有智能体",
   "No assignee": "未指派",
   "No budgets are set, so spending is unlimited.": "尚未设定预算，开销没有上限。",
+  "No changes": "没有变更",
   "No changes yet": "还没有变更",
   "No check is running.": "没有正在运行的检查。",
   "No check ran": "未运行检查",

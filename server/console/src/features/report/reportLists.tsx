@@ -69,7 +69,8 @@ function Facts({ task, at }: { task: ReportedTask | null; at: string }) {
         {task?.assignee && <ActorLabel name={task.assignee} />}
       </span>
       <span className="whitespace-nowrap md:w-32 md:text-end">
-        {diff && (
+        {diff?.files === 0 && t("No changes")}
+        {diff && diff.files > 0 && (
           <>
             {t("{n} file|{n} files", { n: diff.files })}{" "}
             <span className="text-good">+{diff.additions}</span>{" "}

@@ -88,6 +88,10 @@ fn list_groups(
         let amount = (figures.merged, figures.completed, figures.usage.tokens());
         (figures.name.is_none(), Reverse(amount))
     });
+    // On its own, the unnamed group would only repeat the totals.
+    if items.iter().all(|figures| figures.name.is_none()) {
+        items.clear();
+    }
     let total = items.len() as u32;
     items.truncate(scope.limit as usize);
     Ok(Limited { items, total })

@@ -54,11 +54,19 @@ pub(super) fn tasks(db: &Db, scope: &ReportScope, list: TaskList) -> Result<Limi
     for (task, at, reason, _) in rows {
         items.push(ReportedTask {
             at,
-            reason,
+            reason: reason.as_deref().map(plain_line),
             ..reported_task(db, db.get(task)?)?
         });
     }
     Ok(Limited { items, total })
+}
+
+/// Puts a reason on one line, without the code fences around a check's output.
+fn plain_line(reason: &str) -> String {
+    let is_fence = |word: &str| word.len() >= 3 && word.bytes().all(|byte| byte == b'`');
+    let words = reason.split_whitespace();
+    let words: Vec<_> = words.filter(|word| !is_fence(word)).collect();
+    words.join(" ")
 }
 
 fn reported_task(db: &Db, task: Task) -> Result<ReportedTask> {
@@ -111,7 +119,7 @@ pub(super) fn inbox_items(db: &Db, scope: &ReportScope) -> Result<Limited<Report
         items.push(ReportedItem {
             id: item.id,
             kind: item.kind,
-            summary: item.summary,
+            summary: plain_line(&item.summary),
             task: task.map(|task| reported_task(db, task)).transpose()?,
             opened_at: item.opened_at,
         });
