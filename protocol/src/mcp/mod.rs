@@ -36,7 +36,9 @@ const OTHER_TOOLS_INSTRUCTIONS: &str = "Belay's other tools: tasks, issues, mess
 
 const PERSON_INSTRUCTIONS: &str = "Belay runs coding agents on the user's machines. \
     These tools act in Belay as the user. To delegate work, find an agent with list_agents and \
-    call create_task. Check progress with get_task. list_attention shows the user's inbox.";
+    call create_task. Work on a repository needs its `project`: list_projects shows each one's \
+    `repo`. wait_for_task waits for the result, and read_task_diff shows its changes. get_report \
+    says what has happened, and list_attention and list_approvals what waits for the user.";
 
 /// Strings in an oversized reply are truncated until their limit is this small. If the reply is
 /// still too large, its JSON text is truncated instead.
@@ -151,7 +153,7 @@ impl<B: Backend> Tools<B> {
             if text.len() < MAX_TOOL_REPLY_BYTES {
                 return Ok(text);
             }
-            let item_count = reply["items"].as_array().map_or(0, Vec::len);
+            let item_count = longest_limited_list(operation, &reply);
             let requested_limit = input
                 .get("limit")
                 .and_then(Value::as_u64)
@@ -231,6 +233,17 @@ impl<B: Backend> ServerHandler for Tools<B> {
         };
         Ok(result.into())
     }
+}
+
+/// The length of the longest list in the reply of an operation that takes a `limit`. A page has
+/// one list, and the report has several.
+fn longest_limited_list(operation: &Declaration, reply: &Value) -> usize {
+    if !operation.fields().iter().any(|field| field.name == "limit") {
+        return 0;
+    }
+    let fields = reply.as_object().into_iter().flat_map(Map::values);
+    let lengths = fields.filter_map(Value::as_array).map(Vec::len);
+    lengths.max().unwrap_or(0)
 }
 
 /// Formats an error for a model, with advice on what to do next.

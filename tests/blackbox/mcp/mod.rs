@@ -1,6 +1,7 @@
 //! Belay's tools, as the official MCP SDK's client and the conformance suite see them.
 
 mod file_tools;
+mod personal_client;
 mod run_tools;
 mod tools;
 mod transports;

@@ -1,6 +1,7 @@
 //! `belay mcp`: an MCP server on stdin and stdout that forwards tool calls to the API. It can start
 //! and list its tools while the Belay server is down.
 
+mod create_tools;
 mod file_tools;
 mod run_settings;
 
@@ -33,6 +34,9 @@ impl Backend for Client {
         match operation.name {
             file_tools::UPLOAD_TOOL if has_path => file_tools::upload(self, input).await,
             file_tools::DOWNLOAD_TOOL if has_path => file_tools::download(self, input).await,
+            name if create_tools::NAMES.contains(&name) => {
+                create_tools::call(self, operation, input).await
+            }
             _ => self.call_json(operation, input).await,
         }
     }
