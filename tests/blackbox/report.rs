@@ -13,6 +13,7 @@ async fn the_report_shows_a_reader_only_the_projects_that_they_can_see() {
     let script = r#"grep -q broken && { echo "zebra is missing" >&2; exit 3; }; echo done"#;
     let _worker = belay.scripted_agent("coder", script).await;
     let admin = belay.add_member_as("ada", "admin").await;
+    belay.patch("/agents/coder", json!({ "model": "small" })).await;
     let vault = json!({ "name": "vault", "private": true, "members": ["coder"] });
     belay.post("/projects", vault).await;
     for (project, title, state) in [
@@ -34,6 +35,8 @@ async fn the_report_shows_a_reader_only_the_projects_that_they_can_see() {
     let blocked = items.iter().find(|item| item["kind"] == "blocked_task");
     assert_eq!(blocked.unwrap()["task"]["title"], "The broken zebra");
     assert_eq!(report["agents"][0]["first_attempts"], 3);
+    assert_eq!(report["models"][0]["name"], "small");
+    assert_eq!(report["models"][0]["first_attempt_passes"], 2);
 
     let report = admin.get("/report").await;
     assert_not_contains(&report.to_string().to_lowercase(), "zebra");

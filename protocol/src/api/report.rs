@@ -90,7 +90,7 @@ pub struct ReportedItem {
 /// and for the model on which that run spent the most.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ReportFigures {
-    /// Null for the runs that reported no model.
+    /// Null for the runs whose model is not known.
     pub name: Option<String>,
     /// The number of tasks that were completed, whether or not they are merged.
     pub completed: u32,

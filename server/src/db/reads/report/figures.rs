@@ -19,7 +19,7 @@ pub(super) struct Figures {
 
 /// SQL for the name of the group that a row belongs to.
 struct Grouping {
-    /// For a row `u` of `usage`.
+    /// For a row `u` of `usage`, and its run `r`.
     of_usage: &'static str,
     /// For a row `o` of `task_outcomes`.
     of_outcome: &'static str,
@@ -32,11 +32,14 @@ const BY_AGENT: Grouping = Grouping {
         WHERE r.id = o.run)",
 };
 
-/// A run may also use a small model for subagents or summaries.
+/// A run may also use a small model for subagents or summaries. Where the usage names no model, it
+/// is the one that the CLI said it uses, or else the one that the run asked for.
 const BY_MODEL: Grouping = Grouping {
-    of_usage: "nullif(u.model, '')",
-    of_outcome: "(SELECT nullif(model, '') FROM usage WHERE run = o.run GROUP BY model
-        ORDER BY sum(cost_micro_usd) DESC, sum(output_tokens) DESC LIMIT 1)",
+    of_usage: "coalesce(nullif(u.model, ''), nullif(r.reported_model, ''), r.model)",
+    of_outcome: "coalesce(
+        (SELECT nullif(model, '') FROM usage WHERE run = o.run GROUP BY model
+         ORDER BY sum(cost_micro_usd) DESC, sum(output_tokens) DESC LIMIT 1),
+        (SELECT coalesce(nullif(reported_model, ''), model) FROM runs WHERE id = o.run))",
 };
 
 const USAGE: &str = "usage u INDEXED BY usage_by_time CROSS JOIN runs r ON r.id = u.run";
