@@ -13,7 +13,9 @@ async fn the_report_shows_a_reader_only_the_projects_that_they_can_see() {
     let script = r#"grep -q broken && { echo "zebra is missing" >&2; exit 3; }; echo done"#;
     let _worker = belay.scripted_agent("coder", script).await;
     let admin = belay.add_member_as("ada", "admin").await;
-    belay.patch("/agents/coder", json!({ "model": "small" })).await;
+    belay
+        .patch("/agents/coder", json!({ "model": "small" }))
+        .await;
     let vault = json!({ "name": "vault", "private": true, "members": ["coder"] });
     belay.post("/projects", vault).await;
     for (project, title, state) in [

@@ -54,7 +54,10 @@ async fn the_report_counts_merges_first_attempts_and_rejections_and_several_task
     let review = items.iter().find(|item| item["kind"] == "review").unwrap();
     assert_eq!(review["task"]["key"], "T3");
     assert_eq!(review["task"]["diff"]["additions"], 2);
-    assert_contains(&text(&report["failed"][0]["reason"]), "code 1. $ test ! -e broken");
+    assert_contains(
+        &text(&report["failed"][0]["reason"]),
+        "code 1. $ test ! -e broken",
+    );
     assert_eq!(report["models"], json!([]));
 
     let mut figures = report["agents"][0].clone();
