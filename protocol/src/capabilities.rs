@@ -33,6 +33,8 @@ string_enum! {
         Tunnels = "tunnels",
         /// The worker can run an agent whose skills are over 2 MiB together.
         LargeSkills = "large_skills",
+        /// The worker can set up a project's folders in advance.
+        WarmFolders = "warm_folders",
         /// The worker's sandbox has passed its self-test.
         Sandbox = "sandbox",
     }
@@ -45,7 +47,11 @@ impl Capability {
     /// The programs that must be on the worker's PATH.
     pub const fn programs(self) -> &'static [&'static str] {
         match self {
-            Self::Repositories | Self::Revisions | Self::MergeQueue | Self::Gitea => &["git"],
+            Self::Repositories
+            | Self::Revisions
+            | Self::MergeQueue
+            | Self::Gitea
+            | Self::WarmFolders => &["git"],
             Self::ModelSettings | Self::Tunnels => &[],
             Self::PullRequests => &["git", "gh"],
             Self::Images | Self::FolderArchives | Self::LargeSkills | Self::Sandbox => &[],
@@ -64,6 +70,7 @@ impl Capability {
             | Self::Images
             | Self::ModelSettings
             | Self::FolderArchives
+            | Self::WarmFolders
             | Self::Gitea
             | Self::Tunnels
             | Self::LargeSkills => "Upgrade it with `belay worker upgrade`.".to_owned(),
@@ -112,6 +119,9 @@ impl Action {
                     .is_some()
                     .then_some(Capability::Repositories),
                 Some(Work::Archive(_)) => Some(Capability::FolderArchives),
+                Some(Work::PrepareWarm(_) | Work::InspectWarm(_) | Work::RemoveWarm(_)) => {
+                    Some(Capability::WarmFolders)
+                }
                 Some(Work::Cleanup(cleanup)) => cleanup
                     .archive
                     .is_some()
@@ -175,6 +185,7 @@ impl Action {
                 }
                 Some(Work::PullRequest(request)) => !request.delete_branches.is_empty(),
                 Some(Work::Cleanup(cleanup)) => cleanup.teardown.is_some(),
+                Some(Work::PrepareWarm(_) | Work::InspectWarm(_) | Work::RemoveWarm(_)) => false,
                 Some(Work::Probe(_) | Work::Candidate(_) | Work::Archive(_)) | None => false,
             },
             _ => false,

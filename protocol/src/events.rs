@@ -74,6 +74,7 @@ events! {
     RepositoryProbed = "pm.project.access_tested" { project: String, state: ProbeState }
     /// The entries, candidates or flaky checks of the project's merge queue changed.
     MergeQueueChanged = "pm.project.merge_queue_changed" { project: String }
+    WarmFoldersChanged = "pm.project.warm_folders_changed" { project: String }
     ProjectMemberAdded = "pm.project.member_added" { project: String, member: String }
     ProjectMemberRemoved = "pm.project.member_removed" { project: String, member: String }
     TaskCreated = "pm.task.created" { task: String }

@@ -3,6 +3,9 @@
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
+/// How many jobs for warm folders a worker runs at once, in addition to its slots.
+pub const MAX_WARM_JOBS: u32 = 2;
+
 pub const MAX_JSON_REQUEST_BYTES: usize = MIB;
 pub const MAX_JSON_DEPTH: usize = 64;
 /// A larger JSON request is read only after its caller is authenticated.

@@ -26,6 +26,7 @@ mod support;
 mod throughput;
 mod tools;
 mod tunnels;
+mod warm;
 
 use clap::{Parser, ValueEnum};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -55,6 +56,8 @@ enum Benchmark {
     Tunnels,
     /// 100 ready tasks land, in batches and one at a time
     MergeQueue,
+    /// From assigning a task to Claude Code's first model request, in a warm folder
+    Warm,
     /// A restarted worker with 200 agents
     Reattach,
     /// 1,000 workers, 10,000 agents and 200 SSE clients
@@ -121,6 +124,7 @@ async fn main() {
             Benchmark::Tools => tools::tools().await,
             Benchmark::Tunnels => tunnels::tunnels(options).await,
             Benchmark::MergeQueue => merge_queue::merge_queue(options).await,
+            Benchmark::Warm => warm::first_request(options).await,
             Benchmark::Reattach => footprint::reattach(options).await,
             Benchmark::Fleet => fleet::fleet(options).await,
             Benchmark::Scale => scale::scale(options).await,

@@ -73,6 +73,13 @@ impl DataDir {
         self.0.join("mirrors")
     }
 
+    /// A file with the worker's own knowledge of a work folder. It is outside the folder, where an
+    /// agent's edits do not reach it.
+    pub fn state_file(&self, folder: &str, extension: &str) -> PathBuf {
+        let states = self.mirrors_folder().join("worktrees");
+        states.join(folder).with_extension(extension)
+    }
+
     /// The private HOME and the CLI's state of a work folder that confined work has used.
     pub fn sandbox_folder(&self, name: &str) -> PathBuf {
         self.0.join("sandboxes").join(name)

@@ -29,6 +29,7 @@ mod supervisor_client;
 mod tunnels;
 mod untrusted_folder;
 mod uplink;
+mod warm_folders;
 mod worker_state;
 pub mod workspaces;
 

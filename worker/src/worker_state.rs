@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use belay_protocol::disk::DiskSpace;
+use belay_protocol::limits::MAX_WARM_JOBS;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -30,6 +31,8 @@ pub struct WorkerState {
     pub belay: PathBuf,
     pub catalog: watch::Sender<Arc<RuntimeCatalog>>,
     pub slots: Slots,
+    /// For the jobs of warm folders, which take none of `slots`.
+    pub warm_slots: Slots,
     /// The latest probe of each runtime, by name.
     pub probes: Mutex<HashMap<String, Arc<LastProbe>>>,
     /// The latest link, which may have closed.
@@ -56,6 +59,7 @@ impl WorkerState {
             credential: Mutex::new(credential),
             belay,
             slots: Slots::new(catalog.config.slots),
+            warm_slots: Slots::new(MAX_WARM_JOBS),
             catalog: watch::Sender::new(Arc::new(catalog)),
             data_dir,
             probes: Mutex::default(),
@@ -74,6 +78,14 @@ impl WorkerState {
             *cached = saved;
         }
         cached.clone()
+    }
+
+    pub fn slots_for(&self, is_warm_job: bool) -> &Slots {
+        if is_warm_job {
+            &self.warm_slots
+        } else {
+            &self.slots
+        }
     }
 
     pub async fn watch_runtimes(self: &Arc<Self>) -> Infallible {

@@ -68,6 +68,7 @@ test("a project's merge settings are saved, and its checkout's warnings are show
   const page = await visit("/projects/default?tab=repository");
   await page.getByLabel("Git URL or path").fill(belay.path("shop"));
   await expect(page.getByLabel("Merge strategy")).toHaveValue("squash");
+  await expect(page.getByRole("spinbutton", { name: "Warm folders" })).toHaveValue("1");
   await page.getByLabel("Subfolder").fill("web");
   await page.getByLabel("Check command").fill("sh lint.sh\nnpm test");
   await page.getByLabel("Teardown command").fill("make stop");
@@ -78,6 +79,7 @@ test("a project's merge settings are saved, and its checkout's warnings are show
   await expect(page.getByRole("region", { name: "Access" })).toContainText(
     "The filter vault is not configured",
   );
+  await expect(page.getByRole("region", { name: "Warm folders" })).toContainText("1 of 1 ready");
 
   await button(page, "/web/package.json").click();
   await expect(page.getByLabel("Protected paths")).toHaveValue("/web/package.json");

@@ -18,6 +18,7 @@ use crate::db::tasks;
 use crate::services::authz::caller::Caller;
 use crate::services::jobs::kinds::cleanup;
 use crate::services::jobs::kinds::probe;
+use crate::services::jobs::warm;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
@@ -36,6 +37,7 @@ pub fn register(registry: &mut Registry) {
     registry.command::<api::TestRepository>(|tx, caller, input| {
         let project = resolve_managed_project(tx, caller, &input.project)?;
         probe::enqueue_probes(tx, caller.initiator(), &project, caller.id())?;
+        warm::refresh_project(tx, project.id)?;
         view(tx, caller, project)
     });
     registry.command::<api::CleanProject>(|tx, caller, input| {

@@ -111,6 +111,7 @@ fn fire(tx: &Tx, timer: Timer, config: &Config) -> Result<()> {
         Timer::NewDay(org) => budgets::reconcile_org(tx, org),
         Timer::Job(job) => jobs::handle_due_timer(tx, job),
         Timer::MergeRetry(id) | Timer::MergeFailover(id) => merge_queue::request_planning(tx, id),
+        Timer::WarmPool(project, worker) => jobs::warm::reconcile(tx, project, worker),
         Timer::RepositoryPause(pause) => repository_pause::handle_due_timer(tx, pause),
         Timer::Schedule(schedule) => fire::fire_due(tx, schedule),
         Timer::AgentReminder(reminder) => reminders::fire(tx, reminder),

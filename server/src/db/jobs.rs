@@ -23,10 +23,20 @@ string_enum! {
         Merge = "merge",
         /// Reads the state of a task's pull request once.
         PollPullRequest = "follow",
+        /// Prepares a warm folder, or compares a pool's folders with the base branch.
+        Warm = "warm",
+        /// Removes a warm folder that no task has taken.
+        RemoveWarm = "remove_warm",
         /// Removes a folder.
         Cleanup = "clean",
         /// Archives the folder of a task that has no repository.
         Archive = "archive",
+    }
+}
+
+impl JobKind {
+    pub fn takes_slot(self) -> bool {
+        !matches!(self, Self::Warm | Self::RemoveWarm)
     }
 }
 
@@ -221,7 +231,16 @@ pub fn list_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
     db.all("WHERE worker = ?", &[&worker])
 }
 
-/// The jobs that have been sent to a worker, each of which takes a slot.
+/// The jobs for a worker's warm folders, the oldest first.
+pub fn list_for_warm_folders(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
+    db.all(
+        "INDEXED BY jobs_for_warm_folders WHERE worker = ? AND kind IN ('warm', 'remove_warm')
+         ORDER BY due_at, id",
+        &[&worker],
+    )
+}
+
+/// The jobs that have been sent to a worker.
 pub fn list_started_on_worker(db: &Db, worker: WorkerId) -> Result<Vec<Job>> {
     db.all("WHERE worker = ? AND state != 'queued'", &[&worker])
 }
@@ -233,9 +252,11 @@ pub fn find_started_in_folder(db: &Db, worker: WorkerId, folder: &str) -> Result
     )
 }
 
+/// Counts only the jobs that take a slot.
 pub fn count_started_on_worker(db: &Db, worker: WorkerId) -> Result<u32> {
     db.value(
-        "SELECT count(*) FROM jobs WHERE worker = ? AND state != 'queued'",
+        "SELECT count(*) FROM jobs WHERE worker = ? AND state != 'queued'
+         AND kind NOT IN ('warm', 'remove_warm')",
         &[&worker],
     )
 }

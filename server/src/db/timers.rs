@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use belay_protocol::ids::{
-    ActorId, ApprovalId, DestinationId, InboxItemId, JobId, OrgId, ProviderPauseId, ReminderId,
-    RepositoryPauseId, RunId, ScheduleId, TaskId, TeamId, WorkItemId, WorkerId,
+    ActorId, ApprovalId, DestinationId, InboxItemId, JobId, OrgId, ProjectId, ProviderPauseId,
+    ReminderId, RepositoryPauseId, RunId, ScheduleId, TaskId, TeamId, WorkItemId, WorkerId,
 };
 use belay_protocol::time::Time;
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,9 @@ pub enum Timer {
     /// A candidate's worker has been offline long enough for its merge queue to use others.
     #[serde(rename = "merge_failover")]
     MergeFailover(i64),
+    /// A project's warm folders on a worker may need attention.
+    #[serde(rename = "warm_pool")]
+    WarmPool(ProjectId, WorkerId),
     /// A worker may try a paused repository again.
     #[serde(rename = "repository_pause")]
     RepositoryPause(RepositoryPauseId),
@@ -220,6 +223,10 @@ mod tests {
         check(Timer::IndexHistory, r#""index_history""#);
         check(Timer::MergeRetry(7), r#"{"merge_retry":7}"#);
         check(Timer::MergeFailover(7), r#"{"merge_failover":7}"#);
+        check(
+            Timer::WarmPool(ProjectId(id), WorkerId(id)),
+            &format!(r#"{{"warm_pool":["{ID}","{ID}"]}}"#),
+        );
         check(Timer::Prune, r#""prune""#);
     }
 }

@@ -15,7 +15,7 @@ mod memory;
 mod task_links;
 mod tasks;
 
-use belay_protocol::api::{Lifecycle, TaskState, WorkState};
+use belay_protocol::api::{Lifecycle, MergeState, TaskState, WorkState};
 use belay_protocol::ids::{ActorId, RunId, TaskId, WorkItemId, WorkerId};
 
 pub use self::tasks::reconcile_work_items;
@@ -58,6 +58,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             let project: Project = tx.get(project)?;
             inbox::readdress_reviews(tx, &project)?;
             jobs::merge_queue::handle_project_change(tx, project.id)?;
+            jobs::warm::request_for_project(tx, project.id)?;
             agents::cancel_work_without_project_access(tx, initiator, &project)?;
             // Agents may have gained access to its queued tasks, or those may have another model.
             spending::request_dispatch_for_org(tx, project.org)?;
@@ -66,6 +67,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         AccessGranted(actor) => {
             if let Some(agent) = crate::db::agents::find(tx, actor)? {
                 request_dispatch_for(tx, &agent);
+                request_warm_folders_for(tx, &agent)?;
             }
             Ok(())
         }
@@ -89,7 +91,10 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
         TaskLinksChanged(task) => reconcile_task(tx, initiator, &tx.get(task)?),
         TaskStateChanged { task, from, to } => on_task_state_changed(tx, initiator, task, from, to),
         TaskMergeStateChanged(task) => {
-            let task = tx.get(task)?;
+            let task: Task = tx.get(task)?;
+            if task.merge_state == Some(MergeState::Merged) {
+                jobs::warm::refresh_project(tx, task.project)?;
+            }
             tasks::update_issue_state(tx, initiator, &task)?;
             reconcile_task(tx, initiator, &task)
         }
@@ -108,6 +113,7 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             let worker: Worker = tx.get(worker)?;
             tx.request_dispatch(worker.id);
             elastic::wake_org(tx, worker.org)?;
+            jobs::warm::request_for_worker(tx, &worker)?;
             agents::fail_agents_without_worker_access(tx, initiator, &worker)?;
             failover::reconcile_org(tx, initiator, worker.org, Some(worker.id))
         }
@@ -225,6 +231,7 @@ fn on_agent_lifecycle_changed(
     }
     request_dispatch_for(tx, &agent);
     elastic::wake_for_agent(tx, &agent)?;
+    request_warm_folders_for(tx, &agent)?;
     failover::reconcile_agent(tx, initiator, id)?;
     inbox::sync_failed_agent(tx, initiator, &agent)?;
     budgets::reconcile(tx, Spender::agent(agent.org, id))
@@ -286,9 +293,18 @@ fn on_worker_revoked(tx: &Tx, initiator: Initiator, id: WorkerId) -> Result<()> 
     repository_pause::end_on_worker(tx, id)?;
     jobs::abandon_on_worker(tx, initiator, &worker)?;
     job_failover::reconcile_jobs(tx, initiator, worker.org, Some(id))?;
+    jobs::warm::request_for_worker(tx, &worker)?;
     agents::fence_revoked_worker(tx, initiator, &worker)?;
     elastic::wake_org(tx, worker.org)?;
     providers::delete_for_revoked_workers(tx, worker.org)
+}
+
+/// A worker's agents decide which projects it keeps warm folders for, and how they are confined.
+fn request_warm_folders_for(tx: &Tx, agent: &Agent) -> Result<()> {
+    match agent.worker {
+        Some(worker) => jobs::warm::request_for_worker(tx, &tx.get(worker)?),
+        None => Ok(()),
+    }
 }
 
 fn request_dispatch_for(tx: &Tx, agent: &Agent) {

@@ -1,7 +1,7 @@
 //! Decides what the approval rules say about a tool call or a host. A rule that denies wins.
 
 use belay_protocol::api::{ActorStatus, RuleEffect};
-use belay_protocol::ids::{ActorId, ConversationId, ProjectId};
+use belay_protocol::ids::{ActorId, ConversationId, OrgId, ProjectId};
 
 use crate::Result;
 use crate::db::agents::Agent;
@@ -110,6 +110,21 @@ pub fn list_denied_hosts(
             .map(|rule| rule.pattern)
             .collect(),
     )
+}
+
+/// The hosts that any rule denies to a whole project, whichever agents it holds for.
+pub fn list_hosts_denied_in_project(
+    db: &Db,
+    org: OrgId,
+    project: ProjectId,
+) -> Result<Vec<String>> {
+    let no_conversation = ConversationId(uuid::Uuid::nil());
+    let rules = rules::list_applicable(db, org, NETWORK_TOOL, Some(project), no_conversation)?;
+    Ok(rules
+        .into_iter()
+        .filter(|rule| rule.effect == RuleEffect::Deny)
+        .map(|rule| rule.pattern)
+        .collect())
 }
 
 /// A rule decides on behalf of its author, who must still be allowed to direct the agent. A rule

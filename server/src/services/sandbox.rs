@@ -93,6 +93,7 @@ fn builds_on_sandboxed_work(db: &Db, task: &Task) -> Result<bool> {
 pub fn job_requires(db: &Db, job: &Job, settings: &RepositorySettings) -> Result<bool> {
     let uses_a_checkout = match job.kind {
         JobKind::Submit | JobKind::Cleanup | JobKind::Archive => true,
+        JobKind::Warm | JobKind::RemoveWarm => true,
         JobKind::Merge => !settings.pull_requests,
         JobKind::ProbeRepository | JobKind::PollPullRequest => false,
     };
@@ -210,6 +211,11 @@ pub fn confine_tunnel(db: &Db, task: &Task) -> Result<wire::Sandbox> {
         project: Some(cache_name(task.project, is_untrusted)),
         allow_hosts,
     })
+}
+
+/// Whether this is the sandbox of untrusted work.
+pub fn is_for_untrusted_work(sandbox: &wire::Sandbox, project: ProjectId) -> bool {
+    sandbox.project == Some(cache_name(project, true))
 }
 
 /// Untrusted work has package caches of its own, so it cannot plant a package for other tasks.

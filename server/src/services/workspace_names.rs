@@ -28,6 +28,16 @@ pub fn is_sandboxed_merge_folder(project: ProjectId, folder: &str) -> bool {
     folder.starts_with(&merge_folder(project, true, 1))
 }
 
+/// A name for a new warm folder. Workers know a warm folder by its prefix.
+pub fn new_warm_folder() -> String {
+    format!("warm-{}", random_suffix(uuid::Uuid::now_v7()))
+}
+
+/// The folder of the job that compares a project's warm folders with the base branch.
+pub fn warm_inspection_folder(project: ProjectId) -> String {
+    format!("inspecting-{project}")
+}
+
 /// The workspace folder for an agent's turns in a conversation. In a task's thread the assignee
 /// uses the task's folder, because its session is there.
 pub fn conversation_folder(db: &Db, agent: ActorId, conversation: &Conversation) -> Result<String> {

@@ -39,6 +39,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0031_merge_queue.sql"),
     include_str!("../../../migrations/0032_models.sql"),
     include_str!("../../../migrations/0033_elastic_teams.sql"),
+    include_str!("../../../migrations/0034_warm_folders.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

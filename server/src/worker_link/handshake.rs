@@ -40,6 +40,9 @@ pub fn apply_node_info(tx: &Tx, worker: &Worker, node_info: wire::NodeInfo) -> R
     if workers::set_memory(tx, worker.id, node_info.memory)? {
         elastic::wake_org(tx, worker.org)?;
     }
+    if node_info.low_disk {
+        jobs::warm::request_for_worker(tx, worker)?;
+    }
     workers::set_node_info(tx, Initiator::System, worker, node_info)
 }
 

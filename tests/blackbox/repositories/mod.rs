@@ -41,6 +41,8 @@ mod setup;
 mod stacks;
 mod submodules;
 mod task_rights;
+mod warm_folders;
+mod warm_merges;
 mod worktrees;
 
 use std::path::{Path, PathBuf};

@@ -16,6 +16,7 @@ mod self_test;
 mod stand_ins;
 mod toolchains;
 mod user_settings;
+mod warm_folders;
 
 use std::path::PathBuf;
 

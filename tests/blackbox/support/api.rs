@@ -280,6 +280,16 @@ impl Api {
         .await
     }
 
+    /// Waits until the project's only worker has this many warm folders, and prepares no other.
+    pub async fn wait_for_warm_folders(&self, project: &str, ready: usize) -> Value {
+        let is_settled = |project: &Value| {
+            let folders = &project["warm_folders"][0];
+            folders["ready"] == ready && folders["preparing"] == false
+        };
+        let path = format!("/projects/{project}");
+        self.wait_until(&path, is_settled).await["warm_folders"][0].clone()
+    }
+
     pub async fn wait_for_worker_status(&self, name: &str, status: &str) -> Value {
         self.wait_until(&format!("/workers/{name}"), |worker| {
             worker["status"] == status

@@ -19,7 +19,8 @@ async fn capabilities_after_hello(announced: Option<&[&str]>) -> Value {
             "model_settings",
             "gitea",
             "tunnels",
-            "large_skills"
+            "large_skills",
+            "warm_folders"
         ])
     );
     worker.kill();

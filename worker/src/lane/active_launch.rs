@@ -28,6 +28,9 @@ pub struct AdapterState {
     /// Set if the launch is confined.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<SandboxReports>,
+    /// The launch holds one of the slots for warm folders, and no ordinary slot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_warm_job: bool,
 }
 
 impl AdapterState {
@@ -38,6 +41,7 @@ impl AdapterState {
             writes: 0,
             told_to_exit: false,
             sandbox: None,
+            is_warm_job: false,
         }
     }
 

@@ -5,15 +5,32 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, anyhow};
 use belay_protocol::hosts::HostPattern;
-use belay_protocol::worker::{AllowHost, Sandbox};
+use belay_protocol::worker::{AllowHost, Sandbox, Warm};
 
 use super::state::Lane;
 use crate::data_dir::{private_scratch, validate_name};
 use crate::sandbox::Mode;
+use crate::warm_folders;
 use crate::worker_state::{WorkerState, run_blocking};
 use crate::workspaces::{CliSpec, GRANTED_HOSTS_FILE, IsolationSpec};
 
 impl WorkerState {
+    /// The name of the folder that the work runs in. It takes a warm folder only if that is confined
+    /// as the work will be. `is_requested` is `None` for a cleanup, which takes either kind.
+    pub(super) fn resolve_folder(
+        &self,
+        name: &str,
+        warm: &Warm,
+        is_requested: Option<bool>,
+    ) -> anyhow::Result<String> {
+        let is_required = self.catalog.borrow().config.sandbox.mode == Mode::Required;
+        let fits = |is_confined| {
+            is_requested.is_none_or(|is_requested| is_confined == (is_requested || is_required))
+        };
+        warm_folders::resolve(&self.data_dir, name, warm.folder.as_deref(), fits)
+            .context("cannot take a warm folder")
+    }
+
     /// `None` if the work may run unconfined. Fails if it must be confined and cannot be.
     ///
     /// Once confined work has used a folder, anything in it may be that work's. So all later work

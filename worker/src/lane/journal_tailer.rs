@@ -198,6 +198,11 @@ impl JournalTailer {
             .await
             .context("cannot read the journal")?;
         let running = replay.launch.as_ref().map(|launch| launch.id.clone());
+        let is_warm_job = replay
+            .launch
+            .iter()
+            .flat_map(|launch| &launch.adapter_state)
+            .any(|state| state.is_warm_job);
         self.unacked_writes
             .extend(std::mem::take(&mut batch.writes));
         self.unacked_writes
@@ -223,7 +228,7 @@ impl JournalTailer {
             self.lane.release(&ended.id).await;
         }
         if let Some(launch) = &running {
-            self.lane.worker.slots.hold(launch);
+            self.lane.worker.slots_for(is_warm_job).hold(launch);
         }
         self.lane.state.send_modify(|state| {
             record_launches(state, &batch, running);

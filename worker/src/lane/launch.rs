@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
 use belay_protocol::supervisor::{self, MAX_MESSAGE_BYTES, request::Action};
-use belay_protocol::worker::{Credentials, Job, Launch, ended::Outcome};
+use belay_protocol::worker::{Credentials, Job, Launch, ended::Outcome, job::Work};
 use prost::Message;
 use tokio_util::sync::CancellationToken;
 
@@ -39,9 +39,11 @@ impl PreparedLaunch {
         spec: ProcessSpec<Adapter>,
         context: &LaunchContext,
         sandbox: Option<SandboxReports>,
+        is_warm_job: bool,
     ) -> Self {
         let state = AdapterState {
             sandbox,
+            is_warm_job,
             ..AdapterState::new(kind, spec.adapter)
         };
         let request = supervisor::Launch {
@@ -103,8 +105,15 @@ impl Lane {
                 if unless_cancelled(cancel, slot).await?.is_err() {
                     return Ok(());
                 }
-                self.start_prepared(PreparedLaunch::new(&id, runtime.kind, spec, &context, None))
-                    .await?;
+                self.start_prepared(PreparedLaunch::new(
+                    &id,
+                    runtime.kind,
+                    spec,
+                    &context,
+                    None,
+                    false,
+                ))
+                .await?;
                 let outcome = unless_cancelled(cancel, self.probe_outcome(&id)).await?;
                 *last_probe_result = Some(ProbeResult {
                     runtime: runtime.clone(),
@@ -173,6 +182,10 @@ impl Lane {
             agent_variables: launch.env.keys().cloned().collect(),
         };
         let is_requested = launch.needs_sandbox();
+        let warm = launch.warm.take().unwrap_or_default();
+        launch.folder = self
+            .worker
+            .resolve_folder(&launch.folder, &warm, Some(is_requested))?;
         let isolation = self.confinement(
             &launch.folder,
             is_requested,
@@ -202,7 +215,14 @@ impl Lane {
         // The helper is outside the sandbox, where an agent's `LD_PRELOAD` must not apply.
         let process_env = if isolation.is_some() { &base_env } else { &env };
         let helper = |work, isolation| {
-            workspaces::helper_invocation(&self.worker, &launch.folder, &scratch, work, isolation)
+            workspaces::helper_invocation(
+                &self.worker,
+                &launch.folder,
+                &scratch,
+                work,
+                isolation,
+                warm.track_setup,
+            )
         };
         if let Some(workspace) = &launch.workspace {
             let helper = helper(workspace.encode_to_vec(), isolation);
@@ -216,7 +236,7 @@ impl Lane {
             env: process_env,
             ..context
         };
-        let prepared = PreparedLaunch::new(&run, runtime.kind, spec, &context, reports);
+        let prepared = PreparedLaunch::new(&run, runtime.kind, spec, &context, reports, false);
 
         unless_cancelled(cancel, self.wait_until_idle()).await??;
         let agent_skills = std::mem::take(&mut launch.skills);
@@ -250,6 +270,16 @@ impl Lane {
         }
         let scratch = self.scratch(&self.id);
         let env = workspaces::secrets_env(&credentials);
+        let warm = job.warm.take().unwrap_or_default();
+        let is_cleanup = matches!(job.work, Some(Work::Cleanup(_)));
+        let is_requested = (!is_cleanup).then_some(job.needs_sandbox());
+        job.folder = self
+            .worker
+            .resolve_folder(&job.folder, &warm, is_requested)?;
+        let is_warm_job = matches!(
+            job.work,
+            Some(Work::PrepareWarm(_) | Work::InspectWarm(_) | Work::RemoveWarm(_))
+        );
         let isolation =
             self.confinement(&job.folder, job.needs_sandbox(), job.sandbox.as_ref(), None)?;
         let reports = self.sandbox_reports(&job.folder, isolation.as_ref());
@@ -260,6 +290,7 @@ impl Lane {
                 &scratch,
                 job.encode_to_vec(),
                 isolation,
+                warm.track_setup,
             ),
             None,
         );
@@ -270,8 +301,16 @@ impl Lane {
             scratch: &scratch,
             env: &env,
         };
-        let prepared = PreparedLaunch::new(&self.id, RuntimeKind::Command, spec, &context, reports);
-        unless_cancelled(cancel, self.worker.slots.acquire(&self.id)).await?;
+        let prepared = PreparedLaunch::new(
+            &self.id,
+            RuntimeKind::Command,
+            spec,
+            &context,
+            reports,
+            is_warm_job,
+        );
+        let slots = self.worker.slots_for(is_warm_job);
+        unless_cancelled(cancel, slots.acquire(&self.id)).await?;
         self.start_prepared(prepared).await
     }
 

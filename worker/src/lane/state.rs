@@ -272,6 +272,7 @@ impl Lane {
     /// Releases a launch's slot, and deletes its scratch folders.
     pub(super) async fn release(&self, launch: &str) {
         self.worker.slots.release(launch);
+        self.worker.warm_slots.release(launch);
         let scratch = self.scratch(launch);
         let folders = [private_scratch(&scratch), scratch];
         let _ = run_blocking(|| folders.map(|folder| remove_path(&folder))).await;

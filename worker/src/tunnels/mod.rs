@@ -22,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::channel::{Input, Output};
 use self::helper::Helpers;
 use self::permit::Permit;
+use crate::warm_folders;
 use crate::worker_state::WorkerState;
 
 /// The tunnels of one link. Dropping this ends them, with their processes.
@@ -40,11 +41,14 @@ impl Tunnels {
         }
     }
 
-    pub fn open(&mut self, request: OpenTunnel) {
+    pub fn open(&mut self, mut request: OpenTunnel) {
         self.open.retain(|_, task| !task.is_finished());
         // The server keeps to this limit itself, and tells the person.
         if self.open.len() >= MAX_TUNNELS_PER_WORKER {
             return;
+        }
+        if let Some(taken) = warm_folders::find_taken(&self.worker.data_dir, &request.folder) {
+            request.folder = taken;
         }
         let id = request.id.clone();
         let worker = self.worker.clone();

@@ -12,7 +12,7 @@ use belay_protocol::worker::Credentials;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::isolation::{Isolation, Place};
+use super::isolation::{Isolation, PRIVATE_HOME, Place};
 use super::outcome::{Result, refused};
 use crate::config::{Config, RepositoryConfig};
 use crate::data_dir::{DataDir, create_private_folder};
@@ -24,6 +24,7 @@ use crate::untrusted_folder::UntrustedFolder;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HelperConfig {
     pub project_commands: bool,
+    pub min_free_mib: Option<u32>,
     pub repositories: BTreeMap<String, RepositoryConfig>,
 }
 
@@ -31,6 +32,7 @@ impl From<&Config> for HelperConfig {
     fn from(config: &Config) -> Self {
         Self {
             project_commands: config.project_commands,
+            min_free_mib: config.min_free_mib,
             repositories: config.repositories.clone(),
         }
     }
@@ -46,6 +48,8 @@ pub struct WorkspaceContext {
     pub secrets: SecretMask,
     /// Set if the work is confined.
     pub isolation: Option<Isolation>,
+    /// Whether the set-up's inputs are the files that it reads, as in a project with warm folders.
+    pub tracks_setup: bool,
     /// The URLs of the mirrors that this process has used, in which a repair looks for damage.
     pub used_mirrors: RefCell<BTreeSet<String>>,
 }
@@ -60,6 +64,7 @@ impl WorkspaceContext {
             folder_name: folder_name.to_owned(),
             secrets: SecretMask::new(&Credentials::default()),
             isolation: None,
+            tracks_setup: false,
             used_mirrors: RefCell::default(),
         }
     }
@@ -117,11 +122,14 @@ impl WorkspaceContext {
             .is_ok_and(|mut entries| entries.next().is_some())
     }
 
-    /// A file with the worker's own knowledge of the folder. It is outside the folder, where an
-    /// agent's edits do not reach it.
     pub fn state_file(&self, extension: &str) -> PathBuf {
-        let states = self.data_dir.mirrors_folder().join("worktrees");
-        states.join(&self.folder_name).with_extension(extension)
+        self.data_dir.state_file(&self.folder_name, extension)
+    }
+
+    /// HOME of the task's sandbox.
+    pub fn private_home(&self) -> PathBuf {
+        let state = self.data_dir.sandbox_folder(&self.folder_name);
+        state.join(PRIVATE_HOME)
     }
 
     /// Opens a lock file that the worker's helpers share. It is not locked yet.

@@ -27,10 +27,9 @@ pub fn hand_over(
 }
 
 fn list_tracked_files(git: &Git) -> Result<Vec<PathBuf>> {
-    let patterns = guidance::search_patterns();
     let list = |option: &str| {
         let mut arguments = vec!["ls-files", "-z", option, "--"];
-        arguments.extend(patterns.iter().map(String::as_str));
+        arguments.extend(guidance::SEARCH_PATTERNS);
         git.fields(&arguments, None)
     };
     // A damaged submodule must not stop the run that would repair it.

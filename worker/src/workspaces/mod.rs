@@ -88,6 +88,8 @@ struct HelperSpec {
     /// From the worker's last valid configuration. Absent in a spec of version 1.
     config: Option<HelperConfig>,
     isolation: Option<IsolationSpec>,
+    #[serde(default)]
+    tracks_setup: bool,
 }
 
 /// Describes how to start the helper. `work` is as in the spec file.
@@ -97,6 +99,7 @@ pub(crate) fn helper_invocation(
     scratch: &Path,
     work: Vec<u8>,
     isolation: Option<IsolationSpec>,
+    tracks_setup: bool,
 ) -> HelperInvocation {
     let WorkerState {
         belay, data_dir, ..
@@ -108,6 +111,7 @@ pub(crate) fn helper_invocation(
         work,
         config: Some(config.into()),
         isolation,
+        tracks_setup,
     };
     // A repository's URL may have a password, so a sandbox must not see the spec.
     let (command, folder) = match spec.isolation {
@@ -234,6 +238,7 @@ fn load_context(spec: &HelperSpec, scratch: &Path) -> Result<WorkspaceContext> {
             .clone()
             .map(|spec| Isolation::new(spec, scratch)),
         secrets: SecretMask::new(&credentials),
+        tracks_setup: spec.tracks_setup,
         ..WorkspaceContext::new(data_dir, &spec.folder, env)
     })
 }

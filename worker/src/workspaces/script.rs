@@ -14,8 +14,8 @@ use belay_protocol::supervisor::MARKER;
 use belay_protocol::worker::Script;
 use belay_supervisor::processes;
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::signal::Signal;
-use nix::unistd::{getpid, getppid};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, getpid, getppid};
 
 use super::context::WorkspaceContext;
 use super::isolation::Place;
@@ -134,16 +134,39 @@ pub fn has_background_processes(context: &WorkspaceContext) -> Result<bool> {
     if let Some(mut sandbox) = context.sandbox(Place::TaskSandbox)? {
         return Ok(sandbox.measure().has_processes);
     }
-    let Ok(launch) = std::env::var(MARKER) else {
+    let Some(marker) = launch_marker() else {
         return Ok(false);
     };
-    let marker = format!("{MARKER}={launch}");
     Ok(processes::list().iter().any(|info| {
         let pid = info.process.pid;
         // On Linux, the supervisor adopts orphans.
         let is_adopted = info.parent == getppid().as_raw();
         pid != getpid().as_raw() && (is_adopted || processes::has_env_entry(pid, &marker))
     }))
+}
+
+/// Kills the processes that this helper's commands have left running. The supervisor ends any that
+/// has cleared its environment, once the job is over.
+pub fn end_background_processes(context: &WorkspaceContext) -> Result<()> {
+    if let Some(isolation) = &context.isolation {
+        return Ok(isolation.reset_task_sandbox()?);
+    }
+    let Some(marker) = launch_marker() else {
+        return Ok(());
+    };
+    for info in processes::list() {
+        let pid = info.process.pid;
+        if pid != getpid().as_raw() && processes::has_env_entry(pid, &marker) {
+            // It may have ended.
+            let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
+        }
+    }
+    Ok(())
+}
+
+/// The entry that all processes of this run or job have in their environment.
+fn launch_marker() -> Option<String> {
+    Some(format!("{MARKER}={}", std::env::var(MARKER).ok()?))
 }
 
 /// Leaves a reader on the pipe, because a service would die of writing to a closed one.

@@ -84,6 +84,9 @@ pub struct RepositoryArgs {
     /// Shell command that runs before a task's folder is removed
     #[arg(long, value_name = "COMMAND")]
     teardown: Option<String>,
+    /// Folders to keep checked out and set up in advance on each worker [default: 0]
+    #[arg(long, value_name = "COUNT")]
+    warm: Option<u32>,
     /// Hosts that sandboxed work may reach, separated by commas, such as '*.example.com'
     #[arg(long, alias = "allow-host", value_delimiter = ',', value_name = "HOST")]
     allow_hosts: Option<Vec<String>>,
@@ -128,6 +131,7 @@ impl From<RepositoryArgs> for SettingChanges {
             protected_paths: args.protected_paths,
             max_file_mib: args.max_file_mib,
             teardown: args.teardown,
+            warm: args.warm,
             allow_hosts: args.allow_hosts,
             worker: args.worker,
             base: args.base,

@@ -1,6 +1,6 @@
 //! Formats projects and their repository settings.
 
-use belay_protocol::api::{ProbeState, Project, ProjectSettings, RepositoryProbe};
+use belay_protocol::api::{ProbeState, Project, ProjectSettings, RepositoryProbe, WarmFolders};
 
 use crate::output::{TableRow, details, or_empty};
 use crate::render::identity::visibility;
@@ -52,17 +52,44 @@ pub fn render_details(project: &Project) -> String {
         let text = format!("For {runtime}, from attempt {attempt}: {choice}");
         fields.push(("Retry model", text));
     }
+    let mut sections = vec![("Description", project.description.as_str())];
+    if settings.warm > 0 {
+        fields.push(("Warm folders", format!("{} on each worker", settings.warm)));
+    }
+    for folders in &settings.warm_folders {
+        fields.push(("Warm", render_warm_folders(folders, settings.warm)));
+    }
+    let mut problems = settings.warm_folders.iter();
+    if let Some(problem) = problems.find_map(|folders| folders.problem.as_deref()) {
+        sections.push(("Last failure of a warm folder", problem));
+    }
     for access in &settings.access {
         fields.push(("Access", render_access(access)));
         for warning in &access.warnings {
             fields.push(("Warning", format!("On {}: {warning}", access.worker)));
         }
     }
-    details(
-        &project.name,
-        &fields,
-        &[("Description", &project.description)],
-    )
+    details(&project.name, &fields, &sections)
+}
+
+fn render_warm_folders(folders: &WarmFolders, wanted: u32) -> String {
+    let mut text = format!("{} has {} of {wanted} ready", folders.worker, folders.ready);
+    if folders.sandboxed > 0 {
+        text += &format!(" ({} sandboxed)", folders.sandboxed);
+    }
+    if let Some(waiting) = &folders.waiting {
+        text += &format!(". {waiting}");
+    } else if folders.preparing {
+        text += ", and is setting up another";
+    } else if let Some(problem) = &folders.problem {
+        text += &format!(". {}", problem.lines().next().unwrap_or_default());
+        if folders.retry_at.is_some() {
+            text += " It will try again.";
+        } else if folders.ready < wanted {
+            text += " Try again with `belay project test`.";
+        }
+    }
+    text
 }
 
 fn merge_mode(settings: &ProjectSettings) -> &'static str {

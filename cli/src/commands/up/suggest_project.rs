@@ -44,6 +44,7 @@ pub async fn run(ctx: &Context, worker: &str) -> Result<()> {
         repo: Some(repo),
         worker: Some(worker.to_owned()),
         merge_strategy: Some(MergeStrategy::Squash),
+        warm: Some(1),
         ..Default::default()
     };
     ctx.call::<CreateProject>(project).await?;

@@ -32,6 +32,7 @@ pub struct SettingChanges {
     pub max_file_mib: Option<u32>,
     pub directory: Option<String>,
     pub teardown: Option<String>,
+    pub warm: Option<u32>,
     pub allow_hosts: Option<Vec<String>>,
 }
 
@@ -95,6 +96,9 @@ pub struct NewProject {
     pub directory: Option<String>,
     /// A shell command that runs before a task's folder is removed.
     pub teardown: Option<String>,
+    /// How many folders to keep checked out and set up in advance on each worker. 0 by default.
+    #[schemars(range(max = 32))]
+    pub warm: Option<u32>,
     /// The hosts that sandboxed work may reach, such as `example.com`, `*.example.com` or
     /// `example.com:8443`. Replaces the whole list.
     pub allow_hosts: Option<Vec<String>>,
@@ -124,6 +128,7 @@ impl NewProject {
             max_file_mib: self.max_file_mib,
             directory: self.directory.clone(),
             teardown: self.teardown.clone(),
+            warm: self.warm,
             allow_hosts: self.allow_hosts.clone(),
         }
     }
@@ -153,6 +158,7 @@ impl From<SettingChanges> for NewProject {
             max_file_mib: settings.max_file_mib,
             directory: settings.directory,
             teardown: settings.teardown,
+            warm: settings.warm,
             allow_hosts: settings.allow_hosts,
             ..Self::default()
         }
@@ -214,6 +220,9 @@ pub struct ProjectChanges {
     pub directory: Option<String>,
     /// A shell command that runs before a task's folder is removed.
     pub teardown: Option<String>,
+    /// How many folders to keep checked out and set up in advance on each worker. 0 by default.
+    #[schemars(range(max = 32))]
+    pub warm: Option<u32>,
     /// The hosts that sandboxed work may reach, such as `example.com`, `*.example.com` or
     /// `example.com:8443`. Replaces the whole list.
     pub allow_hosts: Option<Vec<String>>,
@@ -243,6 +252,7 @@ impl ProjectChanges {
             max_file_mib: self.max_file_mib,
             directory: self.directory.clone(),
             teardown: self.teardown.clone(),
+            warm: self.warm,
             allow_hosts: self.allow_hosts.clone(),
         }
     }
@@ -272,6 +282,7 @@ impl From<SettingChanges> for ProjectChanges {
             max_file_mib: settings.max_file_mib,
             directory: settings.directory,
             teardown: settings.teardown,
+            warm: settings.warm,
             allow_hosts: settings.allow_hosts,
             ..Self::default()
         }

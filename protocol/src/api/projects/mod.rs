@@ -114,11 +114,35 @@ pub struct ProjectSettings {
     pub max_file_mib: u32,
     pub directory: Option<String>,
     pub teardown: Option<String>,
+    /// How many folders each worker keeps set up in advance.
+    #[serde(default)]
+    pub warm: u32,
+    /// The state of those folders, by worker.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warm_folders: Vec<WarmFolders>,
     /// The hosts that sandboxed work may reach. Those that the set-up command uses are added.
     #[serde(default)]
     pub allow_hosts: Vec<String>,
     /// Each worker's result from the last repository test. Empty if no worker was available.
     pub access: Vec<RepositoryProbe>,
+}
+
+/// A project's warm folders on one worker.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct WarmFolders {
+    pub worker: String,
+    /// The folders that a task can take now.
+    pub ready: u32,
+    /// How many of those were set up in the sandbox, and so serve only sandboxed tasks.
+    pub sandboxed: u32,
+    /// Whether a folder is being set up now.
+    pub preparing: bool,
+    /// Why the worker does not set up the folders that are missing.
+    pub waiting: Option<String>,
+    /// The last failure, with the end of the command's output.
+    pub problem: Option<String>,
+    /// When the worker tries again after that failure. Null if it does not.
+    pub retry_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -77,6 +77,9 @@ function handleEvent(event: EventRecord) {
       return;
     case "pm.project.merge_queue_changed":
       return refreshWork();
+    case "pm.project.warm_folders_changed":
+      refreshRoute("GET /projects");
+      return refreshRoute("GET /projects/{project}");
     case "conversation.read":
       return refreshConversation(event.conversation);
     case "conversation.file_added":

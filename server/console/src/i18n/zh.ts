@@ -951,6 +951,15 @@ export const zh = {
   "Tasks, issues and messages": "任务、议题和消息",
   Team: "团队",
   Teams: "团队",
+  "Each worker sets up this many folders in advance, so that tasks start at once.":
+    "每个工作机会提前准备这么多个目录，让任务立即开始。",
+  "Next try:": "下次尝试：",
+  "No worker keeps warm folders for this project.": "没有工作机为此项目保留预热目录。",
+  "Setting up": "准备中",
+  "The worker has stopped trying. Fix the cause, and test the repository again.":
+    "工作机已停止尝试。请解决问题后重新测试仓库。",
+  "{count} sandboxed": "{count} 个在沙箱中",
+  "{ready} of {wanted} ready": "{ready}/{wanted} 个就绪",
   "Teardown command": "清理命令",
   "Test again": "重新测试",
   "Test notification": "测试消息",
@@ -1111,6 +1120,7 @@ export const zh = {
   View: "视图",
   "Wait for a task": "等待某个任务",
   Waiting: "等待中",
+  "Warm folders": "预热目录",
   "Waiting for {on}": "等待 {on}",
   "[entry]Waiting": "等待中",
   "Waiting for the worker to connect. The command can be used once, until {time}.":

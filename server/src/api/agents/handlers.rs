@@ -22,6 +22,7 @@ use crate::db::teams;
 use crate::db::workers::Worker;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
+use crate::services::jobs::warm;
 use crate::services::resolve;
 use crate::services::runs::interrupt;
 use crate::services::scheduler::placement::{self, Needs};
@@ -272,6 +273,7 @@ fn update(tx: &Tx, caller: &Caller, input: AgentChanges) -> Result<api::Agent> {
     agents::update(tx, caller.initiator(), &agent)?;
     // With another permission, its work may no longer need a sandbox.
     tx.request_dispatch(worker.id);
+    warm::request_for_worker(tx, &worker)?;
     team_queue::request_dispatch_for_teammates(tx, agent.id)?;
     failover::reconcile_agent(tx, caller.initiator(), agent.id)?;
     updated_view(tx, caller, agent.id)

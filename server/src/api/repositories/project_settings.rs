@@ -13,6 +13,7 @@ use crate::db::workers::Worker;
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, commands};
 use crate::services::jobs::kinds::probe;
+use crate::services::jobs::warm;
 use crate::services::revisions::merge_approval;
 use crate::services::runs::host_decisions;
 use crate::services::validate::git;
@@ -21,6 +22,7 @@ use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
 
 const MAX_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
+const MAX_WARM_FOLDERS: u32 = 32;
 
 /// Changes the settings that `input` sets. If it sets the repository, its base branch or its
 /// worker, also probes the repository.
@@ -60,6 +62,7 @@ pub fn configure(tx: &Tx, caller: &Caller, project: &Project, input: SettingChan
         commands::may_change_review(tx, caller, project)?;
     }
     settings::save(tx, &updated)?;
+    warm::request_for_project(tx, project.id)?;
     if sets_hosts {
         host_decisions::allow_listed(tx, caller.initiator(), project)?;
     }
@@ -156,6 +159,23 @@ fn with_changes(
         let reviewer = resolve::participant(tx, caller, settings.project, Some(&name))?;
         settings.reviewer = reviewer.map(|actor| actor.id);
     }
+    if let Some(warm) = input.warm {
+        if warm > MAX_WARM_FOLDERS {
+            return Err(Error::invalid_input(format!(
+                "`warm` must be from 0 to {MAX_WARM_FOLDERS}, not {warm}."
+            )));
+        }
+        settings.warm = warm;
+    }
+    let has_new_commands = settings.warm_fingerprint() != previous.warm_fingerprint()
+        || settings.teardown != previous.teardown;
+    let requesters = &mut settings.warm_requesters.0;
+    if has_new_commands {
+        requesters.clear();
+    }
+    if (has_new_commands || input.warm.is_some()) && !requesters.contains(&caller.id()) {
+        requesters.push(caller.id());
+    }
     Ok(settings)
 }
 
@@ -206,6 +226,8 @@ pub fn settings_view(db: &Db, project: ProjectId) -> Result<api::ProjectSettings
             &commands,
             settings.directory.as_deref(),
         ),
+        warm: settings.warm,
+        warm_folders: warm::list_status(db, &settings)?,
         repo: settings.repo,
         worker: settings
             .worker

@@ -8,3 +8,4 @@ pub mod merge_queue;
 pub mod pauses;
 pub mod revisions;
 pub mod settings;
+pub mod warm;

@@ -4,6 +4,7 @@
 use belay_protocol::api::{Forge, MergeStrategy, ProbeState};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, ProjectId, WorkerId};
+use sha2::{Digest, Sha256};
 
 use crate::Result;
 use crate::db::projects::Project;
@@ -47,6 +48,10 @@ record! {
         /// The subfolder in which agents and commands start.
         directory: Option<String>,
         teardown: Option<String>,
+        /// How many folders each worker keeps set up in advance.
+        warm: u32,
+        /// The people who have asked for warm folders with the current commands.
+        warm_requesters: Json<Vec<ActorId>>,
         /// The hosts that sandboxed work may reach, each a valid `HostPattern`.
         allow_hosts: Json<Vec<String>>,
     }
@@ -69,6 +74,22 @@ impl RepositorySettings {
         task.check_command
             .as_deref()
             .or(self.check_command.as_deref())
+    }
+
+    pub fn wants_warm_folders(&self) -> bool {
+        self.warm > 0 && self.repo.is_some()
+    }
+
+    /// Equal for two settings if a folder that was set up under one is good under the other.
+    pub fn warm_fingerprint(&self) -> String {
+        let fields = (
+            &self.repo,
+            &self.base,
+            &self.setup,
+            &self.directory,
+            self.trust_repository,
+        );
+        hex::encode(Sha256::digest(serde_json::json!(fields).to_string()))
     }
 
     /// Whether a worker would run the same code under both settings.
@@ -111,6 +132,8 @@ pub fn get_or_default(db: &Db, project: ProjectId) -> Result<RepositorySettings>
             max_file_mib: DEFAULT_MAX_FILE_MIB,
             directory: None,
             teardown: None,
+            warm: 0,
+            warm_requesters: Json::default(),
             allow_hosts: Json::default(),
         }))
 }

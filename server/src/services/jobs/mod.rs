@@ -12,6 +12,7 @@ mod reports;
 mod retry;
 pub mod spec;
 mod start;
+pub mod warm;
 pub mod watchdog;
 
 pub use self::queue::{find_blocking_job, handle_due_timer};

@@ -12,7 +12,7 @@ use belay_protocol::worker::{self as wire, JobResult, RepositoryFailure, RunEven
 use super::{kinds, queue, retry, watchdog};
 use crate::Result;
 use crate::db::activity::{self, Source};
-use crate::db::jobs::{self, Job, JobState};
+use crate::db::jobs::{self, Job, JobKind, JobState};
 use crate::db::repositories::changes;
 use crate::db::repositories::pauses::RepositoryUse;
 use crate::db::tasks::Task;
@@ -127,6 +127,8 @@ pub fn apply_events(tx: &Tx, job: &Job, events: Vec<RunEvent>) -> Result<()> {
             (Some(Payload::HostAccess(access)), _) => {
                 if let Some(task) = &task {
                     host_access::handle_job_event(tx, job, task, &access)?;
+                } else if job.kind == JobKind::Warm {
+                    host_access::handle_warm_job_event(tx, job, &access)?;
                 }
             }
             (Some(Payload::Ended(ended)), _) => exit = Some(JobExit::from(ended)),

@@ -6,7 +6,7 @@ use belay_protocol::worker as wire;
 use belay_protocol::worker::command::Action;
 
 use super::kinds::{self, SpecInputs};
-use super::{merge_queue, queue, retry, spec, watchdog};
+use super::{merge_queue, queue, retry, spec, warm, watchdog};
 use crate::Result;
 use crate::db::jobs::{self, Job, JobState};
 use crate::db::repositories::{changes, settings};
@@ -27,10 +27,16 @@ pub fn start_due_jobs(tx: &Tx, worker: &Worker) -> Result<()> {
     while let Some(job) = jobs::find_next_due(tx, worker.id, tx.now, previous.as_ref())?
         && admission::no_free_slot(tx, worker)?.is_none()
     {
-        if blocked_reason(tx, worker, &job)?.is_none() {
+        if job.kind.takes_slot() && blocked_reason(tx, worker, &job)?.is_none() {
             start(tx, &job)?;
         }
         previous = Some(job);
+    }
+    for job in jobs::list_for_warm_folders(tx, worker.id)? {
+        let is_due = job.state == JobState::Queued && job.due_at.is_some_and(|at| at <= tx.now);
+        if is_due && blocked_reason(tx, worker, &job)?.is_none() {
+            start(tx, &job)?;
+        }
     }
     Ok(())
 }
@@ -82,6 +88,7 @@ pub(super) fn send(tx: &Tx, job: &Job, spec: wire::job::Work) -> Result<()> {
         work: Some(spec),
         credentials: None,
         sandbox: Some(sandbox::confine_job(tx, job)?),
+        warm: warm::for_job(tx, job)?,
     });
     command_log::append(tx, job.worker, job.id.0, None, action)?;
     kinds::handler(job.kind).on_started(tx, job)
@@ -107,7 +114,7 @@ fn load_spec_inputs<'a>(db: &Db, job: &'a Job) -> Result<SpecInputs<'a>> {
 }
 
 /// Why a due job cannot start, even on an online worker with a free slot.
-fn blocked_reason(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Waiting>> {
+pub(super) fn blocked_reason(db: &Db, worker: &Worker, job: &Job) -> Result<Option<Waiting>> {
     if let Some(missing) = missing_capability(db, worker, job)? {
         return Ok(capabilities::wait_reason(worker, missing));
     }

@@ -172,6 +172,8 @@ fn job_name(kind: JobKind) -> &'static str {
         JobKind::Merge => "merge",
         JobKind::PollPullRequest => "pull request poll",
         JobKind::Cleanup => "cleanup",
+        JobKind::Warm => "job for a warm folder",
+        JobKind::RemoveWarm => "removal of a warm folder",
         JobKind::Archive => "folder archive",
     }
 }

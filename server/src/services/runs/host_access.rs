@@ -74,11 +74,30 @@ pub fn handle_job_event(tx: &Tx, job: &Job, task: &Task, access: &HostAccess) ->
     handle_event(tx, &requester, access)
 }
 
+/// A task that takes a warm folder runs no set-up, so its hosts are learned here.
+pub fn handle_warm_job_event(tx: &Tx, job: &Job, access: &HostAccess) -> Result<()> {
+    let settings = settings::get_or_default(tx, job.project)?;
+    let denied = approval_rules::list_hosts_denied_in_project(tx, job.org, job.project)?;
+    if let Some(host) = parse_host(access)
+        && access.decision() == Decision::Learned
+        && job.state != JobState::Stopping
+        && !hosts::is_covered(&denied, &host)
+        && is_learnable(&settings, &host)
+    {
+        add_to_project(tx, settings, host)?;
+    }
+    Ok(())
+}
+
+/// The sandboxed process chose this text, and must not get a wildcard or a range approved.
+fn parse_host(access: &HostAccess) -> Option<String> {
+    let host: HostPattern = access.host.parse().ok()?;
+    host.covers(&host).then(|| host.to_string())
+}
+
 fn handle_event(tx: &Tx, requester: &Requester, access: &HostAccess) -> Result<()> {
-    // The sandboxed process chose this text, and must not get a wildcard or a range approved.
-    let host = match access.host.parse::<HostPattern>() {
-        Ok(host) if host.covers(&host) => host.to_string(),
-        _ => return Ok(()),
+    let Some(host) = parse_host(access) else {
+        return Ok(());
     };
     let conversation = &requester.conversation;
     let settings = checkouts::find_project(tx, conversation)?
@@ -103,22 +122,30 @@ fn handle_event(tx: &Tx, requester: &Requester, access: &HostAccess) -> Result<(
 fn learn(
     tx: &Tx,
     conversation: &Conversation,
-    mut settings: RepositorySettings,
+    settings: RepositorySettings,
     host: String,
 ) -> Result<()> {
     // Any other branch may hold code that nobody has accepted for the whole project.
     let task = conversation_info::find_task(tx, conversation)?;
     let has_other_base = task.is_some_and(|task| task.base.is_some() && task.base != settings.base);
-    let listed = &mut settings.allow_hosts.0;
-    if has_other_base || listed.len() >= MAX_ALLOWED_HOSTS || hosts::is_covered(listed, &host) {
+    if has_other_base || !is_learnable(&settings, &host) {
         return Ok(());
     }
     let notice = format!("The set-up command used `{host}`, so the project now allows that host.");
-    listed.push(host);
+    messages::append_notice(tx, Initiator::System, conversation.id, notice)?;
+    add_to_project(tx, settings, host)
+}
+
+fn is_learnable(settings: &RepositorySettings, host: &str) -> bool {
+    let listed = &settings.allow_hosts.0;
+    listed.len() < MAX_ALLOWED_HOSTS && !hosts::is_covered(listed, host)
+}
+
+fn add_to_project(tx: &Tx, mut settings: RepositorySettings, host: String) -> Result<()> {
+    settings.allow_hosts.0.push(host);
     settings::save(tx, &settings)?;
     let project = tx.get(settings.project)?;
     projects::edit(tx, Initiator::System, &project)?;
-    messages::append_notice(tx, Initiator::System, conversation.id, notice)?;
     host_decisions::allow_listed(tx, Initiator::System, &project)
 }
 

@@ -128,6 +128,7 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
     if item.kind == WorkKind::Reflection {
         reflections::cover_new_lessons(tx, item.id)?;
     }
+    let warm = jobs::warm::offer_to_run(tx, worker, item, &confinement.sandbox)?;
     let workspace = spec::prepare_run_workspace(tx, worker, item)?;
     let batch_id = InputId::new();
     let prompt = prompts::build(
@@ -172,6 +173,7 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
         conversation: item.conversation.to_string(),
         task: item.task_key.clone(),
         workspace: workspace.spec,
+        warm,
         trust_repository: workspace.trust_repository,
         ..agent_config
     };

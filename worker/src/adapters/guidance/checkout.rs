@@ -46,13 +46,9 @@ pub struct Checkout {
     left_out: RefCell<BTreeSet<String>>,
 }
 
-/// Git pathspecs for the files that show which folders have guidance.
-pub fn search_patterns() -> Vec<String> {
-    let names = FILE_NAMES.iter().chain(&SETTINGS_FOLDERS);
-    let mut patterns: Vec<_> = names.map(|name| format!("*{name}")).collect();
-    patterns.extend(SETTINGS_FOLDERS.map(|name| format!("*{name}/*")));
-    patterns
-}
+/// Git pathspecs that cover the files that show which folders have guidance. They match more than
+/// those, because git tries each pattern on each file, and every run waits for that.
+pub const SEARCH_PATTERNS: [&str; 3] = ["*.md", ".*", "*/.*"];
 
 /// The folder that the guidance at `path` is for.
 fn guided_folder(path: &Path) -> PathBuf {

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use belay_protocol::worker::Launch;
 use serde::{Deserialize, Serialize};
 
-pub use self::checkout::{Checkout, search_patterns};
+pub use self::checkout::{Checkout, SEARCH_PATTERNS};
 use self::deny_lists::CommandPrefix;
 use super::process_spec::LaunchContext;
 use super::{acp, claude, codex};
@@ -69,7 +69,7 @@ pub fn folder_without_repository(launch: &Launch, context: &LaunchContext) -> Op
 }
 
 /// Answers the request in `scratch`, if there is one. Also returns a sentence on what was left out.
-/// `tracked` has the repository's files that match [`search_patterns`].
+/// `tracked` has the repository's files that match [`SEARCH_PATTERNS`].
 pub fn prepare(
     scratch: &Path,
     root: &Path,

@@ -149,6 +149,22 @@ impl Isolation {
         result
     }
 
+    /// Names the package caches that the task's sandbox has.
+    pub fn caches(&self) -> Option<&str> {
+        self.spec.project.as_deref()
+    }
+
+    /// Ends the task's sandbox, so that its next command meets no earlier process or temporary file.
+    pub fn reset_task_sandbox(&self) -> io::Result<()> {
+        if let Some(starting) = self.starting.take() {
+            starting.discard();
+        }
+        if let Some(task) = self.task.take() {
+            task.end();
+        }
+        remove_path(&private_scratch(&self.scratch).join("tmp"))
+    }
+
     /// Ends every confined process, and reports what they used.
     pub fn finish(&self) {
         self.git.take();

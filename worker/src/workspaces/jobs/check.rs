@@ -40,7 +40,11 @@ pub fn check_head(
         let head = copy.git.head()?;
         copy.record.has_run_commands = true;
         copy.with_rollback(|copy| {
-            copy.set_up(workspace)?;
+            if copy.record.discard && context.tracks_setup {
+                copy.set_up_from_snapshot(workspace)?;
+            } else {
+                copy.set_up(workspace)?;
+            }
             run_once(context, check, copy.record.port)?;
             copy.discard_changes(&head)
         })

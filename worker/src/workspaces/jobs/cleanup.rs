@@ -6,19 +6,25 @@ use belay_protocol::worker::job_result::Verdict;
 use belay_protocol::worker::{Cleanup, JobResult};
 
 use super::archive;
+use crate::warm_folders::{self, OWNER_FILE, READY_FILE};
 use crate::workspaces::context::{WorkspaceContext, remove_path};
 use crate::workspaces::outcome::{Result, job_result, refused};
 use crate::workspaces::script::{self, ScriptKind};
 use crate::workspaces::working_copy::{FolderRecord, WorkingCopy};
 
 /// The record is last, so that an interrupted cleanup is repeated.
-const STATE_FILES: [&str; 7] = [
+const STATE_FILES: [&str; 12] = [
+    READY_FILE,
     "config",
     "damaged",
     "generated",
+    "inputs",
     "shared",
+    "snapshot",
+    "snapshot-files",
     "tar",
     "tmp",
+    OWNER_FILE,
     "json",
 ];
 
@@ -63,12 +69,18 @@ fn clean_plain_folder(context: &WorkspaceContext, request: &Cleanup) -> Result<J
     remove_folder_and_state(context)
 }
 
-fn remove_folder_and_state(context: &WorkspaceContext) -> Result<JobResult> {
+pub(super) fn remove_folder_and_state(context: &WorkspaceContext) -> Result<JobResult> {
     if let Some(isolation) = &context.isolation {
         isolation.finish();
     }
     remove_path(&context.folder())?;
     remove_path(&context.data_dir.sandbox_folder(&context.folder_name))?;
+    if let Some(owner) = warm_folders::find_owner(&context.data_dir, &context.folder_name) {
+        let link = context.data_dir.work_folder(&owner);
+        if link.is_symlink() {
+            fs::remove_file(link)?;
+        }
+    }
     for extension in STATE_FILES {
         remove_path(&context.state_file(extension))?;
     }

@@ -7,6 +7,7 @@ mod merge;
 mod probe;
 mod pull_requests;
 pub mod submit;
+mod warm;
 
 use belay_protocol::worker::job::Work;
 use belay_protocol::worker::{Job, JobResult};
@@ -22,6 +23,9 @@ pub fn run(context: &WorkspaceContext, job: Job) -> Result<JobResult> {
         Work::Merge(request) => merge::run_single(context, request),
         Work::PullRequest(request) => pull_requests::run(context, &request),
         Work::Archive(request) => archive::run(context, &request),
+        Work::PrepareWarm(workspace) => warm::prepare(context, &workspace),
+        Work::InspectWarm(request) => warm::inspect(context, &request),
+        Work::RemoveWarm(request) => warm::remove(context, &request),
         Work::Cleanup(request) => cleanup::run(context, &request),
     }
 }

@@ -87,10 +87,14 @@ impl Mirror<'_> {
         Ok(())
     }
 
+    pub fn uses_lfs(&self, commit: &str) -> Result<bool> {
+        let search = ["grep", "-q", "filter=lfs", commit, "--", "*.gitattributes"];
+        Ok(self.git.ask(&search, None)?.is_some())
+    }
+
     /// Downloads the objects that a checkout of `commit` needs.
     pub fn fetch_lfs_objects(&self, commit: &str) -> Result<()> {
-        let search = ["grep", "-q", "filter=lfs", commit, "--", "*.gitattributes"];
-        if self.git.ask(&search, None)?.is_none() {
+        if !self.uses_lfs(commit)? {
             return Ok(());
         }
         if !is_installed(&self.git) {

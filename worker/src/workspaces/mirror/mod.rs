@@ -217,13 +217,47 @@ impl<'a> Mirror<'a> {
     }
 
     pub fn fetch(&self) -> Result<()> {
-        if !self.exists()? {
+        if self.exists()? {
+            self.update_settings()?;
+        } else {
             report_status(format!("Cloning {}", self.url));
+            self.create()?;
         }
-        self.create()?;
         self.fetch_refs(&["--prune", "origin"])?;
         self.has_fetched.set(true);
         Ok(())
+    }
+
+    /// Fetches, finds the base branch and runs `work`, all at once. Returns the base branch.
+    pub fn fetch_during(&self, repository: &Repository, work: impl FnOnce()) -> Result<String> {
+        let (data_dir, env) = (&self.git.context.data_dir, &self.git.context.env);
+        let folder = &self.git.context.folder_name;
+        let (path, url, owner, name) = (self.path(), &self.url, &self.owner, &self.name);
+        let stall_timeout = self.stall_timeout;
+        // A context belongs to one thread. The mirror's git needs none of its sandboxes.
+        let on_own_context = |step: &dyn Fn(&Mirror) -> Result<String>| {
+            let context = WorkspaceContext::new(data_dir.clone(), folder, env.clone());
+            step(&Mirror {
+                git: Git::bare(&context, path),
+                url: url.clone(),
+                owner: owner.clone(),
+                name: name.clone(),
+                stall_timeout,
+                has_fetched: Cell::new(false),
+            })
+        };
+        let (fetched, base) = std::thread::scope(|scope| {
+            let fetch =
+                scope.spawn(|| on_own_context(&|mirror| mirror.fetch().map(|()| String::new())));
+            let base = scope.spawn(|| on_own_context(&|mirror| mirror.base_branch(repository)));
+            work();
+            (fetch.join(), base.join())
+        });
+        fetched.expect("fetching does not panic")?;
+        self.has_fetched.set(true);
+        // The question may have failed only because the fetch had yet to create the mirror.
+        base.expect("asking does not panic")
+            .or_else(|_| self.base_branch(repository))
     }
 
     /// Asks for a commit that no branch has. Returns whether the repository has it.

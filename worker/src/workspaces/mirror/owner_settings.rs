@@ -44,7 +44,7 @@ const HOOK_PREFIXES: &[&str] = &["core.hookspath", "hook."];
 /// Where git-crypt and transcrypt keep their keys and scripts, and git its local attributes.
 const COPIED_PATHS: [&str; 3] = ["git-crypt", "crypt", "info/attributes"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct OwnerSettings {
     /// The top of the checkout.
     pub checkout: Option<PathBuf>,

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::WorkingCopy;
 use crate::untrusted_folder::UntrustedFolder;
-use crate::workspaces::context::list_files;
+use crate::workspaces::context::{WorkspaceContext, list_files};
 use crate::workspaces::mirror::local_path;
 use crate::workspaces::outcome::{Result, refused, report_status};
 
@@ -58,6 +58,23 @@ impl WorkingCopy<'_> {
         folder.join(file).symlink_metadata().is_err()
             && !parents.any(|parent| parent != "" && folder.join(parent).is_symlink())
     }
+}
+
+/// The path, size and time of each file that would be copied into a working copy of `url`.
+pub(super) fn describe_sources(context: &WorkspaceContext, url: &str) -> Result<String> {
+    let mut description = String::new();
+    if let Some(config) = context.config.repositories.get(url)
+        && let Some(from) = config.from.as_deref().or(local_path(url))
+    {
+        let from = context.data_dir.path().join(from);
+        for pattern in &config.copy {
+            for file in find_files(&from, pattern)? {
+                let metadata = from.join(&file).metadata()?;
+                description += &format!("{file:?} {} {:?}\n", metadata.len(), metadata.modified()?);
+            }
+        }
+    }
+    Ok(description)
 }
 
 /// The files under `from` that a name or a pattern matches, relative to `from`.

@@ -5,13 +5,18 @@ mod commit;
 mod copied_files;
 mod git_dir;
 mod history;
+mod listing;
+mod reads;
 mod record;
 mod repair;
 mod setup;
+mod setup_inputs;
+mod snapshot;
 mod status;
 mod submodules;
 mod unsaved_work;
 mod update;
+mod warm;
 
 use std::path::Path;
 
@@ -23,9 +28,9 @@ pub use self::commit::LeftoverCommit;
 pub use self::record::{FolderRecord, LostWork, Submission};
 pub use self::repair::repair;
 pub use self::submodules::{GITLINK_MODE, Submodule, parse_gitmodules};
+pub use self::warm::is_warm_folder_current;
 use super::context::{WorkspaceContext, remove_path};
 use super::git::Git;
-use super::isolation::PRIVATE_HOME;
 use super::mirror::{INCLUDED_CONFIG, Mirror};
 use super::outcome::{JobError, Result, refused, report_status, required};
 use super::script;
@@ -41,6 +46,8 @@ pub struct WorkingCopy<'a> {
     runs_hooks: bool,
     /// Whether the set-up has run in this process, so that its services are still running.
     is_set_up: bool,
+    /// Whether this helper has taken a warm folder, in which nothing but the set-up has run.
+    was_warm: bool,
 }
 
 impl<'a> WorkingCopy<'a> {
@@ -53,6 +60,7 @@ impl<'a> WorkingCopy<'a> {
             is_new: false,
             runs_hooks: false,
             is_set_up: false,
+            was_warm: false,
         }
     }
 
@@ -73,7 +81,9 @@ impl<'a> WorkingCopy<'a> {
         let mut copy = Self::new(context, mirror, record);
         copy.runs_hooks = workspace.run_hooks && context.config.project_commands;
 
-        if copy.record.is_complete && context.has_files() {
+        if copy.record.is_warm {
+            copy.take_warm_folder(workspace)?;
+        } else if copy.record.is_complete && context.has_files() {
             // The server names the base branch of a task that has started, unless it was reset.
             if repository.base.is_some() || copy.record.branch.is_some() {
                 copy.record.base = copy.mirror.base_branch(repository)?;
@@ -142,37 +152,14 @@ impl<'a> WorkingCopy<'a> {
             has_own_repository: true,
             ..FolderRecord::default()
         };
-        let base_tip = self.mirror.tip(&self.record.base)?;
-        self.record.base_tips.push(base_tip);
-        let start = match checkout {
-            Checkout::Branch(branch) => {
-                if had_work {
-                    self.record.lost_work = LostWork::Unreported;
-                }
-                match self.find_surviving_commit(&earlier)? {
-                    Some(commit) => commit,
-                    None => self.choose_branch(branch)?,
-                }
-            }
-            Checkout::Disposable(wanted) => {
-                self.record.discard = wanted.discard;
-                let commit = self.resolve_or_base(wanted.commit.as_deref())?;
-                self.record.saved_commit = Some(commit.clone());
-                commit
-            }
-        };
-        self.record.last_commit = Some(start.clone());
-        self.record.is_untouched = true;
-        self.save()?;
+        if had_work && matches!(checkout, Checkout::Branch(_)) {
+            self.record.lost_work = LostWork::Unreported;
+        }
+        let start = self.choose_start(checkout, &earlier)?;
 
         remove_path(&self.context.state_file("damaged"))?;
-        remove_path(
-            &self
-                .context
-                .data_dir
-                .sandbox_folder(&self.context.folder_name)
-                .join(PRIVATE_HOME),
-        )?;
+        remove_path(&self.context.private_home())?;
+        self.forget_setup()?;
         self.create_git_dir()?;
         self.forget_generated_files()?;
         self.sync_refs()?;
@@ -186,6 +173,28 @@ impl<'a> WorkingCopy<'a> {
         self.is_new = true;
         self.record.is_complete = true;
         self.save()
+    }
+
+    /// Records the base branch's tip and what the folder is for. Returns the commit to check out.
+    fn choose_start(&mut self, checkout: &Checkout, earlier: &FolderRecord) -> Result<String> {
+        let base_tip = self.mirror.tip(&self.record.base)?;
+        self.record.base_tips.push(base_tip);
+        let start = match checkout {
+            Checkout::Branch(branch) => match self.find_surviving_commit(earlier)? {
+                Some(commit) => commit,
+                None => self.choose_branch(branch)?,
+            },
+            Checkout::Disposable(wanted) => {
+                self.record.discard = wanted.discard;
+                let commit = self.resolve_or_base(wanted.commit.as_deref())?;
+                self.record.saved_commit = Some(commit.clone());
+                commit
+            }
+        };
+        self.record.last_commit = Some(start.clone());
+        self.record.is_untouched = true;
+        self.save()?;
+        Ok(start)
     }
 
     /// The last commit of a folder that has disappeared, if the mirror has it.

@@ -26,6 +26,8 @@ pub struct FolderRecord {
     pub has_own_repository: bool,
     /// Changes in the folder are not worth keeping.
     pub discard: bool,
+    /// The folder was set up in advance, and no work has made it its own yet.
+    pub is_warm: bool,
     pub port: u16,
 
     /// For a branch, its tip in the repository when this folder last pushed it or took it in. For a

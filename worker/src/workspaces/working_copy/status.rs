@@ -33,7 +33,7 @@ impl ChangedFile {
 }
 
 /// Fingerprints by path.
-type Snapshot = BTreeMap<String, String>;
+pub(super) type Snapshot = BTreeMap<String, String>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -87,7 +87,7 @@ fn read_status(git: &Git, untracked: &str) -> Result<Vec<([u8; 2], OsString)>> {
     Ok(entries)
 }
 
-fn snapshot(files: &[ChangedFile]) -> Snapshot {
+pub(super) fn snapshot(files: &[ChangedFile]) -> Snapshot {
     let entries = files.iter();
     entries
         .map(|file| (file.name(), file.fingerprint.clone()))
@@ -148,6 +148,11 @@ impl WorkingCopy<'_> {
         }
         self.write_excludes(generated.copied.iter().chain(&generated.excluded))?;
         Ok(files)
+    }
+
+    /// The paths of the generated files, tracked or not.
+    pub(super) fn list_generated_files(&self) -> Result<Vec<String>> {
+        Ok(self.load_generated()?.files.into_keys().collect())
     }
 
     /// The changes that are neither staged nor generated.

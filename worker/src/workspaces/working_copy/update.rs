@@ -55,7 +55,7 @@ impl WorkingCopy<'_> {
     fn update_branch(&mut self, branch: &Branch, max_file_mib: u32) -> Result<Option<Conflict>> {
         let is_busy = self.is_merging()
             || self.describe_unfinished_operation().is_some()
-            || self.list_conflicts()?.is_some();
+            || (!self.is_new && self.list_conflicts()?.is_some());
         if is_busy || !self.needs_update(branch)? {
             return Ok(None);
         }
@@ -113,6 +113,9 @@ impl WorkingCopy<'_> {
         if branch.catch_up || has_unknown_tip || needs_revert {
             return Ok(true);
         }
+        if branch.start_from.is_empty() && branch.dropped.is_empty() {
+            return Ok(false);
+        }
         let Some(head) = self.git.resolve_commit("HEAD")? else {
             return Ok(false);
         };
@@ -135,7 +138,9 @@ impl WorkingCopy<'_> {
     /// Changes the history of a folder whose work is all committed. That gives the set-up new
     /// inputs, and generated changes to tracked files would be in the way.
     fn rewrite<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.record.setup_inputs = None;
+        if !self.context.tracks_setup {
+            self.record.setup_inputs = None;
+        }
         self.with_rollback(|copy| {
             copy.discard_changes(&copy.git.head()?)?;
             work(copy)

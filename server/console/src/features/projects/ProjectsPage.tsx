@@ -4,6 +4,7 @@ import { Box, Lock, Plus } from "lucide-react";
 import { mutateAndRefresh } from "@/api/cache";
 import { useProjects } from "@/api/sharedQueries";
 import type { Project } from "@/api/types";
+import { INITIAL_WARM_FOLDERS } from "@/features/repositories/WarmFolders";
 import { t } from "@/i18n";
 import { projectLink } from "@/lib/links";
 import { Avatar } from "@/ui/actors";
@@ -40,6 +41,7 @@ export function NewProjectDialog() {
           description: optional("description"),
           private: checked("private"),
           merge_strategy: "squash",
+          warm: INITIAL_WARM_FOLDERS,
         });
         await navigate(projectLink(name));
       }}

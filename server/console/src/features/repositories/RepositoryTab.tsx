@@ -24,6 +24,7 @@ import { RowList } from "@/ui/RowList";
 import { showToast } from "@/ui/toast";
 import { MergeSettings, readMergeSettings } from "./MergeSettings";
 import { PullRequestSettings, readPullRequestSettings } from "./PullRequestSettings";
+import { ProjectWarmFolders, WarmField } from "./WarmFolders";
 
 const ACCESS_STATE_STYLES: Record<AccessState, StatusStyle> = {
   testing: { label: t("Testing"), tone: "warn" },
@@ -76,6 +77,7 @@ function RepositoryForm({ project }: { project: Project }) {
       ...checkboxes,
       ...readPullRequestSettings(values),
       ...(hasRepo && readMergeSettings(values)),
+      ...(hasRepo && { warm: Number(text("warm")) }),
     });
     showToast(t("Saved"));
   };
@@ -138,6 +140,7 @@ function RepositoryForm({ project }: { project: Project }) {
         hint={t("Runs before a task's folder is removed.")}
         defaultValue={project.teardown ?? ""}
       />
+      {hasRepo && <WarmField project={project} />}
       {hasRepo && <MergeSettings project={project} />}
       <Checkbox
         name="auto_merge"
@@ -197,6 +200,7 @@ export function RepositoryTab({ project }: { project: Project }) {
           </RowList>
         </Section>
       )}
+      <ProjectWarmFolders project={project} />
     </Column>
   );
 }

@@ -7,6 +7,7 @@ import { PERMISSION_LABELS } from "@/features/agents/labels";
 import { NewAgentButton, NoAgentsState } from "@/features/agents/NewAgentButton";
 import { SharingSection } from "@/features/agents/SharingSection";
 import { AuditTrail } from "@/features/events/AuditTrail";
+import { WorkerWarmFolders } from "@/features/repositories/WarmFolders";
 import { t } from "@/i18n";
 import { formatBytes } from "@/i18n/format";
 import { ActorLabel } from "@/ui/actors";
@@ -102,6 +103,7 @@ function WorkerProfile({ worker }: { worker: Worker }) {
           ))}
         </RowList>
       </Section>
+      <WorkerWarmFolders worker={worker.name} />
     </Column>
   );
 }

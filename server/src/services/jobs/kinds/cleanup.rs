@@ -22,8 +22,8 @@ use crate::db::repositories::settings::RepositorySettings;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::domain_events::{Cascade, DomainEvent, Initiator};
-use crate::services::jobs::queue;
 use crate::services::jobs::spec::Commands;
+use crate::services::jobs::{queue, warm};
 use crate::store::{Db, Tx};
 
 /// A folder that was kept is checked again after this long, in case its work has been saved.
@@ -93,7 +93,7 @@ impl JobHandler for Cleanup {
                 None => return enqueue_unless_queued(tx, &job.repeat()),
             }
         } else if result.verdict() == Verdict::Done {
-            return Ok(());
+            return warm::handle_folder_removed(tx, job);
         } else {
             result.detail
         };

@@ -9,6 +9,7 @@ mod merge;
 pub(super) mod poll_pr;
 pub mod probe;
 mod submit;
+mod warm;
 
 use belay_protocol::api::{MergeState, TaskState, Waiting};
 use belay_protocol::capabilities::Capability;
@@ -36,6 +37,8 @@ pub(super) fn handler(kind: JobKind) -> &'static dyn JobHandler {
         JobKind::Merge => &merge::Merge,
         JobKind::PollPullRequest => &poll_pr::PollPullRequest,
         JobKind::Cleanup => &cleanup::Cleanup,
+        JobKind::Warm => &warm::Warm,
+        JobKind::RemoveWarm => &warm::RemoveWarm,
         JobKind::Archive => &archive::Archive,
     }
 }

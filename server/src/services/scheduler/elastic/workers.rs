@@ -81,7 +81,7 @@ pub fn list_hosts(db: &Db, team: &ElasticTeam, members: &[Member]) -> Result<Vec
             .filter(|member| member.workload == Workload::Running)
             .count() as u32;
         let used_slots = runs::count_live_on_worker(db, worker.id)?
-            + jobs::list_started_on_worker(db, worker.id)?.len() as u32;
+            + jobs::count_started_on_worker(db, worker.id)?;
         let mut free = worker.slots.saturating_sub(used_slots);
         free = free.min(agents_that_fit(worker.available_memory_bytes));
         if disks::find_low_disk(db, worker.id)?.is_some() {
