@@ -1,15 +1,12 @@
 import type { Page } from "@playwright/test";
 import { symlinkSync } from "node:fs";
-import { button, expect, test } from "./support/fixtures";
+import { button, expect, sidebar, test } from "./support/fixtures";
 import { startNginx, startRemoteWorker } from "./support/network";
 import { invite, PASSWORD } from "./support/users";
 
 const terminal = (page: Page) => page.getByRole("region", { name: "Terminal" });
 
-async function typeLine(page: Page, line: string) {
-  await page.keyboard.insertText(line);
-  await page.keyboard.press("Enter");
-}
+const typeLine = (page: Page, line: string) => page.keyboard.type(`${line}\n`);
 
 test("a terminal reaches a remote sandbox through nginx, resizes, and survives a reload", async ({
   belay,
@@ -32,21 +29,23 @@ test("a terminal reaches a remote sandbox through nginx, resizes, and survives a
   const task = await belay.owner.call("POST /tasks", { title: "Make it", assignee: "coder" });
   await belay.owner.waitForTaskState(task, "completed");
 
-  const page = await visit("/tasks/T1", { as: null, origin, ignoreHTTPSErrors: true });
+  const page = await visit("/", { as: null, origin, ignoreHTTPSErrors: true });
   await page.getByLabel("User name").fill("alice");
   await page.getByLabel("Password").fill(PASSWORD);
   await button(page, "Sign in").click();
+  await expect(sidebar(page)).toBeVisible();
+  await page.goto("/tasks/T1");
   await expect(page.getByRole("complementary", { name: "Details" })).toContainText(
     `${folder}/work/T1-`,
   );
   await page.getByRole("tab", { name: "Terminal" }).click();
-  await expect(terminal(page)).toContainText("bash-");
-  await page.keyboard.type("kept=42; cat result.txt ../../worker.credential\n");
-  await expect(terminal(page)).toContainText(/made.*No such file/);
+  await expect(button(page, "End the shell")).toBeVisible();
+  await typeLine(page, "kept=42; cat result.txt ../../worker.credential");
+  await expect(terminal(page)).toContainText(/made.*No\ssuch\sfile/);
 
   // Colors need styles that the content security policy would block.
-  await typeLine(page, String.raw`printf '\e[31mr\145d \e[38;2;0;200;0mgr\145en\e[m\n'`);
-  await expect(terminal(page).getByText("green")).toHaveCSS("color", "rgb(0, 200, 0)");
+  await typeLine(page, String.raw`printf '\e[31mr\145d \e[38;2;0;90;0mgr\145en\e[m\n'`);
+  await expect(terminal(page).getByText("green")).toHaveCSS("color", "rgb(0, 90, 0)");
 
   await typeLine(page, "wide=$COLUMNS; echo wide $((1+1))");
   await expect(terminal(page)).toContainText("wide 2");

@@ -168,5 +168,5 @@ async fn next_step<'a>(
 }
 
 fn worker_lost() -> Error {
-    Error::conflict("The tunnel is closed: the connection to the worker was lost.")
+    Error::conflict("The tunnel is closed: the worker has disconnected, or the server is stopping.")
 }

@@ -47,7 +47,7 @@ export function TerminalView({ task: { id, key, worker, folder } }: { task: Task
           </Button>
         )}
       </div>
-      <div className="relative min-h-0 flex-1 bg-sunken scheme-dark">
+      <div className="relative min-h-0 flex-1 bg-sunken">
         <div
           ref={container}
           className="absolute inset-2 overflow-hidden bg-sunken font-mono text-ink"

@@ -1,4 +1,5 @@
-// Creates xterm.js within the console's content security policy.
+// Creates xterm.js within the console's content security policy. That forbids `<style>` elements
+// and `style` attributes, but allows the same styles through the CSS object model.
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
@@ -15,42 +16,43 @@ function createStyleElement() {
   return element;
 }
 
-function setAttribute(this: HTMLElement, name: string, value: string) {
-  if (name === "style") this.style.cssText = value;
-  else Element.prototype.setAttribute.call(this, name, value);
+/** xterm.js creates all its `<style>` elements as it opens, some despite its `documentOverride`. */
+function openWithoutStyleElements(terminal: Terminal, container: HTMLElement) {
+  const createElement = (tag: string): HTMLElement =>
+    tag === "style" ? createStyleElement() : Document.prototype.createElement.call(document, tag);
+  Object.assign(document, { createElement });
+  try {
+    terminal.open(container);
+  } finally {
+    Reflect.deleteProperty(document, "createElement");
+  }
 }
 
-const createElement = (tag: string) =>
-  tag === "style"
-    ? createStyleElement()
-    : Object.assign(document.createElement(tag), { setAttribute });
-
-/**
- * The policy forbids `<style>` elements and `style` attributes, and xterm.js uses both. It allows
- * the same styles through the CSS object model.
- */
-const documentOverride = new Proxy(document, {
-  get(target, key) {
-    if (key === "createElement") return createElement;
-    const value: unknown = Reflect.get(target, key);
-    return typeof value === "function" ? value.bind(target) : value;
-  },
-});
+// xterm.js gives a 24-bit color to a span in its `style` attribute.
+HTMLSpanElement.prototype.setAttribute = function (this: HTMLElement, name: string, value: string) {
+  if (name === "style") this.style.cssText = value;
+  else Element.prototype.setAttribute.call(this, name, value);
+};
 
 /** Opens a terminal that fills `container` and follows its size. */
 export function openEmulator(container: HTMLElement) {
   const { fontFamily, color, backgroundColor } = getComputedStyle(container);
   const terminal = new Terminal({
-    documentOverride,
     fontFamily,
     fontSize: 13,
     scrollback: 5000,
     minimumContrastRatio: 4.5,
-    theme: { foreground: color, background: backgroundColor },
+    theme: {
+      foreground: color,
+      background: backgroundColor,
+      cursor: color,
+      cursorAccent: backgroundColor,
+      selectionBackground: "#8888",
+    },
   });
   const fit = new FitAddon();
   terminal.loadAddon(fit);
-  terminal.open(container);
+  openWithoutStyleElements(terminal, container);
   fit.fit();
   const observer = new ResizeObserver(() => fit.fit());
   observer.observe(container);
