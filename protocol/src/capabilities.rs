@@ -35,6 +35,10 @@ string_enum! {
         LargeSkills = "large_skills",
         /// The worker can set up a project's folders in advance.
         WarmFolders = "warm_folders",
+        /// The worker can keep a run from changing anything.
+        ReadOnlyRuns = "read_only_runs",
+        /// The worker can tell whether a run has changed the files of a completed task.
+        ChangeDetection = "change_detection",
         /// The worker's sandbox has passed its self-test.
         Sandbox = "sandbox",
     }
@@ -54,6 +58,7 @@ impl Capability {
             | Self::WarmFolders => &["git"],
             Self::ModelSettings | Self::Tunnels => &[],
             Self::PullRequests => &["git", "gh"],
+            Self::ReadOnlyRuns | Self::ChangeDetection => &[],
             Self::Images | Self::FolderArchives | Self::LargeSkills | Self::Sandbox => &[],
         }
     }
@@ -71,6 +76,8 @@ impl Capability {
             | Self::ModelSettings
             | Self::FolderArchives
             | Self::WarmFolders
+            | Self::ReadOnlyRuns
+            | Self::ChangeDetection
             | Self::Gitea
             | Self::Tunnels
             | Self::LargeSkills => "Upgrade it with `belay worker upgrade`.".to_owned(),
@@ -122,6 +129,7 @@ impl Action {
                 Some(Work::PrepareWarm(_) | Work::InspectWarm(_) | Work::RemoveWarm(_)) => {
                     Some(Capability::WarmFolders)
                 }
+                Some(Work::DetectChanges(_)) => Some(Capability::ChangeDetection),
                 Some(Work::Cleanup(cleanup)) => cleanup
                     .archive
                     .is_some()
@@ -148,7 +156,9 @@ impl Action {
         let sandbox = self.needs_sandbox().then_some(Capability::Sandbox);
         let has_effort = matches!(self, Self::Launch(launch) if launch.effort.is_some());
         let effort = has_effort.then_some(Capability::ModelSettings);
-        [required, effort, revisions, sandbox]
+        let read_only = matches!(self, Self::Launch(launch) if launch.read_only)
+            .then_some(Capability::ReadOnlyRuns);
+        [required, effort, read_only, revisions, sandbox]
             .into_iter()
             .flatten()
             .collect()
@@ -186,6 +196,7 @@ impl Action {
                 Some(Work::PullRequest(request)) => !request.delete_branches.is_empty(),
                 Some(Work::Cleanup(cleanup)) => cleanup.teardown.is_some(),
                 Some(Work::PrepareWarm(_) | Work::InspectWarm(_) | Work::RemoveWarm(_)) => false,
+                Some(Work::DetectChanges(_)) => false,
                 Some(Work::Probe(_) | Work::Candidate(_) | Work::Archive(_)) | None => false,
             },
             _ => false,

@@ -40,6 +40,7 @@ const SERVICES: &[&str] = &[
     "prompts",
     "tunnels",
     "admission",
+    "run_modes",
     "sandbox",
     "skill_folders",
     "approval_rules",

@@ -211,6 +211,7 @@ pub fn for_run(
     );
     let credential = worker.credential();
     let url_history = worker.data_dir.url_history_file().display().to_string();
+    let read_only = launch.read_only.then(|| "1".to_owned());
     let belay_variables = [
         ("PATH", Some(&path)),
         ("BELAY_URL", Some(&credential.url)),
@@ -220,6 +221,7 @@ pub fn for_run(
         ("BELAY_AGENT", Some(&launch.agent_name)),
         ("BELAY_CONVERSATION", Some(&launch.conversation)),
         ("BELAY_TASK", launch.task.as_ref()),
+        ("BELAY_READ_ONLY", read_only.as_ref()),
     ];
     for (name, value) in belay_variables {
         match value {

@@ -41,6 +41,9 @@ pub struct TaskTemplateArgs {
         value_name = "LABEL"
     )]
     labels: Vec<String>,
+    /// Let the agent only read until a person approves its implementation plan
+    #[arg(long, requires = "task")]
+    plan_first: bool,
     /// Shell command that must pass before the task is completed
     #[arg(long, requires = "task", value_name = "COMMAND")]
     check: Option<String>,
@@ -59,6 +62,7 @@ impl TaskTemplateArgs {
             model: self.model,
             effort: self.effort,
             labels: self.labels,
+            plan_first: self.plan_first.then_some(true),
             check: self.check,
             ..Default::default()
         })

@@ -11,6 +11,10 @@ pub fn request_with_commands(approval: &Approval) -> String {
         let choices = choice_lines(&approval.choices);
         return format!("{question}\n{choices}$ belay approval answer {id} ANSWER");
     }
+    if approval.implementation_plan {
+        let plan = approval.detail.as_ref().unwrap_or(&approval.argument);
+        return format!("{}\n\n{}", plan.trim_end(), plan_commands(approval));
+    }
     let mut lines = vec![format!("{}: {}", approval.tool, approval.argument)];
     if let Some(detail) = &approval.detail {
         lines.push(detail.trim_end().to_owned());
@@ -21,6 +25,12 @@ pub fn request_with_commands(approval: &Approval) -> String {
     lines.push(format!("$ belay approval allow {id} [--for task|project]"));
     lines.push(format!("$ belay approval deny {id} --reason WHY"));
     lines.join("\n")
+}
+
+/// Formats the commands that approve an implementation plan, and that send it back.
+pub fn plan_commands(approval: &Approval) -> String {
+    let id = approval.id;
+    format!("$ belay approval allow {id}\n$ belay approval deny {id} --reason COMMENTS")
 }
 
 /// Formats the question's choices, followed by the command that answers it.

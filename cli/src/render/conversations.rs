@@ -26,8 +26,14 @@ pub fn message(message: &Message) -> String {
     ];
     if let Some(approval) = &message.approval
         && approval.state == ApprovalState::Pending
+        && message.question.is_none()
     {
-        parts.push(indent(&approvals::request_with_commands(approval)));
+        let request = if approval.detail.as_ref() == Some(&message.body) {
+            approvals::plan_commands(approval)
+        } else {
+            approvals::request_with_commands(approval)
+        };
+        parts.push(indent(&request));
     }
     for file in &message.attachments {
         parts.push(format!("Attached: {}", files::summary(file)));

@@ -14,7 +14,8 @@ operations! {
     ListApprovals "list_approvals": Get "/approvals"
         (ApprovalFilter) -> Page<Approval>, for People, tool;
 
-    /// Allows or denies an agent's request, or answers a question from its CLI.
+    /// Allows or denies an agent's request or implementation plan, or answers a question from its
+    /// CLI.
     DecideApproval "decide_approval": Post "/approvals/{approval}/decide"
         (Decision) -> Approval, for People;
 
@@ -81,7 +82,8 @@ pub struct Decision {
     /// The new rule's pattern, or the entry for `allow_hosts`. Defaults to exactly what the agent
     /// requested.
     pub pattern: Option<String>,
-    /// The reason for a denial. It is passed to the model.
+    /// The reason for a denial, or comments on the plan of a `plan_first` task. It is passed to the
+    /// model.
     pub reason: Option<String>,
     /// For a question: one of its choices, or any other text.
     pub answer: Option<String>,
@@ -173,7 +175,11 @@ pub struct Approval {
     /// The tool's full input, formatted for display. For an edit, a unified diff.
     pub detail: Option<String>,
     pub detail_language: Option<String>,
-    /// Set when the CLI asks a question, which needs an `answer`.
+    /// Whether the request is to approve an implementation plan. `detail` is then its Markdown.
+    #[serde(default)]
+    pub implementation_plan: bool,
+    /// Set when the CLI asks a question, which needs an `answer`. `answer_question` takes this
+    /// approval's id too.
     pub question: Option<String>,
     pub choices: Vec<String>,
     /// The scopes that the caller may grant. Empty if the caller cannot decide this approval.

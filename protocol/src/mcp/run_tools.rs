@@ -107,7 +107,8 @@ const TOOLS: &[RunTool] = &[
         "create_task",
         "Delegates a task to an agent, team or person, who sees only its description. It gets the \
          summaries and code of `depends_on`. `check`: a shell command that must pass. `effort`: low, \
-         medium, high, xhigh or max. Get the result with wait_for_tasks.",
+         medium, high, xhigh or max. `plan_first`: a person approves the approach before any edit. \
+         Get the result with wait_for_tasks.",
     )
     .core_for(&[Task, Conversation])
     .unlisted(&["base", "from_branch"])
@@ -129,7 +130,7 @@ const TOOLS: &[RunTool] = &[
         .unlisted(&["following"])
         .reply(Fields::Except(&["id", "conversation", "max_attempts", "step"])),
     tool("update_task", "Edits a task. Omitted fields stay.")
-        .unlisted(&["base", "check"])
+        .unlisted(&["base", "check", "plan_first"])
         .reply(TASK_WRITTEN),
     tool(
         "assign_task",

@@ -45,3 +45,34 @@ test("approvals are decided in the Inbox and the thread, and their rules can be 
   await button(page.getByRole("dialog"), "Remove").click();
   await expect(page.getByText("No rules yet")).toBeVisible();
 });
+
+test("an implementation plan is read in the Inbox, sent back and approved", async ({
+  belay,
+  visit,
+}) => {
+  await belay.agent("coder", [
+    { promptIncludes: "has approved", steps: [{ belay: "complete_task", input: {} }] },
+    { promptIncludes: "Add a test", steps: [{ say: "# Fix and test" }] },
+    { promptIncludes: "Mend it", steps: [{ say: "# Fix\n\n- Change `total.sh`" }] },
+  ]);
+  await belay.owner.call("POST /tasks", { title: "Mend it" });
+  const page = await visit("/tasks/T1");
+  await button(page, "Approach: Edit right away").click();
+  await page.getByRole("option", { name: "Plan first" }).click();
+  await expect(button(page, "Approach: Plan first")).toBeVisible();
+  await belay.owner.call("POST /tasks/{task}/assign", { task: "T1", assignee: "coder" });
+
+  await page.goto("/inbox");
+  await page.getByRole("link", { name: "implementation plan: Fix" }).click();
+  const cards = messages(page).getByRole("region", { name: "Implementation plan" });
+  await expect(cards.getByRole("listitem")).toHaveText("Change total.sh");
+  await button(cards, "Request changes").click();
+  await page.getByLabel("What must change?").fill("Add a test");
+  await button(page.getByRole("dialog"), "Send back").click();
+  await expect(cards).toHaveText([/sent this plan back. Add a test/, /Fix and test/]);
+
+  await page.goto("/tasks/T1");
+  await button(cards, "Approve plan").click();
+  await expect(page.getByText(/^Plan approved by/)).toBeVisible();
+  await expect(messages(page)).toContainText("Completed");
+});

@@ -31,6 +31,8 @@ string_enum! {
         Cleanup = "clean",
         /// Archives the folder of a task that has no repository.
         Archive = "archive",
+        /// Finds out whether a follow-up has changed the files of a completed task.
+        DetectChanges = "detect_changes",
     }
 }
 

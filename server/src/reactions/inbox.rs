@@ -5,12 +5,13 @@ use belay_protocol::api::{
     ApprovalState, InboxItemKind, MessageKind, QuestionState, TaskState, WorkKind,
 };
 use belay_protocol::ids::{ActorId, ConversationId, InboxItemId, OrgId};
+use belay_protocol::worker::PLAN_TOOL;
 
 use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::approvals::Approval;
 use crate::db::conversations::messages::{self, Message};
-use crate::db::conversations::questions::Question;
+use crate::db::conversations::questions::{self, Question};
 use crate::db::conversations::readers;
 use crate::db::conversations::wake_budgets::{WAKES_PER_BUDGET, WakeBudget};
 use crate::db::identity::actors::{self, Actor};
@@ -220,7 +221,15 @@ pub fn sync_approval(tx: &Tx, initiator: Initiator, approval: &Approval) -> Resu
     let agent = approval.agent;
     let name = actors::name(tx, agent)?;
     let summary = match &approval.question {
+        // It has the inbox item of a question.
+        Some(_) if questions::find_for_message(tx, approval.message)?.is_some() => return Ok(()),
         Some(question) => format!("{name} asks: {question}"),
+        None if approval.tool == PLAN_TOOL => {
+            format!(
+                "{name} proposes an implementation plan: {}",
+                approval.argument
+            )
+        }
         None if approval.host.is_some() => {
             format!("{name} asks to connect to {}", approval.argument)
         }

@@ -32,7 +32,9 @@ use crate::domain_events::{Cascade, DomainEvent, Initiator};
 use crate::services::admission::{disk_space, repository_pause};
 use crate::services::jobs;
 use crate::services::memory::reflection;
-use crate::services::runs::{approval_parking, host_decisions, output_limits, watchdog};
+use crate::services::runs::{
+    approval_parking, cli_questions, host_decisions, output_limits, watchdog,
+};
 use crate::services::sandbox;
 use crate::services::scheduler::{dispatch, elastic, failover, job_failover, missing_capabilities};
 use crate::services::spending::budgets::{self, Spender};
@@ -141,7 +143,11 @@ fn handle_event(tx: &Tx, initiator: Initiator, event: DomainEvent) -> Result<()>
             agents::cancel_work_without_conversation_access(tx, initiator, conversation)
         }
         ConversationProjectChanged(org) => missing_capabilities::recheck_org(tx, org),
-        QuestionChanged(question) => inbox::sync_question(tx, initiator, &tx.get(question)?),
+        QuestionChanged(question) => {
+            let question = tx.get(question)?;
+            cli_questions::forward_answer(tx, initiator, &question)?;
+            inbox::sync_question(tx, initiator, &question)
+        }
         ApprovalChanged(approval) => inbox::sync_approval(tx, initiator, &tx.get(approval)?),
         WakeBudgetExhausted {
             budget,
@@ -282,6 +288,7 @@ fn on_run_ended(tx: &Tx, initiator: Initiator, id: RunId) -> Result<()> {
     watchdog::sync_silent_run_item(tx, initiator, &run)?;
     output_limits::handle_run_end(tx, id)?;
     approvals::withdraw(tx, initiator, id, None)?;
+    jobs::kinds::detect_changes::handle_run_end(tx, &run)?;
     providers::handle_run_end(tx, &run)
 }
 

@@ -24,6 +24,7 @@ pub mod prompts;
 pub mod resolve;
 pub mod revisions;
 pub mod run_control;
+pub mod run_modes;
 pub mod runs;
 pub mod sandbox;
 pub mod scheduler;

@@ -92,7 +92,7 @@ fn builds_on_sandboxed_work(db: &Db, task: &Task) -> Result<bool> {
 
 pub fn job_requires(db: &Db, job: &Job, settings: &RepositorySettings) -> Result<bool> {
     let uses_a_checkout = match job.kind {
-        JobKind::Submit | JobKind::Cleanup | JobKind::Archive => true,
+        JobKind::Submit | JobKind::Cleanup | JobKind::Archive | JobKind::DetectChanges => true,
         JobKind::Warm | JobKind::RemoveWarm => true,
         JobKind::Merge => !settings.pull_requests,
         JobKind::ProbeRepository | JobKind::PollPullRequest => false,

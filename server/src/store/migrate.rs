@@ -40,6 +40,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/0032_models.sql"),
     include_str!("../../../migrations/0033_elastic_teams.sql"),
     include_str!("../../../migrations/0034_warm_folders.sql"),
+    include_str!("../../../migrations/0035_plan_first.sql"),
 ];
 
 pub const SCHEMA: u32 = MIGRATIONS.len() as u32;

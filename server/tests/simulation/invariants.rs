@@ -32,9 +32,26 @@ const FORBIDDEN_ROWS: &[(&str, &str)] = &[
         "a work item and its run disagree",
     ),
     (
-        "SELECT 1 FROM runs WHERE state = 'working' AND task IS NOT NULL
+        "SELECT 1 FROM runs WHERE state = 'working' AND task IS NOT NULL AND mode != 'follow_up'
          GROUP BY task HAVING count(*) > 1",
         "two runs work on one task",
+    ),
+    (
+        "SELECT 1 FROM runs r JOIN tasks t ON t.id = r.task JOIN work_items i ON i.id = r.item
+         WHERE r.state = 'working' AND i.kind = 'task'
+         AND (t.plan_first = 'unapproved') != (r.mode = 'read_only')",
+        "a run's right to edit does not match its task's plan",
+    ),
+    (
+        "SELECT 1 FROM tasks t WHERE plan_first = 'approved' AND NOT EXISTS (
+            SELECT 1 FROM approvals a JOIN actors d ON d.id = a.decider
+            WHERE a.conversation = t.conversation AND a.state = 'allowed' AND d.kind = 'person')",
+        "a plan was approved by no person",
+    ),
+    (
+        "SELECT 1 FROM approvals a JOIN questions q USING (message)
+         WHERE (a.state = 'pending') != (q.state = 'open')",
+        "a CLI's question and its approval disagree",
     ),
     (
         "SELECT 1 FROM workers w

@@ -44,6 +44,7 @@ impl Simulation {
             ("depends_on", json!([self.recent_task()]), 6),
             ("parent", json!(self.recent_task()), 8),
             ("check", json!("true"), 6),
+            ("plan_first", json!(true), 6),
         ] {
             if self.one_in(odds) {
                 task[field] = value;
@@ -108,6 +109,10 @@ impl Simulation {
             26..28 => (
                 self.pick(["block_task", "reject_task"]),
                 json!({ "task": task, "reason": "No" }),
+            ),
+            28 if self.rng.bool() => (
+                "update_task",
+                json!({ "task": task, "plan_first": self.rng.bool() }),
             ),
             28 => (
                 "update_task",
@@ -243,6 +248,10 @@ impl Simulation {
             Some(action) => {
                 let to = self.random_assignee();
                 self.take_action(&person, &item, &text(action), &to).await
+            }
+            None if item["kind"] == "approval" && self.one_in(3) => {
+                let input = json!({ "approval": item["approval"]["id"], "allow": false });
+                self.call(&person, "decide_approval", input).await.is_some()
             }
             None => self.answer(&person, &item).await,
         };

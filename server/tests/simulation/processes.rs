@@ -68,6 +68,23 @@ pub fn approval_request(id: &str) -> Payload {
     })
 }
 
+fn plan_request(id: &str) -> Payload {
+    Payload::ApprovalRequested(wire::ApprovalRequested {
+        id: id.to_owned(),
+        tool: wire::PLAN_TOOL.to_owned(),
+        argument: "A plan".to_owned(),
+        ..Default::default()
+    })
+}
+
+fn question_request(id: &str) -> Payload {
+    Payload::ApprovalRequested(wire::ApprovalRequested {
+        id: id.to_owned(),
+        question: Some(wire::Question::default()),
+        ..Default::default()
+    })
+}
+
 impl FakeProcess {
     pub fn caller(&self) -> Caller {
         Caller {
@@ -240,12 +257,17 @@ impl Simulation {
         let request = self.pick(["first", "second"]).to_owned();
         match self.rng.u8(..12) {
             0..3 => ended(Outcome::Failed(failure)),
-            3..7 => Payload::TurnEnded(wire::TurnEnded::default()),
+            3..7 => Payload::TurnEnded(wire::TurnEnded {
+                text: self.pick(["", "A plan"]).to_owned(),
+                ..Default::default()
+            }),
             7 => Payload::TurnEnded(wire::TurnEnded {
                 failure: Some(failure),
                 ..Default::default()
             }),
-            8..10 => approval_request(&request),
+            8 => approval_request(&request),
+            9 if self.rng.bool() => plan_request(&request),
+            9 => question_request(&request),
             10 => Payload::ApprovalWithdrawn(wire::ApprovalWithdrawn { id: request }),
             _ => output(),
         }
@@ -280,6 +302,7 @@ impl Simulation {
                 }
             }
             (5, _) => result = job_result(Verdict::Unknown),
+            (6.., Work::DetectChanges(_)) => result = job_result(Verdict::Resubmit),
             (6, Work::Merge(_) | Work::PullRequest(_)) => result = job_result(Verdict::Resubmit),
             (7, Work::PullRequest(_)) => {
                 result.set_verdict(Verdict::Done);

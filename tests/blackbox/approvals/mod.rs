@@ -135,34 +135,70 @@ async fn an_approval_applies_to_its_scope_and_its_rule_can_be_edited() {
 }
 
 #[tokio::test]
-async fn a_question_from_the_clis_own_tool_is_an_approval_and_its_answer_reaches_the_model() {
+async fn a_question_from_the_clis_own_tool_is_answered_like_any_other() {
     let (belay, model, _worker) = start_agent_that_needs_approvals().await;
     let options = ["Red", "Blue"].map(|label| json!({ "label": label, "description": label }));
-    let question = json!({ "question": "Which colour?", "header": "Colour", "options": options, "multiSelect": false });
+    let questions = ["Walls?", "Doors?", "Roof?"].map(|question| {
+        json!({ "question": question, "header": "Colour", "options": options, "multiSelect": false })
+    });
     model.script(
         "",
         [
-            Step::tool("AskUserQuestion", json!({ "questions": [question] })),
+            Step::tool("AskUserQuestion", json!({ "questions": questions })),
             Step::complete("Done"),
+            Step::say("It is painted."),
+            Step::say("Because you chose them."),
         ],
     );
     let task = belay.create_task("Paint", "coder").await;
+    let wait_for_question = async |question: &str| {
+        let is_asked = |item: &Value| item["approval"]["question"] == question;
+        let item = belay.wait_for_item("/attention", is_asked).await;
+        assert_eq!(item["kind"], "question");
+        assert_eq!(item["question"]["choices"], json!(["Red", "Blue"]));
+        assert_eq!(belay.list("/attention").await.len(), 1);
+        item["approval"].clone()
+    };
 
-    let card = wait_for_approval(&belay).await;
-    assert_eq!(
-        (&card["choices"], &card["scopes"]),
-        (&json!(["Red", "Blue"]), &json!(["once"]))
-    );
+    wait_for_question("Walls?").await;
     belay
-        .call("POST", &decide_path(&card), json!({ "allow": true }))
+        .cli(&["question", "answer", &task, "Ochre"])
+        .await
+        .ok();
+    wait_for_question("Doors?").await;
+    send_message(&belay, &task, "Vermilion").await;
+    let path = decide_path(&wait_for_question("Roof?").await);
+    belay
+        .call("POST", &path, json!({ "allow": true }))
         .await
         .expect_error("invalid_input");
     belay
-        .post(
-            &decide_path(&card),
-            json!({ "allow": true, "answer": "Chartreuse" }),
-        )
+        .post(&path, json!({ "allow": true, "answer": "Chartreuse" }))
         .await;
-    model.request_with("Chartreuse").await;
+
+    let request = model.request_with("Chartreuse").await;
+    assert_eq!((request.count("Ochre"), request.count("Vermilion")), (1, 1));
     belay.wait_for_task_state(&task, "completed").await;
+    let asked = wait_for_message(&belay, &task, "coder", "Roof?").await;
+    assert_eq!(asked["question"]["answer"], "Chartreuse");
+
+    // The same session answers a question in turn, and needs no tool to leave the task completed.
+    wait_until_idle(&belay, "coder").await;
+    send_message(&belay, &task, "Why those colours?").await;
+    wait_for_message(&belay, &task, "coder", "Because you chose them.").await;
+    assert!(
+        model
+            .request_with("Why those colours?")
+            .await
+            .count("AskUserQuestion")
+            > 0
+    );
+    let is_answered = |task: &Value| task["follow_up_pending"] == false;
+    let task = belay
+        .wait_until(&format!("/tasks/{task}"), is_answered)
+        .await;
+    assert_eq!(
+        (&task["state"], &task["summary"]),
+        (&json!("completed"), &json!("Done"))
+    );
 }

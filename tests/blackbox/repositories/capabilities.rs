@@ -29,7 +29,9 @@ async fn repository_work_waits_for_git_and_starts_once_git_is_installed() {
             "images",
             "model_settings",
             "tunnels",
-            "large_skills"
+            "large_skills",
+            "read_only_runs",
+            "change_detection"
         ])
     );
     shop.create_project(json!({ "check": "sh test.sh" })).await;

@@ -76,6 +76,8 @@ async fn an_expired_worktree_is_deleted_and_recreated_when_it_is_needed() {
 
     shop.post("/tasks/T1/messages", json!({ "body": "Once more." }))
         .await;
+    shop.wait_until("/tasks/T1", |task| task["follow_up_pending"] == false)
+        .await;
     assert_eq!(
         shop.wait_for_task_state(&key, "completed").await["branch"],
         "belay/T1"

@@ -354,3 +354,28 @@ async fn gemini_and_qwen_need_no_approval_in_the_sandbox() {
     check_task_in_the_sandbox(NodeCli::Gemini).await;
     check_task_in_the_sandbox(NodeCli::Qwen).await;
 }
+
+#[tokio::test]
+async fn gemini_only_reads_on_a_plan_first_task_until_its_plan_is_approved() {
+    let fixture = Fixture::start(NodeCli::Gemini, "auto", false).await;
+    let Fixture { belay, model, .. } = &fixture;
+    model.script(
+        "",
+        [
+            Step::shell("cat shared/descale/SKILL.md"),
+            Step::write("early.txt", "Too early"),
+            Step::say("# Descale it"),
+            Step::write("late.txt", "Approved"),
+            Step::complete("Descaled"),
+        ],
+    );
+    let task = json!({"title": "Mend", "project": "shop", "assignee": "coder", "plan_first": true});
+    let key = text(&belay.post("/tasks", task).await["key"]);
+    let plan = fixture.decide(json!({"allow": true})).await;
+    assert_eq!(plan["detail"], "# Descale it");
+    model.request_with("Vinegar.").await;
+    belay.wait_for_task_state(&key, "completed").await;
+    let diff = text(&belay.get(&format!("/tasks/{key}/diff")).await);
+    assert_contains(&diff, "late.txt");
+    assert_not_contains(&diff, "early.txt");
+}

@@ -34,6 +34,7 @@ mod gemini_and_qwen;
 mod guidance;
 mod models;
 mod opencode;
+mod plan_first;
 mod plans;
 mod prompt_cache;
 mod recording;

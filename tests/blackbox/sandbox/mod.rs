@@ -12,6 +12,7 @@ mod limits;
 mod logins;
 mod network;
 mod placement;
+mod plan_first;
 mod self_test;
 mod stand_ins;
 mod toolchains;

@@ -20,7 +20,9 @@ async fn capabilities_after_hello(announced: Option<&[&str]>) -> Value {
             "gitea",
             "tunnels",
             "large_skills",
-            "warm_folders"
+            "warm_folders",
+            "read_only_runs",
+            "change_detection"
         ])
     );
     worker.kill();

@@ -22,6 +22,9 @@ pub struct CommandAdapter {
     #[serde(rename = "brief")]
     prompt: String,
     last_line: String,
+    /// All of stdout, if that is the result in place of the last line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<String>,
     stderr: StderrTail,
     stopping: bool,
 }
@@ -31,6 +34,7 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Command
     let command = CommandAdapter {
         input_id: prompt.id,
         prompt: prompt.text,
+        output: launch.read_only.then(String::new),
         ..CommandAdapter::default()
     };
     let settings = [
@@ -73,6 +77,9 @@ impl CommandAdapter {
                 let text = String::from_utf8_lossy(bytes).into_owned();
                 if stderr {
                     self.stderr.push(&text);
+                } else if let Some(output) = &mut self.output {
+                    let room = MAX_TEXT_BYTES.saturating_sub(output.len());
+                    output.push_str(truncate(&format!("{}\n", text.trim_end()), room));
                 } else if !text.trim().is_empty() {
                     truncate(text.trim_end(), MAX_TEXT_BYTES).clone_into(&mut self.last_line);
                 }
@@ -99,7 +106,7 @@ impl CommandAdapter {
             _ if self.stopping => return effects.push(ended_event(Outcome::Closed(Closed {}))),
             Exit::Lost(_) => return effects.push(ended_event(failed(Class::Fault))),
             Exit::Code(0) => Outcome::Succeeded(Succeeded {
-                text: self.last_line.clone(),
+                text: self.output.as_ref().unwrap_or(&self.last_line).clone(),
             }),
             Exit::Code(_) | Exit::Signal(_) => failed(Class::Work),
         };

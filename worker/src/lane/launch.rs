@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
 use belay_protocol::supervisor::{self, MAX_MESSAGE_BYTES, request::Action};
-use belay_protocol::worker::{Credentials, Job, Launch, ended::Outcome, job::Work};
+use belay_protocol::worker::{Credentials, Job, Launch, Permission, ended::Outcome, job::Work};
 use prost::Message;
 use tokio_util::sync::CancellationToken;
 
@@ -180,6 +180,7 @@ impl Lane {
             command: runtime.command.clone(),
             skills: skills::plugin_folder(&self.folder),
             agent_variables: launch.env.keys().cloned().collect(),
+            read_only: launch.read_only,
         };
         let is_requested = launch.needs_sandbox();
         let warm = launch.warm.take().unwrap_or_default();
@@ -192,6 +193,9 @@ impl Lane {
             launch.sandbox.as_ref(),
             Some(cli),
         )?;
+        if launch.read_only {
+            launch.set_permission(Permission::Ask);
+        }
         environment::check_agent_config(&catalog.config, &base_env, &launch, isolation.is_some())?;
         let mut env = environment::for_run(base_env.clone(), &launch, &self.worker)?;
         if !launch.skills.is_empty() {
@@ -214,6 +218,7 @@ impl Lane {
         }
         // The helper is outside the sandbox, where an agent's `LD_PRELOAD` must not apply.
         let process_env = if isolation.is_some() { &base_env } else { &env };
+        let discard_changes = launch.read_only && isolation.is_none();
         let helper = |work, isolation| {
             workspaces::helper_invocation(
                 &self.worker,
@@ -222,12 +227,13 @@ impl Lane {
                 work,
                 isolation,
                 warm.track_setup,
+                discard_changes,
             )
         };
         if let Some(workspace) = &launch.workspace {
             let helper = helper(workspace.encode_to_vec(), isolation);
             spec = adapters::with_workspace_helper(helper, Some(spec));
-        } else if isolation.is_some() {
+        } else if isolation.is_some() || discard_changes {
             spec = helper(Vec::new(), isolation).wrap(spec);
         }
         // A subfolder exists only once the workspace helper has checked it out.
@@ -239,6 +245,13 @@ impl Lane {
         let prepared = PreparedLaunch::new(&run, runtime.kind, spec, &context, reports, false);
 
         unless_cancelled(cancel, self.wait_until_idle()).await??;
+        if launch.workspace.is_none() {
+            let data_dir = self.worker.data_dir.clone();
+            let (folder, baseline) = (launch.folder.clone(), launch.baseline.clone());
+            run_blocking(move || workspaces::prepare_plain_folder(data_dir, &folder, baseline))
+                .await
+                .context("cannot prepare the folder")?;
+        }
         let agent_skills = std::mem::take(&mut launch.skills);
         self.with_files(move |lane| skills::install(&lane, &agent_skills))
             .await?;
@@ -291,6 +304,7 @@ impl Lane {
                 job.encode_to_vec(),
                 isolation,
                 warm.track_setup,
+                false,
             ),
             None,
         );

@@ -12,12 +12,13 @@
 //!
 //! If the work is confined, the helper stays outside the sandbox, and starts everything that touches
 //! the folder inside it: see `isolation`. It then waits for the CLI, to serve its proxy.
+//! It also waits for a read-only run that is not confined, to discard whatever that has changed.
 //!
 //! # Formats
 //!
 //! - The spec file is a `HelperSpec` in JSON. Its `work` is a protobuf message, as an array of
 //!   bytes: a `Workspace` if a CLI follows on the command line, and otherwise a `Job`. It is empty for
-//!   a confined CLI without a repository, and the helper then prints nothing.
+//!   a CLI without a repository, and the helper then prints nothing.
 //! - Stdout has one `HelperMessage` in JSON on each line. The final result is a protobuf
 //!   `JobResult` in hex.
 //!
@@ -33,6 +34,7 @@ mod isolation;
 mod jobs;
 mod mirror;
 mod outcome;
+mod plain_folder;
 mod process;
 mod script;
 mod slow_step;
@@ -57,6 +59,7 @@ use self::context::{HelperConfig, WorkspaceContext};
 pub(crate) use self::isolation::{CliSpec, GRANTED_HOSTS_FILE, IsolationSpec, pack_cli_env};
 use self::isolation::{Isolation, Place};
 use self::outcome::{JobError, Result, emit, refused, report_status, required};
+pub(crate) use self::plain_folder::prepare_plain_folder;
 use self::working_copy::WorkingCopy;
 use crate::adapters::{HelperInvocation, HelperMessage};
 use crate::config::Config;
@@ -90,6 +93,9 @@ struct HelperSpec {
     isolation: Option<IsolationSpec>,
     #[serde(default)]
     tracks_setup: bool,
+    /// The folder goes back to its earlier state when the CLI ends.
+    #[serde(default)]
+    discard_changes: bool,
 }
 
 /// Describes how to start the helper. `work` is as in the spec file.
@@ -100,6 +106,7 @@ pub(crate) fn helper_invocation(
     work: Vec<u8>,
     isolation: Option<IsolationSpec>,
     tracks_setup: bool,
+    discard_changes: bool,
 ) -> HelperInvocation {
     let WorkerState {
         belay, data_dir, ..
@@ -112,6 +119,7 @@ pub(crate) fn helper_invocation(
         config: Some(config.into()),
         isolation,
         tracks_setup,
+        discard_changes,
     };
     // A repository's URL may have a password, so a sandbox must not see the spec.
     let (command, folder) = match spec.isolation {
@@ -166,12 +174,15 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
 fn execute(spec: &HelperSpec, scratch: &Path, cli: Vec<OsString>) -> Result<JobResult> {
     let context = load_context(spec, scratch)?;
     let mut result = with_repair(&context, || match cli.split_first() {
-        Some((program, arguments)) if spec.work.is_empty() => start_cli(
-            &context,
-            Command::new(program)
-                .args(arguments)
-                .current_dir(context.folder()),
-        ),
+        Some((program, arguments)) if spec.work.is_empty() => {
+            let mut cli = Command::new(program);
+            cli.args(arguments).current_dir(context.folder());
+            if spec.discard_changes {
+                plain_folder::back_up(&context)?;
+                run_cli_and_discard(&mut cli, || Ok(plain_folder::restore(&context)?));
+            }
+            start_cli(&context, &mut cli)
+        }
         Some((program, arguments)) => {
             let workspace = required(Workspace::decode(&*spec.work).ok())?;
             check_out_and_exec(
@@ -179,6 +190,7 @@ fn execute(spec: &HelperSpec, scratch: &Path, cli: Vec<OsString>) -> Result<JobR
                 &workspace,
                 scratch,
                 Command::new(program).args(arguments),
+                spec,
             )
         }
         None => jobs::run(&context, required(Job::decode(&*spec.work).ok())?),
@@ -253,9 +265,19 @@ fn check_out_and_exec(
     workspace: &Workspace,
     scratch: &Path,
     cli: &mut Command,
+    spec: &HelperSpec,
 ) -> Result<JobResult> {
     let mut copy = WorkingCopy::open(context, workspace)?;
-    copy.prepare_for_run(workspace)?;
+    if spec.discard_changes
+        || context
+            .isolation
+            .as_ref()
+            .is_some_and(Isolation::is_read_only)
+    {
+        copy.prepare_for_reading(workspace)?;
+    } else {
+        copy.prepare_for_run(workspace)?;
+    }
     let directory = context.subfolder(&workspace.directory)?;
     let guidance = guidance::hand_over(context, &copy.git, &workspace.directory, scratch)?;
 
@@ -268,13 +290,31 @@ fn check_out_and_exec(
     context.sandbox(Place::TaskSandbox)?;
     emit(HelperMessage::Ready {
         fetched: copy.mirror.has_fetched(),
-        branch: copy.record.branch,
-        base: copy.record.base,
+        branch: copy.record.branch.clone(),
+        base: copy.record.base.clone(),
         instructions: guidance.instructions,
         replaces_own_files: guidance.replaces_own_files,
         forbidden_commands: guidance.forbidden_commands,
     });
+    if spec.discard_changes {
+        run_cli_and_discard(cli, || copy.restore());
+    }
     start_cli(context, cli)
+}
+
+/// Ends this process as the CLI ended. If it is killed first, the folder's next use discards.
+fn run_cli_and_discard(cli: &mut Command, discard: impl FnOnce() -> Result<()>) -> ! {
+    // A stop signals the CLI too, so this process only has to outlast it.
+    let _signals = belay_supervisor::Signals::install();
+    let status = cli.env_remove(ENV_VARIABLE).status();
+    if let Err(error) = discard() {
+        eprintln!("cannot discard the run's changes: {}", error.message());
+    }
+    match status {
+        Ok(status) => isolation::exit_as(status),
+        Err(error) => eprintln!("cannot start {}: {error}", cli.get_program().display()),
+    }
+    std::process::exit(127)
 }
 
 /// This process ends when the CLI does.

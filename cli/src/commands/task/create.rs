@@ -32,6 +32,9 @@ pub struct CreateArgs {
     common: PriorityLabelArgs,
     #[command(flatten)]
     model_settings: TaskModelArgs,
+    /// Let the agent only read until a person approves its implementation plan
+    #[arg(long)]
+    plan_first: bool,
     /// Related issue, such as I3
     #[arg(long)]
     issue: Option<String>,
@@ -81,6 +84,7 @@ impl CreateArgs {
             model: self.model_settings.model,
             effort: self.model_settings.effort,
             labels: self.common.labels,
+            plan_first: self.plan_first.then_some(true),
             issue: self.issue,
             attachments,
             depends_on: self.depends_on,

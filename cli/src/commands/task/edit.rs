@@ -25,6 +25,9 @@ pub struct EditArgs {
     common: PriorityLabelEditArgs,
     #[command(flatten)]
     model_settings: TaskModelArgs,
+    /// Whether the agent can only read until a person approves its implementation plan
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    plan_first: Option<bool>,
     /// Tasks that must be done first, separated by commas; replaces the current list
     #[arg(long, value_delimiter = ',', value_name = "TASK")]
     depends_on: Option<Vec<String>>,
@@ -50,6 +53,7 @@ impl From<EditArgs> for TaskChanges {
             model: args.model_settings.model,
             effort: args.model_settings.effort,
             labels: replacement_list(args.common.labels),
+            plan_first: args.plan_first,
             depends_on: replacement_list(args.depends_on),
             check: args.check,
             base: args.base,

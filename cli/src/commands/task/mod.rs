@@ -8,6 +8,7 @@ mod exec;
 mod export;
 mod files;
 mod forward;
+mod implementation_plan;
 mod list;
 mod revisions;
 mod runs;
@@ -51,6 +52,10 @@ pub enum TaskCommand {
     },
     /// Edit a task
     Edit(edit::EditArgs),
+    /// Approve the implementation plan of a --plan-first task, so that its agent can edit
+    ApprovePlan(implementation_plan::ApprovePlanArgs),
+    /// Send the implementation plan of a --plan-first task back to its agent
+    RejectPlan(implementation_plan::RejectPlanArgs),
     /// Assign a task to an agent, a team or a person
     Assign {
         /// Task key, such as T12
@@ -173,6 +178,8 @@ impl TaskCommand {
                 ctx.call_and_print::<UpdateTask>(args.into(), render_details)
                     .await
             }
+            Self::ApprovePlan(args) => args.run(ctx).await,
+            Self::RejectPlan(args) => args.run(ctx).await,
             Self::Assign { task, assignee } => {
                 transition::<AssignTask>(ctx, Assignment { task, assignee }).await
             }

@@ -2,6 +2,7 @@
 
 use belay_protocol::api::{DiffSize, Task, TaskCard};
 
+use super::implementation_plan;
 use crate::output::{TableRow, details, or_empty, time_ago};
 use crate::render;
 
@@ -23,6 +24,7 @@ pub fn render_details(task: &Task) -> String {
         ("Project", card.project.clone()),
         ("Worker", or_empty(&task.location.worker)),
         ("Folder", or_empty(&task.location.folder)),
+        ("Plan first", implementation_plan::status(task)),
         ("Check", or_empty(&task.check)),
         ("Branch", or_empty(&code.branch)),
         ("Base branch", or_empty(&code.base)),
@@ -49,6 +51,7 @@ pub fn render_details(task: &Task) -> String {
     ];
     let sections = [
         ("Description", task.description.as_str()),
+        ("Implementation plan", implementation_plan::markdown(task)),
         ("Summary", task.summary.as_deref().unwrap_or_default()),
         ("Reason", task.reason.as_deref().unwrap_or_default()),
     ];

@@ -111,7 +111,7 @@ async fn follow(
             .print_after(client, last_entry, output)
             .await?;
         last_message = print_thread_messages(client, &key, last_message).await?;
-        if has_ended(client, &task.card).await? {
+        if !task.follow_up_pending && has_ended(client, &task.card).await? {
             return Ok(task);
         }
         let wait_reason = render::agents::wait_reason(&task.card.waiting);

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    Effort, MergeState, Message, NewLineComment, Order, Page, Step, TaskCode, Usage, Waiting,
-    current,
+    Approval, Effort, MergeState, Message, NewLineComment, Order, Page, Step, TaskCode, Usage,
+    Waiting, current,
 };
 use crate::ids::{ConversationId, FileId, TaskId};
 use crate::time::Time;
@@ -135,6 +135,9 @@ pub struct NewTask {
     /// The ids of uploaded files.
     #[serde(default)]
     pub attachments: Vec<FileId>,
+    /// The agent can only read until a person approves its implementation plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_first: Option<bool>,
     /// A shell command that must pass before the task is completed. Defaults to the project's
     /// check.
     pub check: Option<String>,
@@ -173,6 +176,8 @@ pub struct TaskChanges {
     pub labels: Option<Vec<String>>,
     /// Replaces the dependencies. They have no effect on a task that has already started.
     pub depends_on: Option<Vec<String>>,
+    /// Can be turned on until the task starts. Only a person may turn it off.
+    pub plan_first: Option<bool>,
     /// Only a person may change this. An empty string restores the project's check.
     pub check: Option<String>,
     /// Only a person may change this. An empty string restores the project's base branch.
@@ -330,6 +335,14 @@ pub struct Task {
     pub model: Option<String>,
     /// Null unless the task overrides its assignee's.
     pub effort: Option<Effort>,
+    /// Whether the agent can only read until a person approves its implementation plan.
+    #[serde(default)]
+    pub plan_first: bool,
+    /// With `plan_first`, the latest plan that the agent has proposed. `detail` is its Markdown.
+    pub implementation_plan: Option<Approval>,
+    /// The task is completed, and its agent has yet to finish with a later message in its thread.
+    #[serde(default)]
+    pub follow_up_pending: bool,
     pub usage: Usage,
     /// The task's own check command, or else the project's.
     pub check: Option<String>,

@@ -55,6 +55,9 @@ pub struct PlannedTask {
     pub effort: Option<String>,
     #[serde(default)]
     pub labels: Vec<String>,
+    /// The agent can only read until a person approves its implementation plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_first: Option<bool>,
     /// A shell command that must pass before the task is completed.
     pub check: Option<String>,
     pub max_attempts: Option<u32>,

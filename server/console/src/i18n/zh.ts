@@ -22,6 +22,8 @@ export const zh = {
   "{input} in · {output} out": "输入 {input} · 输出 {output}",
   "{m}m {s}s": "{m} 分 {s} 秒",
   "{ms}ms": "{ms} 毫秒",
+  "{name} approved this plan.": "{name} 批准了此方案。",
+  "{name} sent this plan back.": "{name} 退回了此方案。",
   "{n} attempts": "已尝试 {n} 次",
   "{n} file|{n} files": "{n} 个文件",
   "{n} item needs attention|{n} items need attention": "有 {n} 件事需要你处理",
@@ -199,6 +201,8 @@ export const zh = {
   "Allowed without approval": "无需询问即可",
   Allows: "权限上限",
   "An existing branch. Defaults to a new one.": "一个已有的分支。默认新建分支。",
+  Approach: "工作方式",
+  "Approve plan": "批准方案",
   "Asks to connect to a host": "请求连接主机",
   "Belay adds trailers that name the task and its agent.": "Belay 会在末尾注明任务及其智能体。",
   "Belay does not commit a larger file that an agent left uncommitted.":
@@ -410,6 +414,7 @@ export const zh = {
   "Each task prompt includes the pinned notes, then notes relevant to the work.":
     "每次工作会先带上置顶的笔记，再带上相关的笔记。",
   Edit: "编辑",
+  "Edit right away": "直接修改",
   "Edit {name}": "编辑 {name}",
   "Edit files in its folder": "修改其目录中的文件",
   "Anything inside the sandbox": "沙箱内的任何操作",
@@ -485,6 +490,8 @@ export const zh = {
   "If you already have an account on this server, enter its name and password.":
     "如果你在这台服务器上已有账号，请输入它的用户名和密码。",
   Image: "图片",
+  "Implementation plan": "实施方案",
+  "Implementation plan to approve": "待批准的实施方案",
   "In {n} days": "{n} 天",
   "In progress": "处理中",
   "In the title and description, {field} is replaced by that field of the payload.":
@@ -745,6 +752,8 @@ export const zh = {
   Pin: "置顶",
   Pinned: "已置顶",
   Plan: "计划",
+  "Plan approved by {name}": "方案已由 {name} 批准",
+  "Plan first": "先出方案",
   Platform: "平台",
   "Post JSON to this URL, with the secret as a bearer token.":
     "向它 POST JSON，并把密钥作为 Bearer 令牌。",
@@ -798,6 +807,8 @@ export const zh = {
   Repository: "仓库",
   "Repository unavailable": "仓库不可用",
   "Repository unavailable, retry at {until}": "仓库不可用，{until} 重试",
+  "Request changes": "要求修改",
+  "Request changes to the plan": "要求修改方案",
   "Required for all work": "所有工作都必须使用",
   Reset: "重置",
   "Reset {name} to its defaults?": "把 {name} 恢复为默认？",

@@ -12,6 +12,7 @@ use crate::db::paging::PageRequest;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::runs::approval_requests::{self, Verdict};
+use crate::services::runs::{cli_questions, plan_first};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -55,6 +56,12 @@ fn decide(tx: &Tx, caller: &Caller, input: Decision) -> Result<api::Approval> {
     };
     if approval.host.is_some() {
         hosts::decide(tx, caller, &approval, scope, input)?;
+    } else if approval.is_proposed_plan() {
+        let comments = input.reason.as_deref();
+        plan_first::decide(tx, &caller.actor, &approval, input.allow, comments)?;
+    } else if approval.question.is_some() && input.allow {
+        let answer = validate::required_text("answer", input.answer.unwrap_or_default())?;
+        cli_questions::post_answer(tx, caller.initiator(), &approval, answer)?;
     } else {
         decide_tool_call(tx, caller, &approval, scope, input)?;
     }
@@ -68,17 +75,12 @@ fn decide_tool_call(
     scope: ApprovalScope,
     input: Decision,
 ) -> Result<()> {
-    let verdict = if !input.allow {
+    let verdict = if input.allow {
+        Verdict::Allow { answer: None }
+    } else {
         Verdict::Deny {
             reason: input.reason.clone(),
         }
-    } else if approval.question.is_some() {
-        let answer = validate::required_text("answer", input.answer.unwrap_or_default())?;
-        Verdict::Allow {
-            answer: Some(answer),
-        }
-    } else {
-        Verdict::Allow { answer: None }
     };
     approval_requests::decide(tx, caller.initiator(), approval, verdict)?;
     if scope == ApprovalScope::Once {

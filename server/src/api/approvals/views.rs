@@ -1,6 +1,7 @@
 //! Builds an approval's view, with the scopes in which the caller may allow it.
 
 use belay_protocol::api::{self, ApprovalScope, ApprovalState};
+use belay_protocol::worker::PLAN_TOOL;
 
 use crate::Result;
 use crate::api::projects;
@@ -59,6 +60,7 @@ pub fn approval(db: &Db, caller: &Caller, approval: Approval) -> Result<api::App
         agent: agent.name,
         task,
         parked: approval.state == ApprovalState::Pending && approval.waiter == Waiter::WorkItem,
+        implementation_plan: approval.tool == PLAN_TOOL,
         host: approval.host,
         conversation: approval.conversation,
         message: approval.message,

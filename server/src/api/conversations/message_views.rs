@@ -24,7 +24,9 @@ pub fn message(db: &Db, caller: &Caller, message: Message) -> Result<api::Messag
         .map(|author| db.get::<Actor>(author))
         .transpose()?;
     let question = match message.kind {
-        MessageKind::Question => questions::find_for_message(db, message.id)?,
+        MessageKind::Question | MessageKind::Approval => {
+            questions::find_for_message(db, message.id)?
+        }
         _ => None,
     };
     let approval = match message.kind {

@@ -8,6 +8,7 @@ use belay_protocol::api::{
 use super::{handlers, message_views, slash_commands};
 use crate::api::core::registry::Registry;
 use crate::db::agents::Agent;
+use crate::db::approvals;
 use crate::db::conversations::messages::{self, Message};
 use crate::db::conversations::{Conversation, questions};
 use crate::db::paging::PageRequest;
@@ -15,6 +16,7 @@ use crate::db::runs::inputs;
 use crate::services::authz::access;
 use crate::services::authz::caller::Caller;
 use crate::services::messaging::{delivery, posting};
+use crate::services::runs::cli_questions;
 use crate::services::{admission, resolve, run_control, validate};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -170,6 +172,10 @@ fn answer_question(tx: &Tx, caller: &Caller, input: Answer) -> Result<api::Messa
 
     let conversation: Conversation = tx.get(question.conversation)?;
     let body = validate::required_text("answer", input.answer)?;
+    if let Some(approval) = approvals::find_pending_for_question(tx, &question)? {
+        let message = cli_questions::post_answer(tx, caller.initiator(), &approval, body)?;
+        return view_after_reactions(tx, caller, message);
+    }
     let mut prepared = posting::prepare(tx, &caller.actor, &conversation, body)?;
     // Another agent's question in the same conversation stays open.
     prepared

@@ -21,10 +21,12 @@ use crate::db::paging::PageRequest;
 use crate::db::reads::task_lists::{self, TaskQuery};
 use crate::db::repositories::{changes, settings};
 use crate::db::tasks::lifecycle::{AttemptCause, TaskTransition};
-use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, Task};
+use crate::db::tasks::{self, DEFAULT_MAX_ATTEMPTS, PlanFirst, Task};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{commands, task_rights};
 use crate::services::revisions::merge_approval;
+use crate::services::runs::{follow_ups, plan_first};
+use crate::services::scheduler::missing_capabilities;
 use crate::services::{resolve, task_graph, validate};
 use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
@@ -154,6 +156,10 @@ pub(super) fn insert_one_of_many(
         model: validate::model(&input.model.unwrap_or_default())?,
         effort: validate::effort(&input.effort.unwrap_or_default())?,
         labels: Json(validate::labels(&input.labels)?),
+        plan_first: match input.plan_first {
+            Some(true) => PlanFirst::Unapproved,
+            Some(false) | None => PlanFirst::Off,
+        },
         attempts: 0,
         max_attempts: validate::in_range("max_attempts", max_attempts, MAX_ATTEMPTS_LIMIT)?,
         merge_state: None,
@@ -342,6 +348,10 @@ pub fn update(tx: &Tx, caller: &Caller, input: TaskChanges) -> Result<api::Task>
     }
     tasks::edit(tx, caller.initiator(), &task)?;
 
+    if let Some(is_on) = input.plan_first {
+        plan_first::set(tx, &caller.actor, &task, is_on)?;
+        missing_capabilities::recheck_org(tx, task.org)?;
+    }
     if let Some(dependencies) = input.depends_on {
         let mut linker = TaskLinker::new(tx, caller);
         linker.clear_dependencies(&task)?;
@@ -442,6 +452,10 @@ pub fn apply_action(
     }
     if action == TaskAction::Verify {
         merge_approval::verify(tx, &caller.actor, &task, note)?;
+    } else if let (TaskAction::Complete, Some(run)) = (action, &caller.run)
+        && follow_ups::may_amend(run, &task)
+    {
+        follow_ups::complete_again(tx, run, &task, note)?;
     } else if let Some(transition) = task_rights::transition_for(action) {
         tasks::apply(tx, caller.initiator(), task.id, transition, note)?;
     }

@@ -110,6 +110,7 @@ fn task_input(plan: &NewPlan, planned: &PlannedTask, project: Option<String>) ->
         model: planned.model.or(plan.model.clone()),
         effort: planned.effort.or(plan.effort.clone()),
         labels: planned.labels,
+        plan_first: planned.plan_first,
         issue: plan.issue.clone(),
         check: planned.check,
         max_attempts: planned.max_attempts,

@@ -3,16 +3,19 @@
 use belay_protocol::api::{self, MergeState, TaskAction, TaskCard};
 
 use crate::Result;
+use crate::api::approvals::views as approval_views;
 use crate::api::runs::views as run_views;
+use crate::db::approvals;
 use crate::db::identity::actors;
 use crate::db::repositories::{changes, revisions, settings};
 use crate::db::spending::usage;
-use crate::db::tasks::{self, Task};
+use crate::db::tasks::{self, PlanFirst, Task};
 use crate::db::teams::Team;
 use crate::db::{issues, projects, runs};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, task_rights, untrusted};
 use crate::services::revisions::messages;
+use crate::services::runs::follow_ups;
 use crate::services::scheduler::waiting;
 use crate::services::{task_graph, tunnels, wait_reason};
 use crate::store::Db;
@@ -87,6 +90,11 @@ pub fn task_view(db: &Db, caller: &Caller, task: Task) -> Result<api::Task> {
         card: task_card(db, caller, &task)?,
         completed_by: actors::maybe_name(db, task.completer)?,
         verified_by: actors::maybe_name(db, task.verifier)?,
+        plan_first: task.plan_first != PlanFirst::Off,
+        implementation_plan: approvals::find_plan(db, &task)?
+            .map(|plan| approval_views::approval(db, caller, plan))
+            .transpose()?,
+        follow_up_pending: follow_ups::is_pending(db, &task)?,
         usage: usage::total_for_task(db, task.id)?,
         check: settings::get_or_default(db, task.project)?
             .check_command_for(&task)

@@ -58,7 +58,7 @@ fn read(db: &Db, caller: &Caller, request: &Request) -> Result<WaitedTask> {
         reviewing_agent.is_some_and(|agent| agent.lifecycle != Lifecycle::Archived);
     let task = views::task_view(db, caller, task)?;
     let waiting_reason = task.card.waiting.as_ref().map(|waiting| waiting.reason);
-    let outcome = if task.card.has_ended(is_reviewed_by_agent) {
+    let outcome = if !task.follow_up_pending && task.card.has_ended(is_reviewed_by_agent) {
         WaitOutcome::Ended
     } else if waiting_reason.is_some_and(needs_person) {
         WaitOutcome::NeedsPerson

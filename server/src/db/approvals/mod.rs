@@ -1,7 +1,8 @@
-//! Approvals: requests to use a tool, to have a CLI's question answered, or to reach a host.
-//! [`close`] is the only writer of their state.
+//! Approvals: requests to use a tool, to have a CLI's question answered or a plan approved, or to
+//! reach a host. [`close`] is the only writer of their state.
 
 pub mod hosts;
+pub mod reading_commands;
 pub mod rules;
 pub mod shell;
 
@@ -13,9 +14,12 @@ use belay_protocol::ids::{
 };
 use belay_protocol::string_enum;
 use belay_protocol::time::Time;
+use belay_protocol::worker::PLAN_TOOL;
 
+use crate::db::conversations::questions::{self, Question};
 use crate::db::paging::{PageRequest, RecordPage, Sort};
 use crate::db::reads::visibility;
+use crate::db::tasks::{PlanFirst, Task};
 use crate::domain_events::{DomainEvent, Initiator};
 use crate::store::{Db, Filter, Json, Scope, Tx, record};
 use crate::{Error, Result};
@@ -42,6 +46,7 @@ record! {
         run: Option<RunId>,
         item: Option<WorkItemId>,
         /// The CLI's id for the request. For a host, the id of the last run or job to be refused.
+        /// Empty for the plan of a `plan_first` task.
         request: String,
         waiter: Waiter,
         conversation: ConversationId,
@@ -63,6 +68,13 @@ record! {
         detail_language: Option<String>,
         question: Option<String>,
         choices: Json<Vec<String>>,
+    }
+}
+
+impl Approval {
+    /// Whether this is the plan of a `plan_first` task, as opposed to one that a CLI made unasked.
+    pub fn is_proposed_plan(&self) -> bool {
+        self.tool == PLAN_TOOL && self.request.is_empty()
     }
 }
 
@@ -91,6 +103,7 @@ pub fn require_pending(approval: &Approval) -> Result<()> {
 }
 
 /// Closes a pending approval. Unless it is withdrawn, the initiator is recorded as its decider.
+/// A question of a CLI that has no answer by now is withdrawn.
 pub fn close(
     tx: &Tx,
     initiator: Initiator,
@@ -107,6 +120,9 @@ pub fn close(
     let sql = "UPDATE approvals SET state = ?, decider = ?, remark = ? WHERE id = ?";
     tx.execute(sql, &[&to, &decider, &remark, &approval.id])?;
     publish(tx, initiator, approval, to);
+    if let Some(question) = questions::find_for_message(tx, approval.message)? {
+        questions::close(tx, initiator, &question, None)?;
+    }
     Ok(())
 }
 
@@ -160,6 +176,33 @@ pub fn list_pending_for_run(db: &Db, run: RunId) -> Result<Vec<Approval>> {
 pub fn list_parked(db: &Db, item: WorkItemId) -> Result<Vec<Approval>> {
     let clause = "WHERE item = ? AND state = 'pending' AND waiter = 'work_item' ORDER BY id";
     db.all(clause, &[&item])
+}
+
+/// The latest plan of a `plan_first` task, whatever became of it.
+pub fn find_plan(db: &Db, task: &Task) -> Result<Option<Approval>> {
+    if task.plan_first == PlanFirst::Off {
+        return Ok(None);
+    }
+    find_latest_plan(db, task.conversation)
+}
+
+pub fn find_pending_plan(db: &Db, conversation: ConversationId) -> Result<Option<Approval>> {
+    let latest = find_latest_plan(db, conversation)?;
+    Ok(latest.filter(|plan| plan.state == ApprovalState::Pending))
+}
+
+/// The approval behind a question, if a CLI asked it and still waits.
+pub fn find_pending_for_question(db: &Db, question: &Question) -> Result<Option<Approval>> {
+    let approval = find_for_message(db, question.message)?;
+    Ok(approval.filter(|approval| approval.state == ApprovalState::Pending))
+}
+
+fn find_latest_plan(db: &Db, conversation: ConversationId) -> Result<Option<Approval>> {
+    db.find(
+        "INDEXED BY approvals_of_plans WHERE conversation = ? AND request = '' AND tool = ?
+         ORDER BY id DESC",
+        &[&conversation, &PLAN_TOOL],
+    )
 }
 
 /// The tool calls that were allowed while a work item was parked, and not made since.

@@ -31,6 +31,8 @@ record! {
         pull_request: Option<String>,
         /// The ids of the pull request's comments that the agent has been given.
         relayed: Json<Vec<String>>,
+        /// The task's next summary, if the program that printed it turns out to have changed files.
+        follow_up_summary: Option<String>,
         merge_commit: Option<String>,
         /// The message that a person has written for the merge.
         merge_message: Option<String>,

@@ -33,6 +33,18 @@ string_enum! {
     }
 }
 
+string_enum! {
+    /// How a run in a task's folder differs from ordinary work. See `services::run_modes`.
+    RunMode {
+        Normal = "normal",
+        /// The task's implementation plan is not approved yet.
+        ReadOnly = "read_only",
+        /// The run answers a message about a completed task. It counts as a run of that task,
+        /// although its work item has no task.
+        FollowUp = "follow_up",
+    }
+}
+
 record! {
     Run in "runs" {
         id: RunId,
@@ -53,6 +65,7 @@ record! {
         task_key: Option<String>,
         folder: String,
         state: RunState,
+        mode: RunMode,
         /// The outcome: the state that the work item gets when the run ends.
         outcome as "fate": Option<WorkState>,
         /// Whether the run has had its one reminder to call a tool that ends the work.
@@ -150,6 +163,7 @@ pub fn start(
         task_key: item.task_key.clone(),
         folder: item.folder.clone(),
         state: RunState::Working,
+        mode: RunMode::Normal,
         outcome: None,
         reminded: false,
         posted: false,
@@ -236,6 +250,15 @@ pub fn apply(
 
 pub fn mark_reminded(tx: &Tx, id: RunId) -> Result<()> {
     tx.execute("UPDATE runs SET reminded = TRUE WHERE id = ?", &[&id])?;
+    Ok(())
+}
+
+/// Stores the run's mode and its task.
+pub fn set_mode(tx: &Tx, run: &Run) -> Result<()> {
+    tx.execute(
+        "UPDATE runs SET mode = ?, task = ?, task_key = ? WHERE id = ?",
+        &[&run.mode, &run.task, &run.task_key, &run.id],
+    )?;
     Ok(())
 }
 

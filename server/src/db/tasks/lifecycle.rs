@@ -39,8 +39,10 @@ pub enum TaskTransition {
     Unblock,
     Cancel,
     Reopen,
-    /// A person wrote in the task's thread, which sends the task back to its agent.
+    /// A person wrote in a blocked task's thread, which sends the task back to its agent.
     FollowUp,
+    /// The agent changed the result while it answered a message, so it is checked and reviewed again.
+    Amend,
     Reassign,
     /// The submit job succeeded.
     Pass,
@@ -70,6 +72,7 @@ impl TaskTransition {
             Self::Cancel => "canceled",
             Self::Reopen => "reopened",
             Self::FollowUp => "followed up",
+            Self::Amend => "amended",
             Self::Reassign => "assigned",
             Self::Pass => "passed",
             Self::Stall => "stalled",
@@ -157,7 +160,9 @@ impl TaskProgress {
             (Running | Checking, Fail) => self.reopen(AttemptCause::Retry),
             (Completed | Verified, Reject) => self.reopen(AttemptCause::Rejected),
             (Verified, Conflict) => self.reopen(AttemptCause::Conflict),
-            (Checking | Completed, FollowUp) => self.reopen(AttemptCause::FollowUp),
+            (Completed | Verified, Amend) => self
+                .discard_result(Checking)
+                .with_cause(AttemptCause::FollowUp),
 
             (Open | Running | Checking, Block) => self.with_state(Blocked),
             (Checking, Stall) => self
@@ -242,9 +247,9 @@ mod tests {
     use crate::db::tasks::merge_state;
 
     const MAX_ATTEMPTS: u32 = 3;
-    const TRANSITIONS: [TaskTransition; 17] = [
+    const TRANSITIONS: [TaskTransition; 18] = [
         Start, Complete, Verify, Reject, Fail, Block, Unblock, Cancel, Reopen, FollowUp, Reassign,
-        Pass, Stall, Merge, Conflict, Resubmit, Redo,
+        Pass, Stall, Merge, Conflict, Resubmit, Redo, Amend,
     ];
 
     /// A task on its first attempt, with nothing to merge.
@@ -290,24 +295,21 @@ mod tests {
             ),
             (
                 task(Checking),
-                &[Fail, Block, Cancel, FollowUp, Reassign, Pass, Stall, Redo],
+                &[Fail, Block, Cancel, Reassign, Pass, Stall, Redo],
             ),
-            (
-                task(Completed),
-                &[Verify, Reject, Cancel, FollowUp, Reassign],
-            ),
+            (task(Completed), &[Verify, Reject, Cancel, Reassign, Amend]),
             (
                 task(Completed).with_merge(MergeState::Unmerged),
-                &[Verify, Reject, Cancel, FollowUp, Reassign, Merge],
+                &[Verify, Reject, Cancel, Reassign, Merge, Amend],
             ),
-            (task(Verified), &[Cancel, Reopen]),
+            (task(Verified), &[Cancel, Reopen, Amend]),
             (
                 task(Verified).with_merge(MergeState::Unmerged),
-                &[Cancel, Reopen, Merge],
+                &[Cancel, Reopen, Merge, Amend],
             ),
             (
                 task(Verified).with_merge(MergeState::Merging),
-                &[Reject, Cancel, Reopen, Stall, Conflict, Resubmit],
+                &[Reject, Cancel, Reopen, Stall, Conflict, Resubmit, Amend],
             ),
             (task(Verified).with_merge(MergeState::Merged), &[]),
             (

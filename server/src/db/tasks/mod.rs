@@ -19,7 +19,7 @@ pub use self::assignment::{
 };
 use self::lifecycle::{TaskProgress, TaskTransition};
 pub use self::merge_state::set_merge_state;
-pub use self::record::{Task, TaskStatus, key};
+pub use self::record::{PlanFirst, Task, TaskStatus, key};
 use crate::db::repositories::changes;
 use crate::db::{backlogs, projects};
 use crate::domain_events::{DomainEvent, Initiator};
@@ -153,6 +153,15 @@ pub fn edit(tx: &Tx, initiator: Initiator, task: &Task) -> Result<()> {
             &tx.now,
             &task.id,
         ],
+    )?;
+    publish_update(tx, initiator, task);
+    Ok(())
+}
+
+pub fn set_plan_first(tx: &Tx, initiator: Initiator, task: &Task, to: PlanFirst) -> Result<()> {
+    tx.execute(
+        "UPDATE tasks SET plan_first = ?, updated_at = ? WHERE id = ?",
+        &[&to, &tx.now, &task.id],
     )?;
     publish_update(tx, initiator, task);
     Ok(())
@@ -306,6 +315,12 @@ fn record_actor_and_note(
             task.completer = actor;
             task.verifier = None;
             task.summary = note;
+            task.reason = None;
+        }
+        Amend => {
+            task.completer = actor;
+            task.verifier = None;
+            task.summary = note.or(task.summary.take());
             task.reason = None;
         }
         Verify if actor == task.completer => {

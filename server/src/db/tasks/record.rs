@@ -5,11 +5,21 @@ use belay_protocol::events::Event;
 use belay_protocol::ids::{
     ActorId, ConversationId, IssueId, OrgId, ProjectId, TaskId, TeamId, WakeBudgetId,
 };
+use belay_protocol::string_enum;
 use belay_protocol::time::Time;
 
 use super::lifecycle::{AttemptCause, TaskProgress, TaskTransition};
 use crate::domain_events::Initiator;
 use crate::store::{Json, Scope, Tx, record};
+
+string_enum! {
+    /// Whether a person must approve the agent's implementation plan before any edit.
+    PlanFirst {
+        Off = "off",
+        Unapproved = "unapproved",
+        Approved = "approved",
+    }
+}
 
 record! {
     Task in "tasks" {
@@ -37,6 +47,7 @@ record! {
         /// Overrides the assignee's effort.
         effort: Option<Effort>,
         labels: Json<Vec<String>>,
+        plan_first: PlanFirst,
         attempts: u32,
         max_attempts: u32,
         /// The merge state. `None` if there is no commit to merge.

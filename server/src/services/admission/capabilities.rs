@@ -7,10 +7,12 @@ use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::conversations::checkouts;
 use crate::db::repositories::settings::{self, DEFAULT_MAX_FILE_MIB, RepositorySettings};
+use crate::db::runs::RunMode;
 use crate::db::runs::work_items::WorkItem;
 use crate::db::tasks::Task;
 use crate::db::workers::Worker;
 use crate::services::models::ModelSettings;
+use crate::services::run_modes;
 use crate::services::skill_folders;
 use crate::services::wait_reason::waiting;
 use crate::services::{conversation_info, sandbox};
@@ -45,6 +47,10 @@ pub fn missing_for_model(
 pub fn missing_for_item(db: &Db, worker: &Worker, item: &WorkItem) -> Result<Option<Capability>> {
     if !worker.has(Capability::Sandbox) && sandbox::item_requires(db, item)? {
         return Ok(Some(Capability::Sandbox));
+    }
+    if !worker.has(Capability::ReadOnlyRuns) && run_modes::for_item(db, item)? == RunMode::ReadOnly
+    {
+        return Ok(Some(Capability::ReadOnlyRuns));
     }
     if worker.has(Capability::Revisions) || item.kind == WorkKind::Reflection {
         return Ok(None);

@@ -20,6 +20,7 @@ use crate::db::runs::work_items::WorkItem;
 use crate::db::runs::{self, Run};
 use crate::db::workers::Worker;
 use crate::services::models::{self, ModelSettings};
+use crate::services::run_modes;
 use crate::services::spending::{budgets, org_pause, providers};
 use crate::services::wait_reason::{self, first_line, waiting};
 use crate::store::{self, Db};
@@ -132,7 +133,10 @@ fn spending_blocked(db: &Db, agent: &Agent, item: Option<&WorkItem>) -> Result<O
     if let Some(paused) = org_pause::blocked_reason(db, agent.org)? {
         return Ok(Some(paused));
     }
-    let task = item.and_then(|item| item.task);
+    let task = match item {
+        Some(item) => run_modes::charged_task(db, item)?,
+        None => None,
+    };
     budgets::blocked_reason(db, agent, task, store::now())
 }
 

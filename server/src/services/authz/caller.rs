@@ -1,6 +1,6 @@
 //! Authentication. This is the only place where a token becomes a caller and an organization.
 
-use belay_protocol::api::{ActorStatus, Callers, Declaration};
+use belay_protocol::api::{ActorStatus, Callers, Declaration, Method};
 use belay_protocol::errors::Code;
 use belay_protocol::ids::{ActorId, OrgId};
 use belay_protocol::time::Time;
@@ -8,11 +8,24 @@ use belay_protocol::tokens::{JOIN_PREFIX, RUN_PREFIX, SESSION_PREFIX, WORKER_PRE
 
 use crate::db::identity::actors::Actor;
 use crate::db::identity::tokens::{self, Token, TokenKind};
-use crate::db::runs::{self, Run};
+use crate::db::runs::{self, Run, RunMode};
 use crate::domain_events::Initiator;
 use crate::keys::Keys;
 use crate::store::Db;
 use crate::{Error, Result};
+
+/// What a read-only run may do besides reading: talk, attach files, take notes and give up.
+const READ_ONLY_RUN_OPERATIONS: [&str; 9] = [
+    "block_task",
+    "create_file",
+    "download_file",
+    "mark_read",
+    "post_message",
+    "post_task_message",
+    "remember",
+    "request_input",
+    "upload_file",
+];
 
 pub struct Caller {
     pub actor: Actor,
@@ -74,6 +87,7 @@ pub fn authenticate_for(
 ) -> Result<Caller> {
     let caller = authenticate(db, keys, token)?;
     if caller.may_call(operation.callers) {
+        forbid_changes_if_read_only(&caller, operation)?;
         return Ok(caller);
     }
     let code = if operation.callers == Callers::Admins && !caller.actor.is_agent() {
@@ -85,6 +99,25 @@ pub fn authenticate_for(
         code,
         format!("`{}` is only for {}.", operation.name, operation.callers),
     ))
+}
+
+/// A read-only run could otherwise finish its task, or have another agent do the work.
+fn forbid_changes_if_read_only(caller: &Caller, operation: &Declaration) -> Result<()> {
+    let is_read_only = caller
+        .run
+        .as_ref()
+        .is_some_and(|run| run.mode == RunMode::ReadOnly);
+    if !is_read_only
+        || operation.method == Method::Get
+        || READ_ONLY_RUN_OPERATIONS.contains(&operation.name)
+    {
+        return Ok(());
+    }
+    Err(Error::forbidden(format!(
+        "You cannot call `{}` until a person has approved your implementation plan. End your turn \
+         with the plan as its last text.",
+        operation.name
+    )))
 }
 
 fn authenticate(db: &Db, keys: &Keys, secret: Option<&str>) -> Result<Caller> {

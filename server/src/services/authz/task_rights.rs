@@ -10,8 +10,8 @@ use super::caller::Caller;
 use crate::db::agents::{self, Agent};
 use crate::db::identity::actors::Actor;
 use crate::db::runs::Run;
-use crate::db::tasks::Task;
 use crate::db::tasks::lifecycle::TaskTransition;
+use crate::db::tasks::{PlanFirst, Task};
 use crate::store::Db;
 use crate::{Error, Result};
 
@@ -96,6 +96,12 @@ pub fn authorize(db: &Db, caller: &Caller, task: &Task, action: TaskAction) -> R
     let rule = rule(task, action);
     if let Some(run) = &caller.run {
         forbid_after_own_part(run, task, action)?;
+        if action == TaskAction::Complete && task.plan_first == PlanFirst::Unapproved {
+            return Err(Error::forbidden(format!(
+                "No agent can complete {} until a person has approved its implementation plan.",
+                task.key()
+            )));
+        }
         let (relations, who) = rule.agents;
         if !has_any_relation(db, caller, task, relations)? {
             return Err(Error::forbidden(format!(

@@ -31,7 +31,7 @@ pub fn mark_run(
     };
     triggers::mark_untrusted(tx, run.id.0, &trigger)?;
     triggers::mark_untrusted(tx, item.wake_budget.0, &trigger)?;
-    if let Some(task) = item.task {
+    if let Some(task) = run.task {
         triggers::mark_untrusted(tx, task.0, &trigger)?;
     }
     Ok(())

@@ -175,5 +175,6 @@ fn job_name(kind: JobKind) -> &'static str {
         JobKind::Warm => "job for a warm folder",
         JobKind::RemoveWarm => "removal of a warm folder",
         JobKind::Archive => "folder archive",
+        JobKind::DetectChanges => "search for changed files",
     }
 }

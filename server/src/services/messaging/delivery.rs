@@ -67,7 +67,7 @@ pub(super) fn find_audience(
         }
         let effect = if task
             .as_ref()
-            .is_some_and(|task| is_follow_up(author, task, id))
+            .is_some_and(|task| resumes_task(author, task, id))
         {
             WakeEffect::Resumes
         } else {
@@ -102,16 +102,25 @@ fn implicit_addressees(
         }
     }
     if let Some(task) = task
-        && task.can(TaskTransition::FollowUp)
+        && is_resumable(task)
     {
         addressees.extend(task.assignee);
     }
     Ok(addressees)
 }
 
-/// Whether a message from `author` in the task's thread hands the task back to `agent`.
-fn is_follow_up(author: &Actor, task: &Task, agent: ActorId) -> bool {
-    !author.is_agent() && task.assignee == Some(agent) && task.can(TaskTransition::FollowUp)
+/// Whether the assignee has stopped working on a task that a person may still want changed.
+fn is_resumable(task: &Task) -> bool {
+    match task.state {
+        TaskState::Checking => true,
+        TaskState::Completed => task.can(TaskTransition::Amend),
+        _ => task.can(TaskTransition::FollowUp),
+    }
+}
+
+/// Whether a message from `author` in the task's thread resumes `agent`'s session on the task.
+fn resumes_task(author: &Actor, task: &Task, agent: ActorId) -> bool {
+    !author.is_agent() && task.assignee == Some(agent) && is_resumable(task)
 }
 
 /// What an agent is doing in one conversation, which decides how a new input reaches it.
@@ -179,9 +188,10 @@ pub fn wake(
         inputs::insert(tx, &input)?;
 
         if let Some(task) = conversation_info::find_task(tx, conversation)?
-            && is_follow_up(author, &task, agent.id)
+            && task.state == TaskState::Blocked
+            && resumes_task(author, &task, agent.id)
         {
-            follow_up(tx, initiator, task)?;
+            unblock(tx, initiator, task)?;
         }
         if !author.is_agent() {
             release_work_items(tx, initiator, agent.id, conversation.id, budget)?;
@@ -194,14 +204,16 @@ pub fn wake(
     Ok(())
 }
 
-/// Hands a task back to its assignee. The reactions queue the work item that carries the message.
-fn follow_up(tx: &Tx, initiator: Initiator, task: Task) -> Result<()> {
-    let reason = if task.state == TaskState::Blocked {
-        task.reason
-    } else {
-        None
-    };
-    tasks::apply(tx, initiator, task.id, TaskTransition::FollowUp, reason)?;
+/// Hands a blocked task back to its assignee. The reactions queue the work item that carries the
+/// message.
+fn unblock(tx: &Tx, initiator: Initiator, task: Task) -> Result<()> {
+    tasks::apply(
+        tx,
+        initiator,
+        task.id,
+        TaskTransition::FollowUp,
+        task.reason,
+    )?;
     tx.run_reactions_without_dispatch()
 }
 

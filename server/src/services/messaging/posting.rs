@@ -1,12 +1,14 @@
 //! Posts a message: parses its body once, stores it, and wakes the agents that it addresses.
 
 use belay_protocol::api::{
-    ActorStatus, ConversationKind, MessageKind, QuestionState, Reference, ReferenceKind,
+    ActorStatus, ApprovalState, ConversationKind, MessageKind, QuestionState, Reference,
+    ReferenceKind,
 };
-use belay_protocol::ids::QuestionId;
+use belay_protocol::ids::{ActorId, QuestionId};
 
 use super::delivery::{self, Audience};
 use crate::Result;
+use crate::db::approvals;
 use crate::db::conversations::mentions::{self, Token};
 use crate::db::conversations::messages::{self, Message, ParsedBody};
 use crate::db::conversations::questions::{self, Question};
@@ -50,7 +52,7 @@ pub fn post_prepared(
     let PreparedMessage {
         body,
         parsed,
-        audience,
+        mut audience,
     } = prepared;
     let initiator = Initiator::Actor(author.id);
     let attachments = parsed.attachments.clone();
@@ -63,14 +65,53 @@ pub fn post_prepared(
         runs::set_posted(tx, run.id, true)?;
     }
     if !author.is_agent() {
-        for question in questions::list_open_in_conversation(tx, conversation.id)? {
-            if audience.iter().any(|(agent, _)| agent.id == question.agent) {
-                questions::close(tx, initiator, &question, Some(message.id))?;
-            }
+        let answered_clis = answer_requests(tx, initiator, &message, &audience)?;
+        // A CLI gets only the text as its answer.
+        if attachments.is_empty() {
+            audience.retain(|(agent, _)| !answered_clis.contains(&agent.id));
         }
     }
     delivery::wake(tx, initiator, author, conversation, &message, &audience)?;
     Ok(message)
+}
+
+/// Makes a person's message the answer to the audience's open questions, or else a comment on a
+/// pending plan. Returns the agents whose CLI gets the message as an answer.
+fn answer_requests(
+    tx: &Tx,
+    initiator: Initiator,
+    message: &Message,
+    audience: &Audience,
+) -> Result<Vec<ActorId>> {
+    let open = questions::list_open_in_conversation(tx, message.conversation)?;
+    let mut answered_clis = Vec::new();
+    for (agent, _) in audience {
+        if !open.iter().any(|question| question.agent == agent.id) {
+            send_plan_back(tx, initiator, message, agent.id)?;
+        }
+        for question in open.iter().filter(|question| question.agent == agent.id) {
+            if approvals::find_pending_for_question(tx, question)?.is_some() {
+                // A CLI's questions are answered one at a time.
+                if answered_clis.contains(&agent.id) {
+                    continue;
+                }
+                answered_clis.push(agent.id);
+            }
+            questions::close(tx, initiator, question, Some(message.id))?;
+        }
+    }
+    Ok(answered_clis)
+}
+
+fn send_plan_back(tx: &Tx, initiator: Initiator, message: &Message, agent: ActorId) -> Result<()> {
+    let pending = approvals::find_pending_plan(tx, message.conversation)?;
+    let Some(plan) = pending.filter(|plan| plan.agent == agent) else {
+        return Ok(());
+    };
+    let comments = Some(message.body.as_str());
+    approvals::close(tx, initiator, &plan, ApprovalState::Denied, comments)?;
+    let text = "A person has commented on your implementation plan, so it is not approved.";
+    delivery::wake_with_text(tx, initiator, &tx.get(plan.item)?, text.to_owned())
 }
 
 /// Turns a message into a question that the run's work item waits for.

@@ -8,6 +8,7 @@ mod history;
 pub mod images;
 mod instructions;
 mod issue;
+mod modes;
 mod review;
 mod task;
 mod workspace;
@@ -16,6 +17,7 @@ use belay_protocol::api::WorkKind;
 use belay_protocol::worker::Workspace;
 
 pub use self::instructions::{instructions, unfinished_work_reminder};
+pub use self::modes::MISSING_PLAN_REMINDER;
 use crate::Result;
 use crate::db::conversations::Conversation;
 use crate::db::files;
@@ -85,13 +87,22 @@ pub fn build(
             pending,
         )?);
     }
-    sections.extend(workspace::section(db, item, task.as_ref(), workspace)?);
+    sections.extend(modes::plan_section(db, task.as_ref(), session)?);
+    let special = modes::instructions(db, item)?;
+    match &special {
+        Some(special) => sections.push(special.folder.to_owned()),
+        None => sections.extend(workspace::section(db, item, task.as_ref(), workspace)?),
+    }
     if session == SessionStart::New {
         sections.extend(files_section(db, &conversation)?);
         sections.extend(history::section(db, conversation.id, pending)?);
     }
     sections.extend(pending_inputs_section(pending, session));
-    sections.push(closing.to_owned());
+    sections.push(
+        special
+            .map_or(closing, |special| special.closing)
+            .to_owned(),
+    );
     Ok(sections.join("\n\n") + "\n")
 }
 

@@ -7,12 +7,12 @@ use belay_protocol::limits::truncate;
 use belay_protocol::worker::command::Action;
 use belay_protocol::worker::{ApprovalRequested, Decide, PLAN_TOOL};
 
-use super::approval_parking;
+use super::{approval_parking, cli_questions, read_only};
 use crate::Result;
 use crate::db::approvals::rules::SHELL_TOOL;
 use crate::db::approvals::{self, Approval, Waiter};
 use crate::db::conversations::messages::{self, ParsedBody};
-use crate::db::runs::{Run, RunState};
+use crate::db::runs::{Run, RunMode, RunState};
 use crate::domain_events::Initiator;
 use crate::services::approval_rules::{self, Ruling, ToolCall};
 use crate::services::run_control;
@@ -35,6 +35,11 @@ pub enum Verdict {
 pub fn handle_request(tx: &Tx, run: &Run, mut request: ApprovalRequested) -> Result<()> {
     if !run.holds_token() {
         return Ok(());
+    }
+    if run.mode == RunMode::ReadOnly
+        && let Some(verdict) = read_only::judge(tx, run, &request)?
+    {
+        return send_verdict(tx, run, request.id, verdict);
     }
     let rule_subject = match (&request.question, &request.command) {
         (Some(_), _) => None,
@@ -132,6 +137,9 @@ fn post_card(
         choices: Json(choices.unwrap_or_default()),
     };
     approvals::create(tx, Initiator::System, &approval)?;
+    if approval.question.is_some() {
+        cli_questions::open(tx, run, &approval)?;
+    }
     approval_parking::start_timer(tx, approval.id)
 }
 

@@ -114,6 +114,7 @@ pub fn is_needed_by(job: &wire::Job) -> bool {
         Some(Work::Submit(_) | Work::Archive(_)) => true,
         Some(Work::Cleanup(cleanup)) => cleanup.archive.is_some(),
         Some(Work::PrepareWarm(_) | Work::InspectWarm(_) | Work::RemoveWarm(_)) => false,
+        Some(Work::DetectChanges(_)) => false,
         Some(Work::Probe(_) | Work::Merge(_) | Work::Candidate(_) | Work::PullRequest(_))
         | None => false,
     }

@@ -7,13 +7,13 @@ use belay_protocol::limits::{MAX_TEXT_BYTES, truncate};
 use belay_protocol::worker::ended::Outcome;
 use belay_protocol::worker::{Closed, TurnEnded};
 
-use super::{host_access, retry};
+use super::{follow_ups, host_access, plan_first, retry};
 use crate::Result;
 use crate::db::approvals;
 use crate::db::conversations::questions;
 use crate::db::reads::visibility;
 use crate::db::runs::work_items::WorkItem;
-use crate::db::runs::{self, Run, RunState, inputs, waits};
+use crate::db::runs::{self, Run, RunMode, RunState, inputs, waits};
 use crate::db::tasks;
 use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::timers::{self, Timer};
@@ -55,17 +55,23 @@ fn handle_turn_without_outcome(
     item: &WorkItem,
     turn: &TurnEnded,
 ) -> Result<()> {
-    if item.task.is_none() || !turn.background {
-        post_final_text(tx, run, &turn.text)?;
-    }
-    if turn.background || !inputs::list_sent_to_run(tx, run.id)?.is_empty() {
-        // The CLI will take another turn, by itself or for a message that is being delivered.
-        return Ok(());
-    }
+    // The CLI may take another turn, by itself or for a message that is being delivered.
+    let continues = turn.background || !inputs::list_sent_to_run(tx, run.id)?.is_empty();
     // A conversation needs no parking: the decision about a host starts a new turn there.
     let awaits_host = item.task.is_some()
         && host_access::agent_wait_reason(tx, item.conversation, item.agent)?.is_some();
-    if awaits_host || is_still_waiting(tx, item)? {
+    let is_waiting = awaits_host || is_still_waiting(tx, item)?;
+    if plan_first::is_planning(run) && !continues && !is_waiting && !turn.text.trim().is_empty() {
+        plan_first::propose(tx, run, &turn.text)?;
+        return run_control::finish(tx, run);
+    }
+    if item.task.is_none() || !turn.background {
+        post_final_text(tx, run, &turn.text)?;
+    }
+    if continues {
+        return Ok(());
+    }
+    if is_waiting {
         run_control::conclude(tx, Initiator::System, run.id, WorkState::WaitingInput)?;
     } else if item.task.is_none() {
         run_control::conclude(tx, Initiator::System, run.id, WorkState::Done)?;
@@ -76,12 +82,12 @@ fn handle_turn_without_outcome(
         retry::fail_attempt(tx, Initiator::System, item, reason)?;
     } else {
         runs::mark_reminded(tx, run.id)?;
-        return run_control::send_text(
-            tx,
-            run,
-            InputId::new(),
-            prompts::unfinished_work_reminder(item),
-        );
+        let reminder = if plan_first::is_planning(run) {
+            prompts::MISSING_PLAN_REMINDER.to_owned()
+        } else {
+            prompts::unfinished_work_reminder(item)
+        };
+        return run_control::send_text(tx, run, InputId::new(), reminder);
     }
     run_control::finish(tx, run)
 }
@@ -95,10 +101,14 @@ fn is_still_waiting(tx: &Tx, item: &WorkItem) -> Result<bool> {
         || reminders::find_awaited(tx, item)?.is_some())
 }
 
+fn is_reply(tx: &Tx, run: &Run) -> Result<bool> {
+    Ok(tx.get::<WorkItem>(run.item)?.task.is_none())
+}
+
 /// Posts the last text of a turn, so that a person sees it. Outside a task, a message that the
 /// agent posted during the turn is its reply, and the last text is left out.
 fn post_final_text(tx: &Tx, run: &Run, text: &str) -> Result<()> {
-    let already_replied = run.posted && run.task.is_none();
+    let already_replied = run.posted && is_reply(tx, run)?;
     if !already_replied && !text.trim().is_empty() {
         let author = tx.get(run.agent)?;
         let conversation = tx.get(run.conversation)?;
@@ -128,7 +138,7 @@ pub fn handle_exit(tx: &Tx, initiator: Initiator, id: RunId, outcome: Outcome) -
             let failure = retry::fault("The run was stopped on its worker.");
             retry::handle_failure(tx, initiator, &run, &failure)?;
         }
-        (RunState::Concluded, Outcome::Succeeded(success)) if run.task.is_none() => {
+        (RunState::Concluded, Outcome::Succeeded(success)) if is_reply(tx, &run)? => {
             post_final_text(tx, &run, &success.text)?;
         }
         (RunState::Concluded | RunState::Stopping, _) => {}
@@ -163,21 +173,48 @@ fn handle_successful_exit(tx: &Tx, initiator: Initiator, run: &Run, text: &str) 
     if is_still_waiting(tx, &item)? {
         return run_control::conclude(tx, initiator, run.id, WorkState::WaitingInput);
     }
+    if plan_first::is_planning(run) {
+        return handle_printed_plan(tx, initiator, run, &item, text);
+    }
     run_control::conclude(tx, initiator, run.id, WorkState::Done)?;
 
-    let Some(task) = item.task else { return Ok(()) };
     let text = truncate(text, MAX_TEXT_BYTES);
     let summary = if text.trim().is_empty() {
         None
     } else {
         Some(text.to_owned())
     };
+    if run.mode == RunMode::FollowUp {
+        return follow_ups::record_output(tx, run, summary);
+    }
+    let Some(task) = item.task else { return Ok(()) };
     if item.kind == WorkKind::Review {
         return merge_approval::verify(tx, &tx.get(run.agent)?, &tx.get(task)?, summary);
     }
     let agent = Initiator::Actor(run.agent);
     tasks::apply(tx, agent, task, TaskTransition::Complete, summary)?;
     Ok(())
+}
+
+/// A program's output is its plan, unless a message has arrived that it could not read.
+fn handle_printed_plan(
+    tx: &Tx,
+    initiator: Initiator,
+    run: &Run,
+    item: &WorkItem,
+    text: &str,
+) -> Result<()> {
+    if text.trim().is_empty() {
+        let reason = "The task needs an implementation plan first, and the command printed none.";
+        run_control::conclude(tx, initiator, run.id, WorkState::Failed)?;
+        runs::set_end_reason(tx, run.id, reason)?;
+        return retry::fail_attempt(tx, initiator, item, reason);
+    }
+    if inputs::list_sent_to_run(tx, run.id)?.is_empty() {
+        return plan_first::propose(tx, run, text);
+    }
+    post_final_text(tx, run, text)?;
+    run_control::conclude(tx, initiator, run.id, WorkState::Queued)
 }
 
 /// Ends a run without waiting for its worker's report. The work item is queued again, unless the

@@ -10,7 +10,7 @@ use crate::db::agents::Agent;
 use crate::db::approvals;
 use crate::db::conversations::messages::{self, ParsedBody};
 use crate::db::runs::inputs::{self, InputState};
-use crate::db::runs::{self, Run};
+use crate::db::runs::{self, Run, RunMode};
 use crate::db::timers::{self, Timer};
 use crate::db::workers::Worker;
 use crate::domain_events::Initiator;
@@ -44,7 +44,7 @@ pub fn interrupt(tx: &Tx, initiator: Initiator, person_name: &str, agent: &Agent
     let outcome = match run.outcome {
         Some(outcome) => outcome,
         None if has_new_message => WorkState::Queued,
-        None if run.task.is_some() => WorkState::WaitingInput,
+        None if run.task.is_some() && run.mode != RunMode::FollowUp => WorkState::WaitingInput,
         None => WorkState::Canceled,
     };
     if run.outcome.is_none() && outcome == WorkState::WaitingInput {

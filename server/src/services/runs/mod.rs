@@ -3,13 +3,17 @@
 
 pub mod approval_parking;
 pub mod approval_requests;
+pub mod cli_questions;
 pub mod context_usage;
 pub mod credentials;
 pub mod exit;
+pub mod follow_ups;
 pub mod host_access;
 pub mod host_decisions;
 pub mod interrupt;
 pub mod output;
 pub mod output_limits;
+pub mod plan_first;
+mod read_only;
 pub mod retry;
 pub mod watchdog;

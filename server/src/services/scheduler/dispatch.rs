@@ -25,6 +25,7 @@ use crate::domain_events::Initiator;
 use crate::services::admission::{capabilities, repository_pause};
 use crate::services::authz::{session_access, untrusted};
 use crate::services::jobs::{self, spec};
+use crate::services::run_modes;
 use crate::services::runs::credentials;
 use crate::services::{admission, models, prompts, run_control, sandbox};
 use crate::store::Tx;
@@ -117,6 +118,7 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
         settings.effort,
     )?;
     models::reset_session_for_defaults(tx, &run)?;
+    let run = run_modes::assign(tx, run, item)?;
     let wants_compaction = sessions::take_next(tx, &run)? == sessions::NextLaunch::Compact;
     session_access::reset_if_access_was_lost(tx, &run)?;
     let session = sessions::find_resumable(tx, &run)?;
@@ -177,7 +179,11 @@ fn launch(tx: &Tx, worker: &Worker, agent: Agent, item: &WorkItem) -> Result<()>
         trust_repository: workspace.trust_repository,
         ..agent_config
     };
-    run_control::send(tx, &run, Action::Launch(launch))?;
+    run_control::send(
+        tx,
+        &run,
+        Action::Launch(run_modes::adjust_launch(&run, launch)),
+    )?;
     run_control::deliver_pending(tx, &run)
 }
 

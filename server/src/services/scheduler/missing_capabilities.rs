@@ -9,11 +9,12 @@ use belay_protocol::ids::OrgId;
 use super::team_queue;
 use crate::Result;
 use crate::db::reads::scheduling;
-use crate::db::runs::work_items;
+use crate::db::runs::{RunMode, work_items};
 use crate::db::workers::{self, Worker};
 use crate::db::{agents, inbox, sandboxed_folders};
 use crate::domain_events::Initiator;
 use crate::services::admission::capabilities;
+use crate::services::run_modes;
 use crate::services::skill_folders;
 use crate::services::{jobs, models, sandbox};
 use crate::store::Tx;
@@ -55,6 +56,9 @@ fn awaited_capabilities(tx: &Tx, worker: &Worker) -> Result<BTreeSet<Capability>
     }
     if !worker.has(Capability::ModelSettings) && are_model_settings_awaited(tx, worker)? {
         awaited.insert(Capability::ModelSettings);
+    }
+    if !worker.has(Capability::ReadOnlyRuns) && is_read_only_run_awaited(tx, worker)? {
+        awaited.insert(Capability::ReadOnlyRuns);
     }
     // A worker that has this one has all else that runs need, so it is spared the search.
     if worker.has(Capability::Revisions) {
@@ -100,6 +104,19 @@ fn are_model_settings_awaited(tx: &Tx, worker: &Worker) -> Result<bool> {
         let agent = tx.get(item.agent)?;
         let settings = models::for_item(tx, &agent, &item)?;
         if capabilities::missing_for_model(worker, &agent, &settings).is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// As for the sandbox, only the front of each queue counts.
+fn is_read_only_run_awaited(tx: &Tx, worker: &Worker) -> Result<bool> {
+    for agent in agents::list_on_worker(tx, worker.id)? {
+        if matches!(agent.lifecycle, Lifecycle::Starting | Lifecycle::Running)
+            && let Some(item) = work_items::first_queued(tx, agent.id)?
+            && run_modes::for_item(tx, &item)? == RunMode::ReadOnly
+        {
             return Ok(true);
         }
     }

@@ -3,6 +3,7 @@
 
 use belay_protocol::api::{InboxItemKind, TaskState, Waiting, WaitingReason, WorkState};
 use belay_protocol::ids::ActorId;
+use belay_protocol::worker::PLAN_TOOL;
 
 use super::team_queue;
 use crate::Result;
@@ -145,6 +146,10 @@ pub fn for_active_run(db: &Db, agent: &Agent) -> Result<Option<Waiting>> {
 fn awaiting_approval(approval: &Approval) -> Option<Waiting> {
     if approval.question.is_some() {
         return awaiting_answer();
+    }
+    if approval.tool == PLAN_TOOL {
+        let detail = "Waiting for a person to approve the implementation plan.".to_owned();
+        return waiting(WaitingReason::AwaitingApproval, None, detail);
     }
     let detail = format!(
         "Waiting for a person to approve the use of {}.",

@@ -35,6 +35,7 @@ pub fn run_spec(launch: &Launch, context: &LaunchContext) -> ProcessSpec<Session
     };
     let mut acp = AcpAdapter::new(context.folder.display().to_string(), launch, session_params);
     acp.vendor = vendor;
+    acp.omits_denial_reasons = launch.read_only && vendor == Some(Vendor::Gemini);
     acp.instructions +=
         &crate::skills::format_instructions(context.skills_folder(), &launch.skills);
 

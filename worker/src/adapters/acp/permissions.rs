@@ -88,6 +88,7 @@ impl AcpAdapter {
         }});
         match decision {
             Decision::Allow => {}
+            Decision::Deny(_) if self.omits_denial_reasons => {}
             // Qwen Code's extension of ACP: the answers by the index of their question.
             Decision::Answers(answers) => {
                 let indexed = answers.into_iter().enumerate();

@@ -47,6 +47,9 @@ pub struct AcpAdapter {
     /// How many denial reasons have been sent as prompts.
     #[serde(rename = "asides")]
     pub(super) denial_count: u64,
+    /// Gemini CLI goes on after a denial, and would read the reason in a turn of its own. In a
+    /// read-only run, its reply would then take the place of the plan.
+    pub(super) omits_denial_reasons: bool,
     /// The text or thought that is being streamed.
     pub(super) block: Option<StreamedBlock>,
     pub(super) calls: BTreeMap<String, ToolCallState>,

@@ -31,6 +31,8 @@ const MAX_NAME_CHARS: usize = 50;
 pub struct Options {
     /// Belay's sandbox takes the place of Claude Code's own.
     disable_own_sandbox: bool,
+    #[serde(default)]
+    read_only: bool,
 }
 
 /// The arguments that load the guidance, and the files to start with.
@@ -40,7 +42,9 @@ pub fn for_launch(
 ) -> (Vec<String>, Vec<(PathBuf, String)>) {
     let scratch = context.scratch;
     let options = Options {
-        disable_own_sandbox: launch.permission() == Permission::Auto,
+        disable_own_sandbox: launch.permission() == Permission::Auto
+            || (launch.read_only && launch.needs_sandbox()),
+        read_only: launch.read_only,
     };
     let settings_file = scratch.join(SETTINGS_FILE);
     let mut arguments = vec![format!("--settings={}", settings_file.display())];
@@ -125,9 +129,19 @@ fn instructions(checkout: &Checkout) -> String {
     format!("@{}\n{text}", path.replace(' ', "\\ "))
 }
 
+/// A read-only run asks about these even if the user's own settings allow them.
+fn tools_to_ask_about(options: Options) -> &'static [&'static str] {
+    if options.read_only {
+        &["Bash", "Edit", "Write", "NotebookEdit", "mcp__*"]
+    } else {
+        &[]
+    }
+}
+
 fn base_settings(options: Options) -> Value {
     // Otherwise, in plan mode, Claude Code's own classifier decides on commands in Belay's place.
     let mut settings = json!({"useAutoModeDuringPlan": false});
+    settings["permissions"] = json!({"ask": tools_to_ask_about(options)});
     if options.disable_own_sandbox {
         settings["sandbox"] = json!({"enabled": false});
     }
@@ -139,7 +153,13 @@ fn settings(checkout: &Checkout, options: Options) -> String {
     let commands = deny_lists::forbidden_commands(checkout);
     deny.extend(commands.iter().map(|command| command.to_tool_rule()));
     let mut settings = base_settings(options);
-    settings["permissions"] = json!({"deny": deny, "ask": rules(checkout, "ask")});
+    let mut ask = rules(checkout, "ask");
+    ask.extend(
+        tools_to_ask_about(options)
+            .iter()
+            .map(|tool| (*tool).to_owned()),
+    );
+    settings["permissions"] = json!({"deny": deny, "ask": ask});
     // The guidance names files that are above the CLI's folder.
     if checkout.directory != Path::new("") {
         let rule = format!("Read({}/**)", absolute_pattern(&checkout.root));

@@ -148,7 +148,7 @@ pub fn run_cli(
     exit_as(status)
 }
 
-fn exit_as(status: ExitStatus) -> ! {
+pub fn exit_as(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
         // SAFETY: the default action involves no code of this process.

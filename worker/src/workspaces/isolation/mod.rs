@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use belay_protocol::hosts::HostPattern;
 use serde::{Deserialize, Serialize};
 
-pub use self::cli::{pack_cli_env, run_cli};
+pub use self::cli::{exit_as, pack_cli_env, run_cli};
 pub use self::git_settings::is_shared_setting;
 pub use self::shared_paths::share_mirror;
 use self::task_sandbox::{StartingSandbox, TaskSandbox};
@@ -67,6 +67,9 @@ pub struct CliSpec {
     pub skills: PathBuf,
     /// The names of the variables that the agent's settings supply.
     pub agent_variables: Vec<String>,
+    /// The task's sandbox cannot write to the folder.
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 pub struct Isolation {
@@ -120,6 +123,10 @@ impl Isolation {
             is_beside_run: true,
             ..Self::new(spec, scratch)
         }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.spec.cli.as_ref().is_some_and(|cli| cli.read_only)
     }
 
     /// The sandbox for a place, started if necessary. `None` for the machine.

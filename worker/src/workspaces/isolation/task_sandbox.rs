@@ -52,7 +52,10 @@ impl Isolation {
         // uv's installer puts `~/.local/share/../bin` on PATH.
         UntrustedFolder::open(&policy.home.source)?
             .create_folder(&policy.home.source.join(".local/share"))?;
-        policy.mounts.extend(folder_mounts(context)?);
+        for mut mount in folder_mounts(context)? {
+            mount.writable &= !self.is_read_only();
+            policy.mounts.push(mount);
+        }
         if let Some(project) = &self.spec.project {
             let caches = data_dir.caches_folder(project);
             home::link_caches(&policy.home.source, &caches)?;

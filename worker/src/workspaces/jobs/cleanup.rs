@@ -9,12 +9,14 @@ use super::archive;
 use crate::warm_folders::{self, OWNER_FILE, READY_FILE};
 use crate::workspaces::context::{WorkspaceContext, remove_path};
 use crate::workspaces::outcome::{Result, job_result, refused};
+use crate::workspaces::plain_folder::BASELINE_FILE;
 use crate::workspaces::script::{self, ScriptKind};
 use crate::workspaces::working_copy::{FolderRecord, WorkingCopy};
 
 /// The record is last, so that an interrupted cleanup is repeated.
-const STATE_FILES: [&str; 12] = [
+const STATE_FILES: [&str; 13] = [
     READY_FILE,
+    BASELINE_FILE,
     "config",
     "damaged",
     "generated",

@@ -3,6 +3,7 @@
 mod archive;
 mod check;
 pub mod cleanup;
+mod detect_changes;
 mod merge;
 mod probe;
 mod pull_requests;
@@ -26,6 +27,7 @@ pub fn run(context: &WorkspaceContext, job: Job) -> Result<JobResult> {
         Work::PrepareWarm(workspace) => warm::prepare(context, &workspace),
         Work::InspectWarm(request) => warm::inspect(context, &request),
         Work::RemoveWarm(request) => warm::remove(context, &request),
+        Work::DetectChanges(request) => detect_changes::run(context, &request),
         Work::Cleanup(request) => cleanup::run(context, &request),
     }
 }

@@ -39,6 +39,22 @@ impl WorkingCopy<'_> {
         self.save()
     }
 
+    /// Prepares the folder for a read-only run. If no sandbox keeps the run from writing,
+    /// [`Self::restore`] then discards what it has changed.
+    pub fn prepare_for_reading(&mut self, workspace: &Workspace) -> Result<()> {
+        let is_untouched = self.record.is_untouched;
+        self.prepare_for_run(workspace)?;
+        self.record.is_untouched = is_untouched;
+        if !self.context.is_confined() {
+            // A person's edits must survive. A merge with conflicts is made again for the next run.
+            if !self.is_merging() && self.list_conflicts()?.is_none() {
+                self.commit_leftovers(WORK_IN_PROGRESS, workspace.max_file_mib)?;
+            }
+            self.record.restore_to = Some(self.git.head()?);
+        }
+        self.save()
+    }
+
     fn update_disposable(&mut self, wanted: &Disposable) -> Result<()> {
         if wanted.commit.is_some() && wanted.commit == self.record.saved_commit {
             return Ok(());

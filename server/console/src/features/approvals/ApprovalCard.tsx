@@ -1,7 +1,6 @@
 // The card for deciding a request to use a tool or reach a host, or answering a CLI's question.
 import { ShieldQuestionMark } from "lucide-react";
-import { mutateAndRefresh, refreshRoute } from "@/api/cache";
-import type { Approval, Input, Reach } from "@/api/types";
+import type { Approval, Reach } from "@/api/types";
 import { AnswerForm, RequestCard, RequestOutcome } from "@/features/conversations/RequestCard";
 import { HostField } from "@/features/projects/AllowedHosts";
 import { t } from "@/i18n";
@@ -10,16 +9,12 @@ import { Button } from "@/ui/Button";
 import { CodeBlock } from "@/ui/CodeBlock";
 import { FormDialog, openDialog } from "@/ui/dialog";
 import { Checkbox, TextArea } from "@/ui/form";
+import { decideApproval, type Decision } from "./decideApproval";
 import { PatternField } from "./RulesTab";
 
-type Decision = Omit<Input<"POST /approvals/{approval}/decide">, "approval">;
-
 function DecisionButtons({ approval }: { approval: Approval }) {
-  const { id, conversation, scopes, task, question, choices, argument, host } = approval;
-  const decide = async (decision: Decision) => {
-    await mutateAndRefresh("POST /approvals/{approval}/decide", { approval: id, ...decision });
-    refreshRoute("GET /conversations/{conversation}/messages", { conversation });
-  };
+  const { scopes, task, question, choices, argument, host } = approval;
+  const decide = (decision: Decision) => decideApproval(approval, decision);
   if (scopes.length === 0) {
     return <p className="text-muted">{t("Only someone who can direct this agent can decide.")}</p>;
   }

@@ -15,6 +15,7 @@ import { usePartialReply } from "@/api/liveUpdates";
 import { useAgents } from "@/api/sharedQueries";
 import type { Delivery, Message, Step } from "@/api/types";
 import { ApprovalCard } from "@/features/approvals/ApprovalCard";
+import { ImplementationPlanCard } from "@/features/approvals/ImplementationPlanCard";
 import { Attachments } from "@/features/files/attachments";
 import { StepLine } from "@/features/runs/StepLine";
 import { describeWaitReason, WaitingLine } from "@/features/runs/waitReasons";
@@ -143,9 +144,11 @@ function Notice({ message }: { message: Message }) {
 }
 
 function MessageContent({ message }: { message: Message }) {
-  if (message.approval) return <ApprovalCard approval={message.approval} />;
+  const { question, approval } = message;
   const body = <Markdown text={message.body} message={message} />;
-  return message.question ? <QuestionCard question={message.question}>{body}</QuestionCard> : body;
+  if (question) return <QuestionCard question={question}>{body}</QuestionCard>;
+  if (approval?.implementation_plan) return <ImplementationPlanCard approval={approval} />;
+  return approval ? <ApprovalCard approval={approval} /> : body;
 }
 
 export const MessageRow = memo(function MessageRow({

@@ -21,6 +21,7 @@ import { FormDialog } from "@/ui/dialog";
 import { Picker } from "@/ui/Picker";
 import { showToast } from "@/ui/toast";
 import { useAssigneeChoices } from "./choices";
+import { PlanFirstPicker } from "./planFirst";
 import { priorityChoices } from "./priority";
 import { TitleAndDescription } from "./sharedFields";
 
@@ -63,6 +64,11 @@ export function TaskPickers({
         choices={priorityChoices}
         value={draft.priority ?? "normal"}
         onPick={(priority) => update({ priority })}
+      />
+      <PlanFirstPicker
+        variant="chip"
+        value={draft.plan_first ?? false}
+        onPick={(planFirst) => update({ plan_first: planFirst || undefined })}
       />
       <Picker
         variant="chip"

@@ -30,6 +30,7 @@ import { useAssigneeChoices } from "./choices";
 import { usePlanTab } from "./graph/graphViews";
 import { PlanSections } from "./graph/PlanSections";
 import { TASK_STATE_STYLES } from "./labels";
+import { PlanFirstProperty } from "./planFirst";
 import { SharedProperties } from "./sharedFields";
 import { StateIcon } from "./StateIcon";
 import { TaskActions } from "./TaskActions";
@@ -94,6 +95,7 @@ function TaskDetails({ task }: { task: Task }) {
           name={task.reviewer}
           onPick={editable ? setReviewer : undefined}
         />
+        <PlanFirstProperty task={task} />
         <SharedProperties
           item={task}
           onPriorityChange={

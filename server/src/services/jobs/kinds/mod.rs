@@ -5,6 +5,7 @@
 
 pub mod archive;
 pub mod cleanup;
+pub mod detect_changes;
 mod merge;
 pub(super) mod poll_pr;
 pub mod probe;
@@ -40,6 +41,7 @@ pub(super) fn handler(kind: JobKind) -> &'static dyn JobHandler {
         JobKind::Warm => &warm::Warm,
         JobKind::RemoveWarm => &warm::RemoveWarm,
         JobKind::Archive => &archive::Archive,
+        JobKind::DetectChanges => &detect_changes::DetectChanges,
     }
 }
 
