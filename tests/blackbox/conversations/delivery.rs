@@ -6,7 +6,7 @@ use crate::support::*;
 /// prompt.
 const ECHO: &str = r#"
     prompt=$(cat)
-    [ -n "${BELAY_TASK:-}" ] && { echo "$prompt"; gate "$BELAY_TASK"; exit; }
+    [[ $prompt = *'is assigned to you'* ]] && { echo "$prompt"; gate "$BELAY_TASK"; exit; }
     echo "got $(echo "$prompt" | sed -n '/^## New for you/,$p' | grep '^say' | xargs)"
 "#;
 
