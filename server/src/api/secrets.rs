@@ -10,6 +10,7 @@ use crate::db::agents::agent_config;
 use crate::db::identity::actors;
 use crate::db::paging::PageRequest;
 use crate::db::secrets::{self, Secret};
+use crate::db::teams::{Team, elastic};
 use crate::services::authz::caller::Caller;
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
@@ -50,6 +51,17 @@ fn list(db: &Db, caller: &Caller, input: Paging) -> Result<Page<api::Secret>> {
 fn delete(tx: &Tx, caller: &Caller, input: SecretName) -> Result<Done> {
     let secret = secrets::by_name(tx, caller.id(), &input.secret)?;
     let secret = secret.ok_or_else(|| resolve::not_found("secret", &input.secret))?;
+    // A team may have no agents now, and would give the reference to those that it makes later.
+    for team in elastic::list_for_owner(tx, caller.org(), caller.id())? {
+        let names = agent_config::referenced_secrets(&team.env.0, &team.template.0.mcp_servers);
+        if names.contains(&*secret.name) {
+            return Err(Error::conflict(format!(
+                "`{}` is attached to the team {}. Detach it from the team or its role first.",
+                secret.name,
+                tx.get::<Team>(team.id)?.name
+            )));
+        }
+    }
     let agents = agents_using(tx, &secret)?.join(", ");
     if !agents.is_empty() {
         return Err(Error::conflict(format!(

@@ -8,6 +8,7 @@ use crate::db::agents::{self, agent_config};
 use crate::db::identity::actors::Actor;
 use crate::db::identity::members;
 use crate::db::reads::member_resources;
+use crate::db::teams::elastic;
 use crate::db::workers::{self, join_tokens};
 use crate::db::{conversations, projects, secrets};
 use crate::domain_events::{Cascade, Initiator};
@@ -41,11 +42,15 @@ fn revoke_workers(tx: &Tx, initiator: Initiator, owner: ActorId) -> Result<()> {
     join_tokens::revoke_made_by(tx, owner)
 }
 
-/// Also removes the references in agent configs. They are by name, so they would otherwise resolve
-/// to the secrets of the agent's next owner.
+/// Also removes the references in agents and elastic teams. They are by name, so they would
+/// otherwise resolve to the secrets of the next owner.
 fn delete_secrets(tx: &Tx, initiator: Initiator, person: &Actor) -> Result<()> {
     for config in agent_config::list_for_owner(tx, person.id)? {
         agent_config::set(tx, &config.without_secrets())?;
+    }
+    for mut team in elastic::list_for_owner(tx, person.org, person.id)? {
+        agent_config::remove_secrets(&mut team.env.0, &mut team.template.0.mcp_servers);
+        elastic::save(tx, &team)?;
     }
     for secret in member_resources::list_secrets(tx, person.id)? {
         secrets::delete(tx, initiator, person.org, secret)?;

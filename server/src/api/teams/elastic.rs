@@ -82,8 +82,6 @@ pub(super) fn update(
     let adopts = access::has_left(tx, elastic.owner)?;
     if adopts {
         elastic.owner = caller.id();
-        // The names would now mean the secrets of the new owner.
-        elastic.env.0.retain(|_, value| value.secret().is_none());
     }
     if elastic.owner != caller.id() && (size > elastic.size || changes_settings(&input)) {
         return Err(Error::forbidden(format!(

@@ -23,17 +23,19 @@ impl AgentConfig {
         referenced_secrets(&self.env.0, &self.mcp_servers.0)
     }
 
-    /// Removes every variable and header whose value is a secret.
     pub fn without_secrets(mut self) -> Self {
-        let server_values = self
-            .mcp_servers
-            .0
-            .values_mut()
-            .flat_map(|server| [&mut server.env, &mut server.headers]);
-        for values in server_values.chain([&mut self.env.0]) {
-            values.retain(|_, value| value.secret().is_none());
-        }
+        remove_secrets(&mut self.env.0, &mut self.mcp_servers.0);
         self
+    }
+}
+
+/// Removes every variable and header whose value is a secret.
+pub fn remove_secrets(env: &mut ConfigValues, mcp_servers: &mut McpServers) {
+    let server_values = mcp_servers
+        .values_mut()
+        .flat_map(|server| [&mut server.env, &mut server.headers]);
+    for values in server_values.chain([env]) {
+        values.retain(|_, value| value.secret().is_none());
     }
 }
 

@@ -59,6 +59,10 @@ pub fn list_with_role(db: &Db, org: OrgId, role: &str) -> Result<Vec<ElasticTeam
     db.all("WHERE org = ? AND role = ? ORDER BY id", &[&org, &role])
 }
 
+pub fn list_for_owner(db: &Db, org: OrgId, owner: ActorId) -> Result<Vec<ElasticTeam>> {
+    db.all("WHERE org = ? AND owner = ? ORDER BY id", &[&org, &owner])
+}
+
 pub fn save(tx: &Tx, team: &ElasticTeam) -> Result<()> {
     let updated = tx.execute(
         "UPDATE elastic_teams SET owner = ?, role = ?, size = ?, runtime = ?, worker_labels = ?,
