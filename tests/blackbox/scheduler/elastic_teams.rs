@@ -256,6 +256,58 @@ async fn only_its_owner_decides_what_a_teams_agents_run() {
 }
 
 #[tokio::test]
+async fn a_teams_secrets_outlast_its_agents_and_never_become_the_next_owners() {
+    let belay = Belay::start().await;
+    let ann = belay.add_member("ann").await;
+    for person in [&*belay, &ann] {
+        let value = json!({"value": "a-long-dummy-value"});
+        person.put("/secrets/key", value).await;
+    }
+    let secret = json!({"KEY": {"secret": "key"}});
+    create_crew(&ann, json!({"size": 0, "env": secret})).await;
+    let servers = json!({"tracker": {"command": ["true"], "env": secret}});
+    ann.patch("/roles/hand", json!({"mcp_servers": servers}))
+        .await;
+    let deletion = ann.call("DELETE", "/secrets/key", Value::Null).await;
+    assert_contains(&deletion.expect_error("conflict"), "the team crew");
+
+    belay.delete("/members/ann").await;
+    let _worker = worker(&belay, "w", 1).start().await;
+    belay.patch("/teams/crew", json!({"size": 1})).await;
+    let agent = belay.get("/agents/crew-1").await;
+    assert_eq!(agent["env"], json!({}));
+    assert_eq!(agent["mcp_servers"]["tracker"]["env"], json!({}));
+}
+
+#[tokio::test]
+async fn a_teammate_continues_the_rejected_result_of_an_archived_agent() {
+    let belay = Belay::start().await;
+    let script = r#"echo "$BELAY_AGENT" >> authors; echo $(cat authors) $(grep -o "Also this")"#;
+    let _worker = belay.worker("w").script("old", script).start().await;
+    belay.scratch.bash(
+        "git init -q -b main shop; cd shop; git commit -q --allow-empty -m First
+         git clone -q --bare . ../shop.git",
+    );
+    let repo = format!("file://{}", belay.scratch.path("shop.git").display());
+    belay
+        .post("/projects", json!({"name": "shop", "repo": repo}))
+        .await;
+    create_crew(&belay, json!({"size": 1})).await;
+    let task = json!({"title": "Work", "assignee": "crew", "project": "shop"});
+    belay.post("/tasks", task).await;
+    belay.wait_for_task_state("T1", "completed").await;
+
+    belay.patch("/teams/crew", json!({"size": 0})).await;
+    belay.wait_for_agent_state("crew-1", "archived").await;
+    belay.patch("/teams/crew", json!({"size": 1})).await;
+    belay
+        .post("/tasks/T1/reject", json!({"reason": "Also this"}))
+        .await;
+    let task = belay.wait_for_task_state("T1", "completed").await;
+    assert_contains(&text(&task["summary"]), "crew-1 crew-2 Also this");
+}
+
+#[tokio::test]
 async fn a_large_team_is_made_and_archived_over_several_writes() {
     let belay = Belay::start().await;
     let worker = worker(&belay, "w", 1).start().await;
