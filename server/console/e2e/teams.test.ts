@@ -62,7 +62,11 @@ test("an elastic team is one row that expands, and a run shows its model", async
   await navigateTo(page, "/projects/default");
   await button(page.getByRole("main"), "New task").click();
   await page.getByLabel("Title").fill("Think hard");
-  await pickOption(page, "Assignee: No assignee", "crew");
+  await button(page, "Assignee: No assignee").click();
+  await page.getByPlaceholder("Assignee…").fill("crew");
+  await expect(page.getByRole("option", { name: "crew" })).toHaveText([/Team/, /crew-1/, /crew-2/]);
+  await page.keyboard.press("Enter");
+  await expect(button(page, "Assignee: crew")).toBeVisible();
   await button(page, "Choose model and effort").click();
   await page.getByLabel("Model", { exact: true }).fill("large");
   await page.getByLabel("Effort", { exact: true }).selectOption("High");

@@ -37,7 +37,7 @@ export function InboxActions({ item }: { item: Attention }) {
       {isOffered("reassign") && (
         <Picker
           label={t("Reassign")}
-          choices={item.kind === "failed_review" ? people : [...people, ...teams]}
+          choices={item.kind === "failed_review" ? people : [...teams, ...people]}
           onPick={(to) => resolve("reassign", to)}
           trigger={<Button icon={UserRoundPen}>{t("Reassign")}</Button>}
         />

@@ -44,7 +44,7 @@ export function TaskPickers({
       <Picker
         variant="chip"
         label={t("Assignee")}
-        choices={[noActorChoice(t("No assignee")), ...people, ...teams]}
+        choices={[noActorChoice(t("No assignee")), ...teams, ...people]}
         value={draft.assignee ?? ""}
         onPick={(assignee) => update({ assignee: assignee || undefined })}
       />

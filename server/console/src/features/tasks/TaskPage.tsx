@@ -45,7 +45,7 @@ interface ActorPropertyProps {
 }
 
 function ActorProperty({ label, emptyLabel, name, teams = [], onPick }: ActorPropertyProps) {
-  const choices = [noActorChoice(emptyLabel), ...useAssigneeChoices(name), ...teams];
+  const choices = [noActorChoice(emptyLabel), ...teams, ...useAssigneeChoices(name)];
   return (
     <Property label={label}>
       <Picker

@@ -6,6 +6,7 @@ import type { Choice } from "@/ui/Picker";
 
 export const TeamIcon = () => <UsersRound className="mx-0.5 text-muted" />;
 
+/** List these first: an elastic team's name also matches each of its agents, up to 200. */
 export const useTeamChoices = (): Choice[] =>
   (useTeams().data ?? []).map(({ name }) => ({
     value: name,
