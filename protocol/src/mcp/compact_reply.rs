@@ -3,11 +3,12 @@
 use serde_json::{Map, Value};
 
 /// The fields that only a user interface needs, at any depth.
-const INTERFACE_FIELDS: [&str; 8] = [
+const INTERFACE_FIELDS: [&str; 9] = [
     "actions",
     "can_cancel",
     "can_delete",
     "can_deliver_now",
+    "can_open_tunnel",
     "editable",
     "references",
     "sha256",

@@ -49,6 +49,8 @@ impl RunTool {
 // A write's reply does not repeat what the model has just sent.
 const TASK_WRITTEN: Fields =
     Fields::Only(&["key", "state", "project", "assignee", "team", "waiting"]);
+// The task would be said to wait for the very run that reads the reply.
+const TASK_CONCLUDED: Fields = Fields::Only(&["key", "state"]);
 const MESSAGE_WRITTEN: Fields = Fields::Only(&["seq", "mentions", "warnings", "deliveries"]);
 const ISSUE_WRITTEN: Fields = Fields::Only(&["key", "state", "project", "next_states"]);
 const NOTE_WRITTEN: Fields = Fields::Only(&["key", "version", "project", "pinned", "forgotten"]);
@@ -62,28 +64,28 @@ const TOOLS: &[RunTool] = &[
          what was done and how it was checked, for someone who has not followed the work.",
     )
     .core_for(&[Task])
-    .reply(TASK_WRITTEN),
+    .reply(TASK_CONCLUDED),
     tool(
         "block_task",
         "Blocks your task and tells a person why. Then end your turn. If you only need an answer, \
          use request_input.",
     )
     .core_for(&[Task])
-    .reply(TASK_WRITTEN),
+    .reply(TASK_CONCLUDED),
     tool(
         "verify_task",
         "Confirms that someone else's completed task is really done. `commit`: the one that you \
          reviewed.",
     )
     .core_for(&[Review])
-    .reply(TASK_WRITTEN),
+    .reply(TASK_CONCLUDED),
     tool(
         "reject_task",
         "Sends a completed task back. Say exactly what must change. `comments` are on lines of its \
          diff.",
     )
     .core_for(&[Review])
-    .reply(TASK_WRITTEN),
+    .reply(TASK_CONCLUDED),
     tool(
         "request_input",
         "Asks a person a question that you cannot continue without. They have not seen your work. \
@@ -217,6 +219,7 @@ const TOOLS: &[RunTool] = &[
         .unlisted(&["limit", "archived"])
         .reply(Fields::Except(&[
             "id",
+            "instructions",
             "env",
             "mcp_servers",
             "usage",

@@ -94,4 +94,9 @@ async fn a_runs_replies_are_short_and_its_scripts_get_the_full_ones() {
         &bridge.call_for_text("create_task", typo, true).await,
         "title (required)",
     );
+
+    let agents = bridge.call("list_agents", json!({})).await;
+    assert!(agents["items"][0].get("instructions").is_none(), "{agents}");
+    let blocked = bridge.call("block_task", json!({"reason": "No vinegar."}));
+    assert_eq!(blocked.await, json!({"key": "T1", "state": "blocked"}));
 }

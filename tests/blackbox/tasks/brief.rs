@@ -5,7 +5,8 @@ use crate::support::*;
 #[tokio::test]
 async fn the_prompt_has_the_base_branch_the_set_up_and_the_issue_as_relayed_text() {
     let belay = Belay::start().await;
-    let script = format!("git rev-parse --verify origin/trunk || exit; {PAUSING_AGENT}");
+    let has_base = r#"[ "$(git rev-parse --abbrev-ref origin/HEAD)" = origin/trunk ]"#;
+    let script = format!("{has_base} || exit; {PAUSING_AGENT}");
     belay.scripted_agent("coder", &script).await;
     belay
         .scratch

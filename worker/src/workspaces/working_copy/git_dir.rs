@@ -179,6 +179,10 @@ impl WorkingCopy<'_> {
     pub(super) fn sync_refs(&mut self) -> Result<()> {
         let tip = self.mirror.tip(&self.record.base)?;
         copy_refs(&self.git, &self.mirror)?;
+        // Agent CLIs tell their model that this is the main branch, and guess `main` without it.
+        let base = format!("refs/remotes/origin/{}", self.record.base);
+        self.git
+            .try_run(&["symbolic-ref", "refs/remotes/origin/HEAD", &base])?;
         self.mirror.use_lfs_config_of(&tip)?;
         let fetched = self.import_tips_fetched_by_agent(&tip)?;
         let mut tips = Vec::new();
