@@ -74,3 +74,26 @@ async fn a_set_up_that_reads_sources_or_the_tasks_key_is_never_stale() {
     assert_contains(&activity, "because its input total.sh has changed");
     shop.land(&key).await;
 }
+
+#[tokio::test]
+async fn a_set_up_runs_again_when_a_path_that_it_only_looks_for_comes_or_goes() {
+    let shop = ShopFixture::start().await;
+    shop.push_to_trunk("mkdir -p plugins/a plugins/b lib; touch plugins/a/x plugins/b/x lib/x");
+    shop.add_coder().await;
+    let survey = "(ls plugins; echo plugins/*/plugin.json; if [ -d lib ]; then echo lib; fi)";
+    let setup = format!("{survey} > found");
+    let check = format!("{survey} | cmp - found");
+    shop.create_project(json!({ "warm": 1, "setup": setup, "check": check }))
+        .await;
+
+    for (work, input) in [
+        ("touch plugins/a/plugin.json", "plugins/a/plugin.json"),
+        ("rm -r plugins/b", "plugins/b"),
+        ("rm -r lib", "lib"),
+    ] {
+        let key = shop.complete_task(json!({}), &[work]).await;
+        shop.land(&key).await;
+        let reason = format!("because its input {input} has changed");
+        assert_contains(&shop.activity_text(&key).await, &reason);
+    }
+}

@@ -10,7 +10,7 @@ use super::WorkingCopy;
 use super::reads::ReadWatch;
 use super::record::{load_state, save_state};
 use super::setup_inputs::{
-    Change, DeclaredInputs, Reason, STATE_FILE, SetupInputs, hash_settings, list_changes,
+    Change, DeclaredInputs, Reason, STATE_FILE, SetupInputs, hash_settings, list_staged_changes,
 };
 use super::status::snapshot;
 use crate::workspaces::context::remove_path;
@@ -76,8 +76,7 @@ impl WorkingCopy<'_> {
         if let Some(reason) = inputs.find_changed_variable(setup) {
             return Ok(Some(reason));
         }
-        let sides = ["--cached", &inputs.tree];
-        let Some(mut changes) = list_changes(&self.git, "diff-index", sides)? else {
+        let Some(mut changes) = list_staged_changes(&self.git, &inputs.tree)? else {
             return Ok(Some(Reason::Unfinished));
         };
         if !is_passed_on {
@@ -86,7 +85,8 @@ impl WorkingCopy<'_> {
                 if unstaged.get(path) != inputs.unstaged.get(path) {
                     changes.push(Change {
                         path: path.clone(),
-                        is_added_or_removed: true,
+                        may_be_added: true,
+                        may_be_removed: true,
                         is_submodule: false,
                     });
                 }

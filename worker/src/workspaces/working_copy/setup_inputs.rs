@@ -1,6 +1,6 @@
 //! What a set-up's result depends on, and whether any of that has changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::{self, Display, Formatter};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -28,6 +28,7 @@ const MAX_SEARCHED_BYTES: u64 = 64 << 10;
 /// The variables that differ between the users of a folder.
 const VARIABLES: [&str; 4] = ["BELAY_AGENT", "BELAY_PROJECT", "BELAY_TASK", "BELAY_TASKS"];
 const ABSENT_MODE: &str = "000000";
+const FOLDER_MODE: &str = "040000";
 
 /// The files that package managers and version managers read, in any folder.
 const MANIFESTS: &[&str] = &[
@@ -135,17 +136,39 @@ impl Display for Reason {
     }
 }
 
-/// A path whose content differs from when the set-up ran.
+/// A file that differs from when the set-up ran, or a folder that has come or gone since.
 pub struct Change {
     pub path: String,
-    pub is_added_or_removed: bool,
+    pub may_be_added: bool,
+    pub may_be_removed: bool,
     pub is_submodule: bool,
 }
 
-/// Runs `git diff-index` or `git diff-tree`. Returns `None` if git no longer has the older tree.
-pub fn list_changes(git: &Git, command: &str, sides: [&str; 2]) -> Result<Option<Vec<Change>>> {
+/// Returns `None` if git no longer has the older tree.
+pub fn list_changes(git: &Git, older: &str, newer: &str) -> Result<Option<Vec<Change>>> {
+    diff(git, ["diff-tree", "-t"], [older, newer])
+}
+
+/// The same, with the index as the newer side.
+pub fn list_staged_changes(git: &Git, older: &str) -> Result<Option<Vec<Change>>> {
+    let changes = diff(git, ["diff-index", "--cached"], [older])?;
+    // Only a tree shows whether a folder went with its files. An index with conflicts has none.
+    if changes.iter().flatten().any(|change| change.may_be_removed) {
+        let tree = git.try_run(&["write-tree"])?;
+        if tree.succeeded() {
+            return list_changes(git, older, tree.text()?.trim());
+        }
+    }
+    Ok(changes)
+}
+
+fn diff<const N: usize>(
+    git: &Git,
+    command: [&str; 2],
+    sides: [&str; N],
+) -> Result<Option<Vec<Change>>> {
     let options = ["-r", "-z", "--no-renames", "--ignore-submodules=dirty"];
-    let output = git.try_run(&[&[command], &options[..], &sides, &["--"]].concat())?;
+    let output = git.try_run(&[&command[..], &options, &sides, &["--"]].concat())?;
     if !output.succeeded() {
         return Ok(None);
     }
@@ -154,9 +177,13 @@ pub fn list_changes(git: &Git, command: &str, sides: [&str; 2]) -> Result<Option
     for [description, path] in fields.as_chunks().0 {
         let description = description.to_string_lossy();
         let modes: Vec<_> = description.split([':', ' ']).skip(1).take(2).collect();
+        if modes == [FOLDER_MODE; 2] {
+            continue;
+        }
         changes.push(Change {
             path: path.display().to_string(),
-            is_added_or_removed: modes.contains(&ABSENT_MODE),
+            may_be_added: modes.first() == Some(&ABSENT_MODE),
+            may_be_removed: modes.last() == Some(&ABSENT_MODE),
             is_submodule: modes.contains(&GITLINK_MODE),
         });
     }
@@ -216,11 +243,13 @@ impl SetupInputs {
             if let Ok(file) = files.open_file(&context.folder().join(path)) {
                 file.take(MAX_SEARCHED_BYTES).read_to_end(&mut bytes)?;
             }
-            texts.extend(String::from_utf8(bytes).ok());
+            if !bytes.contains(&0) {
+                texts.push(String::from_utf8_lossy(&bytes).into_owned());
+            }
         }
         let is_path = |word: &&str| {
             let is_ordinary =
-                |letter: char| letter.is_alphanumeric() || "._-/${}@+".contains(letter);
+                |letter: char| letter.is_alphanumeric() || "._-/${}@+*?".contains(letter);
             !word.is_empty() && word.chars().all(is_ordinary)
         };
         let words = texts.iter().flat_map(|text| split_words(text));
@@ -248,8 +277,11 @@ impl SetupInputs {
 
     pub fn find_changed_file(&self, setup: &Script, changes: &[Change]) -> Option<Reason> {
         let declared = DeclaredInputs::of(setup);
+        let mentioned = self.list_mentioned_paths();
         for change in changes {
-            if declared.contains(Path::new(&change.path)) || self.depends_on(setup, change) {
+            if declared.contains(Path::new(&change.path))
+                || self.depends_on(setup, &mentioned, change)
+            {
                 return Some(Reason::File(change.path.clone()));
             }
         }
@@ -257,7 +289,7 @@ impl SetupInputs {
         Some(Reason::AnyFile(change.path.clone()))
     }
 
-    fn depends_on(&self, setup: &Script, change: &Change) -> bool {
+    fn depends_on(&self, setup: &Script, mentioned: &HashSet<&Path>, change: &Change) -> bool {
         let Reads { files, folders, .. } = &self.reads;
         if files.contains(&change.path) {
             return true;
@@ -269,7 +301,7 @@ impl SetupInputs {
                 return true;
             }
         }
-        if !change.is_added_or_removed && !change.is_submodule {
+        if !(change.may_be_added || change.may_be_removed || change.is_submodule) {
             return false;
         }
         // The nearest folder that existed has a new entry, or the file's own folder has lost one.
@@ -278,23 +310,41 @@ impl SetupInputs {
             if entry != path && (name.is_empty() || self.reads.existing_folders.contains(&*name)) {
                 return folders.contains(&*name);
             }
-            if self.mentions(entry)
-                || entry
-                    .strip_prefix(&setup.directory)
-                    .is_ok_and(|rest| self.mentions(rest))
-            {
+            if self.may_look_for(setup, mentioned, entry) {
                 return true;
             }
         }
         false
     }
 
-    /// A script may put a variable before the path, as in `$root/.env.test`.
-    fn mentions(&self, path: &Path) -> bool {
-        let is_match = |word: &String| {
-            Path::new(word) == path || (word.starts_with('$') && Path::new(word).ends_with(path))
+    /// A mentioned path may be relative to any folder that the set-up knows: the one where it starts,
+    /// one that it names, or one that it has found in a listing, as with `plugins/*/plugin.json`.
+    fn may_look_for(&self, setup: &Script, mentioned: &HashSet<&Path>, path: &Path) -> bool {
+        let is_listed = |folder: &Path| self.reads.folders.contains(&*folder.to_string_lossy());
+        let is_known = |folder: &Path| {
+            folder == ""
+                || folder == Path::new(&setup.directory)
+                || mentioned.contains(folder)
+                || folder.parent().is_some_and(is_listed)
         };
-        path != "" && self.words.iter().any(is_match)
+        path.ancestors().skip(1).any(|folder| {
+            path.strip_prefix(folder)
+                .is_ok_and(|rest| mentioned.contains(rest))
+                && is_known(folder)
+        })
+    }
+
+    /// Where the start of a word is not known, as in `$root/.env.test`, any of its endings counts.
+    fn list_mentioned_paths(&self) -> HashSet<&Path> {
+        let mut paths = HashSet::new();
+        for word in &self.words {
+            paths.insert(Path::new(word));
+            if word.contains(['$', '*', '?']) || word.starts_with('/') || word.starts_with("../") {
+                let endings = word.match_indices('/').map(|(at, _)| &word[at + 1..]);
+                paths.extend(endings.map(Path::new));
+            }
+        }
+        paths
     }
 }
 
@@ -310,9 +360,23 @@ mod tests {
                 everything: false,
                 files: set(&["api/schema.sql", "vendor/lib/build.sh"]),
                 folders: set(&["api/migrations"]),
-                existing_folders: set(&["api", "api/migrations", "api/src", "docs"]),
+                existing_folders: set(&[
+                    "api",
+                    "api/migrations",
+                    "api/migrations/old",
+                    "api/src",
+                    "docs",
+                    "web",
+                ]),
             },
-            words: set(&["local.conf", "$root/docs/extra"]),
+            words: set(&[
+                "local.conf",
+                "$root/docs/extra",
+                "migrations/*/up.sql",
+                "src/*.py",
+                "../flag",
+                "web",
+            ]),
             ..SetupInputs::default()
         };
         let setup = Script {
@@ -332,12 +396,21 @@ mod tests {
             ("added", "notes.txt", false),
             ("added", "api/local.conf", true),
             ("added", "docs/extra/a.md", true),
+            ("added", "api/migrations/old/up.sql", true),
+            ("added", "api/migrations/old/notes.txt", false),
+            ("added", "flag", true),
+            ("added", "web/local.conf", true),
+            ("added", "docs/local.conf", false),
+            ("removed", "api/migrations/old", true),
+            ("removed", "web", true),
+            ("removed", "web/index.html", false),
             ("submodule", "vendor/lib", true),
             ("submodule", "docs/theme", false),
         ] {
             let change = Change {
                 path: path.to_owned(),
-                is_added_or_removed: kind == "added",
+                may_be_added: kind == "added",
+                may_be_removed: kind == "removed",
                 is_submodule: kind == "submodule",
             };
             let reason = inputs.find_changed_file(&setup, &[change]);

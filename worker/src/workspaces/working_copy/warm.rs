@@ -206,6 +206,6 @@ pub fn is_warm_folder_current(
     let Some(setup) = &workspace.setup else {
         return Ok(true);
     };
-    let changes = list_changes(&mirror.git, "diff-tree", [&inputs.tree, tip])?;
+    let changes = list_changes(&mirror.git, &inputs.tree, tip)?;
     Ok(changes.is_some_and(|changes| inputs.find_changed_file(setup, &changes).is_none()))
 }
