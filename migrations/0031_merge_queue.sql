@@ -25,7 +25,6 @@ CREATE TABLE merge_entries (
     arrival INTEGER NOT NULL,
     position INTEGER NOT NULL,
     queued_at INTEGER NOT NULL,
-    is_stacked INTEGER NOT NULL,
     is_sandboxed INTEGER NOT NULL,
     is_untrusted INTEGER NOT NULL,
     standing TEXT NOT NULL DEFAULT 'normal',
@@ -36,6 +35,14 @@ CREATE TABLE merge_entries (
 ) STRICT;
 CREATE INDEX merge_entries_in_order ON merge_entries (queue, position, id);
 CREATE INDEX merge_entries_implicated ON merge_entries (queue) WHERE standing = 'implicated';
+
+-- The unmerged tasks that an entry builds on, directly or not.
+CREATE TABLE merge_entry_ancestors (
+    entry INTEGER NOT NULL REFERENCES merge_entries ON DELETE CASCADE,
+    task BLOB NOT NULL REFERENCES tasks,
+    PRIMARY KEY (entry, task)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX merge_entry_ancestors_by_task ON merge_entry_ancestors (task);
 
 -- What was decided about tasks that have left a queue. A large batch is applied over several writes.
 CREATE TABLE merge_outcomes (
@@ -79,16 +86,26 @@ LEFT JOIN project_settings s ON s.project = j.project WHERE j.kind = 'merge';
 INSERT INTO merge_queues (org, project, base, arrivals)
 SELECT org, project, base, count(*) FROM merge_jobs GROUP BY project, base;
 
-INSERT INTO merge_entries (queue, task, arrival, position, queued_at, is_stacked, is_sandboxed, is_untrusted)
+INSERT INTO merge_entries (queue, task, arrival, position, queued_at, is_sandboxed, is_untrusted)
 SELECT q.id, j.task, row_number() OVER arrivals,
        row_number() OVER arrivals
            + 1000 * CASE j.priority WHEN 'urgent' THEN 0 WHEN 'high' THEN 1 WHEN 'normal' THEN 2 ELSE 3 END,
        j.updated_at,
-       EXISTS (SELECT 1 FROM revisions r WHERE r.task = j.task AND r.builds_on != '[]'),
        j.folder LIKE '%-sandboxed',
        EXISTS (SELECT 1 FROM untrusted WHERE subject = j.task)
 FROM merge_jobs j JOIN merge_queues q ON q.project = j.project AND q.base IS j.base
 WHERE j.state != 'stopping' WINDOW arrivals AS (PARTITION BY q.id ORDER BY j.due_at, j.id);
+
+WITH RECURSIVE stacks (entry, top, task, builds_on) AS (
+    SELECT e.id, e.task, e.task,
+           (SELECT builds_on FROM revisions WHERE task = e.task AND failed_step IS NULL ORDER BY number DESC)
+    FROM merge_entries e
+    UNION
+    SELECT s.entry, s.top, r.task, r.builds_on FROM stacks s, json_each(s.builds_on) k
+    JOIN revisions r ON r.task = unhex(k.value ->> 'task', '-') AND r.number = k.value ->> 'number')
+INSERT INTO merge_entry_ancestors (entry, task)
+SELECT DISTINCT s.entry, s.task FROM stacks s JOIN tasks t ON t.id = s.task
+WHERE s.task != s.top AND t.landing IS NOT 'merged';
 
 UPDATE jobs SET candidate = json_object(
     'queue', (SELECT q.id FROM merge_queues q WHERE q.project = j.project AND q.base IS j.base),

@@ -23,6 +23,7 @@ use crate::Result;
 use crate::db::agents::Agent;
 use crate::db::identity::actors::Actor;
 use crate::db::projects::Project;
+use crate::db::repositories::merge_queue;
 use crate::db::runs::Run;
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::tasks::Task;
@@ -185,6 +186,8 @@ fn on_task_updated(tx: &Tx, task: &Task) -> Result<()> {
         tasks::reconcile_work_items(tx, Initiator::System, task)?;
     }
     jobs::merge_queue::sync_entry(tx, task)?;
+    // Its check may have changed.
+    merge_queue::request_planning_for_task(tx, task.id)?;
     // With another model or effort, its work may be able to start.
     if let Some(assignee) = task.assignee
         && let Some(agent) = crate::db::agents::find(tx, assignee)?

@@ -163,6 +163,86 @@ async fn a_push_by_a_person_or_a_cancellation_in_mid_batch_has_the_batch_checked
 }
 
 #[tokio::test]
+async fn a_batch_is_stopped_when_its_check_changes_or_batching_is_turned_off() {
+    let shop = ShopFixture::with_project(json!({})).await;
+    let keys = shop.complete_tasks(2).await;
+    let check =
+        |name: &str| shop.script_command(name, &format!(r#"gate check "{name} $BELAY_TASKS""#));
+    shop.patch("/projects/shop", json!({ "check": check("old") }))
+        .await;
+    shop.queue_together(&keys).await;
+    assert_eq!(shop.gate("check").reached().await, "old T1 T2");
+
+    for (path, change, next) in [
+        (
+            "/projects/shop",
+            json!({ "check": check("new") }),
+            "new T1 T2",
+        ),
+        (
+            "/projects/shop",
+            json!({ "merge_batching": false }),
+            "new T1",
+        ),
+        ("/tasks/T1", json!({ "check": check("own") }), "own T1"),
+    ] {
+        shop.patch(path, change).await;
+        assert_eq!(shop.gate("check").reached().await, next);
+    }
+    assert_eq!(shop.landed_tasks(), "");
+    shop.gate("check").open();
+    assert_eq!(shop.gate("check").reached().await, "new T2");
+    shop.gate("check").open();
+    shop.landed("T2").await;
+}
+
+#[tokio::test]
+async fn a_stack_lands_from_the_bottom_up_in_any_order_of_arrival_and_without_a_canceled_task() {
+    let shop = ShopFixture::with_project(json!({ "merge_strategy": "squash" })).await;
+    shop.complete_once(json!({}), "touch T1 debug.log").await;
+    shop.complete_once(json!({ "depends_on": ["T1"] }), "touch T2; rm debug.log")
+        .await;
+    shop.complete_once(json!({}), ADD_FILE).await;
+    shop.complete_once(json!({ "depends_on": ["T3"] }), ADD_FILE)
+        .await;
+    shop.set_merge_check(r#"gate check "$(ls T? debug.log 2>/dev/null | xargs)""#)
+        .await;
+    shop.queue_together(&["T2", "T1", "T4"]).await;
+    assert_eq!(shop.gate("check").reached().await, "T1 T2 T3 T4");
+
+    // T3 is not in the queue. It would have landed with T4.
+    shop.task_action("T3", "cancel").await;
+    assert_eq!(shop.gate("check").reached().await, "T1 T2 T4");
+    shop.gate("check").open();
+    shop.landed("T4").await;
+    assert_eq!(shop.landed_tasks(), "T1 T2 T4");
+}
+
+#[tokio::test]
+async fn a_stack_passes_a_task_whose_only_worker_is_offline() {
+    let shop = ShopFixture::with_project(json!({ "merge_strategy": "squash" })).await;
+    shop.complete_once(json!({}), ADD_FILE).await;
+    shop.complete_once(json!({ "depends_on": ["T1"] }), ADD_FILE)
+        .await;
+    let alice = shop.add_member("alice").await;
+    let laptop = shop.worker("laptop").owner(&alice);
+    let laptop = laptop.script("sh", "touch hers").start().await;
+    alice.create_agent("hers", "laptop", "sh").await;
+    let task = json!({ "title": "Hers", "project": "shop", "assignee": "hers" });
+    alice.post("/tasks", task).await;
+    shop.completed("T3").await;
+    laptop.kill();
+    shop.wait_for_worker_status("laptop", "offline").await;
+    alice.post("/tasks/T3/merge", json!({})).await;
+    shop.queue_together(&["T1", "T2"]).await;
+
+    shop.landed("T2").await;
+    assert_eq!(shop.landed_tasks(), "T1 T2");
+    let queue = shop.get(QUEUE).await;
+    assert_eq!(queue["entries"][0]["waiting"]["reason"], "worker_offline");
+}
+
+#[tokio::test]
 async fn a_batch_whose_worker_is_lost_lands_once_through_another_worker() {
     let shop = ShopFixture::start().await;
     let laptop = shop.add_coder().await;

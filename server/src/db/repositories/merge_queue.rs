@@ -1,9 +1,9 @@
 //! Merge queues, their entries, and the outcomes that are still to be applied to tasks. A candidate
 //! is stored with its job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use belay_protocol::api::{MergeState, Priority};
+use belay_protocol::api::{MergeState, MergeStrategy, Priority};
 use belay_protocol::events::Event;
 use belay_protocol::ids::{ActorId, OrgId, ProjectId, TaskId, WorkerId};
 use belay_protocol::string_enum;
@@ -85,7 +85,9 @@ record! {
         task as "e.task": TaskId,
         position as "e.position": i64,
         queued_at as "e.queued_at": Time,
-        is_stacked as "e.is_stacked": bool,
+        /// The unmerged tasks that it builds on, directly or not.
+        ancestors as "(SELECT json_group_array(lower(hex(task))) FROM merge_entry_ancestors
+            WHERE entry = e.id)": Json<BTreeSet<TaskId>>,
         is_sandboxed as "e.is_sandboxed": bool,
         is_untrusted as "e.is_untrusted": bool,
         standing as "e.standing": Standing,
@@ -120,12 +122,30 @@ pub struct Candidate {
     pub is_home: bool,
     /// `None` if there is no check, or if the worker reports no trees.
     pub check: Option<CandidateCheck>,
+    /// `None` if it only opens a pull request, or if an earlier release started it.
+    pub settings: Option<CandidateSettings>,
 }
 
 impl Candidate {
     pub fn contains(&self, entry: i64) -> bool {
         self.members.iter().any(|member| member.entry == entry)
     }
+
+    /// The tasks that land as part of a member's stack.
+    pub fn included_tasks(&self) -> impl Iterator<Item = TaskId> {
+        let landings = self.members.iter().map(|member| &member.landing);
+        landings.flat_map(|landing| landing.included.iter().map(|revision| revision.task))
+    }
+}
+
+/// What decides how a candidate is checked and pushed. It is stopped if any of this changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CandidateSettings {
+    pub repo: Option<String>,
+    pub directory: Option<String>,
+    pub setup: Option<String>,
+    pub check: Option<String>,
+    pub strategy: MergeStrategy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -287,16 +307,21 @@ pub fn next_arrival(tx: &Tx, queue: i64) -> Result<i64> {
 #[derive(PartialEq, Eq)]
 pub struct Placement {
     pub position: i64,
-    pub is_stacked: bool,
+    pub ancestors: BTreeSet<TaskId>,
     pub is_sandboxed: bool,
     pub is_untrusted: bool,
 }
 
 impl Entry {
+    /// The tasks whose changes its merge may land.
+    pub fn stack(&self) -> impl Iterator<Item = TaskId> {
+        self.ancestors.0.iter().copied().chain([self.task])
+    }
+
     pub fn placement(&self) -> Placement {
         Placement {
             position: self.position,
-            is_stacked: self.is_stacked,
+            ancestors: self.ancestors.0.clone(),
             is_sandboxed: self.is_sandboxed,
             is_untrusted: self.is_untrusted,
         }
@@ -311,22 +336,59 @@ pub fn place_entry(
     arrival: i64,
     placement: &Placement,
 ) -> Result<()> {
-    tx.execute(
+    let entry: i64 = tx.value(
         "INSERT INTO merge_entries
-             (queue, task, arrival, queued_at, position, is_stacked, is_sandboxed, is_untrusted)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-         ON CONFLICT DO UPDATE SET position = ?5, is_stacked = ?6, is_sandboxed = ?7, is_untrusted = ?8",
+             (queue, task, arrival, queued_at, position, is_sandboxed, is_untrusted)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+         ON CONFLICT DO UPDATE SET position = ?5, is_sandboxed = ?6, is_untrusted = ?7 RETURNING id",
         &[
             &queue,
             &task,
             &arrival,
             &tx.now,
             &placement.position,
-            &placement.is_stacked,
             &placement.is_sandboxed,
             &placement.is_untrusted,
         ],
     )?;
+    let sql = "DELETE FROM merge_entry_ancestors WHERE entry = ?";
+    tx.execute(sql, &[&entry])?;
+    for ancestor in &placement.ancestors {
+        let sql = "INSERT INTO merge_entry_ancestors (entry, task) VALUES (?, ?)";
+        tx.execute(sql, &[&entry, ancestor])?;
+    }
+    Ok(())
+}
+
+pub fn find_position(db: &Db, queue: i64, task: TaskId) -> Result<Option<i64>> {
+    let sql = "SELECT position FROM merge_entries WHERE task = ? AND queue = ?";
+    db.maybe_value(sql, &[&task, &queue])
+}
+
+pub fn set_position(tx: &Tx, entry: i64, position: i64) -> Result<()> {
+    let sql = "UPDATE merge_entries SET position = ? WHERE id = ?";
+    tx.execute(sql, &[&position, &entry])?;
+    Ok(())
+}
+
+/// The entries that build on a task.
+pub fn list_descendants(db: &Db, task: TaskId) -> Result<Vec<Entry>> {
+    db.all(
+        "WHERE e.id IN (SELECT entry FROM merge_entry_ancestors WHERE task = ?)",
+        &[&task],
+    )
+}
+
+pub fn list_queues_of_descendants(db: &Db, task: TaskId) -> Result<Vec<Queue>> {
+    db.all(
+        "WHERE id IN (SELECT e.queue FROM merge_entry_ancestors a
+         CROSS JOIN merge_entries e ON e.id = a.entry WHERE a.task = ?)",
+        &[&task],
+    )
+}
+
+pub fn forget_ancestor(tx: &Tx, task: TaskId) -> Result<()> {
+    tx.execute("DELETE FROM merge_entry_ancestors WHERE task = ?", &[&task])?;
     Ok(())
 }
 

@@ -24,6 +24,11 @@ enum Status {
     Canceled,
 }
 
+/// Whether a task's result may land with the tasks that build on it.
+pub fn is_accepted(task: &Task) -> bool {
+    task.is_done() || task.state == TaskState::Verified
+}
+
 fn status_of(db: &Db, revision: &Revision) -> Result<Status> {
     let task: Task = db.get(revision.task)?;
     let commit = changes::find(db, task.id)?.and_then(|changes| changes.submitted_commit);
@@ -31,7 +36,7 @@ fn status_of(db: &Db, revision: &Revision) -> Result<Status> {
         Status::Merged
     } else if task.state == TaskState::Canceled {
         Status::Canceled
-    } else if !task.is_done() && task.state != TaskState::Verified {
+    } else if !is_accepted(&task) {
         Status::Undecided
     } else if commit.as_ref() == Some(&revision.head) {
         Status::Accepted
@@ -83,6 +88,9 @@ pub fn resolve_after(
     }
     // Excluding a commit also excludes everything that it contains.
     for dependency in &excluded {
+        if stack.included.is_empty() {
+            break;
+        }
         let contained = list_ancestors(db, dependency)?;
         let is_contained =
             |included: &Revision| contained.iter().any(|other| other.key() == included.key());

@@ -1,9 +1,10 @@
 //! Moves queues forward: applies outcomes to tasks, asks the planner, and starts its candidates.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use belay_protocol::api::{MergeState, WorkerStatus};
-use belay_protocol::ids::{ProjectId, WorkerId};
+use belay_protocol::ids::{ProjectId, TaskId, WorkerId};
+use belay_protocol::time::Time;
 
 use super::candidates::Batch;
 use super::planner::{self, Snapshot, Step};
@@ -58,7 +59,7 @@ fn advance(tx: &Tx, id: i64, dispatched: WorkerId) -> Result<()> {
         }
         if !results::apply_next_outcome(tx, id)? {
             let context = QueueContext::load(tx, tx.get(id)?)?;
-            let front = Front::load(tx, &context)?;
+            let front = Front::load(tx, &context, tx.now)?;
             if !tidy(tx, &context, &front)? && !take_step(tx, &context, &front)? {
                 return finish(tx, &context, &front);
             }
@@ -75,6 +76,8 @@ pub(super) struct Front {
     /// The index of each entry's group, unless it cannot be tested now.
     pub group_of: Vec<Option<usize>>,
     pub groups: Vec<Group>,
+    /// For each entry, the entries ahead whose stacks share a task with its own.
+    follows: Vec<Vec<usize>>,
 }
 
 /// What entries must have in common to share a candidate.
@@ -88,15 +91,31 @@ pub(super) struct Group {
 }
 
 impl Front {
-    pub fn load(db: &Db, context: &QueueContext) -> Result<Self> {
+    pub fn load(db: &Db, context: &QueueContext, now: Time) -> Result<Self> {
         let mut front = Self {
             entries: merge_queue::list_front(db, context.queue.id)?,
             routes: Vec::new(),
             group_of: Vec::new(),
             groups: Vec::new(),
+            follows: Vec::new(),
         };
         let is_batching = context.settings.merge_batching && !context.queue.was_refused;
-        for entry in &front.entries {
+        let candidates = context.live_jobs(now).filter_map(Job::candidate);
+        let under_test: Vec<(_, HashSet<TaskId>)> = candidates
+            .map(|candidate| (candidate, candidate.included_tasks().collect()))
+            .collect();
+        let mut last_with_task = HashMap::<TaskId, usize>::new();
+        for (own, entry) in front.entries.iter().enumerate() {
+            let follows: Vec<usize> = entry
+                .stack()
+                .filter_map(|task| last_with_task.insert(task, own))
+                .collect();
+            // Two candidates must not both land a task, because the second would apply it again.
+            let is_held = follows.iter().any(|ahead| front.group_of[*ahead].is_none())
+                || under_test.iter().any(|(candidate, included)| {
+                    entry.stack().any(|task| included.contains(&task))
+                        && !candidate.contains(entry.id)
+                });
             let route = context.route(db, entry)?;
             let group = |workers, max_batch| Group {
                 check: context.check_of(entry).map(str::to_owned),
@@ -113,7 +132,7 @@ impl Front {
                 Route::Single => Some(group(vec![entry.home], 1)),
                 Route::Lacks(..) | Route::Waits(_) | Route::Impossible(_) => None,
             };
-            let index = group.map(|group| {
+            let index = group.filter(|_| !is_held).map(|group| {
                 let known = front.groups.iter().position(|known| *known == group);
                 known.unwrap_or_else(|| {
                     front.groups.push(group);
@@ -122,6 +141,7 @@ impl Front {
             });
             front.group_of.push(index);
             front.routes.push(route);
+            front.follows.push(follows);
         }
         Ok(front)
     }
@@ -147,15 +167,26 @@ fn is_in(job: &Job, entry: &Entry) -> bool {
     job.candidate().is_some_and(|own| own.contains(entry.id))
 }
 
+/// Whether a job has nothing left to land, or would land it under settings that have changed.
+fn is_obsolete(db: &Db, context: &QueueContext, front: &Front, job: &Job) -> Result<bool> {
+    let Some(candidate) = job.candidate() else {
+        return Ok(false);
+    };
+    let entries = front.entries.iter();
+    let mut remaining = entries.filter(|entry| is_in(job, entry)).peekable();
+    if remaining.peek().is_none() && merge_queue::list_remaining(db, candidate)?.is_empty() {
+        return Ok(true);
+    }
+    let has_other_settings = candidate.settings.is_some()
+        && remaining.any(|entry| context.candidate_settings(entry) != candidate.settings);
+    Ok(has_other_settings || (candidate.members.len() > 1 && !context.settings.merge_batching))
+}
+
 /// Handles whatever the planner should not see. Returns whether it has changed anything.
 fn tidy(tx: &Tx, context: &QueueContext, front: &Front) -> Result<bool> {
     let mut has_changed = false;
     for job in &context.jobs {
-        if let Some(candidate) = job.candidate()
-            && job.state != JobState::Stopping
-            && !front.entries.iter().any(|entry| is_in(job, entry))
-            && merge_queue::list_remaining(tx, candidate)?.is_empty()
-        {
+        if job.state != JobState::Stopping && is_obsolete(tx, context, front, job)? {
             job_queue::cancel(tx, job)?;
             has_changed = true;
         }
@@ -273,7 +304,7 @@ fn snapshot(tx: &Tx, context: &QueueContext, front: &Front, free: &FreeSlots) ->
         can_confirm: !being_confirmed.contains(&index)
             && (front.confirming_workers(index).iter()).any(|worker| free[worker] > 0),
         was_cleared: entry.was_cleared,
-        is_stacked: entry.is_stacked,
+        follows: front.follows[index].clone(),
     };
     let group = |group: &Group| {
         // Without a check, a shorter prefix shows nothing.

@@ -63,6 +63,10 @@ impl<'a> Batch<'a> {
         // The index of the entry that lands each task.
         let mut landed_by = HashMap::<TaskId, u32>::new();
         for (index, entry) in (0..).zip(members) {
+            // Applying it again would bring back what the task that builds on it has removed.
+            if landed_by.contains_key(&entry.task) {
+                break;
+            }
             let loaded = load_entry(db, context, entry, &landed_by)?;
             bytes += loaded.spec.encoded_len();
             if index > 0 && bytes > MAX_BATCH_BYTES {
@@ -104,6 +108,7 @@ impl<'a> Batch<'a> {
             members: entries.iter().map(member).collect(),
             is_home: entries.iter().any(|loaded| loaded.entry.home == worker.id),
             check: self.check(last.entry),
+            settings: self.context.candidate_settings(last.entry),
         };
 
         let folder = find_free_folder(tx, self.context, worker.id, last.entry.is_sandboxed)?;

@@ -1,10 +1,13 @@
 //! Keeps a task's entry in line with the task.
 
+use std::collections::BTreeSet;
+
 use belay_protocol::api::{MergeState, Priority, TaskState};
+use belay_protocol::ids::TaskId;
 
 use crate::Result;
-use crate::db::jobs::{self, Job};
-use crate::db::repositories::merge_queue::{self, Entry, Placement, Queue};
+use crate::db::jobs;
+use crate::db::repositories::merge_queue::{self, Candidate, Entry, Placement, Queue};
 use crate::db::repositories::{changes, settings};
 use crate::db::tasks::Task;
 use crate::db::triggers;
@@ -28,6 +31,7 @@ pub(super) fn is_queued(task: &Task) -> bool {
 pub fn sync_entry(tx: &Tx, task: &Task) -> Result<()> {
     let entry = merge_queue::find_entry(tx, task.id)?;
     if !is_queued(task) {
+        sync_descendants(tx, task)?;
         return match entry {
             Some(entry) if task.merge_state == Some(MergeState::Merged) => remove(tx, &entry),
             Some(entry) => withdraw(tx, &entry),
@@ -55,32 +59,80 @@ pub fn sync_entry(tx: &Tx, task: &Task) -> Result<()> {
         return Ok(());
     }
     merge_queue::place_entry(tx, queue.id, task.id, arrival, &placement)?;
+    move_descendants(tx, task)?;
     merge_queue::request_planning(tx, queue.id)
 }
 
 fn placement(db: &Db, task: &Task, queue: &Queue, arrival: i64) -> Result<Placement> {
-    let rank = match task.priority {
+    let stack = stack::resolve_current(db, task)?;
+    let unmerged = stack.included.iter().chain(&stack.left_out);
+    let mut ancestors: BTreeSet<_> = unmerged.map(|revision| revision.task).collect();
+    ancestors.remove(&task.id);
+    Ok(Placement {
+        position: position(db, queue.id, task.priority, arrival, &ancestors)?,
+        ancestors,
+        is_sandboxed: sandbox::is_task_marked(db, task)?,
+        is_untrusted: triggers::find_untrusted_mark(db, task.id.0)?.is_some(),
+    })
+}
+
+/// An entry is behind the tasks that it builds on, each of which then lands as its own commit.
+fn position(
+    db: &Db,
+    queue: i64,
+    priority: Priority,
+    arrival: i64,
+    ancestors: &BTreeSet<TaskId>,
+) -> Result<i64> {
+    let rank = match priority {
         Priority::Urgent => 0,
         Priority::High => 1,
         Priority::Normal => 2,
         Priority::Low => 3,
     };
     let mut position = arrival + rank * ARRIVALS_PER_PRIORITY;
-    // Behind the tasks that it builds on, each of which then lands as its own commit.
-    let included = stack::resolve_current(db, task)?.included;
-    for revision in &included {
-        if let Some(other) = merge_queue::find_entry(db, revision.task)?
-            && other.queue == queue.id
-        {
-            position = position.max(other.position + 1);
+    for ancestor in ancestors {
+        if let Some(ahead) = merge_queue::find_position(db, queue, *ancestor)? {
+            position = position.max(ahead + 1);
         }
     }
-    Ok(Placement {
-        position,
-        is_stacked: !included.is_empty(),
-        is_sandboxed: sandbox::is_task_marked(db, task)?,
-        is_untrusted: triggers::find_untrusted_mark(db, task.id.0)?.is_some(),
-    })
+    Ok(position)
+}
+
+/// Keeps the entries that build on a task behind it, from the bottom of the stack up.
+fn move_descendants(tx: &Tx, task: &Task) -> Result<()> {
+    let mut descendants = merge_queue::list_descendants(tx, task.id)?;
+    descendants.sort_by_key(|entry| entry.ancestors.0.len());
+    for entry in descendants {
+        let ancestors = &entry.ancestors.0;
+        let position = position(tx, entry.queue, entry.priority, entry.arrival, ancestors)?;
+        merge_queue::set_position(tx, entry.id, position)?;
+    }
+    Ok(())
+}
+
+/// Handles a change of a task that is not queued, but would land with the entries that build on it.
+fn sync_descendants(tx: &Tx, task: &Task) -> Result<()> {
+    for queue in merge_queue::list_queues_of_descendants(tx, task.id)? {
+        if task.merge_state == Some(MergeState::Merged) {
+            merge_queue::forget_ancestor(tx, task.id)?;
+        } else if !stack::is_accepted(task) {
+            stop_candidates(tx, &queue, |candidate| {
+                candidate.included_tasks().any(|other| other == task.id)
+            })?;
+        }
+        merge_queue::request_planning(tx, queue.id)?;
+    }
+    Ok(())
+}
+
+fn stop_candidates(tx: &Tx, queue: &Queue, must_stop: impl Fn(&Candidate) -> bool) -> Result<()> {
+    for job in jobs::list_started_merges(tx, queue.project)? {
+        if job.candidate().is_some_and(&must_stop) {
+            job_queue::cancel(tx, &job)?;
+        }
+    }
+    Ok(())
 }
 
 /// Removes an entry that running candidates leave out by themselves, as they do one that has landed.
@@ -93,13 +145,7 @@ pub(super) fn remove(tx: &Tx, entry: &Entry) -> Result<()> {
 /// Removes an entry that must not land, and stops the candidates that contain it.
 pub(super) fn withdraw(tx: &Tx, entry: &Entry) -> Result<()> {
     let queue: Queue = tx.get(entry.queue)?;
-    let contains_entry = |job: &&Job| job.candidate().is_some_and(|own| own.contains(entry.id));
-    for job in jobs::list_started_merges(tx, queue.project)?
-        .iter()
-        .filter(contains_entry)
-    {
-        job_queue::cancel(tx, job)?;
-    }
+    stop_candidates(tx, &queue, |candidate| candidate.contains(entry.id))?;
     // It may have caused those failures. A suspect was not part of their candidates.
     if entry.standing != merge_queue::Standing::Suspect {
         merge_queue::forget_failures(tx, queue.id)?;

@@ -13,7 +13,9 @@ use belay_protocol::time::Time;
 use crate::Result;
 use crate::db::jobs::{self, Job, JobState};
 use crate::db::reads::visibility;
-use crate::db::repositories::merge_queue::{self, Entry, Planning, Purpose, Queue, WorkerRecord};
+use crate::db::repositories::merge_queue::{
+    self, CandidateSettings, Entry, Planning, Purpose, Queue, WorkerRecord,
+};
 use crate::db::repositories::settings::{self, RepositorySettings};
 use crate::db::workers::{self, Worker};
 use crate::db::{runs, watchdog};
@@ -124,6 +126,17 @@ impl QueueContext {
     pub fn check_of<'a>(&'a self, entry: &'a Entry) -> Option<&'a str> {
         let project_check = self.settings.check_command.as_deref();
         entry.check_command.as_deref().or(project_check)
+    }
+
+    pub fn candidate_settings(&self, entry: &Entry) -> Option<CandidateSettings> {
+        let settings = &self.settings;
+        (!settings.pull_requests).then(|| CandidateSettings {
+            repo: settings.repo.clone(),
+            directory: settings.directory.clone(),
+            setup: settings.setup.clone(),
+            check: self.check_of(entry).map(str::to_owned),
+            strategy: settings.merge_strategy,
+        })
     }
 
     /// How many more of the queue's candidates can start on a worker now.

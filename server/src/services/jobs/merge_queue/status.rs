@@ -35,7 +35,7 @@ pub struct EntryStatus {
 pub fn describe(db: &Db, queue: Queue, check_seconds: Option<u32>) -> Result<QueueStatus> {
     let now = store::now();
     let context = QueueContext::load(db, queue)?;
-    let front = Front::load(db, &context)?;
+    let front = Front::load(db, &context, now)?;
     let typical = check_seconds.unwrap_or_default();
     let seconds_left = |job: &Job| {
         let elapsed = now.since(job.due_at.unwrap_or(now)).as_secs();

@@ -38,8 +38,8 @@ pub struct Entry {
     pub can_confirm: bool,
     /// It was a suspect once, and passed. If others could pass it again, it might never land.
     pub was_cleared: bool,
-    /// It builds on another task, which it would bring along if it passed that task's entry.
-    pub is_stacked: bool,
+    /// The entries ahead that it must not pass, because both would land the same task.
+    pub follows: Vec<usize>,
 }
 
 /// Entries that have the same check, isolation and workers.
@@ -79,7 +79,8 @@ pub fn confirmations_needed(candidate_length: usize, is_check_flaky: bool) -> u3
 pub fn plan(queue: &Snapshot) -> Option<Step> {
     let mut may_pass_suspects = true;
     for (index, entry) in queue.entries.iter().enumerate() {
-        if entry.standing == Standing::Suspect && entry.group.is_some() {
+        if entry.standing == Standing::Suspect && entry.group.is_some() && entry.follows.is_empty()
+        {
             if entry.can_confirm {
                 return Some(Step::Confirm(index));
             }
@@ -129,9 +130,9 @@ fn next_batch(queue: &Snapshot) -> Option<(Vec<usize>, &Group)> {
     let mut batch = Vec::new();
     let mut batch_group = None;
     for (index, entry) in queue.entries.iter().enumerate() {
-        let has_skipped = batch.len() < index;
         let Some(group) = entry.group else { continue };
-        if entry.standing == Standing::Suspect || (entry.is_stacked && has_skipped) {
+        let would_pass = entry.follows.iter().any(|ahead| !batch.contains(ahead));
+        if entry.standing == Standing::Suspect || would_pass {
             continue;
         }
         if *batch_group.get_or_insert(group) == group {

@@ -138,6 +138,7 @@ impl Model {
 
     fn snapshot(&self) -> Snapshot {
         let is_hostile = self.scenario.is_hostile;
+        let is_in_stack = |queued: &Queued| is_hostile && queued.task.is_multiple_of(7);
         let entry = |queued: &Queued| Entry {
             group: Some(usize::from(is_hostile && queued.task.is_multiple_of(5))),
             standing: queued.standing,
@@ -146,7 +147,9 @@ impl Model {
                     .live_jobs()
                     .any(|job| job.confirms && job.tasks == [queued.task]),
             was_cleared: queued.was_cleared,
-            is_stacked: is_hostile && queued.task.is_multiple_of(7),
+            follows: (0..self.index_of(queued.task).unwrap())
+                .filter(|ahead| is_in_stack(queued) && is_in_stack(&self.queue[*ahead]))
+                .collect(),
         };
         let free = || (0..self.scenario.workers).map(|worker| self.free_slots(worker));
         let group = || Group {
