@@ -1,6 +1,7 @@
 //! Fuzzes search queries. The first line of the input is the query, and the rest is a text to
 //! search.
 
+#[expect(dead_code, reason = "the server uses the rest")]
 #[path = "../../../server/src/db/search/query.rs"]
 mod query;
 #[expect(dead_code, reason = "the server uses the rest")]

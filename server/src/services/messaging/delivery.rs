@@ -125,7 +125,7 @@ fn resumes_task(author: &Actor, task: &Task, agent: ActorId) -> bool {
 
 /// What an agent is doing in one conversation, which decides how a new input reaches it.
 enum AgentPosition {
-    InTurn(Run),
+    InTurn(Box<Run>),
     Parked(WorkItem),
     Queued(WorkItem),
     /// The agent's run accepts no more input. Pending inputs are routed again when the run exits.
@@ -142,7 +142,7 @@ impl AgentPosition {
             .into_iter()
             .rfind(|item| item.agent == agent && item.state != WorkState::Active);
         Ok(match (run, waiting) {
-            (Some(run), _) if run.state == RunState::Working => Self::InTurn(run),
+            (Some(run), _) if run.state == RunState::Working => Self::InTurn(Box::new(run)),
             (_, Some(item)) if item.state == WorkState::WaitingInput => Self::Parked(item),
             (_, Some(item)) => Self::Queued(item),
             (Some(_), None) => Self::RunEnding,
