@@ -126,20 +126,23 @@ async fn a_warm_folder_follows_the_tasks_branches_submodules_lfs_and_copied_file
          git -C lib pull -q; git commit -qam Lib; git push -q origin pat",
     );
 
-    let work = "cat generated ../model.bin > seen";
+    let work = "cat generated ../model.bin > seen; git rev-parse --abbrev-ref origin/HEAD > base";
     let on_release = shop
         .complete_task(json!({ "base": "release" }), &[work])
         .await;
     shop.assert_in_clone(
         "belay/T1",
-        r"has app/seen $'1\nOLD\nnew'; not test -e app/generated",
+        r"has app/seen $'1\nOLD\nnew'; has app/base origin/release; not test -e app/generated",
     );
     assert_contains(&shop.activity_text(&on_release).await, STILL_CURRENT);
 
     let continued = shop
         .complete_task(json!({ "from_branch": "pat" }), &[work])
         .await;
-    shop.assert_in_clone("pat", r"has app/seen $'2\nOLD\nold'");
+    shop.assert_in_clone(
+        "pat",
+        r"has app/seen $'2\nOLD\nold'; has app/base origin/trunk",
+    );
     assert_contains(
         &shop.activity_text(&continued).await,
         "its input lib has changed",

@@ -18,6 +18,7 @@ use crate::workspaces::isolation::share_mirror;
 use crate::workspaces::mirror::{INCLUDED_CONFIG, Mirror, lfs, remove_lock_files};
 use crate::workspaces::outcome::Result;
 
+pub const ORIGIN_HEAD: &str = "refs/remotes/origin/HEAD";
 const EXCLUDES_START: &str = "# Belay manages the lines from here";
 const EXCLUDES_END: &str = "# to here.";
 
@@ -175,14 +176,18 @@ impl WorkingCopy<'_> {
         link_to_mirror(&self.git, &self.mirror, self.runs_hooks)
     }
 
+    /// Agent CLIs tell their model that this is the main branch, and guess `main` without it.
+    pub(super) fn point_origin_head_at_base(&self) -> Result<()> {
+        let base = format!("refs/remotes/origin/{}", self.record.base);
+        let arguments = ["symbolic-ref", ORIGIN_HEAD, &base];
+        self.git.try_run(&arguments).map(drop)
+    }
+
     /// Updates the folder's `origin/*` branches from the mirror, and records the base branch's tip.
     pub(super) fn sync_refs(&mut self) -> Result<()> {
         let tip = self.mirror.tip(&self.record.base)?;
         copy_refs(&self.git, &self.mirror)?;
-        // Agent CLIs tell their model that this is the main branch, and guess `main` without it.
-        let base = format!("refs/remotes/origin/{}", self.record.base);
-        self.git
-            .try_run(&["symbolic-ref", "refs/remotes/origin/HEAD", &base])?;
+        self.point_origin_head_at_base()?;
         self.mirror.use_lfs_config_of(&tip)?;
         let fetched = self.import_tips_fetched_by_agent(&tip)?;
         let mut tips = Vec::new();

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::WorkingCopy;
+use super::git_dir::ORIGIN_HEAD;
 use super::listing::Listing;
 use super::record::{load_state, save_state};
 use super::setup::{STILL_CURRENT, report_repeat};
@@ -334,6 +335,7 @@ impl WorkingCopy<'_> {
     /// Deletes the branches, tags and stash that commands have made in the folder.
     fn delete_own_refs(&self, kept: &BTreeSet<String>) -> Result<()> {
         let mut kept = kept | &list_refs(&self.mirror.git)?;
+        kept.insert(ORIGIN_HEAD.to_owned());
         kept.extend(
             self.record
                 .branch

@@ -73,6 +73,9 @@ impl WorkingCopy<'_> {
         let start = self.choose_start(checkout, &FolderRecord::default())?;
         self.reset_git_dir()?;
         copy_refs(&self.git, &self.mirror)?;
+        if base != warm.base {
+            self.point_origin_head_at_base()?;
+        }
         if !matches!(scan.join(), Ok(Ok(true))) {
             return self.replace_warm_folder(base, checkout, warm.port);
         }
