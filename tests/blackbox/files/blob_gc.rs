@@ -180,6 +180,9 @@ async fn the_diff_of_every_revision_is_kept() {
     belay
         .post("/tasks/T1/messages", json!({ "body": "Once more." }))
         .await;
+    belay
+        .wait_until("/tasks/T1", |task| task["follow_up_pending"] == false)
+        .await;
     let latest = diff().await;
     assert_contains(&latest, "+more\n+more\n");
     belay.upload("draft", None, "never attached").await.ok();

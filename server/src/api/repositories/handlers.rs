@@ -21,7 +21,7 @@ use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::tasks::{self, Task};
 use crate::services::authz::caller::Caller;
 use crate::services::authz::{access, task_rights};
-use crate::services::messaging::posting;
+use crate::services::messaging::{delivery, posting};
 use crate::services::{resolve, validate};
 use crate::store::{Db, Tx};
 use crate::{Error, Result};
@@ -116,6 +116,7 @@ fn comment_on_diff(tx: &Tx, caller: &Caller, input: NewLineComments) -> Result<a
         input.comments,
     )?;
     let body = validate::required_text("comments", body)?;
+    delivery::send_back_for_changes(tx, &caller.actor, &task)?;
     posting::post(
         tx,
         &caller.actor,

@@ -39,7 +39,8 @@ pub enum TaskTransition {
     Unblock,
     Cancel,
     Reopen,
-    /// A person wrote in a blocked task's thread, which sends the task back to its agent.
+    /// A person wrote in a blocked task's thread, or commented on the lines of a result. Either
+    /// sends the task back to its agent.
     FollowUp,
     /// The agent changed the result while it answered a message, so it is checked and reviewed again.
     Amend,
@@ -160,6 +161,7 @@ impl TaskProgress {
             (Running | Checking, Fail) => self.reopen(AttemptCause::Retry),
             (Completed | Verified, Reject) => self.reopen(AttemptCause::Rejected),
             (Verified, Conflict) => self.reopen(AttemptCause::Conflict),
+            (Checking | Completed, FollowUp) => self.reopen(AttemptCause::FollowUp),
             (Completed | Verified, Amend) => self
                 .discard_result(Checking)
                 .with_cause(AttemptCause::FollowUp),
@@ -295,12 +297,15 @@ mod tests {
             ),
             (
                 task(Checking),
-                &[Fail, Block, Cancel, Reassign, Pass, Stall, Redo],
+                &[Fail, Block, Cancel, FollowUp, Reassign, Pass, Stall, Redo],
             ),
-            (task(Completed), &[Verify, Reject, Cancel, Reassign, Amend]),
+            (
+                task(Completed),
+                &[Verify, Reject, Cancel, FollowUp, Reassign, Amend],
+            ),
             (
                 task(Completed).with_merge(MergeState::Unmerged),
-                &[Verify, Reject, Cancel, Reassign, Merge, Amend],
+                &[Verify, Reject, Cancel, FollowUp, Reassign, Merge, Amend],
             ),
             (task(Verified), &[Cancel, Reopen, Amend]),
             (

@@ -191,7 +191,7 @@ pub fn wake(
             && task.state == TaskState::Blocked
             && resumes_task(author, &task, agent.id)
         {
-            unblock(tx, initiator, task)?;
+            send_back(tx, initiator, task)?;
         }
         if !author.is_agent() {
             release_work_items(tx, initiator, agent.id, conversation.id, budget)?;
@@ -204,9 +204,22 @@ pub fn wake(
     Ok(())
 }
 
-/// Hands a blocked task back to its assignee. The reactions queue the work item that carries the
-/// message.
-fn unblock(tx: &Tx, initiator: Initiator, task: Task) -> Result<()> {
+/// A person's line comments ask for changes, so the result must not be merged meanwhile. Call this
+/// before posting them.
+pub fn send_back_for_changes(tx: &Tx, author: &Actor, task: &Task) -> Result<()> {
+    let has_result = matches!(task.state, TaskState::Checking | TaskState::Completed);
+    if let Some(assignee) = task.assignee
+        && has_result
+        && resumes_task(author, task, assignee)
+        && agents::find(tx, assignee)?.is_some()
+    {
+        send_back(tx, Initiator::Actor(author.id), task.clone())?;
+    }
+    Ok(())
+}
+
+/// Hands a task back to its assignee. The reactions queue the work item that carries the message.
+fn send_back(tx: &Tx, initiator: Initiator, task: Task) -> Result<()> {
     tasks::apply(
         tx,
         initiator,
