@@ -95,8 +95,13 @@ fn handle_turn_without_outcome(
 /// Whether the item still has an open question or approval, an awaited task or a reminder. That
 /// happens when a parked item is woken by something else.
 fn is_still_waiting(tx: &Tx, item: &WorkItem) -> Result<bool> {
-    Ok(!questions::list_open_for_item(tx, item.id)?.is_empty()
-        || !approvals::list_parked(tx, item.id)?.is_empty()
+    for question in questions::list_open_for_item(tx, item.id)? {
+        // A CLI's own question is withdrawn when its run ends, unless its approval is parked.
+        if approvals::find_pending_for_question(tx, &question)?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(!approvals::list_parked(tx, item.id)?.is_empty()
         || !waits::list_awaited_tasks(tx, item.id)?.is_empty()
         || reminders::find_awaited(tx, item)?.is_some())
 }
