@@ -317,3 +317,24 @@ async fn a_task_that_fails_after_its_fallback_is_done_is_in_the_inbox() {
         .await;
     assert_eq!(simulation.item("blocked_task").await["task"], "T1");
 }
+
+#[tokio::test]
+async fn a_parked_reply_ends_when_its_agents_task_takes_the_answer() {
+    let mut simulation = Simulation::idle().await;
+    simulation
+        .expect("create_task", json!({ "title": "Work" }))
+        .await;
+    simulation.start_chat("T1").await;
+    let run = simulation.process(NORTH).caller();
+    simulation
+        .expect("assign_task", json!({ "task": "T1", "assignee": "ann" }))
+        .await;
+    simulation
+        .call(&run, "request_input", json!({ "question": "Which?" }))
+        .await
+        .unwrap();
+    simulation.succeed(NORTH).await;
+    simulation.start_chat("T1").await;
+    simulation.check().await;
+    simulation.assert_no_violation();
+}

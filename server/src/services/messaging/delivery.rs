@@ -19,6 +19,7 @@ use crate::db::tasks::{self, Task};
 use crate::db::timers;
 use crate::domain_events::{Cascade, Initiator};
 use crate::services::authz::access;
+use crate::services::runs::exit;
 use crate::services::workspace_names;
 use crate::services::{conversation_info, run_control};
 use crate::store::{Db, Tx};
@@ -320,6 +321,7 @@ pub fn route(
     let Some(budget) = inputs::find_latest_wake_budget(tx, agent, conversation)? else {
         return Ok(());
     };
+    supersede_parked_replies(tx, initiator, agent, conversation)?;
     match AgentPosition::load(tx, agent, conversation)? {
         AgentPosition::InTurn(run) => run_control::deliver_pending(tx, &run),
         AgentPosition::Parked(item) => {
@@ -332,6 +334,27 @@ pub fn route(
             work_items::queue(tx, initiator, &item)
         }
     }
+}
+
+/// An agent can be given a task while it replies in that task's thread. The task's work item then
+/// takes the inputs, so nothing would wake a reply that has parked.
+fn supersede_parked_replies(
+    tx: &Tx,
+    initiator: Initiator,
+    agent: ActorId,
+    conversation: ConversationId,
+) -> Result<()> {
+    let mut items = work_items::list_unfinished_in_conversation(tx, conversation)?;
+    items.retain(|item| item.agent == agent);
+    // The newest item takes the inputs.
+    items.pop();
+    for item in items {
+        let is_parked_reply = item.task.is_none() && item.state == WorkState::WaitingInput;
+        if is_parked_reply && !exit::is_still_waiting(tx, &item)? {
+            work_items::set_state(tx, initiator, item.id, WorkState::Superseded)?;
+        }
+    }
+    Ok(())
 }
 
 /// The inputs that a cascade has yet to drop must cause no run. It routes the rest when it ends.

@@ -94,7 +94,7 @@ fn handle_turn_without_outcome(
 
 /// Whether the item still has an open question or approval, an awaited task or a reminder. That
 /// happens when a parked item is woken by something else.
-fn is_still_waiting(tx: &Tx, item: &WorkItem) -> Result<bool> {
+pub fn is_still_waiting(tx: &Tx, item: &WorkItem) -> Result<bool> {
     for question in questions::list_open_for_item(tx, item.id)? {
         // A CLI's own question is withdrawn when its run ends, unless its approval is parked.
         if approvals::find_pending_for_question(tx, &question)?.is_none() {
