@@ -21,3 +21,4 @@ pub mod usage_report;
 pub mod visibility;
 pub mod visible_events;
 pub mod wait_cycles;
+pub mod work_item_waits;

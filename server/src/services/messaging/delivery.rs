@@ -10,7 +10,7 @@ use crate::db::agents::{self, Agent};
 use crate::db::conversations::messages::{self, Message, ParsedBody};
 use crate::db::conversations::{Conversation, members, questions, wake_budgets};
 use crate::db::identity::actors::Actor;
-use crate::db::reads::visibility;
+use crate::db::reads::{visibility, work_item_waits};
 use crate::db::runs::inputs::{self, InputState, PendingInput};
 use crate::db::runs::work_items::{self, WorkItem};
 use crate::db::runs::{self, Run, RunState};
@@ -19,7 +19,6 @@ use crate::db::tasks::{self, Task};
 use crate::db::timers;
 use crate::domain_events::{Cascade, Initiator};
 use crate::services::authz::access;
-use crate::services::runs::exit;
 use crate::services::workspace_names;
 use crate::services::{conversation_info, run_control};
 use crate::store::{Db, Tx};
@@ -350,7 +349,7 @@ fn supersede_parked_replies(
     items.pop();
     for item in items {
         let is_parked_reply = item.task.is_none() && item.state == WorkState::WaitingInput;
-        if is_parked_reply && !exit::is_still_waiting(tx, &item)? {
+        if is_parked_reply && !work_item_waits::has_any(tx, item.id)? {
             work_items::set_state(tx, initiator, item.id, WorkState::Superseded)?;
         }
     }

@@ -9,11 +9,9 @@ use belay_protocol::worker::{Closed, TurnEnded};
 
 use super::{follow_ups, host_access, plan_first, retry};
 use crate::Result;
-use crate::db::approvals;
-use crate::db::conversations::questions;
-use crate::db::reads::visibility;
+use crate::db::reads::{visibility, work_item_waits};
 use crate::db::runs::work_items::WorkItem;
-use crate::db::runs::{self, Run, RunMode, RunState, inputs, waits};
+use crate::db::runs::{self, Run, RunMode, RunState, inputs};
 use crate::db::tasks;
 use crate::db::tasks::lifecycle::TaskTransition;
 use crate::db::timers::{self, Timer};
@@ -94,16 +92,8 @@ fn handle_turn_without_outcome(
 
 /// Whether the item still has an open question or approval, an awaited task or a reminder. That
 /// happens when a parked item is woken by something else.
-pub fn is_still_waiting(tx: &Tx, item: &WorkItem) -> Result<bool> {
-    for question in questions::list_open_for_item(tx, item.id)? {
-        // A CLI's own question is withdrawn when its run ends, unless its approval is parked.
-        if approvals::find_pending_for_question(tx, &question)?.is_none() {
-            return Ok(true);
-        }
-    }
-    Ok(!approvals::list_parked(tx, item.id)?.is_empty()
-        || !waits::list_awaited_tasks(tx, item.id)?.is_empty()
-        || reminders::find_awaited(tx, item)?.is_some())
+fn is_still_waiting(tx: &Tx, item: &WorkItem) -> Result<bool> {
+    Ok(work_item_waits::has_any(tx, item.id)? || reminders::find_awaited(tx, item)?.is_some())
 }
 
 fn is_reply(tx: &Tx, run: &Run) -> Result<bool> {
