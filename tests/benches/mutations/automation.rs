@@ -47,6 +47,8 @@ pub async fn measure(bench: &Bench) {
 
     let destination = json!({ "name": "chat", "kind": "slack", "url": bench.url });
     bench.measure("create_destination", destination).await;
+    let report = json!({ "destination": "chat", "at": "08:00" });
+    bench.measure("set_daily_report", report).await;
     bench
         .measure("test_destination", json!({ "destination": "chat" }))
         .await;
