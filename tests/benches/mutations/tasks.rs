@@ -173,7 +173,7 @@ async fn fan_outs(bench: &Bench) {
 }
 
 async fn elastic_teams(bench: &Bench) {
-    let role = json!({ "name": "hand", "runtime": "job", "instructions": long_text() });
+    let role = json!({ "name": "hand", "runtime": "job", "instructions": text_of(32 * KIB) });
     bench.post("/roles", role).await;
     let team = json!({ "name": "hands", "role": "hand", "size": TEAM_SIZE });
     bench.measure("create_team: elastic, of 200", team).await;

@@ -239,6 +239,9 @@ async fn only_its_owner_decides_what_a_teams_agents_run() {
         team["elastic"]["owner"]
     );
 
+    let instructions = "a".repeat(32 * 1024 + 1);
+    let role = json!({"name": "wordy", "runtime": "job", "instructions": instructions});
+    belay.post("/roles", role).await;
     for (team, cause) in [
         (json!({"role": "hand"}), "a `role` and a `size`"),
         (
@@ -247,6 +250,7 @@ async fn only_its_owner_decides_what_a_teams_agents_run() {
         ),
         (json!({"role": "hand", "size": 201}), "from 0 to 200"),
         (json!({"role": "coder", "size": 1}), "has no runtime"),
+        (json!({"role": "wordy", "size": 1}), "limit of 32 KiB"),
     ] {
         let reply = belay
             .call("POST", "/teams", merge_json(team, json!({"name": "bad"})))

@@ -21,6 +21,9 @@ use crate::services::{resolve, validate};
 use crate::store::{Db, Json, Tx};
 use crate::{Error, Result};
 
+/// Each of a team's agents has a copy of the instructions, and one write changes many agents.
+const MAX_INSTRUCTIONS_KIB: usize = 32;
+
 /// Whether the input names a setting of an elastic team's agents. The size is none.
 pub(super) fn changes_settings(input: &TeamChanges) -> bool {
     input.role.is_some()
@@ -155,6 +158,13 @@ fn copy_role(db: &Db, role: &Role, runtime: Option<&str>) -> Result<Template> {
             role.name
         )));
     };
+    if role.instructions.len() > MAX_INSTRUCTIONS_KIB * 1024 {
+        return Err(Error::invalid_input(format!(
+            "The instructions of the role {} are over the limit of {MAX_INSTRUCTIONS_KIB} KiB for \
+             an elastic team. Move some of them into a skill.",
+            role.name
+        )));
+    }
     // A role's model is valid only for the role's runtime.
     let is_model_valid = role.runtime.as_deref().is_none_or(|own| own == runtime);
     let skills = skills::list_for_holder(db, SkillHolder::Role(role.id))?;
